@@ -1,0 +1,1 @@
+//! Roadstead's in-process controllers.

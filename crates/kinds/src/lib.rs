@@ -1,0 +1,1 @@
+//! What each built-in Kubernetes kind adds to the generic verbs.

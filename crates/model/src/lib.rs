@@ -1,0 +1,1 @@
+//! Kubernetes objects as data: values, schemas, codecs, selectors and patches.

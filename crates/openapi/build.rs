@@ -1,0 +1,3 @@
+//! Collects field descriptions.
+
+fn main() {}

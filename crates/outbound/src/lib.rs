@@ -1,0 +1,1 @@
+//! Calls from Roadstead to other servers.

@@ -1,0 +1,1 @@
+//! A Kubernetes API server as a library: TLS, routing, negotiation and streaming.

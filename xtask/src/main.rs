@@ -1,0 +1,3 @@
+//! Chores of the Roadstead project.
+
+fn main() {}
