@@ -1,0 +1,9 @@
+//! JSON text to [`Value`](crate::Value) and back.
+
+mod read;
+#[cfg(test)]
+mod tests;
+mod write;
+
+pub use read::{JsonError, MAX_DEPTH, MAX_REPORTED, Parsed, from_deserializer, parse, parse_stored};
+pub use write::{to_vec, write, write_entry, write_string};

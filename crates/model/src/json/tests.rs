@@ -1,0 +1,33 @@
+use super::*;
+use crate::value;
+
+fn check(text: &str, canonical: &str) {
+    assert_eq!(parse(text.as_bytes()).unwrap().value.to_string(), canonical);
+}
+
+#[test]
+fn the_encoding_is_canonical() {
+    check(r#"{ "b": [1, 2.5, null], "a": {"y": true, "x": ""} }"#, r#"{"a":{"x":"","y":true},"b":[1,2.5,null]}"#);
+    check("[3.0, 1e3, 1e30, 0.00000001, 9223372036854775807]", "[3,1000,1e30,1e-8,9223372036854775807]");
+    check(r#""\u00e9 \"\\ \n \u0001""#, r#""é \"\\ \n \u0001""#);
+    check("\u{feff}{}\r\n", "{}");
+}
+
+#[test]
+fn a_repeated_field_keeps_its_last_value_and_is_reported() {
+    let parsed = parse(br#"{"a": [{"k": 1, "j": 0, "k": 2}]}"#).unwrap();
+    assert_eq!(parsed.value, value!({"a": [{"j": 0, "k": 2}]}));
+    assert_eq!(parsed.duplicates, ["a[0].k"]);
+}
+
+#[test]
+fn nesting_is_limited() {
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    assert_eq!(parse(nested(MAX_DEPTH).as_bytes()).unwrap().value.depth(), MAX_DEPTH);
+    assert!(parse(nested(1_000_000).as_bytes()).unwrap_err().to_string().contains("limit of 200 levels"));
+}
+
+#[test]
+fn bytes_that_are_not_text_are_replaced() {
+    assert_eq!(parse(b"\"a\xffb\"").unwrap().value, "a\u{fffd}b");
+}

@@ -1,0 +1,164 @@
+//! What values a kind holds, as data. Built-in kinds and custom resources share these types.
+
+use std::sync::Arc;
+
+use crate::{Str, Value};
+
+/// The type of a value.
+#[derive(Clone, Debug)]
+pub enum Shape {
+    /// Anything, kept as it is. For field ownership its objects merge by key and its lists are atomic.
+    Any,
+    /// A boolean.
+    Bool,
+    /// An integer of 32 bits.
+    Int32,
+    /// An integer of 64 bits.
+    Int64,
+    /// Any number.
+    Float,
+    /// Text.
+    String,
+    /// Bytes, as base64 text.
+    Bytes,
+    /// A type with an encoding of its own.
+    Special(Special),
+    /// A list.
+    List(Arc<List>),
+    /// An object whose keys are the user's.
+    Map(Arc<MapOf>),
+    /// An object with declared fields.
+    Struct(StructRef),
+}
+
+/// The Kubernetes types whose JSON and protobuf forms do not follow from their fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Special {
+    /// RFC 3339 in UTC, in whole seconds.
+    Time,
+    /// RFC 3339 in UTC, with six decimals.
+    MicroTime,
+    /// A Go duration such as `1h30m`.
+    Duration,
+    /// A quantity such as `100m` or `1Gi`.
+    Quantity,
+    /// A 32-bit integer or text.
+    IntOrString,
+    /// Any JSON, usually a whole object.
+    RawExtension,
+    /// A set of field paths.
+    FieldsV1,
+    /// Any JSON inside a definition's schema.
+    Json,
+    /// A schema or a list of schemas.
+    SchemaOrArray,
+    /// A schema or a boolean.
+    SchemaOrBool,
+    /// A schema or a list of strings.
+    SchemaOrStringArray,
+}
+
+/// A list type.
+#[derive(Debug)]
+pub struct List {
+    /// The type of each item.
+    pub item: Shape,
+    /// How server-side apply tells items apart.
+    pub kind: ListKind,
+    /// Whether protobuf wraps the list in a message of its own, as it does `ExtraValue` and `Verbs`.
+    pub wrapped: bool,
+}
+
+/// `x-kubernetes-list-type`.
+#[derive(Debug, PartialEq, Eq)]
+pub enum ListKind {
+    /// Owned and replaced as a whole.
+    Atomic,
+    /// Items are distinct values.
+    Set,
+    /// Items are objects, identified by these fields (sorted by name).
+    Keyed(Vec<Str>),
+}
+
+/// A map type.
+#[derive(Debug)]
+pub struct MapOf {
+    /// The type of each entry.
+    pub value: Shape,
+    /// Whether it is owned and replaced as a whole.
+    pub atomic: bool,
+}
+
+/// An object type.
+#[derive(Debug, Default)]
+pub struct Struct {
+    /// The OpenAPI name, such as `io.k8s.api.core.v1.Pod`; empty inside a custom resource.
+    pub name: Str,
+    /// The fields as JSON has them, those of inlined types included, sorted by name.
+    pub fields: Vec<Field>,
+    /// The type of undeclared fields, if they are allowed.
+    pub additional: Option<Shape>,
+    /// Whether it is owned and replaced as a whole.
+    pub atomic: bool,
+}
+
+impl Struct {
+    /// The declared field of that name.
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.binary_search_by(|field| crate::value::compare(&field.name, name)).ok().map(|at| &self.fields[at])
+    }
+}
+
+/// One field of an object type.
+#[derive(Debug)]
+pub struct Field {
+    /// The JSON name.
+    pub name: Str,
+    /// The type.
+    pub shape: Shape,
+    /// The default that the schema declares. It stands in for a list key that an applied item leaves out.
+    pub default: Option<Value>,
+    /// Whether zero and absent differ.
+    pub pointer: bool,
+    /// Whether JSON leaves it out when it is empty.
+    pub omit_empty: bool,
+    /// How a strategic merge patch treats it.
+    pub patch: PatchStrategy,
+}
+
+/// `x-kubernetes-patch-strategy` and `x-kubernetes-patch-merge-key`.
+#[derive(Debug, Default)]
+pub struct PatchStrategy {
+    /// A list is merged rather than replaced.
+    pub merge: bool,
+    /// An object is replaced rather than merged.
+    pub replace: bool,
+    /// Clients send `$retainKeys` for it.
+    pub retain_keys: bool,
+    /// The field that identifies the items of a merged list of objects.
+    pub merge_key: Option<Str>,
+}
+
+/// An object type: one of the built-in table, where types refer to each other in cycles, or one made at run time.
+#[derive(Clone, Debug)]
+pub enum StructRef {
+    /// A position in the built-in table.
+    Builtin(u16),
+    /// Part of a custom resource's schema.
+    Owned(Arc<Struct>),
+}
+
+impl std::ops::Deref for StructRef {
+    type Target = Struct;
+
+    fn deref(&self) -> &Struct {
+        match self {
+            Self::Builtin(index) => &table::STRUCTS[usize::from(*index)],
+            Self::Owned(owned) => owned,
+        }
+    }
+}
+
+mod table {
+    pub(super) static STRUCTS: Vec<super::Struct> = Vec::new();
+}

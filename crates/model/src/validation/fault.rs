@@ -1,0 +1,151 @@
+//! What validation reports.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use crate::Value;
+
+/// How many faults of one object are reported.
+pub const MAX_FAULTS: usize = 1000;
+
+/// How many bytes of a faulty value are shown.
+const MAX_SHOWN: usize = 1024;
+
+/// Why a field is at fault: the `reason` of a cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FaultReason {
+    /// It is missing or empty.
+    Required,
+    /// Its value is malformed or out of range.
+    Invalid,
+    /// Its value is not one of those allowed.
+    NotSupported,
+    /// It may not be set, or changed, here.
+    Forbidden,
+    /// Its value must be unique.
+    Duplicate,
+    /// It refers to something that does not exist.
+    NotFound,
+    /// Its value is too long.
+    TooLong,
+    /// It has too many items.
+    TooMany,
+    /// Its value has the wrong type.
+    TypeInvalid,
+    /// It could not be checked.
+    Internal,
+}
+
+impl FaultReason {
+    /// The word in a cause's `reason`.
+    pub fn as_str(self) -> &'static str {
+        self.words().0
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Required => ("FieldValueRequired", "Required value"),
+            Self::Invalid => ("FieldValueInvalid", "Invalid value"),
+            Self::NotSupported => ("FieldValueNotSupported", "Unsupported value"),
+            Self::Forbidden => ("FieldValueForbidden", "Forbidden"),
+            Self::Duplicate => ("FieldValueDuplicate", "Duplicate value"),
+            Self::NotFound => ("FieldValueNotFound", "Not found"),
+            Self::TooLong => ("FieldValueTooLong", "Too long"),
+            Self::TooMany => ("FieldValueTooMany", "Too many"),
+            Self::TypeInvalid => ("FieldValueTypeInvalid", "Invalid value"),
+            Self::Internal => ("InternalError", "Internal error"),
+        }
+    }
+}
+
+/// One thing wrong with one field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// What kind of fault it is.
+    pub reason: FaultReason,
+    /// The field's path.
+    pub field: String,
+    /// The value at fault, as JSON, where showing it helps.
+    pub shown: Option<String>,
+    /// What the rule is. May be empty.
+    pub detail: String,
+}
+
+impl Fault {
+    /// A fault that shows no value.
+    pub fn new(reason: FaultReason, field: impl fmt::Display, detail: impl fmt::Display) -> Self {
+        Self { reason, field: field.to_string(), shown: None, detail: detail.to_string() }
+    }
+
+    /// Shows the value at fault.
+    pub fn showing(mut self, value: &Value) -> Self {
+        let mut shown = value.to_string();
+        if shown.len() > MAX_SHOWN {
+            shown.truncate(shown.floor_char_boundary(MAX_SHOWN));
+            shown.push('…');
+        }
+        self.shown = Some(shown);
+        self
+    }
+
+    /// The message without the field's path.
+    pub fn body(&self) -> String {
+        let parts = [self.reason.words().1, self.shown.as_deref().unwrap_or_default(), &self.detail];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+    }
+
+    /// Several faults as one message.
+    pub fn join(faults: &[Fault]) -> String {
+        let all = faults.iter().map(Fault::to_string).collect::<Vec<_>>().join(", ");
+        if faults.len() == 1 { all } else { format!("[{all}]") }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}", self.field, self.body())
+    }
+}
+
+/// Collects the faults and warnings of one object, so that all are reported together.
+#[derive(Debug, Default)]
+pub struct Report {
+    faults: RefCell<Vec<Fault>>,
+    warnings: RefCell<Vec<String>>,
+}
+
+impl Report {
+    /// Adds a fault, unless it is there already or [`MAX_FAULTS`] is reached.
+    pub fn add(&self, fault: impl FnOnce() -> Fault) {
+        if self.count() < MAX_FAULTS {
+            let fault = fault();
+            let mut faults = self.faults.borrow_mut();
+            if !faults.contains(&fault) {
+                faults.push(fault);
+            }
+        }
+    }
+
+    /// Adds a warning for the client, which does not refuse the request.
+    pub fn warn(&self, warning: impl fmt::Display) {
+        let mut warnings = self.warnings.borrow_mut();
+        if warnings.len() < MAX_FAULTS {
+            warnings.push(warning.to_string());
+        }
+    }
+
+    /// How many faults there are so far.
+    pub fn count(&self) -> usize {
+        self.faults.borrow().len()
+    }
+
+    /// Removes and returns the faults.
+    pub fn take_faults(&self) -> Vec<Fault> {
+        self.faults.take()
+    }
+
+    /// Removes and returns the warnings.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.warnings.take()
+    }
+}

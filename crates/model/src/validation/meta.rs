@@ -1,0 +1,146 @@
+//! The rules for what all kinds share: metadata, labels, selectors and conditions.
+
+use std::collections::HashSet;
+
+use super::format::{DNS_LABEL, LABEL_VALUE, PATH_SEGMENT, QUALIFIED_NAME};
+use super::{Cursor, Format};
+use crate::{GroupVersion, Value};
+
+/// How many bytes the keys and values of an object's annotations may have together.
+const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+
+/// The `metadata` of a whole object, whose name must have the format `names`.
+pub fn object_meta(meta: Cursor<'_>, namespaced: bool, names: Format) {
+    let prefix = meta.field("generateName");
+    if !prefix.is_zero() {
+        // The random suffix will follow a closing dash, so it counts as a letter.
+        let masked = prefix.str().strip_suffix('-').filter(|stem| !stem.is_empty()).map(|stem| format!("{stem}a"));
+        prefix.check(names.accepts(masked.as_deref().unwrap_or(prefix.str())), names.rule());
+    }
+    let name = meta.field("name");
+    if name.is_zero() {
+        name.missing("name or generateName is required");
+    } else if name.is(names) {
+        name.is(PATH_SEGMENT);
+    }
+    let namespace = meta.field("namespace");
+    if namespaced {
+        let _ = namespace.required() && namespace.is(DNS_LABEL);
+    } else if !namespace.is_zero() {
+        namespace.forbidden("not allowed on this type");
+    }
+    meta.field("generation").at_least(0);
+    labels(meta.field("labels"));
+    annotations(meta.field("annotations"));
+    owner_references(meta.field("ownerReferences"));
+    finalizers(meta.field("finalizers"));
+}
+
+/// What an update may not do to `metadata`.
+pub fn object_meta_update(meta: Cursor<'_>, old: &Value) {
+    if old.has("deletionTimestamp") {
+        let held: HashSet<_> = old["finalizers"].strs().collect();
+        let added: Value = meta["finalizers"].strs().filter(|name| !held.contains(name)).collect();
+        if !added.is_zero() {
+            let rule = format!("no new finalizers can be added if the object is being deleted, found {added}");
+            meta.field("finalizers").forbidden(rule);
+        }
+    }
+    let fixed = ["name", "namespace", "uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"];
+    meta.immutable(old, &fixed);
+}
+
+/// A map of labels, or a selector written as one.
+pub fn labels(labels: Cursor<'_>) {
+    for (key, value) in labels.entries().iter() {
+        labels.text_is(key, QUALIFIED_NAME);
+        labels.text_is(value.str(), LABEL_VALUE);
+    }
+}
+
+/// A map of annotations. Unlike a label's, an annotation's prefix may have capitals.
+pub fn annotations(annotations: Cursor<'_>) {
+    let mut bytes = 0;
+    for (key, value) in annotations.entries().iter() {
+        if !QUALIFIED_NAME.accepts(key) && !QUALIFIED_NAME.accepts(&key.to_lowercase()) {
+            annotations.text_is(key, QUALIFIED_NAME);
+        }
+        bytes += key.len() + value.str().len();
+    }
+    if bytes > MAX_ANNOTATION_BYTES {
+        annotations.too_long(MAX_ANNOTATION_BYTES);
+    }
+}
+
+/// A list of finalizers.
+pub fn finalizers(finalizers: Cursor<'_>) {
+    for name in finalizers.strs() {
+        finalizers.text_is(name, QUALIFIED_NAME);
+    }
+    let has = |wanted| finalizers.strs().any(|name| name == wanted);
+    finalizers.check(!(has("orphan") && has("foregroundDeletion")), "orphan and foregroundDeletion exclude each other");
+}
+
+/// A list of owners. Kubernetes blames their fields without an index.
+pub fn owner_references(owners: Cursor<'_>) {
+    for owner in owners.items() {
+        let owner = owners.holding(owner);
+        let api_version = owner.field("apiVersion");
+        let versioned = GroupVersion::parse(api_version.str()).is_some_and(|parsed| !parsed.version.is_empty());
+        api_version.check(versioned, "version must not be empty");
+        for name in ["kind", "name", "uid"] {
+            owner.field(name).check(!owner[name].is_zero(), "must not be empty");
+        }
+        owner.check(!(owner["apiVersion"] == "v1" && owner["kind"] == "Event"), "an Event cannot be an owner");
+    }
+    let controllers = owners.items().iter().filter(|owner| owner["controller"].is_true()).count();
+    owners.check(controllers <= 1, "Only one reference can have Controller set to true");
+}
+
+/// A `LabelSelector`, if there is one.
+pub fn label_selector(selector: Cursor<'_>) {
+    labels(selector.field("matchLabels"));
+    for requirement in selector.field("matchExpressions").each() {
+        let values = requirement.field("values");
+        match requirement["operator"].str() {
+            "In" | "NotIn" if values.is_zero() => values.missing("In and NotIn need values"),
+            "Exists" | "DoesNotExist" if !values.is_zero() => {
+                values.forbidden("Exists and DoesNotExist take no values")
+            }
+            "In" | "NotIn" | "Exists" | "DoesNotExist" => {}
+            _ => requirement.field("operator").invalid("not a valid selector operator"),
+        }
+        requirement.field("key").is(QUALIFIED_NAME);
+        for value in values.each() {
+            value.is(LABEL_VALUE);
+        }
+    }
+}
+
+const CONDITION_REASON: Format = Format::new(
+    |text| {
+        text.starts_with(|first: char| first.is_ascii_alphabetic())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_,:".contains(&byte))
+            && !text.ends_with([',', ':'])
+    },
+    "must start with a letter, hold only letters, digits, '_', ',' and ':', and not end with ',' or ':'",
+);
+
+/// A list of standard conditions.
+pub fn conditions(conditions: Cursor<'_>) {
+    let mut seen = HashSet::new();
+    for condition in conditions.each() {
+        let kind = condition.field("type");
+        kind.unique(&mut seen);
+        kind.is(QUALIFIED_NAME);
+        condition.field("status").one_of(&["False", "True", "Unknown"]);
+        condition.field("observedGeneration").at_least(0);
+        condition.field("lastTransitionTime").required();
+        let reason = condition.field("reason");
+        if reason.required() {
+            reason.is(CONDITION_REASON);
+            reason.max_bytes(1024);
+        }
+        condition.field("message").max_bytes(32 * 1024);
+    }
+}

@@ -1,0 +1,10 @@
+//! Validation as a list of rules over a [`Cursor`], with all faults reported together.
+
+mod cursor;
+mod fault;
+pub mod format;
+pub mod meta;
+
+pub use cursor::Cursor;
+pub use fault::{Fault, FaultReason, MAX_FAULTS, Report};
+pub use format::Format;
