@@ -1,1 +1,59 @@
-//! What each built-in Kubernetes kind adds to the generic verbs.
+//! What each built-in kind adds to the generic verbs: one module a kind, in a folder for its group. Nothing here does I/O.
+
+pub mod admissionregistration;
+pub mod apiextensions;
+pub mod apiregistration;
+pub mod apps;
+pub mod authentication;
+pub mod authorization;
+pub mod autoscaling;
+pub mod batch;
+pub mod certificates;
+pub mod coordination;
+pub mod core;
+pub mod discovery;
+pub mod events;
+pub mod flowcontrol;
+pub mod networking;
+pub mod node;
+pub mod policy;
+pub mod rbac;
+pub mod resource;
+pub mod scheduling;
+pub mod storage;
+mod strategy;
+pub mod table;
+
+pub use strategy::{Context, Owns, Part, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
+
+/// A group's strategies, by version and kind.
+type Kinds = &'static [(&'static str, &'static str, &'static dyn Strategy)];
+
+/// The strategy of a built-in kind.
+pub fn strategy(group: &str, version: &str, kind: &str) -> Option<&'static dyn Strategy> {
+    let kinds = match group {
+        "admissionregistration.k8s.io" => admissionregistration::KINDS,
+        "apiextensions.k8s.io" => apiextensions::KINDS,
+        "apiregistration.k8s.io" => apiregistration::KINDS,
+        "apps" => apps::KINDS,
+        "authentication.k8s.io" => authentication::KINDS,
+        "authorization.k8s.io" => authorization::KINDS,
+        "autoscaling" => autoscaling::KINDS,
+        "batch" => batch::KINDS,
+        "certificates.k8s.io" => certificates::KINDS,
+        "coordination.k8s.io" => coordination::KINDS,
+        "" => core::KINDS,
+        "discovery.k8s.io" => discovery::KINDS,
+        "events.k8s.io" => events::KINDS,
+        "flowcontrol.apiserver.k8s.io" => flowcontrol::KINDS,
+        "networking.k8s.io" => networking::KINDS,
+        "node.k8s.io" => node::KINDS,
+        "policy" => policy::KINDS,
+        "rbac.authorization.k8s.io" => rbac::KINDS,
+        "resource.k8s.io" => resource::KINDS,
+        "scheduling.k8s.io" => scheduling::KINDS,
+        "storage.k8s.io" => storage::KINDS,
+        _ => return None,
+    };
+    kinds.iter().find(|entry| (entry.0, entry.1) == (version, kind)).map(|entry| entry.2)
+}

@@ -1,0 +1,5 @@
+//! The `apps` group.
+
+use crate::Kinds;
+
+pub(crate) const KINDS: Kinds = &[];

@@ -1,0 +1,5 @@
+//! The `autoscaling` group.
+
+use crate::Kinds;
+
+pub(crate) const KINDS: Kinds = &[];

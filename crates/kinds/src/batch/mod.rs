@@ -1,0 +1,5 @@
+//! The `batch` group.
+
+use crate::Kinds;
+
+pub(crate) const KINDS: Kinds = &[];

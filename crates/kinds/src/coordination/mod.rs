@@ -1,0 +1,5 @@
+//! The `coordination.k8s.io` group.
+
+use crate::Kinds;
+
+pub(crate) const KINDS: Kinds = &[];

@@ -1,0 +1,5 @@
+//! The `discovery.k8s.io` group.
+
+use crate::Kinds;
+
+pub(crate) const KINDS: Kinds = &[];

@@ -1,0 +1,5 @@
+//! The `flowcontrol.apiserver.k8s.io` group.
+
+use crate::Kinds;
+
+pub(crate) const KINDS: Kinds = &[];

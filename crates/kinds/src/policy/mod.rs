@@ -1,0 +1,5 @@
+//! The `policy` group.
+
+use crate::Kinds;
+
+pub(crate) const KINDS: Kinds = &[];

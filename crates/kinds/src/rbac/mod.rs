@@ -1,0 +1,5 @@
+//! The `rbac.authorization.k8s.io` group.
+
+use crate::Kinds;
+
+pub(crate) const KINDS: Kinds = &[];

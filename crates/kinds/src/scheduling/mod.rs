@@ -1,0 +1,5 @@
+//! The `scheduling.k8s.io` group.
+
+use crate::Kinds;
+
+pub(crate) const KINDS: Kinds = &[];

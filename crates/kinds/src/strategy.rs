@@ -1,0 +1,221 @@
+//! What a kind adds to the generic verbs.
+
+use roadstead_model::time::Timestamp;
+use roadstead_model::validation::Format;
+use roadstead_model::validation::format::DNS_SUBDOMAIN;
+use roadstead_model::{Cursor, GroupVersion, Str, User, Value};
+
+use crate::table::{self, Column};
+
+/// The behaviour of one kind. Every method has a default, so a strategy says only what is special.
+///
+/// A write calls, in this order:
+///
+/// 1. [`apply_defaults`](Self::apply_defaults), on the client's object with zero values removed, so that
+///    `set_default` fills what Kubernetes would. Empty lists and maps are still there.
+/// 2. One `prepare_*`, on the canonical object, after field ownership and mutating admission. By then the server has set
+///    the metadata that it owns, and has undone what the route may not write: `status` on the object's own route, and all
+///    but `status` and `metadata` on `/status`.
+/// 3. [`validate`](Self::validate) and, for an update, [`validate_update`](Self::validate_update); or, on `/status`, only
+///    [`validate_status`](Self::validate_status). The object is canonical again, and `metadata` is checked by the server.
+///
+/// Canonical means as a client would read it back: a field that Go always prints is there even when zero.
+pub trait Strategy: Send + Sync {
+    /// The fixed facts about the kind.
+    fn traits(&self) -> Traits {
+        Traits::DEFAULT
+    }
+
+    /// Fills in what the client left out. It may run more than once.
+    fn apply_defaults(&self, _object: &mut Value) {}
+
+    /// Sets what the server decides about a new object, and drops fields whose feature is off.
+    fn prepare_create(&self, _object: &mut Value, _context: &Context<'_>) {}
+
+    /// Carries over what an update may not set, and drops fields whose feature is off.
+    fn prepare_update(&self, _object: &mut Value, _old: &Value, _context: &Context<'_>) {}
+
+    /// Like [`prepare_update`](Self::prepare_update), for `/status`.
+    fn prepare_status(&self, _object: &mut Value, _old: &Value, _context: &Context<'_>) {}
+
+    /// The rules and warnings for any object. An update passes `old`, for rules that spare what is already stored.
+    fn validate(&self, _object: Cursor<'_>, _old: Option<&Value>, _context: &Context<'_>) {}
+
+    /// The rules about what may change.
+    fn validate_update(&self, _object: Cursor<'_>, _old: &Value, _context: &Context<'_>) {}
+
+    /// The rules for `/status`.
+    fn validate_status(&self, _object: Cursor<'_>, _old: &Value, _context: &Context<'_>) {}
+
+    /// Last changes to a valid object, such as sorting what has no order.
+    fn finish(&self, _object: &mut Value) {}
+
+    /// Whether an update starts a new generation, for a kind that [counts them](Traits::generation).
+    fn is_new_generation(&self, object: &Value, old: &Value) -> bool {
+        object["spec"] != old["spec"]
+    }
+
+    /// Subresources, other than `status` and `scale`, that write one part of the stored object.
+    fn parts(&self) -> &[Part] {
+        &[]
+    }
+
+    /// Where `/scale` finds its numbers.
+    fn scale(&self) -> Option<Scale<'_>> {
+        None
+    }
+
+    /// How many seconds the object has to shut down, given what the caller asked for. `None` if its kind needs no time.
+    fn grace_period(&self, _object: &Value, _requested: Option<i64>) -> Option<i64> {
+        None
+    }
+
+    /// Marks an object whose deletion is beginning.
+    fn begin_deletion(&self, _object: &mut Value, _now: Timestamp) {}
+
+    /// Whether something other than `metadata.finalizers` keeps the object from going.
+    fn holds_deletion(&self, _object: &Value) -> bool {
+        false
+    }
+
+    /// The columns of `kubectl get`.
+    fn columns(&self) -> &[Column] {
+        table::DEFAULT_COLUMNS
+    }
+
+    /// The `conditions` of the object's table row, or null.
+    fn row_conditions(&self, _object: &Value) -> Value {
+        Value::Null
+    }
+
+    /// What field selectors may name besides `metadata.name` and `metadata.namespace`.
+    fn selectable(&self) -> &[Selectable] {
+        &[]
+    }
+
+    /// For a version that is another view of objects stored elsewhere: how to convert. Such a strategy supplies only
+    /// defaults, columns and selectable fields; the stored version's strategy prepares and validates.
+    fn view(&self) -> Option<&View> {
+        None
+    }
+}
+
+/// The fixed facts about a kind.
+#[derive(Clone, Copy, Debug)]
+pub struct Traits {
+    /// The format of `metadata.name`.
+    pub names: Format,
+    /// Whether `metadata.generation` is counted.
+    pub generation: bool,
+    /// Whether a PUT creates an object that does not exist.
+    pub create_on_update: bool,
+    /// Whether a PUT may leave out `resourceVersion`.
+    pub unconditional_update: bool,
+    /// Whether a delete answers with the object rather than a Status.
+    pub returns_deleted: bool,
+    /// Whether a delete that does not say leaves the object's dependents behind.
+    pub orphans_by_default: bool,
+    /// Whether a create keeps the client's `status`, although the kind has a `/status`.
+    pub status_on_create: bool,
+    /// Whether a finalizer without a domain is refused, rather than warned about.
+    pub strict_finalizers: bool,
+    /// What a write to `/status` leaves as it was, and never owns. Whatever is outside `status` and `metadata` is left as
+    /// it was in any case.
+    pub status_ignores: &'static [&'static str],
+}
+
+impl Traits {
+    /// What holds for most kinds.
+    pub const DEFAULT: Self = Self {
+        names: DNS_SUBDOMAIN,
+        generation: false,
+        create_on_update: false,
+        unconditional_update: true,
+        returns_deleted: false,
+        orphans_by_default: false,
+        status_on_create: false,
+        strict_finalizers: true,
+        status_ignores: &["spec"],
+    };
+}
+
+/// The circumstances of a write.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    /// When the request arrived.
+    pub now: Timestamp,
+    /// Who sent it.
+    pub user: &'a User,
+    /// The version in its path, which for a [`View`] is not the object's.
+    pub version: &'a GroupVersion,
+    /// `--allow-privileged`
+    pub allow_privileged: bool,
+}
+
+/// A subresource that reads the whole object and writes one part of it, such as a pod's `resize`.
+#[derive(Debug)]
+pub struct Part {
+    /// Its name in the path.
+    pub name: &'static str,
+    /// The fields that a write to it can come to own.
+    pub owns: Owns,
+    /// Undoes whatever the subresource may not change.
+    pub prepare: fn(object: &mut Value, old: &Value, &Context<'_>),
+    /// All its rules.
+    pub validate: fn(object: Cursor<'_>, old: &Value, &Context<'_>),
+}
+
+/// A choice of fields by dotted paths, in which `*` is any item of a list.
+#[derive(Clone, Copy, Debug)]
+pub enum Owns {
+    /// All but these.
+    Except(&'static [&'static str]),
+    /// Only these.
+    Only(&'static [&'static str]),
+}
+
+/// Dotted paths into an object that can be scaled.
+#[derive(Clone, Copy, Debug)]
+pub struct Scale<'a> {
+    /// The number wanted.
+    pub replicas: &'a str,
+    /// The number observed.
+    pub status_replicas: &'a str,
+    /// The selector of what is counted.
+    pub selector: ScaleSelector<'a>,
+}
+
+/// Where an object's selector is, and in what form.
+#[derive(Clone, Copy, Debug)]
+pub enum ScaleSelector<'a> {
+    /// A `LabelSelector`.
+    Structured(&'a str),
+    /// A map of labels.
+    Labels(&'a str),
+    /// Text in the syntax of `?labelSelector=`.
+    Text(&'a str),
+}
+
+/// A field that selectors may name. Its value is worked out at the write, and stored beside the object.
+#[derive(Clone, Copy, Debug)]
+pub enum Selectable {
+    /// The text at this dotted path.
+    Text(&'static str),
+    /// A name, and how to work out its value.
+    Computed(&'static str, fn(&Value) -> Str),
+    /// Another name for a selectable field of the stored version.
+    Alias(&'static str, &'static str),
+}
+
+/// How a version relates to the one in which its objects are stored. `apiVersion` is set by the caller.
+#[derive(Debug)]
+pub struct View {
+    /// The stored version's group.
+    pub group: &'static str,
+    /// The stored version.
+    pub version: &'static str,
+    /// Turns an object of this version into the stored one.
+    pub to_stored: fn(&mut Value),
+    /// Turns a stored object into this version.
+    pub from_stored: fn(&mut Value),
+}

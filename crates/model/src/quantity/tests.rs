@@ -1,0 +1,47 @@
+use super::*;
+
+fn read(text: &str) -> Quantity {
+    Quantity::parse(text).unwrap()
+}
+
+#[test]
+fn spellings_become_canonical() {
+    for (text, canonical) in [
+        ("0.5", "500m"),
+        ("1024Mi", "1Gi"),
+        ("1.5Gi", "1536Mi"),
+        ("0.5Ki", "512"),
+        ("1.1Ki", "1126400m"),
+        ("1500000k", "1500M"),
+        ("12e6", "12e6"),
+        ("1e1", "10"),
+        ("1e-2", "10e-3"),
+        ("-0.0000000001", "-1n"),
+        ("0Gi", "0"),
+        ("100Ei", "9223372036854775807"),
+    ] {
+        assert_eq!(read(text).to_string(), canonical, "{text}");
+    }
+}
+
+#[test]
+fn other_text_is_refused() {
+    for text in ["", "1GB", "1K", "one", "1 Gi", "1.2.3", "1e", "1e1.5", "--1"] {
+        assert_eq!(Quantity::parse(text), Err(QuantityError), "{text}");
+    }
+}
+
+#[test]
+fn extremes_saturate() {
+    assert!(read("1e2000000000") > read("1000E"));
+    assert_eq!(read("1e-2000000000"), read("1n"));
+    assert_eq!(read(&"9".repeat(500)).units(), i64::MAX);
+    assert_eq!(read(&format!("{}Ei", "9".repeat(500))).units(), i64::MAX);
+}
+
+#[test]
+fn arithmetic_is_exact() {
+    assert_eq!((Quantity::ZERO + read("1Gi") - read("512Mi")).to_string(), "512Mi");
+    assert_eq!([read("1001m").units(), read("1500u").millis()], [2, 2]);
+    assert_eq!(read("1k"), read("1e3"));
+}
