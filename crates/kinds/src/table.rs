@@ -35,6 +35,8 @@ pub enum Cell {
     TextOr(&'static str, &'static str),
     /// The integer at a dotted path, or 0.
     Int(&'static str),
+    /// The boolean at a dotted path, or false.
+    Flag(&'static str),
     /// The time since the instant at a dotted path.
     Since(&'static str),
     /// Worked out from the object.
@@ -79,6 +81,11 @@ impl Column {
         Self::new(name, "integer", "", 0, description, cell)
     }
 
+    /// A column of type `boolean`.
+    pub const fn boolean(name: &'static str, description: &'static str, cell: Cell) -> Self {
+        Self::new(name, "boolean", "", 0, description, cell)
+    }
+
     /// The same column, shown only with `-o wide`.
     pub const fn wide(mut self) -> Self {
         self.priority = 1;
@@ -102,6 +109,7 @@ impl Column {
             Cell::Text(path) => object.at(path).str().into(),
             Cell::TextOr(path, stand_in) => or(object.at(path).str(), stand_in),
             Cell::Int(path) => object.at(path).int().into(),
+            Cell::Flag(path) => object.at(path).is_true().into(),
             Cell::Since(path) => since(object.at(path), now).into(),
             Cell::Of(read) => read(object),
             Cell::At(read) => read(object, now),

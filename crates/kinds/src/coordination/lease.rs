@@ -1,0 +1,35 @@
+//! Lease.
+
+use roadstead_model::{Cursor, Value};
+
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+pub(super) struct Lease;
+
+impl Strategy for Lease {
+    fn traits(&self) -> Traits {
+        Traits { create_on_update: true, unconditional_update: false, ..Traits::DEFAULT }
+    }
+
+    /// Coordinated leader election is off.
+    fn prepare_create(&self, lease: &mut Value, _: &Context<'_>) {
+        lease.take("spec.strategy");
+        lease.take("spec.preferredHolder");
+    }
+
+    fn prepare_update(&self, lease: &mut Value, _: &Value, context: &Context<'_>) {
+        self.prepare_create(lease, context);
+    }
+
+    fn validate(&self, lease: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        lease.field("spec.leaseDurationSeconds").at_least(1);
+        lease.field("spec.leaseTransitions").at_least(0);
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] =
+            &[NAME, Column::text("Holder", "Who holds it.", Cell::Text("spec.holderIdentity")), AGE];
+        COLUMNS
+    }
+}

@@ -1,0 +1,59 @@
+//! PriorityClass.
+
+use roadstead_model::{Cursor, Value};
+
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+/// The only classes whose names may start with `system-`, and their values.
+pub const SYSTEM_CLASSES: &[(&str, i64)] =
+    &[("system-node-critical", 2_000_001_000), ("system-cluster-critical", 2_000_000_000)];
+
+/// The highest value of any other class.
+const MAX_USER_VALUE: i64 = 1_000_000_000;
+
+pub(super) struct PriorityClass;
+
+impl Strategy for PriorityClass {
+    fn traits(&self) -> Traits {
+        Traits { generation: true, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, class: &mut Value) {
+        class.set_default("preemptionPolicy", "PreemptLowerPriority");
+    }
+
+    fn validate(&self, class: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        if old.is_some() {
+            return;
+        }
+        let value = class.field("value");
+        if class.name().starts_with("system-") {
+            if !SYSTEM_CLASSES.contains(&(class.name(), value.int())) || class["globalDefault"].is_true() {
+                class.field("metadata.name").forbidden("the prefix 'system-' is reserved for the built-in classes");
+            }
+        } else if value.int() > MAX_USER_VALUE {
+            value.forbidden(format_args!("values above {MAX_USER_VALUE} are reserved for the built-in classes"));
+        }
+        let policy = class.field("preemptionPolicy");
+        let _ = policy.required() && policy.one_of(&["PreemptLowerPriority", "Never"]);
+    }
+
+    fn validate_update(&self, class: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        if class["value"] != old["value"] {
+            class.field("value").forbidden("may not be changed in an update");
+        }
+        class.immutable(old, &["preemptionPolicy"]);
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::integer("Value", "The priority of its pods.", Cell::Int("value")),
+            Column::boolean("Global-Default", "Whether pods that name no class get it.", Cell::Flag("globalDefault")),
+            AGE,
+            Column::text("PreemptionPolicy", "Whether its pods displace others.", Cell::Text("preemptionPolicy")),
+        ];
+        COLUMNS
+    }
+}
