@@ -1,6 +1,19 @@
 //! What values a kind holds, as data. Built-in kinds and custom resources share these types.
 
+mod canonical;
+mod conform;
+mod resources;
+mod spelling;
+mod table;
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
+
+pub use canonical::{canonicalize, zero};
+pub use conform::{ConformError, MAX_IMPLIED_VALUES, conform};
+pub use resources::{ResourceFacts, SubresourceFacts, resources};
+pub use table::{builtin, kinds, object_meta, of_kind};
 
 use crate::{Str, Value};
 
@@ -90,7 +103,7 @@ pub struct MapOf {
 }
 
 /// An object type.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Struct {
     /// The OpenAPI name, such as `io.k8s.api.core.v1.Pod`; empty inside a custom resource.
     pub name: Str,
@@ -110,7 +123,7 @@ impl Struct {
 }
 
 /// One field of an object type.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Field {
     /// The JSON name.
     pub name: Str,
@@ -124,10 +137,54 @@ pub struct Field {
     pub omit_empty: bool,
     /// How a strategic merge patch treats it.
     pub patch: PatchStrategy,
+    /// Whether JSON leaves it out when it is zero, even though it is an object or a time.
+    pub omit_zero: bool,
+    /// Its protobuf number, behind those of the inlined types that it lies in, padded with zeros.
+    pub number: [u16; 3],
+    /// What OpenAPI says about a built-in field beyond its type.
+    pub published: Published,
+}
+
+impl Field {
+    /// An optional field whose zero value differs from its absence, as those of custom resources do.
+    pub fn new(name: impl Into<Str>, shape: Shape) -> Self {
+        Self {
+            name: name.into(),
+            shape,
+            default: None,
+            pointer: true,
+            omit_empty: true,
+            patch: PatchStrategy::default(),
+            omit_zero: false,
+            number: [0; 3],
+            published: Published::default(),
+        }
+    }
+
+    /// Whether JSON has this field even when it holds nothing. `omitempty` has no effect on a Go struct.
+    fn is_always_written(&self) -> bool {
+        let is_go_struct = !self.pointer && matches!(self.shape, Shape::Struct(_) | Shape::Special(_));
+        !self.omit_zero && (!self.omit_empty || is_go_struct)
+    }
+}
+
+/// What OpenAPI says about a built-in field. The server enforces none of it: each kind has its own validation.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Published {
+    /// Whether it is listed as required.
+    pub required: bool,
+    /// The allowed values of the field or of its items, joined by commas; empty if any will do.
+    pub choices: &'static str,
+    /// `x-kubernetes-list-type`, or empty.
+    pub list_type: &'static str,
+    /// `x-kubernetes-list-map-keys`, joined by commas.
+    pub list_keys: &'static str,
+    /// `x-kubernetes-map-type`, or empty.
+    pub map_type: &'static str,
 }
 
 /// `x-kubernetes-patch-strategy` and `x-kubernetes-patch-merge-key`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct PatchStrategy {
     /// A list is merged rather than replaced.
     pub merge: bool,
@@ -153,12 +210,8 @@ impl std::ops::Deref for StructRef {
 
     fn deref(&self) -> &Struct {
         match self {
-            Self::Builtin(index) => &table::STRUCTS[usize::from(*index)],
+            Self::Builtin(index) => &table::structs()[usize::from(*index)],
             Self::Owned(owned) => owned,
         }
     }
-}
-
-mod table {
-    pub(super) static STRUCTS: Vec<super::Struct> = Vec::new();
 }

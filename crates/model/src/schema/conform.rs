@@ -1,0 +1,166 @@
+//! What reading a client's JSON into a typed object does to it.
+
+use super::canonical::Walk;
+use super::{Field, Shape, Special, Struct, spelling, table, zero};
+use crate::json::MAX_REPORTED;
+use crate::{Map, Path, Value};
+
+/// How many values an object may leave for the server to fill in. Three bytes, `{},`, can stand for a dozen of them.
+pub const MAX_IMPLIED_VALUES: usize = 250_000;
+
+/// A value that its type cannot hold.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", if path.is_empty() { "the object" } else { path })]
+pub struct ConformError {
+    /// Where the value lies, such as `spec.replicas`.
+    pub path: String,
+    /// What is wrong with it.
+    pub problem: String,
+}
+
+/// Checks every type, removes undeclared fields and returns the paths of the first [`MAX_REPORTED`] of them.
+///
+/// Afterwards a field that is null, or a zero scalar that no pointer holds, is absent; an object that no pointer holds
+/// is present; and times, durations, quantities and bytes have their canonical spelling. Empty lists and maps stay,
+/// since some defaults apply only to absent ones.
+pub fn conform(shape: &Shape, value: &mut Value) -> Result<Vec<String>, ConformError> {
+    let mut reader = Reader::default();
+    reader.value(shape, value, &Path::Root)?;
+    Ok(reader.unknown)
+}
+
+#[derive(Default)]
+struct Reader {
+    unknown: Vec<String>,
+    /// Kubernetes does not report unknown fields inside a value that may be a schema or something else.
+    quiet: bool,
+    implied: usize,
+}
+
+type Outcome = Result<(), ConformError>;
+
+impl Reader {
+    fn value(&mut self, shape: &Shape, value: &mut Value, path: &Path<'_>) -> Outcome {
+        if value.is_null() {
+            *value = if matches!(shape, Shape::Struct(_)) { Value::object() } else { zero(shape) };
+        }
+        let fits = match (shape, &mut *value) {
+            (Shape::String, Value::String(_)) | (Shape::Bool, Value::Bool(_)) | (Shape::Any, _) | (_, Value::Null) => {
+                true
+            }
+            (Shape::Int64 | Shape::Float, Value::Int(_)) | (Shape::Float, Value::Float(_)) => true,
+            (Shape::Int32, Value::Int(number)) => i32::try_from(*number).is_ok(),
+            (Shape::Bytes, Value::String(text)) => spelling::respell_bytes(text),
+            (Shape::Struct(declared), Value::Object(entries)) => return self.object(declared, entries, path),
+            (Shape::List(list), Value::Array(items)) => return self.list(&list.item, items, path),
+            (Shape::Map(map), Value::Object(entries)) => {
+                return entries.iter_mut().try_for_each(|(key, entry)| self.value(&map.value, entry, &path.field(key)));
+            }
+            (Shape::Special(special), _) => self.special(*special, value, path)?,
+            _ => false,
+        };
+        if fits { Ok(()) } else { Err(mismatch(shape, value, path)) }
+    }
+
+    fn list(&mut self, item: &Shape, items: &mut [Value], path: &Path<'_>) -> Outcome {
+        items.iter_mut().enumerate().try_for_each(|(index, value)| self.value(item, value, &path.index(index)))
+    }
+
+    fn special(&mut self, special: Special, value: &mut Value, path: &Path<'_>) -> Result<bool, ConformError> {
+        let quiet = self.quiet;
+        match (special, &mut *value) {
+            (Special::RawExtension | Special::FieldsV1 | Special::Json, _)
+            | (Special::IntOrString, Value::String(_))
+            | (Special::SchemaOrBool, Value::Bool(_)) => {}
+            (Special::IntOrString, Value::Int(number)) => return Ok(i32::try_from(*number).is_ok()),
+            (Special::MicroTime, Value::String(text)) if !spelling::has_microseconds(text) => return Ok(false),
+            (Special::SchemaOrArray | Special::SchemaOrBool | Special::SchemaOrStringArray, Value::Object(_)) => {
+                self.quiet = true;
+                self.value(table::schema_props(), value, path)?;
+            }
+            (Special::SchemaOrArray, Value::Array(items)) => {
+                self.quiet = true;
+                self.list(table::schema_props(), items, path)?;
+            }
+            (Special::SchemaOrStringArray, Value::Array(items)) => self.list(&Shape::String, items, path)?,
+            _ => return Ok(spelling::respell(special, value)),
+        }
+        self.quiet = quiet;
+        Ok(true)
+    }
+
+    fn object(&mut self, declared: &Struct, entries: &mut Map, path: &Path<'_>) -> Outcome {
+        let mut walk = Walk::new(declared);
+        let mut outcome = Ok(());
+        entries.retain(|name, value| {
+            if outcome.is_err() {
+                return true;
+            }
+            let path = path.field(name);
+            let Some(field) = walk.seek(name) else {
+                match &declared.additional {
+                    Some(shape) => outcome = self.value(shape, value, &path),
+                    None if self.quiet || self.unknown.len() == MAX_REPORTED => {}
+                    None => self.unknown.push(path.to_string()),
+                }
+                return declared.additional.is_some();
+            };
+            if value.is_set() {
+                outcome = self.value(&field.shape, value, &path);
+            }
+            let keep = outcome.is_err() || !says_nothing(field, value);
+            if !keep {
+                walk.miss(field);
+            }
+            keep
+        });
+        outcome?;
+        for field in walk.missing() {
+            self.implied += 1;
+            if !field.pointer && matches!(field.shape, Shape::Struct(_)) {
+                self.value(&field.shape, entries.entry(&field.name), &path.field(&field.name))?;
+            }
+        }
+        if self.implied > MAX_IMPLIED_VALUES {
+            let problem = format!("too many empty items: over {MAX_IMPLIED_VALUES} values would have to be filled in");
+            return Err(ConformError { path: path.to_string(), problem });
+        }
+        Ok(())
+    }
+}
+
+fn says_nothing(field: &Field, value: &Value) -> bool {
+    match field.shape {
+        _ if value.is_null() => true,
+        _ if field.pointer => false,
+        Shape::Bool | Shape::Int32 | Shape::Int64 | Shape::Float | Shape::String | Shape::Bytes => value.is_zero(),
+        Shape::Special(_) => *value == zero(&field.shape),
+        Shape::Any | Shape::List(_) | Shape::Map(_) | Shape::Struct(_) => false,
+    }
+}
+
+/// Text is not quoted back, as it may be a secret.
+fn mismatch(shape: &Shape, value: &Value, path: &Path<'_>) -> ConformError {
+    let expected = match shape {
+        Shape::Bool => "a boolean",
+        Shape::Int32 => "an integer of 32 bits",
+        Shape::Int64 => "an integer of 64 bits",
+        Shape::Float => "a number",
+        Shape::String => "a string",
+        Shape::Bytes => "base64 text",
+        Shape::List(_) => "an array",
+        Shape::Special(Special::Time) => "a time such as 2025-01-02T03:04:05Z",
+        Shape::Special(Special::MicroTime) => "a time such as 2025-01-02T03:04:05.000000Z",
+        Shape::Special(Special::Duration) => "a duration such as 1h30m",
+        Shape::Special(Special::Quantity) => "a quantity such as 100m or 1Gi",
+        Shape::Special(Special::IntOrString) => "an integer of 32 bits or a string",
+        Shape::Special(Special::SchemaOrBool) => "a schema or a boolean",
+        Shape::Special(Special::SchemaOrArray | Special::SchemaOrStringArray) => "a schema or an array",
+        Shape::Any | Shape::Special(_) | Shape::Map(_) | Shape::Struct(_) => "an object",
+    };
+    let found = match value {
+        Value::Int(_) | Value::Float(_) => "number",
+        other => other.type_name(),
+    };
+    ConformError { path: path.to_string(), problem: format!("cannot unmarshal this {found} into {expected}") }
+}

@@ -1,0 +1,57 @@
+//! The one way in which Kubernetes writes each time, duration, quantity and byte string.
+
+use base64::Engine;
+use base64::engine::general_purpose::{GeneralPurpose, PAD, STANDARD};
+use compact_str::format_compact;
+
+use super::Special;
+use crate::time::{self, Timestamp};
+use crate::{Quantity, Str, Value};
+
+/// The first second of the year 1, which Go uses for "no time".
+pub(crate) const ZERO_TIME_SECONDS: i64 = -62_135_596_800;
+
+/// Go does not mind the unused bits of the last character.
+const LENIENT: GeneralPurpose =
+    GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
+
+/// Rewrites a time, duration or quantity, and tells whether it is one. The zero time becomes null.
+pub(super) fn respell(special: Special, value: &mut Value) -> bool {
+    let spelled = match (special, &*value) {
+        (Special::Time, Value::String(text)) => time::parse(text).map(|time| instant(time, time::format)),
+        (Special::MicroTime, Value::String(text)) => time::parse(text).map(|time| instant(time, time::format_micro)),
+        (Special::Duration, Value::String(text)) => time::parse_duration(text).map(|d| time::format_duration(d).into()),
+        (Special::Quantity, Value::String(text)) => quantity(text.trim()),
+        (Special::Quantity, Value::Int(_) | Value::Float(_)) => quantity(&value.to_string()),
+        _ => None,
+    };
+    spelled.map(|spelled| *value = spelled).is_some()
+}
+
+/// Whether a time that is known to be valid needs no rewriting.
+pub(super) fn is_canonical_time(special: Special, text: &str) -> bool {
+    let model = if special == Special::Time { "2025-01-02T03:04:05Z" } else { "2025-01-02T03:04:05.000000Z" };
+    text.len() == model.len() && text.ends_with('Z') && !text.starts_with("0001")
+}
+
+/// Whether a time has the six decimals that Kubernetes demands of a `MicroTime`.
+pub(super) fn has_microseconds(text: &str) -> bool {
+    matches!(text.as_bytes().get(19..), Some([b'.', rest @ ..]) if rest.iter().take_while(|byte| byte.is_ascii_digit()).count() == 6)
+}
+
+fn instant(time: Timestamp, format: fn(Timestamp) -> Str) -> Value {
+    if time.as_second() == ZERO_TIME_SECONDS { Value::Null } else { Value::String(format(time)) }
+}
+
+fn quantity(text: &str) -> Option<Value> {
+    Quantity::parse(text).ok().map(|quantity| Value::String(format_compact!("{quantity}")))
+}
+
+/// Rewrites base64 without line breaks, and tells whether it is base64.
+pub(super) fn respell_bytes(text: &mut Str) -> bool {
+    if STANDARD.decode(text.as_bytes()).is_ok() {
+        return true;
+    }
+    let joined: Vec<u8> = text.bytes().filter(|byte| !matches!(byte, b'\r' | b'\n')).collect();
+    LENIENT.decode(joined).map(|bytes| *text = STANDARD.encode(bytes).into()).is_ok()
+}
