@@ -1,0 +1,82 @@
+//! Choosing nodes, as pods, volumes and devices do.
+
+use roadstead_model::selector::Requirement;
+use roadstead_model::validation::format::{DNS_SUBDOMAIN, LABEL_VALUE, QUALIFIED_NAME};
+use roadstead_model::{Cursor, Value};
+
+/// The one field that `matchFields` may name.
+const NAME_FIELD: &str = "metadata.name";
+
+/// A `NodeSelector`.
+pub fn validate(selector: Cursor<'_>) {
+    validate_sparing(selector, false);
+}
+
+/// A `NodeSelector` whose values, if `any_values`, need not be label values.
+pub fn validate_sparing(selector: Cursor<'_>, any_values: bool) {
+    let terms = selector.field("nodeSelectorTerms");
+    if terms.is_zero() {
+        terms.missing("must have at least one node selector term");
+    }
+    terms.each().for_each(|term| validate_term_sparing(term, any_values));
+}
+
+/// A `NodeSelectorTerm`.
+pub fn validate_term(term: Cursor<'_>) {
+    validate_term_sparing(term, false);
+}
+
+/// A `NodeSelectorTerm` whose values, if `any_values`, need not be label values.
+pub fn validate_term_sparing(term: Cursor<'_>, any_values: bool) {
+    for expression in term.field("matchExpressions").each() {
+        let values = expression.field("values");
+        match (expression["operator"].str(), values.items().len()) {
+            ("In" | "NotIn", 0) => values.missing("In and NotIn need values"),
+            ("Exists" | "DoesNotExist", 1..) => values.forbidden("Exists and DoesNotExist take no values"),
+            ("Gt" | "Lt", 0 | 2..) => values.missing("Gt and Lt take exactly one value"),
+            ("In" | "NotIn" | "Exists" | "DoesNotExist" | "Gt" | "Lt", _) => {}
+            _ => expression.field("operator").invalid("not a valid selector operator"),
+        }
+        expression.field("key").is(QUALIFIED_NAME);
+        for value in values.each().filter(|_| !any_values) {
+            value.is(LABEL_VALUE);
+        }
+    }
+    for expression in term.field("matchFields").each() {
+        let values = expression.field("values");
+        let known = matches!(expression["operator"].str(), "In" | "NotIn");
+        if expression.field("operator").check(known, "not a valid selector operator") && values.items().len() != 1 {
+            values.missing("a field is compared with exactly one value");
+        }
+        if expression.field("key").check(expression["key"] == NAME_FIELD, "not a valid field selector key") {
+            for value in values.each() {
+                value.is(DNS_SUBDOMAIN);
+            }
+        }
+    }
+}
+
+/// Whether a required term of the selector holds a value that no label can have.
+pub fn has_invalid_value(selector: &Value) -> bool {
+    let mut expressions =
+        selector["nodeSelectorTerms"].items().iter().flat_map(|term| term["matchExpressions"].items());
+    expressions.any(|expression| !expression["values"].strs().all(|value| LABEL_VALUE.accepts(value)))
+}
+
+/// Whether a node matches any term of a `NodeSelector`.
+pub fn matches(selector: &Value, node: &Value) -> bool {
+    selector["nodeSelectorTerms"].items().iter().any(|term| term_matches(term, node))
+}
+
+/// Whether a node matches a `NodeSelectorTerm`. An empty or malformed one matches no node.
+pub fn term_matches(term: &Value, node: &Value) -> bool {
+    let (labels, fields) = (term["matchExpressions"].items(), term["matchFields"].items());
+    let label_holds = |expression: &Value| {
+        Requirement::from_expression(expression).is_ok_and(|wanted| wanted.accepts(node.label(wanted.key())))
+    };
+    let field_holds = |expression: &Value| {
+        let named = expression["values"].strs().any(|name| name == node.name());
+        expression["key"] == NAME_FIELD && expression["operator"] == if named { "In" } else { "NotIn" }
+    };
+    labels.len() + fields.len() > 0 && labels.iter().all(label_holds) && fields.iter().all(field_holds)
+}

@@ -1,0 +1,61 @@
+//! What a pod's containers ask for together, and its class of service.
+
+use std::collections::BTreeMap;
+
+use roadstead_model::{Quantity, Value};
+
+use super::is_sidecar;
+use crate::core::resources::HUGE_PAGES;
+
+/// Amounts by the name of their resource.
+pub type Amounts<'a> = BTreeMap<&'a str, Quantity>;
+
+/// The most that a spec's containers need at any one time. `side` is `requests` or `limits`.
+///
+/// Init containers run one by one, each beside the sidecars that started before it.
+pub fn container_total<'a>(spec: &'a Value, side: &str) -> Amounts<'a> {
+    let (mut running, mut peak) = (Amounts::new(), Amounts::new());
+    let starting = spec["initContainers"].items().iter().map(|container| (container, is_sidecar(container)));
+    for (container, stays) in starting.chain(spec["containers"].items().iter().map(|container| (container, true))) {
+        for (name, amount) in container["resources"][side].entries().iter() {
+            let together = running.get(name).copied().unwrap_or_default() + amount.quantity();
+            if stays {
+                running.insert(name, together);
+            }
+            peak.entry(name).and_modify(|peak| *peak = together.max(*peak)).or_insert(together);
+        }
+    }
+    peak
+}
+
+/// Whether `spec.resources` may name the resource.
+pub fn is_pod_level(name: &str) -> bool {
+    matches!(name, "cpu" | "memory") || name.starts_with(HUGE_PAGES)
+}
+
+/// `Guaranteed`, `Burstable` or `BestEffort`.
+pub fn qos_class(spec: &Value) -> &'static str {
+    let mut totals = [(Quantity::ZERO, Quantity::ZERO); 2];
+    let mut all_limited = true;
+    let mut count = |resources: &Value| {
+        for (name, (requested, limited)) in ["cpu", "memory"].into_iter().zip(&mut totals) {
+            let amount = |side: &str| resources[side][name].quantity().max(Quantity::ZERO);
+            let limit = amount("limits");
+            (*requested, *limited) = (*requested + amount("requests"), *limited + limit);
+            all_limited &= !limit.is_zero();
+        }
+    };
+    if spec.has("resources") {
+        count(&spec["resources"]);
+    } else {
+        let containers = spec["containers"].items().iter().chain(spec["initContainers"].items());
+        containers.for_each(|container| count(&container["resources"]));
+    }
+    if totals.iter().all(|(requested, limited)| requested.is_zero() && limited.is_zero()) {
+        "BestEffort"
+    } else if all_limited && totals.iter().all(|(requested, limited)| requested == limited) {
+        "Guaranteed"
+    } else {
+        "Burstable"
+    }
+}

@@ -1,0 +1,109 @@
+//! Pod, and the spec that it shares with every template of a pod.
+
+pub mod amounts;
+mod app_armor;
+mod columns;
+mod defaults;
+mod image;
+mod prepare;
+pub mod template;
+
+use roadstead_model::{Cursor, Value};
+
+use crate::table::Column;
+use crate::{Context, Selectable, Strategy, Traits};
+
+/// The fields of a spec that hold containers.
+pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
+
+/// The fields of a status that describe containers.
+const STATUS_LISTS: [&str; 3] = ["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"];
+
+/// The terms of an affinity that must hold.
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
+/// The terms of an affinity that should hold.
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
+/// The containers of all three sorts in a spec.
+pub fn containers(spec: &Value) -> impl Iterator<Item = &Value> {
+    CONTAINER_LISTS.into_iter().flat_map(|list| spec[list].items())
+}
+
+/// Whether an init container goes on running beside the others.
+pub fn is_sidecar(init_container: &Value) -> bool {
+    init_container["restartPolicy"] == "Always"
+}
+
+/// Whether the pod has succeeded or failed, and so will never run again.
+pub fn has_finished(pod: &Value) -> bool {
+    matches!(pod.at("status.phase").str(), "Succeeded" | "Failed")
+}
+
+fn is_windows(spec: &Value) -> bool {
+    spec["os"]["name"] == "windows"
+}
+
+pub(super) struct Pod;
+
+impl Strategy for Pod {
+    fn traits(&self) -> Traits {
+        const IGNORED: &[&str] = &["spec", "metadata.deletionTimestamp", "metadata.ownerReferences"];
+        Traits { generation: true, returns_deleted: true, status_ignores: IGNORED, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, pod: &mut Value) {
+        defaults::pod(pod);
+    }
+
+    fn prepare_create(&self, pod: &mut Value, context: &Context<'_>) {
+        prepare::create(pod, context.now);
+    }
+
+    fn prepare_update(&self, pod: &mut Value, old: &Value, _: &Context<'_>) {
+        template::prepare(pod, Some(old));
+    }
+
+    fn prepare_status(&self, pod: &mut Value, old: &Value, _: &Context<'_>) {
+        prepare::status(pod, old);
+    }
+
+    fn validate(&self, pod: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        pod.field("spec.containers").required();
+    }
+
+    fn grace_period(&self, pod: &Value, requested: Option<i64>) -> Option<i64> {
+        // With nothing running, there is no kubelet that would finish the deletion.
+        if pod.at("spec.nodeName").is_zero() || has_finished(pod) {
+            return Some(0);
+        }
+        let seconds = requested.unwrap_or_else(|| pod.at("spec.terminationGracePeriodSeconds").int());
+        Some(if seconds < 0 { 1 } else { seconds })
+    }
+
+    fn columns(&self) -> &[Column] {
+        columns::COLUMNS
+    }
+
+    fn row_conditions(&self, pod: &Value) -> Value {
+        columns::row_conditions(pod)
+    }
+
+    fn selectable(&self) -> &[Selectable] {
+        &[
+            Selectable::Text("spec.nodeName"),
+            Selectable::Text("spec.restartPolicy"),
+            Selectable::Text("spec.schedulerName"),
+            Selectable::Text("spec.serviceAccountName"),
+            Selectable::Computed("spec.hostNetwork", |pod| {
+                if pod.at("spec.hostNetwork").is_true() { "true" } else { "false" }.into()
+            }),
+            Selectable::Text("status.phase"),
+            Selectable::Text("status.podIP"),
+            // Kubernetes accepts this one and gives it no value.
+            Selectable::Computed("status.podIPs", |_| "".into()),
+            Selectable::Text("status.nominatedNodeName"),
+            Selectable::Alias("spec.host", "spec.nodeName"),
+        ]
+    }
+}

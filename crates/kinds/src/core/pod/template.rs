@@ -1,0 +1,83 @@
+//! The template of a pod, as workloads hold it, and the kind PodTemplate.
+
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, Value};
+
+use crate::table::{self, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+/// Fills in the defaults of a `PodTemplateSpec`.
+pub fn apply_defaults(template: &mut Value) {
+    super::defaults::template(template);
+}
+
+/// Drops the fields whose feature is off. No stored template has any, so the old one changes nothing.
+pub fn prepare(template: &mut Value, _old: Option<&Value>) {
+    template.at_mut("spec").into_iter().for_each(super::prepare::drop_gated);
+}
+
+/// The rules and warnings for a `PodTemplateSpec`. An update passes the stored template.
+pub fn validate(template: Cursor<'_>, _old: Option<&Value>, _context: &Context<'_>) {
+    meta::labels(template.field("labels").holding(template.labels()));
+    template.field("spec.containers").required();
+}
+
+/// The names of the template's containers, for a table.
+pub fn containers_column(template: &Value) -> Value {
+    of_each_container(template, "name")
+}
+
+/// The images of the template's containers, for a table.
+pub fn images_column(template: &Value) -> Value {
+    of_each_container(template, "image")
+}
+
+fn of_each_container(template: &Value, field: &str) -> Value {
+    table::join(template.at("spec.containers").items().iter().map(|container| container[field].str())).into()
+}
+
+pub(in crate::core) struct PodTemplate;
+
+impl Strategy for PodTemplate {
+    fn traits(&self) -> Traits {
+        Traits { generation: true, returns_deleted: true, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, object: &mut Value) {
+        apply_defaults(object.entry("template"));
+    }
+
+    fn prepare_create(&self, object: &mut Value, _: &Context<'_>) {
+        prepare(object.entry("template"), None);
+    }
+
+    fn prepare_update(&self, object: &mut Value, old: &Value, _: &Context<'_>) {
+        prepare(object.entry("template"), Some(&old["template"]));
+    }
+
+    fn validate(&self, object: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+        validate(object.field("template"), old.map(|old| &old["template"]), context);
+    }
+
+    fn is_new_generation(&self, object: &Value, old: &Value) -> bool {
+        object["template"] != old["template"]
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::text(
+                "Containers",
+                "The names of its containers.",
+                Cell::Of(|it| containers_column(&it["template"])),
+            ),
+            Column::text("Images", "The images of its containers.", Cell::Of(|it| images_column(&it["template"]))),
+            Column::text(
+                "Pod Labels",
+                "The labels of its pods.",
+                Cell::Of(|it| table::labels(it["template"].labels())),
+            ),
+        ];
+        COLUMNS
+    }
+}
