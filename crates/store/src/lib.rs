@@ -1,1 +1,29 @@
 //! Revisions, snapshots and watches over keys and bytes.
+//!
+//! A [`Store`] answers every read from memory. Its back end orders the writes, makes them durable, and only then
+//! publishes them: as a new [`Snapshot`], as history, and to each [`Watch`] that they concern.
+
+mod backend;
+mod collection;
+mod error;
+mod history;
+mod hub;
+mod key;
+mod payload;
+mod record;
+mod scope;
+mod snapshot;
+mod store;
+mod txn;
+mod watch;
+
+pub use collection::Scan;
+pub use error::{CommitError, OpenError, RevisionError, StoreError, WatchError};
+pub use key::{Key, Revision};
+pub use payload::{Envelope, Payload};
+pub use record::Record;
+pub use scope::{Index, Scope};
+pub use snapshot::Snapshot;
+pub use store::{Options, Store};
+pub use txn::{Expect, Txn};
+pub use watch::{Event, Watch};

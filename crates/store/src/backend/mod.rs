@@ -1,0 +1,28 @@
+//! Where writes are ordered and kept.
+
+mod memory;
+
+use futures_util::future::BoxFuture;
+
+pub(crate) use self::memory::Memory;
+use crate::{CommitError, Revision, StoreError, Txn};
+
+/// Decides transactions and assigns their revisions.
+///
+/// A back end is the only writer of its [`Hub`](crate::hub::Hub). It publishes every durable revision there, whole and
+/// in order, whether it came from this process or from another replica. Revisions may skip numbers.
+pub(crate) trait Backend: Send + Sync {
+    /// Starts a transaction, which goes on if the future is dropped.
+    ///
+    /// The future resolves only after the hub shows the transaction, or the write that it lost to.
+    fn commit(&self, txn: Txn) -> BoxFuture<'_, Result<Revision, CommitError>>;
+
+    /// Resolves once the hub shows every write that any replica acknowledged before the call.
+    fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>>;
+
+    /// Whether writes can be expected to succeed. Does not block.
+    fn health(&self) -> Result<(), StoreError>;
+
+    /// Finishes the transactions that have started, refuses later ones, and releases what the back end holds.
+    fn close(&self) -> BoxFuture<'_, ()>;
+}

@@ -1,0 +1,201 @@
+//! The records of one resource, in order and by secondary index.
+
+use std::cmp::Ordering;
+use std::collections::VecDeque;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use equivalent::{Comparable, Equivalent};
+use imbl::{OrdMap, OrdSet};
+
+use crate::key::Place;
+use crate::scope::Term;
+use crate::{Index, Key, Record, Revision, Scope};
+
+/// How many records a [`Scan`] takes from the map for each descent from the root.
+const SCAN_CHUNK: usize = 128;
+
+/// Persistent maps, so a clone costs nothing and shares all that does not change afterwards.
+#[derive(Clone, Default)]
+pub(crate) struct Collection {
+    pub changed_at: Revision,
+    records: OrdMap<Slot, Record>,
+    /// The digest of each [`Term`] with the keys that are filed under it.
+    postings: OrdSet<(u64, Slot)>,
+}
+
+impl Collection {
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    pub fn get(&self, place: Place<'_>) -> Option<&Record> {
+        self.records.get(&Probe(place))
+    }
+
+    /// Replaces `old`, which is what the collection holds under the key, with `new`.
+    pub fn replace(&mut self, old: Option<&Record>, new: Option<&Record>, indexed_fields: &[String]) {
+        let Some(record) = new.or(old) else { return };
+        let slot = Slot(record.shared_key().clone());
+        let same_terms = old.zip(new).is_some_and(|(old, new)| {
+            old.same_labels_and_owners(new) && Term::fields(old, indexed_fields).eq(Term::fields(new, indexed_fields))
+        });
+        if !same_terms {
+            for term in old.into_iter().flat_map(|old| terms(old, indexed_fields)) {
+                self.postings.remove(&(term.digest(), slot.clone()));
+            }
+            for term in new.into_iter().flat_map(|new| terms(new, indexed_fields)) {
+                self.postings.insert((term.digest(), slot.clone()));
+            }
+        }
+        match new {
+            Some(new) => self.records.insert(slot, new.clone()),
+            None => self.records.remove(&slot),
+        };
+    }
+
+    pub fn dependents<'a>(&'a self, owner: &str, digest: u64) -> impl Iterator<Item = &'a Record> {
+        self.posted(digest, Bound::Unbounded).filter(move |record| record.owners().any(|uid| uid == owner))
+    }
+
+    pub fn count(&self, query: &Query, after: Option<&Key>) -> usize {
+        match (&query.scope, after) {
+            (Scope { namespace: None, name: None, index: None, .. }, None) => self.len(),
+            (Scope { namespace: None, name: None, index: None, .. }, Some(after)) => {
+                self.ordered(Bound::Excluded(after.place())).count()
+            }
+            _ => self.select(query, after).count(),
+        }
+    }
+
+    /// The records in scope that come after a key, by the shortest way to them.
+    fn select<'a>(&'a self, query: &'a Query, after: Option<&'a Key>) -> impl Iterator<Item = &'a Record> {
+        let Query { scope, digest } = query;
+        let (namespace, name) = (scope.namespace.as_deref(), scope.name.as_deref());
+        let first = namespace.map(|namespace| Place { namespace, name: name.unwrap_or_default() });
+        let start = match (first, after.map(Key::place)) {
+            (Some(first), after) if after < Some(first) => Bound::Included(first),
+            (_, Some(after)) => Bound::Excluded(after),
+            (_, None) => Bound::Unbounded,
+        };
+        let posted = digest.map(|digest| self.posted(digest, start));
+        let ordered = digest.is_none().then(|| self.ordered(start));
+        (posted.into_iter().flatten())
+            .chain(ordered.into_iter().flatten())
+            .take_while(move |record| {
+                let key = record.key();
+                namespace.is_none_or(|namespace| key.namespace == namespace && name.is_none_or(|name| key.name == name))
+            })
+            .filter(|record| scope.matches(record))
+    }
+
+    fn ordered<'a>(&'a self, start: Bound<Place<'_>>) -> impl Iterator<Item = &'a Record> + use<'a> {
+        self.records.range((start.map(Probe), Bound::Unbounded)).map(|(_, record)| record)
+    }
+
+    fn posted<'a>(&'a self, digest: u64, start: Bound<Place<'_>>) -> impl Iterator<Item = &'a Record> + use<'a> {
+        let start = match start {
+            Bound::Unbounded => Bound::Included(Probe((digest, None))),
+            bounded => bounded.map(|place| Probe((digest, Some(place)))),
+        };
+        (self.postings.range((start, Bound::Unbounded)))
+            .take_while(move |(posted, _)| *posted == digest)
+            .filter_map(|(_, slot)| self.records.get(slot))
+    }
+}
+
+fn terms<'a>(record: &'a Record, indexed_fields: &'a [String]) -> impl Iterator<Item = Term<'a>> {
+    (record.labels().map(|(key, value)| Term::Label(key, value)))
+        .chain(Term::fields(record, indexed_fields))
+        .chain(record.owners().map(Term::Owner))
+}
+
+/// A scope, and the term to look its records up by.
+pub(crate) struct Query {
+    scope: Scope,
+    digest: Option<u64>,
+}
+
+impl Query {
+    pub fn new(scope: &Scope, indexed_fields: &[String]) -> Self {
+        let term = match &scope.index {
+            Some(Index::Label(key, value)) => Some(Term::Label(key, value)),
+            _ => scope.field_term(indexed_fields),
+        };
+        Self { scope: scope.clone(), digest: term.map(Term::digest) }
+    }
+}
+
+/// The records of a scope in key order. It keeps its own view of the resource alive, and borrows nothing.
+pub struct Scan {
+    /// Dropped once the last record is in `ready`.
+    collection: Option<Arc<Collection>>,
+    query: Query,
+    after: Option<Key>,
+    ready: VecDeque<Record>,
+}
+
+impl Scan {
+    pub(crate) fn new(collection: Option<Arc<Collection>>, query: Query, after: Option<&Key>) -> Self {
+        Self { collection, query, after: after.cloned(), ready: VecDeque::new() }
+    }
+}
+
+impl Iterator for Scan {
+    type Item = Record;
+
+    fn next(&mut self) -> Option<Record> {
+        if self.ready.is_empty() {
+            let collection = self.collection.take()?;
+            self.ready.extend(collection.select(&self.query, self.after.as_ref()).take(SCAN_CHUNK).cloned());
+            if let Some(last) = self.ready.get(SCAN_CHUNK - 1) {
+                self.after = Some(last.key().clone());
+                self.collection = Some(collection);
+            }
+        }
+        self.ready.pop_front()
+    }
+}
+
+/// A key among others of the same resource, which a comparison can therefore skip.
+#[derive(Clone, PartialEq, Eq)]
+struct Slot(Arc<Key>);
+
+impl Ord for Slot {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.place().cmp(&other.0.place())
+    }
+}
+
+impl PartialOrd for Slot {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Stands for a map's key in a look-up, so that none has to be allocated.
+struct Probe<T>(T);
+
+impl Comparable<Slot> for Probe<Place<'_>> {
+    fn compare(&self, slot: &Slot) -> Ordering {
+        self.0.cmp(&slot.0.place())
+    }
+}
+
+impl Equivalent<Slot> for Probe<Place<'_>> {
+    fn equivalent(&self, slot: &Slot) -> bool {
+        self.compare(slot).is_eq()
+    }
+}
+
+impl Comparable<(u64, Slot)> for Probe<(u64, Option<Place<'_>>)> {
+    fn compare(&self, (digest, slot): &(u64, Slot)) -> Ordering {
+        self.0.0.cmp(digest).then_with(|| self.0.1.cmp(&Some(slot.0.place())))
+    }
+}
+
+impl Equivalent<(u64, Slot)> for Probe<(u64, Option<Place<'_>>)> {
+    fn equivalent(&self, posting: &(u64, Slot)) -> bool {
+        self.compare(posting).is_eq()
+    }
+}

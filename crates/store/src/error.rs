@@ -1,0 +1,93 @@
+//! The ways in which the store says no.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::{Key, Revision};
+
+/// Why a data directory cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// Another server holds the directory.
+    #[error("the data directory {0:?} is in use by another server; stop that one, or choose another directory")]
+    InUse(PathBuf),
+    /// The store does not hold all that was written to it.
+    #[error("the store in {dir:?} is damaged: {cause}; restore it from a backup, or choose another directory")]
+    Damaged {
+        /// The data directory.
+        dir: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A later release wrote the store.
+    #[error("the store in {dir:?} has format {found}, and this release reads up to {supported}; use a newer release")]
+    NewerFormat {
+        /// The data directory.
+        dir: PathBuf,
+        /// The format that it records.
+        found: u32,
+        /// The latest format that this release reads.
+        supported: u32,
+    },
+    /// The operating system refused a read or a write.
+    #[error("cannot open the store in {dir:?}: {cause}")]
+    Io {
+        /// The data directory.
+        dir: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+}
+
+/// The back end cannot do its work.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// The store was closed. Nothing was written.
+    #[error("the store is closed")]
+    Closed,
+    /// The disk is full or failing, or the back end is out of reach. Nothing was written.
+    #[error("the store cannot write: {0}")]
+    Unavailable(String),
+    /// The write may or may not have taken effect, so it must not be repeated as if it had failed.
+    #[error("the store cannot tell whether the write was saved: {0}")]
+    UnknownOutcome(String),
+}
+
+/// Why a transaction was not acknowledged.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CommitError {
+    /// The condition on this key does not hold. Nothing was written.
+    #[error("{0} is not in the expected state")]
+    Conflict(Key),
+    /// The back end failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// A revision lies outside history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RevisionError {
+    /// History has moved on.
+    #[error("the revision is too old: history starts at {oldest}")]
+    Gone {
+        /// The oldest revision that the same call accepts.
+        oldest: Revision,
+    },
+    /// The store has not got that far.
+    #[error("the revision is ahead of the store, which is at {current}")]
+    Future {
+        /// The store's revision.
+        current: Revision,
+    },
+}
+
+/// Why a watch has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WatchError {
+    /// The watcher read so slowly that changes it had not seen have left history.
+    #[error("the watcher fell too far behind")]
+    Lagged,
+    /// The store was closed, and the watcher has seen all of its changes.
+    #[error("the store is closed")]
+    Closed,
+}

@@ -1,0 +1,116 @@
+//! The part of the store that is the same for every back end: what has been published, and who hears of it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::history::History;
+use crate::snapshot::State;
+use crate::txn::Draft;
+use crate::watch::Watchers;
+use crate::{Options, Revision, RevisionError, Snapshot};
+
+pub(crate) struct Hub {
+    /// Replaced only while `feed` is locked, so that the two agree for whoever holds that lock.
+    state: ArcSwap<State>,
+    pub feed: Mutex<Feed>,
+    advanced: Notify,
+}
+
+pub(crate) struct Feed {
+    pub history: History,
+    pub watchers: Watchers,
+}
+
+impl Feed {
+    pub fn trim(&mut self) {
+        let dropped = self.history.trim(Instant::now());
+        self.watchers.history_moved(dropped, self.history.floor(None));
+    }
+}
+
+impl Hub {
+    pub fn new(state: State, options: &Options) -> Arc<Self> {
+        let feed = Feed {
+            history: History::new(state.revision, options),
+            watchers: Watchers::new(state.indexed_fields.clone()),
+        };
+        Arc::new(Self { state: ArcSwap::from_pointee(state), feed: Mutex::new(feed), advanced: Notify::new() })
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot(self.state.load_full())
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.state.load().revision
+    }
+
+    /// Starts on the next state. A back end works on one draft at a time, and publishes or drops it.
+    pub fn draft(&self) -> Draft {
+        Draft { state: State::clone(&self.state.load()), changes: Vec::new() }
+    }
+
+    /// Shows a draft, which must be durable, to readers and watchers.
+    pub fn publish(&self, Draft { state, changes }: Draft) {
+        if state.revision == self.revision() {
+            return;
+        }
+        let mut feed = self.feed.lock();
+        // Watchers take no event that is ahead of the state, so the swap releases whole revisions to them.
+        let to_wake = feed.watchers.offer(&changes);
+        let replaced = self.state.swap(Arc::new(state));
+        feed.history.extend(changes, Instant::now());
+        feed.trim();
+        drop(feed);
+        drop(replaced);
+        to_wake.iter().for_each(|watcher| watcher.wake());
+        self.advanced.notify_waiters();
+    }
+
+    pub async fn wait_for(&self, revision: Revision) {
+        loop {
+            let advanced = self.advanced.notified();
+            if self.revision() >= revision {
+                return;
+            }
+            advanced.await;
+        }
+    }
+
+    /// Rebuilds one resource, or all of them, by undoing the later changes.
+    pub fn snapshot_at(&self, resource: Option<&str>, revision: Revision) -> Result<Snapshot, RevisionError> {
+        let mut feed = self.feed.lock();
+        let latest = self.snapshot();
+        if revision > latest.revision() {
+            return Err(RevisionError::Future { current: latest.revision() });
+        }
+        feed.trim();
+        feed.history.can_rebuild(resource, revision)?;
+        let base = feed.history.nearest(resource, revision).unwrap_or(&latest);
+        let mut state = resource.map_or_else(|| State::clone(&base.0), |resource| base.0.only(resource));
+        let last = resource.map_or(state.revision, |resource| state.changed_at(resource));
+        let later: Vec<_> = (feed.history.after(revision))
+            .take_while(|change| change.revision <= last)
+            .filter(|change| resource.is_none_or(|resource| change.key().resource == resource))
+            .cloned()
+            .collect();
+        drop(feed);
+
+        later.iter().rev().for_each(|change| state.undo(change));
+        state.revision = revision;
+        let snapshot = Snapshot(Arc::new(state));
+        if !later.is_empty() {
+            self.feed.lock().history.remember(resource, snapshot.clone());
+        }
+        Ok(snapshot)
+    }
+
+    /// Ends the watches, once nothing more will be published.
+    pub fn close(&self) {
+        self.feed.lock().watchers.close();
+    }
+}

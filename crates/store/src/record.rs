@@ -1,0 +1,94 @@
+//! One version of one object.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::{Key, Payload, Revision};
+
+/// A payload with its key and the revision that wrote it. Clones share all three.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record(Arc<Parts>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Parts {
+    /// Shared by all versions of the object and by the indexes, which an update therefore leaves alone.
+    key: Arc<Key>,
+    revision: Revision,
+    payload: Payload,
+}
+
+impl Record {
+    /// A record that is in no store, as the result of a dry run is.
+    pub fn new(key: Key, revision: Revision, payload: Payload) -> Self {
+        Self::sharing(Arc::new(key), revision, payload)
+    }
+
+    pub(crate) fn sharing(key: Arc<Key>, revision: Revision, payload: Payload) -> Self {
+        Self(Arc::new(Parts { key, revision, payload }))
+    }
+
+    /// Where the record lives.
+    pub fn key(&self) -> &Key {
+        &self.0.key
+    }
+
+    /// The revision that wrote it.
+    pub fn revision(&self) -> Revision {
+        self.0.revision
+    }
+
+    /// What it holds.
+    pub fn payload(&self) -> &Payload {
+        &self.0.payload
+    }
+
+    /// The body, shared rather than copied.
+    pub fn body_bytes(&self) -> Bytes {
+        struct Body(Payload);
+        impl AsRef<[u8]> for Body {
+            fn as_ref(&self) -> &[u8] {
+                self.0.body()
+            }
+        }
+        Bytes::from_owner(Body(self.payload().clone()))
+    }
+
+    pub(crate) fn shared_key(&self) -> &Arc<Key> {
+        &self.0.key
+    }
+
+    /// About how many bytes of memory the record keeps alive.
+    pub(crate) fn weight(&self) -> usize {
+        size_of::<Parts>() + size_of::<Key>() + self.as_bytes().len()
+    }
+}
+
+impl Deref for Record {
+    type Target = Payload;
+
+    fn deref(&self) -> &Payload {
+        self.payload()
+    }
+}
+
+/// What one revision did to one key. At least one of the two records is there.
+#[derive(Clone)]
+pub(crate) struct Change {
+    pub revision: Revision,
+    pub previous: Option<Record>,
+    pub current: Option<Record>,
+    /// The revision at which the resource had last changed before this.
+    pub follows: Revision,
+}
+
+impl Change {
+    pub fn key(&self) -> &Key {
+        self.records().next().expect("a change has a record").key()
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.current.iter().chain(&self.previous)
+    }
+}

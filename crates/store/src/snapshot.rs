@@ -1,0 +1,117 @@
+//! The whole store at one revision.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use imbl::OrdMap;
+
+use crate::collection::{Collection, Query};
+use crate::key::Place;
+use crate::record::Change;
+use crate::scope::Term;
+use crate::{Key, Payload, Record, Revision, Scan, Scope};
+
+/// An unchanging view of the store. It holds no lock, and keeps the records that it shows alive.
+#[derive(Clone)]
+pub struct Snapshot(pub(crate) Arc<State>);
+
+impl Snapshot {
+    /// The revision that the snapshot shows.
+    pub fn revision(&self) -> Revision {
+        self.0.revision
+    }
+
+    /// The record under a key.
+    pub fn get(&self, key: &Key) -> Option<Record> {
+        self.0.get(key).cloned()
+    }
+
+    /// The record under a key that is given by its parts.
+    pub fn find(&self, resource: &str, namespace: &str, name: &str) -> Option<&Record> {
+        self.0.collections.get(resource)?.get(Place { namespace, name })
+    }
+
+    /// The records in scope, in key order, starting behind the namespace and name of `after`.
+    pub fn scan(&self, scope: &Scope, after: Option<&Key>) -> Scan {
+        let collection = self.0.collections.get(&scope.resource).cloned();
+        Scan::new(collection, Query::new(scope, &self.0.indexed_fields), after)
+    }
+
+    /// How many records [`scan`](Self::scan) yields. Only a whole resource is counted without a walk.
+    pub fn count(&self, scope: &Scope, after: Option<&Key>) -> usize {
+        let collection = self.0.collections.get(&scope.resource);
+        collection.map_or(0, |collection| collection.count(&Query::new(scope, &self.0.indexed_fields), after))
+    }
+
+    /// The records of any resource that name this owner, in key order.
+    pub fn dependents(&self, owner_uid: &str) -> impl Iterator<Item = Record> {
+        let digest = Term::Owner(owner_uid).digest();
+        self.0.collections.values().flat_map(move |collection| collection.dependents(owner_uid, digest)).cloned()
+    }
+
+    /// The resources that have records, in order, and how many each has.
+    pub fn resources(&self) -> impl Iterator<Item = (&str, usize)> {
+        let sizes = self.0.collections.iter().map(|(resource, collection)| (resource.as_str(), collection.len()));
+        sizes.filter(|&(_, size)| size > 0)
+    }
+
+    /// The last revision that changed the resource, or the one at which the store was opened if that is later.
+    pub fn changed_at(&self, resource: &str) -> Revision {
+        self.0.changed_at(resource)
+    }
+}
+
+/// What a [`Snapshot`] shows. A writer changes a clone of it, which readers never see unfinished.
+#[derive(Clone)]
+pub(crate) struct State {
+    pub revision: Revision,
+    pub indexed_fields: Arc<[String]>,
+    opened_at: Revision,
+    collections: OrdMap<CompactString, Arc<Collection>>,
+}
+
+impl State {
+    pub fn empty(revision: Revision, indexed_fields: Arc<[String]>) -> Self {
+        Self { revision, indexed_fields, opened_at: revision, collections: OrdMap::new() }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Record> {
+        self.collections.get(&key.resource)?.get(key.place())
+    }
+
+    pub fn changed_at(&self, resource: &str) -> Revision {
+        self.collections.get(resource).map_or(self.opened_at, |collection| collection.changed_at)
+    }
+
+    /// The state with every other resource left out.
+    pub fn only(&self, resource: &str) -> Self {
+        let collections = self.collections.get(resource).map(|kept| OrdMap::unit(resource.into(), kept.clone()));
+        Self { collections: collections.unwrap_or_default(), ..self.clone() }
+    }
+
+    /// Puts or deletes a record, and tells what that changed.
+    pub fn write(&mut self, revision: Revision, key: Key, payload: Option<Payload>) -> Option<Change> {
+        let previous = self.get(&key).cloned();
+        if previous.is_none() && payload.is_none() {
+            return None;
+        }
+        let follows = self.changed_at(&key.resource);
+        let key = previous.as_ref().map_or_else(|| Arc::new(key), |previous| previous.shared_key().clone());
+        let current = payload.map(|payload| Record::sharing(key, revision, payload));
+        self.replace(previous.as_ref(), current.as_ref(), revision);
+        self.revision = revision;
+        Some(Change { revision, previous, current, follows })
+    }
+
+    /// Takes back a change, which must be the latest of its resource.
+    pub fn undo(&mut self, change: &Change) {
+        self.replace(change.current.as_ref(), change.previous.as_ref(), change.follows);
+    }
+
+    fn replace(&mut self, old: Option<&Record>, new: Option<&Record>, changed_at: Revision) {
+        let Some(record) = new.or(old) else { return };
+        let collection = Arc::make_mut(self.collections.entry(record.key().resource.clone()).or_default());
+        collection.replace(old, new, &self.indexed_fields);
+        collection.changed_at = changed_at;
+    }
+}

@@ -1,0 +1,132 @@
+//! The handle that the rest of the server holds.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::backend::{Backend, Memory};
+use crate::hub::Hub;
+use crate::snapshot::State;
+use crate::{CommitError, Revision, RevisionError, Scope, Snapshot, StoreError, Txn, Watch};
+
+/// How a store is set up.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// How long a change stays in history.
+    pub history_age: Duration,
+    /// How much memory history may keep alive beyond the live records.
+    pub history_bytes: usize,
+    /// Whether a commit waits for the disk. Without it, a store survives a killed process but not a power cut.
+    pub fsync: bool,
+    /// The selectable fields by which records and watchers are indexed.
+    pub indexed_fields: Vec<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            history_age: Duration::from_secs(5 * 60),
+            history_bytes: 32 << 20,
+            fsync: true,
+            indexed_fields: vec!["spec.nodeName".to_owned()],
+        }
+    }
+}
+
+/// Records under keys, with one order of revisions. Clones are handles to the same store.
+#[derive(Clone)]
+pub struct Store(Arc<Parts>);
+
+struct Parts {
+    /// Declared first, so that it has published all it will before the watches end.
+    backend: Box<dyn Backend>,
+    hub: ClosingHub,
+}
+
+struct ClosingHub(Arc<Hub>);
+
+impl Drop for ClosingHub {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+impl Store {
+    /// An empty store that lasts as long as the process.
+    pub fn in_memory(options: Options) -> Self {
+        let hub = Hub::new(State::empty(Revision::FIRST, options.indexed_fields.as_slice().into()), &options);
+        Self::new(Memory::new(hub.clone()), hub)
+    }
+
+    pub(crate) fn new(backend: impl Backend + 'static, hub: Arc<Hub>) -> Self {
+        Self(Arc::new(Parts { backend: Box::new(backend), hub: ClosingHub(hub) }))
+    }
+
+    fn hub(&self) -> &Arc<Hub> {
+        &self.0.hub.0
+    }
+
+    /// The latest durable state that this process knows of. Takes no lock.
+    pub fn snapshot(&self) -> Snapshot {
+        self.hub().snapshot()
+    }
+
+    /// The revision of [`snapshot`](Self::snapshot).
+    pub fn revision(&self) -> Revision {
+        self.hub().revision()
+    }
+
+    /// Waits until [`snapshot`](Self::snapshot) shows every write that any replica acknowledged before the call.
+    pub async fn sync(&self) -> Result<(), StoreError> {
+        self.0.backend.sync().await
+    }
+
+    /// The whole store as it was at a revision in history.
+    pub fn snapshot_at(&self, revision: Revision) -> Result<Snapshot, RevisionError> {
+        self.hub().snapshot_at(None, revision)
+    }
+
+    /// One resource as it was at a revision, in a snapshot that shows no other.
+    ///
+    /// Lists should prefer this to [`snapshot_at`](Self::snapshot_at): writes to other resources neither slow it down
+    /// nor put the revision out of reach before it has grown too old.
+    pub fn snapshot_of(&self, resource: &str, revision: Revision) -> Result<Snapshot, RevisionError> {
+        self.hub().snapshot_at(Some(resource), revision)
+    }
+
+    /// Waits until the store has reached a revision, which it may never do: give the call a timeout.
+    pub async fn wait_for(&self, revision: Revision) {
+        self.hub().wait_for(revision).await;
+    }
+
+    /// Applies a transaction and returns its revision. One that changes nothing returns the store's.
+    ///
+    /// By then [`snapshot`](Self::snapshot) shows the transaction, or after a conflict the write that it lost to. Once
+    /// the future has been polled, dropping it does not stop the transaction.
+    pub async fn commit(&self, txn: Txn) -> Result<Revision, CommitError> {
+        self.0.backend.commit(txn).await
+    }
+
+    /// Follows the changes after a revision whose previous or current record is in scope.
+    ///
+    /// The revision may lie in the future. It is gone only if history has lost a later change of this resource, or if
+    /// the store was opened after it.
+    pub fn watch(&self, scope: Scope, after: Revision) -> Result<Watch, RevisionError> {
+        Watch::start(self.hub(), Some(scope), after)
+    }
+
+    /// Follows the changes of every resource after a revision.
+    pub fn watch_all(&self, after: Revision) -> Result<Watch, RevisionError> {
+        Watch::start(self.hub(), None, after)
+    }
+
+    /// Whether writes can be expected to succeed, and if not, why.
+    pub fn health(&self) -> Result<(), StoreError> {
+        self.0.backend.health()
+    }
+
+    /// Finishes the commits under way, refuses later ones, releases the directory and ends the watches.
+    pub async fn close(&self) {
+        self.0.backend.close().await;
+        self.hub().close();
+    }
+}

@@ -1,0 +1,105 @@
+//! Conditional writes to several keys.
+
+use std::collections::BTreeMap;
+
+use crate::record::Change;
+use crate::snapshot::State;
+use crate::{CommitError, Key, Payload, Record, Revision};
+
+/// What a transaction requires of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expect {
+    /// It has no record.
+    Absent,
+    /// It has a record.
+    Exists,
+    /// It has a record that this revision wrote.
+    At(Revision),
+}
+
+impl Expect {
+    fn holds(self, record: Option<&Record>) -> bool {
+        match self {
+            Self::Absent => record.is_none(),
+            Self::Exists => record.is_some(),
+            Self::At(revision) => record.is_some_and(|record| record.revision() == revision),
+        }
+    }
+}
+
+/// Writes that take effect together, under one revision, if every condition holds beforehand.
+///
+/// Of several writes to one key, the last counts.
+#[derive(Clone, Debug, Default)]
+pub struct Txn {
+    conditions: Vec<(Key, Expect)>,
+    writes: Vec<(Key, Option<Payload>)>,
+}
+
+impl Txn {
+    /// A transaction with no conditions and no writes.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a condition. A conflict names the first one that fails.
+    pub fn require(&mut self, key: Key, expect: Expect) -> &mut Self {
+        self.conditions.push((key, expect));
+        self
+    }
+
+    /// Creates or replaces a record.
+    pub fn put(&mut self, key: Key, payload: Payload) -> &mut Self {
+        self.writes.push((key, Some(payload)));
+        self
+    }
+
+    /// Removes a record, if there is one.
+    pub fn delete(&mut self, key: Key) -> &mut Self {
+        self.writes.push((key, None));
+        self
+    }
+
+    /// Adds the conditions and writes of another transaction.
+    pub fn append(&mut self, other: Txn) -> &mut Self {
+        self.conditions.extend(other.conditions);
+        self.writes.extend(other.writes);
+        self
+    }
+
+    /// Whether it has neither conditions nor writes.
+    pub fn is_empty(&self) -> bool {
+        self.conditions.is_empty() && self.writes.is_empty()
+    }
+}
+
+/// The next state of the store while a back end works on it, and the changes that lead there.
+pub(crate) struct Draft {
+    pub state: State,
+    pub changes: Vec<Change>,
+}
+
+impl Draft {
+    /// Decides a transaction here, for a back end that has no other writer, and gives it the next revision.
+    pub fn commit(&mut self, txn: Txn) -> Result<Revision, CommitError> {
+        if let Some((key, _)) = txn.conditions.into_iter().find(|(key, expect)| !expect.holds(self.state.get(key))) {
+            return Err(CommitError::Conflict(key));
+        }
+        let revision = self.state.revision.next();
+        if txn.writes.len() > 1 {
+            let mut last_writes = BTreeMap::new();
+            last_writes.extend(txn.writes);
+            self.apply(revision, last_writes);
+        } else {
+            self.apply(revision, txn.writes);
+        }
+        Ok(self.state.revision)
+    }
+
+    /// Takes in all the writes of a later revision, one for each key, wherever they were decided.
+    pub fn apply(&mut self, revision: Revision, writes: impl IntoIterator<Item = (Key, Option<Payload>)>) {
+        for (key, payload) in writes {
+            self.changes.extend(self.state.write(revision, key, payload));
+        }
+    }
+}
