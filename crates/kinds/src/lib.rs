@@ -1,5 +1,6 @@
 //! What each built-in kind adds to the generic verbs: one module a kind, in a folder for its group. Nothing here does I/O.
 
+pub mod address;
 pub mod admissionregistration;
 pub mod apiextensions;
 pub mod apiregistration;
@@ -17,6 +18,7 @@ pub mod flowcontrol;
 pub mod networking;
 pub mod node;
 pub mod policy;
+mod port;
 pub mod rbac;
 pub mod resource;
 pub mod scheduling;

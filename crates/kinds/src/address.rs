@@ -1,0 +1,212 @@
+//! The rules for IP addresses and CIDRs.
+//!
+//! Older fields are lenient: they take leading zeros, IPv4 written as IPv6, and host bits in a CIDR, with a warning. Newer
+//! fields take only the canonical spelling.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use roadstead_model::{Cursor, FaultReason};
+
+const NOT_AN_IP: &str = "must be a valid IP address, such as 192.0.2.7 or 2001:db8::7";
+const NOT_A_CIDR: &str = "must be a valid CIDR value, such as 192.0.2.0/24 or 2001:db8::/64";
+
+/// IPv4 or IPv6.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// `IPv4`
+    V4,
+    /// `IPv6`
+    V6,
+}
+
+impl Family {
+    /// The family of an address.
+    pub fn of(ip: IpAddr) -> Self {
+        if ip.is_ipv4() { Self::V4 } else { Self::V6 }
+    }
+
+    /// From its name in the API.
+    pub fn parse(name: &str) -> Option<Self> {
+        [Self::V4, Self::V6].into_iter().find(|family| family.name() == name)
+    }
+
+    /// Its name in the API.
+    pub fn name(self) -> &'static str {
+        if self == Self::V4 { "IPv4" } else { "IPv6" }
+    }
+
+    /// The one that it is not.
+    pub fn other(self) -> Self {
+        if self == Self::V4 { Self::V6 } else { Self::V4 }
+    }
+}
+
+/// Reads an address leniently. `::ffff:1.2.3.4` and `001.2.3.4` are both 1.2.3.4.
+pub fn parse_ip(text: &str) -> Option<IpAddr> {
+    parse_as_written(text).map(|ip| ip.to_canonical())
+}
+
+/// Reads a CIDR leniently, keeping any host bits.
+pub fn parse_cidr(text: &str) -> Option<IpNet> {
+    let (ip, length) = text.split_once('/').filter(|(_, length)| !length.starts_with('+'))?;
+    let written = IpNet::new(parse_as_written(ip)?, length.parse().ok()?).ok()?;
+    match (written.addr().to_canonical(), written.prefix_len().checked_sub(96)) {
+        (ip @ IpAddr::V4(_), Some(length)) => IpNet::new(ip, length).ok(),
+        _ => Some(written),
+    }
+}
+
+fn parse_as_written(text: &str) -> Option<IpAddr> {
+    text.parse().ok().or_else(|| without_leading_zeros(text).parse().ok())
+}
+
+fn without_leading_zeros(text: &str) -> String {
+    let trim = |part: &str| {
+        let digits = part.trim_end_matches(['.', ':']).len();
+        part.bytes().take(digits.saturating_sub(1)).take_while(|byte| *byte == b'0').count()
+    };
+    text.split_inclusive(['.', ':']).map(|part| &part[trim(part)..]).collect()
+}
+
+/// An address in an older field, with a warning if it is not canonical.
+pub fn legacy_ip(at: Cursor<'_>) -> Option<IpAddr> {
+    warn_about_ip(at);
+    quiet_legacy_ip(at)
+}
+
+/// An address in an older field about whose spelling Kubernetes gives no warning.
+pub fn quiet_legacy_ip(at: Cursor<'_>) -> Option<IpAddr> {
+    let ip = parse_ip(at.str());
+    at.check(ip.is_some(), NOT_AN_IP);
+    ip
+}
+
+/// Warns if the text is an address, but not a canonical one.
+pub fn warn_about_ip(at: Cursor<'_>) {
+    let text = at.str();
+    match parse_ip(text) {
+        Some(ip) if text.parse() != Ok(ip) => {
+            at.warn(format_args!("non-standard IP address {text:?} may be refused one day: use \"{ip}\""));
+        }
+        Some(ip @ IpAddr::V6(_)) if ip.to_string() != text => {
+            at.warn(format_args!("IPv6 address {text:?} should be in RFC 5952 canonical format (\"{ip}\")"));
+        }
+        _ => {}
+    }
+}
+
+/// An address in its canonical spelling.
+pub fn strict_ip(at: Cursor<'_>) -> Option<IpAddr> {
+    quiet_legacy_ip(at).filter(|ip| at.check(ip.to_string() == at.str(), format_args!("must be written as \"{ip}\"")))
+}
+
+/// A CIDR in an older field, with a warning if it is not canonical.
+pub fn legacy_cidr(at: Cursor<'_>) -> Option<IpNet> {
+    warn_about_cidr(at);
+    quiet_legacy_cidr(at, at.str())
+}
+
+/// Warns if the text is a CIDR, but not a canonical one.
+pub fn warn_about_cidr(at: Cursor<'_>) {
+    let text = at.str();
+    match parse_cidr(text) {
+        Some(cidr) if cidr != cidr.trunc() => {
+            let (network, host) = (cidr.trunc(), IpNet::from(cidr.addr()));
+            at.warn(format_args!("CIDR value {text:?} is ambiguous: use \"{network}\" or \"{host}\""));
+        }
+        Some(cidr) if cidr.to_string() != text => {
+            at.warn(format_args!("non-standard CIDR value {text:?} may be refused one day: use \"{cidr}\""));
+        }
+        _ => {}
+    }
+}
+
+/// Some `text` is a CIDR as older fields take it, else this place is invalid.
+pub fn quiet_legacy_cidr(at: Cursor<'_>, text: &str) -> Option<IpNet> {
+    let cidr = parse_cidr(text);
+    if cidr.is_none() {
+        at.fault_showing(FaultReason::Invalid, &text.into(), NOT_A_CIDR);
+    }
+    cidr
+}
+
+/// A network in its canonical spelling, without host bits.
+pub fn strict_cidr(at: Cursor<'_>) -> Option<IpNet> {
+    quiet_legacy_cidr(at, at.str()).map(|cidr| cidr.trunc()).filter(|network| is_spelled(at, *network))
+}
+
+/// An address with the length of its network, such as `192.0.2.5/24`, in its canonical spelling.
+pub fn interface_address(at: Cursor<'_>) -> Option<IpNet> {
+    quiet_legacy_cidr(at, at.str()).filter(|cidr| is_spelled(at, *cidr))
+}
+
+fn is_spelled(at: Cursor<'_>, cidr: IpNet) -> bool {
+    at.check(cidr.to_string() == at.str(), format_args!("must be written as \"{cidr}\""))
+}
+
+/// Why traffic cannot be sent to this address from another machine, if it cannot.
+pub fn unfit_for_endpoint(ip: IpAddr) -> Option<&'static str> {
+    let (link_local, local_multicast) = match ip {
+        IpAddr::V4(ip) => (ip.is_link_local(), ip.octets()[..3] == [224, 0, 0]),
+        IpAddr::V6(ip) => (ip.is_unicast_link_local(), ip.segments()[0] & 0xff0f == 0xff02),
+    };
+    [
+        (ip.is_unspecified(), "may not be unspecified"),
+        (ip.is_loopback(), "may not be in the loopback range (127.0.0.0/8, ::1/128)"),
+        (link_local, "may not be in the link-local range (169.254.0.0/16, fe80::/10)"),
+        (local_multicast, "may not be in the link-local multicast range (224.0.0.0/24, ff02::/16)"),
+    ]
+    .into_iter()
+    .find_map(|(applies, why)| applies.then_some(why))
+}
+
+/// An address in an older field, to which other machines can send traffic.
+pub fn endpoint_ip(at: Cursor<'_>) -> Option<IpAddr> {
+    let ip = legacy_ip(at)?;
+    if let Some(why) = unfit_for_endpoint(ip) {
+        at.invalid(why);
+    }
+    Some(ip)
+}
+
+#[cfg(test)]
+mod tests {
+    use roadstead_model::{Report, Value};
+
+    use super::*;
+
+    /// The numbers of faults and of warnings.
+    fn check<T>(rule: fn(Cursor<'_>) -> T, text: &str) -> (usize, usize) {
+        let report = Report::default();
+        rule(Cursor::new(&Value::from(text), &report));
+        (report.count(), report.take_warnings().len())
+    }
+
+    #[test]
+    fn odd_spellings_draw_a_warning_in_older_fields_and_a_fault_in_newer_ones() {
+        for text in ["010.0.0.1", "::ffff:10.0.0.1", "2001:DB8::1", "2001:db8:0:0::00001"] {
+            assert_eq!([check(legacy_ip, text), check(strict_ip, text)], [(0, 1), (1, 0)], "{text}");
+        }
+        for text in ["010.0.0.0/8", "10.0.0.0/08", "10.0.0.1/8", "::ffff:10.0.0.0/104", "2001:DB8::/64"] {
+            assert_eq!([check(legacy_cidr, text), check(strict_cidr, text)], [(0, 1), (1, 0)], "{text}");
+        }
+        assert_eq!(parse_ip("010.000.0.1"), parse_ip("10.0.0.1"));
+        assert_eq!(check(interface_address, "10.0.0.1/8"), (0, 0));
+    }
+
+    #[test]
+    fn what_is_no_address_is_refused_everywhere() {
+        for text in ["", "1.2.3", "1.2.3.256", "fe80::1%eth0", " 1.2.3.4", "0é.1.1.1", "1.2.3.4/33", "1.2.3.4/+8"] {
+            assert_eq!([check(legacy_ip, text), check(legacy_cidr, text)], [(1, 0); 2], "{text}");
+        }
+    }
+
+    #[test]
+    fn endpoints_must_be_reachable_from_elsewhere() {
+        for text in ["0.0.0.0", "127.0.0.2", "169.254.0.1", "224.0.0.9", "::", "::1", "fe80::1", "ff02::1"] {
+            assert_eq!(check(endpoint_ip, text), (1, 0), "{text}");
+        }
+        assert_eq!(check(endpoint_ip, "224.0.1.1"), (0, 0));
+    }
+}

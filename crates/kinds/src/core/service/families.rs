@@ -1,0 +1,122 @@
+//! How `clusterIP`, `clusterIPs`, `ipFamilies` and `ipFamilyPolicy` go together.
+
+use std::collections::HashSet;
+
+use roadstead_model::{Cursor, Fault, Report, Value};
+
+use super::Spec;
+use crate::address::{self, Family};
+
+const SINGLE: &str = "SingleStack";
+const PREFER_DUAL: &str = "PreferDualStack";
+const REQUIRE_DUAL: &str = "RequireDualStack";
+
+/// The two lists that have an item for each family.
+pub(super) const LISTS: [&str; 2] = ["clusterIPs", "ipFamilies"];
+
+/// Completes a Service's `ipFamilyPolicy` and `ipFamilies`, in a cluster that has the families `served`, the primary one
+/// first. `old` is null for a new Service. After that, each item of `clusterIPs` is `None` or of the family at its index.
+pub fn choose_families(service: &mut Value, old: &Value, served: &[Family]) -> Result<(), Vec<Fault>> {
+    let old = &old["spec"];
+    let spec = service.entry("spec");
+    // A Service that only prefers two families stays as it is when the cluster gains or loses one.
+    let untouched =
+        ["type", "clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"].iter().all(|at| spec[*at] == old[*at]);
+    if Spec(spec).is_external_name() || (untouched && spec["ipFamilyPolicy"] == PREFER_DUAL) {
+        return Ok(());
+    }
+    // Without addresses or pods, nothing ties a Service to the families of the cluster.
+    let unbound = spec["clusterIP"] == "None" && spec["selector"].is_zero();
+    spec.set_default("ipFamilyPolicy", &old["ipFamilyPolicy"]);
+    spec.set_default("ipFamilyPolicy", if unbound { REQUIRE_DUAL } else { SINGLE });
+    let single = spec["ipFamilyPolicy"] == SINGLE;
+    check(service, validate)?;
+
+    for list in LISTS.into_iter().filter(|list| single && old.has(list)) {
+        if service["spec"][list] == old[list] {
+            service.entry("spec").entry(list).make_array().truncate(1);
+        }
+    }
+    check(service, |spec| fits_policy(spec, old, served))?;
+    if !unbound {
+        check(service, |spec| fits_cluster(spec, served))?;
+    }
+
+    let spec = service.entry("spec");
+    let mut families: Vec<_> = spec["ipFamilies"].strs().filter_map(Family::parse).collect();
+    families.extend(spec["clusterIPs"].strs().skip(families.len()).filter_map(family_of));
+    if families.is_empty() {
+        families.extend(served.first());
+    }
+    if let [only] = families[..]
+        && !single
+        && (unbound || served.len() > 1)
+    {
+        families.push(only.other());
+    }
+    spec.set("ipFamilies", families.into_iter().map(Family::name).collect::<Value>());
+    Ok(())
+}
+
+fn check(service: &Value, rules: impl FnOnce(Cursor<'_>)) -> Result<(), Vec<Fault>> {
+    let report = Report::default();
+    rules(Cursor::new(service, &report).field("spec"));
+    if report.count() == 0 { Ok(()) } else { Err(report.take_faults()) }
+}
+
+fn family_of(ip: &str) -> Option<Family> {
+    address::parse_ip(ip).map(Family::of)
+}
+
+/// The rules that hold in any cluster.
+pub(super) fn validate(spec: Cursor<'_>) {
+    let (ips, families) = (spec.field("clusterIPs"), spec.field("ipFamilies"));
+    if spec.has("clusterIP") {
+        let _ = ips.required() && ips.check(ips[0] == spec["clusterIP"], "first value must match `clusterIP`");
+    } else {
+        ips.check(ips.is_zero(), "must be empty when `clusterIP` is not specified");
+    }
+    let mut seen = HashSet::new();
+    for family in families.each() {
+        family.one_of(&["IPv4", "IPv6"]);
+        family.unique(&mut seen);
+    }
+    spec.field("ipFamilyPolicy").absent_or_one_of(&[PREFER_DUAL, REQUIRE_DUAL, SINGLE]);
+
+    let (count, headless) = (ips.items().len(), ips[0] == "None");
+    ips.check(count <= 2, "may only hold up to 2 values");
+    ips.check(!headless || count == 1, "'None' must be the first and only value");
+    let given: Vec<_> = ips.each().skip(headless.into()).filter_map(address::legacy_ip).map(Family::of).collect();
+    if given.len() == count {
+        ips.check(count < 2 || given.contains(&given[0].other()), "may specify no more than one IP for each IP family");
+        for ((ip, given), wanted) in ips.each().zip(given).zip(families.strs()) {
+            ip.check(wanted != given.other().name(), format_args!("must be an {wanted} address, as `ipFamilies` says"));
+        }
+    }
+}
+
+fn fits_policy(spec: Cursor<'_>, old: &Value, served: &[Family]) {
+    let policy = spec.field("ipFamilyPolicy");
+    for list in LISTS {
+        let count = spec[list].items().len();
+        if *policy == SINGLE {
+            policy.check(count < 2, format_args!("must be '{REQUIRE_DUAL}' or '{PREFER_DUAL}' to have two `{list}`"));
+        } else {
+            let shortened = count > 0 && count < old[list].items().len();
+            policy.check(!shortened, format_args!("must be '{SINGLE}' to give up the second of `{list}`"));
+        }
+    }
+    for ip in spec.field("clusterIPs").each().skip(spec["ipFamilies"].items().len()) {
+        if let Some(family) = family_of(ip.str()) {
+            ip.check(served.contains(&family), format_args!("{} is not configured on this cluster", family.name()));
+        }
+    }
+}
+
+fn fits_cluster(spec: Cursor<'_>, served: &[Family]) {
+    let policy = spec.field("ipFamilyPolicy");
+    policy.check(*policy != REQUIRE_DUAL || served.len() > 1, "this cluster is not configured for dual-stack services");
+    for family in spec.field("ipFamilies").each() {
+        family.check(served.iter().any(|served| *family == served.name()), "not configured on this cluster");
+    }
+}

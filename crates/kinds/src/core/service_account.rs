@@ -1,0 +1,44 @@
+//! ServiceAccount.
+
+use roadstead_model::{Cursor, Value, value};
+
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+const ENFORCE_MOUNTABLE_SECRETS: &str = "kubernetes.io/enforce-mountable-secrets";
+
+pub(super) struct ServiceAccount;
+
+impl Strategy for ServiceAccount {
+    fn traits(&self) -> Traits {
+        Traits { returns_deleted: true, ..Traits::DEFAULT }
+    }
+
+    /// An account's Secrets are in its own namespace, so a reference keeps only the name.
+    fn prepare_create(&self, account: &mut Value, _: &Context<'_>) {
+        for reference in account.each_mut("secrets") {
+            *reference = value!({"name": reference.take("name")});
+        }
+    }
+
+    fn prepare_update(&self, account: &mut Value, _: &Value, context: &Context<'_>) {
+        self.prepare_create(account, context);
+    }
+
+    fn validate(&self, account: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        let enforces = |account: &Value| account.annotation(ENFORCE_MOUNTABLE_SECRETS).is_some();
+        if enforces(&account) && !old.is_some_and(enforces) {
+            let annotations = account.field("metadata.annotations");
+            annotations.key(ENFORCE_MOUNTABLE_SECRETS).warn("deprecated in v1.32+; keep Secrets apart with namespaces");
+        }
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::text("Secrets", "How many it lists.", Cell::Of(|account| account["secrets"].items().len().into())),
+            AGE,
+        ];
+        COLUMNS
+    }
+}

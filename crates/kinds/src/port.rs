@@ -1,0 +1,45 @@
+//! What the kinds that route traffic share: ports, and the status of a load balancer.
+
+use std::collections::BTreeSet;
+
+use roadstead_model::validation::format::{DNS_SUBDOMAIN, PORT_NAME, QUALIFIED_NAME};
+use roadstead_model::{Cursor, Value};
+
+use crate::address;
+
+pub(crate) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
+
+pub(crate) fn number(port: Cursor<'_>) -> bool {
+    port.within(1..=65_535)
+}
+
+pub(crate) fn number_or_name(port: Cursor<'_>) -> bool {
+    if port.as_str().is_some() { port.is(PORT_NAME) } else { number(port) }
+}
+
+/// A port's `protocol` and `appProtocol`.
+pub(crate) fn protocols(port: Cursor<'_>) {
+    port.field("protocol").one_of(PROTOCOLS);
+    if let Some(application) = port.field("appProtocol").present() {
+        application.is(QUALIFIED_NAME);
+    }
+}
+
+/// One entry of `status.loadBalancer.ingress`.
+pub(crate) fn load_balancer_ingress(ingress: Cursor<'_>) {
+    ingress.field("ip").present().and_then(address::legacy_ip);
+    if let Some(hostname) = ingress.field("hostname").present() {
+        hostname.is(DNS_SUBDOMAIN);
+        not_an_ip(hostname);
+    }
+}
+
+pub(crate) fn not_an_ip(host: Cursor<'_>) {
+    host.check(address::parse_ip(host.str()).is_none(), "must be a DNS name, not an IP address");
+}
+
+/// Where an object's load balancer is, sorted and without repeats.
+pub(crate) fn load_balancer_addresses(object: &Value) -> impl Iterator<Item = &str> {
+    let ingresses = object.at("status.loadBalancer.ingress").items().iter();
+    ingresses.filter_map(|at| at["ip"].as_str().or(at["hostname"].as_str())).collect::<BTreeSet<_>>().into_iter()
+}
