@@ -4,6 +4,7 @@ mod group;
 pub mod json;
 mod object;
 mod path;
+pub mod protobuf;
 mod quantity;
 pub mod schema;
 pub mod selector;
@@ -12,6 +13,7 @@ pub mod time;
 mod user;
 pub mod validation;
 mod value;
+pub mod yaml;
 
 pub use group::{GroupKind, GroupResource, GroupVersion, compare_versions};
 pub use path::Path;

@@ -34,6 +34,7 @@ pub fn zero(shape: &Shape) -> Value {
         Shape::String | Shape::Bytes => "".into(),
         Shape::Special(Special::Quantity) => "0".into(),
         Shape::Special(Special::Duration) => "0s".into(),
+        Shape::List(list) if list.wrapped => Value::Array(Vec::new()),
         Shape::Any | Shape::Special(_) | Shape::List(_) | Shape::Map(_) => Value::Null,
         Shape::Struct(declared) => {
             let written = declared.fields.iter().filter(|field| field.is_always_written());

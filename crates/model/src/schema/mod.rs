@@ -1,15 +1,17 @@
 //! What values a kind holds, as data. Built-in kinds and custom resources share these types.
 
+mod arbitrary;
 mod canonical;
 mod conform;
 mod resources;
 mod spelling;
-mod table;
+pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
+pub use arbitrary::arbitrary;
 pub use canonical::{canonicalize, zero};
 pub use conform::{ConformError, MAX_IMPLIED_VALUES, conform};
 pub use resources::{ResourceFacts, SubresourceFacts, resources};

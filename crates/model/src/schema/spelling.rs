@@ -9,7 +9,7 @@ use crate::time::{self, Timestamp};
 use crate::{Quantity, Str, Value};
 
 /// The first second of the year 1, which Go uses for "no time".
-pub(crate) const ZERO_TIME_SECONDS: i64 = -62_135_596_800;
+const ZERO_TIME_SECONDS: i64 = -62_135_596_800;
 
 /// Go does not mind the unused bits of the last character.
 const LENIENT: GeneralPurpose =

@@ -1,0 +1,14 @@
+//! Kubernetes protobuf to [`Value`](crate::Value) and back, driven by the type table. Only built-in types have it.
+
+mod decode;
+mod encode;
+mod layout;
+#[cfg(test)]
+mod tests;
+pub mod wire;
+
+pub use decode::{MAX_VALUES, ProtobufError, decode};
+pub use encode::{encode, encode_list_item, encode_message, list_header, watch_frame};
+
+/// What the envelope of every whole object starts with.
+pub const MAGIC: &[u8] = b"k8s\0";
