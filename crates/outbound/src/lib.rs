@@ -1,1 +1,5 @@
 //! Calls from Roadstead to other servers.
+
+mod tls;
+
+pub use tls::crypto;

@@ -1,1 +1,21 @@
 //! A Kubernetes API server as a library: TLS, routing, negotiation and streaming.
+//!
+//! [`Server::start`] takes a [`Config`] and returns a server that is ready, with a kubeconfig that leads to it.
+
+mod config;
+mod data_dir;
+mod error;
+mod health;
+#[allow(dead_code, reason = "the router has no resource routes yet")]
+mod listener;
+#[allow(dead_code, reason = "the router has no resource routes yet")]
+mod metrics;
+mod router;
+mod server;
+mod support;
+mod tls;
+
+pub use config::{CertificateFiles, Config, Storage, TlsConfig};
+pub use error::StartError;
+pub use server::Server;
+pub use support::GIT_VERSION;

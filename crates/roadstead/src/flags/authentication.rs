@@ -1,0 +1,32 @@
+//! Which credentials are accepted.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use roadstead_server::Config;
+
+use super::GoSyntax;
+
+#[derive(Args)]
+#[command(next_help_heading = "Authentication")]
+pub struct AuthenticationFlags {
+    /// Serve requests without credentials as system:anonymous
+    #[arg(long, switch = true)]
+    anonymous_auth: bool,
+
+    /// Authorities whose client certificates name users, besides the server's own. Reloaded when it changes
+    #[arg(long, value_name = "FILE")]
+    client_ca_file: Option<PathBuf>,
+
+    /// Static bearer tokens, one on each line: token,user,uid,"group,group"
+    #[arg(long, value_name = "FILE")]
+    token_auth_file: Option<PathBuf>,
+}
+
+impl AuthenticationFlags {
+    pub fn apply(self, config: &mut Config) {
+        config.authentication.anonymous = self.anonymous_auth;
+        config.authentication.token_file = self.token_auth_file;
+        config.tls.client_ca_file = self.client_ca_file;
+    }
+}

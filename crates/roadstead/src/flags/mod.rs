@@ -1,0 +1,68 @@
+//! The flags of `roadstead serve`, one struct for each topic. Where kube-apiserver has a flag for the same thing, ours
+//! has its name and syntax.
+
+mod api;
+mod authentication;
+mod logging;
+mod serving;
+mod storage;
+#[cfg(test)]
+mod tests;
+
+use clap::{Arg, ArgAction, Args, builder::BoolishValueParser};
+use roadstead_server::Config;
+
+#[derive(Args)]
+pub struct ServeFlags {
+    #[command(flatten)]
+    storage: storage::StorageFlags,
+    #[command(flatten)]
+    serving: serving::ServingFlags,
+    #[command(flatten)]
+    authentication: authentication::AuthenticationFlags,
+    #[command(flatten)]
+    api: api::ApiFlags,
+    #[command(flatten)]
+    pub logging: logging::LoggingFlags,
+}
+
+impl ServeFlags {
+    pub fn into_config(self) -> anyhow::Result<Config> {
+        let mut config = Config::default();
+        self.storage.apply(&mut config)?;
+        self.serving.apply(&mut config);
+        self.authentication.apply(&mut config);
+        self.api.apply(&mut config)?;
+        Ok(config)
+    }
+}
+
+/// The syntax of Go's flags, for use in `#[arg(…)]`.
+trait GoSyntax {
+    /// `--flag`, `--flag=true` or `--flag=false`.
+    fn switch(self, default: bool) -> Self;
+    /// Repeated, separated by a character, or both.
+    fn list(self, separator: char) -> Self;
+}
+
+impl GoSyntax for Arg {
+    fn switch(self, default: bool) -> Self {
+        self.action(ArgAction::Set)
+            .value_parser(BoolishValueParser::new())
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true")
+            .default_value(if default { "true" } else { "false" })
+            .hide_possible_values(true)
+    }
+
+    fn list(self, separator: char) -> Self {
+        self.action(ArgAction::Append).value_delimiter(separator)
+    }
+}
+
+/// The items of a list without the spaces around them. `--flag=` is an empty list.
+fn items(list: Vec<String>) -> Vec<String> {
+    list.iter().map(|item| item.trim()).filter(|item| !item.is_empty()).map(String::from).collect()
+}

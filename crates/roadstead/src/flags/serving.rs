@@ -1,0 +1,47 @@
+//! The port and its certificates.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use clap::Args;
+use roadstead_server::{CertificateFiles, Config};
+
+use super::{GoSyntax, items};
+
+#[derive(Args)]
+#[command(next_help_heading = "Serving")]
+pub struct ServingFlags {
+    /// Address to listen on; 0.0.0.0 or :: for all of them
+    #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+    bind_address: IpAddr,
+
+    /// Port to listen on; 0 picks a free one
+    #[arg(long, value_name = "PORT", default_value_t = 6443)]
+    secure_port: u16,
+
+    /// Serving certificate, followed by its issuers, in place of a generated one. Reloaded when it changes
+    #[arg(long, value_name = "FILE", requires = "tls_private_key_file")]
+    tls_cert_file: Option<PathBuf>,
+
+    /// Private key of --tls-cert-file
+    #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
+    tls_private_key_file: Option<PathBuf>,
+
+    /// Directory whose apiserver.crt and apiserver.key are served, or written if they are missing
+    #[arg(long, value_name = "DIR")]
+    cert_dir: Option<PathBuf>,
+
+    /// More host names and IP addresses for the generated serving certificate
+    #[arg(long, value_name = "NAMES", list = ',')]
+    tls_san: Vec<String>,
+}
+
+impl ServingFlags {
+    pub fn apply(self, config: &mut Config) {
+        config.address = (self.bind_address, self.secure_port).into();
+        let given = self.tls_cert_file.zip(self.tls_private_key_file);
+        config.tls.serving = given.map(|(certificate, key)| CertificateFiles { certificate, key });
+        config.tls.cert_dir = self.cert_dir;
+        config.tls.names = items(self.tls_san);
+    }
+}

@@ -1,0 +1,27 @@
+use clap::Parser;
+use roadstead_server::{Config, Storage};
+
+use crate::{Cli, Command};
+
+fn config(flags: &str) -> Config {
+    let Command::Serve(flags) =
+        Cli::try_parse_from(format!("roadstead serve {flags}").split_whitespace()).unwrap().command;
+    flags.into_config().unwrap()
+}
+
+#[test]
+fn a_switch_takes_its_value_after_an_equals_sign() {
+    let plain = config("--data-dir d");
+    assert!(plain.api.allow_privileged && plain.authentication.anonymous && plain.storage == Storage::Embedded);
+    let changed = config("--in-memory --allow-privileged=false --anonymous-auth=False");
+    assert!(!changed.api.allow_privileged && !changed.authentication.anonymous);
+    assert_eq!((changed.storage, changed.data_dir), (Storage::Memory, None));
+}
+
+#[test]
+fn a_repeated_list_grows_and_a_repeated_value_is_replaced() {
+    let config =
+        config("--in-memory --controllers -a,b --controllers=c, --tls-san= --secure-port=1 --secure-port 2 --v=2");
+    assert_eq!(config.controllers, ["-a", "b", "c"]);
+    assert_eq!((config.tls.names.len(), config.address.port()), (0, 2));
+}

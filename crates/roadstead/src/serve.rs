@@ -1,0 +1,58 @@
+//! `roadstead serve`.
+
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::Context;
+use roadstead_server::{Config, Server};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::flags::ServeFlags;
+
+/// Serves until SIGTERM or SIGINT.
+pub fn run(flags: ServeFlags) -> anyhow::Result<()> {
+    flags.logging.install();
+    let config = flags.into_config()?;
+    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+    let outcome = runtime.block_on(serve(config));
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(config: Config) -> anyhow::Result<()> {
+    // Caught before the start, so that an early signal also ends in an orderly shutdown.
+    let mut terminate = signal(SignalKind::terminate()).context("cannot catch SIGTERM")?;
+    let mut interrupt = signal(SignalKind::interrupt()).context("cannot catch SIGINT")?;
+    let server = Server::start(config).await?;
+    // Nobody needs to be reading.
+    std::io::stdout().write_all(&export_line(server.kubeconfig())).ok();
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    server.shutdown().await;
+    Ok(())
+}
+
+/// The line for a POSIX shell.
+fn export_line(kubeconfig: &Path) -> Vec<u8> {
+    let path = kubeconfig.as_os_str().as_bytes();
+    let is_plain = path.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(byte));
+    let quote: &[u8] = if is_plain { b"" } else { b"'" };
+    let escaped = path.split(|byte| *byte == b'\'').collect::<Vec<_>>().join(&br"'\''"[..]);
+    [b"export KUBECONFIG=", quote, &escaped, quote, b"\n"].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_text_in_the_shell() {
+        for (path, word) in [("/a/b.c", "/a/b.c"), ("/a b/$(c)", "'/a b/$(c)'"), ("/it's", r"'/it'\''s'")] {
+            assert_eq!(export_line(Path::new(path)), format!("export KUBECONFIG={word}\n").as_bytes());
+        }
+    }
+}

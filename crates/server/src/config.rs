@@ -1,0 +1,76 @@
+//! What a [`Server`](crate::Server) is started with.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use roadstead_api::authn;
+
+/// Everything that `roadstead serve` has flags for.
+///
+/// The default is a throwaway server for a test: in memory, on a free loopback port.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Where to listen. Port 0 picks a free one.
+    pub address: SocketAddr,
+    /// Where the store, the keys and `admin.kubeconfig` are kept. Without it, a temporary directory that goes with the
+    /// server.
+    pub data_dir: Option<PathBuf>,
+    /// Where objects are kept.
+    pub storage: Storage,
+    /// How the store is tuned.
+    pub store: roadstead_store::Options,
+    /// The certificates that the server shows and trusts.
+    pub tls: TlsConfig,
+    /// Which credentials are accepted.
+    pub authentication: authn::Settings,
+    /// Which resources are served, and what is admitted.
+    pub api: roadstead_api::Settings,
+    /// The controllers to run: `*` for all, `none`, `name` to add one, `-name` to leave one out.
+    pub controllers: Vec<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            address: (Ipv4Addr::LOCALHOST, 0).into(),
+            data_dir: None,
+            storage: Storage::Memory,
+            store: roadstead_store::Options::default(),
+            tls: TlsConfig::default(),
+            authentication: authn::Settings::default(),
+            api: roadstead_api::Settings::default(),
+            controllers: vec!["*".into()],
+        }
+    }
+}
+
+/// Where objects are kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// In a file in the data directory.
+    Embedded,
+    /// Only for as long as the server runs.
+    Memory,
+}
+
+/// The certificates that the server shows and trusts. By default it makes its own.
+#[derive(Clone, Debug, Default)]
+pub struct TlsConfig {
+    /// A serving certificate to use in place of the server's own.
+    pub serving: Option<CertificateFiles>,
+    /// Without `serving`: a directory whose `apiserver.crt` and `apiserver.key` are used, or written if missing.
+    pub cert_dir: Option<PathBuf>,
+    /// The authorities whose client certificates are accepted, besides the one in the data directory.
+    pub client_ca_file: Option<PathBuf>,
+    /// More host names and IP addresses for the server's own serving certificate.
+    pub names: Vec<String>,
+}
+
+/// A certificate and its key, in PEM.
+#[derive(Clone, Debug)]
+pub struct CertificateFiles {
+    /// The certificate, followed by those of its issuers.
+    pub certificate: PathBuf,
+    /// The private key: PKCS#8, PKCS#1 or SEC1.
+    pub key: PathBuf,
+}

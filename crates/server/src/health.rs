@@ -1,0 +1,111 @@
+//! `/healthz`, `/livez` and `/readyz`.
+
+use http::StatusCode;
+use roadstead_store::Store;
+use tokio_util::sync::CancellationToken;
+
+#[derive(Clone, Copy)]
+enum Check {
+    Ping,
+    Store,
+    Shutdown,
+}
+
+/// The store's checks bear etcd's name whatever the back end, as probes exclude them by it.
+const HEALTH: &[(&str, Check)] = &[("ping", Check::Ping), ("log", Check::Ping), ("etcd", Check::Store)];
+const READINESS: &[(&str, Check)] = &[
+    ("ping", Check::Ping),
+    ("log", Check::Ping),
+    ("etcd", Check::Store),
+    ("etcd-readiness", Check::Store),
+    ("shutdown", Check::Shutdown),
+];
+
+/// Answers probes.
+#[derive(Clone)]
+pub(crate) struct Health {
+    pub store: Store,
+    pub stopping: CancellationToken,
+}
+
+impl Health {
+    /// The code and text for a path, if it is a probe's.
+    pub fn answer(&self, path: &str, query: &str) -> Option<(StatusCode, String)> {
+        let path = path.strip_prefix('/')?;
+        let (probe, only) = path.split_once('/').map_or((path, None), |(probe, only)| (probe, Some(only)));
+        let checks = match probe {
+            "healthz" | "livez" => HEALTH,
+            "readyz" => READINESS,
+            _ => return None,
+        };
+        let Some(only) = only else { return Some(self.report(probe, checks, query)) };
+        let (name, check) = checks.iter().find(|(name, _)| *name == only)?;
+        Some(match self.holds(*check) {
+            true => (StatusCode::OK, "ok".into()),
+            false => (StatusCode::INTERNAL_SERVER_ERROR, format!("{name} check failed\n")),
+        })
+    }
+
+    fn report(&self, probe: &str, checks: &[(&str, Check)], query: &str) -> (StatusCode, String) {
+        let parameters: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
+        let excluded = parameters.iter().filter(|(key, _)| key == "exclude").flat_map(|(_, names)| names.split(','));
+        let excluded: Vec<&str> = excluded.collect();
+        let (mut text, mut passed) = (String::new(), true);
+        for (name, check) in checks {
+            text += &if excluded.contains(name) {
+                format!("[+]{name} excluded: ok\n")
+            } else if self.holds(*check) {
+                format!("[+]{name} ok\n")
+            } else {
+                passed = false;
+                // Anybody may ask, and the reason can name paths and hosts.
+                format!("[-]{name} failed: reason withheld\n")
+            };
+        }
+        for unknown in excluded.iter().filter(|wanted| checks.iter().all(|(name, _)| name != *wanted)) {
+            text += &format!("warn: there is no check {unknown:?} to exclude\n");
+        }
+        match (passed, parameters.iter().any(|(key, _)| key == "verbose")) {
+            (true, false) => (StatusCode::OK, "ok".into()),
+            (true, true) => (StatusCode::OK, format!("{text}{probe} check passed\n")),
+            (false, _) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{text}{probe} check failed\n")),
+        }
+    }
+
+    fn holds(&self, check: Check) -> bool {
+        match check {
+            Check::Ping => true,
+            Check::Store => self.store.health().is_ok(),
+            Check::Shutdown => !self.stopping.is_cancelled(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(health: &Health, target: &str, code: u16, line: &str) {
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let (status, text) = health.answer(path, query).unwrap();
+        assert!(status == code && text.lines().any(|own| own == line), "{status} {text}");
+    }
+
+    #[tokio::test]
+    async fn a_probe_fails_with_any_check_that_it_does_not_exclude() {
+        let health = Health { store: Store::in_memory(Default::default()), stopping: CancellationToken::new() };
+        check(&health, "/readyz", 200, "ok");
+        check(&health, "/readyz?verbose", 200, "readyz check passed");
+        check(&health, "/livez?verbose&exclude=x%0Ay", 200, r#"warn: there is no check "x\ny" to exclude"#);
+        assert_eq!(health.answer("/livez/shutdown", ""), None);
+        health.stopping.cancel();
+        check(&health, "/readyz", 500, "[-]shutdown failed: reason withheld");
+        check(&health, "/readyz/shutdown", 500, "shutdown check failed");
+        check(&health, "/readyz?exclude=shutdown", 200, "ok");
+        check(&health, "/livez", 200, "ok");
+        health.store.close().await;
+        check(&health, "/healthz", 500, "[-]etcd failed: reason withheld");
+        check(&health, "/livez?exclude=etcd", 200, "ok");
+    }
+}

@@ -1,0 +1,207 @@
+//! The one port: from accepted sockets to HTTP requests.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use roadstead_model::User;
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::StartError;
+use crate::router::Router;
+use crate::tls::{HTTP2, Identity, Tls};
+
+/// Connections that may wait to be accepted.
+const BACKLOG: u32 = 4096;
+/// How long a client has to finish the TLS handshake.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a new connection has to send the headers of its first request.
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(32);
+/// How long an HTTP/1.1 connection has for each later one, idle time included. Go's clients hang up first, at 90 s.
+const NEXT_REQUEST_TIMEOUT: Duration = Duration::from_secs(100);
+/// How long an HTTP/2 connection may be silent before it must answer a ping.
+const PING_INTERVAL: Duration = Duration::from_secs(180);
+/// The size of one request's line and headers. Tokens that list many groups need tens of KiB.
+const MAX_HEADER_BYTES: u32 = 256 << 10;
+/// Requests in flight on one HTTP/2 connection. Each informer of a controller holds one.
+const MAX_STREAMS: u32 = 1000;
+/// The pause after a failed accept, in which other connections can free a file descriptor.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// How long requests under way have to finish at shutdown.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(400);
+
+const TLS_HANDSHAKE_RECORD: u8 = 0x16;
+const NOT_TLS: &[u8] = b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n\
+    This port speaks only HTTPS. Change http:// to https:// in the server's address.\n";
+
+/// The other end of a request's connection.
+#[derive(Clone, Debug)]
+pub(crate) struct Peer {
+    pub address: SocketAddr,
+    /// The user of the client certificate, if one was shown. Has no name if it does not hold.
+    pub user: Option<Arc<User>>,
+}
+
+/// A bound port.
+pub(crate) struct Listener {
+    socket: TcpListener,
+    /// The address, with the port that was picked.
+    pub address: SocketAddr,
+}
+
+impl Listener {
+    pub fn bind(address: SocketAddr) -> Result<Self, StartError> {
+        let bind = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.set_keepalive(true)?;
+            socket.bind(address)?;
+            let socket = socket.listen(BACKLOG)?;
+            Ok(Self { address: socket.local_addr()?, socket })
+        };
+        bind().map_err(|cause: io::Error| match cause.kind() {
+            io::ErrorKind::AddrInUse => StartError::PortInUse(address),
+            _ => StartError::Listen { address, cause },
+        })
+    }
+
+    /// The address at which a client on this machine reaches the port.
+    pub fn local_address(&self) -> SocketAddr {
+        match self.address {
+            SocketAddr::V4(any) if any.ip().is_unspecified() => (Ipv4Addr::LOCALHOST, any.port()).into(),
+            SocketAddr::V6(any) if any.ip().is_unspecified() => (Ipv6Addr::LOCALHOST, any.port()).into(),
+            address => address,
+        }
+    }
+
+    /// Serves until `stop`, then lets requests under way finish for a moment and closes every connection.
+    pub async fn serve(self, tls: Arc<Tls>, router: Arc<Router>, stop: CancellationToken) {
+        let mut connections = JoinSet::new();
+        let mut is_failing = false;
+        loop {
+            let accepted = tokio::select! {
+                accepted = self.socket.accept() => accepted,
+                Some(_) = connections.join_next() => continue,
+                () = stop.cancelled() => break,
+            };
+            match accepted {
+                Ok((socket, address)) => {
+                    is_failing = false;
+                    let served = serve_socket(socket, address, tls.clone(), router.clone(), stop.child_token());
+                    connections.spawn(async move {
+                        if let Err(error) = served.await {
+                            tracing::debug!(%address, ?error, "a connection failed");
+                        }
+                    });
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    if !std::mem::replace(&mut is_failing, true) {
+                        tracing::warn!("new connections have to wait: {error}");
+                    }
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+        drop(self);
+        timeout(DRAIN_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await.ok();
+        connections.shutdown().await;
+    }
+}
+
+struct Connection {
+    address: SocketAddr,
+    identity: Option<Identity>,
+    router: Arc<Router>,
+    has_request: AtomicBool,
+}
+
+async fn serve_socket(
+    mut socket: TcpStream,
+    address: SocketAddr,
+    tls: Arc<Tls>,
+    router: Arc<Router>,
+    stop: CancellationToken,
+) -> io::Result<()> {
+    socket.set_nodelay(true)?;
+    let handshake = async {
+        let mut first = [0];
+        if socket.peek(&mut first).await? == 1 && first != [TLS_HANDSHAKE_RECORD] {
+            socket.write_all(NOT_TLS).await?;
+            socket.shutdown().await?;
+            // Closing with unread input would reset the connection, and the client would lose the reply.
+            tokio::io::copy(&mut socket, &mut tokio::io::sink()).await?;
+            return Err(io::Error::other("the client does not speak TLS"));
+        }
+        tls.accept(socket).await
+    };
+    let Some(shaken) = stop.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, Box::pin(handshake))).await else {
+        return Ok(());
+    };
+    let (stream, identity) = shaken??;
+    let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
+    let address = SocketAddr::new(address.ip().to_canonical(), address.port());
+    let connection = Arc::new(Connection { address, identity, router, has_request: AtomicBool::new(false) });
+
+    let shared = connection.clone();
+    let service = service_fn(move |request| {
+        let connection = shared.clone();
+        connection.has_request.store(true, Ordering::Relaxed);
+        async move {
+            let peer = Peer { address: connection.address, user: connection.identity.as_ref().map(Identity::user) };
+            Ok::<_, Infallible>(connection.router.handle(request, &peer).await)
+        }
+    });
+    if is_http2 {
+        let http = http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .keep_alive_interval(PING_INTERVAL)
+            .max_concurrent_streams(MAX_STREAMS)
+            .max_header_list_size(MAX_HEADER_BYTES)
+            .serve_connection(TokioIo::new(stream), service);
+        connection.drive(Box::pin(http), &stop, http2::Connection::graceful_shutdown).await
+    } else {
+        let http = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(NEXT_REQUEST_TIMEOUT)
+            .max_buf_size(MAX_HEADER_BYTES as usize)
+            .serve_connection(TokioIo::new(stream), service)
+            .with_upgrades();
+        connection.drive(Box::pin(http), &stop, http1::UpgradeableConnection::graceful_shutdown).await
+    }
+}
+
+impl Connection {
+    /// Runs the protocol until either side hangs up. At `stop`, `wind_down` tells it to take no further request.
+    async fn drive<H: Future<Output = hyper::Result<()>>>(
+        &self,
+        mut http: Pin<Box<H>>,
+        stop: &CancellationToken,
+        wind_down: fn(Pin<&mut H>),
+    ) -> io::Result<()> {
+        let unused = pin!(async {
+            sleep(FIRST_REQUEST_TIMEOUT).await;
+            if self.has_request.load(Ordering::Relaxed) {
+                std::future::pending().await
+            }
+        });
+        tokio::select! {
+            biased;
+            ended = &mut http => return ended.map_err(io::Error::other),
+            () = unused => return Err(io::ErrorKind::TimedOut.into()),
+            () = stop.cancelled() => wind_down(http.as_mut()),
+        }
+        http.await.map_err(io::Error::other)
+    }
+}

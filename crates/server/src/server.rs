@@ -1,0 +1,86 @@
+//! Starting and stopping: the one place where the parts are put together.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use roadstead_api::Api;
+use roadstead_api::authn::Authenticator;
+use roadstead_store::Store;
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::data_dir::DataDir;
+use crate::listener::Listener;
+use crate::router::Router;
+use crate::support::Support;
+use crate::tls::Tls;
+use crate::{Config, StartError, Storage};
+
+/// A running server. Dropping it begins a shutdown; [`shutdown`](Self::shutdown) also waits for the end.
+pub struct Server {
+    address: SocketAddr,
+    kubeconfig: PathBuf,
+    tls: Arc<Tls>,
+    stop: DropGuard,
+    running: JoinHandle<()>,
+}
+
+impl Server {
+    /// Starts a server on the current Tokio runtime, and returns once it is ready for requests.
+    pub async fn start(config: Config) -> Result<Self, StartError> {
+        let authenticator = Authenticator::new(&config.authentication)?;
+        let mut data_dir = DataDir::prepare(config.data_dir.as_deref())?;
+        let store = match config.storage {
+            Storage::Embedded => {
+                return Err(StartError::Api("the embedded store is not built yet; use --in-memory".into()));
+            }
+            Storage::Memory => Store::in_memory(config.store),
+        };
+        data_dir.lock()?;
+        let listener = Listener::bind(config.address)?;
+        let (address, kubeconfig) = (listener.local_address(), data_dir.kubeconfig());
+        let tls = Arc::new(Tls::new(config.tls, &data_dir, address)?);
+
+        let api = Api::new(store.clone(), config.api).map_err(|error| StartError::Api(error.to_string()))?;
+        api.start().await.map_err(|error| StartError::Api(error.to_string()))?;
+        let stop = CancellationToken::new();
+        let router = Router::new(api.clone(), authenticator, Support::new(store.clone(), stop.clone()));
+        tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
+
+        let serving = listener.serve(tls.clone(), Arc::new(router), stop.clone());
+        let stopping = stop.clone().cancelled_owned();
+        let running = tokio::spawn(async move {
+            tokio::join!(serving, async {
+                stopping.await;
+                api.shutdown();
+            });
+            store.close().await;
+            drop(data_dir);
+        });
+        Ok(Self { address, kubeconfig, tls, stop: stop.drop_guard(), running })
+    }
+
+    /// Where a client on this machine reaches the server.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The kubeconfig of the administrator.
+    pub fn kubeconfig(&self) -> &std::path::Path {
+        &self.kubeconfig
+    }
+
+    /// The certificates, in PEM, by which a client recognizes the server.
+    pub fn certificate_authority(&self) -> String {
+        self.tls.trust()
+    }
+
+    /// Ends the watches, gives other requests a moment to finish, and releases the port and the data directory.
+    pub async fn shutdown(self) {
+        drop(self.stop);
+        if let Err(error) = self.running.await {
+            tracing::error!("the server did not stop in order: {error}");
+        }
+    }
+}

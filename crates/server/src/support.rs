@@ -1,0 +1,70 @@
+//! The routes that describe the server itself: its version, its health and its metrics.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::{HeaderValue, Response, StatusCode};
+use roadstead_model::{json, value};
+use roadstead_store::Store;
+use tokio_util::sync::CancellationToken;
+
+use crate::health::Health;
+use crate::metrics::{self, Metrics};
+
+/// Our own version is build metadata: as a pre-release it would fail a chart's `kubeVersion: ">=1.30.0"`.
+pub const GIT_VERSION: &str = concat!("v1.34.3+roadstead.", env!("CARGO_PKG_VERSION"));
+
+/// Answers the support routes. The router authorizes them.
+#[derive(Clone)]
+pub(crate) struct Support {
+    pub metrics: Arc<Metrics>,
+    health: Health,
+}
+
+impl Support {
+    pub fn new(store: Store, stopping: CancellationToken) -> Self {
+        Self { metrics: Arc::new(Metrics::new()), health: Health { store, stopping } }
+    }
+
+    /// The reply for a path, if it is a support route.
+    pub fn answer(&self, path: &str, query: &str) -> Option<Response<Bytes>> {
+        let (status, format, body) = match path {
+            "/version" | "/version/" => (StatusCode::OK, "application/json", version().into()),
+            "/metrics" => (StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.render(&self.health.store).into()),
+            _ => {
+                let (status, text) = self.health.answer(path, query)?;
+                (status, "text/plain; charset=utf-8", text.into())
+            }
+        };
+        let mut response = Response::new(body);
+        *response.status_mut() = status;
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(format));
+        response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        Some(response)
+    }
+}
+
+fn version() -> Vec<u8> {
+    let architecture = match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    // The Python client refuses a reply that lacks one of the empty fields.
+    json::to_vec(&value!({
+        "major": "1",
+        "minor": "34",
+        "emulationMajor": "1",
+        "emulationMinor": "34",
+        "minCompatibilityMajor": "1",
+        "minCompatibilityMinor": "33",
+        "gitVersion": GIT_VERSION,
+        "gitCommit": "",
+        "gitTreeState": "",
+        "buildDate": "",
+        "goVersion": "",
+        "compiler": "rustc",
+        "platform": format!("{}/{architecture}", std::env::consts::OS.replace("macos", "darwin")),
+    }))
+}

@@ -1,0 +1,164 @@
+//! The server's own certificate authority.
+//!
+//! Only the keys are originals. Every certificate can be made again from them, and is when it is missing, damaged or
+//! old. The authority keeps its name and key for good, so that renewing it cuts nobody off.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose, SerialNumber,
+};
+use roadstead_model::User;
+use roadstead_model::time::{SignedDuration, Timestamp};
+use rustls_pki_types::pem::PemObject;
+use rustls_pki_types::{CertificateDer, PrivatePkcs8KeyDer};
+
+use super::pem;
+use crate::StartError;
+use crate::data_dir::{Worth, write_private};
+
+const AUTHORITY_LIFETIME: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
+const LEAF_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
+/// How long before its end a certificate is replaced.
+const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_hours(90 * 24);
+/// How far behind a client's clock may be.
+const BACKDATING: SignedDuration = SignedDuration::from_hours(24);
+
+const KEYS_FILE: &str = "keys.pem";
+
+/// The secrets of a data directory. They share a file, so that a first start waits for the disk once.
+pub(crate) struct Keys {
+    authority: KeyPair,
+    service_accounts: KeyPair,
+}
+
+impl Keys {
+    /// Reads the keys, or makes them on a first start. Damaged keys are an error: new ones would void every credential.
+    pub fn open(pki: &Path) -> Result<Self, StartError> {
+        let path = pki.join(KEYS_FILE);
+        if !path.try_exists().map_err(|cause| StartError::file("read", &path, cause))? {
+            let keys = Self { authority: new_key()?, service_accounts: new_key()? };
+            let (authority, service_accounts) = (keys.authority.serialize_pem(), keys.service_accounts.serialize_pem());
+            let text = format!("Signs certificates:\n{authority}Signs service account tokens:\n{service_accounts}");
+            write_private(&path, &text, Worth::Original)?;
+            return Ok(keys);
+        }
+        let text = pem::read("key file", &path)?;
+        let mut keys =
+            PrivatePkcs8KeyDer::pem_slice_iter(text.as_bytes()).map(|der| KeyPair::try_from(&der.ok()?).ok());
+        match (keys.next().flatten(), keys.next().flatten()) {
+            (Some(authority), Some(service_accounts)) => Ok(Self { authority, service_accounts }),
+            _ => {
+                let advice = "it is damaged; restore it, or delete it to void every certificate and token made so far";
+                Err(StartError::malformed("key file", &path, advice))
+            }
+        }
+    }
+}
+
+/// A certificate that the authority made.
+pub(super) struct Issued {
+    pub der: CertificateDer<'static>,
+    /// Its private key in PEM. Empty for the authority's own.
+    pub key: String,
+    pub renew_at: Timestamp,
+}
+
+impl Issued {
+    pub fn certificate(&self) -> String {
+        pem::encode(std::slice::from_ref(&self.der))
+    }
+}
+
+/// Makes certificates as of one instant.
+pub(super) struct Authority<'a> {
+    pub keys: &'a Keys,
+    pub pki: PathBuf,
+    pub now: Timestamp,
+}
+
+impl Authority<'_> {
+    /// The authority's own certificate, kept in `ca.crt`.
+    pub fn root(&self) -> Result<Issued, StartError> {
+        let path = self.pki.join("ca.crt");
+        if let Some(kept) = self.kept(&path) {
+            return Ok(kept);
+        }
+        let der = self.root_params().self_signed(&self.keys.authority)?.into();
+        let root = Issued { der, key: String::new(), renew_at: self.now + AUTHORITY_LIFETIME - RENEWAL_MARGIN };
+        write_private(&path, &root.certificate(), Worth::Derived)?;
+        Ok(root)
+    }
+
+    /// The administrator's client certificate, kept with its key in `admin.pem`.
+    pub fn admin(&self) -> Result<Issued, StartError> {
+        let path = self.pki.join("admin.pem");
+        if let Some(kept) = self.kept(&path).filter(|kept| pem::pair(vec![kept.der.clone()], &kept.key).is_ok()) {
+            return Ok(kept);
+        }
+        let mut params = self.params("admin", LEAF_LIFETIME);
+        params.distinguished_name.push(DnType::OrganizationName, User::MASTERS);
+        let admin = self.leaf(params, ExtendedKeyUsagePurpose::ClientAuth)?;
+        write_private(&path, &(admin.certificate() + &admin.key), Worth::Derived)?;
+        Ok(admin)
+    }
+
+    /// A new serving certificate.
+    pub fn serving(&self, names: Vec<String>) -> Result<Issued, StartError> {
+        let mut params = self.params("roadstead", LEAF_LIFETIME);
+        params.subject_alt_names = CertificateParams::new(names)?.subject_alt_names;
+        self.leaf(params, ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    /// Whether this authority's key signed a certificate.
+    pub fn signed(&self, der: &CertificateDer<'_>) -> bool {
+        let algorithm = &ring::signature::ECDSA_P256_SHA256_ASN1;
+        let key = ring::signature::UnparsedPublicKey::new(algorithm, self.keys.authority.public_key_raw());
+        pem::parse(der).is_some_and(|it| key.verify(it.tbs_certificate.as_ref(), &it.signature_value.data).is_ok())
+    }
+
+    fn kept(&self, path: &Path) -> Option<Issued> {
+        let text = std::fs::read_to_string(path).ok()?;
+        let der = pem::certificates(&text).ok()?.swap_remove(0);
+        let certificate = pem::parse(&der)?;
+        let renew_at = pem::not_after(&certificate).checked_sub(RENEWAL_MARGIN).ok()?;
+        let is_current = certificate.validity().not_before.timestamp() <= self.now.as_second() && self.now < renew_at;
+        let key = text.find("-----BEGIN PRIVATE KEY").map(|start| text[start..].to_owned()).unwrap_or_default();
+        (is_current && self.signed(&der)).then_some(Issued { der, key, renew_at })
+    }
+
+    fn leaf(&self, mut params: CertificateParams, usage: ExtendedKeyUsagePurpose) -> Result<Issued, StartError> {
+        params.is_ca = IsCa::ExplicitNoCa;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages = vec![usage];
+        params.use_authority_key_identifier_extension = true;
+        let key = new_key()?;
+        let der = params.signed_by(&key, &Issuer::new(self.root_params(), &self.keys.authority))?.into();
+        Ok(Issued { der, key: key.serialize_pem(), renew_at: self.now + LEAF_LIFETIME - RENEWAL_MARGIN })
+    }
+
+    fn root_params(&self) -> CertificateParams {
+        let mut params = self.params("roadstead-ca", AUTHORITY_LIFETIME);
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
+        // The default derives from the key, which each renewal shares.
+        params.serial_number = Some(SerialNumber::from(self.now.as_microsecond().unsigned_abs()));
+        params
+    }
+
+    fn params(&self, name: &str, lifetime: SignedDuration) -> CertificateParams {
+        let date = |at: Timestamp| rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(at.as_second().max(0) as u64);
+        let mut params = CertificateParams::default();
+        params.distinguished_name = DistinguishedName::new();
+        params.distinguished_name.push(DnType::CommonName, name);
+        params.not_before = date(self.now - BACKDATING);
+        params.not_after = date(self.now + lifetime);
+        params
+    }
+}
+
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+}

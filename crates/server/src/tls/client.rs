@@ -1,0 +1,160 @@
+//! Client certificates.
+//!
+//! The handshake only proves that the client holds the certificate's key. Whether the certificate is worth anything is
+//! decided afterwards, so that a bad one gets a 401 that kubectl can explain, and a token beside it still counts.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use roadstead_api::authn::authenticated;
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Str, User};
+use rustls::client::danger::HandshakeSignatureValid;
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, RootCertStore, SignatureScheme};
+use rustls_pki_types::{CertificateDer, UnixTime};
+use x509_parser::oid_registry::OID_PKCS1_SHA1WITHRSA;
+use x509_parser::prelude::{AttributeTypeAndValue, X509Certificate, X509Version};
+
+use super::pem;
+
+/// The subject attribute in which Kubernetes carries a user's uid.
+const UID_ATTRIBUTE: &str = "1.3.6.1.4.1.57683.2";
+const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
+
+/// What a connection's client certificate says.
+pub(crate) struct Identity {
+    /// Has no name if the certificate does not hold.
+    user: Arc<User>,
+    expires: Timestamp,
+}
+
+impl Identity {
+    /// The user as of now. A connection can outlive its certificate.
+    pub fn user(&self) -> Arc<User> {
+        if Timestamp::now() <= self.expires { self.user.clone() } else { Arc::default() }
+    }
+}
+
+/// The authorities whose certificates name users.
+#[derive(Debug)]
+pub(super) struct ClientAuthorities {
+    roots: Vec<CertificateDer<'static>>,
+    chains: Arc<dyn ClientCertVerifier>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ClientAuthorities {
+    pub fn new(mut roots: Vec<CertificateDer<'static>>, provider: Arc<CryptoProvider>) -> Result<Self, String> {
+        // A trust anchor is taken at its word, so a leaf in the bundle could otherwise issue certificates.
+        roots.retain(|der| pem::parse(der).is_some_and(|root| root.is_ca() || root.version() == X509Version::V1));
+        let mut anchors = RootCertStore::empty();
+        roots.iter().try_for_each(|root| anchors.add(root.clone())).map_err(|error| error.to_string())?;
+        let algorithms = provider.signature_verification_algorithms;
+        let chains = WebPkiClientVerifier::builder_with_provider(anchors.into(), provider).build();
+        Ok(Self { roots, chains: chains.map_err(|error| error.to_string())?, algorithms })
+    }
+
+    pub fn identify(&self, chain: &[CertificateDer<'_>]) -> Identity {
+        self.verify(chain).unwrap_or_else(|cause| {
+            tracing::debug!(cause, "a client certificate is refused");
+            Identity { user: Arc::default(), expires: Timestamp::MAX }
+        })
+    }
+
+    fn verify(&self, chain: &[CertificateDer<'_>]) -> Result<Identity, String> {
+        let (der, intermediates) = chain.split_first().ok_or("it is empty")?;
+        let leaf = pem::parse(der).ok_or("it is damaged")?;
+        if !self.issued_version_1(&leaf) {
+            self.chains.verify_client_cert(der, intermediates, UnixTime::now()).map_err(|error| error.to_string())?;
+        }
+        let user = user_of(&leaf, der).ok_or("its subject has no common name")?;
+        let ends = intermediates.iter().filter_map(pem::parse).map(|issuer| pem::not_after(&issuer));
+        // An intermediate that has already ended cannot have been part of the path.
+        let expires = ends.filter(|end| *end >= Timestamp::now()).fold(pem::not_after(&leaf), Timestamp::min);
+        Ok(Identity { user: authenticated(Arc::new(user)), expires })
+    }
+
+    /// `openssl x509 -req` makes certificates of version 1, which Kubernetes accepts and webpki does not read.
+    fn issued_version_1(&self, leaf: &X509Certificate<'_>) -> bool {
+        let issued_by = |root: X509Certificate<'_>| {
+            root.subject().as_raw() == leaf.issuer().as_raw()
+                && matches!(root.name_constraints(), Ok(None))
+                && leaf.verify_signature(Some(root.public_key())).is_ok()
+        };
+        leaf.version() == X509Version::V1
+            && leaf.extensions().is_empty()
+            && leaf.validity().is_valid()
+            && leaf.signature_algorithm.algorithm != OID_PKCS1_SHA1WITHRSA
+            && self.roots.iter().filter_map(pem::parse).any(issued_by)
+    }
+}
+
+fn user_of(leaf: &X509Certificate<'_>, der: &[u8]) -> Option<User> {
+    let text = |attribute: &AttributeTypeAndValue<'_>| attribute.as_str().ok().map(Str::from);
+    let subject = leaf.subject();
+    let uid = subject.iter_attributes().find(|attribute| attribute.attr_type().to_id_string() == UID_ATTRIBUTE);
+    let mut id = Str::from("X509SHA256=");
+    for byte in ring::digest::digest(&ring::digest::SHA256, der).as_ref() {
+        write!(id, "{byte:02x}").ok()?;
+    }
+    Some(User {
+        name: subject.iter_common_name().last().and_then(text).filter(|name| !name.is_empty())?,
+        uid: uid.and_then(text).unwrap_or_default(),
+        groups: subject.iter_organization().filter_map(text).collect(),
+        extra: [(CREDENTIAL_ID.into(), vec![id])].into(),
+    })
+}
+
+impl ClientCertVerifier for ClientAuthorities {
+    fn client_auth_mandatory(&self) -> bool {
+        false
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        self.chains.root_hint_subjects()
+    }
+
+    fn verify_client_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: UnixTime,
+    ) -> Result<ClientCertVerified, rustls::Error> {
+        Ok(ClientCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        der: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        let leaf = pem::parse(der).ok_or(CertificateError::BadEncoding)?;
+        let key = &leaf.public_key().subject_public_key.data;
+        let offered = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        let mut algorithms = offered.flat_map(|(_, algorithms)| algorithms.iter());
+        if algorithms.any(|algorithm| algorithm.verify_signature(key, message, signed.signature()).is_ok()) {
+            Ok(HandshakeSignatureValid::assertion())
+        } else {
+            Err(CertificateError::BadSignature.into())
+        }
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        der: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        let leaf = pem::parse(der).ok_or(CertificateError::BadEncoding)?;
+        let key = leaf.public_key().raw.into();
+        rustls::crypto::verify_tls13_signature_with_raw_key(message, &key, signed, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

@@ -1,0 +1,210 @@
+//! What the server shows and trusts in a handshake, kept current without a timer: a new connection looks for changed
+//! files and ageing certificates, at most once a second.
+
+mod authority;
+mod client;
+mod kubeconfig;
+mod pem;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::net::SocketAddr;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use roadstead_model::time::Timestamp;
+use rustls::ServerConfig;
+use rustls::server::NoServerSessionStorage;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use self::authority::{Authority, Issued, Keys};
+use self::client::ClientAuthorities;
+pub(crate) use self::client::Identity;
+use crate::data_dir::{DataDir, Worth, write_private};
+use crate::{CertificateFiles, StartError, TlsConfig};
+
+pub(crate) const HTTP2: &[u8] = b"h2";
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The names by which the server is reached from its own machine and from inside its cluster.
+const OWN_NAMES: [&str; 7] = [
+    "localhost",
+    "127.0.0.1",
+    "::1",
+    "kubernetes",
+    "kubernetes.default",
+    "kubernetes.default.svc",
+    "kubernetes.default.svc.cluster.local",
+];
+
+/// Accepts TLS connections.
+pub(crate) struct Tls {
+    source: Source,
+    current: ArcSwap<Material>,
+    checked: Mutex<Instant>,
+    /// The files as they were last tried, and so last complained about.
+    tried: Mutex<Stamps>,
+}
+
+/// Where the [`Material`] comes from.
+struct Source {
+    config: TlsConfig,
+    keys: Keys,
+    pki: PathBuf,
+    kubeconfig: PathBuf,
+    address: SocketAddr,
+}
+
+struct Material {
+    acceptor: TlsAcceptor,
+    clients: Arc<ClientAuthorities>,
+    /// The certificates, in PEM, by which a client recognizes the server.
+    trust: String,
+    renew_at: Timestamp,
+}
+
+/// Tells versions of the user's files apart: for each, its inode, its length and the time of its last change.
+type Stamps = Vec<Option<(u64, u64, i64, i64)>>;
+
+impl Tls {
+    /// Loads or makes the certificates, and writes a kubeconfig that leads to `address`.
+    pub fn new(config: TlsConfig, data_dir: &DataDir, address: SocketAddr) -> Result<Self, StartError> {
+        let pki = data_dir.pki();
+        let source = Source { config, keys: Keys::open(&pki)?, pki, kubeconfig: data_dir.kubeconfig(), address };
+        let mut tried = source.stamps();
+        let current = ArcSwap::from_pointee(source.load(Timestamp::now(), &mut tried)?);
+        Ok(Self { source, current, checked: Instant::now().into(), tried: tried.into() })
+    }
+
+    /// The certificates, in PEM, by which a client recognizes the server.
+    pub fn trust(&self) -> String {
+        self.current.load().trust.clone()
+    }
+
+    /// Shakes hands, and says what the client's certificate is worth if it showed one.
+    pub async fn accept(self: &Arc<Self>, socket: TcpStream) -> io::Result<(TlsStream<TcpStream>, Option<Identity>)> {
+        if self.is_check_due() {
+            let tls = self.clone();
+            tokio::task::spawn_blocking(move || tls.refresh(Timestamp::now())).await?;
+        }
+        let material = self.current.load_full();
+        let stream = material.acceptor.accept(socket).await?;
+        let identity = stream.get_ref().1.peer_certificates().map(|chain| material.clients.identify(chain));
+        Ok((stream, identity))
+    }
+
+    fn is_check_due(&self) -> bool {
+        let mut checked = self.checked.lock();
+        let is_due = checked.elapsed() >= CHECK_INTERVAL;
+        if is_due {
+            *checked = Instant::now();
+        }
+        is_due
+    }
+
+    fn refresh(&self, now: Timestamp) {
+        let Some(mut tried) = self.tried.try_lock() else { return };
+        let stamps = self.source.stamps();
+        if stamps == *tried && now < self.current.load().renew_at {
+            return;
+        }
+        *tried = stamps;
+        match self.source.load(now, &mut tried) {
+            Ok(material) => {
+                self.current.store(Arc::new(material));
+                tracing::info!("the certificates are reloaded");
+            }
+            Err(error) => tracing::warn!("the present certificates stay in use: {error}"),
+        }
+    }
+}
+
+impl Source {
+    /// Brings `stamps` up to date for the files that it writes itself, so that those do not pass for a change.
+    fn load(&self, now: Timestamp, stamps: &mut Stamps) -> Result<Material, StartError> {
+        const CLIENT_CA: &str = "client CA file";
+        let authority = Authority { keys: &self.keys, pki: self.pki.clone(), now };
+        let (root, admin) = (authority.root()?, authority.admin()?);
+        let mut renew_at = root.renew_at.min(admin.renew_at);
+        let (serving, trust) = match self.given_certificate(&authority)? {
+            Some(given) => {
+                let trust = pem::encode(&given.cert);
+                (given, trust)
+            }
+            None => {
+                let own = self.own_certificate(&authority, &root)?;
+                renew_at = renew_at.min(own.renew_at);
+                *stamps = self.stamps();
+                (pem::pair(vec![own.der], &own.key).expect("the key was made for it"), root.certificate())
+            }
+        };
+
+        let provider = roadstead_outbound::crypto();
+        let client_ca = self.config.client_ca_file.as_deref();
+        let mut roots = client_ca.map(|path| pem::read_certificates(CLIENT_CA, path)).transpose()?.unwrap_or_default();
+        roots.push(root.der);
+        let clients = ClientAuthorities::new(roots, provider.clone())
+            .map_err(|cause| StartError::malformed(CLIENT_CA, client_ca.unwrap_or(&self.pki), cause))?;
+        let clients = Arc::new(clients);
+        kubeconfig::maintain(&self.kubeconfig, self.address, &serving.cert[0], &trust, &admin)?;
+
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .expect("ring has cipher suites for TLS 1.2 and 1.3")
+            .with_client_cert_verifier(clients.clone())
+            .with_cert_resolver(Arc::new(SingleCertAndKey::from(serving)));
+        config.alpn_protocols = vec![HTTP2.into(), b"http/1.1".into()];
+        // Kubernetes clients keep their connections and do not resume sessions.
+        config.session_storage = Arc::new(NoServerSessionStorage {});
+        config.send_tls13_tickets = 0;
+        Ok(Material { acceptor: Arc::new(config).into(), clients, trust, renew_at })
+    }
+
+    /// The serving certificate that the user supplied. One of ours in the certificate directory does not count.
+    fn given_certificate(&self, authority: &Authority<'_>) -> Result<Option<CertifiedKey>, StartError> {
+        if let Some(files) = &self.config.serving {
+            return pem::read_pair(files).map(Some);
+        }
+        let Some(files) = self.cert_dir_files().filter(|files| files.certificate.exists()) else { return Ok(None) };
+        if authority.signed(&pem::read_certificates("serving certificate", &files.certificate)?[0]) {
+            return Ok(None);
+        }
+        pem::read_pair(&files).map(Some)
+    }
+
+    fn own_certificate(&self, authority: &Authority<'_>, root: &Issued) -> Result<Issued, StartError> {
+        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").map(|name| name.trim().to_lowercase()).ok();
+        let host = host.filter(|name| rustls_pki_types::DnsName::try_from(name.as_str()).is_ok());
+        let mut names = Vec::from(OWN_NAMES.map(String::from));
+        names.extend(self.config.names.iter().cloned().chain(host).chain([self.address.ip().to_string()]));
+        names.sort();
+        names.dedup();
+        let own = authority.serving(names)?;
+        if let Some(files) = self.cert_dir_files() {
+            // Damaged, these would pass for somebody else's files and stop the next start.
+            write_private(&files.key, &own.key, Worth::Original)?;
+            write_private(&files.certificate, &(own.certificate() + &root.certificate()), Worth::Original)?;
+        }
+        Ok(own)
+    }
+
+    fn cert_dir_files(&self) -> Option<CertificateFiles> {
+        let dir = self.config.cert_dir.as_ref()?;
+        Some(CertificateFiles { certificate: dir.join("apiserver.crt"), key: dir.join("apiserver.key") })
+    }
+
+    fn stamps(&self) -> Stamps {
+        let serving = self.config.serving.clone().or_else(|| self.cert_dir_files());
+        let paths = serving.into_iter().flat_map(|files| [files.certificate, files.key]);
+        let files = paths.chain(self.config.client_ca_file.clone()).map(|path| std::fs::metadata(path).ok());
+        files.map(|file| file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))).collect()
+    }
+}
