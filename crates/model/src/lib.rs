@@ -3,6 +3,8 @@
 mod group;
 pub mod json;
 mod object;
+pub mod ownership;
+pub mod patch;
 mod path;
 pub mod protobuf;
 mod quantity;

@@ -7,7 +7,7 @@ use super::{Cursor, Format};
 use crate::{GroupVersion, Value};
 
 /// How many bytes the keys and values of an object's annotations may have together.
-const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+pub(crate) const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
 /// The `metadata` of a whole object, whose name must have the format `names`.
 pub fn object_meta(meta: Cursor<'_>, namespaced: bool, names: Format) {

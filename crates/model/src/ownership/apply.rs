@@ -1,0 +1,82 @@
+//! Server-side apply.
+
+use super::changes::claimed;
+use super::conflicts::Conflicts;
+use super::entries::{self, Entries, Operation};
+use super::merge::merge;
+use super::update::disown_identity;
+use super::{Writer, check, last_applied};
+use crate::patch::{malformed, same};
+use crate::{Status, Value};
+
+/// Who is said to have written an object that had no entries when it was first applied.
+const BEFORE_FIRST_APPLY: &str = "before-first-apply";
+
+impl Writer<'_> {
+    /// Merges `applied`, as the client sent it, into the canonical `live`; `None` creates. Fields that the manager applied
+    /// before and now leaves out are removed unless they have another owner. Changing another owner's field is a conflict,
+    /// unless `force` takes it over.
+    ///
+    /// The result has its `metadata.managedFields`, and is yet to be conformed and defaulted.
+    pub fn apply(&self, live: Option<&Value>, mut applied: Value, force: bool) -> Result<Value, Status> {
+        self.check_applied(&applied)?;
+        let by_kubectl = self.manager == last_applied::MANAGER;
+        let annotation = (by_kubectl && (last_applied::is_on(&applied) || live.is_some_and(last_applied::is_on)))
+            .then(|| last_applied::text_of(&applied));
+        applied.take(entries::PATH);
+
+        let mut old = live.cloned().unwrap_or_else(|| self.blank());
+        let mut entries = Entries::from_stored(old.take(entries::PATH));
+        if live.is_some() && entries.is_empty() {
+            self.track(&self.blank(), &old, &mut entries, BEFORE_FIRST_APPLY);
+        }
+        let mut own = self.entry(self.manager, Operation::Apply);
+        own.fields = claimed(self.shape, &applied);
+        self.limit_to_scope(&mut own.fields);
+        let last = entries.take(&own);
+
+        let mut new = old.clone();
+        merge(self.shape, &mut new, applied);
+        if let Some(last) = &last {
+            new = self.prune(new, last, entries.iter().chain([&own]));
+        }
+
+        let effects = self.effects(&old, &new, &mut entries);
+        if !force {
+            let mut conflicts = Conflicts::find(&entries, &effects);
+            if by_kubectl {
+                conflicts.excuse(|| last_applied::unchanged_fields(self, &old));
+            }
+            conflicts.into_result()?;
+        }
+        effects.dispossess(&mut entries);
+        if same(&old, &new) {
+            own.time = last.and_then(|last| last.time);
+        }
+        disown_identity(&mut own.fields);
+        if !own.fields.is_empty() {
+            entries.push(own);
+        }
+        new.set(entries::PATH, entries.into_value());
+        if let Some(text) = annotation {
+            last_applied::refresh(&mut new, &text);
+        }
+        Ok(new)
+    }
+
+    fn check_applied(&self, applied: &Value) -> Result<(), Status> {
+        if applied["apiVersion"] != self.api_version {
+            let (sent, served) = (applied["apiVersion"].str(), self.api_version);
+            return Err(Status::bad_request(format!("the applied object's apiVersion is {sent:?}, not {served:?}")));
+        }
+        if applied.has(entries::PATH) {
+            return Err(Status::bad_request("metadata.managedFields must be nil"));
+        }
+        let faults = check::faults(self.shape, applied);
+        if faults.is_empty() {
+            return Ok(());
+        }
+        let (kind, name) = (applied["kind"].str(), applied.name());
+        Err(malformed(format_args!("failed to create typed patch object ({kind} {name:?}): {}", faults.join("; "))))
+    }
+}

@@ -1,0 +1,112 @@
+//! Field ownership: `metadata.managedFields` on every write, and server-side apply.
+//!
+//! A write owns the fields that it changes, and takes them from their former owners. An apply owns the fields that it
+//! names, shares those that already have its value, and removes those that only it had named before.
+
+mod apply;
+mod changes;
+mod check;
+mod conflicts;
+mod entries;
+mod last_applied;
+mod layout;
+mod merge;
+mod prune;
+mod scale;
+mod set;
+mod step;
+#[cfg(test)]
+mod tests;
+mod update;
+
+pub use scale::{from_scale, to_scale};
+
+use crate::schema::Shape;
+use crate::time::Timestamp;
+use crate::{Cursor, Value};
+
+/// How long the name of a manager may be, in bytes.
+pub const MAX_MANAGER_BYTES: usize = 128;
+
+/// How long the subresource of an entry may be, in bytes.
+const MAX_SUBRESOURCE_BYTES: usize = 256;
+
+/// The other versions of a resource, in which some of an object's owners may have written.
+pub trait Versions {
+    /// The object and its shape in another `apiVersion`; `None` if that version is gone, which drops its managers.
+    fn convert(&self, object: &Value, from: &str, to: &str) -> Option<(Value, Shape)>;
+}
+
+/// Who writes, and through which route.
+pub struct Writer<'a> {
+    /// The field manager's name.
+    pub manager: &'a str,
+    /// The version of the objects passed in.
+    pub api_version: &'a str,
+    /// Empty for the resource itself.
+    pub subresource: &'a str,
+    /// The shape of the objects passed in.
+    pub shape: &'a Shape,
+    /// The time of the write.
+    pub now: Timestamp,
+    /// What this route can write. It never owns anything else.
+    pub scope: Scope<'a>,
+    /// The resource's other versions.
+    pub versions: &'a dyn Versions,
+}
+
+/// Part of an object, as dotted paths in which `*` stands for any list item.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    /// All but these, such as `status`.
+    Except(&'a [&'a str]),
+    /// Only these, such as `spec.containers.*.resources`.
+    Only(&'a [&'a str]),
+}
+
+/// If `new` differs from `live` in nothing but the times of its `managedFields` (and its `resourceVersion`, which the store
+/// sets), restores them, so that the write is a no-op.
+pub fn keep_times_if_unchanged(live: &Value, new: &mut Value) {
+    let (before, after) = (live.at(entries::PATH), new.at(entries::PATH));
+    // A write stamps one entry, which may then move in the list.
+    let restamped = || {
+        let pairs = || before.items().iter().zip(after.items());
+        let start = pairs().take_while(|(before, after)| before == after).count();
+        let end =
+            before.items().len() - pairs().skip(start).rev().take_while(|(before, after)| before == after).count();
+        match (&before.items()[start..end], &after.items()[start..end]) {
+            ([old, passed @ ..], [moved_up @ .., new]) => equal_but(old, new, &["time"]) && passed == moved_up,
+            _ => false,
+        }
+    };
+    if before.items().len() == after.items().len()
+        && equal_but(live, new, &["metadata"])
+        && equal_but(&live["metadata"], &new["metadata"], &["managedFields", "resourceVersion"])
+        && restamped()
+    {
+        new.copy_from(live, entries::PATH);
+    }
+}
+
+fn equal_but(a: &Value, b: &Value, ignored: &[&str]) -> bool {
+    let counts = |(name, _): &(&str, &Value)| !ignored.contains(name);
+    a.entries().iter().filter(counts).eq(b.entries().iter().filter(counts))
+}
+
+/// Reports the faults in a client's `metadata.managedFields`.
+pub fn validate(managed_fields: Cursor<'_>) {
+    for entry in managed_fields.each() {
+        let (operation, fields_type) = (entry.field("operation"), entry.field("fieldsType"));
+        operation.check(matches!(operation.str(), "Apply" | "Update"), "must be `Apply` or `Update`");
+        fields_type.check(matches!(fields_type.str(), "" | "FieldsV1"), "must be `FieldsV1`");
+        validate_manager(entry.field("manager"));
+        entry.field("subresource").max_bytes(MAX_SUBRESOURCE_BYTES);
+    }
+}
+
+/// Reports the faults in a manager's name.
+pub fn validate_manager(manager: Cursor<'_>) {
+    manager.max_bytes(MAX_MANAGER_BYTES);
+    let printable = |letter: char| letter == ' ' || !(letter.is_control() || letter.is_whitespace());
+    manager.check(manager.str().chars().all(printable), "must have only printable characters");
+}

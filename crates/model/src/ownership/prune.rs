@@ -1,0 +1,90 @@
+//! Removing the fields that a manager no longer applies and nobody else owns.
+
+use std::collections::BTreeMap;
+
+use super::Writer;
+use super::changes::{Changes, every_path};
+use super::entries::Entry;
+use super::layout::{Layout, has_parts, is_atomic};
+use super::set::{FieldSet, Node};
+use super::step;
+use crate::Value;
+use crate::schema::Shape;
+
+impl Writer<'_> {
+    /// `merged` without what only `last`, the manager's previous entry, holds. `entries` has its new one.
+    pub(super) fn prune<'e>(&self, mut merged: Value, last: &Entry, entries: impl Iterator<Item = &'e Entry>) -> Value {
+        let mut by_version = BTreeMap::<&str, Vec<FieldSet>>::new();
+        for entry in entries {
+            by_version.entry(&entry.api_version).or_default().push(entry.fields.clone());
+        }
+        let mut owned: BTreeMap<_, _> =
+            by_version.into_iter().map(|(version, sets)| (version, FieldSet::union(sets))).collect();
+        let owned_there = owned.remove(last.api_version.as_str()).unwrap_or_default();
+        if last.api_version == self.api_version && owned.is_empty() {
+            prune(self.shape, &mut merged, last.fields.node(), owned_there.node());
+            return merged;
+        }
+        self.prune_across_versions(&merged, last, &owned_there, &owned).unwrap_or(merged)
+    }
+
+    /// A path means something in one version only. So this prunes in the version of `last`, looks at the loss in each
+    /// other version, and there takes back what is owned. If a conversion fails, nothing is pruned.
+    fn prune_across_versions(
+        &self,
+        merged: &Value,
+        last: &Entry,
+        owned_there: &FieldSet,
+        owned_elsewhere: &BTreeMap<&str, FieldSet>,
+    ) -> Option<Value> {
+        let home = last.api_version.as_str();
+        let (mut result, shape) = self.in_version(merged, home)?;
+        let mut kept = result.clone();
+        prune(&shape, &mut kept, last.fields.node(), owned_there.node());
+        if kept == result {
+            return None;
+        }
+        for (version, owned) in owned_elsewhere {
+            let Some((mut whole, shape)) = self.in_version(merged, version) else { continue };
+            let lost = Changes::between(&shape, &whole, &self.versions.convert(&kept, home, version)?.0).removed;
+            prune(&shape, &mut whole, lost.node(), owned.node());
+            kept = self.versions.convert(&whole, version, home)?.0;
+        }
+        prune(&shape, &mut result, last.fields.node(), every_path(&shape, &kept).node());
+        if home == self.api_version {
+            Some(result)
+        } else {
+            Some(self.versions.convert(&result, home, self.api_version)?.0)
+        }
+    }
+}
+
+/// Removes the parts of `value` that are in `given_up` and not in `owned`. A list or object that loses all becomes null.
+fn prune(shape: &Shape, value: &mut Value, given_up: Node<'_>, owned: Node<'_>) {
+    if !given_up.has_below() || !has_parts(value) {
+        return;
+    }
+    let keep = |step: &str, shape: &Shape, part: &mut Value, declared: bool| {
+        // Nobody claims a declared field that holds others, so it goes with the last claim on its content.
+        let holds = |node: Node<'_>| node.is_member() || (declared && !node.is_empty());
+        let (given_up, owned) = (given_up.child(step), owned.child(step));
+        let unclaimable = declared && part.as_array().is_some_and(<[_]>::is_empty) && !is_atomic(shape);
+        if holds(given_up) && !holds(owned) && !unclaimable {
+            return false;
+        }
+        prune(shape, part, given_up, owned);
+        true
+    };
+    match (Layout::of(shape, value), &mut *value) {
+        (Layout::Fields(fields), Value::Object(entries)) => entries.retain(|name, field| {
+            keep(&step::to_field(name), fields.shape(name), field, fields.declared(name).is_some())
+        }),
+        (Layout::Items(list), Value::Array(items)) => {
+            items.retain_mut(|item| keep(&step::to_item(list, item), &list.item, item, false));
+        }
+        _ => {}
+    }
+    if !has_parts(value) {
+        *value = Value::Null;
+    }
+}
