@@ -145,6 +145,14 @@ fn is_spelled(at: Cursor<'_>, cidr: IpNet) -> bool {
     at.check(cidr.to_string() == at.str(), format_args!("must be written as \"{cidr}\""))
 }
 
+/// A list of more than one CIDR has exactly one of each family.
+pub fn one_cidr_of_each_family(cidrs: Cursor<'_>) {
+    let family = |index: usize| parse_cidr(cidrs[index].str()).map(|cidr| Family::of(cidr.addr()));
+    let count = cidrs.items().len();
+    let dual = count == 2 && family(0).zip(family(1)).is_some_and(|(first, second)| first != second);
+    cidrs.check(count < 2 || dual, "may specify no more than one CIDR for each IP family");
+}
+
 /// Why traffic cannot be sent to this address from another machine, if it cannot.
 pub fn unfit_for_endpoint(ip: IpAddr) -> Option<&'static str> {
     let (link_local, local_multicast) = match ip {

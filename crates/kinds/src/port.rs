@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use roadstead_model::validation::format::{DNS_SUBDOMAIN, PORT_NAME, QUALIFIED_NAME};
 use roadstead_model::{Cursor, Value};
 
-use crate::address;
+use crate::{address, table};
 
 pub(crate) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
 
@@ -42,4 +42,11 @@ pub(crate) fn not_an_ip(host: Cursor<'_>) {
 pub(crate) fn load_balancer_addresses(object: &Value) -> impl Iterator<Item = &str> {
     let ingresses = object.at("status.loadBalancer.ingress").items().iter();
     ingresses.filter_map(|at| at["ip"].as_str().or(at["hostname"].as_str())).collect::<BTreeSet<_>>().into_iter()
+}
+
+/// The first three of `count` texts, and how many more there are.
+pub(crate) fn first_few(texts: impl Iterator<Item = impl AsRef<str>>, count: usize) -> String {
+    const SHOWN: usize = 3;
+    let shown = table::join(texts.take(SHOWN));
+    if count > SHOWN { format!("{shown} + {} more...", count - SHOWN) } else { shown }
 }

@@ -1,10 +1,15 @@
 //! The core group.
 
+mod component_status;
 mod config_map;
+mod endpoints;
 pub(crate) mod event;
+mod limit_range;
 mod namespace;
+mod node;
 pub mod node_selector;
 pub mod pod;
+mod resource_quota;
 pub mod resources;
 mod secret;
 pub mod service;
@@ -15,11 +20,16 @@ pub mod volume_source;
 use crate::Kinds;
 
 pub(crate) const KINDS: Kinds = &[
+    ("v1", "ComponentStatus", &component_status::ComponentStatus),
     ("v1", "ConfigMap", &config_map::ConfigMap),
+    ("v1", "Endpoints", &endpoints::Endpoints),
     ("v1", "Event", &event::Event),
+    ("v1", "LimitRange", &limit_range::LimitRange),
     ("v1", "Namespace", &namespace::Namespace),
+    ("v1", "Node", &node::Node),
     ("v1", "Pod", &pod::Pod),
     ("v1", "PodTemplate", &pod::template::PodTemplate),
+    ("v1", "ResourceQuota", &resource_quota::ResourceQuota),
     ("v1", "Secret", &secret::Secret),
     ("v1", "Service", &service::Service),
     ("v1", "ServiceAccount", &service_account::ServiceAccount),

@@ -62,12 +62,16 @@ pub fn may_overcommit(name: &str) -> bool {
     is_native(name) && !name.starts_with(HUGE_PAGES)
 }
 
+/// Whether the resource is one of those that need no domain.
+pub fn is_standard(name: &str) -> bool {
+    let paged = name.strip_prefix("requests.").unwrap_or(name).starts_with(HUGE_PAGES);
+    paged || MEASURED.contains(&name) || COUNTED.contains(&name)
+}
+
 /// The name of any resource: a standard one, or one with a domain.
 pub fn validate_name(at: Cursor<'_>, name: &str) {
     if at.text_is(name, QUALIFIED_NAME) && !name.contains('/') {
-        let paged = name.strip_prefix("requests.").unwrap_or(name).starts_with(HUGE_PAGES);
-        let standard = paged || MEASURED.contains(&name) || COUNTED.contains(&name);
-        at.holding(&name.into()).check(standard, "must be a standard resource type or fully qualified");
+        at.holding(&name.into()).check(is_standard(name), "must be a standard resource type or fully qualified");
     }
 }
 

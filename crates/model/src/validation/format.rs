@@ -48,6 +48,26 @@ pub const WILDCARD_SUBDOMAIN: Format = Format::new(
     "must be '*.' followed by a lowercase RFC 1123 subdomain, in at most 253 characters",
 );
 
+/// A fully qualified domain name, with or without its closing dot.
+pub const FULL_DOMAIN: Format = Format::new(
+    |text| {
+        let name = text.strip_suffix('.').unwrap_or(text);
+        DNS_SUBDOMAIN.accepts(name) && name.contains('.') && name.split('.').all(|part| DNS_LABEL.accepts(part))
+    },
+    "must be a lowercase domain name of at least two parts",
+);
+
+/// A domain and a path, such as `example.com/controller`.
+pub const DOMAIN_PREFIXED_PATH: Format = Format::new(
+    |text| {
+        let is_path_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~%!$&'()*+,;=:".contains(&byte);
+        text.split_once('/').is_some_and(|(domain, path)| {
+            DNS_SUBDOMAIN.accepts(domain) && !path.is_empty() && path.bytes().all(is_path_byte)
+        })
+    },
+    "must be a domain-prefixed path, such as \"example.com/name\"",
+);
+
 /// The key of a label or annotation: `name` or `example.com/name`.
 pub const QUALIFIED_NAME: Format = Format::new(
     |text| match text.split_once('/') {

@@ -1,0 +1,70 @@
+//! Endpoints.
+
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
+use roadstead_model::{Cursor, Value};
+
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits, address, port};
+
+pub(super) struct Endpoints;
+
+impl Strategy for Endpoints {
+    fn traits(&self) -> Traits {
+        Traits { create_on_update: true, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, endpoints: &mut Value) {
+        for port in endpoints.each_mut("subsets").iter_mut().flat_map(|subset| subset.each_mut("ports")) {
+            port.set_default("protocol", "TCP");
+        }
+    }
+
+    fn validate(&self, endpoints: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        for subset in endpoints.field("subsets").each() {
+            let lists = [subset.field("addresses"), subset.field("notReadyAddresses")];
+            if lists.iter().all(|list| list.is_zero()) {
+                subset.missing("must specify `addresses` or `notReadyAddresses`");
+            }
+            for endpoint in lists.iter().flat_map(Cursor::each) {
+                address::endpoint_ip(endpoint.field("ip"));
+                endpoint.field("hostname").is_empty_or(DNS_LABEL);
+                endpoint.field("nodeName").present().map(|node| node.is(DNS_SUBDOMAIN));
+            }
+            for port in subset.field("ports").each() {
+                let name = port.field("name");
+                let _ = (subset["ports"].items().len() == 1 || name.required()) && name.is_empty_or(DNS_LABEL);
+                port::number(port.field("port"));
+                port::protocols(port);
+            }
+        }
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] =
+            &[NAME, Column::text("Endpoints", "The first that are ready.", Cell::Of(ready)), AGE];
+        COLUMNS
+    }
+}
+
+fn ready(endpoints: &Value) -> Value {
+    let subsets = endpoints["subsets"].items();
+    if subsets.is_empty() {
+        return "<none>".into();
+    }
+    // A subset without ports is listed once, by its addresses alone.
+    fn ports(subset: &Value) -> &[Value] {
+        subset["ports"].as_array().unwrap_or(&[Value::Null])
+    }
+    let count = subsets.iter().map(|subset| ports(subset).len() * subset["addresses"].items().len()).sum();
+    let pairs = subsets.iter().flat_map(|subset| {
+        ports(subset)
+            .iter()
+            .flat_map(|port| subset["addresses"].items().iter().map(|at| (at["ip"].str(), &port["port"])))
+    });
+    let shown = pairs.map(|(ip, port)| match port {
+        Value::Null => ip.to_owned(),
+        _ if ip.contains(':') => format!("[{ip}]:{port}"),
+        _ => format!("{ip}:{port}"),
+    });
+    port::first_few(shown, count).into()
+}

@@ -1,0 +1,101 @@
+//! LimitRange.
+
+use std::collections::HashSet;
+
+use roadstead_model::validation::format::QUALIFIED_NAME;
+use roadstead_model::{Cursor, Map, Value};
+
+use super::resources;
+use crate::{Context, Strategy, Traits};
+
+const LISTS: [&str; 5] = ["max", "min", "default", "defaultRequest", "maxLimitRequestRatio"];
+
+/// The first list's amount may not be above the second's; the third is blamed.
+const ORDER: [(&str, &str, &str); 6] = [
+    ("min", "max", "min"),
+    ("min", "defaultRequest", "defaultRequest"),
+    ("defaultRequest", "max", "defaultRequest"),
+    ("defaultRequest", "default", "defaultRequest"),
+    ("min", "default", "default"),
+    ("default", "max", "default"),
+];
+
+pub(super) struct LimitRange;
+
+impl Strategy for LimitRange {
+    fn traits(&self) -> Traits {
+        Traits { create_on_update: true, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, range: &mut Value) {
+        for limit in range.each_mut("spec.limits") {
+            if limit["type"] == "Container" {
+                for (list, source) in [("default", "max"), ("defaultRequest", "default"), ("defaultRequest", "min")] {
+                    let merged: Map = limit[source].entries().iter().chain(limit[list].entries().iter()).collect();
+                    limit.set(list, (!merged.is_empty()).then_some(merged));
+                }
+            }
+            for list in LISTS {
+                limit.at_mut(list).map(resources::round);
+            }
+        }
+    }
+
+    fn validate(&self, range: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let mut seen = HashSet::new();
+        for limit in range.field("spec.limits").each() {
+            let kind = limit.field("type");
+            let known = kind.str().contains('/') || ["Pod", "Container", "PersistentVolumeClaim"].contains(&kind.str());
+            let _ = kind.is(QUALIFIED_NAME) && kind.check(known, "must be a standard limit type or fully qualified");
+            kind.unique(&mut seen);
+            if *kind == "PersistentVolumeClaim" && !limit.has("min.storage") && !limit.has("max.storage") {
+                limit.field("limits").missing("needs a minimum or a maximum of storage");
+            }
+            names(limit);
+            amounts(limit);
+        }
+    }
+}
+
+/// Whether this list has no meaning for the limit's type.
+fn is_misplaced(limit: &Value, list: &str) -> bool {
+    limit["type"] == "Pod" && list.starts_with("default")
+}
+
+fn names(limit: Cursor<'_>) {
+    let of_containers = matches!(limit["type"].str(), "Pod" | "Container");
+    let rule = if of_containers { resources::validate_container_name } else { resources::validate_name };
+    for list in LISTS {
+        if is_misplaced(&limit, list) {
+            limit.field(list).absent("may not be specified when `type` is 'Pod'");
+        } else {
+            limit.field(list).each_entry().for_each(|(name, entry)| rule(entry, name));
+        }
+    }
+}
+
+fn amounts(limit: Cursor<'_>) {
+    let amount = |list: &str, name: &str| limit[list][name].as_quantity().filter(|_| !is_misplaced(&limit, list));
+    for (lower, upper, blamed) in ORDER {
+        for (name, entry) in limit.field(blamed).each_entry() {
+            if let Some((low, high)) = amount(lower, name).zip(amount(upper, name)) {
+                entry.check(low <= high, format_args!("{lower} value {low} is greater than {upper} value {high}"));
+            }
+        }
+    }
+    for (name, entry) in limit.field("maxLimitRequestRatio").each_entry() {
+        let ratio = entry.quantity().as_float();
+        entry.check(ratio >= 1.0, "may not be less than 1");
+        if let Some((min, max)) = amount("min", name).zip(amount("max", name)) {
+            let widest = max.as_float() / min.as_float();
+            entry
+                .check(ratio <= widest || widest.is_nan(), format_args!("may not be above max/min, which is {widest}"));
+        }
+    }
+    for (name, entry) in limit.field("defaultRequest").each_entry() {
+        if let Some(default) = amount("default", name).filter(|_| !resources::may_overcommit(name)) {
+            entry
+                .check(entry.quantity() == default, "must equal the default, as this resource cannot be overcommitted");
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! ResourceQuota.
+
+use std::collections::BTreeSet;
+
+use roadstead_model::{Cursor, Value};
+
+use super::resources;
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+const OF_PODS: &[&str] = &["pods", "cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory"];
+
+/// Each scope, the standard resources that it can limit, and whether a selector may compare it with values.
+const SCOPES: &[(&str, &[&str], bool)] = &[
+    ("Terminating", OF_PODS, false),
+    ("NotTerminating", OF_PODS, false),
+    ("BestEffort", &["pods"], false),
+    ("NotBestEffort", OF_PODS, false),
+    ("CrossNamespacePodAffinity", OF_PODS, false),
+    ("PriorityClass", OF_PODS, true),
+    ("VolumeAttributesClass", &["persistentvolumeclaims", "requests.storage"], true),
+];
+
+const OPPOSITES: [[&str; 2]; 2] = [["BestEffort", "NotBestEffort"], ["Terminating", "NotTerminating"]];
+
+pub(super) struct ResourceQuota;
+
+impl Strategy for ResourceQuota {
+    fn traits(&self) -> Traits {
+        Traits { returns_deleted: true, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, quota: &mut Value) {
+        for list in ["spec.hard", "status.hard", "status.used"] {
+            quota.at_mut(list).map(resources::round);
+        }
+    }
+
+    fn validate(&self, quota: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let hard = quota.field("spec.hard");
+        amounts(hard);
+        let scopes = quota.field("spec.scopes");
+        scopes_fit(scopes, scopes.strs().collect(), &hard);
+        for name in scopes.strs() {
+            scopes.check(SCOPES.iter().any(|scope| scope.0 == name), "unsupported scope");
+        }
+        // Kubernetes blames a requirement's fields without its index.
+        let requirements = quota.field("spec.scopeSelector.matchExpressions");
+        scopes_fit(requirements, requirements.items().iter().map(|it| it["scopeName"].str()).collect(), &hard);
+        requirements.items().iter().for_each(|item| requirement(requirements.holding(item)));
+        warn_about_requests_above_limits(hard);
+    }
+
+    fn validate_update(&self, quota: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        let scopes = quota.field("spec.scopes");
+        let same = scopes.strs().collect::<BTreeSet<_>>() == old.at("spec.scopes").strs().collect();
+        scopes.check(same, "field is immutable");
+    }
+
+    fn validate_status(&self, quota: Cursor<'_>, _: &Value, _: &Context<'_>) {
+        amounts(quota.field("status.hard"));
+        amounts(quota.field("status.used"));
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::text("Request", "Use and ceiling of all but limits.", Cell::Of(|quota| usage(quota, false))),
+            Column::text("Limit", "Use and ceiling of limits.", Cell::Of(|quota| usage(quota, true))),
+            AGE,
+        ];
+        COLUMNS
+    }
+}
+
+fn amounts(list: Cursor<'_>) {
+    for (name, entry) in list.each_entry() {
+        resources::validate_name(entry, name);
+        entry.check(name != "storage", "must be a standard resource for quota, such as requests.storage");
+        resources::validate_amount(entry, name);
+    }
+}
+
+fn scopes_fit(at: Cursor<'_>, chosen: BTreeSet<&str>, hard: &Value) {
+    for (scope, allowed, _) in SCOPES.iter().filter(|scope| chosen.contains(scope.0)) {
+        let misfit = hard.entries().keys().find(|name| resources::is_standard(name) && !allowed.contains(name));
+        if let Some(name) = misfit {
+            at.invalid(format_args!("unsupported scope applied to resource: {scope} cannot limit {name}"));
+        }
+    }
+    at.check(!OPPOSITES.iter().any(|pair| pair.iter().all(|scope| chosen.contains(scope))), "conflicting scopes");
+}
+
+fn requirement(requirement: Cursor<'_>) {
+    let [name, operator, values] = ["scopeName", "operator", "values"].map(|name| requirement.field(name));
+    match SCOPES.iter().find(|scope| *name == scope.0) {
+        Some((_, _, false)) => drop(operator.check(*operator == "Exists", "must be 'Exists' for this scope")),
+        Some(_) => {}
+        None => name.invalid("unsupported scope"),
+    }
+    match operator.str() {
+        "In" | "NotIn" => values.required(),
+        "Exists" | "DoesNotExist" => values.check(values.is_zero(), "Exists and DoesNotExist take no values"),
+        _ => operator.check(false, "not a valid selector operator"),
+    };
+}
+
+fn warn_about_requests_above_limits(hard: Cursor<'_>) {
+    for (name, limit) in hard.entries().iter().filter_map(|(name, limit)| Some((name.strip_prefix("limits.")?, limit)))
+    {
+        let request = hard.get(&format!("requests.{name}")).or(hard.get(name));
+        if request.is_some_and(|request| request.quantity() > limit.quantity()) {
+            hard.warn(format_args!("requests.{name} should be less than limits.{name}"));
+        }
+    }
+}
+
+fn usage(quota: &Value, limits: bool) -> Value {
+    let chosen = quota.at("status.hard").entries().iter().filter(|(name, _)| name.starts_with("limits.") == limits);
+    let used = quota.at("status.used");
+    let each = chosen.map(|(name, hard)| format!("{name}: {}/{}", used[name].quantity(), hard.str()));
+    each.collect::<Vec<_>>().join(", ").into()
+}

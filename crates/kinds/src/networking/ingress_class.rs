@@ -1,0 +1,58 @@
+//! IngressClass.
+
+use roadstead_model::validation::format::{DNS_LABEL, DOMAIN_PREFIXED_PATH};
+use roadstead_model::{Cursor, Value};
+
+use super::reference;
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+const MAX_CONTROLLER_BYTES: usize = 250;
+
+pub(super) struct IngressClass;
+
+impl Strategy for IngressClass {
+    fn traits(&self) -> Traits {
+        Traits { generation: true, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, class: &mut Value) {
+        if let Some(parameters) = class.at_mut("spec.parameters") {
+            parameters.set_default("scope", "Cluster");
+        }
+    }
+
+    fn validate(&self, class: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let controller = class.field("spec.controller");
+        controller.max_bytes(MAX_CONTROLLER_BYTES);
+        let _ = controller.required() && controller.is(DOMAIN_PREFIXED_PATH);
+        let Some(parameters) = class.field("spec.parameters").present() else { return };
+        reference::typed(parameters);
+        let (scope, namespace) = (parameters.field("scope"), parameters.field("namespace"));
+        match scope.str() {
+            "Namespace" => namespace.required_set() && namespace.is(DNS_LABEL),
+            "Cluster" => namespace.absent("`scope` is 'Cluster'"),
+            _ => scope.one_of(&["Cluster", "Namespace"]),
+        };
+    }
+
+    fn validate_update(&self, class: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        class.immutable(old, &["spec.controller"]);
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::text("Controller", "What carries out its Ingresses.", Cell::Text("spec.controller")),
+            Column::text("Parameters", "The object that configures it.", Cell::Of(parameters)),
+            AGE,
+        ];
+        COLUMNS
+    }
+}
+
+fn parameters(class: &Value) -> Value {
+    let Some(parameters) = class["spec"].get("parameters") else { return "<none>".into() };
+    let group = parameters["apiGroup"].as_str().map(|group| format!(".{group}")).unwrap_or_default();
+    format!("{}{group}/{}", parameters["kind"].str(), parameters["name"].str()).into()
+}

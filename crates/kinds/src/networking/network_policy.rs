@@ -1,0 +1,92 @@
+//! NetworkPolicy.
+
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, Value, value};
+
+use crate::table::{self, AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits, address, port};
+
+/// Each list of rules, and what its rules call their peers.
+const DIRECTIONS: [(&str, &str); 2] = [("spec.ingress", "from"), ("spec.egress", "to")];
+
+pub(super) struct NetworkPolicy;
+
+impl Strategy for NetworkPolicy {
+    fn traits(&self) -> Traits {
+        Traits { generation: true, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, policy: &mut Value) {
+        for (rules, _) in DIRECTIONS {
+            for port in policy.each_mut(rules).iter_mut().flat_map(|rule| rule.each_mut("ports")) {
+                port.set_default("protocol", "TCP");
+            }
+        }
+        if policy.at("spec.policyTypes").is_zero() {
+            policy.set("spec.policyTypes", value!(["Ingress"]));
+            if !policy.at("spec.egress").is_zero() {
+                policy.push("spec.policyTypes", "Egress");
+            }
+        }
+    }
+
+    fn validate(&self, policy: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        meta::label_selector(policy.field("spec.podSelector"));
+        for (rules, peers) in DIRECTIONS {
+            for rule in policy.field(rules).each() {
+                rule.field("ports").each().for_each(port_range);
+                rule.field(peers).each().for_each(peer);
+            }
+        }
+        let types = policy.field("spec.policyTypes");
+        if types.check(types.items().len() <= 2, "may not specify more than two policyTypes") {
+            for direction in types.each() {
+                direction.one_of(&["Ingress", "Egress"]);
+            }
+        }
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::text(
+                "Pod-Selector",
+                "Its pods.",
+                Cell::Of(|policy| table::selector(policy.at("spec.podSelector"))),
+            ),
+            AGE,
+        ];
+        COLUMNS
+    }
+}
+
+fn port_range(range: Cursor<'_>) {
+    range.field("protocol").one_of(port::PROTOCOLS);
+    range.field("port").present().map(port::number_or_name);
+    let Some(end) = range.field("endPort").present() else { return };
+    match range["port"].as_int() {
+        Some(start) => drop(end.at_least(start) && port::number(end)),
+        None => end.invalid("needs `port` to be a number"),
+    }
+}
+
+fn peer(peer: Cursor<'_>) {
+    meta::label_selector(peer.field("podSelector"));
+    meta::label_selector(peer.field("namespaceSelector"));
+    peer.field("ipBlock").present().map(ip_block);
+    match (peer.has("podSelector") || peer.has("namespaceSelector"), peer.has("ipBlock")) {
+        (false, false) => peer.missing("must specify a peer"),
+        (true, true) => peer.forbidden("may not specify both ipBlock and another peer"),
+        _ => {}
+    }
+}
+
+fn ip_block(block: Cursor<'_>) {
+    let Some(whole) = Some(block.field("cidr")).filter(Cursor::required).and_then(address::legacy_cidr) else { return };
+    for exception in block.field("except").each() {
+        if let Some(part) = address::legacy_cidr(exception) {
+            let inside = whole.contains(&part) && part.prefix_len() > whole.prefix_len();
+            exception.check(inside, "must be a strict subset of `cidr`");
+        }
+    }
+}

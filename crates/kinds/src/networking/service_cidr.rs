@@ -1,0 +1,44 @@
+//! ServiceCIDR.
+
+use roadstead_model::{Cursor, Value};
+
+use crate::table::{self, AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits, address};
+
+pub(super) struct ServiceCIDR;
+
+impl Strategy for ServiceCIDR {
+    fn traits(&self) -> Traits {
+        Traits { status_on_create: true, ..Traits::DEFAULT }
+    }
+
+    fn validate(&self, range: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        let cidrs = range.field("spec.cidrs");
+        let (before, count) = (old.map_or(&[][..], |old| old.at("spec.cidrs").items()), cidrs.items().len());
+        // All that an update may do is add the second family.
+        if old.is_some() {
+            if !cidrs.check((before.len()..=2).contains(&count), "field is immutable") {
+                return;
+            }
+            let changed = cidrs.each().zip(before).filter(|(cidr, was)| !cidr.unchanged(was)).count();
+            if changed > 0 {
+                return;
+            }
+        }
+        if cidrs.required() && cidrs.check(count <= 2, "may only hold up to 2 values") {
+            for cidr in cidrs.each() {
+                address::strict_cidr(cidr);
+            }
+            address::one_cidr_of_each_family(cidrs);
+        }
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::text("CIDRs", "Its ranges.", Cell::Of(|range| table::join(range.at("spec.cidrs").strs()).into())),
+            AGE,
+        ];
+        COLUMNS
+    }
+}
