@@ -25,6 +25,7 @@ pub mod scheduling;
 pub mod storage;
 mod strategy;
 pub mod table;
+mod wildcard;
 
 pub use strategy::{Context, Owns, Part, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
 

@@ -137,6 +137,10 @@ impl Traits {
         strict_finalizers: true,
         status_ignores: &["spec"],
     };
+
+    /// The [`status_ignores`](Self::status_ignores) of a kind whose `/status` changes no metadata either.
+    pub const SPEC_AND_METADATA: &[&str] =
+        &["spec", "metadata.annotations", "metadata.finalizers", "metadata.labels", "metadata.ownerReferences"];
 }
 
 /// The circumstances of a write.

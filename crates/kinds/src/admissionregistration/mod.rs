@@ -1,5 +1,27 @@
 //! The `admissionregistration.k8s.io` group.
 
-use crate::Kinds;
+mod binding;
+pub(crate) mod client_config;
+mod expression;
+mod matching;
+mod policy;
+mod webhooks;
 
-pub(crate) const KINDS: Kinds = &[];
+use self::webhooks::Webhooks;
+use crate::{Kinds, Traits};
+
+pub(crate) const KINDS: Kinds = &[
+    ("v1", "MutatingWebhookConfiguration", &Webhooks { mutating: true }),
+    ("v1", "ValidatingAdmissionPolicy", &policy::Policy),
+    ("v1", "ValidatingAdmissionPolicyBinding", &binding::Binding),
+    ("v1", "ValidatingWebhookConfiguration", &Webhooks { mutating: false }),
+];
+
+const TRAITS: Traits = Traits {
+    generation: true,
+    unconditional_update: false,
+    status_ignores: Traits::SPEC_AND_METADATA,
+    ..Traits::DEFAULT
+};
+
+const FAILURE_POLICIES: &[&str] = &["Fail", "Ignore"];

@@ -1,5 +1,11 @@
 //! The `certificates.k8s.io` group.
 
+mod pem;
+mod signing_request;
+mod status;
+
+pub use pem::requested_subject;
+
 use crate::Kinds;
 
-pub(crate) const KINDS: Kinds = &[];
+pub(crate) const KINDS: Kinds = &[("v1", "CertificateSigningRequest", &signing_request::SigningRequest)];

@@ -1,5 +1,29 @@
-//! The `resource.k8s.io` group.
+//! The `resource.k8s.io` group: dynamic resource allocation.
+//!
+//! Off, as in Kubernetes 1.34: device taints, partitionable devices, consumable capacity, binding conditions and
+//! extended resources. Their fields are dropped.
+
+mod claim;
+mod claim_spec;
+mod claim_status;
+mod claim_template;
+mod device_class;
+mod rules;
+mod slice;
+
+use roadstead_model::Value;
 
 use crate::Kinds;
 
-pub(crate) const KINDS: Kinds = &[];
+pub(crate) const KINDS: Kinds = &[
+    ("v1", "DeviceClass", &device_class::DeviceClass),
+    ("v1", "ResourceClaim", &claim::Claim),
+    ("v1", "ResourceClaimTemplate", &claim_template::ClaimTemplate),
+    ("v1", "ResourceSlice", &slice::Slice),
+];
+
+fn drop_fields(holder: &mut Value, names: &[&str]) {
+    if let Some(fields) = holder.as_object_mut() {
+        fields.retain(|name, _| !names.contains(&name));
+    }
+}

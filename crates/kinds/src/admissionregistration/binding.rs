@@ -1,0 +1,72 @@
+//! ValidatingAdmissionPolicyBinding.
+
+use std::collections::HashSet;
+
+use roadstead_model::validation::format::{DNS_SUBDOMAIN, PATH_SEGMENT};
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, Value};
+
+use super::matching;
+use crate::table::{self, AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+pub(super) struct Binding;
+
+impl Strategy for Binding {
+    fn traits(&self) -> Traits {
+        super::TRAITS
+    }
+
+    fn apply_defaults(&self, binding: &mut Value) {
+        binding.at_mut("spec.matchResources").map(matching::apply_defaults);
+    }
+
+    fn validate(&self, binding: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let spec = binding.field("spec");
+        let policy = spec.field("policyName");
+        let _ = policy.required() && policy.is(DNS_SUBDOMAIN);
+        spec.field("paramRef").present().map(validate_param_ref);
+        spec.field("matchResources").present().map(matching::validate);
+        let actions = spec.field("validationActions");
+        actions.required();
+        let mut seen = HashSet::new();
+        for action in actions.each() {
+            action.one_of(&["Audit", "Deny", "Warn"]);
+            action.unique(&mut seen);
+        }
+        actions.check(!(seen.contains("Deny") && seen.contains("Warn")), "Deny and Warn exclude each other");
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::text("PolicyName", "The policy that it puts in force.", Cell::Text("spec.policyName")),
+            Column::text("ParamRef", "Where the policy's parameters are.", Cell::Of(param_ref)),
+            AGE,
+        ];
+        COLUMNS
+    }
+}
+
+fn validate_param_ref(param: Cursor<'_>) {
+    let (name, selector) = (param.field("name"), param.field("selector"));
+    name.is(PATH_SEGMENT);
+    meta::label_selector(selector);
+    match (name.is_zero(), selector.is_null()) {
+        (true, true) => param.missing("needs a name or a selector"),
+        (false, false) => [name, selector].iter().for_each(|it| it.forbidden("name and selector exclude each other")),
+        _ => {}
+    }
+    let action = param.field("parameterNotFoundAction");
+    let _ = action.required() && action.one_of(&["Deny", "Allow"]);
+}
+
+fn param_ref(binding: &Value) -> Value {
+    let param = binding.at("spec.paramRef");
+    match (param["namespace"].str(), param["name"].str()) {
+        _ if param.is_null() => "<unset>".into(),
+        (_, "") => table::selector(&param["selector"]),
+        ("", name) => format!("*/{name}").into(),
+        (namespace, name) => format!("{namespace}/{name}").into(),
+    }
+}

@@ -1,0 +1,73 @@
+//! Which requests a webhook, a policy or a binding is about.
+
+use std::collections::HashSet;
+
+use roadstead_model::validation::format::PATH_SEGMENT;
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, Value};
+
+use crate::wildcard::{self, ANY};
+
+/// The lists of rules: a webhook has the first, and a `MatchResources` the others.
+const RULE_LISTS: [&str; 3] = ["rules", "resourceRules", "excludeResourceRules"];
+
+const SELECTORS: [&str; 2] = ["namespaceSelector", "objectSelector"];
+
+/// For a webhook or a `MatchResources`.
+pub(super) fn apply_defaults(matcher: &mut Value) {
+    matcher.set_default("matchPolicy", "Equivalent");
+    for selector in SELECTORS {
+        matcher.set_default(selector, Value::object());
+    }
+    for list in RULE_LISTS {
+        matcher.each_mut(list).iter_mut().for_each(|rule| rule.set_default("scope", ANY));
+    }
+}
+
+/// For a webhook or a `MatchResources`.
+pub(super) fn validate(matcher: Cursor<'_>) {
+    matcher.field("matchPolicy").one_of(&["Equivalent", "Exact"]);
+    for selector in SELECTORS {
+        meta::label_selector(matcher.field(selector));
+    }
+    for list in RULE_LISTS {
+        matcher.field(list).each().for_each(validate_rule);
+    }
+}
+
+fn validate_rule(rule: Cursor<'_>) {
+    let mut names = HashSet::new();
+    for name in rule.field("resourceNames").each() {
+        name.is(PATH_SEGMENT);
+        name.unique(&mut names);
+    }
+    let (operations, versions) = (rule.field("operations"), rule.field("apiVersions"));
+    wildcard::required_list(operations);
+    for operation in operations.each() {
+        operation.one_of(&[ANY, "CONNECT", "CREATE", "DELETE", "UPDATE"]);
+    }
+    wildcard::required_list(rule.field("apiGroups"));
+    wildcard::required_list(versions);
+    for version in versions.each() {
+        version.required();
+    }
+    validate_resources(rule.field("resources"));
+    rule.field("scope").one_of(&[ANY, "Cluster", "Namespaced"]);
+}
+
+/// No item is covered by a wildcard. As in Kubernetes, only one that comes after the wildcard is noticed.
+fn validate_resources(resources: Cursor<'_>) {
+    resources.required();
+    let mut seen = HashSet::new();
+    for item in resources.each().filter(Cursor::required) {
+        if let Some((resource, subresource)) = item.str().split_once('/') {
+            let covered = seen.contains(&(resource, ANY)) || seen.contains(&(ANY, subresource));
+            item.check(!covered, "is covered by a wildcard before it");
+            seen.insert((resource, subresource));
+        }
+    }
+    resources.check(resources.items().len() == 1 || !seen.contains(&(ANY, ANY)), "'*/*' must be the only item");
+    let mut plain = resources.strs().filter(|item| !item.is_empty() && !item.contains('/'));
+    let covered = plain.any(|item| item == ANY) && plain.last().is_some_and(|last| last != ANY);
+    resources.check(!covered, "beside '*', only subresources may be listed");
+}

@@ -1,0 +1,136 @@
+//! ValidatingAdmissionPolicy.
+
+use std::collections::HashSet;
+
+use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_SUBDOMAIN, QUALIFIED_NAME};
+use roadstead_model::validation::{Format, meta};
+use roadstead_model::{Cursor, Value};
+
+use super::expression::{self, Purpose};
+use super::{FAILURE_POLICIES, matching};
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+const MAX_AUDIT_ANNOTATIONS: usize = 20;
+
+const RESERVED_WORDS: &str = "as break const continue else false for function if import in let loop namespace null \
+                              package return true var void while";
+
+const IDENTIFIER: Format = Format::new(
+    |text| {
+        text.starts_with(|first: char| !first.is_ascii_digit())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            && !RESERVED_WORDS.split(' ').any(|word| word == text)
+    },
+    "must be a CEL identifier: letters, digits and '_', not starting with a digit, and not a reserved word",
+);
+
+pub(super) struct Policy;
+
+impl Strategy for Policy {
+    fn traits(&self) -> Traits {
+        super::TRAITS
+    }
+
+    fn apply_defaults(&self, policy: &mut Value) {
+        policy.set_default("spec.failurePolicy", "Fail");
+        policy.at_mut("spec.matchConstraints").map(matching::apply_defaults);
+    }
+
+    fn validate(&self, policy: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let spec = policy.field("spec");
+        spec.field("failurePolicy").one_of(FAILURE_POLICIES);
+        spec.field("paramKind").present().map(validate_param_kind);
+        let constraints = spec.field("matchConstraints");
+        if constraints.required_set() {
+            matching::validate(constraints);
+            constraints.field("resourceRules").required();
+        }
+        expression::validate_match_conditions(spec.field("matchConditions"));
+        spec.field("variables").each().for_each(validate_variable);
+        let (validations, annotations) = (spec.field("validations"), spec.field("auditAnnotations"));
+        if validations.is_zero() && annotations.is_zero() {
+            validations.missing("a policy needs validations or auditAnnotations");
+            annotations.missing("a policy needs validations or auditAnnotations");
+        }
+        validations.each().for_each(validate_validation);
+        validate_audit_annotations(annotations, policy.name());
+    }
+
+    fn validate_status(&self, policy: Cursor<'_>, _: &Value, _: &Context<'_>) {
+        for warning in policy.field("status.typeChecking.expressionWarnings").each() {
+            warning.field("warning").required();
+            let reference = warning.field("fieldRef");
+            if reference.str().trim().is_empty() {
+                reference.missing("");
+            }
+        }
+        meta::conditions(policy.field("status.conditions"));
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::integer(
+                "Validations",
+                "How many rules it has.",
+                Cell::Of(|policy| policy.at("spec.validations").items().len().into()),
+            ),
+            Column::text("ParamKind", "The kind of its parameters.", Cell::Of(param_kind)),
+            AGE,
+        ];
+        COLUMNS
+    }
+}
+
+fn validate_param_kind(param: Cursor<'_>) {
+    let (api_version, kind) = (param.field("apiVersion"), param.field("kind"));
+    if api_version.required() {
+        let (group, version) = api_version.str().split_once('/').unwrap_or(("", api_version.str()));
+        let _ = group.is_empty() || api_version.text_is(group, DNS_SUBDOMAIN);
+        api_version.text_is(version, DNS_1035_LABEL);
+    }
+    let _ = kind.required() && kind.text_is(&kind.str().to_lowercase(), DNS_1035_LABEL);
+}
+
+fn validate_variable(variable: Cursor<'_>) {
+    let name = variable.field("name");
+    if name.str().trim().is_empty() {
+        name.missing("");
+    } else {
+        name.is(IDENTIFIER);
+    }
+    expression::validate(variable.field("expression"), Purpose::Variable);
+}
+
+fn validate_validation(validation: Cursor<'_>) {
+    expression::validate(validation.field("expression"), Purpose::Validation);
+    expression::validate(validation.field("messageExpression"), Purpose::Message);
+    let message = validation.field("message");
+    let text = message.str().trim();
+    message.check(message.is_zero() || !text.is_empty(), "must not be blank");
+    message.check(!text.contains(['\n', '\r']), "must be one line");
+    validation.field("reason").absent_or_one_of(&["Forbidden", "Invalid", "RequestEntityTooLarge"]);
+}
+
+/// In the audit log a key follows the policy's name, and the two must make a qualified name.
+fn validate_audit_annotations(annotations: Cursor<'_>, policy: &str) {
+    let few = annotations.items().len() <= MAX_AUDIT_ANNOTATIONS;
+    annotations.check(few, format_args!("must have at most {MAX_AUDIT_ANNOTATIONS} items"));
+    let prefix_holds = DNS_SUBDOMAIN.accepts(policy);
+    let mut keys = HashSet::new();
+    for annotation in annotations.each() {
+        let key = annotation.field("key");
+        let _ = key.check(prefix_holds, "needs a valid metadata.name as its prefix")
+            && key.text_is(&format!("{policy}/{}", key.str()), QUALIFIED_NAME);
+        key.unique(&mut keys);
+        expression::validate(annotation.field("valueExpression"), Purpose::AuditValue);
+    }
+}
+
+fn param_kind(policy: &Value) -> Value {
+    match policy.at("spec.paramKind") {
+        Value::Null => "<unset>".into(),
+        param => format!("{}/{}", param["apiVersion"].str(), param["kind"].str()).into(),
+    }
+}

@@ -1,0 +1,66 @@
+//! MutatingWebhookConfiguration and ValidatingWebhookConfiguration.
+
+use std::collections::HashSet;
+
+use roadstead_model::validation::format::DNS_SUBDOMAIN;
+use roadstead_model::{Cursor, Value};
+
+use super::{FAILURE_POLICIES, client_config, expression, matching};
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+pub(super) struct Webhooks {
+    pub(super) mutating: bool,
+}
+
+impl Strategy for Webhooks {
+    fn traits(&self) -> Traits {
+        super::TRAITS
+    }
+
+    fn apply_defaults(&self, configuration: &mut Value) {
+        for webhook in configuration.each_mut("webhooks") {
+            webhook.set_default("failurePolicy", "Fail");
+            webhook.set_default("timeoutSeconds", 10);
+            if self.mutating {
+                webhook.set_default("reinvocationPolicy", "Never");
+            }
+            matching::apply_defaults(webhook);
+            webhook.at_mut("clientConfig").map(client_config::apply_defaults);
+        }
+    }
+
+    fn validate(&self, configuration: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let mut names = HashSet::new();
+        for webhook in configuration.field("webhooks").each() {
+            let name = webhook.field("name");
+            if name.required() {
+                let _ = name.is(DNS_SUBDOMAIN)
+                    && name.check(name.str().split('.').count() >= 3, "must be a domain of at least three segments");
+                name.unique(&mut names);
+            }
+            matching::validate(webhook);
+            webhook.field("failurePolicy").one_of(FAILURE_POLICIES);
+            let effects = webhook.field("sideEffects");
+            let _ = effects.required_set() && effects.one_of(&["None", "NoneOnDryRun"]);
+            webhook.field("timeoutSeconds").within(1..=30);
+            webhook.field("reinvocationPolicy").absent_or_one_of(&["IfNeeded", "Never"]);
+            client_config::validate(webhook.field("clientConfig"));
+            client_config::validate_review_versions(webhook.field("admissionReviewVersions"));
+            expression::validate_match_conditions(webhook.field("matchConditions"));
+        }
+    }
+
+    fn is_new_generation(&self, configuration: &Value, old: &Value) -> bool {
+        configuration["webhooks"] != old["webhooks"]
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::integer("Webhooks", "How many it has.", Cell::Of(|it| it["webhooks"].items().len().into())),
+            AGE,
+        ];
+        COLUMNS
+    }
+}

@@ -1,0 +1,58 @@
+//! ResourceClaim.
+
+use roadstead_model::{Cursor, Value};
+
+use super::{claim_spec, claim_status};
+use crate::table::{self, AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+pub(super) struct Claim;
+
+impl Strategy for Claim {
+    fn traits(&self) -> Traits {
+        Traits { returns_deleted: true, status_ignores: Traits::SPEC_AND_METADATA, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, claim: &mut Value) {
+        claim.at_mut("spec").map(claim_spec::apply_defaults);
+    }
+
+    fn prepare_create(&self, claim: &mut Value, _: &Context<'_>) {
+        claim.at_mut("spec").map(claim_spec::prepare);
+    }
+
+    fn prepare_update(&self, claim: &mut Value, _: &Value, context: &Context<'_>) {
+        self.prepare_create(claim, context);
+    }
+
+    fn prepare_status(&self, claim: &mut Value, old: &Value, _: &Context<'_>) {
+        claim_status::prepare(claim, old);
+    }
+
+    fn validate(&self, claim: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        claim_spec::validate(claim.field("spec"));
+    }
+
+    fn validate_update(&self, claim: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        claim.immutable(old, &["spec"]);
+    }
+
+    fn validate_status(&self, claim: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        claim_status::validate(claim, old);
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[NAME, Column::text("State", "How far it has come.", Cell::Of(state)), AGE];
+        COLUMNS
+    }
+}
+
+fn state(claim: &Value) -> Value {
+    let allocated = claim.has("status.allocation");
+    let states = [
+        ("deleted", claim.is_deleting()),
+        ("allocated", allocated),
+        ("reserved", allocated && !claim.at("status.reservedFor").is_zero()),
+    ];
+    table::or(&table::join(states.iter().filter(|state| state.1).map(|state| state.0)), "pending")
+}

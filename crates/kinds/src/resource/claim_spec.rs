@@ -1,0 +1,114 @@
+//! What a claim asks for, in a ResourceClaim or in a template.
+
+use std::collections::HashSet;
+
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
+use roadstead_model::{Cursor, Value};
+
+use super::drop_fields;
+use super::rules::{self, bounded};
+
+const MAX_REQUESTS: usize = 32;
+const MAX_ALTERNATIVES: usize = 8;
+const MAX_CONSTRAINTS: usize = 32;
+
+/// Visits each request that names a class: those under `exactly` and those under `firstAvailable`.
+fn each_demand(spec: &mut Value, visit: fn(&mut Value)) {
+    for request in spec.each_mut("devices.requests") {
+        request.at_mut("exactly").map(visit);
+        request.each_mut("firstAvailable").iter_mut().for_each(visit);
+    }
+}
+
+pub(super) fn apply_defaults(spec: &mut Value) {
+    each_demand(spec, |demand| {
+        demand.set_default("allocationMode", "ExactCount");
+        if demand["allocationMode"] == "ExactCount" {
+            demand.set_default("count", 1);
+        }
+    });
+}
+
+pub(super) fn prepare(spec: &mut Value) {
+    each_demand(spec, |demand| drop_fields(demand, &["capacity", "tolerations"]));
+    spec.each_mut("devices.constraints").iter_mut().for_each(|it| drop_fields(it, &["distinctAttribute"]));
+}
+
+pub(super) fn validate(spec: Cursor<'_>) {
+    let devices = spec.field("devices");
+    let mut names = HashSet::new();
+    for request in bounded(&devices.field("requests"), MAX_REQUESTS) {
+        validate_name(request, &mut names);
+        let (exactly, alternatives) = (request.field("exactly"), request.field("firstAvailable"));
+        match (exactly.is_set(), !alternatives.is_zero()) {
+            (false, false) => request.missing("needs exactly or firstAvailable"),
+            (true, true) => request.invalid("exactly and firstAvailable exclude each other"),
+            (true, false) => validate_demand(exactly),
+            (false, true) => {
+                let mut names = HashSet::new();
+                for alternative in bounded(&alternatives, MAX_ALTERNATIVES) {
+                    validate_name(alternative, &mut names);
+                    validate_demand(alternative);
+                }
+            }
+        }
+    }
+    let requests = RequestNames::of(spec.value());
+    for constraint in bounded(&devices.field("constraints"), MAX_CONSTRAINTS) {
+        requests.validate_list(constraint.field("requests"));
+        let attribute = constraint.field("matchAttribute");
+        if attribute.required_set() {
+            rules::attribute_name(attribute);
+            attribute.check(attribute.is_zero() || attribute.str().contains('/'), "must include a domain");
+        }
+    }
+    for configuration in bounded(&devices.field("config"), rules::MAX_CONFIGS) {
+        requests.validate_list(configuration.field("requests"));
+        rules::configuration(configuration);
+    }
+}
+
+fn validate_name(request: Cursor<'_>, seen: &mut HashSet<roadstead_model::Str>) {
+    let name = request.field("name");
+    name.is(DNS_LABEL);
+    name.unique(seen);
+}
+
+fn validate_demand(demand: Cursor<'_>) {
+    let (class, mode, count) = (demand.field("deviceClassName"), demand.field("allocationMode"), demand.field("count"));
+    let _ = class.required() && class.is(DNS_SUBDOMAIN);
+    rules::selectors(demand.field("selectors"));
+    if mode.str() == "All" {
+        count.check(count.is_zero(), "is only for the mode ExactCount");
+    } else if mode.one_of(&["All", "ExactCount"]) {
+        count.at_least(1);
+    }
+}
+
+/// What the rest of a claim may refer to: `request`, or `request/alternative`.
+pub(super) struct RequestNames<'a>(HashSet<(&'a str, Option<&'a str>)>);
+
+impl<'a> RequestNames<'a> {
+    pub(super) fn of(spec: &'a Value) -> Self {
+        let names = spec.at("devices.requests").items().iter().flat_map(|request| {
+            let alternatives = request["firstAvailable"].items().iter().map(|it| Some(it["name"].str()));
+            alternatives.chain([None]).map(|alternative| (request["name"].str(), alternative))
+        });
+        Self(names.collect())
+    }
+
+    pub(super) fn validate(&self, reference: Cursor<'_>) {
+        let text = reference.str();
+        let named = text.split_once('/').map_or((text, None), |(request, alternative)| (request, Some(alternative)));
+        let known = self.0.contains(&named) && text.split('/').all(|part| DNS_LABEL.accepts(part));
+        reference.check(known, "must be the name of a request of the claim, or request/alternative");
+    }
+
+    pub(super) fn validate_list(&self, references: Cursor<'_>) {
+        let mut seen = HashSet::new();
+        for reference in bounded(&references, MAX_REQUESTS) {
+            self.validate(reference);
+            reference.unique(&mut seen);
+        }
+    }
+}

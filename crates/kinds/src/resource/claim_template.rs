@@ -1,0 +1,49 @@
+//! ResourceClaimTemplate.
+
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, Value};
+
+use super::claim_spec;
+use crate::table::{AGE, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+pub(super) struct ClaimTemplate;
+
+impl Strategy for ClaimTemplate {
+    fn traits(&self) -> Traits {
+        Traits { returns_deleted: true, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, template: &mut Value) {
+        template.at_mut("spec.spec").map(claim_spec::apply_defaults);
+    }
+
+    fn prepare_create(&self, template: &mut Value, _: &Context<'_>) {
+        template.at_mut("spec.spec").map(claim_spec::prepare);
+    }
+
+    fn prepare_update(&self, template: &mut Value, _: &Value, context: &Context<'_>) {
+        self.prepare_create(template, context);
+    }
+
+    fn validate(&self, template: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let metadata = template.field("spec.metadata");
+        meta::labels(metadata.field("labels"));
+        meta::annotations(metadata.field("annotations"));
+        for (name, _) in metadata.entries().iter().filter(|(_, value)| !value.is_zero()) {
+            if !matches!(name, "labels" | "annotations") {
+                metadata.field(name).forbidden("cannot be set");
+            }
+        }
+        claim_spec::validate(template.field("spec.spec"));
+    }
+
+    fn validate_update(&self, template: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        template.immutable(old, &["spec"]);
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[NAME, AGE];
+        COLUMNS
+    }
+}

@@ -1,0 +1,94 @@
+//! The rules that several kinds of the group share.
+
+use roadstead_model::validation::Format;
+use roadstead_model::validation::format::DNS_SUBDOMAIN;
+use roadstead_model::{Cursor, FaultReason};
+
+use crate::core::volume_source::validate_driver_name;
+
+const MAX_SELECTORS: usize = 32;
+pub(super) const MAX_CONFIGS: usize = 32;
+const MAX_EXPRESSION_BYTES: usize = 10 * 1024;
+const MAX_OPAQUE_BYTES: usize = 10 * 1024;
+const MAX_POOL_BYTES: usize = 253;
+const MAX_IDENTIFIER_BYTES: usize = 32;
+
+const C_IDENTIFIER: Format = Format::new(
+    |text| {
+        text.starts_with(|first: char| !first.is_ascii_digit())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    },
+    "must be a C identifier: letters, digits and '_', not starting with a digit",
+);
+
+/// The items of a list that may have at most `most`.
+pub(super) fn bounded<'a>(list: &'a Cursor<'_>, most: usize) -> impl Iterator<Item = Cursor<'a>> {
+    list.max_items(most);
+    list.each()
+}
+
+/// The selectors of a class or a request.
+pub(super) fn selectors(selectors: Cursor<'_>) {
+    for selector in bounded(&selectors, MAX_SELECTORS) {
+        let cel = selector.field("cel");
+        if cel.required_set() {
+            selector_expression(cel.field("expression"));
+        }
+    }
+}
+
+/// Every rule about the CEL that chooses devices.
+fn selector_expression(expression: Cursor<'_>) {
+    let _ = expression.required() && expression.max_bytes(MAX_EXPRESSION_BYTES);
+}
+
+/// Configuration for a driver.
+pub(super) fn configuration(configuration: Cursor<'_>) {
+    let opaque = configuration.field("opaque");
+    if opaque.required_set() {
+        validate_driver_name(opaque.field("driver"));
+        let parameters = opaque.field("parameters");
+        if parameters.required_set() {
+            opaque_object(parameters);
+        }
+    }
+}
+
+/// A JSON object that only its driver understands.
+pub(super) fn opaque_object(data: Cursor<'_>) {
+    if roadstead_model::json::to_vec(&data).len() > MAX_OPAQUE_BYTES {
+        data.too_long(MAX_OPAQUE_BYTES);
+    } else if data.as_object().is_none() {
+        data.fault(FaultReason::Invalid, "must be a JSON object");
+    }
+}
+
+/// DNS subdomains with slashes between them.
+pub(super) fn pool_name(name: Cursor<'_>) {
+    if name.required() {
+        name.max_bytes(MAX_POOL_BYTES);
+        name.str().split('/').all(|part| name.text_is(part, DNS_SUBDOMAIN));
+    }
+}
+
+/// The name of a device's attribute or capacity: an identifier, perhaps after a driver's name and a slash.
+pub(super) fn attribute_name(name: Cursor<'_>) {
+    let identifier = match name.str().split_once('/') {
+        // Kubernetes checks nothing of a name with more slashes.
+        Some((_, rest)) if rest.contains('/') => return,
+        Some((domain, identifier)) => {
+            validate_driver_name(name.holding(&domain.into()));
+            identifier
+        }
+        None => name.str(),
+    };
+    if identifier.is_empty() {
+        return name.missing("the identifier must not be empty");
+    }
+    if identifier.len() > MAX_IDENTIFIER_BYTES {
+        name.too_long(MAX_IDENTIFIER_BYTES);
+    }
+    if !C_IDENTIFIER.accepts(identifier) {
+        name.fault_showing(FaultReason::TypeInvalid, &identifier.into(), C_IDENTIFIER.rule());
+    }
+}

@@ -1,0 +1,126 @@
+//! ResourceSlice.
+
+use std::collections::HashSet;
+
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
+use roadstead_model::{Cursor, Value};
+
+use super::drop_fields;
+use super::rules::{self, bounded};
+use crate::core::node_selector;
+use crate::core::volume_source::validate_driver_name;
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Selectable, Strategy, Traits};
+
+const MAX_DEVICES: usize = 128;
+
+/// How many attributes and capacities a device may have together.
+const MAX_PROPERTIES: usize = 32;
+
+const MAX_VALUE_BYTES: usize = 64;
+
+const GATED_DEVICE_FIELDS: &[&str] = &[
+    "allNodes",
+    "allowMultipleAllocations",
+    "bindingConditions",
+    "bindingFailureConditions",
+    "bindsToNode",
+    "consumesCounters",
+    "nodeName",
+    "nodeSelector",
+    "taints",
+];
+
+pub(super) struct Slice;
+
+impl Strategy for Slice {
+    fn traits(&self) -> Traits {
+        Traits { generation: true, returns_deleted: true, ..Traits::DEFAULT }
+    }
+
+    fn prepare_create(&self, slice: &mut Value, _: &Context<'_>) {
+        drop_fields(slice.entry("spec"), &["perDeviceNodeSelection", "sharedCounters"]);
+        for device in slice.each_mut("spec.devices") {
+            drop_fields(device, GATED_DEVICE_FIELDS);
+            if let Some(capacities) = device.at_mut("capacity").and_then(Value::as_object_mut) {
+                capacities.iter_mut().for_each(|(_, capacity)| drop_fields(capacity, &["requestPolicy"]));
+            }
+        }
+    }
+
+    fn prepare_update(&self, slice: &mut Value, _: &Value, context: &Context<'_>) {
+        self.prepare_create(slice, context);
+    }
+
+    fn validate(&self, slice: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let spec = slice.field("spec");
+        validate_driver_name(spec.field("driver"));
+        rules::pool_name(spec.field("pool.name"));
+        spec.field("pool.generation").at_least(0);
+        spec.field("pool.resourceSliceCount").at_least(1);
+        validate_nodes(spec);
+        let mut names = HashSet::new();
+        for device in bounded(&spec.field("devices"), MAX_DEVICES) {
+            device.field("name").unique(&mut names);
+            validate_device(device);
+        }
+    }
+
+    fn validate_update(&self, slice: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        slice.immutable(old, &["spec.driver", "spec.nodeName", "spec.pool.name"]);
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::text("Node", "The node that has its devices.", Cell::Text("spec.nodeName")),
+            Column::text("Driver", "The driver that offers them.", Cell::Text("spec.driver")),
+            Column::text("Pool", "The pool that it is part of.", Cell::Text("spec.pool.name")),
+            AGE,
+        ];
+        COLUMNS
+    }
+
+    fn selectable(&self) -> &[Selectable] {
+        &[Selectable::Text("spec.nodeName"), Selectable::Text("spec.driver")]
+    }
+}
+
+/// The nodes that can reach the devices are given in exactly one way.
+fn validate_nodes(spec: Cursor<'_>) {
+    let (name, selector, all) = (spec.field("nodeName"), spec.field("nodeSelector"), spec.field("allNodes"));
+    let _ = name.is_null() || name.is(DNS_SUBDOMAIN);
+    if selector.is_set() {
+        node_selector::validate(selector);
+        let terms = selector.field("nodeSelectorTerms");
+        terms.check(terms.items().len() == 1, "must have exactly one term");
+    }
+    all.check(all.is_null() || all.is_true(), "must be true or left out");
+    let rule = "exactly one of nodeName, nodeSelector and allNodes is required";
+    match [!name.is_zero(), selector.is_set(), all.is_true()].into_iter().filter(|given| *given).count() {
+        0 => spec.missing(rule),
+        1 => {}
+        _ => spec.fault(roadstead_model::FaultReason::Invalid, rule),
+    }
+}
+
+fn validate_device(device: Cursor<'_>) {
+    device.field("name").is(DNS_LABEL);
+    let (attributes, capacities) = (device.field("attributes"), device.field("capacity"));
+    let few = attributes.entries().len() + capacities.entries().len() <= MAX_PROPERTIES;
+    device.check(few, format_args!("may have at most {MAX_PROPERTIES} attributes and capacities together"));
+    for (name, entry) in attributes.each_entry().chain(capacities.each_entry()) {
+        rules::attribute_name(entry.holding(&name.into()));
+    }
+    for (_, attribute) in attributes.each_entry() {
+        match attribute.entries().len() {
+            0 => attribute.missing("needs exactly one value"),
+            count => _ = attribute.check(count == 1, "needs exactly one value"),
+        }
+        attribute.field("string").max_bytes(MAX_VALUE_BYTES);
+        if let Some(version) = attribute.field("version").present() {
+            version.check(semver::Version::parse(version.str()).is_ok(), "must be a semantic version, such as 1.2.3");
+            version.max_bytes(MAX_VALUE_BYTES);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! CSINode.
+
+use std::collections::{HashMap, HashSet};
+
+use roadstead_model::validation::format::QUALIFIED_NAME;
+use roadstead_model::{Cursor, Value};
+
+use crate::core::volume_source::validate_driver_name;
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+const MAX_NODE_ID_BYTES: usize = 256;
+
+pub(super) struct CsiNode;
+
+impl Strategy for CsiNode {
+    fn traits(&self) -> Traits {
+        Traits { unconditional_update: false, returns_deleted: true, ..Traits::DEFAULT }
+    }
+
+    fn validate(&self, node: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let mut names = HashSet::new();
+        for driver in node.field("spec.drivers").each() {
+            let (name, id) = (driver.field("name"), driver.field("nodeID"));
+            validate_driver_name(name);
+            name.unique(&mut names);
+            id.required();
+            id.check(id.str().len() <= MAX_NODE_ID_BYTES, format_args!("must have at most {MAX_NODE_ID_BYTES} bytes"));
+            driver.field("allocatable.count").at_least(0);
+            let mut keys = HashSet::new();
+            // Kubernetes blames the driver for its keys.
+            for key in driver["topologyKeys"].items().iter().map(|key| driver.holding(key)) {
+                key.required();
+                key.unique(&mut keys);
+                key.is(QUALIFIED_NAME);
+            }
+        }
+    }
+
+    /// A driver may come or go, but not change.
+    fn validate_update(&self, node: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        let before: HashMap<_, _> = old.at("spec.drivers").items().iter().map(|it| (it["name"].str(), it)).collect();
+        for driver in node.at("spec.drivers").items() {
+            if let Some(old) = before.get(driver["name"].str()) {
+                node.field("CSINodeDriver").holding(driver).unchanged(old);
+            }
+        }
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::integer(
+                "Drivers",
+                "How many drivers the node has.",
+                Cell::Of(|node| node.at("spec.drivers").items().len().into()),
+            ),
+            AGE,
+        ];
+        COLUMNS
+    }
+}

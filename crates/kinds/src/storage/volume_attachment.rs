@@ -1,0 +1,76 @@
+//! VolumeAttachment.
+
+use roadstead_model::validation::format::DNS_SUBDOMAIN;
+use roadstead_model::{Cursor, Value};
+
+use super::parameters;
+use crate::core::volume_source::{self, validate_driver_name};
+use crate::table::{AGE, Cell, Column, NAME};
+use crate::{Context, Strategy, Traits};
+
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+pub(super) struct VolumeAttachment;
+
+impl Strategy for VolumeAttachment {
+    fn traits(&self) -> Traits {
+        Traits {
+            unconditional_update: false,
+            returns_deleted: true,
+            status_ignores: Traits::SPEC_AND_METADATA,
+            ..Traits::DEFAULT
+        }
+    }
+
+    fn apply_defaults(&self, attachment: &mut Value) {
+        if let Some(spec) = attachment.at_mut("spec.source.inlineVolumeSpec") {
+            volume_source::apply_defaults(spec);
+        }
+    }
+
+    fn prepare_status(&self, attachment: &mut Value, _: &Value, _: &Context<'_>) {
+        attachment.take("status.attachError.errorCode");
+        attachment.take("status.detachError.errorCode");
+    }
+
+    fn validate(&self, attachment: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        let spec = attachment.field("spec");
+        let (attacher, source) = (spec.field("attacher"), spec.field("source"));
+        let (name, inline) = (source.field("persistentVolumeName"), source.field("inlineVolumeSpec"));
+        attacher.required();
+        match (name.is_set(), inline.is_set()) {
+            (false, false) => source.missing("needs persistentVolumeName or inlineVolumeSpec"),
+            (true, true) => source.forbidden("persistentVolumeName and inlineVolumeSpec exclude each other"),
+            (true, false) => _ = name.required(),
+            (false, true) => _ = inline.field("accessModes").required(),
+        }
+        spec.field("nodeName").is(DNS_SUBDOMAIN);
+        if old.is_none() {
+            validate_driver_name(attacher);
+            let _ = name.is_null() || name.is(DNS_SUBDOMAIN);
+        }
+    }
+
+    fn validate_update(&self, attachment: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        attachment.immutable(old, &["spec"]);
+    }
+
+    fn validate_status(&self, attachment: Cursor<'_>, _: &Value, _: &Context<'_>) {
+        let status = attachment.field("status");
+        parameters::validate_size(status.field("attachmentMetadata"));
+        status.field("attachError.message").max_bytes(MAX_MESSAGE_BYTES);
+        status.field("detachError.message").max_bytes(MAX_MESSAGE_BYTES);
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            NAME,
+            Column::new("Attacher", "string", "name", 0, "The driver that attaches it.", Cell::Text("spec.attacher")),
+            Column::text("PV", "The volume to attach.", Cell::Text("spec.source.persistentVolumeName")),
+            Column::text("Node", "The node to attach it to.", Cell::Text("spec.nodeName")),
+            Column::boolean("Attached", "Whether that is done.", Cell::Flag("status.attached")),
+            AGE,
+        ];
+        COLUMNS
+    }
+}
