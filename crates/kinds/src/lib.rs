@@ -25,6 +25,8 @@ pub mod scheduling;
 pub mod storage;
 mod strategy;
 pub mod table;
+#[cfg(test)]
+mod testing;
 mod wildcard;
 
 pub use strategy::{Context, Owns, Part, Scale, ScaleSelector, Selectable, Strategy, Traits, View};

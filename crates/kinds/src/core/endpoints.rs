@@ -68,3 +68,20 @@ fn ready(endpoints: &Value) -> Value {
     });
     port::first_few(shown, count).into()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::Kind;
+
+    #[test]
+    fn a_table_shows_three_ready_endpoints() {
+        for (subsets, cell) in [
+            ("", "<none>"),
+            ("{notReadyAddresses: [{ip: 1.1.1.1}]}", ""),
+            ("{addresses: [{ip: 1.1.1.1}]}", "1.1.1.1"),
+            ("{addresses: [{ip: a}, {ip: '::2'}], ports: [{port: 1}, {port: 2}]}", "a:1,[::2]:1,a:2 + 1 more..."),
+        ] {
+            assert_eq!(Kind("", "v1", "Endpoints").cell("Endpoints", &format!("subsets: [{subsets}]")), cell);
+        }
+    }
+}

@@ -99,3 +99,22 @@ fn amounts(limit: Cursor<'_>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::Kind;
+
+    #[test]
+    fn the_amounts_of_a_limit_agree_with_one_another() {
+        for (amounts, blamed) in [
+            ("min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2}", None),
+            ("min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 3}", Some("maxLimitRequestRatio[cpu]")),
+            ("default: {cpu: 1}, defaultRequest: {cpu: 2}", Some("defaultRequest[cpu]")),
+            ("default: {a.io/b: 2}, defaultRequest: {a.io/b: 1}", Some("defaultRequest[a.io/b]")),
+        ] {
+            let range = format!("spec: {{limits: [{{type: Container, {amounts}}}]}}");
+            let expected = Vec::from_iter(blamed.map(|field| format!("Invalid spec.limits[0].{field}")));
+            assert_eq!(Kind("", "v1", "LimitRange").create(&range).faults, expected, "{amounts}");
+        }
+    }
+}

@@ -121,3 +121,21 @@ fn usage(quota: &Value, limits: bool) -> Value {
     let each = chosen.map(|(name, hard)| format!("{name}: {}/{}", used[name].quantity(), hard.str()));
     each.collect::<Vec<_>>().join(", ").into()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::Kind;
+
+    #[test]
+    fn scopes_fit_the_resources_and_one_another() {
+        for (spec, valid) in [
+            ("scopes: [BestEffort], hard: {pods: 1, count/jobs.batch: 1}", true),
+            ("scopes: [BestEffort], hard: {cpu: 1}", false),
+            ("scopes: [Terminating, NotTerminating]", false),
+            ("scopeSelector: {matchExpressions: [{scopeName: BestEffort, operator: DoesNotExist}]}", false),
+        ] {
+            let written = Kind("", "v1", "ResourceQuota").create(&format!("spec: {{{spec}}}"));
+            assert_eq!(written.faults.is_empty(), valid, "{spec}");
+        }
+    }
+}

@@ -60,3 +60,34 @@ fn rename(event: &mut Value, from: &str, to: &str) {
         fields.insert(to, value);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use roadstead_model::schema::{self, Shape};
+
+    use super::*;
+    use crate::testing::NOW;
+
+    fn converted(mut event: Value, convert: fn(&mut Value), shape: &Shape) -> Value {
+        convert(&mut event);
+        schema::canonicalize(shape, &mut event);
+        event
+    }
+
+    #[test]
+    fn any_event_survives_a_round_trip_and_reads_the_same_in_a_table() {
+        let view = Event.view().unwrap();
+        let [core, ours] = ["", "events.k8s.io"].map(|group| schema::of_kind(group, "v1", "Event").unwrap());
+        let row = |event| Event.columns().iter().map(|column| column.read(&event, NOW)).collect::<Value>();
+        for (home, out, abroad, back) in
+            [(&core, view.from_stored, &ours, view.to_stored), (&ours, view.to_stored, &core, view.from_stored)]
+        {
+            for seed in 0..200 {
+                let event = schema::arbitrary(home, seed);
+                let other = converted(event.clone(), out, abroad);
+                assert_eq!(converted(other.clone(), back, home), event, "seed {seed}");
+                assert_eq!(row(other), row(event), "seed {seed}");
+            }
+        }
+    }
+}

@@ -6,6 +6,8 @@ mod ip_address;
 mod network_policy;
 mod reference;
 mod service_cidr;
+#[cfg(test)]
+mod tests;
 
 use crate::Kinds;
 

@@ -3,6 +3,8 @@
 mod columns;
 mod families;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod update;
 
 use roadstead_model::validation::format::DNS_1035_LABEL;
