@@ -1,1 +1,119 @@
-//! OpenAPI documents for Roadstead's resources.
+//! OpenAPI documents for the resources that a server has, as kubectl and helm read them.
+//!
+//! Every function here is pure and keeps nothing: build a document when it is first asked for, and cache it.
+
+mod builtin;
+mod custom;
+mod definitions;
+mod descriptions;
+mod gnostic;
+mod operation;
+mod paths;
+#[cfg(test)]
+mod tests;
+
+pub use gnostic::v2_protobuf;
+use roadstead_model::{Str, Value, json, value};
+
+use crate::definitions::Definitions;
+
+/// One version of one resource.
+#[derive(Clone, Debug, Default)]
+pub struct Served {
+    /// The API group; empty for the core group.
+    pub group: Str,
+    /// The API version.
+    pub version: Str,
+    /// The name in paths.
+    pub plural: Str,
+    /// The kind of its objects.
+    pub kind: Str,
+    /// The kind of its lists.
+    pub list_kind: Str,
+    /// Whether its objects live in namespaces.
+    pub namespaced: bool,
+    /// Its verbs, as in discovery.
+    pub verbs: Vec<Str>,
+    /// Its subresources.
+    pub subresources: Vec<ServedSubresource>,
+    /// An `openAPIV3Schema`, for a kind that is not in the built-in table.
+    pub schema: Option<Value>,
+}
+
+/// One subresource.
+#[derive(Clone, Debug, Default)]
+pub struct ServedSubresource {
+    /// The last segment of its path, such as `status`.
+    pub name: Str,
+    /// The group of its kind.
+    pub group: Str,
+    /// The version of its kind; empty when group and version are those of the resource.
+    pub version: Str,
+    /// The kind that it reads and writes.
+    pub kind: Str,
+    /// Its verbs, as in discovery.
+    pub verbs: Vec<Str>,
+}
+
+/// The OpenAPI v3 document, in JSON, for the resources of one group and version.
+pub fn v3(resources: &[Served]) -> Vec<u8> {
+    let (paths, schemas) = describe(resources, Dialect::V3);
+    json::to_vec(&value!({
+        "openapi": "3.0.0",
+        "info": info(),
+        "paths": paths,
+        "components": {"schemas": schemas, "securitySchemes": security_schemes()},
+    }))
+}
+
+/// The OpenAPI v2 document for all resources.
+pub fn v2(resources: &[Served]) -> Value {
+    let (paths, definitions) = describe(resources, Dialect::V2);
+    value!({
+        "swagger": "2.0",
+        "info": info(),
+        "paths": paths,
+        "definitions": definitions,
+        "securityDefinitions": security_schemes(),
+        "security": [{"BearerToken": []}],
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    V2,
+    V3,
+}
+
+impl Dialect {
+    /// A schema that stands for the definition of that name.
+    fn reference(self, name: &str) -> Value {
+        let place = if self == Self::V2 { "definitions" } else { "components/schemas" };
+        value!({"$ref": format!("#/{place}/{name}")})
+    }
+
+    /// Adds keywords to a schema. Version 3 ignores those beside a `$ref`, so there the reference moves into `allOf`.
+    fn annotate(self, mut schema: Value, keywords: Value) -> Value {
+        if self == Self::V3 && schema.get("$ref").is_some() && !keywords.is_zero() {
+            schema = value!({"allOf": [schema]});
+        }
+        if let Value::Object(keywords) = keywords {
+            schema.make_object().extend(keywords);
+        }
+        schema
+    }
+}
+
+fn describe(resources: &[Served], dialect: Dialect) -> (Value, Value) {
+    let mut definitions = Definitions::new(dialect);
+    let paths = resources.iter().flat_map(|resource| paths::of(resource, &mut definitions)).collect();
+    (Value::Object(paths), definitions.finish())
+}
+
+fn info() -> Value {
+    value!({"title": "Kubernetes", "version": "1.34"})
+}
+
+fn security_schemes() -> Value {
+    value!({"BearerToken": {"type": "apiKey", "name": "authorization", "in": "header", "description": "A bearer token."}})
+}
