@@ -13,8 +13,10 @@ pub mod certificates;
 pub mod coordination;
 pub mod core;
 pub mod discovery;
+mod equality;
 pub mod events;
 pub mod flowcontrol;
+pub mod int_or_percent;
 pub mod networking;
 pub mod node;
 pub mod policy;
@@ -28,6 +30,7 @@ pub mod table;
 #[cfg(test)]
 mod testing;
 mod wildcard;
+mod workload;
 
 pub use strategy::{Context, Owns, Part, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
 

@@ -1,5 +1,12 @@
 //! The `batch` group.
 
+mod cron_job;
+mod job;
+mod schedule;
+
+pub use job::{Indexes, IndexesError};
+pub use schedule::{Schedule, ScheduleError, time_zone};
+
 use crate::Kinds;
 
-pub(crate) const KINDS: Kinds = &[];
+pub(crate) const KINDS: Kinds = &[("v1", "CronJob", &cron_job::CronJob), ("v1", "Job", &job::Job)];

@@ -8,7 +8,10 @@ mod limit_range;
 mod namespace;
 mod node;
 pub mod node_selector;
+pub mod persistent_volume;
+pub mod persistent_volume_claim;
 pub mod pod;
+mod replication_controller;
 mod resource_quota;
 pub mod resources;
 mod secret;
@@ -27,8 +30,11 @@ pub(crate) const KINDS: Kinds = &[
     ("v1", "LimitRange", &limit_range::LimitRange),
     ("v1", "Namespace", &namespace::Namespace),
     ("v1", "Node", &node::Node),
+    ("v1", "PersistentVolume", &persistent_volume::PersistentVolume),
+    ("v1", "PersistentVolumeClaim", &persistent_volume_claim::PersistentVolumeClaim),
     ("v1", "Pod", &pod::Pod),
     ("v1", "PodTemplate", &pod::template::PodTemplate),
+    ("v1", "ReplicationController", &replication_controller::ReplicationController),
     ("v1", "ResourceQuota", &resource_quota::ResourceQuota),
     ("v1", "Secret", &secret::Secret),
     ("v1", "Service", &service::Service),

@@ -1,0 +1,106 @@
+//! The annotations in which v1 carries what it has no field for. Slots are in the order in which Kubernetes writes them.
+
+use super::layout::Form::{Int, Labels, List, Quantity, Record, Text, Time};
+use super::layout::{Form, Slot};
+
+/// Each annotation with the path of what it carries, and the form of that.
+pub(super) const ANNOTATIONS: [(&str, &str, Form); 4] = [
+    ("autoscaling.alpha.kubernetes.io/behavior", "spec.behavior", BEHAVIOR),
+    ("autoscaling.alpha.kubernetes.io/conditions", "status.conditions", List(&CONDITION)),
+    ("autoscaling.alpha.kubernetes.io/current-metrics", "status.currentMetrics", List(&READING)),
+    ("autoscaling.alpha.kubernetes.io/metrics", "spec.metrics", List(&METRIC)),
+];
+
+const OMITTED: Option<&str> = None;
+const NULL: Option<&str> = Some("null");
+const EMPTY: Option<&str> = Some(r#""""#);
+const ZERO: Option<&str> = Some(r#""0""#);
+
+/// A field that has the same name on both sides.
+const fn plain(name: &'static str, form: Form, absent: Option<&'static str>) -> Slot {
+    Slot(name, name, form, absent)
+}
+
+const TYPE: Slot = plain("type", Text, EMPTY);
+const RESOURCE_NAME: Slot = plain("name", Text, EMPTY);
+const CONTAINER: Slot = plain("container", Text, EMPTY);
+const METRIC_NAME: Slot = Slot("metricName", "metric.name", Text, EMPTY);
+const SELECTOR: Slot = Slot("selector", "metric.selector", LABEL_SELECTOR, OMITTED);
+const METRIC_SELECTOR: Slot = Slot("metricSelector", "metric.selector", LABEL_SELECTOR, OMITTED);
+const DESCRIBED: Slot = Slot("target", "describedObject", REFERENCE, OMITTED);
+
+const REFERENCE: Form =
+    Record(&[plain("kind", Text, EMPTY), plain("name", Text, EMPTY), plain("apiVersion", Text, OMITTED)]);
+
+const LABEL_SELECTOR: Form =
+    Record(&[plain("matchLabels", Labels, OMITTED), plain("matchExpressions", List(&REQUIREMENT), OMITTED)]);
+
+const REQUIREMENT: Form =
+    Record(&[plain("key", Text, EMPTY), plain("operator", Text, EMPTY), plain("values", List(&Text), OMITTED)]);
+
+const METRIC: Form = {
+    const UTILIZATION: Slot = Slot("targetAverageUtilization", "target.averageUtilization", Int, OMITTED);
+    const fn value(absent: Option<&'static str>) -> Slot {
+        Slot("targetValue", "target.value", Quantity, absent)
+    }
+    const fn average(name: &'static str, absent: Option<&'static str>) -> Slot {
+        Slot(name, "target.averageValue", Quantity, absent)
+    }
+    const AVERAGE: Slot = average("targetAverageValue", OMITTED);
+    Record(&[
+        TYPE,
+        plain(
+            "object",
+            Record(&[DESCRIBED, METRIC_NAME, value(ZERO), SELECTOR, average("averageValue", OMITTED)]),
+            OMITTED,
+        ),
+        plain("pods", Record(&[METRIC_NAME, average("targetAverageValue", ZERO), SELECTOR]), OMITTED),
+        plain("resource", Record(&[RESOURCE_NAME, UTILIZATION, AVERAGE]), OMITTED),
+        plain("containerResource", Record(&[RESOURCE_NAME, UTILIZATION, AVERAGE, CONTAINER]), OMITTED),
+        plain("external", Record(&[METRIC_NAME, METRIC_SELECTOR, value(OMITTED), AVERAGE]), OMITTED),
+    ])
+};
+
+const READING: Form = {
+    const UTILIZATION: Slot = Slot("currentAverageUtilization", "current.averageUtilization", Int, OMITTED);
+    const VALUE: Slot = Slot("currentValue", "current.value", Quantity, ZERO);
+    const fn average(name: &'static str, absent: Option<&'static str>) -> Slot {
+        Slot(name, "current.averageValue", Quantity, absent)
+    }
+    const AVERAGE: Slot = average("currentAverageValue", ZERO);
+    Record(&[
+        TYPE,
+        plain("object", Record(&[DESCRIBED, METRIC_NAME, VALUE, SELECTOR, average("averageValue", OMITTED)]), OMITTED),
+        plain("pods", Record(&[METRIC_NAME, AVERAGE, SELECTOR]), OMITTED),
+        plain("resource", Record(&[RESOURCE_NAME, UTILIZATION, AVERAGE]), OMITTED),
+        plain("containerResource", Record(&[RESOURCE_NAME, UTILIZATION, AVERAGE, CONTAINER]), OMITTED),
+        plain(
+            "external",
+            Record(&[METRIC_NAME, METRIC_SELECTOR, VALUE, average("currentAverageValue", OMITTED)]),
+            OMITTED,
+        ),
+    ])
+};
+
+const CONDITION: Form = Record(&[
+    TYPE,
+    plain("status", Text, EMPTY),
+    plain("lastTransitionTime", Time, NULL),
+    plain("reason", Text, OMITTED),
+    plain("message", Text, OMITTED),
+]);
+
+const BEHAVIOR: Form = Record(&[Slot("ScaleUp", "scaleUp", RULES, NULL), Slot("ScaleDown", "scaleDown", RULES, NULL)]);
+
+const RULES: Form = Record(&[
+    Slot("StabilizationWindowSeconds", "stabilizationWindowSeconds", Int, NULL),
+    Slot("SelectPolicy", "selectPolicy", Text, NULL),
+    Slot("Policies", "policies", List(&POLICY), NULL),
+    Slot("Tolerance", "tolerance", Quantity, NULL),
+]);
+
+const POLICY: Form = Record(&[
+    Slot("Type", "type", Text, EMPTY),
+    Slot("Value", "value", Int, Some("0")),
+    Slot("PeriodSeconds", "periodSeconds", Int, Some("0")),
+]);

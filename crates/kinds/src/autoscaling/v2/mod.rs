@@ -1,0 +1,101 @@
+//! HorizontalPodAutoscaler, as it is stored.
+
+mod metrics;
+
+pub(super) use metrics::SOURCES;
+use roadstead_model::validation::format::PATH_SEGMENT;
+use roadstead_model::{Cursor, GroupVersion, Value, value};
+
+use super::{DEFAULT_CPU_PERCENT, cpu_metric, table, v1};
+use crate::table::Column;
+use crate::{Context, Strategy, workload};
+
+const DIRECTIONS: [&str; 2] = ["spec.behavior.scaleUp", "spec.behavior.scaleDown"];
+
+const MAX_WINDOW_SECONDS: i64 = 3600;
+
+const MAX_PERIOD_SECONDS: i64 = 1800;
+
+pub(super) struct HorizontalPodAutoscaler;
+
+impl Strategy for HorizontalPodAutoscaler {
+    fn apply_defaults(&self, scaler: &mut Value) {
+        v1::remove_annotations(scaler);
+        scaler.set_default("spec.minReplicas", 1);
+        if scaler.at("spec.metrics").is_zero() {
+            scaler.push("spec.metrics", cpu_metric(DEFAULT_CPU_PERCENT));
+        }
+        if let Some(behavior) = scaler.at_mut("spec.behavior") {
+            let policy = |kind: &str, value: i64| value!({"type": kind, "value": value, "periodSeconds": 15});
+            behavior.set_default("scaleUp.stabilizationWindowSeconds", 0);
+            behavior.set_default("scaleUp.selectPolicy", "Max");
+            behavior.set_default("scaleUp.policies", vec![policy("Pods", 4), policy("Percent", 100)]);
+            behavior.set_default("scaleDown.selectPolicy", "Max");
+            behavior.set_default("scaleDown.policies", vec![policy("Percent", 100)]);
+        }
+    }
+
+    fn prepare_create(&self, scaler: &mut Value, _: &Context<'_>) {
+        drop_disabled(scaler);
+    }
+
+    fn prepare_update(&self, scaler: &mut Value, _: &Value, _: &Context<'_>) {
+        drop_disabled(scaler);
+    }
+
+    fn validate(&self, scaler: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let spec = scaler.field("spec");
+        let (least, most) = (spec.field("minReplicas"), spec.field("maxReplicas"));
+        // HPAScaleToZero is off.
+        least.at_least(1);
+        most.check(most.int() > 0, "must be greater than 0");
+        most.check(most.int() >= least.int(), "must be greater than or equal to `minReplicas`");
+
+        let target = spec.field("scaleTargetRef");
+        validate_reference(target);
+        let version = target.field("apiVersion");
+        let is_core = GroupVersion::parse(version.str()).is_some_and(|parsed| parsed.group.is_empty());
+        version.check(!is_core || target["kind"] == "ReplicationController", "apiVersion must specify API group");
+
+        metrics::validate(spec.field("metrics"), least.int());
+        for rules in DIRECTIONS.into_iter().filter_map(|path| scaler.field(path).present()) {
+            validate_scaling_rules(rules);
+        }
+    }
+
+    fn validate_status(&self, scaler: Cursor<'_>, _: &Value, _: &Context<'_>) {
+        workload::not_negative(scaler.field("status"), &["currentReplicas", "desiredReplicas"]);
+    }
+
+    fn columns(&self) -> &[Column] {
+        table::V2_COLUMNS
+    }
+}
+
+fn drop_disabled(scaler: &mut Value) {
+    // HPAConfigurableTolerance is off.
+    for path in DIRECTIONS {
+        scaler.at_mut(path).map(|rules| rules.take("tolerance"));
+    }
+}
+
+/// A `CrossVersionObjectReference`.
+fn validate_reference(reference: Cursor<'_>) {
+    for part in [reference.field("kind"), reference.field("name")] {
+        let _ = part.required() && part.is(PATH_SEGMENT);
+    }
+    let version = reference.field("apiVersion");
+    version.check(GroupVersion::parse(version.str()).is_some(), "must be a version, or a group and a version");
+}
+
+fn validate_scaling_rules(rules: Cursor<'_>) {
+    rules.field("stabilizationWindowSeconds").within(0..=MAX_WINDOW_SECONDS);
+    rules.field("selectPolicy").absent_or_one_of(&["Disabled", "Max", "Min"]);
+    let policies = rules.field("policies");
+    policies.required();
+    for policy in policies.each() {
+        policy.field("type").one_of(&["Percent", "Pods"]);
+        policy.field("value").check(policy["value"].int() > 0, "must be greater than zero");
+        policy.field("periodSeconds").within(1..=MAX_PERIOD_SECONDS);
+    }
+}

@@ -1,0 +1,136 @@
+//! Job.
+
+mod indexes;
+mod policies;
+mod selector;
+mod spec;
+mod status;
+mod table;
+
+pub use indexes::{Indexes, IndexesError};
+use roadstead_model::validation::format::DNS_LABEL;
+use roadstead_model::{Cursor, Value};
+pub(super) use spec::validate_spec;
+
+use crate::core::pod::template;
+use crate::table::Column;
+use crate::workload::{self, TEMPLATE};
+use crate::{Context, Selectable, Strategy, Traits, equality};
+
+const IMMUTABLE: &[&str] =
+    &["backoffLimitPerIndex", "completionMode", "managedBy", "podFailurePolicy", "selector", "successPolicy"];
+
+/// What a queueing system may change about the pods of a Job that it holds back.
+const SCHEDULING_DIRECTIVES: [&str; 6] = [
+    "metadata.annotations",
+    "metadata.labels",
+    "spec.affinity.nodeAffinity",
+    "spec.nodeSelector",
+    "spec.schedulingGates",
+    "spec.tolerations",
+];
+
+pub(super) struct Job;
+
+impl Strategy for Job {
+    fn traits(&self) -> Traits {
+        Traits { generation: true, orphans_by_default: true, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, job: &mut Value) {
+        workload::default_labels(job);
+        default_nested(job);
+        let spec = job.entry("spec");
+        if !spec.has("parallelism") {
+            spec.set("parallelism", 1);
+            spec.set_default("completions", 1);
+        }
+        spec.set_default("backoffLimit", if spec.has("backoffLimitPerIndex") { i32::MAX } else { 6 });
+        spec.set_default("completionMode", "NonIndexed");
+        spec.set_default("manualSelector", false);
+        spec.set_default("suspend", false);
+        let replacement = if spec.has("podFailurePolicy") { "Failed" } else { "TerminatingOrFailed" };
+        spec.set_default("podReplacementPolicy", replacement);
+    }
+
+    fn prepare_create(&self, job: &mut Value, _: &Context<'_>) {
+        let shares_labels = job.labels() == job.at(TEMPLATE).labels();
+        selector::generate(job);
+        if shares_labels {
+            job.take("metadata.labels");
+        }
+        workload::default_labels(job);
+        workload::prepare_template(job, None);
+    }
+
+    fn prepare_update(&self, job: &mut Value, old: &Value, _: &Context<'_>) {
+        workload::prepare_template(job, Some(old));
+    }
+
+    fn validate(&self, job: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+        let spec = job.field("spec");
+        workload::warn_of_name(job, old);
+        selector::validate(job);
+        spec.field("selector").required_set();
+        workload::selects_template(spec);
+        validate_spec(spec, old, context);
+        if is_indexed(&spec) && spec["completions"].int() > 0 {
+            let host = format!("{}-{}", job.name(), spec["completions"].int() - 1);
+            let rule = format_args!("the host name of its last pod, {host:?}, {}", DNS_LABEL.rule());
+            job.field("metadata.name").check(DNS_LABEL.accepts(&host), rule);
+        }
+    }
+
+    fn validate_update(&self, job: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        let (spec, completions) = (job.field("spec"), job.field("spec.completions"));
+        spec.immutable(&old["spec"], IMMUTABLE);
+        if !is_indexed(&spec) {
+            completions.unchanged(old.at("spec.completions"));
+        } else if completions.is_set() && *completions != *old.at("spec.completions") {
+            completions.check(*completions == spec["parallelism"], "can only change together with spec.parallelism");
+        }
+        let pod = spec.field("template");
+        let is_held_back = old.at("spec.suspend").is_true() && !old.has("status.startTime");
+        let is_same = if is_held_back {
+            equality::same(&without_directives(&pod), &without_directives(old.at(TEMPLATE)))
+        } else {
+            equality::same(&pod, old.at(TEMPLATE))
+        };
+        pod.check(is_same, "field is immutable");
+    }
+
+    fn validate_status(&self, job: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        status::validate(job, old);
+    }
+
+    fn columns(&self) -> &[Column] {
+        table::COLUMNS
+    }
+
+    fn selectable(&self) -> &[Selectable] {
+        &[Selectable::Computed("status.successful", |job| job.at("status.succeeded").int().to_string().into())]
+    }
+}
+
+/// The defaults that a CronJob's template shares with a Job.
+pub(super) fn default_nested(job: &mut Value) {
+    for rule in job.each_mut("spec.podFailurePolicy.rules") {
+        rule.each_mut("onPodConditions").iter_mut().for_each(|condition| condition.set_default("status", "True"));
+    }
+    template::apply_defaults(job.entry(TEMPLATE));
+}
+
+fn is_indexed(spec: &Value) -> bool {
+    spec["completionMode"] == "Indexed"
+}
+
+fn without_directives(template: &Value) -> Value {
+    let mut rest = template.clone();
+    for path in SCHEDULING_DIRECTIVES {
+        rest.take(path);
+    }
+    if rest.at("spec.affinity").is_zero() {
+        rest.take("spec.affinity");
+    }
+    rest
+}

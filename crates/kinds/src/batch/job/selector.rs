@@ -1,0 +1,45 @@
+//! The labels and the selector that keep a Job's pods apart from all others.
+
+use roadstead_model::{Cursor, Selector, Value};
+
+const UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
+
+const POD_LABELS: &str = "spec.template.metadata.labels";
+
+fn generated_labels(job: &Value) -> [(&'static str, &str); 4] {
+    let (name, uid) = (job.name(), job.uid());
+    [(UID_LABEL, uid), ("batch.kubernetes.io/job-name", name), ("controller-uid", uid), ("job-name", name)]
+}
+
+/// Adds the labels and the selector. What the client has put in their place is left for [`validate`] to refuse.
+pub(super) fn generate(job: &mut Value) {
+    if job.at("spec.manualSelector").is_true() {
+        return;
+    }
+    let labels = generated_labels(job).map(|(key, value)| (key, Value::from(value)));
+    for (path, labels) in [(POD_LABELS, &labels[..]), ("spec.selector.matchLabels", &labels[..1])] {
+        let present = job.entry(path).make_object();
+        for (key, value) in labels {
+            if !present.contains_key(key) {
+                present.insert(key, value);
+            }
+        }
+    }
+}
+
+/// Unless the selector is manual, the pods have the generated labels and the selector asks for no others.
+pub(super) fn validate(job: Cursor<'_>) {
+    let (selector, labels) = (job.field("spec.selector"), job.field(POD_LABELS));
+    if job.at("spec.manualSelector").is_true() || selector.is_null() {
+        return;
+    }
+    let expected = generated_labels(&job);
+    for (key, value) in expected {
+        let label = labels.key(key);
+        let _ = label.required_set() && label.check(*label == value, format_args!("must be '{value}'"));
+    }
+    if let Ok(read) = Selector::from_label_selector(&selector) {
+        let label = |wanted: &str| expected.iter().find(|(key, _)| *key == wanted).map(|(_, value)| *value);
+        selector.check(read.matches_by(label), "`selector` not auto-generated");
+    }
+}

@@ -1,0 +1,80 @@
+//! The rules for a `JobSpec`, in a Job or a CronJob.
+
+use roadstead_model::validation::format::DOMAIN_PREFIXED_PATH;
+use roadstead_model::{Cursor, Value};
+
+use super::{is_indexed, policies};
+use crate::core::pod::template;
+use crate::{Context, workload};
+
+/// The most pods at once, and the most failed indexes, of an Indexed Job.
+const MAX_TRACKED: i64 = 100_000;
+
+/// The same, for a Job that counts failures by index and has more than [`MAX_TRACKED`] completions. Its lists of indexes
+/// must still fit in its status.
+const MAX_TRACKED_OF_MANY: i64 = 10_000;
+
+const MAX_MANAGED_BY: usize = 63;
+
+const COUNTS: &[&str] = &[
+    "activeDeadlineSeconds",
+    "backoffLimit",
+    "backoffLimitPerIndex",
+    "completions",
+    "maxFailedIndexes",
+    "parallelism",
+    "ttlSecondsAfterFinished",
+];
+
+/// `old` is the stored Job or job template.
+pub(in crate::batch) fn validate_spec(spec: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+    workload::not_negative(spec, COUNTS);
+    if let Some(controller) = spec.field("managedBy").present() {
+        let _ = controller.required() && controller.is(DOMAIN_PREFIXED_PATH);
+        controller.max_bytes(MAX_MANAGED_BY);
+    }
+    if spec.has("maxFailedIndexes") && !spec.has("backoffLimitPerIndex") {
+        spec.field("backoffLimitPerIndex").missing("when maxFailedIndexes is specified");
+    }
+    spec.field("completionMode").absent_or_one_of(&["NonIndexed", "Indexed"]);
+    if is_indexed(&spec) {
+        validate_indexed(spec);
+        policies::validate_success(spec);
+    } else {
+        for field in ["backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"] {
+            spec.field(field).check(!spec.has(field), "requires indexed completion mode");
+        }
+    }
+
+    policies::validate_failure(spec);
+    let judges_failures = spec.has("podFailurePolicy");
+    let replacements: &[_] = if judges_failures { &["Failed"] } else { &["Failed", "TerminatingOrFailed"] };
+    spec.field("podReplacementPolicy").absent_or_one_of(replacements);
+
+    template::validate(spec.field("template"), old.map(|old| old.at(workload::TEMPLATE)), context);
+    let restart = spec.field("template.spec.restartPolicy");
+    match restart.str() {
+        // A pod's default, so the client most likely wrote nothing.
+        "Always" => restart.missing(r#"valid values: "OnFailure", "Never""#),
+        "OnFailure" if judges_failures => restart.invalid(r#"must be "Never" when there is a podFailurePolicy"#),
+        "OnFailure" | "Never" => {}
+        _ => restart.unsupported(&["OnFailure", "Never"]),
+    }
+}
+
+fn validate_indexed(spec: Cursor<'_>) {
+    let (completions, max_failed) = (spec.field("completions"), spec.field("maxFailedIndexes"));
+    if completions.is_null() {
+        completions.missing("when completion mode is Indexed");
+    } else if max_failed.is_set() {
+        max_failed.check(max_failed.int() <= completions.int(), "must be less than or equal to completions");
+    }
+    let has_many = completions.int() > MAX_TRACKED && spec.has("backoffLimitPerIndex");
+    if has_many && max_failed.is_null() {
+        max_failed.missing(format_args!("with backoffLimitPerIndex and more than {MAX_TRACKED} completions"));
+    }
+    let most = if has_many { MAX_TRACKED_OF_MANY } else { MAX_TRACKED };
+    for count in [spec.field("parallelism"), max_failed] {
+        count.check(count.int() <= most, format_args!("must be less than or equal to {most} in this Indexed Job"));
+    }
+}

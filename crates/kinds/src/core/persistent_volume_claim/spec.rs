@@ -1,0 +1,89 @@
+//! What a claim asks for. Ephemeral volumes and StatefulSets embed this too.
+
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, Quantity, Value};
+
+use crate::core::resources;
+
+/// Each access mode with its short name, in the order in which tables show them.
+pub(in crate::core) const ACCESS_MODES: [(&str, &str); 4] =
+    [("ReadWriteOnce", "RWO"), ("ReadOnlyMany", "ROX"), ("ReadWriteMany", "RWX"), ("ReadWriteOncePod", "RWOP")];
+
+pub(in crate::core) const VOLUME_MODES: &[&str] = &["Block", "Filesystem"];
+
+/// Fills in a `PersistentVolumeClaimSpec`.
+pub fn default_spec(spec: &mut Value) {
+    spec.set_default("volumeMode", "Filesystem");
+    for path in ["resources.limits", "resources.requests"] {
+        spec.at_mut(path).into_iter().for_each(resources::round);
+    }
+}
+
+/// Drops the data sources that cannot be used, and makes `dataSource` and `dataSourceRef` mirror each other. Kubernetes
+/// does this for claims only, not for their templates.
+pub fn prepare_spec(spec: &mut Value, old: Option<&Value>) {
+    let had = |field| old.is_some_and(|old| old.has(field));
+    // CrossNamespaceVolumeDataSource is off.
+    if !spec.at("dataSourceRef.namespace").is_zero() && !had("dataSourceRef") {
+        spec.take("dataSourceRef");
+    }
+    let (source, reference) = (&spec["dataSource"], &spec["dataSourceRef"]);
+    if source.is_set() && reference.is_null() {
+        let is_well_known = matches!(
+            (source["apiGroup"].str(), source["kind"].str()),
+            ("", "PersistentVolumeClaim") | ("snapshot.storage.k8s.io", "VolumeSnapshot")
+        );
+        if is_well_known || had("dataSource") || had("dataSourceRef") {
+            spec.set("dataSourceRef", source.clone());
+        } else {
+            spec.take("dataSource");
+        }
+    } else if source.is_null() && reference["namespace"].is_zero() {
+        spec.set("dataSource", reference.clone());
+        spec.take("dataSource.namespace");
+    }
+}
+
+/// The rules for a `PersistentVolumeClaimSpec`.
+pub fn validate_spec(spec: Cursor<'_>, _old: Option<&Value>) {
+    validate_access_modes(spec.field("accessModes"));
+    meta::label_selector(spec.field("selector"));
+    let resources = spec.field("resources");
+    let storage = resources.key("storage").holding(resources.value().at("requests.storage"));
+    let _ = storage.required_set() && storage.check(storage.quantity() > Quantity::ZERO, "must be greater than zero");
+    spec.field("storageClassName").is_empty_or(DNS_SUBDOMAIN);
+    spec.field("volumeAttributesClassName").is_empty_or(DNS_SUBDOMAIN);
+    spec.field("volumeMode").absent_or_one_of(VOLUME_MODES);
+
+    let (source, reference) = (spec.field("dataSource"), spec.field("dataSourceRef"));
+    [source, reference].into_iter().filter_map(Cursor::present).for_each(validate_data_source);
+    if source.is_set() && !reference["namespace"].is_zero() {
+        spec.holding(&source).invalid("dataSource may not be specified when dataSourceRef.namespace is");
+    } else if source.is_set() && reference.is_set() {
+        let same = ["apiGroup", "kind", "name"].into_iter().all(|field| source[field] == reference[field]);
+        spec.holding(&source).check(same, "dataSource must match dataSourceRef");
+    }
+}
+
+/// The `accessModes` of a claim or a volume.
+pub(in crate::core) fn validate_access_modes(modes: Cursor<'_>) {
+    let known = ACCESS_MODES.map(|(name, _)| name);
+    modes.required();
+    for mode in modes.items() {
+        modes.holding(mode).one_of(&known);
+    }
+    let is_exclusive = |mode: &str| mode == "ReadWriteOncePod";
+    if modes.strs().any(is_exclusive) && modes.strs().any(|mode| !is_exclusive(mode) && known.contains(&mode)) {
+        modes.forbidden("may not use ReadWriteOncePod with other access modes");
+    }
+}
+
+fn validate_data_source(source: Cursor<'_>) {
+    source.field("name").required();
+    source.field("kind").required();
+    source.field("apiGroup").is_empty_or(DNS_SUBDOMAIN);
+    source.field("namespace").is_empty_or(DNS_LABEL);
+    let is_known = !source["apiGroup"].is_zero() || source["kind"] == "PersistentVolumeClaim";
+    source.holding(&source["kind"]).check(is_known, "without an apiGroup, the kind must be PersistentVolumeClaim");
+}

@@ -1,0 +1,57 @@
+//! What may change about a claim.
+
+use roadstead_model::{Cursor, Value};
+
+use super::CLASS_ANNOTATION;
+
+const SIZE: &str = "resources.requests.storage";
+
+pub(super) fn validate(claim: Cursor<'_>, old: &Value) {
+    let (spec, old_spec) = (claim.field("spec"), &old["spec"]);
+    let mut allowed = old_spec.clone();
+    let mut allow = |path| allowed.copy_from(&spec, path);
+    if old_spec["volumeName"].is_zero() {
+        allow("volumeName");
+    }
+    if may_name_class(claim, old) {
+        allow("storageClassName");
+    }
+    if claim.at("status.phase") == "Bound" {
+        allow("volumeAttributesClassName");
+        if spec.has("resources.requests") {
+            allow(SIZE);
+        }
+    }
+    if !crate::equality::same(&spec, &allowed) {
+        spec.forbidden(
+            "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims",
+        );
+    }
+
+    // Asking for less is how one recovers from an expansion that failed.
+    let size = spec.field(SIZE);
+    if size.quantity() < old_spec.at(SIZE).quantity() && size.quantity() <= old.at("status.capacity.storage").quantity()
+    {
+        size.forbidden("field can not be less than status.capacity");
+    }
+    claim.field("volumeMode").holding(&spec["volumeMode"]).unchanged(&old_spec["volumeMode"]);
+    let attributes = spec.field("volumeAttributesClassName");
+    let is_cleared = attributes.is_zero() && *attributes != old_spec["volumeAttributesClassName"];
+    if is_cleared && old.has("status.currentVolumeAttributesClassName") {
+        attributes.forbidden("cannot be cleared once a class has been applied to the volume");
+    }
+}
+
+/// Whether `storageClassName` may be set late: a claim without one may take any class, or the one in its annotation.
+/// That annotation can go at the same moment, and is otherwise fixed.
+fn may_name_class(claim: Cursor<'_>, old: &Value) -> bool {
+    let (annotated, was_annotated) = (claim.annotation(CLASS_ANNOTATION), old.annotation(CLASS_ANNOTATION));
+    let named = claim.at("spec.storageClassName").as_str();
+    let may =
+        !old.has("spec.storageClassName") && named.is_some() && (was_annotated.is_none() || was_annotated == named);
+    if !(may && annotated.is_none()) {
+        let (annotations, now) = (claim.field("metadata.annotations"), annotated.unwrap_or_default().into());
+        annotations.field(CLASS_ANNOTATION).holding(&now).unchanged(&was_annotated.unwrap_or_default().into());
+    }
+    may
+}

@@ -1,0 +1,140 @@
+//! What the kinds that run pods from a template have in common.
+
+use roadstead_model::validation::format::DNS_LABEL;
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, Selector, Value};
+
+use crate::core::pod::template;
+use crate::table::{self, Cell, Column};
+use crate::{Context, Scale, ScaleSelector};
+
+/// Where most workloads keep their template.
+pub(crate) const TEMPLATE: &str = "spec.template";
+
+/// Where most workloads keep what `/scale` shows.
+pub(crate) const SCALE: Scale<'static> = Scale {
+    replicas: "spec.replicas",
+    status_replicas: "status.replicas",
+    selector: ScaleSelector::Structured("spec.selector"),
+};
+
+pub(crate) const CONTAINERS: Column = Column::text(
+    "Containers",
+    "The containers of its pods.",
+    Cell::Of(|workload| template::containers_column(workload.at(TEMPLATE))),
+)
+.wide();
+
+pub(crate) const IMAGES: Column = Column::text(
+    "Images",
+    "The images of its pods.",
+    Cell::Of(|workload| template::images_column(workload.at(TEMPLATE))),
+)
+.wide();
+
+pub(crate) const SELECTOR: Column = Column::text(
+    "Selector",
+    "The labels of the pods that it counts as its own.",
+    Cell::Of(|workload| table::selector(workload.at("spec.selector"))),
+)
+.wide();
+
+/// Ready and wanted replicas, as `2/3`.
+pub(crate) const READY: Column = Column::text(
+    "Ready",
+    "How many of the pods wanted are ready.",
+    Cell::Of(|workload| {
+        format!("{}/{}", workload.at("status.readyReplicas").int(), workload.at("spec.replicas").int()).into()
+    }),
+);
+
+/// Drops the template's fields whose feature is off.
+pub(crate) fn prepare_template(workload: &mut Value, old: Option<&Value>) {
+    if let Some(pod) = workload.at_mut(TEMPLATE) {
+        template::prepare(pod, old.map(|old| old.at(TEMPLATE)));
+    }
+}
+
+/// A workload without labels takes those of its pods.
+pub(crate) fn default_labels(workload: &mut Value) {
+    let labels = workload.at(TEMPLATE).labels();
+    if workload.labels().is_zero() && !labels.is_zero() {
+        workload.set("metadata.labels", labels.clone());
+    }
+}
+
+/// Warns of a new name that pods cannot use as a host name.
+pub(crate) fn warn_of_name(workload: Cursor<'_>, old: Option<&Value>) {
+    if old.is_none() && !DNS_LABEL.accepts(workload.name()) {
+        workload.field("metadata.name").warn(format_args!(
+            "pod names and host names are made from it, so a DNS label is recommended, which {}",
+            DNS_LABEL.rule()
+        ));
+    }
+}
+
+/// The selector is well formed and not empty, and it selects the template. Returns whether it could be read.
+pub(crate) fn validate_selector(spec: Cursor<'_>) -> bool {
+    let selector = spec.field("selector");
+    selector.check(selector.is_null() || !selector.is_zero(), "empty selector is invalid");
+    selects_template(spec)
+}
+
+/// Like [`validate_selector`], for the kinds that blame the selector as a whole for being absent or unreadable.
+pub(crate) fn require_selector(spec: Cursor<'_>) -> bool {
+    let selector = spec.field("selector");
+    selector.required_set();
+    selector.check(validate_selector(spec), "invalid label selector")
+}
+
+/// The selector is well formed, and it selects the template. Returns whether it could be read.
+pub(crate) fn selects_template(spec: Cursor<'_>) -> bool {
+    meta::label_selector(spec.field("selector"));
+    Selector::from_label_selector(&spec["selector"]).map(|selector| matches_template(spec, &selector)).is_ok()
+}
+
+/// The template's labels match `selector`.
+pub(crate) fn matches_template(spec: Cursor<'_>, selector: &Selector) {
+    let labels = spec.field("template.metadata.labels");
+    labels.check(selector.matches(&labels), "`selector` does not match template `labels`");
+}
+
+/// The template is valid, and its pods are meant to run for ever.
+pub(crate) fn validate_lasting_template(spec: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+    template::validate(spec.field("template"), old.map(|old| old.at(TEMPLATE)), context);
+    runs_for_ever(spec);
+}
+
+/// The template's pods never finish by themselves.
+pub(crate) fn runs_for_ever(spec: Cursor<'_>) {
+    spec.field("template.spec.restartPolicy").one_of(&["Always"]);
+    spec.field("template.spec.activeDeadlineSeconds").absent("a deadline is not supported for pods of this kind");
+}
+
+/// None of these fields is negative.
+pub(crate) fn not_negative(holder: Cursor<'_>, fields: &[&str]) {
+    for field in fields {
+        holder.field(field).at_least(0);
+    }
+}
+
+/// The counters of a status: `replicas`, and the given subsets of them besides those ready and available.
+pub(crate) fn validate_replica_counts(status: Cursor<'_>, subsets: &[&str]) {
+    let at_most = |part: &str, whole: &str| {
+        let holds = status[part].int() <= status[whole].int();
+        status.field(part).check(holds, format_args!("cannot be greater than status.{whole}"));
+    };
+    not_negative(status, &["observedGeneration", "replicas"]);
+    for subset in subsets.iter().chain(&["readyReplicas", "availableReplicas"]) {
+        status.field(subset).at_least(0);
+        at_most(subset, "replicas");
+    }
+    at_most("availableReplicas", "readyReplicas");
+}
+
+/// `collisionCount` goes into the names of revisions, so it only ever grows.
+pub(crate) fn validate_collision_count(status: Cursor<'_>, old: &Value) {
+    let count = status.field("collisionCount");
+    count.at_least(0);
+    count.check(count.as_int() >= old.at("status.collisionCount").as_int(), "cannot be decremented");
+}
