@@ -1,9 +1,9 @@
 //! Takes objects through a strategy as a write does, for unit tests.
 
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Cursor, GroupVersion, Report, User, Value, schema, yaml};
+use roadstead_model::{Cursor, GroupVersion, Report, User, Value, patch, schema, yaml};
 
-use crate::{Context, Strategy};
+use crate::{Context, Part, Strategy};
 
 /// The time of every write: 2025-01-01T00:00:00Z.
 pub const NOW: Timestamp = Timestamp::constant(1_735_689_600, 0);
@@ -20,6 +20,50 @@ pub struct Kind(pub &'static str, pub &'static str, pub &'static str);
 pub struct Written {
     pub object: Value,
     pub faults: Vec<String>,
+    kind: Kind,
+}
+
+/// The way by which a write comes, with the stored object if there is one.
+#[derive(Clone, Copy)]
+enum Route<'a> {
+    Create,
+    Update(&'a Value),
+    Status(&'a Value),
+    Part(&'a Part, &'a Value),
+}
+
+impl Written {
+    /// Sends a merge patch to the object.
+    pub fn update(&self, change: &str) -> Self {
+        self.kind.write(self.patched(change), Route::Update(&self.object))
+    }
+
+    /// Sends a merge patch to `status`, or to one of the kind's parts.
+    pub fn update_part(&self, name: &str, change: &str) -> Self {
+        let route = match name {
+            "status" => Route::Status(&self.object),
+            _ => Route::Part(self.kind.strategy().parts().iter().find(|it| it.name == name).unwrap(), &self.object),
+        };
+        self.kind.write(self.patched(change), route)
+    }
+
+    /// Asserts that the faults are exactly these.
+    #[track_caller]
+    pub fn check(&self, faults: &[&str]) -> &Self {
+        assert_eq!(self.faults, faults, "in {}", self.object);
+        self
+    }
+
+    /// One cell of the object's table row.
+    pub fn cell(&self, column: &str) -> Value {
+        self.kind.cell(column, &self.object.to_string())
+    }
+
+    fn patched(&self, change: &str) -> Value {
+        let mut object = self.object.clone();
+        patch::merge(&mut object, parse(change));
+        object
+    }
 }
 
 impl Kind {
@@ -28,36 +72,44 @@ impl Kind {
     }
 
     pub fn create(self, text: &str) -> Written {
-        self.write(parse(text), None)
+        self.write(parse(text), Route::Create)
     }
 
     pub fn update(self, old: &str, text: &str) -> Written {
-        self.write(parse(text), Some(&self.create(old).object))
+        self.write(parse(text), Route::Update(&self.create(old).object))
     }
 
-    fn write(self, mut object: Value, old: Option<&Value>) -> Written {
+    fn write(self, mut object: Value, route: Route<'_>) -> Written {
         let (strategy, shape) = (self.strategy(), schema::of_kind(self.0, self.1, self.2).unwrap());
         let (user, version) = (User::new("tester", &[]), GroupVersion::new(self.0, self.1));
         let context = Context { now: NOW, user: &user, version: &version, allow_privileged: true };
         assert_eq!(schema::conform(&shape, &mut object).unwrap(), [""; 0], "unknown fields");
         strategy.apply_defaults(&mut object);
         schema::canonicalize(&shape, &mut object);
-        match old {
-            Some(old) => strategy.prepare_update(&mut object, old, &context),
-            None => strategy.prepare_create(&mut object, &context),
+        match route {
+            Route::Create => strategy.prepare_create(&mut object, &context),
+            Route::Update(old) => strategy.prepare_update(&mut object, old, &context),
+            Route::Status(old) => strategy.prepare_status(&mut object, old, &context),
+            Route::Part(part, old) => (part.prepare)(&mut object, old, &context),
         }
         schema::canonicalize(&shape, &mut object);
         let report = Report::default();
-        strategy.validate(Cursor::new(&object, &report), old, &context);
-        if let Some(old) = old {
-            strategy.validate_update(Cursor::new(&object, &report), old, &context);
+        let top = Cursor::new(&object, &report);
+        match route {
+            Route::Create => strategy.validate(top, None, &context),
+            Route::Update(old) => {
+                strategy.validate(top, Some(old), &context);
+                strategy.validate_update(top, old, &context);
+            }
+            Route::Status(old) => strategy.validate_status(top, old, &context),
+            Route::Part(part, old) => (part.validate)(top, old, &context),
         }
         strategy.finish(&mut object);
         let mut faults: Vec<_> =
             report.take_faults().iter().map(|fault| format!("{:?} {}", fault.reason, fault.field)).collect();
         faults.sort();
         faults.dedup();
-        Written { object, faults }
+        Written { object, faults, kind: self }
     }
 
     /// One cell of an object's table row.

@@ -36,6 +36,9 @@ pub(crate) fn validate_review_versions(versions: Cursor<'_>) {
 
 fn validate_url(url: Cursor<'_>) {
     use url::ParseError::{EmptyHost, RelativeUrlWithoutBase};
+    if is_malformed(url.str()) {
+        return url.missing("must be a valid URL");
+    }
     match url::Url::parse(url.str()) {
         Ok(parsed) => {
             // The parser would supply the slashes that a client left out, and skip those too many.
@@ -48,6 +51,15 @@ fn validate_url(url: Cursor<'_>) {
         Err(EmptyHost | RelativeUrlWithoutBase) => url.invalid("must start with https:// and a host"),
         Err(error) => url.missing(format_args!("must be a valid URL: {error}")),
     }
+}
+
+/// What Kubernetes cannot read as a URL, although the parser, which follows browsers, would mend it.
+fn is_malformed(url: &str) -> bool {
+    let bad_escape = |rest: &str| !rest.get(..2).is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_hexdigit()));
+    let first_segment = url.split('/').next().unwrap_or_default();
+    url.contains(|it: char| it.is_ascii_control())
+        || url.split('%').skip(1).any(bad_escape)
+        || (first_segment.contains(':') && !url.starts_with(|first: char| first.is_ascii_alphabetic()))
 }
 
 fn validate_service(service: Cursor<'_>) {

@@ -5,6 +5,8 @@ pub(crate) mod client_config;
 mod expression;
 mod matching;
 mod policy;
+#[cfg(test)]
+mod tests;
 mod webhooks;
 
 use self::webhooks::Webhooks;
@@ -20,6 +22,7 @@ pub(crate) const KINDS: Kinds = &[
 const TRAITS: Traits = Traits {
     generation: true,
     unconditional_update: false,
+    strict_finalizers: false,
     status_ignores: Traits::SPEC_AND_METADATA,
     ..Traits::DEFAULT
 };

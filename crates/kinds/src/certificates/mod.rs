@@ -3,6 +3,8 @@
 mod pem;
 mod signing_request;
 mod status;
+#[cfg(test)]
+mod tests;
 
 pub use pem::requested_subject;
 

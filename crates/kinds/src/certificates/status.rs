@@ -1,7 +1,7 @@
 //! What happens to a signing request: an approver decides through `/approval`, and a signer answers through `/status`.
 //! The two rights are granted apart, so neither route may do the other's work.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use roadstead_model::{Cursor, FaultReason, Value};
 
@@ -61,10 +61,8 @@ fn validate_conditions(conditions: Cursor<'_>, old: &Value) {
         let allowed: &[_] = if FINAL.contains(&kind.str()) { &["True"] } else { &["False", "True", "Unknown"] };
         let _ = status.required() && status.one_of(allowed);
         kind.unique(&mut seen);
-        if DECISIONS.contains(&kind.str()) {
-            kind.check(!DECISIONS.iter().all(|it| seen.contains(*it)), "Approved and Denied exclude each other");
-        }
     }
+    conditions.check(!DECISIONS.iter().all(|it| seen.contains(*it)), "Approved and Denied exclude each other");
     for kind in FINAL.into_iter().filter(|kind| old.condition(kind).is_some() && !seen.contains(*kind)) {
         conditions.forbidden(format_args!("updates may not remove a condition of type {kind:?}"));
     }
@@ -72,7 +70,7 @@ fn validate_conditions(conditions: Cursor<'_>, old: &Value) {
 
 fn fill_times(request: &mut Value, old: &Value, context: &Context<'_>) {
     let stored = old.at("status.conditions").items().iter().rev();
-    let since: std::collections::HashMap<_, _> =
+    let since: HashMap<_, _> =
         stored.map(|it| ((it["type"].str(), it["status"].str()), &it["lastTransitionTime"])).collect();
     for condition in request.each_mut("status.conditions") {
         let known = since.get(&(condition["type"].str(), condition["status"].str())).map(|time| (*time).clone());

@@ -9,7 +9,7 @@ pub(super) struct Lease;
 
 impl Strategy for Lease {
     fn traits(&self) -> Traits {
-        Traits { create_on_update: true, unconditional_update: false, ..Traits::DEFAULT }
+        Traits { create_on_update: true, unconditional_update: false, strict_finalizers: false, ..Traits::DEFAULT }
     }
 
     /// Coordinated leader election is off.

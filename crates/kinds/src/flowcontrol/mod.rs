@@ -3,6 +3,8 @@
 mod flow_schema;
 pub mod mandatory;
 mod priority_level;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 

@@ -14,7 +14,7 @@ pub(super) struct RuntimeClass;
 
 impl Strategy for RuntimeClass {
     fn traits(&self) -> Traits {
-        Traits { create_on_update: true, unconditional_update: false, ..Traits::DEFAULT }
+        Traits { create_on_update: true, unconditional_update: false, strict_finalizers: false, ..Traits::DEFAULT }
     }
 
     fn validate(&self, class: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {

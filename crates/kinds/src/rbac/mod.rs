@@ -2,6 +2,8 @@
 
 mod binding;
 mod role;
+#[cfg(test)]
+mod tests;
 
 use roadstead_model::validation::format::PATH_SEGMENT;
 

@@ -31,7 +31,6 @@ pub(super) fn apply_defaults(spec: &mut Value) {
 
 pub(super) fn prepare(spec: &mut Value) {
     each_demand(spec, |demand| drop_fields(demand, &["capacity", "tolerations"]));
-    spec.each_mut("devices.constraints").iter_mut().for_each(|it| drop_fields(it, &["distinctAttribute"]));
 }
 
 pub(super) fn validate(spec: Cursor<'_>) {
@@ -56,7 +55,9 @@ pub(super) fn validate(spec: Cursor<'_>) {
     let requests = RequestNames::of(spec.value());
     for constraint in bounded(&devices.field("constraints"), MAX_CONSTRAINTS) {
         requests.validate_list(constraint.field("requests"));
-        let attribute = constraint.field("matchAttribute");
+        // Kubernetes keeps and checks `distinctAttribute` although its feature is off.
+        let distinct = constraint.field("distinctAttribute").present().filter(|_| !constraint.has("matchAttribute"));
+        let attribute = distinct.unwrap_or(constraint.field("matchAttribute"));
         if attribute.required_set() {
             rules::attribute_name(attribute);
             attribute.check(attribute.is_zero() || attribute.str().contains('/'), "must include a domain");

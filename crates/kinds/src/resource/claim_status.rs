@@ -109,8 +109,7 @@ fn validate_device(device: Cursor<'_>) {
     network.field("hardwareAddress").max_bytes(128);
     let mut seen = HashSet::new();
     for address in bounded(&network.field("ips"), MAX_ADDRESSES) {
-        let canonical = address.str().parse::<ipnet::IpNet>().is_ok_and(|read| read.to_string() == address.str());
-        address.check(canonical, "must be an address and a prefix length in canonical form, such as 10.9.8.7/24");
+        crate::address::interface_address(address);
         address.unique(&mut seen);
     }
 }

@@ -32,7 +32,8 @@ impl Strategy for ClaimTemplate {
         meta::annotations(metadata.field("annotations"));
         for (name, _) in metadata.entries().iter().filter(|(_, value)| !value.is_zero()) {
             if !matches!(name, "labels" | "annotations") {
-                metadata.field(name).forbidden("cannot be set");
+                // Kubernetes derives the path from the name of its Go field.
+                metadata.field(if name == "uid" { "uID" } else { name }).forbidden("cannot be set");
             }
         }
         claim_spec::validate(template.field("spec.spec"));

@@ -10,6 +10,8 @@ mod claim_template;
 mod device_class;
 mod rules;
 mod slice;
+#[cfg(test)]
+mod tests;
 
 use roadstead_model::Value;
 

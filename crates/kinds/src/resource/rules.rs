@@ -88,7 +88,5 @@ pub(super) fn attribute_name(name: Cursor<'_>) {
     if identifier.len() > MAX_IDENTIFIER_BYTES {
         name.too_long(MAX_IDENTIFIER_BYTES);
     }
-    if !C_IDENTIFIER.accepts(identifier) {
-        name.fault_showing(FaultReason::TypeInvalid, &identifier.into(), C_IDENTIFIER.rule());
-    }
+    name.text_is(identifier, C_IDENTIFIER);
 }

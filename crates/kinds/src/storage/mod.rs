@@ -5,6 +5,8 @@ mod csi_node;
 mod csi_storage_capacity;
 mod parameters;
 mod storage_class;
+#[cfg(test)]
+mod tests;
 mod volume_attachment;
 mod volume_attributes_class;
 
