@@ -1,35 +1,94 @@
 //! The Kubernetes verbs over a catalog of resources, with access control and admission.
+//!
+//! Nothing here knows about sockets or encodings: the HTTP server and the in-process controllers are both callers of [`Api`].
 
+mod action;
+mod admission;
 pub mod authn;
+pub mod authz;
+mod bootstrap;
+mod call;
+pub mod catalog;
+mod effects;
+mod settings;
+pub mod stored;
+mod verbs;
 
-/// Which resources are served, and what is admitted.
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    /// The groups, versions and resources that are turned on or off.
-    pub runtime_config: String,
-    /// Admission plugins to run besides the default ones.
-    pub enable_admission_plugins: Vec<String>,
-    /// Default admission plugins to leave out.
-    pub disable_admission_plugins: Vec<String>,
-    /// Whether privileged containers are accepted.
-    pub allow_privileged: bool,
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use roadstead_model::Status;
+use roadstead_store::Store;
+use tokio_util::sync::CancellationToken;
+
+pub use call::{Answer, Call, FieldValidation, Object, Target};
+pub use catalog::{Catalog, Resource, RuntimeConfig};
+pub use settings::{Settings, SettingsError};
+pub use verbs::{
+    DeleteOptions, Filter, ListOptions, MAX_OBJECT_BYTES, Notice, NoticeKind, Page, Patch, Propagation, VersionMatch,
+    Watcher,
+};
+
+/// What a verb returns.
+pub type Result<T, E = Status> = std::result::Result<T, E>;
+
+/// The API of one cluster. Cheap to clone.
+#[derive(Clone)]
+pub struct Api(Arc<Parts>);
+
+struct Parts {
+    store: Store,
+    settings: Settings,
+    catalog: ArcSwap<Catalog>,
+    admission: admission::Chain,
+    stopping: CancellationToken,
 }
 
-/// The API. It has no resources yet.
-#[derive(Clone)]
-pub struct Api;
-
 impl Api {
-    /// An API over a store.
-    pub fn new(_: roadstead_store::Store, _: Settings) -> Result<Self, roadstead_model::Status> {
-        Ok(Self)
+    /// An API over this store. It is ready for requests once [`start`](Self::start) returns.
+    pub fn new(store: Store, settings: Settings) -> Result<Self, SettingsError> {
+        let stopping = CancellationToken::new();
+        let catalog = ArcSwap::from_pointee(Catalog::builtin(&settings.runtime_config, &stopping)?);
+        let admission = admission::Chain::new(&settings)?;
+        Ok(Self(Arc::new(Parts { store, settings, catalog, admission, stopping })))
     }
 
-    /// Writes the first objects.
-    pub async fn start(&self) -> Result<(), roadstead_model::Status> {
-        Ok(())
+    /// Stores the objects that every cluster has, and starts the tasks that belong to the API itself.
+    pub async fn start(&self) -> Result<()> {
+        bootstrap::start(self).await
     }
 
-    /// Ends the watches.
-    pub fn shutdown(&self) {}
+    /// Ends every watch and background task.
+    pub fn shutdown(&self) {
+        self.0.stopping.cancel();
+    }
+
+    /// Runs a task until it ends or the API shuts down.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.0.stopping.clone().run_until_cancelled_owned(task));
+    }
+
+    /// The resources as they are now.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.0.catalog.load_full()
+    }
+
+    /// A built-in resource by its name in the store, such as `pods` or `deployments.apps`, whether or not it is served.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such resource: the name is never a client's.
+    pub fn builtin(&self, name: &str) -> Arc<Resource> {
+        self.0.catalog.load().stored_as(name).expect("the name is that of a built-in resource").clone()
+    }
+
+    /// The store, for reading. Writes go through the verbs.
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// What the API was configured with.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
 }

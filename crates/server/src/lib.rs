@@ -4,12 +4,18 @@
 
 mod config;
 mod data_dir;
+mod documents;
 mod error;
+mod finish;
 mod health;
 #[allow(dead_code, reason = "the router has no resource routes yet")]
 mod listener;
 #[allow(dead_code, reason = "the router has no resource routes yet")]
+mod media;
 mod metrics;
+mod reply;
+mod rest;
+mod route;
 mod router;
 mod server;
 mod support;

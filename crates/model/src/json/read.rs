@@ -28,6 +28,12 @@ pub struct Parsed {
     pub duplicates: Vec<String>,
 }
 
+impl From<Value> for Parsed {
+    fn from(value: Value) -> Self {
+        Self { value, duplicates: Vec::new() }
+    }
+}
+
 /// Reads what a client sent. As in Kubernetes, bytes that are not UTF-8 become U+FFFD.
 pub fn parse(text: &[u8]) -> Result<Parsed, JsonError> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);

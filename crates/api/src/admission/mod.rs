@@ -1,0 +1,133 @@
+//! The last say over a write: plugins that complete it, and plugins that may refuse it.
+
+mod namespace_lifecycle;
+
+use std::fmt::Display;
+
+use roadstead_model::{Status, Value};
+use roadstead_store::{Snapshot, Txn};
+
+use crate::{Api, Call, Result, Settings, SettingsError, Target};
+
+/// Every plugin of Kubernetes 1.34 that is on by default, and the optional ones that Roadstead has, in running order.
+const PLUGINS: &[Entry] = &[
+    on("NamespaceLifecycle", Some(&namespace_lifecycle::NamespaceLifecycle)),
+    on("LimitRanger", None),
+    on("ServiceAccount", None),
+    on("TaintNodesByCondition", None),
+    on("PodSecurity", None),
+    on("Priority", None),
+    on("DefaultTolerationSeconds", None),
+    on("DefaultStorageClass", None),
+    on("StorageObjectInUseProtection", None),
+    on("PersistentVolumeClaimResize", None),
+    on("RuntimeClass", None),
+    on("CertificateApproval", None),
+    on("CertificateSigning", None),
+    on("ClusterTrustBundleAttest", None),
+    on("CertificateSubjectRestriction", None),
+    on("DefaultIngressClass", None),
+    on("PodTopologyLabels", None),
+    on("MutatingAdmissionPolicy", None),
+    on("MutatingAdmissionWebhook", None),
+    on("ValidatingAdmissionPolicy", None),
+    on("ValidatingAdmissionWebhook", None),
+    on("ResourceQuota", None),
+];
+
+struct Entry {
+    name: &'static str,
+    by_default: bool,
+    /// `None` for a name that is accepted in flags and has nothing to do.
+    plugin: Option<&'static dyn Plugin>,
+}
+
+const fn on(name: &'static str, plugin: Option<&'static dyn Plugin>) -> Entry {
+    Entry { name, by_default: true, plugin }
+}
+
+/// A rule over writes that decides from the store alone.
+pub(crate) trait Plugin: Sync {
+    /// Whether the plugin has anything to say about this request.
+    fn applies(&self, request: &Request<'_>) -> bool;
+
+    /// Completes the object before its strategy sees it. For a delete the object is null.
+    fn mutate(&self, _request: &Request<'_>, _object: &mut Value) -> Result<()> {
+        Ok(())
+    }
+
+    /// Judges the final object. It may add conditions and writes to the transaction; if one of those conditions fails at
+    /// the commit, the write starts over.
+    fn validate(&self, _request: &Request<'_>, _object: &Value, _txn: &mut Txn) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What kind of write it is. A patch is an update, or a create if it makes the object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Operation {
+    Create,
+    Update,
+    Delete,
+}
+
+/// A write, apart from its new object.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub api: &'a Api,
+    pub call: &'a Call,
+    pub target: &'a Target,
+    pub operation: Operation,
+    /// What is stored now, in the form of the route.
+    pub old: Option<&'a Value>,
+    /// The state that the write is based on.
+    pub snapshot: &'a Snapshot,
+}
+
+impl Request<'_> {
+    /// Whether this is a write to the resource itself, and not to a subresource.
+    pub fn is(&self, group: &str, resource: &str) -> bool {
+        self.target.resource.name.is(group, resource) && self.target.subresource.is_none()
+    }
+
+    /// The 403 that refuses it.
+    pub fn forbid(&self, object: &Value, why: impl Display) -> Status {
+        let names = [self.target.name.as_str(), object.name(), object.at("metadata.generateName").str()];
+        Status::forbidden(&self.target.resource.name, names.into_iter().find(|name| !name.is_empty()).unwrap_or(""), why)
+    }
+}
+
+/// The plugins that are switched on.
+pub(crate) struct Chain {
+    plugins: Vec<&'static dyn Plugin>,
+}
+
+impl Chain {
+    pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
+        let (enabled, disabled) = (&settings.enable_admission_plugins, &settings.disable_admission_plugins);
+        for (flag, names) in [("enable-admission-plugins", enabled), ("disable-admission-plugins", disabled)] {
+            if let Some(unknown) = names.iter().find(|name| PLUGINS.iter().all(|entry| entry.name != *name)) {
+                let known = PLUGINS.iter().map(|entry| entry.name).collect::<Vec<_>>().join(", ");
+                return Err(SettingsError::new(flag, format!("unknown plugin {unknown:?}; there are {known}")));
+            }
+        }
+        if let Some(both) = enabled.iter().find(|name| disabled.contains(name)) {
+            return Err(SettingsError::new("enable-admission-plugins", format!("{both} is also disabled")));
+        }
+        let listed = |names: &[String], entry: &Entry| names.iter().any(|name| name == entry.name);
+        let runs = |entry: &&Entry| (entry.by_default || listed(enabled, entry)) && !listed(disabled, entry);
+        Ok(Self { plugins: PLUGINS.iter().filter(runs).filter_map(|entry| entry.plugin).collect() })
+    }
+
+    pub async fn mutate(&self, request: &Request<'_>, object: &mut Value) -> Result<()> {
+        self.concerned(request).try_for_each(|plugin| plugin.mutate(request, object))
+    }
+
+    pub async fn validate(&self, request: &Request<'_>, object: &Value, txn: &mut Txn) -> Result<()> {
+        self.concerned(request).try_for_each(|plugin| plugin.validate(request, object, txn))
+    }
+
+    fn concerned(&self, request: &Request<'_>) -> impl Iterator<Item = &'static dyn Plugin> {
+        self.plugins.iter().copied().filter(|plugin| plugin.applies(request))
+    }
+}

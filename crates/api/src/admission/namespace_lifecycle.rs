@@ -1,0 +1,53 @@
+//! NamespaceLifecycle: nothing is written to a namespace that does not exist, nor created in one that is going.
+
+use roadstead_model::{GroupResource, Status, Value};
+use roadstead_store::{Expect, Record, Txn};
+
+use super::{Operation, Plugin, Request};
+use crate::Result;
+
+const IMMORTAL: [&str; 3] = ["default", "kube-system", "kube-public"];
+
+pub(super) struct NamespaceLifecycle;
+
+impl Plugin for NamespaceLifecycle {
+    fn applies(&self, request: &Request<'_>) -> bool {
+        let resource = &request.target.resource;
+        match request.operation {
+            Operation::Delete => request.is("", "namespaces"),
+            // A review must not tell its caller whether a namespace exists.
+            _ => resource.namespaced && resource.name.group != "authorization.k8s.io",
+        }
+    }
+
+    fn mutate(&self, request: &Request<'_>, object: &mut Value) -> Result<()> {
+        match request.operation {
+            Operation::Delete if IMMORTAL.contains(&request.target.name.as_str()) => {
+                Err(request.forbid(object, "this namespace may not be deleted"))
+            }
+            Operation::Delete => Ok(()),
+            _ => open_namespace(request, object).map(drop),
+        }
+    }
+
+    /// The create commits only if the namespace is as it was seen, so no object slips in behind the namespace's clean-up.
+    fn validate(&self, request: &Request<'_>, object: &Value, txn: &mut Txn) -> Result<()> {
+        if request.operation == Operation::Create {
+            let namespace = open_namespace(request, object)?;
+            txn.require(namespace.key().clone(), Expect::At(namespace.revision()));
+        }
+        Ok(())
+    }
+}
+
+fn open_namespace<'a>(request: &Request<'a>, object: &Value) -> Result<&'a Record> {
+    let name = &request.target.namespace;
+    let found = request.snapshot.find("namespaces", "", name);
+    let namespace = found.ok_or_else(|| Status::not_found(&GroupResource::new("", "namespaces"), name))?;
+    if request.operation == Operation::Create && namespace.is_deleting() {
+        let why = format!("unable to create new content in namespace {name} because it is being terminated");
+        let cause = format!("namespace {name} is being terminated");
+        return Err(request.forbid(object, why).with_cause("NamespaceTerminating", "metadata.namespace", cause));
+    }
+    Ok(namespace)
+}

@@ -1,0 +1,76 @@
+//! The objects that every cluster has.
+
+use std::time::Duration;
+
+use roadstead_model::{Status, Value, value};
+use roadstead_store::{Expect, Key, Scope, Snapshot, Txn};
+
+use crate::{Api, Call, Result, Target};
+
+const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
+
+/// How long to wait before trying again to restore an object, when the store refuses.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// An object that is created at start if it is missing.
+pub(crate) struct Seed {
+    /// Its resource's name in the store.
+    pub resource: &'static str,
+    pub object: Value,
+    /// Whether it is also made again as soon as it is deleted.
+    pub kept: bool,
+}
+
+impl Seed {
+    fn key(&self) -> Key {
+        Key::new(self.resource, self.object.namespace(), self.object.name())
+    }
+}
+
+fn seeds(_api: &Api) -> Vec<Seed> {
+    let namespace = |name| Seed { resource: "namespaces", object: value!({"metadata": {"name": name}}), kept: true };
+    SYSTEM_NAMESPACES.map(namespace).into()
+}
+
+pub(crate) async fn start(api: &Api) -> Result<()> {
+    let seeds = seeds(api);
+    plant(api, &seeds).await?;
+    for seed in seeds.into_iter().filter(|seed| seed.kept) {
+        api.spawn(keep(api.clone(), seed));
+    }
+    Ok(())
+}
+
+/// Creates the missing objects in one transaction, so that a first start waits for the disk once.
+async fn plant(api: &Api, seeds: &[Seed]) -> Result<()> {
+    let call = Call::by_server();
+    loop {
+        let (snapshot, mut txn) = (api.latest().await?, Txn::new());
+        for seed in seeds.iter().filter(|seed| snapshot.get(&seed.key()).is_none()) {
+            stage(api, &call, &snapshot, seed, &mut txn).await?;
+        }
+        if txn.is_empty() || api.commit(txn).await?.is_some() {
+            return Ok(());
+        }
+    }
+}
+
+async fn stage(api: &Api, call: &Call, snapshot: &Snapshot, seed: &Seed, txn: &mut Txn) -> Result<()> {
+    let key = seed.key();
+    let target = Target::new(api.builtin(seed.resource), &key.namespace, &key.name);
+    let object = api.create_unadmitted(call, &target, snapshot, seed.object.clone(), txn);
+    let object = object.map_err(|error| Status::internal(format_args!("cannot create {key}: {error}")))?;
+    txn.require(key.clone(), Expect::Absent).put(key, target.resource.encode(&object).await?);
+    Ok(())
+}
+
+async fn keep(api: Api, seed: Seed) {
+    let scope = Scope::resource(seed.resource).in_namespace(seed.object.namespace()).named(seed.object.name());
+    loop {
+        let watch = api.store().watch(scope.clone(), api.store().revision());
+        match (plant(&api, std::slice::from_ref(&seed)).await, watch) {
+            (Ok(()), Ok(mut watch)) => drop(watch.next().await),
+            _ => tokio::time::sleep(RETRY).await,
+        }
+    }
+}

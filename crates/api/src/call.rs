@@ -1,0 +1,168 @@
+//! What every verb is given and what it gives back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use roadstead_model::{Str, User, Value, value};
+use roadstead_store::{Key, Record};
+
+use crate::catalog::{Form, Subresource};
+use crate::{Resource, Result};
+
+/// How many warnings one reply carries.
+const MAX_WARNINGS: usize = 128;
+
+/// Who asks, and how. It also gathers what the reply and the audit log will say besides the answer.
+#[derive(Debug)]
+pub struct Call {
+    /// Whose rights count.
+    pub user: Arc<User>,
+    /// The name under which written fields are owned.
+    pub manager: Str,
+    /// Whether to do everything but store.
+    pub dry_run: bool,
+    /// What to do about unknown and repeated fields.
+    pub field_validation: FieldValidation,
+    warnings: Mutex<Vec<String>>,
+    annotations: Mutex<BTreeMap<String, String>>,
+}
+
+/// `?fieldValidation=`
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum FieldValidation {
+    /// Drop them in silence.
+    Ignore,
+    /// Drop them with a warning.
+    #[default]
+    Warn,
+    /// Refuse the request.
+    Strict,
+}
+
+impl Call {
+    /// An ordinary call.
+    pub fn new(user: Arc<User>, manager: &str) -> Self {
+        Self {
+            user,
+            manager: manager.into(),
+            dry_run: false,
+            field_validation: FieldValidation::default(),
+            warnings: Mutex::default(),
+            annotations: Mutex::default(),
+        }
+    }
+
+    /// A call that the API server makes for itself.
+    pub fn by_server() -> Self {
+        Self::new(Arc::new(User::new("system:apiserver", &[User::MASTERS])), "kube-apiserver")
+    }
+
+    /// Adds a warning for the client, once.
+    pub fn warn(&self, warning: impl Into<String>) {
+        let (warning, mut warnings) = (warning.into(), self.warnings.lock());
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    /// Adds an annotation to the request's audit event.
+    pub fn annotate(&self, key: impl Into<String>, value: impl Into<String>) {
+        self.annotations.lock().insert(key.into(), value.into());
+    }
+
+    /// Removes and returns the warnings.
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.warnings.lock())
+    }
+
+    /// Removes and returns the audit annotations.
+    pub fn take_annotations(&self) -> BTreeMap<String, String> {
+        std::mem::take(&mut self.annotations.lock())
+    }
+}
+
+/// What a request's path names: a collection, an object or one of its subresources.
+#[derive(Clone)]
+pub struct Target {
+    /// The resource, in the version asked for.
+    pub resource: Arc<Resource>,
+    /// Empty for a cluster-scoped resource, or for a collection across namespaces.
+    pub namespace: Str,
+    /// Empty for a collection.
+    pub name: Str,
+    /// The subresource, if any.
+    pub subresource: Option<Arc<Subresource>>,
+}
+
+impl Target {
+    /// An object, or with an empty name a collection.
+    pub fn new(resource: Arc<Resource>, namespace: &str, name: &str) -> Self {
+        Self { resource, namespace: namespace.into(), name: name.into(), subresource: None }
+    }
+
+    /// A subresource of this object, if it has one of that name.
+    pub fn subresource(self, name: &str) -> Option<Self> {
+        Some(Self { subresource: Some(self.resource.subresource(name)?.clone()), ..self })
+    }
+
+    /// The subresource's name, or `""`.
+    pub fn subresource_name(&self) -> &str {
+        self.subresource.as_ref().map_or("", |subresource| &subresource.name)
+    }
+
+    /// The kind that this path takes and returns.
+    pub fn form(&self) -> &Form {
+        self.subresource.as_ref().map_or(&self.resource.form, |subresource| &subresource.form)
+    }
+
+    /// Where the object is stored.
+    pub fn key(&self) -> Key {
+        Key::new(&self.resource.stored_as, &self.namespace, &self.name)
+    }
+}
+
+/// An object on its way to a caller.
+#[derive(Clone, Debug)]
+pub enum Object {
+    /// As the store has it, so that it may be sent without being parsed.
+    Stored(Record),
+    /// Made for this answer, with its `apiVersion` and `kind`.
+    Made(Value),
+}
+
+impl Object {
+    /// The object as a tree, in the version of `resource`.
+    pub async fn into_value(self, resource: &Resource) -> Result<Value> {
+        match self {
+            Self::Stored(record) => resource.read(&record).await,
+            Self::Made(value) => Ok(value),
+        }
+    }
+}
+
+/// A request's success.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    /// The HTTP status code.
+    pub code: u16,
+    /// The body.
+    pub object: Object,
+}
+
+impl Answer {
+    pub(crate) fn ok(object: Object) -> Self {
+        Self { code: 200, object }
+    }
+
+    pub(crate) fn created(object: Object) -> Self {
+        Self { code: 201, object }
+    }
+
+    /// A `Status` of `Success` with these further fields.
+    pub(crate) fn success(code: u16, fields: Value) -> Self {
+        let mut status = value!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"});
+        status.make_object().extend(fields.entries().iter());
+        Self { code, object: Object::Made(status) }
+    }
+}

@@ -1,0 +1,212 @@
+//! One resource in one version: a schema, a strategy and names.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use roadstead_kinds::{Strategy, View};
+use roadstead_model::schema::{self, Shape};
+use roadstead_model::{GroupKind, GroupResource, GroupVersion, Str, Value, ownership};
+use roadstead_store::{Payload, Record};
+use tokio_util::sync::CancellationToken;
+
+use crate::action::Action;
+use crate::effects::Effects;
+use crate::{Result, stored};
+
+/// A kind in one version: what a route takes and returns.
+#[derive(Clone)]
+pub struct Form {
+    /// The group and version.
+    pub version: GroupVersion,
+    /// The same, as objects spell it.
+    pub api_version: Str,
+    /// The kind's name.
+    pub kind: Str,
+    /// Its fields.
+    pub shape: Shape,
+    /// Its behaviour.
+    pub strategy: StrategyRef,
+}
+
+impl Form {
+    /// The kind, for messages.
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind::new(&self.version.group, &self.kind)
+    }
+
+    /// Marks an object as being of this kind and version.
+    pub fn stamp(&self, object: &mut Value) {
+        object.set("apiVersion", &self.api_version);
+        object.set("kind", &self.kind);
+    }
+
+    /// Fills in defaults and makes a conformed object canonical.
+    pub(crate) fn complete(&self, object: &mut Value) {
+        self.strategy.apply_defaults(object);
+        schema::canonicalize(&self.shape, object);
+    }
+}
+
+/// A strategy that is compiled in, or made at run time.
+#[derive(Clone)]
+pub enum StrategyRef {
+    /// Compiled in.
+    Static(&'static dyn Strategy),
+    /// Made at run time.
+    Shared(Arc<dyn Strategy>),
+}
+
+impl Deref for StrategyRef {
+    type Target = dyn Strategy;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Static(strategy) => *strategy,
+            Self::Shared(strategy) => &**strategy,
+        }
+    }
+}
+
+/// A collection of objects, in one version.
+pub struct Resource {
+    /// The group and the plural.
+    pub name: GroupResource,
+    /// The singular.
+    pub singular: Str,
+    /// Its objects' kind and version.
+    pub form: Form,
+    /// The kind of its lists.
+    pub list_kind: Str,
+    /// Whether its objects live in namespaces.
+    pub namespaced: bool,
+    /// What can be done with it.
+    pub verbs: Vec<Str>,
+    /// Abbreviations for kubectl.
+    pub short_names: Vec<Str>,
+    /// Groupings for kubectl, such as `all`.
+    pub categories: Vec<Str>,
+    /// What hangs below each object.
+    pub subresources: Vec<Arc<Subresource>>,
+    /// The `resource` of its keys in the store, which all versions share.
+    pub stored_as: Str,
+    /// Whether clients can reach it. The objects of one that is switched off are kept.
+    pub served: bool,
+    /// The warning that every request for it gets.
+    pub deprecation: Option<Str>,
+    pub(crate) role: Role,
+    /// For a version that is a view: the conversion, and the stored form.
+    pub(crate) view: Option<(&'static View, Form)>,
+    pub(crate) effects: Option<&'static dyn Effects>,
+    /// Ends its watches.
+    pub(crate) retired: CancellationToken,
+}
+
+/// Something below an object's path.
+pub struct Subresource {
+    /// The last segment of its path.
+    pub name: Str,
+    /// What it takes and returns.
+    pub form: Form,
+    /// What can be done with it.
+    pub verbs: Vec<Str>,
+    pub(crate) role: Role,
+}
+
+/// What the verbs do with a route.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    /// Store the whole object.
+    Whole,
+    /// Store its status.
+    Status,
+    /// Store one of its strategy's parts, by position.
+    Part(usize),
+    /// Show and store its number of replicas.
+    Scale,
+    /// Store nothing, and run this.
+    Action(Action),
+    /// Answer 501.
+    Unimplemented,
+}
+
+impl Resource {
+    /// The subresource of that name.
+    pub fn subresource(&self, name: &str) -> Option<&Arc<Subresource>> {
+        self.subresources.iter().find(|subresource| subresource.name == name)
+    }
+
+    /// Whether discovery lists this verb for it.
+    pub fn allows(&self, verb: &str) -> bool {
+        self.verbs.iter().any(|allowed| allowed == verb)
+    }
+
+    /// Whether a record's bytes are already the object in this version.
+    pub fn is_verbatim(&self, record: &Record) -> bool {
+        record.version() == self.form.api_version
+    }
+
+    /// A record's object, in this version.
+    pub async fn read(&self, record: &Record) -> Result<Value> {
+        let mut object = stored::decode(record)?;
+        self.leave_stored_form(&mut object);
+        Ok(object)
+    }
+
+    /// The objects of several records, in this version.
+    pub async fn read_all(&self, records: &[Record]) -> Result<Vec<Value>> {
+        let mut objects = Vec::with_capacity(records.len());
+        for record in records {
+            objects.push(self.read(record).await?);
+        }
+        Ok(objects)
+    }
+
+    /// What is stored for a canonical object of this version.
+    pub(crate) async fn encode(&self, object: &Value) -> Result<Payload> {
+        Ok(match &self.view {
+            None => stored::encode(&self.form, object),
+            Some((_, form)) => stored::encode(form, &self.in_stored_form(object.clone())),
+        })
+    }
+
+    /// The form whose strategy prepares and validates this resource's objects.
+    pub(crate) fn stored_form(&self) -> &Form {
+        self.view.as_ref().map_or(&self.form, |(_, form)| form)
+    }
+
+    pub(crate) fn in_stored_form(&self, mut object: Value) -> Value {
+        if let Some((view, form)) = &self.view {
+            (view.to_stored)(&mut object);
+            form.stamp(&mut object);
+            schema::canonicalize(&form.shape, &mut object);
+        }
+        object
+    }
+
+    pub(crate) fn leave_stored_form(&self, object: &mut Value) {
+        if let Some((view, _)) = &self.view {
+            (view.from_stored)(object);
+            schema::canonicalize(&self.form.shape, object);
+        }
+        self.form.stamp(object);
+    }
+}
+
+/// The versions of one resource, for managers that wrote through another one.
+pub(crate) struct Siblings<'a> {
+    pub api: &'a crate::Api,
+    pub resource: &'a Resource,
+}
+
+impl ownership::Versions for Siblings<'_> {
+    fn convert(&self, object: &Value, from: &str, to: &str) -> Option<(Value, Shape)> {
+        let catalog = self.api.catalog();
+        let sibling = |api_version| {
+            catalog.of_kind(api_version, &self.resource.form.kind).filter(|it| it.stored_as == self.resource.stored_as)
+        };
+        let (from, to) = (sibling(from)?, sibling(to)?);
+        let mut object = from.in_stored_form(object.clone());
+        to.leave_stored_form(&mut object);
+        Some((object, to.form.shape.clone()))
+    }
+}

@@ -1,0 +1,100 @@
+//! `--runtime-config`: which built-in groups, versions and resources are served.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use roadstead_model::schema::ResourceFacts;
+
+use crate::SettingsError;
+
+const FLAG: &str = "runtime-config";
+
+/// Switches such as `api/all=false,apps/v1=true,apps/v1/daemonsets=false`. The most specific one wins, and what none
+/// mentions is served.
+#[derive(Clone, Debug, Default)]
+pub struct RuntimeConfig {
+    /// By `group/version` or `group/version/resource`, where the core group is `api`.
+    switches: BTreeMap<String, bool>,
+}
+
+impl FromStr for RuntimeConfig {
+    type Err = SettingsError;
+
+    fn from_str(text: &str) -> Result<Self, SettingsError> {
+        let mut switches = BTreeMap::new();
+        for switch in text.split(',').map(str::trim).filter(|switch| !switch.is_empty()) {
+            let (key, setting) = switch.split_once('=').unwrap_or((switch, ""));
+            let on = match setting.trim() {
+                "" | "1" | "t" | "T" | "true" | "True" | "TRUE" => true,
+                "0" | "f" | "F" | "false" | "False" | "FALSE" => false,
+                _ => return Err(SettingsError::new(FLAG, format!("{switch:?} must end in =true or =false"))),
+            };
+            let key = key.trim().trim_start_matches('/');
+            let key = if key == "v1" || key.starts_with("v1/") { format!("api/{key}") } else { key.to_owned() };
+            switches.insert(key, on);
+        }
+        Ok(Self { switches })
+    }
+}
+
+impl RuntimeConfig {
+    /// Whether the resource is switched on.
+    pub fn serves(&self, group: &str, version: &str, plural: &str) -> bool {
+        if self.switches.is_empty() {
+            return true;
+        }
+        let group = if group.is_empty() { "api" } else { group };
+        let keys = [&format!("{group}/{version}/{plural}"), &format!("{group}/{version}"), "api/ga", "api/all"];
+        keys.into_iter().find_map(|key| self.switches.get(key).copied()).unwrap_or(true)
+    }
+
+    /// Refuses a key that names nothing, so that a typo does not leave an API on. Switching off a version that Roadstead
+    /// never serves is harmless.
+    pub(super) fn check(&self, known: &[ResourceFacts]) -> Result<(), SettingsError> {
+        for (key, on) in &self.switches {
+            let in_group = |group: &str| {
+                let group = if group == "api" { "" } else { group }.to_owned();
+                known.iter().filter(move |facts| facts.group == group)
+            };
+            let names_something = match *key.split('/').collect::<Vec<_>>() {
+                ["api", "all" | "ga" | "beta" | "alpha"] => true,
+                [group, version, ..] if !on && (version.contains("alpha") || version.contains("beta")) => {
+                    in_group(group).next().is_some()
+                }
+                [group, version] => in_group(group).any(|facts| facts.version == version),
+                [group, version, plural] => in_group(group).any(|facts| (facts.version, facts.plural) == (version, plural)),
+                _ => false,
+            };
+            if !names_something {
+                let problem = format!("{key:?} is not api/all, nor a group/version[/resource] that Roadstead serves");
+                return Err(SettingsError::new(FLAG, problem));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn checked(text: &str) -> Result<RuntimeConfig, SettingsError> {
+        let config: RuntimeConfig = text.parse()?;
+        config.check(roadstead_model::schema::resources()).map(|()| config)
+    }
+
+    #[test]
+    fn the_most_specific_switch_wins() {
+        let config = checked("apps/v1/daemonsets=false, api/all=false,apps/v1,v1/pods=true").unwrap();
+        let asked = [("apps", "deployments"), ("apps", "daemonsets"), ("", "pods"), ("", "secrets"), ("batch", "jobs")];
+        assert_eq!(asked.map(|(group, plural)| config.serves(group, "v1", plural)), [true, false, true, false, false]);
+    }
+
+    #[test]
+    fn a_typo_is_refused() {
+        for text in ["bach/v1=false", "batch/v1/job=false", "batch=false", "batch/v1=no", "batch/v1beta1=true"] {
+            assert!(checked(text).is_err(), "{text}");
+        }
+        assert!(checked("batch/v1beta1=false,api/alpha=false").is_ok());
+    }
+}

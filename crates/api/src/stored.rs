@@ -1,0 +1,94 @@
+//! How an object lies in the store.
+//!
+//! A record's body is the object's canonical JSON with `metadata` first, and without `apiVersion`, `kind` and
+//! `resourceVersion`. Those are put in front on the way out, so a get, a list item and a watch event are each one copy.
+
+use roadstead_kinds::Selectable;
+use roadstead_model::{Status, Str, Value, json};
+use roadstead_store::{Envelope, Payload, Record, Revision};
+use smallvec::SmallVec;
+
+use crate::Result;
+use crate::catalog::Form;
+
+const BODY_START: &[u8] = br#"{"metadata":{"#;
+
+/// What is stored for a canonical object of this form.
+pub(crate) fn encode(form: &Form, object: &Value) -> Payload {
+    let mut body = Vec::with_capacity(8 * 1024);
+    body.extend_from_slice(BODY_START);
+    let metadata = object["metadata"].entries().iter().filter(|(name, _)| *name != "resourceVersion");
+    for (index, (name, field)) in metadata.enumerate() {
+        if index > 0 {
+            body.push(b',');
+        }
+        json::write_entry(name, field, &mut body);
+    }
+    body.push(b'}');
+    for (name, field) in object.entries().iter().filter(|(name, _)| !matches!(*name, "apiVersion" | "kind" | "metadata")) {
+        body.push(b',');
+        json::write_entry(name, field, &mut body);
+    }
+    body.push(b'}');
+
+    let selectable: SmallVec<[(&str, Str); 12]> = (form.strategy.selectable().iter())
+        .filter_map(|field| match *field {
+            Selectable::Text(path) => Some((path, object.at(path).str().into())),
+            Selectable::Computed(name, compute) => Some((name, compute(object))),
+            Selectable::Alias(..) => None,
+        })
+        .filter(|(_, value): &(_, Str)| !value.is_empty())
+        .collect();
+    let fields: SmallVec<[_; 12]> = selectable.iter().map(|(name, value)| (*name, value.as_str())).collect();
+    let labels: SmallVec<[_; 12]> = object.labels().entries().iter().map(|(key, value)| (key, value.str())).collect();
+    let owners: SmallVec<[_; 2]> = object.owners().iter().map(|owner| owner["uid"].str()).collect();
+    let envelope = Envelope {
+        version: &form.api_version,
+        uid: object.uid(),
+        labels: &labels,
+        fields: &fields,
+        owners: &owners,
+        deleting: object.is_deleting(),
+        hidden: &[],
+        body: &body,
+    };
+    envelope.encode()
+}
+
+/// A record's object in the version that it is stored in, with its `apiVersion` and `resourceVersion` but no `kind`.
+pub fn decode(record: &Record) -> Result<Value> {
+    let mut object = json::parse_stored(record.body())
+        .map_err(|error| Status::internal(format_args!("the stored object {} cannot be read: {error}", record.key())))?;
+    object.set("apiVersion", record.version());
+    set_revision(&mut object, record.revision());
+    Ok(object)
+}
+
+/// Sets `metadata.resourceVersion`. Revision 0 stands for none, as a dry run's new object has.
+pub fn set_revision(object: &mut Value, revision: Revision) {
+    if revision.0 > 0 {
+        object.set("metadata.resourceVersion", itoa::Buffer::new().format(revision.0));
+    }
+}
+
+/// Appends a record's object as JSON, as of `revision`. With a `form`, it says its kind and version.
+pub fn write_json(record: &Record, revision: Revision, form: Option<&Form>, out: &mut Vec<u8>) {
+    let body = record.body();
+    out.reserve(body.len() + 160);
+    out.push(b'{');
+    if let Some(form) = form {
+        out.extend_from_slice(br#""kind":"#);
+        json::write_string(&form.kind, out);
+        out.extend_from_slice(br#","apiVersion":"#);
+        json::write_string(&form.api_version, out);
+        out.push(b',');
+    }
+    out.extend_from_slice(&BODY_START[1..]);
+    if revision.0 > 0 {
+        // A name always follows, so the comma is safe.
+        out.extend_from_slice(br#""resourceVersion":""#);
+        out.extend_from_slice(itoa::Buffer::new().format(revision.0).as_bytes());
+        out.extend_from_slice(br#"","#);
+    }
+    out.extend_from_slice(body.get(BODY_START.len()..).unwrap_or_default());
+}

@@ -1,0 +1,121 @@
+//! POST.
+
+use roadstead_model::json::Parsed;
+use roadstead_model::{Status, Str, Value};
+use roadstead_store::{Key, Record, Snapshot, Txn};
+
+use super::{Attempt, intake};
+use crate::admission::Operation;
+use crate::catalog::Role;
+use crate::{Answer, Api, Call, Object, Result, Target};
+
+/// No vowels and no digits that look like them, so that a generated name spells no word.
+const SUFFIX_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+const SUFFIX_LENGTH: usize = 5;
+const MAX_PREFIX_LENGTH: usize = 63 - SUFFIX_LENGTH;
+
+/// How many random names are tried before the caller is told to try again.
+const NAME_TRIES: usize = 8;
+
+impl Api {
+    /// Creates an object in a collection, or runs the action at the target.
+    pub async fn create(&self, call: &Call, target: &Target, document: Parsed) -> Result<Answer> {
+        if !target.is_implemented() {
+            return Err(target.unimplemented());
+        }
+        let mut object = intake::accept(call, target, document)?;
+        if target.subresource.is_none() {
+            forget_identity(&mut object);
+        }
+        let mut snapshot = self.store().snapshot();
+        let first = Attempt::new(self, call, target, &snapshot);
+        first.with_writer(|writer| writer.record_update(None, &mut object));
+        first.mutate(Operation::Create, &mut object, None).await?;
+        if let Role::Action(action) = target.role() {
+            self.0.admission.validate(&first.admission(Operation::Create, None), &object, &mut Txn::new()).await?;
+            return action(self, call, target, object).await;
+        }
+        if !object.resource_version().is_empty() && !call.dry_run {
+            return Err(Status::new(500, "", "resourceVersion should not be set on objects to be created"));
+        }
+        loop {
+            if let Some(record) = Attempt::new(self, call, target, &snapshot).insert(object.clone()).await? {
+                return Ok(Answer::created(Object::Stored(record)));
+            }
+            snapshot = self.store().snapshot();
+        }
+    }
+
+    /// The object as a create would store it, without admission: for the server's own objects, which join a larger
+    /// transaction.
+    pub(crate) fn create_unadmitted(
+        &self,
+        call: &Call,
+        target: &Target,
+        snapshot: &Snapshot,
+        object: Value,
+        txn: &mut Txn,
+    ) -> Result<Value> {
+        let mut object = intake::accept(call, target, object.into())?;
+        let attempt = Attempt::new(self, call, target, snapshot);
+        attempt.with_writer(|writer| writer.record_update(None, &mut object));
+        attempt.complete_new(&mut object, txn)?;
+        Ok(object)
+    }
+}
+
+impl Attempt<'_> {
+    /// Mutating admission, which may not move the object.
+    pub(super) async fn mutate(&self, operation: Operation, object: &mut Value, old: Option<&Value>) -> Result<()> {
+        self.api.0.admission.mutate(&self.admission(operation, old), object).await?;
+        intake::merge_repeated_owners(self.call, object);
+        intake::place(self.target, object)
+    }
+
+    /// Stores a new object that mutating admission has seen. `None` means that the write should start over.
+    pub(super) async fn insert(&self, mut object: Value) -> Result<Option<Record>> {
+        let (resource, mut txn) = (&self.target.resource, Txn::new());
+        self.complete_new(&mut object, &mut txn)?;
+        self.api.0.admission.validate(&self.admission(Operation::Create, None), &object, &mut txn).await?;
+        let key = Key::new(&resource.stored_as, object.namespace(), object.name());
+        if let Some(existing) = self.snapshot.get(&key) {
+            let mut taken = Status::already_exists(&resource.name, &key.name);
+            if existing.is_deleting() {
+                taken.message.insert_str(0, "object is being deleted: ");
+            }
+            return Err(taken);
+        }
+        self.put(key, None, resource.encode(&object).await?, txn).await
+    }
+
+    fn complete_new(&self, object: &mut Value, txn: &mut Txn) -> Result<()> {
+        forget_identity(object);
+        let prefix = object.at("metadata.generateName").str();
+        if object.name().is_empty() && !prefix.is_empty() {
+            object.set("metadata.name", self.unused_name(prefix)?);
+        }
+        let metadata = object.entry("metadata");
+        metadata.set("uid", &*uuid::Uuid::new_v4().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()));
+        metadata.set("creationTimestamp", self.now);
+        metadata.take("resourceVersion");
+        self.stage_effects(Some(object), None, txn)?;
+        self.judge(Role::Whole, object, None)
+    }
+
+    fn unused_name(&self, prefix: &str) -> Result<Str> {
+        let (resource, prefix) = (&self.target.resource, &prefix[..prefix.floor_char_boundary(MAX_PREFIX_LENGTH)]);
+        let random = || {
+            let letter = |_| char::from(SUFFIX_LETTERS[fastrand::usize(..SUFFIX_LETTERS.len())]);
+            prefix.chars().chain((0..SUFFIX_LENGTH).map(letter)).collect::<Str>()
+        };
+        let is_free = |name: &Str| self.snapshot.find(&resource.stored_as, &self.target.namespace, name).is_none();
+        let found = std::iter::repeat_with(random).take(NAME_TRIES).find(is_free);
+        found.ok_or_else(|| Status::already_exists(&resource.name, prefix).retry_after(1))
+    }
+}
+
+/// Removes the metadata that only the server may set on a new object.
+fn forget_identity(object: &mut Value) {
+    let owned = ["uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"];
+    object.entry("metadata").make_object().retain(|name, _| !owned.contains(&name));
+}

@@ -1,0 +1,139 @@
+//! The strategy's turn: what the server decides about an object, and whether the result is valid.
+
+use roadstead_kinds::{Context, Strategy};
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, Report, Status, Value, ownership, schema};
+
+use super::Attempt;
+use crate::Result;
+use crate::catalog::Role;
+
+/// The finalizers that need no domain.
+const STANDARD_FINALIZERS: [&str; 3] = ["kubernetes", "orphan", "foregroundDeletion"];
+
+impl Attempt<'_> {
+    /// Prepares and validates a new object (no `old`) or an update, as `role` asks.
+    pub(super) fn judge(&self, role: Role, object: &mut Value, old: Option<&Value>) -> Result<()> {
+        let resource = &self.target.resource;
+        if resource.view.is_none() {
+            return self.judge_stored(role, object, old);
+        }
+        *object = resource.in_stored_form(std::mem::take(object));
+        self.judge_stored(role, object, old.map(|old| resource.in_stored_form(old.clone())).as_ref())?;
+        resource.leave_stored_form(object);
+        Ok(())
+    }
+
+    fn judge_stored(&self, role: Role, object: &mut Value, old: Option<&Value>) -> Result<()> {
+        let resource = &self.target.resource;
+        let form = resource.stored_form();
+        let (strategy, context) = (&*form.strategy, self.context());
+        match old {
+            None => self.prepare_create(strategy, object),
+            Some(old) => self.prepare_update(strategy, role, object, old),
+        }
+        schema::canonicalize(&form.shape, object);
+        if let Some(old) = old.filter(|_| strategy.traits().generation && matches!(role, Role::Whole | Role::Part(_)))
+            && strategy.is_new_generation(object, old)
+        {
+            object.set("metadata.generation", old.generation().saturating_add(1));
+        }
+
+        let report = Report::default();
+        let root = Cursor::new(object, &report);
+        self.validate_metadata(strategy, root.field("metadata"), old.map(|old| &old["metadata"]));
+        match (role, old) {
+            (Role::Status, Some(old)) => strategy.validate_status(root, old, &context),
+            (Role::Part(position), Some(old)) => (strategy.parts()[position].validate)(root, old, &context),
+            _ => {
+                strategy.validate(root, old, &context);
+                old.inspect(|old| strategy.validate_update(root, old, &context));
+            }
+        }
+        let faults = report.take_faults();
+        if !faults.is_empty() {
+            return Err(Status::invalid(&resource.form.group_kind(), object.name(), &faults));
+        }
+        report.take_warnings().into_iter().for_each(|warning| self.call.warn(warning));
+        strategy.finish(object);
+        Ok(())
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context {
+            now: self.now,
+            user: &self.call.user,
+            version: &self.target.resource.form.version,
+            allow_privileged: self.api.settings().allow_privileged,
+        }
+    }
+
+    fn has_status(&self) -> bool {
+        self.target.resource.subresource("status").is_some()
+    }
+
+    fn prepare_create(&self, strategy: &dyn Strategy, object: &mut Value) {
+        let traits = strategy.traits();
+        if self.has_status() && !traits.status_on_create {
+            object.take("status");
+        }
+        if traits.generation {
+            object.set("metadata.generation", 1);
+        }
+        strategy.prepare_create(object, &self.context());
+    }
+
+    fn prepare_update(&self, strategy: &dyn Strategy, role: Role, object: &mut Value, old: &Value) {
+        let (metadata, old_metadata) = (object.entry("metadata"), &old["metadata"]);
+        metadata.copy_from(old_metadata, "generation");
+        metadata.copy_from(old_metadata, "creationTimestamp");
+        metadata.set_default("uid", old.uid());
+        metadata.set_default("deletionGracePeriodSeconds", &old_metadata["deletionGracePeriodSeconds"]);
+        metadata.take("selfLink");
+        if old.is_deleting() {
+            metadata.copy_from(old_metadata, "deletionTimestamp");
+        }
+        match role {
+            Role::Status => {
+                keep_all_but_status(object, old, strategy.traits().status_ignores);
+                strategy.prepare_status(object, old, &self.context());
+            }
+            Role::Part(position) => (strategy.parts()[position].prepare)(object, old, &self.context()),
+            _ => {
+                if self.has_status() {
+                    object.copy_from(old, "status");
+                }
+                strategy.prepare_update(object, old, &self.context());
+            }
+        }
+    }
+
+    fn validate_metadata(&self, strategy: &dyn Strategy, metadata: Cursor<'_>, old: Option<&Value>) {
+        let traits = strategy.traits();
+        meta::object_meta(metadata, self.target.resource.namespaced, traits.names);
+        if let Some(old) = old {
+            meta::object_meta_update(metadata, old);
+        }
+        ownership::validate(metadata.field("managedFields"));
+        let finalizers = metadata.field("finalizers");
+        for finalizer in finalizers.each().filter(|it| !it.str().contains('/') && !STANDARD_FINALIZERS.contains(&it.str())) {
+            if traits.strict_finalizers {
+                finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified");
+            } else if old.is_none_or(|old| old["finalizers"] != *finalizers) {
+                finalizers.warn(format_args!("{}: prefer a domain-qualified finalizer name", *finalizer));
+            }
+        }
+    }
+}
+
+fn keep_all_but_status(object: &mut Value, old: &Value, ignored: &[&str]) {
+    let is_written = |name: &str| name == "status" || name == "metadata";
+    let fields = object.make_object();
+    fields.retain(|name, field| is_written(name) || *field == old[name]);
+    let restored: Vec<_> = old.entries().iter().filter(|(name, _)| !is_written(name) && !fields.contains_key(name)).collect();
+    fields.extend(restored);
+    // Ignoring all of `metadata` is about ownership only: Kubernetes still lets such a write change some of it.
+    for path in ignored.iter().filter(|path| path.contains('.')) {
+        object.copy_from(old, path);
+    }
+}

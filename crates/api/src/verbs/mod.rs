@@ -1,0 +1,177 @@
+//! One generic implementation of each verb.
+//!
+//! A write travels one way: [`intake`] (decode, default, track owners), mutating admission, [`judge`] (prepare, validate),
+//! validating admission, and a commit on condition that nothing it read has changed. If something has, it starts over.
+
+mod create;
+mod delete;
+mod filter;
+mod intake;
+mod judge;
+mod list;
+mod page_token;
+mod patch;
+mod scale;
+mod update;
+mod watch;
+
+use std::time::Duration;
+
+use roadstead_model::{Status, Value};
+use roadstead_model::time::Timestamp;
+use roadstead_store::{CommitError, Expect, Key, Payload, Record, Revision, Snapshot, StoreError, Txn};
+
+pub use delete::{DeleteOptions, Propagation};
+pub use filter::Filter;
+pub use list::{ListOptions, Page, VersionMatch};
+pub use patch::Patch;
+pub use watch::{Notice, NoticeKind, Watcher};
+
+use crate::admission::{Operation, Request};
+use crate::catalog::Role;
+use crate::effects::Change;
+use crate::{Api, Call, Object, Result, Target};
+
+/// The most bytes of JSON that a request's body or a stored object may have.
+pub const MAX_OBJECT_BYTES: usize = 3 * 1024 * 1024;
+
+/// How long a read waits for a version that this server has not reached.
+const CATCH_UP: Duration = Duration::from_secs(3);
+
+impl Api {
+    /// Reads an object or its subresource, as of `not_before` or later; without that, as of now.
+    pub async fn get(&self, target: &Target, not_before: Option<Revision>) -> Result<Object> {
+        let snapshot = self.reach(not_before).await?;
+        match target.role() {
+            Role::Unimplemented if target.subresource.is_some() => Err(target.unimplemented()),
+            Role::Scale => Ok(Object::Made(scale::view(target, &target.resource.read(target.stored(&snapshot)?).await?)?)),
+            _ => Ok(Object::Stored(target.stored(&snapshot)?.clone())),
+        }
+    }
+
+    /// A snapshot that shows every write acknowledged so far.
+    pub async fn latest(&self) -> Result<Snapshot> {
+        self.store().sync().await.map_err(store_failure)?;
+        Ok(self.store().snapshot())
+    }
+
+    /// A snapshot at `revision` or later; without one, the latest.
+    async fn reach(&self, revision: Option<Revision>) -> Result<Snapshot> {
+        let Some(revision) = revision else { return self.latest().await };
+        let store = self.store();
+        if revision > store.revision() && tokio::time::timeout(CATCH_UP, store.wait_for(revision)).await.is_err() {
+            return Err(too_new(revision, store.revision()));
+        }
+        Ok(store.snapshot())
+    }
+
+    /// Commits, or returns `None` if a condition failed and the write should start over.
+    pub(crate) async fn commit(&self, txn: Txn) -> Result<Option<Revision>> {
+        match self.store().commit(txn).await {
+            Ok(revision) => Ok(Some(revision)),
+            Err(CommitError::Conflict(_)) => Ok(None),
+            Err(CommitError::Store(error)) => Err(store_failure(error)),
+        }
+    }
+}
+
+/// One try at a write, from one snapshot.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    api: &'a Api,
+    call: &'a Call,
+    target: &'a Target,
+    snapshot: &'a Snapshot,
+    now: Timestamp,
+}
+
+impl<'a> Attempt<'a> {
+    fn new(api: &'a Api, call: &'a Call, target: &'a Target, snapshot: &'a Snapshot) -> Self {
+        Self { api, call, target, snapshot, now: Timestamp::now() }
+    }
+
+    fn admission(&self, operation: Operation, old: Option<&'a Value>) -> Request<'a> {
+        Request { api: self.api, call: self.call, target: self.target, operation, old, snapshot: self.snapshot }
+    }
+
+    fn stage_effects(
+        &self,
+        object: Option<&mut Value>,
+        old: Option<&Value>,
+        txn: &mut Txn,
+    ) -> Result<()> {
+        let change = Change { snapshot: self.snapshot, object, old, dry_run: self.call.dry_run };
+        self.target.resource.effects.map_or(Ok(()), |effects| effects.stage(self.api, change, txn))
+    }
+
+    /// Stores `payload` in place of `old`. A dry run, or a write that changes nothing, keeps the old version.
+    async fn put(&self, key: Key, old: Option<&Record>, payload: Payload, mut txn: Txn) -> Result<Option<Record>> {
+        if payload.body().len() > MAX_OBJECT_BYTES {
+            return Err(Status::too_large(format_args!("the object would pass the limit of {MAX_OBJECT_BYTES} bytes")));
+        }
+        if self.call.dry_run || old.is_some_and(|old| *old.payload() == payload) {
+            return Ok(Some(Record::new(key, old.map(Record::revision).unwrap_or_default(), payload)));
+        }
+        txn.require(key.clone(), old.map_or(Expect::Absent, |old| Expect::At(old.revision())));
+        txn.put(key.clone(), payload.clone());
+        Ok(self.api.commit(txn).await?.map(|revision| Record::new(key, revision, payload)))
+    }
+
+    /// Removes `record`, whose object is `old`, and returns the revision at which it went.
+    async fn remove(&self, record: &Record, old: &Value, mut txn: Txn) -> Result<Option<Revision>> {
+        if self.call.dry_run {
+            return Ok(Some(record.revision()));
+        }
+        self.stage_effects(None, Some(old), &mut txn)?;
+        txn.require(record.key().clone(), Expect::At(record.revision())).delete(record.key().clone());
+        self.api.commit(txn).await
+    }
+}
+
+impl Target {
+    fn role(&self) -> Role {
+        match (&self.subresource, self.resource.role) {
+            (Some(subresource), Role::Whole) => subresource.role,
+            (_, role) => role,
+        }
+    }
+
+    fn find<'s>(&self, snapshot: &'s Snapshot) -> Option<&'s Record> {
+        snapshot.find(&self.resource.stored_as, &self.namespace, &self.name)
+    }
+
+    /// The object's record, or 404.
+    pub(crate) fn stored<'s>(&self, snapshot: &'s Snapshot) -> Result<&'s Record> {
+        self.find(snapshot).ok_or_else(|| Status::not_found(&self.resource.name, &self.name))
+    }
+
+    /// The 501 for a route that is discovered but does nothing.
+    pub fn unimplemented(&self) -> Status {
+        let slash = if self.subresource.is_some() { "/" } else { "" };
+        let route = format!("{}{slash}{}", self.resource.name, self.subresource_name());
+        Status::not_implemented(format_args!("Roadstead does not implement this request for {route}"))
+    }
+
+    /// Whether requests other than lists and watches can work.
+    pub fn is_implemented(&self) -> bool {
+        !matches!(self.role(), Role::Unimplemented)
+    }
+}
+
+fn store_failure(error: StoreError) -> Status {
+    match error {
+        StoreError::UnknownOutcome(_) => Status::timeout(error),
+        StoreError::Closed | StoreError::Unavailable(_) => Status::unavailable(error),
+    }
+}
+
+/// client-go's reflector looks for this cause, or for the phrase.
+fn too_new(asked: Revision, current: Revision) -> Status {
+    Status::timeout(format_args!("Timeout: Too large resource version: {asked}, current: {current}"))
+        .with_cause("ResourceVersionTooLarge", "", "Too large resource version")
+        .retry_after(1)
+}
+
+fn too_old(asked: Revision, oldest: Revision) -> Status {
+    Status::expired(format_args!("too old resource version: {asked} ({oldest})"))
+}

@@ -1,0 +1,40 @@
+//! `continue`: where a list goes on. It holds no secret and no server's state, so any replica can read it.
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use roadstead_model::{Status, Str, json, value};
+use roadstead_store::Revision;
+
+use crate::Result;
+
+#[derive(Debug, PartialEq)]
+pub(super) struct PageToken {
+    /// The snapshot that the pages come from; `None` goes on at the present.
+    pub revision: Option<Revision>,
+    /// The last object of the page before.
+    pub namespace: Str,
+    pub name: Str,
+    /// How many objects follow, if known: counting them for each page would make paging quadratic.
+    pub remaining: Option<usize>,
+}
+
+impl PageToken {
+    pub fn encode(&self) -> String {
+        let revision = self.revision.map(|revision| revision.0);
+        let fields = value!({"rv": revision, "ns": &self.namespace, "after": &self.name, "left": self.remaining});
+        BASE64_URL_SAFE_NO_PAD.encode(json::to_vec(&fields))
+    }
+
+    pub fn decode(text: &str) -> Result<Self> {
+        let read = || {
+            let fields = json::parse(&BASE64_URL_SAFE_NO_PAD.decode(text).ok()?).ok()?.value;
+            Some(Self {
+                revision: fields["rv"].as_int().map(u64::try_from).transpose().ok()?.map(Revision),
+                namespace: fields["ns"].as_str()?.into(),
+                name: fields["after"].as_str()?.into(),
+                remaining: fields["left"].as_int().and_then(|count| count.try_into().ok()),
+            })
+        };
+        read().ok_or_else(|| Status::bad_request("invalid continue token: it was not made by this server"))
+    }
+}

@@ -1,0 +1,58 @@
+//! `/scale`: an object's number of replicas, shown and written as a Scale.
+
+use roadstead_kinds::{Scale, ScaleSelector};
+use roadstead_model::{Cursor, Report, Selector, Status, Value, ownership, schema, value};
+
+use crate::{Result, Target};
+
+fn paths(target: &Target) -> Scale<'_> {
+    target.resource.form.strategy.scale().expect("only a kind with scale paths has the role")
+}
+
+/// The parent's Scale.
+pub(super) fn view(target: &Target, parent: &Value) -> Result<Value> {
+    let paths = paths(target);
+    let selector = match paths.selector {
+        ScaleSelector::Text(path) => parent.at(path).str().to_owned(),
+        ScaleSelector::Labels(path) => Selector::from_labels(parent.at(path)).to_string(),
+        ScaleSelector::Structured(path) => {
+            Selector::from_label_selector(parent.at(path)).map_err(Status::bad_request)?.to_string()
+        }
+    };
+    let mut scale = value!({
+        "spec": {"replicas": parent.at(paths.replicas)},
+        "status": {"replicas": parent.at(paths.status_replicas), "selector": selector},
+    });
+    for field in ["name", "namespace", "uid", "resourceVersion", "creationTimestamp"] {
+        scale.entry("metadata").copy_from(&parent["metadata"], field);
+    }
+    target.form().stamp(&mut scale);
+    schema::canonicalize(&target.form().shape, &mut scale);
+    Ok(scale)
+}
+
+/// The parent's Scale, with the owners of its number of replicas.
+pub(super) fn owned_view(target: &Target, parent: &Value) -> Result<Value> {
+    let mut scale = view(target, parent)?;
+    let owners = ownership::to_scale(parent, paths(target).replicas);
+    scale.set("metadata.managedFields", (!owners.is_zero()).then_some(owners));
+    Ok(scale)
+}
+
+/// Replaces a written Scale with the parent that it asks for, and returns the Scale.
+pub(super) fn swap_for_parent(target: &Target, object: &mut Value, old_parent: &Value) -> Result<Value> {
+    let report = Report::default();
+    Cursor::new(object, &report).field("spec.replicas").at_least(0);
+    let faults = report.take_faults();
+    if !faults.is_empty() {
+        return Err(Status::invalid(&target.form().group_kind(), &target.name, &faults));
+    }
+    let scale = std::mem::replace(object, old_parent.clone());
+    let replicas = paths(target).replicas;
+    object.set(replicas, scale.at("spec.replicas").int());
+    if !scale.resource_version().is_empty() {
+        object.copy_from(&scale, "metadata.resourceVersion");
+    }
+    ownership::from_scale(object, &target.resource.form.api_version, replicas, scale.at("metadata.managedFields"));
+    Ok(scale)
+}

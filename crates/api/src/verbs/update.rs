@@ -1,0 +1,160 @@
+//! PUT, and the part of PATCH that follows once the new object is known.
+
+use roadstead_model::json::Parsed;
+use roadstead_model::{Fault, FaultReason, GroupKind, Status, Value, ownership};
+use roadstead_store::{Record, Revision, Txn};
+
+use super::{Attempt, Patch, intake, scale};
+use crate::admission::Operation;
+use crate::authz::Attributes;
+use crate::catalog::Role;
+use crate::{Answer, Api, Call, Object, Result, Target, stored};
+
+/// How the new object follows from the live one.
+pub(super) enum Edit {
+    Replace(Value),
+    Patch(Patch, Parsed),
+}
+
+impl Api {
+    /// Replaces an object, or the part of it that the subresource covers.
+    pub async fn update(&self, call: &Call, target: &Target, document: Parsed) -> Result<Answer> {
+        let object = intake::accept(call, target, document)?;
+        intake::check_name(target, &object)?;
+        self.edit(call, target, &Edit::Replace(object)).await
+    }
+
+    pub(super) async fn edit(&self, call: &Call, target: &Target, edit: &Edit) -> Result<Answer> {
+        if !target.is_implemented() {
+            return Err(target.unimplemented());
+        }
+        loop {
+            let snapshot = self.latest().await?;
+            let attempt = Attempt::new(self, call, target, &snapshot);
+            let answer = match target.find(&snapshot) {
+                Some(record) => attempt.revise(record, edit).await?,
+                None => Box::pin(attempt.create_by(edit)).await?,
+            };
+            if let Some(answer) = answer {
+                return Ok(answer);
+            }
+        }
+    }
+}
+
+impl Attempt<'_> {
+    /// The object that the edit asks for, in the form of the route, with its fields' owners.
+    fn propose(&self, live: Option<&Value>, edit: &Edit) -> Result<Value> {
+        match edit {
+            Edit::Patch(patch, document) => self.patched(live, *patch, document),
+            Edit::Replace(object) => {
+                let stored_uid = live.map_or("", Value::uid);
+                if !["", stored_uid].contains(&object.uid()) {
+                    return Err(self.failed_precondition("UID", object.uid(), stored_uid));
+                }
+                let mut object = object.clone();
+                self.with_writer(|writer| writer.record_update(live, &mut object));
+                Ok(object)
+            }
+        }
+    }
+
+    /// An edit of an object that does not exist: an apply creates it, and so does a PUT for a few kinds.
+    async fn create_by(&self, edit: &Edit) -> Result<Option<Answer>> {
+        let (target, resource) = (self.target, &self.target.resource);
+        let creates = match edit {
+            Edit::Replace(_) => resource.stored_form().strategy.traits().create_on_update,
+            Edit::Patch(patch, _) => matches!(patch, Patch::Apply { .. }),
+        };
+        if !creates || target.subresource.is_some() {
+            return Err(Status::not_found(&resource.name, &target.name));
+        }
+        let asked = Attributes {
+            verb: "create",
+            group: &resource.name.group,
+            version: &resource.form.version.version,
+            resource: &resource.name.resource,
+            namespace: &target.namespace,
+            name: &target.name,
+            ..Attributes::default()
+        };
+        self.api.authorize(&self.call.user, &asked)?;
+        let mut object = self.propose(None, edit)?;
+        if !object.uid().is_empty() {
+            return Err(self.failed_precondition("UID", object.uid(), ""));
+        }
+        self.mutate(Operation::Create, &mut object, None).await?;
+        intake::check_name(target, &object)?;
+        Ok(self.insert(object).await?.map(|record| Answer::created(Object::Stored(record))))
+    }
+
+    async fn revise(&self, record: &Record, edit: &Edit) -> Result<Option<Answer>> {
+        let (target, mut txn) = (self.target, Txn::new());
+        let old = target.resource.read(record).await?;
+        let old_scale = matches!(target.role(), Role::Scale).then(|| scale::owned_view(target, &old)).transpose()?;
+        let live = old_scale.as_ref().unwrap_or(&old);
+
+        let mut object = self.propose(Some(live), edit)?;
+        self.mutate(Operation::Update, &mut object, Some(live)).await?;
+        let (role, new_scale) = match old_scale {
+            Some(_) => (Role::Whole, Some(scale::swap_for_parent(target, &mut object, &old)?)),
+            None => (target.role(), None),
+        };
+        self.check_version(&mut object, record.revision())?;
+        if matches!(role, Role::Whole) {
+            self.stage_effects(Some(&mut object), Some(&old), &mut txn)?;
+        }
+        self.judge(role, &mut object, Some(&old))?;
+        ownership::keep_times_if_unchanged(&old, &mut object);
+        let request = self.admission(Operation::Update, Some(live));
+        self.api.0.admission.validate(&request, new_scale.as_ref().unwrap_or(&object), &mut txn).await?;
+
+        if self.is_released(&object, &old) {
+            // What was staged belongs to an object that will never be stored.
+            let removed = self.remove(record, &old, Txn::new()).await?;
+            return Ok(removed.map(|_| Answer::ok(Object::Made(object))));
+        }
+        let payload = target.resource.encode(&object).await?;
+        let Some(written) = self.put(record.key().clone(), Some(record), payload, txn).await? else { return Ok(None) };
+        Ok(Some(Answer::ok(match new_scale {
+            None => Object::Stored(written),
+            Some(_) => {
+                stored::set_revision(&mut object, written.revision());
+                Object::Made(scale::view(target, &object)?)
+            }
+        })))
+    }
+
+    /// Requires the object's `resourceVersion` to be the stored one, or absent where the kind allows that.
+    fn check_version(&self, object: &mut Value, current: Revision) -> Result<()> {
+        let (resource, name) = (&self.target.resource, &self.target.name);
+        let given = match object.resource_version() {
+            "" => Revision(0),
+            text => text.parse().map_err(|_| Status::new(500, "", format!("the resourceVersion {text:?} is no number")))?,
+        };
+        if given == Revision(0) && !resource.stored_form().strategy.traits().unconditional_update {
+            let fault = Fault::new(FaultReason::Invalid, "metadata.resourceVersion", "must be specified for an update");
+            let kind = GroupKind::new(&resource.name.group, &resource.name.resource);
+            return Err(Status::invalid(&kind, name, &[fault.showing(&0.into())]));
+        }
+        if given != Revision(0) && given != current {
+            let why = "the object has been modified; please apply your changes to the latest version and try again";
+            return Err(Status::conflict(&resource.name, name, why));
+        }
+        stored::set_revision(object, current);
+        Ok(())
+    }
+
+    /// Whether this update removes the last thing that held an object being deleted.
+    fn is_released(&self, object: &Value, old: &Value) -> bool {
+        old.is_deleting()
+            && old.at("metadata.deletionGracePeriodSeconds").int() == 0
+            && object.finalizers().next().is_none()
+            && !self.target.resource.stored_form().strategy.holds_deletion(object)
+    }
+
+    pub(super) fn failed_precondition(&self, what: &str, wanted: &str, found: &str) -> Status {
+        let why = format!("Precondition failed: {what} in precondition: {wanted}, {what} in object meta: {found}");
+        Status::conflict(&self.target.resource.name, &self.target.name, why)
+    }
+}

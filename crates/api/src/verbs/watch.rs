@@ -1,0 +1,198 @@
+//! WATCH: what exists, if asked for, and then each change as the selectors see it.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use roadstead_model::Status;
+use roadstead_store::{Event, Record, Revision, RevisionError, Scan, Watch};
+use tokio::time::{Instant, Sleep, sleep_until};
+use tokio_util::sync::WaitForCancellationFutureOwned;
+
+use super::{Filter, ListOptions, VersionMatch, too_new, too_old};
+use crate::{Api, Result, Target};
+
+/// A watch without a timeout ends after a random time up to twice this, so that clients spread over replicas.
+const MIN_DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// The longest that a client may ask a watch to last.
+const MAX_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
+
+const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
+
+/// The last bookmark comes this long before the timeout, so that the client's next watch starts from a fresh version.
+const LAST_BOOKMARK_LEAD: Duration = Duration::from_secs(2);
+
+/// How many of the objects that exist are handed over at a time.
+const INITIAL_BATCH: usize = 32;
+
+/// One event of a watch.
+#[derive(Debug)]
+pub enum Notice {
+    /// An object entered, changed within or left the selection.
+    Object {
+        /// Which of the three.
+        kind: NoticeKind,
+        /// The object; for one that left, as it last was within the selection.
+        record: Record,
+        /// The version to show it with.
+        revision: Revision,
+        /// The change, if `record` is its own, so that watchers can share its encodings.
+        shared: Option<Arc<Event>>,
+    },
+    /// Everything up to this version has been sent.
+    Bookmark {
+        /// That version.
+        revision: Revision,
+        /// Whether this ends the events that `sendInitialEvents` asked for.
+        ends_initial_events: bool,
+    },
+    /// The watch cannot go on. Nothing follows.
+    Error(Status),
+}
+
+/// What happened to an object, as the selectors see it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NoticeKind {
+    /// It exists, or has come to match.
+    Added,
+    /// It changed and still matches.
+    Modified,
+    /// It is gone, or no longer matches.
+    Deleted,
+}
+
+impl NoticeKind {
+    /// The event's `type`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Added => "ADDED",
+            Self::Modified => "MODIFIED",
+            Self::Deleted => "DELETED",
+        }
+    }
+}
+
+/// An open watch.
+pub struct Watcher {
+    filter: Filter,
+    stage: Stage,
+    /// Rings for the next bookmark, or at the deadline.
+    alarm: Pin<Box<Sleep>>,
+    deadline: Instant,
+    bookmarks: bool,
+    retired: Pin<Box<WaitForCancellationFutureOwned>>,
+}
+
+enum Stage {
+    Initial { existing: Scan, closing: Option<Notice>, then: Watch },
+    Following(Watch),
+    Failed(Status),
+    Ended,
+}
+
+impl Api {
+    /// Watches a collection, or the one object that the target names.
+    pub async fn watch(&self, target: &Target, options: &ListOptions) -> Result<Watcher> {
+        let filter = Filter::new(target, &options.labels, &options.fields)?;
+        let (streaming, matching) = (options.send_initial_events.is_some(), options.version_match.is_some());
+        ListOptions::forbid(&[
+            (
+                "resourceVersionMatch",
+                streaming && options.version_match != Some(VersionMatch::NotOlderThan),
+                "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan",
+            ),
+            ("resourceVersionMatch", matching && !streaming, "a watch takes it only with sendInitialEvents"),
+            ("resourceVersionMatch", matching && options.token.is_some(), "it cannot be combined with continue"),
+        ])?;
+
+        let stage = self.first_stage(&filter, options).await.unwrap_or_else(Stage::Failed);
+        let timeout = options.timeout.unwrap_or_else(|| MIN_DEFAULT_TIMEOUT.mul_f64(1.0 + fastrand::f64()));
+        let deadline = Instant::now() + timeout.min(MAX_TIMEOUT);
+        let retired = Box::pin(target.resource.retired.clone().cancelled_owned());
+        let alarm = Box::pin(sleep_until(next_alarm(deadline, options.bookmarks)));
+        Ok(Watcher { filter, stage, alarm, deadline, bookmarks: options.bookmarks, retired })
+    }
+
+    async fn first_stage(&self, filter: &Filter, options: &ListOptions) -> Result<Stage> {
+        let from = options.revision.filter(|revision| revision.0 > 0);
+        let follow = |after| {
+            self.store().watch(filter.scope().clone(), after).map_err(|error| match error {
+                RevisionError::Gone { oldest } => too_old(after, oldest),
+                RevisionError::Future { current } => too_new(after, current),
+            })
+        };
+        match (options.send_initial_events, from) {
+            (None | Some(false), Some(after)) => follow(after).map(Stage::Following),
+            (Some(false), None) => follow(self.reach(options.revision).await?.revision()).map(Stage::Following),
+            (asked, _) => {
+                let snapshot = self.reach(options.revision).await?;
+                let revision = snapshot.revision();
+                let closing = asked.filter(|_| options.bookmarks).map(|_| Notice::Bookmark { revision, ends_initial_events: true });
+                Ok(Stage::Initial { existing: snapshot.scan(filter.scope(), None), closing, then: follow(revision)? })
+            }
+        }
+    }
+}
+
+impl Watcher {
+    /// The next events, or `None` once the watch has ended. A watcher that falls too far behind is ended too: its client
+    /// resumes from the last version it saw, and learns then whether history still reaches that far.
+    pub async fn next(&mut self) -> Option<Vec<Notice>> {
+        loop {
+            let notices = match &mut self.stage {
+                Stage::Following(watch) => tokio::select! {
+                    biased;
+                    () = &mut self.retired => return None,
+                    () = &mut self.alarm => {
+                        if self.alarm.deadline() >= self.deadline {
+                            return None;
+                        }
+                        self.alarm.as_mut().reset(next_alarm(self.deadline, self.bookmarks));
+                        vec![Notice::Bookmark { revision: watch.progress(), ends_initial_events: false }]
+                    }
+                    events = watch.next() => events.ok()?.into_iter().filter_map(|event| notice(&self.filter, event)).collect(),
+                },
+                _ => self.leave_stage()?,
+            };
+            if !notices.is_empty() {
+                return Some(notices);
+            }
+        }
+    }
+
+    /// The events that need no waiting.
+    fn leave_stage(&mut self) -> Option<Vec<Notice>> {
+        match std::mem::replace(&mut self.stage, Stage::Ended) {
+            Stage::Initial { mut existing, closing, then } => {
+                let added = |record: Record| Notice::Object { kind: NoticeKind::Added, revision: record.revision(), record, shared: None };
+                let batch: Vec<_> = existing.by_ref().filter(|it| self.filter.matches(it)).take(INITIAL_BATCH).map(added).collect();
+                if batch.is_empty() {
+                    self.stage = Stage::Following(then);
+                    return Some(closing.into_iter().collect());
+                }
+                self.stage = Stage::Initial { existing, closing, then };
+                Some(batch)
+            }
+            Stage::Failed(status) => Some(vec![Notice::Error(status)]),
+            Stage::Following(_) | Stage::Ended => None,
+        }
+    }
+}
+
+fn next_alarm(deadline: Instant, bookmarks: bool) -> Instant {
+    let now = Instant::now();
+    let last_bookmark = deadline.checked_sub(LAST_BOOKMARK_LEAD).filter(|at| bookmarks && *at > now);
+    last_bookmark.map_or(deadline, |last| last.min(now + BOOKMARK_INTERVAL))
+}
+
+fn notice(filter: &Filter, event: Arc<Event>) -> Option<Notice> {
+    let selected = |record: &Option<Record>| record.clone().filter(|it| filter.scope().matches(it) && filter.matches(it));
+    let (kind, record, is_own) = match (selected(&event.previous), selected(&event.current)) {
+        (None, None) => return None,
+        (None, Some(current)) => (NoticeKind::Added, current, true),
+        (Some(_), Some(current)) => (NoticeKind::Modified, current, true),
+        (Some(previous), None) => (NoticeKind::Deleted, previous, event.current.is_none()),
+    };
+    Some(Notice::Object { kind, record, revision: event.revision, shared: is_own.then_some(event) })
+}

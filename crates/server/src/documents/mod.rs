@@ -1,0 +1,162 @@
+//! The documents that describe the API: discovery and OpenAPI. Each is derived from the catalog, and the large ones are
+//! built on first request and kept until the catalog changes.
+
+mod discovery;
+mod openapi;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{ETAG, HOST, IF_NONE_MATCH, VARY};
+use http::request::Parts;
+use http::{HeaderValue, StatusCode};
+use parking_lot::Mutex;
+use roadstead_api::catalog::Form;
+use roadstead_api::{Api, Catalog, Result};
+use roadstead_model::{Status, Value, json, value};
+use tokio::sync::OnceCell;
+
+use crate::finish::finish;
+use crate::media::{self, Clause, Encoding};
+use crate::reply::{self, Reply};
+use crate::route::Route;
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const OPENAPI_V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
+
+/// What `/` lists besides the APIs.
+const OTHER_PATHS: [&str; 7] = ["/healthz", "/livez", "/metrics", "/openapi/v2", "/openapi/v3", "/readyz", "/version"];
+
+pub(crate) struct Documents {
+    api: Api,
+    cache: Mutex<Cache>,
+}
+
+struct Cache {
+    catalog: Arc<Catalog>,
+    built: HashMap<Large, Arc<OnceCell<Built>>>,
+}
+
+/// A document that is worth keeping.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Large {
+    Aggregated { core: bool },
+    OpenApiIndex,
+    OpenApiV2 { protobuf: bool },
+    OpenApiV3 { api_version: String },
+}
+
+struct Built {
+    bytes: Bytes,
+    tag: HeaderValue,
+}
+
+impl Documents {
+    pub fn new(api: Api) -> Self {
+        Self { cache: Mutex::new(Cache { catalog: api.catalog(), built: HashMap::new() }), api }
+    }
+
+    pub async fn answer(&self, head: &Parts, route: &Route<'_>) -> Result<Reply> {
+        let catalog = self.api.catalog();
+        let segments: Vec<_> = route.path.trim_matches('/').splitn(6, '/').collect();
+        let reply = match large_document(head, &catalog, &segments) {
+            Some(large) => self.large(head, catalog, large).await?,
+            None => {
+                let document = small_document(head, &catalog, &segments).ok_or_else(Status::no_route)?;
+                let encoding = media::accepted(&head.headers).iter().find_map(Clause::encoding);
+                let encoding = encoding.filter(|_| document.has("kind")).unwrap_or(Encoding::Json);
+                reply::new(200, encoding.media_type(), encoding.encode(&Form::meta("v1", document["kind"].str()), &document))
+            }
+        };
+        Ok(finish(&head.headers, &route.query, reply))
+    }
+
+    async fn large(&self, head: &Parts, catalog: Arc<Catalog>, which: Large) -> Result<Reply> {
+        let media_type = match which {
+            Large::Aggregated { .. } => AGGREGATED,
+            Large::OpenApiV2 { protobuf: true } => OPENAPI_V2_PROTOBUF,
+            _ => "application/json",
+        };
+        let cell = {
+            let mut cache = self.cache.lock();
+            if !Arc::ptr_eq(&cache.catalog, &catalog) {
+                *cache = Cache { catalog: catalog.clone(), built: HashMap::new() };
+            }
+            cache.built.entry(which.clone()).or_default().clone()
+        };
+        let built = cell.get_or_try_init(|| tokio::task::spawn_blocking(move || build(&catalog, &which))).await;
+        let built = built.map_err(Status::internal)?;
+
+        let mut reply = reply::new(200, media_type, built.bytes.clone());
+        if head.headers.get(IF_NONE_MATCH) == Some(&built.tag) {
+            reply = reply::new(StatusCode::NOT_MODIFIED.as_u16(), media_type, Bytes::new());
+        }
+        reply.headers_mut().insert(ETAG, built.tag.clone());
+        reply.headers_mut().insert(VARY, HeaderValue::from_static("Accept"));
+        Ok(reply)
+    }
+}
+
+fn large_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<Large> {
+    let accepted = media::accepted(&head.headers);
+    let v3 = |api_version: String| {
+        catalog.served().any(|it| it.form.api_version == api_version).then_some(Large::OpenApiV3 { api_version })
+    };
+    match *segments {
+        [root @ ("api" | "apis")] => {
+            let is_aggregated = |clause: &Clause<'_>| {
+                ["g", "v", "as"].map(|name| clause.parameter(name)) == ["apidiscovery.k8s.io", "v2", "APIGroupDiscoveryList"].map(Some)
+            };
+            let mut usable = accepted.iter().filter(|clause| clause.encoding() == Some(Encoding::Json));
+            let best = usable.find(|clause| is_aggregated(clause) || clause.parameter("as").is_none())?;
+            is_aggregated(best).then_some(Large::Aggregated { core: root == "api" })
+        }
+        ["openapi", "v2"] => Some(Large::OpenApiV2 { protobuf: accepted.first()?.media_type.ends_with("+protobuf") }),
+        ["openapi", "v3"] => Some(Large::OpenApiIndex),
+        ["openapi", "v3", "api", version] => v3(version.to_owned()),
+        ["openapi", "v3", "apis", group, version] => v3(format!("{group}/{version}")),
+        _ => None,
+    }
+}
+
+fn small_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<Value> {
+    let groups = discovery::groups(catalog);
+    let group = |name: &str| groups.iter().find(|group| group.name == name);
+    let resources = |name: &str, wanted: &str| {
+        let (version, resources) = group(name)?.versions.iter().find(|(version, _)| version.version == wanted)?;
+        Some(discovery::resource_list(version, resources))
+    };
+    match *segments {
+        [""] => {
+            let versions = groups.iter().flat_map(|group| &group.versions);
+            let apis = versions.map(|(version, _)| format!("/{}", openapi::path(version)));
+            let paths = ["/api", "/apis"].into_iter().chain(OTHER_PATHS).map(str::to_owned).chain(apis);
+            Some(value!({"paths": Value::from_iter(paths.collect::<std::collections::BTreeSet<_>>())}))
+        }
+        ["api"] => {
+            let host = head.uri.authority().map_or_else(|| media::text(head.headers.get(HOST)), |it| it.as_str());
+            Some(discovery::core_versions(&groups, host))
+        }
+        ["api", version] => resources("", version),
+        ["apis"] => Some(discovery::group_list(&groups)),
+        ["apis", name] if !name.is_empty() => group(name).map(discovery::group),
+        ["apis", name, version] if !name.is_empty() => resources(name, version),
+        _ => None,
+    }
+}
+
+fn build(catalog: &Catalog, which: &Large) -> Built {
+    let bytes = match which {
+        Large::Aggregated { core } => json::to_vec(&discovery::aggregated(&discovery::groups(catalog), *core)),
+        Large::OpenApiIndex => json::to_vec(&openapi::index(catalog)),
+        Large::OpenApiV2 { protobuf } => openapi::v2(catalog, *protobuf),
+        Large::OpenApiV3 { api_version } => openapi::v3(catalog, api_version),
+    };
+    let tag = HeaderValue::try_from(format!("\"{}\"", digest(&bytes))).expect("hex digits make a valid header");
+    Built { bytes: bytes.into(), tag }
+}
+
+fn digest(bytes: &[u8]) -> String {
+    ring::digest::digest(&ring::digest::SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02X}")).collect()
+}

@@ -1,0 +1,103 @@
+//! Responses: whole or streamed, with their warnings and failures.
+
+use std::pin::Pin;
+use std::sync::LazyLock;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WARNING};
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use http_body::{Frame, SizeHint};
+use roadstead_api::catalog::Form;
+use roadstead_model::Status;
+
+use crate::media::Encoding;
+
+/// How many characters of one warning, and how many bytes of all together, a reply carries.
+const MAX_WARNING_CHARS: usize = 1024;
+const MAX_WARNINGS_BYTES: usize = 8 * 1024;
+
+pub(crate) type Reply = Response<Body>;
+
+/// The pieces of a long body. An error breaks the connection, so that the client cannot take a part for the whole.
+pub(crate) type Chunks = BoxStream<'static, Result<Bytes, Status>>;
+
+pub(crate) enum Body {
+    /// Empty once it is sent.
+    Whole(Bytes),
+    Stream(Chunks),
+}
+
+impl From<Bytes> for Body {
+    fn from(bytes: Bytes) -> Self {
+        Self::Whole(bytes)
+    }
+}
+
+impl From<Vec<u8>> for Body {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self::Whole(bytes.into())
+    }
+}
+
+impl http_body::Body for Body {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        match self.get_mut() {
+            Self::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))),
+            Self::Stream(chunks) => chunks.as_mut().poll_next(cx).map_ok(Frame::data),
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        matches!(self, Self::Whole(bytes) if bytes.is_empty())
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self {
+            Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Stream(_) => SizeHint::default(),
+        }
+    }
+}
+
+/// A reply that no shared cache may keep.
+pub(crate) fn new(code: u16, content_type: &'static str, body: impl Into<Body>) -> Reply {
+    let mut reply = Response::new(body.into());
+    *reply.status_mut() = StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, private"));
+    reply
+}
+
+/// The form of a `Status` object.
+pub(crate) static STATUS: LazyLock<Form> = LazyLock::new(|| Form::meta("v1", "Status"));
+
+/// A `Status`, in the first encoding that the request accepts.
+pub(crate) fn failure(request: &HeaderMap, status: &Status) -> Reply {
+    let encoding = Encoding::for_errors(request);
+    let mut reply = new(status.code, encoding.media_type(), encoding.encode(&STATUS, &status.to_value()));
+    if let Some(seconds) = status.details["retryAfterSeconds"].as_int() {
+        reply.headers_mut().insert(RETRY_AFTER, seconds.into());
+    }
+    reply
+}
+
+/// Adds `Warning` headers. They quote users' text, in which no control character survives.
+pub(crate) fn add_warnings(reply: &mut Reply, warnings: Vec<String>) {
+    let mut room = MAX_WARNINGS_BYTES;
+    for warning in warnings {
+        let mut header = String::from("299 - \"");
+        for c in warning.chars().take(MAX_WARNING_CHARS) {
+            header.extend(matches!(c, '"' | '\\').then_some('\\'));
+            header.push(if c.is_control() { ' ' } else { c });
+        }
+        header.push('"');
+        let Some(left) = room.checked_sub(header.len()) else { return };
+        room = left;
+        reply.headers_mut().append(WARNING, HeaderValue::from_bytes(header.as_bytes()).expect("it has no control character"));
+    }
+}

@@ -1,0 +1,91 @@
+//! A request's body: read within its limit, and decoded as its `Content-Type` says.
+
+use bytes::Bytes;
+use http::HeaderMap;
+use http::header::CONTENT_TYPE;
+use http_body::Body;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use roadstead_api::catalog::Form;
+use roadstead_api::{MAX_OBJECT_BYTES, Patch, Result};
+use roadstead_model::json::{self, Parsed};
+use roadstead_model::{Status, protobuf, yaml};
+
+use crate::media::{self, Clause, Encoding};
+use crate::route::Query;
+
+/// How much of an oversized body is read and dropped. A client that is still sending would see a broken connection
+/// rather than the 413.
+const MAX_DISCARDED: usize = 16 * MAX_OBJECT_BYTES;
+
+pub(super) async fn read(mut body: Incoming) -> Result<Bytes> {
+    let (mut chunks, mut length) = (Vec::new(), 0);
+    let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    while length.max(announced) <= MAX_DISCARDED
+        && let Some(frame) = body.frame().await
+    {
+        let frame = frame.map_err(|error| Status::bad_request(format_args!("the body could not be read: {error}")))?;
+        let chunk = frame.into_data().unwrap_or_default();
+        length += chunk.len();
+        match length {
+            _ if chunks.is_empty() && length == announced && length <= MAX_OBJECT_BYTES => return Ok(chunk),
+            ..=MAX_OBJECT_BYTES => chunks.extend_from_slice(&chunk),
+            _ => {}
+        }
+    }
+    if length.max(announced) > MAX_OBJECT_BYTES {
+        return Err(Status::too_large(format_args!("Request entity too large: limit is {MAX_OBJECT_BYTES}")));
+    }
+    Ok(chunks.into())
+}
+
+fn media_type(headers: &HeaderMap) -> &str {
+    Clause::parse(media::text(headers.get(CONTENT_TYPE))).media_type
+}
+
+fn unsupported(accepted: &[&str]) -> Status {
+    let accepted = accepted.join(", ");
+    Status::unsupported_media_type(format_args!(
+        "the body of the request was in an unknown format - accepted media types include: {accepted}"
+    ))
+}
+
+/// The encoding of an object in a body; JSON unless it says.
+pub(super) fn encoding(headers: &HeaderMap) -> Result<Encoding> {
+    match media_type(headers) {
+        "" => Ok(Encoding::Json),
+        named => Encoding::named(named).ok_or_else(|| unsupported(&Encoding::ALL.map(Encoding::media_type))),
+    }
+}
+
+pub(super) fn decode(encoding: Encoding, bytes: &[u8], form: &Form) -> Result<Parsed> {
+    let parsed = match encoding {
+        Encoding::Json => json::parse(bytes).map_err(|error| error.to_string()),
+        Encoding::Yaml => yaml::parse(bytes).map_err(|error| error.to_string()),
+        Encoding::Protobuf => {
+            let shape_for = |_: &str, kind: &str| (kind.is_empty() || kind == form.kind).then(|| form.shape.clone());
+            protobuf::decode(bytes, shape_for).map(Parsed::from).map_err(|error| error.to_string())
+        }
+    };
+    let (kind, media_type) = (&form.kind, encoding.media_type());
+    parsed.map_err(|why| Status::bad_request(format_args!("the body is no {kind} in {media_type}: {why}")))
+}
+
+pub(super) fn patch_type(headers: &HeaderMap, query: &Query<'_>, form: &Form) -> Result<Patch> {
+    let known = [
+        ("application/json-patch+json", Patch::Json),
+        ("application/merge-patch+json", Patch::Merge),
+        ("application/strategic-merge-patch+json", Patch::Strategic),
+        ("application/apply-patch+yaml", Patch::Apply { force: query.flag("force") == Some(true) }),
+    ];
+    let offered = || known.iter().filter(|(_, patch)| *patch != Patch::Strategic || form.is_builtin());
+    let found = offered().find(|(name, _)| name.eq_ignore_ascii_case(media_type(headers)));
+    found.map(|(_, patch)| *patch).ok_or_else(|| unsupported(&offered().map(|(name, _)| *name).collect::<Vec<_>>()))
+}
+
+pub(super) fn decode_patch(patch: Patch, bytes: &[u8]) -> Result<Parsed> {
+    match patch {
+        Patch::Apply { .. } => yaml::parse(bytes).map_err(|why| Status::bad_request(format_args!("error decoding YAML: {why}"))),
+        _ => json::parse(bytes).map_err(|why| Status::bad_request(format_args!("error decoding patch: {why}"))),
+    }
+}

@@ -1,0 +1,129 @@
+//! A URL's parameters, as the options of each verb.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use http::HeaderMap;
+use http::header::USER_AGENT;
+use roadstead_api::catalog::Form;
+use roadstead_api::{Call, DeleteOptions, FieldValidation, ListOptions, Patch, Result, VersionMatch};
+use roadstead_model::{Cursor, FieldSelector, GroupKind, Report, Selector, Status, Value, schema, value};
+use roadstead_store::Revision;
+
+use super::body;
+use crate::media;
+use crate::route::{Query, Route, Verb};
+
+const MAX_MANAGER_BYTES: usize = 128;
+
+pub(super) fn revision(query: &Query<'_>) -> Result<Option<Revision>> {
+    let read = |text: &str| text.parse().map_err(|_| Status::bad_request(format_args!("invalid resource version: {text:?}")));
+    query.get("resourceVersion").map(read).transpose()
+}
+
+fn integer(query: &Query<'_>, name: &str) -> Result<Option<i64>> {
+    let read = |text: &str| text.parse().map_err(|_| Status::bad_request(format_args!("{name} must be an integer, not {text:?}")));
+    query.get(name).map(read).transpose()
+}
+
+/// Runs rules over options, and refuses them as an invalid object of that kind.
+fn validate(kind: &str, options: &Value, rules: impl FnOnce(Cursor<'_>)) -> Result<()> {
+    let report = Report::default();
+    rules(Cursor::new(options, &report));
+    let faults = report.take_faults();
+    if faults.is_empty() { Ok(()) } else { Err(Status::invalid(&GroupKind::new("meta.k8s.io", kind), "", &faults)) }
+}
+
+pub(super) fn list(query: &Query<'_>) -> Result<ListOptions> {
+    let positive = |name| Ok::<_, Status>(integer(query, name)?.filter(|number| *number > 0).map(i64::unsigned_abs));
+    let matching = query.get("resourceVersionMatch");
+    validate("ListOptions", &value!({"resourceVersionMatch": matching}), |options| {
+        options.field("resourceVersionMatch").absent_or_one_of(&["Exact", "NotOlderThan"]);
+    })?;
+    Ok(ListOptions {
+        labels: Selector::parse(query.get("labelSelector").unwrap_or("")).map_err(Status::bad_request)?,
+        fields: FieldSelector::parse(query.get("fieldSelector").unwrap_or("")).map_err(Status::bad_request)?,
+        revision: revision(query)?,
+        version_match: matching.map(|how| if how == "Exact" { VersionMatch::Exact } else { VersionMatch::NotOlderThan }),
+        limit: positive("limit")?.and_then(|limit| limit.try_into().ok()),
+        token: query.get("continue").map(str::to_owned),
+        send_initial_events: query.flag("sendInitialEvents"),
+        bookmarks: query.flag("allowWatchBookmarks") == Some(true),
+        timeout: positive("timeoutSeconds")?.map(Duration::from_secs),
+    })
+}
+
+/// Sets what a create, update or patch asks of its call.
+pub(super) fn write(call: &mut Call, headers: &HeaderMap, route: &Route<'_>, patch: Option<Patch>) -> Result<()> {
+    let query = &route.query;
+    let options = value!({
+        "dryRun": Value::from_iter(query.all("dryRun")),
+        "fieldManager": query.get("fieldManager"),
+        "fieldValidation": query.get("fieldValidation"),
+        "force": query.flag("force"),
+    });
+    let kind = match route.verb {
+        Verb::Create => "CreateOptions",
+        Verb::Update => "UpdateOptions",
+        _ => "PatchOptions",
+    };
+    validate(kind, &options, |options| {
+        let manager = options.field("fieldManager");
+        match patch {
+            Some(Patch::Apply { .. }) if manager.is_null() => manager.missing("is required for apply patch"),
+            Some(Patch::Apply { .. }) | None => {}
+            Some(_) => drop(options.field("force").absent("may not be specified for non-apply patch")),
+        }
+        manager.max_bytes(MAX_MANAGER_BYTES);
+        manager.check(manager.str().chars().all(is_printable), "must have only printable characters");
+        options.field("fieldValidation").absent_or_one_of(&["Ignore", "Strict", "Warn"]);
+        check_dry_run(options);
+    })?;
+
+    call.dry_run = !options["dryRun"].is_zero();
+    call.field_validation = match options["fieldValidation"].str() {
+        "Ignore" => FieldValidation::Ignore,
+        "Strict" => FieldValidation::Strict,
+        _ => FieldValidation::Warn,
+    };
+    let program = || media::text(headers.get(USER_AGENT)).split('/').next().unwrap_or("");
+    call.manager = match options["fieldManager"].as_str() {
+        Some(manager) => manager.into(),
+        None => program().chars().filter(|c| is_printable(*c)).take(MAX_MANAGER_BYTES).collect(),
+    };
+    Ok(())
+}
+
+fn is_printable(c: char) -> bool {
+    c == ' ' || !(c.is_control() || c.is_whitespace())
+}
+
+fn check_dry_run(options: Cursor<'_>) {
+    let modes = options.field("dryRun");
+    if modes.strs().any(|mode| mode != "All") {
+        modes.unsupported(&["All"]);
+    }
+}
+
+/// The options of a delete come from its body, or else from its URL.
+pub(super) fn delete(call: &mut Call, headers: &HeaderMap, query: &Query<'_>, bytes: &[u8]) -> Result<DeleteOptions> {
+    static FORM: LazyLock<Form> = LazyLock::new(|| Form::meta("v1", "DeleteOptions"));
+    let mut options = match bytes {
+        [] => value!({
+            "gracePeriodSeconds": integer(query, "gracePeriodSeconds")?,
+            "orphanDependents": query.flag("orphanDependents"),
+            "propagationPolicy": query.all("propagationPolicy").next(),
+            "preconditions": {"uid": query.get("uid"), "resourceVersion": query.get("resourceVersion")},
+        }),
+        _ => body::decode(body::encoding(headers)?, bytes, &FORM)?.value,
+    };
+    schema::conform(&FORM.shape, &mut options).map_err(|why| Status::bad_request(format_args!("invalid DeleteOptions: {why}")))?;
+    if !["", "DeleteOptions"].contains(&options["kind"].str()) {
+        return Err(Status::bad_request("the body of a delete must be DeleteOptions"));
+    }
+    // Kubernetes reads no parameter when there is a body, and so deletes what the caller meant only to try.
+    query.all("dryRun").for_each(|mode| options.push("dryRun", mode));
+    validate("DeleteOptions", &options, check_dry_run)?;
+    call.dry_run = !options["dryRun"].is_zero();
+    DeleteOptions::from_value(&options)
+}

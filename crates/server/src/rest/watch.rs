@@ -1,0 +1,129 @@
+//! A watch's body: lines of JSON, or frames of protobuf.
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use roadstead_api::catalog::Form;
+use roadstead_api::{Notice, NoticeKind, Result, Watcher, stored};
+use roadstead_model::{Value, json, protobuf, schema, value};
+use roadstead_store::{Record, Revision};
+
+use super::present::{Presenter, View};
+use crate::media::Encoding;
+use crate::metrics::Watching;
+use crate::reply::{self, Body, Reply, STATUS};
+
+/// Events are gathered into pieces of about this size, which is what a client that stops reading leaves in memory.
+const PIECE_BYTES: usize = 32 * 1024;
+
+/// Where a change keeps its protobuf, for all watchers to share.
+const WHOLE_SLOT: usize = 0;
+const METADATA_SLOT: usize = 1;
+
+pub(super) fn reply(presenter: Presenter, watcher: Watcher, counted: Watching) -> Reply {
+    let media_type = match presenter.encoding {
+        Encoding::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
+        other => other.media_type(),
+    };
+    let waiting = Vec::new().into_iter();
+    let events = Box::new(Events { presenter, watcher: Some(watcher), waiting, is_first: true, _counted: counted });
+    let pieces = stream::unfold(events, |mut events| async move { Some((Ok(events.next().await?), events)) });
+    reply::new(200, media_type, Body::Stream(pieces.boxed()))
+}
+
+struct Events {
+    presenter: Presenter,
+    /// `None` after an error.
+    watcher: Option<Watcher>,
+    waiting: std::vec::IntoIter<Notice>,
+    is_first: bool,
+    _counted: Watching,
+}
+
+impl Events {
+    async fn next(&mut self) -> Option<Bytes> {
+        let watcher = self.watcher.as_mut()?;
+        if self.waiting.len() == 0 {
+            self.waiting = watcher.next().await?.into_iter();
+        }
+        let mut out = Vec::new();
+        while out.len() < PIECE_BYTES
+            && let Some(notice) = self.waiting.next()
+        {
+            if let Err(status) = write(&self.presenter, notice, &mut self.is_first, &mut out).await {
+                frame(self.presenter.encoding, "ERROR", &STATUS, &status.to_value(), &mut out);
+                self.watcher = None;
+                break;
+            }
+        }
+        Some(out.into())
+    }
+}
+
+async fn write(presenter: &Presenter, notice: Notice, is_first: &mut bool, out: &mut Vec<u8>) -> Result<()> {
+    let (kind, record, revision, shared) = match notice {
+        Notice::Object { kind, record, revision, shared } => (kind, record, revision, shared),
+        Notice::Bookmark { revision, ends_initial_events } => {
+            frame(presenter.encoding, "BOOKMARK", presenter.form(), &bookmark(presenter, revision, ends_initial_events), out);
+            return Ok(());
+        }
+        Notice::Error(status) => return Err(status),
+    };
+    if presenter.can_copy(&record) {
+        copy(kind, &record, revision, presenter.form(), out);
+        return Ok(());
+    }
+
+    let resource = &presenter.target.resource;
+    let slot = if matches!(presenter.view, View::Whole) { WHOLE_SLOT } else { METADATA_SLOT };
+    let cache = shared.as_ref().filter(|_| presenter.encoding == Encoding::Protobuf && resource.is_verbatim(&record));
+    let cache = cache.map(|event| event.encoded(slot));
+    if let Some(encoded) = cache.and_then(|cache| cache.get()) {
+        protobuf::watch_frame(kind.as_str(), encoded, out);
+        return Ok(());
+    }
+    let mut object = resource.read(&record).await?;
+    stored::set_revision(&mut object, revision);
+    let shown = presenter.single(object, std::mem::take(is_first));
+    match cache {
+        Some(cache) => {
+            let encoded = cache.get_or_init(|| Encoding::Protobuf.encode(presenter.form(), &shown).into());
+            protobuf::watch_frame(kind.as_str(), encoded, out);
+        }
+        None => frame(presenter.encoding, kind.as_str(), presenter.form(), &shown, out),
+    }
+    Ok(())
+}
+
+fn copy(kind: NoticeKind, record: &Record, revision: Revision, form: &Form, out: &mut Vec<u8>) {
+    out.reserve(record.body().len() + 256);
+    json_line(kind.as_str(), out, |out| stored::write_json(record, revision, Some(form), out));
+}
+
+fn frame(encoding: Encoding, event_type: &str, form: &Form, object: &Value, out: &mut Vec<u8>) {
+    match encoding {
+        Encoding::Protobuf => protobuf::watch_frame(event_type, &encoding.encode(form, object), out),
+        _ => json_line(event_type, out, |out| json::write(object, out)),
+    }
+}
+
+fn json_line(event_type: &str, out: &mut Vec<u8>, object: impl FnOnce(&mut Vec<u8>)) {
+    out.extend_from_slice(br#"{"type":""#);
+    out.extend_from_slice(event_type.as_bytes());
+    out.extend_from_slice(br#"","object":"#);
+    object(out);
+    out.extend_from_slice(b"}\n");
+}
+
+/// An empty object that has only a version.
+fn bookmark(presenter: &Presenter, revision: Revision, ends_initial_events: bool) -> Value {
+    let mut object = match presenter.view {
+        View::Table(..) => value!({"columnDefinitions": null, "rows": []}),
+        _ => schema::zero(&presenter.form().shape),
+    };
+    presenter.form().stamp(&mut object);
+    stored::set_revision(&mut object, revision);
+    if ends_initial_events {
+        object.set_annotation("k8s.io/initial-events-end", "true");
+    }
+    object
+}

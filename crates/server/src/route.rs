@@ -1,0 +1,192 @@
+//! What a request's method and URL say, before anything is looked up. Authorization and dispatch read this one parse.
+
+use std::borrow::Cow;
+
+use http::Method;
+use http::request::Parts;
+use percent_encoding::percent_decode_str;
+use roadstead_api::authz::Attributes;
+use roadstead_model::validation::format::PATH_SEGMENT;
+use roadstead_model::{FieldSelector, Str};
+use smallvec::SmallVec;
+
+/// What a request does.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Verb {
+    Get,
+    List,
+    Watch,
+    Create,
+    Update,
+    Patch,
+    Delete,
+    DeleteCollection,
+    #[default]
+    Other,
+}
+
+impl Verb {
+    /// As RBAC and discovery have it.
+    pub fn as_str(self) -> &'static str {
+        self.words().0
+    }
+
+    pub fn metric_label(self) -> &'static str {
+        self.words().1
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Get => ("get", "GET"),
+            Self::List => ("list", "LIST"),
+            Self::Watch => ("watch", "WATCH"),
+            Self::Create => ("create", "POST"),
+            Self::Update => ("update", "PUT"),
+            Self::Patch => ("patch", "PATCH"),
+            Self::Delete => ("delete", "DELETE"),
+            Self::DeleteCollection => ("deletecollection", "DELETE"),
+            Self::Other => ("", "other"),
+        }
+    }
+}
+
+/// The decoded parameters of a URL.
+#[derive(Debug, Default)]
+pub(crate) struct Query<'a>(SmallVec<[(Cow<'a, str>, Cow<'a, str>); 4]>);
+
+impl Query<'_> {
+    /// Every value of a parameter.
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| &**value)
+    }
+
+    /// The first value of a parameter, unless it is empty.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.all(name).next().filter(|value| !value.is_empty())
+    }
+
+    /// As in Kubernetes, anything but `0` and `false` is true.
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        self.all(name).next().map(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+    }
+}
+
+/// A request's address. `resource` is empty for a path that names none.
+#[derive(Debug, Default)]
+pub(crate) struct Route<'a> {
+    pub verb: Verb,
+    pub path: Cow<'a, str>,
+    pub query: Query<'a>,
+    pub group: Str,
+    pub version: Str,
+    /// Empty for a Namespace's own path.
+    pub namespace: Str,
+    pub resource: Str,
+    pub name: Str,
+    pub subresource: Str,
+    /// Whether the path goes on behind the subresource.
+    pub has_tail: bool,
+    /// The name that a list's field selector fixes.
+    selected_name: Str,
+    /// The method in lower case, which is the verb of a path that names no resource.
+    method: Str,
+}
+
+impl<'a> Route<'a> {
+    pub fn new(head: &'a Parts) -> Self {
+        let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
+        let query = Query(form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).collect());
+        let mut route = Self { query, method: Str::from(head.method.as_str()).to_ascii_lowercase(), ..Self::default() };
+        let is_watch_path = route.read_path(&path);
+        route.path = path;
+
+        let is_collection = route.name.is_empty() && !route.resource.is_empty();
+        route.verb = match head.method {
+            Method::GET if is_watch_path || (is_collection && route.query.flag("watch") == Some(true)) => Verb::Watch,
+            _ if is_watch_path => Verb::Other,
+            Method::GET | Method::HEAD if is_collection => Verb::List,
+            Method::GET | Method::HEAD => Verb::Get,
+            Method::POST => Verb::Create,
+            Method::PUT => Verb::Update,
+            Method::PATCH => Verb::Patch,
+            Method::DELETE if is_collection => Verb::DeleteCollection,
+            Method::DELETE => Verb::Delete,
+            _ => Verb::Other,
+        };
+        if let (true, Verb::List | Verb::Watch, Some(text)) = (is_collection, route.verb, route.query.get("fieldSelector")) {
+            let selector = FieldSelector::parse(text).unwrap_or_default();
+            route.selected_name = selector.required("metadata.name").filter(|name| PATH_SEGMENT.accepts(name)).unwrap_or("").into();
+        }
+        route
+    }
+
+    /// Fills in the parts of a resource's path, and tells whether it has the old `/watch/` prefix.
+    fn read_path(&mut self, path: &str) -> bool {
+        let segments: SmallVec<[&str; 10]> = path.trim_matches('/').splitn(10, '/').collect();
+        let (group, version, rest) = match segments.as_slice() {
+            ["api", version, rest @ ..] => ("", *version, rest),
+            ["apis", group, version, rest @ ..] => (*group, *version, rest),
+            _ => return false,
+        };
+        // An empty segment would read as "all namespaces" or "the collection", which the caller did not write.
+        if segments.contains(&"") {
+            return false;
+        }
+        let (is_watch, rest) = match rest {
+            ["watch", rest @ ..] if !rest.is_empty() => (true, rest),
+            _ => (false, rest),
+        };
+        let (namespace, rest) = match rest {
+            ["namespaces", namespace, rest @ ..] if !matches!(rest, [] | ["status" | "finalize", ..]) => (*namespace, rest),
+            _ => ("", rest),
+        };
+        let part = |index| rest.get(index).copied().unwrap_or("").into();
+        (self.group, self.version, self.namespace) = (group.into(), version.into(), namespace.into());
+        (self.resource, self.name, self.subresource, self.has_tail) = (part(0), part(1), part(2), rest.len() > 3);
+        is_watch
+    }
+
+    /// What the caller must be allowed.
+    pub fn attributes(&self) -> Attributes<'_> {
+        if self.resource.is_empty() {
+            return Attributes { verb: &self.method, path: &self.path, ..Attributes::default() };
+        }
+        Attributes {
+            verb: self.verb.as_str(),
+            group: &self.group,
+            version: &self.version,
+            resource: &self.resource,
+            subresource: &self.subresource,
+            namespace: if self.resource == "namespaces" && self.namespace.is_empty() { &self.name } else { &self.namespace },
+            name: if self.name.is_empty() { &self.selected_name } else { &self.name },
+            field_selector: self.query.get("fieldSelector").filter(|_| self.name.is_empty()).unwrap_or(""),
+            path: &self.path,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_is_authorized_as_what_it_does() {
+        for (request, expected) in [
+            ("GET /api/v1/pods", "list /pods/ in  named "),
+            ("GET /api/v1/namespaces/a/pods?watch=1&fieldSelector=metadata.name%3Db", "watch /pods/ in a named b"),
+            ("GET /api/v1/watch/namespaces/a/pods/b", "watch /pods/ in a named b"),
+            ("GET /api/v1/namespaces/a/pods/b?watch=1", "get /pods/ in a named b"),
+            ("PUT /api/v1/namespaces/a/finalize", "update /namespaces/finalize in a named a"),
+            ("DELETE /apis/apps/v1/namespaces/a/deployments?fieldSelector=metadata.name%3Db", "deletecollection apps/deployments/ in a named "),
+            ("PATCH /apis/apps/v1/namespaces/a/deployments/b%2Fscale", "patch apps/deployments/scale in a named b"),
+            ("GET /api/v1/namespaces//secrets", "get // in  named "),
+            ("POST /apis/apps/v1", "post // in  named "),
+        ] {
+            let (method, uri) = request.split_once(' ').unwrap();
+            let (head, ()) = http::Request::builder().method(method).uri(uri).body(()).unwrap().into_parts();
+            let route = Route::new(&head);
+            let Attributes { verb, group, resource, subresource, namespace, name, .. } = route.attributes();
+            assert_eq!(format!("{verb} {group}/{resource}/{subresource} in {namespace} named {name}"), expected);
+        }
+    }
+}
