@@ -25,7 +25,9 @@ pub(crate) fn encode(form: &Form, object: &Value) -> Payload {
         json::write_entry(name, field, &mut body);
     }
     body.push(b'}');
-    for (name, field) in object.entries().iter().filter(|(name, _)| !matches!(*name, "apiVersion" | "kind" | "metadata")) {
+    for (name, field) in
+        object.entries().iter().filter(|(name, _)| !matches!(*name, "apiVersion" | "kind" | "metadata"))
+    {
         body.push(b',');
         json::write_entry(name, field, &mut body);
     }
@@ -57,8 +59,9 @@ pub(crate) fn encode(form: &Form, object: &Value) -> Payload {
 
 /// A record's object in the version that it is stored in, with its `apiVersion` and `resourceVersion` but no `kind`.
 pub fn decode(record: &Record) -> Result<Value> {
-    let mut object = json::parse_stored(record.body())
-        .map_err(|error| Status::internal(format_args!("the stored object {} cannot be read: {error}", record.key())))?;
+    let mut object = json::parse_stored(record.body()).map_err(|error| {
+        Status::internal(format_args!("the stored object {} cannot be read: {error}", record.key()))
+    })?;
     object.set("apiVersion", record.version());
     set_revision(&mut object, record.revision());
     Ok(object)

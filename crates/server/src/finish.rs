@@ -20,7 +20,9 @@ pub(crate) const LARGE: usize = 128 * 1024;
 pub(crate) fn finish(request: &HeaderMap, query: &Query<'_>, mut reply: Reply) -> Reply {
     let agent = media::text(request.get(USER_AGENT));
     let is_person = || ["curl", "Wget", "Mozilla"].iter().any(|name| agent.starts_with(name));
-    if query.flag("pretty").unwrap_or_else(is_person) && media::text(reply.headers().get(CONTENT_TYPE)).starts_with("application/json") {
+    if query.flag("pretty").unwrap_or_else(is_person)
+        && media::text(reply.headers().get(CONTENT_TYPE)).starts_with("application/json")
+    {
         let mut indenter = Indenter::default();
         reply = reply.map(|body| match body {
             Body::Whole(bytes) => indenter.feed(&bytes).into(),
@@ -111,7 +113,10 @@ mod tests {
         for cut in 0..compact.len() {
             let mut indenter = super::Indenter::default();
             let pretty = [indenter.feed(&compact[..cut]), indenter.feed(&compact[cut..])].concat();
-            assert_eq!(String::from_utf8(pretty).unwrap(), "{\n  \"a\": [\n    1,\n    {}\n  ],\n  \"b\": \"\\\\\\\",{\"\n}");
+            assert_eq!(
+                String::from_utf8(pretty).unwrap(),
+                "{\n  \"a\": [\n    1,\n    {}\n  ],\n  \"b\": \"\\\\\\\",{\"\n}"
+            );
         }
     }
 }

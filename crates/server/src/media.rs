@@ -81,8 +81,10 @@ impl<'a> Clause<'a> {
 /// What the request accepts, best first. Saying nothing accepts anything.
 pub(crate) fn accepted(request: &HeaderMap) -> SmallVec<[Clause<'_>; 4]> {
     let header = text(request.get(ACCEPT));
-    let mut clauses: SmallVec<_> = if header.is_empty() { "*/*" } else { header }.split(',').map(Clause::parse).collect();
-    clauses.sort_by(|a: &Clause<'_>, b| b.quality().total_cmp(&a.quality()).then(a.is_wildcard().cmp(&b.is_wildcard())));
+    let mut clauses: SmallVec<_> =
+        if header.is_empty() { "*/*" } else { header }.split(',').map(Clause::parse).collect();
+    clauses
+        .sort_by(|a: &Clause<'_>, b| b.quality().total_cmp(&a.quality()).then(a.is_wildcard().cmp(&b.is_wildcard())));
     clauses
 }
 

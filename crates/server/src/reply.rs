@@ -98,6 +98,8 @@ pub(crate) fn add_warnings(reply: &mut Reply, warnings: Vec<String>) {
         header.push('"');
         let Some(left) = room.checked_sub(header.len()) else { return };
         room = left;
-        reply.headers_mut().append(WARNING, HeaderValue::from_bytes(header.as_bytes()).expect("it has no control character"));
+        reply
+            .headers_mut()
+            .append(WARNING, HeaderValue::from_bytes(header.as_bytes()).expect("it has no control character"));
     }
 }

@@ -113,9 +113,12 @@ impl<'a> Route<'a> {
             Method::DELETE => Verb::Delete,
             _ => Verb::Other,
         };
-        if let (true, Verb::List | Verb::Watch, Some(text)) = (is_collection, route.verb, route.query.get("fieldSelector")) {
+        if let (true, Verb::List | Verb::Watch, Some(text)) =
+            (is_collection, route.verb, route.query.get("fieldSelector"))
+        {
             let selector = FieldSelector::parse(text).unwrap_or_default();
-            route.selected_name = selector.required("metadata.name").filter(|name| PATH_SEGMENT.accepts(name)).unwrap_or("").into();
+            route.selected_name =
+                selector.required("metadata.name").filter(|name| PATH_SEGMENT.accepts(name)).unwrap_or("").into();
         }
         route
     }
@@ -137,7 +140,9 @@ impl<'a> Route<'a> {
             _ => (false, rest),
         };
         let (namespace, rest) = match rest {
-            ["namespaces", namespace, rest @ ..] if !matches!(rest, [] | ["status" | "finalize", ..]) => (*namespace, rest),
+            ["namespaces", namespace, rest @ ..] if !matches!(rest, [] | ["status" | "finalize", ..]) => {
+                (*namespace, rest)
+            }
             _ => ("", rest),
         };
         let part = |index| rest.get(index).copied().unwrap_or("").into();
@@ -157,7 +162,11 @@ impl<'a> Route<'a> {
             version: &self.version,
             resource: &self.resource,
             subresource: &self.subresource,
-            namespace: if self.resource == "namespaces" && self.namespace.is_empty() { &self.name } else { &self.namespace },
+            namespace: if self.resource == "namespaces" && self.namespace.is_empty() {
+                &self.name
+            } else {
+                &self.namespace
+            },
             name: if self.name.is_empty() { &self.selected_name } else { &self.name },
             field_selector: self.query.get("fieldSelector").filter(|_| self.name.is_empty()).unwrap_or(""),
             path: &self.path,
@@ -177,7 +186,10 @@ mod tests {
             ("GET /api/v1/watch/namespaces/a/pods/b", "watch /pods/ in a named b"),
             ("GET /api/v1/namespaces/a/pods/b?watch=1", "get /pods/ in a named b"),
             ("PUT /api/v1/namespaces/a/finalize", "update /namespaces/finalize in a named a"),
-            ("DELETE /apis/apps/v1/namespaces/a/deployments?fieldSelector=metadata.name%3Db", "deletecollection apps/deployments/ in a named "),
+            (
+                "DELETE /apis/apps/v1/namespaces/a/deployments?fieldSelector=metadata.name%3Db",
+                "deletecollection apps/deployments/ in a named ",
+            ),
             ("PATCH /apis/apps/v1/namespaces/a/deployments/b%2Fscale", "patch apps/deployments/scale in a named b"),
             ("GET /api/v1/namespaces//secrets", "get // in  named "),
             ("POST /apis/apps/v1", "post // in  named "),

@@ -36,7 +36,8 @@ impl Router {
         let (head, body) = request.into_parts();
         let route = Route::new(&head);
         let answered = tokio::time::timeout(REQUEST_TIMEOUT, self.answer(&head, &route, body, peer)).await;
-        let outcome = answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
+        let outcome =
+            answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
         let reply = outcome.unwrap_or_else(|status| reply::failure(&head.headers, &status));
         self.observe(&route, &reply, started);
         reply
@@ -68,9 +69,11 @@ impl Router {
     fn observe(&self, route: &Route<'_>, reply: &Reply, started: Instant) {
         let catalog = self.api.catalog();
         let resource = catalog.find(&route.group, &route.version, &route.resource);
-        let known = resource.is_some_and(|it| route.subresource.is_empty() || it.subresource(&route.subresource).is_some());
+        let known =
+            resource.is_some_and(|it| route.subresource.is_empty() || it.subresource(&route.subresource).is_some());
         let [group, version, resource, subresource] =
-            [&route.group, &route.version, &route.resource, &route.subresource].map(|part| if known { part } else { "" });
+            [&route.group, &route.version, &route.resource, &route.subresource]
+                .map(|part| if known { part } else { "" });
         let scope = match route.verb {
             _ if !known => "",
             Verb::Create => "resource",

@@ -93,7 +93,11 @@ impl Request<'_> {
     /// The 403 that refuses it.
     pub fn forbid(&self, object: &Value, why: impl Display) -> Status {
         let names = [self.target.name.as_str(), object.name(), object.at("metadata.generateName").str()];
-        Status::forbidden(&self.target.resource.name, names.into_iter().find(|name| !name.is_empty()).unwrap_or(""), why)
+        Status::forbidden(
+            &self.target.resource.name,
+            names.into_iter().find(|name| !name.is_empty()).unwrap_or(""),
+            why,
+        )
     }
 }
 

@@ -34,7 +34,8 @@ impl Attributes<'_> {
     pub fn refusal(&self, user: &User) -> Status {
         let mut why = format!("User {:?} cannot {} ", user.name, self.verb);
         let slash = if self.subresource.is_empty() { "" } else { "/" };
-        let resource = format!("resource {:?} in API group {:?}", [self.resource, slash, self.subresource].concat(), self.group);
+        let resource =
+            format!("resource {:?} in API group {:?}", [self.resource, slash, self.subresource].concat(), self.group);
         match (self.resource, self.namespace) {
             ("", _) => write!(why, "path {:?}", self.path),
             (_, "") => write!(why, "{resource} at the cluster scope"),
@@ -48,7 +49,8 @@ impl Attributes<'_> {
 impl Api {
     /// Succeeds if the user may do this.
     pub fn authorize(&self, user: &User, asked: &Attributes<'_>) -> Result<()> {
-        let public = asked.verb == "get" && ["/healthz", "/livez", "/readyz", "/version", "/version/"].contains(&asked.path);
+        let public =
+            asked.verb == "get" && ["/healthz", "/livez", "/readyz", "/version", "/version/"].contains(&asked.path);
         if public || user.is_in(User::MASTERS) { Ok(()) } else { Err(asked.refusal(user)) }
     }
 }

@@ -43,7 +43,13 @@ impl Form {
     pub fn meta(api_version: &str, kind: &str) -> Self {
         let shape = schema::builtin(&format!("io.k8s.apimachinery.pkg.apis.meta.v1.{kind}")).unwrap_or(Shape::Any);
         let version = GroupVersion::parse(api_version).unwrap_or_default();
-        Self { version, api_version: api_version.into(), kind: kind.into(), shape, strategy: StrategyRef::Static(&Plain) }
+        Self {
+            version,
+            api_version: api_version.into(),
+            kind: kind.into(),
+            shape,
+            strategy: StrategyRef::Static(&Plain),
+        }
     }
 
     /// Whether the kind is in the type table, and so has protobuf and strategic merge patches.
@@ -56,8 +62,10 @@ fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: &Cancellati
     let name = GroupResource::new(facts.group, facts.plural);
     let form = Form::builtin(facts.group, facts.version, facts.kind);
     let strategy = roadstead_kinds::strategy(facts.group, facts.version, facts.kind);
-    let view = strategy.and_then(Strategy::view).map(|view| (view, Form::builtin(view.group, view.version, facts.kind)));
-    let stored_as = GroupResource::new(view.as_ref().map_or(facts.group, |(view, _)| view.group), facts.plural).to_string();
+    let view =
+        strategy.and_then(Strategy::view).map(|view| (view, Form::builtin(view.group, view.version, facts.kind)));
+    let stored_as =
+        GroupResource::new(view.as_ref().map_or(facts.group, |(view, _)| view.group), facts.plural).to_string();
     let role = match action::find(&name, "") {
         Some(action) => Role::Action(action),
         None if strategy.is_some() && facts.verbs.contains(&"watch") => Role::Whole,

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use roadstead_model::Str;
 
-pub(crate) use resource::{Role, Siblings};
 pub use resource::{Form, Resource, StrategyRef, Subresource};
+pub(crate) use resource::{Role, Siblings};
 pub use runtime_config::RuntimeConfig;
 
 /// An immutable set of resources. A change makes a new one, so a request never sees half of it.

@@ -62,7 +62,9 @@ impl RuntimeConfig {
                     in_group(group).next().is_some()
                 }
                 [group, version] => in_group(group).any(|facts| facts.version == version),
-                [group, version, plural] => in_group(group).any(|facts| (facts.version, facts.plural) == (version, plural)),
+                [group, version, plural] => {
+                    in_group(group).any(|facts| (facts.version, facts.plural) == (version, plural))
+                }
                 _ => false,
             };
             if !names_something {

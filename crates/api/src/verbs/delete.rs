@@ -99,7 +99,11 @@ impl Api {
                 }
             }
         };
-        stream::iter(0..page.records.len()).map(delete_one).buffer_unordered(COLLECTION_CONCURRENCY).try_collect::<()>().await?;
+        stream::iter(0..page.records.len())
+            .map(delete_one)
+            .buffer_unordered(COLLECTION_CONCURRENCY)
+            .try_collect::<()>()
+            .await?;
         Ok(page)
     }
 }
@@ -144,7 +148,8 @@ impl Attempt<'_> {
             Answer::ok(Object::Stored(Record::new(record.key().clone(), revision, record.payload().clone())))
         } else {
             let group = (!resource.name.group.is_empty()).then_some(&resource.name.group);
-            let details = value!({"name": old.name(), "group": group, "kind": &resource.name.resource, "uid": old.uid()});
+            let details =
+                value!({"name": old.name(), "group": group, "kind": &resource.name.resource, "uid": old.uid()});
             Answer::success(200, value!({"details": details}))
         }))
     }
@@ -182,7 +187,8 @@ fn mark(strategy: &dyn Strategy, object: &mut Value, options: &DeleteOptions, no
         return Fate::Stays;
     }
 
-    let after = |start: Timestamp, seconds| start.checked_add(SignedDuration::from_secs(seconds)).unwrap_or(Timestamp::MAX);
+    let after =
+        |start: Timestamp, seconds| start.checked_add(SignedDuration::from_secs(seconds)).unwrap_or(Timestamp::MAX);
     let grace = match (was_deleting, requested) {
         (false, _) => strategy.grace_period(object, requested).map(|seconds| (seconds, after(now, seconds))),
         (true, Some(seconds)) if running_grace > 0 => {
@@ -195,7 +201,8 @@ fn mark(strategy: &dyn Strategy, object: &mut Value, options: &DeleteOptions, no
     if grace.is_none() && finalizers == 0 {
         return Fate::Goes;
     }
-    let (seconds, deadline) = grace.unwrap_or_else(|| (0, object.at(DEADLINE).time().map_or(now, |then| then.min(now))));
+    let (seconds, deadline) =
+        grace.unwrap_or_else(|| (0, object.at(DEADLINE).time().map_or(now, |then| then.min(now))));
     object.set(GRACE, seconds);
     object.set(DEADLINE, deadline);
     if !was_deleting && object.generation() > 0 {

@@ -32,7 +32,9 @@ impl Filter {
         if let Some(namespace) = namespace.or(fields.required("metadata.namespace")) {
             scope = scope.in_namespace(namespace);
         }
-        if let Some(name) = Some(target.name.as_str()).filter(|name| !name.is_empty()).or(fields.required("metadata.name")) {
+        if let Some(name) =
+            Some(target.name.as_str()).filter(|name| !name.is_empty()).or(fields.required("metadata.name"))
+        {
             scope = scope.named(name);
         } else if let Some(node) = fields.required("spec.nodeName").filter(|node| !node.is_empty()) {
             scope = scope.with_field("spec.nodeName", node);

@@ -34,7 +34,10 @@ pub(super) fn fit(call: &Call, target: &Target, document: Parsed) -> Result<Valu
     let unknown = schema::conform(&form.shape, &mut object).map_err(|error| Unfit(error.to_string()))?;
     for (field, expected) in [("apiVersion", &form.api_version), ("kind", &form.kind)] {
         if !["", expected].contains(&object[field].str()) {
-            return Err(Unfit(format!("the {field} in the data ({}) does not match the expected {expected}", object[field])));
+            return Err(Unfit(format!(
+                "the {field} in the data ({}) does not match the expected {expected}",
+                object[field]
+            )));
         }
     }
     report_strays(call, &duplicates, &unknown)?;
@@ -60,7 +63,9 @@ pub(super) fn report_strays(call: &Call, duplicates: &[String], unknown: &[Strin
 /// Gives the object the path's namespace, unless it names another.
 pub(super) fn place(target: &Target, object: &mut Value) -> Result<()> {
     if target.resource.namespaced && !["", target.namespace.as_str()].contains(&object.namespace()) {
-        return Err(Status::bad_request("the namespace of the provided object does not match the namespace sent on the request"));
+        return Err(Status::bad_request(
+            "the namespace of the provided object does not match the namespace sent on the request",
+        ));
     }
     object.set("metadata.namespace", target.resource.namespaced.then_some(&target.namespace));
     Ok(())
@@ -72,7 +77,9 @@ pub(super) fn check_name(target: &Target, object: &Value) -> Result<()> {
     if given == expected {
         return Ok(());
     }
-    Err(Status::bad_request(format_args!("the name of the object ({given}) does not match the name on the URL ({expected})")))
+    Err(Status::bad_request(format_args!(
+        "the name of the object ({given}) does not match the name on the URL ({expected})"
+    )))
 }
 
 /// Drops exact repeats among the owner references, with a warning.
@@ -82,7 +89,10 @@ pub(super) fn merge_repeated_owners(call: &Call, object: &mut Value) {
         object.entry("metadata.ownerReferences").make_array().retain(|owner| {
             let first = seen.insert(owner.to_string());
             if !first {
-                call.warn(format!(".metadata.ownerReferences contains duplicate entries; kept one for the uid {}", owner["uid"]));
+                call.warn(format!(
+                    ".metadata.ownerReferences contains duplicate entries; kept one for the uid {}",
+                    owner["uid"]
+                ));
             }
             first
         });

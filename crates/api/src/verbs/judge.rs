@@ -116,7 +116,9 @@ impl Attempt<'_> {
         }
         ownership::validate(metadata.field("managedFields"));
         let finalizers = metadata.field("finalizers");
-        for finalizer in finalizers.each().filter(|it| !it.str().contains('/') && !STANDARD_FINALIZERS.contains(&it.str())) {
+        for finalizer in
+            finalizers.each().filter(|it| !it.str().contains('/') && !STANDARD_FINALIZERS.contains(&it.str()))
+        {
             if traits.strict_finalizers {
                 finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified");
             } else if old.is_none_or(|old| old["finalizers"] != *finalizers) {
@@ -130,7 +132,8 @@ fn keep_all_but_status(object: &mut Value, old: &Value, ignored: &[&str]) {
     let is_written = |name: &str| name == "status" || name == "metadata";
     let fields = object.make_object();
     fields.retain(|name, field| is_written(name) || *field == old[name]);
-    let restored: Vec<_> = old.entries().iter().filter(|(name, _)| !is_written(name) && !fields.contains_key(name)).collect();
+    let restored: Vec<_> =
+        old.entries().iter().filter(|(name, _)| !is_written(name) && !fields.contains_key(name)).collect();
     fields.extend(restored);
     // Ignoring all of `metadata` is about ownership only: Kubernetes still lets such a write change some of it.
     for path in ignored.iter().filter(|path| path.contains('.')) {

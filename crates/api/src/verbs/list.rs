@@ -58,8 +58,13 @@ impl ListOptions {
     /// Refuses the combinations that break a rule: each is a parameter, whether it is broken, and why that is wrong.
     pub(super) fn forbid(rules: &[(&str, bool, &str)]) -> Result<()> {
         let broken = rules.iter().filter(|(_, broken, _)| *broken);
-        let faults: Vec<_> = broken.map(|(parameter, _, why)| Fault::new(FaultReason::Forbidden, parameter, why)).collect();
-        if faults.is_empty() { Ok(()) } else { Err(Status::invalid(&GroupKind::new("meta.k8s.io", "ListOptions"), "", &faults)) }
+        let faults: Vec<_> =
+            broken.map(|(parameter, _, why)| Fault::new(FaultReason::Forbidden, parameter, why)).collect();
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(Status::invalid(&GroupKind::new("meta.k8s.io", "ListOptions"), "", &faults))
+        }
     }
 
     fn check_for_list(&self) -> Result<()> {
@@ -92,14 +97,16 @@ impl Api {
         let mut scan = snapshot.scan(filter.scope(), after.as_ref());
         // Version 0 asks Kubernetes for its cache, which returns everything at once; informers count on one round trip.
         let limit = options.limit.filter(|_| token.is_some() || options.revision != Some(Revision(0)));
-        let records: Vec<_> = scan.by_ref().filter(|record| filter.matches(record)).take(limit.unwrap_or(usize::MAX)).collect();
+        let records: Vec<_> =
+            scan.by_ref().filter(|record| filter.matches(record)).take(limit.unwrap_or(usize::MAX)).collect();
 
         let mut page = Page { revision: snapshot.revision(), records, token: None, remaining: None };
         if let (Some(last), Some(_)) = (page.records.last(), limit.and_then(|_| scan.next())) {
             let known = token.and_then(|token| token.remaining?.checked_sub(page.records.len()));
             page.remaining = filter.is_everything().then(|| known.unwrap_or_else(|| 1 + scan.count()));
             let Key { namespace, name, .. } = last.key().clone();
-            page.token = Some(PageToken { revision: Some(page.revision), namespace, name, remaining: page.remaining }.encode());
+            page.token =
+                Some(PageToken { revision: Some(page.revision), namespace, name, remaining: page.remaining }.encode());
         }
         Ok(page)
     }

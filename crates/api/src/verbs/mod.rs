@@ -17,8 +17,8 @@ mod watch;
 
 use std::time::Duration;
 
-use roadstead_model::{Status, Value};
 use roadstead_model::time::Timestamp;
+use roadstead_model::{Status, Value};
 use roadstead_store::{CommitError, Expect, Key, Payload, Record, Revision, Snapshot, StoreError, Txn};
 
 pub use delete::{DeleteOptions, Propagation};
@@ -44,7 +44,9 @@ impl Api {
         let snapshot = self.reach(not_before).await?;
         match target.role() {
             Role::Unimplemented if target.subresource.is_some() => Err(target.unimplemented()),
-            Role::Scale => Ok(Object::Made(scale::view(target, &target.resource.read(target.stored(&snapshot)?).await?)?)),
+            Role::Scale => {
+                Ok(Object::Made(scale::view(target, &target.resource.read(target.stored(&snapshot)?).await?)?))
+            }
             _ => Ok(Object::Stored(target.stored(&snapshot)?.clone())),
         }
     }
@@ -94,12 +96,7 @@ impl<'a> Attempt<'a> {
         Request { api: self.api, call: self.call, target: self.target, operation, old, snapshot: self.snapshot }
     }
 
-    fn stage_effects(
-        &self,
-        object: Option<&mut Value>,
-        old: Option<&Value>,
-        txn: &mut Txn,
-    ) -> Result<()> {
+    fn stage_effects(&self, object: Option<&mut Value>, old: Option<&Value>, txn: &mut Txn) -> Result<()> {
         let change = Change { snapshot: self.snapshot, object, old, dry_run: self.call.dry_run };
         self.target.resource.effects.map_or(Ok(()), |effects| effects.stage(self.api, change, txn))
     }

@@ -3,9 +3,9 @@
 use roadstead_model::json::Parsed;
 use roadstead_model::{Fault, FaultReason, GroupKind, Status, Value, patch};
 
+use super::Attempt;
 use super::intake::{self, Unfit};
 use super::update::Edit;
-use super::Attempt;
 use crate::{Answer, Api, Call, Result, Target};
 
 /// The kinds of patch.
@@ -28,10 +28,17 @@ impl Api {
     /// Patches an object, or the part of it that the subresource covers. An apply may create it.
     pub async fn patch(&self, call: &Call, target: &Target, patch: Patch, document: Parsed) -> Result<Answer> {
         if let Err(Unfit(why)) = intake::report_strays(call, &document.duplicates, &[]) {
-            return Err(if matches!(patch, Patch::Apply { .. }) { Status::bad_request(why) } else { bad_patch(Unfit(why)) });
+            return Err(if matches!(patch, Patch::Apply { .. }) {
+                Status::bad_request(why)
+            } else {
+                bad_patch(Unfit(why))
+            });
         }
         if patch != Patch::Json && document.value.as_object().is_none() {
-            return Err(Status::bad_request(format_args!("the patch must be an object, not {}", document.value.type_name())));
+            return Err(Status::bad_request(format_args!(
+                "the patch must be an object, not {}",
+                document.value.type_name()
+            )));
         }
         self.edit(call, target, &Edit::Patch(patch, document)).await
     }

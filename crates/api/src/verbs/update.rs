@@ -130,7 +130,9 @@ impl Attempt<'_> {
         let (resource, name) = (&self.target.resource, &self.target.name);
         let given = match object.resource_version() {
             "" => Revision(0),
-            text => text.parse().map_err(|_| Status::new(500, "", format!("the resourceVersion {text:?} is no number")))?,
+            text => {
+                text.parse().map_err(|_| Status::new(500, "", format!("the resourceVersion {text:?} is no number")))?
+            }
         };
         if given == Revision(0) && !resource.stored_form().strategy.traits().unconditional_update {
             let fault = Fault::new(FaultReason::Invalid, "metadata.resourceVersion", "must be specified for an update");

@@ -128,7 +128,9 @@ impl Api {
             (asked, _) => {
                 let snapshot = self.reach(options.revision).await?;
                 let revision = snapshot.revision();
-                let closing = asked.filter(|_| options.bookmarks).map(|_| Notice::Bookmark { revision, ends_initial_events: true });
+                let closing = asked
+                    .filter(|_| options.bookmarks)
+                    .map(|_| Notice::Bookmark { revision, ends_initial_events: true });
                 Ok(Stage::Initial { existing: snapshot.scan(filter.scope(), None), closing, then: follow(revision)? })
             }
         }
@@ -165,8 +167,14 @@ impl Watcher {
     fn leave_stage(&mut self) -> Option<Vec<Notice>> {
         match std::mem::replace(&mut self.stage, Stage::Ended) {
             Stage::Initial { mut existing, closing, then } => {
-                let added = |record: Record| Notice::Object { kind: NoticeKind::Added, revision: record.revision(), record, shared: None };
-                let batch: Vec<_> = existing.by_ref().filter(|it| self.filter.matches(it)).take(INITIAL_BATCH).map(added).collect();
+                let added = |record: Record| Notice::Object {
+                    kind: NoticeKind::Added,
+                    revision: record.revision(),
+                    record,
+                    shared: None,
+                };
+                let batch: Vec<_> =
+                    existing.by_ref().filter(|it| self.filter.matches(it)).take(INITIAL_BATCH).map(added).collect();
                 if batch.is_empty() {
                     self.stage = Stage::Following(then);
                     return Some(closing.into_iter().collect());
@@ -187,7 +195,8 @@ fn next_alarm(deadline: Instant, bookmarks: bool) -> Instant {
 }
 
 fn notice(filter: &Filter, event: Arc<Event>) -> Option<Notice> {
-    let selected = |record: &Option<Record>| record.clone().filter(|it| filter.scope().matches(it) && filter.matches(it));
+    let selected =
+        |record: &Option<Record>| record.clone().filter(|it| filter.scope().matches(it) && filter.matches(it));
     let (kind, record, is_own) = match (selected(&event.previous), selected(&event.current)) {
         (None, None) => return None,
         (None, Some(current)) => (NoticeKind::Added, current, true),

@@ -1,6 +1,5 @@
 //! What is served, what is admitted, and what acts on it.
 
-use anyhow::anyhow;
 use clap::Args;
 use roadstead_server::Config;
 
@@ -32,8 +31,7 @@ pub struct ApiFlags {
 
 impl ApiFlags {
     pub fn apply(self, config: &mut Config) -> anyhow::Result<()> {
-        let runtime_config = items(self.runtime_config).join(",").parse();
-        config.api.runtime_config = runtime_config.map_err(|error| anyhow!("--runtime-config: {error}"))?;
+        config.api.runtime_config = items(self.runtime_config).join(",").parse()?;
         config.api.enable_admission_plugins = items(self.enable_admission_plugins);
         config.api.disable_admission_plugins = items(self.disable_admission_plugins);
         config.api.allow_privileged = self.allow_privileged;

@@ -89,9 +89,7 @@ pub(super) fn aggregated(groups: &[Group<'_>], core: bool) -> Value {
         let resources: Value = resources.iter().copied().map(aggregated_resource).collect();
         value!({"version": &version.version, "resources": resources, "freshness": "Current"})
     };
-    let group = |group: &Group<'_>| {
-        value!({"metadata": {"name": (!core).then_some(group.name)}, "versions": group.versions.iter().map(version).collect::<Value>()})
-    };
+    let group = |group: &Group<'_>| value!({"metadata": {"name": (!core).then_some(group.name)}, "versions": group.versions.iter().map(version).collect::<Value>()});
     let items: Value = groups.iter().filter(|group| group.name.is_empty() == core).map(group).collect();
     value!({"kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2", "metadata": {}, "items": items})
 }

@@ -66,7 +66,11 @@ impl Documents {
                 let document = small_document(head, &catalog, &segments).ok_or_else(Status::no_route)?;
                 let encoding = media::accepted(&head.headers).iter().find_map(Clause::encoding);
                 let encoding = encoding.filter(|_| document.has("kind")).unwrap_or(Encoding::Json);
-                reply::new(200, encoding.media_type(), encoding.encode(&Form::meta("v1", document["kind"].str()), &document))
+                reply::new(
+                    200,
+                    encoding.media_type(),
+                    encoding.encode(&Form::meta("v1", document["kind"].str()), &document),
+                )
             }
         };
         Ok(finish(&head.headers, &route.query, reply))
@@ -106,7 +110,8 @@ fn large_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<
     match *segments {
         [root @ ("api" | "apis")] => {
             let is_aggregated = |clause: &Clause<'_>| {
-                ["g", "v", "as"].map(|name| clause.parameter(name)) == ["apidiscovery.k8s.io", "v2", "APIGroupDiscoveryList"].map(Some)
+                ["g", "v", "as"].map(|name| clause.parameter(name))
+                    == ["apidiscovery.k8s.io", "v2", "APIGroupDiscoveryList"].map(Some)
             };
             let mut usable = accepted.iter().filter(|clause| clause.encoding() == Some(Encoding::Json));
             let best = usable.find(|clause| is_aggregated(clause) || clause.parameter("as").is_none())?;

@@ -85,7 +85,9 @@ pub(super) fn patch_type(headers: &HeaderMap, query: &Query<'_>, form: &Form) ->
 
 pub(super) fn decode_patch(patch: Patch, bytes: &[u8]) -> Result<Parsed> {
     match patch {
-        Patch::Apply { .. } => yaml::parse(bytes).map_err(|why| Status::bad_request(format_args!("error decoding YAML: {why}"))),
+        Patch::Apply { .. } => {
+            yaml::parse(bytes).map_err(|why| Status::bad_request(format_args!("error decoding YAML: {why}")))
+        }
         _ => json::parse(bytes).map_err(|why| Status::bad_request(format_args!("error decoding patch: {why}"))),
     }
 }

@@ -17,8 +17,7 @@ const MAX_KEPT_BYTES: usize = 8 * 1024 * 1024;
 
 pub(super) async fn reply(presenter: Presenter, page: Page) -> Result<Reply> {
     let media_type = presenter.encoding.media_type();
-    let metadata =
-        value!({"resourceVersion": page.revision.to_string(), "continue": page.token, "remainingItemCount": page.remaining});
+    let metadata = value!({"resourceVersion": page.revision.to_string(), "continue": page.token, "remainingItemCount": page.remaining});
     let mut pieces = Pieces { presenter, records: page.records, sent: 0, now: Timestamp::now() };
     let mut first = pieces.start(metadata).await?;
     if pieces.is_done() {
@@ -60,7 +59,8 @@ impl Pieces {
             View::Table(..) => ("Table".into(), "rows", Some(presenter.columns())),
         };
         let api_version = presenter.form().api_version.clone();
-        let head = value!({"kind": &kind, "apiVersion": &api_version, "metadata": metadata, "columnDefinitions": columns});
+        let head =
+            value!({"kind": &kind, "apiVersion": &api_version, "metadata": metadata, "columnDefinitions": columns});
         let mut out = Vec::new();
         match presenter.encoding {
             Encoding::Json => {

@@ -37,7 +37,11 @@ pub(crate) async fn handle(
         Verb::List => list::reply(presenter, api.list(&target, &options::list(query)?).await?).await?,
         Verb::Watch => {
             let watcher = api.watch(&target, &options::list(query)?).await?;
-            return Ok(watch::reply(presenter, watcher, metrics.watching(&route.group, &route.version, &route.resource)));
+            return Ok(watch::reply(
+                presenter,
+                watcher,
+                metrics.watching(&route.group, &route.version, &route.resource),
+            ));
         }
         // Boxed, so that a read does not pay for moving the much larger state of a write.
         _ => Box::pin(write(api, call, &target, presenter, head, route, body)).await?,

@@ -17,12 +17,15 @@ use crate::route::{Query, Route, Verb};
 const MAX_MANAGER_BYTES: usize = 128;
 
 pub(super) fn revision(query: &Query<'_>) -> Result<Option<Revision>> {
-    let read = |text: &str| text.parse().map_err(|_| Status::bad_request(format_args!("invalid resource version: {text:?}")));
+    let read =
+        |text: &str| text.parse().map_err(|_| Status::bad_request(format_args!("invalid resource version: {text:?}")));
     query.get("resourceVersion").map(read).transpose()
 }
 
 fn integer(query: &Query<'_>, name: &str) -> Result<Option<i64>> {
-    let read = |text: &str| text.parse().map_err(|_| Status::bad_request(format_args!("{name} must be an integer, not {text:?}")));
+    let read = |text: &str| {
+        text.parse().map_err(|_| Status::bad_request(format_args!("{name} must be an integer, not {text:?}")))
+    };
     query.get(name).map(read).transpose()
 }
 
@@ -44,7 +47,8 @@ pub(super) fn list(query: &Query<'_>) -> Result<ListOptions> {
         labels: Selector::parse(query.get("labelSelector").unwrap_or("")).map_err(Status::bad_request)?,
         fields: FieldSelector::parse(query.get("fieldSelector").unwrap_or("")).map_err(Status::bad_request)?,
         revision: revision(query)?,
-        version_match: matching.map(|how| if how == "Exact" { VersionMatch::Exact } else { VersionMatch::NotOlderThan }),
+        version_match: matching
+            .map(|how| if how == "Exact" { VersionMatch::Exact } else { VersionMatch::NotOlderThan }),
         limit: positive("limit")?.and_then(|limit| limit.try_into().ok()),
         token: query.get("continue").map(str::to_owned),
         send_initial_events: query.flag("sendInitialEvents"),
@@ -117,7 +121,8 @@ pub(super) fn delete(call: &mut Call, headers: &HeaderMap, query: &Query<'_>, by
         }),
         _ => body::decode(body::encoding(headers)?, bytes, &FORM)?.value,
     };
-    schema::conform(&FORM.shape, &mut options).map_err(|why| Status::bad_request(format_args!("invalid DeleteOptions: {why}")))?;
+    schema::conform(&FORM.shape, &mut options)
+        .map_err(|why| Status::bad_request(format_args!("invalid DeleteOptions: {why}")))?;
     if !["", "DeleteOptions"].contains(&options["kind"].str()) {
         return Err(Status::bad_request("the body of a delete must be DeleteOptions"));
     }

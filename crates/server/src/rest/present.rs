@@ -20,8 +20,10 @@ pub(super) struct MetaForms {
 }
 
 static META_FORMS: LazyLock<[MetaForms; 2]> = LazyLock::new(|| {
-    ["meta.k8s.io/v1", "meta.k8s.io/v1beta1"]
-        .map(|version| MetaForms { metadata: Form::meta(version, "PartialObjectMetadata"), table: Form::meta(version, "Table") })
+    ["meta.k8s.io/v1", "meta.k8s.io/v1beta1"].map(|version| MetaForms {
+        metadata: Form::meta(version, "PartialObjectMetadata"),
+        table: Form::meta(version, "Table"),
+    })
 });
 
 #[derive(Clone, Copy)]
@@ -97,7 +99,9 @@ impl Presenter {
             Object::Made(status) if status["kind"] == "Status" && status["apiVersion"] == "v1" => {
                 self.encoding.encode(&STATUS, &status)
             }
-            other => self.encoding.encode(self.form(), &self.single(other.into_value(&self.target.resource).await?, true)),
+            other => {
+                self.encoding.encode(self.form(), &self.single(other.into_value(&self.target.resource).await?, true))
+            }
         };
         Ok(reply::new(code, self.encoding.media_type(), bytes))
     }

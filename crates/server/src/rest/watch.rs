@@ -63,7 +63,13 @@ async fn write(presenter: &Presenter, notice: Notice, is_first: &mut bool, out: 
     let (kind, record, revision, shared) = match notice {
         Notice::Object { kind, record, revision, shared } => (kind, record, revision, shared),
         Notice::Bookmark { revision, ends_initial_events } => {
-            frame(presenter.encoding, "BOOKMARK", presenter.form(), &bookmark(presenter, revision, ends_initial_events), out);
+            frame(
+                presenter.encoding,
+                "BOOKMARK",
+                presenter.form(),
+                &bookmark(presenter, revision, ends_initial_events),
+                out,
+            );
             return Ok(());
         }
         Notice::Error(status) => return Err(status),
