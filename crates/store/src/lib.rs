@@ -14,6 +14,8 @@ mod record;
 mod scope;
 mod snapshot;
 mod store;
+#[cfg(test)]
+mod tests;
 mod txn;
 mod watch;
 

@@ -89,6 +89,11 @@ impl State {
         Self { collections: collections.unwrap_or_default(), ..self.clone() }
     }
 
+    /// Adds a record that was there when the store was opened.
+    pub fn load(&mut self, record: &Record) {
+        self.replace(None, Some(record), self.opened_at);
+    }
+
     /// Puts or deletes a record, and tells what that changed.
     pub fn write(&mut self, revision: Revision, key: Key, payload: Option<Payload>) -> Option<Change> {
         let previous = self.get(&key).cloned();

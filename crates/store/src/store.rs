@@ -1,12 +1,13 @@
 //! The handle that the rest of the server holds.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::{Backend, Memory};
+use crate::backend::{Backend, Memory, embedded};
 use crate::hub::Hub;
 use crate::snapshot::State;
-use crate::{CommitError, Revision, RevisionError, Scope, Snapshot, StoreError, Txn, Watch};
+use crate::{CommitError, OpenError, Revision, RevisionError, Scope, Snapshot, StoreError, Txn, Watch};
 
 /// How a store is set up.
 #[derive(Clone, Debug)]
@@ -55,6 +56,13 @@ impl Store {
     pub fn in_memory(options: Options) -> Self {
         let hub = Hub::new(State::empty(Revision::FIRST, options.indexed_fields.as_slice().into()), &options);
         Self::new(Memory::new(hub.clone()), hub)
+    }
+
+    /// The durable store in a directory, which is created if need be and may hold other files.
+    ///
+    /// Blocks while it reads and verifies every record. History starts at the revision that it finds.
+    pub fn open(dir: &Path, options: Options) -> Result<Self, OpenError> {
+        embedded::open(dir, &options, |file| Arc::new(file))
     }
 
     pub(crate) fn new(backend: impl Backend + 'static, hub: Arc<Hub>) -> Self {

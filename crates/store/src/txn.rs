@@ -71,6 +71,10 @@ impl Txn {
     pub fn is_empty(&self) -> bool {
         self.conditions.is_empty() && self.writes.is_empty()
     }
+
+    pub(crate) fn payload_bytes(&self) -> usize {
+        self.writes.iter().flat_map(|(_, payload)| payload).map(|payload| payload.as_bytes().len()).sum()
+    }
 }
 
 /// The next state of the store while a back end works on it, and the changes that lead there.

@@ -1,5 +1,6 @@
 //! Where writes are ordered and kept.
 
+pub(crate) mod embedded;
 mod memory;
 
 use futures_util::future::BoxFuture;

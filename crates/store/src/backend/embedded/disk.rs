@@ -1,0 +1,221 @@
+//! The durable copy of the store: opening it, saving to it, and getting it back after a failure.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use redb::backends::FileBackend;
+use redb::{BackendError, Database, StorageBackend, StorageError};
+
+use super::directory::{DATABASE, Directory};
+use super::gate::Gate;
+use super::{Fault, tables};
+use crate::record::Change;
+use crate::snapshot::State;
+use crate::{Options, Revision, StoreError};
+
+/// Reads never go to redb, so its cache only has to hold the upper levels of the tree and one batch.
+const CACHE_BYTES: usize = 4 << 20;
+/// redb's header fits the first sector of its file. It names the roots of the last commit.
+const HEADER_BYTES: usize = 512;
+/// Reopening reads the whole file, so the next one waits this many times as long as the last one took.
+const REOPEN_PAUSE: u32 = 4;
+
+pub(super) struct Disk {
+    /// None after a failure, because redb then refuses all work until it is opened again.
+    session: Option<Session>,
+    storage: Arc<dyn StorageBackend>,
+    fsync: bool,
+    /// The last revision that was saved, and redb's header as of then.
+    revision: Revision,
+    header: [u8; HEADER_BYTES],
+    failure: String,
+    reopen_from: Instant,
+    /// Declared last, so that the lock outlasts the database.
+    directory: Directory,
+}
+
+impl Disk {
+    pub fn open(
+        dir: &Path,
+        options: &Options,
+        storage: impl FnOnce(FileBackend) -> Arc<dyn StorageBackend>,
+    ) -> Result<(Self, State), Fault> {
+        let mut directory = Directory::lock(dir, options.fsync)?;
+        let acknowledged = directory.acknowledged()?;
+        let empty = |revision| State::empty(revision, options.indexed_fields.as_slice().into());
+
+        let (storage, (session, state)) = match directory.database()? {
+            Some(file) => {
+                let storage = storage(FileBackend::new(file));
+                let opened = Session::resume(&storage, options.fsync, acknowledged, |database, revision| {
+                    let mut state = empty(revision);
+                    tables::load(database, |record| state.load(&record))?;
+                    Ok(state)
+                })?;
+                (storage, opened)
+            }
+            None if acknowledged > Revision::FIRST => return Err(Fault::Damaged(format!("{DATABASE} is missing"))),
+            None => {
+                let storage = storage(FileBackend::new(directory.begin_database()?));
+                let opened = Session::start(&storage, options.fsync, |database| {
+                    tables::save(database, &[], Revision::FIRST).map_err(Fault::database)?;
+                    Ok(empty(Revision::FIRST))
+                })?;
+                directory.finish_database()?;
+                (storage, opened)
+            }
+        };
+
+        let mut disk = Self {
+            session: Some(session),
+            storage,
+            fsync: options.fsync,
+            revision: state.revision,
+            header: [0; HEADER_BYTES],
+            failure: String::new(),
+            reopen_from: Instant::now(),
+            directory,
+        };
+        disk.note_saved(state.revision)?;
+        Ok((disk, state))
+    }
+
+    /// Makes the changes durable, or takes back whatever of them reached the file.
+    pub fn save(&mut self, changes: &[Change], revision: Revision) -> Result<(), StoreError> {
+        let session = self.take_session()?;
+        let saved = without_panic(|| tables::save(&session.database, changes, revision).map_err(Fault::database));
+        let Err(fault) = saved.and_then(|()| self.note_saved(revision)) else {
+            self.session = Some(session);
+            return Ok(());
+        };
+        session.abandon();
+        self.failure = fault.to_string();
+        match self.rewind() {
+            Ok(()) => Err(StoreError::Unavailable(fault.to_string())),
+            Err(_) => Err(StoreError::UnknownOutcome(fault.to_string())),
+        }
+    }
+
+    /// Tries to get ready for writes again after a failure.
+    pub fn recover(&mut self) -> Result<(), StoreError> {
+        self.directory.probe().map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        self.session = Some(self.take_session()?);
+        Ok(())
+    }
+
+    fn take_session(&mut self) -> Result<Session, StoreError> {
+        if let Some(session) = self.session.take() {
+            return Ok(session);
+        }
+        let began = Instant::now();
+        if began >= self.reopen_from {
+            let reopened = self.reopen();
+            self.reopen_from = Instant::now() + began.elapsed() * REOPEN_PAUSE;
+            match reopened {
+                Ok(session) => return Ok(session),
+                Err(fault) => self.failure = fault.to_string(),
+            }
+        }
+        Err(StoreError::Unavailable(self.failure.clone()))
+    }
+
+    fn reopen(&mut self) -> Result<Session, Fault> {
+        self.rewind().map_err(storage_fault)?;
+        let (session, ()) = Session::resume(&self.storage, self.fsync, self.revision, |_, found| {
+            let unknown = || Fault::Damaged(format!("{DATABASE} holds revision {found}, which was never acknowledged"));
+            if found == self.revision { Ok(()) } else { Err(unknown()) }
+        })?;
+        self.note_saved(self.revision)?;
+        Ok(session)
+    }
+
+    fn note_saved(&mut self, revision: Revision) -> Result<(), Fault> {
+        let mut header = [0; HEADER_BYTES];
+        self.storage.read(0, &mut header).map_err(storage_fault)?;
+        self.directory.acknowledge(revision)?;
+        (self.revision, self.header) = (revision, header);
+        Ok(())
+    }
+
+    /// Goes back to the last saved commit, whose pages redb has left alone.
+    ///
+    /// After a failed sync the system may still serve pages that the disk never got. redb would find the failed commit
+    /// intact there, and build on it.
+    fn rewind(&self) -> Result<(), BackendError> {
+        self.storage.write(0, &self.header)?;
+        if self.fsync { self.storage.sync_data() } else { Ok(()) }
+    }
+}
+
+/// The database from one opening until it is closed or fails.
+struct Session {
+    database: Database,
+    gate: Gate,
+}
+
+impl Session {
+    /// Opens an existing database, verifying every page, if it has reached a revision and `accept` agrees.
+    fn resume<T>(
+        storage: &Arc<dyn StorageBackend>,
+        fsync: bool,
+        acknowledged: Revision,
+        accept: impl FnOnce(&Database, Revision) -> Result<T, Fault>,
+    ) -> Result<(Self, T), Fault> {
+        if storage.len().map_err(storage_fault)? == 0 {
+            return Err(Fault::Damaged(format!("{DATABASE} is empty")));
+        }
+        Self::start(storage, fsync, |database| {
+            let found = tables::revision(database)?;
+            if found < acknowledged {
+                let cause = format!("{DATABASE} ends at revision {found}, but {acknowledged} was acknowledged");
+                return Err(Fault::Damaged(cause));
+            }
+            let accepted = accept(database, found)?;
+            // A killed process may have left its last commit unsynced, and the new header vouches for that commit.
+            if fsync {
+                storage.sync_data().map_err(storage_fault)?;
+            }
+            Ok(accepted)
+        })
+    }
+
+    /// Opens or creates a database. Nothing is written to it unless `prepare` succeeds.
+    fn start<T>(
+        storage: &Arc<dyn StorageBackend>,
+        fsync: bool,
+        prepare: impl FnOnce(&Database) -> Result<T, Fault>,
+    ) -> Result<(Self, T), Fault> {
+        let gate = Gate::holding(storage.clone(), fsync);
+        let database = without_panic(|| {
+            let mut builder = Database::builder();
+            builder.set_cache_size(CACHE_BYTES).set_check_integrity_on_open(true);
+            builder.create_with_backend(gate.clone()).map_err(Fault::database)
+        })?;
+        let session = Self { database, gate };
+        let prepared = without_panic(|| prepare(&session.database));
+        match prepared.and_then(|prepared| session.gate.open().map(|()| prepared).map_err(storage_fault)) {
+            Ok(prepared) => Ok((session, prepared)),
+            Err(fault) => {
+                session.abandon();
+                Err(fault)
+            }
+        }
+    }
+
+    /// Lets go without the commit that redb makes on closing.
+    fn abandon(self) {
+        self.gate.shut();
+        catch_unwind(AssertUnwindSafe(|| drop(self))).ok();
+    }
+}
+
+fn storage_fault(error: BackendError) -> Fault {
+    Fault::database(StorageError::from(error))
+}
+
+/// redb trusts pages once it has verified them, and may panic on one that goes bad later.
+fn without_panic<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Fault::Damaged(format!("{DATABASE} is inconsistent"))))
+}

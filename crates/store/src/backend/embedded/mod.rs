@@ -1,0 +1,130 @@
+//! The back end that keeps the store in a directory, in redb, and commits in groups on a thread of its own.
+
+mod directory;
+mod disk;
+mod gate;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::future::ready;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use redb::StorageBackend;
+use redb::backends::FileBackend;
+use tokio::sync::oneshot;
+
+use self::disk::Disk;
+use self::writer::{Request, Writer};
+use super::Backend;
+use crate::hub::Hub;
+use crate::{CommitError, OpenError, Options, Revision, Store, StoreError, Txn};
+
+/// The version of everything that is on disk, payloads included.
+const FORMAT: u32 = 1;
+
+/// Opens the store in a directory. `storage` stands between the database and its file, where tests put faults.
+pub(crate) fn open(
+    dir: &Path,
+    options: &Options,
+    storage: impl FnOnce(FileBackend) -> Arc<dyn StorageBackend>,
+) -> Result<Store, OpenError> {
+    let start = || {
+        let (disk, state) = Disk::open(dir, options, storage)?;
+        let hub = Hub::new(state, options);
+        let health = Arc::new(Mutex::new(Ok(())));
+        let (requests, inbox) = mpsc::channel();
+        let writer = Writer::new(disk, hub.clone(), health.clone());
+        let thread = thread::Builder::new().name("store".to_owned()).spawn(move || writer.run(&inbox))?;
+        Ok(Store::new(Embedded { requests, health, thread: Some(thread) }, hub))
+    };
+    start().map_err(|fault: Fault| fault.in_directory(dir))
+}
+
+struct Embedded {
+    requests: mpsc::Sender<Request>,
+    health: Arc<Mutex<Result<(), StoreError>>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Backend for Embedded {
+    fn commit(&self, txn: Txn) -> BoxFuture<'_, Result<Revision, CommitError>> {
+        let (reply, outcome) = oneshot::channel();
+        // A writer that has stopped drops the request, and with it the reply.
+        self.requests.send(Request::Commit(txn, reply)).ok();
+        Box::pin(async {
+            outcome.await.unwrap_or_else(|_| Err(self.health().err().unwrap_or(StoreError::Closed).into()))
+        })
+    }
+
+    fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>> {
+        Box::pin(ready(Ok(())))
+    }
+
+    fn health(&self) -> Result<(), StoreError> {
+        self.health.lock().clone()
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        let (notice, closed) = oneshot::channel();
+        self.requests.send(Request::Close(notice)).ok();
+        Box::pin(async {
+            closed.await.ok();
+        })
+    }
+}
+
+impl Drop for Embedded {
+    /// Waits for the writer, so that the directory can be opened again at once.
+    fn drop(&mut self) {
+        drop(self.close());
+        // The writer can get here itself, by waking a task whose runtime is gone.
+        if let Some(thread) = self.thread.take().filter(|thread| thread.thread().id() != thread::current().id()) {
+            thread.join().ok();
+        }
+    }
+}
+
+/// What went wrong, wherever in the directory.
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("another server holds the directory")]
+    InUse,
+    #[error("{0}")]
+    Damaged(String),
+    #[error("the store has the unknown format {0}")]
+    NewerFormat(u32),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Fault {
+    fn in_directory(self, dir: &Path) -> OpenError {
+        let dir = dir.to_owned();
+        match self {
+            Self::InUse => OpenError::InUse(dir),
+            Self::Damaged(cause) => OpenError::Damaged { dir, cause },
+            Self::NewerFormat(found) => OpenError::NewerFormat { dir, found, supported: FORMAT },
+            Self::Io(cause) => OpenError::Io { dir, cause },
+        }
+    }
+
+    fn check_format(found: u32) -> Result<(), Self> {
+        if found > FORMAT { Err(Self::NewerFormat(found)) } else { Ok(()) }
+    }
+
+    /// Whatever redb reports is damage, unless the operating system is the cause.
+    fn database(error: impl Into<redb::Error>) -> Self {
+        use io::ErrorKind::{InvalidData, UnexpectedEof};
+        match error.into() {
+            redb::Error::Io(cause) if !matches!(cause.kind(), InvalidData | UnexpectedEof) => Self::Io(cause),
+            other => Self::Damaged(format!("{} is unreadable ({other})", directory::DATABASE)),
+        }
+    }
+}

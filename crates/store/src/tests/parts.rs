@@ -1,0 +1,92 @@
+//! What holds whatever the back end.
+
+use std::time::{Duration, Instant};
+
+use super::*;
+use crate::backend::Memory;
+use crate::history::History;
+use crate::hub::Hub;
+use crate::snapshot::State;
+
+fn empty_hub() -> std::sync::Arc<Hub> {
+    Hub::new(State::empty(Revision::FIRST, [].into()), &Options::default())
+}
+
+#[test]
+fn a_payload_gives_back_its_envelope() {
+    let long = "é".repeat(10_000);
+    let labels = [("a", ""), ("b", long.as_str()), ("c", "a")];
+    let fields = [("spec.nodeName", "n")];
+    let owners = ["o1", "o2"];
+    let (hidden, body) = (b"\xff".as_slice(), b"{}".as_slice());
+    let envelope = Envelope {
+        version: "v1",
+        uid: "u",
+        labels: &labels,
+        fields: &fields,
+        owners: &owners,
+        deleting: true,
+        hidden,
+        body,
+    };
+    let payload = Payload::from_bytes(envelope.encode().as_bytes()).unwrap();
+    assert_eq!((payload.version(), payload.uid(), payload.is_deleting()), ("v1", "u", true));
+    assert_eq!(payload.labels().collect::<Vec<_>>(), labels);
+    assert_eq!(payload.fields().collect::<Vec<_>>(), fields);
+    assert_eq!(payload.owners().collect::<Vec<_>>(), owners);
+    assert_eq!(["a", "c", "spec.nodeName"].map(|key| payload.label(key)), [Some(""), Some("a"), None]);
+    assert_eq!((payload.hidden(), payload.body()), (hidden, body));
+    assert_eq!(Record::new(key("pods/a/x"), Revision::FIRST, payload).body_bytes(), body);
+}
+
+#[test]
+fn a_payload_cut_before_its_body_is_refused() {
+    let payload = Envelope { version: "v1", labels: &[("a", "b")], ..Envelope::default() }.encode();
+    let bytes = payload.as_bytes();
+    assert!((0..bytes.len()).all(|length| Payload::from_bytes(&bytes[..length]).is_none()));
+}
+
+#[test]
+fn keys_sort_as_etcd_sorts_their_bytes() {
+    assert!(["nodes/z", "pods/a-b/x", "pods/a/x", "pods/a/x-y", "pods/ab/a"].map(key).is_sorted());
+}
+
+#[test]
+fn a_missing_field_is_empty_and_a_missing_label_is_not() {
+    let record = Record::new(key("pods/a/x"), Revision::FIRST, body(""));
+    assert!(pods().with_field("spec.nodeName", "").matches(&record));
+    assert!(!pods().with_label("app", "").matches(&record));
+}
+
+#[test]
+fn revisions_from_another_replica_may_leave_gaps() {
+    let hub = empty_hub();
+    let store = Store::new(Memory::new(hub.clone()), hub.clone());
+    let mut watch = store.watch(pods(), Revision::FIRST).unwrap();
+    let mut draft = hub.draft();
+    draft.apply(Revision(10), [(key("pods/a/x"), Some(body(""))), (key("pods/a/y"), Some(body("")))]);
+    draft.apply(Revision(20), [(key("pods/a/x"), None)]);
+    draft.state.revision = Revision(25);
+    hub.publish(draft);
+
+    assert_eq!(drain(&mut watch).iter().map(|event| event.revision.0).collect::<Vec<_>>(), [10, 10, 20]);
+    assert_eq!(watch.progress(), Revision(25));
+    let counts = [9, 10, 15, 22].map(|at| store.snapshot_at(Revision(at)).unwrap().count(&pods(), None));
+    assert_eq!(counts, [0, 2, 2, 1]);
+}
+
+#[test]
+fn a_change_stays_in_history_for_the_whole_age() {
+    let (options, start) = (Options::default(), Instant::now());
+    let mut history = History::new(Revision::FIRST, &options);
+    let mut draft = empty_hub().draft();
+    let times = [0, 1, 100].map(|seconds| start + Duration::from_secs(seconds));
+    for time in times {
+        draft.commit(putting("pods/a/x", body(""))).unwrap();
+        history.extend(std::mem::take(&mut draft.changes), time);
+    }
+    for (time, kept) in [(times[1], 3), (times[2], 1), (times[2] + Duration::from_secs(10), 0)] {
+        history.trim(time + options.history_age);
+        assert_eq!(history.after(Revision::FIRST).count(), kept);
+    }
+}
