@@ -33,10 +33,10 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// An applier is the same owner in any version; an updater is not.
-    pub(super) fn owner(&self) -> (&str, Operation, &str, &str) {
+    /// An applier is the same owner in any version; an updater is not. Conflicts are listed in this order.
+    pub(super) fn owner(&self) -> (&str, Operation, &str, bool, &str) {
         let version = if self.operation == Operation::Update { &self.api_version } else { "" };
-        (&self.manager, self.operation, version, &self.subresource)
+        (&self.manager, self.operation, version, self.subresource.is_empty(), &self.subresource)
     }
 
     fn read(entry: &Value, fields: FieldSet) -> Option<Self> {

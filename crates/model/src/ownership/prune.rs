@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Writer;
-use super::changes::{Changes, every_path};
+use super::changes::every_path;
 use super::entries::Entry;
-use super::layout::{Layout, has_parts, is_atomic};
+use super::layout::{Layout, has_parts};
 use super::set::{FieldSet, Node};
 use super::step;
 use crate::Value;
@@ -25,7 +25,7 @@ impl Writer<'_> {
             prune(self.shape, &mut merged, last.fields.node(), owned_there.node());
             return merged;
         }
-        self.prune_across_versions(&merged, last, &owned_there, &owned).unwrap_or(merged)
+        self.prune_across_versions(&merged, last, &owned_there, owned).unwrap_or(merged)
     }
 
     /// A path means something in one version only. So this prunes in the version of `last`, looks at the loss in each
@@ -35,7 +35,7 @@ impl Writer<'_> {
         merged: &Value,
         last: &Entry,
         owned_there: &FieldSet,
-        owned_elsewhere: &BTreeMap<&str, FieldSet>,
+        owned_elsewhere: BTreeMap<&str, FieldSet>,
     ) -> Option<Value> {
         let home = last.api_version.as_str();
         let (mut result, shape) = self.in_version(merged, home)?;
@@ -46,8 +46,10 @@ impl Writer<'_> {
         }
         for (version, owned) in owned_elsewhere {
             let Some((mut whole, shape)) = self.in_version(merged, version) else { continue };
-            let lost = Changes::between(&shape, &whole, &self.versions.convert(&kept, home, version)?.0).removed;
-            prune(&shape, &mut whole, lost.node(), owned.node());
+            let mut held = every_path(&shape, &self.versions.convert(&kept, home, version)?.0);
+            held.add(owned);
+            let everything = every_path(&shape, &whole);
+            prune(&shape, &mut whole, everything.node(), held.node());
             kept = self.versions.convert(&whole, version, home)?.0;
         }
         prune(&shape, &mut result, last.fields.node(), every_path(&shape, &kept).node());
@@ -68,7 +70,9 @@ fn prune(shape: &Shape, value: &mut Value, given_up: Node<'_>, owned: Node<'_>) 
         // Nobody claims a declared field that holds others, so it goes with the last claim on its content.
         let holds = |node: Node<'_>| node.is_member() || (declared && !node.is_empty());
         let (given_up, owned) = (given_up.child(step), owned.child(step));
-        let unclaimable = declared && part.as_array().is_some_and(<[_]>::is_empty) && !is_atomic(shape);
+        // An empty list of separately owned items says nothing, so it cannot be given up either.
+        let unclaimable =
+            declared && part.is_set() && !has_parts(part) && matches!(Layout::of(shape, part), Layout::Items(_));
         if holds(given_up) && !holds(owned) && !unclaimable {
             return false;
         }

@@ -192,6 +192,16 @@ fn ownership_follows_a_field_into_other_versions() {
 }
 
 #[test]
+fn pruning_respects_the_owners_in_every_version_at_once() {
+    let mut server = Server::new();
+    server.apply("one", value!({"size": 1})).unwrap();
+    server.apply("two", value!({"args": ["x"]})).unwrap();
+    server.version = "v2";
+    server.apply_whole("one", value!({"metadata": {"labels": {"a": "b"}}}), false).unwrap();
+    assert_eq!(*server.at("spec"), value!({"args": ["x"]}));
+}
+
+#[test]
 fn entries_follow_changes_of_the_definition() {
     let mut server = Server::new();
     server.apply("one", value!({"map": {"a": "1"}})).unwrap();
