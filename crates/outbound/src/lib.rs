@@ -1,5 +1,10 @@
 //! Calls from Roadstead to other servers.
 
+mod client;
+mod connect;
+#[cfg(test)]
+mod tests;
 mod tls;
 
-pub use tls::crypto;
+pub use client::{CallError, Client, Limits, Options};
+pub use tls::{Identity, SetupError, crypto, may_issue};

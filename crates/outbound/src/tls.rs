@@ -1,11 +1,159 @@
 //! Whom a client trusts, and what it shows.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use rustls::crypto::CryptoProvider;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::server::ParsedCertificate;
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls_pki_types::pem::PemObject;
+use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use x509_parser::parse_x509_certificate;
+use x509_parser::prelude::X509Version;
 
 /// The cryptography of every TLS connection, inbound too.
 pub fn crypto() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is small and builds in seconds")]
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Whether a certificate in a bundle may vouch for others. webpki takes any trust anchor at its word.
+pub fn may_issue(der: &CertificateDer<'_>) -> bool {
+    parse_x509_certificate(der).is_ok_and(|(_, root)| root.is_ca() || root.version() == X509Version::V1)
+}
+
+/// A client certificate.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Identity {
+    /// The certificate and those of its issuers, in PEM.
+    pub certificate: Vec<u8>,
+    /// The private key, in PEM.
+    pub key: Vec<u8>,
+}
+
+/// Why a client cannot be made.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    /// The bundle of trusted certificates is of no use.
+    #[error("the CA bundle holds no PEM certificate")]
+    Bundle,
+    /// The client certificate or its key is of no use.
+    #[error("the client certificate is not usable: {0}")]
+    Identity(String),
+    /// The name to expect in the server's certificate cannot be in one.
+    #[error("{0:?} is neither a host name nor an IP address")]
+    ServerName(String),
+}
+
+pub(crate) fn config(bundle: Option<&[u8]>, identity: Option<&Identity>) -> Result<ClientConfig, SetupError> {
+    let provider = crypto();
+    let trust = Trust {
+        bundle: bundle.map(Bundle::parse).transpose()?,
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .expect("ring has cipher suites for TLS 1.2 and 1.3")
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(trust));
+    let Some(identity) = identity else { return Ok(builder.with_no_client_auth()) };
+    let key = PrivateKeyDer::from_pem_slice(without_bom(&identity.key))
+        .map_err(|_| SetupError::Identity("there is no unencrypted PEM private key".into()))?;
+    let chain = certificates(&identity.certificate);
+    builder.with_client_auth_cert(chain, key).map_err(|error| SetupError::Identity(error.to_string()))
+}
+
+fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+/// The certificates that can be read. Like Go, this passes over the others.
+fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
+    CertificateDer::pem_slice_iter(without_bom(pem))
+        .flatten()
+        .filter(|der| parse_x509_certificate(der).is_ok())
+        .collect()
+}
+
+#[derive(Debug)]
+struct Bundle {
+    /// A server may show any of these as its own.
+    certificates: Vec<CertificateDer<'static>>,
+    issuers: RootCertStore,
+}
+
+/// Read on first use, as that takes longer than the server's whole start.
+static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots
+});
+
+impl Bundle {
+    fn parse(pem: &[u8]) -> Result<Self, SetupError> {
+        let (certificates, mut issuers) = (certificates(pem), RootCertStore::empty());
+        issuers.add_parsable_certificates(certificates.iter().filter(|der| may_issue(der)).cloned());
+        if certificates.is_empty() { Err(SetupError::Bundle) } else { Ok(Self { certificates, issuers }) }
+    }
+}
+
+#[derive(Debug)]
+struct Trust {
+    bundle: Option<Bundle>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Trust {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        match &self.bundle {
+            // envtest trusts a webhook's own certificate, and `openssl req -x509` marks a self-signed one as a CA.
+            Some(bundle) if bundle.certificates.iter().any(|trusted| trusted == leaf) => verify_dates(leaf, now)?,
+            bundle => {
+                let roots = bundle.as_ref().map_or_else(|| &*SYSTEM_ROOTS, |bundle| &bundle.issuers);
+                verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all)?;
+            }
+        }
+        verify_server_name(&parsed, name)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, leaf, signed, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, leaf, signed, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+fn verify_dates(leaf: &CertificateDer<'_>, now: UnixTime) -> Result<(), CertificateError> {
+    let (_, leaf) = parse_x509_certificate(leaf).map_err(|_| CertificateError::BadEncoding)?;
+    match i64::try_from(now.as_secs()).unwrap_or(i64::MAX) {
+        now if now < leaf.validity().not_before.timestamp() => Err(CertificateError::NotValidYet),
+        now if now > leaf.validity().not_after.timestamp() => Err(CertificateError::Expired),
+        _ => Ok(()),
+    }
 }

@@ -8,9 +8,7 @@ mod documents;
 mod error;
 mod finish;
 mod health;
-#[allow(dead_code, reason = "the router has no resource routes yet")]
 mod listener;
-#[allow(dead_code, reason = "the router has no resource routes yet")]
 mod media;
 mod metrics;
 mod reply;

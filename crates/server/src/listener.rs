@@ -48,6 +48,7 @@ const NOT_TLS: &[u8] = b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\
 /// The other end of a request's connection.
 #[derive(Clone, Debug)]
 pub(crate) struct Peer {
+    #[allow(dead_code, reason = "for the audit log")]
     pub address: SocketAddr,
     /// The user of the client certificate, if one was shown. Has no name if it does not hold.
     pub user: Option<Arc<User>>,

@@ -32,9 +32,7 @@ impl Server {
         let authenticator = Authenticator::new(&config.authentication)?;
         let mut data_dir = DataDir::prepare(config.data_dir.as_deref())?;
         let store = match config.storage {
-            Storage::Embedded => {
-                return Err(StartError::Api("the embedded store is not built yet; use --in-memory".into()));
-            }
+            Storage::Embedded => Store::open(data_dir.path(), config.store)?,
             Storage::Memory => Store::in_memory(config.store),
         };
         data_dir.lock()?;

@@ -48,8 +48,7 @@ pub(super) struct ClientAuthorities {
 
 impl ClientAuthorities {
     pub fn new(mut roots: Vec<CertificateDer<'static>>, provider: Arc<CryptoProvider>) -> Result<Self, String> {
-        // A trust anchor is taken at its word, so a leaf in the bundle could otherwise issue certificates.
-        roots.retain(|der| pem::parse(der).is_some_and(|root| root.is_ca() || root.version() == X509Version::V1));
+        roots.retain(roadstead_outbound::may_issue);
         let mut anchors = RootCertStore::empty();
         roots.iter().try_for_each(|root| anchors.add(root.clone())).map_err(|error| error.to_string())?;
         let algorithms = provider.signature_verification_algorithms;
