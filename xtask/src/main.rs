@@ -1,3 +1,40 @@
 //! Chores of the Roadstead project.
 
-fn main() {}
+mod peers;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+use clap::Parser;
+
+/// Chores of the Roadstead project.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install kube-apiserver, kubectl, helm and etcd under target/peers
+    Peers,
+    /// Install the peers, and run every test
+    Test {
+        /// Passed on to `cargo test`, such as a part of a test's name
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+}
+
+fn main() -> anyhow::Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace");
+    match Task::parse() {
+        Task::Peers => peers::install(root).map(|programs| println!("{}", programs.display())),
+        Task::Test { arguments } => test(root, &arguments),
+    }
+}
+
+fn test(root: &Path, arguments: &[OsString]) -> anyhow::Result<()> {
+    peers::install(root)?;
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(root).args(["test", "--workspace", "--no-fail-fast"]).args(arguments);
+    ensure!(cargo.status().context("cannot run cargo")?.success(), "tests failed");
+    Ok(())
+}
