@@ -1,0 +1,96 @@
+//! What Roadstead and the reference have in common: an address, three users, kubectl and helm.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use roadstead_model::value;
+
+use super::{Client, Outcome, Process, Scratch, free_port, peer, run};
+
+/// The token of `admin`, who is in `system:masters`.
+pub const ADMIN_TOKEN: &str = "admin-token";
+
+/// A server's place on this machine.
+pub struct Endpoint {
+    pub port: u16,
+    /// Holds the server's files. kubectl and helm run in it.
+    pub dir: Scratch,
+    /// The file with the certificates that vouch for the server.
+    pub(super) trust: PathBuf,
+    pub(super) kubeconfig: PathBuf,
+    pub(super) token_file: String,
+}
+
+impl Endpoint {
+    /// Picks a port, and writes a token file and a kubeconfig for `admin`.
+    pub(super) fn new(trust: &str) -> Self {
+        let (port, dir) = (free_port(), Scratch::new());
+        let users = format!("{ADMIN_TOKEN},admin,1,system:masters\nalice-token,alice,2,dev\nbob-token,bob,3,ops\n");
+        let cluster = value!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": dir.file(trust)});
+        let kubeconfig = value!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": ADMIN_TOKEN}}],
+        });
+        let kubeconfig = dir.write("kubeconfig", &kubeconfig.to_string()).into();
+        Self { port, trust: dir.file(trust).into(), kubeconfig, token_file: dir.write("tokens.csv", &users), dir }
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
+    /// The kubeconfig that [`kubectl`](Self::kubectl) and [`helm`](Self::helm) use.
+    pub fn kubeconfig(&self) -> &std::path::Path {
+        &self.kubeconfig
+    }
+
+    /// A new client without credentials.
+    pub fn anonymous(&self) -> Client {
+        Client::new(&self.url(), &std::fs::read_to_string(&self.trust).unwrap())
+    }
+
+    /// A new client for `admin`, who may do anything.
+    pub fn admin(&self) -> Client {
+        self.anonymous().with_token(ADMIN_TOKEN)
+    }
+
+    /// A new client for `alice` of the group `dev`, who has no grant.
+    pub fn alice(&self) -> Client {
+        self.anonymous().with_token("alice-token")
+    }
+
+    /// A new client for `bob` of the group `ops`, who has no grant.
+    pub fn bob(&self) -> Client {
+        self.anonymous().with_token("bob-token")
+    }
+
+    /// Runs kubectl as `admin`. The line is split at spaces.
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> Outcome {
+        self.kubectl_with_input(line, "")
+    }
+
+    /// Runs kubectl with something to read for `-f -`.
+    #[track_caller]
+    pub fn kubectl_with_input(&self, line: &str, input: &str) -> Outcome {
+        Process::spawn_with_input(self.command("kubectl").args(line.split_whitespace()), input).finish()
+    }
+
+    /// Runs helm as `admin`. The line is split at spaces.
+    #[track_caller]
+    pub fn helm(&self, line: &str) -> Outcome {
+        run(self.command("helm").args(line.split_whitespace()))
+    }
+
+    /// A peer that is pointed at this server, and at nothing of the user's own.
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = Command::new(peer(name));
+        command.current_dir(self.dir.path()).env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
+        command.env("HOME", self.dir.path()).env("KUBECONFIG", &self.kubeconfig);
+        command
+    }
+}

@@ -1,0 +1,53 @@
+//! Servers to test, and ways to talk to them.
+//!
+//! ```ignore
+//! let server = Server::start();
+//! let mut watch = server.admin().watch("/api/v1/namespaces/default/configmaps?watch=true");
+//! server.kubectl("create configmap a").ok();
+//! assert_eq!(watch.event()["object"].name(), "a");
+//! server.alice().get("/api/v1/secrets").refused(403, "forbidden");
+//! ```
+
+#![allow(dead_code, unused_imports, reason = "the harness offers the same for every verb, user and server")]
+
+mod client;
+mod endpoint;
+mod mock;
+mod pki;
+mod process;
+mod reference;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use client::{Client, Reply, Watch, block_on};
+pub use endpoint::{ADMIN_TOKEN, Endpoint};
+pub use mock::Mock;
+pub use pki::{Certificate, Scratch};
+pub use process::{Outcome, Process, free_port, peer, run};
+pub use reference::Reference;
+pub use roadstead_model::{Value, value};
+pub use server::{Server, roadstead};
+
+/// How long a test waits for anything. It is only reached by a test that fails.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Waits until a condition holds.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually_some(what, || holds().then_some(()));
+}
+
+/// Waits until there is a value, and returns it.
+#[track_caller]
+pub fn eventually_some<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
+    let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
+    loop {
+        if let Some(found) = find() {
+            return found;
+        }
+        assert!(began.elapsed() < PATIENCE, "waited in vain until {what}");
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(50));
+    }
+}

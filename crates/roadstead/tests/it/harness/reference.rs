@@ -1,0 +1,61 @@
+//! The real kube-apiserver on a real etcd, to compare answers with.
+
+use std::ops::Deref;
+use std::process::Command;
+
+use super::{Certificate, Endpoint, Process, eventually, free_port, peer};
+
+/// kube-apiserver, set up like a [`Server`](super::Server). It takes seconds to start.
+pub struct Reference {
+    _processes: [Process; 2],
+    endpoint: Endpoint,
+}
+
+impl Reference {
+    /// Starts without ServiceAccount admission, as no controller is there to make the default accounts.
+    #[track_caller]
+    pub fn start() -> Self {
+        Self::start_with(&["--disable-admission-plugins=ServiceAccount"])
+    }
+
+    #[track_caller]
+    pub fn start_with(flags: &[&str]) -> Self {
+        let endpoint = Endpoint::new("tls.crt");
+        let dir = &endpoint.dir;
+        let (certificate, key) = Certificate::authority("reference").server().write(dir, "tls");
+        let [clients, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let etcd =
+            Process::spawn(
+                Command::new(peer("etcd"))
+                    .args(["--data-dir", &dir.file("etcd"), "--listen-peer-urls", &peers])
+                    .args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]),
+            );
+        let mut server = Process::spawn(
+            Command::new(peer("kube-apiserver"))
+                .args(["--etcd-servers", &clients, "--secure-port", &endpoint.port.to_string()])
+                .args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"])
+                .args(["--tls-cert-file", &certificate, "--tls-private-key-file", &key])
+                .args(["--service-account-key-file", &certificate, "--service-account-signing-key-file", &key])
+                .args(["--service-account-issuer=https://kubernetes.default.svc", "--authorization-mode=RBAC"])
+                .args(["--token-auth-file", &endpoint.token_file, "--service-cluster-ip-range=10.96.0.0/16"])
+                // On etcd 3.4, WatchList makes a watch without a version time out.
+                .args(["--allow-privileged", "--feature-gates=WatchList=false"])
+                .args(flags),
+        );
+        let admin = endpoint.admin();
+        let answers = |path| admin.try_send("GET", path, "", "").is_ok_and(|reply| reply.code == 200);
+        eventually("kube-apiserver is ready", || {
+            server.has_exited() || (answers("/readyz") && answers("/api/v1/namespaces/default"))
+        });
+        assert!(!server.has_exited(), "kube-apiserver did not start");
+        Self { _processes: [server, etcd], endpoint }
+    }
+}
+
+impl Deref for Reference {
+    type Target = Endpoint;
+
+    fn deref(&self) -> &Endpoint {
+        &self.endpoint
+    }
+}

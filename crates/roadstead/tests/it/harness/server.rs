@@ -1,0 +1,96 @@
+//! Roadstead, as users run it.
+
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::{Endpoint, Outcome, Process, eventually};
+
+/// The binary under test.
+pub fn roadstead() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_roadstead"))
+}
+
+/// `roadstead serve` on a free port, in a directory of its own.
+pub struct Server {
+    process: Option<Process>,
+    endpoint: Endpoint,
+    flags: Vec<String>,
+}
+
+impl Server {
+    /// Starts a server with default settings, and waits until it is ready.
+    #[track_caller]
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// Starts a server with further flags, which win over the harness's.
+    #[track_caller]
+    pub fn start_with(flags: &[&str]) -> Self {
+        let mut server = Self::stopped();
+        server.restart_with(flags);
+        server
+    }
+
+    /// A server that has never run.
+    pub fn stopped() -> Self {
+        Self { process: None, endpoint: Endpoint::new("data/pki/ca.crt"), flags: Vec::new() }
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.dir.path().join("data")
+    }
+
+    /// The command that starts this server, for a test that expects it to fail.
+    pub fn serve(&self, flags: &[&str]) -> Command {
+        let mut command = roadstead();
+        command.arg("serve").arg("--data-dir").arg(self.data_dir()).arg(format!("--secure-port={}", self.port));
+        command.args(["--token-auth-file", &self.token_file]).args(flags);
+        command
+    }
+
+    /// Kills the server if it runs, and starts it again on the same port and directory.
+    #[track_caller]
+    pub fn restart(&mut self) {
+        let flags = self.flags.clone();
+        self.restart_with(&flags.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+
+    /// Restarts with other flags.
+    #[track_caller]
+    pub fn restart_with(&mut self, flags: &[&str]) {
+        self.kill();
+        self.flags = flags.iter().copied().map(String::from).collect();
+        let mut process = Process::spawn(&mut self.serve(flags));
+        eventually("the server is ready", || process.stdout().ends_with('\n') || process.has_exited());
+        assert!(!process.has_exited(), "the server did not start");
+        self.process = Some(process);
+    }
+
+    /// `kill -9`.
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    /// Sends a signal such as `TERM`, and waits for the end.
+    #[track_caller]
+    pub fn stop(&mut self, signal: &str) -> Outcome {
+        self.process().signal(signal);
+        self.process.take().unwrap().finish()
+    }
+
+    /// The process, for its id and its log.
+    #[track_caller]
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().expect("the server is not running")
+    }
+}
+
+impl Deref for Server {
+    type Target = Endpoint;
+
+    fn deref(&self) -> &Endpoint {
+        &self.endpoint
+    }
+}

@@ -1,0 +1,9 @@
+//! The real binary, driven from outside. `cargo xtask test` installs the programs that these tests need.
+
+#![allow(clippy::unwrap_used, reason = "a helper of a test fails the test")]
+
+mod certificates;
+mod clients;
+mod harness;
+mod lifecycle;
+mod serving;
