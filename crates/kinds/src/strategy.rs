@@ -154,6 +154,8 @@ pub struct Context<'a> {
     pub version: &'a GroupVersion,
     /// `--allow-privileged`
     pub allow_privileged: bool,
+    /// Whether a new object came without labels, so that any it has now are defaults or admission's.
+    pub came_unlabelled: bool,
 }
 
 /// A subresource that reads the whole object and writes one part of it, such as a pod's `resize`.

@@ -82,7 +82,8 @@ impl Kind {
     fn write(self, mut object: Value, route: Route<'_>) -> Written {
         let (strategy, shape) = (self.strategy(), schema::of_kind(self.0, self.1, self.2).unwrap());
         let (user, version) = (User::new("tester", &[]), GroupVersion::new(self.0, self.1));
-        let context = Context { now: NOW, user: &user, version: &version, allow_privileged: true };
+        let came_unlabelled = object.labels().is_zero();
+        let context = Context { now: NOW, user: &user, version: &version, allow_privileged: true, came_unlabelled };
         assert_eq!(schema::conform(&shape, &mut object).unwrap(), [""; 0], "unknown fields");
         strategy.apply_defaults(&mut object);
         schema::canonicalize(&shape, &mut object);

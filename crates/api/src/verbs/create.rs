@@ -23,6 +23,7 @@ impl Api {
         if !target.is_implemented() {
             return Err(target.unimplemented());
         }
+        let came_unlabelled = document.value.labels().is_zero();
         let mut object = intake::accept(call, target, document)?;
         if target.subresource.is_none() {
             forget_identity(&mut object);
@@ -39,7 +40,8 @@ impl Api {
             return Err(Status::new(500, "", "resourceVersion should not be set on objects to be created"));
         }
         loop {
-            if let Some(record) = Attempt::new(self, call, target, &snapshot).insert(object.clone()).await? {
+            let attempt = Attempt { came_unlabelled, ..Attempt::new(self, call, target, &snapshot) };
+            if let Some(record) = attempt.insert(object.clone()).await? {
                 return Ok(Answer::created(Object::Stored(record)));
             }
             snapshot = self.store().snapshot();

@@ -65,6 +65,7 @@ impl Attempt<'_> {
             user: &self.call.user,
             version: &self.target.resource.form.version,
             allow_privileged: self.api.settings().allow_privileged,
+            came_unlabelled: self.came_unlabelled,
         }
     }
 

@@ -85,11 +85,13 @@ struct Attempt<'a> {
     target: &'a Target,
     snapshot: &'a Snapshot,
     now: Timestamp,
+    /// Whether the document that creates the object had no labels before defaults were filled in.
+    came_unlabelled: bool,
 }
 
 impl<'a> Attempt<'a> {
     fn new(api: &'a Api, call: &'a Call, target: &'a Target, snapshot: &'a Snapshot) -> Self {
-        Self { api, call, target, snapshot, now: Timestamp::now() }
+        Self { api, call, target, snapshot, now: Timestamp::now(), came_unlabelled: false }
     }
 
     fn admission(&self, operation: Operation, old: Option<&'a Value>) -> Request<'a> {

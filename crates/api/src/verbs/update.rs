@@ -85,7 +85,11 @@ impl Attempt<'_> {
         }
         self.mutate(Operation::Create, &mut object, None).await?;
         intake::check_name(target, &object)?;
-        Ok(self.insert(object).await?.map(|record| Answer::created(Object::Stored(record))))
+        let came_unlabelled = matches!(edit, Edit::Patch(_, document) if document.value.labels().is_zero());
+        Ok(Attempt { came_unlabelled, ..*self }
+            .insert(object)
+            .await?
+            .map(|record| Answer::created(Object::Stored(record))))
     }
 
     async fn revise(&self, record: &Record, edit: &Edit) -> Result<Option<Answer>> {

@@ -23,7 +23,7 @@ impl Strategy for ControllerRevision {
         const COLUMNS: &[Column] = &[
             NAME,
             Column::text("Controller", "The object whose state it records.", Cell::Of(controller)),
-            Column::integer("Revision", "Its place in that object's history.", Cell::Int("revision")),
+            Column::text("Revision", "Its place in that object's history.", Cell::Int("revision")),
             AGE,
         ];
         COLUMNS

@@ -21,6 +21,9 @@ pub(super) struct HorizontalPodAutoscaler;
 impl Strategy for HorizontalPodAutoscaler {
     fn apply_defaults(&self, scaler: &mut Value) {
         scaler.set_default("spec.minReplicas", 1);
+        // The round trip supplies the default target and respells the annotations before their owner is recorded.
+        to_stored(scaler);
+        from_stored(scaler);
     }
 
     fn columns(&self) -> &[Column] {

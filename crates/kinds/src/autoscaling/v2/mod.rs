@@ -67,6 +67,11 @@ impl Strategy for HorizontalPodAutoscaler {
         workload::not_negative(scaler.field("status"), &["currentReplicas", "desiredReplicas"]);
     }
 
+    /// A behavior that was written through v1 has no defaults yet.
+    fn finish(&self, scaler: &mut Value) {
+        self.apply_defaults(scaler);
+    }
+
     fn columns(&self) -> &[Column] {
         table::V2_COLUMNS
     }

@@ -53,8 +53,9 @@ impl Strategy for Job {
         spec.set_default("podReplacementPolicy", replacement);
     }
 
-    fn prepare_create(&self, job: &mut Value, _: &Context<'_>) {
-        let shares_labels = job.labels() == job.at(TEMPLATE).labels();
+    fn prepare_create(&self, job: &mut Value, context: &Context<'_>) {
+        // Labels that were taken from the template follow it, so `kubectl get jobs -l job-name=…` finds such a Job.
+        let shares_labels = context.came_unlabelled && job.labels() == job.at(TEMPLATE).labels();
         selector::generate(job);
         if shares_labels {
             job.take("metadata.labels");

@@ -36,12 +36,14 @@ pub(in crate::batch) fn validate_spec(spec: Cursor<'_>, old: Option<&Value>, con
     if spec.has("maxFailedIndexes") && !spec.has("backoffLimitPerIndex") {
         spec.field("backoffLimitPerIndex").missing("when maxFailedIndexes is specified");
     }
-    spec.field("completionMode").absent_or_one_of(&["NonIndexed", "Indexed"]);
+    let is_known = spec.field("completionMode").absent_or_one_of(&["NonIndexed", "Indexed"]);
     if is_indexed(&spec) {
         validate_indexed(spec);
         policies::validate_success(spec);
     } else {
-        for field in ["backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"] {
+        // Of a mode that it does not know, Kubernetes blames only the last.
+        let fields = ["backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"];
+        for field in if is_known { &fields[..] } else { &fields[2..] } {
             spec.field(field).check(!spec.has(field), "requires indexed completion mode");
         }
     }
