@@ -25,6 +25,19 @@ pub(crate) struct Collection {
 }
 
 impl Collection {
+    /// Fills both maps in their own order. A large store would otherwise spend its start on cache misses.
+    pub fn new(sorted: &[Record], changed_at: Revision, indexed_fields: &[String]) -> Self {
+        let mut postings: Vec<_> = (sorted.iter().enumerate())
+            .flat_map(|(index, record)| terms(record, indexed_fields).map(move |term| (term.digest(), index)))
+            .collect();
+        postings.sort_unstable();
+        Self {
+            changed_at,
+            records: sorted.iter().map(|record| (Slot::of(record), record.clone())).collect(),
+            postings: postings.into_iter().map(|(digest, index)| (digest, Slot::of(&sorted[index]))).collect(),
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.records.len()
     }
@@ -36,7 +49,7 @@ impl Collection {
     /// Replaces `old`, which is what the collection holds under the key, with `new`.
     pub fn replace(&mut self, old: Option<&Record>, new: Option<&Record>, indexed_fields: &[String]) {
         let Some(record) = new.or(old) else { return };
-        let slot = Slot(record.shared_key().clone());
+        let slot = Slot::of(record);
         let same_terms = old.zip(new).is_some_and(|(old, new)| {
             old.same_labels_and_owners(new) && Term::fields(old, indexed_fields).eq(Term::fields(new, indexed_fields))
         });
@@ -160,6 +173,12 @@ impl Iterator for Scan {
 /// A key among others of the same resource, which a comparison can therefore skip.
 #[derive(Clone, PartialEq, Eq)]
 struct Slot(Arc<Key>);
+
+impl Slot {
+    fn of(record: &Record) -> Self {
+        Self(record.shared_key().clone())
+    }
+}
 
 impl Ord for Slot {
     fn cmp(&self, other: &Self) -> Ordering {

@@ -71,8 +71,15 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn empty(revision: Revision, indexed_fields: Arc<[String]>) -> Self {
-        Self { revision, indexed_fields, opened_at: revision, collections: OrdMap::new() }
+    /// The state that a store opens with: these records, one for each key, in any order.
+    pub fn new(revision: Revision, mut records: Vec<Record>, indexed_fields: &[String]) -> Self {
+        records.sort_unstable_by(|a, b| a.key().cmp(b.key()));
+        let collections = (records.chunk_by(|a, b| a.key().resource == b.key().resource))
+            .map(|sorted| {
+                (sorted[0].key().resource.clone(), Arc::new(Collection::new(sorted, revision, indexed_fields)))
+            })
+            .collect();
+        Self { revision, indexed_fields: indexed_fields.into(), opened_at: revision, collections }
     }
 
     pub fn get(&self, key: &Key) -> Option<&Record> {
@@ -87,11 +94,6 @@ impl State {
     pub fn only(&self, resource: &str) -> Self {
         let collections = self.collections.get(resource).map(|kept| OrdMap::unit(resource.into(), kept.clone()));
         Self { collections: collections.unwrap_or_default(), ..self.clone() }
-    }
-
-    /// Adds a record that was there when the store was opened.
-    pub fn load(&mut self, record: &Record) {
-        self.replace(None, Some(record), self.opened_at);
     }
 
     /// Puts or deletes a record, and tells what that changed.

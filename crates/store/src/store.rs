@@ -54,7 +54,7 @@ impl Drop for ClosingHub {
 impl Store {
     /// An empty store that lasts as long as the process.
     pub fn in_memory(options: Options) -> Self {
-        let hub = Hub::new(State::empty(Revision::FIRST, options.indexed_fields.as_slice().into()), &options);
+        let hub = Hub::new(State::new(Revision::FIRST, Vec::new(), &options.indexed_fields), &options);
         Self::new(Memory::new(hub.clone()), hub)
     }
 

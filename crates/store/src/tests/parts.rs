@@ -9,7 +9,7 @@ use crate::hub::Hub;
 use crate::snapshot::State;
 
 fn empty_hub() -> std::sync::Arc<Hub> {
-    Hub::new(State::empty(Revision::FIRST, [].into()), &Options::default())
+    Hub::new(State::new(Revision::FIRST, Vec::new(), &[]), &Options::default())
 }
 
 #[test]

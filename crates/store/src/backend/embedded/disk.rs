@@ -44,15 +44,12 @@ impl Disk {
     ) -> Result<(Self, State), Fault> {
         let mut directory = Directory::lock(dir, options.fsync)?;
         let acknowledged = directory.acknowledged()?;
-        let empty = |revision| State::empty(revision, options.indexed_fields.as_slice().into());
 
         let (storage, (session, state)) = match directory.database()? {
             Some(file) => {
                 let storage = storage(FileBackend::new(file));
                 let opened = Session::resume(&storage, options.fsync, acknowledged, |database, revision| {
-                    let mut state = empty(revision);
-                    tables::load(database, |record| state.load(&record))?;
-                    Ok(state)
+                    Ok(State::new(revision, tables::load(database)?, &options.indexed_fields))
                 })?;
                 (storage, opened)
             }
@@ -61,7 +58,7 @@ impl Disk {
                 let storage = storage(FileBackend::new(directory.begin_database()?));
                 let opened = Session::start(&storage, options.fsync, |database| {
                     tables::save(database, &[], Revision::FIRST).map_err(Fault::database)?;
-                    Ok(empty(Revision::FIRST))
+                    Ok(State::new(Revision::FIRST, Vec::new(), &options.indexed_fields))
                 })?;
                 directory.finish_database()?;
                 (storage, opened)

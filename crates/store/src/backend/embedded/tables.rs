@@ -53,15 +53,16 @@ pub(super) fn revision(database: &Database) -> Result<Revision, Fault> {
     row(REVISION_ROW).map(Revision)
 }
 
-/// Hands over every record, oldest first.
-pub(super) fn load(database: &Database, mut each: impl FnMut(Record)) -> Result<(), Fault> {
+/// Every record, checked.
+pub(super) fn load(database: &Database) -> Result<Vec<Record>, Fault> {
     let records = database.begin_read().map_err(Fault::database)?.open_table(RECORDS).map_err(Fault::database)?;
-    for row in records.iter().map_err(Fault::database)? {
+    let rows = records.iter().map_err(Fault::database)?;
+    rows.map(|row| {
         let (key, value) = row.map_err(Fault::database)?;
-        let record = decode(key.value(), value.value());
-        each(record.ok_or_else(|| Fault::Damaged("a record does not match its checksum".to_owned()))?);
-    }
-    Ok(())
+        decode(key.value(), value.value())
+            .ok_or_else(|| Fault::Damaged("a record does not match its checksum".to_owned()))
+    })
+    .collect()
 }
 
 fn encode_key(record: &Record, out: &mut Vec<u8>) {
