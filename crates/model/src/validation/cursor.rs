@@ -53,6 +53,13 @@ impl<'a> Cursor<'a> {
         self.value.entries().iter().map(move |(key, value)| (key, Cursor { value, path: self.path.key(key), report }))
     }
 
+    /// This object's fields that are set, each at `path.name`. Cheaper than asking for many that are mostly absent.
+    pub fn each_field(&self) -> impl Iterator<Item = (&'a str, Cursor<'_>)> {
+        let report = self.report;
+        let set = self.value.entries().iter().filter(|(_, value)| value.is_set());
+        set.map(move |(name, value)| (name, Cursor { value, path: self.path.field(name), report }))
+    }
+
     /// One of this map's entries, at `path[key]`.
     pub fn key<'b>(&'b self, key: &'b str) -> Cursor<'b> {
         Cursor { value: &self.value[key], path: self.path.key(key), report: self.report }

@@ -59,3 +59,18 @@ pub fn qos_class(spec: &Value) -> &'static str {
         "Burstable"
     }
 }
+
+/// Spells the amounts of a spec's containers in one notation, so that `1Ki` and `1024` compare equal.
+pub(super) fn normalize(spec: &mut Value) {
+    let respell = |resources: &mut Value| {
+        for side in ["limits", "requests"] {
+            for (_, amount) in resources.get_mut(side).into_iter().flat_map(super::defaults::fields) {
+                *amount = amount.quantity().millis().into();
+            }
+        }
+    };
+    spec.at_mut("resources").into_iter().for_each(respell);
+    for list in ["containers", "initContainers"] {
+        spec.each_mut(list).iter_mut().filter_map(|container| container.at_mut("resources")).for_each(respell);
+    }
+}

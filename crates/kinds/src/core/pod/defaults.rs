@@ -5,7 +5,7 @@ use roadstead_model::{Map, Value};
 use super::amounts::{container_total, is_pod_level};
 use super::{STATUS_LISTS, image};
 use crate::core::resources::{self, HUGE_PAGES};
-use crate::core::volume_source;
+use crate::core::{persistent_volume_claim, volume_source};
 
 /// `rw-r--r--`
 const FILE_MODE: i64 = 0o644;
@@ -127,8 +127,7 @@ fn volume(volume: &mut Value) {
             "downwardAPI" => source.each_mut("items").iter_mut().for_each(field_reference),
             "ephemeral" => {
                 if let Some(claim) = source.at_mut("volumeClaimTemplate") {
-                    fill(claim.entry("spec"), "volumeMode", "Filesystem");
-                    claim.at_mut("spec.resources").into_iter().for_each(round_both_sides);
+                    persistent_volume_claim::default_spec(claim.entry("spec"));
                 }
             }
             "projected" => source.each_mut("sources").iter_mut().for_each(projection),

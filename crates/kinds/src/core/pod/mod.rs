@@ -5,16 +5,25 @@ mod app_armor;
 mod columns;
 mod defaults;
 mod image;
+mod parts;
 mod prepare;
+mod rules;
+mod seen;
+mod status;
 pub mod template;
+mod update;
+mod warnings;
 
 use roadstead_model::{Cursor, Value};
 
 use crate::table::Column;
-use crate::{Context, Selectable, Strategy, Traits};
+use crate::{Context, Part, Selectable, Strategy, Traits};
 
 /// The fields of a spec that hold containers.
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
+
+/// Marks the copy of a pod that a kubelet runs from a file of its own.
+pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
 /// The fields of a status that describe containers.
 const STATUS_LISTS: [&str; 3] = ["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"];
@@ -40,8 +49,22 @@ pub fn has_finished(pod: &Value) -> bool {
     matches!(pod.at("status.phase").str(), "Succeeded" | "Failed")
 }
 
+fn is_mirror(pod: &Value) -> bool {
+    pod.annotation(MIRROR_ANNOTATION).is_some()
+}
+
 fn is_windows(spec: &Value) -> bool {
     spec["os"]["name"] == "windows"
+}
+
+/// The rules for a pod on any route that can change its spec.
+fn validate_any(pod: Cursor<'_>, context: &Context<'_>) {
+    let spec = pod.field("spec");
+    rules::annotations::validate(pod.field("metadata.annotations"), &spec);
+    rules::spec(spec, Some(&pod), context);
+    for list in ["containers", "initContainers"] {
+        spec.field(list).each().for_each(rules::image_is_trimmed);
+    }
 }
 
 pub(super) struct Pod;
@@ -68,8 +91,40 @@ impl Strategy for Pod {
         prepare::status(pod, old);
     }
 
-    fn validate(&self, pod: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
-        pod.field("spec.containers").required();
+    fn validate(&self, pod: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+        match old {
+            // Labels and finalizers change far more often than a spec, and what is stored was valid.
+            Some(old) if old["spec"] == pod["spec"] => {
+                rules::annotations::validate(pod.field("metadata.annotations"), &pod["spec"]);
+            }
+            Some(_) => validate_any(pod, context),
+            None => {
+                validate_any(pod, context);
+                let spec = pod.field("spec");
+                spec.field("ephemeralContainers").absent("cannot be set on create; use the ephemeralcontainers subresource");
+                if spec.has("schedulingGates") {
+                    spec.field("nodeName").absent("cannot be set until all schedulingGates have been cleared");
+                }
+                rules::annotations::agree_with_fields(spec, pod.at("metadata.annotations"));
+                warnings::warn(pod);
+            }
+        }
+    }
+
+    fn validate_update(&self, pod: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        rules::annotations::validate_update(pod.field("metadata.annotations"), old.at("metadata.annotations"));
+        update::validate(pod.field("spec"), &old["spec"]);
+    }
+
+    fn validate_status(&self, pod: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        let annotations = pod.field("metadata.annotations");
+        rules::annotations::validate(annotations, &pod["spec"]);
+        rules::annotations::validate_update(annotations, old.at("metadata.annotations"));
+        status::validate(pod.field("status"), old);
+    }
+
+    fn parts(&self) -> &[Part] {
+        parts::PARTS
     }
 
     fn grace_period(&self, pod: &Value, requested: Option<i64>) -> Option<i64> {

@@ -3,6 +3,7 @@
 use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Value};
 
+use super::{rules, warnings};
 use crate::table::{self, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -17,9 +18,19 @@ pub fn prepare(template: &mut Value, _old: Option<&Value>) {
 }
 
 /// The rules and warnings for a `PodTemplateSpec`. An update passes the stored template.
-pub fn validate(template: Cursor<'_>, _old: Option<&Value>, _context: &Context<'_>) {
-    meta::labels(template.field("labels").holding(template.labels()));
-    template.field("spec.containers").required();
+pub fn validate(template: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+    // Kubernetes leaves `metadata` out of these two paths.
+    let (labels, annotations) = (template.field("labels"), template.field("annotations"));
+    let (annotations, spec) = (annotations.holding(template.at("metadata.annotations")), template.field("spec"));
+    meta::labels(labels.holding(template.labels()));
+    meta::annotations(annotations);
+    rules::annotations::validate(annotations, &spec);
+    rules::spec(spec, None, context);
+    rules::annotations::agree_with_fields(spec, &annotations);
+    spec.field("ephemeralContainers").absent("ephemeral containers not allowed in pod template");
+    if old != Some(&template) {
+        warnings::warn(template);
+    }
 }
 
 /// The names of the template's containers, for a table.

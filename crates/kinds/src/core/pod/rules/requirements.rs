@@ -1,0 +1,139 @@
+//! What containers and whole pods ask of a node.
+
+use std::collections::HashSet;
+
+use roadstead_model::validation::format::DNS_LABEL;
+use roadstead_model::{Cursor, FaultReason, Quantity, Report, Value};
+
+use super::Scope;
+use crate::core::pod::amounts::{container_total, is_pod_level};
+use crate::core::pod::is_windows;
+use crate::core::pod::seen::Seen;
+use crate::core::resources::{self, HUGE_PAGES};
+
+pub(super) fn container(requirements: Cursor<'_>, scope: &Scope<'_>) {
+    amounts(requirements, resources::validate_container_name);
+    requirements.field("claims").present().into_iter().for_each(|list| claims(list, scope));
+}
+
+/// Kubernetes checks `overhead` as if it were the limits of a container.
+pub(super) fn overhead(overhead: Cursor<'_>) {
+    let as_limits = roadstead_model::value!({"limits": overhead.value()});
+    amounts(overhead.holding(&as_limits), resources::validate_container_name);
+}
+
+pub(super) fn pod_level(spec: Cursor<'_>, scope: &Scope<'_>) {
+    let stated = spec.field("resources");
+    if is_windows(&spec) {
+        return stated.forbidden("may not be set for a windows pod");
+    }
+    if !stated.field("claims").absent("only containers can use claims") {
+        claims(stated.field("claims"), scope);
+    }
+    amounts(stated, pod_level_name);
+    for side in ["requests", "limits"] {
+        let list = stated.field(side);
+        for (name, total) in container_total(&spec, side) {
+            let amount = list.key(name);
+            let bounded = amount.is_set() && (side == "requests" || name.starts_with(HUGE_PAGES));
+            let rule = format_args!("must be at least the {total} that the containers have together");
+            amount.check(!bounded || total <= amount.quantity(), rule);
+        }
+    }
+    // Kubernetes blames `spec.resources.containers[0][cpu].limits`.
+    let containers = stated.field("containers");
+    for container in containers.holding(&spec["containers"]).each() {
+        for (name, limit) in container.at("resources.limits").entries().iter() {
+            if stated["limits"][name].as_quantity().is_some_and(|most| limit.quantity() > most) {
+                container.key(name).field("limits").holding(limit).invalid("must not be above the pod's limit");
+            }
+        }
+    }
+}
+
+fn pod_level_name(at: Cursor<'_>, name: &str) {
+    let trial = Report::default();
+    resources::validate_name(Cursor::new(&Value::Null, &trial), name);
+    if trial.count() > 0 {
+        resources::validate_name(at, name);
+    } else if !is_pod_level(name) {
+        at.holding(&name.into()).unsupported(&["cpu", HUGE_PAGES, "memory"]);
+    }
+}
+
+fn amounts(requirements: Cursor<'_>, validate_name: fn(Cursor<'_>, &str)) {
+    let (limits, requests) = (requirements.field("limits"), requirements.field("requests"));
+    let (mut has_pages, mut has_basics) = (false, false);
+    let mut read = |name: &str, at: Cursor<'_>| {
+        let amount = at.quantity();
+        validate_name(at, name);
+        resources::validate_quantity(at, name, amount);
+        has_basics |= matches!(name, "cpu" | "memory");
+        if let Some(size) = name.strip_prefix(HUGE_PAGES) {
+            has_pages = true;
+            at.check(is_whole_pages(amount, size), format_args!("must be a whole number of {name}"));
+        }
+        amount
+    };
+    for (name, limit) in limits.each_entry() {
+        read(name, limit);
+    }
+    for (name, request) in requests.each_entry() {
+        let (amount, shown) = (read(name, request), requests.holding(request.value()));
+        match (limits[name].as_quantity(), resources::may_overcommit(name)) {
+            (Some(limit), true) if amount > limit => {
+                shown.invalid(format_args!("must be less than or equal to {name} limit of {limit}"));
+            }
+            (Some(limit), false) if amount != limit => {
+                shown.invalid(format_args!("must be equal to {name} limit of {limit}"));
+            }
+            (None, false) => limits.missing(format_args!("{name} cannot be overcommitted, so it needs a limit")),
+            _ => {}
+        }
+    }
+    if has_pages && !has_basics {
+        requirements.forbidden("HugePages require cpu or memory");
+    }
+}
+
+fn is_whole_pages(amount: Quantity, page: &str) -> bool {
+    let bytes = Quantity::parse(page).ok().and_then(Quantity::as_int);
+    bytes.is_some_and(|bytes| bytes > 0 && amount.units() % bytes == 0)
+}
+
+/// A container uses a claim whole, or some of its requests, and each only once.
+fn claims(claims: Cursor<'_>, scope: &Scope<'_>) {
+    let (mut used, mut names) = (HashSet::new(), HashSet::new());
+    for claim in claims.each() {
+        let (name, request) = (claim.value()["name"].str(), claim.value()["request"].str());
+        if name.is_empty() {
+            claim.missing("needs a name");
+            continue;
+        }
+        claim.field("request").is_empty_or(DNS_LABEL);
+        let repeated = !names.insert(name) && (request.is_empty() || used.contains(&(name, "")));
+        if !used.insert((name, request)) || repeated {
+            claim.fault_showing(FaultReason::Duplicate, &claim["name"], "");
+        }
+        if !scope.claims.contains(name) {
+            claim.fault_showing(FaultReason::NotFound, &claim["name"], "must be one of the pod's resourceClaims");
+        }
+    }
+}
+
+/// Apart from a repeat, Kubernetes blames the whole list.
+pub(super) fn resize_policies(policies: Cursor<'_>, spec: &Value) {
+    let mut resources = Seen::default();
+    for policy in policies.each() {
+        let (resource, restart) = (&policy.value()["resourceName"], &policy.value()["restartPolicy"]);
+        if !resources.insert(resource.str()) {
+            policy.holding(resource).duplicate();
+        }
+        let (resource, restart) = (policies.holding(resource), policies.holding(restart));
+        let _ = resource.required() && resource.one_of(&["cpu", "memory"]);
+        let _ = restart.required() && restart.one_of(&["NotRequired", "RestartContainer"]);
+        if spec["restartPolicy"] == "Never" {
+            restart.check(*restart == "NotRequired", "must be 'NotRequired' when `restartPolicy` is 'Never'");
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! A pod's volumes.
+
+use std::collections::{HashMap, HashSet};
+
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, Value};
+
+use super::env;
+use super::paths::{DESCENDING, PROJECTED};
+use crate::core::pod::seen::Seen;
+use crate::core::{persistent_volume_claim, volume_source};
+
+/// The volumes without a fault, by name. Only these can be mounted.
+pub(super) type Volumes<'a> = HashMap<&'a str, &'a Value>;
+
+/// Of several sources, the first in this order counts and the others are blamed.
+const SOURCES: [&str; 29] = [
+    "emptyDir",
+    "hostPath",
+    "gitRepo",
+    "gcePersistentDisk",
+    "awsElasticBlockStore",
+    "secret",
+    "nfs",
+    "iscsi",
+    "glusterfs",
+    "flocker",
+    "persistentVolumeClaim",
+    "rbd",
+    "cinder",
+    "cephfs",
+    "quobyte",
+    "downwardAPI",
+    "fc",
+    "flexVolume",
+    "configMap",
+    "azureFile",
+    "vsphereVolume",
+    "photonPersistentDisk",
+    "portworxVolume",
+    "azureDisk",
+    "storageos",
+    "projected",
+    "scaleIO",
+    "csi",
+    "ephemeral",
+];
+
+/// How long a projected token may last: from ten minutes to what 32 bits hold.
+const TOKEN_SECONDS: std::ops::RangeInclusive<i64> = 600..=1 << 32;
+
+pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>) -> Volumes<'a> {
+    let mut sound = Volumes::new();
+    let pod_name = pod.map(Value::name).filter(|name| !name.is_empty());
+    // The claim that is made for an ephemeral volume.
+    let claim_of = |volume: &Value| {
+        pod_name.filter(|_| volume.has("ephemeral")).map(|pod| format!("{pod}-{}", volume["name"].str()))
+    };
+    let made: HashSet<_> = volumes.items().iter().filter_map(claim_of).collect();
+    for (volume, value) in volumes.each().zip(volumes.value().items()) {
+        let faults = volume.report().count();
+        sources(volume);
+        let name = volume.field("name");
+        if name.required() {
+            name.is(DNS_LABEL);
+            if claim_of(value).is_some_and(|claim| !DNS_SUBDOMAIN.accepts(&claim)) {
+                name.invalid("must, after the pod's name and a dash, be a valid name for a claim");
+            }
+        }
+        if sound.contains_key(name.str()) {
+            name.duplicate();
+        }
+        if volume.report().count() == faults {
+            sound.insert(value["name"].str(), value);
+        }
+        let claim = volume.field("persistentVolumeClaim.claimName");
+        claim.check(!made.contains(claim.str()), "must not be the claim of one of the pod's ephemeral volumes");
+        if pod.is_some_and(|pod| pod.at("spec.serviceAccountName").is_zero()) {
+            for projection in volume.field("projected.sources").each() {
+                projection.field("serviceAccountToken").absent("needs the pod's serviceAccountName");
+            }
+        }
+    }
+    sound
+}
+
+fn sources(volume: Cursor<'_>) {
+    let present = || volume.each_field().map(|(kind, _)| kind).filter(|kind| *kind != "name");
+    let Some(first) = present().min_by_key(|kind| SOURCES.iter().position(|known| known == kind)) else {
+        return volume.missing("must specify a volume type");
+    };
+    for extra in present().filter(|kind| *kind != first) {
+        let blamed = match extra {
+            "cephfs" => "cephFS",
+            "downwardAPI" => "downwarAPI",
+            other => other,
+        };
+        volume.field(blamed).forbidden("may not specify more than 1 volume type");
+    }
+    let blamed = if first == "gcePersistentDisk" { "persistentDisk" } else { first };
+    source(first, volume.field(blamed).holding(&volume[first]));
+    volume_source::validate_initiator_length(volume.field("name"), &volume["iscsi"]);
+}
+
+fn source(kind: &str, source: Cursor<'_>) {
+    source.field("defaultMode").present().into_iter().for_each(mode);
+    match kind {
+        "configMap" => keys(source, "name"),
+        "csi" => {
+            volume_source::validate_driver_name(source.field("driver"));
+            if let Some(secret) = source.get("nodePublishSecretRef") {
+                let reference = source.field("nodePublishSecretRef");
+                let reference = reference.holding(secret);
+                let name = reference.field("name");
+                let _ = name.required() && name.is(DNS_SUBDOMAIN);
+            }
+        }
+        "downwardAPI" => downward_files(source),
+        "emptyDir" if source["sizeLimit"].quantity().is_negative() => {
+            source.field("sizeLimit").forbidden("must not be negative");
+        }
+        "ephemeral" => claim_template(source.field("volumeClaimTemplate")),
+        "gitRepo" => {
+            source.field("repository").required();
+            source.field("directory").is(DESCENDING);
+        }
+        "persistentVolumeClaim" => drop(source.field("claimName").required()),
+        "projected" => projected(source),
+        "secret" => keys(source, "secretName"),
+        _ => volume_source::validate(kind, source),
+    }
+}
+
+/// The files from a ConfigMap or Secret, which is named in the field `name`.
+fn keys(source: Cursor<'_>, name: &str) {
+    source.field(name).required();
+    for item in source.field("items").each() {
+        item.field("key").required();
+        file(item);
+    }
+}
+
+fn file(file: Cursor<'_>) {
+    let path = file.field("path");
+    let _ = path.required() && path.is(PROJECTED);
+    mode(file.field("mode"));
+}
+
+fn mode(mode: Cursor<'_>) {
+    mode.check((0..=0o777).contains(&mode.int()), "must be a number between 0 and 0777 (octal), both inclusive");
+}
+
+/// Kubernetes blames the source for the fields of its items.
+fn downward_files(source: Cursor<'_>) {
+    for item in source["items"].items().iter().map(|item| source.holding(item)) {
+        file(item);
+        match (item.field("fieldRef").present(), item.field("resourceFieldRef").present()) {
+            (Some(reference), other) => {
+                env::field_reference(reference, env::FILE_FIELDS);
+                item.check(other.is_none(), "fieldRef and resourceFieldRef exclude each other");
+            }
+            (None, Some(reference)) if reference.field("containerName").required() => env::resource_reference(reference),
+            (None, Some(reference)) => env::divisor(reference),
+            (None, None) => item.missing("one of fieldRef and resourceFieldRef is required"),
+        }
+    }
+}
+
+fn projected(volume: Cursor<'_>) {
+    let (projections, mut paths) = (volume.field("sources"), Seen::default());
+    for projection in projections.each() {
+        for (kind, source) in projection.each_field() {
+            match kind {
+                "downwardAPI" => downward_files(source),
+                "serviceAccountToken" => {
+                    source.field("expirationSeconds").within(TOKEN_SECONDS);
+                    file(volume.holding(source.value()));
+                }
+                _ => keys(source, "name"),
+            }
+            for path in projection.value()[kind]["items"].items().iter().map(|item| &item["path"]) {
+                volume.holding(path).check(path.is_zero() || paths.insert(path.str()), "conflicting duplicate paths");
+            }
+        }
+        if projection.each_field().count() > 1 {
+            projection.forbidden("may not specify more than 1 volume type per source");
+        }
+    }
+}
+
+fn claim_template(template: Cursor<'_>) {
+    if !template.required_set() {
+        return;
+    }
+    for (name, field) in template.field("metadata").each_field() {
+        match name {
+            "annotations" => meta::annotations(field),
+            "labels" => meta::labels(field),
+            _ => field.forbidden("cannot be set"),
+        }
+    }
+    persistent_volume_claim::validate_spec(template.field("spec"), None);
+}
