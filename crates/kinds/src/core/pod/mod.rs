@@ -101,7 +101,8 @@ impl Strategy for Pod {
             None => {
                 validate_any(pod, context);
                 let spec = pod.field("spec");
-                spec.field("ephemeralContainers").absent("cannot be set on create; use the ephemeralcontainers subresource");
+                spec.field("ephemeralContainers")
+                    .absent("cannot be set on create; use the ephemeralcontainers subresource");
                 if spec.has("schedulingGates") {
                     spec.field("nodeName").absent("cannot be set until all schedulingGates have been cleared");
                 }

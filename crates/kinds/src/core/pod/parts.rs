@@ -95,7 +95,8 @@ fn validate_resize(pod: Cursor<'_>, old: &Value, context: &Context<'_>) {
     }
     validate_any(pod, context);
     let class = Value::from(amounts::qos_class(&spec));
-    spec.holding(&class).check(class == *old.at("status.qosClass"), "Pod QOS Class may not change as a result of resizing");
+    spec.holding(&class)
+        .check(class == *old.at("status.qosClass"), "Pod QOS Class may not change as a result of resizing");
     // A kubelet that can resize reports the resources of its running containers.
     let running = old.at("status.containerStatuses").items().iter().find(|status| status.has("state.running"));
     if running.is_some_and(|status| !status.has("resources")) {
@@ -133,7 +134,8 @@ fn resized(container: Cursor<'_>, old: &Value, spec: Cursor<'_>) {
             now.forbidden(format_args!("resource {side} cannot be removed"));
         }
         let mut others = now.entries().keys().chain(before.entries().keys());
-        others_kept &= others.all(|name| matches!(name, "cpu" | "memory") || now[name].as_quantity() == before[name].as_quantity());
+        others_kept &= others
+            .all(|name| matches!(name, "cpu" | "memory") || now[name].as_quantity() == before[name].as_quantity());
     }
     if !others_kept {
         spec.forbidden("only cpu and memory resources are mutable");

@@ -176,7 +176,8 @@ fn container<'a>(container: Cursor<'_>, value: &'a Value, port_names: &mut Seen<
         if port["name"].as_str().is_some_and(|name| !port_names.insert(name)) {
             at.warn(format_args!("duplicate port name {}; services and probes will use the first", port["name"]));
         }
-        let binding = (port["containerPort"].int(), port["protocol"].str(), port["hostIP"].str(), port["hostPort"].int());
+        let binding =
+            (port["containerPort"].int(), port["protocol"].str(), port["hostIP"].str(), port["hostPort"].int());
         if let Some(earlier) = (ports.items().len() > 1).then(|| numbers.insert(binding, index)).flatten() {
             at.warn(format_args!("duplicate port definition with {}", ports.item(earlier).path()));
         }

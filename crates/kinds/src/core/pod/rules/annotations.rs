@@ -28,11 +28,14 @@ pub(in crate::core::pod) fn validate(annotations: Cursor<'_>, spec: &Value) {
             annotation.check(plain && text.parse::<i32>().is_ok(), "must be a 32bit integer");
         } else if key == TOLERATIONS && !text.is_empty() {
             match json::parse_stored(text.as_bytes()) {
-                Ok(list @ (Value::Array(_) | Value::Null)) => tolerations::validate(annotations.field(key).holding(&list)),
+                Ok(list @ (Value::Array(_) | Value::Null)) => {
+                    tolerations::validate(annotations.field(key).holding(&list))
+                }
                 _ => annotations.holding(&key.into()).invalid("must be a JSON list of tolerations"),
             }
         } else if key == POD_SECCOMP || key.starts_with(CONTAINER_SECCOMP) {
-            let valid = seccomp_type(text).is_some() && DESCENDING.accepts(text.strip_prefix("localhost/").unwrap_or(""));
+            let valid =
+                seccomp_type(text).is_some() && DESCENDING.accepts(text.strip_prefix("localhost/").unwrap_or(""));
             annotations.field(key).holding(&annotation).check(valid, "must be a valid seccomp profile");
         } else if let Some(container) = key.strip_prefix(app_armor::ANNOTATION) {
             let names = names.get_or_insert_with(|| containers(spec).map(|it| it["name"].str()).collect::<Seen<_>>());

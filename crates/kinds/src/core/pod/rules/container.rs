@@ -17,7 +17,8 @@ const PLANNED: [&str; 4] = ["ports", "resizePolicy", "resources", "restartPolicy
 type HostPort<'a> = (&'a str, &'a str, i64);
 
 pub(super) fn validate_all(spec: Cursor<'_>, scope: &Scope<'_>) {
-    let [regular, init, ephemeral] = ["containers", "initContainers", "ephemeralContainers"].map(|list| spec.field(list));
+    let [regular, init, ephemeral] =
+        ["containers", "initContainers", "ephemeralContainers"].map(|list| spec.field(list));
     let (mut names, mut host_ports) = (Seen::default(), Seen::default());
     regular.required();
     for container in regular.each() {
@@ -109,7 +110,8 @@ fn ports(ports: Cursor<'_>) {
 
 fn free_host_ports<'a>(container: Cursor<'a>, taken: &mut Seen<HostPort<'a>>) {
     for (index, port) in container.value()["ports"].items().iter().enumerate() {
-        let wanted @ (address, protocol, number) = (port["hostIP"].str(), port["protocol"].str(), port["hostPort"].int());
+        let wanted @ (address, protocol, number) =
+            (port["hostIP"].str(), port["protocol"].str(), port["hostPort"].int());
         if number != 0 && !taken.insert(wanted) {
             let shown = Value::from(format!("{address}/{protocol}/{number}"));
             container.field("ports").item(index).field("hostPort").fault_showing(FaultReason::Duplicate, &shown, "");

@@ -92,9 +92,7 @@ fn is_domain(domain: &str) -> bool {
     let net_bios = (1..=15).contains(&domain.chars().count())
         && !domain.starts_with('.')
         && !domain.contains(|letter| r#"/:*?"<>|"#.contains(letter));
-    let dns = || {
-        domain.split('.').all(|label| label.len() <= 63 && DNS_SUBDOMAIN.accepts(&label.to_ascii_lowercase()))
-    };
+    let dns = || domain.split('.').all(|label| label.len() <= 63 && DNS_SUBDOMAIN.accepts(&label.to_ascii_lowercase()));
     domain.len() <= MAX_DOMAIN_BYTES && (net_bios || dns())
 }
 

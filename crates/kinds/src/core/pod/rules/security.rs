@@ -60,7 +60,9 @@ pub(super) fn container(context: Cursor<'_>, scope: &Scope<'_>) {
                 let escalates = admin || context["privileged"].is_true();
                 context.check(!escalates, "`privileged` and CAP_SYS_ADMIN need `allowPrivilegeEscalation`");
             }
-            "privileged" if field.is_true() && !scope.allow_privileged => field.forbidden("disallowed by cluster policy"),
+            "privileged" if field.is_true() && !scope.allow_privileged => {
+                field.forbidden("disallowed by cluster policy")
+            }
             "procMount" => {
                 field.one_of(&["Default", "Unmasked"]);
                 let own_users = scope.spec["hostUsers"].as_bool() == Some(false);
@@ -117,7 +119,10 @@ fn sysctls(sysctls: Cursor<'_>, spec: &Value) {
         let dotted = name.str().replace('/', ".");
         let of_ipc = dotted.starts_with("fs.mqueue.") || IPC_SYSCTLS.contains(&dotted.as_str());
         for (shared, applies) in [("hostNetwork", dotted.starts_with("net.")), ("hostIPC", of_ipc)] {
-            name.check(!(applies && spec[shared].is_true()), format_args!("would change the node, as {shared} is true"));
+            name.check(
+                !(applies && spec[shared].is_true()),
+                format_args!("would change the node, as {shared} is true"),
+            );
         }
     }
 }

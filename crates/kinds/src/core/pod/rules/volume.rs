@@ -160,7 +160,9 @@ fn downward_files(source: Cursor<'_>) {
                 env::field_reference(reference, env::FILE_FIELDS);
                 item.check(other.is_none(), "fieldRef and resourceFieldRef exclude each other");
             }
-            (None, Some(reference)) if reference.field("containerName").required() => env::resource_reference(reference),
+            (None, Some(reference)) if reference.field("containerName").required() => {
+                env::resource_reference(reference)
+            }
             (None, Some(reference)) => env::divisor(reference),
             (None, None) => item.missing("one of fieldRef and resourceFieldRef is required"),
         }
