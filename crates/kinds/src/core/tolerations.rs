@@ -11,8 +11,8 @@ pub fn validate(list: Cursor<'_>) {
         key.is_empty_or(QUALIFIED_NAME);
         operator.check(!key.is_zero() || *operator == "Exists", "must be Exists when the key is empty");
         match operator.str() {
-            "" | "Equal" => drop(operator.text_is(toleration["value"].str(), LABEL_VALUE)),
-            "Exists" => drop(operator.check(toleration["value"].is_zero(), "Exists takes no value")),
+            "" | "Equal" => _ = operator.text_is(toleration["value"].str(), LABEL_VALUE),
+            "Exists" => _ = operator.check(toleration["value"].is_zero(), "Exists takes no value"),
             _ => operator.unsupported(&["Equal", "Exists"]),
         }
         if toleration.has("tolerationSeconds") {

@@ -49,7 +49,7 @@ pub fn validate(kind: &str, source: Cursor<'_>) {
         source.field(field).required();
     }
     match kind {
-        "awsElasticBlockStore" | "gcePersistentDisk" => drop(source.field("partition").within(0..=255)),
+        "awsElasticBlockStore" | "gcePersistentDisk" => _ = source.field("partition").within(0..=255),
         "azureDisk" => azure_disk(source),
         "cinder" => secret_is_named(source),
         "fc" => fibre_channel(source),
@@ -60,7 +60,7 @@ pub fn validate(kind: &str, source: Cursor<'_>) {
             source.field("type").one_of(HOST_PATH_TYPES);
         }
         "iscsi" => iscsi(source),
-        "nfs" => drop(source.field("path").check(source["path"].str().starts_with('/'), "must be an absolute path")),
+        "nfs" => _ = source.field("path").check(source["path"].str().starts_with('/'), "must be an absolute path"),
         "quobyte" => quobyte(source),
         "storageos" => {
             source.field("volumeName").is_empty_or(DNS_LABEL);

@@ -11,6 +11,8 @@ mod rules;
 mod seen;
 mod status;
 pub mod template;
+#[cfg(test)]
+mod tests;
 mod update;
 mod warnings;
 

@@ -40,7 +40,7 @@ fn stay_finished(statuses: Cursor<'_>, old: &Value, policy: &str, spec: &Value) 
     let sidecars = spec["initContainers"].items().iter().filter(|container| is_sidecar(container));
     let alive = statuses.items().iter().filter(|status| !status.has("state.terminated"));
     let mut alive: HashSet<_> = alive.map(|status| status["name"].str()).collect();
-    sidecars.for_each(|sidecar| drop(alive.remove(sidecar["name"].str())));
+    sidecars.for_each(|sidecar| _ = alive.remove(sidecar["name"].str()));
     for (index, before) in old.items().iter().enumerate() {
         let ended = before.at("state.terminated");
         let for_good = ended.is_set() && (policy == "Never" || ended["exitCode"].is_zero());

@@ -40,7 +40,7 @@ pub(super) fn validate(spec: Cursor<'_>, old: &Value) {
 fn fixed_part(spec: &Value, gated: bool) -> Value {
     let mut spec = spec.clone();
     for list in ["containers", "initContainers"] {
-        spec.each_mut(list).iter_mut().for_each(|container| drop(container.take("image")));
+        spec.each_mut(list).iter_mut().for_each(|container| _ = container.take("image"));
     }
     for field in ["activeDeadlineSeconds", "schedulingGates", "tolerations"] {
         spec.take(field);

@@ -6,6 +6,7 @@ use roadstead_model::{Cursor, FaultReason, Value};
 use super::{Scope, env, mounts, probe, requirements, security};
 use crate::core::pod::is_sidecar;
 use crate::core::pod::seen::Seen;
+use crate::port;
 
 /// What only a container that keeps running may have.
 const LONG_RUNNING: [&str; 4] = ["lifecycle", "livenessProbe", "readinessProbe", "startupProbe"];
@@ -73,7 +74,7 @@ fn common(container: Cursor<'_>, scope: &Scope<'_>, long_running: bool) {
         match name {
             "env" => env::variables(field),
             "envFrom" => env::sources(field),
-            "imagePullPolicy" => drop(field.one_of(&["Always", "IfNotPresent", "Never"])),
+            "imagePullPolicy" => _ = field.one_of(&["Always", "IfNotPresent", "Never"]),
             "lifecycle" if long_running => probe::lifecycle(field, scope.spec),
             "livenessProbe" | "startupProbe" if long_running => probe::fatal(field),
             "ports" => ports(field),
@@ -81,7 +82,7 @@ fn common(container: Cursor<'_>, scope: &Scope<'_>, long_running: bool) {
             "resizePolicy" => requirements::resize_policies(field, scope.spec),
             "resources" => requirements::container(field, scope),
             "securityContext" => security::container(field, scope),
-            "terminationMessagePolicy" => drop(field.one_of(&["File", "FallbackToLogsOnError"])),
+            "terminationMessagePolicy" => _ = field.one_of(&["File", "FallbackToLogsOnError"]),
             "volumeDevices" => mounts::devices(field, &container, scope),
             "volumeMounts" => mounts::mounts(field, &container, scope),
             _ => {}
@@ -102,9 +103,9 @@ fn ports(ports: Cursor<'_>) {
         if !name.is_zero() && name.is(PORT_NAME) && !names.insert(port.value()["name"].str()) {
             name.duplicate();
         }
-        let _ = number.required() && number.within(probe::PORTS);
-        let _ = port["hostPort"].is_zero() || port.field("hostPort").within(probe::PORTS);
-        port.field("protocol").one_of(&["SCTP", "TCP", "UDP"]);
+        let _ = number.required() && port::number(number);
+        let _ = port["hostPort"].is_zero() || port::number(port.field("hostPort"));
+        port.field("protocol").one_of(port::PROTOCOLS);
     }
 }
 

@@ -97,8 +97,8 @@ pub(super) fn field_reference(reference: Cursor<'_>, allowed: &[&str]) {
     }
     let field = if *path == "spec.host" { "spec.nodeName" } else { path.str() };
     match field.strip_suffix("']").and_then(|rest| rest.split_once("['")) {
-        Some(("metadata.annotations", key)) => drop(reference.text_is(&key.to_lowercase(), QUALIFIED_NAME)),
-        Some(("metadata.labels", key)) => drop(reference.text_is(key, QUALIFIED_NAME)),
+        Some(("metadata.annotations", key)) => _ = reference.text_is(&key.to_lowercase(), QUALIFIED_NAME),
+        Some(("metadata.labels", key)) => _ = reference.text_is(key, QUALIFIED_NAME),
         _ if allowed.contains(&field) => {}
         _ if [VARIABLE_FIELDS, FILE_FIELDS, UNUSABLE_FIELDS].iter().any(|known| known.contains(&field)) => {
             path.unsupported(allowed);

@@ -51,13 +51,13 @@ pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, context: &Context<'_>)
     container::validate_all(spec, &scope);
     for (name, field) in spec.each_field() {
         match name {
-            "activeDeadlineSeconds" => drop(field.within(1..=i32::MAX.into())),
+            "activeDeadlineSeconds" => _ = field.within(1..=i32::MAX.into()),
             "affinity" => scheduling::affinity(field),
             "dnsConfig" => dns::config(field),
             "dnsPolicy" => dns::policy(spec),
             "hostAliases" => dns::host_aliases(field),
             "hostUsers" if !field.is_true() => platform::own_user_namespace(spec),
-            "hostname" | "subdomain" => drop(field.is(DNS_LABEL)),
+            "hostname" | "subdomain" => _ = field.is(DNS_LABEL),
             "nodeName" | "priorityClassName" | "runtimeClassName" | "serviceAccountName" => {
                 field.is(DNS_SUBDOMAIN);
             }
@@ -67,10 +67,10 @@ pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, context: &Context<'_>)
             "preemptionPolicy" => {
                 let _ = field.required() && field.one_of(&["PreemptLowerPriority", "Never"]);
             }
-            "readinessGates" => field.each().for_each(|gate| drop(gate.field("conditionType").is(QUALIFIED_NAME))),
+            "readinessGates" => field.each().for_each(|gate| _ = gate.field("conditionType").is(QUALIFIED_NAME)),
             "resourceClaims" => resource_claims(field, pod),
             "resources" => requirements::pod_level(spec, &scope),
-            "restartPolicy" => drop(field.one_of(&["Always", "OnFailure", "Never"])),
+            "restartPolicy" => _ = field.one_of(&["Always", "OnFailure", "Never"]),
             "schedulingGates" => scheduling::gates(field),
             "securityContext" => security::pod(field, scope.spec),
             "tolerations" => tolerations::validate(field),
@@ -96,7 +96,7 @@ fn resource_claims(claims: Cursor<'_>, pod: Option<&Value>) {
         let sources = ["resourceClaimName", "resourceClaimTemplateName"].map(|source| claim.field(source).present());
         let one = sources.iter().flatten().count() == 1;
         claim.check(one, "needs exactly one of resourceClaimName and resourceClaimTemplateName");
-        sources.iter().flatten().for_each(|source| drop(source.is(DNS_SUBDOMAIN)));
+        sources.iter().flatten().for_each(|source| _ = source.is(DNS_SUBDOMAIN));
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) fn mounts(mounts: Cursor<'_>, container: &Value, scope: &Scope<'_>) {
             match option {
                 "mountPropagation" => propagation(field, container),
                 "recursiveReadOnly" => recursive_read_only(field, &mount),
-                "subPath" => drop(field.is(DESCENDING)),
+                "subPath" => _ = field.is(DESCENDING),
                 "subPathExpr" => {
                     mount.field(option).check(!mount.has("subPath"), "subPathExpr and subPath are mutually exclusive");
                     field.is(DESCENDING);

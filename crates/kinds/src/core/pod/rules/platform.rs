@@ -45,7 +45,7 @@ pub(super) fn own_user_namespace(spec: Cursor<'_>) {
             spec.field(blamed).forbidden(RULE);
         }
     }
-    each_container(spec, |container| drop(container.field("volumeDevices").absent(RULE)));
+    each_container(spec, |container| _ = container.field("volumeDevices").absent(RULE));
 }
 
 /// On Windows, either all of a pod's containers are processes of the node or none is.
@@ -75,7 +75,7 @@ pub(super) fn windows_options(options: Cursor<'_>) {
                 let sized = (1..=MAX_CREDENTIAL_SPEC_BYTES).contains(&field.str().len());
                 field.check(sized, format_args!("must have 1 to {MAX_CREDENTIAL_SPEC_BYTES} bytes"));
             }
-            "gmsaCredentialSpecName" => drop(field.is(DNS_SUBDOMAIN)),
+            "gmsaCredentialSpecName" => _ = field.is(DNS_SUBDOMAIN),
             "runAsUserName" => {
                 let account = field.str();
                 let (domain, user) = account.split_once('\\').map_or((None, account), |both| (Some(both.0), both.1));

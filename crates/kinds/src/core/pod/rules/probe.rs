@@ -1,12 +1,9 @@
 //! Probes and life-cycle hooks.
 
-use std::ops::RangeInclusive;
-
 use roadstead_model::validation::Format;
-use roadstead_model::validation::format::PORT_NAME;
 use roadstead_model::{Cursor, Value};
 
-pub(super) const PORTS: RangeInclusive<i64> = 1..=65535;
+use crate::port;
 
 /// Of several actions, the first in this order counts and the others are blamed.
 const ACTIONS: [&str; 5] = ["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
@@ -47,17 +44,13 @@ fn handler(handler: Cursor<'_>, grace_seconds: i64) {
     actions.for_each(|extra| handler.field(extra).forbidden("may not specify more than 1 handler type"));
     let action = handler.field(kind);
     match kind {
-        "exec" => drop(action.field("command").required()),
-        "sleep" => drop(action.holding(&action["seconds"]).within(0..=grace_seconds)),
-        _ => port(action.field("port")),
+        "exec" => _ = action.field("command").required(),
+        "sleep" => _ = action.holding(&action["seconds"]).within(0..=grace_seconds),
+        _ => _ = port::number_or_name(action.field("port")),
     }
     if kind == "httpGet" {
         action.field("scheme").one_of(&["HTTP", "HTTPS"]);
         let headers = action.field("httpHeaders");
-        headers.items().iter().for_each(|header| drop(headers.text_is(header["name"].str(), HEADER_NAME)));
+        headers.items().iter().for_each(|header| _ = headers.text_is(header["name"].str(), HEADER_NAME));
     }
-}
-
-fn port(port: Cursor<'_>) {
-    let _ = if port.as_str().is_some() { port.is(PORT_NAME) } else { port.within(PORTS) };
 }

@@ -46,7 +46,7 @@ fn label_keys(term: Cursor<'_>) {
         if selector.is_null() {
             keys.forbidden("must not be specified when labelSelector is not set");
         } else {
-            keys.each().for_each(|key| drop(key.is(QUALIFIED_NAME)));
+            keys.each().for_each(|key| _ = key.is(QUALIFIED_NAME));
         }
     }
     if matching.is_zero() {

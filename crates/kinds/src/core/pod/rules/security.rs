@@ -37,11 +37,11 @@ const IPC_SYSCTLS: &[&str] = &[
 pub(super) fn pod(context: Cursor<'_>, spec: &Value) {
     for (name, field) in context.each_field() {
         match name {
-            "fsGroup" => drop(field.within(IDS)),
-            "fsGroupChangePolicy" => drop(field.one_of(&["Always", "OnRootMismatch"])),
-            "seLinuxChangePolicy" => drop(field.one_of(&["Recursive"])),
-            "supplementalGroups" => field.each().for_each(|group| drop(group.within(IDS))),
-            "supplementalGroupsPolicy" => drop(field.one_of(&["Merge", "Strict"])),
+            "fsGroup" => _ = field.within(IDS),
+            "fsGroupChangePolicy" => _ = field.one_of(&["Always", "OnRootMismatch"]),
+            "seLinuxChangePolicy" => _ = field.one_of(&["Recursive"]),
+            "supplementalGroups" => field.each().for_each(|group| _ = group.within(IDS)),
+            "supplementalGroupsPolicy" => _ = field.one_of(&["Merge", "Strict"]),
             "sysctls" => sysctls(field, spec),
             _ => shared(name, field),
         }
@@ -80,9 +80,9 @@ fn shared(name: &str, field: Cursor<'_>) {
             name.required();
             name.max_bytes(app_armor::MAX_NAME);
         }),
-        "runAsGroup" | "runAsUser" => drop(field.within(IDS)),
+        "runAsGroup" | "runAsUser" => _ = field.within(IDS),
         "seccompProfile" => {
-            profile(field, |name| drop(name.is(DESCENDING)));
+            profile(field, |name| _ = name.is(DESCENDING));
             if !PROFILE_TYPES.contains(&field["type"].str()) {
                 names_no_file(field);
             }

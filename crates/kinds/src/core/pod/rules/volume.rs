@@ -125,7 +125,7 @@ fn source(kind: &str, source: Cursor<'_>) {
             source.field("repository").required();
             source.field("directory").is(DESCENDING);
         }
-        "persistentVolumeClaim" => drop(source.field("claimName").required()),
+        "persistentVolumeClaim" => _ = source.field("claimName").required(),
         "projected" => projected(source),
         "secret" => keys(source, "secretName"),
         _ => volume_source::validate(kind, source),
