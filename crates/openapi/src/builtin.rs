@@ -100,8 +100,10 @@ fn property(parent: &Struct, field: &Field, definitions: &mut Definitions) -> Va
 
     let descriptions = &definitions.descriptions;
     let description = descriptions.of_field(&parent.name, &field.name).or_else(|| match field.name.as_str() {
-        "apiVersion" | "kind" if listed_kind(parent).is_some() => descriptions.of_common_field(&field.name),
-        _ => None,
+        _ if listed_kind(parent).is_none() => None,
+        "items" => Some("The objects."),
+        "metadata" => descriptions.of_type(&format!("{META}.ListMeta")),
+        _ => descriptions.of_common_field(&field.name),
     });
     let strategy =
         [(field.patch.merge, "merge"), (field.patch.replace, "replace"), (field.patch.retain_keys, "retainKeys")];

@@ -42,6 +42,7 @@ fn add_common_fields(schema: &mut Value, metadata_type: &str, definitions: &mut 
 }
 
 fn publish(schema: &mut Value, definitions: &mut Definitions) {
+    schema.make_object().retain(|keyword, _| !matches!(keyword, "example" | "externalDocs"));
     if definitions.dialect == Dialect::V2 {
         reduce_to_v2(schema);
     } else if schema["x-kubernetes-int-or-string"].is_true() {

@@ -140,7 +140,6 @@ static SCHEMA: Message = Message {
         ("type", 22, In(1, &Text)),
         ("items", 23, In(1, &Object(&SCHEMA))),
         ("properties", 25, In(1, &Named(&Object(&SCHEMA)))),
-        ("example", 30, Yaml),
     ],
     extensions: 31,
 };
