@@ -1,6 +1,7 @@
 //! Chores of the Roadstead project.
 
 mod peers;
+mod table;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -15,6 +16,8 @@ use clap::Parser;
 enum Task {
     /// Install kube-apiserver, kubectl, helm and etcd under target/peers
     Peers,
+    /// Rewrite the built-in type table from the peers' kube-apiserver
+    Table,
     /// Install the peers, and run every test
     Test {
         /// Passed on to `cargo test`, such as a part of a test's name
@@ -27,6 +30,7 @@ fn main() -> anyhow::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace");
     match Task::parse() {
         Task::Peers => peers::install(root).map(|programs| println!("{}", programs.display())),
+        Task::Table => table::run(root, &peers::install(root)?),
         Task::Test { arguments } => test(root, &arguments),
     }
 }
