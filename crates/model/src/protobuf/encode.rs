@@ -1,4 +1,4 @@
-//! Values to protobuf, byte for byte as kube-apiserver writes them.
+//! Values to protobuf, byte for byte as kube-apiserver writes them, except that embedded JSON is canonical.
 
 use std::sync::LazyLock;
 
