@@ -79,18 +79,6 @@ impl Kind {
         self.write(parse(text), Route::Update(&self.create(old).object))
     }
 
-    /// A merge patch of a stored object, through a subresource unless that is `""`.
-    pub fn patch(self, old: &Value, subresource: &str, patch: &str) -> Written {
-        let mut object = old.clone();
-        roadstead_model::patch::merge(&mut object, parse(patch));
-        let route = match self.strategy().parts().iter().find(|part| part.name == subresource) {
-            Some(part) => Route::Part(part, old),
-            None if subresource == "status" => Route::Status(old),
-            None => Route::Update(old),
-        };
-        self.write(object, route)
-    }
-
     fn write(self, mut object: Value, route: Route<'_>) -> Written {
         let (strategy, shape) = (self.strategy(), schema::of_kind(self.0, self.1, self.2).unwrap());
         let (user, version) = (User::new("tester", &[]), GroupVersion::new(self.0, self.1));

@@ -1,7 +1,10 @@
 //! Routes that take a POST and store nothing under its name: bindings, evictions, tokens and reviews.
 
+mod binding;
+mod eviction;
+
 use futures_util::future::BoxFuture;
-use roadstead_model::{GroupResource, Value};
+use roadstead_model::{GroupResource, Status, Value};
 
 use crate::{Answer, Api, Call, Result, Target};
 
@@ -9,8 +12,20 @@ use crate::{Answer, Api, Call, Result, Target};
 pub(crate) type Action = for<'a> fn(&'a Api, &'a Call, &'a Target, Value) -> BoxFuture<'a, Result<Answer>>;
 
 /// By group, resource and subresource.
-const ACTIONS: &[(&str, &str, &str, Action)] = &[];
+const ACTIONS: &[(&str, &str, &str, Action)] = &[
+    ("", "bindings", "", binding::bind),
+    ("", "pods", "binding", binding::bind),
+    ("", "pods", "eviction", eviction::evict),
+];
 
 pub(crate) fn find(resource: &GroupResource, subresource: &str) -> Option<Action> {
     ACTIONS.iter().find(|entry| resource.is(entry.0, entry.1) && entry.2 == subresource).map(|entry| entry.3)
+}
+
+/// Requires a body that is sent to an object's subresource to have that object's name.
+fn names_the_target(target: &Target, body: &Value) -> Result<()> {
+    if target.subresource.is_none() || body.name() == target.name {
+        return Ok(());
+    }
+    Err(Status::bad_request(format_args!("name in URL does not match name in {} object", target.form().kind)))
 }

@@ -111,21 +111,36 @@ impl Api {
 impl Attempt<'_> {
     async fn delete(&self, options: &DeleteOptions) -> Result<Option<Answer>> {
         let (resource, mut txn) = (&self.target.resource, Txn::new());
-        let strategy = &*resource.stored_form().strategy;
         let record = self.target.stored(self.snapshot)?;
         let old = resource.read(record).await?;
         let request = self.admission(Operation::Delete, Some(&old));
         self.api.0.admission.mutate(&request, &mut Value::Null).await?;
-        for (what, wanted, found) in
-            [("UID", &options.uid, old.uid()), ("ResourceVersion", &options.resource_version, old.resource_version())]
-        {
-            if let Some(wanted) = wanted.as_ref().filter(|wanted| *wanted != found) {
+        self.check_preconditions(options.uid.as_deref(), options.resource_version.as_deref(), &old)?;
+        self.api.0.admission.validate(&request, &Value::Null, &mut txn).await?;
+        self.delete_admitted(record, &old, old.clone(), options, txn).await
+    }
+
+    /// Requires the stored object to have the uid and the version that the caller names, if any.
+    pub(crate) fn check_preconditions(&self, uid: Option<&str>, version: Option<&str>, old: &Value) -> Result<()> {
+        for (what, wanted, found) in [("UID", uid, old.uid()), ("ResourceVersion", version, old.resource_version())] {
+            if let Some(wanted) = wanted.filter(|wanted| *wanted != found) {
                 return Err(self.failed_precondition(what, wanted, found));
             }
         }
-        self.api.0.admission.validate(&request, &Value::Null, &mut txn).await?;
+        Ok(())
+    }
 
-        let mut object = old.clone();
+    /// Deletes `record`, whose object is `old`, together with `txn`. If it has to stay for now, it stays as `object`.
+    pub(crate) async fn delete_admitted(
+        &self,
+        record: &Record,
+        old: &Value,
+        mut object: Value,
+        options: &DeleteOptions,
+        mut txn: Txn,
+    ) -> Result<Option<Answer>> {
+        let resource = &self.target.resource;
+        let strategy = &*resource.stored_form().strategy;
         let fate = mark(strategy, &mut object, options, self.now);
         let mut record = record.clone();
         if fate != Fate::Goes {
@@ -138,7 +153,7 @@ impl Attempt<'_> {
         if fate == Fate::Stays {
             return Ok(Some(Answer::ok(Object::Stored(record))));
         }
-        let revision = match self.remove(&record, &old, txn).await? {
+        let revision = match self.remove(&record, old, txn).await? {
             Some(revision) => revision,
             // Whoever saw the mark may finish first; the caller's deletion has then happened all the same.
             None if fate == Fate::GoesMarked && self.is_gone(&record) => record.revision(),

@@ -32,6 +32,10 @@ pub(super) fn fit(call: &Call, target: &Target, document: Parsed) -> Result<Valu
         object = Value::object();
     }
     let unknown = schema::conform(&form.shape, &mut object).map_err(|error| Unfit(error.to_string()))?;
+    // Drain tools built before 1.22 send an Eviction in this version, which Kubernetes still reads.
+    if form.kind == "Eviction" && object["apiVersion"] == "policy/v1beta1" {
+        object.take("apiVersion");
+    }
     for (field, expected) in [("apiVersion", &form.api_version), ("kind", &form.kind)] {
         if !["", expected].contains(&object[field].str()) {
             return Err(Unfit(format!(
@@ -101,7 +105,7 @@ pub(super) fn merge_repeated_owners(call: &Call, object: &mut Value) {
 
 impl Attempt<'_> {
     /// Runs `work` with the record keeper of who owns which field.
-    pub(super) fn with_writer<T>(&self, work: impl FnOnce(&Writer<'_>) -> T) -> T {
+    pub(crate) fn with_writer<T>(&self, work: impl FnOnce(&Writer<'_>) -> T) -> T {
         let (resource, form) = (&*self.target.resource, self.target.form());
         let strategy = &resource.stored_form().strategy;
         let scope = match self.target.role() {

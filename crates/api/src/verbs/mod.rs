@@ -79,7 +79,7 @@ impl Api {
 
 /// One try at a write, from one snapshot.
 #[derive(Clone, Copy)]
-struct Attempt<'a> {
+pub(crate) struct Attempt<'a> {
     api: &'a Api,
     call: &'a Call,
     target: &'a Target,
@@ -90,7 +90,7 @@ struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    fn new(api: &'a Api, call: &'a Call, target: &'a Target, snapshot: &'a Snapshot) -> Self {
+    pub(crate) fn new(api: &'a Api, call: &'a Call, target: &'a Target, snapshot: &'a Snapshot) -> Self {
         Self { api, call, target, snapshot, now: Timestamp::now(), came_unlabelled: false }
     }
 
@@ -104,7 +104,13 @@ impl<'a> Attempt<'a> {
     }
 
     /// Stores `payload` in place of `old`. A dry run, or a write that changes nothing, keeps the old version.
-    async fn put(&self, key: Key, old: Option<&Record>, payload: Payload, mut txn: Txn) -> Result<Option<Record>> {
+    pub(crate) async fn put(
+        &self,
+        key: Key,
+        old: Option<&Record>,
+        payload: Payload,
+        mut txn: Txn,
+    ) -> Result<Option<Record>> {
         if payload.body().len() > MAX_OBJECT_BYTES {
             return Err(Status::too_large(format_args!("the object would pass the limit of {MAX_OBJECT_BYTES} bytes")));
         }

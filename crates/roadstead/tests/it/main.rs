@@ -6,4 +6,5 @@ mod certificates;
 mod clients;
 mod harness;
 mod lifecycle;
+mod pods;
 mod serving;

@@ -1,4 +1,4 @@
-use roadstead_model::{Value, patch};
+use roadstead_model::patch;
 
 use crate::testing::{Kind, Written, parse};
 
@@ -13,16 +13,16 @@ fn create(spec: &str) -> Written {
 }
 
 #[track_caller]
-fn stored(spec: &str) -> Value {
+fn stored(spec: &str) -> Written {
     let written = create(spec);
-    assert_eq!(written.faults, NONE);
-    written.object
+    written.check(NONE);
+    written
 }
 
 #[track_caller]
-fn check(old: &Value, subresource: &str, cases: &[(&str, &[&str])]) {
+fn check(old: &Written, subresource: &str, cases: &[(&str, &[&str])]) {
     for (patch, faults) in cases {
-        assert_eq!(POD.patch(old, subresource, patch).faults, *faults, "{patch}");
+        if subresource.is_empty() { old.update(patch) } else { old.update_part(subresource, patch) }.check(faults);
     }
 }
 
@@ -50,7 +50,7 @@ fn pod_level_requests_default_to_the_peak_of_the_containers() {
                            {name: init, image: a, resources: {requests: {cpu: 4}}}],
           containers: [{name: a, image: a, resources: {requests: {cpu: 2}}}]}",
     );
-    assert_eq!(*pod.at("spec.resources.requests"), parse("{cpu: '5', memory: 1Gi}"));
+    assert_eq!(*pod.object.at("spec.resources.requests"), parse("{cpu: '5', memory: 1Gi}"));
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn label_keys_become_requirements_on_the_pods_own_values() {
         "{topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule,
                                        labelSelector: {}, matchLabelKeys: [app, absent]}]}",
     );
-    let selector = &pod.at("spec.topologySpreadConstraints")[0]["labelSelector"];
+    let selector = &pod.object.at("spec.topologySpreadConstraints")[0]["labelSelector"];
     assert_eq!(*selector, parse("{matchExpressions: [{key: app, operator: In, values: [web]}]}"));
 }
 
@@ -96,7 +96,7 @@ fn an_update_changes_only_a_few_fields_and_only_one_way() {
 #[test]
 fn a_gated_pod_can_only_narrow_its_choice_of_nodes() {
     let old = stored("{schedulingGates: [{name: wait}], nodeSelector: {a: b}}");
-    assert_eq!(old.condition("PodScheduled").unwrap()["reason"], "SchedulingGated");
+    assert_eq!(old.object.condition("PodScheduled").unwrap()["reason"], "SchedulingGated");
     check(
         &old,
         "",
@@ -116,7 +116,7 @@ fn a_container_that_has_finished_for_good_never_runs_again() {
     {
         let ended =
             format!("status: {{containerStatuses: [{{name: a, state: {{terminated: {{exitCode: {exit_code}}}}}}}]}}");
-        let old = POD.patch(&stored(&format!("restartPolicy: {policy}")), "status", &ended).object;
+        let old = stored(&format!("restartPolicy: {policy}")).update_part("status", &ended);
         check(&old, "status", &[("status: {containerStatuses: [{name: a, state: {running: {}}}]}", faults)]);
     }
 }
@@ -125,7 +125,7 @@ fn a_container_that_has_finished_for_good_never_runs_again() {
 fn a_resize_changes_cpu_and_memory_within_the_class() {
     let old = stored("containers: [{name: a, image: a, resources: {requests: {cpu: 1}}}]");
     let resize = |resources: &str| format!("spec: {{containers: [{{name: a, image: b, resources: {resources}}}]}}");
-    let resized = POD.patch(&old, "resize", &resize("{requests: {cpu: 2}}")).object;
+    let resized = old.update_part("resize", &resize("{requests: {cpu: 2}}")).object;
     let container = &resized.at("spec.containers")[0];
     assert_eq!((container["image"].str(), container.at("resources.requests.cpu").str()), ("a", "2"));
     check(
@@ -146,9 +146,9 @@ fn a_resize_changes_cpu_and_memory_within_the_class() {
 
 #[test]
 fn ephemeral_containers_can_only_be_added() {
-    let old = POD.patch(&stored("{}"), "ephemeralcontainers", "spec: {ephemeralContainers: [{name: e, image: a}]}");
+    let old = stored("{}").update_part("ephemeralcontainers", "spec: {ephemeralContainers: [{name: e, image: a}]}");
     check(
-        &old.object,
+        &old,
         "ephemeralcontainers",
         &[
             ("spec: {ephemeralContainers: [{name: e, image: a}, {name: f, image: a, targetContainerName: a}]}", NONE),
