@@ -1,1 +1,14 @@
 //! Roadstead's in-process controllers.
+//!
+//! A controller is a pure decision: given the [`World`] and one key, it returns a [`Plan`] of writes. One shared runtime
+//! watches the store, queues keys, carries out plans through the API, and retries. Controllers read the store's own
+//! snapshots, which always show their earlier writes, so they keep no cache and no list of expectations.
+
+mod namespace_content;
+mod registry;
+mod runtime;
+mod settings;
+
+pub use registry::{Selection, UnknownController, start};
+pub use runtime::{Client, Controller, Plan, Trigger, Verb, World, Write};
+pub use settings::{ManagedElsewhere, Settings};

@@ -25,8 +25,8 @@ pub struct Config {
     pub authentication: authn::Settings,
     /// Which resources are served, and what is admitted.
     pub api: roadstead_api::Settings,
-    /// The controllers to run: `*` for all, `none`, `name` to add one, `-name` to leave one out.
-    pub controllers: Vec<String>,
+    /// Which controllers run, and how. The server fills in its own certificates.
+    pub control: roadstead_control::Settings,
 }
 
 impl Default for Config {
@@ -39,7 +39,7 @@ impl Default for Config {
             tls: TlsConfig::default(),
             authentication: authn::Settings::default(),
             api: roadstead_api::Settings::default(),
-            controllers: vec!["*".into()],
+            control: roadstead_control::Settings::default(),
         }
     }
 }

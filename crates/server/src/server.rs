@@ -42,6 +42,7 @@ impl Server {
 
         let api = Api::new(store.clone(), config.api).map_err(|error| StartError::Api(error.to_string()))?;
         api.start().await.map_err(|error| StartError::Api(error.to_string()))?;
+        roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
         let stop = CancellationToken::new();
         let router = Router::new(api.clone(), authenticator, Support::new(store.clone(), stop.clone()));
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");

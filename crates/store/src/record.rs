@@ -1,22 +1,24 @@
 //! One version of one object.
 
+use std::any::Any;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
 use crate::{Key, Payload, Revision};
 
 /// A payload with its key and the revision that wrote it. Clones share all three.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Record(Arc<Parts>);
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 struct Parts {
     /// Shared by all versions of the object and by the indexes, which an update therefore leaves alone.
     key: Arc<Key>,
     revision: Revision,
     payload: Payload,
+    digest: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Record {
@@ -26,7 +28,7 @@ impl Record {
     }
 
     pub(crate) fn sharing(key: Arc<Key>, revision: Revision, payload: Payload) -> Self {
-        Self(Arc::new(Parts { key, revision, payload }))
+        Self(Arc::new(Parts { key, revision, payload, digest: OnceLock::new() }))
     }
 
     /// Where the record lives.
@@ -42,6 +44,20 @@ impl Record {
     /// What it holds.
     pub fn payload(&self) -> &Payload {
         &self.0.payload
+    }
+
+    /// A small summary that is worked out once and lives as long as this version, for readers that would otherwise parse the
+    /// body again and again.
+    ///
+    /// # Panics
+    ///
+    /// If the record has a digest of another type: each resource has one type for all readers.
+    pub fn digest<T: Any + Send + Sync>(&self, summarize: impl FnOnce(&Self) -> T) -> &T {
+        self.0
+            .digest
+            .get_or_init(|| Box::new(summarize(self)))
+            .downcast_ref()
+            .expect("a resource has one type of digest")
     }
 
     /// The body, shared rather than copied.
@@ -64,6 +80,14 @@ impl Record {
         size_of::<Parts>() + size_of::<Key>() + self.as_bytes().len()
     }
 }
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        (self.key(), self.revision(), self.payload()) == (other.key(), other.revision(), other.payload())
+    }
+}
+
+impl Eq for Record {}
 
 impl Deref for Record {
     type Target = Payload;

@@ -85,7 +85,7 @@ pub struct Watcher {
 }
 
 enum Stage {
-    Initial { existing: Scan, closing: Option<Notice>, then: Watch },
+    Initial { existing: Box<Scan>, closing: Option<Notice>, then: Watch },
     Following(Watch),
     Failed(Status),
     Ended,
@@ -131,7 +131,11 @@ impl Api {
                 let closing = asked
                     .filter(|_| options.bookmarks)
                     .map(|_| Notice::Bookmark { revision, ends_initial_events: true });
-                Ok(Stage::Initial { existing: snapshot.scan(filter.scope(), None), closing, then: follow(revision)? })
+                Ok(Stage::Initial {
+                    existing: Box::new(snapshot.scan(filter.scope(), None)),
+                    closing,
+                    then: follow(revision)?,
+                })
             }
         }
     }

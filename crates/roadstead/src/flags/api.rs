@@ -35,7 +35,7 @@ impl ApiFlags {
         config.api.enable_admission_plugins = items(self.enable_admission_plugins);
         config.api.disable_admission_plugins = items(self.disable_admission_plugins);
         config.api.allow_privileged = self.allow_privileged;
-        config.controllers = items(self.controllers);
+        config.control.controllers = items(self.controllers).join(",").parse()?;
         Ok(())
     }
 }

@@ -20,8 +20,6 @@ fn a_switch_takes_its_value_after_an_equals_sign() {
 
 #[test]
 fn a_repeated_list_grows_and_a_repeated_value_is_replaced() {
-    let config =
-        config("--in-memory --controllers -a,b --controllers=c, --tls-san= --secure-port=1 --secure-port 2 --v=2");
-    assert_eq!(config.controllers, ["-a", "b", "c"]);
-    assert_eq!((config.tls.names.len(), config.address.port()), (0, 2));
+    let config = config("--in-memory --tls-san a,b --tls-san=c, --tls-san= --secure-port=1 --secure-port 2 --v=2");
+    assert_eq!((config.tls.names.join(" "), config.address.port()), ("a b c".into(), 2));
 }

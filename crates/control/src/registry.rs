@@ -1,0 +1,96 @@
+//! Every controller under its names, and `--controllers`.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use roadstead_api::Api;
+
+use crate::{Controller, Settings, namespace_content, runtime};
+
+/// Makes a controller, unless the settings leave it nothing to do.
+type Make = fn(&Settings) -> Option<Arc<dyn Controller>>;
+
+/// kube-controller-manager's name, its older alias, and the controller. Several may share a name.
+const CONTROLLERS: &[(&str, &str, Make)] = &[
+    ("serviceaccount-controller", "serviceaccount", |_| Some(Arc::new(namespace_content::DefaultAccount))),
+    ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |settings| {
+        Some(Arc::new(namespace_content::RootCa(settings.root_ca.clone())))
+    }),
+];
+
+/// Which controllers run: `*` for all, `none`, `name` to add one and `-name` to leave one out.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    all: bool,
+    switches: Vec<(&'static str, bool)>,
+}
+
+/// A name in `--controllers` that no controller has.
+#[derive(Debug, thiserror::Error)]
+#[error("--controllers: there is no controller {name:?}; there are {known}")]
+pub struct UnknownController {
+    name: String,
+    known: String,
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        Self { all: true, switches: Vec::new() }
+    }
+}
+
+impl FromStr for Selection {
+    type Err = UnknownController;
+
+    fn from_str(text: &str) -> Result<Self, UnknownController> {
+        let mut selection = Self { all: false, switches: Vec::new() };
+        for word in text.split(',').map(str::trim).filter(|word| !matches!(*word, "" | "none")) {
+            let name = word.strip_prefix('-').unwrap_or(word);
+            match CONTROLLERS.iter().find(|entry| entry.0 == name || entry.1 == name) {
+                Some(entry) => selection.switches.push((entry.0, name == word)),
+                None if word == "*" => selection.all = true,
+                None => {
+                    let mut names: Vec<_> = CONTROLLERS.iter().map(|entry| entry.0).collect();
+                    names.sort_unstable();
+                    names.dedup();
+                    return Err(UnknownController { name: name.into(), known: names.join(", ") });
+                }
+            }
+        }
+        Ok(selection)
+    }
+}
+
+impl Selection {
+    /// Whether the controller of this name runs.
+    pub fn includes(&self, name: &str) -> bool {
+        self.switches.iter().find(|(switched, _)| *switched == name).map_or(self.all, |(_, on)| *on)
+    }
+}
+
+/// Starts the selected controllers. They stop when the API shuts down.
+pub fn start(api: &Api, settings: Settings) {
+    let selected = CONTROLLERS.iter().filter(|(name, ..)| settings.controllers.includes(name));
+    let controllers = selected.filter_map(|(name, _, make)| Some((*name, make(&settings)?))).collect();
+    runtime::start(api, settings, controllers);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controllers_are_chosen_by_either_name() {
+        for (text, expected) in [
+            ("*", [true, true]),
+            ("none", [false, false]),
+            ("*,-serviceaccount", [false, true]),
+            ("serviceaccount-controller", [true, false]),
+        ] {
+            let selection: Selection = text.parse().unwrap();
+            let names = ["serviceaccount-controller", "root-ca-certificate-publisher-controller"];
+            assert_eq!(names.map(|name| selection.includes(name)), expected, "{text}");
+        }
+        assert!("*,-typo".parse::<Selection>().unwrap_err().to_string().contains("\"typo\""));
+    }
+}

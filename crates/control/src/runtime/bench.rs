@@ -1,0 +1,81 @@
+//! A cluster for one controller's tests: the real verbs on a store in memory, with no server, no loop and a clock that the
+//! test sets.
+
+use std::sync::Arc;
+
+use roadstead_api::{Api, Patch};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Value, value};
+use roadstead_store::{Key, Options, Store};
+
+use super::events::Recorder;
+use super::{Client, Controller, World, Write, worker};
+use crate::Settings;
+
+pub(crate) struct Bench {
+    pub client: Client,
+    pub settings: Arc<Settings>,
+    /// The time that controllers see.
+    pub now: Timestamp,
+    recorder: Recorder,
+}
+
+impl Bench {
+    pub async fn new() -> Self {
+        let disabled = vec!["ServiceAccount".into()];
+        let settings = roadstead_api::Settings { disable_admission_plugins: disabled, ..Default::default() };
+        let api = Api::new(Store::in_memory(Options::default()), settings).unwrap();
+        api.start().await.unwrap();
+        let (client, recorder) = (Client::for_controller(&api, "test"), Recorder::start(&api));
+        Self { client, settings: Arc::default(), now: Timestamp::now(), recorder }
+    }
+
+    pub fn world(&self) -> World {
+        World { now: self.now, ..World::now(self.client.api(), &self.settings) }
+    }
+
+    /// Creates an object, in `default` unless it says, and returns its key.
+    pub async fn given(&self, resource: &str, mut object: Value) -> Key {
+        let is_namespaced = self.client.api().catalog().stored_as(resource).unwrap().namespaced;
+        object.set_default("metadata.namespace", is_namespaced.then_some("default"));
+        let mut key = Key::new(resource, object.namespace(), "");
+        key.name = self.client.perform(Write::create(resource, object)).await.unwrap().unwrap();
+        key
+    }
+
+    /// Merges `changes` into an object.
+    pub async fn change(&self, key: &Key, changes: Value) {
+        self.client.perform(Write::patch(key.clone(), Patch::Merge, changes)).await.unwrap();
+    }
+
+    /// Merges `status` into an object's status.
+    pub async fn change_status(&self, key: &Key, status: Value) {
+        let write = Write::patch(key.clone(), Patch::Merge, value!({"status": status}));
+        self.client.perform(write.through("status")).await.unwrap();
+    }
+
+    /// The object under a key, or null.
+    pub fn get(&self, key: &Key) -> Value {
+        self.world().get(key).unwrap_or_default()
+    }
+
+    /// Decides every key of the controller until that changes nothing more, and returns the earliest time at which it then
+    /// asks to be woken.
+    pub async fn settle(&self, controller: &dyn Controller) -> Option<Timestamp> {
+        for _ in 0..100 {
+            let (mut wake_times, mut is_quiet) = (Vec::new(), true);
+            for key in controller.all_keys(&self.world()) {
+                let plan = controller.decide(&self.world(), &key);
+                wake_times.extend(plan.again_at);
+                let resources: Vec<_> = plan.writes().map(|write| write.key.resource.clone()).collect();
+                let before = self.world().snapshot.revision();
+                worker::carry_out(&self.client, &self.recorder, "test", plan).await.unwrap();
+                is_quiet &= resources.iter().all(|resource| self.world().snapshot.changed_at(resource) <= before);
+            }
+            if is_quiet {
+                return wake_times.into_iter().min();
+            }
+        }
+        panic!("the controller never comes to rest");
+    }
+}

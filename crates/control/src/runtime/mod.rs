@@ -1,0 +1,83 @@
+//! The loop that all controllers share: watch, queue, decide, write, retry.
+
+#[cfg(test)]
+pub(crate) mod bench;
+mod client;
+mod dispatch;
+mod events;
+mod plan;
+mod queue;
+mod worker;
+mod world;
+
+use std::sync::Arc;
+
+use roadstead_api::Api;
+use roadstead_store::{Event, Key};
+
+pub use client::Client;
+pub use plan::{Plan, Verb, Write};
+pub use world::World;
+
+use crate::Settings;
+
+/// Keeps the objects under some keys as they should be.
+pub trait Controller: Send + Sync {
+    /// Which changes make which keys worth another look.
+    fn triggers(&self) -> Vec<Trigger>;
+
+    /// The keys to look at after a start, or after changes were missed. By default, those that the triggers name when
+    /// every object of [`Trigger::itself`] is new.
+    fn all_keys(&self, world: &World) -> Vec<Key> {
+        let own = self.triggers().into_iter().filter(|trigger| trigger.is_itself);
+        own.flat_map(|trigger| world.all(trigger.resource)).map(|record| record.key().clone()).collect()
+    }
+
+    /// What to write so that `key` comes closer to how it should be. One key is never decided twice at a time, and the
+    /// world shows everything that its earlier plans wrote.
+    fn decide(&self, world: &World, key: &Key) -> Plan;
+}
+
+/// Finds the keys that a change concerns. It runs for every write to its resource, on one task for all controllers, so it
+/// reads the records' labels, fields and owners rather than parsing them.
+type Concerns = dyn Fn(&World, &Event, &mut Vec<Key>) + Send + Sync;
+
+/// A resource that a controller follows.
+pub struct Trigger {
+    resource: &'static str,
+    concerns: Box<Concerns>,
+    is_itself: bool,
+}
+
+impl Trigger {
+    /// Stands for every resource, those defined later too.
+    pub const ANY: &str = "*";
+
+    /// A change to an object of `resource` concerns that object.
+    pub fn itself(resource: &'static str) -> Self {
+        Self { is_itself: true, ..Self::mapped(resource, |_, event, keys| keys.push(event.key().clone())) }
+    }
+
+    /// A change to an object of `resource` concerns whatever keys `concerns` adds.
+    pub fn mapped(
+        resource: &'static str,
+        concerns: impl Fn(&World, &Event, &mut Vec<Key>) + Send + Sync + 'static,
+    ) -> Self {
+        Self { resource, concerns: Box::new(concerns), is_itself: false }
+    }
+}
+
+pub(crate) fn start(api: &Api, settings: Settings, controllers: Vec<(&'static str, Arc<dyn Controller>)>) {
+    if controllers.is_empty() {
+        return;
+    }
+    let settings = Arc::new(settings);
+    let recorder = events::Recorder::start(api);
+    let workers = controllers.into_iter().map(|(name, controller)| {
+        let client = Client::for_controller(api, name);
+        let worker = Arc::new(worker::Worker::new(name, controller, client, recorder.clone(), settings.clone()));
+        api.spawn(worker.clone().run());
+        worker
+    });
+    api.spawn(dispatch::run(api.clone(), settings.clone(), workers.collect()));
+}

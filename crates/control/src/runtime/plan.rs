@@ -1,0 +1,135 @@
+//! What a controller decides: writes, as data.
+
+use roadstead_api::{DeleteOptions, Patch};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Str, Value};
+use roadstead_store::{Key, Record};
+
+use super::events::{Announcement, Happening};
+
+/// Writes in stages. Those of one stage are made together; the next stage starts when all have succeeded. After a failure
+/// the key is decided again, with growing pauses.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub(super) stages: Vec<Vec<Write>>,
+    pub(super) events: Vec<Happening>,
+    pub(super) again_at: Option<Timestamp>,
+}
+
+impl Plan {
+    /// Adds a write to the present stage.
+    pub fn add(&mut self, write: Write) {
+        match self.stages.last_mut() {
+            Some(stage) => stage.push(write),
+            None => self.stages.push(vec![write]),
+        }
+    }
+
+    /// Starts a new stage.
+    pub fn then(&mut self) -> &mut Self {
+        self.stages.push(Vec::new());
+        self
+    }
+
+    /// Writes `object`'s status, if it differs from that of `old`.
+    pub fn set_status(&mut self, resource: &str, old: &Value, object: Value) {
+        if object["status"] != old["status"] {
+            self.add(Write::update(resource, object).through("status"));
+        }
+    }
+
+    /// Asks for another look at this time, even if nothing changes. The earliest such time counts.
+    pub fn again_at(&mut self, time: Timestamp) {
+        self.again_at = Some(self.again_at.map_or(time, |other| other.min(time)));
+    }
+
+    /// Records an Event of type `Normal`.
+    pub fn note(&mut self, about: &Value, reason: &'static str, message: impl Into<String>) {
+        self.events.push(Happening::new(about, false, reason, message.into()));
+    }
+
+    /// Records an Event of type `Warning`.
+    pub fn warn(&mut self, about: &Value, reason: &'static str, message: impl Into<String>) {
+        self.events.push(Happening::new(about, true, reason, message.into()));
+    }
+
+    /// The writes, in order.
+    pub fn writes(&self) -> impl Iterator<Item = &Write> {
+        self.stages.iter().flatten()
+    }
+}
+
+impl Extend<Write> for Plan {
+    fn extend<I: IntoIterator<Item = Write>>(&mut self, writes: I) {
+        writes.into_iter().for_each(|write| self.add(write));
+    }
+}
+
+impl FromIterator<Write> for Plan {
+    fn from_iter<I: IntoIterator<Item = Write>>(writes: I) -> Self {
+        Self { stages: vec![writes.into_iter().collect()], ..Self::default() }
+    }
+}
+
+/// One request to the API.
+#[derive(Debug)]
+pub struct Write {
+    /// The object; for a create by `generateName`, the name is empty.
+    pub key: Key,
+    /// The subresource, or `""`.
+    pub subresource: Str,
+    /// What is done to it.
+    pub verb: Verb,
+    pub(super) announcement: Option<Box<Announcement>>,
+}
+
+/// What a [`Write`] does.
+#[derive(Debug)]
+pub enum Verb {
+    /// POST.
+    Create(Value),
+    /// PUT.
+    Update(Value),
+    /// PATCH.
+    Patch(Patch, Value),
+    /// DELETE. That the object is gone already is no failure.
+    Delete(DeleteOptions),
+}
+
+impl Write {
+    fn new(key: Key, verb: Verb) -> Self {
+        Self { key, subresource: Str::default(), verb, announcement: None }
+    }
+
+    /// Creates an object, or [`through`](Self::through) a subresource posts a binding or an eviction.
+    pub fn create(resource: &str, object: Value) -> Self {
+        Self::new(Key::new(resource, object.namespace(), object.name()), Verb::Create(object))
+    }
+
+    /// Replaces an object. If it has a `resourceVersion`, only if nothing has changed it since.
+    pub fn update(resource: &str, object: Value) -> Self {
+        Self::new(Key::new(resource, object.namespace(), object.name()), Verb::Update(object))
+    }
+
+    /// Patches an object.
+    pub fn patch(key: Key, kind: Patch, patch: Value) -> Self {
+        Self::new(key, Verb::Patch(kind, patch))
+    }
+
+    /// Deletes this very object, and not a later one of the same name.
+    pub fn delete(record: &Record, options: DeleteOptions) -> Self {
+        Self::new(record.key().clone(), Verb::Delete(DeleteOptions { uid: Some(record.uid().into()), ..options }))
+    }
+
+    /// The same write, to a subresource.
+    pub fn through(self, subresource: &str) -> Self {
+        Self { subresource: subresource.into(), ..self }
+    }
+
+    /// Records an Event about `about` once the write is made: with the first reason and `message`, in which `{}` stands for
+    /// the written object's name; or, if it is refused, a warning with the second reason and the cause.
+    pub fn announced(self, about: &Value, [done, failed]: [&'static str; 2], message: impl Into<String>) -> Self {
+        let success = Happening::new(about, false, done, message.into());
+        Self { announcement: Some(Box::new(Announcement { success, failed })), ..self }
+    }
+}

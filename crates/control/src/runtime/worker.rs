@@ -1,0 +1,140 @@
+//! One controller at work: take a key, decide, carry out the plan, and say when to look again.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use roadstead_model::Status;
+use roadstead_model::time::Timestamp;
+use roadstead_store::Key;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::events::Recorder;
+use super::queue::Queue;
+use super::{Client, Controller, Plan, World, Write};
+use crate::Settings;
+
+/// How many keys of one controller are worked on at a time. Mostly they wait for the disk, and share its flushes.
+const MAX_KEYS_AT_ONCE: usize = 128;
+
+/// How many writes of one plan are under way at first, and at most. Starting small keeps a plan whose writes are all
+/// refused, as by a quota, from trying every one.
+const FIRST_WRITES_AT_ONCE: usize = 4;
+const MAX_WRITES_AT_ONCE: usize = 256;
+
+const FIRST_RETRY: Duration = Duration::from_millis(5);
+const LAST_RETRY: Duration = Duration::from_secs(60);
+
+/// A key that keeps changing rests this many times as long as its decision took. A large ReplicaSet, which is looked at
+/// for each of its pods, then takes a fixed share of a core, and the total work stays linear.
+const REST_FACTOR: u32 = 3;
+const MIN_REST: Duration = Duration::from_millis(2);
+
+pub(super) struct Worker {
+    name: &'static str,
+    pub controller: Arc<dyn Controller>,
+    pub queue: Queue,
+    client: Client,
+    recorder: Recorder,
+    settings: Arc<Settings>,
+    /// For each key whose last plan failed: how many have in a row, and why.
+    failures: Mutex<HashMap<Key, (u32, Status)>>,
+}
+
+impl Worker {
+    pub fn new(
+        name: &'static str,
+        controller: Arc<dyn Controller>,
+        client: Client,
+        recorder: Recorder,
+        settings: Arc<Settings>,
+    ) -> Self {
+        Self { name, controller, queue: Queue::default(), client, recorder, settings, failures: Mutex::default() }
+    }
+
+    pub async fn run(self: Arc<Self>) {
+        let turns = Arc::new(Semaphore::new(MAX_KEYS_AT_ONCE));
+        while let Ok(turn) = turns.clone().acquire_owned().await {
+            let (key, worker) = (self.queue.next().await, self.clone());
+            self.client.api().spawn(async move {
+                let again_at = worker.reconcile(&key).await;
+                worker.queue.done(key, again_at);
+                drop(turn);
+            });
+        }
+    }
+
+    /// Returns when to look at the key again if nothing changes.
+    async fn reconcile(&self, key: &Key) -> Option<Instant> {
+        let (failed_before, last_failure) = self.failures.lock().remove(key).unzip();
+        let began = Instant::now();
+        let decided = {
+            let world = World { last_failure, ..World::now(self.client.api(), &self.settings) };
+            catch_unwind(AssertUnwindSafe(|| self.controller.decide(&world, key)))
+        };
+        let rest = began.elapsed() * REST_FACTOR;
+        let (wanted_at, outcome) = match decided {
+            Ok(plan) => (plan.again_at, carry_out(&self.client, &self.recorder, self.name, plan).await),
+            Err(_) => (None, Err(Status::internal("the controller panicked"))),
+        };
+        if rest >= MIN_REST {
+            tokio::time::sleep_until(began + rest).await;
+        }
+        let wanted_in = wanted_at.map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or(Duration::ZERO));
+        let retry_in = outcome.err().map(|error| {
+            let count = failed_before.unwrap_or(0);
+            if count == 3 {
+                tracing::warn!(controller = self.name, key = ?key.to_string(), error = ?error.message, "still failing");
+            }
+            self.failures.lock().insert(key.clone(), (count.saturating_add(1), error));
+            FIRST_RETRY.saturating_mul(2u32.saturating_pow(count)).min(LAST_RETRY)
+        });
+        Instant::now().checked_add(wanted_in.into_iter().chain(retry_in).min()?)
+    }
+}
+
+/// Makes the writes of each stage together, and stops after a stage in which one fails.
+pub(super) async fn carry_out(
+    client: &Client,
+    recorder: &Recorder,
+    source: &'static str,
+    plan: Plan,
+) -> Result<(), Status> {
+    for event in plan.events {
+        recorder.record(source, event);
+    }
+    for stage in plan.stages {
+        let (mut waiting, mut running, mut outcome) = (stage.into_iter(), JoinSet::new(), Ok(()));
+        if waiting.len() == 1
+            && let Some(only) = waiting.next()
+        {
+            perform(client, recorder, source, only).await?;
+        }
+        let mut width = FIRST_WRITES_AT_ONCE;
+        loop {
+            let room = if outcome.is_ok() { width - running.len() } else { 0 };
+            for write in waiting.by_ref().take(room) {
+                let (client, recorder) = (client.clone(), recorder.clone());
+                running.spawn(async move { perform(&client, &recorder, source, write).await });
+            }
+            let Some(finished) = running.join_next().await else { break };
+            outcome = outcome.and(finished.unwrap_or_else(|error| Err(Status::internal(error))));
+            width = (width + 3).min(MAX_WRITES_AT_ONCE);
+        }
+        outcome?;
+    }
+    Ok(())
+}
+
+async fn perform(client: &Client, recorder: &Recorder, source: &'static str, mut write: Write) -> Result<(), Status> {
+    let announcement = write.announcement.take();
+    let outcome = client.perform(write).await;
+    if let Some(event) = announcement.and_then(|announcement| announcement.event(&outcome)) {
+        recorder.record(source, event);
+    }
+    outcome.map(drop)
+}

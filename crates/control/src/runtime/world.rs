@@ -1,0 +1,86 @@
+//! What a controller may look at.
+
+use std::sync::Arc;
+
+use roadstead_api::{Api, Catalog, stored};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Selector, Status, Value};
+use roadstead_store::{Key, Record, Scope, Snapshot};
+
+use crate::Settings;
+
+/// One moment of the cluster. Resources go by their names in the store, such as `pods` or `deployments.apps`.
+pub struct World {
+    /// Every object, as of one revision.
+    pub snapshot: Snapshot,
+    /// The resources that exist.
+    pub catalog: Arc<Catalog>,
+    /// The time.
+    pub now: Timestamp,
+    /// Why the last plan for this key failed, if it did.
+    pub last_failure: Option<Status>,
+    pub(super) settings: Arc<Settings>,
+}
+
+impl World {
+    pub(super) fn now(api: &Api, settings: &Arc<Settings>) -> Self {
+        let (snapshot, catalog) = (api.store().snapshot(), api.catalog());
+        Self { snapshot, catalog, now: Timestamp::now(), last_failure: None, settings: settings.clone() }
+    }
+
+    /// A record's object, in the version that it is stored in. Parsing is the costly step: a record's key, labels,
+    /// selectable fields, owners and [digest](Record::digest) are there without it.
+    pub fn read(&self, record: &Record) -> Value {
+        // The store checks what it loads, so only a fault of ours could fail here; null reads as an empty object.
+        let mut object = stored::decode(record).unwrap_or_default();
+        object.set("kind", self.catalog.stored_as(&record.key().resource).map(|resource| &resource.form.kind));
+        object
+    }
+
+    /// The object under a key.
+    pub fn get(&self, key: &Key) -> Option<Value> {
+        self.find(&key.resource, &key.namespace, &key.name)
+    }
+
+    /// The object under a key that is given by its parts.
+    pub fn find(&self, resource: &str, namespace: &str, name: &str) -> Option<Value> {
+        self.snapshot.find(resource, namespace, name).map(|record| self.read(record))
+    }
+
+    /// Every record of a resource.
+    pub fn all(&self, resource: &str) -> impl Iterator<Item = Record> + use<> {
+        self.snapshot.scan(&Scope::resource(resource), None)
+    }
+
+    /// The records of a resource in one namespace.
+    pub fn within(&self, resource: &str, namespace: &str) -> impl Iterator<Item = Record> + use<> {
+        self.snapshot.scan(&Scope::resource(resource).in_namespace(namespace), None)
+    }
+
+    /// The records of a resource in one namespace that a selector chooses.
+    pub fn selected(&self, resource: &str, namespace: &str, selector: &Selector) -> impl Iterator<Item = Record> {
+        let mut scope = Scope::resource(resource).in_namespace(namespace);
+        if let Some((key, value)) = selector.equalities().next() {
+            scope = scope.with_label(key, value);
+        }
+        self.snapshot.scan(&scope, None).filter(|record| selector.matches_by(|key| record.label(key)))
+    }
+
+    /// The records of a resource that name this object among their owners.
+    pub fn owned_by(&self, owner: &Value, resource: &str) -> impl Iterator<Item = Record> {
+        let is_wanted = move |key: &Key| key.resource == resource && key.namespace == owner.namespace();
+        self.snapshot.dependents(owner.uid()).filter(move |record| is_wanted(record.key()))
+    }
+
+    /// Whether new objects can be created in this namespace.
+    pub fn is_open(&self, namespace: &str) -> bool {
+        self.snapshot.find("namespaces", "", namespace).is_some_and(|record| !record.is_deleting())
+    }
+
+    /// Whether the workload under this key is to run somewhere else.
+    pub fn is_managed_elsewhere(&self, key: &Key) -> bool {
+        let claims =
+            || Some(self.settings.managed_elsewhere.as_ref()?.claims(&self.snapshot, &self.snapshot.get(key)?));
+        claims().unwrap_or(false)
+    }
+}
