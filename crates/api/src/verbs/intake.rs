@@ -45,6 +45,12 @@ pub(super) fn fit(call: &Call, target: &Target, document: Parsed) -> Result<Valu
         }
     }
     report_strays(call, &duplicates, &unknown)?;
+    // An empty list clears the owners, as a list of one empty entry does, but would not survive canonical form.
+    if let Some(Value::Array(entries)) = object.at_mut("metadata.managedFields")
+        && entries.is_empty()
+    {
+        entries.push(Value::object());
+    }
     form.stamp(&mut object);
     form.complete(&mut object);
     Ok(object)

@@ -27,7 +27,8 @@ pub enum Patch {
 impl Api {
     /// Patches an object, or the part of it that the subresource covers. An apply may create it.
     pub async fn patch(&self, call: &Call, target: &Target, patch: Patch, document: Parsed) -> Result<Answer> {
-        if let Err(Unfit(why)) = intake::report_strays(call, &document.duplicates, &[]) {
+        let unknown = if patch == Patch::Json { patch::unknown_members(&document.value) } else { Vec::new() };
+        if let Err(Unfit(why)) = intake::report_strays(call, &document.duplicates, &unknown) {
             return Err(if matches!(patch, Patch::Apply { .. }) {
                 Status::bad_request(why)
             } else {
@@ -39,6 +40,10 @@ impl Api {
                 "the patch must be an object, not {}",
                 document.value.type_name()
             )));
+        }
+        let (applied, expected) = (&document.value["kind"], target.form().kind.as_str());
+        if matches!(patch, Patch::Apply { .. }) && *applied != expected {
+            return Err(Status::bad_request(format_args!("the applied object's kind is {applied}, not {expected:?}")));
         }
         self.edit(call, target, &Edit::Patch(patch, document)).await
     }
@@ -64,7 +69,12 @@ impl Attempt<'_> {
                 patch::strategic(&target.form().shape, &mut object, changes)?;
             }
         }
-        let mut object = intake::fit(self.call, target, object.into()).map_err(bad_patch)?;
+        let mut object = intake::fit(self.call, target, object.into()).map_err(|unfit| match kind {
+            Patch::Apply { .. } => {
+                Status::new(500, "", format_args!("the applied object is not a {}: {}", target.form().kind, unfit.0))
+            }
+            _ => bad_patch(unfit),
+        })?;
         intake::place(target, &mut object)?;
         intake::check_name(target, &object)?;
         if !matches!(kind, Patch::Apply { .. }) {

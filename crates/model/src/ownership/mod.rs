@@ -23,10 +23,10 @@ pub use scale::{from_scale, to_scale};
 
 use crate::schema::Shape;
 use crate::time::Timestamp;
-use crate::{Cursor, Value};
+use crate::{Cursor, Str, Value};
 
 /// How long the name of a manager may be, in bytes.
-pub const MAX_MANAGER_BYTES: usize = 128;
+const MAX_MANAGER_BYTES: usize = 128;
 
 /// How long the subresource of an entry may be, in bytes.
 const MAX_SUBRESOURCE_BYTES: usize = 256;
@@ -107,6 +107,15 @@ pub fn validate(managed_fields: Cursor<'_>) {
 /// Reports the faults in a manager's name.
 pub fn validate_manager(manager: Cursor<'_>) {
     manager.max_bytes(MAX_MANAGER_BYTES);
-    let printable = |letter: char| letter == ' ' || !(letter.is_control() || letter.is_whitespace());
-    manager.check(manager.str().chars().all(printable), "must have only printable characters");
+    manager.check(manager.str().chars().all(is_printable), "must have only printable characters");
+}
+
+/// The manager of a client that names none: the program at the start of its `User-Agent`.
+pub fn manager_from_user_agent(user_agent: &str) -> Str {
+    let program: Str = user_agent.chars().take_while(|letter| *letter != '/').filter(|it| is_printable(*it)).collect();
+    program[..program.floor_char_boundary(MAX_MANAGER_BYTES)].into()
+}
+
+fn is_printable(letter: char) -> bool {
+    letter == ' ' || !(letter.is_control() || letter.is_whitespace())
 }

@@ -104,7 +104,7 @@ impl Writer<'_> {
         effects.dispossess(entries);
         let written = effects.own_version.written;
         if !written.is_empty() {
-            let mut entry = self.entry(manager, Operation::Update);
+            let mut entry = self.entry(if manager.is_empty() { "unknown" } else { manager }, Operation::Update);
             entry.fields = entries.take(&entry).map(|previous| previous.fields).unwrap_or_default();
             entry.fields.add(written);
             entries.push(entry);

@@ -8,7 +8,7 @@ mod strategic;
 #[cfg(test)]
 mod tests;
 
-pub use operations::{MAX_COPIED_BYTES, MAX_OPERATIONS, json};
+pub use operations::{MAX_COPIED_BYTES, MAX_OPERATIONS, json, unknown_members};
 pub use strategic::strategic;
 
 use crate::{Map, Status, Str, Value};

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use super::{Budget, same};
-use crate::json::MAX_DEPTH;
+use crate::json::{MAX_DEPTH, MAX_REPORTED};
 use crate::value::NULL;
 use crate::{Status, Value};
 
@@ -39,6 +39,13 @@ pub fn json(target: &mut Value, patch: Value) -> Result<(), Status> {
         })?;
     }
     Ok(())
+}
+
+/// The paths of what a JSON patch holds besides the members of RFC 6902. It ignores them, but they are likely typos.
+pub fn unknown_members(patch: &Value) -> Vec<String> {
+    let members = patch.items().iter().enumerate().flat_map(|(at, it)| it.entries().keys().map(move |name| (at, name)));
+    let unknown = members.filter(|(_, name)| !["op", "path", "from", "value"].contains(name));
+    unknown.take(MAX_REPORTED).map(|(at, name)| format!("[{at}].{name}")).collect()
 }
 
 fn is_well_formed(operation: &Value) -> bool {

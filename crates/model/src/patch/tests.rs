@@ -81,6 +81,12 @@ fn json_patch_reads_a_missing_field_as_null() {
 }
 
 #[test]
+fn stray_members_of_a_json_patch_are_named() {
+    let patch = value!([{"op": "remove", "path": "/a"}, {"op": "add", "path": "/a", "valeu": 1}]);
+    assert_eq!(super::unknown_members(&patch), ["[1].valeu"]);
+}
+
+#[test]
 fn json_patch_is_bounded_in_length_growth_depth_and_work() {
     let repeat = |operations: Value, times| operations.items().iter().cycle().take(times).collect::<Value>();
     check(json, value!({}), repeat(value!([{"op": "test", "path": "/a"}]), MAX_OPERATIONS + 1), Err(413));

@@ -7,14 +7,12 @@ use http::HeaderMap;
 use http::header::USER_AGENT;
 use roadstead_api::catalog::Form;
 use roadstead_api::{Call, DeleteOptions, FieldValidation, ListOptions, Patch, Result, VersionMatch};
-use roadstead_model::{Cursor, FieldSelector, GroupKind, Report, Selector, Status, Value, schema, value};
+use roadstead_model::{Cursor, FieldSelector, GroupKind, Report, Selector, Status, Value, ownership, schema, value};
 use roadstead_store::Revision;
 
 use super::body;
 use crate::media;
 use crate::route::{Query, Route, Verb};
-
-const MAX_MANAGER_BYTES: usize = 128;
 
 pub(super) fn revision(query: &Query<'_>) -> Result<Option<Revision>> {
     let read =
@@ -78,8 +76,7 @@ pub(super) fn write(call: &mut Call, headers: &HeaderMap, route: &Route<'_>, pat
             Some(Patch::Apply { .. }) | None => {}
             Some(_) => drop(options.field("force").absent("may not be specified for non-apply patch")),
         }
-        manager.max_bytes(MAX_MANAGER_BYTES);
-        manager.check(manager.str().chars().all(is_printable), "must have only printable characters");
+        ownership::validate_manager(manager);
         options.field("fieldValidation").absent_or_one_of(&["Ignore", "Strict", "Warn"]);
         check_dry_run(options);
     })?;
@@ -90,16 +87,11 @@ pub(super) fn write(call: &mut Call, headers: &HeaderMap, route: &Route<'_>, pat
         "Strict" => FieldValidation::Strict,
         _ => FieldValidation::Warn,
     };
-    let program = || media::text(headers.get(USER_AGENT)).split('/').next().unwrap_or("");
     call.manager = match options["fieldManager"].as_str() {
         Some(manager) => manager.into(),
-        None => program().chars().filter(|c| is_printable(*c)).take(MAX_MANAGER_BYTES).collect(),
+        None => ownership::manager_from_user_agent(media::text(headers.get(USER_AGENT))),
     };
     Ok(())
-}
-
-fn is_printable(c: char) -> bool {
-    c == ' ' || !(c.is_control() || c.is_whitespace())
 }
 
 fn check_dry_run(options: Cursor<'_>) {

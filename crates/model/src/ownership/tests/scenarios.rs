@@ -216,10 +216,11 @@ fn entries_follow_changes_of_the_definition() {
 #[test]
 fn scaling_takes_the_replica_count_from_its_owner() {
     let mut server = Server::new();
-    server.apply("one", value!({"size": 1, "args": ["x"]})).unwrap();
+    server.patch("one", value!({"spec": {"size": 1}}));
     let parent = server.live.as_mut().unwrap();
     let mut owners = to_scale(parent, "spec.size");
     assert_eq!(owners[0]["fieldsV1"], value!({"f:spec": {"f:replicas": {}}}));
+    assert_eq!(owners[0]["apiVersion"], "autoscaling/v1");
     let before = parent.clone();
     from_scale(parent, "v1", "spec.size", &owners);
     assert_eq!(*parent, before);
@@ -227,8 +228,8 @@ fn scaling_takes_the_replica_count_from_its_owner() {
         value!({"manager": "hpa", "operation": "Update", "apiVersion": "autoscaling/v1", "subresource": "scale"});
     crate::patch::merge(&mut owners.make_array()[0], scaler);
     from_scale(parent, "v1", "spec.size", &owners);
-    server.check(&["one: .spec.args", "hpa: .spec.size"]);
-    assert_eq!(server.entries()[1]["apiVersion"], "v1");
+    server.check(&["hpa: .spec.size", "one: .spec"]);
+    assert_eq!(server.entries()[0]["apiVersion"], "v1");
 }
 
 #[test]
