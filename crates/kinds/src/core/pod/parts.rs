@@ -16,12 +16,8 @@ pub(super) const PARTS: &[Part] = &[
     },
     Part {
         name: "resize",
-        owns: Owns::Only(&[
-            "spec.containers.*.resources",
-            "spec.containers.*.resizePolicy",
-            "spec.initContainers.*.resources",
-            "spec.initContainers.*.resizePolicy",
-        ]),
+        // Kubernetes tracks owners here as if the whole pod were written.
+        owns: Owns::Except(&[]),
         prepare: prepare_resize,
         validate: validate_resize,
     },
