@@ -5,7 +5,7 @@ use std::time::Duration;
 use roadstead_model::{Status, Value, value};
 use roadstead_store::{Expect, Key, Scope, Snapshot, Txn};
 
-use crate::{Api, Call, Result, Target};
+use crate::{Api, Call, Result, Target, service};
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
 
@@ -22,19 +22,20 @@ pub(crate) struct Seed {
 }
 
 impl Seed {
-    fn key(&self) -> Key {
+    pub fn key(&self) -> Key {
         Key::new(self.resource, self.object.namespace(), self.object.name())
     }
 }
 
-fn seeds(_api: &Api) -> Vec<Seed> {
+fn seeds(api: &Api) -> Vec<Seed> {
     let namespace = |name| Seed { resource: "namespaces", object: value!({"metadata": {"name": name}}), kept: true };
-    SYSTEM_NAMESPACES.map(namespace).into()
+    SYSTEM_NAMESPACES.map(namespace).into_iter().chain(service::seeds(api)).collect()
 }
 
 pub(crate) async fn start(api: &Api) -> Result<()> {
     let seeds = seeds(api);
     plant(api, &seeds).await?;
+    service::follow_flags(api).await?;
     for seed in seeds.into_iter().filter(|seed| seed.kept) {
         api.spawn(keep(api.clone(), seed));
     }

@@ -3,7 +3,7 @@
 use roadstead_model::Value;
 use roadstead_store::{Snapshot, Txn};
 
-use crate::{Api, Result};
+use crate::{Api, Result, event_expiry, service};
 
 /// Keys that must change together with a resource's objects, such as the addresses of a Service.
 pub(crate) trait Effects: Sync {
@@ -26,6 +26,10 @@ pub(crate) struct Change<'a> {
 
 /// The effects of the resource with this name in the store.
 pub(crate) fn find(stored_as: &str) -> Option<&'static dyn Effects> {
-    const EFFECTS: &[(&str, &dyn Effects)] = &[];
+    const EFFECTS: &[(&str, &dyn Effects)] = &[
+        ("events", &event_expiry::WriteTimes),
+        ("ipaddresses.networking.k8s.io", &service::Guard),
+        ("services", &service::Allocator),
+    ];
     EFFECTS.iter().find(|(name, _)| *name == stored_as).map(|(_, effects)| *effects)
 }

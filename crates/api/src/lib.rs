@@ -10,6 +10,8 @@ mod bootstrap;
 mod call;
 pub mod catalog;
 mod effects;
+mod event_expiry;
+mod service;
 mod settings;
 pub mod stored;
 mod verbs;
@@ -23,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use call::{Answer, Call, FieldValidation, Object, Target};
 pub use catalog::{Catalog, Resource, RuntimeConfig};
+pub use service::{PortRange, ServiceRanges};
 pub use settings::{Settings, SettingsError};
 pub use verbs::{
     DeleteOptions, Filter, ListOptions, MAX_OBJECT_BYTES, Notice, NoticeKind, Page, Patch, Propagation, VersionMatch,
@@ -55,6 +58,7 @@ impl Api {
 
     /// Stores the objects that every cluster has, and starts the tasks that belong to the API itself.
     pub async fn start(&self) -> Result<()> {
+        self.spawn(event_expiry::run(self.clone()));
         bootstrap::start(self).await
     }
 

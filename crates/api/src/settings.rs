@@ -1,6 +1,9 @@
 //! What an operator can configure about the API.
 
-use crate::RuntimeConfig;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use crate::{PortRange, RuntimeConfig, ServiceRanges};
 
 /// The API's configuration. Fields are named after kube-apiserver's flags.
 #[derive(Clone, Debug)]
@@ -13,6 +16,14 @@ pub struct Settings {
     pub disable_admission_plugins: Vec<String>,
     /// Whether a container may be privileged.
     pub allow_privileged: bool,
+    /// Where cluster IPs come from, besides the ServiceCIDRs that users add.
+    pub service_cluster_ip_range: ServiceRanges,
+    /// Where node ports come from.
+    pub service_node_port_range: PortRange,
+    /// Where the `kubernetes` Service leads. It has no endpoints if other machines cannot reach that address.
+    pub advertise_address: SocketAddr,
+    /// How long an Event is kept after its last write. Zero keeps it for ever.
+    pub event_ttl: Duration,
 }
 
 impl Default for Settings {
@@ -22,6 +33,10 @@ impl Default for Settings {
             enable_admission_plugins: Vec::new(),
             disable_admission_plugins: Vec::new(),
             allow_privileged: true,
+            service_cluster_ip_range: ServiceRanges::default(),
+            service_node_port_range: PortRange::default(),
+            advertise_address: (Ipv4Addr::LOCALHOST, 6443).into(),
+            event_ttl: Duration::from_secs(60 * 60),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a [`Server`](crate::Server) is started with.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use roadstead_api::authn;
@@ -12,6 +12,8 @@ use roadstead_api::authn;
 pub struct Config {
     /// Where to listen. Port 0 picks a free one.
     pub address: SocketAddr,
+    /// Where pods and nodes reach the server, if not at `address`. With the real port, it replaces that of `api`.
+    pub advertise_address: Option<IpAddr>,
     /// Where the store, the keys and `admin.kubeconfig` are kept. Without it, a temporary directory that goes with the
     /// server.
     pub data_dir: Option<PathBuf>,
@@ -33,6 +35,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             address: (Ipv4Addr::LOCALHOST, 0).into(),
+            advertise_address: None,
             data_dir: None,
             storage: Storage::Memory,
             store: roadstead_store::Options::default(),

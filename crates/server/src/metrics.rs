@@ -145,7 +145,8 @@ impl Metrics {
     /// The page. What is stored is counted now, so that writes pay nothing for it.
     pub fn render(&self, store: &Store) -> String {
         let objects = Family::<[(&str, Label); 1], Gauge>::default();
-        for (resource, count) in store.snapshot().resources() {
+        // A colon marks the server's own bookkeeping.
+        for (resource, count) in store.snapshot().resources().filter(|(resource, _)| !resource.contains(':')) {
             objects.get_or_create(&[("resource", resource.into())]).set(count as i64);
         }
         let mut present = Registry::default();

@@ -28,7 +28,7 @@ pub struct Server {
 
 impl Server {
     /// Starts a server on the current Tokio runtime, and returns once it is ready for requests.
-    pub async fn start(config: Config) -> Result<Self, StartError> {
+    pub async fn start(mut config: Config) -> Result<Self, StartError> {
         let authenticator = Authenticator::new(&config.authentication)?;
         let mut data_dir = DataDir::prepare(config.data_dir.as_deref())?;
         let store = match config.storage {
@@ -38,6 +38,11 @@ impl Server {
         data_dir.lock()?;
         let listener = Listener::bind(config.address)?;
         let (address, kubeconfig) = (listener.local_address(), data_dir.kubeconfig());
+        let advertised = config.advertise_address.unwrap_or(config.address.ip());
+        config.api.advertise_address = (advertised, address.port()).into();
+        let in_cluster =
+            [config.api.service_cluster_ip_range.first_address()].into_iter().chain(config.advertise_address);
+        config.tls.names.extend(in_cluster.map(|ip| ip.to_string()));
         let tls = Arc::new(Tls::new(config.tls, &data_dir, address)?);
 
         let api = Api::new(store.clone(), config.api).map_err(|error| StartError::Api(error.to_string()))?;

@@ -1,9 +1,12 @@
 //! What is served, what is admitted, and what acts on it.
 
+use std::time::Duration;
+
 use clap::Args;
+use roadstead_api::{PortRange, ServiceRanges};
 use roadstead_server::Config;
 
-use super::{GoSyntax, items};
+use super::{GoSyntax, duration, items};
 
 #[derive(Args)]
 #[command(next_help_heading = "API")]
@@ -24,6 +27,18 @@ pub struct ApiFlags {
     #[arg(long, switch = true)]
     allow_privileged: bool,
 
+    /// Range for the cluster IPs of Services; for dual stack, one of each family, the primary one first
+    #[arg(long, value_name = "CIDRS", default_value = "10.96.0.0/16")]
+    service_cluster_ip_range: ServiceRanges,
+
+    /// Range for the node ports of Services
+    #[arg(long, value_name = "FIRST-LAST", default_value_t)]
+    service_node_port_range: PortRange,
+
+    /// How long an Event is kept after its last write; 0 keeps it for ever
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
+    event_ttl: Duration,
+
     /// Controllers to run: * for all, none, NAME to add one, -NAME to leave one out
     #[arg(long, value_name = "NAMES", list = ',', default_value = "*", allow_hyphen_values = true)]
     controllers: Vec<String>,
@@ -36,6 +51,9 @@ impl ApiFlags {
         config.api.disable_admission_plugins = items(self.disable_admission_plugins);
         config.api.allow_privileged = self.allow_privileged;
         config.control.controllers = items(self.controllers).join(",").parse()?;
+        config.api.service_cluster_ip_range = self.service_cluster_ip_range;
+        config.api.service_node_port_range = self.service_node_port_range;
+        config.api.event_ttl = self.event_ttl;
         Ok(())
     }
 }

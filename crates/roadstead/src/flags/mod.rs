@@ -66,3 +66,9 @@ impl GoSyntax for Arg {
 fn items(list: Vec<String>) -> Vec<String> {
     list.iter().map(|item| item.trim()).filter(|item| !item.is_empty()).map(String::from).collect()
 }
+
+/// A duration in Go's syntax that is not negative.
+fn duration(text: &str) -> Result<std::time::Duration, &'static str> {
+    let read = roadstead_model::time::parse_duration(text).and_then(|duration| duration.try_into().ok());
+    read.ok_or("give a duration such as 90s, 15m or 1h30m")
+}

@@ -15,6 +15,10 @@ pub struct ServingFlags {
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     bind_address: IpAddr,
 
+    /// Address that the kubernetes Service leads to [default: --bind-address, if other machines can reach that]
+    #[arg(long, value_name = "IP")]
+    advertise_address: Option<IpAddr>,
+
     /// Port to listen on; 0 picks a free one
     #[arg(long, value_name = "PORT", default_value_t = 6443)]
     secure_port: u16,
@@ -39,6 +43,7 @@ pub struct ServingFlags {
 impl ServingFlags {
     pub fn apply(self, config: &mut Config) {
         config.address = (self.bind_address, self.secure_port).into();
+        config.advertise_address = self.advertise_address;
         let given = self.tls_cert_file.zip(self.tls_private_key_file);
         config.tls.serving = given.map(|(certificate, key)| CertificateFiles { certificate, key });
         config.tls.cert_dir = self.cert_dir;

@@ -4,7 +4,9 @@
 
 mod certificates;
 mod clients;
+mod events;
 mod harness;
 mod lifecycle;
 mod pods;
+mod services;
 mod serving;

@@ -1,4 +1,4 @@
-//! Service. Its addresses and node ports are allocated by the server between `prepare_*` and `validate`.
+//! Service. Its addresses and node ports are allocated by the server before `prepare_*`.
 
 mod columns;
 mod families;
@@ -76,6 +76,16 @@ impl<'a> Spec<'a> {
     }
 }
 
+/// Fills `clusterIPs` from `clusterIP`. An update also keeps what was allocated, and sheds what its new type cannot have.
+/// The server needs this done before it allocates; doing it again changes nothing.
+pub fn carry_over(service: &mut Value, old: Option<&Value>) {
+    let spec = service.entry("spec");
+    match old {
+        Some(old) => update::prepare(spec, &old["spec"]),
+        None => spec.set_default("clusterIPs", spec["clusterIP"].as_str().map(|ip| value!([ip]))),
+    }
+}
+
 pub(super) struct Service;
 
 impl Strategy for Service {
@@ -115,14 +125,11 @@ impl Strategy for Service {
     }
 
     fn prepare_create(&self, service: &mut Value, _: &Context<'_>) {
-        let spec = service.entry("spec");
-        if spec.has("clusterIP") && spec["clusterIPs"].is_zero() {
-            spec.set("clusterIPs", value!([&spec["clusterIP"]]));
-        }
+        carry_over(service, None);
     }
 
     fn prepare_update(&self, service: &mut Value, old: &Value, _: &Context<'_>) {
-        update::prepare(service.entry("spec"), &old["spec"]);
+        carry_over(service, Some(old));
         if !Spec::of(service).is_load_balancer() {
             service.set("status.loadBalancer", Value::object());
         }

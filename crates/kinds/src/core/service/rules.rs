@@ -145,7 +145,9 @@ fn traffic(spec: Cursor<'_>) {
     } else {
         external.check(external.is_null(), "may only be set for externally-accessible services");
     }
-    if !Spec(&spec).needs_health_check() {
+    if Spec(&spec).needs_health_check() {
+        health_check.present().map(port::number);
+    } else {
         health_check.check(health_check.is_null(), "needs `type` 'LoadBalancer' and `externalTrafficPolicy` 'Local'");
     }
     let internal = spec.field("internalTrafficPolicy");

@@ -1,0 +1,85 @@
+//! Events go a fixed time after their last write.
+//!
+//! That time is stored beside the Event, in its transaction, so the task that removes them keeps no state of its own.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use roadstead_model::Value;
+use roadstead_model::time::Timestamp;
+use roadstead_store::{Envelope, Expect, Key, Record, Scope, Txn};
+
+use crate::effects::{Change, Effects};
+use crate::{Api, Result};
+
+const EVENTS: &str = "events";
+const WRITE_TIMES: &str = "roadstead:event-write-times";
+
+/// A sweep reads every write time, so there are at most this many in one time to live. An Event may stay that much longer.
+const SWEEPS_PER_TTL: u32 = 60;
+
+/// How many Events are removed at a time, so that they share their commits.
+const CONCURRENCY: usize = 128;
+
+/// How long to wait when the store refuses.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Notes when each Event was written.
+pub(crate) struct WriteTimes;
+
+impl Effects for WriteTimes {
+    fn stage(&self, _: &Api, change: Change<'_>, txn: &mut Txn) -> Result<()> {
+        let key = |event: &Value| Key::new(WRITE_TIMES, event.namespace(), event.name());
+        if let Some(event) = change.object {
+            let body = Timestamp::now().as_millisecond().to_be_bytes();
+            txn.put(key(event), Envelope { body: &body, ..Envelope::default() }.encode());
+        } else if let Some(event) = change.old {
+            txn.delete(key(event));
+        }
+        Ok(())
+    }
+}
+
+/// Removes Events as they expire. While there is none, it waits for one.
+pub(crate) async fn run(api: Api) {
+    let ttl = api.settings().event_ttl;
+    if ttl.is_zero() {
+        return;
+    }
+    loop {
+        let watch = api.store().watch(Scope::resource(WRITE_TIMES), api.store().revision());
+        match (sweep(&api, ttl).await, watch) {
+            (Ok(Some(next)), watch) => {
+                drop(watch);
+                // No Event that is written meanwhile can be due before this one.
+                tokio::time::sleep(next.max(ttl / SWEEPS_PER_TTL)).await;
+            }
+            (Ok(None), Ok(mut watch)) => drop(watch.next().await),
+            _ => tokio::time::sleep(RETRY).await,
+        }
+    }
+}
+
+/// Removes what has expired, and says how long it is until the next Event does.
+async fn sweep(api: &Api, ttl: Duration) -> Result<Option<Duration>> {
+    let now = Timestamp::now().as_millisecond();
+    let (mut expired, mut next) = (Vec::new(), None);
+    for time in api.store().snapshot().scan(&Scope::resource(WRITE_TIMES), None) {
+        let written = time.body().try_into().map_or(0, i64::from_be_bytes);
+        let age = Duration::from_millis(now.saturating_sub(written).try_into().unwrap_or(0));
+        match ttl.checked_sub(age) {
+            Some(left) => next = Some(left.min(next.unwrap_or(left))),
+            None => expired.push(time),
+        }
+    }
+    stream::iter(expired).map(|time| remove(api, time)).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
+    Ok(next)
+}
+
+/// As in Kubernetes, neither finalizers nor admission have a say. An Event that was written again in between stays.
+async fn remove(api: &Api, time: Record) -> Result<()> {
+    let (key, mut txn) = (time.key(), Txn::new());
+    txn.require(key.clone(), Expect::At(time.revision()));
+    txn.delete(key.clone()).delete(Key::new(EVENTS, &key.namespace, &key.name));
+    api.commit(txn).await.map(drop)
+}
