@@ -4,7 +4,8 @@ use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, Value};
 
 use super::parameters;
-use crate::core::volume_source::{self, validate_driver_name};
+use crate::core::persistent_volume;
+use crate::core::volume_source::validate_driver_name;
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -24,7 +25,7 @@ impl Strategy for VolumeAttachment {
 
     fn apply_defaults(&self, attachment: &mut Value) {
         if let Some(spec) = attachment.at_mut("spec.source.inlineVolumeSpec") {
-            volume_source::apply_defaults(spec);
+            persistent_volume::default_source(spec);
         }
     }
 
@@ -42,7 +43,7 @@ impl Strategy for VolumeAttachment {
             (false, false) => source.missing("needs persistentVolumeName or inlineVolumeSpec"),
             (true, true) => source.forbidden("persistentVolumeName and inlineVolumeSpec exclude each other"),
             (true, false) => _ = name.required(),
-            (false, true) => _ = inline.field("accessModes").required(),
+            (false, true) => persistent_volume::validate_inline_spec(inline),
         }
         spec.field("nodeName").is(DNS_SUBDOMAIN);
         if old.is_none() {
