@@ -119,6 +119,8 @@ pub struct Traits {
     pub status_on_create: bool,
     /// Whether a finalizer without a domain is refused, rather than warned about.
     pub strict_finalizers: bool,
+    /// What a write to the object itself never owns, if the kind has a `/status`.
+    pub unowned: &'static [&'static str],
     /// What a write to `/status` leaves as it was, and never owns. Whatever is outside `status` and `metadata` is left as
     /// it was in any case.
     pub status_ignores: &'static [&'static str],
@@ -135,12 +137,19 @@ impl Traits {
         orphans_by_default: false,
         status_on_create: false,
         strict_finalizers: true,
+        unowned: &["status"],
         status_ignores: &["spec"],
     };
 
     /// The [`status_ignores`](Self::status_ignores) of a kind whose `/status` changes no metadata either.
-    pub const SPEC_AND_METADATA: &[&str] =
-        &["spec", "metadata.annotations", "metadata.finalizers", "metadata.labels", "metadata.ownerReferences"];
+    pub const SPEC_AND_METADATA: &[&str] = &[
+        "spec",
+        "metadata",
+        "metadata.annotations",
+        "metadata.finalizers",
+        "metadata.labels",
+        "metadata.ownerReferences",
+    ];
 }
 
 /// The circumstances of a write.

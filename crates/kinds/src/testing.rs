@@ -20,6 +20,7 @@ pub struct Kind(pub &'static str, pub &'static str, pub &'static str);
 pub struct Written {
     pub object: Value,
     pub faults: Vec<String>,
+    pub warnings: Vec<String>,
     kind: Kind,
 }
 
@@ -110,7 +111,7 @@ impl Kind {
             report.take_faults().iter().map(|fault| format!("{:?} {}", fault.reason, fault.field)).collect();
         faults.sort();
         faults.dedup();
-        Written { object, faults, kind: self }
+        Written { object, faults, warnings: report.take_warnings(), kind: self }
     }
 
     /// One cell of an object's table row.

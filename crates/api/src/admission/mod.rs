@@ -1,5 +1,6 @@
 //! The last say over a write: plugins that complete it, and plugins that may refuse it.
 
+mod device_admin_access;
 mod namespace_lifecycle;
 
 use std::fmt::Display;
@@ -34,6 +35,9 @@ const PLUGINS: &[Entry] = &[
     on("ValidatingAdmissionWebhook", None),
     on("ResourceQuota", None),
 ];
+
+/// Rules that need the store, and that Kubernetes builds into a resource, so that no flag turns them off.
+const BUILT_IN: &[&dyn Plugin] = &[&device_admin_access::DeviceAdminAccess];
 
 struct Entry {
     name: &'static str,
@@ -120,7 +124,8 @@ impl Chain {
         }
         let listed = |names: &[String], entry: &Entry| names.iter().any(|name| name == entry.name);
         let runs = |entry: &&Entry| (entry.by_default || listed(enabled, entry)) && !listed(disabled, entry);
-        Ok(Self { plugins: PLUGINS.iter().filter(runs).filter_map(|entry| entry.plugin).collect() })
+        let chosen = PLUGINS.iter().filter(runs).filter_map(|entry| entry.plugin);
+        Ok(Self { plugins: BUILT_IN.iter().copied().chain(chosen).collect() })
     }
 
     pub async fn mutate(&self, request: &Request<'_>, object: &mut Value) -> Result<()> {

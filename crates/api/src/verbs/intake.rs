@@ -115,7 +115,7 @@ impl Attempt<'_> {
         let (resource, form) = (&*self.target.resource, self.target.form());
         let strategy = &resource.stored_form().strategy;
         let scope = match self.target.role() {
-            Role::Whole if resource.subresource("status").is_some() => Scope::Except(&["status"]),
+            Role::Whole if resource.subresource("status").is_some() => Scope::Except(strategy.traits().unowned),
             Role::Status => Scope::Except(strategy.traits().status_ignores),
             Role::Part(position) => match strategy.parts()[position].owns {
                 Owns::Except(paths) => Scope::Except(paths),

@@ -56,8 +56,10 @@ fn validate_url(url: Cursor<'_>) {
 /// What Kubernetes cannot read as a URL, although the parser, which follows browsers, would mend it.
 fn is_malformed(url: &str) -> bool {
     let bad_escape = |rest: &str| !rest.get(..2).is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_hexdigit()));
-    let first_segment = url.split('/').next().unwrap_or_default();
+    let mut segments = url.split('/');
+    let (first_segment, host) = (segments.next().unwrap_or_default(), segments.nth(1).unwrap_or_default());
     url.contains(|it: char| it.is_ascii_control())
+        || host.contains(['{', '}'])
         || url.split('%').skip(1).any(bad_escape)
         || (first_segment.contains(':') && !url.starts_with(|first: char| first.is_ascii_alphabetic()))
 }

@@ -17,7 +17,7 @@ fn a_webhook_url_is_plain_https() {
     for url in ["http://a", "https://", "https:a", "https:///a", "https://u@a", "https://a?x", "https://a#x", "a:443"] {
         check(url, "[a]", &["Invalid webhooks[0].clientConfig.url"]);
     }
-    for url in ["https://a b", "https://a:x", "https://a/%zz", " https://a", "192.0.2.1:443"] {
+    for url in ["https://a b", "https://a:x", "https://{{host}}/", "https://a/%zz", " https://a", "192.0.2.1:443"] {
         check(url, "[a]", &["Required webhooks[0].clientConfig.url"]);
     }
 }

@@ -45,7 +45,7 @@ impl Strategy for Webhooks {
             let _ = effects.required_set() && effects.one_of(&["None", "NoneOnDryRun"]);
             webhook.field("timeoutSeconds").within(1..=30);
             webhook.field("reinvocationPolicy").absent_or_one_of(&["IfNeeded", "Never"]);
-            client_config::validate(webhook.field("clientConfig"));
+            validate_client_config(webhook.field("clientConfig"));
             client_config::validate_review_versions(webhook.field("admissionReviewVersions"));
             expression::validate_match_conditions(webhook.field("matchConditions"));
         }
@@ -63,4 +63,12 @@ impl Strategy for Webhooks {
         ];
         COLUMNS
     }
+}
+
+/// Here Kubernetes blames a service's name for a missing namespace, and the other way round.
+fn validate_client_config(config: Cursor<'_>) {
+    let mut swapped = config.value().clone();
+    swapped.set("service.name", config.at("service.namespace"));
+    swapped.set("service.namespace", config.at("service.name"));
+    client_config::validate(config.holding(&swapped));
 }

@@ -45,7 +45,7 @@ pub(super) struct SigningRequest;
 
 impl Strategy for SigningRequest {
     fn traits(&self) -> Traits {
-        Traits { names: PATH_SEGMENT, ..Traits::DEFAULT }
+        Traits { names: PATH_SEGMENT, unowned: &["spec", "status"], ..Traits::DEFAULT }
     }
 
     /// Approvers trust these fields, so nothing that the client wrote in them stays.

@@ -73,10 +73,9 @@ pub fn validate(kind: &str, source: Cursor<'_>) {
 
 /// The name of a CSI driver, which may have capitals.
 pub fn validate_driver_name(name: Cursor<'_>) {
-    if name.required() {
-        name.max_bytes(MAX_DRIVER_NAME);
-        name.check(DNS_SUBDOMAIN.accepts(&name.str().to_lowercase()), DNS_SUBDOMAIN.rule());
-    }
+    name.required();
+    name.max_bytes(MAX_DRIVER_NAME);
+    name.check(DNS_SUBDOMAIN.accepts(&name.str().to_lowercase()), DNS_SUBDOMAIN.rule());
 }
 
 /// The name of a volume, at `name`, leaves room for the initiator that is derived from it.

@@ -6,7 +6,8 @@ use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Value};
 
-use crate::core::{resources, tolerations};
+use crate::core::node_selector::deprecated_label;
+use crate::core::{pod, tolerations};
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -19,15 +20,13 @@ impl Strategy for RuntimeClass {
 
     fn validate(&self, class: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         class.field("handler").is(DNS_LABEL);
-        // Kubernetes checks the overhead as a container's limits, and blames it under that name.
-        let limits = class.field("overhead.limits");
-        for (name, amount) in limits.holding(class.at("overhead.podFixed")).each_entry() {
-            resources::validate_container_name(amount, name);
-            resources::validate_amount(amount, name);
-        }
-        meta::labels(class.field("scheduling.nodeSelector"));
+        pod::validate_overhead(class.field("overhead").holding(class.at("overhead.podFixed")));
+        let selector = class.field("scheduling.nodeSelector");
+        meta::labels(selector);
+        selector.entries().keys().filter_map(deprecated_label).for_each(|advice| selector.warn(advice));
         let list = class.field("scheduling.tolerations");
-        tolerations::validate(list);
+        // Kubernetes repeats the list's name in these paths.
+        tolerations::validate(list.field("tolerations").holding(&list));
         let mut seen = HashSet::new();
         for toleration in list.each() {
             if !seen.insert(["key", "operator", "value", "effect"].map(|name| toleration.value()[name].str())) {

@@ -15,6 +15,7 @@ impl Strategy for Claim {
 
     fn apply_defaults(&self, claim: &mut Value) {
         claim.at_mut("spec").map(claim_spec::apply_defaults);
+        claim.each_mut(claim_status::RESULTS).iter_mut().for_each(claim_spec::default_tolerations);
     }
 
     fn prepare_create(&self, claim: &mut Value, _: &Context<'_>) {

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
-use roadstead_model::{Cursor, Value};
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, LABEL_VALUE, QUALIFIED_NAME};
+use roadstead_model::{Cursor, Str, Value};
 
 use super::drop_fields;
 use super::rules::{self, bounded};
@@ -22,6 +22,7 @@ fn each_demand(spec: &mut Value, visit: fn(&mut Value)) {
 
 pub(super) fn apply_defaults(spec: &mut Value) {
     each_demand(spec, |demand| {
+        default_tolerations(demand);
         demand.set_default("allocationMode", "ExactCount");
         if demand["allocationMode"] == "ExactCount" {
             demand.set_default("count", 1);
@@ -29,8 +30,12 @@ pub(super) fn apply_defaults(spec: &mut Value) {
     });
 }
 
+pub(super) fn default_tolerations(holder: &mut Value) {
+    holder.each_mut("tolerations").iter_mut().for_each(|toleration| toleration.set_default("operator", "Equal"));
+}
+
 pub(super) fn prepare(spec: &mut Value) {
-    each_demand(spec, |demand| drop_fields(demand, &["capacity", "tolerations"]));
+    each_demand(spec, |demand| drop_fields(demand, &["capacity"]));
 }
 
 pub(super) fn validate(spec: Cursor<'_>) {
@@ -69,7 +74,7 @@ pub(super) fn validate(spec: Cursor<'_>) {
     }
 }
 
-fn validate_name(request: Cursor<'_>, seen: &mut HashSet<roadstead_model::Str>) {
+fn validate_name(request: Cursor<'_>, seen: &mut HashSet<Str>) {
     let name = request.field("name");
     name.is(DNS_LABEL);
     name.unique(seen);
@@ -83,6 +88,16 @@ fn validate_demand(demand: Cursor<'_>) {
         count.check(count.is_zero(), "is only for the mode ExactCount");
     } else if mode.one_of(&["All", "ExactCount"]) {
         count.at_least(1);
+    }
+    for toleration in demand.field("tolerations").each() {
+        toleration.field("key").is_empty_or(QUALIFIED_NAME);
+        let (operator, value) = (toleration.field("operator"), toleration.field("value"));
+        if operator.str() == "Exists" {
+            value.check(value.is_zero(), "Exists takes no value");
+        } else if operator.one_of(&["Equal", "Exists"]) {
+            value.is(LABEL_VALUE);
+        }
+        toleration.field("effect").absent_or_one_of(&["NoExecute", "NoSchedule"]);
     }
 }
 

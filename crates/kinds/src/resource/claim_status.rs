@@ -18,7 +18,7 @@ const MAX_CONFIGS: usize = 64;
 const MAX_CONDITIONS: usize = 8;
 const MAX_ADDRESSES: usize = 16;
 
-const RESULTS: &str = "status.allocation.devices.results";
+pub(super) const RESULTS: &str = "status.allocation.devices.results";
 
 type DeviceId<'a> = [&'a str; 3];
 

@@ -1,8 +1,9 @@
 //! The `resource.k8s.io` group: dynamic resource allocation.
 //!
 //! Off, as in Kubernetes 1.34: device taints, partitionable devices, consumable capacity, binding conditions and
-//! extended resources. Their fields are dropped.
+//! extended resources. Their fields are dropped, apart from a claim's tolerations and `distinctAttribute`.
 
+mod admin_access;
 mod claim;
 mod claim_spec;
 mod claim_status;
@@ -15,6 +16,7 @@ mod tests;
 
 use roadstead_model::Value;
 
+pub use self::admin_access::validate_admin_access;
 use crate::Kinds;
 
 pub(crate) const KINDS: Kinds = &[

@@ -76,6 +76,10 @@ pub(super) fn attribute_name(name: Cursor<'_>) {
     let identifier = match name.str().split_once('/') {
         // Kubernetes checks nothing of a name with more slashes.
         Some((_, rest)) if rest.contains('/') => return,
+        Some(("", identifier)) => {
+            name.missing("the domain must not be empty");
+            identifier
+        }
         Some((domain, identifier)) => {
             validate_driver_name(name.holding(&domain.into()));
             identifier

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, FaultReason, Value};
 
 use super::drop_fields;
 use super::rules::{self, bounded};
@@ -100,7 +100,7 @@ fn validate_nodes(spec: Cursor<'_>) {
     match [!name.is_zero(), selector.is_set(), all.is_true()].into_iter().filter(|given| *given).count() {
         0 => spec.missing(rule),
         1 => {}
-        _ => spec.fault(roadstead_model::FaultReason::Invalid, rule),
+        _ => spec.fault(FaultReason::Invalid, rule),
     }
 }
 

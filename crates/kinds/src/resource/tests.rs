@@ -1,4 +1,6 @@
-use crate::testing::{Kind, Written};
+use roadstead_model::{Cursor, Report, Value};
+
+use crate::testing::{Kind, Written, parse};
 
 const ALLOCATE: &str = "status: {allocation: {devices: {results: [{request: a/b, driver: d, pool: p, device: x}]}}}";
 const RESERVE: &str = "status: {reservedFor: [{resource: pods, name: web, uid: '1'}]}";
@@ -35,4 +37,25 @@ fn freeing_a_device_drops_its_report() {
     let reported = claim().update_part("status", ALLOCATE).update_part("status", REPORT);
     let freed = reported.check(&[]).update_part("status", "status: {allocation: null}");
     assert!(freed.check(&[]).object["status"].is_zero());
+}
+
+#[test]
+fn admin_access_needs_the_namespace_to_opt_in() {
+    let faults = |object: &Value, old: Option<&Value>, label: &str| -> Vec<String> {
+        let (mut namespace, report) = (Value::object(), Report::default());
+        namespace.set_label("resource.kubernetes.io/admin-access", label);
+        super::validate_admin_access(Cursor::new(object, &report), old, &namespace);
+        report.take_faults().into_iter().map(|fault| fault.field).collect()
+    };
+    let spec = "{devices: {requests: [{}, {exactly: {adminAccess: true}}]}}";
+    for (text, blamed) in [
+        (format!("spec: {spec}"), "spec.devices.requests[1].adminAccess"),
+        (format!("{{kind: ResourceClaimTemplate, spec: {{spec: {spec}}}}}"), "spec.devices.requests[1].adminAccess"),
+        (ALLOCATE.replace("device: x", "adminAccess: true"), "status.allocation.devices.results[0].adminAccess"),
+    ] {
+        let object = parse(&text);
+        assert_eq!(faults(&object, None, "false"), [blamed]);
+        assert_eq!(faults(&object, None, "true"), [""; 0]);
+        assert_eq!(faults(&object, Some(&object), "false"), [""; 0], "what is stored is spared");
+    }
 }

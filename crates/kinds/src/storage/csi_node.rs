@@ -42,7 +42,7 @@ impl Strategy for CsiNode {
         let before: HashMap<_, _> = old.at("spec.drivers").items().iter().map(|it| (it["name"].str(), it)).collect();
         for driver in node.at("spec.drivers").items() {
             if let Some(old) = before.get(driver["name"].str()) {
-                node.field("CSINodeDriver").holding(driver).unchanged(old);
+                node.field("spec.drivers").holding(driver).unchanged(old);
             }
         }
     }

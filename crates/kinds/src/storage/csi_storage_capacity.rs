@@ -4,6 +4,7 @@ use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Value};
 
+use crate::core::node_selector::deprecated_label;
 use crate::{Context, Strategy, Traits};
 
 pub(super) struct CsiStorageCapacity;
@@ -14,7 +15,15 @@ impl Strategy for CsiStorageCapacity {
     }
 
     fn validate(&self, capacity: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
-        meta::label_selector(capacity.field("nodeTopology"));
+        let topology = capacity.field("nodeTopology");
+        meta::label_selector(topology);
+        for expression in topology.field("matchExpressions").each() {
+            let key = expression.field("key");
+            deprecated_label(key.str()).inspect(|advice| key.warn(format_args!("{} is {advice}", key.str())));
+        }
+        for key in topology["matchLabels"].entries().keys() {
+            deprecated_label(key).inspect(|advice| topology.field("matchLabels").field(key).warn(advice));
+        }
         capacity.field("storageClassName").is(DNS_SUBDOMAIN);
         let amount = capacity.field("capacity");
         amount.check(!amount.quantity().is_negative(), "must be greater than or equal to 0");

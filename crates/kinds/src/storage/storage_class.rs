@@ -6,6 +6,7 @@ use roadstead_model::validation::format::QUALIFIED_NAME;
 use roadstead_model::{Cursor, Value};
 
 use super::{parameters, validate_provisioner};
+use crate::core::node_selector::deprecated_label;
 use crate::table::{AGE, Cell, Column};
 use crate::{Context, Strategy, Traits};
 
@@ -30,7 +31,8 @@ impl Strategy for StorageClass {
         let policy = class.field("reclaimPolicy");
         let _ = policy.is_zero() || policy.one_of(&["Delete", "Retain"]);
         class.field("volumeBindingMode").one_of(&["Immediate", "WaitForFirstConsumer"]);
-        let mut seen = HashSet::new();
+        // Kubernetes refuses an empty term as a duplicate.
+        let mut seen = HashSet::from([BTreeMap::new()]);
         for term in class.field("allowedTopologies").each() {
             let expressions = term.field("matchLabelExpressions");
             validate_topology(expressions);
@@ -78,6 +80,7 @@ fn validate_topology(expressions: Cursor<'_>) {
         }
         key.is(QUALIFIED_NAME);
         key.unique(&mut keys);
+        deprecated_label(key.str()).inspect(|advice| key.warn(advice));
     }
 }
 

@@ -21,5 +21,11 @@ fn the_default_class_is_marked_in_the_table() {
 fn a_node_may_gain_and_lose_drivers_but_not_change_one() {
     let node = Kind("storage.k8s.io", "v1", "CSINode").create("spec: {drivers: [{name: a, nodeID: x}]}");
     node.update("spec: {drivers: [{name: b, nodeID: z}]}").check(&[]);
-    node.update("spec: {drivers: [{name: a, nodeID: z}]}").check(&["Invalid CSINodeDriver"]);
+    node.update("spec: {drivers: [{name: a, nodeID: z}]}").check(&["Invalid spec.drivers"]);
+}
+
+#[test]
+fn a_deprecated_topology_key_draws_a_warning() {
+    let written = class("allowedTopologies: [{matchLabelExpressions: [{key: beta.kubernetes.io/os, values: [a]}]}]");
+    assert!(written.check(&[]).warnings[0].contains("\"kubernetes.io/os\""));
 }

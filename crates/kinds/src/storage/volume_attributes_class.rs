@@ -18,7 +18,6 @@ impl Strategy for VolumeAttributesClass {
         let map = class.field("parameters");
         map.required();
         parameters::validate(map);
-        map.check(!map.entries().values().any(Value::is_zero), "a value must not be empty");
     }
 
     fn validate_update(&self, class: Cursor<'_>, old: &Value, _: &Context<'_>) {

@@ -87,7 +87,7 @@ spec:
 ---
 apiVersion: resource.k8s.io/v1
 kind: ResourceSlice
-metadata: {name: rack-cards}
+metadata: {name: whole-rack}
 spec:
   driver: card.example.com
   pool: {name: rack, resourceSliceCount: 2}

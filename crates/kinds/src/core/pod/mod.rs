@@ -18,6 +18,7 @@ mod warnings;
 
 use roadstead_model::{Cursor, Value};
 
+pub(crate) use self::rules::requirements::overhead as validate_overhead;
 use crate::table::Column;
 use crate::{Context, Part, Selectable, Strategy, Traits};
 

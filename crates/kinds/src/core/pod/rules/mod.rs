@@ -11,7 +11,7 @@ mod mounts;
 mod paths;
 mod platform;
 mod probe;
-mod requirements;
+pub(super) mod requirements;
 mod scheduling;
 mod security;
 mod volume;

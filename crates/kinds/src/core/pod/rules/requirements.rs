@@ -17,7 +17,7 @@ pub(super) fn container(requirements: Cursor<'_>, scope: &Scope<'_>) {
 }
 
 /// Kubernetes checks `overhead` as if it were the limits of a container.
-pub(super) fn overhead(overhead: Cursor<'_>) {
+pub(crate) fn overhead(overhead: Cursor<'_>) {
     let as_limits = roadstead_model::value!({"limits": overhead.value()});
     amounts(overhead.holding(&as_limits), resources::validate_container_name);
 }

@@ -1,0 +1,28 @@
+//! Admin access reaches devices that others are using, so a namespace must opt in to it.
+
+use roadstead_model::{Cursor, Value};
+
+use super::claim_status::RESULTS;
+
+/// The label by which a namespace opts in.
+const LABEL: &str = "resource.kubernetes.io/admin-access";
+
+/// Refuses a ResourceClaim or ResourceClaimTemplate that comes to have admin access, unless `namespace` allows that.
+pub fn validate_admin_access(object: Cursor<'_>, old: Option<&Value>, namespace: &Value) {
+    if namespace.label(LABEL) == Some("true") {
+        return;
+    }
+    // A template's requests are blamed as if they were a claim's.
+    let requests = "spec.devices.requests";
+    let is_template = object["kind"] == "ResourceClaimTemplate";
+    for (blamed, list, flag) in [
+        (requests, if is_template { "spec.spec.devices.requests" } else { requests }, "exactly.adminAccess"),
+        (RESULTS, RESULTS, "adminAccess"),
+    ] {
+        let first = |object: &Value| object.at(list).items().iter().position(|item| item.at(flag).is_true());
+        if let (Some(index), None) = (first(&object), old.and_then(first)) {
+            let rule = format_args!("admin access to devices needs the label `{LABEL}: true` on the namespace");
+            object.field(blamed).item(index).field("adminAccess").forbidden(rule);
+        }
+    }
+}
