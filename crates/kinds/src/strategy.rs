@@ -117,7 +117,7 @@ pub struct Traits {
     pub orphans_by_default: bool,
     /// Whether a create keeps the client's `status`, although the kind has a `/status`.
     pub status_on_create: bool,
-    /// Whether a finalizer without a domain is refused, rather than warned about.
+    /// Whether a finalizer without a domain is refused. If not, a custom resource draws a warning.
     pub strict_finalizers: bool,
     /// What a write to the object itself never owns, if the kind has a `/status`.
     pub unowned: &'static [&'static str],

@@ -6,7 +6,7 @@ use roadstead_model::{Cursor, Report, Status, Value, ownership, schema};
 
 use super::Attempt;
 use crate::Result;
-use crate::catalog::Role;
+use crate::catalog::{Role, StrategyRef};
 
 /// The finalizers that need no domain.
 const STANDARD_FINALIZERS: [&str; 3] = ["kubernetes", "orphan", "foregroundDeletion"];
@@ -116,13 +116,14 @@ impl Attempt<'_> {
             meta::object_meta_update(metadata, old);
         }
         ownership::validate(metadata.field("managedFields"));
+        let is_custom = matches!(self.target.resource.form.strategy, StrategyRef::Shared(_));
         let finalizers = metadata.field("finalizers");
         for finalizer in
             finalizers.each().filter(|it| !it.str().contains('/') && !STANDARD_FINALIZERS.contains(&it.str()))
         {
             if traits.strict_finalizers {
                 finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified");
-            } else if old.is_none_or(|old| old["finalizers"] != *finalizers) {
+            } else if is_custom && old.is_none_or(|old| old["finalizers"] != *finalizers) {
                 finalizers.warn(format_args!("{}: prefer a domain-qualified finalizer name", *finalizer));
             }
         }
