@@ -5,6 +5,8 @@ mod daemon_set;
 mod deployment;
 pub(crate) mod replica_set;
 mod stateful_set;
+#[cfg(test)]
+mod tests;
 
 pub use daemon_set::TEMPLATE_GENERATION;
 

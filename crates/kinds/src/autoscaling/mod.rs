@@ -1,6 +1,8 @@
 //! The `autoscaling` group. HorizontalPodAutoscalers are stored in v2, of which v1 is a view.
 
 mod table;
+#[cfg(test)]
+mod tests;
 mod v1;
 mod v2;
 

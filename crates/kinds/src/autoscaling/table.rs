@@ -9,11 +9,7 @@ use crate::table::{AGE, Cell, Column, NAME};
 /// How many metrics a row shows.
 const MAX_SHOWN: usize = 2;
 
-pub(super) const V1_COLUMNS: &[Column] = &columns(|scaler| {
-    let mut stored = scaler.clone();
-    v1::to_stored(&mut stored);
-    targets(&stored)
-});
+pub(super) const V1_COLUMNS: &[Column] = &columns(|scaler| targets(&v1::in_order_of_readings(scaler)));
 
 pub(super) const V2_COLUMNS: &[Column] = &columns(targets);
 

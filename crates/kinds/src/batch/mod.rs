@@ -3,6 +3,8 @@
 mod cron_job;
 mod job;
 mod schedule;
+#[cfg(test)]
+mod tests;
 
 pub use job::{Indexes, IndexesError};
 pub use schedule::{Schedule, ScheduleError, time_zone};

@@ -67,7 +67,7 @@ fn from_stored(scaler: &mut Value) {
     }
 }
 
-pub(super) fn to_stored(scaler: &mut Value) {
+fn to_stored(scaler: &mut Value) {
     for (key, path, form) in ANNOTATIONS {
         let carried = scaler.annotation(key).map(|annotation| form.decode(annotation));
         scaler.set(path, carried.filter(|carried| !carried.is_zero()));
@@ -91,6 +91,19 @@ pub(super) fn to_stored(scaler: &mut Value) {
             value!({"type": "Resource", "resource": {"name": "cpu", "current": {"averageUtilization": percent}}});
         scaler.set_default("status.currentMetrics", vec![reading]);
     }
+}
+
+/// The v2 form of a v1 object, with its CPU target moved to where the reading for it is.
+pub(super) fn in_order_of_readings(scaler: &Value) -> Value {
+    let mut stored = scaler.clone();
+    to_stored(&mut stored);
+    let place = |path, side| stored.at(path).items().iter().position(|it| cpu_percent(it, side).is_some());
+    if let (Some(target), Some(reading)) = (place("spec.metrics", "target"), place("status.currentMetrics", "current"))
+        && let Some(passed) = stored.each_mut("spec.metrics").get_mut(reading..=target)
+    {
+        passed.rotate_right(passed.len().min(1));
+    }
+    stored
 }
 
 /// The utilization in a metric or a reading, if it is that of the pods' CPU.

@@ -71,7 +71,7 @@ impl Strategy for Job {
     fn validate(&self, job: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
         let spec = job.field("spec");
         workload::warn_of_name(job, old);
-        selector::validate(job);
+        selector::validate(job, old);
         spec.field("selector").required_set();
         workload::selects_template(spec);
         validate_spec(spec, old, context);

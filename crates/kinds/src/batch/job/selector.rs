@@ -28,13 +28,16 @@ pub(super) fn generate(job: &mut Value) {
 }
 
 /// Unless the selector is manual, the pods have the generated labels and the selector asks for no others.
-pub(super) fn validate(job: Cursor<'_>) {
+pub(super) fn validate(job: Cursor<'_>, old: Option<&Value>) {
     let (selector, labels) = (job.field("spec.selector"), job.field(POD_LABELS));
     if job.at("spec.manualSelector").is_true() || selector.is_null() {
         return;
     }
-    let expected = generated_labels(&job);
-    for (key, value) in expected {
+    // A Job from before the labels had a domain keeps its template.
+    let all = generated_labels(&job);
+    let has_prefixed = |old: &Value| all[..2].iter().all(|(key, _)| old.at(POD_LABELS)[*key].is_set());
+    let expected = if old.is_none_or(has_prefixed) { &all[..] } else { &all[2..] };
+    for &(key, value) in expected {
         let label = labels.key(key);
         let _ = label.required_set() && label.check(*label == value, format_args!("must be '{value}'"));
     }

@@ -87,11 +87,9 @@ fn validate_times(job: Cursor<'_>, old: &Value) {
     if end.is_set() {
         end.check(holds(&job, COMPLETE), "cannot be set without Complete=True");
         end.check(start.time() <= end.time(), "must be equal to or after `startTime`");
+        end.check(old_end.is_null() || *end == *old_end, "field is immutable");
     } else if holds(&job, COMPLETE) {
         end.missing("a complete job must have one");
-    }
-    if old_end.is_set() {
-        end.unchanged(old_end);
     }
 }
 

@@ -1,6 +1,8 @@
 //! PersistentVolume.
 
 mod sources;
+#[cfg(test)]
+mod tests;
 
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, Quantity, Value, value};

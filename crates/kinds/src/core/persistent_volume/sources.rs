@@ -80,7 +80,8 @@ pub(super) fn validate(spec: Cursor<'_>, name: &str) {
 }
 
 fn validate_source(spec: Cursor<'_>, kind: &str, name: &str) {
-    let source = spec.field(kind);
+    let source =
+        spec.field(if kind == "gcePersistentDisk" { "persistentDisk" } else { kind }).holding(&spec.value()[kind]);
     volume_source::validate(kind, source);
     match kind {
         "azureFile" if source.has("secretNamespace") => {
@@ -108,7 +109,9 @@ fn validate_source(spec: Cursor<'_>, kind: &str, name: &str) {
 }
 
 fn validate_csi(source: Cursor<'_>) {
-    volume_source::validate_driver_name(source.field("driver"));
+    let driver = source.field("driver");
+    volume_source::validate_driver_name(driver);
+    driver.check(!driver.is_zero(), DNS_SUBDOMAIN.rule());
     source.field("volumeHandle").required();
     for secret in CSI_SECRETS.into_iter().filter_map(|field| source.field(field).present()) {
         for (field, format) in [("name", DNS_SUBDOMAIN), ("namespace", DNS_LABEL)] {

@@ -1,12 +1,15 @@
 //! PersistentVolumeClaim.
 
 mod spec;
+#[cfg(test)]
+mod tests;
 mod update;
 
 use roadstead_model::validation::format::QUALIFIED_NAME;
 use roadstead_model::{Cursor, Value};
+use spec::prepare_spec;
 pub(super) use spec::{VOLUME_MODES, validate_access_modes};
-pub use spec::{default_spec, prepare_spec, validate_spec};
+pub use spec::{default_spec, validate_spec};
 
 use super::resources;
 use crate::table::{self, AGE, Cell, Column, NAME};

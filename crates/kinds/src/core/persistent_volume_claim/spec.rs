@@ -22,7 +22,7 @@ pub fn default_spec(spec: &mut Value) {
 
 /// Drops the data sources that cannot be used, and makes `dataSource` and `dataSourceRef` mirror each other. Kubernetes
 /// does this for claims only, not for their templates.
-pub fn prepare_spec(spec: &mut Value, old: Option<&Value>) {
+pub(super) fn prepare_spec(spec: &mut Value, old: Option<&Value>) {
     let had = |field| old.is_some_and(|old| old.has(field));
     // CrossNamespaceVolumeDataSource is off.
     if !spec.at("dataSourceRef.namespace").is_zero() && !had("dataSourceRef") {
@@ -45,8 +45,8 @@ pub fn prepare_spec(spec: &mut Value, old: Option<&Value>) {
     }
 }
 
-/// The rules for a `PersistentVolumeClaimSpec`.
-pub fn validate_spec(spec: Cursor<'_>, _old: Option<&Value>) {
+/// The rules for a `PersistentVolumeClaimSpec`. An update passes the stored one.
+pub fn validate_spec(spec: Cursor<'_>, old: Option<&Value>) {
     validate_access_modes(spec.field("accessModes"));
     meta::label_selector(spec.field("selector"));
     let resources = spec.field("resources");
@@ -57,7 +57,11 @@ pub fn validate_spec(spec: Cursor<'_>, _old: Option<&Value>) {
     spec.field("volumeMode").absent_or_one_of(VOLUME_MODES);
 
     let (source, reference) = (spec.field("dataSource"), spec.field("dataSourceRef"));
-    [source, reference].into_iter().filter_map(Cursor::present).for_each(validate_data_source);
+    let had_group = old.is_some_and(|old| old.has("dataSource.apiGroup") || old.has("dataSourceRef.apiGroup"));
+    for source in [source, reference].into_iter().filter_map(Cursor::present) {
+        validate_data_source(source);
+        let _ = had_group || source.field("apiGroup").is_empty_or(DNS_SUBDOMAIN);
+    }
     if source.is_set() && !reference["namespace"].is_zero() {
         spec.holding(&source).invalid("dataSource may not be specified when dataSourceRef.namespace is");
     } else if source.is_set() && reference.is_set() {
@@ -82,7 +86,6 @@ pub(in crate::core) fn validate_access_modes(modes: Cursor<'_>) {
 fn validate_data_source(source: Cursor<'_>) {
     source.field("name").required();
     source.field("kind").required();
-    source.field("apiGroup").is_empty_or(DNS_SUBDOMAIN);
     source.field("namespace").is_empty_or(DNS_LABEL);
     let is_known = !source["apiGroup"].is_zero() || source["kind"] == "PersistentVolumeClaim";
     source.holding(&source["kind"]).check(is_known, "without an apiGroup, the kind must be PersistentVolumeClaim");
