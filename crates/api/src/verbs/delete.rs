@@ -117,6 +117,13 @@ impl Attempt<'_> {
         self.api.0.admission.mutate(&request, &mut Value::Null).await?;
         self.check_preconditions(options.uid.as_deref(), options.resource_version.as_deref(), &old)?;
         self.api.0.admission.validate(&request, &Value::Null, &mut txn).await?;
+        if options.propagation.is_none() && self.target.resource.stored_form().strategy.traits().orphans_by_default {
+            self.call.warn(format!(
+                "child pods are preserved by default when {} are deleted; choose a propagationPolicy: Background \
+                 removes them, and Orphan keeps them",
+                self.target.resource.name.resource
+            ));
+        }
         self.delete_admitted(record, &old, old.clone(), options, txn).await
     }
 

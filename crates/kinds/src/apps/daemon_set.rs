@@ -59,6 +59,7 @@ impl Strategy for DaemonSet {
     fn validate(&self, set: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
         let spec = set.field("spec");
         workload::not_negative(spec, &["minReadySeconds", "revisionHistoryLimit"]);
+        validate_template_generation(set.field("metadata.annotations"));
         workload::validate_selector(spec);
         workload::validate_lasting_template(spec, old, context);
         let strategy = spec.field("updateStrategy");
@@ -73,6 +74,7 @@ impl Strategy for DaemonSet {
     }
 
     fn validate_status(&self, set: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        validate_template_generation(set.field("metadata.annotations"));
         workload::not_negative(set.field("status"), COUNTERS);
         workload::validate_collision_count(set.field("status"), old);
     }
@@ -115,6 +117,14 @@ fn template_generation(set: &Value) -> i64 {
     set.annotation(TEMPLATE_GENERATION).and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
+/// Text that is no number stays, for [`validate_template_generation`] to refuse.
 fn set_template_generation(set: &mut Value, generation: i64) {
-    set.set_annotation(TEMPLATE_GENERATION, &generation.to_string());
+    if set.annotation(TEMPLATE_GENERATION).is_none_or(|text| text.parse::<i64>().is_ok()) {
+        set.set_annotation(TEMPLATE_GENERATION, &generation.to_string());
+    }
+}
+
+fn validate_template_generation(annotations: Cursor<'_>) {
+    let generation = annotations.key(TEMPLATE_GENERATION);
+    generation.check(generation.str().parse::<i64>().is_ok(), "must be an integer");
 }

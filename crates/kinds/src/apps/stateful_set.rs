@@ -79,7 +79,7 @@ impl Strategy for StatefulSet {
             spec.field("serviceName").is_empty_or(DNS_LABEL);
             for claim in spec.field("volumeClaimTemplates").each() {
                 claim::validate_spec(claim.field("spec"), None);
-                claim::warn_of_fractional_bytes(claim.field("spec"));
+                claim::warn_of_fractional_bytes(claim.holding(&claim["spec"]));
             }
         }
     }

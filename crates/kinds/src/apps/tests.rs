@@ -36,6 +36,8 @@ fn a_daemon_set_counts_changes_to_its_template_only() {
     ] {
         assert_eq!(set.update(change).object.annotation(TEMPLATE_GENERATION), Some(generation), "{change}");
     }
+    set.update(&format!("metadata: {{annotations: {{{TEMPLATE_GENERATION}: many}}}}"))
+        .check(&[&format!("Invalid metadata.annotations[{TEMPLATE_GENERATION}]")]);
 }
 
 #[test]

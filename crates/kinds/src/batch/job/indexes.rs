@@ -18,9 +18,10 @@ impl Indexes {
     pub fn parse(text: &str, completions: i64) -> Result<Self, IndexesError> {
         let mut next = 0;
         let mut index = |text: &str| {
-            let index = text.parse().ok().filter(|index| (next..completions).contains(index))?;
+            let index = i64::from(text.parse::<u32>().ok()?);
+            let is_allowed = (next..completions).contains(&index);
             next = index + 1;
-            Some(index)
+            is_allowed.then_some(index)
         };
         let run = |run: &str| match run.split_once('-') {
             Some((first, last)) => Some(index(first)?..=index(last)?),
@@ -59,7 +60,7 @@ mod tests {
         for (text, count) in [("", 0), ("0", 1), ("0-2,4,8-9", 6)] {
             assert_eq!(Indexes::parse(text, 10).unwrap().count(), count);
         }
-        for text in ["10", "-1", "1,1", "2-2", "3-1", "0-2,2", "1,", "1-2-3", " 1", "one"] {
+        for text in ["10", "-1", "1,1", "2-2", "3-1", "0-2,2", "1,", "1-2-3", "-0", " 1", "one"] {
             assert!(Indexes::parse(text, 10).is_err(), "{text:?} is accepted");
         }
     }

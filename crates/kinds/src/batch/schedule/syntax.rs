@@ -91,11 +91,12 @@ impl Unit {
     }
 
     fn value(&self, text: &str) -> Option<u64> {
-        let named = self.range.clone().zip(self.words).find(|(_, word)| word.eq_ignore_ascii_case(text));
+        let lowercase = text.chars().filter_map(|letter| letter.to_lowercase().next());
+        let named = self.range.clone().zip(self.words).find(|(_, word)| word.chars().eq(lowercase.clone()));
         named.map(|(value, _)| value).or_else(|| number(text)).filter(|value| self.range.contains(value))
     }
 }
 
 fn number(text: &str) -> Option<u64> {
-    text.parse::<i64>().ok()?.try_into().ok()
+    text.parse().ok().filter(|number| i64::try_from(*number).is_ok())
 }

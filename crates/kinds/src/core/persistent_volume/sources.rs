@@ -135,6 +135,7 @@ pub(super) fn takes_mount_options(spec: &Value) -> bool {
 
 pub(super) fn warn_of_removed(spec: Cursor<'_>) {
     for (kind, deprecated, removed) in REMOVED.into_iter().filter(|(kind, ..)| spec.has(kind)) {
-        spec.field(kind).warn(format_args!("deprecated in {deprecated}, non-functional in {removed}+"));
+        spec.field(if kind == "storageos" { "storageOS" } else { kind })
+            .warn(format_args!("deprecated in {deprecated}, non-functional in {removed}+"));
     }
 }
