@@ -169,10 +169,13 @@ impl<'a> Node<'a> {
     }
 
     /// Calls `visit` with each member's path as messages show it, those of a node before those further down.
+    /// It stops, and returns false, when `visit` does.
     pub(super) fn each_path(self, path: &mut String, visit: &mut impl FnMut(&str) -> bool) -> bool {
         let length = path.len();
-        let members = self.children().filter(|(_, node)| node.is_member()).map(|(step, _)| (step, None));
-        let parents = self.children().filter(|(_, node)| node.has_below()).map(|(step, node)| (step, Some(node)));
+        let mut children: Vec<_> = self.children().collect();
+        children.sort_by_cached_key(|(step, _)| step::rank(step));
+        let members = children.iter().filter(|(_, node)| node.is_member()).map(|(step, _)| (step, None));
+        let parents = children.iter().filter(|(_, node)| node.has_below()).map(|(step, node)| (step, Some(node)));
         members.chain(parents).all(|(step, parent)| {
             path.truncate(length);
             path.push_str(&step::display(step));

@@ -69,6 +69,16 @@ pub(super) fn display(step: &str) -> String {
     }
 }
 
+/// Sorts steps as messages list them: by the values of their keys, so that port 80 comes before port 443.
+pub(super) fn rank(step: &str) -> Vec<(Str, i64, Str)> {
+    let rank = |name: &str, value: &Value| (name.into(), value.int(), value.str().into());
+    match step.get(..2) {
+        Some("k:") => content(step).entries().iter().map(|(name, value)| rank(name, value)).collect(),
+        Some("v:" | "i:") => vec![rank("", &content(step))],
+        _ => Vec::new(),
+    }
+}
+
 fn content(step: &str) -> Value {
     step.get(2..).and_then(|text| json::parse_stored(text.as_bytes()).ok()).unwrap_or_default()
 }

@@ -50,6 +50,15 @@ fn conflicts_name_each_owner_and_field_unless_forced() {
 }
 
 #[test]
+fn conflicts_are_listed_by_the_values_of_list_keys() {
+    let ports = |name| value!({"ports": [{"port": 443, "name": name}, {"port": 80, "name": name}]});
+    let mut server = Server::new();
+    server.apply("one", ports("a")).unwrap();
+    let refusal = server.apply("two", ports("b")).unwrap_err();
+    assert_eq!(refusal.details["causes"][0]["field"], r#".spec.ports[port=80,protocol="TCP"].name"#);
+}
+
+#[test]
 fn applied_items_keep_their_order_among_the_others() {
     let set = |letters: &str| letters.chars().map(String::from).collect::<Value>();
     for (live, applied, expected) in
