@@ -83,3 +83,30 @@ async fn remove(api: &Api, time: Record) -> Result<()> {
     txn.delete(key.clone()).delete(Key::new(EVENTS, &key.namespace, &key.name));
     api.commit(txn).await.map(drop)
 }
+
+#[cfg(test)]
+mod tests {
+    use roadstead_model::value;
+    use roadstead_store::{Options, Store};
+
+    use super::*;
+    use crate::{Call, Settings, Target};
+
+    #[tokio::test]
+    async fn only_the_last_write_of_an_event_counts() {
+        let api = Api::new(Store::in_memory(Options::default()), Settings::default()).unwrap();
+        api.start().await.unwrap();
+        let target = Target::new(api.builtin(EVENTS), "default", "a");
+        let write = async |count: i64| {
+            let event = value!({"metadata": {"name": "a"}, "count": count});
+            api.update(&Call::by_server(), &target, event.into()).await.unwrap();
+            api.store().snapshot().get(&Key::new(WRITE_TIMES, "default", "a")).unwrap()
+        };
+        let (first, last) = (write(1).await, write(2).await);
+        remove(&api, first).await.unwrap();
+        assert!(api.get(&target, None).await.is_ok());
+        remove(&api, last).await.unwrap();
+        assert!(api.get(&target, None).await.unwrap_err().is_not_found());
+        assert_eq!(sweep(&api, Duration::MAX).await.unwrap(), None);
+    }
+}

@@ -2,6 +2,7 @@
 
 use roadstead_model::time::Timestamp;
 use roadstead_model::validation::format::{DNS_SUBDOMAIN, PATH_SEGMENT, QUALIFIED_NAME};
+use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Value};
 
 use crate::table::{self, Cell, Column};
@@ -43,7 +44,7 @@ impl Strategy for Event {
             event.field("series.lastObservedTime").required();
         }
         if strict && old.is_none() {
-            event.field("metadata.name").is_empty_or(DNS_SUBDOMAIN);
+            meta::object_meta(event.field("metadata"), true, DNS_SUBDOMAIN);
             event.field("eventTime").required();
             event.field("type").check(matches!(event["type"].str(), "Normal" | "Warning"), "must be Normal or Warning");
             for retired in ["firstTimestamp", "lastTimestamp", "count", "source"].map(|name| event.field(name)) {

@@ -41,6 +41,11 @@ impl Strategy for LimitRange {
         }
     }
 
+    /// Alone among the kinds, it needs no name.
+    fn prepare_create(&self, range: &mut Value, _: &Context<'_>) {
+        range.set_default("metadata.name", range.at("metadata.uid").clone());
+    }
+
     fn validate(&self, range: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let mut seen = HashSet::new();
         for limit in range.field("spec.limits").each() {

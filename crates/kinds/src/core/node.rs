@@ -26,7 +26,9 @@ impl Strategy for Node {
             spec.set("podCIDRs", value!([&spec["podCIDR"]]));
         }
         spec.set("podCIDR", spec["podCIDRs"][0].clone());
-        node.set_default("status.allocatable", node.at("status.capacity").clone());
+        if node.at("status.allocatable").is_zero() {
+            node.set("status.allocatable", node.at("status.capacity").clone());
+        }
         for list in RESOURCE_LISTS {
             node.at_mut(list).map(resources::round);
         }
@@ -50,6 +52,9 @@ impl Strategy for Node {
         taints(node.field("metadata.taints").holding(node.value().at("spec.taints")));
         annotated_taints(node);
         capacity(node);
+        node.field("metadata.nodeSwapStatus.capacity")
+            .holding(node.value().at("status.nodeInfo.swap.capacity"))
+            .at_least(1);
         let ranges = node.field("spec.podCIDRs");
         for range in ranges.each() {
             address::legacy_cidr(range);
@@ -115,7 +120,6 @@ fn capacity(node: Cursor<'_>) {
             resources::validate_amount(list.field(name).holding(amount), name);
         }
     }
-    node.field("status.nodeSwapStatus.capacity").holding(node.value().at("status.nodeInfo.swap.capacity")).at_least(1);
 }
 
 fn distinct_addresses(node: Cursor<'_>) {

@@ -48,7 +48,6 @@ impl Strategy for ResourceQuota {
         let requirements = quota.field("spec.scopeSelector.matchExpressions");
         scopes_fit(requirements, requirements.items().iter().map(|it| it["scopeName"].str()).collect(), &hard);
         requirements.items().iter().for_each(|item| requirement(requirements.holding(item)));
-        warn_about_requests_above_limits(hard);
     }
 
     fn validate_update(&self, quota: Cursor<'_>, old: &Value, _: &Context<'_>) {
@@ -103,16 +102,6 @@ fn requirement(requirement: Cursor<'_>) {
         "Exists" | "DoesNotExist" => values.check(values.is_zero(), "Exists and DoesNotExist take no values"),
         _ => operator.check(false, "not a valid selector operator"),
     };
-}
-
-fn warn_about_requests_above_limits(hard: Cursor<'_>) {
-    for (name, limit) in hard.entries().iter().filter_map(|(name, limit)| Some((name.strip_prefix("limits.")?, limit)))
-    {
-        let request = hard.get(&format!("requests.{name}")).or(hard.get(name));
-        if request.is_some_and(|request| request.quantity() > limit.quantity()) {
-            hard.warn(format_args!("requests.{name} should be less than limits.{name}"));
-        }
-    }
 }
 
 fn usage(quota: &Value, limits: bool) -> Value {

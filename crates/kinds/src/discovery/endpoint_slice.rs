@@ -41,11 +41,11 @@ impl Strategy for EndpointSlice {
         ["endpoints", "ports", "metadata.labels"].iter().any(|path| slice.at(path) != old.at(path))
     }
 
-    fn validate(&self, slice: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, slice: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let [kind, endpoints, ports] = ["addressType", "endpoints", "ports"].map(|name| slice.field(name));
         let _ = kind.required() && kind.one_of(&["FQDN", "IPv4", "IPv6"]);
-        if *kind == "FQDN" {
-            kind.warn("FQDN endpoints are deprecated");
+        if *kind == "FQDN" && old.is_none() {
+            slice.field("spec.addressType").warn("FQDN endpoints are deprecated");
         }
         if endpoints.max_items(MAX_ENDPOINTS) {
             endpoints.each().for_each(|each| endpoint(each, kind.str()));
@@ -81,7 +81,7 @@ fn endpoint(endpoint: Cursor<'_>, kind: &str) {
     let _ = addresses.required() && addresses.max_items(MAX_ADDRESSES);
     for at in addresses.each() {
         match Family::parse(kind) {
-            Some(family) => ip(at, family),
+            Some(family) => ip(at, addresses, family),
             None if kind == "FQDN" => drop(at.required() && at.is(FULL_DOMAIN)),
             None => {}
         }
@@ -99,10 +99,12 @@ fn endpoint(endpoint: Cursor<'_>, kind: &str) {
     }
 }
 
-fn ip(at: Cursor<'_>, family: Family) {
-    let Some(ip) = address::endpoint_ip(at) else { return };
-    if at.check(Family::of(ip) == family, format_args!("must be an {} address", family.name())) && ip.is_ipv6() {
-        address::strict_ip(at);
+/// For an address of the wrong family, Kubernetes blames the whole list.
+fn ip(at: Cursor<'_>, list: Cursor<'_>, family: Family) {
+    match address::endpoint_ip(at).map(Family::of) {
+        Some(found) if found != family => list.invalid(format_args!("must be {} addresses", family.name())),
+        Some(Family::V6) => drop(address::strict_ip(at)),
+        _ => {}
     }
 }
 

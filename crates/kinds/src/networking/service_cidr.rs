@@ -9,7 +9,7 @@ pub(super) struct ServiceCIDR;
 
 impl Strategy for ServiceCIDR {
     fn traits(&self) -> Traits {
-        Traits { status_on_create: true, ..Traits::DEFAULT }
+        Traits { status_on_create: true, unowned: &[], ..Traits::DEFAULT }
     }
 
     fn validate(&self, range: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
@@ -25,10 +25,10 @@ impl Strategy for ServiceCIDR {
                 return;
             }
         }
-        if cidrs.required() && cidrs.check(count <= 2, "may only hold up to 2 values") {
-            for cidr in cidrs.each() {
-                address::strict_cidr(cidr);
-            }
+        if cidrs.required()
+            && cidrs.check(count <= 2, "may only hold up to 2 values")
+            && cidrs.each().filter_map(address::strict_cidr).count() == count
+        {
             address::one_cidr_of_each_family(cidrs);
         }
     }

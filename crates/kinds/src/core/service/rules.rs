@@ -150,10 +150,7 @@ fn traffic(spec: Cursor<'_>) {
     } else {
         health_check.check(health_check.is_null(), "needs `type` 'LoadBalancer' and `externalTrafficPolicy` 'Local'");
     }
-    let internal = spec.field("internalTrafficPolicy");
-    if Spec(&spec).is_external_name() || internal.required_set() {
-        internal.absent_or_one_of(TRAFFIC_POLICIES);
-    }
+    spec.field("internalTrafficPolicy").absent_or_one_of(TRAFFIC_POLICIES);
     spec.field("trafficDistribution").absent_or_one_of(&["PreferClose", "PreferSameZone", "PreferSameNode"]);
 }
 
@@ -162,7 +159,7 @@ fn ignored_fields(spec: Cursor<'_>) {
     let ignored = [
         (headless && spec.has("loadBalancerIP"), "spec.loadBalancerIP is ignored for headless services"),
         (headless && spec.has("externalIPs"), "spec.externalIPs is ignored for headless services"),
-        (headless && spec["sessionAffinity"] != "None", "spec.sessionAffinity is ignored for headless services"),
+        (headless && spec["sessionAffinity"] != "None", "spec.SessionAffinity is ignored for headless services"),
         (external_name && spec.has("externalIPs"), "spec.externalIPs is ignored when spec.type is \"ExternalName\""),
         (
             !external_name && spec.has("externalName"),
