@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use roadstead_kinds::flowcontrol::mandatory;
+use roadstead_kinds::scheduling::SYSTEM_CLASSES;
 use roadstead_model::{Status, Value, value};
 use roadstead_store::{Expect, Key, Scope, Snapshot, Txn};
 
@@ -29,7 +31,35 @@ impl Seed {
 
 fn seeds(api: &Api) -> Vec<Seed> {
     let namespace = |name| Seed { resource: "namespaces", object: value!({"metadata": {"name": name}}), kept: true };
-    SYSTEM_NAMESPACES.map(namespace).into_iter().chain(service::seeds(api)).collect()
+    SYSTEM_NAMESPACES
+        .map(namespace)
+        .into_iter()
+        .chain(priority_classes())
+        .chain(flow_control())
+        .chain(service::seeds(api))
+        .collect()
+}
+
+fn priority_classes() -> impl Iterator<Item = Seed> {
+    SYSTEM_CLASSES.iter().map(|&(name, value)| {
+        let object =
+            value!({"metadata": {"name": name}, "value": value, "description": "For pods that the system needs."});
+        Seed { resource: "priorityclasses.scheduling.k8s.io", object, kept: false }
+    })
+}
+
+fn flow_control() -> impl Iterator<Item = Seed> {
+    [mandatory::EXEMPT, mandatory::CATCH_ALL].into_iter().flat_map(|name| {
+        let specs = [
+            ("flowschemas.flowcontrol.apiserver.k8s.io", mandatory::flow_schema(name)),
+            ("prioritylevelconfigurations.flowcontrol.apiserver.k8s.io", mandatory::priority_level(name)),
+        ];
+        specs.map(|(resource, spec)| Seed {
+            resource,
+            object: value!({"metadata": {"name": name}, "spec": spec}),
+            kept: true,
+        })
+    })
 }
 
 pub(crate) async fn start(api: &Api) -> Result<()> {

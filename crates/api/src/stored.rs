@@ -67,6 +67,11 @@ pub fn decode(record: &Record) -> Result<Value> {
     Ok(object)
 }
 
+/// Like [`decode`], but parsed once and kept with the record: for the few small objects that many requests consult.
+pub fn cached(record: &Record) -> Result<&Value> {
+    record.digest(decode).as_ref().map_err(Status::clone)
+}
+
 /// Sets `metadata.resourceVersion`. Revision 0 stands for none, as a dry run's new object has.
 pub fn set_revision(object: &mut Value, revision: Revision) {
     if revision.0 > 0 {

@@ -70,6 +70,11 @@ pub trait Strategy: Send + Sync {
         None
     }
 
+    /// Why the object may never be deleted, if that is so.
+    fn forbids_deletion(&self, _object: &Value) -> Option<&'static str> {
+        None
+    }
+
     /// Marks an object whose deletion is beginning.
     fn begin_deletion(&self, _object: &mut Value, _now: Timestamp) {}
 

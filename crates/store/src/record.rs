@@ -18,7 +18,14 @@ struct Parts {
     key: Arc<Key>,
     revision: Revision,
     payload: Payload,
-    digest: OnceLock<Box<dyn Any + Send + Sync>>,
+    digest: OnceLock<Box<Digest>>,
+}
+
+#[derive(Debug)]
+struct Digest<T: ?Sized = dyn Any + Send + Sync> {
+    /// Those of other types.
+    next: OnceLock<Box<Digest>>,
+    value: T,
 }
 
 impl Record {
@@ -46,18 +53,17 @@ impl Record {
         &self.0.payload
     }
 
-    /// A small summary that is worked out once and lives as long as this version, for readers that would otherwise parse the
-    /// body again and again.
-    ///
-    /// # Panics
-    ///
-    /// If the record has a digest of another type: each resource has one type for all readers.
-    pub fn digest<T: Any + Send + Sync>(&self, summarize: impl FnOnce(&Self) -> T) -> &T {
-        self.0
-            .digest
-            .get_or_init(|| Box::new(summarize(self)))
-            .downcast_ref()
-            .expect("a resource has one type of digest")
+    /// A summary that is worked out once for each type `T` and lives as long as this version, for readers that would
+    /// otherwise parse the body again and again.
+    pub fn digest<T: Any + Send + Sync>(&self, summarize: impl Fn(&Self) -> T) -> &T {
+        let mut slot = &self.0.digest;
+        loop {
+            let digest = slot.get_or_init(|| Box::new(Digest { next: OnceLock::new(), value: summarize(self) }));
+            match digest.value.downcast_ref() {
+                Some(value) => return value,
+                None => slot = &digest.next,
+            }
+        }
     }
 
     /// The body, shared rather than copied.

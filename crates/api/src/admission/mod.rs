@@ -1,12 +1,19 @@
 //! The last say over a write: plugins that complete it, and plugins that may refuse it.
 
+mod default_class;
 mod device_admin_access;
 mod namespace_lifecycle;
+mod priority;
+mod runtime_class;
+mod service_account;
+mod taints;
+mod volumes;
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use roadstead_model::{Status, Value};
-use roadstead_store::{Snapshot, Txn};
+use roadstead_store::{Record, Scope, Snapshot, Txn};
 
 use crate::{Api, Call, Result, Settings, SettingsError, Target};
 
@@ -14,20 +21,20 @@ use crate::{Api, Call, Result, Settings, SettingsError, Target};
 const PLUGINS: &[Entry] = &[
     on("NamespaceLifecycle", Some(&namespace_lifecycle::NamespaceLifecycle)),
     on("LimitRanger", None),
-    on("ServiceAccount", None),
-    on("TaintNodesByCondition", None),
+    on("ServiceAccount", Some(&service_account::ServiceAccount)),
+    on("TaintNodesByCondition", Some(&taints::NotReadyTaint)),
     on("PodSecurity", None),
-    on("Priority", None),
-    on("DefaultTolerationSeconds", None),
-    on("DefaultStorageClass", None),
-    on("StorageObjectInUseProtection", None),
-    on("PersistentVolumeClaimResize", None),
-    on("RuntimeClass", None),
+    on("Priority", Some(&priority::Priority)),
+    on("DefaultTolerationSeconds", Some(&taints::DefaultTolerations)),
+    on("DefaultStorageClass", Some(&default_class::STORAGE)),
+    on("StorageObjectInUseProtection", Some(&volumes::InUseProtection)),
+    on("PersistentVolumeClaimResize", Some(&volumes::ClaimResize)),
+    on("RuntimeClass", Some(&runtime_class::RuntimeClass)),
     on("CertificateApproval", None),
     on("CertificateSigning", None),
     on("ClusterTrustBundleAttest", None),
     on("CertificateSubjectRestriction", None),
-    on("DefaultIngressClass", None),
+    on("DefaultIngressClass", Some(&default_class::INGRESS)),
     on("PodTopologyLabels", None),
     on("MutatingAdmissionPolicy", None),
     on("MutatingAdmissionWebhook", None),
@@ -38,6 +45,8 @@ const PLUGINS: &[Entry] = &[
 
 /// Rules that need the store, and that Kubernetes builds into a resource, so that no flag turns them off.
 const BUILT_IN: &[&dyn Plugin] = &[&device_admin_access::DeviceAdminAccess];
+/// How long a write waits for an object that a plugin expects.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 struct Entry {
     name: &'static str,
@@ -54,6 +63,12 @@ const fn on(name: &'static str, plugin: Option<&'static dyn Plugin>) -> Entry {
 pub(crate) trait Plugin: Sync {
     /// Whether the plugin has anything to say about this request.
     fn applies(&self, request: &Request<'_>) -> bool;
+
+    /// An object that [`mutate`](Self::mutate) will need, if it is missing and a controller is about to create it. The
+    /// write then waits a moment for it.
+    fn expects(&self, _request: &Request<'_>, _object: &Value) -> Option<Scope> {
+        None
+    }
 
     /// Completes the object before its strategy sees it. For a delete the object is null.
     fn mutate(&self, _request: &Request<'_>, _object: &mut Value) -> Result<()> {
@@ -94,6 +109,21 @@ impl Request<'_> {
         self.target.resource.name.is(group, resource) && self.target.subresource.is_none()
     }
 
+    /// Whether this creates an object of the resource.
+    pub fn creates(&self, group: &str, resource: &str) -> bool {
+        self.operation == Operation::Create && self.is(group, resource)
+    }
+
+    /// A cluster-scoped object that configures writes, such as a class.
+    pub fn class(&self, resource: &str, name: &str) -> Result<Option<&Value>> {
+        self.snapshot.find(resource, "", name).map(crate::stored::cached).transpose()
+    }
+
+    /// Every record of a resource.
+    pub fn all(&self, resource: &str) -> Vec<Record> {
+        self.snapshot.scan(&Scope::resource(resource), None).collect()
+    }
+
     /// The 403 that refuses it.
     pub fn forbid(&self, object: &Value, why: impl Display) -> Status {
         let names = [self.target.name.as_str(), object.name(), object.at("metadata.generateName").str()];
@@ -129,7 +159,15 @@ impl Chain {
     }
 
     pub async fn mutate(&self, request: &Request<'_>, object: &mut Value) -> Result<()> {
-        self.concerned(request).try_for_each(|plugin| plugin.mutate(request, object))
+        for plugin in self.concerned(request) {
+            if let Some(expected) = plugin.expects(request, object)
+                && let Ok(mut watch) = request.api.store().watch(expected, request.snapshot.revision())
+            {
+                drop(tokio::time::timeout(PATIENCE, watch.next()).await);
+            }
+            plugin.mutate(request, object)?;
+        }
+        Ok(())
     }
 
     pub async fn validate(&self, request: &Request<'_>, object: &Value, txn: &mut Txn) -> Result<()> {

@@ -105,15 +105,17 @@ impl Attempt<'_> {
     }
 
     fn unused_name(&self, prefix: &str) -> Result<Str> {
-        let (resource, prefix) = (&self.target.resource, &prefix[..prefix.floor_char_boundary(MAX_PREFIX_LENGTH)]);
-        let random = || {
-            let letter = |_| char::from(SUFFIX_LETTERS[fastrand::usize(..SUFFIX_LETTERS.len())]);
-            prefix.chars().chain((0..SUFFIX_LENGTH).map(letter)).collect::<Str>()
-        };
+        let resource = &self.target.resource;
         let is_free = |name: &Str| self.snapshot.find(&resource.stored_as, &self.target.namespace, name).is_none();
-        let found = std::iter::repeat_with(random).take(NAME_TRIES).find(is_free);
+        let found = std::iter::repeat_with(|| random_name(prefix)).take(NAME_TRIES).find(is_free);
         found.ok_or_else(|| Status::already_exists(&resource.name, prefix).retry_after(1))
     }
+}
+
+/// `prefix` with a random suffix, as `generateName` asks for.
+pub(crate) fn random_name(prefix: &str) -> Str {
+    let letter = |_| char::from(SUFFIX_LETTERS[fastrand::usize(..SUFFIX_LETTERS.len())]);
+    prefix[..prefix.floor_char_boundary(MAX_PREFIX_LENGTH)].chars().chain((0..SUFFIX_LENGTH).map(letter)).collect()
 }
 
 /// Removes the metadata that only the server may set on a new object.

@@ -113,6 +113,9 @@ impl Attempt<'_> {
         let (resource, mut txn) = (&self.target.resource, Txn::new());
         let record = self.target.stored(self.snapshot)?;
         let old = resource.read(record).await?;
+        if let Some(why) = resource.form.strategy.forbids_deletion(&old) {
+            return Err(Status::forbidden(&resource.name, old.name(), why));
+        }
         let request = self.admission(Operation::Delete, Some(&old));
         self.api.0.admission.mutate(&request, &mut Value::Null).await?;
         self.check_preconditions(options.uid.as_deref(), options.resource_version.as_deref(), &old)?;

@@ -21,6 +21,7 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value};
 use roadstead_store::{CommitError, Expect, Key, Payload, Record, Revision, Snapshot, StoreError, Txn};
 
+pub(crate) use create::random_name;
 pub use delete::{DeleteOptions, Propagation};
 pub use filter::Filter;
 pub use list::{ListOptions, Page, VersionMatch};

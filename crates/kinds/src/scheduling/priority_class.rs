@@ -46,6 +46,11 @@ impl Strategy for PriorityClass {
         class.immutable(old, &["preemptionPolicy"]);
     }
 
+    fn forbids_deletion(&self, class: &Value) -> Option<&'static str> {
+        let is_system = SYSTEM_CLASSES.iter().any(|(name, _)| *name == class.name());
+        is_system.then_some("this is a system priority class and cannot be deleted")
+    }
+
     fn columns(&self) -> &[Column] {
         const COLUMNS: &[Column] = &[
             NAME,

@@ -8,5 +8,8 @@ mod events;
 mod harness;
 mod lifecycle;
 mod pods;
+mod reading;
 mod services;
 mod serving;
+mod shaping;
+mod writing;

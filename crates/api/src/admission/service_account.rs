@@ -1,0 +1,155 @@
+//! ServiceAccount: every pod runs as an account that exists, and is given its token and pull secrets.
+
+use roadstead_model::{Status, Value, value};
+use roadstead_store::{Record, Scope, Txn};
+
+use super::{Operation, Plugin, Request};
+use crate::verbs::random_name;
+use crate::{Result, stored};
+
+const DEFAULT: &str = "default";
+const TOKEN_VOLUME_PREFIX: &str = "kube-api-access-";
+const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+const ENFORCE_SECRETS: &str = "kubernetes.io/enforce-mountable-secrets";
+
+pub(super) struct ServiceAccount;
+
+impl Plugin for ServiceAccount {
+    fn applies(&self, request: &Request<'_>) -> bool {
+        let adds_containers =
+            request.operation == Operation::Update && request.target.subresource_name() == "ephemeralcontainers";
+        request.creates("", "pods") || adds_containers
+    }
+
+    /// A pod often follows its namespace at once, ahead of the controller that makes the default account.
+    fn expects(&self, request: &Request<'_>, pod: &Value) -> Option<Scope> {
+        let namespace = &request.target.namespace;
+        let is_missing = request.snapshot.find("serviceaccounts", namespace, DEFAULT).is_none();
+        (is_missing && account_name(pod) == DEFAULT && !is_mirror(pod))
+            .then(|| Scope::resource("serviceaccounts").in_namespace(namespace).named(DEFAULT))
+    }
+
+    fn mutate(&self, request: &Request<'_>, pod: &mut Value) -> Result<()> {
+        if request.operation != Operation::Create || is_mirror(pod) {
+            return Ok(());
+        }
+        let record = account(request, pod)?;
+        let (account, spec) = (stored::cached(&record)?, pod.entry("spec"));
+        spec.set("serviceAccountName", account.name());
+        spec.set("serviceAccount", account.name());
+        spec.set_default("imagePullSecrets", &account["imagePullSecrets"]);
+        if [&*spec, account].iter().find_map(|it| it["automountServiceAccountToken"].as_bool()).unwrap_or(true) {
+            mount_token(spec);
+        }
+        Ok(())
+    }
+
+    fn validate(&self, request: &Request<'_>, pod: &Value, _: &mut Txn) -> Result<()> {
+        let spec = &pod["spec"];
+        if is_mirror(pod) && request.operation == Operation::Create {
+            return match mirror_reference(spec) {
+                Some(what) => Err(request.forbid(pod, format_args!("a mirror pod may not reference {what}"))),
+                None => Ok(()),
+            };
+        }
+        let record = account(request, pod)?;
+        let account = stored::cached(&record)?;
+        if !account.annotation(ENFORCE_SECRETS).is_some_and(|it| ["1", "t", "true"].contains(&&*it.to_lowercase())) {
+            return Ok(());
+        }
+        let unlisted = |list: &str, name: &&str| !account[list].items().iter().any(|secret| secret["name"] == *name);
+        let mounted = spec["volumes"].items().iter().filter_map(|volume| volume.at("secret.secretName").as_str());
+        let mut pulled = spec["imagePullSecrets"].items().iter().map(|secret| secret["name"].str());
+        let stray = mounted.chain(env_secrets(spec)).find(|name| unlisted("secrets", name));
+        match stray.or_else(|| pulled.find(|name| unlisted("imagePullSecrets", name))) {
+            Some(name) => {
+                let why = format!(
+                    "the secret {name:?} is not allowed because service account {} does not reference it",
+                    account.name()
+                );
+                Err(request.forbid(pod, why))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_mirror(pod: &Value) -> bool {
+    pod.annotation("kubernetes.io/config.mirror").is_some()
+}
+
+fn account_name(pod: &Value) -> &str {
+    Some(pod.at("spec.serviceAccountName").str()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT)
+}
+
+/// From the present state, since the account may have come while the write waited for it.
+fn account(request: &Request<'_>, pod: &Value) -> Result<Record, Status> {
+    let (namespace, name) = (&request.target.namespace, account_name(pod));
+    request.api.store().snapshot().find("serviceaccounts", namespace, name).cloned().ok_or_else(|| {
+        request.forbid(
+            pod,
+            format_args!("error looking up service account {namespace}/{name}: serviceaccount {name:?} not found"),
+        )
+    })
+}
+
+fn mount_token(spec: &mut Value) {
+    let existing = spec["volumes"]
+        .items()
+        .iter()
+        .map(|volume| volume["name"].str())
+        .find(|name| name.starts_with(TOKEN_VOLUME_PREFIX));
+    let (has_volume, name) =
+        (existing.is_some(), existing.map_or_else(|| random_name(TOKEN_VOLUME_PREFIX), Into::into));
+    let mut is_needed = false;
+    for list in ["initContainers", "containers"] {
+        for container in spec.each_mut(list) {
+            if !container["volumeMounts"].items().iter().any(|mount| mount["mountPath"] == TOKEN_PATH) {
+                container.push("volumeMounts", value!({"mountPath": TOKEN_PATH, "name": &name, "readOnly": true}));
+                is_needed = true;
+            }
+        }
+    }
+    if is_needed && !has_volume {
+        // The odd lifetime is what marks a token as one that may be extended for clients that never reload it.
+        let token = value!({"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}});
+        let authority =
+            value!({"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}});
+        let field = value!({"apiVersion": "v1", "fieldPath": "metadata.namespace"});
+        let namespace = value!({"downwardAPI": {"items": [{"path": "namespace", "fieldRef": field}]}});
+        spec.push(
+            "volumes",
+            value!({"name": name, "projected": {"defaultMode": 0o644, "sources": [token, authority, namespace]}}),
+        );
+    }
+}
+
+/// The secrets that any container's environment is filled from.
+fn env_secrets(spec: &Value) -> impl Iterator<Item = &str> {
+    let containers =
+        ["initContainers", "containers", "ephemeralContainers"].into_iter().flat_map(|list| spec[list].items());
+    containers.flat_map(|container| {
+        let single = container["env"].items().iter().map(|variable| variable.at("valueFrom.secretKeyRef.name"));
+        single
+            .chain(container["envFrom"].items().iter().map(|source| source.at("secretRef.name")))
+            .filter_map(Value::as_str)
+    })
+}
+
+/// What a mirror pod refers to that a kubelet may not help itself to.
+fn mirror_reference(spec: &Value) -> Option<&'static str> {
+    let volumes = || spec["volumes"].items().iter();
+    let projects =
+        |what: &str| volumes().flat_map(|it| it.at("projected.sources").items()).any(|source| source.has(what));
+    let names_secret =
+        |source: &Value| ["secretName", "secretRef", "nodePublishSecretRef"].iter().any(|field| source.has(field));
+    let mounts_secret = volumes().flat_map(|volume| volume.entries().values()).any(names_secret);
+    if spec.has("serviceAccountName") {
+        Some("service accounts")
+    } else if spec.has("imagePullSecrets") || mounts_secret || projects("secret") || env_secrets(spec).next().is_some()
+    {
+        Some("secrets")
+    } else {
+        projects("serviceAccountToken").then_some("ServiceAccountToken volume projections")
+    }
+}
