@@ -13,14 +13,24 @@ pub(super) const FIELD: &str = "securityContext.appArmorProfile";
 /// The longest name of a profile on the node.
 pub(super) const MAX_NAME: usize = 4095;
 
-/// The profile that an annotation stands for, or null.
-pub(super) fn from_annotation(annotation: &str) -> Value {
-    match (annotation, annotation.strip_prefix("localhost/")) {
-        ("unconfined", _) => value!({"type": "Unconfined"}),
-        ("runtime/default", _) => value!({"type": "RuntimeDefault"}),
-        (_, Some(name)) => value!({"type": "Localhost", "localhostProfile": name}),
-        _ => Value::Null,
+/// The key of a container's annotation.
+pub(super) fn key(container: &Value) -> String {
+    format!("{ANNOTATION}{}", container["name"].str())
+}
+
+/// The type of profile that an annotation stands for, and the name of one that is on the node.
+pub(super) fn read(annotation: &str) -> (Option<&'static str>, Option<&str>) {
+    let name = annotation.strip_prefix("localhost/");
+    match annotation {
+        "unconfined" => (Some("Unconfined"), None),
+        "runtime/default" => (Some("RuntimeDefault"), None),
+        _ => (name.and(Some("Localhost")), name),
     }
+}
+
+/// Whether an annotation stands for this profile.
+pub(super) fn describes(annotation: &str, profile: &Value) -> bool {
+    profile.is_set() && read(annotation) == (profile["type"].as_str(), profile["localhostProfile"].as_str())
 }
 
 /// Gives each container without a profile the one that its annotation names, unless that is the pod's anyway.
@@ -29,14 +39,15 @@ pub(super) fn copy_annotations_to_fields(pod: &mut Value) {
     if !annotations.entries().keys().any(|key| key.starts_with(ANNOTATION)) || super::is_windows(&pod["spec"]) {
         return;
     }
-    let (annotations, shared) = (annotations.clone(), pod["spec"].at(FIELD).clone());
+    let (mut unused, shared) = (annotations.clone(), pod["spec"].at(FIELD).clone());
     for list in CONTAINER_LISTS {
         for container in pod.entry("spec").each_mut(list) {
-            let profile =
-                from_annotation(annotations[format!("{ANNOTATION}{}", container["name"].str()).as_str()].str());
+            // Each is used once, however many containers wrongly share a name.
+            let Some(annotation) = unused.get_mut(&key(container)).map(std::mem::take) else { continue };
+            let (kind, name) = read(annotation.str());
             let valid = |name: &str| (1..=MAX_NAME).contains(&name.len()) && name.trim() == name;
-            if profile != shared && profile["localhostProfile"].as_str().is_none_or(valid) {
-                container.set_default(FIELD, profile);
+            if kind.is_some() && name.is_none_or(valid) && !describes(annotation.str(), &shared) {
+                container.set_default(FIELD, value!({"type": kind, "localhostProfile": name}));
             }
         }
     }

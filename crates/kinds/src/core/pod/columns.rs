@@ -117,7 +117,7 @@ impl<'a> Summary<'a> {
 
     /// The first container with something to say has the word.
     fn read_containers(&mut self, pod: &'a Value) {
-        let (mut running, mut failure) = (false, None);
+        let mut running = false;
         for status in pod.at("status.containerStatuses").items().iter().rev() {
             self.counted.push(status);
             let (ended, waiting) = (status.at("state.terminated"), status.at("state.waiting.reason").str());
@@ -125,21 +125,13 @@ impl<'a> Summary<'a> {
                 self.word = waiting.into();
             } else if ended.is_set() {
                 self.word = ending(ended);
-                if !ended["exitCode"].is_zero() {
-                    failure = Some(self.word.clone());
-                }
             } else if status["ready"].is_true() && status.has("state.running") {
                 running = true;
                 self.ready += 1;
             }
         }
-        if self.word == "Completed" {
-            match failure {
-                _ if running && pod.condition_holds("Ready") => self.word = "Running".into(),
-                Some(failure) => self.word = failure,
-                None if running => self.word = "NotReady".into(),
-                None => {}
-            }
+        if self.word == "Completed" && running {
+            self.word = if pod.condition_holds("Ready") { "Running" } else { "NotReady" }.into();
         }
     }
 }

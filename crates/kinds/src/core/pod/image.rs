@@ -22,7 +22,8 @@ fn is_repository(name: &str) -> bool {
         Some((registry, path)) if is_registry(registry) => path,
         _ => name,
     };
-    path.len() <= MAX_PATH && path.split('/').all(is_path_part)
+    let implied = if name.contains('/') { "" } else { "library/" };
+    implied.len() + path.len() <= MAX_PATH && path.split('/').all(is_path_part)
 }
 
 fn is_registry(registry: &str) -> bool {

@@ -110,7 +110,7 @@ impl Strategy for Pod {
                     spec.field("nodeName").absent("cannot be set until all schedulingGates have been cleared");
                 }
                 rules::annotations::agree_with_fields(spec, pod.at("metadata.annotations"));
-                warnings::warn(pod);
+                warnings::warn(pod, true);
             }
         }
     }

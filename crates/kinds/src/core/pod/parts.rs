@@ -122,8 +122,10 @@ fn lines_up(containers: Cursor<'_>, old: &Value) -> bool {
 }
 
 fn resized(container: Cursor<'_>, old: &Value, spec: Cursor<'_>) {
+    let mut others_kept = container["resizePolicy"] == old["resizePolicy"];
     let (resources, old) = (container.field("resources"), &old["resources"]);
-    let mut others_kept = resources["claims"] == old["claims"];
+    // Kubernetes 1.34 takes claims for a change even when they stay the same.
+    others_kept &= !old.has("claims") && !resources.has("claims");
     for side in ["requests", "limits"] {
         let (now, before) = (resources.field(side), &old[side]);
         if before.entries().keys().any(|name| now[name].is_null()) {

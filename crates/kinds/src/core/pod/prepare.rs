@@ -1,25 +1,37 @@
 //! What the server decides about a pod before it is validated.
 
-use roadstead_model::time::{self, Timestamp};
-use roadstead_model::{Value, value};
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Str, Value, value};
 
 use super::defaults::{fields, items};
-use super::{CONTAINER_LISTS, STATUS_LISTS, amounts, app_armor};
+use super::{CONTAINER_LISTS, STATUS_LISTS, amounts, app_armor, is_sidecar};
 
-/// Drops the fields of a spec whose features are off in 1.34.
+/// Labels are not yet validated when they are copied into selectors. One cut to this length is still too long.
+const MAX_COPIED_LABEL: usize = 70;
+
+/// Drops the fields of a spec whose features are off in 1.34. An image volume goes whole, with its mounts.
 pub(super) fn drop_gated(spec: &mut Value) {
     spec.take("hostnameOverride");
-    for (name, field) in fields(spec) {
-        if CONTAINER_LISTS.contains(&name) {
-            items(field).for_each(drop_gated_in_container);
-        } else if name == "volumes" {
-            for volume in items(field) {
-                volume.take("image");
-                for projection in volume.each_mut("projected.sources") {
-                    projection.take("clusterTrustBundle");
-                    projection.take("podCertificate");
-                }
+    let mut images = HashSet::new();
+    if let Some(Value::Array(volumes)) = spec.get_mut("volumes") {
+        images
+            .extend(volumes.extract_if(.., |volume| volume.has("image")).map(|volume| Str::from(volume["name"].str())));
+        for projection in volumes.iter_mut().flat_map(|volume| volume.each_mut("projected.sources")) {
+            projection.take("clusterTrustBundle");
+            projection.take("podCertificate");
+        }
+    }
+    for (list, containers) in fields(spec).filter(|(name, _)| CONTAINER_LISTS.contains(name)) {
+        for container in items(containers) {
+            if list != "initContainers" || !is_sidecar(container) {
+                container.take("restartPolicy");
             }
+            if let Some(Value::Array(mounts)) = container.get_mut("volumeMounts").filter(|_| !images.is_empty()) {
+                mounts.retain(|mount| !images.contains(mount["name"].str()));
+            }
+            drop_gated_in_container(container);
         }
     }
 }
@@ -47,7 +59,7 @@ pub(super) fn create(pod: &mut Value, now: Timestamp) {
             "status": "False",
             "reason": "SchedulingGated",
             "message": "Scheduling is blocked due to non-empty scheduling gates",
-            "lastTransitionTime": time::format(now),
+            "lastTransitionTime": now,
         }));
     }
     merge_label_keys(pod);
@@ -66,7 +78,9 @@ fn merge_label_keys(pod: &mut Value) {
         }
         for (list, operator) in [("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")] {
             for key in term[list].clone().strs().filter(|key| labels[*key].is_set()) {
-                let requirement = value!({"key": key, "operator": operator, "values": [&labels[key]]});
+                let own = labels[key].str();
+                let own = &own[..own.floor_char_boundary(MAX_COPIED_LABEL)];
+                let requirement = value!({"key": key, "operator": operator, "values": [own]});
                 term.push("labelSelector.matchExpressions", requirement);
             }
         }
@@ -88,9 +102,9 @@ pub(super) fn status(pod: &mut Value, old: &Value) {
     if status["observedGeneration"].is_zero() {
         status.copy_from(old, "observedGeneration");
     }
-    let mut observed = std::collections::HashMap::<_, std::collections::VecDeque<_>>::new();
+    let mut observed = HashMap::<_, VecDeque<_>>::new();
     for condition in old["conditions"].items() {
-        observed.entry(condition["type"].str().to_owned()).or_default().push_back(&condition["observedGeneration"]);
+        observed.entry(condition["type"].str()).or_default().push_back(&condition["observedGeneration"]);
     }
     for condition in status.each_mut("conditions") {
         let before = observed.get_mut(condition["type"].str()).and_then(|generations| generations.pop_front());

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use roadstead_model::validation::format::{DNS_SUBDOMAIN, QUALIFIED_NAME};
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, FaultReason, Value};
 
 use super::{STATUS_LISTS, is_sidecar, is_windows, rules};
 use crate::address;
@@ -11,7 +11,7 @@ use crate::address;
 pub(super) fn validate(status: Cursor<'_>, old: &Value) {
     let (spec, old) = (&old["spec"], &old["status"]);
     for condition in status.field("conditions").each() {
-        condition.field("type").is(QUALIFIED_NAME);
+        condition.field("Type").holding(&condition["type"]).is(QUALIFIED_NAME);
         condition.field("observedGeneration").at_least(0);
     }
     status.field("observedGeneration").at_least(0);
@@ -83,6 +83,11 @@ fn addresses(list: Cursor<'_>) {
     match list.each().map(read).collect::<Vec<_>>()[..] {
         [] | [_] => {}
         [Some(first), Some(second)] if first != second => {}
-        _ => list.invalid("may specify no more than one IP for each IP family"),
+        ref families => {
+            list.invalid("may specify no more than one IP for each IP family");
+            if families.contains(&None) {
+                list.fault(FaultReason::Internal, "cannot tell the family of an invalid address");
+            }
+        }
     }
 }

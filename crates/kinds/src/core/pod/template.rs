@@ -29,7 +29,7 @@ pub fn validate(template: Cursor<'_>, old: Option<&Value>, context: &Context<'_>
     rules::annotations::agree_with_fields(spec, &annotations);
     spec.field("ephemeralContainers").absent("ephemeral containers not allowed in pod template");
     if old != Some(&template) {
-        warnings::warn(template);
+        warnings::warn(template, false);
     }
 }
 

@@ -64,6 +64,16 @@ fn label_keys_become_requirements_on_the_pods_own_values() {
 }
 
 #[test]
+fn fields_of_features_that_are_off_are_dropped() {
+    let sent = stored(
+        "{hostnameOverride: a, volumes: [{name: v, image: {reference: a}}],
+          containers: [{name: a, image: a, restartPolicy: Always, lifecycle: {stopSignal: SIGINT},
+                        volumeMounts: [{name: v, mountPath: /v}]}]}",
+    );
+    assert_eq!(sent.object, stored("{}").object);
+}
+
+#[test]
 fn a_faulty_volume_cannot_be_mounted() {
     let written = create(
         "{volumes: [{name: v, secret: {}}], containers: [{name: a, image: a, volumeMounts: [{name: v, mountPath: /v}]}]}",
@@ -133,6 +143,10 @@ fn a_resize_changes_cpu_and_memory_within_the_class() {
         "resize",
         &[
             (&resize("{requests: {cpu: 2, memory: 1Gi}}"), NONE),
+            (
+                &resize("{requests: {cpu: 1}}, resizePolicy: [{resourceName: cpu, restartPolicy: NotRequired}]"),
+                &["Forbidden spec"],
+            ),
             (&resize("{limits: {cpu: 1, memory: 1Gi}}"), &["Invalid spec"]),
             (&resize("{requests: {memory: 1Gi}}"), &["Forbidden spec.containers[0].resources.requests"]),
             (&resize("{requests: {cpu: 1, ephemeral-storage: 1Gi}}"), &["Forbidden spec"]),

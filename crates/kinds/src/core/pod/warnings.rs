@@ -1,6 +1,7 @@
 //! What is allowed in a pod but will not do what its author expects.
 
 use std::collections::HashMap;
+use std::fmt::Arguments;
 
 use roadstead_model::validation::format::LABEL_VALUE;
 use roadstead_model::{Cursor, Value};
@@ -10,6 +11,7 @@ use super::seen::Seen;
 use super::{CONTAINER_LISTS, PREFERRED, REQUIRED, app_armor, containers};
 use crate::address;
 use crate::core::node_selector::deprecated_label;
+use crate::core::persistent_volume_claim::warn_of_fractional_bytes;
 
 /// Annotations that no longer do anything, and the field that replaces each.
 const DEAD_ANNOTATIONS: [(&str, &str, &str); 3] = [
@@ -31,11 +33,11 @@ const DEAD_SOURCES: [(&str, &str, &str); 9] = [
     ("storageos", "v1.22", "v1.25"),
 ];
 
-/// Warns about a pod or a template.
-pub(super) fn warn(pod: Cursor<'_>) {
+/// Warns about a pod or, unless `is_pod`, a template.
+pub(super) fn warn(pod: Cursor<'_>, is_pod: bool) {
     let spec = pod.field("spec");
-    annotations(pod.field("metadata.annotations"), &spec);
-    let mut port_names = Seen::default();
+    annotations(pod.field("metadata.annotations"), &spec, is_pod);
+    ports(spec);
     for (name, field) in spec.each_field() {
         match name {
             "affinity" => affinity(field),
@@ -57,17 +59,13 @@ pub(super) fn warn(pod: Cursor<'_>) {
                 selects_pods(constraint);
             }),
             "volumes" => field.each().for_each(volume),
-            _ if CONTAINER_LISTS.contains(&name) => {
-                for (at, value) in field.each().zip(pod.value()["spec"][name].items()) {
-                    container(at, value, &mut port_names);
-                }
-            }
+            _ if CONTAINER_LISTS.contains(&name) => field.each().for_each(container),
             _ => {}
         }
     }
 }
 
-fn annotations(annotations: Cursor<'_>, spec: &Value) {
+fn annotations(annotations: Cursor<'_>, spec: &Value, is_pod: bool) {
     if annotations.is_zero() {
         return;
     }
@@ -86,8 +84,10 @@ fn annotations(annotations: Cursor<'_>, spec: &Value) {
     for container in containers(spec) {
         let name = container["name"].str();
         seccomp(container, &format!("{CONTAINER_SECCOMP}{name}"));
-        if let Some(annotation) = annotations.key(&format!("{}{name}", app_armor::ANNOTATION)).present()
-            && app_armor::from_annotation(annotation.str()) != *spec.at(app_armor::FIELD)
+        // In a pod, the container's field may by now be a copy of the annotation.
+        let stated = if is_pod || !container.has(app_armor::FIELD) { spec } else { container }.at(app_armor::FIELD);
+        if let Some(annotation) = annotations.key(&app_armor::key(container)).present()
+            && !app_armor::describes(annotation.str(), stated)
         {
             annotation.warn("deprecated since v1.30; use the \"appArmorProfile\" field instead");
         }
@@ -139,6 +139,12 @@ fn volume(volume: Cursor<'_>) {
         if let Some((_, deprecated, removed)) = DEAD_SOURCES.iter().find(|dead| dead.0 == kind) {
             source.warn(format_args!("deprecated in {deprecated}, non-functional in {removed}+"));
         }
+        if kind == "ephemeral" {
+            warn_of_fractional_bytes(source.field("volumeClaimTemplate.spec"));
+        }
+        if source["sources"].items().iter().any(Value::is_zero) {
+            source.warn("one of its sources is empty");
+        }
         let projected = source["sources"].items().iter().flat_map(|projection| projection.entries().values());
         let files = projected.chain([source.value()]).flat_map(|files| files["items"].items().iter().chain([files]));
         if matches!(kind, "configMap" | "downwardAPI" | "projected" | "secret") {
@@ -157,7 +163,7 @@ fn overlapping_paths(source: Cursor<'_>, mut paths: Vec<&str>) {
     }
 }
 
-fn container<'a>(container: Cursor<'_>, value: &'a Value, port_names: &mut Seen<&'a str>) {
+fn container(container: Cursor<'_>) {
     container.field("resources").each_field().for_each(|(_, list)| whole_bytes(list));
     let (variables, mut names) = (container.field("env"), Seen::default());
     for variable in variables.each().filter(|variable| !names.insert(variable.value()["name"].str())) {
@@ -168,20 +174,39 @@ fn container<'a>(container: Cursor<'_>, value: &'a Value, port_names: &mut Seen<
             variable.warn(format_args!("hides previous definition of {name:?}, which may be dropped when using apply"));
         }
     }
-    let (ports, mut numbers) = (container.field("ports"), HashMap::new());
-    for (index, (at, port)) in ports.each().zip(value["ports"].items()).enumerate() {
-        if port.has("hostIP") && !port.has("hostPort") {
-            at.warn("hostIP set without hostPort");
-        }
-        if port["name"].as_str().is_some_and(|name| !port_names.insert(name)) {
-            at.warn(format_args!("duplicate port name {}; services and probes will use the first", port["name"]));
-        }
-        let binding =
-            (port["containerPort"].int(), port["protocol"].str(), port["hostIP"].str(), port["hostPort"].int());
-        if let Some(earlier) = (ports.items().len() > 1).then(|| numbers.insert(binding, index)).flatten() {
-            at.warn(format_args!("duplicate port definition with {}", ports.item(earlier).path()));
+}
+
+/// All of a pod's containers share its ports.
+fn ports(spec: Cursor<'_>) {
+    let (mut names, mut first_uses) = (Seen::default(), HashMap::new());
+    for list in CONTAINER_LISTS {
+        for (position, container) in spec.value()[list].items().iter().enumerate() {
+            for (index, port) in container["ports"].items().iter().enumerate() {
+                let place = (list, position, index);
+                let warn = |detail: Arguments<'_>| at_port(spec, place, |port| port.warn(detail));
+                if port.has("hostIP") && !port.has("hostPort") {
+                    warn(format_args!("hostIP set without hostPort"));
+                }
+                if port["name"].as_str().is_some_and(|name| !names.insert(name)) {
+                    warn(format_args!("duplicate port name {}; services and probes will use the first", port["name"]));
+                }
+                let number = (port["containerPort"].int(), port["protocol"].str());
+                let (first_place, first) = *first_uses.entry(number).or_insert((place, port));
+                let clash = match (first["hostPort"] == port["hostPort"], first["hostIP"] == port["hostIP"]) {
+                    _ if first_place == place => continue,
+                    (true, true) => "duplicate",
+                    (true, false) if first.has("hostIP") != port.has("hostIP") => "dangerously ambiguous",
+                    _ if first.has("hostPort") != port.has("hostPort") => "overlapping",
+                    _ => continue,
+                };
+                at_port(spec, first_place, |first| warn(format_args!("{clash} port definition with {}", first.path())));
+            }
         }
     }
+}
+
+fn at_port(spec: Cursor<'_>, (list, container, port): (&str, usize, usize), visit: impl FnOnce(Cursor<'_>)) {
+    visit(spec.field(list).item(container).field("ports").item(port));
 }
 
 fn whole_bytes(list: Cursor<'_>) {

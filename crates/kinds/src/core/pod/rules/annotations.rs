@@ -40,7 +40,7 @@ pub(in crate::core::pod) fn validate(annotations: Cursor<'_>, spec: &Value) {
         } else if let Some(container) = key.strip_prefix(app_armor::ANNOTATION) {
             let names = names.get_or_insert_with(|| containers(spec).map(|it| it["name"].str()).collect::<Seen<_>>());
             annotation.holding(&container.into()).check(names.contains(container), "container not found");
-            let valid = text.is_empty() || app_armor::from_annotation(text).is_set();
+            let valid = text.is_empty() || app_armor::read(text).0.is_some();
             annotation.check(valid, "invalid AppArmor profile name");
         }
     }
@@ -60,12 +60,12 @@ pub(in crate::core::pod) fn agree_with_fields(spec: Cursor<'_>, annotations: &Va
     each_container(spec, |container| {
         let name = container["name"].str();
         seccomp(container, &format!("{CONTAINER_SECCOMP}{name}"));
-        if let Some(text) = annotations[format!("{}{name}", app_armor::ANNOTATION).as_str()].as_str()
+        if let Some(text) = annotations[app_armor::key(&container).as_str()].as_str()
             && !is_windows(&spec)
         {
             let own = container.field(app_armor::FIELD);
             let effective = if own.is_set() { own } else { own.holding(spec.value().at(app_armor::FIELD)) };
-            same_profile(effective, app_armor::from_annotation(text)["type"].as_str(), text);
+            same_profile(effective, app_armor::read(text).0, text);
         }
     });
 }

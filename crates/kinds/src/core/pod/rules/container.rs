@@ -12,7 +12,7 @@ use crate::port;
 const LONG_RUNNING: [&str; 4] = ["lifecycle", "livenessProbe", "readinessProbe", "startupProbe"];
 
 /// What a container that joins a running pod may not have, besides [`LONG_RUNNING`].
-const PLANNED: [&str; 4] = ["ports", "resizePolicy", "resources", "restartPolicy"];
+const PLANNED: [&str; 3] = ["ports", "resizePolicy", "resources"];
 
 /// A port on the node: address, protocol and number.
 type HostPort<'a> = (&'a str, &'a str, i64);
@@ -26,7 +26,6 @@ pub(super) fn validate_all(spec: Cursor<'_>, scope: &Scope<'_>) {
         common(container, scope, true);
         unique_name(container, &mut names);
         free_host_ports(container, &mut host_ports);
-        container.field("restartPolicy").absent("may not be set for non-init containers");
         if scope.spec["hostNetwork"].is_true() {
             host_network_ports(container, scope.is_pod);
         }
@@ -39,7 +38,6 @@ pub(super) fn validate_all(spec: Cursor<'_>, scope: &Scope<'_>) {
         }
         // Init containers run one at a time, and Kubernetes blames the first for the ports of any.
         free_host_ports(init.item(0).holding(container.value()), &mut Seen::default());
-        container.field("restartPolicy").absent_or_one_of(&["Always"]);
         for field in LONG_RUNNING.iter().filter(|_| !sidecar) {
             container.field(field).absent("may not be set for init containers without restartPolicy=Always");
         }

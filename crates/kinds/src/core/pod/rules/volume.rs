@@ -47,12 +47,15 @@ const SOURCES: [&str; 29] = [
     "ephemeral",
 ];
 
+/// A longer name is refused in any case, and is not worth copying for each volume.
+const MAX_POD_NAME: usize = 253;
+
 /// How long a projected token may last: from ten minutes to what 32 bits hold.
 const TOKEN_SECONDS: std::ops::RangeInclusive<i64> = 600..=1 << 32;
 
 pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>) -> Volumes<'a> {
     let mut sound = Volumes::new();
-    let pod_name = pod.map(Value::name).filter(|name| !name.is_empty());
+    let pod_name = pod.map(Value::name).filter(|name| (1..=MAX_POD_NAME).contains(&name.len()));
     // The claim that is made for an ephemeral volume.
     let claim_of = |volume: &Value| {
         pod_name.filter(|_| volume.has("ephemeral")).map(|pod| format!("{pod}-{}", volume["name"].str()))
@@ -109,11 +112,9 @@ fn source(kind: &str, source: Cursor<'_>) {
         "configMap" => keys(source, "name"),
         "csi" => {
             volume_source::validate_driver_name(source.field("driver"));
-            if let Some(secret) = source.get("nodePublishSecretRef") {
-                let reference = source.field("nodePublishSecretRef");
-                let reference = reference.holding(secret);
-                let name = reference.field("name");
-                let _ = name.required() && name.is(DNS_SUBDOMAIN);
+            let secret = source.field("nodePublishSecretRef.name");
+            if source.has("nodePublishSecretRef") && secret.required() {
+                source.field("name").holding(&secret).is(DNS_SUBDOMAIN);
             }
         }
         "downwardAPI" => downward_files(source),
@@ -199,6 +200,7 @@ fn claim_template(template: Cursor<'_>) {
         match name {
             "annotations" => meta::annotations(field),
             "labels" => meta::labels(field),
+            "uid" => template.field("metadata.uID").forbidden("cannot be set"),
             _ => field.forbidden("cannot be set"),
         }
     }
