@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Arguments;
 
-use roadstead_model::validation::format::LABEL_VALUE;
+use roadstead_model::validation::format::{DNS_LABEL, LABEL_VALUE};
 use roadstead_model::{Cursor, Value};
 
 use super::rules::annotations::{CONTAINER_SECCOMP, POD_SECCOMP};
@@ -35,6 +35,9 @@ const DEAD_SOURCES: [(&str, &str, &str); 9] = [
 
 /// Warns about a pod or, unless `is_pod`, a template.
 pub(super) fn warn(pod: Cursor<'_>, is_pod: bool) {
+    if is_pod && !DNS_LABEL.accepts(pod.name()) {
+        pod.field("metadata.name").warn("becomes the pod's hostname, for which a DNS label is recommended");
+    }
     let spec = pod.field("spec");
     annotations(pod.field("metadata.annotations"), &spec, is_pod);
     ports(spec);
