@@ -5,6 +5,7 @@
 //! snapshots, which always show their earlier writes, so they keep no cache and no list of expectations.
 
 mod namespace_content;
+pub mod pods;
 mod registry;
 mod runtime;
 mod settings;
