@@ -44,6 +44,7 @@ struct Parts {
     settings: Settings,
     catalog: ArcSwap<Catalog>,
     admission: admission::Chain,
+    authenticator: authn::Authenticator,
     stopping: CancellationToken,
 }
 
@@ -53,7 +54,8 @@ impl Api {
         let stopping = CancellationToken::new();
         let catalog = ArcSwap::from_pointee(Catalog::builtin(&settings.runtime_config, &stopping)?);
         let admission = admission::Chain::new(&settings)?;
-        Ok(Self(Arc::new(Parts { store, settings, catalog, admission, stopping })))
+        let authenticator = authn::Authenticator::new(&settings.authentication, store.clone())?;
+        Ok(Self(Arc::new(Parts { store, settings, catalog, admission, authenticator, stopping })))
     }
 
     /// Stores the objects that every cluster has, and starts the tasks that belong to the API itself.

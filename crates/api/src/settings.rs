@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use crate::{PortRange, RuntimeConfig, ServiceRanges};
+use crate::{PortRange, RuntimeConfig, ServiceRanges, authn};
 
 /// The API's configuration. Fields are named after kube-apiserver's flags.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct Settings {
     pub disable_admission_plugins: Vec<String>,
     /// Whether a container may be privileged.
     pub allow_privileged: bool,
+    /// Which credentials are accepted.
+    pub authentication: authn::Settings,
     /// Where cluster IPs come from, besides the ServiceCIDRs that users add.
     pub service_cluster_ip_range: ServiceRanges,
     /// Where node ports come from.
@@ -33,6 +35,7 @@ impl Default for Settings {
             enable_admission_plugins: Vec::new(),
             disable_admission_plugins: Vec::new(),
             allow_privileged: true,
+            authentication: authn::Settings::default(),
             service_cluster_ip_range: ServiceRanges::default(),
             service_node_port_range: PortRange::default(),
             advertise_address: (Ipv4Addr::LOCALHOST, 6443).into(),

@@ -3,8 +3,6 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use roadstead_api::authn;
-
 /// Everything that `roadstead serve` has flags for.
 ///
 /// The default is a throwaway server for a test: in memory, on a free loopback port.
@@ -23,9 +21,7 @@ pub struct Config {
     pub store: roadstead_store::Options,
     /// The certificates that the server shows and trusts.
     pub tls: TlsConfig,
-    /// Which credentials are accepted.
-    pub authentication: authn::Settings,
-    /// Which resources are served, and what is admitted.
+    /// Which resources are served, to whom, and what is admitted.
     pub api: roadstead_api::Settings,
     /// Which controllers run, and how. The server fills in its own certificates.
     pub control: roadstead_control::Settings,
@@ -40,7 +36,6 @@ impl Default for Config {
             storage: Storage::Memory,
             store: roadstead_store::Options::default(),
             tls: TlsConfig::default(),
-            authentication: authn::Settings::default(),
             api: roadstead_api::Settings::default(),
             control: roadstead_control::Settings::default(),
         }

@@ -44,12 +44,12 @@ pub enum StartError {
     /// The store cannot be opened.
     #[error(transparent)]
     Store(#[from] roadstead_store::OpenError),
-    /// Authentication cannot be set up.
+    /// The API refuses its settings.
     #[error(transparent)]
-    Authentication(#[from] roadstead_api::authn::SetupError),
-    /// The API refuses its settings, or cannot write its first objects.
-    #[error("{0}")]
-    Api(String),
+    Settings(#[from] roadstead_api::SettingsError),
+    /// The objects that every cluster has cannot be written.
+    #[error("cannot store the first objects: {0}")]
+    Bootstrap(roadstead_model::Status),
 }
 
 impl StartError {

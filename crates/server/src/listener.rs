@@ -11,7 +11,7 @@ use std::time::Duration;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use roadstead_model::User;
+use roadstead_api::authn::ClientCertificate;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
@@ -50,8 +50,7 @@ const NOT_TLS: &[u8] = b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\
 pub(crate) struct Peer {
     #[allow(dead_code, reason = "for the audit log")]
     pub address: SocketAddr,
-    /// The user of the client certificate, if one was shown. Has no name if it does not hold.
-    pub user: Option<Arc<User>>,
+    pub certificate: ClientCertificate,
 }
 
 /// A bound port.
@@ -160,7 +159,8 @@ async fn serve_socket(
         let connection = shared.clone();
         connection.has_request.store(true, Ordering::Relaxed);
         async move {
-            let peer = Peer { address: connection.address, user: connection.identity.as_ref().map(Identity::user) };
+            let certificate = connection.identity.as_ref().map(Identity::now).unwrap_or_default();
+            let peer = Peer { address: connection.address, certificate };
             Ok::<_, Infallible>(connection.router.handle(request, &peer).await)
         }
     });

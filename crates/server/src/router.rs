@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use http::request::Parts;
 use http::{Method, Request};
 use hyper::body::Incoming;
-use roadstead_api::authn::Authenticator;
 use roadstead_api::{Api, Call, Result};
 use roadstead_model::Status;
 
@@ -21,14 +20,13 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Router {
     api: Api,
-    authenticator: Authenticator,
     support: Support,
     documents: Documents,
 }
 
 impl Router {
-    pub fn new(api: Api, authenticator: Authenticator, support: Support) -> Self {
-        Self { documents: Documents::new(api.clone()), api, authenticator, support }
+    pub fn new(api: Api, support: Support) -> Self {
+        Self { documents: Documents::new(api.clone()), api, support }
     }
 
     pub async fn handle(&self, request: Request<Incoming>, peer: &Peer) -> Reply {
@@ -44,7 +42,8 @@ impl Router {
     }
 
     async fn answer(&self, head: &Parts, route: &Route<'_>, body: Incoming, peer: &Peer) -> Result<Reply> {
-        let user = self.authenticator.authenticate(&head.headers, peer.user.as_ref()).await?;
+        let caller = self.api.authenticate(&head.headers, &peer.certificate).await?;
+        let user = self.api.impersonate(&caller, &head.headers)?.unwrap_or(caller);
         self.api.authorize(&user, &route.attributes())?;
         if route.resource.is_empty() {
             return self.answer_other(head, route).await;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use roadstead_api::Api;
-use roadstead_api::authn::Authenticator;
+use roadstead_api::authn::service_account::JWKS_PATH;
 use roadstead_store::Store;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -29,7 +29,6 @@ pub struct Server {
 impl Server {
     /// Starts a server on the current Tokio runtime, and returns once it is ready for requests.
     pub async fn start(mut config: Config) -> Result<Self, StartError> {
-        let authenticator = Authenticator::new(&config.authentication)?;
         let mut data_dir = DataDir::prepare(config.data_dir.as_deref())?;
         let store = match config.storage {
             Storage::Embedded => Store::open(data_dir.path(), config.store)?,
@@ -45,11 +44,16 @@ impl Server {
         config.tls.names.extend(in_cluster.map(|ip| ip.to_string()));
         let tls = Arc::new(Tls::new(config.tls, &data_dir, address)?);
 
-        let api = Api::new(store.clone(), config.api).map_err(|error| StartError::Api(error.to_string()))?;
-        api.start().await.map_err(|error| StartError::Api(error.to_string()))?;
+        let accounts = &mut config.api.authentication.service_accounts;
+        accounts.default_key.get_or_insert_with(|| tls.service_account_key().into());
+        if !advertised.is_unspecified() {
+            accounts.jwks_uri.get_or_insert_with(|| format!("https://{}{JWKS_PATH}", config.api.advertise_address));
+        }
+        let api = Api::new(store.clone(), config.api)?;
+        api.start().await.map_err(StartError::Bootstrap)?;
         roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
         let stop = CancellationToken::new();
-        let router = Router::new(api.clone(), authenticator, Support::new(store.clone(), stop.clone()));
+        let router = Router::new(api.clone(), Support::new(api.clone(), stop.clone()));
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
 
         let serving = listener.serve(tls.clone(), Arc::new(router), stop.clone());

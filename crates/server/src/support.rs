@@ -1,12 +1,12 @@
-//! The routes that describe the server itself: its version, its health and its metrics.
+//! The routes that describe the server itself: its version, its health, its metrics and its token keys.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Response, StatusCode};
+use roadstead_api::Api;
 use roadstead_model::{json, value};
-use roadstead_store::Store;
 use tokio_util::sync::CancellationToken;
 
 use crate::health::Health;
@@ -20,11 +20,12 @@ pub const GIT_VERSION: &str = concat!("v1.34.3+roadstead.", env!("CARGO_PKG_VERS
 pub(crate) struct Support {
     pub metrics: Arc<Metrics>,
     health: Health,
+    api: Api,
 }
 
 impl Support {
-    pub fn new(store: Store, stopping: CancellationToken) -> Self {
-        Self { metrics: Arc::new(Metrics::new()), health: Health { store, stopping } }
+    pub fn new(api: Api, stopping: CancellationToken) -> Self {
+        Self { metrics: Arc::new(Metrics::new()), health: Health { store: api.store().clone(), stopping }, api }
     }
 
     /// The reply for a path, if it is a support route.
@@ -32,6 +33,9 @@ impl Support {
         let (status, format, body) = match path {
             "/version" | "/version/" => (StatusCode::OK, "application/json", version().into()),
             "/metrics" => (StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.render(&self.health.store).into()),
+            _ if let Some((format, document)) = self.api.issuer_document(path) => {
+                (StatusCode::OK, format, json::to_vec(&document).into())
+            }
             _ => {
                 let (status, text) = self.health.answer(path, query)?;
                 (status, "text/plain; charset=utf-8", text.into())

@@ -6,6 +6,8 @@ mod eviction;
 use futures_util::future::BoxFuture;
 use roadstead_model::{GroupResource, Status, Value};
 
+use crate::authn::reviews::{review_self, review_token};
+use crate::authn::service_account::request_token;
 use crate::{Answer, Api, Call, Result, Target};
 
 /// Carries out a request whose body has been decoded, defaulted and admitted.
@@ -13,6 +15,9 @@ pub(crate) type Action = for<'a> fn(&'a Api, &'a Call, &'a Target, Value) -> Box
 
 /// By group, resource and subresource.
 const ACTIONS: &[(&str, &str, &str, Action)] = &[
+    ("", "serviceaccounts", "token", |api, call, target, body| Box::pin(request_token(api, call, target, body))),
+    ("authentication.k8s.io", "selfsubjectreviews", "", |_, call, target, _| Box::pin(review_self(call, target))),
+    ("authentication.k8s.io", "tokenreviews", "", |api, _, _, body| Box::pin(review_token(api, body))),
     ("", "bindings", "", binding::bind),
     ("", "pods", "binding", binding::bind),
     ("", "pods", "eviction", eviction::evict),

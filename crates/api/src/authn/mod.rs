@@ -1,91 +1,166 @@
 //! Authentication: from the credentials of a request to the user who made it.
 
 mod bearer;
+mod cache;
+mod impersonation;
+mod jose;
+mod oidc;
+pub(crate) mod reviews;
+pub mod service_account;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod token_file;
 
-use std::io;
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::path::Path;
 use std::sync::Arc;
 
 use http::HeaderMap;
-use roadstead_model::{Status, User};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Status, Str, User};
+use roadstead_store::Store;
 
 use self::bearer::Fingerprint;
+use self::cache::Cache;
+use self::jose::Jwt;
+use self::oidc::Provider;
+use self::service_account::{Issuer, Ties};
+pub use self::settings::{OidcSettings, ServiceAccountSettings, Settings};
 use self::token_file::TokenFile;
+use crate::{Api, Result, SettingsError};
 
-/// Which credentials are accepted.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Whether a request without credentials is served as `system:anonymous`.
-    pub anonymous: bool,
-    /// A CSV file of static tokens: `token,user,uid,"group,group"`.
-    pub token_file: Option<PathBuf>,
+/// The key in [`User::extra`] that tells one credential of a user from another.
+pub const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
+
+/// What a connection's client certificate is worth.
+#[derive(Clone, Debug, Default)]
+pub enum ClientCertificate {
+    /// None was shown.
+    #[default]
+    Absent,
+    /// One was shown and does not hold.
+    Refused,
+    /// It names this user.
+    Of(Arc<User>),
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self { anonymous: true, token_file: None }
-    }
+/// Why a token does not hold. It is for the log and for a TokenReview, never for the token's bearer.
+type Refusal = Cow<'static, str>;
+
+/// A token whose signature holds. What can change afterwards is checked at each use.
+struct Verified {
+    user: Arc<User>,
+    /// Whom the token is for. `None` is the API itself, by any of its names.
+    audiences: Option<Vec<Str>>,
+    /// In Unix time, the first second in which it is void.
+    ends: i64,
+    basis: Basis,
 }
 
-/// Why authentication cannot be set up. It never quotes a credential.
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    /// A file cannot be read.
-    #[error("cannot read the {what} {path:?}: {cause}")]
-    Unreadable {
-        /// What the file is for.
-        what: &'static str,
-        /// Where it should be.
-        path: PathBuf,
-        /// What the operating system said.
-        cause: io::Error,
-    },
-    /// A file does not hold what it should.
-    #[error("the {what} {path:?} is not usable: {cause}")]
-    Malformed {
-        /// What the file is for.
-        what: &'static str,
-        /// Where it is.
-        path: PathBuf,
-        /// What is wrong with it.
-        cause: String,
-    },
+enum Basis {
+    Lasting,
+    Objects(Ties),
+    Keys(Arc<oidc::Keys>),
 }
 
-/// Tells who is calling.
-pub struct Authenticator {
+pub(crate) struct Authenticator {
     anonymous: Option<Arc<User>>,
+    audiences: Vec<Str>,
     token_file: TokenFile,
+    issuer: Issuer,
+    provider: Option<Arc<Provider>>,
+    verified: Cache<Fingerprint, Arc<Verified>>,
+    store: Store,
+}
+
+impl Api {
+    /// The user of the first credential that holds: the client certificate, then the bearer token. Only a caller who
+    /// showed neither is anonymous.
+    pub async fn authenticate(&self, headers: &HeaderMap, certificate: &ClientCertificate) -> Result<Arc<User>> {
+        let authenticator = self.authenticator();
+        let user = match (certificate, bearer::token(headers)) {
+            (ClientCertificate::Of(user), _) => Some(authenticated(user.clone())),
+            (_, Some(token)) => {
+                let user = authenticator.user_of(&token).await;
+                user.inspect_err(|cause| tracing::debug!(?cause, "a token is refused")).ok()
+            }
+            (ClientCertificate::Refused, None) => None,
+            (ClientCertificate::Absent, None) => authenticator.anonymous.clone(),
+        };
+        user.ok_or_else(Status::unauthorized)
+    }
+
+    fn authenticator(&self) -> &Authenticator {
+        &self.0.authenticator
+    }
 }
 
 impl Authenticator {
-    /// Reads the files that the settings name.
-    pub fn new(settings: &Settings) -> Result<Self, SetupError> {
+    pub fn new(settings: &Settings, store: Store) -> Result<Self, SettingsError> {
+        let issuers = &settings.service_accounts.issuers;
+        if settings.oidc.as_ref().is_some_and(|oidc| issuers.contains(&oidc.issuer_url)) {
+            return Err(SettingsError::new("oidc-issuer-url", "it is also a --service-account-issuer"));
+        }
+        let audiences = if settings.api_audiences.is_empty() { issuers } else { &settings.api_audiences };
         Ok(Self {
             anonymous: settings.anonymous.then(|| Arc::new(User::new(User::ANONYMOUS, &[User::UNAUTHENTICATED]))),
+            audiences: audiences.iter().map(Str::from).collect(),
             token_file: settings.token_file.as_deref().map(TokenFile::read).transpose()?.unwrap_or_default(),
+            issuer: Issuer::new(&settings.service_accounts)?,
+            provider: settings.oidc.as_ref().map(Provider::new).transpose()?.map(Arc::new),
+            verified: Cache::default(),
+            store,
         })
     }
 
-    /// The user of the first credential that holds: the client certificate, then the bearer token.
-    ///
-    /// A `certificate_user` without a name stands for a certificate that was shown and did not hold. Only a caller who
-    /// showed no credential at all is anonymous.
-    pub async fn authenticate(
-        &self,
-        headers: &HeaderMap,
-        certificate_user: Option<&Arc<User>>,
-    ) -> Result<Arc<User>, Status> {
-        let user = match (certificate_user, bearer::token(headers)) {
-            (Some(user), _) if !user.name.is_empty() => Some(user.clone()),
-            (_, Some(token)) => self.token_file.user(&Fingerprint::of(&token)).cloned(),
-            (Some(_), None) => None,
-            (None, None) => self.anonymous.clone(),
-        };
-        user.map(authenticated).ok_or_else(Status::unauthorized)
+    /// The user of a token that is meant for the API.
+    async fn user_of(&self, token: &[u8]) -> Result<Arc<User>, Refusal> {
+        let verified = self.verify(token).await?;
+        match &verified.audiences {
+            Some(own) if !self.audiences.iter().any(|audience| own.contains(audience)) => {
+                Err("the token is meant for another audience".into())
+            }
+            _ => Ok(verified.user.clone()),
+        }
+    }
+
+    /// What a token says, if it holds at this moment for any audience.
+    async fn verify(&self, token: &[u8]) -> Result<Arc<Verified>, Refusal> {
+        let fingerprint = Fingerprint::of(token);
+        if let Some(listed) = self.token_file.find(&fingerprint) {
+            return Ok(listed.clone());
+        }
+        let now = Timestamp::now().as_second();
+        if let Some(known) = self.verified.get(&fingerprint).filter(|known| self.check(known, now).is_ok()) {
+            return Ok(known);
+        }
+        // Boxed, so that the future of every request need not have room for a call to the identity provider.
+        let verified = Arc::new(Box::pin(self.verify_signed(token, now)).await?);
+        self.check(&verified, now)?;
+        self.verified.insert(fingerprint, verified.clone());
+        Ok(verified)
+    }
+
+    async fn verify_signed(&self, token: &[u8], now: i64) -> Result<Verified, Refusal> {
+        let token = Jwt::parse(token).ok_or("it is neither in the token file nor a JWT")?;
+        if let Some(provider) = self.provider.as_ref().filter(|provider| provider.has_issued(&token)) {
+            return provider.verify(&token, now).await;
+        }
+        let verified = self.issuer.verify(&token, now)?;
+        // Another replica may have just created the account.
+        self.store.sync().await.map_err(|error| error.to_string())?;
+        Ok(verified)
+    }
+
+    fn check(&self, verified: &Verified, now: i64) -> Result<(), Refusal> {
+        match &verified.basis {
+            _ if now >= verified.ends => Err("the token has expired".into()),
+            Basis::Lasting => Ok(()),
+            Basis::Objects(ties) => ties.check(&self.store.snapshot(), now),
+            Basis::Keys(keys) if self.provider.as_ref().is_some_and(|it| it.relies_on(keys, now)) => Ok(()),
+            Basis::Keys(_) => Err("the issuer's keys have changed".into()),
+        }
     }
 }
 
@@ -95,4 +170,16 @@ pub fn authenticated(mut user: Arc<User>) -> Arc<User> {
         Arc::make_mut(&mut user).groups.push(User::AUTHENTICATED.into());
     }
     user
+}
+
+/// Reads the file that a flag names. No error quotes it.
+fn read_file<T>(
+    flag: &'static str,
+    path: &Path,
+    parse: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<T, SettingsError> {
+    let text = std::fs::read_to_string(path);
+    let text = text.map_err(|cause| SettingsError::new(flag, format!("cannot read {path:?}: {cause}")))?;
+    let parsed = parse(&text.replace('\u{feff}', ""));
+    parsed.map_err(|cause| SettingsError::new(flag, format!("{path:?} is not usable: {cause}")))
 }

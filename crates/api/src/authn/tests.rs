@@ -1,22 +1,34 @@
 use futures_util::FutureExt;
 use http::HeaderValue;
+use roadstead_model::{json, value};
 
 use super::*;
 
-fn authenticator(anonymous: bool, tokens: &str) -> Authenticator {
-    let plain = Authenticator::new(&Settings { anonymous, ..Settings::default() }).unwrap();
-    Authenticator { token_file: TokenFile::parse(tokens).unwrap(), ..plain }
+fn api_with(anonymous: bool, tokens: &str) -> Result<Api, SettingsError> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, tokens).unwrap();
+    let authentication = Settings { anonymous, token_file: Some(file.path().into()), ..Settings::default() };
+    Api::new(Store::in_memory(Default::default()), crate::Settings { authentication, ..Default::default() })
 }
 
-/// Authenticates a request with at most one header, and expects `name: groups` or a status code.
+fn authenticator(anonymous: bool, tokens: &str) -> Api {
+    api_with(anonymous, tokens).unwrap()
+}
+
+/// Authenticates a request with at most one header, and expects `name: groups` or a status code. A certificate
+/// without a name is a refused one.
 #[track_caller]
-fn check(authenticator: &Authenticator, header: Option<(&'static str, &str)>, certificate: Option<&str>, wanted: &str) {
+fn check(api: &Api, header: Option<(&'static str, &str)>, certificate: Option<&str>, wanted: &str) {
     let mut headers = HeaderMap::new();
     if let Some((name, value)) = header {
         headers.insert(name, HeaderValue::from_str(value).unwrap());
     }
-    let certificate = certificate.map(|name| Arc::new(User::new(name, &[])));
-    let outcome = match authenticator.authenticate(&headers, certificate.as_ref()).now_or_never().unwrap() {
+    let certificate = match certificate {
+        None => ClientCertificate::Absent,
+        Some("") => ClientCertificate::Refused,
+        Some(name) => ClientCertificate::Of(Arc::new(User::new(name, &[]))),
+    };
+    let outcome = match api.authenticate(&headers, &certificate).now_or_never().unwrap() {
         Ok(user) => format!("{}: {}", user.name, user.groups.join(" ")),
         Err(status) => status.code.to_string(),
     };
@@ -76,6 +88,45 @@ fn a_fault_in_a_token_file_is_named_by_line_and_not_quoted() {
         ("a,b,c\r\nsecret,,1", "line 2 names no user"),
         ("secret,alice,1,\"dev\nb,bob,2", "line 1 has a quote that is never closed"),
     ] {
-        assert_eq!(TokenFile::parse(file).err().as_deref(), Some(wanted));
+        let error = api_with(true, file).err().unwrap().to_string();
+        assert!(error.ends_with(wanted) && !error.contains("secret"), "{error}");
     }
+}
+
+#[test]
+fn every_signature_verifies_and_none_for_other_claims() {
+    let key = jose::SigningKey::generate().unwrap();
+    let keys = [jose::PublicKey::from_jwk(&key.public.to_jwk()).unwrap()];
+    let other = key.sign(&value!({})).unwrap();
+    // About one signature in 128 has a number that begins with a zero byte.
+    for number in 0..1000 {
+        let token = key.sign(&value!({"n": number})).unwrap();
+        assert!(Jwt::parse(token.as_bytes()).unwrap().is_signed_by(&keys));
+        let mixed = format!("{}.{}", other.rsplit_once('.').unwrap().0, token.rsplit_once('.').unwrap().1);
+        assert!(number > 0 || !Jwt::parse(mixed.as_bytes()).unwrap().is_signed_by(&keys));
+    }
+}
+
+#[test]
+fn a_known_token_is_refused_once_it_has_ended() {
+    let known = Verified { user: Arc::default(), audiences: None, ends: 100, basis: Basis::Lasting };
+    let api = authenticator(true, "");
+    assert_eq!([99, 100].map(|now| api.authenticator().check(&known, now).is_ok()), [true, false]);
+}
+
+#[tokio::test]
+async fn a_secret_token_holds_while_its_secret_has_it() {
+    let (api, call) = (authenticator(true, ""), crate::Call::by_server());
+    api.start().await.unwrap();
+    let create = async |resource, value| {
+        let target = crate::Target::new(api.builtin(resource), "default", "");
+        let made = api.create(&call, &target, json::Parsed { value, duplicates: Vec::new() }).await.unwrap();
+        made.object.into_value(&target.resource).await.unwrap()
+    };
+    let account = create("serviceaccounts", value!({"metadata": {"name": "bot"}})).await;
+    let token = api.secret_token(&account, "key").unwrap();
+    assert!(api.authenticator().user_of(token.as_bytes()).await.is_err());
+    create("secrets", value!({"metadata": {"name": "key"}, "stringData": {"token": &token}})).await;
+    let user = api.authenticator().user_of(token.as_bytes()).await.unwrap();
+    assert_eq!((user.name.as_str(), user.uid.as_str()), ("system:serviceaccount:default:bot", account.uid()));
 }

@@ -6,25 +6,19 @@ use std::sync::Arc;
 
 use roadstead_model::{Str, User};
 
-use super::{Fingerprint, SetupError, authenticated};
-
-const WHAT: &str = "token file";
+use super::{Basis, Fingerprint, Verified, authenticated, read_file};
+use crate::SettingsError;
 
 #[derive(Default)]
-pub(super) struct TokenFile(HashMap<Fingerprint, Arc<User>>);
+pub(super) struct TokenFile(HashMap<Fingerprint, Arc<Verified>>);
 
 impl TokenFile {
-    pub fn read(path: &Path) -> Result<Self, SetupError> {
-        let text = std::fs::read_to_string(path).map_err(|cause| SetupError::Unreadable {
-            what: WHAT,
-            path: path.into(),
-            cause,
-        })?;
-        Self::parse(&text).map_err(|cause| SetupError::Malformed { what: WHAT, path: path.into(), cause })
+    pub fn read(path: &Path) -> Result<Self, SettingsError> {
+        read_file("token-auth-file", path, Self::parse)
     }
 
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let lines = (1..).zip(text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()));
+    fn parse(text: &str) -> Result<Self, String> {
+        let lines = (1..).zip(text.lines().map(str::trim));
         let (numbers, lines): (Vec<usize>, Vec<&str>) =
             lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).unzip();
         if let Some(index) = lines.iter().position(|line| line.matches('"').count() % 2 == 1) {
@@ -51,14 +45,16 @@ impl TokenFile {
                 return Err(format!("line {line} names no user"));
             }
             let user = User { name: (*name).into(), uid: (*uid).into(), groups: groups(line, rest), ..User::default() };
-            if users.insert(Fingerprint::of(token.as_bytes()), authenticated(Arc::new(user))).is_some() {
+            let user = authenticated(Arc::new(user));
+            let listed = Verified { user, audiences: None, ends: i64::MAX, basis: Basis::Lasting };
+            if users.insert(Fingerprint::of(token.as_bytes()), Arc::new(listed)).is_some() {
                 tracing::warn!(line, "the token file repeats a token; the later line counts");
             }
         }
         Ok(Self(users))
     }
 
-    pub fn user(&self, token: &Fingerprint) -> Option<&Arc<User>> {
+    pub fn find(&self, token: &Fingerprint) -> Option<&Arc<Verified>> {
         self.0.get(token)
     }
 }

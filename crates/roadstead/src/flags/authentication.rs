@@ -25,8 +25,8 @@ pub struct AuthenticationFlags {
 
 impl AuthenticationFlags {
     pub fn apply(self, config: &mut Config) {
-        config.authentication.anonymous = self.anonymous_auth;
-        config.authentication.token_file = self.token_auth_file;
+        config.api.authentication.anonymous = self.anonymous_auth;
+        config.api.authentication.token_file = self.token_auth_file;
         config.tls.client_ca_file = self.client_ca_file;
     }
 }

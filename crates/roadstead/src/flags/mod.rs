@@ -4,6 +4,8 @@
 mod api;
 mod authentication;
 mod logging;
+mod oidc;
+mod service_accounts;
 mod serving;
 mod storage;
 #[cfg(test)]
@@ -21,6 +23,10 @@ pub struct ServeFlags {
     #[command(flatten)]
     authentication: authentication::AuthenticationFlags,
     #[command(flatten)]
+    service_accounts: service_accounts::ServiceAccountFlags,
+    #[command(flatten)]
+    oidc: oidc::OidcFlags,
+    #[command(flatten)]
     api: api::ApiFlags,
     #[command(flatten)]
     pub logging: logging::LoggingFlags,
@@ -32,6 +38,8 @@ impl ServeFlags {
         self.storage.apply(&mut config)?;
         self.serving.apply(&mut config);
         self.authentication.apply(&mut config);
+        self.service_accounts.apply(&mut config);
+        self.oidc.apply(&mut config);
         self.api.apply(&mut config)?;
         Ok(config)
     }

@@ -12,9 +12,9 @@ fn config(flags: &str) -> Config {
 #[test]
 fn a_switch_takes_its_value_after_an_equals_sign() {
     let plain = config("--data-dir d");
-    assert!(plain.api.allow_privileged && plain.authentication.anonymous && plain.storage == Storage::Embedded);
+    assert!(plain.api.allow_privileged && plain.api.authentication.anonymous && plain.storage == Storage::Embedded);
     let changed = config("--in-memory --allow-privileged=false --anonymous-auth=False");
-    assert!(!changed.api.allow_privileged && !changed.authentication.anonymous);
+    assert!(!changed.api.allow_privileged && !changed.api.authentication.anonymous);
     assert_eq!((changed.storage, changed.data_dir), (Storage::Memory, None));
 }
 

@@ -93,7 +93,8 @@ fn a_token_file_from_another_system_works_and_a_broken_one_is_named() {
     server.kill();
     server.dir.write("saved.csv", "# users\nsecret\n");
     run(&mut server.serve(&["--token-auth-file", &file])).fails("line 2 needs at least three columns");
-    run(&mut server.serve(&["--token-auth-file", &server.dir.file("none.csv")])).fails("cannot read the token file");
+    run(&mut server.serve(&["--token-auth-file", &server.dir.file("none.csv")]))
+        .fails("--token-auth-file: cannot read");
 }
 
 #[test]

@@ -31,7 +31,7 @@ const KEYS_FILE: &str = "keys.pem";
 /// The secrets of a data directory. They share a file, so that a first start waits for the disk once.
 pub(crate) struct Keys {
     authority: KeyPair,
-    service_accounts: KeyPair,
+    pub(super) service_accounts: KeyPair,
 }
 
 impl Keys {

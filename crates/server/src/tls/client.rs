@@ -6,7 +6,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use roadstead_api::authn::authenticated;
+use roadstead_api::authn::{CREDENTIAL_ID, ClientCertificate, authenticated};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, User};
 use rustls::client::danger::HandshakeSignatureValid;
@@ -22,19 +22,17 @@ use super::pem;
 
 /// The subject attribute in which Kubernetes carries a user's uid.
 const UID_ATTRIBUTE: &str = "1.3.6.1.4.1.57683.2";
-const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
 
 /// What a connection's client certificate says.
 pub(crate) struct Identity {
-    /// Has no name if the certificate does not hold.
-    user: Arc<User>,
+    worth: ClientCertificate,
     expires: Timestamp,
 }
 
 impl Identity {
-    /// The user as of now. A connection can outlive its certificate.
-    pub fn user(&self) -> Arc<User> {
-        if Timestamp::now() <= self.expires { self.user.clone() } else { Arc::default() }
+    /// Its worth as of now. A connection can outlive its certificate.
+    pub fn now(&self) -> ClientCertificate {
+        if Timestamp::now() <= self.expires { self.worth.clone() } else { ClientCertificate::Refused }
     }
 }
 
@@ -59,7 +57,7 @@ impl ClientAuthorities {
     pub fn identify(&self, chain: &[CertificateDer<'_>]) -> Identity {
         self.verify(chain).unwrap_or_else(|cause| {
             tracing::debug!(cause, "a client certificate is refused");
-            Identity { user: Arc::default(), expires: Timestamp::MAX }
+            Identity { worth: ClientCertificate::Refused, expires: Timestamp::MAX }
         })
     }
 
@@ -73,7 +71,7 @@ impl ClientAuthorities {
         let ends = intermediates.iter().filter_map(pem::parse).map(|issuer| pem::not_after(&issuer));
         // An intermediate that has already ended cannot have been part of the path.
         let expires = ends.filter(|end| *end >= Timestamp::now()).fold(pem::not_after(&leaf), Timestamp::min);
-        Ok(Identity { user: authenticated(Arc::new(user)), expires })
+        Ok(Identity { worth: ClientCertificate::Of(authenticated(Arc::new(user))), expires })
     }
 
     /// `openssl x509 -req` makes certificates of version 1, which Kubernetes accepts and webpki does not read.

@@ -21,6 +21,7 @@ use roadstead_model::time::Timestamp;
 use rustls::ServerConfig;
 use rustls::server::NoServerSessionStorage;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls_pki_types::PrivateKeyDer;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -87,6 +88,11 @@ impl Tls {
     /// The certificates, in PEM, by which a client recognizes the server.
     pub fn trust(&self) -> String {
         self.current.load().trust.clone()
+    }
+
+    /// The data directory's key for service account tokens.
+    pub fn service_account_key(&self) -> PrivateKeyDer<'static> {
+        PrivateKeyDer::Pkcs8(self.source.keys.service_accounts.serialize_der().into())
     }
 
     /// Shakes hands, and says what the client's certificate is worth if it showed one.

@@ -1,5 +1,6 @@
 use std::fs;
 
+use roadstead_api::authn::ClientCertificate;
 use roadstead_model::time::SignedDuration;
 
 use super::*;
@@ -35,7 +36,7 @@ fn damaged_certificates_are_made_again_and_earlier_ones_still_hold() {
         fs::write(path.with_added_extension("new"), "left by a kill").unwrap();
     }
     let tls = start(TlsConfig::default(), &data_dir, 6443);
-    assert_eq!(tls.current.load().clients.identify(&admin).user().name, "admin");
+    assert!(matches!(tls.current.load().clients.identify(&admin).now(), ClientCertificate::Of(_)));
     assert!(kubeconfig(&data_dir).contains("client-key-data"));
 }
 

@@ -48,7 +48,7 @@ impl Client {
         let (mut copy, name) = (self.clone(), HeaderName::try_from(name).unwrap());
         copy.headers.remove(&name);
         for value in values {
-            copy.headers.append(&name, value.parse().unwrap());
+            copy.headers.append(&name, value.as_bytes().try_into().unwrap());
         }
         copy
     }
@@ -126,6 +126,13 @@ impl Client {
         let body = json::parse(&bytes).map(|parsed| parsed.value).unwrap_or_default();
         let asked = format!("{method} {path}");
         Ok(Reply { asked, code: head.status.as_u16(), version: head.version, headers: head.headers, body, bytes })
+    }
+
+    /// The `userInfo` that the server sees, or `None` after a 401.
+    #[track_caller]
+    pub fn whoami(&self) -> Option<Value> {
+        let reply = self.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", &Value::object());
+        (reply.code != 401).then(|| reply.ok().take("status.userInfo"))
     }
 
     /// Opens a watch. The path holds `?watch=true`.

@@ -12,6 +12,7 @@
 
 mod client;
 mod endpoint;
+mod jwt;
 mod mock;
 mod pki;
 mod process;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply, Watch, block_on};
 pub use endpoint::{ADMIN_TOKEN, Endpoint};
+pub use jwt::{TokenKey, claims_of};
 pub use mock::Mock;
 pub use pki::{Certificate, Scratch};
 pub use process::{Outcome, Process, free_port, peer, run};

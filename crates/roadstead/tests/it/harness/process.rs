@@ -87,7 +87,7 @@ impl Drop for Process {
         if std::thread::panicking() {
             let log = self.stderr();
             let lines: Vec<&str> = log.lines().collect();
-            eprintln!("--- {}\n{}", self.name, lines[lines.len().saturating_sub(40)..].join("\n"));
+            eprintln!("--- {}\n{}", self.name, lines[lines.len().saturating_sub(12)..].join("\n"));
         }
     }
 }

@@ -1,0 +1,63 @@
+//! A map of bounded size that keeps what is in use.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use parking_lot::Mutex;
+
+/// Entries in each of the two generations.
+const GENERATION: usize = 4096;
+
+/// When the young generation is full it becomes the old one, and what was not used meanwhile is gone.
+pub(super) struct Cache<K, V>(Mutex<Generations<K, V>>);
+
+struct Generations<K, V> {
+    young: HashMap<K, V>,
+    old: HashMap<K, V>,
+}
+
+impl<K, V> Default for Cache<K, V> {
+    fn default() -> Self {
+        Self(Mutex::new(Generations { young: HashMap::new(), old: HashMap::new() }))
+    }
+}
+
+impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
+    pub fn get(&self, key: &K) -> Option<V> {
+        let mut generations = self.0.lock();
+        if let Some(value) = generations.young.get(key) {
+            return Some(value.clone());
+        }
+        let value = generations.old.remove(key)?;
+        generations.insert(*key, value.clone());
+        Some(value)
+    }
+
+    pub fn insert(&self, key: K, value: V) {
+        self.0.lock().insert(key, value);
+    }
+}
+
+impl<K: Eq + Hash, V> Generations<K, V> {
+    fn insert(&mut self, key: K, value: V) {
+        if self.young.len() >= GENERATION {
+            self.old = std::mem::take(&mut self.young);
+        }
+        self.young.insert(key, value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_used_outlives_what_is_not() {
+        let cache = Cache::default();
+        for key in 0..=2 * GENERATION {
+            cache.insert(key, ());
+            assert!(cache.get(&0).is_some());
+        }
+        assert!(cache.get(&1).is_none() && cache.get(&(2 * GENERATION)).is_some());
+    }
+}

@@ -1,0 +1,88 @@
+//! The stored objects that a token lives and dies with.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use roadstead_model::Str;
+use roadstead_store::{Key, Record, Snapshot};
+
+use crate::authn::Refusal;
+use crate::authn::bearer::Fingerprint;
+use crate::stored;
+
+/// By how many seconds the clocks of two servers may differ.
+pub(super) const LEEWAY: i64 = 60;
+/// kube-controller-manager retires a token Secret that has long gone unused by giving it this label.
+const RETIRED_LABEL: &str = "kubernetes.io/legacy-token-invalid-since";
+
+pub struct Ties {
+    /// Each with its uid. The first is the account.
+    objects: Vec<(Key, Str)>,
+    keeper: Option<Keeper>,
+}
+
+/// The Secret that must hold the token.
+struct Keeper {
+    key: Key,
+    token: Fingerprint,
+    /// The revision at which it was last seen to, so that it is not parsed for each request.
+    seen_at: AtomicU64,
+}
+
+impl Ties {
+    pub(super) fn of_account(namespace: &str, name: &str, uid: &str) -> Self {
+        Self { objects: vec![(Key::new("serviceaccounts", namespace, name), uid.into())], keeper: None }
+    }
+
+    pub(super) fn bind(&mut self, resource: &str, name: &str, uid: &str) {
+        let key = Key::new(resource, if resource == "nodes" { "" } else { self.namespace() }, name);
+        self.objects.push((key, uid.into()));
+    }
+
+    pub(super) fn kept_in(mut self, secret: &str, token: Fingerprint) -> Self {
+        self.keeper = Some(Keeper { key: Key::new("secrets", self.namespace(), secret), token, seen_at: 0.into() });
+        self
+    }
+
+    fn namespace(&self) -> &str {
+        &self.objects[0].0.namespace
+    }
+
+    pub fn check(&self, snapshot: &Snapshot, now: i64) -> Result<(), Refusal> {
+        let find = |key: &Key| snapshot.find(&key.resource, &key.namespace, &key.name);
+        // A pod's deletionTimestamp is the end of its grace period, in which it still needs its token.
+        let is_over = |record: &Record| self.keeper.is_some() || deleted_at(record).is_none_or(|at| at + LEEWAY < now);
+        for (key, uid) in &self.objects {
+            let record = find(key).filter(|record| record.uid() == uid);
+            if record.is_none_or(|record| record.is_deleting() && is_over(record)) {
+                return Err(format!("the token's owner {key} has been deleted").into());
+            }
+        }
+        match &self.keeper {
+            Some(keeper) if !find(&keeper.key).is_some_and(|secret| keeper.holds_token(secret)) => {
+                Err(format!("the token is no longer valid in {}", keeper.key).into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Keeper {
+    fn holds_token(&self, secret: &Record) -> bool {
+        if self.seen_at.load(Ordering::Relaxed) == secret.revision().0 {
+            return true;
+        }
+        let held = stored::decode(secret).ok().and_then(|it| BASE64_STANDARD.decode(it.at("data.token").str()).ok());
+        let holds = !secret.is_deleting()
+            && secret.label(RETIRED_LABEL).is_none_or(str::is_empty)
+            && held.is_some_and(|held| Fingerprint::of(&held) == self.token);
+        if holds {
+            self.seen_at.store(secret.revision().0, Ordering::Relaxed);
+        }
+        holds
+    }
+}
+
+fn deleted_at(record: &Record) -> Option<i64> {
+    Some(stored::decode(record).ok()?.at("metadata.deletionTimestamp").time()?.as_second())
+}

@@ -1,0 +1,86 @@
+//! Tokens that a test signs itself.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use ring::rand::SystemRandom;
+use ring::signature::{self, EcdsaKeyPair, KeyPair, RsaKeyPair, RsaPublicKeyComponents};
+use roadstead_model::{Value, json, value};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::pki_types::pem::PemObject;
+
+use super::{Certificate, Scratch};
+
+/// A token's claims, unverified.
+pub fn claims_of(token: &str) -> Value {
+    json::parse(&BASE64.decode(token.split('.').nth(1).unwrap()).unwrap()).unwrap().value
+}
+
+/// A key that signs tokens.
+pub struct TokenKey {
+    pub id: String,
+    /// The private key in PKCS#8.
+    pub pem: String,
+    pair: Pair,
+}
+
+enum Pair {
+    Ec(EcdsaKeyPair),
+    Rsa(RsaKeyPair),
+}
+
+impl TokenKey {
+    pub fn ec(id: &str) -> Self {
+        let pem = Certificate::authority(id).key_pem();
+        let algorithm = &signature::ECDSA_P256_SHA256_FIXED_SIGNING;
+        let pair = EcdsaKeyPair::from_pkcs8(algorithm, &der(&pem), &SystemRandom::new());
+        Self { id: id.into(), pem, pair: Pair::Ec(pair.unwrap()) }
+    }
+
+    pub fn rsa(id: &str) -> Self {
+        let pem = Scratch::new().openssl("genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:2048");
+        Self { id: id.into(), pair: Pair::Rsa(RsaKeyPair::from_pkcs8(&der(&pem)).unwrap()), pem }
+    }
+
+    /// The public key as a JSON Web Key.
+    pub fn jwk(&self) -> Value {
+        match &self.pair {
+            Pair::Ec(pair) => {
+                let (x, y) = pair.public_key().as_ref()[1..].split_at(32);
+                value!({"kid": &self.id, "kty": "EC", "crv": "P-256", "x": BASE64.encode(x), "y": BASE64.encode(y)})
+            }
+            Pair::Rsa(pair) => {
+                let RsaPublicKeyComponents::<Vec<u8>> { n, e } = pair.public().into();
+                value!({"kid": &self.id, "kty": "RSA", "n": BASE64.encode(n), "e": BASE64.encode(e)})
+            }
+        }
+    }
+
+    /// Signs by ES256 or RS256.
+    pub fn sign(&self, claims: &Value) -> String {
+        let algorithm = if matches!(self.pair, Pair::Ec(_)) { "ES256" } else { "RS256" };
+        self.sign_with(&value!({"alg": algorithm, "kid": &self.id}), claims)
+    }
+
+    /// Signs by PS256 if the header says so, and otherwise as [`sign`](Self::sign) does, whatever it says.
+    pub fn sign_with(&self, header: &Value, claims: &Value) -> String {
+        let (signed, random) =
+            ([header, claims].map(|it| BASE64.encode(json::to_vec(it))).join("."), SystemRandom::new());
+        let signature = match &self.pair {
+            Pair::Ec(pair) => pair.sign(&random, signed.as_bytes()).unwrap().as_ref().to_vec(),
+            Pair::Rsa(pair) => {
+                let padding = if header["alg"] == "PS256" {
+                    &signature::RSA_PSS_SHA256 as &dyn signature::RsaEncoding
+                } else {
+                    &signature::RSA_PKCS1_SHA256
+                };
+                let mut signature = vec![0; pair.public().modulus_len()];
+                pair.sign(padding, &random, signed.as_bytes(), &mut signature).unwrap();
+                signature
+            }
+        };
+        format!("{signed}.{}", BASE64.encode(signature))
+    }
+}
+
+fn der(pem: &str) -> Vec<u8> {
+    PrivatePkcs8KeyDer::from_pem_slice(pem.as_bytes()).unwrap().secret_pkcs8_der().into()
+}
