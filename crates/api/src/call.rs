@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use roadstead_model::{Str, User, Value, value};
+use roadstead_model::{Status, Str, User, Value, value};
 use roadstead_store::{Key, Record};
 
+use crate::audit::Trail;
 use crate::catalog::{Form, Subresource};
 use crate::{Resource, Result};
 
@@ -24,6 +25,8 @@ pub struct Call {
     pub dry_run: bool,
     /// What to do about unknown and repeated fields.
     pub field_validation: FieldValidation,
+    /// Its record in the audit log, if it gets one.
+    pub trail: Option<Box<Trail>>,
     warnings: Mutex<Vec<String>>,
     annotations: Mutex<BTreeMap<String, String>>,
 }
@@ -48,6 +51,7 @@ impl Call {
             manager: manager.into(),
             dry_run: false,
             field_validation: FieldValidation::default(),
+            trail: None,
             warnings: Mutex::default(),
             annotations: Mutex::default(),
         }
@@ -56,6 +60,14 @@ impl Call {
     /// A call that the API server makes for itself.
     pub fn by_server() -> Self {
         Self::new(Arc::new(User::new("system:apiserver", &[User::MASTERS])), "kube-apiserver")
+    }
+
+    /// Gives the call the rights of its caller, or of whom they impersonate.
+    pub fn act_as(&mut self, caller: &Arc<User>, impersonated: Option<Arc<User>>) {
+        if let (Some(trail), Some(user)) = (&mut self.trail, &impersonated) {
+            trail.impersonates(user);
+        }
+        self.user = impersonated.unwrap_or_else(|| caller.clone());
     }
 
     /// Adds a warning for the client, once.
@@ -68,7 +80,9 @@ impl Call {
 
     /// Adds an annotation to the request's audit event.
     pub fn annotate(&self, key: impl Into<String>, value: impl Into<String>) {
-        self.annotations.lock().insert(key.into(), value.into());
+        if self.trail.is_some() {
+            self.annotations.lock().insert(key.into(), value.into());
+        }
     }
 
     /// Removes and returns the warnings.
@@ -76,9 +90,11 @@ impl Call {
         std::mem::take(&mut self.warnings.lock())
     }
 
-    /// Removes and returns the audit annotations.
-    pub fn take_annotations(&self) -> BTreeMap<String, String> {
-        std::mem::take(&mut self.annotations.lock())
+    /// Notes the outcome for the audit log, and gives up the trail, which writes its last event when it is dropped.
+    pub fn conclude(&mut self, outcome: Result<u16, &Status>) -> Option<Box<Trail>> {
+        let mut trail = self.trail.take()?;
+        trail.answered(outcome, std::mem::take(self.annotations.get_mut()));
+        Some(trail)
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod action;
 mod admission;
+pub mod audit;
 pub mod authn;
 pub mod authz;
 mod bootstrap;
@@ -45,6 +46,7 @@ struct Parts {
     catalog: ArcSwap<Catalog>,
     admission: admission::Chain,
     authenticator: authn::Authenticator,
+    auditor: Option<Arc<audit::Auditor>>,
     stopping: CancellationToken,
 }
 
@@ -55,7 +57,8 @@ impl Api {
         let catalog = ArcSwap::from_pointee(Catalog::builtin(&settings.runtime_config, &stopping)?);
         let admission = admission::Chain::new(&settings)?;
         let authenticator = authn::Authenticator::new(&settings.authentication, store.clone())?;
-        Ok(Self(Arc::new(Parts { store, settings, catalog, admission, authenticator, stopping })))
+        let auditor = audit::Auditor::new(&settings.audit)?;
+        Ok(Self(Arc::new(Parts { auditor, store, settings, catalog, admission, authenticator, stopping })))
     }
 
     /// Stores the objects that every cluster has, and starts the tasks that belong to the API itself.

@@ -14,6 +14,8 @@ pub struct Settings {
     pub enable_admission_plugins: Vec<String>,
     /// Default admission plugins to leave out.
     pub disable_admission_plugins: Vec<String>,
+    /// What is recorded about requests, and where.
+    pub audit: crate::audit::Settings,
     /// Whether a container may be privileged.
     pub allow_privileged: bool,
     /// Which credentials are accepted.
@@ -34,6 +36,7 @@ impl Default for Settings {
             runtime_config: RuntimeConfig::default(),
             enable_admission_plugins: Vec::new(),
             disable_admission_plugins: Vec::new(),
+            audit: crate::audit::Settings::default(),
             allow_privileged: true,
             authentication: authn::Settings::default(),
             service_cluster_ip_range: ServiceRanges::default(),

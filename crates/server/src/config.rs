@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Everything that `roadstead serve` has flags for.
 ///
@@ -23,6 +24,8 @@ pub struct Config {
     pub tls: TlsConfig,
     /// Which resources are served, to whom, and what is admitted.
     pub api: roadstead_api::Settings,
+    /// How much the server takes on.
+    pub limits: Limits,
     /// Which controllers run, and how. The server fills in its own certificates.
     pub control: roadstead_control::Settings,
 }
@@ -37,8 +40,29 @@ impl Default for Config {
             store: roadstead_store::Options::default(),
             tls: TlsConfig::default(),
             api: roadstead_api::Settings::default(),
+            limits: Limits::default(),
             control: roadstead_control::Settings::default(),
         }
+    }
+}
+
+/// How much the server takes on. Each count is shared fairly between users, and 0 is no limit. Administrators and health
+/// checks are not counted.
+#[derive(Clone, Debug)]
+pub struct Limits {
+    /// Reads in flight. A list counts until its last byte is sent.
+    pub reads: usize,
+    /// Writes in flight.
+    pub writes: usize,
+    /// Open watches, and other requests that last as long as their client likes.
+    pub watches: usize,
+    /// How long a request has to arrive and to be answered. A watch or a list may then stream for longer.
+    pub request_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { reads: 400, writes: 200, watches: 20_000, request_timeout: Duration::from_secs(60) }
     }
 }
 

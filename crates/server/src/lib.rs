@@ -2,10 +2,12 @@
 //!
 //! [`Server::start`] takes a [`Config`] and returns a server that is ready, with a kubeconfig that leads to it.
 
+mod audit;
 mod config;
 mod data_dir;
 mod documents;
 mod error;
+mod fairness;
 mod finish;
 mod health;
 mod listener;
@@ -19,7 +21,7 @@ mod server;
 mod support;
 mod tls;
 
-pub use config::{CertificateFiles, Config, Storage, TlsConfig};
+pub use config::{CertificateFiles, Config, Limits, Storage, TlsConfig};
 pub use error::StartError;
 pub use server::Server;
 pub use support::GIT_VERSION;

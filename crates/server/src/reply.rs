@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WARNING};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
@@ -27,6 +28,16 @@ pub(crate) enum Body {
     /// Empty once it is sent.
     Whole(Bytes),
     Stream(Chunks),
+}
+
+impl Body {
+    /// Keeps `guard` alive for as long as the body is being streamed.
+    pub fn holding(self, guard: impl Send + 'static) -> Self {
+        match self {
+            Self::Stream(chunks) => Self::Stream(chunks.inspect(move |_| _ = &guard).boxed()),
+            whole => whole,
+        }
+    }
 }
 
 impl From<Bytes> for Body {

@@ -52,7 +52,7 @@ impl Verb {
 
 /// The decoded parameters of a URL.
 #[derive(Debug, Default)]
-pub(crate) struct Query<'a>(SmallVec<[(Cow<'a, str>, Cow<'a, str>); 4]>);
+pub(crate) struct Query<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 impl Query<'_> {
     /// Every value of a parameter.
@@ -149,6 +149,11 @@ impl<'a> Route<'a> {
         (self.group, self.version, self.namespace) = (group.into(), version.into(), namespace.into());
         (self.resource, self.name, self.subresource, self.has_tail) = (part(0), part(1), part(2), rest.len() > 3);
         is_watch
+    }
+
+    /// Whether the request lasts as long as its client likes.
+    pub fn is_long_running(&self) -> bool {
+        self.verb == Verb::Watch || ["attach", "exec", "log", "portforward", "proxy"].contains(&&*self.subresource)
     }
 
     /// What the caller must be allowed.

@@ -1,58 +1,124 @@
-//! From a request to what answers it: route, authenticate, authorize, dispatch.
+//! From a request to what answers it: route, authenticate, find a seat, authorize, dispatch, audit.
 
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use http::request::Parts;
-use http::{Method, Request};
+use http::{HeaderValue, Method, Request};
 use hyper::body::Incoming;
 use roadstead_api::{Api, Call, Result};
-use roadstead_model::Status;
+use roadstead_model::{Status, User, time};
 
 use crate::documents::Documents;
+use crate::fairness::{Seat, Seats, Turn};
 use crate::listener::Peer;
 use crate::reply::{self, Body, Reply};
-use crate::rest;
 use crate::route::{Route, Verb};
 use crate::support::Support;
+use crate::{Limits, audit, rest};
 
-/// How long a request has to arrive and to be answered. A watch or a list may then stream for longer.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+/// The user of a request that has not authenticated.
+static NOBODY: LazyLock<Arc<User>> = LazyLock::new(Arc::default);
 
 pub(crate) struct Router {
     api: Api,
     support: Support,
     documents: Documents,
+    reads: Arc<Seats>,
+    writes: Arc<Seats>,
+    watches: Arc<Seats>,
+    timeout: Duration,
+}
+
+/// One request on its way through the server.
+pub(crate) struct Exchange<'a> {
+    pub head: &'a Parts,
+    pub route: &'a Route<'a>,
+    pub call: Call,
+    seat: Option<Seat>,
+}
+
+impl Exchange<'_> {
+    /// The caller's place in the line for bulk work.
+    pub fn turn(&self) -> Turn {
+        self.seat.as_ref().map(|seat| seat.turn.clone()).unwrap_or_default()
+    }
 }
 
 impl Router {
-    pub fn new(api: Api, support: Support) -> Self {
-        Self { documents: Documents::new(api.clone()), api, support }
+    pub fn new(api: Api, support: Support, limits: &Limits) -> Self {
+        Self {
+            documents: Documents::new(api.clone()),
+            api,
+            support,
+            reads: Seats::new("reads", limits.reads),
+            writes: Seats::new("writes", limits.writes),
+            watches: Seats::new("watches", limits.watches),
+            timeout: limits.request_timeout,
+        }
     }
 
     pub async fn handle(&self, request: Request<Incoming>, peer: &Peer) -> Reply {
         let started = Instant::now();
         let (head, body) = request.into_parts();
-        let route = Route::new(&head);
-        let answered = tokio::time::timeout(REQUEST_TIMEOUT, self.answer(&head, &route, body, peer)).await;
+        let (route, id) = (Route::new(&head), audit::id(&head.headers));
+        let mut exchange = Exchange { head: &head, route: &route, call: Call::new(NOBODY.clone(), ""), seat: None };
+        let answered = tokio::time::timeout(self.patience(&route), self.answer(&mut exchange, &id, body, peer)).await;
         let outcome =
             answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
-        let reply = outcome.unwrap_or_else(|status| reply::failure(&head.headers, &status));
+
+        let Exchange { mut call, seat, .. } = exchange;
+        let mut trail = call.conclude(outcome.as_ref().map(|reply| reply.status().as_u16()));
+        if let Some(trail) = trail.as_mut().filter(|_| route.is_long_running()) {
+            trail.started();
+        }
+        let mut reply = outcome.unwrap_or_else(|status| reply::failure(&head.headers, &status));
+        reply::add_warnings(&mut reply, call.take_warnings());
+        reply.headers_mut().insert(audit::AUDIT_ID, id);
         self.observe(&route, &reply, started);
-        reply
+        reply.map(|body| body.holding((seat, trail)))
     }
 
-    async fn answer(&self, head: &Parts, route: &Route<'_>, body: Incoming, peer: &Peer) -> Result<Reply> {
-        let caller = self.api.authenticate(&head.headers, &peer.certificate).await?;
-        let user = self.api.impersonate(&caller, &head.headers)?.unwrap_or(caller);
-        self.api.authorize(&user, &route.attributes())?;
+    /// A client's `?timeout=` can only shorten the server's.
+    fn patience(&self, route: &Route<'_>) -> Duration {
+        let asked =
+            route.query.get("timeout").and_then(time::parse_duration).and_then(|it| Duration::try_from(it).ok());
+        asked.filter(|asked| !asked.is_zero()).map_or(self.timeout, |asked| asked.min(self.timeout))
+    }
+
+    async fn answer(
+        &self,
+        exchange: &mut Exchange<'_>,
+        id: &HeaderValue,
+        body: Incoming,
+        peer: &Peer,
+    ) -> Result<Reply> {
+        let Exchange { head, route, call, seat } = exchange;
+        let asked = route.attributes();
+        let caller = self.api.authenticate(&head.headers, &peer.certificate).await;
+        let origin = || audit::origin(head, id, peer.address.ip());
+        call.trail = self.api.audit(caller.as_ref().unwrap_or(&NOBODY), &asked, origin)?;
+        let caller = caller?;
+        call.act_as(&caller, self.api.impersonate(&caller, &head.headers)?);
+        *seat = self.seat(&caller, &call.user, route)?;
+        self.api.authorize_call(call, &asked)?;
         if route.resource.is_empty() {
             return self.answer_other(head, route).await;
         }
-        let mut call = Call::new(user, "");
-        let outcome = rest::handle(&self.api, &self.support.metrics, &mut call, head, route, body).await;
-        let mut reply = outcome.unwrap_or_else(|status| reply::failure(&head.headers, &status));
-        reply::add_warnings(&mut reply, call.take_warnings());
-        Ok(reply)
+        rest::handle(&self.api, &self.support.metrics, exchange, body).await
+    }
+
+    /// Counts the request against whoever authenticated, so that impersonating many users gains no further share.
+    fn seat(&self, caller: &User, acting: &User, route: &Route<'_>) -> Result<Option<Seat>> {
+        let user = if caller.is_in(User::MASTERS) { acting } else { caller };
+        let is_health_check = || ["/healthz", "/livez", "/readyz"].iter().any(|path| route.path.starts_with(path));
+        let seats = match route.verb {
+            _ if user.is_in(User::MASTERS) || is_health_check() => return Ok(None),
+            _ if route.is_long_running() => &self.watches,
+            Verb::Get | Verb::List => &self.reads,
+            _ => &self.writes,
+        };
+        seats.take(&user.name).map(Some)
     }
 
     /// The paths that are no resource.

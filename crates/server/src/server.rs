@@ -53,7 +53,7 @@ impl Server {
         api.start().await.map_err(StartError::Bootstrap)?;
         roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
         let stop = CancellationToken::new();
-        let router = Router::new(api.clone(), Support::new(api.clone(), stop.clone()));
+        let router = Router::new(api.clone(), Support::new(api.clone(), stop.clone()), &config.limits);
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
 
         let serving = listener.serve(tls.clone(), Arc::new(router), stop.clone());

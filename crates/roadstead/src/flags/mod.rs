@@ -2,7 +2,9 @@
 //! has its name and syntax.
 
 mod api;
+mod audit;
 mod authentication;
+mod limits;
 mod logging;
 mod oidc;
 mod service_accounts;
@@ -29,6 +31,10 @@ pub struct ServeFlags {
     #[command(flatten)]
     api: api::ApiFlags,
     #[command(flatten)]
+    audit: audit::AuditFlags,
+    #[command(flatten)]
+    limits: limits::LimitFlags,
+    #[command(flatten)]
     pub logging: logging::LoggingFlags,
 }
 
@@ -41,6 +47,8 @@ impl ServeFlags {
         self.service_accounts.apply(&mut config);
         self.oidc.apply(&mut config);
         self.api.apply(&mut config)?;
+        self.audit.apply(&mut config);
+        self.limits.apply(&mut config);
         Ok(config)
     }
 }

@@ -2,12 +2,14 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper of a test fails the test")]
 
+mod audit;
 mod certificates;
 mod clients;
 mod events;
 mod harness;
 mod identity;
 mod lifecycle;
+mod limits;
 mod oidc;
 mod pods;
 mod reading;

@@ -8,6 +8,7 @@ use roadstead_model::{Str, Value, json, protobuf, value, yaml};
 use roadstead_store::Record;
 
 use super::present::{Presenter, View};
+use crate::fairness::Turn;
 use crate::finish::LARGE;
 use crate::media::Encoding;
 use crate::reply::{self, Body, Reply};
@@ -15,10 +16,10 @@ use crate::reply::{self, Body, Reply};
 /// A protobuf list states its length first. Up to this many bytes are kept from measuring it; the rest is encoded again.
 const MAX_KEPT_BYTES: usize = 8 * 1024 * 1024;
 
-pub(super) async fn reply(presenter: Presenter, page: Page) -> Result<Reply> {
+pub(super) async fn reply(presenter: Presenter, page: Page, turn: Turn) -> Result<Reply> {
     let media_type = presenter.encoding.media_type();
     let metadata = value!({"resourceVersion": page.revision.to_string(), "continue": page.token, "remainingItemCount": page.remaining});
-    let mut pieces = Pieces { presenter, records: page.records, sent: 0, now: Timestamp::now() };
+    let mut pieces = Pieces { presenter, records: page.records, sent: 0, now: Timestamp::now(), turn };
     let mut first = pieces.start(metadata).await?;
     if pieces.is_done() {
         pieces.end(&mut first);
@@ -43,6 +44,7 @@ struct Pieces {
     records: Vec<Record>,
     sent: usize,
     now: Timestamp,
+    turn: Turn,
 }
 
 impl Pieces {
@@ -99,8 +101,12 @@ impl Pieces {
         Ok((kept, length))
     }
 
-    /// Appends items until they make a large piece.
+    /// Appends items until they make a large piece. All but the first piece wait for the caller's turn.
     async fn next(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        if self.sent == 0 { self.fill(out).await } else { self.turn.clone().run(self.fill(out)).await }
+    }
+
+    async fn fill(&mut self, out: &mut Vec<u8>) -> Result<()> {
         let (presenter, left) = (&self.presenter, &self.records[self.sent..]);
         let mut bytes = 0;
         let fits = |record: &&Record| {
@@ -137,10 +143,6 @@ impl Pieces {
             }
         }
         self.sent += batch.len();
-        if !self.is_done() {
-            // A fast reader never makes the connection wait, so without this a long list would keep its thread.
-            tokio::task::yield_now().await;
-        }
         Ok(())
     }
 

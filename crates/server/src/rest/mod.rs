@@ -6,65 +6,71 @@ mod options;
 mod present;
 mod watch;
 
-use http::request::Parts;
 use hyper::body::Incoming;
-use roadstead_api::{Api, Call, Result, Target};
+use roadstead_api::{Api, Result, Target};
 use roadstead_model::Status;
 
+use crate::audit;
 use crate::finish::finish;
 use crate::metrics::Metrics;
 use crate::reply::Reply;
 use crate::route::{Route, Verb};
+use crate::router::Exchange;
 use present::Presenter;
 
 /// Answers an authorized request for a resource.
-pub(crate) async fn handle(
-    api: &Api,
-    metrics: &Metrics,
-    call: &mut Call,
-    head: &Parts,
-    route: &Route<'_>,
-    body: Incoming,
-) -> Result<Reply> {
-    let target = find_target(api, route)?;
+pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
+    let (headers, route) = (&exchange.head.headers, exchange.route);
+    let (target, query) = (find_target(api, route)?, &route.query);
     if let Some(warning) = &target.resource.deprecation {
-        call.warn(warning.as_str());
+        exchange.call.warn(warning.as_str());
     }
-    let (headers, query) = (&head.headers, &route.query);
     let presenter = Presenter::negotiate(headers, route, &target)?;
+    // All but the get are boxed, so that it does not pay for moving their much larger state.
     let reply = match route.verb {
-        Verb::Get => presenter.object(200, api.get(&target, options::revision(query)?).await?).await?,
-        Verb::List => list::reply(presenter, api.list(&target, &options::list(query)?).await?).await?,
-        Verb::Watch => {
-            let watcher = api.watch(&target, &options::list(query)?).await?;
-            return Ok(watch::reply(
-                presenter,
-                watcher,
-                metrics.watching(&route.group, &route.version, &route.resource),
-            ));
+        Verb::Get => {
+            let object = api.get(&target, options::revision(query)?).await?;
+            audit::object(&mut exchange.call, &target.resource, &object).await?;
+            presenter.object(200, object).await?
         }
-        // Boxed, so that a read does not pay for moving the much larger state of a write.
-        _ => Box::pin(write(api, call, &target, presenter, head, route, body)).await?,
+        Verb::Watch => {
+            let watcher = Box::pin(api.watch(&target, &options::list(query)?)).await?;
+            let counted = metrics.watching(&route.group, &route.version, &route.resource);
+            return Ok(watch::reply(presenter, watcher, counted));
+        }
+        Verb::List | Verb::DeleteCollection => Box::pin(collection(api, exchange, presenter, body)).await?,
+        _ => Box::pin(write(api, exchange, presenter, body)).await?,
     };
     Ok(finish(headers, query, reply))
 }
 
-async fn write(
-    api: &Api,
-    call: &mut Call,
-    target: &Target,
-    presenter: Presenter,
-    head: &Parts,
-    route: &Route<'_>,
-    body: Incoming,
-) -> Result<Reply> {
-    let (headers, query) = (&head.headers, &route.query);
+async fn collection(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, body: Incoming) -> Result<Reply> {
+    let turn = exchange.turn();
+    let Exchange { head, route, call, .. } = exchange;
+    let (target, selection) = (&presenter.target, options::list(&route.query)?);
+    let page = match route.verb {
+        // A list that may have to wait for its version must not hold up the caller's others.
+        Verb::List if selection.revision > Some(api.store().revision()) => api.list(target, &selection).await?,
+        Verb::List => turn.run(api.list(target, &selection)).await?,
+        _ => {
+            let options = options::delete(call, &head.headers, &route.query, &body::read(body).await?)?;
+            api.delete_collection(call, target, &selection, &options).await?
+        }
+    };
+    audit::page(call, &target.resource, &page).await?;
+    list::reply(presenter, page, turn).await
+}
+
+async fn write(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, body: Incoming) -> Result<Reply> {
+    let Exchange { head, route, call, .. } = exchange;
+    let (headers, query, target) = (&head.headers, &route.query, &presenter.target);
     let bytes = body::read(body).await?;
     let answer = match route.verb {
         Verb::Create | Verb::Update => {
             let encoding = body::encoding(headers)?;
             options::write(call, headers, route, None)?;
             let document = body::decode(encoding, &bytes, target.form())?;
+            audit::body(call, &document.value);
             match route.verb {
                 Verb::Create => api.create(call, target, document).await?,
                 _ => api.update(call, target, document).await?,
@@ -73,17 +79,16 @@ async fn write(
         Verb::Patch => {
             let patch = body::patch_type(headers, query, target.form())?;
             options::write(call, headers, route, Some(patch))?;
-            api.patch(call, target, patch, body::decode_patch(patch, &bytes)?).await?
+            let document = body::decode_patch(patch, &bytes)?;
+            audit::body(call, &document.value);
+            api.patch(call, target, patch, document).await?
         }
-        Verb::Delete => {
+        _ => {
             let options = options::delete(call, headers, query, &bytes)?;
             api.delete(call, target, &options).await?
         }
-        _ => {
-            let (selection, options) = (options::list(query)?, options::delete(call, headers, query, &bytes)?);
-            return list::reply(presenter, api.delete_collection(call, target, &selection, &options).await?).await;
-        }
     };
+    audit::object(call, &target.resource, &answer.object).await?;
     presenter.object(answer.code, answer.object).await
 }
 

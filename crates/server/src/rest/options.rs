@@ -122,5 +122,8 @@ pub(super) fn delete(call: &mut Call, headers: &HeaderMap, query: &Query<'_>, by
     query.all("dryRun").for_each(|mode| options.push("dryRun", mode));
     validate("DeleteOptions", &options, check_dry_run)?;
     call.dry_run = !options["dryRun"].is_zero();
+    if !bytes.is_empty() {
+        crate::audit::body(call, &options);
+    }
     DeleteOptions::from_value(&options)
 }

@@ -1,9 +1,13 @@
 //! What Roadstead and the reference have in common: an address, three users, kubectl and helm.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Command;
 
 use roadstead_model::value;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
 use super::{Client, Outcome, Process, Scratch, free_port, peer, run};
 
@@ -46,6 +50,16 @@ impl Endpoint {
     /// The kubeconfig that [`kubectl`](Self::kubectl) and [`helm`](Self::helm) use.
     pub fn kubeconfig(&self) -> &std::path::Path {
         &self.kubeconfig
+    }
+
+    /// A bare TLS connection, for a test that writes HTTP/1.1 by hand.
+    pub fn connect(&self) -> impl Read + Write + use<> {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(CertificateDer::pem_file_iter(&self.trust).unwrap().flatten());
+        let config = rustls::ClientConfig::builder_with_provider(roadstead_outbound::crypto());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
+        let tls = rustls::ClientConnection::new(config.with_no_client_auth().into(), "localhost".try_into().unwrap());
+        rustls::StreamOwned::new(tls.unwrap(), TcpStream::connect(("127.0.0.1", self.port)).unwrap())
     }
 
     /// A new client without credentials.

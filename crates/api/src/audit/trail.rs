@@ -1,0 +1,185 @@
+//! One request's audit events, from its arrival to the end of its reply.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use roadstead_model::time::{self, Timestamp};
+use roadstead_model::{Map, Status, User, Value, json, value};
+
+use super::Auditor;
+use super::policy::{Detail, LEVELS, STAGES};
+use crate::Result;
+use crate::authz::Attributes;
+
+const METADATA: usize = 1;
+const REQUEST: usize = 2;
+const RESPONSE: usize = 3;
+
+/// Resources and subresources whose bodies hold tokens or keys. No policy gets more than their metadata.
+const CONFIDENTIAL: [(&str, &str); 3] = [("secrets", ""), ("serviceaccounts", "token"), ("tokenreviews", "")];
+
+/// Where a request came from.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// What the reply carries as `Audit-Id`.
+    pub id: String,
+    /// The path and query.
+    pub uri: String,
+    /// The addresses that it passed, the last of which is the peer's.
+    pub source_ips: Vec<String>,
+    /// The `User-Agent`.
+    pub user_agent: String,
+}
+
+/// The record of one request. Dropping it writes the last event, so one that is cancelled is recorded too.
+pub struct Trail {
+    auditor: Arc<Auditor>,
+    detail: Detail,
+    is_confidential: bool,
+    event: Value,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Received,
+    Started,
+    Complete,
+}
+
+impl Trail {
+    pub(super) fn begin(
+        auditor: Arc<Auditor>,
+        mut detail: Detail,
+        caller: &User,
+        asked: &Attributes<'_>,
+        origin: Origin,
+    ) -> Result<Self> {
+        let is_confidential = CONFIDENTIAL.contains(&(asked.resource, asked.subresource));
+        if is_confidential {
+            detail.level = METADATA;
+        }
+        let place = [
+            ("resource", asked.resource),
+            ("namespace", asked.namespace),
+            ("name", asked.name),
+            ("apiGroup", asked.group),
+            ("apiVersion", asked.version),
+            ("subresource", asked.subresource),
+        ];
+        let event = value!({
+            "kind": "Event",
+            "apiVersion": "audit.k8s.io/v1",
+            "level": LEVELS[detail.level],
+            "auditID": origin.id,
+            "requestURI": origin.uri,
+            "verb": asked.verb,
+            "user": caller.to_value(),
+            "sourceIPs": origin.source_ips,
+            "userAgent": origin.user_agent,
+            "objectRef": (!asked.resource.is_empty()).then(|| place.into_iter().filter(|it| !it.1.is_empty()).collect::<Map>()),
+            "requestReceivedTimestamp": time::format_micro(Timestamp::now()),
+        });
+        let mut trail = Self { auditor, detail, is_confidential, event };
+        if !trail.write(Stage::Received) && trail.auditor.strict {
+            return Err(Status::internal("the request cannot be written to the audit log"));
+        }
+        Ok(trail)
+    }
+
+    /// Names whom the caller acts as.
+    pub fn impersonates(&mut self, user: &User) {
+        self.event.set("impersonatedUser", user.to_value());
+    }
+
+    /// Records the body, if the policy wants it, and the name of the object that it creates.
+    pub fn requested(&mut self, body: &Value) {
+        self.created(body.name());
+        if self.detail.level >= REQUEST {
+            self.keep("requestObject", body.clone());
+        }
+    }
+
+    /// Names the object of a request whose path does not.
+    pub fn created(&mut self, name: &str) {
+        self.event.set_default("objectRef.name", Some(name).filter(|name| !name.is_empty()));
+    }
+
+    /// Whether the policy wants the reply's body.
+    pub fn wants_response(&self) -> bool {
+        self.detail.level >= RESPONSE
+    }
+
+    /// Records the reply's body.
+    pub fn responded(&mut self, body: Value) {
+        self.keep("responseObject", body);
+    }
+
+    fn keep(&mut self, field: &str, mut body: Value) {
+        if self.detail.omits_managed_fields {
+            body.take("metadata.managedFields");
+            body.each_mut("items").iter_mut().for_each(|item| drop(item.take("metadata.managedFields")));
+        }
+        self.event.set(field, body);
+    }
+
+    /// Records how the request ended, and what authorization and admission noted on the way.
+    pub fn answered(&mut self, outcome: Result<u16, &Status>, annotations: BTreeMap<String, String>) {
+        let status = match outcome {
+            Ok(code) => value!({"metadata": {}, "code": code}),
+            // A refusal may quote the value at fault.
+            Err(failure) if self.is_confidential => {
+                value!({"metadata": {}, "status": "Failure", "reason": &failure.reason, "code": failure.code})
+            }
+            Err(failure) => {
+                let mut status = failure.to_value();
+                if self.wants_response() {
+                    self.responded(status.clone());
+                }
+                status.make_object().retain(|name, _| name != "kind" && name != "apiVersion");
+                status
+            }
+        };
+        self.event.set("responseStatus", status);
+        self.event.set("annotations", (!annotations.is_empty()).then(|| Map::from_iter(annotations)));
+    }
+
+    /// Records that a long-running reply, such as a watch, has begun.
+    pub fn started(&mut self) {
+        self.write(Stage::Started);
+    }
+
+    /// Whether the event is in the log, or was not wanted there.
+    fn write(&mut self, stage: Stage) -> bool {
+        if self.detail.omits_stage[stage as usize] {
+            return true;
+        }
+        self.event.set("stage", STAGES[stage as usize]);
+        self.event.set("stageTimestamp", time::format_micro(Timestamp::now()));
+        let written = self.auditor.log.append(line(&self.event).as_bytes());
+        written.inspect_err(|error| tracing::error!(%error, "an audit event was lost")).is_ok()
+    }
+}
+
+/// JSON escapes the ASCII controls. These others also break lines or steer terminals, and can only be inside strings.
+fn line(event: &Value) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+    let mut text = String::from_utf8(json::to_vec(event)).expect("JSON is text");
+    if text.contains(is_unsafe) {
+        text = text.chars().map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect();
+    }
+    text + "\n"
+}
+
+impl Drop for Trail {
+    fn drop(&mut self) {
+        let abandoned = value!({"metadata": {}, "status": "Failure", "message": "the client went away", "code": 499});
+        self.event.set_default("responseStatus", abandoned);
+        self.write(Stage::Complete);
+    }
+}
+
+impl std::fmt::Debug for Trail {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "Trail({})", self.event["auditID"])
+    }
+}
