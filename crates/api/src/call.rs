@@ -27,6 +27,8 @@ pub struct Call {
     pub field_validation: FieldValidation,
     /// Its record in the audit log, if it gets one.
     pub trail: Option<Box<Trail>>,
+    /// The options as the client gave them, which webhooks and policies are shown.
+    pub options: Value,
     warnings: Mutex<Vec<String>>,
     annotations: Mutex<BTreeMap<String, String>>,
 }
@@ -52,6 +54,7 @@ impl Call {
             dry_run: false,
             field_validation: FieldValidation::default(),
             trail: None,
+            options: Value::Null,
             warnings: Mutex::default(),
             annotations: Mutex::default(),
         }

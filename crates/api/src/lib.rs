@@ -9,6 +9,7 @@ pub mod authn;
 pub mod authz;
 mod bootstrap;
 mod call;
+mod callee;
 pub mod catalog;
 mod effects;
 mod event_expiry;

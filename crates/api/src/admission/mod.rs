@@ -2,6 +2,7 @@
 
 mod default_class;
 mod device_admin_access;
+mod dynamic;
 mod namespace_lifecycle;
 mod priority;
 mod runtime_class;
@@ -37,9 +38,9 @@ const PLUGINS: &[Entry] = &[
     on("DefaultIngressClass", Some(&default_class::INGRESS)),
     on("PodTopologyLabels", None),
     on("MutatingAdmissionPolicy", None),
-    on("MutatingAdmissionWebhook", None),
+    step("MutatingAdmissionWebhook", Step::MutatingWebhooks),
     on("ValidatingAdmissionPolicy", None),
-    on("ValidatingAdmissionWebhook", None),
+    step("ValidatingAdmissionWebhook", Step::ValidatingWebhooks),
     on("ResourceQuota", None),
 ];
 
@@ -52,11 +53,26 @@ struct Entry {
     name: &'static str,
     by_default: bool,
     /// `None` for a name that is accepted in flags and has nothing to do.
-    plugin: Option<&'static dyn Plugin>,
+    step: Option<Step>,
+}
+
+/// One link of the chain. Those that are no [`Plugin`] may wait for another server.
+#[derive(Clone, Copy)]
+enum Step {
+    Plugin(&'static dyn Plugin),
+    MutatingWebhooks,
+    ValidatingWebhooks,
 }
 
 const fn on(name: &'static str, plugin: Option<&'static dyn Plugin>) -> Entry {
-    Entry { name, by_default: true, plugin }
+    match plugin {
+        Some(plugin) => step(name, Step::Plugin(plugin)),
+        None => Entry { name, by_default: true, step: None },
+    }
+}
+
+const fn step(name: &'static str, step: Step) -> Entry {
+    Entry { name, by_default: true, step: Some(step) }
 }
 
 /// A rule over writes that decides from the store alone.
@@ -137,7 +153,9 @@ impl Request<'_> {
 
 /// The plugins that are switched on.
 pub(crate) struct Chain {
-    plugins: Vec<&'static dyn Plugin>,
+    steps: Vec<Step>,
+    mutating_webhooks: dynamic::MutatingWebhooks,
+    validating_webhooks: dynamic::ValidatingWebhooks,
 }
 
 impl Chain {
@@ -154,27 +172,50 @@ impl Chain {
         }
         let listed = |names: &[String], entry: &Entry| names.iter().any(|name| name == entry.name);
         let runs = |entry: &&Entry| (entry.by_default || listed(enabled, entry)) && !listed(disabled, entry);
-        let chosen = PLUGINS.iter().filter(runs).filter_map(|entry| entry.plugin);
-        Ok(Self { plugins: BUILT_IN.iter().copied().chain(chosen).collect() })
+        let chosen = PLUGINS.iter().filter(runs).filter_map(|entry| entry.step);
+        Ok(Self {
+            steps: BUILT_IN.iter().copied().map(Step::Plugin).chain(chosen).collect(),
+            mutating_webhooks: dynamic::MutatingWebhooks::new(),
+            validating_webhooks: dynamic::ValidatingWebhooks::new(),
+        })
     }
 
     pub async fn mutate(&self, request: &Request<'_>, object: &mut Value) -> Result<()> {
-        for plugin in self.concerned(request) {
-            if let Some(expected) = plugin.expects(request, object)
-                && let Ok(mut watch) = request.api.store().watch(expected, request.snapshot.revision())
-            {
-                drop(tokio::time::timeout(PATIENCE, watch.next()).await);
+        for step in &self.steps {
+            match step {
+                Step::Plugin(plugin) if plugin.applies(request) => {
+                    if let Some(expected) = plugin.expects(request, object)
+                        && let Ok(mut watch) = request.api.store().watch(expected, request.snapshot.revision())
+                    {
+                        drop(tokio::time::timeout(PATIENCE, watch.next()).await);
+                    }
+                    plugin.mutate(request, object)?;
+                }
+                Step::MutatingWebhooks => {
+                    self.mutating_webhooks.mutate(request, object, |object| self.mutate_again(request, object)).await?;
+                }
+                _ => {}
             }
-            plugin.mutate(request, object)?;
         }
         Ok(())
     }
 
     pub async fn validate(&self, request: &Request<'_>, object: &Value, txn: &mut Txn) -> Result<()> {
-        self.concerned(request).try_for_each(|plugin| plugin.validate(request, object, txn))
+        for step in &self.steps {
+            match step {
+                Step::Plugin(plugin) if plugin.applies(request) => plugin.validate(request, object, txn)?,
+                Step::ValidatingWebhooks => self.validating_webhooks.validate(request, object).await?,
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
-    fn concerned(&self, request: &Request<'_>) -> impl Iterator<Item = &'static dyn Plugin> {
-        self.plugins.iter().copied().filter(|plugin| plugin.applies(request))
+    /// Lets the plugins complete what a webhook added, such as a container.
+    fn mutate_again(&self, request: &Request<'_>, object: &mut Value) -> Result<()> {
+        self.steps.iter().try_for_each(|step| match step {
+            Step::Plugin(plugin) if plugin.applies(request) => plugin.mutate(request, object),
+            _ => Ok(()),
+        })
     }
 }

@@ -42,6 +42,15 @@ impl Catalog {
         candidates.iter().find(|it| it.name.group == group && it.form.version.version == version)
     }
 
+    /// The served resources that show the same objects as this one, itself included.
+    pub(crate) fn versions_of(&self, resource: &Resource) -> impl Iterator<Item = &Arc<Resource>> {
+        self.by_plural
+            .get(&resource.name.resource)
+            .into_iter()
+            .flatten()
+            .filter(|it| it.stored_as == resource.stored_as)
+    }
+
     /// The resource of a kind, as an owner reference names it, whether or not it is served.
     pub fn of_kind(&self, api_version: &str, kind: &str) -> Option<&Arc<Resource>> {
         self.resources.iter().find(|it| it.form.kind == kind && it.form.api_version == api_version)

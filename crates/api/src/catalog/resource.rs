@@ -169,6 +169,13 @@ impl Resource {
         })
     }
 
+    /// A canonical object of this version, in another version of the same resource.
+    pub(crate) async fn convert(&self, object: Value, to: &Resource) -> Result<Value> {
+        let mut object = self.in_stored_form(object);
+        to.leave_stored_form(&mut object);
+        Ok(object)
+    }
+
     /// The form whose strategy prepares and validates this resource's objects.
     pub(crate) fn stored_form(&self) -> &Form {
         self.view.as_ref().map_or(&self.form, |(_, form)| form)

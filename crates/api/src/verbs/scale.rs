@@ -47,12 +47,12 @@ pub(super) fn swap_for_parent(target: &Target, object: &mut Value, old_parent: &
     if !faults.is_empty() {
         return Err(Status::invalid(&target.form().group_kind(), &target.name, &faults));
     }
-    let scale = std::mem::replace(object, old_parent.clone());
+    let mut scale = std::mem::replace(object, old_parent.clone());
     let replicas = paths(target).replicas;
     object.set(replicas, scale.at("spec.replicas").int());
     if !scale.resource_version().is_empty() {
         object.copy_from(&scale, "metadata.resourceVersion");
     }
-    ownership::from_scale(object, &target.resource.form.api_version, replicas, scale.at("metadata.managedFields"));
+    ownership::from_scale(object, &target.resource.form.api_version, replicas, &scale.take("metadata.managedFields"));
     Ok(scale)
 }

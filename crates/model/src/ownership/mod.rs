@@ -93,6 +93,11 @@ fn equal_but(a: &Value, b: &Value, ignored: &[&str]) -> bool {
     a.entries().iter().filter(counts).eq(b.entries().iter().filter(counts))
 }
 
+/// Whether every entry of a `metadata.managedFields` can be understood.
+pub fn is_readable(managed_fields: &Value) -> bool {
+    entries::Entries::from_client(managed_fields.items()).is_some()
+}
+
 /// Reports the faults in a client's `metadata.managedFields`.
 pub fn validate(managed_fields: Cursor<'_>) {
     for entry in managed_fields.each() {

@@ -17,4 +17,5 @@ mod service_accounts;
 mod services;
 mod serving;
 mod shaping;
+mod webhooks;
 mod writing;

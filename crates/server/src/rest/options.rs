@@ -91,6 +91,7 @@ pub(super) fn write(call: &mut Call, headers: &HeaderMap, route: &Route<'_>, pat
         Some(manager) => manager.into(),
         None => ownership::manager_from_user_agent(media::text(headers.get(USER_AGENT))),
     };
+    call.options = options;
     Ok(())
 }
 
@@ -125,5 +126,6 @@ pub(super) fn delete(call: &mut Call, headers: &HeaderMap, query: &Query<'_>, by
     if !bytes.is_empty() {
         crate::audit::body(call, &options);
     }
-    DeleteOptions::from_value(&options)
+    call.options = options;
+    DeleteOptions::from_value(&call.options)
 }

@@ -1,0 +1,169 @@
+//! MutatingAdmissionWebhook: one after another, each seeing what those before it made of the object.
+
+use std::borrow::Cow;
+
+use roadstead_model::{Status, Value, json, ownership, patch, schema, value};
+
+use super::exchange::Verdict;
+use super::{Review, Webhook, compile, is_exempt};
+use crate::admission::Request;
+use crate::admission::dynamic::compiled::Compiled;
+use crate::admission::dynamic::review::convert;
+use crate::{Call, MAX_OBJECT_BYTES, Result};
+
+const OWNERS: &str = "metadata.managedFields";
+
+pub(crate) struct MutatingWebhooks(Compiled<Vec<Webhook>>);
+
+impl MutatingWebhooks {
+    pub fn new() -> Self {
+        Self(Compiled::new("mutatingwebhookconfigurations.admissionregistration.k8s.io", compile))
+    }
+
+    /// Calls the webhooks. If they change the object, `built_in` completes it again, and those that ask for it get a
+    /// second look.
+    pub async fn mutate(
+        &self,
+        request: &Request<'_>,
+        object: &mut Value,
+        built_in: impl Fn(&mut Value) -> Result<()>,
+    ) -> Result<()> {
+        let Some(configurations) = self.0.at(request.snapshot)?.filter(|_| !is_exempt(request)) else { return Ok(()) };
+        let turns = configurations.iter().flatten().map(|webhook| Turn { webhook, state: State::Idle }).collect();
+        Box::pin(Rounds { request, turns, original: None }.run(object, built_in)).await
+    }
+}
+
+/// One write's way through the webhooks.
+struct Rounds<'a> {
+    request: &'a Request<'a>,
+    turns: Vec<Turn<'a>>,
+    /// The object before the first change, once there has been one.
+    original: Option<Value>,
+}
+
+struct Turn<'a> {
+    webhook: &'a Webhook,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// Not called, or not to be called twice.
+    Idle,
+    /// It knows the object as it is now.
+    Current,
+    /// The object has changed since it was called.
+    Outdated,
+}
+
+impl Rounds<'_> {
+    async fn run(mut self, object: &mut Value, built_in: impl Fn(&mut Value) -> Result<()>) -> Result<()> {
+        self.round(0, object).await?;
+        if self.original.is_some() {
+            let mut completed = object.clone();
+            built_in(&mut completed)?;
+            self.adopt(object, completed);
+            self.round(1, object).await?;
+        }
+        if let Some(original) = &self.original {
+            restore_spoiled_owners(self.request.call, object, original);
+        }
+        Ok(())
+    }
+
+    async fn round(&mut self, round: usize, object: &mut Value) -> Result<()> {
+        for index in 0..self.turns.len() {
+            let Turn { webhook, state } = self.turns[index];
+            if round > 0 && state != State::Outdated {
+                continue;
+            }
+            let Some(review) = webhook.review(self.request, object).await? else { continue };
+            let place = format!("mutation.webhook.admission.k8s.io/round_{round}_index_{index}");
+            let outcome = webhook.mutated(review, &place).await;
+            let mutated = outcome.map(|new| new.is_some_and(|new| self.adopt(object, new)));
+            let entry = value!({
+                "configuration": &webhook.configuration,
+                "webhook": &webhook.name,
+                "mutated": mutated == Ok(true),
+            });
+            self.request.call.annotate(place, entry.to_string());
+            mutated?;
+            if webhook.reinvocable {
+                self.turns[index].state = State::Current;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces the object, and tells whether that changed it.
+    fn adopt(&mut self, object: &mut Value, new: Value) -> bool {
+        if new == *object {
+            return false;
+        }
+        self.original.get_or_insert(std::mem::replace(object, new));
+        self.turns.iter_mut().filter(|turn| turn.state == State::Current).for_each(|turn| turn.state = State::Outdated);
+        true
+    }
+}
+
+impl Webhook {
+    /// Calls the webhook, and returns the object in the request's version if it was patched.
+    async fn mutated(&self, review: Review<'_>, place: &str) -> Result<Option<Value>> {
+        let request = review.request;
+        let operations = match self.ask(&review, true).await {
+            Ok(Verdict::Denied(status)) => return Err(status),
+            Ok(Verdict::Allowed(text)) => read_patch(&text),
+            Err(why) => Err(why),
+        };
+        match operations {
+            Err(why) => self.failed(request, place, &why).map(|()| None),
+            Ok(operations) if operations.is_zero() => Ok(None),
+            Ok(operations) => {
+                let patched = apply(&review, operations).map_err(|why| {
+                    Status::internal(format_args!("the patch of admission webhook {:?} {why}", self.name))
+                })?;
+                Ok(Some(convert(Cow::Owned(patched), &review.target, request.target).await?.into_owned()))
+            }
+        }
+    }
+}
+
+fn read_patch(text: &[u8]) -> Result<Value, String> {
+    if text.is_empty() {
+        return Ok(Value::Null);
+    }
+    let operations = json::parse(text).map_err(|error| format!("its patch is not JSON: {error}"))?.value;
+    let is_list = operations.as_array().is_some_and(|items| items.iter().all(|item| item.as_object().is_some()));
+    if is_list || operations.is_null() { Ok(operations) } else { Err("its patch is not a list of operations".into()) }
+}
+
+/// The patched object, conformed and with its defaults as if the client had sent it.
+fn apply(review: &Review<'_>, operations: Value) -> Result<Value, String> {
+    let (form, mut object) = (review.target.form(), Value::clone(&review.object));
+    if object.is_null() {
+        return Err("attempted to modify the object, which is not supported for this operation".into());
+    }
+    patch::json(&mut object, operations).map_err(|error| format!("does not apply: {error}"))?;
+    // Without this, each webhook could add as much again.
+    if json::to_vec(&object).len() > 2 * MAX_OBJECT_BYTES {
+        return Err("makes the object too large".into());
+    }
+    schema::conform(&form.shape, &mut object).map_err(|error| format!("does not yield a {}: {error}", form.kind))?;
+    if ![form.kind.as_str(), ""].contains(&object["kind"].str())
+        || ![form.api_version.as_str(), ""].contains(&object["apiVersion"].str())
+    {
+        return Err("changes the object's kind or apiVersion".into());
+    }
+    form.stamp(&mut object);
+    form.complete(&mut object);
+    Ok(object)
+}
+
+/// A webhook that is built on old types drops the parts of `managedFields` that it does not know.
+fn restore_spoiled_owners(call: &Call, object: &mut Value, original: &Value) {
+    if object.at(OWNERS) != original.at(OWNERS) && !ownership::is_readable(object.at(OWNERS)) {
+        object.copy_from(original, OWNERS);
+        call.warn(format!(".{OWNERS} was in an invalid state after admission, so a webhook's change to it was undone"));
+    }
+}

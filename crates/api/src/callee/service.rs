@@ -1,0 +1,89 @@
+//! Where a Service can be reached from this process.
+
+use roadstead_model::{Str, Value};
+use roadstead_store::{Scope, Snapshot};
+
+use super::CalleeError;
+use crate::stored;
+
+/// One port of a Service.
+pub(crate) struct ServicePort {
+    namespace: Str,
+    name: Str,
+    port: i64,
+}
+
+impl ServicePort {
+    /// From a `ServiceReference` that has its defaults.
+    pub fn new(reference: &Value) -> Self {
+        let text = |field: &str| reference[field].str().into();
+        Self { namespace: text("namespace"), name: text("name"), port: reference["port"].int() }
+    }
+
+    /// The name that its certificate must bear, wherever it is reached.
+    pub fn host_name(&self) -> String {
+        format!("{}.{}.svc", self.name, self.namespace)
+    }
+
+    /// What a request to it carries as its `Host`.
+    pub fn host(&self) -> String {
+        authority(&self.host_name(), self.port)
+    }
+
+    /// The `host:port` to dial now. Endpoints come before the cluster IP, which only works where a kube-proxy runs.
+    pub fn resolve(&self, snapshot: &Snapshot) -> Result<String, CalleeError> {
+        let service = snapshot.find("services", &self.namespace, &self.name).and_then(|it| stored::decode(it).ok());
+        let service = service.ok_or_else(|| CalleeError::NoService(self.name.clone()))?;
+        let spec = &service["spec"];
+        if spec["type"] == "ExternalName" {
+            return Ok(authority(spec["externalName"].str(), self.port));
+        }
+        let port = spec["ports"].items().iter().find(|it| it["port"].int() == self.port && it["protocol"] == "TCP");
+        let port = port.ok_or_else(|| CalleeError::NoPort(self.name.clone(), self.port))?;
+        match (fastrand::choice(self.endpoints(snapshot, port["name"].str())), spec["clusterIP"].str()) {
+            (Some(endpoint), _) => Ok(endpoint),
+            (None, "" | "None") => Err(CalleeError::NoEndpoints(self.name.clone())),
+            (None, address) => Ok(authority(address, self.port)),
+        }
+    }
+
+    fn endpoints(&self, snapshot: &Snapshot, port_name: &str) -> Vec<String> {
+        let slices = Scope::resource("endpointslices.discovery.k8s.io")
+            .in_namespace(&self.namespace)
+            .with_label("kubernetes.io/service-name", &self.name);
+        let slices = snapshot.scan(&slices, None).filter_map(|record| stored::decode(&record).ok());
+        slices.flat_map(|slice| ready_endpoints(&slice, port_name)).collect()
+    }
+}
+
+fn ready_endpoints(slice: &Value, port_name: &str) -> Vec<String> {
+    let port = slice["ports"].items().iter().find(|port| port["name"].str() == port_name);
+    let Some(port) = port.and_then(|port| port["port"].as_int()) else { return Vec::new() };
+    let ready = slice["endpoints"].items().iter().filter(|it| it.at("conditions.ready").as_bool() != Some(false));
+    ready.map(|endpoint| authority(endpoint["addresses"][0].str(), port)).collect()
+}
+
+fn authority(host: &str, port: i64) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use roadstead_model::value;
+
+    use super::*;
+
+    #[test]
+    fn only_ready_endpoints_count_and_at_the_port_of_that_name() {
+        let slice = value!({
+            "ports": [{"name": "metrics", "port": 9090}, {"name": "https", "port": 8443}],
+            "endpoints": [
+                {"addresses": ["192.0.2.1"], "conditions": {"ready": false}},
+                {"addresses": ["192.0.2.2"], "conditions": {"ready": true}},
+                {"addresses": ["2001:db8::3"]},
+            ],
+        });
+        assert_eq!(ready_endpoints(&slice, "https"), ["192.0.2.2:8443", "[2001:db8::3]:8443"]);
+        assert!(ready_endpoints(&slice, "").is_empty());
+    }
+}
