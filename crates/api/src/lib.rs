@@ -55,7 +55,7 @@ impl Api {
     /// An API over this store. It is ready for requests once [`start`](Self::start) returns.
     pub fn new(store: Store, settings: Settings) -> Result<Self, SettingsError> {
         let stopping = CancellationToken::new();
-        let catalog = ArcSwap::from_pointee(Catalog::builtin(&settings.runtime_config, &stopping)?);
+        let catalog = ArcSwap::from_pointee(Catalog::builtin(&settings, &stopping)?);
         let admission = admission::Chain::new(&settings)?;
         let authenticator = authn::Authenticator::new(&settings.authentication, store.clone())?;
         let auditor = audit::Auditor::new(&settings.audit)?;

@@ -3,6 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
+use roadstead_kinds::CompiledKind;
+
 use crate::{PortRange, RuntimeConfig, ServiceRanges, authn};
 
 /// The API's configuration. Fields are named after kube-apiserver's flags.
@@ -10,6 +12,8 @@ use crate::{PortRange, RuntimeConfig, ServiceRanges, authn};
 pub struct Settings {
     /// Which groups, versions and resources are served.
     pub runtime_config: RuntimeConfig,
+    /// Kinds to serve besides those of Kubernetes and Roadstead.
+    pub kinds: Vec<CompiledKind>,
     /// Admission plugins to run besides the default ones.
     pub enable_admission_plugins: Vec<String>,
     /// Default admission plugins to leave out.
@@ -34,6 +38,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             runtime_config: RuntimeConfig::default(),
+            kinds: Vec::new(),
             enable_admission_plugins: Vec::new(),
             disable_admission_plugins: Vec::new(),
             audit: crate::audit::Settings::default(),
@@ -49,14 +54,18 @@ impl Default for Settings {
 
 /// A setting that cannot be used.
 #[derive(Debug, thiserror::Error)]
-#[error("--{flag}: {problem}")]
+#[error("{setting}: {problem}")]
 pub struct SettingsError {
-    flag: &'static str,
+    setting: String,
     problem: String,
 }
 
 impl SettingsError {
     pub(crate) fn new(flag: &'static str, problem: impl Into<String>) -> Self {
-        Self { flag, problem: problem.into() }
+        Self { setting: format!("--{flag}"), problem: problem.into() }
+    }
+
+    pub(crate) fn of_kind(kind: &CompiledKind, problem: impl Into<String>) -> Self {
+        Self { setting: format!("the kind {kind:?}"), problem: problem.into() }
     }
 }

@@ -10,6 +10,7 @@ pub mod authorization;
 pub mod autoscaling;
 pub mod batch;
 pub mod certificates;
+mod compiled;
 pub mod coordination;
 pub mod core;
 pub mod discovery;
@@ -23,6 +24,7 @@ pub mod policy;
 mod port;
 pub mod rbac;
 pub mod resource;
+pub mod roadstead;
 pub mod scheduling;
 pub mod storage;
 mod strategy;
@@ -32,6 +34,7 @@ mod testing;
 mod wildcard;
 mod workload;
 
+pub use compiled::CompiledKind;
 pub use strategy::{Context, Owns, Part, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
 
 /// A group's strategies, by version and kind.

@@ -7,8 +7,8 @@ use roadstead_model::schema::{self, ResourceFacts, Shape, StructRef, Subresource
 use roadstead_model::{GroupResource, GroupVersion, Str};
 use tokio_util::sync::CancellationToken;
 
-use super::{Catalog, Form, Resource, Role, RuntimeConfig, StrategyRef, Subresource};
-use crate::{SettingsError, action, effects};
+use super::{Form, Resource, Role, RuntimeConfig, StrategyRef, Subresource};
+use crate::{action, effects};
 
 /// Resources whose every request draws a warning: group, plural, warning.
 const DEPRECATED: [(&str, &str, &str); 2] = [
@@ -20,14 +20,6 @@ const DEPRECATED: [(&str, &str, &str); 2] = [
 struct Plain;
 
 impl Strategy for Plain {}
-
-impl Catalog {
-    pub(crate) fn builtin(config: &RuntimeConfig, stopping: &CancellationToken) -> Result<Self, SettingsError> {
-        config.check(schema::resources())?;
-        let resources = schema::resources().iter().map(|facts| Arc::new(resource(facts, config, stopping)));
-        Ok(Self::new(resources.collect()))
-    }
-}
 
 impl Form {
     /// A kind from the type table.
@@ -58,7 +50,7 @@ impl Form {
     }
 }
 
-fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: &CancellationToken) -> Resource {
+pub(super) fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: &CancellationToken) -> Resource {
     let name = GroupResource::new(facts.group, facts.plural);
     let form = Form::builtin(facts.group, facts.version, facts.kind);
     let strategy = roadstead_kinds::strategy(facts.group, facts.version, facts.kind);
@@ -82,6 +74,7 @@ fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: &Cancellati
         subresources: facts.subresources.iter().map(|facts| Arc::new(subresource(facts, &name, &form))).collect(),
         served: config.serves(facts.group, facts.version, facts.plural),
         deprecation: deprecation.map(|(_, _, warning)| (*warning).into()),
+        schema: None,
         effects: effects::find(&stored_as),
         stored_as: stored_as.into(),
         retired: stopping.child_token(),

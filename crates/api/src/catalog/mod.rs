@@ -1,13 +1,17 @@
 //! The resources that exist, as data. Routing, discovery and OpenAPI all derive from here.
 
 mod builtin;
+mod compiled;
 mod resource;
 mod runtime_config;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use roadstead_model::Str;
+use roadstead_model::{Str, compare_versions, schema};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Settings, SettingsError};
 
 pub use resource::{Form, Resource, StrategyRef, Subresource};
 pub(crate) use resource::{Role, Siblings};
@@ -22,6 +26,25 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// The resources that are compiled in: Kubernetes', Roadstead's, and those of the settings.
+    pub(crate) fn builtin(settings: &Settings, stopping: &CancellationToken) -> Result<Self, SettingsError> {
+        let config = &settings.runtime_config;
+        let mut resources: Vec<_> =
+            schema::resources().iter().map(|facts| builtin::resource(facts, config, stopping)).collect();
+        let of_kubernetes = resources.len();
+        for kind in roadstead_kinds::roadstead::KINDS.iter().chain(&settings.kinds) {
+            let resource = compiled::resource(kind, config, stopping)?;
+            let shares_group = resources[..of_kubernetes].iter().any(|other| other.name.group == resource.name.group);
+            if shares_group || resources.iter().any(|other| other.name == resource.name) {
+                return Err(SettingsError::of_kind(kind, "its plural is taken, or its group is one of Kubernetes'"));
+            }
+            resources.push(resource);
+        }
+        resources[of_kubernetes..].sort_by(discovery_order);
+        config.check(&resources)?;
+        Ok(Self::new(resources.into_iter().map(Arc::new).collect()))
+    }
+
     pub(crate) fn new(resources: Vec<Arc<Resource>>) -> Self {
         let mut by_plural: HashMap<_, Vec<_>> = HashMap::new();
         let mut by_stored_name = HashMap::new();
@@ -65,4 +88,10 @@ impl Catalog {
     pub fn served(&self) -> impl Iterator<Item = &Arc<Resource>> + Clone {
         self.resources.iter().filter(|resource| resource.served)
     }
+}
+
+/// For resources that have no stated priority: by group, the most mature version first, then by plural.
+pub(crate) fn discovery_order(a: &Resource, b: &Resource) -> std::cmp::Ordering {
+    let by_version = || compare_versions(&a.form.version.version, &b.form.version.version);
+    a.name.group.cmp(&b.name.group).then_with(by_version).then_with(|| a.name.resource.cmp(&b.name.resource))
 }

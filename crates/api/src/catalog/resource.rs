@@ -93,6 +93,8 @@ pub struct Resource {
     pub served: bool,
     /// The warning that every request for it gets.
     pub deprecation: Option<Str>,
+    /// The OpenAPI schema of a kind that is not in the type table.
+    pub schema: Option<Arc<Value>>,
     pub(crate) role: Role,
     /// For a version that is a view: the conversion, and the stored form.
     pub(crate) view: Option<(&'static View, Form)>,

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use roadstead_model::schema::ResourceFacts;
-
+use super::Resource;
 use crate::SettingsError;
 
 const FLAG: &str = "runtime-config";
@@ -50,20 +49,20 @@ impl RuntimeConfig {
 
     /// Refuses a key that names nothing, so that a typo does not leave an API on. Switching off a version that Roadstead
     /// never serves is harmless.
-    pub(super) fn check(&self, known: &[ResourceFacts]) -> Result<(), SettingsError> {
+    pub(super) fn check(&self, known: &[Resource]) -> Result<(), SettingsError> {
         for (key, on) in &self.switches {
             let in_group = |group: &str| {
                 let group = if group == "api" { "" } else { group }.to_owned();
-                known.iter().filter(move |facts| facts.group == group)
+                known.iter().filter(move |it| it.name.group == group)
             };
             let names_something = match *key.split('/').collect::<Vec<_>>() {
                 ["api", "all" | "ga" | "beta" | "alpha"] => true,
                 [group, version, ..] if !on && (version.contains("alpha") || version.contains("beta")) => {
                     in_group(group).next().is_some()
                 }
-                [group, version] => in_group(group).any(|facts| facts.version == version),
+                [group, version] => in_group(group).any(|it| it.form.version.version == version),
                 [group, version, plural] => {
-                    in_group(group).any(|facts| (facts.version, facts.plural) == (version, plural))
+                    in_group(group).any(|it| it.form.version.version == version && it.name.resource == plural)
                 }
                 _ => false,
             };
@@ -81,8 +80,8 @@ mod tests {
     use super::*;
 
     fn checked(text: &str) -> Result<RuntimeConfig, SettingsError> {
-        let config: RuntimeConfig = text.parse()?;
-        config.check(roadstead_model::schema::resources()).map(|()| config)
+        let settings = crate::Settings { runtime_config: text.parse()?, ..Default::default() };
+        crate::Catalog::builtin(&settings, &Default::default()).map(|_| settings.runtime_config)
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod arbitrary;
 mod canonical;
 mod conform;
+mod openapi;
 mod resources;
 mod spelling;
 pub(crate) mod table;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 pub use arbitrary::arbitrary;
 pub use canonical::{canonicalize, zero};
 pub use conform::{ConformError, MAX_IMPLIED_VALUES, conform};
+pub use openapi::from_openapi;
 pub use resources::{ResourceFacts, SubresourceFacts, resources};
 pub use table::{builtin, kinds, object_meta, of_kind};
 

@@ -50,6 +50,6 @@ fn served(resource: &Resource) -> Served {
         namespaced: resource.namespaced,
         verbs: resource.verbs.clone(),
         subresources: subresources.collect(),
-        schema: None,
+        schema: resource.schema.as_deref().cloned(),
     }
 }
