@@ -1,5 +1,6 @@
 //! Kubernetes objects as data: values, schemas, codecs, selectors and patches. Nothing here does I/O.
 
+pub mod cel;
 mod group;
 pub mod json;
 mod object;

@@ -1,0 +1,185 @@
+//! Equality and order of run-time values.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+
+use super::{Key, Opaque, Val};
+use crate::cel::budget::Meter;
+use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::types::ListKind;
+use crate::{Value, json};
+
+impl Val<'_> {
+    /// Values of different types are unequal, except that numbers are all of one kind.
+    pub fn equals(&self, other: &Self, meter: &mut Meter) -> Outcome<bool> {
+        meter.step(1)?;
+        Ok(match (self, other) {
+            (Self::String(left), Self::String(right)) => {
+                meter.read(left.len().min(right.len()))?;
+                **left == **right
+            }
+            (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
+            (Self::Optional(Some(left)), Self::Optional(Some(right))) => left.inner.equals(&right.inner, meter)?,
+            (Self::Type(left), Self::Type(right)) => left == right,
+            _ if self.size() != other.size() && self.opaque().is_err() => false,
+            (Self::Items(..) | Self::List(_), Self::Items(..) | Self::List(_)) => self.has_items_of(other, meter)?,
+            _ if self.is_map() && other.is_map() => self.each(meter, |key, value, meter| {
+                other.entry(&key, meter)?.map_or(Ok(false), |theirs| value.equals(&theirs, meter))
+            })?,
+            _ => {
+                meter.read(self.size().min(other.size()))?;
+                match (self, other) {
+                    (Self::Opaque(left), Self::Opaque(right)) => left.equals(right),
+                    _ => self.ordering(other) == Some(Ordering::Equal),
+                }
+            }
+        })
+    }
+
+    /// Compares lists of one length. The order does not matter if the left one is a set or has keys.
+    fn has_items_of(&self, other: &Self, meter: &mut Meter) -> Outcome<bool> {
+        let in_order =
+            self.each(meter, |index, item, meter| item.equals(&other.item(index.int()? as usize, meter)?, meter))?;
+        let Some(kind) = self.list_kind().filter(|kind| !in_order && **kind != ListKind::Ordered) else {
+            return Ok(in_order);
+        };
+        let mine = self.items(meter)?;
+        let places = places(&mine, kind, meter)?;
+        other.each(meter, |_, item, meter| match places.get(&item.identity(kind, meter)?) {
+            Some(place) => mine[*place].equals(&item, meter),
+            None => Ok(false),
+        })
+    }
+
+    /// Joins lists. A set takes only what it lacks, and a list with keys replaces the items that have the same.
+    pub fn concatenate(&self, other: &Self, meter: &mut Meter) -> Outcome<Self> {
+        let kind = self.list_kind().ok_or(EvalError::NoSuchOverload)?;
+        let (mut items, more) = (self.items(meter)?, other.items(meter)?);
+        if *kind == ListKind::Ordered {
+            items.extend(more);
+            return Self::list(items);
+        }
+        let mut places = places(&items, kind, meter)?;
+        for item in more {
+            let place = *places.entry(item.identity(kind, meter)?).or_insert(items.len());
+            match items.get_mut(place) {
+                Some(known) => *known = item,
+                None => items.push(item),
+            }
+        }
+        Self::list_of_kind(items, kind)
+    }
+
+    fn identity(&self, kind: &ListKind, meter: &mut Meter) -> Outcome<Vec<u8>> {
+        let ListKind::Keyed(keys) = kind else { return Ok(json::to_vec(&self.to_value(meter)?)) };
+        meter.spend(keys.len() as u64)?;
+        let parts = keys.iter().map(|key| {
+            let part = self.entry(&Self::text(key), meter)?;
+            part.map_or(Ok(Value::Null), |part| part.to_value(meter))
+        });
+        Ok(json::to_vec(&parts.collect::<Outcome<Value>>()?))
+    }
+
+    /// Where a list has an item equal to `wanted`, among `indexes`.
+    pub fn position(
+        &self,
+        wanted: &Self,
+        indexes: impl Iterator<Item = usize>,
+        meter: &mut Meter,
+    ) -> Outcome<Option<usize>> {
+        for index in indexes {
+            if wanted.equals(&self.item(index, meter)?, meter)? {
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn compare(&self, other: &Self, meter: &mut Meter) -> Outcome<Ordering> {
+        meter.read(self.size().min(other.size()))?;
+        match (self.ordering(other), self, other) {
+            (Some(ordering), ..) => Ok(ordering),
+            (_, Self::Double(number), _) | (_, _, Self::Double(number)) if number.is_nan() => {
+                fail("NaN values cannot be ordered")
+            }
+            _ => Err(EvalError::NoSuchOverload),
+        }
+    }
+
+    fn ordering(&self, other: &Self) -> Option<Ordering> {
+        Some(match (self, other) {
+            (Self::Int(left), Self::Int(right)) | (Self::Duration(left), Self::Duration(right)) => left.cmp(right),
+            (Self::String(left), Self::String(right)) => (**left).cmp(right),
+            (Self::Bool(left), Self::Bool(right)) => left.cmp(right),
+            (Self::Bytes(left), Self::Bytes(right)) => left.cmp(right),
+            (Self::Timestamp(left), Self::Timestamp(right)) => left.cmp(right),
+            (Self::Double(left), Self::Double(right)) => left.partial_cmp(right)?,
+            (Self::Double(left), _) => {
+                let right = other.whole()?;
+                left.partial_cmp(&(right as f64))?.then((*left as i128).cmp(&right))
+            }
+            (_, Self::Double(_)) => other.ordering(self)?.reverse(),
+            _ => self.whole()?.cmp(&other.whole()?),
+        })
+    }
+
+    fn whole(&self) -> Option<i128> {
+        match *self {
+            Self::Int(number) => Some(number.into()),
+            Self::Uint(number) => Some(number.into()),
+            _ => None,
+        }
+    }
+
+    /// A list of the values, in the order of the keys that come with them.
+    pub fn sorted(mut keyed: Vec<(Self, Self)>, meter: &mut Meter) -> Outcome<Self> {
+        let rounds = keyed.len().max(1).ilog2() as usize + 1;
+        for (key, _) in &keyed {
+            key.compare(&keyed[0].0, meter)?;
+            meter.step(rounds * (1 + key.size() / 32))?;
+        }
+        keyed.sort_by(|left, right| left.0.ordering(&right.0).unwrap_or(Ordering::Equal));
+        Self::list(keyed.into_iter().map(|(_, value)| value).collect())
+    }
+}
+
+fn places(items: &[Val<'_>], kind: &ListKind, meter: &mut Meter) -> Outcome<HashMap<Vec<u8>, usize>> {
+    items.iter().enumerate().map(|(place, item)| Ok((item.identity(kind, meter)?, place))).collect()
+}
+
+impl Opaque<'_> {
+    fn equals(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Quantity(left), Self::Quantity(right)) => left == right,
+            (Self::Url(left), Self::Url(right)) => left.text == right.text,
+            (Self::Ip(left), Self::Ip(right)) => left == right,
+            (Self::Cidr(left), Self::Cidr(right)) => left == right,
+            (Self::Semver(left), Self::Semver(right)) => left.cmp_precedence(right).is_eq(),
+            (Self::Format(left), Self::Format(right)) => left == right,
+            (Self::Decision(left), Self::Decision(right)) => left == right,
+            _ => false,
+        }
+    }
+}
+
+/// Booleans come first, then numbers, then strings.
+impl Ord for Key<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |key: &Self| (key.0.str().is_ok(), key.0.bool().is_err());
+        self.0.ordering(&other.0).unwrap_or_else(|| rank(self).cmp(&rank(other)))
+    }
+}
+
+impl PartialOrd for Key<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Key<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Key<'_> {}

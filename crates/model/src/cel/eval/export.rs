@@ -1,0 +1,93 @@
+//! Run-time values as text and as JSON.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::{Opaque, Val};
+use crate::cel::budget::Meter;
+use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::library::time;
+use crate::{Map, Value};
+
+impl Val<'_> {
+    /// What `string()` makes of it.
+    pub fn spell(&self) -> Outcome<String> {
+        Ok(match self {
+            Self::String(text) => (**text).to_owned(),
+            Self::Bool(truth) => truth.to_string(),
+            Self::Int(number) => number.to_string(),
+            Self::Uint(number) => number.to_string(),
+            Self::Double(number) => spell_double(*number),
+            Self::Bytes(bytes) => str::from_utf8(bytes).or_else(|_| fail("invalid UTF-8 in bytes"))?.to_owned(),
+            Self::Timestamp(time) => time.to_string(),
+            Self::Duration(nanos) => format!("{}s", time::seconds(*nanos)),
+            _ => match self.opaque()? {
+                Opaque::Quantity(quantity) => quantity.to_string(),
+                Opaque::Url(url) => url.text.clone(),
+                Opaque::Ip(address) => address.to_string(),
+                Opaque::Cidr(network) => network.to_string(),
+                Opaque::Semver(version) => version.to_string(),
+                _ => return Err(EvalError::NoSuchOverload),
+            },
+        })
+    }
+
+    pub fn to_value(&self, meter: &mut Meter) -> Outcome<Value> {
+        Ok(match self {
+            Self::Null | Self::Optional(None) => Value::Null,
+            Self::Bool(truth) => Value::Bool(*truth),
+            Self::Int(number) => Value::Int(*number),
+            Self::Uint(number) => i64::try_from(*number).map_or(Value::Float(*number as f64), Value::Int),
+            Self::Double(number) if number.is_finite() => Value::Float(*number),
+            Self::Double(number) => return fail(format_args!("JSON cannot hold the number {number}")),
+            Self::Type(name) => (*name).into(),
+            Self::Optional(Some(value)) => value.inner.to_value(meter)?,
+            Self::Items(items, _) => {
+                items.iter().try_for_each(|item| pay_for_copy(item, meter))?;
+                Value::Array(items.to_vec())
+            }
+            Self::Entries(entries, _) => {
+                pay_for_entries(entries, meter)?;
+                Value::Object((*entries).clone())
+            }
+            Self::List(list) => {
+                meter.spend(self.size() as u64)?;
+                list.inner.0.iter().map(|item| item.to_value(meter)).collect::<Outcome<_>>()?
+            }
+            Self::Map(map) => {
+                let entries = map.inner.iter().map(|(key, value)| {
+                    meter.step(20 + key.0.size())?;
+                    Ok((key.0.spell()?, value.to_value(meter)?))
+                });
+                Value::Object(entries.collect::<Outcome<_>>()?)
+            }
+            _ => {
+                meter.step(self.size())?;
+                if let Self::Bytes(bytes) = self { STANDARD.encode(bytes) } else { self.spell()? }.into()
+            }
+        })
+    }
+}
+
+fn pay_for_copy(value: &Value, meter: &mut Meter) -> Outcome<()> {
+    meter.step(10 + value.str().len())?;
+    value.items().iter().try_for_each(|item| pay_for_copy(item, meter))?;
+    pay_for_entries(value.entries(), meter)
+}
+
+fn pay_for_entries(entries: &Map, meter: &mut Meter) -> Outcome<()> {
+    entries.iter().try_for_each(|(key, value)| meter.step(key.len()).and_then(|()| pay_for_copy(value, meter)))
+}
+
+/// The shortest digits, with an exponent for large and small numbers: `1.5`, `1e+06`.
+fn spell_double(number: f64) -> String {
+    if number.is_infinite() {
+        return if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned();
+    }
+    if number == 0.0 || number.is_nan() || (1e-4..1e6).contains(&number.abs()) {
+        return number.to_string();
+    }
+    let scientific = format!("{number:e}");
+    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
+    format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or(0))
+}

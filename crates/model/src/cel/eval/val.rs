@@ -1,0 +1,354 @@
+//! Values at run time. Those that come from an object stay in it, and are read through their declared types.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::ops::Deref;
+use std::rc::Rc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ipnet::IpNet;
+
+use crate::cel::access::{Decision, Question};
+use crate::cel::budget::Meter;
+use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::library::{Url, time};
+use crate::cel::types::{DYN, ListKind};
+use crate::cel::{Pattern, Type};
+use crate::time::Timestamp;
+use crate::{Map, Quantity, Value};
+
+/// How deeply the lists, maps and optionals that an expression builds may nest.
+const MAX_NESTING: u8 = 32;
+
+#[derive(Clone)]
+pub(in crate::cel) enum Val<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    Double(f64),
+    String(Text<'a>),
+    Bytes(Rc<[u8]>),
+    Timestamp(Timestamp),
+    /// In nanoseconds.
+    Duration(i64),
+    Type(&'static str),
+    /// A list in an object, with its own type.
+    Items(&'a [Value], &'a Type),
+    /// A map or an object in an object, with its own type.
+    Entries(&'a Map, &'a Type),
+    List(Rc<Nested<(Vec<Val<'a>>, &'a ListKind)>>),
+    Map(Rc<Nested<BTreeMap<Key<'a>, Val<'a>>>>),
+    Optional(Option<Rc<Nested<Val<'a>>>>),
+    Pattern(&'a Pattern),
+    Opaque(Rc<Opaque<'a>>),
+}
+
+/// Something built of other values, which knows how deep they go.
+pub(in crate::cel) struct Nested<T> {
+    pub inner: T,
+    depth: u8,
+}
+
+/// The values of the libraries' own types.
+pub(in crate::cel) enum Opaque<'a> {
+    Quantity(Quantity),
+    Url(Url),
+    Ip(IpAddr),
+    Cidr(IpNet),
+    Semver(semver::Version),
+    Format(&'static str),
+    /// With the name of its type, which tells how far it has come.
+    Check(&'static str, Question<'a>),
+    Decision(Decision),
+}
+
+#[derive(Clone)]
+pub(in crate::cel) enum Text<'a> {
+    Borrowed(&'a str),
+    Shared(Rc<str>),
+}
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        match self {
+            Self::Borrowed(text) => text,
+            Self::Shared(text) => text,
+        }
+    }
+}
+
+/// A map's key: a boolean, a number or a string.
+#[derive(Clone)]
+pub(in crate::cel) struct Key<'a>(pub Val<'a>);
+
+impl<'a> Key<'a> {
+    pub fn new(key: Val<'a>, meter: &mut Meter) -> Outcome<Self> {
+        match &key {
+            Val::Bool(_) | Val::Int(_) | Val::Uint(_) => {}
+            Val::Double(number) if !number.is_nan() => {}
+            Val::String(text) => meter.read(text.len())?,
+            _ => return fail(format_args!("unsupported key type: {}", key.type_name())),
+        }
+        Ok(Self(key))
+    }
+}
+
+fn nest<T>(inner: T, below: Option<u8>) -> Outcome<Rc<Nested<T>>> {
+    let depth = below.unwrap_or(0) + 1;
+    if depth > MAX_NESTING { fail("the value is nested too deeply") } else { Ok(Rc::new(Nested { inner, depth })) }
+}
+
+impl<'a> Val<'a> {
+    /// A value as its declared type has it.
+    pub fn view(value: &'a Value, declared: &'a Type) -> Outcome<Self> {
+        Ok(match (value, declared.bare()) {
+            (Value::Null, Type::Optional(_)) => Self::Optional(None),
+            (_, Type::Optional(inner)) => Self::optional(Some(Self::view(value, inner)?))?,
+            (Value::Null, _) => Self::Null,
+            (Value::Bool(truth), _) => Self::Bool(*truth),
+            (Value::Int(number), Type::Double) => Self::Double(*number as f64),
+            (Value::Int(number), _) => Self::Int(*number),
+            (Value::Float(number), Type::Int) if *number as i64 as f64 == *number => Self::Int(*number as i64),
+            (Value::Float(number), _) => Self::Double(*number),
+            (Value::String(text), Type::Bytes) => match STANDARD.decode(text.as_bytes()) {
+                Ok(bytes) => Self::Bytes(bytes.into()),
+                Err(_) => return fail("a field of format byte is not base64"),
+            },
+            (Value::String(text), Type::Timestamp) => time::from_field(text)?,
+            (Value::String(text), Type::Duration) => time::duration_from_field(text)?,
+            (Value::String(text), _) => text.as_str().into(),
+            (Value::Array(items), _) => Self::Items(items, declared),
+            (Value::Object(entries), _) => Self::Entries(entries, declared),
+        })
+    }
+
+    /// Like [`Val::view`], paying for what has to be decoded.
+    pub fn read(value: &'a Value, declared: &'a Type, meter: &mut Meter) -> Outcome<Self> {
+        if matches!(declared.bare(), Type::Bytes | Type::Timestamp | Type::Duration) {
+            meter.step(value.str().len() / 2)?;
+        }
+        Self::view(value, declared)
+    }
+
+    pub fn text(text: &str) -> Self {
+        Self::String(Text::Shared(text.into()))
+    }
+
+    pub fn list(items: Vec<Self>) -> Outcome<Self> {
+        Self::list_of_kind(items, &ListKind::Ordered)
+    }
+
+    pub fn list_of_kind(items: Vec<Self>, kind: &'a ListKind) -> Outcome<Self> {
+        let below = items.iter().map(Self::depth).max();
+        nest((items, kind), below).map(Self::List)
+    }
+
+    pub fn map(entries: BTreeMap<Key<'a>, Self>) -> Outcome<Self> {
+        let below = entries.values().map(Self::depth).max();
+        nest(entries, below).map(Self::Map)
+    }
+
+    pub fn optional(value: Option<Self>) -> Outcome<Self> {
+        let below = value.as_ref().map(Self::depth);
+        value.map(|value| nest(value, below)).transpose().map(Self::Optional)
+    }
+
+    fn depth(&self) -> u8 {
+        match self {
+            Self::List(list) => list.depth,
+            Self::Map(map) => map.depth,
+            Self::Optional(Some(value)) => value.depth,
+            _ => 0,
+        }
+    }
+
+    pub fn bool(&self) -> Outcome<bool> {
+        if let Self::Bool(truth) = self { Ok(*truth) } else { Err(EvalError::NoSuchOverload) }
+    }
+
+    pub fn int(&self) -> Outcome<i64> {
+        if let Self::Int(number) = self { Ok(*number) } else { Err(EvalError::NoSuchOverload) }
+    }
+
+    pub fn str(&self) -> Outcome<&str> {
+        if let Self::String(text) = self { Ok(text) } else { Err(EvalError::NoSuchOverload) }
+    }
+
+    pub fn opaque(&self) -> Outcome<&Opaque<'a>> {
+        if let Self::Opaque(opaque) = self { Ok(opaque) } else { Err(EvalError::NoSuchOverload) }
+    }
+
+    pub fn option(&self) -> Outcome<Option<Self>> {
+        let Self::Optional(value) = self else { return Err(EvalError::NoSuchOverload) };
+        Ok(value.as_ref().map(|value| value.inner.clone()))
+    }
+
+    pub fn list_kind(&self) -> Option<&'a ListKind> {
+        match self {
+            Self::Items(_, declared) => Some(declared.list_kind()),
+            Self::List(list) => Some(list.inner.1),
+            _ => None,
+        }
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self, Self::Entries(..) | Self::Map(_))
+    }
+
+    /// How many bytes, items or entries it has; 1 if it is not made of any.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::String(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Items(items, _) => items.len(),
+            Self::Entries(entries, _) => entries.len(),
+            Self::List(list) => list.inner.0.len(),
+            Self::Map(map) => map.inner.len(),
+            Self::Pattern(pattern) => pattern.source().len(),
+            Self::Opaque(opaque) => match &**opaque {
+                Opaque::Url(url) => url.text.len(),
+                Opaque::Semver(version) => 1 + version.pre.len() + version.build.len(),
+                _ => 1,
+            },
+            _ => 1,
+        }
+    }
+
+    /// The length, if it is a list.
+    pub fn length(&self) -> Outcome<usize> {
+        self.list_kind().map(|_| self.size()).ok_or(EvalError::NoSuchOverload)
+    }
+
+    /// The item of a list at an index below its length.
+    pub fn item(&self, index: usize, meter: &mut Meter) -> Outcome<Self> {
+        match self {
+            Self::Items(items, declared) => Self::read(&items[index], declared.element().unwrap_or(&DYN), meter),
+            Self::List(list) => Ok(list.inner.0[index].clone()),
+            _ => Err(EvalError::NoSuchOverload),
+        }
+    }
+
+    /// A copy of a list's items.
+    pub fn items(&self, meter: &mut Meter) -> Outcome<Vec<Self>> {
+        meter.spend(self.length()? as u64)?;
+        (0..self.size()).map(|index| self.item(index, meter)).collect()
+    }
+
+    /// Shows `visit` each index of a list or key of a map, with its value, for as long as it answers true.
+    pub fn each(
+        &self,
+        meter: &mut Meter,
+        mut visit: impl FnMut(Self, Self, &mut Meter) -> Outcome<bool>,
+    ) -> Outcome<bool> {
+        let mut built = if let Self::Map(map) = self { Some(map.inner.iter()) } else { None };
+        for index in 0..if self.is_map() { self.size() } else { self.length()? } {
+            let (key, value) = if let Self::Entries(entries, declared) = self {
+                let (key, value) = &entries.as_slice()[index];
+                (key.as_str().into(), Self::read(value, member_type(declared, key), meter)?)
+            } else if let Some((key, value)) = built.as_mut().and_then(Iterator::next) {
+                (key.0.clone(), value.clone())
+            } else {
+                (Self::Int(index as i64), self.item(index, meter)?)
+            };
+            if !visit(key, value, meter)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// What a map has under a key, be it a field of its type or not.
+    pub fn entry(&self, key: &Self, meter: &mut Meter) -> Outcome<Option<Self>> {
+        match (self, key) {
+            (Self::Entries(entries, declared), Self::String(key)) => {
+                meter.read(key.len())?;
+                entries.get(key).map(|value| Self::read(value, member_type(declared, key), meter)).transpose()
+            }
+            (Self::Entries(..), _) => Ok(None),
+            (Self::Map(map), _) => match Key::new(key.clone(), meter) {
+                Err(EvalError::Failed(_)) => Ok(None),
+                key => Ok(map.inner.get(&key?).cloned()),
+            },
+            _ => Err(EvalError::NoSuchOverload),
+        }
+    }
+
+    /// What `self[key]` or `self.key` is, if it is there.
+    pub fn member(&self, key: &Self, meter: &mut Meter) -> Outcome<Option<Self>> {
+        if let (Self::Entries(entries, declared), Self::String(name)) = (self, key)
+            && let Type::Object(object) = declared.bare()
+        {
+            meter.read(name.len())?;
+            let Some((name, field)) = object.select(name) else { return Ok(None) };
+            let value = entries.get(name).filter(|value| !(object.null_is_absent && value.is_null()));
+            return value.map(|value| Self::read(value, field, meter)).transpose();
+        }
+        if self.is_map() {
+            return self.entry(key, meter);
+        }
+        let index = match *key {
+            Self::String(_) if self.list_kind().is_none() => return Ok(None),
+            Self::Int(index) => i128::from(index),
+            Self::Uint(index) => i128::from(index),
+            Self::Double(index) if index.fract() == 0.0 => index as i128,
+            _ => return fail(format_args!("unsupported index type '{}' in list", key.type_name())),
+        };
+        let length = self.length()?;
+        usize::try_from(index).ok().filter(|index| *index < length).map(|index| self.item(index, meter)).transpose()
+    }
+
+    /// What `type()` calls it.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null_type",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Uint(_) => "uint",
+            Self::Double(_) => "double",
+            Self::String(_) | Self::Pattern(_) => "string",
+            Self::Bytes(_) => "bytes",
+            Self::Timestamp(_) => "google.protobuf.Timestamp",
+            Self::Duration(_) => "google.protobuf.Duration",
+            Self::Type(_) => "type",
+            Self::Items(..) | Self::List(_) => "list",
+            Self::Entries(..) | Self::Map(_) => "map",
+            Self::Optional(_) => "optional_type",
+            Self::Opaque(opaque) => match **opaque {
+                Opaque::Quantity(_) => "kubernetes.Quantity",
+                Opaque::Url(_) => "kubernetes.URL",
+                Opaque::Ip(_) => "net.IP",
+                Opaque::Cidr(_) => "net.CIDR",
+                Opaque::Semver(_) => "kubernetes.Semver",
+                Opaque::Format(_) => "kubernetes.NamedFormat",
+                Opaque::Check(name, _) => name,
+                Opaque::Decision(_) => "Decision",
+            },
+        }
+    }
+}
+
+fn member_type<'a>(declared: &'a Type, name: &str) -> &'a Type {
+    declared.element().or_else(|| declared.field(name)).unwrap_or(&DYN)
+}
+
+impl<'a> From<&'a str> for Val<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::String(Text::Borrowed(text))
+    }
+}
+
+impl From<bool> for Val<'_> {
+    fn from(truth: bool) -> Self {
+        Self::Bool(truth)
+    }
+}
+
+impl<'a> From<Opaque<'a>> for Val<'a> {
+    fn from(opaque: Opaque<'a>) -> Self {
+        Self::Opaque(Rc::new(opaque))
+    }
+}

@@ -1,0 +1,103 @@
+//! Conversions between types, and optional values.
+
+use std::str::FromStr;
+
+use super::cost::{Cost, UNIT};
+use super::operators::overflow;
+use super::{Function, function};
+use crate::cel::budget::Meter;
+use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::eval::Val;
+
+const TWO_TO_THE_63: f64 = (1u64 << 63) as f64;
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    function("dyn(A) dyn", UNIT, |args, _| Ok(args[0].clone())),
+    function("type(A) type", UNIT, |args, _| Ok(Val::Type(args[0].type_name()))),
+    function("bool(T) bool for bool string", UNIT, |args, _| match &args[0] {
+        Val::Bool(truth) => Ok((*truth).into()),
+        text => match text.str()? {
+            "1" | "t" | "T" | "true" | "TRUE" | "True" => Ok(true.into()),
+            "0" | "f" | "F" | "false" | "FALSE" | "False" => Ok(false.into()),
+            _ => unconvertible("bool"),
+        },
+    }),
+    function("int(T) int for int uint double string timestamp duration", UNIT, |args, meter| {
+        Ok(Val::Int(match args[0] {
+            Val::Int(number) | Val::Duration(number) => number,
+            Val::Uint(number) => number.try_into().map_err(|_| overflow())?,
+            Val::Double(number) => (number.abs() < TWO_TO_THE_63).then_some(number as i64).ok_or_else(overflow)?,
+            Val::Timestamp(time) => time.as_second() - i64::from(time.subsec_nanosecond() < 0),
+            _ => parse(&args[0], "int", meter)?,
+        }))
+    }),
+    function("uint(T) uint for int uint double string", UNIT, |args, meter| match args[0] {
+        Val::Uint(number) => Ok(Val::Uint(number)),
+        Val::Int(number @ 0..) => Ok(Val::Uint(number.unsigned_abs())),
+        Val::Double(number) if (0.0..2.0 * TWO_TO_THE_63).contains(&number) => Ok(Val::Uint(number as u64)),
+        Val::Int(_) | Val::Double(_) => fail("unsigned integer overflow"),
+        _ => parse(&args[0], "uint", meter).map(Val::Uint),
+    }),
+    function("double(T) double for int uint double string", UNIT, |args, meter| {
+        Ok(Val::Double(match args[0] {
+            Val::Double(number) => number,
+            Val::Int(number) => number as f64,
+            Val::Uint(number) => number as f64,
+            _ => parse(&args[0], "double", meter)?,
+        }))
+    }),
+    function(
+        "string(T) string for string bool int uint double timestamp duration IP CIDR",
+        UNIT,
+        |args, _| match &args[0] {
+            Val::String(_) => Ok(args[0].clone()),
+            Val::Bytes(_) => Err(EvalError::NoSuchOverload),
+            Val::Opaque(_) if !args[0].type_name().starts_with("net.") => Err(EvalError::NoSuchOverload),
+            other => Ok(Val::text(&other.spell()?)),
+        },
+    ),
+    function("string(bytes) string", Cost::Rewrite, |args, _| match &args[0] {
+        bytes @ Val::Bytes(_) => Ok(Val::text(&bytes.spell()?)),
+        _ => Err(EvalError::NoSuchOverload),
+    }),
+    function("bytes(T) bytes for string bytes", Cost::Rewrite, |args, _| match &args[0] {
+        Val::Bytes(_) => Ok(args[0].clone()),
+        text => Ok(Val::Bytes(text.str()?.as_bytes().into())),
+    }),
+    function("optional.of(A) optional[A]", UNIT, |args, _| Val::optional(Some(args[0].clone()))),
+    function("optional.none() optional[A]", UNIT, |_, _| Ok(Val::Optional(None))),
+    function("optional.ofNonZeroValue(A) optional[A]", UNIT, |args, _| {
+        Val::optional(Some(args[0].clone()).filter(|value| !is_zero(value)))
+    }),
+    function("optional[A] hasValue() bool", UNIT, |args, _| Ok(args[0].option()?.is_some().into())),
+    function("optional[A] value() A", UNIT, |args, _| {
+        args[0].option()?.map_or_else(|| fail("optional.none() dereference"), Ok)
+    }),
+    function(
+        "optional.unwrap(list[optional[A]]) list[A]; list[optional[A]] unwrapOpt() list[A]",
+        UNIT,
+        |args, meter| {
+            Val::list(
+                args[0].items(meter)?.iter().filter_map(|item| item.option().transpose()).collect::<Outcome<_>>()?,
+            )
+        },
+    ),
+];
+
+fn unconvertible<T>(to: &str) -> Outcome<T> {
+    fail(format_args!("type conversion error from 'string' to '{to}'"))
+}
+
+fn parse<T: FromStr>(text: &Val<'_>, to: &str, meter: &mut Meter) -> Outcome<T> {
+    let text = text.str()?;
+    meter.step(text.len() / 4)?;
+    text.parse().or_else(|_| unconvertible(to))
+}
+
+fn is_zero(value: &Val<'_>) -> bool {
+    match value {
+        Val::Null | Val::Bool(false) | Val::Int(0) | Val::Uint(0) | Val::Duration(0) => true,
+        Val::Double(number) => *number == 0.0,
+        _ => value.size() == 0,
+    }
+}

@@ -1,0 +1,183 @@
+//! Strings and regular expressions. Positions count characters, not bytes.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use regex::Regex;
+
+use super::cost::{Cost, UNIT};
+use super::{Function, function};
+use crate::cel::Pattern;
+use crate::cel::budget::Meter;
+use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::eval::{Text, Val};
+
+/// How many of the regular expressions that are not literals a thread keeps compiled.
+const RECENT_PATTERNS: usize = 8;
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    function("string contains(string) bool", Cost::Contains, |args, _| {
+        Ok(args[0].str()?.contains(args[1].str()?).into())
+    }),
+    function("string startsWith(string) bool", Cost::Scan(1, 1), |args, _| {
+        Ok(args[0].str()?.starts_with(args[1].str()?).into())
+    }),
+    function("string endsWith(string) bool", Cost::Scan(1, 1), |args, _| {
+        Ok(args[0].str()?.ends_with(args[1].str()?).into())
+    }),
+    function("string charAt(int) string", UNIT, |args, meter| {
+        meter.step(args[1].int()?.clamp(0, args[0].size() as i64) as usize / 4)?;
+        let rest = &args[0].str()?[offset(args[0].str()?, &args[1])?..];
+        Ok(part(&args[0], &rest[..rest.ceil_char_boundary(1)]))
+    }),
+    function("string indexOf(string) int; string indexOf(string, int) int", Cost::Scan(0, 1), |args, _| {
+        let (text, wanted) = (args[0].str()?, args[1].str()?);
+        let from = args.get(2).map_or(Ok(0), |from| offset(text, from))?;
+        Ok(position(text, text[from..].find(wanted).map(|at| from + at)))
+    }),
+    function("string lastIndexOf(string) int; string lastIndexOf(string, int) int", Cost::Scan(0, 1), |args, meter| {
+        let (text, wanted) = (args[0].str()?, args[1].str()?);
+        meter.step(wanted.len())?;
+        let last = args.get(2).map_or(Ok(text.len()), |last| offset(text, last))?;
+        Ok(position(text, text[..text.floor_char_boundary(last + wanted.len())].rfind(wanted)))
+    }),
+    function("string lowerAscii() string", Cost::Rewrite, |args, _| {
+        Ok(Val::text(&args[0].str()?.to_ascii_lowercase()))
+    }),
+    function("string upperAscii() string", Cost::Rewrite, |args, _| {
+        Ok(Val::text(&args[0].str()?.to_ascii_uppercase()))
+    }),
+    function("string trim() string", Cost::Rewrite, |args, _| Ok(part(&args[0], args[0].str()?.trim()))),
+    function("string substring(int) string; string substring(int, int) string", Cost::Rewrite, |args, _| {
+        let text = args[0].str()?;
+        let (start, end) = (offset(text, &args[1])?, args.get(2).map_or(Ok(text.len()), |end| offset(text, end))?);
+        text.get(start..end).map_or_else(|| fail("invalid substring range"), |found| Ok(part(&args[0], found)))
+    }),
+    function(
+        "string replace(string, string) string; string replace(string, string, int) string",
+        Cost::Replace,
+        replace,
+    ),
+    function("string split(string) list[string]; string split(string, int) list[string]", Cost::Split, split),
+    function("list[string] join() string; list[string] join(string) string", Cost::Join, join),
+    function("strings.quote(string) string", Cost::Rewrite, |args, _| Ok(Val::text(&quote(args[0].str()?)))),
+    function("matches(string, string) bool; string matches(string) bool", Cost::Match, |args, meter| {
+        search(args, meter, |regex, text, _| Ok(regex.is_match(text).into()))
+    }),
+    function("string find(string) string", Cost::Match, |args, meter| {
+        search(args, meter, |regex, text, _| {
+            Ok(regex.find(text).map_or("".into(), |found| part(&args[0], found.as_str())))
+        })
+    }),
+    function(
+        "string findAll(string) list[string]; string findAll(string, int) list[string]",
+        Cost::Match,
+        |args, meter| {
+            search(args, meter, |regex, text, meter| {
+                // Each search may read all the rest of the text before it settles on a short match.
+                let mut found = Vec::new();
+                for hit in regex.find_iter(text).take(limit(args.get(2))?) {
+                    meter.spend(1).and_then(|()| meter.read(text.len() - hit.start()))?;
+                    found.push(part(&args[0], hit.as_str()));
+                }
+                Val::list(found)
+            })
+        },
+    ),
+];
+
+/// The byte at which the character with this index starts; the index may be that of the end.
+fn offset(text: &str, index: &Val<'_>) -> Outcome<usize> {
+    let index = index.int()?;
+    let mut starts = text.char_indices().map(|(at, _)| at).chain([text.len()]);
+    let found = usize::try_from(index).ok().and_then(|index| starts.nth(index));
+    found.map_or_else(|| fail(format_args!("index out of range: {index}")), Ok)
+}
+
+fn position(text: &str, offset: Option<usize>) -> Val<'static> {
+    Val::Int(offset.map_or(-1, |offset| text[..offset].chars().count() as i64))
+}
+
+/// A slice of the string `whole`, which is not copied if `whole` lies in an object.
+fn part<'a>(whole: &Val<'a>, slice: &str) -> Val<'a> {
+    match whole {
+        Val::String(Text::Borrowed(whole)) => {
+            let start = slice.as_ptr().addr() - whole.as_ptr().addr();
+            whole[start..start + slice.len()].into()
+        }
+        _ => Val::text(slice),
+    }
+}
+
+/// A count that is negative or absent is no limit.
+fn limit(count: Option<&Val<'_>>) -> Outcome<usize> {
+    Ok(count.map_or(Ok(-1), Val::int)?.try_into().unwrap_or(usize::MAX))
+}
+
+fn replace<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+    let (text, old, new, most) = (args[0].str()?, args[1].str()?, args[2].str()?, limit(args.get(3))?);
+    meter.step(old.len())?;
+    meter.step(text.matches(old).take(most).count().saturating_mul(new.len()))?;
+    Ok(Val::text(&text.replacen(old, new, most)))
+}
+
+fn split<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+    let (text, separator, most) = (args[0].str()?, args[1].str()?, limit(args.get(2))?);
+    meter.step(separator.len())?;
+    let mut pay = |slice| meter.step(5).map(|()| part(&args[0], slice));
+    if !separator.is_empty() {
+        return Val::list(text.splitn(most, separator).map(pay).collect::<Outcome<_>>()?);
+    }
+    let characters = text.char_indices().take(most).enumerate().map(|(count, (at, character))| {
+        pay(&text[at..if count + 1 == most { text.len() } else { at + character.len_utf8() }])
+    });
+    Val::list(characters.collect::<Outcome<_>>()?)
+}
+
+fn join<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+    let (separator, mut joined) = (args.get(1).map_or(Ok(""), Val::str)?, String::new());
+    for index in 0..args[0].length()? {
+        let item = args[0].item(index, meter)?;
+        meter.step(item.size() + separator.len())?;
+        joined.extend([if index == 0 { "" } else { separator }, item.str()?]);
+    }
+    Ok(Val::text(&joined))
+}
+
+pub(super) fn quote(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for character in text.chars() {
+        match "\x07\x08\x0c\n\r\t\x0b\\\"".find(character) {
+            Some(at) => quoted.extend(['\\', char::from(b"abfnrtv\\\""[at])]),
+            None => quoted.push(character),
+        }
+    }
+    quoted + "\""
+}
+
+fn search<'a>(
+    args: &[Val<'a>],
+    meter: &mut Meter,
+    run: impl FnOnce(&Regex, &str, &mut Meter) -> Outcome<Val<'a>>,
+) -> Outcome<Val<'a>> {
+    let text = args[0].str()?;
+    match &args[1] {
+        Val::Pattern(pattern) => run(pattern.regex(meter)?, text, meter),
+        source => run(recent_pattern(source.str()?, meter)?.regex(meter)?, text, meter),
+    }
+}
+
+/// Patterns that come from a policy's parameters are the same from one request to the next.
+fn recent_pattern(source: &str, meter: &mut Meter) -> Outcome<Rc<Pattern>> {
+    thread_local!(static RECENT: RefCell<Vec<Rc<Pattern>>> = const { RefCell::new(Vec::new()) });
+    RECENT.with_borrow_mut(|recent| {
+        if let Some(known) = recent.iter().find(|known| known.source() == source) {
+            return Ok(Rc::clone(known));
+        }
+        meter.spend(20 + source.len() as u64)?;
+        let pattern = Rc::new(Pattern::new(source).map_err(EvalError::new)?);
+        recent.truncate(RECENT_PATTERNS - 1);
+        recent.insert(0, Rc::clone(&pattern));
+        Ok(pattern)
+    })
+}

@@ -1,0 +1,124 @@
+//! The Common Expression Language as Kubernetes has it, for policies, custom resources and device selectors.
+//!
+//! An [`Environment`] declares variables and compiles source into a type-checked [`Program`], which runs directly over
+//! the borrowed values of some [`Bindings`] and pays for its work from a [`Budget`].
+
+#![allow(dead_code, clippy::large_enum_variant, reason = "the libraries of opaque types are not declared")]
+
+mod access;
+mod bindings;
+mod budget;
+mod check;
+mod error;
+mod eval;
+mod library;
+mod node;
+mod pattern;
+mod schema;
+mod syntax;
+mod types;
+
+pub use access::{Access, Authorizer, Decision};
+pub use bindings::Bindings;
+pub use budget::Budget;
+pub use error::{CompileError, EvalError};
+pub use pattern::Pattern;
+pub use types::{Bounded, ObjectType, Type};
+
+use self::node::Node;
+use crate::{Str, Value};
+
+/// What expressions may refer to.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    variables: Vec<(Str, Type)>,
+    composites: Option<types::Fields>,
+    bind: bool,
+    list_extensions: bool,
+}
+
+impl Environment {
+    /// The language and its libraries, with no variables.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Declares a variable, or gives it another type.
+    pub fn with(mut self, name: &str, declared: Type) -> Self {
+        match self.variables.iter_mut().find(|(known, _)| known == name) {
+            Some((_, known)) => *known = declared,
+            None => self.variables.push((name.into(), declared)),
+        }
+        self
+    }
+
+    /// Declares `authorizer` and `authorizer.requestResource`, which [`Bindings::with_authorizer`] provides.
+    pub fn with_authorizer(self) -> Self {
+        self.with(access::AUTHORIZER, Type::Opaque("Authorizer"))
+            .with(access::REQUEST_RESOURCE, Type::Opaque("ResourceCheck"))
+    }
+
+    /// Declares `variables.<name>`, which [`Bindings::with_composites`] provides.
+    pub fn with_composite(mut self, name: &str, declared: Type) -> Self {
+        self.composites.get_or_insert_default().insert(name.into(), declared);
+        self
+    }
+
+    /// Allows `cel.bind`, which Kubernetes has in device selectors alone.
+    pub fn with_bind(self) -> Self {
+        Self { bind: true, ..self }
+    }
+
+    /// Allows `slice`, `flatten`, `distinct`, `reverse`, `sort`, `sortBy` and `lists.range`. Kubernetes 1.34 runs them
+    /// in expressions that are stored already, and refuses them in new ones.
+    pub fn with_list_extensions(self) -> Self {
+        Self { list_extensions: true, ..self }
+    }
+
+    /// Parses and type-checks an expression.
+    pub fn compile(&self, source: &str) -> Result<Program, CompileError> {
+        check::compile(self, source)
+    }
+
+    /// Compiles an expression that must have one of the `expected` types. `dyn` passes only if it is among them.
+    pub fn compile_as(&self, source: &str, expected: &[Type]) -> Result<Program, CompileError> {
+        let program = self.compile(source)?;
+        if expected.contains(&program.result) {
+            return Ok(program);
+        }
+        let expected = expected.iter().map(Type::to_string).collect::<Vec<_>>().join(" or ");
+        Err(CompileError::ResultType { expected, found: program.result.to_string() })
+    }
+}
+
+/// A compiled expression.
+#[derive(Debug)]
+pub struct Program {
+    root: Node,
+    /// The variables that it mentions.
+    variables: Box<[(Str, Type)]>,
+    result: Type,
+    cost: u64,
+}
+
+impl Program {
+    /// The type of what it yields.
+    pub fn result_type(&self) -> &Type {
+        &self.result
+    }
+
+    /// Whether it mentions the variable.
+    pub fn uses(&self, variable: &str) -> bool {
+        self.variables.iter().any(|(name, _)| name == variable)
+    }
+
+    /// The most that one run can cost, given the sizes that the variables' schemas allow.
+    pub fn estimated_cost(&self) -> u64 {
+        self.cost
+    }
+
+    /// Runs it. In the result bytes, times and quantities are spelled as in JSON, and an empty optional is null.
+    pub fn evaluate(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<Value, EvalError> {
+        budget.metered(|meter| eval::run(self, bindings, meter)?.to_value(meter))
+    }
+}

@@ -1,0 +1,157 @@
+//! The types that a structural OpenAPI schema gives its values.
+
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
+
+use super::types::{Bounded, Fields, ListKind, ObjectType, Type, identity};
+use crate::Value;
+
+/// What a schema leaves unbounded is as large as fits in a request.
+const MAX_REQUEST_BYTES: u64 = 3 * 1024 * 1024;
+/// The most that fits between two quotes or brackets.
+const MAX_CONTENT_BYTES: u64 = MAX_REQUEST_BYTES - 2;
+
+const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package \
+                        return true var void while";
+const ESCAPES: [(&str, &str); 4] = [("__underscores__", "__"), ("__dot__", "."), ("__dash__", "-"), ("__slash__", "/")];
+
+// Most fields are of one of these, so all schemas share them.
+static TEXT: LazyLock<Type> = LazyLock::new(|| bounded(Type::String, MAX_CONTENT_BYTES, 2));
+static INTEGER: LazyLock<Type> = LazyLock::new(|| bounded(Type::Int, 0, 1));
+static BOOLEAN: LazyLock<Type> = LazyLock::new(|| bounded(Type::Bool, 0, 4));
+/// Kubernetes' estimates take the keys of a map to be empty.
+static KEY: LazyLock<Type> = LazyLock::new(|| bounded(Type::String, 0, 2));
+
+impl Type {
+    /// The type of the values that `schema` describes, or none if it does not say enough for rules to see them, as
+    /// when it only preserves unknown fields. A resource also has `apiVersion`, `kind` and the names in its `metadata`.
+    ///
+    /// [`Type::field`] and [`Type::element`] lead to the types of its parts, which then need not be derived again.
+    pub fn from_schema(schema: &Value, is_resource_root: bool) -> Option<Self> {
+        derive(schema, is_resource_root, 0)
+    }
+
+    /// How many values of this type fit in a request.
+    pub fn max_cardinality(&self) -> u64 {
+        MAX_REQUEST_BYTES / (self.min_bytes() + 1)
+    }
+
+    fn min_bytes(&self) -> u64 {
+        match self {
+            Self::Bounded(bounded) => bounded.min_bytes,
+            _ => 1,
+        }
+    }
+}
+
+fn bounded(bare: Type, max_size: u64, min_bytes: u64) -> Type {
+    Type::Bounded(Arc::new(Bounded { bare, max_size, min_bytes, list: ListKind::Ordered }))
+}
+
+fn limit(schema: &Value, keyword: &str) -> Option<u64> {
+    schema[keyword].as_int().map(|most| most.try_into().unwrap_or(0))
+}
+
+/// `maxLength` counts characters, which take up to four bytes.
+fn max_text_bytes(schema: &Value) -> Option<u64> {
+    limit(schema, "maxLength").map(|most| most.saturating_mul(4))
+}
+
+fn derive(schema: &Value, is_root: bool, place: u64) -> Option<Type> {
+    if schema["x-kubernetes-int-or-string"].is_true() {
+        return Some(bounded(Type::Dyn, max_text_bytes(schema).unwrap_or(MAX_CONTENT_BYTES), 1));
+    }
+    let element = |keyword: &str| derive(&schema[keyword], false, identity(place));
+    let is_resource = is_root || schema["x-kubernetes-embedded-resource"].is_true();
+    Some(match schema["type"].str() {
+        "boolean" => BOOLEAN.clone(),
+        "integer" => INTEGER.clone(),
+        "number" => bounded(Type::Double, 0, 1),
+        "string" => text(schema),
+        "array" => list(schema, element("items")?),
+        "object" if schema["additionalProperties"].as_object().is_some() => {
+            let value = element("additionalProperties")?;
+            let most = limit(schema, "maxProperties").unwrap_or(MAX_CONTENT_BYTES / (value.min_bytes() + 6));
+            bounded(Type::map(KEY.clone(), value), most, 2)
+        }
+        "object" => object(schema, is_resource, place),
+        _ => return None,
+    })
+}
+
+fn text(schema: &Value) -> Type {
+    match schema["format"].str() {
+        "byte" => bounded(Type::Bytes, limit(schema, "maxLength").unwrap_or(MAX_CONTENT_BYTES), 2),
+        "duration" => bounded(Type::Duration, 32, 3),
+        "date" => bounded(Type::Timestamp, 12, 12),
+        "date-time" => bounded(Type::Timestamp, 32, 21),
+        _ => {
+            let most = max_text_bytes(schema).or_else(|| schema["enum"].strs().map(|word| word.len() as u64).max());
+            most.map_or_else(|| TEXT.clone(), |most| bounded(Type::String, most, 2))
+        }
+    }
+}
+
+fn list(schema: &Value, item: Type) -> Type {
+    let max_size = limit(schema, "maxItems").unwrap_or(MAX_CONTENT_BYTES / (item.min_bytes() + 1));
+    let list = match schema["x-kubernetes-list-type"].str() {
+        "set" => ListKind::Set,
+        "map" => ListKind::Keyed(schema["x-kubernetes-list-map-keys"].strs().map(Into::into).collect()),
+        _ => ListKind::Ordered,
+    };
+    Type::Bounded(Arc::new(Bounded { bare: Type::list(item), max_size, min_bytes: 2, list }))
+}
+
+fn object(schema: &Value, is_resource: bool, place: u64) -> Type {
+    let required: HashSet<&str> = schema["required"].strs().collect();
+    let (mut fields, mut min_bytes) = (Fields::new(), 2);
+    for (name, property) in schema["properties"].entries().iter() {
+        let Some(field) = derive(property, false, identity((place, name))) else { continue };
+        if required.contains(name) && property["default"].is_null() {
+            min_bytes += name.len() as u64 + field.min_bytes() + 4;
+        }
+        fields.insert(name.into(), field);
+    }
+    if is_resource {
+        add_resource_fields(&mut fields, place);
+    }
+    record(fields, place, min_bytes)
+}
+
+/// A schema's own bounds on these fields count only if it declares all of them.
+fn add_resource_fields(fields: &mut Fields, place: u64) {
+    let is_text = |field: Option<&Type>| field == Some(&Type::String);
+    let (of_type, names) = (["apiVersion", "kind"], ["generateName", "name"]);
+    let metadata = fields.get("metadata");
+    if of_type.iter().all(|name| is_text(fields.get(*name)))
+        && names.iter().all(|name| is_text(metadata.and_then(|metadata| metadata.field(name))))
+    {
+        return;
+    }
+    let texts = |names: [&str; 2]| names.map(|name| (name.into(), TEXT.clone()));
+    fields.extend(texts(of_type));
+    fields.insert("metadata".into(), record(texts(names).into(), identity((place, "metadata")), 2));
+}
+
+fn record(fields: Fields, identity: u64, min_bytes: u64) -> Type {
+    let object = ObjectType { name: "object", identity, fields: fields.into_iter().collect(), null_is_absent: true };
+    bounded(Type::Object(Arc::new(object)), 0, min_bytes)
+}
+
+/// The property that an identifier such as `__namespace__` or `x__dash__y` stands for, if it has any escapes.
+pub(super) fn unescape(identifier: &str) -> Option<String> {
+    let inner = identifier.strip_prefix("__").and_then(|rest| rest.strip_suffix("__"));
+    if let Some(keyword) = inner.filter(|inner| KEYWORDS.split(' ').any(|keyword| keyword == *inner)) {
+        return Some(keyword.to_owned());
+    }
+    let (mut name, mut rest) = (String::new(), identifier);
+    while let Some(at) = rest.find("__") {
+        name.push_str(&rest[..at]);
+        rest = &rest[at..];
+        let escape = ESCAPES.iter().find(|(escape, _)| rest.starts_with(escape));
+        let (escape, meaning) = escape.or(rest.starts_with("___").then_some(&("_", "_")))?;
+        name.push_str(meaning);
+        rest = &rest[escape.len()..];
+    }
+    (!name.is_empty()).then(|| name + rest)
+}

@@ -1,0 +1,114 @@
+//! Source text to a syntax tree, within limits that keep every later recursion shallow.
+
+use ::cel::IdedExpr;
+use ::cel::parser::{ParseErrors, PrattParser};
+
+use super::CompileError;
+
+const MAX_SOURCE_CHARACTERS: usize = 100_000;
+/// How many operators, selections and calls may be applied on top of each other.
+const MAX_HEIGHT: usize = 250;
+/// What a pair of brackets adds to the height: a macro's body lies that much deeper than its call.
+const BRACKET_HEIGHT: usize = 4;
+
+pub(super) fn parse(source: &str) -> Result<IdedExpr, CompileError> {
+    if source.chars().count() > MAX_SOURCE_CHARACTERS {
+        return Err(CompileError::at(source, 0, format_args!("has more than {MAX_SOURCE_CHARACTERS} characters")));
+    }
+    survey(source.as_bytes()).map_err(|(offset, message)| CompileError::at(source, offset, message))?;
+    run_parser(source).map_err(|failure| {
+        let first = failure.errors.iter().find(|error| error.pos.0 > 0).or(failure.errors.first());
+        let ((line, column), message) = first.map_or(((1, 1), ""), |error| (error.pos, &error.msg));
+        let message = format_args!("Syntax error: {}", message.trim_start_matches("Syntax error: "));
+        let (line, column) = (line.max(1).unsigned_abs(), column.max(1).unsigned_abs());
+        CompileError::Invalid { line, column, message: super::error::brief(message) }
+    })
+}
+
+/// Where the node with this id starts. The parser hands out positions only along with an error, so it is given one.
+pub(super) fn offset_of(source: &str, id: u64) -> usize {
+    let errors = run_parser(&format!("{source}\n)")).err().map(|failure| failure.errors).unwrap_or_default();
+    let span = errors.iter().find_map(|error| error.source_info.as_ref()?.offset_for(id));
+    span.map_or(0, |(start, _)| start as usize)
+}
+
+fn run_parser(source: &str) -> Result<IdedExpr, ParseErrors> {
+    let parser = PrattParser::new().enable_optional_syntax(true).enable_variadic_operator_asts(true);
+    parser.error_recovery_limit(0).parse(source)
+}
+
+/// What has been seen between one pair of brackets.
+#[derive(Default)]
+struct Group {
+    /// The height of the tallest finished operand of `,`, `&&` or `||`.
+    tallest: usize,
+    conditionals: usize,
+    /// The operators of the present operand, and the height of the tallest group in it.
+    operators: usize,
+    inner: usize,
+}
+
+impl Group {
+    fn height(&self) -> usize {
+        self.tallest.max(self.operators + self.inner + self.conditionals)
+    }
+}
+
+/// Bounds the height of the tree before there is one: the parser limits brackets but not chains such as `a + b + …`,
+/// and it copies and drops its trees by recursion.
+fn survey(source: &[u8]) -> Result<(), (usize, &'static str)> {
+    let (mut group, mut outer, mut at) = (Group::default(), Vec::new(), 0);
+    while let Some(byte) = source.get(at) {
+        let rest = &source[at..];
+        let mut length = 1;
+        match byte {
+            b'(' | b'[' | b'{' => {
+                group.operators += usize::from(*byte == b'[');
+                outer.push(std::mem::take(&mut group));
+            }
+            b')' | b']' | b'}' => {
+                let height = group.height() + BRACKET_HEIGHT;
+                group = outer.pop().ok_or((at, "Syntax error: this bracket closes nothing"))?;
+                group.inner = group.inner.max(height);
+            }
+            b',' => group = Group { tallest: group.height(), ..Group::default() },
+            b'&' | b'|' => {
+                group = Group { tallest: group.height(), conditionals: group.conditionals, ..Group::default() }
+            }
+            b'/' if rest.starts_with(b"//") => length = rest.iter().take_while(|byte| **byte != b'\n').count(),
+            b'?' if !source[..at].ends_with(b".") => group.conditionals += 1,
+            b'=' | b'!' | b'<' | b'>' | b'.' | b'+' | b'-' | b'*' | b'/' | b'%' => group.operators += 1,
+            b'`' => return Err((at, "unsupported syntax: '`'")),
+            b'"' | b'\'' => length = quoted_length(rest, false),
+            _ if is_word(byte) => {
+                length = rest.iter().take_while(|byte| is_word(byte)).count();
+                let (word, after) = rest.split_at(length);
+                group.operators += usize::from(word == b"in");
+                let is_raw = ["r", "br", "rb"].iter().any(|prefix| word.eq_ignore_ascii_case(prefix.as_bytes()));
+                if is_raw && matches!(after.first(), Some(b'"' | b'\'')) {
+                    length += quoted_length(after, true);
+                }
+            }
+            _ => {}
+        }
+        if group.height() + outer.len() * BRACKET_HEIGHT > MAX_HEIGHT {
+            return Err((at, "the expression is nested too deeply"));
+        }
+        at += length;
+    }
+    if outer.is_empty() { Ok(()) } else { Err((source.len(), "Syntax error: a bracket is not closed")) }
+}
+
+fn is_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
+}
+
+/// The length of the string literal that `text` starts with.
+fn quoted_length(text: &[u8], is_raw: bool) -> usize {
+    let quote = &text[..if text.starts_with(&[text[0]; 3]) { 3 } else { 1 }];
+    let mut at = quote.len();
+    while at < text.len() && !text[at..].starts_with(quote) {
+        at += if text[at] == b'\\' && !is_raw { 2 } else { 1 };
+    }
+    at + quote.len()
+}

@@ -1,0 +1,253 @@
+//! The static types of expressions.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use super::schema;
+use crate::Str;
+
+pub(super) type Fields = BTreeMap<Str, Type>;
+
+pub(super) static DYN: Type = Type::Dyn;
+
+/// The type of a variable or an expression. It is cheap to clone.
+#[derive(Clone, Debug)]
+pub enum Type {
+    /// Known only at run time.
+    Dyn,
+    /// The type of `null`.
+    Null,
+    /// `bool`.
+    Bool,
+    /// `int`.
+    Int,
+    /// `uint`.
+    Uint,
+    /// `double`.
+    Double,
+    /// `string`.
+    String,
+    /// `bytes`, held as base64.
+    Bytes,
+    /// An instant, held as RFC 3339 or as a date.
+    Timestamp,
+    /// A length of time, held as in `1h30m`.
+    Duration,
+    /// The type of types.
+    Type,
+    /// A list, with the type of its items.
+    List(Arc<Type>),
+    /// A map, with the types of its keys and values.
+    Map(Arc<(Type, Type)>),
+    /// A value that may be absent.
+    Optional(Arc<Type>),
+    /// Named fields.
+    Object(Arc<ObjectType>),
+    /// A library's own type, such as `Quantity`.
+    Opaque(&'static str),
+    /// Another type, with what a schema says about its values.
+    Bounded(Arc<Bounded>),
+    /// Whichever type fits, such as that of the items of `[]`.
+    Open,
+    /// A parameter in a function's signature.
+    Parameter(usize),
+}
+
+/// The fields of an object. Two objects have the same type if they have the same name, or place in a schema.
+#[derive(Debug)]
+pub struct ObjectType {
+    pub(super) name: &'static str,
+    pub(super) identity: u64,
+    /// Sorted, under their names in JSON.
+    pub(super) fields: Box<[(Str, Type)]>,
+    /// In a custom resource a field that is null counts as absent.
+    pub(super) null_is_absent: bool,
+}
+
+/// A type with the limits of its values.
+#[derive(Debug)]
+pub struct Bounded {
+    pub(super) bare: Type,
+    /// The most bytes, items or entries.
+    pub(super) max_size: u64,
+    /// The fewest bytes that a value takes in JSON.
+    pub(super) min_bytes: u64,
+    pub(super) list: ListKind,
+}
+
+/// What identifies the items of a list.
+#[derive(Debug, PartialEq)]
+pub(super) enum ListKind {
+    Ordered,
+    Set,
+    Keyed(Box<[Str]>),
+}
+
+pub(super) fn identity(of: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    of.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Type {
+    /// `list(item)`.
+    pub fn list(item: Self) -> Self {
+        Self::List(Arc::new(item))
+    }
+
+    /// `map(key, value)`.
+    pub fn map(key: Self, value: Self) -> Self {
+        Self::Map(Arc::new((key, value)))
+    }
+
+    /// `optional_type(inner)`.
+    pub fn optional(inner: Self) -> Self {
+        Self::Optional(Arc::new(inner))
+    }
+
+    /// An object type with these fields.
+    pub fn object<'a>(name: &'static str, fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        let fields: Fields = fields.into_iter().map(|(name, field)| (name.into(), field)).collect();
+        let fields = fields.into_iter().collect();
+        Self::Object(Arc::new(ObjectType { name, identity: identity(name), fields, null_is_absent: false }))
+    }
+
+    /// The same type, for values of at most so many bytes, items or entries.
+    pub fn at_most(self, max_size: u64) -> Self {
+        Self::Bounded(Arc::new(Bounded { bare: self.bare().clone(), max_size, min_bytes: 1, list: ListKind::Ordered }))
+    }
+
+    /// The type without its bounds.
+    pub fn bare(&self) -> &Self {
+        match self {
+            Self::Bounded(bounded) => &bounded.bare,
+            _ => self,
+        }
+    }
+
+    /// The type of an object's field, by its name in JSON.
+    pub fn field(&self, name: &str) -> Option<&Self> {
+        match self.bare() {
+            Self::Object(object) => object.find(name).map(|(_, field)| field),
+            _ => None,
+        }
+    }
+
+    /// The type of a list's items or a map's values.
+    pub fn element(&self) -> Option<&Self> {
+        match self.bare() {
+            Self::List(item) => Some(item),
+            Self::Map(entry) => Some(&entry.1),
+            _ => None,
+        }
+    }
+
+    pub(super) fn max_size(&self) -> Option<u64> {
+        match self {
+            Self::Bounded(bounded) => Some(bounded.max_size),
+            _ => None,
+        }
+    }
+
+    pub(super) fn list_kind(&self) -> &ListKind {
+        match self {
+            Self::Bounded(bounded) => &bounded.list,
+            _ => &ListKind::Ordered,
+        }
+    }
+
+    pub(super) fn is_dynamic(&self) -> bool {
+        matches!(self.bare(), Self::Dyn | Self::Open)
+    }
+
+    /// The type that covers both, if one may stand where the other is expected.
+    pub(super) fn unify(&self, other: &Self) -> Option<Self> {
+        let unified = match (self.bare(), other.bare()) {
+            (Self::Open, _) => return Some(other.clone()),
+            (_, Self::Open) => return Some(self.clone()),
+            (Self::Dyn, _) | (_, Self::Dyn) => Self::Dyn,
+            (Self::Null, nullable) | (nullable, Self::Null) if nullable.is_nullable() => nullable.clone(),
+            (Self::List(left), Self::List(right)) => Self::list(left.unify(right)?),
+            (Self::Optional(left), Self::Optional(right)) => Self::optional(left.unify(right)?),
+            (Self::Map(left), Self::Map(right)) => Self::map(left.0.unify(&right.0)?, left.1.unify(&right.1)?),
+            (left, right) => (left == right).then(|| left.clone())?,
+        };
+        Some(match self.max_size().zip(other.max_size()) {
+            Some((left, right)) => unified.at_most(left.max(right)),
+            None => unified,
+        })
+    }
+
+    fn is_nullable(&self) -> bool {
+        matches!(self, Self::Object(_) | Self::Opaque(_) | Self::Optional(_) | Self::Timestamp | Self::Duration)
+    }
+
+    /// The type with each of its innermost types replaced, where `replace` has a replacement.
+    pub(super) fn substitute(&self, replace: &impl Fn(&Self) -> Option<Self>) -> Self {
+        match self {
+            Self::List(item) => Self::list(item.substitute(replace)),
+            Self::Optional(inner) => Self::optional(inner.substitute(replace)),
+            Self::Map(entry) => Self::map(entry.0.substitute(replace), entry.1.substitute(replace)),
+            _ => replace(self).unwrap_or_else(|| self.clone()),
+        }
+    }
+
+    /// How many types it takes to write this one.
+    pub(super) fn weight(&self) -> usize {
+        match self.bare() {
+            Self::List(inner) | Self::Optional(inner) => 1 + inner.weight(),
+            Self::Map(entry) => 1 + entry.0.weight() + entry.1.weight(),
+            _ => 1,
+        }
+    }
+}
+
+impl ObjectType {
+    fn find(&self, name: &str) -> Option<&(Str, Type)> {
+        self.fields.binary_search_by(|(known, _)| known.as_str().cmp(name)).ok().map(|at| &self.fields[at])
+    }
+
+    /// The field that an expression calls `name`.
+    pub(super) fn select(&self, name: &str) -> Option<&(Str, Type)> {
+        self.find(name).or_else(|| self.find(&schema::unescape(name)?))
+    }
+}
+
+/// Bounds make no difference.
+impl PartialEq for Type {
+    fn eq(&self, other: &Self) -> bool {
+        match (self.bare(), other.bare()) {
+            (Self::List(left), Self::List(right)) | (Self::Optional(left), Self::Optional(right)) => left == right,
+            (Self::Map(left), Self::Map(right)) => left == right,
+            (Self::Object(left), Self::Object(right)) => left.identity == right.identity,
+            (Self::Opaque(left), Self::Opaque(right)) => left == right,
+            (left, right) => std::mem::discriminant(left) == std::mem::discriminant(right),
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::List(item) => return write!(out, "list({item})"),
+            Self::Map(entry) => return write!(out, "map({}, {})", entry.0, entry.1),
+            Self::Optional(inner) => return write!(out, "optional_type({inner})"),
+            Self::Bounded(bounded) => return bounded.bare.fmt(out),
+            Self::Dyn | Self::Open | Self::Parameter(_) => "dyn",
+            Self::Null => "null",
+            Self::Bool => "bool",
+            Self::Int => "int",
+            Self::Uint => "uint",
+            Self::Double => "double",
+            Self::String => "string",
+            Self::Bytes => "bytes",
+            Self::Timestamp => "timestamp",
+            Self::Duration => "duration",
+            Self::Type => "type",
+            Self::Object(object) => object.name,
+            Self::Opaque(name) => name,
+        })
+    }
+}
