@@ -9,7 +9,9 @@ pub mod pods;
 mod registry;
 mod runtime;
 mod settings;
+mod simulation;
 
 pub use registry::{Selection, UnknownController, start};
 pub use runtime::{Client, Controller, Plan, Trigger, Verb, World, Write};
 pub use settings::{ManagedElsewhere, Settings};
+pub use simulation::simulated_node_of;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use roadstead_api::Api;
 
+use crate::simulation;
 use crate::{Controller, Settings, namespace_content, runtime};
 
 /// Makes a controller, unless the settings leave it nothing to do.
@@ -15,6 +16,15 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     ("serviceaccount-controller", "serviceaccount", |_| Some(Arc::new(namespace_content::DefaultAccount))),
     ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |settings| {
         Some(Arc::new(namespace_content::RootCa(settings.root_ca.clone())))
+    }),
+    ("simulated-node-controller", "simulated-node", |settings| {
+        Some(Arc::new(simulation::Nodes(settings.simulated_nodes)))
+    }),
+    ("simulated-scheduler-controller", "simulated-scheduler", simulation::if_on::<simulation::Scheduler>),
+    ("simulated-kubelet-controller", "simulated-kubelet", simulation::if_on::<simulation::Kubelet>),
+    ("simulated-storage-controller", "simulated-storage", simulation::if_on::<simulation::Provisioner>),
+    ("simulated-storage-controller", "simulated-storage", |settings| {
+        Some(Arc::new(simulation::DefaultClass { is_wanted: settings.simulated_nodes > 0 }))
     }),
 ];
 
@@ -64,13 +74,21 @@ impl FromStr for Selection {
 impl Selection {
     /// Whether the controller of this name runs.
     pub fn includes(&self, name: &str) -> bool {
-        self.switches.iter().find(|(switched, _)| *switched == name).map_or(self.all, |(_, on)| *on)
+        self.switch(name).unwrap_or(self.all)
+    }
+
+    fn switch(&self, name: &str) -> Option<bool> {
+        self.switches.iter().find(|(switched, _)| *switched == name).map(|(_, on)| *on)
     }
 }
 
 /// Starts the selected controllers. They stop when the API shuts down.
 pub fn start(api: &Api, settings: Settings) {
-    let selected = CONTROLLERS.iter().filter(|(name, ..)| settings.controllers.includes(name));
+    let selected = CONTROLLERS.iter().filter(|(name, ..)| match settings.simulated_nodes {
+        // Asking for simulated nodes asks for their controllers, even beside `none`.
+        1.. if name.starts_with("simulated-") => settings.controllers.switch(name).unwrap_or(true),
+        _ => settings.controllers.includes(name),
+    });
     let controllers = selected.filter_map(|(name, _, make)| Some((*name, make(&settings)?))).collect();
     runtime::start(api, settings, controllers);
 }

@@ -14,6 +14,8 @@ pub struct Settings {
     pub controllers: Selection,
     /// The certificates, in PEM, by which pods recognize the server.
     pub root_ca: String,
+    /// `--simulated-nodes`
+    pub simulated_nodes: u16,
     /// Which workloads are not to run here.
     pub managed_elsewhere: Option<Arc<dyn ManagedElsewhere>>,
 }

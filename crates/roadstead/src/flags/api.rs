@@ -42,6 +42,10 @@ pub struct ApiFlags {
     /// Controllers to run: * for all, none, NAME to add one, -NAME to leave one out
     #[arg(long, value_name = "NAMES", list = ',', default_value = "*", allow_hyphen_values = true)]
     controllers: Vec<String>,
+
+    /// Nodes to simulate: their pods are scheduled and become Ready, but run no containers
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    simulated_nodes: u16,
 }
 
 impl ApiFlags {
@@ -51,6 +55,7 @@ impl ApiFlags {
         config.api.disable_admission_plugins = items(self.disable_admission_plugins);
         config.api.allow_privileged = self.allow_privileged;
         config.control.controllers = items(self.controllers).join(",").parse()?;
+        config.control.simulated_nodes = self.simulated_nodes;
         config.api.service_cluster_ip_range = self.service_cluster_ip_range;
         config.api.service_node_port_range = self.service_node_port_range;
         config.api.event_ttl = self.event_ttl;

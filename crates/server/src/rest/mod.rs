@@ -2,6 +2,7 @@
 
 mod body;
 mod list;
+mod log;
 mod options;
 mod present;
 mod watch;
@@ -21,6 +22,9 @@ use present::Presenter;
 /// Answers an authorized request for a resource.
 pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
     let (headers, route) = (&exchange.head.headers, exchange.route);
+    if log::is_asked_for(route) {
+        return Box::pin(log::reply(api, route)).await;
+    }
     let (target, query) = (find_target(api, route)?, &route.query);
     if let Some(warning) = &target.resource.deprecation {
         exchange.call.warn(warning.as_str());

@@ -1,0 +1,219 @@
+//! The status of the pods on simulated nodes, and the end of their deletion.
+
+mod addresses;
+mod containers;
+#[cfg(test)]
+mod tests;
+
+use parking_lot::Mutex;
+use roadstead_api::DeleteOptions;
+use roadstead_kinds::core::pod::{has_finished, is_sidecar};
+use roadstead_model::time::{SignedDuration, Timestamp};
+use roadstead_model::{Str, Value, value};
+use roadstead_store::{Key, Record};
+
+use self::addresses::Addresses;
+use self::containers::{Container, State};
+use super::{is_simulated, pods_on, simulated_node_of, storage};
+use crate::{Controller, Plan, Trigger, World, Write};
+
+const SIMULATE: &str = "roadstead.dev/simulate";
+
+/// The exit code of a process that SIGTERM ends.
+const TERMINATED: i64 = 143;
+
+#[derive(Default)]
+pub(crate) struct Kubelet {
+    addresses: Mutex<Addresses>,
+}
+
+impl Controller for Kubelet {
+    fn triggers(&self) -> Vec<Trigger> {
+        let pods = Trigger::mapped("pods", |world, event, keys| {
+            let pod = event.current.as_ref().filter(|pod| simulated_node_of(&world.snapshot, pod).is_some());
+            keys.extend(pod.map(|pod| pod.key().clone()));
+        });
+        let new_nodes = Trigger::mapped("nodes", |world, event, keys| {
+            if is_simulated(event.record()) && !event.previous.as_ref().is_some_and(is_simulated) {
+                keys.extend(pods_on(world, &event.key().name).map(|pod| pod.key().clone()));
+            }
+        });
+        vec![pods, new_nodes]
+    }
+
+    fn all_keys(&self, world: &World) -> Vec<Key> {
+        let pods = world.all("nodes").filter(is_simulated).flat_map(|node| pods_on(world, &node.key().name));
+        pods.map(|pod| pod.key().clone()).collect()
+    }
+
+    fn decide(&self, world: &World, key: &Key) -> Plan {
+        let mut plan = Plan::default();
+        let Some(record) = world.snapshot.get(key) else { return plan };
+        let Some(node) = simulated_node_of(&world.snapshot, &record) else { return plan };
+        let mut pod = world.read(&record);
+        let is_deleting = pod.is_deleting();
+        // How a pod ended matters only if something, such as its Job, holds it to find out.
+        if !has_finished(&pod) && (!is_deleting || pod.finalizers().next().is_some()) {
+            let (before, is_new) = (pod["status"].clone(), !pod.has("status.startTime"));
+            self.admit(world, node, &mut pod);
+            let claims: Vec<_> = storage::ephemeral_claims(world, &pod).filter(|_| is_new && !is_deleting).collect();
+            plan.extend(claims);
+            run(world, &mut pod, &mut plan);
+            if pod["status"] != before {
+                plan.then().add(Write::update("pods", pod).through("status"));
+                return plan;
+            }
+        }
+        if is_deleting && !pod.at("metadata.deletionGracePeriodSeconds").is_zero() {
+            plan.add(Write::delete(&record, DeleteOptions { grace_period: Some(0), ..DeleteOptions::default() }));
+        }
+        plan
+    }
+}
+
+impl Kubelet {
+    /// Gives a pod its start time and its addresses, once.
+    fn admit(&self, world: &World, node: &Record, pod: &mut Value) {
+        pod.set_default("status.startTime", world.now);
+        if pod.has("status.podIP") {
+            return;
+        }
+        let host = node.digest(|node| HostAddress::of(&world.read(node))).0.clone();
+        let own = if pod.at("spec.hostNetwork").is_true() { host.clone() } else { self.addresses.lock().take(world) };
+        for (single, list, address) in [("hostIP", "hostIPs", host), ("podIP", "podIPs", own)] {
+            let Some(address) = address else { continue };
+            pod.entry("status").set(list, value!([{"ip": &address}]));
+            pod.entry("status").set(single, address);
+        }
+    }
+}
+
+struct HostAddress(Option<Str>);
+
+impl HostAddress {
+    fn of(node: &Value) -> Self {
+        let internal = node.at("status.addresses").items().iter().find(|entry| entry["type"] == "InternalIP");
+        Self(internal.map(|entry| entry["address"].str().into()))
+    }
+}
+
+/// Brings the status to where the pod comes to rest.
+fn run(world: &World, pod: &mut Value, plan: &mut Plan) {
+    let mut state = main_state(world, pod).unwrap_or_else(|| {
+        plan.warn(pod, "InvalidSimulation", format!("{SIMULATE} must be crash, unready, pull-error or exit=0 to 255"));
+        State::Waiting("CreateContainerConfigError")
+    });
+    let is_lasting = !matches!(state, State::Exited(_));
+    match deadline(pod) {
+        _ if pod.is_deleting() => state = State::Exited(TERMINATED),
+        Some(deadline) if is_lasting && deadline <= world.now => {
+            let message = "Pod was active on the node longer than the specified deadline";
+            plan.warn(pod, "DeadlineExceeded", message);
+            pod.set("status.reason", "DeadlineExceeded");
+            pod.set("status.message", message);
+            state = State::Exited(TERMINATED);
+        }
+        Some(deadline) if is_lasting => plan.again_at(deadline),
+        _ => {}
+    }
+    let phase = match state {
+        State::Exited(0) => "Succeeded",
+        State::Exited(_) => "Failed",
+        State::Waiting(_) if *pod.at("status.phase") == "Pending" => "Pending",
+        _ => "Running",
+    };
+    pod.set("status.phase", phase);
+    pod.set("status.observedGeneration", pod.generation());
+    report_containers(pod, state, world.now);
+    report_conditions(pod, state, world.now);
+}
+
+fn deadline(pod: &Value) -> Option<Timestamp> {
+    let allowed = SignedDuration::from_secs(pod.at("spec.activeDeadlineSeconds").as_int()?);
+    pod.at("status.startTime").time()?.checked_add(allowed).ok()
+}
+
+/// What becomes of a pod's main containers; nothing if its annotation cannot be read.
+fn main_state(world: &World, pod: &Value) -> Option<State> {
+    let policy = pod.at("spec.restartPolicy").str();
+    let code = match pod.annotation(SIMULATE).unwrap_or_default().trim() {
+        "" if policy == "Always" => return Some(State::Running { is_ready: true }),
+        "" => 0,
+        "unready" => return Some(State::Running { is_ready: false }),
+        "pull-error" => return Some(State::Waiting("ImagePullBackOff")),
+        "crash" => 1,
+        other => i64::from(other.strip_prefix("exit=")?.parse::<u8>().ok()?),
+    };
+    Some(match (policy, code) {
+        ("Never", _) | ("OnFailure", 0) => State::Exited(code),
+        _ => State::CrashLoop { code, restarts: retries_of_job(world, pod).unwrap_or(0).max(1) },
+    })
+}
+
+/// A crash loop is reported once rather than played out, so a Job's pod uses up the Job's retries in that one step.
+fn retries_of_job(world: &World, pod: &Value) -> Option<i64> {
+    let owner = pod.controller().filter(|owner| owner["kind"] == "Job")?;
+    world.find("jobs.batch", pod.namespace(), owner["name"].str())?.at("spec.backoffLimit").as_int()
+}
+
+fn report_containers(pod: &mut Value, main: State, now: Timestamp) {
+    let beside =
+        |is_ready| if matches!(main, State::Exited(_)) { State::Exited(0) } else { State::Running { is_ready } };
+    for (specs, statuses) in [
+        ("initContainers", "initContainerStatuses"),
+        ("containers", "containerStatuses"),
+        ("ephemeralContainers", "ephemeralContainerStatuses"),
+    ] {
+        let earlier: std::collections::HashMap<_, _> =
+            pod["status"][statuses].items().iter().map(|status| (status["name"].str(), status)).collect();
+        let report = |spec: &Value| {
+            let state = match specs {
+                "containers" => main,
+                "ephemeralContainers" => beside(false),
+                _ if is_sidecar(spec) => beside(true),
+                _ => State::Initialized,
+            };
+            let old = earlier.get(spec["name"].str()).copied().unwrap_or(&Value::Null);
+            Container { pod_uid: pod.uid(), spec, old }.status(state, now)
+        };
+        let reports: Vec<_> = pod["spec"][specs].items().iter().map(report).collect();
+        if !reports.is_empty() {
+            pod.entry("status").set(statuses, reports);
+        }
+    }
+}
+
+fn report_conditions(pod: &mut Value, main: State, now: Timestamp) {
+    let names = |names: &mut dyn Iterator<Item = &str>| names.collect::<Vec<_>>().join(" ");
+    let unready = match main {
+        State::Running { is_ready: true } => None,
+        State::Exited(0) => Some(("PodCompleted", None)),
+        State::Exited(_) => Some(("PodFailed", None)),
+        _ => {
+            let all = names(&mut pod.at("spec.containers").items().iter().map(|container| container["name"].str()));
+            Some(("ContainersNotReady", Some(format!("containers with unready status: [{all}]"))))
+        }
+    };
+    let gates = pod.at("spec.readinessGates").items().iter().map(|gate| gate["conditionType"].str());
+    let closed = names(&mut gates.filter(|gate| !pod.condition_holds(gate)));
+    let gated = (!closed.is_empty())
+        .then(|| ("ReadinessGatesNotReady", Some(format!("readiness gates that are not True: [{closed}]"))));
+    for (kind, obstacle) in [
+        ("PodReadyToStartContainers", unready.clone().filter(|_| matches!(main, State::Exited(_)))),
+        ("Initialized", None),
+        ("Ready", unready.clone().or(gated)),
+        ("ContainersReady", unready),
+        ("PodScheduled", None),
+    ] {
+        let (reason, message) = obstacle.unzip();
+        pod.set_condition(value!({
+            "type": kind,
+            "status": if reason.is_some() { "False" } else { "True" },
+            "reason": reason,
+            "message": message.flatten(),
+            "observedGeneration": pod.generation(),
+            "lastProbeTime": null,
+            "lastTransitionTime": now,
+        }));
+    }
+}

@@ -1,0 +1,54 @@
+//! Simulated nodes: a scheduler, a kubelet and a provisioner that run nothing and report what a real cluster would.
+//!
+//! They act only on what carries [`SIMULATED_LABEL`], and on the pods that are or can be on such a node.
+
+mod kubelet;
+mod nodes;
+mod scheduler;
+mod storage;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::sync::Arc;
+
+use roadstead_model::{Value, value};
+use roadstead_store::{Record, Scope, Snapshot};
+
+pub(crate) use self::kubelet::Kubelet;
+pub(crate) use self::nodes::Nodes;
+pub(crate) use self::scheduler::Scheduler;
+pub(crate) use self::storage::{DefaultClass, Provisioner};
+use crate::{Controller, Settings, World};
+
+/// The label, with the value `true`, of simulated nodes, their StorageClass and its volumes.
+const SIMULATED_LABEL: &str = "roadstead.dev/simulated";
+
+/// A controller that has nothing to do without simulated nodes.
+pub(crate) fn if_on<C: Controller + Default + 'static>(settings: &Settings) -> Option<Arc<dyn Controller>> {
+    (settings.simulated_nodes > 0).then(|| Arc::new(C::default()) as _)
+}
+
+/// The simulated node that a pod is bound to, if it is bound to one.
+pub fn simulated_node_of<'a>(snapshot: &'a Snapshot, pod: &Record) -> Option<&'a Record> {
+    snapshot.find("nodes", "", node_name(pod)?).filter(|node| is_simulated(node))
+}
+
+fn is_simulated(record: &Record) -> bool {
+    record.label(SIMULATED_LABEL) == Some("true")
+}
+
+fn simulated_labels() -> Value {
+    value!({SIMULATED_LABEL: "true"})
+}
+
+fn node_name(pod: &Record) -> Option<&str> {
+    pod.field("spec.nodeName")
+}
+
+fn has_finished(pod: &Record) -> bool {
+    matches!(pod.field("status.phase"), Some("Succeeded" | "Failed"))
+}
+
+fn pods_on(world: &World, node: &str) -> impl Iterator<Item = Record> + use<> {
+    world.snapshot.scan(&Scope::resource("pods").with_field("spec.nodeName", node), None)
+}

@@ -1,0 +1,108 @@
+//! The Node objects: as many as `--simulated-nodes` says.
+
+use std::net::Ipv4Addr;
+
+use roadstead_api::DeleteOptions;
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Value, value};
+use roadstead_store::Key;
+
+use super::{SIMULATED_LABEL, is_simulated, pods_on};
+use crate::{Controller, Plan, Trigger, World, Write};
+
+const NAME_PREFIX: &str = "simulated-";
+const ADDRESSES: Ipv4Addr = Ipv4Addr::new(10, 240, 0, 0);
+const ZONES: [&str; 3] = ["simulated-a", "simulated-b", "simulated-c"];
+
+/// Admission puts this on every new node.
+const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
+
+/// Keeps the nodes `simulated-1` up to this number, and removes those beyond it.
+pub(crate) struct Nodes(pub u16);
+
+impl Controller for Nodes {
+    fn triggers(&self) -> Vec<Trigger> {
+        vec![Trigger::mapped("nodes", |_, event, keys| keys.extend(number(event.key()).map(|_| event.key().clone())))]
+    }
+
+    fn all_keys(&self, world: &World) -> Vec<Key> {
+        let wanted = (1..=self.0).map(|number| Key::new("nodes", "", &format!("{NAME_PREFIX}{number}")));
+        wanted.chain(world.all("nodes").filter(is_simulated).map(|node| node.key().clone())).collect()
+    }
+
+    fn decide(&self, world: &World, key: &Key) -> Plan {
+        let mut plan = Plan::default();
+        let Some(number) = number(key) else { return plan };
+        match world.snapshot.get(key) {
+            None if number <= self.0 => plan.add(Write::create("nodes", new_node(&key.name, number, world.now))),
+            Some(record) if is_simulated(&record) && number <= self.0 => plan.extend(untaint(world.read(&record))),
+            Some(record) if is_simulated(&record) => {
+                // The node goes first, so that the replacements of its pods do not land on it.
+                plan.add(Write::delete(&record, DeleteOptions::default()));
+                let at_once = DeleteOptions { grace_period: Some(0), ..DeleteOptions::default() };
+                plan.then().extend(pods_on(world, &key.name).map(|pod| Write::delete(&pod, at_once.clone())));
+            }
+            _ => {}
+        }
+        plan
+    }
+}
+
+fn number(node: &Key) -> Option<u16> {
+    node.name.strip_prefix(NAME_PREFIX).filter(|digits| !digits.starts_with('0'))?.parse().ok()
+}
+
+fn untaint(mut node: Value) -> Option<Write> {
+    let is_stale = |taint: &Value| taint["key"] == NOT_READY_TAINT;
+    (node.condition_holds("Ready") && node.at("spec.taints").items().iter().any(is_stale)).then(|| {
+        node.entry("spec.taints").make_array().retain(|taint| !is_stale(taint));
+        Write::update("nodes", node)
+    })
+}
+
+fn new_node(name: &str, number: u16, now: Timestamp) -> Value {
+    let room = value!({"cpu": "10k", "memory": "40Ti", "ephemeral-storage": "100Ti", "pods": "10k"});
+    let address = Ipv4Addr::from_bits(ADDRESSES.to_bits() + u32::from(number));
+    let conditions = [
+        ("MemoryPressure", "False", "KubeletHasSufficientMemory"),
+        ("DiskPressure", "False", "KubeletHasNoDiskPressure"),
+        ("PIDPressure", "False", "KubeletHasSufficientPID"),
+        ("Ready", "True", "KubeletReady"),
+    ]
+    .map(|(kind, status, reason)| {
+        value!({
+            "type": kind,
+            "status": status,
+            "reason": reason,
+            "message": "this node is simulated",
+            "lastHeartbeatTime": now,
+            "lastTransitionTime": now,
+        })
+    });
+    value!({
+        "metadata": {
+            "name": name,
+            "labels": {
+                SIMULATED_LABEL: "true",
+                "kubernetes.io/hostname": name,
+                "kubernetes.io/os": "linux",
+                "kubernetes.io/arch": "amd64",
+                "topology.kubernetes.io/region": "simulated",
+                "topology.kubernetes.io/zone": ZONES[usize::from(number - 1) % ZONES.len()],
+            },
+        },
+        "status": {
+            "capacity": &room,
+            "allocatable": room,
+            "addresses": [{"type": "InternalIP", "address": address.to_string()}, {"type": "Hostname", "address": name}],
+            "conditions": Value::from_iter(conditions),
+            "nodeInfo": {
+                "operatingSystem": "linux",
+                "architecture": "amd64",
+                "osImage": "Simulated",
+                "kubeletVersion": "v1.34.0",
+                "containerRuntimeVersion": concat!("simulated://", env!("CARGO_PKG_VERSION")),
+            },
+        },
+    })
+}
