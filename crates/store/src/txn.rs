@@ -1,6 +1,8 @@
 //! Conditional writes to several keys.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
 
 use crate::record::Change;
 use crate::snapshot::State;
@@ -27,6 +29,18 @@ impl Expect {
     }
 }
 
+type Amend = dyn Fn(&Record) -> Option<Payload> + Send + Sync;
+
+/// A write that is worked out at the commit.
+#[derive(Clone)]
+struct Amendment(Key, Arc<Amend>);
+
+impl fmt::Debug for Amendment {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("Amendment").field(&self.0).finish_non_exhaustive()
+    }
+}
+
 /// Writes that take effect together, under one revision, if every condition holds beforehand.
 ///
 /// Of several writes to one key, the last counts.
@@ -34,6 +48,7 @@ impl Expect {
 pub struct Txn {
     conditions: Vec<(Key, Expect)>,
     writes: Vec<(Key, Option<Payload>)>,
+    amendments: Vec<Amendment>,
 }
 
 impl Txn {
@@ -60,16 +75,27 @@ impl Txn {
         self
     }
 
+    /// Replaces a record with what `amend` makes of it at the commit. It is a conflict if there is no record, or if `amend`
+    /// declines. This counts as later than any put or delete.
+    ///
+    /// Many transactions can change one counter this way and still share a sync, where a condition on its revision would
+    /// let only one through. `amend` holds up all other commits, so it must be quick and must not use the store.
+    pub fn amend(&mut self, key: Key, amend: impl Fn(&Record) -> Option<Payload> + Send + Sync + 'static) -> &mut Self {
+        self.amendments.push(Amendment(key, Arc::new(amend)));
+        self
+    }
+
     /// Adds the conditions and writes of another transaction.
     pub fn append(&mut self, other: Txn) -> &mut Self {
         self.conditions.extend(other.conditions);
         self.writes.extend(other.writes);
+        self.amendments.extend(other.amendments);
         self
     }
 
     /// Whether it has neither conditions nor writes.
     pub fn is_empty(&self) -> bool {
-        self.conditions.is_empty() && self.writes.is_empty()
+        self.conditions.is_empty() && self.writes.is_empty() && self.amendments.is_empty()
     }
 
     pub(crate) fn payload_bytes(&self) -> usize {
@@ -85,9 +111,13 @@ pub(crate) struct Draft {
 
 impl Draft {
     /// Decides a transaction here, for a back end that has no other writer, and gives it the next revision.
-    pub fn commit(&mut self, txn: Txn) -> Result<Revision, CommitError> {
+    pub fn commit(&mut self, mut txn: Txn) -> Result<Revision, CommitError> {
         if let Some((key, _)) = txn.conditions.into_iter().find(|(key, expect)| !expect.holds(self.state.get(key))) {
             return Err(CommitError::Conflict(key));
+        }
+        for Amendment(key, amend) in txn.amendments {
+            let Some(payload) = self.state.get(&key).and_then(&*amend) else { return Err(CommitError::Conflict(key)) };
+            txn.writes.push((key, Some(payload)));
         }
         let revision = self.state.revision.next();
         if txn.writes.len() > 1 {

@@ -13,6 +13,7 @@ for_each_backend!(
     a_transaction_has_one_revision,
     a_transaction_that_changes_nothing_takes_no_revision,
     racing_updates_lose_nothing_and_see_what_they_lost_to,
+    racing_amendments_build_on_one_another_until_one_declines,
     a_dropped_commit_still_happens,
     a_scan_keeps_its_view_across_writes,
     history_is_bounded_by_bytes_for_the_busy_resource_only,
@@ -79,6 +80,20 @@ async fn racing_updates_lose_nothing_and_see_what_they_lost_to(open: Open<'_>) {
     });
     join_all(tasks).await.into_iter().for_each(Result::unwrap);
     assert_eq!(store.snapshot().get(&key("counters/c")).unwrap().body().len(), 160);
+}
+
+async fn racing_amendments_build_on_one_another_until_one_declines(open: Open<'_>) {
+    let store = open(Options::default());
+    put(&store, "tally/t", body("")).await;
+    let outcomes = join_all((0..8).map(|index| {
+        let mut txn = putting(&format!("pods/a/{index}"), body(""));
+        txn.amend(key("tally/t"), |tally| (tally.body().len() < 5).then(|| body(&"|".repeat(tally.body().len() + 1))));
+        store.commit(txn)
+    }))
+    .await;
+    assert_eq!(outcomes.iter().filter(|outcome| **outcome == Err(CommitError::Conflict(key("tally/t")))).count(), 3);
+    assert_eq!(store.snapshot().get(&key("tally/t")).unwrap().body(), b"|||||");
+    assert_eq!(store.snapshot().count(&pods(), None), 5);
 }
 
 async fn a_dropped_commit_still_happens(open: Open<'_>) {
