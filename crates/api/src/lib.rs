@@ -13,6 +13,7 @@ mod callee;
 pub mod catalog;
 mod effects;
 mod event_expiry;
+pub mod quota;
 mod service;
 mod settings;
 pub mod stored;

@@ -7,6 +7,7 @@
 mod namespace_content;
 pub mod pods;
 mod registry;
+mod resource_quota;
 mod runtime;
 mod settings;
 mod simulation;

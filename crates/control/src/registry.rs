@@ -6,7 +6,7 @@ use std::sync::Arc;
 use roadstead_api::Api;
 
 use crate::simulation;
-use crate::{Controller, Settings, namespace_content, runtime};
+use crate::{Controller, Settings, namespace_content, resource_quota, runtime};
 
 /// Makes a controller, unless the settings leave it nothing to do.
 type Make = fn(&Settings) -> Option<Arc<dyn Controller>>;
@@ -26,6 +26,7 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     ("simulated-storage-controller", "simulated-storage", |settings| {
         Some(Arc::new(simulation::DefaultClass { is_wanted: settings.simulated_nodes > 0 }))
     }),
+    ("resourcequota-controller", "resourcequota", |_| Some(Arc::new(resource_quota::QuotaStatus))),
 ];
 
 /// Which controllers run: `*` for all, `none`, `name` to add one and `-name` to leave one out.

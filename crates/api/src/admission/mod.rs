@@ -3,8 +3,11 @@
 mod default_class;
 mod device_admin_access;
 mod dynamic;
+mod limit_ranger;
 mod namespace_lifecycle;
+mod pod_security;
 mod priority;
+mod resource_quota;
 mod runtime_class;
 mod service_account;
 mod taints;
@@ -14,17 +17,17 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use roadstead_model::{Status, Value};
-use roadstead_store::{Record, Scope, Snapshot, Txn};
+use roadstead_store::{Record, Scan, Scope, Snapshot, Txn};
 
 use crate::{Api, Call, Result, Settings, SettingsError, Target};
 
 /// Every plugin of Kubernetes 1.34 that is on by default, and the optional ones that Roadstead has, in running order.
 const PLUGINS: &[Entry] = &[
     on("NamespaceLifecycle", Some(&namespace_lifecycle::NamespaceLifecycle)),
-    on("LimitRanger", None),
+    on("LimitRanger", Some(&limit_ranger::LimitRanger)),
     on("ServiceAccount", Some(&service_account::ServiceAccount)),
     on("TaintNodesByCondition", Some(&taints::NotReadyTaint)),
-    on("PodSecurity", None),
+    on("PodSecurity", Some(&pod_security::PodSecurity)),
     on("Priority", Some(&priority::Priority)),
     on("DefaultTolerationSeconds", Some(&taints::DefaultTolerations)),
     on("DefaultStorageClass", Some(&default_class::STORAGE)),
@@ -41,7 +44,7 @@ const PLUGINS: &[Entry] = &[
     step("MutatingAdmissionWebhook", Step::MutatingWebhooks),
     on("ValidatingAdmissionPolicy", None),
     step("ValidatingAdmissionWebhook", Step::ValidatingWebhooks),
-    on("ResourceQuota", None),
+    on("ResourceQuota", Some(&resource_quota::ResourceQuota)),
 ];
 
 /// Rules that need the store, and that Kubernetes builds into a resource, so that no flag turns them off.
@@ -138,6 +141,11 @@ impl Request<'_> {
     /// Every record of a resource.
     pub fn all(&self, resource: &str) -> Vec<Record> {
         self.snapshot.scan(&Scope::resource(resource), None).collect()
+    }
+
+    /// The records of a resource in the request's namespace.
+    pub fn neighbours(&self, resource: &str) -> Scan {
+        self.snapshot.scan(&Scope::resource(resource).in_namespace(&self.target.namespace), None)
     }
 
     /// The 403 that refuses it.

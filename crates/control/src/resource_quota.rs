@@ -1,0 +1,129 @@
+//! A quota's status: the ceilings in force, and a recount of what is used.
+//!
+//! Admission stores each charge with its object, so a count from one snapshot is exact. It is written on condition that the
+//! quota is still that snapshot's, and so never undoes a later charge.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use roadstead_api::quota::{self, QUOTAS, Usage};
+use roadstead_api::stored;
+use roadstead_model::{Map, Quantity, Value};
+use roadstead_store::{Event, Key, Record, Scope};
+
+use crate::{Controller, Plan, Trigger, World};
+
+pub(crate) struct QuotaStatus;
+
+impl Controller for QuotaStatus {
+    fn triggers(&self) -> Vec<Trigger> {
+        let definitions = Trigger::mapped("customresourcedefinitions.apiextensions.k8s.io", |world, event, keys| {
+            keys.extend(limiting(world.all(QUOTAS), &event.key().name));
+        });
+        vec![Trigger::itself(QUOTAS), Trigger::mapped(Trigger::ANY, concerned), definitions]
+    }
+
+    fn decide(&self, world: &World, key: &Key) -> Plan {
+        let mut plan = Plan::default();
+        let Some(old) = world.get(key) else { return plan };
+        let hard = old.at("spec.hard").entries();
+        let exists = |resource: &&str| world.catalog.stored_as(resource).is_some_and(|it| it.namespaced);
+        let mut used: BTreeMap<_, _> = (hard.keys())
+            .filter(|entry| quota::resource_of(entry).is_some_and(|resource| exists(&resource)))
+            .map(|entry| (entry, Quantity::ZERO))
+            .collect();
+        for resource in used.keys().copied().filter_map(quota::resource_of).collect::<BTreeSet<_>>() {
+            let mut add = |usage: &Usage, times: Option<Quantity>| {
+                for (entry, amount) in usage.amounts(world.now) {
+                    if let Some(total) = used.get_mut(entry) {
+                        *total = *total + times.unwrap_or(amount);
+                    }
+                }
+            };
+            if quota::is_measured(resource) {
+                for record in world.within(resource, &key.namespace) {
+                    let usage = record.digest(|record| Usage::of(resource, &world.read(record)));
+                    if usage.is_covered_by(&old) {
+                        add(usage, None);
+                        usage.lapses_at().filter(|end| *end > world.now).inspect(|end| plan.again_at(*end));
+                    }
+                }
+            } else if let Some(usage) = Some(Usage::of(resource, &Value::Null)).filter(|it| it.is_covered_by(&old)) {
+                let count = world.snapshot.count(&Scope::resource(resource).in_namespace(&key.namespace), None);
+                add(&usage, Some(Quantity::whole(count as i64)));
+            }
+        }
+
+        // What cannot be counted here is left to whoever does count it, and an equal amount keeps its notation.
+        let recorded = |entry: &str| match (used.get(entry), old.at("status.used").get(entry)) {
+            (Some(amount), before) if before.map(Value::quantity) != Some(*amount) => Some(Value::from(*amount)),
+            (_, before) => before.cloned(),
+        };
+        let used: Map = hard.keys().filter_map(|entry| Some((entry, recorded(entry)?))).collect();
+        let mut quota = old.clone();
+        quota.set("status.hard", (!hard.is_empty()).then(|| hard.clone()));
+        quota.set("status.used", (!used.is_empty()).then_some(used));
+        plan.set_status(QUOTAS, &old, quota);
+        plan
+    }
+}
+
+fn concerned(world: &World, event: &Event, keys: &mut Vec<Key>) {
+    let Key { resource, namespace, .. } = event.key();
+    let is_update = event.previous.is_some() && event.current.is_some();
+    if !namespace.is_empty() && (!is_update || quota::is_measured(resource)) {
+        keys.extend(limiting(world.within(QUOTAS, namespace), resource));
+    }
+}
+
+/// Those of the quotas that limit this resource.
+fn limiting(quotas: impl Iterator<Item = Record>, resource: &str) -> impl Iterator<Item = Key> {
+    let limits =
+        move |quota: &Value| quota.at("spec.hard").entries().keys().any(|it| quota::resource_of(it) == Some(resource));
+    quotas.filter(move |record| stored::cached(record).is_ok_and(limits)).map(|record| record.key().clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use roadstead_model::value;
+
+    use super::*;
+    use crate::runtime::bench::Bench;
+
+    fn pod(name: &str) -> Value {
+        let container = value!({"name": "a", "image": "a", "resources": {"requests": {"cpu": "250m"}}});
+        value!({"metadata": {"name": name}, "spec": {"containers": [container]}})
+    }
+
+    async fn quota(bench: &Bench, hard: Value) -> Key {
+        let key = bench.given(QUOTAS, value!({"metadata": {"name": "q"}, "spec": {"hard": hard}})).await;
+        bench.settle(&QuotaStatus).await;
+        key
+    }
+
+    #[tokio::test]
+    async fn what_exists_is_counted_and_what_has_finished_is_released() {
+        let bench = Bench::new().await;
+        let (first, _) = (bench.given("pods", pod("a")).await, bench.given("pods", pod("b")).await);
+        let key = quota(&bench, value!({"cpu": "1", "resourcequotas": "2", "count/none.example.com": "1"})).await;
+        assert_eq!(*bench.get(&key).at("status.used"), value!({"cpu": "500m", "resourcequotas": "1"}));
+
+        bench.change_status(&first, value!({"phase": "Succeeded"})).await;
+        bench.settle(&QuotaStatus).await;
+        assert_eq!(*bench.get(&key).at("status.used.cpu"), "250m");
+    }
+
+    #[tokio::test]
+    async fn a_recount_never_undoes_a_later_charge() {
+        let bench = Bench::new().await;
+        let key = quota(&bench, value!({"pods": "5"})).await;
+        bench.change(&key, value!({"spec": {"hard": {"pods": "6"}}})).await;
+        let stale = QuotaStatus.decide(&bench.world(), &key);
+        bench.given("pods", pod("a")).await;
+
+        let [write] = stale.writes().collect::<Vec<_>>()[..] else { panic!("{stale:?}") };
+        let crate::Verb::Update(object) = &write.verb else { panic!("{write:?}") };
+        let write = crate::Write::update(QUOTAS, object.clone()).through("status");
+        assert!(bench.client.perform(write).await.unwrap_err().is_conflict());
+        assert_eq!(*bench.get(&key).at("status.used.pods"), "1");
+    }
+}
