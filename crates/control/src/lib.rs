@@ -4,6 +4,8 @@
 //! watches the store, queues keys, carries out plans through the API, and retries. Controllers read the store's own
 //! snapshots, which always show their earlier writes, so they keep no cache and no list of expectations.
 
+mod garbage;
+mod namespace;
 mod namespace_content;
 pub mod pods;
 mod registry;

@@ -13,6 +13,8 @@ type Make = fn(&Settings) -> Option<Arc<dyn Controller>>;
 
 /// kube-controller-manager's name, its older alias, and the controller. Several may share a name.
 const CONTROLLERS: &[(&str, &str, Make)] = &[
+    ("garbage-collector-controller", "garbagecollector", |_| Some(Arc::<crate::garbage::Collector>::default())),
+    ("namespace-controller", "namespace", |_| Some(Arc::new(crate::namespace::Emptier))),
     ("serviceaccount-controller", "serviceaccount", |_| Some(Arc::new(namespace_content::DefaultAccount))),
     ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |settings| {
         Some(Arc::new(namespace_content::RootCa(settings.root_ca.clone())))
@@ -27,6 +29,47 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
         Some(Arc::new(simulation::DefaultClass { is_wanted: settings.simulated_nodes > 0 }))
     }),
     ("resourcequota-controller", "resourcequota", |_| Some(Arc::new(resource_quota::QuotaStatus))),
+];
+
+/// The rest of kube-controller-manager's names, without `-controller`, and their aliases. Leaving one out is no error, so that
+/// a list that was written for it works here.
+const ABSENT: &[&str] = &[
+    "attachdetach",
+    "bootstrap-signer",
+    "bootstrapsigner",
+    "certificatesigningrequest-approving",
+    "cloud-node-lifecycle",
+    "csrapproving",
+    "device-taint-eviction",
+    "ephemeral-volume",
+    "horizontal-pod-autoscaler",
+    "horizontalpodautoscaling",
+    "kube-apiserver-serving-clustertrustbundle-publisher",
+    "legacy-service-account-token-cleaner",
+    "legacy-serviceaccount-token-cleaner",
+    "node-ipam",
+    "node-lifecycle",
+    "node-route",
+    "nodeipam",
+    "nodelifecycle",
+    "persistentvolume-attach-detach",
+    "persistentvolume-binder",
+    "persistentvolume-expander",
+    "podcertificaterequest-cleaner",
+    "resource-claim",
+    "resourceclaim",
+    "route",
+    "selinux-warning",
+    "service",
+    "service-lb",
+    "storage-version-gc",
+    "storage-version-migrator",
+    "storageversion-garbage-collector",
+    "taint-eviction",
+    "token-cleaner",
+    "tokencleaner",
+    "ttl",
+    "validatingadmissionpolicy-status",
 ];
 
 /// Which controllers run: `*` for all, `none`, `name` to add one and `-name` to leave one out.
@@ -60,6 +103,7 @@ impl FromStr for Selection {
             match CONTROLLERS.iter().find(|entry| entry.0 == name || entry.1 == name) {
                 Some(entry) => selection.switches.push((entry.0, name == word)),
                 None if word == "*" => selection.all = true,
+                None if name != word && ABSENT.contains(&name.strip_suffix("-controller").unwrap_or(name)) => {}
                 None => {
                     let mut names: Vec<_> = CONTROLLERS.iter().map(|entry| entry.0).collect();
                     names.sort_unstable();
@@ -102,6 +146,7 @@ mod tests {
     fn controllers_are_chosen_by_either_name() {
         for (text, expected) in [
             ("*", [true, true]),
+            ("*,-nodelifecycle,-ttl-controller", [true, true]),
             ("none", [false, false]),
             ("*,-serviceaccount", [false, true]),
             ("serviceaccount-controller", [true, false]),
@@ -110,6 +155,7 @@ mod tests {
             let names = ["serviceaccount-controller", "root-ca-certificate-publisher-controller"];
             assert_eq!(names.map(|name| selection.includes(name)), expected, "{text}");
         }
+        assert!("*,nodelifecycle".parse::<Selection>().is_err());
         assert!("*,-typo".parse::<Selection>().unwrap_err().to_string().contains("\"typo\""));
     }
 }

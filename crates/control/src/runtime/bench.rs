@@ -54,6 +54,11 @@ impl Bench {
         self.client.perform(write.through("status")).await.unwrap();
     }
 
+    /// Deletes an object.
+    pub async fn delete(&self, key: &Key, options: roadstead_api::DeleteOptions) {
+        self.client.perform(Write::delete(&self.world().snapshot.get(key).unwrap(), options)).await.unwrap();
+    }
+
     /// The object under a key, or null.
     pub fn get(&self, key: &Key) -> Value {
         self.world().get(key).unwrap_or_default()

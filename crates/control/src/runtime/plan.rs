@@ -14,6 +14,7 @@ pub struct Plan {
     pub(super) stages: Vec<Vec<Write>>,
     pub(super) events: Vec<Happening>,
     pub(super) again_at: Option<Timestamp>,
+    pub(super) carries_on: bool,
 }
 
 impl Plan {
@@ -29,6 +30,11 @@ impl Plan {
     pub fn then(&mut self) -> &mut Self {
         self.stages.push(Vec::new());
         self
+    }
+
+    /// Has every write of a stage tried, even after one has failed.
+    pub fn carry_on_after_failures(&mut self) {
+        self.carries_on = true;
     }
 
     /// Writes `object`'s status, if it differs from that of `old`.
@@ -114,6 +120,15 @@ impl Write {
     /// Patches an object.
     pub fn patch(key: Key, kind: Patch, patch: Value) -> Self {
         Self::new(key, Verb::Patch(kind, patch))
+    }
+
+    /// Stores one field of `object`'s metadata, if nothing has changed the object since it was read. Unlike an update, this
+    /// works whatever version it was read in.
+    pub fn metadata(key: &Key, object: &Value, field: &str) -> Self {
+        let mut patch = Value::Null;
+        patch.copy_from(object, "metadata.resourceVersion");
+        patch.entry("metadata").make_object().insert(field, object["metadata"][field].clone());
+        Self::patch(key.clone(), Patch::Merge, patch)
     }
 
     /// Deletes this very object, and not a later one of the same name.

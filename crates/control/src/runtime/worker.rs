@@ -116,7 +116,7 @@ pub(super) async fn carry_out(
         }
         let mut width = FIRST_WRITES_AT_ONCE;
         loop {
-            let room = if outcome.is_ok() { width - running.len() } else { 0 };
+            let room = if outcome.is_ok() || plan.carries_on { width - running.len() } else { 0 };
             for write in waiting.by_ref().take(room) {
                 let (client, recorder) = (client.clone(), recorder.clone());
                 running.spawn(async move { perform(&client, &recorder, source, write).await });

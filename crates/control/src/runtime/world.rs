@@ -47,6 +47,11 @@ impl World {
         self.snapshot.find(resource, namespace, name).map(|record| self.read(record))
     }
 
+    /// The resources that have objects, whether or not they are served.
+    pub fn stored_resources(&self) -> impl Iterator<Item = &Arc<roadstead_api::Resource>> {
+        self.snapshot.resources().filter_map(|(name, _)| self.catalog.stored_as(name))
+    }
+
     /// Every record of a resource.
     pub fn all(&self, resource: &str) -> impl Iterator<Item = Record> + use<> {
         self.snapshot.scan(&Scope::resource(resource), None)

@@ -1,0 +1,96 @@
+//! Following owner references, up and down.
+
+use std::collections::HashSet;
+
+use roadstead_api::{Propagation, stored};
+use roadstead_model::{GroupVersion, Value};
+use roadstead_store::{Key, Record};
+
+use crate::World;
+
+pub(super) const ORPHAN: &str = "orphan";
+pub(super) const FOREGROUND: &str = "foregroundDeletion";
+
+/// Where an owner reference leads.
+pub(super) enum Lookup<'a> {
+    Found(&'a Record),
+    /// This resource has no such object where the dependent could have its owner.
+    Absent(&'a str),
+    /// From a cluster-scoped object to a namespaced kind.
+    OutOfReach,
+    /// To a kind that is not served from this store, so that nothing can be said of the owner.
+    UnknownKind,
+}
+
+pub(super) fn look_up<'a>(world: &'a World, dependent: &Key, reference: &Value) -> Lookup<'a> {
+    let (api_version, kind) = (reference["apiVersion"].str(), reference["kind"].str());
+    // All versions of a kind share their objects, and a reference may outlive the version that it names.
+    let exact = world.catalog.of_kind(api_version, kind);
+    let in_another_version = || {
+        let group = GroupVersion::parse(api_version)?.group;
+        world.catalog.served().find(|resource| resource.form.kind == kind && resource.name.group == group)
+    };
+    let Some(resource) = exact.filter(|resource| resource.served).or_else(in_another_version).or(exact) else {
+        return Lookup::UnknownKind;
+    };
+    if resource.namespaced && dependent.namespace.is_empty() {
+        return Lookup::OutOfReach;
+    }
+    let namespace = if resource.namespaced { dependent.namespace.as_str() } else { "" };
+    match world.snapshot.find(&resource.stored_as, namespace, reference["name"].str()) {
+        Some(owner) if reference["uid"] == owner.uid() => Lookup::Found(owner),
+        _ if resource.served && resource.allows("delete") => Lookup::Absent(&resource.stored_as),
+        _ => Lookup::UnknownKind,
+    }
+}
+
+/// What an object's finalizers ask for its dependents.
+pub(super) fn policy_of(object: &Value) -> Option<Propagation> {
+    let policies = [(ORPHAN, Propagation::Orphan), (FOREGROUND, Propagation::Foreground)];
+    policies.into_iter().find(|(finalizer, _)| object.has_finalizer(finalizer)).map(|(_, policy)| policy)
+}
+
+/// The same, if its deletion has begun.
+pub(super) fn deletion_of(record: &Record) -> Option<Propagation> {
+    // Most deletions have neither finalizer, which a search shows far sooner than a parse.
+    let may_wait = |body: &str| body.contains(FOREGROUND) || body.contains(ORPHAN);
+    let is_candidate = record.is_deleting() && str::from_utf8(record.body()).is_ok_and(may_wait);
+    is_candidate.then(|| Lineage::of(record).policy)?
+}
+
+/// The [digest](Record::digest) of the objects in a deletion that waits.
+struct Lineage {
+    policy: Option<Propagation>,
+    references: Vec<Value>,
+}
+
+impl Lineage {
+    fn of(record: &Record) -> &Self {
+        record.digest(|record| {
+            let object = stored::decode(record).unwrap_or_default();
+            Self { policy: policy_of(&object), references: object.owners().to_vec() }
+        })
+    }
+}
+
+/// The owners that cannot finish a deletion with this policy while `dependent` names them.
+fn held_by<'a>(world: &'a World, dependent: &Record, policy: Propagation) -> impl Iterator<Item = &'a Record> {
+    let holds = move |reference: &&Value| policy == Propagation::Orphan || reference["blockOwnerDeletion"].is_true();
+    Lineage::of(dependent).references.iter().filter(holds).filter_map(move |reference| {
+        match look_up(world, dependent.key(), reference) {
+            Lookup::Found(owner) if deletion_of(owner) == Some(policy) => Some(owner),
+            _ => None,
+        }
+    })
+}
+
+/// Whether `owner` still has to wait for a dependent. One that waits for `owner` in turn does not count, which ends a cycle.
+pub(super) fn is_held(world: &World, owner: &Record, policy: Propagation) -> bool {
+    let mut waiting_above = HashSet::new();
+    let mut unvisited = Vec::from_iter((policy == Propagation::Foreground).then_some(owner));
+    while let Some(next) = unvisited.pop() {
+        unvisited.extend(held_by(world, next, policy).filter(|above| waiting_above.insert(above.uid())));
+    }
+    let mut dependents = world.snapshot.dependents(owner.uid()).filter(|it| !waiting_above.contains(it.uid()));
+    dependents.any(|dependent| held_by(world, &dependent, policy).any(|held| held.uid() == owner.uid()))
+}
