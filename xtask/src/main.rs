@@ -18,6 +18,11 @@ enum Task {
     Peers,
     /// Rewrite the built-in type table from the peers' kube-apiserver
     Table,
+    /// Run benchmarks of the release binary
+    Bench {
+        /// Which ones; all by default
+        names: Vec<OsString>,
+    },
     /// Install the peers, and run every test
     Test {
         /// Passed on to `cargo test`, such as a part of a test's name
@@ -31,14 +36,16 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Peers => peers::install(root).map(|programs| println!("{}", programs.display())),
         Task::Table => table::run(root, &peers::install(root)?),
-        Task::Test { arguments } => test(root, &arguments),
+        Task::Test { arguments } => cargo(root, &["test", "--workspace", "--no-fail-fast"], &arguments),
+        Task::Bench { names } => cargo(root, &["bench", "--quiet", "--bench=bench", "--"], &names),
     }
 }
 
-fn test(root: &Path, arguments: &[OsString]) -> anyhow::Result<()> {
+/// Runs cargo once the peers are there.
+fn cargo(root: &Path, command: &[&str], arguments: &[OsString]) -> anyhow::Result<()> {
     peers::install(root)?;
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(root).args(["test", "--workspace", "--no-fail-fast"]).args(arguments);
-    ensure!(cargo.status().context("cannot run cargo")?.success(), "tests failed");
+    cargo.current_dir(root).args(command).args(arguments);
+    ensure!(cargo.status().context("cannot run cargo")?.success(), "cargo {} failed", command[0]);
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, Request, Version};
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Frame, Incoming};
 use roadstead_model::{Value, json};
 use roadstead_outbound::{CallError, Identity, Limits, Options};
 use tokio::runtime::Runtime;
@@ -206,17 +206,26 @@ impl Watch {
     pub fn event(&mut self) -> Value {
         self.next().expect("the watch has ended")
     }
+
+    /// The next event, however long it takes, unless the server goes.
+    pub fn next_unless_broken(&mut self) -> Option<Value> {
+        self.read(|body| RUNTIME.block_on(body.frame())?.ok())
+    }
+
+    fn read(&mut self, frame: impl Fn(&mut Incoming) -> Option<Frame<Bytes>>) -> Option<Value> {
+        loop {
+            if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
+                return Some(json::parse(self.unread.drain(..=end).as_slice()).unwrap().value);
+            }
+            self.unread.extend(frame(&mut self.body)?.into_data().unwrap_or_default());
+        }
+    }
 }
 
 impl Iterator for Watch {
     type Item = Value;
 
     fn next(&mut self) -> Option<Value> {
-        loop {
-            if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
-                return Some(json::parse(self.unread.drain(..=end).as_slice()).unwrap().value);
-            }
-            self.unread.extend(block_on(self.body.frame())?.unwrap().into_data().unwrap_or_default());
-        }
+        self.read(|body| block_on(body.frame()).map(Result::unwrap))
     }
 }

@@ -1,0 +1,26 @@
+//! Benchmarks of the release binary, some beside the real kube-apiserver: `cargo xtask bench [NAME]…`.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark that cannot run fails")]
+
+mod access;
+mod controllers;
+#[path = "../../tests/it/harness/mod.rs"]
+mod harness;
+mod load;
+
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("bindings", access::bindings),
+    ("flood", access::flood),
+    ("rollout", controllers::rollout),
+    ("namespace", controllers::namespace),
+];
+
+fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let known: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+    assert!(chosen.iter().all(|name| known.contains(&name.as_str())), "the benchmarks are {known:?}");
+    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|it| it == name)) {
+        println!("== {name}");
+        run();
+    }
+}
