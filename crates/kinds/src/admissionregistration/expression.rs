@@ -3,23 +3,16 @@
 use std::collections::HashSet;
 
 use roadstead_model::Cursor;
+use roadstead_model::cel::{CompileError, Program};
 use roadstead_model::validation::format::QUALIFIED_NAME;
+
+use super::compiler::{Compiler, Purpose};
 
 const MAX_MATCH_CONDITIONS: usize = 64;
 const MAX_AUDIT_VALUE_BYTES: usize = 5 * 1024;
 
-/// What an expression is for, which decides what it may refer to and what it must yield.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
-    MatchCondition,
-    Variable,
-    Validation,
-    Message,
-    AuditValue,
-}
-
 /// Every rule about one expression.
-pub(super) fn validate(expression: Cursor<'_>, purpose: Purpose) {
+pub(super) fn validate(expression: Cursor<'_>, purpose: Purpose, compiler: &Compiler) {
     let source = expression.str().trim();
     match purpose {
         Purpose::Message if expression.is_zero() => {}
@@ -28,16 +21,30 @@ pub(super) fn validate(expression: Cursor<'_>, purpose: Purpose) {
         Purpose::AuditValue if source.len() > MAX_AUDIT_VALUE_BYTES => {
             expression.missing(format_args!("must have at most {MAX_AUDIT_VALUE_BYTES} bytes"));
         }
-        _ => {}
+        _ => report(expression, compiler.compile(source, purpose)),
+    }
+}
+
+/// Every rule about the expression of a variable, which later expressions may then use.
+pub(super) fn validate_variable(expression: Cursor<'_>, name: &str, compiler: &mut Compiler) {
+    if expression.str().trim().is_empty() {
+        return expression.missing("");
+    }
+    report(expression, compiler.declare_variable(name, expression.str()));
+}
+
+fn report(expression: Cursor<'_>, compiled: Result<Program, CompileError>) {
+    if let Err(error) = compiled {
+        expression.invalid(error);
     }
 }
 
 /// The `matchConditions` of a webhook or a policy.
-pub(super) fn validate_match_conditions(conditions: Cursor<'_>) {
+pub(super) fn validate_match_conditions(conditions: Cursor<'_>, compiler: &Compiler) {
     conditions.max_items(MAX_MATCH_CONDITIONS);
     let mut names = HashSet::new();
     for condition in conditions.each() {
-        validate(condition.field("expression"), Purpose::MatchCondition);
+        validate(condition.field("expression"), Purpose::MatchCondition, compiler);
         let name = condition.field("name");
         if name.required() {
             name.is(QUALIFIED_NAME);

@@ -2,6 +2,7 @@
 
 mod binding;
 pub(crate) mod client_config;
+mod compiler;
 mod expression;
 mod matching;
 mod policy;
@@ -9,6 +10,7 @@ mod policy;
 mod tests;
 mod webhooks;
 
+pub use self::compiler::{Compiler, Purpose};
 use self::webhooks::Webhooks;
 use crate::{Kinds, Traits};
 

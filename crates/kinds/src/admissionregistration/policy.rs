@@ -6,8 +6,7 @@ use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_SUBDOMAIN, QUALIFI
 use roadstead_model::validation::{Format, meta};
 use roadstead_model::{Cursor, Value};
 
-use super::expression::{self, Purpose};
-use super::{FAILURE_POLICIES, matching};
+use super::{Compiler, FAILURE_POLICIES, Purpose, expression, matching};
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -46,15 +45,16 @@ impl Strategy for Policy {
             matching::validate(constraints);
             constraints.field("resourceRules").required();
         }
-        expression::validate_match_conditions(spec.field("matchConditions"));
-        spec.field("variables").each().for_each(validate_variable);
+        let mut compiler = Compiler::for_policy(&spec);
+        expression::validate_match_conditions(spec.field("matchConditions"), &compiler);
+        spec.field("variables").each().for_each(|variable| validate_variable(variable, &mut compiler));
         let (validations, annotations) = (spec.field("validations"), spec.field("auditAnnotations"));
         if validations.is_zero() && annotations.is_zero() {
             validations.missing("a policy needs validations or auditAnnotations");
             annotations.missing("a policy needs validations or auditAnnotations");
         }
-        validations.each().for_each(validate_validation);
-        validate_audit_annotations(annotations, policy.name());
+        validations.each().for_each(|validation| validate_validation(validation, &compiler));
+        validate_audit_annotations(annotations, policy.name(), &compiler);
     }
 
     fn validate_status(&self, policy: Cursor<'_>, _: &Value, _: &Context<'_>) {
@@ -93,19 +93,19 @@ fn validate_param_kind(param: Cursor<'_>) {
     let _ = kind.required() && kind.text_is(&kind.str().to_lowercase(), DNS_1035_LABEL);
 }
 
-fn validate_variable(variable: Cursor<'_>) {
+fn validate_variable(variable: Cursor<'_>, compiler: &mut Compiler) {
     let name = variable.field("name");
     if name.str().trim().is_empty() {
         name.missing("");
     } else {
         name.is(IDENTIFIER);
     }
-    expression::validate(variable.field("expression"), Purpose::Variable);
+    expression::validate_variable(variable.field("expression"), name.str(), compiler);
 }
 
-fn validate_validation(validation: Cursor<'_>) {
-    expression::validate(validation.field("expression"), Purpose::Validation);
-    expression::validate(validation.field("messageExpression"), Purpose::Message);
+fn validate_validation(validation: Cursor<'_>, compiler: &Compiler) {
+    expression::validate(validation.field("expression"), Purpose::Validation, compiler);
+    expression::validate(validation.field("messageExpression"), Purpose::Message, compiler);
     let message = validation.field("message");
     let text = message.str().trim();
     message.check(message.is_zero() || !text.is_empty(), "must not be blank");
@@ -114,7 +114,7 @@ fn validate_validation(validation: Cursor<'_>) {
 }
 
 /// In the audit log a key follows the policy's name, and the two must make a qualified name.
-fn validate_audit_annotations(annotations: Cursor<'_>, policy: &str) {
+fn validate_audit_annotations(annotations: Cursor<'_>, policy: &str, compiler: &Compiler) {
     let few = annotations.items().len() <= MAX_AUDIT_ANNOTATIONS;
     annotations.check(few, format_args!("must have at most {MAX_AUDIT_ANNOTATIONS} items"));
     let prefix_holds = DNS_SUBDOMAIN.accepts(policy);
@@ -124,7 +124,7 @@ fn validate_audit_annotations(annotations: Cursor<'_>, policy: &str) {
         let _ = key.check(prefix_holds, "needs a valid metadata.name as its prefix")
             && key.text_is(&format!("{policy}/{}", key.str()), QUALIFIED_NAME);
         key.unique(&mut keys);
-        expression::validate(annotation.field("valueExpression"), Purpose::AuditValue);
+        expression::validate(annotation.field("valueExpression"), Purpose::AuditValue, compiler);
     }
 }
 

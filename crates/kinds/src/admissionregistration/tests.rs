@@ -31,3 +31,33 @@ fn a_wildcard_covers_the_resources_after_it() {
     check("['a/*', a/b]", &["Invalid webhooks[0].rules[0].resources[1]"]);
     check("['*/b', a/b]", &["Invalid webhooks[0].rules[0].resources[1]"]);
 }
+
+#[test]
+fn each_expression_of_a_policy_sees_its_own_variables_and_yields_its_own_type() {
+    let check = |more: &str, faults| {
+        let policy = format!(
+            "spec:\n  matchConstraints: {{resourceRules: [{{operations: [CREATE], apiGroups: [a], apiVersions: [v1], \
+             resources: [a]}}]}}\n  auditAnnotations: [{{key: a, valueExpression: 'null'}}]\n  {more}"
+        );
+        Kind("admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicy").create(&policy).check(faults);
+    };
+    let variables = "variables: [{name: a, expression: request.userInfo}, {name: b, expression: variables.a.x == 1}]";
+    check(&format!("{variables}\n  validations: [{{expression: variables.b}}]"), &[]);
+    check(
+        &format!("{variables}\n  matchConditions: [{{name: a, expression: variables.b}}]"),
+        &["Invalid spec.matchConditions[0].expression"],
+    );
+    check(
+        "variables: [{name: a, expression: variables.b}, {name: b, expression: '1'}]",
+        &["Invalid spec.variables[0].expression"],
+    );
+    check("paramKind: {apiVersion: v1, kind: A}\n  validations: [{expression: params.a == 1}]", &[]);
+    for wrong in ["params.a == 1", "object.a", "request.uid == request.name", "1 >"] {
+        check(&format!("validations: [{{expression: '{wrong}'}}]"), &["Invalid spec.validations[0].expression"]);
+    }
+    let decision = "authorizer.requestResource.check(request.name)";
+    check(
+        &format!("validations: [{{expression: {decision}.allowed(), messageExpression: {decision}.reason()}}]"),
+        &["Invalid spec.validations[0].messageExpression"],
+    );
+}

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, Value};
 
-use super::{FAILURE_POLICIES, client_config, expression, matching};
+use super::{Compiler, FAILURE_POLICIES, client_config, expression, matching};
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -47,7 +47,7 @@ impl Strategy for Webhooks {
             webhook.field("reinvocationPolicy").absent_or_one_of(&["IfNeeded", "Never"]);
             validate_client_config(webhook.field("clientConfig"));
             client_config::validate_review_versions(webhook.field("admissionReviewVersions"));
-            expression::validate_match_conditions(webhook.field("matchConditions"));
+            expression::validate_match_conditions(webhook.field("matchConditions"), &Compiler::for_webhook());
         }
     }
 

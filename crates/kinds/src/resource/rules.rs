@@ -1,5 +1,6 @@
 //! The rules that several kinds of the group share.
 
+use roadstead_model::cel::{Budget, Environment, Type};
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, FaultReason};
@@ -12,6 +13,9 @@ const MAX_EXPRESSION_BYTES: usize = 10 * 1024;
 const MAX_OPAQUE_BYTES: usize = 10 * 1024;
 const MAX_POOL_BYTES: usize = 253;
 const MAX_IDENTIFIER_BYTES: usize = 32;
+const MAX_DOMAIN_BYTES: usize = 63;
+const MAX_DEVICE_ENTRIES: u64 = 32;
+const MAX_ATTRIBUTE_BYTES: u64 = 64;
 
 const C_IDENTIFIER: Format = Format::new(
     |text| {
@@ -39,7 +43,31 @@ pub(super) fn selectors(selectors: Cursor<'_>) {
 
 /// Every rule about the CEL that chooses devices.
 fn selector_expression(expression: Cursor<'_>) {
-    let _ = expression.required() && expression.max_bytes(MAX_EXPRESSION_BYTES);
+    if !(expression.required() && expression.max_bytes(MAX_EXPRESSION_BYTES)) {
+        return;
+    }
+    match selector_environment().compile_as(expression.str(), &[Type::Bool, Type::Dyn]) {
+        Ok(program) if program.estimated_cost() > Budget::CALL => {
+            expression.forbidden("too complex, exceeds cost limit")
+        }
+        Ok(_) => {}
+        Err(error) => expression.invalid(error),
+    }
+}
+
+/// A device's attributes and capacities are grouped by domain.
+fn selector_environment() -> Environment {
+    let text = |most: usize| Type::String.at_most(most as u64);
+    let by_domain = |value| {
+        let by_name = Type::map(text(MAX_IDENTIFIER_BYTES), value).at_most(MAX_DEVICE_ENTRIES);
+        Type::map(text(MAX_DOMAIN_BYTES), by_name).at_most(MAX_DEVICE_ENTRIES)
+    };
+    let fields = [
+        ("driver", text(MAX_DOMAIN_BYTES)),
+        ("attributes", by_domain(Type::Dyn.at_most(MAX_ATTRIBUTE_BYTES))),
+        ("capacity", by_domain(Type::Opaque("Quantity"))),
+    ];
+    Environment::new().with("device", Type::object("kubernetes.DRADevice", fields)).with_bind()
 }
 
 /// Configuration for a driver.

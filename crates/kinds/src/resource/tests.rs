@@ -59,3 +59,18 @@ fn admin_access_needs_the_namespace_to_opt_in() {
         assert_eq!(faults(&object, Some(&object), "false"), [""; 0], "what is stored is spared");
     }
 }
+
+#[test]
+fn a_selector_is_a_cheap_test_of_a_device() {
+    let check = |expression: &str, faults| {
+        let class = format!("spec: {{selectors: [{{cel: {{expression: \"{expression}\"}}}}]}}");
+        Kind("resource.k8s.io", "v1", "DeviceClass").create(&class).check(faults);
+    };
+    let nested = |depth| "device.attributes.all(a, ".repeat(depth) + "true" + &")".repeat(depth);
+    check("device.attributes['a'].b", &[]);
+    check("cel.bind(a, device.capacity['a'], a.b.isLessThan(quantity('1')))", &[]);
+    check("device.driver", &["Invalid spec.selectors[0].cel.expression"]);
+    check("device.name == 'a'", &["Invalid spec.selectors[0].cel.expression"]);
+    check(&nested(3), &[]);
+    check(&nested(4), &["Forbidden spec.selectors[0].cel.expression"]);
+}

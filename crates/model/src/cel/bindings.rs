@@ -52,9 +52,10 @@ impl<'a> Bindings<'a> {
         }
         match (name, self.question.as_deref()) {
             (AUTHORIZER, Some(question)) => {
-                Ok(Opaque::Check("Authorizer", Question { access: Access::default(), ..question.clone() }).into())
+                Ok(Opaque::Check("Authorizer", Box::new(Question { access: Access::default(), ..question.clone() }))
+                    .into())
             }
-            (REQUEST_RESOURCE, Some(question)) => Ok(Opaque::Check("ResourceCheck", question.clone()).into()),
+            (REQUEST_RESOURCE, Some(question)) => Ok(Opaque::Check("ResourceCheck", Box::new(question.clone())).into()),
             _ if matches!(declared, Type::Optional(_)) => Ok(Val::Optional(None)),
             _ => fail(format_args!("no such attribute: {name}")),
         }

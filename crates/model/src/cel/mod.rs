@@ -3,7 +3,7 @@
 //! An [`Environment`] declares variables and compiles source into a type-checked [`Program`], which runs directly over
 //! the borrowed values of some [`Bindings`] and pays for its work from a [`Budget`].
 
-#![allow(dead_code, clippy::large_enum_variant, reason = "the libraries of opaque types are not declared")]
+#![allow(clippy::mutable_key_type, reason = "the key of a map is a scalar, though other values hold lazy patterns")]
 
 mod access;
 mod bindings;

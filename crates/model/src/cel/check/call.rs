@@ -27,14 +27,29 @@ impl<'a> Checker<'a> {
         let name = qualified.as_deref().unwrap_or(call.func_name.trim_start_matches('.'));
         let mut arguments = Vec::new();
         for argument in target.into_iter().chain(&call.args) {
-            let part = match &argument.expr {
-                // What is formatted may be of mixed types.
-                Expr::List(list) if name == "format" => self.list(list, false),
+            let part = match arguments.first() {
+                Some(format) if name == "format" => self.formatted(format, argument),
                 _ => self.check(argument),
             };
             arguments.push(*part?);
         }
         apply(expr, call, name, target.is_some(), extended, arguments)
+    }
+
+    /// Checks the values of a `format`, and the clauses too if both are literals.
+    fn formatted(&mut self, format: &Checked, values: &'a IdedExpr) -> Verdict {
+        let (was_formatting, mut types) = (std::mem::replace(&mut self.is_formatting, true), Vec::new());
+        let part = match &values.expr {
+            Expr::List(list) => self.list(list, &mut types),
+            _ => self.check(values),
+        }?;
+        self.is_formatting = was_formatting;
+        match (&format.node, &values.expr) {
+            (Node::Constant(Value::String(format)), Expr::List(_)) => {
+                library::check_format(format, &types).map_or_else(|cause| refuse(values, cause), |()| Ok(part))
+            }
+            _ => Ok(part),
+        }
     }
 
     /// The name of a function such as `sets.contains`, which looks like a method.

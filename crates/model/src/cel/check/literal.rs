@@ -67,11 +67,14 @@ fn constant(node: &Node) -> Option<&Value> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn list(&mut self, list: &'a ListExpr, is_homogeneous: bool) -> Verdict {
-        let (mut column, mut items) = (Column::new(is_homogeneous), Vec::new());
+    /// Leaves the type of each item in `types`.
+    pub(super) fn list(&mut self, list: &'a ListExpr, types: &mut Vec<Type>) -> Verdict {
+        let (mut column, mut items) = (Column::new(!self.is_formatting), Vec::new());
         for (index, item) in list.elements.iter().enumerate() {
             let is_optional = list.optional_indices.binary_search(&index).is_ok();
-            items.push((column.add(item, *self.check(item)?, is_optional)?, is_optional));
+            let part = self.check(item)?;
+            types.push(part.of.clone());
+            items.push((column.add(item, *part, is_optional)?, is_optional));
         }
         let of = Type::list(column.of).at_most(items.len() as u64);
         let constants = items.iter().map(|(item, is_optional)| constant(item).filter(|_| !is_optional).cloned());
@@ -80,7 +83,8 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn map(&mut self, expr: &IdedExpr, map: &'a MapExpr) -> Verdict {
-        let (mut keys, mut values, mut entries) = (Column::new(true), Column::new(true), Vec::new());
+        let (mut keys, mut values, mut entries) =
+            (Column::new(!self.is_formatting), Column::new(!self.is_formatting), Vec::new());
         for entry in &map.entries {
             let EntryExpr::MapEntry(entry) = &entry.expr else { return refuse(expr, "expected a key and a value") };
             let key = keys.add(&entry.key, *self.check(&entry.key)?, false)?;

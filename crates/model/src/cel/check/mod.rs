@@ -17,15 +17,13 @@ use crate::Str;
 const COMPOSITES: &str = "variables";
 /// How large a type may grow: `map(x, {x: x})` doubles one.
 const MAX_TYPE_WEIGHT: usize = 64;
-const TYPE_NAMES: [&str; 17] = [
+const TYPE_NAMES: [&str; 15] = [
     "bool",
     "bytes",
     "double",
     "google.protobuf.Duration",
     "google.protobuf.Timestamp",
     "int",
-    "kubernetes.Quantity",
-    "kubernetes.URL",
     "list",
     "map",
     "net.CIDR",
@@ -39,7 +37,7 @@ const TYPE_NAMES: [&str; 17] = [
 
 pub(super) fn compile(environment: &Environment, source: &str) -> Result<Program, CompileError> {
     let tree = syntax::parse(source)?;
-    let mut checker = Checker { environment, variables: Vec::new(), locals: Vec::new() };
+    let mut checker = Checker { environment, variables: Vec::new(), locals: Vec::new(), is_formatting: false };
     let Checked { node, of, cost } = *checker
         .check(&tree)
         .map_err(|Mistake(id, message)| CompileError::at(source, syntax::offset_of(source, id), message))?;
@@ -81,13 +79,15 @@ struct Checker<'a> {
     environment: &'a Environment,
     variables: Vec<(Str, Type)>,
     locals: Vec<(&'a str, Type)>,
+    /// Within the arguments of `format`, literals may mix types.
+    is_formatting: bool,
 }
 
 impl<'a> Checker<'a> {
     fn check(&mut self, expr: &'a IdedExpr) -> Verdict {
         let verdict = match &expr.expr {
             Expr::Literal(value) => literal::scalar(value),
-            Expr::List(list) => self.list(list, true),
+            Expr::List(list) => self.list(list, &mut Vec::new()),
             Expr::Map(map) => self.map(expr, map),
             Expr::Ident(name) => self.identifier(expr, name),
             Expr::Select(select) => self.select(expr, select),

@@ -151,7 +151,7 @@ impl Opaque<'_> {
     fn equals(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Quantity(left), Self::Quantity(right)) => left == right,
-            (Self::Url(left), Self::Url(right)) => left.text == right.text,
+            (Self::Url(left), Self::Url(right)) => left == right,
             (Self::Ip(left), Self::Ip(right)) => left == right,
             (Self::Cidr(left), Self::Cidr(right)) => left == right,
             (Self::Semver(left), Self::Semver(right)) => left.cmp_precedence(right).is_eq(),

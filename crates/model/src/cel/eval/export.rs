@@ -23,7 +23,7 @@ impl Val<'_> {
             Self::Duration(nanos) => format!("{}s", time::seconds(*nanos)),
             _ => match self.opaque()? {
                 Opaque::Quantity(quantity) => quantity.to_string(),
-                Opaque::Url(url) => url.text.clone(),
+                Opaque::Url(url) => url.to_string(),
                 Opaque::Ip(address) => address.to_string(),
                 Opaque::Cidr(network) => network.to_string(),
                 Opaque::Semver(version) => version.to_string(),

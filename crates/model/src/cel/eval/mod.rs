@@ -1,7 +1,5 @@
 //! Runs programs.
 
-#![allow(clippy::mutable_key_type, reason = "a key is a scalar, though other values hold lazy patterns")]
-
 mod compare;
 mod export;
 mod val;

@@ -12,7 +12,7 @@ use ipnet::IpNet;
 use crate::cel::access::{Decision, Question};
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalError, Outcome, fail};
-use crate::cel::library::{Url, time};
+use crate::cel::library::time;
 use crate::cel::types::{DYN, ListKind};
 use crate::cel::{Pattern, Type};
 use crate::time::Timestamp;
@@ -54,13 +54,13 @@ pub(in crate::cel) struct Nested<T> {
 /// The values of the libraries' own types.
 pub(in crate::cel) enum Opaque<'a> {
     Quantity(Quantity),
-    Url(Url),
+    Url(Box<str>),
     Ip(IpAddr),
     Cidr(IpNet),
     Semver(semver::Version),
     Format(&'static str),
     /// With the name of its type, which tells how far it has come.
-    Check(&'static str, Question<'a>),
+    Check(&'static str, Box<Question<'a>>),
     Decision(Decision),
 }
 
@@ -210,7 +210,7 @@ impl<'a> Val<'a> {
             Self::Map(map) => map.inner.len(),
             Self::Pattern(pattern) => pattern.source().len(),
             Self::Opaque(opaque) => match &**opaque {
-                Opaque::Url(url) => url.text.len(),
+                Opaque::Url(url) => url.len(),
                 Opaque::Semver(version) => 1 + version.pre.len() + version.build.len(),
                 _ => 1,
             },

@@ -35,9 +35,14 @@ pub(in crate::cel) enum Cost {
     Items,
     /// Compares each item of one list with each of another, so many times.
     Pairs(u64),
+    /// Parses the second argument, and then does so much.
+    Operand(u64),
+    /// Checks the second argument against a named format.
+    Validate,
 }
 
 pub(super) const UNIT: Cost = Cost::Fixed(1);
+pub(super) const PARSE: Cost = Cost::Scan(0, 1);
 
 fn scan(size: u64) -> u64 {
     size.div_ceil(10)
@@ -58,6 +63,8 @@ impl Cost {
             Self::Contains => scan(first).saturating_mul(scan(second)),
             Self::Match => scan(first.saturating_add(1)).saturating_mul(second.div_ceil(4)),
             Self::Items => first,
+            Self::Operand(units) => scan(second).saturating_add(units),
+            Self::Validate => scan(second).saturating_mul(32),
             Self::Pairs(times) => first.saturating_mul(second).saturating_mul(times).saturating_add(1),
         }
     }

@@ -1,29 +1,56 @@
 //! The functions and operators. One table entry tells the checker a function's signatures, the estimate its cost and
 //! the evaluator how to run it.
 
+mod amounts;
+mod authorizer;
 mod conversions;
 pub(super) mod cost;
+mod formats;
+mod lists;
+mod network;
 mod operators;
+mod printf;
 mod signature;
 mod strings;
 pub(super) mod time;
+mod url;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
 use self::cost::Cost;
+pub(super) use self::printf::check_format;
 use self::signature::Overload;
 use super::budget::Meter;
 use super::error::Outcome;
 use super::eval::Val;
 
-/// A parsed URL.
-pub(super) struct Url {
-    pub text: String,
+/// What a value of an opaque type holds. If it is of another type, the function returns.
+macro_rules! opaque {
+    ($value:expr, $variant:ident) => {
+        match $value.opaque()? {
+            Opaque::$variant(inner) => inner,
+            _ => return Err($crate::cel::EvalError::NoSuchOverload),
+        }
+    };
 }
+use opaque;
 
-static LIBRARIES: &[&[Function]] = &[operators::FUNCTIONS, conversions::FUNCTIONS, strings::FUNCTIONS, time::FUNCTIONS];
+static LIBRARIES: &[&[Function]] = &[
+    operators::FUNCTIONS,
+    conversions::FUNCTIONS,
+    strings::FUNCTIONS,
+    time::FUNCTIONS,
+    printf::FUNCTIONS,
+    lists::FUNCTIONS,
+    network::FUNCTIONS,
+    url::FUNCTIONS,
+    amounts::FUNCTIONS,
+    formats::CONSTRUCTORS,
+    formats::FUNCTIONS,
+    authorizer::FUNCTIONS,
+];
 
 static OVERLOADS: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {
     let mut overloads = HashMap::<_, Vec<_>>::new();

@@ -48,8 +48,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Val::Int(seconds) => from_nanos(i128::from(*seconds) * i128::from(SECOND)),
         text => meter.step(text.size()).and_then(|()| parse(text.str()?)),
     }),
-    function("duration(T) duration for duration int string", UNIT, |args, meter| match &args[0] {
-        Val::Duration(nanos) | Val::Int(nanos) => Ok(Val::Duration(*nanos)),
+    function("duration(T) duration for duration string", UNIT, |args, meter| match &args[0] {
+        Val::Duration(nanos) => Ok(Val::Duration(*nanos)),
         text => meter.step(text.size()).and_then(|()| parse_duration(text.str()?)),
     }),
     part!("getFullYear", |time| time.year()),

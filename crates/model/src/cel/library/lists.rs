@@ -1,0 +1,134 @@
+//! Lists, and lists taken as sets.
+
+use std::cmp::Ordering;
+
+use super::cost::{Cost, UNIT};
+use super::operators::{add, contains};
+use super::{Function, function};
+use crate::cel::budget::Meter;
+use crate::cel::error::{Outcome, fail};
+use crate::cel::eval::Val;
+
+macro_rules! of_comparables {
+    ($method:literal) => {
+        concat!("list[T] ", $method, " for int uint double bool duration timestamp string bytes")
+    };
+}
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    function(of_comparables!("isSorted() bool"), Cost::Items, |args, meter| {
+        let items = args[0].items(meter)?;
+        for pair in items.windows(2) {
+            if pair[0].compare(&pair[1], meter)?.is_gt() {
+                return Ok(false.into());
+            }
+        }
+        Ok(true.into())
+    }),
+    function(of_comparables!("min() T"), Cost::Items, |args, meter| extreme(&args[0], Ordering::Less, meter)),
+    function(of_comparables!("max() T"), Cost::Items, |args, meter| extreme(&args[0], Ordering::Greater, meter)),
+    function("list[int] sum() int", Cost::Items, |args, meter| sum(&args[0], Val::Int(0), meter)),
+    function("list[uint] sum() uint", Cost::Items, |args, meter| sum(&args[0], Val::Uint(0), meter)),
+    function("list[double] sum() double", Cost::Items, |args, meter| sum(&args[0], Val::Double(0.0), meter)),
+    function("list[duration] sum() duration", Cost::Items, |args, meter| sum(&args[0], Val::Duration(0), meter)),
+    function("list[A] indexOf(A) int", Cost::Items, |args, meter| {
+        args[0].position(&args[1], 0..args[0].length()?, meter).map(index)
+    }),
+    function("list[A] lastIndexOf(A) int", Cost::Items, |args, meter| {
+        args[0].position(&args[1], (0..args[0].length()?).rev(), meter).map(index)
+    }),
+    function("list[A] first() optional[A]", UNIT, |args, meter| {
+        Val::optional((0..args[0].length()?).next().map(|at| args[0].item(at, meter)).transpose()?)
+    }),
+    function("list[A] last() optional[A]", UNIT, |args, meter| {
+        Val::optional((0..args[0].length()?).next_back().map(|at| args[0].item(at, meter)).transpose()?)
+    }),
+    function("sets.contains(list[A], list[A]) bool", Cost::Pairs(1), |args, meter| {
+        Ok(covers(&args[0], &args[1], meter)?.into())
+    }),
+    function("sets.equivalent(list[A], list[A]) bool", Cost::Pairs(2), |args, meter| {
+        Ok((covers(&args[0], &args[1], meter)? && covers(&args[1], &args[0], meter)?).into())
+    }),
+    function("sets.intersects(list[A], list[A]) bool", Cost::Pairs(1), |args, meter| {
+        Ok((!each_is(false, &args[0], &args[1], meter)?).into())
+    }),
+    extension(function("list[A] slice(int, int) list[A]", Cost::Items, |args, meter| {
+        let (start, end) = (args[1].int()?, args[2].int()?);
+        if start < 0 || start > end || end > args[0].length()? as i64 {
+            return fail(format_args!("cannot slice({start}, {end}) a list of length {}", args[0].size()));
+        }
+        Val::list((start as usize..end as usize).map(|at| args[0].item(at, meter)).collect::<Outcome<_>>()?)
+    })),
+    extension(function(
+        "list[list[A]] flatten() list[A]; list[dyn] flatten(int) list[dyn]",
+        Cost::Items,
+        |args, meter| {
+            let depth =
+                args.get(1).map_or(Ok(1), Val::int)?.try_into().or_else(|_| fail("level must be non-negative"))?;
+            let mut flat = Vec::new();
+            flatten(&args[0], depth, &mut flat, meter)?;
+            Val::list(flat)
+        },
+    )),
+    extension(function("list[A] distinct() list[A]", Cost::Items, |args, meter| {
+        let mut distinct = Vec::new();
+        for (at, item) in args[0].items(meter)?.into_iter().enumerate() {
+            if args[0].position(&item, 0..at, meter)?.is_none() {
+                distinct.push(item);
+            }
+        }
+        Val::list(distinct)
+    })),
+    extension(function("list[A] reverse() list[A]", Cost::Items, |args, meter| {
+        Val::list(args[0].items(meter)?.into_iter().rev().collect())
+    })),
+    extension(function(of_comparables!("sort() list[T]"), Cost::Items, |args, meter| {
+        Val::sorted(args[0].items(meter)?.into_iter().map(|item| (item.clone(), item)).collect(), meter)
+    })),
+    extension(function("lists.range(int) list[int]", UNIT, |args, meter| {
+        meter.spend(args[0].int()?.try_into().unwrap_or(0))?;
+        Val::list((0..args[0].int()?).map(Val::Int).collect())
+    })),
+];
+
+const fn extension(function: Function) -> Function {
+    Function { is_list_extension: true, ..function }
+}
+
+fn index(position: Option<usize>) -> Val<'static> {
+    Val::Int(position.map_or(-1, |position| position as i64))
+}
+
+fn extreme<'a>(list: &Val<'a>, side: Ordering, meter: &mut Meter) -> Outcome<Val<'a>> {
+    if list.length()? == 0 {
+        return fail(format_args!("{} called on empty list", if side.is_lt() { "min" } else { "max" }));
+    }
+    (1..list.size()).try_fold(list.item(0, meter)?, |best, at| {
+        let item = list.item(at, meter)?;
+        Ok(if item.compare(&best, meter)? == side { item } else { best })
+    })
+}
+
+fn sum<'a>(list: &Val<'a>, zero: Val<'a>, meter: &mut Meter) -> Outcome<Val<'a>> {
+    (0..list.length()?).try_fold(zero, |total, at| add(&total, &list.item(at, meter)?))
+}
+
+fn covers<'a>(list: &Val<'a>, part: &Val<'a>, meter: &mut Meter) -> Outcome<bool> {
+    each_is(true, list, part, meter)
+}
+
+/// Whether each of `items` is in `list`, or with `present` false, whether none is.
+fn each_is<'a>(present: bool, list: &Val<'a>, items: &Val<'a>, meter: &mut Meter) -> Outcome<bool> {
+    meter.step(items.length()?)?;
+    items.each(meter, |_, item, meter| Ok(contains(list, &item, meter)? == present))
+}
+
+fn flatten<'a>(list: &Val<'a>, depth: u64, flat: &mut Vec<Val<'a>>, meter: &mut Meter) -> Outcome<()> {
+    for item in list.items(meter)? {
+        match item.list_kind() {
+            Some(_) if depth > 0 => flatten(&item, depth - 1, flat, meter)?,
+            _ => flat.push(item),
+        }
+    }
+    Ok(())
+}
