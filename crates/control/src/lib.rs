@@ -13,6 +13,7 @@ mod resource_quota;
 mod runtime;
 mod settings;
 mod simulation;
+mod workloads;
 
 pub use registry::{Selection, UnknownController, start};
 pub use runtime::{Client, Controller, Plan, Trigger, Verb, World, Write};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use roadstead_api::Api;
 
 use crate::simulation;
-use crate::{Controller, Settings, namespace_content, resource_quota, runtime};
+use crate::{Controller, Settings, namespace_content, resource_quota, runtime, workloads};
 
 /// Makes a controller, unless the settings leave it nothing to do.
 type Make = fn(&Settings) -> Option<Arc<dyn Controller>>;
@@ -29,6 +29,13 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
         Some(Arc::new(simulation::DefaultClass { is_wanted: settings.simulated_nodes > 0 }))
     }),
     ("resourcequota-controller", "resourcequota", |_| Some(Arc::new(resource_quota::QuotaStatus))),
+    ("replicaset-controller", "replicaset", |_| Some(Arc::new(workloads::Replicas::OF_SETS))),
+    ("replicationcontroller-controller", "replicationcontroller", |_| {
+        Some(Arc::new(workloads::Replicas::OF_CONTROLLERS))
+    }),
+    ("deployment-controller", "deployment", |_| Some(Arc::new(workloads::Deployments))),
+    ("statefulset-controller", "statefulset", |_| Some(Arc::new(workloads::StatefulSets))),
+    ("daemonset-controller", "daemonset", |_| Some(Arc::new(workloads::DaemonSets))),
 ];
 
 /// The rest of kube-controller-manager's names, without `-controller`, and their aliases. Leaving one out is no error, so that

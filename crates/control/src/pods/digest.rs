@@ -50,7 +50,7 @@ pub enum Phase {
     Failed,
 }
 
-/// The one [digest](Record::digest) of pods. Add to it what a controller needs of every pod.
+/// What most controllers ask of a pod.
 #[derive(Debug)]
 pub struct PodDigest {
     /// `status.phase`
@@ -133,8 +133,7 @@ fn pinned_node(pod: &Value) -> Option<&str> {
     fields.find(|field| field["key"] == "metadata.name" && field["operator"] == "In")?["values"][0].as_str()
 }
 
-/// The one [digest](Record::digest) of Deployments, ReplicaSets, ReplicationControllers, StatefulSets, DaemonSets, Jobs and
-/// ControllerRevisions.
+/// What a workload selects, and whom it or a ControllerRevision belongs to.
 #[derive(Debug)]
 pub struct WorkloadDigest {
     /// `spec.selector`. One that is missing or empty selects nothing.

@@ -20,4 +20,5 @@ mod services;
 mod serving;
 mod shaping;
 mod webhooks;
+mod workloads;
 mod writing;

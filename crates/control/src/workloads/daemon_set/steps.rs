@@ -1,0 +1,126 @@
+//! Which of a DaemonSet's pods start and stop next.
+
+use roadstead_kinds::int_or_percent;
+use roadstead_model::time::SignedDuration;
+use roadstead_store::Record;
+
+use super::Post;
+use super::placement::Fit;
+use crate::Plan;
+use crate::pods::{Phase, PodDigest};
+use crate::workloads::history::REVISION_LABEL;
+use crate::workloads::workload::{Workload, count};
+
+/// A pod that has ended is replaced no sooner than this after its creation, in case its node turns down every one.
+const MIN_LIFETIME: SignedDuration = SignedDuration::from_secs(3);
+
+#[derive(Default)]
+pub(super) struct Steps<'a> {
+    /// The nodes that get a new pod.
+    pub starts: Vec<&'a str>,
+    pub stops: Vec<&'a Record>,
+}
+
+/// How an outdated pod is replaced.
+#[derive(Clone, Copy, PartialEq)]
+enum Update {
+    OnDelete,
+    StopFirst,
+    StartFirst,
+}
+
+impl Update {
+    /// The set's way, and how many of its `wanted` nodes may be in the middle of it.
+    fn of(set: &Workload, wanted: i64) -> (Self, i64) {
+        let limit = |field| int_or_percent::ceil(&set.spec("updateStrategy.rollingUpdate")[field], wanted);
+        match limit("maxSurge") {
+            _ if *set.spec("updateStrategy.type") == "OnDelete" => (Self::OnDelete, 0),
+            0 => (Self::StopFirst, limit("maxUnavailable").max(1)),
+            surge => (Self::StartFirst, surge),
+        }
+    }
+}
+
+impl<'a> Steps<'a> {
+    /// The steps towards one pod with this `hash` on each wanted node. `plan` gets the Events and timers.
+    pub fn towards(set: &Workload, posts: &[Post<'a>], hash: &str, plan: &mut Plan) -> Self {
+        let (update, mut budget) = Update::of(set, count(posts.iter().filter(|post| post.fit == Fit::Wanted)));
+        let (mut steps, mut outdated) = (Self::default(), Vec::new());
+        for post in posts {
+            if post.fit == Fit::Excluded {
+                steps.stops.extend(&post.pods);
+                continue;
+            }
+            let (old, new) = steps.tidy(set, post, hash, update, plan);
+            if post.fit == Fit::Tolerated {
+                steps.stops.extend(old.filter(|_| new.is_some()));
+                continue;
+            }
+            if post.pods.is_empty() {
+                steps.starts.push(post.node);
+            }
+            let is_served = old.or(new).is_some_and(|pod| set.is_available(pod));
+            budget -= i64::from(update == Update::StopFirst && !is_served);
+            match (old, new) {
+                (Some(old), Some(new)) if set.is_available(new) || !PodDigest::of(old).is_ready() => {
+                    steps.stops.push(old);
+                }
+                (Some(_), Some(_)) => budget -= 1,
+                (Some(old), None) if is_served => outdated.push((post, old)),
+                // Replacing a pod that is not available costs nothing.
+                (Some(old), None) => steps.replace(update, post, old),
+                (None, _) => {}
+            }
+        }
+        for (post, old) in outdated.into_iter().take(budget.try_into().unwrap_or(0)) {
+            steps.replace(update, post, old);
+        }
+        steps
+    }
+
+    fn replace(&mut self, update: Update, post: &Post<'a>, old: &'a Record) {
+        match update {
+            Update::OnDelete => {}
+            Update::StopFirst => self.stops.push(old),
+            Update::StartFirst => self.starts.push(post.node),
+        }
+    }
+
+    /// Stops a node's ended and redundant pods, and returns the outdated and the up-to-date one that stay. Only a surge
+    /// leaves both.
+    fn tidy(
+        &mut self,
+        set: &Workload,
+        post: &Post<'a>,
+        hash: &str,
+        update: Update,
+        plan: &mut Plan,
+    ) -> (Option<&'a Record>, Option<&'a Record>) {
+        let (mut old, mut new) = (None, None);
+        for &pod in post.pods.iter().filter(|pod| !pod.is_deleting()) {
+            if PodDigest::of(pod).is_finished() {
+                self.clear_ended(set, post, pod, plan);
+                continue;
+            }
+            let is_full = update != Update::StartFirst && old.or(new).is_some();
+            match if pod.label(REVISION_LABEL) == Some(hash) { &mut new } else { &mut old } {
+                place @ None if !is_full => *place = Some(pod),
+                _ => self.stops.push(pod),
+            }
+        }
+        (old, new)
+    }
+
+    fn clear_ended(&mut self, set: &Workload, post: &Post, pod: &'a Record, plan: &mut Plan) {
+        let digest = PodDigest::of(pod);
+        if let Some(due) = digest.created_at.checked_add(MIN_LIFETIME).ok().filter(|due| *due > set.world.now) {
+            return plan.again_at(due);
+        }
+        let message = format!("The daemon pod {} on node {} has ended, and is removed", pod.key().name, post.node);
+        match digest.phase {
+            Phase::Failed => plan.warn(&set.object, "FailedDaemonPod", message),
+            _ => plan.note(&set.object, "SucceededDaemonPod", message),
+        }
+        self.stops.push(pod);
+    }
+}

@@ -1,0 +1,111 @@
+//! The ControllerRevisions of a StatefulSet or DaemonSet, which `kubectl rollout history` and `undo` read.
+
+use std::collections::HashSet;
+
+use roadstead_model::{Value, value};
+use roadstead_store::Record;
+
+use super::workload::{Workload, delete_unchanged};
+use crate::pods::{claim, owner_reference};
+use crate::{Plan, Write};
+
+pub(super) const REVISIONS: &str = "controllerrevisions.apps";
+
+/// The label by which a pod names its revision.
+pub(super) const REVISION_LABEL: &str = "controller-revision-hash";
+
+/// One template that a workload has had.
+pub(super) struct Revision {
+    record: Record,
+    object: Value,
+}
+
+impl Revision {
+    pub fn name(&self) -> &str {
+        self.object.name()
+    }
+
+    pub fn label(&self, key: &str) -> &str {
+        self.object.label(key).unwrap_or_default()
+    }
+
+    /// The template, with the `$patch` directive among its fields.
+    pub fn template(&self) -> &Value {
+        self.object.at("data.spec.template")
+    }
+
+    fn number(&self) -> i64 {
+        self.object["revision"].int()
+    }
+}
+
+pub(super) struct History {
+    /// The revision of the present template.
+    pub latest: Revision,
+    /// Oldest first.
+    earlier: Vec<Revision>,
+}
+
+impl History {
+    /// The workload's revisions, which carry their hash in `hash_label`.
+    ///
+    /// # Errors
+    ///
+    /// The plan that makes the present template the latest revision, if it is not.
+    pub fn of(workload: &Workload, hash_label: &str) -> Result<Self, Plan> {
+        let records = claim(workload.world, &workload.record, REVISIONS, |_| true)?;
+        let read = |record| Revision { object: workload.world.read(&record), record };
+        let mut earlier: Vec<_> = records.into_iter().map(read).collect();
+        earlier.sort_by_key(Revision::number);
+        let highest = earlier.last().map_or(0, Revision::number);
+
+        // kubectl undoes a rollout by sending `data` as a strategic merge patch.
+        let mut template = workload.template().clone();
+        template.set("$patch", "replace");
+        let found = earlier.iter().rposition(|revision| *revision.template() == template);
+        let write = match found.map(|index| earlier.remove(index)) {
+            Some(latest) if latest.number() == highest => return Ok(Self { latest, earlier }),
+            _ if workload.is_leaving() => return Err(Plan::default()),
+            Some(Revision { mut object, .. }) => {
+                object.set("revision", highest.saturating_add(1));
+                Write::update(REVISIONS, object)
+            }
+            None => {
+                let (hash, name) = workload.name_template(REVISIONS)?;
+                let owner = &workload.object;
+                let mut object = value!({
+                    "metadata": {"name": name, "namespace": owner.namespace()},
+                    "revision": highest.saturating_add(1),
+                });
+                object.push("metadata.ownerReferences", owner_reference(owner));
+                object.copy_from(owner, "metadata.annotations");
+                object.copy_from(&template, "metadata.labels");
+                object.set_label(hash_label, &hash);
+                object.set("data.spec.template", template);
+                Write::create(REVISIONS, object)
+            }
+        };
+        Err(Plan::from_iter([write]))
+    }
+
+    /// The revision of this name, or else the latest.
+    pub fn named(&self, name: &str) -> &Revision {
+        self.earlier.iter().find(|revision| revision.name() == name).unwrap_or(&self.latest)
+    }
+
+    /// Deletes the oldest revisions beyond the workload's limit. Those whose `identity` is `in_use` stay, and do not count.
+    pub fn prune<'a>(
+        &self,
+        workload: &Workload,
+        in_use: impl Iterator<Item = &'a str>,
+        identity: impl Fn(&Revision) -> &str,
+    ) -> Vec<Write> {
+        if self.earlier.len() <= workload.history_limit() {
+            return Vec::new();
+        }
+        let in_use: HashSet<_> = in_use.collect();
+        let unused = self.earlier.iter().rev().filter(|revision| !in_use.contains(identity(revision)));
+        let surplus = unused.skip(workload.history_limit()).filter(|revision| !revision.record.is_deleting());
+        surplus.map(|revision| delete_unchanged(&revision.record)).collect()
+    }
+}

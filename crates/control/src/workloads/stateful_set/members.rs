@@ -1,0 +1,181 @@
+//! Which of a StatefulSet's pods are created and deleted next.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use roadstead_api::DeleteOptions;
+use roadstead_model::Value;
+use roadstead_store::Record;
+
+use super::{claims, count_at, is_rolling};
+use crate::pods::{PODS, Phase, PodDigest, new_pod};
+use crate::workloads::history::{REVISION_LABEL, Revision};
+use crate::workloads::workload::Workload;
+use crate::{Plan, Write};
+
+const NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+const INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
+
+/// The parts of a name such as `db-2`.
+pub(super) fn split_ordinal(name: &str) -> Option<(&str, i64)> {
+    let (stem, digits) = name.rsplit_once('-')?;
+    let ordinal = digits.parse::<u32>().ok().filter(|_| digits == "0" || !digits.starts_with('0'))?;
+    Some((stem, ordinal.into()))
+}
+
+pub(super) struct Members<'a> {
+    set: &'a Workload<'a>,
+    pods: BTreeMap<i64, &'a Record>,
+    /// The ordinals that are to have a pod.
+    wanted: Range<i64>,
+    is_ordered: bool,
+    current: &'a Revision,
+    latest: &'a Revision,
+    /// Pods below this ordinal are made from the current revision, the others from the latest.
+    made_anew_from: i64,
+    claim_writes: Vec<Write>,
+    pod_writes: Vec<Write>,
+}
+
+impl<'a> Members<'a> {
+    pub fn new(set: &'a Workload<'a>, pods: &'a [Record], current: &'a Revision, latest: &'a Revision) -> Self {
+        let start = set.spec("ordinals.start").int();
+        let held_back = match set.spec("updateStrategy.rollingUpdate") {
+            Value::Null if is_rolling(set) => count_at(pods, current),
+            rolling => rolling["partition"].int(),
+        };
+        Self {
+            set,
+            pods: pods.iter().filter_map(|pod| Some((split_ordinal(&pod.key().name)?.1, pod))).collect(),
+            wanted: start..start + set.replicas(),
+            is_ordered: *set.spec("podManagementPolicy") != "Parallel",
+            current,
+            latest,
+            made_anew_from: start + held_back,
+            claim_writes: Vec::new(),
+            pod_writes: Vec::new(),
+        }
+    }
+
+    /// Adds the next step to the plan. In order, each kind of step waits until those before it have nothing left to do.
+    pub fn advance(mut self, plan: &mut Plan) {
+        for (ordinal, pod) in &self.pods {
+            self.claim_writes.extend(claims::assign_owners(self.set, pod, self.wanted.contains(ordinal)));
+        }
+        let is_filled = self.fill(plan);
+        let is_trimmed = (is_filled || !self.is_ordered) && self.trim();
+        if is_rolling(self.set) && (is_trimmed || !self.is_ordered) {
+            self.replace_outdated();
+        }
+        if !self.claim_writes.is_empty() {
+            plan.extend(self.claim_writes);
+            plan.then();
+        }
+        plan.extend(self.pod_writes);
+    }
+
+    fn is_healthy(&self, pod: &Record) -> bool {
+        PodDigest::of(pod).is_active() && self.set.is_available(pod)
+    }
+
+    /// Gives the wanted ordinals their pods, lowest first, and says whether all are healthy.
+    fn fill(&mut self, plan: &mut Plan) -> bool {
+        let (mut is_filled, mut attempts) = (true, 0);
+        for ordinal in self.wanted.clone() {
+            let pod = self.pods.get(&ordinal).copied();
+            match pod {
+                Some(pod) if pod.is_deleting() => {}
+                Some(pod) if PodDigest::of(pod).is_finished() => self.delete(pod),
+                Some(pod) => self.maintain(ordinal, pod),
+                None => {
+                    self.create(ordinal, plan);
+                    attempts += 1;
+                }
+            }
+            is_filled &= pod.is_some_and(|pod| self.is_healthy(pod));
+            if (self.is_ordered && !is_filled) || attempts >= self.set.burst() {
+                break;
+            }
+        }
+        is_filled
+    }
+
+    /// Deletes the pods that are not wanted, highest first, and says whether there are none.
+    fn trim(&mut self) -> bool {
+        let unwanted = self.pods.iter().rev().filter(|(ordinal, _)| !self.wanted.contains(ordinal));
+        let mut surplus: Vec<_> = unwanted.map(|(_, pod)| *pod).collect();
+        let Some((highest, lower)) = surplus.split_first() else { return true };
+        if self.is_ordered {
+            // An unhealthy pod goes only if it is the one pod that is.
+            let may_go = self.is_healthy(highest) || lower.iter().all(|pod| self.is_healthy(pod));
+            surplus.truncate(may_go.into());
+        }
+        surplus.into_iter().filter(|pod| !pod.is_deleting()).for_each(|pod| self.delete(pod));
+        false
+    }
+
+    /// Deletes the highest outdated pod above the partition, once all above it are healthy.
+    fn replace_outdated(&mut self) {
+        let partition = self.set.spec("updateStrategy.rollingUpdate.partition").int();
+        for ordinal in (self.wanted.start + partition..self.wanted.end).rev() {
+            let Some(pod) = self.pods.get(&ordinal).copied().filter(|pod| PodDigest::of(pod).is_active()) else {
+                return;
+            };
+            if pod.label(REVISION_LABEL) != Some(self.latest.name()) {
+                return self.delete(pod);
+            }
+            if !self.is_healthy(pod) {
+                return;
+            }
+        }
+    }
+
+    fn create(&mut self, ordinal: i64, plan: &mut Plan) {
+        let (set, owner) = (self.set, &self.set.object);
+        let name = format!("{}-{ordinal}", owner.name());
+        let obstacle = match set.world.snapshot.find(PODS, owner.namespace(), &name) {
+            Some(_) => Some("a pod of that name already exists, and is not this StatefulSet's".into()),
+            None => claims::leaving(set, &name).map(|claim| format!("the claim {claim} is being deleted")),
+        };
+        if let Some(obstacle) = obstacle {
+            return plan.warn(owner, "FailedCreate", format!("Pod {name} has to wait: {obstacle}"));
+        }
+        let revision = if ordinal < self.made_anew_from { self.current } else { self.latest };
+        let mut pod = new_pod(owner, revision.template());
+        pod.set("metadata.name", &name);
+        pod.set("spec.hostname", &name);
+        pod.set("spec.subdomain", set.spec("serviceName"));
+        pod.set_label(REVISION_LABEL, revision.name());
+        label_identity(&mut pod, ordinal);
+        claims::mount(set, &mut pod);
+        self.claim_writes.extend(claims::create_missing(set, &name));
+        let message = format!("create Pod {name} in StatefulSet {} successful", owner.name());
+        self.pod_writes.push(Write::create(PODS, pod).announced(owner, ["SuccessfulCreate", "FailedCreate"], message));
+    }
+
+    /// Restores what a pod has lost: the labels that Services find it by, and claims without which it cannot start.
+    fn maintain(&mut self, ordinal: i64, pod: &Record) {
+        let name = pod.key().name.as_str();
+        if PodDigest::of(pod).phase == Phase::Pending {
+            self.claim_writes.extend(claims::create_missing(self.set, name));
+        }
+        if pod.label(NAME_LABEL) != Some(name) {
+            let mut pod = self.set.world.read(pod);
+            label_identity(&mut pod, ordinal);
+            self.pod_writes.push(Write::update(PODS, pod));
+        }
+    }
+
+    fn delete(&mut self, pod: &Record) {
+        let owner = &self.set.object;
+        let message = format!("delete Pod {} in StatefulSet {} successful", pod.key().name, owner.name());
+        let deletion = Write::delete(pod, DeleteOptions::default());
+        self.pod_writes.push(deletion.announced(owner, ["SuccessfulDelete", "FailedDelete"], message));
+    }
+}
+
+fn label_identity(pod: &mut Value, ordinal: i64) {
+    let name = pod.name().to_owned();
+    pod.set_label(NAME_LABEL, &name);
+    pod.set_label(INDEX_LABEL, &ordinal.to_string());
+}

@@ -1,0 +1,149 @@
+//! What all workloads have in common: a template, a status with counts, and objects that they have made.
+
+use roadstead_api::DeleteOptions;
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Status, Value, json};
+use roadstead_store::{Key, Record};
+
+use super::Decision;
+use crate::pods::{PodDigest, controlled};
+use crate::{Plan, World, Write};
+
+/// One plan makes about this many bytes of pods, so that no number of replicas can exhaust the memory.
+const MAX_BYTES_PER_PLAN: usize = 2 << 20;
+
+/// Stand for decimal digits in a hash, and spell no words.
+const HASH_LETTERS: &[u8; 10] = b"456789bcdf";
+
+/// A workload at one moment.
+pub(super) struct Workload<'a> {
+    pub world: &'a World,
+    pub record: Record,
+    pub object: Value,
+}
+
+impl<'a> Workload<'a> {
+    /// Decides about the workload under `key`, if there is one. One that is managed elsewhere only loses its objects of the
+    /// resources in `made`.
+    pub fn decide(world: &'a World, key: &Key, made: &[&str], decide: impl FnOnce(&Self) -> Decision) -> Plan {
+        let Some(record) = world.snapshot.get(key) else { return Plan::default() };
+        if world.is_managed_elsewhere(key) {
+            let children = made.iter().flat_map(|resource| controlled(world, &record, resource));
+            let remaining = children.filter(|child| !child.is_deleting());
+            return remaining.map(|child| Write::delete(&child, DeleteOptions::default())).collect();
+        }
+        decide(&Self { world, object: world.read(&record), record }).unwrap_or_else(|first| first)
+    }
+
+    pub fn spec(&self, path: &str) -> &Value {
+        self.object["spec"].at(path)
+    }
+
+    pub fn status(&self, field: &str) -> &Value {
+        &self.object["status"][field]
+    }
+
+    pub fn replicas(&self) -> i64 {
+        self.spec("replicas").int()
+    }
+
+    pub fn template(&self) -> &Value {
+        self.spec("template")
+    }
+
+    pub fn history_limit(&self) -> usize {
+        self.spec("revisionHistoryLimit").as_int().and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
+    }
+
+    /// Whether it is on its way out, alone or with its namespace. It then only reports.
+    pub fn is_leaving(&self) -> bool {
+        self.record.is_deleting() || !self.world.is_open(self.object.namespace())
+    }
+
+    /// How many pods one plan may create.
+    pub fn burst(&self) -> usize {
+        (MAX_BYTES_PER_PLAN / self.record.body().len().max(1)).max(1)
+    }
+
+    /// Why a write of the last plan was refused. Losing a race is no refusal.
+    pub fn refusal(&self) -> Option<&Status> {
+        self.world.last_failure.as_ref().filter(|failure| !failure.is_conflict() && !failure.is_already_exists())
+    }
+
+    fn available_at(&self, pod: &Record) -> Option<Timestamp> {
+        PodDigest::of(pod).available_at(self.spec("minReadySeconds").int())
+    }
+
+    /// Whether a pod has been ready for `minReadySeconds`.
+    pub fn is_available(&self, pod: &Record) -> bool {
+        self.available_at(pod).is_some_and(|time| time <= self.world.now)
+    }
+
+    /// Asks for another look when the next of these pods becomes available.
+    pub fn await_availability(&self, plan: &mut Plan, pods: &[Record]) {
+        if self.spec("minReadySeconds").int() > 0 {
+            let times = pods.iter().filter_map(|pod| self.available_at(pod));
+            times.filter(|time| *time > self.world.now).for_each(|time| plan.again_at(time));
+        }
+    }
+
+    /// A copy whose status has these counts, and says that it describes this generation.
+    pub fn with_counts<const N: usize>(&self, counts: [(&str, i64); N]) -> Value {
+        let mut object = self.object.clone();
+        for (field, count) in counts.into_iter().chain([("observedGeneration", self.object.generation())]) {
+            // Most counts are stored only if they are not 0.
+            if self.status(field).int() != count {
+                object.entry("status").set(field, count);
+            }
+        }
+        object
+    }
+
+    /// Writes the status and annotations of `reported`, if they are news.
+    pub fn report(&self, plan: &mut Plan, reported: Value) {
+        if ["status", "metadata.annotations"].iter().any(|path| reported.at(path) != self.object.at(path)) {
+            plan.add(Write::update(&self.record.key().resource, reported).through("status"));
+        }
+    }
+
+    /// The template's hash, and the name for an object of `resource` that is to hold it.
+    ///
+    /// # Errors
+    ///
+    /// If the name is taken: the plan that counts the collision, which gives the template another hash.
+    pub fn name_template(&self, resource: &str) -> Result<(String, String), Plan> {
+        let collisions = self.status("collisionCount").int();
+        let mut hasher = crc32fast::Hasher::new();
+        hasher.update(&json::to_vec(self.template()));
+        hasher.update(&collisions.to_le_bytes());
+        let letter = |digit: u8| char::from(HASH_LETTERS[usize::from(digit - b'0')]);
+        let hash: String = hasher.finalize().to_string().bytes().map(letter).collect();
+        let own = self.object.name();
+        let name = format!("{}-{hash}", own[..own.floor_char_boundary(252 - hash.len())].trim_end_matches('.'));
+        if self.world.snapshot.find(resource, self.object.namespace(), &name).is_none() {
+            return Ok((hash, name));
+        }
+        let (mut plan, mut counted) = (Plan::default(), self.object.clone());
+        counted.set("status.collisionCount", collisions + 1);
+        self.report(&mut plan, counted);
+        Err(plan)
+    }
+}
+
+/// How many items there are, as a status counts.
+pub(super) fn count(items: impl Iterator) -> i64 {
+    items.count().try_into().unwrap_or(i64::MAX)
+}
+
+/// Takes the condition of this type out of the status.
+pub(super) fn remove_condition(object: &mut Value, kind: &str) {
+    if let Some(conditions) = object.at_mut("status.conditions").and_then(Value::as_array_mut) {
+        conditions.retain(|condition| condition["type"] != kind);
+    }
+}
+
+/// Deletes an object unless it has changed since it was read.
+pub(super) fn delete_unchanged(record: &Record) -> Write {
+    let resource_version = Some(record.revision().to_string().into());
+    Write::delete(record, DeleteOptions { resource_version, ..DeleteOptions::default() })
+}
