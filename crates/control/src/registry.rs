@@ -19,6 +19,9 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |settings| {
         Some(Arc::new(namespace_content::RootCa(settings.root_ca.clone())))
     }),
+    ("job-controller", "job", |_| Some(Arc::new(crate::batch::Jobs))),
+    ("cronjob-controller", "cronjob", |_| Some(Arc::new(crate::batch::CronJobs))),
+    ("ttl-after-finished-controller", "ttl-after-finished", |_| Some(Arc::new(crate::batch::Expiry))),
     ("simulated-node-controller", "simulated-node", |settings| {
         Some(Arc::new(simulation::Nodes(settings.simulated_nodes)))
     }),

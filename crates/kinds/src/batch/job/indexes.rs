@@ -1,5 +1,6 @@
 //! Sets of completion indexes, written as `1,3-5,7`.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 
 /// Some indexes of an Indexed Job.
@@ -41,6 +42,45 @@ impl Indexes {
         self.touches(&(index..=index))
     }
 
+    /// These indexes and some more.
+    #[must_use]
+    pub fn with(mut self, more: impl IntoIterator<Item = i64>) -> Self {
+        self.0.extend(more.into_iter().map(|index| index..=index));
+        self.0.sort_by_key(|run| *run.start());
+        self.0.dedup_by(|next, run| {
+            let joins = *next.start() <= run.end() + 1;
+            if joins {
+                *run = *run.start()..=*run.end().max(next.end());
+            }
+            joins
+        });
+        self
+    }
+
+    /// Those that are less than `limit`.
+    #[must_use]
+    pub fn below(self, limit: i64) -> Self {
+        let runs = self.0.into_iter().map(|run| *run.start()..=*run.end().min(&(limit - 1)));
+        Self(runs.filter(|run| !run.is_empty()).collect())
+    }
+
+    /// The indexes under `limit` that are not among them, in order.
+    pub fn missing_below(&self, limit: i64) -> impl Iterator<Item = i64> {
+        let starts = [0].into_iter().chain(self.0.iter().map(|run| run.end() + 1));
+        let ends = self.0.iter().map(|run| *run.start()).chain([limit]);
+        starts.zip(ends).flat_map(move |(start, end)| start..end.min(limit))
+    }
+
+    /// How many indexes are in both sets.
+    pub fn count_shared(&self, other: &Self) -> i64 {
+        let shared = |span: &RangeInclusive<i64>| -> i64 {
+            let first = other.0.partition_point(|run| run.end() < span.start());
+            let touching = other.0[first..].iter().take_while(|run| run.start() <= span.end());
+            touching.map(|run| run.end().min(span.end()) - run.start().max(span.start()) + 1).sum()
+        };
+        self.0.iter().map(shared).sum()
+    }
+
     pub(super) fn overlaps(&self, other: &Self) -> bool {
         other.0.iter().any(|run| self.touches(run))
     }
@@ -48,6 +88,21 @@ impl Indexes {
     fn touches(&self, span: &RangeInclusive<i64>) -> bool {
         let first = self.0.partition_point(|run| run.end() < span.start());
         self.0.get(first).is_some_and(|run| run.start() <= span.end())
+    }
+}
+
+/// As in Kubernetes, a run of two is written with a comma.
+impl fmt::Display for Indexes {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, run) in self.0.iter().enumerate() {
+            write!(out, "{}{}", if position == 0 { "" } else { "," }, run.start())?;
+            match run.end() - run.start() {
+                0 => {}
+                1 => write!(out, ",{}", run.end())?,
+                _ => write!(out, "-{}", run.end())?,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -63,6 +118,14 @@ mod tests {
         for text in ["10", "-1", "1,1", "2-2", "3-1", "0-2,2", "1,", "1-2-3", "-0", " 1", "one"] {
             assert!(Indexes::parse(text, 10).is_err(), "{text:?} is accepted");
         }
+    }
+
+    #[test]
+    fn sets_grow_shrink_and_tell_what_they_lack() {
+        let set = Indexes::parse("0,1,4-6", 10).unwrap().with([9, 5, 3]);
+        assert_eq!([set.to_string(), set.clone().below(5).to_string()], ["0,1,3-6,9", "0,1,3,4"]);
+        assert_eq!(set.missing_below(8).collect::<Vec<_>>(), [2, 7]);
+        assert_eq!(set.count_shared(&Indexes::parse("1-4,8", 10).unwrap()), 3);
     }
 
     #[test]

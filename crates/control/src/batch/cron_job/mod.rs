@@ -1,0 +1,160 @@
+//! CronJob: makes a Job for each run of a schedule, and keeps a few of the old ones.
+
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+
+use jiff::tz::TimeZone;
+use roadstead_api::{DeleteOptions, Patch, Propagation};
+use roadstead_kinds::batch::{Schedule, time_zone};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Value, value};
+use roadstead_store::{Key, Record};
+
+use super::{JOBS, JobDigest, SCHEDULED_AT, after};
+use crate::pods::{controlled, controller_trigger, owner_reference};
+use crate::{Controller, Plan, Trigger, World, Write};
+
+const CRON_JOBS: &str = "cronjobs.batch";
+
+pub(crate) struct CronJobs;
+
+impl Controller for CronJobs {
+    fn triggers(&self) -> Vec<Trigger> {
+        vec![Trigger::itself(CRON_JOBS), controller_trigger(JOBS, CRON_JOBS, "CronJob")]
+    }
+
+    fn decide(&self, world: &World, key: &Key) -> Plan {
+        let mut plan = Plan::default();
+        let Some(record) = world.snapshot.get(key) else { return plan };
+        let (old, jobs) = (world.read(&record), controlled(world, &record, JOBS));
+        if world.is_managed_elsewhere(key) {
+            return jobs.iter().filter_map(|job| delete(&old, job)).collect();
+        }
+        // A Job that someone started by hand from the template holds up no run.
+        let is_running = |job: &JobDigest| job.scheduled_at.is_some() && job.finished_at.is_none();
+        let active: Vec<_> = jobs.iter().filter(|job| is_running(JobDigest::of(job))).collect();
+        let cron = with_status(&old, &jobs, &active, &mut plan);
+        // The status comes first, as it must remember a run before that run's Job goes.
+        plan.set_status(CRON_JOBS, &old, cron.clone());
+        if !cron.is_deleting() {
+            plan.then().extend(beyond_history(&cron, &jobs).filter_map(|job| delete(&cron, job)));
+            if !cron.at("spec.suspend").is_true() && world.is_open(&key.namespace) {
+                start_due_run(world, key, &cron, &active, &mut plan);
+            }
+        }
+        plan
+    }
+}
+
+fn with_status(old: &Value, jobs: &[Record], active: &[&Record], plan: &mut Plan) -> Value {
+    let references = active.iter().map(|job| {
+        let Key { namespace, name, .. } = job.key();
+        value!({"apiVersion": "batch/v1", "kind": "Job", "namespace": namespace, "name": name, "uid": job.uid()})
+    });
+    for reference in old.at("status.active").items() {
+        let job = jobs.binary_search_by(|job| job.key().name.as_str().cmp(reference["name"].str()));
+        if let Some(job) = job.ok().map(|at| JobDigest::of(&jobs[at])).filter(|job| job.finished_at.is_some()) {
+            let (name, end) = (reference["name"].str(), if job.is_complete { "Complete" } else { "Failed" });
+            plan.note(old, "SawCompletedJob", format!("Saw completed job: {name}, condition: {end}"));
+        }
+    }
+    let digests = || jobs.iter().map(JobDigest::of);
+    let last_run = digests().filter_map(|job| job.scheduled_at).max();
+    let last_success = digests().filter(|job| job.is_complete).filter_map(|job| job.finished_at).max();
+    let mut cron = old.clone();
+    cron.set("status.active", (!active.is_empty()).then(|| references.collect::<Value>()));
+    for (path, time) in [("status.lastScheduleTime", last_run), ("status.lastSuccessfulTime", last_success)] {
+        cron.set(path, old.at(path).time().max(time));
+    }
+    cron
+}
+
+fn beyond_history<'a>(cron: &'a Value, jobs: &'a [Record]) -> impl Iterator<Item = &'a Record> {
+    let limits = [(true, "spec.successfulJobsHistoryLimit"), (false, "spec.failedJobsHistoryLimit")];
+    limits.into_iter().flat_map(|(is_complete, limit)| {
+        let is_meant = |job: &JobDigest| job.finished_at.is_some() && job.is_complete == is_complete;
+        let mut ended: Vec<_> = jobs.iter().filter(|job| !job.is_deleting() && is_meant(JobDigest::of(job))).collect();
+        ended.sort_by_key(|job| Reverse((JobDigest::of(job).started_at, job.revision())));
+        ended.into_iter().skip(cron.at(limit).as_int().and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX))
+    })
+}
+
+fn delete(cron: &Value, job: &Record) -> Option<Write> {
+    let options = DeleteOptions { propagation: Some(Propagation::Background), ..DeleteOptions::default() };
+    let reasons = ["SuccessfulDelete", "FailedDelete"];
+    (!job.is_deleting()).then(|| Write::delete(job, options).announced(cron, reasons, "Deleted job {}"))
+}
+
+fn start_due_run(world: &World, key: &Key, cron: &Value, active: &[&Record], plan: &mut Plan) {
+    let spec = &cron["spec"];
+    let Some(zone) = spec["timeZone"].as_str().map_or(Some(TimeZone::UTC), time_zone) else {
+        return plan.warn(cron, "UnknownTimeZone", format!("this server knows no time zone {}", spec["timeZone"]));
+    };
+    let schedule = match Schedule::parse(spec["schedule"].str()) {
+        Ok(schedule) => schedule,
+        Err(error) => return plan.warn(cron, "UnparseableSchedule", error.to_string()),
+    };
+    let next_after = |time| schedule.next_after(time, &zone);
+    let since = cron.at("status.lastScheduleTime").time().or(cron.at("metadata.creationTimestamp").time());
+    let since = since.unwrap_or(world.now);
+    let due = latest_run(next_after, since, world.now);
+    next_after(due.unwrap_or(since)).into_iter().for_each(|next| plan.again_at(next));
+    let Some(due) = due else { return };
+
+    let job = new_job(cron, due, &zone);
+    if spec["startingDeadlineSeconds"].as_int().is_some_and(|seconds| after(due, seconds) < world.now) {
+        return plan.warn(cron, "MissSchedule", format!("The run of {due} has missed its starting deadline"));
+    } else if spec["concurrencyPolicy"] == "Forbid" && !active.is_empty() {
+        return plan.note(cron, "JobAlreadyActive", "The next run waits for the one before it to end");
+    } else if world.snapshot.find(JOBS, job.namespace(), job.name()).is_none() {
+        if spec["concurrencyPolicy"] == "Replace" {
+            plan.extend(active.iter().filter_map(|job| delete(cron, job)));
+        }
+        let reasons = ["SuccessfulCreate", "FailedCreate"];
+        plan.then().add(Write::create(JOBS, job).announced(cron, reasons, "Created job {}"));
+    }
+    let done = value!({"metadata": {"uid": cron.uid()}, "status": {"lastScheduleTime": due}});
+    plan.then().add(Write::patch(key.clone(), Patch::Merge, done).through("status"));
+}
+
+/// The last run after `since` and up to `now`. Of all that were missed, only this one is made up for.
+fn latest_run(
+    next_after: impl Fn(Timestamp) -> Option<Timestamp>,
+    since: Timestamp,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let due_after = |time| next_after(time).filter(|run| *run <= now);
+    let first = due_after(since)?;
+    let Some(mut latest) = due_after(first) else { return Some(first) };
+    // Halving the span takes a few dozen steps, however long the server was down.
+    let (mut low, mut high) = (first.as_second(), now.as_second());
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        match Timestamp::from_second(middle).ok().and_then(due_after) {
+            Some(run) => (low, latest) = (middle, run),
+            None => high = middle,
+        }
+    }
+    Some(latest)
+}
+
+/// The name follows from the run's time, so that no run is made twice.
+fn new_job(cron: &Value, due: Timestamp, zone: &TimeZone) -> Value {
+    let template = cron.at("spec.jobTemplate");
+    let mut job = value!({
+        "metadata": {
+            "name": format!("{}-{}", cron.name(), due.as_second() / 60),
+            "namespace": cron.namespace(),
+            "labels": template.labels(),
+            "annotations": template.at("metadata.annotations"),
+            "ownerReferences": [owner_reference(cron)],
+        },
+        "spec": &template["spec"],
+    });
+    let offset = zone.to_offset(due);
+    let text = if offset.is_zero() { due.to_string() } else { due.display_with_offset(offset).to_string() };
+    job.set_annotation(SCHEDULED_AT, &text);
+    job
+}
