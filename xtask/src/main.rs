@@ -16,7 +16,7 @@ use clap::Parser;
 enum Task {
     /// Install kube-apiserver, kubectl, helm and etcd under target/peers
     Peers,
-    /// Rewrite the built-in type table from the peers' kube-apiserver
+    /// Rewrite the built-in type table and the standard roles from the peers' kube-apiserver
     Table,
     /// Run benchmarks of the release binary
     Bench {

@@ -7,6 +7,7 @@ use roadstead_kinds::scheduling::SYSTEM_CLASSES;
 use roadstead_model::{Status, Value, value};
 use roadstead_store::{Expect, Key, Scope, Snapshot, Txn};
 
+use crate::authz::rbac::standard;
 use crate::{Api, Call, Result, Target, service};
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
@@ -36,6 +37,7 @@ fn seeds(api: &Api) -> Vec<Seed> {
         .into_iter()
         .chain(priority_classes())
         .chain(flow_control())
+        .chain(standard::seeds())
         .chain(service::seeds(api))
         .collect()
 }
@@ -72,13 +74,16 @@ pub(crate) async fn start(api: &Api) -> Result<()> {
     Ok(())
 }
 
-/// Creates the missing objects in one transaction, so that a first start waits for the disk once.
+/// Creates the missing objects and mends the standard roles in one transaction, so that a first start waits for the disk once.
 async fn plant(api: &Api, seeds: &[Seed]) -> Result<()> {
     let call = Call::by_server();
     loop {
         let (snapshot, mut txn) = (api.latest().await?, Txn::new());
-        for seed in seeds.iter().filter(|seed| snapshot.get(&seed.key()).is_none()) {
-            stage(api, &call, &snapshot, seed, &mut txn).await?;
+        for seed in seeds {
+            match snapshot.get(&seed.key()) {
+                None => stage(api, &call, &snapshot, seed, &mut txn).await?,
+                Some(record) => standard::reconcile(api, seed, &record, &mut txn).await?,
+            }
         }
         if txn.is_empty() || api.commit(txn).await?.is_some() {
             return Ok(());

@@ -49,18 +49,30 @@ struct Parts {
     admission: admission::Chain,
     authenticator: authn::Authenticator,
     auditor: Option<Arc<audit::Auditor>>,
+    bindings: authz::rbac::Bindings,
     stopping: CancellationToken,
 }
 
 impl Api {
     /// An API over this store. It is ready for requests once [`start`](Self::start) returns.
-    pub fn new(store: Store, settings: Settings) -> Result<Self, SettingsError> {
+    pub fn new(store: Store, mut settings: Settings) -> Result<Self, SettingsError> {
         let stopping = CancellationToken::new();
         let catalog = ArcSwap::from_pointee(Catalog::builtin(&settings, &stopping)?);
         let admission = admission::Chain::new(&settings)?;
+        // As in kube-apiserver: the two together would hand the cluster to whoever can reach the port.
+        settings.authentication.anonymous &= !settings.authorization_mode.has(authz::Mode::AlwaysAllow);
         let authenticator = authn::Authenticator::new(&settings.authentication, store.clone())?;
         let auditor = audit::Auditor::new(&settings.audit)?;
-        Ok(Self(Arc::new(Parts { auditor, store, settings, catalog, admission, authenticator, stopping })))
+        Ok(Self(Arc::new(Parts {
+            auditor,
+            store,
+            settings,
+            catalog,
+            admission,
+            bindings: Default::default(),
+            authenticator,
+            stopping,
+        })))
     }
 
     /// Stores the objects that every cluster has, and starts the tasks that belong to the API itself.

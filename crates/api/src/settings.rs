@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use roadstead_kinds::CompiledKind;
 
+use crate::authz::Modes;
 use crate::{PortRange, RuntimeConfig, ServiceRanges, authn};
 
 /// The API's configuration. Fields are named after kube-apiserver's flags.
@@ -14,6 +15,8 @@ pub struct Settings {
     pub runtime_config: RuntimeConfig,
     /// Kinds to serve besides those of Kubernetes and Roadstead.
     pub kinds: Vec<CompiledKind>,
+    /// Who decides whether a request is allowed.
+    pub authorization_mode: Modes,
     /// Admission plugins to run besides the default ones.
     pub enable_admission_plugins: Vec<String>,
     /// Default admission plugins to leave out.
@@ -39,6 +42,7 @@ impl Default for Settings {
         Self {
             runtime_config: RuntimeConfig::default(),
             kinds: Vec::new(),
+            authorization_mode: Modes::default(),
             enable_admission_plugins: Vec::new(),
             disable_admission_plugins: Vec::new(),
             audit: crate::audit::Settings::default(),

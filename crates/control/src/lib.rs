@@ -11,6 +11,7 @@ mod namespace_content;
 pub mod pods;
 mod registry;
 mod resource_quota;
+mod role_aggregation;
 mod runtime;
 mod settings;
 mod simulation;

@@ -13,6 +13,9 @@ type Make = fn(&Settings) -> Option<Arc<dyn Controller>>;
 
 /// kube-controller-manager's name, its older alias, and the controller. Several may share a name.
 const CONTROLLERS: &[(&str, &str, Make)] = &[
+    ("clusterrole-aggregation-controller", "clusterrole-aggregation", |_| {
+        Some(Arc::new(crate::role_aggregation::Aggregation))
+    }),
     ("garbage-collector-controller", "garbagecollector", |_| Some(Arc::<crate::garbage::Collector>::default())),
     ("namespace-controller", "namespace", |_| Some(Arc::new(crate::namespace::Emptier))),
     ("serviceaccount-controller", "serviceaccount", |_| Some(Arc::new(namespace_content::DefaultAccount))),

@@ -1,4 +1,4 @@
-//! Writes the built-in type table from what a real kube-apiserver says about itself.
+//! Writes the built-in type table and the standard roles from what a real kube-apiserver says about itself.
 //!
 //! `crates/model/src/schema/table.rs` describes the format.
 
@@ -6,6 +6,7 @@ mod binary;
 mod go_types;
 mod reference;
 mod resources;
+mod roles;
 mod types;
 
 use std::path::Path;
@@ -16,8 +17,9 @@ use serde_json::{Map, Value};
 use self::reference::Reference;
 
 const TABLE: &str = "crates/model/src/schema/table.txt";
+const ROLES: &str = "crates/api/src/authz/rbac/standard.txt";
 
-/// Rewrites the table of the project at `root`, using the etcd, kube-apiserver and kubectl in `programs`.
+/// Rewrites the tables of the project at `root`, using the etcd, kube-apiserver and kubectl in `programs`.
 pub fn run(root: &Path, programs: &Path) -> Result<()> {
     let apiserver = programs.join("kube-apiserver");
     let executable = std::fs::read(&apiserver).with_context(|| format!("cannot read {}", apiserver.display()))?;
@@ -25,10 +27,13 @@ pub fn run(root: &Path, programs: &Path) -> Result<()> {
 
     let reference = Reference::start(programs)?;
     let version = reference.get("/version")?;
-    let mut lines = vec![format!(
-        "# Facts about the API of Kubernetes {}. Written by `cargo xtask table`; `table.rs` describes the format.",
-        text(&version["gitVersion"])
-    )];
+    let heading = |what, reader| {
+        let version = text(&version["gitVersion"]);
+        vec![format!(
+            "# {what} of Kubernetes {version}. Written by `cargo xtask table`; `{reader}` describes the format."
+        )]
+    };
+    let mut lines = heading("Facts about the API", "table.rs");
     let mut schemas = Map::new();
     for group_version in resources::group_versions(&reference.get("/apis")?) {
         let path = format!("/{}/{group_version}", if group_version == "v1" { "api" } else { "apis" });
@@ -39,8 +44,13 @@ pub fn run(root: &Path, programs: &Path) -> Result<()> {
     }
     lines.extend(types::lines(&schemas, &go_types)?);
 
-    std::fs::write(root.join(TABLE), lines.join("\n") + "\n").with_context(|| format!("cannot write {TABLE}"))?;
-    println!("wrote {} lines to {TABLE}", lines.len());
+    write(root, TABLE, &lines)?;
+    write(root, ROLES, &[heading("The standard roles", "standard.rs"), roles::lines(&reference)?].concat())
+}
+
+fn write(root: &Path, file: &str, lines: &[String]) -> Result<()> {
+    std::fs::write(root.join(file), lines.join("\n") + "\n").with_context(|| format!("cannot write {file}"))?;
+    println!("wrote {} lines to {file}", lines.len());
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! A throw-away kube-apiserver with default flags, on its own etcd.
+//! A throw-away kube-apiserver with RBAC and otherwise default flags, on its own etcd.
 
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
@@ -52,6 +52,7 @@ impl Reference {
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
                 "--token-auth-file=tokens",
+                "--authorization-mode=RBAC",
                 // It makes its serving key first, which then also does for service accounts.
                 "--cert-dir=.",
                 "--service-account-key-file=apiserver.key",

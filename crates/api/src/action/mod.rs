@@ -8,6 +8,7 @@ use roadstead_model::{GroupResource, Status, Value};
 
 use crate::authn::reviews::{review_self, review_token};
 use crate::authn::service_account::request_token;
+use crate::authz::review;
 use crate::{Answer, Api, Call, Result, Target};
 
 /// Carries out a request whose body has been decoded, defaulted and admitted.
@@ -21,6 +22,10 @@ const ACTIONS: &[(&str, &str, &str, Action)] = &[
     ("", "bindings", "", binding::bind),
     ("", "pods", "binding", binding::bind),
     ("", "pods", "eviction", eviction::evict),
+    (review::GROUP, "localsubjectaccessreviews", "", review::access),
+    (review::GROUP, "selfsubjectaccessreviews", "", review::access),
+    (review::GROUP, "selfsubjectrulesreviews", "", review::rules),
+    (review::GROUP, "subjectaccessreviews", "", review::access),
 ];
 
 pub(crate) fn find(resource: &GroupResource, subresource: &str) -> Option<Action> {

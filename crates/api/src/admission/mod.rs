@@ -1,10 +1,14 @@
 //! The last say over a write: plugins that complete it, and plugins that may refuse it.
 
+mod certificates;
 mod default_class;
 mod device_admin_access;
 mod dynamic;
+mod escalation;
 mod limit_ranger;
 mod namespace_lifecycle;
+mod node_restriction;
+mod owner_permissions;
 mod pod_security;
 mod priority;
 mod resource_quota;
@@ -19,6 +23,7 @@ use std::time::Duration;
 use roadstead_model::{Status, Value};
 use roadstead_store::{Record, Scan, Scope, Snapshot, Txn};
 
+use crate::authz::Mode;
 use crate::{Api, Call, Result, Settings, SettingsError, Target};
 
 /// Every plugin of Kubernetes 1.34 that is on by default, and the optional ones that Roadstead has, in running order.
@@ -26,18 +31,20 @@ const PLUGINS: &[Entry] = &[
     on("NamespaceLifecycle", Some(&namespace_lifecycle::NamespaceLifecycle)),
     on("LimitRanger", Some(&limit_ranger::LimitRanger)),
     on("ServiceAccount", Some(&service_account::ServiceAccount)),
+    optional(NODE_RESTRICTION, &node_restriction::NodeRestriction),
     on("TaintNodesByCondition", Some(&taints::NotReadyTaint)),
     on("PodSecurity", Some(&pod_security::PodSecurity)),
     on("Priority", Some(&priority::Priority)),
     on("DefaultTolerationSeconds", Some(&taints::DefaultTolerations)),
     on("DefaultStorageClass", Some(&default_class::STORAGE)),
     on("StorageObjectInUseProtection", Some(&volumes::InUseProtection)),
+    optional("OwnerReferencesPermissionEnforcement", &owner_permissions::OwnerPermissions),
     on("PersistentVolumeClaimResize", Some(&volumes::ClaimResize)),
     on("RuntimeClass", Some(&runtime_class::RuntimeClass)),
-    on("CertificateApproval", None),
-    on("CertificateSigning", None),
+    on("CertificateApproval", Some(&certificates::Approval)),
+    on("CertificateSigning", Some(&certificates::Signing)),
     on("ClusterTrustBundleAttest", None),
-    on("CertificateSubjectRestriction", None),
+    on("CertificateSubjectRestriction", Some(&certificates::SubjectRestriction)),
     on("DefaultIngressClass", Some(&default_class::INGRESS)),
     on("PodTopologyLabels", None),
     on("MutatingAdmissionPolicy", None),
@@ -48,7 +55,11 @@ const PLUGINS: &[Entry] = &[
 ];
 
 /// Rules that need the store, and that Kubernetes builds into a resource, so that no flag turns them off.
-const BUILT_IN: &[&dyn Plugin] = &[&device_admin_access::DeviceAdminAccess];
+const BUILT_IN: &[&dyn Plugin] = &[&device_admin_access::DeviceAdminAccess, &escalation::NoEscalation];
+
+/// On whenever the Node authorizer is, which by itself lets one node write to every other node and its pods.
+const NODE_RESTRICTION: &str = "NodeRestriction";
+
 /// How long a write waits for an object that a plugin expects.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -76,6 +87,10 @@ const fn on(name: &'static str, plugin: Option<&'static dyn Plugin>) -> Entry {
 
 const fn step(name: &'static str, step: Step) -> Entry {
     Entry { name, by_default: true, step: Some(step) }
+}
+
+const fn optional(name: &'static str, plugin: &'static dyn Plugin) -> Entry {
+    Entry { name, by_default: false, step: Some(Step::Plugin(plugin)) }
 }
 
 /// A rule over writes that decides from the store alone.
@@ -179,7 +194,9 @@ impl Chain {
             return Err(SettingsError::new("enable-admission-plugins", format!("{both} is also disabled")));
         }
         let listed = |names: &[String], entry: &Entry| names.iter().any(|name| name == entry.name);
-        let runs = |entry: &&Entry| (entry.by_default || listed(enabled, entry)) && !listed(disabled, entry);
+        let has_nodes = settings.authorization_mode.has(Mode::Node);
+        let by_default = |entry: &Entry| entry.by_default || (entry.name == NODE_RESTRICTION && has_nodes);
+        let runs = |entry: &&Entry| (by_default(entry) || listed(enabled, entry)) && !listed(disabled, entry);
         let chosen = PLUGINS.iter().filter(runs).filter_map(|entry| entry.step);
         Ok(Self {
             steps: BUILT_IN.iter().copied().map(Step::Plugin).chain(chosen).collect(),

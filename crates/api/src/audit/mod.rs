@@ -71,8 +71,11 @@ impl Api {
 
     /// Like [`authorize`](Self::authorize), with the decision noted in the call's audit event.
     pub fn authorize_call(&self, call: &Call, asked: &Attributes<'_>) -> Result<()> {
-        let outcome = self.authorize(&call.user, asked);
-        call.annotate("authorization.k8s.io/decision", if outcome.is_ok() { "allow" } else { "forbid" });
-        outcome
+        let decision = self.decide(&call.user, asked);
+        if call.trail.is_some() {
+            call.annotate("authorization.k8s.io/decision", if decision.is_allowed() { "allow" } else { "forbid" });
+            call.annotate("authorization.k8s.io/reason", decision.reason(&call.user));
+        }
+        decision.require(&call.user, asked)
     }
 }

@@ -1,10 +1,18 @@
 //! Who may do what.
 
+mod modes;
+pub(crate) mod node;
+pub(crate) mod rbac;
+pub(crate) mod review;
+
 use std::fmt::Write;
 
 use roadstead_model::{GroupResource, Status, User};
+use roadstead_store::Record;
 
-use crate::{Api, Result};
+pub use modes::{Mode, Modes};
+
+use crate::{Api, Result, Target};
 
 /// What a caller wants to do.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,7 +37,26 @@ pub struct Attributes<'a> {
     pub path: &'a str,
 }
 
-impl Attributes<'_> {
+impl<'a> Attributes<'a> {
+    /// A verb on what a path names.
+    pub fn of(verb: &'a str, target: &'a Target) -> Self {
+        Self {
+            verb,
+            group: &target.resource.name.group,
+            version: &target.resource.form.version.version,
+            resource: &target.resource.name.resource,
+            subresource: target.subresource_name(),
+            namespace: &target.namespace,
+            name: &target.name,
+            ..Self::default()
+        }
+    }
+
+    /// Whether this is about a path that is no resource.
+    fn is_path(&self) -> bool {
+        self.resource.is_empty() && !self.path.is_empty()
+    }
+
     /// The 403 for this request.
     pub fn refusal(&self, user: &User) -> Status {
         let mut why = format!("User {:?} cannot {} ", user.name, self.verb);
@@ -46,11 +73,84 @@ impl Attributes<'_> {
     }
 }
 
+/// Whether a request is allowed. Why is put into words only for those who ask.
+#[derive(Clone, Debug)]
+pub struct Decision(Ground);
+
+#[derive(Clone, Debug)]
+enum Ground {
+    /// Allowed with no binding: to `system:masters`, to a node, or to everyone.
+    Standing,
+    /// Allowed by this binding.
+    Bound(Record),
+    /// Refused, with what the authorizers had to say.
+    Refused(Vec<String>),
+}
+
+impl Decision {
+    /// Whether the request may go ahead.
+    pub fn is_allowed(&self) -> bool {
+        !matches!(self.0, Ground::Refused(_))
+    }
+
+    /// Why, as access reviews and the audit annotation `authorization.k8s.io/reason` have it. Often empty.
+    pub fn reason(&self, user: &User) -> String {
+        match &self.0 {
+            Ground::Standing => String::new(),
+            Ground::Bound(binding) => rbac::explain(binding, user),
+            Ground::Refused(remarks) => remarks.join("\n"),
+        }
+    }
+
+    /// Turns a refusal into the 403 for the request that was decided.
+    pub fn require(&self, user: &User, asked: &Attributes<'_>) -> Result<()> {
+        let Ground::Refused(remarks) = &self.0 else { return Ok(()) };
+        let mut refusal = asked.refusal(user);
+        refusal.message.extend(remarks.iter().flat_map(|remark| [": ", remark]));
+        Err(refusal)
+    }
+}
+
 impl Api {
     /// Succeeds if the user may do this.
     pub fn authorize(&self, user: &User, asked: &Attributes<'_>) -> Result<()> {
-        let public =
-            asked.verb == "get" && ["/healthz", "/livez", "/readyz", "/version", "/version/"].contains(&asked.path);
-        if public || user.is_in(User::MASTERS) { Ok(()) } else { Err(asked.refusal(user)) }
+        self.decide(user, asked).require(user, asked)
+    }
+
+    /// Whether the user may do this.
+    pub fn allows(&self, user: &User, asked: &Attributes<'_>) -> bool {
+        self.decide(user, asked).is_allowed()
+    }
+
+    /// Asks each authorizer in turn until one allows. The decision reflects every write that this server has acknowledged.
+    pub fn decide(&self, user: &User, asked: &Attributes<'_>) -> Decision {
+        if user.is_in(User::MASTERS) {
+            return Decision(Ground::Standing);
+        }
+        let mut remarks = Vec::new();
+        for mode in self.settings().authorization_mode.iter() {
+            let outcome = match mode {
+                Mode::AlwaysAllow => Ok(Ground::Standing),
+                Mode::AlwaysDeny => Err(Some("Everything is forbidden.".into())),
+                Mode::Node => match node::name_of(user) {
+                    Some(name) => node::authorize(&self.store().snapshot(), name, asked).map(|()| Ground::Standing),
+                    None => continue,
+                },
+                Mode::Rbac => self.policy().authorize(user, asked).map(Ground::Bound),
+            };
+            match outcome {
+                Ok(ground) => return Decision(ground),
+                Err(remark) => remarks.extend(remark),
+            }
+        }
+        Decision(Ground::Refused(remarks))
+    }
+
+    /// The roles and bindings as they are now.
+    pub(crate) fn policy(&self) -> rbac::Policy {
+        self.0.bindings.policy(self.store())
     }
 }
+
+/// What an authorizer that does not allow a request has to say about it.
+type Remark = Option<String>;

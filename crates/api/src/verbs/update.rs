@@ -69,16 +69,7 @@ impl Attempt<'_> {
         if !creates || target.subresource.is_some() {
             return Err(Status::not_found(&resource.name, &target.name));
         }
-        let asked = Attributes {
-            verb: "create",
-            group: &resource.name.group,
-            version: &resource.form.version.version,
-            resource: &resource.name.resource,
-            namespace: &target.namespace,
-            name: &target.name,
-            ..Attributes::default()
-        };
-        self.api.authorize(&self.call.user, &asked)?;
+        self.api.authorize(&self.call.user, &Attributes::of("create", target))?;
         let mut object = self.propose(None, edit)?;
         if !object.uid().is_empty() {
             return Err(self.failed_precondition("UID", object.uid(), ""));

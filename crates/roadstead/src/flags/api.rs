@@ -15,6 +15,10 @@ pub struct ApiFlags {
     #[arg(long, value_name = "SETTINGS", list = ',')]
     runtime_config: Vec<String>,
 
+    /// Who decides what a caller may do, in order: Node, RBAC, AlwaysAllow, AlwaysDeny
+    #[arg(long, value_name = "MODES", list = ',', default_value = "Node,RBAC")]
+    authorization_mode: Vec<String>,
+
     /// Admission plugins to run besides the default ones
     #[arg(long, value_name = "NAMES", list = ',')]
     enable_admission_plugins: Vec<String>,
@@ -51,6 +55,7 @@ pub struct ApiFlags {
 impl ApiFlags {
     pub fn apply(self, config: &mut Config) -> anyhow::Result<()> {
         config.api.runtime_config = items(self.runtime_config).join(",").parse()?;
+        config.api.authorization_mode = items(self.authorization_mode).join(",").parse()?;
         config.api.enable_admission_plugins = items(self.enable_admission_plugins);
         config.api.disable_admission_plugins = items(self.disable_admission_plugins);
         config.api.allow_privileged = self.allow_privileged;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper of a test fails the test")]
 
 mod audit;
+mod authorization;
 mod certificates;
 mod clients;
 mod events;

@@ -1,0 +1,80 @@
+//! Nobody grants a right that they do not hold, unless they may `escalate` the role or `bind` it.
+
+use roadstead_model::{GroupResource, Status, User, Value};
+use roadstead_store::Txn;
+
+use super::{Operation, Plugin, Request};
+use crate::Result;
+use crate::authz::Attributes;
+use crate::authz::rbac::{GROUP, Policy, RoleRef, Rule, uncovered};
+
+/// How many of the rights that the writer lacks a refusal names.
+const MAX_NAMED: usize = 20;
+
+/// What the garbage collector changes, and the server along with it. The collector holds next to none of a role's rights.
+const HOUSEKEEPING: [&str; 4] = ["ownerReferences", "finalizers", "managedFields", "resourceVersion"];
+
+pub(super) struct NoEscalation;
+
+impl Plugin for NoEscalation {
+    fn applies(&self, request: &Request<'_>) -> bool {
+        request.target.resource.name.group == GROUP
+            && request.operation != Operation::Delete
+            && !request.call.user.is_in(User::MASTERS)
+    }
+
+    fn validate(&self, request: &Request<'_>, object: &Value, _: &mut Txn) -> Result<()> {
+        if request.old.is_some_and(|old| substance(old) == substance(object)) {
+            return Ok(());
+        }
+        match request.target.resource.name.resource.as_str() {
+            "roles" | "clusterroles" => check_role(request, object),
+            _ => check_binding(request, object),
+        }
+    }
+}
+
+fn substance(object: &Value) -> Value {
+    let mut object = object.clone();
+    object.entry("metadata").make_object().retain(|name, _| !HOUSEKEEPING.contains(&name));
+    object
+}
+
+fn check_role(request: &Request<'_>, role: &Value) -> Result<()> {
+    if request.api.allows(&request.call.user, &Attributes::of("escalate", request.target)) {
+        return Ok(());
+    }
+    let policy = request.api.policy();
+    require_held(request, role, &policy, &Rule::all_in(role))?;
+    // An aggregation rule can gather any role at all.
+    if [Some(role), request.old].into_iter().flatten().any(|it| it.has("aggregationRule")) {
+        let why = "must have cluster-admin privileges to use the aggregationRule";
+        require_held(request, role, &policy, &Rule::everything()).map_err(|_| request.forbid(role, why))?;
+    }
+    Ok(())
+}
+
+fn check_binding(request: &Request<'_>, binding: &Value) -> Result<()> {
+    let role = RoleRef::of(binding);
+    let bind = Attributes { resource: role.resource(), name: &role.name, ..Attributes::of("bind", request.target) };
+    if request.api.allows(&request.call.user, &bind) {
+        return Ok(());
+    }
+    let policy = request.api.policy();
+    let rules = (policy.rules_of(&role, &request.target.namespace))
+        .ok_or_else(|| Status::not_found(&GroupResource::new(GROUP, role.resource()), &role.name))?;
+    require_held(request, binding, &policy, rules)
+}
+
+fn require_held(request: &Request<'_>, object: &Value, policy: &Policy, granted: &[Rule]) -> Result<()> {
+    let user = &request.call.user;
+    let why = match uncovered(&policy.held(user, &request.target.namespace), granted, MAX_NAMED) {
+        Ok(missing) if missing.is_empty() => return Ok(()),
+        Ok(missing) => {
+            let lines: String = missing.iter().map(|rule| format!("\n{}", rule.to_value())).collect();
+            format!("user {:?} is attempting to grant RBAC permissions not currently held:{lines}", user.name)
+        }
+        Err(_) => "it grants too many rights to compare with the writer's own; split the role".into(),
+    };
+    Err(request.forbid(object, why))
+}
