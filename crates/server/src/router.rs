@@ -76,6 +76,10 @@ impl Router {
         reply::add_warnings(&mut reply, call.take_warnings());
         reply.headers_mut().insert(audit::AUDIT_ID, id);
         self.observe(&route, &reply, started);
+        // hyper drops the body of a reply to HEAD only on HTTP/1; on HTTP/2 it is a protocol error.
+        if head.method == Method::HEAD && head.version == http::Version::HTTP_2 {
+            *reply.body_mut() = Vec::new().into();
+        }
         reply.map(|body| body.holding((seat, trail)))
     }
 
