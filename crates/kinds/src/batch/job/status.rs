@@ -81,7 +81,9 @@ fn validate_times(job: Cursor<'_>, old: &Value) {
     if is_finished(&job) && start.is_null() && !never_starts && (!is_finished(old) || old_start.is_set()) {
         start.missing("a finished job must have started");
     }
-    if old_start.is_set() && *start != *old_start && !is_suspended {
+    // kube-controller-manager starts the clock afresh in the write that reports a resumption.
+    let is_resuming = holds(old, "Suspended") && job.condition("Suspended").is_some_and(|it| it["status"] == "False");
+    if old_start.is_set() && *start != *old_start && !is_suspended && !is_resuming {
         start.missing("can change only while the job is suspended");
     }
     if end.is_set() {
