@@ -1,10 +1,8 @@
-use roadstead_api::DeleteOptions;
 use roadstead_model::{Value, value};
 use roadstead_store::Key;
 
 use super::storage::{CLAIMS, CLASSES, VOLUMES};
 use super::*;
-use crate::Write;
 use crate::runtime::bench::Bench;
 
 pub(crate) async fn cluster(nodes: u16) -> Bench {
@@ -17,11 +15,6 @@ pub(crate) async fn cluster(nodes: u16) -> Bench {
 pub(super) fn pod(name: &str, mut spec: Value) -> Value {
     spec.set_default("containers", value!([{"name": "app", "image": "app:1"}]));
     value!({"metadata": {"name": name, "labels": {"app": "web"}}, "spec": spec})
-}
-
-pub(crate) async fn delete(bench: &Bench, key: &Key) {
-    let record = bench.world().snapshot.get(key).unwrap();
-    bench.client.perform(Write::delete(&record, DeleteOptions::default())).await.unwrap();
 }
 
 #[tokio::test]
@@ -56,7 +49,7 @@ async fn a_claim_is_bound_grows_and_takes_its_volume_along() {
     assert_eq!(bench.get(&claim).take("status.capacity.storage"), "2Gi");
 
     bench.change(&volume, value!({"metadata": {"finalizers": null}})).await;
-    delete(&bench, &claim).await;
+    bench.delete(&claim, Default::default()).await;
     bench.settle(&Provisioner).await;
     bench.settle(&DefaultClass { is_wanted: false }).await;
     assert_eq!([VOLUMES, CLASSES].map(|resource| bench.world().all(resource).count()), [0, 0]);

@@ -1,7 +1,7 @@
 use super::*;
 use crate::batch::Expiry;
 use crate::runtime::bench::Bench;
-use crate::simulation::tests::{cluster, delete};
+use crate::simulation::tests::cluster;
 use crate::simulation::{Kubelet, Scheduler};
 
 const SIMULATE: &str = "roadstead.dev/simulate";
@@ -107,7 +107,7 @@ async fn each_index_has_its_own_retries_even_if_its_failed_pod_is_deleted() {
     for (index, simulate) in [(0, ""), (1, "crash"), (2, "")] {
         end(&bench, index, simulate).await;
     }
-    delete(&bench, &pods(&bench)[1]).await;
+    bench.delete(&pods(&bench)[1], Default::default()).await;
     bench.now = work(&bench).await.unwrap();
     work(&bench).await;
     end(&bench, 1, "crash").await;
@@ -124,7 +124,7 @@ async fn a_success_policy_ends_the_other_pods_without_counting_them() {
 #[tokio::test]
 async fn a_deleted_pod_counts_as_failed_but_a_suspended_one_does_not() {
     let (bench, key) = start("unready", value!({"parallelism": 2})).await;
-    delete(&bench, &pods(&bench)[0]).await;
+    bench.delete(&pods(&bench)[0], Default::default()).await;
     work(&bench).await;
     for (suspend, left) in [(true, 0), (false, 2)] {
         bench.change(&key, value!({"spec": {"suspend": suspend}})).await;
@@ -137,7 +137,7 @@ async fn a_deleted_pod_counts_as_failed_but_a_suspended_one_does_not() {
 #[tokio::test]
 async fn the_pods_of_a_deleted_job_lose_their_finalizer() {
     let (bench, key) = start("unready", value!({})).await;
-    delete(&bench, &key).await;
+    bench.delete(&key, Default::default()).await;
     bench.change(&key, value!({"metadata": {"finalizers": null}})).await;
     work(&bench).await;
     assert!(bench.get(&key).is_null() && !bench.get(&pods(&bench)[0]).has_finalizer(FINALIZER));

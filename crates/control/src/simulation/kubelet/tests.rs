@@ -1,6 +1,6 @@
 use super::*;
 use crate::runtime::bench::Bench;
-use crate::simulation::tests::{cluster, delete, pod};
+use crate::simulation::tests::{cluster, pod};
 
 async fn start(bench: &Bench, name: &str, simulate: &str, spec: Value) -> Key {
     let mut pod = pod(name, spec);
@@ -68,7 +68,7 @@ async fn deletion_is_finished_on_simulated_nodes_only() {
     let real = start(&bench, "c", "", value!({"nodeName": "real"})).await;
     bench.change(&held, value!({"metadata": {"finalizers": ["a.io/hold"]}})).await;
     for key in [&plain, &held, &real] {
-        delete(&bench, key).await;
+        bench.delete(key, Default::default()).await;
     }
     bench.settle(&Kubelet::default()).await;
     assert_eq!(

@@ -64,6 +64,8 @@ impl Controller for Scheduler {
             (Reverse(pod.at("spec.priority").int()), pod.at("metadata.creationTimestamp").time(), record.revision())
         });
         let (mut plan, mut stuck) = (Plan::default(), Vec::new());
+        // A binding that a webhook refuses must not hold up those of other pods.
+        plan.carry_on_after_failures();
         if !waiting.is_empty() {
             let mut cluster = Cluster::survey(world);
             for (pod, record) in waiting {
