@@ -36,8 +36,8 @@ fn a_wildcard_covers_the_resources_after_it() {
 fn each_expression_of_a_policy_sees_its_own_variables_and_yields_its_own_type() {
     let check = |more: &str, faults| {
         let policy = format!(
-            "spec:\n  matchConstraints: {{resourceRules: [{{operations: [CREATE], apiGroups: [a], apiVersions: [v1], \
-             resources: [a]}}]}}\n  auditAnnotations: [{{key: a, valueExpression: 'null'}}]\n  {more}"
+            "metadata: {{name: p}}\nspec:\n  matchConstraints: {{resourceRules: [{{operations: [CREATE], apiGroups: [a], \
+             apiVersions: [v1], resources: [a]}}]}}\n  auditAnnotations: [{{key: a, valueExpression: 'null'}}]\n  {more}"
         );
         Kind("admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicy").create(&policy).check(faults);
     };

@@ -16,6 +16,8 @@ mod node;
 mod pattern;
 mod schema;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod types;
 
 pub use access::{Access, Authorizer, Decision};

@@ -11,6 +11,10 @@ use super::error::{EvalError, Outcome};
 const MAX_SOURCE_BYTES: usize = 64 * 1024;
 /// The sizes that a compiled expression may have, each with what it costs to try.
 const SIZES: [(usize, u64); 2] = [(64 * 1024, 200), (4 * 1024 * 1024, 50_000)];
+const MAX_REPETITIONS: u32 = 1000;
+/// Merely reading a Unicode class, or folding the case of a class, can take a millisecond.
+const MAX_SLOW_CLASSES: usize = 256;
+const SLOW_CLASS_COST: u64 = 5000;
 const TOO_LARGE: &str = "the regular expression is too large";
 
 /// A regular expression that is compiled when it is first used: most of those in a definition never are.
@@ -23,16 +27,21 @@ pub struct Pattern {
 impl Pattern {
     /// Checks the syntax, and says what is wrong with it.
     pub fn new(source: &str) -> Result<Self, String> {
-        if source.len() > MAX_SOURCE_BYTES {
+        if source.len() > MAX_SOURCE_BYTES || slow_classes(source) > MAX_SLOW_CLASSES {
             return Err(TOO_LARGE.to_owned());
         }
-        match RegexBuilder::new(&translate(source)).size_limit(0).build() {
+        match RegexBuilder::new(&translate(source)?).size_limit(0).build() {
             Err(regex::Error::Syntax(report)) => {
                 let cause = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
                 Err(format!("error parsing regexp: {cause}"))
             }
             _ => Ok(Self { source: source.into(), compiled: OnceLock::new() }),
         }
+    }
+
+    /// What it costs to read an expression that comes up at run time.
+    pub(super) fn cost(source: &str) -> u64 {
+        20 + source.len() as u64 + SLOW_CLASS_COST * slow_classes(source) as u64
     }
 
     /// The expression as it was written.
@@ -54,7 +63,7 @@ impl Pattern {
 
     fn compile(&self, cost: &mut u64) -> Option<&Regex> {
         let compile = || {
-            let source = translate(&self.source);
+            let source = translate(&self.source).ok()?;
             SIZES.iter().find_map(|(size, price)| {
                 *cost += price + source.len() as u64;
                 RegexBuilder::new(&source).size_limit(*size).build().ok()
@@ -64,9 +73,14 @@ impl Pattern {
     }
 }
 
+fn slow_classes(source: &str) -> usize {
+    let folds = source.split("(?").skip(1).any(|flags| flags.trim_start_matches(['m', 's', 'U']).starts_with('i'));
+    source.matches("\\p").count() + source.matches("\\P").count() + if folds { source.matches('[').count() } else { 0 }
+}
+
 /// Respells what the `regex` crate reads differently: RE2's classes are ASCII, its brackets do not nest or combine, and
 /// a brace that starts no repetition is itself.
-fn translate(source: &str) -> String {
+fn translate(source: &str) -> Result<String, &'static str> {
     let (mut out, mut rest, mut in_class) = (String::with_capacity(source.len()), source, false);
     while let Some(character) = rest.chars().next() {
         let mut length = character.len_utf8();
@@ -92,14 +106,19 @@ fn translate(source: &str) -> String {
             '[' | '&' | '~' if in_class => push_literal(character, &mut out),
             '-' if in_class && (out.ends_with(['-', '[']) || out.ends_with(":]")) => push_literal('-', &mut out),
             '{' => match enclosed(rest, "{", "}", |byte| byte.is_ascii_digit() || byte == b',') {
-                Some(counts) if counts.as_bytes()[1].is_ascii_digit() => out.push('{'),
+                Some(counts) if !in_class && counts.as_bytes()[1].is_ascii_digit() => {
+                    if counts.split(['{', ',', '}']).flat_map(str::parse::<u32>).any(|count| count > MAX_REPETITIONS) {
+                        return Err("error parsing regexp: invalid repeat count");
+                    }
+                    out.push('{');
+                }
                 _ => push_literal('{', &mut out),
             },
             _ => out.push(character),
         }
         rest = &rest[length..];
     }
-    out
+    Ok(out)
 }
 
 /// The start of `text`, if that is `open`, some allowed bytes and `close`.

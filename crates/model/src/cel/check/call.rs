@@ -151,7 +151,7 @@ fn index(lookup: Lookup, of: &Type, key: &Type) -> Resolution {
 fn fallback(first: &Type, second: &Type, unwrap: bool) -> Resolution {
     let first = if first.is_dynamic() { &Type::optional(Type::Open) } else { first };
     let Type::Optional(inner) = first.bare() else { return None };
-    Some((Form::Fallback { unwrap }, if unwrap { inner } else { first }.unify(second)?, 1))
+    Some((Form::Fallback { unwrap }, if unwrap { inner } else { first }.unify(second)?.bare().clone(), 1))
 }
 
 /// With arguments of type `dyn` several overloads may fit. The worst of them is estimated.
@@ -168,7 +168,7 @@ fn resolve(name: &str, is_method: bool, extended: bool, arguments: &[Checked]) -
             functions.push(overload.function);
         }
     }
-    let result = result?;
+    let result = result?.bare().clone();
     Some((Form::Call(functions), size.map_or(result.clone(), |size| result.at_most(size)), cost))
 }
 

@@ -143,7 +143,7 @@ fn assemble(
         Fold::All => (Type::Bool, 3, 1),
         Fold::Exists => (Type::Bool, 4, 1),
         Fold::ExistsOne => (Type::Bool, 2, 2),
-        Fold::List => (Type::list(body.of).at_most(rounds), cost::LIST + 2, cost::LIST + 1),
+        Fold::List => (Type::list(body.of.bare().clone()).at_most(rounds), cost::LIST + 2, cost::LIST + 1),
         Fold::SortBy => (Type::list(value).at_most(rounds), cost::LIST + 2, 2 * cost::LIST + 3),
         Fold::Map => (Type::map(key, body.of).at_most(rounds), 3, cost::MAP + 1),
         Fold::MapEntries => (body.of.at_most(rounds), 2, cost::MAP + 1),

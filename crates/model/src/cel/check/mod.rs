@@ -69,7 +69,9 @@ fn checked(node: Node, of: Type, costs: impl IntoIterator<Item = u64>) -> Verdic
 impl Checked {
     fn size(&self) -> u64 {
         self.of.max_size().unwrap_or(match self.of {
-            Type::String | Type::Bytes | Type::List(_) | Type::Map(_) | Type::Dyn | Type::Open => u64::MAX,
+            Type::String | Type::Bytes | Type::List(_) | Type::Map(_) | Type::Optional(_) | Type::Dyn | Type::Open => {
+                u64::MAX
+            }
             _ => 1,
         })
     }
@@ -184,7 +186,8 @@ fn field(expr: &IdedExpr, of: Checked, name: &str, lookup: Lookup) -> Verdict {
             Some((name, field)) => (name.as_str(), field.clone()),
             None => return undefined(expr, name),
         },
-        Type::Map(entry) => (name, entry.1.clone()),
+        // Kubernetes knows the size of `map['key']`, but not of `map.key`.
+        Type::Map(entry) => (name, entry.1.bare().clone()),
         _ if inner.is_dynamic() => (name, Type::Dyn),
         _ => return refuse(expr, format_args!("type '{inner}' does not support field selection")),
     };

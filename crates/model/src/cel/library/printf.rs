@@ -128,7 +128,7 @@ fn real(number: f64, verb: char, precision: usize) -> String {
         // The precision has no effect on this clause.
         let scientific = format!("{size:.6e}");
         let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
-        let _ = write!(out, "{digits}\u{202f}×\u{202f}10{}", if exponent.starts_with('-') { "⁻" } else { "" });
+        let _ = write!(out, "{digits}×10{}", if exponent.starts_with('-') { "⁻" } else { "" });
         out.extend(
             format!("{:0>2}", exponent.trim_start_matches('-'))
                 .bytes()

@@ -174,7 +174,7 @@ fn recent_pattern(source: &str, meter: &mut Meter) -> Outcome<Rc<Pattern>> {
         if let Some(known) = recent.iter().find(|known| known.source() == source) {
             return Ok(Rc::clone(known));
         }
-        meter.spend(20 + source.len() as u64)?;
+        meter.spend(Pattern::cost(source))?;
         let pattern = Rc::new(Pattern::new(source).map_err(EvalError::new)?);
         recent.truncate(RECENT_PATTERNS - 1);
         recent.insert(0, Rc::clone(&pattern));
