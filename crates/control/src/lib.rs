@@ -4,6 +4,7 @@
 //! watches the store, queues keys, carries out plans through the API, and retries. Controllers read the store's own
 //! snapshots, which always show their earlier writes, so they keep no cache and no list of expectations.
 
+mod admission_policy;
 mod batch;
 mod garbage;
 mod namespace;

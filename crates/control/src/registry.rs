@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use roadstead_api::Api;
 
+use crate::admission_policy::PolicyStatus;
 use crate::simulation;
 use crate::{Controller, Settings, namespace_content, resource_quota, runtime, workloads};
 
@@ -25,6 +26,9 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     ("job-controller", "job", |_| Some(Arc::new(crate::batch::Jobs))),
     ("cronjob-controller", "cronjob", |_| Some(Arc::new(crate::batch::CronJobs))),
     ("ttl-after-finished-controller", "ttl-after-finished", |_| Some(Arc::new(crate::batch::Expiry))),
+    ("validatingadmissionpolicy-status-controller", "validatingadmissionpolicy-status", |_| {
+        Some(Arc::new(PolicyStatus))
+    }),
     ("simulated-node-controller", "simulated-node", |settings| {
         Some(Arc::new(simulation::Nodes(settings.simulated_nodes)))
     }),

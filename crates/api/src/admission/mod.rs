@@ -49,13 +49,14 @@ const PLUGINS: &[Entry] = &[
     on("PodTopologyLabels", None),
     on("MutatingAdmissionPolicy", None),
     step("MutatingAdmissionWebhook", Step::MutatingWebhooks),
-    on("ValidatingAdmissionPolicy", None),
+    step("ValidatingAdmissionPolicy", Step::Policies),
     step("ValidatingAdmissionWebhook", Step::ValidatingWebhooks),
     on("ResourceQuota", Some(&resource_quota::ResourceQuota)),
 ];
 
 /// Rules that need the store, and that Kubernetes builds into a resource, so that no flag turns them off.
-const BUILT_IN: &[&dyn Plugin] = &[&device_admin_access::DeviceAdminAccess, &escalation::NoEscalation];
+const BUILT_IN: &[&dyn Plugin] =
+    &[&device_admin_access::DeviceAdminAccess, &escalation::NoEscalation, &dynamic::ParameterAccess];
 
 /// On whenever the Node authorizer is, which by itself lets one node write to every other node and its pods.
 const NODE_RESTRICTION: &str = "NodeRestriction";
@@ -75,6 +76,7 @@ struct Entry {
 enum Step {
     Plugin(&'static dyn Plugin),
     MutatingWebhooks,
+    Policies,
     ValidatingWebhooks,
 }
 
@@ -178,6 +180,7 @@ impl Request<'_> {
 pub(crate) struct Chain {
     steps: Vec<Step>,
     mutating_webhooks: dynamic::MutatingWebhooks,
+    policies: dynamic::Policies,
     validating_webhooks: dynamic::ValidatingWebhooks,
 }
 
@@ -201,6 +204,7 @@ impl Chain {
         Ok(Self {
             steps: BUILT_IN.iter().copied().map(Step::Plugin).chain(chosen).collect(),
             mutating_webhooks: dynamic::MutatingWebhooks::new(),
+            policies: dynamic::Policies::new(),
             validating_webhooks: dynamic::ValidatingWebhooks::new(),
         })
     }
@@ -229,6 +233,7 @@ impl Chain {
         for step in &self.steps {
             match step {
                 Step::Plugin(plugin) if plugin.applies(request) => plugin.validate(request, object, txn)?,
+                Step::Policies => self.policies.validate(request, object).await?,
                 Step::ValidatingWebhooks => self.validating_webhooks.validate(request, object).await?,
                 _ => {}
             }

@@ -104,6 +104,11 @@ impl Trail {
         self.event.set_default("objectRef.name", Some(name).filter(|name| !name.is_empty()));
     }
 
+    /// Whether the policy wants what the request holds.
+    pub(crate) fn wants_request(&self) -> bool {
+        self.detail.level >= REQUEST
+    }
+
     /// Whether the policy wants the reply's body.
     pub fn wants_response(&self) -> bool {
         self.detail.level >= RESPONSE

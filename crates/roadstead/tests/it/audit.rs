@@ -84,3 +84,13 @@ fn no_secret_reaches_a_log_and_no_caller_forges_a_line() {
 fn half_a_configuration_is_refused() {
     run(&mut Server::stopped().serve(&["--audit-log-path=-"])).fails("needs --audit-policy-file");
 }
+
+#[test]
+fn a_policy_leaves_its_failures_and_annotations() {
+    let (server, dir) = start();
+    let in_policy = value!({"auditAnnotations": [{"key": "name", "valueExpression": "request.name"}]});
+    let reply = crate::policies::attempt(&server.admin(), &in_policy, &value!({"validationActions": ["Audit"]}));
+    let notes = events(&dir, reply.header("audit-id")).pop().unwrap().take("annotations");
+    assert_eq!(notes["p/name"], "s");
+    assert!(notes["validation.policy.admission.k8s.io/validation_failure"].str().contains("failed expression: false"));
+}

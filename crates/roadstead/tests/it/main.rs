@@ -15,6 +15,7 @@ mod limits;
 mod oidc;
 mod pod_security;
 mod pods;
+mod policies;
 mod quotas;
 mod reading;
 mod service_accounts;

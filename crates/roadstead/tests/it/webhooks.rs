@@ -113,11 +113,14 @@ fn rules_selectors_and_conditions_choose_the_writes() {
     };
     let in_namespace =
         |name: &str| value!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}});
+    let when = |expression: &str| value!({"matchConditions": [{"name": "c", "expression": expression}]});
     for (resource, more, called) in [
         ("*/*", Value::Null, true),
         ("configmaps/*", Value::Null, true),
         ("*/status", Value::Null, false),
         ("secrets", Value::Null, false),
+        ("*", when("object.data.k == 'v' && request.dryRun"), true),
+        ("*", when("request.name == 'b'"), false),
         ("*", scoped("Namespaced"), true),
         ("*", scoped("Cluster"), false),
         ("*", in_namespace("default"), true),
@@ -128,6 +131,8 @@ fn rules_selectors_and_conditions_choose_the_writes() {
         admin.post(&format!("{MAPS}?dryRun=All"), &map("a")).ok();
         assert_eq!(hook.take_asked().len(), usize::from(called), "{resource} {more}");
     }
+    register(&admin, "validating", &[hook.entry("*", when("object.absent == 1"))]);
+    admin.post(MAPS, &map("a")).refused(403, "no such key: absent");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use roadstead_model::{GroupResource, Selector, Status, Value};
+use roadstead_model::{GroupResource, Selector, Status, Value, value};
 
 use crate::admission::{Operation, Request};
 use crate::{Resource, Result};
@@ -23,6 +23,13 @@ impl Matcher {
     /// A webhook without rules matches nothing.
     pub fn of_webhook(webhook: &Value) -> Self {
         Self::new(webhook, webhook["rules"].items().to_vec())
+    }
+
+    /// A `MatchResources` without rules, or none at all, is limited by its selectors alone.
+    pub fn of_resources(resources: &Value) -> Self {
+        let all = || value!({"apiGroups": [ANY], "apiVersions": [ANY], "operations": [ANY], "resources": ["*/*"]});
+        let rules = resources["resourceRules"].items();
+        Self::new(resources, if rules.is_empty() { vec![all()] } else { rules.to_vec() })
     }
 
     fn new(source: &Value, rules: Vec<Value>) -> Self {

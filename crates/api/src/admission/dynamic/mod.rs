@@ -1,10 +1,13 @@
 //! Admission that stored objects configure: webhooks and policies.
 
 mod compiled;
+mod expression;
 mod matching;
+mod policy;
 mod review;
 mod webhook;
 
+pub(super) use policy::{ParameterAccess, Policies};
 pub(super) use webhook::{MutatingWebhooks, ValidatingWebhooks};
 
 /// The group of the objects that configure it.

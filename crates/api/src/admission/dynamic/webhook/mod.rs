@@ -6,12 +6,14 @@ mod validating;
 
 use std::time::Duration;
 
+use roadstead_kinds::admissionregistration::Compiler;
 use roadstead_model::{Status, Str, Value};
 
 pub(crate) use mutating::MutatingWebhooks;
 pub(crate) use validating::ValidatingWebhooks;
 
 use super::GROUP;
+use super::expression::{Expression, all_hold};
 use super::matching::Matcher;
 use super::review::Review;
 use crate::Result;
@@ -23,6 +25,7 @@ struct Webhook {
     configuration: Str,
     name: Str,
     matcher: Matcher,
+    conditions: Vec<Expression>,
     callee: Callee,
     timeout: Duration,
     fails_open: bool,
@@ -33,10 +36,12 @@ struct Webhook {
 
 /// A configuration's webhooks, in order.
 fn compile(configuration: &Value) -> Vec<Webhook> {
+    let compiler = Compiler::for_webhook();
     let compile = |webhook: &Value| Webhook {
         configuration: configuration.name().into(),
         name: webhook["name"].str().into(),
         matcher: Matcher::of_webhook(webhook),
+        conditions: Expression::conditions(webhook, &compiler),
         callee: Callee::new(&webhook["clientConfig"]),
         timeout: Duration::from_secs(webhook["timeoutSeconds"].int().unsigned_abs()),
         fails_open: webhook["failurePolicy"] == "Ignore",
@@ -56,7 +61,16 @@ impl Webhook {
     /// What to send, if the write concerns this webhook.
     async fn review<'a>(&self, request: &'a Request<'a>, object: &'a Value) -> Result<Option<Review<'a>>> {
         let Some(resource) = self.matcher.select(request, object)? else { return Ok(None) };
-        Ok(Some(Review::new(request, object, resource).await?))
+        let review = Review::new(request, object, resource).await?;
+        if self.conditions.is_empty() {
+            return Ok(Some(review));
+        }
+        let holds = all_hold(&self.conditions, &review.bindings(&review.attributes()));
+        match holds {
+            Ok(holds) => Ok(holds.then_some(review)),
+            Err(_) if self.fails_open => Ok(None),
+            Err(why) => Err(request.forbid(object, why)),
+        }
     }
 
     /// Applies the failure policy to a call that brought no verdict. `place` names the call in the audit log.

@@ -79,7 +79,7 @@ impl Rounds<'_> {
                 continue;
             }
             let Some(review) = webhook.review(self.request, object).await? else { continue };
-            let place = format!("mutation.webhook.admission.k8s.io/round_{round}_index_{index}");
+            let place = format!("webhook.admission.k8s.io/round_{round}_index_{index}");
             let outcome = webhook.mutated(review, &place).await;
             let mutated = outcome.map(|new| new.is_some_and(|new| self.adopt(object, new)));
             let entry = value!({
@@ -87,7 +87,7 @@ impl Rounds<'_> {
                 "webhook": &webhook.name,
                 "mutated": mutated == Ok(true),
             });
-            self.request.call.annotate(place, entry.to_string());
+            self.request.call.annotate(format!("mutation.{place}"), entry.to_string());
             mutated?;
             if webhook.reinvocable {
                 self.turns[index].state = State::Current;
@@ -117,14 +117,28 @@ impl Webhook {
             Err(why) => Err(why),
         };
         match operations {
-            Err(why) => self.failed(request, place, &why).map(|()| None),
+            Err(why) => self.failed(request, &format!("mutation.{place}"), &why).map(|()| None),
             Ok(operations) if operations.is_zero() => Ok(None),
             Ok(operations) => {
+                self.audit_patch(request.call, place, &operations);
                 let patched = apply(&review, operations).map_err(|why| {
                     Status::internal(format_args!("the patch of admission webhook {:?} {why}", self.name))
                 })?;
                 Ok(Some(convert(Cow::Owned(patched), &review.target, request.target).await?.into_owned()))
             }
+        }
+    }
+
+    /// A patch may hold secrets, so it is logged only where the request's body is.
+    fn audit_patch(&self, call: &Call, place: &str, operations: &Value) {
+        if call.trail.as_ref().is_some_and(|trail| trail.wants_request()) {
+            let entry = value!({
+                "configuration": &self.configuration,
+                "webhook": &self.name,
+                "patch": operations,
+                "patchType": "JSONPatch",
+            });
+            call.annotate(format!("patch.{place}"), entry.to_string());
         }
     }
 }

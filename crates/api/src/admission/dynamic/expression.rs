@@ -1,0 +1,88 @@
+//! Running the CEL of webhooks and policies over a write.
+
+use roadstead_kinds::admissionregistration::{Compiler, Purpose};
+use roadstead_model::cel::{Access, Authorizer, Bindings, Budget, CompileError, Decision, EvalError, Program};
+use roadstead_model::{User, Value};
+
+use super::review::Review;
+use crate::Api;
+use crate::authz::Attributes;
+
+/// A stored expression. One that no longer compiles fails each time that it is run.
+pub(super) struct Expression {
+    pub source: String,
+    program: Result<Program, CompileError>,
+}
+
+impl Expression {
+    pub fn new(source: &Value, purpose: Purpose, compiler: &Compiler) -> Self {
+        let source = source.str().trim();
+        Self { source: source.into(), program: compiler.compile(source, purpose) }
+    }
+
+    /// The `matchConditions` of a webhook, or of a policy's spec.
+    pub fn conditions(owner: &Value, compiler: &Compiler) -> Vec<Self> {
+        let conditions = owner["matchConditions"].items().iter();
+        conditions.map(|condition| Self::new(&condition["expression"], Purpose::MatchCondition, compiler)).collect()
+    }
+
+    pub fn evaluate(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<Value, String> {
+        let program = self.program.as_ref().map_err(|error| format!("compilation error: {error}"))?;
+        program.evaluate(bindings, budget).map_err(|error| match error {
+            EvalError::BudgetExhausted => "validation failed due to running out of cost budget".into(),
+            _ => format!("expression '{}' resulted in error: {error}", self.source),
+        })
+    }
+}
+
+/// Whether all match conditions hold. One that is false settles it, even if others fail.
+pub(super) fn all_hold(conditions: &[Expression], bindings: &Bindings<'_>) -> Result<bool, String> {
+    let (mut budget, mut failure) = (Budget::new(Budget::MATCH_CONDITIONS), None);
+    for condition in conditions {
+        match condition.evaluate(bindings, &mut budget) {
+            Ok(holds) if holds.is_true() => {}
+            Ok(_) => return Ok(false),
+            Err(why) => failure = failure.or(Some(why)),
+        }
+    }
+    failure.map_or(Ok(true), Err)
+}
+
+impl Review<'_> {
+    /// The variables that every expression has. `attributes` are the review's own.
+    pub fn bindings<'a>(&'a self, attributes: &'a Value) -> Bindings<'a> {
+        let (request, target) = (self.request, self.request.target);
+        let access = Access {
+            group: target.resource.name.group.clone(),
+            resource: target.resource.name.resource.clone(),
+            subresource: target.subresource_name().into(),
+            namespace: attributes["namespace"].str().into(),
+            name: attributes["name"].str().into(),
+            ..Access::default()
+        };
+        Bindings::new()
+            .with("object", &self.object)
+            .with("oldObject", &self.old)
+            .with("request", attributes)
+            .with("namespaceObject", &Value::Null)
+            .with_authorizer(request.api, &request.call.user, access)
+    }
+}
+
+impl Authorizer for Api {
+    fn check(&self, user: &User, verb: &str, access: &Access) -> Decision {
+        let asked = Attributes {
+            verb,
+            group: &access.group,
+            version: "*",
+            resource: &access.resource,
+            subresource: &access.subresource,
+            namespace: &access.namespace,
+            name: &access.name,
+            field_selector: &access.field_selector,
+            path: access.path.as_deref().unwrap_or_default(),
+        };
+        let decision = self.decide(user, &asked);
+        Decision { allowed: decision.is_allowed(), reason: decision.reason(user), error: None }
+    }
+}
