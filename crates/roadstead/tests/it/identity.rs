@@ -73,3 +73,40 @@ fn impersonation_needs_a_grant_and_leaves_the_callers_rights_behind() {
         .refused(403, "impersonate resource \"serviceaccounts\" in API group \"\" in the namespace \"shop\"");
     server.kubectl("auth whoami --as carol --as-group system:masters").prints("carol");
 }
+
+#[test]
+fn each_part_of_an_impersonated_user_needs_its_own_grant() {
+    let server = Server::start();
+    let rule = |group, resource, name| value!({"verbs": ["impersonate"], "apiGroups": [group], "resources": [resource], "resourceNames": [name]});
+    let rules = vec![
+        rule("", "users", "carol"),
+        rule("", "groups", "qa"),
+        rule("", "serviceaccounts", "bot"),
+        rule("authentication.k8s.io", "uids", "7"),
+        rule("authentication.k8s.io", "userextras/team", "blue"),
+    ];
+    let role = value!({"metadata": {"name": "stand-in"}, "rules": rules});
+    server.admin().post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role).ok();
+    server.kubectl("create clusterrolebinding stand-in --clusterrole stand-in --user alice").ok();
+
+    let parts = [("user", "carol"), ("group", "qa"), ("uid", "7"), ("extra-team", "blue")];
+    let add = |client: Client, (part, value): (&str, &str)| client.with_header(&format!("impersonate-{part}"), value);
+    let carol = parts.into_iter().fold(server.alice(), add);
+    let wanted = value!({"username": "carol", "uid": "7", "groups": ["qa", "system:authenticated"], "extra": {"team": ["blue"]}});
+    assert_eq!(carol.whoami(), Some(wanted));
+    for (part, values, resource) in [
+        ("user", &["dave"][..], "users"),
+        ("group", &["qa", "system:masters"], "groups"),
+        ("uid", &["8"], "uids"),
+        ("extra-team", &["blue", "red"], "userextras/team"),
+        ("extra-scope", &["blue"], "userextras/scope"),
+    ] {
+        let refusal = format!("cannot impersonate resource {resource:?}");
+        carol.with_headers(&format!("impersonate-{part}"), values).get("/version").refused(403, &refusal);
+    }
+    let bot = add(server.alice(), ("user", "system:serviceaccount:shop:bot")).whoami().unwrap();
+    assert_eq!(
+        bot["groups"],
+        value!(["system:serviceaccounts", "system:serviceaccounts:shop", "system:authenticated"])
+    );
+}
