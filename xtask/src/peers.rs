@@ -7,8 +7,10 @@ use std::process::Command;
 use anyhow::{Context, bail, ensure};
 
 /// Each program, and the conda-forge package that has it.
-const PEERS: [(&str, &str); 4] = [
+const PEERS: [(&str, &str); 6] = [
     ("kube-apiserver", "kubernetes-server=1.34"),
+    ("kube-controller-manager", "kubernetes-server=1.34"),
+    ("kube-scheduler", "kubernetes-server=1.34"),
     ("kubectl", "kubernetes-client=1.34"),
     ("helm", "kubernetes-helm"),
     ("etcd", "etcd"),
@@ -21,7 +23,7 @@ pub fn install(root: &Path) -> anyhow::Result<PathBuf> {
     if PEERS.iter().all(|(program, _)| programs.join(program).exists()) {
         return Ok(programs);
     }
-    eprintln!("Installing kube-apiserver, kubectl, helm and etcd in {}", prefix.display());
+    eprintln!("Installing Kubernetes, helm and etcd in {}", prefix.display());
     let installed = Command::new("micromamba")
         .arg(if prefix.join("conda-meta").exists() { "install" } else { "create" })
         .args(["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])

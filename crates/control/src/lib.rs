@@ -6,19 +6,25 @@
 
 mod admission_policy;
 mod batch;
+mod disruption;
+mod endpoints;
 mod garbage;
 mod namespace;
 mod namespace_content;
 pub mod pods;
+mod protection;
 mod registry;
 mod resource_quota;
 mod role_aggregation;
 mod runtime;
 mod settings;
+mod signing_requests;
 mod simulation;
+mod stranded_pods;
+mod token_secrets;
 mod workloads;
 
 pub use registry::{Selection, UnknownController, start};
 pub use runtime::{Client, Controller, Plan, Trigger, Verb, World, Write};
-pub use settings::{ManagedElsewhere, Settings};
+pub use settings::{CertificateOrder, CertificateSigner, ManagedElsewhere, Settings};
 pub use simulation::simulated_node_of;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use roadstead_api::Api;
 
 use crate::admission_policy::PolicyStatus;
+use crate::protection::Protection;
 use crate::simulation;
 use crate::{Controller, Settings, namespace_content, resource_quota, runtime, workloads};
 
@@ -19,6 +20,26 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     }),
     ("garbage-collector-controller", "garbagecollector", |_| Some(Arc::<crate::garbage::Collector>::default())),
     ("namespace-controller", "namespace", |_| Some(Arc::new(crate::namespace::Emptier))),
+    ("pod-garbage-collector-controller", "podgc", |_| Some(Arc::<crate::stranded_pods::StrandedPods>::default())),
+    ("persistentvolumeclaim-protection-controller", "pvc-protection", |_| Some(Arc::new(Protection::Claims))),
+    ("persistentvolume-protection-controller", "pv-protection", |_| Some(Arc::new(Protection::Volumes))),
+    ("volumeattributesclass-protection-controller", "vac-protection", |_| {
+        Some(Arc::new(Protection::AttributesClasses))
+    }),
+    ("service-cidr-controller", "service-cidr-controller", |_| Some(Arc::new(Protection::ServiceRanges))),
+    ("disruption-controller", "disruption", |_| Some(Arc::new(crate::disruption::Budgets))),
+    ("endpoints-controller", "endpoint", |_| Some(Arc::new(crate::endpoints::Endpoints))),
+    ("endpointslice-controller", "endpointslice", |_| Some(Arc::new(crate::endpoints::Slices))),
+    ("endpointslice-mirroring-controller", "endpointslicemirroring", |_| Some(Arc::new(crate::endpoints::Mirror))),
+    ("serviceaccount-token-controller", "serviceaccount-token", |settings| {
+        Some(Arc::new(crate::token_secrets::TokenSecrets { root_ca: settings.root_ca.clone() }))
+    }),
+    ("certificatesigningrequest-signing-controller", "csrsigning", |settings| {
+        Some(Arc::new(crate::signing_requests::Signing(settings.certificate_signer.clone()?)))
+    }),
+    ("certificatesigningrequest-cleaner-controller", "csrcleaner", |_| {
+        Some(Arc::new(crate::signing_requests::Cleaner))
+    }),
     ("serviceaccount-controller", "serviceaccount", |_| Some(Arc::new(namespace_content::DefaultAccount))),
     ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |settings| {
         Some(Arc::new(namespace_content::RootCa(settings.root_ca.clone())))

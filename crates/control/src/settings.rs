@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_store::{Record, Snapshot};
 
 use crate::Selection;
@@ -16,6 +17,8 @@ pub struct Settings {
     pub root_ca: String,
     /// `--simulated-nodes`
     pub simulated_nodes: u16,
+    /// What signs client certificates. Without it, no request is signed.
+    pub certificate_signer: Option<Arc<dyn CertificateSigner>>,
     /// Which workloads are not to run here.
     pub managed_elsewhere: Option<Arc<dyn ManagedElsewhere>>,
 }
@@ -24,4 +27,26 @@ pub struct Settings {
 pub trait ManagedElsewhere: fmt::Debug + Send + Sync {
     /// Whether this workload is one of them.
     fn claims(&self, snapshot: &Snapshot, workload: &Record) -> bool;
+}
+
+/// An authority whose client certificates the server accepts.
+pub trait CertificateSigner: fmt::Debug + Send + Sync {
+    /// The certificate in PEM, or why the request cannot have one.
+    fn sign(&self, order: &CertificateOrder<'_>) -> Result<String, String>;
+}
+
+/// A client certificate that has been approved.
+pub struct CertificateOrder<'a> {
+    /// The PKCS #10 request in PEM. The API has verified its signature.
+    pub request: &'a [u8],
+    /// The time.
+    pub now: Timestamp,
+    /// How long it is to last from now.
+    pub lifetime: SignedDuration,
+    /// Whether it has this key usage.
+    pub digital_signature: bool,
+    /// Whether it has this key usage.
+    pub key_encipherment: bool,
+    /// Whether the request may ask for subject alternative names.
+    pub allows_alternative_names: bool,
 }

@@ -51,6 +51,7 @@ impl Server {
         }
         let api = Api::new(store.clone(), config.api)?;
         api.start().await.map_err(StartError::Bootstrap)?;
+        config.control.certificate_signer = Some(tls.clone());
         roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
         let stop = CancellationToken::new();
         let router = Router::new(api.clone(), Support::new(api.clone(), stop.clone()), &config.limits);

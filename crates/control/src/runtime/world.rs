@@ -20,12 +20,20 @@ pub struct World {
     /// Why the last plan for this key failed, if it did.
     pub last_failure: Option<Status>,
     pub(super) settings: Arc<Settings>,
+    pub(super) api: Api,
 }
 
 impl World {
     pub(super) fn now(api: &Api, settings: &Arc<Settings>) -> Self {
         let (snapshot, catalog) = (api.store().snapshot(), api.catalog());
-        Self { snapshot, catalog, now: Timestamp::now(), last_failure: None, settings: settings.clone() }
+        Self {
+            snapshot,
+            catalog,
+            now: Timestamp::now(),
+            last_failure: None,
+            settings: settings.clone(),
+            api: api.clone(),
+        }
     }
 
     /// A record's object, in the version that it is stored in. Parsing is the costly step: a record's key, labels,
@@ -75,6 +83,11 @@ impl World {
     pub fn owned_by(&self, owner: &Value, resource: &str) -> impl Iterator<Item = Record> {
         let is_wanted = move |key: &Key| key.resource == resource && key.namespace == owner.namespace();
         self.snapshot.dependents(owner.uid()).filter(move |record| is_wanted(record.key()))
+    }
+
+    /// A token for a ServiceAccount that holds once the Secret of this name has it.
+    pub fn secret_token(&self, account: &Value, secret: &str) -> Result<String, Status> {
+        self.api.secret_token(account, secret)
     }
 
     /// Whether new objects can be created in this namespace.

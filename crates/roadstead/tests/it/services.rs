@@ -173,8 +173,9 @@ fn the_kubernetes_service_comes_back_and_follows_the_flags() {
     for path in paths.map(|collection| format!("{collection}/kubernetes")) {
         let first = admin.get(&path).ok();
         admin.delete(&path).ok();
-        let again = eventually_some("it is back", || Some(admin.get(&path)).filter(|reply| reply.code == 200)).ok();
-        assert!(again.uid() != first.uid() && again["spec"] == first["spec"], "{again}");
+        let is_new = |reply: &Reply| reply.code == 200 && reply.body.uid() != first.uid();
+        let again = eventually_some("it is back", || Some(admin.get(&path)).filter(is_new)).ok();
+        assert_eq!(again["spec"], first["spec"]);
     }
 
     server.restart_with(&["--advertise-address=192.0.2.11", "--service-cluster-ip-range=10.96.0.0/16,fd00::/112"]);

@@ -119,6 +119,10 @@ impl Authority<'_> {
         pem::parse(der).is_some_and(|it| key.verify(it.tbs_certificate.as_ref(), &it.signature_value.data).is_ok())
     }
 
+    pub fn issuer(&self) -> Issuer<'_, &KeyPair> {
+        Issuer::new(self.root_params(), &self.keys.authority)
+    }
+
     fn kept(&self, path: &Path) -> Option<Issued> {
         let text = std::fs::read_to_string(path).ok()?;
         let der = pem::certificates(&text).ok()?.swap_remove(0);
@@ -135,7 +139,7 @@ impl Authority<'_> {
         params.extended_key_usages = vec![usage];
         params.use_authority_key_identifier_extension = true;
         let key = new_key()?;
-        let der = params.signed_by(&key, &Issuer::new(self.root_params(), &self.keys.authority))?.into();
+        let der = params.signed_by(&key, &self.issuer())?.into();
         Ok(Issued { der, key: key.serialize_pem(), renew_at: self.now + LEAF_LIFETIME - RENEWAL_MARGIN })
     }
 
@@ -149,14 +153,17 @@ impl Authority<'_> {
     }
 
     fn params(&self, name: &str, lifetime: SignedDuration) -> CertificateParams {
-        let date = |at: Timestamp| rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(at.as_second().max(0) as u64);
         let mut params = CertificateParams::default();
         params.distinguished_name = DistinguishedName::new();
         params.distinguished_name.push(DnType::CommonName, name);
-        params.not_before = date(self.now - BACKDATING);
-        params.not_after = date(self.now + lifetime);
+        set_validity(&mut params, self.now - BACKDATING, self.now + lifetime);
         params
     }
+}
+
+pub(super) fn set_validity(params: &mut CertificateParams, from: Timestamp, until: Timestamp) {
+    let date = |at: Timestamp| rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(at.as_second().max(0) as u64);
+    (params.not_before, params.not_after) = (date(from), date(until));
 }
 
 fn new_key() -> Result<KeyPair, rcgen::Error> {

@@ -5,6 +5,7 @@ mod authority;
 mod client;
 mod kubeconfig;
 mod pem;
+mod signer;
 #[cfg(test)]
 mod tests;
 

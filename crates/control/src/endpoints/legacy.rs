@@ -1,0 +1,110 @@
+//! The Endpoints object of a Service that has a selector.
+
+use std::collections::BTreeMap;
+
+use roadstead_api::DeleteOptions;
+use roadstead_model::{Value, value};
+use roadstead_store::{Key, Record};
+
+use super::backend::{Backend, Service, Target, pod_trigger};
+use super::{ENDPOINTS, SERVICES};
+use crate::{Controller, Plan, Trigger, World, Write};
+
+const MANAGED_BY: &str = "endpoints.kubernetes.io/managed-by";
+const MANAGER: &str = "endpoint-controller";
+const OVER_CAPACITY: &str = "endpoints.kubernetes.io/over-capacity";
+const MAX_ADDRESSES: usize = 1000;
+
+pub(crate) struct Endpoints;
+
+/// Endpoints that the user has made ahead of their Service are none of this controller's business.
+fn service_of(world: &World, endpoints: &Record) -> Option<Key> {
+    let service = Key::new(SERVICES, &endpoints.key().namespace, &endpoints.key().name);
+    (endpoints.label(MANAGED_BY) == Some(MANAGER) || world.snapshot.get(&service).is_some()).then_some(service)
+}
+
+impl Controller for Endpoints {
+    fn triggers(&self) -> Vec<Trigger> {
+        let own = Trigger::mapped(ENDPOINTS, |world, event, keys| keys.extend(service_of(world, event.record())));
+        vec![Trigger::itself(SERVICES), pod_trigger(), own]
+    }
+
+    fn all_keys(&self, world: &World) -> Vec<Key> {
+        let remembered = world.all(ENDPOINTS).filter_map(|endpoints| service_of(world, &endpoints));
+        world.all(SERVICES).map(|service| service.key().clone()).chain(remembered).collect()
+    }
+
+    fn decide(&self, world: &World, key: &Key) -> Plan {
+        let existing = world.snapshot.find(ENDPOINTS, &key.namespace, &key.name);
+        let Some(record) = world.snapshot.get(key) else {
+            let left = existing.filter(|endpoints| !endpoints.is_deleting());
+            return Plan::from_iter(left.map(|endpoints| Write::delete(endpoints, DeleteOptions::default())));
+        };
+        let Some(service) = Service::read(world, &record) else { return Plan::default() };
+
+        let old = existing.map(|endpoints| world.read(endpoints));
+        let mut new =
+            old.clone().unwrap_or_else(|| value!({"metadata": {"name": &key.name, "namespace": &key.namespace}}));
+        new.set("metadata.labels", service.labels());
+        new.set_label(MANAGED_BY, MANAGER);
+        let mut addresses = addresses(&service);
+        if addresses.len() > MAX_ADDRESSES {
+            addresses.truncate(MAX_ADDRESSES);
+            new.set_annotation(OVER_CAPACITY, "truncated");
+        } else {
+            new.remove_annotation(OVER_CAPACITY);
+        }
+        let subsets = subsets(&service, &addresses);
+        new.set("subsets", (!subsets.is_empty()).then_some(subsets));
+        Plan::from_iter(match old {
+            None => world.is_open(&key.namespace).then(|| Write::create(ENDPOINTS, new)),
+            Some(old) => (new != old).then(|| Write::update(ENDPOINTS, new)),
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Address<'a> {
+    is_ready: bool,
+    ip: &'a str,
+    pod: &'a Record,
+}
+
+/// In the Service's first family; the ready ones first.
+fn addresses(service: &Service) -> Vec<Address<'_>> {
+    let (family, takes_all) = (service.families().next(), service.publishes_unready());
+    let pods = service.pods.iter().filter(|pod| takes_all || !pod.is_deleting());
+    let mut addresses = Vec::from_iter(pods.filter_map(|pod| {
+        let backend = Backend::of(pod);
+        Some(Address { is_ready: takes_all || backend.is_ready, ip: backend.address(family?)?, pod })
+    }));
+    addresses.sort_by_key(|address| (!address.is_ready, address.ip));
+    addresses
+}
+
+/// The ports that the same addresses offer share a subset.
+fn subsets(service: &Service, addresses: &[Address<'_>]) -> Vec<Value> {
+    let mut offered_by = BTreeMap::<Target, Vec<usize>>::new();
+    for (index, address) in addresses.iter().enumerate() {
+        for target in service.targets(Backend::of(address.pod)) {
+            offered_by.entry(target).or_default().push(index);
+        }
+    }
+    let mut ports_of = BTreeMap::<Vec<usize>, Vec<Value>>::new();
+    for (target, members) in offered_by {
+        ports_of.entry(members).or_default().push(service.port(target));
+    }
+    if !service.has_ports() && !addresses.is_empty() {
+        ports_of.insert((0..addresses.len()).collect(), Vec::new());
+    }
+    let subset = |(members, ports): (Vec<usize>, Vec<Value>)| {
+        let mut subset = value!({"ports": (!ports.is_empty()).then_some(ports)});
+        for Address { is_ready, ip, pod } in members.into_iter().map(|index| addresses[index]) {
+            let mut address = Backend::of(pod).describe(pod, service);
+            address.set("ip", ip);
+            subset.push(if is_ready { "addresses" } else { "notReadyAddresses" }, address);
+        }
+        subset
+    };
+    ports_of.into_iter().map(subset).collect()
+}

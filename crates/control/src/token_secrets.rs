@@ -1,0 +1,105 @@
+//! Fills a Secret of the type `kubernetes.io/service-account-token`, and deletes it with its account.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use roadstead_api::DeleteOptions;
+use roadstead_store::{Key, Record};
+
+use crate::{Controller, Plan, Trigger, World, Write};
+
+const SECRETS: &str = "secrets";
+const ACCOUNTS: &str = "serviceaccounts";
+const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
+const ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
+
+pub(crate) struct TokenSecrets {
+    /// In PEM.
+    pub root_ca: String,
+}
+
+fn token_key(secret: &Record) -> Option<Key> {
+    (secret.field("type") == Some("kubernetes.io/service-account-token")).then(|| secret.key().clone())
+}
+
+impl Controller for TokenSecrets {
+    fn triggers(&self) -> Vec<Trigger> {
+        let secrets = Trigger::mapped(SECRETS, |_, event, keys| keys.extend(token_key(event.record())));
+        let accounts = Trigger::mapped(ACCOUNTS, |world, event, keys| {
+            if event.current.is_none() {
+                keys.extend(world.within(SECRETS, &event.key().namespace).filter_map(|secret| token_key(&secret)));
+            }
+        });
+        vec![secrets, accounts]
+    }
+
+    fn all_keys(&self, world: &World) -> Vec<Key> {
+        world.all(SECRETS).filter_map(|secret| token_key(&secret)).collect()
+    }
+
+    fn decide(&self, world: &World, key: &Key) -> Plan {
+        let Some(record) = world.snapshot.get(key) else { return unlist(world, key) };
+        if token_key(&record).is_none() || record.is_deleting() {
+            return Plan::default();
+        }
+        let old = world.read(&record);
+        let wanted_uid = old.annotation(ACCOUNT_UID).unwrap_or_default();
+        let account = world.find(ACCOUNTS, &key.namespace, old.annotation(ACCOUNT_NAME).unwrap_or_default());
+        let Some(account) = account.filter(|account| ["", account.uid()].contains(&wanted_uid)) else {
+            let options = DeleteOptions { resource_version: Some(old.resource_version().into()), ..Default::default() };
+            return Plan::from_iter([Write::delete(&record, options)]);
+        };
+
+        let (mut plan, mut secret) = (Plan::default(), old.clone());
+        secret.set_annotation(ACCOUNT_UID, account.uid());
+        let mut put = |name, text: &str| secret.entry("data").make_object().insert(name, STANDARD.encode(text));
+        put("ca.crt", &self.root_ca);
+        if old.at("data.namespace").is_zero() {
+            put("namespace", &key.namespace);
+        }
+        if old.at("data.token").is_zero() {
+            match world.secret_token(&account, &key.name) {
+                Ok(token) => put("token", &token),
+                Err(error) => plan.warn(&old, "TokenNotIssued", error.message.to_string()),
+            }
+        }
+        plan.extend((secret != old).then(|| Write::update(SECRETS, secret)));
+        plan
+    }
+}
+
+/// Takes a token Secret that has gone out of the accounts that list it.
+fn unlist(world: &World, secret: &Key) -> Plan {
+    let accounts = world.within(ACCOUNTS, &secret.namespace).map(|record| world.read(&record));
+    let listing = accounts.filter(|account| account["secrets"].items().iter().any(|it| it["name"] == &*secret.name));
+    listing
+        .map(|mut account| {
+            account.entry("secrets").make_array().retain(|listed| listed["name"] != &*secret.name);
+            Write::update(ACCOUNTS, account)
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use roadstead_model::value;
+
+    use super::*;
+    use crate::runtime::bench::Bench;
+
+    #[tokio::test]
+    async fn a_token_secret_is_filled_once_and_does_not_pass_to_a_namesake() {
+        let (bench, tokens) = (Bench::new().await, TokenSecrets { root_ca: "PEM".into() });
+        let robot = value!({"metadata": {"name": "robot"}});
+        let account = bench.given(ACCOUNTS, robot.clone()).await;
+        let mut secret = value!({"metadata": {"name": "key"}, "type": "kubernetes.io/service-account-token"});
+        secret.set_annotation(ACCOUNT_NAME, "robot");
+        let secret = bench.given(SECRETS, secret).await;
+        bench.settle(&tokens).await;
+        assert_eq!(Vec::from_iter(bench.get(&secret)["data"].entries().keys()), ["ca.crt", "namespace", "token"]);
+
+        bench.delete(&account, DeleteOptions::default()).await;
+        bench.given(ACCOUNTS, robot).await;
+        bench.settle(&tokens).await;
+        assert!(bench.get(&secret).is_null());
+    }
+}
