@@ -7,6 +7,7 @@ use roadstead_kinds::scheduling::SYSTEM_CLASSES;
 use roadstead_model::{Status, Value, value};
 use roadstead_store::{Expect, Key, Scope, Snapshot, Txn};
 
+use crate::authn::service_account::Usage;
 use crate::authz::rbac::standard;
 use crate::{Api, Call, Result, Target, service};
 
@@ -39,6 +40,7 @@ fn seeds(api: &Api) -> Vec<Seed> {
         .chain(flow_control())
         .chain(standard::seeds())
         .chain(service::seeds(api))
+        .chain([Usage::seed()])
         .collect()
 }
 

@@ -78,6 +78,7 @@ impl Api {
     /// Stores the objects that every cluster has, and starts the tasks that belong to the API itself.
     pub async fn start(&self) -> Result<()> {
         self.spawn(event_expiry::run(self.clone()));
+        self.spawn(authn::service_account::Usage::record(self.clone()));
         bootstrap::start(self).await
     }
 

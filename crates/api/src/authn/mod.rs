@@ -71,6 +71,7 @@ pub(crate) struct Authenticator {
     issuer: Issuer,
     provider: Option<Arc<Provider>>,
     verified: Cache<Fingerprint, Arc<Verified>>,
+    usage: service_account::Usage,
     store: Store,
 }
 
@@ -110,6 +111,7 @@ impl Authenticator {
             issuer: Issuer::new(&settings.service_accounts)?,
             provider: settings.oidc.as_ref().map(Provider::new).transpose()?.map(Arc::new),
             verified: Cache::default(),
+            usage: Default::default(),
             store,
         })
     }
@@ -157,7 +159,7 @@ impl Authenticator {
         match &verified.basis {
             _ if now >= verified.ends => Err("the token has expired".into()),
             Basis::Lasting => Ok(()),
-            Basis::Objects(ties) => ties.check(&self.store.snapshot(), now),
+            Basis::Objects(ties) => ties.check(&self.store.snapshot(), &self.usage, now),
             Basis::Keys(keys) if self.provider.as_ref().is_some_and(|it| it.relies_on(keys, now)) => Ok(()),
             Basis::Keys(_) => Err("the issuer's keys have changed".into()),
         }

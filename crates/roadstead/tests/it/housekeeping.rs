@@ -70,6 +70,8 @@ fn a_token_secret_authenticates_and_goes_with_its_account() {
         server.anonymous().with_token(&token).whoami().unwrap()["username"],
         "system:serviceaccount:default:robot"
     );
+    let last_use = "kubernetes.io/legacy-token-last-used";
+    eventually("its use is recorded", || admin.get(&format!("{path}/key")).ok().label(last_use).is_some());
     server.kubectl("delete serviceaccount robot").ok();
     eventually("the Secret goes", || admin.get(&format!("{path}/key")).code == 404);
 }

@@ -14,8 +14,10 @@ fn the_stock_controller_manager_and_scheduler_run_a_deployment() {
         let common = ["--secure-port=0", "--leader-elect=false", "--kubeconfig"];
         Process::spawn(server.command(name).args(flags).args(common).arg(server.kubeconfig()))
     };
-    let components =
-        [start("kube-controller-manager", &["--controllers=*,-nodelifecycle"]), start("kube-scheduler", &[])];
+    let components = [
+        start("kube-controller-manager", &["--controllers=*,-nodelifecycle", "--flex-volume-plugin-dir=plugins"]),
+        start("kube-scheduler", &[]),
+    ];
 
     let bound = || admin.get("/api/v1/pods?fieldSelector=spec.nodeName%3Dnode").ok()["items"].items().to_vec();
     server.kubectl("create deployment web --image web --replicas 2").ok();
@@ -24,7 +26,9 @@ fn the_stock_controller_manager_and_scheduler_run_a_deployment() {
     eventually("the garbage collector deletes them", || bound().iter().all(|pod| pod.is_deleting()));
 
     for log in components.map(|component| component.stderr()) {
-        for complaint in ["Failed to watch", "could not find the requested resource", "unable to decode"] {
+        for complaint in
+            ["Failed to watch", "could not find the requested resource", "unable to decode", "tracked_since"]
+        {
             assert!(!log.contains(complaint), "{log}");
         }
     }

@@ -2,6 +2,7 @@
 
 mod request;
 mod ties;
+mod usage;
 mod verify;
 
 use std::time::Duration;
@@ -11,6 +12,7 @@ use roadstead_model::{Status, User, Value, value};
 
 pub(crate) use self::request::request_token;
 pub(super) use self::ties::Ties;
+pub(crate) use self::usage::Usage;
 use super::jose::{PublicKey, SigningKey};
 use super::{ServiceAccountSettings, read_file};
 use crate::{Api, Result, SettingsError};

@@ -1,17 +1,19 @@
 //! The stored objects that a token lives and dies with.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use roadstead_model::Str;
 use roadstead_store::{Key, Record, Snapshot};
 
+use super::Usage;
 use crate::authn::Refusal;
 use crate::authn::bearer::Fingerprint;
 use crate::stored;
 
 /// By how many seconds the clocks of two servers may differ.
 pub(super) const LEEWAY: i64 = 60;
+const SECONDS_A_DAY: i64 = 24 * 60 * 60;
 /// kube-controller-manager retires a token Secret that has long gone unused by giving it this label.
 const RETIRED_LABEL: &str = "kubernetes.io/legacy-token-invalid-since";
 
@@ -27,6 +29,8 @@ struct Keeper {
     token: Fingerprint,
     /// The revision at which it was last seen to, so that it is not parsed for each request.
     seen_at: AtomicU64,
+    /// The day on which its use was last noted.
+    noted_on: AtomicI64,
 }
 
 impl Ties {
@@ -40,7 +44,12 @@ impl Ties {
     }
 
     pub(super) fn kept_in(mut self, secret: &str, token: Fingerprint) -> Self {
-        self.keeper = Some(Keeper { key: Key::new("secrets", self.namespace(), secret), token, seen_at: 0.into() });
+        self.keeper = Some(Keeper {
+            key: Key::new("secrets", self.namespace(), secret),
+            token,
+            seen_at: 0.into(),
+            noted_on: 0.into(),
+        });
         self
     }
 
@@ -48,7 +57,7 @@ impl Ties {
         &self.objects[0].0.namespace
     }
 
-    pub fn check(&self, snapshot: &Snapshot, now: i64) -> Result<(), Refusal> {
+    pub(crate) fn check(&self, snapshot: &Snapshot, usage: &Usage, now: i64) -> Result<(), Refusal> {
         let find = |key: &Key| snapshot.find(&key.resource, &key.namespace, &key.name);
         // A pod's deletionTimestamp is the end of its grace period, in which it still needs its token.
         let is_over = |record: &Record| self.keeper.is_some() || deleted_at(record).is_none_or(|at| at + LEEWAY < now);
@@ -62,7 +71,14 @@ impl Ties {
             Some(keeper) if !find(&keeper.key).is_some_and(|secret| keeper.holds_token(secret)) => {
                 Err(format!("the token is no longer valid in {}", keeper.key).into())
             }
-            _ => Ok(()),
+            Some(keeper) => {
+                let day = now / SECONDS_A_DAY;
+                if keeper.noted_on.load(Ordering::Relaxed) != day && usage.note(&keeper.key) {
+                    keeper.noted_on.store(day, Ordering::Relaxed);
+                }
+                Ok(())
+            }
+            None => Ok(()),
         }
     }
 }
