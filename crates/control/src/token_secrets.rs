@@ -70,10 +70,10 @@ impl Controller for TokenSecrets {
 /// Takes a token Secret that has gone out of the accounts that list it.
 fn unlist(world: &World, secret: &Key) -> Plan {
     let accounts = world.within(ACCOUNTS, &secret.namespace).map(|record| world.read(&record));
-    let listing = accounts.filter(|account| account["secrets"].items().iter().any(|it| it["name"] == &*secret.name));
+    let listing = accounts.filter(|account| account["secrets"].items().iter().any(|it| it["name"] == *secret.name));
     listing
         .map(|mut account| {
-            account.entry("secrets").make_array().retain(|listed| listed["name"] != &*secret.name);
+            account.entry("secrets").make_array().retain(|listed| listed["name"] != *secret.name);
             Write::update(ACCOUNTS, account)
         })
         .collect()
