@@ -149,6 +149,9 @@ fn is_spelled(at: Cursor<'_>, cidr: IpNet) -> bool {
 pub fn one_cidr_of_each_family(cidrs: Cursor<'_>) {
     let family = |index: usize| parse_cidr(cidrs[index].str()).map(|cidr| Family::of(cidr.addr()));
     let count = cidrs.items().len();
+    if count > 1 && (0..count).any(|index| family(index).is_none()) {
+        cidrs.fault(FaultReason::Internal, "cannot tell the family of an invalid CIDR");
+    }
     let dual = count == 2 && family(0).zip(family(1)).is_some_and(|(first, second)| first != second);
     cidrs.check(count < 2 || dual, "may specify no more than one CIDR for each IP family");
 }

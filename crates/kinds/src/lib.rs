@@ -35,7 +35,7 @@ mod wildcard;
 mod workload;
 
 pub use compiled::CompiledKind;
-pub use strategy::{Context, Owns, Part, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
+pub use strategy::{Context, Part, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
 
 /// A group's strategies, by version and kind.
 type Kinds = &'static [(&'static str, &'static str, &'static dyn Strategy)];

@@ -126,8 +126,8 @@ pub struct Traits {
     pub strict_finalizers: bool,
     /// What a write to the object itself never owns, if the kind has a `/status`.
     pub unowned: &'static [&'static str],
-    /// What a write to `/status` leaves as it was, and never owns. Whatever is outside `status` and `metadata` is left as
-    /// it was in any case.
+    /// What a write to `/status` never owns. The fields of `metadata` among these are left as they were, as is whatever
+    /// lies outside `status` and `metadata`.
     pub status_ignores: &'static [&'static str],
 }
 
@@ -177,21 +177,12 @@ pub struct Context<'a> {
 pub struct Part {
     /// Its name in the path.
     pub name: &'static str,
-    /// The fields that a write to it can come to own.
-    pub owns: Owns,
+    /// What a write to it never owns.
+    pub unowned: &'static [&'static str],
     /// Undoes whatever the subresource may not change.
     pub prepare: fn(object: &mut Value, old: &Value, &Context<'_>),
     /// All its rules.
     pub validate: fn(object: Cursor<'_>, old: &Value, &Context<'_>),
-}
-
-/// A choice of fields by dotted paths, in which `*` is any item of a list.
-#[derive(Clone, Copy, Debug)]
-pub enum Owns {
-    /// All but these.
-    Except(&'static [&'static str]),
-    /// Only these.
-    Only(&'static [&'static str]),
 }
 
 /// Dotted paths into an object that can be scaled.
@@ -238,4 +229,19 @@ pub struct View {
     pub to_stored: fn(&mut Value),
     /// Turns a stored object into this version.
     pub from_stored: fn(&mut Value),
+}
+
+/// Undoes a write's changes to the metadata that clients set. Unlike with [`Traits::status_ignores`], the writer still
+/// comes to own them, as it does in Kubernetes for some subresources.
+pub(crate) fn keep_metadata(object: &mut Value, old: &Value) {
+    for field in ["annotations", "deletionTimestamp", "finalizers", "labels", "ownerReferences"] {
+        object.entry("metadata").copy_from(&old["metadata"], field);
+    }
+}
+
+/// Starts a new generation if the update is one as it stands now, whatever is dropped from it later.
+pub(crate) fn count_generation(strategy: &dyn Strategy, object: &mut Value, old: &Value) {
+    if strategy.is_new_generation(object, old) {
+        object.set("metadata.generation", old.generation().saturating_add(1));
+    }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use roadstead_model::ownership::{Scope, Versions, Writer};
+use roadstead_model::ownership::{Versions, Writer};
 use roadstead_model::schema::Shape;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Quantity, Value};
@@ -124,7 +124,7 @@ impl Demand {
             subresource: "status",
             shape: &form.shape,
             now: self.now,
-            scope: Scope::Except(form.strategy.traits().status_ignores),
+            unowned: form.strategy.traits().status_ignores,
             versions: &OnlyVersion,
         };
         writer.record_update(Some(&old), &mut quota);

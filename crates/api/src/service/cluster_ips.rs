@@ -31,16 +31,18 @@ impl Write<'_> {
         let had = if self.old.at("spec.clusterIP") == "None" { usize::MAX } else { cluster_ips(self.old).count() };
         for (index, family) in families.into_iter().enumerate().skip(had) {
             let sources = self.sources(family)?;
-            let ip = match address::parse_ip(service.at("spec.clusterIPs")[index].str()) {
-                Some(asked) => asked,
-                None => {
-                    let chosen = self.pick_address(family, &sources)?;
-                    service.push("spec.clusterIPs", chosen.to_string());
-                    service.set_default("spec.clusterIP", chosen.to_string());
-                    chosen
-                }
-            };
-            self.claim_address(service, ip, sources)?;
+            if let Some(asked) = address::parse_ip(service.at("spec.clusterIPs")[index].str()) {
+                self.claim_address(service, asked, sources)?;
+                continue;
+            }
+            // As in Kubernetes, a dry run shows the network's own address, which no Service can have.
+            let stand_in = sources.first().filter(|_| self.dry_run).map(|source| source.network.network());
+            let chosen = stand_in.map_or_else(|| self.pick_address(family, &sources), Ok)?;
+            service.push("spec.clusterIPs", chosen.to_string());
+            service.set_default("spec.clusterIP", chosen.to_string());
+            if stand_in.is_none() {
+                self.claim_address(service, chosen, sources)?;
+            }
         }
         Ok(())
     }

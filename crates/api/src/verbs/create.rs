@@ -36,7 +36,7 @@ impl Api {
             self.0.admission.validate(&first.admission(Operation::Create, None), &object, &mut Txn::new()).await?;
             return action(self, call, target, object).await;
         }
-        if !object.resource_version().is_empty() && !call.dry_run {
+        if object.resource_version().parse().is_ok_and(|version: u64| version > 0) && !call.dry_run {
             return Err(Status::new(500, "", "resourceVersion should not be set on objects to be created"));
         }
         loop {

@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use roadstead_kinds::Owns;
 use roadstead_model::json::Parsed;
-use roadstead_model::ownership::{Scope, Writer};
+use roadstead_model::ownership::Writer;
 use roadstead_model::{Status, Value, schema};
 
 use super::Attempt;
@@ -114,14 +113,11 @@ impl Attempt<'_> {
     pub(crate) fn with_writer<T>(&self, work: impl FnOnce(&Writer<'_>) -> T) -> T {
         let (resource, form) = (&*self.target.resource, self.target.form());
         let strategy = &resource.stored_form().strategy;
-        let scope = match self.target.role() {
-            Role::Whole if resource.subresource("status").is_some() => Scope::Except(strategy.traits().unowned),
-            Role::Status => Scope::Except(strategy.traits().status_ignores),
-            Role::Part(position) => match strategy.parts()[position].owns {
-                Owns::Except(paths) => Scope::Except(paths),
-                Owns::Only(paths) => Scope::Only(paths),
-            },
-            _ => Scope::Except(&[]),
+        let unowned = match self.target.role() {
+            Role::Whole if resource.subresource("status").is_some() => strategy.traits().unowned,
+            Role::Status => strategy.traits().status_ignores,
+            Role::Part(position) => strategy.parts()[position].unowned,
+            _ => &[],
         };
         work(&Writer {
             manager: &self.call.manager,
@@ -129,7 +125,7 @@ impl Attempt<'_> {
             subresource: self.target.subresource_name(),
             shape: &form.shape,
             now: self.now,
-            scope,
+            unowned,
             versions: &Siblings { api: self.api, resource },
         })
     }

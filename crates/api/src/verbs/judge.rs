@@ -1,15 +1,13 @@
 //! The strategy's turn: what the server decides about an object, and whether the result is valid.
 
 use roadstead_kinds::{Context, Strategy};
+use roadstead_model::validation::format::PATH_SEGMENT;
 use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Report, Status, Value, ownership, schema};
 
 use super::Attempt;
 use crate::Result;
 use crate::catalog::{Role, StrategyRef};
-
-/// The finalizers that need no domain.
-const STANDARD_FINALIZERS: [&str; 3] = ["kubernetes", "orphan", "foregroundDeletion"];
 
 impl Attempt<'_> {
     /// Prepares and validates a new object (no `old`) or an update, as `role` asks.
@@ -41,7 +39,7 @@ impl Attempt<'_> {
 
         let report = Report::default();
         let root = Cursor::new(object, &report);
-        self.validate_metadata(strategy, root.field("metadata"), old.map(|old| &old["metadata"]));
+        self.validate_metadata(strategy, role, root.field("metadata"), old.map(|old| &old["metadata"]));
         match (role, old) {
             (Role::Status, Some(old)) => strategy.validate_status(root, old, &context),
             (Role::Part(position), Some(old)) => (strategy.parts()[position].validate)(root, old, &context),
@@ -109,21 +107,20 @@ impl Attempt<'_> {
         }
     }
 
-    fn validate_metadata(&self, strategy: &dyn Strategy, metadata: Cursor<'_>, old: Option<&Value>) {
+    fn validate_metadata(&self, strategy: &dyn Strategy, role: Role, metadata: Cursor<'_>, old: Option<&Value>) {
         let traits = strategy.traits();
-        meta::object_meta(metadata, self.target.resource.namespaced, traits.names);
+        let names = if matches!(role, Role::Status) { PATH_SEGMENT } else { traits.names };
+        meta::object_meta(metadata, self.target.resource.namespaced, names);
         if let Some(old) = old {
             meta::object_meta_update(metadata, old);
         }
         ownership::validate(metadata.field("managedFields"));
         let is_custom = matches!(self.target.resource.form.strategy, StrategyRef::Shared(_));
         let finalizers = metadata.field("finalizers");
-        for finalizer in
-            finalizers.each().filter(|it| !it.str().contains('/') && !STANDARD_FINALIZERS.contains(&it.str()))
-        {
-            if traits.strict_finalizers {
-                finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified");
-            } else if is_custom && old.is_none_or(|old| old["finalizers"] != *finalizers) {
+        if traits.strict_finalizers {
+            meta::strict_finalizers(finalizers);
+        } else if is_custom && old.is_none_or(|old| old["finalizers"] != *finalizers) {
+            for finalizer in meta::bare_finalizers(&finalizers) {
                 finalizers.warn(format_args!("{}: prefer a domain-qualified finalizer name", *finalizer));
             }
         }
@@ -138,7 +135,7 @@ fn keep_all_but_status(object: &mut Value, old: &Value, ignored: &[&str]) {
         old.entries().iter().filter(|(name, _)| !is_written(name) && !fields.contains_key(name)).collect();
     fields.extend(restored);
     // Ignoring all of `metadata` is about ownership only: Kubernetes still lets such a write change some of it.
-    for path in ignored.iter().filter(|path| path.contains('.')) {
+    for path in ignored.iter().filter(|path| path.starts_with("metadata.")) {
         object.copy_from(old, path);
     }
 }

@@ -45,7 +45,12 @@ pub(super) struct SigningRequest;
 
 impl Strategy for SigningRequest {
     fn traits(&self) -> Traits {
-        Traits { names: PATH_SEGMENT, unowned: &["spec", "status"], ..Traits::DEFAULT }
+        Traits {
+            names: PATH_SEGMENT,
+            unowned: &["spec", "status"],
+            status_ignores: &["spec", "status.conditions"],
+            ..Traits::DEFAULT
+        }
     }
 
     /// Approvers trust these fields, so nothing that the client wrote in them stays.

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use roadstead_model::{Cursor, FaultReason, Value};
 
 use super::pem;
-use crate::{Context, Owns, Part};
+use crate::{Context, Part};
 
 /// The conditions that only an approver sets.
 const DECISIONS: [&str; 2] = ["Approved", "Denied"];
@@ -16,7 +16,7 @@ const FINAL: [&str; 3] = ["Approved", "Denied", "Failed"];
 
 pub(super) const APPROVAL: Part = Part {
     name: "approval",
-    owns: Owns::Except(&["spec", "status.certificate"]),
+    unowned: &["spec", "status.certificate"],
     prepare: |request, old, context| {
         request.copy_from(old, "spec");
         request.copy_from(old, "status.certificate");

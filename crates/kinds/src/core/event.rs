@@ -43,6 +43,9 @@ impl Strategy for Event {
             event.field("series.count").check(event.at("series.count").int() >= 2, "should be at least 2");
             event.field("series.lastObservedTime").required();
         }
+        if strict {
+            meta::strict_finalizers(event.field("metadata.finalizers"));
+        }
         if strict && old.is_none() {
             meta::object_meta(event.field("metadata"), true, DNS_SUBDOMAIN);
             event.field("eventTime").required();

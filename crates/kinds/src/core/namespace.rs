@@ -5,7 +5,7 @@ use roadstead_model::validation::format::{DNS_LABEL, QUALIFIED_NAME};
 use roadstead_model::{Cursor, Value, value};
 
 use crate::table::{AGE, Cell, Column, NAME};
-use crate::{Context, Owns, Part, Selectable, Strategy, Traits};
+use crate::{Context, Part, Selectable, Strategy, Traits};
 
 /// Lets selectors pick a namespace by its name.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -55,7 +55,7 @@ impl Strategy for Namespace {
     fn parts(&self) -> &[Part] {
         &[Part {
             name: "finalize",
-            owns: Owns::Except(&["status"]),
+            unowned: &["status"],
             prepare: |namespace, old, _| namespace.copy_from(old, "status"),
             validate: |namespace, _, _| namespace.field("spec.finalizers").each().for_each(finalizer),
         }]

@@ -6,6 +6,7 @@ use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, FULL_DOMAIN,
 use roadstead_model::{Cursor, Value};
 
 use crate::address::{self, Family};
+use crate::strategy::count_generation;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits, port};
 
@@ -32,7 +33,8 @@ impl Strategy for EndpointSlice {
         slice.each_mut("endpoints").iter_mut().for_each(|endpoint| drop(endpoint.take("deprecatedTopology")));
     }
 
-    fn prepare_update(&self, slice: &mut Value, _: &Value, context: &Context<'_>) {
+    fn prepare_update(&self, slice: &mut Value, old: &Value, context: &Context<'_>) {
+        count_generation(self, slice, old);
         self.prepare_create(slice, context);
     }
 

@@ -2,6 +2,7 @@
 
 use roadstead_model::{Cursor, Value};
 
+use crate::strategy::keep_metadata;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits, address};
 
@@ -9,7 +10,11 @@ pub(super) struct ServiceCIDR;
 
 impl Strategy for ServiceCIDR {
     fn traits(&self) -> Traits {
-        Traits { status_on_create: true, unowned: &[], ..Traits::DEFAULT }
+        Traits { status_on_create: true, unowned: &[], status_ignores: &[], ..Traits::DEFAULT }
+    }
+
+    fn prepare_status(&self, range: &mut Value, old: &Value, _: &Context<'_>) {
+        keep_metadata(range, old);
     }
 
     fn validate(&self, range: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {

@@ -3,6 +3,7 @@
 use roadstead_model::{Cursor, Value};
 
 use super::{claim_spec, claim_status};
+use crate::strategy::keep_metadata;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -10,7 +11,7 @@ pub(super) struct Claim;
 
 impl Strategy for Claim {
     fn traits(&self) -> Traits {
-        Traits { returns_deleted: true, status_ignores: Traits::SPEC_AND_METADATA, ..Traits::DEFAULT }
+        Traits { returns_deleted: true, ..Traits::DEFAULT }
     }
 
     fn apply_defaults(&self, claim: &mut Value) {
@@ -27,6 +28,7 @@ impl Strategy for Claim {
     }
 
     fn prepare_status(&self, claim: &mut Value, old: &Value, _: &Context<'_>) {
+        keep_metadata(claim, old);
         claim_status::prepare(claim, old);
     }
 

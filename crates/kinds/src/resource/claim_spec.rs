@@ -47,14 +47,13 @@ pub(super) fn validate(spec: Cursor<'_>) {
         match (exactly.is_set(), !alternatives.is_zero()) {
             (false, false) => request.missing("needs exactly or firstAvailable"),
             (true, true) => request.invalid("exactly and firstAvailable exclude each other"),
-            (true, false) => validate_demand(exactly),
-            (false, true) => {
-                let mut names = HashSet::new();
-                for alternative in bounded(&alternatives, MAX_ALTERNATIVES) {
-                    validate_name(alternative, &mut names);
-                    validate_demand(alternative);
-                }
-            }
+            _ => {}
+        }
+        exactly.present().map(validate_demand);
+        let mut names = HashSet::new();
+        for alternative in bounded(&alternatives, MAX_ALTERNATIVES) {
+            validate_name(alternative, &mut names);
+            validate_demand(alternative);
         }
     }
     let requests = RequestNames::of(spec.value());

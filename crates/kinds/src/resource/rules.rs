@@ -43,7 +43,7 @@ pub(super) fn selectors(selectors: Cursor<'_>) {
 
 /// Every rule about the CEL that chooses devices.
 fn selector_expression(expression: Cursor<'_>) {
-    if !(expression.required() && expression.max_bytes(MAX_EXPRESSION_BYTES)) {
+    if !expression.max_bytes(MAX_EXPRESSION_BYTES) {
         return;
     }
     match selector_environment().compile_as(expression.str(), &[Type::Bool, Type::Dyn]) {

@@ -9,6 +9,7 @@ use super::drop_fields;
 use super::rules::{self, bounded};
 use crate::core::node_selector;
 use crate::core::volume_source::validate_driver_name;
+use crate::strategy::count_generation;
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Selectable, Strategy, Traits};
 
@@ -48,7 +49,9 @@ impl Strategy for Slice {
         }
     }
 
-    fn prepare_update(&self, slice: &mut Value, _: &Value, context: &Context<'_>) {
+    fn prepare_update(&self, slice: &mut Value, old: &Value, context: &Context<'_>) {
+        // Kubernetes counts the generation before it drops the fields whose feature is off.
+        count_generation(self, slice, old);
         self.prepare_create(slice, context);
     }
 

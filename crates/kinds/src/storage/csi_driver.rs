@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use roadstead_model::{Cursor, Value, value};
 
+use crate::strategy::count_generation;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -36,9 +37,7 @@ impl Strategy for CsiDriver {
     /// Unlike other kinds, a driver has no generation until its first change.
     fn prepare_update(&self, driver: &mut Value, old: &Value, context: &Context<'_>) {
         self.prepare_create(driver, context);
-        if self.is_new_generation(driver, old) {
-            driver.set("metadata.generation", old.generation().saturating_add(1));
-        }
+        count_generation(self, driver, old);
     }
 
     fn validate(&self, driver: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {

@@ -49,19 +49,10 @@ pub struct Writer<'a> {
     pub shape: &'a Shape,
     /// The time of the write.
     pub now: Timestamp,
-    /// What this route can write. It never owns anything else.
-    pub scope: Scope<'a>,
+    /// The dotted paths that this route never owns, such as `status`.
+    pub unowned: &'a [&'a str],
     /// The resource's other versions.
     pub versions: &'a dyn Versions,
-}
-
-/// Part of an object, as dotted paths in which `*` stands for any list item.
-#[derive(Clone, Copy, Debug)]
-pub enum Scope<'a> {
-    /// All but these, such as `status`.
-    Except(&'a [&'a str]),
-    /// Only these, such as `spec.containers.*.resources`.
-    Only(&'a [&'a str]),
 }
 
 /// If `new` differs from `live` in nothing but the times of its `managedFields` (and its `resourceVersion`, which the store

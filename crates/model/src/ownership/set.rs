@@ -113,11 +113,6 @@ impl FieldSet {
         remove_tree(&mut self.0, path);
     }
 
-    /// Keeps only what lies at, below or on the way to these dotted paths.
-    pub(super) fn keep_trees(&mut self, paths: &[&str]) {
-        keep_trees(&mut self.0, paths);
-    }
-
     /// Lets `change` rewrite each set one step down.
     pub(super) fn edit_below(&mut self, mut change: impl FnMut(&str, &mut Self)) {
         edit(
@@ -262,23 +257,8 @@ fn remove_tree(node: &mut Value, path: &str) {
     );
 }
 
-fn keep_trees(node: &mut Value, paths: &[&str]) {
-    edit(
-        node,
-        |member| member,
-        |step, child| {
-            let rests: Vec<_> = paths.iter().filter_map(|path| follow(path, step)).collect();
-            if rests.is_empty() {
-                *child = Value::Null;
-            } else if !rests.contains(&"") {
-                keep_trees(child, &rests);
-            }
-        },
-    );
-}
-
-/// What is left of a dotted path after `step`, if it starts with that step or with `*`.
+/// What is left of a dotted path after `step`, if it starts with that step.
 fn follow<'p>(path: &'p str, step: &str) -> Option<&'p str> {
     let (first, rest) = path.split_once('.').unwrap_or((path, ""));
-    (first == "*" || step.strip_prefix("f:") == Some(first)).then_some(rest)
+    (step.strip_prefix("f:") == Some(first)).then_some(rest)
 }

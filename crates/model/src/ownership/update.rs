@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use super::Writer;
 use super::changes::Changes;
 use super::entries::{self, Entries, Entry, Operation};
 use super::layout::{Fields, is_atomic};
 use super::set::FieldSet;
-use super::{Scope, Writer};
 use crate::schema::{self, Shape, StructRef};
 use crate::{Str, Value, time};
 
@@ -162,10 +162,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn limit_to_scope(&self, set: &mut FieldSet) {
-        match self.scope {
-            Scope::Except(paths) => paths.iter().for_each(|path| set.remove_tree(path)),
-            Scope::Only(paths) => set.keep_trees(paths),
-        }
+        self.unowned.iter().for_each(|path| set.remove_tree(path));
     }
 
     /// An object of the writer's version in any version, with its shape there.

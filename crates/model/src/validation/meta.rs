@@ -9,6 +9,9 @@ use crate::{GroupVersion, Value};
 /// How many bytes the keys and values of an object's annotations may have together.
 pub(crate) const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
+/// The finalizers that need no domain.
+const STANDARD_FINALIZERS: [&str; 3] = ["kubernetes", "orphan", "foregroundDeletion"];
+
 /// The `metadata` of a whole object, whose name must have the format `names`.
 pub fn object_meta(meta: Cursor<'_>, namespaced: bool, names: Format) {
     let prefix = meta.field("generateName");
@@ -79,6 +82,18 @@ pub fn finalizers(finalizers: Cursor<'_>) {
     }
     let has = |wanted| finalizers.strs().any(|name| name == wanted);
     finalizers.check(!(has("orphan") && has("foregroundDeletion")), "orphan and foregroundDeletion exclude each other");
+}
+
+/// The finalizers in a list that have no domain, although they are not Kubernetes' own.
+pub fn bare_finalizers<'a>(finalizers: &'a Cursor<'_>) -> impl Iterator<Item = Cursor<'a>> {
+    finalizers.each().filter(|it| !it.str().contains('/') && !STANDARD_FINALIZERS.contains(&it.str()))
+}
+
+/// A list of finalizers, for the kinds that refuse [bare ones](bare_finalizers).
+pub fn strict_finalizers(finalizers: Cursor<'_>) {
+    for finalizer in bare_finalizers(&finalizers) {
+        finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified");
+    }
 }
 
 /// A list of owners. Kubernetes blames their fields without an index.

@@ -60,6 +60,10 @@ impl Strategy for PersistentVolume {
         let spec = volume.field("spec");
         validate_spec(spec, volume.name());
         validate_capacity(spec.field("capacity"));
+        if let Some(class) = spec.field("volumeAttributesClassName").present() {
+            let _ = class.required() && class.is(DNS_SUBDOMAIN);
+            spec.field("csi").required_set();
+        }
         spec.field("storageClassName").is_empty_or(DNS_SUBDOMAIN);
         spec.field("volumeMode").one_of(VOLUME_MODES);
         let policy = spec.field("persistentVolumeReclaimPolicy");
@@ -153,10 +157,6 @@ pub fn validate_inline_spec(spec: Cursor<'_>) {
 fn validate_spec(spec: Cursor<'_>, name: &str) {
     claim::validate_access_modes(spec.field("accessModes"));
     sources::validate(spec, name);
-    if let Some(class) = spec.field("volumeAttributesClassName").present() {
-        let _ = class.required() && class.is(DNS_SUBDOMAIN);
-        spec.field("csi").required_set();
-    }
 }
 
 fn validate_capacity(capacity: Cursor<'_>) {
@@ -186,7 +186,9 @@ fn following_renames(old: &Value, new: &Value) -> Value {
     let mut allowed = old.clone();
     for (term, new) in allowed.each_mut(TERMS).iter_mut().zip(new.at(TERMS).items()) {
         for (expression, new) in term.each_mut("matchExpressions").iter_mut().zip(new["matchExpressions"].items()) {
-            if RENAMED_LABELS.contains(&(expression["key"].str(), new["key"].str())) {
+            // Kubernetes takes an empty key for the new name of any other label, and refuses it only for being empty.
+            let renamed = RENAMED_LABELS.iter().find(|(old, _)| expression["key"] == *old);
+            if new["key"] == renamed.map_or("", |(_, new)| *new) {
                 expression.copy_from(new, "key");
             }
         }

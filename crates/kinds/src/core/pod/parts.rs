@@ -5,19 +5,20 @@ use std::collections::HashMap;
 use roadstead_model::{Cursor, Value};
 
 use super::{amounts, is_mirror, is_sidecar, is_windows, prepare, validate_any};
-use crate::{Context, Owns, Part};
+use crate::strategy::keep_metadata;
+use crate::{Context, Part};
 
 pub(super) const PARTS: &[Part] = &[
     Part {
         name: "ephemeralcontainers",
-        owns: Owns::Except(&["status"]),
+        unowned: &["status"],
         prepare: prepare_ephemeral,
         validate: validate_ephemeral,
     },
     Part {
         name: "resize",
         // Kubernetes tracks owners here as if the whole pod were written.
-        owns: Owns::Except(&[]),
+        unowned: &[],
         prepare: prepare_resize,
         validate: validate_resize,
     },
@@ -28,9 +29,7 @@ const RESIZABLE_LISTS: [&str; 2] = ["containers", "initContainers"];
 /// Undoes all changes, and returns the spec that the client sent.
 fn reset(pod: &mut Value, old: &Value) -> Value {
     let sent = pod.take("spec");
-    for field in ["annotations", "deletionTimestamp", "finalizers", "labels", "ownerReferences"] {
-        pod.entry("metadata").copy_from(&old["metadata"], field);
-    }
+    keep_metadata(pod, old);
     pod.copy_from(old, "spec");
     pod.copy_from(old, "status");
     sent

@@ -4,7 +4,7 @@ mod scenarios;
 use std::sync::Arc;
 
 use super::set::FieldSet;
-use super::{Scope, Versions, Writer, keep_times_if_unchanged};
+use super::{Versions, Writer, keep_times_if_unchanged};
 use crate::schema::{self, Field, List, ListKind, MapOf, Shape, Struct, StructRef};
 use crate::time::Timestamp;
 use crate::{Status, Value, patch};
@@ -63,13 +63,13 @@ struct Server {
     live: Option<Value>,
     version: &'static str,
     subresource: &'static str,
-    scope: Scope<'static>,
+    unowned: &'static [&'static str],
     seconds: i64,
 }
 
 impl Server {
     fn new() -> Self {
-        Self { live: None, version: "v1", subresource: "", scope: Scope::Except(&["status"]), seconds: 0 }
+        Self { live: None, version: "v1", subresource: "", unowned: &["status"], seconds: 0 }
     }
 
     fn write(
@@ -79,8 +79,8 @@ impl Server {
     ) -> Result<(), Status> {
         self.seconds += 1;
         let (shape, now) = (shape(self.version), Timestamp::from_second(self.seconds).unwrap());
-        let Self { version: api_version, subresource, scope, .. } = *self;
-        let writer = Writer { manager, api_version, subresource, shape: &shape, now, scope, versions: &Renaming };
+        let Self { version: api_version, subresource, unowned, .. } = *self;
+        let writer = Writer { manager, api_version, subresource, shape: &shape, now, unowned, versions: &Renaming };
         let live =
             self.live.as_ref().map(|live| Renaming.convert(live, live["apiVersion"].str(), api_version).unwrap().0);
         let mut new = how(&writer, live.as_ref())?;

@@ -1,5 +1,5 @@
 use super::Server;
-use crate::ownership::{Scope, from_scale, step, to_scale};
+use crate::ownership::{from_scale, step, to_scale};
 use crate::{Value, value};
 
 #[test]
@@ -164,9 +164,9 @@ fn an_object_without_entries_is_tracked_from_its_first_apply() {
 
 #[test]
 fn a_route_owns_only_what_it_can_write() {
-    let mut server = Server { scope: Scope::Only(&["spec.ports.*.name"]), ..Server::new() };
-    server.apply("one", value!({"size": 1, "ports": [{"port": 1, "name": "a"}]})).unwrap();
-    server.check(&[r#"one: .spec.ports[port=1,protocol="TCP"] .spec.ports[port=1,protocol="TCP"].name"#]);
+    let mut server = Server { unowned: &["spec.size"], ..Server::new() };
+    server.apply("one", value!({"size": 1, "args": ["x"]})).unwrap();
+    server.check(&["one: .spec.args"]);
 }
 
 #[test]

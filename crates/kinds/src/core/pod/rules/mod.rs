@@ -90,7 +90,8 @@ fn resource_claims(claims: Cursor<'_>, pod: Option<&Value>) {
         let (name, text) = (claim.field("name"), claim.value()["name"].str());
         if names.contains(text) {
             name.duplicate();
-        } else if name.required() && name.is(DNS_LABEL) {
+        } else if name.required() {
+            name.is(DNS_LABEL);
             names.insert(text);
         }
         let sources = ["resourceClaimName", "resourceClaimTemplateName"].map(|source| claim.field(source).present());

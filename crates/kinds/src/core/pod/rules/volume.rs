@@ -47,7 +47,7 @@ const SOURCES: [&str; 29] = [
     "ephemeral",
 ];
 
-/// A longer name is refused in any case, and is not worth copying for each volume.
+/// A longer name is refused in any case, and is not worth copying whole for each volume.
 const MAX_POD_NAME: usize = 253;
 
 /// How long a projected token may last: from ten minutes to what 32 bits hold.
@@ -55,7 +55,8 @@ const TOKEN_SECONDS: std::ops::RangeInclusive<i64> = 600..=1 << 32;
 
 pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>) -> Volumes<'a> {
     let mut sound = Volumes::new();
-    let pod_name = pod.map(Value::name).filter(|name| (1..=MAX_POD_NAME).contains(&name.len()));
+    let pod_name = pod.map(Value::name).filter(|name| !name.is_empty());
+    let pod_name = pod_name.map(|name| &name[..name.floor_char_boundary(MAX_POD_NAME)]);
     // The claim that is made for an ephemeral volume.
     let claim_of = |volume: &Value| {
         pod_name.filter(|_| volume.has("ephemeral")).map(|pod| format!("{pod}-{}", volume["name"].str()))
