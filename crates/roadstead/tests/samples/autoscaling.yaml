@@ -50,4 +50,13 @@ spec:
   minReplicas: 1
   maxReplicas: 4
   targetCPUUtilizationPercentage: 60
+status: {currentReplicas: 2, desiredReplicas: 2}
+---
+apiVersion: autoscaling/v1
+kind: HorizontalPodAutoscaler
+metadata: {name: cpu-only}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+  maxReplicas: 4
+  targetCPUUtilizationPercentage: 60
 status: {currentReplicas: 2, desiredReplicas: 2, currentCPUUtilizationPercentage: 40}
