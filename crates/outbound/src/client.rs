@@ -34,6 +34,8 @@ pub struct Options {
     pub identity: Option<Identity>,
     /// Whether to keep to HTTP/1.1, as upgrades need, and as spreads calls over the pods behind a Service.
     pub http1_only: bool,
+    /// Whether to take any certificate for the server's. The connection is then private, but to nobody in particular.
+    pub insecure: bool,
 }
 
 /// What one call may cost.
@@ -61,7 +63,7 @@ pub enum CallError {
 
 impl CallError {
     /// The outermost error says only that the call failed, so this joins its causes.
-    fn transport(error: &(dyn Error + 'static)) -> Self {
+    pub(crate) fn transport(error: &(dyn Error + 'static)) -> Self {
         let causes = std::iter::successors(Some(error.source().unwrap_or(error)), |cause| (*cause).source());
         Self::Transport(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
     }
@@ -74,7 +76,7 @@ pub struct Client(legacy::Client<Connector, Full<Bytes>>);
 impl Client {
     /// A client that has not connected yet.
     pub fn new(options: &Options) -> Result<Self, SetupError> {
-        let mut config = tls::config(options.ca_bundle.as_deref(), options.identity.as_ref())?;
+        let mut config = tls::config(options)?;
         config.alpn_protocols = (!options.http1_only).then(|| HTTP2.into()).into_iter().collect();
         config.alpn_protocols.push(b"http/1.1".into());
         let parse =

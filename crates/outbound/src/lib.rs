@@ -1,10 +1,14 @@
 //! Calls from Roadstead to other servers.
 
+mod api;
 mod client;
 mod connect;
+mod kubeconfig;
 #[cfg(test)]
 mod tests;
 mod tls;
 
+pub use api::{ApiClient, ApiError, Event, EventKind, Events, escape, refusal};
 pub use client::{CallError, Client, Limits, Options};
+pub use kubeconfig::{Context, Kubeconfig, KubeconfigError};
 pub use tls::{Identity, SetupError, crypto, may_issue};

@@ -12,6 +12,8 @@ use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use x509_parser::parse_x509_certificate;
 use x509_parser::prelude::X509Version;
 
+use crate::Options;
+
 /// The cryptography of every TLS connection, inbound too.
 pub fn crypto() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is small and builds in seconds")]
@@ -46,10 +48,11 @@ pub enum SetupError {
     ServerName(String),
 }
 
-pub(crate) fn config(bundle: Option<&[u8]>, identity: Option<&Identity>) -> Result<ClientConfig, SetupError> {
+pub(crate) fn config(options: &Options) -> Result<ClientConfig, SetupError> {
     let provider = crypto();
     let trust = Trust {
-        bundle: bundle.map(Bundle::parse).transpose()?,
+        bundle: options.ca_bundle.as_deref().map(Bundle::parse).transpose()?,
+        insecure: options.insecure,
         algorithms: provider.signature_verification_algorithms,
     };
     let builder = ClientConfig::builder_with_provider(provider)
@@ -57,7 +60,7 @@ pub(crate) fn config(bundle: Option<&[u8]>, identity: Option<&Identity>) -> Resu
         .expect("ring has cipher suites for TLS 1.2 and 1.3")
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(trust));
-    let Some(identity) = identity else { return Ok(builder.with_no_client_auth()) };
+    let Some(identity) = &options.identity else { return Ok(builder.with_no_client_auth()) };
     let key = PrivateKeyDer::from_pem_slice(without_bom(&identity.key))
         .map_err(|_| SetupError::Identity("there is no unencrypted PEM private key".into()))?;
     let chain = certificates(&identity.certificate);
@@ -101,6 +104,7 @@ impl Bundle {
 #[derive(Debug)]
 struct Trust {
     bundle: Option<Bundle>,
+    insecure: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -113,6 +117,9 @@ impl ServerCertVerifier for Trust {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
+        if self.insecure {
+            return Ok(ServerCertVerified::assertion());
+        }
         let parsed = ParsedCertificate::try_from(leaf)?;
         match &self.bundle {
             // envtest trusts a webhook's own certificate, and `openssl req -x509` marks a self-signed one as a CA.

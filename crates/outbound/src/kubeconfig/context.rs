@@ -1,0 +1,144 @@
+//! One server and the credentials for it.
+
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::Uri;
+use roadstead_model::{Map, Str, User, Value, value, yaml};
+
+use super::{FILE_FIELDS, Plugin, Result, invalid, read_file};
+use crate::{Identity, Options};
+
+const CERTIFICATE_FIELDS: [&str; 3] = ["certificate-authority", "client-certificate", "client-key"];
+
+/// A context of a [`Kubeconfig`](super::Kubeconfig), with its cluster and its user.
+#[derive(Clone, PartialEq)]
+pub struct Context {
+    pub(super) namespace: Str,
+    pub(super) cluster: Value,
+    pub(super) user: Value,
+}
+
+impl Context {
+    /// The server's URL, with no slash at its end. It may have a path.
+    pub fn server(&self) -> &str {
+        self.cluster["server"].str()
+    }
+
+    /// The namespace that commands work in unless they are told another.
+    pub fn namespace(&self) -> &str {
+        if self.namespace.is_empty() { "default" } else { &self.namespace }
+    }
+
+    /// The command of the credential plugin, if there is one.
+    pub fn plugin_command(&self) -> Option<&str> {
+        self.user.at("exec.command").as_str()
+    }
+
+    /// A kubeconfig that has this context alone, under `name`, and names no file.
+    pub fn to_standalone(&self, name: &str) -> Result<Vec<u8>> {
+        let mut user = self.user.clone();
+        user.set("token", self.token()?);
+        user.take("tokenFile");
+        Ok(yaml::to_vec(&value!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "clusters": [{"name": name, "cluster": &self.cluster}],
+            "users": [{"name": name, "user": user}],
+        })))
+    }
+
+    pub(super) fn with_certificates_inlined(mut self) -> Result<Self> {
+        for entry in [&mut self.cluster, &mut self.user] {
+            for field in CERTIFICATE_FIELDS {
+                let (path, data) = (entry.take(field), format!("{field}-data"));
+                if !path.is_zero() && entry[data.as_str()].is_zero() {
+                    entry.set(&data, BASE64_STANDARD.encode(read_file(Path::new(path.str()))?));
+                }
+            }
+        }
+        Ok(self)
+    }
+
+    pub(super) fn require_data(&self, allowed_plugins: &[String]) -> Result<()> {
+        let names_file = |field: &&str| !self.cluster[*field].is_zero() || !self.user[*field].is_zero();
+        if let Some(field) = FILE_FIELDS.into_iter().find(names_file) {
+            return Err(invalid(format_args!("a stored kubeconfig may not name a local file, as its {field} does")));
+        }
+        self.plugin().map_or(Ok(()), |plugin| plugin.require_allowed(allowed_plugins))
+    }
+
+    pub(super) fn checked(mut self) -> Result<Self> {
+        let given = self.server().trim().trim_end_matches('/');
+        let server = if given.contains("://") { given.to_owned() } else { format!("https://{given}") };
+        let is_plain = |url: Uri| url.authority().is_some_and(|host| !host.as_str().contains('@'));
+        if !server.starts_with("https://") || server.contains(['?', '#']) || !server.parse().is_ok_and(is_plain) {
+            return Err(invalid("the cluster's server must be an https URL, with no user and no query"));
+        }
+        self.cluster.set("server", server);
+        if !self.cluster["proxy-url"].is_zero() {
+            return Err(invalid("the cluster's proxy-url is not supported"));
+        }
+        if !self.user["auth-provider"].is_zero() {
+            return Err(invalid("the user's auth-provider is not supported: use a credential plugin or a token"));
+        }
+        self.options()?;
+        Ok(self)
+    }
+
+    pub(crate) fn options(&self) -> Result<Options> {
+        let identity = match (decode(&self.user, "client-certificate-data")?, decode(&self.user, "client-key-data")?) {
+            (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
+            (None, None) => None,
+            _ => return Err(invalid("the user needs both a client certificate and its key, or neither")),
+        };
+        let ca_bundle = decode(&self.cluster, "certificate-authority-data")?;
+        let insecure = self.cluster["insecure-skip-tls-verify"].is_true();
+        if insecure && ca_bundle.is_some() {
+            return Err(invalid("the cluster has both a certificate authority and insecure-skip-tls-verify"));
+        }
+        let server_name = self.cluster["tls-server-name"].as_str().filter(|name| !name.is_empty()).map(String::from);
+        Ok(Options { ca_bundle, server_name, identity, insecure, ..Options::default() })
+    }
+
+    /// Whether the token comes from a file, which its owner may replace.
+    pub(crate) fn has_token_file(&self) -> bool {
+        !self.user["tokenFile"].is_zero()
+    }
+
+    fn token(&self) -> Result<Option<String>> {
+        let text = match self.has_token_file() {
+            true => String::from_utf8_lossy(&read_file(Path::new(self.user["tokenFile"].str()))?).into_owned(),
+            false => self.user["token"].str().to_owned(),
+        };
+        Ok(Some(text.trim_start_matches('\u{feff}').trim().to_owned()).filter(|token| !token.is_empty()))
+    }
+
+    /// The `Authorization` header, unless a certificate or a plugin stands for the user.
+    pub(crate) fn authorization(&self) -> Result<Option<String>> {
+        let (name, password) = (self.user["username"].str(), self.user["password"].str());
+        let basic =
+            (!name.is_empty()).then(|| format!("Basic {}", BASE64_STANDARD.encode(format!("{name}:{password}"))));
+        Ok(self.token()?.map(|token| format!("Bearer {token}")).or(basic))
+    }
+
+    pub(crate) fn plugin(&self) -> Option<Plugin<'_>> {
+        self.user["exec"].is_set().then(|| Plugin { exec: &self.user["exec"], cluster: &self.cluster })
+    }
+
+    /// The user whom the context always acts as.
+    pub(crate) fn impersonated(&self) -> Option<User> {
+        let fields = [("username", "as"), ("uid", "as-uid"), ("groups", "as-groups"), ("extra", "as-user-extra")];
+        let info: Map = fields.into_iter().map(|(field, from)| (field, self.user[from].clone())).collect();
+        Some(User::from_value(&info.into())).filter(|user| *user != User::default())
+    }
+}
+
+/// Long values are often folded over lines.
+fn decode(entry: &Value, field: &str) -> Result<Option<Vec<u8>>> {
+    let text: String = entry[field].str().split_ascii_whitespace().collect();
+    let decoded = BASE64_STANDARD.decode(text).map_err(|_| invalid(format_args!("{field} is not base64")))?;
+    Ok(Some(decoded).filter(|bytes| !bytes.is_empty()))
+}
