@@ -28,6 +28,24 @@ pub struct Mistake {
     wrong: Value,
 }
 
+/// The mistakes that every run makes in a kind, because chance would seldom find what is odd about them.
+pub fn pinned(kind: &str) -> Vec<Mistake> {
+    let by_kind = value!({
+        "Deployment": {"spec.template.spec.resourceClaims": [{"name": "Not Valid!"}, {"name": "Not Valid!"}]},
+        "DeviceClass": {"spec.selectors.0.cel.expression": ""},
+        "EndpointSlice": {"endpoints.0.deprecatedTopology": {"a": "b"}},
+        "Event": {"metadata.finalizers": ["bare"]},
+        "Node": {"spec.podCIDRs.1": "other"},
+        "ResourceClaim": {"metadata.labels": {"a": "b"}, "spec.devices.requests.0.firstAvailable": [{"name": "A"}]},
+        "ResourceSlice": {"spec.perDeviceNodeSelection": true},
+        "ServiceCIDR": {"metadata.labels": {"a": "b"}},
+        "VolumeAttachment": {"spec.source.inlineVolumeSpec.volumeAttributesClassName": "A"},
+    });
+    let step = |step: &str| step.parse().map_or_else(|_| Step::Field(step.into()), Step::Item);
+    let mistakes = by_kind[kind].entries().iter();
+    mistakes.map(|(path, wrong)| Mistake { place: path.split('.').map(step).collect(), wrong: wrong.clone() }).collect()
+}
+
 /// A mistake somewhere below the top-level fields that `within` accepts: a value is wrong or left out, or a field that the
 /// object leaves out has an arbitrary one.
 pub fn choose(object: &Value, within: impl Fn(&str) -> bool, dice: &mut fastrand::Rng) -> Mistake {

@@ -68,9 +68,10 @@ impl Pair {
 
     /// Sends each server its own of `objects` as dry runs, with the same mistakes in both.
     fn try_mistakes(&mut self, method: &str, path: &str, sample: &Value, objects: [&Value; 2]) {
-        for _ in 0..self.mistakes {
-            let mistake =
-                mistake::choose(sample, |field| (field == "status") == path.ends_with("/status"), &mut self.dice);
+        let mut mistakes = mistake::pinned(sample["kind"].str());
+        let is_written = |field: &str| (field == "status") == path.ends_with("/status");
+        mistakes.extend((0..self.mistakes).map(|_| mistake::choose(sample, is_written, &mut self.dice)));
+        for mistake in mistakes {
             self.compare(&format!("{method} {path} of {} with {mistake}", sample.name()), |side, client| {
                 let answer = write(client, method, &format!("{path}?dryRun=All"), &mistake.made_in(objects[side]));
                 if mistake.may_empty() { answer.without_bookkeeping() } else { answer }
