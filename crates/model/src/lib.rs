@@ -3,6 +3,7 @@
 pub mod cel;
 mod group;
 pub mod json;
+pub mod jsonpath;
 mod object;
 pub mod ownership;
 pub mod patch;
@@ -12,6 +13,7 @@ mod quantity;
 pub mod schema;
 pub mod selector;
 mod status;
+pub mod structural;
 pub mod time;
 mod user;
 pub mod validation;

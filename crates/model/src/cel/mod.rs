@@ -24,6 +24,7 @@ pub use access::{Access, Authorizer, Decision};
 pub use bindings::Bindings;
 pub use budget::Budget;
 pub use error::{CompileError, EvalError};
+pub(crate) use library::formats::{is_duration, named_format};
 pub use pattern::Pattern;
 pub use types::{Bounded, ObjectType, Type};
 

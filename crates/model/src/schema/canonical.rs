@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Field, Shape, Special, Struct, spelling, table};
+use super::{Field, Shape, Special, Struct, StructRef, spelling, table};
 use crate::value::compare;
 use crate::{Map, Value};
 
@@ -13,6 +13,7 @@ use crate::{Map, Value};
 pub fn canonicalize(shape: &Shape, value: &mut Value) {
     match (shape, &mut *value) {
         (_, Value::Null) => *value = zero(shape),
+        (Shape::Struct(StructRef::Custom(_)), _) => canonicalize(&table::object_meta(), value.entry("metadata")),
         (Shape::Struct(declared), Value::Object(entries)) => object(declared, entries),
         (Shape::List(list), Value::Array(items)) => items.iter_mut().for_each(|item| canonicalize(&list.item, item)),
         (Shape::Map(map), Value::Object(entries)) => {

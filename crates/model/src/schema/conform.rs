@@ -1,7 +1,7 @@
 //! What reading a client's JSON into a typed object does to it.
 
 use super::canonical::Walk;
-use super::{Field, Shape, Special, Struct, spelling, table, zero};
+use super::{Field, Shape, Special, Struct, StructRef, spelling, table, zero};
 use crate::json::MAX_REPORTED;
 use crate::{Map, Path, Value};
 
@@ -24,6 +24,9 @@ pub struct ConformError {
 /// is present; and times, durations, quantities and bytes have their canonical spelling. Empty lists and maps stay,
 /// since some defaults apply only to absent ones.
 pub fn conform(shape: &Shape, value: &mut Value) -> Result<Vec<String>, ConformError> {
+    if let (Shape::Struct(StructRef::Custom(schema)), Value::Object(_)) = (shape, &*value) {
+        return schema.get().prune(value);
+    }
     let mut reader = Reader::default();
     reader.value(shape, value, &Path::Root)?;
     Ok(reader.unknown)

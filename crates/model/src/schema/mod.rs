@@ -16,9 +16,11 @@ pub use arbitrary::arbitrary;
 pub use canonical::{canonicalize, zero};
 pub use conform::{ConformError, MAX_IMPLIED_VALUES, conform};
 pub use openapi::from_openapi;
+pub(crate) use openapi::{list_kind, resource_fields};
 pub use resources::{ResourceFacts, SubresourceFacts, resources};
 pub use table::{builtin, kinds, object_meta, of_kind};
 
+use crate::structural::LazySchema;
 use crate::{Str, Value};
 
 /// The type of a value.
@@ -87,9 +89,10 @@ pub struct List {
 }
 
 /// `x-kubernetes-list-type`.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub enum ListKind {
     /// Owned and replaced as a whole.
+    #[default]
     Atomic,
     /// Items are distinct values.
     Set,
@@ -207,6 +210,9 @@ pub enum StructRef {
     Builtin(u16),
     /// Part of a custom resource's schema.
     Owned(Arc<Struct>),
+    /// A whole custom resource. It has no Go type, so [`conform`] only prunes it, and [`canonicalize`] only touches its
+    /// metadata.
+    Custom(Arc<LazySchema>),
 }
 
 impl std::ops::Deref for StructRef {
@@ -216,6 +222,7 @@ impl std::ops::Deref for StructRef {
         match self {
             Self::Builtin(index) => &table::structs()[usize::from(*index)],
             Self::Owned(owned) => owned,
+            Self::Custom(schema) => schema.fields(),
         }
     }
 }

@@ -10,6 +10,10 @@ pub fn from_openapi(schema: &Value) -> Shape {
     object(schema, true)
 }
 
+pub(crate) fn resource_fields(schema: &Value) -> Struct {
+    declared(schema, true)
+}
+
 fn shape(schema: &Value) -> Shape {
     match schema["type"].str() {
         "boolean" => Shape::Bool,
@@ -26,7 +30,7 @@ fn shape(schema: &Value) -> Shape {
     }
 }
 
-fn list_kind(schema: &Value) -> ListKind {
+pub(crate) fn list_kind(schema: &Value) -> ListKind {
     match schema["x-kubernetes-list-type"].str() {
         "set" => ListKind::Set,
         "map" => {
@@ -39,6 +43,15 @@ fn list_kind(schema: &Value) -> ListKind {
 }
 
 fn object(schema: &Value, is_resource: bool) -> Shape {
+    match declared(schema, is_resource) {
+        Struct { fields, additional: Some(value), atomic, .. } if fields.is_empty() => {
+            Shape::Map(Arc::new(MapOf { value, atomic }))
+        }
+        declared => Shape::Struct(StructRef::Owned(Arc::new(declared))),
+    }
+}
+
+fn declared(schema: &Value, is_resource: bool) -> Struct {
     let atomic = schema["x-kubernetes-map-type"] == "atomic";
     let additional = match &schema["additionalProperties"] {
         values @ Value::Object(_) => Some(shape(values)),
@@ -58,12 +71,7 @@ fn object(schema: &Value, is_resource: bool) -> Shape {
         fields.extend(common);
         fields.sort_by(|a, b| a.name.cmp(&b.name));
     }
-    match additional {
-        Some(value) if fields.is_empty() => Shape::Map(Arc::new(MapOf { value, atomic })),
-        additional => {
-            Shape::Struct(StructRef::Owned(Arc::new(Struct { fields, additional, atomic, ..Struct::default() })))
-        }
-    }
+    Struct { fields, additional, atomic, ..Struct::default() }
 }
 
 #[cfg(test)]

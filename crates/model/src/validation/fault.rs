@@ -139,6 +139,11 @@ impl Report {
         self.faults.borrow().len()
     }
 
+    /// Whether there is a fault for one of these reasons.
+    pub(crate) fn has_any(&self, reasons: &[FaultReason]) -> bool {
+        self.faults.borrow().iter().any(|fault| reasons.contains(&fault.reason))
+    }
+
     /// Removes and returns the faults.
     pub fn take_faults(&self) -> Vec<Fault> {
         self.faults.take()

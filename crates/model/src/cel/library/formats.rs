@@ -51,6 +51,15 @@ fn named(name: &str) -> Option<&'static (&'static str, Format)> {
     FORMATS.iter().find(|(known, _)| *known == name)
 }
 
+pub(crate) fn named_format(name: &str) -> Option<Format> {
+    named(name).map(|(_, format)| *format)
+}
+
+/// Whether a rule could read this as a field of format `duration`.
+pub(crate) fn is_duration(text: &str) -> bool {
+    super::time::duration_from_field(text).is_ok()
+}
+
 /// A prefix may end in a dash, since more is to follow.
 fn starts(format: Format, prefix: &str) -> bool {
     format.accepts(prefix)

@@ -5,7 +5,7 @@ mod amounts;
 mod authorizer;
 mod conversions;
 pub(super) mod cost;
-mod formats;
+pub(super) mod formats;
 mod lists;
 mod network;
 mod operators;

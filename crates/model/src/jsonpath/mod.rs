@@ -1,0 +1,141 @@
+//! JSONPath as kubectl and printer columns have it, which is not that of RFC 9535.
+
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Ordering;
+
+use crate::value::NULL;
+use crate::{Str, Value};
+
+/// How many values one search may visit. Each `..` or union can multiply them.
+const MAX_VISITS: usize = 1_000_000;
+
+/// A path such as `.status.conditions[?(@.type=="Ready")].status`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JsonPath(Vec<Step>);
+
+/// Text that is no JSONPath.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("invalid JSONPath: {0}")]
+pub struct JsonPathError(&'static str);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Step {
+    Field(Str),
+    /// `.*`: the fields of an object or the items of a list.
+    Children,
+    /// `..`: a value and every list and object below it.
+    Descendants,
+    Index(i64),
+    Slice {
+        start: Option<i64>,
+        end: Option<i64>,
+        stride: usize,
+    },
+    Union(Vec<JsonPath>),
+    /// The items for which the operand exists, and compares as asked.
+    Filter(Operand, Option<(Comparison, Operand)>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Operand {
+    Path(JsonPath),
+    Literal(Value),
+}
+
+/// The orderings for which a comparison holds.
+type Comparison = &'static [Ordering];
+
+impl JsonPath {
+    /// Reads a path. As in `kubectl --sort-by`, the braces around it and its first dot may be left out.
+    pub fn parse(text: &str) -> Result<Self, JsonPathError> {
+        syntax::parse(text).map_err(JsonPathError)
+    }
+
+    /// The values that the path leads to. A search that would visit over a million values finds none.
+    pub fn find<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
+        Search { visits_left: MAX_VISITS }.follow(self, root).unwrap_or_default()
+    }
+
+    /// The first value that the path leads to, or null.
+    pub fn first<'a>(&self, root: &'a Value) -> &'a Value {
+        self.find(root).first().copied().unwrap_or(&NULL)
+    }
+}
+
+/// Each method returns `None` once the visits are used up.
+struct Search {
+    visits_left: usize,
+}
+
+impl Search {
+    fn follow<'a>(&mut self, path: &JsonPath, root: &'a Value) -> Option<Vec<&'a Value>> {
+        let mut found = vec![root];
+        for step in &path.0 {
+            for value in std::mem::take(&mut found) {
+                self.take(step, value, &mut found)?;
+            }
+        }
+        Some(found)
+    }
+
+    fn pay(&mut self, visits: usize) -> Option<()> {
+        self.visits_left.checked_sub(visits).map(|left| self.visits_left = left)
+    }
+
+    fn take<'a>(&mut self, step: &Step, value: &'a Value, found: &mut Vec<&'a Value>) -> Option<()> {
+        let (items, before) = (value.items(), found.len());
+        let children = || items.iter().chain(value.entries().values());
+        let position = |index: i64| usize::try_from(if index < 0 { index + items.len() as i64 } else { index }).ok();
+        match step {
+            Step::Field(name) => found.extend(value.get(name)),
+            Step::Children => found.extend(children()),
+            Step::Descendants => {
+                found.extend(children().next().map(|_| value));
+                return children().try_for_each(|child| self.pay(1).and_then(|()| self.take(step, child, found)));
+            }
+            Step::Index(index) => found.extend(position(*index).and_then(|at| items.get(at))),
+            Step::Slice { start, end, stride } => {
+                let bounds = start.map_or(Some(0), position).zip(end.map_or(Some(items.len()), position));
+                let chosen = bounds.and_then(|(start, end)| items.get(start..end)).unwrap_or_default();
+                found.extend(chosen.iter().step_by(*stride));
+            }
+            Step::Union(paths) => {
+                for path in paths {
+                    found.extend(self.follow(path, value)?);
+                }
+            }
+            Step::Filter(left, test) => {
+                for item in items {
+                    let holds = match (self.operand(left, item)?, test) {
+                        (Some(left), Some((wanted, right))) => (self.operand(right, item)?)
+                            .and_then(|right| compare(left, right))
+                            .is_some_and(|order| wanted.contains(&order)),
+                        (left, _) => left.is_some(),
+                    };
+                    found.extend(holds.then_some(item));
+                }
+            }
+        }
+        self.pay(1 + found.len() - before)
+    }
+
+    fn operand<'a>(&mut self, operand: &'a Operand, item: &'a Value) -> Option<Option<&'a Value>> {
+        self.pay(1)?;
+        Some(match operand {
+            Operand::Path(path) => self.follow(path, item)?.first().copied(),
+            Operand::Literal(value) => Some(value),
+        })
+    }
+}
+
+fn compare(left: &Value, right: &Value) -> Option<Ordering> {
+    match (left, right) {
+        (Value::String(left), Value::String(right)) => Some(left.cmp(right)),
+        (Value::Bool(left), Value::Bool(right)) => Some(left.cmp(right)),
+        (Value::Int(left), Value::Int(right)) => Some(left.cmp(right)),
+        _ => left.as_float()?.partial_cmp(&right.as_float()?),
+    }
+}

@@ -1,0 +1,143 @@
+//! From text to steps.
+
+use std::cmp::Ordering::{Equal, Greater, Less};
+
+use super::{Comparison, JsonPath, Operand, Step};
+use crate::{Str, Value, json};
+
+const MAX_BYTES: usize = 4096;
+const MAX_NESTING: usize = 8;
+
+/// Longer signs first.
+const COMPARISONS: [(&str, Comparison); 6] = [
+    ("==", &[Equal]),
+    ("!=", &[Less, Greater]),
+    ("<=", &[Less, Equal]),
+    (">=", &[Greater, Equal]),
+    ("<", &[Less]),
+    (">", &[Greater]),
+];
+
+type Outcome<T> = Result<T, &'static str>;
+
+pub(super) fn parse(text: &str) -> Outcome<JsonPath> {
+    let text = text.trim();
+    let text = text.strip_prefix('{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(text).trim();
+    match text.len() {
+        0 => Err("it is empty"),
+        1..=MAX_BYTES => path(text, 0),
+        _ => Err("it is longer than 4096 bytes"),
+    }
+}
+
+fn path(text: &str, nesting: usize) -> Outcome<JsonPath> {
+    if nesting > MAX_NESTING {
+        return Err("its brackets are nested too deeply");
+    }
+    let (mut steps, mut rest) = (Vec::new(), text.strip_prefix(['$', '@']).unwrap_or(text));
+    let mut name_may_follow = rest.len() == text.len();
+    while !rest.is_empty() {
+        let had_dot = std::mem::replace(&mut name_may_follow, rest.starts_with('.'));
+        if let Some(after) = rest.strip_prefix("..") {
+            steps.push(Step::Descendants);
+            rest = after;
+        } else if let Some(after) = rest.strip_prefix(['.', ' ']) {
+            rest = after;
+        } else if let Some(after) = rest.strip_prefix('[') {
+            let (end, _) = outermost(after).find(|(_, letter)| *letter == ']').ok_or("a bracket is not closed")?;
+            steps.push(bracket(after[..end].trim(), nesting + 1)?);
+            rest = &after[end + 1..];
+        } else {
+            let (step, after) = name(rest);
+            if !had_dot || after.len() == rest.len() {
+                return Err("expected a dot or a bracket");
+            }
+            steps.push(step);
+            rest = after;
+        }
+    }
+    Ok(JsonPath(steps))
+}
+
+/// A field's name, in which a backslash makes the next character ordinary, and what follows it.
+fn name(text: &str) -> (Step, &str) {
+    let (mut name, mut letters) = (Str::default(), text.char_indices());
+    let end = loop {
+        match letters.next() {
+            Some((_, '\\')) => name.extend(letters.next().map(|(_, letter)| letter)),
+            Some((at, letter)) if letter.is_whitespace() || ".,[]$@{}".contains(letter) => break at,
+            Some((_, letter)) => name.push(letter),
+            None => break text.len(),
+        }
+    };
+    (if &text[..end] == "*" { Step::Children } else { Step::Field(name) }, &text[end..])
+}
+
+/// The characters that are in no quotes and in no brackets of their own.
+fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let (mut depth, mut quote, mut escaped) = (0usize, None, false);
+    text.char_indices().filter(move |&(_, letter)| {
+        match (letter, quote) {
+            _ if std::mem::take(&mut escaped) => {}
+            ('\\', _) => escaped = true,
+            (_, Some(open)) => quote = quote.filter(|_| letter != open),
+            ('"' | '\'', None) => quote = Some(letter),
+            ('[' | '(', None) => depth += 1,
+            (']' | ')', None) if depth > 0 => depth -= 1,
+            _ => return depth == 0,
+        }
+        false
+    })
+}
+
+fn bracket(inner: &str, nesting: usize) -> Outcome<Step> {
+    if let Some(test) = inner.strip_prefix("?(") {
+        return filter(test.strip_suffix(')').ok_or("a filter is not closed")?, nesting);
+    }
+    let ends = outermost(inner).filter(|(_, letter)| *letter == ',').map(|(at, _)| at).chain([inner.len()]);
+    let mut start = 0;
+    let choices = ends.map(|end| inner[std::mem::replace(&mut start, end + 1)..end].trim()).map(|choice| {
+        // Even in quotes a dot leads to a field below, unless it is escaped.
+        unquote(choice).map_or_else(|| Ok(JsonPath(vec![positions(choice)?])), |key| path(key, nesting))
+    });
+    choices.collect::<Outcome<_>>().map(Step::Union)
+}
+
+fn unquote(text: &str) -> Option<&str> {
+    ['\'', '"'].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
+}
+
+fn positions(text: &str) -> Outcome<Step> {
+    const WRONG: &str = "expected an index, a slice, a quoted name or a filter";
+    let number = |text: &str| (!text.is_empty()).then(|| text.parse::<i64>().or(Err(WRONG))).transpose();
+    let slice = |start, end, stride| {
+        let stride = usize::try_from(number(stride)?.unwrap_or(1)).ok().filter(|stride| *stride > 0);
+        Ok(Step::Slice { start: number(start)?, end: number(end)?, stride: stride.ok_or("a step must be above 0")? })
+    };
+    match text.split(':').collect::<Vec<_>>()[..] {
+        ["*"] => slice("", "", ""),
+        [index] => Ok(Step::Index(number(index)?.unwrap_or(0))),
+        [start, end] => slice(start, end, ""),
+        [start, end, stride] => slice(start, end, stride),
+        _ => Err(WRONG),
+    }
+}
+
+fn filter(text: &str, nesting: usize) -> Outcome<Step> {
+    let Some((at, _)) = outermost(text).find(|(_, letter)| "=!<>".contains(*letter)) else {
+        return Ok(Step::Filter(operand(text, nesting)?, None));
+    };
+    let found = COMPARISONS.iter().find_map(|(sign, wanted)| Some((*wanted, text[at..].strip_prefix(sign)?)));
+    let (wanted, right) = found.ok_or("a filter compares with ==, !=, <, <=, > or >=")?;
+    Ok(Step::Filter(operand(&text[..at], nesting)?, Some((wanted, operand(right, nesting)?))))
+}
+
+fn operand(text: &str, nesting: usize) -> Outcome<Operand> {
+    let text = text.trim();
+    if text.starts_with(['@', '$', '.']) {
+        return path(text, nesting).map(Operand::Path);
+    }
+    let literal = json::parse(text.as_bytes()).ok().map(|parsed| parsed.value);
+    let literal = literal.or_else(|| unquote(text).map(|text| Value::from(text.replace("\\'", "'"))));
+    literal.map(Operand::Literal).ok_or("expected @, a quoted text, a number or a boolean")
+}

@@ -1,0 +1,208 @@
+//! A schema as a tree of what its keywords ask for, without its prose.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use super::formats;
+use super::rules::Rules;
+use crate::cel::{Pattern, Type};
+use crate::schema::{self, ListKind};
+use crate::validation::Format;
+use crate::value::compare;
+use crate::{Str, Value, json};
+
+/// One place in a schema.
+#[derive(Default)]
+pub(super) struct Node {
+    /// The JSON types that it takes, as messages name them; none stands for all.
+    pub types: &'static [&'static str],
+    pub nullable: bool,
+    pub keeps_unknown: bool,
+    /// Whether it is a whole object, with `apiVersion`, `kind` and `metadata`.
+    pub is_resource: bool,
+    /// Sorted by name.
+    pub properties: Box<[(Str, Node)]>,
+    pub additional: Option<Box<Node>>,
+    pub items: Option<Box<Node>>,
+    pub list: ListKind,
+    /// With its length in JSON.
+    pub default: Option<Box<(Value, usize)>>,
+    pub limits: Option<Box<Limits>>,
+    pub rules: Option<Box<Rules>>,
+    pub holds: Holds,
+}
+
+/// What there is at or below a place, so that a walk can pass the others by.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Holds {
+    pub defaults: bool,
+    pub rules: bool,
+    /// Embedded resources, or lists whose items must differ.
+    pub extensions: bool,
+}
+
+/// The keywords that only refuse values.
+pub(super) struct Limits {
+    pub required: Vec<Str>,
+    pub choices: Vec<Value>,
+    pub format: Option<Format>,
+    pub pattern: Option<Arc<LazyPattern>>,
+    pub length: Range,
+    pub items: Range,
+    pub properties: Range,
+    pub minimum: Option<Bound>,
+    pub maximum: Option<Bound>,
+    pub multiple_of: Option<Value>,
+    pub all_of: Vec<Node>,
+    pub any_of: Vec<Node>,
+    pub one_of: Vec<Node>,
+    pub not: Option<Node>,
+}
+
+pub(super) struct Range {
+    pub least: usize,
+    pub most: usize,
+}
+
+pub(super) struct Bound {
+    pub at: Value,
+    pub exclusive: bool,
+}
+
+pub(super) struct LazyPattern {
+    pub source: Str,
+    checked: OnceLock<Option<Pattern>>,
+}
+
+impl LazyPattern {
+    pub fn is_match(&self, text: &str) -> bool {
+        self.checked.get_or_init(|| Pattern::new(&self.source).ok()).as_ref().is_some_and(|it| it.is_match(text))
+    }
+}
+
+const LIMITS: [&str; 17] = [
+    "allOf",
+    "anyOf",
+    "enum",
+    "format",
+    "maxItems",
+    "maxLength",
+    "maxProperties",
+    "maximum",
+    "minItems",
+    "minLength",
+    "minProperties",
+    "minimum",
+    "multipleOf",
+    "not",
+    "oneOf",
+    "pattern",
+    "required",
+];
+
+impl Node {
+    pub fn compile(schema: &Value, is_resource: bool) -> Self {
+        Compiler::default().node(schema, is_resource, None)
+    }
+
+    /// The place of a declared field.
+    pub fn property(&self, name: &str) -> Option<&Node> {
+        self.properties.binary_search_by(|(known, _)| compare(known, name)).ok().map(|at| &self.properties[at].1)
+    }
+
+    /// The place of a field, declared or not.
+    pub fn member(&self, name: &str) -> Option<&Node> {
+        self.property(name).or(self.additional.as_deref())
+    }
+
+    pub fn default_value(&self) -> Option<&Value> {
+        self.default.as_ref().map(|default| &default.0)
+    }
+}
+
+#[derive(Default)]
+struct Compiler {
+    /// Generated schemas repeat a few patterns many times.
+    patterns: HashMap<Str, Arc<LazyPattern>>,
+}
+
+impl Compiler {
+    /// `known` is the place's type in CEL, if a rule further up has needed that already.
+    fn node(&mut self, schema: &Value, is_resource: bool, known: Option<&Type>) -> Node {
+        let is_embedded = schema["x-kubernetes-embedded-resource"].is_true();
+        let has_rules = !schema["x-kubernetes-validations"].is_zero();
+        let derived = (has_rules && known.is_none()).then(|| Type::from_schema(schema, is_resource)).flatten();
+        let known = known.or(derived.as_ref());
+        let mut element = |schema: &Value| Box::new(self.node(schema, false, known.and_then(Type::element)));
+        let additional = &schema["additionalProperties"];
+        let mut node = Node {
+            types: types(schema),
+            nullable: schema["nullable"].is_true(),
+            keeps_unknown: schema["x-kubernetes-preserve-unknown-fields"].is_true(),
+            is_resource: is_resource || is_embedded,
+            additional: match additional {
+                Value::Object(_) => Some(element(additional)),
+                _ => additional.is_true().then(|| Box::new(Node { nullable: true, ..Node::default() })),
+            },
+            items: schema.get("items").map(element),
+            list: schema::list_kind(schema),
+            default: (schema.get("default").filter(|default| default.is_set()))
+                .map(|default| Box::new((default.clone(), json::to_vec(default).len()))),
+            properties: (schema["properties"].entries().iter())
+                .map(|(name, schema)| (name.into(), self.node(schema, false, known.and_then(|it| it.field(name)))))
+                .collect(),
+            limits: schema.entries().keys().any(|keyword| LIMITS.contains(&keyword)).then(|| self.limits(schema)),
+            rules: has_rules.then(|| Box::new(Rules::new(schema, known.cloned().unwrap_or(Type::Dyn)))),
+            holds: Holds::default(),
+        };
+        let own = Holds {
+            defaults: node.default.is_some(),
+            rules: has_rules,
+            extensions: is_embedded || node.list != ListKind::Atomic,
+        };
+        let below = node.properties.iter().map(|(_, it)| it).chain(node.additional.as_deref());
+        node.holds = below.chain(node.items.as_deref()).fold(own, |sum, Node { holds, .. }| Holds {
+            defaults: sum.defaults || holds.defaults,
+            rules: sum.rules || holds.rules,
+            extensions: sum.extensions || holds.extensions,
+        });
+        node
+    }
+
+    fn limits(&mut self, schema: &Value) -> Box<Limits> {
+        let count = |keyword: &str| schema[keyword].as_int().map(|count| count.try_into().unwrap_or(0));
+        let range = |least, most| Range { least: count(least).unwrap_or(0), most: count(most).unwrap_or(usize::MAX) };
+        let bound = |at, exclusive: &str| {
+            schema.get(at).map(|at| Bound { at: at.clone(), exclusive: schema[exclusive].is_true() })
+        };
+        let [all_of, any_of, one_of] = ["allOf", "anyOf", "oneOf"]
+            .map(|keyword| schema[keyword].items().iter().map(|schema| self.node(schema, false, None)).collect());
+        Box::new(Limits {
+            required: schema["required"].strs().map(Str::from).collect(),
+            choices: schema["enum"].items().to_vec(),
+            format: formats::named(schema["format"].str()),
+            pattern: schema["pattern"].as_str().map(|source| {
+                let fresh = || Arc::new(LazyPattern { source: source.into(), checked: OnceLock::new() });
+                self.patterns.entry(source.into()).or_insert_with(fresh).clone()
+            }),
+            length: range("minLength", "maxLength"),
+            items: range("minItems", "maxItems"),
+            properties: range("minProperties", "maxProperties"),
+            minimum: bound("minimum", "exclusiveMinimum"),
+            maximum: bound("maximum", "exclusiveMaximum"),
+            multiple_of: schema.get("multipleOf").cloned(),
+            not: schema.get("not").map(|schema| self.node(schema, false, None)),
+            all_of,
+            any_of,
+            one_of,
+        })
+    }
+}
+
+fn types(schema: &Value) -> &'static [&'static str] {
+    static ALL: [&str; 6] = ["integer", "string", "array", "boolean", "number", "object"];
+    if schema["x-kubernetes-int-or-string"].is_true() {
+        return &ALL[..2];
+    }
+    ALL.iter().find(|name| schema["type"] == **name).map_or(&[], std::slice::from_ref)
+}
