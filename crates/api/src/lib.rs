@@ -11,6 +11,7 @@ mod bootstrap;
 mod call;
 mod callee;
 pub mod catalog;
+mod definitions;
 mod effects;
 mod event_expiry;
 pub mod quota;
@@ -21,7 +22,6 @@ mod verbs;
 
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
 use roadstead_model::Status;
 use roadstead_store::Store;
 use tokio_util::sync::CancellationToken;
@@ -45,7 +45,7 @@ pub struct Api(Arc<Parts>);
 struct Parts {
     store: Store,
     settings: Settings,
-    catalog: ArcSwap<Catalog>,
+    definitions: definitions::Registry,
     admission: admission::Chain,
     authenticator: authn::Authenticator,
     auditor: Option<Arc<audit::Auditor>>,
@@ -57,7 +57,8 @@ impl Api {
     /// An API over this store. It is ready for requests once [`start`](Self::start) returns.
     pub fn new(store: Store, mut settings: Settings) -> Result<Self, SettingsError> {
         let stopping = CancellationToken::new();
-        let catalog = ArcSwap::from_pointee(Catalog::builtin(&settings, &stopping)?);
+        let definitions =
+            definitions::Registry::new(Catalog::builtin(&settings, &stopping)?, store.clone(), stopping.clone());
         let admission = admission::Chain::new(&settings)?;
         // As in kube-apiserver: the two together would hand the cluster to whoever can reach the port.
         settings.authentication.anonymous &= !settings.authorization_mode.has(authz::Mode::AlwaysAllow);
@@ -67,7 +68,7 @@ impl Api {
             auditor,
             store,
             settings,
-            catalog,
+            definitions,
             admission,
             bindings: Default::default(),
             authenticator,
@@ -77,6 +78,7 @@ impl Api {
 
     /// Stores the objects that every cluster has, and starts the tasks that belong to the API itself.
     pub async fn start(&self) -> Result<()> {
+        self.spawn(definitions::run(self.clone()));
         self.spawn(event_expiry::run(self.clone()));
         self.spawn(authn::service_account::Usage::record(self.clone()));
         bootstrap::start(self).await
@@ -92,9 +94,9 @@ impl Api {
         tokio::spawn(self.0.stopping.clone().run_until_cancelled_owned(task));
     }
 
-    /// The resources as they are now.
+    /// The resources as they are now: no older than any snapshot that was taken before.
     pub fn catalog(&self) -> Arc<Catalog> {
-        self.0.catalog.load_full()
+        self.0.definitions.catalog()
     }
 
     /// A built-in resource by its name in the store, such as `pods` or `deployments.apps`, whether or not it is served.
@@ -103,7 +105,7 @@ impl Api {
     ///
     /// If there is no such resource: the name is never a client's.
     pub fn builtin(&self, name: &str) -> Arc<Resource> {
-        self.0.catalog.load().stored_as(name).expect("the name is that of a built-in resource").clone()
+        self.0.definitions.fixed.stored_as(name).expect("the name is that of a built-in resource").clone()
     }
 
     /// The store, for reading. Writes go through the verbs.

@@ -15,6 +15,11 @@ const BODY_START: &[u8] = br#"{"metadata":{"#;
 
 /// What is stored for a canonical object of this form.
 pub(crate) fn encode(form: &Form, object: &Value) -> Payload {
+    encode_as(&form.api_version, form.strategy.selectable(), &[], object)
+}
+
+/// What is stored for a canonical object of this version, with what is kept about it out of sight.
+pub(crate) fn encode_as(version: &str, selectable: &[Selectable], hidden: &[u8], object: &Value) -> Payload {
     let mut body = Vec::with_capacity(8 * 1024);
     body.extend_from_slice(BODY_START);
     let metadata = object["metadata"].entries().iter().filter(|(name, _)| *name != "resourceVersion");
@@ -33,7 +38,7 @@ pub(crate) fn encode(form: &Form, object: &Value) -> Payload {
     }
     body.push(b'}');
 
-    let selectable: SmallVec<[(&str, Str); 12]> = (form.strategy.selectable().iter())
+    let selectable: SmallVec<[(&str, Str); 12]> = (selectable.iter())
         .filter_map(|field| match *field {
             Selectable::Text(path) => Some((path, object.at(path).str().into())),
             Selectable::Computed(name, compute) => Some((name, compute(object))),
@@ -45,13 +50,13 @@ pub(crate) fn encode(form: &Form, object: &Value) -> Payload {
     let labels: SmallVec<[_; 12]> = object.labels().entries().iter().map(|(key, value)| (key, value.str())).collect();
     let owners: SmallVec<[_; 2]> = object.owners().iter().map(|owner| owner["uid"].str()).collect();
     let envelope = Envelope {
-        version: &form.api_version,
+        version,
         uid: object.uid(),
         labels: &labels,
         fields: &fields,
         owners: &owners,
         deleting: object.is_deleting(),
-        hidden: &[],
+        hidden,
         body: &body,
     };
     envelope.encode()

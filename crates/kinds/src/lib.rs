@@ -13,6 +13,7 @@ pub mod certificates;
 mod compiled;
 pub mod coordination;
 pub mod core;
+pub mod custom;
 pub mod discovery;
 mod equality;
 pub mod events;

@@ -48,6 +48,11 @@ impl Form {
     pub fn is_builtin(&self) -> bool {
         matches!(self.shape, Shape::Struct(StructRef::Builtin(_)))
     }
+
+    /// Whether a CustomResourceDefinition defines the kind.
+    pub fn is_custom(&self) -> bool {
+        matches!(self.shape, Shape::Struct(StructRef::Custom(_)))
+    }
 }
 
 pub(super) fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: &CancellationToken) -> Resource {
@@ -75,6 +80,7 @@ pub(super) fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: 
         served: config.serves(facts.group, facts.version, facts.plural),
         deprecation: deprecation.map(|(_, _, warning)| (*warning).into()),
         schema: None,
+        defined: None,
         effects: effects::find(&stored_as),
         stored_as: stored_as.into(),
         retired: stopping.child_token(),

@@ -39,6 +39,7 @@ impl Resource {
             schema: None,
             role: Role::Whole,
             view: None,
+            defined: None,
             effects: effects::find(&stored_as),
             stored_as: stored_as.into(),
             retired: stopping.child_token(),

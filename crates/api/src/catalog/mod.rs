@@ -5,7 +5,7 @@ mod compiled;
 mod resource;
 mod runtime_config;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use roadstead_model::{Str, compare_versions, schema};
@@ -52,11 +52,30 @@ impl Catalog {
             if resource.served {
                 by_plural.entry(resource.name.resource.clone()).or_default().push(resource.clone());
             }
-            if resource.view.is_none() {
+            if resource.view.is_none() && resource.defined.as_ref().is_none_or(|it| it.is_storage()) {
                 by_stored_name.insert(resource.stored_as.clone(), resource.clone());
             }
         }
         Self { resources, by_plural, by_stored_name }
+    }
+
+    /// This catalog with custom resources. Those in a group that it has join that group, and the others follow.
+    pub(crate) fn with<'a>(&self, custom: impl Iterator<Item = &'a Arc<Resource>>) -> Self {
+        let (mut all, mut custom) = (self.resources.clone(), custom.cloned().collect::<Vec<_>>());
+        custom.sort_unstable_by(|a, b| discovery_order(a, b));
+        let groups: HashSet<_> = self.resources.iter().map(|it| &it.name.group).collect();
+        for resource in custom.extract_if(.., |it| groups.contains(&it.name.group)) {
+            let last = (all.iter().rposition(|it| it.form.version == resource.form.version))
+                .or_else(|| all.iter().rposition(|it| it.name.group == resource.name.group));
+            all.insert(last.map_or(0, |last| last + 1), resource);
+        }
+        all.extend(custom);
+        Self::new(all)
+    }
+
+    /// Every resource, served or not.
+    pub(crate) fn all(&self) -> &[Arc<Resource>] {
+        &self.resources
     }
 
     /// The served resource at this place in the URL space.

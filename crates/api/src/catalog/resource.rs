@@ -10,6 +10,7 @@ use roadstead_store::{Payload, Record};
 use tokio_util::sync::CancellationToken;
 
 use crate::action::Action;
+use crate::definitions::Defined;
 use crate::effects::Effects;
 use crate::{Result, stored};
 
@@ -93,8 +94,10 @@ pub struct Resource {
     pub served: bool,
     /// The warning that every request for it gets.
     pub deprecation: Option<Str>,
-    /// The OpenAPI schema of a kind that is not in the type table.
+    /// The OpenAPI schema of a kind that is compiled in but is not in the type table.
     pub schema: Option<Arc<Value>>,
+    /// For a custom resource: its definition.
+    pub(crate) defined: Option<Defined>,
     pub(crate) role: Role,
     /// For a version that is a view: the conversion, and the stored form.
     pub(crate) view: Option<(&'static View, Form)>,
@@ -144,11 +147,24 @@ impl Resource {
 
     /// Whether a record's bytes are already the object in this version.
     pub fn is_verbatim(&self, record: &Record) -> bool {
-        record.version() == self.form.api_version
+        self.defined.as_ref().map_or_else(|| record.version() == self.form.api_version, |it| it.is_verbatim(record))
+    }
+
+    /// The OpenAPI schema of a kind that is not in the type table. That of a custom resource is parsed by each call.
+    pub fn openapi_schema(&self) -> Option<Value> {
+        self.defined.as_ref().map(Defined::openapi_schema).or_else(|| self.schema.as_deref().cloned())
+    }
+
+    /// For a custom resource, a short text that differs whenever its schema does.
+    pub fn edition(&self) -> Option<String> {
+        self.defined.as_ref().map(Defined::edition)
     }
 
     /// A record's object, in this version.
     pub async fn read(&self, record: &Record) -> Result<Value> {
+        if let Some(defined) = &self.defined {
+            return Ok(Box::pin(defined.read(std::slice::from_ref(record))).await?.pop().unwrap_or_default());
+        }
         let mut object = stored::decode(record)?;
         self.leave_stored_form(&mut object);
         Ok(object)
@@ -156,6 +172,9 @@ impl Resource {
 
     /// The objects of several records, in this version.
     pub async fn read_all(&self, records: &[Record]) -> Result<Vec<Value>> {
+        if let Some(defined) = &self.defined {
+            return Box::pin(defined.read(records)).await;
+        }
         let mut objects = Vec::with_capacity(records.len());
         for record in records {
             objects.push(self.read(record).await?);
@@ -165,6 +184,14 @@ impl Resource {
 
     /// What is stored for a canonical object of this version.
     pub(crate) async fn encode(&self, object: &Value) -> Result<Payload> {
+        self.encode_over(object, None).await
+    }
+
+    /// The same in place of `old`, from which a custom resource takes over what is kept out of sight.
+    pub(crate) async fn encode_over(&self, object: &Value, old: Option<&Record>) -> Result<Payload> {
+        if let Some(defined) = &self.defined {
+            return Box::pin(defined.family.encode(object, old)).await;
+        }
         Ok(match &self.view {
             None => stored::encode(&self.form, object),
             Some((_, form)) => stored::encode(form, &self.in_stored_form(object.clone())),
@@ -173,6 +200,9 @@ impl Resource {
 
     /// A canonical object of this version, in another version of the same resource.
     pub(crate) async fn convert(&self, object: Value, to: &Resource) -> Result<Value> {
+        if let Some(defined) = &to.defined {
+            return Box::pin(defined.convert(object)).await;
+        }
         let mut object = self.in_stored_form(object);
         to.leave_stored_form(&mut object);
         Ok(object)
@@ -209,6 +239,9 @@ pub(crate) struct Siblings<'a> {
 
 impl ownership::Versions for Siblings<'_> {
     fn convert(&self, object: &Value, from: &str, to: &str) -> Option<(Value, Shape)> {
+        if let Some(defined) = &self.resource.defined {
+            return defined.family.convert_now(object, to);
+        }
         let catalog = self.api.catalog();
         let sibling = |api_version| {
             catalog.of_kind(api_version, &self.resource.form.kind).filter(|it| it.stored_as == self.resource.stored_as)

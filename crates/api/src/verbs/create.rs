@@ -30,7 +30,7 @@ impl Api {
         }
         let mut snapshot = self.store().snapshot();
         let first = Attempt::new(self, call, target, &snapshot);
-        first.with_writer(|writer| writer.record_update(None, &mut object));
+        first.record_update(None, &mut object).await?;
         first.mutate(Operation::Create, &mut object, None).await?;
         if let Role::Action(action) = target.role() {
             self.0.admission.validate(&first.admission(Operation::Create, None), &object, &mut Txn::new()).await?;
@@ -40,7 +40,8 @@ impl Api {
             return Err(Status::new(500, "", "resourceVersion should not be set on objects to be created"));
         }
         loop {
-            let attempt = Attempt { came_unlabelled, ..Attempt::new(self, call, target, &snapshot) };
+            let target = self.renew(target)?;
+            let attempt = Attempt { came_unlabelled, ..Attempt::new(self, call, &target, &snapshot) };
             if let Some(record) = attempt.insert(object.clone()).await? {
                 return Ok(Answer::created(Object::Stored(record)));
             }
@@ -77,6 +78,10 @@ impl Attempt<'_> {
     /// Stores a new object that mutating admission has seen. `None` means that the write should start over.
     pub(super) async fn insert(&self, mut object: Value) -> Result<Option<Record>> {
         let (resource, mut txn) = (&self.target.resource, Txn::new());
+        if resource.defined.as_ref().is_some_and(|defined| defined.family.definition.is_deleting()) {
+            let why = "create not allowed while custom resource definition is terminating";
+            return Err(Status::forbidden(&resource.name, object.name(), why));
+        }
         self.complete_new(&mut object, &mut txn)?;
         self.api.0.admission.validate(&self.admission(Operation::Create, None), &object, &mut txn).await?;
         let key = Key::new(&resource.stored_as, object.namespace(), object.name());

@@ -74,7 +74,8 @@ impl Api {
         }
         loop {
             let snapshot = self.latest().await?;
-            if let Some(answer) = Attempt::new(self, call, target, &snapshot).delete(options).await? {
+            let target = self.renew(target)?;
+            if let Some(answer) = Attempt::new(self, call, &target, &snapshot).delete(options).await? {
                 return Ok(answer);
             }
         }
@@ -155,7 +156,7 @@ impl Attempt<'_> {
         let mut record = record.clone();
         if fate != Fate::Goes {
             schema::canonicalize(&resource.form.shape, &mut object);
-            let payload = resource.encode(&object).await?;
+            let payload = resource.encode_over(&object, Some(&record)).await?;
             let marked = self.put(record.key().clone(), Some(&record), payload, std::mem::take(&mut txn)).await?;
             let Some(marked) = marked else { return Ok(None) };
             record = marked;

@@ -1,10 +1,12 @@
 //! Which objects a list or watch is about, decided without parsing them.
 
+use std::sync::Arc;
+
 use roadstead_kinds::Selectable;
 use roadstead_model::{FieldSelector, Selector, Status};
 use roadstead_store::{Record, Scope};
 
-use crate::{Result, Target};
+use crate::{Resource, Result, Target};
 
 /// Selectors that have been checked against a resource.
 pub struct Filter {
@@ -12,12 +14,20 @@ pub struct Filter {
     labels: Selector,
     /// By the names under which the fields are stored.
     fields: FieldSelector,
+    /// The requirements on the selectable fields of a custom resource, which only [`sift`](Self::sift) applies.
+    custom: Option<Box<(Arc<Resource>, FieldSelector)>>,
 }
 
 impl Filter {
     /// Refuses a field that the resource does not offer.
     pub fn new(target: &Target, labels: &Selector, fields: &FieldSelector) -> Result<Self> {
-        let mut fields = fields.clone();
+        let (mut fields, defined) = (fields.clone(), target.resource.defined.as_ref());
+        let is_declared = |field: &str| defined.is_some_and(|it| it.selectable().any(|path| path == field));
+        let requirements: Vec<_> = fields.requirements.extract_if(.., |it| is_declared(&it.field)).collect();
+        let custom =
+            (!requirements.is_empty()).then(|| Box::new((target.resource.clone(), FieldSelector { requirements })));
+        let has_namespaces = target.resource.namespaced || defined.is_none();
+        let is_universal = |field: &str| field == "metadata.name" || (field == "metadata.namespace" && has_namespaces);
         for requirement in fields.requirements.iter_mut().filter(|it| !is_universal(&it.field)) {
             let stored_name = target.resource.form.strategy.selectable().iter().find_map(|field| match *field {
                 Selectable::Text(name) | Selectable::Computed(name, _) => (name == requirement.field).then_some(name),
@@ -41,7 +51,7 @@ impl Filter {
         } else if let Some((key, value)) = labels.equalities().next() {
             scope = scope.with_label(key, value);
         }
-        Ok(Self { scope, labels: labels.clone(), fields })
+        Ok(Self { scope, labels: labels.clone(), fields, custom })
     }
 
     /// The part of the store that holds every match.
@@ -51,10 +61,23 @@ impl Filter {
 
     /// Whether every record in the scope matches.
     pub fn is_everything(&self) -> bool {
-        self.labels.is_everything() && self.fields.is_everything()
+        self.labels.is_everything() && self.fields.is_everything() && self.custom.is_none()
     }
 
-    /// Whether the selectors choose this record.
+    /// Whether records that [match](Self::matches) must also be [sifted](Self::sift).
+    pub(crate) fn needs_objects(&self) -> bool {
+        self.custom.is_some()
+    }
+
+    /// Those of the records whose objects have the selectable fields of a custom resource that are asked for.
+    pub(crate) async fn sift(&self, records: Vec<Record>) -> Result<Vec<Record>> {
+        match self.custom.as_deref().and_then(|(resource, fields)| Some((resource.defined.as_ref()?, fields))) {
+            Some((defined, fields)) => Box::pin(defined.sift(records, fields)).await,
+            None => Ok(records),
+        }
+    }
+
+    /// Whether the selectors choose this record, leaving aside a custom resource's own selectable fields.
     pub fn matches(&self, record: &Record) -> bool {
         self.labels.matches_by(|key| record.label(key))
             && self.fields.matches_by(|field| match field {
@@ -63,8 +86,4 @@ impl Filter {
                 _ => record.field(field).unwrap_or_default(),
             })
     }
-}
-
-fn is_universal(field: &str) -> bool {
-    field == "metadata.name" || field == "metadata.namespace"
 }

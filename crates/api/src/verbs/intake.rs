@@ -36,7 +36,12 @@ pub(super) fn fit(call: &Call, target: &Target, document: Parsed) -> Result<Valu
         object.take("apiVersion");
     }
     for (field, expected) in [("apiVersion", &form.api_version), ("kind", &form.kind)] {
-        if !["", expected].contains(&object[field].str()) {
+        // A custom resource must say both. If its kind is wrong, its strategy blames that field.
+        let fits = match object[field].str() {
+            "" => !form.is_custom(),
+            given => given == expected || (form.is_custom() && field == "kind"),
+        };
+        if !fits {
             return Err(Unfit(format!(
                 "the {field} in the data ({}) does not match the expected {expected}",
                 object[field]
@@ -50,7 +55,9 @@ pub(super) fn fit(call: &Call, target: &Target, document: Parsed) -> Result<Valu
     {
         entries.push(Value::object());
     }
-    form.stamp(&mut object);
+    if !form.is_custom() {
+        form.stamp(&mut object);
+    }
     form.complete(&mut object);
     Ok(object)
 }

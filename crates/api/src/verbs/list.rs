@@ -9,6 +9,9 @@ use super::page_token::PageToken;
 use super::{Filter, too_new, too_old};
 use crate::{Api, Result, Target};
 
+/// How many objects are held parsed at a time, to find their selectable fields.
+const SIFTED_AT_ONCE: usize = 64;
+
 /// The parameters of a list or watch.
 #[derive(Clone, Debug, Default)]
 pub struct ListOptions {
@@ -97,8 +100,15 @@ impl Api {
         let mut scan = snapshot.scan(filter.scope(), after.as_ref());
         // Version 0 asks Kubernetes for its cache, which returns everything at once; informers count on one round trip.
         let limit = options.limit.filter(|_| token.is_some() || options.revision != Some(Revision(0)));
-        let records: Vec<_> =
-            scan.by_ref().filter(|record| filter.matches(record)).take(limit.unwrap_or(usize::MAX)).collect();
+        let (mut records, mut wanted) = (Vec::new(), limit.unwrap_or(usize::MAX));
+        while wanted > 0 {
+            let most = if filter.needs_objects() { wanted.min(SIFTED_AT_ONCE) } else { wanted };
+            let matching: Vec<_> = scan.by_ref().filter(|record| filter.matches(record)).take(most).collect();
+            let is_last = matching.len() < most;
+            let chosen = filter.sift(matching).await?;
+            wanted = if is_last { 0 } else { wanted - chosen.len() };
+            records.extend(chosen);
+        }
 
         let mut page = Page { revision: snapshot.revision(), records, token: None, remaining: None };
         if let (Some(last), Some(_)) = (page.records.last(), limit.and_then(|_| scan.next())) {

@@ -30,6 +30,7 @@ pub use watch::{Notice, NoticeKind, Watcher};
 
 use crate::admission::{Operation, Request};
 use crate::catalog::Role;
+use crate::definitions::DEFINITIONS;
 use crate::effects::Change;
 use crate::{Api, Call, Object, Result, Target};
 
@@ -46,7 +47,9 @@ impl Api {
         match target.role() {
             Role::Unimplemented if target.subresource.is_some() => Err(target.unimplemented()),
             Role::Scale => {
-                Ok(Object::Made(scale::view(target, &target.resource.read(target.stored(&snapshot)?).await?)?))
+                let parent = target.resource.read(target.stored(&snapshot)?).await?;
+                scale::require_replicas(target, &parent)?;
+                Ok(Object::Made(scale::view(target, &parent)?))
             }
             _ => Ok(Object::Stored(target.stored(&snapshot)?.clone())),
         }
@@ -83,7 +86,7 @@ impl Api {
 pub(crate) struct Attempt<'a> {
     api: &'a Api,
     call: &'a Call,
-    target: &'a Target,
+    pub target: &'a Target,
     snapshot: &'a Snapshot,
     now: Timestamp,
     /// Whether the document that creates the object had no labels before defaults were filled in.
@@ -120,7 +123,12 @@ impl<'a> Attempt<'a> {
         }
         txn.require(key.clone(), old.map_or(Expect::Absent, |old| Expect::At(old.revision())));
         txn.put(key.clone(), payload.clone());
-        Ok(self.api.commit(txn).await?.map(|revision| Record::new(key, revision, payload)))
+        self.target.resource.defined.as_ref().inspect(|defined| defined.family.pin(&mut txn));
+        let Some(revision) = self.api.commit(txn).await? else { return Ok(None) };
+        if key.resource == DEFINITIONS {
+            Box::pin(self.api.await_definition(revision)).await;
+        }
+        Ok(Some(Record::new(key, revision, payload)))
     }
 
     /// Removes `record`, whose object is `old`, and returns the revision at which it went.

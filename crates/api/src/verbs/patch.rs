@@ -50,23 +50,23 @@ impl Api {
 }
 
 impl Attempt<'_> {
-    pub(super) fn patched(&self, live: Option<&Value>, kind: Patch, document: &Parsed) -> Result<Value> {
-        let (target, changes) = (self.target, document.value.clone());
+    pub(super) async fn patched(&self, live: Option<&Value>, kind: Patch, document: &Parsed) -> Result<Value> {
+        let (target, changes) = (self.target, || document.value.clone());
         let copy = || live.cloned().unwrap_or_default();
         let mut object;
         match kind {
-            Patch::Apply { force } => object = self.with_writer(|writer| writer.apply(live, changes, force))?,
+            Patch::Apply { force } => object = self.apply(live, &document.value, force).await?,
             Patch::Json => {
                 object = copy();
-                patch::json(&mut object, changes)?;
+                patch::json(&mut object, changes())?;
             }
             Patch::Merge => {
                 object = copy();
-                patch::merge(&mut object, changes);
+                patch::merge(&mut object, changes());
             }
             Patch::Strategic => {
                 object = copy();
-                patch::strategic(&target.form().shape, &mut object, changes)?;
+                patch::strategic(&target.form().shape, &mut object, changes())?;
             }
         }
         let mut object = intake::fit(self.call, target, object.into()).map_err(|unfit| match kind {
@@ -78,7 +78,7 @@ impl Attempt<'_> {
         intake::place(target, &mut object)?;
         intake::check_name(target, &object)?;
         if !matches!(kind, Patch::Apply { .. }) {
-            self.with_writer(|writer| writer.record_update(live, &mut object));
+            self.record_update(live, &mut object).await?;
         }
         Ok(object)
     }

@@ -9,6 +9,23 @@ fn paths(target: &Target) -> Scale<'_> {
     target.resource.form.strategy.scale().expect("only a kind with scale paths has the role")
 }
 
+/// Only a custom resource can lack its number of replicas, and an autoscaler must not take that for zero.
+pub(super) fn require_replicas(target: &Target, parent: &Value) -> Result<()> {
+    match paths(target).replicas {
+        path if parent.has(path) || !target.resource.form.is_custom() => Ok(()),
+        path => Err(Status::internal(format_args!("the spec replicas field \".{path}\" does not exist"))),
+    }
+}
+
+/// Nor must a patch that does not name the number set it to zero.
+pub(super) fn require_patched(target: &Target, parent: &Value, scale: &Value, patch: &Value) -> Result<()> {
+    let names_it = patch.has("spec.replicas") || patch.items().iter().any(|it| it["path"].str().starts_with("/spec"));
+    if names_it || scale.has("spec.replicas") || require_replicas(target, parent).is_ok() {
+        return Ok(());
+    }
+    Err(Status::bad_request(format_args!("the spec replicas field \".{}\" cannot be empty", paths(target).replicas)))
+}
+
 /// The parent's Scale.
 pub(super) fn view(target: &Target, parent: &Value) -> Result<Value> {
     let paths = paths(target);

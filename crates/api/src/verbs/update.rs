@@ -30,7 +30,8 @@ impl Api {
         }
         loop {
             let snapshot = self.latest().await?;
-            let attempt = Attempt::new(self, call, target, &snapshot);
+            let target = self.renew(target)?;
+            let attempt = Attempt::new(self, call, &target, &snapshot);
             let answer = match target.find(&snapshot) {
                 Some(record) => attempt.revise(record, edit).await?,
                 None => Box::pin(attempt.create_by(edit)).await?,
@@ -44,16 +45,16 @@ impl Api {
 
 impl Attempt<'_> {
     /// The object that the edit asks for, in the form of the route, with its fields' owners.
-    fn propose(&self, live: Option<&Value>, edit: &Edit) -> Result<Value> {
+    async fn propose(&self, live: Option<&Value>, edit: &Edit) -> Result<Value> {
         match edit {
-            Edit::Patch(patch, document) => self.patched(live, *patch, document),
+            Edit::Patch(patch, document) => self.patched(live, *patch, document).await,
             Edit::Replace(object) => {
                 let stored_uid = live.map_or("", Value::uid);
                 if !["", stored_uid].contains(&object.uid()) {
                     return Err(self.failed_precondition("UID", object.uid(), stored_uid));
                 }
                 let mut object = object.clone();
-                self.with_writer(|writer| writer.record_update(live, &mut object));
+                self.record_update(live, &mut object).await?;
                 Ok(object)
             }
         }
@@ -70,7 +71,7 @@ impl Attempt<'_> {
             return Err(Status::not_found(&resource.name, &target.name));
         }
         self.api.authorize(&self.call.user, &Attributes::of("create", target))?;
-        let mut object = self.propose(None, edit)?;
+        let mut object = self.propose(None, edit).await?;
         if !object.uid().is_empty() {
             return Err(self.failed_precondition("UID", object.uid(), ""));
         }
@@ -89,7 +90,10 @@ impl Attempt<'_> {
         let old_scale = matches!(target.role(), Role::Scale).then(|| scale::owned_view(target, &old)).transpose()?;
         let live = old_scale.as_ref().unwrap_or(&old);
 
-        let mut object = self.propose(Some(live), edit)?;
+        let mut object = self.propose(Some(live), edit).await?;
+        if let (Some(_), Edit::Patch(_, document)) = (&old_scale, edit) {
+            scale::require_patched(target, &old, &object, &document.value)?;
+        }
         self.mutate(Operation::Update, &mut object, Some(live)).await?;
         let (role, new_scale) = match old_scale {
             Some(_) => (Role::Whole, Some(scale::swap_for_parent(target, &mut object, &old)?)),
@@ -109,7 +113,7 @@ impl Attempt<'_> {
             let removed = self.remove(record, &old, Txn::new()).await?;
             return Ok(removed.map(|_| Answer::ok(Object::Made(object))));
         }
-        let payload = target.resource.encode(&object).await?;
+        let payload = target.resource.encode_over(&object, Some(record)).await?;
         let Some(written) = self.put(record.key().clone(), Some(record), payload, txn).await? else { return Ok(None) };
         Ok(Some(Answer::ok(match new_scale {
             None => Object::Stored(written),

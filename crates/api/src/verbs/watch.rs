@@ -4,12 +4,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use roadstead_model::Status;
 use roadstead_store::{Event, Record, Revision, RevisionError, Scan, Watch};
 use tokio::time::{Instant, Sleep, sleep_until};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::{Filter, ListOptions, VersionMatch, too_new, too_old};
+use crate::definitions::Term;
 use crate::{Api, Result, Target};
 
 /// A watch without a timeout ends after a random time up to twice this, so that clients spread over replicas.
@@ -82,6 +84,7 @@ pub struct Watcher {
     deadline: Instant,
     bookmarks: bool,
     retired: Pin<Box<WaitForCancellationFutureOwned>>,
+    term: Option<Arc<Term>>,
 }
 
 enum Stage {
@@ -111,7 +114,8 @@ impl Api {
         let deadline = Instant::now() + timeout.min(MAX_TIMEOUT);
         let retired = Box::pin(target.resource.retired.clone().cancelled_owned());
         let alarm = Box::pin(sleep_until(next_alarm(deadline, options.bookmarks)));
-        Ok(Watcher { filter, stage, alarm, deadline, bookmarks: options.bookmarks, retired })
+        let term = target.resource.defined.as_ref().map(|defined| defined.family.term.clone());
+        Ok(Watcher { filter, stage, alarm, deadline, bookmarks: options.bookmarks, retired, term })
     }
 
     async fn first_stage(&self, filter: &Filter, options: &ListOptions) -> Result<Stage> {
@@ -147,22 +151,40 @@ impl Watcher {
     pub async fn next(&mut self) -> Option<Vec<Notice>> {
         loop {
             let notices = match &mut self.stage {
-                Stage::Following(watch) => tokio::select! {
-                    biased;
-                    () = &mut self.retired => return None,
-                    () = &mut self.alarm => {
-                        if self.alarm.deadline() >= self.deadline {
-                            return None;
+                Stage::Following(watch) => {
+                    let events = tokio::select! {
+                        biased;
+                        () = &mut self.retired => {
+                            // The deletions that came before a definition's end are still owed.
+                            let end = self.term.as_ref()?.ended_at()?;
+                            let mut events = watch.next().now_or_never()?.ok()?;
+                            events.retain(|event| event.revision <= end);
+                            Some(events).filter(|events| !events.is_empty())?
                         }
-                        self.alarm.as_mut().reset(next_alarm(self.deadline, self.bookmarks));
-                        vec![Notice::Bookmark { revision: watch.progress(), ends_initial_events: false }]
+                        () = &mut self.alarm => {
+                            if self.alarm.deadline() >= self.deadline {
+                                return None;
+                            }
+                            self.alarm.as_mut().reset(next_alarm(self.deadline, self.bookmarks));
+                            return Some(vec![Notice::Bookmark { revision: watch.progress(), ends_initial_events: false }]);
+                        }
+                        events = watch.next() => events.ok()?,
+                    };
+                    if self.filter.needs_objects() {
+                        Box::pin(sifted_events(&self.filter, events)).await
+                    } else {
+                        Ok(events.into_iter().filter_map(|event| notice(&self.filter, event, &[])).collect())
                     }
-                    events = watch.next() => events.ok()?.into_iter().filter_map(|event| notice(&self.filter, event)).collect(),
+                }
+                _ => match self.leave_stage()? {
+                    notices if self.filter.needs_objects() => Box::pin(sifted_notices(&self.filter, notices)).await,
+                    notices => Ok(notices),
                 },
-                _ => self.leave_stage()?,
             };
-            if !notices.is_empty() {
-                return Some(notices);
+            match notices {
+                Ok(notices) if notices.is_empty() => {}
+                Ok(notices) => return Some(notices),
+                Err(status) => self.stage = Stage::Failed(status),
             }
         }
     }
@@ -198,9 +220,29 @@ fn next_alarm(deadline: Instant, bookmarks: bool) -> Instant {
     last_bookmark.map_or(deadline, |last| last.min(now + BOOKMARK_INTERVAL))
 }
 
-fn notice(filter: &Filter, event: Arc<Event>) -> Option<Notice> {
-    let selected =
-        |record: &Option<Record>| record.clone().filter(|it| filter.scope().matches(it) && filter.matches(it));
+async fn sifted_events(filter: &Filter, events: Vec<Arc<Event>>) -> Result<Vec<Notice>> {
+    let mut notices = Vec::new();
+    for event in events {
+        let mut refused: Vec<_> = event.previous.iter().chain(&event.current).cloned().collect();
+        let chosen = filter.sift(refused.clone()).await?;
+        refused.retain(|record| !chosen.contains(record));
+        notices.extend(notice(filter, event, &refused));
+    }
+    Ok(notices)
+}
+
+async fn sifted_notices(filter: &Filter, mut notices: Vec<Notice>) -> Result<Vec<Notice>> {
+    let record = |notice: &Notice| if let Notice::Object { record, .. } = notice { Some(record.clone()) } else { None };
+    let chosen = filter.sift(notices.iter().filter_map(record).collect()).await?;
+    notices.retain(|notice| record(notice).is_none_or(|record| chosen.contains(&record)));
+    Ok(notices)
+}
+
+/// `refused` are the event's records that did not pass the filter's sieve.
+fn notice(filter: &Filter, event: Arc<Event>, refused: &[Record]) -> Option<Notice> {
+    let selected = |record: &Option<Record>| {
+        record.clone().filter(|it| filter.scope().matches(it) && filter.matches(it) && !refused.contains(it))
+    };
     let (kind, record, is_own) = match (selected(&event.previous), selected(&event.current)) {
         (None, None) => return None,
         (None, Some(current)) => (NoticeKind::Added, current, true),

@@ -15,7 +15,7 @@ pub(super) fn path(version: &GroupVersion) -> String {
 /// `/openapi/v3`. A document's hash is taken from what it is built from, so that listing them builds none.
 pub(super) fn index(catalog: &Catalog) -> Value {
     let entry = |(version, resources): (&GroupVersion, Vec<&Resource>)| {
-        let served: Vec<_> = resources.into_iter().map(served).collect();
+        let served: Vec<_> = resources.into_iter().map(|it| (outline(it), &it.schema, it.edition())).collect();
         let (path, hash) = (path(version), digest(format!("{GIT_VERSION}{served:?}").as_bytes()));
         let url = value!({"serverRelativeURL": format!("/openapi/v3/{path}?hash={hash}")});
         (path, url)
@@ -34,6 +34,10 @@ pub(super) fn v2(catalog: &Catalog, protobuf: bool) -> Vec<u8> {
 }
 
 fn served(resource: &Resource) -> Served {
+    Served { schema: resource.openapi_schema(), ..outline(resource) }
+}
+
+fn outline(resource: &Resource) -> Served {
     let subresources = resource.subresources.iter().map(|subresource| ServedSubresource {
         name: subresource.name.clone(),
         group: subresource.form.version.group.clone(),
@@ -50,6 +54,6 @@ fn served(resource: &Resource) -> Served {
         namespaced: resource.namespaced,
         verbs: resource.verbs.clone(),
         subresources: subresources.collect(),
-        schema: resource.schema.as_deref().cloned(),
+        schema: None,
     }
 }

@@ -18,7 +18,11 @@ const MAX_KEPT_BYTES: usize = 8 * 1024 * 1024;
 
 pub(super) async fn reply(presenter: Presenter, page: Page, turn: Turn) -> Result<Reply> {
     let media_type = presenter.encoding.media_type();
-    let metadata = value!({"resourceVersion": page.revision.to_string(), "continue": page.token, "remainingItemCount": page.remaining});
+    // Kubernetes prints the token of a custom resource's list even when it is empty.
+    let is_custom = matches!(presenter.view, View::Whole) && presenter.form().is_custom();
+    let token = page.token.or_else(|| is_custom.then(String::new));
+    let metadata =
+        value!({"resourceVersion": page.revision.to_string(), "continue": token, "remainingItemCount": page.remaining});
     let mut pieces = Pieces { presenter, records: page.records, sent: 0, now: Timestamp::now(), turn };
     let mut first = pieces.start(metadata).await?;
     if pieces.is_done() {

@@ -25,7 +25,12 @@ pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange
     if log::is_asked_for(route) {
         return Box::pin(log::reply(api, route)).await;
     }
-    let (target, query) = (find_target(api, route)?, &route.query);
+    let target = match find_target(api, route) {
+        // Another replica may have acknowledged the definition a moment ago.
+        Err(error) if error.is_not_found() && Box::pin(api.latest()).await.is_ok() => find_target(api, route)?,
+        found => found?,
+    };
+    let query = &route.query;
     if let Some(warning) = &target.resource.deprecation {
         exchange.call.warn(warning.as_str());
     }
