@@ -1,6 +1,6 @@
 //! The `certificates.k8s.io` group.
 
-mod pem;
+pub(crate) mod pem;
 mod signing_request;
 mod status;
 #[cfg(test)]

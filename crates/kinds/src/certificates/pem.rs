@@ -42,6 +42,11 @@ pub(super) fn check_chain(field: &Value) -> Result<(), &'static str> {
     }
 }
 
+/// Whether a bundle of authorities has any that can be trusted.
+pub(crate) fn has_certificate(field: &Value) -> bool {
+    blocks(field).iter().any(|block| block.label == "CERTIFICATE" && X509Certificate::from_der(&block.contents).is_ok())
+}
+
 /// Whom a certificate issued for this CertificateSigningRequest would authenticate, or `None` if that cannot be read.
 pub fn requested_subject(signing_request: &Value) -> Option<User> {
     let subject = read_request(signing_request.at("spec.request"), |request| {

@@ -1,0 +1,39 @@
+//! How a definition's versions are converted.
+
+use roadstead_model::{Cursor, Value};
+
+use crate::admissionregistration::client_config;
+use crate::certificates::pem;
+
+pub(super) fn validate(spec: Cursor<'_>, old: Option<&Value>) {
+    let conversion = spec.field("conversion");
+    let strategy = conversion.field("strategy");
+    let _ = strategy.required() && strategy.one_of(&["None", "Webhook"]);
+    strategy.check(
+        *strategy == "None" || !spec["preserveUnknownFields"].is_true(),
+        "must be None if spec.preserveUnknownFields is true",
+    );
+    // Kubernetes blames the places that these two had before `webhook` existed.
+    let webhook = &conversion["webhook"];
+    let config = conversion.field("webhookClientConfig").holding(&webhook["clientConfig"]);
+    let review_versions = conversion.field("conversionReviewVersions").holding(&webhook["conversionReviewVersions"]);
+    if *strategy != "Webhook" {
+        for setting in [config, review_versions] {
+            setting.absent("should not be set when strategy is not set to Webhook");
+        }
+        return;
+    }
+    client_config::validate_review_versions(review_versions);
+    if config.is_null() {
+        return config.missing("required when strategy is set to Webhook");
+    }
+    client_config::validate(config);
+    // A placeholder may wait for an injector, but a webhook that is in use may not be broken.
+    let is_usable = |bundle: &Value| bundle.is_zero() || pem::has_certificate(bundle);
+    if old.is_some_and(|old| {
+        old.condition_holds("Established") && is_usable(old.at("spec.conversion.webhook.clientConfig.caBundle"))
+    }) {
+        let bundle = config.field("caBundle");
+        bundle.check(is_usable(&bundle), "unable to load root certificates: holds no PEM certificate");
+    }
+}

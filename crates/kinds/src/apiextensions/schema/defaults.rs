@@ -1,0 +1,97 @@
+//! A default must be a value that a client could have sent.
+
+use std::collections::HashSet;
+
+use roadstead_model::structural::Schema;
+use roadstead_model::{Cursor, Fault, FaultReason, Map, Report, Value, value};
+
+use super::{EMBEDDED, RESOURCE_FIELDS};
+
+pub(super) fn validate(root: Cursor<'_>) {
+    Walk::default().visit(root, true, None);
+}
+
+/// Puts a value where it would lie in a resource's `apiVersion`, `kind` or `metadata`.
+type Surround<'a> = &'a dyn Fn(Value) -> Value;
+
+#[derive(Default)]
+struct Walk {
+    /// Compiling a pattern is slow, and generated schemas repeat the same field with one many times.
+    seen: HashSet<String>,
+}
+
+impl Walk {
+    fn visit(&mut self, schema: Cursor<'_>, is_root: bool, surround: Option<Surround<'_>>) {
+        let is_resource = is_root || schema[EMBEDDED].is_true();
+        let surround = surround.filter(|_| !is_resource);
+        if let Some(default) = schema.field("default").present()
+            && (surround.is_some() || !self.has_seen(schema))
+        {
+            check(&schema, default, is_resource, surround);
+        }
+        if let Some(items) = schema.field("items").present() {
+            let around = surround.map(|outer| move |item| outer(Value::Array(vec![item])));
+            self.visit(items, false, around.as_ref().map(|around| around as Surround<'_>));
+        }
+        for (name, property) in schema.field("properties").each_entry() {
+            let around = |field| {
+                let holder = value!({(name): field});
+                match surround {
+                    Some(outer) => outer(holder),
+                    None => holder,
+                }
+            };
+            let in_metadata = surround.is_some() || (is_resource && RESOURCE_FIELDS.contains(&name));
+            self.visit(property, false, in_metadata.then_some(&around));
+        }
+    }
+
+    fn has_seen(&mut self, schema: Cursor<'_>) -> bool {
+        let keywords = || schema.entries().iter().filter(|(keyword, _)| *keyword != "description").collect::<Map>();
+        schema["pattern"].is_set()
+            && !self.seen.insert(Value::Object(keywords()).to_string())
+            && schema.report().count() == 0
+    }
+}
+
+fn check(source: &Value, default: Cursor<'_>, is_resource: bool, surround: Option<Surround<'_>>) {
+    let (schema, found) = (Schema::new(source, is_resource), Report::default());
+    let mut pruned = default.value().clone();
+    match (surround, schema.prune(&mut pruned)) {
+        (Some(surround), _) if let Err(why) = check_resource(surround(default.value().clone())) => {
+            return default.invalid(format_args!("must result in valid metadata: {why}"));
+        }
+        (Some(_), _) => {}
+        (None, Ok(unknown)) => {
+            let is_metadata = |path: &String| path.split('.').rev().skip(1).any(|name| name == "metadata");
+            default.check(unknown.iter().all(is_metadata), "must not have unknown fields");
+        }
+        (None, Err(error)) => return default.field(&error.path).invalid(error.problem),
+    }
+    // A resource's own fields are checked wherever it is not the top of an object.
+    let (outer, prefix) = (Cursor::new(&Value::Null, &found), default.path().to_string());
+    let value = outer.field("default").holding(&default);
+    schema.validate(value, None);
+    // Kubernetes lets a default repeat an item.
+    let mut faults: Vec<_> = found.take_faults().into_iter().filter(|it| it.reason != FaultReason::Duplicate).collect();
+    faults.iter_mut().for_each(|fault| fault.field = fault.field.replacen("default[", "default.[", 1));
+    if faults.is_empty() {
+        schema.check_rules(value, None);
+        schema.check_rules(value, Some(&default));
+        faults = found.take_faults();
+    }
+    for fault in faults {
+        let field = format!("{prefix}{}", fault.field.strip_prefix("default").unwrap_or_default());
+        default.report().add(|| Fault { field, ..fault });
+    }
+}
+
+fn check_resource(mut resource: Value) -> Result<(), String> {
+    for (name, stand_in) in [("apiVersion", "example.com/v1"), ("kind", "Example")] {
+        resource.set_default(name, stand_in);
+    }
+    let (schema, report) = (Schema::new(&value!({(EMBEDDED): true}), true), Report::default());
+    schema.prune(&mut resource).map_err(|error| error.to_string())?;
+    schema.validate(Cursor::new(&Value::Null, &report).field("default").holding(&resource), None);
+    report.take_faults().first().map_or(Ok(()), |fault| Err(fault.body()))
+}

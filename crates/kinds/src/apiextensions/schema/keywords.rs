@@ -1,0 +1,104 @@
+//! What each keyword may say, wherever it stands.
+
+use roadstead_model::cel::Type;
+use roadstead_model::{Cursor, Value};
+
+use super::rules::{self, Costs, Site};
+use super::{EMBEDDED, LIST_TYPE, PRESERVE, RESOURCE_FIELDS, RULES, each_alternative, lists, structure};
+
+const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
+
+/// Rules are compiled only in a schema that `is_sound`.
+pub(super) fn validate(root: Cursor<'_>, is_sound: bool) {
+    let mut walk = Walk { costs: Costs::default(), rule_faults: 0 };
+    let site = is_sound.then_some(Site { declared: None, repeats: Some(1), uncorrelated: None });
+    walk.visit(root, Place { is_root: true, in_metadata: false, no_defaults: None, site });
+    walk.costs.validate_total(root);
+}
+
+/// What follows from where a schema stands.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    is_root: bool,
+    /// In the `apiVersion`, `kind` or `metadata` of a resource.
+    in_metadata: bool,
+    /// Why it may have no default.
+    no_defaults: Option<&'static str>,
+    /// `None` where rules are not compiled.
+    site: Option<Site<'a>>,
+}
+
+struct Walk {
+    costs: Costs,
+    /// How many faults came from compiling. Unlike the others, they do not keep the rules above from being compiled.
+    rule_faults: usize,
+}
+
+impl Walk {
+    fn visit(&mut self, schema: Cursor<'_>, place: Place<'_>) {
+        let faults_before = schema.report().count() - self.rule_faults;
+        // The type is derived at the outermost rule, and shared by those below it.
+        let needs_type = place.site.is_some_and(|site| site.declared.is_none()) && schema[RULES].is_set();
+        let derived = needs_type.then(|| Type::from_schema(&schema, place.is_root)).flatten();
+        let site = place.site.map(|site| Site { declared: site.declared.or(derived.as_ref()), ..site });
+        let place = Place { site, ..place };
+
+        schema.each_field().for_each(|(keyword, value)| validate_keyword(keyword, value, &schema, place));
+        lists::validate(schema);
+        self.descend(schema, place);
+        let Some(rules) = schema.field(RULES).present() else { return };
+        rules.each().for_each(|rule| rules::validate_wording(rule, &schema));
+        let count = schema.report().count();
+        if let Some(site) = place.site.filter(|_| count - self.rule_faults == faults_before) {
+            rules::compile(rules, site, &mut self.costs);
+            self.rule_faults += schema.report().count() - count;
+        }
+    }
+
+    fn descend(&mut self, schema: Cursor<'_>, place: Place<'_>) {
+        let inner = Place { is_root: false, ..place };
+        let is_resource = place.is_root || schema[EMBEDDED].is_true();
+        for (name, property) in schema.field("properties").each_entry() {
+            let is_metadata = is_resource && RESOURCE_FIELDS.contains(&name);
+            let on_top = (is_metadata && place.is_root).then_some("in top-level apiVersion, kind and metadata");
+            let site = place.site.map(|site| Site { declared: site.declared.and_then(|it| it.field(name)), ..site });
+            let (in_metadata, no_defaults) = (place.in_metadata || is_metadata, on_top.or(place.no_defaults));
+            self.visit(property, Place { is_root: false, in_metadata, no_defaults, site });
+        }
+        let (values, items) = (schema.field("additionalProperties"), schema.field("items"));
+        if values.as_object().is_some() {
+            let in_map = place.in_metadata.then_some("inside additionalProperties applying to object metadata");
+            let site = place.site.map(|site| site.element(&schema["maxProperties"]));
+            self.visit(values, Place { no_defaults: in_map.or(place.no_defaults), site, ..inner });
+        }
+        if items.as_object().is_some() {
+            let list = (schema[LIST_TYPE] != "map").then(|| schema.path());
+            let site = place.site.map(|site| site.element(&schema["maxItems"]));
+            let site = site.map(|site| Site { uncorrelated: site.uncorrelated.or(list), ..site });
+            self.visit(items, Place { site, ..inner });
+        }
+        each_alternative(schema, |alternative| self.visit(alternative, Place { site: None, ..inner }));
+    }
+}
+
+fn validate_keyword(keyword: &str, value: Cursor<'_>, schema: &Value, place: Place<'_>) {
+    match keyword {
+        "type" => {
+            value.one_of(&TYPES);
+            if *value == "null" {
+                value.forbidden("type cannot be set to null, use nullable as an alternative");
+            }
+        }
+        "description" | "properties" => {}
+        "default" if let Some(why) = place.no_defaults => value.forbidden(format_args!("must not be set {why}")),
+        "items" if value.as_array().is_some() => value.forbidden("items must be a schema object and not an array"),
+        "uniqueItems" => value.forbidden("uniqueItems cannot be set to true, use a list of the type set"),
+        "additionalProperties" if schema["properties"].is_set() && !value.is_true() => {
+            value.forbidden("additionalProperties and properties are mutual exclusive");
+        }
+        PRESERVE => _ = value.check(value.is_true(), "must be true or undefined"),
+        EMBEDDED if place.in_metadata => value.forbidden("must not be used inside of resource meta"),
+        _ if structure::UNSUPPORTED.contains(&keyword) => value.forbidden(format_args!("{keyword} is not supported")),
+        _ => {}
+    }
+}

@@ -1,0 +1,132 @@
+//! `x-kubernetes-validations`: each rule must compile, and be affordable for the largest object that the schema allows.
+
+use std::cmp::Reverse;
+
+use roadstead_model::cel::{Environment, Program, Type};
+use roadstead_model::{Cursor, Fault, FaultReason, Path, Value};
+
+const MAX_RULE_COST: u64 = 10_000_000;
+const MAX_SCHEMA_COST: u64 = 100_000_000;
+/// When all rules together cost too much, so many are named, if they have at least a hundredth of the limit.
+const MAX_BLAMED: usize = 4;
+
+const REASONS: [&str; 4] = ["FieldValueDuplicate", "FieldValueForbidden", "FieldValueInvalid", "FieldValueRequired"];
+
+/// Where rules stand.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'a> {
+    /// The type of `self`, once it is known.
+    pub declared: Option<&'a Type>,
+    /// How many such values an object can have; `None` if only the size of a request limits that.
+    pub repeats: Option<u64>,
+    /// The outermost list around them whose items have no keys, and so no old values.
+    pub uncorrelated: Option<&'a Path<'a>>,
+}
+
+impl Site<'_> {
+    /// The site of the items or values of this one, of which there are at `most` so many.
+    pub(super) fn element(self, most: &Value) -> Self {
+        let repeats = self.repeats.zip(most.as_int());
+        let repeats = repeats.map(|(outer, most)| outer.saturating_mul(most.try_into().unwrap_or(0)));
+        Self { declared: self.declared.and_then(Type::element), repeats, ..self }
+    }
+}
+
+/// What can be said about a rule without compiling it.
+pub(super) fn validate_wording(rule: Cursor<'_>, schema: &Value) {
+    let has_lines = |text: &str| text.contains(['\n', '\r']);
+    let (source, message) = (rule.field("rule"), rule.field("message"));
+    let (source_text, message_text) = (source.str().trim(), message.str().trim());
+    if source_text.is_empty() {
+        source.missing("rule is not specified");
+    } else if message.is_set() {
+        let _ = message.check(!message_text.is_empty(), "message must be non-empty if specified")
+            && message.check(!has_lines(message_text), "message must not contain line breaks");
+    } else if has_lines(source_text) {
+        message.missing("message must be specified if rule contains line breaks");
+    }
+    if let Some(expression) = rule.field("messageExpression").present().filter(|it| it.str().trim().is_empty()) {
+        expression.missing("messageExpression must be non-empty if specified");
+    }
+    rule.field("reason").absent_or_one_of(&REASONS);
+    if let Some(path) = rule.field("fieldPath").present() {
+        path.check(!has_lines(path.str()) && super::follow(schema, path.str()).is_some(), "must be a valid path");
+    }
+}
+
+pub(super) fn compile(rules: Cursor<'_>, site: Site<'_>, costs: &mut Costs) {
+    let Some(declared) = site.declared else {
+        return rules.fault(FaultReason::Internal, "the schema does not give these rules a type to work on");
+    };
+    let plain = Environment::new().with("self", declared.clone()).with("oldSelf", declared.clone());
+    let repeats = site.repeats.unwrap_or_else(|| declared.max_cardinality());
+    for rule in rules.each() {
+        let (source, optional) = (rule.field("rule"), rule.field("optionalOldSelf"));
+        let with_optional = optional.is_true().then(|| plain.clone().with("oldSelf", Type::optional(declared.clone())));
+        let environment = with_optional.as_ref().unwrap_or(&plain);
+        let program = compile_as(environment, source, Type::Bool);
+        if let Some(program) = &program {
+            costs.add(source, program.estimated_cost().saturating_mul(repeats));
+            if let Some(message) = rule.field("messageExpression").present()
+                && let Some(program) = compile_as(environment, message, Type::String)
+            {
+                costs.add(message, program.estimated_cost());
+            }
+        }
+        if !program.is_some_and(|program| program.uses("oldSelf")) {
+            optional.check(optional.is_null(), "may not be set if oldSelf is not used in rule");
+        } else if let Some(list) = site.uncorrelated {
+            source.invalid(format_args!(
+                "oldSelf cannot be used on the uncorrelatable portion of the schema within {list}"
+            ));
+        }
+    }
+}
+
+fn compile_as(environment: &Environment, source: Cursor<'_>, result: Type) -> Option<Program> {
+    environment.compile_as(source.str(), &[result]).inspect_err(|error| source.invalid(error)).ok()
+}
+
+/// The estimated costs of a schema's expressions.
+#[derive(Default)]
+pub(super) struct Costs {
+    total: u64,
+    highest: Vec<(u64, String)>,
+}
+
+impl Costs {
+    fn add(&mut self, expression: Cursor<'_>, cost: u64) {
+        if cost > MAX_RULE_COST {
+            expression.forbidden(format_args!("estimated rule cost {}", excess(cost, MAX_RULE_COST)));
+        }
+        self.total = self.total.saturating_add(cost);
+        if cost >= MAX_SCHEMA_COST / 100 {
+            self.highest.push((cost, expression.path().to_string()));
+            self.highest.sort_by_key(|(cost, _)| Reverse(*cost));
+            self.highest.truncate(MAX_BLAMED);
+        }
+    }
+
+    pub(super) fn validate_total(&self, root: Cursor<'_>) {
+        if self.total <= MAX_SCHEMA_COST {
+            return;
+        }
+        for (_, path) in &self.highest {
+            let why = "contributed to estimated rule cost total exceeding cost limit for entire OpenAPIv3 schema";
+            root.report().add(|| Fault::new(FaultReason::Forbidden, path, why));
+        }
+        root.forbidden(format_args!(
+            "the estimated cost of all rules together {}",
+            excess(self.total, MAX_SCHEMA_COST)
+        ));
+    }
+}
+
+fn excess(cost: u64, limit: u64) -> String {
+    let factor = cost as f64 / limit as f64;
+    let factor = if factor > 100.0 { "more than 100".to_owned() } else { format!("{factor:.2}") };
+    format!(
+        "exceeds budget by factor of {factor}x: simplify it, or set maxItems, maxProperties and maxLength on the lists, \
+         maps and strings that it reads or lies in"
+    )
+}
