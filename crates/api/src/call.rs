@@ -9,6 +9,7 @@ use roadstead_store::{Key, Record};
 
 use crate::audit::Trail;
 use crate::catalog::{Form, Subresource};
+use crate::operations::Rider;
 use crate::{Resource, Result};
 
 /// How many warnings one reply carries.
@@ -29,6 +30,7 @@ pub struct Call {
     pub trail: Option<Box<Trail>>,
     /// The options as the client gave them, which webhooks and policies are shown.
     pub options: Value,
+    pub(crate) rider: Option<Box<Rider>>,
     warnings: Mutex<Vec<String>>,
     annotations: Mutex<BTreeMap<String, String>>,
 }
@@ -55,6 +57,7 @@ impl Call {
             field_validation: FieldValidation::default(),
             trail: None,
             options: Value::Null,
+            rider: None,
             warnings: Mutex::default(),
             annotations: Mutex::default(),
         }
@@ -112,12 +115,14 @@ pub struct Target {
     pub name: Str,
     /// The subresource, if any.
     pub subresource: Option<Arc<Subresource>>,
+    /// For operations: the user whose own are the only ones that the request can find.
+    pub creator: Option<Str>,
 }
 
 impl Target {
     /// An object, or with an empty name a collection.
     pub fn new(resource: Arc<Resource>, namespace: &str, name: &str) -> Self {
-        Self { resource, namespace: namespace.into(), name: name.into(), subresource: None }
+        Self { resource, namespace: namespace.into(), name: name.into(), subresource: None, creator: None }
     }
 
     /// A subresource of this object, if it has one of that name.

@@ -14,6 +14,7 @@ pub mod catalog;
 mod definitions;
 mod effects;
 mod event_expiry;
+pub mod operations;
 pub mod quota;
 mod service;
 mod settings;

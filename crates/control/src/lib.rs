@@ -11,6 +11,7 @@ mod endpoints;
 mod garbage;
 mod namespace;
 mod namespace_content;
+mod operations;
 pub mod pods;
 mod protection;
 mod registry;

@@ -44,6 +44,7 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |settings| {
         Some(Arc::new(namespace_content::RootCa(settings.root_ca.clone())))
     }),
+    (roadstead_api::operations::CONTROLLER, "operation", |_| Some(Arc::<crate::operations::Operations>::default())),
     ("job-controller", "job", |_| Some(Arc::new(crate::batch::Jobs))),
     ("cronjob-controller", "cronjob", |_| Some(Arc::new(crate::batch::CronJobs))),
     ("ttl-after-finished-controller", "ttl-after-finished", |_| Some(Arc::new(crate::batch::Expiry))),

@@ -27,6 +27,7 @@ pub mod rbac;
 pub mod resource;
 pub mod roadstead;
 pub mod scheduling;
+pub mod settled;
 pub mod storage;
 mod strategy;
 pub mod table;

@@ -151,9 +151,16 @@ impl<'a> Route<'a> {
         is_watch
     }
 
+    /// Whether this is a get that blocks until its own timeout.
+    pub fn is_wait(&self) -> bool {
+        self.verb == Verb::Get && !self.name.is_empty() && self.query.all("waitFor").next().is_some()
+    }
+
     /// Whether the request lasts as long as its client likes.
     pub fn is_long_running(&self) -> bool {
-        self.verb == Verb::Watch || ["attach", "exec", "log", "portforward", "proxy"].contains(&&*self.subresource)
+        self.verb == Verb::Watch
+            || self.is_wait()
+            || ["attach", "exec", "log", "portforward", "proxy"].contains(&&*self.subresource)
     }
 
     /// What the caller must be allowed.

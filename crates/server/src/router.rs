@@ -7,6 +7,7 @@ use http::request::Parts;
 use http::{HeaderValue, Method, Request};
 use hyper::body::Incoming;
 use roadstead_api::{Api, Call, Result};
+use roadstead_kinds::roadstead::operation::MAX_TIMEOUT_SECONDS;
 use roadstead_model::{Status, User, time};
 
 use crate::documents::Documents;
@@ -87,7 +88,12 @@ impl Router {
     fn patience(&self, route: &Route<'_>) -> Duration {
         let asked =
             route.query.get("timeout").and_then(time::parse_duration).and_then(|it| Duration::try_from(it).ok());
-        asked.filter(|asked| !asked.is_zero()).map_or(self.timeout, |asked| asked.min(self.timeout))
+        let own = if route.is_wait() {
+            self.timeout + Duration::from_secs(MAX_TIMEOUT_SECONDS.unsigned_abs())
+        } else {
+            self.timeout
+        };
+        asked.filter(|asked| !asked.is_zero()).map_or(own, |asked| asked.min(own))
     }
 
     async fn answer(

@@ -2,6 +2,7 @@
 
 mod binding;
 mod eviction;
+mod manifests;
 
 use futures_util::future::BoxFuture;
 use roadstead_model::{GroupResource, Status, Value};
@@ -19,6 +20,9 @@ const ACTIONS: &[(&str, &str, &str, Action)] = &[
     ("", "serviceaccounts", "token", |api, call, target, body| Box::pin(request_token(api, call, target, body))),
     ("authentication.k8s.io", "selfsubjectreviews", "", |_, call, target, _| Box::pin(review_self(call, target))),
     ("authentication.k8s.io", "tokenreviews", "", |api, _, _, body| Box::pin(review_token(api, body))),
+    ("roadstead.dev", "manifestrequests", "", |api, call, target, body| {
+        Box::pin(manifests::generate(api, call, target, body))
+    }),
     ("", "bindings", "", binding::bind),
     ("", "pods", "binding", binding::bind),
     ("", "pods", "eviction", eviction::evict),

@@ -55,8 +55,12 @@ const PLUGINS: &[Entry] = &[
 ];
 
 /// Rules that need the store, and that Kubernetes builds into a resource, so that no flag turns them off.
-const BUILT_IN: &[&dyn Plugin] =
-    &[&device_admin_access::DeviceAdminAccess, &escalation::NoEscalation, &dynamic::ParameterAccess];
+const BUILT_IN: &[&dyn Plugin] = &[
+    &device_admin_access::DeviceAdminAccess,
+    &escalation::NoEscalation,
+    &dynamic::ParameterAccess,
+    &crate::operations::Guard,
+];
 
 /// On whenever the Node authorizer is, which by itself lets one node write to every other node and its pods.
 const NODE_RESTRICTION: &str = "NodeRestriction";

@@ -15,8 +15,12 @@ impl Plugin for NamespaceLifecycle {
         let resource = &request.target.resource;
         match request.operation {
             Operation::Delete => request.is("", "namespaces"),
-            // A review must not tell its caller whether a namespace exists.
-            _ => resource.namespaced && resource.name.group != "authorization.k8s.io",
+            // A review or a request for manifests must not tell its caller whether a namespace exists.
+            _ => {
+                resource.namespaced
+                    && resource.name.group != "authorization.k8s.io"
+                    && !request.is("roadstead.dev", "manifestrequests")
+            }
         }
     }
 

@@ -58,7 +58,7 @@ impl Demand {
     fn new(request: &Request<'_>, object: &Value) -> Option<Self> {
         let resource = request.target.resource.clone();
         let measure = |object| Usage::of(&resource.stored_as, object);
-        let (new, old) = (measure(object), request.old.map(measure));
+        let (new, old) = (measure(object), request.old.or(request.call.predecessor()).map(measure));
         let is_exempt = old.as_ref().is_some_and(|old| match request.target.subresource_name() {
             "status" => *old == new,
             _ => request.is("", "pods") && new.has_scopes_of(old),

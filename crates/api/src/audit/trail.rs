@@ -54,7 +54,9 @@ impl Trail {
         asked: &Attributes<'_>,
         origin: Origin,
     ) -> Result<Self> {
-        let is_confidential = CONFIDENTIAL.contains(&(asked.resource, asked.subresource));
+        let is_confidential = CONFIDENTIAL.contains(&(asked.resource, asked.subresource))
+            // `spec.object` may be a Secret.
+            || (asked.group, asked.resource) == ("roadstead.dev", "operations");
         if is_confidential {
             detail.level = METADATA;
         }

@@ -12,7 +12,7 @@ use roadstead_store::Record;
 
 pub use modes::{Mode, Modes};
 
-use crate::{Api, Result, Target};
+use crate::{Api, Result, Target, operations};
 
 /// What a caller wants to do.
 #[derive(Clone, Copy, Debug, Default)]
@@ -124,6 +124,14 @@ impl Api {
 
     /// Asks each authorizer in turn until one allows. The decision reflects every write that this server has acknowledged.
     pub fn decide(&self, user: &User, asked: &Attributes<'_>) -> Decision {
+        let decision = self.decide_by_grants(user, asked);
+        let is_open =
+            || self.settings().authorization_mode.has(Mode::Rbac) && operations::is_open_to(self, user, asked);
+        if !decision.is_allowed() && is_open() { Decision(Ground::Standing) } else { decision }
+    }
+
+    /// The decision without what every user may do with their own operations.
+    pub(crate) fn decide_by_grants(&self, user: &User, asked: &Attributes<'_>) -> Decision {
         if user.is_in(User::MASTERS) {
             return Decision(Ground::Standing);
         }

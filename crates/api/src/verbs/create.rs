@@ -7,7 +7,7 @@ use roadstead_store::{Key, Record, Snapshot, Txn};
 use super::{Attempt, intake};
 use crate::admission::Operation;
 use crate::catalog::Role;
-use crate::{Answer, Api, Call, Object, Result, Target};
+use crate::{Answer, Api, Call, Object, Result, Target, operations};
 
 /// No vowels and no digits that look like them, so that a generated name spells no word.
 const SUFFIX_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
@@ -83,9 +83,12 @@ impl Attempt<'_> {
             return Err(Status::forbidden(&resource.name, object.name(), why));
         }
         self.complete_new(&mut object, &mut txn)?;
+        if self.target.is_operations() {
+            Box::pin(operations::start(self, &mut object, &mut txn)).await?;
+        }
         self.api.0.admission.validate(&self.admission(Operation::Create, None), &object, &mut txn).await?;
         let key = Key::new(&resource.stored_as, object.namespace(), object.name());
-        if let Some(existing) = self.snapshot.get(&key) {
+        if let Some(existing) = self.snapshot.get(&key).filter(|_| self.call.predecessor().is_none()) {
             let mut taken = Status::already_exists(&resource.name, &key.name);
             if existing.is_deleting() {
                 taken.message.insert_str(0, "object is being deleted: ");
@@ -105,7 +108,7 @@ impl Attempt<'_> {
         metadata.set("uid", &*uuid::Uuid::new_v4().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()));
         metadata.set("creationTimestamp", self.now);
         metadata.take("resourceVersion");
-        self.stage_effects(Some(object), None, txn)?;
+        self.stage_effects(Some(object), self.call.predecessor(), txn)?;
         self.judge(Role::Whole, object, None)
     }
 

@@ -92,7 +92,7 @@ impl Api {
         let page = self.list(target, selection).await?;
         let delete_one = |index: usize| {
             let key = page.records[index].key();
-            let target = Target::new(target.resource.clone(), &key.namespace, &key.name);
+            let target = Target { namespace: key.namespace.clone(), name: key.name.clone(), ..target.clone() };
             async move {
                 match self.delete(call, &target, options).await {
                     Err(error) if !error.is_not_found() => Err(error),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use roadstead_kinds::Selectable;
+use roadstead_kinds::roadstead::operation::CREATOR;
 use roadstead_model::{FieldSelector, Selector, Status};
 use roadstead_store::{Record, Scope};
 
@@ -35,6 +36,10 @@ impl Filter {
             });
             let refusal = || Status::bad_request(format_args!("field label not supported: {}", requirement.field));
             requirement.field = stored_name.ok_or_else(refusal)?.into();
+        }
+
+        if let Some(creator) = &target.creator {
+            fields.requirements.extend(FieldSelector::equals(CREATOR, creator).requirements);
         }
 
         let mut scope = Scope::resource(&target.resource.stored_as);

@@ -57,7 +57,7 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    fn context(&self) -> Context<'_> {
+    pub(crate) fn context(&self) -> Context<'_> {
         Context {
             now: self.now,
             user: &self.call.user,

@@ -13,10 +13,12 @@ mod page_token;
 mod patch;
 mod scale;
 mod update;
+mod wait;
 mod watch;
 
 use std::time::Duration;
 
+use roadstead_kinds::roadstead::operation::CREATOR;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value};
 use roadstead_store::{CommitError, Expect, Key, Payload, Record, Revision, Snapshot, StoreError, Txn};
@@ -84,11 +86,11 @@ impl Api {
 /// One try at a write, from one snapshot.
 #[derive(Clone, Copy)]
 pub(crate) struct Attempt<'a> {
-    api: &'a Api,
-    call: &'a Call,
+    pub api: &'a Api,
+    pub call: &'a Call,
     pub target: &'a Target,
-    snapshot: &'a Snapshot,
-    now: Timestamp,
+    pub snapshot: &'a Snapshot,
+    pub now: Timestamp,
     /// Whether the document that creates the object had no labels before defaults were filled in.
     came_unlabelled: bool,
 }
@@ -118,17 +120,32 @@ impl<'a> Attempt<'a> {
         if payload.body().len() > MAX_OBJECT_BYTES {
             return Err(Status::too_large(format_args!("the object would pass the limit of {MAX_OBJECT_BYTES} bytes")));
         }
-        if self.call.dry_run || old.is_some_and(|old| *old.payload() == payload) {
+        let unchanged = old.filter(|old| *old.payload() == payload);
+        if let Some(old) = unchanged.filter(|_| self.call.rider.is_some() && !self.call.dry_run) {
+            let mut txn = Txn::new();
+            txn.require(key, Expect::At(old.revision()));
+            return Ok(self.commit(|| old.clone(), txn).await?.map(|_| old.clone()));
+        }
+        if self.call.dry_run || unchanged.is_some() {
             return Ok(Some(Record::new(key, old.map(Record::revision).unwrap_or_default(), payload)));
         }
         txn.require(key.clone(), old.map_or(Expect::Absent, |old| Expect::At(old.revision())));
         txn.put(key.clone(), payload.clone());
         self.target.resource.defined.as_ref().inspect(|defined| defined.family.pin(&mut txn));
-        let Some(revision) = self.api.commit(txn).await? else { return Ok(None) };
+        let written = || Record::new(key.clone(), Revision::default(), payload.clone());
+        let Some(revision) = self.commit(written, txn).await? else { return Ok(None) };
         if key.resource == DEFINITIONS {
             Box::pin(self.api.await_definition(revision)).await;
         }
         Ok(Some(Record::new(key, revision, payload)))
+    }
+
+    /// Commits the write of a record, together with what an operation adds to it.
+    async fn commit(&self, written: impl FnOnce() -> Record, txn: Txn) -> Result<Option<Revision>> {
+        match &self.call.rider {
+            None => self.api.commit(txn).await,
+            Some(rider) => Box::pin(rider.commit(self, written(), txn)).await,
+        }
     }
 
     /// Removes `record`, whose object is `old`, and returns the revision at which it went.
@@ -138,7 +155,7 @@ impl<'a> Attempt<'a> {
         }
         self.stage_effects(None, Some(old), &mut txn)?;
         txn.require(record.key().clone(), Expect::At(record.revision())).delete(record.key().clone());
-        self.api.commit(txn).await
+        self.commit(|| record.clone(), txn).await
     }
 }
 
@@ -151,7 +168,8 @@ impl Target {
     }
 
     fn find<'s>(&self, snapshot: &'s Snapshot) -> Option<&'s Record> {
-        snapshot.find(&self.resource.stored_as, &self.namespace, &self.name)
+        let is_in_sight = |record: &&Record| self.creator.is_none() || record.field(CREATOR) == self.creator.as_deref();
+        snapshot.find(&self.resource.stored_as, &self.namespace, &self.name).filter(is_in_sight)
     }
 
     /// The object's record, or 404.

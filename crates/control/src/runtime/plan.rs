@@ -1,5 +1,8 @@
 //! What a controller decides: writes, as data.
 
+use std::sync::Arc;
+
+use roadstead_api::operations::Mandate;
 use roadstead_api::{DeleteOptions, Patch};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value};
@@ -87,6 +90,7 @@ pub struct Write {
     /// What is done to it.
     pub verb: Verb,
     pub(super) announcement: Option<Box<Announcement>>,
+    pub(super) mandate: Option<Arc<Mandate>>,
 }
 
 /// What a [`Write`] does.
@@ -104,7 +108,7 @@ pub enum Verb {
 
 impl Write {
     fn new(key: Key, verb: Verb) -> Self {
-        Self { key, subresource: Str::default(), verb, announcement: None }
+        Self { key, subresource: Str::default(), verb, announcement: None, mandate: None }
     }
 
     /// Creates an object, or [`through`](Self::through) a subresource posts a binding or an eviction.
@@ -134,6 +138,11 @@ impl Write {
     /// Deletes this very object, and not a later one of the same name.
     pub fn delete(record: &Record, options: DeleteOptions) -> Self {
         Self::new(record.key().clone(), Verb::Delete(DeleteOptions { uid: Some(record.uid().into()), ..options }))
+    }
+
+    /// The same write, authorized, admitted and audited as the creator of an operation.
+    pub(crate) fn under(self, mandate: Arc<Mandate>) -> Self {
+        Self { mandate: Some(mandate), ..self }
     }
 
     /// The same write, to a subresource.

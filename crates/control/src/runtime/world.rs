@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use roadstead_api::authz::Attributes;
 use roadstead_api::{Api, Catalog, stored};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Selector, Status, Value};
+use roadstead_model::{Selector, Status, User, Value};
 use roadstead_store::{Key, Record, Scope, Snapshot};
 
 use crate::Settings;
@@ -88,6 +89,11 @@ impl World {
     /// A token for a ServiceAccount that holds once the Secret of this name has it.
     pub fn secret_token(&self, account: &Value, secret: &str) -> Result<String, Status> {
         self.api.secret_token(account, secret)
+    }
+
+    /// Succeeds if the user may do this.
+    pub fn authorize(&self, user: &User, asked: &Attributes<'_>) -> Result<(), Status> {
+        self.api.authorize(user, asked)
     }
 
     /// Whether new objects can be created in this namespace.

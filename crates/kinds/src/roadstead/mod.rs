@@ -1,9 +1,12 @@
 //! Roadstead's own group, `roadstead.dev`.
 
+pub mod manifest_request;
+pub mod operation;
+
 use crate::CompiledKind;
 
 /// The version that all of its kinds are in.
 pub const API_VERSION: &str = "roadstead.dev/v1";
 
 /// Its kinds.
-pub const KINDS: &[CompiledKind] = &[];
+pub const KINDS: &[CompiledKind] = &[manifest_request::KIND, operation::KIND];

@@ -3,12 +3,13 @@
 mod body;
 mod list;
 mod log;
+mod operation;
 mod options;
 mod present;
 mod watch;
 
 use hyper::body::Incoming;
-use roadstead_api::{Api, Result, Target};
+use roadstead_api::{Api, Object, Propagation, Result, Target};
 use roadstead_model::Status;
 
 use crate::audit;
@@ -31,10 +32,17 @@ pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange
         found => found?,
     };
     let query = &route.query;
+    let target =
+        if target.is_operations() { api.confine(&exchange.call.user, &route.attributes(), target) } else { target };
     if let Some(warning) = &target.resource.deprecation {
         exchange.call.warn(warning.as_str());
     }
     let presenter = Presenter::negotiate(headers, route, &target)?;
+    if let Some(goal) = query.all("waitFor").next() {
+        let answer = Box::pin(operation::wait(api, route, &target, goal)).await?;
+        audit::object(&mut exchange.call, &target.resource, &answer.object).await?;
+        return Ok(finish(headers, query, presenter.object(answer.code, answer.object).await?));
+    }
     // All but the get are boxed, so that it does not pay for moving their much larger state.
     let reply = match route.verb {
         Verb::Get => {
@@ -78,6 +86,7 @@ async fn write(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, bod
         Verb::Create | Verb::Update => {
             let encoding = body::encoding(headers)?;
             options::write(call, headers, route, None)?;
+            operation::follow(call, headers, route, target)?;
             let document = body::decode(encoding, &bytes, target.form())?;
             audit::body(call, &document.value);
             match route.verb {
@@ -88,17 +97,31 @@ async fn write(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, bod
         Verb::Patch => {
             let patch = body::patch_type(headers, query, target.form())?;
             options::write(call, headers, route, Some(patch))?;
+            operation::follow(call, headers, route, target)?;
             let document = body::decode_patch(patch, &bytes)?;
             audit::body(call, &document.value);
             api.patch(call, target, patch, document).await?
         }
         _ => {
-            let options = options::delete(call, headers, query, &bytes)?;
+            let mut options = options::delete(call, headers, query, &bytes)?;
+            if operation::follow(call, headers, route, target)? {
+                options.propagation.get_or_insert(Propagation::Foreground);
+            }
             api.delete(call, target, &options).await?
         }
     };
     audit::object(call, &target.resource, &answer.object).await?;
-    presenter.object(answer.code, answer.object).await
+    let operation = match &answer.object {
+        // An operation follows itself.
+        Object::Stored(record) if answer.code == 201 && target.is_operations() && !call.dry_run => {
+            operation::is_preferred(headers).then_some(record)
+        }
+        _ => call.operation(),
+    };
+    match operation {
+        Some(operation) => operation::accepted(api, &presenter, operation.clone()).await,
+        None => presenter.object(answer.code, answer.object).await,
+    }
 }
 
 /// What the path names, if it exists and takes the verb.

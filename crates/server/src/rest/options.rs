@@ -20,7 +20,7 @@ pub(super) fn revision(query: &Query<'_>) -> Result<Option<Revision>> {
     query.get("resourceVersion").map(read).transpose()
 }
 
-fn integer(query: &Query<'_>, name: &str) -> Result<Option<i64>> {
+pub(super) fn integer(query: &Query<'_>, name: &str) -> Result<Option<i64>> {
     let read = |text: &str| {
         text.parse().map_err(|_| Status::bad_request(format_args!("{name} must be an integer, not {text:?}")))
     };

@@ -1,0 +1,57 @@
+//! The API's part in Operations: who may see one, what is checked before it is stored, and what is stored with it.
+//!
+//! The steps themselves are taken by a controller. All that it needs is in the operation's `status.checkpoint`, which
+//! starts with the `resource` of the target in the store and its `uid`.
+
+mod access;
+mod allowance;
+mod follow;
+mod guard;
+mod replacement;
+mod rollout;
+mod start;
+
+use roadstead_kinds::roadstead::operation::OPERATIONS;
+use roadstead_model::{Fault, FaultReason, Status, Value};
+
+pub(crate) use access::is_open_to;
+pub use access::{Mandate, rights};
+pub(crate) use follow::Rider;
+pub use guard::CONTROLLER;
+pub(crate) use guard::Guard;
+pub use replacement::Replacement;
+pub use rollout::{RESTARTED_AT, fingerprint, revisions};
+pub(crate) use start::start;
+
+use crate::{Api, Target};
+
+impl Target {
+    /// Whether this is about Operations.
+    pub fn is_operations(&self) -> bool {
+        self.resource.stored_as == OPERATIONS
+    }
+}
+
+/// The object that a reference by kind names, or what is wrong with the reference, which lies at `path`.
+pub(crate) fn locate(api: &Api, reference: &Value, path: &str) -> Result<Target, Fault> {
+    let [api_version, kind, namespace, name] =
+        ["apiVersion", "kind", "namespace", "name"].map(|it| reference[it].str());
+    let fault = |reason, field: &str, why: String| Fault::new(reason, format_args!("{path}.{field}"), why);
+    let catalog = api.catalog();
+    let resource =
+        catalog.served().find(|it| it.form.api_version == api_version && it.form.kind == kind && it.allows("watch"));
+    let Some(resource) = resource else {
+        let why = format!("this server stores no such kind in {api_version:?}");
+        return Err(fault(FaultReason::Invalid, "kind", why).showing(&reference["kind"]));
+    };
+    match (resource.namespaced, namespace) {
+        (true, "") => Err(fault(FaultReason::Required, "namespace", format!("a {kind} lives in a namespace"))),
+        (true, _) | (false, "") => Ok(Target::new(resource.clone(), namespace, name)),
+        (false, _) => Err(fault(FaultReason::Forbidden, "namespace", format!("a {kind} has no namespace"))),
+    }
+}
+
+/// The 422 for an object of this route with one fault.
+pub(crate) fn invalid(route: &Target, name: &str, fault: Fault) -> Status {
+    Status::invalid(&route.form().group_kind(), name, &[fault])
+}

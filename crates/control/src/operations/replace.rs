@@ -1,0 +1,50 @@
+//! Replace: delete the target with its dependents, create the replacement, and wait for that to settle.
+
+use roadstead_api::operations::Replacement;
+use roadstead_api::{DeleteOptions, Propagation};
+use roadstead_kinds::settled::Goal;
+use roadstead_model::Status;
+
+use super::{Action, Halt, Run, Step};
+use crate::Write;
+
+pub(super) struct Replace;
+
+impl Action for Replace {
+    fn advance(&self, run: &mut Run<'_>) -> Result<Step, Halt> {
+        let object = match Replacement::of(&run.world.snapshot, run.operation) {
+            Some(Replacement::Waiting(object)) => object,
+            Some(Replacement::Created(uid)) => {
+                let created = run.target_with(&uid)?;
+                return run.follow(&created, &Goal::Ready);
+            }
+            None => return Err(Halt::new("NotFound", "the replacement is no longer stored")),
+        };
+        match run.original() {
+            Some(old) if old.is_deleting() => Ok(Step::wait("the target is being deleted")),
+            Some(old) => {
+                let options = DeleteOptions { propagation: Some(Propagation::Foreground), ..Default::default() };
+                Ok(Step::write("deleting the target", [Write::delete(&old, options)]))
+            }
+            None if run.world.snapshot.get(&run.key).is_some() => {
+                Err(Halt::superseded("another object that has taken the target's name"))
+            }
+            None => {
+                let create = Write::create(&run.key.resource, object);
+                Ok(Step::write("the target is deleted; creating the replacement", [create]))
+            }
+        }
+    }
+
+    fn is_midway(&self, run: &Run<'_>) -> bool {
+        run.world.snapshot.get(&run.key).is_none()
+    }
+
+    /// A refusal may quote the replacement.
+    fn explain(&self, refusal: &Status) -> String {
+        let fields = refusal.details["causes"].items().iter().map(|cause| cause["field"].str());
+        let fields = fields.filter(|field| !field.is_empty()).collect::<Vec<_>>().join(", ");
+        let about = if fields.is_empty() { "" } else { " about " };
+        format!("a step of the replacement was answered with {} {}{about}{fields}", refusal.code, refusal.reason)
+    }
+}

@@ -1,0 +1,79 @@
+type: object
+description: >-
+  Long-running work that the server does with the rights of the user who asked for it. It goes on when that user
+  disconnects or the server restarts, and is deleted an hour after it ends.
+required: [spec]
+properties:
+  spec:
+    type: object
+    description: What to do. Only cancel can be changed.
+    required: [action, target]
+    properties:
+      action:
+        type: string
+        description: Settle, Drain, Restart, Rollback or Replace.
+      target:
+        type: object
+        description: The object to act on.
+        required: [apiVersion, kind, name]
+        properties:
+          apiVersion: {type: string, description: "Its group and version, such as apps/v1."}
+          kind: {type: string, description: "Its kind, such as Deployment."}
+          namespace: {type: string, description: "Its namespace, if its kind has them."}
+          name: {type: string, description: Its name.}
+      timeoutSeconds: {type: integer, format: int64, description: "When the operation fails unless it has ended: 600 by default, and a week at most."}
+      cancel: {type: boolean, description: Stops the operation. What it has done stays done.}
+      waitFor: {type: string, description: "For Settle: ready (the default), deleted or condition=TYPE."}
+      force: {type: boolean, description: "For Drain: also evict pods that no controller will bring back."}
+      deleteEmptyDirData: {type: boolean, description: "For Drain: also evict pods that have emptyDir volumes, whose data is lost."}
+      gracePeriodSeconds: {type: integer, format: int64, description: "For Drain: how long each pod has to shut down, in place of its own period."}
+      toRevision: {type: integer, format: int64, description: "For Rollback: the revision to go back to. By default, the previous one."}
+      object:
+        type: object
+        description: "For Replace: what to create once the target is gone. It is never shown to anyone, and is forgotten when the operation ends."
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-map-type: atomic
+  status:
+    type: object
+    description: How far the operation is. Only the server writes it.
+    properties:
+      phase: {type: string, description: "Running, Succeeded, Failed or Cancelled."}
+      reason: {type: string, description: "Why it ended, in one word, such as Superseded or DeadlineExceeded."}
+      message: {type: string, description: "What it waits for, or how it ended."}
+      progress:
+        type: object
+        description: How much of the work is done, for work that can be counted.
+        properties:
+          done: {type: integer, format: int64, description: The pods or objects that are done.}
+          total: {type: integer, format: int64, description: All of them.}
+      completionTime: {type: string, format: date-time, description: When it ended.}
+      conditions:
+        type: array
+        description: Complete once it has succeeded, and Failed once it has failed or was cancelled.
+        x-kubernetes-list-type: map
+        x-kubernetes-list-map-keys: [type]
+        items:
+          type: object
+          required: [type, status]
+          properties:
+            type: {type: string, description: Complete or Failed.}
+            status: {type: string, description: Always True.}
+            reason: {type: string, description: The same as status.reason.}
+            message: {type: string, description: The same as status.message.}
+            lastTransitionTime: {type: string, format: date-time, description: When the operation ended.}
+      creator:
+        type: object
+        description: The user with whose rights it acts.
+        properties:
+          username: {type: string, description: Their name.}
+          uid: {type: string, description: "Their uid, if they have one."}
+          groups: {type: array, items: {type: string}, description: Their groups when they created the operation.}
+          extra:
+            type: object
+            description: What else their authenticator knew.
+            additionalProperties: {type: array, items: {type: string}}
+      checkpoint:
+        type: object
+        description: What the server needs to go on after a restart. Its fields are no interface.
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-map-type: atomic

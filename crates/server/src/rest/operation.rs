@@ -1,0 +1,56 @@
+//! `?waitFor=` and `Prefer: respond-async`.
+
+use std::time::Duration;
+
+use http::header::LOCATION;
+use http::{HeaderMap, HeaderValue};
+use roadstead_api::{Answer, Api, Call, Object, Result, Target};
+use roadstead_kinds::roadstead::operation::{DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS};
+use roadstead_kinds::settled::Goal;
+use roadstead_model::Status;
+use roadstead_store::Record;
+
+use super::options;
+use super::present::{Presenter, View};
+use crate::media::{self, Encoding};
+use crate::reply::Reply;
+use crate::route::{Route, Verb};
+
+/// Answers a request that has `?waitFor=`.
+pub(super) async fn wait(api: &Api, route: &Route<'_>, target: &Target, goal: &str) -> Result<Answer> {
+    if route.verb != Verb::Get || !["", "status"].contains(&target.subresource_name()) {
+        return Err(Status::bad_request("waitFor is only for a GET of one object"));
+    }
+    let goal: Goal = goal.parse().map_err(|why| Status::bad_request(format_args!("waitFor {why}, not {goal:?}")))?;
+    let seconds = options::integer(&route.query, "timeoutSeconds")?.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+    let seconds = u64::try_from(seconds.min(MAX_TIMEOUT_SECONDS))
+        .map_err(|_| Status::bad_request("timeoutSeconds must not be negative"))?;
+    api.wait(target, &goal, Duration::from_secs(seconds)).await
+}
+
+/// Whether the request has the preference `respond-async` of RFC 7240.
+pub(super) fn is_preferred(headers: &HeaderMap) -> bool {
+    let mut preferences = headers.get_all("prefer").iter().flat_map(|value| media::text(Some(value)).split(','));
+    preferences
+        .any(|it| it.split([';', '=']).next().is_some_and(|name| name.trim().eq_ignore_ascii_case("respond-async")))
+}
+
+/// Has an operation follow the write, if the request prefers that, and tells whether one will.
+pub(super) fn follow(call: &mut Call, headers: &HeaderMap, route: &Route<'_>, target: &Target) -> Result<bool> {
+    if !is_preferred(headers) || target.is_operations() {
+        return Ok(false);
+    }
+    Ok(call.follow(route.verb == Verb::Delete, options::integer(&route.query, "timeoutSeconds")?))
+}
+
+/// The 202 that hands over an operation.
+pub(super) async fn accepted(api: &Api, asked: &Presenter, operation: Record) -> Result<Reply> {
+    let location = format!("/apis/roadstead.dev/v1/operations/{}", operation.key().name);
+    // An Operation has no protobuf.
+    let encoding = if asked.encoding == Encoding::Protobuf { Encoding::Json } else { asked.encoding };
+    let presenter = Presenter { target: Target::new(api.builtin(OPERATIONS), "", ""), encoding, view: View::Whole };
+    let mut reply = presenter.object(202, Object::Stored(operation)).await?;
+    reply.headers_mut().insert(LOCATION, location.try_into().map_err(Status::internal)?);
+    reply.headers_mut().insert("preference-applied", HeaderValue::from_static("respond-async"));
+    Ok(reply)
+}
