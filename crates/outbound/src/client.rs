@@ -7,13 +7,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::USER_AGENT;
 use http::{HeaderValue, Request, Response};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Either, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls_pki_types::ServerName;
 
-use crate::connect::{Connector, HTTP2};
+use crate::connect::{Connector, HTTP1, HTTP2};
 use crate::{Identity, SetupError, tls};
 
 /// How long an unused connection is kept. Go's servers hang up later than this.
@@ -32,10 +32,12 @@ pub struct Options {
     pub server_name: Option<String>,
     /// The certificate to show.
     pub identity: Option<Identity>,
-    /// Whether to keep to HTTP/1.1, as upgrades need, and as spreads calls over the pods behind a Service.
+    /// Whether to keep to HTTP/1.1, which spreads calls over the pods behind a Service.
     pub http1_only: bool,
     /// Whether to take any certificate for the server's. The connection is then private, but to nobody in particular.
     pub insecure: bool,
+    /// Whether `http` URLs may be called too.
+    pub allow_plain_http: bool,
 }
 
 /// What one call may cost.
@@ -71,21 +73,31 @@ impl CallError {
 
 /// Calls `https` URLs. Clones share their connections.
 #[derive(Clone)]
-pub struct Client(legacy::Client<Connector, Full<Bytes>>);
+pub struct Client {
+    pub(crate) calls: Pool,
+    /// Only HTTP/1.1 can be upgraded.
+    pub(crate) upgrades: Pool,
+}
+
+type Pool = legacy::Client<Connector, Either<Full<Bytes>, Incoming>>;
 
 impl Client {
     /// A client that has not connected yet.
     pub fn new(options: &Options) -> Result<Self, SetupError> {
-        let mut config = tls::config(options)?;
-        config.alpn_protocols = (!options.http1_only).then(|| HTTP2.into()).into_iter().collect();
-        config.alpn_protocols.push(b"http/1.1".into());
+        let config = tls::config(options)?;
         let parse =
             |name: &String| ServerName::try_from(name.clone()).map_err(|_| SetupError::ServerName(name.clone()));
-        let connector = Connector::new(Arc::new(config).into(), options.server_name.as_ref().map(parse).transpose()?);
+        let server_name = options.server_name.as_ref().map(parse).transpose()?;
         let mut pool = legacy::Client::builder(TokioExecutor::new());
         pool.timer(TokioTimer::new()).http2_keep_alive_interval(PING_INTERVAL);
         pool.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).pool_max_idle_per_host(MAX_IDLE);
-        Ok(Self(pool.build(connector)))
+        let speaking = |protocols: &[&[u8]]| {
+            let mut config = config.clone();
+            config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
+            pool.build(Connector::new(Arc::new(config).into(), server_name.clone(), options.allow_plain_http))
+        };
+        let upgrades = speaking(&[HTTP1]);
+        Ok(Self { calls: if options.http1_only { upgrades.clone() } else { speaking(&[HTTP2, HTTP1]) }, upgrades })
     }
 
     /// Sends a request and reads the whole reply, whatever its status.
@@ -105,6 +117,7 @@ impl Client {
     pub async fn open(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, CallError> {
         let agent = HeaderValue::from_static(concat!("roadstead/", env!("CARGO_PKG_VERSION")));
         request.headers_mut().entry(USER_AGENT).or_insert(agent);
-        self.0.request(request.map(Full::new)).await.map_err(|error| CallError::transport(&error))
+        let request = request.map(|body| Either::Left(Full::new(body)));
+        self.calls.request(request).await.map_err(|error| CallError::transport(&error))
     }
 }

@@ -14,35 +14,45 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+use tokio_util::either::Either;
 use tower_service::Service;
 
+pub(crate) const HTTP1: &[u8] = b"http/1.1";
 pub(crate) const HTTP2: &[u8] = b"h2";
 /// The pool goes on dialing after the call that asked for the connection has given up.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a connection may be silent before the system asks whether the other end is still there.
+const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub(crate) struct Connector {
     tcp: HttpConnector,
     tls: TlsConnector,
     server_name: Option<ServerName<'static>>,
+    allow_plain_http: bool,
 }
 
 impl Connector {
-    pub fn new(tls: TlsConnector, server_name: Option<ServerName<'static>>) -> Self {
+    pub fn new(tls: TlsConnector, server_name: Option<ServerName<'static>>, allow_plain_http: bool) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        Self { tcp, tls, server_name }
+        tcp.set_keepalive(Some(KEEP_ALIVE));
+        Self { tcp, tls, server_name, allow_plain_http }
     }
 
     async fn connect(mut self, url: Uri) -> io::Result<TokioIo<Stream>> {
+        if self.allow_plain_http && url.scheme() == Some(&Scheme::HTTP) {
+            let socket = self.tcp.call(url).await.map_err(io::Error::other)?.into_inner();
+            return Ok(TokioIo::new(Stream(Either::Right(socket))));
+        }
         if url.scheme() != Some(&Scheme::HTTPS) {
             return Err(io::Error::other("only https URLs are called"));
         }
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
         let name = self.server_name.map_or_else(|| ServerName::try_from(host), Ok).map_err(io::Error::other)?;
         let socket = self.tcp.call(url).await.map_err(io::Error::other)?.into_inner();
-        Ok(TokioIo::new(Stream(self.tls.connect(name, socket).await?)))
+        Ok(TokioIo::new(Stream(Either::Left(self.tls.connect(name, socket).await?))))
     }
 }
 
@@ -61,12 +71,12 @@ impl Service<Uri> for Connector {
     }
 }
 
-/// A TLS stream that tells the pool which protocol was agreed.
-pub(crate) struct Stream(TlsStream<TcpStream>);
+/// A stream that tells the pool which protocol was agreed.
+pub(crate) struct Stream(Either<TlsStream<TcpStream>, TcpStream>);
 
 impl Connection for Stream {
     fn connected(&self) -> Connected {
-        let is_http2 = self.0.get_ref().1.alpn_protocol() == Some(HTTP2);
+        let is_http2 = matches!(&self.0, Either::Left(tls) if tls.get_ref().1.alpn_protocol() == Some(HTTP2));
         if is_http2 { Connected::new().negotiated_h2() } else { Connected::new() }
     }
 }

@@ -4,6 +4,7 @@ mod api;
 mod client;
 mod connect;
 mod kubeconfig;
+mod relay;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -11,4 +12,5 @@ mod tls;
 pub use api::{ApiClient, ApiError, Event, EventKind, Events, escape, refusal};
 pub use client::{CallError, Client, Limits, Options};
 pub use kubeconfig::{Context, Kubeconfig, KubeconfigError};
+pub use relay::{Relay, Relayed, Upload};
 pub use tls::{Identity, SetupError, crypto, may_issue};

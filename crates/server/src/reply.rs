@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WARNING};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use http_body::{Frame, SizeHint};
 use roadstead_api::catalog::Form;
 use roadstead_model::Status;
+use roadstead_outbound::Relayed;
 
 use crate::media::Encoding;
 
@@ -82,6 +83,12 @@ pub(crate) fn new(code: u16, content_type: &'static str, body: impl Into<Body>) 
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, private"));
     reply
+}
+
+/// Another server's reply, passed on as it arrives.
+#[allow(dead_code, reason = "for the routes that proxy")]
+pub(crate) fn relayed(reply: Response<Relayed>) -> Reply {
+    reply.map(|body| Body::Stream(body.map_err(Status::unavailable).boxed()))
 }
 
 /// The form of a `Status` object.

@@ -3,8 +3,9 @@
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use futures_util::StreamExt;
 use http::request::Parts;
-use http::{HeaderValue, Method, Request};
+use http::{HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
 use roadstead_api::{Api, Call, Result};
 use roadstead_kinds::roadstead::operation::MAX_TIMEOUT_SECONDS;
@@ -81,7 +82,15 @@ impl Router {
         if head.method == Method::HEAD && head.version == http::Version::HTTP_2 {
             *reply.body_mut() = Vec::new().into();
         }
-        reply.map(|body| body.holding((seat, trail)))
+        let is_upgrade = reply.status() == StatusCode::SWITCHING_PROTOCOLS;
+        reply.map(|body| match body.holding((seat, trail)) {
+            // The body of a 101 is the upgraded connection at work, and hyper would drop it unread.
+            Body::Stream(tunnel) if is_upgrade => {
+                self.api.spawn(tunnel.for_each(|_| async {}));
+                Vec::new().into()
+            }
+            body => body,
+        })
     }
 
     /// A client's `?timeout=` can only shorten the server's.

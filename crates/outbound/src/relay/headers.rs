@@ -1,0 +1,59 @@
+//! Which headers cross a proxy.
+
+use http::header::{CONNECTION, SEC_WEBSOCKET_PROTOCOL, UPGRADE};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+/// These describe one connection (RFC 9110, section 7.6.1), as do `Proxy-*` and those that `Connection` names.
+const HOP_BY_HOP: [&str; 6] = ["connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
+/// These are worked out again for the new request.
+const DERIVED: [&str; 3] = ["content-length", "expect", "host"];
+/// How the names begin of the headers that say who is asking.
+const IDENTITY: [&str; 3] = ["authorization", "impersonate-", "x-remote-"];
+/// A browser cannot set `Authorization` on a WebSocket, so it offers its token as a subprotocol.
+const TOKEN_PROTOCOL: &str = "base64url.bearer.authorization.k8s.io.";
+
+fn list(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+    headers
+        .get_all(name)
+        .into_iter()
+        .filter_map(|value| value.to_str().ok())
+        .flat_map(|it| it.split(','))
+        .map(str::trim)
+}
+
+fn copy(headers: &HeaderMap, is_wanted: impl Fn(&str) -> bool) -> HeaderMap {
+    let named: std::collections::HashSet<_> = list(headers, CONNECTION).map(str::to_ascii_lowercase).collect();
+    let crosses = |name: &str| !HOP_BY_HOP.contains(&name) && !name.starts_with("proxy-") && !named.contains(name);
+    let kept = headers.iter().filter(|(name, _)| crosses(name.as_str()) && is_wanted(name.as_str()));
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+pub(super) fn end_to_end(headers: &HeaderMap) -> HeaderMap {
+    copy(headers, |_| true)
+}
+
+pub(super) fn of_request(headers: &HeaderMap) -> HeaderMap {
+    let mut kept = copy(headers, |name| {
+        !DERIVED.contains(&name) && name != SEC_WEBSOCKET_PROTOCOL && !IDENTITY.iter().any(|it| name.starts_with(it))
+    });
+    let protocols: Vec<_> =
+        list(headers, SEC_WEBSOCKET_PROTOCOL).filter(|it| !it.starts_with(TOKEN_PROTOCOL)).collect();
+    if let (false, Ok(protocols)) = (protocols.is_empty(), HeaderValue::try_from(protocols.join(", "))) {
+        kept.insert(SEC_WEBSOCKET_PROTOCOL, protocols);
+    }
+    kept
+}
+
+/// SPDY or WebSocket. Any other offer is passed over: `h2c` would carry requests that nobody has checked.
+pub(super) fn asked_protocol(headers: &HeaderMap) -> Option<&HeaderValue> {
+    let is_known = |asked: &&HeaderValue| {
+        ["spdy/3.1", "websocket"].iter().any(|it| it.as_bytes().eq_ignore_ascii_case(asked.as_bytes()))
+    };
+    let is_meant = list(headers, CONNECTION).any(|option| option.eq_ignore_ascii_case("upgrade"));
+    headers.get(UPGRADE).filter(|_| is_meant).filter(is_known)
+}
+
+pub(super) fn set_upgrade(headers: &mut HeaderMap, protocol: HeaderValue) {
+    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(UPGRADE, protocol);
+}

@@ -1,0 +1,105 @@
+//! Passes a caller's request on to another server, and its reply back, both as they arrive.
+
+mod headers;
+#[cfg(test)]
+mod tests;
+mod tunnel;
+
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use http::header::UPGRADE;
+use http::request::Parts;
+use http::{HeaderMap, Method, Request, Response, StatusCode, Uri};
+use http_body_util::{BodyExt, Either, Full};
+use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
+
+use crate::{CallError, Client};
+
+/// The body of a relayed reply. Dropping it ends the call.
+///
+/// After `101 Switching Protocols` it yields nothing: polling it carries the upgraded connection's bytes both ways, and it
+/// ends when that connection does.
+pub type Relayed = BoxStream<'static, Result<Bytes, CallError>>;
+
+/// The body of a relayed request: the caller's as it arrives, or one that was read or made.
+pub struct Upload(Either<Full<Bytes>, Incoming>);
+
+impl From<Incoming> for Upload {
+    fn from(body: Incoming) -> Self {
+        Self(Either::Right(body))
+    }
+}
+
+impl From<Bytes> for Upload {
+    fn from(body: Bytes) -> Self {
+        Self(Either::Left(Full::new(body)))
+    }
+}
+
+/// A caller's request on its way to another server.
+pub struct Relay {
+    request: Request<Upload>,
+    /// The caller's connection, if it asks for SPDY or WebSocket.
+    caller: Option<OnUpgrade>,
+}
+
+impl Relay {
+    /// The caller's method and headers, for `url`. Left out are the headers of the caller's own connection, its credentials
+    /// (`Authorization`, a token among WebSocket subprotocols) and whom it claims to be (`Impersonate-*`, `X-Remote-*`).
+    pub fn new(head: &Parts, url: Uri, body: impl Into<Upload>) -> Self {
+        let mut request = Request::new(body.into());
+        (*request.method_mut(), *request.uri_mut()) = (head.method.clone(), url);
+        *request.headers_mut() = headers::of_request(&head.headers);
+        let upgrade = head.extensions.get::<OnUpgrade>().zip(headers::asked_protocol(&head.headers));
+        let caller = upgrade.map(|(caller, protocol)| {
+            headers::set_upgrade(request.headers_mut(), protocol.clone());
+            caller.clone()
+        });
+        Self { request, caller }
+    }
+
+    /// What is set here is sent as it is: this is where credentials and identity are added on purpose.
+    pub fn headers_mut(&mut self) -> &mut HeaderMap {
+        self.request.headers_mut()
+    }
+
+    /// The method that will be sent.
+    pub fn method_mut(&mut self) -> &mut Method {
+        self.request.method_mut()
+    }
+
+    /// Whether the caller asks to leave HTTP for SPDY or WebSocket.
+    pub fn is_upgrade(&self) -> bool {
+        self.caller.is_some()
+    }
+}
+
+impl Client {
+    /// Sends a caller's request and returns once the reply begins. The caller bounds that time; memory is bounded, as each
+    /// side is read only as fast as the other takes it.
+    ///
+    /// The two connections are joined only if the server agrees to the protocol that was asked for. Otherwise the caller
+    /// could go on to send requests of its own over a connection that the server takes for ours.
+    pub async fn relay(&self, Relay { request, caller }: Relay) -> Result<Response<Relayed>, CallError> {
+        let asked = request.headers().get(UPGRADE).cloned();
+        let pool = if caller.is_some() { &self.upgrades } else { &self.calls };
+        let mut reply = pool.request(request.map(|body| body.0)).await.map_err(|error| CallError::transport(&error))?;
+        let mut relayed = Response::new(());
+        (*relayed.status_mut(), *relayed.headers_mut()) = (reply.status(), headers::end_to_end(reply.headers()));
+        if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
+            let body = reply.into_body().into_data_stream().map_err(|error| CallError::transport(&error));
+            return Ok(relayed.map(|()| body.boxed()));
+        }
+        let agreed = reply.headers().get(UPGRADE).cloned();
+        let agreed =
+            agreed.filter(|it| asked.is_some_and(|asked| asked.as_bytes().eq_ignore_ascii_case(it.as_bytes())));
+        let Some((caller, agreed)) = caller.zip(agreed) else {
+            return Err(CallError::Transport("the server switched to a protocol that was not asked for".into()));
+        };
+        headers::set_upgrade(relayed.headers_mut(), agreed);
+        let server = hyper::upgrade::on(&mut reply).await.map_err(|error| CallError::transport(&error))?;
+        Ok(relayed.map(|()| stream::once(tunnel::join(caller, server)).filter_map(|()| async { None }).boxed()))
+    }
+}
