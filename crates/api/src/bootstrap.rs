@@ -69,7 +69,8 @@ fn flow_control() -> impl Iterator<Item = Seed> {
 pub(crate) async fn start(api: &Api) -> Result<()> {
     let seeds = seeds(api);
     plant(api, &seeds).await?;
-    service::follow_flags(api).await?;
+    service::follow(api, service::seeds).await?;
+    api.spawn(service::attend(api.clone()));
     for seed in seeds.into_iter().filter(|seed| seed.kept) {
         api.spawn(keep(api.clone(), seed));
     }
@@ -77,7 +78,7 @@ pub(crate) async fn start(api: &Api) -> Result<()> {
 }
 
 /// Creates the missing objects and mends the standard roles in one transaction, so that a first start waits for the disk once.
-async fn plant(api: &Api, seeds: &[Seed]) -> Result<()> {
+pub(crate) async fn plant(api: &Api, seeds: &[Seed]) -> Result<()> {
     let call = Call::by_server();
     loop {
         let (snapshot, mut txn) = (api.latest().await?, Txn::new());
@@ -93,7 +94,7 @@ async fn plant(api: &Api, seeds: &[Seed]) -> Result<()> {
     }
 }
 
-async fn stage(api: &Api, call: &Call, snapshot: &Snapshot, seed: &Seed, txn: &mut Txn) -> Result<()> {
+pub(crate) async fn stage(api: &Api, call: &Call, snapshot: &Snapshot, seed: &Seed, txn: &mut Txn) -> Result<()> {
     let key = seed.key();
     let target = Target::new(api.builtin(seed.resource), &key.namespace, &key.name);
     let object = api.create_unadmitted(call, &target, snapshot, seed.object.clone(), txn);

@@ -15,6 +15,7 @@ mod definitions;
 mod effects;
 mod event_expiry;
 pub mod operations;
+mod leadership;
 pub mod quota;
 mod service;
 mod settings;
@@ -41,7 +42,11 @@ pub type Result<T, E = Status> = std::result::Result<T, E>;
 
 /// The API of one cluster. Cheap to clone.
 #[derive(Clone)]
-pub struct Api(Arc<Parts>);
+pub struct Api(
+    Arc<Parts>,
+    /// The term that a [leader's](Self::when_leading) handle is good for.
+    Option<Arc<leadership::Term>>,
+);
 
 struct Parts {
     store: Store,
@@ -51,6 +56,7 @@ struct Parts {
     authenticator: authn::Authenticator,
     auditor: Option<Arc<audit::Auditor>>,
     bindings: authz::rbac::Bindings,
+    leadership: leadership::Leadership,
     stopping: CancellationToken,
 }
 
@@ -65,7 +71,7 @@ impl Api {
         settings.authentication.anonymous &= !settings.authorization_mode.has(authz::Mode::AlwaysAllow);
         let authenticator = authn::Authenticator::new(&settings.authentication, store.clone())?;
         let auditor = audit::Auditor::new(&settings.audit)?;
-        Ok(Self(Arc::new(Parts {
+        let parts = Parts {
             auditor,
             store,
             settings,
@@ -73,8 +79,10 @@ impl Api {
             admission,
             bindings: Default::default(),
             authenticator,
+            leadership: Default::default(),
             stopping,
-        })))
+        };
+        Ok(Self(Arc::new(parts), None))
     }
 
     /// Stores the objects that every cluster has, and starts the tasks that belong to the API itself.
@@ -90,9 +98,17 @@ impl Api {
         self.0.stopping.cancel();
     }
 
-    /// Runs a task until it ends or the API shuts down.
+    /// Shuts down, and takes up to two seconds to tell the other replicas, which would otherwise find out by waiting.
+    pub async fn leave(&self) {
+        self.shutdown();
+        let farewell = async { tokio::join!(self.resign(), service::withdraw(self)) };
+        tokio::time::timeout(std::time::Duration::from_secs(2), farewell).await.ok();
+    }
+
+    /// Runs a task until it ends, the API shuts down, or the term of a [leader's](Self::when_leading) handle is over.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.0.stopping.clone().run_until_cancelled_owned(task));
+        let stop = self.1.as_ref().map_or(&self.0.stopping, |term| &term.ended);
+        tokio::spawn(stop.clone().run_until_cancelled_owned(task));
     }
 
     /// The resources as they are now: no older than any snapshot that was taken before.

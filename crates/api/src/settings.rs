@@ -33,6 +33,8 @@ pub struct Settings {
     pub service_node_port_range: PortRange,
     /// Where the `kubernetes` Service leads. It has no endpoints if other machines cannot reach that address.
     pub advertise_address: SocketAddr,
+    /// What the leader's Lease calls this server. It stays the same across restarts.
+    pub replica_name: String,
     /// How long an Event is kept after its last write. Zero keeps it for ever.
     pub event_ttl: Duration,
 }
@@ -51,6 +53,7 @@ impl Default for Settings {
             service_cluster_ip_range: ServiceRanges::default(),
             service_node_port_range: PortRange::default(),
             advertise_address: (Ipv4Addr::LOCALHOST, 6443).into(),
+            replica_name: "roadstead".into(),
             event_ttl: Duration::from_secs(60 * 60),
         }
     }

@@ -166,15 +166,21 @@ impl Selection {
     }
 }
 
-/// Starts the selected controllers. They stop when the API shuts down.
+/// Runs the selected controllers whenever this replica leads, until the API shuts down. One with none stands for no election.
 pub fn start(api: &Api, settings: Settings) {
+    if !selected(&settings).is_empty() {
+        api.when_leading(move |leader| runtime::start(leader, settings.clone(), selected(&settings)));
+    }
+}
+
+/// New controllers, which remember nothing of an earlier term.
+fn selected(settings: &Settings) -> Vec<(&'static str, Arc<dyn Controller>)> {
     let selected = CONTROLLERS.iter().filter(|(name, ..)| match settings.simulated_nodes {
         // Asking for simulated nodes asks for their controllers, even beside `none`.
         1.. if name.starts_with("simulated-") => settings.controllers.switch(name).unwrap_or(true),
         _ => settings.controllers.includes(name),
     });
-    let controllers = selected.filter_map(|(name, _, make)| Some((*name, make(&settings)?))).collect();
-    runtime::start(api, settings, controllers);
+    selected.filter_map(|(name, _, make)| Some((*name, make(settings)?))).collect()
 }
 
 #[cfg(test)]

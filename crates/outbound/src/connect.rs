@@ -2,6 +2,7 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -17,12 +18,22 @@ use tokio_rustls::client::TlsStream;
 use tokio_util::either::Either;
 use tower_service::Service;
 
+use crate::{Options, tls};
+
 pub(crate) const HTTP1: &[u8] = b"http/1.1";
 pub(crate) const HTTP2: &[u8] = b"h2";
 /// The pool goes on dialing after the call that asked for the connection has given up.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a connection may be silent before the system asks whether the other end is still there.
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
+
+/// Shakes hands with `host` on an open socket, for a caller that speaks HTTP/2 on it by itself.
+pub async fn secure_http2(socket: TcpStream, host: &str, options: &Options) -> io::Result<TlsStream<TcpStream>> {
+    let mut config = tls::config(options).map_err(io::Error::other)?;
+    config.alpn_protocols = vec![HTTP2.into()];
+    let name = options.server_name.as_deref().unwrap_or(host).to_owned();
+    TlsConnector::from(Arc::new(config)).connect(name.try_into().map_err(io::Error::other)?, socket).await
+}
 
 #[derive(Clone)]
 pub(crate) struct Connector {

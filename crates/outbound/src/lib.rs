@@ -11,6 +11,7 @@ mod tls;
 
 pub use api::{ApiClient, ApiError, Event, EventKind, Events, escape, refusal};
 pub use client::{CallError, Client, Limits, Options};
+pub use connect::secure_http2;
 pub use kubeconfig::{Context, Kubeconfig, KubeconfigError};
 pub use relay::{Relay, Relayed, Upload};
 pub use tls::{Identity, SetupError, crypto, may_issue};

@@ -10,6 +10,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::flags::ServeFlags;
 
+const SIGXFSZ: i32 = 25;
+
 /// Serves until SIGTERM or SIGINT.
 pub fn run(flags: ServeFlags) -> anyhow::Result<()> {
     flags.logging.install();
@@ -24,6 +26,8 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     // Caught before the start, so that an early signal also ends in an orderly shutdown.
     let mut terminate = signal(SignalKind::terminate()).context("cannot catch SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot catch SIGINT")?;
+    // A limit on the size of files then fails writes as a full disk does, rather than killing the server.
+    let _too_large = signal(SignalKind::from_raw(SIGXFSZ)).context("cannot catch SIGXFSZ")?;
     let server = Server::start(config).await?;
     // Nobody needs to be reading.
     std::io::stdout().write_all(&export_line(server.kubeconfig())).ok();

@@ -73,6 +73,8 @@ pub enum Storage {
     Embedded,
     /// Only for as long as the server runs.
     Memory,
+    /// In etcd, where several servers act as one.
+    Etcd(roadstead_store::EtcdOptions),
 }
 
 /// The certificates that the server shows and trusts. By default it makes its own.

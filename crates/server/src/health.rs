@@ -40,9 +40,9 @@ impl Health {
         };
         let Some(only) = only else { return Some(self.report(probe, checks, query)) };
         let (name, check) = checks.iter().find(|(name, _)| *name == only)?;
-        Some(match self.holds(*check) {
-            true => (StatusCode::OK, "ok".into()),
-            false => (StatusCode::INTERNAL_SERVER_ERROR, format!("{name} check failed\n")),
+        Some(match self.failure(*check) {
+            None => (StatusCode::OK, "ok".into()),
+            Some(reason) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{name} check failed: {reason}\n")),
         })
     }
 
@@ -54,12 +54,11 @@ impl Health {
         for (name, check) in checks {
             text += &if excluded.contains(name) {
                 format!("[+]{name} excluded: ok\n")
-            } else if self.holds(*check) {
-                format!("[+]{name} ok\n")
-            } else {
+            } else if let Some(reason) = self.failure(*check) {
                 passed = false;
-                // Anybody may ask, and the reason can name paths and hosts.
-                format!("[-]{name} failed: reason withheld\n")
+                format!("[-]{name} failed: {reason}\n")
+            } else {
+                format!("[+]{name} ok\n")
             };
         }
         for unknown in excluded.iter().filter(|wanted| checks.iter().all(|(name, _)| name != *wanted)) {
@@ -72,11 +71,14 @@ impl Health {
         }
     }
 
-    fn holds(&self, check: Check) -> bool {
+    /// Why a check fails. Anybody may ask: what is said of etcd is written for that, but a disk's errors can name paths.
+    fn failure(&self, check: Check) -> Option<String> {
+        const WITHHELD: &str = "reason withheld";
         match check {
-            Check::Ping => true,
-            Check::Store => self.store.health().is_ok(),
-            Check::Shutdown => !self.stopping.is_cancelled(),
+            Check::Ping => None,
+            Check::Store if self.store.is_shared() => self.store.health().err().map(|error| error.to_string()),
+            Check::Store => self.store.health().err().map(|_| WITHHELD.into()),
+            Check::Shutdown => self.stopping.is_cancelled().then(|| WITHHELD.into()),
         }
     }
 }
@@ -101,7 +103,7 @@ mod tests {
         assert_eq!(health.answer("/livez/shutdown", ""), None);
         health.stopping.cancel();
         check(&health, "/readyz", 500, "[-]shutdown failed: reason withheld");
-        check(&health, "/readyz/shutdown", 500, "shutdown check failed");
+        check(&health, "/readyz/shutdown", 500, "shutdown check failed: reason withheld");
         check(&health, "/readyz?exclude=shutdown", 200, "ok");
         check(&health, "/livez", 200, "ok");
         health.store.close().await;

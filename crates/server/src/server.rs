@@ -14,7 +14,7 @@ use crate::data_dir::DataDir;
 use crate::listener::Listener;
 use crate::router::Router;
 use crate::support::Support;
-use crate::tls::Tls;
+use crate::tls::{self, Tls};
 use crate::{Config, StartError, Storage};
 
 /// A running server. Dropping it begins a shutdown; [`shutdown`](Self::shutdown) also waits for the end.
@@ -33,15 +33,25 @@ impl Server {
         let store = match config.storage {
             Storage::Embedded => Store::open(data_dir.path(), config.store)?,
             Storage::Memory => Store::in_memory(config.store),
+            Storage::Etcd(etcd) => Store::connect(etcd, config.store).await?,
         };
         data_dir.lock()?;
         let listener = Listener::bind(config.address)?;
         let (address, kubeconfig) = (listener.local_address(), data_dir.kubeconfig());
         let advertised = config.advertise_address.unwrap_or(config.address.ip());
         config.api.advertise_address = (advertised, address.port()).into();
+        config.api.replica_name = format!("{}:{}", tls::host_name().unwrap_or_default(), address.port());
         let in_cluster =
             [config.api.service_cluster_ip_range.first_address()].into_iter().chain(config.advertise_address);
         config.tls.names.extend(in_cluster.map(|ip| ip.to_string()));
+        let has_shared_keys = tls::has_keys(&data_dir)
+            || (config.tls.serving.is_some() && config.api.authentication.service_accounts.signing_key_file.is_some());
+        if store.is_shared() && !has_shared_keys {
+            tracing::warn!(
+                "this replica makes keys of its own; unless the others have a copy of its pki/keys.pem, \
+                 they refuse the certificates and tokens that it signs with them"
+            );
+        }
         let tls = Arc::new(Tls::new(config.tls, &data_dir, address)?);
 
         let accounts = &mut config.api.authentication.service_accounts;
@@ -62,7 +72,7 @@ impl Server {
         let running = tokio::spawn(async move {
             tokio::join!(serving, async {
                 stopping.await;
-                api.shutdown();
+                api.leave().await;
             });
             store.close().await;
             drop(data_dir);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::{Key, Revision};
 
-/// Why a data directory cannot be used.
+/// Why a store cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     /// Another server holds the directory.
@@ -37,6 +37,14 @@ pub enum OpenError {
         /// What the operating system said.
         cause: io::Error,
     },
+    /// etcd is out of reach, or the prefix cannot hold the store.
+    #[error("cannot open the store under {prefix:?} in etcd: {cause}")]
+    Etcd {
+        /// The prefix.
+        prefix: String,
+        /// What is wrong.
+        cause: String,
+    },
 }
 
 /// The back end cannot do its work.
@@ -46,8 +54,11 @@ pub enum StoreError {
     #[error("the store is closed")]
     Closed,
     /// The disk is full or failing, or the back end is out of reach. Nothing was written.
-    #[error("the store cannot write: {0}")]
+    #[error("the store is unavailable: {0}")]
     Unavailable(String),
+    /// The back end takes no transaction of this size. Nothing was written.
+    #[error("the write is too large for the store: {0}")]
+    TooLarge(String),
     /// The write may or may not have taken effect, so it must not be repeated as if it had failed.
     #[error("the store cannot tell whether the write was saved: {0}")]
     UnknownOutcome(String),
@@ -84,7 +95,7 @@ pub enum RevisionError {
 /// Why a watch has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WatchError {
-    /// The watcher read so slowly that changes it had not seen have left history.
+    /// Changes that the watcher had not seen have left history: it read too slowly, or the store itself missed them.
     #[error("the watcher fell too far behind")]
     Lagged,
     /// The store was closed, and the watcher has seen all of its changes.

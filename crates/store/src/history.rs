@@ -49,6 +49,11 @@ impl History {
         }
     }
 
+    pub fn start_over(&mut self, at: Revision) {
+        let options = Options { history_age: self.max_age, history_bytes: self.max_bytes, ..Options::default() };
+        *self = Self::new(at, &options);
+    }
+
     pub fn extend(&mut self, changes: Vec<Change>, now: Instant) {
         let Some(revision) = changes.last().map(|change| change.revision) else { return };
         match self.steps.back_mut() {

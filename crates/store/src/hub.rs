@@ -71,6 +71,17 @@ impl Hub {
         self.advanced.notify_waiters();
     }
 
+    /// Jumps to a state without the changes that lead there. History starts afresh, and every watcher has lagged.
+    pub fn start_over(&self, mut state: State) {
+        let mut feed = self.feed.lock();
+        state.revision = state.revision.max(self.revision());
+        feed.watchers.cut_off(self.revision());
+        feed.history.start_over(state.revision);
+        self.state.store(Arc::new(state));
+        drop(feed);
+        self.advanced.notify_waiters();
+    }
+
     pub async fn wait_for(&self, revision: Revision) {
         loop {
             let advanced = self.advanced.notified();

@@ -19,6 +19,7 @@ mod tests;
 mod txn;
 mod watch;
 
+pub use backend::etcd::{EtcdOptions, EtcdServer};
 pub use collection::Scan;
 pub use error::{CommitError, OpenError, RevisionError, StoreError, WatchError};
 pub use key::{Key, Revision};

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::{Backend, Memory, embedded};
+use crate::backend::{Backend, Memory, embedded, etcd};
 use crate::hub::Hub;
 use crate::snapshot::State;
-use crate::{CommitError, OpenError, Revision, RevisionError, Scope, Snapshot, StoreError, Txn, Watch};
+use crate::{CommitError, EtcdOptions, OpenError, Revision, RevisionError, Scope, Snapshot, StoreError, Txn, Watch};
 
 /// How a store is set up.
 #[derive(Clone, Debug)]
@@ -65,6 +65,13 @@ impl Store {
         embedded::open(dir, &options, |file| Arc::new(file))
     }
 
+    /// The store in etcd, which other servers may share. It is created if its prefix is empty.
+    ///
+    /// Waits up to 20 seconds for etcd, then reads every record. History starts up to 5,000 of etcd's revisions back.
+    pub async fn connect(etcd: EtcdOptions, options: Options) -> Result<Self, OpenError> {
+        etcd::open(etcd, &options).await
+    }
+
     pub(crate) fn new(backend: impl Backend + 'static, hub: Arc<Hub>) -> Self {
         Self(Arc::new(Parts { backend: Box::new(backend), hub: ClosingHub(hub) }))
     }
@@ -117,7 +124,7 @@ impl Store {
     /// Follows the changes after a revision whose previous or current record is in scope.
     ///
     /// The revision may lie in the future. It is gone only if history has lost a later change of this resource, or if
-    /// the store was opened after it.
+    /// its history starts after it.
     pub fn watch(&self, scope: Scope, after: Revision) -> Result<Watch, RevisionError> {
         Watch::start(self.hub(), Some(scope), after)
     }
@@ -130,6 +137,11 @@ impl Store {
     /// Whether writes can be expected to succeed, and if not, why.
     pub fn health(&self) -> Result<(), StoreError> {
         self.0.backend.health()
+    }
+
+    /// Whether other servers may write to it too.
+    pub fn is_shared(&self) -> bool {
+        self.0.backend.is_shared()
     }
 
     /// Finishes the commits under way, refuses later ones, releases the directory and ends the watches.

@@ -80,6 +80,7 @@ impl Txn {
     ///
     /// Many transactions can change one counter this way and still share a sync, where a condition on its revision would
     /// let only one through. `amend` holds up all other commits, so it must be quick and must not use the store.
+    /// It may be called more than once.
     pub fn amend(&mut self, key: Key, amend: impl Fn(&Record) -> Option<Payload> + Send + Sync + 'static) -> &mut Self {
         self.amendments.push(Amendment(key, Arc::new(amend)));
         self
@@ -98,6 +99,30 @@ impl Txn {
         self.conditions.is_empty() && self.writes.is_empty() && self.amendments.is_empty()
     }
 
+    /// Checks the conditions against a state, and returns the writes that the amendments come to there.
+    pub(crate) fn try_on(&self, state: &State) -> Result<Vec<(Key, Option<Payload>)>, CommitError> {
+        if let Some((key, _)) = self.conditions.iter().find(|(key, expect)| !expect.holds(state.get(key))) {
+            return Err(CommitError::Conflict(key.clone()));
+        }
+        let amend = |Amendment(key, amend): &Amendment| match state.get(key).and_then(&**amend) {
+            Some(payload) => Ok((key.clone(), Some(payload))),
+            None => Err(CommitError::Conflict(key.clone())),
+        };
+        self.amendments.iter().map(amend).collect()
+    }
+
+    pub(crate) fn conditions(&self) -> &[(Key, Expect)] {
+        &self.conditions
+    }
+
+    pub(crate) fn writes(&self) -> &[(Key, Option<Payload>)] {
+        &self.writes
+    }
+
+    pub(crate) fn amended_keys(&self) -> impl Iterator<Item = &Key> {
+        self.amendments.iter().map(|Amendment(key, _)| key)
+    }
+
     pub(crate) fn payload_bytes(&self) -> usize {
         self.writes.iter().flat_map(|(_, payload)| payload).map(|payload| payload.as_bytes().len()).sum()
     }
@@ -112,13 +137,8 @@ pub(crate) struct Draft {
 impl Draft {
     /// Decides a transaction here, for a back end that has no other writer, and gives it the next revision.
     pub fn commit(&mut self, mut txn: Txn) -> Result<Revision, CommitError> {
-        if let Some((key, _)) = txn.conditions.into_iter().find(|(key, expect)| !expect.holds(self.state.get(key))) {
-            return Err(CommitError::Conflict(key));
-        }
-        for Amendment(key, amend) in txn.amendments {
-            let Some(payload) = self.state.get(&key).and_then(&*amend) else { return Err(CommitError::Conflict(key)) };
-            txn.writes.push((key, Some(payload)));
-        }
+        let amended = txn.try_on(&self.state)?;
+        txn.writes.extend(amended);
         let revision = self.state.revision.next();
         if txn.writes.len() > 1 {
             let mut last_writes = BTreeMap::new();

@@ -1,10 +1,10 @@
 //! The default ServiceCIDR, and the Service by which pods reach the API.
 
-use roadstead_kinds::address::{self, Family};
+use roadstead_kinds::address::Family;
 use roadstead_model::{Value, value};
 use roadstead_store::{Expect, Txn};
 
-use super::{KUBERNETES, SERVICE_CIDRS, SERVICES, cluster_ips};
+use super::{KUBERNETES, SERVICE_CIDRS, SERVICES, cluster_ips, replicas};
 use crate::bootstrap::Seed;
 use crate::{Api, Result, stored};
 
@@ -14,7 +14,6 @@ const CONFIGURED: [&str; 6] = ["spec.cidrs", "spec.ports", "subsets", "addressTy
 pub(crate) fn seeds(api: &Api) -> Vec<Seed> {
     let (ranges, advertised) = (&api.settings().service_cluster_ip_range, api.settings().advertise_address);
     let kept = |resource, object| Seed { resource, object, kept: true };
-    let metadata = |labels: Value| value!({"namespace": "default", "name": KUBERNETES, "labels": labels});
 
     let ready = value!({
         "type": "Ready",
@@ -32,29 +31,35 @@ pub(crate) fn seeds(api: &Api) -> Vec<Seed> {
             "ports": [{"name": "https", "protocol": "TCP", "port": 443, "targetPort": advertised.port()}],
         },
     });
-    let mut seeds = vec![kept(SERVICE_CIDRS, range), kept(SERVICES, service)];
-
-    let ip = advertised.ip().to_canonical();
-    if address::unfit_for_endpoint(ip).is_none() {
-        let ports = value!([{"name": "https", "protocol": "TCP", "port": advertised.port()}]);
-        let endpoints = value!({
-            "metadata": metadata(value!({"endpointslice.kubernetes.io/skip-mirror": "true"})),
-            "subsets": [{"addresses": [{"ip": ip.to_string()}], "ports": &ports}],
-        });
-        let slice = value!({
-            "metadata": metadata(value!({"kubernetes.io/service-name": KUBERNETES})),
-            "addressType": Family::of(ip).name(),
-            "endpoints": [{"addresses": [ip.to_string()], "conditions": {"ready": true}}],
-            "ports": ports,
-        });
-        seeds.push(kept("endpoints", endpoints));
-        seeds.push(kept("endpointslices.discovery.k8s.io", slice));
-    }
-    seeds
+    [kept(SERVICE_CIDRS, range), kept(SERVICES, service)].into_iter().chain(endpoint_seeds(api)).collect()
 }
 
-/// Brings what an earlier start has stored in line with the flags of this one.
-pub(crate) async fn follow_flags(api: &Api) -> Result<()> {
+pub(super) fn endpoint_seeds(api: &Api) -> Vec<Seed> {
+    let addresses = replicas::addresses(api);
+    let Some(first) = addresses.first() else { return Vec::new() };
+    let each = |entry: fn(String) -> Value| addresses.iter().map(|it| entry(it.ip().to_string())).collect::<Value>();
+    let ports = value!([{"name": "https", "protocol": "TCP", "port": first.port()}]);
+    let endpoints = value!({
+        "metadata": metadata(value!({"endpointslice.kubernetes.io/skip-mirror": "true"})),
+        "subsets": [{"addresses": each(|ip| value!({"ip": ip})), "ports": &ports}],
+    });
+    let slice = value!({
+        "metadata": metadata(value!({"kubernetes.io/service-name": KUBERNETES})),
+        "addressType": Family::of(first.ip()).name(),
+        "endpoints": each(|ip| value!({"addresses": [ip], "conditions": {"ready": true}})),
+        "ports": ports,
+    });
+    // Replicas make them again in their rounds, with the addresses of that moment.
+    let seed = |resource, object| Seed { resource, object, kept: !api.store().is_shared() };
+    vec![seed("endpoints", endpoints), seed("endpointslices.discovery.k8s.io", slice)]
+}
+
+fn metadata(labels: Value) -> Value {
+    value!({"namespace": "default", "name": KUBERNETES, "labels": labels})
+}
+
+/// Brings what was stored earlier in line with these seeds, where they come from flags.
+pub(crate) async fn follow(api: &Api, seeds: fn(&Api) -> Vec<Seed>) -> Result<()> {
     loop {
         let (snapshot, mut txn) = (api.latest().await?, Txn::new());
         for seed in seeds(api) {

@@ -8,14 +8,16 @@ mod kubernetes;
 mod node_ports;
 mod pool;
 mod ranges;
+mod replicas;
 
 use roadstead_kinds::core::service;
 use roadstead_model::{Fault, FaultReason, GroupKind, Status, Value};
 use roadstead_store::{Snapshot, Txn};
 
 pub(crate) use cluster_ips::Guard;
-pub(crate) use kubernetes::{follow_flags, seeds};
+pub(crate) use kubernetes::{follow, seeds};
 pub use ranges::{PortRange, ServiceRanges};
+pub(crate) use replicas::{attend, withdraw};
 
 use crate::effects::{Change, Effects};
 use crate::{Api, Result};

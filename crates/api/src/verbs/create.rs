@@ -28,7 +28,10 @@ impl Api {
         if target.subresource.is_none() {
             forget_identity(&mut object);
         }
-        let mut snapshot = self.store().snapshot();
+        // Nodes ask for reviews to guard their own ports, so those go on while the store is out of reach.
+        let is_review =
+            matches!(target.role(), Role::Action(_)) && target.subresource.is_none() && target.namespace.is_empty();
+        let mut snapshot = if is_review { self.store().snapshot() } else { self.latest().await? };
         let first = Attempt::new(self, call, target, &snapshot);
         first.record_update(None, &mut object).await?;
         first.mutate(Operation::Create, &mut object, None).await?;

@@ -60,7 +60,13 @@ impl Api {
     /// A snapshot that shows every write acknowledged so far.
     pub async fn latest(&self) -> Result<Snapshot> {
         self.store().sync().await.map_err(store_failure)?;
-        Ok(self.store().snapshot())
+        self.within_term()
+    }
+
+    /// The store's snapshot, unless this is the handle of a leader whose term is over.
+    fn within_term(&self) -> Result<Snapshot> {
+        let snapshot = self.store().snapshot();
+        self.1.as_ref().map_or(Ok(()), |term| term.check(&snapshot)).map(|()| snapshot)
     }
 
     /// A snapshot at `revision` or later; without one, the latest.
@@ -74,10 +80,14 @@ impl Api {
     }
 
     /// Commits, or returns `None` if a condition failed and the write should start over.
-    pub(crate) async fn commit(&self, txn: Txn) -> Result<Option<Revision>> {
+    pub(crate) async fn commit(&self, mut txn: Txn) -> Result<Option<Revision>> {
+        let _turn = match &self.1 {
+            Some(term) => Some(term.fence(&mut txn).await),
+            None => None,
+        };
         match self.store().commit(txn).await {
             Ok(revision) => Ok(Some(revision)),
-            Err(CommitError::Conflict(_)) => Ok(None),
+            Err(CommitError::Conflict(_)) => self.within_term().map(|_| None),
             Err(CommitError::Store(error)) => Err(store_failure(error)),
         }
     }
@@ -193,6 +203,7 @@ impl Target {
 fn store_failure(error: StoreError) -> Status {
     match error {
         StoreError::UnknownOutcome(_) => Status::timeout(error),
+        StoreError::TooLarge(_) => Status::too_large(error),
         StoreError::Closed | StoreError::Unavailable(_) => Status::unavailable(error),
     }
 }

@@ -68,9 +68,6 @@ impl Trigger {
 }
 
 pub(crate) fn start(api: &Api, settings: Settings, controllers: Vec<(&'static str, Arc<dyn Controller>)>) {
-    if controllers.is_empty() {
-        return;
-    }
     let settings = Arc::new(settings);
     let recorder = events::Recorder::start(api);
     let workers = controllers.into_iter().map(|(name, controller)| {

@@ -28,6 +28,7 @@ const MAX_WRITES_AT_ONCE: usize = 256;
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LAST_RETRY: Duration = Duration::from_secs(60);
+const STORE_RETRY: Duration = Duration::from_millis(500);
 
 /// A key that keeps changing rests this many times as long as its decision took. A large ReplicaSet, which is looked at
 /// for each of its pods, then takes a fixed share of a core, and the total work stays linear.
@@ -71,6 +72,12 @@ impl Worker {
     /// Returns when to look at the key again if nothing changes.
     async fn reconcile(&self, key: &Key) -> Option<Instant> {
         let (failed_before, last_failure) = self.failures.lock().remove(key).unzip();
+        if last_failure.is_some() {
+            // A write whose outcome was unknown may have been made, and must not be made twice.
+            while self.client.api().latest().await.is_err() {
+                tokio::time::sleep(STORE_RETRY).await;
+            }
+        }
         let began = Instant::now();
         let decided = {
             let world = World { last_failure, ..World::now(self.client.api(), &self.settings) };

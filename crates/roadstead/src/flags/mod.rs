@@ -4,6 +4,7 @@
 mod api;
 mod audit;
 mod authentication;
+mod etcd;
 mod limits;
 mod logging;
 mod oidc;

@@ -7,6 +7,7 @@ use clap::Args;
 use roadstead_server::{Config, Storage};
 
 use super::GoSyntax;
+use super::etcd::EtcdFlags;
 
 #[derive(Args)]
 #[command(next_help_heading = "Storage")]
@@ -18,11 +19,19 @@ pub struct StorageFlags {
     /// Keep objects only while the server runs. Without --data-dir, the keys and kubeconfig are temporary too
     #[arg(long, switch = false)]
     in_memory: bool,
+
+    #[command(flatten)]
+    etcd: EtcdFlags,
 }
 
 impl StorageFlags {
     pub fn apply(self, config: &mut Config) -> anyhow::Result<()> {
-        config.storage = if self.in_memory { Storage::Memory } else { Storage::Embedded };
+        config.storage = match (self.etcd.into_options()?, self.in_memory) {
+            (Some(_), true) => anyhow::bail!("give either --in-memory or --etcd-servers"),
+            (Some(etcd), false) => Storage::Etcd(etcd),
+            (None, true) => Storage::Memory,
+            (None, false) => Storage::Embedded,
+        };
         config.data_dir = match self.data_dir {
             None if !self.in_memory => Some(default_data_dir().context("there is no home directory; set --data-dir")?),
             given => given,

@@ -26,7 +26,7 @@ const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_hours(90 * 24);
 /// How far behind a client's clock may be.
 const BACKDATING: SignedDuration = SignedDuration::from_hours(24);
 
-const KEYS_FILE: &str = "keys.pem";
+pub(super) const KEYS_FILE: &str = "keys.pem";
 
 /// The secrets of a data directory. They share a file, so that a first start waits for the disk once.
 pub(crate) struct Keys {

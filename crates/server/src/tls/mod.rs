@@ -47,6 +47,14 @@ const OWN_NAMES: [&str; 7] = [
     "kubernetes.default.svc.cluster.local",
 ];
 
+pub(crate) fn host_name() -> Option<String> {
+    std::fs::read_to_string("/proc/sys/kernel/hostname").map(|name| name.trim().to_lowercase()).ok()
+}
+
+pub(crate) fn has_keys(data_dir: &DataDir) -> bool {
+    data_dir.pki().join(authority::KEYS_FILE).exists()
+}
+
 /// Accepts TLS connections.
 pub(crate) struct Tls {
     source: Source,
@@ -188,8 +196,7 @@ impl Source {
     }
 
     fn own_certificate(&self, authority: &Authority<'_>, root: &Issued) -> Result<Issued, StartError> {
-        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").map(|name| name.trim().to_lowercase()).ok();
-        let host = host.filter(|name| rustls_pki_types::DnsName::try_from(name.as_str()).is_ok());
+        let host = host_name().filter(|name| rustls_pki_types::DnsName::try_from(name.as_str()).is_ok());
         let mut names = Vec::from(OWN_NAMES.map(String::from));
         names.extend(self.config.names.iter().cloned().chain(host).chain([self.address.ip().to_string()]));
         names.sort();

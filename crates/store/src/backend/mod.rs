@@ -1,7 +1,9 @@
 //! Where writes are ordered and kept.
 
 pub(crate) mod embedded;
+pub(crate) mod etcd;
 mod memory;
+mod value;
 
 use futures_util::future::BoxFuture;
 
@@ -23,6 +25,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Whether writes can be expected to succeed. Does not block.
     fn health(&self) -> Result<(), StoreError>;
+
+    /// Whether other servers may write to it too.
+    fn is_shared(&self) -> bool {
+        false
+    }
 
     /// Finishes the transactions that have started, refuses later ones, and releases what the back end holds.
     fn close(&self) -> BoxFuture<'_, ()>;

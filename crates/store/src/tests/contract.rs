@@ -14,6 +14,7 @@ for_each_backend!(
     a_transaction_that_changes_nothing_takes_no_revision,
     racing_updates_lose_nothing_and_see_what_they_lost_to,
     racing_amendments_build_on_one_another_until_one_declines,
+    a_transaction_may_have_hundreds_of_conditions,
     a_dropped_commit_still_happens,
     a_scan_keeps_its_view_across_writes,
     history_is_bounded_by_bytes_for_the_busy_resource_only,
@@ -94,6 +95,26 @@ async fn racing_amendments_build_on_one_another_until_one_declines(open: Open<'_
     assert_eq!(outcomes.iter().filter(|outcome| **outcome == Err(CommitError::Conflict(key("tally/t")))).count(), 3);
     assert_eq!(store.snapshot().get(&key("tally/t")).unwrap().body(), b"|||||");
     assert_eq!(store.snapshot().count(&pods(), None), 5);
+}
+
+async fn a_transaction_may_have_hundreds_of_conditions(open: Open<'_>) {
+    let store = open(Options::default());
+    let claim = |ports: std::ops::Range<usize>, expect| {
+        let mut txn = Txn::new();
+        for port in ports.map(|port| key(&format!("ports/{port}"))) {
+            txn.require(port.clone(), expect).put(port, body(""));
+        }
+        store.commit(txn)
+    };
+    let claims = join_all([claim(0..2000, Expect::Absent), claim(1999..2200, Expect::Absent)]).await;
+    let lost = Err(CommitError::Conflict(key("ports/1999")));
+    assert_eq!(claims.iter().filter(|outcome| **outcome == lost).count(), 1, "{claims:?}");
+
+    let at = claim(3000..3300, Expect::Absent).await.unwrap();
+    let (all, _) = tokio::join!(claim(3000..3300, Expect::At(at)), put(&store, "pods/a/x", body("")));
+    let at = Expect::At(all.unwrap());
+    let updates = join_all([claim(3000..3300, at), claim(3299..3300, at)]).await;
+    assert_eq!(updates.iter().filter(|outcome| outcome.is_ok()).count(), 1, "{updates:?}");
 }
 
 async fn a_dropped_commit_still_happens(open: Open<'_>) {

@@ -1,6 +1,7 @@
 //! The contract that every back end meets, a comparison with a model, and what the tests share.
 
 mod contract;
+pub mod member;
 mod model;
 mod parts;
 mod watches;
@@ -24,6 +25,13 @@ macro_rules! for_each_backend {
                 let dir = tempfile::tempdir().unwrap();
                 let open = |options| crate::Store::open(dir.path(), crate::Options { fsync: false, ..options }).unwrap();
                 super::$case(&open).await;
+            })*
+        }
+        mod etcd {
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn $case() {
+                let member = crate::tests::member::Member::start(&[]);
+                super::$case(&|options| crate::tests::member::open_now(member.options(), options)).await;
             })*
         }
     };

@@ -73,7 +73,7 @@ impl Dice {
 struct Run {
     dice: Dice,
     store: Store,
-    /// Every version since the store was opened.
+    /// Every version in history.
     versions: Vec<(Revision, Version)>,
     /// Each with the index of the last version that it has reported.
     watches: Vec<(Scope, Watch, usize)>,
@@ -190,18 +190,28 @@ impl Run {
     }
 }
 
-async fn check(seed: u64, open: impl Fn() -> Store, durable: bool) {
+/// What a store has when it is opened again.
+#[derive(Clone, Copy, PartialEq)]
+enum Keeps {
+    Nothing,
+    Records,
+    History,
+}
+
+async fn check(seed: u64, open: impl Fn() -> Store, keeps: Keeps) {
     println!("seed {seed}");
     let versions = vec![(Revision::FIRST, Version::new())];
     let mut run = Run { dice: Dice(Rng::with_seed(seed)), store: open(), versions, watches: Vec::new() };
     for _ in 0..STEPS {
         match run.dice.0.u8(..50) {
-            0 if durable => {
+            0 if keeps != Keeps::Nothing => {
                 run.check_watches();
                 run.watches.clear();
                 run.store.close().await;
                 run.store = open();
-                run.versions = vec![run.latest()];
+                if keeps == Keeps::Records {
+                    run.versions = vec![run.latest()];
+                }
             }
             0..25 => run.commit().await,
             25..40 => run.check_reads(),
@@ -215,7 +225,7 @@ async fn check(seed: u64, open: impl Fn() -> Store, durable: bool) {
 #[tokio::test]
 async fn the_memory_store_follows_the_model() {
     for seed in 0..SEEDS {
-        check(seed, || Store::in_memory(Options::default()), false).await;
+        check(seed, || Store::in_memory(Options::default()), Keeps::Nothing).await;
     }
 }
 
@@ -223,6 +233,20 @@ async fn the_memory_store_follows_the_model() {
 async fn the_embedded_store_follows_the_model_across_reopenings() {
     for seed in SEEDS..2 * SEEDS {
         let dir = tempfile::tempdir().unwrap();
-        check(seed, || Store::open(dir.path(), Options { fsync: false, ..Options::default() }).unwrap(), true).await;
+        check(
+            seed,
+            || Store::open(dir.path(), Options { fsync: false, ..Options::default() }).unwrap(),
+            Keeps::Records,
+        )
+        .await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_store_in_etcd_follows_the_model_and_keeps_its_history_across_reopenings() {
+    let member = member::Member::start(&[]);
+    for seed in 0..SEEDS / 3 {
+        let etcd = crate::EtcdOptions { prefix: format!("/seed-{seed}"), ..member.options() };
+        check(seed, || member::open_now(etcd.clone(), Options::default()), Keeps::History).await;
     }
 }

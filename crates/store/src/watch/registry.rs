@@ -86,6 +86,11 @@ impl Watchers {
         }
     }
 
+    /// Ends every watch after the events up to `published`.
+    pub fn cut_off(&self, published: Revision) {
+        self.all().for_each(|watcher| watcher.cut_off(published));
+    }
+
     pub fn close(&mut self) {
         self.closed = true;
         self.all().for_each(|watcher| watcher.close());

@@ -122,6 +122,14 @@ impl Watcher {
         }
     }
 
+    pub(super) fn cut_off(&self, published: Revision) {
+        let mut inbox = self.inbox.lock();
+        inbox.behind.get_or_insert(published);
+        inbox.lagged = true;
+        drop(inbox);
+        self.wake();
+    }
+
     pub(super) fn close(&self) {
         self.inbox.lock().closed = true;
         self.wake();

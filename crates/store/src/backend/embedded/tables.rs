@@ -1,14 +1,15 @@
 //! What the database holds: the live records and nothing of history, so that its size follows theirs.
 //!
 //! A row's key is the revision (big-endian), then resource, namespace and name, each behind its length. New rows thus
-//! go to one end of the tree, and a batch touches few pages. Its value is a CRC-32 of key and payload, then the payload.
+//! go to one end of the tree, and a batch touches few pages.
 
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::{FORMAT, Fault};
+use crate::backend::value::{pack, unpack};
 use crate::payload::{Strings, text, write_string};
 use crate::record::Change;
-use crate::{Key, Payload, Record, Revision};
+use crate::{Key, Record, Revision};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 /// The revision is kept apart because no record bears it after a delete.
@@ -29,9 +30,7 @@ pub(super) fn save(database: &Database, changes: &[Change], revision: Revision) 
             }
             if let Some(current) = &change.current {
                 encode_key(current, &mut key);
-                value.clear();
-                value.extend(checksum(&key, current.as_bytes()));
-                value.extend(current.as_bytes());
+                pack(&key, current, &mut value);
                 records.insert(key.as_slice(), value.as_slice())?;
             }
         }
@@ -75,16 +74,9 @@ fn encode_key(record: &Record, out: &mut Vec<u8>) {
 }
 
 fn decode(key: &[u8], value: &[u8]) -> Option<Record> {
-    let (_, payload) = value.split_first_chunk().filter(|(sum, payload)| **sum == checksum(key, payload))?;
+    let payload = unpack(key, value)?;
     let (revision, parts) = key.split_first_chunk()?;
     let mut parts = Strings(parts).map(text);
     let key = Key::new(parts.next()?, parts.next()?, parts.next()?);
-    Some(Record::new(key, Revision(u64::from_be_bytes(*revision)), Payload::from_bytes(payload)?))
-}
-
-fn checksum(key: &[u8], payload: &[u8]) -> [u8; 4] {
-    let mut hasher = crc32fast::Hasher::new();
-    hasher.update(key);
-    hasher.update(payload);
-    hasher.finalize().to_le_bytes()
+    Some(Record::new(key, Revision(u64::from_be_bytes(*revision)), payload))
 }

@@ -1,0 +1,54 @@
+//! Linearizable reads from memory: ask etcd for the store's last write, then wait until memory shows it.
+//!
+//! One question is under way at a time, and all readers who arrive meanwhile share the next.
+
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+
+use super::Fault;
+use super::grpc::{CallError, Connection};
+use super::layout::Layout;
+use crate::Revision;
+
+/// How often etcd is asked when nobody reads, so that a member that hangs is noticed.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Checks {
+    /// How many have begun.
+    begun: AtomicU64,
+    wanted: Notify,
+    /// The number of the last one that was answered, and the answer.
+    answered: watch::Sender<(u64, Revision)>,
+}
+
+impl Checks {
+    /// The store's last write, according to a check that begins after this call.
+    pub async fn ask(&self) -> Revision {
+        let (earlier, mut answers) = (self.begun.load(Ordering::SeqCst), self.answered.subscribe());
+        self.wanted.notify_one();
+        answers.wait_for(|(number, _)| *number > earlier).await.expect("we hold the sender").1
+    }
+
+    /// The last answer.
+    pub fn last_write(&self) -> Revision {
+        self.answered.borrow().1
+    }
+
+    /// Makes checks until one fails. Its readers then get the first answer of the next member.
+    pub async fn run(&self, layout: &Layout, connection: &Connection) -> Result<Infallible, Fault> {
+        loop {
+            let number = self.begun.fetch_add(1, Ordering::SeqCst) + 1;
+            let (head, _) = layout.read_head(connection, 0).await?;
+            let last_write = layout.revision(head.modified);
+            if last_write < self.last_write() {
+                return Err(CallError::Broken("it answers with an earlier state than etcd has had".into()).into());
+            }
+            self.answered.send_replace((number, last_write));
+            tokio::time::timeout(HEARTBEAT, self.wanted.notified()).await.ok();
+        }
+    }
+}

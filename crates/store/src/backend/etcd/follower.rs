@@ -1,0 +1,128 @@
+//! The task that keeps memory level with etcd, and moves to another member when one fails. Nothing else publishes.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::grpc::{CallError, Connection};
+use super::load::Position;
+use super::members::Members;
+use super::messages::{Event, Watch, WatchReply, WatchedRange};
+use super::{Fault, Replica};
+
+/// How long the watch may be silent while it is known to be behind.
+const STALL: Duration = Duration::from_secs(10);
+
+pub(super) struct Follower {
+    pub replica: Arc<Replica>,
+    pub members: Members,
+    pub position: Position,
+    /// Whether changes have been missed, so that everything must be read again.
+    pub has_gap: bool,
+}
+
+impl Follower {
+    /// Follows etcd until it has lost the store.
+    pub async fn run(mut self) {
+        loop {
+            let Err(fault) = self.session().await;
+            self.replica.link.send_modify(|link| *link = Err(fault.clone()));
+            if matches!(fault, Fault::Lost(_)) {
+                return tracing::error!("{fault}");
+            }
+            self.has_gap |= fault == Fault::Gap;
+            self.members.failed(fault).await;
+        }
+    }
+
+    async fn session(&mut self) -> Result<Infallible, Fault> {
+        let (replica, connection) = (self.replica.clone(), self.members.dial().await?);
+        tokio::select! {
+            ended = replica.checks.run(&replica.layout, &connection) => ended,
+            ended = self.follow(&connection) => ended,
+        }
+    }
+
+    async fn follow(&mut self, connection: &Connection) -> Result<Infallible, Fault> {
+        let replica = self.replica.clone();
+        let Replica { layout, hub, .. } = &*replica;
+        let (head, present) = layout.read_head(connection, 0).await?;
+        if present < self.position.seen || head.version < self.position.writes {
+            return Err(Fault::ROLLED_BACK);
+        }
+        if self.has_gap {
+            let (state, position) = layout.load(connection, present, &hub.snapshot().0.indexed_fields).await?;
+            hub.start_over(state);
+            (self.position, self.has_gap) = (position, false);
+        }
+        loop {
+            self.watch(connection, head.modified).await?;
+            // Compaction has passed the position, which does no harm if the store has been quiet since.
+            if head.version != self.position.writes || self.position.seen >= present {
+                return Err(Fault::Gap);
+            }
+            self.position.seen = present;
+        }
+    }
+
+    /// Publishes changes until compaction overtakes the watch. Once it is at `level`, the replica takes writes.
+    async fn watch(&mut self, connection: &Connection, level: u64) -> Result<(), Fault> {
+        let keys = &self.replica.layout.keys;
+        // It starts with a revision that we have, as many releases drop the deletes of the one that was compacted last.
+        let (key, end, first_revision) =
+            (keys.head.as_str().into(), keys.records_end.as_str().into(), self.position.seen);
+        let request = Watch { create: WatchedRange { key, end, first_revision, fragment: true } };
+        let mut replies = timeout(STALL, connection.open(&request)).await.map_err(|_| CallError::Timeout(STALL))??;
+        let mut events = Vec::new();
+        loop {
+            let is_behind = self.replica.hub.revision() < self.replica.checks.last_write();
+            let reply: WatchReply = match timeout(STALL, replies.next()).await {
+                Ok(reply) => reply?,
+                Err(_) if is_behind => return Err(CallError::Timeout(STALL).into()),
+                Err(_) => continue,
+            };
+            if reply.compacted_at > 0 {
+                return Ok(());
+            } else if reply.canceled {
+                return Err(CallError::Refused(reply.cancel_reason.escape_debug().to_string()).into());
+            }
+            events.extend(reply.events.into_iter().filter(|event| event.entry.modified > self.position.seen));
+            let unfinished = events.last().filter(|_| reply.fragment).map_or(u64::MAX, |last| last.entry.modified);
+            let rest = events.split_off(events.partition_point(|event| event.entry.modified < unfinished));
+            self.publish(&std::mem::replace(&mut events, rest))?;
+            if self.position.seen >= level && self.replica.link.borrow().is_err() {
+                self.members.succeeded();
+                self.replica.link.send_modify(|link| *link = Ok(connection.clone()));
+            }
+        }
+    }
+
+    /// Publishes whole revisions, or none of them.
+    fn publish(&mut self, events: &[Event]) -> Result<(), Fault> {
+        let Replica { layout, hub, .. } = &*self.replica;
+        let (mut draft, mut position) = (hub.draft(), self.position);
+        for Event { is_delete, entry } in events {
+            let revision = layout.revision(entry.modified);
+            if entry.key == layout.keys.head {
+                position.writes += 1;
+                if *is_delete {
+                    return Err(Fault::REPLACED);
+                } else if entry.version != position.writes {
+                    return Err(Fault::Gap);
+                }
+            } else if *is_delete {
+                draft.apply(revision, layout.keys.parse(&entry.key).map(|key| (key, None)));
+            } else if entry.key.starts_with(layout.keys.records.as_bytes()) {
+                // Reading everything again names the damage, and gets past it once it is mended.
+                let (key, payload) = layout.keys.read(entry).map_err(|_| Fault::Gap)?;
+                draft.apply(revision, [(key, Some(payload))]);
+            }
+            (draft.state.revision, position.seen) = (revision, entry.modified);
+        }
+        hub.publish(draft);
+        self.position = position;
+        Ok(())
+    }
+}

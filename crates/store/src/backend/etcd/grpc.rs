@@ -1,0 +1,155 @@
+//! As much of gRPC as etcd needs: one message out, and one or more back, over one HTTP/2 connection.
+
+use std::error::Error;
+use std::time::Duration;
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use http::{HeaderMap, Request};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http2::{Builder, SendRequest};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use percent_encoding::percent_decode;
+use prost::Message;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::messages::Method;
+
+/// Each message follows a flag for compression, which we never ask for, and its length.
+const PREFIX_BYTES: usize = 5;
+/// Large enough that a busy watch neither waits for credit nor leaves the other calls without.
+const STREAM_WINDOW: u32 = 4 << 20;
+const CONNECTION_WINDOW: u32 = 16 << 20;
+
+/// Why a call has no reply.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(super) enum CallError {
+    /// The request has not left this process.
+    #[error("{0}")]
+    NotSent(String),
+    /// etcd's own words. Its clients tell its errors apart by them, as the codes are too coarse.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Broken(String),
+    #[error("no reply within {0:?}")]
+    Timeout(Duration),
+}
+
+impl CallError {
+    pub fn says(&self, phrase: &str) -> bool {
+        matches!(self, Self::Refused(message) if message.contains(phrase))
+    }
+
+    pub fn is_compacted(&self) -> bool {
+        self.says("required revision has been compacted")
+    }
+
+    fn broken(error: impl Error) -> Self {
+        Self::Broken(with_causes(&error))
+    }
+}
+
+fn with_causes(error: &dyn Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
+}
+
+/// A connection to one member. It closes once its clones and their calls are gone.
+#[derive(Clone)]
+pub(super) struct Connection {
+    origin: String,
+    sender: SendRequest<Full<Bytes>>,
+}
+
+impl Connection {
+    pub async fn over(
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        origin: String,
+    ) -> Result<Self, CallError> {
+        let mut builder = Builder::new(TokioExecutor::new());
+        builder.initial_stream_window_size(STREAM_WINDOW).initial_connection_window_size(CONNECTION_WINDOW);
+        let (sender, driver) = builder.handshake(TokioIo::new(stream)).await.map_err(CallError::broken)?;
+        tokio::spawn(driver);
+        Ok(Self { origin, sender })
+    }
+
+    pub async fn call<M: Method>(&self, request: &M, patience: Duration) -> Result<M::Reply, CallError> {
+        let call = async {
+            let mut replies = self.open(request).await?;
+            let reply = replies.next().await?;
+            // A call that is dropped before its trailers would be reset.
+            while replies.read().await? {}
+            Ok(reply)
+        };
+        tokio::time::timeout(patience, call).await.unwrap_or(Err(CallError::Timeout(patience)))
+    }
+
+    pub async fn open<M: Method>(&self, message: &M) -> Result<Replies, CallError> {
+        let length = message.encoded_len();
+        let mut body = Vec::with_capacity(PREFIX_BYTES + length);
+        body.put_u8(0);
+        body.put_u32(length.try_into().map_err(|_| CallError::Refused("request is too large".into()))?);
+        message.encode(&mut body).expect("a vector grows as needed");
+        let request = Request::post([&self.origin, M::PATH].concat())
+            .header("content-type", "application/grpc")
+            .header("te", "trailers")
+            // A member that is cut off from the others then refuses calls and ends watches, rather than sit on them.
+            .header("hasleader", "true")
+            .body(Full::from(body))
+            .expect("the origin was checked when it was parsed");
+        let sent = self.sender.clone().try_send_request(request).await;
+        let (head, body) = sent
+            .map_err(|mut failure| match failure.take_message() {
+                Some(_) => CallError::NotSent(with_causes(&failure.into_error())),
+                None => CallError::broken(failure.into_error()),
+            })?
+            .into_parts();
+        if !head.status.is_success() {
+            return Err(CallError::Broken(format!(
+                "it answers with HTTP status {}, which etcd would not",
+                head.status
+            )));
+        }
+        check_status(&head.headers)?;
+        Ok(Replies { body, unread: BytesMut::new() })
+    }
+}
+
+/// The messages that answer one request.
+pub(super) struct Replies {
+    body: Incoming,
+    unread: BytesMut,
+}
+
+impl Replies {
+    /// The next message, which must come. Dropping the future loses nothing.
+    pub async fn next<T: Message + Default>(&mut self) -> Result<T, CallError> {
+        loop {
+            let length = self.unread.get(1..PREFIX_BYTES).map(|mut length| length.get_u32() as usize);
+            if let Some(length) = length.filter(|length| self.unread.len() - PREFIX_BYTES >= *length) {
+                self.unread.advance(PREFIX_BYTES);
+                return T::decode(self.unread.split_to(length).freeze()).map_err(CallError::broken);
+            }
+            if !self.read().await? {
+                return Err(CallError::Broken("the reply ends early".into()));
+            }
+        }
+    }
+
+    /// Takes in a frame, and tells whether there was one.
+    async fn read(&mut self) -> Result<bool, CallError> {
+        let Some(frame) = self.body.frame().await.transpose().map_err(CallError::broken)? else { return Ok(false) };
+        self.unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        frame.trailers_ref().map_or(Ok(()), check_status).map(|()| true)
+    }
+}
+
+/// A status comes in the trailers, or in the headers of a reply that has no message.
+fn check_status(headers: &HeaderMap) -> Result<(), CallError> {
+    if headers.get("grpc-status").is_none_or(|status| status == "0") {
+        return Ok(());
+    }
+    let message = headers.get("grpc-message").map_or(&b"an error without a message"[..], |text| text.as_bytes());
+    Err(CallError::Refused(percent_decode(message).decode_utf8_lossy().escape_debug().to_string()))
+}

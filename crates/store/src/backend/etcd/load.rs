@@ -1,0 +1,101 @@
+//! Reading the whole store from etcd, at the start or after a gap.
+
+use std::time::Duration;
+
+use super::grpc::Connection;
+use super::layout::{self, Keys, Layout};
+use super::messages::{Compare, Entry, Operation, Range, Relation, Txn};
+use super::{Fault, MEMBER_PATIENCE, PATIENCE};
+use crate::snapshot::State;
+use crate::{Record, Revision};
+
+/// How many of etcd's revisions a starting replica reads again, so that it can go on with the watches and lists that began
+/// on the others. etcd sends about 10,000 a second to a watcher that is behind.
+const REPLAYED_REVISIONS: u64 = 5000;
+
+/// Each page asks for as many records as would have filled this in the page before.
+const PAGE_BYTES: usize = 8 << 20;
+const FEWEST_IN_A_PAGE: u64 = 64;
+const MOST_IN_A_PAGE: u64 = 2048;
+const PAGE_PATIENCE: Duration = Duration::from_secs(30);
+
+/// How far a replica has followed etcd.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    /// The revision of etcd up to which it has every change.
+    pub seen: u64,
+    /// The version of `head` as of then.
+    pub writes: u64,
+}
+
+/// The store under the prefix, which is created if that is empty. Of replicas that start together, one does so.
+pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout, Fault> {
+    for (from, until) in [(&keys.start, &keys.records), (&keys.records_end, &keys.end)] {
+        let beside_records = Range { end: until.as_str().into(), limit: 3, ..Range::of(from) };
+        let found = connection.call(&beside_records, MEMBER_PATIENCE).await?.entries;
+        if let Some(foreign) = found.iter().find(|entry| entry.key != keys.head && entry.key != keys.compaction) {
+            return Err(Fault::foreign(&foreign.key));
+        }
+    }
+    // A read first, because a member that is out of space refuses any transaction that might put.
+    let mut head = connection.call(&Range::of(&keys.head), MEMBER_PATIENCE).await?.entries.pop();
+    if head.is_none() {
+        let create = Txn {
+            compares: vec![Compare::modified(&*keys.start, Relation::Equal, 0).until(&*keys.end)],
+            success: vec![Operation::put(&*keys.head, layout::marker(Revision::FIRST)), Operation::get(&keys.head)],
+            failure: vec![Operation::get(&keys.head)],
+        };
+        head = connection.call(&create, PATIENCE).await?.found();
+    }
+    let headless = || Fault::Unusable(format!("the prefix holds data, but not {:?}; choose another", keys.head));
+    Layout::new(keys.clone(), &head.ok_or_else(headless)?)
+}
+
+impl Layout {
+    /// `head` at a revision of etcd, or with 0 at the present; and etcd's present revision.
+    pub async fn read_head(&self, connection: &Connection, revision: u64) -> Result<(Entry, u64), Fault> {
+        let mut reply = connection.call(&Range { revision, ..Range::of(&self.keys.head) }, MEMBER_PATIENCE).await?;
+        Ok((self.own_head(reply.entries.pop())?, reply.header.revision))
+    }
+
+    /// The store as it was a while ago, or else as it is.
+    pub async fn load_past(&self, connection: &Connection, indexed: &[String]) -> Result<(State, Position), Fault> {
+        let (head, present) = self.read_head(connection, 0).await?;
+        let (mut oldest, mut kept) = (head.modified.saturating_sub(REPLAYED_REVISIONS).max(self.created), present);
+        // A read does not say where compaction has got to, so that is found by halving.
+        let mut tried = oldest;
+        while oldest < kept {
+            match self.read_head(connection, tried).await {
+                Err(Fault::Call(error)) if error.is_compacted() => oldest = tried + 1,
+                found => kept = found.map(|_| tried)?,
+            }
+            tried = oldest.midpoint(kept);
+        }
+        match self.load(connection, kept, indexed).await {
+            // The damage may have been mended since.
+            Err(Fault::Unusable(_)) => self.load(connection, present, indexed).await,
+            loaded => loaded,
+        }
+    }
+
+    /// The store at a revision of etcd.
+    pub async fn load(&self, connection: &Connection, at: u64, indexed: &[String]) -> Result<(State, Position), Fault> {
+        let (head, _) = self.read_head(connection, at).await?;
+        let (mut records, mut last_write) = (Vec::new(), head.modified);
+        let end = self.keys.records_end.as_str().into();
+        let mut page = Range { end, limit: FEWEST_IN_A_PAGE, revision: at, ..Range::of(&self.keys.records) };
+        loop {
+            let reply = connection.call(&page, PAGE_PATIENCE).await?;
+            for entry in &reply.entries {
+                let (key, payload) = self.keys.read(entry)?;
+                records.push(Record::new(key, self.revision(entry.modified), payload));
+                last_write = last_write.max(entry.modified);
+            }
+            let Some(last) = reply.entries.last().filter(|_| reply.more) else { break };
+            let bytes: usize = reply.entries.iter().map(|entry| entry.value.len()).sum();
+            page.limit = ((PAGE_BYTES * reply.entries.len() / bytes) as u64).clamp(FEWEST_IN_A_PAGE, MOST_IN_A_PAGE);
+            page.key = [&last.key, &b"\0"[..]].concat();
+        }
+        Ok((State::new(self.revision(last_write), records, indexed), Position { seen: at, writes: head.version }))
+    }
+}

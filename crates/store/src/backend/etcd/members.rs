@@ -1,0 +1,60 @@
+//! Trying etcd's members in turn.
+
+use std::time::Duration;
+
+use tokio::net::TcpStream;
+
+use super::grpc::{CallError, Connection};
+use super::{EtcdOptions, EtcdServer, Fault, MEMBER_PATIENCE};
+
+const PAUSE: Duration = Duration::from_millis(100);
+/// Each try reads the whole store, and no other member has anything better.
+const PAUSE_WHILE_UNUSABLE: Duration = Duration::from_secs(2);
+
+pub(super) struct Members {
+    options: EtcdOptions,
+    current: usize,
+    /// What the log has said of each since the last success, so that an outage takes few lines.
+    logged: Vec<Option<Fault>>,
+}
+
+impl Members {
+    pub fn new(options: EtcdOptions) -> Self {
+        Self { logged: vec![None; options.servers.len()], current: 0, options }
+    }
+
+    pub fn current(&self) -> &EtcdServer {
+        &self.options.servers[self.current]
+    }
+
+    pub async fn dial(&self) -> Result<Connection, CallError> {
+        let (server, not_sent) = (self.current(), |error: std::io::Error| CallError::NotSent(error.to_string()));
+        let dial = async {
+            let socket = TcpStream::connect((server.host(), server.port)).await.map_err(not_sent)?;
+            socket.set_nodelay(true).map_err(not_sent)?;
+            if !server.is_secure {
+                return Connection::over(socket, server.to_string()).await;
+            }
+            let tls = self.options.tls().map_err(CallError::NotSent)?;
+            let stream = roadstead_outbound::secure_http2(socket, server.host(), &tls).await.map_err(not_sent)?;
+            Connection::over(stream, server.to_string()).await
+        };
+        tokio::time::timeout(MEMBER_PATIENCE, dial).await.unwrap_or(Err(CallError::Timeout(MEMBER_PATIENCE)))
+    }
+
+    pub fn succeeded(&mut self) {
+        self.logged.fill(None);
+        tracing::info!(member = %self.current(), "following etcd");
+    }
+
+    /// Moves on to the next member.
+    pub async fn failed(&mut self, fault: Fault) {
+        let pause = if matches!(fault, Fault::Unusable(_)) { PAUSE_WHILE_UNUSABLE } else { PAUSE };
+        if self.logged[self.current].as_ref() != Some(&fault) {
+            tracing::warn!(member = %self.current(), "cannot follow etcd: {fault}");
+            self.logged[self.current] = Some(fault);
+        }
+        self.current = (self.current + 1) % self.logged.len();
+        tokio::time::sleep(pause).await;
+    }
+}

@@ -1,0 +1,146 @@
+//! The back end that several servers share: etcd orders the writes, and each server follows them into its own memory.
+
+mod checks;
+mod commit;
+mod fault;
+mod follower;
+mod grpc;
+mod layout;
+mod load;
+mod members;
+mod messages;
+mod open;
+mod options;
+mod plan;
+#[cfg(test)]
+mod tests;
+mod upkeep;
+
+use std::future::ready;
+use std::hash::RandomState;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::{Mutex, RwLock, watch};
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, timeout_at};
+
+use self::checks::Checks;
+use self::fault::Fault;
+use self::grpc::Connection;
+use self::layout::Layout;
+pub(crate) use self::open::open;
+pub use self::options::{EtcdOptions, EtcdServer};
+use super::Backend;
+use crate::hub::Hub;
+use crate::{CommitError, Revision, StoreError, Txn};
+
+/// How long a read or a write waits for etcd. That outlasts an election, or a move to another member.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// How long one member has for a small read before the next is tried.
+const MEMBER_PATIENCE: Duration = Duration::from_secs(2);
+
+const OUT_OF_SPACE: &str = "etcd is out of space; compact and defragment it or raise its --quota-backend-bytes, \
+                            then run `etcdctl alarm disarm`";
+
+/// What the follower, the commits and the readers of one server share.
+struct Replica {
+    layout: Layout,
+    hub: Arc<Hub>,
+    /// The member that is being followed, or why there is none.
+    link: watch::Sender<Result<Connection, Fault>>,
+    checks: Checks,
+    lacks_space: watch::Sender<bool>,
+    /// Turns to amend a record, by the hash of its key.
+    amending: [Mutex<()>; 32],
+    hasher: RandomState,
+}
+
+impl Replica {
+    /// Waits until a member is being followed.
+    async fn connection(&self) -> Connection {
+        let mut link = self.link.subscribe();
+        loop {
+            if let Ok(connection) = &*link.borrow_and_update() {
+                return connection.clone();
+            }
+            link.changed().await.expect("we hold the sender");
+        }
+    }
+
+    async fn sync(&self, deadline: Instant) -> Result<(), StoreError> {
+        self.before(deadline, async { self.hub.wait_for(self.checks.ask().await).await }).await
+    }
+
+    /// Bounds a wait during which nothing is written.
+    async fn before<T>(&self, deadline: Instant, wait: impl Future<Output = T>) -> Result<T, StoreError> {
+        timeout_at(deadline, wait).await.map_err(|_| self.unavailable())
+    }
+
+    fn unavailable(&self) -> StoreError {
+        self.health().err().unwrap_or_else(|| StoreError::Unavailable("etcd is too slow, or too busy".into()))
+    }
+
+    fn health(&self) -> Result<(), StoreError> {
+        self.link.borrow().as_ref().map_err(Fault::for_clients)?;
+        if *self.lacks_space.borrow() { Err(StoreError::Unavailable(OUT_OF_SPACE.into())) } else { Ok(()) }
+    }
+}
+
+struct Etcd {
+    replica: Arc<Replica>,
+    /// Each commit holds it for reading, so that closing waits for them.
+    is_closed: Arc<RwLock<bool>>,
+    task: AbortHandle,
+}
+
+impl Etcd {
+    fn check_open(&self) -> Result<(), StoreError> {
+        if self.is_closed.try_read().is_ok_and(|is_closed| !*is_closed) { Ok(()) } else { Err(StoreError::Closed) }
+    }
+}
+
+impl Backend for Etcd {
+    fn commit(&self, txn: Txn) -> BoxFuture<'_, Result<Revision, CommitError>> {
+        let Some(open) = self.is_closed.clone().try_read_owned().ok().filter(|is_closed| !**is_closed) else {
+            return Box::pin(ready(Err(StoreError::Closed.into())));
+        };
+        let replica = self.replica.clone();
+        let task = tokio::spawn(async move {
+            let _open = open;
+            replica.commit(txn).await
+        });
+        Box::pin(async {
+            task.await.unwrap_or_else(|_| Err(StoreError::UnknownOutcome("its task stopped".into()).into()))
+        })
+    }
+
+    fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>> {
+        Box::pin(async {
+            self.check_open()?;
+            self.replica.sync(Instant::now() + PATIENCE).await
+        })
+    }
+
+    fn health(&self) -> Result<(), StoreError> {
+        self.check_open().and_then(|()| self.replica.health())
+    }
+
+    fn is_shared(&self) -> bool {
+        true
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            *self.is_closed.write().await = true;
+            self.task.abort();
+        })
+    }
+}
+
+impl Drop for Etcd {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
