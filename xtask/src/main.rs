@@ -23,6 +23,15 @@ enum Task {
         /// Which ones; all by default
         names: Vec<OsString>,
     },
+    /// Inject faults into replicas on etcd and into the embedded store, and check what clients saw
+    Faults {
+        /// How many for each
+        #[arg(default_value_t = 200)]
+        count: u32,
+        /// Chooses the faults; by default a new one, which is printed
+        #[arg(long)]
+        seed: Option<u32>,
+    },
     /// Install the peers, and run every test
     Test {
         /// Passed on to `cargo test`, such as a part of a test's name
@@ -36,16 +45,25 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Peers => peers::install(root).map(|programs| println!("{}", programs.display())),
         Task::Table => table::run(root, &peers::install(root)?),
-        Task::Test { arguments } => cargo(root, &["test", "--workspace", "--no-fail-fast"], &arguments),
-        Task::Bench { names } => cargo(root, &["bench", "--quiet", "--bench=bench", "--"], &names),
+        Task::Test { arguments } => run(cargo(root, &["test", "--workspace", "--no-fail-fast"])?.args(arguments)),
+        Task::Faults { count, seed } => {
+            let settings = [("FAULTS", count), ("FAULT_SEED", seed.unwrap_or_else(std::process::id))];
+            let mut tests = cargo(root, &["test", "--test=it", "--", "faults::", "--nocapture"])?;
+            run(tests.envs(settings.map(|(name, number)| (name, number.to_string()))))
+        }
+        Task::Bench { names } => run(cargo(root, &["bench", "--quiet", "--bench=bench", "--"])?.args(names)),
     }
 }
 
-/// Runs cargo once the peers are there.
-fn cargo(root: &Path, command: &[&str], arguments: &[OsString]) -> anyhow::Result<()> {
+/// A command of cargo, once the peers are there.
+fn cargo(root: &Path, words: &[&str]) -> anyhow::Result<Command> {
     peers::install(root)?;
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(root).args(command).args(arguments);
-    ensure!(cargo.status().context("cannot run cargo")?.success(), "cargo {} failed", command[0]);
+    cargo.current_dir(root).args(words);
+    Ok(cargo)
+}
+
+fn run(cargo: &mut Command) -> anyhow::Result<()> {
+    ensure!(cargo.status().context("cannot run cargo")?.success(), "cargo failed");
     Ok(())
 }

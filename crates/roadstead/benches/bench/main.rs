@@ -4,6 +4,7 @@
 
 mod access;
 mod controllers;
+mod etcd;
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
 mod load;
@@ -11,6 +12,7 @@ mod load;
 const BENCHMARKS: &[(&str, fn())] = &[
     ("bindings", access::bindings),
     ("flood", access::flood),
+    ("etcd", etcd::compare),
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),
 ];

@@ -143,6 +143,12 @@ impl Client {
         Watch { body: reply.into_body(), unread: Vec::new() }
     }
 
+    /// Opens a watch, unless the server is gone or refuses.
+    pub fn try_watch(&self, path: &str) -> Option<Watch> {
+        let reply = block_on(self.pool.open(self.request("GET", path, Vec::new()))).ok()?;
+        (reply.status() == 200).then(|| Watch { body: reply.into_body(), unread: Vec::new() })
+    }
+
     fn request(&self, method: &str, path: &str, body: Vec<u8>) -> Request<Bytes> {
         let mut request = Request::builder().method(method).uri([&self.url, path].concat()).body(body.into()).unwrap();
         *request.headers_mut() = self.headers.clone();

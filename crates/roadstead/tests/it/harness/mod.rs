@@ -12,6 +12,7 @@
 
 mod client;
 mod endpoint;
+mod etcd;
 mod jwt;
 mod mock;
 mod pki;
@@ -23,6 +24,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply, Watch, block_on};
 pub use endpoint::{ADMIN_TOKEN, Endpoint};
+pub use etcd::Etcd;
 pub use jwt::{TokenKey, claims_of};
 pub use mock::Mock;
 pub use pki::{Certificate, Scratch};

@@ -3,11 +3,12 @@
 use std::ops::Deref;
 use std::process::Command;
 
-use super::{Certificate, Endpoint, Process, eventually, free_port, peer};
+use super::{Certificate, Endpoint, Etcd, Process, eventually, peer};
 
 /// kube-apiserver, set up like a [`Server`](super::Server). It takes seconds to start.
 pub struct Reference {
-    _processes: [Process; 2],
+    _server: Process,
+    etcd: Etcd,
     endpoint: Endpoint,
 }
 
@@ -23,16 +24,10 @@ impl Reference {
         let endpoint = Endpoint::new("tls.crt");
         let dir = &endpoint.dir;
         let (certificate, key) = Certificate::authority("reference").server().write(dir, "tls");
-        let [clients, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
-        let etcd =
-            Process::spawn(
-                Command::new(peer("etcd"))
-                    .args(["--data-dir", &dir.file("etcd"), "--listen-peer-urls", &peers])
-                    .args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]),
-            );
+        let etcd = Etcd::start(1);
         let mut server = Process::spawn(
             Command::new(peer("kube-apiserver"))
-                .args(["--etcd-servers", &clients, "--secure-port", &endpoint.port.to_string()])
+                .args(["--etcd-servers", &etcd.urls[0], "--secure-port", &endpoint.port.to_string()])
                 .args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"])
                 .args(["--tls-cert-file", &certificate, "--tls-private-key-file", &key])
                 .args(["--service-account-key-file", &certificate, "--service-account-signing-key-file", &key])
@@ -48,7 +43,12 @@ impl Reference {
             server.has_exited() || (answers("/readyz") && answers("/api/v1/namespaces/default"))
         });
         assert!(!server.has_exited(), "kube-apiserver did not start");
-        Self { _processes: [server, etcd], endpoint }
+        Self { _server: server, etcd, endpoint }
+    }
+
+    /// Stops kube-apiserver, and leaves its etcd running.
+    pub fn into_etcd(self) -> Etcd {
+        self.etcd
     }
 }
 
