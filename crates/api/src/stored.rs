@@ -3,6 +3,8 @@
 //! A record's body is the object's canonical JSON with `metadata` first, and without `apiVersion`, `kind` and
 //! `resourceVersion`. Those are put in front on the way out, so a get, a list item and a watch event are each one copy.
 
+use std::ops::Range;
+
 use roadstead_kinds::Selectable;
 use roadstead_model::{Status, Str, Value, json};
 use roadstead_store::{Envelope, Payload, Record, Revision};
@@ -64,7 +66,16 @@ pub(crate) fn encode_as(version: &str, selectable: &[Selectable], hidden: &[u8],
 
 /// A record's object in the version that it is stored in, with its `apiVersion` and `resourceVersion` but no `kind`.
 pub fn decode(record: &Record) -> Result<Value> {
-    let mut object = json::parse_stored(record.body()).map_err(|error| {
+    parse(record, record.body())
+}
+
+/// Like [`decode`] but without `managedFields`, which is half of most objects and which only a write needs.
+pub fn decode_lean(record: &Record) -> Result<Value> {
+    Outline::of(record).decode_lean()
+}
+
+fn parse(record: &Record, body: &[u8]) -> Result<Value> {
+    let mut object = json::parse_stored(body).map_err(|error| {
         Status::internal(format_args!("the stored object {} cannot be read: {error}", record.key()))
     })?;
     object.set("apiVersion", record.version());
@@ -84,9 +95,47 @@ pub fn set_revision(object: &mut Value, revision: Revision) {
     }
 }
 
+/// Where the metadata and its `managedFields` lie in a record's body.
+pub struct Outline<'a> {
+    record: &'a Record,
+    /// With the comma behind it: a name always follows.
+    managed_fields: Range<usize>,
+    /// At the closing brace.
+    metadata_end: usize,
+}
+
+impl<'a> Outline<'a> {
+    /// Scans the metadata, and nothing behind it.
+    pub fn of(record: &'a Record) -> Self {
+        let mut outline = Self { record, managed_fields: 0..0, metadata_end: BODY_START.len() - 1 };
+        for (name, value) in json::members(record.body(), outline.metadata_end) {
+            if name == b"managedFields" {
+                outline.managed_fields = outline.metadata_end + 1..value.end + 1;
+            }
+            outline.metadata_end = value.end;
+        }
+        outline
+    }
+
+    /// See [`decode_lean`].
+    pub fn decode_lean(&self) -> Result<Value> {
+        let (body, Range { start, end }) = (self.record.body(), self.managed_fields.clone());
+        parse(self.record, &[body.get(..start), body.get(end..)].map(Option::unwrap_or_default).concat())
+    }
+
+    /// Appends the JSON of an object of this form that has nothing but the record's metadata.
+    pub fn write_metadata(&self, revision: Revision, form: &Form, out: &mut Vec<u8>) {
+        write_body(self.record.body().get(..=self.metadata_end).unwrap_or_default(), revision, Some(form), out);
+        out.push(b'}');
+    }
+}
+
 /// Appends a record's object as JSON, as of `revision`. With a `form`, it says its kind and version.
 pub fn write_json(record: &Record, revision: Revision, form: Option<&Form>, out: &mut Vec<u8>) {
-    let body = record.body();
+    write_body(record.body(), revision, form, out);
+}
+
+fn write_body(body: &[u8], revision: Revision, form: Option<&Form>, out: &mut Vec<u8>) {
     out.reserve(body.len() + 160);
     out.push(b'{');
     if let Some(form) = form {

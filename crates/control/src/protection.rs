@@ -99,7 +99,7 @@ struct Uses(Vec<Str>);
 impl Uses {
     fn of(record: &Record) -> &[Str] {
         let read = |record: &Record| {
-            let object = stored::decode(record).unwrap_or_default();
+            let object = stored::decode_lean(record).unwrap_or_default();
             Self(if record.key().resource == PODS { claims_of(&object) } else { classes_of(&object) })
         };
         &record.digest(read).0

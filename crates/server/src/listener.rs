@@ -48,7 +48,6 @@ const NOT_TLS: &[u8] = b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\
 /// The other end of a request's connection.
 #[derive(Clone, Debug)]
 pub(crate) struct Peer {
-    #[allow(dead_code, reason = "for the audit log")]
     pub address: SocketAddr,
     pub certificate: ClientCertificate,
 }

@@ -32,7 +32,7 @@ struct JobDigest {
 
 impl JobDigest {
     fn of(job: &Record) -> &Self {
-        job.digest(|job| Self::summarize(&stored::decode(job).unwrap_or_default()))
+        job.digest(|job| Self::summarize(&stored::decode_lean(job).unwrap_or_default()))
     }
 
     fn summarize(job: &Value) -> Self {

@@ -28,7 +28,7 @@ impl Coverage {
     fn of(budget: &Record) -> &Selector {
         let read = |budget: &Record| {
             let selector =
-                Selector::from_label_selector(stored::decode(budget).unwrap_or_default().at("spec.selector"));
+                Selector::from_label_selector(stored::decode_lean(budget).unwrap_or_default().at("spec.selector"));
             Self(selector.unwrap_or_else(|_| Selector::nothing()))
         };
         &budget.digest(read).0

@@ -17,7 +17,7 @@ struct Selection(Option<Selector>);
 /// What chooses a Service's pods, unless its endpoints are left to the user.
 pub(super) fn selector_of(service: &Record) -> Option<&Selector> {
     let read = |service: &Record| {
-        let service = stored::decode(service).unwrap_or_default();
+        let service = stored::decode_lean(service).unwrap_or_default();
         let selects = !service.at("spec.selector").is_zero() && *service.at("spec.type") != "ExternalName";
         Selection(selects.then(|| Selector::from_labels(service.at("spec.selector"))))
     };
@@ -108,7 +108,7 @@ pub(super) struct Backend {
 impl Backend {
     pub fn of(pod: &Record) -> &Self {
         pod.digest(|pod| {
-            let pod = stored::decode(pod).unwrap_or_default();
+            let pod = stored::decode_lean(pod).unwrap_or_default();
             let addresses = pod.at("status.podIPs").items().iter().filter_map(|it| address::parse_ip(it["ip"].str()));
             let sidecars = pod.at("spec.initContainers").items().iter().filter(|it| it["restartPolicy"] == "Always");
             let ports = pod.at("spec.containers").items().iter().chain(sidecars).flat_map(|it| it["ports"].items());

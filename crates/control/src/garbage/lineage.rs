@@ -67,7 +67,7 @@ struct Lineage {
 impl Lineage {
     fn of(record: &Record) -> &Self {
         record.digest(|record| {
-            let object = stored::decode(record).unwrap_or_default();
+            let object = stored::decode_lean(record).unwrap_or_default();
             Self { policy: policy_of(&object), references: object.owners().to_vec() }
         })
     }

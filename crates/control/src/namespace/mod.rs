@@ -73,7 +73,8 @@ struct Finalizers(Vec<Str>);
 
 impl Finalizers {
     fn of(record: &Record) -> &[Str] {
-        let read = |it: &Record| Self(stored::decode(it).unwrap_or_default().finalizers().map(Str::from).collect());
+        let read =
+            |it: &Record| Self(stored::decode_lean(it).unwrap_or_default().finalizers().map(Str::from).collect());
         &record.digest(read).0
     }
 }

@@ -76,7 +76,7 @@ pub struct PodDigest {
 impl PodDigest {
     /// The digest of a pod's record.
     pub fn of(pod: &Record) -> &Self {
-        pod.digest(|pod| Self::summarize(&stored::decode(pod).unwrap_or_default()))
+        pod.digest(|pod| Self::summarize(&stored::decode_lean(pod).unwrap_or_default()))
     }
 
     fn summarize(pod: &Value) -> Self {
@@ -146,7 +146,7 @@ impl WorkloadDigest {
     /// The digest of a workload's record.
     pub fn of(workload: &Record) -> &Self {
         workload.digest(|record| {
-            let object = stored::decode(record).unwrap_or_default();
+            let object = stored::decode_lean(record).unwrap_or_default();
             let selector = match record.key().resource == "replicationcontrollers" {
                 true => Some(Selector::from_labels(object.at("spec.selector"))),
                 false => Selector::from_label_selector(object.at("spec.selector")).ok(),

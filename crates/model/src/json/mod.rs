@@ -1,11 +1,13 @@
 //! JSON text to [`Value`](crate::Value) and back.
 
+mod members;
 mod outline;
 mod read;
 #[cfg(test)]
 mod tests;
 mod write;
 
+pub use members::members;
 pub use outline::parse_outline;
 pub use read::{JsonError, MAX_DEPTH, MAX_REPORTED, Parsed, from_deserializer, parse, parse_stored};
 pub use write::{to_vec, write, write_entry, write_string};

@@ -31,3 +31,14 @@ fn nesting_is_limited() {
 fn bytes_that_are_not_text_are_replaced() {
     assert_eq!(parse(b"\"a\xffb\"").unwrap().value, "a\u{fffd}b");
 }
+
+#[test]
+fn members_are_found_whatever_their_text_holds() {
+    let object = value!({"": {}, "a": [1, {"b": "]}\\\",\\"}], "c": "\"", "d": null});
+    let text = to_vec(&object);
+    let found = members(&text, 0).map(|(name, at)| (str::from_utf8(name).unwrap(), parse_stored(&text[at]).unwrap()));
+    assert_eq!(found.collect::<crate::Map>(), *object.entries());
+    for cut in 0..text.len() {
+        assert!(members(&text[..cut], 0).all(|(_, at)| at.start <= at.end && at.end <= cut));
+    }
+}

@@ -13,8 +13,13 @@ use crate::{Value, json, time};
 
 /// Appends a whole object in its envelope. The value must fit the shape.
 pub fn encode(shape: &Shape, api_version: &str, kind: &str, value: &Value, out: &mut Vec<u8>) {
+    envelop(api_version, kind, out, |out| encode_message(shape, value, out));
+}
+
+/// Appends an envelope around the message that `content` appends.
+pub fn envelop(api_version: &str, kind: &str, out: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>)) {
     envelope_start(api_version, kind, out);
-    write_nested(2, out, |out| encode_message(shape, value, out));
+    write_nested(2, out, content);
     write_bytes(3, "", out);
     write_bytes(4, "", out);
 }
@@ -29,6 +34,11 @@ pub fn encode_message(shape: &Shape, value: &Value, out: &mut Vec<u8>) {
 /// Appends one object as an item of a list. A list is its [`list_header`] followed by such items.
 pub fn encode_list_item(shape: &Shape, value: &Value, out: &mut Vec<u8>) {
     field(2, shape, value, out);
+}
+
+/// [`encode_list_item`], from what [`encode_message`] made.
+pub fn copy_list_item(message: &[u8], out: &mut Vec<u8>) {
+    write_bytes(2, message, out);
 }
 
 /// Appends the start of a list of that kind, whose items take `items_length` bytes together.

@@ -8,7 +8,7 @@ mod tests;
 pub mod wire;
 
 pub use decode::{MAX_VALUES, ProtobufError, decode};
-pub use encode::{encode, encode_list_item, encode_message, list_header, watch_frame};
+pub use encode::{copy_list_item, encode, encode_list_item, encode_message, envelop, list_header, watch_frame};
 
 /// What the envelope of every whole object starts with.
 pub const MAGIC: &[u8] = b"k8s\0";

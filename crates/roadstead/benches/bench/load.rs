@@ -6,6 +6,12 @@ use std::time::{Duration, Instant};
 
 use crate::harness::{Endpoint, Value};
 
+/// A benchmark's size, shrunk by the fraction in `BENCH_SCALE` for a quick trial.
+pub fn scaled(size: usize) -> usize {
+    let scale = std::env::var("BENCH_SCALE").map_or(1.0, |text| text.parse::<f64>().expect("BENCH_SCALE is a number"));
+    ((size as f64 * scale) as usize).max(1)
+}
+
 /// Creates `count` objects, over enough connections that they share their commits.
 pub fn fill(server: &Endpoint, collection: &str, count: usize, object: impl Fn(usize) -> Value + Sync) {
     const CONNECTIONS: usize = 32;

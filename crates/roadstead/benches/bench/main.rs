@@ -3,13 +3,22 @@
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot run fails")]
 
 mod access;
+mod chart;
 mod controllers;
 mod etcd;
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
 mod load;
+mod objects;
+mod scale;
+mod speed;
+mod traffic;
 
 const BENCHMARKS: &[(&str, fn())] = &[
+    ("speed", speed::run),
+    ("scale", scale::ceiling),
+    ("hoarders", scale::hoarders),
+    ("churn", scale::churn),
     ("bindings", access::bindings),
     ("flood", access::flood),
     ("etcd", etcd::compare),

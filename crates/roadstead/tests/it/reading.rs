@@ -126,6 +126,30 @@ fn a_long_list_is_the_same_in_every_encoding() {
 }
 
 #[test]
+fn a_list_shows_each_object_as_a_get_does_in_every_view() {
+    let server = start();
+    let admin = server.admin();
+    let metadata = value!({"name": "a", "annotations": {"managedFields": "\"}],\\"}});
+    admin.post(MAPS, &value!({"metadata": metadata, "data": {"k": "v"}})).ok();
+    let view = |kind, path: &str| {
+        admin.with_header("accept", &format!("application/json;as={kind};g=meta.k8s.io;v=v1")).get(path).ok()
+    };
+    let one = format!("{MAPS}/a");
+    assert_eq!(view("PartialObjectMetadataList", MAPS)["items"][0], view("PartialObjectMetadata", &one));
+    let [listed, got] = [MAPS, &one].map(|path| view("Table", path).take("rows")[0].clone());
+    assert_eq!((&listed["object"], &listed["cells"].items()[..2]), (&got["object"], &got["cells"].items()[..2]));
+
+    let shape = schema::of_kind("", "v1", "ConfigMap").unwrap();
+    for round in ["first", "first", "second"] {
+        let written = admin.patch("merge", &one, &value!({"data": {"k": round}})).ok();
+        let bytes = admin.with_header("accept", "application/vnd.kubernetes.protobuf").get(&one).bytes;
+        let mut decoded = protobuf::decode(&bytes, |_, _| Some(shape.clone())).unwrap();
+        schema::canonicalize(&shape, &mut decoded);
+        assert_eq!(decoded, written);
+    }
+}
+
+#[test]
 fn a_group_that_is_switched_off_vanishes_and_keeps_its_objects() {
     let mut server = start();
     let leases = "/apis/coordination.k8s.io/v1/namespaces/default/leases";

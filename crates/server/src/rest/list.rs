@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use roadstead_api::{Page, Result, stored};
+use roadstead_api::{Page, Result};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, json, protobuf, value, yaml};
 use roadstead_store::Record;
@@ -120,19 +120,18 @@ impl Pieces {
         };
         let batch = &left[..left.iter().take_while(fits).count()];
         out.reserve(bytes + bytes / 8);
-        // Kubernetes leaves the kind out of the items of its own lists.
-        let is_bare = matches!(presenter.view, View::Whole) && presenter.form().is_builtin();
-        let separate = |index: usize, out: &mut Vec<u8>| out.extend((self.sent + index > 0).then_some(b','));
+        let is_json = presenter.encoding == Encoding::Json;
+        let separate = |index: usize, out: &mut Vec<u8>| out.extend((is_json && self.sent + index > 0).then_some(b','));
 
-        if batch.iter().all(|record| presenter.can_copy(record)) {
+        if batch.iter().all(|record| presenter.can_copy_item(record)) {
             for (index, record) in batch.iter().enumerate() {
                 separate(index, out);
-                stored::write_json(record, record.revision(), (!is_bare).then(|| presenter.form()), out);
+                presenter.copy_item(record, self.now, out)?;
             }
         } else {
             for (index, object) in presenter.target.resource.read_all(batch).await?.into_iter().enumerate() {
                 let mut item = presenter.item(object, self.now);
-                if is_bare {
+                if presenter.is_bare() {
                     item.take("apiVersion");
                     item.take("kind");
                 }

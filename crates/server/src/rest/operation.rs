@@ -11,7 +11,7 @@ use roadstead_model::Status;
 use roadstead_store::Record;
 
 use super::options;
-use super::present::{Presenter, View};
+use super::present::Presenter;
 use crate::media::{self, Encoding};
 use crate::reply::Reply;
 use crate::route::{Route, Verb};
@@ -48,7 +48,7 @@ pub(super) async fn accepted(api: &Api, asked: &Presenter, operation: Record) ->
     let location = format!("/apis/roadstead.dev/v1/operations/{}", operation.key().name);
     // An Operation has no protobuf.
     let encoding = if asked.encoding == Encoding::Protobuf { Encoding::Json } else { asked.encoding };
-    let presenter = Presenter { target: Target::new(api.builtin(OPERATIONS), "", ""), encoding, view: View::Whole };
+    let presenter = Presenter::of_written(Target::new(api.builtin(OPERATIONS), "", ""), encoding);
     let mut reply = presenter.object(202, Object::Stored(operation)).await?;
     reply.headers_mut().insert(LOCATION, location.try_into().map_err(Status::internal)?);
     reply.headers_mut().insert("preference-applied", HeaderValue::from_static("respond-async"));

@@ -4,11 +4,13 @@ use std::sync::LazyLock;
 
 use http::HeaderMap;
 use roadstead_api::catalog::Form;
+use roadstead_api::stored::Outline;
 use roadstead_api::{Object, Result, Target, stored};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Status, Value, value};
+use roadstead_model::{Status, Value, json, protobuf, value};
 use roadstead_store::Record;
 
+use super::kept;
 use crate::media::{self, Clause, Encoding};
 use crate::reply::{self, Reply, STATUS};
 use crate::route::{Route, Verb};
@@ -45,12 +47,20 @@ pub(super) struct Presenter {
     pub target: Target,
     pub encoding: Encoding,
     pub view: View,
+    /// What a write returns is seldom asked for again, so its encoding is not worth keeping.
+    is_read: bool,
 }
 
 impl Presenter {
+    /// For the whole object in the reply to a write.
+    pub fn of_written(target: Target, encoding: Encoding) -> Self {
+        Self { target, encoding, view: View::Whole, is_read: false }
+    }
+
     /// The best of what the request accepts.
     pub fn negotiate(headers: &HeaderMap, route: &Route<'_>, target: &Target) -> Result<Self> {
         let is_list = matches!(route.verb, Verb::List | Verb::DeleteCollection);
+        let is_read = matches!(route.verb, Verb::Get | Verb::List | Verb::Watch);
         let offer = |clause: &Clause<'_>| {
             let view = view(clause, route, is_list)?;
             let encoding = clause.encoding().filter(|encoding| match (encoding, view) {
@@ -59,7 +69,7 @@ impl Presenter {
                 (Encoding::Protobuf, View::Table(..)) => false,
                 _ => true,
             })?;
-            Some(Self { target: target.clone(), encoding, view })
+            Some(Self { target: target.clone(), encoding, view, is_read })
         };
         let chosen = media::accepted(headers).iter().find_map(offer).ok_or_else(|| {
             let offered = Encoding::ALL.map(Encoding::media_type).join(", ");
@@ -87,6 +97,60 @@ impl Presenter {
         self.encoding == Encoding::Json && matches!(self.view, View::Whole) && self.target.resource.is_verbatim(record)
     }
 
+    /// Whether what is to be sent is the protobuf that the record [keeps](kept).
+    pub fn can_keep(&self, record: &Record) -> bool {
+        let is_whole = self.encoding == Encoding::Protobuf && matches!(self.view, View::Whole);
+        is_whole && self.is_read && self.target.resource.is_verbatim(record)
+    }
+
+    /// The protobuf that the record keeps, in its envelope.
+    pub fn kept(&self, record: &Record) -> Result<Vec<u8>> {
+        let (form, message) = (self.form(), kept::message(record, &self.form().shape)?);
+        let mut out = Vec::with_capacity(message.len() + 128);
+        protobuf::envelop(&form.api_version, &form.kind, &mut out, |out| out.extend_from_slice(&message));
+        Ok(out)
+    }
+
+    /// Whether [`copy_item`](Self::copy_item) can show the record.
+    pub fn can_copy_item(&self, record: &Record) -> bool {
+        let is_copied = match self.view {
+            // A definition's columns may read any field, `managedFields` too.
+            View::Table(_, RowObject::None | RowObject::Metadata) => self.target.form().is_builtin(),
+            View::Table(_, RowObject::Whole) => false,
+            View::Whole | View::Metadata(_) => true,
+        };
+        self.can_keep(record)
+            || (is_copied && self.encoding == Encoding::Json && self.target.resource.is_verbatim(record))
+    }
+
+    /// Appends what [`item`](Self::item) would make, copied from the record as far as it can be.
+    pub fn copy_item(&self, record: &Record, now: Timestamp, out: &mut Vec<u8>) -> Result<()> {
+        let revision = record.revision();
+        match self.view {
+            View::Whole if self.can_keep(record) => {
+                protobuf::copy_list_item(&kept::message(record, &self.form().shape)?, out);
+            }
+            View::Whole => stored::write_json(record, revision, (!self.is_bare()).then(|| self.form()), out),
+            View::Metadata(forms) => Outline::of(record).write_metadata(revision, &forms.metadata, out),
+            View::Table(forms, included) => {
+                let outline = Outline::of(record);
+                json::write(&self.row(&outline.decode_lean()?, now), out);
+                if let RowObject::Metadata = included {
+                    out.pop();
+                    out.extend_from_slice(br#","object":"#);
+                    outline.write_metadata(revision, &forms.metadata, out);
+                    out.push(b'}');
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Kubernetes leaves the kind out of the items of its own lists.
+    pub fn is_bare(&self) -> bool {
+        matches!(self.view, View::Whole) && self.form().is_builtin()
+    }
+
     /// The reply with one object.
     pub async fn object(&self, code: u16, object: Object) -> Result<Reply> {
         let bytes = match object {
@@ -96,6 +160,7 @@ impl Presenter {
                 out.push(b'\n');
                 out
             }
+            Object::Stored(record) if self.can_keep(&record) => self.kept(&record)?,
             Object::Made(status) if status["kind"] == "Status" && status["apiVersion"] == "v1" => {
                 self.encoding.encode(&STATUS, &status)
             }
@@ -127,18 +192,24 @@ impl Presenter {
             View::Whole => object,
             View::Metadata(forms) => forms.metadata_of(object),
             View::Table(forms, included) => {
-                let strategy = &self.target.form().strategy;
-                value!({
-                    "cells": strategy.columns().iter().map(|column| column.read(&object, now)).collect::<Value>(),
-                    "conditions": strategy.row_conditions(&object),
-                    "object": match included {
-                        RowObject::None => Value::Null,
-                        RowObject::Metadata => forms.metadata_of(object),
-                        RowObject::Whole => object,
-                    },
-                })
+                let mut row = self.row(&object, now);
+                match included {
+                    RowObject::None => {}
+                    RowObject::Metadata => row.set("object", forms.metadata_of(object)),
+                    RowObject::Whole => row.set("object", object),
+                }
+                row
             }
         }
+    }
+
+    /// A table's row, without its `object`.
+    fn row(&self, object: &Value, now: Timestamp) -> Value {
+        let strategy = &self.target.form().strategy;
+        value!({
+            "cells": strategy.columns().iter().map(|column| column.read(object, now)).collect::<Value>(),
+            "conditions": strategy.row_conditions(object),
+        })
     }
 
     pub fn columns(&self) -> Value {

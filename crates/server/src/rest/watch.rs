@@ -79,6 +79,11 @@ async fn write(presenter: &Presenter, notice: Notice, is_first: &mut bool, out: 
         return Ok(());
     }
 
+    if shared.is_none() && revision == record.revision() && presenter.can_keep(&record) {
+        protobuf::watch_frame(kind.as_str(), &presenter.kept(&record)?, out);
+        return Ok(());
+    }
+
     let resource = &presenter.target.resource;
     let slot = if matches!(presenter.view, View::Whole) { WHOLE_SLOT } else { METADATA_SLOT };
     let cache = shared.as_ref().filter(|_| presenter.encoding == Encoding::Protobuf && resource.is_verbatim(&record));

@@ -19,7 +19,7 @@ const CSI_SECRETS: [&str; 3] = ["csi.nodePublishSecretRef", "csi.nodeStageSecret
 
 /// An object in the store, or null.
 pub(crate) fn read(snapshot: &Snapshot, resource: &str, namespace: &str, name: &str) -> Value {
-    snapshot.find(resource, namespace, name).and_then(|record| stored::decode(record).ok()).unwrap_or_default()
+    snapshot.find(resource, namespace, name).and_then(|record| stored::decode_lean(record).ok()).unwrap_or_default()
 }
 
 pub(super) fn is_related(snapshot: &Snapshot, node: &str, asked: &Attributes<'_>) -> bool {
@@ -52,7 +52,7 @@ pub(super) fn is_related(snapshot: &Snapshot, node: &str, asked: &Attributes<'_>
 fn pods_on(snapshot: &Snapshot, node: &str, namespace: Option<&str>) -> impl Iterator<Item = Value> + use<> {
     let scope =
         Scope { namespace: namespace.map(Str::from), ..Scope::resource("pods").with_field("spec.nodeName", node) };
-    let pods = snapshot.scan(&scope, None).filter_map(|record| stored::decode(&record).ok());
+    let pods = snapshot.scan(&scope, None).filter_map(|record| stored::decode_lean(&record).ok());
     pods.filter(|pod| pod.annotation(MIRROR).is_none())
 }
 

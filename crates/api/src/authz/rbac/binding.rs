@@ -72,7 +72,7 @@ impl Binding {
     pub fn of(record: &Record) -> &Self {
         record.digest(|record| {
             // What cannot be read binds nobody.
-            let binding = stored::decode(record).unwrap_or_default();
+            let binding = stored::decode_lean(record).unwrap_or_default();
             let subjects = binding["subjects"].items().iter().filter_map(|it| Subject::read(it, binding.namespace()));
             Self { role: RoleRef::of(&binding), subjects: subjects.collect() }
         })

@@ -58,7 +58,7 @@ impl Policy {
         let (resource, namespace) = if role.namespaced { (ROLES, namespace) } else { (CLUSTER_ROLES, "") };
         let record = self.snapshot.find(resource, namespace, &role.name)?;
         // What cannot be read grants nothing.
-        Some(record.digest(|record| Rule::all_in(&stored::decode(record).unwrap_or_default())).as_slice())
+        Some(record.digest(|record| Rule::all_in(&stored::decode_lean(record).unwrap_or_default())).as_slice())
     }
 
     /// The rules that hold for a user in a namespace, in the order of their bindings.

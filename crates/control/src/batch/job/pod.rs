@@ -54,7 +54,7 @@ impl Failures {
 
 impl<'a> JobPod<'a> {
     pub fn of(record: &'a Record) -> Self {
-        let facts = record.digest(|record| Facts::of(&stored::decode(record).unwrap_or_default()));
+        let facts = record.digest(|record| Facts::of(&stored::decode_lean(record).unwrap_or_default()));
         Self { record, state: PodDigest::of(record), facts }
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct Site(Value);
 impl Site {
     pub fn of(node: &Record) -> &Self {
         node.digest(|node| {
-            let (node, mut site) = (stored::decode(node).unwrap_or_default(), Value::object());
+            let (node, mut site) = (stored::decode_lean(node).unwrap_or_default(), Value::object());
             for path in ["metadata.name", "metadata.labels", "spec.taints"] {
                 site.copy_from(&node, path);
             }

@@ -52,13 +52,17 @@ impl Endpoint {
         &self.kubeconfig
     }
 
-    /// A bare TLS connection, for a test that writes HTTP/1.1 by hand.
-    pub fn connect(&self) -> impl Read + Write + use<> {
+    /// The TLS settings of a client that trusts the server as `localhost`.
+    pub fn tls(&self) -> rustls::ClientConfig {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_file_iter(&self.trust).unwrap().flatten());
         let config = rustls::ClientConfig::builder_with_provider(roadstead_outbound::crypto());
-        let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
-        let tls = rustls::ClientConnection::new(config.with_no_client_auth().into(), "localhost".try_into().unwrap());
+        config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth()
+    }
+
+    /// A bare TLS connection, for a test that writes HTTP/1.1 by hand.
+    pub fn connect(&self) -> impl Read + Write + use<> {
+        let tls = rustls::ClientConnection::new(self.tls().into(), "localhost".try_into().unwrap());
         rustls::StreamOwned::new(tls.unwrap(), TcpStream::connect(("127.0.0.1", self.port)).unwrap())
     }
 

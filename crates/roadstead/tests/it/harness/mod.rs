@@ -19,6 +19,7 @@ mod pki;
 mod process;
 mod reference;
 mod server;
+mod usage;
 
 use std::time::{Duration, Instant};
 
@@ -32,6 +33,7 @@ pub use process::{Outcome, Process, free_port, peer, run};
 pub use reference::Reference;
 pub use roadstead_model::{Value, value};
 pub use server::{Server, roadstead};
+pub use usage::{Running, Usage};
 
 /// How long a test waits for anything. It is only reached by a test that fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -7,8 +7,8 @@ use super::{Certificate, Endpoint, Etcd, Process, eventually, peer};
 
 /// kube-apiserver, set up like a [`Server`](super::Server). It takes seconds to start.
 pub struct Reference {
-    _server: Process,
-    etcd: Etcd,
+    pub(super) server: Process,
+    pub(super) etcd: Etcd,
     endpoint: Endpoint,
 }
 
@@ -43,7 +43,7 @@ impl Reference {
             server.has_exited() || (answers("/readyz") && answers("/api/v1/namespaces/default"))
         });
         assert!(!server.has_exited(), "kube-apiserver did not start");
-        Self { _server: server, etcd, endpoint }
+        Self { server, etcd, endpoint }
     }
 
     /// Stops kube-apiserver, and leaves its etcd running.
