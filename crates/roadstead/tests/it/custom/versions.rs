@@ -102,7 +102,8 @@ fn a_faulty_webhook_fails_only_the_requests_that_need_it() {
     fn first(response: &mut Value) -> &mut Value {
         &mut response.each_mut("convertedObjects")[0]
     }
-    let faults: [(fn(&mut Value), &str); 6] = [
+    type Mistake = fn(&mut Value);
+    let faults: [(Mistake, &str); 6] = [
         (|it| it.set("result", read("{status: Failure, message: no way}")), "no way"),
         (|it| it.set("uid", "other"), "response.uid"),
         (|it| it.set("convertedObjects", value!([])), "returned 0 objects"),
