@@ -1,9 +1,12 @@
 //! A Kubernetes 1.34 API server in one small binary.
 
+mod client;
+mod completions;
 mod flags;
+mod operate;
 mod serve;
+mod terminal;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -22,14 +25,18 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the API server, and print the line that points kubectl at it
-    Serve(flags::ServeFlags),
+    Serve(Box<flags::ServeFlags>),
+    #[command(flatten)]
+    Operate(Box<operate::Command>),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::CompletionsFlags),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::Serve(flags) => serve::run(flags),
+        Command::Serve(flags) => serve::run(*flags),
+        Command::Operate(command) => return operate::run(*command),
+        Command::Completions(flags) => completions::run(&flags),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    writeln!(std::io::stderr(), "error: {error:#}").ok();
-    ExitCode::FAILURE
+    outcome.map_or_else(|error| terminal::fail(&error), |()| ExitCode::SUCCESS)
 }

@@ -9,6 +9,7 @@ use roadstead_server::{Config, Server};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::flags::ServeFlags;
+use crate::terminal::shell_word;
 
 const SIGXFSZ: i32 = 25;
 
@@ -42,21 +43,5 @@ async fn serve(config: Config) -> anyhow::Result<()> {
 
 /// The line for a POSIX shell.
 fn export_line(kubeconfig: &Path) -> Vec<u8> {
-    let path = kubeconfig.as_os_str().as_bytes();
-    let is_plain = path.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(byte));
-    let quote: &[u8] = if is_plain { b"" } else { b"'" };
-    let escaped = path.split(|byte| *byte == b'\'').collect::<Vec<_>>().join(&br"'\''"[..]);
-    [b"export KUBECONFIG=", quote, &escaped, quote, b"\n"].concat()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_stays_text_in_the_shell() {
-        for (path, word) in [("/a/b.c", "/a/b.c"), ("/a b/$(c)", "'/a b/$(c)'"), ("/it's", r"'/it'\''s'")] {
-            assert_eq!(export_line(Path::new(path)), format!("export KUBECONFIG={word}\n").as_bytes());
-        }
-    }
+    [b"export KUBECONFIG=", &shell_word(kubeconfig.as_os_str().as_bytes())[..], b"\n"].concat()
 }

@@ -18,6 +18,10 @@ use clap::{Arg, ArgAction, Args, builder::BoolishValueParser};
 use roadstead_server::Config;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  roadstead serve
+  roadstead serve --in-memory --simulated-nodes=3
+  roadstead serve --data-dir=/var/lib/roadstead --etcd-servers=https://etcd.example.com:2379")]
 pub struct ServeFlags {
     #[command(flatten)]
     storage: storage::StorageFlags,
@@ -85,7 +89,7 @@ fn items(list: Vec<String>) -> Vec<String> {
 }
 
 /// A duration in Go's syntax that is not negative.
-fn duration(text: &str) -> Result<std::time::Duration, &'static str> {
+pub fn duration(text: &str) -> Result<std::time::Duration, &'static str> {
     let read = roadstead_model::time::parse_duration(text).and_then(|duration| duration.try_into().ok());
     read.ok_or("give a duration such as 90s, 15m or 1h30m")
 }

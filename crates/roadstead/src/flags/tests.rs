@@ -5,7 +5,10 @@ use crate::{Cli, Command};
 
 fn config(flags: &str) -> Config {
     let Command::Serve(flags) =
-        Cli::try_parse_from(format!("roadstead serve {flags}").split_whitespace()).unwrap().command;
+        Cli::try_parse_from(format!("roadstead serve {flags}").split_whitespace()).unwrap().command
+    else {
+        panic!("another command")
+    };
     flags.into_config().unwrap()
 }
 

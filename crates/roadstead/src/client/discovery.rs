@@ -1,0 +1,84 @@
+//! From a word such as `deploy` to the resource that the server has under it.
+
+use anyhow::bail;
+use bytes::Bytes;
+use http::Request;
+use http::header::ACCEPT;
+use roadstead_model::Value;
+use roadstead_outbound::escape;
+
+use super::Connection;
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+
+/// One version of a resource, as discovery describes it.
+pub struct Resource {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+    /// Its other names, in lower case.
+    aliases: Vec<String>,
+}
+
+impl Connection {
+    /// All that the server has, with the preferred groups and versions first.
+    pub async fn resources(&self) -> anyhow::Result<Vec<Resource>> {
+        let document = async |path| {
+            let request = Request::get(path).header(ACCEPT, AGGREGATED).body(Bytes::new())?;
+            self.api.json(request).await.map_err(|error| self.explain(error))
+        };
+        let (core, others) = tokio::try_join!(document("/api"), document("/apis"))?;
+        let mut resources = Vec::new();
+        for group in core["items"].items().iter().chain(others["items"].items()) {
+            for version in group["versions"].items() {
+                let entries = version["resources"].items().iter();
+                resources.extend(entries.map(|entry| Resource::of(group.name(), version["version"].str(), entry)));
+            }
+        }
+        Ok(resources)
+    }
+
+    /// The resource that kubectl would take a word for: a plural, singular, kind or short name, and after it `.GROUP` or
+    /// `.VERSION.GROUP` if need be.
+    pub async fn resource(&self, word: &str) -> anyhow::Result<Resource> {
+        let lower = word.to_lowercase();
+        let (name, place) = lower.split_once('.').unwrap_or((&lower, ""));
+        let mut candidates = self.resources().await?;
+        candidates.retain(|resource| resource.lies_in(place));
+        let by_own_name = candidates.iter().position(|it| it.plural == name || it.kind.eq_ignore_ascii_case(name));
+        match by_own_name.or_else(|| candidates.iter().position(|it| it.aliases.iter().any(|alias| alias == name))) {
+            Some(index) => Ok(candidates.swap_remove(index)),
+            None => bail!("the server has no resource type {word:?}"),
+        }
+    }
+}
+
+impl Resource {
+    fn of(group: &str, version: &str, entry: &Value) -> Self {
+        Self {
+            group: group.into(),
+            version: version.into(),
+            kind: entry.at("responseKind.kind").str().into(),
+            plural: entry["resource"].str().into(),
+            namespaced: entry["scope"] == "Namespaced",
+            aliases: entry["shortNames"].strs().chain(entry["singularResource"].as_str()).map(String::from).collect(),
+        }
+    }
+
+    fn lies_in(&self, place: &str) -> bool {
+        place.is_empty() || place == self.group || place.split_once('.') == Some((&self.version, &self.group))
+    }
+
+    pub fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
+    }
+
+    /// The path of its objects in a namespace, which is passed over if it has none.
+    pub fn collection(&self, namespace: &str) -> String {
+        let root = if self.group.is_empty() { "api" } else { "apis" };
+        let scope = if self.namespaced { format!("/namespaces/{}", escape(namespace)) } else { String::new() };
+        format!("/{root}/{}{scope}/{}", self.api_version(), self.plural)
+    }
+}

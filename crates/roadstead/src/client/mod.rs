@@ -1,0 +1,83 @@
+//! What the commands that talk to a server share.
+
+mod discovery;
+
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use clap::{Args, ValueHint};
+use roadstead_model::User;
+use roadstead_outbound::{ApiClient, ApiError, Kubeconfig};
+
+/// Which server to talk to, and as whom. The flags are kubectl's.
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct ConnectionFlags {
+    /// The kubeconfig [default: $KUBECONFIG, or else ~/.kube/config]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    kubeconfig: Option<PathBuf>,
+
+    /// Its context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+
+    /// A user to impersonate
+    #[arg(long = "as", value_name = "USER")]
+    user: Option<String>,
+
+    /// A group to impersonate; may be repeated
+    #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
+    groups: Vec<String>,
+}
+
+/// The way to a server.
+pub struct Connection {
+    pub api: ApiClient,
+    /// The server's URL.
+    pub server: String,
+    /// The context's namespace.
+    pub namespace: String,
+}
+
+impl ConnectionFlags {
+    /// Reads the kubeconfig. Nothing is sent yet.
+    pub fn connect(&self) -> anyhow::Result<Connection> {
+        let context = Kubeconfig::load(self.kubeconfig.as_deref())?.context(self.context.as_deref())?;
+        let mut api = ApiClient::new(&context)?;
+        if let Some(name) = &self.user {
+            api = api.acting_as(User::new(name, &self.groups.iter().map(String::as_str).collect::<Vec<_>>()));
+        }
+        Ok(Connection { api, server: context.server().into(), namespace: context.namespace().into() })
+    }
+
+    /// These flags again, each after a space, for a command that the user is to paste into a shell.
+    pub fn to_words(&self) -> String {
+        let kubeconfig = self.kubeconfig.iter().map(|path| ("kubeconfig", path.to_string_lossy()));
+        let others = [("context", self.context.as_slice()), ("as", self.user.as_slice()), ("as-group", &self.groups)];
+        let others = others.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| (flag, value.into())));
+        let word = |value: &str| String::from_utf8_lossy(&crate::terminal::shell_word(value.as_bytes())).into_owned();
+        kubeconfig.chain(others).map(|(flag, value)| format!(" --{flag}={}", word(&value))).collect()
+    }
+}
+
+impl Connection {
+    /// A failed call as the user is to read it: the server's own words, or else which server did not answer.
+    pub fn explain(&self, error: ApiError) -> anyhow::Error {
+        match error {
+            ApiError::NoReply(cause) => anyhow::anyhow!("no answer from {}: {cause}", self.server),
+            ApiError::Refused(status) if status.code == 401 => {
+                anyhow::anyhow!("{} does not accept the kubeconfig's credentials", self.server)
+            }
+            ApiError::Refused(status) => anyhow::anyhow!("{}", status.message),
+        }
+    }
+}
+
+/// Runs a command on this thread.
+pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
+    let outcome = runtime.block_on(command);
+    // A credential plugin or a name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,131 @@
+//! Waiting for an object, through restarts of the server. `?waitFor=` gives the verdict, and a watch the progress.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use roadstead_kinds::settled::{self, Goal, Standing};
+use roadstead_model::{Status, Value};
+use roadstead_outbound::{ApiError, EventKind, escape};
+use tokio::time::{Instant, sleep};
+
+use super::progress::Progress;
+use super::subject::Subject;
+use super::whole_seconds;
+use crate::client::Connection;
+
+/// Between one try and the next.
+const PAUSE: Duration = Duration::from_millis(500);
+
+/// How long after a wait's end its answer may arrive.
+const TRANSIT: Duration = Duration::from_secs(10);
+
+pub enum Ending {
+    /// What to say after the subject's name.
+    Met(String),
+    Failed(String),
+    /// The operation has failed by its own timeout.
+    Expired(String),
+    /// Our time is up, and the subject may yet get there.
+    Undecided(String),
+}
+
+/// `goal` is a valid value of `waitFor`.
+pub async fn follow(connection: &Connection, subject: &Subject, goal: &str, timeout: Duration) -> Ending {
+    let (progress, parsed) = (Progress::new(), goal.parse().unwrap_or(Goal::Ready));
+    let follower = Follower { connection, subject, goal: parsed, progress };
+    tokio::select! {
+        ending = follower.verdict(goal, Instant::now() + timeout) => ending,
+        never = follower.narrate() => match never {},
+    }
+}
+
+struct Follower<'a> {
+    connection: &'a Connection,
+    subject: &'a Subject,
+    goal: Goal,
+    progress: Progress,
+}
+
+impl Follower<'_> {
+    async fn verdict(&self, goal: &str, deadline: Instant) -> Ending {
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            let path =
+                format!("{}?waitFor={}&timeoutSeconds={}", self.subject.path(), escape(goal), whole_seconds(left));
+            let answer = self.connection.api.with_timeout(left + TRANSIT).get(&path).await;
+            match answer.map_or_else(|error| self.refused(error), |object| self.answered(&object)) {
+                Ending::Undecided(_) if Instant::now() < deadline => sleep(PAUSE).await,
+                ending => return ending,
+            }
+        }
+    }
+
+    /// A server that does not know `waitFor` answers with the object as it is, so that is judged here too.
+    fn answered(&self, object: &Value) -> Ending {
+        let subject = self.subject;
+        let standing = if object["kind"] == "Status" { Standing::Settled } else { self.goal.standing(object, None) };
+        match standing {
+            Standing::Settled => self.met(object),
+            Standing::Pending(missing) => Ending::Undecided(format!("{subject} timed out: {missing}")),
+            Standing::Failed { reason, message } => {
+                Ending::Failed(format!("{subject} has failed: {reason}: {message}"))
+            }
+        }
+    }
+
+    fn met(&self, object: &Value) -> Ending {
+        Ending::Met(match &self.goal {
+            Goal::Ready if self.subject.is_operation() => format!("succeeded: {}", object.at("status.message").str()),
+            Goal::Ready => "is ready".into(),
+            Goal::Deleted => "is gone".into(),
+            Goal::Condition { kind, status } => format!("has the condition {kind}={status}"),
+        })
+    }
+
+    fn refused(&self, error: ApiError) -> Ending {
+        let has_expired = |status: &Status| {
+            let mut causes = status.details["causes"].items().iter();
+            self.subject.is_operation() && causes.any(|cause| cause["reason"] == "DeadlineExceeded")
+        };
+        match error {
+            ApiError::Refused(status) if status.code == 404 && self.goal == Goal::Deleted => self.met(&Value::Null),
+            ApiError::Refused(status) if has_expired(&status) => Ending::Expired(status.message.to_string()),
+            ApiError::Refused(status) if status.code == 504 => Ending::Undecided(status.message.to_string()),
+            error if matches!(error.code(), None | Some(429 | 500..)) => {
+                let why = self.connection.explain(error).to_string();
+                self.progress.show(None, &format!("{why}; trying again"));
+                Ending::Undecided(why)
+            }
+            error => Ending::Failed(self.connection.explain(error).to_string()),
+        }
+    }
+
+    /// Shows each state of the subject. Without the right to watch it there is nothing to show, and the wait goes on.
+    async fn narrate(&self) -> Infallible {
+        let name = self.subject.name().replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let path = format!("{}?watch=true&fieldSelector=metadata.name%3D{}", self.subject.collection, escape(&name));
+        loop {
+            match self.connection.api.watch(&path).await {
+                Ok(mut events) => {
+                    while let Ok(Some(event)) = events.next().await {
+                        if matches!(event.kind, EventKind::Added | EventKind::Modified) {
+                            self.show(&event.object);
+                        }
+                    }
+                }
+                Err(error) if matches!(error.code(), Some(403..=405)) => std::future::pending().await,
+                Err(_) => {}
+            }
+            sleep(PAUSE).await;
+        }
+    }
+
+    fn show(&self, object: &Value) {
+        let Standing::Pending(missing) = self.goal.standing(object, None) else { return };
+        let count = match object.at("status.progress") {
+            own if own.is_set() && self.subject.is_operation() => Some((own["done"].int(), own["total"].int())),
+            _ => settled::progress(object).filter(|_| self.goal == Goal::Ready),
+        };
+        self.progress.show(count, &missing);
+    }
+}

@@ -1,0 +1,54 @@
+//! A bar on a terminal, and a line for each change anywhere else.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+use crate::terminal::{printable, say};
+
+const COUNTED: &str = "{spinner} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}";
+const UNCOUNTED: &str = "{spinner} {elapsed} {wide_msg}";
+const TICK: Duration = Duration::from_millis(120);
+
+/// The bar is wiped when this is dropped.
+pub enum Progress {
+    Bar(ProgressBar),
+    Lines { last: RefCell<String> },
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let target = ProgressDrawTarget::stdout();
+        if target.is_hidden() {
+            return Self::Lines { last: RefCell::default() };
+        }
+        let bar = ProgressBar::with_draw_target(None, target).with_finish(ProgressFinish::AndClear);
+        bar.set_style(style(UNCOUNTED));
+        bar.enable_steady_tick(TICK);
+        Self::Bar(bar)
+    }
+
+    /// `count` is how much is done, and of how much.
+    pub fn show(&self, count: Option<(i64, i64)>, message: &str) {
+        match self {
+            Self::Bar(bar) => {
+                let (done, total) = count.unwrap_or_default();
+                bar.set_style(style(if count.is_some() { COUNTED } else { UNCOUNTED }));
+                bar.set_length(total.unsigned_abs());
+                bar.set_position(done.unsigned_abs());
+                bar.set_message(printable(message));
+            }
+            Self::Lines { last } => {
+                let line = count.map_or(message.into(), |(done, total)| format!("{done}/{total} {message}"));
+                if last.replace(line.clone()) != line {
+                    say(line);
+                }
+            }
+        }
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("=> ")
+}

@@ -1,0 +1,55 @@
+//! Text for a terminal or a shell. What came from a server or a file stays text in both.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+/// Prints a line. Nobody needs to be reading.
+pub fn say(line: impl Display) {
+    writeln!(std::io::stdout(), "{}", printable(line)).ok();
+}
+
+/// Prints a line to standard error.
+pub fn remark(line: impl Display) {
+    writeln!(std::io::stderr(), "{}", printable(line)).ok();
+}
+
+/// Prints why a command has failed, and returns the code to exit with.
+pub fn fail(error: &anyhow::Error) -> ExitCode {
+    format!("error: {error:#}").lines().for_each(remark);
+    ExitCode::FAILURE
+}
+
+/// One line, with the characters that would steer a terminal spelled out.
+pub fn printable(text: impl Display) -> String {
+    let mut line = String::new();
+    for c in text.to_string().chars() {
+        if c.is_control() { line.extend(c.escape_default()) } else { line.push(c) }
+    }
+    line
+}
+
+/// One word of a POSIX shell.
+pub fn shell_word(text: &[u8]) -> Vec<u8> {
+    let is_plain = text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(byte));
+    let quote: &[u8] = if is_plain && !text.is_empty() { b"" } else { b"'" };
+    let escaped = text.split(|byte| *byte == b'\'').collect::<Vec<_>>().join(&br"'\''"[..]);
+    [quote, &escaped, quote].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_stays_text_in_the_shell() {
+        for (text, word) in [("/a/b.c", "/a/b.c"), ("/a b/$(c)", "'/a b/$(c)'"), ("/it's", r"'/it'\''s'"), ("", "''")] {
+            assert_eq!(shell_word(text.as_bytes()), word.as_bytes());
+        }
+    }
+
+    #[test]
+    fn a_message_stays_one_line_of_text() {
+        assert_eq!(printable("é\x1b[2J\r\nok"), r"é\u{1b}[2J\r\nok");
+    }
+}

@@ -1,0 +1,160 @@
+//! Each action is run again and again, and the server is killed before its first write, before its second, and so on.
+//!
+//! A webhook sees every write that an operation makes, to its own status or to anything else, and holds the chosen one
+//! back until the server is dead.
+
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::*;
+use crate::authorization::grant;
+use crate::harness::Mock;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Gate {
+    Open,
+    /// It lets this many more writes pass.
+    Passing(usize),
+    Holding,
+}
+
+struct Rig {
+    server: Server,
+    gate: Arc<Mutex<Gate>>,
+    _webhook: Mock,
+}
+
+impl Rig {
+    fn start() -> Self {
+        let (server, admin) = cluster();
+        grant(&server, "all", &["* * *"]);
+        let gate = Arc::new(Mutex::new(Gate::Open));
+        let shared = gate.clone();
+        let webhook = Mock::start(move |request| {
+            let mut review = request.into_body();
+            {
+                let mut gate = shared.lock().unwrap();
+                *gate = match *gate {
+                    Gate::Passing(0) => Gate::Holding,
+                    Gate::Passing(left) => Gate::Passing(left - 1),
+                    other => other,
+                };
+            }
+            eventually("the gate opens", || *shared.lock().unwrap() != Gate::Holding);
+            let uid = review.take("request.uid");
+            review.set("response", value!({"uid": uid, "allowed": true}));
+            (200, review)
+        });
+        let is_step = "request.userInfo.username == 'system:roadstead:operation-controller' || \
+            (request.userInfo.username == 'alice' && request.resource.resource != 'operations' && !request.dryRun)";
+        let hook = value!({
+            "name": "gate.example.com",
+            "clientConfig": {"url": &webhook.url, "caBundle": BASE64_STANDARD.encode(&webhook.ca_bundle)},
+            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*/*"]}],
+            "matchConditions": [{"name": "step", "expression": is_step}],
+            "sideEffects": "None",
+            "timeoutSeconds": 30,
+            "admissionReviewVersions": ["v1"],
+        });
+        let configuration = value!({"metadata": {"name": "gate"}, "webhooks": [hook]});
+        admin.post("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", &configuration).ok();
+        Self { server, gate, _webhook: webhook }
+    }
+
+    /// Has the operation that `begin` starts succeed despite a crash before its write number `step`, counted from 0.
+    /// Returns whether it had that many.
+    fn crash(&mut self, step: usize, begin: impl FnOnce(&Server) -> String) -> bool {
+        *self.gate.lock().unwrap() = Gate::Passing(step);
+        let (path, admin) = (begin(&self.server), self.server.admin());
+        let is_holding = || *self.gate.lock().unwrap() == Gate::Holding;
+        eventually("it is held or over", || is_holding() || *admin.get(&path).ok().at("status.phase") != "Running");
+        let crashed = is_holding();
+        if crashed {
+            self.server.kill();
+        }
+        *self.gate.lock().unwrap() = Gate::Open;
+        if crashed {
+            self.server.restart();
+        }
+        ends(&self.server.admin(), &path, "Succeeded");
+        crashed
+    }
+}
+
+/// Runs a round for each step, until one finds no step to crash at. There must have been `at_least` steps.
+fn at_each_step(at_least: usize, mut round: impl FnMut(&mut Rig, usize) -> bool) {
+    let mut rig = Rig::start();
+    let steps = (0..).take_while(|step| round(&mut rig, *step)).count();
+    assert!(steps >= at_least, "only {steps} steps");
+}
+
+#[test]
+fn a_restart_changes_the_template_once() {
+    at_each_step(3, |rig, step| {
+        let name = format!("web-{step}");
+        let path = deploy(&rig.server.admin(), &workload("Deployment", &name));
+        let crashed = rig.crash(step, |server| start(&server.alice(), "Restart", "Deployment", &name, Value::Null));
+        let after = rig.server.admin().get(&format!("{path}?waitFor=ready&timeoutSeconds=0")).ok();
+        assert_eq!((after.generation(), after.annotation("deployment.kubernetes.io/revision")), (2, Some("2")));
+        crashed
+    });
+}
+
+#[test]
+fn a_rollback_goes_back_once() {
+    at_each_step(3, |rig, step| {
+        let name = format!("db-{step}");
+        let path = deploy(&rig.server.admin(), &workload("StatefulSet", &name));
+        release(&rig.server.admin(), &path, "v2");
+        let crashed = rig.crash(step, |server| start(&server.alice(), "Rollback", "StatefulSet", &name, Value::Null));
+        let after = rig.server.admin().get(&format!("{path}?waitFor=ready&timeoutSeconds=0")).ok();
+        assert_eq!((after.generation(), image_of(&after)), (3, "v1"));
+        crashed
+    });
+}
+
+#[test]
+fn a_replace_loses_neither_object() {
+    at_each_step(5, |rig, step| {
+        let name = format!("map-{step}");
+        let old = rig.server.admin().post(MAPS, &value!({"metadata": {"name": &name}, "immutable": true})).ok();
+        let options = value!({"object": {"data": {"k": "new"}}});
+        let crashed = rig.crash(step, |server| start(&server.alice(), "Replace", "ConfigMap", &name, options));
+        let new = rig.server.admin().get(&format!("{MAPS}/{name}")).ok();
+        assert!(new.uid() != old.uid() && *new.at("data.k") == "new" && !new.is_deleting(), "{new}");
+        crashed
+    });
+}
+
+#[test]
+fn a_drain_leaves_the_node_cordoned_and_empty() {
+    at_each_step(6, |rig, step| {
+        let (admin, node) = (rig.server.admin(), format!("/api/v1/nodes/{NODE}"));
+        admin.patch("merge", &node, &value!({"spec": {"unschedulable": false}})).ok();
+        for name in ["a", "b"] {
+            let mut pod = pod(name);
+            pod.set("spec.nodeName", NODE);
+            admin.post(PODS, &pod).ok();
+        }
+        let crashed = rig.crash(step, |server| start(&server.alice(), "Drain", "Node", NODE, value!({"force": true})));
+        let admin = rig.server.admin();
+        assert!(pods_on_node(&admin).is_empty() && admin.get(&node).ok().at("spec.unschedulable").is_true());
+        let operations = admin.delete(OPERATIONS).ok();
+        assert_eq!(*operations["items"][0].at("status.progress"), value!({"done": 2, "total": 2}));
+        crashed
+    });
+}
+
+#[test]
+fn a_write_and_a_deletion_are_followed_to_their_ends() {
+    at_each_step(1, |rig, step| {
+        let (collection, web) = (format!("{APPS}/deployments"), workload("Deployment", "web"));
+        let writing = rig.crash(step, |server| accepted(asynchronous(&server.admin()).post(&collection, &web)));
+        rig.server.admin().get(&format!("{WEB}?waitFor=ready&timeoutSeconds=0")).ok();
+        let deleting = rig.crash(step, |server| accepted(asynchronous(&server.admin()).delete(WEB)));
+        assert!(pods(&rig.server.admin(), "").is_empty() && rig.server.admin().get(WEB).code == 404);
+        writing || deleting
+    });
+}
