@@ -1,12 +1,13 @@
 //! Roadstead's own group, `roadstead.dev`.
 
+pub mod conversion;
 pub mod manifest_request;
 pub mod operation;
 
 use crate::CompiledKind;
 
-/// The version that all of its kinds are in.
+/// The group's one version, as objects spell it.
 pub const API_VERSION: &str = "roadstead.dev/v1";
 
 /// Its kinds.
-pub const KINDS: &[CompiledKind] = &[manifest_request::KIND, operation::KIND];
+pub const KINDS: &[CompiledKind] = &[conversion::KIND, manifest_request::KIND, operation::KIND];

@@ -115,6 +115,15 @@ impl Program {
         self.variables.iter().any(|(name, _)| name == variable)
     }
 
+    /// The parts of a variable whose values it may read, each as the names that lead there. A test of presence is no read.
+    pub fn reads(&self, variable: &str) -> Vec<Vec<Str>> {
+        let mut paths = Vec::new();
+        if let Some(position) = self.variables.iter().position(|(name, _)| name == variable) {
+            self.root.collect_reads(position, &mut paths);
+        }
+        paths
+    }
+
     /// The most that one run can cost, given the sizes that the variables' schemas allow.
     pub fn estimated_cost(&self) -> u64 {
         self.cost

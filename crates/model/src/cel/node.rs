@@ -36,6 +36,36 @@ pub(super) enum Node {
     OrValue(Box<[Node; 2]>),
 }
 
+impl Node {
+    /// Adds the longest chains of constant names that start at the variable.
+    pub fn collect_reads(&self, variable: usize, paths: &mut Vec<Vec<Str>>) {
+        let parts: Vec<&Self> = match self {
+            Self::Member(Lookup::Presence, _) if self.chain(variable).is_some() => return,
+            _ if let Some(path) = self.chain(variable) => return paths.push(path),
+            Self::Member(_, pair) | Self::Bind(_, pair) | Self::Or(pair) | Self::OrValue(pair) => pair.iter().collect(),
+            Self::Logic(_, parts) | Self::Call(_, parts) => parts.iter().collect(),
+            Self::Conditional(parts) => parts.iter().collect(),
+            Self::List(items) => items.iter().map(|(item, _)| item).collect(),
+            Self::Map(entries) => entries.iter().flat_map(|(key, value, _)| [key, value]).collect(),
+            Self::Loop(fold) => [&fold.range, &fold.body].into_iter().chain(&fold.filter).collect(),
+            _ => return,
+        };
+        parts.into_iter().for_each(|part| part.collect_reads(variable, paths));
+    }
+
+    fn chain(&self, variable: usize) -> Option<Vec<Str>> {
+        match self {
+            Self::Variable(position) if *position == variable => Some(Vec::new()),
+            Self::Member(_, pair) if let [holder, Self::Constant(Value::String(name))] = &**pair => {
+                let mut path = holder.chain(variable)?;
+                path.push(name.clone());
+                Some(path)
+            }
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Lookup {
     Required,

@@ -35,6 +35,12 @@ const MAX_SUBRESOURCE_BYTES: usize = 256;
 pub trait Versions {
     /// The object and its shape in another `apiVersion`; `None` if that version is gone, which drops its managers.
     fn convert(&self, object: &Value, from: &str, to: &str) -> Option<(Value, Shape)>;
+
+    /// `original`, which is in the version `to`, after `edited` was made from its conversion to `from`. Where conversion
+    /// loses fields, they must come from the original.
+    fn convert_back(&self, edited: &Value, from: &str, _original: &Value, to: &str) -> Option<Value> {
+        Some(self.convert(edited, from, to)?.0)
+    }
 }
 
 /// Who writes, and through which route.

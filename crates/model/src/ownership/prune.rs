@@ -50,13 +50,13 @@ impl Writer<'_> {
             held.add(owned);
             let everything = every_path(&shape, &whole);
             prune(&shape, &mut whole, everything.node(), held.node());
-            kept = self.versions.convert(&whole, version, home)?.0;
+            kept = self.versions.convert_back(&whole, version, &kept, home)?;
         }
         prune(&shape, &mut result, last.fields.node(), every_path(&shape, &kept).node());
         if home == self.api_version {
             Some(result)
         } else {
-            Some(self.versions.convert(&result, home, self.api_version)?.0)
+            self.versions.convert_back(&result, home, merged, self.api_version)
         }
     }
 }

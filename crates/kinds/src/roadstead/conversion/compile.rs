@@ -1,0 +1,181 @@
+//! From the rules of a Conversion, and the schemas that they are about, to the two directions of each version.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use roadstead_model::cel::{Environment, Program, Type};
+use roadstead_model::schema::{self, Shape};
+use roadstead_model::validation::format::DNS_1035_LABEL;
+use roadstead_model::{Cursor, Value};
+
+use super::direction::{Computed, Direction};
+use super::fit::{self, Undeclared};
+use super::place::Place;
+
+const MAX_VERSIONS: usize = 32;
+/// For each of `moves`, `toHub` and `fromHub`.
+const MAX_RULES: usize = 256;
+
+/// One version, as the rules see it.
+pub(super) struct Side<'a> {
+    pub name: &'a str,
+    pub shape: Shape,
+    schema: &'a Value,
+}
+
+impl<'a> Side<'a> {
+    /// An entry of a definition's `spec.versions`.
+    pub fn of(version: &'a Value) -> Self {
+        let schema = version.at("schema.openAPIV3Schema");
+        Self { name: version["name"].str(), shape: schema::from_openapi(schema), schema }
+    }
+
+    /// The place that `path` names, and what the version has there.
+    fn locate(&self, path: Cursor<'_>) -> Option<(Place, &Shape)> {
+        path.required().then_some(())?;
+        let place = Place::parse(path.str()).inspect_err(|why| path.invalid(why)).ok()?;
+        let shape = place.shape(&self.shape);
+        path.check(shape.is_some(), format_args!("is not in the schema of {}", self.name));
+        Some((place, shape?))
+    }
+}
+
+/// The rules that hold whatever the definition is.
+pub(super) fn validate_alone(spec: Cursor<'_>) {
+    let (hub, versions, mut seen) = (spec.field("hub"), spec.field("versions"), HashSet::new());
+    let _ = hub.required() && hub.is(DNS_1035_LABEL);
+    let unknown = Side { name: "", shape: Shape::Any, schema: &Value::Null };
+    if !versions.max_items(MAX_VERSIONS) {
+        return;
+    }
+    for version in versions.each() {
+        let name = version.field("name");
+        let _ = name.required()
+            && name.is(DNS_1035_LABEL)
+            && name.unique(&mut seen)
+            && name.check(*name != *hub, "is the hub, which needs no rules");
+        directions(version, &unknown, &unknown);
+    }
+}
+
+/// To the hub and back, for an entry of `spec.versions` or for null. A rule that is at fault is left out.
+pub(super) fn directions(rules: Cursor<'_>, own: &Side<'_>, hub: &Side<'_>) -> (Direction, Direction) {
+    let up_moves = moves(rules.field("moves"), own, hub);
+    let down_moves = up_moves.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
+    let mut up = direction(up_moves, rules.field("toHub"), own, hub, Undeclared::Keep);
+    let mut down = direction(down_moves, rules.field("fromHub"), hub, own, Undeclared::Drop);
+    (up.spellings, down.spellings) = (spellings(&down, &up), spellings(&up, &down));
+    (up.source_scaffolds, down.source_scaffolds) = (down.scaffolds.clone(), up.scaffolds.clone());
+    (up, down)
+}
+
+fn moves(listed: Cursor<'_>, own: &Side<'_>, hub: &Side<'_>) -> Vec<(Place, Place)> {
+    listed.max_items(MAX_RULES);
+    let mut moves: Vec<(Place, Place)> = Vec::new();
+    for entry in listed.each().take(MAX_RULES) {
+        let (from, to) = (entry.field("from"), entry.field("to"));
+        let (Some((source, source_shape)), Some((destination, shape))) = (own.locate(from), hub.locate(to)) else {
+            continue;
+        };
+        if let (Some(found), Some(wanted)) = (fit::type_name(source_shape), fit::type_name(shape))
+            && found != wanted
+        {
+            to.invalid(format_args!("has the type {wanted}, but {source} has {found}: use toHub and fromHub"));
+            continue;
+        }
+        if !to.check(source.lists().count() == destination.lists().count(), "must have as many [*] as from") {
+            continue;
+        }
+        // An item's field can only move along with its list.
+        let implied: Vec<_> = source.lists().zip(destination.lists()).collect();
+        for pair in implied.into_iter().chain([(source, destination)]) {
+            match moves.iter().find(|other| other.0 == pair.0 || other.1 == pair.1) {
+                None => moves.push(pair),
+                Some(other) if *other == pair => {}
+                Some(other) => {
+                    let blamed = if other.0 == pair.0 { from } else { to };
+                    blamed.invalid(format_args!("conflicts with the move from {} to {}", other.0, other.1));
+                    break;
+                }
+            }
+        }
+    }
+    moves
+}
+
+fn direction(
+    mut moves: Vec<(Place, Place)>,
+    rules: Cursor<'_>,
+    source: &Side<'_>,
+    target: &Side<'_>,
+    undeclared: Undeclared,
+) -> Direction {
+    moves.sort_by_key(|(_, destination)| destination.0.len());
+    rules.max_items(MAX_RULES);
+    let declared = if rules.is_zero() { None } else { Type::from_schema(source.schema, true) };
+    let environment = Environment::new().with_list_extensions().with("self", declared.unwrap_or(Type::Dyn));
+    let computed: Vec<_> =
+        rules.each().take(MAX_RULES).filter_map(|rule| computed(rule, &environment, target)).collect();
+
+    let written = moves.iter().map(|(_, destination)| destination).chain(computed.iter().map(|rule| &rule.place));
+    let mut scaffolds = Vec::new();
+    for holder in written.flat_map(Place::holders) {
+        let in_source = origin(&holder, &moves).and_then(|origin| origin.shape(&source.shape));
+        if in_source.and_then(fit::type_name) != Some("object") && !scaffolds.contains(&holder) {
+            scaffolds.push(holder);
+        }
+    }
+    scaffolds.sort_by_key(|scaffold| Reverse(scaffold.0.len()));
+    let (target, spellings, source_scaffolds) = (target.shape.clone(), Vec::new(), Vec::new());
+    Direction { target, undeclared, moves, computed, spellings, source_scaffolds, scaffolds }
+}
+
+/// Where the moves take the content of `place` from. `None` if they only take it away.
+fn origin(place: &Place, moves: &[(Place, Place)]) -> Option<Place> {
+    match moves.iter().rfind(|(_, destination)| place.0.starts_with(&destination.0)) {
+        Some((source, destination)) => Some(Place([&source.0[..], &place.0[destination.0.len()..]].concat())),
+        None => moves.iter().all(|(source, _)| !place.0.starts_with(&source.0)).then(|| place.clone()),
+    }
+}
+
+/// The fields that `towards` computes and that `back` has no place for. They must not linger in a schema that is open.
+fn spellings(towards: &Direction, back: &Direction) -> Vec<Place> {
+    let has_place = |place: &Place| {
+        let there = origin(place, &towards.moves).and_then(|there| there.shape(&back.target));
+        there.is_some_and(|shape| !matches!(shape, Shape::Any))
+    };
+    towards.computed.iter().map(|rule| &rule.place).filter(|place| !has_place(place)).cloned().collect()
+}
+
+fn computed(rule: Cursor<'_>, environment: &Environment, target: &Side<'_>) -> Option<Computed> {
+    let (path, source) = (rule.field("path"), rule.field("expression"));
+    let found = target.locate(path).filter(|(place, _)| {
+        path.check(place.lists().next().is_none(), "may not have [*]: compute the whole list with map()")
+    });
+    let when = rule.field("when").present().filter(|when| !when.is_zero()).map(|when| {
+        environment.compile_as(when.str(), &[Type::Bool, Type::Dyn]).inspect_err(|error| when.invalid(error))
+    });
+    source.required().then_some(())?;
+    let expression = environment.compile(source.str()).inspect_err(|error| source.invalid(error)).ok()?;
+    let (place, shape) = found?;
+    let rule = format_args!("yields {}, which {place} cannot hold", expression.result_type());
+    source.check(can_hold(shape, &expression), rule).then_some(())?;
+    Some(Computed { place, when: when.transpose().ok()?, inputs: expression.reads("self"), expression })
+}
+
+fn can_hold(shape: &Shape, expression: &Program) -> bool {
+    let yielded = match expression.result_type().bare() {
+        Type::Optional(inner) => inner.bare(),
+        other => other,
+    };
+    let fitting: &[&str] = match yielded {
+        Type::Bool => &["boolean"],
+        Type::Int | Type::Uint => &["integer", "number"],
+        Type::Double => &["number"],
+        Type::String | Type::Bytes | Type::Timestamp | Type::Duration => &["string"],
+        Type::List(_) => &["array"],
+        Type::Map(_) | Type::Object(_) => &["object"],
+        _ => return true,
+    };
+    fit::type_name(shape).is_none_or(|name| fitting.contains(&name))
+}

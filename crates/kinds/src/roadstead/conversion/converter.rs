@@ -1,0 +1,237 @@
+//! Reads and writes objects in any version of one resource, and loses nothing.
+//!
+//! An object is all its versions at once. One of them is the record's body. The hub's is derived from that by the rules,
+//! and the others from the hub's; wherever the truth differs from what is derived, the record keeps a [`delta`]. A write
+//! replaces one version, and changes the others only as far as the rules show a change.
+
+use roadstead_model::schema::Shape;
+use roadstead_model::{Cursor, Fault, FaultReason, Report, Str, Value};
+
+use super::compile::{self, Side};
+use super::direction::{Converted, Direction};
+use super::{delta, fit};
+
+/// A Conversion, compiled against its definition.
+pub struct Converter {
+    versions: Vec<Version>,
+    hub: usize,
+}
+
+struct Version {
+    name: Str,
+    api_version: Str,
+    shape: Shape,
+    /// Whether clients or the store need objects in it.
+    is_used: bool,
+    up: Direction,
+    down: Direction,
+}
+
+/// An object as it is stored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored {
+    /// The object, in the version that its `apiVersion` says.
+    pub object: Value,
+    /// What that version cannot hold: a delta for each version's name that needs one, or null.
+    pub kept: Value,
+}
+
+impl Converter {
+    /// Reports what in the Conversion does not fit the definition, and goes on without it. Rules for a version that the
+    /// definition no longer has are no fault. With null for a Conversion, all fields carry over by name.
+    pub fn new(definition: &Value, conversion: &Value, report: &Report) -> Self {
+        let (root, declared) = (Cursor::new(conversion, report), definition.at("spec.versions").items());
+        let (hub_name, rules) = (root.field("spec.hub"), root.field("spec.versions"));
+        let sides: Vec<_> = declared.iter().map(Side::of).collect();
+        let hub = sides.iter().position(|side| side.name == hub_name.str());
+        if hub.is_none() && conversion.is_set() && sides.len() > 1 {
+            hub_name.unsupported(&sides.iter().map(|side| side.name).collect::<Vec<_>>());
+        }
+        let storage = || declared.iter().position(|version| version["storage"].is_true());
+        let (has_rules, hub) = (hub.is_some(), hub.or_else(storage).unwrap_or_default());
+        let versions = sides.iter().zip(declared).map(|(side, version)| {
+            let own = rules.each().find(|own| has_rules && own["name"] == side.name && side.name != sides[hub].name);
+            let (up, down) = compile::directions(own.unwrap_or(rules.holding(&Value::Null)), side, &sides[hub]);
+            Version {
+                name: side.name.into(),
+                api_version: format!("{}/{}", definition.at("spec.group").str(), side.name).into(),
+                shape: side.shape.clone(),
+                is_used: version["served"].is_true() || version["storage"].is_true(),
+                up,
+                down,
+            }
+        });
+        Self { versions: versions.collect(), hub }
+    }
+
+    /// A stored object in the version `to`, such as `example.com/v1`. `None` if the definition has no such version.
+    pub fn read(&self, stored: Stored, to: &str) -> Option<Value> {
+        let (to, Stored { object, kept }) = (self.version(to)?, stored);
+        if object["apiVersion"] == to.api_version.as_str() {
+            return Some(object);
+        }
+        let (home, content) = (self.home(&object), content(&object));
+        Some(to.dress(self.derive(to, &self.widen(home, &content, &kept), &kept), object))
+    }
+
+    /// What to store in the version `storage` when a client writes `object` over `old`, or why some served version could
+    /// not show it.
+    pub fn write(&self, object: &Value, old: Option<&Stored>, storage: &str) -> Result<Stored, Vec<Fault>> {
+        let (writer, new) = (self.home(object), content(object));
+        let (mut wide, olds) = match old {
+            Some(old) => self.expand(old),
+            None => (Value::object(), vec![Value::object(); self.versions.len()]),
+        };
+        let mut faults = Vec::new();
+        let mut note =
+            |from: &Version, to: &Version, way: &Direction, before: &Converted<'_>, after: &Converted<'_>| {
+                let failures = way.new_failures(old.map(|_| before), after);
+                faults.extend(failures.map(|failure| {
+                    let detail =
+                        format!("cannot be converted to {} of {}: {}", failure.rule.place, to.name, failure.why);
+                    let input = failure.rule.inputs.first().filter(|path| !path.is_empty() && from.name == writer.name);
+                    let field = input.map_or_else(|| failure.rule.place.to_string(), |path| path.join("."));
+                    Fault::new(FaultReason::Invalid, field, detail)
+                }));
+            };
+
+        let (hub, seen) = (&self.versions[self.hub], &olds[self.position(writer)]);
+        let (before, after) = (convert_old(&writer.up, seen, old.is_some()), writer.up.convert(&new));
+        note(writer, hub, &writer.up, &before, &after);
+        // What the hub lacks of the writer's version joins in, so that a change to it reaches the versions that share it.
+        delta::apply(&mut wide, &delta::between(&fit::fitted(&hub.shape, &before.result), &before.result));
+        let new_wide = writer.up.follow(&before, &after, &wide);
+
+        let follow = |(version, kept): (&Version, &Value)| {
+            if version.name == writer.name {
+                return new.clone();
+            }
+            let (before, after) = (convert_old(&version.down, &wide, old.is_some()), version.down.convert(&new_wide));
+            if version.is_used {
+                note(hub, version, &version.down, &before, &after);
+            }
+            version.down.follow(&before, &after, kept)
+        };
+        let views = self.versions.iter().zip(&olds).map(follow).collect();
+        if faults.is_empty() {
+            Ok(self.condense(views, self.version(storage).unwrap_or(writer), object))
+        } else {
+            Err(faults)
+        }
+    }
+
+    /// `original` after a change to the copy of it that [`read`](Self::read) made in another version.
+    pub fn convert_back(&self, edited: &Value, original: &Value) -> Value {
+        let (editor, home, own) = (self.home(edited), self.home(original), content(original));
+        let wide = home.up.convert(&own).result;
+        let (seen, new) = (editor.down.convert(&wide).result, content(edited));
+        let new_wide = editor.up.follow(&editor.up.convert(&seen), &editor.up.convert(&new), &wide);
+        home.dress(home.down.follow(&home.down.convert(&wide), &home.down.convert(&new_wide), &own), edited.clone())
+    }
+
+    /// Why this converter could not take over a stored object: a rule fails on it, or some served version would no longer
+    /// show a field that it shows with the `previous` one.
+    pub fn objection(&self, stored: &Stored, previous: Option<&Self>) -> Option<String> {
+        let (home, own) = (self.home(&stored.object), content(&stored.object));
+        let failure = |way: &Direction, source: &Value, to: &Version| {
+            let converted = way.convert(source);
+            let failure = way.new_failures(None, &converted).next()?;
+            Some(format!("cannot be converted to {} of {}: {}", failure.rule.place, to.name, failure.why))
+        };
+        let (wide, views) = self.expand(stored);
+        let earlier = previous.map(|previous| (previous, previous.expand(stored).1));
+        let loss = |version: &Version, view: &Value| {
+            let (previous, views) = earlier.as_ref()?;
+            let path = delta::first_loss(&views[previous.position(previous.version(&version.api_version)?)], view)?;
+            Some(format!("would lose {} in {}", &path[1..], version.name))
+        };
+        let mut others = self.versions.iter().zip(&views).filter(|(it, _)| it.is_used && it.name != home.name);
+        failure(&home.up, &own, &self.versions[self.hub])
+            .or_else(|| others.find_map(|(it, view)| failure(&it.down, &wide, it).or_else(|| loss(it, view))))
+    }
+
+    /// The object in the hub's layout, with the fields of its own version that the hub lacks.
+    fn widen(&self, home: &Version, content: &Value, kept: &Value) -> Value {
+        let (hub, mut wide) = (&self.versions[self.hub], home.up.convert(content).result);
+        if home.name != hub.name {
+            delta::apply(&mut wide, kept[hub.name.as_str()].items());
+        }
+        wide
+    }
+
+    fn derive(&self, version: &Version, wide: &Value, kept: &Value) -> Value {
+        let (mut view, edits) = (version.down.convert(wide).result, kept[version.name.as_str()].items());
+        if !edits.is_empty() && self.position(version) != self.hub {
+            delta::apply(&mut view, edits);
+            fit::fit(&version.shape, &mut view, fit::Undeclared::Drop);
+        }
+        view
+    }
+
+    /// A stored object, widened and in each version.
+    fn expand(&self, stored: &Stored) -> (Value, Vec<Value>) {
+        let (home, own) = (self.home(&stored.object), content(&stored.object));
+        let wide = self.widen(home, &own, &stored.kept);
+        let view = |it: &Version| if it.name == home.name { own.clone() } else { self.derive(it, &wide, &stored.kept) };
+        let views = self.versions.iter().map(view).collect();
+        (wide, views)
+    }
+
+    /// The inverse of [`expand`](Self::expand).
+    fn condense(&self, mut views: Vec<Value>, storage: &Version, written: &Value) -> Stored {
+        let (home, mut kept) = (self.position(storage), Value::Null);
+        let mut wide = storage.up.convert(&views[home]).result;
+        let spokes = (0..views.len()).filter(|at| *at != self.hub);
+        for at in [self.hub].into_iter().chain(spokes).filter(|at| *at != home) {
+            let edits = delta::between(&self.versions[at].down.convert(&wide).result, &views[at]);
+            if at == self.hub {
+                delta::apply(&mut wide, &edits);
+            }
+            if !edits.is_empty() {
+                kept.make_object().insert(&self.versions[at].name, edits);
+            }
+        }
+        let identity = IDENTITY.iter().filter_map(|name| Some((*name, written.get(name)?.clone()))).collect();
+        Stored { object: storage.dress(views.swap_remove(home), Value::Object(identity)), kept }
+    }
+
+    fn version(&self, api_version: &str) -> Option<&Version> {
+        self.versions.iter().find(|version| version.api_version == api_version)
+    }
+
+    /// An object of a version that has been removed by force is read as the hub's.
+    fn home(&self, object: &Value) -> &Version {
+        self.version(object["apiVersion"].str()).unwrap_or(&self.versions[self.hub])
+    }
+
+    fn position(&self, version: &Version) -> usize {
+        self.versions.iter().position(|other| other.name == version.name).unwrap_or_default()
+    }
+}
+
+/// The fields that no rule touches.
+const IDENTITY: [&str; 3] = ["apiVersion", "kind", "metadata"];
+
+impl Version {
+    /// A whole object of this version from converted content, and the object that it came from.
+    fn dress(&self, mut content: Value, mut source: Value) -> Value {
+        content.set("metadata", source.take("metadata"));
+        content.set("kind", source.take("kind"));
+        content.set("apiVersion", &self.api_version);
+        content
+    }
+}
+
+/// What is converted of an object. Of its metadata, rules can see only the names.
+fn content(object: &Value) -> Value {
+    let fields = object.entries().iter().filter(|(name, _)| !IDENTITY.contains(name));
+    let mut content = Value::Object(fields.map(|(name, field)| (name, field.clone())).collect());
+    content.copy_from(object, "metadata.name");
+    content.copy_from(object, "metadata.generateName");
+    content
+}
+
+/// Before its creation an object is empty in every version, whatever the rules would compute from nothing.
+fn convert_old<'a>(way: &Direction, old: &'a Value, exists: bool) -> Converted<'a> {
+    if exists { way.convert(old) } else { Converted::unchanged(old) }
+}
