@@ -234,6 +234,7 @@ impl Chain {
     }
 
     pub async fn validate(&self, request: &Request<'_>, object: &Value, txn: &mut Txn) -> Result<()> {
+        crate::definitions::guard_conversion(request, object, txn).await?;
         for step in &self.steps {
             match step {
                 Step::Plugin(plugin) if plugin.applies(request) => plugin.validate(request, object, txn)?,

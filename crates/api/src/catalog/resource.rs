@@ -160,6 +160,11 @@ impl Resource {
         self.defined.as_ref().map(Defined::edition)
     }
 
+    /// For a custom resource, the name of its definition.
+    pub fn definition_name(&self) -> Option<&str> {
+        self.defined.as_ref().map(|it| it.family.definition.key().name.as_str())
+    }
+
     /// A record's object, in this version.
     pub async fn read(&self, record: &Record) -> Result<Value> {
         if let Some(defined) = &self.defined {
@@ -198,10 +203,10 @@ impl Resource {
         })
     }
 
-    /// A canonical object of this version, in another version of the same resource.
-    pub(crate) async fn convert(&self, object: Value, to: &Resource) -> Result<Value> {
+    /// A canonical object of this version, which is to replace `old`, in another version of the same resource.
+    pub(crate) async fn convert(&self, object: Value, old: Option<&Record>, to: &Resource) -> Result<Value> {
         if let Some(defined) = &to.defined {
-            return Box::pin(defined.convert(object)).await;
+            return Box::pin(defined.convert(object, old)).await;
         }
         let mut object = self.in_stored_form(object);
         to.leave_stored_form(&mut object);
@@ -250,5 +255,12 @@ impl ownership::Versions for Siblings<'_> {
         let mut object = from.in_stored_form(object.clone());
         to.leave_stored_form(&mut object);
         Some((object, to.form.shape.clone()))
+    }
+
+    fn convert_back(&self, edited: &Value, from: &str, original: &Value, to: &str) -> Option<Value> {
+        match self.resource.defined.as_ref().and_then(|it| it.family.convert_back(edited, original, None)) {
+            Some(restored) => restored.ok(),
+            None => Some(self.convert(edited, from, to)?.0),
+        }
     }
 }

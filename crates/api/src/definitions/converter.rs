@@ -3,6 +3,7 @@
 use roadstead_model::Value;
 use roadstead_store::Record;
 
+use super::declared::Declared;
 use super::family::{Family, Version};
 use super::outline::Outline;
 use super::webhook::Webhook;
@@ -12,14 +13,17 @@ pub(crate) enum Converter {
     /// Only `apiVersion` changes, and what the new version does not declare is lost.
     None,
     Webhook(Box<Webhook>),
+    /// By a Conversion.
+    Declared(Declared),
 }
 
 impl Converter {
     /// This runs for every stored definition, so a converter puts off its work until it is used.
-    pub fn choose(definition: &Record, _conversion: Option<&Record>) -> Self {
+    pub fn choose(definition: &Record, conversion: Option<&Record>) -> Self {
         let declared = Outline::of(definition).at("spec.conversion");
         match declared["strategy"].str() {
             "Webhook" => Self::Webhook(Box::new(Webhook::new(&declared["webhook"]))),
+            _ if conversion.is_some() => Self::Declared(Declared::default()),
             _ => Self::None,
         }
     }
@@ -31,29 +35,49 @@ impl Converter {
 
     /// Stored objects, in the version `to`.
     pub async fn read(&self, family: &Family, records: &[Record], to: &Version) -> Result<Vec<Value>> {
+        if let Self::Declared(rules) = self {
+            return rules.read(family, records, to).await;
+        }
         let mut objects = records.iter().map(|record| family.decode(record)).collect::<Result<Vec<_>>>()?;
         self.convert_all(family, &mut objects, to).await?;
         Ok(objects)
     }
 
     /// An object that is to replace `old`, in the storage version, and what its record keeps out of sight.
-    pub async fn store(&self, family: &Family, object: &Value, _old: Option<&Record>) -> Result<(Value, Vec<u8>)> {
-        Ok((self.convert(family, object.clone(), family.storage()).await?, Vec::new()))
+    pub async fn store(&self, family: &Family, object: &Value, old: Option<&Record>) -> Result<(Value, Vec<u8>)> {
+        match self {
+            Self::Declared(rules) => rules.store(family, object, old),
+            _ => Ok((self.convert(family, object.clone(), None, family.storage()).await?, Vec::new())),
+        }
     }
 
-    /// An object that is not stored, such as one under admission, in the version `to`.
-    pub async fn convert(&self, family: &Family, mut object: Value, to: &Version) -> Result<Value> {
+    /// An object that is not stored, such as one under admission that is to replace `old`, in the version `to`.
+    pub async fn convert(
+        &self,
+        family: &Family,
+        mut object: Value,
+        old: Option<&Record>,
+        to: &Version,
+    ) -> Result<Value> {
+        if let Self::Declared(rules) = self {
+            return rules.preview(family, &object, old, to);
+        }
         self.convert_all(family, std::slice::from_mut(&mut object), to).await?;
         Ok(object)
     }
 
     /// The same for field ownership, which cannot wait. `None` if it takes a call to another server.
-    pub fn convert_now(&self, _family: &Family, object: &Value, to: &Version) -> Option<Value> {
-        self.only_renames().then(|| {
-            let mut object = object.clone();
-            fit(&mut object, to);
-            object
-        })
+    pub fn convert_now(&self, family: &Family, object: &Value, to: &Version) -> Option<Value> {
+        match self {
+            Self::Webhook(_) => None,
+            // An object that does not exist yet is empty in every version, whatever the rules would compute.
+            Self::Declared(rules) if object.has("kind") => Some(rules.translate(family, object.clone(), to)),
+            _ => {
+                let mut object = object.clone();
+                fit(&mut object, to);
+                Some(object)
+            }
+        }
     }
 
     async fn convert_all(&self, family: &Family, objects: &mut [Value], to: &Version) -> Result<()> {
@@ -67,7 +91,7 @@ impl Converter {
 }
 
 /// As in Kubernetes, a converted object is pruned but does not get the new version's defaults.
-fn fit(object: &mut Value, to: &Version) {
+pub(super) fn fit(object: &mut Value, to: &Version) {
     object.set("apiVersion", &to.api_version);
     // What pruning cannot read, it leaves as it is.
     let _ = to.schema.get().prune(object);

@@ -148,6 +148,12 @@ impl Family {
         Ok(object)
     }
 
+    /// With a Conversion: `original`, which is to replace `old`, after an edit to its copy in another version.
+    pub fn convert_back(&self, edited: &Value, original: &Value, old: Option<&Record>) -> Option<Result<Value>> {
+        let Converter::Declared(rules) = &self.term.converter else { return None };
+        Some(rules.convert_back(self, edited, original, old))
+    }
+
     /// What is stored for an object of any version, in place of `old`.
     pub async fn encode(&self, object: &Value, old: Option<&Record>) -> Result<Payload> {
         let (mut object, hidden) = self.term.converter.store(self, object, old).await?;
@@ -212,9 +218,9 @@ impl Defined {
         Ok(objects)
     }
 
-    /// An object of any version in this one.
-    pub async fn convert(&self, object: Value) -> Result<Value> {
-        self.family.term.converter.convert(&self.family, object, self.version()).await
+    /// An object of any version, which is to replace `old`, in this one.
+    pub async fn convert(&self, object: Value, old: Option<&Record>) -> Result<Value> {
+        self.family.term.converter.convert(&self.family, object, old, self.version()).await
     }
 }
 

@@ -4,7 +4,9 @@
 //! removes the objects of those that are deleted; each of its writes is conditional, so every replica may run it.
 
 mod converter;
+mod declared;
 mod family;
+mod guard;
 mod keeper;
 mod outline;
 mod owners;
@@ -20,6 +22,7 @@ use std::borrow::Cow;
 use roadstead_model::Status;
 
 pub(crate) use family::{Defined, Term};
+pub(crate) use guard::guard_conversion;
 pub(crate) use keeper::run;
 pub(crate) use registry::Registry;
 

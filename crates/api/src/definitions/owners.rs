@@ -90,7 +90,7 @@ impl Attempt<'_> {
                 question
             };
             let to = family.version(&question.1).expect("only a version of the family is asked for");
-            let answer = family.term.converter.convert(family, question.0.clone(), to).await?;
+            let answer = family.term.converter.convert(family, question.0.clone(), None, to).await?;
             known.push((question, answer));
         }
     }

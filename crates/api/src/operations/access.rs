@@ -6,7 +6,7 @@ use roadstead_kinds::roadstead::operation::{CREATOR, OPERATIONS};
 use roadstead_model::{Str, User, Value};
 use roadstead_store::{Key, Record};
 
-use super::{Rider, replacement, rollout};
+use super::{Rider, migration, replacement, rollout};
 use crate::audit::Origin;
 use crate::authz::Attributes;
 use crate::{Api, Call, Result, Target};
@@ -52,6 +52,7 @@ pub fn rights<'a>(action: &str, target: &'a Target) -> Vec<Attributes<'a>> {
         "Restart" => vec![on_target("patch")],
         "Rollback" => vec![on_target("patch"), list(rollout::history_of(&target.resource.form.kind))],
         "Replace" => vec![on_target("delete"), Attributes { name: "", ..on_target("create") }],
+        "MigrateStorage" => migration::rights(target),
         _ => vec![on_target("*")],
     }
 }

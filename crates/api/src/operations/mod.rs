@@ -7,6 +7,7 @@ mod access;
 mod allowance;
 mod follow;
 mod guard;
+mod migration;
 mod replacement;
 mod rollout;
 mod start;
@@ -34,6 +35,16 @@ impl Target {
 
 /// The object that a reference by kind names, or what is wrong with the reference, which lies at `path`.
 pub(crate) fn locate(api: &Api, reference: &Value, path: &str) -> Result<Target, Fault> {
+    let target = locate_kind(api, reference, path)?;
+    if target.resource.namespaced && target.namespace.is_empty() {
+        let why = format!("a {} lives in a namespace", target.resource.form.kind);
+        return Err(Fault::new(FaultReason::Required, format_args!("{path}.namespace"), why));
+    }
+    Ok(target)
+}
+
+/// The same for a reference that may span namespaces.
+fn locate_kind(api: &Api, reference: &Value, path: &str) -> Result<Target, Fault> {
     let [api_version, kind, namespace, name] =
         ["apiVersion", "kind", "namespace", "name"].map(|it| reference[it].str());
     let fault = |reason, field: &str, why: String| Fault::new(reason, format_args!("{path}.{field}"), why);
@@ -45,7 +56,6 @@ pub(crate) fn locate(api: &Api, reference: &Value, path: &str) -> Result<Target,
         return Err(fault(FaultReason::Invalid, "kind", why).showing(&reference["kind"]));
     };
     match (resource.namespaced, namespace) {
-        (true, "") => Err(fault(FaultReason::Required, "namespace", format!("a {kind} lives in a namespace"))),
         (true, _) | (false, "") => Ok(Target::new(resource.clone(), namespace, name)),
         (false, _) => Err(fault(FaultReason::Forbidden, "namespace", format!("a {kind} has no namespace"))),
     }

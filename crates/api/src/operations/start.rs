@@ -5,7 +5,7 @@ use roadstead_model::{Fault, FaultReason, Status, Value, json, value};
 use roadstead_store::{Key, Record, Snapshot, Txn};
 
 use super::allowance::{self, Amount};
-use super::{invalid, locate, replacement, rights, rollout};
+use super::{invalid, locate, migration, replacement, rights, rollout};
 use crate::verbs::Attempt;
 use crate::{Result, Target};
 
@@ -21,7 +21,9 @@ pub(crate) async fn start(attempt: &Attempt<'_>, operation: &mut Value, txn: &mu
         return Err(Status::already_exists(&route.resource.name, &name));
     }
     let refuse = |fault| invalid(route, &name, fault);
-    let target = locate(api, operation.at("spec.target"), "spec.target").map_err(refuse)?;
+    let (reference, migrates) = (operation.at("spec.target"), action == "MigrateStorage");
+    let target = if migrates { migration::locate(api, reference) } else { locate(api, reference, "spec.target") };
+    let target = target.map_err(refuse)?;
     if target.is_operations() {
         return Err(refuse(Fault::new(FaultReason::Forbidden, "spec.target.kind", "an operation cannot be a target")));
     }
@@ -31,7 +33,7 @@ pub(crate) async fn start(attempt: &Attempt<'_>, operation: &mut Value, txn: &mu
     let (record, awaits_deletion) = (snapshot.get(&target.key()), *operation.at("spec.waitFor") == "deleted");
     let object = match &record {
         Some(record) => target.resource.read(record).await?,
-        None if awaits_deletion => Value::Null,
+        None if awaits_deletion || migrates => Value::Null,
         None => {
             return Err(refuse(Fault::new(FaultReason::NotFound, "spec.target.name", "").showing(&target.name.into())));
         }
@@ -44,6 +46,7 @@ pub(crate) async fn start(attempt: &Attempt<'_>, operation: &mut Value, txn: &mu
             rollout::plan_rollback(snapshot, &object, asked, &mut checkpoint).map_err(refuse)?;
         }
         "Replace" => bytes = replacement::stage(attempt, &target, object, operation, txn).await?,
+        "MigrateStorage" => migration::plan(&target, snapshot, &mut checkpoint),
         _ => {}
     }
     operation.set("status.checkpoint", checkpoint);

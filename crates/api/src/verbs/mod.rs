@@ -11,6 +11,7 @@ mod judge;
 mod list;
 mod page_token;
 mod patch;
+mod rewrite;
 mod scale;
 mod update;
 mod wait;
@@ -125,9 +126,9 @@ impl<'a> Attempt<'a> {
         key: Key,
         old: Option<&Record>,
         payload: Payload,
-        mut txn: Txn,
+        txn: Txn,
     ) -> Result<Option<Record>> {
-        if payload.body().len() > MAX_OBJECT_BYTES {
+        if payload.body().len() + payload.hidden().len() > MAX_OBJECT_BYTES {
             return Err(Status::too_large(format_args!("the object would pass the limit of {MAX_OBJECT_BYTES} bytes")));
         }
         let unchanged = old.filter(|old| *old.payload() == payload);
@@ -139,6 +140,11 @@ impl<'a> Attempt<'a> {
         if self.call.dry_run || unchanged.is_some() {
             return Ok(Some(Record::new(key, old.map(Record::revision).unwrap_or_default(), payload)));
         }
+        self.store(key, old, payload, txn).await
+    }
+
+    /// Stores `payload` in place of `old`, even if it is the same.
+    async fn store(&self, key: Key, old: Option<&Record>, payload: Payload, mut txn: Txn) -> Result<Option<Record>> {
         txn.require(key.clone(), old.map_or(Expect::Absent, |old| Expect::At(old.revision())));
         txn.put(key.clone(), payload.clone());
         self.target.resource.defined.as_ref().inspect(|defined| defined.family.pin(&mut txn));

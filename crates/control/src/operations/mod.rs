@@ -5,6 +5,7 @@
 
 mod drain;
 mod interests;
+mod migrate;
 mod replace;
 mod rollout;
 mod run;
@@ -28,6 +29,7 @@ const ACTIONS: &[(&str, &dyn Action)] = &[
     ("Restart", &rollout::Restart),
     ("Rollback", &rollout::Rollback),
     ("Replace", &replace::Replace),
+    ("MigrateStorage", &migrate::MigrateStorage),
 ];
 
 /// How long an operation stays after it has ended.

@@ -28,7 +28,7 @@ impl Client {
         &self.api
     }
 
-    /// Makes a write, and returns the name of its object; or `None` for a delete that found nothing.
+    /// Makes a write, and returns the name of its object; or `None` for a delete or a rewrite that found nothing.
     pub async fn perform(&self, write: Write) -> Result<Option<Str>, Status> {
         let Write { key, subresource, verb, mandate, .. } = write;
         let catalog = self.api.catalog();
@@ -44,7 +44,7 @@ impl Client {
         if !subresource.is_empty() {
             target = target.subresource(&subresource).ok_or_else(Status::no_route)?;
         }
-        let is_delete = matches!(verb, Verb::Delete(_));
+        let may_be_gone = matches!(verb, Verb::Delete(_) | Verb::Rewrite);
         let outcome = match mandate {
             Some(mandate) => Box::pin(self.send_under(&mandate, &target, verb)).await,
             None => {
@@ -57,7 +57,7 @@ impl Client {
         match outcome.map(|answer| answer.object) {
             Ok(Object::Stored(record)) => Ok(Some(record.key().name.clone())),
             Ok(Object::Made(_)) => Ok(Some(key.name)),
-            Err(error) if is_delete && error.is_not_found() => Ok(None),
+            Err(error) if may_be_gone && error.is_not_found() => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -68,6 +68,7 @@ impl Client {
             Verb::Update(object) => self.api.update(call, target, object.into()).await,
             Verb::Patch(kind, patch) => self.api.patch(call, target, kind, patch.into()).await,
             Verb::Delete(options) => self.api.delete(call, target, &options).await,
+            Verb::Rewrite => self.api.rewrite(call, target).await,
         }
     }
 
@@ -78,6 +79,7 @@ impl Client {
             Verb::Update(object) => ("update", Some(object)),
             Verb::Patch(_, patch) => ("patch", Some(patch)),
             Verb::Delete(_) => ("delete", None),
+            Verb::Rewrite => ("update", None),
         };
         let asked = Attributes::of(word, target);
         let mut call = mandate.call(&self.api, &asked)?;

@@ -104,6 +104,8 @@ pub enum Verb {
     Patch(Patch, Value),
     /// DELETE. That the object is gone already is no failure.
     Delete(DeleteOptions),
+    /// Stores it again as it is. That the object is gone is no failure.
+    Rewrite,
 }
 
 impl Write {
@@ -138,6 +140,11 @@ impl Write {
     /// Deletes this very object, and not a later one of the same name.
     pub fn delete(record: &Record, options: DeleteOptions) -> Self {
         Self::new(record.key().clone(), Verb::Delete(DeleteOptions { uid: Some(record.uid().into()), ..options }))
+    }
+
+    /// Stores an object again, in the storage version and under the present encryption key.
+    pub fn rewrite(record: &Record) -> Self {
+        Self::new(record.key().clone(), Verb::Rewrite)
     }
 
     /// The same write, authorized, admitted and audited as the creator of an operation.

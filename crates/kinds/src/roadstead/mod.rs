@@ -6,7 +6,7 @@ pub mod operation;
 
 use crate::CompiledKind;
 
-/// The group's one version, as objects spell it.
+/// The version that all of its kinds are in.
 pub const API_VERSION: &str = "roadstead.dev/v1";
 
 /// Its kinds.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use roadstead_model::{Value, value};
+use roadstead_store::Record;
 
 use crate::admission::{Operation, Request};
 use crate::{Resource, Result, Target};
@@ -19,6 +20,8 @@ pub(super) struct Review<'a> {
     pub object: Cow<'a, Value>,
     /// Null for a create.
     pub old: Cow<'a, Value>,
+    /// The object in the request's version.
+    sent: &'a Value,
 }
 
 impl<'a> Review<'a> {
@@ -27,9 +30,19 @@ impl<'a> Review<'a> {
         let asked = request.target;
         let subresource = resource.subresource(asked.subresource_name()).cloned();
         let target = Target { resource, subresource, ..asked.clone() };
-        let object = convert(Cow::Borrowed(object), asked, &target).await?;
-        let old = convert(Cow::Borrowed(request.old.unwrap_or(&NULL)), asked, &target).await?;
-        Ok(Self { request, target, object, old })
+        let converted = request.convert(Cow::Borrowed(object), asked, &target).await?;
+        let old = request.convert(Cow::Borrowed(request.old.unwrap_or(&NULL)), asked, &target).await?;
+        Ok(Self { request, target, object: converted, old, sent: object })
+    }
+
+    /// What a webhook has made of the object, in the request's version.
+    pub async fn take_back(&self, patched: Value) -> Result<Value> {
+        let (request, asked) = (self.request, self.request.target);
+        let defined = asked.resource.defined.as_ref().filter(|_| patched["apiVersion"] != self.sent["apiVersion"]);
+        match defined.and_then(|it| it.family.convert_back(&patched, self.sent, request.record())) {
+            Some(restored) => restored,
+            None => Ok(request.convert(Cow::Owned(patched), &self.target, asked).await?.into_owned()),
+        }
     }
 
     /// The `AdmissionRequest`, without its uid and its objects.
@@ -62,14 +75,6 @@ impl<'a> Review<'a> {
     }
 }
 
-/// An object of one route as another version of that route has it.
-pub(super) async fn convert<'a>(object: Cow<'a, Value>, from: &Target, to: &Target) -> Result<Cow<'a, Value>> {
-    if object.is_null() || from.form().api_version == to.form().api_version {
-        return Ok(object);
-    }
-    Ok(Cow::Owned(from.resource.convert(object.into_owned(), &to.resource).await?))
-}
-
 impl Operation {
     pub(super) fn as_str(self) -> &'static str {
         match self {
@@ -81,6 +86,20 @@ impl Operation {
 }
 
 impl Request<'_> {
+    /// The record that the write replaces.
+    fn record(&self) -> Option<&Record> {
+        let Target { resource, namespace, name, .. } = self.target;
+        self.old.and_then(|_| self.snapshot.find(&resource.stored_as, namespace, name))
+    }
+
+    /// An object of one route as another version of that route has it.
+    async fn convert<'a>(&self, object: Cow<'a, Value>, from: &Target, to: &Target) -> Result<Cow<'a, Value>> {
+        if object.is_null() || from.form().api_version == to.form().api_version {
+            return Ok(object);
+        }
+        Ok(Cow::Owned(from.resource.convert(object.into_owned(), self.record(), &to.resource).await?))
+    }
+
     /// Empty while a name has yet to be generated.
     pub(super) fn reviewed_name<'a>(&'a self, object: &'a Value) -> &'a str {
         if self.target.name.is_empty() { object.name() } else { &self.target.name }

@@ -77,6 +77,52 @@ impl Converter {
     /// What to store in the version `storage` when a client writes `object` over `old`, or why some served version could
     /// not show it.
     pub fn write(&self, object: &Value, old: Option<&Stored>, storage: &str) -> Result<Stored, Vec<Fault>> {
+        let (views, faults) = self.spread(object, old);
+        let storage = self.version(storage).unwrap_or_else(|| self.home(object));
+        if faults.is_empty() { Ok(self.condense(views, storage, object)) } else { Err(faults) }
+    }
+
+    /// What the version `to` would show once `object` is written over `old`.
+    pub fn preview(&self, object: &Value, old: Option<&Stored>, to: &str) -> Option<Value> {
+        let to = self.version(to)?;
+        Some(to.dress(self.spread(object, old).0.swap_remove(self.position(to)), identity(object)))
+    }
+
+    /// `original` after a change to its [`preview`](Self::preview) in another version.
+    pub fn convert_back(&self, edited: &Value, original: &Value, old: Option<&Stored>) -> Value {
+        let home = self.home(original);
+        let unedited = self.condense(self.spread(original, old).0, home, original);
+        home.dress(self.spread(edited, Some(&unedited)).0.swap_remove(self.position(home)), identity(edited))
+    }
+
+    /// The first rule that fails on a stored object, on its way to a version in use.
+    pub fn first_failure(&self, stored: &Stored) -> Option<String> {
+        let (home, own) = (self.home(&stored.object), content(&stored.object));
+        let failure = |way: &Direction, source: &Value, to: &Version| {
+            way.new_failures(None, &way.convert(source)).next().map(|failure| failure.describe(&to.name))
+        };
+        failure(&home.up, &own, &self.versions[self.hub]).or_else(|| {
+            let wide = self.widen(home, &own, &stored.kept);
+            self.others_in_use(home).find_map(|version| failure(&version.down, &wide, version))
+        })
+    }
+
+    /// The first field that a version in use shows of `before` by the `previous` converter, and not of `after` by this one.
+    pub fn first_loss(&self, after: &Stored, previous: &Self, before: &Stored) -> Option<String> {
+        let (shown, left) = (previous.expand(before).1, self.expand(after).1);
+        self.others_in_use(self.home(&after.object)).find_map(|version| {
+            let earlier = previous.position(previous.version(&version.api_version)?);
+            let path = delta::first_loss(&shown[earlier], &left[self.position(version)])?;
+            Some(format!("would lose {} in {}", &path[1..], version.name))
+        })
+    }
+
+    fn others_in_use(&self, home: &Version) -> impl Iterator<Item = &Version> {
+        self.versions.iter().filter(move |version| version.is_used && version.name != home.name)
+    }
+
+    /// Each version of an object after it is written over `old`, and the rules that this makes fail.
+    fn spread(&self, object: &Value, old: Option<&Stored>) -> (Vec<Value>, Vec<Fault>) {
         let (writer, new) = (self.home(object), content(object));
         let (mut wide, olds) = match old {
             Some(old) => self.expand(old),
@@ -87,11 +133,9 @@ impl Converter {
             |from: &Version, to: &Version, way: &Direction, before: &Converted<'_>, after: &Converted<'_>| {
                 let failures = way.new_failures(old.map(|_| before), after);
                 faults.extend(failures.map(|failure| {
-                    let detail =
-                        format!("cannot be converted to {} of {}: {}", failure.rule.place, to.name, failure.why);
                     let input = failure.rule.inputs.first().filter(|path| !path.is_empty() && from.name == writer.name);
                     let field = input.map_or_else(|| failure.rule.place.to_string(), |path| path.join("."));
-                    Fault::new(FaultReason::Invalid, field, detail)
+                    Fault::new(FaultReason::Invalid, field, failure.describe(&to.name))
                 }));
             };
 
@@ -113,41 +157,7 @@ impl Converter {
             version.down.follow(&before, &after, kept)
         };
         let views = self.versions.iter().zip(&olds).map(follow).collect();
-        if faults.is_empty() {
-            Ok(self.condense(views, self.version(storage).unwrap_or(writer), object))
-        } else {
-            Err(faults)
-        }
-    }
-
-    /// `original` after a change to the copy of it that [`read`](Self::read) made in another version.
-    pub fn convert_back(&self, edited: &Value, original: &Value) -> Value {
-        let (editor, home, own) = (self.home(edited), self.home(original), content(original));
-        let wide = home.up.convert(&own).result;
-        let (seen, new) = (editor.down.convert(&wide).result, content(edited));
-        let new_wide = editor.up.follow(&editor.up.convert(&seen), &editor.up.convert(&new), &wide);
-        home.dress(home.down.follow(&home.down.convert(&wide), &home.down.convert(&new_wide), &own), edited.clone())
-    }
-
-    /// Why this converter could not take over a stored object: a rule fails on it, or some served version would no longer
-    /// show a field that it shows with the `previous` one.
-    pub fn objection(&self, stored: &Stored, previous: Option<&Self>) -> Option<String> {
-        let (home, own) = (self.home(&stored.object), content(&stored.object));
-        let failure = |way: &Direction, source: &Value, to: &Version| {
-            let converted = way.convert(source);
-            let failure = way.new_failures(None, &converted).next()?;
-            Some(format!("cannot be converted to {} of {}: {}", failure.rule.place, to.name, failure.why))
-        };
-        let (wide, views) = self.expand(stored);
-        let earlier = previous.map(|previous| (previous, previous.expand(stored).1));
-        let loss = |version: &Version, view: &Value| {
-            let (previous, views) = earlier.as_ref()?;
-            let path = delta::first_loss(&views[previous.position(previous.version(&version.api_version)?)], view)?;
-            Some(format!("would lose {} in {}", &path[1..], version.name))
-        };
-        let mut others = self.versions.iter().zip(&views).filter(|(it, _)| it.is_used && it.name != home.name);
-        failure(&home.up, &own, &self.versions[self.hub])
-            .or_else(|| others.find_map(|(it, view)| failure(&it.down, &wide, it).or_else(|| loss(it, view))))
+        (views, faults)
     }
 
     /// The object in the hub's layout, with the fields of its own version that the hub lacks.
@@ -191,8 +201,7 @@ impl Converter {
                 kept.make_object().insert(&self.versions[at].name, edits);
             }
         }
-        let identity = IDENTITY.iter().filter_map(|name| Some((*name, written.get(name)?.clone()))).collect();
-        Stored { object: storage.dress(views.swap_remove(home), Value::Object(identity)), kept }
+        Stored { object: storage.dress(views.swap_remove(home), identity(written)), kept }
     }
 
     fn version(&self, api_version: &str) -> Option<&Version> {
@@ -220,6 +229,10 @@ impl Version {
         content.set("apiVersion", &self.api_version);
         content
     }
+}
+
+fn identity(object: &Value) -> Value {
+    Value::Object(IDENTITY.iter().filter_map(|name| Some((*name, object.get(name)?.clone()))).collect())
 }
 
 /// What is converted of an object. Of its metadata, rules can see only the names.

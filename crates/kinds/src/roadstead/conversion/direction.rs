@@ -53,6 +53,12 @@ pub(super) struct Failure<'a> {
     pub why: &'a str,
 }
 
+impl Failure<'_> {
+    pub fn describe(&self, version: &str) -> String {
+        format!("cannot be converted to {} of {version}: {}", self.rule.place, self.why)
+    }
+}
+
 impl Direction {
     /// A rule that fails is passed over, so that no object can break a list.
     pub fn convert<'a>(&self, source: &'a Value) -> Converted<'a> {

@@ -18,6 +18,9 @@ pub use converter::{Converter, Stored};
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{CompiledKind, Context, Strategy, Traits};
 
+/// The annotation by which the author of a Conversion accepts that a change to it hides fields of stored objects.
+pub const ALLOW_LOSS: &str = "roadstead.dev/allow-loss";
+
 pub(super) const KIND: CompiledKind = CompiledKind {
     api_version: super::API_VERSION,
     kind: "Conversion",

@@ -171,7 +171,7 @@ fn a_write_that_cannot_be_converted_names_its_field_unless_that_was_stored_alrea
 fn an_edit_in_another_version_comes_back_with_what_that_version_lacks() {
     let converter = compile(RULES).0;
     let original = object("hub", parse("{scale: {size: 1, most: 2}, millis: 1500, colour: red}"));
-    let back = converter.convert_back(&object("beta", parse("{timeout: 1s}")), &original);
+    let back = converter.convert_back(&object("beta", parse("{timeout: 1s}")), &original, None);
     assert_eq!(back, object("hub", parse("{scale: {most: 2}, millis: 1500, colour: red}")));
 }
 
@@ -196,12 +196,32 @@ fn rules_that_do_not_fit_the_schemas_are_blamed() {
 fn new_rules_may_not_hide_what_a_stored_object_shows() {
     let mut widget = Widget::stored_in("beta");
     let stored = widget.patch("beta", "{count: 1}").stored.clone().unwrap();
-    let objection = |rules: &str| compile(rules).0.objection(&stored, Some(&widget.converter));
+    let objection = |rules: &str| compile(rules).0.first_loss(&stored, &widget.converter, &stored);
     assert_eq!(objection(&RULES.replace("1000", "100")), None);
     assert_eq!(
         objection(&RULES.replace("count, to: spec.scale.size", "count, to: spec.scale.most")).unwrap(),
         "would lose spec.sizing.num in alpha"
     );
+}
+
+#[test]
+fn a_preview_shows_what_is_kept_and_the_way_back_leaves_it_out() {
+    in_each_storage(|widget| {
+        widget.patch("hub", "{colour: red}");
+        let (written, old) = (object("beta", parse("{timeout: 2m, legacy: a}")), widget.stored.as_ref());
+        let mut seen = widget.converter.preview(&written, old, "g/hub").unwrap();
+        assert_eq!(seen["spec"], parse("{millis: 120000, colour: red}"));
+        seen.set("spec.scale.size", 1);
+        let back = widget.converter.convert_back(&seen, &written, old);
+        assert_eq!(back, object("beta", parse("{timeout: 2m, legacy: a, count: 1}")));
+    });
+}
+
+#[test]
+fn nothing_is_kept_for_an_object_that_the_rules_describe() {
+    in_each_storage(|widget| {
+        assert_eq!(widget.patch("beta", "{count: 1, tls: {secret: s}}").stored.as_ref().unwrap().kept, Value::Null);
+    });
 }
 
 /// Any object of a version, from few enough values that items and fields often coincide.

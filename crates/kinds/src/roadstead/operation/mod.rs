@@ -43,6 +43,7 @@ const ACTIONS: &[Action] = &[
     Action { name: "Restart", targets: WORKLOADS, options: &[] },
     Action { name: "Rollback", targets: WORKLOADS, options: &["toRevision"] },
     Action { name: "Replace", targets: None, options: &["object"] },
+    Action { name: "MigrateStorage", targets: None, options: &[] },
 ];
 
 pub(super) const KIND: CompiledKind = CompiledKind {
@@ -134,7 +135,11 @@ impl Strategy for Operation {
 
 fn validate_spec(spec: Cursor<'_>) {
     let target = spec.field("target");
-    validate_reference(target);
+    if spec["action"] == "MigrateStorage" {
+        validate_collection(target)
+    } else {
+        validate_reference(target)
+    }
     spec.field("timeoutSeconds").within(1..=MAX_TIMEOUT_SECONDS);
     spec.field("toRevision").at_least(0);
     spec.field("gracePeriodSeconds").at_least(0);
@@ -176,11 +181,27 @@ fn validate_spec(spec: Cursor<'_>) {
     }
 }
 
-/// The rules for a target, which names an object by its kind.
-pub(super) fn validate_reference(target: Cursor<'_>) {
+/// The rules for a target that stands for many objects: a kind, or the definition of one.
+fn validate_collection(target: Cursor<'_>) {
+    let name = target.field("name");
+    if name.is_zero() {
+        validate_kind(target);
+    } else if target["kind"] == "CustomResourceDefinition" && target["apiVersion"] == "apiextensions.k8s.io/v1" {
+        validate_reference(target);
+    } else {
+        name.forbidden("every object of the kind is migrated: give no name, or that of a CustomResourceDefinition");
+    }
+}
+
+fn validate_kind(target: Cursor<'_>) {
     target.field("apiVersion").required();
     target.field("kind").required();
     target.field("namespace").is_empty_or(DNS_LABEL);
+}
+
+/// The rules for a target, which names an object by its kind.
+pub(super) fn validate_reference(target: Cursor<'_>) {
+    validate_kind(target);
     let name = target.field("name");
     _ = name.required() && name.max_bytes(1024) && name.is(PATH_SEGMENT);
 }

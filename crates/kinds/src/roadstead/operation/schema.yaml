@@ -11,11 +11,11 @@ properties:
     properties:
       action:
         type: string
-        description: Settle, Drain, Restart, Rollback or Replace.
+        description: Settle, Drain, Restart, Rollback, Replace or MigrateStorage.
       target:
         type: object
-        description: The object to act on.
-        required: [apiVersion, kind, name]
+        description: The object to act on. MigrateStorage takes a CustomResourceDefinition, or any kind without a name.
+        required: [apiVersion, kind]
         properties:
           apiVersion: {type: string, description: "Its group and version, such as apps/v1."}
           kind: {type: string, description: "Its kind, such as Deployment."}

@@ -1,14 +1,11 @@
 //! MutatingAdmissionWebhook: one after another, each seeing what those before it made of the object.
 
-use std::borrow::Cow;
-
 use roadstead_model::{Status, Value, json, ownership, patch, schema, value};
 
 use super::exchange::Verdict;
 use super::{Review, Webhook, compile, is_exempt};
 use crate::admission::Request;
 use crate::admission::dynamic::compiled::Compiled;
-use crate::admission::dynamic::review::convert;
 use crate::{Call, MAX_OBJECT_BYTES, Result};
 
 const OWNERS: &str = "metadata.managedFields";
@@ -124,7 +121,7 @@ impl Webhook {
                 let patched = apply(&review, operations).map_err(|why| {
                     Status::internal(format_args!("the patch of admission webhook {:?} {why}", self.name))
                 })?;
-                Ok(Some(convert(Cow::Owned(patched), &review.target, request.target).await?.into_owned()))
+                review.take_back(patched).await.map(Some)
             }
         }
     }

@@ -1,0 +1,94 @@
+//! Conversion by a Conversion. What a record's version cannot hold lies in its hidden part, as JSON.
+
+use std::sync::OnceLock;
+
+use roadstead_kinds::roadstead::conversion::{self, Stored};
+use roadstead_model::{GroupKind, Report, Status, Value, json};
+use roadstead_store::Record;
+
+use super::converter::fit;
+use super::family::{Family, Version};
+use super::outline::Outline;
+use crate::{Result, stored};
+
+/// The rules of one term, compiled when they are first used.
+#[derive(Default)]
+pub(crate) struct Declared(OnceLock<conversion::Converter>);
+
+impl Declared {
+    pub(super) fn rules(&self, family: &Family) -> &conversion::Converter {
+        self.0.get_or_init(|| {
+            let read = |record| stored::decode(record).unwrap_or_default();
+            let (conversion, report) = (family.conversion.as_ref().map(read).unwrap_or_default(), Report::default());
+            let rules = conversion::Converter::new(&read(&family.definition), &conversion, &report);
+            for fault in report.take_faults() {
+                tracing::warn!(conversion = conversion.name(), rule = ?fault.field, "left out: {:?}", fault.body());
+            }
+            rules
+        })
+    }
+
+    pub(super) async fn read(&self, family: &Family, records: &[Record], to: &Version) -> Result<Vec<Value>> {
+        let mut objects = Vec::with_capacity(records.len());
+        for record in records {
+            objects.push(if record.version() == to.api_version {
+                family.decode(record)?
+            } else {
+                self.show(family, unpack(family, record)?, to)
+            });
+            tokio::task::consume_budget().await;
+        }
+        Ok(objects)
+    }
+
+    pub(super) fn store(&self, family: &Family, object: &Value, old: Option<&Record>) -> Result<(Value, Vec<u8>)> {
+        let old = old.map(|old| unpack(family, old)).transpose()?;
+        let written = self.rules(family).write(object, old.as_ref(), &family.storage().api_version);
+        let Stored { object, kept } = written.map_err(|faults| {
+            let kind = GroupKind::new(Outline::of(&family.definition).group(), &family.kind);
+            Status::invalid(&kind, object.name(), &faults)
+        })?;
+        Ok((object, if kept.is_null() { Vec::new() } else { json::to_vec(&kept) }))
+    }
+
+    /// An object by itself in another version.
+    pub(super) fn translate(&self, family: &Family, object: Value, to: &Version) -> Value {
+        self.show(family, Stored { object, kept: Value::Null }, to)
+    }
+
+    /// The same with what is kept for the record that it is to replace.
+    pub(super) fn preview(&self, family: &Family, object: &Value, old: Option<&Record>, to: &Version) -> Result<Value> {
+        let old = old.map(|old| unpack(family, old)).transpose()?;
+        let mut seen = self.rules(family).preview(object, old.as_ref(), &to.api_version).unwrap_or_default();
+        fit(&mut seen, to);
+        Ok(seen)
+    }
+
+    pub(super) fn convert_back(
+        &self,
+        family: &Family,
+        edited: &Value,
+        original: &Value,
+        old: Option<&Record>,
+    ) -> Result<Value> {
+        let old = old.map(|old| unpack(family, old)).transpose()?;
+        Ok(self.rules(family).convert_back(edited, original, old.as_ref()))
+    }
+
+    fn show(&self, family: &Family, stored: Stored, to: &Version) -> Value {
+        let mut object = self.rules(family).read(stored, &to.api_version).unwrap_or_default();
+        fit(&mut object, to);
+        object
+    }
+}
+
+/// A record's object, and what is kept for it.
+pub(super) fn unpack(family: &Family, record: &Record) -> Result<Stored> {
+    let kept = match record.hidden() {
+        [] => Value::Null,
+        text => json::parse_stored(text).map_err(|error| {
+            Status::internal(format_args!("the kept fields of {} cannot be read: {error}", record.key()))
+        })?,
+    };
+    Ok(Stored { object: family.decode(record)?, kept })
+}
