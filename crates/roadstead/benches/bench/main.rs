@@ -5,6 +5,7 @@
 mod access;
 mod chart;
 mod controllers;
+mod definitions;
 mod etcd;
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
@@ -16,6 +17,7 @@ mod traffic;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("speed", speed::run),
+    ("definitions", definitions::run),
     ("scale", scale::ceiling),
     ("hoarders", scale::hoarders),
     ("churn", scale::churn),

@@ -1,6 +1,8 @@
 //! Custom resources: their definitions' life, their objects, and their versions.
 
+mod conversion;
 mod definitions;
+mod migration;
 mod objects;
 mod versions;
 
