@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use roadstead_kinds::apiextensions::CLEANUP;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, schema};
 use roadstead_store::{Envelope, Expect, Key, Record, Revision, Scope, Snapshot, Txn};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::outline::Outline;
-use super::status::{self, CLEANUP, Taken};
+use super::status::{self, Taken};
 use super::{DEFINITIONS, removal};
 use crate::verbs::Attempt;
 use crate::{Api, Call, Result, Target};

@@ -1,13 +1,13 @@
 //! Deleting the objects of a deleted definition, and then letting it go.
 
 use futures_util::{StreamExt, stream};
+use roadstead_kinds::apiextensions::CLEANUP;
 use roadstead_model::{Value, value};
 use roadstead_store::{Key, Record, Scope, Txn};
 
 use super::DEFINITIONS;
 use super::keeper::RETRY;
 use super::outline::Outline;
-use super::status::CLEANUP;
 use crate::verbs::Attempt;
 use crate::{Api, Call, DeleteOptions, Patch, Result, Target};
 

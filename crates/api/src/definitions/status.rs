@@ -2,15 +2,13 @@
 
 use std::collections::HashSet;
 
+use roadstead_kinds::apiextensions::CLEANUP;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 
 use crate::Resource;
 
 pub(super) const APPROVAL: &str = "api-approved.kubernetes.io";
-
-/// Holds a deleted definition until its objects are gone.
-pub(super) const CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";
 
 /// The names that others in a group have.
 #[derive(Default)]

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use roadstead_model::time::Timestamp;
 use roadstead_model::{Cursor, Value, value};
 
-use super::{conversion, names, versions};
+use super::{CLEANUP, conversion, names, versions};
 use crate::admissionregistration::client_config;
 use crate::{Context, Strategy, Traits};
 
@@ -60,6 +61,17 @@ impl Strategy for Definition {
 
     fn validate_status(&self, definition: Cursor<'_>, _: &Value, _: &Context<'_>) {
         names::validate_formats(definition.field("status.acceptedNames"));
+    }
+
+    fn begin_deletion(&self, definition: &mut Value, now: Timestamp) {
+        definition.set_finalizer(CLEANUP, true);
+        definition.set_condition(value!({
+            "type": "Terminating",
+            "status": "True",
+            "reason": "InstanceDeletionPending",
+            "message": "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon",
+            "lastTransitionTime": now,
+        }));
     }
 }
 

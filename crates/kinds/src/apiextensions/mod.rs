@@ -11,3 +11,6 @@ mod versions;
 use crate::Kinds;
 
 pub(crate) const KINDS: Kinds = &[("v1", "CustomResourceDefinition", &definition::Definition)];
+
+/// Holds a deleted definition until its objects are gone.
+pub const CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";
