@@ -28,4 +28,4 @@ mod workloads;
 pub use registry::{Selection, UnknownController, start};
 pub use runtime::{Client, Controller, Plan, Trigger, Verb, World, Write};
 pub use settings::{CertificateOrder, CertificateSigner, ManagedElsewhere, Settings};
-pub use simulation::simulated_node_of;
+pub use simulation::{is_simulated, simulated_node_of};

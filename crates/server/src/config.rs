@@ -24,6 +24,8 @@ pub struct Config {
     pub tls: TlsConfig,
     /// Which resources are served, to whom, and what is admitted.
     pub api: roadstead_api::Settings,
+    /// How kubelets and pods are reached.
+    pub connect: ConnectConfig,
     /// How much the server takes on.
     pub limits: Limits,
     /// Which controllers run, and how. The server fills in its own certificates.
@@ -40,6 +42,7 @@ impl Default for Config {
             store: roadstead_store::Options::default(),
             tls: TlsConfig::default(),
             api: roadstead_api::Settings::default(),
+            connect: ConnectConfig::default(),
             limits: Limits::default(),
             control: roadstead_control::Settings::default(),
         }
@@ -88,6 +91,38 @@ pub struct TlsConfig {
     pub client_ca_file: Option<PathBuf>,
     /// More host names and IP addresses for the server's own serving certificate.
     pub names: Vec<String>,
+}
+
+/// How kubelets and pods are reached, for logs, streams and the `proxy` subresources.
+#[derive(Clone, Debug)]
+pub struct ConnectConfig {
+    /// The authorities that vouch for kubelets. Without them, a kubelet's certificate is not checked.
+    pub kubelet_certificate_authority: Option<PathBuf>,
+    /// The certificate that kubelets are shown.
+    pub kubelet_client: Option<CertificateFiles>,
+    /// Which of a node's addresses to call, the best first.
+    pub kubelet_preferred_address_types: Vec<String>,
+    /// How long a kubelet has to begin a log or a stream.
+    pub kubelet_timeout: Duration,
+    /// Whether a `proxy` subresource may lead to a loopback address.
+    pub allow_loopback_proxy: bool,
+}
+
+impl ConnectConfig {
+    /// The types of a node's addresses, in the default order.
+    pub const ADDRESS_TYPES: [&str; 5] = ["Hostname", "InternalDNS", "InternalIP", "ExternalDNS", "ExternalIP"];
+}
+
+impl Default for ConnectConfig {
+    fn default() -> Self {
+        Self {
+            kubelet_certificate_authority: None,
+            kubelet_client: None,
+            kubelet_preferred_address_types: Self::ADDRESS_TYPES.map(String::from).into(),
+            kubelet_timeout: Duration::from_secs(30),
+            allow_loopback_proxy: false,
+        }
+    }
 }
 
 /// A certificate and its key, in PEM.

@@ -4,6 +4,7 @@
 
 mod audit;
 mod config;
+mod connect;
 mod data_dir;
 mod documents;
 mod error;
@@ -21,7 +22,7 @@ mod server;
 mod support;
 mod tls;
 
-pub use config::{CertificateFiles, Config, Limits, Storage, TlsConfig};
+pub use config::{CertificateFiles, Config, ConnectConfig, Limits, Storage, TlsConfig};
 pub use error::StartError;
 pub use server::Server;
 pub use support::GIT_VERSION;

@@ -86,7 +86,6 @@ pub(crate) fn new(code: u16, content_type: &'static str, body: impl Into<Body>) 
 }
 
 /// Another server's reply, passed on as it arrives.
-#[allow(dead_code, reason = "for the routes that proxy")]
 pub(crate) fn relayed(reply: Response<Relayed>) -> Reply {
     reply.map(|body| Body::Stream(body.map_err(Status::unavailable).boxed()))
 }

@@ -11,6 +11,7 @@ use roadstead_api::{Api, Call, Result};
 use roadstead_kinds::roadstead::operation::MAX_TIMEOUT_SECONDS;
 use roadstead_model::{Status, User, time};
 
+use crate::connect::Connector;
 use crate::documents::Documents;
 use crate::fairness::{Seat, Seats, Turn};
 use crate::listener::Peer;
@@ -26,6 +27,7 @@ pub(crate) struct Router {
     api: Api,
     support: Support,
     documents: Documents,
+    connector: Connector,
     reads: Arc<Seats>,
     writes: Arc<Seats>,
     watches: Arc<Seats>,
@@ -48,11 +50,12 @@ impl Exchange<'_> {
 }
 
 impl Router {
-    pub fn new(api: Api, support: Support, limits: &Limits) -> Self {
+    pub fn new(api: Api, support: Support, connector: Connector, limits: &Limits) -> Self {
         Self {
             documents: Documents::new(api.clone()),
             api,
             support,
+            connector,
             reads: Seats::new("reads", limits.reads),
             writes: Seats::new("writes", limits.writes),
             watches: Seats::new("watches", limits.watches),
@@ -123,6 +126,9 @@ impl Router {
         self.api.authorize_call(call, &asked)?;
         if route.resource.is_empty() {
             return self.answer_other(head, route).await;
+        }
+        if Connector::is_asked_for(route) {
+            return Box::pin(self.connector.answer(exchange, body, peer.address.ip())).await;
         }
         rest::handle(&self.api, &self.support.metrics, exchange, body).await
     }

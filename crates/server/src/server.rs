@@ -10,6 +10,7 @@ use roadstead_store::Store;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::connect::Connector;
 use crate::data_dir::DataDir;
 use crate::listener::Listener;
 use crate::router::Router;
@@ -60,11 +61,12 @@ impl Server {
             accounts.jwks_uri.get_or_insert_with(|| format!("https://{}{JWKS_PATH}", config.api.advertise_address));
         }
         let api = Api::new(store.clone(), config.api)?;
+        let connector = Connector::new(api.clone(), config.connect)?;
         api.start().await.map_err(StartError::Bootstrap)?;
         config.control.certificate_signer = Some(tls.clone());
         roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
         let stop = CancellationToken::new();
-        let router = Router::new(api.clone(), Support::new(api.clone(), stop.clone()), &config.limits);
+        let router = Router::new(api.clone(), Support::new(api.clone(), stop.clone()), connector, &config.limits);
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
 
         let serving = listener.serve(tls.clone(), Arc::new(router), stop.clone());

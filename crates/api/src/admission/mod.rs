@@ -128,6 +128,8 @@ pub(crate) enum Operation {
     Create,
     Update,
     Delete,
+    /// No write, but a stream or a proxied request. Its object is its options.
+    Connect,
 }
 
 /// A write, apart from its new object.
@@ -144,6 +146,11 @@ pub(crate) struct Request<'a> {
 }
 
 impl Request<'_> {
+    /// Connections are for webhooks and policies alone.
+    fn concerns(&self, plugin: &dyn Plugin) -> bool {
+        self.operation != Operation::Connect && plugin.applies(self)
+    }
+
     /// Whether this is a write to the resource itself, and not to a subresource.
     pub fn is(&self, group: &str, resource: &str) -> bool {
         self.target.resource.name.is(group, resource) && self.target.subresource.is_none()
@@ -216,7 +223,7 @@ impl Chain {
     pub async fn mutate(&self, request: &Request<'_>, object: &mut Value) -> Result<()> {
         for step in &self.steps {
             match step {
-                Step::Plugin(plugin) if plugin.applies(request) => {
+                Step::Plugin(plugin) if request.concerns(*plugin) => {
                     if let Some(expected) = plugin.expects(request, object)
                         && let Ok(mut watch) = request.api.store().watch(expected, request.snapshot.revision())
                     {
@@ -237,7 +244,7 @@ impl Chain {
         crate::definitions::guard_conversion(request, object, txn).await?;
         for step in &self.steps {
             match step {
-                Step::Plugin(plugin) if plugin.applies(request) => plugin.validate(request, object, txn)?,
+                Step::Plugin(plugin) if request.concerns(*plugin) => plugin.validate(request, object, txn)?,
                 Step::Policies => self.policies.validate(request, object).await?,
                 Step::ValidatingWebhooks => self.validating_webhooks.validate(request, object).await?,
                 _ => {}
@@ -249,7 +256,7 @@ impl Chain {
     /// Lets the plugins complete what a webhook added, such as a container.
     fn mutate_again(&self, request: &Request<'_>, object: &mut Value) -> Result<()> {
         self.steps.iter().try_for_each(|step| match step {
-            Step::Plugin(plugin) if plugin.applies(request) => plugin.mutate(request, object),
+            Step::Plugin(plugin) if request.concerns(*plugin) => plugin.mutate(request, object),
             _ => Ok(()),
         })
     }

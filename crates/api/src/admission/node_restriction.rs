@@ -100,7 +100,7 @@ impl Write<'_> {
     fn own_node(&self) -> Result<()> {
         self.namesake()?;
         match self.request.operation {
-            Operation::Delete => return Ok(()),
+            Operation::Delete | Operation::Connect => return Ok(()),
             // With an owner that does not exist, the collector would delete the node, which could return without its taints.
             Operation::Update => self.keeps(&["spec.taints", "metadata.ownerReferences"])?,
             Operation::Create => {}

@@ -66,7 +66,7 @@ pub(super) fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: 
     let role = match action::find(&name, "") {
         Some(action) => Role::Action(action),
         None if strategy.is_some() && facts.verbs.contains(&"watch") => Role::Whole,
-        None => Role::Unimplemented,
+        None => Role::Objectless,
     };
     let deprecation = DEPRECATED.iter().find(|(group, plural, _)| name.is(group, plural));
     Resource {
@@ -101,7 +101,7 @@ fn subresource(facts: &SubresourceFacts, parent: &GroupResource, parent_form: &F
         (_, Some(position)) => Role::Part(position),
         ("status", _) => Role::Status,
         ("scale", _) if parent_form.strategy.scale().is_some() => Role::Scale,
-        (name, _) => action::find(parent, name).map_or(Role::Unimplemented, Role::Action),
+        (name, _) => action::find(parent, name).map_or(Role::Objectless, Role::Action),
     };
     Subresource { name: facts.name.into(), form, verbs: texts(&facts.verbs), role }
 }

@@ -130,8 +130,8 @@ pub(crate) enum Role {
     Scale,
     /// Store nothing, and run this.
     Action(Action),
-    /// Answer 501.
-    Unimplemented,
+    /// Nothing: another server answers it, or its list is always empty.
+    Objectless,
 }
 
 impl Resource {

@@ -20,9 +20,7 @@ const NAME_TRIES: usize = 8;
 impl Api {
     /// Creates an object in a collection, or runs the action at the target.
     pub async fn create(&self, call: &Call, target: &Target, document: Parsed) -> Result<Answer> {
-        if !target.is_implemented() {
-            return Err(target.unimplemented());
-        }
+        target.require_objects()?;
         let came_unlabelled = document.value.labels().is_zero();
         let mut object = intake::accept(call, target, document)?;
         if target.subresource.is_none() {

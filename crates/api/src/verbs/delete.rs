@@ -69,9 +69,7 @@ impl DeleteOptions {
 impl Api {
     /// Deletes an object, or marks it as being deleted if something holds it.
     pub async fn delete(&self, call: &Call, target: &Target, options: &DeleteOptions) -> Result<Answer> {
-        if !target.is_implemented() {
-            return Err(target.unimplemented());
-        }
+        target.require_objects()?;
         loop {
             let snapshot = self.latest().await?;
             let target = self.renew(target)?;

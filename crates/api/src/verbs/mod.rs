@@ -3,6 +3,7 @@
 //! A write travels one way: [`intake`] (decode, default, track owners), mutating admission, [`judge`] (prepare, validate),
 //! validating admission, and a commit on condition that nothing it read has changed. If something has, it starts over.
 
+mod connect;
 mod create;
 mod delete;
 mod filter;
@@ -47,8 +48,10 @@ impl Api {
     /// Reads an object or its subresource, as of `not_before` or later; without that, as of now.
     pub async fn get(&self, target: &Target, not_before: Option<Revision>) -> Result<Object> {
         let snapshot = self.reach(not_before).await?;
+        if target.subresource.is_some() {
+            target.require_objects()?;
+        }
         match target.role() {
-            Role::Unimplemented if target.subresource.is_some() => Err(target.unimplemented()),
             Role::Scale => {
                 let parent = target.resource.read(target.stored(&snapshot)?).await?;
                 scale::require_replicas(target, &parent)?;
@@ -193,16 +196,12 @@ impl Target {
         self.find(snapshot).ok_or_else(|| Status::not_found(&self.resource.name, &self.name))
     }
 
-    /// The 501 for a route that is discovered but does nothing.
-    pub fn unimplemented(&self) -> Status {
-        let slash = if self.subresource.is_some() { "/" } else { "" };
-        let route = format!("{}{slash}{}", self.resource.name, self.subresource_name());
-        Status::not_implemented(format_args!("Roadstead does not implement this request for {route}"))
-    }
-
-    /// Whether requests other than lists and watches can work.
-    pub fn is_implemented(&self) -> bool {
-        !matches!(self.role(), Role::Unimplemented)
+    /// Refuses a route that has no objects to read or write.
+    fn require_objects(&self) -> Result<()> {
+        match self.role() {
+            Role::Objectless => Err(Status::method_not_allowed("the server does not allow this method on this route")),
+            _ => Ok(()),
+        }
     }
 }
 

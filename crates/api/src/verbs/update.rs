@@ -25,9 +25,7 @@ impl Api {
     }
 
     pub(super) async fn edit(&self, call: &Call, target: &Target, edit: &Edit) -> Result<Answer> {
-        if !target.is_implemented() {
-            return Err(target.unimplemented());
-        }
+        target.require_objects()?;
         loop {
             let snapshot = self.latest().await?;
             let target = self.renew(target)?;

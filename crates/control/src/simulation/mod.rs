@@ -33,7 +33,8 @@ pub fn simulated_node_of<'a>(snapshot: &'a Snapshot, pod: &Record) -> Option<&'a
     snapshot.find("nodes", "", node_name(pod)?).filter(|node| is_simulated(node))
 }
 
-fn is_simulated(record: &Record) -> bool {
+/// Whether a node, a StorageClass or a volume is simulated.
+pub fn is_simulated(record: &Record) -> bool {
     record.label(SIMULATED_LABEL) == Some("true")
 }
 

@@ -1,6 +1,9 @@
 //! Which headers cross a proxy.
 
-use http::header::{CONNECTION, SEC_WEBSOCKET_PROTOCOL, UPGRADE};
+use std::net::IpAddr;
+
+use http::header::{CONNECTION, HOST, SEC_WEBSOCKET_PROTOCOL, UPGRADE};
+use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 /// These describe one connection (RFC 9110, section 7.6.1), as do `Proxy-*` and those that `Connection` names.
@@ -56,4 +59,18 @@ pub(super) fn asked_protocol(headers: &HeaderMap) -> Option<&HeaderValue> {
 pub(super) fn set_upgrade(headers: &mut HeaderMap, protocol: HeaderValue) {
     headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
     headers.insert(UPGRADE, protocol);
+}
+
+pub(super) fn set_forwarded(headers: &mut HeaderMap, head: &Parts, caller: IpAddr) {
+    let caller = caller.to_string();
+    let chain: Vec<_> = list(&head.headers, HeaderName::from_static("x-forwarded-for")).chain([&*caller]).collect();
+    let host = head.uri.authority().map(|it| it.as_str()).or_else(|| list(&head.headers, HOST).next());
+    for (name, text) in [
+        ("x-forwarded-for", &*chain.join(", ")),
+        ("x-forwarded-host", host.unwrap_or_default()),
+        ("x-forwarded-proto", "https"),
+        ("x-forwarded-uri", head.uri.path()),
+    ] {
+        headers.insert(name, HeaderValue::from_bytes(text.as_bytes()).expect("it is made of a request's headers"));
+    }
 }

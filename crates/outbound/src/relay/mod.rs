@@ -5,6 +5,8 @@ mod headers;
 mod tests;
 mod tunnel;
 
+use std::net::IpAddr;
+
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
@@ -58,6 +60,12 @@ impl Relay {
             caller.clone()
         });
         Self { request, caller }
+    }
+
+    /// Adds the `X-Forwarded-*` headers, which say where the caller is and what it asked for.
+    pub fn forwarded(mut self, head: &Parts, caller: IpAddr) -> Self {
+        headers::set_forwarded(self.headers_mut(), head, caller);
+        self
     }
 
     /// What is set here is sent as it is: this is where credentials and identity are added on purpose.

@@ -4,6 +4,7 @@
 mod api;
 mod audit;
 mod authentication;
+mod connect;
 mod etcd;
 mod limits;
 mod logging;
@@ -36,6 +37,8 @@ pub struct ServeFlags {
     #[command(flatten)]
     api: api::ApiFlags,
     #[command(flatten)]
+    connect: connect::ConnectFlags,
+    #[command(flatten)]
     audit: audit::AuditFlags,
     #[command(flatten)]
     limits: limits::LimitFlags,
@@ -52,6 +55,7 @@ impl ServeFlags {
         self.service_accounts.apply(&mut config);
         self.oidc.apply(&mut config);
         self.api.apply(&mut config)?;
+        self.connect.apply(&mut config);
         self.audit.apply(&mut config);
         self.limits.apply(&mut config);
         Ok(config)

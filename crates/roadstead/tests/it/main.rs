@@ -6,6 +6,7 @@ mod audit;
 mod authorization;
 mod certificates;
 mod clients;
+mod connect;
 mod custom;
 mod differential;
 mod events;

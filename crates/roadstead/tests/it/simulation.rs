@@ -12,10 +12,13 @@ fn a_pod_waits_for_a_node_then_runs_has_a_log_and_goes() {
     eventually("an Event says why the pod waits", || {
         admin.get("/api/v1/namespaces/default/events").text().contains("1 node(s) were unschedulable")
     });
-    assert_eq!(admin.get("/api/v1/namespaces/default/pods/web/log").code, 501);
+    assert_eq!(admin.get("/api/v1/namespaces/default/pods/web/log").code, 204);
     server.kubectl("uncordon simulated-1").ok();
     server.kubectl("wait --for=condition=Ready pod/web --timeout=60s").ok();
     server.kubectl("logs web").prints("This pod is simulated");
+    server.kubectl("exec web -- true").fails("This pod is simulated");
+    admin.get("/api/v1/namespaces/default/pods/web/proxy/").refused(503, "is simulated");
+    admin.get("/api/v1/nodes/simulated-1/proxy/").refused(503, "is simulated");
     server.kubectl("delete pod web --timeout=20s").ok();
 }
 

@@ -3,7 +3,6 @@
 mod body;
 mod kept;
 mod list;
-mod log;
 mod operation;
 mod options;
 mod present;
@@ -24,9 +23,6 @@ use present::Presenter;
 /// Answers an authorized request for a resource.
 pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
     let (headers, route) = (&exchange.head.headers, exchange.route);
-    if log::is_asked_for(route) {
-        return Box::pin(log::reply(api, route)).await;
-    }
     let target = match find_target(api, route) {
         // Another replica may have acknowledged the definition a moment ago.
         Err(error) if error.is_not_found() && Box::pin(api.latest()).await.is_ok() => find_target(api, route)?,
@@ -136,9 +132,6 @@ fn find_target(api: &Api, route: &Route<'_>) -> Result<Target> {
     let mut target = Target::new(resource.clone(), &route.namespace, &route.name);
     if !route.subresource.is_empty() {
         target = target.subresource(&route.subresource).ok_or_else(Status::no_route)?;
-        if !target.is_implemented() {
-            return Err(target.unimplemented());
-        }
     }
     if route.has_tail {
         return Err(Status::no_route());

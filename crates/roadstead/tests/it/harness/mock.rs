@@ -44,11 +44,7 @@ impl Mock {
         shown: &Certificate,
         answer: impl Fn(Request<Value>) -> (u16, Value) + Send + Sync + 'static,
     ) -> Self {
-        let chain = vec![CertificateDer::from_pem_slice(shown.pem().as_bytes()).unwrap()];
-        let key = PrivateKeyDer::from_pem_slice(shown.key_pem().as_bytes()).unwrap();
-        let config = rustls::ServerConfig::builder_with_provider(roadstead_outbound::crypto());
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let acceptor = TlsAcceptor::from(Arc::new(config.with_single_cert(chain, key).unwrap()));
+        let acceptor = TlsAcceptor::from(Self::tls(shown));
         let answer = Arc::new(answer);
         let service = service_fn(move |request: Request<Incoming>| {
             let answer = answer.clone();
@@ -73,6 +69,15 @@ impl Mock {
             }
         });
         Self { url: format!("https://127.0.0.1:{port}"), port, ca_bundle: shown.pem(), task }
+    }
+
+    /// For a test that plays a server by hand.
+    pub fn tls(shown: &Certificate) -> Arc<rustls::ServerConfig> {
+        let chain = vec![CertificateDer::from_pem_slice(shown.pem().as_bytes()).unwrap()];
+        let key = PrivateKeyDer::from_pem_slice(shown.key_pem().as_bytes()).unwrap();
+        let config = rustls::ServerConfig::builder_with_provider(roadstead_outbound::crypto());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        Arc::new(config.with_single_cert(chain, key).unwrap())
     }
 }
 

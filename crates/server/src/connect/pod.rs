@@ -1,0 +1,128 @@
+//! `pods/log`, `exec`, `attach` and `portforward`.
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
+use http::{Response, Uri};
+use roadstead_api::{Result, Target, stored};
+use roadstead_control::is_simulated;
+use roadstead_model::time::{self, Timestamp};
+use roadstead_model::{Status, Value};
+use roadstead_outbound::{Relay, Relayed};
+use roadstead_store::{Record, Snapshot};
+
+use super::options::{self, ATTACH, EXEC, LOG, PORT_FORWARD};
+use super::{Connector, authority, containers, find};
+use crate::reply::{self, Body, Reply};
+use crate::router::Exchange;
+
+/// How much of a kubelet's refusal is passed on.
+const MAX_REFUSAL_BYTES: usize = 4096;
+
+impl Connector {
+    pub(super) async fn log(&self, Exchange { head, route, .. }: &Exchange<'_>) -> Result<Reply> {
+        let options = LOG.read(&route.query)?;
+        options::validate_log(&route.name, &options)?;
+        let (pod, node) = placed(&self.api.latest().await?, &route.namespace, &route.name)?;
+        let container = container(&pod, options["container"].str())?;
+        let node = match node {
+            None => return Ok(reply::new(204, "text/plain", Bytes::new())),
+            Some(node) if is_simulated(&node) => return Ok(simulated_log(&node, &options)),
+            Some(node) => node,
+        };
+        let path = format!("containerLogs/{}/{}/{container}{}", pod.namespace(), pod.name(), LOG.write(&options));
+        let mut relay = Relay::new(head, self.kubelet_url(&node, &path)?, Bytes::new());
+        relay.headers_mut().clear();
+        let is_trusting = options["insecureSkipTLSVerifyBackend"].is_true();
+        let client = if is_trusting { &self.kubelets.trusting } else { &self.kubelets.client };
+        let reply = self.kubelets.call(client, relay).await?;
+        if !reply.status().is_success() {
+            return Err(refusal(reply).await.about("", "pods/log", pod.name()));
+        }
+        Ok(reply::new(200, "text/plain", Body::Stream(reply.into_body().map_err(Status::unavailable).boxed())))
+    }
+
+    pub(super) async fn stream(&self, exchange: &Exchange<'_>, target: &Target) -> Result<Reply> {
+        let Exchange { head, route, call, .. } = exchange;
+        let (verb, parameters) = match &*route.subresource {
+            "attach" => ("attach", ATTACH),
+            "exec" => ("exec", EXEC),
+            _ => ("portForward", PORT_FORWARD),
+        };
+        let options = self.api.admit_connection(call, target, parameters.read(&route.query)?).await?;
+        let (pod, node) = placed(&self.api.latest().await?, &route.namespace, &route.name)?;
+        let (name, mut path) = (pod.name(), format!("{verb}/{}/{}", pod.namespace(), pod.name()));
+        if route.subresource != "portforward" {
+            path.extend(["/", container(&pod, options["container"].str())?]);
+        }
+        let node = node.ok_or_else(|| Status::bad_request(format_args!("pod {name} does not have a host assigned")))?;
+        if is_simulated(&node) {
+            return Err(Status::bad_request(simulated(&node)));
+        }
+        let relay = Relay::new(head, self.kubelet_url(&node, &(path + &parameters.write(&options)))?, Bytes::new());
+        if !relay.is_upgrade() {
+            return Err(Status::bad_request("Upgrade request required"));
+        }
+        self.kubelets.call(&self.kubelets.client, relay).await.map(reply::relayed)
+    }
+
+    fn kubelet_url(&self, node: &Record, path: &str) -> Result<Uri> {
+        let kubelet = self.kubelets.locate(node)?;
+        format!("https://{}/{path}", authority(&kubelet.host, kubelet.port)).parse().map_err(Status::bad_request)
+    }
+}
+
+/// A pod, and its node if it is bound to one.
+fn placed(snapshot: &Snapshot, namespace: &str, name: &str) -> Result<(Value, Option<Record>)> {
+    let pod = find(snapshot, "pods", namespace, name)?;
+    let node = pod.field("spec.nodeName").map(|node| find(snapshot, "nodes", "", node).cloned());
+    Ok((stored::decode(pod)?, node.transpose()?))
+}
+
+/// The container that was asked for, or else the only one.
+fn container<'a>(pod: &'a Value, asked: &str) -> Result<&'a str> {
+    let all = ["initContainers", "containers", "ephemeralContainers"].into_iter().flat_map(|it| containers(pod, it));
+    let (name, mut names) = (pod.name(), all.map(|container| container["name"].str()));
+    match (asked, containers(pod, "containers")) {
+        ("", [only]) => Ok(only["name"].str()),
+        ("", _) => Err(Status::bad_request(format_args!(
+            "a container name must be specified for pod {name}, choose one of: [{}]",
+            names.collect::<Vec<_>>().join(" ")
+        ))),
+        _ => (names.find(|name| *name == asked))
+            .ok_or_else(|| Status::bad_request(format_args!("container {asked} is not valid for pod {name}"))),
+    }
+}
+
+fn simulated(node: &Record) -> String {
+    format!("This pod is simulated: the node {} runs no containers.", node.key().name)
+}
+
+fn simulated_log(node: &Record, options: &Value) -> Reply {
+    let mut line = simulated(node) + "\n";
+    // Log viewers that ask for timestamps take the first word for one.
+    if options["timestamps"].is_true() {
+        line = format!("{} {line}", time::format_micro(Timestamp::now()));
+    }
+    let limit = if options["tailLines"].as_int() == Some(0) { Some(0) } else { options["limitBytes"].as_int() };
+    let mut bytes = line.into_bytes();
+    bytes.truncate(limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX));
+    reply::new(200, "text/plain", bytes)
+}
+
+/// A kubelet refuses in plain text.
+async fn refusal(reply: Response<Relayed>) -> Status {
+    let (code, reason) = match reply.status().as_u16() {
+        400 => (400, "BadRequest"),
+        401 => (401, "Unauthorized"),
+        403 => (403, "Forbidden"),
+        404 => (404, "NotFound"),
+        code => (code.max(400), "InternalError"),
+    };
+    let (mut body, mut text) = (reply.into_body(), Vec::new());
+    while text.len() < MAX_REFUSAL_BYTES
+        && let Some(Ok(bytes)) = body.next().await
+    {
+        text.extend(bytes.iter().take(MAX_REFUSAL_BYTES - text.len()));
+    }
+    Status::new(code, reason, String::from_utf8_lossy(&text).trim())
+}

@@ -1,0 +1,233 @@
+//! `pods/proxy`, `services/proxy` and `nodes/proxy`.
+
+use std::fmt::Display;
+use std::net::IpAddr;
+
+use http::header::LOCATION;
+use http::{HeaderValue, Method, Uri};
+use hyper::body::Incoming;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use roadstead_api::{Result, Target, stored};
+use roadstead_control::{is_simulated, simulated_node_of};
+use roadstead_model::{Status, value};
+use roadstead_outbound::Relay;
+use roadstead_store::{Record, Scope, Snapshot};
+
+use super::{Connector, authority, containers, find};
+use crate::reply::{self, Reply};
+use crate::rest::wrong_method;
+use crate::route::Route;
+use crate::router::Exchange;
+
+/// What may not stand for itself in a path.
+const ESCAPED: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'%')
+    .add(b'<')
+    .add(b'>')
+    .add(b'?')
+    .add(b'\\')
+    .add(b'`')
+    .add(b'{')
+    .add(b'}');
+
+/// `[scheme:]name[:port]`, where the path has an object's name.
+struct Address<'a> {
+    scheme: &'a str,
+    name: &'a str,
+    port: &'a str,
+}
+
+struct Destination {
+    host: String,
+    port: u16,
+    is_kubelet: bool,
+}
+
+impl Connector {
+    pub(super) async fn proxy(
+        &self,
+        Exchange { head, route, call, .. }: &Exchange<'_>,
+        target: &Target,
+        body: Incoming,
+        caller: IpAddr,
+    ) -> Result<Reply> {
+        if matches!(head.method, Method::CONNECT | Method::TRACE) {
+            return Err(wrong_method());
+        }
+        let (prefix, tail) = split(route);
+        let options = self.api.admit_connection(call, target, value!({"path": tail})).await?;
+        let address = Address::parse(&route.name).ok_or_else(|| {
+            Status::bad_request(format_args!("invalid {} request {:?}", target.resource.singular, route.name))
+        })?;
+        let destination = self.destination(&self.api.latest().await?, route, &address)?;
+        self.check(&destination).await?;
+
+        let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        if tail.is_empty() && matches!(head.method, Method::GET | Method::HEAD) {
+            // A page's relative links would otherwise lead out of the proxy.
+            let mut reply = reply::new(301, "text/plain", Vec::new());
+            let location = HeaderValue::try_from(format!("{prefix}/{query}")).map_err(Status::bad_request)?;
+            reply.headers_mut().insert(LOCATION, location);
+            return Ok(reply);
+        }
+        let (scheme, client) = match address.scheme {
+            _ if destination.is_kubelet => ("https", &self.kubelets.client),
+            scheme => (if scheme.is_empty() { "http" } else { scheme }, &self.workloads),
+        };
+        let origin = format!("{scheme}://{}", authority(&destination.host, destination.port));
+        let path = options["path"].str();
+        let path = utf8_percent_encode(path.strip_prefix('/').unwrap_or(path), ESCAPED);
+        let url: Uri = format!("{origin}/{path}{query}").parse().map_err(Status::bad_request)?;
+        let mut reply = client.relay(Relay::new(head, url, body).forwarded(head, caller)).await.map_err(unreached)?;
+        if let Some(location) = reply.headers().get(LOCATION).and_then(|it| relocate(it, &origin, &prefix)) {
+            reply.headers_mut().insert(LOCATION, location);
+        }
+        Ok(reply::relayed(reply))
+    }
+
+    fn destination(&self, snapshot: &Snapshot, route: &Route<'_>, address: &Address<'_>) -> Result<Destination> {
+        let record = find(snapshot, &route.resource, &route.namespace, address.name)?;
+        match &*route.resource {
+            "pods" => of_pod(snapshot, record, address.number()?),
+            "services" => of_service(snapshot, record, address.port),
+            _ if is_simulated(record) => Err(Status::unavailable("this node is simulated, and listens on no port")),
+            _ => {
+                let kubelet = self.kubelets.locate(record)?;
+                let port = address.number()?.unwrap_or(kubelet.port);
+                Ok(Destination { host: kubelet.host, port, is_kubelet: port == kubelet.port })
+            }
+        }
+    }
+
+    /// Whoever writes a pod's or a node's status must not thereby reach what only this machine can.
+    async fn check(&self, Destination { host, port, .. }: &Destination) -> Result<()> {
+        let mut found = tokio::net::lookup_host((host.as_str(), *port)).await.map_err(unreached)?;
+        if found.all(|address| is_proxyable(address.ip(), self.allow_loopback_proxy)) { Ok(()) } else { Err(barred()) }
+    }
+}
+
+impl<'a> Address<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let (scheme, name, port) = match *text.splitn(4, ':').collect::<Vec<_>>() {
+            [name] => ("", name, ""),
+            [name, port] => ("", name, port),
+            [scheme @ ("" | "http" | "https"), name, port] => (scheme, name, port),
+            _ => return None,
+        };
+        (!name.is_empty()).then_some(Self { scheme, name, port })
+    }
+
+    fn number(&self) -> Result<Option<u16>> {
+        let unfit = |_| Status::bad_request(format_args!("{:?} is no port number", self.port));
+        (!self.port.is_empty()).then(|| self.port.parse().map_err(unfit)).transpose()
+    }
+}
+
+/// The path up to `/proxy`, escaped, and what follows it.
+fn split<'a>(route: &'a Route<'_>) -> (String, &'a str) {
+    let (path, segments) = (route.path.trim_start_matches('/'), if route.namespace.is_empty() { 5 } else { 7 });
+    let end = path.match_indices('/').nth(segments - 1).map_or(path.len(), |(index, _)| index);
+    (format!("/{}", utf8_percent_encode(&path[..end], ESCAPED)), &path[end..])
+}
+
+/// Without a port, the first that a container declares, or else 80.
+fn of_pod(snapshot: &Snapshot, record: &Record, port: Option<u16>) -> Result<Destination> {
+    // The address of a simulated pod is made up, and may be somebody else's.
+    if simulated_node_of(snapshot, record).is_some() {
+        return Err(Status::unavailable(format_args!(
+            "pod {} is simulated, and listens on no port",
+            record.key().name
+        )));
+    }
+    let pod = stored::decode(record)?;
+    let mut declared = containers(&pod, "containers").iter().flat_map(|container| container["ports"].items());
+    let port = port.or_else(|| declared.next()?["containerPort"].int().try_into().ok()).unwrap_or(80);
+    let address: IpAddr = pod.at("status.podIP").str().parse().map_err(|_| barred())?;
+    Ok(Destination { host: address.to_string(), port, is_kubelet: false })
+}
+
+/// One of the Service's ready pods. Whoever writes endpoints can give them any address, so the pod's own is taken.
+fn of_service(snapshot: &Snapshot, record: &Record, asked: &str) -> Result<Destination> {
+    let service = stored::decode(record)?;
+    let (namespace, name) = (service.namespace(), service.name());
+    let port_name = match asked.parse::<i64>() {
+        Err(_) => asked,
+        Ok(number) => {
+            let port = service.at("spec.ports").items().iter().find(|port| port["port"].int() == number);
+            let missing = || Status::unavailable(format_args!("no service port {number} found for service {name:?}"));
+            port.ok_or_else(missing)?["name"].str()
+        }
+    };
+    let slices = Scope::resource("endpointslices.discovery.k8s.io")
+        .in_namespace(namespace)
+        .with_label("kubernetes.io/service-name", name);
+    let mut pods = Vec::new();
+    for slice in snapshot.scan(&slices, None) {
+        let slice = stored::decode(&slice)?;
+        let port = slice["ports"].items().iter().find(|port| port["name"].str() == port_name);
+        let Some(port) = port.and_then(|port| u16::try_from(port["port"].as_int()?).ok()) else { continue };
+        let ready = slice["endpoints"].items().iter().filter(|it| it.at("conditions.ready").as_bool() != Some(false));
+        let named = ready.map(|endpoint| &endpoint["targetRef"]).filter(|reference| reference["kind"] == "Pod");
+        pods.extend(named.filter_map(|it| Some((snapshot.find("pods", namespace, it["name"].str())?, port))));
+    }
+    let none = || Status::unavailable(format_args!("no endpoints available for service {name:?}"));
+    let (pod, port) = fastrand::choice(pods).ok_or_else(none)?;
+    of_pod(snapshot, pod, Some(port))
+}
+
+fn is_proxyable(address: IpAddr, allow_loopback: bool) -> bool {
+    match address.to_canonical() {
+        address if address.is_loopback() => allow_loopback,
+        address if address.is_unspecified() || address.is_multicast() => false,
+        IpAddr::V4(address) => !address.is_link_local() && !address.is_broadcast(),
+        IpAddr::V6(address) => !address.is_unicast_link_local(),
+    }
+}
+
+/// A redirect within the server behind the proxy, as the caller has to follow it.
+fn relocate(location: &HeaderValue, origin: &str, prefix: &str) -> Option<HeaderValue> {
+    let location = location.to_str().ok()?;
+    let path = location.strip_prefix(origin).unwrap_or(location);
+    let is_within = path.starts_with('/') && !path.starts_with("//") && !path.starts_with(prefix);
+    is_within.then(|| format!("{prefix}{path}").try_into().ok())?
+}
+
+fn barred() -> Status {
+    Status::bad_request("address not allowed")
+}
+
+fn unreached(cause: impl Display) -> Status {
+    Status::unavailable(format_args!("error trying to reach service: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_addresses_of_other_machines_are_proxied_to() {
+        let judge = |text: &str| [false, true].map(|loopback| is_proxyable(text.parse().unwrap(), loopback));
+        for text in ["0.0.0.0", "::", "169.254.0.1", "::ffff:169.254.0.1", "fe80::1", "224.0.0.1", "255.255.255.255"] {
+            assert_eq!(judge(text), [false, false], "{text}");
+        }
+        assert_eq!(["127.0.0.2", "::1", "::ffff:127.0.0.1"].map(judge), [[false, true]; 3]);
+        assert_eq!(["192.0.2.1", "2001:db8::1"].map(judge), [[true, true]; 2]);
+    }
+
+    #[test]
+    fn a_redirect_within_the_server_stays_within_the_proxy() {
+        for (location, expected) in [
+            ("/login?next=a", Some("/p/proxy/login?next=a")),
+            ("http://pod:80/login", Some("/p/proxy/login")),
+            ("http://pod:8080/login", None),
+            ("//example.com/", None),
+            ("login", None),
+        ] {
+            let moved = relocate(&HeaderValue::from_static(location), "http://pod:80", "/p/proxy");
+            assert_eq!(moved.as_ref().map(|it| it.to_str().unwrap()), expected, "{location}");
+        }
+    }
+}
