@@ -30,7 +30,7 @@ pub struct Call {
     pub trail: Option<Box<Trail>>,
     /// The options as the client gave them, which webhooks and policies are shown.
     pub options: Value,
-    pub(crate) rider: Option<Box<Rider>>,
+    pub(crate) rider: Option<Arc<Rider>>,
     warnings: Mutex<Vec<String>>,
     annotations: Mutex<BTreeMap<String, String>>,
 }

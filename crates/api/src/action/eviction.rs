@@ -34,6 +34,7 @@ pub(super) fn evict<'a>(
         let options = DeleteOptions::from_value(&eviction["deleteOptions"])?;
         let mut deletion = Call::new(call.user.clone(), &call.manager);
         deletion.dry_run = asks_for_dry_run(&eviction["deleteOptions"])? || call.dry_run;
+        deletion.rider = call.rider.clone();
         let pods = Target::new(target.resource.clone(), &target.namespace, &target.name);
         loop {
             let (snapshot, now) = (api.latest().await?, Timestamp::now());

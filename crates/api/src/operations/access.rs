@@ -91,7 +91,7 @@ impl Mandate {
         })?;
         call.annotate("roadstead.dev/operation", self.operation.as_str());
         call.rider =
-            self.replacement.clone().filter(|_| asked.verb == "create").map(|key| Box::new(Rider::Receipt(key)));
+            self.replacement.clone().filter(|_| asked.verb == "create").map(|key| Arc::new(Rider::Receipt(key)));
         Ok(call)
     }
 }

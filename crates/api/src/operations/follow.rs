@@ -1,6 +1,6 @@
 //! `Prefer: respond-async`, and whatever else an operation adds to another object's write.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use roadstead_kinds::roadstead::operation::{DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS};
 use roadstead_model::{User, Value, value};
@@ -15,7 +15,7 @@ use crate::{Api, Call, Result, Target, stored};
 #[derive(Debug)]
 pub(crate) enum Rider {
     /// An operation that follows the write is stored with it.
-    Follow { is_deletion: bool, timeout_seconds: i64, operation: OnceLock<Record> },
+    Follow { timeout_seconds: i64, operation: OnceLock<Record> },
     /// The create is tried as if this object, which has the name now, were gone.
     Rehearsal(Value),
     /// The create is that of the replacement under this key, where it leaves a note of itself.
@@ -25,11 +25,10 @@ pub(crate) enum Rider {
 impl Call {
     /// Has this call's write stored together with an Operation that follows it, and tells whether it will be. A dry run has
     /// nothing to follow, and an anonymous caller could not read the operation.
-    pub fn follow(&mut self, is_deletion: bool, timeout_seconds: Option<i64>) -> bool {
+    pub fn follow(&mut self, timeout_seconds: Option<i64>) -> bool {
         let follows = !self.dry_run && self.user.is_in(User::AUTHENTICATED);
         let timeout_seconds = timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
-        self.rider =
-            follows.then(|| Box::new(Rider::Follow { is_deletion, timeout_seconds, operation: OnceLock::new() }));
+        self.rider = follows.then(|| Arc::new(Rider::Follow { timeout_seconds, operation: OnceLock::new() }));
         follows
     }
 
@@ -56,13 +55,16 @@ impl Rider {
         &self,
         attempt: &Attempt<'_>,
         written: Record,
+        is_removal: bool,
         mut txn: Txn,
     ) -> Result<Option<Revision>> {
         let Attempt { api, call, target, snapshot, .. } = *attempt;
         match self {
             Self::Receipt(key) => replacement::stage_receipt(snapshot, key, written.uid(), &mut txn)?,
             // A deletion may take two commits, of which the first has the operation.
-            Self::Follow { is_deletion, timeout_seconds, operation } if operation.get().is_none() => {
+            Self::Follow { timeout_seconds, operation } if operation.get().is_none() => {
+                // Whatever the verb, an object that is on its way out has no other end.
+                let is_deletion = is_removal || written.is_deleting();
                 let spec = value!({"timeoutSeconds": *timeout_seconds, "waitFor": is_deletion.then_some("deleted")});
                 let (key, payload) = follower(api, call, target, snapshot, &written, spec, &mut txn).await?;
                 txn.require(key.clone(), Expect::Absent).put(key.clone(), payload.clone());

@@ -59,7 +59,7 @@ pub(super) async fn stage(
     let body = json::to_vec(&object);
     let mut call = Call::new(attempt.call.user.clone(), &attempt.call.manager);
     (call.dry_run, call.field_validation) = (true, attempt.call.field_validation);
-    call.rider = Some(Box::new(Rider::Rehearsal(predecessor)));
+    call.rider = Some(Rider::Rehearsal(predecessor).into());
     let collection = Target::new(target.resource.clone(), &target.namespace, "");
     let outcome = rehearse(attempt, &call, &collection, object).await;
     call.take_warnings().into_iter().for_each(|warning| attempt.call.warn(warning));

@@ -138,7 +138,7 @@ impl<'a> Attempt<'a> {
         if let Some(old) = unchanged.filter(|_| self.call.rider.is_some() && !self.call.dry_run) {
             let mut txn = Txn::new();
             txn.require(key, Expect::At(old.revision()));
-            return Ok(self.commit(|| old.clone(), txn).await?.map(|_| old.clone()));
+            return Ok(self.commit(|| old.clone(), false, txn).await?.map(|_| old.clone()));
         }
         if self.call.dry_run || unchanged.is_some() {
             return Ok(Some(Record::new(key, old.map(Record::revision).unwrap_or_default(), payload)));
@@ -152,7 +152,7 @@ impl<'a> Attempt<'a> {
         txn.put(key.clone(), payload.clone());
         self.target.resource.defined.as_ref().inspect(|defined| defined.family.pin(&mut txn));
         let written = || Record::new(key.clone(), Revision::default(), payload.clone());
-        let Some(revision) = self.commit(written, txn).await? else { return Ok(None) };
+        let Some(revision) = self.commit(written, false, txn).await? else { return Ok(None) };
         if key.resource == DEFINITIONS {
             Box::pin(self.api.await_definition(revision)).await;
         }
@@ -160,10 +160,10 @@ impl<'a> Attempt<'a> {
     }
 
     /// Commits the write of a record, together with what an operation adds to it.
-    async fn commit(&self, written: impl FnOnce() -> Record, txn: Txn) -> Result<Option<Revision>> {
+    async fn commit(&self, written: impl FnOnce() -> Record, is_removal: bool, txn: Txn) -> Result<Option<Revision>> {
         match &self.call.rider {
             None => self.api.commit(txn).await,
-            Some(rider) => Box::pin(rider.commit(self, written(), txn)).await,
+            Some(rider) => Box::pin(rider.commit(self, written(), is_removal, txn)).await,
         }
     }
 
@@ -174,7 +174,7 @@ impl<'a> Attempt<'a> {
         }
         self.stage_effects(None, Some(old), &mut txn)?;
         txn.require(record.key().clone(), Expect::At(record.revision())).delete(record.key().clone());
-        self.commit(|| record.clone(), txn).await
+        self.commit(|| record.clone(), true, txn).await
     }
 }
 

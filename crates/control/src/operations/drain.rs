@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use roadstead_api::Patch;
 use roadstead_api::authz::Attributes;
 use roadstead_kinds::core::pod::has_finished;
+use roadstead_model::time::Timestamp;
 use roadstead_model::{Selector, Value, value};
 use roadstead_store::Scope;
 
-use super::{Action, Halt, Interest, Run, Step};
+use super::{Action, Halt, Interest, Run, Step, after};
 use crate::pods::PODS;
 use crate::{World, Write};
 
@@ -27,7 +28,12 @@ impl Action for Drain {
     fn advance(&self, run: &mut Run<'_>) -> Result<Step, Halt> {
         let (world, node) = (run.world, run.target()?);
         let on_node = world.snapshot.scan(&Scope::resource(PODS).with_field("spec.nodeName", node.name()), None);
-        let pods: Vec<_> = on_node.map(|pod| world.read(&pod)).filter(|pod| !belongs_to_node(world, pod)).collect();
+        // A controller that puts pods on a cordoned node does so on purpose, and would replace each one for ever.
+        let cordoned_at = run.checkpoint["cordonedAt"].time();
+        let has_come_back =
+            |pod: &Value| pod.controller().is_some() && cordoned_at.is_some() && born(pod) > cordoned_at;
+        let pods = on_node.map(|pod| world.read(&pod)).filter(|pod| !belongs_to_node(world, pod));
+        let (returned, pods): (Vec<_>, Vec<_>) = pods.partition(has_come_back);
         run.count_down(pods.len());
         // A namespace that is being deleted takes no evictions, and needs none.
         let to_evict: Vec<_> = pods.iter().filter(|pod| !pod.is_deleting() && world.is_open(pod.namespace())).collect();
@@ -35,24 +41,41 @@ impl Action for Drain {
         to_evict.iter().try_for_each(|pod| run.require(&eviction_of(pod)))?;
 
         if !node.at("spec.unschedulable").is_true() {
-            if run.checkpoint["cordoned"].is_true() {
+            if cordoned_at.is_some() {
                 return Err(Halt::superseded("an uncordon of the node"));
             }
             let cordon =
                 value!({"metadata": {"resourceVersion": node.resource_version()}, "spec": {"unschedulable": true}});
             return Ok(Step::write("cordoning the node", [Write::patch(run.key.clone(), Patch::Merge, cordon)]));
         }
-        run.checkpoint.set("cordoned", true);
+        run.checkpoint.set_default("cordonedAt", world.now);
+
+        // Times are in whole seconds. Once that of the cordon is over, a pod's successor can be told from the pod.
+        let next_second = after(&run.checkpoint["cordonedAt"], 1);
+        run.again_at = cordoned_at.and(Some(next_second)).filter(|time| *time > world.now);
+        let is_due = |pod: &Value| run.again_at.is_none() || born(pod) < cordoned_at;
 
         let mut budgets = Budgets { world, by_namespace: HashMap::new(), spent: BTreeSet::new() };
-        let evictions: Vec<_> = to_evict.iter().filter(|pod| budgets.admit(pod)).map(|pod| evict(run, pod)).collect();
+        let evictions: Vec<_> =
+            to_evict.iter().filter(|pod| budgets.admit(pod) && is_due(pod)).map(|pod| evict(run, pod)).collect();
         let message = match (budgets.spent.len(), evictions.len()) {
-            _ if pods.is_empty() => return Ok(Step::Succeeded("the node is drained".into())),
+            _ if pods.is_empty() => return Ok(Step::Succeeded(farewell(&returned))),
             (0, 0) => format!("waiting for pods to terminate: {}", some_of(pods.iter().map(full_name))),
             (0, _) => "evicting pods".into(),
             _ => format!("waiting for the disruption budget {}", some_of(budgets.spent.into_iter())),
         };
         Ok(Step::write(message, evictions))
+    }
+}
+
+fn born(pod: &Value) -> Option<Timestamp> {
+    pod.at("metadata.creationTimestamp").time()
+}
+
+fn farewell(returned: &[Value]) -> String {
+    match some_of(returned.iter().map(full_name)) {
+        names if names.is_empty() => "the node is drained".into(),
+        names => format!("the node is drained, but for pods that were put on it despite the cordon: {names}"),
     }
 }
 

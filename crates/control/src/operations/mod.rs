@@ -10,6 +10,8 @@ mod replace;
 mod rollout;
 mod run;
 mod settle;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -56,10 +58,20 @@ trait Action: Sync {
         false
     }
 
+    /// Whether a refused write ends the operation. Otherwise it is tried again.
+    fn gives_up_on(&self, refusal: &Status) -> bool {
+        is_final(refusal)
+    }
+
     /// What to tell the operation's readers about a write that was refused.
     fn explain(&self, refusal: &Status) -> String {
         refusal.message.clone()
     }
+}
+
+/// Whether the same write would be refused again.
+fn is_final(refusal: &Status) -> bool {
+    matches!(refusal.code, 400 | 403 | 413 | 422)
 }
 
 fn action_of(operation: &Value) -> Option<&'static dyn Action> {
@@ -97,6 +109,7 @@ impl Controller for Operations {
         let deadline = after(old.at("metadata.creationTimestamp"), old.at("spec.timeoutSeconds").int() + 1);
         let mut run = Run::new(world, &old);
         let outcome = advance(action, &mut run, deadline);
+        run.again_at.inspect(|time| plan.again_at(*time));
         let (mandate, mut new) = (Arc::new(run.mandate.clone()), run.into_operation());
         let mut writes = Vec::new();
         match outcome {
@@ -122,7 +135,7 @@ impl Controller for Operations {
 /// The action's next step, unless something ends the operation first. Work that is done counts, however late.
 fn advance(action: &dyn Action, run: &mut Run<'_>, deadline: Timestamp) -> Result<Step, Halt> {
     let failure = run.world.last_failure.as_ref();
-    if let Some(refusal) = failure.filter(|failure| matches!(failure.code, 400 | 403 | 413 | 422)) {
+    if let Some(refusal) = failure.filter(|failure| action.gives_up_on(failure)) {
         let reason = if refusal.reason.is_empty() { "Refused" } else { &refusal.reason };
         return Err(Halt::new(reason, action.explain(refusal)));
     }

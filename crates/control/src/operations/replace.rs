@@ -5,7 +5,7 @@ use roadstead_api::{DeleteOptions, Propagation};
 use roadstead_kinds::settled::Goal;
 use roadstead_model::Status;
 
-use super::{Action, Halt, Run, Step};
+use super::{Action, Halt, Run, Step, is_final};
 use crate::Write;
 
 pub(super) struct Replace;
@@ -40,11 +40,24 @@ impl Action for Replace {
         run.world.snapshot.get(&run.key).is_none()
     }
 
+    /// A quota goes on counting the deleted target until its controller has seen it go.
+    fn gives_up_on(&self, refusal: &Status) -> bool {
+        is_final(refusal) && !exceeds_quota(refusal)
+    }
+
     /// A refusal may quote the replacement.
     fn explain(&self, refusal: &Status) -> String {
+        if exceeds_quota(refusal) {
+            return "the replacement would exceed a quota".into();
+        }
         let fields = refusal.details["causes"].items().iter().map(|cause| cause["field"].str());
         let fields = fields.filter(|field| !field.is_empty()).collect::<Vec<_>>().join(", ");
         let about = if fields.is_empty() { "" } else { " about " };
         format!("a step of the replacement was answered with {} {}{about}{fields}", refusal.code, refusal.reason)
     }
+}
+
+/// Kubernetes has no reason for it, only these words.
+fn exceeds_quota(refusal: &Status) -> bool {
+    refusal.code == 403 && refusal.message.contains("exceeded quota: ")
 }

@@ -6,6 +6,7 @@ use roadstead_api::Target;
 use roadstead_api::authz::Attributes;
 use roadstead_api::operations::{self, Mandate};
 use roadstead_kinds::settled::{self, Goal, Standing};
+use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value, value};
 use roadstead_store::{Key, Record};
 
@@ -64,6 +65,8 @@ pub(super) struct Run<'a> {
     pub key: Key,
     /// What the action remembers between steps. Whoever reads the operation sees it.
     pub checkpoint: Value,
+    /// When to look again, even if nothing changes.
+    pub again_at: Option<Timestamp>,
     progress: Value,
 }
 
@@ -76,7 +79,15 @@ pub(super) fn target_key(operation: &Value) -> Key {
 impl<'a> Run<'a> {
     pub fn new(world: &'a World, operation: &'a Value) -> Self {
         let [checkpoint, progress] = ["checkpoint", "progress"].map(|field| operation["status"][field].clone());
-        Self { world, operation, mandate: Mandate::of(operation), key: target_key(operation), checkpoint, progress }
+        Self {
+            world,
+            operation,
+            mandate: Mandate::of(operation),
+            key: target_key(operation),
+            checkpoint,
+            again_at: None,
+            progress,
+        }
     }
 
     /// The operation with the checkpoint and progress that it has now.

@@ -14,6 +14,7 @@ mod objects;
 mod scale;
 mod speed;
 mod traffic;
+mod waits;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("speed", speed::run),
@@ -24,6 +25,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("bindings", access::bindings),
     ("flood", access::flood),
     ("etcd", etcd::compare),
+    ("waits", waits::idle),
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),
 ];

@@ -18,6 +18,7 @@ mod jobs;
 mod lifecycle;
 mod limits;
 mod oidc;
+mod operations;
 mod pod_security;
 mod pods;
 mod policies;

@@ -36,6 +36,7 @@ pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange
     }
     let presenter = Presenter::negotiate(headers, route, &target)?;
     if let Some(goal) = query.all("waitFor").next() {
+        let _counted = metrics.watching(&route.group, &route.version, &route.resource);
         let answer = Box::pin(operation::wait(api, route, &target, goal)).await?;
         audit::object(&mut exchange.call, &target.resource, &answer.object).await?;
         return Ok(finish(headers, query, presenter.object(answer.code, answer.object).await?));

@@ -40,7 +40,7 @@ pub(super) fn follow(call: &mut Call, headers: &HeaderMap, route: &Route<'_>, ta
     if !is_preferred(headers) || target.is_operations() {
         return Ok(false);
     }
-    Ok(call.follow(route.verb == Verb::Delete, options::integer(&route.query, "timeoutSeconds")?))
+    Ok(call.follow(options::integer(&route.query, "timeoutSeconds")?))
 }
 
 /// The 202 that hands over an operation.

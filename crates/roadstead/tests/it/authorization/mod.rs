@@ -28,7 +28,7 @@ fn binding(name: &str, kind: &str, role: &str, user: &str) -> Value {
 }
 
 /// Gives alice these rights in the whole cluster.
-fn grant(server: &Server, name: &str, rules: &[&str]) {
+pub fn grant(server: &Server, name: &str, rules: &[&str]) {
     server.admin().post(&format!("{RBAC}/clusterroles"), &role(name, rules)).ok();
     server.admin().post(&format!("{RBAC}/clusterrolebindings"), &binding(name, "ClusterRole", name, "alice")).ok();
 }

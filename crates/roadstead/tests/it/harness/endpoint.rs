@@ -86,6 +86,13 @@ impl Endpoint {
         self.anonymous().with_token("bob-token")
     }
 
+    /// How many watches and waits are open.
+    pub fn long_running_requests(&self) -> usize {
+        let metrics = self.admin().get("/metrics").text();
+        let gauges = metrics.lines().filter(|line| line.starts_with("apiserver_longrunning_requests{"));
+        gauges.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
+    }
+
     /// Runs kubectl as `admin`. The line is split at spaces.
     #[track_caller]
     pub fn kubectl(&self, line: &str) -> Outcome {

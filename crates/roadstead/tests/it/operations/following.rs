@@ -25,7 +25,7 @@ fn each_kind_of_write_is_followed_to_the_end_of_its_rollout() {
     }
     let scaling =
         prefer.patch("merge", &format!("{APPS}/deployments/deployment/scale"), &value!({"spec": {"replicas": 3}}));
-    assert_eq!(ends(&admin, &accepted(scaling), "Succeeded")["progress"]["done"], 3);
+    assert_eq!(ends(&admin, &accepted(scaling), "Succeeded")["progress"]["done"].int(), 3);
     ends(&admin, &accepted(prefer.post(PODS, &pod("a"))), "Succeeded");
 }
 
@@ -80,7 +80,7 @@ fn a_deletion_ends_when_the_last_dependent_is_gone() {
         eventually("only the held pod is left", || matches!(&pods(&admin, "")[..], [only] if only.is_deleting()));
         says(&admin, &deleting, "dependents");
         assert_eq!(admin.get(WEB).code, if query.is_empty() { 200 } else { 404 });
-        hold(held.name(), Value::Null);
+        hold(held.name(), value!([]));
         ends(&admin, &deleting, "Succeeded");
         assert!(pods(&admin, "").is_empty() && admin.get(WEB).code == 404);
     }

@@ -40,7 +40,7 @@ fn the_manifests_are_clean_and_can_be_applied() {
     assert_eq!(exposed[0]["spec"], value!({"selector": {"app": "web"}, "type": "NodePort", "ports": ports}));
     let scaled = generate(value!({"autoscale": {"target": web(), "min": 2, "max": 5, "cpuPercent": 70}}));
     assert_eq!(*scaled[0].at("spec.scaleTargetRef"), web());
-    assert_eq!(*scaled[0].at("spec.metrics")[0].at("resource.target.averageUtilization"), 70);
+    assert_eq!(scaled[0].at("spec.metrics")[0].at("resource.target.averageUtilization").int(), 70);
 }
 
 #[test]

@@ -5,21 +5,16 @@ use std::thread::JoinHandle;
 use super::*;
 use crate::harness::Reply;
 
-/// A server on which alice has one seat for a watch or a wait, by which a test can tell that hers has begun.
+/// A server on which alice has one seat for a watch or a wait.
 fn one_seat() -> (Server, Client) {
     cluster_with(&["--authorization-mode=AlwaysAllow", "--max-watches=2"])
 }
 
-/// Starts a wait as alice, and returns once it holds her seat.
+/// Starts a wait as alice, and returns once the server has it.
 fn begin(server: &Server, path: &str, goal: &str) -> JoinHandle<Reply> {
     let (alice, path) = (server.alice(), format!("{path}?waitFor={goal}"));
-    let waiting = std::thread::spawn(move || {
-        eventually_some("it has a seat", || Some(alice.get(&path)).filter(|it| it.code != 429))
-    });
-    let alice = server.alice();
-    eventually("the wait has begun", || alice.get("/api/v1/namespaces/default?waitFor=ready").code == 429);
-    // Its first look at the object is not far behind, and certainly before a write that starts now is durable.
-    server.admin().post(MAPS, &value!({"metadata": {"generateName": "later-"}})).ok();
+    let waiting = std::thread::spawn(move || alice.get(&path));
+    eventually("the wait has begun", || server.long_running_requests() == 1);
     waiting
 }
 
