@@ -11,8 +11,10 @@ mod bootstrap;
 mod call;
 mod callee;
 pub mod catalog;
+mod config_file;
 mod definitions;
 mod effects;
+pub mod encryption;
 mod event_expiry;
 mod leadership;
 pub mod operations;
@@ -90,6 +92,7 @@ impl Api {
         self.spawn(definitions::run(self.clone()));
         self.spawn(event_expiry::run(self.clone()));
         self.spawn(authn::service_account::Usage::record(self.clone()));
+        encryption::reseal_operations(self).await;
         bootstrap::start(self).await
     }
 

@@ -3,6 +3,7 @@
 //! [`Server::start`] takes a [`Config`] and returns a server that is ready, with a kubeconfig that leads to it.
 
 mod audit;
+mod backup;
 mod config;
 mod connect;
 mod data_dir;
@@ -22,6 +23,7 @@ mod server;
 mod support;
 mod tls;
 
+pub use backup::{BACKUP_PATH, restore};
 pub use config::{CertificateFiles, Config, ConnectConfig, Limits, Storage, TlsConfig};
 pub use error::StartError;
 pub use server::Server;

@@ -18,7 +18,7 @@ use crate::listener::Peer;
 use crate::reply::{self, Body, Reply};
 use crate::route::{Route, Verb};
 use crate::support::Support;
-use crate::{Limits, audit, rest};
+use crate::{Limits, audit, backup, rest};
 
 /// The user of a request that has not authenticated.
 static NOBODY: LazyLock<Arc<User>> = LazyLock::new(Arc::default);
@@ -124,6 +124,9 @@ impl Router {
         call.act_as(&caller, self.api.impersonate(&caller, &head.headers)?);
         *seat = self.seat(&caller, &call.user, route)?;
         self.api.authorize_call(call, &asked)?;
+        if route.path == backup::BACKUP_PATH && head.method == Method::GET {
+            return backup::send(&self.api, &call.user).await;
+        }
         if route.resource.is_empty() {
             return self.answer_other(head, route).await;
         }

@@ -37,6 +37,14 @@ pub enum OpenError {
         /// What the operating system said.
         cause: io::Error,
     },
+    /// The store is whole, but the keys do not fit it.
+    #[error("cannot open the store in {dir:?}: {cause}")]
+    Unreadable {
+        /// The data directory.
+        dir: PathBuf,
+        /// The first record that cannot be read.
+        cause: Box<RecordError>,
+    },
     /// etcd is out of reach, or the prefix cannot hold the store.
     #[error("cannot open the store under {prefix:?} in etcd: {cause}")]
     Etcd {
@@ -45,6 +53,65 @@ pub enum OpenError {
         /// What is wrong.
         cause: String,
     },
+}
+
+/// Why the stored form of the record under a key cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RecordError {
+    /// No rule has a key of this name.
+    #[error("{:?} is encrypted with the key {:?}; give an --encryption-provider-config that has it", .0.to_string(), .1)]
+    MissingKey(Key, String),
+    /// The key of this name does not open it.
+    #[error(
+        "{:?} cannot be decrypted: the secret of the key {:?} is not the one that it was written with, or the record was \
+         tampered with", .0.to_string(), .1
+    )]
+    WrongKey(Key, String),
+    /// It is not sealed, and its rule insists on that.
+    #[error(
+        "{:?} is not encrypted; list `identity` last among its providers until a MigrateStorage operation has rewritten it",
+        .0.to_string()
+    )]
+    NotSealed(Key),
+    /// It is no payload.
+    #[error("{:?} is malformed", .0.to_string())]
+    Malformed(Key),
+}
+
+/// Why a file cannot be used as a backup.
+#[derive(Debug, thiserror::Error)]
+pub enum BackupError {
+    /// It is something else.
+    #[error("it is not a Roadstead backup")]
+    Foreign,
+    /// It is not as it was written.
+    #[error("the backup is damaged: {0}")]
+    Damaged(&'static str),
+    /// A later release wrote it.
+    #[error("the backup has format {found}, and this release reads up to {supported}; use a newer release")]
+    NewerFormat {
+        /// The format that it records.
+        found: u64,
+        /// The latest format that this release reads.
+        supported: u64,
+    },
+    /// The operating system refused a read.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Why a backup was not restored.
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    /// This place is not empty. It was left as it was.
+    #[error("{0} already holds data; restore into an empty one")]
+    Occupied(String),
+    /// The directory cannot be had.
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    /// The disk or etcd has failed.
+    #[error("{0}")]
+    Failed(String),
 }
 
 /// The back end cannot do its work.

@@ -11,13 +11,14 @@ use crate::history::History;
 use crate::snapshot::State;
 use crate::txn::Draft;
 use crate::watch::Watchers;
-use crate::{Options, Revision, RevisionError, Snapshot};
+use crate::{Encryption, Options, Revision, RevisionError, Snapshot};
 
 pub(crate) struct Hub {
     /// Replaced only while `feed` is locked, so that the two agree for whoever holds that lock.
     state: ArcSwap<State>,
     pub feed: Mutex<Feed>,
     advanced: Notify,
+    pub encryption: Encryption,
 }
 
 pub(crate) struct Feed {
@@ -38,7 +39,8 @@ impl Hub {
             history: History::new(state.revision, options),
             watchers: Watchers::new(state.indexed_fields.clone()),
         };
-        Arc::new(Self { state: ArcSwap::from_pointee(state), feed: Mutex::new(feed), advanced: Notify::new() })
+        let (state, encryption) = (ArcSwap::from_pointee(state), options.encryption.clone());
+        Arc::new(Self { state, feed: Mutex::new(feed), advanced: Notify::new(), encryption })
     }
 
     pub fn snapshot(&self) -> Snapshot {

@@ -7,6 +7,8 @@ use std::str::FromStr;
 
 use compact_str::CompactString;
 
+use crate::payload::{Strings, text, write_string};
+
 /// A point in the store's one order of commits. Revisions only grow, and may skip numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Revision(pub u64);
@@ -53,6 +55,17 @@ impl Key {
     /// The key with these parts.
     pub fn new(resource: &str, namespace: &str, name: &str) -> Self {
         Self { resource: resource.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    /// Appends the three parts, each behind its length.
+    pub(crate) fn write(&self, out: &mut Vec<u8>) {
+        for part in [&self.resource, &self.namespace, &self.name] {
+            write_string(part, |bytes| out.extend(bytes));
+        }
+    }
+
+    pub(crate) fn read(parts: &mut Strings<'_>) -> Option<Self> {
+        Some(Self::new(text(parts.next()?), text(parts.next()?), text(parts.next()?)))
     }
 
     pub(crate) fn place(&self) -> Place<'_> {

@@ -4,7 +4,9 @@
 //! publishes them: as a new [`Snapshot`], as history, and to each [`Watch`] that they concern.
 
 mod backend;
+mod backup;
 mod collection;
+mod encryption;
 mod error;
 mod history;
 mod hub;
@@ -20,8 +22,12 @@ mod txn;
 mod watch;
 
 pub use backend::etcd::{EtcdOptions, EtcdServer};
+pub use backup::{Backup, BackupHeader, BackupWriter};
 pub use collection::Scan;
-pub use error::{CommitError, OpenError, RevisionError, StoreError, WatchError};
+pub use encryption::{Encryption, EncryptionRule, Provider, SealingKey};
+pub use error::{
+    BackupError, CommitError, OpenError, RecordError, RestoreError, RevisionError, StoreError, WatchError,
+};
 pub use key::{Key, Revision};
 pub use payload::{Envelope, Payload};
 pub use record::Record;

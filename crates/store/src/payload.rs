@@ -146,11 +146,11 @@ impl Payload {
         &self.0
     }
 
-    /// Reads the persisted form, unless its sections do not lie in order within it.
+    /// Reads the persisted form, unless it has an unknown flag or its sections do not lie in order within it.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let payload = Self(bytes.into());
         let bounds = iter::once(HEADER).chain((0..SECTIONS).map(|index| payload.end(index))).chain([bytes.len()]);
-        (bytes.len() >= HEADER && bounds.is_sorted()).then_some(payload)
+        (bytes.len() >= HEADER && bytes[0] & !DELETING == 0 && bounds.is_sorted()).then_some(payload)
     }
 
     /// Whether the two have the same labels and the same owners.

@@ -7,7 +7,10 @@ use std::time::Duration;
 use crate::backend::{Backend, Memory, embedded, etcd};
 use crate::hub::Hub;
 use crate::snapshot::State;
-use crate::{CommitError, EtcdOptions, OpenError, Revision, RevisionError, Scope, Snapshot, StoreError, Txn, Watch};
+use crate::{
+    BackupWriter, CommitError, Encryption, EtcdOptions, OpenError, Revision, RevisionError, Scope, Snapshot,
+    StoreError, Txn, Watch,
+};
 
 /// How a store is set up.
 #[derive(Clone, Debug)]
@@ -20,6 +23,8 @@ pub struct Options {
     pub fsync: bool,
     /// The selectable fields by which records and watchers are indexed.
     pub indexed_fields: Vec<String>,
+    /// Which records are sealed on disk, in etcd and in backups.
+    pub encryption: Encryption,
 }
 
 impl Default for Options {
@@ -29,6 +34,7 @@ impl Default for Options {
             history_bytes: 32 << 20,
             fsync: true,
             indexed_fields: vec!["spec.nodeName".to_owned()],
+            encryption: Encryption::default(),
         }
     }
 }
@@ -132,6 +138,16 @@ impl Store {
     /// Follows the changes of every resource after a revision.
     pub fn watch_all(&self, after: Revision) -> Result<Watch, RevisionError> {
         Watch::start(self.hub(), None, after)
+    }
+
+    /// Which records it seals.
+    pub fn encryption(&self) -> &Encryption {
+        &self.hub().encryption
+    }
+
+    /// Starts on a backup of one of its snapshots. Blocks while it measures every record.
+    pub fn back_up(&self, snapshot: &Snapshot) -> BackupWriter {
+        BackupWriter::new(snapshot, self.encryption().clone())
     }
 
     /// Whether writes can be expected to succeed, and if not, why.

@@ -4,6 +4,7 @@ use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, Fault, Report, User, Value, yaml};
 
 use crate::authz::Attributes;
+use crate::config_file::only_fields;
 
 pub(super) const LEVELS: [&str; 4] = ["None", "Metadata", "Request", "RequestResponse"];
 pub(super) const STAGES: [&str; 4] = ["RequestReceived", "ResponseStarted", "ResponseComplete", "Panic"];
@@ -51,16 +52,6 @@ impl Policy {
                 .map(|stage| either.iter().any(|it| it["omitStages"].strs().any(|omitted| omitted == stage))),
             omits_managed_fields: either.iter().find_map(|it| it["omitManagedFields"].as_bool()).unwrap_or(false),
         })
-    }
-}
-
-fn only_fields(object: Cursor<'_>, plain: &[&str], lists: &[&str]) {
-    for (name, field) in object.entries().iter() {
-        if lists.contains(&name) {
-            object.field(name).check(field.is_null() || field.as_array().is_some(), "must be a list");
-        } else if !plain.contains(&name) {
-            object.field(name).forbidden("unknown field");
-        }
     }
 }
 

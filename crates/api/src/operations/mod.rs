@@ -20,6 +20,7 @@ pub use access::{Mandate, rights};
 pub(crate) use follow::Rider;
 pub use guard::CONTROLLER;
 pub(crate) use guard::Guard;
+pub(crate) use replacement::REPLACEMENTS;
 pub use replacement::Replacement;
 pub use rollout::{RESTARTED_AT, fingerprint, revisions};
 pub(crate) use start::start;

@@ -9,7 +9,7 @@ use crate::verbs::Attempt;
 use crate::{Call, Result, Target};
 
 /// By the uid of the operation.
-pub(super) const REPLACEMENTS: &str = "roadstead:operation-objects";
+pub(crate) const REPLACEMENTS: &str = "roadstead:operation-objects";
 
 /// How far the replacement of a running operation is.
 #[derive(Debug)]

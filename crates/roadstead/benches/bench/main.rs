@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot run fails")]
 
 mod access;
+mod backup;
 mod chart;
 mod controllers;
 mod definitions;
@@ -26,6 +27,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("flood", access::flood),
     ("etcd", etcd::compare),
     ("waits", waits::idle),
+    ("backup", backup::run),
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),
 ];

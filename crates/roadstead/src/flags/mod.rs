@@ -18,6 +18,8 @@ mod tests;
 use clap::{Arg, ArgAction, Args, builder::BoolishValueParser};
 use roadstead_server::Config;
 
+pub use self::storage::StoreFlags;
+
 #[derive(Args)]
 #[command(after_help = "Examples:
   roadstead serve

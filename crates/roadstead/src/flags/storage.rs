@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::Args;
 use roadstead_server::{Config, Storage};
 
@@ -12,13 +12,24 @@ use super::etcd::EtcdFlags;
 #[derive(Args)]
 #[command(next_help_heading = "Storage")]
 pub struct StorageFlags {
+    /// Keep objects only while the server runs. Without --data-dir, the keys and kubeconfig are temporary too
+    #[arg(long, switch = false)]
+    in_memory: bool,
+
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+/// The flags that `restore` shares.
+#[derive(Args)]
+pub struct StoreFlags {
     /// Directory for the store, the keys and admin.kubeconfig [default: ~/.local/share/roadstead]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
 
-    /// Keep objects only while the server runs. Without --data-dir, the keys and kubeconfig are temporary too
-    #[arg(long, switch = false)]
-    in_memory: bool,
+    /// An EncryptionConfiguration: which resources are encrypted at rest and in backups, and with which keys
+    #[arg(long, value_name = "FILE")]
+    encryption_provider_config: Option<PathBuf>,
 
     #[command(flatten)]
     etcd: EtcdFlags,
@@ -26,16 +37,22 @@ pub struct StorageFlags {
 
 impl StorageFlags {
     pub fn apply(self, config: &mut Config) -> anyhow::Result<()> {
-        config.storage = match (self.etcd.into_options()?, self.in_memory) {
-            (Some(_), true) => anyhow::bail!("give either --in-memory or --etcd-servers"),
-            (Some(etcd), false) => Storage::Etcd(etcd),
-            (None, true) => Storage::Memory,
-            (None, false) => Storage::Embedded,
-        };
+        self.store.apply(self.in_memory, config)
+    }
+}
+
+impl StoreFlags {
+    pub fn apply(self, in_memory: bool, config: &mut Config) -> anyhow::Result<()> {
+        let etcd = self.etcd.into_options()?;
+        ensure!(!in_memory || etcd.is_none(), "give either --in-memory or --etcd-servers");
+        config.storage = etcd.map_or(if in_memory { Storage::Memory } else { Storage::Embedded }, Storage::Etcd);
         config.data_dir = match self.data_dir {
-            None if !self.in_memory => Some(default_data_dir().context("there is no home directory; set --data-dir")?),
+            None if !in_memory => Some(default_data_dir().context("there is no home directory; set --data-dir")?),
             given => given,
         };
+        if let Some(path) = self.encryption_provider_config {
+            config.store.encryption = roadstead_api::encryption::read(&path)?;
+        }
         Ok(())
     }
 }

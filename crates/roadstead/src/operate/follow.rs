@@ -8,10 +8,10 @@ use roadstead_model::{Status, Value};
 use roadstead_outbound::{ApiError, EventKind, escape};
 use tokio::time::{Instant, sleep};
 
-use super::progress::Progress;
 use super::subject::Subject;
 use super::whole_seconds;
 use crate::client::Connection;
+use crate::progress::Progress;
 
 /// Between one try and the next.
 const PAUSE: Duration = Duration::from_millis(500);

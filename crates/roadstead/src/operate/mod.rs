@@ -2,7 +2,6 @@
 
 mod flags;
 mod follow;
-mod progress;
 mod subject;
 
 use std::process::ExitCode;

@@ -4,11 +4,13 @@
 
 mod audit;
 mod authorization;
+mod backups;
 mod certificates;
 mod clients;
 mod connect;
 mod custom;
 mod differential;
+mod encryption;
 mod events;
 mod faults;
 mod harness;

@@ -115,6 +115,22 @@ fn a_paused_leader_is_replaced_and_adds_nothing_when_it_wakes() {
 }
 
 #[test]
+fn an_operation_outlives_the_leader_that_took_it() {
+    let etcd = Etcd::start(1);
+    let mut servers = pair(&etcd, [&[], &[]]);
+    let leader = eventually_some("one leads", || servers.iter().position(leads));
+    servers.swap(0, leader);
+    let [former, heir] = &mut servers;
+    let held = format!("{MAPS}/held");
+    former.admin().post(MAPS, &value!({"metadata": {"name": "held", "finalizers": ["example.com/held"]}})).ok();
+    let accepted = former.admin().with_header("prefer", "respond-async").delete(&held);
+    assert_eq!(accepted.code, 202);
+    former.kill();
+    heir.admin().patch("merge", &held, &value!({"metadata": {"finalizers": []}})).ok();
+    heir.admin().get(&format!("{}?waitFor=ready&timeoutSeconds=50", accepted.header("location"))).ok();
+}
+
+#[test]
 fn the_kubernetes_service_leads_to_the_replicas_that_run() {
     let etcd = Etcd::start(1);
     let mut one = etcd.replica(0, &["--advertise-address=192.0.2.1"]);

@@ -78,6 +78,12 @@ pub fn pods() -> Scope {
     Scope::resource("pods")
 }
 
+#[track_caller]
+pub fn assert_says(outcome: Result<impl Sized, impl ToString>, phrase: &str) {
+    let message = outcome.err().map(|error| error.to_string()).unwrap_or_default();
+    assert!(message.contains(phrase), "{message:?} lacks {phrase:?}");
+}
+
 /// All that a watch has ready.
 pub fn drain(watch: &mut Watch) -> Vec<std::sync::Arc<Event>> {
     std::iter::from_fn(|| watch.next().now_or_never()).flat_map(Result::unwrap).collect()

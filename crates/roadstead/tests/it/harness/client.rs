@@ -38,6 +38,11 @@ impl Client {
         plain.with_header("user-agent", "test").with_header("accept", "application/json")
     }
 
+    /// A client of an `http` URL. It is given an authority only so that it does not look for the system's.
+    pub fn plain(url: &str) -> Self {
+        Self::new(url, &Certificate::authority("unused").pem()).with_options(|options| options.allow_plain_http = true)
+    }
+
     /// Sets a header, in place of an earlier value.
     pub fn with_header(&self, name: &str, value: &str) -> Self {
         self.with_headers(name, &[value])

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Endpoint, Outcome, Process, eventually};
+use super::{Endpoint, Outcome, Process, eventually, run};
 
 /// The binary under test.
 pub fn roadstead() -> Command {
@@ -48,6 +48,18 @@ impl Server {
         command.arg("serve").arg("--data-dir").arg(self.data_dir()).arg(format!("--secure-port={}", self.port));
         command.args(["--token-auth-file", &self.token_file]).args(flags);
         command
+    }
+
+    /// Runs `roadstead backup` as `admin`.
+    #[track_caller]
+    pub fn back_up(&self, file: &str, flags: &[&str]) -> Outcome {
+        run(roadstead().args(["backup", file]).env("KUBECONFIG", self.kubeconfig()).args(flags))
+    }
+
+    /// Runs `roadstead restore` for this server's data directory.
+    #[track_caller]
+    pub fn restore(&self, file: &str, flags: &[&str]) -> Outcome {
+        run(roadstead().args(["restore", file, "--data-dir"]).arg(self.data_dir()).args(flags))
     }
 
     /// Kills the server if it runs, and starts it again on the same port and directory.

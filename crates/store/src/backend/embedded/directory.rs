@@ -70,6 +70,13 @@ impl Directory {
         self.head.write_all(head_line(revision).as_bytes())
     }
 
+    /// Makes the directory unusable until it has a database of this revision, so that it is not taken for a new one.
+    pub fn await_database(&mut self, revision: Revision) -> io::Result<()> {
+        self.head.set_len(0)?;
+        self.acknowledge(revision)?;
+        self.head.sync_all().and_then(|()| sync_directory(&self.path))
+    }
+
     pub fn database(&self) -> io::Result<Option<File>> {
         match private_file().open(self.path.join(DATABASE)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

@@ -13,10 +13,10 @@ use super::gate::Gate;
 use super::{Fault, tables};
 use crate::record::Change;
 use crate::snapshot::State;
-use crate::{Options, Revision, StoreError};
+use crate::{Encryption, Options, Revision, StoreError};
 
 /// Reads never go to redb, so its cache only has to hold the upper levels of the tree and one batch.
-const CACHE_BYTES: usize = 4 << 20;
+pub(super) const CACHE_BYTES: usize = 4 << 20;
 /// redb's header fits the first sector of its file. It names the roots of the last commit.
 const HEADER_BYTES: usize = 512;
 /// Reopening reads the whole file, so the next one waits this many times as long as the last one took.
@@ -27,6 +27,7 @@ pub(super) struct Disk {
     session: Option<Session>,
     storage: Arc<dyn StorageBackend>,
     fsync: bool,
+    encryption: Encryption,
     /// The last revision that was saved, and redb's header as of then.
     revision: Revision,
     header: [u8; HEADER_BYTES],
@@ -49,7 +50,7 @@ impl Disk {
             Some(file) => {
                 let storage = storage(FileBackend::new(file));
                 let opened = Session::resume(&storage, options.fsync, acknowledged, |database, revision| {
-                    Ok(State::new(revision, tables::load(database)?, &options.indexed_fields))
+                    Ok(State::new(revision, tables::load(database, &options.encryption)?, &options.indexed_fields))
                 })?;
                 (storage, opened)
             }
@@ -57,7 +58,7 @@ impl Disk {
             None => {
                 let storage = storage(FileBackend::new(directory.begin_database()?));
                 let opened = Session::start(&storage, options.fsync, |database| {
-                    tables::save(database, &[], Revision::FIRST).map_err(Fault::database)?;
+                    tables::save(database, &[], Revision::FIRST, &options.encryption).map_err(Fault::database)?;
                     Ok(State::new(Revision::FIRST, Vec::new(), &options.indexed_fields))
                 })?;
                 directory.finish_database()?;
@@ -69,6 +70,7 @@ impl Disk {
             session: Some(session),
             storage,
             fsync: options.fsync,
+            encryption: options.encryption.clone(),
             revision: state.revision,
             header: [0; HEADER_BYTES],
             failure: String::new(),
@@ -82,7 +84,9 @@ impl Disk {
     /// Makes the changes durable, or takes back whatever of them reached the file.
     pub fn save(&mut self, changes: &[Change], revision: Revision) -> Result<(), StoreError> {
         let session = self.take_session()?;
-        let saved = without_panic(|| tables::save(&session.database, changes, revision).map_err(Fault::database));
+        let saved = without_panic(|| {
+            tables::save(&session.database, changes, revision, &self.encryption).map_err(Fault::database)
+        });
         let Err(fault) = saved.and_then(|()| self.note_saved(revision)) else {
             self.session = Some(session);
             return Ok(());

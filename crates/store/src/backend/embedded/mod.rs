@@ -3,6 +3,7 @@
 mod directory;
 mod disk;
 mod gate;
+mod restore;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -21,10 +22,11 @@ use redb::backends::FileBackend;
 use tokio::sync::oneshot;
 
 use self::disk::Disk;
+pub(crate) use self::restore::restore;
 use self::writer::{Request, Writer};
 use super::Backend;
 use crate::hub::Hub;
-use crate::{CommitError, OpenError, Options, Revision, Store, StoreError, Txn};
+use crate::{CommitError, OpenError, Options, RecordError, Revision, Store, StoreError, Txn};
 
 /// The version of everything that is on disk, payloads included.
 const FORMAT: u32 = 1;
@@ -101,6 +103,8 @@ enum Fault {
     #[error("the store has the unknown format {0}")]
     NewerFormat(u32),
     #[error(transparent)]
+    Unreadable(Box<RecordError>),
+    #[error(transparent)]
     Io(#[from] io::Error),
 }
 
@@ -111,6 +115,7 @@ impl Fault {
             Self::InUse => OpenError::InUse(dir),
             Self::Damaged(cause) => OpenError::Damaged { dir, cause },
             Self::NewerFormat(found) => OpenError::NewerFormat { dir, found, supported: FORMAT },
+            Self::Unreadable(cause) => OpenError::Unreadable { dir, cause },
             Self::Io(cause) => OpenError::Io { dir, cause },
         }
     }

@@ -3,13 +3,15 @@
 //! A row's key is the revision (big-endian), then resource, namespace and name, each behind its length. New rows thus
 //! go to one end of the tree, and a batch touches few pages.
 
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use std::collections::BTreeMap;
+
+use redb::{Database, ReadableDatabase, ReadableTable, Table, TableDefinition};
 
 use super::{FORMAT, Fault};
 use crate::backend::value::{pack, unpack};
-use crate::payload::{Strings, text, write_string};
+use crate::payload::Strings;
 use crate::record::Change;
-use crate::{Key, Record, Revision};
+use crate::{Encryption, Key, Record, Revision};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 /// The revision is kept apart because no record bears it after a delete.
@@ -18,27 +20,84 @@ const FORMAT_ROW: &str = "format";
 const REVISION_ROW: &str = "revision";
 
 /// Writes the changes that lead to a revision, in one durable transaction.
-pub(super) fn save(database: &Database, changes: &[Change], revision: Revision) -> Result<(), redb::Error> {
-    let txn = database.begin_write()?;
-    {
-        let mut records = txn.open_table(RECORDS)?;
-        let (mut key, mut value) = (Vec::new(), Vec::new());
+pub(super) fn save(
+    database: &Database,
+    changes: &[Change],
+    revision: Revision,
+    encryption: &Encryption,
+) -> Result<(), redb::Error> {
+    write(database, revision, |rows| {
         for change in changes {
             if let Some(previous) = &change.previous {
-                encode_key(previous, &mut key);
-                records.remove(key.as_slice())?;
+                rows.remove(previous.revision(), previous.key())?;
             }
             if let Some(current) = &change.current {
-                encode_key(current, &mut key);
-                pack(&key, current, &mut value);
-                records.insert(key.as_slice(), value.as_slice())?;
+                rows.insert(current.revision(), current.key(), &encryption.seal(current.key(), current))?;
             }
         }
+        Ok(())
+    })
+}
+
+/// Writes stored forms under the revisions after `first`, in one durable transaction, and returns the last.
+pub(super) fn fill(
+    database: &Database,
+    records: &BTreeMap<Key, Vec<u8>>,
+    first: Revision,
+    mut progress: impl FnMut(u64),
+) -> Result<Revision, redb::Error> {
+    let last = Revision(first.0 + records.len() as u64);
+    write(database, last, |rows| {
+        for (done, (key, stored)) in (1..).zip(records) {
+            rows.insert(Revision(first.0 + done), key, stored)?;
+            progress(done);
+        }
+        Ok(())
+    })?;
+    Ok(last)
+}
+
+fn write(
+    database: &Database,
+    revision: Revision,
+    change: impl FnOnce(&mut Rows<'_>) -> Result<(), redb::Error>,
+) -> Result<(), redb::Error> {
+    let txn = database.begin_write()?;
+    {
+        change(&mut Rows { table: txn.open_table(RECORDS)?, key: Vec::new(), value: Vec::new() })?;
         let mut meta = txn.open_table(META)?;
         meta.insert(FORMAT_ROW, u64::from(FORMAT))?;
         meta.insert(REVISION_ROW, revision.0)?;
     }
     Ok(txn.commit()?)
+}
+
+/// The table of records, with buffers for one row.
+struct Rows<'txn> {
+    table: Table<'txn, &'static [u8], &'static [u8]>,
+    key: Vec<u8>,
+    value: Vec<u8>,
+}
+
+impl Rows<'_> {
+    fn insert(&mut self, revision: Revision, key: &Key, stored: &[u8]) -> Result<(), redb::Error> {
+        self.aim(revision, key);
+        pack(&self.key, stored, &mut self.value);
+        self.table.insert(self.key.as_slice(), self.value.as_slice())?;
+        Ok(())
+    }
+
+    fn remove(&mut self, revision: Revision, key: &Key) -> Result<(), redb::Error> {
+        self.aim(revision, key);
+        self.table.remove(self.key.as_slice())?;
+        Ok(())
+    }
+
+    fn aim(&mut self, revision: Revision, key: &Key) {
+        self.key.clear();
+        self.key.extend(revision.0.to_be_bytes());
+        key.write(&mut self.key);
+    }
 }
 
 /// The database's revision, if its format is one that we read.
@@ -53,30 +112,21 @@ pub(super) fn revision(database: &Database) -> Result<Revision, Fault> {
 }
 
 /// Every record, checked.
-pub(super) fn load(database: &Database) -> Result<Vec<Record>, Fault> {
+pub(super) fn load(database: &Database, encryption: &Encryption) -> Result<Vec<Record>, Fault> {
     let records = database.begin_read().map_err(Fault::database)?.open_table(RECORDS).map_err(Fault::database)?;
     let rows = records.iter().map_err(Fault::database)?;
     rows.map(|row| {
         let (key, value) = row.map_err(Fault::database)?;
-        decode(key.value(), value.value())
-            .ok_or_else(|| Fault::Damaged("a record does not match its checksum".to_owned()))
+        let (revision, key, stored) = decode(key.value(), value.value())
+            .ok_or_else(|| Fault::Damaged("a record does not match its checksum".to_owned()))?;
+        let payload = encryption.open(&key, stored).map_err(|error| Fault::Unreadable(error.into()))?;
+        Ok(Record::new(key, revision, payload))
     })
     .collect()
 }
 
-fn encode_key(record: &Record, out: &mut Vec<u8>) {
-    let Key { resource, namespace, name } = record.key();
-    out.clear();
-    out.extend(record.revision().0.to_be_bytes());
-    for part in [resource, namespace, name] {
-        write_string(part, |bytes| out.extend(bytes));
-    }
-}
-
-fn decode(key: &[u8], value: &[u8]) -> Option<Record> {
-    let payload = unpack(key, value)?;
+fn decode<'a>(key: &[u8], value: &'a [u8]) -> Option<(Revision, Key, &'a [u8])> {
+    let stored = unpack(key, value)?;
     let (revision, parts) = key.split_first_chunk()?;
-    let mut parts = Strings(parts).map(text);
-    let key = Key::new(parts.next()?, parts.next()?, parts.next()?);
-    Some(Record::new(key, Revision(u64::from_be_bytes(*revision)), payload))
+    Some((Revision(u64::from_be_bytes(*revision)), Key::read(&mut Strings(parts))?, stored))
 }

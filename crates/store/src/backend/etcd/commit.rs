@@ -14,7 +14,7 @@ use crate::{CommitError, Revision, StoreError, Txn};
 
 /// What a member says before it has proposed anything.
 const TURNED_AWAY: [&str; 2] = ["etcdserver: no leader", "etcdserver: too many requests"];
-const TOO_LARGE: [&str; 2] = ["request is too large", "received message larger than max"];
+pub(super) const TOO_LARGE: [&str; 2] = ["request is too large", "received message larger than max"];
 const PAUSE: Duration = Duration::from_millis(50);
 
 impl Replica {

@@ -32,7 +32,7 @@ impl Fault {
         StoreError::Unavailable(match self {
             Self::Call(_) => "etcd is out of reach, or has no quorum".into(),
             Self::Gap => "this server is catching up with etcd".into(),
-            Self::Unusable(_) => "etcd holds a damaged record, which the server's log names".into(),
+            Self::Unusable(_) => "etcd holds a record that this server cannot read, which its log names".into(),
             Self::Lost(_) => self.to_string(),
         })
     }

@@ -7,15 +7,17 @@
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 
 use super::Fault;
-use super::messages::{Compare, Entry, Operation};
+use super::messages::{Compare, Entry, Operation, Relation};
 use crate::backend::value;
-use crate::{Key, Payload, Revision};
+use crate::{Encryption, Key, Payload, Revision};
 
 /// The version of everything under the prefix, payloads included.
 const FORMAT: u32 = 1;
+/// The value of `head` until a restore has finished.
+pub(super) const RESTORING: &str = "roadstead restoring";
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'%');
 
-/// The names of the keys. A range ends in `0`, the byte after `/`.
+/// The names of the keys, and the form of their values. A range ends in `0`, the byte after `/`.
 #[derive(Clone)]
 pub(super) struct Keys {
     pub start: String,
@@ -24,17 +26,23 @@ pub(super) struct Keys {
     pub records: String,
     pub records_end: String,
     pub end: String,
+    encryption: Encryption,
 }
 
 impl Keys {
-    pub fn under(prefix: &str) -> Result<Self, String> {
+    pub fn under(prefix: &str, encryption: Encryption) -> Result<Self, String> {
         let prefix = prefix.trim_matches('/');
         if matches!(prefix.split('/').next(), Some("" | "registry")) {
             return Err("the prefix may be neither empty nor within /registry, which is Kubernetes' own".into());
         }
         let [start, compaction, head, records, records_end, end] =
             ["/", "/compaction", "/head", "/records/", "/records0", "0"].map(|rest| format!("/{prefix}{rest}"));
-        Ok(Self { start, compaction, head, records, records_end, end })
+        Ok(Self { start, compaction, head, records, records_end, end, encryption })
+    }
+
+    /// The condition that nothing lies under the prefix.
+    pub fn are_unused(&self) -> Compare {
+        Compare::modified(&*self.start, Relation::Equal, 0).until(&*self.end)
     }
 
     pub fn of(&self, key: &Key) -> String {
@@ -56,16 +64,24 @@ impl Keys {
     }
 
     pub fn write(&self, key: &Key, payload: Option<&Payload>) -> Operation {
+        match payload {
+            Some(payload) => self.put(key, &self.encryption.seal(key, payload)),
+            None => Operation::delete(self.of(key)),
+        }
+    }
+
+    pub fn put(&self, key: &Key, stored: &[u8]) -> Operation {
         let (key, mut packed) = (self.of(key), Vec::new());
-        let Some(payload) = payload else { return Operation::delete(key) };
-        value::pack(self.checksummed(key.as_bytes()), payload, &mut packed);
+        value::pack(self.checksummed(key.as_bytes()), stored, &mut packed);
         Operation::put(key, packed)
     }
 
     pub fn read(&self, entry: &Entry) -> Result<(Key, Payload), Fault> {
         let read = || Some((self.parse(&entry.key)?, value::unpack(self.checksummed(&entry.key), &entry.value)?));
         let damaged = || format!("the key {:?} is damaged, or not Roadstead's", String::from_utf8_lossy(&entry.key));
-        read().ok_or_else(|| Fault::Unusable(damaged()))
+        let (key, stored) = read().ok_or_else(|| Fault::Unusable(damaged()))?;
+        let payload = self.encryption.open(&key, stored).map_err(|error| Fault::Unusable(error.to_string()))?;
+        Ok((key, payload))
     }
 }
 
@@ -91,6 +107,9 @@ impl Layout {
                 "the store has format {format}, and this release reads up to {FORMAT}; use a newer release"
             ))),
             [Some(_), Some(first @ 1..)] => Ok(Self { keys, created: head.created, first: Revision(first) }),
+            _ if text == RESTORING => {
+                Err(Fault::Unusable("a restore into it has not finished; wait for that, or restore again".into()))
+            }
             _ => Err(Fault::foreign(&head.key)),
         }
     }

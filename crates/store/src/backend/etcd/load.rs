@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::grpc::Connection;
 use super::layout::{self, Keys, Layout};
-use super::messages::{Compare, Entry, Operation, Range, Relation, Txn};
+use super::messages::{Entry, Operation, Range, Txn};
 use super::{Fault, MEMBER_PATIENCE, PATIENCE};
 use crate::snapshot::State;
 use crate::{Record, Revision};
@@ -41,7 +41,7 @@ pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout
     let mut head = connection.call(&Range::of(&keys.head), MEMBER_PATIENCE).await?.entries.pop();
     if head.is_none() {
         let create = Txn {
-            compares: vec![Compare::modified(&*keys.start, Relation::Equal, 0).until(&*keys.end)],
+            compares: vec![keys.are_unused()],
             success: vec![Operation::put(&*keys.head, layout::marker(Revision::FIRST)), Operation::get(&keys.head)],
             failure: vec![Operation::get(&keys.head)],
         };

@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use tokio::net::TcpStream;
+use tokio::time::Instant;
 
 use super::grpc::{CallError, Connection};
 use super::{EtcdOptions, EtcdServer, Fault, MEMBER_PATIENCE};
 
+/// How long a start waits for etcd, which may be starting too.
+pub(super) const START_PATIENCE: Duration = Duration::from_secs(20);
 const PAUSE: Duration = Duration::from_millis(100);
 /// Each try reads the whole store, and no other member has anything better.
 const PAUSE_WHILE_UNUSABLE: Duration = Duration::from_secs(2);
@@ -40,6 +43,28 @@ impl Members {
             Connection::over(stream, server.to_string()).await
         };
         tokio::time::timeout(MEMBER_PATIENCE, dial).await.unwrap_or(Err(CallError::Timeout(MEMBER_PATIENCE)))
+    }
+
+    /// Makes a first contact with one member after the other, until one answers or time is up.
+    pub async fn reach<T, F>(&mut self, contact: impl Fn(Connection) -> F) -> Result<T, String>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        let deadline = Instant::now() + START_PATIENCE;
+        loop {
+            let fault = match self.dial().await.map(&contact) {
+                Ok(contact) => match contact.await {
+                    Ok(answer) => return Ok(answer),
+                    Err(fault) => fault,
+                },
+                Err(error) => error.into(),
+            };
+            match fault {
+                Fault::Call(_) if Instant::now() < deadline => self.failed(fault).await,
+                Fault::Call(error) => return Err(format!("{}: {error}", self.current())),
+                _ => return Err(fault.to_string()),
+            }
+        }
     }
 
     pub fn succeeded(&mut self) {

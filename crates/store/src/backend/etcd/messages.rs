@@ -77,7 +77,7 @@ pub(super) struct RangeReply {
     pub more: bool,
 }
 
-/// Without a value, it is also the request for a delete.
+/// It is also the request for a delete, in which a value is the end of a range.
 #[derive(Message)]
 pub(super) struct Write {
     #[prost(bytes = "vec", tag = "1")]
@@ -115,6 +115,11 @@ impl Operation {
 
     pub fn delete(key: impl Into<Vec<u8>>) -> Self {
         Self { action: Some(Action::Delete(Write { key: key.into(), value: Vec::new() })) }
+    }
+
+    /// Deletes the keys from `key` until before `end`.
+    pub fn clear(key: &str, end: &str) -> Self {
+        Self { action: Some(Action::Delete(Write { key: key.into(), value: end.into() })) }
     }
 
     pub fn group(success: Vec<Self>) -> Self {

@@ -12,6 +12,7 @@ mod messages;
 mod open;
 mod options;
 mod plan;
+mod restore;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -32,6 +33,7 @@ use self::grpc::Connection;
 use self::layout::Layout;
 pub(crate) use self::open::open;
 pub use self::options::{EtcdOptions, EtcdServer};
+pub(crate) use self::restore::restore;
 use super::Backend;
 use crate::hub::Hub;
 use crate::{CommitError, Revision, StoreError, Txn};

@@ -1,39 +1,30 @@
 //! Joining the store in etcd.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::follower::Follower;
 use super::layout::Keys;
-use super::members::Members;
+use super::members::{Members, START_PATIENCE};
 use super::{Etcd, EtcdOptions, Fault, Replica, load};
 use crate::hub::Hub;
 use crate::{OpenError, Options, Store};
 
-/// How long a start waits for etcd, which may be starting too.
-const START_PATIENCE: Duration = Duration::from_secs(20);
-
 pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, OpenError> {
     let refuse = |cause: String| OpenError::Etcd { prefix: etcd.prefix.clone(), cause };
-    let keys = etcd.check().and_then(|()| Keys::under(&etcd.prefix)).map_err(refuse)?;
-    let (mut members, deadline) = (Members::new(etcd.clone()), Instant::now() + START_PATIENCE);
-    let (layout, (state, position)) = loop {
-        let attempt = async {
-            let connection = members.dial().await?;
-            let layout = load::claim(&connection, &keys).await?;
+    let keys = etcd.check().and_then(|()| Keys::under(&etcd.prefix, options.encryption.clone())).map_err(refuse)?;
+    let mut members = Members::new(etcd.clone());
+    let load = |connection| {
+        let keys = &keys;
+        async move {
+            let layout = load::claim(&connection, keys).await?;
             let loaded = layout.load_past(&connection, &options.indexed_fields).await?;
             Ok((layout, loaded))
-        };
-        match attempt.await {
-            Ok(opened) => break opened,
-            Err(fault @ Fault::Call(_)) if Instant::now() < deadline => members.failed(fault).await,
-            Err(Fault::Call(error)) => return Err(refuse(format!("{}: {error}", members.current()))),
-            Err(fault) => return Err(refuse(fault.to_string())),
         }
     };
+    let (layout, (state, position)) = members.reach(load).await.map_err(refuse)?;
 
     let replica = Arc::new(Replica {
         layout,

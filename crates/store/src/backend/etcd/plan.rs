@@ -9,7 +9,7 @@ use super::messages::{self, Compare, Operation, Relation};
 use crate::snapshot::State;
 use crate::{CommitError, Expect, Key, Txn};
 
-const TOP_WIDTH: usize = 96;
+pub(super) const TOP_WIDTH: usize = 96;
 /// Two levels of these fit below the top: 24,576 writes.
 const NESTED_WIDTH: usize = 16;
 

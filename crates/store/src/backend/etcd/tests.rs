@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 
 use crate::tests::member::{Member, unused_url};
-use crate::tests::{body, delete, drain, key, paths, pods, put, putting};
+use crate::tests::{assert_says, body, delete, drain, key, paths, pods, put, putting};
 use crate::{CommitError, EtcdOptions, EtcdServer, Expect, Options, Revision, Store, StoreError, Txn, WatchError};
 
 async fn until(what: &str, holds: impl Fn() -> bool) {
@@ -22,12 +22,6 @@ async fn until_unwell(store: &Store, phrase: &str) {
 
 async fn until_well(store: &Store) {
     until("the store is well", || store.health().is_ok()).await;
-}
-
-#[track_caller]
-fn assert_says(outcome: Result<impl Sized, impl ToString>, phrase: &str) {
-    let message = outcome.err().map(|error| error.to_string()).unwrap_or_default();
-    assert!(message.contains(phrase), "{message:?} lacks {phrase:?}");
 }
 
 #[tokio::test]
@@ -171,7 +165,7 @@ async fn a_damaged_record_stops_the_store_until_it_is_deleted() {
     let store = member.open().await;
     put(&store, "pods/a/x", body("")).await;
     member.ctl(&["put", "/roadstead/records/pods/a/x", "scribble"]).unwrap();
-    until_unwell(&store, "damaged record").await;
+    until_unwell(&store, "a record that this server cannot read").await;
     assert_says(Store::connect(member.options(), Options::default()).await, r#"pods/a/x" is damaged"#);
 
     member.ctl(&["del", "/roadstead/records/pods/a/x"]).unwrap();

@@ -19,12 +19,10 @@ pub enum Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        let target = ProgressDrawTarget::stdout();
-        if target.is_hidden() {
+        let bar = bar(None, UNCOUNTED);
+        if bar.is_hidden() {
             return Self::Lines { last: RefCell::default() };
         }
-        let bar = ProgressBar::with_draw_target(None, target).with_finish(ProgressFinish::AndClear);
-        bar.set_style(style(UNCOUNTED));
         bar.enable_steady_tick(TICK);
         Self::Bar(bar)
     }
@@ -47,6 +45,21 @@ impl Progress {
             }
         }
     }
+}
+
+/// A bar for bytes, which are too many for a line each: off a terminal it shows nothing.
+pub fn bytes(total: u64) -> ProgressBar {
+    bar(Some(total), "[{bar:24}] {bytes}/{total_bytes} {elapsed}")
+}
+
+/// The same for many small things.
+pub fn items(total: u64, name: &'static str) -> ProgressBar {
+    bar(Some(total), COUNTED).with_message(name)
+}
+
+fn bar(total: Option<u64>, template: &str) -> ProgressBar {
+    let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::stdout());
+    bar.with_style(style(template)).with_finish(ProgressFinish::AndClear)
 }
 
 fn style(template: &str) -> ProgressStyle {

@@ -1,0 +1,111 @@
+//! `roadstead backup`.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use bytes::Bytes;
+use clap::{Args, ValueHint};
+use http::{Request, Response};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::{Body, Incoming};
+use indicatif::HumanBytes;
+use roadstead_outbound::refusal;
+use roadstead_server::BACKUP_PATH;
+use roadstead_store::{Backup, BackupHeader};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+
+use crate::client::{self, Connection, ConnectionFlags};
+use crate::progress;
+use crate::terminal::say;
+
+/// How long the server may be silent in the middle of a backup.
+const STALL: Duration = Duration::from_secs(60);
+const MAX_REFUSAL_BYTES: usize = 64 << 10;
+
+#[derive(Args)]
+pub struct BackupFlags {
+    /// Where to save it. An earlier backup there is replaced once the new one is verified
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+pub fn run(BackupFlags { file, connection }: BackupFlags) -> anyhow::Result<()> {
+    let connection = connection.connect()?;
+    client::block_on(async {
+        // Caught, so that the unfinished file is removed.
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let saved = tokio::select! {
+            saved = save(&connection, &file) => saved,
+            _ = interrupt.recv() => Err(anyhow!("interrupted")),
+            _ = terminate.recv() => Err(anyhow!("interrupted")),
+        };
+        let (BackupHeader { revision, records }, size) =
+            saved.with_context(|| format!("cannot back up to {file:?}"))?;
+        say(format_args!("Saved {records} records of revision {revision} in {file:?} ({}).", HumanBytes(size)));
+        Ok(())
+    })
+}
+
+/// The file appears whole, verified and durable, or not at all. Only its owner can read it.
+async fn save(connection: &Connection, path: &Path) -> anyhow::Result<(BackupHeader, u64)> {
+    let path = destination(path)?;
+    let directory = path.parent().context("it is a directory")?;
+    let mut draft = tempfile::Builder::new().prefix(".roadstead-backup-").tempfile_in(directory)?;
+    download(connection, draft.as_file_mut()).await?;
+    let size = draft.stream_position()?;
+    draft.as_file().sync_all()?;
+    draft.rewind()?;
+    let header = Backup::verify(BufReader::new(&draft)).with_context(|| format!("what {} sent", connection.server))?;
+    draft.persist(&path).map_err(|failure| failure.error)?;
+    File::open(directory)?.sync_all()?;
+    Ok((header, size))
+}
+
+/// Where a path leads, unless something other than a backup lies there.
+fn destination(path: &Path) -> anyhow::Result<PathBuf> {
+    let found = match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(std::path::absolute(path)?),
+        found => found?,
+    };
+    ensure!(found.is_file(), "it is not a regular file");
+    let (magic, mut start) = (BackupHeader::MAGIC.as_bytes(), Vec::new());
+    File::open(path)?.take(magic.len() as u64).read_to_end(&mut start)?;
+    ensure!(magic.starts_with(&start), "the file exists, and is not a backup; remove it, or choose another name");
+    Ok(fs::canonicalize(path)?)
+}
+
+async fn download(connection: &Connection, file: &mut File) -> anyhow::Result<()> {
+    let request = Request::get(BACKUP_PATH).body(Bytes::new())?;
+    let reply = connection.api.open(request).await.map_err(|error| connection.explain(error))?;
+    if !reply.status().is_success() {
+        return Err(refused(connection, reply).await);
+    }
+    let mut body = reply.into_body();
+    let bar = progress::bytes(body.size_hint().exact().unwrap_or_default());
+    loop {
+        let frame = match timeout(STALL, body.frame()).await {
+            Ok(None) => return Ok(()),
+            Ok(Some(frame)) => frame.with_context(|| format!("the connection to {} broke", connection.server))?,
+            Err(_) => bail!("{} has sent nothing for {STALL:?}", connection.server),
+        };
+        let piece = frame.into_data().unwrap_or_default();
+        file.write_all(&piece)?;
+        bar.inc(piece.len() as u64);
+    }
+}
+
+async fn refused(connection: &Connection, reply: Response<Incoming>) -> anyhow::Error {
+    let (head, body) = reply.into_parts();
+    let body = timeout(STALL, Limited::new(body, MAX_REFUSAL_BYTES).collect()).await.ok().and_then(Result::ok);
+    match refusal(&Response::from_parts(head, body.unwrap_or_default().to_bytes())) {
+        status if status.code == 404 => anyhow!("{} makes no backups; is it Roadstead?", connection.server),
+        status => connection.explain(status.into()),
+    }
+}

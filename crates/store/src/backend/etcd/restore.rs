@@ -1,0 +1,113 @@
+//! Filling an empty prefix from a backup.
+//!
+//! That takes many transactions. The first sets `head` to a value that no server accepts, each of the others requires that
+//! `head` has not changed, and the last makes it a store's. So no server shows a part, and of two restores only one finishes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::commit::TOO_LARGE;
+use super::grpc::{CallError, Connection};
+use super::layout::{self, Keys, RESTORING};
+use super::members::Members;
+use super::messages::{Compare, Operation, Range, Relation, Txn};
+use super::plan::TOP_WIDTH;
+use super::{EtcdOptions, MEMBER_PATIENCE, OUT_OF_SPACE};
+use crate::{Encryption, Key, RestoreError, Revision};
+
+/// Well within etcd's default of 1.5 MiB. A larger record goes alone.
+const BATCH_BYTES: usize = 512 << 10;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+struct Restore {
+    keys: Keys,
+    connection: Connection,
+}
+
+pub(crate) async fn restore(
+    etcd: EtcdOptions,
+    records: &BTreeMap<Key, Vec<u8>>,
+    first: Revision,
+    mut progress: impl FnMut(u64),
+) -> Result<Revision, RestoreError> {
+    let keys = etcd.check().and_then(|()| Keys::under(&etcd.prefix, Encryption::default()));
+    let keys = keys.map_err(RestoreError::Failed)?;
+    let request = &Range::of(&keys.head);
+    let read_head = |connection: Connection| async move {
+        let head = connection.call(request, MEMBER_PATIENCE).await?.entries.pop();
+        Ok((connection, head))
+    };
+    let (connection, head) = Members::new(etcd.clone()).reach(read_head).await.map_err(RestoreError::Failed)?;
+    let restore = Restore { keys, connection };
+    if let Some(abandoned) = head.filter(|head| head.value == RESTORING) {
+        restore.write(abandoned.modified, vec![Operation::clear(&restore.keys.start, &restore.keys.end)]).await?;
+    }
+    let occupied = || RestoreError::Occupied(format!("the prefix {:?} in etcd", etcd.prefix));
+    let claimed = restore.claim().await?.ok_or_else(occupied)?;
+
+    let (mut rest, mut done) = (records.iter().peekable(), 0);
+    while let Some(&(leading, stored)) = rest.peek() {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while let Some((key, stored)) =
+            rest.next_if(|(_, next)| batch.is_empty() || (batch.len() < TOP_WIDTH && bytes + next.len() < BATCH_BYTES))
+        {
+            bytes += stored.len();
+            batch.push(restore.keys.put(key, stored));
+        }
+        done += batch.len() as u64;
+        restore.write(claimed, batch).await.map_err(|failure| failure.about(leading, stored.len()))?;
+        progress(done);
+    }
+    let last = restore.write(claimed, vec![Operation::put(&*restore.keys.head, layout::marker(first))]).await?;
+    Ok(Revision(first.0 + (last - claimed)))
+}
+
+impl Restore {
+    /// The revision of etcd that created `head`, unless the prefix holds anything.
+    async fn claim(&self) -> Result<Option<u64>, Failure> {
+        let put = Operation::put(&*self.keys.head, RESTORING);
+        self.send(self.keys.are_unused(), vec![put]).await
+    }
+
+    /// Writes while `head` is as that revision left it, and returns the revision of the write.
+    async fn write(&self, claimed: u64, writes: Vec<Operation>) -> Result<u64, Failure> {
+        let is_ours = Compare::modified(&*self.keys.head, Relation::Equal, claimed);
+        self.send(is_ours, writes).await?.ok_or(Failure::Overtaken)
+    }
+
+    async fn send(&self, condition: Compare, success: Vec<Operation>) -> Result<Option<u64>, Failure> {
+        let txn = Txn { compares: vec![condition], success, failure: Vec::new() };
+        let reply = self.connection.call(&txn, PATIENCE).await.map_err(Failure::Call)?;
+        Ok(reply.succeeded.then_some(reply.header.revision))
+    }
+}
+
+enum Failure {
+    Call(CallError),
+    Overtaken,
+}
+
+impl Failure {
+    /// The failure of a batch that starts with this record.
+    fn about(self, key: &Key, bytes: usize) -> RestoreError {
+        match self {
+            Self::Call(error) if TOO_LARGE.iter().any(|phrase| error.says(phrase)) => RestoreError::Failed(format!(
+                "{:?} is too large for etcd, with {bytes} bytes; raise etcd's --max-request-bytes, and restore again",
+                key.to_string()
+            )),
+            other => other.into(),
+        }
+    }
+}
+
+impl From<Failure> for RestoreError {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(match failure {
+            Failure::Call(error) if error.says("database space exceeded") => {
+                format!("{OUT_OF_SPACE}, and restore again")
+            }
+            Failure::Call(error) => format!("the call to etcd failed: {error}; restore again"),
+            Failure::Overtaken => "another restore has taken over the prefix".into(),
+        })
+    }
+}

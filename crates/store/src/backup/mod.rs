@@ -1,0 +1,90 @@
+//! A snapshot as one file, and a new store from such a file.
+//!
+//! The file is a line of text, the records, and the SHA-256 of all that. A record is its length (`u32`, big-endian), its
+//! key, and its stored form, sealed as it would be at rest.
+
+mod read;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::time::SystemTime;
+
+pub use self::write::BackupWriter;
+use crate::backend::{embedded, etcd};
+use crate::encryption::Sealed;
+use crate::{Encryption, EtcdOptions, Key, RecordError, RestoreError, Revision};
+
+/// The version of everything in the file, payloads included.
+const FORMAT: u64 = 1;
+const LEAST_JUMP: u64 = 1_000_000_000;
+
+/// What a backup's first line says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BackupHeader {
+    /// The revision that it shows.
+    pub revision: Revision,
+    /// How many records follow.
+    pub records: u64,
+}
+
+impl BackupHeader {
+    /// What a backup of any format starts with.
+    pub const MAGIC: &str = "roadstead backup ";
+
+    fn line(self) -> String {
+        format!("{}format={FORMAT} revision={} records={}\n", Self::MAGIC, self.revision, self.records)
+    }
+}
+
+/// The verified contents of a backup.
+pub struct Backup {
+    header: BackupHeader,
+    /// Their stored forms, so that a restore needs no key.
+    records: BTreeMap<Key, Vec<u8>>,
+}
+
+impl Backup {
+    /// Its first line.
+    pub fn header(&self) -> BackupHeader {
+        self.header
+    }
+
+    /// The names of the keys that its records are sealed with.
+    pub fn key_names(&self) -> BTreeSet<&str> {
+        self.records.values().filter_map(|stored| Some(Sealed::parse(stored)?.key_name)).collect()
+    }
+
+    /// Opens every record, and seals it as a store with this encryption would.
+    pub fn reseal(&mut self, encryption: &Encryption) -> Result<(), RecordError> {
+        for (key, stored) in &mut self.records {
+            *stored = encryption.seal(key, &encryption.open_either(key, stored)?).into_owned();
+        }
+        Ok(())
+    }
+
+    /// Makes a store in a directory that has none, and returns its revision. `progress` hears how many records are written.
+    ///
+    /// If this is interrupted, the directory cannot be opened, and takes another restore.
+    pub fn restore_to_directory(&self, dir: &Path, progress: impl FnMut(u64)) -> Result<Revision, RestoreError> {
+        embedded::restore(dir, &self.records, self.first_revision(), progress)
+    }
+
+    /// The same under an empty prefix in etcd.
+    pub async fn restore_to_etcd(
+        &self,
+        etcd: EtcdOptions,
+        progress: impl FnMut(u64),
+    ) -> Result<Revision, RestoreError> {
+        etcd::restore(etcd, &self.records, self.first_revision(), progress).await
+    }
+
+    /// Clients may hold versions from after the backup, or from an earlier restore of it. Each must lie before the new
+    /// store's history, so that they list again. No store makes a million writes a second, so the clock is ahead of them all.
+    fn first_revision(&self) -> Revision {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        Revision(now.max(self.header.revision.0 + LEAST_JUMP))
+    }
+}

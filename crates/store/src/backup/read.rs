@@ -1,0 +1,74 @@
+//! Reading a backup, which may be damaged anywhere. No length in it is believed before the bytes have come.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, Read};
+
+use ring::digest::{Context, SHA256, SHA256_OUTPUT_LEN};
+
+use super::{Backup, BackupHeader, FORMAT};
+use crate::encryption::Sealed;
+use crate::payload::Strings;
+use crate::{BackupError, Key, Payload, Revision};
+
+const MAX_HEADER_BYTES: u64 = 256;
+/// Clients read a version as a signed 64-bit number, and the restored store needs room to grow.
+const MAX_REVISION: u64 = 1 << 62;
+
+impl Backup {
+    /// Reads a whole backup into memory, and verifies it.
+    pub fn read(source: impl BufRead) -> Result<Self, BackupError> {
+        let mut records = BTreeMap::new();
+        let header = walk(source, |key, stored| drop(records.insert(key, stored.to_vec())))?;
+        if records.len() as u64 != header.records {
+            return Err(BackupError::Damaged("it has a record twice"));
+        }
+        Ok(Self { header, records })
+    }
+
+    /// Verifies a backup, one record at a time.
+    pub fn verify(source: impl BufRead) -> Result<BackupHeader, BackupError> {
+        walk(source, |_, _| {})
+    }
+}
+
+fn walk(mut source: impl BufRead, mut visit: impl FnMut(Key, &[u8])) -> Result<BackupHeader, BackupError> {
+    let (mut digest, mut bytes) = (Context::new(&SHA256), Vec::new());
+    source.by_ref().take(MAX_HEADER_BYTES).read_until(b'\n', &mut bytes)?;
+    digest.update(&bytes);
+    let header = header(&String::from_utf8_lossy(&bytes))?;
+    for _ in 0..header.records {
+        digest.update(next(&mut source, 4, &mut bytes)?);
+        let length = u32::from_be_bytes(*bytes.first_chunk().expect("four bytes were read"));
+        digest.update(next(&mut source, length as usize, &mut bytes)?);
+        let (key, stored) = record(&bytes).ok_or(BackupError::Damaged("a record is malformed"))?;
+        visit(key, stored);
+    }
+    if next(&mut source, SHA256_OUTPUT_LEN, &mut bytes)? != digest.finish().as_ref() {
+        return Err(BackupError::Damaged("it does not match its checksum"));
+    }
+    if source.fill_buf()?.is_empty() { Ok(header) } else { Err(BackupError::Damaged("it goes on after its checksum")) }
+}
+
+fn next(source: impl Read, length: usize, buffer: &mut Vec<u8>) -> Result<&[u8], BackupError> {
+    buffer.clear();
+    let found = source.take(length as u64).read_to_end(buffer)?;
+    if found == length { Ok(buffer) } else { Err(BackupError::Damaged("it ends early")) }
+}
+
+fn header(line: &str) -> Result<BackupHeader, BackupError> {
+    let words = line.strip_prefix(BackupHeader::MAGIC).ok_or(BackupError::Foreign)?;
+    let number = |name| words.split_whitespace().find_map(|word| word.strip_prefix(name))?.parse::<u64>().ok();
+    match ["format=", "revision=", "records="].map(number) {
+        [Some(found), ..] if found > FORMAT => Err(BackupError::NewerFormat { found, supported: FORMAT }),
+        [Some(FORMAT), Some(revision @ ..MAX_REVISION), Some(records)] => {
+            Ok(BackupHeader { revision: Revision(revision), records })
+        }
+        _ => Err(BackupError::Damaged("its first line is malformed")),
+    }
+}
+
+fn record(bytes: &[u8]) -> Option<(Key, &[u8])> {
+    let mut rest = Strings(bytes);
+    let (key, stored) = (Key::read(&mut rest)?, rest.0);
+    (Sealed::parse(stored).is_some() || Payload::from_bytes(stored).is_some()).then_some((key, stored))
+}
