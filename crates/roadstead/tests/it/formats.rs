@@ -1,0 +1,138 @@
+//! What earlier releases have stored stays readable.
+//!
+//! `tests/formats/` has a directory for each format, with one small cluster as a data directory, as the keys in etcd and as a
+//! backup. Never change these. For a new format, run the ignored test here and add its directory to `FORMATS`.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
+use roadstead_model::json;
+
+use crate::encryption::providers;
+use crate::harness::{Client, Etcd, Scratch, Server, eventually, peer, run, value};
+
+const FORMATS: [&str; 1] = ["1"];
+const STORE_FILES: [&str; 2] = ["store.head", "store.redb"];
+
+const OBJECTS: &str = "
+apiVersion: v1
+kind: Secret
+metadata: {name: sealed}
+stringData: {password: sésame}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: web, labels: {tier: front}, finalizers: [example.com/held]}
+spec: {type: NodePort, clusterIP: 10.96.0.80, ports: [{port: 80, nodePort: 30080}]}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Cluster
+  names: {kind: Widget, plural: widgets}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}}}}}
+";
+
+fn samples(format: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(format)
+}
+
+fn unpacked(format: &str, name: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    GzDecoder::new(File::open(samples(format).join(format!("{name}.gz"))).unwrap()).read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+fn start(server: &mut Server, storage: &[&str]) {
+    let sealed = providers(&server.dir, &["sample"]);
+    server.restart_with(&[storage, &["--controllers=none", &sealed]].concat());
+}
+
+/// Reads each part of a record, a sealed one, and bookkeeping; then writes.
+fn check(mut server: Server, storage: &[&str]) {
+    start(&mut server, storage);
+    server.kubectl("get secret sealed -o jsonpath={.data.password}").prints("c8Opc2FtZQ==");
+    server.kubectl("get services -l tier=front --field-selector=spec.type=NodePort -o name").prints("service/web");
+    server.kubectl("get widget small -o jsonpath={.size}").prints("3");
+    server.kubectl("create service nodeport rival --tcp=80 --node-port=30080").fails("already allocated");
+    server.kubectl("patch service web --type=merge -p {\"metadata\":{\"finalizers\":[]}}").ok();
+    server.kubectl("create service nodeport heir --tcp=80 --node-port=30080").ok();
+}
+
+#[test]
+fn a_data_directory_of_each_format_opens() {
+    for format in FORMATS {
+        let server = Server::stopped();
+        fs::create_dir(server.data_dir()).unwrap();
+        for name in STORE_FILES {
+            fs::write(server.data_dir().join(name), unpacked(format, name)).unwrap();
+        }
+        check(server, &[]);
+    }
+}
+
+#[test]
+fn an_etcd_prefix_of_each_format_opens() {
+    for format in FORMATS {
+        let etcd = Etcd::start(1);
+        let gateway = Client::plain(&etcd.urls[0]);
+        let read = || gateway.try_send("POST", "/v3/kv/range", "application/json", r#"{"key":"eA=="}"#);
+        eventually("etcd answers", || read().is_ok_and(|reply| reply.code == 200));
+        // In the order of their keys, so `head` is put before the records.
+        for entry in json::parse(&unpacked(format, "etcd.json")).unwrap().value["kvs"].items() {
+            gateway.post("/v3/kv/put", &value!({"key": &entry["key"], "value": &entry["value"]})).ok();
+        }
+        check(Server::stopped(), &["--etcd-servers", &etcd.urls[0]]);
+    }
+}
+
+#[test]
+fn a_backup_of_each_format_is_restored() {
+    for format in FORMATS {
+        let (server, dir) = (Server::stopped(), Scratch::new());
+        fs::write(dir.file("backup"), unpacked(format, "backup")).unwrap();
+        server.restore(&dir.file("backup"), &[]).ok();
+        check(server, &[]);
+    }
+}
+
+#[test]
+#[ignore = "a chore: it writes tests/formats/new"]
+fn write_samples_of_the_present_format() {
+    fs::create_dir(samples("new")).unwrap();
+    let keep = |name: &str, bytes: &[u8]| {
+        let mut file = File::create(samples("new").join(format!("{name}.gz"))).unwrap();
+        io::copy(&mut GzEncoder::new(bytes, Compression::best()), &mut file).unwrap();
+    };
+    let filled = |storage: &[&str]| {
+        let mut server = Server::stopped();
+        start(&mut server, storage);
+        server.kubectl_with_input("create -f -", OBJECTS).ok();
+        server
+            .kubectl_with_input(
+                "create -f -",
+                "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: small}\nsize: 3",
+            )
+            .ok();
+        server.kubectl("delete service web --wait=false").ok();
+        server.back_up(&server.dir.file("backup"), &[]).ok();
+        server.stop("TERM").ok();
+        server
+    };
+    let (embedded, etcd) = (filled(&[]), Etcd::start(1));
+    keep("backup", &fs::read(embedded.dir.file("backup")).unwrap());
+    for name in STORE_FILES {
+        keep(name, &fs::read(embedded.data_dir().join(name)).unwrap());
+    }
+    filled(&["--etcd-servers", &etcd.urls[0]]);
+    let dump =
+        run(Command::new(peer("etcdctl")).args(["--endpoints", &etcd.urls[0], "get", "--prefix", "/", "-w=json"]));
+    keep("etcd.json", dump.ok().as_bytes());
+}
