@@ -36,7 +36,7 @@ pub use service::{PortRange, ServiceRanges};
 pub use settings::{Settings, SettingsError};
 pub use verbs::{
     DeleteOptions, Filter, ListOptions, MAX_OBJECT_BYTES, Notice, NoticeKind, Page, Patch, Propagation, VersionMatch,
-    Watcher,
+    Watcher, next_alarm,
 };
 
 /// What a verb returns.

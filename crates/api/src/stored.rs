@@ -22,24 +22,7 @@ pub(crate) fn encode(form: &Form, object: &Value) -> Payload {
 
 /// What is stored for a canonical object of this version, with what is kept about it out of sight.
 pub(crate) fn encode_as(version: &str, selectable: &[Selectable], hidden: &[u8], object: &Value) -> Payload {
-    let mut body = Vec::with_capacity(8 * 1024);
-    body.extend_from_slice(BODY_START);
-    let metadata = object["metadata"].entries().iter().filter(|(name, _)| *name != "resourceVersion");
-    for (index, (name, field)) in metadata.enumerate() {
-        if index > 0 {
-            body.push(b',');
-        }
-        json::write_entry(name, field, &mut body);
-    }
-    body.push(b'}');
-    for (name, field) in
-        object.entries().iter().filter(|(name, _)| !matches!(*name, "apiVersion" | "kind" | "metadata"))
-    {
-        body.push(b',');
-        json::write_entry(name, field, &mut body);
-    }
-    body.push(b'}');
-
+    let body = body_of(object);
     let selectable: SmallVec<[(&str, Str); 12]> = (selectable.iter())
         .filter_map(|field| match *field {
             Selectable::Text(path) => Some((path, object.at(path).str().into())),
@@ -62,6 +45,28 @@ pub(crate) fn encode_as(version: &str, selectable: &[Selectable], hidden: &[u8],
         body: &body,
     };
     envelope.encode()
+}
+
+/// The body of an object's record.
+pub fn body_of(object: &Value) -> Vec<u8> {
+    let mut body = Vec::with_capacity(8 * 1024);
+    body.extend_from_slice(BODY_START);
+    let metadata = object["metadata"].entries().iter().filter(|(name, _)| *name != "resourceVersion");
+    for (index, (name, field)) in metadata.enumerate() {
+        if index > 0 {
+            body.push(b',');
+        }
+        json::write_entry(name, field, &mut body);
+    }
+    body.push(b'}');
+    for (name, field) in
+        object.entries().iter().filter(|(name, _)| !matches!(*name, "apiVersion" | "kind" | "metadata"))
+    {
+        body.push(b',');
+        json::write_entry(name, field, &mut body);
+    }
+    body.push(b'}');
+    body
 }
 
 /// A record's object in the version that it is stored in, with its `apiVersion` and `resourceVersion` but no `kind`.

@@ -30,6 +30,8 @@ pub struct Config {
     pub limits: Limits,
     /// Which controllers run, and how. The server fills in its own certificates.
     pub control: roadstead_control::Settings,
+    /// Whether other clusters are served, and how.
+    pub fleet: crate::FleetSettings,
 }
 
 impl Default for Config {
@@ -45,6 +47,7 @@ impl Default for Config {
             connect: ConnectConfig::default(),
             limits: Limits::default(),
             control: roadstead_control::Settings::default(),
+            fleet: crate::FleetSettings::default(),
         }
     }
 }

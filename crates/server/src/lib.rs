@@ -26,5 +26,6 @@ mod tls;
 pub use backup::{BACKUP_PATH, restore};
 pub use config::{CertificateFiles, Config, ConnectConfig, Limits, Storage, TlsConfig};
 pub use error::StartError;
+pub use roadstead_fleet::Settings as FleetSettings;
 pub use server::Server;
 pub use support::GIT_VERSION;

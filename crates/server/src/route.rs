@@ -71,10 +71,35 @@ impl Query<'_> {
     }
 }
 
+/// Whose API a path is in.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Door<'a> {
+    #[default]
+    Hub,
+    /// `/clusters/{name}{path}`, both as they were sent.
+    Member { name: &'a str, path: &'a str },
+    /// `/fleet`
+    Fleet,
+}
+
+impl<'a> Door<'a> {
+    /// The door of a path that is still encoded, and the path behind that door.
+    fn of(path: &'a str) -> (Self, &'a str) {
+        if let Some(rest) = path.strip_prefix("/fleet").filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+            return (Self::Fleet, rest);
+        }
+        let Some(rest) = path.strip_prefix("/clusters/") else { return (Self::Hub, path) };
+        let (name, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        (Self::Member { name, path }, path)
+    }
+}
+
 /// A request's address. `resource` is empty for a path that names none.
 #[derive(Debug, Default)]
 pub(crate) struct Route<'a> {
     pub verb: Verb,
+    pub door: Door<'a>,
+    /// What follows the door.
     pub path: Cow<'a, str>,
     pub query: Query<'a>,
     pub group: Str,
@@ -94,9 +119,11 @@ pub(crate) struct Route<'a> {
 
 impl<'a> Route<'a> {
     pub fn new(head: &'a Parts) -> Self {
-        let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
+        let (door, path) = Door::of(head.uri.path());
+        let path = percent_decode_str(if path.is_empty() { "/" } else { path }).decode_utf8_lossy();
         let query = Query(form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).collect());
-        let mut route = Self { query, method: Str::from(head.method.as_str()).to_ascii_lowercase(), ..Self::default() };
+        let mut route =
+            Self { door, query, method: Str::from(head.method.as_str()).to_ascii_lowercase(), ..Self::default() };
         let is_watch_path = route.read_path(&path);
         route.path = path;
 

@@ -16,7 +16,7 @@ use crate::documents::Documents;
 use crate::fairness::{Seat, Seats, Turn};
 use crate::listener::Peer;
 use crate::reply::{self, Body, Reply};
-use crate::route::{Route, Verb};
+use crate::route::{Door, Route, Verb};
 use crate::support::Support;
 use crate::{Limits, audit, backup, rest};
 
@@ -28,6 +28,7 @@ pub(crate) struct Router {
     support: Support,
     documents: Documents,
     connector: Connector,
+    fleet: rest::fleet::Routes,
     reads: Arc<Seats>,
     writes: Arc<Seats>,
     watches: Arc<Seats>,
@@ -50,9 +51,16 @@ impl Exchange<'_> {
 }
 
 impl Router {
-    pub fn new(api: Api, support: Support, connector: Connector, limits: &Limits) -> Self {
+    pub fn new(
+        api: Api,
+        fleet: Option<roadstead_fleet::Fleet>,
+        support: Support,
+        connector: Connector,
+        limits: &Limits,
+    ) -> Self {
         Self {
             documents: Documents::new(api.clone()),
+            fleet: rest::fleet::Routes::new(&api, fleet),
             api,
             support,
             connector,
@@ -123,6 +131,9 @@ impl Router {
         let caller = caller?;
         call.act_as(&caller, self.api.impersonate(&caller, &head.headers)?);
         *seat = self.seat(&caller, &call.user, route)?;
+        if route.door != Door::Hub {
+            return Box::pin(self.fleet.handle(exchange, body)).await;
+        }
         self.api.authorize_call(call, &asked)?;
         if route.path == backup::BACKUP_PATH && head.method == Method::GET {
             return backup::send(&self.api, &call.user).await;
@@ -141,7 +152,7 @@ impl Router {
         let user = if caller.is_in(User::MASTERS) { acting } else { caller };
         let is_health_check = || ["/healthz", "/livez", "/readyz"].iter().any(|path| route.path.starts_with(path));
         let seats = match route.verb {
-            _ if user.is_in(User::MASTERS) || is_health_check() => return Ok(None),
+            _ if user.is_in(User::MASTERS) || (route.door == Door::Hub && is_health_check()) => return Ok(None),
             _ if route.is_long_running() => &self.watches,
             Verb::Get | Verb::List => &self.reads,
             _ => &self.writes,
@@ -161,7 +172,7 @@ impl Router {
     /// Only what the catalog has becomes a label, so that made-up paths cannot grow the metrics.
     fn observe(&self, route: &Route<'_>, reply: &Reply, started: Instant) {
         let catalog = self.api.catalog();
-        let resource = catalog.find(&route.group, &route.version, &route.resource);
+        let resource = catalog.find(&route.group, &route.version, &route.resource).filter(|_| route.door == Door::Hub);
         let known =
             resource.is_some_and(|it| route.subresource.is_empty() || it.subresource(&route.subresource).is_some());
         let [group, version, resource, subresource] =

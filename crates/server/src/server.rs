@@ -63,10 +63,12 @@ impl Server {
         let api = Api::new(store.clone(), config.api)?;
         let connector = Connector::new(api.clone(), config.connect)?;
         api.start().await.map_err(StartError::Bootstrap)?;
+        let fleet = roadstead_fleet::Fleet::start(&api, config.fleet);
         config.control.certificate_signer = Some(tls.clone());
         roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
         let stop = CancellationToken::new();
-        let router = Router::new(api.clone(), Support::new(api.clone(), stop.clone()), connector, &config.limits);
+        let router =
+            Router::new(api.clone(), fleet, Support::new(api.clone(), stop.clone()), connector, &config.limits);
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
 
         let serving = listener.serve(tls.clone(), Arc::new(router), stop.clone());

@@ -60,7 +60,12 @@ impl Drop for ClosingHub {
 impl Store {
     /// An empty store that lasts as long as the process.
     pub fn in_memory(options: Options) -> Self {
-        let hub = Hub::new(State::new(Revision::FIRST, Vec::new(), &options.indexed_fields), &options);
+        Self::in_memory_from(Revision::FIRST, options)
+    }
+
+    /// The same with revisions that start here, so that they can be told from those of other stores.
+    pub fn in_memory_from(first: Revision, options: Options) -> Self {
+        let hub = Hub::new(State::new(first, Vec::new(), &options.indexed_fields), &options);
         Self::new(Memory::new(hub.clone()), hub)
     }
 

@@ -1,6 +1,7 @@
 //! The last say over a write: plugins that complete it, and plugins that may refuse it.
 
 mod certificates;
+mod cluster_secret;
 mod default_class;
 mod device_admin_access;
 mod dynamic;
@@ -56,6 +57,7 @@ const PLUGINS: &[Entry] = &[
 
 /// Rules that need the store, and that Kubernetes builds into a resource, so that no flag turns them off.
 const BUILT_IN: &[&dyn Plugin] = &[
+    &cluster_secret::ClusterSecret,
     &device_admin_access::DeviceAdminAccess,
     &escalation::NoEscalation,
     &dynamic::ParameterAccess,

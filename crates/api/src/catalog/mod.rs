@@ -2,6 +2,7 @@
 
 mod builtin;
 mod compiled;
+mod remote;
 mod resource;
 mod runtime_config;
 
@@ -85,7 +86,7 @@ impl Catalog {
     }
 
     /// The served resources that show the same objects as this one, itself included.
-    pub(crate) fn versions_of(&self, resource: &Resource) -> impl Iterator<Item = &Arc<Resource>> {
+    pub fn versions_of(&self, resource: &Resource) -> impl Iterator<Item = &Arc<Resource>> {
         self.by_plural
             .get(&resource.name.resource)
             .into_iter()

@@ -204,7 +204,7 @@ impl Resource {
     }
 
     /// A canonical object of this version, which is to replace `old`, in another version of the same resource.
-    pub(crate) async fn convert(&self, object: Value, old: Option<&Record>, to: &Resource) -> Result<Value> {
+    pub async fn convert(&self, object: Value, old: Option<&Record>, to: &Resource) -> Result<Value> {
         if let Some(defined) = &to.defined {
             return Box::pin(defined.convert(object, old)).await;
         }

@@ -70,7 +70,8 @@ impl ListOptions {
         }
     }
 
-    fn check_for_list(&self) -> Result<()> {
+    /// Refuses what makes no sense for a list.
+    pub fn check_for_list(&self) -> Result<()> {
         let (matching, exact) = (self.version_match.is_some(), self.version_match == Some(VersionMatch::Exact));
         Self::forbid(&[
             ("resourceVersionMatch", matching && self.revision.is_none(), "it needs a resourceVersion"),

@@ -30,7 +30,7 @@ pub use delete::{DeleteOptions, Propagation};
 pub use filter::Filter;
 pub use list::{ListOptions, Page, VersionMatch};
 pub use patch::Patch;
-pub use watch::{Notice, NoticeKind, Watcher};
+pub use watch::{Notice, NoticeKind, Watcher, next_alarm};
 
 use crate::admission::{Operation, Request};
 use crate::catalog::Role;

@@ -94,24 +94,35 @@ enum Stage {
     Ended,
 }
 
+impl ListOptions {
+    /// Refuses what makes no sense for a watch.
+    pub fn check_for_watch(&self) -> Result<()> {
+        let (streaming, matching) = (self.send_initial_events.is_some(), self.version_match.is_some());
+        Self::forbid(&[
+            (
+                "resourceVersionMatch",
+                streaming && self.version_match != Some(VersionMatch::NotOlderThan),
+                "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan",
+            ),
+            ("resourceVersionMatch", matching && !streaming, "a watch takes it only with sendInitialEvents"),
+            ("resourceVersionMatch", matching && self.token.is_some(), "it cannot be combined with continue"),
+        ])
+    }
+
+    /// When a watch that starts now ends by itself.
+    pub fn deadline(&self) -> Instant {
+        let timeout = self.timeout.unwrap_or_else(|| MIN_DEFAULT_TIMEOUT.mul_f64(1.0 + fastrand::f64()));
+        Instant::now() + timeout.min(MAX_TIMEOUT)
+    }
+}
+
 impl Api {
     /// Watches a collection, or the one object that the target names.
     pub async fn watch(&self, target: &Target, options: &ListOptions) -> Result<Watcher> {
         let filter = Filter::new(target, &options.labels, &options.fields)?;
-        let (streaming, matching) = (options.send_initial_events.is_some(), options.version_match.is_some());
-        ListOptions::forbid(&[
-            (
-                "resourceVersionMatch",
-                streaming && options.version_match != Some(VersionMatch::NotOlderThan),
-                "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan",
-            ),
-            ("resourceVersionMatch", matching && !streaming, "a watch takes it only with sendInitialEvents"),
-            ("resourceVersionMatch", matching && options.token.is_some(), "it cannot be combined with continue"),
-        ])?;
-
+        options.check_for_watch()?;
         let stage = self.first_stage(&filter, options).await.unwrap_or_else(Stage::Failed);
-        let timeout = options.timeout.unwrap_or_else(|| MIN_DEFAULT_TIMEOUT.mul_f64(1.0 + fastrand::f64()));
-        let deadline = Instant::now() + timeout.min(MAX_TIMEOUT);
+        let deadline = options.deadline();
         let retired = Box::pin(target.resource.retired.clone().cancelled_owned());
         let alarm = Box::pin(sleep_until(next_alarm(deadline, options.bookmarks)));
         let term = target.resource.defined.as_ref().map(|defined| defined.family.term.clone());
@@ -214,7 +225,8 @@ impl Watcher {
     }
 }
 
-fn next_alarm(deadline: Instant, bookmarks: bool) -> Instant {
+/// When a watch next sends a bookmark, or else its deadline.
+pub fn next_alarm(deadline: Instant, bookmarks: bool) -> Instant {
     let now = Instant::now();
     let last_bookmark = deadline.checked_sub(LAST_BOOKMARK_LEAD).filter(|at| bookmarks && *at > now);
     last_bookmark.map_or(deadline, |last| last.min(now + BOOKMARK_INTERVAL))

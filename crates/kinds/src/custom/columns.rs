@@ -8,7 +8,8 @@ use roadstead_model::{Str, Value, value};
 
 use crate::table::{self, Cell, Column};
 
-pub(super) fn all(declared: &[Value]) -> Vec<Column> {
+/// The table of a version that declares these columns.
+pub fn all(declared: &[Value]) -> Vec<Column> {
     let age = [value!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"})];
     let declared = if declared.is_empty() { &age } else { declared };
     [table::NAME].into_iter().chain(declared.iter().map(column)).collect()

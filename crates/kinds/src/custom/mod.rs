@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use roadstead_model::structural::LazySchema;
 use roadstead_model::{Cursor, Report, Str, Value};
 
+pub use self::columns::all as printer_columns;
 use self::scale::ScalePaths;
 use crate::table::Column;
 use crate::{Context, Scale, Strategy, Traits};

@@ -1,5 +1,6 @@
 //! Roadstead's own group, `roadstead.dev`.
 
+pub mod cluster;
 pub mod conversion;
 pub mod manifest_request;
 pub mod operation;
@@ -10,4 +11,4 @@ use crate::CompiledKind;
 pub const API_VERSION: &str = "roadstead.dev/v1";
 
 /// Its kinds.
-pub const KINDS: &[CompiledKind] = &[conversion::KIND, manifest_request::KIND, operation::KIND];
+pub const KINDS: &[CompiledKind] = &[cluster::KIND, conversion::KIND, manifest_request::KIND, operation::KIND];

@@ -16,7 +16,7 @@ use roadstead_model::{Status, User, Value, json};
 
 pub use self::events::{Event, EventKind, Events};
 use self::session::{Session, Sessions};
-use crate::{CallError, Context, KubeconfigError, Limits};
+use crate::{CallError, Context, KubeconfigError, Limits, Relay, Relayed};
 
 const JSON: &str = "application/json";
 const DEFAULT_LIMITS: Limits = Limits { timeout: Duration::from_secs(60), reply_bytes: 256 << 20 };
@@ -162,6 +162,13 @@ impl ApiClient {
             Ok(session.noting(session.client.open(request).await?))
         })
         .await
+    }
+
+    /// [Relays](crate::Client::relay) a caller's request, whose URL is a path, with this client's credentials. The caller
+    /// bounds the time.
+    pub async fn relay(&self, mut relay: Relay) -> Result<Response<Relayed>> {
+        let session = self.prepare(&mut relay.request).await?;
+        Ok(session.noting(session.client.relay(relay).await?))
     }
 
     async fn in_time<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {

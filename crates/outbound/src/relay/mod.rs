@@ -42,7 +42,7 @@ impl From<Bytes> for Upload {
 
 /// A caller's request on its way to another server.
 pub struct Relay {
-    request: Request<Upload>,
+    pub(crate) request: Request<Upload>,
     /// The caller's connection, if it asks for SPDY or WebSocket.
     caller: Option<OnUpgrade>,
 }

@@ -6,6 +6,7 @@ mod audit;
 mod authentication;
 mod connect;
 mod etcd;
+mod fleet;
 mod limits;
 mod logging;
 mod oidc;
@@ -45,6 +46,8 @@ pub struct ServeFlags {
     #[command(flatten)]
     limits: limits::LimitFlags,
     #[command(flatten)]
+    fleet: fleet::FleetFlags,
+    #[command(flatten)]
     pub logging: logging::LoggingFlags,
 }
 
@@ -60,6 +63,7 @@ impl ServeFlags {
         self.connect.apply(&mut config);
         self.audit.apply(&mut config);
         self.limits.apply(&mut config);
+        self.fleet.apply(&mut config);
         Ok(config)
     }
 }

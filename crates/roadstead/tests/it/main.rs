@@ -13,6 +13,7 @@ mod differential;
 mod encryption;
 mod events;
 mod faults;
+mod fleet;
 mod formats;
 mod harness;
 mod housekeeping;

@@ -1,6 +1,7 @@
 //! The routes of resources: from HTTP to a verb of the API, and from its answer back.
 
 mod body;
+pub(crate) mod fleet;
 mod kept;
 mod list;
 mod operation;

@@ -27,7 +27,8 @@ pub(super) fn maintain(
     let key = format!("client-key-data: {}", BASE64_STANDARD.encode(&admin.key));
     let present = std::fs::read_to_string(path).unwrap_or_default();
     let holds = |wanted: &&String| present.lines().any(|line| line.trim() == *wanted);
-    if [&server, &authority, &certificate, &key].iter().all(holds) {
+    let fleet = format!("{server}/fleet");
+    if [&server, &fleet, &authority, &certificate, &key].iter().all(holds) {
         return Ok(());
     }
     let name = other_name(serving, address.ip()).map(|name| format!("\n    tls-server-name: {}", Value::from(name)));
@@ -41,10 +42,18 @@ contexts:
   context:
     cluster: roadstead
     user: roadstead-admin
+- name: fleet
+  context:
+    cluster: roadstead-fleet
+    user: roadstead-admin
 clusters:
 - name: roadstead
   cluster:
     {server}{name}
+    {authority}
+- name: roadstead-fleet
+  cluster:
+    {fleet}{name}
     {authority}
 users:
 - name: roadstead-admin

@@ -13,6 +13,7 @@
 mod client;
 mod endpoint;
 mod etcd;
+mod hub;
 mod jwt;
 mod mock;
 mod pki;
@@ -26,6 +27,7 @@ use std::time::{Duration, Instant};
 pub use client::{Client, Reply, Watch, block_on};
 pub use endpoint::{ADMIN_TOKEN, Endpoint};
 pub use etcd::Etcd;
+pub use hub::{CLUSTERS, standalone_kubeconfig};
 pub use jwt::{TokenKey, claims_of};
 pub use mock::Mock;
 pub use pki::{Certificate, Scratch};

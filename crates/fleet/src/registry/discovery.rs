@@ -1,0 +1,129 @@
+//! Reads a member's discovery: aggregated, or from a member before 1.27, one group version at a time.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::header::{ACCEPT, ETAG, IF_NONE_MATCH};
+use http::{HeaderValue, Request, StatusCode};
+use roadstead_model::{GroupVersion, Status, Str, Value, json};
+use roadstead_outbound::{ApiClient, ApiError, refusal};
+
+use crate::offer::root_of;
+use crate::{Offer, Offered, OfferedSubresource};
+
+const FORMS: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+                     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+const CALLS_AT_ONCE: usize = 8;
+
+/// The tags of `/api` and `/apis` as last read.
+#[derive(Default)]
+pub(super) struct Discovery([Option<HeaderValue>; 2]);
+
+impl Discovery {
+    /// What the member serves: `known` itself if nothing has changed. A group version that fails stays as it was known.
+    pub async fn refresh(&mut self, client: &ApiClient, known: Option<Arc<Offer>>) -> Result<Arc<Offer>, ApiError> {
+        let mut tags = if known.is_some() { self.0.clone() } else { Default::default() };
+        let (known, mut resources) = (known.unwrap_or_default(), Vec::new());
+        let known_of =
+            |version: &GroupVersion| known.0.iter().filter(|it| it.version == *version).cloned().collect::<Vec<_>>();
+        for (root, tag) in ["/api", "/apis"].into_iter().zip(&mut tags) {
+            let Some(document) = fetch(client, root, tag).await? else {
+                resources.extend(known.0.iter().filter(|it| it.version.group.is_empty() == (root == "/api")).cloned());
+                continue;
+            };
+            for group in document["items"].items() {
+                for listed in group["versions"].items() {
+                    let version = GroupVersion::new(group.name(), listed["version"].str());
+                    match listed["freshness"].str() {
+                        "Stale" => resources.extend(known_of(&version)),
+                        _ => resources
+                            .extend(listed["resources"].items().iter().filter_map(|it| aggregated(&version, it))),
+                    }
+                }
+            }
+            let named = document["groups"].items().iter().flat_map(|group| group["versions"].items());
+            let versions = document["versions"].strs().chain(named.map(|version| version["groupVersion"].str()));
+            let versions: Vec<_> = versions.filter_map(GroupVersion::parse).collect();
+            if !versions.is_empty() {
+                *tag = None;
+            }
+            let client = client.with_timeout(std::time::Duration::from_secs(5));
+            let read = |version: GroupVersion| {
+                let client = client.clone();
+                async move { (client.get(&root_of(&version)).await, version) }
+            };
+            let mut lists = stream::iter(versions).map(read).buffered(CALLS_AT_ONCE);
+            while let Some((list, version)) = lists.next().await {
+                resources.extend(list.map_or_else(|_| known_of(&version), |list| legacy(&version, &list)));
+            }
+        }
+        self.0 = tags;
+        Ok(if resources == known.0 { known } else { Arc::new(Offer(resources)) })
+    }
+}
+
+/// `None` if the document still has this tag.
+async fn fetch(client: &ApiClient, path: &str, tag: &mut Option<HeaderValue>) -> Result<Option<Value>, ApiError> {
+    let mut request = Request::get(path).header(ACCEPT, FORMS).body(Bytes::new()).expect("the parts are constants");
+    request.headers_mut().extend(tag.clone().map(|tag| (IF_NONE_MATCH, tag)));
+    let reply = client.send(request).await?;
+    match reply.status() {
+        StatusCode::NOT_MODIFIED => Ok(None),
+        StatusCode::OK => {
+            *tag = reply.headers().get(ETAG).cloned();
+            let unreadable = |error| Status::unavailable(format_args!("{path} is not JSON: {error}"));
+            Ok(Some(json::parse(reply.body()).map_err(unreadable)?.value))
+        }
+        _ => Err(refusal(&reply).into()),
+    }
+}
+
+fn texts(list: &Value) -> Vec<Str> {
+    list.strs().map(Str::from).collect()
+}
+
+fn subresource(name: &str, parent: &GroupVersion, kind: &Value, verbs: &Value) -> OfferedSubresource {
+    let version = match kind["version"].str() {
+        "" => parent.clone(),
+        version => GroupVersion::new(kind["group"].str(), version),
+    };
+    OfferedSubresource { name: name.into(), version, kind: kind["kind"].str().into(), verbs: texts(verbs) }
+}
+
+fn aggregated(version: &GroupVersion, entry: &Value) -> Option<Offered> {
+    let below = |it: &Value| subresource(it["subresource"].str(), version, &it["responseKind"], &it["verbs"]);
+    Some(Offered {
+        version: version.clone(),
+        plural: entry["resource"].as_str()?.into(),
+        singular: entry["singularResource"].str().into(),
+        kind: entry.at("responseKind.kind").as_str()?.into(),
+        namespaced: entry["scope"] == "Namespaced",
+        verbs: texts(&entry["verbs"]),
+        short_names: texts(&entry["shortNames"]),
+        categories: texts(&entry["categories"]),
+        subresources: entry["subresources"].items().iter().map(below).collect(),
+    })
+}
+
+fn legacy(version: &GroupVersion, list: &Value) -> Vec<Offered> {
+    let entries = list["resources"].items();
+    let resource = |entry: &Value| {
+        let below = |it: &Value| {
+            let (_, name) = it["name"].str().split_once('/').filter(|(parent, _)| entry["name"] == *parent)?;
+            Some(subresource(name, version, it, &it["verbs"]))
+        };
+        Offered {
+            version: version.clone(),
+            plural: entry["name"].str().into(),
+            singular: entry["singularName"].str().into(),
+            kind: entry["kind"].str().into(),
+            namespaced: entry["namespaced"].is_true(),
+            verbs: texts(&entry["verbs"]),
+            short_names: texts(&entry["shortNames"]),
+            categories: texts(&entry["categories"]),
+            subresources: entries.iter().filter_map(below).collect(),
+        }
+    };
+    entries.iter().filter(|entry| !entry["name"].str().contains('/')).map(resource).collect()
+}

@@ -1,0 +1,195 @@
+//! From the hub's Clusters and their Secrets to the list of members. Each replica keeps its own.
+
+mod discovery;
+mod keeper;
+mod status;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use roadstead_api::stored;
+use roadstead_kinds::roadstead::cluster::{CLUSTERS, KUBECONFIG_KEY, secret_of};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Str, Value};
+use roadstead_store::{Key, Scope, Snapshot};
+use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use self::keeper::Wish;
+use crate::{Fleet, Identity, Member, Members, Outage};
+
+/// How long a request waits for the members to say again what they serve.
+const REDISCOVERY_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(crate) struct Roster {
+    /// Duplicates too.
+    all: watch::Sender<Members>,
+    pub members: watch::Sender<Members>,
+}
+
+/// What lasts for as long as a Cluster does.
+pub(crate) struct Link {
+    made: Instant,
+    last_contact: Mutex<Option<Timestamp>>,
+    /// How many times discovery was asked for, and how many of those a finished round has answered.
+    asked: watch::Sender<u64>,
+    answered: watch::Sender<u64>,
+}
+
+impl Link {
+    fn new(last_contact: Option<Timestamp>) -> Self {
+        let (asked, answered) = Default::default();
+        Self { made: Instant::now(), last_contact: last_contact.into(), asked, answered }
+    }
+
+    /// How long this process has known of the Cluster.
+    pub fn age(&self) -> Duration {
+        self.made.elapsed()
+    }
+}
+
+impl Roster {
+    fn edit(&self, edit: impl FnOnce(&mut BTreeMap<Str, Arc<Member>>)) {
+        self.all.send_if_modified(|all| {
+            let mut edited = BTreeMap::clone(all);
+            edit(&mut edited);
+            let differs = edited != **all;
+            if differs {
+                let members = edited.clone().into_iter().filter(|(_, member)| !member.is_duplicate());
+                self.members.send_replace(Arc::new(members.collect()));
+                *all = Arc::new(edited);
+            }
+            differs
+        });
+    }
+}
+
+impl Fleet {
+    /// Has the reachable members say again what they serve, and waits up to two seconds for them. Without this, a new
+    /// resource is found within about ten seconds.
+    pub async fn rediscover(&self) {
+        let members = self.members();
+        let rounds = members.values().filter(|it| it.outage().is_none() || it.is_untried()).map(async |member| {
+            member.link.asked.send_modify(|count| *count += 1);
+            let (ticket, mut answered) = (*member.link.asked.borrow(), member.link.answered.subscribe());
+            answered.wait_for(|answered| *answered >= ticket).await.map(drop)
+        });
+        tokio::time::timeout(REDISCOVERY_PATIENCE, join_all(rounds)).await.ok();
+    }
+}
+
+pub(crate) fn start(fleet: &Fleet) {
+    let mut registry = Registry { fleet: fleet.clone(), keepers: HashMap::new(), secrets: HashSet::new() };
+    // At once, so that no request after a restart finds the fleet empty.
+    let snapshot = fleet.api().store().snapshot();
+    registry.reconcile(&snapshot);
+    let stopping = fleet.0.stopping.clone().drop_guard();
+    fleet.api().spawn(async move {
+        let _stopping = stopping;
+        registry.run(snapshot).await;
+    });
+    let reported = fleet.clone();
+    fleet.api().when_leading(move |leader| leader.spawn(status::report(reported.clone(), leader.clone())));
+}
+
+struct Registry {
+    fleet: Fleet,
+    /// By the uids of their Clusters.
+    keepers: HashMap<Str, (watch::Sender<Wish>, DropGuard)>,
+    secrets: HashSet<Key>,
+}
+
+impl Registry {
+    async fn run(mut self, mut snapshot: Snapshot) {
+        let store = self.fleet.api().store().clone();
+        loop {
+            let [clusters, secrets] =
+                [CLUSTERS, "secrets"].map(|it| store.watch(Scope::resource(it), snapshot.revision()));
+            drop(snapshot);
+            let is_sound = match (clusters, secrets) {
+                (Ok(mut clusters), Ok(mut secrets)) => loop {
+                    tokio::select! {
+                        events = clusters.next() => break events.is_ok(),
+                        events = secrets.next(), if !self.secrets.is_empty() => match events {
+                            Ok(events) if !events.iter().any(|event| self.secrets.contains(event.key())) => {}
+                            events => break events.is_ok(),
+                        },
+                    }
+                },
+                _ => false,
+            };
+            if !is_sound {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            snapshot = store.snapshot();
+            self.reconcile(&snapshot);
+        }
+    }
+
+    fn reconcile(&mut self, snapshot: &Snapshot) {
+        let records: Vec<_> = snapshot.scan(&Scope::resource(CLUSTERS), None).collect();
+        // A Cluster leaves when its deletion begins, whatever finalizers others have put on it.
+        let clusters: Vec<_> =
+            records.iter().filter_map(|record| stored::cached(record).ok()).filter(|it| !it.is_deleting()).collect();
+        self.fleet.0.roster.edit(|all| {
+            let entry =
+                |cluster: &&Value| (cluster.name().into(), Arc::new(described(cluster, all.get(cluster.name()))));
+            *all = clusters.iter().map(entry).collect();
+        });
+
+        self.secrets.clear();
+        let mut former = std::mem::take(&mut self.keepers);
+        for cluster in clusters {
+            let (namespace, name) = secret_of(cluster);
+            let secret = Key::new("secrets", namespace, name);
+            let wish = Wish { generation: cluster.generation(), kubeconfig: kubeconfig(snapshot, &secret) };
+            self.secrets.insert(secret);
+            let keeper = former.remove(cluster.uid()).unwrap_or_else(|| self.hire(cluster.name(), wish.clone()));
+            keeper.0.send_if_modified(|known| std::mem::replace(known, wish) != *known);
+            self.keepers.insert(cluster.uid().into(), keeper);
+        }
+    }
+
+    fn hire(&self, name: &str, wish: Wish) -> (watch::Sender<Wish>, DropGuard) {
+        let ((wishes, wished), dismissed) = (watch::channel(wish), CancellationToken::new());
+        let member = self.fleet.0.roster.all.borrow()[name].clone();
+        tokio::spawn(dismissed.clone().run_until_cancelled_owned(keeper::run(self.fleet.clone(), member, wished)));
+        (wishes, dismissed.drop_guard())
+    }
+}
+
+/// A member as its Cluster describes it, with what has been found out about it so far.
+fn described(cluster: &Value, known: Option<&Arc<Member>>) -> Member {
+    let labels = cluster.labels().clone();
+    let identity = if *cluster.at("spec.identity") == "Shared" { Identity::Shared } else { Identity::Caller };
+    if let Some(known) = known.filter(|known| known.uid == cluster.uid()) {
+        return Member { labels, identity, ..Member::clone(known) };
+    }
+    let last_contact = cluster.at("status.lastContactTime").time();
+    let (since, message) = (last_contact.unwrap_or_else(Timestamp::now), "it has not answered yet".into());
+    Member {
+        name: cluster.name().into(),
+        uid: cluster.uid().into(),
+        labels,
+        identity,
+        observed: 0,
+        id: cluster.at("status.id").str().into(),
+        version: cluster.at("status.version").str().into(),
+        offer: Arc::default(),
+        contact: Err(Outage { since, reason: Outage::UNTRIED, message }),
+        epoch: 0,
+        link: Arc::new(Link::new(last_contact)),
+    }
+}
+
+fn kubeconfig(snapshot: &Snapshot, key: &Key) -> Result<Vec<u8>, String> {
+    let fault = |what: &str| format!("the Secret {}/{} {what}", key.namespace, key.name);
+    let secret = snapshot.get(key).and_then(|it| stored::decode(&it).ok()).ok_or_else(|| fault("does not exist"))?;
+    let text = secret["data"][KUBECONFIG_KEY].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
+    text.ok_or_else(|| fault("has no key \"kubeconfig\""))
+}

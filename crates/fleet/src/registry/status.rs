@@ -1,0 +1,70 @@
+//! Writes what the leading replica knows of each member into its Cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use roadstead_api::{Api, Call, Result, Target, stored};
+use roadstead_kinds::roadstead::cluster::CLUSTERS;
+use roadstead_model::time::{SignedDuration, Timestamp};
+use roadstead_model::{User, Value, value};
+
+use crate::{Fleet, Member};
+
+/// How far `lastContactTime` may trail. Each step is a write that every watcher of Clusters sees.
+const CONTACT_STEP: SignedDuration = SignedDuration::from_secs(45);
+const INTERVAL: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_millis(200);
+
+pub(super) async fn report(fleet: Fleet, leader: Api) {
+    let user = Arc::new(User::new("system:roadstead:fleet-controller", &[User::MASTERS, User::AUTHENTICATED]));
+    let mut changes = fleet.0.roster.all.subscribe();
+    loop {
+        let (members, mut pause) = (changes.borrow_and_update().clone(), INTERVAL);
+        for member in members.values().filter(|member| !member.is_untried()) {
+            match write(&leader, &Call::new(user.clone(), "roadstead-fleet"), member).await {
+                Err(failure) if failure.is_conflict() => pause = RETRY,
+                Err(failure) => tracing::debug!(cluster = %member.name, "the status was not written: {failure}"),
+                Ok(()) => {}
+            }
+        }
+        if members.is_empty() {
+            changes.changed().await.ok();
+        } else {
+            tokio::time::timeout(pause, changes.changed()).await.ok();
+        }
+    }
+}
+
+async fn write(api: &Api, call: &Call, member: &Member) -> Result<()> {
+    let snapshot = api.store().snapshot();
+    let Some(record) = snapshot.find(CLUSTERS, "", &member.name).filter(|it| it.uid() == member.uid) else {
+        return Ok(());
+    };
+    let stored = stored::cached(record)?;
+    let mut cluster = with_status(stored.clone(), member);
+    let (known, contact) = (stored.at("status.lastContactTime").time(), *member.link.last_contact.lock());
+    let trails = contact.is_some_and(|contact| known.is_none_or(|known| contact.duration_since(known) > CONTACT_STEP));
+    if cluster == *stored && !trails {
+        return Ok(());
+    }
+    cluster.set("status.lastContactTime", contact);
+    let target = Target::new(api.builtin(CLUSTERS), "", &member.name).subresource("status").expect("it has a status");
+    target.resource.form.stamp(&mut cluster);
+    api.update(call, &target, cluster.into()).await.map(drop)
+}
+
+fn with_status(mut cluster: Value, member: &Member) -> Value {
+    for (path, text) in [("status.id", &member.id), ("status.version", &member.version)] {
+        if text.is_empty() { drop(cluster.take(path)) } else { cluster.set(path, text) }
+    }
+    cluster.set("status.observedGeneration", member.observed);
+    let outage = member.outage();
+    cluster.set_condition(value!({
+        "type": "Ready",
+        "status": if outage.is_none() { "True" } else { "False" },
+        "reason": outage.map_or("Reachable", |outage| outage.reason),
+        "message": outage.map(|outage| outage.message.as_str()),
+        "lastTransitionTime": Timestamp::now(),
+    }));
+    cluster
+}

@@ -1,0 +1,77 @@
+//! Cluster: a member of the fleet.
+
+use roadstead_model::validation::Format;
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
+use roadstead_model::{Cursor, Value};
+
+use crate::table::{self, Cell, Column};
+use crate::{CompiledKind, Context, Strategy, Traits};
+
+/// Its name in the store.
+pub const CLUSTERS: &str = "clusters.roadstead.dev";
+
+/// The key of the Secret that holds a member's kubeconfig.
+pub const KUBECONFIG_KEY: &str = "kubeconfig";
+
+/// A member's name is also the value of a label.
+pub const NAME: Format = Format::new(
+    |name| name.len() <= 63 && DNS_SUBDOMAIN.accepts(name),
+    "must be a lowercase RFC 1123 subdomain of at most 63 characters, such as 'eu-west.prod'",
+);
+
+pub(super) const KIND: CompiledKind = CompiledKind {
+    api_version: super::API_VERSION,
+    kind: "Cluster",
+    plural: "clusters",
+    short_names: &[],
+    namespaced: false,
+    schema: include_str!("schema.yaml"),
+    strategy: &Cluster,
+};
+
+/// The namespace and name of a Cluster's Secret.
+pub fn secret_of(cluster: &Value) -> (&str, &str) {
+    let secret = cluster.at("spec.kubeconfigSecret");
+    (secret["namespace"].str(), secret["name"].str())
+}
+
+struct Cluster;
+
+impl Strategy for Cluster {
+    fn traits(&self) -> Traits {
+        Traits { names: NAME, generation: true, status_ignores: Traits::SPEC_AND_METADATA, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, cluster: &mut Value) {
+        cluster.set_default("spec.identity", "Caller");
+    }
+
+    fn validate(&self, cluster: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        for (path, format) in
+            [("spec.kubeconfigSecret.namespace", DNS_LABEL), ("spec.kubeconfigSecret.name", DNS_SUBDOMAIN)]
+        {
+            let part = cluster.field(path);
+            if part.required() {
+                part.is(format);
+            }
+        }
+        cluster.field("spec.identity").one_of(&["Caller", "Shared"]);
+    }
+
+    fn columns(&self) -> &[Column] {
+        const COLUMNS: &[Column] = &[
+            table::NAME,
+            Column::text("Ready", "Whether it answers.", Cell::Of(|cluster| readiness(cluster, "status", "Unknown"))),
+            Column::text("Version", "Its version of Kubernetes.", Cell::TextOr("status.version", "<unknown>")),
+            Column::text("Identity", "As whom it is called.", Cell::Text("spec.identity")),
+            table::AGE,
+            Column::text("Last Contact", "Time since it answered.", Cell::Since("status.lastContactTime")).wide(),
+            Column::text("Message", "Why it is not ready.", Cell::Of(|cluster| readiness(cluster, "message", ""))),
+        ];
+        COLUMNS
+    }
+}
+
+fn readiness(cluster: &Value, field: &str, stand_in: &str) -> Value {
+    table::or(cluster.condition("Ready").map_or("", |ready| ready[field].str()), stand_in)
+}

@@ -1,0 +1,45 @@
+type: object
+description: >-
+  A member of the fleet. It is reached at /clusters/NAME, and its objects are part of /fleet. Cluster selectors match its
+  labels. Deleting it changes nothing in the member.
+required: [spec]
+properties:
+  spec:
+    type: object
+    description: How to reach the member, and as whom.
+    required: [kubeconfigSecret]
+    properties:
+      kubeconfigSecret:
+        type: object
+        description: The Secret whose key kubeconfig leads to the member. Changes to it take effect at once.
+        required: [namespace, name]
+        properties:
+          namespace: {type: string, description: Its namespace.}
+          name: {type: string, description: Its name.}
+      identity:
+        type: string
+        description: >-
+          Caller (the default) impersonates each caller, so that the member decides what they may do. Shared uses the
+          credential as it is, and the hub's RBAC decides.
+  status:
+    type: object
+    description: What the hub has found out.
+    properties:
+      id: {type: string, description: "What tells the member from others: the uid of its kube-system namespace, or else its URL."}
+      version: {type: string, description: Its version of Kubernetes.}
+      lastContactTime: {type: string, format: date-time, description: "When it last answered, to within a minute."}
+      observedGeneration: {type: integer, format: int64, description: The generation that this status describes.}
+      conditions:
+        type: array
+        description: Ready says whether the member answers.
+        x-kubernetes-list-type: map
+        x-kubernetes-list-map-keys: [type]
+        items:
+          type: object
+          required: [type, status]
+          properties:
+            type: {type: string, description: Ready.}
+            status: {type: string, description: True or False.}
+            reason: {type: string, description: "Reachable, Unreachable, BadKubeconfig, Unauthorized or Duplicate."}
+            message: {type: string, description: The cause in words.}
+            lastTransitionTime: {type: string, format: date-time, description: When the status last changed.}
