@@ -15,6 +15,9 @@ use crate::catalog::Form;
 
 const BODY_START: &[u8] = br#"{"metadata":{"#;
 
+/// Room for most objects as JSON.
+pub(crate) const USUAL_BYTES: usize = 8 * 1024;
+
 /// What is stored for a canonical object of this form.
 pub(crate) fn encode(form: &Form, object: &Value) -> Payload {
     encode_as(&form.api_version, form.strategy.selectable(), &[], object)
@@ -49,7 +52,7 @@ pub(crate) fn encode_as(version: &str, selectable: &[Selectable], hidden: &[u8],
 
 /// The body of an object's record.
 pub fn body_of(object: &Value) -> Vec<u8> {
-    let mut body = Vec::with_capacity(8 * 1024);
+    let mut body = Vec::with_capacity(USUAL_BYTES);
     body.extend_from_slice(BODY_START);
     let metadata = object["metadata"].entries().iter().filter(|(name, _)| *name != "resourceVersion");
     for (index, (name, field)) in metadata.enumerate() {

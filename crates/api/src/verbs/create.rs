@@ -1,13 +1,13 @@
 //! POST.
 
-use roadstead_model::json::Parsed;
+use roadstead_model::json::{self, Parsed};
 use roadstead_model::{Status, Str, Value};
 use roadstead_store::{Key, Record, Snapshot, Txn};
 
 use super::{Attempt, intake};
 use crate::admission::Operation;
 use crate::catalog::Role;
-use crate::{Answer, Api, Call, Object, Result, Target, operations};
+use crate::{Answer, Api, Call, Object, Result, Target, operations, stored};
 
 /// No vowels and no digits that look like them, so that a generated name spells no word.
 const SUFFIX_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
@@ -40,12 +40,16 @@ impl Api {
         if object.resource_version().parse().is_ok_and(|version: u64| version > 0) && !call.dry_run {
             return Err(Status::new(500, "", "resourceVersion should not be set on objects to be created"));
         }
+        // Few creates start over, and bytes cost far less to keep than a second tree.
+        let mut spare = Vec::with_capacity(stored::USUAL_BYTES);
+        json::write(&object, &mut spare);
         loop {
             let target = self.renew(target)?;
             let attempt = Attempt { came_unlabelled, ..Attempt::new(self, call, &target, &snapshot) };
-            if let Some(record) = attempt.insert(object.clone()).await? {
+            if let Some(record) = attempt.insert(object).await? {
                 return Ok(Answer::created(Object::Stored(record)));
             }
+            object = json::parse_stored(&spare).map_err(Status::internal)?;
             snapshot = self.store().snapshot();
         }
     }
@@ -96,7 +100,9 @@ impl Attempt<'_> {
             }
             return Err(taken);
         }
-        self.put(key, None, resource.encode(&object).await?, txn).await
+        let payload = resource.encode(&object).await?;
+        drop(object);
+        self.put(key, None, payload, txn).await
     }
 
     fn complete_new(&self, object: &mut Value, txn: &mut Txn) -> Result<()> {

@@ -124,6 +124,9 @@ impl<'a> Attempt<'a> {
     }
 
     /// Stores `payload` in place of `old`. A dry run, or a write that changes nothing, keeps the old version.
+    ///
+    /// Callers drop their trees first. Freed before the wait for the disk, that memory is still in the processor's cache
+    /// for the next request.
     pub(crate) async fn put(
         &self,
         key: Key,

@@ -112,10 +112,12 @@ impl Attempt<'_> {
             return Ok(removed.map(|_| Answer::ok(Object::Made(object))));
         }
         let payload = target.resource.encode_over(&object, Some(record)).await?;
+        let scaled = new_scale.and(Some(object));
+        drop(old);
         let Some(written) = self.put(record.key().clone(), Some(record), payload, txn).await? else { return Ok(None) };
-        Ok(Some(Answer::ok(match new_scale {
+        Ok(Some(Answer::ok(match scaled {
             None => Object::Stored(written),
-            Some(_) => {
+            Some(mut object) => {
                 stored::set_revision(&mut object, written.revision());
                 Object::Made(scale::view(target, &object)?)
             }

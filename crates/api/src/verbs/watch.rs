@@ -28,6 +28,12 @@ const LAST_BOOKMARK_LEAD: Duration = Duration::from_secs(2);
 /// How many of the objects that exist are handed over at a time.
 const INITIAL_BATCH: usize = 32;
 
+/// Sending costs more than what is sent. So after an event that went to many watchers each of them rests, this long for
+/// every one, and then sends together what has come meanwhile. No event is held back on a quiet watch.
+const REST_PER_WATCHER: Duration = Duration::from_micros(100);
+const MAX_REST: Duration = Duration::from_millis(25);
+const MANY_WATCHERS: usize = 32;
+
 /// One event of a watch.
 #[derive(Debug)]
 pub enum Notice {
@@ -83,6 +89,7 @@ pub struct Watcher {
     alarm: Pin<Box<Sleep>>,
     deadline: Instant,
     bookmarks: bool,
+    rests_until: Option<Instant>,
     retired: Pin<Box<WaitForCancellationFutureOwned>>,
     term: Option<Arc<Term>>,
 }
@@ -126,7 +133,7 @@ impl Api {
         let retired = Box::pin(target.resource.retired.clone().cancelled_owned());
         let alarm = Box::pin(sleep_until(next_alarm(deadline, options.bookmarks)));
         let term = target.resource.defined.as_ref().map(|defined| defined.family.term.clone());
-        Ok(Watcher { filter, stage, alarm, deadline, bookmarks: options.bookmarks, retired, term })
+        Ok(Watcher { filter, stage, alarm, deadline, bookmarks: options.bookmarks, rests_until: None, retired, term })
     }
 
     async fn first_stage(&self, filter: &Filter, options: &ListOptions) -> Result<Stage> {
@@ -160,6 +167,9 @@ impl Watcher {
     /// The next events, or `None` once the watch has ended. A watcher that falls too far behind is ended too: its client
     /// resumes from the last version it saw, and learns then whether history still reaches that far.
     pub async fn next(&mut self) -> Option<Vec<Notice>> {
+        if let Some(end) = self.rests_until.take() {
+            sleep_until(end).await;
+        }
         loop {
             let notices = match &mut self.stage {
                 Stage::Following(watch) => {
@@ -181,6 +191,8 @@ impl Watcher {
                         }
                         events = watch.next() => events.ok()?,
                     };
+                    let audience = events.last().map_or(0, |event| event.audience());
+                    self.rests_until = rest(audience).map(|rest| Instant::now() + rest);
                     if self.filter.needs_objects() {
                         Box::pin(sifted_events(&self.filter, events)).await
                     } else {
@@ -223,6 +235,10 @@ impl Watcher {
             Stage::Following(_) | Stage::Ended => None,
         }
     }
+}
+
+fn rest(audience: usize) -> Option<Duration> {
+    (audience >= MANY_WATCHERS).then(|| REST_PER_WATCHER.mul_f64(audience as f64).min(MAX_REST))
 }
 
 /// When a watch next sends a bookmark, or else its deadline.

@@ -7,6 +7,7 @@ mod registry;
 mod watcher;
 
 use std::future::poll_fn;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
@@ -28,6 +29,7 @@ pub struct Event {
     /// The record after it; none if it was deleted.
     pub current: Option<Record>,
     encoded: [OnceLock<Bytes>; Self::SLOTS],
+    audience: AtomicUsize,
 }
 
 impl Event {
@@ -36,7 +38,7 @@ impl Event {
 
     fn new(change: &Change) -> Arc<Self> {
         let Change { revision, previous, current, .. } = change.clone();
-        Arc::new(Self { revision, previous, current, encoded: Default::default() })
+        Arc::new(Self { revision, previous, current, encoded: Default::default(), audience: AtomicUsize::new(0) })
     }
 
     /// The key that changed.
@@ -47,6 +49,11 @@ impl Event {
     /// The current record, or the last one if it was deleted.
     pub fn record(&self) -> &Record {
         self.current.as_ref().or(self.previous.as_ref()).expect("an event has a record")
+    }
+
+    /// How many watchers it was offered to as it happened; none, if it was read from history.
+    pub fn audience(&self) -> usize {
+        self.audience.load(Ordering::Relaxed)
     }
 
     /// Room for an encoding that the watchers who receive this event share. History does not keep it.

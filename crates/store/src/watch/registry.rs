@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use compact_str::CompactString;
 use smallvec::SmallVec;
@@ -68,7 +69,9 @@ impl Watchers {
         for change in changes {
             let mut event = None;
             for watcher in self.candidates(change).filter(|watcher| watcher.wants(change)) {
-                if watcher.offer(event.get_or_insert_with(|| Event::new(change)), published) {
+                let event = event.get_or_insert_with(|| Event::new(change));
+                event.audience.fetch_add(1, Ordering::Relaxed);
+                if watcher.offer(event, published) {
                     to_wake.push(watcher.clone());
                 }
             }
