@@ -240,12 +240,14 @@ impl Resource {
 pub(crate) struct Siblings<'a> {
     pub api: &'a crate::Api,
     pub resource: &'a Resource,
+    /// For a custom resource: the record that is written over, which may keep fields that have owners.
+    pub old: Option<&'a Record>,
 }
 
 impl ownership::Versions for Siblings<'_> {
     fn convert(&self, object: &Value, from: &str, to: &str) -> Option<(Value, Shape)> {
         if let Some(defined) = &self.resource.defined {
-            return defined.family.convert_now(object, to);
+            return defined.family.convert_now(object, self.old, to);
         }
         let catalog = self.api.catalog();
         let sibling = |api_version| {
@@ -258,7 +260,7 @@ impl ownership::Versions for Siblings<'_> {
     }
 
     fn convert_back(&self, edited: &Value, from: &str, original: &Value, to: &str) -> Option<Value> {
-        match self.resource.defined.as_ref().and_then(|it| it.family.convert_back(edited, original, None)) {
+        match self.resource.defined.as_ref().and_then(|it| it.family.convert_back(edited, original, self.old)) {
             Some(restored) => restored.ok(),
             None => Some(self.convert(edited, from, to)?.0),
         }

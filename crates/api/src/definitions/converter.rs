@@ -67,11 +67,11 @@ impl Converter {
     }
 
     /// The same for field ownership, which cannot wait. `None` if it takes a call to another server.
-    pub fn convert_now(&self, family: &Family, object: &Value, to: &Version) -> Option<Value> {
+    pub fn convert_now(&self, family: &Family, object: &Value, old: Option<&Record>, to: &Version) -> Option<Value> {
         match self {
             Self::Webhook(_) => None,
             // An object that does not exist yet is empty in every version, whatever the rules would compute.
-            Self::Declared(rules) if object.has("kind") => Some(rules.translate(family, object.clone(), to)),
+            Self::Declared(rules) if object.has("kind") => rules.preview(family, object, old, to).ok(),
             _ => {
                 let mut object = object.clone();
                 fit(&mut object, to);

@@ -34,7 +34,9 @@ impl Declared {
             objects.push(if record.version() == to.api_version {
                 family.decode(record)?
             } else {
-                self.show(family, unpack(family, record)?, to)
+                let mut object = self.rules(family).read(unpack(family, record)?, &to.api_version).unwrap_or_default();
+                fit(&mut object, to);
+                object
             });
             tokio::task::consume_budget().await;
         }
@@ -51,12 +53,7 @@ impl Declared {
         Ok((object, if kept.is_null() { Vec::new() } else { json::to_vec(&kept) }))
     }
 
-    /// An object by itself in another version.
-    pub(super) fn translate(&self, family: &Family, object: Value, to: &Version) -> Value {
-        self.show(family, Stored { object, kept: Value::Null }, to)
-    }
-
-    /// The same with what is kept for the record that it is to replace.
+    /// An object in another version, with what is kept for the record that it is to replace.
     pub(super) fn preview(&self, family: &Family, object: &Value, old: Option<&Record>, to: &Version) -> Result<Value> {
         let old = old.map(|old| unpack(family, old)).transpose()?;
         let mut seen = self.rules(family).preview(object, old.as_ref(), &to.api_version).unwrap_or_default();
@@ -73,12 +70,6 @@ impl Declared {
     ) -> Result<Value> {
         let old = old.map(|old| unpack(family, old)).transpose()?;
         Ok(self.rules(family).convert_back(edited, original, old.as_ref()))
-    }
-
-    fn show(&self, family: &Family, stored: Stored, to: &Version) -> Value {
-        let mut object = self.rules(family).read(stored, &to.api_version).unwrap_or_default();
-        fit(&mut object, to);
-        object
     }
 }
 

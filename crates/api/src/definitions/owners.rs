@@ -8,6 +8,7 @@ use std::cell::OnceCell;
 use roadstead_model::ownership::{Versions, Writer};
 use roadstead_model::schema::{Shape, StructRef};
 use roadstead_model::{Str, Value};
+use roadstead_store::Record;
 
 use super::converter::Converter;
 use super::family::{Family, Version};
@@ -16,9 +17,9 @@ use crate::verbs::Attempt;
 
 impl Family {
     /// An object and its shape in another version, if that exists and takes no webhook.
-    pub fn convert_now(&self, object: &Value, to: &str) -> Option<(Value, Shape)> {
+    pub fn convert_now(&self, object: &Value, old: Option<&Record>, to: &str) -> Option<(Value, Shape)> {
         let to = self.version(to)?;
-        Some((self.term.converter.convert_now(self, object, to)?, shape(to)))
+        Some((self.term.converter.convert_now(self, object, old, to)?, shape(to)))
     }
 }
 

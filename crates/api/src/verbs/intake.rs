@@ -126,6 +126,7 @@ impl Attempt<'_> {
             Role::Part(position) => strategy.parts()[position].unowned,
             _ => &[],
         };
+        let old = resource.defined.as_ref().and_then(|_| self.target.find(self.snapshot));
         work(&Writer {
             manager: &self.call.manager,
             api_version: &form.api_version,
@@ -133,7 +134,7 @@ impl Attempt<'_> {
             shape: &form.shape,
             now: self.now,
             unowned,
-            versions: &Siblings { api: self.api, resource },
+            versions: &Siblings { api: self.api, resource, old },
         })
     }
 }

@@ -53,12 +53,23 @@ impl Writer<'_> {
             kept = self.versions.convert_back(&whole, version, &kept, home)?;
         }
         prune(&shape, &mut result, last.fields.node(), every_path(&shape, &kept).node());
+        reopen(&mut result, &kept);
         if home == self.api_version {
             Some(result)
         } else {
             self.versions.convert_back(&result, home, merged, self.api_version)
         }
     }
+}
+
+/// Puts back the objects that `pruned` lost for being empty, but that `kept` has: in another version they hold owned fields.
+fn reopen(pruned: &mut Value, kept: &Value) {
+    let Value::Object(kept) = kept else { return };
+    let fields = pruned.make_object();
+    let holders = kept.iter().filter(|(_, field)| field.as_object().is_some());
+    let missing: Vec<_> = holders.clone().map(|(name, _)| name).filter(|name| !fields.contains_key(name)).collect();
+    fields.extend(missing.into_iter().map(|name| (name, Value::Null)));
+    holders.for_each(|(name, field)| reopen(fields.entry(name), field));
 }
 
 /// Removes the parts of `value` that are in `given_up` and not in `owned`. A list or object that loses all becomes null.

@@ -4,6 +4,7 @@
 //! and the others from the hub's; wherever the truth differs from what is derived, the record keeps a [`delta`]. A write
 //! replaces one version, and changes the others only as far as the rules show a change.
 
+use roadstead_model::json::MAX_DEPTH;
 use roadstead_model::schema::Shape;
 use roadstead_model::{Cursor, Fault, FaultReason, Report, Str, Value};
 
@@ -79,7 +80,17 @@ impl Converter {
     pub fn write(&self, object: &Value, old: Option<&Stored>, storage: &str) -> Result<Stored, Vec<Fault>> {
         let (views, faults) = self.spread(object, old);
         let storage = self.version(storage).unwrap_or_else(|| self.home(object));
-        if faults.is_empty() { Ok(self.condense(views, storage, object)) } else { Err(faults) }
+        if !faults.is_empty() {
+            return Err(faults);
+        }
+        let stored = self.condense(views, storage, object);
+        // A move can deepen an object, and a record that is too deep could not be read again.
+        let is_too_deep = |(name, part): (&str, &Value)| name != "metadata" && part.depth() >= MAX_DEPTH;
+        if stored.kept.depth() > MAX_DEPTH || stored.object.entries().iter().any(is_too_deep) {
+            let detail = format!("would be nested deeper than the limit of {MAX_DEPTH} levels in {}", storage.name);
+            return Err(vec![Fault::new(FaultReason::Invalid, "<nil>", detail)]);
+        }
+        Ok(stored)
     }
 
     /// What the version `to` would show once `object` is written over `old`.
@@ -164,14 +175,14 @@ impl Converter {
     fn widen(&self, home: &Version, content: &Value, kept: &Value) -> Value {
         let (hub, mut wide) = (&self.versions[self.hub], home.up.convert(content).result);
         if home.name != hub.name {
-            delta::apply(&mut wide, kept[hub.name.as_str()].items());
+            delta::apply(&mut wide, &kept[hub.name.as_str()]);
         }
         wide
     }
 
     fn derive(&self, version: &Version, wide: &Value, kept: &Value) -> Value {
-        let (mut view, edits) = (version.down.convert(wide).result, kept[version.name.as_str()].items());
-        if !edits.is_empty() && self.position(version) != self.hub {
+        let (mut view, edits) = (version.down.convert(wide).result, &kept[version.name.as_str()]);
+        if edits.is_set() && self.position(version) != self.hub {
             delta::apply(&mut view, edits);
             fit::fit(&version.shape, &mut view, fit::Undeclared::Drop);
         }
@@ -197,7 +208,7 @@ impl Converter {
             if at == self.hub {
                 delta::apply(&mut wide, &edits);
             }
-            if !edits.is_empty() {
+            if edits.is_set() {
                 kept.make_object().insert(&self.versions[at].name, edits);
             }
         }

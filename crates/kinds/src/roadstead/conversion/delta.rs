@@ -1,76 +1,81 @@
 //! The difference between an object as the rules derive it and as it really is.
 //!
-//! A delta is stored, so its form is fixed: a list of edits, each `[path, value]` to set or `[path]` to remove, where a path
-//! is a list of names and positions. Positions are safe, because a delta is only ever applied to the record it is in.
+//! A delta is stored, so its form is fixed:
+//!
+//! | Delta | Does |
+//! |---|---|
+//! | `null` | Nothing |
+//! | `[]` | Removes the field |
+//! | `[value]` | Sets it |
+//! | `{name: delta, …}` | Edits the fields of an object, which it makes if there is none |
+//! | `[length, {position: delta, …}]` | Edits the items of a list, if that has this length |
+//!
+//! An object is edited and never set whole, so that it does not hide what a later rule or default puts into it.
 
 use std::collections::HashSet;
 
-use roadstead_model::Value;
+use roadstead_model::{Map, Value, value};
 
-/// The edits that turn `derived` into `actual`.
-pub(super) fn between(derived: &Value, actual: &Value) -> Vec<Value> {
-    let mut edits = Vec::new();
-    compare(Some(derived), Some(actual), &mut Vec::new(), &mut edits);
-    edits
+/// The delta that turns `derived` into `actual`.
+pub(super) fn between(derived: &Value, actual: &Value) -> Value {
+    compare(Some(derived), Some(actual))
 }
 
-fn compare(derived: Option<&Value>, actual: Option<&Value>, path: &mut Vec<Value>, edits: &mut Vec<Value>) {
-    let mut below = |step: Value, derived, actual| {
-        path.push(step);
-        compare(derived, actual, path, edits);
-        path.pop();
-    };
+fn compare(derived: Option<&Value>, actual: Option<&Value>) -> Value {
     match (derived, actual) {
-        _ if derived == actual => {}
         (Some(Value::Object(derived)), Some(Value::Object(actual))) => {
-            let names = actual.keys().chain(derived.keys().filter(|name| !actual.contains_key(name)));
-            names.for_each(|name| below(name.into(), derived.get(name), actual.get(name)));
+            let edits = compare_fields(derived, actual);
+            if edits.is_empty() { Value::Null } else { Value::Object(edits) }
         }
+        (_, Some(Value::Object(actual))) => Value::Object(compare_fields(&Map::new(), actual)),
         (Some(Value::Array(derived)), Some(Value::Array(actual))) if derived.len() == actual.len() => {
-            (0..actual.len()).for_each(|at| below(at.into(), derived.get(at), actual.get(at)));
+            let edits = derived.iter().zip(actual).map(|(derived, actual)| between(derived, actual)).enumerate();
+            let edits: Map = edits.filter(|(_, edit)| edit.is_set()).map(|(at, edit)| (at.to_string(), edit)).collect();
+            if edits.is_empty() { Value::Null } else { value!([actual.len(), Value::Object(edits)]) }
         }
-        _ => edits.push([Value::Array(path.clone())].into_iter().chain(actual.cloned()).collect()),
+        _ if derived == actual => Value::Null,
+        _ => actual.into_iter().collect(),
     }
 }
 
-/// Makes the edits. One whose list item is not there, as after a change of the rules, is passed over.
-pub(super) fn apply(object: &mut Value, edits: &[Value]) {
-    edit_below(object, edits, 0);
+fn compare_fields(derived: &Map, actual: &Map) -> Map {
+    let names = actual.keys().chain(derived.keys().filter(|name| !actual.contains_key(name)));
+    names.map(|name| (name, compare(derived.get(name), actual.get(name)))).filter(|(_, edit)| edit.is_set()).collect()
 }
 
-/// Edits with the same start are neighbours, so each object is rebuilt once however many fields it gains or loses.
-fn edit_below(value: &mut Value, edits: &[Value], depth: usize) {
-    let (mut added, mut removed) = (Vec::new(), HashSet::new());
-    for edits in edits.chunk_by(|a, b| a[0][depth] == b[0][depth]) {
-        let (path, new) = (edits[0][0].items(), edits[0].items().get(1));
-        let ends_here = path.len() == depth + 1;
-        match path.get(depth) {
-            Some(Value::String(name)) if ends_here => match new {
-                Some(new) => added.push((name.clone(), new.clone())),
-                None => _ = removed.insert(name.as_str()),
-            },
-            Some(Value::String(name)) => match value.get_mut(name) {
-                Some(field) => edit_below(field, edits, depth + 1),
-                None => {
-                    let mut field = Value::Null;
-                    edit_below(&mut field, edits, depth + 1);
-                    added.extend(field.is_set().then(|| (name.clone(), field)));
+/// Makes the edits of a delta.
+pub(super) fn apply(value: &mut Value, delta: &Value) {
+    match (delta, delta.items()) {
+        (Value::Object(edits), _) => edit_fields(value.make_object(), edits),
+        (_, [new]) => *value = new.clone(),
+        (_, [length, edits]) if *length == Value::from(value.items().len()) => {
+            for (position, edit) in edits.entries().iter() {
+                if let Some(item) = position.parse().ok().and_then(|at: usize| value.as_array_mut()?.get_mut(at)) {
+                    apply(item, edit);
                 }
-            },
-            Some(Value::Int(at)) => match value.as_array_mut().and_then(|items| items.get_mut(*at as usize)) {
-                Some(item) if ends_here => *item = new.cloned().unwrap_or_default(),
-                Some(item) => edit_below(item, edits, depth + 1),
-                None => {}
-            },
-            _ => {}
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The object is rebuilt once, however many fields it gains or loses.
+fn edit_fields(fields: &mut Map, edits: &Map) {
+    let (mut added, mut removed) = (Vec::new(), HashSet::new());
+    for (name, edit) in edits.iter() {
+        match (edit.as_array().map(<[Value]>::len), fields.get_mut(name)) {
+            (Some(0), _) => _ = removed.insert(name),
+            (_, Some(field)) => apply(field, edit),
+            (Some(2), None) => {}
+            (_, None) => {
+                let mut field = Value::Null;
+                apply(&mut field, edit);
+                added.push((name, field));
+            }
         }
     }
-    if let Some(fields) = value.as_object_mut().filter(|_| !removed.is_empty()) {
-        fields.retain(|name, _| !removed.contains(name));
-    }
-    if !added.is_empty() {
-        value.make_object().extend(added);
-    }
+    fields.retain(|name, _| !removed.contains(name));
+    fields.extend(added);
 }
 
 /// The path of a value that `before` has and `after` has nothing for.

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use roadstead_model::{Report, Value, patch, schema, value};
+use roadstead_model::{Report, Value, json, patch, schema, value};
 
-use super::{Converter, Stored, fit};
+use super::{Converter, Stored, delta, fit};
 use crate::testing::parse;
 
 /// Three versions of a widget, in a short notation: a word is a type, `[a]` a list, and anything else an object.
@@ -224,6 +224,40 @@ fn nothing_is_kept_for_an_object_that_the_rules_describe() {
     });
 }
 
+#[test]
+fn what_is_kept_has_a_fixed_form_and_does_not_hide_a_later_default() {
+    let mut widget = Widget::stored_in("beta");
+    widget.patch("hub", "{scale: {most: 9}, endpoints: [{name: a}, {protocol: B}]}");
+    let stored = widget.stored.as_mut().unwrap();
+    assert_eq!(stored.kept, parse("hub: {spec: {scale: {most: [9]}, endpoints: [2, {'1': {protocol: [B]}}]}}"));
+    stored.object.set("spec.count", 1);
+    assert_eq!(*widget.get("hub").at("spec.scale"), parse("{size: 1, most: 9}"));
+}
+
+#[test]
+fn a_move_cannot_make_a_record_too_deep_to_read() {
+    let open = value!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let versions = ["beta", "hub"].map(|name| value!({"name": name, "served": true, "schema": &open}));
+    let rules = parse("spec: {hub: hub, versions: [{name: beta, moves: [{from: spec, to: a.b.c.d}]}]}");
+    let definition = value!({"spec": {"group": "g", "versions": versions.to_vec()}});
+    let converter = Converter::new(&definition, &rules, &Report::default());
+    let deep = object("beta", (1..json::MAX_DEPTH).fold(Value::Null, |inner, _| value!([inner])));
+    assert!(converter.write(&deep, None, "g/beta").is_ok());
+    assert!(converter.write(&deep, None, "g/hub").unwrap_err()[0].body().contains("nested deeper"));
+}
+
+/// Any value at all, with few enough names and lengths that two often overlap.
+fn any_json(depth: usize, dice: &mut fastrand::Rng) -> Value {
+    match dice.u8(..if depth == 0 { 2 } else { 6 }) {
+        0 => Value::Null,
+        1 => dice.i64(0..2).into(),
+        2 => (0..dice.usize(..3)).map(|_| any_json(depth - 1, dice)).collect(),
+        _ => {
+            Value::Object((0..dice.usize(..4)).map(|_| (dice.u8(..3).to_string(), any_json(depth - 1, dice))).collect())
+        }
+    }
+}
+
 /// Any object of a version, from few enough values that items and fields often coincide.
 fn any_value(short: &Value, name: &str, dice: &mut fastrand::Rng) -> Value {
     match short {
@@ -241,6 +275,17 @@ fn any_value(short: &Value, name: &str, dice: &mut fastrand::Rng) -> Value {
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_delta_leads_from_any_value_to_any_other(seed: u64) {
+        let mut dice = fastrand::Rng::with_seed(seed);
+        for _ in 0..50 {
+            let (mut derived, actual) = (any_json(4, &mut dice), any_json(4, &mut dice));
+            let edits = delta::between(&derived, &actual);
+            delta::apply(&mut derived, &edits);
+            prop_assert_eq!(derived, actual, "by {}", edits);
+        }
+    }
 
     #[test]
     fn round_trips_lose_nothing(seed: u64) {

@@ -126,6 +126,28 @@ fn ownership_follows_moved_and_computed_fields() {
 }
 
 #[test]
+fn an_apply_that_gives_up_all_that_it_sees_leaves_the_kept_fields_of_others() {
+    let (_server, admin) = converting();
+    for (name, theirs, own) in [
+        ("a", ("v2", "{colour: red, scale: {most: 1}}"), ("v1", "{count: 1, timeout: 1s}")),
+        ("b", ("v1", "legacy: x"), ("v2", "{scale: {size: 1}, colour: red}")),
+    ] {
+        let path = |version: &str| format!("{}/{name}", WIDGETS.replace("v1", version));
+        let apply = |manager: &str, (version, spec): (&str, &str)| {
+            let mut object = widget_in(version, name, spec);
+            object.make_object().retain(|_, field| field.is_set());
+            admin.patch("apply", &format!("{}?fieldManager={manager}", path(version)), &object).ok();
+        };
+        apply("other", theirs);
+        for nothing in ["{}", "null"] {
+            apply("own", own);
+            apply("own", (own.0, nothing));
+            assert_eq!(spec(&admin, &path(theirs.0)), read(theirs.1), "after {nothing} in {}", own.0);
+        }
+    }
+}
+
+#[test]
 fn a_write_that_some_version_could_not_show_is_refused() {
     let (_server, admin) = converting();
     let refusal = admin.post(WIDGETS, &widget("a", "timeout: soon")).refused(422, "cannot be converted");
