@@ -11,7 +11,8 @@ use roadstead_model::{Str, Value};
 use roadstead_store::Record;
 
 use super::converter::Converter;
-use super::family::{Family, Version};
+use super::family::{Defined, Family, Version};
+use super::outline::Outline;
 use crate::Result;
 use crate::verbs::Attempt;
 
@@ -20,6 +21,22 @@ impl Family {
     pub fn convert_now(&self, object: &Value, old: Option<&Record>, to: &str) -> Option<(Value, Shape)> {
         let to = self.version(to)?;
         Some((self.term.converter.convert_now(self, object, old, to)?, shape(to)))
+    }
+}
+
+impl Defined {
+    /// Where another version has the number of replicas that this one has at `own`: as its `/scale` says, or else the moves.
+    pub fn replicas_in(&self, api_version: &str, own: &str) -> Option<Str> {
+        let family = &*self.family;
+        let position = family.versions.iter().position(|version| version.api_version == api_version)?;
+        let declared = Outline::of(&family.definition).versions()[position].at("subresources.scale.specReplicasPath");
+        match (declared.as_str(), &family.term.converter) {
+            (Some(path), _) => Some(path.trim_start_matches('.').into()),
+            (None, Converter::Declared(rules)) => {
+                rules.rules(family).counterpart(own, &self.version().api_version, api_version).map(Str::from)
+            }
+            (None, _) => None,
+        }
     }
 }
 

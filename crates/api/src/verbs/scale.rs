@@ -1,12 +1,18 @@
 //! `/scale`: an object's number of replicas, shown and written as a Scale.
 
 use roadstead_kinds::{Scale, ScaleSelector};
-use roadstead_model::{Cursor, Report, Selector, Status, Value, ownership, schema, value};
+use roadstead_model::{Cursor, Report, Selector, Status, Str, Value, ownership, schema, value};
 
 use crate::{Result, Target};
 
 fn paths(target: &Target) -> Scale<'_> {
     target.resource.form.strategy.scale().expect("only a kind with scale paths has the role")
+}
+
+/// Where another version of the parent has its number of replicas.
+fn replicas_in(target: &Target, api_version: &str) -> Str {
+    let (own, defined) = (paths(target).replicas, target.resource.defined.as_ref());
+    defined.and_then(|defined| defined.replicas_in(api_version, own)).unwrap_or_else(|| own.into())
 }
 
 /// Only a custom resource can lack its number of replicas, and an autoscaler must not take that for zero.
@@ -51,7 +57,7 @@ pub(super) fn view(target: &Target, parent: &Value) -> Result<Value> {
 /// The parent's Scale, with the owners of its number of replicas.
 pub(super) fn owned_view(target: &Target, parent: &Value) -> Result<Value> {
     let mut scale = view(target, parent)?;
-    let owners = ownership::to_scale(parent, paths(target).replicas);
+    let owners = ownership::to_scale(parent, |version| replicas_in(target, version));
     scale.set("metadata.managedFields", (!owners.is_zero()).then_some(owners));
     Ok(scale)
 }
@@ -70,6 +76,7 @@ pub(super) fn swap_for_parent(target: &Target, object: &mut Value, old_parent: &
     if !scale.resource_version().is_empty() {
         object.copy_from(&scale, "metadata.resourceVersion");
     }
-    ownership::from_scale(object, &target.resource.form.api_version, replicas, &scale.take("metadata.managedFields"));
+    let (own_version, owners) = (&target.resource.form.api_version, scale.take("metadata.managedFields"));
+    ownership::from_scale(object, own_version, |version| replicas_in(target, version), &owners);
     Ok(scale)
 }

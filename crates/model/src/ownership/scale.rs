@@ -9,39 +9,44 @@ use crate::{Str, Value};
 const SCALE_VERSION: &str = "autoscaling/v1";
 const REPLICAS: &str = "spec.replicas";
 
-/// The owners of the field at the dotted `replicas_path` of `parent`, as `managedFields` for its `Scale`; null for none.
-pub fn to_scale(parent: &Value, replicas_path: &str) -> Value {
+/// The owners of the replica count of `parent`, as `managedFields` for its `Scale`; null for none. `path_in` gives the
+/// count's dotted path in an `apiVersion`.
+pub fn to_scale(parent: &Value, path_in: impl Fn(&str) -> Str) -> Value {
     let mut entries = Entries::of(parent);
     entries.retain_mut(|entry| {
-        entry.api_version = SCALE_VERSION.into();
+        let version = std::mem::replace(&mut entry.api_version, SCALE_VERSION.into());
         let fields = std::mem::replace(&mut entry.fields, FieldSet::of_path(REPLICAS));
-        fields.node().contains(replicas_path.trim_start_matches('.'))
+        fields.node().contains(&path_in(&version))
     });
     entries.into_value()
 }
 
-/// Makes the owners of `replicas_path` in `parent` those that its `Scale` has after a write.
+/// Makes the owners of the replica count in `parent` those that its `Scale` has after a write.
 ///
 /// An owner that stays keeps its entry as it is. Kubernetes splits such an `Update` entry in two, and loses one at the next write.
-pub fn from_scale(parent: &mut Value, parent_api_version: &str, replicas_path: &str, scale_managed_fields: &Value) {
-    let replicas_path = replicas_path.trim_start_matches('.');
-    let replicas = FieldSet::of_path(replicas_path);
+pub fn from_scale(
+    parent: &mut Value,
+    parent_api_version: &str,
+    path_in: impl Fn(&str) -> Str,
+    scale_managed_fields: &Value,
+) {
     let mut on_scale = Entries::from_stored(scale_managed_fields.clone());
     on_scale.retain(|entry| entry.fields.node().contains(REPLICAS));
     let mut entries = Entries::from_stored(parent.take(entries::PATH));
     let mut kept = HashSet::new();
     let owners: HashSet<_> = on_scale.iter().map(writer_of).collect();
     entries.retain_mut(|entry| {
-        if entry.fields.node().contains(replicas_path) && owners.contains(&writer_of(entry)) {
+        let path = path_in(&entry.api_version);
+        if entry.fields.node().contains(&path) && owners.contains(&writer_of(entry)) {
             kept.insert(writer_of(entry));
         } else {
-            entry.fields.subtract(&replicas);
+            entry.fields.subtract(&FieldSet::of_path(&path));
         }
         !entry.fields.is_empty()
     });
     for newcomer in on_scale.drain(..).filter(|entry| !kept.contains(&writer_of(entry))) {
         // Kubernetes records no time for these.
-        let (api_version, fields) = (parent_api_version.into(), replicas.clone());
+        let (api_version, fields) = (parent_api_version.into(), FieldSet::of_path(&path_in(parent_api_version)));
         entries.push(Entry { api_version, time: None, fields, ..newcomer });
     }
     parent.set(entries::PATH, entries.into_value());

@@ -131,7 +131,7 @@ fn direction(
 }
 
 /// Where the moves take the content of `place` from. `None` if they only take it away.
-fn origin(place: &Place, moves: &[(Place, Place)]) -> Option<Place> {
+pub(super) fn origin(place: &Place, moves: &[(Place, Place)]) -> Option<Place> {
     match moves.iter().rfind(|(_, destination)| place.0.starts_with(&destination.0)) {
         Some((source, destination)) => Some(Place([&source.0[..], &place.0[destination.0.len()..]].concat())),
         None => moves.iter().all(|(source, _)| !place.0.starts_with(&source.0)).then(|| place.clone()),

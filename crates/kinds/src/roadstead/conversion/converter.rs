@@ -10,6 +10,7 @@ use roadstead_model::{Cursor, Fault, FaultReason, Report, Str, Value};
 
 use super::compile::{self, Side};
 use super::direction::{Converted, Direction};
+use super::place::Place;
 use super::{delta, fit};
 
 /// A Conversion, compiled against its definition.
@@ -104,6 +105,12 @@ impl Converter {
         let home = self.home(original);
         let unedited = self.condense(self.spread(original, old).0, home, original);
         home.dress(self.spread(edited, Some(&unedited)).0.swap_remove(self.position(home)), identity(edited))
+    }
+
+    /// Where the moves put the field at `path` of the version `from` in the version `to`.
+    pub fn counterpart(&self, path: &str, from: &str, to: &str) -> Option<String> {
+        let in_hub = compile::origin(&Place::parse(path).ok()?, &self.version(from)?.down.moves)?;
+        Some(compile::origin(&in_hub, &self.version(to)?.up.moves)?.to_string())
     }
 
     /// The first rule that fails on a stored object, on its way to a version in use.

@@ -227,16 +227,16 @@ fn scaling_takes_the_replica_count_from_its_owner() {
     let mut server = Server::new();
     server.patch("one", value!({"spec": {"size": 1}}));
     let parent = server.live.as_mut().unwrap();
-    let mut owners = to_scale(parent, "spec.size");
+    let mut owners = to_scale(parent, |_| "spec.size".into());
     assert_eq!(owners[0]["fieldsV1"], value!({"f:spec": {"f:replicas": {}}}));
     assert_eq!(owners[0]["apiVersion"], "autoscaling/v1");
     let before = parent.clone();
-    from_scale(parent, "v1", "spec.size", &owners);
+    from_scale(parent, "v1", |_| "spec.size".into(), &owners);
     assert_eq!(*parent, before);
     let scaler =
         value!({"manager": "hpa", "operation": "Update", "apiVersion": "autoscaling/v1", "subresource": "scale"});
     crate::patch::merge(&mut owners.make_array()[0], scaler);
-    from_scale(parent, "v1", "spec.size", &owners);
+    from_scale(parent, "v1", |_| "spec.size".into(), &owners);
     server.check(&["hpa: .spec.size", "one: .spec"]);
     assert_eq!(server.entries()[0]["apiVersion"], "v1");
 }

@@ -123,6 +123,13 @@ fn ownership_follows_moved_and_computed_fields() {
     assert_eq!(spec(&admin, WIDGET_IN_V2), read("{scale: {size: 1}, colour: red}"));
     apply("v1", "new", "timeout: 1m").ok();
     assert_eq!(spec(&admin, WIDGET), read("{timeout: 1m, legacy: x}"));
+
+    apply("v1", "old", "count: 1").ok();
+    let scale = read("{apiVersion: autoscaling/v1, kind: Scale, metadata: {name: a}, spec: {replicas: 2}}");
+    let path = format!("{WIDGET_IN_V2}/scale?fieldManager=scaler");
+    admin.patch("apply", &path, &scale).refused(409, "old");
+    admin.patch("apply", &format!("{path}&force=true"), &scale).ok();
+    apply("v1", "old", "count: 1").refused(409, "scaler");
 }
 
 #[test]
