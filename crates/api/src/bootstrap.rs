@@ -9,7 +9,7 @@ use roadstead_store::{Expect, Key, Scope, Snapshot, Txn};
 
 use crate::authn::service_account::Usage;
 use crate::authz::rbac::standard;
-use crate::{Api, Call, Result, Target, service};
+use crate::{Api, Call, Result, Target, add_ons, service};
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
 
@@ -40,6 +40,7 @@ fn seeds(api: &Api) -> Vec<Seed> {
         .chain(flow_control())
         .chain(standard::seeds())
         .chain(service::seeds(api))
+        .chain(add_ons::seeds(api))
         .chain([Usage::seed()])
         .collect()
 }
@@ -71,6 +72,7 @@ pub(crate) async fn start(api: &Api) -> Result<()> {
     plant(api, &seeds).await?;
     service::follow(api, service::seeds).await?;
     api.spawn(service::attend(api.clone()));
+    add_ons::start(api);
     for seed in seeds.into_iter().filter(|seed| seed.kept) {
         api.spawn(keep(api.clone(), seed));
     }

@@ -3,6 +3,7 @@
 //! Nothing here knows about sockets or encodings: the HTTP server and the in-process controllers are both callers of [`Api`].
 
 mod action;
+pub mod add_ons;
 mod admission;
 pub mod audit;
 pub mod authn;
@@ -54,6 +55,7 @@ struct Parts {
     store: Store,
     settings: Settings,
     definitions: definitions::Registry,
+    add_ons: add_ons::Registry,
     admission: admission::Chain,
     authenticator: authn::Authenticator,
     auditor: Option<Arc<audit::Auditor>>,
@@ -78,6 +80,7 @@ impl Api {
             store,
             settings,
             definitions,
+            add_ons: Default::default(),
             admission,
             bindings: Default::default(),
             authenticator,

@@ -1,10 +1,13 @@
 //! What an operator can configure about the API.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use roadstead_kinds::CompiledKind;
+use tokio::sync::watch;
 
+use crate::add_ons::FrontProxy;
 use crate::authz::Modes;
 use crate::{PortRange, RuntimeConfig, ServiceRanges, authn};
 
@@ -27,6 +30,8 @@ pub struct Settings {
     pub allow_privileged: bool,
     /// Which credentials are accepted.
     pub authentication: authn::Settings,
+    /// The certificates for add-on API servers, as they are renewed. The server fills this in.
+    pub front_proxy: watch::Receiver<Arc<FrontProxy>>,
     /// Where cluster IPs come from, besides the ServiceCIDRs that users add.
     pub service_cluster_ip_range: ServiceRanges,
     /// Where node ports come from.
@@ -50,6 +55,7 @@ impl Default for Settings {
             audit: crate::audit::Settings::default(),
             allow_privileged: true,
             authentication: authn::Settings::default(),
+            front_proxy: watch::Sender::default().subscribe(),
             service_cluster_ip_range: ServiceRanges::default(),
             service_node_port_range: PortRange::default(),
             advertise_address: (Ipv4Addr::LOCALHOST, 6443).into(),

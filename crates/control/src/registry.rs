@@ -19,7 +19,7 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
         Some(Arc::new(crate::role_aggregation::Aggregation))
     }),
     ("garbage-collector-controller", "garbagecollector", |_| Some(Arc::<crate::garbage::Collector>::default())),
-    ("namespace-controller", "namespace", |_| Some(Arc::new(crate::namespace::Emptier))),
+    (crate::namespace::CONTROLLER, "namespace", |_| Some(Arc::new(crate::namespace::Emptier))),
     ("pod-garbage-collector-controller", "podgc", |_| Some(Arc::<crate::stranded_pods::StrandedPods>::default())),
     ("persistentvolumeclaim-protection-controller", "pvc-protection", |_| Some(Arc::new(Protection::Claims))),
     ("persistentvolume-protection-controller", "pv-protection", |_| Some(Arc::new(Protection::Volumes))),
@@ -169,7 +169,12 @@ impl Selection {
 /// Runs the selected controllers whenever this replica leads, until the API shuts down. One with none stands for no election.
 pub fn start(api: &Api, settings: Settings) {
     if !selected(&settings).is_empty() {
-        api.when_leading(move |leader| runtime::start(leader, settings.clone(), selected(&settings)));
+        api.when_leading(move |leader| {
+            runtime::start(leader, settings.clone(), selected(&settings));
+            if settings.controllers.includes(crate::namespace::CONTROLLER) {
+                leader.spawn(crate::namespace::sweep_add_ons(leader.clone()));
+            }
+        });
     }
 }
 

@@ -9,7 +9,7 @@ use clap::{Args, ValueHint};
 use roadstead_server::{Config, Storage};
 use roadstead_store::{Backup, BackupError, BackupHeader};
 
-use crate::flags::StoreFlags;
+use crate::flags::{StoreFlags, default_to_home};
 use crate::terminal::say;
 use crate::{client, progress};
 
@@ -26,6 +26,7 @@ pub struct RestoreFlags {
 pub fn run(RestoreFlags { file, store }: RestoreFlags) -> anyhow::Result<()> {
     let mut config = Config::default();
     store.apply(false, &mut config)?;
+    default_to_home(&mut config)?;
     let place = match &config.storage {
         Storage::Etcd(etcd) => format!("under {:?} in etcd", etcd.prefix),
         _ => format!("in {:?}", config.data_dir.clone().unwrap_or_default()),

@@ -2,6 +2,7 @@
 //!
 //! [`Server::start`] takes a [`Config`] and returns a server that is ready, with a kubeconfig that leads to it.
 
+mod add_ons;
 mod audit;
 mod backup;
 mod config;

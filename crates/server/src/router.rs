@@ -18,7 +18,7 @@ use crate::listener::Peer;
 use crate::reply::{self, Body, Reply};
 use crate::route::{Door, Route, Verb};
 use crate::support::Support;
-use crate::{Limits, audit, backup, rest};
+use crate::{Limits, add_ons, audit, backup, rest};
 
 /// The user of a request that has not authenticated.
 static NOBODY: LazyLock<Arc<User>> = LazyLock::new(Arc::default);
@@ -130,13 +130,17 @@ impl Router {
         call.trail = self.api.audit(caller.as_ref().unwrap_or(&NOBODY), &asked, origin)?;
         let caller = caller?;
         call.act_as(&caller, self.api.impersonate(&caller, &head.headers)?);
-        *seat = self.seat(&caller, &call.user, route)?;
+        let add_on = add_ons::find(&self.api, route).filter(|_| route.door == Door::Hub);
+        *seat = self.seat(&caller, &call.user, route, add_on.is_some())?;
         if route.door != Door::Hub {
             return Box::pin(self.fleet.handle(exchange, body)).await;
         }
         self.api.authorize_call(call, &asked)?;
         if route.path == backup::BACKUP_PATH && head.method == Method::GET {
             return backup::send(&self.api, &call.user).await;
+        }
+        if let Some(add_on) = add_on {
+            return Box::pin(add_ons::relay(&self.api, &add_on, exchange, id, body, peer.address.ip())).await;
         }
         if route.resource.is_empty() {
             return self.answer_other(head, route).await;
@@ -148,12 +152,13 @@ impl Router {
     }
 
     /// Counts the request against whoever authenticated, so that impersonating many users gains no further share.
-    fn seat(&self, caller: &User, acting: &User, route: &Route<'_>) -> Result<Option<Seat>> {
+    fn seat(&self, caller: &User, acting: &User, route: &Route<'_>, is_relayed: bool) -> Result<Option<Seat>> {
         let user = if caller.is_in(User::MASTERS) { acting } else { caller };
         let is_health_check = || ["/healthz", "/livez", "/readyz"].iter().any(|path| route.path.starts_with(path));
         let seats = match route.verb {
             _ if user.is_in(User::MASTERS) || (route.door == Door::Hub && is_health_check()) => return Ok(None),
-            _ if route.is_long_running() => &self.watches,
+            // An add-on that hangs must not use up the seats of other groups' reads and writes.
+            _ if route.is_long_running() || is_relayed => &self.watches,
             Verb::Get | Verb::List => &self.reads,
             _ => &self.writes,
         };

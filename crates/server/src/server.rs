@@ -53,7 +53,9 @@ impl Server {
                  they refuse the certificates and tokens that it signs with them"
             );
         }
-        let tls = Arc::new(Tls::new(config.tls, &data_dir, address)?);
+        let proxy_names = config.api.authentication.request_headers.allowed_names.clone();
+        let tls = Arc::new(Tls::new(config.tls, proxy_names, &data_dir, address)?);
+        config.api.front_proxy = tls.front_proxy.subscribe();
 
         let accounts = &mut config.api.authentication.service_accounts;
         accounts.default_key.get_or_insert_with(|| tls.service_account_key().into());

@@ -5,6 +5,7 @@ mod cache;
 mod impersonation;
 mod jose;
 mod oidc;
+mod request_header;
 pub(crate) mod reviews;
 pub mod service_account;
 mod settings;
@@ -25,6 +26,7 @@ use self::bearer::Fingerprint;
 use self::cache::Cache;
 use self::jose::Jwt;
 use self::oidc::Provider;
+pub use self::request_header::RequestHeaders;
 use self::service_account::{Issuer, Ties};
 pub use self::settings::{OidcSettings, ServiceAccountSettings, Settings};
 use self::token_file::TokenFile;
@@ -43,6 +45,13 @@ pub enum ClientCertificate {
     Refused,
     /// It names this user.
     Of(Arc<User>),
+    /// It is from an authority for proxies.
+    Proxy {
+        /// Its common name.
+        name: Str,
+        /// What it is worth in a request whose headers name no user.
+        otherwise: Arc<ClientCertificate>,
+    },
 }
 
 /// Why a token does not hold. It is for the log and for a TokenReview, never for the token's bearer.
@@ -76,17 +85,26 @@ pub(crate) struct Authenticator {
 }
 
 impl Api {
-    /// The user of the first credential that holds: the client certificate, then the bearer token. Only a caller who
-    /// showed neither is anonymous.
+    /// The user of the first credential that holds: a proxy's headers, the client certificate, then the bearer token.
+    /// Only a caller who showed none is anonymous.
     pub async fn authenticate(&self, headers: &HeaderMap, certificate: &ClientCertificate) -> Result<Arc<User>> {
         let authenticator = self.authenticator();
+        let certificate = match certificate {
+            ClientCertificate::Proxy { name, otherwise } => {
+                if let Some(user) = self.settings().authentication.request_headers.user(name, headers) {
+                    return Ok(authenticated(Arc::new(user)));
+                }
+                otherwise
+            }
+            plain => plain,
+        };
         let user = match (certificate, bearer::token(headers)) {
             (ClientCertificate::Of(user), _) => Some(authenticated(user.clone())),
             (_, Some(token)) => {
                 let user = authenticator.user_of(&token).await;
                 user.inspect_err(|cause| tracing::debug!(?cause, "a token is refused")).ok()
             }
-            (ClientCertificate::Refused, None) => None,
+            (ClientCertificate::Refused | ClientCertificate::Proxy { .. }, None) => None,
             (ClientCertificate::Absent, None) => authenticator.anonymous.clone(),
         };
         user.ok_or_else(Status::unauthorized)

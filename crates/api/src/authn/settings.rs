@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use rustls::pki_types::PrivateKeyDer;
 
+use super::RequestHeaders;
+
 /// Which credentials are accepted.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -19,6 +21,8 @@ pub struct Settings {
     pub service_accounts: ServiceAccountSettings,
     /// The identity provider whose ID tokens are accepted.
     pub oidc: Option<OidcSettings>,
+    /// How a proxy in front of the server names its users.
+    pub request_headers: RequestHeaders,
 }
 
 impl Default for Settings {
@@ -29,6 +33,7 @@ impl Default for Settings {
             api_audiences: Vec::new(),
             service_accounts: ServiceAccountSettings::default(),
             oidc: None,
+            request_headers: RequestHeaders::default(),
         }
     }
 }

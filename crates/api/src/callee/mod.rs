@@ -30,6 +30,8 @@ pub(crate) enum CalleeError {
     NoService(Str),
     #[error("no service port {1} found for service {0:?}")]
     NoPort(Str, i64),
+    #[error("cannot find endpointslices for service {0:?}")]
+    NoSlices(Str),
     #[error("no endpoints available for service {0:?}")]
     NoEndpoints(Str),
     #[error("its clientConfig is not usable: {0}")]

@@ -32,27 +32,46 @@ impl ServicePort {
 
     /// The `host:port` to dial now. Endpoints come before the cluster IP, which only works where a kube-proxy runs.
     pub fn resolve(&self, snapshot: &Snapshot) -> Result<String, CalleeError> {
-        let service = snapshot.find("services", &self.namespace, &self.name).and_then(|it| stored::decode(it).ok());
-        let service = service.ok_or_else(|| CalleeError::NoService(self.name.clone()))?;
-        let spec = &service["spec"];
-        if spec["type"] == "ExternalName" {
-            return Ok(authority(spec["externalName"].str(), self.port));
-        }
-        let port = spec["ports"].items().iter().find(|it| it["port"].int() == self.port && it["protocol"] == "TCP");
-        let port = port.ok_or_else(|| CalleeError::NoPort(self.name.clone(), self.port))?;
-        match (fastrand::choice(self.endpoints(snapshot, port["name"].str())), spec["clusterIP"].str()) {
-            (Some(endpoint), _) => Ok(endpoint),
-            (None, "" | "None") => Err(CalleeError::NoEndpoints(self.name.clone())),
-            (None, address) => Ok(authority(address, self.port)),
+        match self.locate(snapshot) {
+            Ok(endpoints) => Ok(fastrand::choice(endpoints).expect("a Service that is located has an endpoint")),
+            Err(CalleeError::NoSlices(name) | CalleeError::NoEndpoints(name)) => {
+                match self.spec(snapshot)?["clusterIP"].str() {
+                    "" | "None" => Err(CalleeError::NoEndpoints(name)),
+                    address => Ok(authority(address, self.port)),
+                }
+            }
+            Err(error) => Err(error),
         }
     }
 
-    fn endpoints(&self, snapshot: &Snapshot, port_name: &str) -> Vec<String> {
-        let slices = Scope::resource("endpointslices.discovery.k8s.io")
-            .in_namespace(&self.namespace)
-            .with_label("kubernetes.io/service-name", &self.name);
-        let slices = snapshot.scan(&slices, None).filter_map(|record| stored::decode(&record).ok());
-        slices.flat_map(|slice| ready_endpoints(&slice, port_name)).collect()
+    /// The `host:port` of each ready endpoint, or of the external name. There is at least one.
+    pub fn locate(&self, snapshot: &Snapshot) -> Result<Vec<String>, CalleeError> {
+        let spec = self.spec(snapshot)?;
+        if spec["type"] == "ExternalName" {
+            return Ok(vec![authority(spec["externalName"].str(), self.port)]);
+        }
+        let port = spec["ports"].items().iter().find(|it| it["port"].int() == self.port && it["protocol"] == "TCP");
+        let port = port.ok_or_else(|| CalleeError::NoPort(self.name.clone(), self.port))?;
+        let [_, slices] = self.scopes();
+        let slices: Vec<_> = snapshot.scan(&slices, None).filter_map(|record| stored::decode(&record).ok()).collect();
+        let endpoints: Vec<_> = slices.iter().flat_map(|slice| ready_endpoints(slice, port["name"].str())).collect();
+        match (slices.is_empty(), endpoints.is_empty()) {
+            (true, _) => Err(CalleeError::NoSlices(self.name.clone())),
+            (_, true) => Err(CalleeError::NoEndpoints(self.name.clone())),
+            _ => Ok(endpoints),
+        }
+    }
+
+    /// The Service, and its EndpointSlices.
+    pub fn scopes(&self) -> [Scope; 2] {
+        let within = |resource| Scope::resource(resource).in_namespace(&self.namespace);
+        let slices = within("endpointslices.discovery.k8s.io").with_label("kubernetes.io/service-name", &self.name);
+        [within("services").named(&self.name), slices]
+    }
+
+    fn spec(&self, snapshot: &Snapshot) -> Result<Value, CalleeError> {
+        let service = snapshot.find("services", &self.namespace, &self.name).and_then(|it| stored::decode(it).ok());
+        service.map(|mut service| service.take("spec")).ok_or_else(|| CalleeError::NoService(self.name.clone()))
     }
 }
 

@@ -1,17 +1,21 @@
 //! A namespace that is being deleted empties itself and goes.
 
+mod add_ons;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
 use roadstead_api::{DeleteOptions, Propagation, stored};
+use roadstead_model::time::SignedDuration;
 use roadstead_model::{Str, Value, value};
 use roadstead_store::{Key, Record};
 
+pub(crate) use self::add_ons::sweep_add_ons;
 use crate::pods::PODS;
 use crate::{Controller, Plan, Trigger, World, Write};
 
+pub(crate) const CONTROLLER: &str = "namespace-controller";
 const NAMESPACES: &str = "namespaces";
 /// The entry of `spec.finalizers` that stands for the contents.
 const CONTENTS: &str = "kubernetes";
@@ -58,7 +62,12 @@ impl Controller for Emptier {
         let mut reported = namespace.clone();
         report(world, &mut reported, contents(), failure.filter(|_| is_at_work).map(|failure| &*failure.message));
         let is_held_otherwise = namespace.at("spec.finalizers").items().len() > 1 || namespace.finalizers().count() > 0;
-        if contents().next().is_some() || (is_held_otherwise && reported != namespace) {
+        let waits_for_add_ons = add_ons::is_pending(&world.api, &namespace);
+        if waits_for_add_ons {
+            // The add-on that it waits for may be removed.
+            plan.again_at(world.now + SignedDuration::from_secs(1));
+        }
+        if contents().next().is_some() || waits_for_add_ons || (is_held_otherwise && reported != namespace) {
             plan.set_status(NAMESPACES, &namespace, reported);
         } else {
             namespace.entry("spec.finalizers").make_array().retain(|name| name != CONTENTS);

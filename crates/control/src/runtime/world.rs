@@ -21,7 +21,7 @@ pub struct World {
     /// Why the last plan for this key failed, if it did.
     pub last_failure: Option<Status>,
     pub(super) settings: Arc<Settings>,
-    pub(super) api: Api,
+    pub(crate) api: Api,
 }
 
 impl World {

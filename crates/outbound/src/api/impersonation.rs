@@ -1,4 +1,4 @@
-//! The `Impersonate-…` headers.
+//! Headers that name a user: `Impersonate-…`, and the `X-Remote-…` of an authenticating proxy.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use roadstead_model::{Status, User};
@@ -7,18 +7,23 @@ const PREFIX: &str = "impersonate-";
 
 /// Makes the headers ask for this user, or for none.
 pub(super) fn set(headers: &mut HeaderMap, user: Option<&User>) -> Result<(), Status> {
-    let present: Vec<_> = headers.keys().filter(|name| name.as_str().starts_with(PREFIX)).cloned().collect();
+    name_user(headers, PREFIX, user)
+}
+
+/// Makes the headers that begin with `prefix`, which is in lower case, name this user or none.
+pub fn name_user(headers: &mut HeaderMap, prefix: &str, user: Option<&User>) -> Result<(), Status> {
+    let present: Vec<_> = headers.keys().filter(|name| name.as_str().starts_with(prefix)).cloned().collect();
     for name in present {
         headers.remove(name);
     }
     let Some(user) = user else { return Ok(()) };
     let mut add = |part: &str, text: &str| {
-        let unfit = || Status::bad_request(format_args!("cannot impersonate the {part} {text:?} in a header"));
+        let unfit = || Status::bad_request(format_args!("cannot pass on the {part} {text:?} in a header"));
         // The server would trim the spaces, or take an empty name for no impersonation, and act as somebody else.
         if text.trim_ascii() != text || (part == "user" && text.is_empty()) {
             return Err(unfit());
         }
-        let name = HeaderName::try_from(format!("{PREFIX}{part}")).map_err(|_| unfit())?;
+        let name = HeaderName::try_from(format!("{prefix}{part}")).map_err(|_| unfit())?;
         headers
             .try_append(name, HeaderValue::from_bytes(text.as_bytes()).map_err(|_| unfit())?)
             .map(drop)

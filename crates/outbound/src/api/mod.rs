@@ -15,6 +15,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use roadstead_model::{Status, User, Value, json};
 
 pub use self::events::{Event, EventKind, Events};
+pub use self::impersonation::name_user;
 use self::session::{Session, Sessions};
 use crate::{CallError, Context, KubeconfigError, Limits, Relay, Relayed};
 

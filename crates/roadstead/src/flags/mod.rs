@@ -7,6 +7,7 @@ mod authentication;
 mod connect;
 mod etcd;
 mod fleet;
+mod front_proxy;
 mod limits;
 mod logging;
 mod oidc;
@@ -19,7 +20,7 @@ mod tests;
 use clap::{Arg, ArgAction, Args, builder::BoolishValueParser};
 use roadstead_server::Config;
 
-pub use self::storage::StoreFlags;
+pub use self::storage::{StoreFlags, default_to_home};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -38,6 +39,8 @@ pub struct ServeFlags {
     #[command(flatten)]
     oidc: oidc::OidcFlags,
     #[command(flatten)]
+    front_proxy: front_proxy::FrontProxyFlags,
+    #[command(flatten)]
     api: api::ApiFlags,
     #[command(flatten)]
     connect: connect::ConnectFlags,
@@ -53,12 +56,20 @@ pub struct ServeFlags {
 
 impl ServeFlags {
     pub fn into_config(self) -> anyhow::Result<Config> {
+        let mut config = self.into_config_without_home()?;
+        default_to_home(&mut config)?;
+        Ok(config)
+    }
+
+    /// Without `--data-dir`, the server's files are temporary.
+    pub fn into_config_without_home(self) -> anyhow::Result<Config> {
         let mut config = Config::default();
         self.storage.apply(&mut config)?;
         self.serving.apply(&mut config);
         self.authentication.apply(&mut config);
         self.service_accounts.apply(&mut config);
         self.oidc.apply(&mut config);
+        self.front_proxy.apply(&mut config);
         self.api.apply(&mut config)?;
         self.connect.apply(&mut config);
         self.audit.apply(&mut config);

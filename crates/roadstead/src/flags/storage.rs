@@ -46,15 +46,20 @@ impl StoreFlags {
         let etcd = self.etcd.into_options()?;
         ensure!(!in_memory || etcd.is_none(), "give either --in-memory or --etcd-servers");
         config.storage = etcd.map_or(if in_memory { Storage::Memory } else { Storage::Embedded }, Storage::Etcd);
-        config.data_dir = match self.data_dir {
-            None if !in_memory => Some(default_data_dir().context("there is no home directory; set --data-dir")?),
-            given => given,
-        };
+        config.data_dir = self.data_dir;
         if let Some(path) = self.encryption_provider_config {
             config.store.encryption = roadstead_api::encryption::read(&path)?;
         }
         Ok(())
     }
+}
+
+/// Gives a server that keeps its objects a data directory, if the flags gave it none.
+pub fn default_to_home(config: &mut Config) -> anyhow::Result<()> {
+    if config.data_dir.is_none() && config.storage != Storage::Memory {
+        config.data_dir = Some(default_data_dir().context("there is no home directory; set --data-dir")?);
+    }
+    Ok(())
 }
 
 fn default_data_dir() -> Option<PathBuf> {

@@ -1,22 +1,57 @@
 //! Discovery: which groups, versions and resources exist, in the legacy form and the aggregated one.
 
+use std::cmp::Reverse;
+
+use roadstead_api::add_ons::{AddOn, Priority};
 use roadstead_api::{Catalog, Resource};
-use roadstead_model::{GroupVersion, Str, Value, value};
+use roadstead_model::{GroupVersion, Str, Value, compare_versions, value};
+
+use super::add_on;
 
 /// The served resources of one group, by version, the preferred version first.
 pub(super) struct Group<'a> {
     pub name: &'a str,
-    pub versions: Vec<(&'a GroupVersion, Vec<&'a Resource>)>,
+    pub versions: Vec<(&'a GroupVersion, Source<'a>)>,
 }
 
-pub(super) fn groups(catalog: &Catalog) -> Vec<Group<'_>> {
+/// Who serves a version.
+pub(super) enum Source<'a> {
+    Catalog(Vec<&'a Resource>),
+    AddOn(&'a AddOn),
+}
+
+impl Source<'_> {
+    fn priority(&self) -> Priority {
+        match self {
+            Self::Catalog(resources) => Priority::of_local(&resources[0].form.api_version),
+            Self::AddOn(add_on) => add_on.priority,
+        }
+    }
+}
+
+/// An add-on takes the place of custom resources in its version.
+pub(super) fn groups<'a>(catalog: &'a Catalog, add_ons: &'a [AddOn]) -> Vec<Group<'a>> {
     let served: Vec<&Resource> = catalog.served().map(|resource| &**resource).collect();
     let groups = served.chunk_by(|a, b| a.name.group == b.name.group).map(|group| {
         let versions = group.chunk_by(|a, b| a.form.version == b.form.version);
         let first: &Resource = group[0];
-        Group { name: &first.name.group, versions: versions.map(|it| (&it[0].form.version, it.to_vec())).collect() }
+        let versions = versions.map(|it| (&it[0].form.version, Source::Catalog(it.to_vec())));
+        Group { name: &first.name.group, versions: versions.collect() }
     });
-    groups.collect()
+    let mut groups: Vec<_> = groups.collect();
+    for add_on in add_ons {
+        let name = add_on.version.group.as_str();
+        let mut versions = groups.extract_if(.., |it| it.name == name).next().map(|it| it.versions).unwrap_or_default();
+        versions.retain(|(version, _)| **version != add_on.version);
+        versions.push((&add_on.version, Source::AddOn(add_on)));
+        versions.sort_by(|(a, of_a), (b, of_b)| {
+            let by_priority = of_b.priority().version.cmp(&of_a.priority().version);
+            by_priority.then_with(|| compare_versions(&a.version, &b.version))
+        });
+        groups.push(Group { name, versions });
+        groups.sort_by_cached_key(|group| Reverse(group.versions.iter().map(|it| it.1.priority().group).max()));
+    }
+    groups
 }
 
 /// `/api`
@@ -85,9 +120,12 @@ pub(super) fn resource_list(version: &GroupVersion, resources: &[&Resource]) -> 
 
 /// `/api` (the core group) or `/apis` (all others) with every resource, as `apidiscovery.k8s.io/v2`.
 pub(super) fn aggregated(groups: &[Group<'_>], core: bool) -> Value {
-    let version = |(version, resources): &(&GroupVersion, Vec<&Resource>)| {
-        let resources: Value = resources.iter().copied().map(aggregated_resource).collect();
-        value!({"version": &version.version, "resources": resources, "freshness": "Current"})
+    let version = |(version, source): &(&GroupVersion, Source<'_>)| match source {
+        Source::Catalog(resources) => {
+            let resources: Value = resources.iter().copied().map(aggregated_resource).collect();
+            value!({"version": &version.version, "resources": resources, "freshness": "Current"})
+        }
+        Source::AddOn(add_on) => add_on::aggregated_version(add_on),
     };
     let group = |group: &Group<'_>| value!({"metadata": {"name": (!core).then_some(group.name)}, "versions": group.versions.iter().map(version).collect::<Value>()});
     let items: Value = groups.iter().filter(|group| group.name.is_empty() == core).map(group).collect();
@@ -116,6 +154,6 @@ fn aggregated_resource(resource: &Resource) -> Value {
     })
 }
 
-fn texts(texts: &[Str]) -> Option<Value> {
+pub(super) fn texts(texts: &[Str]) -> Option<Value> {
     (!texts.is_empty()).then(|| texts.iter().collect())
 }

@@ -1,6 +1,7 @@
-//! The documents that describe the API: discovery and OpenAPI. Each is derived from the catalog, and the large ones are
-//! built on first request and kept until the catalog changes.
+//! The documents that describe the API: discovery and OpenAPI. Each is derived from the catalog and the add-ons, and the
+//! large ones are built on first request and kept until either changes.
 
+mod add_on;
 mod discovery;
 mod openapi;
 
@@ -12,11 +13,13 @@ use http::header::{ETAG, HOST, IF_NONE_MATCH, VARY};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use parking_lot::Mutex;
+use roadstead_api::add_ons::AddOn;
 use roadstead_api::catalog::Form;
 use roadstead_api::{Api, Catalog, Result};
 use roadstead_model::{Status, Value, json, value};
 use tokio::sync::OnceCell;
 
+use self::discovery::Source;
 use crate::finish::finish;
 use crate::media::{self, Clause, Encoding};
 use crate::reply::{self, Reply};
@@ -35,6 +38,7 @@ pub(crate) struct Documents {
 
 struct Cache {
     catalog: Arc<Catalog>,
+    add_ons: Arc<Vec<AddOn>>,
     built: HashMap<Large, Arc<OnceCell<Built>>>,
 }
 
@@ -54,7 +58,7 @@ struct Built {
 
 impl Documents {
     pub fn new(api: Api) -> Self {
-        Self { cache: Mutex::new(Cache { catalog: api.catalog(), built: HashMap::new() }), api }
+        Self { cache: Mutex::new(Cache { catalog: api.catalog(), add_ons: api.add_ons(), built: HashMap::new() }), api }
     }
 
     pub async fn answer(&self, head: &Parts, route: &Route<'_>) -> Result<Reply> {
@@ -63,7 +67,8 @@ impl Documents {
         let reply = match large_document(head, &catalog, &segments) {
             Some(large) => self.large(head, catalog, large).await?,
             None => {
-                let document = small_document(head, &catalog, &segments).ok_or_else(Status::no_route)?;
+                let document =
+                    small_document(head, &catalog, &self.api.add_ons(), &segments).ok_or_else(Status::no_route)?;
                 let encoding = media::accepted(&head.headers).iter().find_map(Clause::encoding);
                 let encoding = encoding.filter(|_| document.has("kind")).unwrap_or(Encoding::Json);
                 reply::new(
@@ -82,14 +87,16 @@ impl Documents {
             Large::OpenApiV2 { protobuf: true } => OPENAPI_V2_PROTOBUF,
             _ => "application/json",
         };
+        let add_ons = self.api.add_ons();
         let cell = {
             let mut cache = self.cache.lock();
-            if !Arc::ptr_eq(&cache.catalog, &catalog) {
-                *cache = Cache { catalog: catalog.clone(), built: HashMap::new() };
+            if !Arc::ptr_eq(&cache.catalog, &catalog) || !Arc::ptr_eq(&cache.add_ons, &add_ons) {
+                *cache = Cache { catalog: catalog.clone(), add_ons: add_ons.clone(), built: HashMap::new() };
             }
             cache.built.entry(which.clone()).or_default().clone()
         };
-        let built = cell.get_or_try_init(|| tokio::task::spawn_blocking(move || build(&catalog, &which))).await;
+        let built =
+            cell.get_or_try_init(|| tokio::task::spawn_blocking(move || build(&catalog, &add_ons, &which))).await;
         let built = built.map_err(Status::internal)?;
 
         let mut reply = reply::new(200, media_type, built.bytes.clone());
@@ -125,13 +132,14 @@ fn large_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<
     }
 }
 
-fn small_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<Value> {
-    let groups = discovery::groups(catalog);
+fn small_document(head: &Parts, catalog: &Catalog, add_ons: &[AddOn], segments: &[&str]) -> Option<Value> {
+    let groups = discovery::groups(catalog, add_ons);
     let group = |name: &str| groups.iter().find(|group| group.name == name);
-    let resources = |name: &str, wanted: &str| {
-        let (version, resources) = group(name)?.versions.iter().find(|(version, _)| version.version == wanted)?;
-        Some(discovery::resource_list(version, resources))
-    };
+    let resources =
+        |name: &str, wanted: &str| match group(name)?.versions.iter().find(|(version, _)| version.version == wanted)? {
+            (version, Source::Catalog(resources)) => Some(discovery::resource_list(version, resources)),
+            (_, Source::AddOn(_)) => None,
+        };
     match *segments {
         [""] => {
             let versions = groups.iter().flat_map(|group| &group.versions);
@@ -151,11 +159,11 @@ fn small_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<
     }
 }
 
-fn build(catalog: &Catalog, which: &Large) -> Built {
+fn build(catalog: &Catalog, add_ons: &[AddOn], which: &Large) -> Built {
     let bytes = match which {
-        Large::Aggregated { core } => json::to_vec(&discovery::aggregated(&discovery::groups(catalog), *core)),
-        Large::OpenApiIndex => json::to_vec(&openapi::index(catalog)),
-        Large::OpenApiV2 { protobuf } => openapi::v2(catalog, *protobuf),
+        Large::Aggregated { core } => json::to_vec(&discovery::aggregated(&discovery::groups(catalog, add_ons), *core)),
+        Large::OpenApiIndex => json::to_vec(&openapi::index(catalog, add_ons)),
+        Large::OpenApiV2 { protobuf } => openapi::v2(catalog, add_ons, *protobuf),
         Large::OpenApiV3 { api_version } => openapi::v3(catalog, api_version),
     };
     let tag = HeaderValue::try_from(format!("\"{}\"", digest(&bytes))).expect("hex digits make a valid header");

@@ -1,10 +1,12 @@
 //! The catalog, as the OpenAPI builder takes it.
 
+use roadstead_api::add_ons::AddOn;
 use roadstead_api::{Catalog, Resource};
 use roadstead_model::{GroupVersion, Map, Value, json, value};
 use roadstead_openapi::{Served, ServedSubresource};
 
-use super::{digest, discovery};
+use super::discovery::{self, Source};
+use super::{add_on, digest};
 use crate::GIT_VERSION;
 
 /// `api/v1` or `apis/apps/v1`.
@@ -13,14 +15,21 @@ pub(super) fn path(version: &GroupVersion) -> String {
 }
 
 /// `/openapi/v3`. A document's hash is taken from what it is built from, so that listing them builds none.
-pub(super) fn index(catalog: &Catalog) -> Value {
-    let entry = |(version, resources): (&GroupVersion, Vec<&Resource>)| {
-        let served: Vec<_> = resources.into_iter().map(|it| (outline(it), &it.schema, it.edition())).collect();
-        let (path, hash) = (path(version), digest(format!("{GIT_VERSION}{served:?}").as_bytes()));
+pub(super) fn index(catalog: &Catalog, add_ons: &[AddOn]) -> Value {
+    let entry = |(version, source): (&GroupVersion, Source<'_>)| {
+        let hash = match source {
+            Source::Catalog(resources) => {
+                let served: Vec<_> = resources.into_iter().map(|it| (outline(it), &it.schema, it.edition())).collect();
+                digest(format!("{GIT_VERSION}{served:?}").as_bytes())
+            }
+            Source::AddOn(add_on) => add_on.openapi.v3_hash.as_ref()?.to_string(),
+        };
+        let path = path(version);
         let url = value!({"serverRelativeURL": format!("/openapi/v3/{path}?hash={hash}")});
-        (path, url)
+        Some((path, url))
     };
-    value!({"paths": discovery::groups(catalog).into_iter().flat_map(|group| group.versions).map(entry).collect::<Map>()})
+    let versions = discovery::groups(catalog, add_ons).into_iter().flat_map(|group| group.versions);
+    value!({"paths": versions.filter_map(entry).collect::<Map>()})
 }
 
 pub(super) fn v3(catalog: &Catalog, api_version: &str) -> Vec<u8> {
@@ -28,8 +37,10 @@ pub(super) fn v3(catalog: &Catalog, api_version: &str) -> Vec<u8> {
     roadstead_openapi::v3(&resources.map(|resource| served(resource)).collect::<Vec<_>>())
 }
 
-pub(super) fn v2(catalog: &Catalog, protobuf: bool) -> Vec<u8> {
-    let document = roadstead_openapi::v2(&catalog.served().map(|resource| served(resource)).collect::<Vec<_>>());
+pub(super) fn v2(catalog: &Catalog, add_ons: &[AddOn], protobuf: bool) -> Vec<u8> {
+    let own = catalog.served().filter(|resource| add_ons.iter().all(|it| it.version != resource.form.version));
+    let mut document = roadstead_openapi::v2(&own.map(|resource| served(resource)).collect::<Vec<_>>());
+    add_ons.iter().for_each(|it| add_on::merge_v2(&mut document, it));
     if protobuf { roadstead_openapi::v2_protobuf(&document) } else { json::to_vec(&document) }
 }
 

@@ -1,9 +1,9 @@
-//! The server's own certificate authority.
+//! The server's own certificate authorities: the cluster's, and the one that add-on API servers trust.
 //!
 //! Only the keys are originals. Every certificate can be made again from them, and is when it is missing, damaged or
-//! old. The authority keeps its name and key for good, so that renewing it cuts nobody off.
+//! old. An authority keeps its name and key for good, so that renewing it cuts nobody off.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use rcgen::{
@@ -32,6 +32,8 @@ pub(super) const KEYS_FILE: &str = "keys.pem";
 pub(crate) struct Keys {
     authority: KeyPair,
     pub(super) service_accounts: KeyPair,
+    /// Apart from `authority`, which signs whatever name an approved request asks for.
+    front_proxy: KeyPair,
 }
 
 impl Keys {
@@ -39,22 +41,30 @@ impl Keys {
     pub fn open(pki: &Path) -> Result<Self, StartError> {
         let path = pki.join(KEYS_FILE);
         if !path.try_exists().map_err(|cause| StartError::file("read", &path, cause))? {
-            let keys = Self { authority: new_key()?, service_accounts: new_key()? };
-            let (authority, service_accounts) = (keys.authority.serialize_pem(), keys.service_accounts.serialize_pem());
-            let text = format!("Signs certificates:\n{authority}Signs service account tokens:\n{service_accounts}");
-            write_private(&path, &text, Worth::Original)?;
-            return Ok(keys);
+            return Self { authority: new_key()?, service_accounts: new_key()?, front_proxy: new_key()? }.save(&path);
         }
         let text = pem::read("key file", &path)?;
         let mut keys =
             PrivatePkcs8KeyDer::pem_slice_iter(text.as_bytes()).map(|der| KeyPair::try_from(&der.ok()?).ok());
-        match (keys.next().flatten(), keys.next().flatten()) {
-            (Some(authority), Some(service_accounts)) => Ok(Self { authority, service_accounts }),
+        match (keys.next().flatten(), keys.next().flatten(), keys.next().flatten()) {
+            (Some(authority), Some(service_accounts), Some(front_proxy)) => {
+                Ok(Self { authority, service_accounts, front_proxy })
+            }
             _ => {
                 let advice = "it is damaged; restore it, or delete it to void every certificate and token made so far";
                 Err(StartError::malformed("key file", &path, advice))
             }
         }
+    }
+
+    fn save(self, path: &Path) -> Result<Self, StartError> {
+        let parts = [
+            ("certificates", &self.authority),
+            ("service account tokens", &self.service_accounts),
+            ("the certificate for add-on API servers", &self.front_proxy),
+        ];
+        let text = parts.map(|(what, key)| format!("Signs {what}:\n{}", key.serialize_pem())).concat();
+        write_private(path, &text, Worth::Original).map(|()| self)
     }
 }
 
@@ -74,19 +84,29 @@ impl Issued {
 
 /// Makes certificates as of one instant.
 pub(super) struct Authority<'a> {
-    pub keys: &'a Keys,
-    pub pki: PathBuf,
+    key: &'a KeyPair,
+    /// That of its certificate's file, and the end of its common name.
+    name: &'static str,
+    pki: &'a Path,
     pub now: Timestamp,
 }
 
-impl Authority<'_> {
-    /// The authority's own certificate, kept in `ca.crt`.
+impl<'a> Authority<'a> {
+    pub fn of_cluster(keys: &'a Keys, pki: &'a Path, now: Timestamp) -> Self {
+        Self { key: &keys.authority, name: "ca", pki, now }
+    }
+
+    pub fn of_front_proxy(keys: &'a Keys, pki: &'a Path, now: Timestamp) -> Self {
+        Self { key: &keys.front_proxy, name: "front-proxy-ca", pki, now }
+    }
+
+    /// The authority's own certificate, which is kept in a file.
     pub fn root(&self) -> Result<Issued, StartError> {
-        let path = self.pki.join("ca.crt");
+        let path = self.pki.join(format!("{}.crt", self.name));
         if let Some(kept) = self.kept(&path) {
             return Ok(kept);
         }
-        let der = self.root_params().self_signed(&self.keys.authority)?.into();
+        let der = self.root_params().self_signed(self.key)?.into();
         let root = Issued { der, key: String::new(), renew_at: self.now + AUTHORITY_LIFETIME - RENEWAL_MARGIN };
         write_private(&path, &root.certificate(), Worth::Derived)?;
         Ok(root)
@@ -105,6 +125,11 @@ impl Authority<'_> {
         Ok(admin)
     }
 
+    /// A new client certificate.
+    pub fn client(&self, name: &str) -> Result<Issued, StartError> {
+        self.leaf(self.params(name, LEAF_LIFETIME), ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
     /// A new serving certificate.
     pub fn serving(&self, names: Vec<String>) -> Result<Issued, StartError> {
         let mut params = self.params("roadstead", LEAF_LIFETIME);
@@ -115,12 +140,12 @@ impl Authority<'_> {
     /// Whether this authority's key signed a certificate.
     pub fn signed(&self, der: &CertificateDer<'_>) -> bool {
         let algorithm = &ring::signature::ECDSA_P256_SHA256_ASN1;
-        let key = ring::signature::UnparsedPublicKey::new(algorithm, self.keys.authority.public_key_raw());
+        let key = ring::signature::UnparsedPublicKey::new(algorithm, self.key.public_key_raw());
         pem::parse(der).is_some_and(|it| key.verify(it.tbs_certificate.as_ref(), &it.signature_value.data).is_ok())
     }
 
     pub fn issuer(&self) -> Issuer<'_, &KeyPair> {
-        Issuer::new(self.root_params(), &self.keys.authority)
+        Issuer::new(self.root_params(), self.key)
     }
 
     fn kept(&self, path: &Path) -> Option<Issued> {
@@ -144,7 +169,7 @@ impl Authority<'_> {
     }
 
     fn root_params(&self) -> CertificateParams {
-        let mut params = self.params("roadstead-ca", AUTHORITY_LIFETIME);
+        let mut params = self.params(&format!("roadstead-{}", self.name), AUTHORITY_LIFETIME);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
         // The default derives from the key, which each renewal shares.

@@ -42,6 +42,10 @@ pub(super) struct ClientAuthorities {
     roots: Vec<CertificateDer<'static>>,
     chains: Arc<dyn ClientCertVerifier>,
     algorithms: WebPkiSupportedAlgorithms,
+    /// Those whose certificates may name users in headers.
+    proxies: Option<Box<Self>>,
+    /// The names of both, by which a client picks its certificate.
+    hints: Vec<DistinguishedName>,
 }
 
 impl ClientAuthorities {
@@ -51,17 +55,30 @@ impl ClientAuthorities {
         roots.iter().try_for_each(|root| anchors.add(root.clone())).map_err(|error| error.to_string())?;
         let algorithms = provider.signature_verification_algorithms;
         let chains = WebPkiClientVerifier::builder_with_provider(anchors.into(), provider).build();
-        Ok(Self { roots, chains: chains.map_err(|error| error.to_string())?, algorithms })
+        let chains = chains.map_err(|error| error.to_string())?;
+        Ok(Self { roots, hints: chains.root_hint_subjects().to_vec(), chains, algorithms, proxies: None })
+    }
+
+    pub fn admit_proxies(&mut self, proxies: Self) {
+        self.hints.extend_from_slice(&proxies.hints);
+        self.proxies = Some(Box::new(proxies));
     }
 
     pub fn identify(&self, chain: &[CertificateDer<'_>]) -> Identity {
-        self.verify(chain).unwrap_or_else(|cause| {
-            tracing::debug!(cause, "a client certificate is refused");
-            Identity { worth: ClientCertificate::Refused, expires: Timestamp::MAX }
-        })
+        let proxy = self.proxies.as_ref().and_then(|proxies| proxies.verify(chain).ok());
+        let (worth, expires) = match self.verify(chain) {
+            Ok((user, expires)) => (ClientCertificate::Of(authenticated(Arc::new(user))), expires),
+            Err(cause) => {
+                tracing::debug!(cause, is_proxy = proxy.is_some(), "a client certificate names no user");
+                (ClientCertificate::Refused, Timestamp::MAX)
+            }
+        };
+        let Some((User { name, .. }, ends)) = proxy else { return Identity { worth, expires } };
+        Identity { worth: ClientCertificate::Proxy { name, otherwise: Arc::new(worth) }, expires: expires.min(ends) }
     }
 
-    fn verify(&self, chain: &[CertificateDer<'_>]) -> Result<Identity, String> {
+    /// The certificate's subject, and when it ends.
+    fn verify(&self, chain: &[CertificateDer<'_>]) -> Result<(User, Timestamp), String> {
         let (der, intermediates) = chain.split_first().ok_or("it is empty")?;
         let leaf = pem::parse(der).ok_or("it is damaged")?;
         if !self.issued_version_1(&leaf) {
@@ -71,7 +88,7 @@ impl ClientAuthorities {
         let ends = intermediates.iter().filter_map(pem::parse).map(|issuer| pem::not_after(&issuer));
         // An intermediate that has already ended cannot have been part of the path.
         let expires = ends.filter(|end| *end >= Timestamp::now()).fold(pem::not_after(&leaf), Timestamp::min);
-        Ok(Identity { worth: ClientCertificate::Of(authenticated(Arc::new(user))), expires })
+        Ok((user, expires))
     }
 
     /// `openssl x509 -req` makes certificates of version 1, which Kubernetes accepts and webpki does not read.
@@ -111,7 +128,7 @@ impl ClientCertVerifier for ClientAuthorities {
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        self.chains.root_hint_subjects()
+        &self.hints
     }
 
     fn verify_client_cert(

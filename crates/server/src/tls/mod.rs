@@ -3,6 +3,7 @@
 
 mod authority;
 mod client;
+mod front_proxy;
 mod kubeconfig;
 mod pem;
 mod signer;
@@ -18,12 +19,14 @@ use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use roadstead_api::add_ons::FrontProxy;
 use roadstead_model::time::Timestamp;
 use rustls::ServerConfig;
 use rustls::server::NoServerSessionStorage;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls_pki_types::PrivateKeyDer;
 use tokio::net::TcpStream;
+use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
@@ -59,6 +62,8 @@ pub(crate) fn has_keys(data_dir: &DataDir) -> bool {
 pub(crate) struct Tls {
     source: Source,
     current: ArcSwap<Material>,
+    /// That of `current`, for the API to follow.
+    pub front_proxy: watch::Sender<Arc<FrontProxy>>,
     checked: Mutex<Instant>,
     /// The files as they were last tried, and so last complained about.
     tried: Mutex<Stamps>,
@@ -67,6 +72,8 @@ pub(crate) struct Tls {
 /// Where the [`Material`] comes from.
 struct Source {
     config: TlsConfig,
+    /// `--requestheader-allowed-names`
+    proxy_names: Vec<String>,
     keys: Keys,
     pki: PathBuf,
     kubeconfig: PathBuf,
@@ -78,6 +85,7 @@ struct Material {
     clients: Arc<ClientAuthorities>,
     /// The certificates, in PEM, by which a client recognizes the server.
     trust: String,
+    front_proxy: Arc<FrontProxy>,
     renew_at: Timestamp,
 }
 
@@ -86,12 +94,19 @@ type Stamps = Vec<Option<(u64, u64, i64, i64)>>;
 
 impl Tls {
     /// Loads or makes the certificates, and writes a kubeconfig that leads to `address`.
-    pub fn new(config: TlsConfig, data_dir: &DataDir, address: SocketAddr) -> Result<Self, StartError> {
+    pub fn new(
+        config: TlsConfig,
+        proxy_names: Vec<String>,
+        data_dir: &DataDir,
+        address: SocketAddr,
+    ) -> Result<Self, StartError> {
         let pki = data_dir.pki();
-        let source = Source { config, keys: Keys::open(&pki)?, pki, kubeconfig: data_dir.kubeconfig(), address };
+        let source =
+            Source { config, proxy_names, keys: Keys::open(&pki)?, pki, kubeconfig: data_dir.kubeconfig(), address };
         let mut tried = source.stamps();
         let current = ArcSwap::from_pointee(source.load(Timestamp::now(), &mut tried)?);
-        Ok(Self { source, current, checked: Instant::now().into(), tried: tried.into() })
+        let front_proxy = watch::Sender::new(current.load().front_proxy.clone());
+        Ok(Self { source, current, front_proxy, checked: Instant::now().into(), tried: tried.into() })
     }
 
     /// The certificates, in PEM, by which a client recognizes the server.
@@ -134,6 +149,7 @@ impl Tls {
         *tried = stamps;
         match self.source.load(now, &mut tried) {
             Ok(material) => {
+                self.front_proxy.send_replace(material.front_proxy.clone());
                 self.current.store(Arc::new(material));
                 tracing::info!("the certificates are reloaded");
             }
@@ -146,7 +162,8 @@ impl Source {
     /// Brings `stamps` up to date for the files that it writes itself, so that those do not pass for a change.
     fn load(&self, now: Timestamp, stamps: &mut Stamps) -> Result<Material, StartError> {
         const CLIENT_CA: &str = "client CA file";
-        let authority = Authority { keys: &self.keys, pki: self.pki.clone(), now };
+        const PROXY_CA: &str = "request header CA file";
+        let authority = Authority::of_cluster(&self.keys, &self.pki, now);
         let (root, admin) = (authority.root()?, authority.admin()?);
         let mut renew_at = root.renew_at.min(admin.renew_at);
         let (serving, trust) = match self.given_certificate(&authority)? {
@@ -166,8 +183,16 @@ impl Source {
         let client_ca = self.config.client_ca_file.as_deref();
         let mut roots = client_ca.map(|path| pem::read_certificates(CLIENT_CA, path)).transpose()?.unwrap_or_default();
         roots.push(root.der);
-        let clients = ClientAuthorities::new(roots, provider.clone())
+        let mut clients = ClientAuthorities::new(roots.clone(), provider.clone())
             .map_err(|cause| StartError::malformed(CLIENT_CA, client_ca.unwrap_or(&self.pki), cause))?;
+        let mut proxies = Vec::new();
+        if let Some(path) = &self.config.requestheader_client_ca_file {
+            proxies = pem::read_certificates(PROXY_CA, path)?;
+            let trusted = ClientAuthorities::new(proxies.clone(), provider.clone());
+            clients.admit_proxies(trusted.map_err(|cause| StartError::malformed(PROXY_CA, path, cause))?);
+        }
+        let (front_proxy, front_renew_at) = self.front_proxy(now, &proxies, &roots)?;
+        let (front_proxy, renew_at) = (Arc::new(front_proxy), renew_at.min(front_renew_at));
         let clients = Arc::new(clients);
         kubeconfig::maintain(&self.kubeconfig, self.address, &serving.cert[0], &trust, &admin)?;
 
@@ -180,7 +205,7 @@ impl Source {
         // Kubernetes clients keep their connections and do not resume sessions.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Material { acceptor: Arc::new(config).into(), clients, trust, renew_at })
+        Ok(Material { acceptor: Arc::new(config).into(), clients, trust, front_proxy, renew_at })
     }
 
     /// The serving certificate that the user supplied. One of ours in the certificate directory does not count.
@@ -217,8 +242,10 @@ impl Source {
 
     fn stamps(&self) -> Stamps {
         let serving = self.config.serving.clone().or_else(|| self.cert_dir_files());
-        let paths = serving.into_iter().flat_map(|files| [files.certificate, files.key]);
-        let files = paths.chain(self.config.client_ca_file.clone()).map(|path| std::fs::metadata(path).ok());
+        let pairs = serving.into_iter().chain(self.config.proxy_client.clone());
+        let authorities = [&self.config.client_ca_file, &self.config.requestheader_client_ca_file];
+        let paths = pairs.flat_map(|files| [files.certificate, files.key]);
+        let files = paths.chain(authorities.into_iter().flatten().cloned()).map(|path| std::fs::metadata(path).ok());
         files.map(|file| file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))).collect()
     }
 }

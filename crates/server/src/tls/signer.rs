@@ -27,7 +27,7 @@ impl std::fmt::Debug for Tls {
 
 impl CertificateSigner for Tls {
     fn sign(&self, order: &CertificateOrder<'_>) -> Result<String, String> {
-        let authority = Authority { keys: &self.source.keys, pki: self.source.pki.clone(), now: order.now };
+        let authority = Authority::of_cluster(&self.source.keys, &self.source.pki, order.now);
         issue(&authority, order).map_err(|error| error.to_string())
     }
 }

@@ -6,7 +6,7 @@ use roadstead_model::time::SignedDuration;
 use super::*;
 
 fn start(config: TlsConfig, data_dir: &DataDir, port: u16) -> Tls {
-    Tls::new(config, data_dir, ([127, 0, 0, 1], port).into()).unwrap()
+    Tls::new(config, Vec::new(), data_dir, ([127, 0, 0, 1], port).into()).unwrap()
 }
 
 fn kubeconfig(data_dir: &DataDir) -> String {

@@ -1,0 +1,122 @@
+//! From the stored APIServices to the list of add-ons, and the tasks that look after them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use roadstead_model::{GroupVersion, Str, Value};
+use roadstead_store::{Record, Revision, Scope};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{API_SERVICES, AddOn, Availability, Link, OpenApi, Priority, changed, check};
+use crate::{Api, stored};
+
+pub(crate) type Registry = ArcSwap<Vec<AddOn>>;
+
+/// The [digest](Record::digest) of an APIService.
+pub(super) struct Outline {
+    /// The `spec`, if it names a Service.
+    pub remote: Option<Value>,
+    /// Whether its status is that of a local one.
+    says_local: bool,
+}
+
+impl Outline {
+    pub fn of(record: &Record) -> &Self {
+        record.digest(|record| {
+            let mut object = stored::decode(record).unwrap_or_default();
+            Self {
+                says_local: object.condition("Available").is_some_and(|it| it["reason"] == "Local"),
+                remote: object.has("spec.service").then(|| object.take("spec")),
+            }
+        })
+    }
+}
+
+/// What looks after one APIService, for as long as its `spec` stays the same.
+struct Task {
+    remote: Option<Value>,
+    link: Option<Arc<Link>>,
+    _running: DropGuard,
+}
+
+/// By the APIServices' uids.
+type Tasks = HashMap<Str, Task>;
+
+/// The add-ons that are stored now have their routes when this returns.
+pub(super) fn start(api: &Api) {
+    let (own, mut tasks) = (api.clone(), Tasks::new());
+    let mut revision = follow(api, &mut tasks);
+    api.spawn(async move {
+        loop {
+            changed(&own, Scope::resource(API_SERVICES), revision).await;
+            revision = follow(&own, &mut tasks);
+        }
+    });
+}
+
+fn follow(api: &Api, tasks: &mut Tasks) -> Revision {
+    let (snapshot, mut earlier) = (api.store().snapshot(), std::mem::take(tasks));
+    for record in snapshot.scan(&Scope::resource(API_SERVICES), None) {
+        let outline = Outline::of(&record);
+        if outline.remote.is_some() || !outline.says_local {
+            let kept = earlier.remove_entry(record.uid()).filter(|(_, task)| task.remote == outline.remote);
+            tasks.extend([kept.unwrap_or_else(|| (record.uid().into(), begin(api, &record)))]);
+        }
+    }
+    let is_wanted = |it: &&AddOn| tasks.values().flat_map(|task| &task.link).any(|link| Arc::ptr_eq(link, &it.link));
+    if !api.add_ons().iter().all(|add_on| is_wanted(&add_on)) {
+        api.0.add_ons.rcu(|all| all.iter().filter(is_wanted).cloned().collect::<Vec<_>>());
+    }
+    snapshot.revision()
+}
+
+fn begin(api: &Api, record: &Record) -> Task {
+    let (remote, name) = (Outline::of(record).remote.clone(), record.key().name.clone());
+    let add_on = remote.as_ref().map_or(Err(Availability::Local), |spec| register(api, spec));
+    let (link, stop, own) = (add_on.as_ref().ok().map(|it| it.link.clone()), CancellationToken::new(), api.clone());
+    let work = stop.clone().run_until_cancelled_owned(async move {
+        match add_on {
+            Ok(add_on) => check::repeat(&own, &name, add_on).await,
+            Err(availability) => check::declare(&own, &name, &availability).await,
+        }
+    });
+    api.spawn(async { _ = work.await });
+    Task { remote, link, _running: stop.drop_guard() }
+}
+
+/// Lists an add-on in place of any earlier one of its version, unless the server has that version compiled in.
+fn register(api: &Api, spec: &Value) -> Result<AddOn, Availability> {
+    let version = GroupVersion::new(spec["group"].str(), spec["version"].str());
+    if version.group.is_empty() || api.0.definitions.fixed.served().any(|it| it.form.version == version) {
+        let message = format!("{version} is built in, and is served here for as long as --runtime-config leaves it on");
+        return Err(Availability::Failed("BuiltIn", message));
+    }
+    let add_on = AddOn {
+        version,
+        priority: Priority { group: spec["groupPriorityMinimum"].int(), version: spec["versionPriority"].int() },
+        availability: Availability::Unchecked,
+        offers: None,
+        openapi: OpenApi::default(),
+        link: Arc::new(Link::new(spec)),
+    };
+    api.0.add_ons.rcu(|all| {
+        let mut all: Vec<_> = all.iter().filter(|it| it.version != add_on.version).chain([&add_on]).cloned().collect();
+        all.sort_by(|a, b| a.version.group.cmp(&b.version.group));
+        all
+    });
+    Ok(add_on)
+}
+
+/// Makes new findings known, unless the add-on has been replaced or removed since.
+pub(super) fn publish(api: &Api, found: &AddOn) {
+    let is_outdated = |old: &AddOn| {
+        Arc::ptr_eq(&old.link, &found.link)
+            && (old.availability != found.availability || old.offers != found.offers || old.openapi != found.openapi)
+    };
+    if api.add_ons().iter().any(is_outdated) {
+        api.0
+            .add_ons
+            .rcu(|all| all.iter().map(|it| if is_outdated(it) { found } else { it }).cloned().collect::<Vec<_>>());
+    }
+}

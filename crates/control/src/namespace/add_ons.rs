@@ -1,0 +1,142 @@
+//! A namespace's objects in add-on API servers.
+//!
+//! They are not in the store, so a task of its own deletes them, and tells the namespace's controller by a condition. An
+//! add-on that is not available is passed over: in Kubernetes it keeps every namespace from going.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use roadstead_api::add_ons::{AddOn, Availability, Offer};
+use roadstead_api::{Api, stored};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Status, User, Value, value};
+use roadstead_outbound::escape;
+use roadstead_store::{Record, Scope};
+use tokio::time::sleep;
+
+use super::{CONTROLLER, NAMESPACES};
+use crate::{Client, Write};
+
+const CONDITION: &str = "NamespaceAddOnContentRemaining";
+/// How often objects that linger are looked for again.
+const PAUSE: Duration = Duration::from_secs(1);
+/// How many namespaces are swept at a time.
+const AT_ONCE: usize = 16;
+
+/// Whether the namespace has to wait for this task.
+pub(super) fn is_pending(api: &Api, namespace: &Value) -> bool {
+    match namespace.condition(CONDITION) {
+        Some(condition) => condition["status"] != "False",
+        None => api.add_ons().iter().any(may_hold_objects),
+    }
+}
+
+fn may_hold_objects(add_on: &AddOn) -> bool {
+    add_on.availability == Availability::Unchecked || deletable(add_on).next().is_some()
+}
+
+fn deletable(add_on: &AddOn) -> impl Iterator<Item = &Offer> {
+    let offers = add_on.offers.as_deref().unwrap_or_default();
+    offers.iter().filter(|offer| offer.namespaced && offer.allows("list") && offer.allows("delete"))
+}
+
+pub(crate) async fn sweep_add_ons(api: Api) {
+    let client = Client::for_controller(&api, CONTROLLER);
+    loop {
+        let (revision, due) = {
+            let snapshot = api.store().snapshot();
+            let deleting = snapshot.scan(&Scope::resource(NAMESPACES), None).filter(|it| it.is_deleting());
+            let is_due = |record: &Record| stored::cached(record).is_ok_and(|namespace| is_pending(&api, namespace));
+            (snapshot.revision(), deleting.filter(is_due).collect::<Vec<_>>())
+        };
+        for some in due.chunks(AT_ONCE) {
+            let outcomes = join_all(some.iter().map(|namespace| sweep(&client, namespace))).await;
+            for error in outcomes.into_iter().filter_map(Result::err) {
+                tracing::debug!("cannot report on a namespace's objects in add-ons: {error}");
+            }
+        }
+        // Only a terminating namespace makes the add-ons worth a look without a change in the store.
+        let is_waiting = api.store().snapshot().scan(&Scope::resource(NAMESPACES), None).any(|it| it.is_deleting());
+        match api.store().watch(Scope::resource(NAMESPACES), revision) {
+            Ok(mut watch) if is_waiting => drop(tokio::time::timeout(PAUSE, watch.next()).await),
+            Ok(mut watch) => drop(watch.next().await),
+            Err(_) => sleep(PAUSE).await,
+        }
+    }
+}
+
+async fn sweep(client: &Client, record: &Record) -> Result<(), Status> {
+    // A leader whose term is over must not empty a later namespace of this name.
+    let (api, name) = (client.api(), &record.key().name);
+    if api.latest().await?.get(record.key()).is_none_or(|now| now.uid() != record.uid()) {
+        return Ok(());
+    }
+    let (mut remaining, mut passed_over) = (Vec::new(), Vec::new());
+    for add_on in api.add_ons().iter().filter(|it| may_hold_objects(it)) {
+        match add_on.availability {
+            Availability::Unchecked => remaining.push(format!("{} has yet to answer", add_on.version)),
+            Availability::Failed(..) => passed_over.push(add_on.version.to_string()),
+            _ => remaining.extend(empty_all(api, add_on, name).await),
+        }
+    }
+    let (status, reason, message) = match (remaining.is_empty(), passed_over.is_empty()) {
+        (false, _) => ("True", "SomeResourcesRemain", remaining.join(", ")),
+        (true, true) => ("False", "ContentRemoved", "Nothing is left in add-on API servers".into()),
+        (true, false) => {
+            tracing::warn!(namespace = %name, ?passed_over, "add-ons that are not available may keep its objects");
+            ("False", "AddOnsUnavailable", format!("Objects may be left in {}", passed_over.join(", ")))
+        }
+    };
+    let Some(current) = api.store().snapshot().get(record.key()).filter(|now| now.uid() == record.uid()) else {
+        return Ok(());
+    };
+    let old = stored::decode(&current)?;
+    let mut new = old.clone();
+    new.set_condition(value!({
+        "type": CONDITION, "status": status, "reason": reason, "message": message, "lastTransitionTime": Timestamp::now(),
+    }));
+    if new != old {
+        client.perform(Write::update(NAMESPACES, new).through("status")).await?;
+    }
+    Ok(())
+}
+
+/// Says what is left of the first resource that fails, or else of each.
+async fn empty_all(api: &Api, add_on: &AddOn, namespace: &str) -> Vec<String> {
+    let mut remaining = Vec::new();
+    for offer in deletable(add_on) {
+        let name = format!("{}.{}", offer.resource, add_on.version.group);
+        match empty(api, add_on, offer, namespace).await {
+            Ok(true) => {}
+            Ok(false) => remaining.push(format!("{name} has resource instances")),
+            Err(error) if matches!(error.code, 404 | 405) => {}
+            Err(error) => {
+                remaining.push(format!("{name} cannot be deleted: {:.256}", error.message));
+                break;
+            }
+        }
+    }
+    remaining
+}
+
+/// Deletes one resource's objects, and tells whether they are gone.
+async fn empty(api: &Api, add_on: &AddOn, offer: &Offer, namespace: &str) -> Result<bool, Status> {
+    let user = User::new(&format!("system:roadstead:{CONTROLLER}"), &[User::MASTERS, User::AUTHENTICATED]);
+    let collection = format!("/apis/{}/namespaces/{namespace}/{}", add_on.version, escape(&offer.resource));
+    let page = format!("{collection}?limit=100");
+    let list = add_on.get(api, &user, &page).await?;
+    let options = value!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
+    if list["items"].is_zero() {
+        return Ok(true);
+    } else if offer.allows("deletecollection") {
+        add_on.delete(api, &user, &collection, &options).await?;
+    } else {
+        for object in list["items"].items().iter().filter(|object| !object.is_deleting()) {
+            match add_on.delete(api, &user, &format!("{collection}/{}", escape(object.name())), &options).await {
+                Err(error) if !error.is_not_found() => return Err(error),
+                _ => {}
+            }
+        }
+    }
+    Ok(add_on.get(api, &user, &page).await?["items"].is_zero())
+}

@@ -1,0 +1,46 @@
+//! The routes that an add-on API server answers.
+
+use std::net::IpAddr;
+
+use http::HeaderValue;
+use hyper::body::Incoming;
+use roadstead_api::add_ons::AddOn;
+use roadstead_api::{Api, Result};
+use roadstead_model::Status;
+use roadstead_outbound::Relay;
+
+use crate::audit::AUDIT_ID;
+use crate::reply::{self, Reply};
+use crate::route::Route;
+use crate::router::Exchange;
+
+/// The add-on whose resource, list of resources or OpenAPI v3 document the route names.
+pub(crate) fn find(api: &Api, route: &Route<'_>) -> Option<AddOn> {
+    // A path that the router could not read has no group, so what is relayed is what was authorized.
+    if !route.group.is_empty() {
+        return api.add_on(&route.group, &route.version);
+    }
+    let (group, version) = route.path.strip_prefix("/openapi/v3/apis/")?.split_once('/')?;
+    api.add_on(group, version)
+}
+
+/// Passes on an authorized request.
+pub(crate) async fn relay(
+    api: &Api,
+    add_on: &AddOn,
+    Exchange { head, route, call, .. }: &Exchange<'_>,
+    id: &HeaderValue,
+    body: Incoming,
+    caller: IpAddr,
+) -> Result<Reply> {
+    // The add-on might resolve these, and so answer for a path that was not authorized.
+    if route.path.split('/').any(|segment| matches!(segment, "." | "..")) {
+        return Err(Status::bad_request("the path may not have the segments . and .."));
+    }
+    // An OpenAPI document is asked for without its hash: the add-on would answer an old one with a redirect.
+    let whole = head.uri.path_and_query().filter(|_| !route.group.is_empty());
+    let url = add_on.url(api, whole.map_or(head.uri.path(), |it| it.as_str()))?;
+    let mut relay = Relay::new(head, url, body).forwarded(head, caller);
+    relay.headers_mut().insert(AUDIT_ID, id.clone());
+    add_on.relay(api, &call.user, relay).await.map(reply::relayed)
+}
