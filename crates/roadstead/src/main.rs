@@ -3,6 +3,7 @@
 mod backup;
 mod client;
 mod completions;
+mod envtest;
 mod flags;
 mod operate;
 mod progress;
@@ -35,17 +36,27 @@ enum Command {
     Backup(backup::BackupFlags),
     /// Load a backup into an empty data directory or etcd prefix
     Restore(Box<restore::RestoreFlags>),
+    /// Fill a folder for KUBEBUILDER_ASSETS, so that envtest runs Roadstead
+    Envtest(envtest::EnvtestFlags),
     /// Print a script that completes these commands in a shell
     Completions(completions::CompletionsFlags),
 }
 
 fn main() -> ExitCode {
+    if let Some(outcome) = envtest::stand_in() {
+        return exit_code(outcome);
+    }
     let outcome = match Cli::parse().command {
         Command::Serve(flags) => serve::run(*flags),
         Command::Operate(command) => return operate::run(*command),
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),
+        Command::Envtest(flags) => envtest::fill(&flags),
         Command::Completions(flags) => completions::run(&flags),
     };
+    exit_code(outcome)
+}
+
+fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
     outcome.map_or_else(|error| terminal::fail(&error), |()| ExitCode::SUCCESS)
 }

@@ -16,14 +16,17 @@ const SIGXFSZ: i32 = 25;
 /// Serves until SIGTERM or SIGINT.
 pub fn run(flags: ServeFlags) -> anyhow::Result<()> {
     flags.logging.install();
-    let config = flags.into_config()?;
+    block_on(serve(flags.into_config()?))
+}
+
+pub fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
-    let outcome = runtime.block_on(serve(config));
+    let outcome = runtime.block_on(work);
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(config: Config) -> anyhow::Result<()> {
+pub async fn serve(config: Config) -> anyhow::Result<()> {
     // Caught before the start, so that an early signal also ends in an orderly shutdown.
     let mut terminate = signal(SignalKind::terminate()).context("cannot catch SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot catch SIGINT")?;
@@ -31,7 +34,7 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     let _too_large = signal(SignalKind::from_raw(SIGXFSZ)).context("cannot catch SIGXFSZ")?;
     let server = Server::start(config).await?;
     // Nobody needs to be reading.
-    std::io::stdout().write_all(&export_line(server.kubeconfig())).ok();
+    std::io::stdout().write_all(&export_line("KUBECONFIG", server.kubeconfig())).ok();
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
@@ -42,6 +45,6 @@ async fn serve(config: Config) -> anyhow::Result<()> {
 }
 
 /// The line for a POSIX shell.
-fn export_line(kubeconfig: &Path) -> Vec<u8> {
-    [b"export KUBECONFIG=", &shell_word(kubeconfig.as_os_str().as_bytes())[..], b"\n"].concat()
+pub fn export_line(variable: &str, path: &Path) -> Vec<u8> {
+    [b"export ", variable.as_bytes(), b"=", &shell_word(path.as_os_str().as_bytes())[..], b"\n"].concat()
 }

@@ -12,6 +12,7 @@ mod connect;
 mod custom;
 mod differential;
 mod encryption;
+mod envtest;
 mod events;
 mod faults;
 mod fleet;
