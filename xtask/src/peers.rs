@@ -1,6 +1,8 @@
 //! The real programs that the tests run beside Roadstead.
 
+use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -16,18 +18,26 @@ const PEERS: [(&str, &str); 6] = [
     ("etcd", "etcd"),
 ];
 
+/// From PyPI: the operator framework, and what lints the operator.
+const PYTHON_PEERS: [(&str, &str); 3] = [("kopf", "1.45.2"), ("mypy", "2.5.0"), ("ruff", "0.17.8")];
+
 /// Installs the peers under `target/peers` unless they are there, and returns the directory of their programs.
 pub fn install(root: &Path) -> anyhow::Result<PathBuf> {
     let prefix = root.join("target/peers");
-    let programs = prefix.join("bin");
-    if PEERS.iter().all(|(program, _)| programs.join(program).exists()) {
-        return Ok(programs);
+    install_from_conda(&prefix)?;
+    install_from_pypi(&prefix)?;
+    Ok(prefix.join("bin"))
+}
+
+fn install_from_conda(prefix: &Path) -> anyhow::Result<()> {
+    if PEERS.iter().all(|(program, _)| prefix.join("bin").join(program).exists()) {
+        return Ok(());
     }
     eprintln!("Installing Kubernetes, helm and etcd in {}", prefix.display());
     let installed = Command::new("micromamba")
         .arg(if prefix.join("conda-meta").exists() { "install" } else { "create" })
         .args(["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
-        .arg(&prefix)
+        .arg(prefix)
         .args(PEERS.map(|(_, package)| package))
         .status();
     if installed.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
@@ -37,5 +47,29 @@ pub fn install(root: &Path) -> anyhow::Result<PathBuf> {
         );
     }
     ensure!(installed.context("cannot run micromamba")?.success(), "micromamba could not install the peers");
-    Ok(programs)
+    Ok(())
+}
+
+/// Into a virtual environment of their own, with links among the other programs.
+fn install_from_pypi(prefix: &Path) -> anyhow::Result<()> {
+    let environment = prefix.canonicalize()?.join("python");
+    let wanted = PYTHON_PEERS.map(|(package, version)| format!("{package}=={version}"));
+    // Written last, so that an installation that was cut short starts over.
+    let record = environment.join("installed.txt");
+    if fs::read_to_string(&record).is_ok_and(|installed| installed == wanted.join("\n")) {
+        return Ok(());
+    }
+    eprintln!("Installing {} in {}", wanted.join(", "), environment.display());
+    let made = Command::new("python3").args(["-m", "venv", "--clear"]).arg(&environment).status();
+    ensure!(made.is_ok_and(|status| status.success()), "the tests need python3, 3.11 or later, with its venv module");
+    let installed = Command::new(environment.join("bin/pip")).args(["install", "--quiet"]).args(&wanted).status();
+    ensure!(installed.context("cannot run pip")?.success(), "pip could not install the peers");
+    for (program, _) in PYTHON_PEERS {
+        let link = prefix.join("bin").join(program);
+        if !link.is_symlink() {
+            symlink(Path::new("../python/bin").join(program), &link)
+                .with_context(|| format!("cannot make {link:?}"))?;
+        }
+    }
+    Ok(fs::write(record, wanted.join("\n"))?)
 }

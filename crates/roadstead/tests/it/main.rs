@@ -21,6 +21,7 @@ mod harness;
 mod housekeeping;
 mod identity;
 mod jobs;
+mod kopf;
 mod lifecycle;
 mod limits;
 mod oidc;

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::eventually_some;
 
-/// The path of `helm`, `etcd`, or a program of Kubernetes such as `kubectl`.
+/// The path of `helm`, `etcd`, `kopf`, or a program of Kubernetes such as `kubectl`.
 pub fn peer(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/peers/bin").join(name);
     assert!(path.exists(), "{name} is not in target/peers: run `cargo xtask test`, which installs it");
