@@ -56,6 +56,8 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     }),
     ("simulated-scheduler-controller", "simulated-scheduler", simulation::if_on::<simulation::Scheduler>),
     ("simulated-kubelet-controller", "simulated-kubelet", simulation::if_on::<simulation::Kubelet>),
+    ("simulated-taint-eviction-controller", "simulated-taint-eviction", simulation::if_on::<simulation::TaintEviction>),
+    ("simulated-load-balancer-controller", "simulated-load-balancer", simulation::if_on::<simulation::Balancer>),
     ("simulated-storage-controller", "simulated-storage", simulation::if_on::<simulation::Provisioner>),
     ("simulated-storage-controller", "simulated-storage", |settings| {
         Some(Arc::new(simulation::DefaultClass { is_wanted: settings.simulated_nodes > 0 }))

@@ -1,11 +1,14 @@
-//! Simulated nodes: a scheduler, a kubelet and a provisioner that run nothing and report what a real cluster would.
+//! Simulated nodes: a scheduler, a kubelet, a provisioner and a load balancer that run nothing and report what a real cluster would.
 //!
-//! They act only on what carries [`SIMULATED_LABEL`], and on the pods that are or can be on such a node.
+//! They act only on what carries [`SIMULATED_LABEL`], on the pods that are or can be on such a node, and on Services that
+//! have no other load balancer.
 
+mod balancer;
 mod kubelet;
 mod nodes;
 mod scheduler;
 mod storage;
+mod taints;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -14,10 +17,12 @@ use std::sync::Arc;
 use roadstead_model::{Value, value};
 use roadstead_store::{Record, Scope, Snapshot};
 
+pub(crate) use self::balancer::Balancer;
 pub(crate) use self::kubelet::Kubelet;
 pub(crate) use self::nodes::Nodes;
 pub(crate) use self::scheduler::Scheduler;
 pub(crate) use self::storage::{DefaultClass, Provisioner};
+pub(crate) use self::taints::TaintEviction;
 use crate::{Controller, Settings, World};
 
 /// The label, with the value `true`, of simulated nodes, their StorageClass and its volumes.

@@ -1,3 +1,4 @@
+use roadstead_model::time::SignedDuration;
 use roadstead_model::{Value, value};
 use roadstead_store::Key;
 
@@ -67,4 +68,46 @@ async fn a_pod_waits_for_the_claim_of_its_ephemeral_volume() {
     bench.settle(&Provisioner).await;
     bench.settle(&scheduler).await;
     assert!(bench.get(&pod).has("spec.nodeName"));
+}
+
+#[tokio::test]
+async fn a_taint_drives_pods_off_a_simulated_node_when_their_tolerance_ends() {
+    let (mut bench, eviction, mut pods) = (cluster(1).await, TaintEviction::default(), Vec::new());
+    let taints =
+        value!({"taints": [{"key": "failed", "effect": "NoExecute"}, {"key": "full", "effect": "NoSchedule"}]});
+    bench.given("nodes", value!({"metadata": {"name": "real"}, "spec": &taints})).await;
+    for (name, node, toleration) in [
+        ("at-once", "simulated-1", value!({"key": "other"})),
+        ("later", "simulated-1", value!({"key": "failed", "effect": "NoExecute", "tolerationSeconds": 60})),
+        ("never", "simulated-1", value!({"key": "failed"})),
+        ("real", "real", value!({"key": "other"})),
+    ] {
+        pods.push(bench.given("pods", pod(name, value!({"nodeName": node, "tolerations": [toleration]}))).await);
+    }
+    bench.change(&Key::new("nodes", "", "simulated-1"), value!({"spec": taints})).await;
+    let leaving = |bench: &Bench| Vec::from_iter(pods.iter().map(|pod| bench.get(pod).is_deleting()));
+    bench.now += SignedDuration::from_hours(1);
+    let end = bench.now + SignedDuration::from_secs(60);
+    assert_eq!(bench.settle(&eviction).await, Some(end));
+    assert_eq!(leaving(&bench), [true, false, false, false]);
+    assert!(bench.get(&pods[0]).condition_holds("DisruptionTarget"));
+    bench.now = end;
+    assert_eq!(bench.settle(&eviction).await, None);
+    assert_eq!(leaving(&bench), [true, true, false, false]);
+}
+
+#[tokio::test]
+async fn a_load_balancer_gets_an_address_unless_it_is_anothers() {
+    let (bench, mut services) = (cluster(1).await, Vec::new());
+    for (name, class) in [("ours", None), ("classed", Some("example.com/other")), ("served", None)] {
+        let spec = value!({"type": "LoadBalancer", "loadBalancerClass": class, "ports": [{"port": 80}]});
+        services.push(bench.given("services", value!({"metadata": {"name": name}, "spec": spec})).await);
+    }
+    bench.change_status(&services[2], value!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}})).await;
+    bench.settle(&Balancer).await;
+    let addresses = services.iter().map(|key| bench.get(key).at("status.loadBalancer.ingress")[0]["ip"].clone());
+    assert_eq!(
+        Vec::from_iter(addresses),
+        [bench.get(&services[0]).take("spec.clusterIP"), Value::Null, "192.0.2.1".into()]
+    );
 }

@@ -31,3 +31,10 @@ fn the_nodes_follow_the_flag_across_restarts() {
         eventually("the nodes are as many", || admin.get("/api/v1/nodes").ok()["items"].items().len() == nodes);
     }
 }
+
+#[test]
+fn helm_waits_for_a_chart_with_a_load_balancer() {
+    let server = Server::start_with(&["--simulated-nodes=1"]);
+    server.helm("create chart").ok();
+    server.helm("install site chart --set service.type=LoadBalancer --wait --timeout=50s").ok();
+}
