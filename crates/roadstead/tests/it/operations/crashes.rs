@@ -10,7 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::*;
 use crate::authorization::grant;
-use crate::harness::Mock;
+use crate::harness::{Etcd, Mock};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Gate {
@@ -157,4 +157,36 @@ fn a_write_and_a_deletion_are_followed_to_their_ends() {
         assert!(pods(&rig.server.admin(), "").is_empty() && rig.server.admin().get(WEB).code == 404);
         writing || deleting
     });
+}
+
+#[test]
+fn a_migration_stores_every_object_again() {
+    at_each_step(2, |rig, step| {
+        let (admin, secrets) = (rig.server.admin(), "/api/v1/namespaces/default/secrets");
+        admin.delete(secrets).ok();
+        let before = ["a", "b"].map(|name| admin.post(secrets, &named(name)).ok());
+        let crashed = rig.crash(step, |server| start(&server.alice(), "MigrateStorage", "Secret", "", Value::Null));
+        let after = rig.server.admin().get(secrets).ok();
+        let is_rewritten = |(old, new): (&Value, &Value)| old.resource_version() != new.resource_version();
+        assert_eq!(before.iter().zip(after["items"].items()).map(is_rewritten).collect::<Vec<_>>(), [true; 2]);
+        crashed
+    });
+}
+
+#[test]
+fn another_replica_finishes_what_a_dead_leader_began() {
+    let etcd = Etcd::start(1);
+    let mut former = etcd.replica(0, &[]);
+    let admin = former.admin();
+    admin.post(MAPS, &value!({"metadata": {"name": "a", "finalizers": ["example.com/hold"]}})).ok();
+    let replacing = start(&admin, "Replace", "ConfigMap", "a", value!({"object": {"data": {"k": "new"}}}));
+    says(&admin, &replacing, "is being deleted");
+    let heir = etcd.replica(0, &[]);
+    former.kill();
+
+    let (admin, path) = (heir.admin(), format!("{MAPS}/a"));
+    let release = asynchronous(&admin).patch("merge", &path, &value!({"metadata": {"finalizers": []}}));
+    ends(&admin, &accepted(release), "Succeeded");
+    ends(&admin, &replacing, "Succeeded");
+    assert_eq!(*admin.get(&path).ok().at("data.k"), "new");
 }
