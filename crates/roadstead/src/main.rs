@@ -5,6 +5,7 @@ mod client;
 mod completions;
 mod envtest;
 mod flags;
+mod join;
 mod operate;
 mod progress;
 mod restore;
@@ -38,6 +39,8 @@ enum Command {
     Restore(Box<restore::RestoreFlags>),
     /// Fill a folder for KUBEBUILDER_ASSETS, so that envtest runs Roadstead
     Envtest(envtest::EnvtestFlags),
+    /// Add a cluster to the fleet of the hub in the kubeconfig
+    Join(Box<join::JoinFlags>),
     /// Print a script that completes these commands in a shell
     Completions(completions::CompletionsFlags),
 }
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),
         Command::Envtest(flags) => envtest::fill(&flags),
+        Command::Join(flags) => join::run(&flags),
         Command::Completions(flags) => completions::run(&flags),
     };
     exit_code(outcome)

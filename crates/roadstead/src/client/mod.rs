@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Context as _;
 use clap::{Args, ValueHint};
 use roadstead_model::User;
-use roadstead_outbound::{ApiClient, ApiError, Kubeconfig};
+use roadstead_outbound::{ApiClient, ApiError, Context, Kubeconfig};
 
 /// Which server to talk to, and as whom. The flags are kubectl's.
 #[derive(Args)]
@@ -43,11 +43,12 @@ impl ConnectionFlags {
     /// Reads the kubeconfig. Nothing is sent yet.
     pub fn connect(&self) -> anyhow::Result<Connection> {
         let context = Kubeconfig::load(self.kubeconfig.as_deref())?.context(self.context.as_deref())?;
-        let mut api = ApiClient::new(&context)?;
+        let mut connection = Connection::to(&context)?;
         if let Some(name) = &self.user {
-            api = api.acting_as(User::new(name, &self.groups.iter().map(String::as_str).collect::<Vec<_>>()));
+            let groups: Vec<_> = self.groups.iter().map(String::as_str).collect();
+            connection.api = connection.api.acting_as(User::new(name, &groups));
         }
-        Ok(Connection { api, server: context.server().into(), namespace: context.namespace().into() })
+        Ok(connection)
     }
 
     /// These flags again, each after a space, for a command that the user is to paste into a shell.
@@ -61,6 +62,14 @@ impl ConnectionFlags {
 }
 
 impl Connection {
+    pub fn to(context: &Context) -> anyhow::Result<Self> {
+        Ok(Self {
+            api: ApiClient::new(context)?,
+            server: context.server().into(),
+            namespace: context.namespace().into(),
+        })
+    }
+
     /// A failed call as the user is to read it: the server's own words, or else which server did not answer.
     pub fn explain(&self, error: ApiError) -> anyhow::Error {
         match error {

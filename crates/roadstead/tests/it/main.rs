@@ -21,6 +21,7 @@ mod harness;
 mod housekeeping;
 mod identity;
 mod jobs;
+mod join;
 mod kopf;
 mod lifecycle;
 mod limits;

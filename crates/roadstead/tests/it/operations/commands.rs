@@ -158,7 +158,7 @@ fn a_shell_completes_the_commands_and_each_has_examples() {
     Process::spawn_with_input(&mut Command::new("bash"), &format!("{script}\n{ask}"))
         .finish()
         .prints("--delete-emptydir-data");
-    for name in ["serve", "wait", "drain", "restart", "rollback", "completions"] {
+    for name in ["serve", "join", "wait", "drain", "restart", "rollback", "completions"] {
         let help = run(roadstead().args([name, "--help"])).ok();
         assert!(
             help.split_once("Examples:\n").is_some_and(|(_, rest)| rest.contains(&format!("roadstead {name}"))),

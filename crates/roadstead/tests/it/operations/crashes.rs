@@ -159,6 +159,7 @@ fn a_write_and_a_deletion_are_followed_to_their_ends() {
     });
 }
 
+/// Admission does not see a rewrite, so the crashes come before and after a step's rewrites.
 #[test]
 fn a_migration_stores_every_object_again() {
     at_each_step(2, |rig, step| {

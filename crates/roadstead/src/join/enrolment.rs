@@ -1,0 +1,160 @@
+//! The writes to the hub, which are taken back unless the hub then reaches the member.
+//!
+//! Each credential gets a Secret of its own. So the Cluster's generation tells when the hub has tried the new one, and the
+//! old one is still there to go back to.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use roadstead_kinds::roadstead::cluster::{KUBECONFIG_KEY, secret_of};
+use roadstead_model::{Value, value};
+use roadstead_outbound::{ApiError, escape};
+use tokio::time::{Instant, sleep};
+
+use crate::client::Connection;
+use crate::terminal::remark;
+
+pub const CLUSTERS: &str = "/apis/roadstead.dev/v1/clusters";
+
+const NAMESPACE: &str = "roadstead-system";
+
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Enrolment<'a> {
+    pub hub: &'a Connection,
+    /// The Cluster's name, identity and further labels.
+    pub wanted: Value,
+    /// The Cluster of that name, if there is one.
+    pub present: Option<&'a Value>,
+}
+
+impl Enrolment<'_> {
+    /// Returns the Cluster, which is ready.
+    pub async fn carry_out(&self, kubeconfig: &[u8], timeout: Duration) -> anyhow::Result<Value> {
+        let explain = |error| self.hub.explain(error);
+        self.write_cluster(self.wanted.name(), "?dryRun=All").await.map_err(explain)?;
+        let secret = self.create_secret(kubeconfig).await.map_err(explain)?;
+        let cluster = match self.write_cluster(secret.name(), "").await {
+            Ok(cluster) => cluster,
+            // Without an answer the Cluster may have been written, and then it needs its Secret.
+            Err(error @ ApiError::NoReply(_)) => return Err(explain(error)),
+            Err(error) => {
+                self.tidy(self.delete(&secret_path(&secret), &secret).await);
+                return Err(explain(error));
+            }
+        };
+        match self.confirm(&cluster, &secret, timeout).await {
+            Ok(ready) => {
+                self.tidy(self.delete_former_secret().await);
+                Ok(ready)
+            }
+            Err(error) => {
+                self.tidy(self.take_back(&cluster, &secret).await);
+                Err(error)
+            }
+        }
+    }
+
+    fn path(&self) -> String {
+        format!("{CLUSTERS}/{}", escape(self.wanted.name()))
+    }
+
+    async fn write_cluster(&self, secret: &str, query: &str) -> Result<Value, ApiError> {
+        let mut cluster = self.wanted.clone();
+        cluster.set("spec.kubeconfigSecret", value!({"namespace": NAMESPACE, "name": secret}));
+        let Some(present) = self.present else {
+            return self.hub.api.post(&format!("{CLUSTERS}{query}"), &cluster).await;
+        };
+        cluster.copy_from(present, "metadata.uid");
+        self.hub.api.merge(&format!("{}{query}", self.path()), &cluster).await
+    }
+
+    /// Under the member's name, unless that is taken or is what the Cluster has now.
+    async fn create_secret(&self, kubeconfig: &[u8]) -> Result<Value, ApiError> {
+        let (api, name) = (&self.hub.api, self.wanted.name());
+        let secrets = format!("/api/v1/namespaces/{NAMESPACE}/secrets");
+        let mut secret = value!({"metadata": {"generateName": format!("{name}-")}});
+        secret.entry("data").make_object().insert(KUBECONFIG_KEY, BASE64_STANDARD.encode(kubeconfig));
+        secret.set("metadata.name", self.present.is_none_or(|it| secret_of(it) != (NAMESPACE, name)).then_some(name));
+
+        let mut created = api.post(&secrets, &secret).await;
+        if created.as_ref().is_err_and(|error| error.code() == Some(404)) {
+            let namespace = api.post("/api/v1/namespaces", &value!({"metadata": {"name": NAMESPACE}})).await;
+            namespace.map(drop).or_else(|error| if error.code() == Some(409) { Ok(()) } else { Err(error) })?;
+            created = api.post(&secrets, &secret).await;
+        }
+        if created.as_ref().is_err_and(|error| error.code() == Some(409)) {
+            secret.take("metadata.name");
+            created = api.post(&secrets, &secret).await;
+        }
+        created
+    }
+
+    /// Has the Secret go with the Cluster, and waits for the hub's word on it.
+    async fn confirm(&self, cluster: &Value, secret: &Value, timeout: Duration) -> anyhow::Result<Value> {
+        let (api, deadline) = (&self.hub.api, Instant::now() + timeout);
+        let owner = value!({"apiVersion": &cluster["apiVersion"], "kind": "Cluster", "name": cluster.name(), "uid": cluster.uid()});
+        let owned = api.merge(&secret_path(secret), &value!({"metadata": {"ownerReferences": [owner]}})).await;
+        owned.map_err(|error| self.hub.explain(error))?;
+        loop {
+            let now = api.get(&self.path()).await.map_err(|error| self.hub.explain(error))?;
+            let is_current = now.at("status.observedGeneration").int() >= cluster.generation();
+            match now.condition("Ready").filter(|_| is_current) {
+                Some(ready) if ready["status"] == "True" => return Ok(now),
+                Some(ready) if ready["status"] == "False" => {
+                    let why = anyhow!("{}: {}", ready["reason"].str(), ready["message"].str());
+                    return Err(why).context("the member answers this command, but the hub cannot use it");
+                }
+                _ if deadline <= Instant::now() => {
+                    return Err(anyhow!(
+                        "the hub has not reached the member within {timeout:?}: is its fleet switched on?"
+                    ));
+                }
+                _ => sleep(PAUSE).await,
+            }
+        }
+    }
+
+    async fn take_back(&self, cluster: &Value, secret: &Value) -> Result<(), ApiError> {
+        match self.present {
+            None => self.delete(&self.path(), cluster).await?,
+            Some(present) => {
+                let mut patch = value!({"metadata": {"uid": present.uid()}, "spec": &present["spec"]});
+                for key in self.wanted.labels().entries().keys() {
+                    patch.entry("metadata.labels").make_object().insert(key, present.labels()[key].clone());
+                }
+                self.hub.api.merge(&self.path(), &patch).await?;
+            }
+        }
+        self.delete(&secret_path(secret), secret).await
+    }
+
+    /// One that the Cluster does not own is somebody else's to delete.
+    async fn delete_former_secret(&self) -> Result<(), ApiError> {
+        let Some(present) = self.present else { return Ok(()) };
+        let (namespace, name) = secret_of(present);
+        let path = secret_path(&value!({"metadata": {"namespace": namespace, "name": name}}));
+        let secret = self.hub.api.get(&path).await?;
+        let is_owned = secret.owners().iter().any(|owner| owner["uid"] == present.uid());
+        if is_owned { self.delete(&path, &secret).await } else { Ok(()) }
+    }
+
+    async fn delete(&self, path: &str, object: &Value) -> Result<(), ApiError> {
+        self.hub.api.delete(path, &value!({"preconditions": {"uid": object.uid()}})).await.map(drop)
+    }
+
+    /// Mentions a failure to clean up, which changes nothing about the outcome.
+    fn tidy(&self, outcome: Result<(), ApiError>) {
+        if let Some(error) = outcome.err().filter(|error| error.code() != Some(404)) {
+            remark(format_args!(
+                "warning: cannot clean up the Cluster or its Secret in {NAMESPACE}: {}",
+                self.hub.explain(error)
+            ));
+        }
+    }
+}
+
+fn secret_path(secret: &Value) -> String {
+    format!("/api/v1/namespaces/{}/secrets/{}", escape(secret.namespace()), escape(secret.name()))
+}

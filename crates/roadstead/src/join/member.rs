@@ -1,0 +1,100 @@
+//! What is asked of a cluster before it joins. Nothing in it is changed.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use roadstead_model::{Value, value};
+use roadstead_outbound::Context;
+
+use super::Identity;
+use crate::client::Connection;
+use crate::terminal::remark;
+
+const PATIENCE: Duration = Duration::from_secs(15);
+
+const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+
+/// A verb, a group and a resource.
+type Right = [&'static str; 3];
+
+/// To keep copies of the member's objects for `/fleet`.
+const TO_MIRROR: [Right; 3] = [["get", "*", "*"], ["list", "*", "*"], ["watch", "*", "*"]];
+
+/// To act as a caller, and to ask what they may see of those copies.
+const TO_REPRESENT: [Right; 3] = [
+    ["impersonate", "", "users"],
+    ["impersonate", "", "groups"],
+    ["create", "authorization.k8s.io", "subjectaccessreviews"],
+];
+
+pub struct Member {
+    connection: Connection,
+    /// That of its `kube-system` namespace, if the credential may read it.
+    uid: Option<String>,
+}
+
+impl Member {
+    /// Makes sure that it answers like a Kubernetes API server, and accepts the credential.
+    pub async fn meet(context: &Context) -> anyhow::Result<Self> {
+        let mut connection = Connection::to(context).context("--from")?;
+        // A person may have to sign in first.
+        if context.plugin_command().is_none() {
+            connection.api = connection.api.with_timeout(PATIENCE);
+        }
+        let version = connection.api.get("/version").await.map_err(|error| connection.explain(error));
+        if !version.context("the member")?.has("gitVersion") {
+            bail!("the member: {} does not answer like a Kubernetes API server", connection.server);
+        }
+        let uid = match connection.api.get("/api/v1/namespaces/kube-system").await {
+            Ok(namespace) => Some(namespace.uid().to_owned()).filter(|uid| !uid.is_empty()),
+            Err(error) if matches!(error.code(), Some(403 | 404)) => None,
+            Err(error) => return Err(connection.explain(error).context("the member")),
+        };
+        Ok(Self { connection, uid })
+    }
+
+    /// Whether this is the cluster with that `status.id`.
+    pub fn has_id(&self, id: &str) -> bool {
+        self.uid.as_deref() == Some(id) || self.connection.server == id
+    }
+
+    /// A shared credential may be as narrow as its owner likes. One that may impersonate anybody has no cause to be.
+    pub async fn check_rights(&self, identity: Identity) -> anyhow::Result<()> {
+        let mut missing = self.missing(&TO_MIRROR).await?;
+        if identity == Identity::Shared {
+            if !missing.is_empty() {
+                remark(
+                    "warning: the credential may not read everything, so /fleet will show only what it may list and watch",
+                );
+            }
+            return Ok(());
+        }
+        missing.extend(self.missing(&TO_REPRESENT).await?);
+        if !missing.is_empty() {
+            bail!(
+                "to call the member as each user, the hub's credential needs these rights in the whole cluster:\n  {}\n\
+                 Grant them on the member, or join with --identity=Shared",
+                missing.join("\n  ")
+            );
+        }
+        Ok(())
+    }
+
+    async fn missing(&self, rights: &[Right]) -> anyhow::Result<Vec<String>> {
+        let mut missing = Vec::new();
+        for [verb, group, resource] in rights.iter().copied() {
+            let asked = value!({"verb": verb, "group": group, "resource": resource});
+            let review: Value = value!({
+                "apiVersion": "authorization.k8s.io/v1",
+                "kind": "SelfSubjectAccessReview",
+                "spec": {"resourceAttributes": asked},
+            });
+            let answer =
+                self.connection.api.post(REVIEWS, &review).await.map_err(|error| self.connection.explain(error));
+            if !answer.context("the member does not say what the credential may do")?.at("status.allowed").is_true() {
+                missing.push(format!("{verb} {resource}{}{group}", if group.is_empty() { "" } else { "." }));
+            }
+        }
+        Ok(missing)
+    }
+}

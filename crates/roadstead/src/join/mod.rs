@@ -1,0 +1,127 @@
+//! `roadstead join`: adds a member to a hub, or gives one a new credential.
+
+mod enrolment;
+mod member;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use clap::{Args, ValueEnum, ValueHint};
+use roadstead_kinds::roadstead::cluster::NAME;
+use roadstead_model::{Value, value};
+use roadstead_outbound::Kubeconfig;
+
+use self::enrolment::{CLUSTERS, Enrolment};
+use self::member::Member;
+use crate::client::{self, Connection, ConnectionFlags};
+use crate::flags::duration;
+use crate::terminal::say;
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  roadstead join eu --from eu.kubeconfig --label env=prod
+  roadstead join us --from ~/.kube/config --from-context us-east --identity Shared
+
+The connection flags are for the hub. Joining a member again replaces its credential, and keeps its labels.")]
+pub struct JoinFlags {
+    /// The member's name in the fleet
+    #[arg(value_parser = name)]
+    name: String,
+
+    /// A kubeconfig that leads to the member. Only the one context is stored, with the files that it names
+    #[arg(long, value_name = "KUBECONFIG", value_hint = ValueHint::FilePath)]
+    from: PathBuf,
+
+    /// Its context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    from_context: Option<String>,
+
+    /// A label for cluster selectors to match; may be repeated
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = label, value_delimiter = ',')]
+    labels: Vec<(String, String)>,
+
+    /// As whom the hub calls the member [default: Caller, or what the member has]
+    #[arg(long, ignore_case = true)]
+    identity: Option<Identity>,
+
+    /// How long the hub has to reach the member
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    hub: ConnectionFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[value(rename_all = "verbatim")]
+enum Identity {
+    /// Impersonate each caller, so that the member decides what they may do
+    Caller,
+    /// Use the credential as it is, so that the hub decides
+    Shared,
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    if NAME.accepts(text) { Ok(text.into()) } else { Err("give up to 63 lower-case letters, digits, '-' and '.'") }
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("give KEY=VALUE")
+}
+
+pub fn run(flags: &JoinFlags) -> anyhow::Result<()> {
+    client::block_on(join(flags))
+}
+
+async fn join(flags: &JoinFlags) -> anyhow::Result<()> {
+    let name = flags.name.as_str();
+    let context = Kubeconfig::load(Some(&flags.from)).and_then(|it| it.context(flags.from_context.as_deref()));
+    let context = context.context("--from")?;
+    let hub = flags.hub.connect().context("the hub's kubeconfig")?;
+    let clusters = clusters(&hub).await?;
+    let present = clusters["items"].items().iter().find(|cluster| cluster.name() == name);
+
+    let member = Member::meet(&context).await?;
+    refuse_mix_ups(name, &member, clusters["items"].items())?;
+    let is_shared = present.is_some_and(|cluster| *cluster.at("spec.identity") == "Shared");
+    let identity = flags.identity.unwrap_or(if is_shared { Identity::Shared } else { Identity::Caller });
+    member.check_rights(identity).await?;
+
+    let mut wanted = value!({"metadata": {"name": name}, "spec": {"identity": format!("{identity:?}")}});
+    flags.labels.iter().for_each(|(key, value)| wanted.set_label(key, value));
+    let enrolment = Enrolment { hub: &hub, wanted, present };
+    let cluster = enrolment.carry_out(&context.to_standalone(name)?, flags.timeout).await?;
+    let (done, version) = (if present.is_some() { "updated" } else { "joined" }, cluster.at("status.version").str());
+    say(format_args!("cluster/{name} {done}: Kubernetes {version} at {}", context.server()));
+    Ok(())
+}
+
+async fn clusters(hub: &Connection) -> anyhow::Result<Value> {
+    match hub.api.get(CLUSTERS).await {
+        Err(error) if error.code() == Some(404) => {
+            bail!("{} has no Clusters: point $KUBECONFIG at the hub, and --from at the member", hub.server)
+        }
+        listed => listed.map_err(|error| hub.explain(error)),
+    }
+}
+
+/// One cluster under two names would be listed twice, and a name that moved would send its writes to another cluster.
+fn refuse_mix_ups(name: &str, member: &Member, clusters: &[Value]) -> anyhow::Result<()> {
+    for cluster in clusters {
+        let (id, is_namesake) = (cluster.at("status.id").str(), cluster.name() == name);
+        match (is_namesake, member.has_id(id)) {
+            (true, _) if cluster.is_deleting() => bail!("the member {name:?} is still being removed"),
+            (true, false) if !id.is_empty() => {
+                bail!(
+                    "{name:?} is the name of another cluster: choose another, or first `kubectl delete cluster {name}`"
+                )
+            }
+            (false, true) if !cluster.is_deleting() => {
+                bail!("this cluster has joined already, as {:?}", cluster.name())
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
