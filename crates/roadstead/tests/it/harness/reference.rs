@@ -21,9 +21,11 @@ impl Reference {
 
     #[track_caller]
     pub fn start_with(flags: &[&str]) -> Self {
-        let endpoint = Endpoint::new("tls.crt");
+        let endpoint = Endpoint::new("ca.crt");
         let dir = &endpoint.dir;
-        let (certificate, key) = Certificate::authority("reference").server().write(dir, "tls");
+        let authority = Certificate::authority("reference");
+        dir.write("ca.crt", &authority.pem());
+        let (certificate, key) = authority.server().write(dir, "tls");
         let etcd = Etcd::start(1);
         let mut server = Process::spawn(
             Command::new(peer("kube-apiserver"))
