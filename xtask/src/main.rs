@@ -1,5 +1,6 @@
 //! Chores of the Roadstead project.
 
+mod fuzz;
 mod peers;
 mod table;
 
@@ -32,6 +33,12 @@ enum Task {
         #[arg(long)]
         seed: Option<u32>,
     },
+    /// Fuzz the parsers, the patches and each kind's validation; needs a C++ compiler
+    Fuzz {
+        /// For how long
+        #[arg(default_value_t = 600)]
+        seconds: u32,
+    },
     /// Install the peers, and run every test
     Test {
         /// Passed on to `cargo test`, such as a part of a test's name
@@ -51,6 +58,7 @@ fn main() -> anyhow::Result<()> {
             let mut tests = cargo(root, &["test", "--test=it", "--", "faults::", "--nocapture"])?;
             run(tests.envs(settings.map(|(name, number)| (name, number.to_string()))))
         }
+        Task::Fuzz { seconds } => run(&mut fuzz::command(root, seconds)?),
         Task::Bench { names } => run(cargo(root, &["bench", "--quiet", "--bench=bench", "--"])?.args(names)),
     }
 }

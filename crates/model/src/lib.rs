@@ -6,6 +6,7 @@ pub mod json;
 pub mod jsonpath;
 mod object;
 pub mod ownership;
+mod page_token;
 pub mod patch;
 mod path;
 pub mod protobuf;
@@ -21,6 +22,7 @@ mod value;
 pub mod yaml;
 
 pub use group::{GroupKind, GroupResource, GroupVersion, compare_versions};
+pub use page_token::PageToken;
 pub use path::Path;
 pub use quantity::{Quantity, QuantityError};
 pub use selector::{FieldSelector, Selector};

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use roadstead_model::{Fault, FaultReason, FieldSelector, GroupKind, Selector, Status};
+use roadstead_model::{Fault, FaultReason, FieldSelector, GroupKind, PageToken, Selector, Status};
 use roadstead_store::{Key, Record, Revision, RevisionError, Snapshot};
 
-use super::page_token::PageToken;
 use super::{Filter, too_new, too_old};
 use crate::{Api, Result, Target};
 
@@ -116,8 +115,9 @@ impl Api {
             let known = token.and_then(|token| token.remaining?.checked_sub(page.records.len()));
             page.remaining = filter.is_everything().then(|| known.unwrap_or_else(|| 1 + scan.count()));
             let Key { namespace, name, .. } = last.key().clone();
-            page.token =
-                Some(PageToken { revision: Some(page.revision), namespace, name, remaining: page.remaining }.encode());
+            page.token = Some(
+                PageToken { revision: Some(page.revision.0), namespace, name, remaining: page.remaining }.encode(),
+            );
         }
         Ok(page)
     }
@@ -132,7 +132,7 @@ impl Api {
     }
 
     async fn snapshot_to_continue(&self, target: &Target, token: &PageToken) -> Result<Snapshot> {
-        let Some(revision) = token.revision else { return self.latest().await };
+        let Some(revision) = token.revision.map(Revision) else { return self.latest().await };
         self.snapshot_at(target, revision).await.map_err(|mut failure| {
             if failure.code == 410 {
                 failure.message = "The provided continue parameter is too old for a consistent list. Start the list again, or \

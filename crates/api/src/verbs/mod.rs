@@ -10,7 +10,6 @@ mod filter;
 mod intake;
 mod judge;
 mod list;
-mod page_token;
 mod patch;
 mod rewrite;
 mod scale;
