@@ -5,28 +5,20 @@ use std::path::Path;
 
 use futures_util::{StreamExt, stream};
 use http::header::CONTENT_LENGTH;
-use roadstead_api::authz::Attributes;
 use roadstead_api::{Api, Result};
-use roadstead_model::{GroupResource, Status, User};
+use roadstead_model::{Status, User};
 use roadstead_store::{Backup, RestoreError, Revision};
 
 use crate::data_dir::DataDir;
 use crate::reply::{self, Body, Reply};
 use crate::{Config, Storage};
 
-/// Where a server sends a backup of its store.
-pub const BACKUP_PATH: &str = "/backup";
-
 /// What a directory may hold and still count as empty: a server's credentials, and what an interrupted restore leaves.
 const NO_DATA: [&str; 5] = ["pki", "admin.kubeconfig", "lost+found", "store.head", "store.redb.new"];
 
-/// A grant of the path is not enough, because roles for monitoring often allow `get` on every path.
+/// Answers an authorized request for a backup.
 pub(crate) async fn send(api: &Api, user: &User) -> Result<Reply> {
     let snapshot = api.latest().await?;
-    if !api.allows(user, &Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() }) {
-        let why = format!("User {:?} cannot take a backup, which needs every verb on every resource", user.name);
-        return Err(Status::forbidden(&GroupResource::new("", ""), "", why));
-    }
     tracing::info!(user = ?user.name, revision = %snapshot.revision(), "sending a backup");
     let store = api.store().clone();
     let writer = tokio::task::spawn_blocking(move || store.back_up(&snapshot)).await.map_err(Status::unavailable)?;

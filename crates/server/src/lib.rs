@@ -24,7 +24,7 @@ mod server;
 mod support;
 mod tls;
 
-pub use backup::{BACKUP_PATH, restore};
+pub use backup::restore;
 pub use config::{CertificateFiles, Config, ConnectConfig, Limits, Storage, TlsConfig};
 pub use error::StartError;
 pub use roadstead_fleet::Settings as FleetSettings;

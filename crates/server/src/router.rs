@@ -7,6 +7,7 @@ use futures_util::StreamExt;
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
+use roadstead_api::authz::BACKUP_PATH;
 use roadstead_api::{Api, Call, Result};
 use roadstead_kinds::roadstead::operation::MAX_TIMEOUT_SECONDS;
 use roadstead_model::{Status, User, time};
@@ -136,7 +137,7 @@ impl Router {
             return Box::pin(self.fleet.handle(exchange, body)).await;
         }
         self.api.authorize_call(call, &asked)?;
-        if route.path == backup::BACKUP_PATH && head.method == Method::GET {
+        if route.path == BACKUP_PATH && head.method == Method::GET {
             return backup::send(&self.api, &call.user).await;
         }
         if let Some(add_on) = add_on {

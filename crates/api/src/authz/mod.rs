@@ -14,6 +14,10 @@ pub use modes::{Mode, Modes};
 
 use crate::{Api, Result, Target, operations};
 
+/// Where a server sends a backup of its store. A grant of this path is not enough, because roles for monitoring often allow
+/// `get` on every path.
+pub const BACKUP_PATH: &str = "/backup";
+
 /// What a caller wants to do.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Attributes<'a> {
@@ -134,6 +138,10 @@ impl Api {
     pub(crate) fn decide_by_grants(&self, user: &User, asked: &Attributes<'_>) -> Decision {
         if user.is_in(User::MASTERS) {
             return Decision(Ground::Standing);
+        }
+        let everything = Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() };
+        if asked.is_path() && asked.path == BACKUP_PATH && !self.decide_by_grants(user, &everything).is_allowed() {
+            return Decision(Ground::Refused(vec!["a backup needs every verb on every resource".into()]));
         }
         let mut remarks = Vec::new();
         for mode in self.settings().authorization_mode.iter() {

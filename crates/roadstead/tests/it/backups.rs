@@ -66,6 +66,7 @@ fn only_an_administrator_gets_a_backup() {
     server.kubectl("create clusterrolebinding paths --clusterrole=paths --user=alice").ok();
     server.kubectl("create rolebinding local --clusterrole=cluster-admin --user=alice").ok();
     server.back_up(&file, &["--as=alice"]).fails("needs every verb on every resource");
+    server.kubectl("auth can-i get /backup --as=alice").fails("no");
     assert!(!names_in(server.dir.path()).concat().contains("backup"));
     server.kubectl("create clusterrolebinding global --clusterrole=cluster-admin --user=alice").ok();
     server.back_up(&file, &["--as=alice"]).ok();

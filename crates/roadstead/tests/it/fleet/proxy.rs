@@ -55,6 +55,12 @@ fn with_a_shared_identity_the_hubs_rbac_decides() {
     grant(&hub, "maps", rule("", "configmaps", "list"));
     eventually("the member is no longer asked", || alice.get(&path).code == 200);
 
+    grant(&hub, "paths", value!({"verbs": ["get"], "nonResourceURLs": ["*"]}));
+    alice.get("/clusters/eu/metrics").ok();
+    for path in ["/clusters/eu/backup", "/clusters/eu/b%61ckup"] {
+        alice.get(path).refused(403, "a backup needs every verb");
+    }
+
     let group = "rbac.authorization.k8s.io";
     let roles = format!("/clusters/eu/apis/{group}/v1/clusterroles");
     grant(&hub, "roles", rule(group, "*", "create"));
