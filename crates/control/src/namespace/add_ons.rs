@@ -11,8 +11,8 @@ use roadstead_api::{Api, stored};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, User, Value, value};
 use roadstead_outbound::escape;
-use roadstead_store::{Record, Scope};
-use tokio::time::sleep;
+use roadstead_store::{Record, Revision, Scope};
+use tokio::time::{sleep, timeout};
 
 use super::{CONTROLLER, NAMESPACES};
 use crate::{Client, Write};
@@ -20,6 +20,8 @@ use crate::{Client, Write};
 const CONDITION: &str = "NamespaceAddOnContentRemaining";
 /// How often objects that linger are looked for again.
 const PAUSE: Duration = Duration::from_secs(1);
+/// Lets a burst of deletions share one look at all namespaces.
+const GATHERING: Duration = Duration::from_millis(50);
 /// How many namespaces are swept at a time.
 const AT_ONCE: usize = 16;
 
@@ -43,26 +45,28 @@ fn deletable(add_on: &AddOn) -> impl Iterator<Item = &Offer> {
 pub(crate) async fn sweep_add_ons(api: Api) {
     let client = Client::for_controller(&api, CONTROLLER);
     loop {
-        let (revision, due) = {
-            let snapshot = api.store().snapshot();
-            let deleting = snapshot.scan(&Scope::resource(NAMESPACES), None).filter(|it| it.is_deleting());
-            let is_due = |record: &Record| stored::cached(record).is_ok_and(|namespace| is_pending(&api, namespace));
-            (snapshot.revision(), deleting.filter(is_due).collect::<Vec<_>>())
-        };
+        let snapshot = api.store().snapshot();
+        let (revision, all) = (snapshot.revision(), snapshot.scan(&Scope::resource(NAMESPACES), None));
+        let mut due: Vec<_> = all.filter(|it| it.is_deleting()).collect();
+        drop(snapshot);
+        // An add-on may appear or empty itself without a change in the store.
+        let patience = if due.is_empty() { Duration::MAX } else { PAUSE };
+        due.retain(|record| stored::cached(record).is_ok_and(|namespace| is_pending(&api, namespace)));
         for some in due.chunks(AT_ONCE) {
             let outcomes = join_all(some.iter().map(|namespace| sweep(&client, namespace))).await;
             for error in outcomes.into_iter().filter_map(Result::err) {
                 tracing::debug!("cannot report on a namespace's objects in add-ons: {error}");
             }
         }
-        // Only a terminating namespace makes the add-ons worth a look without a change in the store.
-        let is_waiting = api.store().snapshot().scan(&Scope::resource(NAMESPACES), None).any(|it| it.is_deleting());
-        match api.store().watch(Scope::resource(NAMESPACES), revision) {
-            Ok(mut watch) if is_waiting => drop(tokio::time::timeout(PAUSE, watch.next()).await),
-            Ok(mut watch) => drop(watch.next().await),
-            Err(_) => sleep(PAUSE).await,
-        }
+        timeout(patience, next_deletion(&api, revision)).await.ok();
+        sleep(GATHERING).await;
     }
+}
+
+/// Returns when a terminating namespace has changed since a revision, or may have.
+async fn next_deletion(api: &Api, since: Revision) {
+    let Ok(mut watch) = api.store().watch(Scope::resource(NAMESPACES), since) else { return };
+    while watch.next().await.is_ok_and(|events| !events.iter().any(|event| event.record().is_deleting())) {}
 }
 
 async fn sweep(client: &Client, record: &Record) -> Result<(), Status> {
@@ -101,7 +105,7 @@ async fn sweep(client: &Client, record: &Record) -> Result<(), Status> {
     Ok(())
 }
 
-/// Says what is left of the first resource that fails, or else of each.
+/// Says what is left. It stops at a failure, so that an add-on that hangs is waited for only once.
 async fn empty_all(api: &Api, add_on: &AddOn, namespace: &str) -> Vec<String> {
     let mut remaining = Vec::new();
     for offer in deletable(add_on) {

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use roadstead_model::json;
 
 use crate::harness::{
-    Certificate, Client, Mock, Reference, Scratch, Server, Value, eventually, eventually_some, value,
+    Certificate, Client, Etcd, Mock, Reference, Scratch, Server, Value, eventually, eventually_some, value,
 };
 
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
@@ -210,6 +210,10 @@ fn the_status_says_what_is_missing_and_a_built_in_version_cannot_be_taken_over()
     await_reason(&admin, "v1.example.com", "ServicePortError");
     server.kubectl(r#"patch service later --type=merge -p {"spec":{"ports":[{"port":443}]}}"#).ok();
     await_reason(&admin, "v1.example.com", "EndpointsNotFound");
+    let metadata = value!({"name": "later", "labels": {"kubernetes.io/service-name": "later"}});
+    let slice = value!({"metadata": metadata, "addressType": "IPv4"});
+    admin.post("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices", &slice).ok();
+    await_reason(&admin, "v1.example.com", "MissingEndpoints");
 
     let apps = format!("{API_SERVICES}/v1.apps");
     admin.patch("merge", &apps, &api_service("apps", "later", 443)).ok();
@@ -268,4 +272,46 @@ fn only_an_allowed_proxy_names_users_in_headers() {
     eventually("the edit is undone", || admin.get(PUBLISHED).body["data"] == published);
     admin.delete(PUBLISHED).ok();
     eventually("it is back", || admin.get(PUBLISHED).body["data"] == published);
+}
+
+#[test]
+fn a_given_certificate_opens_an_add_on_and_a_finalizer_there_holds_the_namespace() {
+    let (dir, authority) = (Scratch::new(), Certificate::authority("proxies"));
+    let trust = ["--requestheader-client-ca-file", &dir.write("proxies.crt", &authority.pem())];
+    let (certificate, key) = authority.user("aggregator", "none").write(&dir, "proxy");
+    let add_on = Server::start_with(&[&trust[..], &HEADER_FLAGS].concat());
+    let server = Server::start_with(&["--proxy-client-cert-file", &certificate, "--proxy-client-key-file", &key]);
+    add_on.admin().post(DEFINITIONS, &definition()).ok();
+    for cluster in [&server, &add_on] {
+        cluster.kubectl("create namespace shop").ok();
+    }
+    let (admin, mut held) = (server.admin(), widget("a"));
+    register(&admin, add_on.port, None);
+    await_reason(&admin, "v1.example.com", "Passed");
+    held.set_finalizer("example.com/hold", true);
+    admin.post(WIDGETS, &held).ok();
+
+    admin.delete("/api/v1/namespaces/shop").ok();
+    eventually("the namespace says what holds it", || {
+        let namespace = admin.get("/api/v1/namespaces/shop").ok();
+        let condition = namespace.condition("NamespaceAddOnContentRemaining");
+        condition.is_some_and(|it| it["message"] == "widgets.example.com has resource instances")
+    });
+    admin.patch("merge", &format!("{WIDGETS}/a"), &value!({"metadata": {"finalizers": null}})).ok();
+    eventually("the namespace is gone", || admin.get("/api/v1/namespaces/shop").code == 404);
+}
+
+#[test]
+fn replicas_with_keys_of_their_own_are_all_published() {
+    let etcd = Etcd::start(1);
+    let replicas = [(); 2].map(|()| Server::start_with(&["--etcd-servers", &etcd.urls[0]]));
+    let mut wanted = replicas.each_ref().map(|replica| replica.dir.read("data/pki/front-proxy-ca.crt"));
+    let published = || replicas[0].admin().get(PUBLISHED).ok().take("data.requestheader-client-ca-file");
+    eventually("the second has added its own", || published() == wanted.concat().as_str());
+
+    replicas[1].admin().delete(PUBLISHED).ok();
+    eventually("both are back, in either order", || {
+        wanted.reverse();
+        *replicas[0].admin().get(PUBLISHED).body.at("data.requestheader-client-ca-file") == wanted.concat().as_str()
+    });
 }

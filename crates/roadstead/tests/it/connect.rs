@@ -64,6 +64,19 @@ fn a_kubelet_needs_a_certificate_from_the_given_authority() {
     log(&stranger, "?insecureSkipTLSVerifyBackend=true").ok();
 }
 
+#[test]
+fn a_kubelet_is_shown_the_given_certificate() {
+    let (dir, authority) = (Scratch::new(), Certificate::authority("nodes"));
+    // A second server stands in for the kubelet, as it can tell whom it sees.
+    let kubelet = Server::start_with(&["--client-ca-file", &dir.write("ca.crt", &authority.pem())]);
+    let (certificate, key) = authority.user("control-plane", "none").write(&dir, "client");
+    let flags = ["--kubelet-client-certificate", &certificate, "--kubelet-client-key", &key, "--allow-loopback-proxy"];
+    let (_server, admin) = with_kubelet(kubelet.port, &flags);
+    admin.get(&format!("{PODS}/web/log")).refused(403, "control-plane");
+    admin.get("/api/v1/nodes/n/proxy/stats").refused(403, "control-plane");
+    admin.get(&format!("{PODS}/https:web:{}/proxy/stats", kubelet.port)).refused(403, "system:anonymous");
+}
+
 /// The lines up to the blank one.
 fn read_head(stream: &mut impl BufRead) -> Vec<String> {
     stream.lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect()
