@@ -18,27 +18,32 @@ const PEERS: [(&str, &str); 6] = [
     ("etcd", "etcd"),
 ];
 
+/// A member of another version for the fleet's tests, which goes into `older` beside the others.
+const OLDER_PEERS: [(&str, &str); 1] = [("kube-apiserver", "kubernetes-server=1.22")];
+
 /// From PyPI: the operator framework, and what lints the operator.
 const PYTHON_PEERS: [(&str, &str); 3] = [("kopf", "1.45.2"), ("mypy", "2.5.0"), ("ruff", "0.17.8")];
 
 /// Installs the peers under `target/peers` unless they are there, and returns the directory of their programs.
 pub fn install(root: &Path) -> anyhow::Result<PathBuf> {
     let prefix = root.join("target/peers");
-    install_from_conda(&prefix)?;
+    install_from_conda(&prefix, &PEERS)?;
+    install_from_conda(&prefix.join("older"), &OLDER_PEERS)?;
+    install_informer(root, &prefix)?;
     install_from_pypi(&prefix)?;
     Ok(prefix.join("bin"))
 }
 
-fn install_from_conda(prefix: &Path) -> anyhow::Result<()> {
-    if PEERS.iter().all(|(program, _)| prefix.join("bin").join(program).exists()) {
+fn install_from_conda(prefix: &Path, peers: &[(&str, &str)]) -> anyhow::Result<()> {
+    if peers.iter().all(|(program, _)| prefix.join("bin").join(program).exists()) {
         return Ok(());
     }
-    eprintln!("Installing Kubernetes, helm and etcd in {}", prefix.display());
+    eprintln!("Installing programs for the tests in {}", prefix.display());
     let installed = Command::new("micromamba")
         .arg(if prefix.join("conda-meta").exists() { "install" } else { "create" })
         .args(["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(prefix)
-        .args(PEERS.map(|(_, package)| package))
+        .args(peers.iter().map(|(_, package)| package))
         .status();
     if installed.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
         bail!(
@@ -47,6 +52,19 @@ fn install_from_conda(prefix: &Path) -> anyhow::Result<()> {
         );
     }
     ensure!(installed.context("cannot run micromamba")?.success(), "micromamba could not install the peers");
+    Ok(())
+}
+
+/// kube-rs's reflector, as a program.
+fn install_informer(root: &Path, prefix: &Path) -> anyhow::Result<()> {
+    if prefix.join("bin/informer").exists() {
+        return Ok(());
+    }
+    eprintln!("Building xtask/informer");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["install", "--quiet", "--locked", "--debug", "--no-track", "--path", "xtask/informer"]);
+    cargo.current_dir(root).args(["--target-dir", "target/informer", "--root"]).arg(prefix);
+    ensure!(cargo.status().context("cannot run cargo")?.success(), "cargo could not build xtask/informer");
     Ok(())
 }
 

@@ -11,21 +11,29 @@
 
 mod access;
 mod member;
+mod merged;
+mod mirror;
+mod names;
 mod offer;
 mod proxy;
 mod registry;
+mod selection;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use roadstead_api::{Api, Result};
 use roadstead_model::Status;
-use roadstead_outbound::ApiError;
+use roadstead_outbound::{ApiError, CallError};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use access::as_members_see;
 pub use member::{Identity, Member, Members, Outage};
+pub use merged::{Addressed, Collection, Kind, Sent, Visit, Watcher, is_own_review};
+pub use mirror::order::Sort;
 pub use offer::{Offer, Offered, OfferedSubresource};
+pub use selection::Selection;
 
 /// How the fleet is set up.
 #[derive(Clone, Debug)]
@@ -52,6 +60,7 @@ struct Parts {
     api: Api,
     settings: Settings,
     roster: registry::Roster,
+    mirrors: mirror::Mirrors,
     stopping: CancellationToken,
 }
 
@@ -61,9 +70,10 @@ impl Fleet {
         if !settings.enabled {
             return None;
         }
-        let (roster, stopping) = Default::default();
-        let fleet = Self(Arc::new(Parts { api: api.clone(), settings, roster, stopping }));
+        let (roster, mirrors, stopping) = Default::default();
+        let fleet = Self(Arc::new(Parts { api: api.clone(), settings, roster, mirrors, stopping }));
         registry::start(&fleet);
+        api.spawn(fleet.clone().sweep_mirrors());
         Some(fleet)
     }
 
@@ -89,6 +99,17 @@ impl Fleet {
             outcome = call => outcome.map_err(|error| member.blame(error)),
             failure = self.lost(member) => Err(failure),
         }
+    }
+
+    /// Like [`call`](Self::call), and for no longer than `patience`.
+    pub async fn call_within<T>(
+        &self,
+        member: &Member,
+        patience: Duration,
+        call: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T> {
+        let late = || Err(CallError::Timeout(patience).into());
+        self.call(member, async { tokio::time::timeout(patience, call).await.unwrap_or_else(|_| late()) }).await
     }
 
     /// Waits until a member is unreachable or has left, and says which. Streams from it are of no more use then.

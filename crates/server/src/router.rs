@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use http::request::Parts;
-use http::{HeaderValue, Method, Request, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
 use roadstead_api::authz::BACKUP_PATH;
 use roadstead_api::{Api, Call, Result};
@@ -41,6 +41,8 @@ pub(crate) struct Exchange<'a> {
     pub head: &'a Parts,
     pub route: &'a Route<'a>,
     pub call: Call,
+    /// For the reply, even if that is a failure.
+    pub headers: HeaderMap,
     seat: Option<Seat>,
 }
 
@@ -76,17 +78,24 @@ impl Router {
         let started = Instant::now();
         let (head, body) = request.into_parts();
         let (route, id) = (Route::new(&head), audit::id(&head.headers));
-        let mut exchange = Exchange { head: &head, route: &route, call: Call::new(NOBODY.clone(), ""), seat: None };
+        let mut exchange = Exchange {
+            head: &head,
+            route: &route,
+            call: Call::new(NOBODY.clone(), ""),
+            headers: HeaderMap::new(),
+            seat: None,
+        };
         let answered = tokio::time::timeout(self.patience(&route), self.answer(&mut exchange, &id, body, peer)).await;
         let outcome =
             answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
 
-        let Exchange { mut call, seat, .. } = exchange;
+        let Exchange { mut call, headers, seat, .. } = exchange;
         let mut trail = call.conclude(outcome.as_ref().map(|reply| reply.status().as_u16()));
         if let Some(trail) = trail.as_mut().filter(|_| route.is_long_running()) {
             trail.started();
         }
         let mut reply = outcome.unwrap_or_else(|status| reply::failure(&head.headers, &status));
+        reply.headers_mut().extend(headers);
         reply::add_warnings(&mut reply, call.take_warnings());
         reply.headers_mut().insert(audit::AUDIT_ID, id);
         self.observe(&route, &reply, started);
@@ -124,7 +133,7 @@ impl Router {
         body: Incoming,
         peer: &Peer,
     ) -> Result<Reply> {
-        let Exchange { head, route, call, seat } = exchange;
+        let Exchange { head, route, call, seat, .. } = exchange;
         let asked = route.attributes();
         let caller = self.api.authenticate(&head.headers, &peer.certificate).await;
         let origin = || audit::origin(head, id, peer.address.ip());
@@ -134,7 +143,7 @@ impl Router {
         let add_on = add_ons::find(&self.api, route).filter(|_| route.door == Door::Hub);
         *seat = self.seat(&caller, &call.user, route, add_on.is_some())?;
         if route.door != Door::Hub {
-            return Box::pin(self.fleet.handle(exchange, body)).await;
+            return Box::pin(self.fleet.handle(exchange, id, body)).await;
         }
         self.api.authorize_call(call, &asked)?;
         if route.path == BACKUP_PATH && head.method == Method::GET {

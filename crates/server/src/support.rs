@@ -49,7 +49,7 @@ impl Support {
     }
 }
 
-fn version() -> Vec<u8> {
+pub(crate) fn version() -> Vec<u8> {
     let architecture = match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",

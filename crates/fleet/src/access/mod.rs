@@ -1,10 +1,13 @@
 //! Who may reach a member, and as whom.
 
+mod decisions;
+
 use roadstead_api::Result;
 use roadstead_api::authz::Attributes;
 use roadstead_model::{Str, User};
 use roadstead_outbound::ApiClient;
 
+pub(crate) use self::decisions::Decisions;
 use crate::{Fleet, Identity, Member};
 
 const RBAC: &str = "rbac.authorization.k8s.io";

@@ -1,6 +1,7 @@
 //! Reads a member's discovery: aggregated, or from a member before 1.27, one group version at a time.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -21,6 +22,11 @@ const CALLS_AT_ONCE: usize = 8;
 pub(super) struct Discovery([Option<HeaderValue>; 2]);
 
 impl Discovery {
+    /// When to ask again. With tags that is two short answers; without, a call for each group version.
+    pub fn interval(&self) -> Duration {
+        Duration::from_secs(if self.0.iter().all(Option::is_some) { 3 } else { 10 })
+    }
+
     /// What the member serves: `known` itself if nothing has changed. A group version that fails stays as it was known.
     pub async fn refresh(&mut self, client: &ApiClient, known: Option<Arc<Offer>>) -> Result<Arc<Offer>, ApiError> {
         let mut tags = if known.is_some() { self.0.clone() } else { Default::default() };
@@ -48,7 +54,7 @@ impl Discovery {
             if !versions.is_empty() {
                 *tag = None;
             }
-            let client = client.with_timeout(std::time::Duration::from_secs(5));
+            let client = client.with_timeout(Duration::from_secs(5));
             let read = |version: GroupVersion| {
                 let client = client.clone();
                 async move { (client.get(&root_of(&version)).await, version) }

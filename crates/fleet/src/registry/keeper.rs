@@ -19,7 +19,6 @@ use crate::{Fleet, Member, Outage};
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(6);
 
-const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(20);
 /// The least time between two rounds of discovery, however many requests ask for one.
 const DISCOVERY_PAUSE: Duration = Duration::from_millis(100);
@@ -149,7 +148,7 @@ impl Keeper {
             }
             link.answered.send_replace(ticket);
             sleep(DISCOVERY_PAUSE).await;
-            timeout(DISCOVERY_INTERVAL, asked.changed()).await.ok();
+            timeout(discovery.interval(), asked.changed()).await.ok();
         }
     }
 

@@ -35,6 +35,7 @@ pub(crate) struct Roster {
 /// What lasts for as long as a Cluster does.
 pub(crate) struct Link {
     made: Instant,
+    pub decisions: crate::access::Decisions,
     last_contact: Mutex<Option<Timestamp>>,
     /// How many times discovery was asked for, and how many of those a finished round has answered.
     asked: watch::Sender<u64>,
@@ -43,8 +44,13 @@ pub(crate) struct Link {
 
 impl Link {
     fn new(last_contact: Option<Timestamp>) -> Self {
-        let (asked, answered) = Default::default();
-        Self { made: Instant::now(), last_contact: last_contact.into(), asked, answered }
+        let (decisions, asked, answered) = Default::default();
+        Self { made: Instant::now(), decisions, last_contact: last_contact.into(), asked, answered }
+    }
+
+    /// When the member last answered; now, if it never has.
+    pub fn last_contact(&self) -> Timestamp {
+        self.last_contact.lock().unwrap_or_else(Timestamp::now)
     }
 
     /// How long this process has known of the Cluster.

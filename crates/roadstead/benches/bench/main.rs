@@ -8,6 +8,7 @@ mod chart;
 mod controllers;
 mod definitions;
 mod etcd;
+mod fleet;
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
 mod load;
@@ -28,6 +29,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("etcd", etcd::compare),
     ("waits", waits::idle),
     ("backup", backup::run),
+    ("fleet", fleet::scale),
+    ("fleet-list", fleet::against_members),
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),
 ];

@@ -83,21 +83,28 @@ fn read_head(stream: &mut impl BufRead) -> Vec<String> {
 }
 
 #[test]
-fn a_stream_is_joined_to_the_kubelet_in_both_directions() {
+fn a_stream_is_joined_to_the_kubelet_in_both_directions_also_through_a_hub() {
     let (listener, shown) = (TcpListener::bind("127.0.0.1:0").unwrap(), Certificate::authority("nodes").server());
     let (server, admin) = with_kubelet(listener.local_addr().unwrap().port(), &[]);
     admin.get(&format!("{PODS}/web/exec?command=ls")).refused(400, "Upgrade request required");
     let config = Mock::tls(&shown);
+    let hub = Server::start();
+    hub.join("eu", &server, value!({}));
+    let doors = [
+        (&server, format!("{PODS}/web")),
+        (&hub, format!("/clusters/eu{PODS}/web")),
+        (&hub, format!("/fleet{PODS}/web@eu")),
+    ];
     let streams = [
         ("SPDY/3.1", "exec?command=sh&command=a+b&stdin=true", "/exec/default/web/web?command=sh&command=a+b&input=1"),
         ("websocket", "attach?stdout=1&stderr=false&command=sh", "/attach/default/web/web?output=1"),
         ("SPDY/3.1", "portforward?ports=80,81", "/portForward/default/web?port=80%2C81"),
     ];
-    for (protocol, asked, passed_on) in streams {
+    for ((server, pod), (protocol, asked, passed_on)) in doors.iter().flat_map(|door| streams.map(|it| (door, it))) {
         let upgrade = format!("Connection: Upgrade\r\nUpgrade: {protocol}\r\n\r\n");
         let mut caller = BufReader::new(server.connect());
         let credential = format!("Authorization: Bearer {ADMIN_TOKEN}");
-        write!(caller.get_mut(), "POST {PODS}/web/{asked} HTTP/1.1\r\nHost: a\r\n{credential}\r\n{upgrade}").unwrap();
+        write!(caller.get_mut(), "POST {pod}/{asked} HTTP/1.1\r\nHost: a\r\n{credential}\r\n{upgrade}").unwrap();
 
         let tls = rustls::ServerConnection::new(config.clone()).unwrap();
         let mut kubelet = BufReader::new(rustls::StreamOwned::new(tls, listener.accept().unwrap().0));

@@ -26,7 +26,7 @@ use crate::reply::{self, Reply};
 use crate::route::Route;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
-const OPENAPI_V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
+pub(crate) const OPENAPI_V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
 
 /// What `/` lists besides the APIs.
 const OTHER_PATHS: [&str; 7] = ["/healthz", "/livez", "/metrics", "/openapi/v2", "/openapi/v3", "/readyz", "/version"];
@@ -62,7 +62,10 @@ impl Documents {
     }
 
     pub async fn answer(&self, head: &Parts, route: &Route<'_>) -> Result<Reply> {
-        let catalog = self.api.catalog();
+        self.describe(self.api.catalog(), head, route).await
+    }
+
+    pub async fn describe(&self, catalog: Arc<Catalog>, head: &Parts, route: &Route<'_>) -> Result<Reply> {
         let segments: Vec<_> = route.path.trim_matches('/').splitn(6, '/').collect();
         let reply = match large_document(head, &catalog, &segments) {
             Some(large) => self.large(head, catalog, large).await?,

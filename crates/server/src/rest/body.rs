@@ -72,15 +72,24 @@ pub(super) fn decode(encoding: Encoding, bytes: &[u8], form: &Form) -> Result<Pa
 }
 
 pub(super) fn patch_type(headers: &HeaderMap, query: &Query<'_>, form: &Form) -> Result<Patch> {
+    named_patch(headers, query, form.is_builtin()).map(|(_, patch)| patch)
+}
+
+/// The media type of a body's patch, and what that means.
+pub(super) fn named_patch(
+    headers: &HeaderMap,
+    query: &Query<'_>,
+    has_strategic: bool,
+) -> Result<(&'static str, Patch)> {
     let known = [
         ("application/json-patch+json", Patch::Json),
         ("application/merge-patch+json", Patch::Merge),
         ("application/strategic-merge-patch+json", Patch::Strategic),
         ("application/apply-patch+yaml", Patch::Apply { force: query.flag("force") == Some(true) }),
     ];
-    let offered = || known.iter().filter(|(_, patch)| *patch != Patch::Strategic || form.is_builtin());
+    let offered = || known.iter().filter(|(_, patch)| *patch != Patch::Strategic || has_strategic);
     let found = offered().find(|(name, _)| name.eq_ignore_ascii_case(media_type(headers)));
-    found.map(|(_, patch)| *patch).ok_or_else(|| unsupported(&offered().map(|(name, _)| *name).collect::<Vec<_>>()))
+    found.copied().ok_or_else(|| unsupported(&offered().map(|(name, _)| *name).collect::<Vec<_>>()))
 }
 
 pub(super) fn decode_patch(patch: Patch, bytes: &[u8]) -> Result<Parsed> {

@@ -52,7 +52,7 @@ pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange
         Verb::Watch => {
             let watcher = Box::pin(api.watch(&target, &options::list(query)?)).await?;
             let counted = metrics.watching(&route.group, &route.version, &route.resource);
-            return Ok(watch::reply(presenter, watcher, counted));
+            return Ok(watch::reply(presenter, watcher, Some(counted)));
         }
         Verb::List | Verb::DeleteCollection => Box::pin(collection(api, exchange, presenter, body)).await?,
         _ => Box::pin(write(api, exchange, presenter, body)).await?,

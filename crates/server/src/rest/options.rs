@@ -36,14 +36,23 @@ fn validate(kind: &str, options: &Value, rules: impl FnOnce(Cursor<'_>)) -> Resu
 }
 
 pub(super) fn list(query: &Query<'_>) -> Result<ListOptions> {
+    Ok(ListOptions {
+        labels: Selector::parse(query.get("labelSelector").unwrap_or("")).map_err(Status::bad_request)?,
+        fields: FieldSelector::parse(query.get("fieldSelector").unwrap_or("")).map_err(Status::bad_request)?,
+        ..unselected(query)?
+    })
+}
+
+/// The options of a list or watch, but for its selectors.
+pub(super) fn unselected(query: &Query<'_>) -> Result<ListOptions> {
     let positive = |name| Ok::<_, Status>(integer(query, name)?.filter(|number| *number > 0).map(i64::unsigned_abs));
     let matching = query.get("resourceVersionMatch");
     validate("ListOptions", &value!({"resourceVersionMatch": matching}), |options| {
         options.field("resourceVersionMatch").absent_or_one_of(&["Exact", "NotOlderThan"]);
     })?;
     Ok(ListOptions {
-        labels: Selector::parse(query.get("labelSelector").unwrap_or("")).map_err(Status::bad_request)?,
-        fields: FieldSelector::parse(query.get("fieldSelector").unwrap_or("")).map_err(Status::bad_request)?,
+        labels: Selector::default(),
+        fields: FieldSelector::default(),
         revision: revision(query)?,
         version_match: matching
             .map(|how| if how == "Exact" { VersionMatch::Exact } else { VersionMatch::NotOlderThan }),

@@ -19,7 +19,19 @@ const PIECE_BYTES: usize = 32 * 1024;
 const WHOLE_SLOT: usize = 0;
 const METADATA_SLOT: usize = 1;
 
-pub(super) fn reply(presenter: Presenter, watcher: Watcher, counted: Watching) -> Reply {
+/// Where a watch's events come from.
+pub(super) trait Notices: Send + 'static {
+    /// The next events, or `None` once the watch has ended.
+    fn next(&mut self) -> impl Future<Output = Option<Vec<Notice>>> + Send;
+}
+
+impl Notices for Watcher {
+    fn next(&mut self) -> impl Future<Output = Option<Vec<Notice>>> + Send {
+        self.next()
+    }
+}
+
+pub(super) fn reply(presenter: Presenter, watcher: impl Notices, counted: Option<Watching>) -> Reply {
     let media_type = match presenter.encoding {
         Encoding::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
         other => other.media_type(),
@@ -30,16 +42,16 @@ pub(super) fn reply(presenter: Presenter, watcher: Watcher, counted: Watching) -
     reply::new(200, media_type, Body::Stream(pieces.boxed()))
 }
 
-struct Events {
+struct Events<W> {
     presenter: Presenter,
     /// `None` after an error.
-    watcher: Option<Watcher>,
+    watcher: Option<W>,
     waiting: std::vec::IntoIter<Notice>,
     is_first: bool,
-    _counted: Watching,
+    _counted: Option<Watching>,
 }
 
-impl Events {
+impl<W: Notices> Events<W> {
     async fn next(&mut self) -> Option<Bytes> {
         let watcher = self.watcher.as_mut()?;
         if self.waiting.len() == 0 {

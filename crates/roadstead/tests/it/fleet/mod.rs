@@ -1,9 +1,13 @@
 //! A hub with two members.
 
+mod failures;
+mod identity;
 mod members;
 mod proxy;
+mod reading;
+mod wrong_cluster;
 
-use crate::harness::{CLUSTERS, Endpoint, Server, Value, eventually_some, value};
+use crate::harness::{CLUSTERS, Endpoint, Outcome, Server, Value, Watch, eventually_some, value};
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
@@ -26,6 +30,23 @@ impl Fleet {
         hub.join("us", &us, value!({"env": "test"}));
         Self { hub, eu, us }
     }
+
+    /// With the ConfigMaps `a@eu`, `same@eu`, `same@us` and `z@us`, whose ranks are 3, 2, 1 and 4.
+    fn with_maps() -> Self {
+        let fleet = Self::start();
+        for (member, name, rank) in
+            [(&fleet.eu, "a", "3"), (&fleet.eu, "same", "2"), (&fleet.us, "same", "1"), (&fleet.us, "z", "4")]
+        {
+            member.admin().post(MAPS, &map(name, rank)).ok();
+        }
+        fleet
+    }
+
+    /// Runs kubectl on `/fleet`.
+    #[track_caller]
+    fn kubectl(&self, line: &str) -> Outcome {
+        self.hub.kubectl(&format!("--server {}/fleet {line}", self.hub.url()))
+    }
 }
 
 /// Waits until a Cluster's `Ready` condition has this reason, and returns its message.
@@ -39,6 +60,18 @@ fn await_reason(hub: &Server, name: &str, reason: &str) -> String {
             .filter(|ready| ready["reason"] == reason)
             .map(|ready| ready["message"].str().to_owned())
     })
+}
+
+/// The names in a list, separated by spaces.
+fn names(list: &Value) -> String {
+    list["items"].items().iter().map(Value::name).collect::<Vec<_>>().join(" ")
+}
+
+/// The types and names of a watch's next events.
+#[track_caller]
+fn brief(watch: &mut Watch, count: usize) -> String {
+    let events = watch.take(count).map(|event| format!("{} {}", event["type"].str(), event["object"].name()));
+    events.collect::<Vec<_>>().join(", ")
 }
 
 fn map(name: &str, rank: &str) -> Value {

@@ -21,6 +21,18 @@ impl Reference {
 
     #[track_caller]
     pub fn start_with(flags: &[&str]) -> Self {
+        // On etcd 3.4, WatchList makes a watch without a version time out.
+        Self::launch("kube-apiserver", &[&["--feature-gates=WatchList=false"], flags].concat())
+    }
+
+    /// Kubernetes 1.22, which has neither aggregated discovery, OpenAPI v3 nor `autoscaling/v2`.
+    #[track_caller]
+    pub fn start_older() -> Self {
+        Self::launch("../older/bin/kube-apiserver", &["--disable-admission-plugins=ServiceAccount"])
+    }
+
+    #[track_caller]
+    fn launch(program: &str, flags: &[&str]) -> Self {
         let endpoint = Endpoint::new("ca.crt");
         let dir = &endpoint.dir;
         let authority = Certificate::authority("reference");
@@ -28,15 +40,14 @@ impl Reference {
         let (certificate, key) = authority.server().write(dir, "tls");
         let etcd = Etcd::start(1);
         let mut server = Process::spawn(
-            Command::new(peer("kube-apiserver"))
+            Command::new(peer(program))
                 .args(["--etcd-servers", &etcd.urls[0], "--secure-port", &endpoint.port.to_string()])
                 .args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"])
                 .args(["--tls-cert-file", &certificate, "--tls-private-key-file", &key])
                 .args(["--service-account-key-file", &certificate, "--service-account-signing-key-file", &key])
                 .args(["--service-account-issuer=https://kubernetes.default.svc", "--authorization-mode=RBAC"])
                 .args(["--token-auth-file", &endpoint.token_file, "--service-cluster-ip-range=10.96.0.0/16"])
-                // On etcd 3.4, WatchList makes a watch without a version time out.
-                .args(["--allow-privileged", "--feature-gates=WatchList=false"])
+                .arg("--allow-privileged")
                 .args(flags),
         );
         let admin = endpoint.admin();

@@ -1,33 +1,114 @@
 //! The routes that lead to members: `/clusters/{name}` and `/fleet`.
 
+mod collections;
+mod documents;
+mod objects;
+
+use http::header::{ACCEPT, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use hyper::body::Incoming;
-use roadstead_api::{Api, Result};
-use roadstead_fleet::Fleet;
+use roadstead_api::{Api, Result, Target};
+use roadstead_fleet::{Fleet, Kind, Visit, is_own_review};
 use roadstead_model::Status;
 
+use super::present::Presenter;
+use super::wrong_method;
+use crate::audit::AUDIT_ID;
+use crate::documents::Documents;
+use crate::media::{self, Clause, Encoding};
 use crate::reply::{self, Reply};
-use crate::route::Door;
+use crate::route::{Door, Query, Route, Verb};
 use crate::router::Exchange;
+
+const UNREACHABLE: HeaderName = HeaderName::from_static("roadstead-unreachable");
 
 pub(crate) struct Routes {
     /// `None` with `--fleet=false`.
     fleet: Option<Fleet>,
+    documents: Documents,
 }
 
 impl Routes {
-    pub fn new(_: &Api, fleet: Option<Fleet>) -> Self {
-        Self { fleet }
+    pub fn new(api: &Api, fleet: Option<Fleet>) -> Self {
+        Self { fleet, documents: Documents::new(api.clone()) }
     }
 
     /// Authorizes and answers a request that is not for the hub itself.
-    pub async fn handle(&self, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
+    pub async fn handle(&self, exchange: &mut Exchange<'_>, id: &HeaderValue, body: Incoming) -> Result<Reply> {
         let fleet = self.fleet.as_ref().ok_or_else(Status::no_route)?;
-        let Exchange { head, route, call, .. } = exchange;
-        match route.door {
-            Door::Member { name, path } => {
-                fleet.proxy(call, (name, path), &route.attributes(), head, body).await.map(reply::relayed)
-            }
-            _ => Err(Status::no_route()),
+        let (head, route) = (exchange.head, exchange.route);
+        let asked = route.attributes();
+        if let Door::Member { name, path } = route.door {
+            return fleet.proxy(&exchange.call, (name, path), &asked, head, body).await.map(reply::relayed);
         }
+        // The agent names the field manager, and the id ties the member's audit log to the hub's.
+        let agent = head.headers.get(USER_AGENT).map(|agent| (USER_AGENT, agent.clone()));
+        let headers: HeaderMap = agent.into_iter().chain([(AUDIT_ID, id.clone())]).collect();
+        let is_review =
+            route.verb == Verb::Create && route.name.is_empty() && is_own_review(&route.group, &route.resource);
+        let visit = match fleet.visit(&exchange.call, asked.verb, headers.clone()).await {
+            Err(_) if is_review => fleet.visit(&exchange.call, "get", headers).await?,
+            visit => visit?,
+        };
+        let outcome = match route.resource.is_empty() {
+            true => documents::answer(&self.documents, &visit, head, route).await,
+            false => resource(&visit, exchange, is_review, body).await,
+        };
+        let unreachable = visit.conclude(&exchange.call);
+        if let (false, Ok(names)) = (unreachable.is_empty(), HeaderValue::try_from(unreachable)) {
+            exchange.headers.insert(UNREACHABLE, names);
+        }
+        outcome
     }
+}
+
+async fn resource(visit: &Visit, exchange: &mut Exchange<'_>, is_review: bool, body: Incoming) -> Result<Reply> {
+    let route = exchange.route;
+    let kind = visit.kind(&route.group, &route.version, &route.resource).await?;
+    let spans_namespaces = kind.is_namespaced() && route.namespace.is_empty();
+    let is_misplaced =
+        (!kind.is_namespaced() && !route.namespace.is_empty()) || (spans_namespaces && !route.name.is_empty());
+    if is_misplaced || (route.has_tail && route.subresource != "proxy") {
+        return Err(Status::no_route());
+    }
+    if route.query.all("waitFor").next().is_some() {
+        return Err(Status::bad_request("waitFor is not served under /fleet: ask /clusters/{name}, or watch"));
+    }
+    match route.verb {
+        Verb::Create if is_review => objects::review(visit, &kind, exchange, body).await,
+        Verb::Create if route.subresource.is_empty() => Err(kind.refuse_creation()),
+        Verb::List => collections::list(visit, &kind, exchange).await,
+        Verb::Watch if route.subresource.is_empty() => collections::watch(visit, &kind, exchange).await,
+        Verb::DeleteCollection if !spans_namespaces => collections::delete(visit, &kind, exchange, body).await,
+        Verb::Watch => Err(wrong_method()),
+        _ if route.name.is_empty() => Err(wrong_method()),
+        _ => objects::answer(visit, &kind, exchange, body).await,
+    }
+}
+
+/// JSON wins wherever it is accepted at all: protobuf could hold only the fields that the hub knows.
+async fn presenter(visit: &Visit, kind: &Kind, headers: &HeaderMap, route: &Route<'_>) -> Result<Presenter> {
+    let clauses: Vec<_> = media::text(headers.get(ACCEPT)).split(',').map(|text| (text, Clause::parse(text))).collect();
+    let has_json =
+        |view| clauses.iter().any(|(_, it)| it.encoding() == Some(Encoding::Json) && it.parameter("as") == view);
+    let kept =
+        clauses.iter().filter(|(_, it)| it.encoding() != Some(Encoding::Protobuf) || !has_json(it.parameter("as")));
+    let accept = HeaderValue::try_from(kept.map(|(text, _)| *text).collect::<Vec<_>>().join(","))
+        .map_err(Status::bad_request)?;
+
+    let for_table = clauses.iter().any(|(_, clause)| clause.parameter("as") == Some("Table"));
+    let mut target = Target::new(visit.resource(kind, for_table).await, &route.namespace, &route.name);
+    // Members need not agree on subresources, so one that is not known here is left for its member to refuse.
+    target.subresource = target.resource.subresource(&route.subresource).cloned();
+    Presenter::negotiate(&HeaderMap::from_iter([(ACCEPT, accept)]), route, &target)
+}
+
+/// Those of a URL's parameters that have these names, encoded for a member.
+fn forwarded(query: &Query<'_>, names: &[&str]) -> String {
+    let pairs = names.iter().flat_map(|name| query.all(name).map(move |value| (name, value)));
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+fn requires_all(query: &Query<'_>) -> bool {
+    query.flag("requireAll") == Some(true)
 }

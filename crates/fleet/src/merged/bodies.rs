@@ -1,0 +1,155 @@
+//! Fetches what thin records lack, for one request.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use roadstead_api::{Result, stored};
+use roadstead_model::{Status, Value};
+use roadstead_outbound::{ApiClient, ApiError, escape};
+use roadstead_store::{Envelope, Key, Record};
+
+use super::reading::Reading;
+use crate::Member;
+use crate::mirror::Mirror;
+use crate::mirror::entry::{self, Mirrored};
+use crate::mirror::source::Source;
+use crate::names::BODILESS;
+
+/// How long a member has for each call.
+const PATIENCE: Duration = Duration::from_secs(5);
+const CALLS_AT_ONCE: usize = 16;
+/// How much one request may fetch.
+const MAX_BYTES: usize = 256 << 20;
+
+/// One member's part of the work.
+struct Errand<'a> {
+    reading: &'a Reading,
+    member: &'a Member,
+    client: ApiClient,
+    source: Source,
+    fetched_bytes: &'a AtomicUsize,
+}
+
+impl Reading {
+    /// The records with their bodies, and the members that failed. An object that has gone meanwhile is `None`; one whose
+    /// member failed has only its metadata, and says so.
+    pub async fn complete(&self, records: Vec<Record>) -> Result<(Vec<Option<Record>>, Vec<(Arc<Member>, Status)>)> {
+        let mut thin: HashMap<&str, HashMap<&Key, &Record>> = HashMap::new();
+        for record in records.iter().filter(|record| record.is_thin()) {
+            thin.entry(record.place().1).or_default().insert(record.key(), record);
+        }
+        if thin.is_empty() {
+            return Ok((records.into_iter().map(Some).collect(), Vec::new()));
+        }
+        let fetched_bytes = AtomicUsize::new(0);
+        let members: Vec<_> = thin.keys().filter_map(|cluster| self.fleet.member(cluster)).collect();
+        let outcomes = join_all(members.iter().map(|it| self.fetch(it, &thin[it.name()], &fetched_bytes))).await;
+        if fetched_bytes.into_inner() > MAX_BYTES {
+            let most = MAX_BYTES >> 20;
+            return Err(Status::bad_request(format_args!(
+                "these objects are not mirrored, and come to over {most} MiB: ask for fewer"
+            )));
+        }
+        let (mut whole, mut failures) = (HashMap::new(), Vec::new());
+        for (member, outcome) in members.into_iter().zip(outcomes) {
+            match outcome {
+                Ok(found) => whole.extend(found.into_iter().map(|record| (record.key().clone(), record))),
+                Err(failure) => {
+                    self.mirror.owe_bodies(member.name());
+                    whole.extend(thin[member.name()].values().map(|it| (it.key().clone(), bodiless(it))));
+                    failures.push((member, failure));
+                }
+            }
+        }
+        let completed = |record: &Record| match record.is_thin() {
+            true => {
+                whole.get(record.key()).map(|it| Record::new(it.key().clone(), record.revision(), it.payload().clone()))
+            }
+            false => Some(record.clone()),
+        };
+        Ok((records.iter().map(completed).collect(), failures))
+    }
+
+    /// With the hub's own credential, since the member has allowed the user this read.
+    async fn fetch(
+        &self,
+        member: &Member,
+        wanted: &HashMap<&Key, &Record>,
+        fetched_bytes: &AtomicUsize,
+    ) -> Result<Vec<Record>> {
+        let source = self
+            .fleet
+            .source(member, &self.collection.offered)
+            .unwrap_or_else(|| Source::exact(&self.collection.offered));
+        let errand =
+            Errand { reading: self, member, client: member.client()?.with_timeout(PATIENCE), source, fetched_bytes };
+        self.fleet.call(member, errand.run(wanted.clone())).await
+    }
+}
+
+impl Errand<'_> {
+    async fn run(&self, mut wanted: HashMap<&Key, &Record>) -> Result<Vec<Record>, ApiError> {
+        let (namespace, mut found) = (&self.reading.collection.namespace, Vec::new());
+        let mut scope = Mirror::scope_of(self.member.name());
+        scope.namespace = Some(namespace.clone()).filter(|it| !it.is_empty());
+        if wanted.len() > CALLS_AT_ONCE && wanted.len() * 4 >= self.reading.mirror.store.snapshot().count(&scope, None)
+        {
+            let mut pages = self.source.pages(&self.client, namespace, "");
+            while let Some(objects) = pages.next().await? {
+                for object in objects {
+                    let key = entry::key(self.member.name(), object.namespace(), object.name());
+                    if let Some(record) =
+                        wanted.get(&key).copied().filter(|it| it.member_version() == object.resource_version())
+                    {
+                        found.push(self.record(record, object)?);
+                        wanted.remove(record.key());
+                    }
+                }
+            }
+        }
+        let singly: Vec<_> = wanted.into_values().map(|record| self.one(record)).collect();
+        let rest: Vec<_> = stream::iter(singly).buffer_unordered(CALLS_AT_ONCE).try_collect().await?;
+        found.extend(rest.into_iter().flatten());
+        Ok(found)
+    }
+
+    /// The object as the record knew it if the member still can say, or else as it is now.
+    async fn one(&self, record: &Record) -> Result<Option<Record>, ApiError> {
+        let named = format!(
+            "fieldSelector={}&",
+            escape(&format!("metadata.name={}", crate::selection::escaped(record.place().0)))
+        );
+        let read = async |query: &str| {
+            let mut pages = self.source.pages(&self.client, &record.key().namespace, query);
+            Ok::<_, ApiError>(pages.next().await?.and_then(|mut objects| objects.pop()))
+        };
+        let mut object = read(&named).await?;
+        if object.as_ref().is_none_or(|it| it.resource_version() != record.member_version()) {
+            let exact =
+                format!("{named}resourceVersionMatch=Exact&resourceVersion={}&", escape(record.member_version()));
+            object = read(&exact).await.ok().flatten().or(object);
+        }
+        object.filter(|it| it.uid() == record.uid()).map(|object| self.record(record, object)).transpose()
+    }
+
+    fn record(&self, thin: &Record, object: Value) -> Result<Record, ApiError> {
+        let payload = self.reading.mirror.encoder.encode(object, self.member, false);
+        if self.fetched_bytes.fetch_add(payload.body().len(), Ordering::Relaxed) > MAX_BYTES {
+            return Err(Status::too_large("too much has been fetched").into());
+        }
+        Ok(Record::new(thin.key().clone(), thin.revision(), payload))
+    }
+}
+
+/// A thin record that says that it is one.
+pub(super) fn bodiless(thin: &Record) -> Record {
+    let mut object = stored::decode(thin).unwrap_or_default();
+    object.set_annotation(BODILESS, "true");
+    let (version, uid, body) = (thin.version(), thin.uid(), &stored::body_of(&object));
+    let envelope = Envelope { version, uid, labels: &[], fields: &[], owners: &[], deleting: false, hidden: &[], body };
+    Record::new(thin.key().clone(), thin.revision(), envelope.encode())
+}

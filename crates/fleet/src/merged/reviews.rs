@@ -1,0 +1,96 @@
+//! What callers ask about themselves. They may do through `/fleet` what every member lets them.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use roadstead_api::Result;
+use roadstead_api::authz::Attributes;
+use roadstead_model::{Status, Value, value};
+
+use super::Visit;
+use crate::{Identity, Member, as_members_see, names};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Whether a resource is one of the three reviews that need no right but to look at a member.
+pub fn is_own_review(group: &str, plural: &str) -> bool {
+    matches!(
+        (group, plural),
+        ("authentication.k8s.io", "selfsubjectreviews")
+            | ("authorization.k8s.io", "selfsubjectaccessreviews" | "selfsubjectrulesreviews")
+    )
+}
+
+impl Visit {
+    /// Fills in the status of such a review.
+    pub async fn review(&self, plural: &str, mut review: Value) -> Result<Value> {
+        let status = match plural {
+            "selfsubjectaccessreviews" => self.review_access(review["spec"].clone()).await?,
+            "selfsubjectrulesreviews" => self.review_rules(&review["spec"]).await,
+            _ => value!({"userInfo": as_members_see(&self.user).to_value()}),
+        };
+        review.set("status", status);
+        Ok(review)
+    }
+
+    /// A qualified name asks its member alone.
+    async fn review_access(&self, mut spec: Value) -> Result<Value> {
+        let mut members = self.permitted.clone();
+        if let Some((bare, cluster)) = names::split(spec.at("resourceAttributes.name").str()) {
+            members = vec![self.named(cluster)?.clone()];
+            spec.set("resourceAttributes.name", bare.to_owned());
+        }
+        let of = spec.get("resourceAttributes").or(spec.get("nonResourceAttributes"));
+        let of = of.ok_or_else(|| Status::unprocessable("spec needs resourceAttributes or nonResourceAttributes"))?;
+        let [verb, group, version, resource, subresource, namespace, name, path] =
+            ["verb", "group", "version", "resource", "subresource", "namespace", "name", "path"]
+                .map(|part| of[part].str());
+        let asked =
+            Attributes { verb, group, version, resource, subresource, namespace, name, path, field_selector: "" };
+        let decide = async |member: &Member| {
+            self.fleet.authorize(member, &self.user, &asked)?;
+            if member.identity() == Identity::Caller {
+                let status = self.ask(member, "SelfSubjectAccessReview", &spec).await?;
+                return status["allowed"]
+                    .is_true()
+                    .then_some(())
+                    .ok_or_else(|| member.blame(asked.refusal(&self.user)));
+            }
+            Ok(())
+        };
+        let verdicts = join_all(members.iter().map(|member| decide(member))).await;
+        let refusals = members.iter().zip(verdicts).filter_map(|(member, verdict)| self.noting(member, verdict).err());
+        let reasons: Vec<_> = refusals.take(super::MAX_NAMED).map(|refusal| refusal.to_string()).collect();
+        let reason = if members.is_empty() { "the fleet has no members".into() } else { reasons.join("; ") };
+        Ok(value!({"allowed": reason.is_empty(), "reason": Some(reason).filter(|it| !it.is_empty())}))
+    }
+
+    /// The rules that every member lists in the same words.
+    async fn review_rules(&self, spec: &Value) -> Value {
+        let ask = async |member: &Member| match member.identity() {
+            Identity::Caller => self.noting(member, self.ask(member, "SelfSubjectRulesReview", spec).await),
+            Identity::Shared => Err(member.blame(Status::not_implemented("the hub's rules decide for it"))),
+        };
+        let answers = join_all(self.permitted.iter().map(|member| ask(member))).await;
+        let failures: Vec<_> = answers.iter().filter_map(|answer| Some(answer.as_ref().err()?.to_string())).collect();
+        let statuses: Vec<_> = answers.iter().flatten().collect();
+        let common = |field: &str| -> Value {
+            let first = statuses.first().map_or(&[][..], |status| status[field].items());
+            first.iter().filter(|rule| statuses.iter().all(|status| status[field].items().contains(rule))).collect()
+        };
+        let differs = statuses.windows(2).any(|pair| pair[0] != pair[1]);
+        value!({
+            "resourceRules": common("resourceRules"),
+            "nonResourceRules": common("nonResourceRules"),
+            "incomplete": differs || !failures.is_empty() || statuses.iter().any(|status| status["incomplete"].is_true()),
+            "evaluationError": Some(failures.join("; ")).filter(|it| !it.is_empty()),
+        })
+    }
+
+    async fn ask(&self, member: &Member, kind: &str, spec: &Value) -> Result<Value> {
+        let client = member.client()?.acting_as(as_members_see(&self.user));
+        let path = format!("/apis/authorization.k8s.io/v1/{}s", kind.to_lowercase());
+        let review = value!({"apiVersion": "authorization.k8s.io/v1", "kind": kind, "spec": spec});
+        Ok(self.fleet.call_within(member, PATIENCE, client.post(&path, &review)).await?.take("status"))
+    }
+}

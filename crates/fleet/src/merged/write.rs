@@ -1,0 +1,104 @@
+//! Writes to one object: the fleet's additions are undone, and nothing is created.
+
+use http::Method;
+use roadstead_api::{Answer, Result};
+use roadstead_model::{Status, Value, value};
+
+use super::{Addressed, Kind, Sent};
+use crate::mirror::entry;
+use crate::names::Homeward;
+
+const APPLY: &str = "application/apply-patch+yaml";
+const JSON_PATCH: &str = "application/json-patch+json";
+
+impl Kind {
+    /// The 405 for a request that would create an object.
+    pub fn refuse_creation(&self) -> Status {
+        Status::method_not_allowed(format_args!(
+            "/fleet creates no objects: create {} in one member through /clusters/{{name}}, or in many with a Propagation",
+            self.offered.plural
+        ))
+    }
+}
+
+impl Addressed<'_> {
+    /// Updates, patches or deletes it, or posts to its subresource.
+    pub async fn write(&self, mut sent: Sent<'_>) -> Result<Answer> {
+        let (visit, member) = (self.visit, &self.member);
+        let client = self.client().or_else(|refusal| visit.noting(member, Err(refusal)))?;
+        if self.source.is_converted() && sent.method != Method::DELETE {
+            let (wanted, served) = (&self.kind.offered.version, &self.source.offered.version);
+            return Err(
+                member.blame(Status::bad_request(format_args!("it does not serve {wanted}: write in {served}")))
+            );
+        }
+        let mirror = self.kind.is_mirrored().then(|| visit.fleet.mirror(&self.kind.offered));
+        let lookout =
+            mirror.as_ref().map(|mirror| mirror.look_out_for(&entry::key(member.name(), self.namespace, self.name)));
+        let homeward = Homeward {
+            kind: &self.group_kind(),
+            name: self.name,
+            cluster: member.name(),
+            is_member: &|name| visit.members.contains_key(name),
+            version: &|sent| lookout.as_ref().map_or_else(|| sent.into(), |lookout| lookout.members_version(sent)),
+        };
+        match sent.content_type {
+            JSON_PATCH => {
+                homeward.json_patch(&mut sent.body)?;
+                self.provide_labels(&mut sent.body).await?;
+            }
+            _ => homeward.object(&mut sent.body)?,
+        }
+        let put_creates =
+            sent.method == Method::PUT && self.kind.strategy().is_some_and(|it| it.traits().create_on_update);
+        if put_creates || sent.content_type == APPLY {
+            self.pin(&mut sent.body).await?;
+        }
+
+        let is_dry_run =
+            sent.body.has("dryRun") || form_urlencoded::parse(sent.query.as_bytes()).any(|(name, _)| name == "dryRun");
+        let outcome = visit.send(member, &client, &self.path(), &sent).await;
+        self.answer(outcome, lookout, sent.method == Method::DELETE && !is_dry_run).await
+    }
+
+    /// The object as its member has it, read with the hub's own credential. It is never shown.
+    async fn present(&self) -> Result<Option<Value>> {
+        let path = self.source.offered.path(self.namespace, self.name);
+        match self.visit.fleet.call(&self.member, self.member.client()?.get(&path)).await {
+            Err(failure) if failure.is_not_found() => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    /// Ties a write that could create its object to the uid of the one that exists.
+    async fn pin(&self, body: &mut Value) -> Result<()> {
+        if let Some(present) = self.present().await? {
+            if body.uid().is_empty() && body.as_object().is_some() {
+                body.set("metadata.uid", present.uid());
+            }
+            return Ok(());
+        }
+        // Only those who may write it learn that it does not exist.
+        let allowed = self.visit.fleet.may(&self.member, &self.visit.user, &self.attributes(&self.visit.verb)).await;
+        self.visit.noting(&self.member, allowed)?;
+        Err(self.kind.refuse_creation())
+    }
+
+    /// Every object has labels in the fleet's view, so a JSON patch may add one where the member has no map for it.
+    async fn provide_labels(&self, patch: &mut Value) -> Result<()> {
+        let needs_map = |operation: &Value| match operation["path"].str().strip_prefix("/metadata/labels") {
+            Some("") => operation["op"] != "add",
+            rest => rest.is_some(),
+        };
+        if patch.items().iter().any(needs_map)
+            && let Some(present) = self.present().await?.filter(|it| it.labels().is_null())
+        {
+            let is_unchanged =
+                value!({"op": "test", "path": "/metadata/resourceVersion", "value": present.resource_version()});
+            patch
+                .make_array()
+                .splice(..0, [is_unchanged, value!({"op": "add", "path": "/metadata/labels", "value": {}})]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! How a member's object lies in a mirror: as a record of the store, whose body is the object as the fleet shows it.
+//!
+//! The envelope has the object's labels and selectable fields as the member knows them, and the labels of its Cluster. So
+//! a change of those is a change of every record, and a watch that selects clusters needs nothing but its events.
+
+use roadstead_api::stored;
+use roadstead_kinds::Selectable;
+use roadstead_model::{GroupKind, Str, Value, value};
+use roadstead_store::{Envelope, Key, Payload, Record};
+
+use crate::names::{self, LAST_APPLIED};
+use crate::{Member, Offered};
+
+/// The resource of every key. Each mirror has a store to itself.
+pub(crate) const RESOURCE: &str = "mirror";
+
+/// How the envelope's fields start that are labels of the Cluster.
+const CLUSTER_FIELD: char = '@';
+
+/// Makes the records of one resource.
+#[derive(Clone)]
+pub(crate) struct Encoder {
+    pub kind: GroupKind,
+    api_version: Str,
+    selectable: &'static [Selectable],
+}
+
+impl Encoder {
+    pub fn new(offered: &Offered) -> Self {
+        let (version, kind) = (&offered.version, &offered.kind);
+        let strategy = roadstead_kinds::strategy(&version.group, &version.version, kind);
+        Self {
+            kind: GroupKind::new(&version.group, kind),
+            api_version: version.to_string().into(),
+            selectable: strategy.map_or(&[], |strategy| strategy.selectable()),
+        }
+    }
+
+    /// Whether records hold this field for selectors.
+    pub fn has_field(&self, field: &str) -> bool {
+        self.selectable.iter().any(|it| matches!(it, Selectable::Text(name) | Selectable::Computed(name, _) | Selectable::Alias(name, _) if *name == field))
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.kind.group.is_empty() && self.kind.kind == "Secret"
+    }
+
+    /// The record of a member's object; if `is_thin`, of its metadata alone.
+    pub fn encode(&self, mut object: Value, member: &Member, is_thin: bool) -> Payload {
+        let own = self.selectable.iter().map(|field| match *field {
+            Selectable::Text(path) | Selectable::Alias(path, _) => (Str::from(path), Str::from(object.at(path).str())),
+            Selectable::Computed(name, compute) => (name.into(), compute(&object)),
+        });
+        let fields: Vec<_> = own.filter(|(_, value)| !value.is_empty()).chain(cluster_fields(member)).collect();
+        let hidden = [&[u8::from(is_thin), 0], object.resource_version().as_bytes()].concat();
+        names::qualify(&mut object, &self.kind, member.name());
+        if is_thin {
+            object = value!({"metadata": object.take("metadata")});
+            object.remove_annotation(LAST_APPLIED);
+        }
+        let labels: Vec<_> = object.labels().entries().iter().map(|(key, value)| (key, value.str())).collect();
+        let fields: Vec<_> = fields.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let envelope = Envelope {
+            version: &self.api_version,
+            uid: object.uid(),
+            labels: &labels,
+            fields: &fields,
+            owners: &[],
+            deleting: object.is_deleting(),
+            hidden: &hidden,
+            body: &stored::body_of(&object),
+        };
+        envelope.encode()
+    }
+}
+
+fn cluster_fields(member: &Member) -> impl Iterator<Item = (Str, Str)> {
+    member.labels().entries().iter().map(|(key, value)| (format!("{CLUSTER_FIELD}{key}").into(), value.str().into()))
+}
+
+/// The key of a member's object.
+pub(crate) fn key(cluster: &str, namespace: &str, name: &str) -> Key {
+    Key::new(RESOURCE, namespace, &names::join(name, cluster))
+}
+
+/// What a mirror's records hold besides their objects.
+pub(crate) trait Mirrored {
+    /// The object's name in its member, and that member.
+    fn place(&self) -> (&str, &str);
+    fn member_version(&self) -> &str;
+    fn is_thin(&self) -> bool;
+    fn cluster_label(&self, key: &str) -> Option<&str>;
+    /// The same object with the member's present labels. It differs from the old in any case, so that watchers get it.
+    fn reissued(&self, member: &Member) -> Payload;
+}
+
+impl Mirrored for Record {
+    fn place(&self) -> (&str, &str) {
+        names::split(&self.key().name).unwrap_or_default()
+    }
+
+    fn member_version(&self) -> &str {
+        self.hidden().get(2..).and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default()
+    }
+
+    fn is_thin(&self) -> bool {
+        self.hidden().first() == Some(&1)
+    }
+
+    fn cluster_label(&self, key: &str) -> Option<&str> {
+        self.fields().find(|(name, _)| name.strip_prefix(CLUSTER_FIELD) == Some(key)).map(|(_, value)| value)
+    }
+
+    fn reissued(&self, member: &Member) -> Payload {
+        let of_cluster: Vec<_> = cluster_fields(member).collect();
+        let own = self.fields().filter(|(name, _)| !name.starts_with(CLUSTER_FIELD));
+        let mut hidden = self.hidden().to_vec();
+        hidden[1] ^= 1;
+        let envelope = Envelope {
+            version: self.version(),
+            uid: self.uid(),
+            labels: &self.labels().collect::<Vec<_>>(),
+            fields: &own
+                .chain(of_cluster.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+                .collect::<Vec<_>>(),
+            owners: &[],
+            deleting: self.is_deleting(),
+            hidden: &hidden,
+            body: self.body(),
+        };
+        envelope.encode()
+    }
+}

@@ -1,0 +1,66 @@
+//! Requests for one object under `/fleet`.
+
+use http::Method;
+use hyper::body::Incoming;
+use roadstead_api::{Answer, Object, Result};
+use roadstead_fleet::{Kind, Sent, Visit};
+
+use super::{forwarded, presenter, requires_all};
+use crate::audit;
+use crate::finish::finish;
+use crate::reply::{self, Reply};
+use crate::rest::{body, options, wrong_method};
+use crate::route::Verb;
+use crate::router::Exchange;
+
+const JSON: &str = "application/json";
+
+/// The subresources that are streams, not objects.
+const STREAMS: [&str; 5] = ["attach", "exec", "log", "portforward", "proxy"];
+
+const WRITE_OPTIONS: [&str; 4] = ["dryRun", "fieldManager", "fieldValidation", "force"];
+
+pub(super) async fn answer(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
+    let Exchange { head, route, call, .. } = exchange;
+    let (headers, query) = (&head.headers, &route.query);
+    let addressed = visit.address(kind, &route.namespace, &route.name, &route.subresource).await?;
+    if STREAMS.contains(&&*route.subresource) {
+        let tail =
+            route.path.split_once(&format!("/{}/{}", route.name, route.subresource)).map_or("", |(_, tail)| tail);
+        return addressed.relay(&route.name, tail, head, body).await.map(reply::relayed);
+    }
+    let presenter = presenter(visit, kind, headers, route).await?;
+    let Answer { code, object } = if route.verb == Verb::Get {
+        Answer { code: 200, object: addressed.get(options::revision(query)?, requires_all(query)).await? }
+    } else {
+        let (bytes, form) = (body::read(body).await?, presenter.target.form());
+        let (content_type, body) = match route.verb {
+            Verb::Create | Verb::Update => (JSON, body::decode(body::encoding(headers)?, &bytes, form)?.value),
+            Verb::Patch => {
+                // Whether a kind has strategic patches is for its member to say.
+                let (content_type, patch) = body::named_patch(headers, query, true)?;
+                (content_type, body::decode_patch(patch, &bytes)?.value)
+            }
+            Verb::Delete => (JSON, options::delete(call, headers, query, &bytes).map(|_| call.options.clone())?),
+            _ => return Err(wrong_method()),
+        };
+        let is_delete = head.method == Method::DELETE;
+        if !is_delete {
+            audit::body(call, &body);
+        }
+        let query = forwarded(query, if is_delete { &[] } else { &WRITE_OPTIONS });
+        addressed.write(Sent { method: head.method.clone(), query: &query, content_type, body }).await?
+    };
+    audit::object(call, &presenter.target.resource, &object).await?;
+    Ok(finish(headers, query, presenter.object(code, object).await?))
+}
+
+pub(super) async fn review(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
+    let Exchange { head, route, call, .. } = exchange;
+    let presenter = presenter(visit, kind, &head.headers, route).await?;
+    let review = body::decode(body::encoding(&head.headers)?, &body::read(body).await?, presenter.form())?.value;
+    audit::body(call, &review);
+    let mut review = visit.review(&route.resource, review).await?;
+    presenter.target.form().stamp(&mut review);
+    presenter.object(201, Object::Made(review)).await
+}
