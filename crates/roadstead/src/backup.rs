@@ -27,6 +27,9 @@ const STALL: Duration = Duration::from_secs(60);
 const MAX_REFUSAL_BYTES: usize = 64 << 10;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  roadstead backup cluster.backup
+  roadstead backup prod.backup --context=prod")]
 pub struct BackupFlags {
     /// Where to save it. An earlier backup there is replaced once the new one is verified
     #[arg(value_hint = ValueHint::FilePath)]

@@ -14,6 +14,9 @@ use crate::terminal::say;
 use crate::{client, progress};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  roadstead restore cluster.backup --data-dir=/var/lib/roadstead
+  roadstead restore cluster.backup --etcd-servers=https://etcd.example.com:2379 --etcd-prefix=/restored")]
 pub struct RestoreFlags {
     /// What `roadstead backup` has saved
     #[arg(value_hint = ValueHint::FilePath)]

@@ -15,6 +15,8 @@ use crate::terminal;
 const KUBECTL: &str = "kubectl";
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  eval \"$(roadstead envtest bin/assets)\" && go test ./...")]
 pub struct EnvtestFlags {
     /// The folder for KUBEBUILDER_ASSETS. It is made if it is missing
     #[arg(value_name = "DIR")]

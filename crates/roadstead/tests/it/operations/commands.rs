@@ -158,7 +158,12 @@ fn a_shell_completes_the_commands_and_each_has_examples() {
     Process::spawn_with_input(&mut Command::new("bash"), &format!("{script}\n{ask}"))
         .finish()
         .prints("--delete-emptydir-data");
-    for name in ["serve", "join", "wait", "drain", "restart", "rollback", "completions"] {
+    let overview = run(roadstead().arg("--help")).ok();
+    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let names = listed.filter_map(|line| line.get(2..)?.split(' ').next()).filter(|name| !name.is_empty());
+    let names: Vec<_> = names.take_while(|name| *name != "help").collect();
+    assert!(names.contains(&"serve") && names.contains(&"completions"), "{overview}");
+    for name in names {
         let help = run(roadstead().args([name, "--help"])).ok();
         assert!(
             help.split_once("Examples:\n").is_some_and(|(_, rest)| rest.contains(&format!("roadstead {name}"))),
