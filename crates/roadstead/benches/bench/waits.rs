@@ -31,11 +31,10 @@ pub fn idle() {
     drive(async {
         rest("no waits").await;
         let mut links = Vec::new();
-        while links.len() <= count {
+        while links.len() < count {
             links.extend(Link::open(&server, WAITS_A_CONNECTION, true).await);
         }
-        let (waiters, [deleter, ..]) = links.split_at_mut(count) else { unreachable!("there is one to spare") };
-        let waiting = join_all(waiters.iter_mut().enumerate().map(async |(index, link)| {
+        let waiting = join_all(links[..count].iter_mut().enumerate().map(async |(index, link)| {
             link.call(get(&format!("{MAPS}/{}?waitFor=deleted", number(index)), JSON)).await;
             Instant::now()
         }));
@@ -44,7 +43,8 @@ pub fn idle() {
                 sleep(Duration::from_millis(50)).await;
             }
             rest(&format!("{count} waits")).await;
-            let began = Instant::now();
+            // Opened only now, as the server hangs up on a connection that sends no first request.
+            let (mut deleter, began) = (Link::open(&server, 1, false).await.remove(0), Instant::now());
             deleter.call(ask("DELETE", MAPS, JSON, JSON, "")).await;
             began
         };
