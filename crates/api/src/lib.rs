@@ -13,6 +13,7 @@ mod call;
 mod callee;
 pub mod catalog;
 mod config_file;
+pub mod copies;
 mod definitions;
 mod effects;
 pub mod encryption;

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use crate::add_ons::FrontProxy;
 use crate::authz::Modes;
+use crate::copies::Copies;
 use crate::{PortRange, RuntimeConfig, ServiceRanges, authn};
 
 /// The API's configuration. Fields are named after kube-apiserver's flags.
@@ -42,6 +43,8 @@ pub struct Settings {
     pub replica_name: String,
     /// How long an Event is kept after its last write. Zero keeps it for ever.
     pub event_ttl: Duration,
+    /// What propagates objects to other clusters. The server sets it.
+    pub copies: Option<Arc<dyn Copies>>,
 }
 
 impl Default for Settings {
@@ -61,6 +64,7 @@ impl Default for Settings {
             advertise_address: (Ipv4Addr::LOCALHOST, 6443).into(),
             replica_name: "roadstead".into(),
             event_ttl: Duration::from_secs(60 * 60),
+            copies: None,
         }
     }
 }

@@ -25,7 +25,7 @@ mod stranded_pods;
 mod token_secrets;
 mod workloads;
 
-pub use registry::{Selection, UnknownController, start};
+pub use registry::{PROPAGATION, Selection, UnknownController, start};
 pub use runtime::{Client, Controller, Plan, Trigger, Verb, World, Write};
 pub use settings::{CertificateOrder, CertificateSigner, ManagedElsewhere, Settings};
 pub use simulation::{is_simulated, simulated_node_of};

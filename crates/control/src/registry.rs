@@ -10,6 +10,9 @@ use crate::protection::Protection;
 use crate::simulation;
 use crate::{Controller, Settings, namespace_content, resource_quota, runtime, workloads};
 
+/// The name by which `--controllers` knows propagation.
+pub const PROPAGATION: &str = "propagation-controller";
+
 /// Makes a controller, unless the settings leave it nothing to do.
 type Make = fn(&Settings) -> Option<Arc<dyn Controller>>;
 
@@ -45,6 +48,8 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
         Some(Arc::new(namespace_content::RootCa(settings.root_ca.clone())))
     }),
     (roadstead_api::operations::CONTROLLER, "operation", |_| Some(Arc::<crate::operations::Operations>::default())),
+    // The server starts it, because it needs the fleet.
+    (PROPAGATION, "propagation", |_| None),
     ("job-controller", "job", |_| Some(Arc::new(crate::batch::Jobs))),
     ("cronjob-controller", "cronjob", |_| Some(Arc::new(crate::batch::CronJobs))),
     ("ttl-after-finished-controller", "ttl-after-finished", |_| Some(Arc::new(crate::batch::Expiry))),

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use roadstead_api::Api;
 use roadstead_model::time::{SignedDuration, Timestamp};
-use roadstead_store::{Record, Snapshot};
+use roadstead_store::{Event, Record, Snapshot};
 
 use crate::Selection;
 
@@ -26,7 +27,12 @@ pub struct Settings {
 /// Tells the workload controllers which objects something else looks after, as a hub does with what it propagates.
 pub trait ManagedElsewhere: fmt::Debug + Send + Sync {
     /// Whether this workload is one of them.
-    fn claims(&self, snapshot: &Snapshot, workload: &Record) -> bool;
+    fn claims(&self, api: &Api, snapshot: &Snapshot, workload: &Record) -> bool;
+
+    /// Whether a change may alter that for other objects: those in its namespace, or all if it has none.
+    fn is_swayed_by(&self, _snapshot: &Snapshot, _event: &Event) -> bool {
+        false
+    }
 }
 
 /// An authority whose client certificates the server accepts.

@@ -7,6 +7,7 @@ mod envtest;
 mod flags;
 mod join;
 mod operate;
+mod plan;
 mod progress;
 mod restore;
 mod serve;
@@ -33,6 +34,8 @@ enum Command {
     Serve(Box<flags::ServeFlags>),
     #[command(flatten)]
     Operate(Box<operate::Command>),
+    /// Show what applying policies or manifests to a hub would change on each member
+    Plan(plan::PlanFlags),
     /// Save a consistent snapshot of a running server in a file
     Backup(backup::BackupFlags),
     /// Load a backup into an empty data directory or etcd prefix
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(flags) => serve::run(*flags),
         Command::Operate(command) => return operate::run(*command),
+        Command::Plan(flags) => plan::run(&flags),
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),
         Command::Envtest(flags) => envtest::fill(&flags),

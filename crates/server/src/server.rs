@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use roadstead_api::Api;
 use roadstead_api::authn::service_account::JWKS_PATH;
+use roadstead_propagation::Propagator;
 use roadstead_store::Store;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -62,10 +63,18 @@ impl Server {
         if !advertised.is_unspecified() {
             accounts.jwks_uri.get_or_insert_with(|| format!("https://{}{JWKS_PATH}", config.api.advertise_address));
         }
+        let propagates = config.control.controllers.includes(roadstead_control::PROPAGATION);
+        // A replica that runs no controllers may have a leader that does.
+        let propagator = (config.fleet.enabled && (propagates || store.is_shared())).then(Arc::<Propagator>::default);
+        config.api.copies = propagator.clone().map(|it| it as _);
+        config.control.managed_elsewhere = propagator.clone().map(|it| it as _).or(config.control.managed_elsewhere);
         let api = Api::new(store.clone(), config.api)?;
         let connector = Connector::new(api.clone(), config.connect)?;
         api.start().await.map_err(StartError::Bootstrap)?;
         let fleet = roadstead_fleet::Fleet::start(&api, config.fleet);
+        if let Some((propagator, fleet)) = propagator.zip(fleet.as_ref()) {
+            propagator.start(&api, fleet, propagates);
+        }
         config.control.certificate_signer = Some(tls.clone());
         roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
         let stop = CancellationToken::new();

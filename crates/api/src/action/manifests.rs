@@ -43,7 +43,7 @@ pub(super) async fn generate(api: &Api, call: &Call, route: &Target, mut request
 }
 
 /// Runs rules over the request, and refuses it if they find fault.
-fn checked<T>(route: &Target, request: &Value, rules: impl FnOnce(Cursor<'_>) -> T) -> Result<T> {
+pub(super) fn checked<T>(route: &Target, request: &Value, rules: impl FnOnce(Cursor<'_>) -> T) -> Result<T> {
     let report = Report::default();
     let outcome = rules(Cursor::new(request, &report));
     let faults = report.take_faults();

@@ -3,6 +3,7 @@
 mod binding;
 mod eviction;
 mod manifests;
+mod plan;
 
 use futures_util::future::BoxFuture;
 use roadstead_model::{GroupResource, Status, Value};
@@ -22,6 +23,9 @@ const ACTIONS: &[(&str, &str, &str, Action)] = &[
     ("authentication.k8s.io", "tokenreviews", "", |api, _, _, body| Box::pin(review_token(api, body))),
     ("roadstead.dev", "manifestrequests", "", |api, call, target, body| {
         Box::pin(manifests::generate(api, call, target, body))
+    }),
+    ("roadstead.dev", "propagationplans", "", |api, call, target, body| {
+        Box::pin(plan::answer(api, call, target, body))
     }),
     ("", "bindings", "", binding::bind),
     ("", "pods", "binding", binding::bind),

@@ -188,7 +188,7 @@ impl Resource {
     }
 
     /// What is stored for a canonical object of this version.
-    pub(crate) async fn encode(&self, object: &Value) -> Result<Payload> {
+    pub async fn encode(&self, object: &Value) -> Result<Payload> {
         self.encode_over(object, None).await
     }
 

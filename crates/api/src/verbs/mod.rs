@@ -175,6 +175,9 @@ impl<'a> Attempt<'a> {
             return Ok(Some(record.revision()));
         }
         self.stage_effects(None, Some(old), &mut txn)?;
+        if let Some(copies) = &self.api.settings().copies {
+            copies.stage_removal(self.api, self.snapshot, record, &mut txn);
+        }
         txn.require(record.key().clone(), Expect::At(record.revision())).delete(record.key().clone());
         self.commit(|| record.clone(), true, txn).await
     }

@@ -6,12 +6,17 @@ use roadstead_kinds::settled::{Goal, Standing};
 use roadstead_model::{Status, Str, value};
 use roadstead_store::{Record, Scope};
 
+use crate::copies::placements_behind;
 use crate::{Answer, Api, Object, Result, Target};
+
+/// A policy may come and go without leaving a placement behind, so a wait for copies also looks again this often.
+const SECOND_LOOK: Duration = Duration::from_secs(1);
 
 impl Api {
     /// Waits until an object meets the goal: 409 if it fails or is replaced first, 404 if it goes, 504 at the timeout.
     pub async fn wait(&self, target: &Target, goal: &Goal, timeout: Duration) -> Result<Answer> {
-        let mut wait = Wait { target: target.clone(), goal, uid: None, missing: String::new() };
+        let mut wait =
+            Wait { api: self, target: target.clone(), goal, uid: None, missing: String::new(), awaits_copies: false };
         let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
         loop {
             let scope = Scope::resource(&target.resource.stored_as).in_namespace(&target.namespace).named(&target.name);
@@ -24,12 +29,15 @@ impl Api {
                 return Ok(answer);
             }
             let Ok(mut watch) = self.store().watch(scope, revision) else { continue };
+            let Ok(mut placements) = self.store().watch(placements_behind(&target.key()), revision) else { continue };
             loop {
                 let events = tokio::select! {
                     biased;
                     () = wait.target.resource.retired.cancelled() => None,
                     () = &mut deadline => return Err(wait.timed_out(timeout)),
                     events = watch.next() => Some(events),
+                    _ = placements.next(), if wait.awaits_copies => break,
+                    () = tokio::time::sleep(SECOND_LOOK), if wait.awaits_copies => break,
                 };
                 match events {
                     Some(Ok(events)) => {
@@ -63,12 +71,15 @@ fn interrupted() -> Status {
 }
 
 struct Wait<'a> {
+    api: &'a Api,
     target: Target,
     goal: &'a Goal,
     /// That of the object that was there at first.
     uid: Option<Str>,
     /// Why it has not met the goal yet.
     missing: String,
+    /// Whether its copies on other clusters have a say in that.
+    awaits_copies: bool,
 }
 
 impl Wait<'_> {
@@ -91,7 +102,10 @@ impl Wait<'_> {
             }
         };
         self.uid = Some(record.uid().into());
-        match self.goal.standing(&resource.read(&record).await?, Some(&resource.form.shape)) {
+        let own = self.goal.standing(&resource.read(&record).await?, Some(&resource.form.shape));
+        let standing = self.api.with_copies(&self.api.store().snapshot(), &record, self.goal, own.clone());
+        self.awaits_copies = standing != own;
+        match standing {
             Standing::Settled => Ok(Some(Answer::ok(Object::Stored(record)))),
             Standing::Failed { reason, message } => Err(self.ended("has failed", &reason, &message)),
             Standing::Pending(missing) => {

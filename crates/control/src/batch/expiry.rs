@@ -15,7 +15,7 @@ impl Controller for Expiry {
 
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let mut plan = Plan::default();
-        let job = world.snapshot.get(key).filter(|job| !job.is_deleting() && !world.is_managed_elsewhere(key));
+        let job = world.snapshot.get(key).filter(|job| !job.is_deleting());
         let Some(job) = job else { return plan };
         let digest = JobDigest::of(&job);
         match digest.finished_at.zip(digest.seconds_to_live).map(|(end, seconds)| after(end, seconds)) {

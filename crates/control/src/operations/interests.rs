@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use roadstead_api::copies::{PLACEMENTS, placement_key, placements_behind};
 use roadstead_kinds::roadstead::operation::{OPERATIONS, PHASE};
 use roadstead_model::Str;
 use roadstead_store::{Event, Key, Record};
@@ -63,7 +64,12 @@ impl Interests {
     fn file(&mut self, world: &World, record: &Record) {
         let (name, operation) = (&record.key().name, world.read(record));
         let mut interests = action_of(&operation).map(|action| action.interests(&operation)).unwrap_or_default();
-        interests.push(Interest::Object(target_key(&operation)));
+        let target = target_key(&operation);
+        interests.push(match placements_behind(&target).name {
+            Some(_) => Interest::Object(placement_key(&target)),
+            None => Interest::Resource(PLACEMENTS.into()),
+        });
+        interests.push(Interest::Object(target));
         for interest in &interests {
             self.holders.entry(interest.clone()).or_default().insert(name.clone());
         }

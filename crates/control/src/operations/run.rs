@@ -162,7 +162,7 @@ impl<'a> Run<'a> {
             self.set_progress(done, total);
         }
         let shape = self.world.catalog.stored_as(&self.key.resource).map(|resource| &resource.form.shape);
-        match goal.standing(target, shape) {
+        match self.world.with_copies(&self.key, goal, goal.standing(target, shape)) {
             Standing::Settled => Ok(Step::Succeeded("the target has settled".into())),
             Standing::Pending(missing) if may_read => Ok(Step::wait(missing)),
             Standing::Pending(_) => Ok(Step::wait(format_args!("waiting for the target; {UNREADABLE}"))),

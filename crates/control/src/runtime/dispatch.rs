@@ -1,10 +1,10 @@
 //! One watch for all controllers: from the store's changes to the keys in their queues.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use roadstead_api::Api;
-use roadstead_store::WatchError;
+use roadstead_store::{Key, WatchError};
 
 use super::worker::Worker;
 use super::{Trigger, World};
@@ -36,11 +36,21 @@ pub(super) async fn run(api: Api, settings: Arc<Settings>, workers: Vec<Arc<Work
                 Err(WatchError::Closed) => return,
             };
             let world = World::now(&api, &settings);
+            let mut swayed = HashSet::new();
             for event in events {
+                if settings.managed_elsewhere.as_ref().is_some_and(|it| it.is_swayed_by(&world.snapshot, &event)) {
+                    swayed.insert(event.key().namespace.clone());
+                }
                 for (worker, trigger) in triggers.get(&*event.key().resource).into_iter().flatten().chain(&for_any) {
                     (trigger.concerns)(&world, &event, &mut keys);
                     worker.queue.add(&mut keys);
                 }
+            }
+            for worker in workers.iter().filter(|worker| !swayed.is_empty() && worker.controller.yields_to_others()) {
+                let is_swayed =
+                    |key: &Key| key.namespace.is_empty() || swayed.contains("") || swayed.contains(&key.namespace);
+                keys.extend(worker.controller.all_keys(&world).into_iter().filter(is_swayed));
+                worker.queue.add(&mut keys);
             }
             tokio::task::consume_budget().await;
         }

@@ -33,6 +33,11 @@ pub trait Controller: Send + Sync {
         own.flat_map(|trigger| world.all(trigger.resource)).map(|record| record.key().clone()).collect()
     }
 
+    /// Whether its decisions ask [`World::is_managed_elsewhere`]. Its keys then come up whenever the answer may have changed.
+    fn yields_to_others(&self) -> bool {
+        false
+    }
+
     /// What to write so that `key` comes closer to how it should be. One key is never decided twice at a time, and the
     /// world shows everything that its earlier plans wrote.
     fn decide(&self, world: &World, key: &Key) -> Plan;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use roadstead_api::authz::Attributes;
 use roadstead_api::{Api, Catalog, stored};
+use roadstead_kinds::settled::{Goal, Standing};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Selector, Status, User, Value};
 use roadstead_store::{Key, Record, Scope, Snapshot};
@@ -101,10 +102,17 @@ impl World {
         self.snapshot.find("namespaces", "", namespace).is_some_and(|record| !record.is_deleting())
     }
 
+    /// How far the object under `key` is from a goal, its copies on other clusters included.
+    pub fn with_copies(&self, key: &Key, goal: &Goal, own: Standing) -> Standing {
+        let Some(record) = self.snapshot.get(key) else { return own };
+        self.api.with_copies(&self.snapshot, &record, goal, own)
+    }
+
     /// Whether the workload under this key is to run somewhere else.
     pub fn is_managed_elsewhere(&self, key: &Key) -> bool {
-        let claims =
-            || Some(self.settings.managed_elsewhere.as_ref()?.claims(&self.snapshot, &self.snapshot.get(key)?));
+        let claims = || {
+            Some(self.settings.managed_elsewhere.as_ref()?.claims(&self.api, &self.snapshot, &self.snapshot.get(key)?))
+        };
         claims().unwrap_or(false)
     }
 }

@@ -15,6 +15,10 @@ impl Controller for Balancer {
         vec![Trigger::itself(SERVICES)]
     }
 
+    fn yields_to_others(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let mut plan = Plan::default();
         let Some(old) = world.get(key).filter(|service| *service.at("spec.type") == "LoadBalancer") else {

@@ -73,6 +73,10 @@ impl Controller for Provisioner {
         vec![Trigger::itself(CLAIMS), Trigger::itself(VOLUMES), classes, deleted_claims]
     }
 
+    fn yields_to_others(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let plan = if key.resource == CLAIMS { provide(world, key) } else { reclaim(world, key) };
         plan.unwrap_or_default()
@@ -89,6 +93,9 @@ fn provide(world: &World, key: &Key) -> Option<Plan> {
     let (mut plan, mut claim, name) = (Plan::default(), old.clone(), volume_name(old.uid()));
     let (volume, size) = (world.find(VOLUMES, "", &name), old.at("spec.resources.requests.storage"));
     if old.at("spec.volumeName").is_zero() {
+        if world.is_managed_elsewhere(key) {
+            return None;
+        }
         let class = match old.at("spec.storageClassName").as_str() {
             Some(class) => world.find(CLASSES, "", class),
             None => default_class(world),

@@ -29,6 +29,10 @@ impl Controller for Replicas {
         vec![Trigger::itself(self.resource), controller_trigger(PODS, self.resource, self.kind)]
     }
 
+    fn yields_to_others(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         Workload::decide(world, key, &[PODS], decide)
     }

@@ -13,6 +13,7 @@ mod fleet;
 mod harness;
 mod load;
 mod objects;
+mod propagation;
 mod scale;
 mod speed;
 mod traffic;
@@ -31,6 +32,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("backup", backup::run),
     ("fleet", fleet::scale),
     ("fleet-list", fleet::against_members),
+    ("propagation", propagation::run),
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),
 ];

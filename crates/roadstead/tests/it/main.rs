@@ -30,6 +30,7 @@ mod operations;
 mod pod_security;
 mod pods;
 mod policies;
+mod propagation;
 mod quotas;
 mod reading;
 mod replicas;

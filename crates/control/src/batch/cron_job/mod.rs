@@ -25,6 +25,10 @@ impl Controller for CronJobs {
         vec![Trigger::itself(CRON_JOBS), controller_trigger(JOBS, CRON_JOBS, "CronJob")]
     }
 
+    fn yields_to_others(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let mut plan = Plan::default();
         let Some(record) = world.snapshot.get(key) else { return plan };

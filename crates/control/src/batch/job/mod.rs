@@ -44,6 +44,10 @@ impl Controller for Jobs {
         world.all(JOBS).chain(world.all(PODS).filter(may_be_held)).map(|record| record.key().clone()).collect()
     }
 
+    fn yields_to_others(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let Some(record) = world.snapshot.get(key) else { return Plan::default() };
         if key.resource == PODS {

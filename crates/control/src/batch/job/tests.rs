@@ -157,7 +157,7 @@ async fn a_finished_job_expires() {
 struct Everything;
 
 impl crate::ManagedElsewhere for Everything {
-    fn claims(&self, _: &roadstead_store::Snapshot, _: &Record) -> bool {
+    fn claims(&self, _: &roadstead_api::Api, _: &roadstead_store::Snapshot, _: &Record) -> bool {
         true
     }
 }

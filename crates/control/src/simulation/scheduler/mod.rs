@@ -56,9 +56,14 @@ impl Controller for Scheduler {
         vec![the_key()]
     }
 
+    fn yields_to_others(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, _: &Key) -> Plan {
         let waiting = world.all("pods").filter(|pod| is_waiting(pod) && world.is_open(&pod.key().namespace));
-        let waiting = waiting.map(|record| (world.read(&record), record));
+        let waiting =
+            waiting.filter(|pod| !world.is_managed_elsewhere(pod.key())).map(|record| (world.read(&record), record));
         let mut waiting: Vec<_> = waiting.filter(|(pod, _)| pod.at("spec.schedulingGates").is_zero()).collect();
         waiting.sort_by_cached_key(|(pod, record)| {
             (Reverse(pod.at("spec.priority").int()), pod.at("metadata.creationTimestamp").time(), record.revision())

@@ -32,6 +32,10 @@ impl Controller for DaemonSets {
         vec![Trigger::itself(DAEMON_SETS), nodes, pods, revisions]
     }
 
+    fn yields_to_others(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         Workload::decide(world, key, &[PODS, REVISIONS], decide)
     }

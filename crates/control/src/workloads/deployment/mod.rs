@@ -33,6 +33,10 @@ impl Controller for Deployments {
         vec![Trigger::itself(DEPLOYMENTS), controller_trigger(REPLICA_SETS, DEPLOYMENTS, "Deployment"), terminated]
     }
 
+    fn yields_to_others(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         Workload::decide(world, key, &[REPLICA_SETS], decide)
     }

@@ -25,6 +25,10 @@ impl Controller for StatefulSets {
         triggers
     }
 
+    fn yields_to_others(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         Workload::decide(world, key, &[PODS, REVISIONS], decide)
     }

@@ -138,7 +138,7 @@ impl Cluster {
 struct Hub;
 
 impl ManagedElsewhere for Hub {
-    fn claims(&self, _: &Snapshot, workload: &Record) -> bool {
+    fn claims(&self, _: &roadstead_api::Api, _: &Snapshot, workload: &Record) -> bool {
         workload.key().name == "web"
     }
 }

@@ -1,0 +1,152 @@
+//! Propagation and ClusterPropagation: which objects go to which members, and how each copy differs.
+
+pub(super) mod plan;
+mod table;
+
+use roadstead_model::validation::format::PATH_SEGMENT;
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, GroupVersion, Value, value};
+
+use crate::table::Column;
+use crate::{CompiledKind, Context, Strategy, Traits};
+
+/// The name in the store of the policies that have a namespace.
+pub const PROPAGATIONS: &str = "propagations.roadstead.dev";
+
+/// The name in the store of the policies that have none.
+pub const CLUSTER_PROPAGATIONS: &str = "clusterpropagations.roadstead.dev";
+
+/// The group whose objects are selected only by name.
+pub const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// How many resources, weights and overrides a policy may have, and how many operations one override.
+const MAX_ENTRIES: usize = 256;
+const MAX_WEIGHT: i64 = 1_000_000;
+
+pub(super) const KIND: CompiledKind = CompiledKind {
+    api_version: super::API_VERSION,
+    kind: "Propagation",
+    plural: "propagations",
+    short_names: &["prop"],
+    namespaced: true,
+    schema: include_str!("schema.yaml"),
+    strategy: &Policy,
+};
+
+pub(super) const CLUSTER_KIND: CompiledKind = CompiledKind {
+    kind: "ClusterPropagation",
+    plural: "clusterpropagations",
+    short_names: &["cprop"],
+    namespaced: false,
+    ..KIND
+};
+
+struct Policy;
+
+impl Strategy for Policy {
+    fn traits(&self) -> Traits {
+        Traits { generation: true, status_ignores: Traits::SPEC_AND_METADATA, ..Traits::DEFAULT }
+    }
+
+    fn apply_defaults(&self, policy: &mut Value) {
+        policy.set_default("spec.clusterSelector", Value::object());
+        policy.set_default("spec.replicas.mode", "Duplicate");
+        policy.set_default("spec.onConflict", "Report");
+    }
+
+    fn prepare_create(&self, policy: &mut Value, context: &Context<'_>) {
+        // Helm takes an object that has no status to be ready.
+        policy.set("status", value!({"observedGeneration": 0, "author": context.user.to_value()}));
+    }
+
+    fn prepare_update(&self, policy: &mut Value, old: &Value, context: &Context<'_>) {
+        if !self.is_new_generation(policy, old) {
+            return;
+        }
+        policy.set("status.author", context.user.to_value());
+        // Noted in the very write that drops them, so that no crash can make the hub forget to look for their copies.
+        let listed: Vec<_> = policy.at("spec.resources").items().iter().map(kind_of).collect();
+        let mut former = Vec::new();
+        for kind in old.at("spec.resources").items().iter().chain(old.at("status.formerKinds").items()).map(kind_of) {
+            if !listed.contains(&kind) && !former.contains(&kind) && former.len() < 4 * MAX_ENTRIES {
+                former.push(kind);
+            }
+        }
+        policy.set("status.formerKinds", (!former.is_empty()).then_some(former));
+    }
+
+    fn prepare_status(&self, policy: &mut Value, old: &Value, _: &Context<'_>) {
+        policy.copy_from(old, "status.author");
+    }
+
+    fn validate(&self, policy: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        let spec = policy.field("spec");
+        spec.field("resources").required();
+        each(spec.field("resources"), validate_resource);
+        meta::label_selector(spec.field("clusterSelector"));
+        spec.field("onConflict").one_of(&["Adopt", "Report"]);
+        each(spec.field("overrides"), validate_override);
+
+        let (mode, weights) = (spec.field("replicas.mode"), spec.field("replicas.weights"));
+        if mode.one_of(&["Divide", "Duplicate"]) && *mode != "Divide" && !weights.is_zero() {
+            weights.warn("has no effect unless the mode is Divide");
+        }
+        each(weights, |entry| {
+            meta::label_selector(entry.field("clusterSelector"));
+            _ = entry.field("weight").required_set() && entry.field("weight").within(0..=MAX_WEIGHT);
+        });
+    }
+
+    fn validate_status(&self, policy: Cursor<'_>, _: &Value, _: &Context<'_>) {
+        policy.field("status.formerKinds").max_items(4 * MAX_ENTRIES);
+    }
+
+    fn columns(&self) -> &[Column] {
+        table::COLUMNS
+    }
+}
+
+fn kind_of(entry: &Value) -> Value {
+    value!({"apiVersion": &entry["apiVersion"], "kind": &entry["kind"]})
+}
+
+fn each(list: Cursor<'_>, validate: impl FnMut(Cursor<'_>)) {
+    if list.max_items(MAX_ENTRIES) {
+        list.each().for_each(validate);
+    }
+}
+
+fn validate_resource(resource: Cursor<'_>) {
+    let (api_version, kind, name) = (resource.field("apiVersion"), resource.field("kind"), resource.field("name"));
+    let version = GroupVersion::parse(api_version.str()).filter(|it| !it.version.is_empty());
+    _ = api_version.required()
+        && api_version.max_bytes(320)
+        && api_version.check(version.is_some(), "must be like apps/v1");
+    _ = kind.required() && kind.max_bytes(63);
+    _ = name.max_bytes(1024) && name.is_empty_or(PATH_SEGMENT);
+    meta::label_selector(resource.field("labelSelector"));
+    match version.unwrap_or_default().group.as_str() {
+        RBAC if name.is_zero() => resource.warn("selects nothing: roles and bindings are selected only by name"),
+        "roadstead.dev" if *kind == "Operation" => kind.forbidden("an operation is for the server that has it"),
+        _ => {}
+    }
+}
+
+fn validate_override(entry: Cursor<'_>) {
+    meta::label_selector(entry.field("clusterSelector"));
+    entry.field("patch").required();
+    each(entry.field("patch"), |operation| {
+        let pointer = |place: Cursor<'_>| {
+            _ = place.required() && place.check(place.str().starts_with('/'), "must be a JSON pointer, such as /spec");
+        };
+        pointer(operation.field("path"));
+        let op = operation.field("op");
+        if op.one_of(&["add", "copy", "move", "remove", "replace", "test"]) {
+            match op.str() {
+                "copy" | "move" => pointer(operation.field("from")),
+                "add" | "replace" => _ = operation.field("value").required_set(),
+                _ => {}
+            }
+        }
+    });
+}

@@ -1,0 +1,39 @@
+//! PropagationPlan: the question behind `roadstead plan`.
+
+use roadstead_model::validation::format::DNS_LABEL;
+use roadstead_model::{Cursor, Value};
+
+use crate::roadstead::API_VERSION;
+use crate::{CompiledKind, Context, Strategy};
+
+const MAX_OBJECTS: usize = 2000;
+
+pub(in crate::roadstead) const KIND: CompiledKind = CompiledKind {
+    api_version: API_VERSION,
+    kind: "PropagationPlan",
+    plural: "propagationplans",
+    short_names: &[],
+    namespaced: false,
+    schema: include_str!("plan.yaml"),
+    strategy: &PropagationPlan,
+};
+
+struct PropagationPlan;
+
+impl Strategy for PropagationPlan {
+    fn apply_defaults(&self, plan: &mut Value) {
+        plan.set_default("spec.namespace", "default");
+    }
+
+    fn validate(&self, plan: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        plan.field("spec.namespace").is(DNS_LABEL);
+        let objects = plan.field("spec.objects");
+        if objects.required() && objects.max_items(MAX_OBJECTS) {
+            for object in objects.each() {
+                for field in ["apiVersion", "kind", "metadata.name"] {
+                    object.field(field).required();
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,48 @@
+type: object
+description: >-
+  Asks what applying some objects to this server would change on the members of its fleet. Nothing is stored or changed, and
+  everything is read and tried with the caller's rights.
+required: [spec]
+properties:
+  spec:
+    type: object
+    description: What would be applied.
+    required: [objects]
+    properties:
+      objects:
+        type: array
+        description: Policies and other objects, as in a manifest.
+        items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+      namespace: {type: string, description: "The namespace of the objects that name none. By default, default."}
+  status:
+    type: object
+    description: The answer.
+    properties:
+      notes: {type: array, items: {type: string}, description: "What else there is to know, such as objects that no policy selects."}
+      clusters:
+        type: array
+        description: The clusters that are concerned.
+        items:
+          type: object
+          properties:
+            name: {type: string, description: The name of its Cluster.}
+            changes:
+              type: array
+              description: One entry for each copy.
+              items:
+                type: object
+                properties:
+                  action: {type: string, description: "Create, Change, Delete, Keep, Conflict or Fail."}
+                  apiVersion: {type: string, description: The copy's group and version.}
+                  kind: {type: string, description: Its kind.}
+                  namespace: {type: string, description: "Its namespace, if its kind has them."}
+                  name: {type: string, description: Its name.}
+                  message: {type: string, description: "For Conflict and Fail: why the cluster would be left as it is."}
+                  before:
+                    type: object
+                    description: "For Change and Delete: the copy as it is. A Secret's values are masked."
+                    x-kubernetes-preserve-unknown-fields: true
+                  after:
+                    type: object
+                    description: "For Create and Change: the copy as it would be."
+                    x-kubernetes-preserve-unknown-fields: true

@@ -1,0 +1,143 @@
+type: object
+description: >-
+  Keeps objects of this server in step on members of its fleet. A Propagation selects in its own namespace, and a
+  ClusterPropagation selects objects that have none. Copies are written with the rights of the user who last changed the spec.
+required: [spec]
+properties:
+  spec:
+    type: object
+    description: Which objects go where, and how each cluster's copy differs.
+    required: [resources]
+    properties:
+      resources:
+        type: array
+        description: The objects to copy. One that several policies select follows the oldest.
+        items:
+          type: object
+          required: [apiVersion, kind]
+          properties:
+            apiVersion: {type: string, description: "The group and the version in which copies are written, such as apps/v1."}
+            kind: {type: string, description: "Such as Deployment. With neither name nor labelSelector, all objects of it."}
+            name: {type: string, description: Only the object of this name. Roles and their bindings must be named.}
+            labelSelector:
+              description: Only the objects with these labels.
+              <<: &selector
+                type: object
+                x-kubernetes-map-type: atomic
+                properties:
+                  matchLabels:
+                    type: object
+                    description: Labels that must have these values.
+                    additionalProperties: {type: string}
+                  matchExpressions:
+                    type: array
+                    description: Requirements that must all hold.
+                    items:
+                      type: object
+                      required: [key, operator]
+                      properties:
+                        key: {type: string, description: The label.}
+                        operator: {type: string, description: "In, NotIn, Exists or DoesNotExist."}
+                        values: {type: array, items: {type: string}, description: For In and NotIn.}
+      clusterSelector:
+        description: The members that get copies, by the labels of their Clusters. Empty is every member.
+        <<: *selector
+      replicas:
+        type: object
+        description: What becomes of the replicas of an object that can be scaled.
+        properties:
+          mode: {type: string, description: "Duplicate (the default) runs them all on every cluster; Divide shares them out."}
+          weights:
+            type: array
+            description: "For Divide: the first entry that matches a cluster gives its weight. Any other cluster weighs 1."
+            items:
+              type: object
+              required: [weight]
+              properties:
+                clusterSelector:
+                  description: The clusters that have this weight.
+                  <<: *selector
+                weight: {type: integer, format: int32, description: From 0 to a million.}
+      overrides:
+        type: array
+        description: Changes to the copies, applied in this order. If one does not apply, that copy is left as it was.
+        items:
+          type: object
+          required: [patch]
+          properties:
+            clusterSelector:
+              description: The clusters whose copies are changed. By default, all.
+              <<: *selector
+            kind: {type: string, description: Only copies of this kind.}
+            name: {type: string, description: Only copies of this name.}
+            patch:
+              type: array
+              description: A JSON patch (RFC 6902).
+              items:
+                type: object
+                required: [op, path]
+                properties:
+                  op: {type: string, description: "add, remove, replace, move, copy or test."}
+                  path: {type: string, description: "A JSON pointer, such as /spec/template/spec/containers/0/image."}
+                  from: {type: string, description: "For move and copy: a JSON pointer."}
+                  value: {description: "For add, replace and test.", nullable: true, x-kubernetes-preserve-unknown-fields: true}
+      onConflict:
+        type: string
+        description: "For an object that a member already has: Report (the default) leaves it alone, and Adopt makes it a copy."
+  status:
+    type: object
+    description: How far the copies are.
+    properties:
+      observedGeneration: {type: integer, format: int64, description: The generation that this status describes.}
+      objects: {type: integer, format: int64, description: How many objects the policy selects.}
+      replicas: {type: integer, format: int64, description: "How many replicas the copies are to have, on all clusters."}
+      readyReplicas: {type: integer, format: int64, description: How many of those are ready.}
+      clusters:
+        type: array
+        description: Each selected cluster, and any other from which a copy has yet to be removed.
+        x-kubernetes-list-type: map
+        x-kubernetes-list-map-keys: [name]
+        items:
+          type: object
+          required: [name, phase]
+          properties:
+            name: {type: string, description: The name of its Cluster.}
+            phase: {type: string, description: "That of its least advanced copy: Unreachable, Failed, Conflict, Pending, Applied or Ready."}
+            message: {type: string, description: Why it is not Ready.}
+            readyObjects: {type: integer, format: int64, description: How many of its copies have settled.}
+            replicas: {type: integer, format: int64, description: How many replicas its copies are to have.}
+            readyReplicas: {type: integer, format: int64, description: How many of those are ready.}
+            lastSeen: {type: string, format: date-time, description: When an unreachable cluster last answered.}
+      conditions:
+        type: array
+        description: Ready, once every copy has settled on every selected cluster.
+        x-kubernetes-list-type: map
+        x-kubernetes-list-map-keys: [type]
+        items:
+          type: object
+          required: [type, status]
+          properties:
+            type: {type: string, description: Ready.}
+            status: {type: string, description: True or False.}
+            reason: {type: string, description: "Why, in one word."}
+            message: {type: string, description: "Why, in a sentence."}
+            lastTransitionTime: {type: string, format: date-time, description: When the status last changed.}
+      author:
+        type: object
+        description: The user who last changed the spec, with whose rights the policy acts. Only the server writes it.
+        properties:
+          username: {type: string, description: Their name.}
+          uid: {type: string, description: "Their uid, if they have one."}
+          groups: {type: array, items: {type: string}, description: Their groups at that time.}
+          extra:
+            type: object
+            description: What else their authenticator knew.
+            additionalProperties: {type: array, items: {type: string}}
+      formerKinds:
+        type: array
+        description: Kinds that the spec no longer lists, for as long as a member may still have copies of them.
+        items:
+          type: object
+          properties:
+            apiVersion: {type: string, description: The group and version.}
+            kind: {type: string, description: The kind.}

@@ -1,0 +1,237 @@
+//! Telling the hub how far each source's copies are.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use roadstead_api::copies::placement_key;
+use roadstead_api::{Api, Call, FieldValidation, Resource, Result, Target};
+use roadstead_kinds::settled::Standing;
+use roadstead_model::{Status, Str, User, Value};
+use roadstead_store::{Key, Txn};
+use tokio::time::Instant;
+
+use super::sources::Source;
+use super::{Engine, Message};
+use crate::hub::Hub;
+use crate::ledger::{Placement, Removal};
+use crate::marks::MANAGER;
+use crate::summary::{self, Part, Summary};
+use crate::verdict::{Phase, Verdict};
+
+/// How many reports of one sort are written at a time. They share the disk's flushes.
+const REPORTS_AT_ONCE: usize = 128;
+
+/// After a round of reports, the next waits this many times as long as that took, which bounds their share of a core.
+const REST_FACTOR: u32 = 4;
+
+const RETRY: Duration = Duration::from_secs(1);
+
+/// The subjects that have something to report: each once, never twice at a time, and in rounds that gather changes.
+pub(super) struct Reports<Subject> {
+    due: HashSet<Subject>,
+    running: HashSet<Subject>,
+    interval: Duration,
+    not_before: Instant,
+}
+
+impl<Subject: Clone + Eq + Hash> Reports<Subject> {
+    pub fn new(interval: Duration) -> Self {
+        Self { due: HashSet::new(), running: HashSet::new(), interval, not_before: Instant::now() }
+    }
+
+    pub fn extend(&mut self, subjects: impl IntoIterator<Item = Subject>) {
+        self.due.extend(subjects);
+    }
+
+    pub fn next_alarm(&self) -> Option<Instant> {
+        (self.running.len() < REPORTS_AT_ONCE && !self.due.is_subset(&self.running)).then_some(self.not_before)
+    }
+
+    /// The subjects of the round that is due, if one is. Those that have something to write [begin](Self::begin).
+    pub fn take(&mut self) -> Vec<Subject> {
+        if self.not_before > Instant::now() {
+            return Vec::new();
+        }
+        let room = REPORTS_AT_ONCE.saturating_sub(self.running.len());
+        self.due.extract_if(|subject| !self.running.contains(subject)).take(room).collect()
+    }
+
+    pub fn begin(&mut self, subject: Subject) {
+        self.running.insert(subject);
+    }
+
+    pub fn rest(&mut self, began: Instant) {
+        self.not_before = Instant::now() + self.interval.max(began.elapsed() * REST_FACTOR);
+    }
+
+    pub fn finish(&mut self, subject: Subject, is_done: bool) {
+        self.running.remove(&subject);
+        self.due.extend((!is_done).then_some(subject));
+    }
+}
+
+/// Whether a report is done with. If it is to be made again, this returns when that is worth it.
+pub(super) async fn conclude(about: &Key, outcome: Result<()>) -> bool {
+    match outcome {
+        Err(error) if error.is_conflict() => false,
+        Err(error) if !error.is_not_found() => {
+            tracing::warn!(object = ?about.to_string(), error = ?error.message, "cannot report on its copies");
+            // The same status would be refused again.
+            let is_final = matches!(error.code, 400 | 413 | 422);
+            tokio::time::sleep(RETRY).await;
+            is_final
+        }
+        _ => true,
+    }
+}
+
+/// Writes an object's status, unless the object has changed since it was read.
+pub(super) async fn write_status(api: &Api, resource: Arc<Resource>, object: Value) -> Result<()> {
+    let user = User::new(
+        &format!("system:roadstead:{}", roadstead_control::PROPAGATION),
+        &[User::MASTERS, User::AUTHENTICATED],
+    );
+    let mut call = Call::new(Arc::new(user), MANAGER);
+    call.field_validation = FieldValidation::Ignore;
+    let target = Target::new(resource, object.namespace(), object.name()).subresource("status");
+    api.update(&call, &target.ok_or_else(Status::no_route)?, object.into()).await.map(drop)
+}
+
+/// What is to be written about one key.
+#[derive(Default)]
+struct Report {
+    books: Txn,
+    status: Option<(Str, Standing, Vec<Part>)>,
+    /// Whether it was a source, and is none now.
+    is_released: bool,
+}
+
+impl Engine {
+    /// Has a source reported on, with its policies.
+    pub(super) fn touch(&mut self, key: Key) {
+        let claims = self.world.sources.get(&key).into_iter().flat_map(|source| &source.claims);
+        self.policy_reports.extend(claims.map(|claim| claim.policy.uid.clone()));
+        self.source_reports.extend([key]);
+    }
+
+    pub(super) fn report_everything(&mut self) {
+        self.source_reports.extend(self.world.sources.keys().chain(self.world.removals.keys()).cloned());
+        self.policy_reports.extend(self.policies.keys().cloned());
+    }
+
+    pub(super) fn verdict(&self, key: &Key, cluster: &str) -> Cow<'_, Verdict> {
+        self.lanes.get(cluster).map_or_else(|| Cow::Owned(Verdict::unknown()), |lane| lane.verdict(key))
+    }
+
+    pub(super) fn report_sources(&mut self) {
+        let (began, keys) = (Instant::now(), self.source_reports.take());
+        if keys.is_empty() {
+            return;
+        }
+        for key in keys {
+            let report = self.report(&key);
+            if !report.books.is_empty() || report.status.is_some() {
+                self.source_reports.begin(key.clone());
+                let api = self.world.hub.api.clone();
+                self.world.spawn(async move {
+                    let is_done = conclude(&key, report.write(&api, &key).await).await;
+                    Message::SourceReported { key, is_done }
+                });
+            }
+        }
+        self.source_reports.rest(began);
+    }
+
+    fn report(&self, key: &Key) -> Report {
+        let mut report = Report::default();
+        for removal in self.world.removals.get(key).into_iter().flatten().filter(|it| self.is_carried_out(it)) {
+            report.books.delete(removal.key());
+        }
+        // The engine's snapshot may not show its own last report yet.
+        let snapshot = self.world.hub.api.store().snapshot();
+        let stored = Placement::find(&snapshot, key);
+        match self.world.sources.get(key) {
+            Some(source) if source.intent.is_some() => self.report_on(key, source, stored, &mut report),
+            None if stored.is_some() => {
+                report.books.delete(placement_key(key));
+                report.is_released = true;
+            }
+            _ => {}
+        }
+        report
+    }
+
+    fn is_carried_out(&self, removal: &Removal) -> bool {
+        let mut concerned =
+            self.world.hub.members().filter(|cluster| removal.clusters.iter().any(|uid| uid == cluster.uid()));
+        concerned.all(|cluster| self.lanes.get(&cluster.key().name).is_some_and(|lane| lane.is_rid_of(removal)))
+    }
+
+    fn report_on(&self, key: &Key, source: &Source, stored: Option<&Placement>, report: &mut Report) {
+        let verdicts: Vec<_> = source.clusters.iter().map(|cluster| self.verdict(key, cluster)).collect();
+        let standing = Verdict::standing(source.clusters.iter().map(Str::as_str).zip(verdicts.iter().map(|it| &**it)));
+        let has = |phase| verdicts.iter().any(|verdict| verdict.phase == phase);
+        let current = stored.filter(|stored| stored.inputs == source.inputs).map(|stored| &stored.standing);
+        let has_bad_news = verdicts.iter().any(|verdict| !matches!(verdict.phase, Phase::Ready | Phase::Unknown));
+        if has(Phase::Unknown) && current.is_some_and(|standing| *standing != Standing::Settled || !has_bad_news) {
+            return;
+        }
+
+        // A placement that is not current reads as pending, so copies that are merely on their way need no write. Its
+        // presence is what has a status taken back.
+        let has_summary = summary::has_summary(&source.claim().resource);
+        let is_under_way =
+            verdicts.iter().map(|it| it.phase).min().is_some_and(|it| matches!(it, Phase::Pending | Phase::Unknown));
+        let says_as_much = current.is_none() && stored.map_or(!has_summary, |stored| stored.shares == source.shares);
+        let placement =
+            Placement { inputs: source.inputs.clone(), standing: standing.clone(), shares: source.shares.clone() };
+        if stored != Some(&placement) && !(is_under_way && says_as_much) {
+            placement.stage(key, &mut report.books);
+        }
+        let part = |(cluster, verdict): (&Str, Cow<'_, Verdict>)| Part {
+            verdict: verdict.into_owned(),
+            share: source.shares.get(cluster).copied(),
+        };
+        report.status =
+            has_summary.then(|| (placement.inputs, standing, source.clusters.iter().zip(verdicts).map(part).collect()));
+    }
+}
+
+impl Report {
+    /// The placement is there for as long as the object may have a status of ours.
+    async fn write(self, api: &Api, key: &Key) -> Result<()> {
+        if self.is_released {
+            release(api, key).await?;
+        }
+        if !self.books.is_empty() {
+            api.keep_books(self.books).await?;
+        }
+        let (Some((inputs, standing, parts)), hub) = (self.status, Hub::now(api)) else { return Ok(()) };
+        let Some(record) = hub.snapshot.get(key) else { return Ok(()) };
+        // If the source has changed meanwhile, the engine is about to hear of it.
+        let Some(claim) = hub.claim(&record).filter(|claim| hub.inputs(&record, claim) == inputs) else {
+            return Ok(());
+        };
+        drop(hub);
+        let mut source = claim.resource.read(&record).await?;
+        let status = Summary { source: &source, parts: &parts, standing: &standing }.status(&claim.resource);
+        let Some(status) = status.filter(|status| *status != source["status"]) else { return Ok(()) };
+        source.set("status", status);
+        write_status(api, claim.resource, source).await
+    }
+}
+
+async fn release(api: &Api, key: &Key) -> Result<()> {
+    let found = api.store().snapshot().get(key).zip(api.catalog().stored_as(&key.resource).cloned());
+    let Some((record, resource)) = found.filter(|(_, resource)| resource.edition().is_none()) else { return Ok(()) };
+    let mut object = resource.read(&record).await?;
+    match summary::withdraw(&mut object) {
+        true => {
+            write_status(api, resource, object).await.or_else(|it| if it.is_not_found() { Ok(()) } else { Err(it) })
+        }
+        false => Ok(()),
+    }
+}

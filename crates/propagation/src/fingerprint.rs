@@ -1,0 +1,19 @@
+//! Short texts that differ whenever what they were made from does. They are stored, so they stay the same across releases.
+
+use ring::digest::{Context, SHA256};
+use roadstead_model::{Str, Value, json};
+
+pub(crate) fn of<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Str {
+    let mut context = Context::new(&SHA256);
+    for part in parts {
+        context.update(&(part.as_ref().len() as u64).to_le_bytes());
+        context.update(part.as_ref());
+    }
+    let digest = context.finish();
+    let digits = digest.as_ref()[..12].iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
+
+pub(crate) fn of_value(value: &Value) -> Str {
+    of([json::to_vec(value)])
+}

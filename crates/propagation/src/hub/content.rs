@@ -1,0 +1,44 @@
+//! What selection needs from an object's body.
+
+use roadstead_api::stored;
+use roadstead_model::{Str, Value};
+use roadstead_store::Record;
+
+use crate::fingerprint;
+
+/// The [digest](Record::digest) of a source.
+pub(crate) struct Content {
+    /// Of all but its status.
+    pub fingerprint: Str,
+    /// Whether the hub made it for itself, as each member makes its own.
+    pub is_generated: bool,
+}
+
+/// Whether an entry of `managedFields` is that of the hub or its controllers.
+pub(crate) fn is_written_by_hub(entry: &Value) -> bool {
+    matches!(entry["manager"].str(), "kube-apiserver" | "kube-controller-manager")
+}
+
+impl Content {
+    pub fn of(record: &Record) -> &Self {
+        record.digest(|record| Self::read(&record.key().resource, stored::decode(record).unwrap_or_default()))
+    }
+
+    fn read(resource: &str, mut object: Value) -> Self {
+        let mut writers = std::mem::take(object.take("metadata.managedFields").make_array());
+        writers.retain(|entry| entry["subresource"] != "status");
+        let is_generated = match (resource, object.namespace(), object.name()) {
+            ("configmaps", _, "kube-root-ca.crt") | ("serviceaccounts", _, "default") => true,
+            ("services" | "endpoints", "default", "kubernetes") => true,
+            ("secrets", ..) if object["type"] == "kubernetes.io/service-account-token" => true,
+            _ => !writers.is_empty() && writers.iter().all(is_written_by_hub),
+        };
+        // Where nothing else counts changes, the version keeps a change that is taken back from looking like none.
+        if object.take("status").is_set() || object.generation() > 0 {
+            object.take("metadata.resourceVersion");
+        }
+        // Who set a field decides whether it is copied.
+        object.set("metadata.managedFields", writers.iter_mut().map(|entry| entry.take("fieldsV1")).collect::<Value>());
+        Self { fingerprint: fingerprint::of_value(&object), is_generated }
+    }
+}

@@ -1,0 +1,149 @@
+//! A Propagation or ClusterPropagation, parsed once.
+
+use std::sync::Arc;
+
+use roadstead_api::stored;
+use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{GroupVersion, Selector, Str, User, Value};
+use roadstead_store::{Event, Key, Record};
+
+pub(crate) struct Policy {
+    pub key: Key,
+    pub uid: Str,
+    pub generation: i64,
+    pub author: Arc<User>,
+    pub rules: Vec<Rule>,
+    /// Kinds that it has dropped, of which members may still have copies.
+    pub former: Vec<Rule>,
+    pub divides: bool,
+    pub overrides: Vec<Override>,
+    pub adopts: bool,
+    created: Option<Timestamp>,
+    clusters: Selector,
+    weights: Vec<(Selector, i64)>,
+}
+
+/// An entry of `spec.resources`.
+pub(crate) struct Rule {
+    pub api_version: Str,
+    pub group: Str,
+    pub kind: Str,
+    /// Empty for any.
+    pub name: Str,
+    labels: Selector,
+}
+
+pub(crate) struct Override {
+    pub patch: Vec<Value>,
+    clusters: Selector,
+    /// Empty for any, as is the name.
+    kind: Str,
+    name: Str,
+}
+
+/// One that is left out selects everything.
+fn selector(written: &Value) -> Selector {
+    match written {
+        Value::Null => Selector::default(),
+        written => Selector::from_label_selector(written).unwrap_or_else(|_| Selector::nothing()),
+    }
+}
+
+fn matches(selector: &Selector, record: &Record) -> bool {
+    selector.matches_by(|key| record.label(key))
+}
+
+impl Policy {
+    /// The policy in a record, if that is one.
+    pub fn of(record: &Record) -> Option<Arc<Self>> {
+        if ![PROPAGATIONS, CLUSTER_PROPAGATIONS].contains(&record.key().resource.as_str()) {
+            return None;
+        }
+        let parse = |record: &Record| Some(Arc::new(Self::new(record.key(), &stored::decode_lean(record).ok()?)));
+        record.digest(parse).clone()
+    }
+
+    pub fn new(key: &Key, object: &Value) -> Self {
+        let (spec, status) = (&object["spec"], &object["status"]);
+        let weight = |entry: &Value| (selector(&entry["clusterSelector"]), entry["weight"].int());
+        Self {
+            key: key.clone(),
+            uid: object.uid().into(),
+            generation: object.generation(),
+            author: Arc::new(User::from_value(&status["author"])),
+            rules: spec["resources"].items().iter().map(Rule::new).collect(),
+            former: status["formerKinds"].items().iter().map(Rule::new).collect(),
+            divides: *spec.at("replicas.mode") == "Divide",
+            overrides: spec["overrides"].items().iter().map(Override::new).collect(),
+            adopts: spec["onConflict"] == "Adopt",
+            created: object.at("metadata.creationTimestamp").time(),
+            clusters: selector(&spec["clusterSelector"]),
+            weights: spec.at("replicas.weights").items().iter().map(weight).collect(),
+        }
+    }
+
+    /// Whether an event is a policy coming, going or getting another spec.
+    pub fn is_changed_by(event: &Event) -> bool {
+        let edition = |record: &Option<Record>| {
+            let policy = Self::of(record.as_ref().filter(|record| !record.is_deleting())?)?;
+            Some((policy.uid.clone(), policy.generation))
+        };
+        edition(&event.previous) != edition(&event.current)
+    }
+
+    /// Of the policies that select an object, it follows the one for which this is least.
+    pub fn precedence(&self) -> (Option<Timestamp>, &str) {
+        (self.created, &self.key.name)
+    }
+
+    pub fn selects_cluster(&self, cluster: &Record) -> bool {
+        matches(&self.clusters, cluster)
+    }
+
+    pub fn weight_of(&self, cluster: &Record) -> i64 {
+        self.weights.iter().find(|(selector, _)| matches(selector, cluster)).map_or(1, |(_, weight)| *weight)
+    }
+}
+
+impl Rule {
+    fn new(entry: &Value) -> Self {
+        Self {
+            api_version: entry["apiVersion"].str().into(),
+            group: GroupVersion::parse(entry["apiVersion"].str()).unwrap_or_default().group,
+            kind: entry["kind"].str().into(),
+            name: entry["name"].str().into(),
+            labels: selector(&entry["labelSelector"]),
+        }
+    }
+
+    /// Roles and bindings are selected only by name, so that creating one on the hub grants nothing on a member.
+    pub fn is_void(&self) -> bool {
+        self.group == RBAC && self.name.is_empty()
+    }
+
+    /// Whether it would select this object, given the right labels.
+    pub fn covers(&self, group: &str, kind: &str, name: &str) -> bool {
+        self.kind == kind && self.group == group && (self.name.is_empty() || self.name == name) && !self.is_void()
+    }
+
+    pub fn accepts_labels(&self, record: &Record) -> bool {
+        matches(&self.labels, record)
+    }
+}
+
+impl Override {
+    fn new(entry: &Value) -> Self {
+        Self {
+            patch: entry["patch"].items().to_vec(),
+            clusters: selector(&entry["clusterSelector"]),
+            kind: entry["kind"].str().into(),
+            name: entry["name"].str().into(),
+        }
+    }
+
+    pub fn applies(&self, source: &Value, cluster: &Record) -> bool {
+        let fits = |wanted: &str, found: &str| wanted.is_empty() || wanted == found;
+        fits(&self.kind, source["kind"].str()) && fits(&self.name, source.name()) && matches(&self.clusters, cluster)
+    }
+}

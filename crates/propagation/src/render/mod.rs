@@ -1,0 +1,117 @@
+//! From a source to each cluster's copy: strip, divide, override, mark.
+
+mod overrides;
+mod shares;
+mod strip;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use roadstead_api::Resource;
+use roadstead_model::{Str, Value, schema};
+use roadstead_store::{Key, Record};
+
+use self::strip::Stripped;
+use crate::hub::Claim;
+use crate::kind::Kind;
+use crate::ledger::Shares;
+use crate::{fingerprint, marks};
+
+/// What a source is to be on its clusters.
+pub(crate) struct Intent {
+    pub kind: Arc<Kind>,
+    /// By the name of the cluster: its copy, or why none can be made.
+    pub copies: BTreeMap<Str, Result<Arc<Desired>, String>>,
+    /// Empty unless the source is divided.
+    pub shares: Shares,
+}
+
+/// One copy. Clusters for which it is the same share it.
+pub(crate) struct Desired {
+    /// All of it but its replicas, which may be an autoscaler's.
+    pub object: Value,
+    pub replicas: Option<i64>,
+    pub digest: Str,
+}
+
+/// What copies are made from, besides their source.
+pub(crate) struct Recipe {
+    pub hub: Str,
+    pub claim: Claim,
+    pub clusters: Vec<Record>,
+    /// How the source has been divided so far.
+    pub shares: Shares,
+}
+
+impl Recipe {
+    pub async fn follow(&self, source: &Record) -> Result<Intent, String> {
+        let object = self.claim.resource.read(source).await.map_err(|error| format!("cannot be read: {error}"))?;
+        Ok(self.render(source.key(), &object))
+    }
+
+    fn render(&self, key: &Key, source: &Value) -> Intent {
+        let (policy, kind) = (&self.claim.policy, Arc::new(Kind::of(&self.claim.resource)));
+        let weights: Vec<_> = self.clusters.iter().map(|it| (it.key().name.as_str(), policy.weight_of(it))).collect();
+        let total = kind.replicas_of(source).filter(|_| policy.divides);
+        let shares = total.map(|total| shares::divide(&key.to_string(), total, &weights, &self.shares));
+
+        let (stripped, mut made) = (strip::strip(source), HashMap::new());
+        let mut copy_for = |cluster: &Record| {
+            let share = match &shares {
+                Some(Some(shares)) => shares.get(&cluster.key().name).copied(),
+                Some(None) => return Err("every selected cluster has the weight 0".into()),
+                None => None,
+            };
+            let applies = |at: &usize| policy.overrides[*at].applies(source, cluster);
+            let overrides: Vec<_> = (0..policy.overrides.len()).filter(applies).collect();
+            let make = |(share, overrides): &(Option<i64>, Vec<usize>)| -> Result<_, String> {
+                let mut object = self.vary(&stripped, &kind, *share, overrides)?;
+                marks::add(&mut object, &self.hub, key, source.uid(), policy);
+                Ok(Arc::new(Desired::new(&kind, object)))
+            };
+            made.entry((share, overrides)).or_insert_with_key(make).clone()
+        };
+        let copies = self.clusters.iter().map(|cluster| (cluster.key().name.clone(), copy_for(cluster))).collect();
+        Intent { kind, copies, shares: shares.flatten().unwrap_or_default() }
+    }
+
+    /// Overrides are written for the source as the hub shows it. The copy is without the hub's defaults only where that
+    /// comes to the same, so that those are the member's to change.
+    fn vary(&self, source: &Stripped, kind: &Kind, share: Option<i64>, chosen: &[usize]) -> Result<Value, String> {
+        let vary = |object: &Value| {
+            let mut object = object.clone();
+            if let (Some(path), Some(share)) = (&kind.replicas, share) {
+                object.set(path, share);
+            }
+            overrides::apply(&self.claim.policy, chosen, object)
+        };
+        let whole = vary(&source.whole)?;
+        let is_same = |lean: &Value| defaulted(&self.claim.resource, lean) == defaulted(&self.claim.resource, &whole);
+        Ok(source.as_written.as_ref().and_then(|lean| vary(lean).ok()).filter(is_same).unwrap_or(whole))
+    }
+}
+
+/// An object as a server would complete it.
+pub(crate) fn defaulted(resource: &Resource, object: &Value) -> Result<Value, String> {
+    let (form, mut object) = (&resource.form, object.clone());
+    schema::conform(&form.shape, &mut object).map_err(|error| error.to_string())?;
+    form.strategy.apply_defaults(&mut object);
+    schema::canonicalize(&form.shape, &mut object);
+    Ok(object)
+}
+
+impl Desired {
+    fn new(kind: &Kind, mut object: Value) -> Self {
+        let replicas = kind.replicas_of(&object);
+        if let Some(path) = kind.replicas.as_ref().filter(|_| replicas.is_some()) {
+            object.take(path);
+        }
+        // Without the number, scaling the source does not touch a copy that has an autoscaler.
+        let digest =
+            fingerprint::of([&*fingerprint::of_value(&object), if replicas.is_some() { "replicas" } else { "" }]);
+        object.set_annotation(marks::DIGEST, &digest);
+        Self { object, replicas, digest }
+    }
+}

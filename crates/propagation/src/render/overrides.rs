@@ -1,0 +1,62 @@
+//! A policy's JSON patches. All of a copy's apply, or there is no copy to write.
+
+use roadstead_api::MAX_OBJECT_BYTES;
+use roadstead_model::{Value, json, patch};
+
+use crate::policy::Policy;
+
+/// What an override may not change: it would make the copy another object, or write what is the member's to say.
+const FIXED: [&str; 8] = [
+    "apiVersion",
+    "kind",
+    "metadata.managedFields",
+    "metadata.name",
+    "metadata.namespace",
+    "metadata.resourceVersion",
+    "metadata.uid",
+    "status",
+];
+
+/// Applies the policy's overrides at these positions.
+pub(super) fn apply(policy: &Policy, chosen: &[usize], mut object: Value) -> Result<Value, String> {
+    let fixed = FIXED.map(|path| object.at(path).clone());
+    for &at in chosen {
+        for (step, operation) in policy.overrides[at].patch.iter().enumerate() {
+            let (op, path) = (operation["op"].str(), operation["path"].str());
+            let blame =
+                |why: String| format!("spec.overrides[{at}].patch[{step}] ({op} {path:?}) does not apply: {why}");
+            run(operation, &mut object).map_err(blame)?;
+        }
+        if let Some((path, _)) = FIXED.iter().zip(&fixed).find(|(path, was)| object.at(path) != *was) {
+            return Err(format!("spec.overrides[{at}] may not change {path}"));
+        }
+    }
+    Ok(object)
+}
+
+fn run(operation: &Value, object: &mut Value) -> Result<(), String> {
+    let run = |object: &mut Value, operation: Value| {
+        let refusal = patch::json(object, vec![operation].into()).err()?;
+        Some(refusal.message.split_once(" failed: ").map_or(&*refusal.message, |(_, why)| why).to_owned())
+    };
+    // Kubernetes lets `replace` add a field, which here would hide a typo.
+    if operation["op"] == "replace" && !exists(object, operation["path"].str()) {
+        return Err("there is nothing to replace".into());
+    }
+    run(object, operation.clone()).map_or(Ok(()), Err)?;
+    if operation["op"] == "copy" && json::to_vec(object).len() > MAX_OBJECT_BYTES {
+        return Err(format!("the copy would pass the limit of {MAX_OBJECT_BYTES} bytes"));
+    }
+    Ok(())
+}
+
+fn exists(object: &Value, pointer: &str) -> bool {
+    let found = pointer.split('/').skip(1).try_fold(object, |value, token| match value {
+        Value::Array(items) => match token.strip_prefix('-') {
+            Some(back) => items.get(items.len().checked_sub(back.parse().ok()?)?),
+            None => items.get(token.parse::<usize>().ok()?),
+        },
+        _ => value.get(&token.replace("~1", "/").replace("~0", "~")),
+    });
+    found.is_some()
+}

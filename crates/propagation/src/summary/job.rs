@@ -1,0 +1,58 @@
+//! The status of a Job or CronJob. A Job's can never take anything back, so it ends only when every copy has.
+
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Value, value};
+
+use super::{Part, Summary};
+
+fn holding<'a>(status: &'a Value, kind: &str) -> Option<&'a Value> {
+    status["conditions"].items().iter().find(|condition| condition["type"] == kind && condition["status"] == "True")
+}
+
+/// The latest of the copies' times in a field, once each has one.
+fn latest(parts: &[Part], field: &str) -> Option<Timestamp> {
+    parts.iter().map(|part| part.current_status()[field].time()).collect::<Option<Vec<_>>>()?.into_iter().max()
+}
+
+pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
+    let (old, parts) = (&summary.source["status"], summary.parts);
+    if ["SuccessCriteriaMet", "FailureTarget"].iter().any(|kind| holding(old, kind).is_some()) {
+        return None;
+    }
+    let least = summary.least(|part| part.status()["succeeded"].int())?.current_status();
+    let mut status = Value::object();
+    for counter in ["succeeded", "failed"] {
+        status.set(counter, least[counter].int().max(old[counter].int()));
+    }
+    let start = old["startTime"].time().or(latest(parts, "startTime"));
+    status.set("startTime", start);
+
+    let ending =
+        |part: &'_ Part| ["Failed", "Complete"].iter().find_map(|it| holding(part.current_status(), it)).cloned();
+    let Some(endings) = parts.iter().map(ending).collect::<Option<Vec<_>>>() else {
+        status.copy_from(least, "active");
+        status.set("ready", least["ready"].int().min(least["active"].int()));
+        return Some(status);
+    };
+    let start = start.unwrap_or_else(Timestamp::now);
+    status.set("startTime", start);
+    let outcome = endings.iter().find(|it| it["type"] == "Failed").or(endings.first())?;
+    let mut announcement = outcome.clone();
+    announcement.set("type", if outcome["type"] == "Failed" { "FailureTarget" } else { "SuccessCriteriaMet" });
+    status.set("conditions", vec![announcement, outcome.clone()]);
+    if outcome["type"] == "Complete" {
+        status.set("completionTime", latest(parts, "completionTime").unwrap_or_else(Timestamp::now).max(start));
+    }
+    Some(status)
+}
+
+/// The last run that every cluster has started, and the last that has succeeded on each.
+pub(super) fn cron_status(summary: &Summary<'_>) -> Option<Value> {
+    let earliest = |field: &str| {
+        let times = summary.parts.iter().map(|part| part.status()[field].time());
+        times.min().flatten().or(summary.source["status"][field].time())
+    };
+    Some(
+        value!({"lastScheduleTime": earliest("lastScheduleTime"), "lastSuccessfulTime": earliest("lastSuccessfulTime")}),
+    )
+}

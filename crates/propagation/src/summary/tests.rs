@@ -1,0 +1,75 @@
+use std::sync::Arc;
+
+use roadstead_kinds::settled::{self, Standing};
+use roadstead_model::{GroupVersion, Value, value};
+use roadstead_store::Key;
+
+use super::{Part, Summary, workload};
+use crate::copy::Copy;
+use crate::kind::Kind;
+use crate::marks;
+use crate::policy::Policy;
+use crate::verdict::{Phase, Verdict};
+
+fn deployment(replicas: i64, status: Value) -> Value {
+    let metadata = value!({"name": "web", "generation": 4});
+    value!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"replicas": replicas}, "status": status})
+}
+
+/// A current copy that wants some replicas and has so many present, updated and available.
+fn current(wanted: i64, [present, updated, available]: [i64; 3]) -> Verdict {
+    let mut kind = Kind::named(GroupVersion::new("apps", "v1"), "Deployment", "deployments", true);
+    kind.replicas = Some("spec.replicas".into());
+    let status = value!({
+        "observedGeneration": 4, "replicas": present, "updatedReplicas": updated, "readyReplicas": available, "availableReplicas": available,
+    });
+    let (mut object, key) = (deployment(wanted, status), Key::new(&kind.stored_as, "", "web"));
+    marks::add(&mut object, "hub", &key, "", &Policy::new(&key, &Value::Null));
+    Verdict::current(Arc::new(Copy::read(&kind, "hub", object).unwrap()))
+}
+
+fn summed(replicas: i64, parts: &[Part]) -> Value {
+    let standing = Verdict::standing(parts.iter().map(|part| ("eu", &part.verdict)));
+    let status = workload::status(&Summary { source: &deployment(replicas, Value::Null), parts, standing: &standing });
+    deployment(replicas, status.unwrap())
+}
+
+#[test]
+fn counters_are_summed_when_divided_and_the_least_when_duplicated() {
+    let available = |source: Value| source.at("status.availableReplicas").int();
+    let parts =
+        [(6, 6), (2, 1)].map(|(share, up)| Part { verdict: current(share, [share, share, up]), share: Some(share) });
+    assert_eq!(available(summed(8, &parts)), 7);
+    let parts = [3, 1, 2].map(|up| Part { verdict: current(3, [3, 3, up]), share: None });
+    assert_eq!(available(summed(3, &parts)), 1);
+}
+
+#[test]
+fn a_source_looks_rolled_out_exactly_when_every_copy_is() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..5000 {
+        let (is_divided, nominal) = (random.bool(), random.i64(0..4));
+        let part = |_| {
+            let share = is_divided.then(|| random.i64(0..4));
+            let wanted = if random.u8(..4) == 0 { random.i64(0..6) } else { share.unwrap_or(nominal) };
+            let present = if random.u8(..4) == 0 { random.i64(0..6) } else { wanted };
+            let [updated, available] =
+                [(); 2].map(|()| if random.u8(..5) == 0 { random.i64(0..=present) } else { present });
+            let mut verdict = current(wanted, [present, updated, available]);
+            if random.u8(..8) == 0 {
+                verdict =
+                    Verdict { copy: verdict.copy.filter(|_| random.bool()), ..Verdict::new(Phase::Unreachable, "") };
+            }
+            Part { verdict, share }
+        };
+        let parts: Vec<_> = (0..3).map(part).collect();
+        let replicas = if is_divided { parts.iter().filter_map(|part| part.share).sum() } else { nominal };
+        let (source, is_ready) =
+            (summed(replicas, &parts), parts.iter().all(|part| part.verdict.phase == Phase::Ready));
+        assert_eq!(settled::standing(&source, None) == Standing::Settled, is_ready, "{source}");
+        assert_eq!(source.condition_holds("Reconciling"), !is_ready, "{source}");
+        let [present, updated, available] =
+            ["replicas", "updatedReplicas", "availableReplicas"].map(|it| source["status"][it].int());
+        assert!(updated <= present && available <= present && (!is_ready || present == replicas), "{source}");
+    }
+}

@@ -1,0 +1,102 @@
+//! The status of a Deployment, StatefulSet, DaemonSet, ReplicaSet or ReplicationController.
+
+use roadstead_kinds::settled::Standing;
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Value, value};
+
+use super::{Part, Summary};
+
+/// Helm and Flux wait for as long as an object has this condition, whatever its counters say.
+const RECONCILING: &str = "Reconciling";
+const REASON: &str = "Propagating";
+
+fn counters(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "Deployment" => &["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"],
+        "StatefulSet" => &["replicas", "updatedReplicas", "currentReplicas", "readyReplicas", "availableReplicas"],
+        "DaemonSet" => &[],
+        _ => &["replicas", "fullyLabeledReplicas", "readyReplicas", "availableReplicas"],
+    }
+}
+
+/// A copy's counter in terms of the source. An override or an autoscaler may have given the copy other replicas than the
+/// `nominal` ones, and clients compare with those of the source, so what carries over is how far the copy is off its own.
+fn count(part: &Part, counter: &str, nominal: i64) -> i64 {
+    let own = part
+        .verdict
+        .copy
+        .as_ref()
+        .filter(|copy| part.verdict.is_current && copy.is_observed())
+        .and_then(|it| it.replicas);
+    let shift = own.map_or(0, |own| part.share.unwrap_or(nominal).saturating_sub(own));
+    part.status()[counter].int().saturating_add(shift).clamp(0, i32::MAX.into())
+}
+
+pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
+    let Summary { source, parts, standing } = *summary;
+    let (kind, replicas) = (source["kind"].str(), source.at("spec.replicas").int());
+    let least = summary.least(|part| {
+        let (status, nominal) = (part.status(), part.share.unwrap_or(replicas));
+        let lacks = |counter| count(part, counter, replicas) - nominal;
+        let nodes = status["numberAvailable"].int().saturating_sub(status["desiredNumberScheduled"].int());
+        (
+            lacks("availableReplicas"),
+            lacks("updatedReplicas"),
+            nodes,
+            status["currentRevision"] == status["updateRevision"],
+        )
+    });
+
+    let mut status = least.map(|least| least.status().clone()).unwrap_or_default();
+    status.set("conditions", least.map(|least| summary.conditions(least)).filter(|conditions| !conditions.is_empty()));
+    status.copy_from(&source["status"], "collisionCount");
+    let counted: Vec<_> = if summary.is_divided() { parts.iter().collect() } else { least.into_iter().collect() };
+    for counter in counters(kind) {
+        status
+            .set(counter, counted.iter().map(|part| count(part, counter, replicas)).sum::<i64>().min(i32::MAX.into()));
+    }
+    if kind == "Deployment" {
+        status.set("unavailableReplicas", (replicas - status["availableReplicas"].int()).max(0));
+    }
+
+    status.set("observedGeneration", source.generation());
+    let is_observed =
+        |part: &Part| part.verdict.is_current && part.verdict.copy.as_ref().is_some_and(|it| it.is_observed());
+    let why = match standing {
+        Standing::Settled => {
+            // Each copy of a StatefulSet keeps back a partition of its own.
+            if kind == "StatefulSet" && !summary.looks_settled(&status) {
+                status.set("updatedReplicas", replicas);
+            }
+            return Some(status);
+        }
+        Standing::Failed { .. } if least.is_some_and(is_observed) => return Some(status),
+        Standing::Pending(why) | Standing::Failed { message: why, .. } => why,
+    };
+    // One copy's surplus can hide another's lack, and counters say nothing of a copy that is outdated or out of reach.
+    // kubectl does not ask whether a StatefulSet's pods are available, or whether there are too many.
+    let mut as_kubectl_sees = status.clone();
+    if kind == "StatefulSet" {
+        as_kubectl_sees.set("replicas", replicas);
+        as_kubectl_sees.set("availableReplicas", &status["readyReplicas"]);
+    }
+    let is_described = parts.iter().all(is_observed) && !parts.is_empty() && !summary.looks_settled(&as_kubectl_sees);
+    status.set("observedGeneration", summary.generation(is_described));
+    let since =
+        source.condition(RECONCILING).and_then(|it| it["lastTransitionTime"].time()).unwrap_or_else(Timestamp::now);
+    status.entry("conditions").make_array().retain(|condition| condition["type"] != RECONCILING);
+    let condition =
+        value!({"type": RECONCILING, "status": "True", "reason": REASON, "message": why, "lastTransitionTime": since});
+    status.push("conditions", condition);
+    Some(status)
+}
+
+/// Takes our condition off an object that is no longer propagated, and tells whether it had it. The hub's controllers keep
+/// conditions that they do not know.
+pub(crate) fn withdraw(object: &mut Value) -> bool {
+    let has_it = object.condition(RECONCILING).is_some_and(|condition| condition["reason"] == REASON);
+    if has_it {
+        object.entry("status.conditions").make_array().retain(|condition| condition["type"] != RECONCILING);
+    }
+    has_it
+}

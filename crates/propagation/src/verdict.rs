@@ -1,0 +1,95 @@
+//! How far one source is on one cluster.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use roadstead_kinds::settled::Standing;
+
+use crate::copy::Copy;
+
+/// A member or its webhooks may say anything, at any length.
+const MAX_MESSAGE_BYTES: usize = 600;
+
+/// From the least advanced to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Unreachable,
+    Failed,
+    Conflict,
+    Pending,
+    /// The member has not been looked at since the hub started or it returned. Whatever was reported before stands.
+    #[default]
+    Unknown,
+    Applied,
+    Ready,
+}
+
+impl Phase {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unreachable => "Unreachable",
+            Self::Failed => "Failed",
+            Self::Conflict => "Conflict",
+            Self::Pending | Self::Unknown => "Pending",
+            Self::Applied => "Applied",
+            Self::Ready => "Ready",
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Verdict {
+    pub phase: Phase,
+    pub message: String,
+    /// The reason of a failure that no retry can mend.
+    pub failure: Option<String>,
+    /// The copy as it was last seen.
+    pub copy: Option<Arc<Copy>>,
+    /// Whether that is the copy that is desired now.
+    pub is_current: bool,
+}
+
+impl Verdict {
+    pub fn new(phase: Phase, message: impl Display) -> Self {
+        let mut message = message.to_string();
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        Self { phase, message, ..Self::default() }
+    }
+
+    pub fn pending(message: impl Display) -> Self {
+        Self::new(Phase::Pending, message)
+    }
+
+    pub fn unknown() -> Self {
+        Self::new(Phase::Unknown, "it has not been looked at yet")
+    }
+
+    pub fn failed(reason: &str, message: impl Display) -> Self {
+        Self { failure: Some(reason.into()), ..Self::new(Phase::Failed, message) }
+    }
+
+    /// For a copy that is as desired.
+    pub fn current(copy: Arc<Copy>) -> Self {
+        let verdict = match &copy.standing {
+            Standing::Settled => Self::new(Phase::Ready, ""),
+            Standing::Pending(missing) => Self::new(Phase::Applied, missing),
+            Standing::Failed { reason, message } => {
+                Self::failed(reason, if message.is_empty() { reason } else { message })
+            }
+        };
+        Self { copy: Some(copy), is_current: true, ..verdict }
+    }
+
+    /// How far a source is that has these verdicts on its clusters.
+    pub fn standing<'a>(verdicts: impl Iterator<Item = (&'a str, &'a Self)>) -> Standing {
+        let Some((cluster, least)) = verdicts.min_by_key(|(_, it)| (it.failure.is_none(), it.phase)) else {
+            return Standing::Pending("its policy selects no cluster".into());
+        };
+        let message = format!("cluster {cluster:?}: {}", least.message);
+        match (&least.failure, least.phase) {
+            (Some(reason), _) => Standing::Failed { reason: reason.clone(), message },
+            (None, Phase::Ready) => Standing::Settled,
+            (None, _) => Standing::Pending(message),
+        }
+    }
+}

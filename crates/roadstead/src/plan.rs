@@ -1,0 +1,134 @@
+//! `roadstead plan`: what applying some files to a hub would change on each member.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use clap::{Args, ValueHint};
+use roadstead_api::MAX_OBJECT_BYTES;
+use roadstead_model::{Value, json, value, yaml};
+use similar::TextDiff;
+
+use crate::client::{self, ConnectionFlags};
+use crate::terminal::say;
+
+const PLANS: &str = "/apis/roadstead.dev/v1/propagationplans";
+
+/// The actions of a plan, and how they are counted.
+const ACTIONS: [(&str, &str); 6] = [
+    ("Create", "to create"),
+    ("Change", "to change"),
+    ("Delete", "to delete"),
+    ("Keep", "unchanged"),
+    ("Conflict", "in conflict"),
+    ("Fail", "failing"),
+];
+
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  roadstead plan -f policy.yaml\n  helm template web ./chart | roadstead plan -n shop -f -"
+)]
+pub struct PlanFlags {
+    /// Policies or manifests in YAML or JSON: a file, a directory of them, or - for standard input; may be repeated
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, value_hint = ValueHint::AnyPath)]
+    files: Vec<PathBuf>,
+
+    /// The namespace of the objects that name none [default: the context's]
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+pub fn run(flags: &PlanFlags) -> anyhow::Result<()> {
+    let mut objects = Vec::new();
+    for path in &flags.files {
+        for file in files_at(path).with_context(|| format!("cannot read {}", path.display()))? {
+            objects.extend(read(&file).with_context(|| format!("cannot read {}", file.display()))?);
+        }
+    }
+    ensure!(!objects.is_empty(), "there are no objects to plan");
+    let connection = flags.connection.connect()?;
+    let request =
+        value!({"spec": {"objects": objects, "namespace": flags.namespace.as_ref().unwrap_or(&connection.namespace)}});
+    ensure!(
+        json::to_vec(&request).len() <= MAX_OBJECT_BYTES,
+        "the objects have more than {MAX_OBJECT_BYTES} bytes: plan fewer at a time"
+    );
+    let plan = client::block_on(async {
+        connection.api.post(PLANS, &request).await.map_err(|error| connection.explain(error))
+    })?;
+    show(&plan["status"]).iter().for_each(say);
+    Ok(())
+}
+
+fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut files = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|it| ["json", "yaml", "yml"].iter().any(|known| it == *known)));
+    files.sort();
+    Ok(files)
+}
+
+fn read(file: &Path) -> anyhow::Result<Vec<Value>> {
+    // Comments and indentation count here, but not towards the request's own limit.
+    let (limit, mut text) = (8 * MAX_OBJECT_BYTES, Vec::new());
+    let source: Box<dyn Read> =
+        if file == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
+    ensure!(source.take(limit as u64 + 1).read_to_end(&mut text)? <= limit, "it has more than {limit} bytes");
+    let mut objects = Vec::new();
+    for (at, document) in yaml::parse_all(&text)?.into_iter().enumerate() {
+        let is_list = document.value["kind"].str().ends_with("List") && document.value["items"].as_array().is_some();
+        for object in if is_list { document.value["items"].items().to_vec() } else { vec![document.value] } {
+            if let Some(field) =
+                ["apiVersion", "kind", "metadata.name"].iter().find(|it| object.at(it).str().is_empty())
+            {
+                bail!("document {} has no {field}", at + 1);
+            }
+            objects.push(object);
+        }
+    }
+    Ok(objects)
+}
+
+fn show(plan: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    for cluster in plan["clusters"].items() {
+        let (name, changes) = (cluster["name"].str(), cluster["changes"].items());
+        let counts =
+            ACTIONS.map(|(action, words)| (changes.iter().filter(|change| change["action"] == action).count(), words));
+        let counts: Vec<_> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, words)| format!("{count} {words}")).collect();
+        lines.push(format!("# cluster {name}: {}", counts.join(", ")));
+        lines.extend(changes.iter().flat_map(|change| show_change(name, change)));
+    }
+    if lines.is_empty() {
+        lines.push("# no cluster is concerned".into());
+    }
+    lines.extend(plan["notes"].strs().map(|note| format!("# note: {note}")));
+    lines
+}
+
+/// A unified diff, or a comment.
+fn show_change(cluster: &str, change: &Value) -> Vec<String> {
+    let kind = change["kind"].str().to_lowercase();
+    let parts = [cluster, &kind, change["namespace"].str(), change["name"].str()];
+    let path = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
+    let side = |object: &Value| match object {
+        Value::Null => ("/dev/null", String::new()),
+        object => (path.as_str(), String::from_utf8_lossy(&yaml::to_vec(object)).into_owned()),
+    };
+    let action = change["action"].str().to_lowercase();
+    match action.as_str() {
+        "keep" => Vec::new(),
+        "create" | "change" | "delete" => {
+            let ((from, before), (to, after)) = (side(&change["before"]), side(&change["after"]));
+            let diff = TextDiff::from_lines(&before, &after).unified_diff().header(from, to).to_string();
+            [format!("# {action} {path}")].into_iter().chain(diff.lines().map(String::from)).collect()
+        }
+        _ => vec![format!("# {action} {path}: {}", change["message"].str())],
+    }
+}

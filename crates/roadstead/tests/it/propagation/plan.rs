@@ -1,0 +1,64 @@
+//! `roadstead plan`
+
+use super::*;
+use crate::harness::{Outcome, Process, roadstead};
+
+fn plan(fleet: &Fleet, flags: &[&str], manifests: &str) -> Outcome {
+    let mut command = roadstead();
+    command.args(["plan", "-n", "shop", "-f", "-"]).args(flags).env("KUBECONFIG", fleet.hub.kubeconfig());
+    Process::spawn_with_input(&mut command, manifests).finish()
+}
+
+fn manifests(env: &str, data: &str) -> String {
+    format!(
+        "apiVersion: roadstead.dev/v1\nkind: Propagation\nmetadata: {{name: all}}\nspec:\n  clusterSelector: {{matchLabels: {{env: {env}}}}}\n  \
+         resources: [{{apiVersion: v1, kind: ConfigMap}}, {{apiVersion: v1, kind: Secret}}]\n\
+         ---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\ndata: {data}\n"
+    )
+}
+
+#[test]
+fn a_plan_shows_each_clusters_diff_and_changes_nothing() {
+    let fleet = Fleet::start();
+    let (first, path) = (manifests("prod", "{k: one, old: x}"), format!("{MAPS}/a"));
+    let shown = plan(&fleet, &[], &first).ok();
+    assert!(shown.starts_with("# cluster eu: 1 to create\n# create eu/configmap/shop/a\n--- /dev/null\n"), "{shown}");
+    assert!(shown.contains("\n+  k: one\n") && !shown.contains("cluster us"), "{shown}");
+    assert!(on(&fleet.hub, &path).is_null() && on(&fleet.eu, "/api/v1/namespaces/shop").is_null());
+
+    fleet.hub.kubectl_with_input("-n shop apply -f -", &first).ok();
+    fleet.settle(&path);
+    let copy = on(&fleet.eu, &path);
+    assert_eq!(plan(&fleet, &[], &first).ok(), "# cluster eu: 1 unchanged\n");
+    plan(&fleet, &[], &manifests("prod", "{k: two}")).prints("\n data:\n-  k: one\n-  old: x\n+  k: two\n");
+    let moved = plan(&fleet, &[], &manifests("test", "{k: one}")).ok();
+    assert!(moved.contains("# cluster eu: 1 to delete\n") && moved.contains("# cluster us: 1 to create\n"), "{moved}");
+    let relabelled = "apiVersion: roadstead.dev/v1\nkind: Cluster\nmetadata: {name: us, labels: {env: prod}}";
+    plan(&fleet, &[], relabelled).prints("# create us/configmap/shop/a");
+    assert_eq!(on(&fleet.eu, &path), copy);
+}
+
+#[test]
+fn a_plan_tells_of_trouble_and_of_nothing_that_the_caller_may_not_see() {
+    let mut fleet = Fleet::start();
+    fleet.propagate("all", &["v1 ConfigMap", "v1 Secret"], value!({}));
+    fleet.hub.kubectl("-n shop create secret generic key --from-literal=k=old").ok();
+    fleet.settle("/api/v1/namespaces/shop/secrets/key");
+    let shown = plan(&fleet, &[], "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\ndata: {k: bmV3}").ok();
+    assert!(shown.contains("*** (after)") && !shown.contains("bmV3") && !shown.contains("b2xk"), "{shown}");
+
+    fleet.eu.admin().post(MAPS, &map("a", "own")).ok();
+    fleet.us.kill();
+    let shown = plan(&fleet, &[], &map("a", "1").to_string()).ok();
+    assert!(
+        shown.contains("# conflict eu/configmap/shop/a: ") && shown.contains("# fail us/configmap/shop/a: "),
+        "{shown}"
+    );
+    plan(&fleet, &[], &web(1).to_string()).prints("no policy selects it");
+    plan(&fleet, &["--as=alice"], &map("a", "1").to_string()).fails("forbidden");
+    plan(&fleet, &[], "kind: ConfigMap").fails("document 1 has no apiVersion");
+
+    let fresh = manifests("prod", "{k: v}").replace("{name: ", "{namespace: fresh, name: ");
+    plan(&fleet, &[], &format!("{fresh}---\napiVersion: v1\nkind: Namespace\nmetadata: {{name: fresh}}"))
+        .prints("# create eu/configmap/fresh/a");
+}
