@@ -25,7 +25,8 @@ pub(super) async fn run(api: Api, identity: String) {
     let namesake = format!("{}_", api.settings().replica_name);
     let left_behind = lease(&api.store().snapshot()).filter(|lease| holder(lease).starts_with(&namesake));
     let mut lapsed = left_behind.map(|lease| lease.revision());
-    loop {
+    // A shutdown ends the term before it ends this task, which must not take the Lease again in between.
+    while !api.0.stopping.is_cancelled() {
         let term = Arc::new(Term::new(&api, campaign(&api, &identity, lapsed.take()).await));
         tracing::info!(identity, "this replica leads");
         api.0.leadership.term.send_replace(Some(term.clone()));
