@@ -46,6 +46,8 @@ pub(super) async fn rehearse(
         let (target, mut object) =
             (Target::new(resource.clone(), namespace.unwrap_or(""), object.name()), object.clone());
         object.set("metadata.namespace", namespace);
+        // Before the look at the store, or the refusal would tell whether the object exists.
+        hub.api.authorize(&call.user, &Attributes::of("get", &target))?;
         let rehearsal = Rehearsal { hub, call: &call, target: &target };
         records.push(match hub.snapshot.get(&target.key()) {
             Some(live) => rehearsal.change(&live, object).await?,
@@ -127,9 +129,7 @@ impl Rehearsal<'_> {
 
     async fn change(&self, live: &Record, object: Value) -> Result<Record> {
         let (api, resource) = (&self.hub.api, &self.target.resource);
-        ["get", "patch"]
-            .into_iter()
-            .try_for_each(|verb| api.authorize(&self.call.user, &Attributes::of(verb, self.target)))?;
+        api.authorize(&self.call.user, &Attributes::of("patch", self.target))?;
         let mut live = resource.read(live).await?;
         // A field that the file no longer has is removed, whichever way kubectl applied it.
         for entry in

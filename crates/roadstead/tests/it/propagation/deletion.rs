@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
+use crate::harness::Etcd;
 
 /// The contents of a server's ConfigMaps, by name.
 fn maps(server: &Endpoint) -> BTreeMap<String, Value> {
@@ -114,4 +115,23 @@ fn crashes_amid_changes_neither_leak_a_copy_nor_delete_a_wrong_one() {
     eventually("the members have exactly the sources", || maps(&fleet.eu) == sources && maps(&fleet.us) == sources);
     assert_eq!(on(&fleet.eu, &steady), before);
     assert!(on(&fleet.eu, &format!("{MAPS}/own")).is_set());
+}
+
+#[test]
+fn a_replica_that_does_not_lead_waits_for_copies_and_orders_their_removal() {
+    let (etcd, member) = (Etcd::start(1), Server::start());
+    let (mut leader, follower) = (etcd.replica(0, &[]), etcd.replica(0, &["--controllers=none"]));
+    let (admin, path) = (follower.admin(), format!("{MAPS}/a"));
+    follower.join("eu", &member, value!({}));
+    add_namespace(&follower);
+    admin.post(POLICIES, &policy("maps", &["v1 ConfigMap"], value!({}))).ok();
+    admin.post(MAPS, &map("a", "1")).ok();
+    admin.get(&format!("{path}?waitFor=ready&timeoutSeconds=50")).ok();
+    assert!(on(&member, &path).is_set());
+
+    leader.stop("TERM").ok();
+    admin.delete(&path).ok();
+    admin.delete(&format!("{POLICIES}/maps")).ok();
+    let _successor = etcd.replica(0, &[]);
+    eventually("the copy is gone", || on(&member, &path).is_null());
 }

@@ -55,7 +55,10 @@ fn a_plan_tells_of_trouble_and_of_nothing_that_the_caller_may_not_see() {
         "{shown}"
     );
     plan(&fleet, &[], &web(1).to_string()).prints("no policy selects it");
-    plan(&fleet, &["--as=alice"], &map("a", "1").to_string()).fails("forbidden");
+    for name in ["key", "absent"] {
+        let secret = value!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}});
+        plan(&fleet, &["--as=alice"], &secret.to_string()).fails("cannot get resource");
+    }
     plan(&fleet, &[], "kind: ConfigMap").fails("document 1 has no apiVersion");
 
     let fresh = manifests("prod", "{k: v}").replace("{name: ", "{namespace: fresh, name: ");

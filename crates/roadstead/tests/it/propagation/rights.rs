@@ -60,3 +60,28 @@ fn a_policy_whose_author_may_not_read_a_workload_does_not_stop_it() {
     grant(&fleet.hub, "workloads", "shop", "apps", "deployments");
     eventually("the hub gives it up", || on(&fleet.hub, "/api/v1/namespaces/shop/pods")["items"].is_zero());
 }
+
+#[test]
+fn under_a_shared_identity_the_hub_decides_for_the_member() {
+    let fleet = Fleet::start();
+    fleet.change(&format!("{CLUSTERS}/eu"), value!({"spec": {"identity": "Shared"}}));
+    grant(&fleet.hub, "policies", "shop", "roadstead.dev", "*");
+    grant(&fleet.hub, "members", "", "roadstead.dev", "clusters/proxy");
+    for line in
+        ["role reader --verb=get,list,patch --resource=configmaps", "rolebinding reader --role=reader --user=alice"]
+    {
+        fleet.hub.kubectl(&format!("-n shop create {line}")).ok();
+    }
+    add_namespace(&fleet.eu);
+    fleet.admin.post(MAPS, &map("a", "1")).ok();
+    fleet
+        .hub
+        .alice()
+        .post(POLICIES, &policy("maps", &["v1 ConfigMap"], value!({"clusterSelector": selecting("prod")})))
+        .ok();
+    eventually("it is refused", || {
+        fleet.await_phase("maps", "eu", "Failed")["message"].str().contains("cannot create")
+    });
+    grant(&fleet.hub, "maps", "shop", "", "configmaps");
+    fleet.settle(&format!("{MAPS}/a"));
+}

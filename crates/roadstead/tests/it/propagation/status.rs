@@ -114,3 +114,19 @@ fn a_failure_on_one_member_fails_the_wait_and_a_job_expires_through_its_source()
     fleet.change(&job, value!({"spec": {"ttlSecondsAfterFinished": 0}}));
     eventually("it is gone everywhere", || [&fleet.hub, &fleet.eu, &fleet.us].iter().all(|it| on(it, &job).is_null()));
 }
+
+#[test]
+fn a_member_that_hangs_holds_nobody_up_and_ends_with_the_last_change() {
+    let fleet = Fleet::start();
+    fleet.propagate("maps", &["v1 ConfigMap"], value!({}));
+    let path = fleet.spread_map("a");
+    fleet.us.process().signal("STOP");
+    for content in ["2", "3"] {
+        fleet.change(&path, map("a", content));
+        eventually("the other member follows", || *on(&fleet.eu, &path).at("data.k") == content);
+    }
+    fleet.await_phase("maps", "us", "Unreachable");
+    fleet.us.process().signal("CONT");
+    fleet.settle(&path);
+    assert_eq!(*on(&fleet.us, &path).at("data.k"), "3");
+}
