@@ -168,6 +168,11 @@ impl Selection {
         self.switch(name).unwrap_or(self.all)
     }
 
+    /// Whether it names no controller at all.
+    pub fn is_empty(&self) -> bool {
+        !CONTROLLERS.iter().any(|(name, ..)| self.includes(name))
+    }
+
     fn switch(&self, name: &str) -> Option<bool> {
         self.switches.iter().find(|(switched, _)| *switched == name).map(|(_, on)| *on)
     }

@@ -72,6 +72,10 @@ impl Server {
         let connector = Connector::new(api.clone(), config.connect)?;
         api.start().await.map_err(StartError::Bootstrap)?;
         let fleet = roadstead_fleet::Fleet::start(&api, config.fleet);
+        // A replica without controllers must not win the election, or none would run anywhere.
+        if let Some(fleet) = fleet.as_ref().filter(|_| !store.is_shared() || !config.control.controllers.is_empty()) {
+            fleet.report_when_leading();
+        }
         if let Some((propagator, fleet)) = propagator.zip(fleet.as_ref()) {
             propagator.start(&api, fleet, propagates);
         }

@@ -99,8 +99,14 @@ pub(crate) fn start(fleet: &Fleet) {
         let _stopping = stopping;
         registry.run(snapshot).await;
     });
-    let reported = fleet.clone();
-    fleet.api().when_leading(move |leader| leader.spawn(status::report(reported.clone(), leader.clone())));
+}
+
+impl Fleet {
+    /// Writes the status of Clusters whenever this replica leads. That makes it stand for election.
+    pub fn report_when_leading(&self) {
+        let fleet = self.clone();
+        self.api().when_leading(move |leader| leader.spawn(status::report(fleet.clone(), leader.clone())));
+    }
 }
 
 struct Registry {

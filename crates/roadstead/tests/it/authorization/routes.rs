@@ -67,7 +67,7 @@ fn a_caller_without_a_grant_is_refused_on_all_but_the_public_routes() {
         let is_own_request = is_own_review || path.contains("/manifestrequests") || path.contains("/propagationplans");
         // What a user may do with operations has tests of its own.
         if !path.contains("/operations") {
-            check(&alice, method, path, method == "POST" && is_own_request);
+            check(&alice, method, path, method == "POST" && is_own_request && !path.contains("/watch/"));
         }
         check(&anonymous, method, path, false);
     }
