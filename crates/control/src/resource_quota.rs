@@ -1,7 +1,7 @@
 //! A quota's status: the ceilings in force, and a recount of what is used.
 //!
-//! Admission stores each charge with its object, so a count from one snapshot is exact. It is written on condition that the
-//! quota is still that snapshot's, and so never undoes a later charge.
+//! Admission stores each charge with its object, so a count from one snapshot is exact. Later charges are added to it
+//! as it is stored, so it neither undoes them nor waits for them to pause.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use roadstead_api::stored;
 use roadstead_model::{Map, Quantity, Value};
 use roadstead_store::{Event, Key, Record, Scope};
 
-use crate::{Controller, Plan, Trigger, World};
+use crate::{Controller, Plan, Trigger, World, Write};
 
 pub(crate) struct QuotaStatus;
 
@@ -59,10 +59,12 @@ impl Controller for QuotaStatus {
             (_, before) => before.cloned(),
         };
         let used: Map = hard.keys().filter_map(|entry| Some((entry, recorded(entry)?))).collect();
-        let mut quota = old.clone();
-        quota.set("status.hard", (!hard.is_empty()).then(|| hard.clone()));
-        quota.set("status.used", (!used.is_empty()).then_some(used));
-        plan.set_status(QUOTAS, &old, quota);
+        let mut status = Value::object();
+        status.set("hard", (!hard.is_empty()).then(|| hard.clone()));
+        status.set("used", (!used.is_empty()).then_some(used));
+        if status != old["status"] {
+            plan.add(Write::recount(key, old, status));
+        }
         plan
     }
 }
@@ -87,6 +89,7 @@ mod tests {
     use roadstead_model::value;
 
     use super::*;
+    use crate::Verb;
     use crate::runtime::bench::Bench;
 
     fn pod(name: &str) -> Value {
@@ -112,18 +115,33 @@ mod tests {
         assert_eq!(*bench.get(&key).at("status.used.cpu"), "250m");
     }
 
-    #[tokio::test]
-    async fn a_recount_never_undoes_a_later_charge() {
-        let bench = Bench::new().await;
-        let key = quota(&bench, value!({"pods": "5"})).await;
-        bench.change(&key, value!({"spec": {"hard": {"pods": "6"}}})).await;
-        let stale = QuotaStatus.decide(&bench.world(), &key);
-        bench.given("pods", pod("a")).await;
+    /// A quota that has been lowered and has lost its one pod, and the recount of that moment.
+    async fn overdue(bench: &Bench) -> (Key, Write) {
+        let pod = bench.given("pods", pod("gone")).await;
+        let key = quota(bench, value!({"pods": "9", "cpu": "9"})).await;
+        bench.delete(&pod, Default::default()).await;
+        bench.change(&key, value!({"spec": {"hard": {"pods": "5"}}})).await;
+        let plan = QuotaStatus.decide(&bench.world(), &key);
+        let Some(Verb::Recount { seen, status }) = plan.writes().next().map(|it| &it.verb) else { panic!("{plan:?}") };
+        (key.clone(), Write::recount(&key, seen.clone(), status.clone()))
+    }
 
-        let [write] = stale.writes().collect::<Vec<_>>()[..] else { panic!("{stale:?}") };
-        let crate::Verb::Update(object) = &write.verb else { panic!("{write:?}") };
-        let write = crate::Write::update(QUOTAS, object.clone()).through("status");
-        assert!(bench.client.perform(write).await.unwrap_err().is_conflict());
-        assert_eq!(*bench.get(&key).at("status.used.pods"), "1");
+    #[tokio::test]
+    async fn a_recount_that_charges_overtake_is_stored_with_them() {
+        let bench = Bench::new().await;
+        let (key, recount) = overdue(&bench).await;
+        bench.given("pods", pod("a")).await;
+        bench.given("pods", pod("b")).await;
+        bench.client.perform(recount).await.unwrap();
+        let wanted = value!({"hard": {"pods": "5", "cpu": "9"}, "used": {"pods": "2", "cpu": "500m"}});
+        assert_eq!(bench.get(&key)["status"], wanted);
+    }
+
+    #[tokio::test]
+    async fn a_recount_does_not_release_what_another_has_released() {
+        let bench = Bench::new().await;
+        let (key, recount) = overdue(&bench).await;
+        bench.change_status(&key, value!({"used": {"pods": "0"}})).await;
+        assert!(bench.client.perform(recount).await.unwrap_err().is_conflict());
     }
 }

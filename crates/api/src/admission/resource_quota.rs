@@ -5,14 +5,12 @@
 
 use std::sync::Arc;
 
-use roadstead_model::ownership::{Versions, Writer};
-use roadstead_model::schema::Shape;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Quantity, Value};
 use roadstead_store::{Payload, Record, Txn};
 
 use super::{Operation, Plugin, Request};
-use crate::quota::{self, QUOTAS, Usage};
+use crate::quota::{self, QUOTAS, Usage, ledger};
 use crate::{Resource, Result, stored};
 
 pub(super) struct ResourceQuota;
@@ -114,28 +112,10 @@ impl Demand {
 
     /// The quota with this write charged to it, if there is still room.
     fn amend(&self, quotas: &Resource, record: &Record) -> Option<Payload> {
-        let (form, mut old) = (&quotas.form, stored::decode(record).ok()?);
-        form.stamp(&mut old);
-        let mut quota = old.clone();
-        quota.entry("status.used").make_object().extend(self.charge(&old).ok()?);
-        let writer = Writer {
-            manager: "kube-apiserver",
-            api_version: &form.api_version,
-            subresource: "status",
-            shape: &form.shape,
-            now: self.now,
-            unowned: form.strategy.traits().status_ignores,
-            versions: &OnlyVersion,
-        };
-        writer.record_update(Some(&old), &mut quota);
-        Some(stored::encode(form, &quota))
-    }
-}
-
-struct OnlyVersion;
-
-impl Versions for OnlyVersion {
-    fn convert(&self, _: &Value, _: &str, _: &str) -> Option<(Value, Shape)> {
-        None
+        ledger::amend(quotas, record, "kube-apiserver", self.now, |quota| {
+            let mut status = quota["status"].clone();
+            status.entry("used").make_object().extend(self.charge(quota).ok()?);
+            Some(status)
+        })
     }
 }

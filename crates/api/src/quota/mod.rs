@@ -1,5 +1,6 @@
 //! What objects use of a ResourceQuota. Admission charges by these rules, and the quota's controller recounts by them.
 
+pub(crate) mod ledger;
 mod pod;
 #[cfg(test)]
 mod tests;

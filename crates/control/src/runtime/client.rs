@@ -69,6 +69,7 @@ impl Client {
             Verb::Patch(kind, patch) => self.api.patch(call, target, kind, patch.into()).await,
             Verb::Delete(options) => self.api.delete(call, target, &options).await,
             Verb::Rewrite => self.api.rewrite(call, target).await,
+            Verb::Recount { seen, status } => self.api.recount_quota(call, seen, status).await,
         }
     }
 
@@ -79,7 +80,7 @@ impl Client {
             Verb::Update(object) => ("update", Some(object)),
             Verb::Patch(_, patch) => ("patch", Some(patch)),
             Verb::Delete(_) => ("delete", None),
-            Verb::Rewrite => ("update", None),
+            Verb::Rewrite | Verb::Recount { .. } => ("update", None),
         };
         let asked = Attributes::of(word, target);
         let mut call = mandate.call(&self.api, &asked)?;

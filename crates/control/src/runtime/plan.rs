@@ -106,6 +106,13 @@ pub enum Verb {
     Delete(DeleteOptions),
     /// Stores it again as it is. That the object is gone is no failure.
     Rewrite,
+    /// Gives a quota a new status, to which the charges since it was read are added.
+    Recount {
+        /// The quota as it was read.
+        seen: Value,
+        /// Its status as counted then.
+        status: Value,
+    },
 }
 
 impl Write {
@@ -145,6 +152,11 @@ impl Write {
     /// Stores an object again, in the storage version and under the present encryption key.
     pub fn rewrite(record: &Record) -> Self {
         Self::new(record.key().clone(), Verb::Rewrite)
+    }
+
+    /// Stores the status that was counted for a quota.
+    pub(crate) fn recount(key: &Key, seen: Value, status: Value) -> Self {
+        Self::new(key.clone(), Verb::Recount { seen, status })
     }
 
     /// The same write, authorized, admitted and audited as the creator of an operation.
