@@ -41,10 +41,10 @@ impl Form {
         object.set("kind", &self.kind);
     }
 
-    /// Fills in defaults and makes a conformed object canonical.
+    /// Fills in defaults and makes a conformed object canonical, but for the empty lists that it was sent with.
     pub(crate) fn complete(&self, object: &mut Value) {
         self.strategy.apply_defaults(object);
-        schema::canonicalize(&self.shape, object);
+        schema::canonicalize_sent(&self.shape, object);
     }
 }
 

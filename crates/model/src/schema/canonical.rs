@@ -11,13 +11,23 @@ use crate::{Map, Value};
 ///
 /// An empty list or map that is not omitted becomes null, because storage does not tell the two apart.
 pub fn canonicalize(shape: &Shape, value: &mut Value) {
+    tidy::<false>(shape, value);
+}
+
+/// As [`canonicalize`], for an object on its way in: an empty list or map that is not omitted stays empty, so that its
+/// writer comes to own it.
+pub fn canonicalize_sent(shape: &Shape, value: &mut Value) {
+    tidy::<true>(shape, value);
+}
+
+fn tidy<const SENT: bool>(shape: &Shape, value: &mut Value) {
     match (shape, &mut *value) {
         (_, Value::Null) => *value = zero(shape),
         (Shape::Struct(StructRef::Custom(_)), _) => canonicalize(&table::object_meta(), value.entry("metadata")),
-        (Shape::Struct(declared), Value::Object(entries)) => object(declared, entries),
-        (Shape::List(list), Value::Array(items)) => items.iter_mut().for_each(|item| canonicalize(&list.item, item)),
+        (Shape::Struct(declared), Value::Object(entries)) => object::<SENT>(declared, entries),
+        (Shape::List(list), Value::Array(items)) => items.iter_mut().for_each(|item| tidy::<SENT>(&list.item, item)),
         (Shape::Map(map), Value::Object(entries)) => {
-            entries.iter_mut().for_each(|(_, entry)| canonicalize(&map.value, entry));
+            entries.iter_mut().for_each(|(_, entry)| tidy::<SENT>(&map.value, entry));
         }
         (Shape::Float, Value::Float(number)) if number.fract() == 0.0 && number.abs() < 2f64.powi(53) => {
             *value = Value::Int(*number as i64);
@@ -63,10 +73,10 @@ fn canonicalize_special(special: Special, value: &mut Value) {
     }
 }
 
-fn object(declared: &Struct, entries: &mut Map) {
+fn object<const SENT: bool>(declared: &Struct, entries: &mut Map) {
     let mut walk = Walk::new(declared);
     entries.retain(|name, value| match walk.seek(name) {
-        Some(field) => keep(field, value),
+        Some(field) => keep::<SENT>(field, value),
         None => declared.additional.as_ref().inspect(|shape| canonicalize(shape, value)).is_some(),
     });
     for field in walk.missing() {
@@ -74,9 +84,9 @@ fn object(declared: &Struct, entries: &mut Map) {
     }
 }
 
-fn keep(field: &Field, value: &mut Value) -> bool {
+fn keep<const SENT: bool>(field: &Field, value: &mut Value) -> bool {
     if value.is_set() {
-        canonicalize(&field.shape, value);
+        tidy::<SENT>(&field.shape, value);
     }
     let is_empty = match field.shape {
         Shape::Struct(_) | Shape::Special(_) | Shape::Any => value.is_null(),
@@ -84,7 +94,9 @@ fn keep(field: &Field, value: &mut Value) -> bool {
         _ => value.is_zero(),
     };
     if is_empty && field.is_always_written() {
-        *value = absent(field);
+        if !(SENT && matches!(value, Value::Array(_) | Value::Object(_))) {
+            *value = absent(field);
+        }
         return true;
     }
     !is_empty

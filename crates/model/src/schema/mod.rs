@@ -13,7 +13,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use arbitrary::arbitrary;
-pub use canonical::{canonicalize, zero};
+pub use canonical::{canonicalize, canonicalize_sent, zero};
 pub use conform::{ConformError, MAX_IMPLIED_VALUES, conform};
 pub use openapi::from_openapi;
 pub(crate) use openapi::{list_kind, resource_fields};

@@ -89,3 +89,19 @@ fn a_system_namespace_comes_back() {
     admin.put(&format!("{path}/finalize"), &going).ok();
     eventually("it is made again", || admin.get(path).body.at("status.phase") == "Active");
 }
+
+#[test]
+fn a_required_list_that_is_sent_empty_has_an_owner() {
+    const ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/namespaces/default/roles";
+    let server = Server::start();
+    let (admin, mut role) = (server.admin(), value!({"metadata": {"name": "r"}, "rules": []}));
+    let created = admin.post(ROLES, &role).ok();
+    assert_eq!(created.at("metadata.managedFields").items()[0]["fieldsV1"], value!({"f:rules": {}}));
+    assert!(created["rules"].is_null());
+    assert_eq!(admin.put(&format!("{ROLES}/r"), &role).ok(), created);
+
+    role.set("apiVersion", "rbac.authorization.k8s.io/v1");
+    role.set("kind", "Role");
+    role.push("rules", value!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}));
+    admin.patch("apply", &format!("{ROLES}/r?fieldManager=other"), &role).refused(409, ".rules");
+}
