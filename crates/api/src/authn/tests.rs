@@ -71,6 +71,7 @@ fn a_token_file_is_read_as_people_save_it() {
     for (file, wanted) in [
         ("\u{feff}a,alice,1,dev\r\n", ALICE),
         ("# it's \"ours\n\n  \n  # b,bob,2\na,alice,1,\"dev,ops\"  \n", both),
+        ("# users\rb,bob,2\ra,alice,1,dev\r", ALICE),
         ("a, alice, 1, \"dev, ops\"", both),
         ("a,alice,1,dev,system:masters", ALICE),
         ("a,bob,1\na,alice,1,dev", ALICE),

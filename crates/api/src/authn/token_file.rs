@@ -18,7 +18,7 @@ impl TokenFile {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let lines = (1..).zip(text.lines().map(str::trim));
+        let lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim));
         let (numbers, lines): (Vec<usize>, Vec<&str>) =
             lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).unzip();
         if let Some(index) = lines.iter().position(|line| line.matches('"').count() % 2 == 1) {
