@@ -17,8 +17,9 @@ use crate::router::Exchange;
 /// The add-on whose resource, list of resources or OpenAPI v3 document the route names.
 pub(crate) fn find(api: &Api, route: &Route<'_>) -> Option<AddOn> {
     // A path that the router could not read has no group, so what is relayed is what was authorized.
+    // Nor is a list in the unnamed namespace relayed, which an add-on might read otherwise.
     if !route.group.is_empty() {
-        return api.add_on(&route.group, &route.version);
+        return api.add_on(&route.group, &route.version).filter(|_| !route.path.contains("/namespaces//"));
     }
     let (group, version) = route.path.strip_prefix("/openapi/v3/apis/")?.split_once('/')?;
     api.add_on(group, version)

@@ -16,6 +16,8 @@ use roadstead_model::Str;
 use roadstead_model::time::Timestamp;
 use roadstead_store::Store;
 
+use crate::route::Route;
+
 pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Label sets in one metric. Later ones are counted together, under the resource `other`.
@@ -45,8 +47,9 @@ impl EncodeLabelValue for Label {
     }
 }
 
+/// What a request is counted under.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Call {
+pub(crate) struct Series {
     component: &'static str,
     group: Label,
     resource: Label,
@@ -56,7 +59,7 @@ struct Call {
     version: Label,
 }
 
-impl Call {
+impl Series {
     fn new(verb: &'static str, [group, version, resource, subresource]: [&str; 4], scope: &'static str) -> Self {
         Self {
             component: if resource.is_empty() { "" } else { "apiserver" },
@@ -69,6 +72,16 @@ impl Call {
         }
     }
 
+    /// A request for a resource.
+    pub fn of(verb: &'static str, route: &Route<'_>) -> Self {
+        Self::new(verb, [&route.group, &route.version, &route.resource, &route.subresource], route.scope())
+    }
+
+    /// Any other request.
+    pub fn of_path(verb: &'static str, path: &str) -> Self {
+        Self::new(verb, ["", "", "", path], "")
+    }
+
     fn other(verb: &'static str) -> Self {
         Self::new(verb, ["", "", "other", ""], "")
     }
@@ -78,21 +91,37 @@ impl Call {
 struct Outcome {
     code: u16,
     #[prometheus(flatten)]
-    call: Call,
+    attempt: Attempt,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct Attempt {
+    dry_run: &'static str,
+    #[prometheus(flatten)]
+    series: Series,
 }
 
 /// The server's counters.
 pub(crate) struct Metrics {
     registry: Registry,
     requests: Bounded<Outcome, Counter>,
-    durations: Bounded<Call, Histogram>,
-    watches: Bounded<Call, Gauge>,
+    durations: Bounded<Attempt, Histogram>,
+    watches: Bounded<Series, Gauge>,
+    /// Reads, and writes.
+    in_flight: [Gauge; 2],
 }
 
-/// Counts a watch for as long as it is held.
-pub(crate) struct Watching(Gauge);
+/// Counts a request for as long as it is held.
+pub(crate) struct Open(Gauge);
 
-impl Drop for Watching {
+impl Open {
+    fn new(gauge: Gauge) -> Self {
+        gauge.inc();
+        Self(gauge)
+    }
+}
+
+impl Drop for Open {
     fn drop(&mut self) {
         self.0.dec();
     }
@@ -101,15 +130,19 @@ impl Drop for Watching {
 impl Metrics {
     pub fn new() -> Self {
         let (requests, watches) = (Family::default(), Family::default());
-        let durations: Family<Call, Histogram> = Family::new_with_constructor(|| Histogram::new(BUCKETS));
+        let durations: Family<Attempt, Histogram> = Family::new_with_constructor(|| Histogram::new(BUCKETS));
         let started = ConstGauge::new(Timestamp::now().as_second());
         let mut registry = Registry::default();
         registry.register("apiserver_request", "Requests answered", requests.clone());
         registry.register("apiserver_request_duration_seconds", "Time until the reply began", durations.clone());
         registry.register("apiserver_longrunning_requests", "Watches that are open", watches.clone());
         registry.register("process_start_time_seconds", "When the server started, in Unix time", started);
+        let by_kind = Family::<[(&str, &str); 1], Gauge>::default();
+        let in_flight = ["readOnly", "mutating"].map(|kind| by_kind.get_or_create(&[("request_kind", kind)]).clone());
+        registry.register("apiserver_current_inflight_requests", "Requests being answered, watches aside", by_kind);
         Self {
             registry,
+            in_flight,
             requests: Bounded::new(requests),
             durations: Bounded::new(durations),
             watches: Bounded::new(watches),
@@ -117,40 +150,37 @@ impl Metrics {
     }
 
     /// Records an answered request.
-    #[expect(clippy::too_many_arguments, reason = "one for each label")]
-    pub fn observe(
-        &self,
-        verb: &'static str,
-        group: &str,
-        version: &str,
-        resource: &str,
-        subresource: &str,
-        scope: &'static str,
-        code: u16,
-        elapsed: Duration,
-    ) {
-        let outcome = Outcome { code, call: Call::new(verb, [group, version, resource, subresource], scope) };
-        self.requests.update(&outcome, || Outcome { code, call: Call::other(verb) }, Counter::inc);
-        self.durations.update(&outcome.call, || Call::other(verb), |times| times.observe(elapsed.as_secs_f64()));
+    pub fn observe(&self, series: Series, dry_run: &'static str, code: u16, elapsed: Duration) {
+        let verb = series.verb;
+        let other = || Attempt { dry_run, series: Series::other(verb) };
+        let outcome = Outcome { code, attempt: Attempt { dry_run, series } };
+        self.requests.update(&outcome, || Outcome { code, attempt: other() }, Counter::inc);
+        self.durations.update(&outcome.attempt, other, |times| times.observe(elapsed.as_secs_f64()));
     }
 
     /// Records an open watch.
-    pub fn watching(&self, group: &str, version: &str, resource: &str) -> Watching {
-        let call = Call::new("WATCH", [group, version, resource, ""], "");
-        let gauge = self.watches.update(&call, || Call::other("WATCH"), Gauge::clone);
-        gauge.inc();
-        Watching(gauge)
+    pub fn watching(&self, route: &Route<'_>) -> Open {
+        Open::new(self.watches.update(&Series::of("WATCH", route), || Series::other("WATCH"), Gauge::clone))
+    }
+
+    /// Records any other request that is being answered.
+    pub fn in_flight(&self, is_write: bool) -> Open {
+        Open::new(self.in_flight[usize::from(is_write)].clone())
     }
 
     /// The page. What is stored is counted now, so that writes pay nothing for it.
     pub fn render(&self, store: &Store) -> String {
         let objects = Family::<[(&str, Label); 1], Gauge>::default();
+        let by_group = Family::<[(&str, Label); 2], Gauge>::default();
         // A colon marks the server's own bookkeeping.
         for (resource, count) in store.snapshot().resources().filter(|(resource, _)| !resource.contains(':')) {
             objects.get_or_create(&[("resource", resource.into())]).set(count as i64);
+            let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
+            by_group.get_or_create(&[("group", group.into()), ("resource", plural.into())]).set(count as i64);
         }
         let mut present = Registry::default();
         present.register("apiserver_storage_objects", "Objects in the store", objects);
+        present.register("apiserver_resource_objects", "Objects in the store, by group", by_group);
         if let Some(bytes) = resident_bytes() {
             present.register("process_resident_memory_bytes", "Memory in use", ConstGauge::new(bytes));
         }
@@ -201,9 +231,11 @@ mod tests {
     #[test]
     fn a_path_can_neither_forge_a_line_nor_add_series_without_end() {
         let metrics = Metrics::new();
-        let get = |resource: &str| metrics.observe("GET", "", "v1", resource, "", "cluster", 404, Duration::ZERO);
+        let get = |resource: &str| {
+            metrics.observe(Series::new("GET", ["", "v1", resource, ""], "cluster"), "", 404, Duration::ZERO)
+        };
         get("a\"}\nb");
-        let wanted = r#"apiserver_request_total{code="404",component="apiserver",group="",resource="a_}_b",scope="cluster",subresource="",verb="GET",version="v1"} 1"#;
+        let wanted = r#"apiserver_request_total{code="404",dry_run="",component="apiserver",group="",resource="a_}_b",scope="cluster",subresource="",verb="GET",version="v1"} 1"#;
         assert_eq!(lines(&metrics, "apiserver_request_total"), [wanted]);
         (0..MAX_SERIES + 9).for_each(|number| get(&number.to_string()));
         let series = lines(&metrics, "apiserver_request_total");
@@ -214,8 +246,9 @@ mod tests {
     #[test]
     fn a_watch_counts_until_it_ends() {
         let metrics = Metrics::new();
-        let _open = metrics.watching("apps", "v1", "deployments");
-        drop(metrics.watching("apps", "v1", "deployments"));
+        let route = Route::default();
+        let _open = metrics.watching(&route);
+        drop(metrics.watching(&route));
         assert!(lines(&metrics, "apiserver_longrunning_requests")[0].ends_with(" 1"));
     }
 }

@@ -158,8 +158,9 @@ impl<'a> Route<'a> {
             ["apis", group, version, rest @ ..] => (*group, *version, rest),
             _ => return false,
         };
-        // An empty segment would read as "all namespaces" or "the collection", which the caller did not write.
-        if segments.contains(&"") {
+        // Generated clients list all namespaces by naming none. Any other empty segment would widen a request by mistake.
+        let lists_all = self.door == Door::Hub && self.method == "get" && matches!(rest, ["namespaces", "", _]);
+        if segments.iter().filter(|segment| segment.is_empty()).count() > usize::from(lists_all) {
             return false;
         }
         let (is_watch, rest) = match rest {
@@ -176,6 +177,16 @@ impl<'a> Route<'a> {
         (self.group, self.version, self.namespace) = (group.into(), version.into(), namespace.into());
         (self.resource, self.name, self.subresource, self.has_tail) = (part(0), part(1), part(2), rest.len() > 3);
         is_watch
+    }
+
+    /// How much the request is about, as metrics have it.
+    pub fn scope(&self) -> &'static str {
+        match self.verb {
+            Verb::Create => "resource",
+            _ if !self.name.is_empty() => "resource",
+            _ if !self.namespace.is_empty() => "namespace",
+            _ => "cluster",
+        }
     }
 
     /// Whether this is a get that blocks until its own timeout.
@@ -230,7 +241,9 @@ mod tests {
                 "deletecollection apps/deployments/ in a named ",
             ),
             ("PATCH /apis/apps/v1/namespaces/a/deployments/b%2Fscale", "patch apps/deployments/scale in a named b"),
-            ("GET /api/v1/namespaces//secrets", "get // in  named "),
+            ("GET /api/v1/namespaces//secrets", "list /secrets/ in  named "),
+            ("GET /api/v1/namespaces//secrets/a", "get // in  named "),
+            ("DELETE /api/v1/namespaces//secrets", "delete // in  named "),
             ("POST /apis/apps/v1", "post // in  named "),
         ] {
             let (method, uri) = request.split_once(' ').unwrap();

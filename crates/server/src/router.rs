@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
+use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
@@ -16,10 +17,13 @@ use crate::connect::Connector;
 use crate::documents::Documents;
 use crate::fairness::{Seat, Seats, Turn};
 use crate::listener::Peer;
+use crate::metrics::Series;
 use crate::reply::{self, Body, Reply};
 use crate::route::{Door, Route, Verb};
 use crate::support::Support;
-use crate::{Limits, add_ons, audit, backup, rest};
+use crate::{Limits, add_ons, audit, backup, media, rest};
+
+const PROBES: [&str; 3] = ["/healthz", "/livez", "/readyz"];
 
 /// The user of a request that has not authenticated.
 static NOBODY: LazyLock<Arc<User>> = LazyLock::new(Arc::default);
@@ -85,6 +89,8 @@ impl Router {
             headers: HeaderMap::new(),
             seat: None,
         };
+        let is_write = !matches!(route.verb, Verb::Get | Verb::List);
+        let _in_flight = (!route.is_long_running()).then(|| self.support.metrics.in_flight(is_write));
         let answered = tokio::time::timeout(self.patience(&route), self.answer(&mut exchange, &id, body, peer)).await;
         let outcome =
             answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
@@ -98,7 +104,7 @@ impl Router {
         reply.headers_mut().extend(headers);
         reply::add_warnings(&mut reply, call.take_warnings());
         reply.headers_mut().insert(audit::AUDIT_ID, id);
-        self.observe(&route, &reply, started);
+        self.observe(&head, &route, &reply, started);
         // hyper drops the body of a reply to HEAD only on HTTP/1; on HTTP/2 it is a protocol error.
         if head.method == Method::HEAD && head.version == http::Version::HTTP_2 {
             *reply.body_mut() = Vec::new().into();
@@ -158,13 +164,18 @@ impl Router {
         if Connector::is_asked_for(route) {
             return Box::pin(self.connector.answer(exchange, body, peer.address.ip())).await;
         }
+        if let Some(text) = route.query.get("timeout").filter(|text| time::parse_duration(text).is_none())
+            && !route.is_long_running()
+        {
+            return Err(Status::bad_request(format_args!("timeout must be a duration such as 30s, not {text:?}")));
+        }
         rest::handle(&self.api, &self.support.metrics, exchange, body).await
     }
 
     /// Counts the request against whoever authenticated, so that impersonating many users gains no further share.
     fn seat(&self, caller: &User, acting: &User, route: &Route<'_>, is_relayed: bool) -> Result<Option<Seat>> {
         let user = if caller.is_in(User::MASTERS) { acting } else { caller };
-        let is_health_check = || ["/healthz", "/livez", "/readyz"].iter().any(|path| route.path.starts_with(path));
+        let is_health_check = || PROBES.iter().any(|path| route.path.starts_with(path));
         let seats = match route.verb {
             _ if user.is_in(User::MASTERS) || (route.door == Door::Hub && is_health_check()) => return Ok(None),
             // An add-on that hangs must not use up the seats of other groups' reads and writes.
@@ -185,22 +196,18 @@ impl Router {
     }
 
     /// Only what the catalog has becomes a label, so that made-up paths cannot grow the metrics.
-    fn observe(&self, route: &Route<'_>, reply: &Reply, started: Instant) {
+    fn observe(&self, head: &Parts, route: &Route<'_>, reply: &Reply, started: Instant) {
         let catalog = self.api.catalog();
         let resource = catalog.find(&route.group, &route.version, &route.resource).filter(|_| route.door == Door::Hub);
         let known =
             resource.is_some_and(|it| route.subresource.is_empty() || it.subresource(&route.subresource).is_some());
-        let [group, version, resource, subresource] =
-            [&route.group, &route.version, &route.resource, &route.subresource]
-                .map(|part| if known { part } else { "" });
-        let scope = match route.verb {
-            _ if !known => "",
-            Verb::Create => "resource",
-            _ if !route.name.is_empty() => "resource",
-            _ if !route.namespace.is_empty() => "namespace",
-            _ => "cluster",
+        let is_apply = || media::text(head.headers.get(CONTENT_TYPE)).starts_with("application/apply-patch");
+        let verb = if route.verb == Verb::Patch && is_apply() { "APPLY" } else { route.verb.metric_label() };
+        let series = match PROBES.iter().find(|probe| route.path == **probe) {
+            _ if known => Series::of(verb, route),
+            probe => Series::of_path(verb, probe.unwrap_or(&"")),
         };
-        let (verb, code) = (route.verb.metric_label(), reply.status().as_u16());
-        self.support.metrics.observe(verb, group, version, resource, subresource, scope, code, started.elapsed());
+        let dry_run = if route.query.get("dryRun") == Some("All") { "All" } else { "" };
+        self.support.metrics.observe(series, dry_run, reply.status().as_u16(), started.elapsed());
     }
 }

@@ -1,5 +1,6 @@
 //! The `autoscaling` group. HorizontalPodAutoscalers are stored in v2, of which v1 is a view.
 
+mod scale;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use crate::Kinds;
 
 pub(crate) const KINDS: Kinds = &[
     ("v1", "HorizontalPodAutoscaler", &v1::HorizontalPodAutoscaler),
+    ("v1", "Scale", &scale::Scale),
     ("v2", "HorizontalPodAutoscaler", &v2::HorizontalPodAutoscaler),
 ];
 

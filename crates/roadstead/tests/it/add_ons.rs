@@ -152,7 +152,8 @@ fn an_add_on_is_told_of_the_caller_and_of_nobody_else() {
     let acting = admin.with_header("impersonate-user", "zed").with_header("impersonate-group", "dev");
     assert_eq!(acting.get(WIDGETS).ok()["told"], value!([alice[0], alice[1], "x-remote-user: zed"]));
     server.bob().get(WIDGETS).refused(403, "bob");
-    server.bob().get("/apis/example.com/v1/namespaces//widgets").refused(404, "");
+    server.bob().get("/apis/example.com/v1/namespaces//widgets").refused(403, "bob");
+    admin.get("/apis/example.com/v1/namespaces//widgets").refused(404, "");
     admin.get(&format!("{WIDGETS}/a/%2e%2e/b")).refused(400, "segments");
 
     let stranger = BASE64_STANDARD.encode(Certificate::authority("stranger").pem());

@@ -166,3 +166,27 @@ fn a_group_that_is_switched_off_vanishes_and_keeps_its_objects() {
     server.restart_with(&[]);
     assert_eq!(names(&server.admin().get(leases).ok()), "kept");
 }
+
+#[test]
+fn a_list_in_the_unnamed_namespace_is_one_of_all_and_needs_that_right() {
+    let server = Server::start_with(&["--controllers=none"]);
+    let listed = server.admin().get("/api/v1/namespaces//services").ok();
+    assert_eq!(listed["items"].items()[0].name(), "kubernetes");
+    server.alice().get("/api/v1/namespaces//services").refused(403, "at the cluster scope");
+}
+
+#[test]
+fn a_timeout_without_a_unit_is_refused_rather_than_ignored() {
+    let server = Server::start();
+    server.admin().get("/api/v1/pods?timeout=5").refused(400, "such as 30s");
+    server.admin().get("/api/v1/pods?timeout=50s").ok();
+}
+
+#[test]
+fn a_scale_has_columns_of_its_own() {
+    let server = Server::start_with(&["--controllers=none"]);
+    server.kubectl("create deployment web --image=web --replicas=3").ok();
+    let shown = server.kubectl("get deployment web --subresource=scale").ok();
+    let words: Vec<_> = shown.split_whitespace().take(7).collect();
+    assert_eq!(words, ["NAME", "DESIRED", "AVAILABLE", "AGE", "web", "3", "0"]);
+}

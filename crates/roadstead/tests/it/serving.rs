@@ -6,7 +6,7 @@ use std::process::Command;
 
 use http::Version;
 
-use crate::harness::{Process, Reference, Server, eventually, run};
+use crate::harness::{Process, Reference, Server, eventually, run, value};
 
 #[test]
 fn one_port_speaks_both_versions_of_http() {
@@ -66,11 +66,21 @@ fn metrics_count_requests_watches_and_objects_for_those_who_may_ask() {
     let server = Server::start();
     let _watch = server.admin().watch("/apis/apps/v1/deployments?watch=true");
     server.admin().get("/api/v1/namespaces/default/pods/none").refused(404, "not found");
+    let account = value!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "a"}});
+    let trial = "/api/v1/namespaces/default/serviceaccounts/a?fieldManager=m&dryRun=All";
+    server.admin().patch("apply", trial, &account).ok();
+    server.anonymous().get("/livez").ok();
     let page = server.admin().get("/metrics").text();
     for (start, label, end) in [
         ("apiserver_request_total{code=\"404\"", "resource=\"pods\"", " 1"),
         ("apiserver_request_duration_seconds_count", "resource=\"pods\"", " 1"),
         ("apiserver_longrunning_requests", "resource=\"deployments\"", " 1"),
+        ("apiserver_longrunning_requests", "scope=\"cluster\"", " 1"),
+        ("apiserver_request_total{code=\"201\",dry_run=\"All\"", "verb=\"APPLY\"", " 1"),
+        ("apiserver_request_total", "subresource=\"/livez\"", " 1"),
+        ("apiserver_current_inflight_requests", "readOnly", " 1"),
+        ("apiserver_current_inflight_requests", "mutating", " 0"),
+        ("apiserver_resource_objects", "group=\"scheduling.k8s.io\",resource=\"priorityclasses\"", " 2"),
         ("apiserver_storage_objects", "resource=\"namespaces\"", " 4"),
     ] {
         let matches = |line: &str| line.starts_with(start) && line.contains(label) && line.ends_with(end);

@@ -9,7 +9,7 @@ use roadstead_store::{Record, Revision};
 
 use super::present::{Presenter, View};
 use crate::media::Encoding;
-use crate::metrics::Watching;
+use crate::metrics::Open;
 use crate::reply::{self, Body, Reply, STATUS};
 
 /// Events are gathered into pieces of about this size, which is what a client that stops reading leaves in memory.
@@ -31,7 +31,7 @@ impl Notices for Watcher {
     }
 }
 
-pub(super) fn reply(presenter: Presenter, watcher: impl Notices, counted: Option<Watching>) -> Reply {
+pub(super) fn reply(presenter: Presenter, watcher: impl Notices, counted: Option<Open>) -> Reply {
     let media_type = match presenter.encoding {
         Encoding::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
         other => other.media_type(),
@@ -48,7 +48,7 @@ struct Events<W> {
     watcher: Option<W>,
     waiting: std::vec::IntoIter<Notice>,
     is_first: bool,
-    _counted: Option<Watching>,
+    _counted: Option<Open>,
 }
 
 impl<W: Notices> Events<W> {
