@@ -42,3 +42,13 @@ fn members_are_found_whatever_their_text_holds() {
         assert!(members(&text[..cut], 0).all(|(_, at)| at.start <= at.end && at.end <= cut));
     }
 }
+
+#[test]
+fn any_character_is_escaped_wherever_it_stands() {
+    for letter in '\0'..='\u{a0}' {
+        for (before, after) in (0..18).flat_map(|before| (0..9).map(move |after| (before, after))) {
+            let text = format!("{}{letter}{}", "a".repeat(before), "b".repeat(after));
+            assert_eq!(to_vec(&text.as_str().into()), serde_json::to_vec(&text).unwrap());
+        }
+    }
+}

@@ -52,14 +52,27 @@ pub fn write_entry(name: &str, value: &Value, out: &mut Vec<u8>) {
 
 /// Appends a quoted string.
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
-    // No early exit, so that the scan is vectorized: nearly all text needs no escape.
-    if text.bytes().fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\')) {
+    if needs_escape(text.as_bytes()) {
         serde_json::to_writer(out, text).expect("a vector accepts every write");
     } else {
         out.reserve(text.len() + 2);
         out.push(b'"');
         out.extend_from_slice(text.as_bytes());
         out.push(b'"');
+    }
+}
+
+/// Looks at eight bytes at a time. Nearly all text is short and needs none.
+fn needs_escape(text: &[u8]) -> bool {
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    let has_below = |word: u64, limit| word.wrapping_sub(each(limit)) & !word & each(0x80) != 0;
+    let in_word = |bytes: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*bytes);
+        has_below(word, b' ') | has_below(word ^ each(b'"'), 1) | has_below(word ^ each(b'\\'), 1)
+    };
+    match text.last_chunk() {
+        Some(last) => in_word(last) || text.as_chunks().0.iter().any(in_word),
+        None => text.iter().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')),
     }
 }
 

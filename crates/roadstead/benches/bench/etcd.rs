@@ -1,9 +1,7 @@
 //! Roadstead and kube-apiserver on the same etcd, one after the other.
 
-use std::process::Command;
-
-use crate::harness::{ADMIN_TOKEN, Endpoint, Reference, run, value};
-use crate::load::scaled;
+use crate::harness::{Endpoint, Reference, value};
+use crate::load::wrk_rate;
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 const CONNECTIONS: usize = 64;
@@ -41,10 +39,5 @@ fn measure(server: &Endpoint) -> [f64; 2] {
 
 /// The requests a second that wrk gets through with this script.
 fn rate(server: &Endpoint, path: &str, script: &str) -> f64 {
-    let mut wrk = Command::new("wrk");
-    wrk.args(["-t1", &format!("-c{CONNECTIONS}"), &format!("-d{}s", scaled(10)), "--timeout=20s"]);
-    wrk.args(["-H", &format!("Authorization: Bearer {ADMIN_TOKEN}"), "-s", &server.dir.write("load.lua", script)]);
-    let report = run(wrk.arg(server.url() + path)).ok();
-    assert!(!report.contains("Non-2xx"), "{report}");
-    report.lines().find_map(|line| line.strip_prefix("Requests/sec:")).unwrap().trim().parse().unwrap()
+    wrk_rate(&(server.url() + path), CONNECTIONS, 10, &["-s", &server.dir.write("load.lua", script)])
 }

@@ -1,10 +1,11 @@
 //! Putting load on a server, and timing it.
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::harness::{Endpoint, Value};
+use crate::harness::{ADMIN_TOKEN, Endpoint, Value, run};
 
 /// A benchmark's size, shrunk by the fraction in `BENCH_SCALE` for a quick trial.
 pub fn scaled(size: usize) -> usize {
@@ -43,6 +44,15 @@ pub fn latencies(server: &Endpoint, token: &str, path: &str, count: usize, pause
     let mut times: Vec<_> = std::iter::repeat_with(get).take(count).collect();
     times.sort_unstable();
     times
+}
+
+/// The requests a second that wrk gets through as the administrator.
+pub fn wrk_rate(url: &str, connections: usize, seconds: usize, flags: &[&str]) -> f64 {
+    let mut wrk = Command::new("wrk");
+    wrk.args(["-t1", &format!("-c{connections}"), &format!("-d{}s", scaled(seconds)), "--timeout=20s"]);
+    let report = run(wrk.args(["-H", &format!("Authorization: Bearer {ADMIN_TOKEN}")]).args(flags).arg(url)).ok();
+    assert!(!report.contains("Non-2xx"), "{report}");
+    report.lines().find_map(|line| line.strip_prefix("Requests/sec:")).unwrap().trim().parse().unwrap()
 }
 
 /// The given percentile of sorted times, in microseconds.

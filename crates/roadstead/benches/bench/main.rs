@@ -17,10 +17,12 @@ mod propagation;
 mod scale;
 mod speed;
 mod traffic;
+mod transport;
 mod waits;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("speed", speed::run),
+    ("transport", transport::run),
     ("definitions", definitions::run),
     ("scale", scale::ceiling),
     ("hoarders", scale::hoarders),

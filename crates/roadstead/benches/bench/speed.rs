@@ -17,7 +17,7 @@ const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
 const STRATEGIC: &str = "application/strategic-merge-patch+json";
 const APPLY: &str = "application/apply-patch+yaml";
 
-const PODS: &str = "/api/v1/namespaces/full/pods";
+pub const PODS: &str = "/api/v1/namespaces/full/pods";
 const NEW_PODS: &str = "/api/v1/namespaces/new/pods";
 const WIDGETS: &str = "/apis/example.com/v1/namespaces/full/widgets";
 
@@ -78,7 +78,7 @@ fn measure<S: Running>(start: impl Fn() -> S) -> Vec<Figure> {
     run.note("Start to ready, ms", starts[1].as_secs_f64() * 1e3);
     sleep(Duration::from_secs(2));
     run.note("Memory when idle, MiB", run.server.usage().resident_mib);
-    for name in ["full", "watched", "new"] {
+    for name in ["watched", "new"] {
         run.server.admin().post("/api/v1/namespaces", &value!({"metadata": {"name": name}})).ok();
     }
     run.note("CPU for a watch event, µs", fan_out(&run.server));
@@ -89,13 +89,19 @@ fn measure<S: Running>(start: impl Fn() -> S) -> Vec<Figure> {
     run.figures
 }
 
-/// `resourceVersion=0` lets kube-apiserver answer from its cache.
-fn read(run: &mut Run<impl Running>, count: usize) {
-    send_all(&run.server, count, |index| {
+/// Creates pods in [`PODS`], a hundredth of them in each shard.
+pub fn fill_with_pods(server: &Endpoint, count: usize) {
+    server.admin().post("/api/v1/namespaces", &value!({"metadata": {"name": "full"}})).ok();
+    send_all(server, count, |index| {
         let mut pod = objects::pod(&number(index));
         pod.set("metadata.labels.shard", (index % 100).to_string());
         ask("POST", PODS, JSON, JSON, pod.to_string())
     });
+}
+
+/// `resourceVersion=0` lets kube-apiserver answer from its cache.
+fn read(run: &mut Run<impl Running>, count: usize) {
+    fill_with_pods(&run.server, count);
     let (one, all) = (format!("{PODS}/{}?resourceVersion=0", number(0)), format!("{PODS}?resourceVersion=0"));
     let some = format!("{all}&labelSelector=shard%3D7");
     run.press("Gets a second", 32, |_| get(&one, JSON));
