@@ -1,6 +1,9 @@
 //! Living with a member's own objects, controllers and administrators.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::*;
+use crate::harness::Mock;
 
 /// How many writes a server has been sent.
 fn writes(server: &Server) -> usize {
@@ -147,4 +150,29 @@ fn the_hub_runs_a_workload_only_while_no_policy_selects_it() {
     eventually("the hub runs it again", || pods() == 2 && on(&fleet.hub, WEB).condition("Reconciling").is_none());
     fleet.settle(WEB);
     fleet.await_replicas([Some(2), Some(2)]);
+}
+
+#[test]
+fn what_a_members_webhook_makes_of_a_copy_is_not_fought() {
+    let fleet = Fleet::start();
+    let hook = Mock::start(|request| {
+        let (mut review, patch) =
+            (request.into_body(), value!([{"op": "replace", "path": "/data/k", "value": "theirs"}]));
+        let (uid, patch) = (review.take("request.uid"), BASE64_STANDARD.encode(patch.to_string()));
+        review.set("response", value!({"uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": patch}));
+        (200, review)
+    });
+    let webhook = value!({
+        "name": "maps.example.com",
+        "clientConfig": {"url": &hook.url, "caBundle": BASE64_STANDARD.encode(&hook.ca_bundle)},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["configmaps"]}],
+        "objectSelector": {"matchExpressions": [{"key": "roadstead.dev/hub", "operator": "Exists"}]},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    });
+    let configurations = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+    fleet.eu.admin().post(configurations, &value!({"metadata": {"name": "maps"}, "webhooks": [webhook]})).ok();
+    fleet.propagate("maps", &["v1 ConfigMap"], value!({}));
+    let path = fleet.spread_map("a");
+    assert_eq!([&fleet.eu, &fleet.us].map(|member| on(member, &path).take("data.k")), ["theirs", "1"]);
 }

@@ -130,3 +130,20 @@ fn a_member_that_hangs_holds_nobody_up_and_ends_with_the_last_change() {
     fleet.settle(&path);
     assert_eq!(*on(&fleet.us, &path).at("data.k"), "3");
 }
+
+#[test]
+fn a_source_shows_the_addresses_and_phases_that_helm_waits_for() {
+    let fleet = Fleet::start();
+    fleet.propagate("all", &["v1 Service", "v1 PersistentVolumeClaim", "v1 Pod"], value!({}));
+    let claim = value!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let at = |path: &str| format!("/api/v1/namespaces/shop/{path}");
+    fleet.admin.post(&at("persistentvolumeclaims"), &value!({"metadata": {"name": "a"}, "spec": claim})).ok();
+    fleet.hub.kubectl("-n shop create service loadbalancer a --tcp=80").ok();
+    fleet.hub.kubectl("-n shop run a --image=app").ok();
+
+    let addresses = |server: &Server| on(server, &at("services/a")).at("status.loadBalancer.ingress").items().to_vec();
+    eventually("the source has every address", || addresses(&fleet.hub).len() == 2);
+    assert_eq!(addresses(&fleet.hub), [addresses(&fleet.eu), addresses(&fleet.us)].concat());
+    eventually("the claim is bound", || *on(&fleet.hub, &at("persistentvolumeclaims/a")).at("status.phase") == "Bound");
+    assert_eq!(*fleet.settle(&at("pods/a")).at("status.phase"), "Running");
+}
