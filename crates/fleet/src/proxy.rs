@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use http::header::{LOCATION, VIA};
+use http::header::{CONTENT_TYPE, LOCATION, VIA};
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode, Uri};
 use percent_encoding::percent_decode;
@@ -72,6 +72,14 @@ impl Fleet {
             return Err(Status::new(508, "", "the request has passed too many hubs: a member's URL leads in a circle"));
         }
         let client = self.client(member, user, asked)?;
+        // The member would let the shared credential create the object.
+        if member.identity == Identity::Shared
+            && could_create(asked, head)
+            && let Err(refusal) = self.api().authorize(user, &Attributes { verb: "create", ..*asked })
+            && let Err(failure) = self.call(member, client.get(path)).await
+        {
+            return Err(if failure.is_not_found() { member.blame(refusal) } else { failure });
+        }
         let mut relay = Relay::new(head, url(member, path, head.uri.query())?, body);
         relay.headers_mut().append(VIA, HOP);
         let mut reply = self.call(member, client.relay(relay)).await?;
@@ -116,6 +124,13 @@ impl Fleet {
         };
         stream::unfold(Some((body, end as _)), step).boxed()
     }
+}
+
+/// Whether this is a PUT or an apply, which can create an object that does not exist.
+fn could_create(asked: &Attributes<'_>, head: &Parts) -> bool {
+    let is_apply = |kind: &HeaderValue| String::from_utf8_lossy(kind.as_bytes()).to_lowercase().contains("apply-patch");
+    let applies = asked.verb == "patch" && head.headers.get_all(CONTENT_TYPE).iter().any(is_apply);
+    !asked.name.is_empty() && asked.subresource.is_empty() && (asked.verb == "update" || applies)
 }
 
 /// Refuses a path that the member, or a proxy in front of it, could read as another than the hub did.

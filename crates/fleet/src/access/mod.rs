@@ -4,13 +4,15 @@ mod decisions;
 
 use roadstead_api::Result;
 use roadstead_api::authz::Attributes;
-use roadstead_model::{Str, User};
+use roadstead_model::{Status, Str, User};
 use roadstead_outbound::ApiClient;
 
 pub(crate) use self::decisions::Decisions;
 use crate::{Fleet, Identity, Member};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
+const CERTIFICATES: &str = "certificates.k8s.io";
+const ROADSTEAD: &str = "roadstead.dev";
 
 /// A user of the hub as members are told of them.
 ///
@@ -47,24 +49,46 @@ impl Fleet {
         }
     }
 
-    /// The member would check a new role or binding against the shared credential's rights, not the user's.
+    /// Whatever the member checks beyond the request itself, it checks against the shared credential's rights, not the user's.
     fn authorize_shared(&self, user: &User, asked: &Attributes<'_>) -> Result<()> {
         self.api().authorize(user, asked)?;
-        if asked.group != RBAC || !matches!(asked.verb, "create" | "update" | "patch") {
-            return Ok(());
+        let everything = Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() };
+        if lends_the_credential(asked) && !self.api().allows(user, &everything) {
+            let why =
+                "this would lend all the rights of its shared credential, so it needs every verb on every resource";
+            return Err(Status::new(403, "Forbidden", why));
         }
-        let bind = |resource| self.api().authorize(user, &Attributes { verb: "bind", resource, name: "", ..*asked });
-        match asked.resource {
-            "rolebindings" => bind("roles").and_then(|()| bind("clusterroles")),
-            "clusterrolebindings" => bind("clusterroles"),
-            _ => self.api().authorize(user, &Attributes { verb: "escalate", ..*asked }),
+        let on_all = |verb, resource| {
+            self.api().authorize(user, &Attributes { verb, resource, subresource: "", name: "", ..*asked })
+        };
+        match (asked.group, asked.resource, asked.subresource) {
+            _ if !is_write(asked) => Ok(()),
+            (RBAC, "rolebindings", _) => on_all("bind", "roles").and_then(|()| on_all("bind", "clusterroles")),
+            (RBAC, "clusterrolebindings", _) => on_all("bind", "clusterroles"),
+            (RBAC, ..) => self.api().authorize(user, &Attributes { verb: "escalate", ..*asked }),
+            (CERTIFICATES, "certificatesigningrequests", "approval") => on_all("approve", "signers"),
+            (CERTIFICATES, "certificatesigningrequests", "status") => on_all("sign", "signers"),
+            _ => Ok(()),
         }
+    }
+}
+
+fn is_write(asked: &Attributes<'_>) -> bool {
+    matches!(asked.verb, "create" | "update" | "patch")
+}
+
+/// Whether a Roadstead member would go on to do other things in the name of whoever asks: reach its own members, or act on
+/// an operation, a manifest or a policy. It also takes all operations for the shared credential's own.
+fn lends_the_credential(asked: &Attributes<'_>) -> bool {
+    match asked.resource {
+        "" => matches!(asked.path.split('/').nth(1), Some("clusters" | "fleet")),
+        resource => asked.group == ROADSTEAD && (is_write(asked) || resource == "operations"),
     }
 }
 
 /// A verb on `clusters/proxy`.
 pub(crate) fn passage<'a>(verb: &'a str, cluster: &'a str) -> Attributes<'a> {
-    let (group, version, resource, subresource) = ("roadstead.dev", "v1", "clusters", "proxy");
+    let (group, version, resource, subresource) = (ROADSTEAD, "v1", "clusters", "proxy");
     Attributes { verb, group, version, resource, subresource, name: cluster, ..Attributes::default() }
 }
 

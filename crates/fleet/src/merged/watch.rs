@@ -60,6 +60,9 @@ impl Visit {
             return Err(Status::method_not_allowed(format_args!("{} cannot be watched", kind.offered.plural)));
         }
         let (reading, members) = self.read(kind, collection).await?;
+        // Those that the hub refuses are noted too, so that a later grant brings all their objects.
+        let chosen = self.members.values().filter(|it| reading.collection.selection.for_member(it).is_some());
+        let members: Vec<_> = chosen.map(|it| (it.clone(), None)).chain(members).collect();
         let admissions =
             members.into_iter().map(|(it, local)| (it.name.clone(), Admission { uid: it.uid.clone(), local }));
         let (store, asked) = (&reading.mirror.store, options.revision.filter(|revision| revision.0 > 0));

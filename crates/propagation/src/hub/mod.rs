@@ -175,8 +175,9 @@ impl Hub {
         }
 
         let source = self.snapshot.get(key).filter(|source| !source.is_deleting());
-        let claim = source.as_ref().and_then(|source| self.claim(source));
-        if claim.as_ref().is_some_and(|claim| claim.policy.selects_cluster(cluster)) {
+        let claims = source.as_ref().map(|source| self.claims(source)).unwrap_or_default();
+        let claim = claims.first();
+        if claim.is_some_and(|claim| claim.policy.selects_cluster(cluster)) {
             return None;
         }
         // A rule that cannot be followed, for a typo or a lost right, may be why the source seems unwanted.
@@ -184,6 +185,9 @@ impl Hub {
         let is_deselected = source.is_some() && claim.is_none();
         let matters =
             |rule: &&Rule| is_deselected || rule.covers(&kind.route.version.group, &kind.route.kind, &key.name);
-        maker.rules.iter().filter(matters).all(|rule| self.resolve(&maker, rule).is_ok()).then(|| maker.author.clone())
+        // If its maker still wants the copy, the removal is the doing of the policy that has come first.
+        let is_outranked = maker.selects_cluster(cluster) && claims.iter().any(|it| it.policy.uid == maker.uid);
+        let cause = claim.filter(|_| is_outranked).map_or(&maker, |first| &first.policy);
+        maker.rules.iter().filter(matters).all(|rule| self.resolve(&maker, rule).is_ok()).then(|| cause.author.clone())
     }
 }

@@ -17,8 +17,15 @@ const FIXED: [&str; 8] = [
     "status",
 ];
 
+/// How many operations one copy may undergo. Each can take as long as reading the whole object.
+const MAX_OPERATIONS: usize = 1024;
+
 /// Applies the policy's overrides at these positions.
 pub(super) fn apply(policy: &Policy, chosen: &[usize], mut object: Value) -> Result<Value, String> {
+    let count: usize = chosen.iter().map(|at| policy.overrides[*at].patch.len()).sum();
+    if count > MAX_OPERATIONS {
+        return Err(format!("the overrides of one copy may have {MAX_OPERATIONS} operations in all, not {count}"));
+    }
     let fixed = FIXED.map(|path| object.at(path).clone());
     for &at in chosen {
         for (step, operation) in policy.overrides[at].patch.iter().enumerate() {

@@ -1,10 +1,12 @@
 //! A hub with two members.
 
 mod failures;
+mod grants;
 mod identity;
 mod members;
 mod proxy;
 mod reading;
+mod waits;
 mod wrong_cluster;
 
 use crate::harness::{CLUSTERS, Endpoint, Outcome, Server, Value, Watch, eventually_some, value};
