@@ -19,7 +19,8 @@ fn signing_request(group: &str) -> Value {
 
 #[test]
 fn approving_and_signing_need_a_right_on_the_signer() {
-    let server = Server::start();
+    // The server's own signer would be first.
+    let server = Server::start_with(&["--controllers=none"]);
     server.admin().post(REQUESTS, &signing_request("system:masters")).refused(403, "system:masters");
     server.admin().post(REQUESTS, &signing_request("dev")).ok();
     grant(&server, "patcher", &["patch certificates.k8s.io */approval,*/status"]);

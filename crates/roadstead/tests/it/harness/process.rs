@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use tempfile::NamedTempFile;
 
-use super::eventually_some;
+use super::{eventually, eventually_some};
 
 /// The path of `helm`, `etcd`, `kopf`, or a program of Kubernetes such as `kubectl`.
 pub fn peer(name: &str) -> PathBuf {
@@ -68,9 +68,17 @@ impl Process {
         self.child.try_wait().unwrap().is_some()
     }
 
-    /// Sends a signal by its name, such as `TERM`.
+    /// Sends a signal by its name, such as `TERM`. `STOP` returns only once every thread has stopped.
     pub fn signal(&self, name: &str) {
         run(Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.id().to_string()])).ok();
+        if name == "STOP" {
+            eventually("the program has stopped", || {
+                let threads = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+                threads.flat_map(|it| fs::read_to_string(it.path().join("status"))).all(|it| {
+                    ["State:\tT", "State:\tZ"].iter().any(|state| it.contains(state))
+                })
+            });
+        }
     }
 
     /// Waits for the end.

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use redb::{Database, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use redb::{AccessGuard, Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table, TableDefinition};
 
 use super::{FORMAT, Fault};
 use crate::backend::value::{pack, unpack};
@@ -111,10 +111,25 @@ pub(super) fn revision(database: &Database) -> Result<Revision, Fault> {
     row(REVISION_ROW).map(Revision)
 }
 
-/// Every record, checked.
+/// Every record, checked. Two threads read from the two ends, since this is half of a large store's start.
 pub(super) fn load(database: &Database, encryption: &Encryption) -> Result<Vec<Record>, Fault> {
     let records = database.begin_read().map_err(Fault::database)?.open_table(RECORDS).map_err(Fault::database)?;
-    let rows = records.iter().map_err(Fault::database)?;
+    let count = records.len().map_err(Fault::database)? as usize;
+    let rows = || records.iter().map_err(Fault::database);
+    std::thread::scope(|scope| {
+        let newer = std::thread::Builder::new().spawn_scoped(scope, || read(rows()?.rev().take(count / 2), encryption))?;
+        let mut all = read(rows()?.take(count - count / 2), encryption)?;
+        all.extend(newer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        Ok(all)
+    })
+}
+
+type Cell<'a> = AccessGuard<'a, &'static [u8]>;
+
+fn read<'a>(
+    rows: impl Iterator<Item = redb::Result<(Cell<'a>, Cell<'a>)>>,
+    encryption: &Encryption,
+) -> Result<Vec<Record>, Fault> {
     rows.map(|row| {
         let (key, value) = row.map_err(Fault::database)?;
         let (revision, key, stored) = decode(key.value(), value.value())
