@@ -89,10 +89,11 @@ pub fn strategic_patch(input: &[u8]) -> Option<()> {
 }
 
 pub fn apply(input: &[u8]) -> Option<()> {
-    let (kind, live, applied) = live_and_sent(input)?;
+    let (kind, mut live, applied) = live_and_sent(input)?;
     kind.with_writer("second", |writer| {
         writer.apply(Some(&live), applied.clone(), false).ok();
         let object = kind.accept(writer.apply(Some(&live), applied, true).ok()?)?;
+        live.take("metadata.managedFields");
         writer.apply(Some(&object), live, true).ok().map(drop)
     })
 }

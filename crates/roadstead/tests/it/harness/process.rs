@@ -74,9 +74,9 @@ impl Process {
         if name == "STOP" {
             eventually("the program has stopped", || {
                 let threads = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
-                threads.flat_map(|it| fs::read_to_string(it.path().join("status"))).all(|it| {
-                    ["State:\tT", "State:\tZ"].iter().any(|state| it.contains(state))
-                })
+                threads
+                    .flat_map(|it| fs::read_to_string(it.path().join("status")))
+                    .all(|it| ["State:\tT", "State:\tZ"].iter().any(|state| it.contains(state)))
             });
         }
     }

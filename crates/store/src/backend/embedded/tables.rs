@@ -117,7 +117,8 @@ pub(super) fn load(database: &Database, encryption: &Encryption) -> Result<Vec<R
     let count = records.len().map_err(Fault::database)? as usize;
     let rows = || records.iter().map_err(Fault::database);
     std::thread::scope(|scope| {
-        let newer = std::thread::Builder::new().spawn_scoped(scope, || read(rows()?.rev().take(count / 2), encryption))?;
+        let newer =
+            std::thread::Builder::new().spawn_scoped(scope, || read(rows()?.rev().take(count / 2), encryption))?;
         let mut all = read(rows()?.take(count - count / 2), encryption)?;
         all.extend(newer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
         Ok(all)
