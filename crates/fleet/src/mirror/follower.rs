@@ -142,9 +142,13 @@ impl Follower {
     ) -> Result<Infallible, ApiError> {
         let (mut pages, mut present) = (source.pages(client, "", ""), HashSet::new());
         while let Some(objects) = pages.next().await? {
-            for object in objects {
-                present.insert(self.put(object).await);
-            }
+            // In one go, or every member's page would be held as a tree at the same time, at several times its size.
+            let take_in = async {
+                for object in objects {
+                    present.insert(self.put(object).await);
+                }
+            };
+            tokio::task::coop::unconstrained(take_in).await;
         }
         self.remove_all_but(&present).await;
         drop(present);

@@ -9,7 +9,7 @@ use roadstead_outbound::{ApiClient, ApiError, escape};
 use crate::{Fleet, Member, Offered};
 
 /// How many objects are asked for at a time.
-const PAGE: usize = 500;
+const PAGE: usize = 250;
 
 #[derive(Clone)]
 pub(crate) struct Source {

@@ -95,7 +95,7 @@ fn a_resource_that_cannot_be_watched_is_listed_live_as_the_caller() {
     let list = fleet.hub.admin().get(path).ok();
     assert_eq!(
         (&*names(&list), &list["items"][0]["asked"]),
-        ("n@odd", &value!(["admin", "labelSelector=a%3Db&limit=500"]))
+        ("n@odd", &value!(["admin", "labelSelector=a%3Db&limit=250"]))
     );
     fleet.hub.admin().get(&format!("{path}&watch=true")).refused(405, "cannot be watched");
     drop(member);

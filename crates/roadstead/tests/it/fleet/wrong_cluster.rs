@@ -156,7 +156,10 @@ fn nothing_is_created() {
     let (admin, manifest) = (fleet.hub.admin(), map("new@eu", "1").to_string());
     fleet.kubectl("create configmap new@eu").fails("/clusters/{name}");
     for verb in ["apply", "apply --server-side"] {
-        fleet.hub.kubectl_with_input(&format!("--server {}/fleet {verb} -f -", fleet.hub.url()), &manifest).fails("");
+        fleet
+            .hub
+            .kubectl_with_input(&format!("--server {}/fleet {verb} -f -", fleet.hub.url()), &manifest)
+            .fails("/fleet creates no objects");
     }
     admin
         .patch("apply", &format!("/fleet{MAPS}/new@eu?fieldManager=a"), &map("new@eu", "1"))
