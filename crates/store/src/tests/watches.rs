@@ -16,6 +16,7 @@ for_each_backend!(
     a_watcher_that_never_reads_lags_and_lets_go,
     a_quiet_watcher_outlives_history_and_makes_progress,
     closing_ends_a_watch_after_its_last_event,
+    a_watch_of_a_closed_store_lets_other_tasks_run_before_it_ends,
     dropping_the_store_ends_a_watch,
 );
 
@@ -132,6 +133,14 @@ async fn closing_ends_a_watch_after_its_last_event(open: Open<'_>) {
         assert_eq!(revisions(&watch.next().await.unwrap()), [at]);
         assert_eq!(watch.next().await.err(), Some(WatchError::Closed));
     }
+}
+
+async fn a_watch_of_a_closed_store_lets_other_tasks_run_before_it_ends(open: Open<'_>) {
+    let store = open(Options::default());
+    store.close().await;
+    let mut watch = store.watch(pods(), store.revision()).unwrap();
+    assert!(watch.next().now_or_never().is_none());
+    assert_eq!(watch.next().await.err(), Some(WatchError::Closed));
 }
 
 async fn dropping_the_store_ends_a_watch(open: Open<'_>) {

@@ -69,6 +69,7 @@ impl Event {
 pub struct Watch {
     hub: Arc<Hub>,
     watcher: Arc<Watcher>,
+    has_yielded: bool,
 }
 
 impl Watch {
@@ -83,7 +84,7 @@ impl Watch {
         feed.watchers.add(&watcher);
         // At once, or a watcher with nothing to replay would lag if history moved on before its first read.
         watcher.catch_up(hub, feed);
-        Ok(Self { hub: hub.clone(), watcher })
+        Ok(Self { hub: hub.clone(), watcher, has_yielded: false })
     }
 
     /// Waits for the next events: at least one, and all that are in scope of each revision among them.
@@ -96,10 +97,15 @@ impl Watch {
     /// [`next`](Self::next), for hand-written futures and streams.
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Vec<Arc<Event>>, WatchError>> {
         loop {
-            if let Some(answer) = self.watcher.poll(&self.hub, cx) {
-                return answer;
+            match self.watcher.poll(&self.hub, cx) {
+                // A loop that opens watch after watch would otherwise keep its thread, and never learn that it is cancelled.
+                Some(Poll::Ready(Err(WatchError::Closed))) if !std::mem::replace(&mut self.has_yielded, true) => {
+                    cx.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
+                Some(answer) => return answer,
+                None => self.watcher.catch_up(&self.hub, self.hub.feed.lock()),
             }
-            self.watcher.catch_up(&self.hub, self.hub.feed.lock());
         }
     }
 
