@@ -131,11 +131,16 @@ impl<'a> Outline<'a> {
         parse(self.record, &[body.get(..start), body.get(end..)].map(Option::unwrap_or_default).concat())
     }
 
-    /// Appends the JSON of an object of this form that has nothing but the record's metadata.
-    pub fn write_metadata(&self, revision: Revision, form: &Form, out: &mut Vec<u8>) {
-        write_body(self.record.body().get(..=self.metadata_end).unwrap_or_default(), revision, Some(form), out);
-        out.push(b'}');
+    /// Where the metadata's closing brace is.
+    pub fn metadata_end(&self) -> usize {
+        self.metadata_end
     }
+}
+
+/// Appends the JSON of an object of this form that has nothing but the record's metadata, which [`Outline`] says ends at `end`.
+pub fn write_metadata(record: &Record, end: usize, form: &Form, out: &mut Vec<u8>) {
+    write_body(record.body().get(..=end).unwrap_or_default(), record.revision(), Some(form), out);
+    out.push(b'}');
 }
 
 /// Appends a record's object as JSON, as of `revision`. With a `form`, it says its kind and version.

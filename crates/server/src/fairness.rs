@@ -81,6 +81,10 @@ impl Turn {
             None => None,
         };
         tokio::task::yield_now().await;
+        // A thread that wakes on this core to serve someone else would wait milliseconds for the kernel's next slice.
+        if self.0.is_some() {
+            std::thread::yield_now();
+        }
         work.await
     }
 }

@@ -15,6 +15,9 @@ use crate::{Index, Key, Record, Revision, Scope};
 /// How many records a [`Scan`] takes from the map for each descent from the root.
 const SCAN_CHUNK: usize = 128;
 
+/// With more records than this, the two maps are built on two threads.
+const LARGE: usize = 10_000;
+
 /// Persistent maps, so a clone costs nothing and shares all that does not change afterwards.
 #[derive(Clone, Default)]
 pub(crate) struct Collection {
@@ -27,15 +30,17 @@ pub(crate) struct Collection {
 impl Collection {
     /// Fills both maps in their own order. A large store would otherwise spend its start on cache misses.
     pub fn new(sorted: &[Record], changed_at: Revision, indexed_fields: &[String]) -> Self {
-        let mut postings: Vec<_> = (sorted.iter().enumerate())
-            .flat_map(|(index, record)| terms(record, indexed_fields).map(move |term| (term.digest(), index)))
-            .collect();
-        postings.sort_unstable();
-        Self {
-            changed_at,
-            records: sorted.iter().map(|record| (Slot::of(record), record.clone())).collect(),
-            postings: postings.into_iter().map(|(digest, index)| (digest, Slot::of(&sorted[index]))).collect(),
-        }
+        let records = || sorted.iter().map(|record| (Slot::of(record), record.clone())).collect();
+        std::thread::scope(|scope| {
+            let aside = (sorted.len() > LARGE).then(|| std::thread::Builder::new().spawn_scoped(scope, records));
+            let mut postings: Vec<_> = (sorted.iter().enumerate())
+                .flat_map(|(index, record)| terms(record, indexed_fields).map(move |term| (term.digest(), index)))
+                .collect();
+            postings.sort_unstable();
+            let postings = postings.into_iter().map(|(digest, index)| (digest, Slot::of(&sorted[index]))).collect();
+            let records = aside.and_then(|thread| thread.ok()?.join().ok()).unwrap_or_else(records);
+            Self { changed_at, records, postings }
+        })
     }
 
     pub fn len(&self) -> usize {

@@ -7,6 +7,7 @@ mod list;
 mod operation;
 mod options;
 mod present;
+mod row;
 mod watch;
 
 use hyper::body::Incoming;

@@ -7,7 +7,7 @@ use roadstead_api::catalog::Form;
 use roadstead_api::stored::Outline;
 use roadstead_api::{Object, Result, Target, stored};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Status, Value, json, protobuf, value};
+use roadstead_model::{Status, Value, protobuf, value};
 use roadstead_store::Record;
 
 use super::kept;
@@ -131,14 +131,18 @@ impl Presenter {
                 protobuf::copy_list_item(&kept::message(record, &self.form().shape)?, out);
             }
             View::Whole => stored::write_json(record, revision, (!self.is_bare()).then(|| self.form()), out),
-            View::Metadata(forms) => Outline::of(record).write_metadata(revision, &forms.metadata, out),
+            View::Metadata(forms) => {
+                stored::write_metadata(record, Outline::of(record).metadata_end(), &forms.metadata, out)
+            }
             View::Table(forms, included) => {
-                let outline = Outline::of(record);
-                json::write(&self.row(&outline.decode_lean()?, now), out);
+                let metadata_end = kept::with_row(record, &*self.target.form().strategy, now, |row| {
+                    row.write(now, out);
+                    row.metadata_end
+                })?;
                 if let RowObject::Metadata = included {
                     out.pop();
                     out.extend_from_slice(br#","object":"#);
-                    outline.write_metadata(revision, &forms.metadata, out);
+                    stored::write_metadata(record, metadata_end, &forms.metadata, out);
                     out.push(b'}');
                 }
             }
