@@ -76,6 +76,11 @@ impl Store {
         embedded::open(dir, &options, |file| Arc::new(file))
     }
 
+    /// Whether a directory holds a durable store.
+    pub fn exists(dir: &Path) -> bool {
+        embedded::exists(dir)
+    }
+
     /// The store in etcd, which other servers may share. It is created if its prefix is empty.
     ///
     /// Waits up to 20 seconds for etcd, then reads every record. History starts up to 5,000 of etcd's revisions back.
@@ -155,7 +160,7 @@ impl Store {
         BackupWriter::new(snapshot, self.encryption().clone())
     }
 
-    /// Whether writes can be expected to succeed, and if not, why.
+    /// Whether the disk or etcd is in working order, and if not, why.
     pub fn health(&self) -> Result<(), StoreError> {
         self.0.backend.health()
     }

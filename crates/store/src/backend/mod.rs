@@ -23,7 +23,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Resolves once the hub shows every write that any replica acknowledged before the call.
     fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>>;
 
-    /// Whether writes can be expected to succeed. Does not block.
+    /// Whether the disk or etcd is in working order. Does not block.
     fn health(&self) -> Result<(), StoreError>;
 
     /// Whether other servers may write to it too.

@@ -19,7 +19,8 @@ use crate::{Encryption, EtcdOptions, Key, RecordError, RestoreError, Revision};
 
 /// The version of everything in the file, payloads included.
 const FORMAT: u64 = 1;
-const LEAST_JUMP: u64 = 1_000_000_000;
+/// How far a restore moves the revision if the clock is no guide.
+const BLIND_JUMP: u64 = 1_000_000_000;
 
 /// What a backup's first line says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,9 +83,10 @@ impl Backup {
     }
 
     /// Clients may hold versions from after the backup, or from an earlier restore of it. Each must lie before the new
-    /// store's history, so that they list again. No store makes a million writes a second, so the clock is ahead of them all.
+    /// store's history, so that they list again. No store makes a million writes a second, so the clock is ahead of them all,
+    /// and stays so as long as no restore passes it.
     fn first_revision(&self) -> Revision {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
-        Revision(now.max(self.header.revision.0 + LEAST_JUMP))
+        Revision(if now > self.header.revision.0 { now } else { self.header.revision.0 + BLIND_JUMP })
     }
 }

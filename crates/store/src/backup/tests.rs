@@ -41,7 +41,7 @@ fn contents(store: &Store) -> Vec<(Key, Payload)> {
 /// It has the same records, forgets the earlier history, and takes conditional writes.
 async fn check_restored(restored: &Store, revision: Revision, original: &Store) {
     assert!(contents(restored) == contents(original));
-    assert!(restored.revision() == revision && revision.0 >= original.revision().0 + LEAST_JUMP);
+    assert!(restored.revision() == revision && revision > original.revision());
     assert!(matches!(restored.watch(pods(), original.revision()), Err(RevisionError::Gone { .. })));
     let (mut txn, secret) = (Txn::new(), restored.snapshot().get(&key(SECRET)).unwrap());
     txn.require(key(SECRET), Expect::At(secret.revision())).put(key(SECRET), secret.payload().clone());

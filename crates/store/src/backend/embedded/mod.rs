@@ -31,6 +31,10 @@ use crate::{CommitError, OpenError, Options, RecordError, Revision, Store, Store
 /// The version of everything that is on disk, payloads included.
 const FORMAT: u32 = 1;
 
+pub(crate) fn exists(dir: &Path) -> bool {
+    dir.join(directory::DATABASE).exists()
+}
+
 /// Opens the store in a directory. `storage` stands between the database and its file, where tests put faults.
 pub(crate) fn open(
     dir: &Path,

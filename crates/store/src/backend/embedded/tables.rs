@@ -3,6 +3,7 @@
 //! A row's key is the revision (big-endian), then resource, namespace and name, each behind its length. New rows thus
 //! go to one end of the tree, and a batch touches few pages.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use redb::{AccessGuard, Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table, TableDefinition};
@@ -135,13 +136,13 @@ fn read<'a>(
         let (key, value) = row.map_err(Fault::database)?;
         let (revision, key, stored) = decode(key.value(), value.value())
             .ok_or_else(|| Fault::Damaged("a record does not match its checksum".to_owned()))?;
-        let payload = encryption.open(&key, stored).map_err(|error| Fault::Unreadable(error.into()))?;
+        let payload = encryption.open(&key, &stored).map_err(|error| Fault::Unreadable(error.into()))?;
         Ok(Record::new(key, revision, payload))
     })
     .collect()
 }
 
-fn decode<'a>(key: &[u8], value: &'a [u8]) -> Option<(Revision, Key, &'a [u8])> {
+fn decode<'a>(key: &[u8], value: &'a [u8]) -> Option<(Revision, Key, Cow<'a, [u8]>)> {
     let stored = unpack(key, value)?;
     let (revision, parts) = key.split_first_chunk()?;
     Some((Revision(u64::from_be_bytes(*revision)), Key::read(&mut Strings(parts))?, stored))

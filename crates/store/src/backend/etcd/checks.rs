@@ -1,12 +1,14 @@
 //! Linearizable reads from memory: ask etcd for the store's last write, then wait until memory shows it.
 //!
-//! One question is under way at a time, and all readers who arrive meanwhile share the next.
+//! One question is under way at a time, and all readers who arrive meanwhile share the next. A question costs etcd as much as
+//! ten reads cost us, so the next also waits a moment until half of the present readers have joined it. A lone one never waits.
 
 use std::convert::Infallible;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, timeout_at};
 
 use super::Fault;
 use super::grpc::{CallError, Connection};
@@ -15,12 +17,17 @@ use crate::Revision;
 
 /// How often etcd is asked when nobody reads, so that a member that hangs is noticed.
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How long after an answer the next question waits for more readers.
+const GATHERING: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub(super) struct Checks {
     /// How many have begun.
     begun: AtomicU64,
-    wanted: Notify,
+    /// How many readers have come since, and how many are worth waking up for.
+    joined: AtomicUsize,
+    awaited: AtomicUsize,
+    have_joined: Notify,
     /// The number of the last one that was answered, and the answer.
     answered: watch::Sender<(u64, Revision)>,
 }
@@ -29,7 +36,9 @@ impl Checks {
     /// The store's last write, according to a check that begins after this call.
     pub async fn ask(&self) -> Revision {
         let (earlier, mut answers) = (self.begun.load(Ordering::SeqCst), self.answered.subscribe());
-        self.wanted.notify_one();
+        if self.joined.fetch_add(1, Ordering::SeqCst) + 1 >= self.awaited.load(Ordering::SeqCst) {
+            self.have_joined.notify_one();
+        }
         answers.wait_for(|(number, _)| *number > earlier).await.expect("we hold the sender").1
     }
 
@@ -41,14 +50,26 @@ impl Checks {
     /// Makes checks until one fails. Its readers then get the first answer of the next member.
     pub async fn run(&self, layout: &Layout, connection: &Connection) -> Result<Infallible, Fault> {
         loop {
+            self.joined.store(0, Ordering::SeqCst);
             let number = self.begun.fetch_add(1, Ordering::SeqCst) + 1;
             let (head, _) = layout.read_head(connection, 0).await?;
             let last_write = layout.revision(head.modified);
             if last_write < self.last_write() {
                 return Err(CallError::Broken("it answers with an earlier state than etcd has had".into()).into());
             }
+            let (readers, now) = (self.answered.receiver_count(), Instant::now());
             self.answered.send_replace((number, last_write));
-            tokio::time::timeout(HEARTBEAT, self.wanted.notified()).await.ok();
+            self.gather(readers / 2, now + GATHERING).await;
+            self.gather(1, now + HEARTBEAT).await;
+        }
+    }
+
+    async fn gather(&self, readers: usize, deadline: Instant) {
+        self.awaited.store(readers, Ordering::SeqCst);
+        while self.joined.load(Ordering::SeqCst) < readers {
+            if timeout_at(deadline, self.have_joined.notified()).await.is_err() {
+                return;
+            }
         }
     }
 }

@@ -44,7 +44,9 @@ impl Replica {
             drop(snapshot);
             let connection = self.before(deadline, self.connection()).await?;
             let patience = deadline.saturating_duration_since(Instant::now());
-            if patience.is_zero() || *self.lacks_space.borrow() {
+            if *self.lacks_space.borrow() {
+                return Err(StoreError::Unavailable(OUT_OF_SPACE.into()).into());
+            } else if patience.is_zero() {
                 return Err(self.unavailable().into());
             }
             match connection.call(&request, patience).await {

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use super::grpc::{CallError, Connection};
 use super::load::Position;
 use super::members::Members;
-use super::messages::{Event, Watch, WatchReply, WatchedRange};
+use super::messages::{Entry, Event, Watch, WatchReply, WatchedRange};
 use super::{Fault, Replica};
 
 /// How long the watch may be silent while it is known to be behind.
@@ -52,6 +52,7 @@ impl Follower {
         if present < self.position.seen || head.version < self.position.writes {
             return Err(Fault::ROLLED_BACK);
         }
+        self.check_past(connection, &head).await?;
         if self.has_gap {
             let (state, position) = layout.load(connection, present, &hub.snapshot().0.indexed_fields).await?;
             hub.start_over(state);
@@ -65,6 +66,19 @@ impl Follower {
             }
             self.position.seen = present;
         }
+    }
+
+    /// Requires the last write that was seen to be etcd's, which may have gone back and then forward again meanwhile.
+    async fn check_past(&self, connection: &Connection, present: &Entry) -> Result<(), Fault> {
+        let then = match self.replica.layout.read_head(connection, self.position.seen).await {
+            Err(Fault::Call(error)) if error.is_compacted() && present.version == self.position.writes => {
+                present.value.clone()
+            }
+            // There is no telling, but that is a gap, after which everything is read again.
+            Err(Fault::Call(error)) if error.is_compacted() => return Ok(()),
+            found => found?.0.value,
+        };
+        if then == self.position.head { Ok(()) } else { Err(Fault::ROLLED_BACK) }
     }
 
     /// Publishes changes until compaction overtakes the watch. Once it is at `level`, the replica takes writes.
@@ -102,7 +116,7 @@ impl Follower {
     /// Publishes whole revisions, or none of them.
     fn publish(&mut self, events: &[Event]) -> Result<(), Fault> {
         let Replica { layout, hub, .. } = &*self.replica;
-        let (mut draft, mut position) = (hub.draft(), self.position);
+        let (mut draft, mut position) = (hub.draft(), self.position.clone());
         for Event { is_delete, entry } in events {
             let revision = layout.revision(entry.modified);
             if entry.key == layout.keys.head {
@@ -112,6 +126,7 @@ impl Follower {
                 } else if entry.version != position.writes {
                     return Err(Fault::Gap);
                 }
+                position.head = entry.value.to_vec();
             } else if *is_delete {
                 draft.apply(revision, layout.keys.parse(&entry.key).map(|key| (key, None)));
             } else if entry.key.starts_with(layout.keys.records.as_bytes()) {

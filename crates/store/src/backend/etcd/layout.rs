@@ -13,6 +13,8 @@ use crate::{Encryption, Key, Payload, Revision};
 
 /// The version of everything under the prefix, payloads included.
 const FORMAT: u32 = 1;
+/// What every value of `head` starts with.
+pub(super) const BRAND: &str = "roadstead ";
 /// The value of `head` until a restore has finished.
 pub(super) const RESTORING: &str = "roadstead restoring";
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'%');
@@ -38,6 +40,12 @@ impl Keys {
         let [start, compaction, head, records, records_end, end] =
             ["/", "/compaction", "/head", "/records/", "/records0", "0"].map(|rest| format!("/{prefix}{rest}"));
         Ok(Self { start, compaction, head, records, records_end, end, encryption })
+    }
+
+    /// Where stores would have their `head` if this prefix lay within theirs.
+    pub fn outer_heads(&self) -> Vec<String> {
+        let prefix = self.start.trim_end_matches('/');
+        prefix.match_indices('/').skip(1).map(|(end, _)| format!("{}/head", &prefix[..end])).collect()
     }
 
     /// The condition that nothing lies under the prefix.
@@ -80,14 +88,14 @@ impl Keys {
         let read = || Some((self.parse(&entry.key)?, value::unpack(self.checksummed(&entry.key), &entry.value)?));
         let damaged = || format!("the key {:?} is damaged, or not Roadstead's", String::from_utf8_lossy(&entry.key));
         let (key, stored) = read().ok_or_else(|| Fault::Unusable(damaged()))?;
-        let payload = self.encryption.open(&key, stored).map_err(|error| Fault::Unusable(error.to_string()))?;
+        let payload = self.encryption.open(&key, &stored).map_err(|error| Fault::Unusable(error.to_string()))?;
         Ok((key, payload))
     }
 }
 
 /// The value of `head` in a store whose first revision is `first`.
 pub(super) fn marker(first: Revision) -> String {
-    format!("roadstead format={FORMAT} first={first}")
+    format!("{BRAND}format={FORMAT} first={first}")
 }
 
 /// One store under a prefix, from the creation of its `head` on.
@@ -101,7 +109,7 @@ pub(super) struct Layout {
 impl Layout {
     pub fn new(keys: Keys, head: &Entry) -> Result<Self, Fault> {
         let text = String::from_utf8_lossy(&head.value);
-        let field = |name| text.strip_prefix("roadstead ")?.split(' ').find_map(|word| word.strip_prefix(name));
+        let field = |name| text.strip_prefix(BRAND)?.split(' ').find_map(|word| word.strip_prefix(name));
         match [field("format="), field("first=")].map(|number| number?.parse::<i64>().ok()?.try_into().ok()) {
             [Some(format), _] if format > u64::from(FORMAT) => Err(Fault::Unusable(format!(
                 "the store has format {format}, and this release reads up to {FORMAT}; use a newer release"
@@ -129,8 +137,9 @@ impl Layout {
         Compare::created(&*self.keys.head, self.created)
     }
 
+    /// The random word tells this write from one that an etcd which has gone back makes under the same revision.
     pub fn advance_head(&self) -> Operation {
-        Operation::put(&*self.keys.head, marker(self.first))
+        Operation::put(&*self.keys.head, format!("{} write={:016x}", marker(self.first), fastrand::u64(..)))
     }
 
     /// Accepts what a read of `head` has found, if that is this store's.

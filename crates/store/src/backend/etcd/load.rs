@@ -20,12 +20,13 @@ const MOST_IN_A_PAGE: u64 = 2048;
 const PAGE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// How far a replica has followed etcd.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Position {
     /// The revision of etcd up to which it has every change.
     pub seen: u64,
-    /// The version of `head` as of then.
+    /// The version of `head` as of then, and its value.
     pub writes: u64,
+    pub head: Vec<u8>,
 }
 
 /// The store under the prefix, which is created if that is empty. Of replicas that start together, one does so.
@@ -40,6 +41,7 @@ pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout
     // A read first, because a member that is out of space refuses any transaction that might put.
     let mut head = connection.call(&Range::of(&keys.head), MEMBER_PATIENCE).await?.entries.pop();
     if head.is_none() {
+        refuse_nesting(connection, keys).await?;
         let create = Txn {
             compares: vec![keys.are_unused()],
             success: vec![Operation::put(&*keys.head, layout::marker(Revision::FIRST)), Operation::get(&keys.head)],
@@ -49,6 +51,20 @@ pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout
     }
     let headless = || Fault::Unusable(format!("the prefix holds data, but not {:?}; choose another", keys.head));
     Layout::new(keys.clone(), &head.ok_or_else(headless)?)
+}
+
+/// Refuses a prefix within that of another store, whose servers would then find foreign data under theirs.
+pub(super) async fn refuse_nesting(connection: &Connection, keys: &Keys) -> Result<(), Fault> {
+    for outer in keys.outer_heads() {
+        let found = match connection.call(&Range::of(&outer), MEMBER_PATIENCE).await {
+            Err(error) if error.says("permission denied") => continue,
+            reply => reply?.entries,
+        };
+        if found.iter().any(|head| head.value.starts_with(layout::BRAND.as_bytes())) {
+            return Err(Fault::Unusable(format!("the prefix lies within the store of {outer:?}; choose another")));
+        }
+    }
+    Ok(())
 }
 
 impl Layout {
@@ -96,6 +112,7 @@ impl Layout {
             page.limit = ((PAGE_BYTES * reply.entries.len() / bytes) as u64).clamp(FEWEST_IN_A_PAGE, MOST_IN_A_PAGE);
             page.key = [&last.key, &b"\0"[..]].concat();
         }
-        Ok((State::new(self.revision(last_write), records, indexed), Position { seen: at, writes: head.version }))
+        let position = Position { seen: at, writes: head.version, head: head.value.to_vec() };
+        Ok((State::new(self.revision(last_write), records, indexed), position))
     }
 }

@@ -43,8 +43,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// How long one member has for a small read before the next is tried.
 const MEMBER_PATIENCE: Duration = Duration::from_secs(2);
 
-const OUT_OF_SPACE: &str = "etcd is out of space; compact and defragment it or raise its --quota-backend-bytes, \
-                            then run `etcdctl alarm disarm`";
+const OUT_OF_SPACE: &str = "etcd is out of space, which stops deletions too; compact and defragment it or raise its \
+                            --quota-backend-bytes, then run `etcdctl alarm disarm`";
 
 /// What the follower, the commits and the readers of one server share.
 struct Replica {
@@ -84,9 +84,9 @@ impl Replica {
         self.health().err().unwrap_or_else(|| StoreError::Unavailable("etcd is too slow, or too busy".into()))
     }
 
+    /// The space alarm does not count. It is the same for all replicas, and they go on serving reads and backups.
     fn health(&self) -> Result<(), StoreError> {
-        self.link.borrow().as_ref().map_err(Fault::for_clients)?;
-        if *self.lacks_space.borrow() { Err(StoreError::Unavailable(OUT_OF_SPACE.into())) } else { Ok(()) }
+        self.link.borrow().as_ref().map(drop).map_err(Fault::for_clients)
     }
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::commit::TOO_LARGE;
 use super::grpc::{CallError, Connection};
 use super::layout::{self, Keys, RESTORING};
+use super::load::refuse_nesting;
 use super::members::Members;
 use super::messages::{Compare, Operation, Range, Relation, Txn};
 use super::plan::TOP_WIDTH;
@@ -32,8 +33,9 @@ pub(crate) async fn restore(
 ) -> Result<Revision, RestoreError> {
     let keys = etcd.check().and_then(|()| Keys::under(&etcd.prefix, Encryption::default()));
     let keys = keys.map_err(RestoreError::Failed)?;
-    let request = &Range::of(&keys.head);
+    let (request, own) = (&Range::of(&keys.head), &keys);
     let read_head = |connection: Connection| async move {
+        refuse_nesting(&connection, own).await?;
         let head = connection.call(request, MEMBER_PATIENCE).await?.entries.pop();
         Ok((connection, head))
     };

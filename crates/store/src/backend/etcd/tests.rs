@@ -146,6 +146,9 @@ async fn a_prefix_that_is_not_ours_is_refused_and_left_alone() {
         assert_says(open(prefix).await, phrase);
         assert_eq!(member.ctl(&["get", "--prefix", prefix]).unwrap(), format!("{prefix}/{name}\n{value}\n"));
     }
+    member.open().await;
+    assert_says(open("/roadstead/a/b").await, r#"lies within the store of "/roadstead/head""#);
+    open("/c/d").await.unwrap();
     for prefix in ["/registry", "registry/roadstead", "/"] {
         assert_says(open(prefix).await, "neither empty nor within /registry");
     }
@@ -195,6 +198,29 @@ async fn a_replica_writes_nothing_once_etcd_has_lost_its_store() {
 }
 
 #[tokio::test]
+async fn a_replica_notices_that_etcd_went_back_and_overtook_it_while_it_was_away() {
+    let mut member = Member::start(&[]);
+    let store = member.open().await;
+    let (data, earlier) = (member.data_dir(), member.data_dir().with_file_name("earlier"));
+    member.kill();
+    assert!(std::process::Command::new("cp").arg("-a").args([&data, &earlier]).status().unwrap().success());
+    member.restart();
+    until_well(&store).await;
+    store.sync().await.unwrap();
+    put(&store, "pods/a/lost", body("")).await;
+
+    member.kill();
+    std::fs::remove_dir_all(&data).and_then(|()| std::fs::rename(&earlier, &data)).unwrap();
+    let known_url = member.move_to(unused_url());
+    let other = member.open().await;
+    for path in ["pods/a/x", "pods/a/y", "pods/a/z"] {
+        put(&other, path, body("")).await;
+    }
+    member.move_to(known_url);
+    until_unwell(&store, "has gone back").await;
+}
+
+#[tokio::test]
 async fn the_size_limit_and_the_space_alarm_are_explained() {
     let member = Member::start(&["--quota-backend-bytes=3000000"]);
     let store = member.open().await;
@@ -208,7 +234,7 @@ async fn the_size_limit_and_the_space_alarm_are_explained() {
         }
     };
     assert!(matches!(refusal, CommitError::Store(StoreError::UnknownOutcome(_))), "{refusal}");
-    assert_says(store.health(), "etcd is out of space");
+    assert_eq!(store.health(), Ok(()));
     assert_says(write(1).await, "unavailable: etcd is out of space");
     store.sync().await.unwrap();
     member.open().await;
@@ -217,8 +243,11 @@ async fn the_size_limit_and_the_space_alarm_are_explained() {
     for words in [&["compact", "--physical", &member.revision()][..], &["defrag"], &["alarm", "disarm"]] {
         member.ctl(words).unwrap();
     }
-    until_well(&store).await;
-    write(1).await.unwrap();
+    let began = Instant::now();
+    while let Err(error) = write(1).await {
+        assert!(began.elapsed() < Duration::from_secs(60), "{error}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
 }
 
 #[test]
