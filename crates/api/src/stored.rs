@@ -3,10 +3,12 @@
 //! A record's body is the object's canonical JSON with `metadata` first, and without `apiVersion`, `kind` and
 //! `resourceVersion`. Those are put in front on the way out, so a get, a list item and a watch event are each one copy.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use roadstead_kinds::Selectable;
-use roadstead_model::{Status, Str, Value, json};
+use roadstead_model::schema::Shape;
+use roadstead_model::{Status, Str, Value, json, protobuf};
 use roadstead_store::{Envelope, Payload, Record, Revision};
 use smallvec::SmallVec;
 
@@ -83,12 +85,14 @@ pub fn decode_lean(record: &Record) -> Result<Value> {
 }
 
 fn parse(record: &Record, body: &[u8]) -> Result<Value> {
-    let mut object = json::parse_stored(body).map_err(|error| {
-        Status::internal(format_args!("the stored object {} cannot be read: {error}", record.key()))
-    })?;
+    let mut object = json::parse_stored(body).map_err(|error| unreadable(record, error))?;
     object.set("apiVersion", record.version());
     set_revision(&mut object, record.revision());
     Ok(object)
+}
+
+fn unreadable(record: &Record, cause: impl Display) -> Status {
+    Status::internal(format_args!("the stored object {} cannot be read: {cause}", record.key()))
 }
 
 /// Like [`decode`], but parsed once and kept with the record: for the few small objects that many requests consult.
@@ -146,6 +150,14 @@ pub fn write_metadata(record: &Record, end: usize, form: &Form, out: &mut Vec<u8
 /// Appends a record's object as JSON, as of `revision`. With a `form`, it says its kind and version.
 pub fn write_json(record: &Record, revision: Revision, form: Option<&Form>, out: &mut Vec<u8>) {
     write_body(record.body(), revision, form, out);
+}
+
+/// A record's object as a bare protobuf message, as of `revision`. `shape` is that of the version in which it is stored.
+pub fn to_protobuf(record: &Record, revision: Revision, shape: &Shape) -> Result<Vec<u8>> {
+    let (mut text, mut message) = (Vec::new(), Vec::with_capacity(record.body().len()));
+    write_json(record, revision, None, &mut text);
+    protobuf::transcode(shape, str::from_utf8(&text).map_err(|error| unreadable(record, error))?, &mut message);
+    Ok(message)
 }
 
 fn write_body(body: &[u8], revision: Revision, form: Option<&Form>, out: &mut Vec<u8>) {

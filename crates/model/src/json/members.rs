@@ -17,7 +17,7 @@ pub fn members(text: &[u8], start: usize) -> impl Iterator<Item = (&[u8], Range<
 }
 
 /// Just behind the string whose opening quote is at `quote`.
-fn end_of_string(text: &[u8], quote: usize) -> usize {
+pub(super) fn end_of_string(text: &[u8], quote: usize) -> usize {
     let mut at = quote + 1;
     while let Some(offset) = text.get(at..).and_then(|rest| rest.iter().position(|byte| matches!(byte, b'"' | b'\\'))) {
         if text[at + offset] == b'"' {

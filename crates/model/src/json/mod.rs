@@ -3,6 +3,7 @@
 mod members;
 mod outline;
 mod read;
+mod tape;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -10,4 +11,5 @@ mod write;
 pub use members::members;
 pub use outline::parse_outline;
 pub use read::{JsonError, MAX_DEPTH, MAX_REPORTED, Parsed, from_deserializer, parse, parse_stored};
+pub(crate) use tape::{Part, Tape};
 pub use write::{to_vec, write, write_entry, write_string};

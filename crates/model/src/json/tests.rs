@@ -1,5 +1,5 @@
 use super::*;
-use crate::value;
+use crate::{Value, value};
 
 fn check(text: &str, canonical: &str) {
     assert_eq!(parse(text.as_bytes()).unwrap().value.to_string(), canonical);
@@ -49,6 +49,26 @@ fn any_character_is_escaped_wherever_it_stands() {
         for (before, after) in (0..18).flat_map(|before| (0..9).map(move |after| (before, after))) {
             let text = format!("{}{letter}{}", "a".repeat(before), "b".repeat(after));
             assert_eq!(to_vec(&text.as_str().into()), serde_json::to_vec(&text).unwrap());
+        }
+    }
+}
+
+#[test]
+fn a_tape_shows_what_the_tree_holds_and_survives_any_cut() {
+    fn rebuilt(part: Part<'_>) -> Value {
+        match part.json().as_bytes()[0] {
+            b'{' => Value::Object(part.entries().map(|(name, member)| (name, rebuilt(member))).collect()),
+            b'[' => part.items().map(rebuilt).collect(),
+            b'"' => Value::from(&*part.text()),
+            _ => part.parse(),
+        }
+    }
+    let object = value!({"": {}, "a\"": [1.5, [], {"é": "]}\\\",\\"}], "c": "\n", "d": null, "e": true});
+    let text = object.to_string();
+    assert_eq!(Tape::of(&text).root().map(rebuilt), Some(object));
+    for (cut, _) in text.char_indices() {
+        for half in [&text[..cut], &text[cut..]] {
+            Tape::of(half).root().map(rebuilt);
         }
     }
 }

@@ -44,36 +44,80 @@ pub fn write(value: &Value, out: &mut Vec<u8>) {
 }
 
 /// Appends `"name":value`.
+#[inline(always)]
 pub fn write_entry(name: &str, value: &Value, out: &mut Vec<u8>) {
-    write_string(name, out);
-    out.push(b':');
-    write(value, out);
+    quote(name, out);
+    match value {
+        // Every leaf of `managedFields` is one, and that is half of an object.
+        Value::Object(fields) if fields.is_empty() => out.extend_from_slice(b":{}"),
+        _ => {
+            out.push(b':');
+            write(value, out);
+        }
+    }
 }
 
 /// Appends a quoted string.
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
-    if needs_escape(text.as_bytes()) {
-        serde_json::to_writer(out, text).expect("a vector accepts every write");
-    } else {
-        out.reserve(text.len() + 2);
-        out.push(b'"');
-        out.extend_from_slice(text.as_bytes());
-        out.push(b'"');
+    quote(text, out);
+}
+
+/// Nearly all text is a word or two, which costs less to check and copy as two halves that may overlap.
+#[inline(always)]
+fn quote(text: &str, out: &mut Vec<u8>) {
+    let bytes = text.as_bytes();
+    let is_done = match bytes.len() {
+        4..8 => quote_halves::<4>(bytes, out),
+        8..=16 => quote_halves::<8>(bytes, out),
+        _ => false,
+    };
+    if !is_done {
+        quote_any(text, out);
     }
 }
 
-/// Looks at eight bytes at a time. Nearly all text is short and needs none.
-fn needs_escape(text: &[u8]) -> bool {
-    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
-    let has_below = |word: u64, limit| word.wrapping_sub(each(limit)) & !word & each(0x80) != 0;
-    let in_word = |bytes: &[u8; 8]| {
-        let word = u64::from_ne_bytes(*bytes);
-        has_below(word, b' ') | has_below(word ^ each(b'"'), 1) | has_below(word ^ each(b'\\'), 1)
-    };
-    match text.last_chunk() {
-        Some(last) => in_word(last) || text.as_chunks().0.iter().any(in_word),
-        None => text.iter().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')),
+/// Appends text of `N` to `2 * N` bytes, unless it needs an escape.
+#[inline(always)]
+fn quote_halves<const N: usize>(text: &[u8], out: &mut Vec<u8>) -> bool {
+    let (Some(first), Some(last)) = (text.first_chunk::<N>(), text.last_chunk::<N>()) else { return false };
+    let mut both = [b'-'; 16];
+    both[..N].copy_from_slice(first);
+    both[N..2 * N].copy_from_slice(last);
+    if both.as_chunks().0[..N / 4].iter().any(needs_escape) {
+        return false;
     }
+    let start = out.len();
+    out.extend_from_slice(&[b'"'; 18]);
+    let room = &mut out[start + 1..][..text.len()];
+    room[..N].copy_from_slice(first);
+    room[text.len() - N..].copy_from_slice(last);
+    out.truncate(start + text.len() + 2);
+    true
+}
+
+#[inline(never)]
+fn quote_any(text: &str, out: &mut Vec<u8>) {
+    let bytes = text.as_bytes();
+    let is_plain = match bytes.last_chunk() {
+        Some(last) => !needs_escape(last) && !bytes.as_chunks().0.iter().any(needs_escape),
+        None => !bytes.iter().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')),
+    };
+    if is_plain {
+        out.reserve(bytes.len() + 2);
+        out.push(b'"');
+        out.extend_from_slice(bytes);
+        out.push(b'"');
+    } else {
+        serde_json::to_writer(out, text).expect("a vector accepts every write");
+    }
+}
+
+#[inline(always)]
+fn needs_escape(bytes: &[u8; 8]) -> bool {
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    let below = |word: u64, limit| word.wrapping_sub(each(limit)) & !word;
+    let word = u64::from_ne_bytes(*bytes);
+    (below(word, b' ') | below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1)) & each(0x80) != 0
 }
 
 /// Whole numbers have no fraction, as in Go, whose clients would refuse `3.0` for an integer field.

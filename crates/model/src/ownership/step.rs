@@ -5,6 +5,9 @@ use std::fmt::Write;
 use crate::schema::{List, ListKind, Shape};
 use crate::{Str, Value, json};
 
+/// Room for most steps to an item.
+const USUAL_BYTES: usize = 64;
+
 /// The step to a field.
 pub(super) fn to_field(name: &str) -> Str {
     let mut step = Str::const_new("f:");
@@ -15,7 +18,8 @@ pub(super) fn to_field(name: &str) -> Str {
 /// The step to an item of a set or keyed list. A key that the item leaves out is its default, or else no part of the step.
 pub(super) fn to_item(list: &List, item: &Value) -> Str {
     let ListKind::Keyed(keys) = &list.kind else { return with_json("v:", item) };
-    let mut step = Str::const_new("k:{");
+    let mut step = String::with_capacity(USUAL_BYTES);
+    step.push_str("k:{");
     for (name, value) in keys.iter().filter_map(|name| Some((name, key_of(list, item, name)?))) {
         if !step.ends_with('{') {
             step.push(',');
@@ -25,7 +29,7 @@ pub(super) fn to_item(list: &List, item: &Value) -> Str {
         push_json(&mut step, value);
     }
     step.push('}');
-    step
+    step.into()
 }
 
 /// One key of an item, or its default.
@@ -84,12 +88,12 @@ fn content(step: &str) -> Value {
 }
 
 fn with_json(prefix: &str, value: &Value) -> Str {
-    let mut step = Str::new(prefix);
+    let mut step = String::from(prefix);
     push_json(&mut step, value);
-    step
+    step.into()
 }
 
-fn push_json(out: &mut Str, value: &Value) {
+fn push_json(out: &mut String, value: &Value) {
     match value {
         Value::String(text) => push_text(out, text),
         Value::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
@@ -97,7 +101,7 @@ fn push_json(out: &mut Str, value: &Value) {
     }
 }
 
-fn push_text(out: &mut Str, text: &str) {
+fn push_text(out: &mut String, text: &str) {
     out.push('"');
     if text.bytes().all(|byte| (0x20..0x80).contains(&byte) && !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&')) {
         out.push_str(text);
@@ -117,12 +121,12 @@ fn push_text(out: &mut Str, text: &str) {
 
 /// JSON as Go writes it. Where JSON is held in a string, its spelling shows.
 pub(super) fn go_json(value: &Value) -> Str {
-    let mut out = Str::default();
+    let mut out = String::new();
     value.to_string().chars().for_each(|letter| push_letter(&mut out, letter));
-    out
+    out.into()
 }
 
-fn push_letter(out: &mut Str, letter: char) {
+fn push_letter(out: &mut String, letter: char) {
     match letter {
         '\0'..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
             write!(out, "\\u{:04x}", u32::from(letter)).expect("a string accepts every write");

@@ -152,7 +152,7 @@ impl Decoder {
             let Ok(at) = slots.binary_search_by_key(&number, |slot| slot.number) else { continue };
             match &slots[at].member {
                 Member::Inlined(inner) => self.message(inner, payload, levels, into)?,
-                Member::Field(field) => self
+                Member::Field(field, _) => self
                     .field(&field.name, &field.shape, payload, levels, into)
                     .map_err(|error| error.inside(&field.name))?,
             }

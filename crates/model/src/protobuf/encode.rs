@@ -4,12 +4,16 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use smallvec::{SmallVec, smallvec};
 
 use super::MAGIC;
 use super::layout::{Member, Slot, slots};
+use super::source::Source;
 use super::wire::{write_bytes, write_double, write_header, write_int, write_nested};
-use crate::schema::{Shape, Special, builtin, table};
-use crate::{Value, json, time};
+use crate::json::Tape;
+use crate::schema::{Shape, Special, StructRef, builtin, table};
+use crate::value::NULL;
+use crate::{Value, time};
 
 /// Appends a whole object in its envelope. The value must fit the shape.
 pub fn encode(shape: &Shape, api_version: &str, kind: &str, value: &Value, out: &mut Vec<u8>) {
@@ -25,10 +29,15 @@ pub fn envelop(api_version: &str, kind: &str, out: &mut Vec<u8>, content: impl F
 }
 
 /// Appends an object's fields, with neither envelope nor length.
-pub fn encode_message(shape: &Shape, value: &Value, out: &mut Vec<u8>) {
+pub(super) fn encode_message<'a>(shape: &Shape, value: impl Source<'a>, out: &mut Vec<u8>) {
     if let Shape::Struct(declared) = shape {
-        message(slots(declared), value, out);
+        message(declared, value, out);
     }
+}
+
+/// Appends the fields of an object in JSON that this server wrote, with neither envelope nor length. It builds no tree.
+pub fn transcode(shape: &Shape, json: &str, out: &mut Vec<u8>) {
+    Tape::of(json).root().into_iter().for_each(|object| encode_message(shape, object, out));
 }
 
 /// Appends one object as an item of a list. A list is its [`list_header`] followed by such items.
@@ -36,7 +45,7 @@ pub fn encode_list_item(shape: &Shape, value: &Value, out: &mut Vec<u8>) {
     field(2, shape, value, out);
 }
 
-/// [`encode_list_item`], from what [`encode_message`] made.
+/// [`encode_list_item`], from what [`transcode`] made.
 pub fn copy_list_item(message: &[u8], out: &mut Vec<u8>) {
     write_bytes(2, message, out);
 }
@@ -71,41 +80,54 @@ fn envelope_start(api_version: &str, kind: &str, out: &mut Vec<u8>) {
     });
 }
 
-fn message(slots: &[Slot], object: &Value, out: &mut Vec<u8>) {
+fn message<'a, S: Source<'a>>(declared: &StructRef, object: S, out: &mut Vec<u8>) {
+    let mut values: SmallVec<[Option<S>; 48]> = smallvec![None; declared.fields.len()];
+    for (name, value) in object.entries().filter(|(_, value)| !value.is_null()) {
+        if let Some(position) = declared.position(&name) {
+            values[position] = Some(value);
+        }
+    }
+    fill(slots(declared), &values, out);
+}
+
+/// `values` are in the order of the type's fields.
+fn fill<'a, S: Source<'a>>(slots: &[Slot], values: &[Option<S>], out: &mut Vec<u8>) {
     for slot in slots {
-        match &slot.member {
-            Member::Inlined(inner) => write_nested(slot.number, out, |out| message(inner, object, out)),
-            Member::Field(declared) => {
-                let value = &object[declared.name.as_str()];
-                if value.is_set() || !(declared.pointer || matches!(declared.shape, Shape::Bytes)) {
-                    field(slot.number, &declared.shape, value, out);
-                }
-            }
+        match slot.member {
+            Member::Inlined(ref inner) => write_nested(slot.number, out, |out| fill(inner, values, out)),
+            Member::Field(declared, position) => match values[position] {
+                Some(value) => field(slot.number, &declared.shape, value, out),
+                None if declared.pointer || matches!(declared.shape, Shape::Bytes) => {}
+                None => field(slot.number, &declared.shape, &NULL, out),
+            },
         }
     }
 }
 
-fn field(number: u32, shape: &Shape, value: &Value, out: &mut Vec<u8>) {
+fn field<'a>(number: u32, shape: &Shape, value: impl Source<'a>, out: &mut Vec<u8>) {
     match shape {
         Shape::Any => {}
-        Shape::Bool => write_int(number, value.is_true().into(), out),
-        Shape::Int32 | Shape::Int64 => write_int(number, value.int(), out),
-        Shape::Float => write_double(number, value.as_float().unwrap_or_default(), out),
-        Shape::String => write_bytes(number, value.str(), out),
+        Shape::Bool => write_int(number, value.tree().is_true().into(), out),
+        Shape::Int32 | Shape::Int64 => write_int(number, value.tree().int(), out),
+        Shape::Float => write_double(number, value.tree().as_float().unwrap_or_default(), out),
+        Shape::String => write_bytes(number, &*value.text(), out),
         Shape::Bytes => write_nested(number, out, |out| {
             let start = out.len();
-            if STANDARD.decode_vec(value.str(), out).is_err() {
+            if STANDARD.decode_vec(&*value.text(), out).is_err() {
                 out.truncate(start);
             }
         }),
-        Shape::Special(kind) => write_nested(number, out, |out| special(*kind, value, out)),
-        Shape::Struct(declared) => write_nested(number, out, |out| message(slots(declared), value, out)),
+        Shape::Special(Special::RawExtension | Special::FieldsV1 | Special::Json) if !value.is_null() => {
+            write_nested(number, out, |out| write_nested(1, out, |out| value.write_json(out)));
+        }
+        Shape::Special(kind) => write_nested(number, out, |out| special(*kind, &value.tree(), out)),
+        Shape::Struct(declared) => write_nested(number, out, |out| message(declared, value, out)),
         Shape::List(list) if list.wrapped => write_nested(number, out, |out| repeated(1, &list.item, value, out)),
         Shape::List(list) => repeated(number, &list.item, value, out),
         Shape::Map(map) => {
-            for (key, entry) in value.entries().iter() {
+            for (key, entry) in value.entries() {
                 write_nested(number, out, |out| {
-                    write_bytes(1, key, out);
+                    write_bytes(1, &*key, out);
                     field(2, &map.value, entry, out);
                 });
             }
@@ -113,8 +135,8 @@ fn field(number: u32, shape: &Shape, value: &Value, out: &mut Vec<u8>) {
     }
 }
 
-fn repeated(number: u32, item: &Shape, list: &Value, out: &mut Vec<u8>) {
-    list.items().iter().for_each(|value| field(number, item, value, out));
+fn repeated<'a>(number: u32, item: &Shape, list: impl Source<'a>, out: &mut Vec<u8>) {
+    list.items().for_each(|value| field(number, item, value, out));
 }
 
 fn special(kind: Special, value: &Value, out: &mut Vec<u8>) {
@@ -137,10 +159,7 @@ fn special(kind: Special, value: &Value, out: &mut Vec<u8>) {
             write_int(2, value.int(), out);
             write_bytes(3, value.str(), out);
         }
-        (_, Value::Null) => {}
-        (Special::RawExtension | Special::FieldsV1 | Special::Json, _) => {
-            write_nested(1, out, |out| json::write(value, out));
-        }
+        (_, Value::Null) | (Special::RawExtension | Special::FieldsV1 | Special::Json, _) => {}
         (Special::SchemaOrBool, Value::Bool(allows)) => write_int(1, (*allows).into(), out),
         (Special::SchemaOrBool, _) => {
             write_int(1, 1, out);

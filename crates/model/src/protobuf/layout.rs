@@ -10,7 +10,8 @@ pub(super) struct Slot {
 }
 
 pub(super) enum Member {
-    Field(&'static Field),
+    /// With its position among the type's fields.
+    Field(&'static Field, usize),
     /// A message whose fields JSON puts in the enclosing object.
     Inlined(Vec<Slot>),
 }
@@ -22,19 +23,21 @@ pub(super) fn slots(of: &StructRef) -> &'static [Slot] {
     let StructRef::Builtin(position) = of else { return &[] };
     let position = usize::from(*position);
     ALL[position].get_or_init(|| {
-        let mut fields: Vec<_> = table::structs()[position].fields.iter().filter(|field| field.number[0] > 0).collect();
-        fields.sort_unstable_by_key(|field| field.number);
+        let mut fields: Vec<_> = table::structs()[position].fields.iter().zip(0..).collect();
+        fields.retain(|(field, _)| field.number[0] > 0);
+        fields.sort_unstable_by_key(|(field, _)| field.number);
         arrange(&fields, 0)
     })
 }
 
-fn arrange(fields: &[&'static Field], level: usize) -> Vec<Slot> {
-    let slot = |group: &[&'static Field]| Slot {
-        number: group[0].number[level].into(),
-        member: match group[0].number.get(level + 1) {
-            None | Some(0) => Member::Field(group[0]),
+fn arrange(fields: &[(&'static Field, usize)], level: usize) -> Vec<Slot> {
+    let slot = |group: &[(&'static Field, usize)]| {
+        let (first, position) = group[0];
+        let member = match first.number.get(level + 1) {
+            None | Some(0) => Member::Field(first, position),
             Some(_) => Member::Inlined(arrange(group, level + 1)),
-        },
+        };
+        Slot { number: first.number[level].into(), member }
     };
-    fields.chunk_by(|a, b| a.number[level] == b.number[level]).map(slot).collect()
+    fields.chunk_by(|(a, _), (b, _)| a.number[level] == b.number[level]).map(slot).collect()
 }

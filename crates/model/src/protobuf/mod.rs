@@ -3,12 +3,13 @@
 mod decode;
 mod encode;
 mod layout;
+mod source;
 #[cfg(test)]
 mod tests;
 pub mod wire;
 
 pub use decode::{MAX_VALUES, ProtobufError, decode};
-pub use encode::{copy_list_item, encode, encode_list_item, encode_message, envelop, list_header, watch_frame};
+pub use encode::{copy_list_item, encode, encode_list_item, envelop, list_header, transcode, watch_frame};
 
 /// What the envelope of every whole object starts with.
 pub const MAGIC: &[u8] = b"k8s\0";

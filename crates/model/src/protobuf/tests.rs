@@ -1,3 +1,4 @@
+use super::encode::encode_message;
 use super::wire::{Payload, write_bytes, write_nested};
 use super::*;
 use crate::schema::{self, Shape, StructRef, arbitrary, canonicalize, conform};
@@ -45,6 +46,18 @@ fn every_kind_survives_every_codec() {
             ] {
                 assert_eq!(settled(&shape, copy), object, "{kind} of seed {seed} in {codec}");
             }
+        }
+    }
+}
+
+#[test]
+fn stored_json_gives_the_same_bytes_as_its_tree() {
+    for ([_, _, kind], shape) in schema::kinds() {
+        for object in (0..SEEDS).map(|seed| arbitrary(&shape, seed)) {
+            let (mut from_tree, mut from_text) = (Vec::new(), Vec::new());
+            encode_message(&shape, &object, &mut from_tree);
+            transcode(&shape, &object.to_string(), &mut from_text);
+            assert!(from_tree == from_text, "{kind}: {object}");
         }
     }
 }

@@ -72,6 +72,13 @@ impl Quantity {
         Ok(Self { nanos: if text.starts_with('-') { -nanos } else { nanos }, notation })
     }
 
+    /// Whether text is one of the usual spellings that print as they are read, such as `250m` and `128Mi`. Others may be too.
+    pub(crate) fn is_plainly_canonical(text: &str) -> bool {
+        let (digits, suffix) = split_digits(text);
+        matches!(digits.as_bytes(), [b'1'..=b'9', ..] if digits.len() <= 3)
+            && matches!(suffix, "" | "m" | "k" | "M" | "G" | "Ki" | "Mi" | "Gi" | "Ti")
+    }
+
     /// The amount in whole units, rounded away from zero.
     pub fn units(self) -> i64 {
         saturate(divide_up(self.nanos, NANOS))

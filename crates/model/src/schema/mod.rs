@@ -125,7 +125,11 @@ pub struct Struct {
 impl Struct {
     /// The declared field of that name.
     pub fn field(&self, name: &str) -> Option<&Field> {
-        self.fields.binary_search_by(|field| crate::value::compare(&field.name, name)).ok().map(|at| &self.fields[at])
+        self.position(name).map(|at| &self.fields[at])
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.fields.binary_search_by(|field| crate::value::compare(&field.name, name)).ok()
     }
 }
 

@@ -21,6 +21,7 @@ pub(super) fn respell(special: Special, value: &mut Value) -> bool {
         (Special::Time, Value::String(text)) => time::parse(text).map(|time| instant(time, time::format)),
         (Special::MicroTime, Value::String(text)) => time::parse(text).map(|time| instant(time, time::format_micro)),
         (Special::Duration, Value::String(text)) => time::parse_duration(text).map(|d| time::format_duration(d).into()),
+        (Special::Quantity, Value::String(text)) if Quantity::is_plainly_canonical(text) => return true,
         (Special::Quantity, Value::String(text)) => quantity(text.trim()),
         (Special::Quantity, Value::Int(_) | Value::Float(_)) => quantity(&value.to_string()),
         _ => None,

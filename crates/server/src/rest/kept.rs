@@ -10,7 +10,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use roadstead_api::{Result, stored};
 use roadstead_kinds::Strategy;
-use roadstead_model::protobuf;
 use roadstead_model::schema::Shape;
 use roadstead_model::time::Timestamp;
 use roadstead_store::Record;
@@ -45,8 +44,7 @@ pub(super) fn message<'r>(record: &'r Record, shape: &Shape) -> Result<Cow<'r, [
     if let Some(kept) = slot.get() {
         return Ok(Cow::Borrowed(&kept.value));
     }
-    let mut message = Vec::with_capacity(record.body().len());
-    protobuf::encode_message(shape, &stored::decode(record)?, &mut message);
+    let message = stored::to_protobuf(record, record.revision(), shape)?;
     if let Some(kept) = Kept::if_room(message.len(), || message.as_slice().into()) {
         drop(slot.set(kept));
     }

@@ -1,5 +1,6 @@
 //! How objects are shown: whole, as metadata or as a table's rows, in the encoding that the request accepts.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use http::HeaderMap;
@@ -8,9 +9,9 @@ use roadstead_api::stored::Outline;
 use roadstead_api::{Object, Result, Target, stored};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value, protobuf, value};
-use roadstead_store::Record;
+use roadstead_store::{Record, Revision};
 
-use super::kept;
+use super::{kept, row};
 use crate::media::{self, Clause, Encoding};
 use crate::reply::{self, Reply, STATUS};
 use crate::route::{Route, Verb};
@@ -97,18 +98,25 @@ impl Presenter {
         self.encoding == Encoding::Json && matches!(self.view, View::Whole) && self.target.resource.is_verbatim(record)
     }
 
-    /// Whether what is to be sent is the protobuf that the record [keeps](kept).
-    pub fn can_keep(&self, record: &Record) -> bool {
+    /// Whether what is to be sent is the record's stored bytes in protobuf.
+    pub fn can_transcode(&self, record: &Record) -> bool {
         let is_whole = self.encoding == Encoding::Protobuf && matches!(self.view, View::Whole);
-        is_whole && self.is_read && self.target.resource.is_verbatim(record)
+        is_whole && self.target.resource.is_verbatim(record)
     }
 
-    /// The protobuf that the record keeps, in its envelope.
-    pub fn kept(&self, record: &Record) -> Result<Vec<u8>> {
-        let (form, message) = (self.form(), kept::message(record, &self.form().shape)?);
+    /// Those bytes as of `revision`, in their envelope.
+    pub fn transcode(&self, record: &Record, revision: Revision) -> Result<Vec<u8>> {
+        let (form, message) = (self.form(), self.message(record, revision)?);
         let mut out = Vec::with_capacity(message.len() + 128);
         protobuf::envelop(&form.api_version, &form.kind, &mut out, |out| out.extend_from_slice(&message));
         Ok(out)
+    }
+
+    fn message<'r>(&self, record: &'r Record, revision: Revision) -> Result<Cow<'r, [u8]>> {
+        match &self.form().shape {
+            shape if self.is_read && revision == record.revision() => kept::message(record, shape),
+            shape => stored::to_protobuf(record, revision, shape).map(Cow::Owned),
+        }
     }
 
     /// Whether [`copy_item`](Self::copy_item) can show the record.
@@ -119,7 +127,7 @@ impl Presenter {
             View::Table(_, RowObject::Whole) => false,
             View::Whole | View::Metadata(_) => true,
         };
-        self.can_keep(record)
+        self.can_transcode(record)
             || (is_copied && self.encoding == Encoding::Json && self.target.resource.is_verbatim(record))
     }
 
@@ -127,8 +135,8 @@ impl Presenter {
     pub fn copy_item(&self, record: &Record, now: Timestamp, out: &mut Vec<u8>) -> Result<()> {
         let revision = record.revision();
         match self.view {
-            View::Whole if self.can_keep(record) => {
-                protobuf::copy_list_item(&kept::message(record, &self.form().shape)?, out);
+            View::Whole if self.can_transcode(record) => {
+                protobuf::copy_list_item(&self.message(record, revision)?, out)
             }
             View::Whole => stored::write_json(record, revision, (!self.is_bare()).then(|| self.form()), out),
             View::Metadata(forms) => {
@@ -164,7 +172,7 @@ impl Presenter {
                 out.push(b'\n');
                 out
             }
-            Object::Stored(record) if self.can_keep(&record) => self.kept(&record)?,
+            Object::Stored(record) if self.can_transcode(&record) => self.transcode(&record, record.revision())?,
             Object::Made(status) if status["kind"] == "Status" && status["apiVersion"] == "v1" => {
                 self.encoding.encode(&STATUS, &status)
             }
@@ -196,7 +204,7 @@ impl Presenter {
             View::Whole => object,
             View::Metadata(forms) => forms.metadata_of(object),
             View::Table(forms, included) => {
-                let mut row = self.row(&object, now);
+                let mut row = row::value(&object, &*self.target.form().strategy, now);
                 match included {
                     RowObject::None => {}
                     RowObject::Metadata => row.set("object", forms.metadata_of(object)),
@@ -205,15 +213,6 @@ impl Presenter {
                 row
             }
         }
-    }
-
-    /// A table's row, without its `object`.
-    fn row(&self, object: &Value, now: Timestamp) -> Value {
-        let strategy = &self.target.form().strategy;
-        value!({
-            "cells": strategy.columns().iter().map(|column| column.read(object, now)).collect::<Value>(),
-            "conditions": strategy.row_conditions(object),
-        })
     }
 
     pub fn columns(&self) -> Value {

@@ -1,13 +1,21 @@
-//! A table's row as JSON, with gaps for the ages, which are all of most rows that time changes.
+//! An object's row in a table, without the row's `object`.
 
 use roadstead_api::Result;
 use roadstead_api::stored::Outline;
 use roadstead_kinds::Strategy;
 use roadstead_kinds::table::Cell;
-use roadstead_model::json;
 use roadstead_model::time::{self, Timestamp};
+use roadstead_model::{Value, json, value};
 use roadstead_store::Record;
 
+pub(super) fn value(object: &Value, strategy: &dyn Strategy, now: Timestamp) -> Value {
+    value!({
+        "cells": strategy.columns().iter().map(|column| column.read(object, now)).collect::<Value>(),
+        "conditions": strategy.row_conditions(object),
+    })
+}
+
+/// A row as JSON, with gaps for the ages, which are all of most rows that time changes.
 pub(super) struct Row {
     text: Box<[u8]>,
     /// Each gap's place in the text, and the instant whose age goes there.
@@ -22,8 +30,9 @@ impl Row {
     pub fn of(record: &Record, strategy: &dyn Strategy, now: Timestamp) -> Result<Self> {
         let outline = Outline::of(record);
         let object = outline.decode_lean()?;
+        let row = value(&object, strategy, now);
         let (mut text, mut ages, mut lasts) = (br#"{"cells":["#.to_vec(), Vec::new(), true);
-        for (index, column) in strategy.columns().iter().enumerate() {
+        for (index, (column, cell)) in strategy.columns().iter().zip(row["cells"].items()).enumerate() {
             text.extend((index > 0).then_some(b','));
             if let Cell::Since(path) = column.cell
                 && let Some(then) = object.at(path).time()
@@ -31,23 +40,20 @@ impl Row {
                 ages.push((text.len(), then));
                 continue;
             }
-            let cell = column.read(&object, now);
             if let Cell::At(_) | Cell::Dynamic(_) = column.cell {
-                lasts &= cell == column.read(&object, Timestamp::MAX);
+                lasts &= *cell == column.read(&object, Timestamp::MAX);
             }
-            json::write(&cell, &mut text);
+            json::write(cell, &mut text);
         }
         text.push(b']');
-        let conditions = strategy.row_conditions(&object);
-        if conditions.is_set() {
+        for (name, field) in row.entries().iter().filter(|(name, _)| *name != "cells") {
             text.push(b',');
-            json::write_entry("conditions", &conditions, &mut text);
+            json::write_entry(name, field, &mut text);
         }
         text.push(b'}');
         Ok(Self { text: text.into(), ages: ages.into(), lasts, metadata_end: outline.metadata_end() })
     }
 
-    /// Appends the row, without its `object`.
     pub fn write(&self, now: Timestamp, out: &mut Vec<u8>) {
         let mut copied = 0;
         for &(gap, then) in &self.ages {
@@ -65,7 +71,6 @@ impl Row {
 
 #[cfg(test)]
 mod tests {
-    use roadstead_model::{Value, value};
     use roadstead_store::{Envelope, Key, Revision};
 
     use super::*;

@@ -91,11 +91,6 @@ async fn write(presenter: &Presenter, notice: Notice, is_first: &mut bool, out: 
         return Ok(());
     }
 
-    if shared.is_none() && revision == record.revision() && presenter.can_keep(&record) {
-        protobuf::watch_frame(kind.as_str(), &presenter.kept(&record)?, out);
-        return Ok(());
-    }
-
     let resource = &presenter.target.resource;
     let slot = if matches!(presenter.view, View::Whole) { WHOLE_SLOT } else { METADATA_SLOT };
     let cache = shared.as_ref().filter(|_| presenter.encoding == Encoding::Protobuf && resource.is_verbatim(&record));
@@ -104,16 +99,20 @@ async fn write(presenter: &Presenter, notice: Notice, is_first: &mut bool, out: 
         protobuf::watch_frame(kind.as_str(), encoded, out);
         return Ok(());
     }
-    let mut object = resource.read(&record).await?;
-    stored::set_revision(&mut object, revision);
-    let shown = presenter.single(object, std::mem::take(is_first));
-    match cache {
-        Some(cache) => {
-            let encoded = cache.get_or_init(|| Encoding::Protobuf.encode(presenter.form(), &shown).into());
-            protobuf::watch_frame(kind.as_str(), encoded, out);
+    let encoded = if presenter.can_transcode(&record) {
+        presenter.transcode(&record, revision)?
+    } else {
+        let mut object = resource.read(&record).await?;
+        stored::set_revision(&mut object, revision);
+        let shown = presenter.single(object, std::mem::take(is_first));
+        if cache.is_none() {
+            frame(presenter.encoding, kind.as_str(), presenter.form(), &shown, out);
+            return Ok(());
         }
-        None => frame(presenter.encoding, kind.as_str(), presenter.form(), &shown, out),
-    }
+        Encoding::Protobuf.encode(presenter.form(), &shown)
+    };
+    protobuf::watch_frame(kind.as_str(), &encoded, out);
+    cache.inspect(|cache| drop(cache.set(encoded.into())));
     Ok(())
 }
 
