@@ -14,4 +14,4 @@ pub use client::{CallError, Client, Limits, Options};
 pub use connect::secure_http2;
 pub use kubeconfig::{Context, Kubeconfig, KubeconfigError};
 pub use relay::{Relay, Relayed, Upload};
-pub use tls::{Identity, SetupError, crypto, may_issue};
+pub use tls::{Identity, SetupError, crypto, may_issue, pair};

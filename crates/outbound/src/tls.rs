@@ -6,6 +6,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -61,10 +62,25 @@ pub(crate) fn config(options: &Options) -> Result<ClientConfig, SetupError> {
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(trust));
     let Some(identity) = &options.identity else { return Ok(builder.with_no_client_auth()) };
-    let key = PrivateKeyDer::from_pem_slice(without_bom(&identity.key))
-        .map_err(|_| SetupError::Identity("there is no unencrypted PEM private key".into()))?;
     let chain = certificates(&identity.certificate);
-    builder.with_client_auth_cert(chain, key).map_err(|error| SetupError::Identity(error.to_string()))
+    if chain.is_empty() {
+        return Err(SetupError::Identity("there is no PEM certificate".into()));
+    }
+    let shown = pair(chain, &identity.key).map_err(|cause| SetupError::Identity(format!("its key: {cause}")))?;
+    Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(shown))))
+}
+
+/// A chain with its private key, which is in PEM; or what is wrong with that key. rustls' own check would refuse
+/// certificates of version 1, which Go accepts.
+pub fn pair(chain: Vec<CertificateDer<'static>>, key: &[u8]) -> Result<CertifiedKey, &'static str> {
+    let key = PrivateKeyDer::from_pem_slice(without_bom(key)).map_err(|_| "it holds no unencrypted PEM private key")?;
+    let key = rustls::crypto::ring::sign::any_supported_type(&key)
+        .map_err(|_| "it is not an RSA key of 2048 to 4096 bits, nor a P-256, P-384 or Ed25519 key")?;
+    let leaf = chain.first().and_then(|der| parse_x509_certificate(der).ok());
+    if key.public_key().as_deref() != leaf.map(|(_, leaf)| leaf.tbs_certificate.subject_pki.raw) {
+        return Err("it does not match the first certificate in the certificate file");
+    }
+    Ok(CertifiedKey::new(chain, key))
 }
 
 fn without_bom(text: &[u8]) -> &[u8] {

@@ -115,7 +115,10 @@ impl<'a> Authority<'a> {
     /// The administrator's client certificate, kept with its key in `admin.pem`.
     pub fn admin(&self) -> Result<Issued, StartError> {
         let path = self.pki.join("admin.pem");
-        if let Some(kept) = self.kept(&path).filter(|kept| pem::pair(vec![kept.der.clone()], &kept.key).is_ok()) {
+        if let Some(kept) = self
+            .kept(&path)
+            .filter(|kept| roadstead_outbound::pair(vec![kept.der.clone()], kept.key.as_bytes()).is_ok())
+        {
             return Ok(kept);
         }
         let mut params = self.params("admin", LEAF_LIFETIME);

@@ -30,7 +30,8 @@ impl Source {
             const KEY: &str = "proxy client key";
             let chain = pem::read_certificates("proxy client certificate", &files.certificate)?;
             let (certificate, key) = (pem::encode(&chain), pem::read(KEY, &files.key)?);
-            pem::pair(chain, &key).map_err(|cause| StartError::malformed(KEY, &files.key, cause))?;
+            roadstead_outbound::pair(chain, key.as_bytes())
+                .map_err(|cause| StartError::malformed(KEY, &files.key, cause))?;
             front.identity = Some(Identity { certificate: certificate.into(), key: key.into() });
             return Ok((front, Timestamp::MAX));
         }

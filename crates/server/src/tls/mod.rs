@@ -175,7 +175,10 @@ impl Source {
                 let own = self.own_certificate(&authority, &root)?;
                 renew_at = renew_at.min(own.renew_at);
                 *stamps = self.stamps();
-                (pem::pair(vec![own.der], &own.key).expect("the key was made for it"), root.certificate())
+                (
+                    roadstead_outbound::pair(vec![own.der], own.key.as_bytes()).expect("the key was made for it"),
+                    root.certificate(),
+                )
             }
         };
 

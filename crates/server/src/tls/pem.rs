@@ -4,9 +4,10 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use roadstead_model::time::Timestamp;
+use roadstead_outbound::pair;
 use rustls::sign::CertifiedKey;
+use rustls_pki_types::CertificateDer;
 use rustls_pki_types::pem::PemObject;
-use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 use x509_parser::prelude::X509Certificate;
 
 use crate::{CertificateFiles, StartError};
@@ -33,18 +34,7 @@ pub(super) fn certificates(text: &str) -> Result<Vec<CertificateDer<'static>>, &
 pub(super) fn read_pair(files: &CertificateFiles) -> Result<CertifiedKey, StartError> {
     const KEY: &str = "serving key";
     let chain = read_certificates("serving certificate", &files.certificate)?;
-    pair(chain, &read(KEY, &files.key)?).map_err(|cause| StartError::malformed(KEY, &files.key, cause))
-}
-
-pub(super) fn pair(chain: Vec<CertificateDer<'static>>, key: &str) -> Result<CertifiedKey, &'static str> {
-    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|_| "it holds no unencrypted PEM private key")?;
-    let key = rustls::crypto::ring::sign::any_supported_type(&key)
-        .map_err(|_| "it is not an RSA key of 2048 to 4096 bits, nor a P-256, P-384 or Ed25519 key")?;
-    let certified = chain.first().and_then(parse).map(|leaf| leaf.tbs_certificate.subject_pki.raw);
-    if key.public_key().as_deref() != certified {
-        return Err("it does not match the first certificate in the certificate file");
-    }
-    Ok(CertifiedKey::new(chain, key))
+    pair(chain, read(KEY, &files.key)?.as_bytes()).map_err(|cause| StartError::malformed(KEY, &files.key, cause))
 }
 
 pub(super) fn parse<'a>(der: &'a CertificateDer<'_>) -> Option<X509Certificate<'a>> {
