@@ -9,6 +9,7 @@ mod config;
 mod connect;
 mod data_dir;
 mod documents;
+mod eager;
 mod error;
 mod fairness;
 mod finish;

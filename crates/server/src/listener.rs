@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use roadstead_api::authn::ClientCertificate;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -18,9 +18,9 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::StartError;
 use crate::router::Router;
 use crate::tls::{HTTP2, Identity, Tls};
+use crate::{StartError, eager};
 
 /// Connections that may wait to be accepted.
 const BACKLOG: u32 = 4096;
@@ -164,7 +164,7 @@ async fn serve_socket(
         }
     });
     if is_http2 {
-        let http = http2::Builder::new(TokioExecutor::new())
+        let http = http2::Builder::new(eager::Executor)
             .timer(TokioTimer::new())
             .keep_alive_interval(PING_INTERVAL)
             .max_concurrent_streams(MAX_STREAMS)

@@ -21,7 +21,7 @@ use crate::metrics::Series;
 use crate::reply::{self, Body, Reply};
 use crate::route::{Door, Route, Verb};
 use crate::support::Support;
-use crate::{Limits, add_ons, audit, backup, media, rest};
+use crate::{Limits, add_ons, audit, backup, eager, media, rest};
 
 const PROBES: [&str; 3] = ["/healthz", "/livez", "/readyz"];
 
@@ -82,6 +82,9 @@ impl Router {
         let started = Instant::now();
         let (head, body) = request.into_parts();
         let (route, id) = (Route::new(&head), audit::id(&head.headers));
+        if head.version == http::Version::HTTP_2 && !route.is_plain_get() {
+            eager::step_aside().await;
+        }
         let mut exchange = Exchange {
             head: &head,
             route: &route,
@@ -151,7 +154,14 @@ impl Router {
         if route.door != Door::Hub {
             return Box::pin(self.fleet.handle(exchange, id, body)).await;
         }
-        self.api.authorize_call(call, &asked)?;
+        if let Err(refusal) = self.api.authorize_call(call, &asked) {
+            // Another replica may have acknowledged the grant a moment ago.
+            let store = self.api.store();
+            if !store.is_shared() || store.health().is_err() || store.sync().await.is_err() {
+                return Err(refusal);
+            }
+            self.api.authorize_call(call, &asked)?;
+        }
         if route.path == BACKUP_PATH && head.method == Method::GET {
             return backup::send(&self.api, &call.user).await;
         }

@@ -38,6 +38,11 @@ impl Server {
             Storage::Etcd(etcd) => Store::connect(etcd, config.store).await?,
         };
         data_dir.lock()?;
+        if store.is_shared() && Store::exists(data_dir.path()) {
+            tracing::warn!(
+                "the store in the data directory is not used; `roadstead backup` and `restore` move one to etcd"
+            );
+        }
         let listener = Listener::bind(config.address)?;
         let (address, kubeconfig) = (listener.local_address(), data_dir.kubeconfig());
         let advertised = config.advertise_address.unwrap_or(config.address.ip());

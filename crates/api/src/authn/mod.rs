@@ -101,7 +101,7 @@ impl Api {
         let user = match (certificate, bearer::token(headers)) {
             (ClientCertificate::Of(user), _) => Some(authenticated(user.clone())),
             (_, Some(token)) => {
-                let user = authenticator.user_of(&token).await;
+                let user = authenticator.verify(&token).await?.and_then(|it| authenticator.user_of(&it));
                 user.inspect_err(|cause| tracing::debug!(?cause, "a token is refused")).ok()
             }
             (ClientCertificate::Refused | ClientCertificate::Proxy { .. }, None) => None,
@@ -135,8 +135,7 @@ impl Authenticator {
     }
 
     /// The user of a token that is meant for the API.
-    async fn user_of(&self, token: &[u8]) -> Result<Arc<User>, Refusal> {
-        let verified = self.verify(token).await?;
+    fn user_of(&self, verified: &Verified) -> Result<Arc<User>, Refusal> {
         match &verified.audiences {
             Some(own) if !self.audiences.iter().any(|audience| own.contains(audience)) => {
                 Err("the token is meant for another audience".into())
@@ -145,21 +144,29 @@ impl Authenticator {
         }
     }
 
-    /// What a token says, if it holds at this moment for any audience.
-    async fn verify(&self, token: &[u8]) -> Result<Arc<Verified>, Refusal> {
+    /// What a token says, if it holds at this moment for any audience. It is a failure if there is no telling.
+    async fn verify(&self, token: &[u8]) -> Result<Result<Arc<Verified>, Refusal>> {
         let fingerprint = Fingerprint::of(token);
         if let Some(listed) = self.token_file.find(&fingerprint) {
-            return Ok(listed.clone());
+            return Ok(Ok(listed.clone()));
         }
         let now = Timestamp::now().as_second();
         if let Some(known) = self.verified.get(&fingerprint).filter(|known| self.check(known, now).is_ok()) {
-            return Ok(known);
+            return Ok(Ok(known));
         }
         // Boxed, so that the future of every request need not have room for a call to the identity provider.
-        let verified = Arc::new(Box::pin(self.verify_signed(token, now)).await?);
-        self.check(&verified, now)?;
-        self.verified.insert(fingerprint, verified.clone());
-        Ok(verified)
+        let verified = match Box::pin(self.verify_signed(token, now)).await {
+            Ok(verified) => Arc::new(verified),
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        // Another replica may have just created the account.
+        if matches!(verified.basis, Basis::Objects(_)) && now < verified.ends && self.check(&verified, now).is_err() {
+            self.store.sync().await.map_err(Status::unavailable)?;
+        }
+        Ok(self.check(&verified, now).map(|()| {
+            self.verified.insert(fingerprint, verified.clone());
+            verified
+        }))
     }
 
     async fn verify_signed(&self, token: &[u8], now: i64) -> Result<Verified, Refusal> {
@@ -167,10 +174,7 @@ impl Authenticator {
         if let Some(provider) = self.provider.as_ref().filter(|provider| provider.has_issued(&token)) {
             return provider.verify(&token, now).await;
         }
-        let verified = self.issuer.verify(&token, now)?;
-        // Another replica may have just created the account.
-        self.store.sync().await.map_err(|error| error.to_string())?;
-        Ok(verified)
+        self.issuer.verify(&token, now)
     }
 
     fn check(&self, verified: &Verified, now: i64) -> Result<(), Refusal> {

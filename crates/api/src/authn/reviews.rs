@@ -5,14 +5,15 @@ use std::collections::HashSet;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Str, Value, value};
 
-use super::{Authenticator, Refusal};
+use super::{Authenticator, Refusal, Verified};
 use crate::{Answer, Api, Call, Object, Result, Target};
 
 pub(crate) async fn review_token(api: &Api, mut review: Value) -> Result<Answer> {
     if review.at("spec.token").is_zero() {
         return Err(Status::bad_request("a TokenReview needs spec.token"));
     }
-    let status = api.authenticator().judge(&review["spec"]).await;
+    let verified = api.authenticator().verify(review.at("spec.token").str().as_bytes()).await?;
+    let status = verified.and_then(|verified| api.authenticator().judge(&verified, &review["spec"]));
     review.set(
         "status",
         status.unwrap_or_else(|why| value!({"user": {}, "error": format!("invalid bearer token: {why}")})),
@@ -28,8 +29,7 @@ pub(crate) async fn review_self(call: &Call, target: &Target) -> Result<Answer> 
 }
 
 impl Authenticator {
-    async fn judge(&self, spec: &Value) -> Result<Value, Refusal> {
-        let verified = self.verify(spec["token"].str().as_bytes()).await?;
+    fn judge(&self, verified: &Verified, spec: &Value) -> Result<Value, Refusal> {
         let held: HashSet<&str> =
             verified.audiences.as_ref().unwrap_or(&self.audiences).iter().map(Str::as_str).collect();
         let mut audiences: Vec<&str> = spec["audiences"].strs().collect();

@@ -126,8 +126,8 @@ async fn a_secret_token_holds_while_its_secret_has_it() {
     };
     let account = create("serviceaccounts", value!({"metadata": {"name": "bot"}})).await;
     let token = api.secret_token(&account, "key").unwrap();
-    assert!(api.authenticator().user_of(token.as_bytes()).await.is_err());
+    assert!(api.authenticator().verify(token.as_bytes()).await.unwrap().is_err());
     create("secrets", value!({"metadata": {"name": "key"}, "stringData": {"token": &token}})).await;
-    let user = api.authenticator().user_of(token.as_bytes()).await.unwrap();
+    let user = api.authenticator().verify(token.as_bytes()).await.unwrap().unwrap().user.clone();
     assert_eq!((user.name.as_str(), user.uid.as_str()), ("system:serviceaccount:default:bot", account.uid()));
 }

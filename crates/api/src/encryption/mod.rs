@@ -101,12 +101,16 @@ fn rule(entry: Cursor<'_>, earlier: &[EncryptionRule]) -> EncryptionRule {
 fn check_name(name: Cursor<'_>) -> bool {
     let (plural, group) = name.str().split_once('.').unwrap_or((name.str(), ""));
     let is_builtin = || schema::resources().iter().any(|it| (it.plural, it.group) == (plural, group));
+    let is_slip_for = |it: &schema::ResourceFacts| {
+        (it.singular, it.group) == (plural, group)
+            || (it.plural == plural && format!("{}.{}", it.version, it.group) == group)
+    };
     match (plural, group) {
         ("*", "" | "*") => name.check(name.str() != "*", "write *.* for all groups, or *. for the core group"),
         (_, "events.k8s.io") => name.check(false, "these are stored as `events`"),
         ("*", group) => name.text_is(group, DNS_SUBDOMAIN),
-        // A custom resource's group has a dot.
-        _ if group.contains('.') => name.is(DNS_SUBDOMAIN),
+        // A custom resource's group has a dot, and its definition may come later.
+        _ if group.contains('.') && !schema::resources().iter().any(is_slip_for) => name.is(DNS_SUBDOMAIN),
         _ => {
             let advice = "there is no such resource; write its plural and its group, as in secrets or deployments.apps";
             name.check(is_builtin() && !name.str().ends_with('.'), advice)

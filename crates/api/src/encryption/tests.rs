@@ -45,6 +45,8 @@ fn a_mistake_is_named_and_no_secret_is_shown() {
         (named("secrets."), "no such resource"),
         (named("secrets.*"), "no such resource"),
         (named("deployments"), "no such resource"),
+        (named("deployments.v1.apps"), "no such resource"),
+        (named("ingress.networking.k8s.io"), "no such resource"),
         (named("*"), "write *.*"),
         (named("events.events.k8s.io"), "stored as `events`"),
         (provided(""), "providers: Required value"),

@@ -93,6 +93,21 @@ fn pages_watches_and_credentials_carry_over_to_a_new_replica_with_the_same_keys(
 }
 
 #[test]
+fn a_grant_holds_on_every_replica_once_it_is_acknowledged() {
+    let etcd = Etcd::start(1);
+    let [one, two] = pair(&etcd, [&[], &[]]);
+    let (admin, alice) = (one.admin(), two.alice());
+    for name in (0..20).map(|index| format!("n{index}")) {
+        admin.post("/api/v1/namespaces", &named(&name)).ok();
+        let mut binding = named("alice");
+        binding.set("roleRef", value!({"kind": "ClusterRole", "name": "cluster-admin"}));
+        binding.push("subjects", value!({"kind": "User", "name": "alice"}));
+        admin.post(&format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{name}/rolebindings"), &binding).ok();
+        alice.get(&format!("/api/v1/namespaces/{name}/secrets")).ok();
+    }
+}
+
+#[test]
 fn a_paused_leader_is_replaced_and_adds_nothing_when_it_wakes() {
     let etcd = Etcd::start(1);
     let mut servers = pair(&etcd, [&[], &[]]);
@@ -161,8 +176,17 @@ fn without_etcd_a_server_says_why_and_then_recovers() {
     let template = value!({"metadata": {"name": "large"}, "template": large});
     admin.post("/api/v1/namespaces/default/podtemplates", &template).refused(413, "etcd's --max-request-bytes");
 
+    let [present, deleted] = ["present", "deleted"].map(|name| {
+        server.kubectl(&format!("create serviceaccount {name}")).ok();
+        server.anonymous().with_token(server.kubectl(&format!("create token {name}")).ok().trim())
+    });
+    server.kubectl("delete serviceaccount deleted").ok();
+
     etcd.process(0).signal("STOP");
     admin.post(MAPS, &named("a")).refused(503, "etcd is out of reach");
+    // Whether the account exists again is for etcd to say.
+    deleted.get("/version").refused(503, "etcd is out of reach");
+    assert!(present.whoami().is_some());
     server.anonymous().get("/readyz").refused(500, "[-]etcd failed: the store is unavailable: etcd is out of reach");
     admin.get(&format!("{MAPS}?resourceVersion=0")).ok();
     assert!(admin.whoami().is_some());
@@ -174,12 +198,17 @@ fn without_etcd_a_server_says_why_and_then_recovers() {
 #[test]
 fn etcd_is_reached_with_certificates_that_are_read_anew() {
     let (dir, authority) = (Scratch::new(), Certificate::authority("etcd"));
-    let ((ca, _), (served, served_key)) = (authority.write(&dir, "ca"), authority.server().write(&dir, "etcd"));
+    let ((ca, ca_key), (served, served_key)) = (authority.write(&dir, "ca"), authority.server().write(&dir, "etcd"));
     let tls = ["--cert-file", &served, "--key-file", &served_key, "--client-cert-auth", "--trusted-ca-file", &ca];
     let etcd = Etcd::start_with(1, "https", &tls);
     let (shown, shown_key) = authority.user("roadstead", "servers").write(&dir, "client");
     let flags = ["--etcd-cafile", &ca, "--etcd-certfile", &shown, "--etcd-keyfile", &shown_key];
     etcd.replica(0, &flags).admin().post(MAPS, &named("a")).ok();
+
+    // Without extensions, OpenSSL before 3.2 makes a certificate of version 1, which Go programs show and accept.
+    let request = dir.write("bare.csr", &dir.openssl(&format!("req -new -key {shown_key} -subj /CN=bare")));
+    dir.openssl(&format!("x509 -req -in {request} -CA {ca} -CAkey {ca_key} -set_serial 1 -out {shown}"));
+    etcd.replica(0, &flags).admin().get(&format!("{MAPS}/a")).ok();
 
     Certificate::authority("stranger").write(&dir, "ca");
     let server = Server::stopped();
