@@ -73,6 +73,7 @@ async fn save(connection: &Connection, path: &Path) -> anyhow::Result<(BackupHea
 
 /// Where a path leads, unless something other than a backup lies there.
 fn destination(path: &Path) -> anyhow::Result<PathBuf> {
+    ensure!(path != "-", "a backup is verified before it is kept, so it cannot go to standard output; name a file");
     let found = match fs::metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(std::path::absolute(path)?),
         found => found?,
@@ -108,7 +109,9 @@ async fn refused(connection: &Connection, reply: Response<Incoming>) -> anyhow::
     let (head, body) = reply.into_parts();
     let body = timeout(STALL, Limited::new(body, MAX_REFUSAL_BYTES).collect()).await.ok().and_then(Result::ok);
     match refusal(&Response::from_parts(head, body.unwrap_or_default().to_bytes())) {
-        status if status.code == 404 => anyhow!("{} makes no backups; is it Roadstead?", connection.server),
+        status if status.code == 404 => {
+            anyhow!("{} makes no backups; is it Roadstead, and the context that of the hub itself?", connection.server)
+        }
         status => connection.explain(status.into()),
     }
 }

@@ -23,7 +23,12 @@ pub struct EnvtestFlags {
     directory: PathBuf,
 }
 
-pub fn fill(EnvtestFlags { directory }: &EnvtestFlags) -> anyhow::Result<()> {
+pub fn fill(flags: &EnvtestFlags) -> anyhow::Result<()> {
+    // `eval` of nothing succeeds, and the tests would run with whatever assets they had before.
+    make(&flags.directory).inspect_err(|_| terminal::say("false"))
+}
+
+fn make(directory: &Path) -> anyhow::Result<()> {
     let made = fs::create_dir_all(directory).and_then(|()| directory.canonicalize());
     let directory = made.with_context(|| format!("cannot make the folder {directory:?}"))?;
     let own = env::current_exe().context("cannot find this program")?;

@@ -72,7 +72,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct TargetFlags {
-    /// KIND/NAME or KIND NAME, as for kubectl. A bare name is a node to drain, or a Deployment to restart or roll back
+    /// KIND/NAME or KIND NAME, as for kubectl. `drain` takes a bare name for a node, `restart` and `rollback` for a Deployment
     #[arg(value_name = "TARGET", required = true, num_args = 1..=2)]
     pub words: Vec<String>,
 

@@ -122,6 +122,9 @@ impl Follower<'_> {
 
     fn show(&self, object: &Value) {
         let Standing::Pending(missing) = self.goal.standing(object, None) else { return };
+        if self.subject.is_operation() && self.goal == Goal::Ready && !object.has("status.message") {
+            return;
+        }
         let count = match object.at("status.progress") {
             own if own.is_set() && self.subject.is_operation() => Some((own["done"].int(), own["total"].int())),
             _ => settled::progress(object).filter(|_| self.goal == Goal::Ready),

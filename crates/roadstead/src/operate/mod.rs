@@ -15,11 +15,11 @@ use tokio::signal::unix::{SignalKind, signal};
 pub use self::flags::Command;
 use self::flags::{ActionFlags, WaitFlags};
 use self::follow::{Ending, follow};
-use self::subject::{OPERATIONS, Subject};
+use self::subject::{NoTarget, OPERATIONS, Subject};
 use crate::client::{self, Connection, ConnectionFlags};
 use crate::terminal::{self, remark, say};
 
-/// Success is 0, failure 1 and a wrong command line 2.
+const WRONG_COMMAND_LINE: u8 = 2;
 const TIMED_OUT: u8 = 3;
 
 /// How long after an operation's timeout the server may take to say so.
@@ -39,7 +39,10 @@ pub fn run(command: Command) -> ExitCode {
             client::block_on(act(flags, "deployments", value!({"action": "Rollback", "toRevision": to_revision})))
         }
     };
-    outcome.unwrap_or_else(|error| terminal::fail(&error))
+    outcome.unwrap_or_else(|error| {
+        let failure = terminal::fail(&error);
+        if error.is::<NoTarget>() { WRONG_COMMAND_LINE.into() } else { failure }
+    })
 }
 
 async fn wait(flags: WaitFlags) -> anyhow::Result<ExitCode> {
@@ -58,19 +61,22 @@ async fn act(flags: ActionFlags, default_kind: &str, mut spec: Value) -> anyhow:
     // Named here, so that the user learns the name even if the answer never comes.
     let operation = Subject::operation(&uuid::Uuid::new_v4().to_string());
     if flags.detach {
-        start(&connection, &operation, spec).await?;
+        start(&connection, &operation, &target, spec).await?;
         say(&operation);
         return Ok(ExitCode::SUCCESS);
     }
     let following = async {
-        start(&connection, &operation, spec).await?;
+        start(&connection, &operation, &target, spec).await?;
         say(format_args!("{operation} started on {target}"));
-        Ok(follow(&connection, &operation, "ready", flags.timeout + GRACE).await)
+        Ok(match follow(&connection, &operation, "ready", flags.timeout + GRACE).await {
+            Ending::Failed(message) => Ending::Failed(in_flags(&message)),
+            ending => ending,
+        })
     };
     conclude(&operation, &flags.connection, following).await
 }
 
-async fn start(connection: &Connection, operation: &Subject, spec: Value) -> anyhow::Result<()> {
+async fn start(connection: &Connection, operation: &Subject, target: &Subject, spec: Value) -> anyhow::Result<()> {
     match connection.api.post(OPERATIONS, &value!({"metadata": {"name": operation.name()}, "spec": spec})).await {
         Ok(_) => Ok(()),
         Err(error @ ApiError::NoReply(_)) => {
@@ -79,10 +85,24 @@ async fn start(connection: &Connection, operation: &Subject, spec: Value) -> any
         Err(error) if error.code() == Some(404) => bail!("{} has no Operations: it is no Roadstead", connection.server),
         // The message would begin with the name of an operation that never was.
         Err(ApiError::Refused(status)) if status.code == 422 => {
-            bail!("{}", status.message.split_once(" is invalid: ").map_or(&*status.message, |(_, faults)| faults))
+            match status.message.split_once(" is invalid: ").map_or(&*status.message, |(_, faults)| faults) {
+                faults if faults.starts_with("spec.target.name: Not found") => bail!("{target} not found"),
+                faults => bail!("{}", in_flags(faults)),
+            }
         }
         Err(error) => Err(connection.explain(error)),
     }
+}
+
+/// The server's message, with the flags in place of the fields that they set.
+fn in_flags(message: &str) -> String {
+    const FLAGS: [(&str, &str); 4] = [
+        ("spec.deleteEmptyDirData", "--delete-emptydir-data"),
+        ("spec.force", "--force"),
+        ("spec.gracePeriodSeconds", "--grace-period"),
+        ("spec.toRevision", "--to-revision"),
+    ];
+    FLAGS.iter().fold(message.into(), |message, (field, flag)| message.replace(field, flag))
 }
 
 /// Waits for the ending or for a signal, and reports it.

@@ -12,6 +12,11 @@ use crate::client::Connection;
 
 pub const OPERATIONS: &str = "/apis/roadstead.dev/v1/operations";
 
+/// The command line cannot name an object, whatever the server has.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoTarget(String);
+
 pub struct Subject {
     /// As the `spec.target` of an operation.
     pub reference: Value,
@@ -30,14 +35,17 @@ impl Subject {
         let parts: Vec<_> = typed.split('/').collect();
         let (kind, namespace, name) = match (parts.as_slice(), default_kind) {
             _ if parts.iter().copied().chain(namespace).any(|part| ["", ".", ".."].contains(&part)) => {
-                bail!("{typed:?} or its namespace has a part that is no name")
+                bail!(NoTarget(format!("{typed:?} or its namespace has a part that is no name")))
             }
             (&[name], Some(kind)) | (&[kind, name], _) => (kind, namespace, name),
             // As `kubectl get operations` shows a target.
             (&[kind, own, name], _) if flags.words.len() == 1 && namespace.is_none_or(|flag| flag == own) => {
                 (kind, Some(own), name)
             }
-            _ => bail!("give one target as KIND/NAME, such as deployment/web, not {:?}", flags.words.join(" ")),
+            _ => {
+                let words = flags.words.join(" ");
+                bail!(NoTarget(format!("give one target as KIND/NAME, such as deployment/web, not {words:?}")))
+            }
         };
         let (resource, namespace) = (connection.resource(kind).await?, namespace.unwrap_or(&connection.namespace));
         let mut reference =
