@@ -19,6 +19,8 @@ enum Task {
     Peers,
     /// Rewrite the built-in type table and the standard roles from the peers' kube-apiserver
     Table,
+    /// Write samples of the present stored formats to crates/roadstead/tests/formats/new
+    Samples,
     /// Run benchmarks of the release binary
     Bench {
         /// Which ones; all by default
@@ -52,6 +54,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Peers => peers::install(root).map(|programs| println!("{}", programs.display())),
         Task::Table => table::run(root, &peers::install(root)?),
+        Task::Samples => run(&mut cargo(root, &["test", "--test=it", "--", "--ignored", "formats::write_samples"])?),
         Task::Test { arguments } => run(cargo(root, &["test", "--workspace", "--no-fail-fast"])?.args(arguments)),
         Task::Faults { count, seed } => {
             let settings = [("FAULTS", count), ("FAULT_SEED", seed.unwrap_or_else(std::process::id))];

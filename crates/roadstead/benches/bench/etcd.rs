@@ -1,43 +1,36 @@
-//! Roadstead and kube-apiserver on the same etcd, one after the other.
+//! Roadstead and kube-apiserver on the same etcd. They take turns, so that a change in the machine's speed reaches both.
 
-use crate::harness::{Endpoint, Reference, value};
+use crate::harness::{Endpoint, Reference};
 use crate::load::wrk_rate;
+use crate::objects;
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 const CONNECTIONS: usize = 64;
+const ROUNDS: usize = 7;
+const SECONDS: usize = 3;
 
-/// Pod creates a second, and linearizable gets of a pod a second.
 pub fn compare() {
     let reference = Reference::start();
-    let theirs = measure(&reference);
-    let etcd = reference.into_etcd();
-    let ours = measure(&etcd.replica(0, &["--controllers=none", "--disable-admission-plugins=ServiceAccount"]));
-    for (what, ours, theirs) in [("pod creates", ours[0], theirs[0]), ("linearizable gets", ours[1], theirs[1])] {
-        println!("{what}: {ours:.0}/s, and {theirs:.0}/s with kube-apiserver ({:.1} times)", ours / theirs);
+    let replica = reference.etcd.replica(0, &["--disable-admission-plugins=ServiceAccount"]);
+    let (servers, mut pod): ([&Endpoint; 2], _) = ([&replica, &reference], objects::pod("web"));
+    for server in servers {
+        server.admin().post(PODS, &pod).ok();
     }
-}
-
-fn measure(server: &Endpoint) -> [f64; 2] {
-    let container = |name: &str| {
-        value!({
-            "name": name,
-            "image": format!("registry.example/{name}:1.0"),
-            "ports": [{"containerPort": 8080}],
-            "env": [{"name": "MODE", "value": "production"}],
-            "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
-        })
-    };
-    let pod = value!({
-        "metadata": {"generateName": "web-", "labels": {"app": "web"}},
-        "spec": {"containers": [container("web"), container("sidecar")]},
-    });
-    let read = format!("{PODS}/{}", server.admin().post(PODS, &pod).ok().name());
+    let name = pod.take("metadata.name");
+    pod.set("metadata.generateName", &name);
     let create = format!("wrk.method = 'POST'\nwrk.headers['Content-Type'] = 'application/json'\nwrk.body = [[{pod}]]");
-    let gets = rate(server, &read, "");
-    [rate(server, PODS, &create), gets]
-}
+    let loads = [("Linearizable gets", format!("{PODS}/{}", name.str()), ""), ("Pod creates", PODS.into(), &create)];
 
-/// The requests a second that wrk gets through with this script.
-fn rate(server: &Endpoint, path: &str, script: &str) -> f64 {
-    wrk_rate(&(server.url() + path), CONNECTIONS, 10, &["-s", &server.dir.write("load.lua", script)])
+    println!(
+        "| A second | Roadstead | kube-apiserver | Times better | Worst round | Best round |\n|---|--:|--:|--:|--:|--:|"
+    );
+    for (what, path, script) in loads {
+        let rate = |server: &Endpoint| {
+            wrk_rate(&(server.url() + &path), CONNECTIONS, SECONDS, &["-s", &server.dir.write("load.lua", script)])
+        };
+        let mut rounds = [(); ROUNDS].map(|()| servers.map(rate)).map(|[ours, theirs]| (ours / theirs, ours, theirs));
+        rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let ((worst, ..), (median, ours, theirs), (best, ..)) = (rounds[0], rounds[ROUNDS / 2], rounds[ROUNDS - 1]);
+        println!("| {what} | {ours:.0} | {theirs:.0} | {median:.1} | {worst:.1} | {best:.1} |");
+    }
 }

@@ -1,8 +1,8 @@
-//! What the benchmarks store: a pod of two containers, which is 3 KB with its defaults and owners, and a custom resource.
+//! What the benchmarks store: a pod of two containers, which is 4.5 KB with its defaults and owners, and a custom resource.
 
 use roadstead_model::{protobuf, schema};
 
-use crate::harness::{Value, value};
+use crate::harness::{self, Value, value};
 use crate::traffic::{Ask, JSON, ask};
 
 /// Stands for a number in a [`Template`], and is as long as one.
@@ -88,15 +88,7 @@ pub fn widget_definition() -> Value {
         "x-kubernetes-validations": [{"rule": "self.least <= self.most"}],
     });
     let schema = value!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
-    value!({
-        "metadata": {"name": "widgets.example.com"},
-        "spec": {
-            "group": "example.com",
-            "scope": "Namespaced",
-            "names": {"kind": "Widget", "plural": "widgets"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
-        },
-    })
+    harness::widget_definition("Namespaced", value!({"name": "v1", "served": true, "storage": true, "schema": schema}))
 }
 
 pub fn widget(name: &str) -> Value {

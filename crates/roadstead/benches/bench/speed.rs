@@ -44,6 +44,17 @@ impl<S: Running> Run<S> {
         let traffic = press(&self.server, Pressure { concurrency, http2: name.contains("HTTP/2"), duration }, request);
         self.figures.push(Figure { name, amount: traffic.rate, traffic: Some(traffic) });
     }
+
+    /// Times one request.
+    fn time(&mut self, name: &'static str, request: Ask) {
+        let milliseconds = drive(async {
+            let mut links = Link::open(&self.server, 1, name.contains("HTTP/2")).await;
+            let began = Instant::now();
+            links[0].call(request).await;
+            began.elapsed().as_secs_f64() * 1e3
+        });
+        self.note(name, milliseconds);
+    }
 }
 
 pub fn run() {
@@ -109,7 +120,9 @@ fn read(run: &mut Run<impl Running>, count: usize) {
     run.press("Lists of 100 by label", 8, |_| get(&some, JSON));
     run.note("Memory with 10,000 pods, MiB", run.server.usage().resident_mib);
     run.press("Gets, protobuf on HTTP/2", 32, |_| get(&one, PROTOBUF));
+    run.time("First list, protobuf on HTTP/2, ms", get(&all, PROTOBUF));
     run.press("Lists, protobuf on HTTP/2", 2, |_| get(&all, PROTOBUF));
+    run.time("First list as a table, ms", get(&all, TABLE));
     run.press("Lists as a table", 2, |_| get(&all, TABLE));
 }
 

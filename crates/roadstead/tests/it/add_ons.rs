@@ -8,6 +8,7 @@ use roadstead_model::json;
 
 use crate::harness::{
     Certificate, Client, Etcd, Mock, Reference, Scratch, Server, Value, eventually, eventually_some, value,
+    widget_definition,
 };
 
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
@@ -56,15 +57,10 @@ fn await_reason(admin: &Client, name: &str, reason: &str) {
 fn definition() -> Value {
     let spec = value!({"type": "object", "properties": {"size": {"type": "integer", "description": "How big it is."}}});
     let schema = value!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
-    value!({
-        "metadata": {"name": "widgets.example.com"},
-        "spec": {
-            "group": "example.com",
-            "scope": "Namespaced",
-            "names": {"kind": "Widget", "plural": "widgets", "shortNames": ["wd"]},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
-        },
-    })
+    let mut definition =
+        widget_definition("Namespaced", value!({"name": "v1", "served": true, "storage": true, "schema": schema}));
+    definition.push("spec.names.shortNames", "wd");
+    definition
 }
 
 fn widget(name: &str) -> Value {

@@ -1,7 +1,8 @@
 //! What earlier releases have stored stays readable.
 //!
 //! `tests/formats/` has a directory for each format, with one small cluster as a data directory, as the keys in etcd and as a
-//! backup. Never change these. For a new format, run the ignored test here and add its directory to `FORMATS`.
+//! backup. Never change these. For a new format, run `cargo xtask samples`, name the directory that it writes, and add
+//! that to `FORMATS`.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -104,7 +105,7 @@ fn a_backup_of_each_format_is_restored() {
 }
 
 #[test]
-#[ignore = "a chore: it writes tests/formats/new"]
+#[ignore = "a chore, which `cargo xtask samples` runs"]
 fn write_samples_of_the_present_format() {
     fs::create_dir(samples("new")).unwrap();
     let keep = |name: &str, bytes: &[u8]| {

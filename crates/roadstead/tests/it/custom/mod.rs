@@ -8,7 +8,7 @@ mod versions;
 
 use roadstead_model::yaml;
 
-use crate::harness::{Client, Server, Value, value};
+use crate::harness::{Client, Server, Value, definition_in, value};
 
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const DEFINITION: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com";
@@ -24,21 +24,6 @@ fn version(name: &str, properties: &str) -> Value {
     let spec = value!({"type": "object", "properties": read(properties)});
     let schema = value!({"type": "object", "properties": {"spec": spec}});
     value!({"name": name, "served": true, "storage": name == "v1", "schema": {"openAPIV3Schema": schema}})
-}
-
-fn definition_in(group: &str, kind: &str, versions: &[Value]) -> Value {
-    let plural = format!("{}s", kind.to_lowercase());
-    value!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": versions.to_vec(),
-        },
-    })
 }
 
 fn definition(kind: &str, versions: &[Value]) -> Value {

@@ -11,6 +11,7 @@
 #![allow(dead_code, unused_imports, reason = "the harness offers the same for every verb, user and server")]
 
 mod client;
+mod definition;
 mod endpoint;
 mod etcd;
 mod hub;
@@ -25,6 +26,7 @@ mod usage;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply, Watch, block_on};
+pub use definition::{definition_in, widget_definition};
 pub use endpoint::{ADMIN_TOKEN, Endpoint};
 pub use etcd::Etcd;
 pub use hub::{CLUSTERS, standalone_kubeconfig};

@@ -8,7 +8,7 @@ use super::{Certificate, Endpoint, Etcd, Process, eventually, peer};
 /// kube-apiserver, set up like a [`Server`](super::Server). It takes seconds to start.
 pub struct Reference {
     pub(super) server: Process,
-    pub(super) etcd: Etcd,
+    pub etcd: Etcd,
     endpoint: Endpoint,
 }
 
@@ -57,11 +57,6 @@ impl Reference {
         });
         assert!(!server.has_exited(), "kube-apiserver did not start");
         Self { server, etcd, endpoint }
-    }
-
-    /// Stops kube-apiserver, and leaves its etcd running.
-    pub fn into_etcd(self) -> Etcd {
-        self.etcd
     }
 }
 

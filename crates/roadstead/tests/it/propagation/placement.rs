@@ -1,6 +1,7 @@
 //! Which objects go where, and how each copy differs.
 
 use super::*;
+use crate::harness::widget_definition;
 
 #[test]
 fn shares_follow_weights_and_members_as_they_are_relabelled_and_leave() {
@@ -93,7 +94,6 @@ fn a_definition_and_a_namespace_come_before_their_objects_and_status_comes_back(
     let schema = value!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version =
         value!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
-    let spec = value!({"group": "example.com", "scope": "Namespaced", "names": {"plural": "widgets", "kind": "Widget"}, "versions": [version]});
     let (definitions, widgets) =
         ("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "/apis/example.com/v1/namespaces/shop/widgets");
     let (definition, widget) = (format!("{definitions}/widgets.example.com"), format!("{widgets}/a"));
@@ -103,7 +103,7 @@ fn a_definition_and_a_namespace_come_before_their_objects_and_status_comes_back(
     fleet.change("/api/v1/namespaces/shop", value!({"metadata": {"labels": {"team": "a"}}}));
     let base = ["apiextensions.k8s.io/v1 CustomResourceDefinition", "v1 Namespace shop"];
     fleet.admin.post(CLUSTER_POLICIES, &policy("base", &base, value!({}))).ok();
-    fleet.admin.post(definitions, &value!({"metadata": {"name": "widgets.example.com"}, "spec": spec})).ok();
+    fleet.admin.post(definitions, &widget_definition("Namespaced", version)).ok();
     fleet
         .admin
         .post(

@@ -1,0 +1,26 @@
+//! The frame of a CustomResourceDefinition, around the versions that a test is about.
+
+use super::{Value, value};
+
+/// Of a namespaced kind, whose plural ends in `s`.
+pub fn definition_in(group: &str, kind: &str, versions: &[Value]) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    value!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": versions.to_vec(),
+        },
+    })
+}
+
+/// Of `widgets.example.com`, in one version.
+pub fn widget_definition(scope: &str, version: Value) -> Value {
+    let mut definition = definition_in("example.com", "Widget", &[version]);
+    definition.set("spec.scope", scope);
+    definition
+}
