@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::*;
 
 fn read(text: &str) -> Quantity {
@@ -51,7 +53,7 @@ fn what_is_plainly_canonical_prints_as_it_is_read() {
     let suffixes = DECIMAL_SUFFIXES.iter().chain(&BINARY_SUFFIXES);
     let texts =
         suffixes.flat_map(|suffix| (0..1100).flat_map(move |n| [format!("{n}{suffix}"), format!("0{n}{suffix}")]));
-    let plain: Vec<_> = texts.filter(|text| Quantity::is_plainly_canonical(text)).collect();
+    let plain: BTreeSet<_> = texts.filter(|text| Quantity::is_plainly_canonical(text)).collect();
     assert_eq!(plain.len(), 9 * 999);
     for text in plain {
         assert_eq!(Quantity::parse(&text).unwrap().to_string(), text);
