@@ -9,7 +9,7 @@ mod relay;
 mod tests;
 mod tls;
 
-pub use api::{ApiClient, ApiError, Event, EventKind, Events, escape, name_user, refusal};
+pub use api::{ApiClient, ApiError, Event, EventKind, Events, escape, is_from_api_server, name_user, refusal};
 pub use client::{CallError, Client, Limits, Options};
 pub use connect::secure_http2;
 pub use kubeconfig::{Context, Kubeconfig, KubeconfigError};

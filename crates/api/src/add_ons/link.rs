@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
-use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use parking_lot::Mutex;
 use roadstead_model::{Status, User, Value, json};
 use roadstead_outbound::{CallError, Client, Limits, Options, Relay, Relayed, name_user, refusal};
@@ -135,7 +135,12 @@ impl AddOn {
 /// The JSON of a successful reply, which may be long.
 pub(super) async fn decode(reply: Response<Bytes>) -> Result<Value> {
     if !reply.status().is_success() {
-        return Err(refusal(&reply));
+        let mut status = refusal(&reply);
+        // An add-on is called at its own endpoint, so even a plain 404 is its own word.
+        if reply.status() == StatusCode::NOT_FOUND && !status.is_not_found() {
+            status = Status::no_route();
+        }
+        return Err(status);
     }
     let parsed = tokio::task::spawn_blocking(move || json::parse(reply.body())).await.map_err(Status::internal)?;
     parsed.map(|it| it.value).map_err(|error| Status::new(502, "", format_args!("the reply is not JSON: {error}")))

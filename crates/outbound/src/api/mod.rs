@@ -2,6 +2,7 @@
 
 mod events;
 mod impersonation;
+mod refusal;
 mod session;
 
 use std::sync::Arc;
@@ -9,13 +10,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response};
 use hyper::body::Incoming;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use roadstead_model::{Status, User, Value, json};
 
 pub use self::events::{Event, EventKind, Events};
 pub use self::impersonation::name_user;
+pub use self::refusal::{is_from_api_server, refusal};
 use self::session::{Session, Sessions};
 use crate::{CallError, Context, KubeconfigError, Limits, Relay, Relayed};
 
@@ -34,7 +36,7 @@ pub enum ApiError {
 }
 
 impl ApiError {
-    /// The server's status code, if it answered.
+    /// The server's status code, if it answered. A 403 or 404 is the API server's own: see [`refusal`].
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused(status) => Some(status.code),
@@ -192,19 +194,4 @@ impl ApiClient {
 
 fn parse(text: &[u8]) -> Result<Value> {
     json::parse_stored(text).map_err(|error| CallError::Transport(format!("the reply is not JSON: {error}")).into())
-}
-
-/// The `Status` of a reply that is not a success. A proxy on the way may have sent something else.
-pub fn refusal(reply: &Response<Bytes>) -> Status {
-    let (code, body) = (reply.status(), json::parse(reply.body()).unwrap_or_default().value);
-    if body["kind"] == "Status" && body["code"].is_set() {
-        return Status::from_value(&body);
-    }
-    let text = String::from_utf8_lossy(&reply.body()[..reply.body().len().min(256)]);
-    let message = format!("the server answered {code}: {:?}", text.trim());
-    match code {
-        StatusCode::NOT_FOUND => Status::no_route(),
-        _ if code.is_client_error() || code.is_server_error() => Status::new(code.as_u16(), "", message),
-        _ => Status::new(502, "", message),
-    }
 }

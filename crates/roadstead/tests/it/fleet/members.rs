@@ -1,7 +1,7 @@
 //! Clusters: their status, their credentials, and who may write them.
 
 use super::{Fleet, MAPS, await_reason, grant, map, rule};
-use crate::harness::{ADMIN_TOKEN, CLUSTERS, Server, value};
+use crate::harness::{ADMIN_TOKEN, CLUSTERS, Mock, Server, standalone_kubeconfig, value};
 
 #[test]
 fn a_cluster_shows_its_health_and_leaves_at_once_even_when_dead() {
@@ -29,6 +29,22 @@ fn the_same_cluster_under_another_name_is_refused_until_the_first_leaves() {
     fleet.hub.admin().get("/clusters/again/version").refused(404, "again");
     fleet.hub.kubectl("delete cluster eu").ok();
     await_reason(&fleet.hub, "again", "Reachable");
+}
+
+#[test]
+fn a_refusal_by_a_proxy_is_not_taken_for_a_cluster() {
+    let hub = Server::start();
+    for code in [403, 404] {
+        let front = Mock::start(move |request| match request.uri().path() {
+            "/api/v1/namespaces/kube-system" => (code, value!({"message": "no route"})),
+            _ => (200, value!({})),
+        });
+        let name = format!("behind-{code}");
+        hub.store_kubeconfig(&name, &standalone_kubeconfig(&front.url, &front.ca_bundle, ADMIN_TOKEN));
+        hub.add_cluster(&name, value!({}));
+        let message = await_reason(&hub, &name, "Unreachable");
+        assert!(message.contains(&format!("something other than the API server answered {code}")), "{message}");
+    }
 }
 
 #[test]
