@@ -6,9 +6,11 @@ use std::process::Command;
 
 use super::{Endpoint, Outcome, Process, eventually, run};
 
-/// The binary under test.
+/// The binary under test, which is to use no proxy of this machine's.
 pub fn roadstead() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_roadstead"))
+    let mut command = Command::new(env!("CARGO_BIN_EXE_roadstead"));
+    command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
+    command
 }
 
 /// `roadstead serve` on a free port, in a directory of its own.
