@@ -1,4 +1,4 @@
-//! New connections for the pool.
+//! New connections: TCP, through a proxy or not, and TLS.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -8,103 +8,147 @@ use std::time::Duration;
 
 use http::Uri;
 use http::uri::Scheme;
-use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
-use hyper_util::rt::TokioIo;
+use hyper_util::client::legacy::connect::HttpConnector;
+use rustls::ClientConfig;
 use rustls_pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
-use tokio_util::either::Either;
 use tower_service::Service;
 
-use crate::{Options, tls};
+use crate::{Options, Proxy, SetupError, tls};
 
-pub(crate) const HTTP1: &[u8] = b"http/1.1";
-pub(crate) const HTTP2: &[u8] = b"h2";
-/// The pool goes on dialing after the call that asked for the connection has given up.
+const HTTP1: &[u8] = b"http/1.1";
+const HTTP2: &[u8] = b"h2";
+/// The time to connect, the proxy's answer and the TLS handshake included.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a connection may be silent before the system asks whether the other end is still there.
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 /// Shakes hands with `host` on an open socket, for a caller that speaks HTTP/2 on it by itself.
 pub async fn secure_http2(socket: TcpStream, host: &str, options: &Options) -> io::Result<TlsStream<TcpStream>> {
-    let mut config = tls::config(options).map_err(io::Error::other)?;
-    config.alpn_protocols = vec![HTTP2.into()];
-    let name = options.server_name.as_deref().unwrap_or(host).to_owned();
-    TlsConnector::from(Arc::new(config)).connect(name.try_into().map_err(io::Error::other)?, socket).await
+    let config = tls::config(options).map_err(io::Error::other)?;
+    let name = options.server_name.as_deref().unwrap_or(host);
+    speaking(config, &[HTTP2]).connect(server_name(name)?, socket).await
 }
+
+fn speaking(mut config: ClientConfig, protocols: &[&[u8]]) -> TlsConnector {
+    config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
+    Arc::new(config).into()
+}
+
+fn server_name(host: &str) -> io::Result<ServerName<'static>> {
+    ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(io::Error::other)
+}
+
+/// Anything that carries bytes both ways.
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
 #[derive(Clone)]
 pub(crate) struct Connector {
     tcp: HttpConnector,
-    tls: TlsConnector,
+    http1: TlsConnector,
+    /// Offers both protocols, unless the client keeps to HTTP/1.1.
+    http2: Option<TlsConnector>,
     server_name: Option<ServerName<'static>>,
     allow_plain_http: bool,
+    proxy: Proxy,
 }
 
 impl Connector {
-    pub fn new(tls: TlsConnector, server_name: Option<ServerName<'static>>, allow_plain_http: bool) -> Self {
+    pub fn new(options: &Options) -> Result<Self, SetupError> {
+        let config = tls::config(options)?;
+        let parse =
+            |name: &String| ServerName::try_from(name.clone()).map_err(|_| SetupError::ServerName(name.clone()));
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEP_ALIVE));
-        Self { tcp, tls, server_name, allow_plain_http }
+        Ok(Self {
+            tcp,
+            http2: (!options.http1_only).then(|| speaking(config.clone(), &[HTTP2, HTTP1])),
+            http1: speaking(config, &[HTTP1]),
+            server_name: options.server_name.as_ref().map(parse).transpose()?,
+            allow_plain_http: options.allow_plain_http,
+            proxy: options.proxy.clone(),
+        })
     }
 
-    async fn connect(mut self, url: Uri) -> io::Result<TokioIo<Stream>> {
+    pub fn offers_http2(&self) -> bool {
+        self.http2.is_some()
+    }
+
+    pub fn without_http2(&self) -> Self {
+        Self { http2: None, ..self.clone() }
+    }
+
+    pub async fn connect(&self, url: &Uri) -> io::Result<Socket> {
+        tokio::time::timeout(CONNECT_TIMEOUT, self.connect_in_any_time(url)).await?
+    }
+
+    async fn connect_in_any_time(&self, url: &Uri) -> io::Result<Socket> {
         if self.allow_plain_http && url.scheme() == Some(&Scheme::HTTP) {
-            let socket = self.tcp.call(url).await.map_err(io::Error::other)?.into_inner();
-            return Ok(TokioIo::new(Stream(Either::Right(socket))));
+            return Ok(Socket { io: self.dial(url).await?, is_http2: false });
         }
         if url.scheme() != Some(&Scheme::HTTPS) {
             return Err(io::Error::other("only https URLs are called"));
         }
-        let host = url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let name = self.server_name.map_or_else(|| ServerName::try_from(host), Ok).map_err(io::Error::other)?;
-        let socket = self.tcp.call(url).await.map_err(io::Error::other)?.into_inner();
-        Ok(TokioIo::new(Stream(Either::Left(self.tls.connect(name, socket).await?))))
+        let (host, port) = (url.host().unwrap_or_default(), url.port_u16().unwrap_or(443));
+        let name = self.server_name.clone().map_or_else(|| server_name(host), Ok)?;
+        let io = match self.proxy.choose(host, port)? {
+            Some(proxy) => proxy.tunnel(self, host, port).await?,
+            None => self.dial(url).await?,
+        };
+        let tls = self.http2.as_ref().unwrap_or(&self.http1).connect(name, io).await?;
+        let is_http2 = tls.get_ref().1.alpn_protocol() == Some(HTTP2);
+        Ok(Socket { io: Box::new(tls), is_http2 })
+    }
+
+    pub fn tcp(&self) -> HttpConnector {
+        self.tcp.clone()
+    }
+
+    /// A TCP connection straight to a URL's host.
+    pub async fn dial(&self, url: &Uri) -> io::Result<Box<dyn Duplex>> {
+        let socket = self.tcp().call(url.clone()).await.map_err(io::Error::other)?;
+        Ok(Box::new(socket.into_inner()))
+    }
+
+    /// A TLS connection straight to a proxy. As in Go, it is trusted by the same authorities as the server behind it.
+    pub async fn dial_secure(&self, url: &Uri) -> io::Result<Box<dyn Duplex>> {
+        let name = server_name(url.host().unwrap_or_default())?;
+        Ok(Box::new(self.http1.connect(name, self.dial(url).await?).await?))
     }
 }
 
-impl Service<Uri> for Connector {
-    type Response = TokioIo<Stream>;
-    type Error = io::Error;
-    type Future = Pin<Box<dyn Future<Output = io::Result<Self::Response>> + Send>>;
+/// A connection to a server, with the protocol that was agreed on it.
+pub(crate) struct Socket {
+    io: Box<dyn Duplex>,
+    is_http2: bool,
+}
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, url: Uri) -> Self::Future {
-        let connecting = self.clone().connect(url);
-        Box::pin(async move { tokio::time::timeout(CONNECT_TIMEOUT, connecting).await? })
+impl Socket {
+    pub fn is_http2(&self) -> bool {
+        self.is_http2
     }
 }
 
-/// A stream that tells the pool which protocol was agreed.
-pub(crate) struct Stream(Either<TlsStream<TcpStream>, TcpStream>);
-
-impl Connection for Stream {
-    fn connected(&self) -> Connected {
-        let is_http2 = matches!(&self.0, Either::Left(tls) if tls.get_ref().1.alpn_protocol() == Some(HTTP2));
-        if is_http2 { Connected::new().negotiated_h2() } else { Connected::new() }
-    }
-}
-
-impl AsyncRead for Stream {
+impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         // Many servers close without TLS's farewell. HTTP's own framing still notices a reply that was cut short.
-        Pin::new(&mut self.0).poll_read(cx, into).map(|read| match read {
+        Pin::new(&mut self.io).poll_read(cx, into).map(|read| match read {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
             read => read,
         })
     }
 }
 
-impl AsyncWrite for Stream {
+impl AsyncWrite for Socket {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, data)
+        Pin::new(&mut self.io).poll_write(cx, data)
     }
 
     fn poll_write_vectored(
@@ -112,18 +156,18 @@ impl AsyncWrite for Stream {
         cx: &mut Context<'_>,
         data: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write_vectored(cx, data)
+        Pin::new(&mut self.io).poll_write_vectored(cx, data)
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.0.is_write_vectored()
+        self.io.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
+        Pin::new(&mut self.io).poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
+        Pin::new(&mut self.io).poll_shutdown(cx)
     }
 }

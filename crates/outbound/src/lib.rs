@@ -3,15 +3,25 @@
 mod api;
 mod client;
 mod connect;
+mod error;
 mod kubeconfig;
+mod pool;
+mod proxy;
 mod relay;
+#[cfg(test)]
+mod testing;
 #[cfg(test)]
 mod tests;
 mod tls;
 
-pub use api::{ApiClient, ApiError, Event, EventKind, Events, escape, is_from_api_server, name_user, refusal};
-pub use client::{CallError, Client, Limits, Options};
+pub use api::{
+    ApiClient, ApiError, Event, EventKind, Events, escape, is_from_api_server, name_user, refusal, retry_after,
+};
+pub use client::{Client, Limits, Options};
 pub use connect::secure_http2;
-pub use kubeconfig::{Context, Kubeconfig, KubeconfigError};
+pub use error::CallError;
+pub use kubeconfig::{AllowedPlugin, Context, Kubeconfig, KubeconfigError};
+pub use pool::ReplyBody;
+pub use proxy::{Proxy, ProxyUrl};
 pub use relay::{Relay, Relayed, Upload};
 pub use tls::{Identity, SetupError, crypto, may_issue, pair};

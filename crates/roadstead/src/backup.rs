@@ -10,10 +10,10 @@ use bytes::Bytes;
 use clap::{Args, ValueHint};
 use http::{Request, Response};
 use http_body_util::{BodyExt, Limited};
-use hyper::body::{Body, Incoming};
+use hyper::body::Body;
 use indicatif::HumanBytes;
 use roadstead_api::authz::BACKUP_PATH;
-use roadstead_outbound::refusal;
+use roadstead_outbound::{ReplyBody, refusal};
 use roadstead_store::{Backup, BackupHeader};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
@@ -105,7 +105,7 @@ async fn download(connection: &Connection, file: &mut File) -> anyhow::Result<()
     }
 }
 
-async fn refused(connection: &Connection, reply: Response<Incoming>) -> anyhow::Error {
+async fn refused(connection: &Connection, reply: Response<ReplyBody>) -> anyhow::Error {
     let (head, body) = reply.into_parts();
     let body = timeout(STALL, Limited::new(body, MAX_REFUSAL_BYTES).collect()).await.ok().and_then(Result::ok);
     match refusal(&Response::from_parts(head, body.unwrap_or_default().to_bytes())) {

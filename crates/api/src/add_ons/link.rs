@@ -39,6 +39,7 @@ impl Link {
             ca_bundle: BASE64_STANDARD.decode(spec["caBundle"].str()).ok().filter(|bundle| !bundle.is_empty()),
             server_name: Some(service.host_name()),
             insecure: spec["insecureSkipTLSVerify"].is_true(),
+            proxy: service.proxy(),
             ..Options::default()
         };
         Self { service, suspected: Notify::new(), options, client: Mutex::default() }

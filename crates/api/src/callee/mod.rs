@@ -93,15 +93,13 @@ impl Callee {
 
     fn client(&self) -> Result<&Client, CalleeError> {
         let client = self.client.get_or_init(|| {
-            Client::new(&Options {
-                ca_bundle: (!self.ca_bundle.is_empty()).then(|| self.ca_bundle.clone()),
-                server_name: match &self.address {
-                    Address::Fixed(_) => None,
-                    Address::Service(service) => Some(service.host_name()),
-                },
-                http1_only: true,
-                ..Options::default()
-            })
+            let ca_bundle = (!self.ca_bundle.is_empty()).then(|| self.ca_bundle.clone());
+            let mut options = Options { ca_bundle, http1_only: true, ..Options::default() };
+            if let Address::Service(service) = &self.address {
+                options.server_name = Some(service.host_name());
+                options.proxy = service.proxy();
+            }
+            Client::new(&options)
         });
         client.as_ref().map_err(|error| CalleeError::Unusable(error.to_string()))
     }

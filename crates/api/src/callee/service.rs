@@ -1,6 +1,7 @@
 //! Where a Service can be reached from this process.
 
 use roadstead_model::{Str, Value};
+use roadstead_outbound::Proxy;
 use roadstead_store::{Scope, Snapshot};
 
 use super::CalleeError;
@@ -28,6 +29,11 @@ impl ServicePort {
     /// What a request to it carries as its `Host`.
     pub fn host(&self) -> String {
         authority(&self.host_name(), self.port)
+    }
+
+    /// The proxy on the way to it, if there is one.
+    pub fn proxy(&self) -> Proxy {
+        Proxy::for_service(&self.host_name(), self.port.try_into().unwrap_or_default())
     }
 
     /// The `host:port` to dial now. Endpoints come before the cluster IP, which only works where a kube-proxy runs.

@@ -1,13 +1,11 @@
 //! The stream of a watch.
 
 use bytes::BytesMut;
-use http::Response;
-use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
+use http_body_util::BodyExt;
 use roadstead_model::{Status, Value};
 
-use super::{Result, parse, refusal};
-use crate::CallError;
+use super::{Result, parse};
+use crate::{CallError, ReplyBody};
 
 const MAX_EVENT_BYTES: usize = 32 << 20;
 
@@ -35,20 +33,15 @@ pub struct Event {
 
 /// The events of a watch, each of at most 32 MiB. Dropping this ends the watch.
 pub struct Events {
-    body: Incoming,
+    body: ReplyBody,
     buffer: BytesMut,
     /// How much of the buffer is known to hold no end of line.
     searched: usize,
 }
 
 impl Events {
-    pub(super) async fn begin(reply: Response<Incoming>) -> Result<Self> {
-        let (head, body) = reply.into_parts();
-        if head.status.is_success() {
-            return Ok(Self { body, buffer: BytesMut::new(), searched: 0 });
-        }
-        let text = Limited::new(body, MAX_EVENT_BYTES).collect().await.unwrap_or_default().to_bytes();
-        Err(refusal(&Response::from_parts(head, text)).into())
+    pub(super) fn new(body: ReplyBody) -> Self {
+        Self { body, buffer: BytesMut::new(), searched: 0 }
     }
 
     /// The next event, or `None` once the server has ended the watch. An `ERROR` event is an error. Nothing is lost if
@@ -67,7 +60,7 @@ impl Events {
         Ok(Some(Event { kind, object: event.take("object") }))
     }
 
-    async fn line(&mut self) -> std::result::Result<Option<BytesMut>, CallError> {
+    async fn line(&mut self) -> Result<Option<BytesMut>, CallError> {
         loop {
             if let Some(end) = self.buffer[self.searched..].iter().position(|byte| *byte == b'\n') {
                 let line = self.buffer.split_to(std::mem::take(&mut self.searched) + end + 1);

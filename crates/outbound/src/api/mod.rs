@@ -1,9 +1,13 @@
 //! A client of a Kubernetes API server.
 
+mod credentials;
 mod events;
+mod gzip;
 mod impersonation;
 mod refusal;
-mod session;
+mod retry;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,15 +15,18 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response};
-use hyper::body::Incoming;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use roadstead_model::{Status, User, Value, json};
 
+use self::credentials::{Credential, Credentials};
 pub use self::events::{Event, EventKind, Events};
 pub use self::impersonation::name_user;
 pub use self::refusal::{is_from_api_server, refusal};
-use self::session::{Session, Sessions};
-use crate::{CallError, Context, KubeconfigError, Limits, Relay, Relayed};
+pub use self::retry::retry_after;
+use self::retry::{Deadline, MAX_RETRIES};
+use crate::client::read_whole;
+use crate::pool::Span;
+use crate::{CallError, Context, KubeconfigError, Limits, Relay, Relayed, ReplyBody};
 
 const JSON: &str = "application/json";
 const DEFAULT_LIMITS: Limits = Limits { timeout: Duration::from_secs(60), reply_bytes: 256 << 20 };
@@ -55,7 +62,7 @@ impl From<ApiError> for Status {
     }
 }
 
-type Result<T> = std::result::Result<T, ApiError>;
+type Result<T, E = ApiError> = std::result::Result<T, E>;
 
 /// Text as one segment of a path, or as the value of a parameter.
 pub fn escape(text: &str) -> impl std::fmt::Display {
@@ -66,18 +73,28 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
 /// Calls the server of a kubeconfig's context. Clones share connections and credentials.
 ///
 /// Paths start with `/` and may have a query. Use [`escape`] for names and values in them.
+///
+/// Like client-go, it obeys `Retry-After` and reads again from a server that has hung up, up to ten times and within the
+/// call's time. It never repeats a write that may have been applied.
 #[derive(Clone)]
 pub struct ApiClient {
-    sessions: Arc<Sessions>,
+    credentials: Arc<Credentials>,
     acting_as: Option<Arc<User>>,
     limits: Limits,
+    max_retries: usize,
+    waits_for_plugin: bool,
 }
 
 impl ApiClient {
     /// A client that has not connected, or run a credential plugin, yet. A call may take 60 s and return 256 MiB.
-    pub fn new(context: &Context) -> std::result::Result<Self, KubeconfigError> {
-        let acting_as = context.impersonated().map(Arc::new);
-        Ok(Self { sessions: Arc::new(Sessions::new(context)?), acting_as, limits: DEFAULT_LIMITS })
+    pub fn new(context: &Context) -> Result<Self, KubeconfigError> {
+        Ok(Self {
+            credentials: Credentials::new(context)?,
+            acting_as: context.impersonated().map(Arc::new),
+            limits: DEFAULT_LIMITS,
+            max_retries: MAX_RETRIES,
+            waits_for_plugin: false,
+        })
     }
 
     /// The same client, impersonating a user.
@@ -88,6 +105,24 @@ impl ApiClient {
     /// The same client, with another time for a whole reply, or for a stream to begin.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         Self { limits: Limits { timeout, ..self.limits }, ..self.clone() }
+    }
+
+    /// The same client, which returns a 429 or a lost connection at once. This is for a request on behalf of a caller
+    /// whose own client retries, and for a probe.
+    pub fn without_retries(&self) -> Self {
+        Self { max_retries: 0, ..self.clone() }
+    }
+
+    /// The same client, in whose calls the time that a credential plugin takes does not count.
+    pub fn waiting_for_plugin(&self) -> Self {
+        Self { waits_for_plugin: true, ..self.clone() }
+    }
+
+    /// Makes later calls of this client and its clones use new connections. The credential is kept.
+    pub fn reconnect(&self) {
+        if let Some(credential) = self.credentials.latest() {
+            credential.client.reconnect();
+        }
     }
 
     /// Reads an object or a list.
@@ -144,52 +179,67 @@ impl ApiClient {
 
     /// Starts a watch that needs headers of its own.
     pub async fn events(&self, request: Request<Bytes>) -> Result<Events> {
-        self.in_time(async { Events::begin(self.open(request).await?).await }).await
+        let mut deadline = Deadline::after(self.limits.timeout);
+        let reply = self.exchange(&self.prepare(request)?, Span::Open, &mut deadline).await?;
+        if reply.status().is_success() {
+            return Ok(Events::new(reply.into_body()));
+        }
+        Err(refusal(&deadline.bound(read_whole(reply, self.limits.reply_bytes)).await?).into())
     }
 
-    /// Sends a request and reads the whole reply, whatever its status.
-    pub async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
-        request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static(JSON));
-        self.in_time(async {
-            let session = self.prepare(&mut request).await?;
-            Ok(session.noting(session.client.send(request, self.limits).await?))
-        })
-        .await
+    /// Sends a request and reads the whole reply, whatever its status. It may travel compressed.
+    pub async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
+        let mut request = self.prepare(request)?;
+        let asks_for_gzip = self.credentials.context().allows_compression() && gzip::ask(request.headers_mut());
+        let mut deadline = Deadline::after(self.limits.timeout);
+        let reply = self.exchange(&request, Span::Brief, &mut deadline).await?;
+        let reading = async {
+            let reply = read_whole(reply, self.limits.reply_bytes).await?;
+            if asks_for_gzip { gzip::inflate(reply, self.limits.reply_bytes).await } else { Ok(reply) }
+        };
+        Ok(deadline.bound(reading).await?)
     }
 
     /// Sends a request and returns once the reply begins, whatever its status.
-    pub async fn open(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>> {
-        request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static(JSON));
-        self.in_time(async {
-            let session = self.prepare(&mut request).await?;
-            Ok(session.noting(session.client.open(request).await?))
-        })
-        .await
+    pub async fn open(&self, request: Request<Bytes>) -> Result<Response<ReplyBody>> {
+        let mut deadline = Deadline::after(self.limits.timeout);
+        Ok(self.exchange(&self.prepare(request)?, Span::Open, &mut deadline).await?)
     }
 
     /// [Relays](crate::Client::relay) a caller's request, whose URL is a path, with this client's credentials. The caller
     /// bounds the time.
+    ///
+    /// Every reply is passed on as it is. The caller's own client obeys a `Retry-After`. A 401 renews no credential,
+    /// since it may come from a pod that the caller has chosen.
     pub async fn relay(&self, mut relay: Relay) -> Result<Response<Relayed>> {
-        let session = self.prepare(&mut relay.request).await?;
-        Ok(session.noting(session.client.relay(relay).await?))
+        self.aim(&mut relay.request)?;
+        let credential = self.credentials.current().await?;
+        authorize(&mut relay.request, &credential);
+        Ok(credential.client.relay(relay).await?)
     }
 
-    async fn in_time<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
-        let timeout = self.limits.timeout;
-        tokio::time::timeout(timeout, call).await.unwrap_or(Err(CallError::Timeout(timeout).into()))
+    fn prepare(&self, mut request: Request<Bytes>) -> Result<Request<Bytes>> {
+        request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static(JSON));
+        self.aim(&mut request)?;
+        Ok(request)
     }
 
-    /// Aims a request at the server, with this client's credentials in place of any that it has.
-    async fn prepare<B>(&self, request: &mut Request<B>) -> Result<Arc<Session>> {
+    /// Directs a request to the server, as the user whom this client acts as.
+    fn aim<B>(&self, request: &mut Request<B>) -> Result<()> {
         let path = request.uri().path_and_query().map(|path| path.as_str()).filter(|path| path.starts_with('/'));
         let path = path.ok_or_else(|| Status::bad_request("a path must start with a slash"))?;
-        *request.uri_mut() = format!("{}{path}", self.sessions.server()).parse().map_err(Status::bad_request)?;
-        impersonation::set(request.headers_mut(), self.acting_as.as_deref())?;
-        let session = self.sessions.current().await.map_err(|error| CallError::Transport(error.to_string()))?;
-        request.headers_mut().remove(AUTHORIZATION);
-        request.headers_mut().extend(session.authorization.clone().map(|value| (AUTHORIZATION, value)));
-        Ok(session)
+        let url = format!("{}{path}", self.credentials.context().server());
+        *request.uri_mut() = url.parse().map_err(Status::bad_request)?;
+        Ok(impersonation::set(request.headers_mut(), self.acting_as.as_deref())?)
     }
+}
+
+/// Gives a request this credential in place of any that it has.
+fn authorize<B>(request: &mut Request<B>, credential: &Credential) {
+    match &credential.authorization {
+        Some(authorization) => request.headers_mut().insert(AUTHORIZATION, authorization.clone()),
+        None => request.headers_mut().remove(AUTHORIZATION),
+    };
 }
 
 fn parse(text: &[u8]) -> Result<Value> {

@@ -6,8 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;
 use roadstead_model::{Map, Str, User, Value, value, yaml};
 
-use super::{FILE_FIELDS, Plugin, Result, invalid, read_file};
-use crate::{Identity, Options};
+use super::plugin::Setting;
+use super::{FILE_FIELDS, Plugin, Result, allowed, invalid, read_file};
+use crate::{Identity, Options, Proxy};
 
 const CERTIFICATE_FIELDS: [&str; 3] = ["certificate-authority", "client-certificate", "client-key"];
 
@@ -17,6 +18,7 @@ pub struct Context {
     pub(super) namespace: Str,
     pub(super) cluster: Value,
     pub(super) user: Value,
+    pub(super) plugin_setting: Setting,
 }
 
 impl Context {
@@ -30,9 +32,9 @@ impl Context {
         if self.namespace.is_empty() { "default" } else { &self.namespace }
     }
 
-    /// The command of the credential plugin, if there is one.
-    pub fn plugin_command(&self) -> Option<&str> {
-        self.user.at("exec.command").as_str()
+    /// The same context for a command that a person runs: its credential plugin may ask them on the terminal.
+    pub fn with_terminal(&self) -> Self {
+        Self { plugin_setting: Setting::Terminal, ..self.clone() }
     }
 
     /// A kubeconfig that has this context alone, under `name`, and names no file.
@@ -62,12 +64,15 @@ impl Context {
         Ok(self)
     }
 
-    pub(super) fn require_data(&self, allowed_plugins: &[String]) -> Result<()> {
+    pub(super) fn restricted_to_data(mut self, allowed_plugins: &[String]) -> Result<Self> {
         let names_file = |field: &&str| !self.cluster[*field].is_zero() || !self.user[*field].is_zero();
         if let Some(field) = FILE_FIELDS.into_iter().find(names_file) {
             return Err(invalid(format_args!("a stored kubeconfig may not name a local file, as its {field} does")));
         }
-        self.plugin().map_or(Ok(()), |plugin| plugin.require_allowed(allowed_plugins))
+        if let Some(plugin) = self.plugin() {
+            self.plugin_setting = allowed::admit(&plugin, allowed_plugins)?;
+        }
+        Ok(self)
     }
 
     pub(super) fn checked(mut self) -> Result<Self> {
@@ -78,9 +83,6 @@ impl Context {
             return Err(invalid("the cluster's server must be an https URL, with no user and no query"));
         }
         self.cluster.set("server", server);
-        if !self.cluster["proxy-url"].is_zero() {
-            return Err(invalid("the cluster's proxy-url is not supported"));
-        }
         if !self.user["auth-provider"].is_zero() {
             return Err(invalid("the user's auth-provider is not supported: use a credential plugin or a token"));
         }
@@ -100,7 +102,11 @@ impl Context {
             return Err(invalid("the cluster has both a certificate authority and insecure-skip-tls-verify"));
         }
         let server_name = self.cluster["tls-server-name"].as_str().filter(|name| !name.is_empty()).map(String::from);
-        Ok(Options { ca_bundle, server_name, identity, insecure, ..Options::default() })
+        let proxy = match self.cluster["proxy-url"].str().trim() {
+            "" => Proxy::Environment,
+            url => Proxy::Url(url.parse().map_err(|fault| invalid(format_args!("the cluster's proxy-url {fault}")))?),
+        };
+        Ok(Options { ca_bundle, server_name, identity, insecure, proxy, ..Options::default() })
     }
 
     /// Whether the token comes from a file, which its owner may replace.
@@ -125,7 +131,16 @@ impl Context {
     }
 
     pub(crate) fn plugin(&self) -> Option<Plugin<'_>> {
-        self.user["exec"].is_set().then(|| Plugin { exec: &self.user["exec"], cluster: &self.cluster })
+        let exec = &self.user["exec"];
+        exec.is_set().then_some(Plugin { exec, cluster: &self.cluster, setting: self.plugin_setting })
+    }
+
+    pub(crate) fn may_prompt(&self) -> bool {
+        self.plugin().is_some_and(|plugin| plugin.is_interactive())
+    }
+
+    pub(crate) fn allows_compression(&self) -> bool {
+        !self.cluster["disable-compression"].is_true()
     }
 
     /// The user whom the context always acts as.

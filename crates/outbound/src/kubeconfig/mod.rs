@@ -1,22 +1,28 @@
 //! Kubeconfigs, read as kubectl reads them.
 
+mod allowed;
 mod context;
 mod plugin;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use roadstead_model::{Str, Value, yaml};
 
+pub use self::allowed::AllowedPlugin;
 pub use self::context::Context;
 pub(crate) use self::plugin::Plugin;
+use self::plugin::Setting;
 use crate::SetupError;
 
 /// The size of a kubeconfig, of a file that it names, and of a plugin's output.
 const MAX_FILE_BYTES: u64 = 16 << 20;
+/// In place of a file's name. Relative paths in such a kubeconfig start at the working directory.
+const STANDARD_INPUT: &str = "-";
 /// The fields of a cluster or a user that name a file.
 const FILE_FIELDS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 
@@ -55,34 +61,44 @@ impl Kubeconfig {
         if let Some(path) = path {
             return Self::read_all(&[path.into()]);
         }
-        let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
-        let mut paths: Vec<_> = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
+        let mut paths = split_list(&std::env::var_os("KUBECONFIG").unwrap_or_default());
         if paths.is_empty() {
             paths.push(std::env::home_dir().unwrap_or_default().join(".kube/config"));
         }
         Self::read_all(&paths)
     }
 
+    /// The files in a list such as `$KUBECONFIG` holds, in which `-` is standard input.
+    pub fn load_list(list: &OsStr) -> Result<Self> {
+        let paths = split_list(list);
+        // A file that is named after a cluster's ARN has colons in its name.
+        if paths.is_empty() || Path::new(list).exists() {
+            return Self::read_all(&[list.into()]);
+        }
+        Self::read_all(&paths)
+    }
+
     /// Files that do not exist are passed over, as long as one does.
     fn read_all(paths: &[PathBuf]) -> Result<Self> {
+        let exists = |path: &PathBuf| path == STANDARD_INPUT || path.exists();
+        let any_exists = paths.iter().any(exists);
         let mut merged = Self::default();
-        let any_exists = paths.iter().any(|path| path.exists());
-        for path in paths.iter().filter(|path| !any_exists || path.exists()) {
-            let absolute = std::path::absolute(path).map_err(|error| KubeconfigError::Read(path.clone(), error))?;
-            let added = merged.add(&read_file(path)?, absolute.parent());
+        for path in paths.iter().filter(|path| !any_exists || exists(path)) {
+            let unreadable = |error| KubeconfigError::Read(path.clone(), error);
+            let text =
+                if path == STANDARD_INPUT { read_bounded(io::stdin()).map_err(unreadable)? } else { read_file(path)? };
+            let added = merged.add(&text, std::path::absolute(path).map_err(unreadable)?.parent());
             added.map_err(|error| invalid(format_args!("{path:?}: {error}")))?;
         }
         Ok(merged)
     }
 
     /// The current context of a kubeconfig that somebody else supplied, which is data: it may name no local file, and no
-    /// credential plugin but those in `allowed_plugins`.
+    /// credential plugin but those that a line in `allowed_plugins` [allows](AllowedPlugin).
     pub fn stored(text: &[u8], allowed_plugins: &[String]) -> Result<Context> {
         let mut config = Self::default();
         config.add(text, None)?;
-        let context = config.choose(None)?;
-        context.require_data(allowed_plugins)?;
-        context.checked()
+        config.choose(None)?.restricted_to_data(allowed_plugins)?.checked()
     }
 
     /// The context of that name, or else the current one, or else the only one.
@@ -107,6 +123,7 @@ impl Kubeconfig {
             namespace: context["namespace"].str().into(),
             cluster: part(&self.clusters, "cluster")?,
             user: if context["user"].is_zero() { Value::object() } else { part(&self.users, "user")? },
+            plugin_setting: Setting::Unattended,
         })
     }
 
@@ -139,6 +156,10 @@ fn anchor_paths(entry: &mut Value, directory: &Path) {
             *path = directory.join(path.str()).to_string_lossy().as_ref().into();
         }
     }
+}
+
+fn split_list(list: &OsStr) -> Vec<PathBuf> {
+    std::env::split_paths(list).filter(|path| !path.as_os_str().is_empty()).collect()
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>> {

@@ -67,9 +67,12 @@ fn a_stored_kubeconfig_is_data() {
     for (text, wanted) in [
         (TWO.to_owned(), "may not name a local file"),
         (with_user("{client-key: key.pem}"), "may not name a local file"),
-        (with_user("{exec: {command: ./signin}}"), "not listed in --fleet-allow-exec"),
-        (with_user("{exec: {command: signin, env: [{name: PATH, value: bin}]}}"), "may not set \"PATH\""),
-        (with_user("{exec: {command: signin, env: [{name: CONFIG, value: a/b}]}}"), "may not set \"CONFIG\""),
+        (with_user("{exec: {command: ./signin}}"), "--fleet-allow-exec='./signin'"),
+        (with_user("{exec: {command: signin, args: [a/b]}}"), "--fleet-allow-exec='signin a/b'"),
+        (with_user("{exec: {command: signin, env: [{name: PATH, value: bin}]}}"), "='PATH=bin signin'"),
+        (with_user("{exec: {command: signin, env: [{name: a b, value: c}]}}"), "not the name of a variable"),
+        (with_user("{exec: {command: signin, interactiveMode: Always}}"), "the hub has no terminal"),
+        (with_user("{}").replace("server:", "proxy-url: 'ftp://a:b@c', server:"), "proxy-url must be a URL that"),
         (with_user("{client-key-data: '%'}"), "client-key-data is not base64"),
         (with_user("{}").replace("https", "http"), "must be an https URL"),
         ("[1]".to_owned(), "not a kubeconfig"),
@@ -83,9 +86,30 @@ fn a_stored_kubeconfig_is_data() {
 fn a_plugin_gets_its_arguments_and_variables_and_its_failure_is_named() {
     let run = |script: &str| {
         let exec = format!("{{exec: {{command: sh, args: [-c, '{script}'], env: [{{name: WHO, value: me}}]}}}}");
-        Kubeconfig::stored(with_user(&exec).as_bytes(), &["sh".into()]).unwrap().plugin().unwrap().run()
+        let allowed = [format!("WHO=me sh -c '{script}'")];
+        Kubeconfig::stored(with_user(&exec).as_bytes(), &allowed).unwrap().plugin().unwrap().run()
     };
-    assert_eq!(run(r#"echo "{\"status\": {\"token\": \"$WHO\"}}""#).unwrap().token.unwrap(), "me");
-    let error = run("exit 3").err().unwrap().to_string();
-    assert!(error.contains("printed no credential"), "{error}");
+    let print = r#"echo "{\"status\": {\"token\": \"$WHO\"}}""#;
+    assert_eq!(run(print).unwrap().token.unwrap(), "me");
+    for (script, wanted) in [
+        ("true".into(), "printed no credential"),
+        (format!("{print}; exit 3"), "failed with exit status: 3"),
+        (format!("{print}; exec >&-; exit 4"), "failed with exit status: 4"),
+        ("yes".into(), "longer than 16 MiB"),
+    ] {
+        let error = run(&script).err().unwrap().to_string();
+        assert!(error.contains(wanted), "{error}");
+    }
+}
+
+#[test]
+fn a_name_that_a_wildcard_lets_in_is_no_file_in_our_directory() {
+    let script = r#"test -e "$0" && echo "{\"status\": {\"token\": \"found\"}}""#;
+    let text = with_user(&format!("{{exec: {{command: sh, args: [-c, '{script}', Cargo.toml]}}}}"));
+    let finds = |argument: &str| {
+        let context = Kubeconfig::stored(text.as_bytes(), &[format!("sh -c '{script}' {argument}")]).unwrap();
+        context.plugin().unwrap().run().is_ok()
+    };
+    assert!(finds("Cargo.toml"));
+    assert!(!finds("*"));
 }

@@ -14,9 +14,10 @@ use http::header::UPGRADE;
 use http::request::Parts;
 use http::{HeaderMap, Method, Request, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Either, Full};
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::upgrade::OnUpgrade;
 
+use crate::pool::{RequestBody, Span};
 use crate::{CallError, Client};
 
 /// The body of a relayed reply. Dropping it ends the call.
@@ -26,11 +27,11 @@ use crate::{CallError, Client};
 pub type Relayed = BoxStream<'static, Result<Bytes, CallError>>;
 
 /// The body of a relayed request: the caller's as it arrives, or one that was read or made.
-pub struct Upload(Either<Full<Bytes>, Incoming>);
+pub struct Upload(RequestBody);
 
 impl From<Incoming> for Upload {
     fn from(body: Incoming) -> Self {
-        Self(Either::Right(body))
+        if body.is_end_stream() { Bytes::new().into() } else { Self(Either::Right(body)) }
     }
 }
 
@@ -92,8 +93,12 @@ impl Client {
     /// could go on to send requests of its own over a connection that the server takes for ours.
     pub async fn relay(&self, Relay { request, caller }: Relay) -> Result<Response<Relayed>, CallError> {
         let asked = request.headers().get(UPGRADE).cloned();
-        let pool = if caller.is_some() { &self.upgrades } else { &self.calls };
-        let mut reply = pool.request(request.map(|body| body.0)).await.map_err(|error| CallError::transport(&error))?;
+        let request = request.map(|body| body.0);
+        // Only HTTP/1.1 can be upgraded. And on HTTP/2, a body that the server does not read would use up the window
+        // that the server grants to the whole connection, whose size is not ours to choose.
+        let is_shareable = caller.is_none() && request.body().is_end_stream();
+        let pool = if is_shareable { &self.relays } else { &self.exclusive };
+        let mut reply = pool.send(request, Span::Open).await?;
         let mut relayed = Response::new(());
         (*relayed.status_mut(), *relayed.headers_mut()) = (reply.status(), headers::end_to_end(reply.headers()));
         if reply.status() != StatusCode::SWITCHING_PROTOCOLS {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Context as _;
 use clap::{Args, ValueHint};
 use roadstead_model::User;
-use roadstead_outbound::{ApiClient, ApiError, Context, Kubeconfig};
+use roadstead_outbound::{ApiClient, ApiError, CallError, Context, Kubeconfig};
 
 /// Which server to talk to, and as whom. The flags are kubectl's.
 #[derive(Args)]
@@ -64,7 +64,8 @@ impl ConnectionFlags {
 impl Connection {
     pub fn to(context: &Context) -> anyhow::Result<Self> {
         Ok(Self {
-            api: ApiClient::new(context)?,
+            // A person may have to sign in first.
+            api: ApiClient::new(&context.with_terminal())?.waiting_for_plugin(),
             server: context.server().into(),
             namespace: context.namespace().into(),
         })
@@ -73,6 +74,7 @@ impl Connection {
     /// A failed call as the user is to read it: the server's own words, or else which server did not answer.
     pub fn explain(&self, error: ApiError) -> anyhow::Error {
         match error {
+            ApiError::NoReply(CallError::NoCredential(why)) => anyhow::anyhow!(why),
             ApiError::NoReply(cause) => anyhow::anyhow!("no answer from {}: {cause}", self.server),
             ApiError::Refused(status) if status.code == 401 => {
                 anyhow::anyhow!("{} does not accept the kubeconfig's credentials", self.server)

@@ -37,10 +37,7 @@ impl Member {
     /// Makes sure that it answers like a Kubernetes API server, and accepts the credential.
     pub async fn meet(context: &Context) -> anyhow::Result<Self> {
         let mut connection = Connection::to(context).context("--from")?;
-        // A person may have to sign in first.
-        if context.plugin_command().is_none() {
-            connection.api = connection.api.with_timeout(PATIENCE);
-        }
+        connection.api = connection.api.with_timeout(PATIENCE);
         let version = connection.api.get("/version").await.map_err(|error| connection.explain(error));
         if !version.context("the member")?.has("gitVersion") {
             bail!("the member: {} does not answer like a Kubernetes API server", connection.server);

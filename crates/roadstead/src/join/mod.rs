@@ -3,7 +3,7 @@
 mod enrolment;
 mod member;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -22,6 +22,7 @@ use crate::terminal::say;
 #[command(after_help = "Examples:
   roadstead join eu --from eu.kubeconfig --label env=prod
   roadstead join us --from ~/.kube/config --from-context us-east --identity Shared
+  kind get kubeconfig --name test | roadstead join test --from -
 
 The connection flags are for the hub. Joining a member again replaces its credential, and keeps its labels.")]
 pub struct JoinFlags {
@@ -29,9 +30,10 @@ pub struct JoinFlags {
     #[arg(value_parser = name)]
     name: String,
 
-    /// A kubeconfig that leads to the member. Only the one context is stored, with the files that it names
-    #[arg(long, value_name = "KUBECONFIG", value_hint = ValueHint::FilePath)]
-    from: PathBuf,
+    /// The kubeconfig that leads to the member: a file, a list of files as in $KUBECONFIG, or - for standard input.
+    /// Only the one context is stored, with the files that it names
+    #[arg(long, value_name = "KUBECONFIG", value_hint = ValueHint::FilePath, allow_hyphen_values = true)]
+    from: OsString,
 
     /// Its context [default: the current one]
     #[arg(long, value_name = "NAME")]
@@ -76,7 +78,7 @@ pub fn run(flags: &JoinFlags) -> anyhow::Result<()> {
 
 async fn join(flags: &JoinFlags) -> anyhow::Result<()> {
     let name = flags.name.as_str();
-    let context = Kubeconfig::load(Some(&flags.from)).and_then(|it| it.context(flags.from_context.as_deref()));
+    let context = Kubeconfig::load_list(&flags.from).and_then(|it| it.context(flags.from_context.as_deref()));
     let context = context.context("--from")?;
     let hub = flags.hub.connect().context("the hub's kubeconfig")?;
     let clusters = clusters(&hub).await?;

@@ -1,7 +1,7 @@
 //! `roadstead join`
 
 use crate::authorization::grant;
-use crate::harness::{ADMIN_TOKEN, Mock, Outcome, Server, Value, eventually, roadstead, run, value};
+use crate::harness::{ADMIN_TOKEN, Mock, Outcome, Process, Server, Value, eventually, roadstead, run, value};
 
 const CLUSTERS: &str = "/apis/roadstead.dev/v1/clusters";
 
@@ -66,6 +66,24 @@ fn a_kubeconfig_as_people_have_it_is_cut_down_to_one_context_and_inlined() {
 }
 
 #[test]
+fn the_kubeconfig_may_be_a_list_of_files_or_standard_input() {
+    let (hub, member) = (Server::start(), Server::start());
+    let whole = std::fs::read_to_string(member.kubeconfig()).unwrap();
+    member.dir.write("arn:aws:eks", &whole);
+    member.dir.write("stranger", "users: [{name: test, user: {token: unknown}}]");
+    let join_from = |list: &str| {
+        let mut command = roadstead();
+        command.current_dir(member.dir.path()).env("KUBECONFIG", hub.kubeconfig());
+        Process::spawn_with_input(command.args(["join", "eu", "--from", list]), &whole).finish()
+    };
+    for list in ["-", "absent:kubeconfig:stranger:", "-:stranger", "arn:aws:eks"] {
+        join_from(list).prints("cluster/eu");
+    }
+    join_from("stranger:-").fails("does not accept the kubeconfig's credentials");
+    join_from("absent:missing").fails("cannot read \"absent\"");
+}
+
+#[test]
 fn the_rights_that_are_missing_are_listed() {
     let (hub, member) = (Server::start(), Server::start());
     let file = kubeconfig_of(&member, value!({"token": "alice-token"}));
@@ -102,7 +120,7 @@ fn joining_again_replaces_the_credential_unless_the_hub_cannot_use_it() {
 
     let credential = value!({"status": {"token": ADMIN_TOKEN}}).to_string();
     let plugin = kubeconfig_of(&member, value!({"exec": {"command": "echo", "args": [credential]}}));
-    join(&hub, &member, plugin, "eu --label env=test,new=1").fails("--fleet-allow-exec");
+    join(&hub, &member, plugin, "eu --label env=test,new=1").fails("--fleet-allow-exec='echo ");
     let cluster = hub.admin().get(&format!("{CLUSTERS}/eu?waitFor=ready")).ok();
     assert_eq!((cluster.labels(), stored_kubeconfig(&hub)), (&value!({"env": "prod", "tier": "1"}), stored));
 }

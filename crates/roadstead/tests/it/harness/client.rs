@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, Request, Version};
 use http_body_util::BodyExt;
-use hyper::body::{Frame, Incoming};
+use hyper::body::Frame;
 use roadstead_model::{Value, json};
-use roadstead_outbound::{CallError, Identity, Limits, Options};
+use roadstead_outbound::{CallError, Identity, Limits, Options, Proxy, ReplyBody};
 use tokio::runtime::Runtime;
 
 use super::{Certificate, PATIENCE};
@@ -32,7 +32,7 @@ pub struct Client {
 impl Client {
     /// A client without credentials that trusts these PEM certificates.
     pub fn new(url: &str, trust: &str) -> Self {
-        let options = Options { ca_bundle: Some(trust.into()), ..Options::default() };
+        let options = Options { ca_bundle: Some(trust.into()), proxy: Proxy::Direct, ..Options::default() };
         let pool = roadstead_outbound::Client::new(&options).unwrap();
         let plain = Self { url: url.into(), options, pool, headers: HeaderMap::new() };
         plain.with_header("user-agent", "test").with_header("accept", "application/json")
@@ -207,7 +207,7 @@ impl std::fmt::Debug for Reply {
 
 /// An open watch. As an iterator it ends when the server ends it in order, and fails if the connection breaks.
 pub struct Watch {
-    body: Incoming,
+    body: ReplyBody,
     unread: Vec<u8>,
 }
 
@@ -223,7 +223,7 @@ impl Watch {
         self.read(|body| RUNTIME.block_on(body.frame())?.ok())
     }
 
-    fn read(&mut self, frame: impl Fn(&mut Incoming) -> Option<Frame<Bytes>>) -> Option<Value> {
+    fn read(&mut self, frame: impl Fn(&mut ReplyBody) -> Option<Frame<Bytes>>) -> Option<Value> {
         loop {
             if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
                 return Some(json::parse(self.unread.drain(..=end).as_slice()).unwrap().value);
