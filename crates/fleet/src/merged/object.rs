@@ -123,7 +123,8 @@ impl Visit {
         };
         let mut request = request.map_err(Status::bad_request)?;
         request.headers_mut().extend(self.headers.clone());
-        let reply = self.fleet.call(member, client.send(request)).await?;
+        // The caller's own client retries, and `kubectl drain` needs to see the 429 of a disruption budget.
+        let reply = self.fleet.call(member, client.without_retries().send(request)).await?;
         for warning in reply.headers().get_all(WARNING) {
             let text = String::from_utf8_lossy(warning.as_bytes());
             let quoted =
