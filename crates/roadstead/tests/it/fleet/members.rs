@@ -1,5 +1,9 @@
 //! Clusters: their status, their credentials, and who may write them.
 
+mod connections;
+mod plugins;
+mod proxies;
+
 use super::{Fleet, MAPS, await_reason, grant, map, rule};
 use crate::harness::{ADMIN_TOKEN, CLUSTERS, Mock, Server, standalone_kubeconfig, value};
 
@@ -55,28 +59,6 @@ fn credentials_rotate_without_a_restart() {
     hub.store_kubeconfig("eu", &eu.standalone_kubeconfig(ADMIN_TOKEN));
     await_reason(&hub, "eu", "Reachable");
     hub.admin().get("/clusters/eu/api/v1/namespaces").ok();
-}
-
-#[test]
-fn a_stored_kubeconfig_reads_no_file_and_runs_only_a_listed_plugin() {
-    use std::os::unix::fs::PermissionsExt;
-    let (mut hub, member) = (Server::start(), Server::start());
-    hub.add_cluster("eu", value!({}));
-    assert_eq!(await_reason(&hub, "eu", "BadKubeconfig"), "the Secret default/eu does not exist");
-
-    let version = "client.authentication.k8s.io/v1";
-    let issued = value!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": ADMIN_TOKEN}});
-    let plugin = hub.dir.write("plugin", &format!("#!/bin/sh\necho '{issued}'\n"));
-    std::fs::set_permissions(&plugin, std::fs::Permissions::from_mode(0o700)).unwrap();
-    let exec = value!({"exec": {"apiVersion": version, "command": &plugin, "interactiveMode": "Never"}});
-    for (user, fault) in [(value!({"tokenFile": hub.dir.write("token", ADMIN_TOKEN)}), "tokenFile"), (exec, &*plugin)] {
-        let mut kubeconfig = member.standalone_kubeconfig("");
-        kubeconfig.each_mut("users")[0].set("user", user);
-        hub.store_kubeconfig("eu", &kubeconfig);
-        crate::harness::eventually(fault, || await_reason(&hub, "eu", "BadKubeconfig").contains(fault));
-    }
-    hub.restart_with(&["--fleet-allow-exec", &plugin]);
-    await_reason(&hub, "eu", "Reachable");
 }
 
 #[test]

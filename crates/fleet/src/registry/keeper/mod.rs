@@ -1,27 +1,32 @@
 //! Keeps in touch with one member: whether it answers, which cluster it is, and what it serves.
 
+mod line;
+
+use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
 use roadstead_api::stored;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::Str;
 use roadstead_model::time::Timestamp;
-use roadstead_outbound::{ApiClient, ApiError, CallError, Kubeconfig, refusal};
+use roadstead_outbound::CallError;
 use roadstead_store::Scope;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
+use self::line::{Line, PROBE_INTERVAL, PROBE_TIMEOUT, Trouble, trouble};
 use super::discovery::Discovery;
 use crate::{Fleet, Member, Outage};
-
-/// A hung member is noticed within the sum of these two.
-const PROBE_INTERVAL: Duration = Duration::from_secs(2);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(6);
 
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(20);
 /// The least time between two rounds of discovery, however many requests ask for one.
 const DISCOVERY_PAUSE: Duration = Duration::from_millis(100);
+
+/// The length of an outage's message. It has room for a credential plugin's whole command line.
+const MAX_MESSAGE_BYTES: usize = 2048;
 
 /// What a Cluster and its Secret ask for.
 #[derive(Clone, PartialEq)]
@@ -30,71 +35,79 @@ pub(super) struct Wish {
     pub kubeconfig: Result<Vec<u8>, String>,
 }
 
-/// The reason and message of an outage.
-type Trouble = (&'static str, String);
-
-fn trouble(error: ApiError) -> Trouble {
-    match error.code() {
-        Some(401) => ("Unauthorized", "it does not accept the hub's credential".into()),
-        _ => ("Unreachable", error.to_string()),
-    }
-}
-
+/// Looks after a member for as long as its kubeconfig stays the same.
 struct Keeper {
     fleet: Fleet,
     /// As it was at the start: only its name, uid and link are of use.
     member: Arc<Member>,
-    generation: i64,
-}
-
-struct Line {
-    client: ApiClient,
-    server: Str,
+    /// The Cluster's latest generation, which each verdict on the member is about.
+    generation: AtomicI64,
+    /// Whether the last verdict holds for a new generation too. That is so if the member is in touch, or if its
+    /// kubeconfig is of no use. After an outage only the next try can tell, which `join` relies on.
+    verdict_stands: AtomicBool,
 }
 
 pub(super) async fn run(fleet: Fleet, member: Arc<Member>, mut wishes: watch::Receiver<Wish>) {
-    let mut keeper = Keeper { fleet, member, generation: 0 };
     loop {
-        let wish = wishes.borrow_and_update().clone();
-        keeper.generation = wish.generation;
-        tokio::select! {
-            () = keeper.keep(&wish.kubeconfig) => {}
-            changed = wishes.changed() => if changed.is_err() { return },
+        let Wish { generation, kubeconfig } = wishes.borrow_and_update().clone();
+        let keeper = Keeper {
+            fleet: fleet.clone(),
+            member: member.clone(),
+            generation: generation.into(),
+            verdict_stands: false.into(),
+        };
+        let mut keeping = pin!(keeper.keep(&kubeconfig));
+        loop {
+            tokio::select! {
+                never = &mut keeping => match never {},
+                changed = wishes.changed() => if changed.is_err() { return },
+            }
+            let wish = wishes.borrow_and_update().clone();
+            if wish.kubeconfig != kubeconfig {
+                break;
+            }
+            keeper.observe(wish.generation);
         }
     }
 }
 
 impl Keeper {
-    /// Returns when it is time to try again with new connections.
-    async fn keep(&self, kubeconfig: &Result<Vec<u8>, String>) {
-        let line = match kubeconfig.clone().and_then(|text| self.dial(&text)) {
+    async fn keep(&self, kubeconfig: &Result<Vec<u8>, String>) -> Infallible {
+        let allowed_plugins = &self.fleet.0.settings.allowed_plugins;
+        let line = match kubeconfig.clone().and_then(|text| Line::new(&text, allowed_plugins)) {
             Ok(line) => line,
             Err(why) => {
                 self.report(("BadKubeconfig", why));
+                self.verdict_stands.store(true, Ordering::Relaxed);
                 return std::future::pending().await;
             }
         };
-        // The same client is tried for a while, so that a dead member does not run its credential plugin at every try.
+        // One client serves for every try, so that a credential that a plugin has issued is kept.
         loop {
             let began = Instant::now();
             let Err(trouble) = self.attend(&line).await;
+            self.verdict_stands.store(false, Ordering::Relaxed);
             self.report(trouble);
-            let may_be_stuck = began.elapsed() >= PROBE_TIMEOUT;
-            sleep(if may_be_stuck { PROBE_INTERVAL / 8 } else { PROBE_INTERVAL / 2 }).await;
-            if may_be_stuck {
-                return;
+            if began.elapsed() >= PROBE_TIMEOUT {
+                // The connections may have died in silence.
+                line.client.reconnect();
+                sleep(PROBE_INTERVAL / 8).await;
+            } else {
+                sleep(PROBE_INTERVAL / 2).await;
             }
         }
     }
 
-    fn dial(&self, kubeconfig: &[u8]) -> Result<Line, String> {
-        let context = Kubeconfig::stored(kubeconfig, &self.fleet.0.settings.allowed_plugins);
-        let line = context.and_then(|it| Ok(Line { client: ApiClient::new(&it)?, server: it.server().into() }));
-        line.map_err(|error| error.to_string())
+    /// Takes note of a change to the Cluster that leaves its kubeconfig as it was.
+    fn observe(&self, generation: i64) {
+        self.generation.store(generation, Ordering::Relaxed);
+        if self.verdict_stands.load(Ordering::Relaxed) {
+            self.update(|_, _| {});
+        }
     }
 
     /// Makes contact, and keeps it until something goes wrong.
-    async fn attend(&self, line: &Line) -> Result<std::convert::Infallible, Trouble> {
+    async fn attend(&self, line: &Line) -> Result<Infallible, Trouble> {
         let id = line.identify().await?;
         self.check_claim(&id)?;
         let is_still_there = async {
@@ -114,7 +127,7 @@ impl Keeper {
     }
 
     /// Announces the member with what it serves, and keeps that up to date.
-    async fn describe(&self, line: &Line, id: &Str) -> Result<std::convert::Infallible, Trouble> {
+    async fn describe(&self, line: &Line, id: &Str) -> Result<Infallible, Trouble> {
         line.check_readiness().await?;
         let (link, mut discovery, mut is_announced) = (&self.member.link, Discovery::default(), false);
         let mut asked = link.asked.subscribe();
@@ -140,6 +153,7 @@ impl Keeper {
                     });
                     rival.map_or(Ok(()), |rival| Err(duplicate(&rival)))?;
                     if !std::mem::replace(&mut is_announced, true) {
+                        self.verdict_stands.store(true, Ordering::Relaxed);
                         tracing::info!(cluster = %self.member.name, "the member is reachable");
                     }
                 }
@@ -161,7 +175,7 @@ impl Keeper {
     }
 
     fn report(&self, (reason, mut message): Trouble) {
-        message.truncate(message.floor_char_boundary(512));
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         let link = &self.member.link;
         self.update(|member, _| {
             if member.outage().is_none_or(|known| known.reason != reason) {
@@ -180,7 +194,7 @@ impl Keeper {
     fn update(&self, change: impl FnOnce(&mut Member, &[&Arc<Member>])) {
         self.fleet.0.roster.edit(|all| {
             let Some(present) = all.get(&self.member.name).filter(|it| it.uid == self.member.uid) else { return };
-            let mut member = Member { observed: self.generation, ..Member::clone(present) };
+            let mut member = Member { observed: self.generation.load(Ordering::Relaxed), ..Member::clone(present) };
             change(&mut member, &all.values().filter(|other| other.uid != self.member.uid).collect::<Vec<_>>());
             all.insert(member.name.clone(), Arc::new(member));
         });
@@ -189,34 +203,4 @@ impl Keeper {
 
 fn duplicate(of: &str) -> Trouble {
     (Outage::DUPLICATE, format!("it is the same cluster as {of:?}"))
-}
-
-impl Line {
-    /// Which cluster answers. This reads from its storage, which `/version` would not.
-    async fn identify(&self) -> Result<Str, Trouble> {
-        let client = self.client.with_timeout(PROBE_TIMEOUT);
-        loop {
-            return match client.get("/api/v1/namespaces/kube-system").await {
-                Ok(namespace) if !namespace.uid().is_empty() => Ok(namespace.uid().into()),
-                Ok(_) => Err(("Unreachable", "it does not answer like a Kubernetes API server".into())),
-                Err(error) if matches!(error.code(), Some(403 | 404)) => Ok(self.server.clone()),
-                // It is busy, not gone.
-                Err(error) if error.code() == Some(429) => {
-                    sleep(PROBE_INTERVAL).await;
-                    continue;
-                }
-                Err(error) => Err(trouble(error)),
-            };
-        }
-    }
-
-    /// A server that is still starting denies having its custom resources, which would read as their deletion.
-    async fn check_readiness(&self) -> Result<(), Trouble> {
-        let request = http::Request::get("/readyz").body(bytes::Bytes::new()).expect("the path is valid");
-        let reply = self.client.with_timeout(PROBE_TIMEOUT).send(request).await.map_err(trouble)?;
-        match reply.status().is_server_error() {
-            true => Err(("Unreachable", format!("/readyz fails with {}", refusal(&reply).code))),
-            false => Ok(()),
-        }
-    }
 }

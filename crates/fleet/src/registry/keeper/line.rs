@@ -1,0 +1,77 @@
+//! The client for a member, and the probes that tell whether the member is there.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Response, StatusCode};
+use roadstead_model::{Str, json};
+use roadstead_outbound::{ApiClient, ApiError, CallError, Kubeconfig, refusal, retry_after};
+use tokio::time::sleep;
+
+/// A hung member is noticed within the sum of these two.
+pub const PROBE_INTERVAL: Duration = Duration::from_secs(2);
+pub const PROBE_TIMEOUT: Duration = Duration::from_secs(6);
+/// The longest `Retry-After` that a probe obeys, which is the longest that priority and fairness asks for.
+const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(32);
+
+/// The reason and message of an outage.
+pub type Trouble = (&'static str, String);
+
+pub fn trouble(error: impl Into<ApiError>) -> Trouble {
+    match error.into() {
+        ApiError::NoReply(CallError::NoCredential(why)) => ("Unauthorized", why),
+        error if error.code() == Some(401) => ("Unauthorized", "it does not accept the hub's credential".into()),
+        error => ("Unreachable", error.to_string()),
+    }
+}
+
+pub struct Line {
+    pub client: ApiClient,
+    server: Str,
+}
+
+impl Line {
+    pub fn new(kubeconfig: &[u8], allowed_plugins: &[String]) -> Result<Self, String> {
+        let context = Kubeconfig::stored(kubeconfig, allowed_plugins).map_err(|error| error.to_string())?;
+        let client = ApiClient::new(&context).map_err(|error| error.to_string())?;
+        Ok(Self { client, server: context.server().into() })
+    }
+
+    /// Which cluster answers. This reads from its storage, which `/version` would not.
+    pub async fn identify(&self) -> Result<Str, Trouble> {
+        let reply = self.probe("/api/v1/namespaces/kube-system").await?;
+        if !reply.status().is_success() {
+            // These codes are the API server's own: `refusal` turns a proxy's into 502.
+            return match refusal(&reply) {
+                status if matches!(status.code, 403 | 404) => Ok(self.server.clone()),
+                status => Err(trouble(status)),
+            };
+        }
+        match json::parse(reply.body()).unwrap_or_default().value.uid() {
+            "" => Err(("Unreachable", "it does not answer like a Kubernetes API server".into())),
+            uid => Ok(uid.into()),
+        }
+    }
+
+    /// A server that is still starting denies having its custom resources, which would read as their deletion.
+    pub async fn check_readiness(&self) -> Result<(), Trouble> {
+        let reply = self.probe("/readyz").await?;
+        if reply.status().is_server_error() {
+            return Err(("Unreachable", format!("/readyz fails with {}", refusal(&reply).code)));
+        }
+        Ok(())
+    }
+
+    /// A slow credential plugin is not the member's fault, and a member that answers 429 is busy, not gone.
+    async fn probe(&self, path: &'static str) -> Result<Response<Bytes>, Trouble> {
+        let client = self.client.with_timeout(PROBE_TIMEOUT).waiting_for_plugin().without_retries();
+        loop {
+            let request = Request::get(path).body(Bytes::new()).expect("the path is valid");
+            let reply = client.send(request).await.map_err(trouble)?;
+            if reply.status() != StatusCode::TOO_MANY_REQUESTS {
+                return Ok(reply);
+            }
+            sleep(retry_after(reply.headers()).unwrap_or_default().clamp(PROBE_INTERVAL, LONGEST_BUSY_PAUSE)).await;
+        }
+    }
+}
