@@ -8,7 +8,7 @@ use roadstead_kinds::settled::{Goal, Standing};
 use roadstead_model::{Status, Value};
 use roadstead_store::{Key, Record, Scope, Snapshot, Txn};
 
-use crate::{Api, Call, Result};
+use crate::{Api, Call, Propagation, Result};
 
 /// The bookkeeping that says how far each object's copies are.
 pub const PLACEMENTS: &str = "roadstead:placements";
@@ -18,11 +18,37 @@ pub trait Copies: fmt::Debug + Send + Sync {
     /// How far an object is from having settled on all its clusters, given how far it is by its own status.
     fn standing(&self, api: &Api, snapshot: &Snapshot, object: &Record, own: Standing) -> Standing;
 
-    /// Adds to the transaction that removes an object.
-    fn stage_removal(&self, api: &Api, snapshot: &Snapshot, object: &Record, txn: &mut Txn);
+    /// Has a say in a create or an update, once its object is valid. It may add to the object's annotations.
+    fn stage_write(&self, request: Request<'_>, key: &Key, object: &mut Value, txn: &mut Txn);
 
-    /// The `status` for the `spec` of a PropagationPlan.
-    fn plan<'a>(&'a self, api: &'a Api, call: &'a Call, spec: Value) -> BoxFuture<'a, Result<Value>>;
+    /// What the reply to a committed write waits for, so that its client is not then shown the status from before.
+    fn after_write(&self, api: &Api, old: Option<&Record>, new: &Record) -> Option<BoxFuture<'static, ()>>;
+
+    /// Adds to a transaction that marks an object as being deleted, or removes it.
+    fn stage_deletion(&self, request: Request<'_>, object: &Record, deletion: Deletion, txn: &mut Txn);
+
+    /// The `status` for the `spec` of a PropagationPlan or an OrphanReview, as `kind` says.
+    fn answer<'a>(&'a self, api: &'a Api, call: &'a Call, kind: &'a str, spec: Value) -> BoxFuture<'a, Result<Value>>;
+}
+
+/// One try at a write.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// The API that is asked.
+    pub api: &'a Api,
+    /// Who asks. It takes warnings.
+    pub call: &'a Call,
+    /// The state that the write is based on.
+    pub snapshot: &'a Snapshot,
+}
+
+/// One step of an object's deletion.
+#[derive(Clone, Copy, Debug)]
+pub struct Deletion {
+    /// What is to become of its dependents. `None` for the update that removes its last finalizer.
+    pub propagation: Option<Propagation>,
+    /// Whether this transaction removes the object.
+    pub is_final: bool,
 }
 
 /// Where the placement of the object under `key` is kept.

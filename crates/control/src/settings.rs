@@ -30,7 +30,7 @@ pub trait ManagedElsewhere: fmt::Debug + Send + Sync {
     fn claims(&self, api: &Api, snapshot: &Snapshot, workload: &Record) -> bool;
 
     /// Whether a change may alter that for other objects: those in its namespace, or all if it has none.
-    fn is_swayed_by(&self, _snapshot: &Snapshot, _event: &Event) -> bool {
+    fn is_swayed_by(&self, _api: &Api, _snapshot: &Snapshot, _event: &Event) -> bool {
         false
     }
 }

@@ -68,6 +68,11 @@ impl Member {
         &self.uid
     }
 
+    /// What tells the cluster from others, whatever it has joined as. Empty until it has answered some replica.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
     /// The labels of its Cluster, for [`Selector::matches`](roadstead_model::Selector::matches).
     pub fn labels(&self) -> &Value {
         &self.labels

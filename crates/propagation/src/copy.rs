@@ -1,20 +1,35 @@
 //! What the hub remembers of a copy that it has seen on a member.
 
 use roadstead_kinds::settled::{self, Standing};
-use roadstead_model::{Str, Value, json};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Str, Value, json, value};
 use roadstead_store::Key;
 
 use crate::kind::Kind;
-use crate::marks::{MANAGER, Marks};
-use crate::render::Desired;
+use crate::ledger::Entry;
+use crate::marks::{DIGEST, MANAGER, Marks, WRITTEN};
+use crate::remote::Content;
+use crate::timeline::{Signature, Signer};
 use crate::{fingerprint, owned};
 
+/// The counters of a status that claim that something serves.
+const SERVING: [&str; 5] = ["availableReplicas", "numberAvailable", "numberReady", "ready", "readyReplicas"];
+
+#[derive(Clone)]
 pub(crate) struct Copy {
     pub uid: Str,
     pub marks: Marks,
+    pub signature: Signature,
+    /// Whether its marks were applied under our field manager, and not patched or restored onto it.
+    pub is_applied: bool,
+    pub created: Option<Timestamp>,
     pub generation: i64,
     pub is_deleting: bool,
     pub replicas: Option<i64>,
+    /// How many of them were ready when it was last seen.
+    pub ready_replicas: i64,
+    /// Whether it is a Job or a pod that has run to its end.
+    pub has_ended: bool,
     pub status: Value,
     pub standing: Standing,
     /// Whether the member's controllers were the last to scale it.
@@ -35,28 +50,71 @@ pub(crate) fn key_of(kind: &Kind, object: &Value) -> Key {
 }
 
 impl Copy {
-    /// `None` if the object is no copy of this hub's.
-    pub fn read(kind: &Kind, hub: &str, mut object: Value) -> Option<Self> {
+    /// `None` if the object lacks this hub's marks.
+    pub fn read(kind: &Kind, signer: &Signer, object: Value) -> Option<Self> {
+        let key = key_of(kind, &object);
+        let marks = Marks::of(&object, &signer.hub, &key)?;
+        let signature = signer.check(&key, object.annotation(WRITTEN));
+        Some(Self::new(kind, marks, signature, object))
+    }
+
+    /// A copy that has ended and is gone, as the ledger remembers it.
+    pub fn remembered(kind: &Kind, entry: &Entry) -> Self {
+        let metadata = value!({"uid": &entry.uid, "generation": &entry.ending["generation"]});
+        let object = value!({"metadata": metadata, "status": &entry.ending["status"]});
+        Self::new(kind, Marks::default(), Signature::Absent, object)
+    }
+
+    fn new(kind: &Kind, marks: Marks, signature: Signature, mut object: Value) -> Self {
         kind.stamp(&mut object);
-        let marks = Marks::of(&object, hub, &key_of(kind, &object))?;
         let mut owned = our_part(&object);
         for path in ["apiVersion", "kind", "metadata.name", "metadata.namespace"] {
             owned.copy_from(&object, path);
         }
         let is_autoscaler =
             |entry: &Value| entry["subresource"] == "scale" && entry["manager"] == "kube-controller-manager";
-        Some(Self {
+        let (replicas, standing) = (kind.replicas_of(&object), settled::standing(&object, kind.shape.as_ref()));
+        let all_if_settled = replicas.filter(|_| standing == Standing::Settled);
+        Self {
             uid: object.uid().into(),
             marks,
+            signature,
+            is_applied: owned.annotation(DIGEST).is_some(),
+            created: object.at("metadata.creationTimestamp").time(),
             generation: object.generation(),
             is_deleting: object.is_deleting(),
-            replicas: kind.replicas_of(&object),
-            standing: settled::standing(&object, kind.shape.as_ref()),
+            replicas,
+            ready_replicas: object.at("status.readyReplicas").as_int().or(all_if_settled).unwrap_or(0),
+            has_ended: has_ended(kind, &object),
+            standing,
             is_scaled_by_member: object.at("metadata.managedFields").items().iter().any(is_autoscaler),
             owns_replicas: kind.replicas.as_ref().is_some_and(|path| owned.take(path).is_set()),
             owned: json::to_vec(&owned).into(),
             status: object.take("status"),
-        })
+        }
+    }
+
+    /// What the ledger keeps of a copy that has ended.
+    pub fn ending(&self) -> Value {
+        value!({"generation": self.generation, "status": &self.status})
+    }
+
+    /// The copy as it counts while its member does not answer: nothing of it is known to serve.
+    pub fn out_of_reach(&self) -> Self {
+        let mut copy = self.clone();
+        for counter in SERVING {
+            if copy.status[counter].as_int().is_some() {
+                copy.status.set(counter, 0);
+            }
+        }
+        for condition in copy.status.each_mut("conditions") {
+            if matches!(condition["type"].str(), "Available" | "Ready") {
+                condition.set("status", "Unknown");
+                condition.set("reason", "ClusterUnreachable");
+                condition.set("message", "a cluster that has a copy does not answer");
+            }
+        }
+        copy
     }
 
     /// Whether its replicas are an autoscaler's to set. None starts a workload that we have stopped, so that is ours to do.
@@ -65,9 +123,11 @@ impl Copy {
     }
 
     /// Whether it is as desired, so that applying would change nothing.
-    pub fn is(&self, desired: &Desired, has_autoscaler: bool) -> bool {
+    pub fn is(&self, content: &Content) -> bool {
+        let Content { ref desired, replicas, has_autoscaler } = *content;
         self.marks.digest == desired.digest
-            && (desired.replicas.is_none() || self.replicas == desired.replicas || self.leaves_replicas(has_autoscaler))
+            && !matches!(self.signature, Signature::Invalid(_))
+            && (replicas.is_none() || self.replicas == replicas || self.leaves_replicas(has_autoscaler))
             && json::parse_stored(&self.owned).is_ok_and(|owned| owned::covers(&desired.object, &owned))
     }
 
@@ -80,5 +140,14 @@ impl Copy {
     /// Whether its status describes its present generation.
     pub fn is_observed(&self) -> bool {
         self.status["observedGeneration"].as_int().is_some_and(|observed| observed >= self.generation)
+    }
+}
+
+fn has_ended(kind: &Kind, object: &Value) -> bool {
+    match kind.stored_as.as_str() {
+        "jobs.batch" => object.condition_holds("Complete") || object.condition_holds("Failed"),
+        // A kubelet also gives these phases to a pod that it has stopped for a deletion.
+        "pods" => matches!(object.at("status.phase").str(), "Succeeded" | "Failed") && !object.is_deleting(),
+        _ => false,
     }
 }

@@ -8,6 +8,11 @@ use roadstead_model::{GroupResource, GroupVersion, Str, Value, value};
 pub(crate) const NAMESPACES: &str = "namespaces";
 pub(crate) const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
+/// Whether deleting an object of this resource destroys what its source cannot bring back.
+pub(crate) fn holds_data(resource: &str) -> bool {
+    ["persistentvolumeclaims", "persistentvolumes", DEFINITIONS, NAMESPACES].contains(&resource)
+}
+
 /// One resource in one version. It outlives the hub's definition of it, as the copies may.
 pub(crate) struct Kind {
     pub route: Offered,
@@ -50,6 +55,10 @@ impl Kind {
                 subresources: Vec::new(),
             },
         }
+    }
+
+    pub fn offered(route: &Offered) -> Self {
+        Self::named(route.version.clone(), &route.kind, &route.plural, route.namespaced)
     }
 
     pub fn to_value(&self) -> Value {

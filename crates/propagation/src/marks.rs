@@ -1,5 +1,7 @@
-//! The label and annotations by which a copy is known. They are on the member, so they outlast anything that the hub forgets.
+//! The label and annotations by which a copy is found on its member. They never justify a removal: the [ledger](crate::ledger)
+//! does.
 
+use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
 use roadstead_model::{Str, Value};
 use roadstead_store::Key;
 
@@ -10,6 +12,8 @@ pub(crate) const HUB: &str = "roadstead.dev/hub";
 /// The annotation of a namespace that the hub created only to have room for copies.
 pub(crate) const MADE_BY: &str = "roadstead.dev/created-by-hub";
 pub(crate) const DIGEST: &str = "roadstead.dev/digest";
+/// The [signature](crate::timeline) of the last write.
+pub(crate) const WRITTEN: &str = "roadstead.dev/written";
 const SOURCE: &str = "roadstead.dev/source";
 const SOURCE_UID: &str = "roadstead.dev/source-uid";
 const POLICY: &str = "roadstead.dev/policy";
@@ -21,7 +25,8 @@ pub(crate) const MANAGER: &str = "roadstead-propagation";
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Marks {
     pub source_uid: Str,
-    pub policy_uid: Str,
+    /// The name of the policy.
+    pub policy: Str,
     /// A fingerprint of what was last applied.
     pub digest: Str,
 }
@@ -33,13 +38,13 @@ impl Marks {
         let read = |name| object.annotation(name).unwrap_or_default().into();
         (object.label(HUB) == Some(hub) && object.annotation(SOURCE) == Some(&key.to_string())).then(|| Self {
             source_uid: read(SOURCE_UID),
-            policy_uid: read(POLICY_UID),
+            policy: read(POLICY),
             digest: read(DIGEST),
         })
     }
 }
 
-/// Adds all the marks but the digest.
+/// Adds all the marks but the digest and the signature.
 pub(crate) fn add(copy: &mut Value, hub: &str, source: &Key, source_uid: &str, policy: &Policy) {
     copy.set_label(HUB, hub);
     copy.set_annotation(SOURCE, &source.to_string());
@@ -50,7 +55,7 @@ pub(crate) fn add(copy: &mut Value, hub: &str, source: &Key, source_uid: &str, p
 
 pub(crate) fn remove(object: &mut Value) {
     object.at_mut("metadata.labels").and_then(Value::as_object_mut).and_then(|labels| labels.remove(HUB));
-    for name in [MADE_BY, DIGEST, SOURCE, SOURCE_UID, POLICY, POLICY_UID] {
+    for name in [MADE_BY, MEMBERS_ONLY, DIGEST, WRITTEN, SOURCE, SOURCE_UID, POLICY, POLICY_UID] {
         object.remove_annotation(name);
     }
     for path in ["metadata.labels", "metadata.annotations"] {

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use roadstead_api::stored;
-use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
+use roadstead_kinds::roadstead::propagation::{APPROVED, CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupVersion, Selector, Str, User, Value};
 use roadstead_store::{Event, Key, Record};
+
+/// In a cluster selector, the key whose value is the Cluster's name.
+const CLUSTER_NAME: &str = "roadstead.dev/cluster";
 
 pub(crate) struct Policy {
     pub key: Key,
@@ -14,11 +17,12 @@ pub(crate) struct Policy {
     pub generation: i64,
     pub author: Arc<User>,
     pub rules: Vec<Rule>,
-    /// Kinds that it has dropped, of which members may still have copies.
-    pub former: Vec<Rule>,
     pub divides: bool,
     pub overrides: Vec<Override>,
     pub adopts: bool,
+    pub is_paused: bool,
+    /// The id of the held removal that has been approved, or empty.
+    pub approved: Str,
     created: Option<Timestamp>,
     clusters: Selector,
     weights: Vec<(Selector, i64)>,
@@ -31,6 +35,9 @@ pub(crate) struct Rule {
     pub kind: Str,
     /// Empty for any.
     pub name: Str,
+    pub also_on_hub: bool,
+    /// Its label selector in words, by which the ledger tells a change of the rule from one of a source's labels.
+    pub selector: Str,
     labels: Selector,
 }
 
@@ -50,8 +57,8 @@ fn selector(written: &Value) -> Selector {
     }
 }
 
-fn matches(selector: &Selector, record: &Record) -> bool {
-    selector.matches_by(|key| record.label(key))
+fn matches(selector: &Selector, cluster: &Record) -> bool {
+    selector.matches_by(|key| if key == CLUSTER_NAME { Some(&cluster.key().name) } else { cluster.label(key) })
 }
 
 impl Policy {
@@ -73,10 +80,11 @@ impl Policy {
             generation: object.generation(),
             author: Arc::new(User::from_value(&status["author"])),
             rules: spec["resources"].items().iter().map(Rule::new).collect(),
-            former: status["formerKinds"].items().iter().map(Rule::new).collect(),
             divides: *spec.at("replicas.mode") == "Divide",
             overrides: spec["overrides"].items().iter().map(Override::new).collect(),
             adopts: spec["onConflict"] == "Adopt",
+            is_paused: spec["paused"].is_true(),
+            approved: object.annotation(APPROVED).unwrap_or_default().into(),
             created: object.at("metadata.creationTimestamp").time(),
             clusters: selector(&spec["clusterSelector"]),
             weights: spec.at("replicas.weights").items().iter().map(weight).collect(),
@@ -92,13 +100,26 @@ impl Policy {
         edition(&event.previous) != edition(&event.current)
     }
 
-    /// Of the policies that select an object, it follows the one for which this is least.
-    pub fn precedence(&self) -> (Option<Timestamp>, &str) {
+    /// The command line that does something to it.
+    pub fn command(&self, verb: &str) -> String {
+        match self.key.namespace.as_str() {
+            "" => format!("roadstead {verb} clusterpropagation/{}", self.key.name),
+            namespace => format!("roadstead {verb} propagation/{} -n {namespace}", self.key.name),
+        }
+    }
+
+    /// Less for the older policy.
+    pub fn seniority(&self) -> (Option<Timestamp>, &str) {
         (self.created, &self.key.name)
     }
 
     pub fn selects_cluster(&self, cluster: &Record) -> bool {
         matches(&self.clusters, cluster)
+    }
+
+    /// Whether a Cluster's labels can matter to it beyond being selected.
+    pub fn varies_by_cluster(&self) -> bool {
+        !self.overrides.is_empty() || !self.weights.is_empty()
     }
 
     pub fn weight_of(&self, cluster: &Record) -> i64 {
@@ -108,12 +129,15 @@ impl Policy {
 
 impl Rule {
     fn new(entry: &Value) -> Self {
+        let labels = selector(&entry["labelSelector"]);
         Self {
             api_version: entry["apiVersion"].str().into(),
             group: GroupVersion::parse(entry["apiVersion"].str()).unwrap_or_default().group,
             kind: entry["kind"].str().into(),
             name: entry["name"].str().into(),
-            labels: selector(&entry["labelSelector"]),
+            also_on_hub: entry["alsoOnHub"].is_true(),
+            selector: labels.to_string().into(),
+            labels,
         }
     }
 
@@ -128,7 +152,7 @@ impl Rule {
     }
 
     pub fn accepts_labels(&self, record: &Record) -> bool {
-        matches(&self.labels, record)
+        self.labels.matches_by(|key| record.label(key))
     }
 }
 

@@ -11,11 +11,15 @@ use crate::copy::Copy;
 const MAX_MESSAGE_BYTES: usize = 600;
 
 /// From the least advanced to the most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Phase {
     Unreachable,
     Failed,
     Conflict,
+    /// A removal waits for a person.
+    Held,
+    /// A write is due, and the policy, the cluster or the hub is paused.
+    Paused,
     Pending,
     /// The member has not been looked at since the hub started or it returned. Whatever was reported before stands.
     #[default]
@@ -25,11 +29,25 @@ pub(crate) enum Phase {
 }
 
 impl Phase {
+    /// Those that are reported.
+    pub const ALL: [Self; 8] = [
+        Self::Unreachable,
+        Self::Failed,
+        Self::Conflict,
+        Self::Held,
+        Self::Paused,
+        Self::Pending,
+        Self::Applied,
+        Self::Ready,
+    ];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Unreachable => "Unreachable",
             Self::Failed => "Failed",
             Self::Conflict => "Conflict",
+            Self::Held => "Held",
+            Self::Paused => "Paused",
             Self::Pending | Self::Unknown => "Pending",
             Self::Applied => "Applied",
             Self::Ready => "Ready",
@@ -64,6 +82,14 @@ impl Verdict {
         Self::new(Phase::Unknown, "it has not been looked at yet")
     }
 
+    /// For a cluster that the policy's author may not know of.
+    pub fn closed() -> Self {
+        Self::new(
+            Phase::Failed,
+            "the policy's author may not reach every cluster that it selects: that needs clusters/proxy",
+        )
+    }
+
     pub fn failed(reason: &str, message: impl Display) -> Self {
         Self { failure: Some(reason.into()), ..Self::new(Phase::Failed, message) }
     }
@@ -80,12 +106,15 @@ impl Verdict {
         Self { copy: Some(copy), is_current: true, ..verdict }
     }
 
-    /// How far a source is that has these verdicts on its clusters.
+    /// How far a source is that has these verdicts on its clusters. One that is not to be named has an empty name.
     pub fn standing<'a>(verdicts: impl Iterator<Item = (&'a str, &'a Self)>) -> Standing {
         let Some((cluster, least)) = verdicts.min_by_key(|(_, it)| (it.failure.is_none(), it.phase)) else {
             return Standing::Pending("its policy selects no cluster".into());
         };
-        let message = format!("cluster {cluster:?}: {}", least.message);
+        let message = match cluster {
+            "" => least.message.clone(),
+            cluster => format!("cluster {cluster:?}: {}", least.message),
+        };
         match (&least.failure, least.phase) {
             (Some(reason), _) => Standing::Failed { reason: reason.clone(), message },
             (None, Phase::Ready) => Standing::Settled,

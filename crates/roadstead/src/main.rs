@@ -7,8 +7,8 @@ mod envtest;
 mod flags;
 mod join;
 mod operate;
-mod plan;
 mod progress;
+mod propagation;
 mod restore;
 mod serve;
 mod terminal;
@@ -34,8 +34,8 @@ enum Command {
     Serve(Box<flags::ServeFlags>),
     #[command(flatten)]
     Operate(Box<operate::Command>),
-    /// Show what applying policies or manifests to a hub would change on each member
-    Plan(plan::PlanFlags),
+    #[command(flatten)]
+    Propagation(Box<propagation::Command>),
     /// Save a consistent snapshot of a running server in a file
     Backup(backup::BackupFlags),
     /// Load a backup into an empty data directory or etcd prefix
@@ -55,7 +55,7 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(flags) => serve::run(*flags),
         Command::Operate(command) => return operate::run(*command),
-        Command::Plan(flags) => plan::run(&flags),
+        Command::Propagation(command) => propagation::run(&command),
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),
         Command::Envtest(flags) => envtest::fill(&flags),

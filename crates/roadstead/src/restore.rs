@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Args, ValueHint};
+use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_server::{Config, Storage};
 use roadstead_store::{Backup, BackupError, BackupHeader};
 
@@ -45,6 +46,10 @@ pub fn run(RestoreFlags { file, store }: RestoreFlags) -> anyhow::Result<()> {
     let keys = Vec::from_iter(backup.key_names());
     if !has_keys && !keys.is_empty() {
         say(format_args!("The server needs an --encryption-provider-config with the keys {keys:?}."));
+    }
+    if backup.has_any(CLUSTERS) {
+        say("Propagation will be paused, since the members may have newer copies than the backup.");
+        say("Once the server runs, `roadstead resume --all` shows what resuming would change.");
     }
     Ok(())
 }

@@ -1,8 +1,11 @@
 //! Text for a terminal or a shell. What came from a server or a file stays text in both.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{BufRead, Read, Write};
 use std::process::ExitCode;
+
+/// A longer cell does not widen the other rows.
+const MAX_COLUMN: usize = 120;
 
 /// Prints a line. Nobody needs to be reading.
 pub fn say(line: impl Display) {
@@ -12,6 +15,29 @@ pub fn say(line: impl Display) {
 /// Prints a line to standard error.
 pub fn remark(line: impl Display) {
     writeln!(std::io::stderr(), "{}", printable(line)).ok();
+}
+
+/// Asks on standard error, and fails unless the next line of standard input is a yes.
+pub fn confirm(question: impl Display) -> anyhow::Result<()> {
+    write!(std::io::stderr(), "{} [y/N] ", printable(question))?;
+    let mut answer = String::new();
+    if std::io::stdin().lock().take(80).read_line(&mut answer)? == 0 {
+        remark("");
+        anyhow::bail!("there was no answer, so nothing is changed; --yes answers beforehand");
+    }
+    anyhow::ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing is changed");
+    Ok(())
+}
+
+/// Prints rows in columns, as kubectl does.
+pub fn table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(printable)).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(MAX_COLUMN);
+    let widths: [usize; COLUMNS] = std::array::from_fn(width);
+    for row in &rows {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        say(cells.join("   ").trim_end());
+    }
 }
 
 /// Prints why a command has failed, and returns the code to exit with.

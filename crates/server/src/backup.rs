@@ -30,13 +30,14 @@ pub(crate) async fn send(api: &Api, user: &User) -> Result<Reply> {
 
 /// Loads a backup into the empty store that a server with this configuration would open, and returns its revision.
 ///
-/// With encryption configured, the records are sealed by it; otherwise they stay as they are in the backup. `progress`
-/// hears how many are written. Blocks while it writes to a directory.
+/// With encryption configured, the records are sealed by it; otherwise they stay as they are in the backup. A hub will start
+/// with propagation paused. `progress` hears how many records are written. Blocks while it writes to a directory.
 pub async fn restore(backup: &mut Backup, config: Config, progress: impl FnMut(u64)) -> Result<Revision, RestoreError> {
     let failed = |error: &dyn ToString| RestoreError::Failed(error.to_string());
     if !config.store.encryption.is_empty() {
         backup.reseal(&config.store.encryption).map_err(|error| failed(&error))?;
     }
+    roadstead_propagation::pause_after_restore(backup);
     match (config.storage, config.data_dir) {
         (Storage::Etcd(etcd), _) => backup.restore_to_etcd(etcd, progress).await,
         (Storage::Embedded, Some(path)) => {

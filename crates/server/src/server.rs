@@ -14,6 +14,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::connect::Connector;
 use crate::data_dir::DataDir;
 use crate::listener::Listener;
+use crate::metrics::HubMetrics;
 use crate::router::Router;
 use crate::support::Support;
 use crate::tls::{self, Tls};
@@ -81,14 +82,15 @@ impl Server {
         if let Some(fleet) = fleet.as_ref().filter(|_| !store.is_shared() || !config.control.controllers.is_empty()) {
             fleet.report_when_leading();
         }
-        if let Some((propagator, fleet)) = propagator.zip(fleet.as_ref()) {
-            propagator.start(&api, fleet, propagates);
+        if let Some((propagator, fleet)) = propagator.as_ref().zip(fleet.as_ref()) {
+            propagator.start(&api, fleet, propagates).await.map_err(StartError::Bootstrap)?;
         }
         config.control.certificate_signer = Some(tls.clone());
         roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
         let stop = CancellationToken::new();
-        let router =
-            Router::new(api.clone(), fleet, Support::new(api.clone(), stop.clone()), connector, &config.limits);
+        let hub_metrics = fleet.clone().map(|fleet| HubMetrics { fleet, census: propagator.map(|it| it.census()) });
+        let support = Support::new(api.clone(), hub_metrics, stop.clone());
+        let router = Router::new(api.clone(), fleet, support, connector, &config.limits);
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
 
         let serving = listener.serve(tls.clone(), Arc::new(router), stop.clone());

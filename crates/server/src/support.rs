@@ -10,7 +10,7 @@ use roadstead_model::{json, value};
 use tokio_util::sync::CancellationToken;
 
 use crate::health::Health;
-use crate::metrics::{self, Metrics};
+use crate::metrics::{self, HubMetrics, Metrics};
 
 /// Our own version is build metadata: as a pre-release it would fail a chart's `kubeVersion: ">=1.30.0"`.
 pub const GIT_VERSION: &str = concat!("v1.34.3+roadstead.", env!("CARGO_PKG_VERSION"));
@@ -24,8 +24,8 @@ pub(crate) struct Support {
 }
 
 impl Support {
-    pub fn new(api: Api, stopping: CancellationToken) -> Self {
-        Self { metrics: Arc::new(Metrics::new()), health: Health { store: api.store().clone(), stopping }, api }
+    pub fn new(api: Api, hub: Option<HubMetrics>, stopping: CancellationToken) -> Self {
+        Self { metrics: Arc::new(Metrics::new(hub)), health: Health { store: api.store().clone(), stopping }, api }
     }
 
     /// The reply for a path, if it is a support route.

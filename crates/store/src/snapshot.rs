@@ -55,6 +55,16 @@ impl Snapshot {
         sizes.filter(|&(_, size)| size > 0)
     }
 
+    /// The snapshot as it would be with these records, in place of any others under their keys. No store changes.
+    #[must_use]
+    pub fn with(&self, records: impl IntoIterator<Item = Record>) -> Self {
+        let (mut state, revision) = (State::clone(&self.0), self.revision().next());
+        for record in records {
+            state.write(revision, record.key().clone(), Some(record.payload().clone()));
+        }
+        Self(Arc::new(state))
+    }
+
     /// The last revision that changed the resource, or the one at which the store was opened if that is later.
     pub fn changed_at(&self, resource: &str) -> Revision {
         self.0.changed_at(resource)

@@ -3,7 +3,7 @@
 mod binding;
 mod eviction;
 mod manifests;
-mod plan;
+mod propagation;
 
 use futures_util::future::BoxFuture;
 use roadstead_model::{GroupResource, Status, Value};
@@ -24,8 +24,11 @@ const ACTIONS: &[(&str, &str, &str, Action)] = &[
     ("roadstead.dev", "manifestrequests", "", |api, call, target, body| {
         Box::pin(manifests::generate(api, call, target, body))
     }),
+    ("roadstead.dev", "orphanreviews", "", |api, call, target, body| {
+        Box::pin(propagation::answer(api, call, target, body))
+    }),
     ("roadstead.dev", "propagationplans", "", |api, call, target, body| {
-        Box::pin(plan::answer(api, call, target, body))
+        Box::pin(propagation::answer(api, call, target, body))
     }),
     ("", "bindings", "", binding::bind),
     ("", "pods", "binding", binding::bind),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use roadstead_kinds::roadstead::propagation::is_members_only;
 use roadstead_model::{GroupVersion, Str, Value};
 use roadstead_store::{Record, Revision, Scope};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -15,7 +16,7 @@ pub(crate) type Registry = ArcSwap<Vec<AddOn>>;
 
 /// The [digest](Record::digest) of an APIService.
 pub(super) struct Outline {
-    /// The `spec`, if it names a Service.
+    /// The `spec`, if it names a Service that this server is to call.
     pub remote: Option<Value>,
     /// Whether its status is that of a local one.
     says_local: bool,
@@ -25,9 +26,10 @@ impl Outline {
     pub fn of(record: &Record) -> &Self {
         record.digest(|record| {
             let mut object = stored::decode(record).unwrap_or_default();
+            let is_remote = object.has("spec.service") && !is_members_only(API_SERVICES, &object);
             Self {
                 says_local: object.condition("Available").is_some_and(|it| it["reason"] == "Local"),
-                remote: object.has("spec.service").then(|| object.take("spec")),
+                remote: is_remote.then(|| object.take("spec")),
             }
         })
     }

@@ -1,6 +1,8 @@
-//! Whoever writes a Cluster gets the use of its Secret, so they must be allowed to read that.
+//! Whoever writes a Cluster gets the use of its Secret, so they must be allowed to read that. Pausing and resuming
+//! make no use of it.
 
 use roadstead_kinds::roadstead::cluster::secret_of;
+use roadstead_kinds::roadstead::differ_beyond_paused;
 use roadstead_model::Value;
 use roadstead_store::Txn;
 
@@ -16,6 +18,12 @@ impl Plugin for ClusterSecret {
     }
 
     fn validate(&self, request: &Request<'_>, cluster: &Value, _: &mut Txn) -> Result<()> {
+        let is_pause = |old: &Value| {
+            !differ_beyond_paused(cluster, old) && cluster.labels() == old.labels() && cluster["spec"] != old["spec"]
+        };
+        if request.old.is_some_and(is_pause) {
+            return Ok(());
+        }
         let (namespace, name) = secret_of(cluster);
         let asked =
             Attributes { verb: "get", version: "v1", resource: "secrets", namespace, name, ..Default::default() };

@@ -1,6 +1,7 @@
 //! NodeRestriction: a kubelet writes only its own Node and what belongs to it, and cannot draw other pods or secrets to itself.
 
 use roadstead_kinds::certificates::requested_subject;
+use roadstead_kinds::core::pod::references;
 use roadstead_model::{GroupResource, Status, Value};
 use roadstead_store::Txn;
 
@@ -185,9 +186,9 @@ impl Write<'_> {
             let driver = needs::read(snapshot, "csidrivers.storage.k8s.io", "", source.at("csi.driver").str());
             driver.at("spec.tokenRequests").items().iter().any(is_for_it)
         };
-        needs::projections(pod).any(|source| is_for_it(&source["serviceAccountToken"]))
+        references::projections(pod).any(|source| is_for_it(&source["serviceAccountToken"]))
             || pod.at("spec.volumes").items().iter().any(driver_asks)
-            || (needs::names_in(pod, "persistentvolumeclaims").iter())
+            || (references::names_in(pod, "persistentvolumeclaims").iter())
                 .any(|claim| driver_asks(&needs::bound_volume(snapshot, pod.namespace(), claim)["spec"]))
     }
 
@@ -210,8 +211,8 @@ fn is_reserved(key: &str) -> bool {
 
 fn refers_to_objects(pod: &Value) -> bool {
     let by_name = ["serviceaccounts", "secrets", "configmaps", "persistentvolumeclaims"];
-    by_name.iter().any(|resource| !needs::names_in(pod, resource).is_empty())
+    by_name.iter().any(|resource| !references::names_in(pod, resource).is_empty())
         || pod.has("spec.resourceClaims")
         || pod.at("spec.volumes").items().iter().any(|volume| volume.has("csi") || volume.has("glusterfs"))
-        || needs::projections(pod).any(|source| !source.has("downwardAPI"))
+        || references::projections(pod).any(|source| !source.has("downwardAPI"))
 }

@@ -20,7 +20,7 @@ pub(crate) fn is_open_to(api: &Api, user: &User, asked: &Attributes<'_>) -> bool
     asked.group == "roadstead.dev"
         && user.is_in(User::AUTHENTICATED)
         && match (asked.resource, asked.subresource, asked.verb) {
-            ("manifestrequests" | "operations" | "propagationplans", "", "create") => true,
+            ("manifestrequests" | "operations" | "orphanreviews" | "propagationplans", "", "create") => true,
             ("operations", "", verb) | ("operations", "status", verb @ "get") => {
                 OWNERS_VERBS.contains(&verb)
                     && !api.store().snapshot().find(OPERATIONS, "", asked.name).is_some_and(is_not_theirs)

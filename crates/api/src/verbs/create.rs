@@ -100,6 +100,9 @@ impl Attempt<'_> {
             }
             return Err(taken);
         }
+        if let Some((copies, request)) = self.copies() {
+            copies.stage_write(request, &key, &mut object, &mut txn);
+        }
         let payload = resource.encode(&object).await?;
         drop(object);
         self.put(key, None, payload, txn).await

@@ -8,6 +8,7 @@ use roadstead_store::{Record, Txn};
 
 use super::{Attempt, ListOptions, Page};
 use crate::admission::Operation;
+use crate::copies::Deletion;
 use crate::{Answer, Api, Call, Object, Result, Target};
 
 /// How many objects of a collection are deleted at a time, so that they share their commits.
@@ -151,8 +152,10 @@ impl Attempt<'_> {
         let resource = &self.target.resource;
         let strategy = &*resource.stored_form().strategy;
         let fate = mark(strategy, &mut object, options, self.now);
+        let propagation = Some(instructed(&object).unwrap_or(Propagation::Background));
         let mut record = record.clone();
         if fate != Fate::Goes {
+            self.stage_deletion(&record, Deletion { propagation, is_final: false }, &mut txn);
             schema::canonicalize(&resource.form.shape, &mut object);
             let payload = resource.encode_over(&object, Some(&record)).await?;
             let marked = self.put(record.key().clone(), Some(&record), payload, std::mem::take(&mut txn)).await?;
@@ -162,6 +165,7 @@ impl Attempt<'_> {
         if fate == Fate::Stays {
             return Ok(Some(Answer::ok(Object::Stored(record))));
         }
+        self.stage_deletion(&record, Deletion { propagation, is_final: true }, &mut txn);
         let revision = match self.remove(&record, old, txn).await? {
             Some(revision) => revision,
             // Whoever saw the mark may finish first; the caller's deletion has then happened all the same.
@@ -237,12 +241,16 @@ fn mark(strategy: &dyn Strategy, object: &mut Value, options: &DeleteOptions, no
 
 /// Leaves the garbage collector its instructions. Unless the caller says, a finalizer that is there already decides.
 fn set_propagation(object: &mut Value, asked: Option<Propagation>, orphans_by_default: bool) {
-    let present = object.finalizers().find_map(|name| match name {
+    let policy = asked.or(instructed(object)).or(orphans_by_default.then_some(Propagation::Orphan));
+    object.set_finalizer("orphan", policy == Some(Propagation::Orphan));
+    object.set_finalizer("foregroundDeletion", policy == Some(Propagation::Foreground));
+}
+
+/// What an object's finalizers tell the garbage collector.
+fn instructed(object: &Value) -> Option<Propagation> {
+    object.finalizers().find_map(|name| match name {
         "orphan" => Some(Propagation::Orphan),
         "foregroundDeletion" => Some(Propagation::Foreground),
         _ => None,
-    });
-    let policy = asked.or(present).or(orphans_by_default.then_some(Propagation::Orphan));
-    object.set_finalizer("orphan", policy == Some(Propagation::Orphan));
-    object.set_finalizer("foregroundDeletion", policy == Some(Propagation::Foreground));
+    })
 }

@@ -33,6 +33,7 @@ pub use watch::{Notice, NoticeKind, Watcher, next_alarm};
 
 use crate::admission::{Operation, Request};
 use crate::catalog::Role;
+use crate::copies::{self, Copies, Deletion};
 use crate::definitions::DEFINITIONS;
 use crate::effects::Change;
 use crate::{Api, Call, Object, Result, Target};
@@ -122,6 +123,18 @@ impl<'a> Attempt<'a> {
         self.target.resource.effects.map_or(Ok(()), |effects| effects.stage(self.api, change, txn))
     }
 
+    /// Propagation, unless it is switched off, and this write as it is shown there.
+    fn copies(&self) -> Option<(&'a dyn Copies, copies::Request<'a>)> {
+        let request = copies::Request { api: self.api, call: self.call, snapshot: self.snapshot };
+        Some((self.api.settings().copies.as_deref()?, request))
+    }
+
+    fn stage_deletion(&self, record: &Record, deletion: Deletion, txn: &mut Txn) {
+        if let Some((copies, request)) = self.copies() {
+            copies.stage_deletion(request, record, deletion, txn);
+        }
+    }
+
     /// Stores `payload` in place of `old`. A dry run, or a write that changes nothing, keeps the old version.
     ///
     /// Callers drop their trees first. Freed before the wait for the disk, that memory is still in the processor's cache
@@ -158,7 +171,11 @@ impl<'a> Attempt<'a> {
         if key.resource == DEFINITIONS {
             Box::pin(self.api.await_definition(revision)).await;
         }
-        Ok(Some(Record::new(key, revision, payload)))
+        let record = Record::new(key, revision, payload);
+        if let Some(wait) = self.copies().and_then(|(copies, _)| copies.after_write(self.api, old, &record)) {
+            wait.await;
+        }
+        Ok(Some(record))
     }
 
     /// Commits the write of a record, together with what an operation adds to it.
@@ -175,9 +192,6 @@ impl<'a> Attempt<'a> {
             return Ok(Some(record.revision()));
         }
         self.stage_effects(None, Some(old), &mut txn)?;
-        if let Some(copies) = &self.api.settings().copies {
-            copies.stage_removal(self.api, self.snapshot, record, &mut txn);
-        }
         txn.require(record.key().clone(), Expect::At(record.revision())).delete(record.key().clone());
         self.commit(|| record.clone(), true, txn).await
     }

@@ -8,6 +8,7 @@ use super::{Attempt, Patch, intake, scale};
 use crate::admission::Operation;
 use crate::authz::Attributes;
 use crate::catalog::Role;
+use crate::copies::Deletion;
 use crate::{Answer, Api, Call, Object, Result, Target, stored};
 
 /// How the new object follows from the live one.
@@ -108,8 +109,13 @@ impl Attempt<'_> {
 
         if self.is_released(&object, &old) {
             // What was staged belongs to an object that will never be stored.
-            let removed = self.remove(record, &old, Txn::new()).await?;
+            let mut txn = Txn::new();
+            self.stage_deletion(record, Deletion { propagation: None, is_final: true }, &mut txn);
+            let removed = self.remove(record, &old, txn).await?;
             return Ok(removed.map(|_| Answer::ok(Object::Made(object))));
+        }
+        if let Some((copies, request)) = self.copies().filter(|_| matches!(role, Role::Whole)) {
+            copies.stage_write(request, record.key(), &mut object, &mut txn);
         }
         let payload = target.resource.encode_over(&object, Some(record)).await?;
         let scaled = new_scale.and(Some(object));

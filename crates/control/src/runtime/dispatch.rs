@@ -38,7 +38,8 @@ pub(super) async fn run(api: Api, settings: Arc<Settings>, workers: Vec<Arc<Work
             let world = World::now(&api, &settings);
             let mut swayed = HashSet::new();
             for event in events {
-                if settings.managed_elsewhere.as_ref().is_some_and(|it| it.is_swayed_by(&world.snapshot, &event)) {
+                if settings.managed_elsewhere.as_ref().is_some_and(|it| it.is_swayed_by(&api, &world.snapshot, &event))
+                {
                     swayed.insert(event.key().namespace.clone());
                 }
                 for (worker, trigger) in triggers.get(&*event.key().resource).into_iter().flatten().chain(&for_any) {

@@ -6,6 +6,8 @@ pub mod manifest_request;
 pub mod operation;
 pub mod propagation;
 
+use roadstead_model::Value;
+
 use crate::CompiledKind;
 
 /// The version that all of its kinds are in.
@@ -17,7 +19,14 @@ pub const KINDS: &[CompiledKind] = &[
     conversion::KIND,
     manifest_request::KIND,
     operation::KIND,
+    propagation::orphan_review::KIND,
     propagation::KIND,
     propagation::CLUSTER_KIND,
     propagation::plan::KIND,
 ];
+
+/// Whether two states of a policy or a Cluster have specs that differ in more than `paused`.
+pub fn differ_beyond_paused(object: &Value, old: &Value) -> bool {
+    let is_compared = |(name, _): &(&str, &Value)| *name != "paused";
+    object["spec"].entries().iter().filter(is_compared).ne(old["spec"].entries().iter().filter(is_compared))
+}

@@ -5,19 +5,18 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roadstead_model::{Status, Value};
+use roadstead_model::Value;
 use roadstead_outbound::{ApiClient, ApiError, EventKind, escape};
 use roadstead_store::Key;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Message, World, pause};
+use super::{Message, World, backoff};
 use crate::copy::key_of;
 use crate::kind::Kind;
+use crate::remote::Pages;
 use crate::verdict::Verdict;
-
-const PAGE: usize = 500;
 
 /// A watch that says nothing for this long, not even a bookmark, may have been cut off without a word.
 const SILENCE: Duration = Duration::from_secs(10 * 60);
@@ -34,6 +33,8 @@ pub(super) enum State {
 pub(super) enum Update<T> {
     Listed(HashMap<Key, T>, u64),
     Changed(Key, Option<T>, u64),
+    /// With the item as it last was.
+    Deleted(Key, Option<T>, u64),
     Failed(ApiError),
 }
 
@@ -86,6 +87,11 @@ impl<T: Send + 'static> Feed<T> {
                 self.reached = version;
                 return Some(key);
             }
+            Update::Deleted(key, _, version) => {
+                self.items.remove(&key);
+                self.reached = version;
+                return Some(key);
+            }
             Update::Listed(items, version) => (self.state, self.items, self.reached) = (State::Listed, items, version),
             Update::Failed(error) if error.code() == Some(404) => {
                 (self.state, self.items) = (State::Missing, HashMap::new())
@@ -97,11 +103,6 @@ impl<T: Send + 'static> Feed<T> {
             }
         }
         None
-    }
-
-    /// Whether an object that is not among the items is known not to exist.
-    pub fn is_complete(&self) -> bool {
-        matches!(self.state, State::Listed | State::Missing)
     }
 
     /// Has a feed that has failed try again now.
@@ -122,8 +123,8 @@ impl<T, Read: Fn(Value) -> Option<T>, Wrap: Fn(Update<T>) -> Message> Subscripti
             if let Some(error) = error.filter(|error| reported.replace(error.to_string()) != Some(error.to_string())) {
                 _ = mailbox.send((self.wrap)(Update::Failed(error))).await;
             }
-            tries = if began.elapsed() > pause(u32::MAX) { 1 } else { tries + 1 };
-            if timeout(pause(tries), nudge.notified()).await.is_ok() {
+            tries = if began.elapsed() > backoff(u32::MAX) { 1 } else { tries + 1 };
+            if timeout(backoff(tries), nudge.notified()).await.is_ok() {
                 tries = 0;
             }
         }
@@ -135,24 +136,17 @@ impl<T, Read: Fn(Value) -> Option<T>, Wrap: Fn(Update<T>) -> Message> Subscripti
         mailbox: &mpsc::Sender<Message>,
         reported: &mut Option<String>,
     ) -> Result<Infallible, Option<ApiError>> {
-        let path = format!("{}?labelSelector={}", self.kind.route.path("", ""), escape(&self.selector));
-        let (mut items, mut token) = (HashMap::new(), String::new());
-        let last = loop {
-            let mut page = self.client.get(&format!("{path}&limit={PAGE}&continue={}", escape(&token))).await?;
-            for object in std::mem::take(page.take("items").make_array()) {
+        let (mut pages, mut items) = (Pages::new(&self.client, &self.kind, "", &self.selector), HashMap::new());
+        while let Some(objects) = pages.next().await? {
+            for object in objects {
                 let key = key_of(&self.kind, &object);
                 items.extend((self.read)(object).map(|item| (key, item)));
             }
-            match page.at("metadata.continue").str() {
-                "" => break page,
-                same if same == token => return Err(Some(Status::internal("its list does not advance").into())),
-                next => token = next.into(),
-            }
-        };
-        let from =
-            format!("{path}&watch=true&allowWatchBookmarks=true&resourceVersion={}", escape(last.resource_version()));
+        }
+        let path = format!("{}?labelSelector={}", self.kind.route.path("", ""), escape(&self.selector));
+        let from = format!("{path}&watch=true&allowWatchBookmarks=true&resourceVersion={}", escape(&pages.version));
         let mut events = self.client.watch(&from).await?;
-        let mut update = Update::Listed(items, version_of(&last));
+        let mut update = Update::Listed(items, pages.version.parse().unwrap_or(0));
         *reported = None;
         loop {
             mailbox.send((self.wrap)(update)).await.map_err(|_| None)?;
@@ -164,8 +158,10 @@ impl<T, Read: Fn(Value) -> Option<T>, Wrap: Fn(Update<T>) -> Message> Subscripti
                 }
             };
             let (key, version) = (key_of(&self.kind, &event.object), version_of(&event.object));
-            let item = if event.kind == EventKind::Deleted { None } else { (self.read)(event.object) };
-            update = Update::Changed(key, item, version);
+            update = match event.kind {
+                EventKind::Deleted => Update::Deleted(key, (self.read)(event.object), version),
+                _ => Update::Changed(key, (self.read)(event.object), version),
+            };
         }
     }
 }

@@ -7,17 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use roadstead_api::copies::placement_key;
-use roadstead_api::{Api, Call, FieldValidation, Resource, Result, Target};
+use roadstead_api::{Api, Resource, Result, Target};
 use roadstead_kinds::settled::Standing;
-use roadstead_model::{Status, Str, User, Value};
-use roadstead_store::{Key, Txn};
+use roadstead_model::{Status, Str, Value};
+use roadstead_store::{Expect, Key, Snapshot, Txn};
 use tokio::time::Instant;
 
 use super::sources::Source;
-use super::{Engine, Message};
+use super::{Engine, Message, own_call};
 use crate::hub::Hub;
-use crate::ledger::{Placement, Removal};
-use crate::marks::MANAGER;
+use crate::ledger::{Order, Placement};
 use crate::summary::{self, Part, Summary};
 use crate::verdict::{Phase, Verdict};
 
@@ -26,6 +25,9 @@ const REPORTS_AT_ONCE: usize = 128;
 
 /// After a round of reports, the next waits this many times as long as that took, which bounds their share of a core.
 const REST_FACTOR: u32 = 4;
+
+/// How many entries of the ledger one transaction writes.
+pub(super) const ENTRIES_AT_ONCE: usize = 64;
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -90,14 +92,8 @@ pub(super) async fn conclude(about: &Key, outcome: Result<()>) -> bool {
 
 /// Writes an object's status, unless the object has changed since it was read.
 pub(super) async fn write_status(api: &Api, resource: Arc<Resource>, object: Value) -> Result<()> {
-    let user = User::new(
-        &format!("system:roadstead:{}", roadstead_control::PROPAGATION),
-        &[User::MASTERS, User::AUTHENTICATED],
-    );
-    let mut call = Call::new(Arc::new(user), MANAGER);
-    call.field_validation = FieldValidation::Ignore;
     let target = Target::new(resource, object.namespace(), object.name()).subresource("status");
-    api.update(&call, &target.ok_or_else(Status::no_route)?, object.into()).await.map(drop)
+    api.update(&own_call(), &target.ok_or_else(Status::no_route)?, object.into()).await.map(drop)
 }
 
 /// What is to be written about one key.
@@ -105,7 +101,7 @@ pub(super) async fn write_status(api: &Api, resource: Arc<Resource>, object: Val
 struct Report {
     books: Txn,
     status: Option<(Str, Standing, Vec<Part>)>,
-    /// Whether it was a source, and is none now.
+    /// Whether its status is the hub's own again.
     is_released: bool,
 }
 
@@ -118,12 +114,21 @@ impl Engine {
     }
 
     pub(super) fn report_everything(&mut self) {
-        self.source_reports.extend(self.world.sources.keys().chain(self.world.removals.keys()).cloned());
+        self.source_reports.extend(self.world.sources.keys().chain(self.world.orders.keys()).cloned());
         self.policy_reports.extend(self.policies.keys().cloned());
     }
 
     pub(super) fn verdict(&self, key: &Key, cluster: &str) -> Cow<'_, Verdict> {
         self.lanes.get(cluster).map_or_else(|| Cow::Owned(Verdict::unknown()), |lane| lane.verdict(key))
+    }
+
+    /// A source on each of its clusters, as its policy's author may be told. A cluster that is closed to them has no name.
+    fn verdicts<'a>(&'a self, key: &Key, source: &'a Source) -> Vec<(&'a str, Cow<'a, Verdict>)> {
+        let on = |cluster: &'a Str| match source.closed.binary_search(cluster) {
+            Ok(_) => ("", Cow::Owned(Verdict::closed())),
+            Err(_) => (cluster.as_str(), self.verdict(key, cluster)),
+        };
+        source.clusters.iter().map(on).collect()
     }
 
     pub(super) fn report_sources(&mut self) {
@@ -132,8 +137,11 @@ impl Engine {
             return;
         }
         for key in keys {
+            if self.measure_shortfall(&key) {
+                self.lanes.values_mut().for_each(|lane| lane.step(&self.world, &key));
+            }
             let report = self.report(&key);
-            if !report.books.is_empty() || report.status.is_some() {
+            if !report.books.is_empty() || report.status.is_some() || report.is_released {
                 self.source_reports.begin(key.clone());
                 let api = self.world.hub.api.clone();
                 self.world.spawn(async move {
@@ -147,11 +155,12 @@ impl Engine {
 
     fn report(&self, key: &Key) -> Report {
         let mut report = Report::default();
-        for removal in self.world.removals.get(key).into_iter().flatten().filter(|it| self.is_carried_out(it)) {
-            report.books.delete(removal.key());
-        }
         // The engine's snapshot may not show its own last report yet.
         let snapshot = self.world.hub.api.store().snapshot();
+        let orders = self.world.orders.get(key).into_iter().flatten();
+        for order in orders.filter_map(|order| Order::find(&snapshot, key, &order.source_uid)) {
+            self.report_on_order(&order, &snapshot, &mut report.books);
+        }
         let stored = Placement::find(&snapshot, key);
         match self.world.sources.get(key) {
             Some(source) if source.intent.is_some() => self.report_on(key, source, stored, &mut report),
@@ -164,15 +173,29 @@ impl Engine {
         report
     }
 
-    fn is_carried_out(&self, removal: &Removal) -> bool {
-        let mut concerned =
-            self.world.hub.members().filter(|cluster| removal.clusters.iter().any(|uid| uid == cluster.uid()));
-        concerned.all(|cluster| self.lanes.get(&cluster.key().name).is_some_and(|lane| lane.is_rid_of(removal)))
+    /// Takes the clusters that are done off an order, so that it removes nothing that is restored there later.
+    fn report_on_order(&self, order: &Order, snapshot: &Snapshot, books: &mut Txn) {
+        if !order.is_due {
+            // The source went while propagation was switched off.
+            if snapshot.get(&order.source).is_none_or(|source| source.uid() != order.source_uid) {
+                books.delete(order.key());
+            }
+            return;
+        }
+        let listed: HashSet<_> = order.clusters.iter().map(Str::as_str).collect();
+        let is_done = |name: &str| self.lanes.get(name).is_some_and(|lane| lane.is_rid_of(&self.world, order));
+        let members = self.world.hub.members().filter(|it| listed.contains(it.uid()) && !is_done(&it.key().name));
+        let clusters: Vec<_> = members.map(|cluster| Str::from(cluster.uid())).collect();
+        if clusters.is_empty() {
+            books.delete(order.key());
+        } else if clusters.len() < order.clusters.len() {
+            Order { clusters, ..order.clone() }.stage(books.require(order.key(), Expect::Exists));
+        }
     }
 
     fn report_on(&self, key: &Key, source: &Source, stored: Option<&Placement>, report: &mut Report) {
-        let verdicts: Vec<_> = source.clusters.iter().map(|cluster| self.verdict(key, cluster)).collect();
-        let standing = Verdict::standing(source.clusters.iter().map(Str::as_str).zip(verdicts.iter().map(|it| &**it)));
+        let (names, verdicts): (Vec<_>, Vec<_>) = self.verdicts(key, source).into_iter().unzip();
+        let standing = Verdict::standing(names.into_iter().zip(verdicts.iter().map(|it| &**it)));
         let has = |phase| verdicts.iter().any(|verdict| verdict.phase == phase);
         let current = stored.filter(|stored| stored.inputs == source.inputs).map(|stored| &stored.standing);
         let has_bad_news = verdicts.iter().any(|verdict| !matches!(verdict.phase, Phase::Ready | Phase::Unknown));
@@ -195,8 +218,12 @@ impl Engine {
             verdict: verdict.into_owned(),
             share: source.shares.get(cluster).copied(),
         };
-        report.status =
-            has_summary.then(|| (placement.inputs, standing, source.clusters.iter().zip(verdicts).map(part).collect()));
+        if has_summary && self.world.hub.runs_elsewhere(key, source.claim()) {
+            report.status =
+                Some((placement.inputs, standing, source.clusters.iter().zip(verdicts).map(part).collect()));
+        } else {
+            report.is_released = has_summary;
+        }
     }
 }
 

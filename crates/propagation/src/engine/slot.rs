@@ -7,10 +7,10 @@ use roadstead_model::Str;
 use roadstead_store::Key;
 use tokio::time::Instant;
 
-use super::pause;
+use super::backoff;
 use crate::copy::Copy;
 use crate::kind::{DEFINITIONS, NAMESPACES};
-use crate::remote::Delivery;
+use crate::remote::Content;
 use crate::verdict::Verdict;
 
 /// How long a write may take to show in the member's watch before it is doubted.
@@ -44,12 +44,17 @@ pub(super) enum Aim {
     Remove {
         uid: Str,
     },
+    /// To make sure that a copy is gone, and take it off the ledger.
+    Forget {
+        uid: Str,
+    },
 }
 
 pub(super) enum Outcome {
     /// The copy as the member has stored it, and its version.
     Written(Box<Copy>, u64),
-    Removed,
+    /// The copy is removed, or off the ledger.
+    Done,
     Refused(Verdict),
 }
 
@@ -65,8 +70,8 @@ pub(super) struct Slot {
     pub aim: Aim,
     pub is_queued: bool,
     pub is_running: bool,
-    /// The uid of our copy, when one was last seen.
-    pub known: Option<Str>,
+    /// The last copy whose deletion the watch has shown, as it was then.
+    pub deleted: Option<Arc<Copy>>,
     /// The version of our last write and the end of its [`ECHO`], until the watch has shown it.
     awaited: Option<(u64, Instant)>,
     /// The [fingerprint](Copy::fingerprint) of what the member made of our last write.
@@ -98,11 +103,11 @@ impl Slot {
     }
 
     /// Whether a copy is as it is to be. If so, whatever is wrong with it later is drift.
-    pub fn is_satisfied_by(&mut self, copy: &Arc<Copy>, delivery: &Delivery) -> bool {
+    pub fn is_satisfied_by(&mut self, copy: &Arc<Copy>, content: &Content) -> bool {
         let is_unchanged =
             self.verdict.is_current && self.verdict.copy.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, copy));
-        let is_accepted = || self.accepted.as_ref().is_some_and(|it| *it == copy.fingerprint(delivery.has_autoscaler));
-        let is_satisfied = is_unchanged || is_accepted() || copy.is(&delivery.desired, delivery.has_autoscaler);
+        let is_accepted = || self.accepted.as_ref().is_some_and(|it| *it == copy.fingerprint(content.has_autoscaler));
+        let is_satisfied = is_unchanged || is_accepted() || copy.is(content);
         if is_satisfied {
             (self.trouble, self.due, self.tries) = (None, None, self.tries.max(1));
         }
@@ -117,7 +122,7 @@ impl Slot {
             if self.last_try.is_none_or(|then| now > then + CALM) {
                 self.tries = 1;
             }
-            self.due = Some(now + pause(self.tries));
+            self.due = Some(now + backoff(self.tries));
         }
         self.due.filter(|due| *due > now).map_or(Turn::Now, Turn::At)
     }
@@ -136,8 +141,8 @@ impl Slot {
 
     pub fn finish(&mut self, aim: &Aim, outcome: Outcome) {
         self.is_running = false;
-        if let Outcome::Written(copy, version) = &outcome {
-            (self.known, self.awaited) = (Some(copy.uid.clone()), Some((*version, Instant::now() + ECHO)));
+        if let Outcome::Written(_, version) = &outcome {
+            self.awaited = Some((*version, Instant::now() + ECHO));
         }
         match (outcome, aim) {
             _ if *aim != self.aim => {}
@@ -152,7 +157,7 @@ impl Slot {
     /// What there is to say while the aim has not been reached.
     pub fn unfinished(&self) -> Verdict {
         self.trouble.clone().unwrap_or_else(|| match self.aim {
-            Aim::Remove { .. } => Verdict::pending("its former copy is being removed"),
+            Aim::Remove { .. } | Aim::Forget { .. } => Verdict::pending("its former copy is being removed"),
             _ => Verdict::pending("it is being written"),
         })
     }

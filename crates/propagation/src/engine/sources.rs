@@ -6,31 +6,43 @@ use std::sync::Arc;
 use roadstead_api::copies::PLACEMENTS;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
+use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, User};
-use roadstead_store::{Event, Key, Record, Scope};
+use roadstead_store::{Event, Key, Record, Revision, Scope, Txn};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::review::Review;
 use super::slot::rank;
-use super::{Engine, Message, pause};
-use crate::hub::{Claim, grants_rights, is_member};
+use super::{Engine, Message, audience, backoff};
+use crate::hub::{Audience, Claim, Content, alters_membership, grants_rights};
 use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
-use crate::ledger::{Placement, REMOVALS, Removal, Shares};
+use crate::ledger::{COPIES, Entry, Order, Origin, Placement, REMOVALS, Shares};
+use crate::pause;
 use crate::policy::Policy;
 use crate::render::{Intent, Recipe};
+use crate::timeline::TIMELINE;
+use crate::verdict::Phase;
 
 const CONVERSIONS: &str = "conversions.roadstead.dev";
 
 /// An object that a policy selects.
 pub(super) struct Source {
     pub uid: Str,
+    pub created: Option<Timestamp>,
     /// Never empty. It follows the first.
     pub claims: Vec<Claim>,
     pub inputs: Str,
+    /// The revision from which its copies are made.
+    pub placed_at: Revision,
     /// The names of its clusters, in order.
     pub clusters: Vec<Str>,
+    /// Those of them that its policy's author may not know of, in order.
+    pub closed: Vec<Str>,
     /// `None` while it is being rendered.
     pub intent: Option<Result<Intent, String>>,
     pub shares: Shares,
+    /// How many of its divided replicas have yet to become ready where they belong.
+    pub shortfall: i64,
     ticket: u64,
     _rendering: DropGuard,
 }
@@ -49,6 +61,15 @@ impl Source {
 pub(super) struct Tracked {
     pub policy: Arc<Policy>,
     pub selected: BTreeSet<Key>,
+    pub review: Review,
+}
+
+impl Tracked {
+    /// Whether its status may say something about an object that it does not select.
+    fn is_concerned_with(&self, key: &Key) -> bool {
+        self.policy.key.namespace == key.namespace
+            && (!self.review.remarks.is_empty() || self.policy.rules.iter().any(|rule| rule.name == key.name))
+    }
 }
 
 /// What is worth another look.
@@ -60,6 +81,8 @@ pub(super) struct Changes {
     objects: HashSet<Key>,
     /// The sources whose copies have been ordered removed.
     removed: HashSet<Key>,
+    /// The entries of the ledger that were written or deleted.
+    entries: Vec<Arc<Entry>>,
 }
 
 impl Changes {
@@ -88,23 +111,32 @@ impl Engine {
                         && let Some(tracked) = self.policies.get_mut(&policy.uid)
                         && tracked.policy.generation == policy.generation
                     {
-                        changes.has_other_kinds |= tracked.policy.former.len() != policy.former.len();
+                        if tracked.policy.approved != policy.approved {
+                            self.policy_reports.extend([policy.uid.clone()]);
+                        }
                         tracked.policy = policy;
                     }
                 }
-                CLUSTERS => {
-                    changes.is_everything |=
-                        alters(event, |it| (it.uid(), is_member(it), it.labels().collect::<Vec<_>>()))
-                }
+                CLUSTERS => changes.is_everything |= alters_membership(event) || alters(event, pause::state),
                 NAMESPACES => {
                     let has_policies = || policies().any(|policy| policy.key.namespace == key.name);
                     changes.is_everything |= alters(event, |it| it.is_deleting()) && has_policies();
                 }
-                DEFINITIONS | CONVERSIONS => changes.is_everything = true,
-                PLACEMENTS if event.current.is_some() && !self.world.sources.contains_key(&Placement::source(key)) => {
-                    self.source_reports.extend([Placement::source(key)]);
+                DEFINITIONS | CONVERSIONS | TIMELINE => changes.is_everything = true,
+                PLACEMENTS => {
+                    let source = Placement::source(key);
+                    let is_stale = |record| Placement::is_void(record) || !self.world.sources.contains_key(&source);
+                    if event.current.as_ref().is_some_and(is_stale) {
+                        self.source_reports.extend([source]);
+                    }
                 }
-                REMOVALS => self.note_removal(event, &mut changes),
+                REMOVALS => self.note_order(event, &mut changes),
+                COPIES => {
+                    let entry = Entry::of(event.record());
+                    changes.has_other_kinds |= self.note_kind(&entry);
+                    changes.entries.push(entry);
+                    self.policy_reports.extend(event.previous.iter().map(|old| Entry::of(old).policy_uid.clone()));
+                }
                 _ if grants_rights(key) => {
                     changes.is_everything |= policies().any(|it| !it.author.is_in(User::MASTERS))
                 }
@@ -117,17 +149,32 @@ impl Engine {
         changes
     }
 
-    fn note_removal(&mut self, event: &Event, changes: &mut Changes) {
-        let removal = Removal::of(event.record());
-        let of_source = self.world.removals.entry(removal.source.clone()).or_default();
-        of_source.retain(|other| other.source_uid != removal.source_uid);
-        of_source.extend(event.current.is_some().then(|| removal.clone()));
+    fn note_order(&mut self, event: &Event, changes: &mut Changes) {
+        let order = Order::of(event.record());
+        let of_source = self.world.orders.entry(order.source.clone()).or_default();
+        of_source.retain(|other| other.source_uid != order.source_uid);
+        if event.current.is_some() {
+            of_source.push(order.clone());
+        } else {
+            self.lanes.values_mut().for_each(|lane| _ = lane.ordered.remove(&order.source_uid));
+        }
         if of_source.is_empty() {
-            self.world.removals.remove(&removal.source);
+            self.world.orders.remove(&order.source);
         }
         changes.has_other_kinds |=
-            self.world.removals.is_empty() || !self.world.kinds.iter().any(|it| it.is_at(&removal.kind));
-        changes.removed.insert(removal.source.clone());
+            self.world.orders.is_empty() || !self.world.kinds.iter().any(|it| it.is_at(&order.kind));
+        changes.removed.insert(order.source.clone());
+    }
+
+    /// Tells whether an entry is the first of its resource and version.
+    fn note_kind(&mut self, entry: &Entry) -> bool {
+        let is_known =
+            |kind: &Arc<Kind>| kind.stored_as == entry.source.resource && kind.api_version == entry.api_version;
+        let is_new = !self.recorded_kinds.iter().any(is_known);
+        if is_new {
+            self.recorded_kinds.push(Arc::new(entry.resource()));
+        }
+        is_new
     }
 
     pub(super) fn take_in(&mut self, mut changes: Changes) {
@@ -142,18 +189,32 @@ impl Engine {
         objects.retain(|key| self.consider(key));
 
         let has_policy_news = changes.is_everything || !changes.policies.is_empty();
-        if has_policy_news || changes.has_other_kinds {
+        if has_policy_news {
+            // What was cleared for removal is reviewed again first.
+            self.policy_reports.extend(self.world.cleared.drain());
+            self.world.census.retain(|uid| self.policies.contains_key(uid));
+        }
+        let has_kind_news = has_policy_news || changes.has_other_kinds;
+        if has_kind_news {
             self.world.kinds = self.kinds();
         }
         for lane in self.lanes.values_mut() {
-            lane.follow_kinds(&self.world);
+            if has_kind_news {
+                lane.follow_kinds(&self.world);
+            }
             if changes.is_everything {
                 lane.reconsider(&self.world);
                 continue;
             }
             objects.iter().chain(&changes.removed).for_each(|key| lane.step(&self.world, key));
             if has_policy_news {
-                lane.step_strays(&self.world);
+                lane.step_leaving(&self.world);
+            }
+        }
+        for entry in changes.entries {
+            self.policy_reports.extend([entry.policy_uid.clone()]);
+            if let Some(lane) = self.lanes.get_mut(&entry.cluster) {
+                lane.step(&self.world, &entry.source);
             }
         }
         objects.into_iter().chain(changes.removed).for_each(|key| self.touch(key));
@@ -170,10 +231,38 @@ impl Engine {
         changes.policies.extend(self.policies.values().map(|tracked| tracked.policy.key.clone()));
         changes.objects.extend(self.world.sources.keys().cloned());
         self.source_reports.extend(all(PLACEMENTS).map(|placement| Placement::source(placement.key())));
-        self.world.removals.clear();
-        for removal in all(REMOVALS).map(|record| Removal::of(&record)) {
-            self.world.removals.entry(removal.source.clone()).or_default().push(removal);
+        self.world.orders.clear();
+        for order in all(REMOVALS).map(|record| Order::of(&record)) {
+            self.world.orders.entry(order.source.clone()).or_default().push(order);
         }
+        self.recorded_kinds.clear();
+        let mut obsolete = Vec::new();
+        for entry in Entry::all(&snapshot) {
+            if self.world.hub.cluster_of(&entry).is_some() {
+                self.note_kind(&entry);
+            } else if !self.is_worth_keeping(&entry) {
+                obsolete.push(entry);
+            }
+        }
+        self.discard(obsolete);
+    }
+
+    /// Whether the entry of a member that has left says more than the copy's marks will if that member joins again.
+    fn is_worth_keeping(&self, entry: &Entry) -> bool {
+        let has_source = self.world.hub.snapshot.get(&entry.source).is_some_and(|it| it.uid() == entry.source_uid);
+        has_source && (entry.runs_once || entry.origin != Origin::Created)
+    }
+
+    /// Whatever fails here is found again by the next recall.
+    fn discard(&self, entries: Vec<Arc<Entry>>) {
+        let api = self.world.hub.api.clone();
+        self.world.hub.api.spawn(async move {
+            for batch in entries.chunks(super::report::ENTRIES_AT_ONCE) {
+                let mut txn = Txn::new();
+                batch.iter().for_each(|entry| entry.stage_deletion(&mut txn));
+                api.keep_books(txn).await.ok();
+            }
+        });
     }
 
     /// Takes note of the policy under a key, and adds the objects that it has selected or may select.
@@ -188,18 +277,18 @@ impl Engine {
         if let Some(policy) = policy {
             objects.extend(self.world.hub.candidates(&policy).map(|record| record.key().clone()));
             self.policy_reports.extend([policy.uid.clone()]);
-            let selected = self.policies.remove(&policy.uid).map(|tracked| tracked.selected).unwrap_or_default();
-            self.policies.insert(policy.uid.clone(), Tracked { policy, selected });
+            let (selected, review) =
+                self.policies.remove(&policy.uid).map(|it| (it.selected, it.review)).unwrap_or_default();
+            self.policies.insert(policy.uid.clone(), Tracked { policy, selected, review });
         }
     }
 
     fn kinds(&self) -> Vec<Arc<Kind>> {
         let (hub, mut kinds) = (&self.world.hub, Vec::<Arc<Kind>>::new());
         let policies = self.policies.values().map(|tracked| &tracked.policy);
-        let listed = policies.clone().flat_map(|it| it.rules.iter().filter_map(|rule| hub.resolve(it, rule).ok()));
-        let former = policies.flat_map(|policy| policy.former.iter().filter_map(|rule| hub.resource_of(rule).ok()));
-        let removed = self.world.removals.values().flatten().map(|removal| removal.kind.clone());
-        for kind in listed.chain(former).map(|resource| Arc::new(Kind::of(&resource))).chain(removed) {
+        let listed = policies.flat_map(|it| it.rules.iter().filter_map(|rule| hub.resolve(it, rule).ok()));
+        let ordered = self.world.orders.values().flatten().map(|order| &order.kind);
+        for kind in listed.map(|it| Arc::new(Kind::of(&it))).chain(ordered.chain(&self.recorded_kinds).cloned()) {
             if !kinds.iter().any(|known| known.is_at(&kind)) {
                 kinds.push(kind);
             }
@@ -225,36 +314,61 @@ impl Engine {
         if before != after {
             self.policy_reports.extend(before.into_iter().chain(after));
         }
-        let (Some(record), Some(claim)) = (record, claims.first().cloned()) else { return true };
+        let (Some(record), Some(claim)) = (record, claims.first().cloned()) else {
+            // A policy may name it, or have copies of it from before.
+            let nearby = self.policies.iter().filter(|(_, tracked)| tracked.is_concerned_with(key));
+            self.policy_reports.extend(nearby.map(|(uid, _)| uid.clone()));
+            return true;
+        };
 
-        let inputs = hub.inputs(&record, &claim);
+        let (inputs, audience) = (hub.inputs(&record, &claim), Audience::of(key, &claims));
+        let clusters = hub.clusters(&claim.policy);
+        let names: Vec<_> = clusters.iter().map(|cluster| cluster.key().name.clone()).collect();
+        let closed = names.iter().filter(|name| !hub.shows(&claim.policy.author, name)).cloned().collect();
+        let is_same = |old: &Source| {
+            old.inputs == inputs && Arc::ptr_eq(&old.claim().resource, &claim.resource) && audience.is_that_of(&record)
+        };
         let shares = match old {
-            Some(old) if old.inputs == inputs && Arc::ptr_eq(&old.claim().resource, &claim.resource) => {
-                self.world.sources.insert(key.clone(), Source { claims, ..old });
+            Some(old) if is_same(&old) => {
+                self.world.sources.insert(key.clone(), Source { claims, closed, ..old });
                 return false;
             }
             Some(old) => old.shares,
             None => Placement::find(&hub.snapshot, key).map(|placement| placement.shares.clone()).unwrap_or_default(),
         };
-        let recipe =
-            Recipe { hub: hub.id().into(), clusters: hub.clusters(&claim.policy), claim, shares: shares.clone() };
-        let (uid, clusters) = (record.uid().into(), recipe.clusters.iter().map(|it| it.key().name.clone()).collect());
-        let _rendering = self.render(recipe, record, ticket);
-        self.world
-            .sources
-            .insert(key.clone(), Source { uid, claims, inputs, clusters, intent: None, shares, ticket, _rendering });
+        let recipe = Recipe { hub: hub.id().into(), clusters, claim, shares: shares.clone() };
+        let source = Source {
+            uid: record.uid().into(),
+            created: Content::of(&record).created,
+            claims,
+            inputs,
+            placed_at: hub.snapshot.revision(),
+            clusters: names,
+            closed,
+            intent: None,
+            shares,
+            shortfall: 0,
+            ticket,
+            _rendering: self.render(recipe, record, audience, ticket),
+        };
+        self.world.sources.insert(key.clone(), source);
         true
     }
 
-    /// Renders a source until that succeeds, or the guard is dropped.
-    fn render(&self, recipe: Recipe, record: Record, ticket: u64) -> DropGuard {
-        let (stop, mailbox, conversions) =
-            (CancellationToken::new(), self.world.mailbox.clone(), self.conversions.clone());
+    /// Renders a source until that succeeds, or the guard is dropped. One that is to act only on members stops acting on the
+    /// hub before it has any copy.
+    fn render(&self, recipe: Recipe, record: Record, audience: Audience, ticket: u64) -> DropGuard {
+        let (api, mailbox, conversions) =
+            (self.world.hub.api.clone(), self.world.mailbox.clone(), self.conversions.clone());
+        let stop = CancellationToken::new();
         let rendering = stop.clone().run_until_cancelled_owned(async move {
             for tries in 1.. {
                 let turn =
                     if recipe.claim.resource.is_verbatim(&record) { None } else { conversions.acquire().await.ok() };
-                let intent = recipe.follow(&record).await;
+                let intent = match audience::align(&api, &record, &recipe.claim, audience).await {
+                    Ok(()) => recipe.follow(&record).await,
+                    Err(error) => Err(format!("whether it acts on the hub cannot be changed: {error}")),
+                };
                 drop(turn);
                 let is_done = intent.is_ok();
                 if mailbox.send(Message::Rendered { key: record.key().clone(), ticket, intent }).await.is_err()
@@ -262,7 +376,7 @@ impl Engine {
                 {
                     return;
                 }
-                tokio::time::sleep(pause(tries)).await;
+                tokio::time::sleep(backoff(tries)).await;
             }
         });
         self.world.hub.api.spawn(async move { _ = rendering.await });
@@ -275,7 +389,19 @@ impl Engine {
             source.shares = intent.shares.clone();
         }
         source.intent = Some(intent);
+        self.measure_shortfall(key);
         self.lanes.values_mut().for_each(|lane| lane.step(&self.world, key));
         self.touch(key.clone());
+    }
+
+    /// Brings a source's shortfall up to date, and tells whether it has changed.
+    pub(super) fn measure_shortfall(&mut self, key: &Key) -> bool {
+        let Some(source) = self.world.sources.get_mut(key) else { return false };
+        let lack = |(cluster, share): (&Str, &i64)| match self.lanes.get(cluster) {
+            Some(lane) if lane.verdict(key).phase == Phase::Ready => 0,
+            lane => (share - lane.map_or(0, |lane| lane.ready_replicas(key))).max(0),
+        };
+        let shortfall = source.shares.iter().map(lack).fold(0, i64::saturating_add);
+        std::mem::replace(&mut source.shortfall, shortfall) != shortfall
     }
 }

@@ -1,6 +1,9 @@
 //! What selection needs from an object's body.
 
 use roadstead_api::stored;
+use roadstead_kinds::roadstead::cluster::KUBECONFIG_KEY;
+use roadstead_kinds::roadstead::propagation::is_members_only;
+use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value};
 use roadstead_store::Record;
 
@@ -10,8 +13,13 @@ use crate::fingerprint;
 pub(crate) struct Content {
     /// Of all but its status.
     pub fingerprint: Str,
-    /// Whether the hub made it for itself, as each member makes its own.
+    /// Whether it is the hub's own: made for itself, as each member makes its own, or Helm's record of a release here.
     pub is_generated: bool,
+    /// Whether it has the annotation that keeps it from acting on the hub.
+    pub is_members_only: bool,
+    /// Whether it is a Secret that a Cluster could name.
+    pub has_kubeconfig: bool,
+    pub created: Option<Timestamp>,
 }
 
 /// Whether an entry of `managedFields` is that of the hub or its controllers.
@@ -31,6 +39,7 @@ impl Content {
             ("configmaps", _, "kube-root-ca.crt") | ("serviceaccounts", _, "default") => true,
             ("services" | "endpoints", "default", "kubernetes") => true,
             ("secrets", ..) if object["type"] == "kubernetes.io/service-account-token" => true,
+            ("secrets" | "configmaps", _, name) if name.starts_with("sh.helm.release.v1.") => true,
             _ => !writers.is_empty() && writers.iter().all(is_written_by_hub),
         };
         // Where nothing else counts changes, the version keeps a change that is taken back from looking like none.
@@ -39,6 +48,12 @@ impl Content {
         }
         // Who set a field decides whether it is copied.
         object.set("metadata.managedFields", writers.iter_mut().map(|entry| entry.take("fieldsV1")).collect::<Value>());
-        Self { fingerprint: fingerprint::of_value(&object), is_generated }
+        Self {
+            fingerprint: fingerprint::of_value(&object),
+            is_generated,
+            is_members_only: is_members_only(resource, &object),
+            has_kubeconfig: resource == "secrets" && object["data"][KUBECONFIG_KEY].is_set(),
+            created: object.at("metadata.creationTimestamp").time(),
+        }
     }
 }

@@ -2,8 +2,12 @@
 //!
 //! A snapshot always holds every source, so no answer here rests on a view that is still filling.
 
+mod claim;
 mod content;
+mod departures;
+mod fate;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use roadstead_api::authz::Attributes;
@@ -11,13 +15,14 @@ use roadstead_api::{Api, Catalog, Resource, Target, stored};
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
 use roadstead_model::{Str, User};
-use roadstead_store::{Key, Record, Scope, Snapshot};
+use roadstead_store::{Event, Key, Record, Scope, Snapshot};
 
+pub(crate) use self::claim::{Audience, Claim};
 pub(crate) use self::content::{Content, is_written_by_hub};
+pub(crate) use self::departures::{Departures, is_drastic};
+pub(crate) use self::fate::{Fate, Orphaned};
 use crate::fingerprint;
-use crate::kind::{Kind, NAMESPACES};
-use crate::ledger::Removal;
-use crate::marks::Marks;
+use crate::kind::NAMESPACES;
 use crate::policy::{Policy, Rule};
 
 #[derive(Clone)]
@@ -25,14 +30,6 @@ pub(crate) struct Hub {
     pub api: Api,
     pub snapshot: Snapshot,
     pub catalog: Arc<Catalog>,
-}
-
-/// A policy's selection of an object.
-#[derive(Clone)]
-pub(crate) struct Claim {
-    pub policy: Arc<Policy>,
-    /// The object's resource, in the version that the policy names.
-    pub resource: Arc<Resource>,
 }
 
 pub(crate) fn has_policies(snapshot: &Snapshot) -> bool {
@@ -48,6 +45,16 @@ pub(crate) fn grants_rights(key: &Key) -> bool {
 pub(crate) fn is_member(cluster: &Record) -> bool {
     let is_duplicate = || Some(stored::cached(cluster).ok()?.condition("Ready")?["reason"] == "Duplicate");
     !cluster.is_deleting() && is_duplicate() != Some(true)
+}
+
+/// Whether a change of a Cluster can change which policies select it.
+pub(crate) fn alters_membership(event: &Event) -> bool {
+    match (&event.previous, &event.current) {
+        (Some(old), Some(new)) => {
+            (old.uid(), is_member(old)) != (new.uid(), is_member(new)) || old.labels().ne(new.labels())
+        }
+        _ => true,
+    }
 }
 
 impl Hub {
@@ -89,6 +96,17 @@ impl Hub {
         records.filter_map(|record| self.in_force(&record))
     }
 
+    /// The policy with a uid, if it is in force for the objects of a namespace.
+    pub fn policy_by_uid(&self, namespace: &str, uid: &str) -> Option<Arc<Policy>> {
+        self.policies(namespace).find(|policy| policy.uid == uid)
+    }
+
+    /// Every policy that is in force.
+    pub fn all_policies(&self) -> impl Iterator<Item = Arc<Policy>> {
+        let scans = [PROPAGATIONS, CLUSTER_PROPAGATIONS].map(|it| self.snapshot.scan(&Scope::resource(it), None));
+        scans.into_iter().flatten().filter_map(|record| self.in_force(&record))
+    }
+
     /// The resource that a rule names, or why the policy cannot have it.
     pub fn resolve(&self, policy: &Policy, rule: &Rule) -> Result<Arc<Resource>, String> {
         let (resource, namespace) = (self.resource_of(rule)?, &policy.key.namespace);
@@ -105,7 +123,7 @@ impl Hub {
         Ok(resource)
     }
 
-    pub fn resource_of(&self, rule: &Rule) -> Result<Arc<Resource>, String> {
+    fn resource_of(&self, rule: &Rule) -> Result<Arc<Resource>, String> {
         let resource = self.catalog.of_kind(&rule.api_version, &rule.kind).filter(|it| it.served && it.allows("watch"));
         resource.cloned().ok_or_else(|| format!("the hub stores no kind {:?} in {:?}", rule.kind, rule.api_version))
     }
@@ -118,28 +136,6 @@ impl Hub {
             let scope = if rule.name.is_empty() { scope } else { scope.named(&rule.name) };
             self.snapshot.scan(&scope, None).filter(|record| rule.accepts_labels(record))
         })
-    }
-
-    /// Every policy that selects an object and whose author may read it. The object follows the first.
-    pub fn claims(&self, record: &Record) -> Vec<Claim> {
-        let key = record.key();
-        let stored = self.catalog.stored_as(&key.resource).filter(|_| record.owners().next().is_none());
-        let Some(stored) = stored else { return Vec::new() };
-        let fits =
-            |rule: &&Rule| rule.covers(&stored.name.group, &stored.form.kind, &key.name) && rule.accepts_labels(record);
-        let claim = |policy: Arc<Policy>| {
-            let resource = policy.rules.iter().filter(fits).find_map(|rule| self.resolve(&policy, rule).ok())?;
-            Some(Claim { policy, resource })
-        };
-        let mut claims: Vec<_> = self.policies(&key.namespace).filter_map(claim).collect();
-        claims.retain(|_| !Content::of(record).is_generated);
-        claims.sort_by(|a, b| a.policy.precedence().cmp(&b.policy.precedence()));
-        claims
-    }
-
-    /// The policy that an object follows.
-    pub fn claim(&self, record: &Record) -> Option<Claim> {
-        self.claims(record).into_iter().next()
     }
 
     /// The Clusters that get copies, by name.
@@ -161,33 +157,45 @@ impl Hub {
         )
     }
 
-    /// In whose name one of our copies is to be removed from a cluster, unless it is to stay.
-    pub fn remover(&self, key: &Key, kind: &Kind, marks: &Marks, cluster: &Record) -> Option<Arc<User>> {
-        // It would take with it whatever else the member keeps there.
-        if key.resource == NAMESPACES || cluster.is_deleting() {
-            return None;
-        }
-        let policy = |uid: &str| self.policies(&key.namespace).find(|policy| policy.uid == uid);
-        if let Some(removal) = Removal::find(&self.snapshot, key, &marks.source_uid)
-            && removal.clusters.iter().any(|uid| uid == cluster.uid())
-        {
-            return Some(policy(&removal.policy_uid).map_or_else(|| removal.author.clone(), |it| it.author.clone()));
-        }
-
-        let source = self.snapshot.get(key).filter(|source| !source.is_deleting());
-        let claims = source.as_ref().map(|source| self.claims(source)).unwrap_or_default();
-        let claim = claims.first();
-        if claim.is_some_and(|claim| claim.policy.selects_cluster(cluster)) {
-            return None;
-        }
-        // A rule that cannot be followed, for a typo or a lost right, may be why the source seems unwanted.
-        let maker = policy(&marks.policy_uid)?;
-        let is_deselected = source.is_some() && claim.is_none();
-        let matters =
-            |rule: &&Rule| is_deselected || rule.covers(&kind.route.version.group, &kind.route.kind, &key.name);
-        // If its maker still wants the copy, the removal is the doing of the policy that has come first.
-        let is_outranked = maker.selects_cluster(cluster) && claims.iter().any(|it| it.policy.uid == maker.uid);
-        let cause = claim.filter(|_| is_outranked).map_or(&maker, |first| &first.policy);
-        maker.rules.iter().filter(matters).all(|rule| self.resolve(&maker, rule).is_ok()).then(|| cause.author.clone())
+    /// How many copies a policy calls for.
+    pub fn copies_wanted(&self, policy: &Policy) -> usize {
+        let follows =
+            |source: &Record| !source.is_deleting() && self.claim(source).is_some_and(|it| it.policy.uid == policy.uid);
+        let sources: HashSet<_> = self.candidates(policy).filter(follows).map(|it| it.key().clone()).collect();
+        sources.len() * self.clusters(policy).len()
     }
+
+    /// The first rule of a policy that names an object which it cannot have, and why not.
+    pub fn missing_source(&self, policy: &Policy) -> Option<String> {
+        policy.rules.iter().enumerate().filter(|(_, rule)| !rule.name.is_empty()).find_map(|(at, rule)| {
+            let resource = self.resolve(policy, rule).ok()?;
+            let why = match self.snapshot.find(&resource.stored_as, &policy.key.namespace, &rule.name) {
+                None => "does not exist",
+                Some(source) if source.is_deleting() => "is being deleted",
+                Some(source) if source.owners().next().is_some() => "has an owner, and so is not propagated",
+                Some(source) if Content::of(source).is_generated => "is the hub's own, and so is not propagated",
+                Some(_) => return None,
+            };
+            Some(format!("spec.resources[{at}]: the {} {:?} {why}", rule.kind, rule.name))
+        })
+    }
+
+    /// Whether a user may do this to the object under a key, or with an empty name to its collection.
+    pub fn allows(&self, user: &User, verb: &str, key: &Key) -> bool {
+        self.catalog.stored_as(&key.resource).is_some_and(|resource| {
+            let target = Target::new(resource.clone(), &key.namespace, &key.name);
+            self.api.allows(user, &Attributes::of(verb, &target))
+        })
+    }
+
+    /// Whether a user may know of a cluster: they may reach it, or read its Cluster.
+    pub fn shows(&self, user: &User, cluster: &str) -> bool {
+        self.api.allows(user, &passage("get", cluster)) || self.allows(user, "get", &Key::new(CLUSTERS, "", cluster))
+    }
+}
+
+/// A verb on `clusters/proxy`.
+pub(crate) fn passage<'a>(verb: &'a str, cluster: &'a str) -> Attributes<'a> {
+    let (group, version, resource, subresource) = ("roadstead.dev", "v1", "clusters", "proxy");
+    Attributes { verb, group, version, resource, subresource, name: cluster, ..Attributes::default() }
 }

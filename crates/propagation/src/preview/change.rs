@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use roadstead_api::Propagation;
 use roadstead_fleet::Fleet;
-use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::{Status, Str, User, Value, value};
 use roadstead_outbound::ApiError;
 use roadstead_store::Key;
@@ -12,16 +12,31 @@ use crate::autoscaler::{self, Scaled};
 use crate::copy::Copy;
 use crate::hub::Hub;
 use crate::kind::{DEFINITIONS, Kind};
+use crate::ledger::Entry;
 use crate::marks::{self, Marks};
-use crate::remote::{Delivery, Remote, lacks_namespace};
+use crate::remote::{CONFLICT, Content, Ownership, Remote, SELF_CONFLICT, lacks_namespace};
 use crate::render::Desired;
 
 pub(super) struct Question {
-    key: Key,
-    kind: Arc<Kind>,
-    cluster: Str,
-    /// `None` for a cluster that is no longer to have a copy.
-    wanted: Option<Result<Delivery, String>>,
+    pub key: Key,
+    pub kind: Arc<Kind>,
+    pub cluster: Str,
+    pub aim: Aim,
+}
+
+/// What the hub would want of a copy.
+pub(super) enum Aim {
+    Write {
+        desired: Arc<Desired>,
+        source_uid: Str,
+        adopts: bool,
+    },
+    /// The copy with this uid.
+    Remove(Str),
+    /// The copy with this uid would stay, as the action and the message say.
+    Leave(Str, &'static str, String),
+    /// No copy can be made, for this reason.
+    Fail(String),
 }
 
 type Answer = Result<Option<Value>, ApiError>;
@@ -31,23 +46,6 @@ fn refusal(action: &str, why: impl ToString) -> Value {
 }
 
 impl Question {
-    pub fn removal(key: &Key, kind: &Arc<Kind>, cluster: &str) -> Self {
-        Self { key: key.clone(), kind: kind.clone(), cluster: cluster.into(), wanted: None }
-    }
-
-    pub fn delivery(
-        key: &Key,
-        kind: &Arc<Kind>,
-        cluster: &str,
-        uid: &str,
-        adopts: bool,
-        desired: Result<Arc<Desired>, String>,
-    ) -> Self {
-        let delivery =
-            |desired| Delivery { desired, source_uid: uid.into(), adopts, has_autoscaler: false, known: None };
-        Self { wanted: Some(desired.map(delivery)), ..Self::removal(key, kind, cluster) }
-    }
-
     /// The cluster's name and its entry in `changes`, unless there is no copy and is to be none.
     pub async fn ask(&self, hub: &Hub, fleet: &Fleet, user: &Arc<User>) -> Option<(Str, Value)> {
         let mut change = self.answer(hub, fleet, user).await.unwrap_or_else(|error| Some(refusal("Fail", error)))?;
@@ -59,13 +57,15 @@ impl Question {
 
     async fn answer(&self, hub: &Hub, fleet: &Fleet, user: &Arc<User>) -> Answer {
         let member = fleet.member(&self.cluster).ok_or_else(|| Status::unavailable("it has not joined yet"))?;
-        let (fleet, user, kind, key) = (fleet.clone(), user.clone(), self.kind.clone(), self.key.clone());
-        let remote = Remote { fleet, member, user, hub: hub.id().into(), kind, key, dry_run: true };
+        let remote = Remote { dry_run: true, ..Remote::new(hub, fleet, &member, user, &self.kind, &self.key) };
         let answer = async {
-            match &self.wanted {
-                Some(Ok(delivery)) => self.deliver(hub, &remote, delivery).await,
-                Some(Err(why)) => Ok(Some(refusal("Fail", why))),
-                None => self.remove(hub, &remote).await,
+            match &self.aim {
+                Aim::Write { desired, source_uid, adopts } => {
+                    self.deliver(hub, &remote, desired, source_uid, *adopts).await
+                }
+                Aim::Remove(uid) => self.remove(&remote, uid).await,
+                Aim::Leave(uid, action, why) => Ok(self.copy(&remote, uid).await?.map(|_| refusal(action, why))),
+                Aim::Fail(why) => Ok(Some(refusal("Fail", why))),
             }
         };
         tokio::select! {
@@ -75,21 +75,36 @@ impl Question {
         }
     }
 
-    async fn remove(&self, hub: &Hub, remote: &Remote) -> Answer {
-        let Some((live, cluster)) = remote.get().await?.zip(hub.snapshot.find(CLUSTERS, "", &self.cluster)) else {
-            return Ok(None);
-        };
-        let Some(marks) = Marks::of(&live, &remote.hub, &self.key) else { return Ok(None) };
-        if hub.remover(&self.key, &self.kind, &marks, cluster).is_none() {
-            return Ok(Some(value!({"action": "Keep"})));
+    /// The copy with this uid, if the member still has it.
+    async fn copy(&self, remote: &Remote, uid: &str) -> Answer {
+        let is_it = |live: &Value| live.uid() == uid && Marks::of(live, &remote.signer.hub, &self.key).is_some();
+        Ok(remote.get().await?.filter(is_it))
+    }
+
+    async fn remove(&self, remote: &Remote, uid: &str) -> Answer {
+        let Some(live) = self.copy(remote, uid).await? else { return Ok(None) };
+        remote.remove(uid, Propagation::Background).await?;
+        if self.key.resource == DEFINITIONS && !remote.objects_of(&live).await?.is_empty() {
+            return Ok(Some(refusal("Hold", "it is removed once the cluster has no objects of it")));
         }
-        remote.remove(live.uid()).await?;
         Ok(Some(difference("Delete", live, Value::Null)))
     }
 
-    async fn deliver(&self, hub: &Hub, remote: &Remote, delivery: &Delivery) -> Answer {
+    async fn deliver(
+        &self,
+        hub: &Hub,
+        remote: &Remote,
+        desired: &Arc<Desired>,
+        source_uid: &str,
+        adopts: bool,
+    ) -> Answer {
+        let entry = Entry::find(&hub.snapshot, &self.key, remote.member.id());
+        let mut content = Content { desired: desired.clone(), replicas: desired.replicas, has_autoscaler: false };
         let Some(live) = remote.get().await? else {
-            let object = remote.to_apply(delivery, None);
+            if entry.is_some_and(|entry| entry.runs_once && entry.is_copy() && entry.source_uid == source_uid) {
+                return Ok(Some(value!({"action": "Keep"})));
+            }
+            let object = remote.to_apply(&content, None);
             let has_definition =
                 || hub.snapshot.find(DEFINITIONS, "", &self.key.resource).and_then(|it| hub.claim(it)).is_some();
             return match remote.apply(&object, true).await {
@@ -99,17 +114,22 @@ impl Question {
                 _ => Ok(Some(difference("Create", Value::Null, object))),
             };
         };
-        if let Some(why) = remote.dispute(delivery, &live) {
-            return Ok(Some(refusal("Conflict", why)));
+        let ownership = remote.ownership(entry.as_deref(), source_uid, &live);
+        match ownership {
+            Ownership::Source => return Ok(Some(refusal("Conflict", SELF_CONFLICT))),
+            Ownership::Own if !adopts => return Ok(Some(refusal("Conflict", CONFLICT))),
+            _ => {}
         }
-        let has_autoscaler = delivery.desired.replicas.is_some() && self.has_autoscaler(remote).await;
-        if Copy::read(&self.kind, &remote.hub, live.clone())
-            .is_some_and(|copy| copy.is(&delivery.desired, has_autoscaler))
-        {
+        content.has_autoscaler = desired.replicas.is_some() && self.has_autoscaler(remote).await;
+        if Copy::read(&self.kind, &remote.signer, live.clone()).is_some_and(|copy| copy.is(&content)) {
             return Ok(Some(value!({"action": "Keep"})));
         }
-        let object = remote.to_apply(&Delivery { has_autoscaler, ..delivery.clone() }, Some(&live));
-        Ok(Some(difference("Change", live, remote.apply(&object, false).await?)))
+        let object = remote.to_apply(&content, Some(&live));
+        let mut after = remote.apply(&object, false).await?;
+        if ownership == Ownership::Own && remote.awaits_takeover(&live) {
+            after.set("spec", remote.spec_after_takeover(&live, &object).await?);
+        }
+        Ok(Some(difference("Change", live, after)))
     }
 
     async fn has_autoscaler(&self, remote: &Remote) -> bool {

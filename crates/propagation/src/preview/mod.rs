@@ -1,24 +1,23 @@
-//! A PropagationPlan: what the engine would do if some objects were applied. All is read and tried as the caller.
+//! A PropagationPlan: what the engine would do if some objects were applied, and nothing were paused. All is read and tried
+//! as the caller, and the plan names nothing that they may not see.
 
 mod change;
 mod rehearsal;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use roadstead_api::authz::Attributes;
-use roadstead_api::{Api, Call, Result, Target};
+use roadstead_api::{Api, Call, Result};
 use roadstead_fleet::Fleet;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
-use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
 use roadstead_model::{Status, Str, Value, json, value};
-use roadstead_store::{Key, Options, Record, Scope, Store, Txn};
+use roadstead_store::{Key, Record};
 
-use self::change::Question;
-use crate::hub::{Claim, Hub};
-use crate::kind::{Kind, NAMESPACES};
-use crate::ledger::Placement;
+use self::change::{Aim, Question};
+use crate::hub::{Fate, Hub, Orphaned, is_drastic};
+use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
+use crate::ledger::{Entry, Placement, State};
 use crate::policy::Policy;
 use crate::render::Recipe;
 
@@ -26,10 +25,17 @@ const MAX_COPIES: usize = 20_000;
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const QUESTIONS_AT_ONCE: usize = 64;
 
+/// It is the same whether or not there is anything to leave out, which would be telling.
+const PARTIAL: &str = "this covers only the objects, policies and clusters that you may see";
+
 struct Preview<'a> {
     call: &'a Call,
     before: Hub,
     after: Hub,
+    /// The keys of the objects that the caller has sent.
+    applied: BTreeSet<Key>,
+    /// By the uid of a policy, whether its deselected copies would be held.
+    holds: HashMap<Str, bool>,
     notes: Vec<String>,
 }
 
@@ -37,23 +43,20 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Valu
     let (before, mut notes) = (Hub::at(api, api.latest().await?), Vec::new());
     let objects = std::mem::take(spec.take("objects").make_array());
     let applied = rehearsal::rehearse(&before, call, objects, spec["namespace"].str(), &mut notes).await?;
-    let keys = concerned(&before, &applied);
-    let after = Hub::at(api, overlay(&before, &keys, &applied).await?);
-    let mut preview = Preview { call, before, after, notes };
+    let after = Hub::at(api, before.snapshot.with(applied.iter().cloned()));
+    let keys = applied.iter().map(|record| record.key().clone()).collect();
+    let mut preview = Preview { call, before, after, applied: keys, holds: HashMap::new(), notes };
     applied.iter().for_each(|record| preview.remark_on(record));
 
-    let (mut questions, mut hidden) = (Vec::new(), 0);
-    for key in &keys {
-        match preview.questions(key).await {
-            Some(about_key) => questions.extend(about_key),
-            None => hidden += 1,
-        }
+    let (policies, mut questions) = (preview.policies(&applied, spec["all"].is_true()), Vec::new());
+    for key in preview.keys(&policies, spec["all"].is_true()) {
+        questions.extend(preview.questions(&key).await);
         if questions.len() > MAX_COPIES {
             return Err(Status::too_large(format_args!("a plan may be about {MAX_COPIES} copies at most")));
         }
     }
-    if hidden > 0 {
-        preview.notes.push("some objects are left out, because you may not get them or their policy".into());
+    if !preview.sees_everything() {
+        preview.notes.push(PARTIAL.into());
     }
 
     let (mut clusters, mut bytes) = (BTreeMap::<Str, Vec<Value>>::new(), 0);
@@ -72,102 +75,158 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Valu
     Ok(value!({"clusters": clusters, "notes": Value::from_iter(&preview.notes)}))
 }
 
-/// The applied objects, and those that are selected by a policy that they change or whose clusters they change.
-fn concerned(hub: &Hub, applied: &[Record]) -> BTreeSet<Key> {
-    let versions = || applied.iter().flat_map(|new| hub.snapshot.get(new.key()).into_iter().chain([new.clone()]));
-    let clusters: Vec<_> = versions().filter(|record| record.key().resource == CLUSTERS).collect();
-    let stored =
-        [PROPAGATIONS, CLUSTER_PROPAGATIONS].into_iter().flat_map(|it| hub.snapshot.scan(&Scope::resource(it), None));
-    let relabelled =
-        stored.filter_map(|it| Policy::of(&it)).filter(|it| clusters.iter().any(|cluster| it.selects_cluster(cluster)));
-    let mut keys: BTreeSet<_> = applied.iter().map(|record| record.key().clone()).collect();
-    for policy in versions().filter_map(|record| Policy::of(&record)).chain(relabelled) {
-        keys.extend(hub.candidates(&policy).map(|record| record.key().clone()));
-    }
-    keys
-}
-
-/// The hub as it would be, with all that bears on these objects.
-async fn overlay(hub: &Hub, keys: &BTreeSet<Key>, applied: &[Record]) -> Result<roadstead_store::Snapshot> {
-    let all = |resource| hub.snapshot.scan(&Scope::resource(resource), None);
-    let context = [CLUSTERS, NAMESPACES, PROPAGATIONS, CLUSTER_PROPAGATIONS].into_iter().flat_map(all);
-    let (store, mut txn) = (Store::in_memory(Options::default()), Txn::new());
-    for record in context.chain(keys.iter().filter_map(|key| hub.snapshot.get(key))).chain(applied.iter().cloned()) {
-        txn.put(record.key().clone(), record.payload().clone());
-    }
-    store.commit(txn).await.map_err(Status::internal)?;
-    Ok(store.snapshot())
-}
-
 impl Preview<'_> {
-    fn may_get(&self, key: &Key) -> bool {
-        self.before.catalog.stored_as(&key.resource).is_some_and(|resource| {
-            let target = Target::new(resource.clone(), &key.namespace, &key.name);
-            self.before.api.allows(&self.call.user, &Attributes::of("get", &target))
-        })
+    /// The applied policies as they were and would be, and those that select an applied Cluster.
+    fn policies(&self, applied: &[Record], all: bool) -> Vec<Arc<Policy>> {
+        let hub = &self.before;
+        let versions = || applied.iter().flat_map(|new| hub.snapshot.get(new.key()).into_iter().chain([new.clone()]));
+        let clusters: Vec<_> = versions().filter(|record| record.key().resource == CLUSTERS).collect();
+        let others = hub.all_policies().filter(|it| all || clusters.iter().any(|cluster| it.selects_cluster(cluster)));
+        versions().filter_map(|record| Policy::of(&record)).chain(others).collect()
+    }
+
+    /// The applied objects, and those that these policies select or have copies of.
+    fn keys(&self, policies: &[Arc<Policy>], all: bool) -> BTreeSet<Key> {
+        let (hub, mut keys) = (&self.before, self.applied.clone());
+        for policy in policies {
+            keys.extend(hub.candidates(policy).map(|record| record.key().clone()));
+            keys.extend(Entry::of_policy(&hub.snapshot, &policy.uid).map(|entry| entry.source.clone()));
+        }
+        if all {
+            keys.extend(Entry::all(&hub.snapshot).map(|entry| entry.source.clone()));
+        }
+        keys.retain(|key| self.may_know(key));
+        keys
+    }
+
+    fn may(&self, verb: &str, key: &Key) -> bool {
+        self.before.allows(&self.call.user, verb, key)
+    }
+
+    fn sees_everything(&self) -> bool {
+        let asked = roadstead_api::authz::Attributes { verb: "list", group: "*", resource: "*", ..Default::default() };
+        self.before.api.allows(&self.call.user, &asked)
+    }
+
+    /// Whether the caller may be shown an object. To learn its name from the plan takes `list` besides `get`.
+    fn may_know(&self, key: &Key) -> bool {
+        let is_named =
+            |policy: Arc<Policy>| policy.rules.iter().any(|it| it.name == key.name) && self.may("get", &policy.key);
+        let knows_name = || {
+            self.applied.contains(key)
+                || self.may("list", &Key::new(&key.resource, &key.namespace, ""))
+                || self.after.policies(&key.namespace).any(is_named)
+        };
+        match self.before.catalog.stored_as(&key.resource) {
+            Some(_) => self.may("get", key) && knows_name(),
+            // The objects of a deleted CRD may still have copies.
+            None => self.sees_everything(),
+        }
     }
 
     /// Says why an applied object leads to less than might be expected.
     fn remark_on(&mut self, record: &Record) {
         let (hub, key) = (&self.after, record.key());
-        let mut note = |text: String| self.notes.push(format!("{key}: {text}"));
-        let Some(policy) = Policy::of(record) else {
-            if hub.claim(record).is_none() && ![CLUSTERS, NAMESPACES].contains(&key.resource.as_str()) {
-                note("no policy selects it".into());
-            }
-            return;
-        };
+        let mut notes = Vec::new();
+        match Policy::of(record) {
+            Some(policy) => self.remark_on_policy(&policy, &mut notes),
+            None if [CLUSTERS, NAMESPACES].contains(&key.resource.as_str()) => {}
+            None if hub.claim(record).is_some_and(|claim| self.may("get", &claim.policy.key)) => {}
+            None if self.sees_everything() => notes.push("no policy selects it".into()),
+            None => notes.push("no policy selects it that you may see".into()),
+        }
+        self.notes.extend(notes.into_iter().map(|note| format!("{key}: {note}")));
+    }
+
+    fn remark_on_policy(&self, policy: &Policy, notes: &mut Vec<String>) {
+        let hub = &self.after;
         for (at, rule) in policy.rules.iter().enumerate() {
-            match hub.resolve(&policy, rule) {
-                Err(why) => note(format!("spec.resources[{at}]: {why}")),
+            match hub.resolve(policy, rule) {
+                Err(why) => notes.push(format!("spec.resources[{at}]: {why}")),
                 Ok(_) if rule.is_void() => {
-                    note(format!("spec.resources[{at}]: roles and bindings are selected only by name"))
+                    notes.push(format!("spec.resources[{at}]: roles and bindings are selected only by name"));
                 }
                 Ok(_) => {}
             }
         }
-        if hub.clusters(&policy).is_empty() {
-            note("it selects no cluster".into());
+        if policy.author.name == self.call.user.name {
+            notes.extend(hub.missing_source(policy));
         }
-        let rival = |source: Record| {
-            Some((source.key().clone(), hub.claim(&source)?.policy)).filter(|(_, it)| it.uid != policy.uid)
-        };
-        for (source, first) in hub.candidates(&policy).filter_map(rival) {
-            note(format!("{source} follows the policy {:?}, which selects it too and comes first", first.key.name));
+        if !hub.clusters(policy).iter().any(|cluster| hub.shows(&self.call.user, &cluster.key().name)) {
+            notes.push("it selects no cluster".into());
+        }
+        for source in hub.candidates(policy).filter(|source| self.may_know(source.key())) {
+            let Some(first) = hub.claim(&source).map(|it| it.policy).filter(|it| it.uid != policy.uid) else {
+                continue;
+            };
+            let rival = match self.may("get", &first.key) {
+                true => format!("the policy {:?}", first.key.name),
+                false => "another policy".into(),
+            };
+            notes.push(format!("{} follows {rival}, which selects it too and comes first", source.key()));
         }
     }
 
-    /// What to ask the clusters that an object goes to, or went to. `None` if the caller may not know.
-    async fn questions(&self, key: &Key) -> Option<Vec<Question>> {
-        let claimed = |hub: &Hub| {
-            let record = hub.snapshot.get(key).filter(|record| !record.is_deleting())?;
-            Some((hub.claim(&record)?, record))
-        };
-        let (old, new) = (claimed(&self.before), claimed(&self.after));
-        let is_visible = |(claim, _): &(Claim, Record)| self.may_get(key) && self.may_get(&claim.policy.key);
-        if !old.iter().chain(&new).all(is_visible) {
-            return None;
+    /// What to ask the clusters that an object goes to, or went to.
+    async fn questions(&mut self, key: &Key) -> Vec<Question> {
+        let (hub, mut questions) = (self.after.clone(), BTreeMap::new());
+        let record = hub.snapshot.get(key).filter(|record| !record.is_deleting());
+        let claim = record.as_ref().and_then(|record| hub.claim(record));
+        if claim.as_ref().is_some_and(|claim| !self.may("get", &claim.policy.key)) {
+            return Vec::new();
         }
+        let source = hub.judge(key);
+        for entry in Entry::of_source(&hub.snapshot, key).filter(|entry| entry.is_copy()) {
+            if let Some(aim) = self.aim_for(&entry, source.fate(&entry)) {
+                let (kind, cluster) = (Arc::new(entry.resource()), entry.cluster.clone());
+                questions.insert(cluster.clone(), Question { key: key.clone(), kind, cluster, aim });
+            }
+        }
+        if let Some((claim, record)) = claim.zip(record) {
+            let shares = Placement::find(&hub.snapshot, key).map(|it| it.shares.clone()).unwrap_or_default();
+            let (kind, adopts) = (Arc::new(Kind::of(&claim.resource)), claim.policy.adopts);
+            let recipe = Recipe { hub: hub.id().into(), clusters: hub.clusters(&claim.policy), claim, shares };
+            let intent = recipe.follow(&record).await;
+            for cluster in recipe.clusters.iter().map(|cluster| cluster.key().name.clone()) {
+                // A copy that is replaced is deleted first, which matters more than what follows.
+                if questions.get(&cluster).is_some_and(|it| matches!(it.aim, Aim::Remove(_)))
+                    && key.resource != DEFINITIONS
+                {
+                    continue;
+                }
+                let aim = match intent.as_ref().map_err(String::clone).and_then(|it| it.copies[&cluster].clone()) {
+                    Ok(desired) => Aim::Write { desired, source_uid: record.uid().into(), adopts },
+                    Err(why) => Aim::Fail(why),
+                };
+                questions.insert(cluster.clone(), Question { key: key.clone(), kind: kind.clone(), cluster, aim });
+            }
+        }
+        questions.into_values().filter(|question| hub.shows(&self.call.user, &question.cluster)).collect()
+    }
 
-        let mut questions = BTreeMap::new();
-        if let Some((claim, _)) = &old {
-            let kind = Arc::new(Kind::of(&claim.resource));
-            for cluster in self.before.clusters(&claim.policy) {
-                questions.insert(cluster.key().name.clone(), Question::removal(key, &kind, &cluster.key().name));
+    /// What would become of a copy that is not simply written. One that is an orphan already is no news.
+    fn aim_for(&mut self, entry: &Entry, fate: Fate) -> Option<Aim> {
+        let leave = |action, why: String| Some(Aim::Leave(entry.uid.clone(), action, why));
+        match fate {
+            Fate::Ordered(_) => Some(Aim::Remove(entry.uid.clone())),
+            Fate::Dropped(dropped) if !self.may("get", &dropped.policy.key) => None,
+            Fate::Dropped(_) if entry.outlasts_selection() => leave("Orphan", Orphaned::Left.to_string()),
+            Fate::Dropped(it) if entry.state == State::Current && !it.is_relabelled && self.is_held(&it.policy) => {
+                leave("Hold", format!("it would be deleted after `{}`", it.policy.command("approve")))
             }
-        }
-        if let Some((claim, record)) = new {
-            let shares = Placement::find(&self.before.snapshot, key).map(|it| it.shares.clone()).unwrap_or_default();
-            let recipe =
-                Recipe { hub: self.after.id().into(), clusters: self.after.clusters(&claim.policy), claim, shares };
-            let (intent, kind) = (recipe.follow(&record).await, Arc::new(Kind::of(&recipe.claim.resource)));
-            for cluster in recipe.clusters.iter().map(|cluster| &cluster.key().name) {
-                let desired = intent.as_ref().map_err(String::clone).and_then(|intent| intent.copies[cluster].clone());
-                let question =
-                    Question::delivery(key, &kind, cluster, record.uid(), recipe.claim.policy.adopts, desired);
-                questions.insert(cluster.clone(), question);
+            Fate::Dropped(_) => Some(Aim::Remove(entry.uid.clone())),
+            Fate::Orphan(why) if !matches!(self.before.fate(entry), Fate::Orphan(_)) => {
+                leave("Orphan", why.to_string())
             }
+            Fate::Wanted | Fate::Undecided | Fate::Orphan(_) => None,
         }
-        Some(questions.into_values().collect())
+    }
+
+    fn is_held(&mut self, policy: &Policy) -> bool {
+        *self.holds.entry(policy.uid.clone()).or_insert_with(|| {
+            let remaining = self.after.copies_wanted(policy);
+            let departures = self.after.departures(&policy.uid, remaining, |_| false);
+            is_drastic(departures.deselected.len() + departures.kept.len(), remaining)
+        })
     }
 }

@@ -10,10 +10,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use roadstead_api::Resource;
+use roadstead_kinds::core::pod::references::names_in;
 use roadstead_model::{Str, Value, schema};
 use roadstead_store::{Key, Record};
 
 use self::strip::Stripped;
+pub(crate) use self::strip::allocated;
 use crate::hub::Claim;
 use crate::kind::Kind;
 use crate::ledger::Shares;
@@ -34,6 +36,10 @@ pub(crate) struct Desired {
     pub object: Value,
     pub replicas: Option<i64>,
     pub digest: Str,
+    /// The objects that its pods mount or name.
+    pub needs: Vec<Key>,
+    /// Whether it is work that ends, such as a Job.
+    pub runs_once: bool,
 }
 
 /// What copies are made from, besides their source.
@@ -112,6 +118,25 @@ impl Desired {
         let digest =
             fingerprint::of([&*fingerprint::of_value(&object), if replicas.is_some() { "replicas" } else { "" }]);
         object.set_annotation(marks::DIGEST, &digest);
-        Self { object, replicas, digest }
+        let runs_once = match kind.stored_as.as_str() {
+            "pods" => matches!(object.at("spec.restartPolicy").str(), "Never" | "OnFailure"),
+            resource => resource == "jobs.batch",
+        };
+        Self { needs: needs(kind, &object), object, replicas, digest, runs_once }
     }
+}
+
+fn needs(kind: &Kind, object: &Value) -> Vec<Key> {
+    let pod = match kind.stored_as.as_str() {
+        "pods" => object,
+        "cronjobs.batch" => object.at("spec.jobTemplate.spec.template"),
+        _ => object.at("spec.template"),
+    };
+    let mut keys = Vec::new();
+    for resource in ["configmaps", "persistentvolumeclaims", "secrets", "serviceaccounts"] {
+        keys.extend(names_in(pod, resource).iter().map(|name| Key::new(resource, object.namespace(), name)));
+    }
+    keys.sort_unstable();
+    keys.dedup();
+    keys
 }

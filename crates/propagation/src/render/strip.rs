@@ -46,6 +46,11 @@ const ALLOCATED: [(&str, &str, &[&str]); 6] = [
 const JOB_LABELS: [&str; 4] =
     ["batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name", "controller-uid", "job-name"];
 
+/// The dotted paths of the fields that a server fills in for this kind from what it alone has.
+pub(crate) fn allocated(group: &str, kind: &str) -> &'static [&'static str] {
+    ALLOCATED.iter().find(|entry| (entry.0, entry.1) == (group, kind)).map_or(&[], |entry| entry.2)
+}
+
 pub(super) struct Stripped {
     pub whole: Value,
     /// The part of it that users set, if that is known to be less.
@@ -72,8 +77,7 @@ fn without_the_hubs(mut object: Value, written: &Value) -> Value {
 
     let group = object["apiVersion"].str().split_once('/').unwrap_or_default().0.to_owned();
     let (kind, is_headless) = (object["kind"].str().to_owned(), *object.at("spec.clusterIP") == "None");
-    let allocated = ALLOCATED.iter().filter(|entry| (entry.0, entry.1) == (&*group, &*kind)).flat_map(|entry| entry.2);
-    for path in allocated.filter(|path| !written.has(path)) {
+    for path in allocated(&group, &kind).iter().filter(|path| !written.has(path)) {
         object.take(path);
     }
     match (&*group, &*kind) {

@@ -2,13 +2,14 @@ use std::sync::Arc;
 
 use roadstead_kinds::settled::{self, Standing};
 use roadstead_model::{GroupVersion, Value, value};
-use roadstead_store::Key;
+use roadstead_store::{Key, Store};
 
 use super::{Part, Summary, workload};
 use crate::copy::Copy;
 use crate::kind::Kind;
 use crate::marks;
 use crate::policy::Policy;
+use crate::timeline::Signer;
 use crate::verdict::{Phase, Verdict};
 
 fn deployment(replicas: i64, status: Value) -> Value {
@@ -25,7 +26,8 @@ fn current(wanted: i64, [present, updated, available]: [i64; 3]) -> Verdict {
     });
     let (mut object, key) = (deployment(wanted, status), Key::new(&kind.stored_as, "", "web"));
     marks::add(&mut object, "hub", &key, "", &Policy::new(&key, &Value::Null));
-    Verdict::current(Arc::new(Copy::read(&kind, "hub", object).unwrap()))
+    let signer = Signer::new(&Store::in_memory(Default::default()).snapshot(), "hub", "eu");
+    Verdict::current(Arc::new(Copy::read(&kind, &signer, object).unwrap()))
 }
 
 fn summed(replicas: i64, parts: &[Part]) -> Value {

@@ -15,7 +15,7 @@ use std::time::SystemTime;
 pub use self::write::BackupWriter;
 use crate::backend::{embedded, etcd};
 use crate::encryption::Sealed;
-use crate::{Encryption, EtcdOptions, Key, RecordError, RestoreError, Revision};
+use crate::{Encryption, EtcdOptions, Key, Payload, RecordError, RestoreError, Revision};
 
 /// The version of everything in the file, payloads included.
 const FORMAT: u64 = 1;
@@ -56,6 +56,16 @@ impl Backup {
     /// The names of the keys that its records are sealed with.
     pub fn key_names(&self) -> BTreeSet<&str> {
         self.records.values().filter_map(|stored| Some(Sealed::parse(stored)?.key_name)).collect()
+    }
+
+    /// Whether it has a record of this resource.
+    pub fn has_any(&self, resource: &str) -> bool {
+        self.records.keys().any(|key| key.resource == resource)
+    }
+
+    /// Adds a record that is restored with the others, unsealed.
+    pub fn add(&mut self, key: Key, payload: &Payload) {
+        self.records.insert(key, payload.as_bytes().to_vec());
     }
 
     /// Opens every record, and seals it as a store with this encryption would.

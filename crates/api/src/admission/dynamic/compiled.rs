@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
+use roadstead_kinds::roadstead::propagation::is_members_only;
 use roadstead_model::Value;
 use roadstead_store::{Record, Revision, Scope, Snapshot};
 
@@ -15,7 +16,7 @@ pub(super) struct Compiled<T> {
     latest: ArcSwapOption<Set<T>>,
 }
 
-/// Every object of the resource, by name.
+/// Every object of the resource that is meant for this server, by name.
 pub(super) struct Set<T> {
     changed_at: Revision,
     items: Vec<(Record, Arc<T>)>,
@@ -34,12 +35,14 @@ impl<T> Compiled<T> {
         }
         let compile = |record: Record| {
             let known = latest.as_ref().and_then(|set| set.entry(&record.key().name));
-            match known.filter(|(known, _)| known.revision() == record.revision()) {
-                Some(entry) => Ok(entry.clone()),
-                None => stored::decode(&record).map(|object| (record, Arc::new((self.compile)(&object)))),
+            if let Some(entry) = known.filter(|(known, _)| known.revision() == record.revision()) {
+                return Ok(Some(entry.clone()));
             }
+            let object = stored::decode(&record)?;
+            Ok((!is_members_only(self.resource, &object)).then(|| (record, Arc::new((self.compile)(&object)))))
         };
-        let items = snapshot.scan(&Scope::resource(self.resource), None).map(compile).collect::<Result<_>>()?;
+        let records = snapshot.scan(&Scope::resource(self.resource), None);
+        let items = records.map(compile).filter_map(Result::transpose).collect::<Result<_>>()?;
         let set = Arc::new(Set { changed_at, items });
         // A write that waited for a webhook may come with an older snapshot.
         if latest.as_ref().is_none_or(|latest| latest.changed_at < changed_at) {

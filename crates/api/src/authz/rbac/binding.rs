@@ -1,5 +1,6 @@
 //! What a RoleBinding or ClusterRoleBinding says.
 
+use roadstead_kinds::roadstead::propagation::is_members_only;
 use roadstead_model::{Str, User, Value};
 use roadstead_store::Record;
 
@@ -73,7 +74,9 @@ impl Binding {
         record.digest(|record| {
             // What cannot be read binds nobody.
             let binding = stored::decode_lean(record).unwrap_or_default();
-            let subjects = binding["subjects"].items().iter().filter_map(|it| Subject::read(it, binding.namespace()));
+            let listed =
+                if is_members_only(&record.key().resource, &binding) { &[] } else { binding["subjects"].items() };
+            let subjects = listed.iter().filter_map(|it| Subject::read(it, binding.namespace()));
             Self { role: RoleRef::of(&binding), subjects: subjects.collect() }
         })
     }

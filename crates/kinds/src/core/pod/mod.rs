@@ -7,6 +7,7 @@ mod defaults;
 mod image;
 mod parts;
 mod prepare;
+pub mod references;
 mod rules;
 mod seen;
 mod status;

@@ -2,7 +2,7 @@
 
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Value, time};
 
 use crate::table::{self, Cell, Column};
 use crate::{CompiledKind, Context, Strategy, Traits};
@@ -46,6 +46,14 @@ impl Strategy for Cluster {
         cluster.set_default("spec.identity", "Caller");
     }
 
+    fn prepare_update(&self, cluster: &mut Value, old: &Value, context: &Context<'_>) {
+        if old.has("status.pausedBecause") && !cluster.at("spec.paused").is_true() {
+            let reviewed = old.at("status.reviewedUntil").time().map_or(context.now, |then| then.max(context.now));
+            cluster.set("status.reviewedUntil", time::format_micro(reviewed));
+            cluster.take("status.pausedBecause");
+        }
+    }
+
     fn validate(&self, cluster: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         for (path, format) in
             [("spec.kubeconfigSecret.namespace", DNS_LABEL), ("spec.kubeconfigSecret.name", DNS_SUBDOMAIN)]
@@ -66,7 +74,7 @@ impl Strategy for Cluster {
             Column::text("Identity", "As whom it is called.", Cell::Text("spec.identity")),
             table::AGE,
             Column::text("Last Contact", "Time since it answered.", Cell::Since("status.lastContactTime")).wide(),
-            Column::text("Message", "Why it is not ready.", Cell::Of(|cluster| readiness(cluster, "message", ""))),
+            Column::text("Message", "Why it is not ready, or that it is paused.", Cell::Of(message)),
         ];
         COLUMNS
     }
@@ -74,4 +82,12 @@ impl Strategy for Cluster {
 
 fn readiness(cluster: &Value, field: &str, stand_in: &str) -> Value {
     table::or(cluster.condition("Ready").map_or("", |ready| ready[field].str()), stand_in)
+}
+
+fn message(cluster: &Value) -> Value {
+    match (readiness(cluster, "message", ""), cluster.at("status.pausedBecause").as_str()) {
+        (outage, _) if !outage.is_zero() || !cluster.at("spec.paused").is_true() => outage,
+        (_, Some(cause)) => format!("paused: {cause}").into(),
+        (_, None) => "paused".into(),
+    }
 }

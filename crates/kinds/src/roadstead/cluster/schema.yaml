@@ -21,6 +21,7 @@ properties:
         description: >-
           Caller (the default) impersonates each caller, so that the member decides what they may do. Shared uses the
           credential as it is, and the hub's RBAC decides.
+      paused: {type: boolean, description: Stops propagation's writes to the member. Callers still reach it.}
   status:
     type: object
     description: What the hub has found out.
@@ -28,6 +29,12 @@ properties:
       id: {type: string, description: "What tells the member from others: the uid of its kube-system namespace, or else its URL."}
       version: {type: string, description: Its version of Kubernetes.}
       lastContactTime: {type: string, format: date-time, description: "When it last answered, to within a minute."}
+      pausedBecause: {type: string, description: "Why the hub has paused the member by itself, until it is resumed."}
+      reviewedUntil:
+        type: string
+        description: >-
+          Copies on the member that are newer than the hub's own state do not pause it again if they were written before this
+          time. Resuming the member moves it on.
       observedGeneration: {type: integer, format: int64, description: The generation that this status describes.}
       conditions:
         type: array

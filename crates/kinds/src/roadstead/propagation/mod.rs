@@ -1,5 +1,6 @@
 //! Propagation and ClusterPropagation: which objects go to which members, and how each copy differs.
 
+pub mod orphan_review;
 pub(super) mod plan;
 mod table;
 
@@ -18,6 +19,27 @@ pub const CLUSTER_PROPAGATIONS: &str = "clusterpropagations.roadstead.dev";
 
 /// The group whose objects are selected only by name.
 pub const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// The annotation of a policy that approves the held removal whose `status.held.id` is its value.
+pub const APPROVED: &str = "roadstead.dev/approved";
+
+/// The annotation that keeps an object of one of the [`ACTING_RESOURCES`] from taking effect on the server that stores it.
+pub const MEMBERS_ONLY: &str = "roadstead.dev/members-only";
+
+/// The resources, by their names in the store, whose objects change how a server treats requests just by being stored.
+pub const ACTING_RESOURCES: [&str; 6] = [
+    "apiservices.apiregistration.k8s.io",
+    "clusterrolebindings.rbac.authorization.k8s.io",
+    "mutatingwebhookconfigurations.admissionregistration.k8s.io",
+    "rolebindings.rbac.authorization.k8s.io",
+    "validatingadmissionpolicybindings.admissionregistration.k8s.io",
+    "validatingwebhookconfigurations.admissionregistration.k8s.io",
+];
+
+/// Whether an object of a resource is stored only to be copied to members.
+pub fn is_members_only(resource: &str, object: &Value) -> bool {
+    object.annotation(MEMBERS_ONLY).is_some() && ACTING_RESOURCES.contains(&resource)
+}
 
 /// How many resources, weights and overrides a policy may have, and how many operations one override.
 const MAX_ENTRIES: usize = 256;
@@ -60,19 +82,9 @@ impl Strategy for Policy {
     }
 
     fn prepare_update(&self, policy: &mut Value, old: &Value, context: &Context<'_>) {
-        if !self.is_new_generation(policy, old) {
-            return;
+        if super::differ_beyond_paused(policy, old) {
+            policy.set("status.author", context.user.to_value());
         }
-        policy.set("status.author", context.user.to_value());
-        // Noted in the very write that drops them, so that no crash can make the hub forget to look for their copies.
-        let listed: Vec<_> = policy.at("spec.resources").items().iter().map(kind_of).collect();
-        let mut former = Vec::new();
-        for kind in old.at("spec.resources").items().iter().chain(old.at("status.formerKinds").items()).map(kind_of) {
-            if !listed.contains(&kind) && !former.contains(&kind) && former.len() < 4 * MAX_ENTRIES {
-                former.push(kind);
-            }
-        }
-        policy.set("status.formerKinds", (!former.is_empty()).then_some(former));
     }
 
     fn prepare_status(&self, policy: &mut Value, old: &Value, _: &Context<'_>) {
@@ -97,17 +109,9 @@ impl Strategy for Policy {
         });
     }
 
-    fn validate_status(&self, policy: Cursor<'_>, _: &Value, _: &Context<'_>) {
-        policy.field("status.formerKinds").max_items(4 * MAX_ENTRIES);
-    }
-
     fn columns(&self) -> &[Column] {
         table::COLUMNS
     }
-}
-
-fn kind_of(entry: &Value) -> Value {
-    value!({"apiVersion": &entry["apiVersion"], "kind": &entry["kind"]})
 }
 
 fn each(list: Cursor<'_>, validate: impl FnMut(Cursor<'_>)) {

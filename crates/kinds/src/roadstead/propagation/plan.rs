@@ -28,7 +28,7 @@ impl Strategy for PropagationPlan {
     fn validate(&self, plan: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         plan.field("spec.namespace").is(DNS_LABEL);
         let objects = plan.field("spec.objects");
-        if objects.required() && objects.max_items(MAX_OBJECTS) {
+        if (plan.at("spec.all").is_true() || objects.required()) && objects.max_items(MAX_OBJECTS) {
             for object in objects.each() {
                 for field in ["apiVersion", "kind", "metadata.name"] {
                     object.field(field).required();

@@ -7,13 +7,13 @@ properties:
   spec:
     type: object
     description: What would be applied.
-    required: [objects]
     properties:
       objects:
         type: array
         description: Policies and other objects, as in a manifest.
         items: {type: object, x-kubernetes-preserve-unknown-fields: true}
       namespace: {type: string, description: "The namespace of the objects that name none. By default, default."}
+      all: {type: boolean, description: "Whether to cover every copy, and not only those that the objects bear on."}
   status:
     type: object
     description: The answer.
@@ -32,12 +32,12 @@ properties:
               items:
                 type: object
                 properties:
-                  action: {type: string, description: "Create, Change, Delete, Keep, Conflict or Fail."}
+                  action: {type: string, description: "Create, Change, Delete, Keep, Orphan, Hold, Conflict or Fail."}
                   apiVersion: {type: string, description: The copy's group and version.}
                   kind: {type: string, description: Its kind.}
                   namespace: {type: string, description: "Its namespace, if its kind has them."}
                   name: {type: string, description: Its name.}
-                  message: {type: string, description: "For Conflict and Fail: why the cluster would be left as it is."}
+                  message: {type: string, description: "For Orphan, Hold, Conflict and Fail: why the cluster would be left as it is."}
                   before:
                     type: object
                     description: "For Change and Delete: the copy as it is. A Secret's values are masked."

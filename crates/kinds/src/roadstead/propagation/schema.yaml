@@ -19,6 +19,11 @@ properties:
             apiVersion: {type: string, description: "The group and the version in which copies are written, such as apps/v1."}
             kind: {type: string, description: "Such as Deployment. With neither name nor labelSelector, all objects of it."}
             name: {type: string, description: Only the object of this name. Roles and their bindings must be named.}
+            alsoOnHub:
+              type: boolean
+              description: >-
+                Whether the objects take effect on this server too. By default its workloads run no pods here, and its role
+                bindings, webhook configurations, admission policy bindings and APIServices do nothing here.
             labelSelector:
               description: Only the objects with these labels.
               <<: &selector
@@ -40,7 +45,7 @@ properties:
                         operator: {type: string, description: "In, NotIn, Exists or DoesNotExist."}
                         values: {type: array, items: {type: string}, description: For In and NotIn.}
       clusterSelector:
-        description: The members that get copies, by the labels of their Clusters. Empty is every member.
+        description: The members that get copies, by the labels of their Clusters, or by name with roadstead.dev/cluster. Empty is every member.
         <<: *selector
       replicas:
         type: object
@@ -84,6 +89,7 @@ properties:
       onConflict:
         type: string
         description: "For an object that a member already has: Report (the default) leaves it alone, and Adopt makes it a copy."
+      paused: {type: boolean, description: Stops all writes to members. Changing it does not change the author.}
   status:
     type: object
     description: How far the copies are.
@@ -94,7 +100,7 @@ properties:
       readyReplicas: {type: integer, format: int64, description: How many of those are ready.}
       clusters:
         type: array
-        description: Each selected cluster, and any other from which a copy has yet to be removed.
+        description: Each selected cluster, and any other from which a copy has yet to be removed, if the author may see it.
         x-kubernetes-list-type: map
         x-kubernetes-list-map-keys: [name]
         items:
@@ -102,7 +108,7 @@ properties:
           required: [name, phase]
           properties:
             name: {type: string, description: The name of its Cluster.}
-            phase: {type: string, description: "That of its least advanced copy: Unreachable, Failed, Conflict, Pending, Applied or Ready."}
+            phase: {type: string, description: "That of its least advanced copy: Unreachable, Failed, Conflict, Held, Paused, Pending, Applied or Ready."}
             message: {type: string, description: Why it is not Ready.}
             readyObjects: {type: integer, format: int64, description: How many of its copies have settled.}
             replicas: {type: integer, format: int64, description: How many replicas its copies are to have.}
@@ -110,14 +116,14 @@ properties:
             lastSeen: {type: string, format: date-time, description: When an unreachable cluster last answered.}
       conditions:
         type: array
-        description: Ready, once every copy has settled on every selected cluster.
+        description: Ready, once every copy has settled on every selected cluster. Paused, while the policy or the whole hub is.
         x-kubernetes-list-type: map
         x-kubernetes-list-map-keys: [type]
         items:
           type: object
           required: [type, status]
           properties:
-            type: {type: string, description: Ready.}
+            type: {type: string, description: Ready or Paused.}
             status: {type: string, description: True or False.}
             reason: {type: string, description: "Why, in one word."}
             message: {type: string, description: "Why, in a sentence."}
@@ -133,11 +139,10 @@ properties:
             type: object
             description: What else their authenticator knew.
             additionalProperties: {type: array, items: {type: string}}
-      formerKinds:
-        type: array
-        description: Kinds that the spec no longer lists, for as long as a member may still have copies of them.
-        items:
-          type: object
-          properties:
-            apiVersion: {type: string, description: The group and version.}
-            kind: {type: string, description: The kind.}
+      held:
+        type: object
+        description: A removal of many copies that waits for approval.
+        properties:
+          id: {type: string, description: Setting the annotation roadstead.dev/approved to this approves it.}
+          copies: {type: integer, format: int64, description: How many copies the policy no longer selects.}
+          remaining: {type: integer, format: int64, description: How many it selects now.}

@@ -14,6 +14,12 @@ pub(super) const COLUMNS: &[Column] = &[
     Column::text("Replicas", "How many replicas are ready, on all clusters.", Cell::Of(replicas)),
     Column::text("Clusters", "Each cluster's phase, those that are not ready first.", Cell::Of(phases)),
     table::AGE,
+    Column::text(
+        "Paused",
+        "Whether it writes nothing.",
+        Cell::Of(|it| it.condition_holds("Paused").to_string().into()),
+    )
+    .wide(),
     Column::text("Author", "Whose rights it has.", Cell::Text("status.author.username")).wide(),
     Column::text("Message", "Why it is not ready.", Cell::Of(message)).wide(),
 ];

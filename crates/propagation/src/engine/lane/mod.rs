@@ -1,31 +1,48 @@
 //! All that goes on with one member: its watches, and a queue of writes that waits for no other member.
 
+mod delivery;
+mod feeds;
 mod need;
+mod removal;
 mod step;
+mod task;
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use roadstead_fleet::Member;
-use roadstead_model::{Str, Value};
+use roadstead_model::Str;
+use roadstead_model::time::Timestamp;
 use roadstead_store::Key;
 use tokio::time::Instant;
 
-use super::feed::{Feed, Subscription, Update};
+use super::feed::{Feed, Update};
 use super::slot::{Aim, Outcome, RANKS, Slot};
 use super::{Message, World};
-use crate::autoscaler::{self, Scaled};
+use crate::autoscaler::Scaled;
 use crate::copy::Copy;
-use crate::kind::Kind;
-use crate::ledger::Removal;
-use crate::marks;
+use crate::ledger::Entry;
 use crate::verdict::{Phase, Verdict};
 
 pub(super) enum News {
-    Copies { feed: u64, update: Update<Arc<Copy>> },
-    Autoscalers { feed: u64, update: Update<Scaled> },
-    Finished { key: Key, aim: Aim, outcome: Outcome },
+    Copies {
+        feed: u64,
+        update: Update<Arc<Copy>>,
+    },
+    Autoscalers {
+        feed: u64,
+        update: Update<Scaled>,
+    },
+    Finished {
+        key: Key,
+        aim: Aim,
+        outcome: Outcome,
+    },
+    /// A write to the ledger has ended, one way or the other.
+    Recorded {
+        key: Key,
+    },
 }
 
 pub(super) struct Lane {
@@ -34,10 +51,12 @@ pub(super) struct Lane {
     /// The sources, and the uids of the policies, that have something new to report.
     pub touched: Vec<Key>,
     pub touched_policies: Vec<Str>,
-    /// Whether a list has come in, which may show that a policy has no more copies of a former kind.
-    pub has_listed: bool,
-    /// The copies that are to be removed, with the uid of the policy that made each.
+    /// The copies that are being removed, with the uid of the policy that made each.
     pub leaving: HashMap<Key, Str>,
+    /// The uids of the deleted sources whose order has found its copy here. It covers no later object.
+    pub ordered: HashSet<Str>,
+    /// When another state of the hub wrote the newest copy that has been seen here, until the engine takes note.
+    pub newer_write: Option<Timestamp>,
     /// None while the member is unreachable.
     feeds: Vec<Feed<Arc<Copy>>>,
     autoscalers: Option<Feed<Scaled>>,
@@ -46,8 +65,8 @@ pub(super) struct Lane {
     slots: HashMap<Key, Slot>,
     queues: [VecDeque<Key>; RANKS],
     running: usize,
-    /// Those that wait for a namespace or a definition.
-    blocked: HashSet<Key>,
+    /// By what they wait for, the sources that need another to come first.
+    blocked: HashMap<Key, HashSet<Key>>,
     alarms: BTreeSet<(Instant, Key)>,
 }
 
@@ -58,8 +77,9 @@ impl Lane {
             member: member.clone(),
             touched: Vec::new(),
             touched_policies: Vec::new(),
-            has_listed: false,
             leaving: HashMap::new(),
+            ordered: HashSet::new(),
+            newer_write: None,
             feeds: Vec::new(),
             autoscalers: None,
             scaled: HashSet::new(),
@@ -67,7 +87,7 @@ impl Lane {
             slots: HashMap::new(),
             queues: Default::default(),
             running: 0,
-            blocked: HashSet::new(),
+            blocked: HashMap::new(),
             alarms: BTreeSet::new(),
         };
         lane.follow_kinds(world);
@@ -79,6 +99,11 @@ impl Lane {
         let old = std::mem::replace(&mut self.member, member.clone());
         let is_news =
             (old.epoch(), old.outage(), old.identity()) != (member.epoch(), member.outage(), member.identity());
+        if member.outage().is_some() && old.outage().is_none() {
+            for slot in self.slots.values_mut() {
+                slot.verdict.copy = slot.verdict.copy.take().map(|copy| Arc::new(copy.out_of_reach()));
+            }
+        }
         if is_news {
             (self.feeds, self.autoscalers) = (Vec::new(), None);
             self.follow_kinds(world);
@@ -86,44 +111,9 @@ impl Lane {
         } else if !Arc::ptr_eq(&old, member) {
             // It may serve more than it did.
             self.feeds.iter().for_each(Feed::nudge);
+            self.follow_kinds(world);
         }
         is_news
-    }
-
-    /// Watches the kinds that there are to watch, and no others.
-    pub fn follow_kinds(&mut self, world: &World) {
-        let Ok(client) = self.member.client().cloned() else { return };
-        let dropped: Vec<_> =
-            self.feeds.extract_if(.., |feed| !world.kinds.iter().any(|kind| kind.is_same(&feed.kind))).collect();
-        let mut concerned: Vec<_> = dropped.iter().map(|feed| feed.kind.clone()).collect();
-        for kind in &world.kinds {
-            if self.feed(kind).is_none() {
-                let (feed, hub, of) = (self.next_feed(), Str::from(world.hub.id()), kind.clone());
-                let selector = format!("{}={hub}", marks::HUB);
-                let read = move |object| Copy::read(&of, &hub, object).map(Arc::new);
-                let wrap = self.wrap(move |update| News::Copies { feed, update });
-                let subscription = Subscription { client: client.clone(), kind: kind.clone(), selector, read, wrap };
-                self.feeds.push(Feed::start(world, feed, subscription));
-                concerned.push(kind.clone());
-            }
-        }
-        if !world.kinds.iter().any(|kind| kind.replicas.is_some()) {
-            self.autoscalers = None;
-        } else if self.autoscalers.is_none() {
-            let (feed, kind) = (self.next_feed(), Arc::new(autoscaler::kind()));
-            let (read, wrap) =
-                (|it: Value| Some(Scaled::by(&it)), self.wrap(move |update| News::Autoscalers { feed, update }));
-            self.autoscalers =
-                Some(Feed::start(world, feed, Subscription { client, kind, selector: String::new(), read, wrap }));
-        }
-        if !concerned.is_empty() {
-            self.step_all(world, |key| concerned.iter().any(|kind| kind.stored_as == key.resource));
-        }
-    }
-
-    fn next_feed(&mut self) -> u64 {
-        self.feeds_started += 1;
-        self.feeds_started
     }
 
     fn wrap<T, F: Fn(T) -> News>(&self, news: F) -> impl Fn(T) -> Message + use<T, F> {
@@ -131,23 +121,9 @@ impl Lane {
         move |it| Message::FromMember { cluster: cluster.clone(), lane, news: news(it) }
     }
 
-    fn feed(&self, kind: &Kind) -> Option<&Feed<Arc<Copy>>> {
-        self.feeds.iter().find(|feed| feed.kind.is_at(kind))
-    }
-
     pub fn receive(&mut self, world: &World, news: News) {
         match news {
-            News::Copies { feed, update } => {
-                let Some(feed) = self.feeds.iter_mut().find(|it| it.id == feed) else { return };
-                let kind = feed.kind.clone();
-                match feed.update(update) {
-                    Some(key) => self.step(world, &key),
-                    None => {
-                        self.step_all(world, |key| key.resource == kind.stored_as);
-                        self.has_listed = true;
-                    }
-                }
-            }
+            News::Copies { feed, update } => self.note_copies(world, feed, update),
             News::Autoscalers { feed, update } => self.note_autoscalers(world, feed, update),
             News::Finished { key, aim, outcome } => {
                 self.running -= 1;
@@ -156,24 +132,14 @@ impl Lane {
                 }
                 self.step(world, &key);
             }
+            News::Recorded { key } => {
+                self.running -= 1;
+                if let Some(slot) = self.slots.get_mut(&key) {
+                    slot.is_running = false;
+                }
+                self.step(world, &key);
+            }
         }
-    }
-
-    fn note_autoscalers(&mut self, world: &World, id: u64, update: Update<Scaled>) {
-        let Some(feed) = self.autoscalers.as_mut().filter(|feed| feed.id == id) else { return };
-        // Most changes are to an autoscaler's status.
-        if matches!(&update, Update::Changed(key, target, _) if feed.items.get(key) == target.as_ref()) {
-            return;
-        }
-        let is_about_all = feed.update(update).is_none();
-        let before = std::mem::replace(&mut self.scaled, feed.items.values().cloned().collect());
-        let scalable: Vec<_> = world.kinds.iter().filter(|kind| kind.replicas.is_some()).collect();
-        if is_about_all {
-            return self.step_all(world, |key| scalable.iter().any(|kind| kind.stored_as == key.resource));
-        }
-        let changed = before.symmetric_difference(&self.scaled);
-        let keys: Vec<_> = changed.flat_map(|target| scalable.iter().filter_map(|kind| target.key_in(kind))).collect();
-        keys.iter().for_each(|key| self.step(world, key));
     }
 
     /// Looks at everything again, and retries what was refused.
@@ -182,24 +148,26 @@ impl Lane {
         self.step_all(world, |_| true);
     }
 
-    /// Looks at the copies that have no source, whose fate is their policy's to decide.
-    pub fn step_strays(&mut self, world: &World) {
-        let copies = self.feeds.iter().flat_map(|feed| feed.items.keys());
-        let strays: Vec<_> = copies
-            .filter(|key| !world.sources.get(key).is_some_and(|it| it.goes_to(self.member.name())))
-            .cloned()
-            .collect();
-        strays.iter().for_each(|key| self.step(world, key));
+    /// Looks at the copies that are being removed, since their policy may have been paused, resumed or deleted.
+    pub fn step_leaving(&mut self, world: &World) {
+        let keys: Vec<_> = self.leaving.keys().cloned().collect();
+        keys.iter().for_each(|key| self.step(world, key));
     }
 
     fn step_all(&mut self, world: &World, is_concerned: impl Fn(&Key) -> bool) {
-        let copies = self.feeds.iter().flat_map(|feed| feed.items.keys());
-        let all = copies.chain(self.slots.keys()).chain(world.sources.keys()).chain(world.removals.keys());
+        let entries: Vec<_> = Entry::of_member(&world.hub.snapshot, self.member.id()).collect();
+        let known = self.slots.keys().chain(world.sources.keys()).chain(world.orders.keys());
+        let all = known.chain(entries.iter().map(|entry| &entry.source));
         let keys: BTreeSet<_> = all.filter(|key| is_concerned(key)).cloned().collect();
         keys.iter().for_each(|key| self.step(world, key));
     }
 
+    /// When it has to [advance](Self::advance) although nothing has happened.
     pub fn next_alarm(&self) -> Option<Instant> {
+        let has_work = self.running < step::WRITES_AT_ONCE && self.queues.iter().any(|queue| !queue.is_empty());
+        if has_work || !self.touched.is_empty() {
+            return Some(Instant::now());
+        }
         self.alarms.first().map(|(at, _)| *at)
     }
 
@@ -214,6 +182,12 @@ impl Lane {
         }
     }
 
+    /// How many replicas of a source were ready here when it was last seen.
+    pub fn ready_replicas(&self, key: &Key) -> i64 {
+        let remembered = || self.slots.get(key)?.verdict.copy.as_ref();
+        self.copy(key).or_else(remembered).map_or(0, |copy| copy.ready_replicas)
+    }
+
     /// What there is to say of every source while the member does not answer.
     pub fn absence(&self) -> Option<Verdict> {
         let since = roadstead_model::time::format(self.member.outage()?.since);
@@ -221,21 +195,5 @@ impl Lane {
             true => Verdict::unknown(),
             false => Verdict::new(Phase::Unreachable, format_args!("it is unreachable since {since}")),
         })
-    }
-
-    /// Whether the copy that an order is about is known to be gone, with no write of ours on its way.
-    pub fn is_rid_of(&self, removal: &Removal) -> bool {
-        let is_gone = |feed: &Feed<Arc<Copy>>| {
-            feed.is_complete()
-                && feed.items.get(&removal.source).is_none_or(|it| it.marks.source_uid != removal.source_uid)
-        };
-        self.feed(&removal.kind).is_some_and(is_gone) && self.slots.get(&removal.source).is_none_or(Slot::is_at_rest)
-    }
-
-    /// Whether a policy is known to have no copies of a kind here.
-    pub fn has_none(&self, kind: &Kind, policy_uid: &str) -> bool {
-        let has_none = |feed: &Feed<Arc<Copy>>| feed.items.values().all(|copy| copy.marks.policy_uid != policy_uid);
-        let is_at_rest = self.slots.iter().all(|(key, slot)| key.resource != kind.stored_as || slot.is_at_rest());
-        self.feed(kind).is_some_and(|feed| feed.is_complete() && has_none(feed)) && is_at_rest
     }
 }

@@ -1,21 +1,32 @@
 //! From what a member needs to the writes that are under way.
 
-use roadstead_outbound::ApiError;
-use roadstead_store::Key;
+use std::sync::Arc;
+use std::time::Duration;
+
+use roadstead_store::{Key, Txn};
 use tokio::time::Instant;
 
-use super::need::{Need, Work};
+use super::need::Need;
+use super::task::{Task, Work};
 use super::{Lane, News};
-use crate::copy::Copy;
 use crate::engine::World;
-use crate::engine::feed::{Feed, version_of};
 use crate::engine::slot::{Outcome, Turn, rank};
 use crate::kind::DEFINITIONS;
+use crate::pause;
 use crate::remote::Remote;
 use crate::verdict::{Phase, Verdict};
 
 /// How many writes one member is sent at a time.
-const WRITES_AT_ONCE: usize = 32;
+pub(super) const WRITES_AT_ONCE: usize = 32;
+
+/// How long to wait when the store refuses a write to the ledger.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// What is due for a source.
+enum Due {
+    Record(Txn),
+    Work(Box<Work>),
+}
 
 impl Lane {
     /// Looks at one source, and queues whatever it needs.
@@ -26,20 +37,18 @@ impl Lane {
         {
             self.queues[rank(key)].push_back(key.clone());
         }
-        if rank(key) == 0 {
-            if key.resource == DEFINITIONS {
-                self.feeds.iter().filter(|feed| feed.kind.stored_as == key.name).for_each(Feed::nudge);
-            }
-            let waiting: Vec<_> =
-                self.blocked.extract_if(|it| it.namespace == key.name || it.resource == key.name).collect();
-            waiting.iter().for_each(|key| self.step(world, key));
+        if key.resource == DEFINITIONS {
+            self.nudge(&key.name);
+        }
+        for waiting in self.blocked.remove(key).unwrap_or_default() {
+            self.step(world, &waiting);
         }
     }
 
     /// Starts as many of the queued writes as there is room for. Each is decided afresh, as it may have waited.
     pub fn advance(&mut self, world: &World) {
         let now = Instant::now();
-        while self.next_alarm().is_some_and(|at| at <= now)
+        while self.alarms.first().is_some_and(|(at, _)| *at <= now)
             && let Some((_, key)) = self.alarms.pop_first()
         {
             self.step(world, &key);
@@ -50,14 +59,16 @@ impl Lane {
             if let Some(slot) = self.slots.get_mut(&key) {
                 slot.is_queued = false;
             }
-            if let Some(work) = self.look(world, &key) {
-                self.start(world, key, work);
+            match self.look(world, &key) {
+                Some(Due::Record(txn)) => self.record(world, key, txn),
+                Some(Due::Work(work)) => self.start(world, key, work),
+                None => {}
             }
         }
     }
 
-    /// Brings a source's verdict up to date, and returns the work that is due.
-    fn look(&mut self, world: &World, key: &Key) -> Option<Work> {
+    /// Brings a source's verdict up to date, and returns what is due.
+    fn look(&mut self, world: &World, key: &Key) -> Option<Due> {
         if self.member.outage().is_some() {
             // What was last seen is kept for the sources' counters.
             if !world.sources.contains_key(key) && self.slots.get(key).is_some_and(|slot| !slot.is_running) {
@@ -65,57 +76,63 @@ impl Lane {
             }
             return None;
         }
-        let need = self.need(world, key);
-        let leaving = match &need {
-            Need::Work(Work { delivery: None, copy: Some(copy), .. }) => Some(copy.marks.policy_uid.clone()),
-            _ => None,
-        };
-        self.touched_policies.extend(self.leaving.remove(key).into_iter().chain(leaving.clone()));
-        self.leaving.extend(leaving.map(|policy| (key.clone(), policy)));
+        let (need, leaving) = self.need(world, key);
+        self.touched_policies.extend(self.leaving.remove(key));
+        if let Some(leaving) = leaving {
+            self.touched_policies.push(leaving.policy_uid.clone());
+            self.leaving.insert(key.clone(), leaving.policy_uid);
+            self.ordered.extend(leaving.ordered);
+        }
         if matches!(need, Need::Nothing) && !self.slots.contains_key(key) {
-            self.touched.extend(world.removals.contains_key(key).then(|| key.clone()));
+            self.touched.extend(world.orders.contains_key(key).then(|| key.clone()));
             return None;
         }
         self.touched.push(key.clone());
 
-        let reached =
-            self.feeds.iter().filter(|feed| feed.kind.stored_as == key.resource).map(|feed| feed.reached).max();
+        let reached = self.reached(&key.resource);
         let slot = self.slots.entry(key.clone()).or_default();
         let echo = slot.awaits_echo(reached.unwrap_or(u64::MAX));
         self.alarms.extend(echo.map(|end| (end, key.clone())));
-        let work = match need {
-            Need::Work(work) => work,
-            Need::Nothing => {
-                if slot.is_at_rest() {
-                    self.slots.remove(key);
-                }
-                return None;
-            }
-            Need::Patience(verdict) => {
+        match need {
+            Need::Work(work) => return self.look_at_work(world, key, work),
+            Need::Record(txn) => return slot.is_at_rest().then_some(Due::Record(txn)),
+            Need::Nothing if slot.is_at_rest() => drop(self.slots.remove(key)),
+            Need::Nothing => {}
+            Need::Patience(verdict) => slot.verdict = verdict,
+            Need::Prerequisite(first, verdict) => {
                 slot.verdict = verdict;
-                return None;
+                self.blocked.entry(first).or_default().insert(key.clone());
             }
-            Need::Prerequisite(verdict) => {
-                slot.verdict = verdict;
-                self.blocked.insert(key.clone());
-                return None;
-            }
-        };
+        }
+        None
+    }
 
+    fn look_at_work(&mut self, world: &World, key: &Key, work: Box<Work>) -> Option<Due> {
+        let slot = self.slots.get_mut(key)?;
         slot.aim_at(work.aim.clone());
-        if let (Some(copy), Some(delivery)) = (&work.copy, &work.delivery) {
-            slot.known = Some(copy.uid.clone());
-            if slot.is_at_rest() && slot.is_satisfied_by(copy, delivery) {
-                slot.verdict = Verdict::current(copy.clone());
-                return None;
-            }
+        if let (Some(copy), Task::Deliver(delivery)) = (&work.copy, &work.task)
+            && slot.is_at_rest()
+            && slot.is_satisfied_by(copy, &delivery.content)
+        {
+            slot.verdict = Verdict::current(copy.clone());
+            return None;
         }
         slot.verdict = Verdict { copy: work.copy.clone(), ..slot.unfinished() };
         if !slot.is_at_rest() || work.copy.as_ref().is_some_and(|copy| copy.is_deleting) {
             return None;
         }
+        if work.task.writer().is_some() {
+            let policy = work.task.policy().map(|policy| &policy.key);
+            if let Some(why) = pause::reason(&world.hub.snapshot, self.member.name(), policy) {
+                slot.verdict = Verdict { copy: work.copy, ..Verdict::new(Phase::Paused, why) };
+                return None;
+            }
+            if world.survey_ends.is_some() || world.is_pausing || self.newer_write.is_some() {
+                return None;
+            }
+        }
         match slot.turn() {
-            Turn::Now => Some(work),
+            Turn::Now => Some(Due::Work(work)),
             Turn::At(due) => {
                 self.alarms.insert((due, key.clone()));
                 None
@@ -123,38 +140,38 @@ impl Lane {
         }
     }
 
-    fn start(&mut self, world: &World, key: Key, work: Work) {
+    fn record(&mut self, world: &World, key: Key, txn: Txn) {
+        let Some(slot) = self.slots.get_mut(&key) else { return };
+        slot.is_running = true;
+        self.running += 1;
+        let (api, wrap) = (world.hub.api.clone(), self.wrap(|key| News::Recorded { key }));
+        world.spawn(async move {
+            if let Err(error) = api.keep_books(txn).await
+                && !error.is_conflict()
+            {
+                tracing::warn!(object = ?key.to_string(), error = ?error.message, "cannot record its copy");
+                tokio::time::sleep(RETRY).await;
+            }
+            wrap(key)
+        });
+    }
+
+    fn start(&mut self, world: &World, key: Key, work: Box<Work>) {
         let Some(slot) = self.slots.get_mut(&key) else { return };
         slot.begin();
         self.running += 1;
-        let Work { aim, kind, user, copy, delivery } = work;
-        let (api, fleet, member) = (world.hub.api.clone(), world.fleet.clone(), self.member.clone());
-        let remote = Remote { fleet, member, user, hub: world.hub.id().into(), kind, key, dry_run: false };
+        let user = work.task.writer().cloned().unwrap_or_default();
+        let mut remote = Remote::new(&world.hub, &world.fleet, &self.member, &user, &work.kind, &key);
+        let marked = work.copy.as_ref().map(|copy| &copy.marks.policy);
+        remote.policy = work.task.policy().map(|policy| &policy.key.name).or(marked).cloned().unwrap_or_default();
+        let (term, census) = (Arc::clone(&world.term), Arc::clone(&world.census));
         let wrap = self.wrap(|(key, aim, outcome)| News::Finished { key, aim, outcome });
         world.spawn(async move {
-            let attempt = async {
-                // No fence reaches a member, so a leader that has been replaced must find out before it writes.
-                api.latest().await.map_err(ApiError::from)?;
-                match &delivery {
-                    Some(delivery) => {
-                        let stored = remote.deliver(delivery, copy.is_some()).await?;
-                        let (version, copy) = (version_of(&stored), Copy::read(&remote.kind, &remote.hub, stored));
-                        let unmarked = || Verdict::new(Phase::Failed, "the cluster does not keep the marks of a copy");
-                        Ok(Outcome::Written(Box::new(copy.ok_or_else(unmarked)?), version))
-                    }
-                    None => {
-                        if let Some(copy) = &copy {
-                            remote.remove(&copy.uid).await?;
-                        }
-                        Ok(Outcome::Removed)
-                    }
-                }
-            };
-            let outcome: Result<_, Verdict> = tokio::select! {
-                outcome = attempt => outcome,
+            let outcome = tokio::select! {
+                outcome = work.run(&remote, &term, &census) => outcome,
                 lost = remote.fleet.lost(&remote.member) => Err(Verdict::pending(lost)),
             };
-            wrap((remote.key, aim, outcome.unwrap_or_else(Outcome::Refused)))
+            wrap((key, work.aim, outcome.unwrap_or_else(Outcome::Refused)))
         });
     }
 }

@@ -1,5 +1,7 @@
 //! `/metrics`, under the names that dashboards for kube-apiserver use.
 
+mod hub;
+
 use std::fmt::{self, Write};
 use std::hash::Hash;
 use std::sync::atomic::AtomicUsize;
@@ -16,6 +18,7 @@ use roadstead_model::Str;
 use roadstead_model::time::Timestamp;
 use roadstead_store::Store;
 
+pub(crate) use self::hub::HubMetrics;
 use crate::route::Route;
 
 pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -109,6 +112,7 @@ pub(crate) struct Metrics {
     watches: Bounded<Series, Gauge>,
     /// Reads, and writes.
     in_flight: [Gauge; 2],
+    hub: Option<HubMetrics>,
 }
 
 /// Counts a request for as long as it is held.
@@ -128,7 +132,7 @@ impl Drop for Open {
 }
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub fn new(hub: Option<HubMetrics>) -> Self {
         let (requests, watches) = (Family::default(), Family::default());
         let durations: Family<Attempt, Histogram> = Family::new_with_constructor(|| Histogram::new(BUCKETS));
         let started = ConstGauge::new(Timestamp::now().as_second());
@@ -143,6 +147,7 @@ impl Metrics {
         Self {
             registry,
             in_flight,
+            hub,
             requests: Bounded::new(requests),
             durations: Bounded::new(durations),
             watches: Bounded::new(watches),
@@ -183,6 +188,9 @@ impl Metrics {
         present.register("apiserver_resource_objects", "Objects in the store, by group", by_group);
         if let Some(bytes) = resident_bytes() {
             present.register("process_resident_memory_bytes", "Memory in use", ConstGauge::new(bytes));
+        }
+        if let Some(hub) = &self.hub {
+            hub.register(&mut present);
         }
         let mut page = String::new();
         text::encode_registry(&mut page, &self.registry)
@@ -230,7 +238,7 @@ mod tests {
 
     #[test]
     fn a_path_can_neither_forge_a_line_nor_add_series_without_end() {
-        let metrics = Metrics::new();
+        let metrics = Metrics::new(None);
         let get = |resource: &str| {
             metrics.observe(Series::new("GET", ["", "v1", resource, ""], "cluster"), "", 404, Duration::ZERO)
         };
@@ -245,7 +253,7 @@ mod tests {
 
     #[test]
     fn a_watch_counts_until_it_ends() {
-        let metrics = Metrics::new();
+        let metrics = Metrics::new(None);
         let route = Route::default();
         let _open = metrics.watching(&route);
         drop(metrics.watching(&route));

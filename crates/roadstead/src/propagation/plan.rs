@@ -12,13 +12,15 @@ use similar::TextDiff;
 use crate::client::{self, ConnectionFlags};
 use crate::terminal::say;
 
-const PLANS: &str = "/apis/roadstead.dev/v1/propagationplans";
+pub(super) const PLANS: &str = "/apis/roadstead.dev/v1/propagationplans";
 
 /// The actions of a plan, and how they are counted.
-const ACTIONS: [(&str, &str); 6] = [
+const ACTIONS: [(&str, &str); 8] = [
     ("Create", "to create"),
     ("Change", "to change"),
     ("Delete", "to delete"),
+    ("Hold", "held"),
+    ("Orphan", "left as orphans"),
     ("Keep", "unchanged"),
     ("Conflict", "in conflict"),
     ("Fail", "failing"),
@@ -94,7 +96,7 @@ fn read(file: &Path) -> anyhow::Result<Vec<Value>> {
     Ok(objects)
 }
 
-fn show(plan: &Value) -> Vec<String> {
+pub(super) fn show(plan: &Value) -> Vec<String> {
     let mut lines = Vec::new();
     for cluster in plan["clusters"].items() {
         let (name, changes) = (cluster["name"].str(), cluster["changes"].items());

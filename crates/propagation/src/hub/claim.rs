@@ -1,0 +1,149 @@
+//! Which policy an object follows, and what that may take from the hub.
+
+use std::sync::Arc;
+
+use roadstead_api::{Resource, stored};
+use roadstead_kinds::roadstead::cluster::{CLUSTERS, secret_of};
+use roadstead_kinds::roadstead::propagation::ACTING_RESOURCES;
+use roadstead_model::Str;
+use roadstead_store::{Key, Record, Scope};
+
+use super::{Content, Hub, passage};
+use crate::ledger::{Entry, State};
+use crate::policy::{Policy, Rule};
+
+/// A policy's selection of an object.
+#[derive(Clone)]
+pub(crate) struct Claim {
+    pub policy: Arc<Policy>,
+    /// The object's resource, in the version that the policy names.
+    pub resource: Arc<Resource>,
+    /// The label selector of the rule that selects it.
+    pub selector: Str,
+    pub also_on_hub: bool,
+    /// Whether the policy's author may update the object on the hub.
+    may_update: bool,
+    reach: Reach,
+}
+
+/// Where the hub lets a policy's author write, from the most to the least.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// To a member that the policy selects.
+    Selected,
+    /// To other members, or to any that joins.
+    Others,
+    Nowhere,
+}
+
+impl Claim {
+    /// Whether the policy speaks for the object on the hub, so that waits for the object count its copies. One whose author
+    /// may only read the object just copies it.
+    pub fn is_in_charge(&self) -> bool {
+        self.may_update && self.reach != Reach::Nowhere
+    }
+
+    /// Sorts a policy that can write before one that cannot, then one in charge before one that only reads.
+    fn rank(&self) -> (bool, bool) {
+        (self.reach != Reach::Selected, !self.is_in_charge())
+    }
+}
+
+impl Hub {
+    /// Every policy that selects an object and whose author may read it. The object follows the first.
+    pub fn claims(&self, record: &Record) -> Vec<Claim> {
+        let key = record.key();
+        let stored = self.catalog.stored_as(&key.resource).filter(|_| record.owners().next().is_none());
+        let Some(stored) = stored else { return Vec::new() };
+        let fits = |rule: &&Rule| {
+            rule.covers(&stored.name.group, &stored.form.kind, &key.name)
+                && rule.accepts_labels(record)
+                && !Content::of(record).is_generated
+                && !(rule.name.is_empty() && self.is_credential(record))
+        };
+        let claim = |policy: Arc<Policy>| {
+            let mut rules = policy.rules.iter().filter(fits);
+            let (rule, resource) = rules.find_map(|rule| Some((rule, self.resolve(&policy, rule).ok()?)))?;
+            Some(Claim {
+                resource,
+                selector: rule.selector.clone(),
+                also_on_hub: rule.also_on_hub || rules.any(|rule| rule.also_on_hub),
+                may_update: self.allows(&policy.author, "update", key),
+                reach: self.reach(&policy),
+                policy: policy.clone(),
+            })
+        };
+        let mut claims: Vec<_> = self.policies(&key.namespace).filter_map(claim).collect();
+        claims.sort_by(|a, b| (a.rank(), a.policy.seniority()).cmp(&(b.rank(), b.policy.seniority())));
+        claims
+    }
+
+    /// The policy that an object follows.
+    pub fn claim(&self, record: &Record) -> Option<Claim> {
+        self.claims(record).into_iter().next()
+    }
+
+    fn reach(&self, policy: &Policy) -> Reach {
+        let may_write = |cluster: &str| self.api.allows(&policy.author, &passage("patch", cluster));
+        let mut reach = if may_write("") { Reach::Others } else { Reach::Nowhere };
+        for cluster in self.members() {
+            let is_selected = policy.selects_cluster(&cluster);
+            if (is_selected || reach == Reach::Nowhere) && may_write(&cluster.key().name) {
+                if is_selected {
+                    return Reach::Selected;
+                }
+                reach = Reach::Others;
+            }
+        }
+        reach
+    }
+
+    /// Whether a policy can write to a member that it selects.
+    pub fn can_deliver(&self, policy: &Policy) -> bool {
+        self.reach(policy) == Reach::Selected
+    }
+
+    /// Whether an object is the kubeconfig of a member, which no other member is to get by way of a selector.
+    fn is_credential(&self, record: &Record) -> bool {
+        let place = (record.key().namespace.as_str(), record.key().name.as_str());
+        let names_it = |cluster: Record| stored::cached(&cluster).is_ok_and(|cluster| secret_of(cluster) == place);
+        Content::of(record).has_kubeconfig && self.snapshot.scan(&Scope::resource(CLUSTERS), None).any(names_it)
+    }
+
+    /// Whether a source runs on members in place of the hub, and has the status of its copies. That goes on while copies
+    /// that a slip has deselected are held.
+    pub fn runs_elsewhere(&self, source: &Key, claim: &Claim) -> bool {
+        let is_kept =
+            |entry: Arc<Entry>| entry.is_copy() && entry.policy_uid == claim.policy.uid && entry.state != State::Left;
+        claim.is_in_charge()
+            && !claim.also_on_hub
+            && (claim.reach == Reach::Selected || Entry::of_source(&self.snapshot, source).any(is_kept))
+    }
+}
+
+/// What the policies that select an object say about its acting on the hub.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Audience {
+    MembersOnly,
+    AlsoHub,
+    /// It stays as it is, so that a binding for members grants nothing on the hub when its policy goes.
+    Unsaid,
+}
+
+impl Audience {
+    pub fn of(source: &Key, claims: &[Claim]) -> Self {
+        let mut in_charge = claims.iter().filter(|claim| claim.is_in_charge()).peekable();
+        if !ACTING_RESOURCES.contains(&source.resource.as_str()) || in_charge.peek().is_none() {
+            Self::Unsaid
+        } else if in_charge.all(|claim| claim.also_on_hub) {
+            Self::AlsoHub
+        } else {
+            Self::MembersOnly
+        }
+    }
+
+    /// Whether the object's annotation says the same.
+    pub fn is_that_of(self, source: &Record) -> bool {
+        self == Self::Unsaid || Content::of(source).is_members_only == (self == Self::MembersOnly)
+    }
+}

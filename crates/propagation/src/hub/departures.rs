@@ -1,0 +1,74 @@
+//! The copies that a policy no longer selects, and whether removing them needs approval.
+
+use std::sync::Arc;
+
+use roadstead_model::Str;
+use roadstead_store::Revision;
+
+use super::{Fate, Hub, Orphaned};
+use crate::fingerprint;
+use crate::ledger::{Entry, State};
+
+/// From this many copies on, losing more than half needs approval too.
+const MANY: usize = 10;
+
+/// Whether a policy that had so many copies needs approval to be left with so many.
+pub(crate) fn is_drastic(before: usize, after: usize) -> bool {
+    before > 0 && (after == 0 || (before >= MANY && after * 2 < before))
+}
+
+/// One policy's entries in the ledger, sorted by what they need.
+#[derive(Default)]
+pub(crate) struct Departures {
+    /// When each of the copies that it still selects was placed.
+    pub kept: Vec<Revision>,
+    /// Those that an edit of policies or Clusters has deselected, and that have no order yet.
+    pub deselected: Vec<Arc<Entry>>,
+    /// Those whose source has lost the labels that were selected. They need no approval.
+    pub relabelled: Vec<Arc<Entry>>,
+    /// Those that have their order.
+    pub dropped: Vec<Arc<Entry>>,
+    /// Those that were dropped or left, and are selected again.
+    pub returned: Vec<Arc<Entry>>,
+    /// Those whose source has gained an owner.
+    pub stranded: Vec<Arc<Entry>>,
+}
+
+impl Hub {
+    /// `is_wanted` spares the judgement of copies that the caller knows to be selected. `remaining` is how many copies the
+    /// policy calls for.
+    pub fn departures(&self, policy_uid: &str, remaining: usize, is_wanted: impl Fn(&Entry) -> bool) -> Departures {
+        let entries: Vec<_> = Entry::of_policy(&self.snapshot, policy_uid).filter(|entry| entry.is_copy()).collect();
+        let mut departures = Departures::default();
+        for of_source in entries.chunk_by(|a, b| a.source == b.source) {
+            let source = std::cell::LazyCell::new(|| self.judge(&of_source[0].source));
+            for entry in of_source {
+                let fate = if is_wanted(entry) { Fate::Wanted } else { source.fate(entry) };
+                departures.add(entry, &fate, remaining);
+            }
+        }
+        departures
+    }
+}
+
+impl Departures {
+    fn add(&mut self, entry: &Arc<Entry>, fate: &Fate, remaining: usize) {
+        let list = match (fate, entry.state) {
+            (Fate::Wanted, State::Current) => return self.kept.push(entry.since),
+            (Fate::Wanted, _) => &mut self.returned,
+            (Fate::Dropped(cause), State::Current) if cause.is_relabelled => &mut self.relabelled,
+            (Fate::Dropped(_), State::Dropped { is_approved }) if is_approved || remaining > 0 => &mut self.dropped,
+            // A copy that was waiting for its replacement needs approval after all once there is to be none.
+            (Fate::Dropped(_), _) => &mut self.deselected,
+            (Fate::Orphan(Orphaned::SourceOwned), _) => &mut self.stranded,
+            _ => return,
+        };
+        list.push(entry.clone());
+    }
+
+    /// Names exactly these deselected copies in these states, so that an approval is good for nothing else, and only once.
+    pub fn id(&self) -> Str {
+        let states = self.deselected.iter().map(|entry| format!("{}@{:?}", entry.key(), entry.revision));
+        fingerprint::of(states)
+    }
+}

@@ -1,0 +1,139 @@
+//! What is to become of a copy that is in the ledger. Nothing else decides that one is removed.
+
+use std::fmt;
+use std::sync::Arc;
+
+use roadstead_kinds::roadstead::cluster::CLUSTERS;
+use roadstead_model::{GroupVersion, User};
+use roadstead_store::{Key, Record};
+
+use super::{Claim, Hub};
+use crate::ledger::{Entry, Order, Origin, State};
+use crate::policy::{Policy, Rule};
+
+pub(crate) enum Fate {
+    /// A source and a policy select it.
+    Wanted,
+    /// Its source was deleted.
+    Ordered(Arc<Order>),
+    /// Its policy no longer selects it.
+    Dropped(Deselection),
+    /// It stays as it is until its source's deletion ends, or its policy can be followed again.
+    Undecided,
+    /// It stays, and nothing keeps it in step.
+    Orphan(Orphaned),
+}
+
+pub(crate) struct Deselection {
+    pub policy: Arc<Policy>,
+    /// In whose name it is to be removed.
+    pub remover: Arc<User>,
+    /// Whether that is only because the source's own labels have changed.
+    pub is_relabelled: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Orphaned {
+    ClusterLeft,
+    PolicyGone,
+    SourceGone,
+    SourceOwned,
+    Outranked,
+    Left,
+}
+
+impl fmt::Display for Orphaned {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::ClusterLeft => "its cluster left the fleet",
+            Self::PolicyGone => "its policy was deleted",
+            Self::SourceGone => "its source is gone",
+            Self::SourceOwned => "its source has gained an owner",
+            Self::Outranked => "its source follows another policy",
+            Self::Left => "its policy no longer selects it",
+        })
+    }
+}
+
+/// A source, looked at once for all its copies.
+pub(crate) struct Judged<'a> {
+    hub: &'a Hub,
+    record: Option<Record>,
+    /// Empty while it is being deleted.
+    claims: Vec<Claim>,
+}
+
+impl Hub {
+    pub fn judge(&self, source: &Key) -> Judged<'_> {
+        let record = self.snapshot.get(source);
+        let claims = record.as_ref().filter(|it| !it.is_deleting()).map(|it| self.claims(it)).unwrap_or_default();
+        Judged { hub: self, record, claims }
+    }
+
+    pub fn fate(&self, entry: &Entry) -> Fate {
+        self.judge(&entry.source).fate(entry)
+    }
+
+    /// The Cluster through which a copy was written, unless it has left.
+    pub fn cluster_of(&self, entry: &Entry) -> Option<&Record> {
+        let cluster = self.snapshot.find(CLUSTERS, "", &entry.cluster)?;
+        let id = roadstead_api::stored::cached(cluster).ok()?.at("status.id").str();
+        let is_same = cluster.uid() == entry.cluster_uid && (id.is_empty() || id == entry.member);
+        (is_same && super::is_member(cluster)).then_some(cluster)
+    }
+}
+
+impl Judged<'_> {
+    /// Whether the source is to have a copy on a cluster.
+    pub fn goes_to(&self, cluster: &Record) -> bool {
+        self.claims.first().is_some_and(|claim| claim.policy.selects_cluster(cluster))
+    }
+
+    pub fn fate(&self, entry: &Entry) -> Fate {
+        let hub = self.hub;
+        let Some(cluster) = hub.cluster_of(entry) else { return Fate::Orphan(Orphaned::ClusterLeft) };
+        if let Some(order) = Order::find(&hub.snapshot, &entry.source, &entry.source_uid)
+            && order.covers(cluster.uid())
+            && entry.origin.goes_with_source()
+        {
+            return if order.is_due { Fate::Ordered(order) } else { Fate::Undecided };
+        }
+        if self.goes_to(cluster) {
+            return Fate::Wanted;
+        }
+        if entry.state == State::Left || entry.origin == Origin::Own {
+            return Fate::Orphan(Orphaned::Left);
+        }
+        let Some(policy) = hub.policy_by_uid(&entry.source.namespace, &entry.policy_uid) else {
+            return Fate::Orphan(Orphaned::PolicyGone);
+        };
+        match self.record.as_ref().filter(|source| source.uid() == entry.source_uid) {
+            None => Fate::Orphan(Orphaned::SourceGone),
+            Some(source) if source.is_deleting() => Fate::Undecided,
+            Some(source) if source.owners().next().is_some() => Fate::Orphan(Orphaned::SourceOwned),
+            Some(_) => self.fate_of_deselected(entry, cluster, policy),
+        }
+    }
+
+    fn fate_of_deselected(&self, entry: &Entry, cluster: &Record, policy: Arc<Policy>) -> Fate {
+        let group = GroupVersion::parse(&entry.api_version).unwrap_or_default().group;
+        let covers = |rule: &&Rule| rule.covers(&group, &entry.kind, &entry.source.name);
+        let is_claimed = self.claims.iter().any(|claim| claim.policy.uid == policy.uid);
+        // A rule that cannot be followed, for a typo or a lost right, may be why the source seems unwanted.
+        if !is_claimed && policy.rules.iter().any(|rule| self.hub.resolve(&policy, rule).is_err()) {
+            return Fate::Undecided;
+        }
+        let mut remover = policy.author.clone();
+        if let Some(first) = self.claims.first().filter(|_| is_claimed && policy.selects_cluster(cluster)) {
+            // An older policy is outranked only for what its author may not do, and a lost right removes nothing.
+            if policy.seniority() < first.policy.seniority() {
+                return Fate::Orphan(Orphaned::Outranked);
+            }
+            remover = first.policy.author.clone();
+        }
+        let has_same_rule = policy.rules.iter().filter(covers).any(|rule| rule.selector == entry.selector);
+        let is_relabelled =
+            !is_claimed && has_same_rule && !entry.selector.is_empty() && policy.selects_cluster(cluster);
+        Fate::Dropped(Deselection { policy, remover, is_relabelled })
+    }
+}

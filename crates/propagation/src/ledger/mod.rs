@@ -1,0 +1,26 @@
+//! The hub's own records about copies. They are bookkeeping in the store, and no objects.
+//!
+//! An [`Entry`] says what the hub has written to one member, and an [`Order`] that a source was deleted. A copy is removed
+//! only if it has an entry, and either an order covers it or the entry itself is [dropped](State::Dropped). A [`Placement`]
+//! says how far the copies of a source are.
+
+mod entry;
+mod order;
+mod placement;
+
+use roadstead_model::{Value, json};
+use roadstead_store::{Envelope, Payload, Record};
+
+pub(crate) use self::entry::{COPIES, Entry, Origin, State};
+pub(crate) use self::order::{Order, REMOVALS, policy_name};
+pub(crate) use self::placement::{Placement, Shares};
+
+/// The payload of a record that has nothing but a body.
+pub(crate) fn payload(body: &Value) -> Payload {
+    Envelope { body: &json::to_vec(body), ..Envelope::default() }.encode()
+}
+
+/// The body of such a record. What cannot be read is null, which orders nothing and vouches for nothing.
+pub(crate) fn body(record: &Record) -> Value {
+    json::parse_stored(record.body()).unwrap_or_default()
+}

@@ -1,0 +1,89 @@
+//! The order to remove a deleted source's copies.
+
+use std::sync::Arc;
+
+use roadstead_api::Propagation;
+use roadstead_model::{Str, User, Value, json, value};
+use roadstead_store::{Envelope, Key, Record, Snapshot, Txn};
+
+use super::body;
+use crate::kind::Kind;
+
+pub(crate) const REMOVALS: &str = "roadstead:removals";
+
+/// It is stored by the transaction that deletes the source, so it holds whatever happens next: the policy's deletion, a
+/// crash, or a member's long absence.
+#[derive(Clone)]
+pub(crate) struct Order {
+    pub source: Key,
+    pub source_uid: Str,
+    pub kind: Arc<Kind>,
+    pub policy_uid: Str,
+    pub author: Arc<User>,
+    /// The uids of the Clusters that have yet to be rid of their copy.
+    pub clusters: Vec<Str>,
+    /// What becomes of the copies' dependents.
+    pub propagation: Propagation,
+    /// Whether the source is gone. Until then finalizers hold it, and its copies stay too. From then on the order names
+    /// the source as its owner, so that an Operation that follows the deletion waits for it.
+    pub is_due: bool,
+}
+
+/// As `DeleteOptions` spell it.
+pub(crate) fn policy_name(propagation: Propagation) -> &'static str {
+    match propagation {
+        Propagation::Background => "Background",
+        Propagation::Foreground => "Foreground",
+        Propagation::Orphan => "Orphan",
+    }
+}
+
+impl Order {
+    pub fn find(snapshot: &Snapshot, source: &Key, source_uid: &str) -> Option<Arc<Self>> {
+        let order = Self::of(snapshot.find(REMOVALS, &source.namespace, source_uid)?);
+        (order.source == *source).then_some(order)
+    }
+
+    pub fn of(record: &Record) -> Arc<Self> {
+        record.digest(|record| Arc::new(Self::read(record))).clone()
+    }
+
+    fn read(record: &Record) -> Self {
+        let stored = body(record);
+        let kind = Kind::from_value(&stored["kind"]);
+        let mut others = [Propagation::Foreground, Propagation::Orphan].into_iter();
+        Self {
+            source: Key::new(&kind.stored_as, &record.key().namespace, stored["name"].str()),
+            source_uid: record.key().name.clone(),
+            kind: Arc::new(kind),
+            policy_uid: stored["policy"].str().into(),
+            author: Arc::new(User::from_value(&stored["author"])),
+            clusters: stored["clusters"].strs().map(Str::from).collect(),
+            propagation: others
+                .find(|it| stored["propagationPolicy"] == policy_name(*it))
+                .unwrap_or(Propagation::Background),
+            is_due: record.owners().next().is_some(),
+        }
+    }
+
+    pub fn key(&self) -> Key {
+        Key::new(REMOVALS, &self.source.namespace, &self.source_uid)
+    }
+
+    pub fn covers(&self, cluster_uid: &str) -> bool {
+        self.clusters.iter().any(|uid| uid == cluster_uid)
+    }
+
+    pub fn stage(&self, txn: &mut Txn) {
+        let body = json::to_vec(&value!({
+            "name": &self.source.name,
+            "kind": self.kind.to_value(),
+            "policy": &self.policy_uid,
+            "author": self.author.to_value(),
+            "clusters": Value::from_iter(&self.clusters),
+            "propagationPolicy": policy_name(self.propagation),
+        }));
+        let owners: &[&str] = if self.is_due { &[&self.source_uid] } else { &[] };
+        txn.put(self.key(), Envelope { owners, body: &body, ..Envelope::default() }.encode());
+    }
+}

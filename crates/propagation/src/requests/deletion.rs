@@ -1,0 +1,129 @@
+//! What goes with a deletion on the hub: the order to remove a source's copies, or a warning that copies stay.
+
+use std::sync::Arc;
+
+use roadstead_api::Propagation;
+use roadstead_api::copies::{Deletion, Request};
+use roadstead_kinds::roadstead::cluster::CLUSTERS;
+use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
+use roadstead_model::Str;
+use roadstead_store::{Record, Scope, Txn};
+
+use crate::hub::{Content, Fate, Hub, has_policies};
+use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
+use crate::ledger::{COPIES, Entry, Order, REMOVALS};
+use crate::policy::Policy;
+
+const ORPHANS: &str = "`roadstead orphans` lists them";
+
+pub(crate) fn stage(request: Request<'_>, object: &Record, deletion: Deletion, txn: &mut Txn) {
+    let has_any = |resource| request.snapshot.count(&Scope::resource(resource), None) > 0;
+    if !has_policies(request.snapshot) && !has_any(COPIES) && !has_any(REMOVALS) {
+        return;
+    }
+    let hub = Hub::at(request.api, request.snapshot.clone());
+    let order = match Order::find(&hub.snapshot, object.key(), object.uid()) {
+        Some(earlier) => Some(Order::clone(&earlier)),
+        None => order_for(&hub, object, deletion.propagation.unwrap_or(Propagation::Background)),
+    };
+    if let Some(order) = &order {
+        Order { is_due: deletion.is_final, ..order.clone() }.stage(txn);
+    }
+    if object.is_deleting() {
+        return;
+    }
+    warn_of_source(request, &hub, object, order.as_ref());
+    if let Some(policy) = hub.policy(object.key()) {
+        warn_of_policy(request, &hub, &policy);
+        if policy.is_paused {
+            cancel_orders(&hub, &policy, txn);
+        }
+    }
+    warn_of_container(request, &hub, object);
+}
+
+/// The order for the copies of an object, if it is a source or was one until a moment ago. A namespace gets none: it would
+/// take with it whatever else the member keeps there.
+fn order_for(hub: &Hub, object: &Record, propagation: Propagation) -> Option<Order> {
+    let key = object.key();
+    if key.resource == NAMESPACES {
+        return None;
+    }
+    let order = |policy: &Policy, kind: Kind, clusters: Vec<Str>| Order {
+        source: key.clone(),
+        source_uid: object.uid().into(),
+        kind: Arc::new(kind),
+        policy_uid: policy.uid.clone(),
+        author: policy.author.clone(),
+        clusters,
+        propagation,
+        is_due: false,
+    };
+    let mut ordered = hub.claim(object).map(|claim| {
+        let clusters = hub.clusters(&claim.policy).iter().map(|cluster| cluster.uid().into()).collect();
+        order(&claim.policy, Kind::of(&claim.resource), clusters)
+    });
+    let source = std::cell::LazyCell::new(|| hub.judge(key));
+    for entry in Entry::of_source(&hub.snapshot, key).filter(|entry| !entry.outlasts_selection()) {
+        if let Fate::Dropped(dropped) = source.fate(&entry) {
+            let ordered = ordered.get_or_insert_with(|| order(&dropped.policy, entry.resource(), Vec::new()));
+            ordered.clusters.push(entry.cluster_uid.clone());
+        }
+    }
+    ordered.filter(|order| !order.clusters.is_empty())
+}
+
+fn warn_of_source(request: Request<'_>, hub: &Hub, object: &Record, order: Option<&Order>) {
+    let goes = |entry: &Entry| entry.origin.goes_with_source() && order.is_some_and(|it| it.covers(&entry.cluster_uid));
+    let mut entries = Entry::of_source(&hub.snapshot, object.key());
+    if entries.any(|entry| entry.is_copy() && !goes(&entry) && hub.cluster_of(&entry).is_some()) {
+        let name = &object.key().name;
+        request.call.warn(format!("copies of {name:?} stay on members, since no policy removes them; {ORPHANS}"));
+    }
+    if order.is_some() && object.key().resource == DEFINITIONS {
+        request.call.warn("its copy stays on each member for as long as that has objects of it");
+    }
+}
+
+fn warn_of_policy(request: Request<'_>, hub: &Hub, policy: &Policy) {
+    let name = &policy.key.name;
+    if has_copies(hub, policy) {
+        request.call.warn(format!(
+            "the copies of the policy {name:?} keep running, even if their sources are deleted next; {ORPHANS}"
+        ));
+    }
+    if hub.candidates(policy).any(|source| Content::of(&source).is_members_only) {
+        request.call.warn(format!(
+            "sources of the policy {name:?} stay without effect on the hub until their annotation {MEMBERS_ONLY} is removed"
+        ));
+    }
+}
+
+/// Whether a policy has copies that are not about to go, or may have some that the ledger does not show yet.
+fn has_copies(hub: &Hub, policy: &Policy) -> bool {
+    let stays = |entry: Arc<Entry>| entry.is_copy() && matches!(hub.fate(&entry), Fate::Wanted | Fate::Dropped(_));
+    hub.copies_wanted(policy) > 0 || Entry::of_policy(&hub.snapshot, &policy.uid).any(stays)
+}
+
+/// The removals that a paused policy has held up end with it, since nobody could resume them.
+fn cancel_orders(hub: &Hub, policy: &Policy, txn: &mut Txn) {
+    let nearby = hub.snapshot.scan(&Scope::resource(REMOVALS).in_namespace(&policy.key.namespace), None);
+    for order in nearby.filter(|order| Order::of(order).policy_uid == policy.uid) {
+        txn.delete(order.key().clone());
+    }
+}
+
+fn warn_of_container(request: Request<'_>, hub: &Hub, object: &Record) {
+    let name = &object.key().name;
+    match object.key().resource.as_str() {
+        NAMESPACES if hub.policies(name).any(|policy| has_copies(hub, &policy)) => {
+            request.call.warn(format!("the copies of what is in the namespace {name:?} keep running; {ORPHANS}"));
+        }
+        CLUSTERS if hub.all_policies().any(|policy| policy.selects_cluster(object)) => {
+            request
+                .call
+                .warn(format!("the copies on the cluster {name:?} keep running, and are no longer kept in step"));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,101 @@
+//! What goes with a create or an update on the hub: taking a source off it, and warning of an edit that drops many copies.
+
+use roadstead_api::copies::Request;
+use roadstead_api::stored;
+use roadstead_kinds::roadstead::cluster::CLUSTERS;
+use roadstead_kinds::roadstead::propagation::{ACTING_RESOURCES, CLUSTER_PROPAGATIONS, MEMBERS_ONLY, PROPAGATIONS};
+use roadstead_kinds::settled::Standing;
+use roadstead_model::Value;
+use roadstead_store::{Envelope, Key, Record, Revision, Txn};
+
+use crate::hub::{Audience, Hub, has_policies, is_drastic};
+use crate::ledger::{Entry, Placement, State};
+use crate::policy::Policy;
+
+pub(crate) fn stage(request: Request<'_>, key: &Key, object: &mut Value, txn: &mut Txn) {
+    let is_policy = [PROPAGATIONS, CLUSTER_PROPAGATIONS].contains(&key.resource.as_str());
+    if !is_policy && !has_policies(request.snapshot) {
+        return;
+    }
+    let hub = Hub::at(request.api, request.snapshot.clone());
+    if is_policy {
+        warn_of_policy(request, &hub, record_of(key, object));
+    } else if key.resource == CLUSTERS {
+        warn_of_labels(request, &hub, record_of(key, object));
+    } else if ACTING_RESOURCES.contains(&key.resource.as_str())
+        && Audience::of(key, &hub.claims(&record_of(key, object))) == Audience::MembersOnly
+    {
+        object.set_annotation(MEMBERS_ONLY, "true");
+    }
+    void_placement(&hub, key, object, txn);
+}
+
+/// The record that a built-in object will have, as far as selection reads it.
+fn record_of(key: &Key, object: &Value) -> Record {
+    let labels: Vec<_> = object.labels().entries().iter().map(|(key, value)| (key, value.str())).collect();
+    let owners: Vec<_> = object.owners().iter().map(|owner| owner["uid"].str()).collect();
+    let envelope = Envelope {
+        uid: object.uid(),
+        labels: &labels,
+        owners: &owners,
+        deleting: object.is_deleting(),
+        body: &stored::body_of(object),
+        ..Envelope::default()
+    };
+    Record::new(key.clone(), Revision::default(), envelope.encode())
+}
+
+/// A change that starts no generation and is taken back at once would otherwise find its old placement, and look settled
+/// while the members are at the state in between.
+fn void_placement(hub: &Hub, key: &Key, object: &Value, txn: &mut Txn) {
+    let is_settled = Placement::find(&hub.snapshot, key).is_some_and(|it| it.standing == Standing::Settled);
+    let has_same_generation = || {
+        let old = hub.snapshot.get(key).and_then(|old| stored::decode_lean(&old).ok());
+        old.is_some_and(|old| old.generation() == object.generation())
+    };
+    // The fingerprint of an object that has neither has its version in it.
+    if is_settled && (object.has("status") || object.generation() > 0) && has_same_generation() {
+        Placement::stage_void(key, txn);
+    }
+}
+
+fn warn_of_policy(request: Request<'_>, before: &Hub, record: Record) {
+    let (old, new) = (before.policy(record.key()), Policy::of(&record));
+    let Some(new) = new.filter(|new| old.as_ref().is_none_or(|old| old.generation != new.generation)) else { return };
+    let after = Hub::at(&before.api, before.snapshot.with([record]));
+    if let Some(old) = old
+        && is_held(before, &old, &after, &new)
+    {
+        request.call.warn(format!("this edit drops {}", held_copies(&new)));
+    } else if !after.clusters(&new).iter().any(|cluster| after.shows(&request.call.user, &cluster.key().name)) {
+        request.call.warn("spec.clusterSelector matches no cluster that you may reach");
+    }
+}
+
+fn warn_of_labels(request: Request<'_>, before: &Hub, cluster: Record) {
+    let Some(old) = before.snapshot.get(cluster.key()).filter(|old| old.labels().ne(cluster.labels())) else { return };
+    let after = Hub::at(&before.api, before.snapshot.with([cluster.clone()]));
+    for policy in before.all_policies().filter(|it| it.selects_cluster(&old) && !it.selects_cluster(&cluster)) {
+        if !is_held(before, &policy, &after, &policy) {
+            continue;
+        }
+        request.call.warn(match before.allows(&request.call.user, "get", &policy.key) {
+            true => format!("these labels drop {}", held_copies(&policy)),
+            false => "these labels drop all or most of the copies of a policy; they stay until that is approved".into(),
+        });
+    }
+}
+
+/// Whether an edit deselects so many of a policy's copies that they will be held.
+fn is_held(before: &Hub, old: &Policy, after: &Hub, new: &Policy) -> bool {
+    let (wanted, remaining) = (before.copies_wanted(old), after.copies_wanted(new));
+    // Earlier edits of the same command may have deselected some that are still there.
+    let present =
+        || Entry::of_policy(&before.snapshot, &old.uid).filter(|it| it.is_copy() && it.state == State::Current);
+    remaining < wanted && is_drastic(wanted.max(present().count()), remaining)
+}
+
+fn held_copies(policy: &Policy) -> String {
+    let (name, command) = (&policy.key.name, policy.command("approve"));
+    format!("all or most of the copies of the policy {name:?}; they are held, and stay until `{command}`")
+}

@@ -1,0 +1,33 @@
+//! The commands that steer a hub's propagation.
+
+mod approve;
+mod orphans;
+mod pause;
+mod plan;
+mod target;
+
+use clap::Subcommand;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what applying policies or manifests to a hub would change on each member
+    Plan(plan::PlanFlags),
+    /// Let a policy remove the copies that it holds back
+    Approve(approve::ApproveFlags),
+    /// Stop a hub's writes to members: those of a policy, those to a cluster, or all
+    Pause(pause::PauseFlags),
+    /// Let paused writes to members go on
+    Resume(pause::ResumeFlags),
+    /// List the copies on members that no policy keeps in step, or delete them
+    Orphans(orphans::OrphansFlags),
+}
+
+pub fn run(command: &Command) -> anyhow::Result<()> {
+    match command {
+        Command::Plan(flags) => plan::run(flags),
+        Command::Approve(flags) => approve::run(flags),
+        Command::Pause(flags) => pause::pause(flags),
+        Command::Resume(flags) => pause::resume(flags),
+        Command::Orphans(flags) => orphans::run(flags),
+    }
+}
