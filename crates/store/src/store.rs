@@ -69,6 +69,12 @@ impl Store {
         Self::new(Memory::new(hub.clone()), hub)
     }
 
+    /// The same with revisions from `next`, which must rise at each call. Several stores can then share one order.
+    pub fn in_memory_numbered(next: impl Fn() -> Revision + Send + Sync + 'static, options: Options) -> Self {
+        let hub = Hub::new(State::new(next(), Vec::new(), &options.indexed_fields), &options);
+        Self::new(Memory::numbered(hub.clone(), next), hub)
+    }
+
     /// The durable store in a directory, which is created if need be and may hold other files.
     ///
     /// Blocks while it reads and verifies every record. History starts at the revision that it finds.

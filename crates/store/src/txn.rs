@@ -136,10 +136,14 @@ pub(crate) struct Draft {
 
 impl Draft {
     /// Decides a transaction here, for a back end that has no other writer, and gives it the next revision.
-    pub fn commit(&mut self, mut txn: Txn) -> Result<Revision, CommitError> {
+    pub fn commit(&mut self, txn: Txn) -> Result<Revision, CommitError> {
+        self.commit_as(self.state.revision.next(), txn)
+    }
+
+    /// The same with a revision that may skip numbers.
+    pub fn commit_as(&mut self, revision: Revision, mut txn: Txn) -> Result<Revision, CommitError> {
         let amended = txn.try_on(&self.state)?;
         txn.writes.extend(amended);
-        let revision = self.state.revision.next();
         if txn.writes.len() > 1 {
             let mut last_writes = BTreeMap::new();
             last_writes.extend(txn.writes);

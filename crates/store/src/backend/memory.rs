@@ -13,18 +13,27 @@ use crate::{CommitError, Revision, StoreError, Txn};
 pub(crate) struct Memory {
     /// Locked for each transaction, and taken away on closing.
     hub: Mutex<Option<Arc<Hub>>>,
+    /// Where revisions come from, if they are not simply counted.
+    numbering: Option<Box<dyn Fn() -> Revision + Send + Sync>>,
 }
 
 impl Memory {
     pub fn new(hub: Arc<Hub>) -> Self {
-        Self { hub: Mutex::new(Some(hub)) }
+        Self { hub: Mutex::new(Some(hub)), numbering: None }
+    }
+
+    pub fn numbered(hub: Arc<Hub>, next: impl Fn() -> Revision + Send + Sync + 'static) -> Self {
+        Self { numbering: Some(Box::new(next)), ..Self::new(hub) }
     }
 
     fn commit_now(&self, txn: Txn) -> Result<Revision, CommitError> {
         let hub = self.hub.lock();
         let hub = hub.as_ref().ok_or(StoreError::Closed)?;
         let mut draft = hub.draft();
-        let revision = draft.commit(txn)?;
+        let revision = match &self.numbering {
+            Some(next) => draft.commit_as(next(), txn)?,
+            None => draft.commit(txn)?,
+        };
         hub.publish(draft);
         Ok(revision)
     }
