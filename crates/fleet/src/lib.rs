@@ -9,7 +9,9 @@
 //! fleet.call(&member, client.apply(&offered.path("shop", "web"), "a-manager", &object)).await?;
 //! ```
 
+mod absence;
 mod access;
+mod last_seen;
 mod member;
 mod merged;
 mod mirror;
@@ -18,6 +20,7 @@ mod offer;
 mod proxy;
 mod registry;
 mod selection;
+mod tenure;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,10 +33,11 @@ use tokio_util::sync::CancellationToken;
 
 pub use access::as_members_see;
 pub use member::{Identity, Member, Members, Outage};
-pub use merged::{Addressed, Collection, Kind, Sent, Visit, Watcher, is_own_review};
+pub use merged::{Addressed, Collection, Kind, Need, Sent, Visit, Watcher, is_own_review};
 pub use mirror::order::Sort;
 pub use offer::{Offer, Offered, OfferedSubresource};
 pub use selection::Selection;
+pub use tenure::{Claim, Holder};
 
 /// How the fleet is set up.
 #[derive(Clone, Debug)]
@@ -60,7 +64,7 @@ struct Parts {
     api: Api,
     settings: Settings,
     roster: registry::Roster,
-    mirrors: mirror::Mirrors,
+    tenures: tenure::Tenures,
     stopping: CancellationToken,
 }
 
@@ -70,10 +74,9 @@ impl Fleet {
         if !settings.enabled {
             return None;
         }
-        let (roster, mirrors, stopping) = Default::default();
-        let fleet = Self(Arc::new(Parts { api: api.clone(), settings, roster, mirrors, stopping }));
+        let (roster, tenures, stopping) = Default::default();
+        let fleet = Self(Arc::new(Parts { api: api.clone(), settings, roster, tenures, stopping }));
         registry::start(&fleet);
-        api.spawn(fleet.clone().sweep_mirrors());
         Some(fleet)
     }
 

@@ -88,7 +88,7 @@ impl Member {
         &self.version
     }
 
-    /// Its resources, as last discovered. Empty until it has answered this process.
+    /// Its resources, as last discovered. Empty until it has answered, or `/fleet` has recalled them from the store.
     pub fn offer(&self) -> &Offer {
         &self.offer
     }

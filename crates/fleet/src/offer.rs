@@ -11,7 +11,7 @@ use roadstead_outbound::escape;
 pub struct Offer(pub(crate) Vec<Offered>);
 
 /// One resource in one version.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Offered {
     /// The group and version.
     pub version: GroupVersion,
@@ -57,6 +57,13 @@ impl Offer {
         self.0.iter().find(|it| it.plural == plural && it.version.group == group && it.version.version == version)
     }
 
+    /// The same resource in another version.
+    pub(crate) fn other_version(&self, of: &Offered) -> Option<&Offered> {
+        self.0
+            .iter()
+            .find(|it| it.plural == of.plural && it.version.group == of.version.group && it.version != of.version)
+    }
+
     /// The resource of a kind, as a manifest names it.
     pub fn of_kind(&self, api_version: &str, kind: &str) -> Option<&Offered> {
         let version = GroupVersion::parse(api_version)?;
@@ -84,6 +91,11 @@ impl Offered {
             false => "",
         };
         Attributes { verb, group, version, resource: &self.plural, namespace, name, ..Attributes::default() }
+    }
+
+    /// Whether it can be followed by list and watch.
+    pub(crate) fn is_mirrored(&self) -> bool {
+        self.allows("list") && self.allows("watch")
     }
 
     /// Whether discovery lists this verb for it.

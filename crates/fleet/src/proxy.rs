@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::header::{CONTENT_TYPE, LOCATION, VIA};
 use http::request::Parts;
@@ -11,7 +12,7 @@ use percent_encoding::percent_decode;
 use roadstead_api::authz::Attributes;
 use roadstead_api::{Call, Result};
 use roadstead_model::{GroupResource, Status, Str, User};
-use roadstead_outbound::{CallError, Relay, Relayed, Upload};
+use roadstead_outbound::{ApiError, CallError, Relay, Relayed, Upload, is_from_api_server, refusal};
 
 use crate::access::passage;
 use crate::{Fleet, Identity, Member};
@@ -23,6 +24,9 @@ const MAX_HOPS: usize = 4;
 pub(crate) const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a request waits for a member's first answer to this process.
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
+/// How much of a failure's body is read.
+const MAX_FAILURE_BYTES: usize = 64 << 10;
+const PROTOBUF_MAGIC: &[u8] = b"k8s\0";
 
 impl Fleet {
     /// Answers a request for `/clusters/{name}`. `path` is the rest, as it was sent, and `asked` is what that says.
@@ -42,7 +46,7 @@ impl Fleet {
         let outcome = self.relay(&call.user, member, path, asked, head, body.into()).await;
         let part = match outcome.as_ref().map_or_else(|failure| failure.code, |reply| reply.status().as_u16()) {
             403 => "refused",
-            503 if outcome.is_err() => "unreachable",
+            502..=504 if outcome.is_err() => "unreachable",
             _ => "consulted",
         };
         call.annotate(format!("fleet.roadstead.dev/{part}"), name);
@@ -51,6 +55,7 @@ impl Fleet {
 
     /// The members, once each has had a moment to answer for the first time.
     pub(crate) async fn tried_members(&self) -> crate::Members {
+        self.catch_up_with_clusters().await;
         let is_new = |member: &Arc<Member>| member.is_untried() && member.link.age() < FIRST_CONTACT_PATIENCE;
         let mut changes = self.changes();
         let tried = async { changes.wait_for(|members| !members.values().any(is_new)).await.map(drop) };
@@ -85,6 +90,12 @@ impl Fleet {
         let mut reply = self.call(member, client.relay(relay)).await?;
         if reply.status() == StatusCode::UNAUTHORIZED && asked.subresource != "proxy" {
             return Err(member.blame(Status::unauthorized()));
+        }
+        if reply.status() == StatusCode::NOT_FOUND
+            && asked.subresource != "proxy"
+            && !is_from_api_server(reply.headers())
+        {
+            reply = self.call(member, members_own(reply)).await?;
         }
         // A client would look for it on the hub.
         if let Some(location) = reply.headers_mut().get_mut(LOCATION).filter(|it| it.as_bytes().starts_with(b"/")) {
@@ -124,6 +135,28 @@ impl Fleet {
         };
         stream::unfold(Some((body, end as _)), step).boxed()
     }
+}
+
+/// The start of a failure's body, which is all of it unless it is no `Status`.
+pub(crate) async fn read_failure(reply: Response<Relayed>) -> Response<Bytes> {
+    let (head, mut chunks) = reply.into_parts();
+    let mut body = Vec::new();
+    while body.len() < MAX_FAILURE_BYTES
+        && let Some(Ok(chunk)) = chunks.next().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Response::from_parts(head, body.into())
+}
+
+/// A 404 whose head does not show who sent it. It is passed on only if its body shows that the member did.
+async fn members_own(reply: Response<Relayed>) -> Result<Response<Relayed>, ApiError> {
+    let reply = read_failure(reply).await;
+    let failure = refusal(&reply);
+    if failure.code == 404 || reply.body().starts_with(PROTOBUF_MAGIC) {
+        return Ok(reply.map(|body| stream::iter([Ok(body)]).boxed()));
+    }
+    Err(failure.into())
 }
 
 /// Whether this is a PUT or an apply, which can create an object that does not exist.

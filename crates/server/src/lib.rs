@@ -17,6 +17,7 @@ mod health;
 mod listener;
 mod media;
 mod metrics;
+mod replicas;
 mod reply;
 mod rest;
 mod route;

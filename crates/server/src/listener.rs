@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,6 +12,7 @@ use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use roadstead_api::authn::ClientCertificate;
+use roadstead_model::Str;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
@@ -49,7 +50,11 @@ const NOT_TLS: &[u8] = b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\
 #[derive(Clone, Debug)]
 pub(crate) struct Peer {
     pub address: SocketAddr,
+    /// The address at which it has reached this server.
+    pub local: IpAddr,
     pub certificate: ClientCertificate,
+    /// The fingerprint of its certificate, if it says that it is another replica.
+    pub replica: Option<Str>,
 }
 
 /// A bound port.
@@ -121,6 +126,7 @@ impl Listener {
 
 struct Connection {
     address: SocketAddr,
+    local: IpAddr,
     identity: Option<Identity>,
     router: Arc<Router>,
     has_request: AtomicBool,
@@ -134,6 +140,7 @@ async fn serve_socket(
     stop: CancellationToken,
 ) -> io::Result<()> {
     socket.set_nodelay(true)?;
+    let local = socket.local_addr()?.ip().to_canonical();
     let handshake = async {
         let mut first = [0];
         if socket.peek(&mut first).await? == 1 && first != [TLS_HANDSHAKE_RECORD] {
@@ -151,7 +158,7 @@ async fn serve_socket(
     let (stream, identity) = shaken??;
     let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
     let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-    let connection = Arc::new(Connection { address, identity, router, has_request: AtomicBool::new(false) });
+    let connection = Arc::new(Connection { address, local, identity, router, has_request: AtomicBool::new(false) });
 
     let shared = connection.clone();
     let service = service_fn(move |request| {
@@ -159,7 +166,8 @@ async fn serve_socket(
         connection.has_request.store(true, Ordering::Relaxed);
         async move {
             let certificate = connection.identity.as_ref().map(Identity::now).unwrap_or_default();
-            let peer = Peer { address: connection.address, certificate };
+            let replica = connection.identity.as_ref().and_then(|identity| identity.replica.clone());
+            let peer = Peer { address: connection.address, local: connection.local, certificate, replica };
             Ok::<_, Infallible>(connection.router.handle(request, &peer).await)
         }
     });

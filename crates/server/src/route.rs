@@ -201,9 +201,17 @@ impl<'a> Route<'a> {
 
     /// Whether the request lasts as long as its client likes.
     pub fn is_long_running(&self) -> bool {
-        self.verb == Verb::Watch
-            || self.is_wait()
-            || ["attach", "exec", "log", "portforward", "proxy"].contains(&&*self.subresource)
+        self.verb == Verb::Watch || self.is_wait() || self.is_stream()
+    }
+
+    /// Whether the subresource is a stream, and not an object.
+    pub fn is_stream(&self) -> bool {
+        ["attach", "exec", "log", "portforward", "proxy"].contains(&&*self.subresource)
+    }
+
+    /// Whether only the replica that holds `/fleet` can answer. A stream has no version, so any replica relays it.
+    pub fn is_for_holder(&self) -> bool {
+        self.door == Door::Fleet && !self.is_stream()
     }
 
     /// What the caller must be allowed.

@@ -15,6 +15,7 @@ use crate::connect::Connector;
 use crate::data_dir::DataDir;
 use crate::listener::Listener;
 use crate::metrics::HubMetrics;
+use crate::replicas::{Addresses, Replicas};
 use crate::router::Router;
 use crate::support::Support;
 use crate::tls::{self, Tls};
@@ -33,6 +34,10 @@ impl Server {
     /// Starts a server on the current Tokio runtime, and returns once it is ready for requests.
     pub async fn start(mut config: Config) -> Result<Self, StartError> {
         let mut data_dir = DataDir::prepare(config.data_dir.as_deref())?;
+        let etcd_servers = match &config.storage {
+            Storage::Etcd(etcd) => etcd.servers.clone(),
+            Storage::Embedded | Storage::Memory => Vec::new(),
+        };
         let store = match config.storage {
             Storage::Embedded => Store::open(data_dir.path(), config.store)?,
             Storage::Memory => Store::in_memory(config.store),
@@ -88,9 +93,15 @@ impl Server {
         config.control.certificate_signer = Some(tls.clone());
         roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
         let stop = CancellationToken::new();
+        let addresses = Addresses::new(listener.address, config.advertise_address, etcd_servers);
+        let replicas = fleet.as_ref().filter(|_| store.is_shared());
+        let replicas = replicas.map(|fleet| Replicas::new(&api, fleet, tls.clone(), addresses));
+        if let Some(fleet) = &fleet {
+            tidy_up_later(&api, fleet, replicas.clone());
+        }
         let hub_metrics = fleet.clone().map(|fleet| HubMetrics { fleet, census: propagator.map(|it| it.census()) });
         let support = Support::new(api.clone(), hub_metrics, stop.clone());
-        let router = Router::new(api.clone(), fleet, support, connector, &config.limits);
+        let router = Router::new(api.clone(), fleet.clone(), replicas, support, connector, &config.limits);
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
 
         let serving = listener.serve(tls.clone(), Arc::new(router), stop.clone());
@@ -99,6 +110,9 @@ impl Server {
             tokio::join!(serving, async {
                 stopping.await;
                 api.leave().await;
+                if let Some(fleet) = fleet {
+                    fleet.leave().await;
+                }
             });
             store.close().await;
             drop(data_dir);
@@ -128,4 +142,17 @@ impl Server {
             tracing::error!("the server did not stop in order: {error}");
         }
     }
+}
+
+/// What an earlier run has stored for `/fleet` is dropped in time, even if nobody uses that path again.
+fn tidy_up_later(api: &Api, fleet: &roadstead_fleet::Fleet, replicas: Option<Arc<Replicas>>) {
+    let Some(due) = fleet.leftovers_are_due() else { return };
+    let fleet = fleet.clone();
+    api.spawn(async move {
+        due.await;
+        match replicas {
+            Some(replicas) => drop(replicas.locate().await),
+            None => drop(fleet.hold().await),
+        }
+    });
 }

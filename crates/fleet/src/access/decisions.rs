@@ -1,169 +1,164 @@
-//! What members have said about callers, for reads that never reach them.
+//! What one member has said about callers, for reads that never reach it.
+//!
+//! Decisions age by the member's answers to the probe, not by the clock. So they stay as they are while it is unreachable.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use parking_lot::Mutex;
-use roadstead_api::Result;
+use ring::digest::{SHA256, digest};
 use roadstead_api::authz::Attributes;
-use roadstead_model::{Status, Str, User, value};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Str, User, Value, json, value};
 use tokio::time::Instant;
 
-use super::as_members_see;
-use crate::{Fleet, Identity, Member};
+use crate::Member;
 
-/// How long a decision is used without asking again.
-const GRANT_AGE: Duration = Duration::from_secs(5);
-const REFUSAL_AGE: Duration = Duration::from_secs(1);
-/// How long a request waits for a member's decision; less if an earlier one can stand in.
-const PATIENCE: Duration = Duration::from_secs(5);
-const PATIENCE_WITH_FALLBACK: Duration = Duration::from_secs(1);
-/// How long a grant outlasts the first failure to renew it, which is the time to notice that a member is unreachable. After
-/// that, objects that still flow from the member are not shown on old authority.
-const GRACE: Duration = Duration::from_secs(10);
+/// After so many probes, about 10 s, a grant that nobody has renewed may have been revoked unseen.
+const PROBES_UNTIL_LAPSE: u32 = 5;
+/// After so many, about 10 minutes, a question that nobody has asked again is forgotten.
+const PROBES_UNTIL_FORGOTTEN: u32 = 300;
 /// How many decisions of one member are kept.
 const MAX_DECISIONS: usize = 10_000;
 
+/// Whether a user may do something, as a digest: the user's groups can be long, and need not be on the hub's disk.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Question {
-    /// Of the member, since a Cluster can be pointed at another.
-    id: Str,
-    user: User,
-    verb: Str,
-    group: Str,
-    resource: Str,
-    namespace: Str,
-    name: Str,
+pub(super) struct Question {
+    digest: Str,
 }
 
-#[derive(Default)]
-struct Slot {
-    /// Held while the member is being asked, so that it is asked once.
-    asking: tokio::sync::Mutex<()>,
-    last: Mutex<Option<Decision>>,
+/// What is remembered about a question.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Answer {
+    Refused,
+    /// It was allowed when the member last answered.
+    Granted,
+    /// It was allowed some time before that.
+    Lapsed,
 }
 
 #[derive(Clone, Copy)]
-struct Decision {
-    is_allowed: bool,
-    made: Instant,
-    failing_since: Option<Instant>,
+pub(super) struct Decision {
+    pub answer: Answer,
+    /// `None` if it was recalled from the store.
+    pub made: Option<Instant>,
+    probes_since: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Slot {
+    /// Held while the member is being asked, so that it is asked once.
+    pub asking: tokio::sync::Mutex<()>,
+    last: Mutex<Option<Decision>>,
+    /// Whether it is about a list or a watch. Only those outlast the process.
+    is_stored: bool,
 }
 
 /// One member's decisions.
 #[derive(Default)]
-pub(crate) struct Decisions(Mutex<HashMap<Question, Arc<Slot>>>);
+pub(crate) struct Decisions {
+    /// Each with the number of probes since it was last asked for.
+    slots: Mutex<HashMap<Question, (Arc<Slot>, u32)>>,
+    /// The answer to the probe that was last counted.
+    counted: Mutex<Option<Timestamp>>,
+    is_unsaved: AtomicBool,
+}
 
 impl Question {
-    fn new(member: &Member, user: &User, asked: &Attributes<'_>) -> Self {
-        let [verb, group, resource, namespace, name] =
-            [asked.verb, asked.group, asked.resource, asked.namespace, asked.name].map(Str::from);
-        Self { id: member.id.clone(), user: as_members_see(user), verb, group, resource, namespace, name }
+    /// `user` is as members see them. The member's id is part of it, since a Cluster can be pointed at another.
+    pub fn new(member: &Member, user: &User, asked: &Attributes<'_>) -> Self {
+        let Attributes { verb, group, resource, namespace, name, .. } = *asked;
+        let parts = value!([&member.id, &user.name, user.groups.clone(), verb, group, resource, namespace, name]);
+        Self { digest: BASE64_URL_SAFE_NO_PAD.encode(&digest(&SHA256, &json::to_vec(&parts)).as_ref()[..18]).into() }
     }
 }
 
 impl Slot {
-    fn fresh(&self) -> Option<bool> {
-        let is_fresh = |it: &Decision| it.made.elapsed() < if it.is_allowed { GRANT_AGE } else { REFUSAL_AGE };
-        self.last.lock().filter(is_fresh).map(|it| it.is_allowed)
-    }
-
-    fn record(&self, is_allowed: bool) {
-        *self.last.lock() = Some(Decision { is_allowed, made: Instant::now(), failing_since: None });
-    }
-
-    fn after_failure(&self) -> Option<bool> {
-        let mut last = self.last.lock();
-        let last = last.as_mut()?;
-        (last.failing_since.get_or_insert_with(Instant::now).elapsed() < GRACE).then_some(last.is_allowed)
+    pub fn last(&self) -> Option<Decision> {
+        *self.last.lock()
     }
 }
 
 impl Decisions {
-    fn slot(&self, question: &Question) -> Arc<Slot> {
-        let mut slots = self.0.lock();
-        if let Some(slot) = slots.get(question) {
-            return slot.clone();
+    pub(super) fn slot(&self, question: Question, verb: &str) -> Arc<Slot> {
+        let mut slots = self.slots.lock();
+        if slots.len() >= MAX_DECISIONS && !slots.contains_key(&question) {
+            // Grants of collections go last: a list without one would read as deletions.
+            let is_dear = |slot: &Slot| slot.is_stored && slot.last().is_some_and(|it| it.answer != Answer::Refused);
+            let mut by_worth: Vec<_> = slots.drain().collect();
+            by_worth.sort_by_cached_key(|(_, (slot, unused))| (!is_dear(slot), *unused));
+            slots.extend(by_worth.into_iter().take(MAX_DECISIONS / 2));
+            self.note_unsaved();
         }
-        if slots.len() >= MAX_DECISIONS {
-            let mut by_age: Vec<_> = slots.drain().collect();
-            by_age.sort_by_cached_key(|(_, slot)| slot.last.lock().map(|it| it.made));
-            slots.extend(by_age.drain(MAX_DECISIONS / 2..));
-        }
-        slots.entry(question.clone()).or_default().clone()
+        let new = || (Arc::new(Slot { is_stored: matches!(verb, "list" | "watch"), ..Slot::default() }), 0);
+        let (slot, unused) = slots.entry(question).or_insert_with(new);
+        *unused = 0;
+        slot.clone()
     }
 
-    /// Keeps what a live call has shown.
-    pub fn learn(&self, member: &Member, user: &User, asked: &Attributes<'_>, is_allowed: bool) {
-        if !user.is_in(User::MASTERS) {
-            self.slot(&Question::new(member, user, asked)).record(is_allowed);
+    pub(super) fn find(&self, question: &Question) -> Option<Decision> {
+        self.slots.lock().get(question)?.0.last()
+    }
+
+    pub(super) fn record(&self, slot: &Slot, is_allowed: bool) {
+        let answer = if is_allowed { Answer::Granted } else { Answer::Refused };
+        let former = slot.last.lock().replace(Decision { answer, made: Some(Instant::now()), probes_since: 0 });
+        if slot.is_stored && former.map_or(Answer::Refused, |former| former.answer) != answer {
+            self.note_unsaved();
         }
     }
 
-    /// The latest decision that bears on a question: on itself, or a grant to read a collection that holds its objects.
-    fn last(&self, question: &Question) -> Option<bool> {
-        let slots = self.0.lock();
-        let find = |question: &Question| *slots.get(question)?.last.lock();
-        let verb = if question.verb == "get" { "list".into() } else { question.verb.clone() };
-        let wider = |namespace| find(&Question { verb: verb.clone(), namespace, name: "".into(), ..question.clone() });
-        let grants = [question.namespace.clone(), "".into()].into_iter().filter_map(wider).filter(|it| it.is_allowed);
-        grants.chain(find(question)).max_by_key(|it| it.made).map(|it| it.is_allowed)
-    }
-}
-
-impl Fleet {
-    /// Whether a user may read a member's objects from the mirror. Every failure is a 403.
-    pub(crate) async fn may(&self, member: &Member, user: &User, asked: &Attributes<'_>) -> Result<()> {
-        self.authorize(member, user, asked)?;
-        if member.identity == Identity::Shared || user.is_in(User::MASTERS) {
-            return Ok(());
+    /// Counts the member's latest answer to the probe, if there is a new one.
+    pub fn age(&self, member: &Member) {
+        let contact = Some(member.link.last_contact());
+        if member.outage().is_some() || std::mem::replace(&mut *self.counted.lock(), contact) == contact {
+            return;
         }
-        let question = Question::new(member, user, asked);
-        let why = match self.decision(member, &question, asked.version).await {
-            Ok(true) => return Ok(()),
-            Ok(false) => return Err(member.blame(asked.refusal(&question.user))),
-            Err(failure) => failure,
-        };
-        let unknown =
-            format!("{why}; so it has not said whether {:?} may {} {}", user.name, asked.verb, asked.resource);
-        Err(Status::new(403, "Forbidden", unknown))
-    }
-
-    async fn decision(&self, member: &Member, question: &Question, version: &str) -> Result<bool> {
-        let decisions = &member.link.decisions;
-        let client = match member.client() {
-            Ok(client) => client,
-            Err(unreachable) => return decisions.last(question).ok_or(unreachable),
-        };
-        let slot = decisions.slot(question);
-        if let Some(is_allowed) = slot.fresh() {
-            return Ok(is_allowed);
-        }
-        let ask = async {
-            let _asking = slot.asking.lock().await;
-            if let Some(is_allowed) = slot.fresh() {
-                return Ok(is_allowed);
+        self.slots.lock().retain(|_, (slot, unused)| {
+            *unused += 1;
+            let is_kept = *unused < PROBES_UNTIL_FORGOTTEN;
+            if let Some(decision) = slot.last.lock().as_mut().filter(|it| it.answer != Answer::Refused) {
+                decision.probes_since = decision.probes_since.saturating_add(1);
+                let lapses = decision.answer == Answer::Granted && decision.probes_since > PROBES_UNTIL_LAPSE;
+                if lapses {
+                    decision.answer = Answer::Lapsed;
+                }
+                if slot.is_stored && (lapses || !is_kept) {
+                    self.note_unsaved();
+                }
             }
-            let Question { user, verb, group, resource, namespace, name, .. } = question;
-            let attributes = value!({"verb": verb, "group": group, "version": version, "resource": resource, "namespace": namespace, "name": name});
-            let review = value!({
-                "apiVersion": "authorization.k8s.io/v1",
-                "kind": "SubjectAccessReview",
-                "spec": {"user": &user.name, "groups": user.groups.clone(), "resourceAttributes": attributes},
-            });
-            let answer = client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?;
-            let is_allowed = answer.at("status.allowed").is_true();
-            slot.record(is_allowed);
-            Ok(is_allowed)
+            is_kept
+        });
+    }
+
+    pub fn note_unsaved(&self) {
+        self.is_unsaved.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`grants`](Self::grants) has changed since the last call.
+    pub fn take_unsaved(&self) -> bool {
+        self.is_unsaved.swap(false, Ordering::Relaxed)
+    }
+
+    /// What is to be stored.
+    pub fn grants(&self) -> HashMap<Str, Value> {
+        let entry = |(question, (slot, _)): (&Question, &(Arc<Slot>, u32))| match slot.last()?.answer {
+            Answer::Granted if slot.is_stored => Some((question.digest.clone(), value!("granted"))),
+            Answer::Lapsed if slot.is_stored => Some((question.digest.clone(), value!("lapsed"))),
+            _ => None,
         };
-        // A member that is slow, but there, must not have its grants lapse: after one failure it gets all the time.
-        let has_fallback =
-            slot.last.lock().is_some_and(|it| it.failing_since.is_none_or(|at| at.elapsed() < GRACE / 2));
-        let outcome = self.call_within(member, if has_fallback { PATIENCE_WITH_FALLBACK } else { PATIENCE }, ask).await;
-        outcome.or_else(|failure| {
-            let is_lost = self.member(&member.name).is_none_or(|it| it.outage().is_some());
-            if is_lost { decisions.last(question) } else { slot.after_failure() }.ok_or(failure)
-        })
+        self.slots.lock().iter().filter_map(entry).collect()
+    }
+
+    /// Replaces all decisions with stored ones. Another replica may have made later ones than this process has.
+    pub fn recall(&self, grants: impl Iterator<Item = (Str, Value)>) {
+        let entry = |(digest, state): (Str, Value)| {
+            let answer = if state == "granted" { Answer::Granted } else { Answer::Lapsed };
+            let last = Some(Decision { answer, made: None, probes_since: 0 }).into();
+            (Question { digest }, (Arc::new(Slot { last, is_stored: true, ..Slot::default() }), 0))
+        };
+        *self.slots.lock() = grants.map(entry).collect();
     }
 }

@@ -1,6 +1,7 @@
 //! Who may reach a member, and as whom.
 
 mod decisions;
+mod verdict;
 
 use roadstead_api::Result;
 use roadstead_api::authz::Attributes;
@@ -8,6 +9,7 @@ use roadstead_model::{Status, Str, User};
 use roadstead_outbound::ApiClient;
 
 pub(crate) use self::decisions::Decisions;
+pub(crate) use self::verdict::Verdict;
 use crate::{Fleet, Identity, Member};
 
 const RBAC: &str = "rbac.authorization.k8s.io";

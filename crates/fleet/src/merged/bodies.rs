@@ -102,10 +102,8 @@ impl Errand<'_> {
             while let Some(objects) = pages.next().await? {
                 for object in objects {
                     let key = entry::key(self.member.name(), object.namespace(), object.name());
-                    if let Some(record) =
-                        wanted.get(&key).copied().filter(|it| it.member_version() == object.resource_version())
-                    {
-                        found.push(self.record(record, object)?);
+                    if let Some(record) = wanted.get(&key).copied().filter(|it| is_at(it, &object)) {
+                        found.extend(self.record(record, object)?);
                         wanted.remove(record.key());
                     }
                 }
@@ -119,29 +117,44 @@ impl Errand<'_> {
 
     /// The object as the record knew it if the member still can say, or else as it is now.
     async fn one(&self, record: &Record) -> Result<Option<Record>, ApiError> {
-        let named = format!(
-            "fieldSelector={}&",
-            escape(&format!("metadata.name={}", crate::selection::escaped(record.place().0)))
-        );
+        let named = Source::named(record.place().0);
         let read = async |query: &str| {
             let mut pages = self.source.pages(&self.client, &record.key().namespace, query);
             Ok::<_, ApiError>(pages.next().await?.and_then(|mut objects| objects.pop()))
         };
         let mut object = read(&named).await?;
-        if object.as_ref().is_none_or(|it| it.resource_version() != record.member_version()) {
+        if object.as_ref().is_none_or(|it| !is_at(record, it)) && !record.member_version().is_empty() {
             let exact =
                 format!("{named}resourceVersionMatch=Exact&resourceVersion={}&", escape(record.member_version()));
             object = read(&exact).await.ok().flatten().or(object);
         }
-        object.filter(|it| it.uid() == record.uid()).map(|object| self.record(record, object)).transpose()
+        match object.filter(|it| it.uid() == record.uid()) {
+            Some(object) => self.record(record, object),
+            None => Ok(None),
+        }
     }
 
-    fn record(&self, thin: &Record, object: Value) -> Result<Record, ApiError> {
-        let payload = self.reading.mirror.encoder.encode(object, self.member, false);
+    /// `None` if the object has changed since, and is no longer selected.
+    fn record(&self, thin: &Record, object: Value) -> Result<Option<Record>, ApiError> {
+        let has_changed = object.resource_version() != thin.member_version();
+        let payload = self.reading.encoder.encode(object, self.member, false);
         if self.fetched_bytes.fetch_add(payload.body().len(), Ordering::Relaxed) > MAX_BYTES {
             return Err(Status::too_large("too much has been fetched").into());
         }
-        Ok(Record::new(thin.key().clone(), thin.revision(), payload))
+        let record = Record::new(thin.key().clone(), thin.revision(), payload);
+        let is_selected = || {
+            let local = self.reading.collection.selection.in_cluster(self.member.name());
+            local.is_some_and(|local| self.reading.selects(&local, &record))
+        };
+        Ok((!has_changed || is_selected()).then_some(record))
+    }
+}
+
+/// Whether the object is the one that a record stands for. A record from the hub's store stands for any state of it.
+fn is_at(record: &Record, object: &Value) -> bool {
+    match record.member_version() {
+        "" => record.uid() == object.uid(),
+        version => version == object.resource_version(),
     }
 }
 

@@ -5,6 +5,7 @@ use http::Method;
 use roadstead_api::Result;
 use roadstead_model::{Status, Value, value};
 
+use super::tally::require_all;
 use super::{Collection, Kind, Sent, Visit};
 use crate::Member;
 use crate::mirror::entry;
@@ -27,7 +28,8 @@ impl Visit {
         let chosen = self.chosen(&collection);
         let outages =
             chosen.iter().filter_map(|(it, _)| it.client().err().inspect(|down| self.note_unreachable(it, down)));
-        self.judge(&collection, 0, Vec::new(), &outages.collect::<Vec<_>>())?;
+        require_all(&outages.collect::<Vec<_>>())?;
+        chosen.iter().try_for_each(|(member, _)| self.fleet.check_version(member, &kind.offered))?;
         if let count @ 1.. = { self.notes.lock().refused.len() } {
             self.warn(format!(
                 "{count} of the chosen clusters are left out, for want of deletecollection on clusters/proxy"
@@ -86,7 +88,7 @@ impl Visit {
         if options.has("dryRun") {
             return Ok(format!("would delete {} {plural}", objects.len()));
         }
-        if let Some(mirror) = self.fleet.open_mirror(&kind.offered) {
+        if let Some(mirror) = self.tenure()?.mirrors.find(&kind.offered) {
             let shown = async {
                 for object in objects {
                     let key = entry::key(member.name(), object.namespace(), object.name());

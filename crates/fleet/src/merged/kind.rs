@@ -8,17 +8,15 @@ use roadstead_api::catalog::{Form, StrategyRef, Subresource};
 use roadstead_api::{Resource, Result};
 use roadstead_kinds::Strategy;
 use roadstead_kinds::table::{Cell, Column};
-use roadstead_model::{GroupKind, Status, Value};
-use roadstead_outbound::escape;
+use roadstead_model::{GroupKind, GroupVersion, Status, Value};
 use tokio::time::Instant;
 
 use super::Visit;
-use crate::names::CLUSTER_LABEL;
+use crate::names::{self, CLUSTER_LABEL};
 use crate::{Member, Offered, OfferedSubresource};
 
-/// How long a definition's columns and selectable fields are used before they are read again.
+/// How long a definition's columns are used before they are read again.
 const DEFINITION_AGE: Duration = Duration::from_secs(10);
-const DEFINITION_PATIENCE: Duration = Duration::from_secs(2);
 
 const CLUSTER: Column =
     Column::text("Cluster", "The member that holds it.", Cell::Of(|it| it.label(CLUSTER_LABEL).into()));
@@ -50,10 +48,6 @@ impl Kind {
         self.offered.namespaced
     }
 
-    pub(super) fn is_mirrored(&self) -> bool {
-        self.offered.allows("list") && self.offered.allows("watch")
-    }
-
     pub(super) fn group_kind(&self) -> GroupKind {
         GroupKind::new(&self.offered.version.group, &self.offered.kind)
     }
@@ -65,7 +59,8 @@ impl Kind {
 
 impl Visit {
     /// The resource at a place in the URL space. Kubernetes' own are known even if no member has said that it has them.
-    pub async fn kind(&self, group: &str, version: &str, plural: &str) -> Result<Kind> {
+    /// `name` is that of the object in the path, if there is one.
+    pub async fn kind(&self, group: &str, version: &str, plural: &str, name: &str) -> Result<Kind> {
         let offered_by = |member: &Member| member.offer().find(group, version, plural).cloned();
         let catalog = self.fleet.api().catalog();
         let builtin = || catalog.find(group, version, plural).filter(|it| it.form.is_builtin()).map(|it| offer_of(it));
@@ -77,11 +72,21 @@ impl Visit {
         if let Some(offered) = members.iter().find_map(|it| offered_by(it)) {
             return Ok(Kind { offered });
         }
-        // A 404 would say that no member has such an object.
-        let unheard = members.iter().filter(|it| it.offer().resources().is_empty());
-        unheard
-            .into_iter()
-            .try_for_each(|member| member.client().map(drop).or_else(|down| self.noting(member, Err(down))))?;
+        // A 404 would say that there is no such object.
+        let wanted =
+            Offered { version: GroupVersion::new(group, version), plural: plural.into(), ..Offered::default() };
+        let cluster = names::split(name).map(|(_, cluster)| cluster);
+        for member in members.iter().filter(|member| cluster.is_none_or(|cluster| member.name() == cluster)) {
+            if !name.is_empty() || member.offer().resources().is_empty() {
+                member.client().map(drop).or_else(|down| self.noting(member, Err(down)))?;
+            }
+            if !name.is_empty() {
+                self.fleet.check_version(member, &wanted)?;
+            }
+            if cluster.is_some() {
+                self.fleet.confirm_absence(member, &wanted).await?;
+            }
+        }
         Err(Status::no_route())
     }
 
@@ -90,7 +95,7 @@ impl Visit {
         let mut resource = resource_of(&kind.offered);
         if for_table {
             let mut columns = match kind.strategy() {
-                None if kind.is_mirrored() => roadstead_kinds::custom::printer_columns(
+                None if kind.offered.is_mirrored() => roadstead_kinds::custom::printer_columns(
                     self.definition(kind).await["additionalPrinterColumns"].items(),
                 ),
                 _ => resource.form.strategy.columns().to_vec(),
@@ -103,18 +108,14 @@ impl Visit {
     }
 
     /// The version's entry in the CustomResourceDefinition of whichever member answers first; null if none does.
-    pub(super) async fn definition(&self, kind: &Kind) -> Value {
-        let (mirror, Offered { version, plural, .. }) = (self.fleet.mirror(&kind.offered), &kind.offered);
+    async fn definition(&self, kind: &Kind) -> Value {
+        let Ok(tenure) = self.tenure() else { return Value::Null };
+        let (mirror, version) = (tenure.mirror(&self.fleet, &kind.offered), &kind.offered.version);
         let mut known = mirror.definition.lock().await;
         if known.as_ref().is_none_or(|(read, _)| read.elapsed() > DEFINITION_AGE) {
-            let name = format!("{plural}.{}", version.group);
-            let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", escape(&name));
-            let members = self.fleet.members();
-            let having =
-                members.values().filter(|it| it.offer().find(&version.group, &version.version, plural).is_some());
-            let clients = having.filter_map(|member| Some(member.client().ok()?.with_timeout(DEFINITION_PATIENCE)));
-            let clients: Vec<_> = clients.take(3).collect();
-            let reads: Vec<_> = clients.iter().map(|client| Box::pin(client.get(&path))).collect();
+            let members = self.serving(kind);
+            let reads = members.iter().take(3).map(|it| Box::pin(self.fleet.definition_in(it, &kind.offered)));
+            let reads: Vec<_> = reads.collect();
             let read =
                 if reads.is_empty() { None } else { select_ok(reads).await.ok().map(|(definition, _)| definition) };
             let entry = read.and_then(|it| {
@@ -125,6 +126,15 @@ impl Visit {
             *known = Some((Instant::now(), entry));
         }
         known.as_ref().map(|(_, entry)| entry.clone()).unwrap_or_default()
+    }
+
+    /// The reachable members that serve a kind in its version.
+    pub(super) fn serving(&self, kind: &Kind) -> Vec<Arc<Member>> {
+        let Offered { version, plural, .. } = &kind.offered;
+        let serves = |it: &&Arc<Member>| {
+            it.outage().is_none() && it.offer().find(&version.group, &version.version, plural).is_some()
+        };
+        self.fleet.members().values().filter(serves).cloned().collect()
     }
 }
 

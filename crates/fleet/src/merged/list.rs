@@ -8,14 +8,16 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures_util::future::join_all;
 use imbl::OrdSet;
 use roadstead_api::{ListOptions, Page, Result, VersionMatch};
-use roadstead_model::{Status, Str};
+use roadstead_model::Status;
 use roadstead_store::{Key, Record, Revision, Snapshot};
 
-use super::reading::Reading;
-use super::{Collection, Kind, Visit};
+use super::reading::{Reading, grants_changed};
+use super::tally::{Tally, require_all};
+use super::{Collection, Kind, Need, Visit};
 use crate::Member;
 use crate::mirror::entry::{self, Encoder, Mirrored, RESOURCE};
 use crate::mirror::order::{Ranked, Sort};
+use crate::mirror::{Knowledge, State};
 use crate::selection::Local;
 
 /// A selection up to this size is sorted by itself, not through an order over the whole mirror.
@@ -27,16 +29,27 @@ impl Visit {
     /// Lists a collection. The selectors in `options` are not used.
     pub async fn list(&self, kind: &Kind, collection: Collection, options: &ListOptions, sort: &Sort) -> Result<Page> {
         options.check_for_list()?;
-        if !kind.is_mirrored() {
+        if !kind.offered.is_mirrored() {
             return self.list_live(&collection, sort).await;
         }
         let token = options.token.as_deref().map(read_token).transpose()?;
-        let (reading, members) = self.read(kind, collection).await?;
-        let locals: HashMap<Str, Local> =
-            members.into_iter().filter_map(|(it, local)| Some((it.name.clone(), local?))).collect();
+        let continued = token.as_ref().map(|(revision, _)| *revision);
+        let (reading, sights) = self.read(kind, collection).await?;
+        if reading.collection.need == Need::Current && continued.is_none() {
+            self.confirm(&reading, &sights).await?;
+        }
+        let locals: HashMap<_, _> =
+            sights.iter().filter_map(|(it, sight)| Some((it.name(), sight.selectors()?))).collect();
         let is_selected =
             |record: &Record| locals.get(record.place().1).is_some_and(|local| reading.selects(local, record));
-        let snapshot = snapshot(&reading, options, token.as_ref().map(|(revision, _)| *revision))?;
+        let shown: Vec<_> = sights.iter().map(|(it, _)| (it.name(), locals.contains_key(it.name()))).collect();
+        let (latest, same_since) = reading.begin(&shown).await;
+        let snapshot = earlier_snapshot(&reading, options, continued)?.unwrap_or(latest);
+        if continued.is_some_and(|revision| revision < same_since) {
+            return Err(grants_changed());
+        }
+        reading.check_selectable(&snapshot, |cluster| locals.contains_key(cluster))?;
+
         // Version 0 asks Kubernetes for its cache, which returns everything at once; informers count on one round trip.
         let limit =
             options.limit.filter(|_| token.is_some() || options.revision != Some(Revision(0))).unwrap_or(usize::MAX);
@@ -75,14 +88,15 @@ impl Visit {
             self.note_unreachable(member, failure);
             self.warn(format!("only the metadata of the objects of cluster {:?} is shown", member.name()));
         }
-        let failures: Vec<_> = failures.into_iter().map(|(_, failure)| failure).collect();
-        self.judge(&reading.collection, 0, Vec::new(), &failures)?;
+        if reading.collection.need == Need::Current {
+            require_all(&failures.into_iter().map(|(_, failure)| failure).collect::<Vec<_>>())?;
+        }
         Ok(records.into_iter().flatten().collect())
     }
 
     /// Such a list has no version and no pages, and lacks the objects of a member that does not answer.
     async fn list_live(&self, collection: &Collection, sort: &Sort) -> Result<Page> {
-        let (chosen, encoder) = (self.chosen(collection), Encoder::new(&collection.offered));
+        let (chosen, encoder) = (self.chosen(collection), Encoder::new(&collection.offered, Vec::new()));
         let fetch = async |member: &Member, local: &Local| {
             let client = self.fleet.client(member, &self.user, &collection.attributes("list"))?;
             let Some(source) = self.fleet.source(member, &collection.offered) else { return Err(Status::no_route()) };
@@ -98,28 +112,23 @@ impl Visit {
             };
             self.fleet.call_within(member, LIVE_PATIENCE, all).await.map(|()| records)
         };
-        let (mut records, mut refusals, mut lacking, mut failures) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut records, mut tally) = (Vec::new(), Tally::new(self, collection));
         let outcomes = join_all(chosen.iter().map(|(member, local)| fetch(member, local))).await;
         for ((member, _), outcome) in chosen.iter().zip(outcomes) {
             match outcome {
                 Ok(found) => {
-                    self.note_consulted(member);
+                    tally.allowed(member, State::Current, Knowledge::Complete);
                     records.extend(found);
                 }
-                Err(failure) if failure.code == 400 => return Err(failure),
-                Err(failure) if failure.code == 403 => {
-                    self.note_refused(member);
-                    refusals.push(failure);
-                }
-                Err(failure) if matches!(failure.code, 404 | 405) => lacking.push(format!("{:?}", member.name())),
-                Err(failure) => {
-                    self.note_unreachable(member, &failure);
-                    failures.push(failure);
-                }
+                Err(failure) => match failure.code {
+                    400 => return Err(failure),
+                    403 => tally.refused(member, failure),
+                    404 | 405 => tally.allowed(member, State::Lacking, Knowledge::Nothing),
+                    _ => tally.failed(member, failure, Knowledge::Nothing),
+                },
             }
         }
-        self.judge(collection, chosen.len(), refusals, &failures)?;
-        self.warn_of_lack(&collection.offered, lacking);
+        tally.conclude()?;
         let records = page(&sort.arrange(records.into_iter()).await?, sort, None, usize::MAX, |_| true);
         Ok(Page { revision: Revision(0), records, token: None, remaining: None })
     }
@@ -144,14 +153,15 @@ fn page(
     }
 }
 
-fn snapshot(reading: &Reading, options: &ListOptions, continued: Option<Revision>) -> Result<Snapshot> {
+/// `None` if the request is for the latest.
+fn earlier_snapshot(reading: &Reading, options: &ListOptions, continued: Option<Revision>) -> Result<Option<Snapshot>> {
     let (mirror, asked) = (&reading.mirror, options.revision.filter(|revision| revision.0 > 0));
     // Without `resourceVersionMatch`, a limit makes the version exact.
     let is_exact = options.version_match.map_or(options.limit.is_some(), |how| how == VersionMatch::Exact);
     continued.or(asked).map_or(Ok(()), |revision| mirror.check_issued(revision))?;
     match continued.or(asked.filter(|_| is_exact)) {
-        Some(revision) => mirror.store.snapshot_of(RESOURCE, revision).map_err(|_| too_old()),
-        None => Ok(mirror.store.snapshot()),
+        Some(revision) => mirror.store.snapshot_of(RESOURCE, revision).map(Some).map_err(|_| too_old()),
+        None => Ok(None),
     }
 }
 

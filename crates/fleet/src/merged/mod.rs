@@ -2,12 +2,17 @@
 
 mod bodies;
 mod bulk;
+mod collection;
+mod confirm;
 mod documents;
+mod fields;
 mod kind;
 mod list;
 mod object;
 mod reading;
 mod reviews;
+mod tally;
+mod unknown_fields;
 mod watch;
 mod write;
 
@@ -19,12 +24,13 @@ use parking_lot::Mutex;
 use roadstead_api::{Call, Result};
 use roadstead_model::{Status, Str, User};
 
+pub use self::collection::{Collection, Need};
 pub use self::kind::Kind;
 pub use self::object::{Addressed, Sent};
-pub use self::reading::Collection;
 pub use self::reviews::is_own_review;
 pub use self::watch::Watcher;
 use crate::access::passage;
+use crate::tenure::Tenure;
 use crate::{Fleet, Member, Members};
 
 /// How many clusters a message names.
@@ -33,10 +39,12 @@ const MAX_NAMED: usize = 20;
 /// One request to `/fleet`, which the hub has allowed for at least one member.
 pub struct Visit {
     fleet: Fleet,
+    /// `None` until [`open_mirrors`](Self::open_mirrors).
+    tenure: Option<Arc<Tenure>>,
     user: Arc<User>,
     verb: Str,
     members: Members,
-    /// Those that the hub lets the user reach with this verb.
+    /// Those that the hub lets the user reach with this verb, in the order of their names.
     permitted: Vec<Arc<Member>>,
     /// What goes along with each call: who the client is, and the request's id in the audit log.
     headers: HeaderMap,
@@ -56,15 +64,37 @@ impl Fleet {
     /// Begins a request with this verb: 403 unless the user has it on `clusters/proxy` for some member.
     pub async fn visit(&self, call: &Call, verb: &str, headers: HeaderMap) -> Result<Visit> {
         let members = self.tried_members().await;
-        let is_permitted = |member: &&Arc<Member>| self.api().allows(&call.user, &passage(verb, member.name()));
-        let permitted: Vec<_> = members.values().filter(is_permitted).cloned().collect();
+        let permitted = self.permitted(&members, &call.user, verb);
         self.api().authorize_call(call, &passage(verb, permitted.first().map_or("", |member| member.name())))?;
         let (fleet, user, notes) = (self.clone(), call.user.clone(), Mutex::default());
-        Ok(Visit { fleet, user, verb: verb.into(), members, permitted, headers, notes })
+        Ok(Visit { fleet, tenure: None, user, verb: verb.into(), members, permitted, headers, notes })
+    }
+
+    fn permitted(&self, members: &Members, user: &User, verb: &str) -> Vec<Arc<Member>> {
+        members.values().filter(|member| self.api().allows(user, &passage(verb, member.name()))).cloned().collect()
     }
 }
 
 impl Visit {
+    /// Prepares for anything but a stream to one member. Of several replicas, only the [holder](Fleet::holder) can.
+    pub async fn open_mirrors(&mut self) -> Result<()> {
+        self.tenure = Some(self.fleet.tenure().await?);
+        // A tenure begins by recalling what the members serve.
+        if !Arc::ptr_eq(&self.members, &self.fleet.members()) {
+            self.members = self.fleet.members();
+            self.permitted = self.fleet.permitted(&self.members, &self.user, &self.verb);
+        }
+        Ok(())
+    }
+
+    fn tenure(&self) -> Result<&Arc<Tenure>> {
+        self.tenure.as_ref().ok_or_else(|| Status::internal("the mirrors have not been opened"))
+    }
+
+    fn is_permitted(&self, member: &Member) -> bool {
+        self.permitted.binary_search_by(|permitted| permitted.name.cmp(&member.name)).is_ok()
+    }
+
     /// Gives the call its warnings and audit annotations. Returns the unreachable members, separated by commas.
     pub fn conclude(&self, call: &Call) -> String {
         let Notes { mut consulted, refused, unreachable, warnings } = std::mem::take(&mut *self.notes.lock());

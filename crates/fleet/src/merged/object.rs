@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use futures_util::{StreamExt, TryStreamExt};
 use http::header::{CONTENT_TYPE, WARNING};
 use http::request::Parts;
 use http::{Method, Request, Response};
@@ -16,17 +15,16 @@ use roadstead_outbound::{ApiClient, Relayed, Upload, escape, refusal};
 use roadstead_store::Revision;
 
 use super::bodies::bodiless;
-use super::reading::{check_namespace, check_segment};
+use super::collection::{check_namespace, check_segment};
 use super::{Kind, Visit, listing};
-use crate::mirror::entry::{self, Mirrored};
+use crate::mirror::entry::Mirrored;
 use crate::mirror::source::Source;
 use crate::mirror::versions::Lookout;
+use crate::proxy::read_failure;
 use crate::{Member, names};
 
 /// How long the members have to say whether they hold an object whose cluster was not given.
 const SEARCH_PATIENCE: Duration = Duration::from_secs(2);
-/// How much of a stream's error is read.
-const MAX_ERROR_CHUNKS: usize = 16;
 
 /// An object or one of its subresources, in its member.
 pub struct Addressed<'a> {
@@ -159,29 +157,32 @@ impl Addressed<'_> {
         self.visit.fleet.client(&self.member, &self.visit.user, &self.attributes(&self.visit.verb))
     }
 
+    pub(super) fn look_out(&self) -> Result<Lookout<'_>> {
+        let Self { visit, member, kind, namespace, name, .. } = self;
+        Ok(Lookout::new(&visit.fleet, visit.tenure()?, member, &kind.offered, namespace, name))
+    }
+
     /// Reads it from its member. While that does not answer, it is as last seen, unless `require_live`.
     pub async fn get(&self, not_before: Option<Revision>, require_live: bool) -> Result<Object> {
         let (Visit { fleet, user, .. }, member) = (self.visit, &self.member);
         let asked = self.attributes("get");
         self.visit.noting(member, fleet.authorize(member, user, &asked))?;
-        let mirror = self.kind.is_mirrored().then(|| fleet.mirror(&self.kind.offered));
-        if let (Some(mirror), Some(version)) = (&mirror, not_before.filter(|version| version.0 > 0)) {
+        let lookout = self.look_out()?;
+        if let (Some(mirror), Some(version)) = (lookout.mirror(), not_before.filter(|version| version.0 > 0)) {
             mirror.check_issued(version)?;
         }
-        let lookout =
-            mirror.as_ref().map(|mirror| mirror.look_out_for(&entry::key(member.name(), self.namespace, self.name)));
         let sent = Sent { method: Method::GET, query: "", content_type: "", body: Value::Null };
         let outcome = async { self.visit.send(member, &self.client()?, &self.path(), &sent).await }.await;
         let code = outcome.as_ref().map_or_else(|failure| failure.code, |(code, _)| *code);
         if self.subresource.is_empty() && matches!(code, 200 | 403 | 404) {
-            member.link.decisions.learn(member, user, &asked, code != 403);
+            member.learn(user, &asked, code != 403);
         }
         match outcome {
             Err(failure) if code >= 500 && self.subresource.is_empty() && !require_live => {
                 self.visit.note_unreachable(member, &failure);
-                self.visit.noting(member, fleet.may(member, user, &asked).await)?;
-                let record = lookout.as_ref().and_then(Lookout::record).ok_or(failure)?;
-                Ok(Object::Stored(if record.is_thin() { bodiless(record) } else { record.clone() }))
+                self.visit.noting(member, fleet.may(member, user, &asked).await.require())?;
+                let record = lookout.last_seen().await.ok_or(failure)?;
+                Ok(Object::Stored(if record.is_thin() { bodiless(&record) } else { record }))
             }
             outcome => Ok(self.answer(outcome, lookout, false).await?.object),
         }
@@ -191,30 +192,31 @@ impl Addressed<'_> {
     pub(super) async fn answer(
         &self,
         outcome: Result<(u16, Value)>,
-        lookout: Option<Lookout<'_>>,
+        lookout: Lookout<'_>,
         is_deletion: bool,
     ) -> Result<Answer> {
-        let (fleet, cluster) = (&self.visit.fleet, self.member.name());
+        let cluster = self.member.name();
         let rename = |details: &mut Value| {
             if details["name"] == self.name {
                 details.set("name", names::join(self.name, cluster));
             }
         };
+        if let Err(failure) = &outcome {
+            self.check_absence(failure).await?;
+        }
         let (code, mut object) = self.visit.noting(&self.member, outcome).map_err(|mut failure| {
             rename(&mut failure.details);
             failure
         })?;
         if object["kind"] == "Status" && object["apiVersion"] == "v1" {
             object.get_mut("details").map(rename);
-            if let Some(lookout) = lookout.filter(|_| is_deletion) {
-                lookout.hubs_version(fleet, cluster, &Value::Null).await;
+            if is_deletion {
+                lookout.await_removal().await;
             }
             return Ok(Answer { code, object: Object::Made(object) });
         }
-        // Should the mirror not show it in time, the member's own version stays, which a write takes just as well.
-        if let Some(lookout) = lookout.filter(|_| !object.resource_version().is_empty())
-            && let Some(version) = lookout.hubs_version(fleet, cluster, &object).await
-        {
+        if !object.resource_version().is_empty() {
+            let version = lookout.hubs_version(&object).await;
             stored::set_revision(&mut object, version);
         }
         if object["kind"] == self.source.offered.kind.as_str() {
@@ -222,6 +224,17 @@ impl Addressed<'_> {
         }
         names::qualify(&mut object, &self.group_kind(), cluster);
         Ok(Answer { code, object: Object::Made(object) })
+    }
+
+    /// Fails if a 404 is only about the version, in which the member does not serve the object.
+    async fn check_absence(&self, failure: &Status) -> Result<()> {
+        let (fleet, offered) = (&self.visit.fleet, &self.kind.offered);
+        let is_about_path = failure.code == 404 && failure.details["name"].is_zero();
+        let may_be_subresource = !self.subresource.is_empty() && fleet.source(&self.member, offered).is_some();
+        if !is_about_path || may_be_subresource {
+            return Ok(());
+        }
+        self.visit.noting(&self.member, fleet.confirm_absence(&self.member, offered).await)
     }
 
     /// Passes on a request for logs, a terminal, a port or a proxy. `sent_name` is the name in the path, and `tail` what
@@ -244,9 +257,7 @@ impl Addressed<'_> {
             if reply.status().as_u16() < 400 || self.subresource == "proxy" {
                 return Ok(reply);
             }
-            let (head, chunks) = reply.into_parts();
-            let chunks: Vec<_> = chunks.take(MAX_ERROR_CHUNKS).try_collect().await.unwrap_or_default();
-            Err(member.blame(refusal(&Response::from_parts(head, chunks.concat().into()))))
+            Err(member.blame(refusal(&read_failure(reply).await)))
         };
         self.visit.noting(member, outcome.await)
     }

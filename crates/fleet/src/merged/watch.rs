@@ -8,17 +8,16 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, join_all};
 use roadstead_api::{ListOptions, Notice, NoticeKind, Result, next_alarm};
 use roadstead_model::{Status, Str, User};
-use roadstead_store::{Event, Record, Scan, Watch};
+use roadstead_store::{Event, Record, Revision, Scan, Watch};
 use tokio::time::{Instant, Sleep, sleep, sleep_until};
 
 use super::list::too_old;
-use super::reading::Reading;
+use super::reading::{Reading, Sight, grants_changed};
 use super::{Collection, Kind, Visit};
-use crate::access::passage;
+use crate::access::{Verdict, passage};
 use crate::mirror::Mirror;
 use crate::mirror::entry::{Mirrored, RESOURCE};
 use crate::proxy::RECHECK_INTERVAL;
-use crate::selection::Local;
 
 /// How many of the objects that exist are handed over at a time.
 const BATCH: usize = 256;
@@ -31,12 +30,14 @@ const MAX_UNCHECKED: Duration = Duration::from_secs(10);
 pub struct Watcher {
     reading: Arc<Reading>,
     admissions: HashMap<Str, Admission>,
-    /// Objects to announce before any further change, and what follows them.
-    existing: Vec<Scan>,
+    /// The version from which it goes on.
+    origin: Revision,
+    /// Objects to announce before any change, and what follows them.
+    existing: Option<Scan>,
     closing: Option<Notice>,
     /// `Err(None)` once it has ended.
     changes: Result<Watch, Option<Status>>,
-    check: BoxFuture<'static, Vec<(Str, bool)>>,
+    check: BoxFuture<'static, Vec<(Str, Verdict)>>,
     checked: Instant,
     rounds: u32,
     /// Rings for the next bookmark, or at the deadline.
@@ -48,33 +49,48 @@ pub struct Watcher {
 /// What the watch knows of one member.
 struct Admission {
     uid: Str,
-    /// Its selectors, if its objects may be shown.
-    local: Option<Local>,
+    /// Undecided only if the client holds its objects from a list.
+    sight: Sight,
 }
 
 impl Visit {
     /// Watches a collection. The selectors in `options` are not used.
     pub async fn watch(&self, kind: &Kind, collection: Collection, options: &ListOptions) -> Result<Watcher> {
         options.check_for_watch()?;
-        if !kind.is_mirrored() {
+        if !kind.offered.is_mirrored() {
             return Err(Status::method_not_allowed(format_args!("{} cannot be watched", kind.offered.plural)));
         }
-        let (reading, members) = self.read(kind, collection).await?;
-        // Those that the hub refuses are noted too, so that a later grant brings all their objects.
-        let chosen = self.members.values().filter(|it| reading.collection.selection.for_member(it).is_some());
-        let members: Vec<_> = chosen.map(|it| (it.clone(), None)).chain(members).collect();
+        let (reading, mut sights) = self.read(kind, collection).await?;
+        let (mirror, asked) = (&reading.mirror, options.revision.filter(|revision| revision.0 > 0));
+        let starts_with_state = options.send_initial_events.unwrap_or(asked.is_none());
+        let resumed = asked.filter(|_| !starts_with_state);
+        for (member, sight) in &mut sights {
+            if matches!(sight, Sight::Undecided)
+                && !(resumed.is_some() && mirror.views.was_shown(reading.view(), member.name()))
+            {
+                *sight = Sight::Refused;
+            }
+        }
+        let shown: Vec<_> = sights.iter().map(|(it, sight)| (it.name(), !matches!(sight, Sight::Refused))).collect();
+        let (snapshot, same_since) = reading.begin(&shown).await;
+        if starts_with_state {
+            reading.check_selectable(&snapshot, |cluster| shown.contains(&(cluster, true)))?;
+        }
+
+        let revision = resumed.unwrap_or(snapshot.revision());
+        let changes = match asked.map_or(Ok(()), |asked| mirror.check_issued(asked)) {
+            Err(too_old) => Err(too_old),
+            Ok(()) if resumed.is_some_and(|resumed| resumed < same_since) => Err(grants_changed()),
+            Ok(()) => mirror.store.watch(reading.scope.clone(), revision).map_err(|_| too_old()),
+        };
         let admissions =
-            members.into_iter().map(|(it, local)| (it.name.clone(), Admission { uid: it.uid.clone(), local }));
-        let (store, asked) = (&reading.mirror.store, options.revision.filter(|revision| revision.0 > 0));
-        let (snapshot, starts_with_state) = (store.snapshot(), options.send_initial_events.unwrap_or(asked.is_none()));
-        let revision = asked.filter(|_| !starts_with_state).unwrap_or(snapshot.revision());
-        let is_issued = asked.map_or(Ok(()), |asked| reading.mirror.check_issued(asked));
-        let changes = is_issued.and_then(|()| store.watch(reading.scope.clone(), revision).map_err(|_| too_old()));
+            sights.into_iter().map(|(it, sight)| (it.name.clone(), Admission { uid: it.uid.clone(), sight }));
         let is_marked = options.send_initial_events == Some(true) && options.bookmarks;
         let deadline = options.deadline();
         let mut watcher = Watcher {
             admissions: admissions.collect(),
-            existing: starts_with_state.then(|| snapshot.scan(&reading.scope, None)).into_iter().collect(),
+            origin: revision,
+            existing: starts_with_state.then(|| snapshot.scan(&reading.scope, None)),
             closing: is_marked.then_some(Notice::Bookmark { revision, ends_initial_events: true }),
             changes: changes.map_err(Some),
             reading: Arc::new(reading),
@@ -114,7 +130,7 @@ impl Watcher {
             Ok(watch) => watch,
             Err(failure) => return failure.take().map(Err),
         };
-        if let Some(existing) = self.existing.last_mut() {
+        if let Some(existing) = &mut self.existing {
             let is_shown = |record: &Record| shows(&self.reading, &self.admissions, record);
             let added = |record: Record| Notice::Object {
                 kind: NoticeKind::Added,
@@ -123,7 +139,7 @@ impl Watcher {
                 shared: None,
             };
             let batch: Vec<_> = existing.by_ref().filter(is_shown).take(BATCH).map(added).collect();
-            self.existing.pop_if(|_| batch.is_empty());
+            self.existing.take_if(|_| batch.is_empty());
             return Some(Ok(batch));
         }
         if let Some(closing) = self.closing.take() {
@@ -132,7 +148,7 @@ impl Watcher {
         let is_checked = self.checked.elapsed() < MAX_UNCHECKED || self.reading.user.is_in(User::MASTERS);
         tokio::select! {
             biased;
-            () = self.reading.fleet.0.stopping.cancelled() => None,
+            () = self.reading.tenure.ended.cancelled() => None,
             verdicts = &mut self.check => Some(self.take_verdicts(verdicts).map(|()| Vec::new())),
             () = &mut self.alarm => {
                 (self.alarm.deadline() < self.deadline).then_some(())?;
@@ -147,9 +163,14 @@ impl Watcher {
         let reading = self.reading.clone();
         let records = events.iter().flat_map(|event| event.previous.iter().chain(&event.current));
         let clusters: HashSet<_> =
-            records.filter(|record| reading.chooses(record)).map(|record| record.place().1).collect();
+            records.clone().filter(|record| reading.chooses(record)).map(|record| record.place().1).collect();
         for cluster in clusters {
             self.admit(cluster).await?;
+        }
+        let is_shown =
+            |record: &&Record| self.admissions.get(record.place().1).is_some_and(|it| it.sight.selectors().is_some());
+        if records.filter(|record| reading.lacks_field(record)).any(|record| is_shown(&record)) {
+            return Err(too_old());
         }
         let notice = |event: Arc<Event>| {
             let shown = |record: &Option<Record>| record.clone().filter(|it| shows(&reading, &self.admissions, it));
@@ -164,23 +185,31 @@ impl Watcher {
         Ok(events.into_iter().filter_map(notice).collect())
     }
 
-    /// Decides about a member that has joined, or has come to be chosen, since the watch began.
+    /// Decides about a member that has joined, has come to be chosen, or has returned since the watch began.
     async fn admit(&mut self, cluster: &str) -> Result<()> {
-        let Reading { fleet, user, verb, collection, .. } = &*self.reading;
+        let reading = self.reading.clone();
+        let Reading { fleet, user, verb, collection, .. } = &*reading;
         let (member, known) = (fleet.member(cluster), self.admissions.get(cluster));
-        if known.is_some_and(|known| member.as_ref().is_none_or(|member| member.uid == known.uid)) {
+        let is_known = known.is_some_and(|known| member.as_ref().is_none_or(|member| member.uid == known.uid));
+        if is_known && !known.is_some_and(|known| matches!(known.sight, Sight::Undecided)) {
             return Ok(());
         }
         let local =
             collection.selection.in_cluster(cluster).filter(|_| fleet.api().allows(user, &passage(verb, cluster)));
         let is_allowed = match &member {
             _ if local.is_none() || user.is_in(User::MASTERS) => true,
-            Some(member) if known.is_none() => fleet.may(member, user, &collection.attributes(verb)).await.is_ok(),
+            Some(member) if known.is_none() || is_known => {
+                fleet.may(member, user, &collection.attributes(verb)).await.require().is_ok()
+            }
             // Some of the events may be of a member that can no longer be asked.
             _ => return Err(Status::expired(format_args!("cluster {cluster:?} has left the fleet; list again"))),
         };
+        let local = local.filter(|_| is_allowed);
+        if reading.note(cluster, local.is_some()) > self.origin {
+            return Err(grants_changed());
+        }
         let uid = member.map(|member| member.uid.clone()).unwrap_or_default();
-        self.admissions.insert(cluster.into(), Admission { uid, local: local.filter(|_| is_allowed) });
+        self.admissions.insert(cluster.into(), Admission { uid, sight: local.map_or(Sight::Refused, Sight::Shown) });
         Ok(())
     }
 
@@ -189,7 +218,7 @@ impl Watcher {
             return;
         }
         self.rounds = (self.rounds + 1) % ROUNDS_AFTER_REFUSAL;
-        let due = self.admissions.iter().filter(|(_, it)| it.local.is_some() || self.rounds == 0);
+        let due = self.admissions.iter().filter(|(_, it)| !matches!(it.sight, Sight::Refused) || self.rounds == 0);
         let (clusters, reading): (Vec<_>, _) = (due.map(|(name, _)| name.clone()).collect(), self.reading.clone());
         let pause = sleep(RECHECK_INTERVAL);
         self.check = Box::pin(async move {
@@ -197,33 +226,54 @@ impl Watcher {
             let (fleet, asked) = (&reading.fleet, reading.collection.attributes(&reading.verb));
             let members: Vec<_> = clusters.iter().filter_map(|name| fleet.member(name)).collect();
             let verdicts = join_all(members.iter().map(|member| fleet.may(member, &reading.user, &asked))).await;
-            members.iter().zip(verdicts).map(|(member, verdict)| (member.name.clone(), verdict.is_ok())).collect()
+            members.iter().zip(verdicts).map(|(member, verdict)| (member.name.clone(), verdict)).collect()
         });
     }
 
-    /// A revocation ends the watch: deletions would be lies, and silence would leave an informer with frozen objects.
-    fn take_verdicts(&mut self, verdicts: Vec<(Str, bool)>) -> Result<()> {
-        let Reading { mirror, collection, .. } = &*self.reading;
-        for (cluster, is_allowed) in verdicts {
+    /// A change of grants ends the watch. After a revocation deletions would be lies, and silence would leave an informer
+    /// with frozen objects. After a grant the objects would arrive with versions that the watch has passed.
+    fn take_verdicts(&mut self, verdicts: Vec<(Str, Verdict)>) -> Result<()> {
+        let reading = &*self.reading;
+        for (cluster, verdict) in verdicts {
             let (Some(admission), Ok(watch)) = (self.admissions.get_mut(&cluster), &self.changes) else { continue };
-            match (admission.local.is_some(), is_allowed) {
-                (true, false) => {
+            let Some(local) = reading.collection.selection.in_cluster(&cluster) else { continue };
+            match (&admission.sight, verdict) {
+                (Sight::Shown(_), Verdict::Allowed)
+                | (Sight::Refused | Sight::Undecided, Verdict::Undecided { .. })
+                | (Sight::Refused, Verdict::Refused(_)) => {}
+                (Sight::Undecided, Verdict::Allowed) => admission.sight = Sight::Shown(local),
+                (Sight::Refused, Verdict::Allowed) => {
+                    let passed = reading.mirror.store.snapshot_of(RESOURCE, watch.progress());
+                    let passed = passed.map_err(|_| too_old())?;
+                    let is_missed = |record: Record| reading.selects(&local, &record) || reading.lacks_field(&record);
+                    if passed.scan(&Mirror::scope_of(&cluster), None).any(is_missed) {
+                        return Err(Status::expired(format_args!(
+                            "cluster {cluster:?} may now be watched; list again"
+                        )));
+                    }
+                    reading.note(&cluster, true);
+                    admission.sight = Sight::Shown(local);
+                }
+                (Sight::Shown(_) | Sight::Undecided, _) => {
                     return Err(Status::expired(format_args!(
                         "cluster {cluster:?} may no longer be watched; list again"
                     )));
                 }
-                (false, true) => {
-                    admission.local = collection.selection.in_cluster(&cluster);
-                    let snapshot = mirror.store.snapshot_of(RESOURCE, watch.progress()).map_err(|_| too_old())?;
-                    self.existing
-                        .extend(admission.local.is_some().then(|| snapshot.scan(&Mirror::scope_of(&cluster), None)));
-                }
-                _ => {}
             }
         }
         self.checked = Instant::now();
         self.schedule_check();
         Ok(())
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let (view, mirror) = (self.reading.view(), &self.reading.mirror);
+        // One that has ended with an error is not resumed.
+        for (cluster, admission) in self.admissions.iter().filter(|_| self.changes.is_ok()) {
+            mirror.views.close(view, cluster, !matches!(admission.sight, Sight::Refused), &mirror.counter);
+        }
     }
 }
 
@@ -246,6 +296,6 @@ async fn with_bodies(reading: &Reading, mut notices: Vec<Notice>) -> Result<Vec<
 }
 
 fn shows(reading: &Reading, admissions: &HashMap<Str, Admission>, record: &Record) -> bool {
-    let local = admissions.get(record.place().1).and_then(|admission| admission.local.as_ref());
+    let local = admissions.get(record.place().1).and_then(|admission| admission.sight.selectors());
     local.is_some_and(|local| reading.selects(local, record))
 }

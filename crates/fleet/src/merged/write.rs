@@ -2,10 +2,10 @@
 
 use http::Method;
 use roadstead_api::{Answer, Result};
-use roadstead_model::{Status, Value, value};
+use roadstead_model::{Status, Value, schema, value};
 
-use super::{Addressed, Kind, Sent};
-use crate::mirror::entry;
+use super::{Addressed, Kind, Sent, unknown_fields};
+use crate::Offered;
 use crate::names::Homeward;
 
 const APPLY: &str = "application/apply-patch+yaml";
@@ -32,15 +32,13 @@ impl Addressed<'_> {
                 member.blame(Status::bad_request(format_args!("it does not serve {wanted}: write in {served}")))
             );
         }
-        let mirror = self.kind.is_mirrored().then(|| visit.fleet.mirror(&self.kind.offered));
-        let lookout =
-            mirror.as_ref().map(|mirror| mirror.look_out_for(&entry::key(member.name(), self.namespace, self.name)));
+        let lookout = self.look_out()?;
         let homeward = Homeward {
             kind: &self.group_kind(),
             name: self.name,
             cluster: member.name(),
             is_member: &|name| visit.members.contains_key(name),
-            version: &|sent| lookout.as_ref().map_or_else(|| sent.into(), |lookout| lookout.members_version(sent)),
+            version: &|sent| lookout.members_version(sent),
         };
         match sent.content_type {
             JSON_PATCH => {
@@ -59,6 +57,18 @@ impl Addressed<'_> {
             sent.body.has("dryRun") || form_urlencoded::parse(sent.query.as_bytes()).any(|(name, _)| name == "dryRun");
         let outcome = visit.send(member, &client, &self.path(), &sent).await;
         self.answer(outcome, lookout, sent.method == Method::DELETE && !is_dry_run).await
+    }
+
+    /// Makes up for the fields that the hub does not know, and so has dropped from a body in protobuf.
+    pub async fn restore_unknown_fields(&self, body: &mut Value) -> Result<()> {
+        let Offered { version, kind, .. } = &self.source.offered;
+        let shape = schema::of_kind(&version.group, &version.version, kind).filter(|_| self.group_kind().kind == *kind);
+        // A write that the hub refuses goes no further anyway.
+        let Some(shape) = shape.filter(|_| self.client().is_ok()) else { return Ok(()) };
+        if let Some(present) = self.present().await? {
+            unknown_fields::carry_over(&shape, &present, body);
+        }
+        Ok(())
     }
 
     /// The object as its member has it, read with the hub's own credential. It is never shown.
@@ -80,7 +90,8 @@ impl Addressed<'_> {
         }
         // Only those who may write it learn that it does not exist.
         let allowed = self.visit.fleet.may(&self.member, &self.visit.user, &self.attributes(&self.visit.verb)).await;
-        self.visit.noting(&self.member, allowed)?;
+        self.visit.noting(&self.member, allowed.require())?;
+        self.visit.fleet.check_version(&self.member, &self.kind.offered)?;
         Err(self.kind.refuse_creation())
     }
 

@@ -23,20 +23,23 @@ pub(crate) struct Encoder {
     pub kind: GroupKind,
     api_version: Str,
     selectable: &'static [Selectable],
+    /// The selectable fields of a custom resource. A record has each even if it is empty, which tells it from an older one.
+    pub custom: Vec<Str>,
 }
 
 impl Encoder {
-    pub fn new(offered: &Offered) -> Self {
+    pub fn new(offered: &Offered, custom: Vec<Str>) -> Self {
         let (version, kind) = (&offered.version, &offered.kind);
         let strategy = roadstead_kinds::strategy(&version.group, &version.version, kind);
         Self {
             kind: GroupKind::new(&version.group, kind),
             api_version: version.to_string().into(),
             selectable: strategy.map_or(&[], |strategy| strategy.selectable()),
+            custom,
         }
     }
 
-    /// Whether records hold this field for selectors.
+    /// Whether this is a selectable field of a built-in kind.
     pub fn has_field(&self, field: &str) -> bool {
         self.selectable.iter().any(|it| matches!(it, Selectable::Text(name) | Selectable::Computed(name, _) | Selectable::Alias(name, _) if *name == field))
     }
@@ -47,17 +50,42 @@ impl Encoder {
 
     /// The record of a member's object; if `is_thin`, of its metadata alone.
     pub fn encode(&self, mut object: Value, member: &Member, is_thin: bool) -> Payload {
-        let own = self.selectable.iter().map(|field| match *field {
-            Selectable::Text(path) | Selectable::Alias(path, _) => (Str::from(path), Str::from(object.at(path).str())),
+        let built_in = self.selectable.iter().map(|field| match *field {
+            Selectable::Text(path) => (Str::from(path), Str::from(object.at(path).str())),
+            // `regarding.name` is a field of its own version, while `spec.host` is only a name for another.
+            Selectable::Alias(name, other) => {
+                (name.into(), object.at(name).as_str().unwrap_or(object.at(other).str()).into())
+            }
             Selectable::Computed(name, compute) => (name.into(), compute(&object)),
         });
-        let fields: Vec<_> = own.filter(|(_, value)| !value.is_empty()).chain(cluster_fields(member)).collect();
-        let hidden = [&[u8::from(is_thin), 0], object.resource_version().as_bytes()].concat();
+        let custom = self.custom.iter().map(|path| (path.clone(), field_text(&object, path)));
+        let fields = built_in.filter(|(_, value)| !value.is_empty()).chain(custom).collect();
+        let version = Str::from(object.resource_version());
         names::qualify(&mut object, &self.kind, member.name());
         if is_thin {
             object = value!({"metadata": object.take("metadata")});
             object.remove_annotation(LAST_APPLIED);
         }
+        self.pack(&object, fields, member, &version, is_thin)
+    }
+
+    /// The thin record of an object as it was [last seen](crate::last_seen). It has no version of its member.
+    pub fn recall(&self, mut summary: Value, member: &Member) -> Payload {
+        let fields = summary.take("fields").entries().iter().map(|(name, it)| (name.into(), it.str().into())).collect();
+        self.pack(&summary, fields, member, "", true)
+    }
+
+    fn pack(
+        &self,
+        object: &Value,
+        mut fields: Vec<(Str, Str)>,
+        member: &Member,
+        version: &str,
+        is_thin: bool,
+    ) -> Payload {
+        fields.sort_unstable();
+        fields.extend(cluster_fields(member));
+        let hidden = [&[u8::from(is_thin), 0], version.as_bytes()].concat();
         let labels: Vec<_> = object.labels().entries().iter().map(|(key, value)| (key, value.str())).collect();
         let fields: Vec<_> = fields.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
         let envelope = Envelope {
@@ -68,9 +96,17 @@ impl Encoder {
             owners: &[],
             deleting: object.is_deleting(),
             hidden: &hidden,
-            body: &stored::body_of(&object),
+            body: &stored::body_of(object),
         };
         envelope.encode()
+    }
+}
+
+/// A custom resource's field as a selector compares it.
+pub(crate) fn field_text(object: &Value, path: &str) -> Str {
+    match object.at(path) {
+        text @ (Value::String(_) | Value::Null) => text.str().into(),
+        other => other.to_string().into(),
     }
 }
 
@@ -90,6 +126,8 @@ pub(crate) trait Mirrored {
     fn member_version(&self) -> &str;
     fn is_thin(&self) -> bool;
     fn cluster_label(&self, key: &str) -> Option<&str>;
+    /// The selectable fields of the object itself.
+    fn own_fields(&self) -> impl Iterator<Item = (&str, &str)>;
     /// The same object with the member's present labels. It differs from the old in any case, so that watchers get it.
     fn reissued(&self, member: &Member) -> Payload;
 }
@@ -111,9 +149,13 @@ impl Mirrored for Record {
         self.fields().find(|(name, _)| name.strip_prefix(CLUSTER_FIELD) == Some(key)).map(|(_, value)| value)
     }
 
+    fn own_fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.fields().filter(|(name, _)| !name.starts_with(CLUSTER_FIELD))
+    }
+
     fn reissued(&self, member: &Member) -> Payload {
         let of_cluster: Vec<_> = cluster_fields(member).collect();
-        let own = self.fields().filter(|(name, _)| !name.starts_with(CLUSTER_FIELD));
+        let own = self.own_fields();
         let mut hidden = self.hidden().to_vec();
         hidden[1] ^= 1;
         let envelope = Envelope {

@@ -3,23 +3,25 @@
 //! After any break it lists again and writes the differences. A member may have been restored from a backup meanwhile, and
 //! would accept a version that it has never issued.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Status, Str, Value};
-use roadstead_outbound::{ApiClient, ApiError, EventKind, Events, escape};
+use roadstead_model::{GroupVersion, Status, Str, Value};
+use roadstead_outbound::{ApiClient, ApiError, Event, EventKind, Events, escape};
 use roadstead_store::Key;
-use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::entry::{self, Mirrored};
+use super::entry::Mirrored;
+use super::part::Part;
 use super::source::Source;
-use super::{LOAD_PATIENCE, Mirror, Standing, State};
-use crate::{Fleet, Member, Members};
+use super::standing::{Correction, Feed, LOAD_PATIENCE, Standing};
+use super::{Knowledge, Mirror, State};
+use crate::{Fleet, Member, Members, Offered};
 
 /// How long requests wait for objects that they could also be given as last seen.
 const RELOAD_PATIENCE: Duration = Duration::from_secs(2);
@@ -29,73 +31,135 @@ const LAST_RETRY: Duration = Duration::from_secs(8);
 const SOUND_WATCH: Duration = Duration::from_secs(1);
 /// The least time between two rounds of announcing thin records again.
 const DEBT_INTERVAL: Duration = Duration::from_secs(5);
+/// How many corrections may wait, and how many objects may be ahead of the watch.
+const MAX_WAITING: usize = 64;
+const MAX_AHEAD: usize = 10_000;
 
 struct Follower {
     fleet: Fleet,
-    mirror: Arc<Mirror>,
-    /// As the records reflect it.
-    member: Arc<Member>,
+    part: Part,
     changes: watch::Receiver<Members>,
+    knowledge: Knowledge,
     has_loaded: bool,
+    feed: Arc<Feed>,
+    corrections: mpsc::Receiver<Correction>,
+    /// The objects that were corrected, each with the member's version up to which its events are old news.
+    ahead: HashMap<Key, u64>,
+    /// The highest of those versions.
+    ahead_until: u64,
+}
+
+/// What is read from the member.
+struct Task {
+    source: Source,
+    /// Set if the member has dropped the mirrored version, and this is another. The objects then stay as last seen, and the
+    /// other version only tells which of them are deleted.
+    stranded_since: Option<Timestamp>,
+}
+
+/// Why a list and its watches have ended.
+enum Break {
+    Failure(ApiError),
+    /// The records are to hold a further field.
+    NewField,
+}
+
+impl<E: Into<ApiError>> From<E> for Break {
+    fn from(error: E) -> Self {
+        Self::Failure(error.into())
+    }
 }
 
 /// Returns when the member has left and its objects are gone.
 pub(super) async fn run(fleet: Fleet, mirror: Arc<Mirror>, name: Str) {
     let Some(member) = fleet.member(&name) else { return };
-    let mut follower = Follower { changes: fleet.changes(), fleet: fleet.clone(), mirror, member, has_loaded: false };
-    let mut changes = fleet.changes();
+    let (mut follower, mut changes) = (Follower::start(&fleet, &mirror, member).await, fleet.changes());
     while follower.refresh().await {
-        let member = follower.member.clone();
-        let has_records = follower.mirror.records_of(&name).next().is_some();
-        // Discovery can lag, so it takes the member's own 404 to remove objects.
-        let offered = fleet.source(&member, &follower.mirror.offered);
-        let source = offered.clone().or_else(|| has_records.then(|| Source::exact(&follower.mirror.offered)));
-        let (Ok(client), Some(source)) = (member.client(), source) else {
-            if member.outage().is_none() {
-                follower.announce(State::Lacking);
+        let member = follower.part.member.clone();
+        let (Ok(client), Some(task)) = (member.client(), follower.task()) else {
+            match member.outage() {
+                Some(_) => follower.announce(State::Unreachable),
+                None => follower.announce_lack(),
             }
             follower.changes.changed().await.ok();
             continue;
         };
-        let version = |source: Option<Source>| source.map(|it| it.offered.version);
-        let (wanted, followed) = (follower.mirror.offered.clone(), version(offered));
+        let served = served_version(&fleet, &member, &mirror.offered);
         let is_outdated = |members: &Members| {
             members.get(&name).is_none_or(|now| {
                 (&now.uid, now.epoch) != (&member.uid, member.epoch)
                     || now.outage().is_some()
-                    || version(fleet.source(now, &wanted)) != followed
+                    || served_version(&fleet, now, &mirror.offered) != served
             })
         };
         let outdated = async { drop(changes.wait_for(is_outdated).await) };
         tokio::select! {
-            () = follower.follow(client, &source) => {}
+            biased;
             () = outdated => {}
+            () = follower.follow(client, &task) => {}
         }
     }
-    follower.remove_all_but(&HashSet::new()).await;
-    follower.mirror.standings.send_modify(|standings| drop(standings.remove(&name)));
+    mirror.standings.send_modify(|standings| drop(standings.remove(&name)));
+    follower.part.remove_all_but(&HashSet::new()).await;
+}
+
+/// The version in which a member's objects would be read.
+fn served_version(fleet: &Fleet, member: &Member, wanted: &Offered) -> Option<GroupVersion> {
+    let source = fleet.source(member, wanted).map(|source| source.offered.version);
+    source.or_else(|| member.offer().other_version(wanted).map(|other| other.version.clone()))
 }
 
 impl Follower {
+    async fn start(fleet: &Fleet, mirror: &Arc<Mirror>, member: Arc<Member>) -> Self {
+        let cache_bytes = fleet.0.settings.cache_bytes;
+        let part = Part { mirror: mirror.clone(), member, encoder: mirror.encoder(), cache_bytes };
+        let (sender, corrections) = mpsc::channel(MAX_WAITING);
+        Self {
+            fleet: fleet.clone(),
+            changes: fleet.changes(),
+            knowledge: part.recall(fleet).await,
+            part,
+            has_loaded: false,
+            feed: Arc::new(Feed { position: 0.into(), corrections: sender }),
+            corrections,
+            ahead: HashMap::new(),
+            ahead_until: 0,
+        }
+    }
+
     /// Catches up with the member's labels. False if it has left, or another cluster has taken its name.
     async fn refresh(&mut self) -> bool {
-        let known = self.member.clone();
+        let known = self.part.member.clone();
         let is_same = |now: &&Arc<Member>| now.uid == known.uid && (now.id == known.id || known.id.is_empty());
         let Some(member) = self.changes.borrow_and_update().get(known.name()).filter(is_same).cloned() else {
             return false;
         };
         if member.labels != known.labels {
-            for record in self.mirror.records_of(member.name()) {
-                self.mirror.write(record.key().clone(), Some(&record), Some(record.reissued(&member))).await;
-            }
+            self.part.reissue(&member, self.part.records()).await;
         }
-        self.member = member;
+        self.part.member = member;
         true
     }
 
+    /// `None` if there is nothing to read.
+    fn task(&self) -> Option<Task> {
+        let (member, wanted) = (&self.part.member, &self.part.mirror.offered);
+        if let Some(source) = self.fleet.source(member, wanted) {
+            return Some(Task { source, stranded_since: None });
+        }
+        self.part.records().next()?;
+        Some(match member.offer().other_version(wanted) {
+            Some(other) => Task { source: Source::exact(other), stranded_since: Some(Timestamp::now()) },
+            // Discovery can lag, so it takes the member's own 404 to remove objects.
+            None => Task { source: Source::exact(wanted), stranded_since: None },
+        })
+    }
+
     fn announce(&self, state: State) {
-        let standing = Standing { member: self.member.clone(), state };
-        self.mirror.standings.send_modify(|standings| drop(standings.insert(self.member.name.clone(), standing)));
+        let Part { mirror, member, encoder, .. } = &self.part;
+        let (knowledge, fields, feed) = (self.knowledge, encoder.custom.len(), self.feed.clone());
+        let standing = Standing { member: member.clone(), state, knowledge, fields, feed };
+        mirror.standings.send_modify(|standings| drop(standings.insert(member.name.clone(), standing)));
     }
 
     fn announce_loading(&self) {
@@ -103,29 +167,63 @@ impl Follower {
         self.announce(State::Loading { until: Instant::now() + patience });
     }
 
+    fn announce_lack(&mut self) {
+        match self.knowledge {
+            Knowledge::Lost => self.announce_complete(State::Lacking),
+            _ => self.announce(State::Lacking),
+        }
+    }
+
+    fn announce_complete(&mut self, state: State) {
+        let former = std::mem::replace(&mut self.knowledge, Knowledge::Complete);
+        self.announce(state);
+        if former != Knowledge::Complete {
+            self.part.mirror.unsaved.note_everything(self.part.member.name());
+        }
+    }
+
+    fn announce_watching(&mut self, task: &Task) {
+        let Offered { plural, version, .. } = &self.part.mirror.offered;
+        self.announce_complete(match task.stranded_since {
+            None => State::Current,
+            Some(_) if self.part.records().next().is_none() => State::Lacking,
+            Some(since) => {
+                let why = format!("it serves {plural} in {}, and no longer in {version}", task.source.offered.version);
+                State::Failing { since, why }
+            }
+        });
+    }
+
     /// Returns when the member's description is worth another look.
-    async fn follow(&mut self, client: &ApiClient, source: &Source) {
+    async fn follow(&mut self, client: &ApiClient, task: &Task) {
         let (mut pause, mut failing_since) = (FIRST_RETRY, None);
         self.announce_loading();
         loop {
             let mut current_since = None;
-            let Err(error) = self.list_and_watch(client, source, &mut current_since).await;
-            if current_since.is_some_and(|since: Instant| since.elapsed() >= SOUND_WATCH) {
-                (pause, failing_since) = (FIRST_RETRY, None);
-                self.announce_loading();
-                continue;
-            }
+            let Err(end) = self.list_and_watch(client, task, &mut current_since).await;
+            let was_sound = current_since.is_some_and(|since: Instant| since.elapsed() >= SOUND_WATCH);
+            let mut error = match end {
+                Break::Failure(error) if !was_sound => error,
+                _ => {
+                    (pause, failing_since) = (FIRST_RETRY, None);
+                    self.announce_loading();
+                    continue;
+                }
+            };
             if error.code() == Some(404) {
-                self.remove_all_but(&HashSet::new()).await;
-                self.announce(State::Lacking);
-                tokio::time::timeout(LAST_RETRY, self.changes.changed()).await.ok();
-                return;
+                match self.confirm_absence().await {
+                    Ok(()) => {
+                        self.part.remove_all_but(&HashSet::new()).await;
+                        self.announce_lack();
+                        timeout(LAST_RETRY, self.changes.changed()).await.ok();
+                        return;
+                    }
+                    Err(doubt) => error = doubt.into(),
+                }
             }
             let since = *failing_since.get_or_insert_with(Timestamp::now);
-            self.announce(State::Failing {
-                since,
-                why: format!("its {} cannot be read: {error}", source.offered.plural),
-            });
+            let why = format!("its {} cannot be read: {error}", task.source.offered.plural);
+            self.announce(State::Failing { since, why });
             sleep(pause).await;
             pause = LAST_RETRY.min(pause * 2);
             if !self.refresh().await {
@@ -134,114 +232,137 @@ impl Follower {
         }
     }
 
+    async fn confirm_absence(&self) -> Result<(), Status> {
+        match self.part.records().next() {
+            Some(_) => self.fleet.confirm_absence(&self.part.member, &self.part.mirror.offered).await,
+            None => Ok(()),
+        }
+    }
+
     async fn list_and_watch(
         &mut self,
         client: &ApiClient,
-        source: &Source,
+        task: &Task,
         current_since: &mut Option<Instant>,
-    ) -> Result<Infallible, ApiError> {
-        let (mut pages, mut present) = (source.pages(client, "", ""), HashSet::new());
-        while let Some(objects) = pages.next().await? {
-            // In one go, or every member's page would be held as a tree at the same time, at several times its size.
-            let take_in = async {
-                for object in objects {
-                    present.insert(self.put(object).await);
-                }
-            };
-            tokio::task::coop::unconstrained(take_in).await;
-        }
-        self.remove_all_but(&present).await;
-        drop(present);
-        self.has_loaded = true;
-
-        let (mut version, path) = (pages.version, source.offered.path("", ""));
+    ) -> Result<Infallible, Break> {
+        let mut version = self.list(client, task).await?;
+        let path = task.source.offered.path("", "");
         loop {
             let (began, seconds) = (Instant::now(), fastrand::u64(300..600));
             let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}");
             let events = client.watch(&format!("{path}?{query}&resourceVersion={}", escape(&version))).await?;
             current_since.get_or_insert_with(Instant::now);
-            self.announce(State::Current);
+            self.announce_watching(task);
             let overdue = began + Duration::from_secs(seconds + 30);
-            self.take_in(events, source, &mut version, overdue).await?;
+            self.take_in(events, task, &mut version, overdue).await?;
             if began.elapsed() < SOUND_WATCH {
                 return Err(Status::unavailable("its watch ends at once").into());
             }
         }
     }
 
+    /// Returns the list's version.
+    async fn list(&mut self, client: &ApiClient, task: &Task) -> Result<String, ApiError> {
+        // The member's versions may have started afresh.
+        while self.corrections.try_recv().is_ok() {}
+        (self.ahead, self.ahead_until) = Default::default();
+        self.part.encoder = self.part.mirror.encoder();
+
+        let (mut pages, mut present) = (task.source.pages(client, "", ""), HashSet::new());
+        while let Some(objects) = pages.next().await? {
+            // In one go, or every member's page would be held as a tree at the same time, at several times its size.
+            let take_in = async {
+                for object in objects {
+                    present.insert(self.part.key(&object));
+                    self.put(task, object).await;
+                }
+            };
+            tokio::task::coop::unconstrained(take_in).await;
+        }
+        self.part.remove_all_but(&present).await;
+        self.feed.position.store(pages.version.parse().unwrap_or(0), Ordering::Release);
+        self.has_loaded = true;
+        self.announce_complete(State::Loading { until: Instant::now() + RELOAD_PATIENCE });
+        Ok(pages.version)
+    }
+
     async fn take_in(
         &mut self,
         mut events: Events,
-        source: &Source,
+        task: &Task,
         version: &mut String,
         overdue: Instant,
-    ) -> Result<(), ApiError> {
-        let (name, mut debts) = (self.member.name.clone(), self.mirror.debts.subscribe());
+    ) -> Result<(), Break> {
+        let (name, mirror) = (self.part.member.name.clone(), self.part.mirror.clone());
+        let (mut debts, mut fields) = (mirror.debts.subscribe(), mirror.fields.subscribe());
         let (mut overdue, mut payday) = (std::pin::pin!(sleep_until(overdue)), Instant::now());
+        let kept_fields = self.part.encoder.custom.len();
         loop {
             let owed = async {
                 drop(debts.wait_for(|debts| debts.contains(&name)).await);
                 sleep_until(payday).await;
             };
+            let has_new_field = async { drop(fields.wait_for(|fields| fields.len() > kept_fields).await) };
             tokio::select! {
                 event = events.next() => {
                     let Some(event) = event? else { return Ok(()) };
                     event.object.resource_version().clone_into(version);
-                    match event.kind {
-                        EventKind::Added | EventKind::Modified => drop(self.put(source.convert(event.object).await?).await),
-                        EventKind::Deleted => self.remove(self.key(&event.object)).await,
-                        EventKind::Bookmark => {}
-                    }
+                    self.take_event(task, event).await?;
                 }
+                Some(correction) = self.corrections.recv() => self.correct(correction).await,
                 _ = self.changes.changed() => {
-                    let labels = self.member.labels.clone();
-                    if self.refresh().await && self.member.labels != labels {
-                        self.announce(State::Current);
+                    let seen = self.part.member.clone();
+                    if self.refresh().await && self.part.member != seen && self.part.member.epoch == seen.epoch {
+                        self.announce_watching(task);
                     }
                 }
-                () = owed => {
-                    self.mirror.debts.send_if_modified(|debts| debts.remove(&name));
+                () = owed, if task.stranded_since.is_none() => {
+                    mirror.debts.send_if_modified(|debts| debts.remove(&name));
                     payday = Instant::now() + DEBT_INTERVAL;
-                    for record in self.mirror.records_of(&name).filter(Mirrored::is_thin) {
-                        self.mirror.write(record.key().clone(), Some(&record), Some(record.reissued(&self.member))).await;
-                    }
+                    self.part.reissue(&self.part.member, self.part.records().filter(Mirrored::is_thin)).await;
                 }
+                () = has_new_field => return Err(Break::NewField),
                 () = &mut overdue => return Err(Status::timeout("its watch has gone silent").into()),
             }
         }
     }
 
-    fn key(&self, object: &Value) -> Key {
-        entry::key(self.member.name(), object.namespace(), object.name())
+    async fn take_event(&mut self, task: &Task, Event { kind, object }: Event) -> Result<(), Status> {
+        let (key, version) = (self.part.key(&object), object.resource_version().parse().unwrap_or(0));
+        match kind {
+            EventKind::Bookmark => {}
+            _ if self.ahead.get(&key).is_some_and(|corrected| version <= *corrected) => {}
+            EventKind::Added | EventKind::Modified => self.put(task, task.source.convert(object).await?).await,
+            EventKind::Deleted => self.part.remove(key).await,
+        }
+        self.feed.position.store(version, Ordering::Release);
+        if version >= self.ahead_until {
+            self.ahead = HashMap::new();
+        }
+        if task.stranded_since.is_some() && kind == EventKind::Deleted {
+            self.announce_watching(task);
+        }
+        Ok(())
     }
 
-    async fn put(&self, object: Value) -> Key {
-        let (mirror, key) = (&self.mirror, self.key(&object));
-        let mut old = mirror.store.snapshot().get(&key);
-        // Watchers must learn that it is another object, although the list does not show the deletion between.
-        if let Some(former) = old.take_if(|old| old.uid() != object.uid()) {
-            mirror.write(key.clone(), Some(&former), None).await;
-        }
-        let same = old.as_ref().filter(|old| old.member_version() == object.resource_version());
-        let is_full = mirror.all_bytes.load(Ordering::Relaxed) >= self.fleet.0.settings.cache_bytes;
-        let is_thin = same.map_or(is_full || mirror.encoder.is_secret(), Mirrored::is_thin);
-        let payload = mirror.encoder.encode(object, &self.member, is_thin);
-        if same.is_none_or(|same| same.body() != payload.body() || same.fields().ne(payload.fields())) {
-            mirror.write(key.clone(), old.as_ref(), Some(payload)).await;
-        }
-        key
-    }
-
-    async fn remove(&self, key: Key) {
-        let old = self.mirror.store.snapshot().get(&key);
-        if let Some(old) = old {
-            self.mirror.write(key, Some(&old), None).await;
+    async fn put(&self, task: &Task, object: Value) {
+        match task.stranded_since {
+            None => self.part.put(object).await,
+            Some(_) => drop(self.part.remove_namesake(&object).await),
         }
     }
 
-    async fn remove_all_but(&self, present: &HashSet<Key>) {
-        for record in self.mirror.records_of(self.member.name()).filter(|record| !present.contains(record.key())) {
-            self.mirror.write(record.key().clone(), Some(&record), None).await;
+    async fn correct(&mut self, Correction { key, object, version, done }: Correction) {
+        let position = self.feed.position.load(Ordering::Acquire);
+        let known = self.ahead.get(&key).copied().unwrap_or(position);
+        if position > 0 && version > known.max(position) && self.ahead.len() < MAX_AHEAD {
+            self.ahead.insert(key.clone(), version);
+            self.ahead_until = self.ahead_until.max(version);
+            match object {
+                Some(object) => self.part.put(object).await,
+                None => self.part.remove(key).await,
+            }
         }
+        done.send(()).ok();
     }
 }

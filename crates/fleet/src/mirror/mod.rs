@@ -3,31 +3,41 @@
 pub(crate) mod entry;
 mod follower;
 pub(crate) mod order;
+mod part;
 pub(crate) mod source;
+mod standing;
 pub(crate) mod versions;
+pub(crate) mod views;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
-use roadstead_model::time::Timestamp;
-use roadstead_model::{GroupVersion, Str, Value};
-use roadstead_store::{Key, Options, Payload, Record, Revision, Scan, Scope, Store, Txn};
+use roadstead_api::Result;
+use roadstead_model::{GroupVersion, Status, Str, Value};
+use roadstead_store::{Envelope, Key, Options, Payload, Record, Revision, Scan, Scope, Store, Txn};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::DropGuard;
 
 use self::entry::{Encoder, Mirrored, RESOURCE};
+use self::standing::Standing;
+pub(crate) use self::standing::{Knowledge, State};
+use self::views::Views;
+use crate::last_seen::Unsaved;
 use crate::names::CLUSTER_LABEL;
-use crate::{Fleet, Member, Offered};
+use crate::tenure::Tenure;
+use crate::tenure::counter::Counter;
+use crate::{Fleet, Offered};
 
 /// How long a mirror outlives its last use.
-const IDLE: Duration = Duration::from_secs(10 * 60);
-/// The longest that a request waits for a member's objects to be loaded.
-const LOAD_PATIENCE: Duration = Duration::from_secs(8);
+pub(crate) const IDLE: Duration = Duration::from_secs(10 * 60);
+/// How many selectable fields of a custom resource are kept. One CRD may declare eight, and members may differ.
+const MAX_FIELDS: usize = 32;
 
 /// The mirrors that exist.
 #[derive(Default)]
@@ -53,10 +63,14 @@ pub(crate) struct Lease {
 
 pub(crate) struct Mirror {
     pub offered: Offered,
-    pub encoder: Encoder,
     pub store: Store,
+    pub counter: Arc<Counter>,
+    pub views: Views,
+    pub unsaved: Unsaved,
     first: Revision,
     standings: watch::Sender<BTreeMap<Str, Standing>>,
+    /// The selectable fields of a custom resource that have been asked for. The list only grows.
+    fields: watch::Sender<Vec<Str>>,
     /// The clusters from which a reader was given objects without their bodies.
     debts: watch::Sender<HashSet<Str>>,
     orders: order::Orders,
@@ -67,29 +81,6 @@ pub(crate) struct Mirror {
     all_bytes: Arc<AtomicUsize>,
 }
 
-struct Standing {
-    /// The member as its follower saw it.
-    member: Arc<Member>,
-    state: State,
-}
-
-/// How well a mirror reflects one member.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum State {
-    /// Requests wait for it until then.
-    Loading {
-        until: Instant,
-    },
-    Current,
-    /// The member has no such resource.
-    Lacking,
-    /// The member answers, but not about this resource.
-    Failing {
-        since: Timestamp,
-        why: String,
-    },
-}
-
 impl std::ops::Deref for Lease {
     type Target = Mirror;
 
@@ -98,11 +89,11 @@ impl std::ops::Deref for Lease {
     }
 }
 
-impl Fleet {
+impl Tenure {
     /// The mirror of a resource, which starts now if there is none.
-    pub(crate) fn mirror(&self, offered: &Offered) -> Lease {
-        let (mirrors, place) = (&self.0.mirrors, (offered.version.clone(), offered.plural.clone()));
-        let mut open = mirrors.open.lock();
+    pub fn mirror(&self, fleet: &Fleet, offered: &Offered) -> Lease {
+        let place = (offered.version.clone(), offered.plural.clone());
+        let mut open = self.mirrors.open.lock();
         // A definition can be replaced by one with the same plural.
         if open.get(&place).is_some_and(|it| {
             (&it.mirror.offered.kind, it.mirror.offered.namespaced) != (&offered.kind, offered.namespaced)
@@ -111,36 +102,35 @@ impl Fleet {
             open.remove(&place);
         }
         let entry = open.entry(place).or_insert_with(|| {
-            let (mirror, stop) = (Arc::new(Mirror::new(offered, mirrors.bytes.clone())), CancellationToken::new());
-            let following = stop.clone().run_until_cancelled_owned(follow(self.clone(), mirror.clone()));
-            self.api().spawn(async move { following.await.unwrap_or_default() });
+            let mirror = Arc::new(Mirror::new(offered, self.counter.clone(), self.mirrors.bytes.clone()));
+            let stop = self.ended.child_token();
+            tokio::spawn(stop.clone().run_until_cancelled_owned(follow(fleet.clone(), mirror.clone())));
             Open { mirror, lease: Weak::new(), used: Instant::now(), _following: stop.drop_guard() }
         });
         let held = entry.lease.upgrade().unwrap_or_default();
         (entry.lease, entry.used) = (Arc::downgrade(&held), Instant::now());
         Lease { mirror: entry.mirror.clone(), _held: held }
     }
+}
 
+impl Mirrors {
     /// The mirror of a resource, if there is one.
-    pub(crate) fn open_mirror(&self, offered: &Offered) -> Option<Arc<Mirror>> {
-        self.0.mirrors.open.lock().get(&(offered.version.clone(), offered.plural.clone())).map(|it| it.mirror.clone())
+    pub fn find(&self, offered: &Offered) -> Option<Arc<Mirror>> {
+        self.open.lock().get(&(offered.version.clone(), offered.plural.clone())).map(|it| it.mirror.clone())
     }
 
-    /// Drops the mirrors that have not been used for a while.
-    pub(crate) async fn sweep_mirrors(self) {
-        loop {
-            tokio::time::sleep(IDLE / 10).await;
-            // What an unreachable member last had could not be loaded again.
-            let is_irreplaceable = |mirror: &Mirror| {
-                self.members().values().any(|it| it.outage().is_some() && mirror.records_of(it.name()).next().is_some())
-            };
-            self.0.mirrors.open.lock().retain(|_, open| {
-                if open.lease.strong_count() > 0 {
-                    open.used = Instant::now();
-                }
-                open.used.elapsed() < IDLE || is_irreplaceable(&open.mirror)
-            });
-        }
+    pub fn all(&self) -> Vec<Arc<Mirror>> {
+        self.open.lock().values().map(|it| it.mirror.clone()).collect()
+    }
+
+    /// Drops those that have not been used for a while.
+    pub fn drop_idle(&self) {
+        self.open.lock().retain(|_, open| {
+            if open.lease.strong_count() > 0 {
+                open.used = Instant::now();
+            }
+            open.used.elapsed() < IDLE || open.mirror.is_irreplaceable()
+        });
     }
 }
 
@@ -165,14 +155,18 @@ async fn follow(fleet: Fleet, mirror: Arc<Mirror>) {
 }
 
 impl Mirror {
-    fn new(offered: &Offered, all_bytes: Arc<AtomicUsize>) -> Self {
-        let first = versions::first();
+    fn new(offered: &Offered, counter: Arc<Counter>, all_bytes: Arc<AtomicUsize>) -> Self {
+        let numbering = counter.clone();
+        let store = Store::in_memory_numbered(move || numbering.next(), Options::default());
         Self {
             offered: offered.clone(),
-            encoder: Encoder::new(offered),
-            store: Store::in_memory_from(first, Options::default()),
-            first,
+            first: store.revision(),
+            store,
+            counter,
+            views: Default::default(),
+            unsaved: Default::default(),
             standings: Default::default(),
+            fields: Default::default(),
             debts: Default::default(),
             orders: Default::default(),
             definition: Default::default(),
@@ -191,6 +185,33 @@ impl Mirror {
         self.store.snapshot().scan(&Self::scope_of(cluster), None)
     }
 
+    /// What makes its records, with the custom fields that are kept so far.
+    pub fn encoder(&self) -> Encoder {
+        Encoder::new(&self.offered, self.fields.borrow().clone())
+    }
+
+    /// Has a selectable field of a custom resource kept in each record, so that a thin one can be selected by it. The
+    /// members are listed again if it is new.
+    pub fn keep_field(&self, field: &str) -> Result<()> {
+        let mut outcome = Ok(());
+        self.fields.send_if_modified(|fields| {
+            if fields.iter().any(|kept| kept == field) {
+                return false;
+            }
+            if fields.len() >= MAX_FIELDS {
+                outcome = Err(Status::bad_request(format_args!("no more than {MAX_FIELDS} fields can be selected on")));
+                return false;
+            }
+            fields.push(field.into());
+            true
+        });
+        outcome
+    }
+
+    pub fn keeps_field(&self, field: &str) -> bool {
+        self.fields.borrow().iter().any(|kept| kept == field)
+    }
+
     /// Whether any record holds only metadata.
     pub fn has_thin(&self) -> bool {
         self.thin.load(Ordering::Relaxed) > 0
@@ -201,59 +222,42 @@ impl Mirror {
         self.debts.send_if_modified(|debts| debts.insert(cluster.into()));
     }
 
-    /// Waits until a member's objects are loaded, or no longer worth the wait. `None` if it is unreachable or has left.
-    pub async fn settle(&self, fleet: &Fleet, cluster: &str) -> Option<State> {
-        let (mut standings, mut changes) = (self.standings.subscribe(), fleet.changes());
-        let latest = Instant::now() + LOAD_PATIENCE;
-        loop {
-            let member = changes.borrow_and_update().get(cluster).filter(|it| it.outage().is_none())?.clone();
-            let state =
-                standings.borrow_and_update().get(cluster).filter(|it| it.is_for(&member)).map(|it| it.state.clone());
-            let until = match state {
-                None => latest,
-                Some(State::Loading { until }) => until.min(latest),
-                settled => return settled,
-            };
-            tokio::select! {
-                _ = standings.changed() => {}
-                _ = changes.changed() => {}
-                () = tokio::time::sleep_until(until) => return Some(State::Loading { until }),
-            }
-        }
+    /// Moves on to a new version, at which no object changes.
+    pub async fn tick(&self) -> Revision {
+        self.counter.room().await;
+        self.commit(Key::new("tick", "", ""), Some(Envelope::default().encode()))
     }
 
     /// Makes one change, with a revision of its own: a watch can then resume after any event.
-    async fn write(&self, key: Key, old: Option<&Record>, new: Option<Payload>) {
-        let new = new.map(|payload| Record::new(key.clone(), Revision(0), payload));
+    fn write(&self, key: Key, old: Option<&Record>, new: Option<Payload>) -> Option<Record> {
+        let record = new.clone().map(|payload| Record::new(key.clone(), Revision(0), payload));
         let cost = |record: Option<&Record>| match record {
             Some(record) if record.is_thin() => (1, 0),
             record => (0, record.map_or(0, |record| record.body().len())),
         };
-        let (before, after) = (cost(old), cost(new.as_ref()));
+        let (before, after) = (cost(old), cost(record.as_ref()));
         self.thin.fetch_add(usize::wrapping_sub(after.0, before.0), Ordering::Relaxed);
         for total in [&self.bytes, &*self.all_bytes] {
             total.fetch_add(after.1.wrapping_sub(before.1), Ordering::Relaxed);
         }
+        self.commit(key, new);
+        record
+    }
+
+    /// This does not wait, so that a follower that is stopped leaves no change half made.
+    fn commit(&self, key: Key, payload: Option<Payload>) -> Revision {
         let mut txn = Txn::new();
-        match new {
-            Some(record) => txn.put(key, record.payload().clone()),
+        match payload {
+            Some(payload) => txn.put(key, payload),
             None => txn.delete(key),
         };
-        self.store.commit(txn).await.expect("the store is open, and the transaction has no condition");
+        let outcome = tokio::task::coop::unconstrained(self.store.commit(txn)).now_or_never();
+        outcome.and_then(Result::ok).expect("the store is in memory and open, and the transaction has no condition")
     }
 }
 
 impl Drop for Mirror {
     fn drop(&mut self) {
         self.all_bytes.fetch_sub(*self.bytes.get_mut(), Ordering::Relaxed);
-    }
-}
-
-impl Standing {
-    fn is_for(&self, member: &Member) -> bool {
-        let seen = &self.member;
-        (&seen.uid, seen.epoch) == (&member.uid, member.epoch)
-            && (self.state != State::Current || seen.labels == member.labels)
-            && (self.state != State::Lacking || Arc::ptr_eq(&seen.offer, &member.offer))
     }
 }

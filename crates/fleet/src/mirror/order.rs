@@ -14,12 +14,12 @@ use roadstead_store::{Record, Revision, Scope, Snapshot};
 use super::Mirror;
 use super::entry::RESOURCE;
 
-/// How many orders one mirror keeps. Each takes about 100 bytes an object.
+/// How many orders one mirror keeps. Each takes about 100 bytes an object, and its texts.
 const MAX_ORDERS: usize = 4;
-/// How much of a text is compared.
-const MAX_TEXT_BYTES: usize = 256;
+/// The size of all texts that one list is sorted by.
+const MAX_TEXT_BYTES: usize = 64 << 20;
 /// With more changes than this since an order was used, it is made afresh, away from the threads that serve.
-const MAX_CHANGES: u64 = 5_000;
+const MAX_CHANGES: usize = 5_000;
 
 /// What a list is sorted by. Objects that tie are in the order of namespace and name.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -88,8 +88,21 @@ impl Sort {
         records: impl Iterator<Item = Record> + Send + 'static,
     ) -> Result<OrdSet<Ranked>> {
         let sort = self.clone();
-        let work = move || records.map(|record| sort.rank(record)).collect();
-        tokio::task::spawn_blocking(work).await.map_err(Status::internal)
+        let work = move || {
+            let (mut order, mut text_bytes) = (OrdSet::new(), 0);
+            for ranked in records.map(|record| sort.rank(record)) {
+                if let Rank::Text(text) = &ranked.rank {
+                    text_bytes += text.len();
+                }
+                if text_bytes > MAX_TEXT_BYTES {
+                    let most = MAX_TEXT_BYTES >> 20;
+                    return Err(Status::bad_request(format_args!("sortBy: the values come to over {most} MiB")));
+                }
+                order.insert(ranked);
+            }
+            Ok(order)
+        };
+        tokio::task::spawn_blocking(work).await.map_err(Status::internal)?
     }
 }
 
@@ -99,14 +112,13 @@ impl Rank {
             bits @ 0.. => bits,
             bits => bits ^ i64::MAX,
         };
-        let text = |text: &str| Self::Text(text[..text.floor_char_boundary(MAX_TEXT_BYTES)].into());
         match value {
             Value::Null => Self::Absent,
             Value::Bool(flag) => Self::Bool(*flag),
             Value::Int(number) => Self::Number(ordered(*number as f64), *number),
             Value::Float(number) => Self::Number(ordered(*number), *number as i64),
-            Value::String(it) => text(it),
-            other => text(&other.to_string()),
+            Value::String(it) => Self::Text(it.clone()),
+            other => Self::Text(other.to_string().into()),
         }
     }
 }
@@ -144,7 +156,7 @@ impl Orders {
 impl Mirror {
     /// Every record of a snapshot, in ascending order.
     pub async fn ordered(&self, sort: &Sort, snapshot: &Snapshot) -> Result<OrdSet<Ranked>> {
-        let (kept, wanted) = (self.orders.kept(sort), snapshot.revision());
+        let (kept, wanted) = (self.orders.kept(sort), snapshot.changed_at(RESOURCE));
         let mut kept = kept.lock().await;
         let moved = match kept.clone() {
             Some((revision, order)) => self.moved(sort, order, revision, wanted).await,
@@ -168,13 +180,19 @@ impl Mirror {
         from: Revision,
         to: Revision,
     ) -> Option<OrdSet<Ranked>> {
-        if from == to || from.0.abs_diff(to.0) > MAX_CHANGES {
-            return (from == to).then_some(order);
+        if from == to {
+            return Some(order);
         }
         let (mut reached, last) = (from.min(to), from.max(to));
         let (mut history, mut ends) = (self.store.watch(Scope::resource(RESOURCE), reached).ok()?, HashMap::new());
+        let mut changes = 0;
         while reached < last {
-            for event in history.next().await.ok()? {
+            let events = history.next().await.ok()?;
+            changes += events.len();
+            if changes > MAX_CHANGES {
+                return None;
+            }
+            for event in events {
                 reached = event.revision;
                 if reached <= last {
                     ends.entry(event.key().clone()).or_insert_with(|| (event.previous.clone(), None)).1 =

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+use http::Request;
+use http::header::ACCEPT;
 use roadstead_api::{Resource, Result};
 use roadstead_model::{Status, Value};
 use roadstead_outbound::{ApiClient, ApiError, escape};
@@ -10,6 +13,8 @@ use crate::{Fleet, Member, Offered};
 
 /// How many objects are asked for at a time.
 const PAGE: usize = 250;
+const JSON: &str = "application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone)]
 pub(crate) struct Source {
@@ -54,13 +59,19 @@ impl Source {
     /// A list, page by page. Each parameter in `query` is followed by `&`.
     pub fn pages<'a>(&'a self, client: &'a ApiClient, namespace: &str, query: &str) -> Pages<'a> {
         let path = format!("{}?{query}limit={PAGE}", self.offered.path(namespace, ""));
-        Pages { source: self, client, next: Some(path.clone()), path, version: String::new() }
+        Pages { source: self, client, accept: JSON, next: Some(path.clone()), path, version: String::new() }
+    }
+
+    /// The query that lists one object. Unlike a get, that says at which version it is absent.
+    pub fn named(name: &str) -> String {
+        format!("fieldSelector={}&", escape(&format!("metadata.name={}", crate::selection::escaped(name))))
     }
 }
 
 pub(crate) struct Pages<'a> {
     source: &'a Source,
     client: &'a ApiClient,
+    accept: &'static str,
     path: String,
     next: Option<String>,
     /// The list's `resourceVersion`.
@@ -68,10 +79,16 @@ pub(crate) struct Pages<'a> {
 }
 
 impl Pages<'_> {
+    /// Asks for no more than each object's metadata.
+    pub fn of_metadata(self) -> Self {
+        Self { accept: METADATA, ..self }
+    }
+
     /// The objects of the next page, converted.
     pub async fn next(&mut self) -> Result<Option<Vec<Value>>, ApiError> {
         let Some(path) = self.next.take() else { return Ok(None) };
-        let mut list = self.client.get(&path).await?;
+        let request = Request::get(&path).header(ACCEPT, self.accept).body(Bytes::new());
+        let mut list = self.client.json(request.map_err(Status::bad_request)?).await?;
         // Anything else would read as the deletion of every object.
         if !list["kind"].str().ends_with("List") {
             return Err(Status::unavailable("its answer to a list is no list").into());
@@ -83,7 +100,7 @@ impl Pages<'_> {
             return Err(Status::unavailable("its list does not advance").into());
         }
         let mut objects = std::mem::take(list.entry("items").make_array());
-        for object in objects.iter_mut().filter(|_| self.source.is_converted()) {
+        for object in objects.iter_mut().filter(|_| self.source.is_converted() && self.accept == JSON) {
             *object = self.source.convert(std::mem::take(object)).await?;
         }
         Ok(Some(objects))

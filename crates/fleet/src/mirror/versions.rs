@@ -1,59 +1,64 @@
-//! Between the hub's `resourceVersion`s and the members'.
-//!
-//! Each mirror counts from a random place far above any member's versions. So a version tells by itself whether it is this
-//! mirror's, one from before a restart or from another replica, or a member's own.
+//! Between the hub's `resourceVersion`s and the members'. No answer carries a member's own.
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use roadstead_api::Result;
 use roadstead_model::{Status, Str, Value};
 use roadstead_store::{Key, Record, Revision, Scope, Watch};
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
 
-use super::entry::{Mirrored, RESOURCE};
-use super::{Mirror, State};
-use crate::Fleet;
-
-const LOWEST: u64 = 1 << 60;
+use super::entry::{self, Mirrored, RESOURCE};
+use super::source::Source;
+use super::standing::Correction;
+use super::{Lease, Mirror, State};
+use crate::tenure::Tenure;
+use crate::tenure::counter::{LOWEST_OF_A_HUB, just_before};
+use crate::{Fleet, Member, Offered};
 
 /// A version that no object has. The member then refuses the write as it would any stale one, after authorizing it.
 const STALE: &str = "1";
 
-/// How long an answer waits for the mirror to show what the member has just said.
-const CATCH_UP_PATIENCE: Duration = Duration::from_secs(2);
-
-pub(super) fn first() -> Revision {
-    Revision(fastrand::u64(LOWEST..4 * LOWEST))
-}
+/// How long an answer waits for the member's watch to bring what the member has just said.
+const WATCH_PATIENCE: Duration = Duration::from_secs(1);
+/// How long it then takes to read the object, and to put it into the mirror ahead of the watch.
+const CORRECTION_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Looks out for one object, from before a call on it.
 pub(crate) struct Lookout<'a> {
-    mirror: &'a Mirror,
+    fleet: &'a Fleet,
+    tenure: &'a Tenure,
+    member: &'a Member,
+    /// The object's key in its mirror, with the resource in place of the mirror's name for it.
+    object: Key,
+    /// `None` if the resource cannot be watched.
+    mirrored: Option<Watched>,
+}
+
+struct Watched {
+    mirror: Lease,
+    key: Key,
     before: Option<Record>,
     watch: Option<Watch>,
 }
 
 impl Mirror {
-    /// 410 unless this mirror has issued the version.
+    /// 410 unless the version lies in this mirror's time.
     pub fn check_issued(&self, version: Revision) -> Result<()> {
         if (self.first..=self.store.revision()).contains(&version) {
             return Ok(());
         }
         Err(Status::expired(format_args!(
-            "too old resource version: {version} is from before a restart of the hub, or from another replica; list again"
+            "too old resource version: {version} is from before the hub last loaded these objects; list again"
         )))
-    }
-
-    pub fn look_out_for(&self, key: &Key) -> Lookout<'_> {
-        let (snapshot, scope) = (self.store.snapshot(), Scope::resource(RESOURCE));
-        let watch = self.store.watch(scope.in_namespace(&key.namespace).named(&key.name), snapshot.revision());
-        Lookout { mirror: self, before: snapshot.get(key), watch: watch.ok() }
     }
 
     /// Runs a wait for the mirror, but not for much longer than a member's changes take to arrive.
     pub async fn briefly<T>(&self, fleet: &Fleet, cluster: &str, wait: impl Future<Output = T>) -> Option<T> {
         let in_vain = async {
-            if self.settle(fleet, cluster).await == Some(State::Current) {
-                tokio::time::sleep(CATCH_UP_PATIENCE).await;
+            if self.settle(fleet, cluster).await.0 == State::Current {
+                sleep(WATCH_PATIENCE).await;
             }
         };
         tokio::select! {
@@ -62,51 +67,114 @@ impl Mirror {
             () = in_vain => None,
         }
     }
+
+    /// Brings one record up to date without waiting for the member's watch.
+    async fn correct(&self, fleet: &Fleet, member: &Member, key: &Key) -> Option<()> {
+        let (feed, source) = (self.feed(member.name())?, fleet.source(member, &self.offered)?);
+        let (name, _) = crate::names::split(&key.name)?;
+        let mut pages = source.pages(member.client().ok()?, &key.namespace, &Source::named(name));
+        let listed = pages.next().await.ok()??;
+        let object = listed.into_iter().find(|object| object.name() == name);
+        let (done, is_done) = oneshot::channel();
+        let correction = Correction { key: key.clone(), object, version: pages.version.parse().ok()?, done };
+        feed.corrections.send(correction).await.ok()?;
+        is_done.await.ok()
+    }
 }
 
-impl Lookout<'_> {
-    /// The object as the mirror had it.
-    pub fn record(&self) -> Option<&Record> {
-        self.before.as_ref()
+impl<'a> Lookout<'a> {
+    pub fn new(
+        fleet: &'a Fleet,
+        tenure: &'a Tenure,
+        member: &'a Member,
+        of: &Offered,
+        namespace: &str,
+        name: &str,
+    ) -> Self {
+        let key = entry::key(member.name(), namespace, name);
+        let object = Key { resource: format!("{}/{}/{}", member.uid, of.version, of.plural).into(), ..key.clone() };
+        let mirrored = of.is_mirrored().then(|| {
+            let mirror = tenure.mirror(fleet, of);
+            let (snapshot, scope) = (mirror.store.snapshot(), Scope::resource(RESOURCE));
+            let watch = mirror.store.watch(scope.in_namespace(&key.namespace).named(&key.name), snapshot.revision());
+            Watched { before: snapshot.get(&key), watch: watch.ok(), key, mirror }
+        });
+        Self { fleet, tenure, member, object, mirrored }
     }
 
-    /// The member's version for one that a client sends.
+    pub fn mirror(&self) -> Option<&Mirror> {
+        self.mirrored.as_ref().map(|watched| &*watched.mirror)
+    }
+
+    /// The object as it was last seen.
+    pub async fn last_seen(&self) -> Option<Record> {
+        let Watched { mirror, key, before, .. } = self.mirrored.as_ref()?;
+        if before.is_none() {
+            mirror.settle(self.fleet, self.member.name()).await;
+        }
+        mirror.store.snapshot().get(key)
+    }
+
+    /// The member's version for one that a client sends. One that the client has from the member itself stays.
     pub fn members_version(&self, sent: &str) -> Str {
-        match sent.parse() {
-            Ok(version @ LOWEST..) => self
-                .before
-                .as_ref()
-                .filter(|it| it.revision().0 == version)
-                .map_or(STALE, Mirrored::member_version)
-                .into(),
-            _ => sent.into(),
+        let Ok(version @ LOWEST_OF_A_HUB..) = sent.parse() else { return sent.into() };
+        let record = self.mirrored.as_ref().and_then(|watched| watched.before.as_ref());
+        match record.filter(|it| it.revision().0 == version).map(Mirrored::member_version) {
+            // An empty version would make the write unconditional.
+            Some(members) if !members.is_empty() => members.into(),
+            _ => self.tenure.stand_ins.resolve(&self.object, Revision(version)).unwrap_or(STALE.into()),
         }
     }
 
-    /// The hub's version of an object that the member has just given. For null, it only waits for the object to go.
-    pub async fn hubs_version(self, fleet: &Fleet, cluster: &str, object: &Value) -> Option<Revision> {
+    /// Waits until the mirror shows that the object has gone.
+    pub async fn await_removal(mut self) {
+        if self.mirrored.as_ref().is_some_and(|watched| watched.before.is_some()) {
+            self.await_arrival(&Value::Null).await;
+        }
+    }
+
+    /// The hub's version of an object that the member has just given, once the mirror shows it.
+    pub async fn hubs_version(mut self, object: &Value) -> Revision {
         let given = object.resource_version();
-        let mut watch = match &self.before {
-            Some(record) if record.member_version() == given => return Some(record.revision()),
-            None if object.is_null() => return None,
-            _ => self.watch?,
+        let before = self.mirrored.as_ref().and_then(|watched| watched.before.as_ref());
+        if let Some(record) = before.filter(|record| record.member_version() == given) {
+            return record.revision();
+        }
+        if let Some(version) = self.await_arrival(object).await {
+            return version;
+        }
+        let fresh = match self.mirror() {
+            Some(mirror) => mirror.tick().await,
+            None => self.tenure.counter.room().map(|()| self.tenure.counter.next()).await,
         };
-        let is_later = |seen: &str| object.is_set() && seen.parse::<u64>().ok() > given.parse().ok();
-        let arrival = async {
-            loop {
-                for event in watch.next().await.ok()? {
-                    match event.current.as_ref().map(Mirrored::member_version) {
-                        // The answer to the last write of an object has the version of its deletion.
-                        None if object.is_null() || event.record().uid() == object.uid() => {
-                            return Some(event.revision);
-                        }
-                        Some(seen) if seen == given => return Some(event.revision),
-                        Some(seen) if is_later(seen) => return None,
-                        _ => {}
-                    }
-                }
+        self.tenure.stand_ins.issue(&self.object, given, fresh)
+    }
+
+    async fn await_arrival(&mut self, object: &Value) -> Option<Revision> {
+        let Watched { mirror, key, watch, .. } = self.mirrored.as_mut()?;
+        let watch = watch.as_mut()?;
+        if let Some(version) = mirror.briefly(self.fleet, self.member.name(), arrival(watch, object)).await {
+            return version;
+        }
+        timeout(CORRECTION_PATIENCE, mirror.correct(self.fleet, self.member, key)).await.ok();
+        arrival(watch, object).now_or_never()?
+    }
+}
+
+/// The version at which a watch of one object shows this state of it, or for null its deletion.
+async fn arrival(watch: &mut Watch, object: &Value) -> Option<Revision> {
+    let given = object.resource_version();
+    let is_later = |seen: &str| matches!((seen.parse::<u64>(), given.parse()), (Ok(seen), Ok(given)) if seen > given);
+    loop {
+        for event in watch.next().await.ok()? {
+            match event.current.as_ref().map(Mirrored::member_version) {
+                // The answer to the last write of an object has the version of its deletion.
+                None if object.is_null() || event.record().uid() == object.uid() => return Some(event.revision),
+                Some(seen) if seen == given && object.is_set() => return Some(event.revision),
+                // The mirror has passed over this state, so a write from it would be stale.
+                Some(seen) if is_later(seen) => return Some(just_before(event.revision)),
+                _ => {}
             }
-        };
-        self.mirror.briefly(fleet, cluster, arrival).await?
+        }
     }
 }

@@ -15,7 +15,7 @@ use roadstead_api::stored;
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, KUBECONFIG_KEY, secret_of};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value};
-use roadstead_store::{Key, Scope, Snapshot};
+use roadstead_store::{Key, Revision, Scope, Snapshot};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -30,6 +30,8 @@ pub(crate) struct Roster {
     /// Duplicates too.
     all: watch::Sender<Members>,
     pub members: watch::Sender<Members>,
+    /// The revision of the store that they reflect.
+    reconciled: watch::Sender<Revision>,
 }
 
 /// What lasts for as long as a Cluster does.
@@ -51,6 +53,14 @@ impl Link {
     /// When the member last answered; now, if it never has.
     pub fn last_contact(&self) -> Timestamp {
         self.last_contact.lock().unwrap_or_else(Timestamp::now)
+    }
+
+    /// Has the member say again what it serves, and waits a moment for that.
+    pub async fn rediscover(&self) {
+        self.asked.send_modify(|count| *count += 1);
+        let (ticket, mut answered) = (*self.asked.borrow(), self.answered.subscribe());
+        let round = async { answered.wait_for(|answered| *answered >= ticket).await.map(drop) };
+        tokio::time::timeout(REDISCOVERY_PATIENCE, round).await.ok();
     }
 
     /// How long this process has known of the Cluster.
@@ -80,12 +90,23 @@ impl Fleet {
     /// resource is found within about ten seconds.
     pub async fn rediscover(&self) {
         let members = self.members();
-        let rounds = members.values().filter(|it| it.outage().is_none() || it.is_untried()).map(async |member| {
-            member.link.asked.send_modify(|count| *count += 1);
-            let (ticket, mut answered) = (*member.link.asked.borrow(), member.link.answered.subscribe());
-            answered.wait_for(|answered| *answered >= ticket).await.map(drop)
+        let reachable = members.values().filter(|it| it.outage().is_none() || it.is_untried());
+        join_all(reachable.map(|member| member.link.rediscover())).await;
+    }
+
+    /// Waits until the members are those of the store's latest snapshot, so that a Cluster is one as soon as it is written.
+    pub(crate) async fn catch_up_with_clusters(&self) {
+        let changed = self.api().store().snapshot().changed_at(CLUSTERS);
+        let mut reconciled = self.0.roster.reconciled.subscribe();
+        let caught_up = async { reconciled.wait_for(|revision| *revision >= changed).await.map(drop) };
+        tokio::time::timeout(REDISCOVERY_PATIENCE, caught_up).await.ok();
+    }
+
+    /// Changes each member in place.
+    pub(crate) fn amend_members(&self, amend: impl Fn(&mut Member)) {
+        self.0.roster.edit(|all| {
+            all.values_mut().filter(|member| !member.is_duplicate()).for_each(|member| amend(Arc::make_mut(member)));
         });
-        tokio::time::timeout(REDISCOVERY_PATIENCE, join_all(rounds)).await.ok();
     }
 }
 
@@ -165,6 +186,7 @@ impl Registry {
             keeper.0.send_if_modified(|known| std::mem::replace(known, wish) != *known);
             self.keepers.insert(cluster.uid().into(), keeper);
         }
+        self.fleet.0.roster.reconciled.send_replace(snapshot.revision());
     }
 
     fn hire(&self, name: &str, wish: Wish) -> (watch::Sender<Wish>, DropGuard) {

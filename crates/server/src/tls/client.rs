@@ -27,6 +27,8 @@ const UID_ATTRIBUTE: &str = "1.3.6.1.4.1.57683.2";
 pub(crate) struct Identity {
     worth: ClientCertificate,
     expires: Timestamp,
+    /// Its fingerprint, if the client says that it is another replica.
+    pub replica: Option<Str>,
 }
 
 impl Identity {
@@ -73,8 +75,9 @@ impl ClientAuthorities {
                 (ClientCertificate::Refused, Timestamp::MAX)
             }
         };
-        let Some((User { name, .. }, ends)) = proxy else { return Identity { worth, expires } };
-        Identity { worth: ClientCertificate::Proxy { name, otherwise: Arc::new(worth) }, expires: expires.min(ends) }
+        let Some((User { name, .. }, ends)) = proxy else { return Identity { worth, expires, replica: None } };
+        let worth = ClientCertificate::Proxy { name, otherwise: Arc::new(worth) };
+        Identity { worth, expires: expires.min(ends), replica: None }
     }
 
     /// The certificate's subject, and when it ends.

@@ -6,6 +6,7 @@ mod client;
 mod front_proxy;
 mod kubeconfig;
 mod pem;
+mod replica;
 mod signer;
 #[cfg(test)]
 mod tests;
@@ -23,7 +24,7 @@ use roadstead_api::add_ons::FrontProxy;
 use roadstead_model::time::Timestamp;
 use rustls::ServerConfig;
 use rustls::server::NoServerSessionStorage;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::sign::CertifiedKey;
 use rustls_pki_types::PrivateKeyDer;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
@@ -33,6 +34,8 @@ use tokio_rustls::server::TlsStream;
 use self::authority::{Authority, Issued, Keys};
 use self::client::ClientAuthorities;
 pub(crate) use self::client::Identity;
+use self::replica::Resolver;
+pub(crate) use self::replica::{ReplicaCertificate, SERVER_NAME as REPLICA_NAME};
 use crate::data_dir::{DataDir, Worth, write_private};
 use crate::{CertificateFiles, StartError, TlsConfig};
 
@@ -75,6 +78,7 @@ struct Source {
     /// `--requestheader-allowed-names`
     proxy_names: Vec<String>,
     keys: Keys,
+    replica: replica::Own,
     pki: PathBuf,
     kubeconfig: PathBuf,
     address: SocketAddr,
@@ -101,8 +105,8 @@ impl Tls {
         address: SocketAddr,
     ) -> Result<Self, StartError> {
         let pki = data_dir.pki();
-        let source =
-            Source { config, proxy_names, keys: Keys::open(&pki)?, pki, kubeconfig: data_dir.kubeconfig(), address };
+        let (keys, replica, kubeconfig) = (Keys::open(&pki)?, Default::default(), data_dir.kubeconfig());
+        let source = Source { config, proxy_names, keys, replica, pki, kubeconfig, address };
         let mut tried = source.stamps();
         let current = ArcSwap::from_pointee(source.load(Timestamp::now(), &mut tried)?);
         let front_proxy = watch::Sender::new(current.load().front_proxy.clone());
@@ -119,6 +123,11 @@ impl Tls {
         PrivateKeyDer::Pkcs8(self.source.keys.service_accounts.serialize_der().into())
     }
 
+    /// What this process shows to the other replicas, as a client and as a server.
+    pub fn replica_certificate(&self) -> &ReplicaCertificate {
+        self.source.replica.get_or_init(ReplicaCertificate::new)
+    }
+
     /// Shakes hands, and says what the client's certificate is worth if it showed one.
     pub async fn accept(self: &Arc<Self>, socket: TcpStream) -> io::Result<(TlsStream<TcpStream>, Option<Identity>)> {
         if self.is_check_due() {
@@ -127,7 +136,14 @@ impl Tls {
         }
         let material = self.current.load_full();
         let stream = material.acceptor.accept(socket).await?;
-        let identity = stream.get_ref().1.peer_certificates().map(|chain| material.clients.identify(chain));
+        let (_, session) = stream.get_ref();
+        let identity = session.peer_certificates().map(|chain| {
+            let mut identity = material.clients.identify(chain);
+            if session.server_name() == Some(REPLICA_NAME) {
+                identity.replica = chain.first().map(replica::fingerprint);
+            }
+            identity
+        });
         Ok((stream, identity))
     }
 
@@ -203,7 +219,7 @@ impl Source {
             .with_safe_default_protocol_versions()
             .expect("ring has cipher suites for TLS 1.2 and 1.3")
             .with_client_cert_verifier(clients.clone())
-            .with_cert_resolver(Arc::new(SingleCertAndKey::from(serving)));
+            .with_cert_resolver(Arc::new(Resolver { serving: serving.into(), replica: self.replica.clone() }));
         config.alpn_protocols = vec![HTTP2.into(), b"http/1.1".into()];
         // Kubernetes clients keep their connections and do not resume sessions.
         config.session_storage = Arc::new(NoServerSessionStorage {});

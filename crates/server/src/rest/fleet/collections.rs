@@ -2,36 +2,35 @@
 
 use hyper::body::Incoming;
 use roadstead_api::{Notice, Result};
-use roadstead_fleet::{Collection, Kind, Selection, Sort, Visit, Watcher};
+use roadstead_fleet::{Collection, Kind, Need, Selection, Sort, Visit, Watcher};
 use roadstead_model::Status;
 
+use super::kubectl::Purpose;
 use super::{forwarded, presenter, requires_all};
 use crate::audit;
 use crate::finish::finish;
-use crate::media::{self, Encoding};
+use crate::media::Encoding;
 use crate::reply::{self, Reply, STATUS};
 use crate::rest::present::View;
 use crate::rest::{body, list, options, watch};
 use crate::route::Route;
 use crate::router::Exchange;
 
-/// The commands that delete what they list: `delete --all` or by label, and `apply --prune`.
-const DELETING_COMMANDS: [&str; 2] = ["kubectl delete", "kubectl apply"];
-
-fn collection(visit: &Visit, kind: &Kind, route: &Route<'_>) -> Result<Collection> {
+fn collection(visit: &Visit, kind: &Kind, route: &Route<'_>, need: Need) -> Result<Collection> {
     let [clusters, labels, fields] =
         ["clusterSelector", "labelSelector", "fieldSelector"].map(|it| route.query.get(it).unwrap_or(""));
     let mut collection =
         visit.collection(kind, &route.namespace, &route.name, Selection::parse(clusters, labels, fields)?)?;
-    collection.require_all = requires_all(&route.query);
+    collection.need = if requires_all(&route.query) { Need::Current } else { need };
     Ok(collection)
 }
 
 pub(super) async fn list(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>) -> Result<Reply> {
     let (headers, route) = (&exchange.head.headers, exchange.route);
-    let (presenter, mut collection) = (presenter(visit, kind, headers, route).await?, collection(visit, kind, route)?);
+    let (presenter, purpose) = (presenter(visit, kind, headers, route).await?, Purpose::of(headers));
+    let mut collection = collection(visit, kind, route, purpose.need())?;
     collection.is_metadata_only = matches!(presenter.view, View::Metadata(_));
-    if DELETING_COMMANDS.iter().any(|command| media::text(headers.get("kubectl-command")).starts_with(command)) {
+    if purpose == Purpose::Change {
         collection.require_choice()?;
     }
     let sort = Sort::parse(route.query.get("sortBy"), route.query.get("sortOrder"))?;
@@ -42,7 +41,8 @@ pub(super) async fn list(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>
 
 pub(super) async fn watch(visit: &Visit, kind: &Kind, exchange: &Exchange<'_>) -> Result<Reply> {
     let (headers, route) = (&exchange.head.headers, exchange.route);
-    let (presenter, mut collection) = (presenter(visit, kind, headers, route).await?, collection(visit, kind, route)?);
+    let presenter = presenter(visit, kind, headers, route).await?;
+    let mut collection = collection(visit, kind, route, Purpose::of(headers).need().min(Need::SeenBefore))?;
     collection.is_metadata_only = matches!(presenter.view, View::Metadata(_));
     let watcher = visit.watch(kind, collection, &options::unselected(&route.query)?).await?;
     Ok(watch::reply(presenter, watcher, None))
@@ -59,7 +59,7 @@ pub(super) async fn delete(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'
     if route.query.get("continue").is_some() || route.query.get("resourceVersion").is_some() {
         return Err(Status::bad_request("a deletion across clusters takes neither continue nor resourceVersion"));
     }
-    let collection = collection(visit, kind, route)?;
+    let collection = collection(visit, kind, route, Need::Current)?;
     options::delete(call, &head.headers, &route.query, &body::read(body).await?)?;
     let outcome =
         visit.delete_collection(kind, collection, &forwarded(&route.query, &["limit"]), &call.options).await?;

@@ -2,6 +2,7 @@
 
 mod collections;
 mod documents;
+mod kubectl;
 mod objects;
 
 use http::header::{ACCEPT, USER_AGENT};
@@ -46,10 +47,13 @@ impl Routes {
         let headers: HeaderMap = agent.into_iter().chain([(AUDIT_ID, id.clone())]).collect();
         let is_review =
             route.verb == Verb::Create && route.name.is_empty() && is_own_review(&route.group, &route.resource);
-        let visit = match fleet.visit(&exchange.call, asked.verb, headers.clone()).await {
+        let mut visit = match fleet.visit(&exchange.call, asked.verb, headers.clone()).await {
             Err(_) if is_review => fleet.visit(&exchange.call, "get", headers).await?,
             visit => visit?,
         };
+        if route.is_for_holder() {
+            visit.open_mirrors().await?;
+        }
         let outcome = match route.resource.is_empty() {
             true => documents::answer(&self.documents, &visit, head, route).await,
             false => resource(&visit, exchange, is_review, body).await,
@@ -64,7 +68,7 @@ impl Routes {
 
 async fn resource(visit: &Visit, exchange: &mut Exchange<'_>, is_review: bool, body: Incoming) -> Result<Reply> {
     let route = exchange.route;
-    let kind = visit.kind(&route.group, &route.version, &route.resource).await?;
+    let kind = visit.kind(&route.group, &route.version, &route.resource, &route.name).await?;
     let spans_namespaces = kind.is_namespaced() && route.namespace.is_empty();
     let is_misplaced =
         (!kind.is_namespaced() && !route.namespace.is_empty()) || (spans_namespaces && !route.name.is_empty());

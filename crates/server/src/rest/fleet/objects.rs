@@ -8,6 +8,7 @@ use roadstead_fleet::{Kind, Sent, Visit};
 use super::{forwarded, presenter, requires_all};
 use crate::audit;
 use crate::finish::finish;
+use crate::media::Encoding;
 use crate::reply::{self, Reply};
 use crate::rest::{body, options, wrong_method};
 use crate::route::Verb;
@@ -15,16 +16,13 @@ use crate::router::Exchange;
 
 const JSON: &str = "application/json";
 
-/// The subresources that are streams, not objects.
-const STREAMS: [&str; 5] = ["attach", "exec", "log", "portforward", "proxy"];
-
 const WRITE_OPTIONS: [&str; 4] = ["dryRun", "fieldManager", "fieldValidation", "force"];
 
 pub(super) async fn answer(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
     let Exchange { head, route, call, .. } = exchange;
     let (headers, query) = (&head.headers, &route.query);
     let addressed = visit.address(kind, &route.namespace, &route.name, &route.subresource).await?;
-    if STREAMS.contains(&&*route.subresource) {
+    if route.is_stream() {
         let tail =
             route.path.split_once(&format!("/{}/{}", route.name, route.subresource)).map_or("", |(_, tail)| tail);
         return addressed.relay(&route.name, tail, head, body).await.map(reply::relayed);
@@ -34,7 +32,7 @@ pub(super) async fn answer(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'
         Answer { code: 200, object: addressed.get(options::revision(query)?, requires_all(query)).await? }
     } else {
         let (bytes, form) = (body::read(body).await?, presenter.target.form());
-        let (content_type, body) = match route.verb {
+        let (content_type, mut body) = match route.verb {
             Verb::Create | Verb::Update => (JSON, body::decode(body::encoding(headers)?, &bytes, form)?.value),
             Verb::Patch => {
                 // Whether a kind has strategic patches is for its member to say.
@@ -47,6 +45,9 @@ pub(super) async fn answer(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'
         let is_delete = head.method == Method::DELETE;
         if !is_delete {
             audit::body(call, &body);
+        }
+        if route.verb == Verb::Update && body::encoding(headers)? == Encoding::Protobuf {
+            addressed.restore_unknown_fields(&mut body).await?;
         }
         let query = forwarded(query, if is_delete { &[] } else { &WRITE_OPTIONS });
         addressed.write(Sent { method: head.method.clone(), query: &query, content_type, body }).await?

@@ -1,5 +1,7 @@
 //! From a request to what answers it: route, authenticate, find a seat, authorize, dispatch, audit.
 
+mod arrival;
+
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -13,11 +15,13 @@ use roadstead_api::{Api, Call, Result};
 use roadstead_kinds::roadstead::operation::MAX_TIMEOUT_SECONDS;
 use roadstead_model::{Status, User, time};
 
+use self::arrival::Arrival;
 use crate::connect::Connector;
 use crate::documents::Documents;
 use crate::fairness::{Seat, Seats, Turn};
 use crate::listener::Peer;
 use crate::metrics::Series;
+use crate::replicas::Replicas;
 use crate::reply::{self, Body, Reply};
 use crate::route::{Door, Route, Verb};
 use crate::support::Support;
@@ -34,6 +38,8 @@ pub(crate) struct Router {
     documents: Documents,
     connector: Connector,
     fleet: rest::fleet::Routes,
+    /// `None` unless there is a fleet, and the store is shared.
+    replicas: Option<Arc<Replicas>>,
     reads: Arc<Seats>,
     writes: Arc<Seats>,
     watches: Arc<Seats>,
@@ -61,6 +67,7 @@ impl Router {
     pub fn new(
         api: Api,
         fleet: Option<roadstead_fleet::Fleet>,
+        replicas: Option<Arc<Replicas>>,
         support: Support,
         connector: Connector,
         limits: &Limits,
@@ -68,6 +75,7 @@ impl Router {
         Self {
             documents: Documents::new(api.clone()),
             fleet: rest::fleet::Routes::new(&api, fleet),
+            replicas,
             api,
             support,
             connector,
@@ -142,13 +150,22 @@ impl Router {
         body: Incoming,
         peer: &Peer,
     ) -> Result<Reply> {
+        let arrival =
+            match self.replicas.as_ref().filter(|_| exchange.route.door != Door::Hub || peer.replica.is_some()) {
+                Some(replicas) => Box::pin(self.arrive_among(replicas, exchange, id, body, peer)).await?,
+                None => self.arrive(exchange.head, body, peer).await,
+            };
+        let (caller, source, body) = match arrival {
+            Arrival::Answered(reply) => return Ok(reply),
+            Arrival::Here { caller, source, body } => (caller, source, body),
+        };
         let Exchange { head, route, call, seat, .. } = exchange;
         let asked = route.attributes();
-        let caller = self.api.authenticate(&head.headers, &peer.certificate).await;
-        let origin = || audit::origin(head, id, peer.address.ip());
+        let origin = || audit::origin(head, id, source);
         call.trail = self.api.audit(caller.as_ref().unwrap_or(&NOBODY), &asked, origin)?;
         let caller = caller?;
         call.act_as(&caller, self.api.impersonate(&caller, &head.headers)?);
+        let body = body?;
         let add_on = add_ons::find(&self.api, route).filter(|_| route.door == Door::Hub);
         *seat = self.seat(&caller, &call.user, route, add_on.is_some())?;
         if route.door != Door::Hub {

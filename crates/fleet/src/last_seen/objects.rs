@@ -1,0 +1,133 @@
+//! What is stored of a member's objects: enough to name and select each, and nothing that could hold a Secret's value.
+
+use std::collections::{HashMap, HashSet};
+
+use parking_lot::Mutex;
+use roadstead_model::{Str, Value, json};
+use roadstead_store::{CommitError, Key, Record, Snapshot};
+
+use super::batch::Batch;
+use super::journal::{self, Journal};
+use crate::mirror::entry::Mirrored;
+use crate::mirror::{Knowledge, Mirror};
+use crate::{Member, Offered};
+
+/// Annotations are left out: several tools copy the whole object into one.
+const KEPT_METADATA: [&str; 8] =
+    ["creationTimestamp", "deletionTimestamp", "finalizers", "labels", "name", "namespace", "ownerReferences", "uid"];
+/// Where the metadata starts in a record's body.
+const METADATA_AT: usize = r#"{"metadata":"#.len();
+/// More than most entries take.
+const USUAL_BYTES: usize = 1024;
+
+/// In what the journals of one mirror trail it, by cluster.
+#[derive(Default)]
+pub(crate) struct Unsaved(Mutex<HashMap<Str, Changes>>);
+
+pub(super) enum Changes {
+    Of(HashSet<Key>),
+    Everything,
+}
+
+impl Unsaved {
+    /// Notes a change of a record, unless it leaves what is stored as it is.
+    pub fn note(&self, old: Option<&Record>, new: Option<&Record>) {
+        let record = match (old, new) {
+            (Some(old), Some(new)) if summary(old) == summary(new) => return,
+            (Some(record), _) | (_, Some(record)) => record,
+            (None, None) => return,
+        };
+        let mut clusters = self.0.lock();
+        if let Changes::Of(keys) =
+            clusters.entry(record.place().1.into()).or_insert_with(|| Changes::Of(HashSet::new()))
+        {
+            keys.insert(record.key().clone());
+        }
+    }
+
+    pub fn note_everything(&self, cluster: &str) {
+        self.0.lock().insert(cluster.into(), Changes::Everything);
+    }
+
+    pub(super) fn take(&self) -> HashMap<Str, Changes> {
+        std::mem::take(&mut self.0.lock())
+    }
+}
+
+pub(super) fn journal(member: &Member, offered: &Offered) -> Journal {
+    let Offered { version, plural, kind, .. } = offered;
+    Journal::new(member, &format!("objects/{plural}.{}.{}/{kind}", version.version, version.group))
+}
+
+/// What is stored of a member's objects. Each has its `metadata` as the fleet shows it, and its selectable `fields`.
+pub(crate) fn recall_objects(
+    snapshot: &Snapshot,
+    member: &Member,
+    offered: &Offered,
+) -> (Knowledge, impl Iterator<Item = Value> + use<>) {
+    let journal = journal(member, offered);
+    let knowledge = match journal.head(snapshot) {
+        None => Knowledge::Nothing,
+        Some(head) if head.is_complete() => Knowledge::Complete,
+        Some(_) => Knowledge::Lost,
+    };
+    (knowledge, journal.entries(snapshot).map(|(_, summary)| summary))
+}
+
+pub(super) async fn save(
+    mirror: &Mirror,
+    member: &Member,
+    changes: Changes,
+    batch: &mut Batch<'_>,
+) -> Result<(), CommitError> {
+    let journal = journal(member, &mirror.offered);
+    let (head, objects) = (journal.head(&batch.snapshot()), mirror.store.snapshot());
+    let scope = Mirror::scope_of(member.name());
+    let (count, mut lines) = (objects.count(&scope, None), Vec::new());
+    if let (Some(head), Changes::Of(keys)) = (head.filter(|head| head.takes_changes(count)), changes) {
+        for key in keys {
+            lines.push(line(&key, objects.get(&key).as_ref()));
+            tokio::task::coop::consume_budget().await;
+        }
+        return journal.append(head, &lines, batch).await;
+    }
+
+    if head.is_some_and(|head| !head.is_complete()) && !batch.has_room_for(count * USUAL_BYTES) {
+        return journal.abandon(head, batch).await;
+    }
+    for record in objects.scan(&scope, None) {
+        lines.push(line(record.key(), Some(&record)));
+        tokio::task::coop::consume_budget().await;
+    }
+    journal.rewrite(head, &lines, batch).await
+}
+
+fn line(key: &Key, record: Option<&Record>) -> Vec<u8> {
+    let summary = record.map_or_else(|| b"null".to_vec(), summary);
+    journal::line(&format!("{}/{}", key.namespace, key.name), &summary)
+}
+
+/// Copied from the record's text, which is not parsed.
+fn summary(record: &Record) -> Vec<u8> {
+    let (body, mut out) = (record.body(), br#"{"metadata":{"#.to_vec());
+    let separate = |out: &mut Vec<u8>| {
+        if out.last() != Some(&b'{') {
+            out.push(b',');
+        }
+    };
+    for (name, value) in json::members(body, METADATA_AT) {
+        if KEPT_METADATA.iter().any(|kept| kept.as_bytes() == name) {
+            separate(&mut out);
+            out.extend([b"\"", name, b"\":", &body[value]].into_iter().flatten());
+        }
+    }
+    out.extend_from_slice(br#"},"fields":{"#);
+    for (name, value) in record.own_fields() {
+        separate(&mut out);
+        json::write_string(name, &mut out);
+        out.push(b':');
+        json::write_string(value, &mut out);
+    }
+    out.extend_from_slice(b"}}");
+    out
+}

@@ -1,0 +1,145 @@
+//! What a request for a collection asks for: which members, which of their objects, and how sure it must be of them.
+
+use std::sync::Arc;
+
+use roadstead_api::Result;
+use roadstead_api::authz::Attributes;
+use roadstead_model::validation::format::PATH_SEGMENT;
+use roadstead_model::{Status, Str};
+use roadstead_store::Scope;
+
+use super::{Kind, Visit};
+use crate::mirror::entry::RESOURCE;
+use crate::selection::Local;
+use crate::{Member, Offered, Selection, names};
+
+/// A request for a collection.
+pub struct Collection {
+    pub(super) offered: Offered,
+    pub(super) namespace: Str,
+    pub(super) selection: Selection,
+    /// What it must have of each chosen member.
+    pub need: Need,
+    /// Whether the client wants nothing but metadata.
+    pub is_metadata_only: bool,
+}
+
+/// What a request must have of each chosen member, or else get 503. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// Nothing: the answer is printed, with warnings about what it lacks.
+    Nothing,
+    /// Whatever the caller was shown before. An informer would take its absence for a deletion.
+    SeenBefore,
+    /// All its objects, if only as last seen.
+    LastSeen,
+    /// All its objects as they are now.
+    Current,
+}
+
+impl Collection {
+    pub(super) fn attributes<'a>(&'a self, verb: &'a str) -> Attributes<'a> {
+        let name =
+            self.selection.required("metadata.name").filter(|_| verb != "deletecollection").map_or("", |it| it.0);
+        // A selector that names a Namespace does not put the request into it.
+        Attributes { name, ..self.offered.attributes(verb, &self.namespace, "") }
+    }
+
+    /// For a request that deletes, or whose client changes what it finds: it must say which clusters it means.
+    pub fn require_choice(&mut self) -> Result<()> {
+        self.need = Need::Current;
+        if self.selection.has_cluster_requirement() {
+            return Ok(());
+        }
+        Err(Status::bad_request(
+            "a change to many objects must choose its clusters: add clusterSelector=KEY=VALUE, or a label selector such \
+             as roadstead.dev/cluster=NAME or cluster.roadstead.dev/KEY=VALUE; roadstead.dev/cluster alone means every cluster",
+        ))
+    }
+
+    /// The part of the mirror that holds every match.
+    pub(super) fn scope(&self) -> Scope {
+        let Self { namespace, selection, offered, .. } = self;
+        let mut scope = Scope::resource(RESOURCE);
+        let selected = selection.required("metadata.namespace").map(|(namespace, _)| namespace);
+        if let Some(namespace) =
+            Some(namespace.as_str()).filter(|it| !it.is_empty() || !offered.namespaced).or(selected)
+        {
+            scope = scope.in_namespace(namespace);
+        }
+        let node = selection
+            .required("spec.nodeName")
+            .filter(|(node, _)| !node.is_empty() && offered.kind == "Pod" && offered.version.group.is_empty());
+        match (selection.required("metadata.name"), node, selection.required_label()) {
+            (Some((name, Some(cluster))), _, _) => scope.named(&names::join(name, cluster)),
+            (_, Some((node, _)), _) => scope.with_field("spec.nodeName", node),
+            (_, _, Some((key, value))) => scope.with_label(key, value),
+            _ => scope,
+        }
+    }
+}
+
+impl Visit {
+    /// A collection in a namespace, or in all. A watch's path may also name one object.
+    pub fn collection(
+        &self,
+        kind: &Kind,
+        mut namespace: &str,
+        name: &str,
+        mut selection: Selection,
+    ) -> Result<Collection> {
+        // `kubectl describe namespace` looks for these under the name that it was given.
+        let is_described =
+            kind.offered.version.group.is_empty() && ["resourcequotas", "limitranges"].contains(&&*kind.offered.plural);
+        if let Some((bare, cluster)) =
+            names::split(namespace).filter(|_| is_described && self.verb != "deletecollection")
+        {
+            selection.require("metadata.namespace", bare, cluster);
+            namespace = bare;
+            check_segment("namespace", namespace)?;
+        }
+        check_namespace(namespace)?;
+        if !name.is_empty() {
+            let unqualified =
+                || Status::bad_request(format_args!("{name:?} does not say its cluster: write {name}@CLUSTER"));
+            let (bare, cluster) = names::split(name).ok_or_else(unqualified)?;
+            selection.require("metadata.name", bare, cluster);
+        }
+        selection.named_clusters().try_for_each(|cluster| self.named(cluster).map(drop))?;
+        let permitted: Vec<_> = self.permitted.iter().map(Arc::as_ref).collect();
+        selection.suspicions(&permitted).into_iter().for_each(|warning| self.warn(warning));
+        let (offered, namespace) = (kind.offered.clone(), namespace.into());
+        Ok(Collection { offered, namespace, selection, need: Need::SeenBefore, is_metadata_only: false })
+    }
+
+    /// The members that the request chooses and the hub allows, each with its selectors.
+    pub(super) fn chosen(&self, collection: &Collection) -> Vec<(Arc<Member>, Local)> {
+        let mut chosen = Vec::new();
+        for member in self.members.values() {
+            match collection.selection.for_member(member) {
+                Some(local) if self.is_permitted(member) => chosen.push((member.clone(), local)),
+                Some(_) => self.note_refused(member),
+                None => {}
+            }
+        }
+        chosen
+    }
+}
+
+/// In a member's path, an empty name would be the collection, and `..` its parent.
+pub(super) fn check_segment(what: &str, text: &str) -> Result<()> {
+    if !text.is_empty() && PATH_SEGMENT.accepts(text) {
+        return Ok(());
+    }
+    Err(Status::bad_request(format_args!("{text:?} is no {what}")))
+}
+
+pub(super) fn check_namespace(namespace: &str) -> Result<()> {
+    match names::split(namespace) {
+        _ if namespace.is_empty() => Ok(()),
+        None => check_segment("namespace", namespace),
+        Some((bare, cluster)) => Err(Status::bad_request(format_args!(
+            "a namespace in a path has no cluster: ask for the namespace {bare:?}, with the label roadstead.dev/cluster={cluster}"
+        ))),
+    }
+}

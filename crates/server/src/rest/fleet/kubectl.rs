@@ -1,0 +1,59 @@
+//! What kubectl will do with a list, by the command that it names in `Kubectl-Command`.
+//!
+//! `scale --all`, `cordon -l` and many others list, and then write each object by name. Only their list shows that no
+//! cluster was chosen.
+
+use http::HeaderMap;
+use roadstead_fleet::Need;
+
+use crate::media;
+
+/// The commands that write nothing of what they list, with all their subcommands.
+const READING: [&str; 12] = [
+    "__complete",
+    "__completeNoDesc",
+    "apply view-last-applied",
+    "cluster-info",
+    "describe",
+    "diff",
+    "events",
+    "get",
+    "logs",
+    "rollout history",
+    "rollout status",
+    "top",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Purpose {
+    /// The client is not kubectl, and may keep a cache.
+    Unknown,
+    Print,
+    /// It succeeds on what is absent, as `wait --for=delete` does.
+    Wait,
+    /// Any command that is not known to do something else.
+    Change,
+}
+
+impl Purpose {
+    pub fn of(headers: &HeaderMap) -> Self {
+        let Some(header) = headers.get("kubectl-command") else { return Self::Unknown };
+        // The first word is the program, which is `oc` for OpenShift's.
+        let (_, command) = media::text(Some(header)).split_once(' ').unwrap_or_default();
+        let is = |name: &str| command.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
+        match command {
+            "wait" => Self::Wait,
+            _ if READING.into_iter().any(is) => Self::Print,
+            _ => Self::Change,
+        }
+    }
+
+    pub fn need(self) -> Need {
+        match self {
+            Self::Print => Need::Nothing,
+            Self::Unknown => Need::SeenBefore,
+            Self::Wait => Need::LastSeen,
+            Self::Change => Need::Current,
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Who a request is from, and which server answers it.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use http::HeaderValue;
+use http::request::Parts;
+use hyper::body::Incoming;
+use roadstead_api::{Api, Result};
+use roadstead_model::User;
+
+use super::{Exchange, Router};
+use crate::audit;
+use crate::listener::Peer;
+use crate::replicas::{HANDLED, Passed, Passing, Received, Replicas};
+use crate::reply::{self, Reply};
+use crate::route::{Door, Route};
+
+pub(super) enum Arrival {
+    /// There is nothing left to do, or to audit.
+    Answered(Reply),
+    /// This server audits it. It also answers it, unless one of the parts has failed.
+    Here { caller: Result<Arc<User>>, source: IpAddr, body: Result<Incoming> },
+}
+
+/// Audits a request that is dropped before it has reached the server that would.
+struct Abandonment<'a> {
+    api: &'a Api,
+    request: &'a Passing<'a>,
+    route: &'a Route<'a>,
+    is_ruled_out: bool,
+}
+
+impl Router {
+    pub(super) async fn arrive(&self, head: &Parts, body: Incoming, peer: &Peer) -> Arrival {
+        let caller = self.api.authenticate(&head.headers, &peer.certificate).await;
+        Arrival::Here { caller, source: peer.address.ip(), body: Ok(body) }
+    }
+
+    /// For a request that comes from another replica, or may be for one.
+    pub(super) async fn arrive_among(
+        &self,
+        replicas: &Arc<Replicas>,
+        exchange: &mut Exchange<'_>,
+        audit_id: &HeaderValue,
+        body: Incoming,
+        peer: &Peer,
+    ) -> Result<Arrival> {
+        let Exchange { head, route, headers, seat, .. } = exchange;
+        if let Some(received) = replicas.receive(peer, head, route).await? {
+            headers.insert(HANDLED, HeaderValue::from_static("true"));
+            return Ok(match received {
+                Received::Probe => Arrival::Answered(reply::new(200, "text/plain", Vec::new())),
+                Received::Request { caller, source } => Arrival::Here { caller: Ok(caller), source, body: Ok(body) },
+            });
+        }
+        let (caller, body) = match self.arrive(head, body, peer).await {
+            Arrival::Here { caller: Ok(caller), body: Ok(body), .. } if route.door != Door::Hub => (caller, body),
+            arrival => return Ok(arrival),
+        };
+
+        let request = Passing { head, caller: &caller, peer, audit_id, is_sent: &AtomicBool::new(false) };
+        let mut abandonment = Abandonment { api: &self.api, request: &request, route, is_ruled_out: false };
+        let pass_on = async {
+            *seat = self.seat(&caller, &caller, route, false)?;
+            replicas.catch_up(route).await?;
+            if route.is_for_holder() { replicas.pass_on(&request, body).await } else { Ok(Passed::Kept(body)) }
+        };
+        let passed = pass_on.await;
+        abandonment.is_ruled_out = true;
+        drop(abandonment);
+        let body = match passed {
+            Ok(Passed::Answered(reply)) => return Ok(Arrival::Answered(reply)),
+            Ok(Passed::Kept(body)) => Ok(body),
+            Err(failure) => Err(failure),
+        };
+        *seat = None;
+        Ok(Arrival::Here { caller: Ok(caller), source: peer.address.ip(), body })
+    }
+}
+
+impl Drop for Abandonment<'_> {
+    fn drop(&mut self) {
+        let Passing { head, caller, peer, audit_id, is_sent } = self.request;
+        if !self.is_ruled_out && !is_sent.load(Ordering::Relaxed) {
+            let origin = || audit::origin(head, audit_id, peer.address.ip());
+            drop(self.api.audit(caller, &self.route.attributes(), origin));
+        }
+    }
+}
