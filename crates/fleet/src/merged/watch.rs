@@ -161,15 +161,15 @@ impl Watcher {
 
     async fn take_events(&mut self, events: Vec<Arc<Event>>) -> Result<Vec<Notice>> {
         let reading = self.reading.clone();
-        let records = events.iter().flat_map(|event| event.previous.iter().chain(&event.current));
+        let records: Vec<_> = events.iter().flat_map(|event| event.previous.iter().chain(&event.current)).collect();
         let clusters: HashSet<_> =
-            records.clone().filter(|record| reading.chooses(record)).map(|record| record.place().1).collect();
+            records.iter().filter(|record| reading.chooses(record)).map(|record| record.place().1).collect();
         for cluster in clusters {
             self.admit(cluster).await?;
         }
         let is_shown =
             |record: &&Record| self.admissions.get(record.place().1).is_some_and(|it| it.sight.selectors().is_some());
-        if records.filter(|record| reading.lacks_field(record)).any(|record| is_shown(&record)) {
+        if records.iter().any(|record| reading.lacks_field(record) && is_shown(record)) {
             return Err(too_old());
         }
         let notice = |event: Arc<Event>| {
