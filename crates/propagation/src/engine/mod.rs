@@ -4,6 +4,7 @@
 //! up. Watching members, rendering, writing copies and writing status are tasks of their own that report back to it.
 
 mod audience;
+mod changes;
 mod feed;
 mod lane;
 mod policy_status;
@@ -29,9 +30,10 @@ use roadstead_store::{Key, Scope, WatchError};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::Instant;
 
+use self::changes::Changes;
 use self::lane::{Lane, News};
 use self::report::Reports;
-use self::sources::{Changes, Source, Tracked};
+use self::sources::{Source, Tracked};
 use crate::census::Census;
 use crate::hub::Hub;
 use crate::kind::Kind;

@@ -1,0 +1,228 @@
+//! From the hub's events to what is worth another look.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use roadstead_api::copies::PLACEMENTS;
+use roadstead_kinds::roadstead::cluster::CLUSTERS;
+use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
+use roadstead_model::User;
+use roadstead_store::{Event, Key, Record, Scope, Txn};
+
+use super::Engine;
+use super::slot::rank;
+use crate::hub::{alters_membership, grants_rights};
+use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
+use crate::ledger::{COPIES, Entry, Order, Origin, Placement, REMOVALS};
+use crate::pause;
+use crate::policy::Policy;
+use crate::timeline::TIMELINE;
+
+const CONVERSIONS: &str = "conversions.roadstead.dev";
+
+/// What is worth another look.
+#[derive(Default)]
+pub(super) struct Changes {
+    is_everything: bool,
+    has_other_kinds: bool,
+    policies: HashSet<Key>,
+    objects: HashSet<Key>,
+    /// The sources whose copies have been ordered removed.
+    removed: HashSet<Key>,
+    /// The entries of the ledger that were written or deleted.
+    entries: Vec<Arc<Entry>>,
+}
+
+impl Changes {
+    pub fn everything() -> Self {
+        Self { is_everything: true, ..Self::default() }
+    }
+}
+
+/// Whether an event changes what `aspect` reads from a record, or whether there is one.
+fn alters<'a, T: PartialEq>(event: &'a Event, aspect: impl Fn(&'a Record) -> T) -> bool {
+    event.previous.as_ref().map(&aspect) != event.current.as_ref().map(&aspect)
+}
+
+impl Engine {
+    pub(super) fn sort(&mut self, events: &[Arc<Event>]) -> Changes {
+        let mut changes = Changes::default();
+        for event in events {
+            let key = event.key();
+            let policies = || self.policies.values().map(|tracked| &tracked.policy);
+            match key.resource.as_str() {
+                PROPAGATIONS | CLUSTER_PROPAGATIONS if Policy::is_changed_by(event) => {
+                    _ = changes.policies.insert(key.clone())
+                }
+                PROPAGATIONS | CLUSTER_PROPAGATIONS => {
+                    if let Some(policy) = Policy::of(event.record())
+                        && let Some(tracked) = self.policies.get_mut(&policy.uid)
+                        && tracked.policy.generation == policy.generation
+                    {
+                        if tracked.policy.approved != policy.approved {
+                            self.policy_reports.extend([policy.uid.clone()]);
+                        }
+                        tracked.policy = policy;
+                    }
+                }
+                CLUSTERS => changes.is_everything |= alters_membership(event) || alters(event, pause::state),
+                NAMESPACES => {
+                    let has_policies = || policies().any(|policy| policy.key.namespace == key.name);
+                    changes.is_everything |= alters(event, |it| it.is_deleting()) && has_policies();
+                }
+                DEFINITIONS | CONVERSIONS | TIMELINE => changes.is_everything = true,
+                PLACEMENTS => {
+                    let source = Placement::source(key);
+                    let is_stale = |record| Placement::is_void(record) || !self.world.sources.contains_key(&source);
+                    if event.current.as_ref().is_some_and(is_stale) {
+                        self.source_reports.extend([source]);
+                    }
+                }
+                REMOVALS => self.note_order(event, &mut changes),
+                COPIES => {
+                    let entry = Entry::of(event.record());
+                    changes.has_other_kinds |= self.note_kind(&entry);
+                    changes.entries.push(entry);
+                    self.policy_reports.extend(event.previous.iter().map(|old| Entry::of(old).policy_uid.clone()));
+                }
+                _ if grants_rights(key) => {
+                    changes.is_everything |= policies().any(|it| !it.author.is_in(User::MASTERS))
+                }
+                _ => {}
+            }
+            if self.world.kinds.iter().any(|kind| kind.stored_as == key.resource) {
+                changes.objects.insert(key.clone());
+            }
+        }
+        changes
+    }
+
+    fn note_order(&mut self, event: &Event, changes: &mut Changes) {
+        let order = Order::of(event.record());
+        let of_source = self.world.orders.entry(order.source.clone()).or_default();
+        of_source.retain(|other| other.source_uid != order.source_uid);
+        if event.current.is_some() {
+            of_source.push(order.clone());
+        } else {
+            self.lanes.values_mut().for_each(|lane| _ = lane.ordered.remove(&order.source_uid));
+        }
+        if of_source.is_empty() {
+            self.world.orders.remove(&order.source);
+        }
+        changes.has_other_kinds |=
+            self.world.orders.is_empty() || !self.world.kinds.iter().any(|it| it.is_at(&order.kind));
+        changes.removed.insert(order.source.clone());
+    }
+
+    /// Tells whether an entry is the first of its resource and version.
+    fn note_kind(&mut self, entry: &Entry) -> bool {
+        let is_known =
+            |kind: &Arc<Kind>| kind.stored_as == entry.source.resource && kind.api_version == entry.api_version;
+        let is_new = !self.recorded_kinds.iter().any(is_known);
+        if is_new {
+            self.recorded_kinds.push(Arc::new(entry.resource()));
+        }
+        is_new
+    }
+
+    pub(super) fn take_in(&mut self, mut changes: Changes) {
+        if changes.is_everything {
+            self.recall(&mut changes);
+        }
+        for key in &changes.policies {
+            self.track(key, &mut changes.objects);
+        }
+        let mut objects: Vec<_> = changes.objects.into_iter().collect();
+        objects.sort_unstable_by_key(rank);
+        objects.retain(|key| self.consider(key));
+
+        let has_policy_news = changes.is_everything || !changes.policies.is_empty();
+        if has_policy_news {
+            // What was cleared for removal is reviewed again first.
+            self.policy_reports.extend(self.world.cleared.drain());
+            self.world.census.retain(|uid| self.policies.contains_key(uid));
+        }
+        let has_kind_news = has_policy_news || changes.has_other_kinds;
+        if has_kind_news {
+            self.world.kinds = self.kinds();
+        }
+        for lane in self.lanes.values_mut() {
+            if has_kind_news {
+                lane.follow_kinds(&self.world);
+            }
+            if changes.is_everything {
+                lane.reconsider(&self.world);
+                continue;
+            }
+            objects.iter().chain(&changes.removed).for_each(|key| lane.step(&self.world, key));
+            if has_policy_news {
+                lane.step_leaving(&self.world);
+            }
+        }
+        for entry in changes.entries {
+            self.policy_reports.extend([entry.policy_uid.clone()]);
+            if let Some(lane) = self.lanes.get_mut(&entry.cluster) {
+                lane.step(&self.world, &entry.source);
+            }
+        }
+        objects.into_iter().chain(changes.removed).for_each(|key| self.touch(key));
+        if changes.is_everything {
+            self.report_everything();
+        }
+    }
+
+    /// Reads the hub's records afresh.
+    fn recall(&mut self, changes: &mut Changes) {
+        let snapshot = self.world.hub.snapshot.clone();
+        let all = |resource| snapshot.scan(&Scope::resource(resource), None);
+        changes.policies.extend(all(PROPAGATIONS).chain(all(CLUSTER_PROPAGATIONS)).map(|it| it.key().clone()));
+        changes.policies.extend(self.policies.values().map(|tracked| tracked.policy.key.clone()));
+        changes.objects.extend(self.world.sources.keys().cloned());
+        self.source_reports.extend(all(PLACEMENTS).map(|placement| Placement::source(placement.key())));
+        self.world.orders.clear();
+        for order in all(REMOVALS).map(|record| Order::of(&record)) {
+            self.world.orders.entry(order.source.clone()).or_default().push(order);
+        }
+        self.recorded_kinds.clear();
+        let mut obsolete = Vec::new();
+        for entry in Entry::all(&snapshot) {
+            if self.world.hub.cluster_of(&entry).is_some() {
+                self.note_kind(&entry);
+            } else if !self.is_worth_keeping(&entry) {
+                obsolete.push(entry);
+            }
+        }
+        self.discard(obsolete);
+    }
+
+    /// Whether the entry of a member that has left says more than the copy's marks will if that member joins again.
+    fn is_worth_keeping(&self, entry: &Entry) -> bool {
+        let has_source = self.world.hub.snapshot.get(&entry.source).is_some_and(|it| it.uid() == entry.source_uid);
+        has_source && (entry.runs_once || entry.origin != Origin::Created)
+    }
+
+    /// Whatever fails here is found again by the next recall.
+    fn discard(&self, entries: Vec<Arc<Entry>>) {
+        let api = self.world.hub.api.clone();
+        self.world.hub.api.spawn(async move {
+            for batch in entries.chunks(super::report::ENTRIES_AT_ONCE) {
+                let mut txn = Txn::new();
+                batch.iter().for_each(|entry| entry.stage_deletion(&mut txn));
+                api.keep_books(txn).await.ok();
+            }
+        });
+    }
+
+    fn kinds(&self) -> Vec<Arc<Kind>> {
+        let (hub, mut kinds) = (&self.world.hub, Vec::<Arc<Kind>>::new());
+        let policies = self.policies.values().map(|tracked| &tracked.policy);
+        let listed = policies.flat_map(|it| it.rules.iter().filter_map(|rule| hub.resolve(it, rule).ok()));
+        let ordered = self.world.orders.values().flatten().map(|order| &order.kind);
+        for kind in listed.map(|it| Arc::new(Kind::of(&it))).chain(ordered.chain(&self.recorded_kinds).cloned()) {
+            if !kinds.iter().any(|known| known.is_at(&kind)) {
+                kinds.push(kind);
+            }
+        }
+        kinds
+    }
+}
