@@ -16,13 +16,9 @@ use fastrand::Rng;
 
 use self::clients::Clients;
 use self::history::{History, Operation, Outcome};
-use crate::harness::{Etcd, Process, Server, eventually, run};
+use crate::harness::{Etcd, Process, Server, eventually, run, setting};
 
 const MEMBERS: usize = 3;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
-}
 
 fn check(history: &History) -> Result<(), String> {
     linearizability::check(&history.operations).and_then(|()| watches::check(history))

@@ -9,7 +9,7 @@ use roadstead_model::value;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use super::{Client, Outcome, Process, Scratch, free_port, peer, run};
+use super::{Client, Outcome, Process, Scratch, free_port, peer, roadstead, run};
 
 /// The token of `admin`, who is in `system:masters`.
 pub const ADMIN_TOKEN: &str = "admin-token";
@@ -103,6 +103,20 @@ impl Endpoint {
     #[track_caller]
     pub fn kubectl_with_input(&self, line: &str, input: &str) -> Outcome {
         Process::spawn_with_input(self.command("kubectl").args(line.split_whitespace()), input).finish()
+    }
+
+    /// Runs a command of `roadstead` as `admin`. The line is split at spaces.
+    #[track_caller]
+    pub fn roadstead(&self, line: &str) -> Outcome {
+        self.roadstead_with_input(line, "")
+    }
+
+    /// Runs a command of `roadstead` with something to read, such as the answer to its question.
+    #[track_caller]
+    pub fn roadstead_with_input(&self, line: &str, input: &str) -> Outcome {
+        let mut command = roadstead();
+        command.current_dir(self.dir.path()).env("KUBECONFIG", &self.kubeconfig).args(line.split_whitespace());
+        Process::spawn_with_input(&mut command, input).finish()
     }
 
     /// Runs helm as `admin`. The line is split at spaces.

@@ -36,11 +36,16 @@ pub use pki::{Certificate, Scratch};
 pub use process::{Outcome, Process, free_port, peer, run};
 pub use reference::Reference;
 pub use roadstead_model::{Value, value};
-pub use server::{Server, roadstead};
+pub use server::{STORE_FILES, Server, copy_store, roadstead};
 pub use usage::{Running, Usage};
 
 /// How long a test waits for anything. It is only reached by a test that fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A number from the environment, by which an `xtask` makes a seeded test longer.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
+}
 
 /// Waits until a condition holds.
 #[track_caller]

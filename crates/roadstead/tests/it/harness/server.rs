@@ -1,10 +1,20 @@
 //! Roadstead, as users run it.
 
+use std::fs;
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Endpoint, Outcome, Process, eventually, run};
+
+/// What the embedded store keeps in a data directory.
+pub const STORE_FILES: [&str; 2] = ["store.head", "store.redb"];
+
+/// Copies the embedded store of a server that is not running.
+pub fn copy_store(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    STORE_FILES.iter().for_each(|name| _ = fs::copy(from.join(name), to.join(name)).unwrap());
+}
 
 /// The binary under test, which is to use no proxy of this machine's.
 pub fn roadstead() -> Command {
@@ -62,6 +72,14 @@ impl Server {
     #[track_caller]
     pub fn restore(&self, file: &str, flags: &[&str]) -> Outcome {
         run(roadstead().args(["restore", file, "--data-dir"]).arg(self.data_dir()).args(flags))
+    }
+
+    /// Kills the server, and restores a backup in place of its store. Its certificates stay.
+    #[track_caller]
+    pub fn restore_in_place(&mut self, file: &str) -> Outcome {
+        self.kill();
+        STORE_FILES.iter().for_each(|name| fs::remove_file(self.data_dir().join(name)).unwrap());
+        self.restore(file, &[])
     }
 
     /// Kills the server if it runs, and starts it again on the same port and directory.

@@ -1,8 +1,10 @@
 //! What earlier releases have stored stays readable.
 //!
 //! `tests/formats/` has a directory for each format, with one small cluster as a data directory, as the keys in etcd and as a
-//! backup. Never change these. For a new format, run `cargo xtask samples`, name the directory that it writes, and add
+//! backup, and a `hub` with its members. Never change these. For a new format, run `cargo xtask samples`, name the directory that it writes, and add
 //! that to `FORMATS`.
+
+mod hub;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -14,10 +16,9 @@ use flate2::read::{GzDecoder, GzEncoder};
 use roadstead_model::json;
 
 use crate::encryption::providers;
-use crate::harness::{Client, Etcd, Scratch, Server, eventually, peer, run, value};
+use crate::harness::{Client, Etcd, STORE_FILES, Server, eventually, peer, run, value};
 
 const FORMATS: [&str; 1] = ["1"];
-const STORE_FILES: [&str; 2] = ["store.head", "store.redb"];
 
 const OBJECTS: &str = "
 apiVersion: v1
@@ -51,6 +52,31 @@ fn unpacked(format: &str, name: &str) -> Vec<u8> {
     bytes
 }
 
+/// Adds a file to the samples of a new format.
+fn keep(name: &str, bytes: &[u8]) {
+    let path = samples("new").join(format!("{name}.gz"));
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    io::copy(&mut GzEncoder::new(bytes, Compression::best()), &mut File::create_new(path).unwrap()).unwrap();
+}
+
+/// A stopped server whose data directory holds the store whose files' names start with `prefix`.
+fn with_store(format: &str, prefix: &str) -> Server {
+    let server = Server::stopped();
+    fs::create_dir(server.data_dir()).unwrap();
+    for name in STORE_FILES {
+        fs::write(server.data_dir().join(name), unpacked(format, &format!("{prefix}{name}"))).unwrap();
+    }
+    server
+}
+
+/// A stopped server into which a backup has been restored.
+fn restored(format: &str, name: &str) -> Server {
+    let server = Server::stopped();
+    fs::write(server.dir.file("backup"), unpacked(format, name)).unwrap();
+    server.restore(&server.dir.file("backup"), &[]).ok();
+    server
+}
+
 fn start(server: &mut Server, storage: &[&str]) {
     let sealed = providers(&server.dir, &["sample"]);
     server.restart_with(&[storage, &["--controllers=none", &sealed]].concat());
@@ -70,12 +96,7 @@ fn check(mut server: Server, storage: &[&str]) {
 #[test]
 fn a_data_directory_of_each_format_opens() {
     for format in FORMATS {
-        let server = Server::stopped();
-        fs::create_dir(server.data_dir()).unwrap();
-        for name in STORE_FILES {
-            fs::write(server.data_dir().join(name), unpacked(format, name)).unwrap();
-        }
-        check(server, &[]);
+        check(with_store(format, ""), &[]);
     }
 }
 
@@ -97,21 +118,13 @@ fn an_etcd_prefix_of_each_format_opens() {
 #[test]
 fn a_backup_of_each_format_is_restored() {
     for format in FORMATS {
-        let (server, dir) = (Server::stopped(), Scratch::new());
-        fs::write(dir.file("backup"), unpacked(format, "backup")).unwrap();
-        server.restore(&dir.file("backup"), &[]).ok();
-        check(server, &[]);
+        check(restored(format, "backup"), &[]);
     }
 }
 
 #[test]
 #[ignore = "a chore, which `cargo xtask samples` runs"]
 fn write_samples_of_the_present_format() {
-    fs::create_dir(samples("new")).unwrap();
-    let keep = |name: &str, bytes: &[u8]| {
-        let mut file = File::create(samples("new").join(format!("{name}.gz"))).unwrap();
-        io::copy(&mut GzEncoder::new(bytes, Compression::best()), &mut file).unwrap();
-    };
     let filled = |storage: &[&str]| {
         let mut server = Server::stopped();
         start(&mut server, storage);
