@@ -35,6 +35,15 @@ enum Task {
         #[arg(long)]
         seed: Option<u32>,
     },
+    /// Edit, restore and crash a hub at random, and check that it removes nothing from its members without an order
+    Model {
+        /// How many rounds of ten steps
+        #[arg(default_value_t = 200)]
+        rounds: u32,
+        /// Chooses the steps; by default a new one, which is printed
+        #[arg(long)]
+        seed: Option<u32>,
+    },
     /// Fuzz the parsers, the patches and each kind's validation; needs a C++ compiler
     Fuzz {
         /// For how long
@@ -54,16 +63,22 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Peers => peers::install(root).map(|programs| println!("{}", programs.display())),
         Task::Table => table::run(root, &peers::install(root)?),
-        Task::Samples => run(&mut cargo(root, &["test", "--test=it", "--", "--ignored", "formats::write_samples"])?),
+        Task::Samples => run(&mut cargo(root, &["test", "--test=it", "--", "--ignored", "formats::"])?),
         Task::Test { arguments } => run(cargo(root, &["test", "--workspace", "--no-fail-fast"])?.args(arguments)),
-        Task::Faults { count, seed } => {
-            let settings = [("FAULTS", count), ("FAULT_SEED", seed.unwrap_or_else(std::process::id))];
-            let mut tests = cargo(root, &["test", "--test=it", "--", "faults::", "--nocapture"])?;
-            run(tests.envs(settings.map(|(name, number)| (name, number.to_string()))))
+        Task::Faults { count, seed } => run_seeded(root, "faults::", ("FAULTS", count), ("FAULT_SEED", seed)),
+        Task::Model { rounds, seed } => {
+            run_seeded(root, "propagation::model::nothing", ("MODEL_ROUNDS", rounds), ("MODEL_SEED", seed))
         }
         Task::Fuzz { seconds } => run(&mut fuzz::command(root, seconds)?),
         Task::Bench { names } => run(cargo(root, &["bench", "--quiet", "--bench=bench", "--"])?.args(names)),
     }
+}
+
+/// Runs the tests that match a filter, with their length and their seed each in a variable.
+fn run_seeded(root: &Path, filter: &str, length: (&str, u32), seed: (&str, Option<u32>)) -> anyhow::Result<()> {
+    let mut tests = cargo(root, &["test", "--test=it", "--", filter, "--nocapture"])?;
+    tests.env(length.0, length.1.to_string());
+    run(tests.env(seed.0, seed.1.unwrap_or_else(std::process::id).to_string()))
 }
 
 /// A command of cargo, once the peers are there.

@@ -64,7 +64,8 @@ fn a_caller_without_a_grant_is_refused_on_all_but_the_public_routes() {
     assert!(paths.contains(&"/api/v1/namespaces/default/pods/default/exec".into()) && paths.len() > 300);
     for (path, method) in paths.iter().flat_map(|path| METHODS.map(|method| (path, method))) {
         let is_own_review = OWN_REVIEWS.iter().any(|review| path.starts_with(review));
-        let is_own_request = is_own_review || path.contains("/manifestrequests") || path.contains("/propagationplans");
+        let is_own_request = is_own_review
+            || ["/manifestrequests", "/orphanreviews", "/propagationplans"].iter().any(|it| path.contains(it));
         // What a user may do with operations has tests of its own.
         if !path.contains("/operations") {
             check(&alice, method, path, method == "POST" && is_own_request && !path.contains("/watch/"));

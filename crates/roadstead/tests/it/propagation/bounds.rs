@@ -3,30 +3,26 @@
 use super::*;
 
 #[test]
-fn a_policy_that_comes_first_removes_anothers_copies_only_with_its_own_authors_rights() {
+fn a_policy_outranks_another_only_if_it_can_write_and_removes_only_with_its_authors_rights() {
     let fleet = Fleet::start();
-    let grant = |server: &Endpoint, name: &str, group: &str, resources: &[&str]| {
-        let rule = value!({"apiGroups": [group], "resources": resources.to_vec(), "verbs": ["*"]});
-        let role = value!({"metadata": {"name": name}, "rules": [rule]});
-        server.admin().post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role).ok();
-        server.kubectl(&format!("create clusterrolebinding {name} --clusterrole={name} --user=alice")).ok();
-    };
-    grant(&fleet.hub, "policies", "roadstead.dev", &["propagations"]);
-    grant(&fleet.hub, "maps", "", &["configmaps"]);
-    let (alice, nowhere) = (fleet.hub.alice(), || value!({"clusterSelector": selecting("none")}));
-    alice.post(POLICIES, &policy("first", &["v1 ConfigMap other"], nowhere())).ok();
+    allow(&fleet.hub, "*", "propagations.roadstead.dev");
+    allow(&fleet.hub, "*", "configmaps");
+    let first = policy("first", &["v1 ConfigMap a"], value!({"clusterSelector": selecting("prod")}));
+    fleet.hub.alice().post(POLICIES, &first).ok();
     fleet.propagate("second", &["v1 ConfigMap"], value!({}));
-    let copy = fleet.spread_map("a");
+    let [copy, _] = ["a", "b"].map(|name| fleet.spread_map(name));
+    fleet.await_reason("second", "Ready");
 
-    alice.patch("merge", &format!("{POLICIES}/first"), &policy("first", &["v1 ConfigMap a"], nowhere())).ok();
-    fleet.await_phase("second", "eu", "Conflict");
-    fleet.spread_map("later");
-    assert!(on(&fleet.eu, &copy).is_set());
-
-    grant(&fleet.eu, "maps", "", &["configmaps"]);
-    grant(&fleet.hub, "members", "roadstead.dev", &["clusters/proxy"]);
-    eventually("the copy is gone", || on(&fleet.eu, &copy).is_null());
-    assert!(on(&fleet.us, &copy).is_set());
+    allow(&fleet.eu, "*", "configmaps");
+    allow(&fleet.hub, "*", "clusters/proxy.roadstead.dev");
+    fleet.await_phase("first", "eu", "Ready");
+    fleet.await_phase("second", "us", "Conflict");
+    eventually("the member has refused the removal", || {
+        fleet.us.admin().get("/metrics").text().lines().any(|it| it.contains("configmaps") && it.contains("\"403\""))
+    });
+    assert_eq!(fleet.have(&copy), [true, true]);
+    allow(&fleet.us, "*", "configmaps");
+    eventually("the copy is gone", || fleet.have(&copy) == [true, false]);
 }
 
 #[test]

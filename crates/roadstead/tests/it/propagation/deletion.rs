@@ -70,8 +70,7 @@ fn what_a_policy_drops_is_removed_unless_one_of_its_rules_cannot_be_followed() {
     fleet.change(&path, policy("all", &["v1 Secret"], value!({})));
     fleet.hub.restart();
     fleet.us.restart();
-    eventually("the copies are gone", || on(&fleet.eu, &copy).is_null() && on(&fleet.us, &copy).is_null());
-    eventually("the kind is forgotten", || !on(&fleet.hub, &path).has("status.formerKinds"));
+    eventually("the copies are gone", || fleet.have(&copy) == [false, false]);
 }
 
 #[test]

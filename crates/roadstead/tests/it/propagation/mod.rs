@@ -1,10 +1,17 @@
 //! A hub with two members that have simulated nodes: `eu` (env=prod) and `us` (env=test).
 
 mod bounds;
+mod brakes;
 mod deletion;
+mod going_back;
 mod living;
+mod model;
+mod on_the_hub;
+mod orphans;
 mod placement;
 mod plan;
+mod readiness;
+mod removal;
 mod rights;
 mod status;
 
@@ -15,6 +22,9 @@ const CLUSTER_POLICIES: &str = "/apis/roadstead.dev/v1/clusterpropagations";
 const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/shop/deployments";
 const WEB: &str = "/apis/apps/v1/namespaces/shop/deployments/web";
 const MAPS: &str = "/api/v1/namespaces/shop/configmaps";
+const CLAIMS: &str = "/api/v1/namespaces/shop/persistentvolumeclaims";
+const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 
 struct Fleet {
     hub: Server,
@@ -84,6 +94,35 @@ impl Fleet {
         })
     }
 
+    /// Waits until a policy's `Ready` condition has this reason, and returns the policy.
+    #[track_caller]
+    fn await_reason(&self, policy: &str, reason: &str) -> Value {
+        eventually_some(&format!("the policy is {reason}"), || {
+            let policy = self.admin.get(&format!("{POLICIES}/{policy}")).ok();
+            let is_current = policy.at("status.observedGeneration").int() == policy.generation();
+            (is_current && policy.condition("Ready")?["reason"] == reason).then_some(policy)
+        })
+    }
+
+    /// Takes an unrelated object to every member and back. The hub has dealt with all earlier changes by then, so a copy
+    /// that is still there is meant to stay.
+    #[track_caller]
+    fn catch_up(&self) {
+        let (accounts, name) = ("/api/v1/namespaces/default/serviceaccounts", "marker");
+        let (marker, policies) = (format!("{accounts}/{name}"), POLICIES.replace("shop", "default"));
+        self.admin.post(&policies, &policy(name, &["v1 ServiceAccount marker"], value!({}))).ok();
+        self.admin.post(accounts, &value!({"metadata": {"name": name}})).ok();
+        self.settle(&marker);
+        self.admin.delete(&marker).ok();
+        eventually("the marker is gone", || self.have(&marker) == [false, false]);
+        self.admin.delete(&format!("{policies}/{name}")).ok();
+    }
+
+    /// Whether each member has an object.
+    fn have(&self, path: &str) -> [bool; 2] {
+        [&self.eu, &self.us].map(|member| on(member, path)).map(|it| it.is_set() && !it.is_deleting())
+    }
+
     #[track_caller]
     fn await_replicas(&self, wanted: [Option<i64>; 2]) {
         let replicas = || [&self.eu, &self.us].map(|member| on(member, WEB).at("spec.replicas").as_int());
@@ -95,6 +134,25 @@ impl Fleet {
 fn on(server: &Endpoint, path: &str) -> Value {
     let reply = server.admin().get(path);
     if reply.code == 404 { Value::Null } else { reply.ok() }
+}
+
+/// Lets alice use these verbs on a resource such as `deployments.apps`, in every namespace of a server. Returns the path of
+/// the binding.
+#[track_caller]
+fn allow(server: &Endpoint, verbs: &str, resource: &str) -> String {
+    let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
+    let (admin, verbs) = (server.admin(), Value::from_iter(verbs.split(',')));
+    let rule = value!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
+    let role = value!({"metadata": {"generateName": "alice-"}, "rules": [rule]});
+    let role = admin.post(&format!("{RBAC}/clusterroles"), &role).ok();
+    admin.post(&format!("{RBAC}/clusterrolebindings"), &binding(role.name(), role.name())).ok();
+    format!("{RBAC}/clusterrolebindings/{}", role.name())
+}
+
+/// A ClusterRoleBinding for alice.
+fn binding(name: &str, role: &str) -> Value {
+    let (role, alice) = (value!({"kind": "ClusterRole", "name": role}), value!({"kind": "User", "name": "alice"}));
+    value!({"metadata": {"name": name}, "roleRef": role, "subjects": [alice]})
 }
 
 fn add_namespace(server: &Endpoint) {
@@ -115,6 +173,19 @@ fn selecting(env: &str) -> Value {
 
 fn map(name: &str, content: &str) -> Value {
     value!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"k": content}})
+}
+
+fn claim(name: &str) -> Value {
+    let spec = value!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    value!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})
+}
+
+/// An object as a backup tool would create it elsewhere.
+fn exported(mut object: Value) -> Value {
+    for path in ["metadata.uid", "metadata.resourceVersion", "metadata.managedFields", "spec.volumeName", "status"] {
+        object.take(path);
+    }
+    object
 }
 
 fn web(replicas: i64) -> Value {

@@ -94,16 +94,15 @@ fn a_definition_and_a_namespace_come_before_their_objects_and_status_comes_back(
     let schema = value!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version =
         value!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
-    let (definitions, widgets) =
-        ("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "/apis/example.com/v1/namespaces/shop/widgets");
-    let (definition, widget) = (format!("{definitions}/widgets.example.com"), format!("{widgets}/a"));
+    let widgets = "/apis/example.com/v1/namespaces/shop/widgets";
+    let (definition, widget) = (format!("{DEFINITIONS}/widgets.example.com"), format!("{widgets}/a"));
     fleet.propagate("widgets", &["example.com/v1 Widget"], value!({}));
     assert!(fleet.await_phase("widgets", "eu", "Failed")["message"].str().contains("no kind \"Widget\""));
 
     fleet.change("/api/v1/namespaces/shop", value!({"metadata": {"labels": {"team": "a"}}}));
     let base = ["apiextensions.k8s.io/v1 CustomResourceDefinition", "v1 Namespace shop"];
     fleet.admin.post(CLUSTER_POLICIES, &policy("base", &base, value!({}))).ok();
-    fleet.admin.post(definitions, &widget_definition("Namespaced", version)).ok();
+    fleet.admin.post(DEFINITIONS, &widget_definition("Namespaced", version)).ok();
     fleet
         .admin
         .post(

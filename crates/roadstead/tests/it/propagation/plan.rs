@@ -1,12 +1,10 @@
 //! `roadstead plan`
 
 use super::*;
-use crate::harness::{Outcome, Process, roadstead};
+use crate::harness::Outcome;
 
 fn plan(fleet: &Fleet, flags: &[&str], manifests: &str) -> Outcome {
-    let mut command = roadstead();
-    command.args(["plan", "-n", "shop", "-f", "-"]).args(flags).env("KUBECONFIG", fleet.hub.kubeconfig());
-    Process::spawn_with_input(&mut command, manifests).finish()
+    fleet.hub.roadstead_with_input(&format!("plan -n shop -f - {}", flags.join(" ")), manifests)
 }
 
 fn manifests(env: &str, data: &str) -> String {

@@ -2,15 +2,6 @@
 
 use super::*;
 
-/// Lets alice do something on a server, in the namespace `shop` or, with an empty one, anywhere.
-fn grant(server: &Endpoint, name: &str, namespace: &str, group: &str, resource: &str) {
-    let (admin, rbac) = (server.admin(), "/apis/rbac.authorization.k8s.io/v1");
-    let rule = value!({"apiGroups": [group], "resources": [resource], "verbs": ["*"]});
-    admin.post(&format!("{rbac}/clusterroles"), &value!({"metadata": {"name": name}, "rules": [rule]})).ok();
-    let kind = if namespace.is_empty() { "clusterrolebinding" } else { "-n shop rolebinding" };
-    server.kubectl(&format!("create {kind} {name} --clusterrole={name} --user=alice")).ok();
-}
-
 #[test]
 fn each_right_is_needed_and_is_checked_as_the_policy_runs() {
     let fleet = Fleet::start();
@@ -19,7 +10,8 @@ fn each_right_is_needed_and_is_checked_as_the_policy_runs() {
         eventually(part, || fleet.await_phase("maps", cluster, "Failed")["message"].str().contains(part));
     };
     fleet.admin.post(MAPS, &map("a", "1")).ok();
-    grant(&fleet.hub, "policies", "shop", "roadstead.dev", "*");
+    allow(&fleet.hub, "*", "propagations.roadstead.dev");
+    allow(&fleet.hub, "patch", "propagations/status.roadstead.dev");
     let mut forged = policy("maps", &["v1 ConfigMap"], value!({}));
     forged.set("status.author", value!({"username": "admin", "groups": ["system:masters"]}));
     assert_eq!(*alice.post(POLICIES, &forged).ok().at("status.author.username"), "alice");
@@ -27,18 +19,19 @@ fn each_right_is_needed_and_is_checked_as_the_policy_runs() {
         *alice.patch("merge", &format!("{POLICIES}/maps/status"), &forged).ok().at("status.author.username"),
         "alice"
     );
-    await_refusal("eu", "cannot list resource \"configmaps\"");
+    let refused = fleet.await_reason("maps", "Failed");
+    assert!(refused.condition("Ready").unwrap()["message"].str().contains("cannot list resource \"configmaps\""));
 
-    grant(&fleet.hub, "maps", "shop", "", "configmaps");
-    await_refusal("eu", "clusters/proxy");
-    grant(&fleet.hub, "members", "", "roadstead.dev", "clusters/proxy");
+    let reader = allow(&fleet.hub, "*", "configmaps");
+    fleet.await_reason("maps", "NoClusters");
+    allow(&fleet.hub, "*", "clusters/proxy.roadstead.dev");
     await_refusal("eu", "User \"alice\" cannot get resource \"configmaps\"");
     add_namespace(&fleet.eu);
-    grant(&fleet.eu, "maps", "shop", "", "configmaps");
+    allow(&fleet.eu, "*", "configmaps");
     fleet.await_phase("maps", "eu", "Ready");
     assert_eq!(on(&fleet.us, &path), Value::Null);
 
-    fleet.hub.kubectl("-n shop delete rolebinding maps").ok();
+    fleet.admin.delete(&reader).ok();
     fleet.change(&path, map("a", "secret"));
     await_refusal("eu", "cannot list");
     fleet.change(&format!("{POLICIES}/maps"), value!({"metadata": {"labels": {"seen": "yes"}}}));
@@ -51,22 +44,63 @@ fn each_right_is_needed_and_is_checked_as_the_policy_runs() {
 }
 
 #[test]
-fn a_policy_whose_author_may_not_read_a_workload_does_not_stop_it() {
+fn taking_a_workload_off_the_hub_needs_update_on_it_and_a_member_to_write_to() {
     let fleet = Fleet::start_with(&["--simulated-nodes=1"]);
-    grant(&fleet.hub, "policies", "shop", "roadstead.dev", "*");
+    let pods = || on(&fleet.hub, "/api/v1/namespaces/shop/pods")["items"].items().len();
+    let scale = |replicas: i64| {
+        fleet.change(WEB, web(replicas));
+        fleet.settle(WEB);
+        assert_eq!(pods(), replicas as usize);
+    };
+    allow(&fleet.hub, "*", "propagations.roadstead.dev");
     fleet.hub.alice().post(POLICIES, &policy("web", &["apps/v1 Deployment"], value!({}))).ok();
     fleet.admin.post(DEPLOYMENTS, &web(1)).ok();
-    fleet.settle(WEB);
-    grant(&fleet.hub, "workloads", "shop", "apps", "deployments");
-    eventually("the hub gives it up", || on(&fleet.hub, "/api/v1/namespaces/shop/pods")["items"].is_zero());
+    scale(1);
+    let editor = allow(&fleet.hub, "get,list,update", "deployments.apps");
+    scale(2);
+
+    fleet.admin.delete(&editor).ok();
+    allow(&fleet.hub, "get,list", "deployments.apps");
+    allow(&fleet.hub, "*", "clusters/proxy.roadstead.dev");
+    scale(3);
+    allow(&fleet.hub, "update", "deployments.apps");
+    eventually("the hub gives it up", || pods() == 0);
+}
+
+#[test]
+fn neither_a_status_nor_a_plan_names_what_its_reader_may_not_see() {
+    let fleet = Fleet::start();
+    let rule = value!({"apiGroups": ["roadstead.dev"], "resources": ["clusters/proxy"], "resourceNames": ["eu"], "verbs": ["*"]});
+    fleet.admin.post(&format!("{RBAC}/clusterroles"), &value!({"metadata": {"name": "eu"}, "rules": [rule]})).ok();
+    fleet.admin.post(&format!("{RBAC}/clusterrolebindings"), &binding("eu", "eu")).ok();
+    allow(&fleet.hub, "*", "propagations.roadstead.dev");
+    add_namespace(&fleet.eu);
+    [&fleet.hub, &fleet.eu].into_iter().for_each(|server| drop(allow(server, "*", "configmaps")));
+    fleet.hub.alice().post(POLICIES, &policy("maps", &["v1 ConfigMap"], value!({}))).ok();
+    fleet.admin.post(MAPS, &map("a", "1")).ok();
+    eventually("the copy is ready", || fleet.await_phase("maps", "eu", "Ready")["readyObjects"].int() == 1);
+    let status = fleet.await_reason("maps", "Failed").take("status");
+    assert!(status["clusters"].items().len() == 1 && !status.to_string().contains("us\\\""), "{status}");
+
+    fleet.propagate("secrets", &["v1 Secret"], value!({}));
+    fleet.hub.kubectl("-n shop create secret generic merger-plans").ok();
+    fleet.settle(&format!("{POLICIES}/secrets"));
+    let mut narrowed = policy("secrets", &["v1 Secret"], value!({"clusterSelector": selecting("test")}));
+    narrowed.set("apiVersion", "roadstead.dev/v1");
+    narrowed.set("kind", "Propagation");
+    let plan =
+        |user: &str| fleet.hub.roadstead_with_input(&format!("plan -n shop -f - {user}"), &narrowed.to_string()).ok();
+    assert!(plan("").contains("merger-plans"));
+    let shown = plan("--as=alice");
+    assert!(!shown.contains("merger-plans") && !shown.contains("cluster us"), "{shown}");
 }
 
 #[test]
 fn under_a_shared_identity_the_hub_decides_for_the_member() {
     let fleet = Fleet::start();
     fleet.change(&format!("{CLUSTERS}/eu"), value!({"spec": {"identity": "Shared"}}));
-    grant(&fleet.hub, "policies", "shop", "roadstead.dev", "*");
-    grant(&fleet.hub, "members", "", "roadstead.dev", "clusters/proxy");
+    allow(&fleet.hub, "*", "propagations.roadstead.dev");
+    allow(&fleet.hub, "*", "clusters/proxy.roadstead.dev");
     for line in
         ["role reader --verb=get,list,patch --resource=configmaps", "rolebinding reader --role=reader --user=alice"]
     {
@@ -82,6 +116,6 @@ fn under_a_shared_identity_the_hub_decides_for_the_member() {
     eventually("it is refused", || {
         fleet.await_phase("maps", "eu", "Failed")["message"].str().contains("cannot create")
     });
-    grant(&fleet.hub, "maps", "shop", "", "configmaps");
+    allow(&fleet.hub, "*", "configmaps");
     fleet.settle(&format!("{MAPS}/a"));
 }

@@ -135,9 +135,8 @@ fn a_member_that_hangs_holds_nobody_up_and_ends_with_the_last_change() {
 fn a_source_shows_the_addresses_and_phases_that_helm_waits_for() {
     let fleet = Fleet::start();
     fleet.propagate("all", &["v1 Service", "v1 PersistentVolumeClaim", "v1 Pod"], value!({}));
-    let claim = value!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     let at = |path: &str| format!("/api/v1/namespaces/shop/{path}");
-    fleet.admin.post(&at("persistentvolumeclaims"), &value!({"metadata": {"name": "a"}, "spec": claim})).ok();
+    fleet.admin.post(CLAIMS, &claim("a")).ok();
     fleet.hub.kubectl("-n shop create service loadbalancer a --tcp=80").ok();
     fleet.hub.kubectl("-n shop run a --image=app").ok();
 
