@@ -4,7 +4,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use parking_lot::Mutex;
@@ -15,6 +14,7 @@ use roadstead_model::{Str, User, Value, json, value};
 use tokio::time::Instant;
 
 use crate::Member;
+use crate::last_seen::Backlog;
 
 /// After so many probes, about 10 s, a grant that nobody has renewed may have been revoked unseen.
 const PROBES_UNTIL_LAPSE: u32 = 5;
@@ -63,7 +63,8 @@ pub(crate) struct Decisions {
     slots: Mutex<HashMap<Question, (Arc<Slot>, u32)>>,
     /// The answer to the probe that was last counted.
     counted: Mutex<Option<Timestamp>>,
-    is_unsaved: AtomicBool,
+    /// Whether [`grants`](Self::grants) has changed since it was stored.
+    pub backlog: Backlog,
 }
 
 impl Question {
@@ -90,7 +91,7 @@ impl Decisions {
             let mut by_worth: Vec<_> = slots.drain().collect();
             by_worth.sort_by_cached_key(|(_, (slot, unused))| (!is_dear(slot), *unused));
             slots.extend(by_worth.into_iter().take(MAX_DECISIONS / 2));
-            self.note_unsaved();
+            self.backlog.note_for_all();
         }
         let new = || (Arc::new(Slot { is_stored: matches!(verb, "list" | "watch"), ..Slot::default() }), 0);
         let (slot, unused) = slots.entry(question).or_insert_with(new);
@@ -106,7 +107,7 @@ impl Decisions {
         let answer = if is_allowed { Answer::Granted } else { Answer::Refused };
         let former = slot.last.lock().replace(Decision { answer, made: Some(Instant::now()), probes_since: 0 });
         if slot.is_stored && former.map_or(Answer::Refused, |former| former.answer) != answer {
-            self.note_unsaved();
+            self.backlog.note_for_all();
         }
     }
 
@@ -126,20 +127,11 @@ impl Decisions {
                     decision.answer = Answer::Lapsed;
                 }
                 if slot.is_stored && (lapses || !is_kept) {
-                    self.note_unsaved();
+                    self.backlog.note_for_all();
                 }
             }
             is_kept
         });
-    }
-
-    pub fn note_unsaved(&self) {
-        self.is_unsaved.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether [`grants`](Self::grants) has changed since the last call.
-    pub fn take_unsaved(&self) -> bool {
-        self.is_unsaved.swap(false, Ordering::Relaxed)
     }
 
     /// What is to be stored.

@@ -9,7 +9,7 @@ use roadstead_model::{Status, Str, User};
 use roadstead_outbound::ApiClient;
 
 pub(crate) use self::decisions::Decisions;
-pub(crate) use self::verdict::Verdict;
+pub(crate) use self::verdict::{Recency, Verdict};
 use crate::{Fleet, Identity, Member};
 
 const RBAC: &str = "rbac.authorization.k8s.io";

@@ -5,7 +5,7 @@ use std::time::Duration;
 use roadstead_api::Result;
 use roadstead_api::authz::Attributes;
 use roadstead_model::{Status, User, value};
-use roadstead_outbound::ApiClient;
+use tokio::time::Instant;
 
 use super::as_members_see;
 use super::decisions::{Answer, Decision, Question};
@@ -20,6 +20,14 @@ const PATIENCE_WITH_FALLBACK: Duration = Duration::from_secs(1);
 /// Up to this age a decision stands in for one that fails, which leaves the time to notice that a member is unreachable.
 /// After that, objects that still flow from the member are not shown on old authority.
 const GRACE: Duration = Duration::from_secs(15);
+
+/// Which earlier decision will do while the member answers.
+#[derive(Clone, Copy)]
+pub(crate) enum Recency {
+    /// One from the last few seconds.
+    Recent,
+    Since(Instant),
+}
 
 pub(crate) enum Verdict {
     Allowed,
@@ -72,7 +80,7 @@ impl Member {
 }
 
 impl Fleet {
-    pub(crate) async fn may(&self, member: &Member, user: &User, asked: &Attributes<'_>) -> Verdict {
+    pub(crate) async fn may(&self, member: &Member, user: &User, asked: &Attributes<'_>, recency: Recency) -> Verdict {
         if let Err(refusal) = self.authorize(member, user, asked) {
             return Verdict::Refused(refusal);
         }
@@ -81,7 +89,7 @@ impl Fleet {
         }
         let seen = as_members_see(user);
         let refused = || Verdict::Refused(member.blame(asked.refusal(&seen)));
-        let failure = match async { self.decide(member, member.client()?, &seen, asked).await }.await {
+        let failure = match self.decide(member, &seen, asked, recency).await {
             Ok(true) => return Verdict::Allowed,
             Ok(false) => return refused(),
             Err(failure) => failure,
@@ -101,7 +109,8 @@ impl Fleet {
     }
 
     /// Asks a member that is thought to be reachable, unless it has just said.
-    async fn decide(&self, member: &Member, client: &ApiClient, user: &User, asked: &Attributes<'_>) -> Result<bool> {
+    async fn decide(&self, member: &Member, user: &User, asked: &Attributes<'_>, recency: Recency) -> Result<bool> {
+        let client = member.client()?;
         let decisions = &member.link.decisions;
         let slot = decisions.slot(Question::new(member, user, asked), asked.verb);
         let younger_than = |of_grant: Duration, of_refusal: Duration| {
@@ -111,7 +120,11 @@ impl Fleet {
         };
         let ask = async {
             let _asking = slot.asking.lock().await;
-            if let Some(is_allowed) = younger_than(GRANT_AGE, REFUSAL_AGE) {
+            let known = match recency {
+                Recency::Recent => younger_than(GRANT_AGE, REFUSAL_AGE),
+                Recency::Since(then) => younger_than(then.elapsed(), then.elapsed()),
+            };
+            if let Some(is_allowed) = known {
                 return Ok(is_allowed);
             }
             let Attributes { verb, group, version, resource, namespace, name, .. } = *asked;

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
 use roadstead_model::{Str, Value, json};
-use roadstead_store::{CommitError, Key, Record, Snapshot};
+use roadstead_store::{CommitError, Key, Record, Revision, Snapshot};
 
+use super::Backlog;
 use super::batch::Batch;
 use super::journal::{self, Journal};
 use crate::mirror::entry::Mirrored;
@@ -20,9 +21,12 @@ const METADATA_AT: usize = r#"{"metadata":"#.len();
 /// More than most entries take.
 const USUAL_BYTES: usize = 1024;
 
-/// In what the journals of one mirror trail it, by cluster.
+/// In what the journals of one mirror trail it.
 #[derive(Default)]
-pub(crate) struct Unsaved(Mutex<HashMap<Str, Changes>>);
+pub(crate) struct Unsaved {
+    by_cluster: Mutex<HashMap<Str, Changes>>,
+    pub backlog: Backlog,
+}
 
 pub(super) enum Changes {
     Of(HashSet<Key>),
@@ -30,27 +34,34 @@ pub(super) enum Changes {
 }
 
 impl Unsaved {
-    /// Notes a change of a record, unless it leaves what is stored as it is.
-    pub fn note(&self, old: Option<&Record>, new: Option<&Record>) {
+    /// Changes a record by `write`, which gives it `version` or a later one. The change is noted unless it leaves what is
+    /// stored as it is.
+    pub fn change(&self, old: Option<&Record>, new: Option<&Record>, version: Revision, write: impl FnOnce()) {
         let record = match (old, new) {
-            (Some(old), Some(new)) if summary(old) == summary(new) => return,
+            (Some(old), Some(new)) if summary(old) == summary(new) => return write(),
             (Some(record), _) | (_, Some(record)) => record,
             (None, None) => return,
         };
-        let mut clusters = self.0.lock();
-        if let Changes::Of(keys) =
-            clusters.entry(record.place().1.into()).or_insert_with(|| Changes::Of(HashSet::new()))
-        {
+        // Locked until the mirror has the change, since the journal's line is made from the mirror.
+        let mut by_cluster = self.by_cluster.lock();
+        let changes = by_cluster.entry(record.place().1.into()).or_insert_with(|| Changes::Of(HashSet::new()));
+        if let Changes::Of(keys) = changes {
             keys.insert(record.key().clone());
         }
+        self.backlog.note(version);
+        write();
     }
 
     pub fn note_everything(&self, cluster: &str) {
-        self.0.lock().insert(cluster.into(), Changes::Everything);
+        let mut by_cluster = self.by_cluster.lock();
+        by_cluster.insert(cluster.into(), Changes::Everything);
+        self.backlog.note_for_all();
     }
 
-    pub(super) fn take(&self) -> HashMap<Str, Changes> {
-        std::mem::take(&mut self.0.lock())
+    pub(super) fn begin_write(&self) -> HashMap<Str, Changes> {
+        let mut by_cluster = self.by_cluster.lock();
+        self.backlog.begin_write();
+        std::mem::take(&mut by_cluster)
     }
 }
 

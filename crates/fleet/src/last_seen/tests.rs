@@ -2,10 +2,11 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::FutureExt;
-use roadstead_store::{CommitError, Key, Options, Store};
+use roadstead_store::{CommitError, Key, Options, Revision, Store};
 
 use super::batch::{self, Batch};
 use super::journal::{self, Journal};
+use super::{Backlog, Demand};
 
 type Map = BTreeMap<String, Option<u32>>;
 
@@ -86,4 +87,26 @@ async fn a_map_that_is_too_large_leaves_only_the_word_that_it_is_missing() {
     write(&store, &journal, &pods(0..100), &huge, usize::MAX).await.unwrap();
     assert!(!journal.head(&store.snapshot()).unwrap().is_complete());
     assert_eq!(journal::records(&store.snapshot(), "").count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_waits_for_the_changes_that_it_shows_and_not_for_later_ones() {
+    let (demand, backlog) = (Demand::default(), Backlog::default());
+    backlog.note(Revision(10));
+    assert!(demand.store_through(Revision(9), vec![&backlog]).now_or_never().is_some());
+
+    let mut answer = demand.store_through(Revision(10), vec![&backlog]).boxed();
+    assert!((&mut answer).now_or_never().is_none() && backlog.begin_write());
+    backlog.note(Revision(12));
+    assert!((&mut answer).now_or_never().is_none());
+    backlog.end_write();
+    assert!(answer.now_or_never().is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_hangs_holds_up_only_the_first_answer() {
+    let (demand, backlog) = (Demand::default(), Backlog::default());
+    backlog.note_for_all();
+    demand.store_through(Revision(1), vec![&backlog]).await;
+    assert!(demand.store_through(Revision(1), vec![&backlog]).now_or_never().is_some());
 }

@@ -31,8 +31,6 @@ pub enum Need {
     Nothing,
     /// Whatever the caller was shown before. An informer would take its absence for a deletion.
     SeenBefore,
-    /// All its objects, if only as last seen.
-    LastSeen,
     /// All its objects as they are now.
     Current,
 }

@@ -31,7 +31,7 @@ impl Visit {
             self.note_unreachable(member, &failure);
             Some(failure)
         };
-        let failures = join_all(sights.iter().map(|it| confirm(it))).await;
+        let failures = join_all(sights.iter().map(&confirm)).await;
         require_all(&failures.into_iter().flatten().collect::<Vec<_>>())
     }
 }

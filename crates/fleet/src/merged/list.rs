@@ -1,29 +1,22 @@
-//! Lists: from the mirror, or for a resource that cannot be watched, from the members themselves.
+//! Lists from the mirror.
 
 use std::collections::HashMap;
 use std::ops::Bound::{Excluded, Unbounded};
-use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use futures_util::future::join_all;
 use imbl::OrdSet;
 use roadstead_api::{ListOptions, Page, Result, VersionMatch};
 use roadstead_model::Status;
 use roadstead_store::{Key, Record, Revision, Snapshot};
 
-use super::reading::{Reading, grants_changed};
-use super::tally::{Tally, require_all};
+use super::reading::{Reading, grants_changed, shown_members};
+use super::tally::require_all;
 use super::{Collection, Kind, Need, Visit};
-use crate::Member;
-use crate::mirror::entry::{self, Encoder, Mirrored, RESOURCE};
+use crate::mirror::entry::{Mirrored, RESOURCE};
 use crate::mirror::order::{Ranked, Sort};
-use crate::mirror::{Knowledge, State};
-use crate::selection::Local;
 
 /// A selection up to this size is sorted by itself, not through an order over the whole mirror.
 const FEW: usize = 200;
-/// How long a member has for a list that is not mirrored.
-const LIVE_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Visit {
     /// Lists a collection. The selectors in `options` are not used.
@@ -49,6 +42,7 @@ impl Visit {
             return Err(grants_changed());
         }
         reading.check_selectable(&snapshot, |cluster| locals.contains_key(cluster))?;
+        reading.await_storage(snapshot.revision(), &shown_members(&sights)).await;
 
         // Version 0 asks Kubernetes for its cache, which returns everything at once; informers count on one round trip.
         let limit =
@@ -93,49 +87,10 @@ impl Visit {
         }
         Ok(records.into_iter().flatten().collect())
     }
-
-    /// Such a list has no version and no pages, and lacks the objects of a member that does not answer.
-    async fn list_live(&self, collection: &Collection, sort: &Sort) -> Result<Page> {
-        let (chosen, encoder) = (self.chosen(collection), Encoder::new(&collection.offered, Vec::new()));
-        let fetch = async |member: &Member, local: &Local| {
-            let client = self.fleet.client(member, &self.user, &collection.attributes("list"))?;
-            let Some(source) = self.fleet.source(member, &collection.offered) else { return Err(Status::no_route()) };
-            let (mut pages, mut records) = (source.pages(&client, &collection.namespace, &local.query()), Vec::new());
-            let all = async {
-                while let Some(objects) = pages.next().await? {
-                    records.extend(objects.into_iter().map(|object| {
-                        let key = entry::key(member.name(), object.namespace(), object.name());
-                        Record::new(key, Revision(0), encoder.encode(object, member, false))
-                    }));
-                }
-                Ok(())
-            };
-            self.fleet.call_within(member, LIVE_PATIENCE, all).await.map(|()| records)
-        };
-        let (mut records, mut tally) = (Vec::new(), Tally::new(self, collection));
-        let outcomes = join_all(chosen.iter().map(|(member, local)| fetch(member, local))).await;
-        for ((member, _), outcome) in chosen.iter().zip(outcomes) {
-            match outcome {
-                Ok(found) => {
-                    tally.allowed(member, State::Current, Knowledge::Complete);
-                    records.extend(found);
-                }
-                Err(failure) => match failure.code {
-                    400 => return Err(failure),
-                    403 => tally.refused(member, failure),
-                    404 | 405 => tally.allowed(member, State::Lacking, Knowledge::Nothing),
-                    _ => tally.failed(member, failure, Knowledge::Nothing),
-                },
-            }
-        }
-        tally.conclude()?;
-        let records = page(&sort.arrange(records.into_iter()).await?, sort, None, usize::MAX, |_| true);
-        Ok(Page { revision: Revision(0), records, token: None, remaining: None })
-    }
 }
 
 /// The selected records that follow `last`.
-fn page(
+pub(super) fn page(
     order: &OrdSet<Ranked>,
     sort: &Sort,
     last: Option<Record>,

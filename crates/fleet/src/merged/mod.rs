@@ -8,6 +8,7 @@ mod documents;
 mod fields;
 mod kind;
 mod list;
+mod live_list;
 mod object;
 mod reading;
 mod reviews;

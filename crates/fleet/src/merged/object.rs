@@ -17,6 +17,7 @@ use roadstead_store::Revision;
 use super::bodies::bodiless;
 use super::collection::{check_namespace, check_segment};
 use super::{Kind, Visit, listing};
+use crate::access::Recency;
 use crate::mirror::entry::Mirrored;
 use crate::mirror::source::Source;
 use crate::mirror::versions::Lookout;
@@ -180,7 +181,7 @@ impl Addressed<'_> {
         match outcome {
             Err(failure) if code >= 500 && self.subresource.is_empty() && !require_live => {
                 self.visit.note_unreachable(member, &failure);
-                self.visit.noting(member, fleet.may(member, user, &asked).await.require())?;
+                self.visit.noting(member, fleet.may(member, user, &asked, Recency::Recent).await.require())?;
                 let record = lookout.last_seen().await.ok_or(failure)?;
                 Ok(Object::Stored(if record.is_thin() { bodiless(&record) } else { record }))
             }

@@ -6,10 +6,11 @@ use futures_util::future::join_all;
 use roadstead_api::{Result, stored};
 use roadstead_model::{Status, Str, User};
 use roadstead_store::{Record, Revision, Scope, Snapshot};
+use tokio::time::Instant;
 
 use super::tally::Tally;
 use super::{Collection, Kind, Visit};
-use crate::access::Verdict;
+use crate::access::{Recency, Verdict};
 use crate::mirror::entry::{Encoder, Mirrored, field_text};
 use crate::mirror::views::View;
 use crate::mirror::{Knowledge, Lease, State};
@@ -39,6 +40,11 @@ pub(super) enum Sight {
     Undecided,
 }
 
+/// The members whose objects are shown.
+pub(super) fn shown_members(sights: &[(Arc<Member>, Sight)]) -> Vec<&Member> {
+    sights.iter().filter(|(_, sight)| sight.selectors().is_some()).map(|(member, _)| &**member).collect()
+}
+
 impl Sight {
     pub fn selectors(&self) -> Option<&Local> {
         match self {
@@ -58,8 +64,10 @@ impl Visit {
         let (tenure, encoder) =
             (self.tenure()?, Encoder::new(&kind.offered, self.custom_fields(kind, &collection).await?));
         let (chosen, asked) = (self.chosen(&collection), collection.attributes(&self.verb));
+        // A watch is rare and lasts long, so it does not begin on a grant that may just have been revoked.
+        let recency = if self.verb == "watch" { Recency::Since(Instant::now()) } else { Recency::Recent };
         let consult = async |(member, local): (Arc<Member>, Local)| {
-            let verdict = self.fleet.may(&member, &self.user, &asked).await;
+            let verdict = self.fleet.may(&member, &self.user, &asked, recency).await;
             let standing = match verdict {
                 Verdict::Allowed => tenure.mirror(&self.fleet, &kind.offered).settle(&self.fleet, member.name()).await,
                 _ => (State::Unreachable, Knowledge::Nothing),
@@ -132,6 +140,13 @@ impl Reading {
         // The answer needs a version that no answer with the former members has had.
         self.mirror.tick().await;
         look()
+    }
+
+    /// Waits a moment for the hub's store to have the objects up to a version, and the grants of these members.
+    pub async fn await_storage(&self, version: Revision, members: &[&Member]) {
+        let grants = members.iter().map(|member| &member.link.decisions.backlog);
+        let backlogs = grants.chain([&self.mirror.unsaved.backlog]).collect();
+        self.tenure.demand.store_through(version, backlogs).await;
     }
 
     /// Whether the record's Cluster had the labels that are asked for.

@@ -58,8 +58,7 @@ impl<'a> Tally<'a> {
     /// Counts a member that is not up to date. `knowledge` is what can still be shown of it.
     pub fn failed(&mut self, member: &Member, mut failure: Status, knowledge: Knowledge) {
         let unmet = match knowledge {
-            Knowledge::Complete => Need::Current,
-            Knowledge::Nothing => Need::LastSeen,
+            Knowledge::Complete | Knowledge::Nothing => Need::Current,
             Knowledge::Lost => Need::SeenBefore,
         };
         if knowledge == Knowledge::Complete {
@@ -85,7 +84,7 @@ impl<'a> Tally<'a> {
                 return Err(Status::unavailable(format_args!("{}{advice}", messages(&unmet))));
             }
         }
-        if let Some(skew) = self.skewed.pop().filter(|_| need >= Need::LastSeen || !self.has_objects) {
+        if let Some(skew) = self.skewed.pop().filter(|_| need == Need::Current || !self.has_objects) {
             return Err(skew);
         }
 

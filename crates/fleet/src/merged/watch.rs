@@ -12,9 +12,9 @@ use roadstead_store::{Event, Record, Revision, Scan, Watch};
 use tokio::time::{Instant, Sleep, sleep, sleep_until};
 
 use super::list::too_old;
-use super::reading::{Reading, Sight, grants_changed};
+use super::reading::{Reading, Sight, grants_changed, shown_members};
 use super::{Collection, Kind, Visit};
-use crate::access::{Verdict, passage};
+use crate::access::{Recency, Verdict, passage};
 use crate::mirror::Mirror;
 use crate::mirror::entry::{Mirrored, RESOURCE};
 use crate::proxy::RECHECK_INTERVAL;
@@ -78,6 +78,7 @@ impl Visit {
         }
 
         let revision = resumed.unwrap_or(snapshot.revision());
+        reading.await_storage(revision, &shown_members(&sights)).await;
         let changes = match asked.map_or(Ok(()), |asked| mirror.check_issued(asked)) {
             Err(too_old) => Err(too_old),
             Ok(()) if resumed.is_some_and(|resumed| resumed < same_since) => Err(grants_changed()),
@@ -172,6 +173,9 @@ impl Watcher {
         if records.iter().any(|record| reading.lacks_field(record) && is_shown(record)) {
             return Err(too_old());
         }
+        if let Some(last) = events.last() {
+            reading.await_storage(last.revision, &[]).await;
+        }
         let notice = |event: Arc<Event>| {
             let shown = |record: &Option<Record>| record.clone().filter(|it| shows(&reading, &self.admissions, it));
             let (kind, record) = match (shown(&event.previous), shown(&event.current)) {
@@ -199,7 +203,7 @@ impl Watcher {
         let is_allowed = match &member {
             _ if local.is_none() || user.is_in(User::MASTERS) => true,
             Some(member) if known.is_none() || is_known => {
-                fleet.may(member, user, &collection.attributes(verb)).await.require().is_ok()
+                fleet.may(member, user, &collection.attributes(verb), Recency::Recent).await.require().is_ok()
             }
             // Some of the events may be of a member that can no longer be asked.
             _ => return Err(Status::expired(format_args!("cluster {cluster:?} has left the fleet; list again"))),
@@ -225,7 +229,8 @@ impl Watcher {
             pause.await;
             let (fleet, asked) = (&reading.fleet, reading.collection.attributes(&reading.verb));
             let members: Vec<_> = clusters.iter().filter_map(|name| fleet.member(name)).collect();
-            let verdicts = join_all(members.iter().map(|member| fleet.may(member, &reading.user, &asked))).await;
+            let verdicts =
+                join_all(members.iter().map(|member| fleet.may(member, &reading.user, &asked, Recency::Recent))).await;
             members.iter().zip(verdicts).map(|(member, verdict)| (member.name.clone(), verdict)).collect()
         });
     }

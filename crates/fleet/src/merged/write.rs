@@ -6,6 +6,7 @@ use roadstead_model::{Status, Value, schema, value};
 
 use super::{Addressed, Kind, Sent, unknown_fields};
 use crate::Offered;
+use crate::access::Recency;
 use crate::names::Homeward;
 
 const APPLY: &str = "application/apply-patch+yaml";
@@ -89,7 +90,8 @@ impl Addressed<'_> {
             return Ok(());
         }
         // Only those who may write it learn that it does not exist.
-        let allowed = self.visit.fleet.may(&self.member, &self.visit.user, &self.attributes(&self.visit.verb)).await;
+        let asked = self.attributes(&self.visit.verb);
+        let allowed = self.visit.fleet.may(&self.member, &self.visit.user, &asked, Recency::Recent).await;
         self.visit.noting(&self.member, allowed.require())?;
         self.visit.fleet.check_version(&self.member, &self.kind.offered)?;
         Err(self.kind.refuse_creation())

@@ -6,6 +6,8 @@ pub(crate) mod order;
 mod part;
 pub(crate) mod source;
 mod standing;
+#[cfg(test)]
+mod tests;
 pub(crate) mod versions;
 pub(crate) mod views;
 
@@ -229,19 +231,15 @@ impl Mirror {
     }
 
     /// Makes one change, with a revision of its own: a watch can then resume after any event.
-    fn write(&self, key: Key, old: Option<&Record>, new: Option<Payload>) -> Option<Record> {
-        let record = new.clone().map(|payload| Record::new(key.clone(), Revision(0), payload));
-        let cost = |record: Option<&Record>| match record {
-            Some(record) if record.is_thin() => (1, 0),
-            record => (0, record.map_or(0, |record| record.body().len())),
-        };
-        let (before, after) = (cost(old), cost(record.as_ref()));
-        self.thin.fetch_add(usize::wrapping_sub(after.0, before.0), Ordering::Relaxed);
+    fn write(&self, key: Key, old: Option<&Record>, new: Option<&Record>) {
+        let thin = |record: Option<&Record>| usize::from(record.is_some_and(Mirrored::is_thin));
+        let bytes = |record: Option<&Record>| record.filter(|it| !it.is_thin()).map_or(0, |it| it.body().len());
+        // Adding a difference that has wrapped subtracts.
+        self.thin.fetch_add(thin(new).wrapping_sub(thin(old)), Ordering::Relaxed);
         for total in [&self.bytes, &*self.all_bytes] {
-            total.fetch_add(after.1.wrapping_sub(before.1), Ordering::Relaxed);
+            total.fetch_add(bytes(new).wrapping_sub(bytes(old)), Ordering::Relaxed);
         }
-        self.commit(key, new);
-        record
+        self.commit(key, new.map(|record| record.payload().clone()));
     }
 
     /// This does not wait, so that a follower that is stopped leaves no change half made.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use roadstead_model::Value;
-use roadstead_store::{Key, Payload, Record, Scan};
+use roadstead_store::{Key, Payload, Record, Revision, Scan};
 
 use super::entry::{self, Encoder, Mirrored, RESOURCE};
 use super::{Knowledge, Mirror};
@@ -38,8 +38,9 @@ impl Part {
                 mirror.keep_field(field).ok();
             }
             let key = Key::new(RESOURCE, summary.namespace(), summary.name());
+            let record = Record::new(key.clone(), Revision(0), self.encoder.recall(summary, &self.member));
             self.pace().await;
-            mirror.write(key, None, Some(self.encoder.recall(summary, &self.member)));
+            mirror.write(key, None, Some(&record));
         }
         knowledge
     }
@@ -88,8 +89,9 @@ impl Part {
 
     async fn write(&self, key: Key, old: Option<&Record>, new: Option<Payload>) {
         self.pace().await;
-        let new = self.mirror.write(key, old, new);
-        self.mirror.unsaved.note(old, new.as_ref());
+        let new = new.map(|payload| Record::new(key.clone(), Revision(0), payload));
+        let earliest = Revision(self.mirror.store.revision().0 + 1);
+        self.mirror.unsaved.change(old, new.as_ref(), earliest, || self.mirror.write(key, old, new.as_ref()));
     }
 
     async fn pace(&self) {

@@ -13,8 +13,8 @@ use super::entry::{self, Mirrored, RESOURCE};
 use super::source::Source;
 use super::standing::Correction;
 use super::{Lease, Mirror, State};
-use crate::tenure::Tenure;
 use crate::tenure::counter::{LOWEST_OF_A_HUB, just_before};
+use crate::tenure::{StandIns, Tenure};
 use crate::{Fleet, Member, Offered};
 
 /// A version that no object has. The member then refuses the write as it would any stale one, after authorizing it.
@@ -30,7 +30,7 @@ pub(crate) struct Lookout<'a> {
     fleet: &'a Fleet,
     tenure: &'a Tenure,
     member: &'a Member,
-    /// The object's key in its mirror, with the resource in place of the mirror's name for it.
+    /// The object's key among the [`StandIns`].
     object: Key,
     /// `None` if the resource cannot be watched.
     mirrored: Option<Watched>,
@@ -92,7 +92,7 @@ impl<'a> Lookout<'a> {
         name: &str,
     ) -> Self {
         let key = entry::key(member.name(), namespace, name);
-        let object = Key { resource: format!("{}/{}/{}", member.uid, of.version, of.plural).into(), ..key.clone() };
+        let object = StandIns::key(member, of, namespace, name);
         let mirrored = of.is_mirrored().then(|| {
             let mirror = tenure.mirror(fleet, of);
             let (snapshot, scope) = (mirror.store.snapshot(), Scope::resource(RESOURCE));

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::claim::{Claim, Holder};
 use self::counter::Counter;
-use self::stand_ins::StandIns;
+pub(crate) use self::stand_ins::StandIns;
 use crate::mirror::Mirrors;
 use crate::{Fleet, last_seen};
 
@@ -32,6 +32,7 @@ pub(crate) struct Tenure {
     pub counter: Arc<Counter>,
     pub mirrors: Mirrors,
     pub stand_ins: StandIns,
+    pub demand: last_seen::Demand,
     pub ended: CancellationToken,
     last_request: Mutex<Instant>,
 }
@@ -91,6 +92,7 @@ impl Fleet {
             counter: Arc::new(counter),
             mirrors: Mirrors::default(),
             stand_ins: StandIns::default(),
+            demand: last_seen::Demand::default(),
             ended: self.0.stopping.child_token(),
             last_request: Instant::now().into(),
         });

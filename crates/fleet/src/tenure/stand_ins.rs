@@ -6,31 +6,44 @@ use parking_lot::Mutex;
 use roadstead_model::Str;
 use roadstead_store::{Key, Revision};
 
+use crate::{Member, Offered};
+
 /// How many objects are remembered. A write with a version that is forgotten gets 409.
 const MAX_OBJECTS: usize = 10_000;
 
-/// For each object the latest version that was issued, and the member's that it stands for.
+/// The latest version that was issued for each object.
 #[derive(Default)]
-pub(crate) struct StandIns(Mutex<HashMap<Key, (Revision, Str)>>);
+pub(crate) struct StandIns(Mutex<HashMap<Key, StandIn>>);
+
+struct StandIn {
+    version: Revision,
+    /// The member's version that it stands for.
+    members: Str,
+}
 
 impl StandIns {
+    /// What tells an object from those of all other members and resources.
+    pub fn key(member: &Member, of: &Offered, namespace: &str, name: &str) -> Key {
+        Key::new(&format!("{}/{}/{}", member.uid, of.version, of.plural), namespace, name)
+    }
+
     /// The version that stands for a member's. It is `fresh` unless there is one already.
     pub fn issue(&self, object: &Key, members: &str, fresh: Revision) -> Revision {
         let mut issued = self.0.lock();
-        if let Some((known, _)) = issued.get(object).filter(|(_, known)| known == members) {
-            return *known;
+        if let Some(known) = issued.get(object).filter(|known| known.members == members) {
+            return known.version;
         }
         if issued.len() >= MAX_OBJECTS {
             let mut by_age: Vec<_> = issued.drain().collect();
-            by_age.sort_unstable_by_key(|(_, (version, _))| *version);
+            by_age.sort_unstable_by_key(|(_, stand_in)| stand_in.version);
             issued.extend(by_age.drain(MAX_OBJECTS / 2..));
         }
-        issued.insert(object.clone(), (fresh, members.into()));
+        issued.insert(object.clone(), StandIn { version: fresh, members: members.into() });
         fresh
     }
 
     /// The member's version for which one stands.
     pub fn resolve(&self, object: &Key, version: Revision) -> Option<Str> {
-        self.0.lock().get(object).filter(|(issued, _)| *issued == version).map(|(_, members)| members.clone())
+        self.0.lock().get(object).filter(|known| known.version == version).map(|known| known.members.clone())
     }
 }

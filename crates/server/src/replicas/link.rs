@@ -11,7 +11,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use http::{HeaderName, Request, Uri};
 use roadstead_fleet::{Claim, Fleet};
 use roadstead_model::{Status, Value, value};
-use roadstead_outbound::{CallError, Client, Limits, Options, Relay, Relayed, Upload};
+use roadstead_outbound::{CallError, Client, Limits, Options, Proxy, Relay, Relayed, Upload};
 use tokio_util::sync::CancellationToken;
 
 use super::{Passing, trust};
@@ -76,6 +76,8 @@ impl Link {
             ca_bundle: Some(claim.contact["certificate"].str().into()),
             server_name: Some(REPLICA_NAME.into()),
             identity: Some(own.identity.clone()),
+            // `HTTPS_PROXY` is the way out to members, and `NO_PROXY` cannot foresee the addresses of replicas.
+            proxy: Proxy::Direct,
             ..Options::default()
         };
         let client = Client::new(&options).map_err(|error| error.to_string())?;
@@ -85,7 +87,8 @@ impl Link {
             link.probe(READY_PATH).await.map(|()| link).map_err(|why| format!("{address}: {why}"))
         };
         let addresses = claim.contact["addresses"].strs().filter_map(|text| text.parse().ok()).take(MAX_ADDRESSES);
-        let (mut tries, mut failures): (FuturesOrdered<_>, _) = (addresses.map(|it| try_at(it)).collect(), Vec::new());
+        let mut tries: FuturesOrdered<_> = addresses.map(&try_at).collect();
+        let mut failures = Vec::new();
         while let Some(outcome) = tries.next().await {
             match outcome {
                 Ok(link) => return Ok(link),

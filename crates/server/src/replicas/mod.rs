@@ -115,14 +115,16 @@ impl Replicas {
     /// `None` unless the peer is a replica of this store. 421 unless this server is the holder.
     pub async fn receive(&self, peer: &Peer, head: &Parts, route: &Route<'_>) -> Result<Option<Received>> {
         let Some(fingerprint) = &peer.replica else { return Ok(None) };
-        match &*route.path {
-            _ if route.door == Door::Fleet => self.catch_up(route).await?,
-            READY_PATH => drop(self.api.latest().await?),
-            _ => {}
-        }
+        // The peer may have introduced itself a moment ago.
+        let caught_up = match &*route.path {
+            _ if route.door == Door::Fleet => self.catch_up(route).await,
+            READY_PATH => self.api.latest().await.map(drop),
+            _ => Ok(()),
+        };
         if !trust::is_introduced(&self.api, fingerprint) {
             return Ok(None);
         }
+        caught_up?;
         if !matches!(self.fleet.holder(), Holder::Here) {
             return Err(Status::new(421, "", "this replica does not serve /fleet"));
         }

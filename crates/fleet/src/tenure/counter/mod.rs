@@ -13,7 +13,7 @@ use tokio::sync::{Notify, watch};
 
 /// Every version of a hub is at least this, and those of an ordinary member are far below it.
 pub(crate) const LOWEST_OF_A_HUB: u64 = 1 << 60;
-/// Release 0.1 issued random versions below this.
+/// Clients may hold versions from release 0.1, which are below this.
 const BASE: u64 = 1 << 62;
 /// The most that the clock can add, in the year 2400 or so. What is left up to `i64::MAX` is for counting.
 const MAX_LEAD: u64 = 3 << 60;
@@ -40,7 +40,7 @@ pub(crate) struct Counter {
 
 impl Counter {
     /// Starts above every earlier version, provided that `txn` is committed.
-    pub(super) fn start(snapshot: &Snapshot, now: SystemTime, txn: &mut Txn) -> Self {
+    pub fn start(snapshot: &Snapshot, now: SystemTime, txn: &mut Txn) -> Self {
         let record = snapshot.get(&ceiling_key());
         let stored = record.as_ref().and_then(|it| str::from_utf8(it.body()).ok()?.parse().ok()).unwrap_or(0);
         let micros = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros();

@@ -29,7 +29,7 @@ pub(super) enum Purpose {
     /// The client is not kubectl, and may keep a cache.
     Unknown,
     Print,
-    /// It succeeds on what is absent, as `wait --for=delete` does.
+    /// Its success vouches for the objects as they are now, or for their absence.
     Wait,
     /// Any command that is not known to do something else.
     Change,
@@ -52,8 +52,7 @@ impl Purpose {
         match self {
             Self::Print => Need::Nothing,
             Self::Unknown => Need::SeenBefore,
-            Self::Wait => Need::LastSeen,
-            Self::Change => Need::Current,
+            Self::Wait | Self::Change => Need::Current,
         }
     }
 }

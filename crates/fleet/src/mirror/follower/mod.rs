@@ -3,20 +3,19 @@
 //! After any break it lists again and writes the differences. A member may have been restored from a backup meanwhile, and
 //! would accept a version that it has never issued.
 
+mod reflect;
+
 use std::collections::{HashMap, HashSet};
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use roadstead_model::time::Timestamp;
-use roadstead_model::{GroupVersion, Status, Str, Value};
-use roadstead_outbound::{ApiClient, ApiError, Event, EventKind, Events, escape};
+use roadstead_model::{GroupVersion, Status, Str};
+use roadstead_outbound::{ApiClient, ApiError};
 use roadstead_store::Key;
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::entry::Mirrored;
 use super::part::Part;
 use super::source::Source;
 use super::standing::{Correction, Feed, LOAD_PATIENCE, Standing};
@@ -29,11 +28,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(8);
 /// A watch that ends sooner than this is not simply started again.
 const SOUND_WATCH: Duration = Duration::from_secs(1);
-/// The least time between two rounds of announcing thin records again.
-const DEBT_INTERVAL: Duration = Duration::from_secs(5);
-/// How many corrections may wait, and how many objects may be ahead of the watch.
+/// How many corrections may wait.
 const MAX_WAITING: usize = 64;
-const MAX_AHEAD: usize = 10_000;
 
 struct Follower {
     fleet: Fleet,
@@ -237,132 +233,5 @@ impl Follower {
             Some(_) => self.fleet.confirm_absence(&self.part.member, &self.part.mirror.offered).await,
             None => Ok(()),
         }
-    }
-
-    async fn list_and_watch(
-        &mut self,
-        client: &ApiClient,
-        task: &Task,
-        current_since: &mut Option<Instant>,
-    ) -> Result<Infallible, Break> {
-        let mut version = self.list(client, task).await?;
-        let path = task.source.offered.path("", "");
-        loop {
-            let (began, seconds) = (Instant::now(), fastrand::u64(300..600));
-            let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}");
-            let events = client.watch(&format!("{path}?{query}&resourceVersion={}", escape(&version))).await?;
-            current_since.get_or_insert_with(Instant::now);
-            self.announce_watching(task);
-            let overdue = began + Duration::from_secs(seconds + 30);
-            self.take_in(events, task, &mut version, overdue).await?;
-            if began.elapsed() < SOUND_WATCH {
-                return Err(Status::unavailable("its watch ends at once").into());
-            }
-        }
-    }
-
-    /// Returns the list's version.
-    async fn list(&mut self, client: &ApiClient, task: &Task) -> Result<String, ApiError> {
-        // The member's versions may have started afresh.
-        while self.corrections.try_recv().is_ok() {}
-        (self.ahead, self.ahead_until) = Default::default();
-        self.part.encoder = self.part.mirror.encoder();
-
-        let (mut pages, mut present) = (task.source.pages(client, "", ""), HashSet::new());
-        while let Some(objects) = pages.next().await? {
-            // In one go, or every member's page would be held as a tree at the same time, at several times its size.
-            let take_in = async {
-                for object in objects {
-                    present.insert(self.part.key(&object));
-                    self.put(task, object).await;
-                }
-            };
-            tokio::task::coop::unconstrained(take_in).await;
-        }
-        self.part.remove_all_but(&present).await;
-        self.feed.position.store(pages.version.parse().unwrap_or(0), Ordering::Release);
-        self.has_loaded = true;
-        self.announce_complete(State::Loading { until: Instant::now() + RELOAD_PATIENCE });
-        Ok(pages.version)
-    }
-
-    async fn take_in(
-        &mut self,
-        mut events: Events,
-        task: &Task,
-        version: &mut String,
-        overdue: Instant,
-    ) -> Result<(), Break> {
-        let (name, mirror) = (self.part.member.name.clone(), self.part.mirror.clone());
-        let (mut debts, mut fields) = (mirror.debts.subscribe(), mirror.fields.subscribe());
-        let (mut overdue, mut payday) = (std::pin::pin!(sleep_until(overdue)), Instant::now());
-        let kept_fields = self.part.encoder.custom.len();
-        loop {
-            let owed = async {
-                drop(debts.wait_for(|debts| debts.contains(&name)).await);
-                sleep_until(payday).await;
-            };
-            let has_new_field = async { drop(fields.wait_for(|fields| fields.len() > kept_fields).await) };
-            tokio::select! {
-                event = events.next() => {
-                    let Some(event) = event? else { return Ok(()) };
-                    event.object.resource_version().clone_into(version);
-                    self.take_event(task, event).await?;
-                }
-                Some(correction) = self.corrections.recv() => self.correct(correction).await,
-                _ = self.changes.changed() => {
-                    let seen = self.part.member.clone();
-                    if self.refresh().await && self.part.member != seen && self.part.member.epoch == seen.epoch {
-                        self.announce_watching(task);
-                    }
-                }
-                () = owed, if task.stranded_since.is_none() => {
-                    mirror.debts.send_if_modified(|debts| debts.remove(&name));
-                    payday = Instant::now() + DEBT_INTERVAL;
-                    self.part.reissue(&self.part.member, self.part.records().filter(Mirrored::is_thin)).await;
-                }
-                () = has_new_field => return Err(Break::NewField),
-                () = &mut overdue => return Err(Status::timeout("its watch has gone silent").into()),
-            }
-        }
-    }
-
-    async fn take_event(&mut self, task: &Task, Event { kind, object }: Event) -> Result<(), Status> {
-        let (key, version) = (self.part.key(&object), object.resource_version().parse().unwrap_or(0));
-        match kind {
-            EventKind::Bookmark => {}
-            _ if self.ahead.get(&key).is_some_and(|corrected| version <= *corrected) => {}
-            EventKind::Added | EventKind::Modified => self.put(task, task.source.convert(object).await?).await,
-            EventKind::Deleted => self.part.remove(key).await,
-        }
-        self.feed.position.store(version, Ordering::Release);
-        if version >= self.ahead_until {
-            self.ahead = HashMap::new();
-        }
-        if task.stranded_since.is_some() && kind == EventKind::Deleted {
-            self.announce_watching(task);
-        }
-        Ok(())
-    }
-
-    async fn put(&self, task: &Task, object: Value) {
-        match task.stranded_since {
-            None => self.part.put(object).await,
-            Some(_) => drop(self.part.remove_namesake(&object).await),
-        }
-    }
-
-    async fn correct(&mut self, Correction { key, object, version, done }: Correction) {
-        let position = self.feed.position.load(Ordering::Acquire);
-        let known = self.ahead.get(&key).copied().unwrap_or(position);
-        if position > 0 && version > known.max(position) && self.ahead.len() < MAX_AHEAD {
-            self.ahead.insert(key.clone(), version);
-            self.ahead_until = self.ahead_until.max(version);
-            match object {
-                Some(object) => self.part.put(object).await,
-                None => self.part.remove(key).await,
-            }
-        }
-        done.send(()).ok();
     }
 }
