@@ -1,6 +1,6 @@
 //! A grant on the hub gives all that it says, and no more.
 
-use super::{Fleet, MAPS, brief, grant, map, names, passage, rule};
+use super::{Fleet, MAPS, brief, end, grant, map, names, passage, rule};
 use crate::harness::{CLUSTERS, eventually, value};
 
 /// Makes `eu` a member with a shared identity, which alice may reach and on which she may list ConfigMaps.
@@ -63,7 +63,7 @@ fn creating_by_apply_or_put_on_a_shared_member_needs_create() {
 }
 
 #[test]
-fn an_open_watch_gains_all_objects_of_a_member_that_the_hub_comes_to_allow() {
+fn an_open_watch_ends_when_the_hub_comes_to_allow_a_member_whose_objects_it_has_passed() {
     let fleet = Fleet::with_maps();
     grant(&fleet.hub, "eu", passage(&["eu"]));
     for member in [&fleet.eu, &fleet.us] {
@@ -74,5 +74,5 @@ fn an_open_watch_gains_all_objects_of_a_member_that_the_hub_comes_to_allow() {
     let mut watch = fleet.hub.alice().watch(&format!("/fleet{MAPS}?watch=true"));
     assert_eq!(brief(&mut watch, 2), "ADDED a@eu, ADDED same@eu");
     grant(&fleet.hub, "us", passage(&["us"]));
-    assert_eq!(brief(&mut watch, 2), "ADDED same@us, ADDED z@us");
+    assert_eq!(end(&mut watch), 410);
 }

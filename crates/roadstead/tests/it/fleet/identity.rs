@@ -2,7 +2,7 @@
 
 use roadstead_model::json;
 
-use super::{Fleet, MAPS, await_reason, brief, grant, map, names, passage, revoke, rule};
+use super::{Fleet, MAPS, await_reason, brief, end, grant, map, names, passage, revoke, rule};
 use crate::harness::{CLUSTERS, Scratch, eventually, eventually_some, value};
 
 #[test]
@@ -33,11 +33,11 @@ fn each_member_decides_what_a_user_sees_of_it() {
     await_reason(&fleet.hub, "eu", "Unreachable");
     assert_eq!(names(&alice.get(&all).ok()), "same@eu");
     alice.get(&format!("{all}/same@eu")).ok();
-    alice.get("/fleet/api/v1/configmaps?clusterSelector=env%3Dprod").refused(403, "has not said");
+    alice.get("/fleet/api/v1/configmaps?clusterSelector=env%3Dprod").refused(503, "has not said");
 }
 
 #[test]
-fn an_open_watch_gains_a_member_that_grants_and_ends_when_either_side_revokes() {
+fn an_open_watch_ends_when_a_member_grants_and_when_either_side_revokes() {
     let fleet = Fleet::with_maps();
     let open = || fleet.hub.alice().watch(&format!("/fleet{MAPS}?watch=true"));
     grant(&fleet.hub, "both", passage(&["eu", "us"]));
@@ -48,14 +48,16 @@ fn an_open_watch_gains_a_member_that_grants_and_ends_when_either_side_revokes() 
     fleet.eu.admin().post(MAPS, &map("b", "5")).ok();
     assert_eq!(brief(&mut watch, 1), "ADDED b@eu");
     grant(&fleet.us, "maps", rule("", "configmaps", "watch"));
-    assert_eq!(brief(&mut watch, 1), "ADDED same@us");
+    assert_eq!(end(&mut watch), 410);
+    let mut watch = open();
+    assert_eq!(brief(&mut watch, 4), "ADDED a@eu, ADDED b@eu, ADDED same@eu, ADDED same@us");
 
     revoke(&fleet.us, "maps");
-    assert_eq!((watch.event().at("object.code").int(), watch.next()), (410, None));
+    assert_eq!(end(&mut watch), 410);
     let mut watch = open();
     assert_eq!(brief(&mut watch, 3), "ADDED a@eu, ADDED b@eu, ADDED same@eu");
     revoke(&fleet.hub, "both");
-    assert_eq!((watch.event().at("object.code").int(), watch.next()), (410, None));
+    assert_eq!(end(&mut watch), 410);
 }
 
 #[test]

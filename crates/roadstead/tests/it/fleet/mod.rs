@@ -1,11 +1,18 @@
 //! A hub with two members.
 
+mod bulk;
 mod failures;
 mod grants;
 mod identity;
+mod lagging;
+mod last_seen;
 mod members;
 mod proxy;
 mod reading;
+mod replicas;
+mod resumed;
+mod skew;
+mod versions;
 mod waits;
 mod wrong_cluster;
 
@@ -74,6 +81,20 @@ fn names(list: &Value) -> String {
 fn brief(watch: &mut Watch, count: usize) -> String {
     let events = watch.take(count).map(|event| format!("{} {}", event["type"].str(), event["object"].name()));
     events.collect::<Vec<_>>().join(", ")
+}
+
+/// The `resourceVersion` of an object or a list, as current clients compare it.
+#[track_caller]
+fn version(of: &Value) -> i64 {
+    of.resource_version().parse().unwrap()
+}
+
+/// The code of the error with which a watch ends next.
+#[track_caller]
+fn end(watch: &mut Watch) -> i64 {
+    let event = watch.event();
+    assert_eq!((event["type"].str(), watch.next()), ("ERROR", None), "{event}");
+    event.at("object.code").int()
 }
 
 fn map(name: &str, rank: &str) -> Value {

@@ -73,27 +73,12 @@ fn sorted_pages_come_from_one_snapshot_while_the_members_change() {
 }
 
 #[test]
-fn a_version_is_the_same_everywhere_guards_writes_and_dies_with_the_hub() {
-    let mut fleet = Fleet::with_maps();
-    let (admin, all) = (fleet.hub.admin(), format!("/fleet{MAPS}"));
-    let since = admin.get(&all).ok().resource_version().to_owned();
-    let mut watch = admin.watch(&format!("{all}?watch=true&resourceVersion={since}"));
-    let (path, stale) = (format!("{all}/same@us"), admin.get(&format!("{all}/same@us")).ok());
-    let written = admin.patch("merge", &path, &value!({"data": {"rank": "9"}})).ok();
-    assert_eq!((&watch.event()["object"], &admin.get(&path).ok()), (&written, &written));
-    assert_eq!(admin.get(&all).ok()["items"][2]["metadata"], written["metadata"]);
-    admin.put(&path, &stale).refused(409, r#"cluster "us""#);
-    let guarded = value!({"preconditions": {"resourceVersion": stale.resource_version()}}).to_string();
-    assert_eq!(admin.send("DELETE", &path, "application/json", guarded).code, 409);
-    let exact = admin.get(&format!("{all}?resourceVersion={since}&resourceVersionMatch=Exact")).ok();
-    assert_eq!(*exact["items"][2].at("data.rank"), "1");
-    let written = admin.put(&path, &written).ok();
-
-    fleet.hub.restart();
-    let admin = fleet.hub.admin();
-    assert_eq!(admin.put(&path, &written).code, 409);
-    assert_eq!(admin.get(&format!("{all}?resourceVersion={since}")).code, 410);
-    assert_eq!(admin.watch(&format!("{all}?watch=true&resourceVersion={since}")).event().at("object.code").int(), 410);
+fn long_texts_are_sorted_by_all_their_bytes() {
+    let fleet = Fleet::start();
+    for (name, last) in [("a", "2"), ("b", "1")] {
+        fleet.eu.admin().post(MAPS, &map(name, &("x".repeat(1_000) + last))).ok();
+    }
+    assert_eq!(walk(&fleet.hub.admin(), "sortBy=.data.rank", || {}), ["b@eu", "a@eu"]);
 }
 
 #[test]

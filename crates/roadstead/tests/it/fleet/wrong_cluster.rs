@@ -175,36 +175,6 @@ fn nothing_is_created() {
 }
 
 #[test]
-fn a_bulk_deletion_must_choose_its_clusters_and_reach_them_all() {
-    let mut fleet = Fleet::with_maps();
-    let (admin, all) = (fleet.hub.admin(), format!("/fleet{MAPS}"));
-    admin.delete(&all).refused(400, "must choose its clusters");
-    fleet.kubectl("delete configmaps --all").fails("must choose its clusters");
-    fleet.kubectl("delete configmaps -l !kept").fails("must choose its clusters");
-    let prune =
-        format!("--server {}/fleet apply --prune --all --prune-allowlist=core/v1/ConfigMap -f -", fleet.hub.url());
-    fleet.hub.kubectl_with_input(&prune, &map("a@eu", "3").to_string()).fails("must choose its clusters");
-
-    fleet.us.kill();
-    super::await_reason(&fleet.hub, "us", "Unreachable");
-    fleet.kubectl("delete configmaps -l roadstead.dev/cluster").fails(r#"cluster "us" is unreachable"#);
-    admin.delete(&format!("{all}?clusterSelector=env")).refused(503, r#"cluster "us" is unreachable"#);
-    assert_eq!(names(&fleet.eu.admin().get(MAPS).ok()), "a same");
-    fleet.kubectl("delete configmap a@eu").ok();
-
-    fleet.us.restart();
-    super::await_reason(&fleet.hub, "us", "Reachable");
-    fleet.kubectl("delete configmaps -l cluster.roadstead.dev/env=test --field-selector metadata.name=z").ok();
-    let outcome = admin.delete(&format!("{all}?clusterSelector=env&dryRun=All")).ok();
-    assert_eq!(
-        outcome["message"],
-        r#"cluster "eu": would delete 1 configmaps; cluster "us": would delete 1 configmaps"#
-    );
-    admin.delete(&format!("{all}?clusterSelector=env%3Dtest")).ok();
-    assert_eq!(names(&admin.get(&all).ok()), "same@eu");
-}
-
-#[test]
 fn errors_name_their_cluster_and_a_selector_that_no_cluster_fits_draws_a_warning() {
     let fleet = Fleet::with_maps();
     fleet.kubectl("get configmap z@eu").fails(r#"cluster "eu": configmaps "z" not found"#);
