@@ -86,7 +86,7 @@ fn a_backup_replaces_nothing_but_a_backup_and_only_by_a_whole_one() {
     server.kill();
     server.back_up(&file, &[]).fails("no answer from");
     for (code, complaint) in [(200, "not a Roadstead backup"), (404, "makes no backups")] {
-        let mock = Mock::start(move |_| (code, Value::object()));
+        let mock = Mock::start(move |_| (code, value!({"kind": "Status", "code": code})));
         let config = server.dir.read("kubeconfig").replace(&server.url(), &mock.url);
         let elsewhere = Scratch::new();
         let config = config.replace(&server.dir.file("data/pki/ca.crt"), &elsewhere.write("ca.crt", &mock.ca_bundle));

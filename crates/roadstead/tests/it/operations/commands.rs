@@ -138,7 +138,7 @@ fn a_server_that_ignores_wait_for_is_not_taken_at_its_word() {
             let condition = value!({"type": "Ready", "status": "False", "message": "\u{1b}[2J"});
             (200, value!({"apiVersion": "v1", "kind": "Pod", "status": {"conditions": [condition]}}))
         }
-        _ => (404, Value::object()),
+        _ => (404, value!({"kind": "Status", "code": 404})),
     });
     let server = Server::stopped();
     let cluster = value!({"server": &mock.url, "certificate-authority": server.dir.write("ca.crt", &mock.ca_bundle)});

@@ -11,6 +11,7 @@ mod orphans;
 mod placement;
 mod plan;
 mod readiness;
+mod real_member;
 mod removal;
 mod rights;
 mod status;
