@@ -104,7 +104,7 @@ impl Lane {
             aim: Aim::Write { digest, replicas, has_autoscaler, policy_generation: policy.generation },
             kind: feed.kind.clone(),
             copy,
-            task: Task::Deliver(Delivery { content, policy: policy.clone(), stored, fresh, may_create }),
+            task: Task::Deliver(Box::new(Delivery { content, policy: policy.clone(), stored, fresh, may_create })),
         }))
     }
 

@@ -30,7 +30,7 @@ pub(super) struct Work {
 }
 
 pub(super) enum Task {
-    Deliver(Delivery),
+    Deliver(Box<Delivery>),
     Remove(Removal),
     /// Asks whether a copy that the watch does not show is really gone. It writes nothing to the member.
     Forget(Arc<Entry>),
