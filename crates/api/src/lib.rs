@@ -96,7 +96,7 @@ impl Api {
         self.spawn(definitions::run(self.clone()));
         self.spawn(event_expiry::run(self.clone()));
         self.spawn(authn::service_account::Usage::record(self.clone()));
-        encryption::reseal_operations(self).await;
+        encryption::reseal(self).await;
         bootstrap::start(self).await
     }
 

@@ -21,6 +21,9 @@ use crate::{Api, SettingsError};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
+/// The bookkeeping in which a hub keeps the metadata of its members' objects.
+pub const LAST_SEEN: &str = "roadstead:fleet-last-seen";
+
 /// Reads the file of `--encryption-provider-config`.
 pub fn read(path: &Path) -> Result<Encryption, SettingsError> {
     let mut text = Vec::new();
@@ -32,14 +35,14 @@ pub fn read(path: &Path) -> Result<Encryption, SettingsError> {
     outcome.map_err(|why| SettingsError::new("encryption-provider-config", format!("{path:?}: {why}")))
 }
 
-/// Writes Operations and their objects again. No migration reaches them, and every change of keys takes a restart.
-pub(crate) async fn reseal_operations(api: &Api) {
+/// Writes again what no migration reaches. Every change of keys takes a restart.
+pub(crate) async fn reseal(api: &Api) {
     const CONCURRENCY: usize = 128;
     if api.store().encryption().is_empty() {
         return;
     }
-    let scans =
-        [REPLACEMENTS, OPERATIONS].map(|resource| api.store().snapshot().scan(&Scope::resource(resource), None));
+    let scans = [REPLACEMENTS, OPERATIONS, LAST_SEEN]
+        .map(|resource| api.store().snapshot().scan(&Scope::resource(resource), None));
     let rewrite = |record: Record| async move {
         let mut txn = Txn::new();
         txn.amend(record.key().clone(), |latest| Some(latest.payload().clone()));
@@ -47,7 +50,9 @@ pub(crate) async fn reseal_operations(api: &Api) {
     };
     let rewrites = stream::iter(scans.into_iter().flatten()).map(rewrite).buffer_unordered(CONCURRENCY);
     if let Err(error) = rewrites.try_collect::<()>().await {
-        tracing::warn!("Operations keep their earlier encryption until the next start: {error}");
+        tracing::warn!(
+            "Operations and the last sight of members keep their earlier encryption until the next start: {error}"
+        );
     }
 }
 
@@ -69,16 +74,17 @@ fn parse(text: &[u8]) -> Result<Encryption, String> {
     if !faults.is_empty() {
         return Err(Fault::join(&faults));
     }
-    rules.extend(for_replacements(&rules));
+    rules.extend(for_bookkeeping(&rules));
     Ok(Encryption::new(rules))
 }
 
-/// An Operation's `spec.object` may be of any kind, so it is sealed if anything is, and by preference as Secrets are.
-fn for_replacements(rules: &[EncryptionRule]) -> Option<EncryptionRule> {
+/// An Operation's `spec.object` and a member's objects may be of any kind, so they are sealed if anything is, and by preference
+/// as Secrets are.
+fn for_bookkeeping(rules: &[EncryptionRule]) -> Option<EncryptionRule> {
     let preferred = ["secrets", OPERATIONS].map(|resource| rules.iter().find(|rule| rule.covers(resource)));
     let key = preferred.into_iter().flatten().chain(rules).find_map(EncryptionRule::sealing_key)?;
     let providers = vec![Provider::AesGcm(key.clone()), Provider::Identity];
-    Some(EncryptionRule { resources: vec![REPLACEMENTS.into()], providers })
+    Some(EncryptionRule { resources: vec![REPLACEMENTS.into(), LAST_SEEN.into()], providers })
 }
 
 fn rule(entry: Cursor<'_>, earlier: &[EncryptionRule]) -> EncryptionRule {

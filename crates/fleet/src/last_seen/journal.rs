@@ -13,7 +13,7 @@ use roadstead_store::{CommitError, Envelope, Key, Record, Scope, Snapshot};
 use super::batch::Batch;
 use crate::Member;
 
-pub(super) const RESOURCE: &str = "roadstead:fleet-last-seen";
+pub(super) const RESOURCE: &str = roadstead_api::encryption::LAST_SEEN;
 
 /// A record is closed at this size, up to which the store compresses it.
 const RECORD_BYTES: usize = 14 << 10;

@@ -41,6 +41,25 @@ fn store_secrets(admin: &Client) {
 }
 
 #[test]
+fn what_a_hub_keeps_of_its_members_is_sealed_with_the_key_of_the_last_start() {
+    let (dir, member) = (Scratch::new(), Server::start());
+    member.admin().post(SECRETS, &value!({"metadata": {"name": "a", "labels": {"deal": HUSH}}})).ok();
+    let mut hub = Server::start();
+    hub.join("eu", &member, value!({}));
+    hub.admin().get(&format!("/fleet{SECRETS}")).ok();
+    let backup_shows_label = |hub: &Server| {
+        hub.back_up(&dir.file("backup"), &[]).ok();
+        shows(&fs::read(dir.file("backup")).unwrap(), HUSH)
+    };
+    assert!(backup_shows_label(&hub));
+    hub.restart_with(&[&providers(&dir, &["new", "identity"])]);
+    assert!(!backup_shows_label(&hub));
+    member.admin().post(SECRETS, &value!({"metadata": {"name": "b", "labels": {"deal": HUSH}}})).ok();
+    assert_eq!(hub.admin().get(&format!("/fleet{SECRETS}")).ok()["items"].items().len(), 2);
+    assert!(!backup_shows_label(&hub));
+}
+
+#[test]
 fn neither_back_end_nor_a_backup_shows_a_secret_or_an_operations_object() {
     let (dir, etcd) = (Scratch::new(), Etcd::start(1));
     let sealed = providers(&dir, &["old"]);
