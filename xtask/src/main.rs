@@ -15,7 +15,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Install kube-apiserver, kubectl, helm, etcd and kopf under target/peers
+    /// Install kube-apiserver, kubectl, helm, two releases of etcd and kopf under target/peers
     Peers,
     /// Rewrite the built-in type table and the standard roles from the peers' kube-apiserver
     Table,

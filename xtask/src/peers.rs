@@ -21,6 +21,9 @@ const PEERS: [(&str, &str); 6] = [
 /// A member of another version for the fleet's tests, which goes into `older` beside the others.
 const OLDER_PEERS: [(&str, &str); 1] = [("kube-apiserver", "kubernetes-server=1.22")];
 
+/// What builds the current etcd on a machine that has no Go.
+const GO: [(&str, &str); 1] = [("go", "go-nocgo=1.26")];
+
 /// From PyPI: the operator framework, and what lints the operator.
 const PYTHON_PEERS: [(&str, &str); 3] = [("kopf", "1.45.2"), ("mypy", "2.5.0"), ("ruff", "0.17.8")];
 
@@ -30,6 +33,7 @@ pub fn install(root: &Path) -> anyhow::Result<PathBuf> {
     install_from_conda(&prefix, &PEERS)?;
     install_from_conda(&prefix.join("older"), &OLDER_PEERS)?;
     install_informer(root, &prefix)?;
+    install_current_etcd(root, &prefix)?;
     install_from_pypi(&prefix)?;
     Ok(prefix.join("bin"))
 }
@@ -66,6 +70,35 @@ fn install_informer(root: &Path, prefix: &Path) -> anyhow::Result<()> {
     cargo.current_dir(root).args(["--target-dir", "target/informer", "--root"]).arg(prefix);
     ensure!(cargo.status().context("cannot run cargo")?.success(), "cargo could not build xtask/informer");
     Ok(())
+}
+
+/// The release of etcd that `xtask/etcd/go.mod` names, which goes into `current` beside the others.
+fn install_current_etcd(root: &Path, prefix: &Path) -> anyhow::Result<()> {
+    let go = find_go(prefix)?;
+    let source = root.join("xtask/etcd");
+    let wanted = fs::read_to_string(source.join("go.mod"))?;
+    // Written last, so that a build that was cut short starts over.
+    let record = prefix.join("current/installed.txt");
+    if fs::read_to_string(&record).is_ok_and(|installed| installed == wanted) {
+        return Ok(());
+    }
+
+    eprintln!("Building xtask/etcd");
+    let mut build = Command::new(go);
+    build.current_dir(source).env("CGO_ENABLED", "0");
+    build.args(["build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o"]).arg(prefix.join("current/bin/etcd"));
+    let built = build.status().context("cannot run go")?;
+    ensure!(built.success(), "go could not build xtask/etcd, which needs Go 1.26 or later");
+    Ok(fs::write(record, wanted)?)
+}
+
+/// The Go on the `PATH`, or else one that is installed in `go` beside the peers.
+fn find_go(prefix: &Path) -> anyhow::Result<PathBuf> {
+    if Command::new("go").arg("version").output().is_ok() {
+        return Ok("go".into());
+    }
+    install_from_conda(&prefix.join("go"), &GO)?;
+    Ok(prefix.join("go/bin/go"))
 }
 
 /// Into a virtual environment of their own, with links among the other programs.

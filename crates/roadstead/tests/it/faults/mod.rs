@@ -16,7 +16,7 @@ use fastrand::Rng;
 
 use self::clients::Clients;
 use self::history::{History, Operation, Outcome};
-use crate::harness::{Etcd, Process, Server, eventually, run, setting};
+use crate::harness::{Etcd, EtcdRelease, Process, Server, eventually, run, setting};
 
 const MEMBERS: usize = 3;
 
@@ -84,13 +84,23 @@ enum ClusterFault {
 }
 
 #[test]
-fn replicas_on_etcd_lose_nothing_to_kills_and_pauses() {
+fn replicas_on_the_old_etcd_lose_nothing() {
+    endure_on_etcd(EtcdRelease::Old);
+}
+
+#[test]
+fn replicas_on_the_current_etcd_lose_nothing() {
+    endure_on_etcd(EtcdRelease::Current);
+}
+
+fn endure_on_etcd(release: EtcdRelease) {
     use ClusterFault::*;
-    let mut etcd = Etcd::start_with(MEMBERS, "http", &["--heartbeat-interval=50", "--election-timeout=500"]);
+    let mut etcd =
+        Etcd::start_release(release, MEMBERS, "http", &["--heartbeat-interval=50", "--election-timeout=500"]);
     let mut replicas: Vec<_> =
         (0..MEMBERS).map(|first| etcd.replica(first, &["--etcd-compaction-interval=2s"])).collect();
     let kinds = [KillReplica, PauseReplica, KillMember, PauseMember, HangMember, KillQuorum, KillReplicaAndMember];
-    endure("etcd", &mut replicas, &kinds, |kind, replicas, rng| {
+    endure(&format!("{release:?} etcd"), &mut replicas, &kinds, |kind, replicas, rng| {
         let (replica, member) = (&mut replicas[rng.usize(..MEMBERS)], rng.usize(..MEMBERS));
         let (kills_replica, members) = match kind {
             PauseReplica => return pause(replica.process(), || linger(rng)),

@@ -28,7 +28,7 @@ use std::time::{Duration, Instant};
 pub use client::{Client, Reply, Watch, block_on};
 pub use definition::{definition_in, widget_definition};
 pub use endpoint::{ADMIN_TOKEN, Endpoint};
-pub use etcd::Etcd;
+pub use etcd::{Etcd, EtcdRelease};
 pub use hub::{CLUSTERS, standalone_kubeconfig};
 pub use jwt::{TokenKey, claims_of};
 pub use mock::Mock;

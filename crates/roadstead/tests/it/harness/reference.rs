@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::process::Command;
 
-use super::{Certificate, Endpoint, Etcd, Process, eventually, peer};
+use super::{Certificate, Endpoint, Etcd, EtcdRelease, Process, eventually, peer};
 
 /// kube-apiserver, set up like a [`Server`](super::Server). It takes seconds to start.
 pub struct Reference {
@@ -21,24 +21,24 @@ impl Reference {
 
     #[track_caller]
     pub fn start_with(flags: &[&str]) -> Self {
-        // On etcd 3.4, WatchList makes a watch without a version time out.
-        Self::launch("kube-apiserver", &[&["--feature-gates=WatchList=false"], flags].concat())
+        // WatchList is on by default, and needs progress notifications that the old etcd does not give.
+        Self::launch("kube-apiserver", EtcdRelease::Current, flags)
     }
 
     /// Kubernetes 1.22, which has neither aggregated discovery, OpenAPI v3 nor `autoscaling/v2`.
     #[track_caller]
     pub fn start_older() -> Self {
-        Self::launch("../older/bin/kube-apiserver", &["--disable-admission-plugins=ServiceAccount"])
+        Self::launch("../older/bin/kube-apiserver", EtcdRelease::Old, &["--disable-admission-plugins=ServiceAccount"])
     }
 
     #[track_caller]
-    fn launch(program: &str, flags: &[&str]) -> Self {
+    fn launch(program: &str, release: EtcdRelease, flags: &[&str]) -> Self {
         let endpoint = Endpoint::new("ca.crt");
         let dir = &endpoint.dir;
         let authority = Certificate::authority("reference");
         dir.write("ca.crt", &authority.pem());
         let (certificate, key) = authority.server().write(dir, "tls");
-        let etcd = Etcd::start(1);
+        let etcd = Etcd::start_release(release, 1, "http", &[]);
         let mut server = Process::spawn(
             Command::new(peer(program))
                 .args(["--etcd-servers", &etcd.urls[0], "--secure-port", &endpoint.port.to_string()])
