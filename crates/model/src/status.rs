@@ -59,6 +59,8 @@ impl Status {
         unavailable 503 "ServiceUnavailable",
         /// The request ran out of time. A write may still have been made.
         timeout 504 "Timeout",
+        /// The storage quota has no room for the write.
+        insufficient_storage 507 "InsufficientStorage",
     }
 
     /// The caller's credentials are missing or wrong. It never says which.

@@ -4,6 +4,8 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::memory_limit;
+
 /// Everything that `roadstead serve` has flags for.
 ///
 /// The default is a throwaway server for a test: in memory, on a free loopback port.
@@ -41,7 +43,7 @@ impl Default for Config {
             advertise_address: None,
             data_dir: None,
             storage: Storage::Memory,
-            store: roadstead_store::Options::default(),
+            store: roadstead_store::Options { quota: Some(memory_limit::default_quota()), ..Default::default() },
             tls: TlsConfig::default(),
             api: roadstead_api::Settings::default(),
             connect: ConnectConfig::default(),

@@ -8,11 +8,14 @@ use tokio_util::sync::CancellationToken;
 enum Check {
     Ping,
     Store,
+    /// Restarting does nothing for a full or failing disk, and would end the reads that go on.
+    StoreIsAlive,
     Shutdown,
 }
 
 /// The store's checks bear etcd's name whatever the back end, as probes exclude them by it.
 const HEALTH: &[(&str, Check)] = &[("ping", Check::Ping), ("log", Check::Ping), ("etcd", Check::Store)];
+const LIVENESS: &[(&str, Check)] = &[("ping", Check::Ping), ("log", Check::Ping), ("etcd", Check::StoreIsAlive)];
 const READINESS: &[(&str, Check)] = &[
     ("ping", Check::Ping),
     ("log", Check::Ping),
@@ -34,7 +37,8 @@ impl Health {
         let path = path.strip_prefix('/')?;
         let (probe, only) = path.split_once('/').map_or((path, None), |(probe, only)| (probe, Some(only)));
         let checks = match probe {
-            "healthz" | "livez" => HEALTH,
+            "healthz" => HEALTH,
+            "livez" => LIVENESS,
             "readyz" => READINESS,
             _ => return None,
         };
@@ -76,6 +80,8 @@ impl Health {
         const WITHHELD: &str = "reason withheld";
         match check {
             Check::Ping => None,
+            Check::StoreIsAlive if self.store.is_alive() => None,
+            Check::StoreIsAlive => self.failure(Check::Store),
             Check::Store if self.store.is_shared() => self.store.health().err().map(|error| error.to_string()),
             Check::Store => self.store.health().err().map(|_| WITHHELD.into()),
             Check::Shutdown => self.stopping.is_cancelled().then(|| WITHHELD.into()),

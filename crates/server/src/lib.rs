@@ -16,6 +16,7 @@ mod finish;
 mod health;
 mod listener;
 mod media;
+mod memory_limit;
 mod metrics;
 mod replicas;
 mod reply;

@@ -47,6 +47,10 @@ impl Collection {
         self.records.len()
     }
 
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.records.values()
+    }
+
     pub fn get(&self, place: Place<'_>) -> Option<&Record> {
         self.records.get(&Probe(place))
     }

@@ -131,12 +131,56 @@ pub enum StoreError {
     UnknownOutcome(String),
 }
 
+/// A transaction does not fit the storage quota. Nothing was written.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum QuotaError {
+    /// The store as a whole is full.
+    #[error(
+        "exceeded storage quota: the server holds {} of {}; delete objects, or raise --storage-quota",
+        mebibytes(*used), mebibytes(*quota)
+    )]
+    Exceeded {
+        /// What the store holds.
+        used: u64,
+        /// What it may hold.
+        quota: u64,
+    },
+    /// What is left is kept for other namespaces.
+    #[error(
+        "exceeded storage quota: {} {} of the server's {}, and what is left is kept for others; delete objects, or \
+         raise --storage-quota",
+        holder(namespace), mebibytes(*held), mebibytes(*quota)
+    )]
+    ShareExceeded {
+        /// Empty for cluster-scoped records.
+        namespace: String,
+        /// What the namespace holds.
+        held: u64,
+        /// What the store may hold.
+        quota: u64,
+    },
+}
+
+fn mebibytes(bytes: u64) -> String {
+    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
+}
+
+fn holder(namespace: &str) -> String {
+    match namespace {
+        "" => "cluster-scoped objects hold".to_owned(),
+        namespace => format!("namespace {namespace:?} holds"),
+    }
+}
+
 /// Why a transaction was not acknowledged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CommitError {
     /// The condition on this key does not hold. Nothing was written.
     #[error("{0} is not in the expected state")]
     Conflict(Key),
+    /// There is no room for it.
+    #[error(transparent)]
+    Quota(#[from] QuotaError),
     /// The back end failed.
     #[error(transparent)]
     Store(#[from] StoreError),

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::history::History;
+use crate::quota::Quota;
 use crate::snapshot::State;
 use crate::txn::Draft;
 use crate::watch::Watchers;
@@ -18,6 +19,7 @@ pub(crate) struct Hub {
     state: ArcSwap<State>,
     pub feed: Mutex<Feed>,
     advanced: Notify,
+    pub quota: Quota,
     pub encryption: Encryption,
 }
 
@@ -39,8 +41,9 @@ impl Hub {
             history: History::new(state.revision, options),
             watchers: Watchers::new(state.indexed_fields.clone()),
         };
+        let quota = Quota::new(options.quota, &state);
         let (state, encryption) = (ArcSwap::from_pointee(state), options.encryption.clone());
-        Arc::new(Self { state, feed: Mutex::new(feed), advanced: Notify::new(), encryption })
+        Arc::new(Self { state, feed: Mutex::new(feed), advanced: Notify::new(), quota, encryption })
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -61,6 +64,7 @@ impl Hub {
         if state.revision == self.revision() {
             return;
         }
+        self.quota.count(&changes);
         let mut feed = self.feed.lock();
         // Watchers take no event that is ahead of the state, so the swap releases whole revisions to them.
         let to_wake = feed.watchers.offer(&changes);
@@ -75,6 +79,7 @@ impl Hub {
 
     /// Jumps to a state without the changes that lead there. History starts afresh, and every watcher has lagged.
     pub fn start_over(&self, mut state: State) {
+        self.quota.recount(&state);
         let mut feed = self.feed.lock();
         state.revision = state.revision.max(self.revision());
         feed.watchers.cut_off(self.revision());

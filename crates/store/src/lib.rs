@@ -12,6 +12,7 @@ mod history;
 mod hub;
 mod key;
 mod payload;
+mod quota;
 mod record;
 mod scope;
 mod snapshot;
@@ -26,7 +27,7 @@ pub use backup::{Backup, BackupHeader, BackupWriter};
 pub use collection::Scan;
 pub use encryption::{Encryption, EncryptionRule, Provider, SealingKey};
 pub use error::{
-    BackupError, CommitError, OpenError, RecordError, RestoreError, RevisionError, StoreError, WatchError,
+    BackupError, CommitError, OpenError, QuotaError, RecordError, RestoreError, RevisionError, StoreError, WatchError,
 };
 pub use key::{Key, Revision};
 pub use payload::{Envelope, Payload};
@@ -34,5 +35,5 @@ pub use record::Record;
 pub use scope::{Index, Scope};
 pub use snapshot::Snapshot;
 pub use store::{Options, Store};
-pub use txn::{Expect, Txn};
+pub use txn::{Expect, Priority, Txn};
 pub use watch::{Event, Watch};

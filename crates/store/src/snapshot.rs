@@ -100,6 +100,11 @@ impl State {
         self.collections.get(resource).map_or(self.opened_at, |collection| collection.changed_at)
     }
 
+    /// Every record, in key order.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.collections.values().flat_map(|collection| collection.records())
+    }
+
     /// The state with every other resource left out.
     pub fn only(&self, resource: &str) -> Self {
         let collections = self.collections.get(resource).map(|kept| OrdMap::unit(resource.into(), kept.clone()));

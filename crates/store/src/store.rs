@@ -15,6 +15,8 @@ use crate::{
 /// How a store is set up.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// How many bytes the records may take, each counted with 512 more than its payload. None is no limit.
+    pub quota: Option<u64>,
     /// How long a change stays in history.
     pub history_age: Duration,
     /// How much memory history may keep alive beyond the live records.
@@ -30,6 +32,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            quota: None,
             history_age: Duration::from_secs(5 * 60),
             history_bytes: 32 << 20,
             fsync: true,
@@ -95,6 +98,7 @@ impl Store {
     }
 
     pub(crate) fn new(backend: impl Backend + 'static, hub: Arc<Hub>) -> Self {
+        hub.quota.note_opening();
         Self(Arc::new(Parts { backend: Box::new(backend), hub: ClosingHub(hub) }))
     }
 
@@ -140,6 +144,7 @@ impl Store {
     /// By then [`snapshot`](Self::snapshot) shows the transaction, or after a conflict the write that it lost to. Once
     /// the future has been polled, dropping it does not stop the transaction.
     pub async fn commit(&self, txn: Txn) -> Result<Revision, CommitError> {
+        let _room = self.hub().quota.admit(&txn, &self.snapshot().0)?;
         self.0.backend.commit(txn).await
     }
 
@@ -156,6 +161,16 @@ impl Store {
         Watch::start(self.hub(), None, after)
     }
 
+    /// How many bytes the records take, as the quota counts them.
+    pub fn used_bytes(&self) -> u64 {
+        self.hub().quota.used()
+    }
+
+    /// How many bytes they may take, if there is a limit.
+    pub fn quota(&self) -> Option<u64> {
+        self.hub().quota.limit
+    }
+
     /// Which records it seals.
     pub fn encryption(&self) -> &Encryption {
         &self.hub().encryption
@@ -169,6 +184,11 @@ impl Store {
     /// Whether the disk or etcd is in working order, and if not, why.
     pub fn health(&self) -> Result<(), StoreError> {
         self.0.backend.health()
+    }
+
+    /// Whether it serves reads, and will take writes again without a restart. A full or failing disk does not end that.
+    pub fn is_alive(&self) -> bool {
+        self.0.backend.is_alive()
     }
 
     /// Whether other servers may write to it too.

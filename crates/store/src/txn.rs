@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use crate::quota::footprint;
 use crate::record::Change;
 use crate::snapshot::State;
 use crate::{CommitError, Key, Payload, Record, Revision};
@@ -29,6 +30,22 @@ impl Expect {
     }
 }
 
+/// How far a transaction that adds to the store may go when room is short. One that adds nothing always goes on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// It must fit the quota.
+    Ordinary,
+    /// It lets what is stored already get on, and may use half of the margin beyond the quota.
+    Progress,
+    /// The cluster depends on it, or it says why something has stopped. It may use all of the margin.
+    Vital,
+    /// The server's own records, whose size follows that of the objects. The quota counts them, and never refuses them.
+    #[default]
+    Bookkeeping,
+    /// It removes an object, or marks one for removal. It may also use the last of a full disk's reserve.
+    Deletion,
+}
+
 type Amend = dyn Fn(&Record) -> Option<Payload> + Send + Sync;
 
 /// A write that is worked out at the commit.
@@ -49,6 +66,7 @@ pub struct Txn {
     conditions: Vec<(Key, Expect)>,
     writes: Vec<(Key, Option<Payload>)>,
     amendments: Vec<Amendment>,
+    priority: Priority,
 }
 
 impl Txn {
@@ -86,7 +104,13 @@ impl Txn {
         self
     }
 
-    /// Adds the conditions and writes of another transaction.
+    /// Says how far it may go when room is short. Without this it counts as [`Priority::Bookkeeping`].
+    pub fn set_priority(&mut self, priority: Priority) -> &mut Self {
+        self.priority = priority;
+        self
+    }
+
+    /// Adds the conditions and writes of another transaction, but not its priority.
     pub fn append(&mut self, other: Txn) -> &mut Self {
         self.conditions.extend(other.conditions);
         self.writes.extend(other.writes);
@@ -109,6 +133,28 @@ impl Txn {
             None => Err(CommitError::Conflict(key.clone())),
         };
         self.amendments.iter().map(amend).collect()
+    }
+
+    /// How far it may go when room is short.
+    pub fn priority(&self) -> Priority {
+        self.priority
+    }
+
+    /// How many bytes it adds to a state, or takes away. Amendments change counters, and count for nothing.
+    pub(crate) fn growth(&self, state: &State) -> i64 {
+        let size = |payload: Option<&Payload>| payload.map_or(0, footprint).cast_signed();
+        self.writes.iter().map(|(key, new)| size(new.as_ref()) - size(state.get(key).map(Record::payload))).sum()
+    }
+
+    /// Whether a back end that is out of space should take it: it is part of a deletion, or adds nothing.
+    pub(crate) fn frees_room(&self, state: &State) -> bool {
+        self.priority == Priority::Deletion || self.growth(state) <= 0
+    }
+
+    /// The namespace of its largest write, whose share of the quota it is judged by.
+    pub(crate) fn namespace(&self) -> &str {
+        let largest = self.writes.iter().max_by_key(|(_, payload)| payload.as_ref().map(footprint));
+        largest.map_or("", |(key, _)| &key.namespace)
     }
 
     pub(crate) fn conditions(&self) -> &[(Key, Expect)] {

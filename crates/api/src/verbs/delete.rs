@@ -4,7 +4,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use roadstead_kinds::Strategy;
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Cursor, GroupKind, Report, Status, Str, Value, schema, value};
-use roadstead_store::{Record, Txn};
+use roadstead_store::{Priority, Record, Txn};
 
 use super::{Attempt, ListOptions, Page};
 use crate::admission::Operation;
@@ -156,6 +156,7 @@ impl Attempt<'_> {
         let mut record = record.clone();
         if fate != Fate::Goes {
             self.stage_deletion(&record, Deletion { propagation, is_final: false }, &mut txn);
+            txn.set_priority(Priority::Deletion);
             schema::canonicalize(&resource.form.shape, &mut object);
             let payload = resource.encode_over(&object, Some(&record)).await?;
             let marked = self.put(record.key().clone(), Some(&record), payload, std::mem::take(&mut txn)).await?;

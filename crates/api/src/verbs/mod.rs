@@ -12,6 +12,7 @@ mod judge;
 mod list;
 mod patch;
 mod rewrite;
+mod room;
 mod scale;
 mod update;
 mod wait;
@@ -22,7 +23,7 @@ use std::time::Duration;
 use roadstead_kinds::roadstead::operation::CREATOR;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value};
-use roadstead_store::{CommitError, Expect, Key, Payload, Record, Revision, Snapshot, StoreError, Txn};
+use roadstead_store::{CommitError, Expect, Key, Payload, Priority, Record, Revision, Snapshot, StoreError, Txn};
 
 pub(crate) use create::random_name;
 pub use delete::{DeleteOptions, Propagation};
@@ -92,6 +93,7 @@ impl Api {
         match self.store().commit(txn).await {
             Ok(revision) => Ok(Some(revision)),
             Err(CommitError::Conflict(_)) => self.within_term().map(|_| None),
+            Err(CommitError::Quota(refusal)) => Err(Status::insufficient_storage(refusal)),
             Err(CommitError::Store(error)) => Err(store_failure(error)),
         }
     }
@@ -146,9 +148,7 @@ impl<'a> Attempt<'a> {
         payload: Payload,
         txn: Txn,
     ) -> Result<Option<Record>> {
-        if payload.body().len() + payload.hidden().len() > MAX_OBJECT_BYTES {
-            return Err(Status::too_large(format_args!("the object would pass the limit of {MAX_OBJECT_BYTES} bytes")));
-        }
+        room::check_size(old, &payload)?;
         let unchanged = old.filter(|old| *old.payload() == payload);
         if let Some(old) = unchanged.filter(|_| self.call.rider.is_some() && !self.call.dry_run) {
             let mut txn = Txn::new();
@@ -165,6 +165,9 @@ impl<'a> Attempt<'a> {
     async fn store(&self, key: Key, old: Option<&Record>, payload: Payload, mut txn: Txn) -> Result<Option<Record>> {
         txn.require(key.clone(), old.map_or(Expect::Absent, |old| Expect::At(old.revision())));
         txn.put(key.clone(), payload.clone());
+        if txn.priority() != Priority::Deletion {
+            txn.set_priority(room::priority(&key, self.target.subresource_name(), old, &payload));
+        }
         self.target.resource.defined.as_ref().inspect(|defined| defined.family.pin(&mut txn));
         let written = || Record::new(key.clone(), Revision::default(), payload.clone());
         let Some(revision) = self.commit(written, false, txn).await? else { return Ok(None) };
@@ -193,6 +196,7 @@ impl<'a> Attempt<'a> {
         }
         self.stage_effects(None, Some(old), &mut txn)?;
         txn.require(record.key().clone(), Expect::At(record.revision())).delete(record.key().clone());
+        txn.set_priority(Priority::Deletion);
         self.commit(|| record.clone(), true, txn).await
     }
 }

@@ -62,7 +62,7 @@ pub(crate) async fn record(fleet: &Fleet, tenure: &Tenure) {
         let outcome = scribe.round().await;
         tenure.demand.is_in_vain.store(outcome.is_err(), Ordering::Relaxed);
         pause = match outcome {
-            Err(CommitError::Store(error)) => {
+            Err(error @ (CommitError::Store(_) | CommitError::Quota(_))) => {
                 tracing::warn!("what was last seen of the members is not stored: {error}");
                 PAUSE_AFTER_FAILURE
             }

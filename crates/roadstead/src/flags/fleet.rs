@@ -45,7 +45,7 @@ fn command_lines(text: &str) -> Result<CommandLines, &'static str> {
     Ok(lines)
 }
 
-fn bytes(text: &str) -> Result<usize, &'static str> {
+pub(super) fn bytes(text: &str) -> Result<usize, &'static str> {
     let size = Quantity::parse(text).ok().and_then(|size| size.units().try_into().ok());
     size.ok_or("give a size such as 512Mi or 2Gi")
 }

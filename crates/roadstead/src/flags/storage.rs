@@ -16,6 +16,10 @@ pub struct StorageFlags {
     #[arg(long, switch = false)]
     in_memory: bool,
 
+    /// How much the objects may take, such as 512Mi; 0 is no limit [default: 2Gi, or a quarter of the memory limit if less]
+    #[arg(long, value_name = "SIZE", value_parser = super::fleet::bytes)]
+    storage_quota: Option<usize>,
+
     #[command(flatten)]
     store: StoreFlags,
 }
@@ -37,6 +41,9 @@ pub struct StoreFlags {
 
 impl StorageFlags {
     pub fn apply(self, config: &mut Config) -> anyhow::Result<()> {
+        if let Some(bytes) = self.storage_quota {
+            config.store.quota = (bytes > 0).then_some(bytes as u64);
+        }
         self.store.apply(self.in_memory, config)
     }
 }

@@ -34,6 +34,7 @@ mod propagation;
 mod quotas;
 mod reading;
 mod replicas;
+mod room;
 mod service_accounts;
 mod services;
 mod serving;

@@ -26,6 +26,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Whether the disk or etcd is in working order. Does not block.
     fn health(&self) -> Result<(), StoreError>;
 
+    /// Whether it serves reads, and will take writes again without a restart.
+    fn is_alive(&self) -> bool {
+        self.health().is_ok()
+    }
+
     /// Whether other servers may write to it too.
     fn is_shared(&self) -> bool {
         false

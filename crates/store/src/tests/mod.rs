@@ -4,6 +4,7 @@ mod contract;
 pub mod member;
 mod model;
 mod parts;
+mod quota;
 mod watches;
 
 use futures_util::FutureExt;

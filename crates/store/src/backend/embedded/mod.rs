@@ -77,6 +77,10 @@ impl Backend for Embedded {
         self.health.lock().clone()
     }
 
+    fn is_alive(&self) -> bool {
+        self.thread.as_ref().is_some_and(|writer| !writer.is_finished())
+    }
+
     fn close(&self) -> BoxFuture<'_, ()> {
         let (notice, closed) = oneshot::channel();
         self.requests.send(Request::Close(notice)).ok();

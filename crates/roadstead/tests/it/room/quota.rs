@@ -1,0 +1,49 @@
+//! `--storage-quota`.
+
+use super::*;
+use crate::harness::{Etcd, Server, eventually};
+
+const REFUSAL: &str = "exceeded storage quota";
+
+fn check_a_full_namespace(server: &Server) {
+    let admin = server.admin();
+    fill(&admin, MAPS, 200_000).refused(507, r#"namespace "default" holds"#);
+    fill(&admin, MAPS, 10_000).refused(507, REFUSAL);
+    fill(&admin, MAPS, 1).refused(507, "--storage-quota");
+    admin.put(&format!("{MAPS}/200000-0"), &map("200000-0", 210_000)).refused(507, REFUSAL);
+    admin.get(MAPS).ok();
+    check_leases_go_on(&admin, "first");
+
+    admin.post("/api/v1/namespaces", &value!({"metadata": {"name": "other"}})).ok();
+    admin.post("/api/v1/namespaces/other/configmaps", &map("fits", 100_000)).ok();
+    admin.delete("/api/v1/namespaces/other").ok();
+    eventually("the namespace is gone", || admin.get("/api/v1/namespaces/other").code == 404);
+
+    admin.put(&format!("{MAPS}/200000-0"), &map("200000-0", 100_000)).ok();
+    delete_in_foreground(&admin, "200000-1");
+    admin.post(MAPS, &map("again", 200_000)).ok();
+}
+
+#[test]
+fn a_full_namespace_keeps_its_leases_and_can_be_emptied_while_others_write() {
+    check_a_full_namespace(&Server::start_with(&["--storage-quota=3Mi"]));
+}
+
+#[test]
+fn the_quota_holds_on_etcd() {
+    let etcd = Etcd::start(1);
+    check_a_full_namespace(&etcd.replica(0, &["--storage-quota=3Mi"]));
+}
+
+#[test]
+fn a_server_starts_on_a_store_that_is_larger_than_its_quota() {
+    let mut server = Server::start_with(&["--storage-quota=4Mi"]);
+    fill(&server.admin(), MAPS, 500_000).refused(507, REFUSAL);
+    server.restart_with(&["--storage-quota=1Mi"]);
+    let admin = server.admin();
+    admin.get("/readyz").ok();
+    admin.post(MAPS, &map("more", 1)).refused(507, "of 1.0 MiB");
+    check_leases_go_on(&admin, "first");
+    admin.delete(MAPS).ok();
+    admin.post(MAPS, &map("more", 1)).ok();
+}
