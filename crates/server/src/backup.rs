@@ -14,7 +14,7 @@ use crate::reply::{self, Body, Reply};
 use crate::{Config, Storage};
 
 /// What a directory may hold and still count as empty: a server's credentials, and what an interrupted restore leaves.
-const NO_DATA: [&str; 5] = ["pki", "admin.kubeconfig", "lost+found", "store.head", "store.redb.new"];
+const NO_DATA: [&str; 6] = ["pki", "admin.kubeconfig", "lost+found", "store.head", "store.reserve", "store.redb.new"];
 
 /// Answers an authorized request for a backup.
 pub(crate) async fn send(api: &Api, user: &User) -> Result<Reply> {

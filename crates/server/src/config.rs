@@ -22,6 +22,8 @@ pub struct Config {
     pub storage: Storage,
     /// How the store is tuned.
     pub store: roadstead_store::Options,
+    /// Has the program's allocator give its free memory back to the system. It is called every few seconds, and may block.
+    pub release_memory: fn(),
     /// The certificates that the server shows and trusts.
     pub tls: TlsConfig,
     /// Which resources are served, to whom, and what is admitted.
@@ -44,6 +46,7 @@ impl Default for Config {
             data_dir: None,
             storage: Storage::Memory,
             store: roadstead_store::Options { quota: Some(memory_limit::default_quota()), ..Default::default() },
+            release_memory: || {},
             tls: TlsConfig::default(),
             api: roadstead_api::Settings::default(),
             connect: ConnectConfig::default(),

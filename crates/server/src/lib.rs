@@ -25,6 +25,7 @@ mod route;
 mod router;
 mod server;
 mod support;
+mod tidying;
 mod tls;
 
 pub use backup::restore;

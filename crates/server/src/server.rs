@@ -38,6 +38,7 @@ impl Server {
             Storage::Etcd(etcd) => etcd.servers.clone(),
             Storage::Embedded | Storage::Memory => Vec::new(),
         };
+        config.store.assume_readers |= matches!(config.storage, Storage::Etcd(_));
         let store = match config.storage {
             Storage::Embedded => Store::open(data_dir.path(), config.store)?,
             Storage::Memory => Store::in_memory(config.store),
@@ -80,6 +81,7 @@ impl Server {
         config.api.copies = propagator.clone().map(|it| it as _);
         config.control.managed_elsewhere = propagator.clone().map(|it| it as _).or(config.control.managed_elsewhere);
         let api = Api::new(store.clone(), config.api)?;
+        api.spawn(crate::tidying::run(store.clone(), config.release_memory));
         let connector = Connector::new(api.clone(), config.connect)?;
         api.start().await.map_err(StartError::Bootstrap)?;
         let fleet = roadstead_fleet::Fleet::start(&api, config.fleet);

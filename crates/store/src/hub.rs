@@ -7,8 +7,9 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::history::History;
+use crate::history::{History, weight};
 use crate::quota::Quota;
+use crate::record::Change;
 use crate::snapshot::State;
 use crate::txn::Draft;
 use crate::watch::Watchers;
@@ -29,9 +30,11 @@ pub(crate) struct Feed {
 }
 
 impl Feed {
-    pub fn trim(&mut self) {
+    /// Returns what has left history, which is best freed once the feed is unlocked.
+    pub fn trim(&mut self) -> Vec<Change> {
         let dropped = self.history.trim(Instant::now());
-        self.watchers.history_moved(dropped, self.history.floor(None));
+        self.watchers.history_moved(dropped.iter().map(weight).sum(), self.history.floor(None, None));
+        dropped
     }
 }
 
@@ -70,11 +73,12 @@ impl Hub {
         let to_wake = feed.watchers.offer(&changes);
         let replaced = self.state.swap(Arc::new(state));
         feed.history.extend(changes, Instant::now());
-        feed.trim();
+        let dropped = feed.trim();
         drop(feed);
         drop(replaced);
         to_wake.iter().for_each(|watcher| watcher.wake());
         self.advanced.notify_waiters();
+        drop(dropped);
     }
 
     /// Jumps to a state without the changes that lead there. History starts afresh, and every watcher has lagged.
@@ -99,21 +103,28 @@ impl Hub {
         }
     }
 
-    /// Rebuilds one resource, or all of them, by undoing the later changes.
-    pub fn snapshot_at(&self, resource: Option<&str>, revision: Revision) -> Result<Snapshot, RevisionError> {
+    /// Rebuilds one resource, or all of them, by undoing the later changes. Given a namespace, only that need be right.
+    pub fn snapshot_at(
+        &self,
+        resource: Option<&str>,
+        namespace: Option<&str>,
+        revision: Revision,
+    ) -> Result<Snapshot, RevisionError> {
         let mut feed = self.feed.lock();
         let latest = self.snapshot();
         if revision > latest.revision() {
             return Err(RevisionError::Future { current: latest.revision() });
         }
         feed.trim();
-        feed.history.can_rebuild(resource, revision)?;
+        feed.history.can_rebuild(resource, namespace, revision)?;
+        // A snapshot that is right for all namespaces can be kept for other lists.
+        let only = namespace.filter(|_| feed.history.can_rebuild(resource, None, revision).is_err());
         let base = feed.history.nearest(resource, revision).unwrap_or(&latest);
         let mut state = resource.map_or_else(|| State::clone(&base.0), |resource| base.0.only(resource));
         let last = resource.map_or(state.revision, |resource| state.changed_at(resource));
-        let later: Vec<_> = (feed.history.after(revision))
+        let later: Vec<_> = (feed.history.after(resource, revision))
             .take_while(|change| change.revision <= last)
-            .filter(|change| resource.is_none_or(|resource| change.key().resource == resource))
+            .filter(|change| only.is_none_or(|namespace| change.key().namespace == namespace))
             .cloned()
             .collect();
         drop(feed);
@@ -121,7 +132,7 @@ impl Hub {
         later.iter().rev().for_each(|change| state.undo(change));
         state.revision = revision;
         let snapshot = Snapshot(Arc::new(state));
-        if !later.is_empty() {
+        if !later.is_empty() && only.is_none() {
             self.feed.lock().history.remember(resource, snapshot.clone());
         }
         Ok(snapshot)

@@ -1,7 +1,10 @@
 //! The bound on what the store holds.
 //!
-//! Each [`Priority`] has a limit, and a namespace may hold at most nine times what stays free below that limit. So a lone
-//! namespace stops at nine tenths, the next one gets nine tenths of the rest, and none takes the last of it.
+//! A namespace may hold at most nine times what stays free. So a lone namespace stops at nine tenths of the quota, the
+//! next one gets nine tenths of the rest, and none takes the last of it.
+//!
+//! A write that does not fit may be an *overdraft* if its [`Priority`] allows. Overdrafts come out of a margin, which is
+//! shared by the same rule, and leave the quota's rest to the others. A namespace pays them back as it shrinks.
 //!
 //! A transaction is judged before its back end sees it. Replicas therefore pass a limit by what the others have under way.
 
@@ -20,9 +23,12 @@ const RECORD_OVERHEAD: u64 = 512;
 /// A namespace may hold this many times what is free.
 const HELD_PER_FREE: u64 = 9;
 
-/// The margin beyond the quota is this part of it, and no less than the minimum.
+/// The margin is this part of the quota, and no less than the minimum.
 const MARGIN_DIVISOR: u64 = 8;
-const MIN_MARGIN: u64 = 1 << 20;
+const MIN_MARGIN: u64 = 256 << 10;
+
+/// The part of the margin that is open to [`Priority::Progress`].
+const PROGRESS_DIVISOR: u64 = 4;
 
 /// What a record with this payload counts for.
 pub(crate) fn footprint(payload: &Payload) -> u64 {
@@ -37,24 +43,35 @@ pub(crate) struct Quota {
 
 #[derive(Default)]
 struct Ledger {
-    used: u64,
-    /// Cluster-scoped records count as one more namespace.
-    by_namespace: HashMap<CompactString, u64>,
-    /// What the transactions under way will add.
+    held: Shares,
+    /// The part of `held` that this process has let in as overdrafts.
+    overdrawn: Shares,
+    /// What the transactions under way will add within the quota.
     promised: u64,
-    /// The least that was used since the store was opened. One that opens beyond its quota has its margin above this.
-    low_water: u64,
 }
 
-/// Room that is set aside for a transaction until this is dropped.
+/// Room that is set aside for a transaction.
 pub(crate) struct Promise<'a> {
     quota: &'a Quota,
     bytes: u64,
+    /// Who pays it back, if it is an overdraft.
+    debtor: Option<CompactString>,
+}
+
+impl Promise<'_> {
+    /// Says that the transaction has failed. An overdraft stands otherwise, since a commit goes on when it is dropped.
+    pub fn revoke(self) {
+        if let Some(namespace) = &self.debtor {
+            self.quota.ledger.lock().overdrawn.subtract(namespace, self.bytes);
+        }
+    }
 }
 
 impl Drop for Promise<'_> {
     fn drop(&mut self) {
-        self.quota.ledger.lock().promised -= self.bytes;
+        if self.debtor.is_none() {
+            self.quota.ledger.lock().promised -= self.bytes;
+        }
     }
 }
 
@@ -66,74 +83,103 @@ impl Quota {
     }
 
     pub fn used(&self) -> u64 {
-        self.ledger.lock().used
+        self.ledger.lock().held.total
     }
 
     /// Forgets the count, and takes that of a state.
     pub fn recount(&self, state: &State) {
-        let mut counted = Ledger::default();
+        let mut held = Shares::default();
         for record in state.records() {
-            counted.replace(&record.key().namespace, 0, footprint(record));
+            held.add(&record.key().namespace, footprint(record));
         }
 
         let mut ledger = self.ledger.lock();
-        *ledger = Ledger { promised: ledger.promised, low_water: counted.used, ..counted };
-    }
-
-    /// Takes the present count for the one that the store was opened with.
-    pub fn note_opening(&self) {
-        let mut ledger = self.ledger.lock();
-        ledger.low_water = ledger.used;
+        *ledger = Ledger { held, overdrawn: Shares::default(), promised: ledger.promised };
     }
 
     pub fn count(&self, changes: &[Change]) {
         let mut ledger = self.ledger.lock();
         for change in changes {
-            let [old, new] = [&change.previous, &change.current].map(|record| record.as_deref().map_or(0, footprint));
-            ledger.replace(&change.key().namespace, old, new);
+            let ([old, new], namespace) = (change.footprints(), &change.key().namespace);
+            if new > old {
+                ledger.held.add(namespace, new - old);
+            } else {
+                ledger.held.subtract(namespace, old - new);
+                ledger.overdrawn.subtract(namespace, old - new);
+            }
         }
-        ledger.low_water = ledger.low_water.min(ledger.used);
     }
 
     /// Sets aside the room that a transaction needs in `state`, if it needs any.
     pub fn admit(&self, txn: &Txn, state: &State) -> Result<Option<Promise<'_>>, QuotaError> {
         let Some(quota) = self.limit else { return Ok(None) };
-        let growth = txn.growth(state).try_into().unwrap_or(0);
-        if growth == 0 {
+        let whole_margin = (quota / MARGIN_DIVISOR).max(MIN_MARGIN);
+        let margin = match txn.priority() {
+            Priority::Ordinary => 0,
+            Priority::Progress => whole_margin / PROGRESS_DIVISOR,
+            Priority::Vital => whole_margin,
+            Priority::Bookkeeping | Priority::Deletion => return Ok(None),
+        };
+        let bytes = txn.growth(state).try_into().unwrap_or(0);
+        if bytes == 0 {
             return Ok(None);
         }
 
-        let mut ledger = self.ledger.lock();
-        let base = quota.max(ledger.low_water);
-        let margin = (base / MARGIN_DIVISOR).max(MIN_MARGIN);
-        let limit = match txn.priority() {
-            Priority::Ordinary => quota,
-            Priority::Progress => base.saturating_add(margin / 2),
-            Priority::Vital => base.saturating_add(margin),
-            Priority::Bookkeeping | Priority::Deletion => return Ok(None),
-        };
-
-        let Some(free) = limit.checked_sub(ledger.used + ledger.promised + growth) else {
-            return Err(QuotaError::Exceeded { used: ledger.used, quota });
-        };
         let namespace = txn.namespace();
-        let held = ledger.by_namespace.get(namespace).copied().unwrap_or(0);
-        if held + growth > free.saturating_mul(HELD_PER_FREE) {
-            return Err(QuotaError::ShareExceeded { namespace: namespace.to_owned(), held, quota });
+        let mut ledger = self.ledger.lock();
+        let held = ledger.held.of(namespace);
+        let within_quota = ledger.held.total.saturating_sub(ledger.overdrawn.total) + ledger.promised;
+        let free = quota.saturating_sub(within_quota);
+        if fits(bytes, held, free) {
+            ledger.promised += bytes;
+            return Ok(Some(Promise { quota: self, bytes, debtor: None }));
+        }
+        if fits(bytes, ledger.overdrawn.of(namespace), margin.saturating_sub(ledger.overdrawn.total)) {
+            ledger.overdrawn.add(namespace, bytes);
+            return Ok(Some(Promise { quota: self, bytes, debtor: Some(namespace.into()) }));
         }
 
-        ledger.promised += growth;
-        Ok(Some(Promise { quota: self, bytes: growth }))
+        if bytes > free {
+            Err(QuotaError::Exceeded { used: ledger.held.total, quota })
+        } else {
+            Err(QuotaError::ShareExceeded { namespace: namespace.to_owned(), held, quota })
+        }
     }
 }
 
-impl Ledger {
-    fn replace(&mut self, namespace: &CompactString, old: u64, new: u64) {
-        self.used = self.used + new - old;
+/// Whether one who holds so much may have these bytes of what is free.
+fn fits(bytes: u64, held: u64, free: u64) -> bool {
+    held + bytes <= free.saturating_sub(bytes).saturating_mul(HELD_PER_FREE)
+}
+
+/// Bytes by namespace. Cluster-scoped records count as one more namespace.
+#[derive(Default)]
+struct Shares {
+    total: u64,
+    by_namespace: HashMap<CompactString, u64>,
+}
+
+impl Shares {
+    fn of(&self, namespace: &str) -> u64 {
+        self.by_namespace.get(namespace).copied().unwrap_or(0)
+    }
+
+    fn add(&mut self, namespace: &str, bytes: u64) {
+        self.total += bytes;
         match self.by_namespace.get_mut(namespace) {
-            Some(held) if *held + new == old => drop(self.by_namespace.remove(namespace)),
-            Some(held) => *held = *held + new - old,
-            None => drop(self.by_namespace.insert(namespace.clone(), new)),
+            Some(share) => *share += bytes,
+            None => drop(self.by_namespace.insert(namespace.into(), bytes)),
+        }
+    }
+
+    /// Takes away no more than the namespace has.
+    fn subtract(&mut self, namespace: &str, bytes: u64) {
+        let Some(share) = self.by_namespace.get_mut(namespace) else { return };
+        let bytes = bytes.min(*share);
+        self.total -= bytes;
+        *share -= bytes;
+        if *share == 0 {
+            self.by_namespace.remove(namespace);
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use crate::quota::footprint;
 use crate::{Key, Payload, Revision};
 
 /// A payload with its key and the revision that wrote it. Clones share all three.
@@ -116,6 +117,11 @@ pub(crate) struct Change {
 impl Change {
     pub fn key(&self) -> &Key {
         self.records().next().expect("a change has a record").key()
+    }
+
+    /// What the key counted for in the quota before and after.
+    pub fn footprints(&self) -> [u64; 2] {
+        [&self.previous, &self.current].map(|record| record.as_deref().map_or(0, footprint))
     }
 
     pub fn records(&self) -> impl Iterator<Item = &Record> {

@@ -105,6 +105,13 @@ impl State {
         self.collections.values().flat_map(|collection| collection.records())
     }
 
+    /// For each resource that has records, the revision of the newest.
+    pub fn last_writes(&self) -> impl Iterator<Item = (&str, Revision)> {
+        self.collections.iter().filter_map(|(resource, collection)| {
+            Some((resource.as_str(), collection.records().map(Record::revision).max()?))
+        })
+    }
+
     /// The state with every other resource left out.
     pub fn only(&self, resource: &str) -> Self {
         let collections = self.collections.get(resource).map(|kept| OrdMap::unit(resource.into(), kept.clone()));

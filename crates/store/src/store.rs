@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::backend::{Backend, Memory, embedded, etcd};
 use crate::hub::Hub;
@@ -19,8 +19,10 @@ pub struct Options {
     pub quota: Option<u64>,
     /// How long a change stays in history.
     pub history_age: Duration,
-    /// How much memory history may keep alive beyond the live records.
+    /// How much memory history may keep alive beyond the live records. The resources share it fairly.
     pub history_bytes: usize,
+    /// Whether every resource counts as [being read](Store::note_reader), as a list may have begun on another replica.
+    pub assume_readers: bool,
     /// Whether a commit waits for the disk. Without it, a store survives a killed process but not a power cut.
     pub fsync: bool,
     /// The selectable fields by which records and watchers are indexed.
@@ -35,6 +37,7 @@ impl Default for Options {
             quota: None,
             history_age: Duration::from_secs(5 * 60),
             history_bytes: 32 << 20,
+            assume_readers: false,
             fsync: true,
             indexed_fields: vec!["spec.nodeName".to_owned()],
             encryption: Encryption::default(),
@@ -80,7 +83,8 @@ impl Store {
 
     /// The durable store in a directory, which is created if need be and may hold other files.
     ///
-    /// Blocks while it reads and verifies every record. History starts at the revision that it finds.
+    /// Blocks while it reads and verifies every record. History starts at the revision that it finds, but a watch may
+    /// start earlier if its resource has not changed since.
     pub fn open(dir: &Path, options: Options) -> Result<Self, OpenError> {
         embedded::open(dir, &options, |file| Arc::new(file))
     }
@@ -98,7 +102,6 @@ impl Store {
     }
 
     pub(crate) fn new(backend: impl Backend + 'static, hub: Arc<Hub>) -> Self {
-        hub.quota.note_opening();
         Self(Arc::new(Parts { backend: Box::new(backend), hub: ClosingHub(hub) }))
     }
 
@@ -123,7 +126,7 @@ impl Store {
 
     /// The whole store as it was at a revision in history.
     pub fn snapshot_at(&self, revision: Revision) -> Result<Snapshot, RevisionError> {
-        self.hub().snapshot_at(None, revision)
+        self.hub().snapshot_at(None, None, revision)
     }
 
     /// One resource as it was at a revision, in a snapshot that shows no other.
@@ -131,7 +134,26 @@ impl Store {
     /// Lists should prefer this to [`snapshot_at`](Self::snapshot_at): writes to other resources neither slow it down
     /// nor put the revision out of reach before it has grown too old.
     pub fn snapshot_of(&self, resource: &str, revision: Revision) -> Result<Snapshot, RevisionError> {
-        self.hub().snapshot_at(Some(resource), revision)
+        self.hub().snapshot_at(Some(resource), None, revision)
+    }
+
+    /// The same for a scope. The snapshot may be wrong about other namespaces, whose writes do not put it out of reach.
+    pub fn snapshot_in(&self, scope: &Scope, revision: Revision) -> Result<Snapshot, RevisionError> {
+        self.hub().snapshot_at(Some(&scope.resource), scope.namespace.as_deref(), revision)
+    }
+
+    /// Says that a client begins to list or watch a resource, and may come back to this revision within a minute.
+    ///
+    /// For that long, history keeps the resource's last minute beyond [`Options::history_bytes`], by up to an eighth of
+    /// the quota.
+    pub fn note_reader(&self, resource: &str) {
+        self.hub().feed.lock().history.note_reader(resource, Instant::now());
+    }
+
+    /// Frees the history that is no longer kept, which otherwise waits for the next write. Blocks while it does.
+    pub fn trim_history(&self) {
+        let dropped = self.hub().feed.lock().trim();
+        drop(dropped);
     }
 
     /// Waits until the store has reached a revision, which it may never do: give the call a timeout.
@@ -144,8 +166,12 @@ impl Store {
     /// By then [`snapshot`](Self::snapshot) shows the transaction, or after a conflict the write that it lost to. Once
     /// the future has been polled, dropping it does not stop the transaction.
     pub async fn commit(&self, txn: Txn) -> Result<Revision, CommitError> {
-        let _room = self.hub().quota.admit(&txn, &self.snapshot().0)?;
-        self.0.backend.commit(txn).await
+        let promise = self.hub().quota.admit(&txn, &self.snapshot().0)?;
+        let outcome = self.0.backend.commit(txn).await;
+        if let (Some(promise), Err(_)) = (promise, &outcome) {
+            promise.revoke();
+        }
+        outcome
     }
 
     /// Follows the changes after a revision whose previous or current record is in scope.

@@ -35,7 +35,7 @@ impl Expect {
 pub enum Priority {
     /// It must fit the quota.
     Ordinary,
-    /// It lets what is stored already get on, and may use half of the margin beyond the quota.
+    /// It lets what is stored already get on, and may use a quarter of the margin beyond the quota.
     Progress,
     /// The cluster depends on it, or it says why something has stopped. It may use all of the margin.
     Vital,

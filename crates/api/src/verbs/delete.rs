@@ -88,7 +88,7 @@ impl Api {
         selection: &ListOptions,
         options: &DeleteOptions,
     ) -> Result<Page> {
-        let page = self.list(target, selection).await?;
+        let page = self.select(target, selection).await?;
         let delete_one = |index: usize| {
             let key = page.records[index].key();
             let target = Target { namespace: key.namespace.clone(), name: key.name.clone(), ..target.clone() };

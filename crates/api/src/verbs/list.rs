@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use roadstead_model::{Fault, FaultReason, FieldSelector, GroupKind, PageToken, Selector, Status};
-use roadstead_store::{Key, Record, Revision, RevisionError, Snapshot};
+use roadstead_store::{Key, Record, Revision, RevisionError, Scope, Snapshot};
 
 use super::{Filter, too_new, too_old};
 use crate::{Api, Result, Target};
@@ -86,14 +86,20 @@ impl ListOptions {
 }
 
 impl Api {
-    /// Lists a collection.
+    /// Lists a collection, for a client that may ask for the next page or watch from there.
     pub async fn list(&self, target: &Target, options: &ListOptions) -> Result<Page> {
+        self.store().note_reader(&target.resource.stored_as);
+        self.select(target, options).await
+    }
+
+    /// What a list would return.
+    pub(super) async fn select(&self, target: &Target, options: &ListOptions) -> Result<Page> {
         let filter = Filter::new(target, &options.labels, &options.fields)?;
         options.check_for_list()?;
         let token = options.token.as_deref().map(PageToken::decode).transpose()?;
         let snapshot = match &token {
-            Some(token) => self.snapshot_to_continue(target, token).await?,
-            None => self.snapshot_to_begin(target, options).await?,
+            Some(token) => self.snapshot_to_continue(filter.scope(), token).await?,
+            None => self.snapshot_to_begin(filter.scope(), options).await?,
         };
 
         let after = token.as_ref().map(|token| Key::new(&target.resource.stored_as, &token.namespace, &token.name));
@@ -122,18 +128,18 @@ impl Api {
         Ok(page)
     }
 
-    async fn snapshot_to_begin(&self, target: &Target, options: &ListOptions) -> Result<Snapshot> {
+    async fn snapshot_to_begin(&self, scope: &Scope, options: &ListOptions) -> Result<Snapshot> {
         // Without `resourceVersionMatch`, a limit makes the version exact.
         let exact = options.version_match.map_or(options.limit.is_some(), |how| how == VersionMatch::Exact);
         match options.revision {
-            Some(revision) if exact && revision.0 > 0 => self.snapshot_at(target, revision).await,
+            Some(revision) if exact && revision.0 > 0 => self.snapshot_at(scope, revision).await,
             not_before => self.reach(not_before).await,
         }
     }
 
-    async fn snapshot_to_continue(&self, target: &Target, token: &PageToken) -> Result<Snapshot> {
+    async fn snapshot_to_continue(&self, scope: &Scope, token: &PageToken) -> Result<Snapshot> {
         let Some(revision) = token.revision.map(Revision) else { return self.latest().await };
-        self.snapshot_at(target, revision).await.map_err(|mut failure| {
+        self.snapshot_at(scope, revision).await.map_err(|mut failure| {
             if failure.code == 410 {
                 failure.message = "The provided continue parameter is too old for a consistent list. Start the list again, or \
                                    go on with the token in this reply, which shows the remaining objects as they are now."
@@ -145,9 +151,9 @@ impl Api {
         })
     }
 
-    async fn snapshot_at(&self, target: &Target, revision: Revision) -> Result<Snapshot> {
+    async fn snapshot_at(&self, scope: &Scope, revision: Revision) -> Result<Snapshot> {
         self.reach(Some(revision)).await?;
-        self.store().snapshot_of(&target.resource.stored_as, revision).map_err(|error| match error {
+        self.store().snapshot_in(scope, revision).map_err(|error| match error {
             RevisionError::Gone { oldest } => too_old(revision, oldest),
             RevisionError::Future { current } => too_new(revision, current),
         })

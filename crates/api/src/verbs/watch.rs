@@ -128,6 +128,7 @@ impl Api {
     pub async fn watch(&self, target: &Target, options: &ListOptions) -> Result<Watcher> {
         let filter = Filter::new(target, &options.labels, &options.fields)?;
         options.check_for_watch()?;
+        self.store().note_reader(&target.resource.stored_as);
         let stage = self.first_stage(&filter, options).await.unwrap_or_else(Stage::Failed);
         let deadline = options.deadline();
         let retired = Box::pin(target.resource.retired.clone().cancelled_owned());

@@ -44,6 +44,7 @@ impl StorageFlags {
         if let Some(bytes) = self.storage_quota {
             config.store.quota = (bytes > 0).then_some(bytes as u64);
         }
+        config.release_memory = || mimalloc::collect(true);
         self.store.apply(self.in_memory, config)
     }
 }

@@ -19,6 +19,7 @@ for_each_backend!(
     a_scan_keeps_its_view_across_writes,
     history_is_bounded_by_bytes_for_the_busy_resource_only,
     history_is_bounded_by_age,
+    a_reader_of_one_namespace_outlasts_the_writes_to_another,
     wait_for_ends_at_the_revision,
     a_closed_store_refuses_writes_and_answers_reads,
 );
@@ -153,6 +154,20 @@ async fn history_is_bounded_by_bytes_for_the_busy_resource_only(open: Open<'_>) 
     let nodes = store.snapshot_of("nodes", early).unwrap();
     assert_eq!((nodes.revision(), nodes.resources().collect()), (early, vec![("nodes", 1)]));
     assert!(store.watch(Scope::resource("nodes"), early).is_ok());
+}
+
+async fn a_reader_of_one_namespace_outlasts_the_writes_to_another(open: Open<'_>) {
+    let store = open(Options { quota: Some(400_000), ..history_of(2000) });
+    let quiet = pods().in_namespace("quiet");
+    let early = put(&store, "pods/quiet/x", body("then")).await;
+    store.note_reader("pods");
+    let later = put(&store, "pods/quiet/x", body("now")).await;
+    for _ in 0..20 {
+        put(&store, "pods/busy/x", body(&"x".repeat(10_000))).await;
+    }
+    assert!(store.snapshot_of("pods", early).is_err() && store.watch(pods(), early).is_err());
+    assert_eq!(store.snapshot_in(&quiet, early).unwrap().get(&key("pods/quiet/x")).unwrap().body(), b"then");
+    assert!(drain(&mut store.watch(quiet, early).unwrap()).iter().map(|event| event.revision).eq([later]));
 }
 
 async fn history_is_bounded_by_age(open: Open<'_>) {

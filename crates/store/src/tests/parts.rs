@@ -1,10 +1,7 @@
 //! What holds whatever the back end.
 
-use std::time::{Duration, Instant};
-
 use super::*;
 use crate::backend::Memory;
-use crate::history::History;
 use crate::hub::Hub;
 use crate::snapshot::State;
 
@@ -73,20 +70,4 @@ fn revisions_from_another_replica_may_leave_gaps() {
     assert_eq!(watch.progress(), Revision(25));
     let counts = [9, 10, 15, 22].map(|at| store.snapshot_at(Revision(at)).unwrap().count(&pods(), None));
     assert_eq!(counts, [0, 2, 2, 1]);
-}
-
-#[test]
-fn a_change_stays_in_history_for_the_whole_age() {
-    let (options, start) = (Options::default(), Instant::now());
-    let mut history = History::new(Revision::FIRST, &options);
-    let mut draft = empty_hub().draft();
-    let times = [0, 1, 100].map(|seconds| start + Duration::from_secs(seconds));
-    for time in times {
-        draft.commit(putting("pods/a/x", body(""))).unwrap();
-        history.extend(std::mem::take(&mut draft.changes), time);
-    }
-    for (time, kept) in [(times[1], 3), (times[2], 1), (times[2] + Duration::from_secs(10), 0)] {
-        history.trim(time + options.history_age);
-        assert_eq!(history.after(Revision::FIRST).count(), kept);
-    }
 }

@@ -59,6 +59,7 @@ async fn each_priority_has_room_beyond_the_one_below(open: Open<'_>) {
     for priority in [Priority::Ordinary, Priority::Progress, Priority::Vital] {
         assert!(fill(&store, "a", priority).await.0 > 0, "{priority:?}");
     }
+    assert!(fill(&store, "b", Priority::Ordinary).await.0 >= 4);
     write(&store, "pods/b/x", SIZE, Priority::Vital).await.unwrap();
     write(&store, "pods/a/x", 20 * SIZE, Priority::Bookkeeping).await.unwrap();
     write(&store, "pods/a/x", 21 * SIZE, Priority::Deletion).await.unwrap();

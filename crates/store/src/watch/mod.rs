@@ -77,13 +77,13 @@ impl Watch {
         let watcher = Arc::new(Watcher::new(scope, after));
         let mut feed = hub.feed.lock();
         feed.trim();
-        let oldest = feed.history.floor(watcher.resource());
+        let oldest = watcher.floor(&feed);
         if after < oldest {
             return Err(RevisionError::Gone { oldest });
         }
         feed.watchers.add(&watcher);
         // At once, or a watcher with nothing to replay would lag if history moved on before its first read.
-        watcher.catch_up(hub, feed);
+        watcher.catch_up(feed);
         Ok(Self { hub: hub.clone(), watcher, has_yielded: false })
     }
 
@@ -104,7 +104,7 @@ impl Watch {
                     return Poll::Pending;
                 }
                 Some(answer) => return answer,
-                None => self.watcher.catch_up(&self.hub, self.hub.feed.lock()),
+                None => self.watcher.catch_up(self.hub.feed.lock()),
             }
         }
     }

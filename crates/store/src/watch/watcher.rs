@@ -85,8 +85,14 @@ impl Watcher {
         Self { scope, after, inbox: Mutex::new(Inbox { behind: Some(after), ..Inbox::default() }) }
     }
 
-    pub(super) fn resource(&self) -> Option<&str> {
+    fn resource(&self) -> Option<&str> {
         self.scope.as_ref().map(|scope| scope.resource.as_str())
+    }
+
+    /// The oldest revision after which history has all that is in scope.
+    pub(super) fn floor(&self, feed: &Feed) -> Revision {
+        let namespace = self.scope.as_ref().and_then(|scope| scope.namespace.as_deref());
+        feed.history.floor(self.resource(), namespace)
     }
 
     pub(super) fn wants(&self, change: &Change) -> bool {
@@ -155,23 +161,21 @@ impl Watcher {
     }
 
     /// Reads from history until the queue is full, the watcher is level with the store, or it turns out to have lagged.
-    pub(super) fn catch_up(&self, hub: &Hub, mut feed: MutexGuard<'_, Feed>) {
-        while self.read_stride(hub, &feed) {
+    pub(super) fn catch_up(&self, mut feed: MutexGuard<'_, Feed>) {
+        while self.read_stride(&feed) {
             MutexGuard::bump(&mut feed);
         }
     }
 
     /// Tells whether to go on.
-    fn read_stride(&self, hub: &Hub, feed: &Feed) -> bool {
+    fn read_stride(&self, feed: &Feed) -> bool {
         let mut inbox = self.inbox.lock();
         let Some(mut position) = inbox.behind else { return false };
-        if position < feed.history.floor(self.resource()) {
+        if position < self.floor(feed) {
             inbox.lagged = true;
             return false;
         }
-        let state = hub.snapshot();
-        let last = self.resource().map_or(state.revision(), |resource| state.changed_at(resource));
-        for (seen, change) in feed.history.after(position).take_while(|change| change.revision <= last).enumerate() {
+        for (seen, change) in feed.history.after(self.resource(), position).enumerate() {
             let full = QUEUE.reached(inbox.queue.len(), inbox.bytes);
             if change.revision > position && (full || seen >= CATCH_UP_STRIDE) {
                 inbox.behind = Some(position);

@@ -1,4 +1,4 @@
-//! Clients work while processes are killed and paused and writes to the disk fail; then their history is checked.
+//! Clients work while processes are killed and paused and the disk fails or fills; then their history is checked.
 //!
 //! `FAULTS` says how many faults each store gets, and `FAULT_SEED` which. `cargo xtask faults` makes a long run.
 
@@ -16,7 +16,7 @@ use fastrand::Rng;
 
 use self::clients::Clients;
 use self::history::{History, Operation, Outcome};
-use crate::harness::{Etcd, EtcdRelease, Process, Server, eventually, run, setting};
+use crate::harness::{Etcd, EtcdRelease, Process, Server, Volume, eventually, run, setting, value};
 
 const MEMBERS: usize = 3;
 
@@ -129,32 +129,54 @@ enum LocalFault {
     Pause,
     FailWrites,
     KillWhileWritesFail,
+    FillDisk,
+    KillWhileDiskIsFull,
 }
 
 #[test]
-fn the_embedded_store_loses_nothing_to_kills_and_failing_writes() {
+fn the_embedded_store_loses_nothing_to_kills_failing_writes_and_a_full_disk() {
     use LocalFault::*;
     // The kernel refuses every write beyond this offset in a file, so a commit fails after some of its pages.
     let limit_files = |server: &Server, bytes: &str| {
         run(Command::new("prlimit").args([format!("--pid={}", server.process().id()), format!("--fsize={bytes}:")]))
             .ok()
     };
-    endure(
-        "embedded",
-        &mut [Server::start()],
-        &[Kill, Pause, FailWrites, KillWhileWritesFail],
-        |kind, servers, rng| {
-            let server = &mut servers[0];
-            if matches!(kind, FailWrites | KillWhileWritesFail) {
+    let mut server = Server::stopped();
+    let volume = Volume::under(&server, 32);
+    server.restart();
+
+    let kinds = [Kill, Pause, FailWrites, KillWhileWritesFail, FillDisk, KillWhileDiskIsFull];
+    endure("embedded", &mut [server], &kinds, |kind, servers, rng| {
+        let server = &mut servers[0];
+        match kind {
+            Kill => server.restart(),
+            Pause => pause(server.process(), || linger(rng)),
+            FailWrites | KillWhileWritesFail => {
                 limit_files(server, &(4096 * rng.u32(2..16)).to_string());
                 eventually("a write has failed", || server.admin().get("/readyz").code != 200);
+                server.admin().get("/livez").ok();
                 linger(rng);
+                if matches!(kind, KillWhileWritesFail) {
+                    server.restart();
+                } else {
+                    limit_files(server, "unlimited");
+                }
             }
-            match kind {
-                Kill | KillWhileWritesFail => server.restart(),
-                Pause => pause(server.process(), || linger(rng)),
-                FailWrites => drop(limit_files(server, "unlimited")),
+            FillDisk | KillWhileDiskIsFull => {
+                let _filler = volume.fill();
+                await_refusal(server);
+                linger(rng);
+                if matches!(kind, KillWhileDiskIsFull) {
+                    server.restart();
+                    linger(rng);
+                }
             }
-        },
-    );
+        }
+    });
+}
+
+/// Creates objects, apart from those of the clients, until the store refuses one.
+fn await_refusal(server: &Server) {
+    let (admin, map) = (server.admin(), value!({"metadata": {"generateName": "probe-"}}));
+    eventually("a write is refused", || admin.post("/api/v1/namespaces/kube-public/configmaps", &map).code == 503);
 }

@@ -22,6 +22,7 @@ mod process;
 mod reference;
 mod server;
 mod usage;
+mod volume;
 
 use std::time::{Duration, Instant};
 
@@ -38,6 +39,7 @@ pub use reference::Reference;
 pub use roadstead_model::{Value, value};
 pub use server::{STORE_FILES, Server, copy_store, roadstead};
 pub use usage::{Running, Usage};
+pub use volume::Volume;
 
 /// How long a test waits for anything. It is only reached by a test that fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);

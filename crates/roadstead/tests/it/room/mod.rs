@@ -1,5 +1,7 @@
 //! What goes on when room runs out, and that it comes back.
 
+mod full_disk;
+mod history;
 mod quota;
 mod size_limit;
 

@@ -1,7 +1,7 @@
 //! `--storage-quota`.
 
 use super::*;
-use crate::harness::{Etcd, Server, eventually};
+use crate::harness::{Etcd, Server, eventually, eventually_some};
 
 const REFUSAL: &str = "exceeded storage quota";
 
@@ -46,4 +46,27 @@ fn a_server_starts_on_a_store_that_is_larger_than_its_quota() {
     check_leases_go_on(&admin, "first");
     admin.delete(MAPS).ok();
     admin.post(MAPS, &map("more", 1)).ok();
+}
+
+#[test]
+fn a_runaway_deployment_says_why_it_stops_and_goes_on_when_there_is_room() {
+    const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/default/deployments/web";
+    let server = Server::start_with(&["--in-memory", "--storage-quota=1500Ki", "--simulated-nodes=1"]);
+    let admin = server.admin();
+    admin.post(MAPS, &map("ballast", 600_000)).ok();
+    server.kubectl("create deployment web --image=web --replicas=1000000").ok();
+    let failure = eventually_some("it says why", || admin.get(DEPLOYMENT).ok().condition("ReplicaFailure").cloned());
+    assert!(failure["message"].str().contains(REFUSAL), "{failure}");
+    let warnings = "/api/v1/namespaces/default/events?fieldSelector=reason=FailedCreate";
+    eventually("an Event says why", || admin.get(warnings).text().contains(REFUSAL));
+
+    admin.post("/api/v1/namespaces/kube-public/configmaps", &map("fits", 30_000)).ok();
+
+    let pods = || admin.get("/api/v1/namespaces/default/pods").ok()["items"].items().len();
+    let before = pods();
+    admin.delete(&format!("{MAPS}/ballast")).ok();
+    eventually("more pods are made", || pods() > before);
+
+    server.kubectl("scale deployment web --replicas=1").ok();
+    eventually("it has recovered", || pods() == 1 && admin.get(DEPLOYMENT).ok().condition("ReplicaFailure").is_none());
 }

@@ -115,7 +115,7 @@ fn head_line(revision: Revision) -> String {
     format!("{text} crc32 {:08x}\n", crc32fast::hash(text.as_bytes()))
 }
 
-fn private_file() -> OpenOptions {
+pub(super) fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.read(true).write(true);
     #[cfg(unix)]

@@ -1,15 +1,18 @@
 //! The durable copy of the store: opening it, saving to it, and getting it back after a failure.
 
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use redb::backends::FileBackend;
-use redb::{BackendError, Database, StorageBackend, StorageError};
+use redb::{BackendError, CompactionMode, Database, StorageBackend, StorageError};
 
 use super::directory::{DATABASE, Directory};
-use super::gate::Gate;
+use super::gate::{Gate, Header};
+use super::reserve::{Reserve, SMALL_FILES};
+use super::tables::Deletions;
 use super::{Fault, tables};
 use crate::record::Change;
 use crate::snapshot::State;
@@ -17,8 +20,6 @@ use crate::{Encryption, Options, Revision, StoreError};
 
 /// Reads never go to redb, so its cache only has to hold the upper levels of the tree and one batch.
 pub(super) const CACHE_BYTES: usize = 4 << 20;
-/// redb's header fits the first sector of its file. It names the roots of the last commit.
-const HEADER_BYTES: usize = 512;
 /// Reopening reads the whole file, so the next one waits this many times as long as the last one took.
 const REOPEN_PAUSE: u32 = 4;
 
@@ -30,7 +31,9 @@ pub(super) struct Disk {
     encryption: Encryption,
     /// The last revision that was saved, and redb's header as of then.
     revision: Revision,
-    header: [u8; HEADER_BYTES],
+    header: Header,
+    deletions_known_since: Revision,
+    pub reserve: Reserve,
     failure: String,
     reopen_from: Instant,
     /// Declared last, so that the lock outlasts the database.
@@ -42,15 +45,18 @@ impl Disk {
         dir: &Path,
         options: &Options,
         storage: impl FnOnce(FileBackend) -> Arc<dyn StorageBackend>,
-    ) -> Result<(Self, State), Fault> {
+    ) -> Result<(Self, State, Deletions), Fault> {
         let mut directory = Directory::lock(dir, options.fsync)?;
         let acknowledged = directory.acknowledged()?;
+        let reserve = Reserve::new(dir.to_owned());
 
-        let (storage, (session, state)) = match directory.database()? {
+        let (storage, (session, (state, deletions))) = match directory.database()? {
             Some(file) => {
                 let storage = storage(FileBackend::new(file));
                 let opened = Session::resume(&storage, options.fsync, acknowledged, |database, revision| {
-                    Ok(State::new(revision, tables::load(database, &options.encryption)?, &options.indexed_fields))
+                    let records = tables::load(database, &options.encryption)?;
+                    let deletions = tables::deletions(database, revision).map_err(Fault::database)?;
+                    Ok((State::new(revision, records, &options.indexed_fields), deletions))
                 })?;
                 (storage, opened)
             }
@@ -58,8 +64,10 @@ impl Disk {
             None => {
                 let storage = storage(FileBackend::new(directory.begin_database()?));
                 let opened = Session::start(&storage, options.fsync, |database| {
-                    tables::save(database, &[], Revision::FIRST, &options.encryption).map_err(Fault::database)?;
-                    Ok(State::new(Revision::FIRST, Vec::new(), &options.indexed_fields))
+                    let first = Revision::FIRST;
+                    tables::save(database, &[], first, first, &options.encryption).map_err(Fault::database)?;
+                    let deletions = Deletions { known_since: first, last: Vec::new() };
+                    Ok((State::new(first, Vec::new(), &options.indexed_fields), deletions))
                 })?;
                 directory.finish_database()?;
                 (storage, opened)
@@ -72,35 +80,63 @@ impl Disk {
             fsync: options.fsync,
             encryption: options.encryption.clone(),
             revision: state.revision,
-            header: [0; HEADER_BYTES],
+            header: [0; _],
+            deletions_known_since: deletions.known_since,
+            reserve,
             failure: String::new(),
             reopen_from: Instant::now(),
             directory,
         };
         disk.note_saved(state.revision)?;
-        Ok((disk, state))
+        Ok((disk, state, deletions))
     }
 
     /// Makes the changes durable, or takes back whatever of them reached the file.
     pub fn save(&mut self, changes: &[Change], revision: Revision) -> Result<(), StoreError> {
         let session = self.take_session()?;
         let saved = without_panic(|| {
-            tables::save(&session.database, changes, revision, &self.encryption).map_err(Fault::database)
+            tables::save(&session.database, changes, revision, self.deletions_known_since, &self.encryption)
+                .map_err(Fault::database)
         });
+        self.conclude(session, saved, revision)
+    }
+
+    /// Gives the file's free pages back to the disk. It reads the whole file, and changes no record.
+    pub fn compact(&mut self) -> Result<(), StoreError> {
+        self.reserve.lend_all();
+        let mut session = self.take_session()?;
+        let Session { database, gate } = &mut session;
+        // Its later commits reuse the pages of the earlier ones, so there is no going back to where it began.
+        let compacted = gate.following_header(&mut self.header, || {
+            without_panic(|| database.compact(CompactionMode::Balanced).map(drop).map_err(Fault::database))
+        });
+        self.conclude(session, compacted, self.revision)
+    }
+
+    /// Keeps the session if its work succeeded, and otherwise takes that work back.
+    fn conclude(&mut self, session: Session, saved: Result<(), Fault>, revision: Revision) -> Result<(), StoreError> {
         let Err(fault) = saved.and_then(|()| self.note_saved(revision)) else {
             self.session = Some(session);
             return Ok(());
         };
         session.abandon();
-        self.failure = fault.to_string();
+        self.note_failure(&fault);
         match self.rewind() {
             Ok(()) => Err(StoreError::Unavailable(fault.to_string())),
             Err(_) => Err(StoreError::UnknownOutcome(fault.to_string())),
         }
     }
 
+    fn note_failure(&mut self, fault: &Fault) {
+        if matches!(fault, Fault::Io(cause) if matches!(cause.kind(), StorageFull | QuotaExceeded)) {
+            self.reserve.note_full_disk();
+        }
+        self.failure = fault.to_string();
+    }
+
     /// Tries to get ready for writes again after a failure.
     pub fn recover(&mut self) -> Result<(), StoreError> {
+        self.reserve.lend_for(SMALL_FILES);
         self.directory.probe().map_err(|error| StoreError::Unavailable(error.to_string()))?;
         self.session = Some(self.take_session()?);
         Ok(())
@@ -116,7 +152,7 @@ impl Disk {
             self.reopen_from = Instant::now() + began.elapsed() * REOPEN_PAUSE;
             match reopened {
                 Ok(session) => return Ok(session),
-                Err(fault) => self.failure = fault.to_string(),
+                Err(fault) => self.note_failure(&fault),
             }
         }
         Err(StoreError::Unavailable(self.failure.clone()))
@@ -133,7 +169,7 @@ impl Disk {
     }
 
     fn note_saved(&mut self, revision: Revision) -> Result<(), Fault> {
-        let mut header = [0; HEADER_BYTES];
+        let mut header = [0; size_of::<Header>()];
         self.storage.read(0, &mut header).map_err(storage_fault)?;
         self.directory.acknowledge(revision)?;
         (self.revision, self.header) = (revision, header);

@@ -6,12 +6,17 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use redb::{BackendError, StorageBackend};
 
+/// redb's header fits the first sector of its file. It names the roots of the last commit.
+pub(super) type Header = [u8; 512];
+
 /// The storage as one redb `Database` sees it. Clones control the same gate.
 #[derive(Clone, Debug)]
 pub(super) struct Gate {
     storage: Arc<dyn StorageBackend>,
     fsync: bool,
     mode: Arc<Mutex<Mode>>,
+    /// While it is followed, the header as of the last sync.
+    synced_header: Arc<Mutex<Option<Header>>>,
 }
 
 #[derive(Debug)]
@@ -26,7 +31,7 @@ enum Mode {
 
 impl Gate {
     pub fn holding(storage: Arc<dyn StorageBackend>, fsync: bool) -> Self {
-        Self { storage, fsync, mode: Arc::new(Mutex::new(Mode::Holding(Vec::new()))) }
+        Self { storage, fsync, mode: Arc::new(Mutex::new(Mode::Holding(Vec::new()))), synced_header: Arc::default() }
     }
 
     /// Makes the held writes durable, and lets later ones through.
@@ -35,6 +40,14 @@ impl Gate {
             writes.iter().try_for_each(|(offset, data)| self.storage.write(*offset, data))?;
         }
         self.sync_data()
+    }
+
+    /// Runs work that commits several times, and keeps `header` at the last one that reached the disk.
+    pub fn following_header<T>(&self, header: &mut Header, work: impl FnOnce() -> T) -> T {
+        *self.synced_header.lock() = Some(*header);
+        let outcome = work();
+        *header = self.synced_header.lock().take().unwrap_or(*header);
+        outcome
     }
 
     pub fn shut(&self) {
@@ -75,7 +88,15 @@ impl StorageBackend for Gate {
 
     fn sync_data(&self) -> Result<(), BackendError> {
         let wanted = self.fsync && matches!(*self.mode.lock(), Mode::Open);
-        if wanted { self.storage.sync_data() } else { Ok(()) }
+        if wanted {
+            self.storage.sync_data()?;
+        }
+        if let Some(synced) = &mut *self.synced_header.lock() {
+            let mut header = *synced;
+            self.storage.read(0, &mut header)?;
+            *synced = header;
+        }
+        Ok(())
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {

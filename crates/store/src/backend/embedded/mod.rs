@@ -3,6 +3,7 @@
 mod directory;
 mod disk;
 mod gate;
+mod reserve;
 mod restore;
 mod tables;
 #[cfg(test)]
@@ -23,6 +24,7 @@ use tokio::sync::oneshot;
 
 use self::disk::Disk;
 pub(crate) use self::restore::restore;
+use self::tables::Deletions;
 use self::writer::{Request, Writer};
 use super::Backend;
 use crate::hub::Hub;
@@ -42,8 +44,9 @@ pub(crate) fn open(
     storage: impl FnOnce(FileBackend) -> Arc<dyn StorageBackend>,
 ) -> Result<Store, OpenError> {
     let start = || {
-        let (disk, state) = Disk::open(dir, options, storage)?;
+        let (disk, state, deletions) = Disk::open(dir, options, storage)?;
         let hub = Hub::new(state, options);
+        reach_back(&hub, &deletions);
         let health = Arc::new(Mutex::new(Ok(())));
         let (requests, inbox) = mpsc::channel();
         let writer = Writer::new(disk, hub.clone(), health.clone());
@@ -51,6 +54,13 @@ pub(crate) fn open(
         Ok(Store::new(Embedded { requests, health, thread: Some(thread) }, hub))
     };
     start().map_err(|fault: Fault| fault.in_directory(dir))
+}
+
+/// Tells history when each resource last changed: by a write that is still there, or by a deletion.
+fn reach_back(hub: &Hub, deletions: &Deletions) {
+    let snapshot = hub.snapshot();
+    let deleted = deletions.last.iter().map(|(resource, revision)| (resource.as_str(), *revision));
+    hub.feed.lock().history.reach_back(deletions.known_since, snapshot.0.last_writes().chain(deleted));
 }
 
 struct Embedded {

@@ -19,15 +19,36 @@ const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
 const FORMAT_ROW: &str = "format";
 const REVISION_ROW: &str = "revision";
+/// Followed by a resource: the revision of its last deletion.
+const DELETION_ROW: &str = "deleted ";
+/// The revisions between which every deletion was noted. A restore notes none, and neither does an earlier release.
+const NOTED_SINCE_ROW: &str = "deletions since";
+const NOTED_THROUGH_ROW: &str = "deletions through";
+
+/// When resources last lost a record, which the live records do not tell.
+pub(super) struct Deletions {
+    pub known_since: Revision,
+    pub last: Vec<(String, Revision)>,
+}
 
 /// Writes the changes that lead to a revision, in one durable transaction.
 pub(super) fn save(
     database: &Database,
     changes: &[Change],
     revision: Revision,
+    deletions_known_since: Revision,
     encryption: &Encryption,
 ) -> Result<(), redb::Error> {
-    write(database, revision, |rows| {
+    let deletions = changes.iter().filter(|change| change.current.is_none());
+    let last_deletions: BTreeMap<_, _> = deletions.map(|change| (&change.key().resource, change.revision)).collect();
+
+    write(database, revision, |rows, meta| {
+        meta.insert(NOTED_SINCE_ROW, deletions_known_since.0)?;
+        meta.insert(NOTED_THROUGH_ROW, revision.0)?;
+        for (resource, revision) in last_deletions {
+            meta.insert(format!("{DELETION_ROW}{resource}").as_str(), revision.0)?;
+        }
+
         for change in changes {
             if let Some(previous) = &change.previous {
                 rows.remove(previous.revision(), previous.key())?;
@@ -48,7 +69,7 @@ pub(super) fn fill(
     mut progress: impl FnMut(u64),
 ) -> Result<Revision, redb::Error> {
     let last = Revision(first.0 + records.len() as u64);
-    write(database, last, |rows| {
+    write(database, last, |rows, _| {
         for (done, (key, stored)) in (1..).zip(records) {
             rows.insert(Revision(first.0 + done), key, stored)?;
             progress(done);
@@ -61,12 +82,12 @@ pub(super) fn fill(
 fn write(
     database: &Database,
     revision: Revision,
-    change: impl FnOnce(&mut Rows<'_>) -> Result<(), redb::Error>,
+    change: impl FnOnce(&mut Rows<'_>, &mut Table<'_, &'static str, u64>) -> Result<(), redb::Error>,
 ) -> Result<(), redb::Error> {
     let txn = database.begin_write()?;
     {
-        change(&mut Rows { table: txn.open_table(RECORDS)?, key: Vec::new(), value: Vec::new() })?;
         let mut meta = txn.open_table(META)?;
+        change(&mut Rows { table: txn.open_table(RECORDS)?, key: Vec::new(), value: Vec::new() }, &mut meta)?;
         meta.insert(FORMAT_ROW, u64::from(FORMAT))?;
         meta.insert(REVISION_ROW, revision.0)?;
     }
@@ -110,6 +131,23 @@ pub(super) fn revision(database: &Database) -> Result<Revision, Fault> {
     };
     Fault::check_format(row(FORMAT_ROW)?.try_into().unwrap_or(u32::MAX))?;
     row(REVISION_ROW).map(Revision)
+}
+
+/// What is known of the deletions in a database that is at this revision.
+pub(super) fn deletions(database: &Database, revision: Revision) -> Result<Deletions, redb::Error> {
+    let meta = database.begin_read()?.open_table(META)?;
+    let row = |name| meta.get(name).map(|value| value.map(|value| Revision(value.value())));
+    let is_current = row(NOTED_THROUGH_ROW)? == Some(revision);
+    let known_since = row(NOTED_SINCE_ROW)?.filter(|_| is_current).unwrap_or(revision);
+
+    let mut last = Vec::new();
+    for row in meta.iter()? {
+        let (name, value) = row?;
+        if let Some(resource) = name.value().strip_prefix(DELETION_ROW) {
+            last.push((resource.to_owned(), Revision(value.value())));
+        }
+    }
+    Ok(Deletions { known_since, last })
 }
 
 /// Every record, checked. Two threads read from the two ends, since this is half of a large store's start.

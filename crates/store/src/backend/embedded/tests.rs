@@ -278,3 +278,64 @@ async fn the_file_stays_flat_under_churn() {
     // 9 MB have been written, of which 150 KB are live.
     assert!(fs::metadata(dir.path().join(DATABASE)).unwrap().len() < 2_500_000);
 }
+
+#[tokio::test]
+async fn after_a_kill_a_watch_resumes_unless_its_resource_has_changed() {
+    let (dir, _, store) = faulty();
+    put(&store, "secrets/a/x", body("")).await;
+    let written = put(&store, "pods/a/x", body("")).await;
+    let deleted = delete(&store, "secrets/a/x").await;
+    put(&store, "nodes/n", body("")).await;
+
+    let dir = killed(&dir);
+    put(&try_open(&dir).unwrap(), "nodes/n", body("")).await;
+    let store = try_open(&dir).unwrap();
+    for (resource, oldest) in [("pods", written), ("secrets", deleted), ("services", Revision::FIRST)] {
+        let watch = |after| store.watch(crate::Scope::resource(resource), after);
+        assert_eq!(watch(oldest.previous()).err(), Some(crate::RevisionError::Gone { oldest }));
+        assert!(drain(&mut watch(oldest).unwrap()).is_empty());
+    }
+    assert!(store.watch_all(deleted).is_err());
+}
+
+#[tokio::test]
+async fn no_watch_resumes_across_writes_whose_deletions_were_not_noted() {
+    let dir = tempdir().unwrap();
+    let written = put(&try_open(&dir).unwrap(), "pods/a/x", body("")).await;
+    let database = redb::Database::open(dir.path().join(DATABASE)).unwrap();
+    let txn = database.begin_write().unwrap();
+    txn.open_table(redb::TableDefinition::<&str, u64>::new("meta")).unwrap().insert("revision", 9).unwrap();
+    txn.commit().unwrap();
+    drop(database);
+
+    for _ in 0..2 {
+        let store = try_open(&dir).unwrap();
+        assert_eq!(store.watch(pods(), written).err(), Some(crate::RevisionError::Gone { oldest: Revision(9) }));
+        put(&store, "nodes/n", body("")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_compaction_that_fails_at_any_step_loses_nothing() {
+    let (source, _, store) = faulty();
+    for n in 0..12 {
+        put(&store, &format!("pods/a/{n}"), body(&"x".repeat(20_000))).await;
+    }
+    for n in 0..8 {
+        delete(&store, &format!("pods/a/{n}")).await;
+    }
+
+    for step in 0.. {
+        let (dir, controls) = (killed(&source), Arc::<Controls>::default());
+        let storage = |file| Arc::new(Faulty(file, controls.clone())) as _;
+        let (mut disk, ..) = Disk::open(dir.path(), &Options::default(), storage).unwrap();
+        controls.fail(step, 1);
+        let outcome = disk.compact();
+        assert_eq!(contents(&try_open(&killed(&dir)).unwrap()), contents(&store), "step {step}");
+        if outcome.is_ok() {
+            let size = |dir: &TempDir| fs::metadata(dir.path().join(DATABASE)).unwrap().len();
+            return assert!(step > 3 && size(&dir) < size(&source));
+        }
+        disk.recover().unwrap();
+    }
+}

@@ -8,14 +8,27 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::disk::Disk;
+use super::reserve::{DISK_IS_FULL, Room, cost};
 use crate::hub::Hub;
+use crate::record::Change;
+use crate::txn::Draft;
 use crate::{CommitError, Revision, StoreError, Txn};
 
 /// A batch ends at either limit, so that the wait for it stays short.
 const BATCH_TRANSACTIONS: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
-/// How often a failed disk is tried when no write does so.
-const RECOVERY_INTERVAL: Duration = Duration::from_millis(500);
+/// On a full disk a batch is this many times smaller, so that it fits the reserve.
+const FULL_DISK_DIVISOR: usize = 16;
+
+/// How often a disk that is full or has failed is seen to.
+const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
+/// The reserve is first made after this, so that a start neither waits for it nor lacks its room.
+const FIRST_UPKEEP: Duration = Duration::from_secs(2);
+
+/// A full disk is compacted once the records have shrunk by this much. Writes wait meanwhile, so the next compaction
+/// waits this many times as long as the last one took.
+const COMPACTION_WORTH: u64 = 32 << 10;
+const COMPACTION_PAUSE: u32 = 2;
 
 type Reply = oneshot::Sender<Result<Revision, CommitError>>;
 
@@ -29,13 +42,33 @@ pub(super) struct Writer {
     disk: Disk,
     hub: Arc<Hub>,
     health: Arc<Mutex<Result<(), StoreError>>>,
-    /// Set while the disk is failing.
-    recover_at: Option<Instant>,
+    /// Set while the disk is failing, or the reserve is not whole.
+    upkeep_at: Option<Instant>,
+    is_failing: bool,
+    /// Whether the last batch did not fit beside the reserve.
+    is_full: bool,
+    /// Whether the log says that the disk is full.
+    has_warned: bool,
+    /// By how much records have shrunk since the last compaction.
+    freed: u64,
+    compact_from: Instant,
 }
 
 impl Writer {
     pub fn new(disk: Disk, hub: Arc<Hub>, health: Arc<Mutex<Result<(), StoreError>>>) -> Self {
-        Self { disk, hub, health, recover_at: None }
+        let now = Instant::now();
+        Self {
+            disk,
+            hub,
+            health,
+            upkeep_at: Some(now + FIRST_UPKEEP),
+            is_failing: false,
+            is_full: false,
+            has_warned: false,
+            // An earlier run may have freed any amount.
+            freed: COMPACTION_WORTH,
+            compact_from: now,
+        }
     }
 
     pub fn run(mut self, inbox: &Receiver<Request>) {
@@ -48,11 +81,12 @@ impl Writer {
         loop {
             let mut next = Some(self.wait(inbox)?);
             let (mut batch, mut bytes) = (Vec::new(), 0);
+            let divisor = if self.is_full { FULL_DISK_DIVISOR } else { 1 };
             while let Some(Request::Commit(txn, reply)) = next {
                 bytes += txn.payload_bytes();
                 batch.push((txn, reply));
-                next =
-                    if batch.len() < BATCH_TRANSACTIONS && bytes < BATCH_BYTES { inbox.try_recv().ok() } else { None };
+                let has_room = batch.len() < BATCH_TRANSACTIONS / divisor && bytes < BATCH_BYTES / divisor;
+                next = if has_room { inbox.try_recv().ok() } else { None };
             }
             self.commit(batch);
             if let Some(Request::Close(notice)) = next {
@@ -61,28 +95,79 @@ impl Writer {
         }
     }
 
-    /// The next request. Only a failing disk makes the thread wake up without one.
+    /// The next request. Only a disk that needs upkeep makes the thread wake up without one.
     fn wait(&mut self, inbox: &Receiver<Request>) -> Option<Request> {
-        while let Some(recover_at) = self.recover_at {
-            let pause = recover_at.checked_duration_since(Instant::now());
+        while let Some(upkeep_at) = self.upkeep_at {
+            let pause = upkeep_at.checked_duration_since(Instant::now());
             if let Some(request) = pause.and_then(|pause| inbox.recv_timeout(pause).ok()) {
                 return Some(request);
             }
-            let recovered = self.disk.recover();
-            self.report(recovered);
+            self.keep_up();
         }
         inbox.recv().ok()
     }
 
+    fn keep_up(&mut self) {
+        if self.is_failing {
+            let recovered = self.disk.recover();
+            self.report(recovered);
+        }
+        self.make_room(0);
+        self.disk.reserve.refill();
+        if self.has_warned && !self.is_full {
+            tracing::info!("the disk has room again");
+            self.has_warned = false;
+        }
+
+        self.upkeep_at = None;
+        self.plan_upkeep();
+    }
+
+    fn plan_upkeep(&mut self) {
+        if self.is_failing || self.is_full || !self.disk.reserve.is_whole() {
+            self.upkeep_at.get_or_insert_with(|| Instant::now() + UPKEEP_INTERVAL);
+        }
+    }
+
+    /// The room on the disk, after a compaction if this many bytes do not fit and one may help.
+    ///
+    /// The pages of deleted records stay in the file, where they count as used.
+    fn make_room(&mut self, bytes: u64) -> Room {
+        let mut room = self.disk.reserve.room();
+        let began = Instant::now();
+        if !room.has_spare(bytes) && self.freed >= COMPACTION_WORTH && began >= self.compact_from && !self.is_failing {
+            let compacted = self.disk.compact();
+            self.report(compacted);
+            self.freed = 0;
+            self.compact_from = Instant::now() + began.elapsed() * COMPACTION_PAUSE;
+            self.disk.reserve.refill();
+            room = self.disk.reserve.room();
+        }
+        self.is_full = !room.has_spare(bytes);
+        room
+    }
+
     fn commit(&mut self, batch: Vec<(Txn, Reply)>) {
+        let mut room = self.make_room(batch.iter().map(|(txn, _)| cost(txn)).sum());
+        if self.is_full && !std::mem::replace(&mut self.has_warned, true) {
+            tracing::error!("{DISK_IS_FULL}; reads and deletions go on");
+        }
+
         let mut draft = self.hub.draft();
-        let outcomes: Vec<_> = batch.into_iter().map(|(txn, reply)| (draft.commit(txn), reply)).collect();
+        let mut decide = |txn: Txn| -> Result<Revision, CommitError> {
+            room.take(&txn, &draft.state)?;
+            draft.commit(txn)
+        };
+        let outcomes: Vec<_> = batch.into_iter().map(|(txn, reply)| (decide(txn), reply)).collect();
+
         let mut saved = Ok(());
         if !draft.changes.is_empty() {
-            saved = self.disk.save(&draft.changes, draft.state.revision);
+            saved = self.save(&draft, &room);
             self.report(saved.clone());
         }
+        self.plan_upkeep();
         if saved.is_ok() {
+            self.freed += draft.changes.iter().map(shrinkage).sum::<u64>();
             self.hub.publish(draft);
         }
         // A conflict waits too, and fails with the batch: the write that it lost to may be in it.
@@ -91,16 +176,32 @@ impl Writer {
         }
     }
 
-    fn report(&mut self, health: Result<(), StoreError>) {
-        match (&health, self.recover_at) {
-            (Ok(()), None) => return,
-            (Ok(()), Some(_)) => tracing::info!("the store takes writes again"),
-            (Err(error), None) => tracing::error!("{error}; reads go on, and writes resume when the disk does"),
-            (Err(_), Some(_)) => {}
+    fn save(&mut self, draft: &Draft, room: &Room) -> Result<(), StoreError> {
+        if !self.is_full {
+            return self.disk.save(&draft.changes, draft.state.revision);
         }
-        self.recover_at = health.is_err().then(|| Instant::now() + RECOVERY_INTERVAL);
+        self.disk.reserve.lend_for(room.taken);
+        let saved = self.disk.save(&draft.changes, draft.state.revision);
+        // At once, or whatever has filled the disk takes the loan too.
+        self.disk.reserve.refill();
+        saved
+    }
+
+    fn report(&mut self, health: Result<(), StoreError>) {
+        match (&health, self.is_failing) {
+            (Ok(()), false) => return,
+            (Ok(()), true) => tracing::info!("the store takes writes again"),
+            (Err(error), false) => tracing::error!("{error}; reads go on, and writes resume when the disk does"),
+            (Err(_), true) => {}
+        }
+        self.is_failing = health.is_err();
         *self.health.lock() = health;
     }
+}
+
+fn shrinkage(change: &Change) -> u64 {
+    let [old, new] = change.footprints();
+    old.saturating_sub(new)
 }
 
 impl Drop for Writer {
