@@ -68,8 +68,18 @@ fn flow_control() -> impl Iterator<Item = Seed> {
 }
 
 pub(crate) async fn start(api: &Api) -> Result<()> {
-    let seeds = seeds(api);
-    plant(api, &seeds).await?;
+    let mut seeds = seeds(api);
+    let essential = seeds.len();
+    seeds.extend(standard::own_seeds());
+
+    if let Err(error) = plant(api, &seeds).await {
+        // A store that lacks only these roles and has no room for them must open, so that room can be made.
+        let own_roles = seeds.split_off(essential);
+        plant(api, &seeds).await?;
+        tracing::warn!(error = ?error.message, "the roles of the server's own controllers cannot be stored yet");
+        api.spawn(plant_when_possible(api.clone(), own_roles));
+    }
+
     service::follow(api, service::seeds).await?;
     api.spawn(service::attend(api.clone()));
     add_ons::start(api);
@@ -103,6 +113,12 @@ pub(crate) async fn stage(api: &Api, call: &Call, snapshot: &Snapshot, seed: &Se
     let object = object.map_err(|error| Status::internal(format_args!("cannot create {key}: {error}")))?;
     txn.require(key.clone(), Expect::Absent).put(key, target.resource.encode(&object).await?);
     Ok(())
+}
+
+async fn plant_when_possible(api: Api, seeds: Vec<Seed>) {
+    while plant(&api, &seeds).await.is_err() {
+        tokio::time::sleep(RETRY).await;
+    }
 }
 
 async fn keep(api: Api, seed: Seed) {

@@ -10,7 +10,7 @@ use roadstead_store::{Key, Record};
 use crate::audit::Trail;
 use crate::catalog::{Form, Subresource};
 use crate::operations::Rider;
-use crate::{Resource, Result};
+use crate::{Resource, Result, in_process};
 
 /// How many warnings one reply carries.
 const MAX_WARNINGS: usize = 128;
@@ -30,6 +30,10 @@ pub struct Call {
     pub trail: Option<Box<Trail>>,
     /// The options as the client gave them, which webhooks and policies are shown.
     pub options: Value,
+    /// Who really calls, if they impersonate `user`.
+    pub(crate) impersonator: Option<Arc<User>>,
+    /// The name of the operation whose step this is.
+    pub(crate) step_of: Option<Str>,
     pub(crate) rider: Option<Arc<Rider>>,
     warnings: Mutex<Vec<String>>,
     annotations: Mutex<BTreeMap<String, String>>,
@@ -57,6 +61,8 @@ impl Call {
             field_validation: FieldValidation::default(),
             trail: None,
             options: Value::Null,
+            impersonator: None,
+            step_of: None,
             rider: None,
             warnings: Mutex::default(),
             annotations: Mutex::default(),
@@ -65,7 +71,7 @@ impl Call {
 
     /// A call that the API server makes for itself.
     pub fn by_server() -> Self {
-        Self::new(Arc::new(User::new("system:apiserver", &[User::MASTERS])), "kube-apiserver")
+        Self::new(in_process::server(), "kube-apiserver")
     }
 
     /// Gives the call the rights of its caller, or of whom they impersonate.
@@ -73,6 +79,7 @@ impl Call {
         if let (Some(trail), Some(user)) = (&mut self.trail, &impersonated) {
             trail.impersonates(user);
         }
+        self.impersonator = impersonated.is_some().then(|| caller.clone());
         self.user = impersonated.unwrap_or_else(|| caller.clone());
     }
 

@@ -18,6 +18,7 @@ mod definitions;
 mod effects;
 pub mod encryption;
 mod event_expiry;
+pub mod in_process;
 mod leadership;
 pub mod operations;
 pub mod quota;
@@ -93,11 +94,14 @@ impl Api {
 
     /// Stores the objects that every cluster has, and starts the tasks that belong to the API itself.
     pub async fn start(&self) -> Result<()> {
-        self.spawn(definitions::run(self.clone()));
         self.spawn(event_expiry::run(self.clone()));
-        self.spawn(authn::service_account::Usage::record(self.clone()));
         encryption::reseal(self).await;
-        bootstrap::start(self).await
+        bootstrap::start(self).await?;
+
+        // These write under roles that the bootstrap may only just have stored.
+        self.spawn(definitions::run(self.clone()));
+        self.spawn(authn::service_account::Usage::record(self.clone()));
+        Ok(())
     }
 
     /// Ends every watch and background task.

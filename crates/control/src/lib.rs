@@ -4,6 +4,7 @@
 //! watches the store, queues keys, carries out plans through the API, and retries. Controllers read the store's own
 //! snapshots, which always show their earlier writes, so they keep no cache and no list of expectations.
 
+mod accounts;
 mod admission_policy;
 mod batch;
 mod disruption;
@@ -25,6 +26,7 @@ mod stranded_pods;
 mod token_secrets;
 mod workloads;
 
+pub use accounts::user_of;
 pub use registry::{PROPAGATION, Selection, UnknownController, start};
 pub use runtime::{Client, Controller, Plan, Trigger, Verb, World, Write};
 pub use settings::{CertificateOrder, CertificateSigner, ManagedElsewhere, Settings};

@@ -69,13 +69,13 @@ impl Controller for Protection {
     }
 
     fn decide(&self, world: &World, key: &Key) -> Plan {
-        let (mut plan, (_, finalizer)) = (Plan::default(), self.resource_and_finalizer());
+        let (mut plan, (resource, finalizer)) = (Plan::default(), self.resource_and_finalizer());
         let Some(mut object) = world.get(key) else { return plan };
         let is_held = object.has_finalizer(finalizer);
         let is_to_be_held = !object.is_deleting() || (is_held && self.is_in_use(world, &object));
         if is_to_be_held != is_held {
             object.set_finalizer(finalizer, is_to_be_held);
-            plan.add(Write::metadata(key, &object, "finalizers"));
+            plan.add(Write::update(resource, object));
         } else if matches!(self, Self::ServiceRanges) && is_held {
             let (status, reason, message) = match object.is_deleting() {
                 true => ("False", "Terminating", "Addresses from this range are still in use"),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
-use roadstead_api::DeleteOptions;
+use roadstead_api::{DeleteOptions, Patch};
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Str, Value, value};
 use roadstead_store::{Key, Record, Scope};
@@ -73,14 +73,17 @@ impl Controller for StrandedPods {
 }
 
 /// A Job counts a pod only once it has ended, and its failure policy may excuse this condition.
-fn fail(world: &World, pod: &Record) -> Write {
-    let mut pod = world.read(pod);
+fn fail(world: &World, record: &Record) -> Write {
+    let mut pod = world.read(record);
     pod.set("status.phase", "Failed");
     pod.set_condition(value!({
         "type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC",
         "message": "its node no longer exists", "lastTransitionTime": world.now,
     }));
-    Write::update(PODS, pod).through("status")
+
+    // The collector's role has `patch` and not `update`.
+    let patch = value!({"metadata": {"resourceVersion": pod.resource_version()}, "status": &pod["status"]});
+    Write::patch(record.key().clone(), Patch::Merge, patch).through("status")
 }
 
 #[cfg(test)]
@@ -98,7 +101,7 @@ mod tests {
         assert_eq!(bench.settle(&collector).await, Some(bench.now + QUARANTINE));
         bench.given(NODES, value!({"metadata": {"name": "late"}})).await;
         bench.now += QUARANTINE;
-        assert_eq!(bench.settle(&collector).await, None);
+        assert_eq!(bench.settle_as("pod-garbage-collector-controller", &collector).await, None);
         assert_eq!(Vec::from_iter(pods.iter().map(|pod| bench.get(pod).is_set())), [false, true]);
     }
 }

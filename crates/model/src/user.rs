@@ -15,6 +15,8 @@ pub struct User {
     pub groups: Vec<Str>,
     /// Whatever else the authenticator knows.
     pub extra: BTreeMap<Str, Vec<Str>>,
+    /// Whether this is a part of the server itself, such as a controller. No credential or impersonation can claim that.
+    pub is_built_in: bool,
 }
 
 impl User {
@@ -53,6 +55,7 @@ impl User {
             uid: info["uid"].str().into(),
             groups: texts(&info["groups"]),
             extra: info["extra"].entries().iter().map(|(key, values)| (key.into(), texts(values))).collect(),
+            is_built_in: false,
         }
     }
 }

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 
 use super::{API_SERVICES, AddOn, Offer, OpenApi, RETRY, changed, registry};
 use crate::callee::CalleeError;
+use crate::in_process::Verb;
 use crate::{Api, Call, Result, Target};
 
 const LIMITS: Limits = Limits { timeout: Duration::from_secs(5), reply_bytes: 4 << 20 };
@@ -128,7 +129,13 @@ async fn report(api: &Api, name: &str, availability: &Availability) -> Result<()
     let mut new = old.clone();
     new.set_condition(availability.condition());
     if new != old {
-        api.update(&Call::by_server(), &target, new.into()).await?;
+        let written = api.submit(Call::by_server(), &target, Verb::Update(new)).await;
+        if let Err(error) = &written
+            && !error.is_conflict()
+        {
+            tracing::warn!(name, error = ?error.message, "the status of an APIService cannot be written");
+        }
+        written?;
         tracing::info!(name, ?availability, "an APIService has a new status");
     }
     Ok(())

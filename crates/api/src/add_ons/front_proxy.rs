@@ -9,6 +9,7 @@ use x509_parser::pem::parse_x509_pem;
 
 use super::{RETRY, changed};
 use crate::bootstrap::{self, Seed};
+use crate::in_process::Verb;
 use crate::{Api, Call, Result, Target};
 
 /// How the names begin of the headers in which an add-on is told who is calling.
@@ -65,7 +66,9 @@ pub(super) async fn publish(api: Api) {
         let revision = api.store().revision();
         certificates.mark_unchanged();
         if let Err(error) = restore(&api).await {
-            tracing::debug!("cannot write {NAME}: {error}");
+            if !error.is_conflict() {
+                tracing::warn!(error = ?error.message, "cannot write {NAME} yet");
+            }
             tokio::time::sleep(RETRY).await;
             continue;
         }
@@ -85,7 +88,7 @@ async fn restore(api: &Api) -> Result<()> {
     let data = if api.store().is_shared() { union(&object["data"], own) } else { own.clone() };
     if object["data"] != data {
         object.set("data", data);
-        api.update(&Call::by_server(), &target, object.into()).await?;
+        api.submit(Call::by_server(), &target, Verb::Update(object)).await?;
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use super::registry::Outline;
 use super::{API_SERVICES, RETRY, changed};
 use crate::bootstrap::{self, Seed};
 use crate::definitions::DEFINITIONS;
+use crate::in_process::Verb;
 use crate::{Api, Call, DeleteOptions, Result, Target};
 
 /// The label of an APIService that the server looks after: [`AT_START`] or [`ALWAYS`].
@@ -100,7 +101,8 @@ pub(super) async fn keep(api: Api) {
     loop {
         let snapshot = api.store().snapshot();
         let revision = snapshot.revision();
-        if reconcile(&api, snapshot, is_start).await.is_err() {
+        if let Err(error) = reconcile(&api, snapshot, is_start).await {
+            tracing::warn!(error = ?error.message, "the server's own APIServices cannot be brought up to date yet");
             tokio::time::sleep(RETRY).await;
             continue;
         }
@@ -129,8 +131,8 @@ async fn reconcile(api: &Api, snapshot: Snapshot, is_start: bool) -> Result<()> 
     for record in spare {
         let target = Target::new(api.builtin(API_SERVICES), "", &record.key().name);
         let resource_version = Some(record.revision().to_string().into());
-        api.delete(&Call::by_server(), &target, &DeleteOptions { resource_version, ..DeleteOptions::default() })
-            .await?;
+        let options = DeleteOptions { resource_version, ..DeleteOptions::default() };
+        api.submit(Call::by_server(), &target, Verb::Delete(options)).await?;
     }
     Ok(())
 }

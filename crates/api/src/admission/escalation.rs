@@ -1,5 +1,6 @@
 //! Nobody grants a right that they do not hold, unless they may `escalate` the role or `bind` it.
 
+use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
 use roadstead_model::{GroupResource, Status, User, Value};
 use roadstead_store::Txn;
 
@@ -24,7 +25,8 @@ impl Plugin for NoEscalation {
     }
 
     fn validate(&self, request: &Request<'_>, object: &Value, _: &mut Txn) -> Result<()> {
-        if request.old.is_some_and(|old| substance(old) == substance(object)) {
+        if request.old.is_some_and(|old| substance(old) == substance(object) || takes_off_the_hub(request, old, object))
+        {
             return Ok(());
         }
         match request.target.resource.name.resource.as_str() {
@@ -38,6 +40,16 @@ fn substance(object: &Value) -> Value {
     let mut object = object.clone();
     object.entry("metadata").make_object().retain(|name, _| !HOUSEKEEPING.contains(&name));
     object
+}
+
+/// Propagation marks a binding that is only for members. That ends a grant, so it needs none of the binding's rights.
+fn takes_off_the_hub(request: &Request<'_>, old: &Value, new: &Value) -> bool {
+    if !request.call.user.is_built_in {
+        return false;
+    }
+    let mut marked = substance(old);
+    marked.set_annotation(MEMBERS_ONLY, "true");
+    marked == substance(new)
 }
 
 fn check_role(request: &Request<'_>, role: &Value) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod modes;
 pub(crate) mod node;
+mod open;
 pub(crate) mod rbac;
 pub(crate) mod review;
 
@@ -12,7 +13,7 @@ use roadstead_store::Record;
 
 pub use modes::{Mode, Modes};
 
-use crate::{Api, Result, Target, operations};
+use crate::{Api, Result, Target};
 
 /// Where a server sends a backup of its store. A grant of this path is not enough, because roles for monitoring often allow
 /// `get` on every path.
@@ -129,9 +130,7 @@ impl Api {
     /// Asks each authorizer in turn until one allows. The decision reflects every write that this server has acknowledged.
     pub fn decide(&self, user: &User, asked: &Attributes<'_>) -> Decision {
         let decision = self.decide_by_grants(user, asked);
-        let is_open =
-            || self.settings().authorization_mode.has(Mode::Rbac) && operations::is_open_to(self, user, asked);
-        if !decision.is_allowed() && is_open() { Decision(Ground::Standing) } else { decision }
+        if !decision.is_allowed() && open::allows(self, user, asked) { Decision(Ground::Standing) } else { decision }
     }
 
     /// The decision without what every user may do with their own operations.
@@ -143,8 +142,13 @@ impl Api {
         if asked.is_path() && asked.path == BACKUP_PATH && !self.decide_by_grants(user, &everything).is_allowed() {
             return Decision(Ground::Refused(vec!["a backup needs every verb on every resource".into()]));
         }
+
+        // The server's own writers have their roles under every mode, since no mode is meant to stop them.
+        let modes = &self.settings().authorization_mode;
+        let own_roles = (user.is_built_in && !modes.has(Mode::Rbac)).then_some(Mode::Rbac);
+
         let mut remarks = Vec::new();
-        for mode in self.settings().authorization_mode.iter() {
+        for mode in modes.iter().chain(own_roles) {
             let outcome = match mode {
                 Mode::AlwaysAllow => Ok(Ground::Standing),
                 Mode::AlwaysDeny => Err(Some("Everything is forbidden.".into())),

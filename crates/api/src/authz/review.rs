@@ -6,7 +6,7 @@ use roadstead_model::validation::format::{LABEL_VALUE, QUALIFIED_NAME};
 use roadstead_model::{Cursor, FieldSelector, GroupKind, Report, Selector, Status, User, Value, value};
 
 use super::rbac::Rule;
-use super::{Attributes, Mode, node};
+use super::{Attributes, Mode, node, open};
 use crate::{Answer, Api, Call, Object, Result, Target};
 
 pub(crate) const GROUP: &str = "authorization.k8s.io";
@@ -150,6 +150,7 @@ pub(crate) fn rules<'a>(
             match mode {
                 Mode::Rbac => {
                     rules.extend(policy.held(user, namespace));
+                    rules.extend(open::rules(api, user));
                     gaps.extend(policy.missing_roles(user, namespace));
                 }
                 Mode::Node if node::name_of(user).is_some() => {

@@ -101,7 +101,7 @@ async fn tend(api: &Api, key: &Key) -> Result<()> {
         txn.require(naming.clone(), snapshot.get(&naming).map_or(Expect::Absent, |it| Expect::At(it.revision())));
         txn.put(naming, Envelope::default().encode());
         txn.require(key.clone(), Expect::At(record.revision())).put(key.clone(), target.resource.encode(&new).await?);
-        if api.commit(txn).await?.is_some() {
+        if api.commit_unadmitted(&target, txn).await?.is_some() {
             return Ok(());
         }
     }

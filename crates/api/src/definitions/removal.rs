@@ -8,6 +8,7 @@ use roadstead_store::{Key, Record, Scope, Txn};
 use super::DEFINITIONS;
 use super::keeper::RETRY;
 use super::outline::Outline;
+use crate::in_process::Verb;
 use crate::verbs::Attempt;
 use crate::{Api, Call, DeleteOptions, Patch, Result, Target};
 
@@ -71,5 +72,5 @@ async fn release(api: &Api, definition: &Record) -> Result<()> {
     let others: Value = Outline::of(definition).finalizers().filter(|name| *name != CLEANUP).collect();
     let patch = value!({"metadata": {"finalizers": others, "resourceVersion": definition.revision().to_string()}});
     let target = target.expect("definitions have a status");
-    api.patch(&Call::by_server(), &target, Patch::Merge, patch.into()).await.map(drop)
+    api.submit(Call::by_server(), &target, Verb::Patch(Patch::Merge, patch)).await.map(drop)
 }

@@ -2,31 +2,26 @@
 
 use std::sync::Arc;
 
-use roadstead_kinds::roadstead::operation::{CREATOR, OPERATIONS};
+use roadstead_kinds::roadstead::operation::{CREATOR, IMPERSONATOR, OPERATIONS};
 use roadstead_model::{Str, User, Value};
-use roadstead_store::{Key, Record};
+use roadstead_store::Key;
 
 use super::{Rider, migration, replacement, rollout};
-use crate::audit::Origin;
 use crate::authz::Attributes;
-use crate::{Api, Call, Result, Target};
+use crate::in_process::Verb;
+use crate::{Api, Call, Target};
 
-const OWNERS_VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
+/// Whether an operation of this name exists, and has another creator.
+pub(crate) fn is_somebody_elses(api: &Api, user: &User, name: &str) -> bool {
+    let snapshot = api.store().snapshot();
+    snapshot.find(OPERATIONS, "", name).is_some_and(|operation| operation.field(CREATOR) != Some(&user.name))
+}
 
-/// Whether every authenticated user may do this, with no grant. On a collection of operations they then reach only their
-/// own: see [`Api::confine`].
-pub(crate) fn is_open_to(api: &Api, user: &User, asked: &Attributes<'_>) -> bool {
-    let is_not_theirs = |operation: &Record| operation.field(CREATOR) != Some(&user.name);
-    asked.group == "roadstead.dev"
-        && user.is_in(User::AUTHENTICATED)
-        && match (asked.resource, asked.subresource, asked.verb) {
-            ("manifestrequests" | "operations" | "orphanreviews" | "propagationplans", "", "create") => true,
-            ("operations", "", verb) | ("operations", "status", verb @ "get") => {
-                OWNERS_VERBS.contains(&verb)
-                    && !api.store().snapshot().find(OPERATIONS, "", asked.name).is_some_and(is_not_theirs)
-            }
-            _ => false,
-        }
+/// Notes in a new operation who really asked for it, for the audit events of its steps.
+pub(super) fn note_impersonator(call: &Call, operation: &mut Value) {
+    if let Some(caller) = &call.impersonator {
+        operation.set(IMPERSONATOR, caller.to_value());
+    }
 }
 
 impl Api {
@@ -61,6 +56,7 @@ pub fn rights<'a>(action: &str, target: &'a Target) -> Vec<Attributes<'a>> {
 #[derive(Clone, Debug)]
 pub struct Mandate {
     user: Arc<User>,
+    impersonator: Option<Arc<User>>,
     operation: Str,
     replacement: Option<Key>,
 }
@@ -68,8 +64,10 @@ pub struct Mandate {
 impl Mandate {
     /// That of an operation's creator.
     pub fn of(operation: &Value) -> Self {
+        let impersonator = operation.at(IMPERSONATOR);
         Self {
             user: Arc::new(User::from_value(operation.at("status.creator"))),
+            impersonator: impersonator.is_set().then(|| Arc::new(User::from_value(impersonator))),
             operation: operation.name().into(),
             replacement: (*operation.at("spec.action") == "Replace").then(|| replacement::key(operation)),
         }
@@ -80,27 +78,15 @@ impl Mandate {
         &self.user
     }
 
-    /// A call for one step, with its audit trail begun. It has yet to be [authorized](Api::authorize_call).
-    pub fn call(&self, api: &Api, asked: &Attributes<'_>) -> Result<Call> {
+    /// The call to [submit](Api::submit) for one step.
+    pub fn call(&self, verb: &Verb) -> Call {
         let mut call = Call::new(self.user.clone(), "roadstead-operation");
-        call.trail = api.audit(&self.user, asked, || Origin {
-            id: uuid::Uuid::new_v4().to_string(),
-            uri: path(asked),
-            source_ips: Vec::new(),
-            user_agent: "roadstead-operation".into(),
-        })?;
-        call.annotate("roadstead.dev/operation", self.operation.as_str());
-        call.rider =
-            self.replacement.clone().filter(|_| asked.verb == "create").map(|key| Arc::new(Rider::Receipt(key)));
-        Ok(call)
-    }
-}
+        call.impersonator = self.impersonator.clone();
+        call.step_of = Some(self.operation.clone());
 
-/// The path at which a client would make this request.
-fn path(asked: &Attributes<'_>) -> String {
-    let root = if asked.group.is_empty() { "api" } else { "apis" };
-    let scope = if asked.namespace.is_empty() { "" } else { "namespaces" };
-    let parts =
-        [root, asked.group, asked.version, scope, asked.namespace, asked.resource, asked.name, asked.subresource];
-    parts.into_iter().filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect()
+        if let (Verb::Create(_), Some(replacement)) = (verb, &self.replacement) {
+            call.rider = Some(Arc::new(Rider::Receipt(replacement.clone())));
+        }
+        call
+    }
 }

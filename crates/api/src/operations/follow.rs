@@ -7,7 +7,7 @@ use roadstead_model::{User, Value, value};
 use roadstead_store::{Expect, Key, Payload, Record, Revision, Snapshot, Txn};
 
 use super::allowance::{self, Amount};
-use super::{replacement, start};
+use super::{access, replacement, start};
 use crate::verbs::Attempt;
 use crate::{Api, Call, Result, Target, stored};
 
@@ -104,6 +104,7 @@ async fn follower(
         (Call::new(call.user.clone(), &call.manager), Target::new(api.builtin(OPERATIONS), "", ""));
     let mut operation = api.create_unadmitted(&own_call, &operations, snapshot, value!({"spec": spec}), txn)?;
     operation.set("status.checkpoint", checkpoint);
+    access::note_impersonator(call, &mut operation);
     let payload = operations.resource.encode(&operation).await?;
     allowance::charge(snapshot, &call.user.name, Amount { count: 1, bytes: payload.body().len() as u64 }, txn)?;
     Ok((Key::new(OPERATIONS, "", operation.name()), payload))

@@ -1,16 +1,20 @@
 //! The rules for changing or deleting an operation.
 
 use roadstead_kinds::roadstead::operation::{CREATOR, PHASE};
-use roadstead_model::{User, Value, json};
+use roadstead_model::{Value, json};
 use roadstead_store::Txn;
 
 use super::allowance::{self, Amount};
 use super::replacement::{self, Replacement};
 use crate::Result;
 use crate::admission::{Operation, Plugin, Request};
+use crate::authn::service_account::account_of;
 
-/// The name of the controller that runs operations. Only it writes their status.
+/// The name of the controller that runs operations.
 pub const CONTROLLER: &str = "operation-controller";
+
+/// That controller's service account. Only it writes an operation's status, and only from inside the server.
+pub const ACCOUNT: &str = "roadstead-operation-controller";
 
 /// What an update may add free of charge, so that a user who is at their cap can still cancel.
 const SLACK_BYTES: usize = 512;
@@ -39,7 +43,7 @@ impl Plugin for Guard {
     fn validate(&self, request: &Request<'_>, object: &Value, txn: &mut Txn) -> Result<()> {
         let (user, Some(old)) = (&request.call.user, request.old) else { return Ok(()) };
         if request.target.subresource.is_some() {
-            if user.name.strip_prefix("system:roadstead:") != Some(CONTROLLER) || !user.is_in(User::MASTERS) {
+            if !user.is_built_in || account_of(&user.name) != Some(("kube-system", ACCOUNT)) {
                 return Err(request.forbid(object, "only the server writes the status of an operation"));
             }
         } else {

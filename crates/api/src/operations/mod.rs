@@ -15,11 +15,11 @@ mod start;
 use roadstead_kinds::roadstead::operation::OPERATIONS;
 use roadstead_model::{Fault, FaultReason, Status, Value};
 
-pub(crate) use access::is_open_to;
+pub(crate) use access::is_somebody_elses;
 pub use access::{Mandate, rights};
 pub(crate) use follow::Rider;
-pub use guard::CONTROLLER;
 pub(crate) use guard::Guard;
+pub use guard::{ACCOUNT, CONTROLLER};
 pub(crate) use replacement::REPLACEMENTS;
 pub use replacement::Replacement;
 pub use rollout::{RESTARTED_AT, fingerprint, revisions};

@@ -5,7 +5,7 @@ use roadstead_model::{Fault, FaultReason, Status, Value, json, value};
 use roadstead_store::{Key, Record, Snapshot, Txn};
 
 use super::allowance::{self, Amount};
-use super::{invalid, locate, migration, replacement, rights, rollout};
+use super::{access, invalid, locate, migration, replacement, rights, rollout};
 use crate::verbs::Attempt;
 use crate::{Result, Target};
 
@@ -50,6 +50,7 @@ pub(crate) async fn start(attempt: &Attempt<'_>, operation: &mut Value, txn: &mu
         _ => {}
     }
     operation.set("status.checkpoint", checkpoint);
+    access::note_impersonator(call, operation);
     bytes += json::to_vec(operation).len();
     allowance::charge(snapshot, &call.user.name, Amount { count: 1, bytes: bytes as u64 }, txn)
 }

@@ -8,7 +8,8 @@ use roadstead_model::{Status, Value};
 use roadstead_store::{Key, Payload, Record, Txn};
 
 use super::QUOTAS;
-use crate::{Answer, Api, Call, Object, Resource, Result, stored};
+use crate::admission::{Operation, Request};
+use crate::{Answer, Api, Call, Object, Resource, Result, Target, stored};
 
 /// The stored quota with the status that `status_of` gives it, unless that declines.
 pub(crate) fn amend(
@@ -38,14 +39,29 @@ pub(crate) fn amend(
 impl Api {
     /// Stores the `status` that was counted when the quota was as `seen`, plus whatever has been charged since. It is a
     /// conflict if anything but charges has changed the quota's spec or status.
-    pub async fn recount_quota(&self, call: &Call, seen: Value, status: Value) -> Result<Answer> {
+    ///
+    /// Validating admission judges the status as it was counted. Mutating admission has no say, since the stored status
+    /// is only worked out at the commit.
+    pub(crate) async fn recount_quota(
+        &self,
+        call: &Call,
+        target: &Target,
+        seen: Value,
+        status: Value,
+    ) -> Result<Answer> {
+        let mut counted = seen.clone();
+        counted.set("status", &status);
+        let snapshot = &self.store().snapshot();
+        let request = Request { api: self, call, target, operation: Operation::Update, old: Some(&seen), snapshot };
+        self.0.admission.validate(&request, &counted, &mut Txn::new()).await?;
+
         let (key, quotas) = (Key::new(QUOTAS, seen.namespace(), seen.name()), self.builtin(QUOTAS));
         let overtaken = Status::conflict(&quotas.name, &key.name, "the quota was changed during the recount");
         let (manager, now, mut txn) = (call.manager.clone(), Timestamp::now(), Txn::new());
         txn.amend(key, move |record| {
             amend(&quotas, record, &manager, now, |current| with_later_charges(status.clone(), &seen, current))
         });
-        self.commit(txn).await?.map(|_| Answer::ok(Object::Made(Value::Null))).ok_or(overtaken)
+        self.commit(txn).await?.map(|_| Answer::ok(Object::Made(counted))).ok_or(overtaken)
     }
 }
 

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use roadstead_api::add_ons::{AddOn, Availability, Offer};
+use roadstead_api::authz::Attributes;
 use roadstead_api::{Api, stored};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Status, User, Value, value};
+use roadstead_model::{Status, Value, value};
 use roadstead_outbound::escape;
 use roadstead_store::{Record, Revision, Scope};
 use tokio::time::{sleep, timeout};
@@ -54,8 +55,8 @@ pub(crate) async fn sweep_add_ons(api: Api) {
         due.retain(|record| stored::cached(record).is_ok_and(|namespace| is_pending(&api, namespace)));
         for some in due.chunks(AT_ONCE) {
             let outcomes = join_all(some.iter().map(|namespace| sweep(&client, namespace))).await;
-            for error in outcomes.into_iter().filter_map(Result::err) {
-                tracing::debug!("cannot report on a namespace's objects in add-ons: {error}");
+            for error in outcomes.into_iter().filter_map(Result::err).filter(|error| !error.is_conflict()) {
+                tracing::warn!("cannot report on a namespace's objects in add-ons: {error}");
             }
         }
         timeout(patience, next_deletion(&api, revision)).await.ok();
@@ -80,7 +81,7 @@ async fn sweep(client: &Client, record: &Record) -> Result<(), Status> {
         match add_on.availability {
             Availability::Unchecked => remaining.push(format!("{} has yet to answer", add_on.version)),
             Availability::Failed(..) => passed_over.push(add_on.version.to_string()),
-            _ => remaining.extend(empty_all(api, add_on, name).await),
+            _ => remaining.extend(empty_all(client, add_on, name).await),
         }
     }
     let (status, reason, message) = match (remaining.is_empty(), passed_over.is_empty()) {
@@ -106,11 +107,11 @@ async fn sweep(client: &Client, record: &Record) -> Result<(), Status> {
 }
 
 /// Says what is left. It stops at a failure, so that an add-on that hangs is waited for only once.
-async fn empty_all(api: &Api, add_on: &AddOn, namespace: &str) -> Vec<String> {
+async fn empty_all(client: &Client, add_on: &AddOn, namespace: &str) -> Vec<String> {
     let mut remaining = Vec::new();
     for offer in deletable(add_on) {
         let name = format!("{}.{}", offer.resource, add_on.version.group);
-        match empty(api, add_on, offer, namespace).await {
+        match empty(client, add_on, offer, namespace).await {
             Ok(true) => {}
             Ok(false) => remaining.push(format!("{name} has resource instances")),
             Err(error) if matches!(error.code, 404 | 405) => {}
@@ -124,23 +125,44 @@ async fn empty_all(api: &Api, add_on: &AddOn, namespace: &str) -> Vec<String> {
 }
 
 /// Deletes one resource's objects, and tells whether they are gone.
-async fn empty(api: &Api, add_on: &AddOn, offer: &Offer, namespace: &str) -> Result<bool, Status> {
-    let user = User::new(&format!("system:roadstead:{CONTROLLER}"), &[User::MASTERS, User::AUTHENTICATED]);
+async fn empty(client: &Client, add_on: &AddOn, offer: &Offer, namespace: &str) -> Result<bool, Status> {
+    let (api, user) = (client.api(), client.call().user);
     let collection = format!("/apis/{}/namespaces/{namespace}/{}", add_on.version, escape(&offer.resource));
     let page = format!("{collection}?limit=100");
     let list = add_on.get(api, &user, &page).await?;
-    let options = value!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
     if list["items"].is_zero() {
         return Ok(true);
-    } else if offer.allows("deletecollection") {
-        add_on.delete(api, &user, &collection, &options).await?;
+    }
+
+    let all = Attributes {
+        verb: "deletecollection",
+        group: &add_on.version.group,
+        version: &add_on.version.version,
+        resource: &offer.resource,
+        namespace,
+        ..Attributes::default()
+    };
+    if offer.allows("deletecollection") {
+        delete(client, add_on, &all, &collection).await?;
     } else {
         for object in list["items"].items().iter().filter(|object| !object.is_deleting()) {
-            match add_on.delete(api, &user, &format!("{collection}/{}", escape(object.name())), &options).await {
+            let one = Attributes { verb: "delete", name: object.name(), ..all };
+            match delete(client, add_on, &one, &format!("{collection}/{}", escape(object.name()))).await {
                 Err(error) if !error.is_not_found() => return Err(error),
                 _ => {}
             }
         }
     }
     Ok(add_on.get(api, &user, &page).await?["items"].is_zero())
+}
+
+/// Authorizes and audits a deletion, as the relay does for a client.
+async fn delete(client: &Client, add_on: &AddOn, asked: &Attributes<'_>, path: &str) -> Result<(), Status> {
+    let (api, mut call) = (client.api(), client.call());
+    let options = value!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
+    api.receive(&mut call, asked, Some(&options))?;
+
+    let outcome = add_on.delete(api, &call.user, path, &options).await;
+    call.conclude(outcome.as_ref().map(|_| 200));
+    outcome.map(drop)
 }

@@ -9,27 +9,25 @@ async fn waiting(bench: &Bench) -> (Key, Key) {
     (bench.given(OPERATIONS, value!({"spec": spec})).await, map)
 }
 
-/// The bench writes under another name than the only one that may write an operation's status.
-async fn settle(bench: &mut Bench) -> Option<Timestamp> {
-    bench.client = crate::runtime::Client::for_controller(bench.client.api(), roadstead_api::operations::CONTROLLER);
-    bench.settle(&Operations::default()).await
+async fn settle(bench: &Bench) -> Option<Timestamp> {
+    bench.settle_as(roadstead_api::operations::CONTROLLER, &Operations::default()).await
 }
 
 #[tokio::test]
 async fn an_operation_times_out_and_is_deleted_an_hour_later() {
     let mut bench = Bench::new().await;
     let (operation, _) = waiting(&bench).await;
-    bench.now = settle(&mut bench).await.unwrap();
+    bench.now = settle(&bench).await.unwrap();
     assert_eq!(*bench.get(&operation).at(PHASE), "Running");
 
-    let expiry = settle(&mut bench).await.unwrap();
+    let expiry = settle(&bench).await.unwrap();
     assert_eq!(*bench.get(&operation).at("status.reason"), "DeadlineExceeded");
     assert_eq!(bench.now.duration_until(expiry), SignedDuration::from_hours(1));
     bench.now = expiry - SignedDuration::from_secs(1);
-    settle(&mut bench).await;
+    settle(&bench).await;
     assert!(bench.get(&operation).is_set());
     bench.now = expiry;
-    settle(&mut bench).await;
+    settle(&bench).await;
     assert!(bench.get(&operation).is_null());
 }
 
@@ -39,6 +37,6 @@ async fn work_that_is_done_counts_however_late_it_is_seen() {
     let (operation, map) = waiting(&bench).await;
     bench.delete(&map, Default::default()).await;
     bench.now += SignedDuration::from_mins(5);
-    settle(&mut bench).await;
+    settle(&bench).await;
     assert_eq!(*bench.get(&operation).at(PHASE), "Succeeded");
 }

@@ -81,7 +81,7 @@ pub fn claim(
         let owners = child.entry("metadata.ownerReferences").make_array();
         owners.retain(|owner| owner["uid"] != workload.uid());
         owners.extend(is_adopted.then(|| reference.clone()));
-        Write::update(children, child)
+        Write::metadata(record.key(), &child, "ownerReferences")
     };
     Err(changes.into_iter().map(write).collect())
 }

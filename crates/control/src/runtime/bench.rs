@@ -26,7 +26,7 @@ impl Bench {
         let settings = roadstead_api::Settings { disable_admission_plugins: disabled, ..Default::default() };
         let api = Api::new(Store::in_memory(Options::default()), settings).unwrap();
         api.start().await.unwrap();
-        let (client, recorder) = (Client::for_controller(&api, "test"), Recorder::start(&api));
+        let (client, recorder) = (Client::administrator(&api), Recorder::start(&api));
         Self { client, settings: Arc::default(), now: Timestamp::now(), recorder }
     }
 
@@ -67,6 +67,15 @@ impl Bench {
     /// Decides every key of the controller until that changes nothing more, and returns the earliest time at which it then
     /// asks to be woken.
     pub async fn settle(&self, controller: &dyn Controller) -> Option<Timestamp> {
+        self.settle_through(&self.client, controller).await
+    }
+
+    /// The same with no more rights than the controller of this name has.
+    pub async fn settle_as(&self, name: &str, controller: &dyn Controller) -> Option<Timestamp> {
+        self.settle_through(&Client::for_controller(self.client.api(), name), controller).await
+    }
+
+    async fn settle_through(&self, client: &Client, controller: &dyn Controller) -> Option<Timestamp> {
         for _ in 0..100 {
             let (mut wake_times, mut is_quiet) = (Vec::new(), true);
             for key in controller.all_keys(&self.world()) {
@@ -74,7 +83,7 @@ impl Bench {
                 wake_times.extend(plan.again_at);
                 let resources: Vec<_> = plan.writes().map(|write| write.key.resource.clone()).collect();
                 let before = self.world().snapshot.revision();
-                worker::carry_out(&self.client, &self.recorder, "test", plan).await.unwrap();
+                worker::carry_out(client, &self.recorder, "test", plan).await.unwrap();
                 is_quiet &= resources.iter().all(|resource| self.world().snapshot.changed_at(resource) <= before);
             }
             if is_quiet {

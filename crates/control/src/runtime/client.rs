@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use roadstead_api::authz::Attributes;
-use roadstead_api::operations::Mandate;
-use roadstead_api::{Answer, Api, Call, FieldValidation, Object, Target};
+use roadstead_api::{Api, Call, FieldValidation, Object, Target, in_process};
 use roadstead_model::{Status, Str, User};
 
 use super::{Verb, Write};
+use crate::accounts;
 
-/// Makes writes under one identity. They are defaulted, admitted and validated like any client's.
+/// Makes writes under one identity. They are authorized, admitted and audited like any client's.
 #[derive(Clone)]
 pub struct Client {
     api: Api,
@@ -19,13 +19,36 @@ pub struct Client {
 impl Client {
     /// The identity of the controller with this name.
     pub fn for_controller(api: &Api, name: &str) -> Self {
-        let user = User::new(&format!("system:roadstead:{name}"), &[User::MASTERS, User::AUTHENTICATED]);
-        Self { api: api.clone(), user: Arc::new(user) }
+        Self { api: api.clone(), user: accounts::user_of(name) }
+    }
+
+    /// The identity that writes a controller's Events. The server stands in for a controller that may not, so that the
+    /// loss of a role can be reported.
+    pub(super) fn for_events(api: &Api, controller: &str) -> Self {
+        let own = accounts::user_of(controller);
+        let may = |verb| api.allows(&own, &Attributes { verb, resource: "events", ..Attributes::default() });
+        let user = if may("create") && may("update") { own } else { in_process::server() };
+
+        Self { api: api.clone(), user }
+    }
+
+    /// An identity that may do anything.
+    #[cfg(test)]
+    pub(crate) fn administrator(api: &Api) -> Self {
+        Self { api: api.clone(), user: Arc::new(User::new("admin", &[User::MASTERS, User::AUTHENTICATED])) }
     }
 
     /// The API behind it.
     pub fn api(&self) -> &Api {
         &self.api
+    }
+
+    /// A call under this identity.
+    pub(crate) fn call(&self) -> Call {
+        // Tools that compare managers, such as Argo CD, know the controllers' fields by this name.
+        let mut call = Call::new(self.user.clone(), "kube-controller-manager");
+        call.field_validation = FieldValidation::Ignore;
+        call
     }
 
     /// Makes a write, and returns the name of its object; or `None` for a delete or a rewrite that found nothing.
@@ -44,54 +67,17 @@ impl Client {
         if !subresource.is_empty() {
             target = target.subresource(&subresource).ok_or_else(Status::no_route)?;
         }
+
         let may_be_gone = matches!(verb, Verb::Delete(_) | Verb::Rewrite);
-        let outcome = match mandate {
-            Some(mandate) => Box::pin(self.send_under(&mandate, &target, verb)).await,
-            None => {
-                // Tools that compare managers, such as Argo CD, know the controllers' fields by this name.
-                let mut call = Call::new(self.user.clone(), "kube-controller-manager");
-                call.field_validation = FieldValidation::Ignore;
-                self.send(&call, &target, verb).await
-            }
+        let call = match mandate {
+            Some(mandate) => mandate.call(&verb),
+            None => self.call(),
         };
-        match outcome.map(|answer| answer.object) {
+        match self.api.submit(call, &target, verb).await.map(|answer| answer.object) {
             Ok(Object::Stored(record)) => Ok(Some(record.key().name.clone())),
             Ok(Object::Made(_)) => Ok(Some(key.name)),
             Err(error) if may_be_gone && error.is_not_found() => Ok(None),
             Err(error) => Err(error),
         }
-    }
-
-    async fn send(&self, call: &Call, target: &Target, verb: Verb) -> Result<Answer, Status> {
-        match verb {
-            Verb::Create(object) => self.api.create(call, target, object.into()).await,
-            Verb::Update(object) => self.api.update(call, target, object.into()).await,
-            Verb::Patch(kind, patch) => self.api.patch(call, target, kind, patch.into()).await,
-            Verb::Delete(options) => self.api.delete(call, target, &options).await,
-            Verb::Rewrite => self.api.rewrite(call, target).await,
-            Verb::Recount { seen, status } => self.api.recount_quota(call, seen, status).await,
-        }
-    }
-
-    /// Authorizes and audits the write as if the operation's creator had sent it.
-    async fn send_under(&self, mandate: &Mandate, target: &Target, verb: Verb) -> Result<Answer, Status> {
-        let (word, body) = match &verb {
-            Verb::Create(object) => ("create", Some(object)),
-            Verb::Update(object) => ("update", Some(object)),
-            Verb::Patch(_, patch) => ("patch", Some(patch)),
-            Verb::Delete(_) => ("delete", None),
-            Verb::Rewrite | Verb::Recount { .. } => ("update", None),
-        };
-        let asked = Attributes::of(word, target);
-        let mut call = mandate.call(&self.api, &asked)?;
-        if let (Some(trail), Some(body)) = (&mut call.trail, body) {
-            trail.requested(body);
-        }
-        let outcome = match self.api.authorize_call(&call, &asked) {
-            Ok(()) => self.send(&call, target, verb).await,
-            Err(refusal) => Err(refusal),
-        };
-        call.conclude(outcome.as_ref().map(|answer| answer.code));
-        outcome
     }
 }

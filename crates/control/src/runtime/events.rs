@@ -88,11 +88,11 @@ pub(super) struct Recorder {
 impl Recorder {
     pub fn start(api: &Api) -> Self {
         let (waiting, mut receiver) = mpsc::channel(MAX_WAITING);
-        let client = Client::for_controller(api, "event-recorder");
+        let writer = api.clone();
         api.spawn(async move {
             let mut batch = Vec::new();
             while receiver.recv_many(&mut batch, WRITTEN_AT_ONCE).await > 0 {
-                join_all(batch.drain(..).map(|(source, happening)| write(&client, source, happening))).await;
+                join_all(batch.drain(..).map(|(source, happening)| write(&writer, source, happening))).await;
             }
         });
         Self { waiting, allowances: Arc::default() }
@@ -110,7 +110,8 @@ impl Recorder {
     }
 }
 
-async fn write(client: &Client, source: &'static str, happening: Happening) {
+async fn write(api: &Api, source: &'static str, happening: Happening) {
+    let client = Client::for_events(api, source);
     let (name, now) = (happening.name(), Timestamp::now());
     let namespace = Some(happening.about["namespace"].str()).filter(|it| !it.is_empty()).unwrap_or("default");
     let earlier = client.api().store().snapshot().find("events", namespace, &name).map(stored::decode);

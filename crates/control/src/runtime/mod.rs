@@ -7,6 +7,7 @@ mod dispatch;
 mod events;
 mod plan;
 mod queue;
+mod refusal;
 mod worker;
 mod world;
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+pub use roadstead_api::in_process::Verb;
 use roadstead_api::operations::Mandate;
 use roadstead_api::{DeleteOptions, Patch};
 use roadstead_model::time::Timestamp;
@@ -87,32 +88,10 @@ pub struct Write {
     pub key: Key,
     /// The subresource, or `""`.
     pub subresource: Str,
-    /// What is done to it.
+    /// What is done to it. For a delete or a rewrite, that the object is gone is no failure.
     pub verb: Verb,
     pub(super) announcement: Option<Box<Announcement>>,
     pub(super) mandate: Option<Arc<Mandate>>,
-}
-
-/// What a [`Write`] does.
-#[derive(Debug)]
-pub enum Verb {
-    /// POST.
-    Create(Value),
-    /// PUT.
-    Update(Value),
-    /// PATCH.
-    Patch(Patch, Value),
-    /// DELETE. That the object is gone already is no failure.
-    Delete(DeleteOptions),
-    /// Stores it again as it is. That the object is gone is no failure.
-    Rewrite,
-    /// Gives a quota a new status, to which the charges since it was read are added.
-    Recount {
-        /// The quota as it was read.
-        seen: Value,
-        /// Its status as counted then.
-        status: Value,
-    },
 }
 
 impl Write {
@@ -156,7 +135,7 @@ impl Write {
 
     /// Stores the status that was counted for a quota.
     pub(crate) fn recount(key: &Key, seen: Value, status: Value) -> Self {
-        Self::new(key.clone(), Verb::Recount { seen, status })
+        Self::new(key.clone(), Verb::Recount { seen, status }).through("status")
     }
 
     /// The same write, authorized, admitted and audited as the creator of an operation.

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 
 use super::events::Recorder;
 use super::queue::Queue;
+use super::refusal::Subject;
 use super::{Client, Controller, Plan, World, Write};
 use crate::Settings;
 
@@ -138,9 +139,13 @@ pub(super) async fn carry_out(
 }
 
 async fn perform(client: &Client, recorder: &Recorder, source: &'static str, mut write: Write) -> Result<(), Status> {
-    let announcement = write.announcement.take();
+    let (subject, announcement) = (Subject::of(&write), write.announcement.take());
     let outcome = client.perform(write).await;
-    if let Some(event) = announcement.and_then(|announcement| announcement.event(&outcome)) {
+    let event = match announcement {
+        Some(announcement) => announcement.event(&outcome),
+        None => subject.and_then(|subject| subject.warning(client.api(), outcome.as_ref().err()?)),
+    };
+    if let Some(event) = event {
         recorder.record(source, event);
     }
     outcome.map(drop)

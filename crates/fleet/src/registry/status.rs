@@ -1,12 +1,12 @@
 //! Writes what the leading replica knows of each member into its Cluster.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use roadstead_api::in_process::{Verb, controller_account};
 use roadstead_api::{Api, Call, Result, Target, stored};
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::time::{SignedDuration, Timestamp};
-use roadstead_model::{User, Value, value};
+use roadstead_model::{Value, value};
 
 use crate::{Fleet, Member};
 
@@ -16,14 +16,16 @@ const INTERVAL: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_millis(200);
 
 pub(super) async fn report(fleet: Fleet, leader: Api) {
-    let user = Arc::new(User::new("system:roadstead:fleet-controller", &[User::MASTERS, User::AUTHENTICATED]));
+    let user = controller_account("roadstead-fleet-controller");
     let mut changes = fleet.0.roster.all.subscribe();
     loop {
         let (members, mut pause) = (changes.borrow_and_update().clone(), INTERVAL);
         for member in members.values().filter(|member| !member.is_untried()) {
-            match write(&leader, &Call::new(user.clone(), "roadstead-fleet"), member).await {
+            match write(&leader, Call::new(user.clone(), "roadstead-fleet"), member).await {
                 Err(failure) if failure.is_conflict() => pause = RETRY,
-                Err(failure) => tracing::debug!(cluster = %member.name, "the status was not written: {failure}"),
+                Err(failure) => {
+                    tracing::warn!(cluster = %member.name, error = ?failure.message, "its status was not written")
+                }
                 Ok(()) => {}
             }
         }
@@ -35,7 +37,7 @@ pub(super) async fn report(fleet: Fleet, leader: Api) {
     }
 }
 
-async fn write(api: &Api, call: &Call, member: &Member) -> Result<()> {
+async fn write(api: &Api, call: Call, member: &Member) -> Result<()> {
     let snapshot = api.store().snapshot();
     let Some(record) = snapshot.find(CLUSTERS, "", &member.name).filter(|it| it.uid() == member.uid) else {
         return Ok(());
@@ -50,7 +52,7 @@ async fn write(api: &Api, call: &Call, member: &Member) -> Result<()> {
     cluster.set("status.lastContactTime", contact);
     let target = Target::new(api.builtin(CLUSTERS), "", &member.name).subresource("status").expect("it has a status");
     target.resource.form.stamp(&mut cluster);
-    api.update(call, &target, cluster.into()).await.map(drop)
+    api.submit(call, &target, Verb::Update(cluster)).await.map(drop)
 }
 
 fn with_status(mut cluster: Value, member: &Member) -> Value {

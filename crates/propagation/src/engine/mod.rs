@@ -24,8 +24,8 @@ use roadstead_api::copies::PLACEMENTS;
 use roadstead_api::{Api, Call, FieldValidation};
 use roadstead_fleet::{Fleet, Members};
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
+use roadstead_model::Str;
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Str, User};
 use roadstead_store::{Key, Scope, WatchError};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::Instant;
@@ -144,8 +144,7 @@ where
 
 /// A call by which propagation writes to the hub.
 fn own_call() -> Call {
-    let name = format!("system:roadstead:{}", roadstead_control::PROPAGATION);
-    let mut call = Call::new(Arc::new(User::new(&name, &[User::MASTERS, User::AUTHENTICATED])), MANAGER);
+    let mut call = Call::new(roadstead_control::user_of(roadstead_control::PROPAGATION), MANAGER);
     call.field_validation = FieldValidation::Ignore;
     call
 }

@@ -9,6 +9,7 @@ mod backups;
 mod certificates;
 mod clients;
 mod connect;
+mod controller_rights;
 mod custom;
 mod differential;
 mod encryption;

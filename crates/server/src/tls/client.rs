@@ -122,6 +122,7 @@ fn user_of(leaf: &X509Certificate<'_>, der: &[u8]) -> Option<User> {
         uid: uid.and_then(text).unwrap_or_default(),
         groups: subject.iter_organization().filter_map(text).collect(),
         extra: [(CREDENTIAL_ID.into(), vec![id])].into(),
+        is_built_in: false,
     })
 }
 

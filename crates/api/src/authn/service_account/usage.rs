@@ -6,6 +6,7 @@ use roadstead_store::Key;
 use tokio::sync::{Mutex, mpsc};
 
 use crate::bootstrap::Seed;
+use crate::in_process::Verb;
 use crate::{Api, Call, Patch, Target};
 
 /// How many uses may wait to be recorded. Each token has one a day.
@@ -42,7 +43,7 @@ impl Usage {
         while let Some(secret) = secrets.recv().await {
             let target = Target::new(api.builtin("secrets"), &secret.namespace, &secret.name);
             let patch = value!({"metadata": {"labels": {"kubernetes.io/legacy-token-last-used": today()}}});
-            if let Err(error) = api.patch(&Call::by_server(), &target, Patch::Merge, patch.into()).await {
+            if let Err(error) = api.submit(Call::by_server(), &target, Verb::Patch(Patch::Merge, patch)).await {
                 tracing::warn!(secret = ?secret.to_string(), error = ?error.message, "a token's use is not recorded");
             }
         }

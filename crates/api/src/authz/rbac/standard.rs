@@ -1,6 +1,7 @@
 //! The roles and bindings that every cluster has.
 //!
-//! In `standard.txt` an object starts with its resource and its `[namespace/]name`. Indented lines follow:
+//! `standard.txt` has those of Kubernetes, and `own.txt` those of Roadstead's own writers. An object starts with its resource
+//! and its `[namespace/]name`. Indented lines follow:
 //!
 //! ```text
 //! label KEY=VALUE
@@ -18,13 +19,22 @@ use crate::bootstrap::Seed;
 use crate::{Api, Result, stored};
 
 const TABLE: &str = include_str!("standard.txt");
+const OWN_TABLE: &str = include_str!("own.txt");
 
 const BOOTSTRAPPING: &str = "kubernetes.io/bootstrapping";
 const AUTOUPDATE: &str = "rbac.authorization.kubernetes.io/autoupdate";
 
 pub(crate) fn seeds() -> Vec<Seed> {
+    parse(TABLE)
+}
+
+pub(crate) fn own_seeds() -> Vec<Seed> {
+    parse(OWN_TABLE)
+}
+
+fn parse(table: &str) -> Vec<Seed> {
     let mut seeds: Vec<Seed> = Vec::new();
-    for line in TABLE.lines().filter(|line| !line.starts_with('#')) {
+    for line in table.lines().filter(|line| !line.starts_with('#')) {
         let (word, rest) = line.trim_start().split_once(' ').expect("a line of the table has two parts");
         match seeds.last_mut().filter(|_| line.starts_with(' ')) {
             Some(seed) => fill(&mut seed.object, word, rest),

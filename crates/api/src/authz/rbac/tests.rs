@@ -61,7 +61,7 @@ async fn started(options: Options) -> Api {
 #[tokio::test]
 async fn a_restart_parses_only_the_aggregated_roles() {
     let snapshot = started(Options::default()).await.store().snapshot();
-    let seeds = standard::seeds();
+    let seeds = Vec::from_iter(standard::seeds().into_iter().chain(standard::own_seeds()));
     let parsed = seeds.iter().filter(|seed| !standard::is_untouched(&seed.object, &snapshot.get(&seed.key()).unwrap()));
     assert_eq!(parsed.map(|seed| seed.object.name()).collect::<Vec<_>>(), ["admin", "edit", "view"]);
 }
@@ -70,7 +70,8 @@ async fn a_restart_parses_only_the_aggregated_roles() {
 async fn decisions_follow_any_sequence_of_bindings_with_or_without_history() {
     const USERS: [&str; 3] = ["ann", "ben", "cy"];
     for history_age in [Duration::from_secs(300), Duration::ZERO] {
-        let (api, call) = (started(Options { history_age, ..Options::default() }).await, Call::by_server());
+        let api = started(Options { history_age, ..Options::default() }).await;
+        let call = Call::new(Arc::new(User::new("admin", &[User::MASTERS])), "test");
         let (mut random, mut bound) = (fastrand::Rng::with_seed(7), vec![Vec::<&str>::new(); 4]);
         for _ in 0..400 {
             let number = random.usize(..bound.len());

@@ -6,7 +6,7 @@ mod tests;
 use std::cmp::Reverse;
 
 use jiff::tz::TimeZone;
-use roadstead_api::{DeleteOptions, Patch, Propagation};
+use roadstead_api::{DeleteOptions, Propagation};
 use roadstead_kinds::batch::{Schedule, time_zone};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
@@ -45,7 +45,7 @@ impl Controller for CronJobs {
         if !cron.is_deleting() {
             plan.then().extend(beyond_history(&cron, &jobs).filter_map(|job| delete(&cron, job)));
             if !cron.at("spec.suspend").is_true() && world.is_open(&key.namespace) {
-                start_due_run(world, key, &cron, &active, &mut plan);
+                start_due_run(world, &old, &cron, &active, &mut plan);
             }
         }
         plan
@@ -91,7 +91,7 @@ fn delete(cron: &Value, job: &Record) -> Option<Write> {
     (!job.is_deleting()).then(|| Write::delete(job, options).announced(cron, reasons, "Deleted job {}"))
 }
 
-fn start_due_run(world: &World, key: &Key, cron: &Value, active: &[&Record], plan: &mut Plan) {
+fn start_due_run(world: &World, old: &Value, cron: &Value, active: &[&Record], plan: &mut Plan) {
     let spec = &cron["spec"];
     let Some(zone) = spec["timeZone"].as_str().map_or(Some(TimeZone::UTC), time_zone) else {
         return plan.warn(cron, "UnknownTimeZone", format!("this server knows no time zone {}", spec["timeZone"]));
@@ -119,8 +119,13 @@ fn start_due_run(world: &World, key: &Key, cron: &Value, active: &[&Record], pla
         let reasons = ["SuccessfulCreate", "FailedCreate"];
         plan.then().add(Write::create(JOBS, job).announced(cron, reasons, "Created job {}"));
     }
-    let done = value!({"metadata": {"uid": cron.uid()}, "status": {"lastScheduleTime": due}});
-    plan.then().add(Write::patch(key.clone(), Patch::Merge, done).through("status"));
+
+    // A status that this plan has already written has another version. The next decision then notes the run.
+    if cron["status"] == old["status"] {
+        let mut done = cron.clone();
+        done.set("status.lastScheduleTime", due);
+        plan.then().set_status(CRON_JOBS, old, done);
+    }
 }
 
 /// The last run after `since` and up to `now`. Of all that were missed, only this one is made up for.

@@ -13,6 +13,9 @@ pub const OPERATIONS: &str = "operations.roadstead.dev";
 /// The selectable field that names an operation's owner.
 pub const CREATOR: &str = "status.creator.username";
 
+/// Where an operation names the caller who impersonated its creator.
+pub const IMPERSONATOR: &str = "status.impersonator";
+
 /// The selectable field that is `Running` until an operation ends.
 pub const PHASE: &str = "status.phase";
 
@@ -81,6 +84,7 @@ impl Strategy for Operation {
 
     fn prepare_status(&self, operation: &mut Value, old: &Value, _: &Context<'_>) {
         operation.copy_from(old, "status.creator");
+        operation.copy_from(old, IMPERSONATOR);
     }
 
     fn validate(&self, operation: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {

@@ -72,6 +72,17 @@ properties:
             type: object
             description: What else their authenticator knew.
             additionalProperties: {type: array, items: {type: string}}
+      impersonator:
+        type: object
+        description: The caller who impersonated the creator, if one did. The audit event of each step names both.
+        properties:
+          username: {type: string, description: Their name.}
+          uid: {type: string, description: "Their uid, if they have one."}
+          groups: {type: array, items: {type: string}, description: Their groups when they created the operation.}
+          extra:
+            type: object
+            description: What else their authenticator knew.
+            additionalProperties: {type: array, items: {type: string}}
       checkpoint:
         type: object
         description: What the server needs to go on after a restart. Its fields are no interface.

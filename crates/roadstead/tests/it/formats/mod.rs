@@ -101,6 +101,17 @@ fn a_data_directory_of_each_format_opens() {
 }
 
 #[test]
+fn the_controllers_have_their_rights_in_a_store_of_each_format() {
+    for format in FORMATS {
+        let mut server = with_store(format, "");
+        server.restart_with(&["--simulated-nodes=1", &providers(&server.dir, &["sample"])]);
+        server.kubectl("create deployment shop --image=v1").ok();
+        server.admin().get("/apis/apps/v1/namespaces/default/deployments/shop?waitFor=ready&timeoutSeconds=30").ok();
+        server.kubectl("delete crd widgets.example.com").ok();
+    }
+}
+
+#[test]
 fn an_etcd_prefix_of_each_format_opens() {
     for format in FORMATS {
         let etcd = Etcd::start(1);

@@ -47,7 +47,7 @@ impl Rig {
             review.set("response", value!({"uid": uid, "allowed": true}));
             (200, review)
         });
-        let is_step = "request.userInfo.username == 'system:roadstead:operation-controller' || \
+        let is_step = "request.userInfo.username.endsWith(':roadstead-operation-controller') || \
             (request.userInfo.username == 'alice' && request.resource.resource != 'operations' && !request.dryRun)";
         let hook = value!({
             "name": "gate.example.com",

@@ -1,0 +1,166 @@
+//! Requests that the server makes to itself. They are authorized, admitted and audited like a client's.
+
+use std::sync::Arc;
+
+use roadstead_model::{User, Value};
+use roadstead_store::{Revision, Txn};
+
+use crate::audit::Origin;
+use crate::authn::service_account;
+use crate::authz::Attributes;
+use crate::{Answer, Api, Call, DeleteOptions, Object, Patch, Result, Target};
+
+/// The user of a built-in controller: the service account of this name in `kube-system`. It needs no ServiceAccount object.
+pub fn controller_account(name: &str) -> Arc<User> {
+    built_in(service_account::user("kube-system", name))
+}
+
+/// A part of the server that goes by a plain user name.
+pub fn component(name: &str) -> Arc<User> {
+    built_in(User::new(name, &[]))
+}
+
+/// The API server itself, which keeps CRDs and APIServices.
+pub fn server() -> Arc<User> {
+    component("system:apiserver")
+}
+
+fn built_in(mut user: User) -> Arc<User> {
+    user.groups.push(User::AUTHENTICATED.into());
+    user.is_built_in = true;
+    Arc::new(user)
+}
+
+/// What a write does.
+#[derive(Debug)]
+pub enum Verb {
+    /// POST.
+    Create(Value),
+    /// PUT.
+    Update(Value),
+    /// PATCH.
+    Patch(Patch, Value),
+    /// DELETE.
+    Delete(DeleteOptions),
+    /// Stores it again as it is.
+    Rewrite,
+    /// Gives a quota a new status, to which the charges since it was read are added.
+    Recount {
+        /// The quota as it was read.
+        seen: Value,
+        /// Its status as counted then.
+        status: Value,
+    },
+}
+
+impl Verb {
+    /// The verb as roles and audit policies know it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Create(_) => "create",
+            Self::Update(_) | Self::Rewrite | Self::Recount { .. } => "update",
+            Self::Patch(..) => "patch",
+            Self::Delete(_) => "delete",
+        }
+    }
+
+    fn body(&self) -> Option<&Value> {
+        match self {
+            Self::Create(body) | Self::Update(body) | Self::Patch(_, body) => Some(body),
+            Self::Delete(_) | Self::Rewrite | Self::Recount { .. } => None,
+        }
+    }
+}
+
+impl Api {
+    /// Authorizes, makes and audits a write.
+    pub async fn submit(&self, mut call: Call, target: &Target, verb: Verb) -> Result<Answer> {
+        self.receive(&mut call, &attributes(verb.name(), target), verb.body())?;
+
+        let outcome = match verb {
+            Verb::Create(object) => self.create(&call, target, object.into()).await,
+            Verb::Update(object) => self.update(&call, target, object.into()).await,
+            Verb::Patch(kind, patch) => self.patch(&call, target, kind, patch.into()).await,
+            Verb::Delete(options) => self.delete(&call, target, &options).await,
+            Verb::Rewrite => self.rewrite(&call, target).await,
+            Verb::Recount { seen, status } => self.recount_quota(&call, target, seen, status).await,
+        };
+
+        if let (Some(trail), Ok(answer)) = (&mut call.trail, &outcome) {
+            if let Object::Stored(record) = &answer.object {
+                trail.created(&record.key().name);
+            }
+            // The write has been made, so a body that cannot be read must not turn it into a failure.
+            if trail.wants_response()
+                && let Ok(body) = Box::pin(answer.object.clone().into_value(&target.resource)).await
+            {
+                trail.responded(body);
+            }
+        }
+        call.conclude(outcome.as_ref().map(|answer| answer.code));
+        outcome
+    }
+
+    /// Begins a call's audit event and authorizes it. If it is allowed, the caller carries it out and
+    /// [concludes](Call::conclude) it.
+    pub fn receive(&self, call: &mut Call, asked: &Attributes<'_>, body: Option<&Value>) -> Result<()> {
+        let origin = || Origin {
+            id: uuid::Uuid::new_v4().to_string(),
+            uri: path(asked),
+            source_ips: Vec::new(),
+            user_agent: call.manager.to_string(),
+        };
+        call.trail = self.audit(call.impersonator.as_ref().unwrap_or(&call.user), asked, origin)?;
+
+        if let Some(trail) = &mut call.trail {
+            if call.impersonator.is_some() {
+                trail.impersonates(&call.user);
+            }
+            if let Some(body) = body {
+                trail.requested(body);
+            }
+        }
+        if let Some(operation) = &call.step_of {
+            call.annotate("roadstead.dev/operation", operation.as_str());
+        }
+
+        let allowed = self.authorize_call(call, asked);
+        if let Err(refusal) = &allowed {
+            call.conclude(Err(refusal));
+        }
+        allowed
+    }
+
+    /// Commits the server's own update of `target`. It is authorized and audited, but admission has no say.
+    pub(crate) async fn commit_unadmitted(&self, target: &Target, txn: Txn) -> Result<Option<Revision>> {
+        let mut call = Call::by_server();
+        self.receive(&mut call, &attributes("update", target), None)?;
+
+        let outcome = self.commit(txn).await;
+        call.conclude(outcome.as_ref().map(|committed| if committed.is_some() { 200 } else { 409 }));
+        outcome
+    }
+}
+
+/// What the router would make of the same request.
+fn attributes<'a>(verb: &'a str, target: &'a Target) -> Attributes<'a> {
+    let mut asked = Attributes::of(verb, target);
+    if is_namespace(&asked) {
+        asked.namespace = asked.name;
+    }
+    asked
+}
+
+fn is_namespace(asked: &Attributes<'_>) -> bool {
+    asked.group.is_empty() && asked.resource == "namespaces"
+}
+
+/// The path at which a client would make this request.
+fn path(asked: &Attributes<'_>) -> String {
+    let root = if asked.group.is_empty() { "api" } else { "apis" };
+    let namespace = if is_namespace(asked) { "" } else { asked.namespace };
+    let scope = if namespace.is_empty() { "" } else { "namespaces" };
+
+    let parts = [root, asked.group, asked.version, scope, namespace, asked.resource, asked.name, asked.subresource];
+    parts.into_iter().filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect()
+}
