@@ -2,6 +2,7 @@
 
 mod fuzz;
 mod peers;
+mod promtool;
 mod table;
 
 use std::ffi::OsString;

@@ -35,6 +35,7 @@ pub fn install(root: &Path) -> anyhow::Result<PathBuf> {
     install_informer(root, &prefix)?;
     install_current_etcd(root, &prefix)?;
     install_from_pypi(&prefix)?;
+    crate::promtool::install(&prefix)?;
     Ok(prefix.join("bin"))
 }
 

@@ -9,6 +9,7 @@ use roadstead_store::{Key, Record};
 
 use crate::audit::Trail;
 use crate::catalog::{Form, Subresource};
+use crate::metrics::WebhookTime;
 use crate::operations::Rider;
 use crate::{Resource, Result, in_process};
 
@@ -30,6 +31,8 @@ pub struct Call {
     pub trail: Option<Box<Trail>>,
     /// The options as the client gave them, which webhooks and policies are shown.
     pub options: Value,
+    /// How long it has waited for admission webhooks.
+    pub webhook_time: WebhookTime,
     /// Who really calls, if they impersonate `user`.
     pub(crate) impersonator: Option<Arc<User>>,
     /// The name of the operation whose step this is.
@@ -61,6 +64,7 @@ impl Call {
             field_validation: FieldValidation::default(),
             trail: None,
             options: Value::Null,
+            webhook_time: WebhookTime::default(),
             impersonator: None,
             step_of: None,
             rider: None,

@@ -65,7 +65,7 @@ pub fn placements_behind(key: &Key) -> Scope {
 
 impl Api {
     /// How far an object is from a goal, its copies included, given how far it is by itself.
-    pub fn with_copies(&self, snapshot: &Snapshot, object: &Record, goal: &Goal, own: Standing) -> Standing {
+    pub(crate) fn with_copies(&self, snapshot: &Snapshot, object: &Record, goal: &Goal, own: Standing) -> Standing {
         match &self.settings().copies {
             Some(copies) if *goal == Goal::Ready => copies.standing(self, snapshot, object, own),
             _ => own,

@@ -18,14 +18,18 @@ mod definitions;
 mod effects;
 pub mod encryption;
 mod event_expiry;
+mod event_name;
 pub mod in_process;
 mod leadership;
+pub mod metrics;
 pub mod operations;
 pub mod quota;
 mod service;
 mod settings;
 pub mod stored;
+pub mod unreadable;
 mod verbs;
+mod waiting;
 
 use std::sync::Arc;
 
@@ -35,12 +39,14 @@ use tokio_util::sync::CancellationToken;
 
 pub use call::{Answer, Call, FieldValidation, Object, Target};
 pub use catalog::{Catalog, Resource, RuntimeConfig};
+pub use event_name::EventOrder;
 pub use service::{PortRange, ServiceRanges};
 pub use settings::{Settings, SettingsError};
 pub use verbs::{
     DeleteOptions, Filter, ListOptions, MAX_OBJECT_BYTES, Notice, NoticeKind, Page, Patch, Propagation, VersionMatch,
     Watcher, next_alarm,
 };
+pub use waiting::also_decided_by;
 
 /// What a verb returns.
 pub type Result<T, E = Status> = std::result::Result<T, E>;
@@ -63,6 +69,7 @@ struct Parts {
     auditor: Option<Arc<audit::Auditor>>,
     bindings: authz::rbac::Bindings,
     leadership: leadership::Leadership,
+    metrics: metrics::Metrics,
     stopping: CancellationToken,
 }
 
@@ -87,6 +94,7 @@ impl Api {
             bindings: Default::default(),
             authenticator,
             leadership: Default::default(),
+            metrics: Default::default(),
             stopping,
         };
         Ok(Self(Arc::new(parts), None))

@@ -3,7 +3,6 @@
 //! A record's body is the object's canonical JSON with `metadata` first, and without `apiVersion`, `kind` and
 //! `resourceVersion`. Those are put in front on the way out, so a get, a list item and a watch event are each one copy.
 
-use std::fmt::Display;
 use std::ops::Range;
 
 use roadstead_kinds::Selectable;
@@ -12,8 +11,8 @@ use roadstead_model::{Status, Str, Value, json, protobuf};
 use roadstead_store::{Envelope, Payload, Record, Revision};
 use smallvec::SmallVec;
 
-use crate::Result;
 use crate::catalog::Form;
+use crate::{Result, unreadable};
 
 const BODY_START: &[u8] = br#"{"metadata":{"#;
 
@@ -85,14 +84,15 @@ pub fn decode_lean(record: &Record) -> Result<Value> {
 }
 
 fn parse(record: &Record, body: &[u8]) -> Result<Value> {
-    let mut object = json::parse_stored(body).map_err(|error| unreadable(record, error))?;
+    let mut object = parse_part(record, body)?;
     object.set("apiVersion", record.version());
     set_revision(&mut object, record.revision());
     Ok(object)
 }
 
-fn unreadable(record: &Record, cause: impl Display) -> Status {
-    Status::internal(format_args!("the stored object {} cannot be read: {cause}", record.key()))
+/// Parses JSON that lies in a record. As with every way of decoding here, a failure is [reported](unreadable).
+pub fn parse_part(record: &Record, text: &[u8]) -> Result<Value> {
+    json::parse_stored(text).map_err(|error| unreadable::report(record, error))
 }
 
 /// Like [`decode`], but parsed once and kept with the record: for the few small objects that many requests consult.
@@ -156,7 +156,7 @@ pub fn write_json(record: &Record, revision: Revision, form: Option<&Form>, out:
 pub fn to_protobuf(record: &Record, revision: Revision, shape: &Shape) -> Result<Vec<u8>> {
     let (mut text, mut message) = (Vec::new(), Vec::with_capacity(record.body().len()));
     write_json(record, revision, None, &mut text);
-    protobuf::transcode(shape, str::from_utf8(&text).map_err(|error| unreadable(record, error))?, &mut message);
+    protobuf::transcode(shape, str::from_utf8(&text).map_err(|error| unreadable::report(record, error))?, &mut message);
     Ok(message)
 }
 

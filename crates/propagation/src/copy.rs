@@ -73,7 +73,8 @@ impl Copy {
         }
         let is_autoscaler =
             |entry: &Value| entry["subresource"] == "scale" && entry["manager"] == "kube-controller-manager";
-        let (replicas, standing) = (kind.replicas_of(&object), settled::standing(&object, kind.shape.as_ref()));
+        let (replicas, standing) =
+            (kind.replicas_of(&object), settled::standing_from_afar(&object, kind.shape.as_ref()));
         let all_if_settled = replicas.filter(|_| standing == Standing::Settled);
         Self {
             uid: object.uid().into(),

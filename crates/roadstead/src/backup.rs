@@ -29,17 +29,29 @@ const MAX_REFUSAL_BYTES: usize = 64 << 10;
 #[derive(Args)]
 #[command(after_help = "Examples:
   roadstead backup cluster.backup
-  roadstead backup prod.backup --context=prod")]
+  roadstead backup prod.backup --context=prod
+  roadstead backup --verify cluster.backup")]
 pub struct BackupFlags {
     /// Where to save it. An earlier backup there is replaced once the new one is verified
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
 
+    /// Save nothing, but check the file and say what it holds. This needs no server
+    #[arg(long)]
+    verify: bool,
+
+    /// With --verify: an EncryptionConfiguration, whose keys must open every encrypted record
+    #[arg(long, value_name = "FILE", requires = "verify")]
+    encryption_provider_config: Option<PathBuf>,
+
     #[command(flatten)]
     connection: ConnectionFlags,
 }
 
-pub fn run(BackupFlags { file, connection }: BackupFlags) -> anyhow::Result<()> {
+pub fn run(BackupFlags { file, verify, encryption_provider_config, connection }: BackupFlags) -> anyhow::Result<()> {
+    if verify {
+        return crate::verify::run(&file, encryption_provider_config.as_deref());
+    }
     let connection = connection.connect()?;
     client::block_on(async {
         // Caught, so that the unfinished file is removed.

@@ -12,6 +12,7 @@ mod propagation;
 mod restore;
 mod serve;
 mod terminal;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -36,7 +37,7 @@ enum Command {
     Operate(Box<operate::Command>),
     #[command(flatten)]
     Propagation(Box<propagation::Command>),
-    /// Save a consistent snapshot of a running server in a file
+    /// Save a consistent snapshot of a running server in a file, or verify such a file
     Backup(backup::BackupFlags),
     /// Load a backup into an empty data directory or etcd prefix
     Restore(Box<restore::RestoreFlags>),

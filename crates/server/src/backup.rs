@@ -10,6 +10,7 @@ use roadstead_model::{Status, User};
 use roadstead_store::{Backup, RestoreError, Revision};
 
 use crate::data_dir::DataDir;
+use crate::metrics::Backups;
 use crate::reply::{self, Body, Reply};
 use crate::{Config, Storage};
 
@@ -17,13 +18,15 @@ use crate::{Config, Storage};
 const NO_DATA: [&str; 6] = ["pki", "admin.kubeconfig", "lost+found", "store.head", "store.reserve", "store.redb.new"];
 
 /// Answers an authorized request for a backup.
-pub(crate) async fn send(api: &Api, user: &User) -> Result<Reply> {
+pub(crate) async fn send(api: &Api, user: &User, backups: &Backups) -> Result<Reply> {
     let snapshot = api.latest().await?;
     tracing::info!(user = ?user.name, revision = %snapshot.revision(), "sending a backup");
     let store = api.store().clone();
     let writer = tokio::task::spawn_blocking(move || store.back_up(&snapshot)).await.map_err(Status::unavailable)?;
     let size = writer.size();
-    let mut reply = reply::new(200, "application/octet-stream", Body::Stream(stream::iter(writer).map(Ok).boxed()));
+    let mut transfer = backups.begin(size);
+    let pieces = stream::iter(writer).inspect(move |piece| transfer.advance(piece.len()));
+    let mut reply = reply::new(200, "application/octet-stream", Body::Stream(pieces.map(Ok).boxed()));
     reply.headers_mut().insert(CONTENT_LENGTH, size.into());
     Ok(reply)
 }

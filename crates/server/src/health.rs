@@ -50,6 +50,24 @@ impl Health {
         })
     }
 
+    /// Each probe, each of its checks, and whether that passes.
+    pub fn results(&self) -> impl Iterator<Item = (&'static str, &'static str, bool)> {
+        let probes = [("healthz", HEALTH), ("livez", HEALTH), ("readyz", READINESS)];
+        probes.into_iter().flat_map(move |(probe, checks)| {
+            checks.iter().map(move |(name, check)| (probe, *name, self.failure(*check).is_none()))
+        })
+    }
+
+    /// Why probes fail, for the log. It has what their replies withhold.
+    pub fn explain(&self) -> String {
+        let failed = self.results().filter(|(probe, _, passes)| *probe == "readyz" && !passes);
+        let names = Vec::from_iter(failed.map(|(_, name, _)| name)).join(", ");
+        match self.store.health() {
+            Ok(()) => format!("failed checks: {names}"),
+            Err(error) => format!("failed checks: {names}: {error}"),
+        }
+    }
+
     fn report(&self, probe: &str, checks: &[(&str, Check)], query: &str) -> (StatusCode, String) {
         let parameters: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
         let excluded = parameters.iter().filter(|(key, _)| key == "exclude").flat_map(|(_, names)| names.split(','));

@@ -14,6 +14,7 @@ mod error;
 mod fairness;
 mod finish;
 mod health;
+mod incident;
 mod listener;
 mod media;
 mod memory_limit;

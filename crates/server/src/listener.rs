@@ -53,6 +53,8 @@ pub(crate) struct Peer {
     /// The address at which it has reached this server.
     pub local: IpAddr,
     pub certificate: ClientCertificate,
+    /// When that certificate ends, if it was ever good.
+    pub certificate_expires: Option<roadstead_model::time::Timestamp>,
     /// The fingerprint of its certificate, if it says that it is another replica.
     pub replica: Option<Str>,
 }
@@ -167,7 +169,14 @@ async fn serve_socket(
         async move {
             let certificate = connection.identity.as_ref().map(Identity::now).unwrap_or_default();
             let replica = connection.identity.as_ref().and_then(|identity| identity.replica.clone());
-            let peer = Peer { address: connection.address, local: connection.local, certificate, replica };
+            let certificate_expires = connection.identity.as_ref().and_then(Identity::expires);
+            let peer = Peer {
+                address: connection.address,
+                local: connection.local,
+                certificate,
+                certificate_expires,
+                replica,
+            };
             Ok::<_, Infallible>(connection.router.handle(request, &peer).await)
         }
     });

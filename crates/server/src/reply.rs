@@ -14,6 +14,7 @@ use roadstead_api::catalog::Form;
 use roadstead_model::Status;
 use roadstead_outbound::Relayed;
 
+use crate::incident::Cause;
 use crate::media::Encoding;
 
 /// How many characters of one warning, and how many bytes of all together, a reply carries.
@@ -99,6 +100,9 @@ pub(crate) fn failure(request: &HeaderMap, status: &Status) -> Reply {
     let mut reply = new(status.code, encoding.media_type(), encoding.encode(&STATUS, &status.to_value()));
     if let Some(seconds) = status.details["retryAfterSeconds"].as_int() {
         reply.headers_mut().insert(RETRY_AFTER, seconds.into());
+    }
+    if status.code == 500 {
+        reply.extensions_mut().insert(Cause::new(status.message.clone()));
     }
     reply
 }

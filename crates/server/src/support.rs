@@ -5,11 +5,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Response, StatusCode};
-use roadstead_api::Api;
-use roadstead_model::{json, value};
+use roadstead_api::{Api, Result};
+use roadstead_model::{Status, Value, json, value};
 use tokio_util::sync::CancellationToken;
 
 use crate::health::Health;
+use crate::incident::Cause;
 use crate::metrics::{self, HubMetrics, Metrics};
 
 /// Our own version is build metadata: as a pre-release it would fail a chart's `kubeVersion: ">=1.30.0"`.
@@ -29,15 +30,16 @@ impl Support {
     }
 
     /// The reply for a path, if it is a support route.
-    pub fn answer(&self, path: &str, query: &str) -> Option<Response<Bytes>> {
+    pub async fn answer(&self, path: &str, query: &str) -> Result<Option<Response<Bytes>>> {
         let (status, format, body) = match path {
             "/version" | "/version/" => (StatusCode::OK, "application/json", version().into()),
-            "/metrics" => (StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.render(&self.health.store).into()),
+            "/metrics" => (StatusCode::OK, metrics::CONTENT_TYPE, self.render_metrics().await?.into()),
+            "/metrics/slis" => (StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.render_health(&self.health).into()),
             _ if let Some((format, document)) = self.api.issuer_document(path) => {
                 (StatusCode::OK, format, json::to_vec(&document).into())
             }
             _ => {
-                let (status, text) = self.health.answer(path, query)?;
+                let Some((status, text)) = self.health.answer(path, query) else { return Ok(None) };
                 (status, "text/plain; charset=utf-8", text.into())
             }
         };
@@ -45,18 +47,30 @@ impl Support {
         *response.status_mut() = status;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(format));
         response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        Some(response)
+        if status == StatusCode::INTERNAL_SERVER_ERROR {
+            response.extensions_mut().insert(Cause::new(self.health.explain()));
+        }
+        Ok(Some(response))
+    }
+
+    async fn render_metrics(&self) -> Result<String> {
+        let (metrics, api) = (self.metrics.clone(), self.api.clone());
+        tokio::task::spawn_blocking(move || metrics.render(&api, &version_info())).await.map_err(Status::internal)
     }
 }
 
 pub(crate) fn version() -> Vec<u8> {
+    json::to_vec(&version_info())
+}
+
+fn version_info() -> Value {
     let architecture = match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
         other => other,
     };
     // The Python client refuses a reply that lacks one of the empty fields.
-    json::to_vec(&value!({
+    value!({
         "major": "1",
         "minor": "34",
         "emulationMajor": "1",
@@ -70,5 +84,5 @@ pub(crate) fn version() -> Vec<u8> {
         "goVersion": "",
         "compiler": "rustc",
         "platform": format!("{}/{architecture}", std::env::consts::OS.replace("macos", "darwin")),
-    }))
+    })
 }

@@ -23,7 +23,7 @@ mod txn;
 mod watch;
 
 pub use backend::etcd::{EtcdOptions, EtcdServer};
-pub use backup::{Backup, BackupHeader, BackupWriter};
+pub use backup::{Backup, BackupEntry, BackupHeader, BackupWriter};
 pub use collection::Scan;
 pub use encryption::{Encryption, EncryptionRule, Provider, SealingKey};
 pub use error::{

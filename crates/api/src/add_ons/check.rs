@@ -58,7 +58,13 @@ pub(super) fn aggregator() -> User {
 pub(super) async fn repeat(api: &Api, name: &str, mut add_on: AddOn) {
     loop {
         let revision = api.store().revision();
-        match check(api, &add_on).await {
+        let outcome = check(api, &add_on).await;
+        if let Err(Availability::Failed(reason, _)) = &outcome
+            && !matches!(add_on.availability, Availability::Failed(..))
+        {
+            api.metrics().add_on_went_down(name, reason);
+        }
+        match outcome {
             Ok(listing) => (add_on.availability, add_on.offers) = (Availability::Passed, Offer::all_in(&listing)),
             Err(failure) => (add_on.availability, add_on.openapi) = (failure, OpenApi::default()),
         }

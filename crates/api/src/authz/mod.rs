@@ -138,9 +138,9 @@ impl Api {
         if user.is_in(User::MASTERS) {
             return Decision(Ground::Standing);
         }
-        let everything = Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() };
+        let everything = Attributes { verb: "list", group: "*", resource: "*", ..Attributes::default() };
         if asked.is_path() && asked.path == BACKUP_PATH && !self.decide_by_grants(user, &everything).is_allowed() {
-            return Decision(Ground::Refused(vec!["a backup needs every verb on every resource".into()]));
+            return Decision(Ground::Refused(vec!["a backup needs the right to list every resource".into()]));
         }
 
         // The server's own writers have their roles under every mode, since no mode is meant to stop them.

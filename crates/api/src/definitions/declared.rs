@@ -34,7 +34,8 @@ impl Declared {
             objects.push(if record.version() == to.api_version {
                 family.decode(record)?
             } else {
-                let mut object = self.rules(family).read(unpack(family, record)?, &to.api_version).unwrap_or_default();
+                let mut object =
+                    self.rules(family).read(unpack(family, record)?, &to.api_version).ok_or_else(|| no_rules(to))?;
                 fit(&mut object, to);
                 object
             });
@@ -56,7 +57,7 @@ impl Declared {
     /// An object in another version, with what is kept for the record that it is to replace.
     pub(super) fn preview(&self, family: &Family, object: &Value, old: Option<&Record>, to: &Version) -> Result<Value> {
         let old = old.map(|old| unpack(family, old)).transpose()?;
-        let mut seen = self.rules(family).preview(object, old.as_ref(), &to.api_version).unwrap_or_default();
+        let mut seen = self.rules(family).preview(object, old.as_ref(), &to.api_version).ok_or_else(|| no_rules(to))?;
         fit(&mut seen, to);
         Ok(seen)
     }
@@ -73,13 +74,15 @@ impl Declared {
     }
 }
 
+fn no_rules(to: &Version) -> Status {
+    Status::internal(format_args!("the rules of the conversion know no version {}", to.api_version))
+}
+
 /// A record's object, and what is kept for it.
 pub(super) fn unpack(family: &Family, record: &Record) -> Result<Stored> {
     let kept = match record.hidden() {
         [] => Value::Null,
-        text => json::parse_stored(text).map_err(|error| {
-            Status::internal(format_args!("the kept fields of {} cannot be read: {error}", record.key()))
-        })?,
+        text => stored::parse_part(record, text)?,
     };
     Ok(Stored { object: family.decode(record)?, kept })
 }

@@ -17,8 +17,9 @@ pub(super) struct Outline {
 impl Outline {
     pub fn of(record: &Record) -> &Self {
         record.digest(|record| {
-            // The store checks what it loads, so only a fault of ours could fail here; null defines nothing.
-            let mut definition = json::parse_outline(record.body(), "openAPIV3Schema").unwrap_or_default();
+            // What cannot be read defines nothing.
+            let parsed = json::parse_outline(record.body(), "openAPIV3Schema");
+            let mut definition = parsed.map_err(|error| crate::unreadable::report(record, error)).unwrap_or_default();
             let approval = definition.remove_annotation(APPROVAL);
             definition.take("metadata.managedFields");
             definition.set("metadata.annotations", approval.map(|approval| value!({APPROVAL: approval})));

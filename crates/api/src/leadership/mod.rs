@@ -76,6 +76,12 @@ impl Api {
         if self.store().is_shared() { self.when_elected(start) } else { start(self) }
     }
 
+    /// Whether this replica leads now.
+    pub fn is_leading(&self) -> bool {
+        let has_term = || self.0.leadership.term.borrow().as_ref().is_some_and(|term| !term.ended.is_cancelled());
+        !self.store().is_shared() || has_term()
+    }
+
     fn when_elected(&self, start: impl Fn(&Api) + Send + 'static) {
         let (parts, mut terms) = (self.0.clone(), self.0.leadership.term.subscribe());
         self.0.leadership.identity.get_or_init(|| {

@@ -25,7 +25,7 @@ impl Replacement {
     pub fn of(snapshot: &Snapshot, operation: &Value) -> Option<Self> {
         let record = snapshot.get(&key(operation))?;
         match record.uid() {
-            "" => json::parse_stored(record.body()).ok().map(Self::Waiting),
+            "" => crate::stored::parse_part(&record, record.body()).ok().map(Self::Waiting),
             uid => Some(Self::Created(uid.into())),
         }
     }

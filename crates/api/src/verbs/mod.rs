@@ -90,7 +90,10 @@ impl Api {
             Some(term) => Some(term.fence(&mut txn).await),
             None => None,
         };
-        match self.store().commit(txn).await {
+        let began = std::time::Instant::now();
+        let outcome = self.store().commit(txn).await;
+        self.metrics().committed(&outcome, began.elapsed());
+        match outcome {
             Ok(revision) => Ok(Some(revision)),
             Err(CommitError::Conflict(_)) => self.within_term().map(|_| None),
             Err(CommitError::Quota(refusal)) => Err(Status::insufficient_storage(refusal)),

@@ -2,21 +2,31 @@
 
 use std::time::Duration;
 
-use roadstead_kinds::settled::{Goal, Standing};
-use roadstead_model::{Status, Str, value};
-use roadstead_store::{Record, Scope};
+use futures_util::future::OptionFuture;
+use roadstead_kinds::settled::{self, Goal, Standing};
+use roadstead_model::{Status, Str, User, value};
+use roadstead_store::{Record, Scope, Watch};
 
 use crate::copies::placements_behind;
-use crate::{Answer, Api, Object, Result, Target};
+use crate::{Answer, Api, Object, Result, Target, also_decided_by};
 
 /// A policy may come and go without leaving a placement behind, so a wait for copies also looks again this often.
 const SECOND_LOOK: Duration = Duration::from_secs(1);
 
 impl Api {
     /// Waits until an object meets the goal: 409 if it fails or is replaced first, 404 if it goes, 504 at the timeout.
-    pub async fn wait(&self, target: &Target, goal: &Goal, timeout: Duration) -> Result<Answer> {
-        let mut wait =
-            Wait { api: self, target: target.clone(), goal, uid: None, missing: String::new(), awaits_copies: false };
+    ///
+    /// A failure or a timeout names its cause, as far as `user` may see the objects that show it.
+    pub async fn wait(&self, user: &User, target: &Target, goal: &Goal, timeout: Duration) -> Result<Answer> {
+        let mut wait = Wait {
+            api: self,
+            user,
+            target: target.clone(),
+            goal,
+            uid: None,
+            missing: String::new(),
+            awaits_copies: false,
+        };
         let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
         loop {
             let scope = Scope::resource(&target.resource.stored_as).in_namespace(&target.namespace).named(&target.name);
@@ -30,12 +40,16 @@ impl Api {
             }
             let Ok(mut watch) = self.store().watch(scope, revision) else { continue };
             let Ok(mut placements) = self.store().watch(placements_behind(&target.key()), revision) else { continue };
+            let others =
+                also_decided_by(&target.key()).map(|other| self.store().watch(Scope::resource(other), revision));
+            let Ok(mut others) = others.transpose() else { continue };
             loop {
                 let events = tokio::select! {
                     biased;
                     () = wait.target.resource.retired.cancelled() => None,
                     () = &mut deadline => return Err(wait.timed_out(timeout)),
                     events = watch.next() => Some(events),
+                    Some(_) = OptionFuture::from(others.as_mut().map(Watch::next)) => break,
                     _ = placements.next(), if wait.awaits_copies => break,
                     () = tokio::time::sleep(SECOND_LOOK), if wait.awaits_copies => break,
                 };
@@ -72,6 +86,7 @@ fn interrupted() -> Status {
 
 struct Wait<'a> {
     api: &'a Api,
+    user: &'a User,
     target: Target,
     goal: &'a Goal,
     /// That of the object that was there at first.
@@ -103,11 +118,15 @@ impl Wait<'_> {
         };
         self.uid = Some(record.uid().into());
         let own = self.goal.standing(&resource.read(&record).await?, Some(&resource.form.shape));
-        let standing = self.api.with_copies(&self.api.store().snapshot(), &record, self.goal, own.clone());
+        let standing = self.api.standing(&self.api.store().snapshot(), &record, self.goal, own.clone());
         self.awaits_copies = standing != own;
         match standing {
             Standing::Settled => Ok(Some(Answer::ok(Object::Stored(record)))),
-            Standing::Failed { reason, message } => Err(self.ended("has failed", &reason, &message)),
+            Standing::Failed { reason, message } => {
+                let mut failure = self.ended("has failed", &reason, &message);
+                failure.message = self.explained(&failure.message);
+                Err(failure)
+            }
             Standing::Pending(missing) => {
                 self.missing = missing;
                 Ok(None)
@@ -121,7 +140,18 @@ impl Wait<'_> {
     }
 
     fn timed_out(&self, timeout: Duration) -> Status {
-        self.status(504, "Timeout", &format!("timed out after {}s: {}", timeout.as_secs(), self.missing))
+        self.status(
+            504,
+            "Timeout",
+            &format!("timed out after {}s: {}", timeout.as_secs(), self.explained(&self.missing)),
+        )
+    }
+
+    /// A message, with what other objects say about its cause.
+    fn explained(&self, message: &str) -> String {
+        let snapshot = self.api.store().snapshot();
+        let obstacle = self.target.find(&snapshot).and_then(|record| self.api.obstacle(&snapshot, self.user, record));
+        settled::explained(message, obstacle)
     }
 
     fn status(&self, code: u16, reason: &str, predicate: &str) -> Status {

@@ -69,6 +69,7 @@ impl Interests {
             Some(_) => Interest::Object(placement_key(&target)),
             None => Interest::Resource(PLACEMENTS.into()),
         });
+        interests.extend(roadstead_api::also_decided_by(&target).map(|resource| Interest::Resource(resource.into())));
         interests.push(Interest::Object(target));
         for interest in &interests {
             self.holders.entry(interest.clone()).or_default().insert(name.clone());

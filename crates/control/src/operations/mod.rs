@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use roadstead_kinds::roadstead::operation::{OPERATIONS, PHASE};
+use roadstead_kinds::settled;
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Status, Value, value};
 use roadstead_store::Key;
@@ -146,6 +147,7 @@ fn advance(action: &dyn Action, run: &mut Run<'_>, deadline: Timestamp) -> Resul
     } else if run.spec("cancel").is_true() {
         Err(Halt::new("Cancelled", format_args!("cancelled at: {message}")))
     } else if deadline <= run.world.now {
+        let message = settled::explained(message, run.obstacle());
         Err(Halt::new(
             "DeadlineExceeded",
             format_args!("timed out after {}s at: {message}", run.spec("timeoutSeconds")),

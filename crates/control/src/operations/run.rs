@@ -155,6 +155,12 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// What else is known of why the target is not there yet, as far as the creator may know it.
+    pub fn obstacle(&self) -> Option<String> {
+        let target = self.original().filter(|_| self.may_read())?;
+        self.world.api.obstacle(&self.world.snapshot, self.mandate.user(), &target)
+    }
+
     /// The step that waits for the target to meet a goal.
     pub fn follow(&mut self, target: &Value, goal: &Goal) -> Result<Step, Halt> {
         let may_read = self.may_read();
@@ -162,7 +168,7 @@ impl<'a> Run<'a> {
             self.set_progress(done, total);
         }
         let shape = self.world.catalog.stored_as(&self.key.resource).map(|resource| &resource.form.shape);
-        match self.world.with_copies(&self.key, goal, goal.standing(target, shape)) {
+        match self.world.standing(&self.key, goal, goal.standing(target, shape)) {
             Standing::Settled => Ok(Step::Succeeded("the target has settled".into())),
             Standing::Pending(missing) if may_read => Ok(Step::wait(missing)),
             Standing::Pending(_) => Ok(Step::wait(format_args!("waiting for the target; {UNREADABLE}"))),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use roadstead_api::{Api, stored};
+use roadstead_api::{Api, EventOrder, stored};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Str, Value, value};
 use tokio::sync::mpsc;
@@ -23,8 +23,8 @@ const WRITTEN_AT_ONCE: usize = 64;
 const BURST: u32 = 25;
 const REFILL: Duration = Duration::from_secs(300);
 
-/// How many objects' allowances are remembered; beyond that all start afresh.
-const MAX_ALLOWANCES: usize = 16 * 1024;
+/// How many objects and Events are remembered; beyond that all start afresh.
+const MAX_REMEMBERED: usize = 16 * 1024;
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 
@@ -50,12 +50,12 @@ impl Happening {
         Self { about, is_warning, reason, message }
     }
 
-    /// The Event's name follows from what it says, so that a repeat counts up rather than adding another.
-    fn name(&self) -> String {
-        let (mut hasher, object) = (DefaultHasher::new(), self.about["name"].str());
-        (self.about["uid"].str(), self.reason, &self.message).hash(&mut hasher);
-        let stem = object[..object.floor_char_boundary(200)].trim_end_matches(['.', '-']);
-        format!("{stem}.{:016x}", hasher.finish())
+    /// The same for each repeat of it.
+    fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (["namespace", "name", "uid"].map(|field| self.about[field].str()), self.reason, &self.message)
+            .hash(&mut hasher);
+        hasher.finish()
     }
 }
 
@@ -78,11 +78,61 @@ impl Announcement {
     }
 }
 
+/// A happening on its way to the store.
+struct Entry {
+    source: &'static str,
+    happening: Happening,
+    /// That of the Event which is to count it.
+    order: EventOrder,
+    at: Timestamp,
+    times: i64,
+}
+
+/// What has been said about one object.
+struct Subject {
+    /// For normal events and for warnings: when the allowance will be whole again.
+    whole_at: [Instant; 2],
+    /// The Event that was last counted, and the second in which that was.
+    latest: (EventOrder, i64),
+}
+
+#[derive(Default)]
+struct Memory {
+    /// By uid.
+    subjects: HashMap<Str, Subject>,
+    /// By fingerprint: the Event that counts the repeats.
+    events: HashMap<u64, EventOrder>,
+}
+
+impl Memory {
+    /// The Event that is to count a happening, unless its object has had too many.
+    fn admit(&mut self, happening: &Happening, second: i64) -> Option<EventOrder> {
+        if self.subjects.len().max(self.events.len()) >= MAX_REMEMBERED {
+            *self = Self::default();
+        }
+        let now = Instant::now();
+        let subject = self.subjects.entry(happening.about["uid"].str().into());
+        let subject = subject.or_insert(Subject { whole_at: [now; 2], latest: Default::default() });
+        let whole_at = &mut subject.whole_at[usize::from(happening.is_warning)];
+        if *whole_at > now + REFILL * (BURST - 1) {
+            return None;
+        }
+        *whole_at = now.max(*whole_at) + REFILL;
+
+        // A repeat counts up, unless it would then be listed before something that preceded it in this second.
+        let order = self.events.entry(happening.fingerprint()).or_insert_with(EventOrder::next);
+        if subject.latest.1 == second && subject.latest.0 > *order {
+            *order = EventOrder::next();
+        }
+        subject.latest = (*order, second);
+        Some(*order)
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Recorder {
-    waiting: mpsc::Sender<(&'static str, Happening)>,
-    /// By uid and type: when the allowance will be whole again.
-    allowances: Arc<Mutex<HashMap<(Str, bool), Instant>>>,
+    waiting: mpsc::Sender<Entry>,
+    memory: Arc<Mutex<Memory>>,
 }
 
 impl Recorder {
@@ -92,32 +142,43 @@ impl Recorder {
         api.spawn(async move {
             let mut batch = Vec::new();
             while receiver.recv_many(&mut batch, WRITTEN_AT_ONCE).await > 0 {
-                join_all(batch.drain(..).map(|(source, happening)| write(&writer, source, happening))).await;
+                merge_repeats(&mut batch);
+                join_all(batch.drain(..).map(|entry| write(&writer, entry))).await;
             }
         });
-        Self { waiting, allowances: Arc::default() }
+        Self { waiting, memory: Arc::default() }
     }
 
     pub fn record(&self, source: &'static str, happening: Happening) {
-        let (mut allowances, now) = (self.allowances.lock(), Instant::now());
-        if allowances.len() >= MAX_ALLOWANCES {
-            allowances.clear();
-        }
-        let whole_at = allowances.entry((happening.about["uid"].str().into(), happening.is_warning)).or_insert(now);
-        if *whole_at <= now + REFILL * (BURST - 1) && self.waiting.try_send((source, happening)).is_ok() {
-            *whole_at = now.max(*whole_at) + REFILL;
+        let Ok(place) = self.waiting.try_reserve() else { return };
+        let mut memory = self.memory.lock();
+        let at = Timestamp::now();
+        if let Some(order) = memory.admit(&happening, at.as_second()) {
+            place.send(Entry { source, happening, order, at, times: 1 });
         }
     }
 }
 
-async fn write(api: &Api, source: &'static str, happening: Happening) {
+/// Two writes to one Event at a time would conflict.
+fn merge_repeats(batch: &mut Vec<Entry>) {
+    batch.sort_by_key(|entry| entry.order);
+    batch.dedup_by(|later, earlier| {
+        let is_repeat = later.order == earlier.order;
+        if is_repeat {
+            (earlier.at, earlier.times) = (later.at, earlier.times + later.times);
+        }
+        is_repeat
+    });
+}
+
+async fn write(api: &Api, Entry { source, happening, order, at: now, times }: Entry) {
     let client = Client::for_events(api, source);
-    let (name, now) = (happening.name(), Timestamp::now());
+    let name = order.name(happening.about["name"].str());
     let namespace = Some(happening.about["namespace"].str()).filter(|it| !it.is_empty()).unwrap_or("default");
     let earlier = client.api().store().snapshot().find("events", namespace, &name).map(stored::decode);
     let write = match earlier {
         Some(Ok(mut event)) => {
-            event.set("count", event["count"].int() + 1);
+            event.set("count", event["count"].int() + times);
             event.set("lastTimestamp", now);
             Write::update("events", event)
         }
@@ -131,7 +192,7 @@ async fn write(api: &Api, source: &'static str, happening: Happening) {
                 "message": &happening.message[..happening.message.floor_char_boundary(MAX_MESSAGE_BYTES)],
                 "source": {"component": source},
                 "reportingComponent": source,
-                "count": 1,
+                "count": times,
                 "firstTimestamp": now,
                 "lastTimestamp": now,
             }),
@@ -139,5 +200,19 @@ async fn write(api: &Api, source: &'static str, happening: Happening) {
     };
     if let Err(error) = client.perform(write).await {
         tracing::debug!(error = ?error.message, "an event was dropped");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_repeat_counts_up_unless_that_would_list_it_too_early() {
+        let (mut memory, web) = (Memory::default(), value!({"metadata": {"name": "web", "uid": "1"}}));
+        let mut admit = |what: &str, second| memory.admit(&Happening::new(&web, false, "Scaled", what.into()), second);
+        let [up, up_again, down, up_after_down] = ["up", "up", "down", "up"].map(|what| admit(what, 1).unwrap());
+        assert!(up == up_again && up < down && down < up_after_down);
+        assert_eq!([admit("down", 2), admit("up", 2)], [Some(down), Some(up_after_down)]);
     }
 }

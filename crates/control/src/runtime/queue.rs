@@ -1,8 +1,10 @@
 //! The keys that a controller has to look at: each once, never twice at a time, some not before a given moment.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
+use roadstead_api::metrics::QueueMetrics;
 use roadstead_store::Key;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -15,9 +17,11 @@ pub(super) struct Queue {
 
 #[derive(Default)]
 struct State {
-    ready: VecDeque<Key>,
+    /// Each with the time at which it came.
+    ready: VecDeque<(Key, Instant)>,
     timers: BTreeSet<(Instant, Key)>,
     stages: HashMap<Key, Stage>,
+    metrics: Arc<QueueMetrics>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,6 +32,11 @@ enum Stage {
 }
 
 impl Queue {
+    pub fn new(metrics: Arc<QueueMetrics>) -> Self {
+        let state = State { ready: VecDeque::new(), timers: BTreeSet::new(), stages: HashMap::new(), metrics };
+        Self { state: state.into(), changed: Notify::new() }
+    }
+
     /// Takes the keys out of `keys`.
     pub fn add(&self, keys: &mut Vec<Key>) {
         if !keys.is_empty() {
@@ -74,7 +83,8 @@ impl State {
             Some(Stage::Sleeping { until }) => drop(self.timers.remove(&(*until, key.clone()))),
             None => {}
         }
-        self.ready.push_back(key.clone());
+        self.ready.push_back((key.clone(), Instant::now()));
+        self.metrics.added(self.ready.len());
         self.stages.insert(key, Stage::Ready);
     }
 
@@ -83,7 +93,8 @@ impl State {
         while let Some((_, key)) = self.timers.first().filter(|(at, _)| *at <= Instant::now()) {
             self.wake(key.clone());
         }
-        let key = self.ready.pop_front().ok_or_else(|| self.timers.first().map(|(at, _)| *at))?;
+        let (key, since) = self.ready.pop_front().ok_or_else(|| self.timers.first().map(|(at, _)| *at))?;
+        self.metrics.taken(self.ready.len(), since.elapsed());
         self.stages.insert(key.clone(), Stage::Running { again: false });
         Ok(key)
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use roadstead_api::metrics::QueueMetrics;
 use roadstead_model::Status;
 use roadstead_model::time::Timestamp;
 use roadstead_store::Key;
@@ -16,7 +17,7 @@ use tokio::time::Instant;
 use super::events::Recorder;
 use super::queue::Queue;
 use super::refusal::Subject;
-use super::{Client, Controller, Plan, World, Write};
+use super::{Client, Controller, Plan, Verb, World, Write};
 use crate::Settings;
 
 /// How many keys of one controller are worked on at a time. Mostly they wait for the disk, and share its flushes.
@@ -43,6 +44,7 @@ pub(super) struct Worker {
     client: Client,
     recorder: Recorder,
     settings: Arc<Settings>,
+    metrics: Arc<QueueMetrics>,
     /// For each key whose last plan failed: how many have in a row, and why.
     failures: Mutex<HashMap<Key, (u32, Status)>>,
 }
@@ -55,7 +57,9 @@ impl Worker {
         recorder: Recorder,
         settings: Arc<Settings>,
     ) -> Self {
-        Self { name, controller, queue: Queue::default(), client, recorder, settings, failures: Mutex::default() }
+        let metrics = Arc::new(client.api().metrics().queue(name));
+        let queue = Queue::new(metrics.clone());
+        Self { name, controller, queue, client, recorder, settings, metrics, failures: Mutex::default() }
     }
 
     pub async fn run(self: Arc<Self>) {
@@ -82,13 +86,15 @@ impl Worker {
         let began = Instant::now();
         let decided = {
             let world = World { last_failure, ..World::now(self.client.api(), &self.settings) };
-            catch_unwind(AssertUnwindSafe(|| self.controller.decide(&world, key)))
+            let plan = catch_unwind(AssertUnwindSafe(|| self.controller.decide(&world, key)));
+            world.require_readable().and(plan.map_err(|_| Status::internal("the controller panicked")))
         };
         let rest = began.elapsed() * REST_FACTOR;
         let (wanted_at, outcome) = match decided {
             Ok(plan) => (plan.again_at, carry_out(&self.client, &self.recorder, self.name, plan).await),
-            Err(_) => (None, Err(Status::internal("the controller panicked"))),
+            Err(error) => (None, Err(error)),
         };
+        self.metrics.finished(began.elapsed(), failed_before.unwrap_or(0), outcome.is_err());
         if rest >= MIN_REST {
             tokio::time::sleep_until(began + rest).await;
         }
@@ -140,7 +146,14 @@ pub(super) async fn carry_out(
 
 async fn perform(client: &Client, recorder: &Recorder, source: &'static str, mut write: Write) -> Result<(), Status> {
     let (subject, announcement) = (Subject::of(&write), write.announcement.take());
+    let (method, success) = match write.verb {
+        Verb::Create(_) => ("POST", 201),
+        Verb::Patch(..) => ("PATCH", 200),
+        Verb::Delete(_) => ("DELETE", 200),
+        _ => ("PUT", 200),
+    };
     let outcome = client.perform(write).await;
+    client.api().metrics().controller_wrote(method, outcome.as_ref().map_or_else(|error| error.code, |_| success));
     let event = match announcement {
         Some(announcement) => announcement.event(&outcome),
         None => subject.and_then(|subject| subject.warning(client.api(), outcome.as_ref().err()?)),

@@ -1,6 +1,6 @@
 //! What a controller may look at.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use roadstead_api::authz::Attributes;
 use roadstead_api::{Api, Catalog, stored};
@@ -23,6 +23,8 @@ pub struct World {
     pub last_failure: Option<Status>,
     pub(super) settings: Arc<Settings>,
     pub(crate) api: Api,
+    /// Why a record could not be read, if that has happened.
+    pub(super) unreadable: OnceLock<Status>,
 }
 
 impl World {
@@ -35,16 +37,24 @@ impl World {
             last_failure: None,
             settings: settings.clone(),
             api: api.clone(),
+            unreadable: OnceLock::new(),
         }
     }
 
     /// A record's object, in the version that it is stored in. Parsing is the costly step: a record's key, labels,
     /// selectable fields, owners and [digest](Record::digest) are there without it.
     pub fn read(&self, record: &Record) -> Value {
-        // The store checks what it loads, so only a fault of ours could fail here; null reads as an empty object.
-        let mut object = stored::decode(record).unwrap_or_default();
+        let mut object = stored::decode(record).unwrap_or_else(|error| {
+            self.unreadable.get_or_init(|| error);
+            Value::Null
+        });
         object.set("kind", self.catalog.stored_as(&record.key().resource).map(|resource| &resource.form.kind));
         object
+    }
+
+    /// Fails if [`read`](Self::read) has had to give an empty object for a record. What was decided from that is void.
+    pub(super) fn require_readable(&self) -> Result<(), Status> {
+        self.unreadable.get().cloned().map_or(Ok(()), Err)
     }
 
     /// The object under a key.
@@ -102,10 +112,10 @@ impl World {
         self.snapshot.find("namespaces", "", namespace).is_some_and(|record| !record.is_deleting())
     }
 
-    /// How far the object under `key` is from a goal, its copies on other clusters included.
-    pub fn with_copies(&self, key: &Key, goal: &Goal, own: Standing) -> Standing {
+    /// How far the object under `key` is from a goal, given how far it is by its own status. See [`Api::standing`].
+    pub fn standing(&self, key: &Key, goal: &Goal, own: Standing) -> Standing {
         let Some(record) = self.snapshot.get(key) else { return own };
-        self.api.with_copies(&self.snapshot, &record, goal, own)
+        self.api.standing(&self.snapshot, &record, goal, own)
     }
 
     /// Whether the workload under this key is to run somewhere else.

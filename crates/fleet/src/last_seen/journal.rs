@@ -59,7 +59,8 @@ pub(super) fn records(snapshot: &Snapshot, prefix: &str) -> impl Iterator<Item =
 
 impl Head {
     fn of(record: &Record) -> Self {
-        let head = json::parse_stored(record.hidden()).unwrap_or_default();
+        let text = Some(record.hidden()).filter(|text| !text.is_empty());
+        let head = text.and_then(|text| roadstead_api::stored::parse_part(record, text).ok()).unwrap_or_default();
         let number = |name: &str| head[name].as_int().map(i64::unsigned_abs);
         Self { number: number("number").unwrap_or(0), base: number("base"), lines: number("lines").unwrap_or(0) }
     }
@@ -178,9 +179,9 @@ fn chunks(lines: &[Vec<u8>]) -> Vec<&[Vec<u8>]> {
 
 fn entries_of(record: &Record) -> Vec<(Str, Value)> {
     let entry = |line: &[u8]| {
-        let mut pair = json::parse_stored(line).ok()?;
+        let mut pair = roadstead_api::stored::parse_part(record, line).ok()?;
         let value = pair.make_array().pop()?;
         Some((pair[0].as_str()?.into(), value))
     };
-    record.body().split(|byte| *byte == b'\n').filter_map(entry).collect()
+    record.body().split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).filter_map(entry).collect()
 }

@@ -1,5 +1,10 @@
 //! The one definition of settled and failed, which waits, operations and propagation share.
+//!
+//! It follows kstatus, by which Helm and Flux wait. `docs/operations.md` has the rules, and where they are stricter.
 
+mod claim;
+mod gateway;
+mod obstacle;
 #[cfg(test)]
 mod tests;
 mod workload;
@@ -10,10 +15,12 @@ use std::str::FromStr;
 use roadstead_model::Value;
 use roadstead_model::schema::{self, Shape};
 
+pub use claim::{awaits_consumer, class_of_unbound};
+pub use obstacle::{explained, obstacle};
 pub use workload::progress;
 
 /// The conditions that say whether an object is ready. The first that it has decides.
-const READINESS: [&str; 3] = ["Ready", "Established", "Available"];
+const READINESS: [&str; 5] = ["Ready", "Established", "Available", "Programmed", "Accepted"];
 
 /// How far an object is from what is waited for.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +54,22 @@ impl Standing {
 ///
 /// With the `shape` of a custom kind, an object is pending until it has the conditions or the observed generation that
 /// its schema announces. Without it, one that has no status has settled.
+///
+/// A claim is pending until it is bound. Only its StorageClass can tell that it [waits for a consumer](awaits_consumer).
 pub fn standing(object: &Value, shape: Option<&Shape>) -> Standing {
+    match by_status(object, shape) {
+        Standing::Pending(missing) => Standing::Pending(explained(&missing, obstacle(object))),
+        standing => standing,
+    }
+}
+
+/// The same for an object of another cluster, whose StorageClasses cannot be read. A claim that looks as if it waits for its
+/// first consumer is taken to do so.
+pub fn standing_from_afar(object: &Value, shape: Option<&Shape>) -> Standing {
+    if claim::seems_to_await_consumer(object) { Standing::Settled } else { standing(object, shape) }
+}
+
+fn by_status(object: &Value, shape: Option<&Shape>) -> Standing {
     if is_outdated(object, &object["status"]) {
         return Standing::pending(format_args!("generation {} has not been observed yet", object.generation()));
     }
@@ -65,7 +87,15 @@ pub fn standing(object: &Value, shape: Option<&Shape>) -> Standing {
         ("", "Pod", "Failed") => Standing::failed(&object["status"], "PodFailed"),
         ("", "Pod", "Succeeded") => Standing::Settled,
         ("", "Pod" | "Node", _) | ("apiregistration.k8s.io", "APIService", _) => readiness(object, true),
-        ("apiextensions.k8s.io", "CustomResourceDefinition", _) => readiness(object, true),
+        ("", "PersistentVolumeClaim", _) => claim::binding(object),
+        ("", "Service", _) if lacks_address(object) => Standing::pending("its load balancer has no address yet"),
+        ("apiextensions.k8s.io", "CustomResourceDefinition", _) => {
+            match object.condition("NamesAccepted").filter(|it| it["status"] == "False") {
+                Some(refusal) => Standing::failed(refusal, "NamesNotAccepted"),
+                None => readiness(object, true),
+            }
+        }
+        _ if let Some(standing) = gateway::acceptance(object) => standing,
         (_, kind, _) => workload::rollout(object).unwrap_or_else(|| {
             // Several of Kubernetes' kinds, such as Service, have conditions that nothing ever writes.
             let shape = shape.filter(|_| schema::of_kind(group, version, kind).is_none());
@@ -77,8 +107,13 @@ pub fn standing(object: &Value, shape: Option<&Shape>) -> Standing {
     };
     match standing {
         Standing::Settled if object.is_deleting() => Standing::pending("it is being deleted"),
+        Standing::Settled if let Some(busy) = holding("Reconciling") => Standing::Pending(describe(busy)),
         standing => standing,
     }
+}
+
+fn lacks_address(service: &Value) -> bool {
+    *service.at("spec.type") == "LoadBalancer" && service.at("status.loadBalancer.ingress").is_zero()
 }
 
 fn declared<'a>(shape: &'a Shape, name: &str) -> Option<&'a Shape> {
@@ -91,9 +126,11 @@ fn group_version(object: &Value) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
 
-/// Whether a status or a condition says that it describes an earlier generation.
+/// Whether a status or a condition says that it describes another generation. One that came with a restored object can be ahead.
 fn is_outdated(object: &Value, report: &Value) -> bool {
-    report["observedGeneration"].as_int().is_some_and(|observed| observed < object.generation())
+    report["observedGeneration"]
+        .as_int()
+        .is_some_and(|observed| object.generation() > 0 && observed != object.generation())
 }
 
 fn readiness(object: &Value, expects_report: bool) -> Standing {
@@ -112,8 +149,17 @@ fn condition_standing(object: &Value, condition: &Value, wanted: &str) -> Standi
     if status.eq_ignore_ascii_case(wanted) {
         return Standing::Settled;
     }
-    let remarks = ["reason", "message"].map(|field| condition[field].str()).into_iter().filter(|it| !it.is_empty());
-    Standing::Pending(remarks.fold(format!("the condition {kind} is {status}"), |text, remark| text + ": " + remark))
+    Standing::Pending(describe(condition))
+}
+
+fn describe(condition: &Value) -> String {
+    with_remarks(format!("the condition {} is {}", condition["type"].str(), condition["status"].str()), condition)
+}
+
+/// A text, followed by the reason and the message of a condition or a state.
+fn with_remarks(text: String, report: &Value) -> String {
+    let remarks = ["reason", "message"].map(|field| report[field].str()).into_iter().filter(|it| !it.is_empty());
+    remarks.fold(text, |text, remark| text + ": " + remark)
 }
 
 /// What is waited for.
@@ -155,19 +201,17 @@ impl Goal {
         match self {
             Self::Ready => standing(object, shape),
             Self::Deleted if !object.is_deleting() => Standing::pending("its deletion has not begun"),
-            Self::Deleted => match object.finalizers().collect::<Vec<_>>().join(", ").as_str() {
-                "" => Standing::pending("it is being deleted"),
-                finalizers => Standing::pending(format_args!("it is held by the finalizers {finalizers}")),
-            },
+            Self::Deleted => Standing::Pending(obstacle(object).unwrap_or_else(|| "it is being deleted".into())),
             Self::Condition { kind, status } => {
                 let mut conditions = object.at("status.conditions").items().iter();
                 let own = match conditions.find(|condition| condition["type"].str().eq_ignore_ascii_case(kind)) {
                     Some(condition) => condition_standing(object, condition, status),
                     None => Standing::pending(format_args!("it has no condition {kind}")),
                 };
-                match standing(object, shape) {
-                    failed @ Standing::Failed { .. } if own != Standing::Settled => failed,
-                    _ => own,
+                let Standing::Pending(missing) = own else { return own };
+                match by_status(object, shape) {
+                    failed @ Standing::Failed { .. } => failed,
+                    _ => Standing::Pending(explained(&missing, obstacle(object))),
                 }
             }
         }

@@ -1,6 +1,8 @@
 use super::*;
 use crate::testing::parse;
 
+const CRD: &str = "apiextensions.k8s.io/v1 CustomResourceDefinition";
+
 /// An object at generation 2.
 fn object(kind: &str, rest: &str) -> Value {
     let (api_version, kind) = kind.split_once(' ').unwrap();
@@ -55,6 +57,13 @@ fn other_kinds_go_by_their_phase_or_conditions() {
         ("batch/v1 Job", "active: 1", "pending"),
         ("batch/v1 Job", "conditions: [{type: Complete, status: 'True'}]", "settled"),
         ("batch/v1 Job", "conditions: [{type: Failed, status: 'True', reason: Late}]", "Late"),
+        ("v1 PersistentVolumeClaim", "phase: Pending", "pending"),
+        ("v1 PersistentVolumeClaim", "phase: Lost", "pending"),
+        ("v1 PersistentVolumeClaim", "phase: Bound", "settled"),
+        (CRD, "conditions: [{type: NamesAccepted, status: 'False', reason: KindConflict}]", "KindConflict"),
+        ("a.io/v1 A", "conditions: [{type: Ready, status: 'True'}, {type: Reconciling, status: 'True'}]", "pending"),
+        ("a.io/v1 A", "conditions: [{type: Accepted, status: 'True'}, {type: Programmed, status: 'False'}]", "pending"),
+        ("a.io/v1 A", "observedGeneration: 7, conditions: [{type: Ready, status: 'True'}]", "pending"),
         ("a.io/v1 Job", "", "settled"),
         ("a.io/v1 A", "conditions: [{type: Available, status: 'True'}, {type: Ready, status: 'False'}]", "pending"),
         ("a.io/v1 A", "conditions: [{type: Established, status: 'True'}]", "settled"),
@@ -85,4 +94,51 @@ fn a_failure_ends_the_wait_for_any_condition_that_does_not_hold() {
         assert_eq!(word(goal.parse::<Goal>().unwrap().standing(&job, None)), expected);
     }
     assert!(["", "Ready", "condition=", "condition=A=B"].iter().all(|text| text.parse::<Goal>().is_err()));
+}
+
+#[test]
+fn the_gateway_apis_kinds_go_by_their_own_conditions() {
+    let conditions = |words: &str| {
+        let each = words.split(' ').map(|word| match word.split_once('=') {
+            Some((kind, status)) => format!("{{type: {kind}, status: '{status}', observedGeneration: 2}}"),
+            None => format!("{{type: {word}, status: 'True', observedGeneration: 1}}"),
+        });
+        format!("conditions: [{}]", each.collect::<Vec<_>>().join(", "))
+    };
+    let on = |list, parent, words| format!("{list}: [{{parentRef: {{name: {parent}}}, {}}}]", conditions(words));
+    for (kind, status, expected) in [
+        ("GatewayClass", conditions("Accepted=Unknown"), "pending"),
+        ("GatewayClass", conditions("Accepted=True"), "settled"),
+        ("Gateway", conditions("Accepted=True"), "pending"),
+        ("Gateway", conditions("Accepted=True Programmed=False"), "pending"),
+        ("Gateway", conditions("Accepted=True Programmed"), "pending"),
+        ("Gateway", conditions("Accepted=True Programmed=True"), "settled"),
+        ("HTTPRoute", String::new(), "pending"),
+        ("HTTPRoute", on("parents", "other", "Accepted=True"), "pending"),
+        ("HTTPRoute", on("parents", "edge", "Accepted"), "pending"),
+        ("HTTPRoute", on("parents", "edge", "Accepted=True ResolvedRefs=False"), "pending"),
+        ("GRPCRoute", on("parents", "edge", "Accepted=True ResolvedRefs=True"), "settled"),
+        ("BackendTLSPolicy", on("ancestors", "edge", "Accepted=False"), "pending"),
+        ("BackendTLSPolicy", on("ancestors", "edge", "Accepted=True"), "settled"),
+        ("ReferenceGrant", String::new(), "settled"),
+    ] {
+        let rest = format!("spec: {{parentRefs: [{{kind: Gateway, name: edge}}]}}, status: {{{status}}}");
+        let object = object(&format!("gateway.networking.k8s.io/v1 {kind}"), &rest);
+        assert_eq!(word(standing(&object, None)), expected, "{object}");
+    }
+}
+
+#[test]
+fn a_claim_on_another_cluster_is_taken_to_wait_for_a_consumer_until_it_shows_otherwise() {
+    for (spec, annotation, expected) in [
+        ("storageClassName: a", "note", "settled"),
+        ("storageClassName: ''", "note", "pending"),
+        ("storageClassName: a, volumeName: b", "note", "pending"),
+        ("storageClassName: a", "volume.kubernetes.io/selected-node", "pending"),
+        ("storageClassName: a", "volume.kubernetes.io/storage-provisioner", "pending"),
+    ] {
+        let mut claim = object("v1 PersistentVolumeClaim", &format!("spec: {{{spec}}}, status: {{phase: Pending}}"));
+        claim.set_annotation(annotation, "x");
+        assert_eq!(word(standing_from_afar(&claim, None)), expected, "{claim}");
+    }
 }

@@ -1,7 +1,7 @@
 //! What a removal leaves behind besides its audit event: a line in the log, and an Event on the policy.
 
-use roadstead_api::Target;
 use roadstead_api::in_process::Verb;
+use roadstead_api::{EventOrder, Target};
 use roadstead_model::time::Timestamp;
 use roadstead_model::value;
 
@@ -23,7 +23,7 @@ pub(super) async fn removal(remote: &Remote, entry: &Entry, cause: &str) {
     let event = value!({
         "apiVersion": "v1",
         "kind": "Event",
-        "metadata": {"name": format!("propagation.{}", uuid::Uuid::new_v4().simple()), "namespace": namespace},
+        "metadata": {"name": EventOrder::next().name(&remote.policy), "namespace": namespace},
         "involvedObject": {
             "apiVersion": "roadstead.dev/v1",
             "kind": kind,

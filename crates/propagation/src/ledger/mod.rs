@@ -22,5 +22,5 @@ pub(crate) fn payload(body: &Value) -> Payload {
 
 /// The body of such a record. What cannot be read is null, which orders nothing and vouches for nothing.
 pub(crate) fn body(record: &Record) -> Value {
-    json::parse_stored(record.body()).unwrap_or_default()
+    roadstead_api::stored::parse_part(record, record.body()).unwrap_or_default()
 }

@@ -14,6 +14,10 @@ pub(crate) fn of(hub: &Hub, object: &Record, own: Standing) -> Standing {
         if of_copies != Standing::Settled {
             return of_copies;
         }
+        // A claim's status cannot say that its copies only wait for their first consumers.
+        if object.key().resource == "persistentvolumeclaims" && !object.is_deleting() {
+            return Standing::Settled;
+        }
     }
     // A policy's status lags behind a change to one of its sources.
     let Some(policy) = Policy::of(object).filter(|_| own == Standing::Settled) else { return own };

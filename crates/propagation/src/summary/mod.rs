@@ -157,6 +157,12 @@ fn custom(summary: &Summary<'_>) -> Option<Value> {
         }
     };
     translate(&mut status);
+    // The Gateway API has conditions for each of these.
+    for list in ["ancestors", "listeners", "parents"] {
+        for entry in status.each_mut(list) {
+            entry.each_mut("conditions").iter_mut().for_each(translate);
+        }
+    }
     for condition in status.each_mut("conditions") {
         translate(condition);
         let is_readiness = matches!(condition["type"].str(), "Available" | "Established" | "Ready");

@@ -53,7 +53,11 @@ impl Follower<'_> {
             let path =
                 format!("{}?waitFor={}&timeoutSeconds={}", self.subject.path(), escape(goal), whole_seconds(left));
             let answer = self.connection.api.with_timeout(left + TRANSIT).get(&path).await;
-            match answer.map_or_else(|error| self.refused(error), |object| self.answered(&object)) {
+            let ending = match answer {
+                Ok(object) => self.answered(&object).await,
+                Err(error) => self.refused(error),
+            };
+            match ending {
                 Ending::Undecided(_) if Instant::now() < deadline => sleep(PAUSE).await,
                 ending => return ending,
             }
@@ -61,16 +65,32 @@ impl Follower<'_> {
     }
 
     /// A server that does not know `waitFor` answers with the object as it is, so that is judged here too.
-    fn answered(&self, object: &Value) -> Ending {
+    async fn answered(&self, object: &Value) -> Ending {
         let subject = self.subject;
         let standing = if object["kind"] == "Status" { Standing::Settled } else { self.goal.standing(object, None) };
         match standing {
             Standing::Settled => self.met(object),
+            Standing::Pending(_) if self.goal == Goal::Ready && self.is_vouched_for(object).await => self.met(object),
             Standing::Pending(missing) => Ending::Undecided(format!("{subject} timed out: {missing}")),
             Standing::Failed { reason, message } => {
                 Ending::Failed(format!("{subject} has failed: {reason}: {message}"))
             }
         }
+    }
+
+    /// Whether an object counts as settled although its status does not show it, as a claim that waits for a consumer does.
+    async fn is_vouched_for(&self, object: &Value) -> bool {
+        if object["kind"] != "PersistentVolumeClaim" {
+            return false;
+        }
+        // Only a server that knows `waitFor` refuses an empty one. Its answer was a verdict.
+        let api = self.connection.api.with_timeout(TRANSIT);
+        if api.get(&format!("{}?waitFor=", self.subject.path())).await.is_err_and(|error| error.code() == Some(400)) {
+            return true;
+        }
+        let Some(class) = settled::class_of_unbound(object) else { return false };
+        let class = api.get(&format!("/apis/storage.k8s.io/v1/storageclasses/{}", escape(class))).await;
+        class.is_ok_and(|class| settled::awaits_consumer(object, &class))
     }
 
     fn met(&self, object: &Value) -> Ending {

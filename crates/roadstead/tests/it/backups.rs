@@ -57,7 +57,7 @@ fn a_cluster_moves_to_etcd_and_back_and_its_clients_list_again() {
 }
 
 #[test]
-fn only_an_administrator_gets_a_backup() {
+fn only_one_who_may_list_everything_gets_a_backup() {
     let server = Server::start_with(&["--controllers=none"]);
     let file = server.dir.file("backup");
     server.anonymous().get("/backup").refused(403, "cannot get path");
@@ -65,10 +65,15 @@ fn only_an_administrator_gets_a_backup() {
     server.kubectl("create clusterrole paths --verb=get --non-resource-url=*").ok();
     server.kubectl("create clusterrolebinding paths --clusterrole=paths --user=alice").ok();
     server.kubectl("create rolebinding local --clusterrole=cluster-admin --user=alice").ok();
-    server.back_up(&file, &["--as=alice"]).fails("needs every verb on every resource");
+    server.back_up(&file, &["--as=alice"]).fails("needs the right to list every resource");
     server.kubectl("auth can-i get /backup --as=alice").fails("no");
     assert!(!names_in(server.dir.path()).concat().contains("backup"));
-    server.kubectl("create clusterrolebinding global --clusterrole=cluster-admin --user=alice").ok();
+    server.kubectl("create clusterrolebinding view --clusterrole=system:aggregate-to-view --user=alice").ok();
+    server.back_up(&file, &["--as=alice"]).fails("needs the right to list every resource");
+
+    server.kubectl("create clusterrole lists --verb=list --resource=*.*").ok();
+    server.kubectl("create clusterrolebinding lists --clusterrole=lists --user=alice --user=bob").ok();
+    server.back_up(&file, &["--as=bob"]).fails("cannot get path");
     server.back_up(&file, &["--as=alice"]).ok();
 }
 

@@ -5,6 +5,7 @@
 mod add_ons;
 mod audit;
 mod authorization;
+mod backup_checks;
 mod backups;
 mod certificates;
 mod clients;
@@ -26,6 +27,7 @@ mod join;
 mod kopf;
 mod lifecycle;
 mod limits;
+mod monitoring;
 mod oidc;
 mod operations;
 mod pod_security;

@@ -38,8 +38,8 @@ pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange
     }
     let presenter = Presenter::negotiate(headers, route, &target)?;
     if let Some(goal) = query.all("waitFor").next() {
-        let _counted = metrics.watching(route);
-        let answer = Box::pin(operation::wait(api, route, &target, goal)).await?;
+        let _counted = metrics.requests.watching(route);
+        let answer = Box::pin(operation::wait(api, &exchange.call.user, route, &target, goal)).await?;
         audit::object(&mut exchange.call, &target.resource, &answer.object).await?;
         return Ok(finish(headers, query, presenter.object(answer.code, answer.object).await?));
     }
@@ -52,7 +52,7 @@ pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange
         }
         Verb::Watch => {
             let watcher = Box::pin(api.watch(&target, &options::list(query)?)).await?;
-            let counted = metrics.watching(route);
+            let counted = metrics.requests.watching(route);
             return Ok(watch::reply(presenter, watcher, Some(counted)));
         }
         Verb::List | Verb::DeleteCollection => Box::pin(collection(api, exchange, presenter, body)).await?,

@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderValue};
 use roadstead_api::{Answer, Api, Call, Object, Result, Target};
 use roadstead_kinds::roadstead::operation::{DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS};
 use roadstead_kinds::settled::Goal;
-use roadstead_model::Status;
+use roadstead_model::{Status, User};
 use roadstead_store::Record;
 
 use super::options;
@@ -17,7 +17,7 @@ use crate::reply::Reply;
 use crate::route::{Route, Verb};
 
 /// Answers a request that has `?waitFor=`.
-pub(super) async fn wait(api: &Api, route: &Route<'_>, target: &Target, goal: &str) -> Result<Answer> {
+pub(super) async fn wait(api: &Api, user: &User, route: &Route<'_>, target: &Target, goal: &str) -> Result<Answer> {
     if route.verb != Verb::Get || !["", "status"].contains(&target.subresource_name()) {
         return Err(Status::bad_request("waitFor is only for a GET of one object"));
     }
@@ -25,7 +25,7 @@ pub(super) async fn wait(api: &Api, route: &Route<'_>, target: &Target, goal: &s
     let seconds = options::integer(&route.query, "timeoutSeconds")?.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
     let seconds = u64::try_from(seconds.min(MAX_TIMEOUT_SECONDS))
         .map_err(|_| Status::bad_request("timeoutSeconds must not be negative"))?;
-    api.wait(target, &goal, Duration::from_secs(seconds)).await
+    api.wait(user, target, &goal, Duration::from_secs(seconds)).await
 }
 
 /// Whether the request has the preference `respond-async` of RFC 7240.

@@ -8,6 +8,7 @@ use roadstead_model::{Value, json, protobuf, schema, value};
 use roadstead_store::{Record, Revision};
 
 use super::present::{Presenter, View};
+use crate::incident::Cause;
 use crate::media::Encoding;
 use crate::metrics::Open;
 use crate::reply::{self, Body, Reply, STATUS};
@@ -36,10 +37,19 @@ pub(super) fn reply(presenter: Presenter, watcher: impl Notices, counted: Option
         Encoding::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
         other => other.media_type(),
     };
-    let waiting = Vec::new().into_iter();
-    let events = Box::new(Events { presenter, watcher: Some(watcher), waiting, is_first: true, _counted: counted });
+    let (waiting, cause) = (Vec::new().into_iter(), Cause::default());
+    let events = Box::new(Events {
+        presenter,
+        watcher: Some(watcher),
+        waiting,
+        is_first: true,
+        cause: cause.clone(),
+        _counted: counted,
+    });
     let pieces = stream::unfold(events, |mut events| async move { Some((Ok(events.next().await?), events)) });
-    reply::new(200, media_type, Body::Stream(pieces.boxed()))
+    let mut reply = reply::new(200, media_type, Body::Stream(pieces.boxed()));
+    reply.extensions_mut().insert(cause);
+    reply
 }
 
 struct Events<W> {
@@ -48,6 +58,7 @@ struct Events<W> {
     watcher: Option<W>,
     waiting: std::vec::IntoIter<Notice>,
     is_first: bool,
+    cause: Cause,
     _counted: Option<Open>,
 }
 
@@ -63,6 +74,7 @@ impl<W: Notices> Events<W> {
         {
             if let Err(status) = write(&self.presenter, notice, &mut self.is_first, &mut out).await {
                 frame(self.presenter.encoding, "ERROR", &STATUS, &status.to_value(), &mut out);
+                self.cause.note(&status);
                 self.watcher = None;
                 break;
             }

@@ -20,12 +20,12 @@ use crate::connect::Connector;
 use crate::documents::Documents;
 use crate::fairness::{Seat, Seats, Turn};
 use crate::listener::Peer;
-use crate::metrics::Series;
+use crate::metrics::{Answered, Series};
 use crate::replicas::Replicas;
 use crate::reply::{self, Body, Reply};
 use crate::route::{Door, Route, Verb};
 use crate::support::Support;
-use crate::{Limits, add_ons, audit, backup, eager, media, rest};
+use crate::{Limits, add_ons, audit, backup, eager, incident, media, rest};
 
 const PROBES: [&str; 3] = ["/healthz", "/livez", "/readyz"];
 
@@ -101,8 +101,9 @@ impl Router {
             seat: None,
         };
         let is_write = !matches!(route.verb, Verb::Get | Verb::List);
-        let _in_flight = (!route.is_long_running()).then(|| self.support.metrics.in_flight(is_write));
+        let _in_flight = (!route.is_long_running()).then(|| self.support.metrics.requests.in_flight(is_write));
         let answered = tokio::time::timeout(self.patience(&route), self.answer(&mut exchange, &id, body, peer)).await;
+        let has_timed_out = answered.is_err();
         let outcome =
             answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
 
@@ -115,7 +116,11 @@ impl Router {
         reply.headers_mut().extend(headers);
         reply::add_warnings(&mut reply, call.take_warnings());
         reply.headers_mut().insert(audit::AUDIT_ID, id);
-        self.observe(&head, &route, &reply, started);
+        self.observe(&head, &route, &call, &reply, started, has_timed_out);
+        if let Some(expires) = peer.certificate_expires {
+            self.support.metrics.requests.certificate_shown(expires);
+        }
+        let mut reply = incident::watch(&head, &call.user, reply);
         // hyper drops the body of a reply to HEAD only on HTTP/1; on HTTP/2 it is a protocol error.
         if head.method == Method::HEAD && head.version == http::Version::HTTP_2 {
             *reply.body_mut() = Vec::new().into();
@@ -180,7 +185,7 @@ impl Router {
             self.api.authorize_call(call, &asked)?;
         }
         if route.path == BACKUP_PATH && head.method == Method::GET {
-            return backup::send(&self.api, &call.user).await;
+            return backup::send(&self.api, &call.user, &self.support.metrics.backups).await;
         }
         if let Some(add_on) = add_on {
             return Box::pin(add_ons::relay(&self.api, &add_on, exchange, id, body, peer.address.ip())).await;
@@ -215,7 +220,7 @@ impl Router {
 
     /// The paths that are no resource.
     async fn answer_other(&self, head: &Parts, route: &Route<'_>) -> Result<Reply> {
-        let reply = match self.support.answer(&route.path, head.uri.query().unwrap_or_default()) {
+        let reply = match self.support.answer(&route.path, head.uri.query().unwrap_or_default()).await? {
             Some(reply) => reply.map(Body::from),
             None => self.documents.answer(head, route).await?,
         };
@@ -223,18 +228,35 @@ impl Router {
     }
 
     /// Only what the catalog has becomes a label, so that made-up paths cannot grow the metrics.
-    fn observe(&self, head: &Parts, route: &Route<'_>, reply: &Reply, started: Instant) {
+    fn observe(
+        &self,
+        head: &Parts,
+        route: &Route<'_>,
+        call: &Call,
+        reply: &Reply,
+        started: Instant,
+        has_timed_out: bool,
+    ) {
         let catalog = self.api.catalog();
         let resource = catalog.find(&route.group, &route.version, &route.resource).filter(|_| route.door == Door::Hub);
         let known =
             resource.is_some_and(|it| route.subresource.is_empty() || it.subresource(&route.subresource).is_some());
         let is_apply = || media::text(head.headers.get(CONTENT_TYPE)).starts_with("application/apply-patch");
-        let verb = if route.verb == Verb::Patch && is_apply() { "APPLY" } else { route.verb.metric_label() };
+        let verb = match route.verb {
+            Verb::Patch if is_apply() => "APPLY",
+            // As a GET, each wait that times out would count against the server's availability.
+            _ if route.is_wait() => "WATCH",
+            verb => verb.metric_label(),
+        };
         let series = match PROBES.iter().find(|probe| route.path == **probe) {
             _ if known => Series::of(verb, route),
             probe => Series::of_path(verb, probe.unwrap_or(&"")),
         };
         let dry_run = if route.query.get("dryRun") == Some("All") { "All" } else { "" };
-        self.support.metrics.observe(series, dry_run, reply.status().as_u16(), started.elapsed());
+        let (code, elapsed) = (reply.status().as_u16(), started.elapsed());
+        let own_time = (!route.is_long_running()).then(|| elapsed.saturating_sub(call.webhook_time.total()));
+        // An eviction's 429 is the answer of a disruption budget.
+        let was_terminated = has_timed_out || (code == 429 && route.subresource != "eviction");
+        self.support.metrics.requests.observe(Answered { series, dry_run, code, elapsed, own_time, was_terminated });
     }
 }

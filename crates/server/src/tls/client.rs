@@ -32,6 +32,11 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
+    /// When it ends, unless it was refused from the start.
+    pub fn expires(&self) -> Option<Timestamp> {
+        Some(self.expires).filter(|expires| *expires < Timestamp::MAX)
+    }
+
     /// Its worth as of now. A connection can outlive its certificate.
     pub fn now(&self) -> ClientCertificate {
         if Timestamp::now() <= self.expires { self.worth.clone() } else { ClientCertificate::Refused }

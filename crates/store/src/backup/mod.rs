@@ -3,6 +3,7 @@
 //! The file is a line of text, the records, and the SHA-256 of all that. A record is its length (`u32`, big-endian), its
 //! key, and its stored form, sealed as it would be at rest.
 
+mod inspect;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::SystemTime;
 
+pub use self::inspect::BackupEntry;
 pub use self::write::BackupWriter;
 use crate::backend::{embedded, etcd};
 use crate::encryption::Sealed;

@@ -31,7 +31,7 @@ impl Backup {
     }
 }
 
-fn walk(mut source: impl BufRead, mut visit: impl FnMut(Key, &[u8])) -> Result<BackupHeader, BackupError> {
+pub(super) fn walk(mut source: impl BufRead, mut visit: impl FnMut(Key, &[u8])) -> Result<BackupHeader, BackupError> {
     let (mut digest, mut bytes) = (Context::new(&SHA256), Vec::new());
     source.by_ref().take(MAX_HEADER_BYTES).read_until(b'\n', &mut bytes)?;
     digest.update(&bytes);

@@ -1,5 +1,6 @@
 //! Waits, Operations, generated manifests, and the commands that use them.
 
+mod causes;
 mod commands;
 mod crashes;
 mod drain;
@@ -7,6 +8,7 @@ mod following;
 mod life;
 mod manifests;
 mod privacy;
+mod readiness;
 mod replace;
 mod rollout;
 mod waits;

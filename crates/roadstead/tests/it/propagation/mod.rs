@@ -2,6 +2,7 @@
 
 mod bounds;
 mod brakes;
+mod claims;
 mod deletion;
 mod going_back;
 mod living;

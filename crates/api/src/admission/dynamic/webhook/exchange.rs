@@ -16,7 +16,7 @@ pub(super) enum Verdict {
 
 impl Webhook {
     /// Calls the webhook, and passes on its warnings and audit annotations. An error is for the failure policy.
-    pub(super) async fn ask(&self, review: &Review<'_>, may_patch: bool) -> Result<Verdict, String> {
+    pub(super) async fn exchange(&self, review: &Review<'_>, may_patch: bool) -> Result<Verdict, String> {
         let (request, uid) = (review.request, uuid::Uuid::new_v4().to_string());
         let reply = self.callee.post(request.snapshot, self.question(review, &uid), self.timeout).await;
         let reply = reply.map_err(|error| format!("failed to call webhook: {error}"))?;

@@ -1,6 +1,7 @@
 //! Admission webhooks. All that can be stored are free of side effects on a dry run, so a dry run calls them too.
 
 mod exchange;
+mod measure;
 mod mutating;
 mod validating;
 

@@ -1,0 +1,50 @@
+//! When a PersistentVolumeClaim has settled: once it is bound, or while it waits for its first consumer.
+//!
+//! Such a claim stays `Pending` until a pod that mounts it is scheduled. Whoever waited for it before creating that pod would
+//! wait for good.
+
+use roadstead_model::Value;
+
+use super::{Standing, group_version};
+
+/// The scheduler sets this once a consumer has a node.
+const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+
+/// The volume controller sets one of these when it asks for a volume.
+const PROVISIONERS: [&str; 2] =
+    ["volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner"];
+
+/// Wins over `spec.storageClassName`.
+const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
+
+pub(super) fn binding(claim: &Value) -> Standing {
+    let volume = claim.at("spec.volumeName").str();
+    match (claim.at("status.phase").str(), class_of_unbound(claim)) {
+        ("Bound", _) => Standing::Settled,
+        ("Lost", _) => Standing::pending(format_args!("it has lost its volume {volume:?}")),
+        _ if !volume.is_empty() => Standing::pending(format_args!("it is not bound to the volume {volume:?} yet")),
+        (_, Some(class)) => Standing::pending(format_args!("it is not bound to a volume of the class {class:?} yet")),
+        (_, None) => Standing::pending("it is not bound, and has no StorageClass that could provide a volume"),
+    }
+}
+
+/// The name of the StorageClass of a claim that has no volume. `None` for any other object.
+pub fn class_of_unbound(claim: &Value) -> Option<&str> {
+    let is_claim = claim["kind"] == "PersistentVolumeClaim" && group_version(claim).0.is_empty();
+    let class = claim.annotation(BETA_CLASS).unwrap_or(claim.at("spec.storageClassName").str());
+    (is_claim && claim.at("spec.volumeName").is_zero() && !class.is_empty()).then_some(class)
+}
+
+/// Whether a claim of this StorageClass waits for its first consumer.
+pub fn awaits_consumer(claim: &Value, class: &Value) -> bool {
+    class["volumeBindingMode"] == "WaitForFirstConsumer" && lacks_consumer(claim)
+}
+
+/// The same by the claim alone. Under a class that binds at once, the volume controller soon binds it or asks for a volume.
+pub(super) fn seems_to_await_consumer(claim: &Value) -> bool {
+    lacks_consumer(claim) && PROVISIONERS.iter().all(|annotation| claim.annotation(annotation).is_none())
+}
+
+fn lacks_consumer(claim: &Value) -> bool {
+    class_of_unbound(claim).is_some() && claim.annotation(SELECTED_NODE).is_none() && !claim.is_deleting()
+}

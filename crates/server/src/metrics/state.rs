@@ -1,0 +1,58 @@
+//! The state of the store and of what it holds. It is read for each scrape, so that writes pay nothing for it.
+
+use roadstead_api::add_ons::Availability;
+use roadstead_api::{Api, unreadable};
+use roadstead_kinds::roadstead::operation::{OPERATIONS, PHASE};
+use roadstead_store::{Scope, Snapshot};
+
+use super::page::Page;
+
+pub(super) fn add_to(page: &mut Page, api: &Api) {
+    let snapshot = api.store().snapshot();
+    store(page, api, &snapshot);
+    objects(page, &snapshot);
+    operations(page, &snapshot);
+    add_ons(page, api, &snapshot);
+    page.gauge("roadstead_leader", "Whether this replica is the one that runs the controllers", api.is_leading());
+}
+
+fn store(page: &mut Page, api: &Api, snapshot: &Snapshot) {
+    page.gauge("roadstead_store_healthy", "Whether the disk or etcd works", api.store().health().is_ok());
+    page.gauge("roadstead_store_used_bytes", "What the records take", api.store().used_bytes());
+    let size = page.gauges("apiserver_storage_size_bytes", "What the records take");
+    size.add(&[("storage_cluster_id", "roadstead")], api.store().used_bytes());
+    if let Some(quota) = api.store().quota() {
+        page.gauge("roadstead_store_quota_bytes", "What the records may take", quota);
+    }
+    page.gauge("roadstead_store_revision", "The latest revision that this replica has", snapshot.revision().0);
+    page.gauge("roadstead_store_unreadable_records", "Records that could not be parsed", unreadable::count());
+}
+
+fn objects(page: &mut Page, snapshot: &Snapshot) {
+    let by_name = page.gauges("apiserver_storage_objects", "Objects in the store");
+    let by_group = page.gauges("apiserver_resource_objects", "Objects in the store, by group");
+    // A colon marks the server's own bookkeeping.
+    for (resource, count) in snapshot.resources().filter(|(resource, _)| !resource.contains(':')) {
+        by_name.add(&[("resource", resource)], count);
+        let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
+        by_group.add(&[("group", group), ("resource", plural)], count);
+    }
+}
+
+fn operations(page: &mut Page, snapshot: &Snapshot) {
+    let counts = page.gauges("roadstead_operations", "Operations that run, or have ended within the last hour");
+    for operation in snapshot.scan(&Scope::resource(OPERATIONS), None) {
+        let [action, phase] = ["spec.action", PHASE].map(|field| operation.field(field).unwrap_or_default());
+        counts.add(&[("action", action), ("phase", phase)], 1);
+    }
+}
+
+fn add_ons(page: &mut Page, api: &Api, snapshot: &Snapshot) {
+    let unavailable = page.gauges("aggregator_unavailable_apiservice", "Whether an APIService fails its check");
+    for api_service in snapshot.scan(&Scope::resource("apiservices.apiregistration.k8s.io"), None) {
+        let name = api_service.key().name.as_str();
+        let add_on = name.split_once('.').and_then(|(version, group)| api.add_on(group, version));
+        let is_down = add_on.is_some_and(|add_on| matches!(add_on.availability, Availability::Failed(..)));
+        unavailable.add(&[("name", name)], is_down);
+    }
+}
