@@ -83,6 +83,10 @@ impl Health {
                 format!("[+]{name} ok\n")
             };
         }
+        // Every replica has the same troubles with etcd, so failing for them would take the whole cluster away.
+        for warning in self.store.etcd_status().unwrap_or_default().warnings() {
+            text += &format!("warn: {warning}\n");
+        }
         for unknown in excluded.iter().filter(|wanted| checks.iter().all(|(name, _)| name != *wanted)) {
             text += &format!("warn: there is no check {unknown:?} to exclude\n");
         }

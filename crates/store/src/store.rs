@@ -96,7 +96,7 @@ impl Store {
 
     /// The store in etcd, which other servers may share. It is created if its prefix is empty.
     ///
-    /// Waits up to 20 seconds for etcd, then reads every record. History starts up to 5,000 of etcd's revisions back.
+    /// Waits up to 20 seconds for etcd, then reads every record. History starts up to 5,000 revisions or 32 MiB back.
     pub async fn connect(etcd: EtcdOptions, options: Options) -> Result<Self, OpenError> {
         etcd::open(etcd, &options).await
     }
@@ -220,6 +220,11 @@ impl Store {
     /// Whether other servers may write to it too.
     pub fn is_shared(&self) -> bool {
         self.0.backend.is_shared()
+    }
+
+    /// What is amiss with etcd though it answers. `None` for a store that is not in etcd.
+    pub fn etcd_status(&self) -> Option<etcd::EtcdStatus> {
+        self.0.backend.etcd_status()
     }
 
     /// Finishes the commits under way, refuses later ones, releases the directory and ends the watches.

@@ -103,7 +103,7 @@ impl Attempt<'_> {
         if let Some((copies, request)) = self.copies() {
             copies.stage_write(request, &key, &mut object, &mut txn);
         }
-        let payload = resource.encode(&object).await?;
+        let payload = self.encode_to_fit(&mut object, None).await?;
         drop(object);
         self.put(key, None, payload, txn).await
     }

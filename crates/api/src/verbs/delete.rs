@@ -151,7 +151,11 @@ impl Attempt<'_> {
     ) -> Result<Option<Answer>> {
         let resource = &self.target.resource;
         let strategy = &*resource.stored_form().strategy;
-        let fate = mark(strategy, &mut object, options, self.now);
+        let mut fate = mark(strategy, &mut object, options, self.now);
+        // A full etcd takes the removal, but not the mark that only watchers would see.
+        if fate == Fate::GoesMarked && self.api.store().etcd_status().is_some_and(|etcd| etcd.lacks_space) {
+            fate = Fate::Goes;
+        }
         let propagation = Some(instructed(&object).unwrap_or(Propagation::Background));
         let mut record = record.clone();
         if fate != Fate::Goes {

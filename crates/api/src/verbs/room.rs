@@ -1,19 +1,25 @@
 //! Which writes go on when the store, or an object, has no room left.
 
-use roadstead_model::Status;
+use roadstead_model::{Status, Value};
 use roadstead_store::{Key, Payload, Priority, Record};
 
-use super::MAX_OBJECT_BYTES;
+use super::{Attempt, MAX_OBJECT_BYTES};
 use crate::Result;
 
 /// How far an object that is being deleted may pass the size limit, for the marks of that and what controllers add to them.
 const DELETION_ALLOWANCE: usize = 64 << 10;
+
+/// A control character takes six bytes in JSON, and one in the protobuf that kube-apiserver stores. The other five do not count
+/// for this many of them, which fill a ConfigMap.
+const FREE_ESCAPES: usize = 1 << 20;
 
 /// A write that adds more than this is ordinary, whatever it is to.
 const MAX_FAVOURED_GROWTH: usize = 16 << 10;
 
 /// An update that takes something away may still add this much, for the entry of a new field manager.
 const INCIDENTAL_GROWTH: usize = 512;
+
+const MANAGED_FIELDS: &str = "metadata.managedFields";
 
 const PODS: &str = "pods";
 const EVENTS: &str = "events";
@@ -27,10 +33,27 @@ fn size(payload: &Payload) -> usize {
 pub(super) fn check_size(old: Option<&Record>, new: &Payload) -> Result<()> {
     let allowance = if new.is_deleting() { DELETION_ALLOWANCE } else { 0 };
     let limit = (MAX_OBJECT_BYTES + allowance).max(old.map_or(0, |old| size(old)));
-    if size(new) > limit {
+    let escapes = || new.body().windows(4).filter(|window| window == br"\u00").take(FREE_ESCAPES).count();
+    if size(new) > limit && size(new).saturating_sub(5 * escapes()) > MAX_OBJECT_BYTES + allowance {
         return Err(Status::too_large(format_args!("the object would pass the limit of {MAX_OBJECT_BYTES} bytes")));
     }
     Ok(())
+}
+
+impl Attempt<'_> {
+    /// Encodes the object of a create or an update. If it is too large, it loses its managed fields, as it does in
+    /// kube-apiserver. The object of somebody who applies keeps them, since the next apply depends on them.
+    pub(super) async fn encode_to_fit(&self, object: &mut Value, old: Option<&Record>) -> Result<Payload> {
+        let resource = &self.target.resource;
+        let payload = resource.encode_over(object, old).await?;
+        let is_own_apply =
+            |entry: &Value| entry["operation"].str() == "Apply" && entry["manager"].str() == self.call.manager;
+        if check_size(old, &payload).is_ok() || object.at(MANAGED_FIELDS).items().iter().any(is_own_apply) {
+            return Ok(payload);
+        }
+        object.take(MANAGED_FIELDS);
+        Box::pin(resource.encode_over(object, old)).await
+    }
 }
 
 /// The priority of a create or an update.

@@ -117,7 +117,7 @@ impl Attempt<'_> {
         if let Some((copies, request)) = self.copies().filter(|_| matches!(role, Role::Whole)) {
             copies.stage_write(request, record.key(), &mut object, &mut txn);
         }
-        let payload = target.resource.encode_over(&object, Some(record)).await?;
+        let payload = self.encode_to_fit(&mut object, Some(record)).await?;
         let scaled = new_scale.and(Some(object));
         drop(old);
         let Some(written) = self.put(record.key().clone(), Some(record), payload, txn).await? else { return Ok(None) };

@@ -15,6 +15,7 @@ mod custom;
 mod differential;
 mod encryption;
 mod envtest;
+mod etcd;
 mod events;
 mod faults;
 mod fleet;

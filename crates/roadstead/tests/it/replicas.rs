@@ -171,11 +171,6 @@ fn without_etcd_a_server_says_why_and_then_recovers() {
     let mut etcd = Etcd::start(1);
     let server = etcd.replica(0, &[]);
     let admin = server.admin();
-    let large =
-        value!({"metadata": {"name": "large"}, "spec": {"containers": [{"name": "a", "image": "x".repeat(2 << 20)}]}});
-    let template = value!({"metadata": {"name": "large"}, "template": large});
-    admin.post("/api/v1/namespaces/default/podtemplates", &template).refused(413, "etcd's --max-request-bytes");
-
     let [present, deleted] = ["present", "deleted"].map(|name| {
         server.kubectl(&format!("create serviceaccount {name}")).ok();
         server.anonymous().with_token(server.kubectl(&format!("create token {name}")).ok().trim())

@@ -36,6 +36,11 @@ pub(crate) trait Backend: Send + Sync {
         false
     }
 
+    /// What is amiss with etcd, if that is the back end. Does not block.
+    fn etcd_status(&self) -> Option<etcd::EtcdStatus> {
+        None
+    }
+
     /// Finishes the transactions that have started, refuses later ones, and releases what the back end holds.
     fn close(&self) -> BoxFuture<'_, ()>;
 }

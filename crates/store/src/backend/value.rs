@@ -11,7 +11,7 @@ use lz4_flex::block;
 const COMPRESSED: u8 = 0x40;
 const SUM_BYTES: usize = 4;
 
-/// Smaller forms gain little. Larger ones are rare, and whether etcd takes one should not depend on how well it compresses.
+/// Smaller forms gain little. Larger ones are rare.
 const COMPRESSIBLE: RangeInclusive<u16> = 1 << 10..=16 << 10;
 
 /// Replaces `value` with what is to be kept under `key`.

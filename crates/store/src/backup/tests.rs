@@ -28,7 +28,7 @@ fn file_of(store: &Store) -> Vec<u8> {
     file
 }
 
-fn backup_of(store: &Store) -> Backup {
+pub fn backup_of(store: &Store) -> Backup {
     Backup::read(&file_of(store)[..]).unwrap()
 }
 
@@ -133,8 +133,8 @@ async fn an_interrupted_restore_is_never_served_and_can_be_repeated() {
 }
 
 #[tokio::test]
-async fn etcd_takes_neither_a_record_beyond_its_limit_nor_a_restore_among_foreign_keys() {
-    let (backup, member) = (backup_of(&filled(1, 2 << 20).await), Member::start(&[]));
+async fn etcd_takes_no_restore_among_foreign_keys_or_below_the_size_of_a_chunk() {
+    let (backup, member) = (backup_of(&filled(1, 2 << 20).await), Member::start(&["--max-request-bytes=100000"]));
     member.ctl(&["put", "/taken/head", "of lettuce"]).unwrap();
     let taken = EtcdOptions { prefix: "/taken".into(), ..member.options() };
     assert_says(backup.restore_to_etcd(taken, drop).await, "already holds data");

@@ -35,6 +35,13 @@ macro_rules! for_each_backend {
                 super::$case(&|options| crate::tests::member::open_now(member.options(), options)).await;
             })*
         }
+        mod current_etcd {
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn $case() {
+                let member = crate::tests::member::Member::start_release(crate::tests::member::Release::Current, &[]);
+                super::$case(&|options| crate::tests::member::open_now(member.options(), options)).await;
+            })*
+        }
     };
 }
 use for_each_backend;

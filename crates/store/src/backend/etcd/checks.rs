@@ -10,10 +10,9 @@ use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 
-use super::Fault;
 use super::grpc::{CallError, Connection};
-use super::layout::Layout;
-use crate::Revision;
+use super::tip::Level;
+use super::{Fault, Replica};
 
 /// How often etcd is asked when nobody reads, so that a member that hangs is noticed.
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -29,12 +28,12 @@ pub(super) struct Checks {
     awaited: AtomicUsize,
     have_joined: Notify,
     /// The number of the last one that was answered, and the answer.
-    answered: watch::Sender<(u64, Revision)>,
+    answered: watch::Sender<(u64, Level)>,
 }
 
 impl Checks {
-    /// The store's last write, according to a check that begins after this call.
-    pub async fn ask(&self) -> Revision {
+    /// How far the store has got, according to a check that begins after this call.
+    pub async fn ask(&self) -> Level {
         let (earlier, mut answers) = (self.begun.load(Ordering::SeqCst), self.answered.subscribe());
         if self.joined.fetch_add(1, Ordering::SeqCst) + 1 >= self.awaited.load(Ordering::SeqCst) {
             self.have_joined.notify_one();
@@ -43,22 +42,23 @@ impl Checks {
     }
 
     /// The last answer.
-    pub fn last_write(&self) -> Revision {
+    pub fn last_level(&self) -> Level {
         self.answered.borrow().1
     }
 
     /// Makes checks until one fails. Its readers then get the first answer of the next member.
-    pub async fn run(&self, layout: &Layout, connection: &Connection) -> Result<Infallible, Fault> {
+    pub async fn run(&self, replica: &Replica, connection: &Connection) -> Result<Infallible, Fault> {
         loop {
             self.joined.store(0, Ordering::SeqCst);
             let number = self.begun.fetch_add(1, Ordering::SeqCst) + 1;
-            let (head, _) = layout.read_head(connection, 0).await?;
-            let last_write = layout.revision(head.modified);
-            if last_write < self.last_write() {
+            let (tip, earlier) = (replica.layout.read_tip(connection, 0).await?, self.last_level());
+            replica.is_counted.store(tip.is_counted, Ordering::Relaxed);
+            let level = replica.layout.level(connection, &tip, earlier).await?;
+            if level.last_write < earlier.last_write {
                 return Err(CallError::Broken("it answers with an earlier state than etcd has had".into()).into());
             }
             let (readers, now) = (self.answered.receiver_count(), Instant::now());
-            self.answered.send_replace((number, last_write));
+            self.answered.send_replace((number, level));
             self.gather(readers / 2, now + GATHERING).await;
             self.gather(1, now + HEARTBEAT).await;
         }

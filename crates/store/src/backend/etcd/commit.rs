@@ -3,19 +3,32 @@
 //! It is sent again only when etcd is known not to have applied it.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::grpc::CallError;
-use super::plan::plan;
+use super::grpc::{CallError, Connection};
+use super::messages::TxnReply;
+use super::plan::{Circumstances, Plan, plan};
 use super::{OUT_OF_SPACE, PATIENCE, Replica};
-use crate::{CommitError, Revision, StoreError, Txn};
+use crate::{CommitError, Record, Revision, StoreError, Txn};
 
 /// What a member says before it has proposed anything.
 const TURNED_AWAY: [&str; 2] = ["etcdserver: no leader", "etcdserver: too many requests"];
-pub(super) const TOO_LARGE: [&str; 2] = ["request is too large", "received message larger than max"];
 const PAUSE: Duration = Duration::from_millis(50);
+
+/// How a try has ended, unless with an error.
+enum Outcome {
+    /// Memory shows the transaction, at this revision.
+    Made(Revision),
+    /// Nothing was written, and memory shows every write from before the try.
+    Overtaken,
+    /// Nothing was written, as the member could not take it just then.
+    TurnedAway,
+    /// Nothing was written, as the request is too large.
+    TooLarge,
+}
 
 impl Replica {
     pub async fn commit(&self, txn: Txn) -> Result<Revision, CommitError> {
@@ -30,10 +43,13 @@ impl Replica {
         };
         // Whether memory shows every write from before this call, so that it may decide alone.
         let mut is_level = false;
+        let mut must_split = false;
         loop {
+            let (lacks_space, is_counted) = (*self.lacks_space.borrow(), self.is_counted.load(Ordering::Relaxed));
+            let circumstances = Circumstances { lacks_space, is_counted, must_split };
             let snapshot = self.hub.snapshot();
-            let request = match plan(&self.layout, &snapshot.0, &txn) {
-                Ok(Some(request)) => request,
+            let plan = match plan(&self.layout, &snapshot.0, &txn, circumstances) {
+                Ok(Some(plan)) => plan,
                 decided if is_level => return decided.map(|_| snapshot.revision()),
                 _ => {
                     self.sync(deadline).await?;
@@ -42,48 +58,136 @@ impl Replica {
                 }
             };
             drop(snapshot);
+
             let connection = self.before(deadline, self.connection()).await?;
-            let patience = deadline.saturating_duration_since(Instant::now());
-            if *self.lacks_space.borrow() {
-                return Err(StoreError::Unavailable(OUT_OF_SPACE.into()).into());
-            } else if patience.is_zero() {
-                return Err(self.unavailable().into());
+            let outcome = self.attempt(&connection, &plan, circumstances, deadline).await;
+            if !matches!(outcome, Ok(Outcome::Made(_))) {
+                for split in &plan.splits {
+                    // What stays goes with the next sweep of them all.
+                    timeout_at(deadline, split.place.sweep(&self.layout, &connection)).await.ok();
+                }
             }
-            match connection.call(&request, patience).await {
-                Ok(reply) if reply.succeeded => {
-                    let revision = self.layout.revision(reply.header.revision);
-                    let unheard = |_| StoreError::UnknownOutcome("etcd took it, but has not passed it on".into());
-                    timeout_at(deadline, self.hub.wait_for(revision)).await.map_err(unheard)?;
-                    return Ok(revision);
-                }
-                Ok(reply) => {
-                    let head = self.layout.own_head(reply.found()).map_err(|fault| fault.for_clients())?;
-                    self.before(deadline, self.hub.wait_for(self.layout.revision(head.modified))).await?;
-                    is_level = true;
-                }
-                Err(CallError::NotSent(_)) => sleep(PAUSE).await,
-                Err(error) if TURNED_AWAY.iter().any(|phrase| error.says(phrase)) => sleep(PAUSE).await,
-                Err(error) => return Err(self.explain(&error, &txn).into()),
+            match outcome? {
+                Outcome::Made(revision) => return Ok(revision),
+                Outcome::Overtaken => is_level = true,
+                Outcome::TurnedAway => sleep(PAUSE).await,
+                Outcome::TooLarge if must_split => return Err(too_large(&txn).into()),
+                Outcome::TooLarge => must_split = true,
             }
         }
     }
 
-    fn explain(&self, error: &CallError, txn: &Txn) -> StoreError {
-        if TOO_LARGE.iter().any(|phrase| error.says(phrase)) {
-            let bytes = txn.payload_bytes();
-            StoreError::TooLarge(format!("{bytes} bytes pass etcd's --max-request-bytes, which is 1.5 MiB by default"))
-        } else if error.says("too many operations") {
-            StoreError::TooLarge("it has more parts than etcd's --max-txn-ops allows, which must be 128 or more".into())
-        } else if error.says("etcdserver: permission denied") {
-            StoreError::Unavailable("etcd's role for this server may not write under the prefix".into())
-        } else if error.says("database space exceeded") {
-            if !self.lacks_space.send_replace(true) {
-                tracing::error!("{OUT_OF_SPACE}");
+    async fn attempt(
+        &self,
+        connection: &Connection,
+        plan: &Plan,
+        circumstances: Circumstances,
+        deadline: Instant,
+    ) -> Result<Outcome, StoreError> {
+        let patience = || match deadline.saturating_duration_since(Instant::now()) {
+            Duration::ZERO => Err(self.unavailable()),
+            patience => Ok(patience),
+        };
+        for split in &plan.splits {
+            if let Err(error) = split.stage(&self.layout, connection, patience()?).await {
+                // Whatever has become of the chunks, no record refers to them.
+                return self.explain(&error).map_err(|error| match error {
+                    StoreError::UnknownOutcome(cause) => StoreError::Unavailable(cause),
+                    other => other,
+                });
             }
+        }
+
+        match (connection.call(&plan.request, patience()?).await, &plan.doomed) {
+            (Ok(reply), _) if reply.succeeded => self.await_own(&reply, circumstances, deadline).await,
+            (Ok(reply), _) => self.await_rival(reply, deadline).await,
+            (Err(error), Some(doomed)) if error.lacks_space() => {
+                self.recover_deletion(doomed, circumstances, deadline).await
+            }
+            (Err(error), _) => self.explain(&error),
+        }
+    }
+
+    /// Waits until memory shows a transaction that etcd has applied.
+    async fn await_own(
+        &self,
+        reply: &TxnReply,
+        circumstances: Circumstances,
+        deadline: Instant,
+    ) -> Result<Outcome, StoreError> {
+        let revision = self.layout.revision(reply.header.revision);
+        let unheard = || StoreError::UnknownOutcome("etcd took it, but has not passed it on".into());
+        if circumstances.lacks_space {
+            // If another had just deleted the same records, no event bears this revision.
+            self.sync(deadline).await.map_err(|_| unheard())?;
+            return Ok(Outcome::Made(revision.min(self.hub.revision())));
+        }
+        if !circumstances.is_counted {
+            self.is_counted.store(true, Ordering::Relaxed);
+        }
+        timeout_at(deadline, self.hub.wait_for(revision)).await.map_err(|_| unheard())?;
+        Ok(Outcome::Made(revision))
+    }
+
+    /// Waits until memory shows whatever has made a condition fail.
+    async fn await_rival(&self, reply: TxnReply, deadline: Instant) -> Result<Outcome, StoreError> {
+        let at = reply.header.revision;
+        let tip = self.layout.tip(reply.reads().next().unwrap_or_default(), at).map_err(|fault| fault.for_clients())?;
+        self.is_counted.store(tip.is_counted, Ordering::Relaxed);
+        if tip.is_counted {
+            self.before(deadline, self.hub.wait_for(self.layout.revision(tip.head.modified))).await?;
+        } else {
+            self.sync(deadline).await?;
+        }
+        Ok(Outcome::Overtaken)
+    }
+
+    /// Finds out whether a deletion that has met the space alarm was applied, so that it can be sent again without a put.
+    async fn recover_deletion(
+        &self,
+        doomed: &Record,
+        circumstances: Circumstances,
+        deadline: Instant,
+    ) -> Result<Outcome, StoreError> {
+        self.note_alarm();
+        let is_there = || self.hub.snapshot().get(doomed.key()).is_some_and(|now| now.revision() == doomed.revision());
+        if self.sync(deadline).await.is_err() || !is_there() {
+            return Err(StoreError::UnknownOutcome(OUT_OF_SPACE.into()));
+        }
+        if circumstances.lacks_space {
+            return Err(StoreError::Unavailable(format!("{OUT_OF_SPACE}. Before 3.4.20, etcd refuses deletions too")));
+        }
+        Ok(Outcome::Overtaken)
+    }
+
+    fn explain(&self, error: &CallError) -> Result<Outcome, StoreError> {
+        if matches!(error, CallError::NotSent(_)) || TURNED_AWAY.iter().any(|phrase| error.says(phrase)) {
+            return Ok(Outcome::TurnedAway);
+        }
+        if error.is_too_large() {
+            return Ok(Outcome::TooLarge);
+        }
+        Err(if error.says("too many operations") {
+            StoreError::TooLarge("it has more parts than etcd's --max-txn-ops allows, which must be 128 or more".into())
+        } else if error.is_denied() {
+            StoreError::Unavailable("etcd's role for this server may not write under the prefix".into())
+        } else if error.lacks_space() {
+            self.note_alarm();
             // etcd applies the write that raises its alarm, and reports an error all the same.
             StoreError::UnknownOutcome(OUT_OF_SPACE.into())
         } else {
             StoreError::UnknownOutcome(format!("the call to etcd failed: {error}"))
+        })
+    }
+
+    fn note_alarm(&self) {
+        if !self.lacks_space.send_replace(true) {
+            tracing::error!("{OUT_OF_SPACE}");
         }
     }
+}
+
+fn too_large(txn: &Txn) -> StoreError {
+    let bytes = txn.payload_bytes();
+    StoreError::TooLarge(format!("{bytes} bytes pass etcd's --max-request-bytes, which should be 1.5 MiB or more"))
 }

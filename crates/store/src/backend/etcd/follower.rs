@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
+use super::chunks::Place;
 use super::grpc::{CallError, Connection};
 use super::load::Position;
 use super::members::Members;
 use super::messages::{Entry, Event, Watch, WatchReply, WatchedRange};
+use super::tip::Level;
 use super::{Fault, Replica};
 
 /// How long the watch may be silent while it is known to be behind.
@@ -40,7 +42,7 @@ impl Follower {
     async fn session(&mut self) -> Result<Infallible, Fault> {
         let (replica, connection) = (self.replica.clone(), self.members.dial().await?);
         tokio::select! {
-            ended = replica.checks.run(&replica.layout, &connection) => ended,
+            ended = replica.checks.run(&replica, &connection) => ended,
             ended = self.follow(&connection) => ended,
         }
     }
@@ -48,20 +50,23 @@ impl Follower {
     async fn follow(&mut self, connection: &Connection) -> Result<Infallible, Fault> {
         let replica = self.replica.clone();
         let Replica { layout, hub, .. } = &*replica;
-        let (head, present) = layout.read_head(connection, 0).await?;
+        let tip = layout.read_tip(connection, 0).await?;
+        let (head, present) = (&tip.head, tip.at);
         if present < self.position.seen || head.version < self.position.writes {
             return Err(Fault::ROLLED_BACK);
         }
-        self.check_past(connection, &head).await?;
+        self.check_past(connection, head).await?;
+        let level = layout.level(connection, &tip, replica.checks.last_level()).await?;
         if self.has_gap {
             let (state, position) = layout.load(connection, present, &hub.snapshot().0.indexed_fields).await?;
             hub.start_over(state);
             (self.position, self.has_gap) = (position, false);
         }
         loop {
-            self.watch(connection, head.modified).await?;
+            self.watch(connection, level).await?;
             // Compaction has passed the position, which does no harm if the store has been quiet since.
-            if head.version != self.position.writes || self.position.seen >= present {
+            let was_quiet = head.version == self.position.writes && level.is_reached_by(&hub.snapshot());
+            if !was_quiet || self.position.seen >= present {
                 return Err(Fault::Gap);
             }
             self.position.seen = present;
@@ -70,28 +75,29 @@ impl Follower {
 
     /// Requires the last write that was seen to be etcd's, which may have gone back and then forward again meanwhile.
     async fn check_past(&self, connection: &Connection, present: &Entry) -> Result<(), Fault> {
-        let then = match self.replica.layout.read_head(connection, self.position.seen).await {
+        let then = match self.replica.layout.read_tip(connection, self.position.seen).await {
             Err(Fault::Call(error)) if error.is_compacted() && present.version == self.position.writes => {
                 present.value.clone()
             }
             // There is no telling, but that is a gap, after which everything is read again.
             Err(Fault::Call(error)) if error.is_compacted() => return Ok(()),
-            found => found?.0.value,
+            found => found?.head.value,
         };
         if then == self.position.head { Ok(()) } else { Err(Fault::ROLLED_BACK) }
     }
 
     /// Publishes changes until compaction overtakes the watch. Once it is at `level`, the replica takes writes.
-    async fn watch(&mut self, connection: &Connection, level: u64) -> Result<(), Fault> {
+    async fn watch(&mut self, connection: &Connection, level: Level) -> Result<(), Fault> {
         let keys = &self.replica.layout.keys;
         // It starts with a revision that we have, as many releases drop the deletes of the one that was compacted last.
-        let (key, end, first_revision) =
-            (keys.head.as_str().into(), keys.records_end.as_str().into(), self.position.seen);
+        let (key, first_revision) = (keys.head.as_str().into(), self.position.seen);
+        // etcd's gRPC proxy merges watches of the same range, and skips events if one of them is still catching up.
+        let end = format!("{}{:016x}", keys.records_end, fastrand::u64(..)).into();
         let request = Watch { create: WatchedRange { key, end, first_revision, fragment: true } };
         let mut replies = timeout(STALL, connection.open(&request)).await.map_err(|_| CallError::Timeout(STALL))??;
         let mut events = Vec::new();
         loop {
-            let is_behind = self.replica.hub.revision() < self.replica.checks.last_write();
+            let is_behind = !self.replica.checks.last_level().is_reached_by(&self.replica.hub.snapshot());
             let reply: WatchReply = match timeout(STALL, replies.next()).await {
                 Ok(reply) => reply?,
                 Err(_) if is_behind => return Err(CallError::Timeout(STALL).into()),
@@ -105,12 +111,30 @@ impl Follower {
             events.extend(reply.events.into_iter().filter(|event| event.entry.modified > self.position.seen));
             let unfinished = events.last().filter(|_| reply.fragment).map_or(u64::MAX, |last| last.entry.modified);
             let rest = events.split_off(events.partition_point(|event| event.entry.modified < unfinished));
-            self.publish(&std::mem::replace(&mut events, rest))?;
-            if self.position.seen >= level && self.replica.link.borrow().is_err() {
+            self.take_in(connection, std::mem::replace(&mut events, rest)).await?;
+            if self.replica.link.borrow().is_err() && level.is_reached_by(&self.replica.hub.snapshot()) {
                 self.members.succeeded();
                 self.replica.link.send_modify(|link| *link = Ok(connection.clone()));
             }
         }
+    }
+
+    /// Publishes whole revisions. Values that lie in chunks are read for one revision at a time, which bounds their memory.
+    async fn take_in(&mut self, connection: &Connection, mut events: Vec<Event>) -> Result<(), Fault> {
+        let replica = self.replica.clone();
+        let keys = &replica.layout.keys;
+        while let Some(split) = events.iter().find(|event| Place::referred_to(keys, &event.entry).is_some()) {
+            let revision = split.entry.modified;
+            let later = events.split_off(events.partition_point(|event| event.entry.modified <= revision));
+            for event in &mut events {
+                match keys.make_whole(connection, &mut event.entry, revision).await {
+                    Err(error) if error.is_compacted() => return Err(Fault::Gap),
+                    outcome => outcome?,
+                }
+            }
+            self.publish(&std::mem::replace(&mut events, later))?;
+        }
+        self.publish(&events)
     }
 
     /// Publishes whole revisions, or none of them.

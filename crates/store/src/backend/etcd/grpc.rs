@@ -1,17 +1,21 @@
 //! As much of gRPC as etcd needs: one message out, and one or more back, over one HTTP/2 connection.
 
+use std::convert::Infallible;
 use std::error::Error;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use http::{HeaderMap, Request};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Frame, Incoming};
 use hyper::client::conn::http2::{Builder, SendRequest};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use percent_encoding::percent_decode;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::oneshot;
 
 use super::messages::Method;
 
@@ -45,6 +49,19 @@ impl CallError {
         self.says("required revision has been compacted")
     }
 
+    pub fn lacks_space(&self) -> bool {
+        self.says("database space exceeded")
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.says("etcdserver: permission denied")
+    }
+
+    /// The second phrase is gRPC's, for what etcd does not receive and its proxy does not send.
+    pub fn is_too_large(&self) -> bool {
+        self.says("request is too large") || self.says("message larger than max")
+    }
+
     fn broken(error: impl Error) -> Self {
         Self::Broken(with_causes(&error))
     }
@@ -59,7 +76,7 @@ fn with_causes(error: &dyn Error) -> String {
 #[derive(Clone)]
 pub(super) struct Connection {
     origin: String,
-    sender: SendRequest<Full<Bytes>>,
+    sender: SendRequest<Outgoing>,
 }
 
 impl Connection {
@@ -91,12 +108,13 @@ impl Connection {
         body.put_u8(0);
         body.put_u32(length.try_into().map_err(|_| CallError::Refused("request is too large".into()))?);
         message.encode(&mut body).expect("a vector grows as needed");
+        let (reading, read) = M::IS_STREAM.then(oneshot::channel).unzip();
         let request = Request::post([&self.origin, M::PATH].concat())
             .header("content-type", "application/grpc")
             .header("te", "trailers")
             // A member that is cut off from the others then refuses calls and ends watches, rather than sit on them.
             .header("hasleader", "true")
-            .body(Full::from(body))
+            .body(Outgoing { message: Some(body.into()), read })
             .expect("the origin was checked when it was parsed");
         let sent = self.sender.clone().try_send_request(request).await;
         let (head, body) = sent
@@ -112,7 +130,37 @@ impl Connection {
             )));
         }
         check_status(&head.headers)?;
-        Ok(Replies { body, unread: BytesMut::new() })
+        Ok(Replies { body, unread: BytesMut::new(), _reading: reading })
+    }
+}
+
+/// The body of a request.
+struct Outgoing {
+    message: Option<Bytes>,
+    /// For a stream, resolves once its replies are dropped. etcd's gRPC proxy ends a watch as soon as its request ends.
+    read: Option<oneshot::Receiver<Infallible>>,
+}
+
+impl Body for Outgoing {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        if let Some(message) = self.message.take() {
+            return Poll::Ready(Some(Ok(Frame::data(message))));
+        }
+        if self.read.as_mut().is_some_and(|read| Pin::new(read).poll(context).is_pending()) {
+            return Poll::Pending;
+        }
+        self.read = None;
+        Poll::Ready(None)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.message.is_none() && self.read.is_none()
     }
 }
 
@@ -120,6 +168,7 @@ impl Connection {
 pub(super) struct Replies {
     body: Incoming,
     unread: BytesMut,
+    _reading: Option<oneshot::Sender<Infallible>>,
 }
 
 impl Replies {

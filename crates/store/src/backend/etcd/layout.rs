@@ -1,6 +1,6 @@
 //! The keys under the prefix, and how etcd's revisions map to the store's.
 //!
-//! Every transaction puts the key `head` again. Its revision is thus that of the store's last write, whatever else goes on in
+//! Every transaction puts the key `head` again, [unless etcd is full](super::tip). Its revision is thus that of the store's last write, whatever else goes on in
 //! etcd, and its version counts the writes. etcd's progress notifications would tell the first without that put, but in
 //! early 3.4 and 3.5 releases they can overtake events.
 
@@ -23,6 +23,8 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'%');
 #[derive(Clone)]
 pub(super) struct Keys {
     pub start: String,
+    pub chunks: String,
+    pub chunks_end: String,
     pub compaction: String,
     pub head: String,
     pub records: String,
@@ -37,9 +39,18 @@ impl Keys {
         if matches!(prefix.split('/').next(), Some("" | "registry")) {
             return Err("the prefix may be neither empty nor within /registry, which is Kubernetes' own".into());
         }
-        let [start, compaction, head, records, records_end, end] =
-            ["/", "/compaction", "/head", "/records/", "/records0", "0"].map(|rest| format!("/{prefix}{rest}"));
-        Ok(Self { start, compaction, head, records, records_end, end, encryption })
+        let key = |rest| format!("/{prefix}{rest}");
+        Ok(Self {
+            start: key("/"),
+            chunks: key("/chunks/"),
+            chunks_end: key("/chunks0"),
+            compaction: key("/compaction"),
+            head: key("/head"),
+            records: key("/records/"),
+            records_end: key("/records0"),
+            end: key("0"),
+            encryption,
+        })
     }
 
     /// Where stores would have their `head` if this prefix lay within theirs.
@@ -71,17 +82,21 @@ impl Keys {
         &key[self.records.len()..]
     }
 
-    pub fn write(&self, key: &Key, payload: Option<&Payload>) -> Operation {
-        match payload {
-            Some(payload) => self.put(key, &self.encryption.seal(key, payload)),
-            None => Operation::delete(self.of(key)),
-        }
+    /// The value for a record, whose key in etcd is `in_etcd`.
+    pub fn seal(&self, key: &Key, in_etcd: &str, payload: &Payload) -> Vec<u8> {
+        self.pack(in_etcd, &self.encryption.seal(key, payload))
     }
 
-    pub fn put(&self, key: &Key, stored: &[u8]) -> Operation {
-        let (key, mut packed) = (self.of(key), Vec::new());
-        value::pack(self.checksummed(key.as_bytes()), stored, &mut packed);
-        Operation::put(key, packed)
+    /// The same from its stored form.
+    pub fn pack(&self, in_etcd: &str, stored: &[u8]) -> Vec<u8> {
+        let mut packed = Vec::new();
+        value::pack(self.checksummed(in_etcd.as_bytes()), stored, &mut packed);
+        packed
+    }
+
+    /// The puts that make the prefix a store whose first revision is `first`.
+    pub fn found(&self, first: Revision) -> Vec<Operation> {
+        vec![Operation::put(&*self.head, marker(first)), Operation::put(&*self.compaction, "")]
     }
 
     pub fn read(&self, entry: &Entry) -> Result<(Key, Payload), Fault> {
@@ -94,8 +109,19 @@ impl Keys {
 }
 
 /// The value of `head` in a store whose first revision is `first`.
-pub(super) fn marker(first: Revision) -> String {
+fn marker(first: Revision) -> String {
     format!("{BRAND}format={FORMAT} first={first}")
+}
+
+/// The number that follows `name` in the value of `head`.
+fn field(head: &Entry, name: &str) -> Option<u64> {
+    let mut words = str::from_utf8(&head.value).ok()?.strip_prefix(BRAND)?.split(' ');
+    words.find_map(|word| word.strip_prefix(name))?.parse::<i64>().ok()?.try_into().ok()
+}
+
+/// How many bytes of records the write that put `head` has put, replaced and deleted, if it says.
+pub(super) fn size_of_write(head: &Entry) -> Option<u64> {
+    field(head, "bytes=")
 }
 
 /// One store under a prefix, from the creation of its `head` on.
@@ -108,14 +134,12 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn new(keys: Keys, head: &Entry) -> Result<Self, Fault> {
-        let text = String::from_utf8_lossy(&head.value);
-        let field = |name| text.strip_prefix(BRAND)?.split(' ').find_map(|word| word.strip_prefix(name));
-        match [field("format="), field("first=")].map(|number| number?.parse::<i64>().ok()?.try_into().ok()) {
+        match [field(head, "format="), field(head, "first=")] {
             [Some(format), _] if format > u64::from(FORMAT) => Err(Fault::Unusable(format!(
                 "the store has format {format}, and this release reads up to {FORMAT}; use a newer release"
             ))),
             [Some(_), Some(first @ 1..)] => Ok(Self { keys, created: head.created, first: Revision(first) }),
-            _ if text == RESTORING => {
+            _ if head.value == RESTORING => {
                 Err(Fault::Unusable("a restore into it has not finished; wait for that, or restore again".into()))
             }
             _ => Err(Fault::foreign(&head.key)),
@@ -134,12 +158,18 @@ impl Layout {
 
     /// What every write requires: that the prefix has not been emptied or replaced since the store was opened.
     pub fn is_same_store(&self) -> Compare {
-        Compare::created(&*self.keys.head, self.created)
+        Compare::created(&*self.keys.head, Relation::Equal, self.created)
     }
 
-    /// The random word tells this write from one that an etcd which has gone back makes under the same revision.
-    pub fn advance_head(&self) -> Operation {
-        Operation::put(&*self.keys.head, format!("{} write={:016x}", marker(self.first), fastrand::u64(..)))
+    /// The puts that count a write of this size, given whether the one before it was counted.
+    pub fn count_write(&self, bytes: usize, is_counted: bool) -> Vec<Operation> {
+        // The random word tells this write from one that an etcd which has gone back makes under the same revision.
+        let head = format!("{} write={:016x} bytes={bytes}", marker(self.first), fastrand::u64(..));
+        let mut puts = vec![Operation::put(&*self.keys.head, head)];
+        if !is_counted {
+            puts.push(Operation::put(&*self.keys.compaction, ""));
+        }
+        puts
     }
 
     /// Accepts what a read of `head` has found, if that is this store's.

@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use super::grpc::Connection;
 use super::layout::{self, Keys, Layout};
-use super::messages::{Entry, Operation, Range, Txn};
-use super::{Fault, MEMBER_PATIENCE, PATIENCE};
+use super::messages::{Operation, Range, Txn};
+use super::tip::Tip;
+use super::{Fault, MEMBER_PATIENCE, PATIENCE, replay};
 use crate::snapshot::State;
 use crate::{Record, Revision};
-
-/// How many of etcd's revisions a starting replica reads again, so that it can go on with the watches and lists that began
-/// on the others. etcd sends about 10,000 a second to a watcher that is behind.
-const REPLAYED_REVISIONS: u64 = 5000;
 
 /// Each page asks for as many records as would have filled this in the page before.
 const PAGE_BYTES: usize = 8 << 20;
@@ -31,7 +28,9 @@ pub(super) struct Position {
 
 /// The store under the prefix, which is created if that is empty. Of replicas that start together, one does so.
 pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout, Fault> {
-    for (from, until) in [(&keys.start, &keys.records), (&keys.records_end, &keys.end)] {
+    for (from, until) in
+        [(&keys.start, &keys.chunks), (&keys.chunks_end, &keys.records), (&keys.records_end, &keys.end)]
+    {
         let beside_records = Range { end: until.as_str().into(), limit: 3, ..Range::of(from) };
         let found = connection.call(&beside_records, MEMBER_PATIENCE).await?.entries;
         if let Some(foreign) = found.iter().find(|entry| entry.key != keys.head && entry.key != keys.compaction) {
@@ -44,7 +43,7 @@ pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout
         refuse_nesting(connection, keys).await?;
         let create = Txn {
             compares: vec![keys.are_unused()],
-            success: vec![Operation::put(&*keys.head, layout::marker(Revision::FIRST)), Operation::get(&keys.head)],
+            success: keys.found(Revision::FIRST).into_iter().chain([Operation::get(&keys.head)]).collect(),
             failure: vec![Operation::get(&keys.head)],
         };
         head = connection.call(&create, PATIENCE).await?.found();
@@ -57,7 +56,7 @@ pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout
 pub(super) async fn refuse_nesting(connection: &Connection, keys: &Keys) -> Result<(), Fault> {
     for outer in keys.outer_heads() {
         let found = match connection.call(&Range::of(&outer), MEMBER_PATIENCE).await {
-            Err(error) if error.says("permission denied") => continue,
+            Err(error) if error.is_denied() => continue,
             reply => reply?.entries,
         };
         if found.iter().any(|head| head.value.starts_with(layout::BRAND.as_bytes())) {
@@ -68,42 +67,28 @@ pub(super) async fn refuse_nesting(connection: &Connection, keys: &Keys) -> Resu
 }
 
 impl Layout {
-    /// `head` at a revision of etcd, or with 0 at the present; and etcd's present revision.
-    pub async fn read_head(&self, connection: &Connection, revision: u64) -> Result<(Entry, u64), Fault> {
-        let mut reply = connection.call(&Range { revision, ..Range::of(&self.keys.head) }, MEMBER_PATIENCE).await?;
-        Ok((self.own_head(reply.entries.pop())?, reply.header.revision))
-    }
-
     /// The store as it was a while ago, or else as it is.
     pub async fn load_past(&self, connection: &Connection, indexed: &[String]) -> Result<(State, Position), Fault> {
-        let (head, present) = self.read_head(connection, 0).await?;
-        let (mut oldest, mut kept) = (head.modified.saturating_sub(REPLAYED_REVISIONS).max(self.created), present);
-        // A read does not say where compaction has got to, so that is found by halving.
-        let mut tried = oldest;
-        while oldest < kept {
-            match self.read_head(connection, tried).await {
-                Err(Fault::Call(error)) if error.is_compacted() => oldest = tried + 1,
-                found => kept = found.map(|_| tried)?,
-            }
-            tried = oldest.midpoint(kept);
-        }
-        match self.load(connection, kept, indexed).await {
+        match self.load(connection, replay::start(self, connection).await?, indexed).await {
             // The damage may have been mended since.
-            Err(Fault::Unusable(_)) => self.load(connection, present, indexed).await,
+            Err(Fault::Unusable(_)) => self.load(connection, self.read_tip(connection, 0).await?.at, indexed).await,
             loaded => loaded,
         }
     }
 
     /// The store at a revision of etcd.
     pub async fn load(&self, connection: &Connection, at: u64, indexed: &[String]) -> Result<(State, Position), Fault> {
-        let (head, _) = self.read_head(connection, at).await?;
-        let (mut records, mut last_write) = (Vec::new(), head.modified);
+        let Tip { head, is_counted, .. } = self.read_tip(connection, at).await?;
+        // An uncounted deletion leaves no trace of its revision, and may be the very last one.
+        let (mut records, mut last_write) = (Vec::new(), if is_counted { head.modified } else { at });
         let end = self.keys.records_end.as_str().into();
         let mut page = Range { end, limit: FEWEST_IN_A_PAGE, revision: at, ..Range::of(&self.keys.records) };
         loop {
             let reply = connection.call(&page, PAGE_PATIENCE).await?;
             for entry in &reply.entries {
-                let (key, payload) = self.keys.read(entry)?;
+                let mut entry = entry.clone();
+                self.keys.make_whole(connection, &mut entry, at).await?;
+                let (key, payload) = self.keys.read(&entry)?;
                 records.push(Record::new(key, self.revision(entry.modified), payload));
                 last_write = last_write.max(entry.modified);
             }

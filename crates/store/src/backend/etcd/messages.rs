@@ -6,6 +6,8 @@ use prost::{Enumeration, Message, Oneof};
 /// A request, with the method that takes it.
 pub(super) trait Method: Message {
     const PATH: &str;
+    /// Whether the server expects further requests on the same stream.
+    const IS_STREAM: bool = false;
     type Reply: Message + Default;
 }
 
@@ -22,8 +24,12 @@ methods! {
     "KV/Range": Range => RangeReply,
     "KV/Txn": Txn => TxnReply,
     "KV/Compact": Compact => (),
-    "Watch/Watch": Watch => WatchReply,
-    "Maintenance/Alarm": ListAlarms => Alarms,
+}
+
+impl Method for Watch {
+    const PATH: &str = "/etcdserverpb.Watch/Watch";
+    const IS_STREAM: bool = true;
+    type Reply = WatchReply;
 }
 
 #[derive(Message)]
@@ -32,7 +38,7 @@ pub(super) struct Header {
     pub revision: u64,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub(super) struct Entry {
     #[prost(bytes = "bytes", tag = "1")]
     pub key: Bytes,
@@ -59,6 +65,10 @@ pub(super) struct Range {
     /// 0 is the present.
     #[prost(uint64, tag = "4")]
     pub revision: u64,
+    #[prost(bool, tag = "8")]
+    pub keys_only: bool,
+    #[prost(bool, tag = "9")]
+    pub count_only: bool,
 }
 
 impl Range {
@@ -75,6 +85,8 @@ pub(super) struct RangeReply {
     pub entries: Vec<Entry>,
     #[prost(bool, tag = "3")]
     pub more: bool,
+    #[prost(uint64, tag = "4")]
+    pub count: u64,
 }
 
 /// It is also the request for a delete, in which a value is the end of a range.
@@ -106,7 +118,11 @@ enum Action {
 
 impl Operation {
     pub fn get(key: &str) -> Self {
-        Self { action: Some(Action::Get(Range::of(key))) }
+        Self::read(Range::of(key))
+    }
+
+    pub fn read(range: Range) -> Self {
+        Self { action: Some(Action::Get(range)) }
     }
 
     pub fn put(key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Self {
@@ -120,6 +136,11 @@ impl Operation {
     /// Deletes the keys from `key` until before `end`.
     pub fn clear(key: &str, end: &str) -> Self {
         Self { action: Some(Action::Delete(Write { key: key.into(), value: end.into() })) }
+    }
+
+    /// Operations that take place only if a condition holds.
+    pub fn guarded(condition: Compare, success: Vec<Self>) -> Self {
+        Self { action: Some(Action::Nested(Txn { compares: vec![condition], success, failure: Vec::new() })) }
     }
 
     pub fn group(success: Vec<Self>) -> Self {
@@ -159,8 +180,9 @@ pub(super) struct Compare {
 }
 
 impl Compare {
-    pub fn created(key: impl Into<Vec<u8>>, revision: u64) -> Self {
-        Self { target: Target::Created.into(), key: key.into(), create_revision: Some(revision), ..Self::default() }
+    pub fn created(key: impl Into<Vec<u8>>, relation: Relation, revision: u64) -> Self {
+        let (relation, target) = (relation.into(), Target::Created.into());
+        Self { relation, target, key: key.into(), create_revision: Some(revision), ..Self::default() }
     }
 
     pub fn modified(key: impl Into<Vec<u8>>, relation: Relation, revision: u64) -> Self {
@@ -196,7 +218,12 @@ pub(super) struct TxnReply {
 impl TxnReply {
     /// What its first read found.
     pub fn found(self) -> Option<Entry> {
-        self.outcomes.into_iter().find_map(|outcome| outcome.read)?.entries.pop()
+        self.reads().next()?.entries.pop()
+    }
+
+    /// The replies to its reads, in order.
+    pub fn reads(self) -> impl Iterator<Item = RangeReply> {
+        self.outcomes.into_iter().filter_map(|outcome| outcome.read)
     }
 }
 
@@ -253,26 +280,4 @@ pub(super) struct Event {
     pub is_delete: bool,
     #[prost(message, required, tag = "2")]
     pub entry: Entry,
-}
-
-#[derive(Message)]
-pub(super) struct ListAlarms {}
-
-#[derive(Message)]
-pub(super) struct Alarms {
-    #[prost(message, repeated, tag = "2")]
-    raised: Vec<Alarm>,
-}
-
-impl Alarms {
-    pub fn lack_space(&self) -> bool {
-        const NO_SPACE: u32 = 1;
-        self.raised.iter().any(|alarm| alarm.kind == NO_SPACE)
-    }
-}
-
-#[derive(Message)]
-struct Alarm {
-    #[prost(uint32, tag = "2")]
-    kind: u32,
 }

@@ -1,6 +1,7 @@
 //! The back end that several servers share: etcd orders the writes, and each server follows them into its own memory.
 
 mod checks;
+mod chunks;
 mod commit;
 mod fault;
 mod follower;
@@ -12,14 +13,18 @@ mod messages;
 mod open;
 mod options;
 mod plan;
+mod replay;
 mod restore;
+mod status;
 #[cfg(test)]
 mod tests;
+mod tip;
 mod upkeep;
 
 use std::future::ready;
 use std::hash::RandomState;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -34,6 +39,8 @@ use self::layout::Layout;
 pub(crate) use self::open::open;
 pub use self::options::{EtcdOptions, EtcdServer};
 pub(crate) use self::restore::restore;
+pub use self::status::EtcdStatus;
+use self::tip::Level;
 use super::Backend;
 use crate::hub::Hub;
 use crate::{CommitError, Revision, StoreError, Txn};
@@ -43,7 +50,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// How long one member has for a small read before the next is tried.
 const MEMBER_PATIENCE: Duration = Duration::from_secs(2);
 
-const OUT_OF_SPACE: &str = "etcd is out of space, which stops deletions too; compact and defragment it or raise its \
+const OUT_OF_SPACE: &str = "etcd is out of space; delete what can go, compact and defragment it or raise its \
                             --quota-backend-bytes, then run `etcdctl alarm disarm`";
 
 /// What the follower, the commits and the readers of one server share.
@@ -54,6 +61,9 @@ struct Replica {
     link: watch::Sender<Result<Connection, Fault>>,
     checks: Checks,
     lacks_space: watch::Sender<bool>,
+    denies_compaction: AtomicBool,
+    /// Whether the last [tip](tip::Tip) that was read is counted.
+    is_counted: AtomicBool,
     /// Turns to amend a record, by the hash of its key.
     amending: [Mutex<()>; 32],
     hasher: RandomState,
@@ -72,7 +82,20 @@ impl Replica {
     }
 
     async fn sync(&self, deadline: Instant) -> Result<(), StoreError> {
-        self.before(deadline, async { self.hub.wait_for(self.checks.ask().await).await }).await
+        self.before(deadline, async { self.reach(self.checks.ask().await).await }).await
+    }
+
+    async fn reach(&self, level: Level) {
+        self.hub.wait_for(level.last_write).await;
+        loop {
+            let snapshot = self.hub.snapshot();
+            if level.is_reached_by(&snapshot) {
+                return;
+            }
+            let next = snapshot.revision().next();
+            drop(snapshot);
+            self.hub.wait_for(next).await;
+        }
     }
 
     /// Bounds a wait during which nothing is written.
@@ -131,6 +154,14 @@ impl Backend for Etcd {
 
     fn is_shared(&self) -> bool {
         true
+    }
+
+    fn etcd_status(&self) -> Option<EtcdStatus> {
+        let Replica { lacks_space, denies_compaction, .. } = &*self.replica;
+        Some(EtcdStatus {
+            lacks_space: *lacks_space.borrow(),
+            denies_compaction: denies_compaction.load(Ordering::Relaxed),
+        })
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {

@@ -32,6 +32,8 @@ pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, 
         link: watch::Sender::new(Err(Fault::Gap)),
         checks: Default::default(),
         lacks_space: Default::default(),
+        denies_compaction: Default::default(),
+        is_counted: true.into(),
         amending: Default::default(),
         hasher: Default::default(),
     });
@@ -43,6 +45,7 @@ pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, 
                 () = follower.run() => {}
                 _ = replica.compact_every(etcd.compaction_interval) => {}
                 _ = replica.await_space() => {}
+                _ = replica.sweep_chunks() => {}
             }
         }
     });

@@ -4,48 +4,131 @@
 
 use std::collections::BTreeMap;
 
+use super::OUT_OF_SPACE;
+use super::chunks::{self, SMALLEST_SPLIT, Split};
 use super::layout::Layout;
 use super::messages::{self, Compare, Operation, Relation};
 use crate::snapshot::State;
-use crate::{CommitError, Expect, Key, Txn};
+use crate::{CommitError, Expect, Key, Payload, Record, StoreError, Txn};
 
 pub(super) const TOP_WIDTH: usize = 96;
 /// Two levels of these fit below the top: 24,576 writes.
 const NESTED_WIDTH: usize = 16;
+/// How many values of one transaction may go in chunks. Each takes a condition.
+const MOST_SPLITS: usize = 32;
 
-/// What to send so that `txn` takes effect as it would on `state`, or `None` if it would change nothing there.
-pub(super) fn plan(layout: &Layout, state: &State, txn: &Txn) -> Result<Option<messages::Txn>, CommitError> {
-    let amended = txn.try_on(state)?;
-    let writes: BTreeMap<_, _> = txn.writes().iter().chain(&amended).map(|(key, payload)| (key, payload)).collect();
-    if writes.iter().all(|(key, payload)| payload.is_none() && state.get(key).is_none()) {
-        return Ok(None);
-    }
-    let bases = amended.iter().filter_map(|(key, _)| Some((key, Expect::At(state.get(key)?.revision()))));
-    let conditions = txn.conditions().iter().map(|(key, expect)| (key, *expect)).chain(bases).collect();
-    let mut compares = compares(layout, state, conditions);
-    compares.push(layout.is_same_store());
-
-    let writes = writes.into_iter().map(|(key, payload)| layout.keys.write(key, payload.as_ref()));
-    let success = nested(writes.chain([layout.advance_head()]).collect());
-    Ok(Some(messages::Txn { compares, success, failure: vec![Operation::get(&layout.keys.head)] }))
+/// What is known of etcd when a transaction is planned. If it is outdated, that costs another try at worst.
+#[derive(Clone, Copy)]
+pub(super) struct Circumstances {
+    /// Whether its space alarm is raised.
+    pub lacks_space: bool,
+    /// Whether the last [tip](super::tip) that was read is counted.
+    pub is_counted: bool,
+    /// Whether it has refused this transaction for its size.
+    pub must_split: bool,
 }
 
-/// Conditions that hold in `state`. Nesting makes no room for more of them, so too many give way to fewer and stricter ones.
-/// If those fail where the real ones hold, the transaction is planned again.
-fn compares(layout: &Layout, state: &State, mut conditions: Vec<(&Key, Expect)>) -> Vec<Compare> {
-    let not_written_since = |key: String| Compare::modified(key, Relation::Less, layout.in_etcd(state.revision) + 1);
+pub(super) struct Plan {
+    /// What must be put before the request is sent.
+    pub splits: Vec<Split>,
+    pub request: messages::Txn,
+    /// If the transaction only deletes, one of the records. While that is there, the request has not been applied.
+    pub doomed: Option<Record>,
+}
+
+type Writes<'a> = BTreeMap<&'a Key, Option<&'a Payload>>;
+
+/// What to send so that `txn` takes effect as it would on `state`, or `None` if it would change nothing there.
+pub(super) fn plan(
+    layout: &Layout,
+    state: &State,
+    txn: &Txn,
+    circumstances: Circumstances,
+) -> Result<Option<Plan>, CommitError> {
+    let Circumstances { lacks_space, is_counted, must_split } = circumstances;
+    let out_of_space = || Err(StoreError::Unavailable(OUT_OF_SPACE.into()).into());
+
+    let amended = txn.try_on(state)?;
+    let writes: Writes = txn.writes().iter().chain(&amended).map(|(key, payload)| (key, payload.as_ref())).collect();
+    let only_deletes = writes.values().all(Option::is_none);
+    let doomed = if only_deletes { writes.keys().find_map(|key| state.get(key)).cloned() } else { None };
+    if only_deletes && doomed.is_none() {
+        return Ok(None);
+    }
+    if lacks_space && !only_deletes {
+        return out_of_space();
+    }
+
+    let (mut success, splits) = operations(layout, state, &writes, must_split);
+    if lacks_space {
+        success.push(Operation::delete(&*layout.keys.compaction));
+    } else {
+        success.extend(layout.count_write(size(state, &writes), is_counted));
+    }
+
+    let bases = amended.iter().filter_map(|(key, _)| Some((key, Expect::At(state.get(key)?.revision()))));
+    let conditions = txn.conditions().iter().map(|(key, expect)| (key, *expect)).chain(bases).collect();
+    let mut failure = vec![Operation::read(layout.tip_range(0))];
+    let mut compares = match compares(layout, state, conditions, TOP_WIDTH - splits.len()) {
+        Some(compares) => compares,
+        None if lacks_space && !is_counted => return out_of_space(),
+        None => {
+            if !is_counted {
+                // These conditions cannot hold until a write has been counted, so their failure makes one.
+                failure.insert(0, Operation::guarded(layout.is_same_store(), layout.count_write(0, false)));
+            }
+            layout.is_unchanged_since(state.revision).into()
+        }
+    };
+    compares.extend(splits.iter().map(|split| split.is_whole(&layout.keys)));
+    compares.push(layout.is_same_store());
+
+    Ok(Some(Plan { splits, request: messages::Txn { compares, success: nested(success), failure }, doomed }))
+}
+
+/// The puts and deletes for these writes, and the values that go in chunks.
+fn operations(layout: &Layout, state: &State, writes: &Writes, must_split: bool) -> (Vec<Operation>, Vec<Split>) {
+    let keys = &layout.keys;
+    let is_large = |payload: &Payload| payload.as_bytes().len() >= SMALLEST_SPLIT;
+    let (mut operations, mut splits) = (Vec::new(), Vec::new());
+    for (&key, &payload) in writes {
+        let (in_etcd, mut split) = (keys.of(key), None);
+        operations.push(match payload {
+            Some(payload) if must_split && is_large(payload) && splits.len() < MOST_SPLITS => {
+                split.insert(Split::new(keys, &in_etcd, keys.seal(key, &in_etcd, payload))).refer(keys)
+            }
+            Some(payload) => Operation::put(&*in_etcd, keys.seal(key, &in_etcd, payload)),
+            None => Operation::delete(&*in_etcd),
+        });
+        if state.get(key).is_some_and(|old| is_large(old.payload())) {
+            operations.extend(chunks::clear(keys, &in_etcd, split.as_ref()));
+        }
+        splits.extend(split);
+    }
+    (operations, splits)
+}
+
+/// What a replica reads in order to replay these writes: the records before them, and those after.
+fn size(state: &State, writes: &Writes) -> usize {
+    let payloads = writes.iter().flat_map(|(key, new)| [state.get(key).map(Record::payload), *new]);
+    payloads.flatten().map(|payload| payload.as_bytes().len()).sum()
+}
+
+/// Conditions that hold in `state`, if fewer than `room` will do. Nesting makes no room for more of them, so too many give way
+/// to fewer and stricter ones. If those fail where the real ones hold, the transaction is planned again.
+fn compares(layout: &Layout, state: &State, mut conditions: Vec<(&Key, Expect)>, room: usize) -> Option<Vec<Compare>> {
     let mut compares = Vec::new();
-    if conditions.len() >= TOP_WIDTH {
+    if conditions.len() >= room {
         let absent = conditions.extract_if(.., |(_, expect)| *expect == Expect::Absent);
         let mut absent: Vec<_> = absent.map(|(key, _)| (&key.resource, layout.keys.of(key))).collect();
         absent.sort_unstable();
         compares.extend(absent.chunk_by(|a, b| a.0 == b.0).map(|of_resource| {
             let (first, last) = (&of_resource[0].1, &of_resource[of_resource.len() - 1].1);
-            not_written_since(first.clone()).until(format!("{last}\0"))
+            Compare::modified(&**first, Relation::Less, layout.in_etcd(state.revision) + 1).until(format!("{last}\0"))
         }));
     }
-    if compares.len() + conditions.len() >= TOP_WIDTH {
-        return vec![not_written_since(layout.keys.head.clone())];
+    if compares.len() + conditions.len() >= room {
+        return None;
     }
     compares.extend(conditions.into_iter().map(|(key, expect)| {
         let (relation, revision) = match expect {
@@ -55,7 +138,7 @@ fn compares(layout: &Layout, state: &State, mut conditions: Vec<(&Key, Expect)>)
         };
         Compare::modified(layout.keys.of(key), relation, revision)
     }));
-    compares
+    Some(compares)
 }
 
 fn nested(mut operations: Vec<Operation>) -> Vec<Operation> {

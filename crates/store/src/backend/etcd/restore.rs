@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::commit::TOO_LARGE;
+use super::chunks::{CHUNK_BYTES, Split};
 use super::grpc::{CallError, Connection};
-use super::layout::{self, Keys, RESTORING};
+use super::layout::{Keys, RESTORING};
 use super::load::refuse_nesting;
 use super::members::Members;
 use super::messages::{Compare, Operation, Range, Relation, Txn};
@@ -16,8 +16,6 @@ use super::plan::TOP_WIDTH;
 use super::{EtcdOptions, MEMBER_PATIENCE, OUT_OF_SPACE};
 use crate::{Encryption, Key, RestoreError, Revision};
 
-/// Well within etcd's default of 1.5 MiB. A larger record goes alone.
-const BATCH_BYTES: usize = 512 << 10;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 struct Restore {
@@ -48,19 +46,28 @@ pub(crate) async fn restore(
     let claimed = restore.claim().await?.ok_or_else(occupied)?;
 
     let (mut rest, mut done) = (records.iter().peekable(), 0);
-    while let Some(&(leading, stored)) = rest.peek() {
+    while let Some(&(leading, leading_form)) = rest.peek() {
         let (mut batch, mut bytes) = (Vec::new(), 0);
+        // A record that is larger than a chunk goes alone.
         while let Some((key, stored)) =
-            rest.next_if(|(_, next)| batch.is_empty() || (batch.len() < TOP_WIDTH && bytes + next.len() < BATCH_BYTES))
+            rest.next_if(|(_, next)| batch.is_empty() || (batch.len() < TOP_WIDTH && bytes + next.len() < CHUNK_BYTES))
         {
+            let in_etcd = restore.keys.of(key);
             bytes += stored.len();
-            batch.push(restore.keys.put(key, stored));
+            batch.push(Operation::put(&*in_etcd, restore.keys.pack(&in_etcd, stored)));
         }
-        done += batch.len() as u64;
-        restore.write(claimed, batch).await.map_err(|failure| failure.about(leading, stored.len()))?;
+        let count = batch.len() as u64;
+        let written = match restore.write(claimed, batch).await {
+            Err(Failure::Call(error)) if error.is_too_large() && count == 1 => {
+                restore.write_in_chunks(claimed, leading, leading_form).await
+            }
+            written => written,
+        };
+        written.map_err(|failure| failure.about(leading, leading_form.len()))?;
+        done += count;
         progress(done);
     }
-    let last = restore.write(claimed, vec![Operation::put(&*restore.keys.head, layout::marker(first))]).await?;
+    let last = restore.write(claimed, restore.keys.found(first)).await?;
     Ok(Revision(first.0 + (last - claimed)))
 }
 
@@ -75,6 +82,15 @@ impl Restore {
     async fn write(&self, claimed: u64, writes: Vec<Operation>) -> Result<u64, Failure> {
         let is_ours = Compare::modified(&*self.keys.head, Relation::Equal, claimed);
         self.send(is_ours, writes).await?.ok_or(Failure::Overtaken)
+    }
+
+    async fn write_in_chunks(&self, claimed: u64, key: &Key, stored: &[u8]) -> Result<u64, Failure> {
+        let in_etcd = self.keys.of(key);
+        let split = Split::new(&self.keys, &in_etcd, self.keys.pack(&in_etcd, stored));
+        for put in split.puts(&self.keys) {
+            self.write(claimed, vec![put]).await?;
+        }
+        self.write(claimed, vec![split.refer(&self.keys)]).await
     }
 
     async fn send(&self, condition: Compare, success: Vec<Operation>) -> Result<Option<u64>, Failure> {
@@ -93,7 +109,7 @@ impl Failure {
     /// The failure of a batch that starts with this record.
     fn about(self, key: &Key, bytes: usize) -> RestoreError {
         match self {
-            Self::Call(error) if TOO_LARGE.iter().any(|phrase| error.says(phrase)) => RestoreError::Failed(format!(
+            Self::Call(error) if error.is_too_large() => RestoreError::Failed(format!(
                 "{:?} is too large for etcd, with {bytes} bytes; raise etcd's --max-request-bytes, and restore again",
                 key.to_string()
             )),
@@ -105,7 +121,7 @@ impl Failure {
 impl From<Failure> for RestoreError {
     fn from(failure: Failure) -> Self {
         Self::Failed(match failure {
-            Failure::Call(error) if error.says("database space exceeded") => {
+            Failure::Call(error) if error.lacks_space() => {
                 format!("{OUT_OF_SPACE}, and restore again")
             }
             Failure::Call(error) => format!("the call to etcd failed: {error}; restore again"),

@@ -1,15 +1,20 @@
-//! What etcd needs done now and then: compaction, and a look at its space alarm.
+//! What etcd needs done now and then: compaction, a sweep for stray chunks, and a look at its space alarm.
 
 use std::convert::Infallible;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::grpc::CallError;
-use super::messages::{Compact, Compare, ListAlarms, Operation, Relation, Txn};
-use super::{PATIENCE, Replica};
+use super::grpc::{CallError, Connection};
+use super::messages::{Compact, Compare, Operation, Relation, Txn};
+use super::status::COMPACTION_DENIED;
+use super::{PATIENCE, Replica, chunks};
 
 const ALARM_INTERVAL: Duration = Duration::from_secs(1);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(10 * 60);
+/// How soon a replica that may not compact finds out that this has been mended.
+const DENIAL_INTERVAL: Duration = Duration::from_secs(10);
 
 impl Replica {
     /// Has etcd keep between one and two intervals of history, however many replicas do this.
@@ -22,7 +27,8 @@ impl Replica {
             if let Err(error) = self.compact(&mut mark).await {
                 tracing::warn!("etcd was not compacted: {error}");
             }
-            sleep(interval).await;
+            let is_denied = self.denies_compaction.load(Ordering::Relaxed);
+            sleep(if is_denied { interval.min(DENIAL_INTERVAL) } else { interval }).await;
         }
     }
 
@@ -30,6 +36,11 @@ impl Replica {
     /// up to there. That revision deletes nothing, so no release of etcd loses an event by it.
     async fn compact(&self, mark: &mut u64) -> Result<(), CallError> {
         let (key, connection) = (&self.layout.keys.compaction, self.connection().await);
+        if !self.may_compact(&connection).await? {
+            *mark = 0;
+            return Ok(());
+        }
+
         let take_turn = Txn {
             compares: vec![Compare::modified(&**key, Relation::Equal, *mark), self.layout.is_same_store()],
             success: vec![Operation::put(&**key, ""), Operation::get(key)],
@@ -47,13 +58,44 @@ impl Replica {
         }
     }
 
+    /// Asks for a compaction that drops nothing. So each replica learns of a denial when it starts, and takes no turn that
+    /// another could use.
+    async fn may_compact(&self, connection: &Connection) -> Result<bool, CallError> {
+        let is_denied = match connection.call(&Compact { revision: 1 }, PATIENCE).await {
+            Err(error) if error.is_denied() => true,
+            Err(error) if !error.is_compacted() => return Err(error),
+            _ => false,
+        };
+        match (self.denies_compaction.swap(is_denied, Ordering::Relaxed), is_denied) {
+            (false, true) => tracing::error!("{COMPACTION_DENIED}"),
+            (true, false) => tracing::info!("etcd allows compaction again"),
+            _ => {}
+        }
+        Ok(!is_denied)
+    }
+
+    pub async fn sweep_chunks(&self) -> Infallible {
+        loop {
+            if let Err(error) = chunks::sweep_all(&self.layout, &self.connection().await).await {
+                tracing::warn!("etcd was not swept for the chunks of failed writes: {error}");
+            }
+            sleep(SWEEP_INTERVAL).await;
+        }
+    }
+
     /// Lets writes through again once the alarm is disarmed.
     pub async fn await_space(&self) -> Infallible {
+        // The condition never holds, but a full etcd refuses whatever might put. Unlike the list of alarms, this also shows
+        // an etcd that was disarmed without being given room.
+        let key = &*self.layout.keys.compaction;
+        let never = Compare::modified(key, Relation::Less, 0);
+        let probe = Txn { compares: vec![never], success: vec![Operation::put(key, "")], failure: Vec::new() };
+
         let mut lacks_space = self.lacks_space.subscribe();
         loop {
             lacks_space.wait_for(|lacks| *lacks).await.map(drop).expect("we hold the sender");
             sleep(ALARM_INTERVAL).await;
-            if self.connection().await.call(&ListAlarms {}, PATIENCE).await.is_ok_and(|alarms| !alarms.lack_space()) {
+            if self.connection().await.call(&probe, PATIENCE).await.is_ok() {
                 tracing::info!("etcd takes writes again");
                 self.lacks_space.send_replace(false);
             }

@@ -1,12 +1,53 @@
 //! What only the store in etcd has: other replicas, neighbours, outages, compaction and limits.
 
+mod chunks;
+mod proxy;
+mod replay;
+mod space;
+
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
-use crate::tests::member::{Member, unused_url};
+use crate::tests::member::{Member, Release, unused_url};
 use crate::tests::{assert_says, body, delete, drain, key, paths, pods, put, putting};
-use crate::{CommitError, EtcdOptions, EtcdServer, Expect, Options, Revision, Store, StoreError, Txn, WatchError};
+use crate::{
+    CommitError, Envelope, EtcdOptions, EtcdServer, Expect, Options, Payload, Revision, Store, StoreError, Txn,
+    WatchError,
+};
+
+/// Runs each case, an `async fn(Release)`, against both releases of etcd.
+macro_rules! for_each_release {
+    ($($case:ident),* $(,)?) => {
+        mod old {
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn $case() {
+                super::$case(crate::tests::member::Release::Old).await;
+            })*
+        }
+        mod current {
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn $case() {
+                super::$case(crate::tests::member::Release::Current).await;
+            })*
+        }
+    };
+}
+use for_each_release;
+
+for_each_release!(
+    replicas_that_start_together_share_one_order_whatever_else_is_in_etcd,
+    amendments_on_two_replicas_build_on_one_another,
+    a_new_replica_has_every_record_and_the_history_since_the_last_compaction,
+    a_watch_outlives_an_outage_and_a_compaction_that_hides_nothing,
+    a_replica_whose_watch_was_compacted_reads_everything_again_and_ends_its_watches,
+    etcd_is_compacted_without_a_change_to_the_store,
+    a_prefix_that_is_not_ours_is_refused_and_left_alone,
+    the_marker_says_where_revisions_start,
+    a_damaged_record_stops_the_store_until_it_is_deleted,
+    a_replica_writes_nothing_once_etcd_has_lost_its_store,
+    a_replica_notices_that_etcd_went_back_and_overtook_it_while_it_was_away,
+);
 
 async fn until(what: &str, holds: impl Fn() -> bool) {
     let began = Instant::now();
@@ -14,6 +55,17 @@ async fn until(what: &str, holds: impl Fn() -> bool) {
         assert!(began.elapsed() < Duration::from_secs(60), "waited in vain until {what}");
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
+}
+
+/// A body of this size in which no two chunks are alike.
+fn large(bytes: usize) -> Payload {
+    let mut body = vec![0; bytes];
+    fastrand::fill(&mut body);
+    Envelope { body: &body, ..Envelope::default() }.encode()
+}
+
+fn payload_at(store: &Store, path: &str) -> Option<Payload> {
+    store.snapshot().get(&key(path)).map(|record| record.payload().clone())
 }
 
 async fn until_unwell(store: &Store, phrase: &str) {
@@ -24,9 +76,8 @@ async fn until_well(store: &Store) {
     until("the store is well", || store.health().is_ok()).await;
 }
 
-#[tokio::test]
-async fn replicas_that_start_together_share_one_order_whatever_else_is_in_etcd() {
-    let member = Member::start(&[]);
+async fn replicas_that_start_together_share_one_order_whatever_else_is_in_etcd(release: Release) {
+    let member = Member::start_release(release, &[]);
     let (one, two) = tokio::join!(member.open(), member.open());
     let neighbour = EtcdOptions { prefix: "roadstead-2/".into(), ..member.options() };
     let neighbour = Store::connect(neighbour, Options::default()).await.unwrap();
@@ -44,9 +95,8 @@ async fn replicas_that_start_together_share_one_order_whatever_else_is_in_etcd()
     assert_eq!(paths(neighbour.snapshot().scan(&pods(), None)), ["pods/a/y"]);
 }
 
-#[tokio::test]
-async fn amendments_on_two_replicas_build_on_one_another() {
-    let member = Member::start(&[]);
+async fn amendments_on_two_replicas_build_on_one_another(release: Release) {
+    let member = Member::start_release(release, &[]);
     let stores = [member.open().await, member.open().await];
     put(&stores[0], "tally/t", body("")).await;
     let outcomes = join_all((0..30).map(|index| {
@@ -57,9 +107,8 @@ async fn amendments_on_two_replicas_build_on_one_another() {
     assert_eq!(outcomes.await.iter().filter(|outcome| outcome.is_ok()).count(), 20);
 }
 
-#[tokio::test]
-async fn a_new_replica_has_every_record_and_the_history_since_the_last_compaction() {
-    let member = Member::start(&[]);
+async fn a_new_replica_has_every_record_and_the_history_since_the_last_compaction(release: Release) {
+    let member = Member::start_release(release, &[]);
     let (first, mut txn) = (member.open().await, Txn::new());
     for index in 0..200 {
         txn.put(crate::Key::new("pods", "a/%2F", &format!("é/{index}\n")), body(""));
@@ -68,8 +117,7 @@ async fn a_new_replica_has_every_record_and_the_history_since_the_last_compactio
     let kept = put(&first, "pods/a/x", body("")).await;
     member.compact();
     // Together they pass the size at which etcd splits a reply.
-    let large = body(&"x".repeat(900_000));
-    let late = [put(&first, "pods/a/y", large.clone()).await, put(&first, "pods/a/z", large).await];
+    let late = [put(&first, "pods/a/y", large(900_000)).await, put(&first, "pods/a/z", large(900_000)).await];
 
     let second = member.open().await;
     assert!(second.snapshot().scan(&pods(), None).eq(first.snapshot().scan(&pods(), None)));
@@ -77,9 +125,8 @@ async fn a_new_replica_has_every_record_and_the_history_since_the_last_compactio
     assert!(drain(&mut second.watch(pods(), kept).unwrap()).iter().map(|event| event.revision).eq(late));
 }
 
-#[tokio::test]
-async fn a_watch_outlives_an_outage_and_a_compaction_that_hides_nothing() {
-    let mut member = Member::start(&[]);
+async fn a_watch_outlives_an_outage_and_a_compaction_that_hides_nothing(release: Release) {
+    let mut member = Member::start_release(release, &[]);
     let mut etcd = member.options();
     etcd.servers.insert(0, unused_url().parse().unwrap());
     let store = Store::connect(etcd, Options::default()).await.unwrap();
@@ -96,9 +143,8 @@ async fn a_watch_outlives_an_outage_and_a_compaction_that_hides_nothing() {
     assert!(drain(&mut watch).iter().map(|event| event.revision).eq([at]));
 }
 
-#[tokio::test]
-async fn a_replica_whose_watch_was_compacted_reads_everything_again_and_ends_its_watches() {
-    let mut member = Member::start(&[]);
+async fn a_replica_whose_watch_was_compacted_reads_everything_again_and_ends_its_watches(release: Release) {
+    let mut member = Member::start_release(release, &[]);
     let store = member.open().await;
     let mut watch = store.watch(pods(), Revision::FIRST).unwrap();
     let seen = put(&store, "pods/a/x", body("")).await;
@@ -118,9 +164,8 @@ async fn a_replica_whose_watch_was_compacted_reads_everything_again_and_ends_its
     put(&store, "pods/a/z", body("")).await;
 }
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn etcd_is_compacted_without_a_change_to_the_store() {
-    let member = Member::start(&[]);
+async fn etcd_is_compacted_without_a_change_to_the_store(release: Release) {
+    let member = Member::start_release(release, &[]);
     let etcd = EtcdOptions { compaction_interval: Duration::from_millis(200), ..member.options() };
     let store = Store::connect(etcd, Options::default()).await.unwrap();
     let at = put(&store, "pods/a/x", body("")).await;
@@ -130,9 +175,8 @@ async fn etcd_is_compacted_without_a_change_to_the_store() {
     assert_eq!(store.revision(), at);
 }
 
-#[tokio::test]
-async fn a_prefix_that_is_not_ours_is_refused_and_left_alone() {
-    let member = Member::start(&[]);
+async fn a_prefix_that_is_not_ours_is_refused_and_left_alone(release: Release) {
+    let member = Member::start_release(release, &[]);
     let open =
         |prefix: &str| Store::connect(EtcdOptions { prefix: prefix.into(), ..member.options() }, Options::default());
     for (prefix, name, value, phrase) in [
@@ -154,17 +198,15 @@ async fn a_prefix_that_is_not_ours_is_refused_and_left_alone() {
     }
 }
 
-#[tokio::test]
-async fn the_marker_says_where_revisions_start() {
-    let member = Member::start(&[]);
+async fn the_marker_says_where_revisions_start(release: Release) {
+    let member = Member::start_release(release, &[]);
     member.ctl(&["put", "/roadstead/head", "roadstead format=1 first=5000000000"]).unwrap();
     let at = put(&member.open().await, "pods/a/x", body("")).await;
     assert_eq!((at, member.open().await.revision()), (Revision(5_000_000_001), at));
 }
 
-#[tokio::test]
-async fn a_damaged_record_stops_the_store_until_it_is_deleted() {
-    let member = Member::start(&[]);
+async fn a_damaged_record_stops_the_store_until_it_is_deleted(release: Release) {
+    let member = Member::start_release(release, &[]);
     let store = member.open().await;
     put(&store, "pods/a/x", body("")).await;
     member.ctl(&["put", "/roadstead/records/pods/a/x", "scribble"]).unwrap();
@@ -178,9 +220,8 @@ async fn a_damaged_record_stops_the_store_until_it_is_deleted() {
     }
 }
 
-#[tokio::test]
-async fn a_replica_writes_nothing_once_etcd_has_lost_its_store() {
-    let mut member = Member::start(&[]);
+async fn a_replica_writes_nothing_once_etcd_has_lost_its_store(release: Release) {
+    let mut member = Member::start_release(release, &[]);
     let store = member.open().await;
     put(&store, "pods/a/x", body("")).await;
     member.kill();
@@ -197,9 +238,8 @@ async fn a_replica_writes_nothing_once_etcd_has_lost_its_store() {
     assert_eq!(member.ctl(&["get", "--prefix", "/"]).unwrap(), "");
 }
 
-#[tokio::test]
-async fn a_replica_notices_that_etcd_went_back_and_overtook_it_while_it_was_away() {
-    let mut member = Member::start(&[]);
+async fn a_replica_notices_that_etcd_went_back_and_overtook_it_while_it_was_away(release: Release) {
+    let mut member = Member::start_release(release, &[]);
     let store = member.open().await;
     let (data, earlier) = (member.data_dir(), member.data_dir().with_file_name("earlier"));
     member.kill();
@@ -218,36 +258,6 @@ async fn a_replica_notices_that_etcd_went_back_and_overtook_it_while_it_was_away
     }
     member.move_to(known_url);
     until_unwell(&store, "has gone back").await;
-}
-
-#[tokio::test]
-async fn the_size_limit_and_the_space_alarm_are_explained() {
-    let member = Member::start(&["--quota-backend-bytes=3000000"]);
-    let store = member.open().await;
-    let write = |bytes| store.commit(putting("pods/a/x", body(&"x".repeat(bytes))));
-    for bytes in [1_700_000, 2_900_000] {
-        assert_says(write(bytes).await, "bytes pass etcd's --max-request-bytes");
-    }
-    let refusal = loop {
-        if let Err(error) = write(500_000).await {
-            break error;
-        }
-    };
-    assert!(matches!(refusal, CommitError::Store(StoreError::UnknownOutcome(_))), "{refusal}");
-    assert_eq!(store.health(), Ok(()));
-    assert_says(write(1).await, "unavailable: etcd is out of space");
-    store.sync().await.unwrap();
-    member.open().await;
-
-    member.ctl(&["del", "/roadstead/records/pods/a/x"]).unwrap();
-    for words in [&["compact", "--physical", &member.revision()][..], &["defrag"], &["alarm", "disarm"]] {
-        member.ctl(words).unwrap();
-    }
-    let began = Instant::now();
-    while let Err(error) = write(1).await {
-        assert!(began.elapsed() < Duration::from_secs(60), "{error}");
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
 }
 
 #[test]

@@ -1,0 +1,34 @@
+//! An etcd whose space alarm is raised.
+
+use super::{MAPS, etcdctl};
+use crate::harness::{Etcd, EtcdRelease, eventually, value};
+
+#[test]
+fn a_full_etcd_is_emptied_through_the_api() {
+    let etcd = Etcd::start_release(EtcdRelease::Current, 1, "http", &["--quota-backend-bytes=8000000"]);
+    let mut server = etcd.replica(0, &[]);
+    eventually("pods are admitted", || server.kubectl("get serviceaccount default").status.success());
+    for line in ["run web --image=web", "create service nodeport web --tcp=80", "create secret generic web"] {
+        server.kubectl(line).ok();
+    }
+    let large = value!({"metadata": {"generateName": "large-"}, "data": {"a": "x".repeat(900_000)}});
+    let admin = server.admin();
+    eventually("etcd is full", || admin.post(MAPS, &large).code == 503);
+    admin.post(MAPS, &large).refused(503, "etcd is out of space");
+    assert!(admin.get("/readyz?verbose").text().contains("warn: etcd is out of space"));
+    assert_eq!(["/livez", "/readyz"].map(|probe| admin.get(probe).code), [200, 200]);
+    server.kubectl("delete pod,service,secret web").ok();
+
+    server.restart();
+    let (admin, other) = (server.admin(), etcd.replica(0, &[]));
+    admin.delete(MAPS).ok();
+    assert!(other.admin().get(MAPS).ok()["items"].items().is_empty());
+
+    let fields = etcdctl(&etcd, "get x --write-out=fields").ok();
+    let revision = fields.lines().find_map(|line| line.strip_prefix("\"Revision\" : ")).unwrap();
+    for line in [&format!("compact --physical {revision}"), "defrag", "alarm disarm"] {
+        etcdctl(&etcd, line).ok();
+    }
+    eventually("writes work again", || admin.post(MAPS, &large).code == 201);
+    eventually("the controllers work again", || admin.get(&format!("{MAPS}/kube-root-ca.crt")).code == 200);
+}

@@ -1,0 +1,55 @@
+//! How far back a starting replica begins, so that it can go on with the watches and lists that began on the others.
+//!
+//! etcd reads all that a watch has missed at once, so the size of the past must be known before it is asked for. Each write
+//! notes its size in `head`, and the replica goes back through the earlier values of that key.
+
+use super::grpc::Connection;
+use super::layout::{self, Layout};
+use super::messages::{Operation, Txn};
+use super::plan::TOP_WIDTH;
+use super::{Fault, PATIENCE};
+
+/// etcd sends about 10,000 revisions a second to a watcher that is behind.
+const MOST_REVISIONS: u64 = 5000;
+/// Of records that are put, and of those that they replace or delete.
+const MOST_BYTES: u64 = 32 << 20;
+
+/// The earliest revision of etcd from which the replay is known to stay within both limits.
+pub(super) async fn start(layout: &Layout, connection: &Connection) -> Result<u64, Fault> {
+    let present = layout.read_tip(connection, 0).await?;
+    if !present.is_counted {
+        return Ok(present.at);
+    }
+
+    let oldest = present.head.modified.saturating_sub(MOST_REVISIONS).max(layout.created);
+    let (mut start, mut bytes) = (present.at, 0_u64);
+    let (mut next, mut batch) = (present.head.modified, TOP_WIDTH);
+    while next >= oldest && batch > 0 {
+        let revisions = (oldest..=next).rev().take(batch);
+        let success = revisions.clone().map(|revision| Operation::read(layout.tip_range(revision))).collect();
+        let reply = match connection.call(&Txn { success, ..Txn::default() }, PATIENCE).await {
+            // A refusal does not say where compaction has got to, so that is found by halving.
+            Err(error) if error.is_compacted() => {
+                batch /= 2;
+                continue;
+            }
+            // Before 3.4.20, a full etcd refuses even a transaction that only reads.
+            Err(error) if error.lacks_space() => break,
+            reply => reply?,
+        };
+
+        next = next.saturating_sub(batch as u64);
+        for (revision, read) in revisions.zip(reply.reads()) {
+            let tip = layout.tip(read, revision)?;
+            if !tip.is_counted || bytes > MOST_BYTES {
+                return Ok(start);
+            }
+            start = revision;
+            if tip.head.modified == revision {
+                let Some(written) = layout::size_of_write(&tip.head) else { return Ok(start) };
+                bytes = bytes.saturating_add(written);
+            }
+        }
+    }
+    Ok(start)
+}

@@ -1,0 +1,92 @@
+//! How far the store has got in etcd, and whether memory has got there too.
+//!
+//! A write is *counted* if it puts `head`, which nearly all do. Under its space alarm etcd refuses every put, so a deletion
+//! then goes uncounted. It deletes the key `compaction` instead, which tells readers that `head` is not the whole story. As
+//! only deletions go uncounted, the number of records tells the rest. The next counted write puts `compaction` back.
+
+use super::grpc::Connection;
+use super::layout::Layout;
+use super::messages::{Compare, Entry, Range, RangeReply, Relation};
+use super::{Fault, MEMBER_PATIENCE, PATIENCE};
+use crate::{Revision, Snapshot};
+
+/// What one small read says about the store at a revision of etcd.
+pub(super) struct Tip {
+    pub head: Entry,
+    /// Whether it is certain that no record has been deleted since `head` was put.
+    pub is_counted: bool,
+    /// The revision that was read.
+    pub at: u64,
+}
+
+/// A state of the store, by which to tell whether memory shows it or a later one.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Level {
+    /// The last counted write.
+    pub last_write: Revision,
+    uncounted: Option<Remainder>,
+}
+
+/// What uncounted deletions have left.
+#[derive(Clone, Copy)]
+struct Remainder {
+    at: Revision,
+    records: usize,
+}
+
+impl Level {
+    pub fn is_reached_by(&self, snapshot: &Snapshot) -> bool {
+        let shows = |remainder: Remainder| {
+            let records = || snapshot.resources().map(|(_, count)| count).sum::<usize>();
+            snapshot.revision() >= remainder.at || records() <= remainder.records
+        };
+        snapshot.revision() >= self.last_write && self.uncounted.is_none_or(shows)
+    }
+}
+
+impl Layout {
+    /// The read of a [`Tip`] at a revision of etcd, or with 0 at the present. No key lies between its two.
+    pub fn tip_range(&self, revision: u64) -> Range {
+        Range { end: format!("{}\0", self.keys.head).into(), revision, ..Range::of(&self.keys.compaction) }
+    }
+
+    /// Makes sense of the reply to such a read, if `head` is this store's.
+    pub fn tip(&self, mut reply: RangeReply, at: u64) -> Result<Tip, Fault> {
+        let head = self.own_head(reply.entries.pop().filter(|last| last.key == self.keys.head))?;
+        let compaction = reply.entries.first().filter(|first| first.key == self.keys.compaction);
+        let is_counted = compaction.is_some_and(|compaction| compaction.created <= head.modified);
+        Ok(Tip { head, is_counted, at })
+    }
+
+    pub async fn read_tip(&self, connection: &Connection, revision: u64) -> Result<Tip, Fault> {
+        let reply = connection.call(&self.tip_range(revision), MEMBER_PATIENCE).await?;
+        let at = if revision == 0 { reply.header.revision } else { revision };
+        self.tip(reply, at)
+    }
+
+    /// The level of a tip. Counting the records is dear for etcd, so a count in `earlier` is used again if it still holds.
+    pub async fn level(&self, connection: &Connection, tip: &Tip, earlier: Level) -> Result<Level, Fault> {
+        let (last_write, at) = (self.revision(tip.head.modified), self.revision(tip.at));
+        if tip.is_counted || at == last_write {
+            return Ok(Level { last_write, uncounted: None });
+        }
+        if earlier.uncounted.is_some_and(|remainder| remainder.at == at) {
+            return Ok(earlier);
+        }
+
+        let end = self.keys.records_end.as_str().into();
+        let count = Range { end, revision: tip.at, count_only: true, ..Range::of(&self.keys.records) };
+        let records = connection.call(&count, PATIENCE).await?.count as usize;
+        Ok(Level { last_write, uncounted: Some(Remainder { at, records }) })
+    }
+
+    /// The conditions that the store has not changed at all since a revision.
+    pub fn is_unchanged_since(&self, revision: Revision) -> [Compare; 3] {
+        let later = self.in_etcd(revision) + 1;
+        [
+            Compare::modified(&*self.keys.head, Relation::Less, later),
+            Compare::created(&*self.keys.compaction, Relation::Greater, 0),
+            Compare::created(&*self.keys.compaction, Relation::Less, later),
+        ]
+    }
+}
