@@ -69,24 +69,43 @@ fn flow_control() -> impl Iterator<Item = Seed> {
 
 pub(crate) async fn start(api: &Api) -> Result<()> {
     let mut seeds = seeds(api);
-    let essential = seeds.len();
-    seeds.extend(standard::own_seeds());
-
-    if let Err(error) = plant(api, &seeds).await {
-        // A store that lacks only these roles and has no room for them must open, so that room can be made.
-        let own_roles = seeds.split_off(essential);
-        plant(api, &seeds).await?;
-        tracing::warn!(error = ?error.message, "the roles of the server's own controllers cannot be stored yet");
-        api.spawn(plant_when_possible(api.clone(), own_roles));
+    if let Err(error) = establish(api, &mut seeds).await {
+        // A full etcd is emptied through a server, so one that has a cluster to serve must start all the same.
+        let is_full = api.store().etcd_status().is_some_and(|etcd| etcd.lacks_space);
+        if !is_full || api.store().snapshot().find("namespaces", "", "default").is_none() {
+            return Err(error);
+        }
+        api.spawn(establish_when_possible(api.clone()));
     }
-
-    service::follow(api, service::seeds).await?;
     api.spawn(service::attend(api.clone()));
     add_ons::start(api);
     for seed in seeds.into_iter().filter(|seed| seed.kept) {
         api.spawn(keep(api.clone(), seed));
     }
     Ok(())
+}
+
+/// Brings the objects up to date with this release and its flags.
+async fn establish(api: &Api, seeds: &mut Vec<Seed>) -> Result<()> {
+    let essential = seeds.len();
+    seeds.extend(standard::own_seeds());
+
+    if let Err(error) = plant(api, seeds).await {
+        // A store that lacks only these roles and has no room for them must open, so that room can be made.
+        let own_roles = seeds.split_off(essential);
+        tracing::warn!(error = ?error.message, "the roles of the server's own controllers cannot be stored yet");
+        api.spawn(plant_when_possible(api.clone(), own_roles));
+        plant(api, seeds).await?;
+    }
+
+    service::follow(api, service::seeds).await
+}
+
+async fn establish_when_possible(api: Api) {
+    plant_when_possible(api.clone(), seeds(&api)).await;
+    while service::follow(&api, service::seeds).await.is_err() {
+        tokio::time::sleep(RETRY).await;
+    }
 }
 
 /// Creates the missing objects and mends the standard roles in one transaction, so that a first start waits for the disk once.

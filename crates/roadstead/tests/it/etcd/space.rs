@@ -30,5 +30,9 @@ fn a_full_etcd_is_emptied_through_the_api() {
         etcdctl(&etcd, line).ok();
     }
     eventually("writes work again", || admin.post(MAPS, &large).code == 201);
+    let port = || {
+        admin.get("/api/v1/namespaces/default/services/kubernetes").ok().at("spec.ports").items()[0]["targetPort"].int()
+    };
+    eventually("the newcomer has stored what it could not at its start", || port() == i64::from(other.port));
     eventually("the controllers work again", || admin.get(&format!("{MAPS}/kube-root-ca.crt")).code == 200);
 }

@@ -180,7 +180,7 @@ impl Replica {
         })
     }
 
-    fn note_alarm(&self) {
+    pub fn note_alarm(&self) {
         if !self.lacks_space.send_replace(true) {
             tracing::error!("{OUT_OF_SPACE}");
         }

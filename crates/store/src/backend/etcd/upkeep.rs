@@ -24,8 +24,10 @@ impl Replica {
         }
         let mut mark = 0;
         loop {
-            if let Err(error) = self.compact(&mut mark).await {
-                tracing::warn!("etcd was not compacted: {error}");
+            match self.compact(&mut mark).await {
+                Ok(()) => {}
+                Err(error) if error.lacks_space() => self.note_alarm(),
+                Err(error) => tracing::warn!("etcd was not compacted: {error}"),
             }
             let is_denied = self.denies_compaction.load(Ordering::Relaxed);
             sleep(if is_denied { interval.min(DENIAL_INTERVAL) } else { interval }).await;
