@@ -25,6 +25,20 @@ tests:
         expr: count(ALERTS{alertstate="firing",alertname="RoadsteadSlowCommits"})
         exp_samples: *one
 
+  - name: etcd
+    interval: 1m
+    input_series:
+      - {series: 'roadstead_etcd_space_alarm{job="apiserver"}', values: 0x4 1 0x4 1x10}
+      - {series: 'roadstead_etcd_compaction_denied{job="apiserver"}', values: 1x20}
+    promql_expr_test:
+      - {eval_time: 6m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 15m
+        expr: count(ALERTS{alertstate="firing",alertname="RoadsteadEtcdFull"})
+        exp_samples: *one
+      - eval_time: 15m
+        expr: count(ALERTS{alertstate="firing",alertname="RoadsteadEtcdCompactionDenied"})
+        exp_samples: *one
+
   - name: the storage quota
     interval: 1m
     input_series:

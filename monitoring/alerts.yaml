@@ -12,6 +12,24 @@ groups:
           summary: The store of {{ $labels.instance }} takes no writes.
           description: Its disk or etcd has failed. The server's log has the cause.
 
+      - alert: RoadsteadEtcdFull
+        expr: roadstead_etcd_space_alarm{job="apiserver"} == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: etcd refuses the writes of {{ $labels.instance }} for lack of space.
+          description: Delete objects, compact and defragment etcd, and disarm its alarm.
+
+      - alert: RoadsteadEtcdCompactionDenied
+        expr: roadstead_etcd_compaction_denied{job="apiserver"} == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: etcd does not let {{ $labels.instance }} compact it, and grows until it is full.
+          description: Give the server's user etcd's role root, or have etcd compact itself and set --etcd-compaction-interval=0.
+
       # One namespace alone is stopped at nine tenths of the quota.
       - alert: RoadsteadStoreNearQuota
         expr: roadstead_store_used_bytes{job="apiserver"} / roadstead_store_quota_bytes{job="apiserver"} > 0.8

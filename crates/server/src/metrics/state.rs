@@ -26,6 +26,14 @@ fn store(page: &mut Page, api: &Api, snapshot: &Snapshot) {
     }
     page.gauge("roadstead_store_revision", "The latest revision that this replica has", snapshot.revision().0);
     page.gauge("roadstead_store_unreadable_records", "Records that could not be parsed", unreadable::count());
+
+    let etcd = api.store().etcd_status().unwrap_or_default();
+    page.gauge("roadstead_etcd_space_alarm", "Whether etcd refuses writes for lack of space", etcd.lacks_space);
+    page.gauge(
+        "roadstead_etcd_compaction_denied",
+        "Whether etcd denies this replica compaction",
+        etcd.denies_compaction,
+    );
 }
 
 fn objects(page: &mut Page, snapshot: &Snapshot) {

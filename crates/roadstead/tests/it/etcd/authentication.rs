@@ -1,6 +1,6 @@
 //! An etcd that gives the server only its prefix.
 
-use super::{MAPS, etcdctl};
+use super::MAPS;
 use crate::harness::{Certificate, Etcd, EtcdRelease, Scratch, eventually, value};
 
 #[test]
@@ -10,7 +10,7 @@ fn a_server_that_may_not_compact_says_so_until_it_may() {
     let tls = ["--cert-file", &served, "--key-file", &served_key, "--client-cert-auth", "--trusted-ca-file", &ca];
     let etcd = Etcd::start_release(EtcdRelease::Current, 1, "https", &tls);
     let (root, root_key) = authority.user("root", "operators").write(&dir, "root");
-    let as_root = |line| etcdctl(&etcd, &format!("--cacert={ca} --cert={root} --key={root_key} {line}")).ok();
+    let as_root = |line| etcd.ctl(&format!("--cacert={ca} --cert={root} --key={root_key} {line}")).ok();
     for line in [
         "user add roadstead --no-password",
         "role add roadstead",
@@ -29,6 +29,7 @@ fn a_server_that_may_not_compact_says_so_until_it_may() {
     let warns = || admin.get("/readyz?verbose").text().contains("warn: etcd denies this server compaction");
     eventually("it warns", warns);
     assert_eq!(admin.get("/readyz").code, 200);
+    assert!(admin.get("/metrics").text().contains("\nroadstead_etcd_compaction_denied 1\n"));
     admin.post(MAPS, &value!({"metadata": {"name": "large"}, "data": {"a": "\"".repeat(1_000_000)}})).ok();
 
     as_root("user grant-role roadstead root");

@@ -1,6 +1,6 @@
 //! An etcd whose space alarm is raised.
 
-use super::{MAPS, etcdctl};
+use super::MAPS;
 use crate::harness::{Etcd, EtcdRelease, eventually, value};
 
 #[test]
@@ -16,6 +16,7 @@ fn a_full_etcd_is_emptied_through_the_api() {
     eventually("etcd is full", || admin.post(MAPS, &large).code == 503);
     admin.post(MAPS, &large).refused(503, "etcd is out of space");
     assert!(admin.get("/readyz?verbose").text().contains("warn: etcd is out of space"));
+    assert!(admin.get("/metrics").text().contains("\nroadstead_etcd_space_alarm 1\n"));
     assert_eq!(["/livez", "/readyz"].map(|probe| admin.get(probe).code), [200, 200]);
     server.kubectl("delete pod,service,secret web").ok();
 
@@ -24,11 +25,7 @@ fn a_full_etcd_is_emptied_through_the_api() {
     admin.delete(MAPS).ok();
     assert!(other.admin().get(MAPS).ok()["items"].items().is_empty());
 
-    let fields = etcdctl(&etcd, "get x --write-out=fields").ok();
-    let revision = fields.lines().find_map(|line| line.strip_prefix("\"Revision\" : ")).unwrap();
-    for line in [&format!("compact --physical {revision}"), "defrag", "alarm disarm"] {
-        etcdctl(&etcd, line).ok();
-    }
+    etcd.make_room();
     eventually("writes work again", || admin.post(MAPS, &large).code == 201);
     let port = || {
         admin.get("/api/v1/namespaces/default/services/kubernetes").ok().at("spec.ports").items()[0]["targetPort"].int()

@@ -81,6 +81,8 @@ enum ClusterFault {
     HangMember,
     KillQuorum,
     KillReplicaAndMember,
+    /// Until it raises its space alarm.
+    FillEtcd,
 }
 
 #[test]
@@ -95,17 +97,24 @@ fn replicas_on_the_current_etcd_lose_nothing() {
 
 fn endure_on_etcd(release: EtcdRelease) {
     use ClusterFault::*;
-    let mut etcd =
-        Etcd::start_release(release, MEMBERS, "http", &["--heartbeat-interval=50", "--election-timeout=500"]);
+    let flags = ["--heartbeat-interval=50", "--election-timeout=500", "--quota-backend-bytes=12000000"];
+    let mut etcd = Etcd::start_release(release, MEMBERS, "http", &flags);
     let mut replicas: Vec<_> =
         (0..MEMBERS).map(|first| etcd.replica(first, &["--etcd-compaction-interval=2s"])).collect();
-    let kinds = [KillReplica, PauseReplica, KillMember, PauseMember, HangMember, KillQuorum, KillReplicaAndMember];
+    let kinds =
+        [KillReplica, PauseReplica, KillMember, PauseMember, HangMember, KillQuorum, KillReplicaAndMember, FillEtcd];
     endure(&format!("{release:?} etcd"), &mut replicas, &kinds, |kind, replicas, rng| {
         let (replica, member) = (&mut replicas[rng.usize(..MEMBERS)], rng.usize(..MEMBERS));
         let (kills_replica, members) = match kind {
             PauseReplica => return pause(replica.process(), || linger(rng)),
             PauseMember => return pause(etcd.process(member), || linger(rng)),
             HangMember => return pause(etcd.process(member), || sleep(Duration::from_millis(2500))),
+            FillEtcd => {
+                etcd.fill();
+                await_refusal(replica);
+                linger(rng);
+                return etcd.make_room();
+            }
             KillReplica => (true, vec![]),
             KillMember => (false, vec![member]),
             KillQuorum => (false, vec![member, (member + 1) % MEMBERS]),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Process, Scratch, Server, free_port, peer};
+use super::{Outcome, Process, Scratch, Server, eventually, eventually_some, free_port, peer};
 
 /// The releases of etcd that the tests have.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,6 +64,48 @@ impl Etcd {
         let mut urls = self.urls.clone();
         urls.rotate_left(first);
         Server::start_with(&[&["--etcd-servers", &urls.join(",")], flags].concat())
+    }
+
+    /// Runs etcdctl with the words of `line`.
+    #[track_caller]
+    pub fn ctl(&self, line: &str) -> Outcome {
+        self.ctl_with_input(line, "")
+    }
+
+    #[track_caller]
+    fn ctl_with_input(&self, line: &str, input: &str) -> Outcome {
+        let mut etcdctl = Command::new(peer("etcdctl"));
+        etcdctl.args(["--endpoints", &self.urls.join(","), "--dial-timeout=30s", "--command-timeout=30s"]);
+        Process::spawn_with_input(etcdctl.args(line.split(' ')), input).finish()
+    }
+
+    /// Puts values beside the store until the space alarm is raised. Start etcd with a small `--quota-backend-bytes` for this.
+    #[track_caller]
+    pub fn fill(&self) {
+        let value = "x".repeat(1 << 20);
+        eventually("etcd is full", || {
+            self.ctl_with_input(&format!("put /filler/{}", fastrand::u64(..)), &value).stderr.contains("space exceeded")
+        });
+    }
+
+    /// Does what the guide tells the operator of a full etcd, and takes away what [`fill`](Self::fill) has put.
+    #[track_caller]
+    pub fn make_room(&self) {
+        // A member may be out of reach during an election, and a server may compact first.
+        let insist = |line: &str| {
+            let is_done = |outcome: &Outcome| outcome.status.success() || outcome.stderr.contains("been compacted");
+            eventually_some(line, || Some(self.ctl(line)).filter(is_done)).stdout
+        };
+        insist("del --prefix /filler/");
+        let fields = insist("get x --write-out=fields");
+        let revision = fields.lines().find_map(|line| line.strip_prefix("\"Revision\" : ")).unwrap();
+        insist(&format!("compact --physical {revision}"));
+        // Only the member that was asked is known to have finished compacting.
+        eventually("etcd has room", || {
+            insist("defrag");
+            insist("alarm disarm");
+            self.ctl_with_input("put /filler/probe", &"x".repeat(1 << 20)).status.success()
+        });
     }
 
     /// `kill -9`.
