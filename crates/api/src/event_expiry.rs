@@ -24,6 +24,9 @@ const CONCURRENCY: usize = 128;
 /// How long to wait when the store refuses.
 const RETRY: Duration = Duration::from_secs(1);
 
+/// How far another replica's clock may be ahead, in milliseconds.
+const MAX_SKEW: i64 = 60_000;
+
 /// Notes when each Event was written.
 pub(crate) struct WriteTimes;
 
@@ -31,13 +34,17 @@ impl Effects for WriteTimes {
     fn stage(&self, _: &Api, change: Change<'_>, txn: &mut Txn) -> Result<()> {
         let key = |event: &Value| Key::new(WRITE_TIMES, event.namespace(), event.name());
         if let Some(event) = change.object {
-            let body = Timestamp::now().as_millisecond().to_be_bytes();
-            txn.put(key(event), Envelope { body: &body, ..Envelope::default() }.encode());
+            stamp(key(event), txn);
         } else if let Some(event) = change.old {
             txn.delete(key(event));
         }
         Ok(())
     }
+}
+
+fn stamp(key: Key, txn: &mut Txn) {
+    let body = Timestamp::now().as_millisecond().to_be_bytes();
+    txn.put(key, Envelope { body: &body, ..Envelope::default() }.encode());
 }
 
 /// Removes Events as they expire. While there is none, it waits for one.
@@ -63,9 +70,12 @@ pub(crate) async fn run(api: Api) {
 /// Removes what has expired, and says how long it is until the next Event does.
 async fn sweep(api: &Api, ttl: Duration) -> Result<Option<Duration>> {
     let now = Timestamp::now().as_millisecond();
-    let (mut expired, mut next) = (Vec::new(), None);
+    let (mut expired, mut misdated, mut next) = (Vec::new(), Vec::new(), None);
     for time in api.store().snapshot().scan(&Scope::resource(WRITE_TIMES), None) {
         let written = time.body().try_into().map_or(0, i64::from_be_bytes);
+        if written.saturating_sub(now) > MAX_SKEW {
+            misdated.push(time.clone());
+        }
         let age = Duration::from_millis(now.saturating_sub(written).try_into().unwrap_or(0));
         match ttl.checked_sub(age) {
             Some(left) => next = Some(left.min(next.unwrap_or(left))),
@@ -73,7 +83,16 @@ async fn sweep(api: &Api, ttl: Duration) -> Result<Option<Duration>> {
         }
     }
     stream::iter(expired).map(|time| remove(api, time)).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
+    stream::iter(misdated).map(|time| redate(api, time)).buffer_unordered(CONCURRENCY).try_collect::<()>().await?;
     Ok(next)
+}
+
+/// An Event that was written while the clock was ahead begins its time to live now.
+async fn redate(api: &Api, time: Record) -> Result<()> {
+    let mut txn = Txn::new();
+    txn.require(time.key().clone(), Expect::At(time.revision()));
+    stamp(time.key().clone(), &mut txn);
+    api.commit(txn).await.map(drop)
 }
 
 /// As in Kubernetes, neither finalizers nor admission have a say. An Event that was written again in between stays.
@@ -108,5 +127,16 @@ mod tests {
         remove(&api, last).await.unwrap();
         assert!(api.get(&target, None).await.unwrap_err().is_not_found());
         assert_eq!(sweep(&api, Duration::MAX).await.unwrap(), None);
+    }
+
+    #[tokio::test]
+    async fn an_event_from_the_future_begins_its_time_to_live_now() {
+        let api = Api::new(Store::in_memory(Options::default()), Settings::default()).unwrap();
+        let (key, mut txn) = (Key::new(WRITE_TIMES, "default", "a"), Txn::new());
+        txn.put(key.clone(), Envelope { body: &i64::MAX.to_be_bytes(), ..Envelope::default() }.encode());
+        api.commit(txn).await.unwrap();
+        sweep(&api, Duration::from_secs(3600)).await.unwrap();
+        let written = i64::from_be_bytes(api.store().snapshot().get(&key).unwrap().body().try_into().unwrap());
+        assert!(written <= Timestamp::now().as_millisecond());
     }
 }

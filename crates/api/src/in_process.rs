@@ -1,5 +1,6 @@
 //! Requests that the server makes to itself. They are authorized, admitted and audited like a client's.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use roadstead_model::{User, Value};
@@ -8,6 +9,7 @@ use roadstead_store::{Revision, Txn};
 use crate::audit::Origin;
 use crate::authn::service_account;
 use crate::authz::Attributes;
+use crate::pace::Lane;
 use crate::{Answer, Api, Call, DeleteOptions, Object, Patch, Result, Target};
 
 /// The user of a built-in controller: the service account of this name in `kube-system`. It needs no ServiceAccount object.
@@ -74,8 +76,13 @@ impl Verb {
 
 impl Api {
     /// Authorizes, makes and audits a write.
-    pub async fn submit(&self, mut call: Call, target: &Target, verb: Verb) -> Result<Answer> {
-        self.receive(&mut call, &attributes(verb.name(), target), verb.body())?;
+    pub async fn submit(&self, call: Call, target: &Target, verb: Verb) -> Result<Answer> {
+        let lane = Lane::of((call.user.name.as_str(), target.resource.name.resource.as_str()));
+        lane.write(pin!(self.carry_out(call, target, verb))).await
+    }
+
+    async fn carry_out(&self, mut call: Call, target: &Target, verb: Verb) -> Result<Answer> {
+        self.receive(&mut call, &attributes(verb.name(), target), verb.body()).await?;
 
         let outcome = match verb {
             Verb::Create(object) => self.create(&call, target, object.into()).await,
@@ -103,7 +110,7 @@ impl Api {
 
     /// Begins a call's audit event and authorizes it. If it is allowed, the caller carries it out and
     /// [concludes](Call::conclude) it.
-    pub fn receive(&self, call: &mut Call, asked: &Attributes<'_>, body: Option<&Value>) -> Result<()> {
+    pub async fn receive(&self, call: &mut Call, asked: &Attributes<'_>, body: Option<&Value>) -> Result<()> {
         let origin = || Origin {
             id: uuid::Uuid::new_v4().to_string(),
             uri: path(asked),
@@ -124,7 +131,11 @@ impl Api {
             call.annotate("roadstead.dev/operation", operation.as_str());
         }
 
-        let allowed = self.authorize_call(call, asked);
+        let admitted = match &mut call.trail {
+            Some(trail) => Box::pin(trail.admitted()).await,
+            None => Ok(()),
+        };
+        let allowed = admitted.and_then(|()| self.authorize_call(call, asked));
         if let Err(refusal) = &allowed {
             call.conclude(Err(refusal));
         }
@@ -134,7 +145,7 @@ impl Api {
     /// Commits the server's own update of `target`. It is authorized and audited, but admission has no say.
     pub(crate) async fn commit_unadmitted(&self, target: &Target, txn: Txn) -> Result<Option<Revision>> {
         let mut call = Call::by_server();
-        self.receive(&mut call, &attributes("update", target), None)?;
+        self.receive(&mut call, &attributes("update", target), None).await?;
 
         let outcome = self.commit(txn).await;
         call.conclude(outcome.as_ref().map(|committed| if committed.is_some() { 200 } else { 409 }));

@@ -23,9 +23,11 @@ pub mod in_process;
 mod leadership;
 pub mod metrics;
 pub mod operations;
+pub mod pace;
 pub mod quota;
 mod service;
 mod settings;
+pub mod spool;
 pub mod stored;
 pub mod unreadable;
 mod verbs;
@@ -71,6 +73,8 @@ struct Parts {
     leadership: leadership::Leadership,
     metrics: metrics::Metrics,
     stopping: CancellationToken,
+    /// Set once the `kubernetes` Service is no longer to lead here.
+    withdrawn: CancellationToken,
 }
 
 impl Api {
@@ -96,6 +100,7 @@ impl Api {
             leadership: Default::default(),
             metrics: Default::default(),
             stopping,
+            withdrawn: CancellationToken::new(),
         };
         Ok(Self(Arc::new(parts), None))
     }
@@ -117,6 +122,12 @@ impl Api {
         self.0.stopping.cancel();
     }
 
+    /// Takes this replica out of the endpoints of the `kubernetes` Service, while it goes on serving.
+    pub async fn withdraw(&self) -> Result<()> {
+        self.0.withdrawn.cancel();
+        service::withdraw(self).await
+    }
+
     /// Shuts down, and takes up to two seconds to tell the other replicas, which would otherwise find out by waiting.
     pub async fn leave(&self) {
         self.shutdown();
@@ -127,7 +138,7 @@ impl Api {
     /// Runs a task until it ends, the API shuts down, or the term of a [leader's](Self::when_leading) handle is over.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let stop = self.1.as_ref().map_or(&self.0.stopping, |term| &term.ended);
-        tokio::spawn(stop.clone().run_until_cancelled_owned(task));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(pace::background(task)));
     }
 
     /// The resources as they are now: no older than any snapshot that was taken before.

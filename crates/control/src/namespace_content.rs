@@ -2,6 +2,7 @@
 
 use roadstead_model::value;
 use roadstead_store::Key;
+use tokio::sync::watch;
 
 use crate::{Controller, Plan, Trigger, World, Write};
 
@@ -33,7 +34,7 @@ impl Controller for DefaultAccount {
 }
 
 /// Holds the certificates, in PEM.
-pub(crate) struct RootCa(pub String);
+pub(crate) struct RootCa(pub watch::Sender<String>);
 
 impl Controller for RootCa {
     fn triggers(&self) -> Vec<Trigger> {
@@ -41,7 +42,7 @@ impl Controller for RootCa {
     }
 
     fn decide(&self, world: &World, namespace: &Key) -> Plan {
-        let (namespace, data) = (&namespace.name, value!({"ca.crt": &self.0}));
+        let (namespace, data) = (&namespace.name, value!({"ca.crt": self.0.borrow().as_str()}));
         Plan::from_iter(match world.find("configmaps", namespace, ROOT_CA) {
             _ if !world.is_open(namespace) => None,
             Some(map) if map["data"] == data => None,
@@ -65,7 +66,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_namespace_gets_its_account_and_keeps_the_true_ca() {
-        let (bench, publisher) = (Bench::new().await, RootCa("PEM".into()));
+        let (bench, publisher) = (Bench::new().await, RootCa(watch::Sender::new("PEM".into())));
         bench.given("namespaces", value!({"metadata": {"name": "team"}})).await;
         bench.settle(&DefaultAccount).await;
         assert_eq!(bench.get(&Key::new("serviceaccounts", "team", "default")).name(), "default");

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use roadstead_api::Api;
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_store::{Event, Record, Snapshot};
+use tokio::sync::watch;
 
 use crate::Selection;
 
@@ -14,8 +15,8 @@ use crate::Selection;
 pub struct Settings {
     /// `--controllers`
     pub controllers: Selection,
-    /// The certificates, in PEM, by which pods recognize the server.
-    pub root_ca: String,
+    /// The certificates, in PEM, by which pods recognize the server. The controllers follow their changes.
+    pub root_ca: watch::Sender<String>,
     /// `--simulated-nodes`
     pub simulated_nodes: u16,
     /// What signs client certificates. Without it, no request is signed.

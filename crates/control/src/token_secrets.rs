@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use roadstead_api::DeleteOptions;
 use roadstead_store::{Key, Record};
+use tokio::sync::watch;
 
 use crate::{Controller, Plan, Trigger, World, Write};
 
@@ -14,7 +15,7 @@ const ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
 
 pub(crate) struct TokenSecrets {
     /// In PEM.
-    pub root_ca: String,
+    pub root_ca: watch::Sender<String>,
 }
 
 fn token_key(secret: &Record) -> Option<Key> {
@@ -52,7 +53,7 @@ impl Controller for TokenSecrets {
         let (mut plan, mut secret) = (Plan::default(), old.clone());
         secret.set_annotation(ACCOUNT_UID, account.uid());
         let mut put = |name, text: &str| secret.entry("data").make_object().insert(name, STANDARD.encode(text));
-        put("ca.crt", &self.root_ca);
+        put("ca.crt", &self.root_ca.borrow());
         if old.at("data.namespace").is_zero() {
             put("namespace", &key.namespace);
         }
@@ -88,7 +89,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_token_secret_is_filled_once_and_does_not_pass_to_a_namesake() {
-        let (bench, tokens) = (Bench::new().await, TokenSecrets { root_ca: "PEM".into() });
+        let (bench, tokens) = (Bench::new().await, TokenSecrets { root_ca: watch::Sender::new("PEM".into()) });
         let robot = value!({"metadata": {"name": "robot"}});
         let account = bench.given(ACCOUNTS, robot.clone()).await;
         let mut secret = value!({"metadata": {"name": "key"}, "type": "kubernetes.io/service-account-token"});

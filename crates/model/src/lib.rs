@@ -1,6 +1,7 @@
 //! Kubernetes objects as data: values, schemas, codecs, selectors and patches. Nothing here does I/O.
 
 pub mod cel;
+pub mod effort;
 mod group;
 pub mod json;
 pub mod jsonpath;

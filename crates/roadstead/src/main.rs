@@ -11,6 +11,7 @@ mod progress;
 mod propagation;
 mod restore;
 mod serve;
+mod standard_error;
 mod terminal;
 mod verify;
 

@@ -32,6 +32,8 @@ pub struct Config {
     pub connect: ConnectConfig,
     /// How much the server takes on.
     pub limits: Limits,
+    /// How long a shutdown goes on serving while `/readyz` fails, so that a load balancer can turn away.
+    pub shutdown_delay: Duration,
     /// Which controllers run, and how. The server fills in its own certificates.
     pub control: roadstead_control::Settings,
     /// Whether other clusters are served, and how.
@@ -51,6 +53,7 @@ impl Default for Config {
             api: roadstead_api::Settings::default(),
             connect: ConnectConfig::default(),
             limits: Limits::default(),
+            shutdown_delay: Duration::ZERO,
             control: roadstead_control::Settings::default(),
             fleet: crate::FleetSettings::default(),
         }
@@ -67,7 +70,8 @@ pub struct Limits {
     pub writes: usize,
     /// Open watches, and other requests that last as long as their client likes.
     pub watches: usize,
-    /// How long a request has to arrive and to be answered. A watch or a list may then stream for longer.
+    /// How long a request has to arrive and to be answered. A watch or a list may then stream for longer, unless its client
+    /// reads nothing for this long.
     pub request_timeout: Duration,
 }
 
@@ -95,6 +99,8 @@ pub struct TlsConfig {
     pub serving: Option<CertificateFiles>,
     /// Without `serving`: a directory whose `apiserver.crt` and `apiserver.key` are used, or written if missing.
     pub cert_dir: Option<PathBuf>,
+    /// The authorities that pods are given to recognize the server, in place of those of the serving certificate.
+    pub root_ca_file: Option<PathBuf>,
     /// The authorities whose client certificates are accepted, besides the one in the data directory.
     pub client_ca_file: Option<PathBuf>,
     /// The authorities whose client certificates may name any user in headers.

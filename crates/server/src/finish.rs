@@ -8,6 +8,7 @@ use flate2::write::GzEncoder;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, USER_AGENT, VARY};
 use http::{HeaderMap, HeaderValue};
+use roadstead_model::effort;
 
 use crate::media::{self, Clause};
 use crate::reply::{Body, Chunks, Reply};
@@ -52,6 +53,7 @@ fn gzip(chunks: Chunks) -> Chunks {
     let step = |state: Option<(Chunks, GzEncoder<Vec<u8>>)>| async move {
         let Some((mut chunks, mut encoder)) = state else { return Ok(None) };
         while let Some(bytes) = chunks.try_next().await? {
+            effort::spend(bytes.len());
             encoder.write_all(&bytes).expect(INFALLIBLE);
             if !encoder.get_ref().is_empty() {
                 return Ok(Some((Bytes::from(std::mem::take(encoder.get_mut())), Some((chunks, encoder)))));
@@ -74,6 +76,7 @@ struct Indenter {
 
 impl Indenter {
     fn feed(&mut self, compact: &[u8]) -> Vec<u8> {
+        effort::spend(compact.len());
         let mut out = Vec::with_capacity(compact.len() * 2);
         for &byte in compact {
             if self.in_string {

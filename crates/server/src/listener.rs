@@ -8,6 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use hyper::Request;
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -20,6 +22,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::router::Router;
+use crate::shutdown::Shutdown;
+use crate::socket::Socket;
 use crate::tls::{HTTP2, Identity, Tls};
 use crate::{StartError, eager};
 
@@ -39,8 +43,6 @@ const MAX_HEADER_BYTES: u32 = 256 << 10;
 const MAX_STREAMS: u32 = 1000;
 /// The pause after a failed accept, in which other connections can free a file descriptor.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// How long requests under way have to finish at shutdown.
-const DRAIN_TIMEOUT: Duration = Duration::from_millis(400);
 
 const TLS_HANDSHAKE_RECORD: u8 = 0x16;
 const NOT_TLS: &[u8] = b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n\
@@ -91,8 +93,9 @@ impl Listener {
         }
     }
 
-    /// Serves until `stop`, then lets requests under way finish for a moment and closes every connection.
-    pub async fn serve(self, tls: Arc<Tls>, router: Arc<Router>, stop: CancellationToken) {
+    /// Serves until the shutdown closes the port, and returns once every connection has ended or is cut.
+    pub async fn serve(self, tls: Arc<Tls>, router: Arc<Router>, shutdown: Shutdown) {
+        let stop = &shutdown.closing;
         let mut connections = JoinSet::new();
         let mut is_failing = false;
         loop {
@@ -121,7 +124,7 @@ impl Listener {
             }
         }
         drop(self);
-        timeout(DRAIN_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await.ok();
+        shutdown.cut.run_until_cancelled(async { while connections.join_next().await.is_some() {} }).await;
         connections.shutdown().await;
     }
 }
@@ -132,6 +135,8 @@ struct Connection {
     identity: Option<Identity>,
     router: Arc<Router>,
     has_request: AtomicBool,
+    /// That of the socket, on HTTP/1.1, where one reply has it all to itself.
+    may_pause: Option<Arc<AtomicBool>>,
 }
 
 async fn serve_socket(
@@ -152,7 +157,7 @@ async fn serve_socket(
             tokio::io::copy(&mut socket, &mut tokio::io::sink()).await?;
             return Err(io::Error::other("the client does not speak TLS"));
         }
-        tls.accept(socket).await
+        tls.accept(Socket::new(socket, router.timeout)).await
     };
     let Some(shaken) = stop.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, Box::pin(handshake))).await else {
         return Ok(());
@@ -160,10 +165,12 @@ async fn serve_socket(
     let (stream, identity) = shaken??;
     let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
     let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-    let connection = Arc::new(Connection { address, local, identity, router, has_request: AtomicBool::new(false) });
+    let may_pause = (!is_http2).then(|| stream.get_ref().0.may_pause.clone());
+    let has_request = AtomicBool::new(false);
+    let connection = Arc::new(Connection { address, local, identity, router, has_request, may_pause });
 
     let shared = connection.clone();
-    let service = service_fn(move |request| {
+    let service = service_fn(move |request: Request<Incoming>| {
         let connection = shared.clone();
         connection.has_request.store(true, Ordering::Relaxed);
         async move {
@@ -177,7 +184,16 @@ async fn serve_socket(
                 certificate_expires,
                 replica,
             };
-            Ok::<_, Infallible>(connection.router.handle(request, &peer).await)
+            let has_body = !request.body().is_end_stream();
+            let reply = connection.router.handle(request, &peer).await;
+            if let Some(may_pause) = &connection.may_pause {
+                may_pause.store(reply.body().may_pause(), Ordering::Relaxed);
+                // This lets hyper notice a body that was left unread, and say in the reply that the connection will close.
+                if has_body && !reply.status().is_success() {
+                    eager::step_aside().await;
+                }
+            }
+            Ok::<_, Infallible>(reply)
         }
     });
     if is_http2 {
@@ -187,7 +203,7 @@ async fn serve_socket(
             .max_concurrent_streams(MAX_STREAMS)
             .max_header_list_size(MAX_HEADER_BYTES)
             .serve_connection(TokioIo::new(stream), service);
-        connection.drive(Box::pin(http), &stop, http2::Connection::graceful_shutdown).await
+        connection.drive(Box::pin(http).as_mut(), &stop, http2::Connection::graceful_shutdown).await
     } else {
         let http = http1::Builder::new()
             .timer(TokioTimer::new())
@@ -195,7 +211,13 @@ async fn serve_socket(
             .max_buf_size(MAX_HEADER_BYTES as usize)
             .serve_connection(TokioIo::new(stream), service)
             .with_upgrades();
-        connection.drive(Box::pin(http), &stop, http1::UpgradeableConnection::graceful_shutdown).await
+        let mut http = Box::new(http);
+        let ended =
+            connection.drive(Pin::new(&mut *http), &stop, http1::UpgradeableConnection::graceful_shutdown).await;
+        if let Some(socket) = http.into_parts().map(|parts| parts.io.into_inner().into_inner().0) {
+            stop.run_until_cancelled(Box::pin(socket.linger())).await;
+        }
+        ended
     }
 }
 
@@ -203,7 +225,7 @@ impl Connection {
     /// Runs the protocol until either side hangs up. At `stop`, `wind_down` tells it to take no further request.
     async fn drive<H: Future<Output = hyper::Result<()>>>(
         &self,
-        mut http: Pin<Box<H>>,
+        mut http: Pin<&mut H>,
         stop: &CancellationToken,
         wind_down: fn(Pin<&mut H>),
     ) -> io::Result<()> {

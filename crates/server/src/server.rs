@@ -17,6 +17,7 @@ use crate::listener::Listener;
 use crate::metrics::HubMetrics;
 use crate::replicas::{Addresses, Replicas};
 use crate::router::Router;
+use crate::shutdown::{Shutdown, Timing};
 use crate::support::Support;
 use crate::tls::{self, Tls};
 use crate::{Config, StartError, Storage};
@@ -27,6 +28,7 @@ pub struct Server {
     kubeconfig: PathBuf,
     tls: Arc<Tls>,
     stop: DropGuard,
+    hurried: CancellationToken,
     running: JoinHandle<()>,
 }
 
@@ -93,8 +95,9 @@ impl Server {
             propagator.start(&api, fleet, propagates).await.map_err(StartError::Bootstrap)?;
         }
         config.control.certificate_signer = Some(tls.clone());
-        roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.trust(), ..config.control });
-        let stop = CancellationToken::new();
+        roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.root_ca.clone(), ..config.control });
+        api.spawn(tls.clone().follow_files());
+        let shutdown = Shutdown::default();
         let addresses = Addresses::new(listener.address, config.advertise_address, etcd_servers);
         let replicas = fleet.as_ref().filter(|_| store.is_shared());
         let replicas = replicas.map(|fleet| Replicas::new(&api, fleet, tls.clone(), addresses));
@@ -102,24 +105,20 @@ impl Server {
             tidy_up_later(&api, fleet, replicas.clone());
         }
         let hub_metrics = fleet.clone().map(|fleet| HubMetrics { fleet, census: propagator.map(|it| it.census()) });
-        let support = Support::new(api.clone(), hub_metrics, stop.clone());
-        let router = Router::new(api.clone(), fleet.clone(), replicas, support, connector, &config.limits);
+        let support = Support::new(api.clone(), hub_metrics, shutdown.announced.clone());
+        let router =
+            Router::new(api.clone(), fleet.clone(), replicas, support, connector, &config.limits, shutdown.clone());
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
 
-        let serving = listener.serve(tls.clone(), Arc::new(router), stop.clone());
-        let stopping = stop.clone().cancelled_owned();
+        let serving = listener.serve(tls.clone(), Arc::new(router), shutdown.clone());
+        let timing = Timing { delay: config.shutdown_delay, request_timeout: config.limits.request_timeout };
+        let (stop, hurried) = (shutdown.announced.clone(), shutdown.hurried.clone());
         let running = tokio::spawn(async move {
-            tokio::join!(serving, async {
-                stopping.await;
-                api.leave().await;
-                if let Some(fleet) = fleet {
-                    fleet.leave().await;
-                }
-            });
+            shutdown.run(serving, &api, fleet, timing).await;
             store.close().await;
             drop(data_dir);
         });
-        Ok(Self { address, kubeconfig, tls, stop: stop.drop_guard(), running })
+        Ok(Self { address, kubeconfig, tls, stop: stop.drop_guard(), hurried, running })
     }
 
     /// Where a client on this machine reaches the server.
@@ -137,10 +136,22 @@ impl Server {
         self.tls.trust()
     }
 
-    /// Ends the watches, gives other requests a moment to finish, and releases the port and the data directory.
+    /// Lets requests under way finish, ends the watches, and releases the port and the data directory.
     pub async fn shutdown(self) {
+        self.shutdown_by(std::future::pending()).await;
+    }
+
+    /// Like [`shutdown`](Self::shutdown), but once `hurry` is ready it waits neither for the delay nor for requests.
+    pub async fn shutdown_by(mut self, hurry: impl Future<Output = ()>) {
         drop(self.stop);
-        if let Err(error) = self.running.await {
+        let ended = tokio::select! {
+            ended = &mut self.running => ended,
+            () = hurry => {
+                self.hurried.cancel();
+                self.running.await
+            }
+        };
+        if let Err(error) = ended {
             tracing::error!("the server did not stop in order: {error}");
         }
     }

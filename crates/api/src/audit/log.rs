@@ -1,127 +1,108 @@
-//! The file that events are appended to, and its rotation.
+//! The way of events to their file, and how long a request waits for its own.
 
-use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
-use parking_lot::Mutex;
-use roadstead_model::time::{SignedDuration, Timestamp};
+use roadstead_model::Status;
+use tokio::time::timeout;
 
 use super::Settings;
+use super::file::Rotating;
+use crate::spool::{Receipt, Spool};
+use crate::{Api, Result};
 
-const DEFAULT_MAX_MIB: u64 = 100;
+/// How many bytes of events may wait to be written. Further ones are lost, and their requests refused.
+const CAPACITY: usize = 64 << 20;
 
-/// A rotated log is named `audit-2025-01-02T03-04-05.678.log`, as kube-apiserver names it.
-const STAMP: &str = "%Y-%m-%dT%H-%M-%S%.3f";
+/// How long one write may take before the log counts as stuck: while serving, and during a shutdown.
+const PATIENCE: Duration = Duration::from_secs(5);
+const LAST_PATIENCE: Duration = Duration::from_secs(1);
 
-pub(super) enum Log {
-    Stdout,
-    File(Mutex<Rotating>),
+/// How often a waiting request looks whether the log is stuck.
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+
+pub(super) struct Log {
+    spool: Spool,
+    is_closing: AtomicBool,
+}
+
+/// What has become of an event so far.
+pub(super) enum Entry {
+    /// The policy does not want it.
+    Omitted,
+    Queued(Receipt),
+    /// The queue was full.
+    Lost,
 }
 
 impl Log {
     pub fn open(path: &Path, settings: &Settings) -> io::Result<Self> {
-        if path == Path::new("-") {
-            return Ok(Self::Stdout);
-        }
-        let path = std::path::absolute(path)?;
-        path.parent().map(fs::create_dir_all).transpose()?;
-        let file = open(&path)?;
-        let mebibytes = if settings.max_size == 0 { DEFAULT_MAX_MIB } else { settings.max_size };
-        let (size, max_bytes) = (file.metadata()?.len(), mebibytes.saturating_mul(1 << 20));
-        let (max_backups, max_age_days) = (settings.max_backups, settings.max_age_days);
-        Ok(Self::File(Mutex::new(Rotating { path, file, size, max_bytes, max_backups, max_age_days })))
-    }
-
-    /// Hands one line to the operating system, so that it outlives the process.
-    pub fn append(&self, line: &[u8]) -> io::Result<()> {
-        match self {
-            Self::Stdout => io::stdout().write_all(line),
-            Self::File(rotating) => rotating.lock().append(line),
-        }
-    }
-}
-
-pub(super) struct Rotating {
-    path: PathBuf,
-    file: File,
-    size: u64,
-    max_bytes: u64,
-    max_backups: usize,
-    max_age_days: u32,
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
-}
-
-impl Rotating {
-    fn append(&mut self, line: &[u8]) -> io::Result<()> {
-        // A device or a pipe, such as /dev/stderr, is never renamed.
-        if self.size > 0 && self.size + line.len() as u64 > self.max_bytes && self.file.metadata()?.is_file() {
-            self.rotate()?;
-        }
-        // Half a line, left by a full disk, would spoil the next one too.
-        self.file.write_all(line).inspect_err(|_| drop(self.file.set_len(self.size)))?;
-        self.size += line.len() as u64;
-        Ok(())
-    }
-
-    fn rotate(&mut self) -> io::Result<()> {
-        let stem = format!("{}-", self.path.file_stem().unwrap_or_default().display());
-        let extension = self.path.extension().map_or(String::new(), |extension| format!(".{}", extension.display()));
-        let named = |time: Timestamp| self.path.with_file_name(format!("{stem}{}{extension}", time.strftime(STAMP)));
-        let mut now = Timestamp::now();
-        while named(now).exists() {
-            now += SignedDuration::from_millis(1);
-        }
-        match fs::rename(&self.path, named(now)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => (self.file, self.size) = (open(&self.path)?, 0),
-        }
-
-        let rotated_at = |path: &Path| {
-            let stamp = path.file_name()?.to_str()?.strip_prefix(&stem)?.strip_suffix(&extension)?;
-            TimeZone::UTC.to_timestamp(DateTime::strptime(STAMP, stamp).ok()?).ok()
+        let mut file = if path == Path::new("-") { None } else { Some(Rotating::open(path, settings)?) };
+        let write = move |line: &[u8]| {
+            let written = match &mut file {
+                Some(file) => file.append(line),
+                None => io::stdout().write_all(line),
+            };
+            written.inspect_err(|error| tracing::error!(%error, "an audit event was lost"))
         };
-        let siblings = fs::read_dir(self.path.parent().unwrap_or(&self.path))?.flatten().map(|entry| entry.path());
-        let mut backups: Vec<_> = siblings.filter_map(|path| Some((rotated_at(&path)?, path))).collect();
-        backups.sort();
-        for (newer, (time, path)) in backups.iter().rev().enumerate() {
-            let is_surplus = self.max_backups > 0 && newer >= self.max_backups;
-            let is_old =
-                self.max_age_days > 0 && now.duration_since(*time).as_hours() >= 24 * i64::from(self.max_age_days);
-            if (is_surplus || is_old)
-                && let Err(error) = fs::remove_file(path)
-            {
-                tracing::warn!(?path, %error, "cannot remove an old audit log");
+        Ok(Self { spool: Spool::start("audit-log", CAPACITY, write)?, is_closing: AtomicBool::new(false) })
+    }
+
+    pub fn append(&self, line: String) -> Entry {
+        let Some(receipt) = self.spool.push(line.into_bytes()) else {
+            tracing::error!("an audit event was lost, as too many wait to be written");
+            return Entry::Lost;
+        };
+        Entry::Queued(receipt)
+    }
+
+    /// Waits until the operating system has the event of a request's arrival, so that it outlives the process. Without such
+    /// an event it waits for the earlier ones, lest requests be carried out whose only event cannot be written.
+    pub async fn admit(&self, arrival: Entry, is_strict: bool) -> Result<()> {
+        let is_written = match arrival {
+            Entry::Omitted => self.flush().await.then_some(true),
+            Entry::Queued(receipt) => self.unless_stuck(receipt).await.and_then(Result::ok),
+            Entry::Lost => None,
+        };
+        match is_written {
+            None => Err(Status::unavailable("the request is refused, as the audit log is stuck").retry_after(1)),
+            Some(false) if is_strict => Err(Status::internal("the request cannot be written to the audit log")),
+            Some(_) => Ok(()),
+        }
+    }
+
+    async fn flush(&self) -> bool {
+        self.unless_stuck(self.spool.flush()).await == Some(true)
+    }
+
+    async fn unless_stuck<T>(&self, written: impl Future<Output = T>) -> Option<T> {
+        let mut written = pin!(written);
+        loop {
+            let patience = if self.is_closing.load(Ordering::Relaxed) { LAST_PATIENCE } else { PATIENCE };
+            if self.spool.stuck_for() >= patience {
+                return None;
+            }
+            if let Ok(outcome) = timeout(CHECK_INTERVAL, &mut written).await {
+                return Some(outcome);
             }
         }
-        Ok(())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl Api {
+    /// Waits until the audit events so far are written. Returns `false` if the log is stuck, or at the `limit`.
+    pub async fn flush_audit_log(&self, limit: Duration) -> bool {
+        let Some(auditor) = &self.0.auditor else { return true };
+        timeout(limit, auditor.log.flush()).await == Ok(true)
+    }
 
-    #[test]
-    fn rotation_keeps_the_newest_logs_and_other_files() {
-        let dir = tempfile::tempdir().unwrap();
-        for name in ["audit-2001-01-01T00-00-00.000.log", "audit-notes.log"] {
-            fs::write(dir.path().join(name), "x").unwrap();
+    /// Makes requests give up sooner on a stuck audit log, so that they do not hold up a shutdown.
+    pub fn hurry_audit_log(&self) {
+        if let Some(auditor) = &self.0.auditor {
+            auditor.log.is_closing.store(true, Ordering::Relaxed);
         }
-        let settings = Settings { max_size: 1, max_backups: 2, ..Settings::default() };
-        let log = Log::open(&dir.path().join("audit.log"), &settings).unwrap();
-        for letter in *b"abcd" {
-            log.append(&vec![letter; 600_000]).unwrap();
-        }
-        let mut kept: Vec<_> =
-            fs::read_dir(dir.path()).unwrap().map(|entry| fs::read(entry.unwrap().path()).unwrap()[0]).collect();
-        kept.sort_unstable();
-        assert_eq!(kept, b"bcdx");
     }
 }

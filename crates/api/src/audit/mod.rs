@@ -1,5 +1,6 @@
 //! The audit log: who asked for what, and what came of it, as `audit.k8s.io/v1` events.
 
+mod file;
 mod log;
 mod policy;
 mod trail;

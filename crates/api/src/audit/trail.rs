@@ -7,6 +7,7 @@ use roadstead_model::time::{self, Timestamp};
 use roadstead_model::{Map, Status, User, Value, json, value};
 
 use super::Auditor;
+use super::log::Entry;
 use super::policy::{Detail, LEVELS, STAGES};
 use crate::Result;
 use crate::authz::Attributes;
@@ -37,6 +38,7 @@ pub struct Trail {
     detail: Detail,
     is_confidential: bool,
     event: Value,
+    arrival: Entry,
 }
 
 #[derive(Clone, Copy)]
@@ -81,11 +83,15 @@ impl Trail {
             "objectRef": (!asked.resource.is_empty()).then(|| place.into_iter().filter(|it| !it.1.is_empty()).collect::<Map>()),
             "requestReceivedTimestamp": time::format_micro(Timestamp::now()),
         });
-        let mut trail = Self { auditor, detail, is_confidential, event };
-        if !trail.write(Stage::Received) && trail.auditor.strict {
-            return Err(Status::internal("the request cannot be written to the audit log"));
-        }
+        let mut trail = Self { auditor, detail, is_confidential, event, arrival: Entry::Omitted };
+        trail.arrival = trail.write(Stage::Received);
         Ok(trail)
+    }
+
+    /// Waits until the request's arrival is in the log. The request must not be carried out before, nor after an error.
+    pub async fn admitted(&mut self) -> Result<()> {
+        let arrival = std::mem::replace(&mut self.arrival, Entry::Omitted);
+        self.auditor.log.admit(arrival, self.auditor.strict).await
     }
 
     /// Names whom the caller acts as.
@@ -155,15 +161,13 @@ impl Trail {
         self.write(Stage::Started);
     }
 
-    /// Whether the event is in the log, or was not wanted there.
-    fn write(&mut self, stage: Stage) -> bool {
+    fn write(&mut self, stage: Stage) -> Entry {
         if self.detail.omits_stage[stage as usize] {
-            return true;
+            return Entry::Omitted;
         }
         self.event.set("stage", STAGES[stage as usize]);
         self.event.set("stageTimestamp", time::format_micro(Timestamp::now()));
-        let written = self.auditor.log.append(line(&self.event).as_bytes());
-        written.inspect_err(|error| tracing::error!(%error, "an audit event was lost")).is_ok()
+        self.auditor.log.append(line(&self.event))
     }
 }
 

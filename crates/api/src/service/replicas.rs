@@ -46,7 +46,7 @@ pub(super) fn addresses(api: &Api) -> Vec<SocketAddr> {
 pub(crate) async fn attend(api: Api) {
     let Some(own) = own_key(&api) else { return };
     let mut first_seen = HashMap::new();
-    loop {
+    while !api.0.withdrawn.is_cancelled() {
         // What was seen before an outage says nothing about who is alive after it.
         if round(&api, &own, &mut first_seen).await.is_err() {
             first_seen.clear();

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use roadstead_kinds::Selectable;
 use roadstead_kinds::roadstead::operation::CREATOR;
-use roadstead_model::{FieldSelector, Selector, Status};
+use roadstead_model::{FieldSelector, Selector, Status, effort};
 use roadstead_store::{Record, Scope};
 
 use crate::{Resource, Result, Target};
+
+/// The effort of finding a record, and of looking up one of its labels or fields.
+const STEPS_PER_LOOK: usize = 8;
 
 /// Selectors that have been checked against a resource.
 pub struct Filter {
@@ -84,7 +87,12 @@ impl Filter {
 
     /// Whether the selectors choose this record, leaving aside a custom resource's own selectable fields.
     pub fn matches(&self, record: &Record) -> bool {
-        self.labels.matches_by(|key| record.label(key))
+        effort::spend(STEPS_PER_LOOK * (1 + self.fields.requirements.len()));
+        let label = |key: &str| {
+            effort::spend(STEPS_PER_LOOK);
+            record.label(key)
+        };
+        self.labels.matches_by(label)
             && self.fields.matches_by(|field| match field {
                 "metadata.name" => &record.key().name,
                 "metadata.namespace" => &record.key().namespace,

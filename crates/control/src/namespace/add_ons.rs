@@ -160,7 +160,7 @@ async fn empty(client: &Client, add_on: &AddOn, offer: &Offer, namespace: &str) 
 async fn delete(client: &Client, add_on: &AddOn, asked: &Attributes<'_>, path: &str) -> Result<(), Status> {
     let (api, mut call) = (client.api(), client.call());
     let options = value!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
-    api.receive(&mut call, asked, Some(&options))?;
+    api.receive(&mut call, asked, Some(&options)).await?;
 
     let outcome = add_on.delete(api, &call.user, path, &options).await;
     call.conclude(outcome.as_ref().map(|_| 200));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use roadstead_api::Api;
 use roadstead_store::{Key, WatchError};
 
+use super::surroundings::Surroundings;
 use super::worker::Worker;
 use super::{Trigger, World};
 use crate::Settings;
@@ -19,6 +20,7 @@ pub(super) async fn run(api: Api, settings: Arc<Settings>, workers: Vec<Arc<Work
     }
     let for_any = triggers.remove(Trigger::ANY).unwrap_or_default();
     let mut keys = Vec::new();
+    let upheaval = Surroundings::follow(&api, &settings);
     loop {
         let mut watch = {
             let world = World::now(&api, &settings);
@@ -29,7 +31,11 @@ pub(super) async fn run(api: Api, settings: Arc<Settings>, workers: Vec<Arc<Work
             watch
         };
         loop {
-            let events = match watch.next().await {
+            let next = tokio::select! {
+                next = watch.next() => next,
+                () = upheaval.notified() => break,
+            };
+            let events = match next {
                 Ok(events) => events,
                 // Decisions rest on the state alone, so looking at everything again makes up for what was missed.
                 Err(WatchError::Lagged) => break,

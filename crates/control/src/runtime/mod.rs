@@ -8,6 +8,7 @@ mod events;
 mod plan;
 mod queue;
 mod refusal;
+mod surroundings;
 mod worker;
 mod world;
 

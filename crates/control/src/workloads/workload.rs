@@ -71,7 +71,9 @@ impl<'a> Workload<'a> {
     }
 
     fn available_at(&self, pod: &Record) -> Option<Timestamp> {
-        PodDigest::of(pod).available_at(self.spec("minReadySeconds").int())
+        let digest = PodDigest::of(pod);
+        let is_misdated = digest.ready_since.is_some_and(|since| self.world.is_misdated(since));
+        digest.available_at(if is_misdated { 0 } else { self.spec("minReadySeconds").int() })
     }
 
     /// Whether a pod has been ready for `minReadySeconds`.

@@ -1,11 +1,16 @@
 //! What evaluation may spend. Whatever takes time or memory is paid for, so the budget bounds both.
 
 use super::error::{EvalError, Outcome, fail};
+use crate::effort;
 
 /// A unit buys ten steps, each a byte copied or a value compared.
 const STEPS_PER_UNIT: u64 = 10;
 /// How many bytes are merely read in a step.
 const BYTES_READ_PER_STEP: usize = 32;
+/// Effort is announced in lots of this many steps, as one step is too small to be worth it.
+const STEPS_PER_LOT: u64 = 4096;
+/// The effort of beginning a run, in steps.
+const STEPS_PER_RUN: u64 = 32;
 /// How deep evaluation may recurse, through all the composite variables that need each other.
 const MAX_DEPTH: usize = 256;
 
@@ -35,8 +40,10 @@ impl Budget {
 
     pub(super) fn metered<T>(&mut self, run: impl FnOnce(&mut Meter) -> Outcome<T>) -> Outcome<T> {
         let total = self.remaining.saturating_mul(STEPS_PER_UNIT);
-        let mut meter = Meter { spent: 0, limit: total.min(Self::CALL * STEPS_PER_UNIT), total, depth: 0 };
+        let mut meter =
+            Meter { spent: 0, announced: 0, limit: total.min(Self::CALL * STEPS_PER_UNIT), total, depth: 0 };
         let outcome = run(&mut meter);
+        meter.announce(STEPS_PER_RUN);
         self.remaining = self.remaining.saturating_sub(meter.spent.div_ceil(STEPS_PER_UNIT));
         outcome
     }
@@ -45,6 +52,7 @@ impl Budget {
 /// Counts the steps of one run.
 pub(super) struct Meter {
     spent: u64,
+    announced: u64,
     limit: u64,
     total: u64,
     depth: usize,
@@ -66,10 +74,18 @@ impl Meter {
     fn take(&mut self, steps: u64) -> Outcome<()> {
         self.spent = self.spent.saturating_add(steps);
         if self.spent <= self.limit {
+            if self.spent >= self.announced + STEPS_PER_LOT {
+                self.announce(0);
+            }
             return Ok(());
         }
         self.spent = self.limit;
         Err(if self.limit == self.total { EvalError::BudgetExhausted } else { EvalError::CostLimit })
+    }
+
+    fn announce(&mut self, further_steps: u64) {
+        effort::spend((self.spent.saturating_sub(self.announced) + further_steps) as usize);
+        self.announced = self.spent;
     }
 
     /// Runs a composite variable, which has a limit of its own within the budget.

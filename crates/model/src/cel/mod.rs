@@ -29,7 +29,9 @@ pub use pattern::Pattern;
 pub use types::{Bounded, ObjectType, Type};
 
 use self::node::Node;
-use crate::{Str, Value};
+use crate::{Str, Value, effort};
+
+const COMPILE_STEPS_PER_BYTE: usize = 64;
 
 /// What expressions may refer to.
 #[derive(Clone, Debug, Default)]
@@ -80,6 +82,7 @@ impl Environment {
 
     /// Parses and type-checks an expression.
     pub fn compile(&self, source: &str) -> Result<Program, CompileError> {
+        effort::spend(source.len() * COMPILE_STEPS_PER_BYTE);
         check::compile(self, source)
     }
 

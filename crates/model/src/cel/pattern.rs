@@ -7,6 +7,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::budget::Meter;
 use super::error::{EvalError, Outcome};
+use crate::effort;
 
 const MAX_SOURCE_BYTES: usize = 64 * 1024;
 /// The sizes that a compiled expression may have, each with what it costs to try.
@@ -15,6 +16,7 @@ const MAX_REPETITIONS: u32 = 1000;
 /// Merely reading a Unicode class, or folding the case of a class, can take a millisecond.
 const MAX_SLOW_CLASSES: usize = 256;
 const SLOW_CLASS_COST: u64 = 5000;
+const STEPS_PER_COST: usize = 20;
 const TOO_LARGE: &str = "the regular expression is too large";
 
 /// A regular expression that is compiled when it is first used: most of those in a definition never are.
@@ -30,6 +32,7 @@ impl Pattern {
         if source.len() > MAX_SOURCE_BYTES || slow_classes(source) > MAX_SLOW_CLASSES {
             return Err(TOO_LARGE.to_owned());
         }
+        effort::spend(Self::cost(source) as usize * STEPS_PER_COST);
         match RegexBuilder::new(&translate(source)?).size_limit(0).build() {
             Err(regex::Error::Syntax(report)) => {
                 let cause = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
@@ -51,6 +54,7 @@ impl Pattern {
 
     /// Whether it matches anywhere in `text`. One that is too large to compile matches nothing.
     pub fn is_match(&self, text: &str) -> bool {
+        effort::spend(text.len());
         self.compile(&mut 0).is_some_and(|regex| regex.is_match(text))
     }
 
@@ -66,6 +70,7 @@ impl Pattern {
             let source = translate(&self.source).ok()?;
             SIZES.iter().find_map(|(size, price)| {
                 *cost += price + source.len() as u64;
+                effort::spend((*price as usize + source.len()) * STEPS_PER_COST);
                 RegexBuilder::new(&source).size_limit(*size).build().ok()
             })
         };

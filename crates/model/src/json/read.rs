@@ -36,6 +36,8 @@ impl From<Value> for Parsed {
 
 /// Reads what a client sent. As in Kubernetes, bytes that are not UTF-8 become U+FFFD.
 pub fn parse(text: &[u8]) -> Result<Parsed, JsonError> {
+    // Twice the effort of stored text, as a client's document has yet to be checked.
+    crate::effort::spend(2 * text.len());
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     match std::str::from_utf8(text) {
         Ok(text) => read(text, MAX_DEPTH),
@@ -45,6 +47,7 @@ pub fn parse(text: &[u8]) -> Result<Parsed, JsonError> {
 
 /// Reads what this server encoded.
 pub fn parse_stored(text: &[u8]) -> Result<Value, JsonError> {
+    crate::effort::spend(text.len());
     let text = std::str::from_utf8(text).map_err(<serde_json::Error as de::Error>::custom)?;
     Ok(read(text, MAX_STORED_DEPTH)?.value)
 }

@@ -82,6 +82,7 @@ impl Search {
     }
 
     fn pay(&mut self, visits: usize) -> Option<()> {
+        crate::effort::spend(visits);
         self.visits_left.checked_sub(visits).map(|left| self.visits_left = left)
     }
 

@@ -78,6 +78,7 @@ impl Budget {
     }
 
     fn spend(&mut self, steps: usize) -> Result<(), Status> {
+        crate::effort::spend(steps);
         self.0 = self.0.checked_sub(steps).ok_or_else(|| {
             Status::too_large("the patch goes over the same long lists or maps too often; send their final value")
         })?;

@@ -81,7 +81,9 @@ impl Document<'_> {
             }
             "copy" => {
                 let copy = read(self.root, pointer("from")?)?.clone();
-                self.copied += crate::json::to_vec(&copy).len();
+                let bytes = crate::json::to_vec(&copy).len();
+                crate::effort::spend(bytes);
+                self.copied += bytes;
                 if self.copied > MAX_COPIED_BYTES {
                     return Err(refused(format_args!("copies may add at most {MAX_COPIED_BYTES} bytes")));
                 }

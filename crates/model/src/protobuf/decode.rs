@@ -66,6 +66,8 @@ type Result<T> = std::result::Result<T, ProtobufError>;
 ///
 /// Fields of unknown numbers are skipped. Of a single field that comes twice the last one counts.
 pub fn decode(body: &[u8], shape_for: impl FnOnce(&str, &str) -> Option<Shape>) -> Result<Value> {
+    // A byte of protobuf says as much as several of JSON.
+    crate::effort::spend(4 * body.len());
     let envelope = body.strip_prefix(MAGIC).ok_or(ProtobufError::NoEnvelope)?;
     let [type_meta, content] = Payload::Bytes(envelope).first_fields()?;
     let [api_version, kind] = type_meta.unwrap_or(EMPTY).first_fields()?;

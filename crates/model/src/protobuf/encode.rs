@@ -37,6 +37,7 @@ pub(super) fn encode_message<'a>(shape: &Shape, value: impl Source<'a>, out: &mu
 
 /// Appends the fields of an object in JSON that this server wrote, with neither envelope nor length. It builds no tree.
 pub fn transcode(shape: &Shape, json: &str, out: &mut Vec<u8>) {
+    crate::effort::spend(json.len());
     Tape::of(json).root().into_iter().for_each(|object| encode_message(shape, object, out));
 }
 

@@ -8,6 +8,8 @@ use crate::{Map, Path, Value};
 /// How many values an object may leave for the server to fill in. Three bytes, `{},`, can stand for a dozen of them.
 pub const MAX_IMPLIED_VALUES: usize = 250_000;
 
+const STEPS_PER_IMPLIED_VALUE: usize = 8;
+
 /// A value that its type cannot hold.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {problem}", if path.is_empty() { "the object" } else { path })]
@@ -118,12 +120,14 @@ impl Reader {
             keep
         });
         outcome?;
+        let implied_before = self.implied;
         for field in walk.missing() {
             self.implied += 1;
             if !field.pointer && matches!(field.shape, Shape::Struct(_)) {
                 self.value(&field.shape, entries.entry(&field.name), &path.field(&field.name))?;
             }
         }
+        crate::effort::spend(STEPS_PER_IMPLIED_VALUE * (self.implied - implied_before));
         if self.implied > MAX_IMPLIED_VALUES {
             let problem = format!("too many empty items: over {MAX_IMPLIED_VALUES} values would have to be filled in");
             return Err(ConformError { path: path.to_string(), problem });

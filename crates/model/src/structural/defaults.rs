@@ -15,6 +15,7 @@ fn fill(node: &Node, value: &mut Value, added: &mut usize) {
         return;
     }
     if let Some((default, bytes)) = node.default.as_deref().filter(|_| value.is_null() && !node.nullable) {
+        crate::effort::spend(*bytes);
         *value = default.clone();
         *added += bytes;
     }

@@ -14,6 +14,7 @@ use crate::{Cursor, Fault, FaultReason, Path, Value};
 const MAX_STEPS: usize = 20_000_000;
 /// What it costs to word a fault, which an alternative may then discard.
 const FAULT_STEPS: usize = 100;
+const EFFORT_PER_STEP: usize = 4;
 
 pub(super) fn validate(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
     let mut check = Check::default();
@@ -28,6 +29,8 @@ pub(super) fn validate(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
 struct Check {
     faults: Vec<Fault>,
     steps: usize,
+    /// How many of the steps have been announced as effort.
+    announced: usize,
     /// How many checks have passed, by which the nearest of several alternatives is chosen.
     passed: usize,
 }
@@ -35,6 +38,8 @@ struct Check {
 impl Check {
     fn value(&mut self, node: &Node, value: &Value, old: Option<&Value>, path: &Path<'_>) {
         self.steps += 1;
+        crate::effort::spend(EFFORT_PER_STEP * (self.steps - self.announced));
+        self.announced = self.steps;
         if self.steps > MAX_STEPS || self.faults.len() >= MAX_FAULTS {
             return;
         }
@@ -188,9 +193,9 @@ impl Check {
     fn alternatives(&mut self, nodes: &[Node], value: &Value, path: &Path<'_>) -> (usize, Vec<Fault>) {
         let (mut met, mut nearest) = (0, None::<Self>);
         for node in nodes {
-            let mut trial = Self { steps: self.steps, ..Self::default() };
+            let mut trial = Self { steps: self.steps, announced: self.announced, ..Self::default() };
             trial.value(node, value, None, path);
-            self.steps = trial.steps;
+            (self.steps, self.announced) = (trial.steps, trial.announced);
             if trial.faults.is_empty() {
                 met += 1;
             } else if nearest.as_ref().is_none_or(|nearest| trial.passed > nearest.passed) {

@@ -10,6 +10,9 @@ use crate::{Map, Path, Str, Value};
 /// How much memory the copies that anchors and aliases stand for may take in one text.
 pub const MAX_ALIASED_BYTES: usize = 16 << 20;
 
+/// The effort of reading.
+const STEPS_PER_BYTE: usize = 4;
+
 /// Text that is not YAML, has no JSON form, or passes a limit.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -20,12 +23,14 @@ type Result<T> = std::result::Result<T, YamlError>;
 /// Reads the first document, which is null if there is none. As in Kubernetes, a key that replaces a merged one counts
 /// as a duplicate.
 pub fn parse(bytes: &[u8]) -> Result<Parsed> {
+    crate::effort::spend(STEPS_PER_BYTE * bytes.len());
     let text = decode(bytes)?;
     as_json(&text).map_or_else(|| Ok(Reader::new(&text).document()?.unwrap_or_default()), Ok)
 }
 
 /// Reads every document that is not empty.
 pub fn parse_all(bytes: &[u8]) -> Result<Vec<Parsed>> {
+    crate::effort::spend(STEPS_PER_BYTE * bytes.len());
     let text = decode(bytes)?;
     if let Some(only) = as_json(&text) {
         return Ok(vec![only]);
@@ -151,6 +156,7 @@ impl<'a> Reader<'a> {
     }
 
     fn count_copy(&mut self, bytes: usize) -> Result<()> {
+        crate::effort::spend(bytes);
         self.aliased_bytes += bytes;
         if self.aliased_bytes > MAX_ALIASED_BYTES {
             return Err(self.error(format_args!("aliases expand beyond the limit of {} MiB", MAX_ALIASED_BYTES >> 20)));

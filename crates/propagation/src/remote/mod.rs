@@ -212,6 +212,7 @@ impl Remote {
             call.trail = self.api.audit(&self.user, asked, origin)?;
         }
         if let Some(trail) = &mut call.trail {
+            trail.admitted().await?;
             trail.requested(body);
         }
         call.annotate("fleet.roadstead.dev/consulted", cluster);

@@ -22,7 +22,7 @@ pub struct LimitFlags {
     #[arg(long, value_name = "COUNT", default_value_t = Limits::default().watches)]
     max_watches: usize,
 
-    /// How long a request has to arrive and to be answered
+    /// How long a request has to arrive and to be answered, and how long a reply may go unread
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration)]
     request_timeout: Duration,
 }

@@ -3,6 +3,8 @@
 use clap::Args;
 use tracing::Level;
 
+use crate::standard_error::StandardError;
+
 #[derive(Args)]
 #[command(next_help_heading = "Logging")]
 pub struct LoggingFlags {
@@ -18,7 +20,7 @@ impl LoggingFlags {
         // What libraries write below a warning can hold the headers of a request.
         let own = if self.verbosity >= 3 { Level::DEBUG } else { Level::INFO };
         let filter = tracing_subscriber::filter::Targets::new().with_default(Level::WARN).with_target("roadstead", own);
-        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        let lines = tracing_subscriber::fmt::layer().with_writer(|| StandardError).with_target(false);
         tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(filter).init();
     }
 }

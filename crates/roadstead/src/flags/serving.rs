@@ -2,11 +2,12 @@
 
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 use roadstead_server::{CertificateFiles, Config};
 
-use super::{GoSyntax, items};
+use super::{GoSyntax, duration, items};
 
 #[derive(Args)]
 #[command(next_help_heading = "Serving")]
@@ -38,6 +39,15 @@ pub struct ServingFlags {
     /// More host names and IP addresses for the generated serving certificate
     #[arg(long, value_name = "NAMES", list = ',')]
     tls_san: Vec<String>,
+
+    /// Authorities that pods are given, in kube-root-ca.crt and token Secrets. Reloaded when it changes [default: those of
+    /// the serving certificate]
+    #[arg(long, value_name = "FILE")]
+    root_ca_file: Option<PathBuf>,
+
+    /// How long to go on serving after SIGTERM while /readyz fails, so that a load balancer can turn away
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
+    shutdown_delay_duration: Duration,
 }
 
 impl ServingFlags {
@@ -48,5 +58,7 @@ impl ServingFlags {
         config.tls.serving = given.map(|(certificate, key)| CertificateFiles { certificate, key });
         config.tls.cert_dir = self.cert_dir;
         config.tls.names = items(self.tls_san);
+        config.tls.root_ca_file = self.root_ca_file;
+        config.shutdown_delay = self.shutdown_delay_duration;
     }
 }

@@ -14,12 +14,12 @@ use hyper::body::Incoming;
 use roadstead_api::{Api, Object, Propagation, Result, Target};
 use roadstead_model::Status;
 
-use crate::audit;
-use crate::finish::finish;
+use crate::finish::{LARGE, finish};
 use crate::metrics::Metrics;
 use crate::reply::Reply;
 use crate::route::{Route, Verb};
 use crate::router::Exchange;
+use crate::{audit, eager};
 use present::Presenter;
 
 /// Answers an authorized request for a resource.
@@ -47,6 +47,12 @@ pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange
     let reply = match route.verb {
         Verb::Get => {
             let object = api.get(&target, options::revision(query)?).await?;
+            // A conversion, or a large object, can take long.
+            if let Object::Stored(record) = &object
+                && (record.body().len() > LARGE || !target.resource.is_verbatim(record))
+            {
+                eager::step_aside().await;
+            }
             audit::object(&mut exchange.call, &target.resource, &object).await?;
             presenter.object(200, object).await?
         }

@@ -2,15 +2,18 @@
 
 mod arrival;
 
+use std::pin::{Pin, pin};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
+use roadstead_api::audit::Trail;
 use roadstead_api::authz::BACKUP_PATH;
+use roadstead_api::pace::Lane;
 use roadstead_api::{Api, Call, Result};
 use roadstead_kinds::roadstead::operation::MAX_TIMEOUT_SECONDS;
 use roadstead_model::{Status, User, time};
@@ -21,9 +24,11 @@ use crate::documents::Documents;
 use crate::fairness::{Seat, Seats, Turn};
 use crate::listener::Peer;
 use crate::metrics::{Answered, Series};
+use crate::outgoing::{Outgoing, Terms};
 use crate::replicas::Replicas;
 use crate::reply::{self, Body, Reply};
 use crate::route::{Door, Route, Verb};
+use crate::shutdown::Shutdown;
 use crate::support::Support;
 use crate::{Limits, add_ons, audit, backup, eager, incident, media, rest};
 
@@ -43,7 +48,8 @@ pub(crate) struct Router {
     reads: Arc<Seats>,
     writes: Arc<Seats>,
     watches: Arc<Seats>,
-    timeout: Duration,
+    pub timeout: Duration,
+    shutdown: Shutdown,
 }
 
 /// One request on its way through the server.
@@ -71,6 +77,7 @@ impl Router {
         support: Support,
         connector: Connector,
         limits: &Limits,
+        shutdown: Shutdown,
     ) -> Self {
         Self {
             documents: Documents::new(api.clone()),
@@ -83,13 +90,15 @@ impl Router {
             writes: Seats::new("writes", limits.writes),
             watches: Seats::new("watches", limits.watches),
             timeout: limits.request_timeout,
+            shutdown,
         }
     }
 
-    pub async fn handle(&self, request: Request<Incoming>, peer: &Peer) -> Reply {
+    pub async fn handle(&self, request: Request<Incoming>, peer: &Peer) -> Response<Outgoing> {
         let started = Instant::now();
         let (head, body) = request.into_parts();
         let (route, id) = (Route::new(&head), audit::id(&head.headers));
+        let under_way = (!route.is_long_running()).then(|| self.shutdown.begin_request());
         if head.version == http::Version::HTTP_2 && !route.is_plain_get() {
             eager::step_aside().await;
         }
@@ -104,13 +113,16 @@ impl Router {
         let _in_flight = (!route.is_long_running()).then(|| self.support.metrics.requests.in_flight(is_write));
         let answered = tokio::time::timeout(self.patience(&route), self.answer(&mut exchange, &id, body, peer)).await;
         let has_timed_out = answered.is_err();
-        let outcome =
+        let mut outcome =
             answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
 
         let Exchange { mut call, headers, seat, .. } = exchange;
         let mut trail = call.conclude(outcome.as_ref().map(|reply| reply.status().as_u16()));
         if let Some(trail) = trail.as_mut().filter(|_| route.is_long_running()) {
             trail.started();
+        }
+        if trail.is_some() && !is_probe(&route) {
+            outcome = Box::pin(self.once_audited(outcome, &mut trail)).await;
         }
         let mut reply = outcome.unwrap_or_else(|status| reply::failure(&head.headers, &status));
         reply.headers_mut().extend(headers);
@@ -126,14 +138,31 @@ impl Router {
             *reply.body_mut() = Vec::new().into();
         }
         let is_upgrade = reply.status() == StatusCode::SWITCHING_PROTOCOLS;
-        reply.map(|body| match body.holding((seat, trail)) {
+        let terms = Terms {
+            lane: matches!(reply.body(), Body::Stream(_)).then(|| lane(&call.user, &route)),
+            patience: (!is_upgrade && !route.is_stream()).then_some(self.timeout),
+            _under_way: under_way,
+        };
+        let reply = reply.map(|body| match body.holding((seat, trail)) {
             // The body of a 101 is the upgraded connection at work, and hyper would drop it unread.
             Body::Stream(tunnel) if is_upgrade => {
                 self.api.spawn(tunnel.for_each(|_| async {}));
                 Vec::new().into()
             }
             body => body,
-        })
+        });
+        reply.map(|body| Outgoing::new(body, terms))
+    }
+
+    /// Holds a reply back until its audit events are written. The last event of a stream follows when that ends.
+    async fn once_audited(&self, outcome: Result<Reply>, trail: &mut Option<Box<Trail>>) -> Result<Reply> {
+        if !outcome.as_ref().is_ok_and(|reply| matches!(reply.body(), Body::Stream(_))) {
+            *trail = None;
+        }
+        if self.api.flush_audit_log(self.timeout).await {
+            return outcome;
+        }
+        outcome.and(Err(Status::timeout("the request was carried out, but the audit log is stuck")))
     }
 
     /// A client's `?timeout=` can only shorten the server's.
@@ -168,13 +197,18 @@ impl Router {
         let asked = route.attributes();
         let origin = || audit::origin(head, id, source);
         call.trail = self.api.audit(caller.as_ref().unwrap_or(&NOBODY), &asked, origin)?;
+        // A stuck log must not have the server killed.
+        if let Some(trail) = call.trail.as_mut().filter(|_| !is_probe(route)) {
+            Box::pin(trail.admitted()).await?;
+        }
         let caller = caller?;
         call.act_as(&caller, self.api.impersonate(&caller, &head.headers)?);
         let body = body?;
         let add_on = add_ons::find(&self.api, route).filter(|_| route.door == Door::Hub);
         *seat = self.seat(&caller, &call.user, route, add_on.is_some())?;
         if route.door != Door::Hub {
-            return Box::pin(self.fleet.handle(exchange, id, body)).await;
+            let (lane, verb) = (lane(&call.user, route), route.verb);
+            return paced(lane, verb, Box::pin(self.fleet.handle(exchange, id, body)).as_mut()).await;
         }
         if let Err(refusal) = self.api.authorize_call(call, &asked) {
             // Another replica may have acknowledged the grant a moment ago.
@@ -201,15 +235,15 @@ impl Router {
         {
             return Err(Status::bad_request(format_args!("timeout must be a duration such as 30s, not {text:?}")));
         }
-        rest::handle(&self.api, &self.support.metrics, exchange, body).await
+        let (lane, verb) = (lane(&call.user, route), route.verb);
+        paced(lane, verb, pin!(rest::handle(&self.api, &self.support.metrics, exchange, body))).await
     }
 
     /// Counts the request against whoever authenticated, so that impersonating many users gains no further share.
     fn seat(&self, caller: &User, acting: &User, route: &Route<'_>, is_relayed: bool) -> Result<Option<Seat>> {
         let user = if caller.is_in(User::MASTERS) { acting } else { caller };
-        let is_health_check = || PROBES.iter().any(|path| route.path.starts_with(path));
         let seats = match route.verb {
-            _ if user.is_in(User::MASTERS) || (route.door == Door::Hub && is_health_check()) => return Ok(None),
+            _ if user.is_in(User::MASTERS) || is_probe(route) => return Ok(None),
             // An add-on that hangs must not use up the seats of other groups' reads and writes.
             _ if route.is_long_running() || is_relayed => &self.watches,
             Verb::Get | Verb::List => &self.reads,
@@ -259,4 +293,17 @@ impl Router {
         let was_terminated = has_timed_out || (code == 429 && route.subresource != "eviction");
         self.support.metrics.requests.observe(Answered { series, dry_run, code, elapsed, own_time, was_terminated });
     }
+}
+
+fn is_probe(route: &Route<'_>) -> bool {
+    route.door == Door::Hub && PROBES.iter().any(|path| route.path.starts_with(path))
+}
+
+/// A user's long requests wait for each other if they are of one kind.
+fn lane(user: &User, route: &Route<'_>) -> Lane {
+    Lane::of((user.name.as_str(), route.resource.as_str(), route.verb as u8))
+}
+
+async fn paced(lane: Lane, verb: Verb, work: Pin<&mut impl Future<Output = Result<Reply>>>) -> Result<Reply> {
+    if matches!(verb, Verb::Get | Verb::List | Verb::Watch) { lane.read(work).await } else { lane.write(work).await }
 }

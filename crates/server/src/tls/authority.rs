@@ -175,6 +175,8 @@ impl<'a> Authority<'a> {
         let mut params = self.params(&format!("roadstead-{}", self.name), AUTHORITY_LIFETIME);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
+        // Pods and kubeconfigs keep it for long, so it must hold even if the clock is ahead while it is made.
+        set_validity(&mut params, Timestamp::UNIX_EPOCH, self.now + AUTHORITY_LIFETIME);
         // The default derives from the key, which each renewal shares.
         params.serial_number = Some(SerialNumber::from(self.now.as_microsecond().unsigned_abs()));
         params

@@ -4,7 +4,9 @@
 //! decided afterwards, so that a bad one gets a 401 that kubectl can explain, and a token beside it still counts.
 
 use std::fmt::Write;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::Duration;
 
 use roadstead_api::authn::{CREDENTIAL_ID, ClientCertificate, authenticated};
 use roadstead_model::time::Timestamp;
@@ -23,10 +25,12 @@ use super::pem;
 /// The subject attribute in which Kubernetes carries a user's uid.
 const UID_ATTRIBUTE: &str = "1.3.6.1.4.1.57683.2";
 
+type Validity = RangeInclusive<Timestamp>;
+
 /// What a connection's client certificate says.
 pub(crate) struct Identity {
     worth: ClientCertificate,
-    expires: Timestamp,
+    valid: Validity,
     /// Its fingerprint, if the client says that it is another replica.
     pub replica: Option<Str>,
 }
@@ -34,12 +38,12 @@ pub(crate) struct Identity {
 impl Identity {
     /// When it ends, unless it was refused from the start.
     pub fn expires(&self) -> Option<Timestamp> {
-        Some(self.expires).filter(|expires| *expires < Timestamp::MAX)
+        Some(*self.valid.end()).filter(|expires| *expires < Timestamp::MAX)
     }
 
-    /// Its worth as of now. A connection can outlive its certificate.
+    /// Its worth as of now. A connection can outlive its certificate, and a clock that was wrong at the handshake.
     pub fn now(&self) -> ClientCertificate {
-        if Timestamp::now() <= self.expires { self.worth.clone() } else { ClientCertificate::Refused }
+        if self.valid.contains(&Timestamp::now()) { self.worth.clone() } else { ClientCertificate::Refused }
     }
 }
 
@@ -73,30 +77,39 @@ impl ClientAuthorities {
 
     pub fn identify(&self, chain: &[CertificateDer<'_>]) -> Identity {
         let proxy = self.proxies.as_ref().and_then(|proxies| proxies.verify(chain).ok());
-        let (worth, expires) = match self.verify(chain) {
-            Ok((user, expires)) => (ClientCertificate::Of(authenticated(Arc::new(user))), expires),
+        let (worth, valid) = match self.verify(chain) {
+            Ok((user, valid)) => {
+                if !valid.contains(&Timestamp::now()) {
+                    tracing::debug!(?valid, "a client certificate has expired, or is not valid yet");
+                }
+                (ClientCertificate::Of(authenticated(Arc::new(user))), valid)
+            }
             Err(cause) => {
                 tracing::debug!(cause, is_proxy = proxy.is_some(), "a client certificate names no user");
-                (ClientCertificate::Refused, Timestamp::MAX)
+                (ClientCertificate::Refused, Timestamp::MIN..=Timestamp::MAX)
             }
         };
-        let Some((User { name, .. }, ends)) = proxy else { return Identity { worth, expires, replica: None } };
+        let Some((User { name, .. }, as_proxy)) = proxy else { return Identity { worth, valid, replica: None } };
         let worth = ClientCertificate::Proxy { name, otherwise: Arc::new(worth) };
-        Identity { worth, expires: expires.min(ends), replica: None }
+        Identity { worth, valid: overlap(valid, as_proxy), replica: None }
     }
 
-    /// The certificate's subject, and when it ends.
-    fn verify(&self, chain: &[CertificateDer<'_>]) -> Result<(User, Timestamp), String> {
+    /// The certificate's subject, and when it is valid, which need not be now.
+    fn verify(&self, chain: &[CertificateDer<'_>]) -> Result<(User, Validity), String> {
         let (der, intermediates) = chain.split_first().ok_or("it is empty")?;
         let leaf = pem::parse(der).ok_or("it is damaged")?;
+        let own = validity(&leaf);
+        let at = Timestamp::now().max(*own.start()).min(*own.end());
         if !self.issued_version_1(&leaf) {
-            self.chains.verify_client_cert(der, intermediates, UnixTime::now()).map_err(|error| error.to_string())?;
+            let at = UnixTime::since_unix_epoch(Duration::from_secs(at.as_second().try_into().unwrap_or(0)));
+            self.chains.verify_client_cert(der, intermediates, at).map_err(|error| error.to_string())?;
         }
         let user = user_of(&leaf, der).ok_or("its subject has no common name")?;
-        let ends = intermediates.iter().filter_map(pem::parse).map(|issuer| pem::not_after(&issuer));
-        // An intermediate that has already ended cannot have been part of the path.
-        let expires = ends.filter(|end| *end >= Timestamp::now()).fold(pem::not_after(&leaf), Timestamp::min);
-        Ok((user, expires))
+        let issuers = intermediates.iter().filter_map(pem::parse).map(|issuer| validity(&issuer));
+        // An intermediate that was not valid at that time cannot have been part of the path.
+        let was_valid =
+            |valid: &Validity| (valid.start().as_second()..=valid.end().as_second()).contains(&at.as_second());
+        Ok((user, issuers.filter(was_valid).fold(own, overlap)))
     }
 
     /// `openssl x509 -req` makes certificates of version 1, which Kubernetes accepts and webpki does not read.
@@ -108,10 +121,17 @@ impl ClientAuthorities {
         };
         leaf.version() == X509Version::V1
             && leaf.extensions().is_empty()
-            && leaf.validity().is_valid()
             && leaf.signature_algorithm.algorithm != OID_PKCS1_SHA1WITHRSA
             && self.roots.iter().filter_map(pem::parse).any(issued_by)
     }
+}
+
+fn validity(certificate: &X509Certificate<'_>) -> Validity {
+    pem::not_before(certificate)..=pem::not_after(certificate)
+}
+
+fn overlap(one: Validity, other: Validity) -> Validity {
+    *one.start().max(other.start())..=*one.end().min(other.end())
 }
 
 fn user_of(leaf: &X509Certificate<'_>, der: &[u8]) -> Option<User> {

@@ -1,5 +1,5 @@
-//! What the server shows and trusts in a handshake, kept current without a timer: a new connection looks for changed
-//! files and ageing certificates, at most once a second.
+//! What the server shows and trusts in a handshake, and what pods are told to trust. A new connection looks for changed
+//! files, ageing certificates and a clock that was set back, at most once a second. A timer does too, if there are files.
 
 mod authority;
 mod client;
@@ -10,9 +10,11 @@ mod replica;
 mod signer;
 #[cfg(test)]
 mod tests;
+mod trust;
 
 use std::io;
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,7 +28,6 @@ use rustls::ServerConfig;
 use rustls::server::NoServerSessionStorage;
 use rustls::sign::CertifiedKey;
 use rustls_pki_types::PrivateKeyDer;
-use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -37,10 +38,12 @@ pub(crate) use self::client::Identity;
 use self::replica::Resolver;
 pub(crate) use self::replica::{ReplicaCertificate, SERVER_NAME as REPLICA_NAME};
 use crate::data_dir::{DataDir, Worth, write_private};
+use crate::socket::Socket;
 use crate::{CertificateFiles, StartError, TlsConfig};
 
 pub(crate) const HTTP2: &[u8] = b"h2";
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 /// The names by which the server is reached from its own machine and from inside its cluster.
 const OWN_NAMES: [&str; 7] = [
@@ -67,6 +70,8 @@ pub(crate) struct Tls {
     current: ArcSwap<Material>,
     /// That of `current`, for the API to follow.
     pub front_proxy: watch::Sender<Arc<FrontProxy>>,
+    /// That of `current`, for the controllers to follow.
+    pub root_ca: watch::Sender<String>,
     checked: Mutex<Instant>,
     /// The files as they were last tried, and so last complained about.
     tried: Mutex<Stamps>,
@@ -89,8 +94,11 @@ struct Material {
     clients: Arc<ClientAuthorities>,
     /// The certificates, in PEM, by which a client recognizes the server.
     trust: String,
+    /// The same for pods.
+    root_ca: String,
     front_proxy: Arc<FrontProxy>,
-    renew_at: Timestamp,
+    /// From when it was made until it is due for renewal. If the time is before that, its certificates may not be valid yet.
+    good_during: Range<Timestamp>,
 }
 
 /// Tells versions of the user's files apart: for each, its inode, its length and the time of its last change.
@@ -110,7 +118,8 @@ impl Tls {
         let mut tried = source.stamps();
         let current = ArcSwap::from_pointee(source.load(Timestamp::now(), &mut tried)?);
         let front_proxy = watch::Sender::new(current.load().front_proxy.clone());
-        Ok(Self { source, current, front_proxy, checked: Instant::now().into(), tried: tried.into() })
+        let root_ca = watch::Sender::new(current.load().root_ca.clone());
+        Ok(Self { source, current, front_proxy, root_ca, checked: Instant::now().into(), tried: tried.into() })
     }
 
     /// The certificates, in PEM, by which a client recognizes the server.
@@ -129,7 +138,7 @@ impl Tls {
     }
 
     /// Shakes hands, and says what the client's certificate is worth if it showed one.
-    pub async fn accept(self: &Arc<Self>, socket: TcpStream) -> io::Result<(TlsStream<TcpStream>, Option<Identity>)> {
+    pub async fn accept(self: &Arc<Self>, socket: Socket) -> io::Result<(TlsStream<Socket>, Option<Identity>)> {
         if self.is_check_due() {
             let tls = self.clone();
             tokio::task::spawn_blocking(move || tls.refresh(Timestamp::now())).await?;
@@ -147,6 +156,15 @@ impl Tls {
         Ok((stream, identity))
     }
 
+    /// Notices changed files while no connection is made: pods need a new authority before the server shows its certificate.
+    pub async fn follow_files(self: Arc<Self>) {
+        while !self.source.files().is_empty() {
+            tokio::time::sleep(FILE_CHECK_INTERVAL).await;
+            let tls = self.clone();
+            tokio::task::spawn_blocking(move || tls.refresh(Timestamp::now())).await.ok();
+        }
+    }
+
     fn is_check_due(&self) -> bool {
         let mut checked = self.checked.lock();
         let is_due = checked.elapsed() >= CHECK_INTERVAL;
@@ -159,13 +177,16 @@ impl Tls {
     fn refresh(&self, now: Timestamp) {
         let Some(mut tried) = self.tried.try_lock() else { return };
         let stamps = self.source.stamps();
-        if stamps == *tried && now < self.current.load().renew_at {
+        if stamps == *tried && self.current.load().good_during.contains(&now) {
             return;
         }
         *tried = stamps;
         match self.source.load(now, &mut tried) {
             Ok(material) => {
                 self.front_proxy.send_replace(material.front_proxy.clone());
+                if *self.root_ca.borrow() != material.root_ca {
+                    self.root_ca.send_replace(material.root_ca.clone());
+                }
                 self.current.store(Arc::new(material));
                 tracing::info!("the certificates are reloaded");
             }
@@ -182,15 +203,22 @@ impl Source {
         let authority = Authority::of_cluster(&self.keys, &self.pki, now);
         let (root, admin) = (authority.root()?, authority.admin()?);
         let mut renew_at = root.renew_at.min(admin.renew_at);
+        let client_ca = self.config.client_ca_file.as_deref();
+        let mut roots = client_ca.map(|path| pem::read_certificates(CLIENT_CA, path)).transpose()?.unwrap_or_default();
+        roots.push(root.der.clone());
+        let given_roots = self.given_roots()?;
         let (serving, trust) = match self.given_certificate(&authority)? {
             Some(given) => {
-                let trust = pem::encode(&given.cert);
+                let known = given_roots.iter().flatten().chain(&roots).cloned().collect();
+                let trust = pem::encode(&self.trust_in(&given.cert, known));
                 (given, trust)
             }
             None => {
                 let own = self.own_certificate(&authority, &root)?;
                 renew_at = renew_at.min(own.renew_at);
-                *stamps = self.stamps();
+                if self.config.cert_dir.is_some() {
+                    *stamps = self.stamps();
+                }
                 (
                     roadstead_outbound::pair(vec![own.der], own.key.as_bytes()).expect("the key was made for it"),
                     root.certificate(),
@@ -198,10 +226,12 @@ impl Source {
             }
         };
 
+        if given_roots.as_ref().is_some_and(|given| !trust::leads_to(&serving.cert, given)) {
+            tracing::warn!("--root-ca-file does not vouch for the serving certificate, so pods may refuse the server");
+        }
+        let root_ca = given_roots.map_or_else(|| trust.clone(), |given| pem::encode(&given));
+
         let provider = roadstead_outbound::crypto();
-        let client_ca = self.config.client_ca_file.as_deref();
-        let mut roots = client_ca.map(|path| pem::read_certificates(CLIENT_CA, path)).transpose()?.unwrap_or_default();
-        roots.push(root.der);
         let mut clients = ClientAuthorities::new(roots.clone(), provider.clone())
             .map_err(|cause| StartError::malformed(CLIENT_CA, client_ca.unwrap_or(&self.pki), cause))?;
         let mut proxies = Vec::new();
@@ -224,7 +254,14 @@ impl Source {
         // Kubernetes clients keep their connections and do not resume sessions.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Material { acceptor: Arc::new(config).into(), clients, trust, front_proxy, renew_at })
+        Ok(Material {
+            acceptor: Arc::new(config).into(),
+            clients,
+            trust,
+            root_ca,
+            front_proxy,
+            good_during: now..renew_at,
+        })
     }
 
     /// The serving certificate that the user supplied. One of ours in the certificate directory does not count.
@@ -259,12 +296,21 @@ impl Source {
         Some(CertificateFiles { certificate: dir.join("apiserver.crt"), key: dir.join("apiserver.key") })
     }
 
+    fn serving_files(&self) -> Option<CertificateFiles> {
+        self.config.serving.clone().or_else(|| self.cert_dir_files())
+    }
+
+    /// Those of the user's that are read, or would be if they existed.
+    fn files(&self) -> Vec<PathBuf> {
+        let config = &self.config;
+        let pairs = self.serving_files().into_iter().chain(config.proxy_client.clone());
+        let authorities = [&config.client_ca_file, &config.requestheader_client_ca_file, &config.root_ca_file];
+        let authorities = authorities.into_iter().flatten().cloned().chain(self.neighbour());
+        pairs.flat_map(|files| [files.certificate, files.key]).chain(authorities).collect()
+    }
+
     fn stamps(&self) -> Stamps {
-        let serving = self.config.serving.clone().or_else(|| self.cert_dir_files());
-        let pairs = serving.into_iter().chain(self.config.proxy_client.clone());
-        let authorities = [&self.config.client_ca_file, &self.config.requestheader_client_ca_file];
-        let paths = pairs.flat_map(|files| [files.certificate, files.key]);
-        let files = paths.chain(authorities.into_iter().flatten().cloned()).map(|path| std::fs::metadata(path).ok());
+        let files = self.files().into_iter().map(|path| std::fs::metadata(path).ok());
         files.map(|file| file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))).collect()
     }
 }

@@ -41,6 +41,10 @@ pub(super) fn parse<'a>(der: &'a CertificateDer<'_>) -> Option<X509Certificate<'
     x509_parser::parse_x509_certificate(der).ok().map(|(_, certificate)| certificate)
 }
 
+pub(super) fn not_before(certificate: &X509Certificate<'_>) -> Timestamp {
+    Timestamp::from_second(certificate.validity().not_before.timestamp()).unwrap_or(Timestamp::MAX)
+}
+
 pub(super) fn not_after(certificate: &X509Certificate<'_>) -> Timestamp {
     Timestamp::from_second(certificate.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX)
 }

@@ -67,3 +67,19 @@ fn own_certificates_are_renewed_before_they_end() {
     after(3600);
     assert_ne!(tls.trust(), trust);
 }
+
+#[test]
+fn certificates_that_were_made_while_the_clock_was_wrong_are_replaced() {
+    for years in [-50, -2, 2, 50] {
+        let data_dir = DataDir::prepare(None).unwrap();
+        let cert_dir = data_dir.path().join("certs");
+        let tls = start(TlsConfig { cert_dir: Some(cert_dir.clone()), ..TlsConfig::default() }, &data_dir, 6443);
+        let holds_now = |path: PathBuf| {
+            pem::parse(&pem::read_certificates("test", &path).unwrap()[0]).unwrap().validity().is_valid()
+        };
+        tls.refresh(Timestamp::now() + SignedDuration::from_hours(years * 365 * 24));
+        assert!(!holds_now(cert_dir.join("apiserver.crt")) && holds_now(data_dir.pki().join("ca.crt")), "{years}");
+        tls.refresh(Timestamp::now());
+        assert!(holds_now(cert_dir.join("apiserver.crt")) && holds_now(data_dir.pki().join("admin.pem")), "{years}");
+    }
+}

@@ -17,6 +17,7 @@ pub(crate) fn uncovered(held: &[&Rule], wanted: &[Rule], most: usize) -> Result<
     let (mut missing, mut budget) = (Vec::new(), MAX_COMPARISONS);
     for right in wanted.iter().flat_map(rights) {
         let is_held = held.iter().any(|rule| {
+            roadstead_model::effort::spend(1 + rule.size());
             budget = budget.saturating_sub(1 + rule.size());
             right.is_in(rule)
         });

@@ -39,11 +39,11 @@ impl Controller for CronJobs {
         // A Job that someone started by hand from the template holds up no run.
         let is_running = |job: &JobDigest| job.scheduled_at.is_some() && job.finished_at.is_none();
         let active: Vec<_> = jobs.iter().filter(|job| is_running(JobDigest::of(job))).collect();
-        let cron = with_status(&old, &jobs, &active, &mut plan);
+        let cron = with_status(world, &old, &jobs, &active, &mut plan);
         // The status comes first, as it must remember a run before that run's Job goes.
         plan.set_status(CRON_JOBS, &old, cron.clone());
         if !cron.is_deleting() {
-            plan.then().extend(beyond_history(&cron, &jobs).filter_map(|job| delete(&cron, job)));
+            plan.then().extend(beyond_history(world, &cron, &jobs).filter_map(|job| delete(&cron, job)));
             if !cron.at("spec.suspend").is_true() && world.is_open(&key.namespace) {
                 start_due_run(world, &old, &cron, &active, &mut plan);
             }
@@ -52,7 +52,7 @@ impl Controller for CronJobs {
     }
 }
 
-fn with_status(old: &Value, jobs: &[Record], active: &[&Record], plan: &mut Plan) -> Value {
+fn with_status(world: &World, old: &Value, jobs: &[Record], active: &[&Record], plan: &mut Plan) -> Value {
     let references = active.iter().map(|job| {
         let Key { namespace, name, .. } = job.key();
         value!({"apiVersion": "batch/v1", "kind": "Job", "namespace": namespace, "name": name, "uid": job.uid()})
@@ -65,22 +65,26 @@ fn with_status(old: &Value, jobs: &[Record], active: &[&Record], plan: &mut Plan
         }
     }
     let digests = || jobs.iter().map(JobDigest::of);
-    let last_run = digests().filter_map(|job| job.scheduled_at).max();
-    let last_success = digests().filter(|job| job.is_complete).filter_map(|job| job.finished_at).max();
+    let is_credible = |time: &Timestamp| !world.is_misdated(*time);
+    let last_run = digests().filter_map(|job| job.scheduled_at).filter(is_credible).max();
+    let last_success =
+        digests().filter(|job| job.is_complete).filter_map(|job| job.finished_at).filter(is_credible).max();
     let mut cron = old.clone();
     cron.set("status.active", (!active.is_empty()).then(|| references.collect::<Value>()));
     for (path, time) in [("status.lastScheduleTime", last_run), ("status.lastSuccessfulTime", last_success)] {
-        cron.set(path, old.at(path).time().max(time));
+        let known = old.at(path).time();
+        cron.set(path, known.filter(is_credible).max(time).or(known));
     }
     cron
 }
 
-fn beyond_history<'a>(cron: &'a Value, jobs: &'a [Record]) -> impl Iterator<Item = &'a Record> {
+fn beyond_history<'a>(world: &'a World, cron: &'a Value, jobs: &'a [Record]) -> impl Iterator<Item = &'a Record> {
     let limits = [(true, "spec.successfulJobsHistoryLimit"), (false, "spec.failedJobsHistoryLimit")];
     limits.into_iter().flat_map(|(is_complete, limit)| {
         let is_meant = |job: &JobDigest| job.finished_at.is_some() && job.is_complete == is_complete;
         let mut ended: Vec<_> = jobs.iter().filter(|job| !job.is_deleting() && is_meant(JobDigest::of(job))).collect();
-        ended.sort_by_key(|job| Reverse((JobDigest::of(job).started_at, job.revision())));
+        let started_at = |job| JobDigest::of(job).started_at.filter(|time| !world.is_misdated(*time));
+        ended.sort_by_key(|job| Reverse((started_at(*job), job.revision())));
         ended.into_iter().skip(cron.at(limit).as_int().and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX))
     })
 }
@@ -102,7 +106,11 @@ fn start_due_run(world: &World, old: &Value, cron: &Value, active: &[&Record], p
     };
     let next_after = |time| schedule.next_after(time, &zone);
     let since = cron.at("status.lastScheduleTime").time().or(cron.at("metadata.creationTimestamp").time());
-    let since = since.unwrap_or(world.now);
+    let since = match since {
+        // After a wrong clock there is no telling what was missed, so the schedule goes on from this minute.
+        Some(time) if world.is_misdated(time) => after(world.now, -60),
+        since => since.unwrap_or(world.now),
+    };
     let due = latest_run(next_after, since, world.now);
     next_after(due.unwrap_or(since)).into_iter().for_each(|next| plan.again_at(next));
     let Some(due) = due else { return };

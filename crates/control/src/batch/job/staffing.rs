@@ -56,7 +56,8 @@ pub(super) fn adjust(world: &World, job: Job<'_>, ledger: &Ledger<'_>, plan: &mu
 
 fn hire(job: Job<'_>, ledger: &Ledger<'_>, room: usize, staffed: &HashSet<i64>, now: Timestamp, plan: &mut Plan) {
     let mut is_due = |time: Option<Timestamp>| {
-        let later = time.filter(|time| *time > now);
+        // A pause that ends later than any can follows a failure that was dated by a wrong clock.
+        let later = time.filter(|time| *time > now && *time <= after(now, 2 * LONGEST_PAUSE));
         later.into_iter().for_each(|time| plan.again_at(time));
         later.is_none()
     };

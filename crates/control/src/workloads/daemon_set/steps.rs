@@ -113,7 +113,9 @@ impl<'a> Steps<'a> {
 
     fn clear_ended(&mut self, set: &Workload, post: &Post, pod: &'a Record, plan: &mut Plan) {
         let digest = PodDigest::of(pod);
-        if let Some(due) = digest.created_at.checked_add(MIN_LIFETIME).ok().filter(|due| *due > set.world.now) {
+        if let Some(due) = digest.created_at.checked_add(MIN_LIFETIME).ok().filter(|due| *due > set.world.now)
+            && !set.world.is_misdated(digest.created_at)
+        {
             return plan.again_at(due);
         }
         let message = format!("The daemon pod {} on node {} has ended, and is removed", pod.key().name, post.node);

@@ -1,0 +1,188 @@
+//! Keeps long computations off the threads that serve I/O, at no cost to short ones.
+//!
+//! Nobody can tell beforehand that a write will meet a heavy CEL rule. So every request begins on one of the runtime's
+//! threads, and its [effort] is counted. After about a millisecond the thread hands its sockets and its other tasks to a
+//! new one, and finishes the computation *aside*.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use roadstead_model::effort::{self, Alarm};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::task::block_in_place;
+
+/// How many steps one poll may take where I/O is served.
+const ALLOWANCE: usize = 256 * 1024;
+
+/// How many computations run aside before all lanes wait. Each takes one of the runtime's 512 spare threads.
+const MAX_ASIDE: usize = 64;
+
+/// How often a poll offers its thread's tasks to another, and how long it waits each time for them to be taken.
+const OFFERS: u32 = 3;
+const OFFER_TIMEOUT: Duration = Duration::from_millis(20);
+
+static ASIDE: Mutex<Aside> = Mutex::new(Aside { running: Vec::new(), waiting: Vec::new() });
+
+/// The length of `ASIDE.running`, so that no lock is taken while there is none.
+static RUNNING: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static CURRENT: Cell<Progress> = const { Cell::new(Progress { lane: None, alarms: 0 }) };
+}
+
+struct Aside {
+    running: Vec<Option<Lane>>,
+    waiting: Vec<Waker>,
+}
+
+/// Of the poll that a thread is in.
+#[derive(Clone, Copy)]
+struct Progress {
+    lane: Option<Lane>,
+    /// From the first on, it counts as running aside.
+    alarms: u32,
+}
+
+/// Work that is alike, such as one user's writes to one resource.
+///
+/// While a lane has a computation aside for each core, the rest of its work waits, and takes neither a thread nor memory.
+/// Other lanes go on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lane(u64);
+
+impl Lane {
+    /// The lane of all work that has these traits.
+    pub fn of(traits: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        traits.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
+    /// Makes one poll of a read or a stream.
+    pub fn poll<T>(self, cx: &mut Context<'_>, poll: impl FnOnce(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
+        ready!(poll_room(Some(self), cx));
+        counted(Some(self), || poll(cx)).0
+    }
+
+    /// Runs a read.
+    pub async fn read<F: Future>(self, mut work: Pin<&mut F>) -> F::Output {
+        poll_fn(|cx| self.poll(cx, |cx| work.as_mut().poll(cx))).await
+    }
+
+    /// Runs a write. Once it has proved long it stays aside, as much of what is done to a large tree is not counted.
+    pub async fn write<F: Future>(self, mut work: Pin<&mut F>) -> F::Output {
+        let mut is_long = false;
+        poll_fn(|cx| {
+            if is_long {
+                // It already holds its memory, so it goes before those of its lane that have yet to begin.
+                ready!(poll_room(None, cx));
+                let _poll = Polling::begin(Some(self));
+                CURRENT.set(Progress { lane: Some(self), alarms: OFFERS });
+                enter(Some(self));
+                return block_in_place(|| work.as_mut().poll(cx));
+            }
+            ready!(poll_room(Some(self), cx));
+            let polled;
+            (polled, is_long) = counted(Some(self), || work.as_mut().poll(cx));
+            polled
+        })
+        .await
+    }
+}
+
+/// Runs one of the server's own tasks, which waits for no lane.
+pub(crate) fn background<F: Future>(task: F) -> impl Future<Output = F::Output> {
+    let mut task = Box::pin(task);
+    poll_fn(move |cx| counted(None, || task.as_mut().poll(cx)).0)
+}
+
+fn poll_room(lane: Option<Lane>, cx: &Context<'_>) -> Poll<()> {
+    if RUNNING.load(Ordering::Relaxed) == 0 {
+        return Poll::Ready(());
+    }
+    let cores = Handle::current().metrics().num_workers();
+    let mut aside = ASIDE.lock();
+    let alike = aside.running.iter().filter(|running| lane.is_some() && **running == lane).count();
+    if alike < cores && aside.running.len() < MAX_ASIDE {
+        return Poll::Ready(());
+    }
+    aside.waiting.push(cx.waker().clone());
+    Poll::Pending
+}
+
+/// Also tells whether the work went aside.
+fn counted<T>(lane: Option<Lane>, work: impl FnOnce() -> T) -> (T, bool) {
+    let _poll = Polling::begin(lane);
+    let outcome = effort::watch(Alarm { every: ALLOWANCE, ring: go_aside }, work);
+    (outcome, CURRENT.get().alarms > 0)
+}
+
+fn go_aside() {
+    let Ok(runtime) = Handle::try_current() else { return };
+    if runtime.runtime_flavor() != RuntimeFlavor::MultiThread {
+        return;
+    }
+    let Progress { lane, alarms } = CURRENT.get();
+    CURRENT.set(Progress { lane, alarms: alarms.saturating_add(1) });
+    if alarms == 0 {
+        enter(lane);
+    }
+    if alarms < OFFERS {
+        offer_tasks(&runtime);
+    } else {
+        // A thread that wakes on this core to serve I/O would wait milliseconds for the kernel's next slice.
+        std::thread::yield_now();
+    }
+}
+
+/// `block_in_place` offers this thread's tasks to another, and takes them back at its end only if none has begun on them.
+/// So it waits here until a task that was queued among them has run. A third thread may have stolen that one, which is why
+/// the offer is repeated.
+fn offer_tasks(runtime: &Handle) {
+    let (sender, has_run) = std::sync::mpsc::sync_channel(1);
+    runtime.spawn(async move { sender.send(()) });
+    block_in_place(|| has_run.recv_timeout(OFFER_TIMEOUT).ok());
+}
+
+fn enter(lane: Option<Lane>) {
+    let mut aside = ASIDE.lock();
+    aside.running.push(lane);
+    RUNNING.store(aside.running.len(), Ordering::Relaxed);
+}
+
+fn leave(lane: Option<Lane>) {
+    let mut aside = ASIDE.lock();
+    if let Some(position) = aside.running.iter().position(|running| *running == lane) {
+        aside.running.swap_remove(position);
+    }
+    RUNNING.store(aside.running.len(), Ordering::Relaxed);
+    let waiting = std::mem::take(&mut aside.waiting);
+    drop(aside);
+    waiting.into_iter().for_each(Waker::wake);
+}
+
+/// Lasts for one poll, which may lie within another.
+struct Polling {
+    outer: Progress,
+}
+
+impl Polling {
+    fn begin(lane: Option<Lane>) -> Self {
+        Self { outer: CURRENT.replace(Progress { lane, alarms: 0 }) }
+    }
+}
+
+impl Drop for Polling {
+    fn drop(&mut self) {
+        let ended = CURRENT.replace(self.outer);
+        if ended.alarms > 0 {
+            leave(ended.lane);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What decisions rest on besides the store: the clock, and the certificates that pods are given.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use roadstead_api::Api;
+use roadstead_model::time::{SignedDuration, Timestamp};
+use tokio::sync::{Notify, watch};
+
+use super::World;
+use crate::Settings;
+
+/// How often the clock is compared with the time that has passed, and by how much the two may differ.
+const CLOCK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
+const MAX_DRIFT: Duration = Duration::from_secs(2);
+
+/// How far the clock of another replica, or of a node, may be ahead of this one.
+const MAX_SKEW: SignedDuration = SignedDuration::from_mins(5);
+
+pub(super) struct Surroundings {
+    root_ca: watch::Receiver<String>,
+    /// One moment, by the clock that can be set and by the one that cannot.
+    compared: (Timestamp, Instant),
+}
+
+impl Surroundings {
+    /// Notifies whenever every key is worth another look.
+    pub fn follow(api: &Api, settings: &Settings) -> Arc<Notify> {
+        let mut this = Self { root_ca: settings.root_ca.subscribe(), compared: (Timestamp::now(), Instant::now()) };
+        let upheaval = Arc::new(Notify::new());
+        let shared = upheaval.clone();
+        api.spawn(async move {
+            loop {
+                this.changed().await;
+                shared.notify_one();
+            }
+        });
+        upheaval
+    }
+
+    /// A key sleeps for a duration, which setting the clock makes wrong.
+    async fn changed(&mut self) {
+        loop {
+            tokio::select! {
+                Ok(()) = self.root_ca.changed() => return,
+                () = tokio::time::sleep(CLOCK_CHECK_INTERVAL) => {}
+            }
+            let (time, instant) = std::mem::replace(&mut self.compared, (Timestamp::now(), Instant::now()));
+            let passed = SignedDuration::try_from(self.compared.1 - instant).unwrap_or_default();
+            let step = self.compared.0.duration_since(time) - passed;
+            if step.unsigned_abs() > MAX_DRIFT {
+                tracing::info!(seconds = step.as_secs(), "the clock has jumped");
+                return;
+            }
+        }
+    }
+}
+
+impl World {
+    /// Whether something is said to have happened so far in the future that a clock must have been wrong. To wait for such
+    /// a time could take years.
+    pub(crate) fn is_misdated(&self, happened: Timestamp) -> bool {
+        happened.duration_since(self.now) > MAX_SKEW
+    }
+}
