@@ -6,7 +6,7 @@ use crate::harness::{Etcd, Server, Value, value};
 fn with_keys(name: &str, count: usize, key: impl Fn(usize) -> String) -> Value {
     let mut map = value!({"metadata": {"name": name}});
     for index in 0..count {
-        map.entry("data").make_object().insert(&key(index), Value::from("v"));
+        map.entry("data").make_object().insert(key(index), Value::from("v"));
     }
     map
 }
