@@ -47,7 +47,7 @@ impl Default for Config {
             advertise_address: None,
             data_dir: None,
             storage: Storage::Memory,
-            store: roadstead_store::Options { quota: Some(memory_limit::default_quota()), ..Default::default() },
+            store: memory_limit::store_options(),
             release_memory: || {},
             tls: TlsConfig::default(),
             api: roadstead_api::Settings::default(),

@@ -3,15 +3,22 @@
 use std::fs;
 use std::path::Path;
 
+use roadstead_store::Options;
+
 /// etcd's default too.
 const MAX_DEFAULT_QUOTA: u64 = 2 << 30;
 
 /// The quota gets this part of the memory. The rest is for its margin, history, requests and what controllers work out.
 const MEMORY_PER_QUOTA: u64 = 4;
 
-/// 2 GiB, or what the memory allows if that is less.
-pub(crate) fn default_quota() -> u64 {
-    quota_for(|path| fs::read_to_string(path).ok())
+/// Where memory is scarce, history's budget is this part of the quota.
+const QUOTA_PER_HISTORY: u64 = 4;
+
+/// The defaults that fit the memory.
+pub(crate) fn store_options() -> Options {
+    let (quota, usual) = (quota_for(|path| fs::read_to_string(path).ok()), Options::default());
+    let history_bytes = usual.history_bytes.min((quota / QUOTA_PER_HISTORY) as usize);
+    Options { quota: Some(quota), history_bytes, ..usual }
 }
 
 fn quota_for(read: impl Fn(&Path) -> Option<String>) -> u64 {

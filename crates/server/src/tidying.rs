@@ -3,18 +3,20 @@
 
 use std::time::Duration;
 
-use roadstead_store::Store;
+use roadstead_store::{Janitor, Store};
 
 const INTERVAL: Duration = Duration::from_secs(5);
 
 pub(crate) async fn run(store: Store, release_memory: fn()) {
+    let mut janitor = Janitor::new(store);
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let store = store.clone();
         let tidy = move || {
-            store.trim_history();
+            janitor.make_round();
             release_memory();
+            janitor
         };
-        tokio::task::spawn_blocking(tidy).await.ok();
+        let Ok(returned) = tokio::task::spawn_blocking(tidy).await else { return };
+        janitor = returned;
     }
 }

@@ -10,6 +10,7 @@ mod encryption;
 mod error;
 mod history;
 mod hub;
+mod janitor;
 mod key;
 mod payload;
 mod quota;
@@ -29,6 +30,7 @@ pub use encryption::{Encryption, EncryptionRule, Provider, SealingKey};
 pub use error::{
     BackupError, CommitError, OpenError, QuotaError, RecordError, RestoreError, RevisionError, StoreError, WatchError,
 };
+pub use janitor::Janitor;
 pub use key::{Key, Revision};
 pub use payload::{Envelope, Payload};
 pub use record::Record;

@@ -153,6 +153,11 @@ impl Payload {
         (bytes.len() >= HEADER && bytes[0] & !DELETING == 0 && bounds.is_sorted()).then_some(payload)
     }
 
+    /// The same bytes in an allocation of their own.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self(self.as_bytes().into())
+    }
+
     /// Whether the two have the same labels and the same owners.
     pub(crate) fn same_labels_and_owners(&self, other: &Self) -> bool {
         [Section::Labels, Section::Owners].into_iter().all(|section| self.section(section) == other.section(section))

@@ -48,6 +48,7 @@ struct Ledger {
     overdrawn: Shares,
     /// What the transactions under way will add within the quota.
     promised: u64,
+    peak: u64,
 }
 
 /// Room that is set aside for a transaction.
@@ -86,6 +87,13 @@ impl Quota {
         self.ledger.lock().held.total
     }
 
+    /// The most that was used since the last call.
+    pub fn take_peak(&self) -> u64 {
+        let mut ledger = self.ledger.lock();
+        let used = ledger.held.total;
+        std::mem::replace(&mut ledger.peak, used)
+    }
+
     /// Forgets the count, and takes that of a state.
     pub fn recount(&self, state: &State) {
         let mut held = Shares::default();
@@ -94,7 +102,7 @@ impl Quota {
         }
 
         let mut ledger = self.ledger.lock();
-        *ledger = Ledger { held, overdrawn: Shares::default(), promised: ledger.promised };
+        *ledger = Ledger { peak: held.total, held, overdrawn: Shares::default(), promised: ledger.promised };
     }
 
     pub fn count(&self, changes: &[Change]) {
@@ -108,6 +116,7 @@ impl Quota {
                 ledger.overdrawn.subtract(namespace, old - new);
             }
         }
+        ledger.peak = ledger.peak.max(ledger.held.total);
     }
 
     /// Sets aside the room that a transaction needs in `state`, if it needs any.

@@ -82,6 +82,16 @@ impl Record {
         &self.0.key
     }
 
+    /// The same for all clones, and for no other record that is alive.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// An equal record that shares no memory with this one.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self::new(self.key().clone(), self.revision(), self.payload().duplicate())
+    }
+
     /// About how many bytes of memory the record keeps alive.
     pub(crate) fn weight(&self) -> usize {
         size_of::<Parts>() + size_of::<Key>() + self.as_bytes().len()

@@ -105,7 +105,7 @@ impl Store {
         Self(Arc::new(Parts { backend: Box::new(backend), hub: ClosingHub(hub) }))
     }
 
-    fn hub(&self) -> &Arc<Hub> {
+    pub(crate) fn hub(&self) -> &Arc<Hub> {
         &self.0.hub.0
     }
 
@@ -148,12 +148,6 @@ impl Store {
     /// the quota.
     pub fn note_reader(&self, resource: &str) {
         self.hub().feed.lock().history.note_reader(resource, Instant::now());
-    }
-
-    /// Frees the history that is no longer kept, which otherwise waits for the next write. Blocks while it does.
-    pub fn trim_history(&self) {
-        let dropped = self.hub().feed.lock().trim();
-        drop(dropped);
     }
 
     /// Waits until the store has reached a revision, which it may never do: give the call a timeout.

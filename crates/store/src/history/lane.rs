@@ -6,8 +6,8 @@ use std::time::Instant;
 use compact_str::CompactString;
 
 use super::share::fair_share;
-use crate::Revision;
 use crate::record::Change;
+use crate::{Record, Revision};
 
 pub(super) struct Lane {
     changes: VecDeque<Change>,
@@ -40,6 +40,10 @@ impl Lane {
 
     pub fn after(&self, revision: Revision) -> impl Iterator<Item = &Change> {
         self.changes.range(self.changes.partition_point(|change| change.revision <= revision)..)
+    }
+
+    pub fn records_mut(&mut self) -> impl Iterator<Item = &mut Record> {
+        self.changes.iter_mut().flat_map(|change| change.previous.iter_mut().chain(&mut change.current))
     }
 
     pub fn push(&mut self, change: Change) {

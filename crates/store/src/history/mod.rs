@@ -4,6 +4,7 @@
 //! resource, its last minute may pass the budget, up to a ceiling. There the namespaces that wrote most give way first.
 
 mod lane;
+mod repack;
 mod share;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use compact_str::CompactString;
 
 use self::lane::Lane;
 pub(crate) use self::lane::weight;
+pub(crate) use self::repack::Copies;
 use self::share::fair_share;
 use crate::record::Change;
 use crate::{Options, Revision, RevisionError, Snapshot};
