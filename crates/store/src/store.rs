@@ -176,6 +176,14 @@ impl Store {
         Watch::start(self.hub(), Some(scope), after)
     }
 
+    /// Lets a watch start at a revision from before history, if etcd can tell that the resource was quiet in between.
+    pub async fn reach_back(&self, resource: &str, after: Revision) {
+        let Some(began) = self.hub().feed.lock().history.gap_after(resource, after) else { return };
+        if self.0.backend.was_quiet(resource, after, began).await {
+            self.hub().feed.lock().history.bridge_gap(resource, after, began);
+        }
+    }
+
     /// Follows the changes of every resource after a revision.
     pub fn watch_all(&self, after: Revision) -> Result<Watch, RevisionError> {
         Watch::start(self.hub(), None, after)

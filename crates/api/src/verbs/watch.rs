@@ -146,7 +146,10 @@ impl Api {
             })
         };
         match (options.send_initial_events, from) {
-            (None | Some(false), Some(after)) => follow(after).map(Stage::Following),
+            (None | Some(false), Some(after)) => {
+                self.store().reach_back(&filter.scope().resource, after).await;
+                follow(after).map(Stage::Following)
+            }
             (Some(false), None) => follow(self.reach(options.revision).await?.revision()).map(Stage::Following),
             (asked, _) => {
                 let snapshot = self.reach(options.revision).await?;

@@ -30,6 +30,8 @@ const MAX_WRITES_AT_ONCE: usize = 256;
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LAST_RETRY: Duration = Duration::from_secs(60);
+/// No change announces that the store has room again.
+const LAST_RETRY_FOR_ROOM: Duration = Duration::from_secs(5);
 const STORE_RETRY: Duration = Duration::from_millis(500);
 
 /// A key that keeps changing rests this many times as long as its decision took. A large ReplicaSet, which is looked at
@@ -104,8 +106,9 @@ impl Worker {
             if count == 3 {
                 tracing::warn!(controller = self.name, key = ?key.to_string(), error = ?error.message, "still failing");
             }
+            let longest = if matches!(error.code, 503 | 507) { LAST_RETRY_FOR_ROOM } else { LAST_RETRY };
             self.failures.lock().insert(key.clone(), (count.saturating_add(1), error));
-            FIRST_RETRY.saturating_mul(2u32.saturating_pow(count)).min(LAST_RETRY)
+            FIRST_RETRY.saturating_mul(2u32.saturating_pow(count)).min(longest)
         });
         Instant::now().checked_add(wanted_in.into_iter().chain(retry_in).min()?)
     }

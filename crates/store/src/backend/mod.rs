@@ -31,6 +31,11 @@ pub(crate) trait Backend: Send + Sync {
         self.health().is_ok()
     }
 
+    /// Whether it can tell that a resource had no change from `after` until history `began`, which is later.
+    fn was_quiet<'a>(&'a self, _resource: &'a str, _after: Revision, _began: Revision) -> BoxFuture<'a, bool> {
+        Box::pin(std::future::ready(false))
+    }
+
     /// Whether other servers may write to it too.
     fn is_shared(&self) -> bool {
         false

@@ -56,6 +56,11 @@ impl Lane {
         self.floor = self.floor.max(revision);
     }
 
+    /// Notes that no change after this revision is missing.
+    pub fn reach_back(&mut self, revision: Revision) {
+        self.floor = revision;
+    }
+
     /// Drops the oldest changes, but none after `through`, until `share` bytes are left. Returns the bytes that went.
     pub fn shed(&mut self, share: usize, through: Revision, dropped: &mut Vec<Change>) -> usize {
         let before = self.bytes;

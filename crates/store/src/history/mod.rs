@@ -59,6 +59,8 @@ pub(crate) struct History {
     review_at: Instant,
     /// When each step of age began, and its last revision.
     steps: VecDeque<(Instant, Revision)>,
+    /// The revision after which changes were taken in.
+    began: Revision,
     /// A resource without a lane has not changed after this revision.
     quiet_since: Revision,
     /// The last revision that has grown too old.
@@ -88,6 +90,7 @@ impl History {
             shed_above: limits.budget,
             review_at: Instant::now(),
             steps: VecDeque::new(),
+            began: opened_at,
             quiet_since: opened_at,
             expired: opened_at,
             floor: opened_at,
@@ -104,6 +107,19 @@ impl History {
         self.quiet_since = since;
         for (resource, revision) in changes {
             self.lane(resource).lose_through(revision);
+        }
+    }
+
+    /// Where history began, if all that it lacks for a watch from `after` lies before that.
+    pub fn gap_after(&self, resource: &str, after: Revision) -> Option<Revision> {
+        let floor = self.floor(Some(resource), None);
+        (after < floor && floor <= self.began).then_some(self.began)
+    }
+
+    /// Notes that the resource did not change in such a gap, unless history has lost more since it was found.
+    pub fn bridge_gap(&mut self, resource: &str, after: Revision, began: Revision) {
+        if self.gap_after(resource, after) == Some(began) {
+            self.lane(resource).reach_back(after);
         }
     }
 

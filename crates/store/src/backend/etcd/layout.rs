@@ -161,10 +161,10 @@ impl Layout {
         Compare::created(&*self.keys.head, Relation::Equal, self.created)
     }
 
-    /// The puts that count a write of this size, given whether the one before it was counted.
-    pub fn count_write(&self, bytes: usize, is_counted: bool) -> Vec<Operation> {
+    /// The puts that count a write of this size and [note](super::lookback::note), given whether the one before it was counted.
+    pub fn count_write(&self, bytes: usize, note: &str, is_counted: bool) -> Vec<Operation> {
         // The random word tells this write from one that an etcd which has gone back makes under the same revision.
-        let head = format!("{} write={:016x} bytes={bytes}", marker(self.first), fastrand::u64(..));
+        let head = format!("{} write={:016x} bytes={bytes}{note}", marker(self.first), fastrand::u64(..));
         let mut puts = vec![Operation::put(&*self.keys.head, head)];
         if !is_counted {
             puts.push(Operation::put(&*self.keys.compaction, ""));

@@ -8,6 +8,7 @@ mod follower;
 mod grpc;
 mod layout;
 mod load;
+mod lookback;
 mod members;
 mod messages;
 mod open;
@@ -67,6 +68,7 @@ struct Replica {
     /// Turns to amend a record, by the hash of its key.
     amending: [Mutex<()>; 32],
     hasher: RandomState,
+    lookback: Mutex<lookback::Lookback>,
 }
 
 impl Replica {
@@ -150,6 +152,11 @@ impl Backend for Etcd {
 
     fn health(&self) -> Result<(), StoreError> {
         self.check_open().and_then(|()| self.replica.health())
+    }
+
+    fn was_quiet<'a>(&'a self, resource: &'a str, after: Revision, began: Revision) -> BoxFuture<'a, bool> {
+        let found = timeout_at(Instant::now() + PATIENCE, self.replica.was_quiet(resource, after, began));
+        Box::pin(async { found.await.unwrap_or(false) })
     }
 
     fn is_shared(&self) -> bool {

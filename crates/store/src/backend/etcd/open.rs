@@ -36,6 +36,7 @@ pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, 
         is_counted: true.into(),
         amending: Default::default(),
         hasher: Default::default(),
+        lookback: Default::default(),
     });
     let follower = Follower { replica: replica.clone(), members, position, has_gap: false };
     let task = tokio::spawn({

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use super::OUT_OF_SPACE;
 use super::chunks::{self, SMALLEST_SPLIT, Split};
 use super::layout::Layout;
+use super::lookback;
 use super::messages::{self, Compare, Operation, Relation};
 use crate::snapshot::State;
 use crate::{CommitError, Expect, Key, Payload, Record, StoreError, Txn};
@@ -63,7 +64,7 @@ pub(super) fn plan(
     if lacks_space {
         success.push(Operation::delete(&*layout.keys.compaction));
     } else {
-        success.extend(layout.count_write(size(state, &writes), is_counted));
+        success.extend(layout.count_write(size(state, &writes), &lookback::note(writes.keys().copied()), is_counted));
     }
 
     let bases = amended.iter().filter_map(|(key, _)| Some((key, Expect::At(state.get(key)?.revision()))));
@@ -75,7 +76,7 @@ pub(super) fn plan(
         None => {
             if !is_counted {
                 // These conditions cannot hold until a write has been counted, so their failure makes one.
-                failure.insert(0, Operation::guarded(layout.is_same_store(), layout.count_write(0, false)));
+                failure.insert(0, Operation::guarded(layout.is_same_store(), layout.count_write(0, "", false)));
             }
             layout.is_unchanged_since(state.revision).into()
         }

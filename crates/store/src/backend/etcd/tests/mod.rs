@@ -1,6 +1,7 @@
 //! What only the store in etcd has: other replicas, neighbours, outages, compaction and limits.
 
 mod chunks;
+mod lookback;
 mod proxy;
 mod replay;
 mod space;
