@@ -29,10 +29,10 @@ fn a_disk_that_the_store_has_filled_can_be_emptied_again_and_again() {
         admin.get("/readyz").ok();
         check_leases_go_on(&admin, &format!("round-{round}"));
         delete_in_foreground(&admin, &format!("{}-0", 500_000 + round));
-        for index in 1..=(8 - 2 * round) {
+        for index in 1..=(12 - 3 * round) {
             admin.delete(&format!("{MAPS}/{}-{index}", 500_000 + round)).ok();
         }
-        eventually("there is room", || admin.post(MAPS, &map(&format!("again-{round}"), 100_000)).code == 201);
+        eventually("there is room", || admin.post(MAPS, &map(&format!("again-{round}"), 500_000)).code == 201);
     }
 }
 

@@ -26,9 +26,10 @@ const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 const FIRST_UPKEEP: Duration = Duration::from_secs(2);
 
 /// A full disk is compacted once the records have shrunk by this much. Writes wait meanwhile, so the next compaction
-/// waits this many times as long as the last one took.
+/// waits this many times as long as the last one took, unless they have shrunk by this part.
 const COMPACTION_WORTH: u64 = 32 << 10;
 const COMPACTION_PAUSE: u32 = 2;
+const URGENT_COMPACTION_DIVISOR: u64 = 16;
 
 type Reply = oneshot::Sender<Result<Revision, CommitError>>;
 
@@ -134,8 +135,8 @@ impl Writer {
     /// The pages of deleted records stay in the file, where they count as used.
     fn make_room(&mut self, bytes: u64) -> Room {
         let mut room = self.disk.reserve.room();
-        let began = Instant::now();
-        if !room.has_spare(bytes) && self.freed >= COMPACTION_WORTH && began >= self.compact_from && !self.is_failing {
+        if !room.has_spare(bytes) && self.is_compaction_due() {
+            let began = Instant::now();
             let compacted = self.disk.compact();
             self.report(compacted);
             self.freed = 0;
@@ -145,6 +146,11 @@ impl Writer {
         }
         self.is_full = !room.has_spare(bytes);
         room
+    }
+
+    fn is_compaction_due(&self) -> bool {
+        let is_urgent = self.freed >= self.hub.quota.used() / URGENT_COMPACTION_DIVISOR;
+        self.freed >= COMPACTION_WORTH && (is_urgent || Instant::now() >= self.compact_from) && !self.is_failing
     }
 
     fn commit(&mut self, batch: Vec<(Txn, Reply)>) {
