@@ -6,6 +6,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use equivalent::{Comparable, Equivalent};
+use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 
 use crate::key::Place;
@@ -74,6 +75,17 @@ impl Collection {
             Some(new) => self.records.insert(slot, new.clone()),
             None => self.records.remove(&slot),
         };
+    }
+
+    pub fn changes_since<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (Option<&'a Record>, Option<&'a Record>)> {
+        other.records.diff(&self.records).map(|item| match item {
+            DiffItem::Add(_, new) => (None, Some(new)),
+            DiffItem::Update { old: (_, old), new: (_, new) } => (Some(old), Some(new)),
+            DiffItem::Remove(_, old) => (Some(old), None),
+        })
     }
 
     pub fn dependents<'a>(&'a self, owner: &str, digest: u64) -> impl Iterator<Item = &'a Record> {

@@ -18,6 +18,7 @@ mod record;
 mod scope;
 mod snapshot;
 mod store;
+mod table;
 #[cfg(test)]
 mod tests;
 mod txn;
@@ -37,5 +38,6 @@ pub use record::Record;
 pub use scope::{Index, Scope};
 pub use snapshot::Snapshot;
 pub use store::{Options, Store};
+pub use table::Table;
 pub use txn::{Expect, Priority, Txn};
 pub use watch::{Event, Watch};

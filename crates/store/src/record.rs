@@ -100,7 +100,8 @@ impl Record {
 
 impl PartialEq for Record {
     fn eq(&self, other: &Self) -> bool {
-        (self.key(), self.revision(), self.payload()) == (other.key(), other.revision(), other.payload())
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.key(), self.revision(), self.payload()) == (other.key(), other.revision(), other.payload())
     }
 }
 

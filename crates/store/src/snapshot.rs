@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
 
 use crate::collection::{Collection, Query};
 use crate::key::Place;
 use crate::record::Change;
 use crate::scope::Term;
-use crate::{Key, Payload, Record, Revision, Scan, Scope};
+use crate::{Key, Payload, Record, Revision, Scan, Scope, Table};
 
 /// An unchanging view of the store. It holds no lock, and keeps the records that it shows alive.
 #[derive(Clone)]
@@ -37,6 +37,11 @@ impl Snapshot {
         Scan::new(collection, Query::new(scope, &self.0.indexed_fields), after)
     }
 
+    /// One resource, to be compared with the same at another revision.
+    pub fn table(&self, resource: &str) -> Table {
+        Table(self.0.collections.get(resource).cloned())
+    }
+
     /// How many records [`scan`](Self::scan) yields. Only a whole resource is counted without a walk.
     pub fn count(&self, scope: &Scope, after: Option<&Key>) -> usize {
         let collection = self.0.collections.get(&scope.resource);
@@ -46,7 +51,8 @@ impl Snapshot {
     /// The records of any resource that name this owner, in key order.
     pub fn dependents(&self, owner_uid: &str) -> impl Iterator<Item = Record> {
         let digest = Term::Owner(owner_uid).digest();
-        self.0.collections.values().flat_map(move |collection| collection.dependents(owner_uid, digest)).cloned()
+        let collections = self.0.owned_resources.iter().filter_map(|resource| self.0.collections.get(resource));
+        collections.flat_map(move |collection| collection.dependents(owner_uid, digest)).cloned()
     }
 
     /// The resources that have records, in order, and how many each has.
@@ -78,6 +84,8 @@ pub(crate) struct State {
     pub indexed_fields: Arc<[String]>,
     opened_at: Revision,
     collections: OrdMap<CompactString, Arc<Collection>>,
+    /// The resources that have had a record with an owner. A search for dependents passes over all others.
+    owned_resources: OrdSet<CompactString>,
 }
 
 impl State {
@@ -89,7 +97,11 @@ impl State {
                 (sorted[0].key().resource.clone(), Arc::new(Collection::new(sorted, revision, indexed_fields)))
             })
             .collect();
-        Self { revision, indexed_fields: indexed_fields.into(), opened_at: revision, collections }
+        let mut owned_resources = OrdSet::<CompactString>::new();
+        for resource in records.chunk_by(|a, b| a.key().resource == b.key().resource) {
+            owned_resources.extend(resource.iter().find(|it| has_owner(it)).map(|it| it.key().resource.clone()));
+        }
+        Self { revision, indexed_fields: indexed_fields.into(), opened_at: revision, collections, owned_resources }
     }
 
     pub fn get(&self, key: &Key) -> Option<&Record> {
@@ -142,5 +154,12 @@ impl State {
         let collection = Arc::make_mut(self.collections.entry(record.key().resource.clone()).or_default());
         collection.replace(old, new, &self.indexed_fields);
         collection.changed_at = changed_at;
+        if has_owner(record) && !self.owned_resources.contains(&record.key().resource) {
+            self.owned_resources.insert(record.key().resource.clone());
+        }
     }
+}
+
+fn has_owner(record: &Record) -> bool {
+    record.owners().next().is_some()
 }
