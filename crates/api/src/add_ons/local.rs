@@ -20,6 +20,9 @@ const ALWAYS: &str = "true";
 
 /// Lets a burst of definitions share one write.
 const GATHERING: Duration = Duration::from_millis(100);
+/// Each round looks at every definition, so with more of them it gathers for longer, up to a limit.
+const GATHERING_FOR_EACH: Duration = Duration::from_micros(250);
+const LONGEST_GATHERING: Duration = Duration::from_secs(5);
 /// How many fit one transaction of etcd, with room to spare.
 const AT_ONCE: usize = 32;
 
@@ -111,7 +114,9 @@ pub(super) async fn keep(api: Api) {
             () = changed(&api, Scope::resource(DEFINITIONS), revision) => {}
             () = changed(&api, Scope::resource(API_SERVICES), revision) => {}
         }
-        tokio::time::sleep(GATHERING).await;
+        let definitions = api.store().snapshot().count(&Scope::resource(DEFINITIONS), None);
+        let gathering = GATHERING_FOR_EACH.saturating_mul(definitions.try_into().unwrap_or(u32::MAX));
+        tokio::time::sleep(gathering.clamp(GATHERING, LONGEST_GATHERING)).await;
     }
 }
 

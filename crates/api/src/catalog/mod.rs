@@ -2,16 +2,18 @@
 
 mod builtin;
 mod compiled;
+mod custom;
 mod remote;
 mod resource;
 mod runtime_config;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use roadstead_model::{Str, compare_versions, schema};
 use tokio_util::sync::CancellationToken;
 
+use self::custom::Custom;
 use crate::{Settings, SettingsError};
 
 pub use resource::{Form, Resource, StrategyRef, Subresource};
@@ -20,6 +22,14 @@ pub use runtime_config::RuntimeConfig;
 
 /// An immutable set of resources. A change makes a new one, so a request never sees half of it.
 pub struct Catalog {
+    fixed: Arc<Fixed>,
+    custom: Custom,
+    /// Both in the order of discovery, once somebody has asked for that.
+    in_order: OnceLock<Vec<Arc<Resource>>>,
+}
+
+/// The resources that no definition can change.
+struct Fixed {
     /// In the order of discovery.
     resources: Vec<Arc<Resource>>,
     by_plural: HashMap<Str, Vec<Arc<Resource>>>,
@@ -53,60 +63,86 @@ impl Catalog {
             if resource.served {
                 by_plural.entry(resource.name.resource.clone()).or_default().push(resource.clone());
             }
-            if resource.view.is_none() && resource.defined.as_ref().is_none_or(|it| it.is_storage()) {
+            if resource.view.is_none() {
                 by_stored_name.insert(resource.stored_as.clone(), resource.clone());
             }
         }
-        Self { resources, by_plural, by_stored_name }
+        let fixed = Arc::new(Fixed { resources, by_plural, by_stored_name });
+        Self { fixed, custom: Custom::default(), in_order: OnceLock::new() }
     }
 
-    /// This catalog with custom resources. Those in a group that it has join that group, and the others follow.
-    pub(crate) fn with<'a>(&self, custom: impl Iterator<Item = &'a Arc<Resource>>) -> Self {
-        let (mut all, mut custom) = (self.resources.clone(), custom.cloned().collect::<Vec<_>>());
+    /// This catalog with other resources for some definitions, by their names. It shares the rest, so the time follows the
+    /// number of changes.
+    pub(crate) fn with(&self, changes: impl IntoIterator<Item = (Str, Vec<Arc<Resource>>)>) -> Self {
+        let mut custom = self.custom.clone();
+        changes.into_iter().for_each(|(definition, resources)| custom.replace(&definition, resources));
+        Self { fixed: self.fixed.clone(), custom, in_order: OnceLock::new() }
+    }
+
+    /// This catalog without the other groups.
+    #[must_use]
+    pub fn only(&self, group: &str) -> Self {
+        let fixed = self.fixed.resources.iter().filter(|it| it.name.group == group);
+        Self { custom: self.custom.only(group), ..Self::new(fixed.cloned().collect()) }
+    }
+
+    /// Custom resources in a group that is compiled in join that group, and the others follow.
+    fn sort(&self) -> Vec<Arc<Resource>> {
+        let (mut all, mut custom) = (self.fixed.resources.clone(), self.custom.all().cloned().collect::<Vec<_>>());
         custom.sort_unstable_by(|a, b| discovery_order(a, b));
-        let groups: HashSet<_> = self.resources.iter().map(|it| &it.name.group).collect();
+        let groups: HashSet<_> = self.fixed.resources.iter().map(|it| &it.name.group).collect();
         for resource in custom.extract_if(.., |it| groups.contains(&it.name.group)) {
             let last = (all.iter().rposition(|it| it.form.version == resource.form.version))
                 .or_else(|| all.iter().rposition(|it| it.name.group == resource.name.group));
             all.insert(last.map_or(0, |last| last + 1), resource);
         }
         all.extend(custom);
-        Self::new(all)
+        all
     }
 
     /// Every resource, served or not.
     pub(crate) fn all(&self) -> &[Arc<Resource>] {
-        &self.resources
+        self.in_order.get_or_init(|| self.sort())
     }
 
     /// The served resource at this place in the URL space.
     pub fn find(&self, group: &str, version: &str, plural: &str) -> Option<&Arc<Resource>> {
-        let candidates = self.by_plural.get(plural)?;
-        candidates.iter().find(|it| it.name.group == group && it.form.version.version == version)
+        self.served_as(group, plural).find(|it| it.form.version.version == version)
     }
 
     /// The served resources that show the same objects as this one, itself included.
     pub fn versions_of(&self, resource: &Resource) -> impl Iterator<Item = &Arc<Resource>> {
-        self.by_plural
-            .get(&resource.name.resource)
-            .into_iter()
-            .flatten()
-            .filter(|it| it.stored_as == resource.stored_as)
+        let fixed = self.fixed.by_plural.get(&resource.name.resource).into_iter().flatten();
+        let custom = self.custom.named(&resource.name.group, &resource.name.resource).iter().filter(|it| it.served);
+        fixed.chain(custom).filter(|it| it.stored_as == resource.stored_as)
+    }
+
+    /// The resources of a kind in a group, whether or not they are served.
+    pub fn versions_of_kind<'a>(&'a self, group: &str, kind: &str) -> impl Iterator<Item = &'a Arc<Resource>> {
+        let fixed = self.fixed.resources.iter().filter(move |it| it.form.kind == kind && it.name.group == group);
+        fixed.chain(std::iter::once_with(move || self.custom.of_kind(group, kind)).flatten())
+    }
+
+    fn served_as<'a>(&'a self, group: &str, plural: &str) -> impl Iterator<Item = &'a Arc<Resource>> {
+        let fixed = self.fixed.by_plural.get(plural).into_iter().flatten().filter(move |it| it.name.group == group);
+        let custom = std::iter::once_with(move || self.custom.named(group, plural)).flatten();
+        fixed.chain(custom.filter(|it| it.served))
     }
 
     /// The resource of a kind, as an owner reference names it, whether or not it is served.
     pub fn of_kind(&self, api_version: &str, kind: &str) -> Option<&Arc<Resource>> {
-        self.resources.iter().find(|it| it.form.kind == kind && it.form.api_version == api_version)
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        self.versions_of_kind(group, kind).find(|it| it.form.api_version == api_version)
     }
 
     /// The resource whose records have this name in the store, in their version, whether or not it is served.
     pub fn stored_as(&self, name: &str) -> Option<&Arc<Resource>> {
-        self.by_stored_name.get(name)
+        self.fixed.by_stored_name.get(name).or_else(|| self.custom.stored_as(name))
     }
 
     /// The served resources. Those of one group, and within it of one version, are together, the preferred version first.
     pub fn served(&self) -> impl Iterator<Item = &Arc<Resource>> + Clone {
-        self.resources.iter().filter(|resource| resource.served)
+        self.all().iter().filter(|resource| resource.served)
     }
 }
 

@@ -11,6 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::outline::Outline;
 use super::status::{self, Taken};
+use super::survey::Survey;
 use super::{DEFINITIONS, removal};
 use crate::verbs::Attempt;
 use crate::{Api, Call, Result, Target};
@@ -25,19 +26,20 @@ pub(super) const RETRY: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) async fn run(api: Api) {
-    let mut removals = HashMap::new();
+    let (mut removals, mut survey) = (HashMap::new(), Survey::default());
     loop {
         let snapshot = api.store().snapshot();
         let watch = api.store().watch(Scope::resource(DEFINITIONS), snapshot.revision());
-        let (revision, all) = (snapshot.revision(), snapshot.scan(&Scope::resource(DEFINITIONS), None));
+        let revision = snapshot.revision();
+        survey.catch_up(&snapshot);
         drop(snapshot);
-        let mut due: Vec<_> = all.filter(|it| it.is_deleting() || !Outline::of(it).is_at_rest).collect();
+        let mut due = survey.due();
         removals = follow_removals(&api, &due, removals);
         // Of two that want one name, the first gets it.
         due.sort_unstable_by_key(Record::revision);
         let mut has_failed = false;
         for record in due {
-            if let Err(error) = tend(&api, record.key()).await {
+            if let Err(error) = tend(&api, &mut survey, record.key()).await {
                 tracing::warn!(definition = %record.key().name, "cannot write its status: {error}");
                 has_failed = true;
             }
@@ -77,14 +79,15 @@ fn follow_removals(api: &Api, definitions: &[Record], mut running: Removals) -> 
 
 /// Brings one definition's status up to date. Admission has no say, so that no webhook can keep its own kinds from
 /// being served.
-async fn tend(api: &Api, key: &Key) -> Result<()> {
+async fn tend(api: &Api, survey: &mut Survey, key: &Key) -> Result<()> {
     let call = Call::by_server();
     let target = Target::new(api.builtin(DEFINITIONS), "", &key.name).subresource("status");
     let target = target.expect("definitions have a status");
     loop {
         let snapshot = api.store().snapshot();
         let Some(record) = snapshot.get(key) else { return Ok(()) };
-        let wanted = wanted_status(api, &snapshot, &record);
+        survey.catch_up(&snapshot);
+        let wanted = wanted_status(api, survey, &snapshot, &record);
         if wanted == Outline::of(&record)["status"] {
             return Ok(());
         }
@@ -107,11 +110,11 @@ async fn tend(api: &Api, key: &Key) -> Result<()> {
     }
 }
 
-fn wanted_status(api: &Api, snapshot: &Snapshot, record: &Record) -> roadstead_model::Value {
+fn wanted_status(api: &Api, survey: &Survey, snapshot: &Snapshot, record: &Record) -> roadstead_model::Value {
     let (definition, mut taken) = (Outline::of(record), Taken::default());
-    let is_sibling = |other: &Record| other.key() != record.key() && Outline::of(other).group() == definition.group();
-    let siblings: Vec<_> = snapshot.scan(&Scope::resource(DEFINITIONS), None).filter(is_sibling).collect();
-    siblings.iter().for_each(|sibling| taken.by_definition(Outline::of(sibling)));
+    for rival in survey.rivals(record).filter_map(|name| snapshot.find(DEFINITIONS, "", name)) {
+        taken.by_definition(Outline::of(rival));
+    }
     api.0.definitions.compiled_in(definition.group()).for_each(|resource| taken.by_resource(resource));
     status::wanted(definition, &taken, Timestamp::now())
 }

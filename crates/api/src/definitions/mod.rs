@@ -15,6 +15,7 @@ mod removal;
 mod resources;
 mod selection;
 mod status;
+mod survey;
 mod webhook;
 
 use std::borrow::Cow;

@@ -1,13 +1,13 @@
 //! From the stored definitions to the catalog.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use roadstead_model::Str;
-use roadstead_store::{Record, Revision, Scope, Snapshot, Store};
+use roadstead_store::{Record, Revision, Snapshot, Store, Table};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -23,17 +23,19 @@ pub(crate) struct Registry {
     whole: ArcSwap<Catalog>,
     /// The last change to a definition or a Conversion that `whole` has taken in.
     as_of: AtomicU64,
-    /// By the definitions' names.
-    served: Mutex<BTreeMap<Str, Served>>,
+    served: Mutex<Served>,
     /// The revision up to which every definition's status has been seen to.
     pub(super) tended: watch::Sender<Revision>,
     store: Store,
     stopping: CancellationToken,
 }
 
+#[derive(Default)]
 struct Served {
-    family: Arc<Family>,
-    resources: Vec<Arc<Resource>>,
+    /// The definitions and the Conversions that have been taken in.
+    seen: [Table; 2],
+    /// By the definitions' names.
+    families: BTreeMap<Str, Arc<Family>>,
 }
 
 impl Registry {
@@ -66,25 +68,29 @@ impl Registry {
         if !self.is_behind(&snapshot) {
             return;
         }
-        let (mut earlier, mut has_changed) = (std::mem::take(&mut *served), false);
-        for record in snapshot.scan(&Scope::resource(DEFINITIONS), None) {
-            let name = &record.key().name;
-            let conversion = snapshot.find(CONVERSIONS, "", name);
-            if earlier.get(name).is_some_and(|it| it.family.is_made_from(&record, conversion)) {
-                served.extend(earlier.remove_entry(name));
-            } else if self.may_serve(&record) {
-                let previous = earlier.remove(name).map(|it| it.family);
-                let family = Family::new(&record, conversion, previous.as_deref(), &self.store, &self.stopping);
-                let resources = resources::of(&family, &self.stopping);
-                served.insert(name.clone(), Served { family, resources });
-                has_changed = true;
+        let tables = [DEFINITIONS, CONVERSIONS].map(|resource| snapshot.table(resource));
+        let differences = tables.iter().zip(&served.seen).flat_map(|(table, seen)| table.changes_since(seen));
+        let names: BTreeSet<_> = differences.filter_map(|(old, new)| Some(new.or(old)?.key().name.clone())).collect();
+        served.seen = tables;
+
+        let (mut changes, mut gone) = (Vec::new(), Vec::new());
+        for name in names {
+            let previous = served.families.remove(&name);
+            if let Some(record) = snapshot.find(DEFINITIONS, "", &name).filter(|record| self.may_serve(record)) {
+                let conversion = snapshot.find(CONVERSIONS, "", &name);
+                let family = Family::new(record, conversion, previous.as_deref(), &self.store, &self.stopping);
+                changes.push((name.clone(), resources::of(&family, &self.stopping)));
+                served.families.insert(name, family);
+            } else if let Some(previous) = previous {
+                changes.push((name, Vec::new()));
+                gone.push(previous);
             }
         }
-        if has_changed || !earlier.is_empty() {
-            self.whole.store(Arc::new(self.fixed.with(served.values().flat_map(|it| &it.resources))));
+        if !changes.is_empty() {
+            self.whole.store(Arc::new(self.whole.load().with(changes)));
         }
         self.as_of.store(last_change(&snapshot).0, Ordering::Release);
-        earlier.values().for_each(|gone| gone.family.term.end(last_change(&snapshot)));
+        gone.iter().for_each(|family| family.term.end(last_change(&snapshot)));
     }
 
     /// Anyone who may write a definition's status can call it established, so that alone must not let it shadow a resource.

@@ -87,6 +87,12 @@ fn accept_names(asked: &Value, accepted: &mut Value, taken: &Taken<'_>) -> Optio
     conflict
 }
 
+/// Those of a definition's asked or accepted names over which there can be a conflict.
+pub(super) fn all_names(names: &Value) -> impl Iterator<Item = &str> {
+    let fields = ["plural", "singular", "shortNames", "kind", "listKind"];
+    fields.into_iter().flat_map(|field| each(&names[field])).filter(|name| !name.is_empty())
+}
+
 /// One name, or a list of them.
 fn each(names: &Value) -> impl Iterator<Item = &str> {
     names.as_str().into_iter().chain(names.strs())

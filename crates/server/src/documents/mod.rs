@@ -136,7 +136,12 @@ fn large_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<
 }
 
 fn small_document(head: &Parts, catalog: &Catalog, add_ons: &[AddOn], segments: &[&str]) -> Option<Value> {
-    let groups = discovery::groups(catalog, add_ons);
+    let narrowed = match *segments {
+        ["api", ..] => Some(catalog.only("")),
+        ["apis", group, ..] => Some(catalog.only(group)),
+        _ => None,
+    };
+    let groups = discovery::groups(narrowed.as_ref().unwrap_or(catalog), add_ons);
     let group = |name: &str| groups.iter().find(|group| group.name == name);
     let resources =
         |name: &str, wanted: &str| match group(name)?.versions.iter().find(|(version, _)| version.version == wanted)? {

@@ -1,0 +1,68 @@
+//! The resources that CustomResourceDefinitions add to a catalog, in maps that one catalog shares with the next.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use roadstead_model::Str;
+
+use super::Resource;
+
+/// The resources of one definition, the most mature version first.
+type Versions = Arc<[Arc<Resource>]>;
+
+#[derive(Clone, Default)]
+pub(super) struct Custom {
+    /// By group and plural.
+    groups: OrdMap<Str, OrdMap<Str, Versions>>,
+    /// The group, the kind and the plural of each definition.
+    kinds: OrdSet<(Str, Str, Str)>,
+}
+
+impl Custom {
+    /// Gives the definition of this name, `plural.group`, other resources or none.
+    pub fn replace(&mut self, definition: &str, mut resources: Vec<Arc<Resource>>) {
+        let (plural, group) = definition.split_once('.').unwrap_or_default();
+        let kind_of = |resource: &Arc<Resource>| (Str::from(group), resource.form.kind.clone(), Str::from(plural));
+        let plurals = self.groups.entry(group.into()).or_default();
+        if let Some(old) = plurals.remove(plural).as_deref().and_then(<[_]>::first) {
+            self.kinds.remove(&kind_of(old));
+        }
+        resources.sort_by(|a, b| super::discovery_order(a, b));
+        if let Some(new) = resources.first() {
+            self.kinds.insert(kind_of(new));
+            plurals.insert(plural.into(), resources.into());
+        }
+        if plurals.is_empty() {
+            self.groups.remove(group);
+        }
+    }
+
+    pub fn only(&self, group: &str) -> Self {
+        let mut only = Self::default();
+        for (plural, resources) in self.groups.get(group).into_iter().flatten() {
+            only.replace(&format!("{plural}.{group}"), resources.to_vec());
+        }
+        only
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.groups.values().flat_map(OrdMap::values).flat_map(|versions| versions.iter())
+    }
+
+    pub fn named(&self, group: &str, plural: &str) -> &[Arc<Resource>] {
+        self.groups.get(group).and_then(|plurals| plurals.get(plural)).map_or(&[], |versions| versions)
+    }
+
+    pub fn of_kind<'a>(&'a self, group: &str, kind: &str) -> impl Iterator<Item = &'a Arc<Resource>> {
+        let first: (Str, Str, Str) = (group.into(), kind.into(), Str::default());
+        let definitions = self.kinds.range(first..).take_while(move |it| it.0 == group && it.1 == kind);
+        definitions.flat_map(|(group, _, plural)| self.named(group, plural))
+    }
+
+    pub fn stored_as(&self, name: &str) -> Option<&Arc<Resource>> {
+        let (plural, group) = name.split_once('.')?;
+        let is_storage =
+            |it: &&Arc<Resource>| it.view.is_none() && it.defined.as_ref().is_none_or(|it| it.is_storage());
+        self.named(group, plural).iter().find(is_storage)
+    }
+}
