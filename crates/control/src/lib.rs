@@ -2,7 +2,8 @@
 //!
 //! A controller is a pure decision: given the [`World`] and one key, it returns a [`Plan`] of writes. One shared runtime
 //! watches the store, queues keys, carries out plans through the API, and retries. Controllers read the store's own
-//! snapshots, which always show their earlier writes, so they keep no cache and no list of expectations.
+//! snapshots, which always show their earlier writes, so they keep no list of expectations. What they index or count is
+//! brought up to date from the difference between two snapshots, so that a decision costs what has changed.
 
 mod accounts;
 mod admission_policy;

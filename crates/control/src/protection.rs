@@ -6,6 +6,7 @@ use roadstead_model::{Str, Value, value};
 use roadstead_store::{Key, Record};
 
 use crate::pods::PODS;
+use crate::runtime::{Indexer, Term};
 use crate::{Controller, Plan, Trigger, World, Write};
 
 const CLAIMS: &str = "persistentvolumeclaims";
@@ -35,7 +36,7 @@ impl Protection {
     fn is_in_use(self, world: &World, object: &Value) -> bool {
         let is_user = |user: Record| Uses::of(&user).iter().any(|name| name == object.name());
         match self {
-            Self::Claims => world.within(PODS, object.namespace()).any(is_user),
+            Self::Claims => world.index(PODS, &BY_CLAIM).group(Term::of((object.namespace(), object.name()))).len() > 0,
             Self::Volumes => *object.at("status.phase") == "Bound",
             Self::AttributesClasses => world.all(VOLUMES).chain(world.all(CLAIMS)).any(is_user),
             // The default range only shows the server's own, and is made again.
@@ -105,6 +106,10 @@ impl Uses {
         &record.digest(read).0
     }
 }
+
+static BY_CLAIM: Indexer = Indexer::new("claim", |pod, terms| {
+    terms.extend(Uses::of(pod).iter().map(|claim| Term::of((pod.key().namespace.as_str(), claim.as_str()))));
+});
 
 /// A pod that has no node cannot start with a claim that is being deleted, so it holds none.
 fn claims_of(pod: &Value) -> Vec<Str> {

@@ -22,6 +22,10 @@ impl Controller for QuotaStatus {
         vec![Trigger::itself(QUOTAS), Trigger::mapped(Trigger::ANY, concerned), definitions]
     }
 
+    fn summarizes(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let mut plan = Plan::default();
         let Some(old) = world.get(key) else { return plan };

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use roadstead_model::{Selector, Value};
-use roadstead_store::{Key, Record};
+use roadstead_store::Key;
 
+use crate::runtime::{Indexer, Term};
 use crate::{Controller, Plan, Trigger, World, Write};
 
 const CLUSTER_ROLES: &str = "clusterroles.rbac.authorization.k8s.io";
@@ -26,15 +27,18 @@ impl Controller for Aggregation {
     }
 
     fn decide(&self, world: &World, _: &Key) -> Plan {
-        let candidates = world.all(CLUSTER_ROLES).filter(may_aggregate).map(|record| world.read(&record));
+        let records = world.index(CLUSTER_ROLES, &MAY_AGGREGATE).group(Term::of(()));
+        let candidates = records.iter().map(|record| world.read(record));
         candidates.filter(|role| role.has("aggregationRule")).filter_map(|role| gather(world, role)).collect()
     }
 }
 
 /// Saves parsing the many roles that do not.
-fn may_aggregate(role: &Record) -> bool {
-    str::from_utf8(role.body()).is_ok_and(|json| json.contains("\"aggregationRule\""))
-}
+static MAY_AGGREGATE: Indexer = Indexer::new("aggregation", |role, terms| {
+    if str::from_utf8(role.body()).is_ok_and(|json| json.contains("\"aggregationRule\"")) {
+        terms.push(Term::of(()));
+    }
+});
 
 fn gather(world: &World, mut role: Value) -> Option<Write> {
     let (mut rules, mut seen, mut sources) = (Vec::new(), HashSet::new(), HashSet::from([role.name().into()]));

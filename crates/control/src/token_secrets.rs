@@ -2,10 +2,11 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use roadstead_api::DeleteOptions;
+use roadstead_api::{DeleteOptions, stored};
 use roadstead_store::{Key, Record};
 use tokio::sync::watch;
 
+use crate::runtime::{Indexer, Term};
 use crate::{Controller, Plan, Trigger, World, Write};
 
 const SECRETS: &str = "secrets";
@@ -22,12 +23,31 @@ fn token_key(secret: &Record) -> Option<Key> {
     (secret.field("type") == Some("kubernetes.io/service-account-token")).then(|| secret.key().clone())
 }
 
+/// Token Secrets by the account that they name.
+static BY_ACCOUNT: Indexer = Indexer::new("account", |secret, terms| {
+    if let Some(key) = token_key(secret) {
+        let secret = stored::decode_lean(secret).unwrap_or_default();
+        terms.extend(secret.annotation(ACCOUNT_NAME).map(|account| Term::of((key.namespace.as_str(), account))));
+    }
+});
+
+/// Accounts by the Secrets that they list.
+static BY_SECRET: Indexer = Indexer::new("secret", |record, terms| {
+    let (namespace, account) = (record.key().namespace.as_str(), stored::decode_lean(record).unwrap_or_default());
+    terms.extend(account["secrets"].items().iter().map(|secret| Term::of((namespace, secret["name"].str()))));
+});
+
+fn term_of(key: &Key) -> Term {
+    Term::of((key.namespace.as_str(), key.name.as_str()))
+}
+
 impl Controller for TokenSecrets {
     fn triggers(&self) -> Vec<Trigger> {
         let secrets = Trigger::mapped(SECRETS, |_, event, keys| keys.extend(token_key(event.record())));
         let accounts = Trigger::mapped(ACCOUNTS, |world, event, keys| {
             if event.current.is_none() {
-                keys.extend(world.within(SECRETS, &event.key().namespace).filter_map(|secret| token_key(&secret)));
+                let tokens = world.index(SECRETS, &BY_ACCOUNT).group(term_of(event.key()));
+                keys.extend(tokens.iter().map(|secret| secret.key().clone()));
             }
         });
         vec![secrets, accounts]
@@ -70,10 +90,11 @@ impl Controller for TokenSecrets {
 
 /// Takes a token Secret that has gone out of the accounts that list it.
 fn unlist(world: &World, secret: &Key) -> Plan {
-    let accounts = world.within(ACCOUNTS, &secret.namespace).map(|record| world.read(&record));
-    let listing = accounts.filter(|account| account["secrets"].items().iter().any(|it| it["name"] == *secret.name));
+    let listing = world.index(ACCOUNTS, &BY_SECRET).group(term_of(secret));
     listing
-        .map(|mut account| {
+        .iter()
+        .map(|record| {
+            let mut account = world.read(record);
             account.entry("secrets").make_array().retain(|listed| listed["name"] != *secret.name);
             Write::update(ACCOUNTS, account)
         })

@@ -8,13 +8,15 @@ use std::collections::{HashMap, HashSet};
 use roadstead_api::stored;
 use roadstead_model::time::SignedDuration;
 use roadstead_model::{Selector, Str, Value, value};
-use roadstead_store::{Key, Record};
+use roadstead_store::{Event, Key, Record};
 
-use crate::pods::{PODS, PodDigest, controller_of};
+use crate::pods::{PODS, PodDigest, controlled, controller_of};
+use crate::runtime::{Indexer, file_selector, may_select};
 use crate::{Controller, Plan, Trigger, World};
 
 const BUDGETS: &str = "poddisruptionbudgets.policy";
-const WORKLOADS: [&str; 4] = ["deployments.apps", "replicasets.apps", "statefulsets.apps", "replicationcontrollers"];
+const REPLICA_SETS: &str = "replicasets.apps";
+const WORKLOADS: [&str; 4] = ["deployments.apps", REPLICA_SETS, "statefulsets.apps", "replicationcontrollers"];
 
 /// How long an eviction is charged to a budget while its pod is not being deleted.
 const EVICTION_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
@@ -35,21 +37,58 @@ impl Coverage {
     }
 }
 
+static BY_SELECTOR: Indexer =
+    Indexer::new("selector", |budget, terms| file_selector(budget, Coverage::of(budget), terms));
+
+fn add_budgets_of(world: &World, pod: &Record, keys: &mut Vec<Key>) {
+    let budgets = may_select(&world.index(BUDGETS, &BY_SELECTOR), pod);
+    let covering = budgets.iter().filter(|budget| Coverage::of(budget).matches_by(|key| pod.label(key)));
+    keys.extend(covering.map(|budget| budget.key().clone()));
+}
+
+/// The [digest](Record::digest) of workloads: whose scale counts for their pods.
+#[derive(PartialEq)]
+enum Scale {
+    Own { uid: Str, replicas: i64 },
+    OfDeployment { uid: Str },
+}
+
+impl Scale {
+    fn of(workload: &Record) -> &Self {
+        let deployment = controller_of(workload).filter(|it| it.kind == "Deployment");
+        workload.digest(|workload| match deployment {
+            Some(owner) if workload.key().resource == REPLICA_SETS => Self::OfDeployment { uid: owner.uid.clone() },
+            _ => {
+                let replicas = stored::decode_lean(workload).unwrap_or_default().at("spec.replicas").int();
+                Self::Own { uid: workload.uid().into(), replicas }
+            }
+        })
+    }
+}
+
+/// A change to a workload's scale concerns the budgets of its pods.
+fn rescaled(world: &World, event: &Event, keys: &mut Vec<Key>) {
+    let has_budgets = world.within(BUDGETS, &event.key().namespace).next().is_some();
+    if !has_budgets || event.previous.as_ref().map(Scale::of) == event.current.as_ref().map(Scale::of) {
+        return;
+    }
+    let sets = controlled(world, event.record(), REPLICA_SETS);
+    for owner in sets.iter().chain([event.record()]) {
+        controlled(world, owner, PODS).iter().for_each(|pod| add_budgets_of(world, pod, keys));
+    }
+}
+
 impl Controller for Budgets {
     fn triggers(&self) -> Vec<Trigger> {
         let pods = Trigger::mapped(PODS, |world, event, keys| {
-            let covers = |budget: &Record| {
-                let mut versions = event.previous.iter().chain(&event.current);
-                versions.any(|pod| Coverage::of(budget).matches_by(|key| pod.label(key)))
-            };
-            keys.extend(world.within(BUDGETS, &event.key().namespace).filter(covers).map(|it| it.key().clone()));
+            event.previous.iter().chain(&event.current).for_each(|pod| add_budgets_of(world, pod, keys));
         });
-        let workloads = WORKLOADS.map(|workloads| {
-            Trigger::mapped(workloads, |world, event, keys| {
-                keys.extend(world.within(BUDGETS, &event.key().namespace).map(|it| it.key().clone()));
-            })
-        });
+        let workloads = WORKLOADS.map(|workloads| Trigger::mapped(workloads, rescaled));
         [Trigger::itself(BUDGETS), pods].into_iter().chain(workloads).collect()
+    }
+
+    fn summarizes(&self) -> bool {
+        true
     }
 
     fn decide(&self, world: &World, key: &Key) -> Plan {
@@ -134,7 +173,7 @@ fn scale_above(world: &World, object: &Value) -> Option<(Str, i64)> {
     let resource = world.catalog.of_kind(reference["apiVersion"].str(), reference["kind"].str())?;
     let owner = world.find(&resource.stored_as, object.namespace(), reference["name"].str());
     let owner = owner.filter(|owner| reference["uid"] == owner.uid())?;
-    if resource.stored_as == "replicasets.apps" && owner.controller().is_some_and(|it| it["kind"] == "Deployment") {
+    if resource.stored_as == REPLICA_SETS && owner.controller().is_some_and(|it| it["kind"] == "Deployment") {
         return scale_above(world, &owner);
     }
     Some((owner.uid().into(), owner.at(resource.form.strategy.scale()?.replicas).int()))

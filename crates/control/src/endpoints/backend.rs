@@ -3,10 +3,11 @@
 use roadstead_api::stored;
 use roadstead_kinds::address::{self, Family};
 use roadstead_model::{Selector, Str, Value, value};
-use roadstead_store::Record;
+use roadstead_store::{Key, Record};
 
 use super::SERVICES;
 use crate::pods::PODS;
+use crate::runtime::{Indexer, file_selector, may_select};
 use crate::{Trigger, World};
 
 const HEADLESS: &str = "service.kubernetes.io/headless";
@@ -28,13 +29,24 @@ fn has_address(pod: &Record) -> bool {
     pod.field("status.podIP").is_some() && !matches!(pod.field("status.phase"), Some("Succeeded" | "Failed"))
 }
 
+static BY_SELECTOR: Indexer = Indexer::new("selector", |service, terms| {
+    if let Some(selector) = selector_of(service) {
+        file_selector(service, selector, terms);
+    }
+});
+
+/// Adds the Services that list a pod. Their selectors have nothing but equalities.
+pub(super) fn add_services_of(world: &World, pod: &Record, keys: &mut Vec<Key>) {
+    if has_address(pod) {
+        let services = may_select(&world.index(SERVICES, &BY_SELECTOR), pod);
+        keys.extend(services.iter().map(|service| service.key().clone()));
+    }
+}
+
 /// A change to a pod with an address concerns the Services that select it, or did.
 pub(super) fn pod_trigger() -> Trigger {
     Trigger::mapped(PODS, |world, event, keys| {
-        for pod in event.previous.iter().chain(&event.current).filter(|pod| has_address(pod)) {
-            let selects = |it: &Record| selector_of(it).is_some_and(|it| it.matches_by(|key| pod.label(key)));
-            keys.extend(world.within(SERVICES, &pod.key().namespace).filter(selects).map(|it| it.key().clone()));
-        }
+        event.previous.iter().chain(&event.current).for_each(|pod| add_services_of(world, pod, keys));
     })
 }
 

@@ -34,6 +34,10 @@ impl Controller for Endpoints {
         world.all(SERVICES).map(|service| service.key().clone()).chain(remembered).collect()
     }
 
+    fn summarizes(&self) -> bool {
+        true
+    }
+
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let existing = world.snapshot.find(ENDPOINTS, &key.namespace, &key.name);
         let Some(record) = world.snapshot.get(key) else {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use roadstead_model::{Value, value};
-use roadstead_store::{Key, Record};
+use roadstead_store::{Key, Record, Scope};
 
 use super::SERVICES;
-use super::backend::{Backend, Service, pod_trigger};
+use super::backend::{Backend, Service, add_services_of, pod_trigger};
 use super::packing::{Group, Manager};
+use crate::pods::PODS;
 use crate::{Controller, Plan, Trigger, World};
 
 const MANAGER: Manager = Manager("endpointslice-controller.k8s.io");
@@ -20,7 +21,8 @@ impl Controller for Slices {
         let zones = Trigger::mapped("nodes", |world, event, keys| {
             let [before, after] = [&event.previous, &event.current].map(|node| node.as_ref()?.label(ZONE));
             if before != after {
-                keys.extend(world.all(SERVICES).map(|service| service.key().clone()));
+                let on_node = Scope::resource(PODS).with_field("spec.nodeName", &event.key().name);
+                world.snapshot.scan(&on_node, None).for_each(|pod| add_services_of(world, &pod, keys));
             }
         });
         vec![Trigger::itself(SERVICES), pod_trigger(), MANAGER.trigger(), zones]
@@ -28,6 +30,10 @@ impl Controller for Slices {
 
     fn all_keys(&self, world: &World) -> Vec<Key> {
         MANAGER.all_keys(world)
+    }
+
+    fn summarizes(&self) -> bool {
+        true
     }
 
     fn decide(&self, world: &World, key: &Key) -> Plan {

@@ -26,10 +26,8 @@ pub(super) fn look_up<'a>(world: &'a World, dependent: &Key, reference: &Value) 
     let (api_version, kind) = (reference["apiVersion"].str(), reference["kind"].str());
     // All versions of a kind share their objects, and a reference may outlive the version that it names.
     let exact = world.catalog.of_kind(api_version, kind);
-    let in_another_version = || {
-        let group = GroupVersion::parse(api_version)?.group;
-        world.catalog.served().find(|resource| resource.form.kind == kind && resource.name.group == group)
-    };
+    let in_another_version =
+        || world.catalog.versions_of_kind(&GroupVersion::parse(api_version)?.group, kind).find(|it| it.served);
     let Some(resource) = exact.filter(|resource| resource.served).or_else(in_another_version).or(exact) else {
         return Lookup::UnknownKind;
     };
@@ -84,13 +82,52 @@ fn held_by<'a>(world: &'a World, dependent: &Record, policy: Propagation) -> imp
     })
 }
 
+/// The dependents that keep `owner` from finishing a deletion with this policy.
+fn holding<'a>(world: &'a World, owner: &'a Record, policy: Propagation) -> impl Iterator<Item = &'a Record> {
+    let dependents = (deletion_of(owner) == Some(policy)).then(|| world.snapshot.dependents(owner.uid()));
+    let holding = dependents
+        .into_iter()
+        .flatten()
+        .filter(move |it| held_by(world, it, policy).any(|held| held.uid() == owner.uid()));
+    holding.filter_map(|it| world.snapshot.find(&it.key().resource, &it.key().namespace, &it.key().name))
+}
+
 /// Whether `owner` still has to wait for a dependent. One that waits for `owner` in turn does not count, which ends a cycle.
 pub(super) fn is_held(world: &World, owner: &Record, policy: Propagation) -> bool {
-    let mut waiting_above = HashSet::new();
-    let mut unvisited = Vec::from_iter((policy == Propagation::Foreground).then_some(owner));
-    while let Some(next) = unvisited.pop() {
-        unvisited.extend(held_by(world, next, policy).filter(|above| waiting_above.insert(above.uid())));
+    let mut above = Above { world, found: HashSet::from([owner.uid()]), unvisited: vec![owner] };
+    holding(world, owner, policy).any(|dependent| policy != Propagation::Foreground || !above.includes(dependent))
+}
+
+/// An owner and all that wait for it in a foreground deletion, searched no further than a question needs.
+struct Above<'a> {
+    world: &'a World,
+    found: HashSet<&'a str>,
+    unvisited: Vec<&'a Record>,
+}
+
+impl<'a> Above<'a> {
+    /// Searches up from the owner and down from `dependent` by turns, until they meet or either runs out. A deletion
+    /// works at one end of a chain, so one of the two is short.
+    fn includes(&mut self, dependent: &'a Record) -> bool {
+        let (world, policy) = (self.world, Propagation::Foreground);
+        if self.found.contains(dependent.uid()) {
+            return true;
+        }
+        let mut below = HashSet::from([dependent.uid()]);
+        let mut unvisited_below = vec![holding(world, dependent, policy)];
+        while let (Some(upper), Some(lower)) = (self.unvisited.last().copied(), unvisited_below.last_mut()) {
+            match lower.next() {
+                Some(next) if self.found.contains(next.uid()) => return true,
+                Some(next) if below.insert(next.uid()) => unvisited_below.push(holding(world, next, policy)),
+                Some(_) => {}
+                None => drop(unvisited_below.pop()),
+            }
+            self.unvisited.pop();
+            self.unvisited.extend(held_by(world, upper, policy).filter(|it| self.found.insert(it.uid())));
+            if self.found.contains(dependent.uid()) {
+                return true;
+            }
+        }
+        false
     }
-    let mut dependents = world.snapshot.dependents(owner.uid()).filter(|it| !waiting_above.contains(it.uid()));
-    dependents.any(|dependent| held_by(world, &dependent, policy).any(|held| held.uid() == owner.uid()))
 }

@@ -2,10 +2,13 @@
 
 mod digest;
 mod ownership;
+mod roster;
 mod template;
 
 pub use digest::{Owner, Phase, PodDigest, WorkloadDigest, controller_of};
-pub use ownership::{claim, controlled, controller_trigger, owner_reference};
+pub(crate) use ownership::{claim, controlled};
+pub use ownership::{controller_trigger, owner_reference};
+pub(crate) use roster::{Census, Roster, Step, available_at};
 pub use template::{create_pod, delete_pod, new_pod};
 
 /// The pods' name in the store.

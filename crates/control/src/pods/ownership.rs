@@ -5,7 +5,37 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Key, Record};
 
 use super::{WorkloadDigest, controller_of};
+use crate::runtime::{Group, Indexer, Term, file_selector, may_select};
 use crate::{Plan, Trigger, World, Write};
+
+/// Where a record is filed by [`BY_CONTROLLER`], within its namespace.
+#[derive(Hash)]
+enum Custody<'a> {
+    /// The object with this uid controls it.
+    Controlled(&'a str),
+    /// It is free to be adopted.
+    Orphan,
+    /// The same, and it has this label.
+    LabeledOrphan((&'a str, &'a str)),
+}
+
+impl Custody<'_> {
+    fn beside(self, record: &Record) -> Term {
+        Term::of((record.key().namespace.as_str(), self))
+    }
+}
+
+static BY_CONTROLLER: Indexer = Indexer::new("controller", |child, terms| match controller_of(child) {
+    Some(owner) => terms.push(Custody::Controlled(&owner.uid).beside(child)),
+    None if child.is_deleting() => {}
+    None => {
+        terms.push(Custody::Orphan.beside(child));
+        terms.extend(child.labels().map(|label| Custody::LabeledOrphan(label).beside(child)));
+    }
+});
+
+static BY_SELECTOR: Indexer =
+    Indexer::new("selector", |workload, terms| file_selector(workload, &WorkloadDigest::of(workload).selector, terms));
 
 /// A change to an object of `children` concerns its controller, if that is a `kind`. An object that has just become an
 /// orphan, or has new labels as one, concerns the objects of `workloads` that select it.
@@ -21,7 +51,8 @@ pub fn controller_trigger(children: &'static str, workloads: &'static str, kind:
         };
         let is_known = before.is_none() && event.previous.as_ref().is_some_and(|old| old.labels().eq(orphan.labels()));
         if !is_known && orphan.labels().next().is_some() {
-            let suitors = world.within(workloads, namespace).filter(|it| WorkloadDigest::of(it).selects(orphan));
+            let suitors = may_select(&world.index(workloads, &BY_SELECTOR), orphan);
+            let suitors = suitors.iter().filter(|workload| WorkloadDigest::of(workload).selects(orphan));
             keys.extend(suitors.map(|workload| workload.key().clone()));
         }
     })
@@ -39,41 +70,50 @@ pub fn owner_reference(owner: &Value) -> Value {
     })
 }
 
-/// The records of `children` whose controller is `workload`, by name.
-pub fn controlled(world: &World, workload: &Record, children: &str) -> Vec<Record> {
-    let is_controlled = |child: &Record| {
-        child.key().resource == children
-            && child.key().namespace == workload.key().namespace
-            && controller_of(child).is_some_and(|owner| owner.uid == workload.uid())
-    };
-    world.snapshot.dependents(workload.uid()).filter(is_controlled).collect()
+/// The records of `children` whose controller is `workload`.
+pub(crate) fn controlled(world: &World, workload: &Record, children: &'static str) -> Group {
+    world.index(children, &BY_CONTROLLER).group(Custody::Controlled(workload.uid()).beside(workload))
 }
 
-/// The records of `children` that belong to `workload`, by name: its selector chooses them, and they pass `fits`.
+/// The records of `children` that belong to `workload`, by name: it controls them, and its selector chooses them. For pods,
+/// which may be many, there is [`Roster`](super::Roster).
 ///
 /// # Errors
 ///
-/// The plan that adopts and releases, if there is any of that to do. Its writes bring the workload up again through
-/// [`controller_trigger`]. A workload that is being deleted does neither.
-pub fn claim(
-    world: &World,
-    workload: &Record,
-    children: &str,
-    fits: impl Fn(&Record) -> bool,
-) -> Result<Vec<Record>, Plan> {
+/// The plan that [adopts and releases](adopt_and_release), if there is any of that to do.
+pub(crate) fn claim(world: &World, workload: &Record, children: &'static str) -> Result<Vec<Record>, Plan> {
     let digest = WorkloadDigest::of(workload);
     let (kept, strays): (Vec<_>, Vec<_>) =
-        controlled(world, workload, children).into_iter().partition(|child| digest.selects(child) && fits(child));
+        controlled(world, workload, children).iter().cloned().partition(|child| digest.selects(child));
+    adopt_and_release(world, workload, children, strays.iter(), |_| true)?;
+    Ok(kept)
+}
+
+/// Succeeds if `workload` has no `strays` to release, and selects no orphan that `fits`. A workload that is being deleted
+/// does neither.
+///
+/// # Errors
+///
+/// The plan that does both. Its writes bring the workload up again through [`controller_trigger`].
+pub(super) fn adopt_and_release<'a>(
+    world: &World,
+    workload: &Record,
+    children: &'static str,
+    strays: impl Iterator<Item = &'a Record>,
+    fits: impl Fn(&Record) -> bool,
+) -> Result<(), Plan> {
     if workload.is_deleting() {
-        return Ok(kept);
+        return Ok(());
     }
-    let releases = strays.iter().map(|stray| (stray.clone(), false));
-    let adoptions = (world.selected(children, &workload.key().namespace, &digest.selector))
-        .filter(|child| !child.is_deleting() && controller_of(child).is_none() && fits(child))
-        .map(|orphan| (orphan, true));
-    let changes: Vec<_> = releases.chain(adoptions).collect();
+    let (digest, index) = (WorkloadDigest::of(workload), world.index(children, &BY_CONTROLLER));
+    let custodies = digest.selector.equalities().map(Custody::LabeledOrphan).chain([Custody::Orphan]);
+    let fewest = custodies.map(|custody| index.group(custody.beside(workload))).min_by_key(Group::len);
+    let orphans = fewest.iter().flat_map(Group::iter).filter(|orphan| digest.selects(orphan) && fits(orphan));
+
+    let releases = strays.map(|stray| (stray.clone(), false));
+    let changes: Vec<_> = releases.chain(orphans.map(|orphan| (orphan.clone(), true))).collect();
     if changes.is_empty() {
-        return Ok(kept);
+        return Ok(());
     }
     let reference = owner_reference(&world.read(workload));
     let write = |(record, is_adopted): (Record, bool)| {

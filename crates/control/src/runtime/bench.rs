@@ -9,12 +9,12 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Key, Options, Store};
 
 use super::events::Recorder;
-use super::{Client, Controller, World, Write, worker};
+use super::{Client, Controller, Shared, World, Write, worker};
 use crate::Settings;
 
 pub(crate) struct Bench {
     pub client: Client,
-    pub settings: Arc<Settings>,
+    shared: Arc<Shared>,
     /// The time that controllers see.
     pub now: Timestamp,
     recorder: Recorder,
@@ -27,11 +27,30 @@ impl Bench {
         let api = Api::new(Store::in_memory(Options::default()), settings).unwrap();
         api.start().await.unwrap();
         let (client, recorder) = (Client::administrator(&api), Recorder::start(&api));
-        Self { client, settings: Arc::default(), now: Timestamp::now(), recorder }
+        Self { client, shared: Arc::default(), now: Timestamp::now(), recorder }
     }
 
     pub fn world(&self) -> World {
-        World { now: self.now, ..World::now(self.client.api(), &self.settings) }
+        let mut world = World::now(self.client.api(), &self.shared);
+        world.now = self.now;
+        world
+    }
+
+    /// The same world for controllers that have just started, and remember nothing.
+    pub fn fresh_world(&self) -> World {
+        let mut world = World::now(self.client.api(), &Arc::default());
+        world.now = self.now;
+        world
+    }
+
+    /// Starts the controllers again, with these settings.
+    pub fn restart(&mut self, settings: Settings) {
+        self.shared = Arc::new(Shared::new(settings));
+    }
+
+    /// Makes the writes of a plan.
+    pub async fn carry_out(&self, plan: super::Plan) {
+        worker::carry_out(&self.client, &self.recorder, "test", plan).await.unwrap();
     }
 
     /// Creates an object, in `default` unless it says, and returns its key.

@@ -2,64 +2,128 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use roadstead_api::Api;
-use roadstead_store::{Key, WatchError};
+use roadstead_store::{Event, Key, WatchError};
+use tokio::sync::Notify;
+use tokio::time::Instant;
 
+use super::pool::Panicked;
 use super::surroundings::Surroundings;
 use super::worker::Worker;
-use super::{Trigger, World};
-use crate::Settings;
+use super::{Shared, Trigger, World};
 
-pub(super) async fn run(api: Api, settings: Arc<Settings>, workers: Vec<Arc<Worker>>) {
-    let mut triggers: HashMap<&str, Vec<(&Worker, Trigger)>> = HashMap::new();
+/// How long after a change an index that nobody asks may still hold the records that it replaced.
+const REFRESH_DELAY: Duration = Duration::from_secs(1);
+
+/// How long to wait after a panic, before every key is looked at again.
+const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(1);
+
+struct Dispatcher {
+    api: Api,
+    shared: Arc<Shared>,
+    workers: Vec<Arc<Worker>>,
+    triggers: HashMap<&'static str, Vec<(Arc<Worker>, Trigger)>>,
+}
+
+/// Why a watch has ended.
+enum End {
+    Lagged,
+    /// Something besides the store has changed.
+    Upheaval,
+    Panicked,
+    Closed,
+}
+
+pub(super) async fn run(api: Api, shared: Arc<Shared>, workers: Vec<Arc<Worker>>) {
+    let mut triggers: HashMap<_, Vec<_>> = HashMap::new();
     for worker in &workers {
         for trigger in worker.controller.triggers() {
-            triggers.entry(trigger.resource).or_default().push((worker, trigger));
+            triggers.entry(trigger.resource).or_default().push((worker.clone(), trigger));
         }
     }
-    let for_any = triggers.remove(Trigger::ANY).unwrap_or_default();
-    let mut keys = Vec::new();
-    let upheaval = Surroundings::follow(&api, &settings);
+    let upheaval = Surroundings::follow(&api, &shared.settings);
+    let dispatcher = Arc::new(Dispatcher { api, shared, workers, triggers });
+    // Decisions rest on the state alone, so looking at everything again makes up for what was missed.
     loop {
-        let mut watch = {
-            let world = World::now(&api, &settings);
-            let Ok(watch) = api.store().watch_all(world.snapshot.revision()) else { continue };
-            for worker in &workers {
-                worker.queue.add(&mut worker.controller.all_keys(&world));
-            }
-            watch
-        };
-        loop {
+        match dispatcher.follow(&upheaval).await {
+            End::Lagged | End::Upheaval => {}
+            End::Panicked => tokio::time::sleep(PAUSE_AFTER_PANIC).await,
+            End::Closed => return,
+        }
+    }
+}
+
+/// Waits for a time, or without one for ever.
+async fn reach(time: Option<Instant>) {
+    match time {
+        Some(time) => tokio::time::sleep_until(time).await,
+        None => std::future::pending().await,
+    }
+}
+
+impl Dispatcher {
+    async fn follow(self: &Arc<Self>, upheaval: &Notify) -> End {
+        let Ok(mut watch) = self.api.store().watch_all(self.api.store().revision()) else { return End::Lagged };
+        let mut outcome = self.compute(Self::queue_all).await;
+        let mut refresh_at: Option<Instant> = None;
+        while outcome.is_ok() {
             let next = tokio::select! {
-                next = watch.next() => next,
-                () = upheaval.notified() => break,
+                biased;
+                () = upheaval.notified() => return End::Upheaval,
+                () = reach(refresh_at) => None,
+                next = watch.next() => Some(next),
             };
-            let events = match next {
-                Ok(events) => events,
-                // Decisions rest on the state alone, so looking at everything again makes up for what was missed.
-                Err(WatchError::Lagged) => break,
-                Err(WatchError::Closed) => return,
+            outcome = match next {
+                Some(Ok(events)) => {
+                    if !self.shared.indexes.is_empty() {
+                        refresh_at.get_or_insert_with(|| Instant::now() + REFRESH_DELAY);
+                    }
+                    self.compute(move |own, world| own.queue_concerned(world, &events)).await
+                }
+                Some(Err(WatchError::Lagged)) => return End::Lagged,
+                Some(Err(WatchError::Closed)) => return End::Closed,
+                None => {
+                    refresh_at = None;
+                    self.compute(|own, world| own.shared.indexes.refresh(&world.snapshot)).await
+                }
             };
-            let world = World::now(&api, &settings);
-            let mut swayed = HashSet::new();
-            for event in events {
-                if settings.managed_elsewhere.as_ref().is_some_and(|it| it.is_swayed_by(&api, &world.snapshot, &event))
-                {
-                    swayed.insert(event.key().namespace.clone());
-                }
-                for (worker, trigger) in triggers.get(&*event.key().resource).into_iter().flatten().chain(&for_any) {
-                    (trigger.concerns)(&world, &event, &mut keys);
-                    worker.queue.add(&mut keys);
-                }
+        }
+        End::Panicked
+    }
+
+    async fn compute(self: &Arc<Self>, work: impl FnOnce(&Self, &World) + Send + 'static) -> Result<(), Panicked> {
+        let own = self.clone();
+        self.shared.pool.run(move || work(&own, &World::now(&own.api, &own.shared))).await
+    }
+
+    fn queue_all(&self, world: &World) {
+        for worker in &self.workers {
+            worker.queue.add(&mut worker.controller.all_keys(world));
+        }
+    }
+
+    fn queue_concerned(&self, world: &World, events: &[Arc<Event>]) {
+        let (mut keys, mut swayed) = (Vec::new(), HashSet::new());
+        let elsewhere = self.shared.settings.managed_elsewhere.as_ref();
+        for event in events {
+            if elsewhere.is_some_and(|it| it.is_swayed_by(&self.api, &world.snapshot, event)) {
+                swayed.insert(event.key().namespace.clone());
             }
-            for worker in workers.iter().filter(|worker| !swayed.is_empty() && worker.controller.yields_to_others()) {
-                let is_swayed =
-                    |key: &Key| key.namespace.is_empty() || swayed.contains("") || swayed.contains(&key.namespace);
-                keys.extend(worker.controller.all_keys(&world).into_iter().filter(is_swayed));
+            let triggers = [&*event.key().resource, Trigger::ANY].map(|resource| self.triggers.get(resource));
+            for (worker, trigger) in triggers.into_iter().flatten().flatten() {
+                (trigger.concerns)(world, event, &mut keys);
                 worker.queue.add(&mut keys);
             }
-            tokio::task::consume_budget().await;
+        }
+        if swayed.is_empty() {
+            return;
+        }
+        let is_swayed = |key: &Key| key.namespace.is_empty() || swayed.contains("") || swayed.contains(&key.namespace);
+        for worker in self.workers.iter().filter(|worker| worker.controller.yields_to_others()) {
+            keys.extend(worker.controller.all_keys(world).into_iter().filter(is_swayed));
+            worker.queue.add(&mut keys);
         }
     }
 }

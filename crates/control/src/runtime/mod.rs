@@ -5,10 +5,15 @@ pub(crate) mod bench;
 mod client;
 mod dispatch;
 mod events;
+mod index;
 mod plan;
+mod pool;
 mod queue;
 mod refusal;
+mod selectors;
 mod surroundings;
+#[cfg(test)]
+mod tests;
 mod worker;
 mod world;
 
@@ -18,7 +23,10 @@ use roadstead_api::Api;
 use roadstead_store::{Event, Key};
 
 pub use client::Client;
+pub(crate) use index::{Group, Index, Indexer, Term};
 pub use plan::{Plan, Verb, Write};
+pub(crate) use selectors::{file_selector, may_select};
+use world::Shared;
 pub use world::World;
 
 use crate::Settings;
@@ -40,13 +48,19 @@ pub trait Controller: Send + Sync {
         false
     }
 
+    /// Whether its decisions sum up many objects, and nothing that changes those waits for the sum. A key that keeps
+    /// changing is then decided less often, and each decision takes in more changes.
+    fn summarizes(&self) -> bool {
+        false
+    }
+
     /// What to write so that `key` comes closer to how it should be. One key is never decided twice at a time, and the
     /// world shows everything that its earlier plans wrote.
     fn decide(&self, world: &World, key: &Key) -> Plan;
 }
 
-/// Finds the keys that a change concerns. It runs for every write to its resource, on one task for all controllers, so it
-/// reads the records' labels, fields and owners rather than parsing them.
+/// Finds the keys that a change concerns. It runs for every write to its resource, one after the other for all
+/// controllers, so it reads the records' labels, fields and owners rather than parsing them, and indexes rather than lists.
 type Concerns = dyn Fn(&World, &Event, &mut Vec<Key>) + Send + Sync;
 
 /// A resource that a controller follows.
@@ -75,13 +89,13 @@ impl Trigger {
 }
 
 pub(crate) fn start(api: &Api, settings: Settings, controllers: Vec<(&'static str, Arc<dyn Controller>)>) {
-    let settings = Arc::new(settings);
+    let shared = Arc::new(Shared::new(settings));
     let recorder = events::Recorder::start(api);
     let workers = controllers.into_iter().map(|(name, controller)| {
         let client = Client::for_controller(api, name);
-        let worker = Arc::new(worker::Worker::new(name, controller, client, recorder.clone(), settings.clone()));
+        let worker = Arc::new(worker::Worker::new(name, controller, client, recorder.clone(), shared.clone()));
         api.spawn(worker.clone().run());
         worker
     });
-    api.spawn(dispatch::run(api.clone(), settings.clone(), workers.collect()));
+    api.spawn(dispatch::run(api.clone(), shared.clone(), workers.collect()));
 }

@@ -1,7 +1,6 @@
 //! One controller at work: take a key, decide, carry out the plan, and say when to look again.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,13 +14,20 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::events::Recorder;
+use super::pool::Panicked;
 use super::queue::Queue;
 use super::refusal::Subject;
-use super::{Client, Controller, Plan, Verb, World, Write};
-use crate::Settings;
+use super::{Client, Controller, Plan, Shared, Verb, World, Write};
 
 /// How many keys of one controller are worked on at a time. Mostly they wait for the disk, and share its flushes.
 const MAX_KEYS_AT_ONCE: usize = 128;
+
+/// How many decisions of one controller are under way at a time. Each long one has a thread to itself.
+const MAX_DECISIONS_AT_ONCE: usize = 4;
+
+/// The writes of all controllers that may start before the threads that serve requests look for new ones. Without it,
+/// a request would queue behind hundreds.
+static STARTING_WRITES: Semaphore = Semaphore::const_new(8);
 
 /// How many writes of one plan are under way at first, and at most. Starting small keeps a plan whose writes are all
 /// refused, as by a quota, from trying every one.
@@ -34,10 +40,15 @@ const LAST_RETRY: Duration = Duration::from_secs(60);
 const LAST_RETRY_FOR_ROOM: Duration = Duration::from_secs(5);
 const STORE_RETRY: Duration = Duration::from_millis(500);
 
-/// A key that keeps changing rests this many times as long as its decision took. A large ReplicaSet, which is looked at
-/// for each of its pods, then takes a fixed share of a core, and the total work stays linear.
-const REST_FACTOR: u32 = 3;
+/// A key that keeps changing rests this many times as long as its decision took. However large its objects, it then takes a
+/// fixed share of a core.
+const REST_FACTOR: u32 = 2;
 const MIN_REST: Duration = Duration::from_millis(2);
+
+/// The same for a controller that [summarizes](Controller::summarizes), for as long as that delays it by no more than the
+/// limit.
+const SUMMARY_REST_FACTOR: u32 = 40;
+const MAX_SUMMARY_REST: Duration = Duration::from_secs(1);
 
 pub(super) struct Worker {
     name: &'static str,
@@ -45,7 +56,8 @@ pub(super) struct Worker {
     pub queue: Queue,
     client: Client,
     recorder: Recorder,
-    settings: Arc<Settings>,
+    shared: Arc<Shared>,
+    deciding: Semaphore,
     metrics: Arc<QueueMetrics>,
     /// For each key whose last plan failed: how many have in a row, and why.
     failures: Mutex<HashMap<Key, (u32, Status)>>,
@@ -57,11 +69,11 @@ impl Worker {
         controller: Arc<dyn Controller>,
         client: Client,
         recorder: Recorder,
-        settings: Arc<Settings>,
+        shared: Arc<Shared>,
     ) -> Self {
         let metrics = Arc::new(client.api().metrics().queue(name));
-        let queue = Queue::new(metrics.clone());
-        Self { name, controller, queue, client, recorder, settings, metrics, failures: Mutex::default() }
+        let (queue, deciding) = (Queue::new(metrics.clone()), Semaphore::new(MAX_DECISIONS_AT_ONCE));
+        Self { name, controller, queue, client, recorder, shared, deciding, metrics, failures: Mutex::default() }
     }
 
     pub async fn run(self: Arc<Self>) {
@@ -77,7 +89,7 @@ impl Worker {
     }
 
     /// Returns when to look at the key again if nothing changes.
-    async fn reconcile(&self, key: &Key) -> Option<Instant> {
+    async fn reconcile(self: &Arc<Self>, key: &Key) -> Option<Instant> {
         let (failed_before, last_failure) = self.failures.lock().remove(key).unzip();
         if last_failure.is_some() {
             // A write whose outcome was unknown may have been made, and must not be made twice.
@@ -86,19 +98,16 @@ impl Worker {
             }
         }
         let began = Instant::now();
-        let decided = {
-            let world = World { last_failure, ..World::now(self.client.api(), &self.settings) };
-            let plan = catch_unwind(AssertUnwindSafe(|| self.controller.decide(&world, key)));
-            world.require_readable().and(plan.map_err(|_| Status::internal("the controller panicked")))
-        };
-        let rest = began.elapsed() * REST_FACTOR;
-        let (wanted_at, outcome) = match decided {
-            Ok(plan) => (plan.again_at, carry_out(&self.client, &self.recorder, self.name, plan).await),
-            Err(error) => (None, Err(error)),
+        let (wanted_at, rested_at, outcome) = match self.decide(key, last_failure).await {
+            Ok((plan, took)) => {
+                let rested_at = self.rest_after(took).map(|rest| Instant::now() + rest);
+                (plan.again_at, rested_at, carry_out(&self.client, &self.recorder, self.name, plan).await)
+            }
+            Err(error) => (None, None, Err(error)),
         };
         self.metrics.finished(began.elapsed(), failed_before.unwrap_or(0), outcome.is_err());
-        if rest >= MIN_REST {
-            tokio::time::sleep_until(began + rest).await;
+        if let Some(rested_at) = rested_at {
+            tokio::time::sleep_until(rested_at).await;
         }
         let wanted_in = wanted_at.map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or(Duration::ZERO));
         let retry_in = outcome.err().map(|error| {
@@ -111,6 +120,32 @@ impl Worker {
             FIRST_RETRY.saturating_mul(2u32.saturating_pow(count)).min(longest)
         });
         Instant::now().checked_add(wanted_in.into_iter().chain(retry_in).min()?)
+    }
+
+    /// The plan for a key, and how long it took to make.
+    async fn decide(self: &Arc<Self>, key: &Key, last_failure: Option<Status>) -> Result<(Plan, Duration), Status> {
+        let _turn = self.deciding.acquire().await;
+        let (worker, key) = (self.clone(), key.clone());
+        let decide = move || {
+            let began = std::time::Instant::now();
+            let mut world = World::now(worker.client.api(), &worker.shared);
+            world.last_failure = last_failure;
+            let plan = worker.controller.decide(&world, &key);
+            if let Err(error) = world.require_readable() {
+                world.forget(&key);
+                return Err(error);
+            }
+            Ok((plan, began.elapsed()))
+        };
+        self.shared.pool.run(decide).await.unwrap_or_else(|Panicked| Err(Status::internal("the controller panicked")))
+    }
+
+    fn rest_after(&self, took: Duration) -> Option<Duration> {
+        let mut rest = took * REST_FACTOR;
+        if self.controller.summarizes() {
+            rest = rest.max((took * SUMMARY_REST_FACTOR).min(MAX_SUMMARY_REST));
+        }
+        (rest >= MIN_REST).then_some(rest)
     }
 }
 
@@ -148,6 +183,10 @@ pub(super) async fn carry_out(
 }
 
 async fn perform(client: &Client, recorder: &Recorder, source: &'static str, mut write: Write) -> Result<(), Status> {
+    let turn = STARTING_WRITES.acquire().await;
+    tokio::task::yield_now().await;
+    drop(turn);
+
     let (subject, announcement) = (Subject::of(&write), write.announcement.take());
     let (method, success) = match write.verb {
         Verb::Create(_) => ("POST", 201),

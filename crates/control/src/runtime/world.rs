@@ -1,7 +1,10 @@
 //! What a controller may look at.
 
+use std::any::Any;
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use roadstead_api::authz::Attributes;
 use roadstead_api::{Api, Catalog, stored};
 use roadstead_kinds::settled::{Goal, Standing};
@@ -9,7 +12,25 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Selector, Status, User, Value};
 use roadstead_store::{Key, Record, Scope, Snapshot};
 
+use super::index::{Index, IndexName, Indexer, Indexes};
+use super::pool::Pool;
 use crate::Settings;
+
+/// What the controllers of one term have in common.
+#[derive(Default)]
+pub(crate) struct Shared {
+    pub(super) settings: Settings,
+    pub(super) pool: Pool,
+    pub(super) indexes: Indexes,
+    /// What the last decision about a key has left for the next.
+    memos: Mutex<HashMap<Key, Box<dyn Any + Send>>>,
+}
+
+impl Shared {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
+    }
+}
 
 /// One moment of the cluster. Resources go by their names in the store, such as `pods` or `deployments.apps`.
 pub struct World {
@@ -21,21 +42,24 @@ pub struct World {
     pub now: Timestamp,
     /// Why the last plan for this key failed, if it did.
     pub last_failure: Option<Status>,
-    pub(super) settings: Arc<Settings>,
+    shared: Arc<Shared>,
+    /// The indexes that have been brought to this snapshot.
+    indexes: Mutex<Vec<(IndexName, Index)>>,
     pub(crate) api: Api,
     /// Why a record could not be read, if that has happened.
     pub(super) unreadable: OnceLock<Status>,
 }
 
 impl World {
-    pub(super) fn now(api: &Api, settings: &Arc<Settings>) -> Self {
+    pub(super) fn now(api: &Api, shared: &Arc<Shared>) -> Self {
         let (snapshot, catalog) = (api.store().snapshot(), api.catalog());
         Self {
             snapshot,
             catalog,
             now: Timestamp::now(),
             last_failure: None,
-            settings: settings.clone(),
+            shared: shared.clone(),
+            indexes: Mutex::default(),
             api: api.clone(),
             unreadable: OnceLock::new(),
         }
@@ -84,11 +108,44 @@ impl World {
 
     /// The records of a resource in one namespace that a selector chooses.
     pub fn selected(&self, resource: &str, namespace: &str, selector: &Selector) -> impl Iterator<Item = Record> {
-        let mut scope = Scope::resource(resource).in_namespace(namespace);
-        if let Some((key, value)) = selector.equalities().next() {
-            scope = scope.with_label(key, value);
+        let scope = Scope::resource(resource).in_namespace(namespace);
+        let by_label = selector.equalities().map(|(key, value)| scope.clone().with_label(key, value));
+        let mut scopes: Vec<_> = by_label.collect();
+        if scopes.len() > 1 {
+            // A label may be on every object. Walking all in step finds the rarest, at the cost of that one.
+            let mut scans: Vec<_> = scopes.iter().map(|scope| self.snapshot.scan(scope, None)).collect();
+            let rarest = std::iter::repeat(()).find_map(|()| scans.iter_mut().position(|scan| scan.next().is_none()));
+            scopes.swap(0, rarest.unwrap_or(0));
         }
-        self.snapshot.scan(&scope, None).filter(|record| selector.matches_by(|key| record.label(key)))
+        let candidates = self.snapshot.scan(scopes.first().unwrap_or(&scope), None);
+        candidates.filter(|record| selector.matches_by(|key| record.label(key)))
+    }
+
+    /// The records of a resource as an indexer files them.
+    pub(crate) fn index(&self, resource: &'static str, indexer: &'static Indexer) -> Index {
+        let (name, mut known) = ((resource, indexer.name), self.indexes.lock());
+        if let Some((_, index)) = known.iter().find(|(known, _)| *known == name) {
+            return index.clone();
+        }
+        let index = self.shared.indexes.at(&self.snapshot, resource, indexer);
+        known.push((name, index.clone()));
+        index
+    }
+
+    /// Takes what an earlier decision about this key has [remembered](Self::remember).
+    pub(crate) fn recall<T: Any>(&self, key: &Key) -> Option<T> {
+        let memo = self.shared.memos.lock().remove(key)?;
+        memo.downcast().ok().map(|memo| *memo)
+    }
+
+    /// Leaves something for the next decision about this key. It may spare that decision work, but never change its plan.
+    pub(crate) fn remember(&self, key: &Key, memo: impl Any + Send) {
+        self.shared.memos.lock().insert(key.clone(), Box::new(memo));
+    }
+
+    /// Drops what was remembered for a key.
+    pub(crate) fn forget(&self, key: &Key) {
+        self.recall::<()>(key);
     }
 
     /// The records of a resource that name this object among their owners.
@@ -121,7 +178,11 @@ impl World {
     /// Whether the workload under this key is to run somewhere else.
     pub fn is_managed_elsewhere(&self, key: &Key) -> bool {
         let claims = || {
-            Some(self.settings.managed_elsewhere.as_ref()?.claims(&self.api, &self.snapshot, &self.snapshot.get(key)?))
+            Some(self.shared.settings.managed_elsewhere.as_ref()?.claims(
+                &self.api,
+                &self.snapshot,
+                &self.snapshot.get(key)?,
+            ))
         };
         claims().unwrap_or(false)
     }

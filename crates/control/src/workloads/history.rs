@@ -53,7 +53,7 @@ impl History {
     ///
     /// The plan that makes the present template the latest revision, if it is not.
     pub fn of(workload: &Workload, hash_label: &str) -> Result<Self, Plan> {
-        let records = claim(workload.world, &workload.record, REVISIONS, |_| true)?;
+        let records = claim(workload.world, &workload.record, REVISIONS)?;
         let read = |record| Revision { object: workload.world.read(&record), record };
         let mut earlier: Vec<_> = records.into_iter().map(read).collect();
         earlier.sort_by_key(Revision::number);

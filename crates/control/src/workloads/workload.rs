@@ -1,12 +1,11 @@
 //! What all workloads have in common: a template, a status with counts, and objects that they have made.
 
 use roadstead_api::DeleteOptions;
-use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value, json};
 use roadstead_store::{Key, Record};
 
 use super::Decision;
-use crate::pods::{PodDigest, controlled};
+use crate::pods::{Census, Roster, available_at, controlled};
 use crate::{Plan, World, Write};
 
 /// One plan makes about this many bytes of pods, so that no number of replicas can exhaust the memory.
@@ -25,14 +24,23 @@ pub(super) struct Workload<'a> {
 impl<'a> Workload<'a> {
     /// Decides about the workload under `key`, if there is one. One that is managed elsewhere only loses its objects of the
     /// resources in `made`.
-    pub fn decide(world: &'a World, key: &Key, made: &[&str], decide: impl FnOnce(&Self) -> Decision) -> Plan {
-        let Some(record) = world.snapshot.get(key) else { return Plan::default() };
+    pub fn decide(world: &'a World, key: &Key, made: &[&'static str], decide: impl FnOnce(&Self) -> Decision) -> Plan {
+        let Some(record) = world.snapshot.get(key) else {
+            world.forget(key);
+            return Plan::default();
+        };
         if world.is_managed_elsewhere(key) {
-            let children = made.iter().flat_map(|resource| controlled(world, &record, resource));
-            let remaining = children.filter(|child| !child.is_deleting());
-            return remaining.map(|child| Write::delete(&child, DeleteOptions::default())).collect();
+            world.forget(key);
+            let groups: Vec<_> = made.iter().map(|resource| controlled(world, &record, resource)).collect();
+            let remaining = groups.iter().flat_map(|group| group.iter()).filter(|child| !child.is_deleting());
+            return remaining.map(|child| Write::delete(child, DeleteOptions::default())).collect();
         }
         decide(&Self { world, object: world.read(&record), record }).unwrap_or_else(|first| first)
+    }
+
+    /// Decides from a census of its pods, once there are none to adopt or release.
+    pub fn with_census<C: Census>(&self, decide: impl FnOnce(&mut C) -> Plan) -> Decision {
+        Ok(Roster::decide(self.world, &self.record, &self.object, decide))
     }
 
     pub fn spec(&self, path: &str) -> &Value {
@@ -70,23 +78,9 @@ impl<'a> Workload<'a> {
         self.world.last_failure.as_ref().filter(|failure| !failure.is_conflict() && !failure.is_already_exists())
     }
 
-    fn available_at(&self, pod: &Record) -> Option<Timestamp> {
-        let digest = PodDigest::of(pod);
-        let is_misdated = digest.ready_since.is_some_and(|since| self.world.is_misdated(since));
-        digest.available_at(if is_misdated { 0 } else { self.spec("minReadySeconds").int() })
-    }
-
     /// Whether a pod has been ready for `minReadySeconds`.
     pub fn is_available(&self, pod: &Record) -> bool {
-        self.available_at(pod).is_some_and(|time| time <= self.world.now)
-    }
-
-    /// Asks for another look when the next of these pods becomes available.
-    pub fn await_availability(&self, plan: &mut Plan, pods: &[Record]) {
-        if self.spec("minReadySeconds").int() > 0 {
-            let times = pods.iter().filter_map(|pod| self.available_at(pod));
-            times.filter(|time| *time > self.world.now).for_each(|time| plan.again_at(time));
-        }
+        available_at(self.world, pod, self.spec("minReadySeconds").int()).is_some_and(|time| time <= self.world.now)
     }
 
     /// A copy whose status has these counts, and says that it describes this generation.
@@ -130,11 +124,6 @@ impl<'a> Workload<'a> {
         self.report(&mut plan, counted);
         Err(plan)
     }
-}
-
-/// How many items there are, as a status counts.
-pub(super) fn count(items: impl Iterator) -> i64 {
-    items.count().try_into().unwrap_or(i64::MAX)
 }
 
 /// Takes the condition of this type out of the status.

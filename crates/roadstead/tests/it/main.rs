@@ -21,6 +21,7 @@ mod events;
 mod faults;
 mod fleet;
 mod formats;
+mod growth;
 mod harness;
 mod housekeeping;
 mod identity;

@@ -32,7 +32,8 @@ impl Controller for CronJobs {
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let mut plan = Plan::default();
         let Some(record) = world.snapshot.get(key) else { return plan };
-        let (old, jobs) = (world.read(&record), controlled(world, &record, JOBS));
+        let old = world.read(&record);
+        let jobs: Vec<_> = controlled(world, &record, JOBS).iter().cloned().collect();
         if world.is_managed_elsewhere(key) {
             return jobs.iter().filter_map(|job| delete(&old, job)).collect();
         }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use roadstead_kinds::batch::Indexes;
+use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 
 use super::Job;
@@ -16,7 +17,10 @@ const MAX_ENTERED_AT_ONCE: usize = 2048;
 
 pub(super) struct Ledger<'a> {
     job: Job<'a>,
+    /// Those that have not ended, or are not counted yet.
     pub pods: &'a [JobPod<'a>],
+    /// When the last pod failed and how many have, since the last success.
+    pub recent_failures: Option<(Timestamp, i64)>,
     pub active: Vec<JobPod<'a>>,
     pub terminating: Vec<JobPod<'a>>,
     pub succeeded: Column<'a>,
@@ -58,12 +62,13 @@ pub(super) fn count<T>(items: &[T]) -> i64 {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(world: &World, job: Job<'a>, pods: &'a [JobPod<'a>]) -> Self {
+    pub fn new(world: &World, job: Job<'a>, pods: &'a [JobPod<'a>], recent_failures: Option<(Timestamp, i64)>) -> Self {
         let tracked = || pods.iter().copied().filter(|pod| pod.facts.is_tracked);
         let uids = tracked().map(|pod| pod.record.uid()).collect();
         let mut ledger = Self {
             job,
             pods,
+            recent_failures,
             active: pods.iter().copied().filter(|pod| pod.state.is_active()).collect(),
             terminating: pods
                 .iter()
@@ -152,7 +157,7 @@ impl<'a> Ledger<'a> {
 
     /// Whether every pod has ended and is counted.
     pub fn is_closed(&self) -> bool {
-        self.pods.iter().all(|pod| pod.state.is_finished() && !pod.facts.is_tracked)
+        self.pods.is_empty()
     }
 
     /// Writes the numbers into `job`, and returns the pods that may lose their finalizer once that is stored.

@@ -3,6 +3,7 @@
 //! Each pod is counted exactly once, whoever deletes it and whenever the server stops. It is born with a finalizer. When it
 //! has ended, its uid goes into the Job's status; then the finalizer is removed; then the uid turns into a number.
 
+mod census;
 mod ledger;
 mod outcome;
 mod pod;
@@ -14,11 +15,12 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 use roadstead_store::{Key, Record};
 
+use self::census::JobPods;
 use self::ledger::Ledger;
 use self::outcome::Outcome;
 use self::pod::{FINALIZER, JobPod};
 use super::{JOBS, JobDigest, after};
-use crate::pods::{PODS, claim, controlled, controller_of, controller_trigger, delete_pod};
+use crate::pods::{PODS, Roster, controlled, controller_of, controller_trigger, delete_pod};
 use crate::{Controller, Plan, Trigger, World};
 
 /// Its keys are Jobs, and pods that may hold the finalizer with no Job to remove it.
@@ -49,7 +51,10 @@ impl Controller for Jobs {
     }
 
     fn decide(&self, world: &World, key: &Key) -> Plan {
-        let Some(record) = world.snapshot.get(key) else { return Plan::default() };
+        let Some(record) = world.snapshot.get(key) else {
+            world.forget(key);
+            return Plan::default();
+        };
         if key.resource == PODS {
             return pod::release(&record).filter(|_| !has_job(world, &record)).into_iter().collect();
         }
@@ -57,6 +62,7 @@ impl Controller for Jobs {
         if digest.is_foreign {
             Plan::default()
         } else if is_elsewhere || record.is_deleting() || digest.finished_at.is_some() {
+            world.forget(key);
             let pods = controlled(world, &record, PODS);
             let mut plan: Plan = pods.iter().filter_map(pod::release).collect();
             if is_elsewhere {
@@ -65,7 +71,8 @@ impl Controller for Jobs {
             }
             plan
         } else {
-            claim(world, &record, PODS, |_| true).map_or_else(|plan| plan, |pods| run(world, &record, &pods))
+            let job = world.read(&record);
+            Roster::decide(world, &record, &job, |pods| run(world, &job, pods))
         }
     }
 }
@@ -115,23 +122,22 @@ impl Job<'_> {
     }
 }
 
-fn run(world: &World, record: &Record, pods: &[Record]) -> Plan {
-    let old = world.read(record);
-    let (job, mut new, mut plan) = (Job(&old), old.clone(), Plan::default());
-    let pods: Vec<_> = pods.iter().map(JobPod::of).collect();
-    let ledger = Ledger::new(world, job, &pods);
+fn run(world: &World, old: &Value, census: &JobPods) -> Plan {
+    let (job, mut new, mut plan) = (Job(old), old.clone(), Plan::default());
+    let pods: Vec<_> = census.open.values().map(JobPod::of).collect();
+    let ledger = Ledger::new(world, job, &pods, census.recent_failures());
     let outcome = Outcome::announced(job).or_else(|| Outcome::reached(job, &ledger, world.now));
     let counted = ledger.report(outcome.is_some(), &mut new);
     match &outcome {
         Some(outcome) => outcome.report(ledger.is_closed(), world.now, &mut new, &mut plan),
         None => report_suspension(job, world.now, &mut new, &mut plan),
     }
-    plan.set_status(JOBS, &old, new);
+    plan.set_status(JOBS, old, new);
     plan.then().extend(counted.into_iter().filter_map(|pod| pod::release(pod.record)));
     match outcome {
         // The pods that a failure cuts short count as failed; those that a success makes needless do not count.
         Some(outcome) if outcome.is_success => staffing::dismiss(job, &ledger.active, &mut plan),
-        Some(_) => plan.extend(ledger.active.iter().map(|pod| delete_pod(&old, pod.record))),
+        Some(_) => plan.extend(ledger.active.iter().map(|pod| delete_pod(old, pod.record))),
         None => {
             job.deadline(world.now).into_iter().for_each(|deadline| plan.again_at(deadline));
             staffing::adjust(world, job, &ledger, &mut plan);

@@ -11,7 +11,7 @@ use super::Job;
 use super::ledger::{Ledger, count};
 use super::pod::{self, FINALIZER, JobPod};
 use crate::batch::after;
-use crate::pods::{Phase, create_pod, delete_pod};
+use crate::pods::{create_pod, delete_pod};
 use crate::{Plan, World, Write};
 
 /// The pause after a failure, in seconds. It doubles with each further one.
@@ -61,7 +61,8 @@ fn hire(job: Job<'_>, ledger: &Ledger<'_>, room: usize, staffed: &HashSet<i64>, 
         later.into_iter().for_each(|time| plan.again_at(time));
         later.is_none()
     };
-    if job.retries_per_index().is_none() && !is_due(end_of_shared_pause(ledger.pods)) {
+    let end_of_shared_pause = ledger.recent_failures.map(|(last, failures)| end_of_pause(last, failures));
+    if job.retries_per_index().is_none() && !is_due(end_of_shared_pause) {
         return;
     }
     let pods: Vec<_> = if job.is_indexed() {
@@ -77,17 +78,6 @@ fn hire(job: Job<'_>, ledger: &Ledger<'_>, room: usize, staffed: &HashSet<i64>, 
         vec![pod::plain(job); room]
     };
     plan.extend(pods.into_iter().map(|pod| create_pod(job.0, pod)));
-}
-
-/// Failed pods stay, so they tell how many failures have followed the last success.
-fn end_of_shared_pause(pods: &[JobPod<'_>]) -> Option<Timestamp> {
-    let ends = |phase| {
-        let ended = pods.iter().filter(move |pod| pod.state.phase == phase && !pod.record.is_deleting());
-        ended.map(|pod| pod.facts.ended_at)
-    };
-    let last_success = ends(Phase::Succeeded).max();
-    let failures: Vec<_> = ends(Phase::Failed).filter(|end| Some(*end) >= last_success).collect();
-    Some(end_of_pause(*failures.iter().max()?, count(&failures)))
 }
 
 fn end_of_pause(last_failure: Timestamp, failures: i64) -> Timestamp {

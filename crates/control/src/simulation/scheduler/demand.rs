@@ -1,7 +1,9 @@
 //! What a pod takes from its node and from its neighbours.
 
+use roadstead_api::stored;
 use roadstead_kinds::core::pod::{amounts, containers};
 use roadstead_model::{Quantity, Str, Value};
+use roadstead_store::Record;
 
 pub(super) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
@@ -12,7 +14,7 @@ pub(super) struct Demand {
     pub repels: Box<[Value]>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct HostPort {
     number: i64,
     protocol: Str,
@@ -21,7 +23,11 @@ pub(super) struct HostPort {
 }
 
 impl Demand {
-    pub fn of(pod: &Value) -> Self {
+    pub fn of(pod: &Record) -> &Self {
+        pod.digest(|pod| Self::read(&stored::decode_lean(pod).unwrap_or_default()))
+    }
+
+    fn read(pod: &Value) -> Self {
         let spec = &pod["spec"];
         let mut requests = amounts::container_total(spec, "requests");
         requests.extend(spec.at("resources.requests").entries().iter().map(|(name, all)| (name, all.quantity())));

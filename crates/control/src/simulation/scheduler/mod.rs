@@ -1,9 +1,11 @@
 //! Binds pending pods to simulated nodes.
 //!
-//! All pods share one key. A decision adds up what the nodes hold and then places every waiting pod against that tally,
+//! All pods share one key. A decision brings its picture of the nodes up to date and then places the waiting pods in it,
 //! and the next one starts only when those bindings are stored, so no node is promised twice.
 
+mod cluster;
 mod demand;
+mod directory;
 mod site;
 #[cfg(test)]
 mod tests;
@@ -14,20 +16,40 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Value, value};
-use roadstead_store::{Key, Record};
+use roadstead_store::{Event, Key, Record, Table};
 
-use self::demand::Demand;
-use self::site::Site;
-use self::topology::Topology;
+use self::cluster::{Cluster, Refusal};
 use super::storage::{self, CLAIMS, VOLUMES};
-use super::{has_finished, is_simulated, node_name, pods_on};
+use super::{has_finished, node_name};
+use crate::pods::PODS;
 use crate::{Controller, Plan, Trigger, World, Write};
+
+/// The pods that found no node are tried again after this long for each of them, and for each node that was tried in vain.
+/// However many there are, they then take a small share of a core.
+const PAUSE_FOR_POD: SignedDuration = SignedDuration::from_micros(1000);
+const PAUSE_FOR_NODE: SignedDuration = SignedDuration::from_micros(25);
+/// A shorter pause is not worth a timer.
+const SHORTEST_PAUSE: SignedDuration = SignedDuration::from_millis(10);
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Scheduler {
-    /// Whether the last decision found a node for every pod. If so, only a new pod calls for another.
+    /// Whether the last decision found a node for every pod. If so, few changes call for another.
     is_idle: Arc<AtomicBool>,
+}
+
+/// What one decision leaves for the next.
+#[derive(Default)]
+struct Memo {
+    /// The pods that have been taken in.
+    seen: Table,
+    waiting: BTreeMap<Key, Record>,
+    /// Before this time, only the pods that have changed are tried.
+    retry_at: Option<Timestamp>,
+    /// Surveyed when a pod first waits.
+    cluster: Option<Cluster>,
 }
 
 fn the_key() -> Key {
@@ -41,12 +63,17 @@ fn is_waiting(pod: &Record) -> bool {
         && pod.field("spec.schedulerName") == Some("default-scheduler")
 }
 
+/// Whether a pod has come to wait, or may have made room for one that a decision under way is about to turn down.
+fn stirs_the_idle(event: &Event) -> bool {
+    let Some(pod) = &event.current else { return true };
+    is_waiting(pod) || has_finished(pod) || event.previous.as_ref().is_some_and(|old| !old.labels().eq(pod.labels()))
+}
+
 impl Controller for Scheduler {
     fn triggers(&self) -> Vec<Trigger> {
         let is_idle = self.is_idle.clone();
-        let pods = Trigger::mapped("pods", move |_, event, keys| {
-            let matters = !is_idle.load(Ordering::SeqCst) || event.current.as_ref().is_some_and(is_waiting);
-            keys.extend(matters.then(the_key));
+        let pods = Trigger::mapped(PODS, move |_, event, keys| {
+            keys.extend((!is_idle.load(Ordering::SeqCst) || stirs_the_idle(event)).then(the_key));
         });
         let others = ["nodes", "namespaces", CLAIMS, VOLUMES];
         others.map(|it| Trigger::mapped(it, |_, _, keys| keys.push(the_key()))).into_iter().chain([pods]).collect()
@@ -60,34 +87,90 @@ impl Controller for Scheduler {
         true
     }
 
-    fn decide(&self, world: &World, _: &Key) -> Plan {
-        let waiting = world.all("pods").filter(|pod| is_waiting(pod) && world.is_open(&pod.key().namespace));
-        let waiting =
-            waiting.filter(|pod| !world.is_managed_elsewhere(pod.key())).map(|record| (world.read(&record), record));
-        let mut waiting: Vec<_> = waiting.filter(|(pod, _)| pod.at("spec.schedulingGates").is_zero()).collect();
-        waiting.sort_by_cached_key(|(pod, record)| {
-            (Reverse(pod.at("spec.priority").int()), pod.at("metadata.creationTimestamp").time(), record.revision())
-        });
-        let (mut plan, mut stuck) = (Plan::default(), Vec::new());
+    fn decide(&self, world: &World, key: &Key) -> Plan {
+        let (mut memo, mut plan) = (world.recall::<Memo>(key).unwrap_or_default(), Plan::default());
         // A binding that a webhook refuses must not hold up those of other pods.
         plan.carry_on_after_failures();
-        if !waiting.is_empty() {
-            let mut cluster = Cluster::survey(world);
-            for (pod, record) in waiting {
-                match cluster.place(&pod, record) {
-                    Ok(node) => plan.add(bind(&pod, node)),
-                    Err(why) => stuck.push((pod, why)),
-                }
-            }
-        }
-        self.is_idle.store(stuck.is_empty(), Ordering::SeqCst);
-        plan.then();
-        for (pod, why) in &stuck {
-            explain(world, pod, why.as_deref(), &mut plan);
-        }
-        plan.then().extend(stuck.iter().flat_map(|(pod, _)| storage::ephemeral_claims(world, pod)));
+        let bound = memo.schedule(world, &mut plan);
+        self.is_idle.store(bound == memo.waiting.len(), Ordering::SeqCst);
+        world.remember(key, memo);
         plan
     }
+}
+
+impl Memo {
+    /// Returns how many pods the plan binds.
+    fn schedule(&mut self, world: &World, plan: &mut Plan) -> usize {
+        let mut due = self.catch_up(world);
+        let retry_at = self.retry_at.filter(|at| world.now < *at && *at <= world.now + LONGEST_PAUSE);
+        match retry_at {
+            Some(at) if due.len() < self.waiting.len() => plan.again_at(at),
+            Some(_) => {}
+            None => due = self.waiting.values().cloned().collect(),
+        }
+        if due.is_empty() && self.cluster.is_none() {
+            return 0;
+        }
+        let cluster = self.cluster.get_or_insert_default();
+        cluster.catch_up(world);
+
+        let (mut bound, mut stuck) = (0, Vec::new());
+        for (pod, record) in in_turn(world, &due) {
+            match cluster.place(world, &pod, record) {
+                Ok(node) => {
+                    plan.add(bind(&pod, &node));
+                    bound += 1;
+                }
+                Err(refusal) => stuck.push((pod, refusal)),
+            }
+        }
+        let nodes_tried = cluster.end_decision(world);
+        if retry_at.is_none() {
+            self.retry_at = pause_after(due.len() - bound, nodes_tried).map(|pause| world.now + pause);
+        }
+
+        plan.then();
+        for (pod, refusal) in &stuck {
+            if let Refusal::Unschedulable(why) = refusal {
+                explain(world, pod, why, plan);
+            }
+        }
+        plan.then().extend(stuck.iter().flat_map(|(pod, _)| storage::ephemeral_claims(world, pod)));
+        bound
+    }
+
+    /// Takes in what has changed, and returns the waiting pods among it.
+    fn catch_up(&mut self, world: &World) -> Vec<Record> {
+        let (pods, mut changed) = (world.snapshot.table(PODS), Vec::new());
+        for (old, new) in pods.changes_since(&self.seen) {
+            if let Some(old) = old {
+                self.waiting.remove(old.key());
+            }
+            if let Some(new) = new.filter(|pod| is_waiting(pod)) {
+                self.waiting.insert(new.key().clone(), new.clone());
+                changed.push(new.clone());
+            }
+        }
+        self.seen = pods;
+        changed
+    }
+}
+
+/// Those of the pods that may be bound now, the most important first.
+fn in_turn<'a>(world: &World, pods: &'a [Record]) -> Vec<(Value, &'a Record)> {
+    let ours = pods.iter().filter(|pod| world.is_open(&pod.key().namespace) && !world.is_managed_elsewhere(pod.key()));
+    let read = ours.map(|record| (world.read(record), record));
+    let mut pods: Vec<_> = read.filter(|(pod, _)| pod.at("spec.schedulingGates").is_zero()).collect();
+    pods.sort_by_cached_key(|(pod, record)| {
+        (Reverse(pod.at("spec.priority").int()), pod.at("metadata.creationTimestamp").time(), record.revision())
+    });
+    pods
+}
+
+fn pause_after(pods_left: usize, nodes_tried: usize) -> Option<SignedDuration> {
+    let times = |pause: SignedDuration, count: usize| pause.saturating_mul(count.try_into().unwrap_or(i32::MAX));
+    let pause = times(PAUSE_FOR_POD, pods_left).saturating_add(times(PAUSE_FOR_NODE, nodes_tried));
+    (pause >= SHORTEST_PAUSE).then(|| pause.min(LONGEST_PAUSE))
 }
 
 fn bind(pod: &Value, node: &str) -> Write {
@@ -99,10 +182,10 @@ fn bind(pod: &Value, node: &str) -> Write {
     Write::create("pods", binding).through("binding").announced(pod, ["Scheduled", "FailedScheduling"], message)
 }
 
-fn explain(world: &World, old: &Value, why: Option<&str>, plan: &mut Plan) {
-    let Some(why) = why.filter(|why| old.condition("PodScheduled").is_none_or(|it| it["message"] != *why)) else {
+fn explain(world: &World, old: &Value, why: &str, plan: &mut Plan) {
+    if old.condition("PodScheduled").is_some_and(|it| it["message"] == *why) {
         return;
-    };
+    }
     let mut pod = old.clone();
     pod.set_condition(value!({
         "type": "PodScheduled",
@@ -114,78 +197,4 @@ fn explain(world: &World, old: &Value, why: Option<&str>, plan: &mut Plan) {
     }));
     plan.warn(old, "FailedScheduling", why);
     plan.set_status("pods", old, pod);
-}
-
-/// The nodes and what they hold, with the pods that this decision has placed so far.
-struct Cluster<'a> {
-    world: &'a World,
-    sites: Vec<Site>,
-    real_nodes: Vec<Value>,
-    topology: Topology<'a>,
-}
-
-impl<'a> Cluster<'a> {
-    fn survey(world: &'a World) -> Self {
-        let (simulated, real): (Vec<_>, Vec<_>) = world.all("nodes").partition(is_simulated);
-        let sites = simulated.iter().map(|node| Site::new(world.read(node))).collect();
-        let real_nodes = real.iter().map(|node| world.read(node)).collect();
-        let mut cluster = Self { world, sites, real_nodes, topology: Topology::new(world) };
-        for (index, node) in simulated.iter().enumerate() {
-            for pod in pods_on(world, &node.key().name).filter(|pod| !has_finished(pod)) {
-                cluster.settle(index, &pod, pod.digest(|pod| Demand::of(&world.read(pod))));
-            }
-        }
-        cluster
-    }
-
-    fn settle(&mut self, index: usize, pod: &Record, demand: &Demand) {
-        self.sites[index].add(pod, demand);
-        self.topology.add(index, pod, demand);
-    }
-
-    /// Takes room for a pod and returns the node's name; or else why there is none, unless the pod is for a real node.
-    fn place(&mut self, pod: &Value, record: Record) -> Result<&str, Option<String>> {
-        let suits = |node: &Value| site::is_selected(pod, node);
-        if self.real_nodes.iter().any(suits) && !self.sites.iter().any(|site| suits(&site.node)) {
-            return Err(None);
-        }
-        let total = self.sites.len();
-        let refuse = |why: String| Some(format!("0/{total} nodes are available: {why}."));
-        let volumes = bound_volumes(self.world, pod).map_err(refuse)?;
-        let demand = Demand::of(pod);
-        let rules = self.topology.rules_for(pod, &record, &self.sites);
-        let (mut obstacles, mut best) = (BTreeMap::<_, usize>::new(), None);
-        for (index, site) in self.sites.iter().enumerate() {
-            let obstacle = site.obstacle(pod, &demand, &volumes).or_else(|| rules.obstacle(&site.node).map(Into::into));
-            match obstacle {
-                Some(obstacle) => *obstacles.entry(obstacle).or_default() += 1,
-                None => best = best.into_iter().chain([(site.rank(pod, &record), index)]).min(),
-            }
-        }
-        let Some((_, index)) = best else {
-            let counts: Vec<_> = obstacles.iter().map(|(obstacle, count)| format!("{count} {obstacle}")).collect();
-            return Err(refuse(if total == 0 { "no node is simulated".into() } else { counts.join(", ") }));
-        };
-        self.settle(index, &record, &demand);
-        Ok(self.sites[index].node.name())
-    }
-}
-
-/// The volumes behind a pod's claims, or why it cannot have them yet.
-fn bound_volumes(world: &World, pod: &Value) -> Result<Vec<Value>, String> {
-    let mut volumes = Vec::new();
-    for volume in pod.at("spec.volumes").items() {
-        let Some(name) = storage::claim_name(pod, volume) else { continue };
-        let refuse = |why: &str| format!("persistentvolumeclaim {name:?} {why}");
-        let claim = world.find(CLAIMS, pod.namespace(), &name).ok_or_else(|| refuse("not found"))?;
-        if claim.is_deleting() {
-            return Err(refuse("is being deleted"));
-        } else if volume.has("ephemeral") && claim.controller().is_none_or(|owner| owner["uid"] != pod.uid()) {
-            return Err(refuse("was not created for this pod"));
-        } else if *claim.at("status.phase") != "Bound" {
-            return Err("pod has unbound immediate PersistentVolumeClaims".into());
-        }
-        volumes.extend(world.find(VOLUMES, "", claim.at("spec.volumeName").str()));
-    }
-    Ok(volumes)
 }

@@ -4,63 +4,117 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use roadstead_kinds::core::{node_selector, tolerations};
 use roadstead_model::{Quantity, Str, Value, value};
 use roadstead_store::Record;
 
 use super::demand::{Demand, HostPort, REQUIRED};
+use crate::pods::Step;
+
+pub(super) const PREFERRED: &str = "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution";
 
 pub(super) struct Site {
+    /// Its [`outline`].
     pub node: Value,
-    free: HashMap<Str, Quantity>,
-    pods: i64,
-    max_pods: i64,
+    is_ready: bool,
+    allocatable: BTreeMap<Str, Quantity>,
+    requested: BTreeMap<Str, Quantity>,
+    pub pods: i64,
     ports: Vec<HostPort>,
     /// How many of its pods each owner has.
-    siblings: HashMap<Str, usize>,
+    siblings: BTreeMap<Str, i64>,
+}
+
+/// How well a node suits a pod. The lowest is the best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    untolerated_taints: usize,
+    /// The weight of the pod's wishes that it grants.
+    weight: Reverse<i64>,
+    siblings: i64,
+    pods: i64,
+}
+
+impl Rank {
+    /// Whether only an emptier node could be better.
+    pub fn is_ideal_for(&self, pod: &Value) -> bool {
+        let wished = pod.at(PREFERRED).items().iter().map(|wish| wish["weight"].int()).sum();
+        self.untolerated_taints == 0 && self.weight == Reverse(wished) && self.siblings == 0
+    }
+}
+
+/// A node with nothing but what pods select and tolerate.
+pub(super) fn outline(node: &Value) -> Value {
+    let mut outline = Value::object();
+    for path in ["metadata.name", "metadata.labels", "spec.taints", "spec.unschedulable"] {
+        outline.copy_from(node, path);
+    }
+    outline
 }
 
 impl Site {
-    pub fn new(node: Value) -> Self {
-        let room = node.at("status.allocatable");
-        let free = room.entries().iter().map(|(name, amount)| (name.into(), amount.quantity())).collect();
-        let max_pods = room["pods"].quantity().units();
-        Self { node, free, pods: 0, max_pods, ports: Vec::new(), siblings: HashMap::new() }
+    pub fn new(node: &Value) -> Self {
+        let room = node.at("status.allocatable").entries().iter();
+        Self {
+            node: outline(node),
+            is_ready: node.condition_holds("Ready"),
+            allocatable: room.map(|(name, amount)| (name.into(), amount.quantity())).collect(),
+            requested: BTreeMap::new(),
+            pods: 0,
+            ports: Vec::new(),
+            siblings: BTreeMap::new(),
+        }
     }
 
-    pub fn add(&mut self, pod: &Record, demand: &Demand) {
-        self.pods += 1;
-        self.ports.extend_from_slice(&demand.ports);
+    /// Takes over what a newer version of the node reports, and keeps its pods.
+    pub fn follow_status(&mut self, newer: &Self) {
+        self.is_ready = newer.is_ready;
+        self.allocatable.clone_from(&newer.allocatable);
+    }
+
+    pub fn count(&mut self, pod: &Record, step: Step) {
+        let demand = Demand::of(pod);
+        self.pods += step.amount();
         for (name, amount) in &demand.requests {
-            self.free.get_mut(name).into_iter().for_each(|free| *free = *free - *amount);
+            let total = self.requested.entry(name.clone()).or_default();
+            *total = if step == Step::Enter { *total + *amount } else { *total - *amount };
         }
-        if let Some(owner) = pod.owners().next().filter(|_| !pod.is_deleting()) {
-            match self.siblings.get_mut(owner) {
-                Some(count) => *count += 1,
-                None => drop(self.siblings.insert(owner.into(), 1)),
+        self.requested.retain(|_, total| !total.is_zero());
+        for port in &demand.ports {
+            if step == Step::Enter {
+                self.ports.push(port.clone());
+            } else if let Some(position) = self.ports.iter().position(|taken| taken == port) {
+                self.ports.swap_remove(position);
             }
         }
+        if let Some(owner) = pod.owners().next().filter(|_| !pod.is_deleting()) {
+            step.tally(&mut self.siblings, owner.into());
+        }
+    }
+
+    fn free(&self, name: &str) -> Option<Quantity> {
+        Some(*self.allocatable.get(name)? - self.requested.get(name).copied().unwrap_or_default())
     }
 
     /// The first thing that keeps a pod with these volumes off the node.
     pub fn obstacle(&self, pod: &Value, demand: &Demand, volumes: &[Value]) -> Option<Cow<'static, str>> {
         let node = &self.node;
         let cordon = || value!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"});
-        let is_short = |(name, amount): &&(Str, Quantity)| self.free.get(name).is_none_or(|free| free < amount);
+        let is_short = |(name, amount): &&(Str, Quantity)| self.free(name).is_none_or(|free| free < *amount);
         let mut volume_places = volumes.iter().map(|volume| volume.at("spec.nodeAffinity.required"));
         Some(if node.at("spec.unschedulable").is_true() && !tolerates(pod, &cordon()) {
             "node(s) were unschedulable".into()
         } else if let Some(taint) = self.untolerated(pod).find(|taint| taint["effect"] != "PreferNoSchedule") {
             format!("node(s) had untolerated taint {{{}: {}}}", taint["key"].str(), taint["value"].str()).into()
-        } else if !node.condition_holds("Ready") {
+        } else if !self.is_ready {
             "node(s) were not ready".into()
         } else if !is_selected(pod, node) {
             "node(s) didn't match Pod's node affinity/selector".into()
         } else if demand.ports.iter().any(|port| self.ports.iter().any(|taken| taken.collides_with(port))) {
             "node(s) didn't have free ports for the requested pod ports".into()
-        } else if self.pods >= self.max_pods {
+        } else if self.pods >= self.allocatable.get("pods").map_or(0, |most| most.units()) {
             "Too many pods".into()
         } else if let Some((name, _)) = demand.requests.iter().find(is_short) {
             format!("Insufficient {name}").into()
@@ -71,13 +125,16 @@ impl Site {
         })
     }
 
-    /// The lowest is the best: the pod's own wishes count first, then distance from its siblings, then emptiness.
-    pub fn rank(&self, pod: &Value, record: &Record) -> (usize, Reverse<i64>, usize, i64) {
-        let wishes = pod.at("spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution").items();
+    pub fn rank(&self, pod: &Value, record: &Record) -> Rank {
+        let wishes = pod.at(PREFERRED).items();
         let granted = wishes.iter().filter(|wish| node_selector::term_matches(&wish["preference"], &self.node));
         let siblings = record.owners().next().and_then(|owner| self.siblings.get(owner));
-        let weight = granted.map(|wish| wish["weight"].int()).sum();
-        (self.untolerated(pod).count(), Reverse(weight), siblings.copied().unwrap_or(0), self.pods)
+        Rank {
+            untolerated_taints: self.untolerated(pod).count(),
+            weight: Reverse(granted.map(|wish| wish["weight"].int()).sum()),
+            siblings: siblings.copied().unwrap_or(0),
+            pods: self.pods,
+        }
     }
 
     pub fn untolerated(&self, pod: &Value) -> impl Iterator<Item = &Value> {

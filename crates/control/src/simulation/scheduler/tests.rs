@@ -1,5 +1,10 @@
+use std::collections::HashSet;
+
+use roadstead_api::DeleteOptions;
+
 use super::demand::REQUIRED;
 use super::*;
+use crate::runtime::bench::Bench;
 use crate::simulation::tests::{cluster, pod};
 
 /// Schedules four equal pods on two nodes, of which the first has `changes`. Each pod's outcome is its node's number, or a
@@ -70,4 +75,63 @@ async fn the_pods_of_others_are_left_alone() {
     check(value!({}), value!({"schedulerName": "mine"}), ["untouched"; 4]).await;
     check(value!({}), value!({"nodeSelector": {"real": "yes"}}), ["untouched"; 4]).await;
     check(value!({}), value!({"schedulingGates": [{"name": "wait"}]}), ["scheduling gates"; 4]).await;
+}
+
+/// The names of the nodes that the pods are on, and how many pods have none.
+fn placed(bench: &Bench) -> (HashSet<String>, usize) {
+    let pods: Vec<_> = bench.world().all(PODS).collect();
+    (pods.iter().filter_map(node_name).map(String::from).collect(), pods.iter().filter(|it| is_waiting(it)).count())
+}
+
+#[tokio::test]
+async fn every_node_of_a_large_cluster_is_found_and_room_that_is_freed_is_used() {
+    let (mut bench, scheduler) = (cluster(150).await, Scheduler::default());
+    for number in 1..=70 {
+        let node = Key::new("nodes", "", &format!("simulated-{number}"));
+        bench.change(&node, value!({"spec": {"unschedulable": true}})).await;
+    }
+    let spec = value!({"affinity": {"podAntiAffinity": {REQUIRED: [term("kubernetes.io/hostname")]}}});
+    for number in 0..82 {
+        bench.given(PODS, pod(&format!("p{number}"), spec.clone())).await;
+        if number % 20 == 0 {
+            bench.settle(&scheduler).await;
+        }
+    }
+    bench.settle(&scheduler).await;
+    let (nodes, waiting) = placed(&bench);
+    assert_eq!((nodes.len(), waiting), (80, 2));
+
+    let at_once = DeleteOptions { grace_period: Some(0), ..DeleteOptions::default() };
+    bench.delete(&Key::new(PODS, "default", "p0"), at_once).await;
+    bench.change(&Key::new("nodes", "", "simulated-7"), value!({"spec": {"unschedulable": false}})).await;
+    bench.now += LONGEST_PAUSE;
+    bench.settle(&scheduler).await;
+    let (nodes, waiting) = placed(&bench);
+    assert_eq!((nodes.len(), waiting), (81, 0));
+}
+
+#[tokio::test]
+async fn a_pod_gets_the_one_node_among_many_that_it_prefers() {
+    let bench = cluster(150).await;
+    let on =
+        value!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["simulated-99"]}]});
+    let mut wishful = pod("a", value!({}));
+    wishful.set(site::PREFERRED, value!([{"weight": 1, "preference": on}]));
+    let key = bench.given(PODS, wishful).await;
+    bench.settle(&Scheduler::default()).await;
+    assert_eq!(*bench.get(&key).at("spec.nodeName"), "simulated-99");
+}
+
+#[tokio::test]
+async fn many_pods_without_a_node_wait_for_a_pause_and_hold_up_no_other() {
+    let (mut bench, scheduler) = (cluster(1).await, Scheduler::default());
+    for number in 0..12 {
+        bench.given(PODS, pod(&format!("p{number}"), value!({"nodeSelector": {"disk": "ssd"}}))).await;
+    }
+    bench.settle(&scheduler).await;
+    bench.given(PODS, pod("modest", value!({}))).await;
+    bench.change(&Key::new("nodes", "", "simulated-1"), value!({"metadata": {"labels": {"disk": "ssd"}}})).await;
+    bench.now = bench.settle(&scheduler).await.unwrap();
+    assert_eq!(placed(&bench).1, 12);
+    assert_eq!((bench.settle(&scheduler).await, placed(&bench).1), (None, 0));
 }

@@ -1,35 +1,67 @@
 //! The rules that relate a pod to other pods: required affinity, anti-affinity and topology spread.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 use roadstead_model::{Selector, Str, Value};
-use roadstead_store::Record;
+use roadstead_store::{Key, Record, Revision};
 
 use super::demand::{Demand, REQUIRED};
 use super::site::{self, Site};
 use crate::World;
+use crate::pods::{PODS, Step};
+use crate::runtime::Term;
+use crate::simulation::{has_finished, node_name};
 
-/// Where the pods are. Replicas have equal terms, so each distinct term is counted once and then kept up to date.
-pub(super) struct Topology<'a> {
-    world: &'a World,
-    /// Every pod, with the index of its site.
-    residents: Vec<(Record, usize)>,
-    /// For a term: how many of the pods that it chooses are on each site.
-    chosen: Tallies,
-    /// For an anti-affinity term: how many pods that have it are on each site.
-    repelling: Tallies,
+/// With more tallies than this beyond twice those that count any pod, all are dropped and counted again as needed.
+const MAX_EMPTY_TALLIES: usize = 256;
+
+/// Where the pods are. Replicas have equal terms, so each distinct term is counted once and then kept up to date. It holds
+/// for as long as the nodes stay the same.
+#[derive(Default)]
+pub(super) struct Topology {
+    tallies: Vec<Tally>,
+    /// The positions of the tallies, by what they count, the namespace of the pod that has the term, and the term's text.
+    by_text: HashMap<(Subject, Str, String), usize>,
+    /// The same by a label that each of their pods has, or under `None`.
+    by_label: HashMap<Option<Term>, Vec<usize>>,
+    /// How many tallies count any pod.
+    in_use: usize,
+    /// How many domains there are, by the text of a topology key and a [`Reach`].
+    domains: HashMap<String, usize>,
+    /// The revision at which the namespaces had last changed, if a term selects them by label.
+    namespaces_as_of: Option<Revision>,
 }
 
-/// By the namespace of the pod that has the term, and the term's text.
-type Tallies = HashMap<(Str, String), Tally>;
+/// The pods on simulated nodes, with those that are about to be.
+pub(super) struct Residents<'a> {
+    pub world: &'a World,
+    pub sites: &'a HashMap<Str, Site>,
+    pub assumed: &'a HashMap<Key, (Record, Str)>,
+}
+
+/// What a tally counts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Subject {
+    /// The pods that its term chooses.
+    Chosen,
+    /// The pods that have its term as an anti-affinity.
+    Repelling,
+}
 
 struct Tally {
-    term: Term,
-    by_site: HashMap<usize, i64>,
+    subject: Subject,
+    choice: Choice,
+    reach: Reach,
+    total: i64,
+    /// How many pods each domain has, if any.
+    by_domain: BTreeMap<Str, i64>,
+    /// How many domains have each such number of pods.
+    levels: BTreeMap<i64, i64>,
 }
 
 /// An affinity term or a spread constraint: some pods, and the label that divides the nodes into domains.
-struct Term {
+struct Choice {
     selector: Selector,
     namespaces: HashSet<Str>,
     topology_key: Str,
@@ -37,17 +69,34 @@ struct Term {
     counts_terminating: bool,
 }
 
-impl Term {
+/// The nodes whose pods count. By default, all.
+#[derive(Debug, Default)]
+struct Reach {
+    /// A pod with nothing but the selectors that a node must meet, and its tolerations.
+    pod: Value,
+    honors_taints: bool,
+}
+
+/// What the other pods mean for one pod's choice of node.
+#[derive(Debug)]
+pub(super) struct Rules(Vec<Rule>);
+
+#[derive(Debug)]
+struct Rule {
+    tally: usize,
+    /// How many pods the node's domain may have.
+    allowed: RangeInclusive<i64>,
+    needs_domain: bool,
+    obstacle: &'static str,
+}
+
+impl Choice {
     fn new(world: &World, namespace: &str, term: &Value) -> Self {
-        let read = |selector: &Value| match selector {
-            Value::Null => Selector::nothing(),
-            _ => Selector::from_label_selector(selector).unwrap_or_else(|_| Selector::nothing()),
-        };
+        let read = |selector: &Value| Selector::from_label_selector(selector).unwrap_or_else(|_| Selector::nothing());
         let mut namespaces: HashSet<Str> = term["namespaces"].strs().map(Into::into).collect();
         if term.has("namespaceSelector") {
             let selector = read(&term["namespaceSelector"]);
-            let selected = world.all("namespaces").filter(|it| selector.matches_by(|key| it.label(key)));
-            namespaces.extend(selected.map(|it| it.key().name.as_str().into()));
+            namespaces.extend(world.selected("namespaces", "", &selector).map(|it| it.key().name.clone()));
         } else if namespaces.is_empty() {
             namespaces.insert(namespace.into());
         }
@@ -62,115 +111,177 @@ impl Term {
     }
 }
 
-impl Tally {
-    /// The counts by domain, over the sites that `include` accepts.
-    fn domains(&self, sites: &[Site], include: impl Fn(&Site) -> bool) -> Domains {
-        let mut counts = HashMap::new();
-        for (index, site) in sites.iter().enumerate().filter(|(_, site)| include(site)) {
-            if let Some(domain) = site.node.label(&self.term.topology_key) {
-                *counts.entry(domain.into()).or_default() += self.by_site.get(&index).unwrap_or(&0);
-            }
+impl Reach {
+    fn of_spread(constraint: &Value, pod: &Value) -> Self {
+        let mut reach = Self { pod: Value::object(), honors_taints: constraint["nodeTaintsPolicy"] == "Honor" };
+        if constraint["nodeAffinityPolicy"] != "Ignore" {
+            reach.pod.copy_from(pod, "spec.nodeSelector");
+            reach.pod.copy_from(pod, "spec.affinity.nodeAffinity");
         }
-        Domains { key: self.term.topology_key.clone(), counts }
-    }
-}
-
-struct Domains {
-    key: Str,
-    counts: HashMap<Str, i64>,
-}
-
-/// What the other pods mean for one pod's choice of node.
-pub(super) struct Rules(Vec<Rule>);
-
-struct Rule {
-    domains: Domains,
-    /// How many pods the node's domain may have.
-    allowed: std::ops::RangeInclusive<i64>,
-    needs_domain: bool,
-    obstacle: &'static str,
-}
-
-impl Rules {
-    pub fn obstacle(&self, node: &Value) -> Option<&'static str> {
-        let is_broken = |rule: &&Rule| match node.label(&rule.domains.key) {
-            Some(domain) => !rule.allowed.contains(rule.domains.counts.get(domain).unwrap_or(&0)),
-            None => rule.needs_domain,
-        };
-        self.0.iter().find(is_broken).map(|rule| rule.obstacle)
-    }
-}
-
-impl<'a> Topology<'a> {
-    pub fn new(world: &'a World) -> Self {
-        Self { world, residents: Vec::new(), chosen: Tallies::new(), repelling: Tallies::new() }
-    }
-
-    pub fn add(&mut self, site: usize, pod: &Record, demand: &Demand) {
-        for tally in self.chosen.values_mut().filter(|tally| tally.term.chooses(pod)) {
-            *tally.by_site.entry(site).or_default() += 1;
+        if reach.honors_taints {
+            reach.pod.copy_from(pod, "spec.tolerations");
         }
-        for term in &demand.repels {
-            let namespace = pod.key().namespace.as_str();
-            let new = || Tally { term: Term::new(self.world, namespace, term), by_site: HashMap::new() };
-            let tally = self.repelling.entry((namespace.into(), format!("{term:?}"))).or_insert_with(new);
-            *tally.by_site.entry(site).or_default() += 1;
+        reach
+    }
+
+    fn includes(&self, site: &Site) -> bool {
+        let is_barred = || site.untolerated(&self.pod).any(|taint| taint["effect"] != "PreferNoSchedule");
+        site::is_selected(&self.pod, &site.node) && !(self.honors_taints && is_barred())
+    }
+}
+
+impl Topology {
+    pub fn new<'a>(residents: &Residents, repellers: impl Iterator<Item = &'a (Record, Str)>) -> Self {
+        let mut topology = Self::default();
+        for (pod, node) in repellers {
+            topology.count(residents.world, pod, &residents.sites[node], Step::Enter);
         }
-        self.residents.push((pod.clone(), site));
+        topology
     }
 
-    fn tally(&mut self, namespace: &str, term: &Value) -> &Tally {
-        self.chosen.entry((namespace.into(), format!("{term:?}"))).or_insert_with(|| {
-            let (term, mut by_site) = (Term::new(self.world, namespace, term), HashMap::new());
-            for (_, site) in self.residents.iter().filter(|(pod, _)| term.chooses(pod)) {
-                *by_site.entry(*site).or_default() += 1;
-            }
-            Tally { term, by_site }
-        })
+    /// Whether it has to be counted again.
+    pub fn is_outdated(&self, world: &World) -> bool {
+        self.namespaces_as_of.is_some_and(|revision| revision != world.snapshot.changed_at("namespaces"))
+            || self.tallies.len() > 2 * self.in_use + MAX_EMPTY_TALLIES
     }
 
-    pub fn rules_for(&mut self, pod: &Value, record: &Record, sites: &[Site]) -> Rules {
+    pub fn count(&mut self, world: &World, pod: &Record, site: &Site, step: Step) {
+        for tally in self.choosing(pod, Subject::Chosen) {
+            self.move_count(tally, site, step);
+        }
+        for term in &Demand::of(pod).repels {
+            let (tally, _) = self.find_or_add(world, Subject::Repelling, &pod.key().namespace, term, Reach::default());
+            self.move_count(tally, site, step);
+        }
+    }
+
+    pub fn rules_for(&mut self, residents: &Residents, pod: &Value, record: &Record) -> Rules {
         let mut rules = Vec::new();
         let constraints = pod.at("spec.topologySpreadConstraints").items().iter();
         for constraint in constraints.filter(|it| it["whenUnsatisfiable"] == "DoNotSchedule") {
-            rules.push(spread(self.tally(pod.namespace(), constraint), constraint, pod, record, sites));
+            rules.push(self.spread(residents, constraint, pod, record));
         }
         for term in pod.at("spec.affinity.podAffinity")[REQUIRED].items() {
-            let tally = self.tally(pod.namespace(), term);
+            let tally = self.chosen_by(residents, pod.namespace(), term, Reach::default());
             // The first of a group that is drawn to itself has to start somewhere.
-            let is_first = tally.by_site.is_empty() && tally.term.chooses(record);
-            rules.push(Rule {
-                domains: tally.domains(sites, |_| true),
-                allowed: i64::from(!is_first)..=i64::MAX,
-                needs_domain: true,
-                obstacle: "node(s) didn't match pod affinity rules",
-            });
+            let is_first = self.tallies[tally].total == 0 && self.tallies[tally].choice.chooses(record);
+            let (allowed, obstacle) = (i64::from(!is_first)..=i64::MAX, "node(s) didn't match pod affinity rules");
+            rules.push(Rule { tally, allowed, needs_domain: true, obstacle });
         }
-        let keep_away = |tally: &Tally, obstacle| Rule {
-            domains: tally.domains(sites, |_| true),
-            allowed: 0..=0,
-            needs_domain: false,
-            obstacle,
-        };
+        let keep_away = |tally, obstacle| Rule { tally, allowed: 0..=0, needs_domain: false, obstacle };
         for term in pod.at("spec.affinity.podAntiAffinity")[REQUIRED].items() {
-            rules.push(keep_away(self.tally(pod.namespace(), term), "node(s) didn't match pod anti-affinity rules"));
+            let tally = self.chosen_by(residents, pod.namespace(), term, Reach::default());
+            rules.push(keep_away(tally, "node(s) didn't match pod anti-affinity rules"));
         }
-        for tally in self.repelling.values().filter(|tally| tally.term.chooses(record)) {
+        for tally in self.choosing(record, Subject::Repelling) {
             rules.push(keep_away(tally, "node(s) didn't satisfy existing pods anti-affinity rules"));
         }
         Rules(rules)
     }
-}
 
-fn spread(tally: &Tally, constraint: &Value, pod: &Value, record: &Record, sites: &[Site]) -> Rule {
-    let domains = tally.domains(sites, |site| {
-        let is_barred = || site.untolerated(pod).any(|taint| taint["effect"] != "PreferNoSchedule");
-        (constraint["nodeAffinityPolicy"] == "Ignore" || site::is_selected(pod, &site.node))
-            && !(constraint["nodeTaintsPolicy"] == "Honor" && is_barred())
-    });
-    let has_enough = i64::try_from(domains.counts.len()).is_ok_and(|count| count >= constraint["minDomains"].int());
-    let fewest = domains.counts.values().copied().min().filter(|_| has_enough).unwrap_or(0);
-    let most = fewest + constraint["maxSkew"].int() - i64::from(tally.term.chooses(record));
-    let obstacle = "node(s) didn't match pod topology spread constraints";
-    Rule { domains, allowed: 0..=most, needs_domain: true, obstacle }
+    pub fn obstacle(&self, rules: &Rules, node: &Value) -> Option<&'static str> {
+        let is_broken = |rule: &&Rule| {
+            let tally = &self.tallies[rule.tally];
+            match node.label(&tally.choice.topology_key) {
+                Some(domain) => !rule.allowed.contains(tally.by_domain.get(domain).unwrap_or(&0)),
+                None => rule.needs_domain,
+            }
+        };
+        rules.0.iter().find(is_broken).map(|rule| rule.obstacle)
+    }
+
+    fn spread(&mut self, residents: &Residents, constraint: &Value, pod: &Value, record: &Record) -> Rule {
+        let position = self.chosen_by(residents, pod.namespace(), constraint, Reach::of_spread(constraint, pod));
+        let Tally { choice, reach, by_domain, levels, .. } = &self.tallies[position];
+        let domains = *self.domains.entry(format!("{} {reach:?}", choice.topology_key)).or_insert_with(|| {
+            let reached = residents.sites.values().filter(|site| reach.includes(site));
+            reached.filter_map(|site| site.node.label(&choice.topology_key)).collect::<HashSet<_>>().len()
+        });
+        let has_enough = i64::try_from(domains).is_ok_and(|count| count >= constraint["minDomains"].int());
+        let fewest = levels.keys().next().filter(|_| has_enough && by_domain.len() == domains).unwrap_or(&0);
+        let most = fewest + constraint["maxSkew"].int() - i64::from(choice.chooses(record));
+        let obstacle = "node(s) didn't match pod topology spread constraints";
+        Rule { tally: position, allowed: 0..=most, needs_domain: true, obstacle }
+    }
+
+    /// The tallies whose terms choose a pod.
+    fn choosing(&self, pod: &Record, subject: Subject) -> Vec<usize> {
+        if self.tallies.is_empty() {
+            return Vec::new();
+        }
+        let namespace = pod.key().namespace.as_str();
+        let labels = pod.labels().flat_map(|label| [Term::of(label), Term::of((namespace, label))]);
+        let filed = labels.map(Some).chain([None]).filter_map(|label| self.by_label.get(&label)).flatten().copied();
+        filed.filter(|at| self.tallies[*at].subject == subject && self.tallies[*at].choice.chooses(pod)).collect()
+    }
+
+    /// The tally of the pods that a term chooses.
+    fn chosen_by(&mut self, residents: &Residents, namespace: &str, term: &Value, reach: Reach) -> usize {
+        let Residents { world, sites, assumed } = residents;
+        let (position, is_new) = self.find_or_add(world, Subject::Chosen, namespace, term, reach);
+        if is_new {
+            let choice = &self.tallies[position].choice;
+            let pods = choice.namespaces.iter().flat_map(|namespace| world.selected(PODS, namespace, &choice.selector));
+            let site_of =
+                |pod: Record| sites.get(node_name(&pod).or_else(|| Some(assumed.get(pod.key())?.1.as_str()))?);
+            let hosts: Vec<_> =
+                pods.filter(|pod| choice.chooses(pod) && !has_finished(pod)).filter_map(site_of).collect();
+            hosts.into_iter().for_each(|site| self.move_count(position, site, Step::Enter));
+        }
+        position
+    }
+
+    /// A tally's position, and whether it is new.
+    fn find_or_add(
+        &mut self,
+        world: &World,
+        subject: Subject,
+        namespace: &str,
+        term: &Value,
+        reach: Reach,
+    ) -> (usize, bool) {
+        let next = self.tallies.len();
+        let position = *self.by_text.entry((subject, namespace.into(), format!("{term:?} {reach:?}"))).or_insert(next);
+        if position < next {
+            return (position, false);
+        }
+        if term.has("namespaceSelector") {
+            self.namespaces_as_of.get_or_insert(world.snapshot.changed_at("namespaces"));
+        }
+        let choice = Choice::new(world, namespace, term);
+        let only_namespace = choice.namespaces.iter().next().filter(|_| choice.namespaces.len() == 1);
+        let labels = choice.selector.equalities().map(|label| match only_namespace {
+            Some(namespace) => Term::of((namespace.as_str(), label)),
+            None => Term::of(label),
+        });
+        let rarest = labels.min_by_key(|label| self.by_label.get(&Some(*label)).map_or(0, Vec::len));
+        self.by_label.entry(rarest).or_default().push(position);
+        self.tallies.push(Tally {
+            subject,
+            choice,
+            reach,
+            total: 0,
+            by_domain: BTreeMap::new(),
+            levels: BTreeMap::new(),
+        });
+        (position, true)
+    }
+
+    fn move_count(&mut self, position: usize, site: &Site, step: Step) {
+        let tally = &mut self.tallies[position];
+        self.in_use -= usize::from(tally.total > 0);
+        tally.total += step.amount();
+        self.in_use += usize::from(tally.total > 0);
+
+        let Some(domain) = site.node.label(&tally.choice.topology_key).filter(|_| tally.reach.includes(site)) else {
+            return;
+        };
+        let before = tally.by_domain.get(domain).copied().unwrap_or(0);
+        step.tally(&mut tally.by_domain, domain.into());
+        for (level, step) in [(before, Step::Leave), (before + step.amount(), Step::Enter)] {
+            if level > 0 {
+                step.tally(&mut tally.levels, level);
+            }
+        }
+    }
 }

@@ -6,7 +6,9 @@ use roadstead_kinds::core::{node_selector, tolerations};
 use roadstead_model::{Selector, Value, value};
 use roadstead_store::Record;
 
+use crate::World;
 use crate::pods::new_pod;
+use crate::runtime::{Group, Indexer, Term};
 use crate::workloads::history::REVISION_LABEL;
 use crate::workloads::workload::Workload;
 
@@ -38,6 +40,18 @@ impl Site {
             Self(site)
         })
     }
+}
+
+/// Nodes report their status all the time, which is no news to a DaemonSet.
+static SITES: Indexer = Indexer {
+    name: "site",
+    terms: |_, terms| terms.push(Term::of(())),
+    is_same: |old, new| Site::of(old) == Site::of(new),
+};
+
+/// Every node, in some version that has its present [`Site`].
+pub(super) fn sites(world: &World) -> Group {
+    world.index("nodes", &SITES).group(Term::of(()))
 }
 
 /// What a node is to a DaemonSet.

@@ -4,12 +4,12 @@ use roadstead_kinds::int_or_percent;
 use roadstead_model::time::SignedDuration;
 use roadstead_store::Record;
 
-use super::Post;
 use super::placement::Fit;
+use super::posts::{Post, Posts};
 use crate::Plan;
 use crate::pods::{Phase, PodDigest};
 use crate::workloads::history::REVISION_LABEL;
-use crate::workloads::workload::{Workload, count};
+use crate::workloads::workload::Workload;
 
 /// A pod that has ended is replaced no sooner than this after its creation, in case its node turns down every one.
 const MIN_LIFETIME: SignedDuration = SignedDuration::from_secs(3);
@@ -43,21 +43,22 @@ impl Update {
 
 impl<'a> Steps<'a> {
     /// The steps towards one pod with this `hash` on each wanted node. `plan` gets the Events and timers.
-    pub fn towards(set: &Workload, posts: &[Post<'a>], hash: &str, plan: &mut Plan) -> Self {
-        let (update, mut budget) = Update::of(set, count(posts.iter().filter(|post| post.fit == Fit::Wanted)));
+    pub fn towards(set: &Workload, posts: &'a Posts, hash: &str, plan: &mut Plan) -> Self {
+        let (update, mut budget) = Update::of(set, posts.counts.desired);
         let (mut steps, mut outdated) = (Self::default(), Vec::new());
-        for post in posts {
-            if post.fit == Fit::Excluded {
+        steps.starts.extend(posts.vacant.iter().take(set.burst()).map(|node| node.as_str()));
+        if update == Update::StopFirst {
+            budget -= posts.vacant.len() as i64 + posts.counts.starting;
+        }
+        for (node, post) in posts.due(budget.try_into().unwrap_or(0)) {
+            if matches!(post.fit, None | Some(Fit::Excluded)) {
                 steps.stops.extend(&post.pods);
                 continue;
             }
-            let (old, new) = steps.tidy(set, post, hash, update, plan);
-            if post.fit == Fit::Tolerated {
+            let (old, new) = steps.tidy(set, (node, post), hash, update, plan);
+            if post.fit == Some(Fit::Tolerated) {
                 steps.stops.extend(old.filter(|_| new.is_some()));
                 continue;
-            }
-            if post.pods.is_empty() {
-                steps.starts.push(post.node);
             }
             let is_served = old.or(new).is_some_and(|pod| set.is_available(pod));
             budget -= i64::from(update == Update::StopFirst && !is_served);
@@ -66,23 +67,23 @@ impl<'a> Steps<'a> {
                     steps.stops.push(old);
                 }
                 (Some(_), Some(_)) => budget -= 1,
-                (Some(old), None) if is_served => outdated.push((post, old)),
+                (Some(old), None) if is_served => outdated.push((node, old)),
                 // Replacing a pod that is not available costs nothing.
-                (Some(old), None) => steps.replace(update, post, old),
+                (Some(old), None) => steps.replace(update, node, old),
                 (None, _) => {}
             }
         }
-        for (post, old) in outdated.into_iter().take(budget.try_into().unwrap_or(0)) {
-            steps.replace(update, post, old);
+        for (node, old) in outdated.into_iter().take(budget.try_into().unwrap_or(0)) {
+            steps.replace(update, node, old);
         }
         steps
     }
 
-    fn replace(&mut self, update: Update, post: &Post<'a>, old: &'a Record) {
+    fn replace(&mut self, update: Update, node: &'a str, old: &'a Record) {
         match update {
             Update::OnDelete => {}
             Update::StopFirst => self.stops.push(old),
-            Update::StartFirst => self.starts.push(post.node),
+            Update::StartFirst => self.starts.push(node),
         }
     }
 
@@ -91,15 +92,15 @@ impl<'a> Steps<'a> {
     fn tidy(
         &mut self,
         set: &Workload,
-        post: &Post<'a>,
+        (node, post): (&str, &'a Post),
         hash: &str,
         update: Update,
         plan: &mut Plan,
     ) -> (Option<&'a Record>, Option<&'a Record>) {
         let (mut old, mut new) = (None, None);
-        for &pod in post.pods.iter().filter(|pod| !pod.is_deleting()) {
+        for pod in post.pods.iter().filter(|pod| !pod.is_deleting()) {
             if PodDigest::of(pod).is_finished() {
-                self.clear_ended(set, post, pod, plan);
+                self.clear_ended(set, node, pod, plan);
                 continue;
             }
             let is_full = update != Update::StartFirst && old.or(new).is_some();
@@ -111,14 +112,14 @@ impl<'a> Steps<'a> {
         (old, new)
     }
 
-    fn clear_ended(&mut self, set: &Workload, post: &Post, pod: &'a Record, plan: &mut Plan) {
+    fn clear_ended(&mut self, set: &Workload, node: &str, pod: &'a Record, plan: &mut Plan) {
         let digest = PodDigest::of(pod);
         if let Some(due) = digest.created_at.checked_add(MIN_LIFETIME).ok().filter(|due| *due > set.world.now)
             && !set.world.is_misdated(digest.created_at)
         {
             return plan.again_at(due);
         }
-        let message = format!("The daemon pod {} on node {} has ended, and is removed", pod.key().name, post.node);
+        let message = format!("The daemon pod {} on node {node} has ended, and is removed", pod.key().name);
         match digest.phase {
             Phase::Failed => plan.warn(&set.object, "FailedDaemonPod", message),
             _ => plan.note(&set.object, "SucceededDaemonPod", message),

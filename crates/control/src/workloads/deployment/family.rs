@@ -76,8 +76,9 @@ impl Member {
 
     /// Whether not even a terminating pod of it runs.
     pub fn is_stopped(&self, world: &World) -> bool {
-        let pods = self.stored.iter().flat_map(|(record, _)| controlled(world, record, PODS));
-        self.is_empty() && pods.into_iter().all(|pod| PodDigest::of(&pod).is_finished())
+        let has_no_pod_running =
+            |set: &Record| controlled(world, set, PODS).iter().all(|pod| PodDigest::of(pod).is_finished());
+        self.is_empty() && self.stored.iter().all(|(record, _)| has_no_pod_running(record))
     }
 
     fn is_changed(&self) -> bool {
@@ -138,7 +139,7 @@ impl<'a> Family<'a> {
             let object = deployment.world.read(&record);
             Member { stored: Some((record, object.clone())), object }
         };
-        let records = claim(deployment.world, &deployment.record, REPLICA_SETS, |_| true)?;
+        let records = claim(deployment.world, &deployment.record, REPLICA_SETS)?;
         let mut old: Vec<_> = records.into_iter().map(read).collect();
         old.sort_by_cached_key(|member| (member.revision(), member.object.at("metadata.creationTimestamp").time()));
         let wanted = with_hash(deployment.template(), "");

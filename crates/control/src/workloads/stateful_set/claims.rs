@@ -1,13 +1,17 @@
 //! The PersistentVolumeClaims of a StatefulSet's pods. The controller deletes none: by the retention policy it gives them
 //! an owner, with which the garbage collector takes them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
 
 use roadstead_model::{Value, value};
 use roadstead_store::Record;
 
+use super::members::split_ordinal;
+use super::wanted;
 use crate::Write;
 use crate::pods::owner_reference;
+use crate::runtime::{Group, Indexer, Term};
 use crate::workloads::workload::Workload;
 
 pub(super) const CLAIMS: &str = "persistentvolumeclaims";
@@ -69,8 +73,61 @@ pub(super) fn create_missing(set: &Workload, pod: &str) -> Vec<Write> {
     slots(set, pod).filter(|slot| slot.stored.is_none()).map(create).collect()
 }
 
+/// Claims by their namespace, and their name without its ordinal.
+static BY_STEM: Indexer = Indexer::new("stem", |claim, terms| {
+    let key = claim.key();
+    terms.extend(split_ordinal(&key.name).map(|(stem, _)| Term::of((key.namespace.as_str(), stem))));
+});
+
+/// Which pods may have claims with the wrong owner: those for which anything has changed since they were found right.
+#[derive(Default)]
+pub(super) struct Audit {
+    suspects: BTreeSet<i64>,
+    policy: Value,
+    wanted: Range<i64>,
+    /// The claims of each template. Templates cannot change.
+    claims: Vec<Group>,
+}
+
+impl Audit {
+    pub fn suspect(&mut self, ordinal: i64) {
+        self.suspects.insert(ordinal);
+    }
+
+    /// The writes that give every pod's claims the owner that the retention policy asks for.
+    pub fn assign_owners(&mut self, set: &Workload, pods: &BTreeMap<i64, Record>) -> Vec<Write> {
+        let (policy, wanted) = (set.spec("persistentVolumeClaimRetentionPolicy"), wanted(set));
+        if self.policy != *policy {
+            self.policy = policy.clone();
+            self.suspects.extend(pods.keys());
+        }
+        for (old, new) in [(self.wanted.start, wanted.start), (self.wanted.end, wanted.end)] {
+            self.suspects.extend(pods.range(old.min(new)..old.max(new)).map(|(ordinal, _)| ordinal));
+        }
+        self.wanted = wanted;
+
+        let templates = set.spec("volumeClaimTemplates").items();
+        self.claims.resize_with(templates.len(), Group::default);
+        for (template, seen) in templates.iter().zip(&mut self.claims) {
+            let stem = format!("{}-{}", template.name(), set.object.name());
+            let claims = set.world.index(CLAIMS, &BY_STEM).group(Term::of((set.object.namespace(), stem.as_str())));
+            let changed = claims.changes_since(seen).filter_map(|(_, claim)| split_ordinal(&claim?.key().name));
+            self.suspects.extend(changed.map(|(_, ordinal)| ordinal));
+            *seen = claims;
+        }
+
+        let mut writes = Vec::new();
+        self.suspects.retain(|ordinal| {
+            let (Some(pod), before) = (pods.get(ordinal), writes.len()) else { return false };
+            writes.extend(assign_owners(set, pod, self.wanted.contains(ordinal)));
+            writes.len() > before
+        });
+        writes
+    }
+}
+
 /// Makes a pod's claims belong to the pod, to the set or to neither. One that something else controls gets neither.
-pub(super) fn assign_owners(set: &Workload, pod: &Record, is_wanted: bool) -> Vec<Write> {
+fn assign_owners(set: &Workload, pod: &Record, is_wanted: bool) -> Vec<Write> {
     let heir = match !is_wanted && deletes(set, "whenScaled") {
         true => Some(pod),
         false => deletes(set, "whenDeleted").then_some(&set.record),

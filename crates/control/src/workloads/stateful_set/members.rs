@@ -1,19 +1,19 @@
 //! Which of a StatefulSet's pods are created and deleted next.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use roadstead_api::DeleteOptions;
 use roadstead_model::Value;
 use roadstead_store::Record;
 
-use super::{claims, count_at, is_rolling};
+use super::census::Ordinals;
+use super::{claims, is_rolling, wanted};
 use crate::pods::{PODS, Phase, PodDigest, new_pod};
 use crate::workloads::history::{REVISION_LABEL, Revision};
 use crate::workloads::workload::Workload;
 use crate::{Plan, Write};
 
-const NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+pub(super) const NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 const INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 
 /// The parts of a name such as `db-2`.
@@ -25,7 +25,7 @@ pub(super) fn split_ordinal(name: &str) -> Option<(&str, i64)> {
 
 pub(super) struct Members<'a> {
     set: &'a Workload<'a>,
-    pods: BTreeMap<i64, &'a Record>,
+    census: &'a Ordinals,
     /// The ordinals that are to have a pod.
     wanted: Range<i64>,
     is_ordered: bool,
@@ -38,30 +38,28 @@ pub(super) struct Members<'a> {
 }
 
 impl<'a> Members<'a> {
-    pub fn new(set: &'a Workload<'a>, pods: &'a [Record], current: &'a Revision, latest: &'a Revision) -> Self {
-        let start = set.spec("ordinals.start").int();
+    pub fn new(set: &'a Workload<'a>, census: &'a Ordinals, current: &'a Revision, latest: &'a Revision) -> Self {
+        let wanted = wanted(set);
         let held_back = match set.spec("updateStrategy.rollingUpdate") {
-            Value::Null if is_rolling(set) => count_at(pods, current),
+            Value::Null if is_rolling(set) => census.count_at(current),
             rolling => rolling["partition"].int(),
         };
         Self {
             set,
-            pods: pods.iter().filter_map(|pod| Some((split_ordinal(&pod.key().name)?.1, pod))).collect(),
-            wanted: start..start + set.replicas(),
+            census,
             is_ordered: *set.spec("podManagementPolicy") != "Parallel",
             current,
             latest,
-            made_anew_from: start + held_back,
+            made_anew_from: wanted.start + held_back,
+            wanted,
             claim_writes: Vec::new(),
             pod_writes: Vec::new(),
         }
     }
 
     /// Adds the next step to the plan. In order, each kind of step waits until those before it have nothing left to do.
-    pub fn advance(mut self, plan: &mut Plan) {
-        for (ordinal, pod) in &self.pods {
-            self.claim_writes.extend(claims::assign_owners(self.set, pod, self.wanted.contains(ordinal)));
-        }
+    pub fn advance(mut self, claim_writes: Vec<Write>, plan: &mut Plan) {
+        self.claim_writes = claim_writes;
         let is_filled = self.fill(plan);
         let is_trimmed = (is_filled || !self.is_ordered) && self.trim();
         if is_rolling(self.set) && (is_trimmed || !self.is_ordered) {
@@ -81,8 +79,11 @@ impl<'a> Members<'a> {
     /// Gives the wanted ordinals their pods, lowest first, and says whether all are healthy.
     fn fill(&mut self, plan: &mut Plan) -> bool {
         let (mut is_filled, mut attempts) = (true, 0);
-        for ordinal in self.wanted.clone() {
-            let pod = self.pods.get(&ordinal).copied();
+        let (census, end) = (self.census, self.wanted.end);
+        let first = census.next_in_need(self.wanted.start);
+        let in_need = std::iter::successors(Some(first), |ordinal| Some(census.next_in_need(ordinal + 1)));
+        for ordinal in in_need.take_while(|ordinal| *ordinal < end) {
+            let pod = census.pods.get(&ordinal);
             match pod {
                 Some(pod) if pod.is_deleting() => {}
                 Some(pod) if PodDigest::of(pod).is_finished() => self.delete(pod),
@@ -102,31 +103,27 @@ impl<'a> Members<'a> {
 
     /// Deletes the pods that are not wanted, highest first, and says whether there are none.
     fn trim(&mut self) -> bool {
-        let unwanted = self.pods.iter().rev().filter(|(ordinal, _)| !self.wanted.contains(ordinal));
-        let mut surplus: Vec<_> = unwanted.map(|(_, pod)| *pod).collect();
-        let Some((highest, lower)) = surplus.split_first() else { return true };
+        let (census, Range { start, end }) = (self.census, self.wanted.clone());
+        let mut surplus = census.pods.range(..start).chain(census.pods.range(end..)).rev().peekable();
+        let Some((highest, pod)) = surplus.peek() else { return true };
+        let mut count = usize::MAX;
         if self.is_ordered {
             // An unhealthy pod goes only if it is the one pod that is.
-            let may_go = self.is_healthy(highest) || lower.iter().all(|pod| self.is_healthy(pod));
-            surplus.truncate(may_go.into());
+            let mut unhealthy = census.unhealthy.range(..start).chain(census.unhealthy.range(end..));
+            count = (self.is_healthy(pod) || unhealthy.all(|ordinal| ordinal == *highest)).into();
         }
-        surplus.into_iter().filter(|pod| !pod.is_deleting()).for_each(|pod| self.delete(pod));
+        surplus.take(count).filter(|(_, pod)| !pod.is_deleting()).for_each(|(_, pod)| self.delete(pod));
         false
     }
 
     /// Deletes the highest outdated pod above the partition, once all above it are healthy.
     fn replace_outdated(&mut self) {
+        let (census, end) = (self.census, self.wanted.end);
         let partition = self.set.spec("updateStrategy.rollingUpdate.partition").int();
-        for ordinal in (self.wanted.start + partition..self.wanted.end).rev() {
-            let Some(pod) = self.pods.get(&ordinal).copied().filter(|pod| PodDigest::of(pod).is_active()) else {
-                return;
-            };
-            if pod.label(REVISION_LABEL) != Some(self.latest.name()) {
-                return self.delete(pod);
-            }
-            if !self.is_healthy(pod) {
-                return;
-            }
+        let Some(ordinal) = census.highest_outdated(self.wanted.start + partition..end, self.latest) else { return };
+        let is_clear = census.next_missing(ordinal) >= end && census.unhealthy.range(ordinal + 1..end).next().is_none();
+        if let Some(pod) = census.pods.get(&ordinal).filter(|pod| is_clear && PodDigest::of(pod).is_active()) {
+            self.delete(pod);
         }
     }
 

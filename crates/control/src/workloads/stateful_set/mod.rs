@@ -1,16 +1,20 @@
 //! StatefulSets: numbered pods that keep their names and volumes, and come and go in order.
 
+mod census;
 mod claims;
 mod members;
 
-use roadstead_model::Value;
-use roadstead_store::{Key, Record};
+use std::ops::Range;
 
+use roadstead_model::Value;
+use roadstead_store::Key;
+
+use self::census::Ordinals;
 use self::members::{Members, split_ordinal};
 use super::Decision;
-use super::history::{History, REVISION_LABEL, REVISIONS, Revision};
-use super::workload::{Workload, count};
-use crate::pods::{PODS, PodDigest, claim, controller_trigger};
+use super::history::{History, REVISIONS, Revision};
+use super::workload::Workload;
+use crate::pods::{PODS, controller_trigger};
 use crate::{Controller, Plan, Trigger, World};
 
 const STATEFUL_SETS: &str = "statefulsets.apps";
@@ -49,41 +53,40 @@ fn name_freed(resource: &'static str) -> Trigger {
 }
 
 fn decide(set: &Workload) -> Decision {
-    let is_member = |pod: &Record| split_ordinal(&pod.key().name).is_some_and(|(stem, _)| stem == set.object.name());
-    let pods = claim(set.world, &set.record, PODS, is_member)?;
     let history = History::of(set, "controller.kubernetes.io/hash")?;
     let current = history.named(set.status("currentRevision").str());
+    set.with_census(|pods: &mut Ordinals| {
+        let mut plan = Plan::default();
+        set.report(&mut plan, with_status(set, pods, current, &history.latest));
+        if !set.is_leaving() {
+            let reassignments = pods.audit.assign_owners(set, &pods.pods);
+            Members::new(set, pods, current, &history.latest).advance(reassignments, &mut plan);
+            let in_use = pods.in_use.keys().map(|name| name.as_str()).chain([current.name()]);
+            plan.extend(history.prune(set, in_use, Revision::name));
+        }
+        plan
+    })
+}
 
-    let mut plan = Plan::default();
-    set.report(&mut plan, with_status(set, &pods, current, &history.latest));
-    set.await_availability(&mut plan, &pods);
-    if !set.is_leaving() {
-        Members::new(set, &pods, current, &history.latest).advance(&mut plan);
-        let in_use = pods.iter().filter_map(|pod| pod.label(REVISION_LABEL)).chain([current.name()]);
-        plan.extend(history.prune(set, in_use, Revision::name));
-    }
-    Ok(plan)
+/// The ordinals that are to have a pod.
+fn wanted(set: &Workload) -> Range<i64> {
+    let start = set.spec("ordinals.start").int();
+    start..start + set.replicas()
 }
 
 fn is_rolling(set: &Workload) -> bool {
     *set.spec("updateStrategy.type") != "OnDelete"
 }
 
-/// How many of the pods that are staying were made from this revision.
-fn count_at(pods: &[Record], revision: &Revision) -> i64 {
-    count(pods.iter().filter(|pod| !pod.is_deleting() && pod.label(REVISION_LABEL) == Some(revision.name())))
-}
-
-fn with_status(set: &Workload, pods: &[Record], current: &Revision, latest: &Revision) -> Value {
-    let (all, updated) = (count(pods.iter()), count_at(pods, latest));
-    let ready = count(pods.iter().filter(|pod| PodDigest::of(pod).is_ready()));
+fn with_status(set: &Workload, pods: &Ordinals, current: &Revision, latest: &Revision) -> Value {
+    let (all, updated, ready) = (pods.pods.len() as i64, pods.count_at(latest), pods.ready);
     let is_rolled_out = is_rolling(set) && [all, updated, ready] == [set.replicas(); 3];
     let current = if is_rolled_out { latest } else { current };
     let mut object = set.with_counts([
         ("replicas", all),
         ("readyReplicas", ready),
-        ("availableReplicas", count(pods.iter().filter(|pod| set.is_available(pod)))),
-        ("currentReplicas", count_at(pods, current)),
+        ("availableReplicas", pods.available),
+        ("currentReplicas", pods.count_at(current)),
         ("updatedReplicas", updated),
     ]);
     object.set("status.currentRevision", current.name());

@@ -2,6 +2,7 @@
 
 mod daemon_set;
 mod deployment;
+mod remembering;
 mod replica_set;
 mod stateful_set;
 
@@ -155,7 +156,7 @@ async fn a_workload_that_is_managed_elsewhere_loses_what_it_made_and_is_left_alo
         let key = cluster.start(resource, value!({})).await;
         assert!(made.iter().all(|made| cluster.all(made).len() == 1), "{resource}");
         let before = cluster.0.get(&key);
-        cluster.0.settings = Arc::new(Settings { managed_elsewhere: Some(Arc::new(Hub)), ..Settings::default() });
+        cluster.0.restart(Settings { managed_elsewhere: Some(Arc::new(Hub)), ..Settings::default() });
         cluster.settle().await;
         assert!(made.iter().all(|made| cluster.all(made).is_empty()), "{resource}");
         assert_eq!(cluster.0.get(&key), before);

@@ -1,0 +1,155 @@
+//! A DaemonSet's pods by node, with the few nodes that need anything set apart.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use roadstead_model::{Str, Value};
+use roadstead_store::Record;
+
+use super::placement::{Daemon, Fit, Site, sites};
+use crate::World;
+use crate::pods::{Census, PodDigest, Step};
+use crate::runtime::Group;
+use crate::workloads::history::REVISION_LABEL;
+
+/// A node, and a DaemonSet's pods on it or on their way to it.
+#[derive(Default)]
+pub(super) struct Post {
+    /// `None` if there is no such node.
+    pub fit: Option<Fit>,
+    /// The one most worth keeping first: active, ready, bound, old.
+    pub pods: Vec<Record>,
+    /// The names of those that are available.
+    available: Vec<Str>,
+}
+
+/// The numbers of a DaemonSet's status, which count nodes.
+#[derive(Default)]
+pub(super) struct Counts {
+    pub desired: i64,
+    pub scheduled: i64,
+    pub misscheduled: i64,
+    pub updated: i64,
+    pub ready: i64,
+    pub available: i64,
+    /// Those with nothing but an up-to-date pod that is not available yet.
+    pub starting: i64,
+}
+
+#[derive(Default)]
+pub(super) struct Posts {
+    /// The hash of the present template.
+    hash: Str,
+    /// The nodes that have been taken in.
+    sites: Group,
+    posts: BTreeMap<Str, Post>,
+    pub counts: Counts,
+    /// How many pods each revision has.
+    pub in_use: BTreeMap<Str, i64>,
+    /// The wanted nodes without a pod.
+    pub vacant: BTreeSet<Str>,
+    /// The wanted nodes with nothing but an available, outdated pod.
+    outdated: BTreeSet<Str>,
+    /// The other nodes on which something may have to start or stop.
+    unsettled: BTreeSet<Str>,
+}
+
+impl Census for Posts {
+    const BASIS: &[&str] = &["template"];
+
+    fn new(_: &Value) -> Self {
+        Self::default()
+    }
+
+    fn count(&mut self, pod: &Record, is_available: bool, step: Step) {
+        let (digest, name) = (PodDigest::of(pod), &pod.key().name);
+        step.tally(&mut self.in_use, pod.label(REVISION_LABEL).unwrap_or_default().into());
+        // One that has ended and is held only by a finalizer is in nobody's way.
+        if pod.is_deleting() && digest.is_finished() {
+            return;
+        }
+        self.change(if digest.node.is_empty() { &digest.pinned_to } else { &digest.node }, |post| match step {
+            Step::Enter => {
+                let place = post.pods.partition_point(|other| keeping_order(other) < keeping_order(pod));
+                post.pods.insert(place, pod.clone());
+                post.available.extend(is_available.then(|| name.clone()));
+            }
+            Step::Leave => {
+                post.pods.retain(|other| other.key().name != *name);
+                post.available.retain(|other| other != name);
+            }
+        });
+    }
+
+    fn is_costly(&self) -> bool {
+        self.sites.len() > 1
+    }
+}
+
+fn keeping_order(record: &Record) -> impl Ord {
+    let pod = PodDigest::of(record);
+    (!pod.is_active(), !pod.is_ready(), pod.node.is_empty(), pod.created_at, &record.key().name)
+}
+
+impl Posts {
+    /// Takes in the template's hash, and the nodes that have changed.
+    pub fn survey(&mut self, world: &World, daemon: &Daemon, hash: &str) {
+        if self.hash != hash {
+            let nodes: Vec<_> = self.posts.keys().cloned().collect();
+            nodes.iter().for_each(|node| self.file(node, Step::Leave));
+            self.hash = hash.into();
+            nodes.iter().for_each(|node| self.file(node, Step::Enter));
+        }
+        let present = sites(world);
+        let seen = std::mem::replace(&mut self.sites, present.clone());
+        for (old, new) in present.changes_since(&seen) {
+            if let Some(node) = new.or(old) {
+                self.change(&node.key().name, |post| post.fit = new.map(|node| daemon.fit(Site::of(node))));
+            }
+        }
+    }
+
+    /// By name, the nodes whose pods may have to change, of which at most `limit` only have an outdated one.
+    pub fn due(&self, limit: usize) -> impl Iterator<Item = (&str, &Post)> {
+        let nodes: BTreeSet<_> = self.unsettled.iter().chain(self.outdated.iter().take(limit)).collect();
+        nodes.into_iter().filter_map(|node| Some((node.as_str(), self.posts.get(node)?)))
+    }
+
+    fn change(&mut self, node: &Str, change: impl FnOnce(&mut Post)) {
+        self.file(node, Step::Leave);
+        let post = self.posts.entry(node.clone()).or_default();
+        change(post);
+        if post.fit.is_none() && post.pods.is_empty() {
+            self.posts.remove(node);
+        }
+        self.file(node, Step::Enter);
+    }
+
+    /// Adds a node to the counts and sets that it belongs to, or takes it out of them.
+    fn file(&mut self, node: &Str, step: Step) {
+        let (Some(post), counts) = (self.posts.get(node), &mut self.counts) else { return };
+        let is_current = |pod: &Record| pod.label(REVISION_LABEL) == Some(self.hash.as_str());
+        let is_available = |pod: &Record| post.available.contains(&pod.key().name);
+        if post.fit == Some(Fit::Wanted) {
+            let best = post.pods.first().filter(|pod| !pod.is_deleting());
+            let mut staying = post.pods.iter().filter(|pod| !pod.is_deleting()).peekable();
+            step.add_if(&mut counts.desired, true);
+            step.add_if(&mut counts.scheduled, !post.pods.is_empty());
+            // During a surge a node counts as updated only once its old pod is leaving.
+            step.add_if(&mut counts.updated, staying.peek().is_some() && staying.all(is_current));
+            step.add_if(&mut counts.ready, best.is_some_and(|pod| PodDigest::of(pod).is_ready()));
+            step.add_if(&mut counts.available, best.is_some_and(is_available));
+        } else {
+            step.add_if(&mut counts.misscheduled, post.fit.is_some() && !post.pods.is_empty());
+        }
+
+        let only = post.pods.first().filter(|pod| post.pods.len() == 1 && PodDigest::of(pod).is_active());
+        match (post.fit, only) {
+            (Some(Fit::Wanted), Some(pod)) if is_current(pod) => step.add_if(&mut counts.starting, !is_available(pod)),
+            (Some(Fit::Wanted), Some(pod)) if is_available(pod) => step.file(&mut self.outdated, node.clone()),
+            (Some(Fit::Wanted), None) if post.pods.is_empty() => step.file(&mut self.vacant, node.clone()),
+            (Some(Fit::Tolerated), Some(_)) => {}
+            _ if post.pods.is_empty() => {}
+            _ => step.file(&mut self.unsettled, node.clone()),
+        }
+    }
+}

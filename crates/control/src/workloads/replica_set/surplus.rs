@@ -1,0 +1,90 @@
+//! The order in which a ReplicaSet gives up its pods.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap};
+use std::ops::Bound;
+
+use roadstead_model::Str;
+use roadstead_model::time::Timestamp;
+use roadstead_store::Record;
+
+use crate::pods::{Phase, PodDigest, Step};
+
+/// What a pod is worth. The least goes first.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Worth {
+    /// Whether it is bound, its phase, and whether it is ready.
+    progress: (bool, Phase, bool),
+    deletion_cost: i32,
+    /// How many of the set's pods are on its node.
+    crowd: Reverse<usize>,
+    /// Since when it is ready, its restarts, and when it was created.
+    youth: Reverse<(Option<Timestamp>, i64, Timestamp)>,
+    name: Str,
+}
+
+impl Worth {
+    /// Without its crowd, which makes no difference among the pods of one node.
+    fn of(record: &Record) -> Self {
+        let pod = PodDigest::of(record);
+        Self {
+            progress: (!pod.node.is_empty(), pod.phase, pod.is_ready()),
+            deletion_cost: pod.deletion_cost,
+            crowd: Reverse(0),
+            youth: Reverse((pod.ready_since, pod.restarts, pod.created_at)),
+            name: record.key().name.clone(),
+        }
+    }
+}
+
+/// Each pod that comes or goes changes the worth of all on its node. So the pods are sorted node by node, and the nodes by
+/// their first pod.
+#[derive(Default)]
+pub(super) struct Surplus {
+    /// By node and worth. No pod is filed under `None`, which stands for the place before a node's first.
+    pods: BTreeMap<(Str, Option<Worth>), Record>,
+    crowds: HashMap<Str, usize>,
+    /// The first pod of each node, with its crowd.
+    firsts: BTreeSet<(Worth, Str)>,
+}
+
+impl Surplus {
+    pub fn count(&mut self, pod: &Record, step: Step) {
+        let node = &PodDigest::of(pod).node;
+        self.file_first(node, Step::Leave);
+        step.enter(&mut self.pods, (node.clone(), Some(Worth::of(pod))), pod.clone());
+        let crowd = self.crowds.remove(node).unwrap_or(0);
+        let crowd = if step == Step::Enter { crowd + 1 } else { crowd - 1 };
+        if crowd > 0 {
+            self.crowds.insert(node.clone(), crowd);
+        }
+        self.file_first(node, Step::Enter);
+    }
+
+    /// The `count` least valuable pods.
+    pub fn least_valuable(&self, count: usize) -> Vec<&Record> {
+        let mut next: BinaryHeap<_> = self.firsts.iter().take(count).cloned().map(Reverse).collect();
+        let mut chosen = Vec::new();
+        while chosen.len() < count
+            && let Some(Reverse((worth, node))) = next.pop()
+        {
+            let place = (node, Some(Worth { crowd: Reverse(0), ..worth }));
+            chosen.extend(self.pods.get(&place));
+            next.extend(self.following(place).map(Reverse));
+        }
+        chosen
+    }
+
+    fn file_first(&mut self, node: &Str, step: Step) {
+        if let Some(first) = self.following((node.clone(), None)) {
+            step.file(&mut self.firsts, first);
+        }
+    }
+
+    /// The pod after this place on the same node, with its crowd.
+    fn following(&self, place: (Str, Option<Worth>)) -> Option<(Worth, Str)> {
+        let ((node, worth), _) = self.pods.range((Bound::Excluded(&place), Bound::Unbounded)).next()?;
+        let crowd = Reverse(*self.crowds.get(node).filter(|_| *node == place.0)?);
+        Some((Worth { crowd, ..worth.clone()? }, place.0))
+    }
+}
