@@ -29,7 +29,7 @@ fn upstream() -> (Reference, [Process; 2]) {
 }
 
 /// Unlike the harness, it is patient enough for the reference.
-fn wait(mut holds: impl FnMut() -> bool) {
+pub fn wait(mut holds: impl FnMut() -> bool) {
     for _ in 0..60_000 {
         if holds() {
             return;

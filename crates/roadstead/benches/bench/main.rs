@@ -9,6 +9,7 @@ mod controllers;
 mod definitions;
 mod etcd;
 mod fleet;
+mod growth;
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
 mod load;
@@ -37,6 +38,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("propagation", propagation::run),
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),
+    ("growth", growth::run),
 ];
 
 fn main() {
