@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
-use crate::harness::{Process, Server, eventually, value};
+use crate::harness::{Etcd, Process, Server, eventually, value};
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
@@ -122,4 +122,21 @@ fn during_the_delay_only_readyz_fails_and_a_second_signal_ends_it() {
 #[test]
 fn the_delay_ends_by_itself() {
     Server::start_with(&["--shutdown-delay-duration=100ms"]).stop("TERM").ok();
+}
+
+#[test]
+fn a_replica_leaves_the_kubernetes_service_when_its_delay_begins() {
+    let etcd = Etcd::start(1);
+    let staying = etcd.replica(0, &["--advertise-address=192.0.2.1"]);
+    // They need the same port, so the second listens on another loopback address.
+    let port = format!("--secure-port={}", staying.port);
+    let place = ["--etcd-servers", &etcd.urls[0], "--advertise-address=192.0.2.2", "--bind-address=127.0.0.2", &port];
+    let leaving = Server::start_with(&[&place[..], &["--shutdown-delay-duration=1h"]].concat());
+    let admin = staying.admin();
+    let endpoints = || admin.get("/api/v1/namespaces/default/endpoints/kubernetes").text();
+    eventually("both are listed", || endpoints().contains("192.0.2.2"));
+
+    leaving.process().signal("TERM");
+    eventually("it has left", || !endpoints().contains("192.0.2.2"));
+    TcpStream::connect(("127.0.0.2", staying.port)).unwrap();
 }

@@ -271,8 +271,9 @@ impl Router {
         started: Instant,
         has_timed_out: bool,
     ) {
-        let catalog = self.api.catalog();
-        let resource = catalog.find(&route.group, &route.version, &route.resource).filter(|_| route.door == Door::Hub);
+        // A probe must not wait while the catalog takes in a large definition.
+        let catalog = (route.door == Door::Hub && !route.resource.is_empty()).then(|| self.api.catalog());
+        let resource = catalog.as_ref().and_then(|it| it.find(&route.group, &route.version, &route.resource));
         let known =
             resource.is_some_and(|it| route.subresource.is_empty() || it.subresource(&route.subresource).is_some());
         let is_apply = || media::text(head.headers.get(CONTENT_TYPE)).starts_with("application/apply-patch");
