@@ -156,7 +156,10 @@ pub fn write_json(record: &Record, revision: Revision, form: Option<&Form>, out:
 pub fn to_protobuf(record: &Record, revision: Revision, shape: &Shape) -> Result<Vec<u8>> {
     let (mut text, mut message) = (Vec::new(), Vec::with_capacity(record.body().len()));
     write_json(record, revision, None, &mut text);
-    protobuf::transcode(shape, str::from_utf8(&text).map_err(|error| unreadable::report(record, error))?, &mut message);
+    let text = str::from_utf8(&text).map_err(|error| unreadable::report(record, error))?;
+    if !protobuf::transcode(shape, text, &mut message) {
+        return Err(unreadable::report(record, "it is not JSON"));
+    }
     Ok(message)
 }
 

@@ -225,5 +225,7 @@ impl Defined {
 }
 
 fn parse_schema(text: &[u8]) -> Value {
-    json::parse_stored(text).unwrap_or_default()
+    json::parse_stored(text)
+        .inspect_err(|error| tracing::error!(%error, "a stored schema cannot be read"))
+        .unwrap_or_default()
 }

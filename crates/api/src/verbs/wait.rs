@@ -150,8 +150,9 @@ impl Wait<'_> {
     /// A message, with what other objects say about its cause.
     fn explained(&self, message: &str) -> String {
         let snapshot = self.api.store().snapshot();
-        let obstacle = self.target.find(&snapshot).and_then(|record| self.api.obstacle(&snapshot, self.user, record));
-        settled::explained(message, obstacle)
+        // Nothing is in the way of a deletion that nobody has asked for.
+        let record = self.target.find(&snapshot).filter(|record| *self.goal != Goal::Deleted || record.is_deleting());
+        settled::explained(message, record.and_then(|record| self.api.obstacle(&snapshot, self.user, record)))
     }
 
     fn status(&self, code: u16, reason: &str, predicate: &str) -> Status {

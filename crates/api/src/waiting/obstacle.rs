@@ -38,12 +38,14 @@ impl Api {
                 _ => {}
             }
         }
-        if told.is_some() {
+        // What is being deleted may have a finalizer because a write to it is refused, which only an Event tells.
+        if told.is_some() && !object.is_deleting() {
             return None;
         }
         search.warning(object, &unsettled).or_else(|| {
-            let (_, pod) = unsettled.iter().find(|(record, _)| record.key().resource == "pods")?;
-            Some(format!("{pod} is not ready")).filter(|_| own["kind"] != "Job")
+            let (record, pod) = unsettled.iter().find(|(record, _)| record.key().resource == "pods")?;
+            let state = if record.is_deleting() { "is still terminating" } else { "is not ready" };
+            Some(format!("{pod} {state}")).filter(|_| own["kind"] != "Job")
         })
     }
 }
@@ -87,6 +89,9 @@ impl Search<'_> {
                 }
             }
         }
+
+        // Why a dependent is not ready has no bearing on a deletion.
+        found.retain(|record| record.is_deleting() || !object.is_deleting());
 
         // Of a large workload's pods, those that do not run or have changed last are the likeliest to be stuck.
         found.sort_by_cached_key(|record| {

@@ -157,6 +157,10 @@ impl<'a> Run<'a> {
 
     /// What else is known of why the target is not there yet, as far as the creator may know it.
     pub fn obstacle(&self) -> Option<String> {
+        // These wait for other objects, and their own messages say for which.
+        if matches!(self.spec("action").str(), "Drain" | "MigrateStorage") {
+            return None;
+        }
         let target = self.original().filter(|_| self.may_read())?;
         self.world.api.obstacle(&self.world.snapshot, self.mandate.user(), &target)
     }

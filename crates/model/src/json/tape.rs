@@ -54,16 +54,18 @@ impl<'a> Tape<'a> {
                     mark.has_escapes = bytes.get(stop) != Some(&b'"');
                     at = if mark.has_escapes { end_of_string(bytes, mark.start) } else { stop + 1 };
                 }
-                _ => at = find(at, |byte| matches!(byte, b',' | b'}' | b']')),
+                b't' | b'f' | b'n' | b'-' | b'0'..=b'9' => at = find(at, |byte| matches!(byte, b',' | b'}' | b']')),
+                _ => return Self { text, marks: Vec::new() },
             }
             marks.push(Mark { end: at, ..mark });
         }
         Self { text, marks }
     }
 
-    /// The whole document, unless it is empty.
+    /// The whole document, unless the text is plainly none: it is cut short, goes on after its end, or has a stray word.
     pub fn root(&self) -> Option<Part<'_>> {
-        (!self.marks.is_empty()).then_some(Part { tape: self, position: 0 })
+        let is_whole = self.marks.first().is_some_and(|first| first.end == self.text.len());
+        is_whole.then_some(Part { tape: self, position: 0 })
     }
 }
 

@@ -36,9 +36,14 @@ pub(super) fn encode_message<'a>(shape: &Shape, value: impl Source<'a>, out: &mu
 }
 
 /// Appends the fields of an object in JSON that this server wrote, with neither envelope nor length. It builds no tree.
-pub fn transcode(shape: &Shape, json: &str, out: &mut Vec<u8>) {
+///
+/// Returns `false`, and appends nothing, if the text is plainly not JSON.
+pub fn transcode(shape: &Shape, json: &str, out: &mut Vec<u8>) -> bool {
     crate::effort::spend(json.len());
-    Tape::of(json).root().into_iter().for_each(|object| encode_message(shape, object, out));
+    let tape = Tape::of(json);
+    let Some(object) = tape.root() else { return false };
+    encode_message(shape, object, out);
+    true
 }
 
 /// Appends one object as an item of a list. A list is its [`list_header`] followed by such items.

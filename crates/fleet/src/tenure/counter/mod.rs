@@ -42,7 +42,11 @@ impl Counter {
     /// Starts above every earlier version, provided that `txn` is committed.
     pub fn start(snapshot: &Snapshot, now: SystemTime, txn: &mut Txn) -> Self {
         let record = snapshot.get(&ceiling_key());
-        let stored = record.as_ref().and_then(|it| str::from_utf8(it.body()).ok()?.parse().ok()).unwrap_or(0);
+        let stored = record.as_ref().and_then(|it| {
+            let number = String::from_utf8_lossy(it.body()).parse();
+            number.map_err(|error| roadstead_api::unreadable::report(it, error)).ok()
+        });
+        let stored = stored.unwrap_or(0);
         let micros = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros();
         let lead = (micros + u128::from(snapshot.revision().0)) * u128::from(PER_MICROSECOND);
         let by_clock = BASE + lead.min(MAX_LEAD.into()) as u64;

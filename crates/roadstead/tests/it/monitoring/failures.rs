@@ -45,6 +45,9 @@ fn an_unreadable_record_is_reported_and_nothing_is_decided_from_it() {
     assert_eq!(Page::of(&server).sum("roadstead_store_unreadable_records", &[]), 1.0);
     assert!(server.admin().get("/apis/apps/v1/replicasets").ok()["items"].is_zero());
 
+    let protobuf = server.admin().with_header("accept", "application/vnd.kubernetes.protobuf");
+    protobuf.get("/apis/apps/v1/namespaces/default/deployments/web").refused(500, "cannot be read");
+
     // The head of a watch has gone by the time that it fails.
     let tables = server.admin().with_header("accept", "application/json;as=Table;v=v1;g=meta.k8s.io");
     let event = tables.with_header("audit-id", "my-watch").watch("/apis/apps/v1/deployments?watch=true").event();
