@@ -184,6 +184,9 @@ fn examine(hub: &Hub, member: &Member, key: &Key, object: &Value) -> Option<Find
                 refusal = Some(format!("the policy {:?} has yet to let go of it", dropped.policy.key.name));
                 Orphaned::Left.to_string()
             }
+            Fate::Ordered(order) if hub.executor(&order, &entry).is_none() => {
+                "its source and its policy were deleted, and its removal has yet to succeed".into()
+            }
             _ => return None,
         },
         None if Order::find(&hub.snapshot, key, &marks.source_uid).is_some_and(|it| it.covers(member.uid())) => {

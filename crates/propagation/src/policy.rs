@@ -45,7 +45,7 @@ pub(crate) struct Override {
     pub patch: Vec<Value>,
     clusters: Selector,
     /// Empty for any, as is the name.
-    kind: Str,
+    pub kind: Str,
     name: Str,
 }
 

@@ -5,9 +5,9 @@ use roadstead_model::{GroupResource, Status, User, Value};
 use roadstead_store::Txn;
 
 use super::{Operation, Plugin, Request};
-use crate::Result;
 use crate::authz::Attributes;
 use crate::authz::rbac::{GROUP, Policy, RoleRef, Rule, uncovered};
+use crate::{Api, Result};
 
 /// How many of the rights that the writer lacks a refusal names.
 const MAX_NAMED: usize = 20;
@@ -76,6 +76,21 @@ fn check_binding(request: &Request<'_>, binding: &Value) -> Result<()> {
     let rules = (policy.rules_of(&role, &request.target.namespace))
         .ok_or_else(|| Status::not_found(&GroupResource::new(GROUP, role.resource()), &role.name))?;
     require_held(request, binding, &policy, rules)
+}
+
+impl Api {
+    /// Whether this plugin would let a user write a binding of a namespace, or of none, that has this `roleRef`.
+    pub fn may_bind(&self, user: &User, namespace: &str, binding: &Value) -> bool {
+        let role = RoleRef::of(binding);
+        let (group, resource, name) = (GROUP, role.resource(), &*role.name);
+        if self.allows(user, &Attributes { verb: "bind", group, resource, namespace, name, ..Attributes::default() }) {
+            return true;
+        }
+        let policy = self.policy();
+        let is_held =
+            |rules| uncovered(&policy.held(user, namespace), rules, 1).is_ok_and(|missing| missing.is_empty());
+        policy.rules_of(&role, namespace).is_some_and(is_held)
+    }
 }
 
 fn require_held(request: &Request<'_>, object: &Value, policy: &Policy, granted: &[Rule]) -> Result<()> {

@@ -35,6 +35,8 @@ pub fn parse_all(bytes: &[u8]) -> Result<Vec<Parsed>> {
     if let Some(only) = as_json(&text) {
         return Ok(vec![only]);
     }
+    // Files that were joined each bring their byte order mark.
+    let text = text.replace("\n\u{feff}", "\n");
     let (mut reader, mut documents) = (Reader::new(&text), Vec::new());
     while let Some(document) = reader.document()? {
         if document.value.is_set() {

@@ -10,10 +10,11 @@ use roadstead_model::User;
 use roadstead_store::{Event, Key, Record, Scope, Txn};
 
 use super::Engine;
+use super::report::ENTRIES_AT_ONCE;
 use super::slot::rank;
 use crate::hub::{alters_membership, grants_rights};
 use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
-use crate::ledger::{COPIES, Entry, Order, Origin, Placement, REMOVALS};
+use crate::ledger::{CANCELLATIONS, COPIES, Entry, Order, Origin, Placement, REMOVALS};
 use crate::pause;
 use crate::policy::Policy;
 use crate::timeline::TIMELINE;
@@ -70,7 +71,7 @@ impl Engine {
                     let has_policies = || policies().any(|policy| policy.key.namespace == key.name);
                     changes.is_everything |= alters(event, |it| it.is_deleting()) && has_policies();
                 }
-                DEFINITIONS | CONVERSIONS | TIMELINE => changes.is_everything = true,
+                CANCELLATIONS | CONVERSIONS | DEFINITIONS | TIMELINE => changes.is_everything = true,
                 PLACEMENTS => {
                     let source = Placement::source(key);
                     let is_stale = |record| Placement::is_void(record) || !self.world.sources.contains_key(&source);
@@ -192,7 +193,7 @@ impl Engine {
                 obsolete.push(entry);
             }
         }
-        self.discard(obsolete);
+        self.discard(obsolete, Order::cancelled(&snapshot));
     }
 
     /// Whether the entry of a member that has left says more than the copy's marks will if that member joins again.
@@ -202,13 +203,22 @@ impl Engine {
     }
 
     /// Whatever fails here is found again by the next recall.
-    fn discard(&self, entries: Vec<Arc<Entry>>) {
+    fn discard(&self, entries: Vec<Arc<Entry>>, orders: Vec<Key>) {
         let api = self.world.hub.api.clone();
         self.world.hub.api.spawn(async move {
-            for batch in entries.chunks(super::report::ENTRIES_AT_ONCE) {
+            for batch in entries.chunks(ENTRIES_AT_ONCE) {
                 let mut txn = Txn::new();
                 batch.iter().for_each(|entry| entry.stage_deletion(&mut txn));
                 api.keep_books(txn).await.ok();
+            }
+            for batch in orders.chunks(ENTRIES_AT_ONCE) {
+                let mut txn = Txn::new();
+                for key in batch {
+                    txn.delete(key.clone());
+                }
+                if api.keep_books(txn).await.is_err() {
+                    return;
+                }
             }
         });
     }

@@ -183,6 +183,10 @@ impl Engine {
             }
             return;
         }
+        // The lanes judge by the engine's snapshot. Until the order is due there too, they would all seem to be done.
+        if !Order::find(&self.world.hub.snapshot, &order.source, &order.source_uid).is_some_and(|it| it.is_due) {
+            return;
+        }
         let listed: HashSet<_> = order.clusters.iter().map(Str::as_str).collect();
         let is_done = |name: &str| self.lanes.get(name).is_some_and(|lane| lane.is_rid_of(&self.world, order));
         let members = self.world.hub.members().filter(|it| listed.contains(it.uid()) && !is_done(&it.key().name));

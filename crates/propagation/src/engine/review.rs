@@ -1,6 +1,6 @@
 //! From the copies that a policy no longer selects to their orders, and from those to the moment when they may go.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,7 +49,14 @@ impl Engine {
         let Some(tracked) = self.policies.get(uid) else { return Vec::new() };
         let remaining = self.sources_of(tracked).map(|(_, source)| source.clusters.len()).sum();
         let departures = self.world.hub.departures(uid, remaining, |entry| self.is_selected(entry));
-        let awaited = self.awaited(tracked, &departures.dropped);
+        let awaited = match self.awaited(tracked, &departures.dropped) {
+            Some(key) => Some(format!("{}/{} is ready in its place", key.resource, key.name)),
+            None if self.is_in_use(tracked, &departures.dropped) => {
+                self.review_alarms.insert((Instant::now() + QUIET, uid.clone()));
+                Some("the workload of another policy that uses it has left too".into())
+            }
+            None => None,
+        };
 
         let in_state = |entry: &Arc<Entry>, state| Entry { state, ..Entry::clone(entry) };
         let mut changed: Vec<_> = departures.returned.iter().map(|entry| in_state(entry, State::Current)).collect();
@@ -103,7 +110,8 @@ impl Engine {
         let copies = departures.deselected.len();
         // The copies that the same edit has added are no part of what the policy had.
         let kept = departures.kept.iter().filter(|since| review.calm_at.is_none_or(|calm| **since < calm)).count();
-        if (was_held && is_quiet) || is_drastic(copies + kept, remaining) {
+        let is_slip = || self.world.hub.is_slip(policy, &departures.deselected);
+        if (was_held && is_quiet) || is_drastic(copies + kept, remaining) || is_slip() {
             if !was_held {
                 tracing::warn!(policy = ?policy.key.to_string(), copies, remaining, "a removal is held until it is approved");
             }
@@ -124,6 +132,23 @@ impl Engine {
 
     fn is_selected(&self, entry: &Entry) -> bool {
         self.world.sources.get(&entry.source).is_some_and(|it| it.uid == entry.source_uid && it.goes_to(&entry.cluster))
+    }
+
+    /// Whether one of these copies is used by a workload that another policy is moving away from the same cluster.
+    fn is_in_use(&self, tracked: &Tracked, dropped: &[Arc<Entry>]) -> bool {
+        let places: HashSet<_> = dropped.iter().map(|entry| (&entry.source, &entry.cluster)).collect();
+        let uses_one = |(key, source): (&Key, &Source)| {
+            let Some(Ok(intent)) = &source.intent else { return false };
+            let is_leaving = |it: &Arc<Entry>| it.is_copy() && it.state != State::Left && !source.goes_to(&it.cluster);
+            Entry::of_source(&self.world.hub.snapshot, key).filter(is_leaving).any(|entry| {
+                let mut needs = intent.copies.values().flatten().flat_map(|desired| &desired.needs);
+                needs.any(|needed| places.contains(&(needed, &entry.cluster)))
+            })
+        };
+        let is_neighbour = |(key, source): &(&Key, &Source)| {
+            key.namespace == tracked.policy.key.namespace && source.claim().policy.uid != tracked.policy.uid
+        };
+        !places.is_empty() && self.world.sources.iter().filter(is_neighbour).any(uses_one)
     }
 
     /// A source whose copy replaces one of these and is not ready yet.
@@ -161,13 +186,11 @@ fn remarks(
     departures: Departures,
     is_held: bool,
     is_cleared: bool,
-    awaited: Option<Key>,
+    awaited: Option<String>,
 ) -> Vec<(Arc<Entry>, Verdict)> {
     let waiting = match awaited {
         _ if is_held => Verdict::new(Phase::Held, "it is no longer selected, and stays until that is approved"),
-        Some(key) => {
-            Verdict::pending(format_args!("it stays until {}/{} is ready in its place", key.resource, key.name))
-        }
+        Some(what) => Verdict::pending(format_args!("it stays until {what}")),
         None => Verdict::pending("it is no longer selected"),
     };
     let stranded = Verdict::new(Phase::Failed, "its source has gained an owner, so its copy is no longer kept in step");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use roadstead_api::{Resource, stored};
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, secret_of};
 use roadstead_kinds::roadstead::propagation::ACTING_RESOURCES;
-use roadstead_model::Str;
+use roadstead_model::{Str, User};
 use roadstead_store::{Key, Record, Scope};
 
 use super::{Content, Hub, passage};
@@ -68,7 +68,7 @@ impl Hub {
                 resource,
                 selector: rule.selector.clone(),
                 also_on_hub: rule.also_on_hub || rules.any(|rule| rule.also_on_hub),
-                may_update: self.allows(&policy.author, "update", key),
+                may_update: self.may_update(&policy.author, record),
                 reach: self.reach(&policy),
                 policy: policy.clone(),
             })
@@ -81,6 +81,12 @@ impl Hub {
     /// The policy that an object follows.
     pub fn claim(&self, record: &Record) -> Option<Claim> {
         self.claims(record).into_iter().next()
+    }
+
+    /// Changing a role binding also takes the rights that it grants.
+    fn may_update(&self, user: &User, source: &Record) -> bool {
+        let may_bind = |binding| self.api.may_bind(user, &source.key().namespace, binding);
+        self.allows(user, "update", source.key()) && Content::of(source).binding.as_ref().is_none_or(may_bind)
     }
 
     fn reach(&self, policy: &Policy) -> Reach {

@@ -2,9 +2,9 @@
 
 use roadstead_api::stored;
 use roadstead_kinds::roadstead::cluster::KUBECONFIG_KEY;
-use roadstead_kinds::roadstead::propagation::is_members_only;
+use roadstead_kinds::roadstead::propagation::{RBAC, is_members_only};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Str, Value};
+use roadstead_model::{Str, Value, value};
 use roadstead_store::Record;
 
 use crate::fingerprint;
@@ -19,6 +19,8 @@ pub(crate) struct Content {
     pub is_members_only: bool,
     /// Whether it is a Secret that a Cluster could name.
     pub has_kubeconfig: bool,
+    /// Its `roleRef` and nothing else, if it is a role binding.
+    pub binding: Option<Value>,
     pub created: Option<Timestamp>,
 }
 
@@ -53,6 +55,11 @@ impl Content {
             is_generated,
             is_members_only: is_members_only(resource, &object),
             has_kubeconfig: resource == "secrets" && object["data"][KUBECONFIG_KEY].is_set(),
+            binding: resource
+                .ends_with(RBAC)
+                .then(|| object.take("roleRef"))
+                .filter(Value::is_set)
+                .map(|role| value!({"roleRef": role})),
             created: object.at("metadata.creationTimestamp").time(),
         }
     }

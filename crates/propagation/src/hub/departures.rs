@@ -8,6 +8,7 @@ use roadstead_store::Revision;
 use super::{Fate, Hub, Orphaned};
 use crate::fingerprint;
 use crate::ledger::{Entry, State};
+use crate::policy::{Policy, Rule};
 
 /// From this many copies on, losing more than half needs approval too.
 const MANY: usize = 10;
@@ -48,6 +49,19 @@ impl Hub {
             }
         }
         departures
+    }
+
+    /// Whether some of these copies were deselected by what looks like a typo: the policy has an entry for their kind that
+    /// selects nothing at all, and their source is still there.
+    pub fn is_slip(&self, policy: &Policy, deselected: &[Arc<Entry>]) -> bool {
+        let has_lost_source = |rule: &&Rule| {
+            let is_unselected =
+                |entry: &Entry| self.snapshot.get(&entry.source).is_some_and(|it| self.claim(&it).is_none());
+            deselected
+                .iter()
+                .any(|entry| entry.kind == rule.kind && !entry.outlasts_selection() && is_unselected(entry))
+        };
+        policy.rules.iter().filter(has_lost_source).any(|rule| self.candidates_of(policy, rule).next().is_none())
     }
 }
 

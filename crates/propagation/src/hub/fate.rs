@@ -74,6 +74,14 @@ impl Hub {
         self.judge(&entry.source).fate(entry)
     }
 
+    /// The policy for which an order is carried out on a copy: the one that keeps the copy, or else the one that gave the order,
+    /// or else the one that is waiting to put a new copy in its place.
+    pub fn executor(&self, order: &Order, entry: &Entry) -> Option<Arc<Policy>> {
+        let mut uids = [&entry.policy_uid, &order.policy_uid].into_iter();
+        let successor = || Some(self.claim(&self.snapshot.get(&entry.source)?)?.policy);
+        uids.find_map(|uid| self.policy_by_uid(&entry.source.namespace, uid)).or_else(successor)
+    }
+
     /// The Cluster through which a copy was written, unless it has left.
     pub fn cluster_of(&self, entry: &Entry) -> Option<&Record> {
         let cluster = self.snapshot.find(CLUSTERS, "", &entry.cluster)?;

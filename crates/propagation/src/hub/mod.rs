@@ -130,8 +130,12 @@ impl Hub {
 
     /// The objects that a policy may select, some perhaps twice.
     pub fn candidates<'a>(&'a self, policy: &'a Policy) -> impl Iterator<Item = Record> + 'a {
-        let usable = policy.rules.iter().filter(|rule| !rule.is_void());
-        usable.filter_map(|rule| Some((rule, self.resolve(policy, rule).ok()?))).flat_map(|(rule, resource)| {
+        policy.rules.iter().flat_map(|rule| self.candidates_of(policy, rule))
+    }
+
+    fn candidates_of<'a>(&'a self, policy: &'a Policy, rule: &'a Rule) -> impl Iterator<Item = Record> + 'a {
+        let resource = self.resolve(policy, rule).ok().filter(|_| !rule.is_void());
+        resource.into_iter().flat_map(|resource| {
             let scope = Scope::resource(&resource.stored_as).in_namespace(&policy.key.namespace);
             let scope = if rule.name.is_empty() { scope } else { scope.named(&rule.name) };
             self.snapshot.scan(&scope, None).filter(|record| rule.accepts_labels(record))

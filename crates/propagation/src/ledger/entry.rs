@@ -101,8 +101,15 @@ impl Origin {
     pub fn of_marked(copy: &Copy, source_uid: &str, source_created: Option<Timestamp>, adopts: bool) -> Self {
         let predates_source =
             copy.created.zip(source_created).is_some_and(|(copy, source)| source.duration_since(copy) > CLOCK_SKEW);
-        let fits_source = copy.marks.source_uid == source_uid && !predates_source;
+        let is_of_source = copy.marks.source_uid == source_uid;
+        let fits_source = is_of_source && !predates_source;
         match copy.signature {
+            // It was made for a later source of this name, which the hub has lost by going back in time.
+            Signature::Valid(ref written)
+                if !is_of_source && source_created.is_some_and(|it| it.as_second() < written.time.as_second()) =>
+            {
+                Self::Found
+            }
             _ if adopts => Self::Adopted,
             Signature::Valid(_) if fits_source => Self::Created,
             Signature::Valid(_) => Self::Adopted,
@@ -247,6 +254,11 @@ impl Entry {
     /// Whether it is about an object that the hub writes.
     pub fn is_copy(&self) -> bool {
         self.origin != Origin::Own
+    }
+
+    /// Whether it only remembers work that has ended and whose copy the hub has removed, lest that run again.
+    pub fn is_memory(&self) -> bool {
+        (self.origin, self.state) == (Origin::Created, State::Left) && self.ending.is_set()
     }
 
     /// Whether the copy is left on the member when its policy no longer selects it: the hub could not make it again.

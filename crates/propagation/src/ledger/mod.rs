@@ -12,7 +12,7 @@ use roadstead_model::{Value, json};
 use roadstead_store::{Envelope, Payload, Record};
 
 pub(crate) use self::entry::{COPIES, Entry, Origin, State};
-pub(crate) use self::order::{Order, REMOVALS, policy_name};
+pub(crate) use self::order::{CANCELLATIONS, Order, REMOVALS, policy_name};
 pub(crate) use self::placement::{Placement, Shares};
 
 /// The payload of a record that has nothing but a body.

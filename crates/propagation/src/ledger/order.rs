@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use roadstead_api::Propagation;
 use roadstead_model::{Str, User, Value, json, value};
-use roadstead_store::{Envelope, Key, Record, Snapshot, Txn};
+use roadstead_store::{Envelope, Key, Record, Scope, Snapshot, Txn};
 
-use super::body;
+use super::{body, payload};
 use crate::kind::Kind;
 
 pub(crate) const REMOVALS: &str = "roadstead:removals";
+
+/// One record, named by a policy's uid, makes all that policy's orders void. They may be too many for one transaction.
+pub(crate) const CANCELLATIONS: &str = "roadstead:cancellations";
 
 /// It is stored by the transaction that deletes the source, so it holds whatever happens next: the policy's deletion, a
 /// crash, or a member's long absence.
@@ -41,7 +44,22 @@ pub(crate) fn policy_name(propagation: Propagation) -> &'static str {
 impl Order {
     pub fn find(snapshot: &Snapshot, source: &Key, source_uid: &str) -> Option<Arc<Self>> {
         let order = Self::of(snapshot.find(REMOVALS, &source.namespace, source_uid)?);
-        (order.source == *source).then_some(order)
+        (order.source == *source && !order.is_cancelled(snapshot)).then_some(order)
+    }
+
+    fn is_cancelled(&self, snapshot: &Snapshot) -> bool {
+        snapshot.find(CANCELLATIONS, &self.source.namespace, &self.policy_uid).is_some()
+    }
+
+    pub fn stage_cancellation(namespace: &str, policy_uid: &str, txn: &mut Txn) {
+        txn.put(Key::new(CANCELLATIONS, namespace, policy_uid), payload(&Value::object()));
+    }
+
+    /// The keys of the cancelled orders and then those of their cancellations, in which order they may be deleted.
+    pub fn cancelled(snapshot: &Snapshot) -> Vec<Key> {
+        let all = |resource| snapshot.scan(&Scope::resource(resource), None);
+        let orders = all(REMOVALS).filter(|order| Self::of(order).is_cancelled(snapshot));
+        orders.chain(all(CANCELLATIONS)).map(|record| record.key().clone()).collect()
     }
 
     pub fn of(record: &Record) -> Arc<Self> {

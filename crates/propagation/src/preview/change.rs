@@ -31,6 +31,8 @@ pub(super) enum Aim {
         source_uid: Str,
         adopts: bool,
     },
+    /// A new copy, once that of a deleted source of the same name has gone.
+    Succeed(Arc<Desired>),
     /// The copy with this uid.
     Remove(Str),
     /// The copy with this uid would stay, as the action and the message say.
@@ -62,6 +64,11 @@ impl Question {
             match &self.aim {
                 Aim::Write { desired, source_uid, adopts } => {
                     self.deliver(hub, &remote, desired, source_uid, *adopts).await
+                }
+                Aim::Succeed(desired) => {
+                    let content =
+                        Content { desired: desired.clone(), replicas: desired.replicas, has_autoscaler: false };
+                    Ok(Some(difference("Create", Value::Null, remote.to_apply(&content, None))))
                 }
                 Aim::Remove(uid) => self.remove(&remote, uid).await,
                 Aim::Leave(uid, action, why) => Ok(self.copy(&remote, uid).await?.map(|_| refusal(action, why))),

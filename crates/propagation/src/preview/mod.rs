@@ -182,26 +182,29 @@ impl Preview<'_> {
                 questions.insert(cluster.clone(), Question { key: key.clone(), kind, cluster, aim });
             }
         }
+        let mut replaced = Vec::new();
         if let Some((claim, record)) = claim.zip(record) {
             let shares = Placement::find(&hub.snapshot, key).map(|it| it.shares.clone()).unwrap_or_default();
             let (kind, adopts) = (Arc::new(Kind::of(&claim.resource)), claim.policy.adopts);
             let recipe = Recipe { hub: hub.id().into(), clusters: hub.clusters(&claim.policy), claim, shares };
             let intent = recipe.follow(&record).await;
             for cluster in recipe.clusters.iter().map(|cluster| cluster.key().name.clone()) {
-                // A copy that is replaced is deleted first, which matters more than what follows.
-                if questions.get(&cluster).is_some_and(|it| matches!(it.aim, Aim::Remove(_)))
-                    && key.resource != DEFINITIONS
-                {
-                    continue;
-                }
+                let former = questions.remove(&cluster);
+                let former = former.filter(|it| matches!(it.aim, Aim::Remove(_)) && key.resource != DEFINITIONS);
                 let aim = match intent.as_ref().map_err(String::clone).and_then(|it| it.copies[&cluster].clone()) {
+                    Ok(desired) if former.is_some() => Aim::Succeed(desired),
                     Ok(desired) => Aim::Write { desired, source_uid: record.uid().into(), adopts },
                     Err(why) => Aim::Fail(why),
                 };
+                replaced.extend(former);
                 questions.insert(cluster.clone(), Question { key: key.clone(), kind: kind.clone(), cluster, aim });
             }
         }
-        questions.into_values().filter(|question| hub.shows(&self.call.user, &question.cluster)).collect()
+        replaced
+            .into_iter()
+            .chain(questions.into_values())
+            .filter(|question| hub.shows(&self.call.user, &question.cluster))
+            .collect()
     }
 
     /// What would become of a copy that is not simply written. One that is an orphan already is no news.
@@ -227,6 +230,7 @@ impl Preview<'_> {
             let remaining = self.after.copies_wanted(policy);
             let departures = self.after.departures(&policy.uid, remaining, |_| false);
             is_drastic(departures.deselected.len() + departures.kept.len(), remaining)
+                || self.after.is_slip(policy, &departures.deselected)
         })
     }
 }

@@ -2,8 +2,10 @@
 
 mod adoption;
 mod definition;
+mod older;
 mod pages;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use http::header::CONTENT_TYPE;
@@ -156,7 +158,23 @@ impl Remote {
         if creates && self.member.identity() == Identity::Shared {
             self.client(&self.attributes("create"))?;
         }
-        self.patch("application/apply-patch+yaml", "&force=true", object).await
+        let resource = self.api.catalog().of_kind(&self.kind.api_version, &self.kind.route.kind).cloned();
+        let (mut object, mut query) = (Cow::Borrowed(object), "&force=true");
+        // Each further try has fewer fields.
+        loop {
+            let error = match self.patch("application/apply-patch+yaml", query, &object).await {
+                Err(error) => error,
+                applied => return applied,
+            };
+            if older::refuses_version(&error) && object.resource_version() == NO_VERSION {
+                // Without force, an object that somebody has created since keeps its fields.
+                object.to_mut().take("metadata.resourceVersion");
+                query = "";
+            } else {
+                let lean = resource.as_ref().and_then(|it| older::without_unknown_defaults(it, &object, &error));
+                object = Cow::Owned(lean.ok_or(error)?);
+            }
+        }
     }
 
     async fn patch(&self, content_type: &str, query: &str, body: &Value) -> Result<Value, ApiError> {

@@ -35,9 +35,10 @@ pub(crate) fn stage(request: Request<'_>, object: &Record, deletion: Deletion, t
     warn_of_source(request, &hub, object, order.as_ref());
     if let Some(policy) = hub.policy(object.key()) {
         warn_of_policy(request, &hub, &policy);
-        if policy.is_paused {
-            cancel_orders(&hub, &policy, txn);
-        }
+        cancel_orders(&hub, &policy, txn);
+    }
+    if object.key().resource == NAMESPACES {
+        hub.policies(&object.key().name).for_each(|policy| cancel_orders(&hub, &policy, txn));
     }
     warn_of_container(request, &hub, object);
 }
@@ -76,12 +77,14 @@ fn order_for(hub: &Hub, object: &Record, propagation: Propagation) -> Option<Ord
 fn warn_of_source(request: Request<'_>, hub: &Hub, object: &Record, order: Option<&Order>) {
     let goes = |entry: &Entry| entry.origin.goes_with_source() && order.is_some_and(|it| it.covers(&entry.cluster_uid));
     let mut entries = Entry::of_source(&hub.snapshot, object.key());
-    if entries.any(|entry| entry.is_copy() && !goes(&entry) && hub.cluster_of(&entry).is_some()) {
+    if entries.any(|entry| entry.is_copy() && !entry.is_memory() && !goes(&entry) && hub.cluster_of(&entry).is_some()) {
         let name = &object.key().name;
         request.call.warn(format!("copies of {name:?} stay on members, since no policy removes them; {ORPHANS}"));
     }
     if order.is_some() && object.key().resource == DEFINITIONS {
-        request.call.warn("its copy stays on each member for as long as that has objects of it");
+        request
+            .call
+            .warn("the copies of its objects are removed; its own copy stays on a member that has other objects of it");
     }
 }
 
@@ -107,9 +110,9 @@ fn has_copies(hub: &Hub, policy: &Policy) -> bool {
 
 /// The removals that a paused policy has held up end with it, since nobody could resume them.
 fn cancel_orders(hub: &Hub, policy: &Policy, txn: &mut Txn) {
-    let nearby = hub.snapshot.scan(&Scope::resource(REMOVALS).in_namespace(&policy.key.namespace), None);
-    for order in nearby.filter(|order| Order::of(order).policy_uid == policy.uid) {
-        txn.delete(order.key().clone());
+    let nearby = Scope::resource(REMOVALS).in_namespace(&policy.key.namespace);
+    if policy.is_paused && hub.snapshot.count(&nearby, None) > 0 {
+        Order::stage_cancellation(&policy.key.namespace, &policy.uid, txn);
     }
 }
 

@@ -9,7 +9,7 @@ use roadstead_model::Value;
 use roadstead_store::{Envelope, Key, Record, Revision, Txn};
 
 use crate::hub::{Audience, Hub, has_policies, is_drastic};
-use crate::ledger::{Entry, Placement, State};
+use crate::ledger::Placement;
 use crate::policy::Policy;
 
 pub(crate) fn stage(request: Request<'_>, key: &Key, object: &mut Value, txn: &mut Txn) {
@@ -26,6 +26,8 @@ pub(crate) fn stage(request: Request<'_>, key: &Key, object: &mut Value, txn: &m
         && Audience::of(key, &hub.claims(&record_of(key, object))) == Audience::MembersOnly
     {
         object.set_annotation(MEMBERS_ONLY, "true");
+    } else if key.resource == "jobs.batch" && hub.snapshot.get(key).is_none() {
+        warn_of_job(request, &hub, key, object);
     }
     void_placement(&hub, key, object, txn);
 }
@@ -62,6 +64,11 @@ fn void_placement(hub: &Hub, key: &Key, object: &Value, txn: &mut Txn) {
 fn warn_of_policy(request: Request<'_>, before: &Hub, record: Record) {
     let (old, new) = (before.policy(record.key()), Policy::of(&record));
     let Some(new) = new.filter(|new| old.as_ref().is_none_or(|old| old.generation != new.generation)) else { return };
+    for (at, kind) in new.overrides.iter().map(|it| &it.kind).enumerate() {
+        if !kind.is_empty() && !new.rules.iter().any(|rule| rule.kind == *kind) {
+            request.call.warn(format!("spec.overrides[{at}] changes nothing: spec.resources has no kind {kind:?}"));
+        }
+    }
     let after = Hub::at(&before.api, before.snapshot.with([record]));
     if let Some(old) = old
         && is_held(before, &old, &after, &new)
@@ -69,6 +76,15 @@ fn warn_of_policy(request: Request<'_>, before: &Hub, record: Record) {
         request.call.warn(format!("this edit drops {}", held_copies(&new)));
     } else if !after.clusters(&new).iter().any(|cluster| after.shows(&request.call.user, &cluster.key().name)) {
         request.call.warn("spec.clusterSelector matches no cluster that you may reach");
+    }
+}
+
+/// `kubectl create job --from=cronjob/NAME` makes a Job that has an owner, and that is therefore not propagated.
+fn warn_of_job(request: Request<'_>, hub: &Hub, key: &Key, job: &Value) {
+    let owner = job.controller().filter(|owner| owner["kind"] == "CronJob");
+    let owner = owner.and_then(|owner| hub.snapshot.find("cronjobs.batch", &key.namespace, owner["name"].str()));
+    if owner.is_some_and(|owner| hub.claim(owner).is_some_and(|claim| hub.runs_elsewhere(owner.key(), &claim))) {
+        request.call.warn("this Job runs nowhere, because its CronJob is propagated; create it under /clusters/NAME");
     }
 }
 
@@ -81,21 +97,25 @@ fn warn_of_labels(request: Request<'_>, before: &Hub, cluster: Record) {
         }
         request.call.warn(match before.allows(&request.call.user, "get", &policy.key) {
             true => format!("these labels drop {}", held_copies(&policy)),
-            false => "these labels drop all or most of the copies of a policy; they stay until that is approved".into(),
+            false => "these labels drop copies of a policy; they stay until that is approved".into(),
         });
     }
 }
 
-/// Whether an edit deselects so many of a policy's copies that they will be held.
+/// Whether an edit deselects copies that will be held.
 fn is_held(before: &Hub, old: &Policy, after: &Hub, new: &Policy) -> bool {
     let (wanted, remaining) = (before.copies_wanted(old), after.copies_wanted(new));
+    if remaining >= wanted {
+        return false;
+    }
     // Earlier edits of the same command may have deselected some that are still there.
-    let present =
-        || Entry::of_policy(&before.snapshot, &old.uid).filter(|it| it.is_copy() && it.state == State::Current);
-    remaining < wanted && is_drastic(wanted.max(present().count()), remaining)
+    let departures = after.departures(&old.uid, remaining, |_| false);
+    let present = departures.kept.len() + departures.deselected.len();
+    !departures.deselected.is_empty()
+        && (is_drastic(wanted.max(present), remaining) || after.is_slip(new, &departures.deselected))
 }
 
 fn held_copies(policy: &Policy) -> String {
     let (name, command) = (&policy.key.name, policy.command("approve"));
-    format!("all or most of the copies of the policy {name:?}; they are held, and stay until `{command}`")
+    format!("copies of the policy {name:?}; they are held, and stay until `{command}`")
 }

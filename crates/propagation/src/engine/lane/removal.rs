@@ -32,7 +32,7 @@ impl Lane {
         }
         let (policy, user, propagation, cause, ordered) = match hub.fate(entry) {
             Fate::Ordered(order) => {
-                let policy = hub.policy_by_uid(&key.namespace, &order.policy_uid);
+                let policy = hub.executor(&order, entry);
                 let user = policy.as_ref().map_or(&order.author, |policy| &policy.author).clone();
                 (policy, user, order.propagation, "its source was deleted", Some(order.source_uid.clone()))
             }
@@ -41,6 +41,7 @@ impl Lane {
             }
             _ => return None,
         };
+        let has_source = ordered.is_none();
         let leaving = Some(Leaving { policy_uid: entry.policy_uid.clone(), ordered });
         let kind = match self.listed(&key.resource) {
             Ok(kind) => kind,
@@ -48,7 +49,9 @@ impl Lane {
         };
         // Whoever takes the marks off a copy that the hub no longer keeps has made it their own.
         let Some(copy) = self.copy(key).filter(|copy| copy.uid == entry.uid) else {
-            return Some((self.forgetting(entry, kind), leaving));
+            let memory = Entry { state: State::Left, ..Entry::clone(entry) };
+            let is_remembered = has_source && memory.is_memory();
+            return Some((if is_remembered { Need::record(&memory) } else { self.forgetting(entry, kind) }, leaving));
         };
         let work = Work {
             aim: Aim::Remove { uid: entry.uid.clone() },

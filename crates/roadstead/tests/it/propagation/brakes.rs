@@ -124,3 +124,42 @@ fn pausing_and_approving_need_update_and_leave_the_author_as_it_is() {
     eventually("the copies are gone", || fleet.have(&path) == [false, false]);
     assert_eq!(*on(&fleet.hub, POLICY).at("status.author.username"), "admin");
 }
+
+#[test]
+fn a_typo_in_one_entry_is_held_although_others_remain() {
+    let fleet = Fleet::start();
+    fleet.propagate("maps", &["apps/v1 Deployment web", "v1 ConfigMap"], value!({}));
+    fleet.admin.post(DEPLOYMENTS, &web(1)).ok();
+    fleet.spread_map("a");
+    fleet.settle(WEB);
+    let misnamed = policy("maps", &["apps/v1 Deployment wbe", "v1 ConfigMap"], value!({}));
+    let mut mislabelled = policy("maps", &["apps/v1 Deployment", "v1 ConfigMap"], value!({}));
+    mislabelled.each_mut("spec.resources")[0].set("labelSelector.matchLabels.app", "wbe");
+    assert!(fleet.admin.patch("merge", POLICY, &misnamed).header("warning").contains("they are held"));
+    fleet.await_reason("maps", "Held");
+    fleet.change(POLICY, mislabelled);
+    fleet.await_reason("maps", "Held");
+    assert_eq!(fleet.have(WEB), [true, true]);
+    fleet.hub.roadstead("approve propagation/maps -n shop").ok();
+    eventually("the copies are gone", || fleet.have(WEB) == [false, false]);
+
+    let patch = value!([{"op": "add", "path": "/data/k", "value": "2"}]);
+    let reply =
+        fleet.admin.patch("merge", POLICY, &value!({"spec": {"overrides": [{"kind": "configmap", "patch": patch}]}}));
+    assert!(reply.header("warning").contains("spec.overrides[0] changes nothing"), "{reply:?}");
+}
+
+#[test]
+fn the_removals_that_a_paused_policy_holds_up_end_with_it_or_its_namespace() {
+    for deletion in ["-n shop delete propagation maps", "delete namespace shop"] {
+        let fleet = Fleet::start();
+        fleet.propagate("maps", &["v1 ConfigMap"], value!({}));
+        let path = fleet.spread_map("a");
+        fleet.hub.roadstead("pause propagation/maps -n shop").ok();
+        fleet.admin.delete(&path).ok();
+        fleet.hub.kubectl(deletion).ok();
+        fleet.catch_up();
+        assert_eq!(fleet.have(&path), [true, true]);
+        assert_eq!(fleet.hub.roadstead("orphans").ok().matches("its policy was deleted").count(), 2);
+    }
+}

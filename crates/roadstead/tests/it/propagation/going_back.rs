@@ -88,3 +88,38 @@ fn whoever_can_patch_a_copy_cannot_pause_the_hub() {
     fleet.eu.admin().patch("merge", &path, &value!({"metadata": {"annotations": forged}, "data": {"k": "drift"}})).ok();
     eventually("the drift is undone", || *on(&fleet.eu, &path).at("data.k") == "1");
 }
+
+#[test]
+fn a_restored_source_does_not_take_the_copies_of_its_successor_with_it() {
+    let mut fleet = Fleet::start();
+    let (backup, path) = (fleet.hub.dir.file("backup"), format!("{CLAIMS}/data"));
+    fleet.propagate("claims", &["v1 PersistentVolumeClaim"], value!({}));
+    let created = fleet.admin.post(CLAIMS, &claim("data")).ok().take("metadata.creationTimestamp");
+    fleet.settle(&path);
+    fleet.hub.back_up(&backup, &[]).ok();
+    eventually("a later source has taken its place", || {
+        fleet.hub.kubectl("-n shop delete pvc data").ok();
+        *fleet.admin.post(CLAIMS, &claim("data")).ok().at("metadata.creationTimestamp") != created
+    });
+    fleet.settle(&path);
+    let copy = on(&fleet.eu, &path);
+
+    fleet.hub.restore_in_place(&backup).ok();
+    fleet.hub.restart();
+    fleet.await_phase("claims", "eu", "Paused");
+    fleet.hub.kubectl("-n shop delete pvc data").ok();
+    fleet.hub.roadstead("resume --all --yes").ok();
+    fleet.catch_up();
+    assert_eq!(on(&fleet.eu, &path), copy);
+}
+
+#[test]
+fn resuming_shows_both_halves_of_a_replacement() {
+    let fleet = Fleet::start();
+    fleet.propagate("maps", &["v1 ConfigMap"], value!({}));
+    let path = fleet.spread_map("a");
+    fleet.hub.roadstead("pause --all").ok();
+    fleet.admin.delete(&path).ok();
+    fleet.admin.post(MAPS, &map("a", "2")).ok();
+    fleet.hub.roadstead("resume --all --yes").prints("# cluster eu: 1 to create, 1 to delete");
+}

@@ -110,3 +110,30 @@ fn a_selector_takes_neither_helms_records_nor_a_members_kubeconfig() {
     assert_eq!(on(&fleet.hub, SECRETS)["items"].items().len(), 4);
     assert_eq!(fleet.eu.kubectl("get secrets -o name").ok(), "secret/wanted\n");
 }
+
+#[test]
+fn a_policy_switches_off_no_binding_that_its_author_could_not_change() {
+    let fleet = Fleet::start();
+    for resource in ["propagations.roadstead.dev", "clusters/proxy.roadstead.dev"] {
+        allow(&fleet.hub, "*", resource);
+    }
+    allow(&fleet.hub, "get,update,patch", "rolebindings.rbac.authorization.k8s.io");
+    fleet.hub.kubectl("-n shop create rolebinding bob --clusterrole=admin --user=bob").ok();
+    let rule = ["rbac.authorization.k8s.io/v1 RoleBinding bob"];
+    fleet.hub.alice().post(POLICIES, &policy("access", &rule, value!({}))).ok();
+    fleet.await_phase("access", "eu", "Failed");
+    fleet.hub.kubectl("-n shop label rolebinding bob seen=yes").ok();
+    fleet.hub.bob().get(MAPS).ok();
+
+    allow(&fleet.hub, "bind", "clusterroles.rbac.authorization.k8s.io");
+    eventually("it acts only on members", || fleet.hub.bob().get(MAPS).code == 403);
+}
+
+#[test]
+fn a_job_made_from_a_propagated_cron_job_is_warned_of() {
+    let fleet = Fleet::start();
+    fleet.propagate("jobs", &["batch/v1 CronJob"], value!({}));
+    fleet.hub.kubectl("-n shop create cronjob yearly --image=app --schedule=@yearly").ok();
+    let creation = fleet.hub.kubectl("-n shop create job now --from=cronjob/yearly");
+    assert!(creation.stderr.contains("this Job runs nowhere"), "{creation:?}");
+}

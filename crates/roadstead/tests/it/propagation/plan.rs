@@ -28,6 +28,8 @@ fn a_plan_shows_each_clusters_diff_and_changes_nothing() {
     fleet.settle(&path);
     let copy = on(&fleet.eu, &path);
     assert_eq!(plan(&fleet, &[], &first).ok(), "# cluster eu: 1 unchanged\n");
+    let joined = format!("\u{feff}{}", first.replace("---\n", "---\n\u{feff}").replace('\n', "\r\n"));
+    assert_eq!(plan(&fleet, &[], &joined).ok(), "# cluster eu: 1 unchanged\n");
     plan(&fleet, &[], &manifests("prod", "{k: two}")).prints("\n data:\n-  k: one\n-  old: x\n+  k: two\n");
     let moved = plan(&fleet, &[], &manifests("test", "{k: one}")).ok();
     assert!(moved.contains("# cluster eu: 1 to delete\n") && moved.contains("# cluster us: 1 to create\n"), "{moved}");

@@ -75,3 +75,26 @@ fn copies_are_made_adopted_left_and_removed() {
     hub.roadstead("orphans --delete --yes").prints("deployment/web in shop on eu deleted");
     assert_eq!(on(&member, WEB), Value::Null);
 }
+
+#[test]
+fn an_older_member_gets_copies_without_the_defaults_that_it_lacks() {
+    let (hub, member) = (Server::start(), Reference::start_older());
+    hub.join("eu", &member, value!({}));
+    add_namespace(&hub);
+    let kinds = ["apps/v1 StatefulSet", "batch/v1 Job", "v1 Service"];
+    hub.admin().post(POLICIES, &policy("all", &kinds, value!({}))).ok();
+    let (sets, mut set) = ("/apis/apps/v1/namespaces/shop/statefulsets", web(1));
+    set.set("kind", "StatefulSet");
+    hub.admin().post(sets, &set).ok();
+    for line in ["service clusterip web --tcp=80", "job web --image=app"] {
+        hub.kubectl(&format!("-n shop create {line}")).ok();
+    }
+    hub.roadstead("wait -n shop service/web").ok();
+    eventually("all are there", || member.kubectl("-n shop get sts/web job/web svc/web").status.success());
+
+    let chosen = value!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}});
+    hub.admin().patch("merge", &format!("{sets}/web"), &chosen).ok();
+    eventually("the copy fails", || {
+        on(&hub, &format!("{POLICIES}/all")).to_string().contains("not declared in schema")
+    });
+}

@@ -21,6 +21,18 @@ fn a_deletion_that_orphans_leaves_the_members_pods() {
 }
 
 #[test]
+fn every_source_that_a_finalizer_has_held_takes_its_copies_with_it() {
+    let fleet = Fleet::start();
+    fleet.propagate("claims", &["v1 PersistentVolumeClaim"], value!({}));
+    for number in 0..40 {
+        fleet.admin.post(CLAIMS, &claim(&format!("data-{number}"))).ok();
+    }
+    fleet.settle(&format!("{POLICIES}/claims"));
+    fleet.hub.kubectl("-n shop delete pvc --all --wait=false").ok();
+    eventually("the copies are gone", || [&fleet.eu, &fleet.us].iter().all(|it| on(it, CLAIMS)["items"].is_zero()));
+}
+
+#[test]
 fn a_definition_is_held_while_the_member_has_objects_of_its_own() {
     let fleet = Fleet::start();
     let (definition, widgets) =
@@ -104,6 +116,43 @@ fn a_finished_job_that_a_member_tidies_away_does_not_run_again() {
     fleet.hub.kubectl("-n shop delete job once").ok();
     fleet.hub.kubectl("-n shop create job once --image=app").ok();
     eventually("a new source runs", || fleet.have(job) == [true, true]);
+}
+
+#[test]
+fn a_finished_job_does_not_run_again_when_its_member_is_selected_again() {
+    let fleet = Fleet::start();
+    let job = "/apis/batch/v1/namespaces/shop/jobs/once";
+    fleet.relabel("us", "prod");
+    fleet.propagate("jobs", &["batch/v1 Job"], value!({"clusterSelector": selecting("prod")}));
+    fleet.hub.kubectl("-n shop create job once --image=app").ok();
+    fleet.settle(job);
+    fleet.relabel("us", "test");
+    eventually("the copy is gone", || fleet.have(job) == [true, false]);
+    fleet.await_reason("jobs", "Ready");
+    fleet.relabel("us", "prod");
+    fleet.await_phase("jobs", "us", "Ready");
+    assert_eq!(fleet.have(job), [true, false]);
+}
+
+#[test]
+fn what_a_moving_workload_mounts_stays_with_it_even_under_another_policy() {
+    let fleet = Fleet::start();
+    let spec = value!({"clusterSelector": selecting("prod"), "overrides": simulating("unready")});
+    let mut mounting = web(1);
+    mounting.push("spec.template.spec.volumes", value!({"name": "settings", "configMap": {"name": "settings"}}));
+    fleet.propagate("maps", &["v1 ConfigMap"], value!({"clusterSelector": selecting("prod")}));
+    fleet.propagate("web", &["apps/v1 Deployment"], spec);
+    let settings = fleet.spread_map("settings");
+    fleet.admin.post(DEPLOYMENTS, &mounting).ok();
+    fleet.settle(WEB);
+
+    for name in ["web", "maps"] {
+        fleet.change(&format!("{POLICIES}/{name}"), value!({"spec": {"clusterSelector": selecting("test")}}));
+    }
+    eventually("it waits", || fleet.await_phase("maps", "eu", "Pending")["message"].str().contains("that uses it"));
+    assert_eq!(fleet.have(&settings), [true, true]);
+    fleet.change(&format!("{POLICIES}/web"), value!({"spec": {"overrides": null}}));
+    eventually("both have moved", || [fleet.have(WEB), fleet.have(&settings)] == [[false, true]; 2]);
 }
 
 #[test]

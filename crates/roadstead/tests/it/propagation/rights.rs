@@ -119,3 +119,24 @@ fn under_a_shared_identity_the_hub_decides_for_the_member() {
     allow(&fleet.hub, "*", "configmaps");
     fleet.settle(&format!("{MAPS}/a"));
 }
+
+#[test]
+fn a_removal_that_its_author_cannot_make_is_listed_and_passes_to_the_next_policy() {
+    let fleet = Fleet::start();
+    for resource in ["propagations.roadstead.dev", "clusters/proxy.roadstead.dev", "configmaps"] {
+        allow(&fleet.hub, "*", resource);
+    }
+    add_namespace(&fleet.eu);
+    allow(&fleet.eu, "get,create,patch", "configmaps");
+    let prod = || value!({"clusterSelector": selecting("prod")});
+    fleet.hub.alice().post(POLICIES, &policy("hers", &["v1 ConfigMap"], prod())).ok();
+    let path = fleet.spread_map("a");
+    fleet.admin.delete(&path).ok();
+    fleet.admin.delete(&format!("{POLICIES}/hers")).ok();
+    fleet.hub.roadstead("orphans").prints("its removal has yet to succeed");
+
+    fleet.propagate("next", &["v1 ConfigMap"], prod());
+    fleet.admin.post(MAPS, &map("a", "2")).ok();
+    fleet.settle(&path);
+    assert_eq!(*on(&fleet.eu, &path).at("data.k"), "2");
+}

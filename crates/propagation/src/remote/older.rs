@@ -1,0 +1,45 @@
+//! Applying to a member that is older than the hub.
+
+use roadstead_api::Resource;
+use roadstead_model::Value;
+use roadstead_outbound::ApiError;
+
+use crate::render::defaulted;
+
+const UNKNOWN_FIELD: &str = ": field not declared in schema";
+
+fn message(error: &ApiError) -> &str {
+    match error {
+        ApiError::Refused(status) => &status.message,
+        _ => "",
+    }
+}
+
+/// Kubernetes 1.22 says this of a Service that an apply with a version would create.
+pub(super) fn refuses_version(error: &ApiError) -> bool {
+    message(error).contains("resourceVersion should not be set on objects to be created")
+}
+
+/// An object without the fields that a member has refused as unknown, if some of them hold only the hub's defaults. A field
+/// that says more than that stays, and keeps the copy from being written.
+pub(super) fn without_unknown_defaults(resource: &Resource, object: &Value, error: &ApiError) -> Option<Value> {
+    let complaints = message(error).lines().filter_map(|line| line.strip_suffix(UNKNOWN_FIELD));
+    let (meaning, mut lean) = (defaulted(resource, object).ok()?, object.clone());
+    for field in complaints.filter_map(|path| path.rsplit('.').next()) {
+        let mut leaner = lean.clone();
+        remove_everywhere(&mut leaner, field);
+        if defaulted(resource, &leaner).is_ok_and(|it| it == meaning) {
+            lean = leaner;
+        }
+    }
+    (lean != *object).then_some(lean)
+}
+
+fn remove_everywhere(value: &mut Value, field: &str) {
+    if let Some(object) = value.as_object_mut() {
+        object.remove(field);
+        object.iter_mut().for_each(|(_, below)| remove_everywhere(below, field));
+    } else if let Some(items) = value.as_array_mut() {
+        items.iter_mut().for_each(|item| remove_everywhere(item, field));
+    }
+}
