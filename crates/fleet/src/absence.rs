@@ -14,7 +14,10 @@ impl Member {
     /// The 400 for a request in a version that it lacks. A 404 would say that its objects are gone.
     pub(crate) fn lacks_version(&self, wanted: &Offered, served: &GroupVersion) -> Status {
         let Offered { plural, version, .. } = wanted;
-        self.blame(Status::bad_request(format_args!("it serves {plural} in {served}, and not in {version}")))
+        let typed = wanted.typed_in(served);
+        self.blame(Status::bad_request(format_args!(
+            "it serves {plural} in {served}, and not in {version}: ask for {typed}"
+        )))
     }
 }
 

@@ -37,6 +37,7 @@ pub struct Outage {
 impl Outage {
     pub(crate) const UNTRIED: &str = "Untried";
     pub(crate) const DUPLICATE: &str = "Duplicate";
+    pub(crate) const WRONG_CLUSTER: &str = "WrongCluster";
 }
 
 /// A member at one moment. A change makes a new one.
@@ -50,6 +51,8 @@ pub struct Member {
     pub(crate) observed: i64,
     /// `status.id`
     pub(crate) id: Str,
+    /// The uid of its `kube-system` namespace; empty until a credential has read it.
+    pub(crate) kube_system: Str,
     pub(crate) version: Str,
     pub(crate) offer: Arc<Offer>,
     pub(crate) contact: Result<ApiClient, Outage>,
@@ -68,7 +71,8 @@ impl Member {
         &self.uid
     }
 
-    /// What tells the cluster from others, whatever it has joined as. Empty until it has answered some replica.
+    /// What tells the cluster from others, whatever it has joined as. Empty until it has answered some replica, and
+    /// then the same for as long as its Cluster exists.
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -139,6 +143,7 @@ impl PartialEq for Member {
         (&self.uid, &self.labels, self.identity, self.observed)
             == (&other.uid, &other.labels, other.identity, other.observed)
             && (&self.id, &self.version, self.epoch) == (&other.id, &other.version, other.epoch)
+            && self.kube_system == other.kube_system
             && self.outage() == other.outage()
             && Arc::ptr_eq(&self.offer, &other.offer)
     }

@@ -82,6 +82,11 @@ impl Offered {
         path
     }
 
+    /// How to ask kubectl for this resource in a version, as in `horizontalpodautoscalers.v1.autoscaling`.
+    pub(crate) fn typed_in(&self, version: &GroupVersion) -> String {
+        format!("{}.{}.{}", self.plural, version.version, version.group)
+    }
+
     /// A verb on an object or a collection, as authorization sees it.
     pub fn attributes<'a>(&'a self, verb: &'a str, namespace: &'a str, name: &'a str) -> Attributes<'a> {
         let GroupVersion { group, version } = &self.version;

@@ -11,6 +11,7 @@ use http::{HeaderValue, Response, StatusCode, Uri};
 use percent_encoding::percent_decode;
 use roadstead_api::authz::Attributes;
 use roadstead_api::{Call, Result};
+use roadstead_kinds::roadstead::cluster::PROBE_HEADER;
 use roadstead_model::{GroupResource, Status, Str, User};
 use roadstead_outbound::{ApiError, CallError, Relay, Relayed, Upload, is_from_api_server, refusal};
 
@@ -43,6 +44,10 @@ impl Fleet {
         let members = self.tried_members().await;
         let unknown = || Status::not_found(&GroupResource::new("roadstead.dev", "clusters"), name);
         let member = members.get(name).ok_or_else(unknown)?;
+        if head.headers.get(PROBE_HEADER).is_some_and(|cluster| cluster == member.uid()) {
+            let why = format!("the kubeconfig leads to the hub's own /clusters/{name}, and not to the member");
+            return Err(Status::new(508, "", why));
+        }
         let outcome = self.relay(&call.user, member, path, asked, head, body.into()).await;
         let part = match outcome.as_ref().map_or_else(|failure| failure.code, |reply| reply.status().as_u16()) {
             403 => "refused",

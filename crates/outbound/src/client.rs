@@ -17,6 +17,8 @@ const CALL_WINDOW: u32 = 2 << 20;
 /// The same for a relayed reply, whose caller may stop reading for as long as it likes.
 const RELAY_WINDOW: u32 = 512 << 10;
 
+pub(crate) const AGENT: HeaderValue = HeaderValue::from_static(concat!("roadstead/", env!("CARGO_PKG_VERSION")));
+
 /// How to reach a server. Equal options can share a [`Client`].
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Options {
@@ -94,8 +96,7 @@ impl Client {
         mut request: Request<Bytes>,
         span: Span,
     ) -> Result<Response<ReplyBody>, CallError> {
-        let agent = HeaderValue::from_static(concat!("roadstead/", env!("CARGO_PKG_VERSION")));
-        request.headers_mut().entry(USER_AGENT).or_insert(agent);
+        request.headers_mut().entry(USER_AGENT).or_insert(AGENT);
         self.calls.send(request.map(|body| Either::Left(Full::new(body))), span).await
     }
 }

@@ -19,6 +19,9 @@ pub enum CallError {
     /// The credential plugin or the token file gave no credential, so nothing was sent.
     #[error("{0}")]
     NoCredential(String),
+    /// The server is not [the expected one](crate::ApiClient::expect_object), and has shown this uid. Nothing was sent.
+    #[error("its address leads to another cluster, with the id {0}")]
+    OtherCluster(String),
     /// The server was not reached, not trusted or not understood.
     #[error("{0}")]
     Transport(String),

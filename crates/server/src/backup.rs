@@ -41,6 +41,7 @@ pub async fn restore(backup: &mut Backup, config: Config, progress: impl FnMut(u
         backup.reseal(&config.store.encryption).map_err(|error| failed(&error))?;
     }
     roadstead_propagation::pause_after_restore(backup);
+    roadstead_fleet::forget_after_restore(backup);
     match (config.storage, config.data_dir) {
         (Storage::Etcd(etcd), _) => backup.restore_to_etcd(etcd, progress).await,
         (Storage::Embedded, Some(path)) => {

@@ -68,7 +68,7 @@ pub(crate) struct Decisions {
 }
 
 impl Question {
-    /// `user` is as members see them. The member's id is part of it, since a Cluster can be pointed at another.
+    /// `user` is as members see them.
     pub fn new(member: &Member, user: &User, asked: &Attributes<'_>) -> Self {
         let Attributes { verb, group, resource, namespace, name, .. } = *asked;
         let parts = value!([&member.id, &user.name, user.groups.clone(), verb, group, resource, namespace, name]);

@@ -57,6 +57,11 @@ pub(super) fn records(snapshot: &Snapshot, prefix: &str) -> impl Iterator<Item =
     scan.take_while(move |record| record.key().name.starts_with(&prefix))
 }
 
+/// The first word of the topic of a record's journal.
+pub(super) fn topic(key: &Key) -> &str {
+    key.name.split('/').nth(2).unwrap_or_default()
+}
+
 impl Head {
     fn of(record: &Record) -> Self {
         let text = Some(record.hidden()).filter(|text| !text.is_empty());
@@ -76,7 +81,7 @@ impl Head {
 }
 
 impl Journal {
-    /// A Cluster can be pointed at another cluster, so the name has the ids of both.
+    /// The name has the uid of the member's Cluster, its id and the topic.
     pub fn new(member: &Member, topic: &str) -> Self {
         Self::at(&format!("{}/{}/{topic}/", member.uid, escape(&member.id)), &member.id)
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use roadstead_kinds::roadstead::cluster::is_url;
 use roadstead_model::{GroupVersion, Str, Value, json, value};
 use roadstead_store::CommitError;
 
@@ -11,8 +12,11 @@ use super::journal::{self, Journal};
 use crate::offer::root_of;
 use crate::{Fleet, Member, Offer, Offered, OfferedSubresource};
 
+/// The topic of the journal of what a member serves.
+pub(super) const RESOURCES: &str = "resources";
+
 pub(super) fn resources(member: &Member) -> Journal {
-    Journal::new(member, "resources")
+    Journal::new(member, RESOURCES)
 }
 
 pub(super) fn grants(member: &Member) -> Journal {
@@ -27,6 +31,9 @@ pub(crate) fn recall_members(fleet: &Fleet) {
             && let Some(record) = journal::records(&snapshot, &format!("{}/", member.uid)).next()
         {
             member.id = record.uid().into();
+            if !is_url(&member.id) {
+                member.kube_system = member.id.clone();
+            }
         }
         if member.offer.resources().is_empty() {
             let offered = resources(member).entries(&snapshot).filter_map(|(_, entry)| read(&entry));

@@ -6,6 +6,7 @@ mod batch;
 mod journal;
 mod members;
 mod objects;
+mod restore;
 mod scribe;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use tokio::time::sleep;
 pub(crate) use self::backlog::{Backlog, Demand};
 pub(crate) use self::members::recall_members;
 pub(crate) use self::objects::{Unsaved, recall_objects};
+pub use self::restore::forget_after_restore;
 pub(crate) use self::scribe::record;
 use crate::Fleet;
 use crate::mirror::IDLE;

@@ -12,7 +12,7 @@ use roadstead_store::CommitError;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::batch::{self, Batch};
-use super::{journal, members, objects};
+use super::{journal, members, objects, restore};
 use crate::mirror::{IDLE, Mirror};
 use crate::tenure::Tenure;
 use crate::{Fleet, Member, Members, Offer};
@@ -162,7 +162,9 @@ impl Scribe<'_> {
             let of_member = name.match_indices('/').nth(1).map_or("", |(at, _)| &name[..at]);
             kept_whole.contains(of_member) || name.rfind('/').is_some_and(|at| kept.contains(&name[..=at]))
         };
+        let is_served = |name: &str| members.get(name).is_none_or(|member| !is_young && member.outage().is_none());
         let snapshot = batch.snapshot();
+        batch.delete(restore::marks(&snapshot).filter(|mark| is_served(&mark.key().name))).await?;
         batch.stored_bytes = journal::records(&snapshot, "").map(|it| batch::size(it.key(), &it)).sum();
         batch.delete(journal::records(&snapshot, "").filter(|record| !is_kept(&record.key().name))).await?;
         batch.flush().await

@@ -158,6 +158,11 @@ fn is_at(record: &Record, object: &Value) -> bool {
     }
 }
 
+/// The 503 for a request that cannot do without bodies, which a member has failed to give.
+pub(super) fn only_metadata(failure: &Status) -> Status {
+    Status::unavailable(format_args!("{}; the hub has only the metadata of what is asked for", failure.message))
+}
+
 /// A thin record that says that it is one.
 pub(super) fn bodiless(thin: &Record) -> Record {
     let mut object = stored::decode(thin).unwrap_or_default();

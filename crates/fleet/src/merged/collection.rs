@@ -20,8 +20,21 @@ pub struct Collection {
     pub(super) selection: Selection,
     /// What it must have of each chosen member.
     pub need: Need,
-    /// Whether the client wants nothing but metadata.
-    pub is_metadata_only: bool,
+    /// What it must have of each object.
+    pub bodies: Bodies,
+    /// What it selects clusters by that no cluster has.
+    suspicions: Vec<String>,
+}
+
+/// What a request does about objects of which the hub has only the metadata.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bodies {
+    /// Nothing: it asks for no more.
+    Unwanted,
+    /// It has them fetched, and takes the metadata alone if their member does not answer.
+    Wanted,
+    /// It gets 503 then. Its client would take the metadata for the whole object.
+    Required,
 }
 
 /// What a request must have of each chosen member, or else get 503. Each includes those before it.
@@ -47,12 +60,27 @@ impl Collection {
     pub fn require_choice(&mut self) -> Result<()> {
         self.need = Need::Current;
         if self.selection.has_cluster_requirement() {
-            return Ok(());
+            return self.require_known_clusters();
         }
         Err(Status::bad_request(
             "a change to many objects must choose its clusters: add clusterSelector=KEY=VALUE, or a label selector such \
              as roadstead.dev/cluster=NAME or cluster.roadstead.dev/KEY=VALUE; roadstead.dev/cluster alone means every cluster",
         ))
+    }
+
+    /// 400 if it selects on a name, a label or a value that no cluster has. A warning would come too late for a client
+    /// that acts on the answer.
+    pub fn require_known_clusters(&self) -> Result<()> {
+        if self.suspicions.is_empty() {
+            return Ok(());
+        }
+        let suspicions = self.suspicions.join("; ");
+        Err(Status::bad_request(format_args!("{suspicions}, so the selector may choose other clusters than it means")))
+    }
+
+    /// Whether it asks for objects by their name.
+    pub fn is_by_name(&self) -> bool {
+        self.selection.required("metadata.name").is_some()
     }
 
     /// The part of the mirror that holds every match.
@@ -105,9 +133,10 @@ impl Visit {
         }
         selection.named_clusters().try_for_each(|cluster| self.named(cluster).map(drop))?;
         let permitted: Vec<_> = self.permitted.iter().map(Arc::as_ref).collect();
-        selection.suspicions(&permitted).into_iter().for_each(|warning| self.warn(warning));
+        let suspicions = selection.suspicions(&permitted);
+        suspicions.iter().for_each(|warning| self.warn(warning));
         let (offered, namespace) = (kind.offered.clone(), namespace.into());
-        Ok(Collection { offered, namespace, selection, need: Need::SeenBefore, is_metadata_only: false })
+        Ok(Collection { offered, namespace, selection, need: Need::SeenBefore, bodies: Bodies::Wanted, suspicions })
     }
 
     /// The members that the request chooses and the hub allows, each with its selectors.

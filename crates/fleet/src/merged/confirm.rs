@@ -61,6 +61,9 @@ impl Reading {
             && !self.shows(&self.mirror.store.snapshot(), member, local, &listed)
         {
             if Instant::now() >= deadline {
+                if let Some(feed) = self.mirror.feed(member.name()) {
+                    feed.report_stall();
+                }
                 return Err(member.blame(Status::unavailable("the hub's watch of it is behind")));
             }
             sleep(pause).await;

@@ -9,9 +9,10 @@ use roadstead_api::{ListOptions, Page, Result, VersionMatch};
 use roadstead_model::Status;
 use roadstead_store::{Key, Record, Revision, Snapshot};
 
+use super::bodies::only_metadata;
 use super::reading::{Reading, grants_changed, shown_members};
 use super::tally::require_all;
-use super::{Collection, Kind, Need, Visit};
+use super::{Bodies, Collection, Kind, Need, Visit};
 use crate::mirror::entry::{Mirrored, RESOURCE};
 use crate::mirror::order::{Ranked, Sort};
 
@@ -70,7 +71,7 @@ impl Visit {
         let has_more = records.len() > limit;
         records.truncate(limit);
         let token = records.last().filter(|_| has_more).map(|last| write_token(snapshot.revision(), last.key()));
-        if !reading.collection.is_metadata_only {
+        if reading.collection.bodies != Bodies::Unwanted {
             records = self.with_bodies(&reading, records).await?;
         }
         Ok(Page { revision: snapshot.revision(), records, token, remaining: None })
@@ -80,6 +81,9 @@ impl Visit {
         let (records, failures) = reading.complete(records).await?;
         for (member, failure) in &failures {
             self.note_unreachable(member, failure);
+            if reading.collection.bodies == Bodies::Required && reading.collection.need != Need::Current {
+                return Err(only_metadata(failure));
+            }
             self.warn(format!("only the metadata of the objects of cluster {:?} is shown", member.name()));
         }
         if reading.collection.need == Need::Current {

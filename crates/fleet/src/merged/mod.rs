@@ -25,7 +25,7 @@ use parking_lot::Mutex;
 use roadstead_api::{Call, Result};
 use roadstead_model::{Status, Str, User};
 
-pub use self::collection::{Collection, Need};
+pub use self::collection::{Bodies, Collection, Need};
 pub use self::kind::Kind;
 pub use self::object::{Addressed, Sent};
 pub use self::reviews::is_own_review;
@@ -47,6 +47,8 @@ pub struct Visit {
     members: Members,
     /// Those that the hub lets the user reach with this verb, in the order of their names.
     permitted: Vec<Arc<Member>>,
+    /// Whether the request came by `/clusters/{name}`, where names are the member's own.
+    is_direct: bool,
     /// What goes along with each call: who the client is, and the request's id in the audit log.
     headers: HeaderMap,
     notes: Mutex<Notes>,
@@ -68,7 +70,7 @@ impl Fleet {
         let permitted = self.permitted(&members, &call.user, verb);
         self.api().authorize_call(call, &passage(verb, permitted.first().map_or("", |member| member.name())))?;
         let (fleet, user, notes) = (self.clone(), call.user.clone(), Mutex::default());
-        Ok(Visit { fleet, tenure: None, user, verb: verb.into(), members, permitted, headers, notes })
+        Ok(Visit { fleet, tenure: None, user, verb: verb.into(), members, permitted, is_direct: false, headers, notes })
     }
 
     fn permitted(&self, members: &Members, user: &User, verb: &str) -> Vec<Arc<Member>> {

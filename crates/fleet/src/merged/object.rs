@@ -14,9 +14,9 @@ use roadstead_model::{GroupKind, Status, Value, json};
 use roadstead_outbound::{ApiClient, Relayed, Upload, escape, refusal};
 use roadstead_store::Revision;
 
-use super::bodies::bodiless;
+use super::bodies::{bodiless, only_metadata};
 use super::collection::{check_namespace, check_segment};
-use super::{Kind, Visit, listing};
+use super::{Bodies, Kind, Visit, listing};
 use crate::access::Recency;
 use crate::mirror::entry::Mirrored;
 use crate::mirror::source::Source;
@@ -81,9 +81,11 @@ impl Visit {
             Some((bare, cluster)) => (bare, format!("there is no cluster {cluster:?}")),
             None => (name, format!("{name:?} does not say its cluster")),
         };
-        let (asked, path) = (kind.offered.attributes("get", namespace, bare), kind.offered.path(namespace, bare));
-        let search = async |member: &Member| {
+        // An @ can be part of a name, as in that of a binding for bob@example.com.
+        let readings = if bare == name { vec![name] } else { vec![name, bare] };
+        let search = async |member: &Member, bare: &str| {
             check_segment("name", bare).ok()?;
+            let (asked, path) = (kind.offered.attributes("get", namespace, bare), kind.offered.path(namespace, bare));
             let client = self.fleet.client(member, &self.user, &asked);
             let found = async { self.fleet.call_within(member, SEARCH_PATIENCE, client?.get(&path)).await };
             match found.await.map_err(|failure| failure.code) {
@@ -94,11 +96,17 @@ impl Visit {
                 Err(_) => None,
             }
         };
-        let found: Vec<_> =
-            join_all(self.permitted.iter().map(|member| search(member))).await.into_iter().flatten().collect();
+        let mut searches = Vec::new();
+        for reading in &readings {
+            for member in &self.permitted {
+                searches.push(search(member, reading));
+            }
+        }
+        let found: Vec<_> = join_all(searches).await.into_iter().flatten().collect();
         let advice = match found.is_empty() {
             true => format!(
-                "write {bare}@CLUSTER, where the clusters are: {}",
+                "write {}@CLUSTER, where the clusters are: {}",
+                readings.join("@CLUSTER or "),
                 listing(self.permitted.iter().map(|it| it.name().into()))
             ),
             false => format!("the candidates are: {}", listing(found.into_iter())),
@@ -164,7 +172,7 @@ impl Addressed<'_> {
     }
 
     /// Reads it from its member. While that does not answer, it is as last seen, unless `require_live`.
-    pub async fn get(&self, not_before: Option<Revision>, require_live: bool) -> Result<Object> {
+    pub async fn get(&self, not_before: Option<Revision>, require_live: bool, bodies: Bodies) -> Result<Object> {
         let (Visit { fleet, user, .. }, member) = (self.visit, &self.member);
         let asked = self.attributes("get");
         self.visit.noting(member, fleet.authorize(member, user, &asked))?;
@@ -182,8 +190,12 @@ impl Addressed<'_> {
             Err(failure) if code >= 500 && self.subresource.is_empty() && !require_live => {
                 self.visit.note_unreachable(member, &failure);
                 self.visit.noting(member, fleet.may(member, user, &asked, Recency::Recent).await.require())?;
-                let record = lookout.last_seen().await.ok_or(failure)?;
-                Ok(Object::Stored(if record.is_thin() { bodiless(&record) } else { record }))
+                match lookout.last_seen().await {
+                    None => Err(failure),
+                    Some(record) if !record.is_thin() => Ok(Object::Stored(record)),
+                    Some(_) if bodies == Bodies::Required => Err(only_metadata(&failure)),
+                    Some(record) => Ok(Object::Stored(bodiless(&record))),
+                }
             }
             outcome => Ok(self.answer(outcome, lookout, false).await?.object),
         }

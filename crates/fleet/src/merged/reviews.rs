@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use roadstead_api::Result;
+use http::HeaderMap;
 use roadstead_api::authz::Attributes;
+use roadstead_api::{Call, Result};
 use roadstead_model::{Status, Value, value};
 
 use super::Visit;
-use crate::{Identity, Member, as_members_see, names};
+use crate::{Fleet, Identity, Member, as_members_see, names};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -21,12 +22,27 @@ pub fn is_own_review(group: &str, plural: &str) -> bool {
     )
 }
 
+impl Fleet {
+    /// Begins such a review under `/clusters/{name}`, unless the member can answer it. With a shared identity it cannot:
+    /// it would describe the credential and not the caller.
+    pub async fn visit_for_review(&self, call: &Call, cluster: &str) -> Option<Visit> {
+        let mut visit = match self.visit(call, "create", HeaderMap::new()).await {
+            Ok(visit) if visit.named(cluster).is_ok() => visit,
+            _ => self.visit(call, "get", HeaderMap::new()).await.ok()?,
+        };
+        let member = visit.named(cluster).ok().filter(|member| member.identity() == Identity::Shared)?.clone();
+        (visit.permitted, visit.is_direct) = (vec![member], true);
+        Some(visit)
+    }
+}
+
 impl Visit {
     /// Fills in the status of such a review.
     pub async fn review(&self, plural: &str, mut review: Value) -> Result<Value> {
         let status = match plural {
             "selfsubjectaccessreviews" => self.review_access(review["spec"].clone()).await?,
             "selfsubjectrulesreviews" => self.review_rules(&review["spec"]).await,
+            _ if self.is_direct => value!({"userInfo": self.user.to_value()}),
             _ => value!({"userInfo": as_members_see(&self.user).to_value()}),
         };
         review.set("status", status);
@@ -36,7 +52,9 @@ impl Visit {
     /// A qualified name asks its member alone.
     async fn review_access(&self, mut spec: Value) -> Result<Value> {
         let mut members = self.permitted.clone();
-        if let Some((bare, cluster)) = names::split(spec.at("resourceAttributes.name").str()) {
+        if let Some((bare, cluster)) =
+            names::split(spec.at("resourceAttributes.name").str()).filter(|_| !self.is_direct)
+        {
             members = vec![self.named(cluster)?.clone()];
             spec.set("resourceAttributes.name", bare.to_owned());
         }
@@ -49,14 +67,14 @@ impl Visit {
             Attributes { verb, group, version, resource, subresource, namespace, name, path, field_selector: "" };
         let decide = async |member: &Member| {
             self.fleet.authorize(member, &self.user, &asked)?;
-            if member.identity() == Identity::Caller {
-                let status = self.ask(member, "SelfSubjectAccessReview", &spec).await?;
-                return status["allowed"]
-                    .is_true()
-                    .then_some(())
-                    .ok_or_else(|| member.blame(asked.refusal(&self.user)));
+            let status = self.ask(member, "SelfSubjectAccessReview", &spec).await?;
+            match member.identity() {
+                _ if status["allowed"].is_true() => Ok(()),
+                Identity::Caller => Err(member.blame(asked.refusal(&self.user))),
+                Identity::Shared => {
+                    Err(member.blame(Status::new(403, "Forbidden", "its shared credential may not do that")))
+                }
             }
-            Ok(())
         };
         let verdicts = join_all(members.iter().map(|member| decide(member))).await;
         let refusals = members.iter().zip(verdicts).filter_map(|(member, verdict)| self.noting(member, verdict).err());
@@ -88,7 +106,10 @@ impl Visit {
     }
 
     async fn ask(&self, member: &Member, kind: &str, spec: &Value) -> Result<Value> {
-        let client = member.client()?.acting_as(as_members_see(&self.user));
+        let client = match member.identity() {
+            Identity::Caller => member.client()?.acting_as(as_members_see(&self.user)),
+            Identity::Shared => member.client()?.clone(),
+        };
         let path = format!("/apis/authorization.k8s.io/v1/{}s", kind.to_lowercase());
         let review = value!({"apiVersion": "authorization.k8s.io/v1", "kind": kind, "spec": spec});
         Ok(self.fleet.call_within(member, PATIENCE, client.post(&path, &review)).await?.take("status"))

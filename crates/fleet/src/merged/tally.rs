@@ -7,6 +7,8 @@ use super::{Collection, MAX_NAMED, Need, Visit, listing};
 use crate::mirror::{Knowledge, State};
 use crate::{Member, Offered};
 
+const LEAVE_OUT: &str = "for the others, leave it out with the label selector roadstead.dev/cluster!=NAME";
+
 pub(super) struct Tally<'a> {
     visit: &'a Visit,
     collection: &'a Collection,
@@ -58,6 +60,9 @@ impl<'a> Tally<'a> {
     /// Counts a member that is not up to date. `knowledge` is what can still be shown of it.
     pub fn failed(&mut self, member: &Member, mut failure: Status, knowledge: Knowledge) {
         let unmet = match knowledge {
+            Knowledge::Nothing if self.collection.offered.is_mirrored() && self.visit.fleet.has_forgotten(member) => {
+                Need::SeenBefore
+            }
             Knowledge::Complete | Knowledge::Nothing => Need::Current,
             Knowledge::Lost => Need::SeenBefore,
         };
@@ -79,19 +84,23 @@ impl<'a> Tally<'a> {
             Need::Current => require_all(&unmet)?,
             _ if unmet.is_empty() => {}
             _ => {
-                let advice = "to read the others, leave it out with the label selector roadstead.dev/cluster!=NAME";
-                let advice = if self.has_objects { format!("; {advice}") } else { String::new() };
+                let advice = if self.has_objects { format!("; {LEAVE_OUT}") } else { String::new() };
                 return Err(Status::unavailable(format_args!("{}{advice}", messages(&unmet))));
             }
         }
-        if let Some(skew) = self.skewed.pop().filter(|_| need == Need::Current || !self.has_objects) {
+        if let Some(skew) = self.skewed.pop_if(|_| need == Need::Current || !self.has_objects) {
             return Err(skew);
         }
 
         let is_refused = !self.has_objects && self.lacking.is_empty();
+        if need == Need::Current && !is_refused && !self.refusals.is_empty() {
+            let why = format!("every chosen cluster is needed, but {}; {LEAVE_OUT}", messages(&self.refusals));
+            return Err(Status::new(403, "Forbidden", why));
+        }
         let last = self.refusals.pop_if(|_| is_refused);
         self.refusals.iter().for_each(|refusal| self.visit.warn(refusal.to_string()));
         self.visit.warn_of_lack(&self.collection.offered, self.lacking);
+        self.skewed.iter().take(MAX_NAMED).for_each(|skew| self.visit.warn(skew.to_string()));
         last.map_or(Ok(()), Err)
     }
 }

@@ -11,9 +11,10 @@ use roadstead_model::{Status, Str, User};
 use roadstead_store::{Event, Record, Revision, Scan, Watch};
 use tokio::time::{Instant, Sleep, sleep, sleep_until};
 
+use super::bodies::only_metadata;
 use super::list::too_old;
 use super::reading::{Reading, Sight, grants_changed, shown_members};
-use super::{Collection, Kind, Visit};
+use super::{Bodies, Collection, Kind, Visit};
 use crate::access::{Recency, Verdict, passage};
 use crate::mirror::Mirror;
 use crate::mirror::entry::{Mirrored, RESOURCE};
@@ -289,10 +290,14 @@ async fn with_bodies(reading: &Reading, mut notices: Vec<Notice>) -> Result<Vec<
         _ => None,
     };
     let thin: Vec<_> = notices.iter().filter_map(lacks_body).collect();
-    if thin.is_empty() || reading.collection.is_metadata_only {
+    if thin.is_empty() || reading.collection.bodies == Bodies::Unwanted {
         return Ok(notices);
     }
-    let mut whole = reading.complete(thin).await?.0.into_iter();
+    let (whole, failures) = reading.complete(thin).await?;
+    if let Some((_, failure)) = failures.first().filter(|_| reading.collection.bodies == Bodies::Required) {
+        return Err(only_metadata(failure));
+    }
+    let mut whole = whole.into_iter();
     notices.retain_mut(|notice| match (lacks_body(notice).and_then(|_| whole.next()), notice) {
         (Some(found), Notice::Object { record, .. }) => found.map(|found| *record = found).is_some(),
         _ => true,

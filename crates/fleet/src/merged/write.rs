@@ -29,9 +29,9 @@ impl Addressed<'_> {
         let client = self.client().or_else(|refusal| visit.noting(member, Err(refusal)))?;
         if self.source.is_converted() && sent.method != Method::DELETE {
             let (wanted, served) = (&self.kind.offered.version, &self.source.offered.version);
-            return Err(
-                member.blame(Status::bad_request(format_args!("it does not serve {wanted}: write in {served}")))
-            );
+            let typed = self.source.offered.typed_in(served);
+            let why = format!("it does not serve {wanted}: write in {served}, which kubectl calls {typed}");
+            return Err(member.blame(Status::bad_request(why)));
         }
         let lookout = self.look_out()?;
         let homeward = Homeward {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use roadstead_model::Value;
 use roadstead_model::time::Timestamp;
 use roadstead_store::Key;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::Mirror;
@@ -60,6 +60,7 @@ pub(crate) struct Feed {
     /// The member's version up to which the mirror shows every change; 0 if its versions are no numbers.
     pub(super) position: AtomicU64,
     pub(super) corrections: mpsc::Sender<Correction>,
+    pub(super) stall: Notify,
 }
 
 /// One object as its member has it at a version that the watch has yet to reach.
@@ -72,6 +73,11 @@ pub(super) struct Correction {
 }
 
 impl Feed {
+    /// Tells the follower that its watch has not brought what the member has listed.
+    pub fn report_stall(&self) {
+        self.stall.notify_one();
+    }
+
     pub fn has_reached(&self, version: &str) -> bool {
         version.parse().is_ok_and(|version: u64| version > 0 && self.position.load(Ordering::Acquire) >= version)
     }

@@ -12,7 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use roadstead_api::stored;
-use roadstead_kinds::roadstead::cluster::{CLUSTERS, KUBECONFIG_KEY, secret_of};
+use roadstead_kinds::roadstead::cluster::{CLUSTERS, KUBECONFIG_KEY, kube_system_uid, secret_of};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value};
 use roadstead_store::{Key, Revision, Scope, Snapshot};
@@ -201,8 +201,17 @@ impl Registry {
 fn described(cluster: &Value, known: Option<&Arc<Member>>) -> Member {
     let labels = cluster.labels().clone();
     let identity = if *cluster.at("spec.identity") == "Shared" { Identity::Shared } else { Identity::Caller };
+    let (id, kube_system) = (Str::from(cluster.at("status.id").str()), Str::from(kube_system_uid(cluster)));
     if let Some(known) = known.filter(|known| known.uid == cluster.uid()) {
-        return Member { labels, identity, ..Member::clone(known) };
+        let mut member = Member { labels, identity, ..Member::clone(known) };
+        // Another replica may have reached it first.
+        if !id.is_empty() {
+            member.id = id;
+        }
+        if !kube_system.is_empty() {
+            member.kube_system = kube_system;
+        }
+        return member;
     }
     let last_contact = cluster.at("status.lastContactTime").time();
     let (since, message) = (last_contact.unwrap_or_else(Timestamp::now), "it has not answered yet".into());
@@ -212,7 +221,8 @@ fn described(cluster: &Value, known: Option<&Arc<Member>>) -> Member {
         labels,
         identity,
         observed: 0,
-        id: cluster.at("status.id").str().into(),
+        id,
+        kube_system,
         version: cluster.at("status.version").str().into(),
         offer: Arc::default(),
         contact: Err(Outage { since, reason: Outage::UNTRIED, message }),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use roadstead_api::in_process::{Verb, controller_account};
 use roadstead_api::{Api, Call, Result, Target, stored};
-use roadstead_kinds::roadstead::cluster::CLUSTERS;
+use roadstead_kinds::roadstead::cluster::{CLUSTERS, is_url};
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Value, value};
 
@@ -56,8 +56,14 @@ async fn write(api: &Api, call: Call, member: &Member) -> Result<()> {
 }
 
 fn with_status(mut cluster: Value, member: &Member) -> Value {
-    for (path, text) in [("status.id", &member.id), ("status.version", &member.version)] {
-        if text.is_empty() { drop(cluster.take(path)) } else { cluster.set(path, text) }
+    if !member.id.is_empty() {
+        cluster.set_default("status.id", &member.id);
+    }
+    if is_url(cluster.at("status.id").str()) && !member.kube_system.is_empty() {
+        cluster.set_default("status.kubeSystemUID", &member.kube_system);
+    }
+    if !member.version.is_empty() {
+        cluster.set("status.version", &member.version);
     }
     cluster.set("status.observedGeneration", member.observed);
     let outage = member.outage();

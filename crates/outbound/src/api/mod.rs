@@ -9,7 +9,7 @@ mod retry;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -25,7 +25,7 @@ pub use self::refusal::{is_from_api_server, refusal};
 pub use self::retry::retry_after;
 use self::retry::{Deadline, MAX_RETRIES};
 use crate::client::read_whole;
-use crate::pool::Span;
+use crate::pool::{Landmark, Span};
 use crate::{CallError, Context, KubeconfigError, Limits, Relay, Relayed, ReplyBody};
 
 const JSON: &str = "application/json";
@@ -80,6 +80,7 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
 pub struct ApiClient {
     credentials: Arc<Credentials>,
     acting_as: Option<Arc<User>>,
+    landmark: Arc<OnceLock<Arc<Landmark>>>,
     limits: Limits,
     max_retries: usize,
     waits_for_plugin: bool,
@@ -91,6 +92,7 @@ impl ApiClient {
         Ok(Self {
             credentials: Credentials::new(context)?,
             acting_as: context.impersonated().map(Arc::new),
+            landmark: Arc::default(),
             limits: DEFAULT_LIMITS,
             max_retries: MAX_RETRIES,
             waits_for_plugin: false,
@@ -123,6 +125,17 @@ impl ApiClient {
         if let Some(credential) = self.credentials.latest() {
             credential.client.reconnect();
         }
+    }
+
+    /// Has this client and its clones use no new connection on which the object at `path` has another uid. Only the first
+    /// call counts.
+    pub fn expect_object(&self, path: &str, uid: &str) -> Result<()> {
+        if self.landmark.get().is_none() {
+            let request = Request::get(path).header(http::header::USER_AGENT, crate::client::AGENT).body(Bytes::new());
+            let request = self.prepare(request.map_err(Status::bad_request)?)?;
+            self.landmark.get_or_init(|| Arc::new(Landmark { request, uid: uid.into() }));
+        }
+        Ok(())
     }
 
     /// Reads an object or a list.
@@ -230,6 +243,9 @@ impl ApiClient {
         let path = path.ok_or_else(|| Status::bad_request("a path must start with a slash"))?;
         let url = format!("{}{path}", self.credentials.context().server());
         *request.uri_mut() = url.parse().map_err(Status::bad_request)?;
+        if let Some(landmark) = self.landmark.get() {
+            request.extensions_mut().insert(landmark.clone());
+        }
         Ok(impersonation::set(request.headers_mut(), self.acting_as.as_deref())?)
     }
 }

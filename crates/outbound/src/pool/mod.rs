@@ -5,6 +5,7 @@
 //! and are closed.
 
 mod connection;
+mod landmark;
 mod lease;
 mod resend;
 #[cfg(test)]
@@ -22,6 +23,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use self::connection::{Connection, Http1, Http2};
 pub(crate) use self::connection::{RequestBody, Span};
+use self::landmark::Inspection;
+pub(crate) use self::landmark::Landmark;
 use self::lease::Lease;
 pub use self::lease::ReplyBody;
 use crate::CallError;
@@ -83,7 +86,12 @@ impl Pool {
         self.state.lock().hosts.clear();
     }
 
-    async fn lease(self: &Arc<Self>, url: &Uri, span: Span) -> Result<Lease, CallError> {
+    async fn lease(
+        self: &Arc<Self>,
+        url: &Uri,
+        span: Span,
+        inspection: Option<&Inspection>,
+    ) -> Result<Lease, CallError> {
         let (Some(scheme), Some(authority)) = (url.scheme(), url.authority()) else {
             return Err(CallError::Transport("the URL names no server".into()));
         };
@@ -104,15 +112,15 @@ impl Pool {
                 }
                 // In a task, so that it goes on for the others if this request is given up.
                 Offer::DialForAll(others) => {
-                    let (pool, url) = (self.clone(), url.clone());
+                    let (pool, url, inspection) = (self.clone(), url.clone(), inspection.cloned());
                     let dial = tokio::spawn(async move {
-                        let outcome = pool.dial(origin, &url).await;
+                        let outcome = pool.dial(origin, &url, inspection.as_ref()).await;
                         others.send_replace(outcome.as_ref().err().cloned());
                         outcome
                     });
                     return dial.await.map_err(|error| CallError::transport(&error))?;
                 }
-                Offer::DialAlone => return Box::pin(self.dial(origin, url)).await,
+                Offer::DialAlone => return Box::pin(self.dial(origin, url, inspection)).await,
             }
         }
     }
@@ -143,10 +151,28 @@ impl Pool {
         Offer::DialForAll(others)
     }
 
-    async fn dial(self: &Arc<Self>, origin: Origin, url: &Uri) -> Result<Lease, CallError> {
+    async fn connect(&self, url: &Uri) -> Result<Connection, CallError> {
         let socket = self.connector.connect(url).await.map_err(|error| CallError::before_reply(&error))?;
         let connection = Connection::open(socket, self.stream_window).await;
-        let connection = connection.map_err(|error| CallError::before_reply(&error))?;
+        connection.map_err(|error| CallError::before_reply(&error))
+    }
+
+    async fn dial(
+        self: &Arc<Self>,
+        origin: Origin,
+        url: &Uri,
+        inspection: Option<&Inspection>,
+    ) -> Result<Lease, CallError> {
+        let mut connection = self.connect(url).await?;
+        if let Some(inspection) = inspection {
+            inspection.carry_out(&mut connection, &origin).await?;
+            // Some proxies take one request on each connection.
+            if let Connection::Http1(sender) = &mut connection
+                && sender.ready().await.is_err()
+            {
+                connection = self.connect(url).await?;
+            }
+        }
 
         let mut state = self.state.lock();
         state.expects_http2 = matches!(connection, Connection::Http2(_));

@@ -11,6 +11,7 @@ use http::header::UPGRADE;
 use http::{Request, Response};
 use http_body_util::Either;
 
+use super::landmark::Inspection;
 use super::{Pool, ReplyBody, RequestBody, Span};
 use crate::CallError;
 use crate::error::causes;
@@ -27,10 +28,10 @@ impl Pool {
     ) -> Result<Response<ReplyBody>, CallError> {
         // A GET that asks for an upgrade can run a command.
         let changes_nothing = request.method().is_safe() && !request.headers().contains_key(UPGRADE);
-        let url = request.uri().clone();
+        let (url, inspection) = (request.uri().clone(), Inspection::before(&request));
         let mut pauses = PAUSES_MILLIS.into_iter().map(Duration::from_millis);
         loop {
-            let mut lease = self.lease(&url, span).await?;
+            let mut lease = self.lease(&url, span, inspection.as_ref()).await?;
             let spare = copy(&request);
             let mut failure = match lease.send(request).await {
                 Ok(reply) => return Ok(reply.map(|body| ReplyBody::new(body, lease))),

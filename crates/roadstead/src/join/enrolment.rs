@@ -12,6 +12,7 @@ use roadstead_model::{Value, value};
 use roadstead_outbound::{ApiError, escape};
 use tokio::time::{Instant, sleep};
 
+use super::interruption::Interruption;
 use crate::client::Connection;
 use crate::terminal::remark;
 
@@ -34,6 +35,10 @@ impl Enrolment<'_> {
     pub async fn carry_out(&self, kubeconfig: &[u8], timeout: Duration) -> anyhow::Result<Value> {
         let explain = |error| self.hub.explain(error);
         self.write_cluster(self.wanted.name(), "?dryRun=All").await.map_err(explain)?;
+        let former_secrets = self.former_secrets().await;
+
+        // A signal waits for the next two writes, so that it is known what there is to take back.
+        let mut interruption = Interruption::catch()?;
         let secret = self.create_secret(kubeconfig).await.map_err(explain)?;
         let cluster = match self.write_cluster(secret.name(), "").await {
             Ok(cluster) => cluster,
@@ -44,13 +49,15 @@ impl Enrolment<'_> {
                 return Err(explain(error));
             }
         };
-        match self.confirm(&cluster, &secret, timeout).await {
+        match interruption.unless(self.confirm(&cluster, &secret, timeout)).await.and_then(|outcome| outcome) {
             Ok(ready) => {
-                self.tidy(self.delete_former_secret().await);
+                for former in former_secrets.iter().filter(|it| (it.namespace(), it.name()) != secret_of(&ready)) {
+                    self.tidy(self.delete(&secret_path(former), former).await);
+                }
                 Ok(ready)
             }
             Err(error) => {
-                self.tidy(self.take_back(&cluster, &secret).await);
+                self.tidy(interruption.unless(self.take_back(&cluster, &secret)).await?);
                 Err(error)
             }
         }
@@ -130,14 +137,22 @@ impl Enrolment<'_> {
         self.delete(&secret_path(secret), secret).await
     }
 
-    /// One that the Cluster does not own is somebody else's to delete.
-    async fn delete_former_secret(&self) -> Result<(), ApiError> {
-        let Some(present) = self.present else { return Ok(()) };
+    /// The Cluster's Secret, and those that a `join` which was killed has left. One that the Cluster does not own is
+    /// somebody else's to delete.
+    async fn former_secrets(&self) -> Vec<Value> {
+        let Some(present) = self.present else { return Vec::new() };
+        let listed = self.hub.api.get(&format!("/api/v1/namespaces/{NAMESPACE}/secrets")).await.unwrap_or_default();
+        let prefix = format!("{}-", present.name());
+        let is_of_join = |it: &&Value| it.name() == present.name() || it.at("metadata.generateName").str() == prefix;
+        let mut secrets: Vec<_> = listed["items"].items().iter().filter(is_of_join).cloned().collect();
+
         let (namespace, name) = secret_of(present);
-        let path = secret_path(&value!({"metadata": {"namespace": namespace, "name": name}}));
-        let secret = self.hub.api.get(&path).await?;
-        let is_owned = secret.owners().iter().any(|owner| owner["uid"] == present.uid());
-        if is_owned { self.delete(&path, &secret).await } else { Ok(()) }
+        if !secrets.iter().any(|it| (it.namespace(), it.name()) == (namespace, name)) {
+            let path = secret_path(&value!({"metadata": {"namespace": namespace, "name": name}}));
+            secrets.extend(self.hub.api.get(&path).await.ok());
+        }
+        secrets.retain(|secret| secret.owners().iter().any(|owner| owner["uid"] == present.uid()));
+        secrets
     }
 
     async fn delete(&self, path: &str, object: &Value) -> Result<(), ApiError> {

@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
+use bytes::Bytes;
+use http::Request;
+use roadstead_kinds::roadstead::cluster::{KUBE_SYSTEM, PROBE_HEADER, kube_system_uid};
 use roadstead_model::{Value, value};
 use roadstead_outbound::Context;
 
@@ -27,6 +30,14 @@ const TO_REPRESENT: [Right; 3] = [
     ["create", "authorization.k8s.io", "subjectaccessreviews"],
 ];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Likeness {
+    Same,
+    Different,
+    /// This credential, or every earlier one, may not read `kube-system`.
+    Unknown,
+}
+
 pub struct Member {
     connection: Connection,
     /// That of its `kube-system` namespace, if the credential may read it.
@@ -34,15 +45,20 @@ pub struct Member {
 }
 
 impl Member {
-    /// Makes sure that it answers like a Kubernetes API server, and accepts the credential.
-    pub async fn meet(context: &Context) -> anyhow::Result<Self> {
+    /// Makes sure that it answers like a Kubernetes API server, and accepts the credential. `present` is the Cluster that
+    /// it is for: a hub refuses the request if that is one of its own, and the kubeconfig leads there.
+    pub async fn meet(context: &Context, present: Option<&Value>) -> anyhow::Result<Self> {
         let mut connection = Connection::to(context).context("--from")?;
         connection.api = connection.api.with_timeout(PATIENCE);
         let version = connection.api.get("/version").await.map_err(|error| connection.explain(error));
         if !version.context("the member")?.has("gitVersion") {
             bail!("the member: {} does not answer like a Kubernetes API server", connection.server);
         }
-        let uid = match connection.api.get("/api/v1/namespaces/kube-system").await {
+        let mut probe = Request::get(KUBE_SYSTEM);
+        if let Some(present) = present {
+            probe = probe.header(PROBE_HEADER, present.uid());
+        }
+        let uid = match connection.api.json(probe.body(Bytes::new())?).await {
             Ok(namespace) => Some(namespace.uid().to_owned()).filter(|uid| !uid.is_empty()),
             Err(error) if matches!(error.code(), Some(403 | 404)) => None,
             Err(error) => return Err(connection.explain(error).context("the member")),
@@ -50,9 +66,14 @@ impl Member {
         Ok(Self { connection, uid })
     }
 
-    /// Whether this is the cluster with that `status.id`.
-    pub fn has_id(&self, id: &str) -> bool {
-        self.uid.as_deref() == Some(id) || self.connection.server == id
+    /// Whether it is the cluster that a Cluster stands for. A URL can show that it is, but not that it is not.
+    pub fn likeness(&self, cluster: &Value) -> Likeness {
+        match (self.uid.as_deref(), kube_system_uid(cluster)) {
+            (Some(own), known) if own == known => Likeness::Same,
+            (Some(_), known) if !known.is_empty() => Likeness::Different,
+            _ if cluster.at("status.id").str() == self.connection.server => Likeness::Same,
+            _ => Likeness::Unknown,
+        }
     }
 
     /// A shared credential may be as narrow as its owner likes. One that may impersonate anybody has no cause to be.

@@ -1,6 +1,7 @@
 //! `roadstead join`: adds a member to a hub, or gives one a new credential.
 
 mod enrolment;
+mod interruption;
 mod member;
 
 use std::ffi::OsString;
@@ -13,10 +14,10 @@ use roadstead_model::{Value, value};
 use roadstead_outbound::Kubeconfig;
 
 use self::enrolment::{CLUSTERS, Enrolment};
-use self::member::Member;
+use self::member::{Likeness, Member};
 use crate::client::{self, Connection, ConnectionFlags};
 use crate::flags::duration;
-use crate::terminal::say;
+use crate::terminal::{remark, say};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -84,11 +85,17 @@ async fn join(flags: &JoinFlags) -> anyhow::Result<()> {
     let clusters = clusters(&hub).await?;
     let present = clusters["items"].items().iter().find(|cluster| cluster.name() == name);
 
-    let member = Member::meet(&context).await?;
+    let member = Member::meet(&context, present).await?;
     refuse_mix_ups(name, &member, clusters["items"].items())?;
     let is_shared = present.is_some_and(|cluster| *cluster.at("spec.identity") == "Shared");
     let identity = flags.identity.unwrap_or(if is_shared { Identity::Shared } else { Identity::Caller });
     member.check_rights(identity).await?;
+    if present.is_some_and(|cluster| cluster.has("status.id") && member.likeness(cluster) == Likeness::Unknown) {
+        remark(format_args!(
+            "warning: cannot tell whether this is the cluster that joined as {name:?}: \
+             the old credential or the new one may not get the namespace kube-system"
+        ));
+    }
 
     let mut wanted = value!({"metadata": {"name": name}, "spec": {"identity": format!("{identity:?}")}});
     flags.labels.iter().for_each(|(key, value)| wanted.set_label(key, value));
@@ -111,15 +118,14 @@ async fn clusters(hub: &Connection) -> anyhow::Result<Value> {
 /// One cluster under two names would be listed twice, and a name that moved would send its writes to another cluster.
 fn refuse_mix_ups(name: &str, member: &Member, clusters: &[Value]) -> anyhow::Result<()> {
     for cluster in clusters {
-        let (id, is_namesake) = (cluster.at("status.id").str(), cluster.name() == name);
-        match (is_namesake, member.has_id(id)) {
+        match (cluster.name() == name, member.likeness(cluster)) {
             (true, _) if cluster.is_deleting() => bail!("the member {name:?} is still being removed"),
-            (true, false) if !id.is_empty() => {
+            (true, Likeness::Different) => {
                 bail!(
                     "{name:?} is the name of another cluster: choose another, or first `kubectl delete cluster {name}`"
                 )
             }
-            (false, true) if !cluster.is_deleting() => {
+            (false, Likeness::Same) if !cluster.is_deleting() => {
                 bail!("this cluster has joined already, as {:?}", cluster.name())
             }
             _ => {}

@@ -153,3 +153,55 @@ fn a_join_that_fails_says_why_and_leaves_nothing() {
     join(&hub, &member, "kubeconfig", "eu").fails(&format!("the member: no answer from {}", member.url()));
     assert!(names(&hub, CLUSTERS).is_empty() && secrets(&hub).is_empty());
 }
+
+#[test]
+fn joining_again_with_a_credential_that_cannot_read_the_id_is_about_rights() {
+    let (hub, member) = (Server::start(), Server::start());
+    join(&hub, &member, "kubeconfig", "eu").ok();
+    let file = kubeconfig_of(&member, value!({"token": "alice-token"}));
+    join(&hub, &member, file, "eu").fails("needs these rights");
+    let shared = join(&hub, &member, file, "eu --identity=Shared");
+    assert!(shared.status.success() && shared.stderr.contains("cannot tell whether"), "{shared:?}");
+    join(&hub, &member, "kubeconfig", "eu").prints("updated");
+}
+
+#[test]
+fn a_kubeconfig_that_leads_back_to_the_hub_is_refused() {
+    let (hub, member) = (Server::start(), Server::start());
+    hub.join("eu", &member, value!({}));
+    let mut circle = hub.standalone_kubeconfig(ADMIN_TOKEN);
+    circle.each_mut("clusters")[0].set("cluster.server", format!("{}/clusters/eu", hub.url()));
+    member.dir.write("circle", &circle.to_string());
+    join(&hub, &member, "circle", "eu").fails("leads to the hub's own /clusters/eu");
+    hub.admin().get("/clusters/eu/version").ok();
+}
+
+#[test]
+fn an_interrupted_join_is_taken_back_and_the_next_tidies_up_after_a_killed_one() {
+    let (mut hub, member) = (Server::start(), Server::start());
+    join(&hub, &member, "kubeconfig", "eu").ok();
+    // Such a hub never tries the new credential, so `join` waits.
+    hub.restart_with(&["--fleet=false"]);
+    let secret = |hub: &Server| hub.admin().get(&format!("{CLUSTERS}/eu")).ok().take("spec.kubeconfigSecret.name");
+    let begin = |hub: &Server| {
+        let mut command = roadstead();
+        command.env("KUBECONFIG", hub.kubeconfig()).args(["join", "eu", "--from", &member.dir.file("kubeconfig")]);
+        let process = Process::spawn(&mut command);
+        eventually("the Cluster has a new Secret", || secret(hub) != "eu");
+        process
+    };
+    for signal in ["INT", "TERM"] {
+        let process = begin(&hub);
+        process.signal(signal);
+        process.finish().fails("interrupted");
+        assert_eq!((secret(&hub), secrets(&hub)), (value!("eu"), vec!["eu".to_owned()]));
+    }
+
+    let process = begin(&hub);
+    let path = format!("/api/v1/namespaces/roadstead-system/secrets/{}", secret(&hub).str());
+    eventually("the Cluster owns it", || !hub.admin().get(&path).ok().owners().is_empty());
+    process.signal("KILL");
+    hub.restart_with(&[]);
+    join(&hub, &member, "kubeconfig", "eu").ok();
+    assert_eq!(secrets(&hub), [secret(&hub).str()]);
+}

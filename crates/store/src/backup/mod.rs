@@ -65,6 +65,16 @@ impl Backup {
         self.records.keys().any(|key| key.resource == resource)
     }
 
+    /// Leaves the records whose keys `is_kept` refuses out of the restore.
+    pub fn retain(&mut self, mut is_kept: impl FnMut(&Key) -> bool) {
+        self.records.retain(|key, _| is_kept(key));
+    }
+
+    /// The keys of its records.
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.records.keys()
+    }
+
     /// Adds a record that is restored with the others, unsealed.
     pub fn add(&mut self, key: Key, payload: &Payload) {
         self.records.insert(key, payload.as_bytes().to_vec());

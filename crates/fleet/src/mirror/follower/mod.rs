@@ -37,6 +37,8 @@ struct Follower {
     changes: watch::Receiver<Members>,
     knowledge: Knowledge,
     has_loaded: bool,
+    /// Set from when a watch is found to be behind until one has shown that it works.
+    stalled_since: Option<Timestamp>,
     feed: Arc<Feed>,
     corrections: mpsc::Receiver<Correction>,
     /// The objects that were corrected, each with the member's version up to which its events are old news.
@@ -58,6 +60,8 @@ enum Break {
     Failure(ApiError),
     /// The records are to hold a further field.
     NewField,
+    /// The watch has not brought what it should have.
+    Stall,
 }
 
 impl<E: Into<ApiError>> From<E> for Break {
@@ -116,7 +120,8 @@ impl Follower {
             knowledge: part.recall(fleet).await,
             part,
             has_loaded: false,
-            feed: Arc::new(Feed { position: 0.into(), corrections: sender }),
+            stalled_since: None,
+            feed: Arc::new(Feed { position: 0.into(), corrections: sender, stall: Default::default() }),
             corrections,
             ahead: HashMap::new(),
             ahead_until: 0,
@@ -152,6 +157,12 @@ impl Follower {
     }
 
     fn announce(&self, state: State) {
+        let state = match (self.stalled_since, state) {
+            (Some(since), State::Loading { .. } | State::Current) => {
+                State::Failing { since, why: "the hub's watch of it is behind".into() }
+            }
+            (_, state) => state,
+        };
         let Part { mirror, member, encoder, .. } = &self.part;
         let (knowledge, fields, feed) = (self.knowledge, encoder.custom.len(), self.feed.clone());
         let standing = Standing { member: member.clone(), state, knowledge, fields, feed };
@@ -193,10 +204,14 @@ impl Follower {
     /// Returns when the member's description is worth another look.
     async fn follow(&mut self, client: &ApiClient, task: &Task) {
         let (mut pause, mut failing_since) = (FIRST_RETRY, None);
+        self.stalled_since = None;
         self.announce_loading();
         loop {
             let mut current_since = None;
             let Err(end) = self.list_and_watch(client, task, &mut current_since).await;
+            if matches!(end, Break::Stall) {
+                self.stalled_since.get_or_insert_with(Timestamp::now);
+            }
             let was_sound = current_since.is_some_and(|since: Instant| since.elapsed() >= SOUND_WATCH);
             let mut error = match end {
                 Break::Failure(error) if !was_sound => error,

@@ -5,9 +5,10 @@ use std::convert::Infallible;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use roadstead_model::{Status, Value};
 use roadstead_outbound::{ApiClient, ApiError, Event, EventKind, Events, escape};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{Break, Follower, RELOAD_PATIENCE, SOUND_WATCH, Task};
 use crate::mirror::State;
@@ -18,6 +19,13 @@ use crate::mirror::standing::Correction;
 const DEBT_INTERVAL: Duration = Duration::from_secs(5);
 /// How many objects may be ahead of the watch.
 const MAX_AHEAD: usize = 10_000;
+/// How many seconds a watch lasts. Its timely end is the only sign that a quiet watch still works, since members differ
+/// in the bookmarks that they send.
+const WATCH_SECONDS: std::ops::Range<u64> = 30..45;
+/// The same after a stall, when callers are warned until that sign.
+const TRIAL_SECONDS: u64 = 2;
+/// How late that end may come.
+const GRACE: Duration = Duration::from_secs(15);
 
 impl Follower {
     /// Sets `current_since` once the first watch is open.
@@ -30,16 +38,19 @@ impl Follower {
         let mut version = self.list(client, task).await?;
         let path = task.source.offered.path("", "");
         loop {
-            let (began, seconds) = (Instant::now(), fastrand::u64(300..600));
+            let seconds = if self.stalled_since.is_some() { TRIAL_SECONDS } else { fastrand::u64(WATCH_SECONDS) };
+            let began = Instant::now();
+            let overdue = began + Duration::from_secs(seconds) + GRACE;
             let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}");
-            let events = client.watch(&format!("{path}?{query}&resourceVersion={}", escape(&version))).await?;
+            let url = format!("{path}?{query}&resourceVersion={}", escape(&version));
+            let events = timeout_at(overdue, client.watch(&url)).await.map_err(|_| Break::Stall)??;
             current_since.get_or_insert_with(Instant::now);
             self.announce_watching(task);
-            let overdue = began + Duration::from_secs(seconds + 30);
             self.take_in(events, task, &mut version, overdue).await?;
             if began.elapsed() < SOUND_WATCH {
                 return Err(Status::unavailable("its watch ends at once").into());
             }
+            self.stalled_since = None;
         }
     }
 
@@ -48,6 +59,8 @@ impl Follower {
         // The member's versions may have started afresh.
         while self.corrections.try_recv().is_ok() {}
         (self.ahead, self.ahead_until) = Default::default();
+        // This list answers a stall that was reported meanwhile.
+        self.feed.stall.notified().now_or_never();
         self.part.encoder = self.part.mirror.encoder();
 
         let (mut pages, mut present) = (task.source.pages(client, "", ""), HashSet::new());
@@ -78,7 +91,7 @@ impl Follower {
         let (name, mirror) = (self.part.member.name.clone(), self.part.mirror.clone());
         let (mut debts, mut fields) = (mirror.debts.subscribe(), mirror.fields.subscribe());
         let (mut overdue, mut payday) = (std::pin::pin!(sleep_until(overdue)), Instant::now());
-        let kept_fields = self.part.encoder.custom.len();
+        let (kept_fields, feed) = (self.part.encoder.custom.len(), self.feed.clone());
         loop {
             let owed = async {
                 drop(debts.wait_for(|debts| debts.contains(&name)).await);
@@ -90,6 +103,9 @@ impl Follower {
                     let Some(event) = event? else { return Ok(()) };
                     event.object.resource_version().clone_into(version);
                     self.take_event(task, event).await?;
+                    if self.stalled_since.take().is_some() {
+                        self.announce_watching(task);
+                    }
                 }
                 Some(correction) = self.corrections.recv() => self.correct(correction).await,
                 _ = self.changes.changed() => {
@@ -104,7 +120,8 @@ impl Follower {
                     self.part.reissue(&self.part.member, self.part.records().filter(Mirrored::is_thin)).await;
                 }
                 () = has_new_field => return Err(Break::NewField),
-                () = &mut overdue => return Err(Status::timeout("its watch has gone silent").into()),
+                () = feed.stall.notified() => return Err(Break::Stall),
+                () = &mut overdue => return Err(Break::Stall),
             }
         }
     }

@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
+use roadstead_kinds::roadstead::cluster::{KUBE_SYSTEM, PROBE_HEADER};
 use roadstead_model::{Str, json};
 use roadstead_outbound::{ApiClient, ApiError, CallError, Kubeconfig, refusal, retry_after};
 use tokio::time::sleep;
+
+use super::identity::{Sighting, other_cluster};
 
 /// A hung member is noticed within the sum of these two.
 pub const PROBE_INTERVAL: Duration = Duration::from_secs(2);
@@ -20,6 +23,7 @@ pub type Trouble = (&'static str, String);
 pub fn trouble(error: impl Into<ApiError>) -> Trouble {
     match error.into() {
         ApiError::NoReply(CallError::NoCredential(why)) => ("Unauthorized", why),
+        ApiError::NoReply(CallError::OtherCluster(id)) => other_cluster(&id),
         error if error.code() == Some(401) => ("Unauthorized", "it does not accept the hub's credential".into()),
         error => ("Unreachable", error.to_string()),
     }
@@ -28,28 +32,38 @@ pub fn trouble(error: impl Into<ApiError>) -> Trouble {
 pub struct Line {
     pub client: ApiClient,
     server: Str,
+    /// The uid of its Cluster.
+    cluster: Str,
 }
 
 impl Line {
-    pub fn new(kubeconfig: &[u8], allowed_plugins: &[String]) -> Result<Self, String> {
+    pub fn new(kubeconfig: &[u8], allowed_plugins: &[String], cluster: &str) -> Result<Self, String> {
         let context = Kubeconfig::stored(kubeconfig, allowed_plugins).map_err(|error| error.to_string())?;
         let client = ApiClient::new(&context).map_err(|error| error.to_string())?;
-        Ok(Self { client, server: context.server().into() })
+        Ok(Self { client, server: context.server().into(), cluster: cluster.into() })
+    }
+
+    /// Has each new connection checked, so that no request reaches another cluster between two probes.
+    pub fn insist_on(&self, kube_system: &str) -> Result<(), Trouble> {
+        if kube_system.is_empty() {
+            return Ok(());
+        }
+        self.client.expect_object(KUBE_SYSTEM, kube_system).map_err(trouble)
     }
 
     /// Which cluster answers. This reads from its storage, which `/version` would not.
-    pub async fn identify(&self) -> Result<Str, Trouble> {
-        let reply = self.probe("/api/v1/namespaces/kube-system").await?;
+    pub async fn identify(&self) -> Result<Sighting, Trouble> {
+        let reply = self.probe(KUBE_SYSTEM).await?;
         if !reply.status().is_success() {
             // These codes are the API server's own: `refusal` turns a proxy's into 502.
             return match refusal(&reply) {
-                status if matches!(status.code, 403 | 404) => Ok(self.server.clone()),
+                status if matches!(status.code, 403 | 404) => Ok(Sighting::Url(self.server.clone())),
                 status => Err(trouble(status)),
             };
         }
         match json::parse(reply.body()).unwrap_or_default().value.uid() {
             "" => Err(("Unreachable", "it does not answer like a Kubernetes API server".into())),
-            uid => Ok(uid.into()),
+            uid => Ok(Sighting::Uid(uid.into())),
         }
     }
 
@@ -66,7 +80,8 @@ impl Line {
     async fn probe(&self, path: &'static str) -> Result<Response<Bytes>, Trouble> {
         let client = self.client.with_timeout(PROBE_TIMEOUT).waiting_for_plugin().without_retries();
         loop {
-            let request = Request::get(path).body(Bytes::new()).expect("the path is valid");
+            let request = Request::get(path).header(PROBE_HEADER, self.cluster.as_str()).body(Bytes::new());
+            let request = request.map_err(|error| ("Unreachable", error.to_string()))?;
             let reply = client.send(request).await.map_err(trouble)?;
             if reply.status() != StatusCode::TOO_MANY_REQUESTS {
                 return Ok(reply);

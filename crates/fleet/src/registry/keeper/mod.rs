@@ -1,5 +1,6 @@
 //! Keeps in touch with one member: whether it answers, which cluster it is, and what it serves.
 
+mod identity;
 mod line;
 
 use std::convert::Infallible;
@@ -8,15 +9,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
-use roadstead_api::stored;
-use roadstead_kinds::roadstead::cluster::CLUSTERS;
-use roadstead_model::Str;
 use roadstead_model::time::Timestamp;
 use roadstead_outbound::CallError;
-use roadstead_store::Scope;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
+use self::identity::Sighting;
 use self::line::{Line, PROBE_INTERVAL, PROBE_TIMEOUT, Trouble, trouble};
 use super::discovery::Discovery;
 use crate::{Fleet, Member, Outage};
@@ -74,7 +72,7 @@ pub(super) async fn run(fleet: Fleet, member: Arc<Member>, mut wishes: watch::Re
 impl Keeper {
     async fn keep(&self, kubeconfig: &Result<Vec<u8>, String>) -> Infallible {
         let allowed_plugins = &self.fleet.0.settings.allowed_plugins;
-        let line = match kubeconfig.clone().and_then(|text| Line::new(&text, allowed_plugins)) {
+        let line = match kubeconfig.clone().and_then(|text| Line::new(&text, allowed_plugins, &self.member.uid)) {
             Ok(line) => line,
             Err(why) => {
                 self.report(("BadKubeconfig", why));
@@ -87,6 +85,10 @@ impl Keeper {
             let began = Instant::now();
             let Err(trouble) = self.attend(&line).await;
             self.verdict_stands.store(false, Ordering::Relaxed);
+            if trouble.0 == Outage::WRONG_CLUSTER {
+                // The connections would go on leading there after the address has been put right.
+                line.client.reconnect();
+            }
             self.report(trouble);
             if began.elapsed() >= PROBE_TIMEOUT {
                 // The connections may have died in silence.
@@ -108,50 +110,74 @@ impl Keeper {
 
     /// Makes contact, and keeps it until something goes wrong.
     async fn attend(&self, line: &Line) -> Result<Infallible, Trouble> {
-        let id = line.identify().await?;
-        self.check_claim(&id)?;
+        let first = self.recognize(line).await?;
         let is_still_there = async {
             loop {
                 *self.member.link.last_contact.lock() = Some(Timestamp::now());
                 sleep(PROBE_INTERVAL).await;
-                if line.identify().await? != id {
-                    return Err(("Unreachable", "another cluster has taken its place".into()));
+                let sighting = self.recognize(line).await?;
+                // Its credential may have gained the right to read the uid.
+                if sighting != first {
+                    self.admit(line, &sighting, |_| {})?;
                 }
-                self.check_claim(&id)?;
             }
         };
         tokio::select! {
             outcome = is_still_there => outcome,
-            outcome = self.describe(line, &id) => outcome,
+            outcome = self.describe(line, &first) => outcome,
         }
     }
 
+    /// Probes, and fails if another cluster answers or another Cluster has this one.
+    async fn recognize(&self, line: &Line) -> Result<Sighting, Trouble> {
+        let known = self.fleet.member(&self.member.name);
+        if let Some(known) = &known {
+            line.insist_on(&known.kube_system)?;
+        }
+        let sighting = line.identify().await?;
+        if let Some(known) = &known {
+            sighting.check(known)?;
+        }
+        sighting.check_claim(&self.fleet.api().store().snapshot(), &self.member.name, None)?;
+        Ok(sighting)
+    }
+
+    /// Ties the member to the cluster that was seen, and changes it, unless another member has just been tied to that.
+    fn admit(&self, line: &Line, sighting: &Sighting, change: impl FnOnce(&mut Member)) -> Result<(), Trouble> {
+        let (snapshot, mut outcome) = (self.fleet.api().store().snapshot(), Ok(()));
+        let tie = |member: &mut Member, others: &[&Arc<Member>]| {
+            sighting.check(member)?;
+            if let Some(rival) = others.iter().find(|other| sighting.is_of(other)) {
+                sighting.check_claim(&snapshot, member.name(), Some(rival.name()))?;
+            }
+            sighting.pin(member);
+            line.insist_on(&member.kube_system)?;
+            change(member);
+            Ok(())
+        };
+        self.update(|member, others| outcome = tie(member, others));
+        outcome
+    }
+
     /// Announces the member with what it serves, and keeps that up to date.
-    async fn describe(&self, line: &Line, id: &Str) -> Result<Infallible, Trouble> {
+    async fn describe(&self, line: &Line, sighting: &Sighting) -> Result<Infallible, Trouble> {
         line.check_readiness().await?;
         let (link, mut discovery, mut is_announced) = (&self.member.link, Discovery::default(), false);
         let mut asked = link.asked.subscribe();
         loop {
             let ticket = *asked.borrow_and_update();
-            let known = self.fleet.member(&self.member.name).filter(|it| it.id == *id).map(|it| it.offer.clone());
+            let known = self.fleet.member(&self.member.name).map(|it| it.offer.clone());
             let round = async { tokio::try_join!(line.client.get("/version"), discovery.refresh(&line.client, known)) };
             let outcome = timeout(DISCOVERY_TIMEOUT, round).await;
             match outcome.unwrap_or(Err(CallError::Timeout(DISCOVERY_TIMEOUT).into())) {
                 Ok((version, offer)) => {
-                    let mut rival = None;
-                    self.update(|member, others| {
-                        rival =
-                            others.iter().find(|it| it.id == *id && it.outage().is_none()).map(|it| it.name.clone());
-                        if rival.is_some() {
-                            return;
-                        }
+                    self.admit(line, sighting, |member| {
                         (member.version, member.offer) = (version["gitVersion"].str().into(), offer);
                         if !is_announced {
-                            (member.id, member.contact) = (id.clone(), Ok(line.client.clone()));
+                            member.contact = Ok(line.client.clone());
                             member.epoch += 1;
                         }
-                    });
-                    rival.map_or(Ok(()), |rival| Err(duplicate(&rival)))?;
+                    })?;
                     if !std::mem::replace(&mut is_announced, true) {
                         self.verdict_stands.store(true, Ordering::Relaxed);
                         tracing::info!(cluster = %self.member.name, "the member is reachable");
@@ -166,14 +192,6 @@ impl Keeper {
         }
     }
 
-    /// The Cluster whose status has the id keeps it, so that a newcomer never displaces a member, on any replica.
-    fn check_claim(&self, id: &str) -> Result<(), Trouble> {
-        let mut clusters = self.fleet.api().store().snapshot().scan(&Scope::resource(CLUSTERS), None);
-        let holder =
-            clusters.find(|it| !it.is_deleting() && stored::cached(it).is_ok_and(|it| *it.at("status.id") == id));
-        holder.filter(|it| it.key().name != self.member.name).map_or(Ok(()), |it| Err(duplicate(&it.key().name)))
-    }
-
     fn report(&self, (reason, mut message): Trouble) {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         let link = &self.member.link;
@@ -185,6 +203,7 @@ impl Keeper {
             member.contact = Err(Outage { since: since.unwrap_or_else(Timestamp::now), reason, message });
             if member.is_duplicate() {
                 member.id.clear();
+                member.kube_system.clear();
             }
         });
         link.answered.send_replace(*link.asked.borrow());
@@ -199,8 +218,4 @@ impl Keeper {
             all.insert(member.name.clone(), Arc::new(member));
         });
     }
-}
-
-fn duplicate(of: &str) -> Trouble {
-    (Outage::DUPLICATE, format!("it is the same cluster as {of:?}"))
 }

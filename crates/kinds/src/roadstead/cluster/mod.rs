@@ -13,6 +13,12 @@ pub const CLUSTERS: &str = "clusters.roadstead.dev";
 /// The key of the Secret that holds a member's kubeconfig.
 pub const KUBECONFIG_KEY: &str = "kubeconfig";
 
+/// The namespace whose uid tells a cluster from others.
+pub const KUBE_SYSTEM: &str = "/api/v1/namespaces/kube-system";
+
+/// The header in which a probe names the uid of its Cluster, so that a hub notices a kubeconfig that leads back to it.
+pub const PROBE_HEADER: &str = "roadstead-probe";
+
 /// A member's name is also the value of a label.
 pub const NAME: Format = Format::new(
     |name| name.len() <= 63 && DNS_SUBDOMAIN.accepts(name),
@@ -33,6 +39,19 @@ pub(super) const KIND: CompiledKind = CompiledKind {
 pub fn secret_of(cluster: &Value) -> (&str, &str) {
     let secret = cluster.at("spec.kubeconfigSecret");
     (secret["namespace"].str(), secret["name"].str())
+}
+
+/// The uid of the member's `kube-system` namespace; empty if no credential has been able to read it.
+pub fn kube_system_uid(cluster: &Value) -> &str {
+    match cluster.at("status.id").str() {
+        url if is_url(url) => cluster.at("status.kubeSystemUID").str(),
+        uid => uid,
+    }
+}
+
+/// Whether a `status.id` is that of a member whose first credential could not read `kube-system`.
+pub fn is_url(id: &str) -> bool {
+    id.contains("://")
 }
 
 struct Cluster;

@@ -26,7 +26,10 @@ properties:
     type: object
     description: What the hub has found out.
     properties:
-      id: {type: string, description: "What tells the member from others: the uid of its kube-system namespace, or else its URL."}
+      id:
+        type: string
+        description: "What tells the member from others: the uid of its kube-system namespace, or else its first URL. It never changes."
+      kubeSystemUID: {type: string, description: "If the id is a URL, the uid of kube-system, once a credential has read it."}
       version: {type: string, description: Its version of Kubernetes.}
       lastContactTime: {type: string, format: date-time, description: "When it last answered, to within a minute."}
       pausedBecause: {type: string, description: "Why the hub has paused the member by itself, until it is resumed."}
@@ -47,6 +50,6 @@ properties:
           properties:
             type: {type: string, description: Ready.}
             status: {type: string, description: True or False.}
-            reason: {type: string, description: "Reachable, Unreachable, BadKubeconfig, Unauthorized or Duplicate."}
+            reason: {type: string, description: "Reachable, Unreachable, BadKubeconfig, Unauthorized, WrongCluster or Duplicate."}
             message: {type: string, description: The cause in words.}
             lastTransitionTime: {type: string, format: date-time, description: When the status last changed.}

@@ -1,6 +1,6 @@
 //! A change to many objects must say which clusters it means.
 
-use super::{Fleet, MAPS, await_reason, map, names};
+use super::{Fleet, MAPS, await_reason, grant, map, names, passage, rule};
 use crate::harness::{Endpoint, value};
 
 #[test]
@@ -75,4 +75,57 @@ fn the_cluster_label_chooses_by_name_in_a_cluster_selector_whatever_the_cluster_
     }
     admin.delete(&format!("{chosen}%3Deu")).ok();
     assert_eq!(names(&admin.get(&chosen).ok()), "same@us z@us");
+}
+
+#[test]
+fn a_selector_with_a_typo_changes_nothing() {
+    let fleet = Fleet::with_maps();
+    for selector in ["roadstead.dev/cluster!=uss", "!cluster.roadstead.dev/evn", "cluster.roadstead.dev/env!=prd"] {
+        fleet.kubectl(&format!("label configmaps -l {selector} a=b")).fails("may choose other clusters");
+    }
+    fleet.kubectl("wait configmaps -l roadstead.dev/cluster=uss --for=delete").fails("may choose other clusters");
+    let (admin, all) = (fleet.hub.admin(), format!("/fleet{MAPS}"));
+    admin.delete(&format!("{all}?clusterSelector=env!%3Dprd")).refused(400, r#"no cluster has the label "env=prd""#);
+    assert_eq!(names(&admin.get(&format!("{all}?labelSelector=!a")).ok()), "a@eu same@eu same@us z@us");
+}
+
+#[test]
+fn a_member_that_refuses_the_caller_is_not_skipped_when_all_are_needed() {
+    let fleet = Fleet::with_maps();
+    grant(&fleet.hub, "both", passage(&["eu", "us"]));
+    grant(&fleet.eu, "maps", rule("", "configmaps", "*"));
+    let (alice, all) = (fleet.hub.alice(), format!("/fleet{MAPS}"));
+    assert_eq!(names(&alice.get(&all).ok()), "a@eu same@eu");
+    alice.get(&format!("{all}?requireAll=true")).refused(403, r#"every chosen cluster is needed, but cluster "us""#);
+    for line in ["wait configmaps -l gone --for=delete", "label configmaps -l roadstead.dev/cluster a=b"] {
+        fleet.kubectl(&format!("--as=alice {line}")).fails("every chosen cluster is needed");
+    }
+    fleet.kubectl("--as=alice label configmaps -l roadstead.dev/cluster!=us a=b").prints("same@eu labeled");
+}
+
+#[test]
+fn kubectl_may_prune_but_not_delete_an_object_to_create_it_again() {
+    let fleet = Fleet::start();
+    let kubectl = |line: &str, input: &str| {
+        fleet.hub.kubectl_with_input(&format!("--server {}/fleet {line} -f -", fleet.hub.url()), input)
+    };
+    let frozen = |name: &str, rank: &str| {
+        let mut object = map(name, rank);
+        object.set("immutable", true);
+        object.to_string()
+    };
+    for name in ["kept", "pruned"] {
+        fleet.eu.kubectl_with_input("apply -f -", &frozen(name, "1")).ok();
+    }
+    for line in ["replace --force", "apply --force"] {
+        kubectl(line, &frozen("kept@eu", "2")).fails("replace it through /clusters/eu");
+    }
+    assert_eq!(names(&fleet.eu.admin().get(MAPS).ok()), "kept pruned");
+
+    let mut kept = map("kept@eu", "1");
+    kept.set("immutable", true);
+    kept.set_label("roadstead.dev/cluster", "eu");
+    let prune = "apply --prune -l roadstead.dev/cluster=eu --prune-allowlist=core/v1/ConfigMap";
+    kubectl(prune, &kept.to_string()).prints("pruned@eu pruned");
+    assert_eq!(names(&fleet.eu.admin().get(MAPS).ok()), "kept");
 }

@@ -124,6 +124,8 @@ fn kubernetes_1_22_is_a_member_like_any_other() {
     let utilization = "-o jsonpath={..averageUtilization}";
     kubectl(&format!("get horizontalpodautoscalers.v2.autoscaling {utilization}")).prints("70 70");
     kubectl(&format!("get horizontalpodautoscalers.v2.autoscaling web@old {utilization}")).prints("70");
+    kubectl("label horizontalpodautoscalers.v2.autoscaling web@old a=b")
+        .fails("kubectl calls horizontalpodautoscalers.v");
     assert!(kubectl("get servicecidrs").stderr.contains(r#"cluster "old" does not serve"#));
     assert!(kubectl("get podsecuritypolicies").stderr.contains(r#"cluster "new" does not serve"#));
     kubectl("explain podsecuritypolicy --output plaintext-openapiv2").prints("PodSecurityPolicy governs");

@@ -72,6 +72,11 @@ fn the_hubs_rbac_decides_for_a_shared_identity() {
     assert_eq!(names(&alice.get(&all).ok()), "same@us z@us");
     alice.delete(&format!("{all}/z@us")).refused(403, "cannot delete");
     alice.get(&format!("{all}/a@eu")).refused(403, "clusters/proxy");
+
+    let direct = |line: &str| fleet.hub.kubectl(&format!("--server {}/clusters/us --as=alice {line}", fleet.hub.url()));
+    direct("auth whoami").prints("alice");
+    direct("auth can-i list configmaps").prints("yes");
+    assert!(direct("auth can-i delete configmaps").stdout.starts_with("no"));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! A member whose watch is behind or broken, and which is newer than its hub.
 
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use futures_util::stream;
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
 use http::{Method, Request, Response};
 use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
@@ -17,21 +19,25 @@ use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
 
 use super::{MAPS, await_reason, brief, map, version};
-use crate::harness::{Certificate, Mock, Server, Value, standalone_kubeconfig, value};
+use crate::harness::{Certificate, Mock, Server, Value, eventually, standalone_kubeconfig, value};
 
-type Silence = StreamBody<stream::Pending<Result<Frame<Bytes>, Infallible>>>;
+type Stream = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Watches {
     StaySilent,
     Fail,
     AreNotOffered,
+    /// They stay silent, and each connection takes one request.
+    EndTheirConnection,
 }
 
 /// A hub whose member `slow` has one ConfigMap, `m`, and never reports a change of it.
 struct Lagging {
     hub: Server,
     object: Arc<Mutex<Value>>,
+    /// Whether new watches send a bookmark.
+    has_recovered: Arc<AtomicBool>,
     _member: Runtime,
 }
 
@@ -45,12 +51,19 @@ impl Lagging {
         let listener = member.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("https://{}", listener.local_addr().unwrap());
         let (acceptor, served) = (TlsAcceptor::from(Mock::tls(&authority.server())), object.clone());
-        let service = service_fn(move |request| answer(request, served.clone(), watches));
+        let has_recovered = Arc::new(AtomicBool::new(false));
+        let recovery = has_recovered.clone();
+        let service =
+            service_fn(move |request| answer(request, served.clone(), watches, recovery.load(Ordering::SeqCst)));
         member.spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 let (handshake, service) = (acceptor.accept(socket), service.clone());
                 tokio::spawn(async move {
-                    http1::Builder::new().serve_connection(TokioIo::new(handshake.await.ok()?), service).await.ok()
+                    http1::Builder::new()
+                        .keep_alive(watches != Watches::EndTheirConnection)
+                        .serve_connection(TokioIo::new(handshake.await.ok()?), service)
+                        .await
+                        .ok()
                 });
             }
         });
@@ -58,7 +71,7 @@ impl Lagging {
         hub.store_kubeconfig("slow", &standalone_kubeconfig(&url, &authority.pem(), "token"));
         hub.add_cluster("slow", value!({}));
         await_reason(&hub, "slow", "Reachable");
-        Self { hub, object, _member: member }
+        Self { hub, object, has_recovered, _member: member }
     }
 
     /// Changes the object on the member.
@@ -78,12 +91,16 @@ async fn answer(
     request: Request<Incoming>,
     object: Arc<Mutex<Value>>,
     watches: Watches,
-) -> hyper::Result<Response<Either<Full<Bytes>, Silence>>> {
+    has_recovered: bool,
+) -> hyper::Result<Response<Either<Full<Bytes>, Stream>>> {
     let (head, body) = request.into_parts();
     let sent = json::parse(&body.collect().await?.to_bytes()).unwrap_or_default().value;
     let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
-    if is_watch && watches == Watches::StaySilent {
-        return Ok(Response::new(Either::Right(StreamBody::new(stream::pending()))));
+    if is_watch && matches!(watches, Watches::StaySilent | Watches::EndTheirConnection) {
+        let metadata = value!({"resourceVersion": object.lock().unwrap().resource_version()});
+        let bookmark = format!("{}\n", value!({"type": "BOOKMARK", "object": {"metadata": metadata}}));
+        let frames = stream::iter(has_recovered.then(|| Ok(Frame::data(Bytes::from(bookmark)))));
+        return Ok(Response::new(Either::Right(StreamBody::new(frames.chain(stream::pending()).boxed()))));
     }
     let mut object = object.lock().unwrap();
     let failure = |code: u16| (code, value!({"kind": "Status", "code": code, "message": "no"}));
@@ -132,6 +149,22 @@ fn a_list_that_must_be_current_is_refused_while_the_mirror_trails() {
     admin.get(&strict).ok();
     fleet.change();
     admin.get(&strict).refused(503, "the hub's watch of it is behind");
+
+    eventually("the member is listed again, and named while its watch is silent", || {
+        let listed = admin.get(&format!("/fleet{MAPS}"));
+        listed.header("warning").contains("is behind") && *listed.body["items"][0].at("data.rank") == "changed"
+    });
+}
+
+#[test]
+fn a_member_is_current_again_once_a_new_watch_works() {
+    let fleet = Lagging::start(Watches::StaySilent);
+    let (admin, strict) = (fleet.hub.admin(), format!("/fleet{MAPS}?requireAll=true"));
+    admin.get(&strict).ok();
+    fleet.change();
+    fleet.has_recovered.store(true, Ordering::SeqCst);
+    assert_eq!(admin.get(&strict).code, 503);
+    eventually("the list is current", || admin.get(&strict).code == 200);
 }
 
 #[test]
@@ -169,4 +202,11 @@ fn an_update_in_protobuf_keeps_the_fields_that_only_the_member_knows() {
     admin.send("PUT", &path, "application/vnd.kubernetes.protobuf", bytes).ok();
     let stored = fleet.object.lock().unwrap();
     assert_eq!([stored.at("data.rank").str(), stored["future"].str()], ["2", "unknown to the hub"]);
+}
+
+#[test]
+fn the_check_of_a_new_connection_does_not_use_up_one_that_takes_a_single_request() {
+    let fleet = Lagging::start(Watches::EndTheirConnection);
+    let (admin, path) = (fleet.hub.admin(), format!("/fleet{MAPS}/m@slow"));
+    admin.put(&path, &admin.get(&path).ok()).ok();
 }

@@ -31,7 +31,7 @@ fn what_a_list_or_a_watch_has_shown_outlasts_a_crash_of_the_hub_and_the_member_t
         assert_eq!(listed.header("roadstead-unreachable"), "us");
         assert_eq!(names(&listed.ok()), "a@eu late@us same@eu same@us");
         assert_eq!(names(&admin.get(&format!("{all}?labelSelector=tier%3Dgold")).ok()), "late@us");
-        let recalled = admin.get(&format!("{all}/late@us")).ok();
+        let recalled = admin.get(&format!("{all}?labelSelector=tier")).ok()["items"][0].clone();
         assert_eq!((recalled.uid(), recalled.annotation("roadstead.dev/body-unavailable")), (late.uid(), Some("true")));
     }
     fleet.kubectl("wait --for=delete configmaps -l roadstead.dev/cluster=us --timeout=30s").fails("unreachable");
@@ -97,4 +97,34 @@ fn no_value_or_annotation_is_stored_and_the_rest_goes_with_the_member() {
     }
     fleet.hub.admin().delete(&format!("{CLUSTERS}/us")).ok();
     eventually("nothing is stored of the member", || !stored(&fleet.hub).contains("the-key-of-us"));
+}
+
+#[test]
+fn a_backup_does_not_pass_for_the_last_sight_of_objects_or_grants() {
+    let mut fleet = Fleet::with_maps();
+    let (all, backup) = (format!("/fleet{MAPS}"), fleet.hub.dir.file("backup"));
+    grant(&fleet.hub, "both", passage(&["eu", "us"]));
+    for member in [&fleet.eu, &fleet.us] {
+        grant(member, "maps", rule("", "configmaps", "list"));
+    }
+    assert_eq!(names(&fleet.hub.alice().get(&all).ok()), "a@eu same@eu same@us z@us");
+    fleet.hub.back_up(&backup, &[]).ok();
+    fleet.us.admin().post(MAPS, &map("late", "5")).ok();
+    fleet.us.kill();
+    fleet.hub.restore_in_place(&backup).ok();
+
+    for _ in 0..2 {
+        fleet.hub.restart();
+        // Secrets may have been mirrored only after the backup.
+        for path in [all.as_str(), "/fleet/api/v1/secrets"] {
+            fleet.hub.admin().get(path).refused(503, "its objects are missing");
+        }
+        fleet.hub.alice().get(&all).refused(503, "has not said");
+    }
+    assert_eq!(fleet.kubectl("get configmaps -o name").ok(), "configmap/a@eu\nconfigmap/same@eu\n");
+
+    fleet.us.restart();
+    await_reason(&fleet.hub, "us", "Reachable");
+    eventually("the member answers", || fleet.hub.admin().get(&all).code == 200);
+    assert_eq!(names(&fleet.hub.admin().get(&all).ok()), "a@eu late@us same@eu same@us z@us");
 }

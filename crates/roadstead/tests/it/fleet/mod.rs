@@ -1,5 +1,6 @@
 //! A hub with two members.
 
+mod bodies;
 mod bulk;
 mod failures;
 mod grants;
@@ -9,6 +10,7 @@ mod last_seen;
 mod members;
 mod proxy;
 mod reading;
+mod replaced;
 mod replicas;
 mod resumed;
 mod skew;

@@ -145,9 +145,11 @@ fn the_values_of_secrets_are_fetched_for_each_request() {
     assert_eq!(watch.event()["object"], admin.get(&format!("{all}/key@us")).ok());
 
     fleet.us.kill();
-    let (reply, frozen) = (admin.get(&all), admin.get(&format!("{all}/key@us")).ok());
+    admin.get(&format!("{all}/key@us")).refused(503, "only the metadata");
+    let reply = admin.get(&all);
+    let frozen = reply.body["items"][0].clone();
     assert_eq!((reply.header("roadstead-unreachable"), reply.body["items"][0].name()), ("us", "key@us"));
-    assert!(!reply.body["items"][0].to_string().contains("c2VjcmV0") && !frozen.to_string().contains("c2VjcmV0"));
+    assert!(!frozen.to_string().contains("c2VjcmV0"));
     fleet.us.restart();
     assert_eq!(*watch.event().at("object.data.k"), "c2VjcmV0");
     admin.put(&format!("{all}/key@us"), &frozen).refused(422, "would erase the rest");
@@ -166,5 +168,5 @@ fn beyond_the_cache_size_answers_are_the_same() {
     assert_eq!(read(&fleet.hub), mirrored);
     assert_eq!(walk(&fleet.hub.admin(), "sortBy=.data.rank&limit=1", || {}), ["same@us", "same@eu", "a@eu", "z@us"]);
     fleet.us.kill();
-    assert!(!fleet.hub.admin().get(&format!("/fleet{MAPS}/z@us")).ok().has("data"));
+    fleet.hub.admin().get(&format!("/fleet{MAPS}/z@us")).refused(503, "only the metadata");
 }

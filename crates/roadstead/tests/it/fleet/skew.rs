@@ -31,7 +31,8 @@ fn an_object_in_a_version_that_its_member_lacks_is_neither_missing_nor_deleted()
         hub.join(name, member, value!({}));
     }
     let (admin, all) = (hub.admin(), format!("/fleet{WIDGETS}"));
-    let lacking = "it serves widgets in example.com/v1alpha1, and not in example.com/v1";
+    let lacking =
+        "it serves widgets in example.com/v1alpha1, and not in example.com/v1: ask for widgets.v1alpha1.example.com";
     admin.get(&format!("{all}/w@own")).refused(400, lacking);
     admin.delete(&format!("{all}/w@own")).refused(400, lacking);
     admin.get(&format!("{all}?clusterSelector=roadstead.dev/cluster%3Down")).refused(400, lacking);

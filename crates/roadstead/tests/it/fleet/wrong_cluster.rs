@@ -37,6 +37,8 @@ fn a_bare_name_or_an_unknown_cluster_is_refused_with_the_candidates() {
     fleet.kubectl("get deployment absent").fails("the clusters are: eu, us");
     fleet.kubectl("get deployment absent@eu").fails("NotFound");
     fleet.kubectl("get pods --field-selector spec.nodeName=n@ue").fails(r#"there is no cluster "ue""#);
+    fleet.us.kubectl("create clusterrolebinding bob@example.com --clusterrole=view --user=bob").ok();
+    fleet.kubectl("get clusterrolebinding bob@example.com").fails("the candidates are: bob@example.com@us");
     for name in ["@eu", "..@eu", "%2e%2e@eu"] {
         fleet.hub.admin().delete(&format!("/fleet{DEPLOYMENTS}/{name}")).refused(400, "is no name");
     }

@@ -6,12 +6,11 @@ use roadstead_fleet::{Collection, Kind, Need, Selection, Sort, Visit, Watcher};
 use roadstead_model::Status;
 
 use super::kubectl::Purpose;
-use super::{forwarded, presenter, requires_all};
+use super::{bodies, forwarded, presenter, requires_all};
 use crate::audit;
 use crate::finish::finish;
 use crate::media::Encoding;
 use crate::reply::{self, Reply, STATUS};
-use crate::rest::present::View;
 use crate::rest::{body, list, options, watch};
 use crate::route::Route;
 use crate::router::Exchange;
@@ -29,9 +28,11 @@ pub(super) async fn list(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>
     let (headers, route) = (&exchange.head.headers, exchange.route);
     let (presenter, purpose) = (presenter(visit, kind, headers, route).await?, Purpose::of(headers));
     let mut collection = collection(visit, kind, route, purpose.need())?;
-    collection.is_metadata_only = matches!(presenter.view, View::Metadata(_));
-    if purpose == Purpose::Change {
-        collection.require_choice()?;
+    collection.bodies = bodies(&presenter, headers, collection.is_by_name());
+    match purpose {
+        Purpose::Change => collection.require_choice()?,
+        Purpose::Wait => collection.require_known_clusters()?,
+        Purpose::Print | Purpose::Unknown => {}
     }
     let sort = Sort::parse(route.query.get("sortBy"), route.query.get("sortOrder"))?;
     let page = visit.list(kind, collection, &options::unselected(&route.query)?, &sort).await?;
@@ -43,7 +44,7 @@ pub(super) async fn watch(visit: &Visit, kind: &Kind, exchange: &Exchange<'_>) -
     let (headers, route) = (&exchange.head.headers, exchange.route);
     let presenter = presenter(visit, kind, headers, route).await?;
     let mut collection = collection(visit, kind, route, Purpose::of(headers).need().min(Need::SeenBefore))?;
-    collection.is_metadata_only = matches!(presenter.view, View::Metadata(_));
+    collection.bodies = bodies(&presenter, headers, collection.is_by_name());
     let watcher = visit.watch(kind, collection, &options::unselected(&route.query)?).await?;
     Ok(watch::reply(presenter, watcher, None))
 }

@@ -24,6 +24,13 @@ const READING: [&str; 12] = [
     "top",
 ];
 
+/// The command's words, unless the client is not kubectl.
+pub(super) fn command(headers: &HeaderMap) -> Option<&str> {
+    // The first word is the program, which is `oc` for OpenShift's.
+    let (_, command) = media::text(Some(headers.get("kubectl-command")?)).split_once(' ').unwrap_or_default();
+    Some(command)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Purpose {
     /// The client is not kubectl, and may keep a cache.
@@ -37,9 +44,7 @@ pub(super) enum Purpose {
 
 impl Purpose {
     pub fn of(headers: &HeaderMap) -> Self {
-        let Some(header) = headers.get("kubectl-command") else { return Self::Unknown };
-        // The first word is the program, which is `oc` for OpenShift's.
-        let (_, command) = media::text(Some(header)).split_once(' ').unwrap_or_default();
+        let Some(command) = command(headers) else { return Self::Unknown };
         let is = |name: &str| command.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
         match command {
             "wait" => Self::Wait,

@@ -4,15 +4,17 @@ mod collections;
 mod documents;
 mod kubectl;
 mod objects;
+mod recreation;
 
 use http::header::{ACCEPT, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use hyper::body::Incoming;
 use roadstead_api::{Api, Result, Target};
-use roadstead_fleet::{Fleet, Kind, Visit, is_own_review};
+use roadstead_fleet::{Bodies, Fleet, Kind, Visit, is_own_review};
 use roadstead_model::Status;
 
-use super::present::Presenter;
+use self::recreation::Pruners;
+use super::present::{Presenter, View};
 use super::wrong_method;
 use crate::audit::AUDIT_ID;
 use crate::documents::Documents;
@@ -27,11 +29,12 @@ pub(crate) struct Routes {
     /// `None` with `--fleet=false`.
     fleet: Option<Fleet>,
     documents: Documents,
+    pruners: Pruners,
 }
 
 impl Routes {
     pub fn new(api: &Api, fleet: Option<Fleet>) -> Self {
-        Self { fleet, documents: Documents::new(api.clone()) }
+        Self { fleet, documents: Documents::new(api.clone()), pruners: Pruners::default() }
     }
 
     /// Authorizes and answers a request that is not for the hub itself.
@@ -39,14 +42,19 @@ impl Routes {
         let fleet = self.fleet.as_ref().ok_or_else(Status::no_route)?;
         let (head, route) = (exchange.head, exchange.route);
         let asked = route.attributes();
+        let is_review =
+            route.verb == Verb::Create && route.name.is_empty() && is_own_review(&route.group, &route.resource);
         if let Door::Member { name, path } = route.door {
+            if is_review && let Some(visit) = fleet.visit_for_review(&exchange.call, name).await {
+                let outcome = Box::pin(resource(&visit, &self.pruners, exchange, is_review, body)).await;
+                visit.conclude(&exchange.call);
+                return outcome;
+            }
             return fleet.proxy(&exchange.call, (name, path), &asked, head, body).await.map(reply::relayed);
         }
         // The agent names the field manager, and the id ties the member's audit log to the hub's.
         let agent = head.headers.get(USER_AGENT).map(|agent| (USER_AGENT, agent.clone()));
         let headers: HeaderMap = agent.into_iter().chain([(AUDIT_ID, id.clone())]).collect();
-        let is_review =
-            route.verb == Verb::Create && route.name.is_empty() && is_own_review(&route.group, &route.resource);
         let mut visit = match fleet.visit(&exchange.call, asked.verb, headers.clone()).await {
             Err(_) if is_review => fleet.visit(&exchange.call, "get", headers).await?,
             visit => visit?,
@@ -56,7 +64,7 @@ impl Routes {
         }
         let outcome = match route.resource.is_empty() {
             true => documents::answer(&self.documents, &visit, head, route).await,
-            false => resource(&visit, exchange, is_review, body).await,
+            false => resource(&visit, &self.pruners, exchange, is_review, body).await,
         };
         let unreachable = visit.conclude(&exchange.call);
         if let (false, Ok(names)) = (unreachable.is_empty(), HeaderValue::try_from(unreachable)) {
@@ -66,7 +74,13 @@ impl Routes {
     }
 }
 
-async fn resource(visit: &Visit, exchange: &mut Exchange<'_>, is_review: bool, body: Incoming) -> Result<Reply> {
+async fn resource(
+    visit: &Visit,
+    pruners: &Pruners,
+    exchange: &mut Exchange<'_>,
+    is_review: bool,
+    body: Incoming,
+) -> Result<Reply> {
     let route = exchange.route;
     let kind = visit.kind(&route.group, &route.version, &route.resource, &route.name).await?;
     let spans_namespaces = kind.is_namespaced() && route.namespace.is_empty();
@@ -77,6 +91,11 @@ async fn resource(visit: &Visit, exchange: &mut Exchange<'_>, is_review: bool, b
     }
     if route.query.all("waitFor").next().is_some() {
         return Err(Status::bad_request("waitFor is not served under /fleet: ask /clusters/{name}, or watch"));
+    }
+    match route.verb {
+        Verb::List => pruners.note_list(&exchange.head.headers),
+        Verb::Delete => pruners.check_deletion(&exchange.head.headers, &route.name)?,
+        _ => {}
     }
     match route.verb {
         Verb::Create if is_review => objects::review(visit, &kind, exchange, body).await,
@@ -105,6 +124,17 @@ async fn presenter(visit: &Visit, kind: &Kind, headers: &HeaderMap, route: &Rout
     // Members need not agree on subresources, so one that is not known here is left for its member to refuse.
     target.subresource = target.resource.subresource(&route.subresource).cloned();
     Presenter::negotiate(&HeaderMap::from_iter([(ACCEPT, accept)]), route, &target)
+}
+
+/// Whether an object with nothing but its metadata will do. It must in a list that feeds an informer, which would take the
+/// object's absence for its deletion, and it does in what `kubectl get` lists. Others would read it as an empty object.
+fn bodies(presenter: &Presenter, headers: &HeaderMap, is_by_name: bool) -> Bodies {
+    match (&presenter.view, kubectl::command(headers)) {
+        (View::Metadata(_), _) => Bodies::Unwanted,
+        (View::Table(..), _) => Bodies::Wanted,
+        (View::Whole, None | Some("get")) if !is_by_name => Bodies::Wanted,
+        (View::Whole, _) => Bodies::Required,
+    }
 }
 
 /// Those of a URL's parameters that have these names, encoded for a member.

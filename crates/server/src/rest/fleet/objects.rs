@@ -5,7 +5,7 @@ use hyper::body::Incoming;
 use roadstead_api::{Answer, Object, Result};
 use roadstead_fleet::{Kind, Sent, Visit};
 
-use super::{forwarded, presenter, requires_all};
+use super::{bodies, forwarded, presenter, requires_all};
 use crate::audit;
 use crate::finish::finish;
 use crate::media::Encoding;
@@ -29,7 +29,8 @@ pub(super) async fn answer(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'
     }
     let presenter = presenter(visit, kind, headers, route).await?;
     let Answer { code, object } = if route.verb == Verb::Get {
-        Answer { code: 200, object: addressed.get(options::revision(query)?, requires_all(query)).await? }
+        let bodies = bodies(&presenter, headers, true);
+        Answer { code: 200, object: addressed.get(options::revision(query)?, requires_all(query), bodies).await? }
     } else {
         let (bytes, form) = (body::read(body).await?, presenter.target.form());
         let (content_type, mut body) = match route.verb {
