@@ -3,8 +3,9 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use roadstead_model::{User, Value};
+use roadstead_model::{Status, User, Value};
 use roadstead_store::{Revision, Txn};
+use tokio::sync::oneshot;
 
 use crate::audit::Origin;
 use crate::authn::service_account;
@@ -106,6 +107,15 @@ impl Api {
         }
         call.conclude(outcome.as_ref().map(|answer| answer.code));
         outcome
+    }
+
+    /// Like [`submit`](Self::submit), for a task that its own write ends. The write goes on without it, so that its audit
+    /// event has the outcome.
+    pub async fn submit_detached(&self, call: Call, target: Target, verb: Verb) -> Result<Answer> {
+        let (api, (sender, outcome)) = (self.clone(), oneshot::channel());
+        self.spawn(async move { drop(sender.send(api.submit(call, &target, verb).await)) });
+
+        outcome.await.unwrap_or_else(|_| Err(Status::unavailable("the server is stopping, or no longer leads")))
     }
 
     /// Begins a call's audit event and authorizes it. If it is allowed, the caller carries it out and

@@ -202,7 +202,21 @@ fn selected(settings: &Settings) -> Vec<(&'static str, Arc<dyn Controller>)> {
 
 #[cfg(test)]
 mod tests {
+    use roadstead_store::Key;
+
     use super::*;
+    use crate::runtime::bench::Bench;
+
+    #[tokio::test]
+    async fn every_controller_has_a_role() {
+        let bench = Bench::new().await;
+        for (name, ..) in CONTROLLERS {
+            let user = crate::user_of(name);
+            let binding = user.name.replace("system:serviceaccount:kube-system:", "system:controller:");
+            let key = Key::new("clusterrolebindings.rbac.authorization.k8s.io", "", &binding);
+            assert!(bench.get(&key).is_set(), "{name}");
+        }
+    }
 
     #[test]
     fn controllers_are_chosen_by_either_name() {

@@ -72,5 +72,5 @@ async fn release(api: &Api, definition: &Record) -> Result<()> {
     let others: Value = Outline::of(definition).finalizers().filter(|name| *name != CLEANUP).collect();
     let patch = value!({"metadata": {"finalizers": others, "resourceVersion": definition.revision().to_string()}});
     let target = target.expect("definitions have a status");
-    api.submit(Call::by_server(), &target, Verb::Patch(Patch::Merge, patch)).await.map(drop)
+    api.submit_detached(Call::by_server(), target, Verb::Patch(Patch::Merge, patch)).await.map(drop)
 }

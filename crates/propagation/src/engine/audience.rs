@@ -21,7 +21,7 @@ pub(super) async fn align(api: &Api, source: &Record, claim: &Claim, audience: A
     let mut patch = value!({"metadata": {"uid": source.uid()}});
     patch.entry("metadata.annotations").make_object().insert(MEMBERS_ONLY, annotation);
     let target = Target::new(claim.resource.clone(), &source.key().namespace, &source.key().name);
-    api.submit(call, &target, Verb::Patch(Patch::Merge, patch)).await?;
+    api.submit_detached(call, target, Verb::Patch(Patch::Merge, patch)).await?;
     tracing::info!(object = ?source.key().to_string(), ?audience, "changed whether a source acts on the hub");
     Ok(())
 }
