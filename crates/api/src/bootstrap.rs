@@ -38,7 +38,6 @@ fn seeds(api: &Api) -> Vec<Seed> {
         .into_iter()
         .chain(priority_classes())
         .chain(flow_control())
-        .chain(standard::seeds())
         .chain(service::seeds(api))
         .chain(add_ons::seeds(api))
         .chain([Usage::seed()])
@@ -88,13 +87,13 @@ pub(crate) async fn start(api: &Api) -> Result<()> {
 /// Brings the objects up to date with this release and its flags.
 async fn establish(api: &Api, seeds: &mut Vec<Seed>) -> Result<()> {
     let essential = seeds.len();
-    seeds.extend(standard::own_seeds());
+    seeds.extend(standard::seeds());
 
     if let Err(error) = plant(api, seeds).await {
-        // A store that lacks only these roles and has no room for them must open, so that room can be made.
-        let own_roles = seeds.split_off(essential);
-        tracing::warn!(error = ?error.message, "the roles of the server's own controllers cannot be stored yet");
-        api.spawn(plant_when_possible(api.clone(), own_roles));
+        // A store that lacks only roles, and has no room for them, must open, so that room can be made.
+        let roles = seeds.split_off(essential);
+        tracing::warn!(error = ?error.message, "the standard roles cannot be stored yet");
+        api.spawn(plant_when_possible(api.clone(), roles));
         plant(api, seeds).await?;
     }
 

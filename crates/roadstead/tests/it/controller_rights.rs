@@ -1,10 +1,11 @@
 //! Whom the server's own writers act as, and what their roles, admission and the audit log make of that.
 
 use std::collections::BTreeSet;
+use std::{fs, io};
 
 use roadstead_model::json;
 
-use crate::harness::{Client, Scratch, Server, Value, eventually, eventually_some, value};
+use crate::harness::{Client, Scratch, Server, Value, Volume, eventually, eventually_some, value};
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const OPERATIONS: &str = "/apis/roadstead.dev/v1/operations";
@@ -304,6 +305,27 @@ fn the_loss_of_a_right_shows_and_a_restart_mends_it() {
     let admin = server.admin();
     await_ready(&admin, WEB);
     eventually("the Endpoints are made", || admin.get("/api/v1/namespaces/default/endpoints/web").code == 200);
+}
+
+#[test]
+fn a_server_starts_on_a_full_disk_and_mends_its_roles_once_there_is_room() {
+    let mut server = Server::stopped();
+    let volume = Volume::under(&server, 24);
+    server.restart();
+    let role = format!("{RBAC}/clusterroles/system:controller:job-controller");
+    server.admin().delete(&role).ok();
+    let mut filler = volume.fill();
+
+    // A data directory that an earlier release has filled has no reserve.
+    server.kill();
+    fs::remove_file(server.data_dir().join("store.reserve")).unwrap();
+    io::copy(&mut io::repeat(1), &mut filler).unwrap_err();
+    server.restart();
+    let admin = server.admin();
+    admin.get(&role).refused(404, "not found");
+
+    drop(filler);
+    eventually("the role is back", || admin.get(&role).code == 200);
 }
 
 #[test]

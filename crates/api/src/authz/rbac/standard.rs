@@ -25,16 +25,8 @@ const BOOTSTRAPPING: &str = "kubernetes.io/bootstrapping";
 const AUTOUPDATE: &str = "rbac.authorization.kubernetes.io/autoupdate";
 
 pub(crate) fn seeds() -> Vec<Seed> {
-    parse(TABLE)
-}
-
-pub(crate) fn own_seeds() -> Vec<Seed> {
-    parse(OWN_TABLE)
-}
-
-fn parse(table: &str) -> Vec<Seed> {
     let mut seeds: Vec<Seed> = Vec::new();
-    for line in table.lines().filter(|line| !line.starts_with('#')) {
+    for line in TABLE.lines().chain(OWN_TABLE.lines()).filter(|line| !line.starts_with('#')) {
         let (word, rest) = line.trim_start().split_once(' ').expect("a line of the table has two parts");
         match seeds.last_mut().filter(|_| line.starts_with(' ')) {
             Some(seed) => fill(&mut seed.object, word, rest),

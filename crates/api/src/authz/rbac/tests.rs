@@ -61,7 +61,7 @@ async fn started(options: Options) -> Api {
 #[tokio::test]
 async fn a_restart_parses_only_the_aggregated_roles() {
     let snapshot = started(Options::default()).await.store().snapshot();
-    let seeds = Vec::from_iter(standard::seeds().into_iter().chain(standard::own_seeds()));
+    let seeds = standard::seeds();
     let parsed = seeds.iter().filter(|seed| !standard::is_untouched(&seed.object, &snapshot.get(&seed.key()).unwrap()));
     assert_eq!(parsed.map(|seed| seed.object.name()).collect::<Vec<_>>(), ["admin", "edit", "view"]);
 }
