@@ -58,7 +58,7 @@ fn with_a_shared_identity_the_hubs_rbac_decides() {
     grant(&hub, "paths", value!({"verbs": ["get"], "nonResourceURLs": ["*"]}));
     alice.get("/clusters/eu/metrics").ok();
     for path in ["/clusters/eu/backup", "/clusters/eu/b%61ckup"] {
-        alice.get(path).refused(403, "a backup needs every verb");
+        alice.get(path).refused(403, "a backup needs the right to list every resource");
     }
 
     let group = "rbac.authorization.k8s.io";

@@ -18,8 +18,10 @@ fn a_policy_is_not_ready_while_a_source_that_it_names_is_missing() {
     let fleet = Fleet::start();
     fleet.propagate("maps", &["v1 ConfigMap a", "v1 ConfigMap b"], value!({}));
     fleet.spread_map("a");
-    let policy = fleet.await_reason("maps", "SourceMissing");
-    assert!(policy.condition("Ready").unwrap()["message"].str().contains("ConfigMap \"b\" does not exist"));
+    eventually("the policy names the missing source", || {
+        let policy = fleet.await_reason("maps", "SourceMissing");
+        policy.condition("Ready").unwrap()["message"].str().contains("ConfigMap \"b\" does not exist")
+    });
     fleet.spread_map("b");
     fleet.await_reason("maps", "Ready");
 }
