@@ -25,6 +25,16 @@ tests:
         expr: count(ALERTS{alertstate="firing",alertname="RoadsteadSlowCommits"})
         exp_samples: *one
 
+  - name: a full disk
+    interval: 1m
+    input_series:
+      - {series: 'roadstead_store_disk_full{job="apiserver"}', values: 0x4 1 0x4 1x10}
+    promql_expr_test:
+      - {eval_time: 6m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 15m
+        expr: count(ALERTS{alertstate="firing",alertname="RoadsteadDiskFull"})
+        exp_samples: *one
+
   - name: etcd
     interval: 1m
     input_series:

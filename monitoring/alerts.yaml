@@ -12,6 +12,15 @@ groups:
           summary: The store of {{ $labels.instance }} takes no writes.
           description: Its disk or etcd has failed. The server's log has the cause.
 
+      - alert: RoadsteadDiskFull
+        expr: roadstead_store_disk_full{job="apiserver"} == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} refuses writes because its disk is full.'
+          description: Delete objects, or make room on the volume of its data directory.
+
       - alert: RoadsteadEtcdFull
         expr: roadstead_etcd_space_alarm{job="apiserver"} == 1
         for: 2m

@@ -52,7 +52,7 @@ impl Health {
 
     /// Each probe, each of its checks, and whether that passes.
     pub fn results(&self) -> impl Iterator<Item = (&'static str, &'static str, bool)> {
-        let probes = [("healthz", HEALTH), ("livez", HEALTH), ("readyz", READINESS)];
+        let probes = [("healthz", HEALTH), ("livez", LIVENESS), ("readyz", READINESS)];
         probes.into_iter().flat_map(move |(probe, checks)| {
             checks.iter().map(move |(name, check)| (probe, *name, self.failure(*check).is_none()))
         })
@@ -86,6 +86,9 @@ impl Health {
         // Every replica has the same troubles with etcd, so failing for them would take the whole cluster away.
         for warning in self.store.etcd_status().unwrap_or_default().warnings() {
             text += &format!("warn: {warning}\n");
+        }
+        if self.store.is_disk_full() {
+            text += "warn: the disk is full\n";
         }
         for unknown in excluded.iter().filter(|wanted| checks.iter().all(|(name, _)| name != *wanted)) {
             text += &format!("warn: there is no check {unknown:?} to exclude\n");

@@ -49,7 +49,9 @@ impl Shutdown {
             closed.cancel();
         };
         tokio::join!(serving, self.stop(&closed, api, fleet, timing));
-        api.flush_audit_log(LAST_EVENTS_TIMEOUT).await;
+        if !api.flush_audit_log(LAST_EVENTS_TIMEOUT).await {
+            tracing::error!("the last audit events are lost, as the audit log is stuck");
+        }
     }
 
     async fn stop(&self, closed: &CancellationToken, api: &Api, fleet: Option<Fleet>, timing: Timing) {

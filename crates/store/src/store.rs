@@ -224,6 +224,11 @@ impl Store {
         self.0.backend.is_shared()
     }
 
+    /// Whether the disk of an embedded store is full, so that only deletions and their like go on.
+    pub fn is_disk_full(&self) -> bool {
+        self.0.backend.is_disk_full()
+    }
+
     /// What is amiss with etcd though it answers. `None` for a store that is not in etcd.
     pub fn etcd_status(&self) -> Option<etcd::EtcdStatus> {
         self.0.backend.etcd_status()

@@ -27,6 +27,8 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 pub(super) struct Log {
     spool: Spool,
     is_closing: AtomicBool,
+    /// Whether the server's log says that this one is stuck.
+    is_known_stuck: AtomicBool,
 }
 
 /// What has become of an event so far.
@@ -48,7 +50,8 @@ impl Log {
             };
             written.inspect_err(|error| tracing::error!(%error, "an audit event was lost"))
         };
-        Ok(Self { spool: Spool::start("audit-log", CAPACITY, write)?, is_closing: AtomicBool::new(false) })
+        let spool = Spool::start("audit-log", CAPACITY, write)?;
+        Ok(Self { spool, is_closing: AtomicBool::new(false), is_known_stuck: AtomicBool::new(false) })
     }
 
     pub fn append(&self, line: String) -> Entry {
@@ -83,9 +86,15 @@ impl Log {
         loop {
             let patience = if self.is_closing.load(Ordering::Relaxed) { LAST_PATIENCE } else { PATIENCE };
             if self.spool.stuck_for() >= patience {
+                if !self.is_known_stuck.swap(true, Ordering::Relaxed) {
+                    tracing::error!("the audit log is stuck; audited requests are refused until it goes on");
+                }
                 return None;
             }
             if let Ok(outcome) = timeout(CHECK_INTERVAL, &mut written).await {
+                if self.is_known_stuck.load(Ordering::Relaxed) && self.is_known_stuck.swap(false, Ordering::Relaxed) {
+                    tracing::info!("the audit log goes on");
+                }
                 return Some(outcome);
             }
         }

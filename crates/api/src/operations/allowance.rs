@@ -4,13 +4,16 @@
 //! that only grows. So racing writes cannot pass a cap together, yet do not conflict while there is room.
 
 use roadstead_kinds::roadstead::operation::{CREATOR, OPERATIONS};
-use roadstead_model::Status;
+use roadstead_model::{Status, User};
 use roadstead_store::{Envelope, Expect, Key, Payload, Record, Scope, Snapshot, Txn};
 
 use super::replacement::REPLACEMENTS;
-use crate::Result;
+use crate::{Api, Result};
 
 const MAX: Amount = Amount { count: 1000, bytes: 16 * 1024 * 1024 };
+
+/// The part of the storage quota that the operations of all users may take when room is short.
+const COMMON_DIVISOR: u64 = 8;
 
 const TALLY: &str = "roadstead:operation-tally";
 
@@ -44,6 +47,19 @@ impl Amount {
     fn encode(self) -> Payload {
         Envelope { body: [self.count, self.bytes].map(u64::to_be_bytes).as_flattened(), ..Envelope::default() }.encode()
     }
+}
+
+/// Anybody may create operations, and they have no namespace. So in a store that is over half full they must leave the room
+/// that administrators need for namespaces, roles and drains.
+pub(super) fn check_common_room(api: &Api, snapshot: &Snapshot, user: &User) -> Result<()> {
+    let is_tight = |quota: &u64| api.store().used_bytes() > quota / 2 && !user.is_in(User::MASTERS);
+    let Some(quota) = api.store().quota().filter(is_tight) else { return Ok(()) };
+    let records = [OPERATIONS, REPLACEMENTS].into_iter().flat_map(|it| snapshot.scan(&Scope::resource(it), None));
+    if records.map(|record| record.body().len() as u64).sum::<u64>() > quota / COMMON_DIVISOR {
+        let why = "the operations of all users take too much of the storage quota: delete those that have ended";
+        return Err(Status::too_many_requests(why, RETRY_SECONDS));
+    }
+    Ok(())
 }
 
 /// Makes the transaction depend on the user having room for this much more.

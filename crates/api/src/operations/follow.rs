@@ -106,6 +106,7 @@ async fn follower(
     operation.set("status.checkpoint", checkpoint);
     access::note_impersonator(call, &mut operation);
     let payload = operations.resource.encode(&operation).await?;
+    allowance::check_common_room(api, snapshot, &call.user)?;
     allowance::charge(snapshot, &call.user.name, Amount { count: 1, bytes: payload.body().len() as u64 }, txn)?;
     Ok((Key::new(OPERATIONS, "", operation.name()), payload))
 }

@@ -51,6 +51,7 @@ impl Plugin for Guard {
             let is_cancelling = object.at("spec.cancel").is_true() && !old.at("spec.cancel").is_true();
             if growth > if is_cancelling { SLACK_BYTES } else { 0 } {
                 let added = Amount { count: 0, bytes: growth as u64 };
+                allowance::check_common_room(request.api, request.snapshot, &request.call.user)?;
                 allowance::charge(request.snapshot, old.at(CREATOR).str(), added, txn)?;
             }
         }

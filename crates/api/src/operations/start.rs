@@ -52,6 +52,7 @@ pub(crate) async fn start(attempt: &Attempt<'_>, operation: &mut Value, txn: &mu
     operation.set("status.checkpoint", checkpoint);
     access::note_impersonator(call, operation);
     bytes += json::to_vec(operation).len();
+    allowance::check_common_room(api, snapshot, &call.user)?;
     allowance::charge(snapshot, &call.user.name, Amount { count: 1, bytes: bytes as u64 }, txn)
 }
 

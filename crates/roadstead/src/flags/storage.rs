@@ -9,6 +9,9 @@ use roadstead_server::{Config, Storage};
 use super::GoSyntax;
 use super::etcd::EtcdFlags;
 
+/// An empty cluster takes a third of this.
+const MIN_QUOTA: usize = 1 << 20;
+
 #[derive(Args)]
 #[command(next_help_heading = "Storage")]
 pub struct StorageFlags {
@@ -42,6 +45,7 @@ pub struct StoreFlags {
 impl StorageFlags {
     pub fn apply(self, config: &mut Config) -> anyhow::Result<()> {
         if let Some(bytes) = self.storage_quota {
+            ensure!(bytes == 0 || bytes >= MIN_QUOTA, "--storage-quota is {bytes} bytes: give at least 1Mi, or 0");
             config.store.quota = (bytes > 0).then_some(bytes as u64);
         }
         config.release_memory = || mimalloc::collect(true);

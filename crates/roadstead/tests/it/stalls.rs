@@ -115,7 +115,8 @@ struct Unheard {
 impl Unheard {
     fn start(server: &Server, flags: &[&str], connect: fn(&mut Command, Stdio) -> &mut Command) -> Self {
         let (pipe, writer) = std::io::pipe().unwrap();
-        let child = connect(server.serve(flags).stdout(Stdio::null()).stderr(Stdio::null()), writer.into()).spawn();
+        let log = std::fs::File::create(server.dir.file("server.log")).unwrap();
+        let child = connect(server.serve(flags).stdout(Stdio::null()).stderr(log), writer.into()).spawn();
         let unheard = Self { child: child.unwrap(), pipe };
         eventually("the server has a certificate", || server.data_dir().join("admin.kubeconfig").exists());
         server.anonymous().get("/readyz").ok();
@@ -174,6 +175,8 @@ fn a_stuck_audit_log_does_not_hold_up_a_shutdown() {
     let (mut unheard, alice) = with_stuck_audit_log(&server, "blocking-strict", &[]);
     alice.get(MAPS).refused(503, "the audit log is stuck");
     unheard.terminate();
+    let log = server.dir.read("server.log");
+    assert!(log.contains("audited requests are refused") && log.contains("the last audit events are lost"), "{log}");
 }
 
 #[test]

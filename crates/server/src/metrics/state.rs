@@ -18,6 +18,7 @@ pub(super) fn add_to(page: &mut Page, api: &Api) {
 
 fn store(page: &mut Page, api: &Api, snapshot: &Snapshot) {
     page.gauge("roadstead_store_healthy", "Whether the disk or etcd works", api.store().health().is_ok());
+    page.gauge("roadstead_store_disk_full", "Whether writes are refused for a full disk", api.store().is_disk_full());
     page.gauge("roadstead_store_used_bytes", "What the records take", api.store().used_bytes());
     let size = page.gauges("apiserver_storage_size_bytes", "What the records take");
     size.add(&[("storage_cluster_id", "roadstead")], api.store().used_bytes());

@@ -41,6 +41,11 @@ pub(crate) trait Backend: Send + Sync {
         false
     }
 
+    /// Whether writes that take room are refused for a full disk. Does not block.
+    fn is_disk_full(&self) -> bool {
+        false
+    }
+
     /// What is amiss with etcd, if that is the back end. Does not block.
     fn etcd_status(&self) -> Option<etcd::EtcdStatus> {
         None

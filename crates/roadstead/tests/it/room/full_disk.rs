@@ -46,10 +46,13 @@ fn deletions_go_on_while_another_program_takes_all_the_room_that_it_finds() {
 
     let mut fillers = vec![volume.fill()];
     admin.post(MAPS, &map("more", 1)).refused(503, REFUSAL);
+    let shows = |path: &str, line: &str| admin.get(path).text().lines().any(|it| it == line);
+    assert!(shows("/metrics", "roadstead_store_disk_full 1") && shows("/readyz?verbose", "warn: the disk is full"));
     for index in 0..30 {
         fillers.push(volume.fill());
         admin.delete(&format!("{MAPS}/{index}")).ok();
     }
     drop(fillers);
     admin.post(MAPS, &map("more", 1)).ok();
+    eventually("the metrics show that", || shows("/metrics", "roadstead_store_disk_full 0"));
 }

@@ -1,7 +1,7 @@
 //! `--storage-quota`.
 
 use super::*;
-use crate::harness::{Etcd, Server, eventually, eventually_some};
+use crate::harness::{Etcd, Server, eventually, eventually_some, run};
 
 const REFUSAL: &str = "exceeded storage quota";
 
@@ -69,4 +69,29 @@ fn a_runaway_deployment_says_why_it_stops_and_goes_on_when_there_is_room() {
 
     server.kubectl("scale deployment web --replicas=1").ok();
     eventually("it has recovered", || pods() == 1 && admin.get(DEPLOYMENT).ok().condition("ReplicaFailure").is_none());
+}
+
+#[test]
+fn a_quota_that_no_cluster_fits_is_refused() {
+    for size in ["512", "512m"] {
+        let server = Server::stopped();
+        run(&mut server.serve(&["--storage-quota", size])).fails("give at least 1Mi");
+    }
+}
+
+#[test]
+fn a_users_operations_leave_room_for_the_administrator() {
+    let server = Server::start_with(&["--storage-quota=4Mi"]);
+    server.kubectl("create rolebinding reader --clusterrole=view --user=alice").ok();
+    server.kubectl("create configmap a").ok();
+    let (alice, operations) = (server.alice(), "/apis/roadstead.dev/v1/operations");
+    let target = value!({"apiVersion": "v1", "kind": "ConfigMap", "namespace": "default", "name": "a"});
+    let settle = |bytes: usize| {
+        let metadata = value!({"generateName": "a-", "annotations": map("", bytes).take("data")});
+        value!({"metadata": metadata, "spec": {"action": "Settle", "target": &target}})
+    };
+    let refusal = std::iter::repeat_with(|| alice.post(operations, &settle(200_000))).find(|reply| reply.code != 201);
+    refusal.unwrap().refused(429, "the operations of all users");
+    server.admin().post(operations, &settle(200_000)).ok();
+    server.kubectl("create namespace other").ok();
 }

@@ -13,6 +13,7 @@ mod writer;
 use std::future::ready;
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
@@ -50,8 +51,9 @@ pub(crate) fn open(
         let health = Arc::new(Mutex::new(Ok(())));
         let (requests, inbox) = mpsc::channel();
         let writer = Writer::new(disk, hub.clone(), health.clone());
+        let is_full = writer.is_known_full.clone();
         let thread = thread::Builder::new().name("store".to_owned()).spawn(move || writer.run(&inbox))?;
-        Ok(Store::new(Embedded { requests, health, thread: Some(thread) }, hub))
+        Ok(Store::new(Embedded { requests, health, is_full, thread: Some(thread) }, hub))
     };
     start().map_err(|fault: Fault| fault.in_directory(dir))
 }
@@ -66,6 +68,7 @@ fn reach_back(hub: &Hub, deletions: &Deletions) {
 struct Embedded {
     requests: mpsc::Sender<Request>,
     health: Arc<Mutex<Result<(), StoreError>>>,
+    is_full: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -85,6 +88,10 @@ impl Backend for Embedded {
 
     fn health(&self) -> Result<(), StoreError> {
         self.health.lock().clone()
+    }
+
+    fn is_disk_full(&self) -> bool {
+        self.is_full.load(Ordering::Relaxed)
     }
 
     fn is_alive(&self) -> bool {

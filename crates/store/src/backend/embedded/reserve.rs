@@ -146,8 +146,10 @@ impl Room {
     /// Half of the reserve is for what the cluster depends on, and the rest only for what frees room.
     pub fn take(&mut self, txn: &Txn, state: &State) -> Result<(), StoreError> {
         let kept = if txn.priority() >= Priority::Vital { self.reserve / 2 } else { self.reserve };
-        if self.left < kept + self.taken + cost(txn) && !txn.frees_room(state) {
-            return Err(StoreError::Unavailable(DISK_IS_FULL.to_owned()));
+        let lacking = (kept + self.taken + cost(txn)).saturating_sub(self.left);
+        if lacking > 0 && !txn.frees_room(state) {
+            let mebibytes = lacking.div_ceil(1 << 20);
+            return Err(StoreError::Unavailable(format!("{DISK_IS_FULL}: it lacks about {mebibytes} MiB")));
         }
         self.taken += cost(txn);
         Ok(())

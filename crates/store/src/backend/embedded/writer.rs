@@ -1,6 +1,7 @@
 //! The thread that commits: all transactions that arrive during one sync share the next.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
@@ -48,8 +49,8 @@ pub(super) struct Writer {
     is_failing: bool,
     /// Whether the last batch did not fit beside the reserve.
     is_full: bool,
-    /// Whether the log says that the disk is full.
-    has_warned: bool,
+    /// Whether the log and the metrics say that the disk is full.
+    pub is_known_full: Arc<AtomicBool>,
     /// By how much records have shrunk since the last compaction.
     freed: u64,
     compact_from: Instant,
@@ -65,7 +66,7 @@ impl Writer {
             upkeep_at: Some(now + FIRST_UPKEEP),
             is_failing: false,
             is_full: false,
-            has_warned: false,
+            is_known_full: Arc::default(),
             // An earlier run may have freed any amount.
             freed: COMPACTION_WORTH,
             compact_from: now,
@@ -115,9 +116,8 @@ impl Writer {
         }
         self.make_room(0);
         self.disk.reserve.refill();
-        if self.has_warned && !self.is_full {
+        if !self.is_full && self.is_known_full.swap(false, Ordering::Relaxed) {
             tracing::info!("the disk has room again");
-            self.has_warned = false;
         }
 
         self.upkeep_at = None;
@@ -155,7 +155,7 @@ impl Writer {
 
     fn commit(&mut self, batch: Vec<(Txn, Reply)>) {
         let mut room = self.make_room(batch.iter().map(|(txn, _)| cost(txn)).sum());
-        if self.is_full && !std::mem::replace(&mut self.has_warned, true) {
+        if self.is_full && !self.is_known_full.swap(true, Ordering::Relaxed) {
             tracing::error!("{DISK_IS_FULL}; reads and deletions go on");
         }
 
