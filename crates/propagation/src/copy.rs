@@ -32,6 +32,8 @@ pub(crate) struct Copy {
     pub has_ended: bool,
     pub status: Value,
     pub standing: Standing,
+    /// The StorageClass of a claim that has settled all the same if that class waits for a consumer.
+    pub class_if_unused: Option<Str>,
     /// Whether the member's controllers were the last to scale it.
     pub is_scaled_by_member: bool,
     owns_replicas: bool,
@@ -73,8 +75,7 @@ impl Copy {
         }
         let is_autoscaler =
             |entry: &Value| entry["subresource"] == "scale" && entry["manager"] == "kube-controller-manager";
-        let (replicas, standing) =
-            (kind.replicas_of(&object), settled::standing_from_afar(&object, kind.shape.as_ref()));
+        let (replicas, standing) = (kind.replicas_of(&object), settled::standing(&object, kind.shape.as_ref()));
         let all_if_settled = replicas.filter(|_| standing == Standing::Settled);
         Self {
             uid: object.uid().into(),
@@ -88,6 +89,7 @@ impl Copy {
             ready_replicas: object.at("status.readyReplicas").as_int().or(all_if_settled).unwrap_or(0),
             has_ended: has_ended(kind, &object),
             standing,
+            class_if_unused: settled::class_of_unused(&object).map(Str::from),
             is_scaled_by_member: object.at("metadata.managedFields").items().iter().any(is_autoscaler),
             owns_replicas: kind.replicas.as_ref().is_some_and(|path| owned.take(path).is_set()),
             owned: json::to_vec(&owned).into(),

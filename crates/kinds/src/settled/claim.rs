@@ -37,12 +37,19 @@ pub fn class_of_unbound(claim: &Value) -> Option<&str> {
 
 /// Whether a claim of this StorageClass waits for its first consumer.
 pub fn awaits_consumer(claim: &Value, class: &Value) -> bool {
-    class["volumeBindingMode"] == "WaitForFirstConsumer" && lacks_consumer(claim)
+    delays_binding(class) && lacks_consumer(claim)
 }
 
-/// The same by the claim alone. Under a class that binds at once, the volume controller soon binds it or asks for a volume.
-pub(super) fn seems_to_await_consumer(claim: &Value) -> bool {
-    lacks_consumer(claim) && PROVISIONERS.iter().all(|annotation| claim.annotation(annotation).is_none())
+/// Whether the claims of a StorageClass are bound only once they have a consumer.
+pub fn delays_binding(class: &Value) -> bool {
+    class["volumeBindingMode"] == "WaitForFirstConsumer"
+}
+
+/// The name of the StorageClass of a claim that has no consumer, and for which no volume has been asked for. The claim has
+/// settled if that class [delays binding](delays_binding).
+pub fn class_of_unused(claim: &Value) -> Option<&str> {
+    let is_unused = lacks_consumer(claim) && PROVISIONERS.iter().all(|it| claim.annotation(it).is_none());
+    class_of_unbound(claim).filter(|_| is_unused)
 }
 
 fn lacks_consumer(claim: &Value) -> bool {

@@ -15,7 +15,7 @@ use std::str::FromStr;
 use roadstead_model::Value;
 use roadstead_model::schema::{self, Shape};
 
-pub use claim::{awaits_consumer, class_of_unbound};
+pub use claim::{awaits_consumer, class_of_unbound, class_of_unused, delays_binding};
 pub use obstacle::{explained, obstacle};
 pub use workload::progress;
 
@@ -61,12 +61,6 @@ pub fn standing(object: &Value, shape: Option<&Shape>) -> Standing {
         Standing::Pending(missing) => Standing::Pending(explained(&missing, obstacle(object))),
         standing => standing,
     }
-}
-
-/// The same for an object of another cluster, whose StorageClasses cannot be read. A claim that looks as if it waits for its
-/// first consumer is taken to do so.
-pub fn standing_from_afar(object: &Value, shape: Option<&Shape>) -> Standing {
-    if claim::seems_to_await_consumer(object) { Standing::Settled } else { standing(object, shape) }
 }
 
 fn by_status(object: &Value, shape: Option<&Shape>) -> Standing {

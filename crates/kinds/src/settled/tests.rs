@@ -129,16 +129,16 @@ fn the_gateway_apis_kinds_go_by_their_own_conditions() {
 }
 
 #[test]
-fn a_claim_on_another_cluster_is_taken_to_wait_for_a_consumer_until_it_shows_otherwise() {
+fn a_claim_is_unused_until_it_has_a_node_or_a_volume_is_asked_for() {
     for (spec, annotation, expected) in [
-        ("storageClassName: a", "note", "settled"),
-        ("storageClassName: ''", "note", "pending"),
-        ("storageClassName: a, volumeName: b", "note", "pending"),
-        ("storageClassName: a", "volume.kubernetes.io/selected-node", "pending"),
-        ("storageClassName: a", "volume.kubernetes.io/storage-provisioner", "pending"),
+        ("storageClassName: a", "note", Some("a")),
+        ("storageClassName: ''", "note", None),
+        ("storageClassName: a, volumeName: b", "note", None),
+        ("storageClassName: a", "volume.kubernetes.io/selected-node", None),
+        ("storageClassName: a", "volume.kubernetes.io/storage-provisioner", None),
     ] {
         let mut claim = object("v1 PersistentVolumeClaim", &format!("spec: {{{spec}}}, status: {{phase: Pending}}"));
         claim.set_annotation(annotation, "x");
-        assert_eq!(word(standing_from_afar(&claim, None)), expected, "{claim}");
+        assert_eq!(class_of_unused(&claim), expected, "{claim}");
     }
 }

@@ -41,6 +41,7 @@ impl Lane {
                 concerned.push(kind.clone());
             }
         }
+        self.follow_classes(world, &client);
         if !world.kinds.iter().any(|kind| kind.replicas.is_some()) {
             self.autoscalers = None;
         } else if self.autoscalers.is_none() {
@@ -67,7 +68,7 @@ impl Lane {
         other.map(Kind::offered)
     }
 
-    fn next_feed(&mut self) -> u64 {
+    pub(super) fn next_feed(&mut self) -> u64 {
         self.feeds_started += 1;
         self.feeds_started
     }

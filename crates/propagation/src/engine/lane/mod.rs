@@ -1,5 +1,6 @@
 //! All that goes on with one member: its watches, and a queue of writes that waits for no other member.
 
+mod classes;
 mod delivery;
 mod feeds;
 mod need;
@@ -34,6 +35,10 @@ pub(super) enum News {
         feed: u64,
         update: Update<Scaled>,
     },
+    Classes {
+        feed: u64,
+        update: Update<()>,
+    },
     Finished {
         key: Key,
         aim: Aim,
@@ -61,6 +66,8 @@ pub(super) struct Lane {
     feeds: Vec<Feed<Arc<Copy>>>,
     autoscalers: Option<Feed<Scaled>>,
     scaled: HashSet<Scaled>,
+    /// The StorageClasses that wait for a consumer.
+    late_classes: Option<Feed<()>>,
     feeds_started: u64,
     slots: HashMap<Key, Slot>,
     queues: [VecDeque<Key>; RANKS],
@@ -83,6 +90,7 @@ impl Lane {
             feeds: Vec::new(),
             autoscalers: None,
             scaled: HashSet::new(),
+            late_classes: None,
             feeds_started: 0,
             slots: HashMap::new(),
             queues: Default::default(),
@@ -105,7 +113,7 @@ impl Lane {
             }
         }
         if is_news {
-            (self.feeds, self.autoscalers) = (Vec::new(), None);
+            (self.feeds, self.autoscalers, self.late_classes) = (Vec::new(), None, None);
             self.follow_kinds(world);
             self.reconsider(world);
         } else if !Arc::ptr_eq(&old, member) {
@@ -125,6 +133,7 @@ impl Lane {
         match news {
             News::Copies { feed, update } => self.note_copies(world, feed, update),
             News::Autoscalers { feed, update } => self.note_autoscalers(world, feed, update),
+            News::Classes { feed, update } => self.note_classes(world, feed, update),
             News::Finished { key, aim, outcome } => {
                 self.running -= 1;
                 if let Some(slot) = self.slots.get_mut(&key) {

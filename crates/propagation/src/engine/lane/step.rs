@@ -114,7 +114,7 @@ impl Lane {
             && slot.is_at_rest()
             && slot.is_satisfied_by(copy, &delivery.content)
         {
-            slot.verdict = Verdict::current(copy.clone());
+            self.slots.get_mut(key)?.verdict = self.verdict_on(copy);
             return None;
         }
         slot.verdict = Verdict { copy: work.copy.clone(), ..slot.unfinished() };

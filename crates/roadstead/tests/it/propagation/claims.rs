@@ -31,3 +31,17 @@ fn a_claim_that_waits_for_its_first_consumer_holds_up_neither_its_workload_nor_i
     fleet.admin.post(DEPLOYMENTS, &mounting).ok();
     eventually("the workload is on both members", || fleet.have(WEB) == [true, true]);
 }
+
+#[test]
+fn a_claim_whose_class_a_member_lacks_is_not_ready_until_the_class_says_that_it_waits() {
+    let fleet = Fleet::start();
+    let (mut data, path) = (claim("data"), format!("{CLAIMS}/data"));
+    data.set("spec.storageClassName", "late");
+    fleet.propagate("claims", &["v1 PersistentVolumeClaim"], value!({"clusterSelector": selecting("prod")}));
+    fleet.admin.post(CLAIMS, &data).ok();
+    assert!(fleet.await_phase("claims", "eu", "Applied")["message"].str().contains("of the class \"late\""));
+
+    let class = value!({"metadata": {"name": "late"}, "provisioner": "example.com/disks", "volumeBindingMode": "WaitForFirstConsumer"});
+    fleet.eu.admin().post("/apis/storage.k8s.io/v1/storageclasses", &class).ok();
+    fleet.settle(&path);
+}
