@@ -31,11 +31,12 @@ use roadstead_outbound::{ApiError, CallError};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use access::as_members_see;
+pub use access::{as_members_see, passage};
 pub use last_seen::forget_after_restore;
 pub use member::{Identity, Member, Members, Outage};
 pub use merged::{Addressed, Bodies, Collection, Kind, Need, Sent, Visit, Watcher, is_own_review};
 pub use mirror::order::Sort;
+pub use names::CLUSTER_LABEL;
 pub use offer::{Offer, Offered, OfferedSubresource};
 pub use selection::Selection;
 pub use tenure::{Claim, Holder};

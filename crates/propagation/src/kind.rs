@@ -5,12 +5,13 @@ use roadstead_fleet::Offered;
 use roadstead_model::schema::Shape;
 use roadstead_model::{GroupResource, GroupVersion, Str, Value, value};
 
+pub(crate) const CLAIMS: &str = "persistentvolumeclaims";
 pub(crate) const NAMESPACES: &str = "namespaces";
 pub(crate) const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
 /// Whether deleting an object of this resource destroys what its source cannot bring back.
 pub(crate) fn holds_data(resource: &str) -> bool {
-    ["persistentvolumeclaims", "persistentvolumes", DEFINITIONS, NAMESPACES].contains(&resource)
+    [CLAIMS, "persistentvolumes", DEFINITIONS, NAMESPACES].contains(&resource)
 }
 
 /// One resource in one version. It outlives the hub's definition of it, as the copies may.

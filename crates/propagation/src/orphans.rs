@@ -7,14 +7,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use roadstead_api::{Api, Call, Propagation, Result};
-use roadstead_fleet::{Fleet, Member};
+use roadstead_fleet::{Fleet, Member, passage};
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::{Status, Value, value};
 use roadstead_outbound::ApiError;
 use roadstead_store::Key;
 
 use crate::copy::key_of;
-use crate::hub::{Fate, Hub, Orphaned, passage};
+use crate::hub::{Fate, Hub, Orphaned};
 use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
 use crate::ledger::{Entry, Order};
 use crate::marks::{self, Marks};

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use roadstead_api::stored;
+use roadstead_fleet::CLUSTER_LABEL;
 use roadstead_kinds::roadstead::propagation::{APPROVED, CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupVersion, Selector, Str, User, Value};
 use roadstead_store::{Event, Key, Record};
-
-/// In a cluster selector, the key whose value is the Cluster's name.
-const CLUSTER_NAME: &str = "roadstead.dev/cluster";
 
 pub(crate) struct Policy {
     pub key: Key,
@@ -58,7 +56,7 @@ fn selector(written: &Value) -> Selector {
 }
 
 fn matches(selector: &Selector, cluster: &Record) -> bool {
-    selector.matches_by(|key| if key == CLUSTER_NAME { Some(&cluster.key().name) } else { cluster.label(key) })
+    selector.matches_by(|key| if key == CLUSTER_LABEL { Some(&cluster.key().name) } else { cluster.label(key) })
 }
 
 impl Policy {

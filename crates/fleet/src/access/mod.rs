@@ -89,7 +89,7 @@ fn lends_the_credential(asked: &Attributes<'_>) -> bool {
 }
 
 /// A verb on `clusters/proxy`.
-pub(crate) fn passage<'a>(verb: &'a str, cluster: &'a str) -> Attributes<'a> {
+pub fn passage<'a>(verb: &'a str, cluster: &'a str) -> Attributes<'a> {
     let (group, version, resource, subresource) = (ROADSTEAD, "v1", "clusters", "proxy");
     Attributes { verb, group, version, resource, subresource, name: cluster, ..Attributes::default() }
 }

@@ -8,7 +8,7 @@ use roadstead_api::Result;
 use roadstead_model::{Fault, FaultReason, GroupKind, Status, Str, Value, json};
 
 /// The label that names an object's cluster.
-pub(crate) const CLUSTER_LABEL: &str = "roadstead.dev/cluster";
+pub const CLUSTER_LABEL: &str = "roadstead.dev/cluster";
 
 /// Marks an object of which only the metadata is shown, because its member did not give the rest.
 pub(crate) const BODILESS: &str = "roadstead.dev/body-unavailable";

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use roadstead_api::{Resource, stored};
+use roadstead_fleet::passage;
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, secret_of};
 use roadstead_kinds::roadstead::propagation::ACTING_RESOURCES;
 use roadstead_model::{Str, User};
 use roadstead_store::{Key, Record, Scope};
 
-use super::{Content, Hub, passage};
+use super::{Content, Hub};
 use crate::ledger::{Entry, State};
 use crate::policy::{Policy, Rule};
 

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use roadstead_api::authz::Attributes;
 use roadstead_api::{Api, Catalog, Resource, Target, stored};
+use roadstead_fleet::passage;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
 use roadstead_model::{Str, User};
@@ -196,10 +197,4 @@ impl Hub {
     pub fn shows(&self, user: &User, cluster: &str) -> bool {
         self.api.allows(user, &passage("get", cluster)) || self.allows(user, "get", &Key::new(CLUSTERS, "", cluster))
     }
-}
-
-/// A verb on `clusters/proxy`.
-pub(crate) fn passage<'a>(verb: &'a str, cluster: &'a str) -> Attributes<'a> {
-    let (group, version, resource, subresource) = ("roadstead.dev", "v1", "clusters", "proxy");
-    Attributes { verb, group, version, resource, subresource, name: cluster, ..Attributes::default() }
 }

@@ -158,7 +158,6 @@ impl Remote {
         if creates && self.member.identity() == Identity::Shared {
             self.client(&self.attributes("create"))?;
         }
-        let resource = self.api.catalog().of_kind(&self.kind.api_version, &self.kind.route.kind).cloned();
         let (mut object, mut query) = (Cow::Borrowed(object), "&force=true");
         // Each further try has fewer fields.
         loop {
@@ -171,7 +170,9 @@ impl Remote {
                 object.to_mut().take("metadata.resourceVersion");
                 query = "";
             } else {
-                let lean = resource.as_ref().and_then(|it| older::without_unknown_defaults(it, &object, &error));
+                let catalog = self.api.catalog();
+                let resource = catalog.of_kind(&self.kind.api_version, &self.kind.route.kind);
+                let lean = resource.and_then(|it| older::without_unknown_defaults(it, &object, &error));
                 object = Cow::Owned(lean.ok_or(error)?);
             }
         }

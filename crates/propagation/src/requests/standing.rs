@@ -4,6 +4,7 @@ use roadstead_kinds::settled::Standing;
 use roadstead_store::Record;
 
 use crate::hub::Hub;
+use crate::kind::CLAIMS;
 use crate::ledger::Placement;
 use crate::policy::Policy;
 
@@ -15,7 +16,7 @@ pub(crate) fn of(hub: &Hub, object: &Record, own: Standing) -> Standing {
             return of_copies;
         }
         // A claim's status cannot say that its copies only wait for their first consumers.
-        if object.key().resource == "persistentvolumeclaims" && !object.is_deleting() {
+        if object.key().resource == CLAIMS && !object.is_deleting() {
             return Standing::Settled;
         }
     }

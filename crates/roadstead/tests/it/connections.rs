@@ -2,20 +2,15 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::Command;
 
-use crate::harness::{Etcd, Process, Server, eventually, value};
+use crate::harness::{Etcd, Server, eventually, value};
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
 #[test]
 fn the_soft_limit_on_open_files_is_raised() {
     let server = Server::stopped();
-    let serve = server.serve(&[]);
-    let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -S -n 40 && exec "$0" "$@""#]).arg(serve.get_program()).args(serve.get_args());
-    let process = Process::spawn(&mut limited);
-    eventually("the server is ready", || process.stdout().ends_with('\n'));
+    let process = server.spawn_limited("-S -n 40");
     let _crowd: Vec<_> = (0..50).map(|_| TcpStream::connect(("127.0.0.1", server.port)).unwrap()).collect();
     server.admin().get("/healthz").ok();
     assert!(!process.stderr().contains("new connections have to wait"));

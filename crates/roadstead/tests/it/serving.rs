@@ -2,11 +2,10 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Command;
 
 use http::Version;
 
-use crate::harness::{Process, Reference, Server, eventually, run, value};
+use crate::harness::{Reference, Server, eventually, run, value};
 
 #[test]
 fn one_port_speaks_both_versions_of_http() {
@@ -38,11 +37,7 @@ fn headers_have_a_limit_above_what_tokens_need() {
 #[test]
 fn running_out_of_file_descriptors_passes() {
     let server = Server::stopped();
-    let serve = server.serve(&[]);
-    let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -n 40 && exec "$0" "$@""#]).arg(serve.get_program()).args(serve.get_args());
-    let process = Process::spawn(&mut limited);
-    eventually("the server is ready", || process.stdout().ends_with('\n'));
+    let process = server.spawn_limited("-n 40");
     let crowd: Vec<_> = (0..50).map(|_| TcpStream::connect(("127.0.0.1", server.port)).unwrap()).collect();
     eventually("the server runs out", || process.stderr().contains("new connections have to wait"));
     drop(crowd);

@@ -11,10 +11,8 @@ use super::{Lane, News};
 use crate::copy::Copy;
 use crate::engine::World;
 use crate::engine::feed::{Feed, State, Subscription, Update};
-use crate::kind::Kind;
+use crate::kind::{CLAIMS, Kind};
 use crate::verdict::{Phase, Verdict};
-
-const CLAIMS: &str = "persistentvolumeclaims";
 
 impl Lane {
     /// Watches the classes for as long as claims are propagated.

@@ -62,6 +62,16 @@ impl Server {
         command
     }
 
+    /// Starts this server under a shell's `ulimit` with these arguments, and waits until it is ready.
+    #[track_caller]
+    pub fn spawn_limited(&self, limit: &str) -> Process {
+        let (serve, script) = (self.serve(&[]), format!(r#"ulimit {limit} && exec "$0" "$@""#));
+        let mut limited = Command::new("sh");
+        let process = Process::spawn(limited.args(["-c", &script]).arg(serve.get_program()).args(serve.get_args()));
+        eventually("the server is ready", || process.stdout().ends_with('\n'));
+        process
+    }
+
     /// Runs `roadstead backup` as `admin`.
     #[track_caller]
     pub fn back_up(&self, file: &str, flags: &[&str]) -> Outcome {
