@@ -17,8 +17,7 @@ use crate::Options;
 
 /// The cryptography of every TLS connection, inbound too.
 pub fn crypto() -> Arc<CryptoProvider> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is small and builds in seconds")]
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 /// Whether a certificate in a bundle may vouch for others. webpki takes any trust anchor at its word.
@@ -58,7 +57,7 @@ pub(crate) fn config(options: &Options) -> Result<ClientConfig, SetupError> {
     };
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
-        .expect("ring has cipher suites for TLS 1.2 and 1.3")
+        .expect("aws-lc has cipher suites for TLS 1.2 and 1.3")
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(trust));
     let Some(identity) = &options.identity else { return Ok(builder.with_no_client_auth()) };
@@ -74,7 +73,7 @@ pub(crate) fn config(options: &Options) -> Result<ClientConfig, SetupError> {
 /// certificates of version 1, which Go accepts.
 pub fn pair(chain: Vec<CertificateDer<'static>>, key: &[u8]) -> Result<CertifiedKey, &'static str> {
     let key = PrivateKeyDer::from_pem_slice(without_bom(key)).map_err(|_| "it holds no unencrypted PEM private key")?;
-    let key = rustls::crypto::ring::sign::any_supported_type(&key)
+    let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(&key)
         .map_err(|_| "it is not an RSA key of 2048 to 4096 bits, nor a P-256, P-384 or Ed25519 key")?;
     let leaf = chain.first().and_then(|der| parse_x509_certificate(der).ok());
     if key.public_key().as_deref() != leaf.map(|(_, leaf)| leaf.tbs_certificate.subject_pki.raw) {

@@ -1,6 +1,6 @@
 //! Short texts that differ whenever what they were made from does. They are stored, so they stay the same across releases.
 
-use ring::digest::{Context, SHA256};
+use aws_lc_rs::digest::{Context, SHA256};
 use roadstead_model::{Str, Value, json};
 
 pub(crate) fn of<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Str {

@@ -9,7 +9,7 @@
 
 use std::sync::Arc;
 
-use ring::hmac;
+use aws_lc_rs::hmac;
 use roadstead_api::{Api, Result};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, value};
@@ -174,7 +174,7 @@ fn make_room(snapshot: &Snapshot, txn: &mut Txn) {
 
 /// 96 random bits, as text.
 fn random_text() -> Str {
-    let random = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new());
+    let random = aws_lc_rs::rand::generate::<[u8; 32]>(&aws_lc_rs::rand::SystemRandom::new());
     fingerprint::of([random.expect("the system has entropy").expose()])
 }
 

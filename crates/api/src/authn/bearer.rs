@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
+use aws_lc_rs::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::HeaderMap;
 use http::header::{AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
-use ring::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 
 /// A browser cannot set headers on a WebSocket, so it offers the token as a subprotocol.
 const WEBSOCKET_PREFIX: &str = "base64url.bearer.authorization.k8s.io.";

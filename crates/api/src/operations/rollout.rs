@@ -1,8 +1,8 @@
 //! What a Restart or a Rollback is going to change, decided when it is created.
 
+use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use ring::digest::{SHA256, digest};
 use roadstead_model::time::{self, Timestamp};
 use roadstead_model::{Fault, FaultReason, Value, json};
 use roadstead_store::{Record, Snapshot};

@@ -5,9 +5,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use parking_lot::Mutex;
-use ring::digest::{SHA256, digest};
 use roadstead_api::authz::Attributes;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, User, Value, json, value};

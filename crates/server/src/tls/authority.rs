@@ -142,8 +142,8 @@ impl<'a> Authority<'a> {
 
     /// Whether this authority's key signed a certificate.
     pub fn signed(&self, der: &CertificateDer<'_>) -> bool {
-        let algorithm = &ring::signature::ECDSA_P256_SHA256_ASN1;
-        let key = ring::signature::UnparsedPublicKey::new(algorithm, self.key.public_key_raw());
+        let algorithm = &aws_lc_rs::signature::ECDSA_P256_SHA256_ASN1;
+        let key = aws_lc_rs::signature::UnparsedPublicKey::new(algorithm, self.key.public_key_raw());
         pem::parse(der).is_some_and(|it| key.verify(it.tbs_certificate.as_ref(), &it.signature_value.data).is_ok())
     }
 

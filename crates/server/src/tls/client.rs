@@ -139,7 +139,7 @@ fn user_of(leaf: &X509Certificate<'_>, der: &[u8]) -> Option<User> {
     let subject = leaf.subject();
     let uid = subject.iter_attributes().find(|attribute| attribute.attr_type().to_id_string() == UID_ATTRIBUTE);
     let mut id = Str::from("X509SHA256=");
-    for byte in ring::digest::digest(&ring::digest::SHA256, der).as_ref() {
+    for byte in aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, der).as_ref() {
         write!(id, "{byte:02x}").ok()?;
     }
     Some(User {

@@ -41,7 +41,7 @@ impl ReplicaCertificate {
 }
 
 pub(super) fn fingerprint(der: &CertificateDer<'_>) -> Str {
-    BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, der)).into()
+    BASE64_URL_SAFE_NO_PAD.encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, der)).into()
 }
 
 /// Shows the serving certificate to everyone but another replica.

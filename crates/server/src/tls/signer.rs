@@ -1,9 +1,9 @@
 //! Client certificates for approved signing requests.
 
+use aws_lc_rs::rand::SystemRandom;
 use rcgen::{
     CustomExtension, ExtendedKeyUsagePurpose, IsCa, KeyUsagePurpose, SerialNumber, SigningKey, SubjectPublicKeyInfo,
 };
-use ring::rand::SystemRandom;
 use roadstead_control::{CertificateOrder, CertificateSigner};
 use roadstead_model::time::SignedDuration;
 use x509_parser::cri_attributes::ParsedCriAttribute;
@@ -40,7 +40,7 @@ fn issue(authority: &Authority<'_>, order: &CertificateOrder<'_>) -> Result<Stri
 
     let mut params = rcgen::CertificateParams::default();
     set_validity(&mut params, order.now - BACKDATING, order.now + order.lifetime);
-    let serial: [u8; 16] = ring::rand::generate(&SystemRandom::new()).map_err(|_| "no random numbers")?.expose();
+    let serial: [u8; 16] = aws_lc_rs::rand::generate(&SystemRandom::new()).map_err(|_| "no random numbers")?.expose();
     params.serial_number = Some(SerialNumber::from_slice(&serial));
     params.is_ca = IsCa::ExplicitNoCa;
     params.use_authority_key_identifier_extension = true;

@@ -3,8 +3,8 @@
 use std::iter::Flatten;
 use std::vec;
 
+use aws_lc_rs::digest::{Context, SHA256, SHA256_OUTPUT_LEN};
 use bytes::Bytes;
-use ring::digest::{Context, SHA256, SHA256_OUTPUT_LEN};
 
 use super::BackupHeader;
 use crate::{Encryption, Record, Scan, Scope, Snapshot};

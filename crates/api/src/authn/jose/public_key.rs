@@ -1,7 +1,7 @@
 //! Keys that verify tokens, from PEM and from JSON Web Keys.
 
-use ring::digest::{SHA256, digest};
-use ring::signature::{self, EcdsaVerificationAlgorithm, RsaPublicKeyComponents, UnparsedPublicKey};
+use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::signature::{self, EcdsaVerificationAlgorithm, RsaPublicKeyComponents, UnparsedPublicKey};
 use roadstead_model::{Value, value};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::{PemObject, SectionKind};

@@ -1,6 +1,6 @@
 //! The key that signs tokens.
 
-use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
 use roadstead_model::{Value, json, value};
 use rustls::SignatureScheme::{ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384, RSA_PKCS1_SHA256};
 use rustls::pki_types::PrivateKeyDer;
@@ -12,13 +12,13 @@ use super::{PublicKey, encode, two_integers, widened};
 
 pub struct SigningKey {
     pub public: PublicKey,
-    /// rustls's wrapper of ring, which reads PKCS#1 and SEC1 as well as PKCS#8.
+    /// rustls's wrapper of aws-lc, which reads PKCS#1 and SEC1 as well as PKCS#8.
     signer: Box<dyn Signer>,
 }
 
 impl SigningKey {
     pub fn new(der: &PrivateKeyDer<'_>) -> Result<Self, String> {
-        let key = rustls::crypto::ring::sign::any_supported_type(der).map_err(|_| UNSUPPORTED)?;
+        let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(der).map_err(|_| UNSUPPORTED)?;
         let public = key.public_key().and_then(|info| PublicKey::from_der(&info));
         let signer = key.choose_scheme(&[RSA_PKCS1_SHA256, ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384]);
         Ok(Self { public: public.ok_or(UNSUPPORTED)?, signer: signer.ok_or(UNSUPPORTED)? })
@@ -31,7 +31,7 @@ impl SigningKey {
     }
 
     pub fn generate() -> Result<Self, String> {
-        let key = EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, &ring::rand::SystemRandom::new());
+        let key = EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, &aws_lc_rs::rand::SystemRandom::new());
         Self::new(&PrivateKeyDer::Pkcs8(key.map_err(|_| "the system gives no random numbers")?.as_ref().into()))
     }
 

@@ -1,8 +1,8 @@
 //! Tokens that a test signs itself.
 
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{self, EcdsaKeyPair, KeyPair, RsaKeyPair, RsaPublicKeyComponents};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
-use ring::rand::SystemRandom;
-use ring::signature::{self, EcdsaKeyPair, KeyPair, RsaKeyPair, RsaPublicKeyComponents};
 use roadstead_model::{Value, json, value};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::pki_types::pem::PemObject;
@@ -31,7 +31,7 @@ impl TokenKey {
     pub fn ec(id: &str) -> Self {
         let pem = Certificate::authority(id).key_pem();
         let algorithm = &signature::ECDSA_P256_SHA256_FIXED_SIGNING;
-        let pair = EcdsaKeyPair::from_pkcs8(algorithm, &der(&pem), &SystemRandom::new());
+        let pair = EcdsaKeyPair::from_pkcs8(algorithm, &der(&pem));
         Self { id: id.into(), pem, pair: Pair::Ec(pair.unwrap()) }
     }
 
@@ -48,7 +48,7 @@ impl TokenKey {
                 value!({"kid": &self.id, "kty": "EC", "crv": "P-256", "x": BASE64.encode(x), "y": BASE64.encode(y)})
             }
             Pair::Rsa(pair) => {
-                let RsaPublicKeyComponents::<Vec<u8>> { n, e } = pair.public().into();
+                let RsaPublicKeyComponents::<Vec<u8>> { n, e } = pair.public_key().into();
                 value!({"kid": &self.id, "kty": "RSA", "n": BASE64.encode(n), "e": BASE64.encode(e)})
             }
         }
@@ -72,7 +72,7 @@ impl TokenKey {
                 } else {
                     &signature::RSA_PKCS1_SHA256
                 };
-                let mut signature = vec![0; pair.public().modulus_len()];
+                let mut signature = vec![0; pair.public_key().modulus_len()];
                 pair.sign(padding, &random, signed.as_bytes(), &mut signature).unwrap();
                 signature
             }
