@@ -1,4 +1,4 @@
-//! A pooled HTTPS client. It follows no redirect.
+//! A pooled HTTPS client. It follows redirects only if it is asked to.
 
 use std::sync::Arc;
 use std::time::Duration;

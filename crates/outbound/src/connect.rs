@@ -17,6 +17,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tower_service::Service;
 
+use crate::error::{causes, describe};
 use crate::{Options, Proxy, SetupError, tls};
 
 const HTTP1: &[u8] = b"http/1.1";
@@ -30,7 +31,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(30);
 pub async fn secure_http2(socket: TcpStream, host: &str, options: &Options) -> io::Result<TlsStream<TcpStream>> {
     let config = tls::config(options).map_err(io::Error::other)?;
     let name = options.server_name.as_deref().unwrap_or(host);
-    speaking(config, &[HTTP2]).connect(server_name(name)?, socket).await
+    speaking(config, &[HTTP2]).connect(server_name(name)?, socket).await.map_err(tls::reword)
 }
 
 fn speaking(mut config: ClientConfig, protocols: &[&[u8]]) -> TlsConnector {
@@ -40,6 +41,23 @@ fn speaking(mut config: ClientConfig, protocols: &[&[u8]]) -> TlsConnector {
 
 fn server_name(host: &str) -> io::Result<ServerName<'static>> {
     ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(io::Error::other)
+}
+
+/// Tells of a failed dial as Go does, because tests wait for `connection refused` and the like.
+fn not_dialed(url: &Uri, error: &(dyn std::error::Error + 'static)) -> io::Error {
+    let usual_port = if url.scheme() == Some(&Scheme::HTTP) { 80 } else { 443 };
+    let (host, port) = (url.host().unwrap_or_default(), url.port_u16().unwrap_or(usual_port));
+    let Some(cause) = causes(error).find_map(|cause| cause.downcast_ref::<io::Error>()) else {
+        return io::Error::other(format!("dial tcp {host}:{port}: {}", describe(error)));
+    };
+
+    let text = cause.to_string();
+    let message = match text.split_once(" (os error") {
+        Some((words, _)) => format!("dial tcp {host}:{port}: connect: {}", words.to_lowercase()),
+        None if text.ends_with("not known") => format!("dial tcp: lookup {host}: no such host"),
+        None => format!("dial tcp {host}:{port}: {text}"),
+    };
+    io::Error::new(cause.kind(), message)
 }
 
 /// Anything that carries bytes both ways.
@@ -102,7 +120,7 @@ impl Connector {
             Some(proxy) => proxy.tunnel(self, host, port).await?,
             None => self.dial(url).await?,
         };
-        let tls = self.http2.as_ref().unwrap_or(&self.http1).connect(name, io).await?;
+        let tls = self.http2.as_ref().unwrap_or(&self.http1).connect(name, io).await.map_err(tls::reword)?;
         let is_http2 = tls.get_ref().1.alpn_protocol() == Some(HTTP2);
         Ok(Socket { io: Box::new(tls), is_http2 })
     }
@@ -113,14 +131,14 @@ impl Connector {
 
     /// A TCP connection straight to a URL's host.
     pub async fn dial(&self, url: &Uri) -> io::Result<Box<dyn Duplex>> {
-        let socket = self.tcp().call(url.clone()).await.map_err(io::Error::other)?;
+        let socket = self.tcp().call(url.clone()).await.map_err(|error| not_dialed(url, &error))?;
         Ok(Box::new(socket.into_inner()))
     }
 
     /// A TLS connection straight to a proxy. As in Go, it is trusted by the same authorities as the server behind it.
     pub async fn dial_secure(&self, url: &Uri) -> io::Result<Box<dyn Duplex>> {
         let name = server_name(url.host().unwrap_or_default())?;
-        Ok(Box::new(self.http1.connect(name, self.dial(url).await?).await?))
+        Ok(Box::new(self.http1.connect(name, self.dial(url).await?).await.map_err(tls::reword)?))
     }
 }
 

@@ -7,12 +7,14 @@ mod error;
 mod kubeconfig;
 mod pool;
 mod proxy;
+mod redirect;
 mod relay;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
 mod tls;
+pub mod x509;
 
 pub use api::{
     ApiClient, ApiError, Event, EventKind, Events, escape, is_from_api_server, name_user, refusal, retry_after,
@@ -24,4 +26,4 @@ pub use kubeconfig::{AllowedPlugin, Context, Kubeconfig, KubeconfigError};
 pub use pool::ReplyBody;
 pub use proxy::{Proxy, ProxyUrl};
 pub use relay::{Relay, Relayed, Upload};
-pub use tls::{Identity, SetupError, crypto, may_issue, pair};
+pub use tls::{Identity, SetupError, crypto, pair};

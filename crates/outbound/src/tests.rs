@@ -51,12 +51,12 @@ async fn a_server_is_trusted_by_its_issuer_or_by_its_own_certificate() {
         (&leaf, Some(&leaf), None, Ok("ok")),
         (&self_signed, Some(&self_signed), None, Ok("ok")),
         (&service, Some(&authority), Some("hook.shop.svc"), Ok("ok")),
-        (&service, Some(&authority), None, Err("not valid for name")),
-        (&service, Some(&service), None, Err("not valid for name")),
-        (&leaf, Some(&self_signed), None, Err("UnknownIssuer")),
-        (&leaf, None, None, Err("UnknownIssuer")),
-        (&under_leaf, Some(&leaf), Some("other.example"), Err("UnknownIssuer")),
-        (&ended, Some(&ended), None, Err("Expired")),
+        (&service, Some(&authority), None, Err("doesn't contain any IP SANs")),
+        (&service, Some(&service), None, Err("doesn't contain any IP SANs")),
+        (&leaf, Some(&self_signed), None, Err("signed by unknown authority")),
+        (&leaf, None, None, Err("signed by unknown authority")),
+        (&under_leaf, Some(&leaf), Some("other.example"), Err("signed by unknown authority")),
+        (&ended, Some(&ended), None, Err("has expired")),
     ] {
         check(&client(trusted, name), &serve(shown).await.url("/"), LIMITS, wanted).await;
     }

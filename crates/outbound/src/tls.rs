@@ -1,28 +1,23 @@
 //! Whom a client trusts, and what it shows.
 
+use std::io;
 use std::sync::{Arc, LazyLock};
 
+use roadstead_model::time::Timestamp;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::server::ParsedCertificate;
+use rustls::crypto::CryptoProvider;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, OtherError, ProtocolVersion, SignatureScheme};
 use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use x509_parser::parse_x509_certificate;
-use x509_parser::prelude::X509Version;
 
 use crate::Options;
+use crate::x509::{self, Certificate, Distrust, Purpose, Roots};
 
 /// The cryptography of every TLS connection, inbound too.
 pub fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())
-}
-
-/// Whether a certificate in a bundle may vouch for others. webpki takes any trust anchor at its word.
-pub fn may_issue(der: &CertificateDer<'_>) -> bool {
-    parse_x509_certificate(der).is_ok_and(|(_, root)| root.is_ca() || root.version() == X509Version::V1)
 }
 
 /// A client certificate.
@@ -49,13 +44,14 @@ pub enum SetupError {
 }
 
 pub(crate) fn config(options: &Options) -> Result<ClientConfig, SetupError> {
-    let provider = crypto();
-    let trust = Trust {
-        bundle: options.ca_bundle.as_deref().map(Bundle::parse).transpose()?,
-        insecure: options.insecure,
-        algorithms: provider.signature_verification_algorithms,
+    let bundle = options.ca_bundle.as_deref().map(|pem| Roots::new(certificates(pem)));
+    let trust = match bundle {
+        Some(roots) if roots.is_empty() => return Err(SetupError::Bundle),
+        _ if options.insecure => Trust::Anyone,
+        Some(roots) => Trust::Bundle(roots),
+        None => Trust::System,
     };
-    let builder = ClientConfig::builder_with_provider(provider)
+    let builder = ClientConfig::builder_with_provider(crypto())
         .with_safe_default_protocol_versions()
         .expect("aws-lc has cipher suites for TLS 1.2 and 1.3")
         .dangerous()
@@ -74,7 +70,7 @@ pub(crate) fn config(options: &Options) -> Result<ClientConfig, SetupError> {
 pub fn pair(chain: Vec<CertificateDer<'static>>, key: &[u8]) -> Result<CertifiedKey, &'static str> {
     let key = PrivateKeyDer::from_pem_slice(without_bom(key)).map_err(|_| "it holds no unencrypted PEM private key")?;
     let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(&key)
-        .map_err(|_| "it is not an RSA key of 2048 to 4096 bits, nor a P-256, P-384 or Ed25519 key")?;
+        .map_err(|_| "it is not an RSA key of 2048 to 8192 bits, nor a P-256, P-384, P-521 or Ed25519 key")?;
     let leaf = chain.first().and_then(|der| parse_x509_certificate(der).ok());
     if key.public_key().as_deref() != leaf.map(|(_, leaf)| leaf.tbs_certificate.subject_pki.raw) {
         return Err("it does not match the first certificate in the certificate file");
@@ -94,33 +90,29 @@ fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
         .collect()
 }
 
-#[derive(Debug)]
-struct Bundle {
-    /// A server may show any of these as its own.
-    certificates: Vec<CertificateDer<'static>>,
-    issuers: RootCertStore,
-}
-
 /// Read on first use, as that takes longer than the server's whole start.
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
-});
+static SYSTEM_ROOTS: LazyLock<Roots> = LazyLock::new(|| Roots::new(rustls_native_certs::load_native_certs().certs));
 
-impl Bundle {
-    fn parse(pem: &[u8]) -> Result<Self, SetupError> {
-        let (certificates, mut issuers) = (certificates(pem), RootCertStore::empty());
-        issuers.add_parsable_certificates(certificates.iter().filter(|der| may_issue(der)).cloned());
-        if certificates.is_empty() { Err(SetupError::Bundle) } else { Ok(Self { certificates, issuers }) }
-    }
+/// Whose word is taken for a server's certificate.
+#[derive(Debug)]
+enum Trust {
+    Anyone,
+    System,
+    Bundle(Roots),
 }
 
-#[derive(Debug)]
-struct Trust {
-    bundle: Option<Bundle>,
-    insecure: bool,
-    algorithms: WebPkiSupportedAlgorithms,
+impl Trust {
+    fn judge(&self, leaf: &[u8], intermediates: &[CertificateDer<'_>], host: &ServerName<'_>) -> Result<(), Distrust> {
+        let roots = match self {
+            Self::Anyone => return Ok(()),
+            Self::System => &*SYSTEM_ROOTS,
+            Self::Bundle(roots) => roots,
+        };
+
+        let leaf = Certificate::parse(leaf)?;
+        leaf.check_host(host)?;
+        roots.verify(&leaf, intermediates, Purpose::Server, Timestamp::now()).map(drop)
+    }
 }
 
 impl ServerCertVerifier for Trust {
@@ -128,24 +120,14 @@ impl ServerCertVerifier for Trust {
         &self,
         leaf: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
+        host: &ServerName<'_>,
         _: &[u8],
-        now: UnixTime,
+        _: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.insecure {
-            return Ok(ServerCertVerified::assertion());
+        match self.judge(leaf, intermediates, host) {
+            Ok(()) => Ok(ServerCertVerified::assertion()),
+            Err(distrust) => Err(CertificateError::Other(OtherError(Arc::new(distrust))).into()),
         }
-        let parsed = ParsedCertificate::try_from(leaf)?;
-        match &self.bundle {
-            // envtest trusts a webhook's own certificate, and `openssl req -x509` marks a self-signed one as a CA.
-            Some(bundle) if bundle.certificates.iter().any(|trusted| trusted == leaf) => verify_dates(leaf, now)?,
-            bundle => {
-                let roots = bundle.as_ref().map_or_else(|| &*SYSTEM_ROOTS, |bundle| &bundle.issuers);
-                verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all)?;
-            }
-        }
-        verify_server_name(&parsed, name)?;
-        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -154,7 +136,7 @@ impl ServerCertVerifier for Trust {
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, leaf, signed, &self.algorithms)
+        x509::verify_handshake(ProtocolVersion::TLSv1_2, message, leaf, signed)
     }
 
     fn verify_tls13_signature(
@@ -163,19 +145,20 @@ impl ServerCertVerifier for Trust {
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, leaf, signed, &self.algorithms)
+        x509::verify_handshake(ProtocolVersion::TLSv1_3, message, leaf, signed)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+        x509::handshake_schemes()
     }
 }
 
-fn verify_dates(leaf: &CertificateDer<'_>, now: UnixTime) -> Result<(), CertificateError> {
-    let (_, leaf) = parse_x509_certificate(leaf).map_err(|_| CertificateError::BadEncoding)?;
-    match i64::try_from(now.as_secs()).unwrap_or(i64::MAX) {
-        now if now < leaf.validity().not_before.timestamp() => Err(CertificateError::NotValidYet),
-        now if now > leaf.validity().not_after.timestamp() => Err(CertificateError::Expired),
-        _ => Ok(()),
+/// Gives a handshake that failed over the server's certificate the words that Go has for it.
+pub(crate) fn reword(error: io::Error) -> io::Error {
+    match error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()) {
+        Some(rustls::Error::InvalidCertificate(CertificateError::Other(OtherError(distrust)))) => {
+            io::Error::new(error.kind(), format!("tls: failed to verify certificate: {distrust}"))
+        }
+        _ => error,
     }
 }

@@ -27,6 +27,7 @@ mod housekeeping;
 mod identity;
 mod jobs;
 mod join;
+mod keys;
 mod kopf;
 mod lifecycle;
 mod limits;

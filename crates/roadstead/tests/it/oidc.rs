@@ -155,7 +155,7 @@ fn a_provider_must_be_trusted_and_go_by_its_own_name() {
         assert!(server.process().stderr().contains(logged));
     };
     let flags = ["--oidc-issuer-url", &provider.mock.url, "--oidc-client-id=kubectl", "--oidc-signing-algs=ES256"];
-    check(Server::start_with(&flags), "UnknownIssuer");
+    check(Server::start_with(&flags), "signed by unknown authority");
     provider.published.lock().unwrap().issuer += "/other";
     check(provider.server(&flags), "calls itself");
 }

@@ -208,7 +208,7 @@ fn etcd_is_reached_with_certificates_that_are_read_anew() {
     Certificate::authority("stranger").write(&dir, "ca");
     let server = Server::stopped();
     let starting = Process::spawn(server.serve(&flags).args(["--etcd-servers", &etcd.urls[0]]));
-    eventually("it distrusts etcd", || starting.stderr().contains("invalid peer certificate"));
+    eventually("it distrusts etcd", || starting.stderr().contains("failed to verify certificate"));
     authority.write(&dir, "ca");
     eventually("it has started", || starting.stdout().contains("KUBECONFIG"));
     server.admin().get(&format!("{MAPS}/a")).ok();

@@ -115,16 +115,21 @@ impl<'a> Authority<'a> {
     /// The administrator's client certificate, kept with its key in `admin.pem`.
     pub fn admin(&self) -> Result<Issued, StartError> {
         let path = self.pki.join("admin.pem");
-        if let Some(kept) = self
-            .kept(&path)
-            .filter(|kept| roadstead_outbound::pair(vec![kept.der.clone()], kept.key.as_bytes()).is_ok())
-        {
-            return Ok(kept);
+        let has_its_key = |kept: &Issued| roadstead_outbound::pair(vec![kept.der.clone()], kept.key.as_bytes()).is_ok();
+        let admin = match self.kept(&path).filter(has_its_key) {
+            Some(kept) => kept,
+            None => {
+                let mut params = self.params("admin", LEAF_LIFETIME);
+                params.distinguished_name.push(DnType::OrganizationName, User::MASTERS);
+                self.leaf(params, ExtendedKeyUsagePurpose::ClientAuth)?
+            }
+        };
+
+        // A key that is kept may be in a form that some clients cannot read.
+        let text = admin.certificate() + &admin.key;
+        if !std::fs::read_to_string(&path).is_ok_and(|present| present == text) {
+            write_private(&path, &text, Worth::Derived)?;
         }
-        let mut params = self.params("admin", LEAF_LIFETIME);
-        params.distinguished_name.push(DnType::OrganizationName, User::MASTERS);
-        let admin = self.leaf(params, ExtendedKeyUsagePurpose::ClientAuth)?;
-        write_private(&path, &(admin.certificate() + &admin.key), Worth::Derived)?;
         Ok(admin)
     }
 
@@ -157,7 +162,7 @@ impl<'a> Authority<'a> {
         let certificate = pem::parse(&der)?;
         let renew_at = pem::not_after(&certificate).checked_sub(RENEWAL_MARGIN).ok()?;
         let is_current = certificate.validity().not_before.timestamp() <= self.now.as_second() && self.now < renew_at;
-        let key = text.find("-----BEGIN PRIVATE KEY").map(|start| text[start..].to_owned()).unwrap_or_default();
+        let key = pem::key_for_clients(text.as_bytes()).unwrap_or_default();
         (is_current && self.signed(&der)).then_some(Issued { der, key, renew_at })
     }
 
@@ -168,7 +173,8 @@ impl<'a> Authority<'a> {
         params.use_authority_key_identifier_extension = true;
         let key = new_key()?;
         let der = params.signed_by(&key, &self.issuer())?.into();
-        Ok(Issued { der, key: key.serialize_pem(), renew_at: self.now + LEAF_LIFETIME - RENEWAL_MARGIN })
+        let key = pem::key_for_clients(key.serialize_pem().as_bytes()).expect("a new key is P-256");
+        Ok(Issued { der, key, renew_at: self.now + LEAF_LIFETIME - RENEWAL_MARGIN })
     }
 
     fn root_params(&self) -> CertificateParams {

@@ -13,6 +13,8 @@ use super::pem;
 use crate::StartError;
 use crate::data_dir::{Worth, write_private};
 
+const KEY_FIELD: &str = "client-key-data: ";
+
 /// Writes the file, unless it still leads to this server: then a namespace or context that its user set stays.
 pub(super) fn maintain(
     path: &Path,
@@ -24,12 +26,16 @@ pub(super) fn maintain(
     let server = format!("server: https://{address}");
     let authority = format!("certificate-authority-data: {}", BASE64_STANDARD.encode(trust));
     let certificate = format!("client-certificate-data: {}", BASE64_STANDARD.encode(admin.certificate()));
-    let key = format!("client-key-data: {}", BASE64_STANDARD.encode(&admin.key));
+    let key = format!("{KEY_FIELD}{}", BASE64_STANDARD.encode(&admin.key));
     let present = std::fs::read_to_string(path).unwrap_or_default();
     let holds = |wanted: &&String| present.lines().any(|line| line.trim() == *wanted);
     let fleet = format!("{server}/fleet");
-    if [&server, &fleet, &authority, &certificate, &key].iter().all(holds) {
-        return Ok(());
+    if [&server, &fleet, &authority, &certificate].iter().all(holds) {
+        match present.lines().map(str::trim).find(|line| has_key_of(admin, line)) {
+            Some(line) if line == key => return Ok(()),
+            Some(line) => return write_private(path, &present.replace(line, &key), Worth::Derived),
+            None => {}
+        }
     }
     let name = other_name(serving, address.ip()).map(|name| format!("\n    tls-server-name: {}", Value::from(name)));
     let name = name.unwrap_or_default();
@@ -63,6 +69,12 @@ users:
 "
     );
     write_private(path, &text, Worth::Derived)
+}
+
+/// Whether a line holds the administrator's key, in whichever form.
+fn has_key_of(admin: &Issued, line: &str) -> bool {
+    let text = line.strip_prefix(KEY_FIELD).and_then(|data| BASE64_STANDARD.decode(data).ok());
+    text.and_then(|text| pem::key_for_clients(&text)).is_some_and(|key| key == admin.key)
 }
 
 /// A name that the certificate is good for, if the address is not one.

@@ -231,23 +231,16 @@ impl Source {
         }
         let root_ca = given_roots.map_or_else(|| trust.clone(), |given| pem::encode(&given));
 
-        let provider = roadstead_outbound::crypto();
-        let mut clients = ClientAuthorities::new(roots.clone(), provider.clone())
-            .map_err(|cause| StartError::malformed(CLIENT_CA, client_ca.unwrap_or(&self.pki), cause))?;
-        let mut proxies = Vec::new();
-        if let Some(path) = &self.config.requestheader_client_ca_file {
-            proxies = pem::read_certificates(PROXY_CA, path)?;
-            let trusted = ClientAuthorities::new(proxies.clone(), provider.clone());
-            clients.admit_proxies(trusted.map_err(|cause| StartError::malformed(PROXY_CA, path, cause))?);
-        }
+        let proxy_ca = self.config.requestheader_client_ca_file.as_deref();
+        let proxies = proxy_ca.map(|path| pem::read_certificates(PROXY_CA, path)).transpose()?.unwrap_or_default();
         let (front_proxy, front_renew_at) = self.front_proxy(now, &proxies, &roots)?;
         let (front_proxy, renew_at) = (Arc::new(front_proxy), renew_at.min(front_renew_at));
-        let clients = Arc::new(clients);
+        let clients = Arc::new(ClientAuthorities::new(roots, proxies));
         kubeconfig::maintain(&self.kubeconfig, self.address, &serving.cert[0], &trust, &admin)?;
 
-        let mut config = ServerConfig::builder_with_provider(provider)
+        let mut config = ServerConfig::builder_with_provider(roadstead_outbound::crypto())
             .with_safe_default_protocol_versions()
-            .expect("ring has cipher suites for TLS 1.2 and 1.3")
+            .expect("aws-lc has cipher suites for TLS 1.2 and 1.3")
             .with_client_cert_verifier(clients.clone())
             .with_cert_resolver(Arc::new(Resolver { serving: serving.into(), replica: self.replica.clone() }));
         config.alpn_protocols = vec![HTTP2.into(), b"http/1.1".into()];

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use roadstead_model::time::Timestamp;
 use roadstead_outbound::pair;
 use rustls::sign::CertifiedKey;
-use rustls_pki_types::CertificateDer;
 use rustls_pki_types::pem::PemObject;
+use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 use x509_parser::prelude::X509Certificate;
 
 use crate::{CertificateFiles, StartError};
@@ -41,24 +43,28 @@ pub(super) fn parse<'a>(der: &'a CertificateDer<'_>) -> Option<X509Certificate<'
     x509_parser::parse_x509_certificate(der).ok().map(|(_, certificate)| certificate)
 }
 
-pub(super) fn not_before(certificate: &X509Certificate<'_>) -> Timestamp {
-    Timestamp::from_second(certificate.validity().not_before.timestamp()).unwrap_or(Timestamp::MAX)
-}
-
 pub(super) fn not_after(certificate: &X509Certificate<'_>) -> Timestamp {
     Timestamp::from_second(certificate.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX)
 }
 
 /// Writes certificates, and nothing else that their file may have held.
 pub(super) fn encode(chain: &[CertificateDer<'_>]) -> String {
-    let mut text = String::new();
-    for der in chain {
-        text.push_str("-----BEGIN CERTIFICATE-----\n");
-        for line in der.chunks(48) {
-            BASE64_STANDARD.encode_string(line, &mut text);
-            text.push('\n');
-        }
-        text.push_str("-----END CERTIFICATE-----\n");
+    chain.iter().map(|der| block("CERTIFICATE", der)).collect()
+}
+
+/// The P-256 key in a PEM text, as kubeadm would write it: in SEC 1, with its curve. fabric8 takes a key under any other
+/// label for RSA.
+pub(super) fn key_for_clients(text: &[u8]) -> Option<String> {
+    let der = PrivateKeyDer::from_pem_slice(text).ok()?;
+    let key = EcdsaKeyPair::from_private_key_der(&ECDSA_P256_SHA256_ASN1_SIGNING, der.secret_der()).ok()?;
+    Some(block("EC PRIVATE KEY", key.private_key().as_der().ok()?.as_ref()))
+}
+
+fn block(label: &str, der: &[u8]) -> String {
+    let mut text = format!("-----BEGIN {label}-----\n");
+    for line in der.chunks(48) {
+        BASE64_STANDARD.encode_string(line, &mut text);
+        text.push('\n');
     }
-    text
+    text + &format!("-----END {label}-----\n")
 }

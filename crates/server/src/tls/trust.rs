@@ -4,6 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
+use roadstead_outbound::x509;
 use rustls_pki_types::CertificateDer;
 
 use super::{Source, pem};
@@ -77,8 +78,8 @@ fn names_as_issuer(certificate: &Certificate, issuer: &Certificate) -> bool {
 }
 
 fn has_signed(issuer: &Certificate, certificate: &Certificate) -> bool {
-    let (Some(signer), Some(signed)) = (pem::parse(issuer), pem::parse(certificate)) else { return false };
-    signed.issuer().as_raw() == signer.subject().as_raw()
-        && roadstead_outbound::may_issue(issuer)
-        && signed.verify_signature(Some(signer.public_key())).is_ok()
+    match (x509::Certificate::parse(certificate), x509::Certificate::parse(issuer)) {
+        (Ok(certificate), Ok(issuer)) => certificate.check_issued_by(&issuer).is_ok(),
+        _ => false,
+    }
 }
