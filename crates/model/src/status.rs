@@ -2,7 +2,15 @@
 
 use std::fmt::{self, Display};
 
-use crate::{Fault, GroupKind, GroupResource, Value, value};
+use crate::validation::Quoted;
+use crate::{Fault, GroupKind, GroupResource, Value, json, value};
+
+/// The fields of a `Status`, of its `details` and of a cause, in the order in which Kubernetes writes them.
+const FIELD_ORDER: [&[&str]; 3] = [
+    &["kind", "apiVersion", "metadata", "status", "message", "reason", "details", "code"],
+    &["name", "group", "kind", "uid", "causes", "retryAfterSeconds"],
+    &["reason", "message", "field"],
+];
 
 /// A refused request, as a Kubernetes `Status`. Boxed, so that a `Result` stays small on the path that succeeds.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,14 +81,14 @@ impl Status {
         let message = match (resource.resource.is_empty(), name.is_empty()) {
             (true, _) => format!("forbidden: {why}"),
             (false, true) => format!("{resource} is forbidden: {why}"),
-            (false, false) => format!("{resource} {name:?} is forbidden: {why}"),
+            (false, false) => format!("{resource} {} is forbidden: {why}", Quoted(name)),
         };
         Self::new(403, "Forbidden", message).about(&resource.group, &resource.resource, name)
     }
 
     /// There is no such object.
     pub fn not_found(resource: &GroupResource, name: &str) -> Self {
-        Self::new(404, "NotFound", format!("{resource} {name:?} not found")).about(
+        Self::new(404, "NotFound", format!("{resource} {} not found", Quoted(name))).about(
             &resource.group,
             &resource.resource,
             name,
@@ -94,19 +102,19 @@ impl Status {
 
     /// The name is taken.
     pub fn already_exists(resource: &GroupResource, name: &str) -> Self {
-        let message = format!("{resource} {name:?} already exists");
+        let message = format!("{resource} {} already exists", Quoted(name));
         Self::new(409, "AlreadyExists", message).about(&resource.group, &resource.resource, name)
     }
 
     /// The object is not in the state that the request assumes.
     pub fn conflict(resource: &GroupResource, name: &str, why: impl Display) -> Self {
-        let message = format!("Operation cannot be fulfilled on {resource} {name:?}: {why}");
+        let message = format!("Operation cannot be fulfilled on {resource} {}: {why}", Quoted(name));
         Self::new(409, "Conflict", message).about(&resource.group, &resource.resource, name)
     }
 
     /// Validation found faults.
     pub fn invalid(kind: &GroupKind, name: &str, faults: &[Fault]) -> Self {
-        let message = format!("{kind} {name:?} is invalid: {}", Fault::join(faults));
+        let message = format!("{kind} {} is invalid: {}", Quoted(name), Fault::join(faults));
         faults.iter().fold(Self::unprocessable(message).about(&kind.group, &kind.kind, name), |status, fault| {
             status.with_cause(fault.reason.as_str(), &fault.field, fault.body())
         })
@@ -171,12 +179,45 @@ impl Status {
         })
     }
 
+    /// Appends a `Status` object as JSON, with its keys in Kubernetes' order. The Python client hands that text to its
+    /// callers, whose tests compare it.
+    pub fn write_json(status: &Value, out: &mut Vec<u8>) {
+        write_in_order(status, &FIELD_ORDER, out);
+    }
+
     /// Reads a `Status` object that another server sent.
     pub fn from_value(status: &Value) -> Self {
         let code = u16::try_from(status["code"].int()).ok().filter(|code| (400..600).contains(code));
         let mut read = Self::new(code.unwrap_or(500), status["reason"].str(), status["message"].str());
         read.details = status["details"].clone();
         read
+    }
+}
+
+/// `orders` has the order of the keys at this depth of objects, and at each below.
+fn write_in_order(value: &Value, orders: &[&[&str]], out: &mut Vec<u8>) {
+    match (value, orders) {
+        (Value::Object(fields), [order, deeper @ ..]) => {
+            let mut fields: Vec<_> = fields.iter().collect();
+            fields.sort_by_key(|(name, _)| order.iter().position(|known| known == name).unwrap_or(usize::MAX));
+            out.push(b'{');
+            for (index, (name, field)) in fields.into_iter().enumerate() {
+                out.extend((index > 0).then_some(b','));
+                json::write_string(name, out);
+                out.push(b':');
+                write_in_order(field, deeper, out);
+            }
+            out.push(b'}');
+        }
+        (Value::Array(items), _) => {
+            out.push(b'[');
+            for (index, item) in items.iter().enumerate() {
+                out.extend((index > 0).then_some(b','));
+                write_in_order(item, orders, out);
+            }
+            out.push(b']');
+        }
+        _ => json::write(value, out),
     }
 }
 
@@ -205,3 +246,25 @@ impl Display for Status {
 }
 
 impl std::error::Error for Status {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::FaultReason;
+
+    #[test]
+    fn a_refusal_has_kubernetes_order_and_says_nothing_twice() {
+        let fault = Fault::new(FaultReason::Required, "spec", "");
+        let status = Status::invalid(&GroupKind::new("apps", "Deployment"), "web", &[fault.clone(), fault]);
+        let mut written = Vec::new();
+        Status::write_json(&status.to_value(), &mut written);
+        let cause = r#"{"reason":"FieldValueRequired","message":"Required value","field":"spec"}"#;
+        let expected = [
+            r#"{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Failure","#,
+            r#""message":"Deployment.apps \"web\" is invalid: spec: Required value","reason":"Invalid","#,
+            &format!(r#""details":{{"name":"web","group":"apps","kind":"Deployment","causes":[{cause},{cause}]}},"#),
+            r#""code":422}"#,
+        ];
+        assert_eq!(String::from_utf8(written).unwrap(), expected.concat());
+    }
+}

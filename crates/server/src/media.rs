@@ -3,7 +3,7 @@
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue};
 use roadstead_api::catalog::Form;
-use roadstead_model::{Value, json, protobuf, yaml};
+use roadstead_model::{Status, Value, json, protobuf, yaml};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,13 +37,22 @@ impl Encoding {
         let mut out = Vec::new();
         match self {
             Self::Json => {
-                json::write(object, &mut out);
+                write_json(form, object, &mut out);
                 out.push(b'\n');
             }
             Self::Yaml => out = yaml::to_vec(object),
             Self::Protobuf => protobuf::encode(&form.shape, &form.api_version, &form.kind, object, &mut out),
         }
         out
+    }
+}
+
+/// Appends an object of this form as JSON.
+pub(crate) fn write_json(form: &Form, object: &Value, out: &mut Vec<u8>) {
+    if form.kind == "Status" && form.api_version == "v1" {
+        Status::write_json(object, out);
+    } else {
+        json::write(object, out);
     }
 }
 

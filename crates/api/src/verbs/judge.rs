@@ -37,7 +37,7 @@ impl Attempt<'_> {
             object.set("metadata.generation", old.generation().saturating_add(1));
         }
 
-        let report = Report::default();
+        let report = Report::about(&form.shape);
         let root = Cursor::new(object, &report);
         self.validate_metadata(strategy, role, root.field("metadata"), old.map(|old| &old["metadata"]));
         match (role, old) {

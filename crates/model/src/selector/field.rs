@@ -28,7 +28,8 @@ impl FieldSelector {
             escaped = c == '\\' && !escaped;
             splits
         });
-        let requirements: Vec<_> = terms.filter(|term| !term.is_empty()).map(requirement).collect::<Result<_, _>>()?;
+        let read = |term| requirement(term, text);
+        let requirements: Vec<_> = terms.filter(|term| !term.is_empty()).map(read).collect::<Result<_, _>>()?;
         within_limit(requirements.len())?;
         Ok(Self { requirements })
     }
@@ -54,9 +55,11 @@ impl FieldSelector {
     }
 }
 
-fn requirement(term: &str) -> Result<FieldRequirement, SelectorError> {
-    let refuse = |why: &str| SelectorError(format!("invalid field selector {term:?}: {why}"));
-    let (field, rest) = term.split_once('=').ok_or_else(|| refuse("expected field=value or field!=value"))?;
+fn requirement(term: &str, selector: &str) -> Result<FieldRequirement, SelectorError> {
+    let refuse = |why: &str| Err(SelectorError(format!("invalid field selector: {why}")));
+    let Some((field, rest)) = term.split_once('=') else {
+        return Err(SelectorError(format!("invalid selector: '{selector}'; can't understand '{term}'")));
+    };
     let (field, equal, escaped) = match field.strip_suffix('!') {
         Some(field) => (field, false, rest),
         None => (field, true, rest.strip_prefix('=').unwrap_or(rest)),
@@ -65,8 +68,11 @@ fn requirement(term: &str) -> Result<FieldRequirement, SelectorError> {
     let mut chars = escaped.chars();
     while let Some(c) = chars.next() {
         value.push(match c {
-            '\\' => chars.next().filter(|next| "\\,=".contains(*next)).ok_or_else(|| refuse("unknown escape"))?,
-            '=' => return Err(refuse("a '=' in a value needs a backslash")),
+            '\\' => match chars.next() {
+                Some(next @ ('\\' | ',' | '=')) => next,
+                other => return refuse(&format!("invalid escape sequence: \\{}", String::from_iter(other))),
+            },
+            '=' => return refuse("unescaped character in value: 61 ('=' needs a backslash)"),
             other => other,
         });
     }

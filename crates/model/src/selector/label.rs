@@ -2,7 +2,7 @@ use std::fmt;
 
 use super::SelectorError;
 use crate::validation::format::{LABEL_VALUE, QUALIFIED_NAME};
-use crate::{Str, Value};
+use crate::{Fault, FaultReason, Str, Value};
 
 /// A label selector: all of its requirements must hold. The default selects everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -44,20 +44,29 @@ pub enum Operator {
 impl Requirement {
     /// Checks the key and the values, and that the operator takes that many.
     pub fn new(key: &str, operator: Operator, mut values: Vec<Str>) -> Result<Self, SelectorError> {
-        let refuse = |text: &str, rule: &str| Err(SelectorError(format!("{text:?}: {rule}")));
+        let refuse = |path: &str, shown: Value, rule: &str| {
+            Err(SelectorError(Fault::new(FaultReason::Invalid, path, rule).showing(&shown).to_string()))
+        };
         if !QUALIFIED_NAME.accepts(key) {
-            return refuse(key, QUALIFIED_NAME.rule());
+            return refuse("<nil>", key.into(), &QUALIFIED_NAME.objections(key).join("; "));
         }
-        if let Some(value) = values.iter().find(|value| !LABEL_VALUE.accepts(value)) {
-            return refuse(value, LABEL_VALUE.rule());
+        if let Some((index, value)) = values.iter().enumerate().find(|(_, value)| !LABEL_VALUE.accepts(value)) {
+            let rule = LABEL_VALUE.objections(value).join("; ");
+            return refuse(&format!("values[{index}][{key}]"), value.as_str().into(), &rule);
         }
         match (operator, values.as_slice()) {
             (Operator::Equals | Operator::NotEquals, [_])
             | (Operator::In | Operator::NotIn, [_, ..])
             | (Operator::Exists | Operator::DoesNotExist, []) => {}
             (Operator::GreaterThan | Operator::LessThan, [bound]) if bound.parse::<i64>().is_ok() => {}
-            (Operator::GreaterThan | Operator::LessThan, _) => return refuse(key, "needs one integer to compare with"),
-            _ => return refuse(key, "has the wrong number of values for its operator"),
+            (Operator::GreaterThan | Operator::LessThan, [bound]) => {
+                let rule = "for 'Gt', 'Lt' operators, the value must be an integer";
+                return refuse("values[0]", bound.as_str().into(), rule);
+            }
+            (_, values) => {
+                let shown = values.iter().map(Str::as_str).collect();
+                return refuse("values", shown, "has the wrong number of values for its operator");
+            }
         }
         values.sort_unstable();
         values.dedup();

@@ -34,6 +34,24 @@ fn malformed_label_selectors_are_refused() {
 }
 
 #[test]
+fn a_malformed_label_selector_gets_the_words_of_kubernetes() {
+    for (text, message) in [
+        ("=a", "found '=', expected: !, identifier, or 'end of string'"),
+        ("a,", "found '', expected: identifier after ','"),
+        ("a=b c", "found 'c', expected: ',' or 'end of string'"),
+        ("a b", "unable to parse requirement: found 'b', expected: in, notin, =, ==, !=, gt, lt"),
+        ("a=(", "unable to parse requirement: found '(', expected: identifier"),
+        ("a in b", "unable to parse requirement: found 'b' expected: '('"),
+        ("a in (a", "unable to parse requirement: found '', expected: ',' or ')'"),
+        ("a=-", "unable to parse requirement: values[0][a]: Invalid value: \"-\": a valid label must be"),
+        ("-a", "unable to parse requirement: <nil>: Invalid value: \"-a\": name part must consist of"),
+    ] {
+        let error = Selector::parse(text).unwrap_err().to_string();
+        assert!(error.starts_with(message), "{text}: {error}");
+    }
+}
+
+#[test]
 fn a_null_selector_is_not_an_empty_one() {
     assert!(!Selector::from_label_selector(&Value::Null).unwrap().matches(&value!({})));
     assert!(Selector::from_label_selector(&value!({})).unwrap().matches(&value!({})));

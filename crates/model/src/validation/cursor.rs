@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::{Deref, RangeInclusive};
 
-use super::{Fault, FaultReason, Format, Report};
+use super::{Fault, FaultReason, Format, Quoted, Report};
 use crate::{Path, Str, Value};
 
 /// A place in the object being validated, whether or not anything is there. It reads like the [`Value`] at that place.
@@ -110,7 +110,21 @@ impl Cursor<'_> {
     /// Reports a fault here, showing `value`.
     #[cold]
     pub fn fault_showing(&self, reason: FaultReason, value: &Value, detail: impl Display) {
-        self.report.add(|| Fault::new(reason, self.path, detail).showing(value));
+        let shown = || Some(self.report.print(&self.path, value));
+        self.report.add(|| Fault { shown: shown(), ..Fault::new(reason, self.path, detail) });
+    }
+
+    /// Reports a fault here, showing the value as one of the built-in type with this OpenAPI name. For where the path
+    /// does not lead to the value.
+    #[cold]
+    pub fn fault_showing_as(&self, reason: FaultReason, type_name: &str, detail: impl Display) {
+        self.report.add(|| Fault::new(reason, self.path, detail).showing_as(self.value, type_name));
+    }
+
+    /// `Invalid value`, showing something other than the value.
+    #[cold]
+    pub fn invalid_showing(&self, shown: impl Into<Value>, detail: impl Display) {
+        self.fault_showing(FaultReason::Invalid, &shown.into(), detail);
     }
 
     /// `Required value`.
@@ -141,7 +155,7 @@ impl Cursor<'_> {
     /// `Unsupported value`, listing the supported ones.
     #[cold]
     pub fn unsupported(&self, allowed: &[&str]) {
-        let quoted: Vec<_> = allowed.iter().map(|word| format!("{word:?}")).collect();
+        let quoted: Vec<_> = allowed.iter().map(|word| Quoted(word).to_string()).collect();
         let shown = if self.is_null() { &Value::from("") } else { self.value };
         self.fault_showing(FaultReason::NotSupported, shown, format_args!("supported values: {}", quoted.join(", ")));
     }
@@ -162,6 +176,16 @@ impl Cursor<'_> {
     /// It is not absent, `""`, `0`, `[]` or `{}`.
     pub fn required(&self) -> bool {
         otherwise(!self.is_zero(), || self.missing(""))
+    }
+
+    /// Like [`required`](Self::required), with more to say.
+    pub fn needed(&self, detail: impl Display) -> bool {
+        otherwise(!self.is_zero(), || self.missing(detail))
+    }
+
+    /// Like [`required_set`](Self::required_set), with more to say.
+    pub fn needed_set(&self, detail: impl Display) -> bool {
+        otherwise(self.is_set(), || self.missing(detail))
     }
 
     /// It is not absent; zero and empty will do.
@@ -186,7 +210,15 @@ impl Cursor<'_> {
 
     /// Some other text, such as a map's key, has this format, else this place is invalid.
     pub fn text_is(&self, text: &str, format: Format) -> bool {
-        otherwise(format.accepts(text), || self.fault_showing(FaultReason::Invalid, &text.into(), format.rule()))
+        self.object_to(text, format.objections(text))
+    }
+
+    /// This place is invalid for each of these objections, and shows `text`. Returns whether there are none.
+    pub fn object_to(&self, text: &str, objections: Vec<String>) -> bool {
+        for objection in &objections {
+            self.invalid_showing(text, objection);
+        }
+        objections.is_empty()
     }
 
     /// The text is one of these; absent reads as `""`.
@@ -204,6 +236,16 @@ impl Cursor<'_> {
         self.is_null() || self.check(self.int() >= least, format_args!("must be greater than or equal to {least}"))
     }
 
+    /// The integer is not negative, if the field is there. Kubernetes has several phrases for that.
+    pub fn not_negative(&self, detail: impl Display) -> bool {
+        self.check(self.int() >= 0, detail)
+    }
+
+    /// The integer is above zero, if the field is there. Kubernetes has several phrases for that.
+    pub fn positive(&self, detail: impl Display) -> bool {
+        self.check(self.is_null() || self.int() > 0, detail)
+    }
+
     /// The integer is in this range; absent reads as 0.
     pub fn within(&self, range: RangeInclusive<i64>) -> bool {
         otherwise(range.contains(&self.int()), || {
@@ -219,14 +261,15 @@ impl Cursor<'_> {
 
     /// `Too long`.
     pub fn too_long(&self, most: usize) {
-        self.fault(FaultReason::TooLong, format_args!("may not be more than {most} bytes"));
+        self.fault(FaultReason::TooLong, format_args!("may not be more than {most} byte{}", plural(most)));
     }
 
     /// The list or map has at most this many items, else too many.
     pub fn max_items(&self, most: usize) -> bool {
         let count = self.items().len() + self.entries().len();
         otherwise(count <= most, || {
-            self.fault_showing(FaultReason::TooMany, &count.into(), format_args!("must have at most {most} items"));
+            let rule = format_args!("must have at most {most} item{}", plural(most));
+            self.fault_showing(FaultReason::TooMany, &count.into(), rule);
         })
     }
 
@@ -253,4 +296,8 @@ fn otherwise(holds: bool, report: impl FnOnce()) -> bool {
         report();
     }
     holds
+}
+
+fn plural(count: usize) -> &'static str {
+    if count == 1 { "" } else { "s" }
 }

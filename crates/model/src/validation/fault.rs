@@ -1,15 +1,15 @@
 //! What validation reports.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fmt;
 
-use crate::Value;
+use super::shown;
+use crate::schema::{self, Shape};
+use crate::{Path, Value};
 
 /// How many faults of one object are reported.
 pub const MAX_FAULTS: usize = 1000;
-
-/// How many bytes of a faulty value are shown.
-const MAX_SHOWN: usize = 1024;
 
 /// Why a field is at fault: the `reason` of a cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,7 +65,7 @@ pub struct Fault {
     pub reason: FaultReason,
     /// The field's path.
     pub field: String,
-    /// The value at fault, as JSON, where showing it helps.
+    /// The value at fault, as Kubernetes prints it, where showing it helps.
     pub shown: Option<String>,
     /// What the rule is. May be empty.
     pub detail: String,
@@ -79,12 +79,13 @@ impl Fault {
 
     /// Shows the value at fault.
     pub fn showing(mut self, value: &Value) -> Self {
-        let mut shown = value.to_string();
-        if shown.len() > MAX_SHOWN {
-            shown.truncate(shown.floor_char_boundary(MAX_SHOWN));
-            shown.push('…');
-        }
-        self.shown = Some(shown);
+        self.shown = Some(shown::print(value, None));
+        self
+    }
+
+    /// Shows the value at fault, which is of the built-in type with this OpenAPI name, or a list of such.
+    pub fn showing_as(mut self, value: &Value, type_name: &str) -> Self {
+        self.shown = Some(shown::print(value, schema::builtin(type_name).as_ref()));
         self
     }
 
@@ -94,10 +95,12 @@ impl Fault {
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
     }
 
-    /// Several faults as one message.
+    /// Several faults as one message, which says nothing twice.
     pub fn join(faults: &[Fault]) -> String {
-        let all = faults.iter().map(Fault::to_string).collect::<Vec<_>>().join(", ");
-        if faults.len() == 1 { all } else { format!("[{all}]") }
+        let mut seen = HashSet::new();
+        let mut messages: Vec<_> = faults.iter().map(Fault::to_string).collect();
+        messages.retain(|message| seen.insert(message.clone()));
+        if messages.len() == 1 { messages.remove(0) } else { format!("[{}]", messages.join(", ")) }
     }
 }
 
@@ -112,9 +115,25 @@ impl fmt::Display for Fault {
 pub struct Report {
     faults: RefCell<Vec<Fault>>,
     warnings: RefCell<Vec<String>>,
+    shape: Option<Shape>,
 }
 
 impl Report {
+    /// A report that knows the object's type, by which it shows values as Kubernetes does.
+    pub fn about(shape: &Shape) -> Self {
+        Self { shape: Some(shape.clone()), ..Self::default() }
+    }
+
+    /// Prints the value that a fault at `path` shows. To Go, a field that is left out holds its type's zero.
+    pub(super) fn print(&self, path: &Path<'_>, value: &Value) -> String {
+        let Some(root) = &self.shape else { return shown::print(value, None) };
+        match shown::field_at(root, path) {
+            Some(field) if value.is_null() && !field.pointer && !matches!(field.shape, Shape::Bytes) => {
+                shown::print(&schema::zero(&field.shape), Some(&field.shape))
+            }
+            _ => shown::print(value, shown::shape_at(root, path)),
+        }
+    }
     /// Adds a fault, unless it is there already or [`MAX_FAULTS`] is reached.
     pub fn add(&self, fault: impl FnOnce() -> Fault) {
         if self.count() < MAX_FAULTS {

@@ -1,9 +1,9 @@
 //! The rules for what all kinds share: metadata, labels, selectors and conditions.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::format::{DNS_LABEL, LABEL_VALUE, PATH_SEGMENT, QUALIFIED_NAME};
-use super::{Cursor, Format};
+use super::{Cursor, Format, Quoted};
 use crate::{GroupVersion, Value};
 
 /// How many bytes the keys and values of an object's annotations may have together.
@@ -16,9 +16,7 @@ const STANDARD_FINALIZERS: [&str; 3] = ["kubernetes", "orphan", "foregroundDelet
 pub fn object_meta(meta: Cursor<'_>, namespaced: bool, names: Format) {
     let prefix = meta.field("generateName");
     if !prefix.is_zero() {
-        // The random suffix will follow a closing dash, so it counts as a letter.
-        let masked = prefix.str().strip_suffix('-').filter(|stem| !stem.is_empty()).map(|stem| format!("{stem}a"));
-        prefix.check(names.accepts(masked.as_deref().unwrap_or(prefix.str())), names.rule());
+        prefix.object_to(prefix.str(), names.objections_to_prefix(prefix.str()));
     }
     let name = meta.field("name");
     if name.is_zero() {
@@ -43,10 +41,11 @@ pub fn object_meta(meta: Cursor<'_>, namespaced: bool, names: Format) {
 pub fn object_meta_update(meta: Cursor<'_>, old: &Value) {
     if old.has("deletionTimestamp") {
         let held: HashSet<_> = old["finalizers"].strs().collect();
-        let added: Value = meta["finalizers"].strs().filter(|name| !held.contains(name)).collect();
-        if !added.is_zero() {
-            let rule = format!("no new finalizers can be added if the object is being deleted, found {added}");
-            meta.field("finalizers").forbidden(rule);
+        let added: BTreeSet<_> = meta["finalizers"].strs().filter(|name| !held.contains(name)).collect();
+        if !added.is_empty() {
+            const RULE: &str = "no new finalizers can be added if the object is being deleted";
+            let added = added.into_iter().map(|name| Quoted(name).to_string()).collect::<Vec<_>>().join(", ");
+            meta.field("finalizers").forbidden(format_args!("{RULE}, found new finalizers []string{{{added}}}"));
         }
     }
     let fixed = ["name", "namespace", "uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"];
@@ -65,8 +64,8 @@ pub fn labels(labels: Cursor<'_>) {
 pub fn annotations(annotations: Cursor<'_>) {
     let mut bytes = 0;
     for (key, value) in annotations.entries().iter() {
-        if !QUALIFIED_NAME.accepts(key) && !QUALIFIED_NAME.accepts(&key.to_lowercase()) {
-            annotations.text_is(key, QUALIFIED_NAME);
+        if !QUALIFIED_NAME.accepts(key) {
+            annotations.object_to(key, QUALIFIED_NAME.objections(&key.to_lowercase()));
         }
         bytes += key.len() + value.str().len();
     }
@@ -81,7 +80,10 @@ pub fn finalizers(finalizers: Cursor<'_>) {
         finalizers.text_is(name, QUALIFIED_NAME);
     }
     let has = |wanted| finalizers.strs().any(|name| name == wanted);
-    finalizers.check(!(has("orphan") && has("foregroundDeletion")), "orphan and foregroundDeletion exclude each other");
+    finalizers.check(
+        !(has("orphan") && has("foregroundDeletion")),
+        "finalizer orphan and foregroundDeletion cannot be both set",
+    );
 }
 
 /// The finalizers in a list that have no domain, although they are not Kubernetes' own.
@@ -106,11 +108,24 @@ pub fn owner_references(owners: Cursor<'_>) {
         for name in ["kind", "name", "uid"] {
             owner.field(name).check(!owner[name].is_zero(), "must not be empty");
         }
-        owner.check(!(owner["apiVersion"] == "v1" && owner["kind"] == "Event"), "an Event cannot be an owner");
+        owner.check(
+            !(owner["apiVersion"] == "v1" && owner["kind"] == "Event"),
+            "/v1, Kind=Event is disallowed from being an owner",
+        );
     }
-    let controllers = owners.items().iter().filter(|owner| owner["controller"].is_true()).count();
-    owners.check(controllers <= 1, "Only one reference can have Controller set to true");
+    let mut controllers = owners.items().iter().filter(|owner| owner["controller"].is_true());
+    if let (Some(first), Some(second)) = (controllers.next(), controllers.next()) {
+        const RULE: &str = "Only one reference can have Controller set to true";
+        let [first, second] = [first, second].map(|owner| format!("{}/{}", owner["kind"].str(), owner["name"].str()));
+        owners.invalid(format_args!("{RULE}. Found \"true\" in references for {first} and {second}"));
+    }
 }
+
+/// What is said to a selector's requirement that lacks values.
+pub const NEEDS_VALUES: &str = "must be specified when `operator` is 'In' or 'NotIn'";
+
+/// What is said to a selector's requirement that has values to no purpose.
+pub const TAKES_NO_VALUES: &str = "may not be specified when `operator` is 'Exists' or 'DoesNotExist'";
 
 /// A `LabelSelector`, if there is one.
 pub fn label_selector(selector: Cursor<'_>) {
@@ -118,10 +133,8 @@ pub fn label_selector(selector: Cursor<'_>) {
     for requirement in selector.field("matchExpressions").each() {
         let values = requirement.field("values");
         match requirement["operator"].str() {
-            "In" | "NotIn" if values.is_zero() => values.missing("In and NotIn need values"),
-            "Exists" | "DoesNotExist" if !values.is_zero() => {
-                values.forbidden("Exists and DoesNotExist take no values")
-            }
+            "In" | "NotIn" if values.is_zero() => values.missing(NEEDS_VALUES),
+            "Exists" | "DoesNotExist" if !values.is_zero() => values.forbidden(TAKES_NO_VALUES),
             "In" | "NotIn" | "Exists" | "DoesNotExist" => {}
             _ => requirement.field("operator").invalid("not a valid selector operator"),
         }
@@ -138,7 +151,8 @@ const CONDITION_REASON: Format = Format::new(
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_,:".contains(&byte))
             && !text.ends_with([',', ':'])
     },
-    "must start with a letter, hold only letters, digits, '_', ',' and ':', and not end with ',' or ':'",
+    "a condition reason must start with alphabetic character, optionally followed by a string of alphanumeric \
+     characters or '_,:', and must end with an alphanumeric character or '_'",
 );
 
 /// A list of standard conditions.
@@ -149,7 +163,7 @@ pub fn conditions(conditions: Cursor<'_>) {
         kind.unique(&mut seen);
         kind.is(QUALIFIED_NAME);
         condition.field("status").one_of(&["False", "True", "Unknown"]);
-        condition.field("observedGeneration").at_least(0);
+        condition.field("observedGeneration").not_negative("must be greater than or equal to zero");
         condition.field("lastTransitionTime").required();
         let reason = condition.field("reason");
         if reason.required() {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use roadstead_api::catalog::Form;
 use roadstead_api::{Notice, NoticeKind, Result, Watcher, stored};
-use roadstead_model::{Value, json, protobuf, schema, value};
+use roadstead_model::{Value, protobuf, schema, value};
 use roadstead_store::{Record, Revision};
 
 use super::present::{Presenter, View};
@@ -136,7 +136,7 @@ fn copy(kind: NoticeKind, record: &Record, revision: Revision, form: &Form, out:
 fn frame(encoding: Encoding, event_type: &str, form: &Form, object: &Value, out: &mut Vec<u8>) {
     match encoding {
         Encoding::Protobuf => protobuf::watch_frame(event_type, &encoding.encode(form, object), out),
-        _ => json_line(event_type, out, |out| json::write(object, out)),
+        _ => json_line(event_type, out, |out| crate::media::write_json(form, object, out)),
     }
 }
 
