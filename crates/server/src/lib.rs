@@ -31,6 +31,7 @@ mod socket;
 mod support;
 mod tidying;
 mod tls;
+mod websocket;
 
 pub use backup::restore;
 pub use config::{CertificateFiles, Config, ConnectConfig, Limits, Storage, TlsConfig};

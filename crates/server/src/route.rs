@@ -209,6 +209,11 @@ impl<'a> Route<'a> {
         ["attach", "exec", "log", "portforward", "proxy"].contains(&&*self.subresource)
     }
 
+    /// Whether this reads a pod's log.
+    pub fn is_log(&self) -> bool {
+        self.verb == Verb::Get && self.group.is_empty() && self.resource == "pods" && self.subresource == "log"
+    }
+
     /// Whether only the replica that holds `/fleet` can answer. A stream has no version, so any replica relays it.
     pub fn is_for_holder(&self) -> bool {
         self.door == Door::Fleet && !self.is_stream()

@@ -28,6 +28,8 @@ pub(crate) struct Shutdown {
     /// Ends the delay, and the wait for requests.
     pub hurried: CancellationToken,
     requests: watch::Sender<()>,
+    /// Has a receiver for each connection that has left HTTP.
+    upgraded: watch::Sender<()>,
 }
 
 /// How long the stages may last.
@@ -41,11 +43,21 @@ impl Shutdown {
         self.requests.subscribe()
     }
 
+    /// Runs a connection that has left HTTP, and with that the listener's care. It is waited for and cut like any other.
+    pub fn spawn_upgraded(&self, connection: impl Future<Output = ()> + Send + 'static) {
+        let (open, cut) = (self.upgraded.subscribe(), self.cut.clone());
+        tokio::spawn(async move {
+            cut.run_until_cancelled(connection).await;
+            drop(open);
+        });
+    }
+
     /// Runs `serving` until a shutdown is announced, and then through its stages.
     pub async fn run(&self, serving: impl Future<Output = ()>, api: &Api, fleet: Option<Fleet>, timing: Timing) {
         let closed = CancellationToken::new();
         let serving = async {
             serving.await;
+            self.upgraded.closed().await;
             closed.cancel();
         };
         tokio::join!(serving, self.stop(&closed, api, fleet, timing));

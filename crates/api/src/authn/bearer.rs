@@ -5,10 +5,8 @@ use std::borrow::Cow;
 use aws_lc_rs::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::HeaderMap;
-use http::header::{AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
-
-/// A browser cannot set headers on a WebSocket, so it offers the token as a subprotocol.
-const WEBSOCKET_PREFIX: &str = "base64url.bearer.authorization.k8s.io.";
+use http::header::AUTHORIZATION;
+use roadstead_outbound::subprotocols;
 
 /// The digest by which a token is looked up, so that the time a comparison takes says nothing about the token.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,8 +30,10 @@ fn in_authorization(headers: &HeaderMap) -> Option<&[u8]> {
 }
 
 fn in_subprotocol(headers: &HeaderMap) -> Option<Vec<u8>> {
-    let lists = headers.get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|list| list.to_str().ok());
-    let encoded = lists.flat_map(|list| list.split(',')).find_map(|name| name.trim().strip_prefix(WEBSOCKET_PREFIX))?;
-    // A token that does not decode was still shown: as the empty token it matches nobody.
-    Some(BASE64_URL_SAFE_NO_PAD.decode(encoded).unwrap_or_default())
+    let mut tokens = subprotocols::tokens(headers);
+    let encoded = tokens.next().filter(|encoded| !encoded.is_empty() && subprotocols::is_websocket(headers))?;
+    // A browser insists that the server picks one of its subprotocols, and the token must not be that one.
+    let is_usable = tokens.next().is_none() && subprotocols::offered(headers).next().is_some();
+    // A token that cannot be used was still shown: as the empty token it matches nobody.
+    Some(BASE64_URL_SAFE_NO_PAD.decode(encoded).ok().filter(|_| is_usable).unwrap_or_default())
 }

@@ -57,15 +57,6 @@ fn only_a_caller_without_credentials_is_anonymous() {
 }
 
 #[test]
-fn a_websocket_offers_its_token_as_a_subprotocol() {
-    let server = authenticator(true, "a,alice,1,dev");
-    for (encoded, wanted) in [("YQ", ALICE), ("Yg", "401"), ("!", "401")] {
-        let offer = format!("v5.channel.k8s.io, base64url.bearer.authorization.k8s.io.{encoded}");
-        check(&server, Some(("sec-websocket-protocol", &offer)), None, wanted);
-    }
-}
-
-#[test]
 fn a_token_file_is_read_as_people_save_it() {
     let both = "alice: dev ops system:authenticated";
     for (file, wanted) in [

@@ -52,7 +52,7 @@ pub enum Notice {
     Bookmark {
         /// That version.
         revision: Revision,
-        /// Whether this ends the events that `sendInitialEvents` asked for.
+        /// Whether this follows the objects that existed when the watch began.
         ends_initial_events: bool,
     },
     /// The watch cannot go on. Nothing follows.
@@ -89,6 +89,8 @@ pub struct Watcher {
     alarm: Pin<Box<Sleep>>,
     deadline: Instant,
     bookmarks: bool,
+    /// The version at which it began. A bookmark is sent only for a later one.
+    origin: Revision,
     rests_until: Option<Instant>,
     retired: Pin<Box<WaitForCancellationFutureOwned>>,
     term: Option<Arc<Term>>,
@@ -111,8 +113,16 @@ impl ListOptions {
                 streaming && self.version_match != Some(VersionMatch::NotOlderThan),
                 "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan",
             ),
-            ("resourceVersionMatch", matching && !streaming, "a watch takes it only with sendInitialEvents"),
-            ("resourceVersionMatch", matching && self.token.is_some(), "it cannot be combined with continue"),
+            (
+                "resourceVersionMatch",
+                matching && !streaming,
+                "resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided",
+            ),
+            (
+                "resourceVersionMatch",
+                matching && self.token.is_some(),
+                "resourceVersionMatch is forbidden when continue is provided",
+            ),
         ])
     }
 
@@ -129,15 +139,29 @@ impl Api {
         let filter = Filter::new(target, &options.labels, &options.fields)?;
         options.check_for_watch()?;
         self.store().note_reader(&target.resource.stored_as);
-        let stage = self.first_stage(&filter, options).await.unwrap_or_else(Stage::Failed);
+        let (stage, origin) = match self.first_stage(&filter, options).await {
+            Ok(beginning) => beginning,
+            Err(failure) => (Stage::Failed(failure), Revision(0)),
+        };
         let deadline = options.deadline();
         let retired = Box::pin(target.resource.retired.clone().cancelled_owned());
         let alarm = Box::pin(sleep_until(next_alarm(deadline, options.bookmarks)));
         let term = target.resource.defined.as_ref().map(|defined| defined.family.term.clone());
-        Ok(Watcher { filter, stage, alarm, deadline, bookmarks: options.bookmarks, rests_until: None, retired, term })
+        Ok(Watcher {
+            filter,
+            stage,
+            alarm,
+            deadline,
+            bookmarks: options.bookmarks,
+            origin,
+            rests_until: None,
+            retired,
+            term,
+        })
     }
 
-    async fn first_stage(&self, filter: &Filter, options: &ListOptions) -> Result<Stage> {
+    /// How a watch begins, and at which version.
+    async fn first_stage(&self, filter: &Filter, options: &ListOptions) -> Result<(Stage, Revision)> {
         let from = options.revision.filter(|revision| revision.0 > 0);
         let follow = |after| {
             self.store().watch(filter.scope().clone(), after).map_err(|error| match error {
@@ -148,20 +172,18 @@ impl Api {
         match (options.send_initial_events, from) {
             (None | Some(false), Some(after)) => {
                 self.store().reach_back(&filter.scope().resource, after).await;
-                follow(after).map(Stage::Following)
+                Ok((Stage::Following(follow(after)?), after))
             }
-            (Some(false), None) => follow(self.reach(options.revision).await?.revision()).map(Stage::Following),
-            (asked, _) => {
+            (Some(false), None) => {
+                let revision = self.reach(options.revision).await?.revision();
+                Ok((Stage::Following(follow(revision)?), revision))
+            }
+            (Some(true), _) | (None, None) => {
                 let snapshot = self.reach(options.revision).await?;
                 let revision = snapshot.revision();
-                let closing = asked
-                    .filter(|_| options.bookmarks)
-                    .map(|_| Notice::Bookmark { revision, ends_initial_events: true });
-                Ok(Stage::Initial {
-                    existing: Box::new(snapshot.scan(filter.scope(), None)),
-                    closing,
-                    then: follow(revision)?,
-                })
+                let closing = options.bookmarks.then_some(Notice::Bookmark { revision, ends_initial_events: true });
+                let existing = Box::new(snapshot.scan(filter.scope(), None));
+                Ok((Stage::Initial { existing, closing, then: follow(revision)? }, revision))
             }
         }
     }
@@ -191,7 +213,11 @@ impl Watcher {
                                 return None;
                             }
                             self.alarm.as_mut().reset(next_alarm(self.deadline, self.bookmarks));
-                            return Some(vec![Notice::Bookmark { revision: watch.progress(), ends_initial_events: false }]);
+                            let revision = watch.progress();
+                            if revision <= self.origin {
+                                continue;
+                            }
+                            return Some(vec![Notice::Bookmark { revision, ends_initial_events: false }]);
                         }
                         events = watch.next() => events.ok()?,
                     };

@@ -87,7 +87,7 @@ impl Visit {
         };
         let admissions =
             sights.into_iter().map(|(it, sight)| (it.name.clone(), Admission { uid: it.uid.clone(), sight }));
-        let is_marked = options.send_initial_events == Some(true) && options.bookmarks;
+        let is_marked = starts_with_state && options.bookmarks;
         let deadline = options.deadline();
         let mut watcher = Watcher {
             admissions: admissions.collect(),
@@ -155,7 +155,9 @@ impl Watcher {
             () = &mut self.alarm => {
                 (self.alarm.deadline() < self.deadline).then_some(())?;
                 self.alarm.as_mut().reset(next_alarm(self.deadline, self.bookmarks));
-                Some(Ok(vec![Notice::Bookmark { revision: watch.progress(), ends_initial_events: false }]))
+                let revision = watch.progress();
+                let bookmark = Notice::Bookmark { revision, ends_initial_events: false };
+                Some(Ok(if revision > self.origin { vec![bookmark] } else { Vec::new() }))
             }
             events = watch.next(), if is_checked => Some(self.take_events(events.ok()?).await),
         }

@@ -6,16 +6,16 @@ use http::header::{CONNECTION, HOST, SEC_WEBSOCKET_PROTOCOL, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
+use super::subprotocols;
+
 /// These describe one connection (RFC 9110, section 7.6.1), as do `Proxy-*` and those that `Connection` names.
 const HOP_BY_HOP: [&str; 6] = ["connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
 /// These are worked out again for the new request.
 const DERIVED: [&str; 3] = ["content-length", "expect", "host"];
 /// How the names begin of the headers that say who is asking.
 const IDENTITY: [&str; 3] = ["authorization", "impersonate-", "x-remote-"];
-/// A browser cannot set `Authorization` on a WebSocket, so it offers its token as a subprotocol.
-const TOKEN_PROTOCOL: &str = "base64url.bearer.authorization.k8s.io.";
 
-fn list(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+pub(super) fn list(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     headers
         .get_all(name)
         .into_iter()
@@ -39,8 +39,7 @@ pub(super) fn of_request(headers: &HeaderMap) -> HeaderMap {
     let mut kept = copy(headers, |name| {
         !DERIVED.contains(&name) && name != SEC_WEBSOCKET_PROTOCOL && !IDENTITY.iter().any(|it| name.starts_with(it))
     });
-    let protocols: Vec<_> =
-        list(headers, SEC_WEBSOCKET_PROTOCOL).filter(|it| !it.starts_with(TOKEN_PROTOCOL)).collect();
+    let protocols: Vec<_> = subprotocols::offered(headers).collect();
     if let (false, Ok(protocols)) = (protocols.is_empty(), HeaderValue::try_from(protocols.join(", "))) {
         kept.insert(SEC_WEBSOCKET_PROTOCOL, protocols);
     }

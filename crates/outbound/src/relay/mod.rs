@@ -1,6 +1,7 @@
 //! Passes a caller's request on to another server, and its reply back, both as they arrive.
 
 mod headers;
+pub mod subprotocols;
 #[cfg(test)]
 mod tests;
 mod tunnel;

@@ -106,6 +106,7 @@ fn a_real_kube_apiserver_serves_its_group_to_our_users_and_takes_nothing_else_do
         eventually_some("the add-on's cache is ready", || admin.try_watch(&format!("{WIDGETS}?watch=true")));
     server.kubectl_with_input("apply -n shop -f -", &widget("a").to_string()).prints("created");
     assert_eq!(watch.event()["object"].name(), "a");
+    assert_eq!(server.websocket(&format!("{WIDGETS}?watch=true"), &[]).event()["object"].name(), "a");
     server.kubectl("get wd -A").prints("shop");
     for format in ["plaintext", "plaintext-openapiv2"] {
         server.kubectl(&format!("explain widget.spec.size --output={format}")).prints("How big it is.");

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 
-use crate::harness::{ADMIN_TOKEN, Certificate, Client, Mock, Scratch, Server, Value, eventually, value};
+use crate::harness::{ADMIN_TOKEN, Certificate, Client, Endpoint, Mock, Scratch, Server, Value, eventually, value};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 
@@ -17,18 +17,25 @@ fn echo(request: http::Request<Value>) -> (u16, Value) {
 }
 
 /// A server with the node `n`, whose kubelet has this loopback port, and the pod `web` on it.
-fn with_kubelet(port: u16, flags: &[&str]) -> (Server, Client) {
+pub fn with_kubelet(port: u16, flags: &[&str]) -> (Server, Client) {
     let server =
         Server::start_with(&[flags, &["--controllers=none", "--disable-admission-plugins=ServiceAccount"]].concat());
+    place_pod(&server, port);
+    let admin = server.admin();
+    admin.patch("merge", &format!("{PODS}/web/status"), &value!({"status": {"podIP": "127.0.0.1"}})).ok();
+    (server, admin)
+}
+
+/// Creates that node and that pod.
+pub fn place_pod(server: &Endpoint, port: u16) {
     let admin = server.admin();
     let status = value!({
         "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
         "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
     });
     admin.post("/api/v1/nodes", &value!({"metadata": {"name": "n"}, "status": status})).ok();
-    server.kubectl(r#"run web --image=app --overrides={"spec":{"nodeName":"n"}}"#).ok();
-    admin.patch("merge", &format!("{PODS}/web/status"), &value!({"status": {"podIP": "127.0.0.1"}})).ok();
-    (server, admin)
+    let spec = value!({"nodeName": "n", "containers": [{"name": "web", "image": "app"}]});
+    admin.post(PODS, &value!({"metadata": {"name": "web"}, "spec": spec})).ok();
 }
 
 #[test]

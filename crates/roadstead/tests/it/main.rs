@@ -51,5 +51,6 @@ mod simulation;
 mod stalls;
 mod stock_components;
 mod webhooks;
+mod websockets;
 mod workloads;
 mod writing;

@@ -84,6 +84,15 @@ impl Presenter {
         }
     }
 
+    /// The same, but a row has at least its object's metadata.
+    pub fn with_metadata(&self) -> Self {
+        let view = match self.view {
+            View::Table(forms, RowObject::None) => View::Table(forms, RowObject::Metadata),
+            view => view,
+        };
+        Self { target: self.target.clone(), view, ..*self }
+    }
+
     /// The form of what is shown for one object.
     pub fn form(&self) -> &Form {
         match self.view {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use roadstead_api::catalog::Form;
 use roadstead_api::{Notice, NoticeKind, Result, Watcher, stored};
-use roadstead_model::{Value, protobuf, schema, value};
+use roadstead_model::{Value, protobuf, schema};
 use roadstead_store::{Record, Revision};
 
 use super::present::{Presenter, View};
@@ -87,13 +87,8 @@ async fn write(presenter: &Presenter, notice: Notice, is_first: &mut bool, out: 
     let (kind, record, revision, shared) = match notice {
         Notice::Object { kind, record, revision, shared } => (kind, record, revision, shared),
         Notice::Bookmark { revision, ends_initial_events } => {
-            frame(
-                presenter.encoding,
-                "BOOKMARK",
-                presenter.form(),
-                &bookmark(presenter, revision, ends_initial_events),
-                out,
-            );
+            let shown = bookmark(presenter, revision, ends_initial_events, std::mem::take(is_first));
+            frame(presenter.encoding, "BOOKMARK", presenter.form(), &shown, out);
             return Ok(());
         }
         Notice::Error(status) => return Err(status),
@@ -148,16 +143,15 @@ fn json_line(event_type: &str, out: &mut Vec<u8>, object: impl FnOnce(&mut Vec<u
     out.extend_from_slice(b"}\n");
 }
 
-/// An empty object that has only a version.
-fn bookmark(presenter: &Presenter, revision: Revision, ends_initial_events: bool) -> Value {
-    let mut object = match presenter.view {
-        View::Table(..) => value!({"columnDefinitions": null, "rows": []}),
-        _ => schema::zero(&presenter.form().shape),
-    };
-    presenter.form().stamp(&mut object);
+/// An empty object that has only a version, shown like any other: in a table it is a row.
+fn bookmark(presenter: &Presenter, revision: Revision, ends_initial_events: bool, is_first: bool) -> Value {
+    let form = presenter.target.form();
+    let mut object = schema::zero(&form.shape);
+    form.stamp(&mut object);
     stored::set_revision(&mut object, revision);
-    if ends_initial_events {
-        object.set_annotation("k8s.io/initial-events-end", "true");
+    if !ends_initial_events {
+        return presenter.single(object, is_first);
     }
-    object
+    object.set_annotation("k8s.io/initial-events-end", "true");
+    presenter.with_metadata().single(object, is_first)
 }

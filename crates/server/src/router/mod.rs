@@ -30,6 +30,7 @@ use crate::reply::{self, Body, Reply};
 use crate::route::{Door, Route, Verb};
 use crate::shutdown::Shutdown;
 use crate::support::Support;
+use crate::websocket::Delivery;
 use crate::{Limits, add_ons, audit, backup, eager, incident, media, rest};
 
 const PROBES: [&str; 3] = ["/healthz", "/livez", "/readyz"];
@@ -96,7 +97,8 @@ impl Router {
 
     pub async fn handle(&self, request: Request<Incoming>, peer: &Peer) -> Response<Outgoing> {
         let started = Instant::now();
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
+        let delivery = Delivery::take_over(&self.api, &mut head, peer);
         let (route, id) = (Route::new(&head), audit::id(&head.headers));
         let under_way = (!route.is_long_running()).then(|| self.shutdown.begin_request());
         if head.version == http::Version::HTTP_2 && !route.is_plain_get() {
@@ -115,6 +117,9 @@ impl Router {
         let has_timed_out = answered.is_err();
         let mut outcome =
             answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
+        if let Some(delivery) = delivery {
+            outcome = outcome.map(|reply| delivery.carry(&head, reply));
+        }
 
         let Exchange { mut call, headers, seat, .. } = exchange;
         let mut trail = call.conclude(outcome.as_ref().map(|reply| reply.status().as_u16()));
@@ -138,15 +143,17 @@ impl Router {
             *reply.body_mut() = Vec::new().into();
         }
         let is_upgrade = reply.status() == StatusCode::SWITCHING_PROTOCOLS;
+        let may_pause = route.is_stream() || (is_upgrade && route.verb != Verb::Watch);
         let terms = Terms {
             lane: matches!(reply.body(), Body::Stream(_)).then(|| lane(&call.user, &route)),
-            patience: (!is_upgrade && !route.is_stream()).then_some(self.timeout),
+            patience: (!may_pause).then_some(self.timeout),
             _under_way: under_way,
         };
         let reply = reply.map(|body| match body.holding((seat, trail)) {
             // The body of a 101 is the upgraded connection at work, and hyper would drop it unread.
             Body::Stream(tunnel) if is_upgrade => {
-                self.api.spawn(tunnel.for_each(|_| async {}));
+                let lane = lane(&call.user, &route);
+                self.shutdown.spawn_upgraded(async move { lane.read(pin!(tunnel.for_each(|_| async {}))).await });
                 Vec::new().into()
             }
             body => body,
@@ -281,6 +288,7 @@ impl Router {
             Verb::Patch if is_apply() => "APPLY",
             // As a GET, each wait that times out would count against the server's availability.
             _ if route.is_wait() => "WATCH",
+            _ if route.is_stream() => "CONNECT",
             verb => verb.metric_label(),
         };
         let series = match PROBES.iter().find(|probe| route.path == **probe) {

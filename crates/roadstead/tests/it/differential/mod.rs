@@ -3,6 +3,7 @@
 
 mod answer;
 mod mistake;
+mod sockets;
 
 use std::fs;
 

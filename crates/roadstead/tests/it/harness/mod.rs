@@ -23,6 +23,7 @@ mod reference;
 mod server;
 mod usage;
 mod volume;
+mod websocket;
 
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,7 @@ pub use roadstead_model::{Value, value};
 pub use server::{STORE_FILES, Server, copy_store, roadstead};
 pub use usage::{Running, Usage};
 pub use volume::Volume;
+pub use websocket::{Frame, WebSocket};
 
 /// How long a test waits for anything. It is only reached by a test that fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
