@@ -43,6 +43,20 @@ pub struct Settings {
     pub replica_name: String,
     /// How long an Event is kept after its last write. Zero keeps it for ever.
     pub event_ttl: Duration,
+    /// Whether a delete leaves the finalizers `orphan` and `foregroundDeletion` for a garbage collector.
+    pub enable_garbage_collector: bool,
+    /// How long a pod stays on a node that is not ready, unless it says otherwise.
+    pub default_not_ready_toleration_seconds: i64,
+    /// How long a pod stays on a node that is unreachable, unless it says otherwise.
+    pub default_unreachable_toleration_seconds: i64,
+    /// Whether the server keeps the endpoints of the `kubernetes` Service.
+    pub reconcile_endpoints: bool,
+    /// A watch that sets no timeout lasts between this and twice this.
+    pub min_request_timeout: Duration,
+    /// Whether a watch takes `sendInitialEvents`.
+    pub watch_list: bool,
+    /// Refuses the objects that kube-apiserver could not store in an etcd with this `--max-request-bytes`.
+    pub etcd_max_request_bytes: Option<usize>,
     /// What propagates objects to other clusters. The server sets it.
     pub copies: Option<Arc<dyn Copies>>,
 }
@@ -64,6 +78,13 @@ impl Default for Settings {
             advertise_address: (Ipv4Addr::LOCALHOST, 6443).into(),
             replica_name: "roadstead".into(),
             event_ttl: Duration::from_secs(60 * 60),
+            enable_garbage_collector: true,
+            default_not_ready_toleration_seconds: 300,
+            default_unreachable_toleration_seconds: 300,
+            reconcile_endpoints: true,
+            min_request_timeout: Duration::from_secs(30 * 60),
+            watch_list: true,
+            etcd_max_request_bytes: None,
             copies: None,
         }
     }

@@ -12,7 +12,6 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use rustls::ClientConfig;
 use rustls_pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tower_service::Service;
@@ -28,7 +27,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 /// Shakes hands with `host` on an open socket, for a caller that speaks HTTP/2 on it by itself.
-pub async fn secure_http2(socket: TcpStream, host: &str, options: &Options) -> io::Result<TlsStream<TcpStream>> {
+pub async fn secure_http2<S>(socket: S, host: &str, options: &Options) -> io::Result<TlsStream<S>>
+where
+    S: AsyncRead + AsyncWrite + Unpin,
+{
     let config = tls::config(options).map_err(io::Error::other)?;
     let name = options.server_name.as_deref().unwrap_or(host);
     speaking(config, &[HTTP2]).connect(server_name(name)?, socket).await.map_err(tls::reword)

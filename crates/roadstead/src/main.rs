@@ -54,17 +54,26 @@ fn main() -> ExitCode {
     if let Some(outcome) = envtest::stand_in() {
         return exit_code(outcome);
     }
-    let outcome = match Cli::parse().command {
+    let outcome = match parse().command {
         Command::Serve(flags) => serve::run(*flags),
         Command::Operate(command) => return operate::run(*command),
         Command::Propagation(command) => propagation::run(&command),
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),
-        Command::Envtest(flags) => envtest::fill(&flags),
+        Command::Envtest(flags) => envtest::fill(&flags).inspect_err(|_| envtest::fail_eval()),
         Command::Join(flags) => join::run(&flags),
         Command::Completions(flags) => completions::run(&flags),
     };
     exit_code(outcome)
+}
+
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|command| command == "envtest") {
+            envtest::fail_eval();
+        }
+        error.exit()
+    })
 }
 
 fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {

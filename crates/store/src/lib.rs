@@ -24,7 +24,7 @@ mod tests;
 mod txn;
 mod watch;
 
-pub use backend::etcd::{EtcdOptions, EtcdServer, EtcdStatus};
+pub use backend::etcd::{EtcdAddress, EtcdOptions, EtcdServer, EtcdStatus};
 pub use backup::{Backup, BackupEntry, BackupHeader, BackupWriter};
 pub use collection::Scan;
 pub use encryption::{Encryption, EncryptionRule, Provider, SealingKey};

@@ -8,9 +8,6 @@ use crate::Result;
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
-/// How long a pod stays on a failed node unless it says otherwise.
-const TOLERATION_SECONDS: i64 = 300;
-
 /// A new node takes no pods until something has seen it ready.
 pub(super) struct NotReadyTaint;
 
@@ -39,14 +36,19 @@ impl Plugin for DefaultTolerations {
         request.operation != Operation::Delete && request.is("", "pods")
     }
 
-    fn mutate(&self, _: &Request<'_>, pod: &mut Value) -> Result<()> {
+    fn mutate(&self, request: &Request<'_>, pod: &mut Value) -> Result<()> {
+        let settings = request.api.settings();
         let tolerations = pod.entry("spec.tolerations").make_array();
-        for key in [NOT_READY, UNREACHABLE] {
-            if !tolerations
-                .iter()
-                .any(|it| ["", key].contains(&it["key"].str()) && ["", "NoExecute"].contains(&it["effect"].str()))
-            {
-                tolerations.push(value!({"effect": "NoExecute", "key": key, "operator": "Exists", "tolerationSeconds": TOLERATION_SECONDS}));
+        for (key, seconds) in [
+            (NOT_READY, settings.default_not_ready_toleration_seconds),
+            (UNREACHABLE, settings.default_unreachable_toleration_seconds),
+        ] {
+            let covers =
+                |it: &Value| ["", key].contains(&it["key"].str()) && ["", "NoExecute"].contains(&it["effect"].str());
+            if !tolerations.iter().any(covers) {
+                tolerations.push(
+                    value!({"effect": "NoExecute", "key": key, "operator": "Exists", "tolerationSeconds": seconds}),
+                );
             }
         }
         Ok(())

@@ -18,11 +18,12 @@ const REPLICAS: &str = "roadstead:replicas";
 const ROUND: Duration = Duration::from_secs(5);
 const SILENCE: Duration = Duration::from_secs(15);
 
-/// This server's address, if other machines can reach it.
+/// This server's address, if other machines can reach it and the Service is to lead there.
 fn own_address(api: &Api) -> Option<SocketAddr> {
     let advertised = api.settings().advertise_address;
     let ip = advertised.ip().to_canonical();
-    address::unfit_for_endpoint(ip).is_none().then(|| (ip, advertised.port()).into())
+    let is_listed = api.settings().reconcile_endpoints && address::unfit_for_endpoint(ip).is_none();
+    is_listed.then(|| (ip, advertised.port()).into())
 }
 
 /// The key of this server's record, if it keeps one.

@@ -151,12 +151,15 @@ impl Attempt<'_> {
     ) -> Result<Option<Answer>> {
         let resource = &self.target.resource;
         let strategy = &*resource.stored_form().strategy;
-        let mut fate = mark(strategy, &mut object, options, self.now);
+        // kube-apiserver's flag does not reach namespaces.
+        let is_collected = self.api.settings().enable_garbage_collector || resource.name.is("", "namespaces");
+        let mut fate = mark(strategy, &mut object, options, is_collected, self.now);
         // A full etcd takes the removal, but not the mark that only watchers would see.
         if fate == Fate::GoesMarked && self.api.store().etcd_status().is_some_and(|etcd| etcd.lacks_space) {
             fate = Fate::Goes;
         }
-        let propagation = Some(instructed(&object).unwrap_or(Propagation::Background));
+        let unrecorded = options.propagation.filter(|_| !is_collected);
+        let propagation = Some(unrecorded.or(instructed(&object)).unwrap_or(Propagation::Background));
         let mut record = record.clone();
         if fate != Fate::Goes {
             self.stage_deletion(&record, Deletion { propagation, is_final: false }, &mut txn);
@@ -203,13 +206,21 @@ enum Fate {
 }
 
 /// Marks the object as a delete does, and says what becomes of it.
-fn mark(strategy: &dyn Strategy, object: &mut Value, options: &DeleteOptions, now: Timestamp) -> Fate {
+fn mark(
+    strategy: &dyn Strategy,
+    object: &mut Value,
+    options: &DeleteOptions,
+    is_collected: bool,
+    now: Timestamp,
+) -> Fate {
     let requested = options.grace_period.map(|seconds| if seconds < 0 { 1 } else { seconds });
     let (was_deleting, running_grace) = (object.is_deleting(), object.at(GRACE).int());
     if running_grace > 0 && requested.is_none_or(|seconds| seconds >= running_grace) {
         return Fate::Stays;
     }
-    set_propagation(object, options.propagation, strategy.traits().orphans_by_default);
+    if is_collected {
+        set_propagation(object, options.propagation, strategy.traits().orphans_by_default);
+    }
 
     let finalizers = object.finalizers().count();
     if !was_deleting {

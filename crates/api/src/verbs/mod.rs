@@ -166,6 +166,7 @@ impl<'a> Attempt<'a> {
 
     /// Stores `payload` in place of `old`, even if it is the same.
     async fn store(&self, key: Key, old: Option<&Record>, payload: Payload, mut txn: Txn) -> Result<Option<Record>> {
+        self.check_etcd_size(&payload)?;
         txn.require(key.clone(), old.map_or(Expect::Absent, |old| Expect::At(old.revision())));
         txn.put(key.clone(), payload.clone());
         if txn.priority() != Priority::Deletion {

@@ -1,6 +1,6 @@
 //! Which writes go on when the store, or an object, has no room left.
 
-use roadstead_model::{Status, Value};
+use roadstead_model::{Status, Value, protobuf};
 use roadstead_store::{Key, Payload, Priority, Record};
 
 use super::{Attempt, MAX_OBJECT_BYTES};
@@ -18,6 +18,12 @@ const MAX_FAVOURED_GROWTH: usize = 16 << 10;
 
 /// An update that takes something away may still add this much, for the entry of a new field manager.
 const INCIDENTAL_GROWTH: usize = 512;
+
+/// About what the key and the transaction add to an object on its way to etcd.
+const ETCD_OVERHEAD: usize = 256;
+
+/// The largest message that kube-apiserver sends to etcd, whatever etcd would take.
+const GRPC_MAX_BYTES: usize = 2 << 20;
 
 const MANAGED_FIELDS: &str = "metadata.managedFields";
 
@@ -48,11 +54,38 @@ impl Attempt<'_> {
         let payload = resource.encode_over(object, old).await?;
         let is_own_apply =
             |entry: &Value| entry["operation"].str() == "Apply" && entry["manager"].str() == self.call.manager;
-        if check_size(old, &payload).is_ok() || object.at(MANAGED_FIELDS).items().iter().any(is_own_apply) {
+        let fits = check_size(old, &payload).is_ok() && self.check_etcd_size(&payload).is_ok();
+        if fits || object.at(MANAGED_FIELDS).items().iter().any(is_own_apply) {
             return Ok(payload);
         }
         object.take(MANAGED_FIELDS);
         Box::pin(resource.encode_over(object, old)).await
+    }
+
+    /// Under envtest, refuses what etcd would not take from kube-apiserver, with its code and its words.
+    pub(super) fn check_etcd_size(&self, payload: &Payload) -> Result<()> {
+        let Some(limit) = self.api.settings().etcd_max_request_bytes else { return Ok(()) };
+        let mut size = payload.body().len();
+        if size + ETCD_OVERHEAD <= limit.min(GRPC_MAX_BYTES) {
+            return Ok(());
+        }
+        // kube-apiserver stores built-in kinds in protobuf, which is smaller.
+        let mut message = Vec::new();
+        let shape = &self.target.resource.stored_form().shape;
+        if self.target.resource.schema.is_none()
+            && str::from_utf8(payload.body()).is_ok_and(|json| protobuf::transcode(shape, json, &mut message))
+        {
+            size = message.len();
+        }
+        let refusal = match size + ETCD_OVERHEAD {
+            size if size > GRPC_MAX_BYTES => format!(
+                "rpc error: code = ResourceExhausted desc = trying to send message larger than max \
+                 ({size} vs. {GRPC_MAX_BYTES})"
+            ),
+            size if size > limit => "etcdserver: request is too large".into(),
+            _ => return Ok(()),
+        };
+        Err(Status::new(500, "", refusal))
     }
 }
 

@@ -12,10 +12,7 @@ use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::{Filter, ListOptions, VersionMatch, too_new, too_old};
 use crate::definitions::Term;
-use crate::{Api, Result, Target};
-
-/// A watch without a timeout ends after a random time up to twice this, so that clients spread over replicas.
-const MIN_DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+use crate::{Api, Result, Settings, Target};
 
 /// The longest that a client may ask a watch to last.
 const MAX_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -105,7 +102,7 @@ enum Stage {
 
 impl ListOptions {
     /// Refuses what makes no sense for a watch.
-    pub fn check_for_watch(&self) -> Result<()> {
+    pub fn check_for_watch(&self, settings: &Settings) -> Result<()> {
         let (streaming, matching) = (self.send_initial_events.is_some(), self.version_match.is_some());
         Self::forbid(&[
             (
@@ -123,12 +120,17 @@ impl ListOptions {
                 matching && self.token.is_some(),
                 "resourceVersionMatch is forbidden when continue is provided",
             ),
+            (
+                "sendInitialEvents",
+                streaming && !settings.watch_list,
+                "sendInitialEvents is forbidden for watch unless the WatchList feature gate is enabled",
+            ),
         ])
     }
 
-    /// When a watch that starts now ends by itself.
-    pub fn deadline(&self) -> Instant {
-        let timeout = self.timeout.unwrap_or_else(|| MIN_DEFAULT_TIMEOUT.mul_f64(1.0 + fastrand::f64()));
+    /// When a watch that starts now ends by itself. The default is random, so that clients spread over replicas.
+    pub fn deadline(&self, settings: &Settings) -> Instant {
+        let timeout = self.timeout.unwrap_or_else(|| settings.min_request_timeout.mul_f64(1.0 + fastrand::f64()));
         Instant::now() + timeout.min(MAX_TIMEOUT)
     }
 }
@@ -137,13 +139,13 @@ impl Api {
     /// Watches a collection, or the one object that the target names.
     pub async fn watch(&self, target: &Target, options: &ListOptions) -> Result<Watcher> {
         let filter = Filter::new(target, &options.labels, &options.fields)?;
-        options.check_for_watch()?;
+        options.check_for_watch(self.settings())?;
         self.store().note_reader(&target.resource.stored_as);
         let (stage, origin) = match self.first_stage(&filter, options).await {
             Ok(beginning) => beginning,
             Err(failure) => (Stage::Failed(failure), Revision(0)),
         };
-        let deadline = options.deadline();
+        let deadline = options.deadline(self.settings());
         let retired = Box::pin(target.resource.retired.clone().cancelled_owned());
         let alarm = Box::pin(sleep_until(next_alarm(deadline, options.bookmarks)));
         let term = target.resource.defined.as_ref().map(|defined| defined.family.term.clone());

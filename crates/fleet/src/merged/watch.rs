@@ -57,7 +57,7 @@ struct Admission {
 impl Visit {
     /// Watches a collection. The selectors in `options` are not used.
     pub async fn watch(&self, kind: &Kind, collection: Collection, options: &ListOptions) -> Result<Watcher> {
-        options.check_for_watch()?;
+        options.check_for_watch(self.fleet.api().settings())?;
         if !kind.offered.is_mirrored() {
             return Err(Status::method_not_allowed(format_args!("{} cannot be watched", kind.offered.plural)));
         }
@@ -88,7 +88,7 @@ impl Visit {
         let admissions =
             sights.into_iter().map(|(it, sight)| (it.name.clone(), Admission { uid: it.uid.clone(), sight }));
         let is_marked = starts_with_state && options.bookmarks;
-        let deadline = options.deadline();
+        let deadline = options.deadline(self.fleet.api().settings());
         let mut watcher = Watcher {
             admissions: admissions.collect(),
             origin: revision,

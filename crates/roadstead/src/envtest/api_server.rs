@@ -1,22 +1,33 @@
 //! The binary under the name `kube-apiserver`.
 
 use std::env::{self, VarError};
+use std::path::Path;
 
-use anyhow::Context;
-use clap::Parser;
-use roadstead_server::{GIT_VERSION, Storage};
+use anyhow::{Context, anyhow, bail};
+use clap::{CommandFactory, Parser};
+use roadstead_server::{Config, GIT_VERSION, Storage};
 
-use super::{API_SERVER, etcd, parse_leniently};
+use super::folder::{Choices, Folder};
+use super::lacking_flags::{self, Lacking};
+use super::{API_SERVER, arguments, etcd, feature_gates};
 use crate::flags::ServeFlags;
-use crate::serve;
+use crate::{serve, terminal};
 
-/// What deletes. The protection controllers are among them, as their finalizers would hold a namespace for good.
-const CONTROLLERS: &str = "garbagecollector,namespace,pvc-protection,pv-protection,vac-protection,operation";
+/// The controller of Roadstead's own Operations, which does nothing in a suite that creates none.
+const DEFAULT_CONTROLLERS: &str = "operation";
 
-/// Roadstead, standing in for kube-apiserver under envtest. Flags that it lacks are ignored, with a warning.
+/// kube-apiserver's defaults, where those of `roadstead serve` give other answers.
+const DEFAULTS: [(&str, &str); 3] =
+    [("allow-privileged", "false"), ("authorization-mode", "AlwaysAllow"), ("service-cluster-ip-range", "10.0.0.0/24")];
+
+/// `roadstead serve` runs this plugin whenever it authorizes nodes, and kube-apiserver only when asked.
+const NODE_RESTRICTION: &str = "NodeRestriction";
+
+/// Roadstead, standing in for kube-apiserver under envtest. A flag that it lacks is ignored if it changes no answer.
 ///
-/// ROADSTEAD_CONTROLLERS replaces the list of controllers, which by default has only those that delete.
-/// ROADSTEAD_SIMULATED_NODES adds nodes.
+/// It runs none of Kubernetes' controllers unless its folder or ROADSTEAD_CONTROLLERS names some.
+/// ROADSTEAD_SIMULATED_NODES adds nodes. As in kube-apiserver, --allow-privileged is false, --authorization-mode is
+/// AlwaysAllow and --service-cluster-ip-range is 10.0.0.0/24 unless they are given.
 #[derive(Parser)]
 #[command(name = API_SERVER, version = GIT_VERSION, args_override_self = true)]
 struct ApiServer {
@@ -24,31 +35,88 @@ struct ApiServer {
     serve: ServeFlags,
 }
 
-pub(super) fn run() -> anyhow::Result<()> {
-    let defaults = vec![
-        format!("--controllers={}", setting("ROADSTEAD_CONTROLLERS", CONTROLLERS)?),
-        format!("--simulated-nodes={}", setting("ROADSTEAD_SIMULATED_NODES", "0")?),
-    ];
-    let ApiServer { serve: flags } = parse_leniently(defaults)?;
-    flags.logging.install();
-    let mut config = flags.into_config_without_home()?;
+pub(super) fn run(program: &Path) -> anyhow::Result<()> {
+    let folder = Folder::of(program);
+    let outcome = start(folder.as_ref());
+    if let (Some(folder), Err(error)) = (folder, &outcome) {
+        folder.log(format_args!("failed: {error:#}"));
+    }
+    outcome
+}
+
+fn start(folder: Option<&Folder>) -> anyhow::Result<()> {
+    let choices = folder.map(Folder::choices).transpose()?.unwrap_or_default();
+    let mut config = configure(&choices)?;
+    if let Some(folder) = folder {
+        folder.log(format_args!("starting {GIT_VERSION}"));
+    }
     serve::block_on(async {
         // With a real etcd, the store is kept in that.
         if let Storage::Etcd(options) = &config.storage
-            && let Some(directory) = etcd::data_dir_of(&options.servers[0].to_string()).await
+            && let Some(stand_in) = etcd::find_stand_in(options).await?
         {
-            let own = directory.join(options.prefix.trim_matches('/').replace(['/', '.'], "-"));
+            let own = stand_in.data_dir.join(options.prefix.trim_matches('/').replace(['/', '.'], "-"));
             config.data_dir.get_or_insert(own);
             (config.storage, config.store.fsync) = (Storage::Embedded, false);
+            config.store.quota = stand_in.quota_bytes.or(config.store.quota);
+            config.api.etcd_max_request_bytes = Some(stand_in.max_request_bytes);
         }
         serve::serve(config).await
     })
 }
 
-fn setting(name: &str, default: &str) -> anyhow::Result<String> {
-    match env::var(name) {
-        Err(VarError::NotPresent) => Ok(default.into()),
-        Ok(text) if text.is_empty() => Ok(default.into()),
-        set => set.with_context(|| format!("cannot read {name}")),
+fn configure(choices: &Choices) -> anyhow::Result<Config> {
+    let (given, lacking) = lacking_flags::sift(ApiServer::command(), arguments()?, |name| choices.ignores(name));
+    let words = [API_SERVER.to_owned()].into_iter().chain(defaults(choices, &given)?).chain(given);
+    let flags = match ApiServer::try_parse_from(words) {
+        Ok(parsed) => parsed.serve,
+        Err(help) if !help.use_stderr() => help.exit(),
+        Err(error) => {
+            let text = error.to_string();
+            bail!("{}", text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "));
+        }
+    };
+    flags.logging.install();
+
+    let mut config = flags.into_config_without_home()?;
+    if !config.api.enable_admission_plugins.iter().any(|plugin| plugin == NODE_RESTRICTION) {
+        config.api.disable_admission_plugins.push(NODE_RESTRICTION.into());
     }
+    for flag in &lacking {
+        follow(flag, choices, &mut config)?;
+    }
+    Ok(config)
+}
+
+/// The flags that stand for what the suite leaves unsaid.
+fn defaults(choices: &Choices, given: &[String]) -> anyhow::Result<Vec<String>> {
+    let chosen = Some(choices.controllers.join(",")).filter(|names| !names.is_empty());
+    let controllers = variable("ROADSTEAD_CONTROLLERS")?.or(chosen).unwrap_or_else(|| DEFAULT_CONTROLLERS.into());
+    let nodes = variable("ROADSTEAD_SIMULATED_NODES")?.unwrap_or_else(|| choices.simulated_nodes.to_string());
+
+    let is_given = |name| given.iter().any(|word| lacking_flags::split(word).is_some_and(|(flag, _)| flag == name));
+    let defaults = DEFAULTS.into_iter().chain([("controllers", controllers.as_str()), ("simulated-nodes", &nodes)]);
+    Ok(defaults.filter(|(name, _)| !is_given(*name)).map(|(name, value)| format!("--{name}={value}")).collect())
+}
+
+fn variable(name: &str) -> anyhow::Result<Option<String>> {
+    match env::var(name) {
+        Ok(text) => Ok(Some(text).filter(|text| !text.is_empty())),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot read {name}")),
+    }
+}
+
+/// Honours a flag that `roadstead serve` lacks, or fails if it cannot and the user has not chosen to do without.
+fn follow(flag: &Lacking, choices: &Choices, config: &mut Config) -> anyhow::Result<()> {
+    let name = flag.name.as_str();
+    if choices.ignores(name) {
+        terminal::remark(format_args!("warning: --{name} is ignored, as the folder says"));
+        return Ok(());
+    }
+    let outcome = match name {
+        "feature-gates" => feature_gates::apply(&flag.value, &mut config.api),
+        _ => flag.check_inert(),
+    };
+    outcome.map_err(|cause| anyhow!("{cause}; `roadstead envtest DIR --ignore-flags={name}` runs the suite without it"))
 }

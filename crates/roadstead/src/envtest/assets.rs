@@ -8,27 +8,46 @@ use std::{env, fs};
 use anyhow::{Context, ensure};
 use clap::Args;
 
-use super::{API_SERVER, ETCD};
+use super::folder::{Choices, Folder};
+use super::{API_SERVER, ETCD, KUBECTL};
 use crate::serve::export_line;
 use crate::terminal;
 
-const KUBECTL: &str = "kubectl";
-
 #[derive(Args)]
 #[command(after_help = "Examples:
-  eval \"$(roadstead envtest bin/assets)\" && go test ./...")]
+  eval \"$(roadstead envtest bin/assets)\" && make test
+  eval \"$(roadstead envtest bin/assets --controllers='*' --simulated-nodes=3)\" && go test ./...")]
 pub struct EnvtestFlags {
     /// The folder for KUBEBUILDER_ASSETS. It is made if it is missing
     #[arg(value_name = "DIR")]
     directory: PathBuf,
+
+    #[command(flatten)]
+    choices: Choices,
 }
 
 pub fn fill(flags: &EnvtestFlags) -> anyhow::Result<()> {
-    // `eval` of nothing succeeds, and the tests would run with whatever assets they had before.
-    make(&flags.directory).inspect_err(|_| terminal::say("false"))
+    let directory = make(&flags.directory, &flags.choices)?;
+    let lines = [
+        export_line("KUBEBUILDER_ASSETS", &directory),
+        // These outrank KUBEBUILDER_ASSETS, which Makefiles set themselves.
+        export_line("TEST_ASSET_KUBE_APISERVER", &directory.join(API_SERVER)),
+        export_line("TEST_ASSET_ETCD", &directory.join(ETCD)),
+        // setup-envtest then downloads nothing.
+        b"export ENVTEST_USE_ENV=true\n".to_vec(),
+    ];
+    std::io::stdout().write_all(&lines.concat()).ok();
+    Ok(())
 }
 
-fn make(directory: &Path) -> anyhow::Result<()> {
+/// Makes the caller's `eval` fail. An `eval` of nothing succeeds, and the tests would run with the assets from before.
+pub fn fail_eval() {
+    terminal::say("false");
+}
+
+/// Fills the folder, and returns its full path.
+fn make(directory: &Path, choices: &Choices) -> anyhow::Result<PathBuf> {
+    choices.controllers.join(",").parse::<roadstead_control::Selection>()?;
     let made = fs::create_dir_all(directory).and_then(|()| directory.canonicalize());
     let directory = made.with_context(|| format!("cannot make the folder {directory:?}"))?;
     let own = env::current_exe().context("cannot find this program")?;
@@ -39,16 +58,23 @@ fn make(directory: &Path) -> anyhow::Result<()> {
             "{path:?} exists and is no link; remove it, or choose another folder"
         );
     }
+    Folder::write(&directory, choices)?;
     stand_ins.iter().try_for_each(|path| link(&own, path))?;
+
     let kubectl = directory.join(KUBECTL);
-    if !kubectl.exists() {
-        match find_kubectl() {
-            Some(found) => link(&found, &kubectl)?,
-            None => terminal::remark("warning: there is no kubectl on the PATH; only tests that run it need one"),
+    if !kubectl.exists() || leads_to(&kubectl, &own) {
+        let found = find_kubectl(&own);
+        if found.is_none() {
+            terminal::remark("warning: there is no kubectl on the PATH; only tests that run it need one");
         }
+        // setup-envtest passes over a folder that has nothing of this name.
+        link(found.as_deref().unwrap_or(&own), &kubectl)?;
     }
-    std::io::stdout().write_all(&export_line("KUBEBUILDER_ASSETS", &directory)).ok();
-    Ok(())
+    Ok(directory)
+}
+
+fn leads_to(link: &Path, program: &Path) -> bool {
+    link.canonicalize().is_ok_and(|target| target == program)
 }
 
 /// Replaces a link in one step, so that tests which are starting never miss it.
@@ -61,8 +87,9 @@ fn link(target: &Path, path: &Path) -> anyhow::Result<()> {
     linked.with_context(|| format!("cannot make the link {path:?}"))
 }
 
-fn find_kubectl() -> Option<PathBuf> {
-    let can_run =
-        |path: &PathBuf| fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    std::path::absolute(env::split_paths(&env::var_os("PATH")?).map(|it| it.join(KUBECTL)).find(can_run)?).ok()
+fn find_kubectl(own: &Path) -> Option<PathBuf> {
+    let can_run = |path: &Path| fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let path = env::var_os("PATH")?;
+    let found = env::split_paths(&path).map(|it| it.join(KUBECTL)).find(|it| can_run(it) && !leads_to(it, own))?;
+    std::path::absolute(found).ok()
 }

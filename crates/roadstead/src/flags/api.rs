@@ -43,6 +43,26 @@ pub struct ApiFlags {
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
     event_ttl: Duration,
 
+    /// Let a delete add the finalizers orphan and foregroundDeletion, which the garbage collector removes
+    #[arg(long, switch = true)]
+    enable_garbage_collector: bool,
+
+    /// How long a pod stays on a node that is not ready, unless it says otherwise
+    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+    default_not_ready_toleration_seconds: i64,
+
+    /// How long a pod stays on a node that is unreachable, unless it says otherwise
+    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+    default_unreachable_toleration_seconds: i64,
+
+    /// With none, the endpoints of the kubernetes Service are left to you
+    #[arg(long, value_name = "TYPE", default_value = "lease", value_parser = ["lease", "master-count", "none"])]
+    endpoint_reconciler_type: String,
+
+    /// A watch that sets no timeout lasts between this and twice this
+    #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u32).range(1..))]
+    min_request_timeout: u32,
+
     /// Controllers to run: * for all, none, NAME to add one, -NAME to leave one out
     #[arg(long, value_name = "NAMES", list = ',', default_value = "*", allow_hyphen_values = true)]
     controllers: Vec<String>,
@@ -64,6 +84,11 @@ impl ApiFlags {
         config.api.service_cluster_ip_range = self.service_cluster_ip_range;
         config.api.service_node_port_range = self.service_node_port_range;
         config.api.event_ttl = self.event_ttl;
+        config.api.enable_garbage_collector = self.enable_garbage_collector;
+        config.api.default_not_ready_toleration_seconds = self.default_not_ready_toleration_seconds;
+        config.api.default_unreachable_toleration_seconds = self.default_unreachable_toleration_seconds;
+        config.api.reconcile_endpoints = self.endpoint_reconciler_type != "none";
+        config.api.min_request_timeout = Duration::from_secs(self.min_request_timeout.into());
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use roadstead_store::EtcdServer;
+use roadstead_store::{EtcdAddress, EtcdServer};
 use tokio::net::{UdpSocket, lookup_host};
 
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(1);
@@ -50,9 +50,10 @@ impl Addresses {
     /// The address from which this machine calls etcd. Connecting a UDP socket finds the route, and sends nothing.
     async fn toward_etcd(&self) -> Option<IpAddr> {
         let socket = UdpSocket::bind((self.bound.ip(), 0)).await.ok()?;
-        for server in self.etcd.iter().map(EtcdServer::to_string) {
-            let (_, authority) = server.split_once("://")?;
-            for address in lookup_host(authority).await.into_iter().flatten().filter(|it| !it.ip().is_loopback()) {
+        for server in &self.etcd {
+            let EtcdAddress::Tcp { host, port } = server.address() else { continue };
+            let addresses = lookup_host((host.as_str(), *port)).await.into_iter().flatten();
+            for address in addresses.filter(|it| !it.ip().is_loopback()) {
                 if socket.connect(address).await.is_ok() {
                     return Some(socket.local_addr().ok()?.ip().to_canonical());
                 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use tokio::net::TcpStream;
 use tokio::time::Instant;
 
 use super::grpc::{CallError, Connection};
@@ -33,14 +32,13 @@ impl Members {
     pub async fn dial(&self) -> Result<Connection, CallError> {
         let (server, not_sent) = (self.current(), |error: std::io::Error| CallError::NotSent(error.to_string()));
         let dial = async {
-            let socket = TcpStream::connect((server.host(), server.port)).await.map_err(not_sent)?;
-            socket.set_nodelay(true).map_err(not_sent)?;
-            if !server.is_secure {
-                return Connection::over(socket, server.to_string()).await;
+            let socket = server.connect().await.map_err(not_sent)?;
+            if !self.options.uses_tls(server) {
+                return Connection::over(socket, server.origin(false)).await;
             }
             let tls = self.options.tls().map_err(CallError::NotSent)?;
-            let stream = roadstead_outbound::secure_http2(socket, server.host(), &tls).await.map_err(not_sent)?;
-            Connection::over(stream, server.to_string()).await
+            let stream = roadstead_outbound::secure_http2(socket, server.name(), &tls).await.map_err(not_sent)?;
+            Connection::over(stream, server.origin(true)).await
         };
         tokio::time::timeout(MEMBER_PATIENCE, dial).await.unwrap_or(Err(CallError::Timeout(MEMBER_PATIENCE)))
     }

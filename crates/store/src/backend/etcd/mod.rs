@@ -16,6 +16,7 @@ mod options;
 mod plan;
 mod replay;
 mod restore;
+mod server;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -38,8 +39,9 @@ use self::fault::Fault;
 use self::grpc::Connection;
 use self::layout::Layout;
 pub(crate) use self::open::open;
-pub use self::options::{EtcdOptions, EtcdServer};
+pub use self::options::EtcdOptions;
 pub(crate) use self::restore::restore;
+pub use self::server::{EtcdAddress, EtcdServer};
 pub use self::status::EtcdStatus;
 use self::tip::Level;
 use super::Backend;

@@ -13,8 +13,7 @@ use futures_util::future::join_all;
 use crate::tests::member::{Member, Release, unused_url};
 use crate::tests::{assert_says, body, delete, drain, key, paths, pods, put, putting};
 use crate::{
-    CommitError, Envelope, EtcdOptions, EtcdServer, Expect, Options, Payload, Revision, Store, StoreError, Txn,
-    WatchError,
+    CommitError, Envelope, EtcdOptions, Expect, Options, Payload, Revision, Store, StoreError, Txn, WatchError,
 };
 
 /// Runs each case, an `async fn(Release)`, against both releases of etcd.
@@ -259,14 +258,4 @@ async fn a_replica_notices_that_etcd_went_back_and_overtook_it_while_it_was_away
     }
     member.move_to(known_url);
     until_unwell(&store, "has gone back").await;
-}
-
-#[test]
-fn a_server_is_a_scheme_a_host_and_a_port() {
-    for url in ["http://127.0.0.1:2379", "https://etcd.example:2379/", "https://[::1]:2379"] {
-        assert_eq!(url.parse::<EtcdServer>().unwrap().to_string(), url.trim_end_matches('/'));
-    }
-    for url in ["", "etcd:2379", "http://etcd", "unix://etcd:1", "http://a:b@etcd:1", "http://etcd:1/v3", "http://:1"] {
-        assert!(url.parse::<EtcdServer>().is_err(), "{url}");
-    }
 }
