@@ -1,7 +1,7 @@
 //! Objects of the built-in kinds, through the steps of a write.
 
 use roadstead_kinds::{Context, Selectable, Strategy};
-use roadstead_model::ownership::{Versions, Writer};
+use roadstead_model::ownership::{Unconvertible, Versions, Writer};
 use roadstead_model::schema::{self, Shape};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Cursor, GroupVersion, Report, User, Value, patch, protobuf};
@@ -42,8 +42,8 @@ impl Kind {
 }
 
 impl Versions for Kind {
-    fn convert(&self, object: &Value, _from: &str, _to: &str) -> Option<(Value, Shape)> {
-        Some((object.clone(), self.shape.clone()))
+    fn convert(&self, object: &Value, _from: &str, _to: &str) -> Result<(Value, Shape), Unconvertible> {
+        Ok((object.clone(), self.shape.clone()))
     }
 }
 

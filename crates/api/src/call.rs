@@ -38,6 +38,8 @@ pub struct Call {
     /// The name of the operation whose step this is.
     pub(crate) step_of: Option<Str>,
     pub(crate) rider: Option<Arc<Rider>>,
+    /// The paths of the lists and maps that the written object came with empty. Kubernetes tells a few from absent ones.
+    pub(crate) sent_empty: Mutex<Vec<String>>,
     warnings: Mutex<Vec<String>>,
     annotations: Mutex<BTreeMap<String, String>>,
 }
@@ -68,6 +70,7 @@ impl Call {
             impersonator: None,
             step_of: None,
             rider: None,
+            sent_empty: Mutex::default(),
             warnings: Mutex::default(),
             annotations: Mutex::default(),
         }

@@ -46,7 +46,7 @@ pub use service::{PortRange, ServiceRanges};
 pub use settings::{Settings, SettingsError};
 pub use verbs::{
     DeleteOptions, Filter, ListOptions, MAX_OBJECT_BYTES, Notice, NoticeKind, Page, Patch, Propagation, VersionMatch,
-    Watcher, next_alarm,
+    Watcher, next_alarm, unrecognized,
 };
 pub use waiting::also_decided_by;
 

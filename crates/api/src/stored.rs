@@ -26,7 +26,11 @@ pub(crate) fn encode(form: &Form, object: &Value) -> Payload {
 
 /// What is stored for a canonical object of this version, with what is kept about it out of sight.
 pub(crate) fn encode_as(version: &str, selectable: &[Selectable], hidden: &[u8], object: &Value) -> Payload {
-    let body = body_of(object);
+    let mut body = body_of(object);
+    // Controllers compare a revision's data with what Go writes, byte by byte.
+    if version == "apps/v1" && object["kind"] == "ControllerRevision" {
+        body = json::escape_like_go(&body);
+    }
     let selectable: SmallVec<[(&str, Str); 12]> = (selectable.iter())
         .filter_map(|field| match *field {
             Selectable::Text(path) => Some((path, object.at(path).str().into())),

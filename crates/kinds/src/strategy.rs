@@ -112,6 +112,8 @@ pub struct Traits {
     pub names: Format,
     /// Whether `metadata.generation` is counted.
     pub generation: bool,
+    /// Whether an update that has an empty list or map starts a generation, as Kubernetes finds none in what is stored.
+    pub counts_empty: bool,
     /// Whether a PUT creates an object that does not exist.
     pub create_on_update: bool,
     /// Whether a PUT may leave out `resourceVersion`.
@@ -136,6 +138,7 @@ impl Traits {
     pub const DEFAULT: Self = Self {
         names: DNS_SUBDOMAIN,
         generation: false,
+        counts_empty: false,
         create_on_update: false,
         unconditional_update: true,
         returns_deleted: false,

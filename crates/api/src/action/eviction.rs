@@ -41,7 +41,7 @@ pub(super) fn evict<'a>(
             let (attempt, record) = (Attempt::new(api, &deletion, &pods, &snapshot), pods.stored(&snapshot)?);
             let old = pods.resource.read(record).await?;
             let charge = charge_budget(api, &snapshot, &old, now).await?;
-            attempt.check_preconditions(options.uid.as_deref(), options.resource_version.as_deref(), &old)?;
+            attempt.check_deletable(&options, &old)?;
             let mut evicted = old.clone();
             evicted.set_condition(value!({
                 "type": "DisruptionTarget",

@@ -41,6 +41,11 @@ impl Plugin for RuntimeClass {
     fn validate(&self, request: &Request<'_>, pod: &Value, _: &mut Txn) -> Result<()> {
         let defined = class_of(request, pod)?.map_or(&Value::Null, |class| class.at("overhead.podFixed")).entries();
         let own = pod.at("spec.overhead");
+        let has_own = own.is_set() || request.call.sent_empty.lock().iter().any(|path| path == "spec.overhead");
+        if has_own && defined.is_empty() {
+            let why = "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead";
+            return Err(request.forbid(pod, why));
+        }
         if own.entries().len() == defined.len()
             && defined.iter().all(|(name, amount)| own[name].as_quantity() == amount.as_quantity())
         {

@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use roadstead_kinds::{Strategy, View};
+use roadstead_model::ownership::Unconvertible;
 use roadstead_model::schema::{self, Shape};
 use roadstead_model::{GroupKind, GroupResource, GroupVersion, Str, Value, ownership};
 use roadstead_store::{Payload, Record};
@@ -165,6 +166,11 @@ impl Resource {
         self.defined.as_ref().map(|it| it.family.definition.key().name.as_str())
     }
 
+    /// Whether this is a custom resource without a Conversion, whose field ownership has all the limits of Kubernetes'.
+    pub(crate) fn lacks_conversion(&self) -> bool {
+        self.defined.as_ref().is_some_and(|defined| defined.family.conversion.is_none())
+    }
+
     /// A record's object, in this version.
     pub async fn read(&self, record: &Record) -> Result<Value> {
         if let Some(defined) = &self.defined {
@@ -245,7 +251,7 @@ pub(crate) struct Siblings<'a> {
 }
 
 impl ownership::Versions for Siblings<'_> {
-    fn convert(&self, object: &Value, from: &str, to: &str) -> Option<(Value, Shape)> {
+    fn convert(&self, object: &Value, from: &str, to: &str) -> Result<(Value, Shape), Unconvertible> {
         if let Some(defined) = &self.resource.defined {
             return defined.family.convert_now(object, self.old, to);
         }
@@ -253,16 +259,20 @@ impl ownership::Versions for Siblings<'_> {
         let sibling = |api_version| {
             catalog.of_kind(api_version, &self.resource.form.kind).filter(|it| it.stored_as == self.resource.stored_as)
         };
-        let (from, to) = (sibling(from)?, sibling(to)?);
+        let (from, to) = sibling(from).zip(sibling(to)).ok_or(Unconvertible::Gone)?;
         let mut object = from.in_stored_form(object.clone());
         to.leave_stored_form(&mut object);
-        Some((object, to.form.shape.clone()))
+        Ok((object, to.form.shape.clone()))
     }
 
-    fn convert_back(&self, edited: &Value, from: &str, original: &Value, to: &str) -> Option<Value> {
+    fn share_unowned_paths(&self) -> bool {
+        !self.resource.lacks_conversion()
+    }
+
+    fn convert_back(&self, edited: &Value, from: &str, original: &Value, to: &str) -> Result<Value, Unconvertible> {
         match self.resource.defined.as_ref().and_then(|it| it.family.convert_back(edited, original, self.old)) {
-            Some(restored) => restored.ok(),
-            None => Some(self.convert(edited, from, to)?.0),
+            Some(restored) => restored.map_err(|_| Unconvertible::Gone),
+            None => Ok(self.convert(edited, from, to)?.0),
         }
     }
 }

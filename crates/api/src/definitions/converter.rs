@@ -66,20 +66,6 @@ impl Converter {
         Ok(object)
     }
 
-    /// The same for field ownership, which cannot wait. `None` if it takes a call to another server.
-    pub fn convert_now(&self, family: &Family, object: &Value, old: Option<&Record>, to: &Version) -> Option<Value> {
-        match self {
-            Self::Webhook(_) => None,
-            // An object that does not exist yet is empty in every version, whatever the rules would compute.
-            Self::Declared(rules) if object.has("kind") => rules.preview(family, object, old, to).ok(),
-            _ => {
-                let mut object = object.clone();
-                fit(&mut object, to);
-                Some(object)
-            }
-        }
-    }
-
     async fn convert_all(&self, family: &Family, objects: &mut [Value], to: &Version) -> Result<()> {
         let mut others: Vec<_> = objects.iter_mut().filter(|it| it["apiVersion"] != *to.api_version).collect();
         if let (Self::Webhook(webhook), false) = (self, others.is_empty()) {

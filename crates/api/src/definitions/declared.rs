@@ -46,7 +46,7 @@ impl Declared {
 
     pub(super) fn store(&self, family: &Family, object: &Value, old: Option<&Record>) -> Result<(Value, Vec<u8>)> {
         let old = old.map(|old| unpack(family, old)).transpose()?;
-        let written = self.rules(family).write(object, old.as_ref(), &family.storage().api_version);
+        let written = self.rules(family).write(&as_stored(object), old.as_ref(), &family.storage().api_version);
         let Stored { object, kept } = written.map_err(|faults| {
             let kind = GroupKind::new(Outline::of(&family.definition).group(), &family.kind);
             Status::invalid(&kind, object.name(), &faults)
@@ -57,7 +57,8 @@ impl Declared {
     /// An object in another version, with what is kept for the record that it is to replace.
     pub(super) fn preview(&self, family: &Family, object: &Value, old: Option<&Record>, to: &Version) -> Result<Value> {
         let old = old.map(|old| unpack(family, old)).transpose()?;
-        let mut seen = self.rules(family).preview(object, old.as_ref(), &to.api_version).ok_or_else(|| no_rules(to))?;
+        let seen = self.rules(family).preview(&as_stored(object), old.as_ref(), &to.api_version);
+        let mut seen = seen.ok_or_else(|| no_rules(to))?;
         fit(&mut seen, to);
         Ok(seen)
     }
@@ -72,6 +73,13 @@ impl Declared {
         let old = old.map(|old| unpack(family, old)).transpose()?;
         Ok(self.rules(family).convert_back(edited, original, old.as_ref()))
     }
+}
+
+/// The rules see a client's `1.0` as the integer that the store will hold.
+fn as_stored(object: &Value) -> Value {
+    let mut object = object.clone();
+    object.round_whole_floats();
+    object
 }
 
 fn no_rules(to: &Version) -> Status {

@@ -13,6 +13,7 @@ mod owners;
 mod registry;
 mod removal;
 mod resources;
+mod retiring;
 mod selection;
 mod status;
 mod survey;

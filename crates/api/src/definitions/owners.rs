@@ -5,23 +5,54 @@
 
 use std::cell::OnceCell;
 
-use roadstead_model::ownership::{Versions, Writer};
+use roadstead_model::ownership::{self, Unconvertible, Versions, Writer};
 use roadstead_model::schema::{Shape, StructRef};
 use roadstead_model::{Str, Value};
 use roadstead_store::Record;
 
-use super::converter::Converter;
+use super::converter::{Converter, fit};
 use super::family::{Defined, Family, Version};
 use super::outline::Outline;
+use super::webhook::Webhook;
 use crate::Result;
 use crate::verbs::Attempt;
 
+/// An object and its shape in the version of an owner.
+type Converted = Result<(Value, Shape), Unconvertible>;
+
 impl Family {
-    /// An object and its shape in another version, if that exists and takes no webhook.
-    pub fn convert_now(&self, object: &Value, old: Option<&Record>, to: &str) -> Option<(Value, Shape)> {
-        let to = self.version(to)?;
-        Some((self.term.converter.convert_now(self, object, old, to)?, shape(to)))
+    /// Converts for field ownership, by any means but a webhook.
+    pub fn convert_now(&self, object: &Value, old: Option<&Record>, to: &str) -> Converted {
+        let to = self.version_of_owner(to)?;
+        let mut object = object.clone();
+        match &self.term.converter {
+            Converter::Declared(rules) if object.has("kind") => {
+                object = rules.preview(self, &object, old, to).map_err(|_| Unconvertible::Gone)?;
+            }
+            // An object that does not exist yet is empty in every version, whatever the rules would compute.
+            Converter::Declared(_) => fit(&mut object, to),
+            Converter::None | Converter::Webhook(_) => {
+                object.set("apiVersion", &to.api_version);
+                return checked(object, to);
+            }
+        }
+        Ok((object, shape(to)))
     }
+
+    /// Kubernetes cannot get past an owner whose version the definition no longer has. With a Conversion, it is dropped.
+    fn version_of_owner(&self, api_version: &str) -> Result<&Version, Unconvertible> {
+        self.version(api_version).ok_or_else(|| match self.conversion {
+            Some(_) => Unconvertible::Gone,
+            None => Unconvertible::Failed(format!("request to convert CR to an invalid group/version: {api_version}")),
+        })
+    }
+}
+
+/// Kubernetes does not prune what it converts for an owner, so a field that the owner's version lacks is a failure.
+fn checked(object: Value, version: &Version) -> Converted {
+    let shape = shape(version);
+    ownership::check_mergeable(&shape, &object).map_err(Unconvertible::Failed)?;
+    Ok((object, shape))
 }
 
 impl Defined {
@@ -49,66 +80,82 @@ type Question = (Value, Str);
 
 struct Recall<'a> {
     family: &'a Family,
-    known: &'a [(Question, Value)],
+    known: &'a [(Question, Converted)],
     unknown: OnceCell<Question>,
 }
 
 impl Versions for Recall<'_> {
-    fn convert(&self, object: &Value, _from: &str, to: &str) -> Option<(Value, Shape)> {
-        let shape = shape(self.family.version(to)?);
+    fn share_unowned_paths(&self) -> bool {
+        self.family.conversion.is_some()
+    }
+
+    fn convert(&self, object: &Value, _from: &str, to: &str) -> Converted {
+        let version = self.family.version_of_owner(to)?;
         // An object that does not exist yet is empty in every version.
         if !object.has("kind") {
-            return Some((object.clone(), shape));
+            return Ok((object.clone(), shape(version)));
         }
-        let answer = self.known.iter().find(|((asked, version), _)| version == to && asked == object);
-        if answer.is_none() {
-            self.unknown.get_or_init(|| (object.clone(), to.into()));
+
+        match self.known.iter().find(|((asked, version), _)| version == to && asked == object) {
+            Some((_, answer)) => answer.clone(),
+            None => {
+                self.unknown.get_or_init(|| (object.clone(), to.into()));
+                Err(Unconvertible::Failed("the webhook has not been asked yet".into()))
+            }
         }
-        Some((answer?.1.clone(), shape))
     }
 }
 
 impl Attempt<'_> {
-    fn family_with_webhook(&self) -> Option<&Family> {
+    fn conversion_webhook(&self) -> Option<(&Family, &Webhook)> {
         let family = &*self.target.resource.defined.as_ref()?.family;
-        matches!(family.term.converter, Converter::Webhook(_)).then_some(family)
+        if let Converter::Webhook(webhook) = &family.term.converter { Some((family, webhook)) } else { None }
     }
 
     /// Gives the caller the fields in which `object` differs from `live`.
-    pub(crate) async fn record_update(&self, live: Option<&Value>, object: &mut Value) -> Result<()> {
-        let Some(family) = self.family_with_webhook() else {
-            self.with_writer(|writer| writer.record_update(live, object));
-            return Ok(());
+    pub(crate) async fn record_update(&self, live: Option<&Value>, object: &mut Value) {
+        self.edit_owners(object, |writer, object| writer.record_update(live, object)).await;
+    }
+
+    /// Runs `edit`, which may change the `managedFields` of `object`.
+    pub(crate) async fn edit_owners(&self, object: &mut Value, edit: impl Fn(&Writer<'_>, &mut Value)) {
+        let Some((family, webhook)) = self.conversion_webhook() else {
+            return self.with_writer(|writer| edit(writer, object));
         };
-        let record = |writer: &Writer<'_>| {
+        let edit_copy = |writer: &Writer<'_>| {
             let mut copy = object.clone();
-            writer.record_update(live, &mut copy);
+            edit(writer, &mut copy);
             copy
         };
-        *object = Box::pin(self.with_writer_asking(family, record)).await?;
-        Ok(())
+        *object = Box::pin(self.with_writer_asking(family, webhook, edit_copy)).await;
     }
 
     /// Server-side apply.
     pub(crate) async fn apply(&self, live: Option<&Value>, applied: &Value, force: bool) -> Result<Value> {
         let apply = |writer: &Writer<'_>| writer.apply(live, applied.clone(), force);
-        match self.family_with_webhook() {
-            Some(family) => Box::pin(self.with_writer_asking(family, apply)).await?,
+        match self.conversion_webhook() {
+            Some((family, webhook)) => Box::pin(self.with_writer_asking(family, webhook, apply)).await,
             None => self.with_writer(apply),
         }
     }
 
-    async fn with_writer_asking<T>(&self, family: &Family, work: impl Fn(&Writer<'_>) -> T) -> Result<T> {
+    async fn with_writer_asking<T>(&self, family: &Family, webhook: &Webhook, work: impl Fn(&Writer<'_>) -> T) -> T {
         let mut known = Vec::new();
         loop {
             let question = {
                 let recall = Recall { family, known: &known, unknown: OnceCell::new() };
                 let outcome = self.with_writer(|writer| work(&Writer { versions: &recall, ..*writer }));
-                let Some(question) = recall.unknown.into_inner() else { return Ok(outcome) };
+                let Some(question) = recall.unknown.into_inner() else { return outcome };
                 question
             };
+
+            let mut object = question.0.clone();
             let to = family.version(&question.1).expect("only a version of the family is asked for");
-            let answer = family.term.converter.convert(family, question.0.clone(), None, to).await?;
+            let called = webhook.convert(&family.store, &mut [&mut object], &to.api_version).await;
+            let answer = match called {
+                Ok(()) => checked(object, to),
+                Err(failure) => Err(Unconvertible::Failed(failure.to_string())),
+            };
             known.push((question, answer));
         }
     }

@@ -1,7 +1,7 @@
 //! Changes to a quota's status. Each is worked out from the quota as the commit finds it, so that charges and recounts
 //! build on one another instead of conflicting.
 
-use roadstead_model::ownership::{Versions, Writer};
+use roadstead_model::ownership::{Unconvertible, Versions, Writer};
 use roadstead_model::schema::Shape;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value};
@@ -89,7 +89,7 @@ fn with_later_charges(mut status: Value, seen: &Value, current: &Value) -> Optio
 struct OnlyVersion;
 
 impl Versions for OnlyVersion {
-    fn convert(&self, _: &Value, _: &str, _: &str) -> Option<(Value, Shape)> {
-        None
+    fn convert(&self, _: &Value, _: &str, _: &str) -> Result<(Value, Shape), Unconvertible> {
+        Err(Unconvertible::Gone)
     }
 }

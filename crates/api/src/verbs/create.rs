@@ -2,7 +2,7 @@
 
 use roadstead_model::json::{self, Parsed};
 use roadstead_model::{Status, Str, Value};
-use roadstead_store::{Key, Record, Snapshot, Txn};
+use roadstead_store::{Key, Record, Revision, Snapshot, Txn};
 
 use super::{Attempt, intake};
 use crate::admission::Operation;
@@ -31,7 +31,7 @@ impl Api {
             matches!(target.role(), Role::Action(_)) && target.subresource.is_none() && target.namespace.is_empty();
         let mut snapshot = if is_review { self.store().snapshot() } else { self.latest().await? };
         let first = Attempt::new(self, call, target, &snapshot);
-        first.record_update(None, &mut object).await?;
+        first.record_update(None, &mut object).await;
         first.mutate(Operation::Create, &mut object, None).await?;
         if let Role::Action(action) = target.role() {
             self.0.admission.validate(&first.admission(Operation::Create, None), &object, &mut Txn::new()).await?;
@@ -87,6 +87,7 @@ impl Attempt<'_> {
             let why = "create not allowed while custom resource definition is terminating";
             return Err(Status::forbidden(&resource.name, object.name(), why));
         }
+        let sent_version: Revision = object.resource_version().parse().unwrap_or_default();
         self.complete_new(&mut object, &mut txn)?;
         if self.target.is_operations() {
             Box::pin(operations::start(self, &mut object, &mut txn)).await?;
@@ -105,11 +106,22 @@ impl Attempt<'_> {
         }
         let payload = self.encode_to_fit(&mut object, None).await?;
         drop(object);
-        self.put(key, None, payload, txn).await
+        let written = self.put(key, None, payload, txn).await?;
+        // A dry run has no version of its own to give.
+        Ok(match written {
+            Some(record) if self.call.dry_run => {
+                Some(Record::new(record.key().clone(), sent_version, record.payload().clone()))
+            }
+            written => written,
+        })
     }
 
     fn complete_new(&self, object: &mut Value, txn: &mut Txn) -> Result<()> {
+        let self_link = object.take("metadata.selfLink");
         forget_identity(object);
+        if self.call.dry_run {
+            object.set("metadata.selfLink", self_link);
+        }
         let prefix = object.at("metadata.generateName").str();
         if object.name().is_empty() && !prefix.is_empty() {
             object.set("metadata.name", self.unused_name(prefix)?);

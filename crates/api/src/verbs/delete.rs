@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use roadstead_kinds::Strategy;
 use roadstead_model::time::{SignedDuration, Timestamp};
-use roadstead_model::{Cursor, GroupKind, Report, Status, Str, Value, schema, value};
+use roadstead_model::{Cursor, GroupKind, GroupResource, Report, Status, Str, Value, schema, value};
 use roadstead_store::{Priority, Record, Txn};
 
 use super::{Attempt, ListOptions, Page};
@@ -47,8 +47,11 @@ impl DeleteOptions {
         let report = Report::default();
         let root = Cursor::new(options, &report);
         let policy = root.field("propagationPolicy");
-        policy.absent_or_one_of(&["Foreground", "Background", "Orphan"]);
-        policy.check(policy.is_null() || !root.has("orphanDependents"), "cannot be set together with orphanDependents");
+        let is_alone = policy.is_null() || !root.has("orphanDependents");
+        policy.check(is_alone, "orphanDependents and deletionPropagation cannot be both set");
+        if policy.is_set() && !["Foreground", "Background", "Orphan"].contains(&policy.str()) {
+            policy.unsupported(&["Foreground", "Background", "Orphan", "nil"]);
+        }
         let faults = report.take_faults();
         if !faults.is_empty() {
             return Err(Status::invalid(&GroupKind::new("meta.k8s.io", "DeleteOptions"), "", &faults));
@@ -118,7 +121,7 @@ impl Attempt<'_> {
         }
         let request = self.admission(Operation::Delete, Some(&old));
         self.api.0.admission.mutate(&request, &mut Value::Null).await?;
-        self.check_preconditions(options.uid.as_deref(), options.resource_version.as_deref(), &old)?;
+        self.check_deletable(options, &old)?;
         self.api.0.admission.validate(&request, &Value::Null, &mut txn).await?;
         if options.propagation.is_none() && self.target.resource.stored_form().strategy.traits().orphans_by_default {
             self.call.warn(format!(
@@ -128,6 +131,25 @@ impl Attempt<'_> {
             ));
         }
         self.delete_admitted(record, &old, old.clone(), options, txn).await
+    }
+
+    /// Requires the stored object to meet the preconditions of a delete.
+    pub(crate) fn check_deletable(&self, options: &DeleteOptions, old: &Value) -> Result<()> {
+        for (what, wanted, found, cause) in [
+            ("UID", &options.uid, old.uid(), "deleted and then recreated"),
+            ("ResourceVersion", &options.resource_version, old.resource_version(), "modified"),
+        ] {
+            if let Some(wanted) = wanted.as_deref().filter(|wanted| *wanted != found) {
+                let why = format!(
+                    "the {what} in the precondition ({wanted}) does not match the {what} in record ({found}). The \
+                     object might have been {cause}"
+                );
+                // Kubernetes names the kind here, where other conflicts name the resource.
+                let form = &self.target.resource.form;
+                return Err(Status::conflict(&GroupResource::new(&form.version.group, &form.kind), old.name(), why));
+            }
+        }
+        Ok(())
     }
 
     /// Requires the stored object to have the uid and the version that the caller names, if any.
@@ -171,7 +193,8 @@ impl Attempt<'_> {
             record = marked;
         }
         if fate == Fate::Stays {
-            return Ok(Some(Answer::ok(Object::Stored(record))));
+            let code = if self.call.options["orphanDependents"].as_bool() == Some(false) { 202 } else { 200 };
+            return Ok(Some(Answer { code, object: Object::Stored(record) }));
         }
         self.stage_deletion(&record, Deletion { propagation, is_final: true }, &mut txn);
         let revision = match self.remove(&record, old, txn).await? {

@@ -3,7 +3,7 @@
 use roadstead_kinds::{Context, Strategy};
 use roadstead_model::validation::format::PATH_SEGMENT;
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, Report, Status, Value, ownership, schema};
+use roadstead_model::{Cursor, GroupKind, Report, Status, Value, ownership, schema};
 
 use super::Attempt;
 use crate::Result;
@@ -26,18 +26,25 @@ impl Attempt<'_> {
         let resource = &self.target.resource;
         let form = resource.stored_form();
         let (strategy, context) = (&*form.strategy, self.context());
+        let sent_empty = self.call.sent_empty.lock().clone();
+        // Only field ownership tells an empty list that is always written from none.
+        if !sent_empty.is_empty() {
+            schema::canonicalize(&form.shape, object);
+        }
         match old {
             None => self.prepare_create(strategy, object),
             Some(old) => self.prepare_update(strategy, role, object, old),
         }
         schema::canonicalize(&form.shape, object);
+        let has_emptied =
+            strategy.traits().counts_empty && sent_empty.iter().any(|path| !path.starts_with("metadata."));
         if let Some(old) = old.filter(|_| strategy.traits().generation && matches!(role, Role::Whole | Role::Part(_)))
-            && strategy.is_new_generation(object, old)
+            && (has_emptied || strategy.is_new_generation(object, old))
         {
             object.set("metadata.generation", old.generation().saturating_add(1));
         }
 
-        let report = Report::about(&form.shape);
+        let report = Report::about(&form.shape).knowing(sent_empty);
         let root = Cursor::new(object, &report);
         self.validate_metadata(strategy, role, root.field("metadata"), old.map(|old| &old["metadata"]));
         match (role, old) {
@@ -50,7 +57,8 @@ impl Attempt<'_> {
         }
         let faults = report.take_faults();
         if !faults.is_empty() {
-            return Err(Status::invalid(&resource.form.group_kind(), object.name(), &faults));
+            let kind = GroupKind::new(&resource.form.version.group, object["kind"].str());
+            return Err(Status::invalid(&kind, object.name(), &faults));
         }
         report.take_warnings().into_iter().for_each(|warning| self.call.warn(warning));
         strategy.finish(object);
@@ -88,7 +96,9 @@ impl Attempt<'_> {
         metadata.copy_from(old_metadata, "creationTimestamp");
         metadata.set_default("uid", old.uid());
         metadata.set_default("deletionGracePeriodSeconds", &old_metadata["deletionGracePeriodSeconds"]);
-        metadata.take("selfLink");
+        if !self.call.dry_run {
+            metadata.take("selfLink");
+        }
         if old.is_deleting() {
             metadata.copy_from(old_metadata, "deletionTimestamp");
         }

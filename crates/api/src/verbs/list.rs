@@ -73,10 +73,22 @@ impl ListOptions {
     pub fn check_for_list(&self) -> Result<()> {
         let (matching, exact) = (self.version_match.is_some(), self.version_match == Some(VersionMatch::Exact));
         Self::forbid(&[
-            ("resourceVersionMatch", matching && self.revision.is_none(), "it needs a resourceVersion"),
-            ("resourceVersionMatch", matching && self.token.is_some(), "it cannot be combined with continue"),
-            ("resourceVersionMatch", exact && self.revision == Some(Revision(0)), "Exact needs a version other than 0"),
-            ("sendInitialEvents", self.send_initial_events.is_some(), "it is for watches only"),
+            (
+                "resourceVersionMatch",
+                matching && self.revision.is_none(),
+                "resourceVersionMatch is forbidden unless resourceVersion is provided",
+            ),
+            (
+                "resourceVersionMatch",
+                matching && self.token.is_some(),
+                "resourceVersionMatch is forbidden when continue is provided",
+            ),
+            (
+                "resourceVersionMatch",
+                exact && self.revision == Some(Revision(0)),
+                r#"resourceVersionMatch "exact" is forbidden for resourceVersion "0""#,
+            ),
+            ("sendInitialEvents", self.send_initial_events.is_some(), "sendInitialEvents is forbidden for list"),
         ])?;
         if self.token.is_some() && self.revision.is_some_and(|revision| revision.0 > 0) {
             return Err(Status::bad_request("specifying resource version is not allowed when using continue"));

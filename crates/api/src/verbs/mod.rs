@@ -5,6 +5,7 @@
 
 mod connect;
 mod create;
+mod decode;
 mod delete;
 mod filter;
 mod intake;
@@ -26,6 +27,7 @@ use roadstead_model::{Status, Value};
 use roadstead_store::{CommitError, Expect, Key, Payload, Priority, Record, Revision, Snapshot, StoreError, Txn};
 
 pub(crate) use create::random_name;
+pub use decode::unrecognized;
 pub use delete::{DeleteOptions, Propagation};
 pub use filter::Filter;
 pub use list::{ListOptions, Page, VersionMatch};
@@ -220,7 +222,18 @@ impl Target {
 
     /// The object's record, or 404.
     pub(crate) fn stored<'s>(&self, snapshot: &'s Snapshot) -> Result<&'s Record> {
-        self.find(snapshot).ok_or_else(|| Status::not_found(&self.resource.name, &self.name))
+        self.find(snapshot).ok_or_else(|| self.absence())
+    }
+
+    /// Why there is no such object: 404, or 400 if no object can have the name.
+    fn absence(&self) -> Status {
+        let name = &self.name;
+        let why = match name.matches(['/', '%']).next() {
+            Some(forbidden) => format!("may not contain '{forbidden}'"),
+            None if name == "." || name == ".." => format!("may not be '{name}'"),
+            None => return Status::not_found(&self.resource.name, name),
+        };
+        Status::bad_request(format_args!("Name parameter invalid: {name:?}: {why}"))
     }
 
     /// Refuses a route that has no objects to read or write.

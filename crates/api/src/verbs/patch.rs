@@ -1,11 +1,11 @@
 //! PATCH: from the live object and a patch to the object that is asked for.
 
-use roadstead_model::json::Parsed;
-use roadstead_model::{Fault, FaultReason, GroupKind, Status, Value, patch};
+use roadstead_model::json::{self, Parsed};
+use roadstead_model::{Status, Value, ownership, patch};
 
-use super::Attempt;
-use super::intake::{self, Unfit};
+use super::decode::{Source, bad_patch, decode, report_strays, strays};
 use super::update::Edit;
+use super::{Attempt, intake, scale};
 use crate::{Answer, Api, Call, Result, Target};
 
 /// The kinds of patch.
@@ -27,63 +27,101 @@ pub enum Patch {
 impl Api {
     /// Patches an object, or the part of it that the subresource covers. An apply may create it.
     pub async fn patch(&self, call: &Call, target: &Target, patch: Patch, document: Parsed) -> Result<Answer> {
-        let unknown = if patch == Patch::Json { patch::unknown_members(&document.value) } else { Vec::new() };
-        if let Err(Unfit(why)) = intake::report_strays(call, &document.duplicates, &unknown) {
-            return Err(if matches!(patch, Patch::Apply { .. }) {
-                Status::bad_request(why)
-            } else {
-                bad_patch(Unfit(why))
-            });
-        }
-        if patch != Patch::Json && document.value.as_object().is_none() {
-            return Err(Status::bad_request(format_args!(
-                "the patch must be an object, not {}",
-                document.value.type_name()
-            )));
-        }
-        let (applied, expected) = (&document.value["kind"], target.form().kind.as_str());
-        if matches!(patch, Patch::Apply { .. }) && *applied != expected {
-            return Err(Status::bad_request(format_args!("the applied object's kind is {applied}, not {expected:?}")));
+        let applied = &document.value;
+        check_document(call, patch, &document)?;
+        if matches!(patch, Patch::Apply { .. }) && applied["kind"] != target.form().kind.as_str() {
+            return Err(ownership::invalid_object_type(applied));
         }
         self.edit(call, target, &Edit::Patch(patch, document)).await
     }
 }
 
+/// Refuses a patch that is wrong whatever it is applied to, and reports its stray fields.
+fn check_document(call: &Call, kind: Patch, document: &Parsed) -> Result<()> {
+    let Parsed { value, duplicates } = document;
+    if kind != Patch::Json && !matches!(value, Value::Object(_) | Value::Null) {
+        let found = json::type_in_messages(value);
+        let why = format!("json: cannot unmarshal {found} into Go value of type map[string]interface {{}}");
+        return Err(kind.undecodable(why));
+    }
+
+    match kind {
+        Patch::Merge if value.is_null() => Err(Status::bad_request("Invalid JSON Patch")),
+        Patch::Merge | Patch::Strategic => {
+            report_strays(call, strays(duplicates, &[])).map_err(|why| bad_patch(value, why))
+        }
+        Patch::Json => {
+            let strays = strays(duplicates, &patch::unknown_members(value));
+            let strays = strays.iter().map(|stray| format!("json patch {stray}")).collect();
+            report_strays(call, strays).map_err(|why| bad_patch(value, why))
+        }
+        Patch::Apply { .. } => {
+            let repeat =
+                |path: &String| format!("{path}: key {:?} already set in map", path.rsplit('.').next().unwrap_or(path));
+            report_strays(call, duplicates.iter().map(repeat).collect())
+                .map_err(|why| Status::bad_request(format_args!("error strict decoding YAML: {why}")))
+        }
+    }
+}
+
+impl Patch {
+    /// The refusal of a body that is no patch of this kind.
+    pub fn undecodable(self, why: impl std::fmt::Display) -> Status {
+        match self {
+            Self::Json | Self::Merge => Status::bad_request(format_args!("error decoding patch: {why}")),
+            Self::Strategic => Status::bad_request(why),
+            Self::Apply { .. } => Status::bad_request(format_args!("error decoding YAML: {why}")),
+        }
+    }
+}
+
 impl Attempt<'_> {
     pub(super) async fn patched(&self, live: Option<&Value>, kind: Patch, document: &Parsed) -> Result<Value> {
-        let (target, changes) = (self.target, || document.value.clone());
+        let (form, changes) = (self.target.form(), &document.value);
         let copy = || live.cloned().unwrap_or_default();
         let mut object;
-        match kind {
-            Patch::Apply { force } => object = self.apply(live, &document.value, force).await?,
+        let source = match kind {
+            Patch::Apply { force } => {
+                let applied = self.apply(live, changes, force).await;
+                object = scale::limit_apply(self.target, live, changes, applied)?;
+                // An apply that changes nothing gets no defaults. This version may have some that the stored one lacks.
+                if live.is_some_and(|live| ownership::changes_only_owners(live, &object)) {
+                    return Ok(object);
+                }
+                Source::Apply(changes)
+            }
             Patch::Json => {
                 object = copy();
-                patch::json(&mut object, changes())?;
+                patch::json(&mut object, changes.clone()).map_err(without_reason)?;
+                Source::Patch(changes)
             }
             Patch::Merge => {
                 object = copy();
-                patch::merge(&mut object, changes());
+                patch::merge(&mut object, changes.clone());
+                Source::Patch(changes)
             }
             Patch::Strategic => {
                 object = copy();
-                patch::strategic(&target.form().shape, &mut object, changes())?;
+                patch::strategic(&form.shape, &mut object, changes.clone()).map_err(without_reason)?;
+                Source::Strategic(changes)
             }
-        }
-        let mut object = intake::fit(self.call, target, object.into()).map_err(|unfit| match kind {
-            Patch::Apply { .. } => {
-                Status::new(500, "", format_args!("the applied object is not a {}: {}", target.form().kind, unfit.0))
-            }
-            _ => bad_patch(unfit),
-        })?;
-        intake::place(target, &mut object)?;
-        intake::check_name(target, &object)?;
+        };
+
+        let mut object = decode(self.call, form, source, object.into())?;
+        intake::place(self.target, &mut object)?;
+        intake::check_name(self.target, &object)?;
         if !matches!(kind, Patch::Apply { .. }) {
-            self.record_update(live, &mut object).await?;
+            self.record_update(live, &mut object).await;
         }
         Ok(object)
     }
 }
 
-fn bad_patch(Unfit(why): Unfit) -> Status {
-    Status::invalid(&GroupKind::default(), "", &[Fault::new(FaultReason::Invalid, "patch", why)])
+/// Kubernetes never says why a patch does not fit its object, and programs know that refusal by this one sentence.
+fn without_reason(mut refusal: Status) -> Status {
+    if refusal.code == 422 && !refusal.details.has("causes") {
+        tracing::debug!("a patch does not apply: {refusal}");
+        refusal.message = "the server rejected our request due to an error in our request".into();
+    }
+    refusal
 }

@@ -3,6 +3,7 @@
 use roadstead_kinds::{Scale, ScaleSelector};
 use roadstead_model::{Cursor, Report, Selector, Status, Str, Value, ownership, schema, value};
 
+use crate::catalog::Role;
 use crate::{Result, Target};
 
 fn paths(target: &Target) -> Scale<'_> {
@@ -30,6 +31,30 @@ pub(super) fn require_patched(target: &Target, parent: &Value, scale: &Value, pa
         return Ok(());
     }
     Err(Status::bad_request(format_args!("the spec replicas field \".{}\" cannot be empty", paths(target).replicas)))
+}
+
+/// Kubernetes cannot convert an applied Scale for a custom resource. Such an apply succeeds only if the number has an owner
+/// and stays as it is.
+pub(super) fn limit_apply(
+    target: &Target,
+    live: Option<&Value>,
+    sent: &Value,
+    outcome: Result<Value>,
+) -> Result<Value> {
+    let (Role::Scale, true, Some(live)) = (target.role(), target.resource.lacks_conversion(), live) else {
+        return outcome;
+    };
+    let step = if !live.has("metadata.managedFields") {
+        "failed to create manager for existing fields: failed to convert live object (/; autoscaling/v1, Kind=Scale)"
+            .into()
+    } else if outcome.as_ref().is_ok_and(|scale| !ownership::changes_only_owners(live, scale)) {
+        format!("failed to convert new object ({})", ownership::identity_in_messages(sent))
+    } else {
+        return outcome;
+    };
+
+    let why = "request to convert CR to an invalid group/version: autoscaling/v1";
+    Err(Status::new(500, "", format_args!("{step} to proper version: {why}")))
 }
 
 /// The parent's Scale.
@@ -67,7 +92,8 @@ pub(super) fn swap_for_parent(target: &Target, object: &mut Value, old_parent: &
     let report = Report::default();
     Cursor::new(object, &report).field("spec.replicas").at_least(0);
     let faults = report.take_faults();
-    if !faults.is_empty() {
+    // A custom resource's own validation blames the path that its definition gives.
+    if !faults.is_empty() && !target.resource.form.is_custom() {
         return Err(Status::invalid(&target.form().group_kind(), &target.name, &faults));
     }
     let mut scale = std::mem::replace(object, old_parent.clone());

@@ -53,7 +53,7 @@ impl Attempt<'_> {
                     return Err(self.failed_precondition("UID", object.uid(), stored_uid));
                 }
                 let mut object = object.clone();
-                self.record_update(live, &mut object).await?;
+                self.record_update(live, &mut object).await;
                 Ok(object)
             }
         }
@@ -67,12 +67,15 @@ impl Attempt<'_> {
             Edit::Patch(patch, _) => matches!(patch, Patch::Apply { .. }),
         };
         if !creates || target.subresource.is_some() {
-            return Err(Status::not_found(&resource.name, &target.name));
+            return Err(target.absence());
         }
         self.api.authorize(&self.call.user, &Attributes::of("create", target))?;
         let mut object = self.propose(None, edit).await?;
         if !object.uid().is_empty() {
-            return Err(self.failed_precondition("UID", object.uid(), ""));
+            let uid = object.uid();
+            let why =
+                format!("uid mismatch: the provided object specified uid {uid}, and no existing object was found");
+            return Err(Status::conflict(&resource.name, &target.name, why));
         }
         self.mutate(Operation::Create, &mut object, None).await?;
         intake::check_name(target, &object)?;
@@ -135,9 +138,9 @@ impl Attempt<'_> {
         let (resource, name) = (&self.target.resource, &self.target.name);
         let given = match object.resource_version() {
             "" => Revision(0),
-            text => {
-                text.parse().map_err(|_| Status::new(500, "", format!("the resourceVersion {text:?} is no number")))?
-            }
+            text => text
+                .parse()
+                .map_err(|_| Status::new(500, "", format!("strconv.ParseUint: parsing {text:?}: invalid syntax")))?,
         };
         if given == Revision(0) && !resource.stored_form().strategy.traits().unconditional_update {
             let fault = Fault::new(FaultReason::Invalid, "metadata.resourceVersion", "must be specified for an update");
@@ -160,8 +163,18 @@ impl Attempt<'_> {
             && !self.target.resource.stored_form().strategy.holds_deletion(object)
     }
 
+    /// Controllers tell this conflict from a stale version by the words of Kubernetes' storage layer.
     pub(super) fn failed_precondition(&self, what: &str, wanted: &str, found: &str) -> Status {
-        let why = format!("Precondition failed: {what} in precondition: {wanted}, {what} in object meta: {found}");
-        Status::conflict(&self.target.resource.name, &self.target.name, why)
+        let Target { resource, namespace, name, .. } = self.target;
+        let group = if resource.defined.is_some() { resource.name.group.as_str() } else { "" };
+        let key = [group, resource.name.resource.as_str(), namespace.as_str(), name.as_str()];
+        let key: Vec<_> = key.into_iter().filter(|part| !part.is_empty()).collect();
+
+        let why = format!(
+            "StorageError: invalid object, Code: 4, Key: /registry/{}, ResourceVersion: 0, AdditionalErrorMsg: \
+             Precondition failed: {what} in precondition: {wanted}, {what} in object meta: {found}",
+            key.join("/")
+        );
+        Status::conflict(&resource.name, name, why)
     }
 }

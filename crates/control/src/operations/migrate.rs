@@ -37,7 +37,13 @@ impl Action for MigrateStorage {
         if !run.key.namespace.is_empty() {
             scope = scope.in_namespace(&run.key.namespace);
         }
-        let (rewrites, left) = next_step(world.snapshot.scan(&scope, None).filter(is_due));
+        let (mut rewrites, mut left) = next_step(world.snapshot.scan(&scope, None).filter(is_due));
+        if left == 0 {
+            // A client's write leaves the other field managers in their versions.
+            let created = run.operation.at("metadata.creationTimestamp").time().unwrap_or_default();
+            let has_retiring_owner = |record: &Record| resource.has_retiring_owner(record, created);
+            (rewrites, left) = next_step(world.snapshot.scan(&scope, None).filter(has_retiring_owner));
+        }
         run.count_down(left);
         if left > 0 {
             return Ok(Step::write(format_args!("rewriting {}", resource.name), rewrites));

@@ -15,7 +15,7 @@ pub(super) struct Webhooks {
 
 impl Strategy for Webhooks {
     fn traits(&self) -> Traits {
-        super::TRAITS
+        Traits { counts_empty: true, ..super::TRAITS }
     }
 
     fn apply_defaults(&self, configuration: &mut Value) {

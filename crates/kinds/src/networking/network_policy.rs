@@ -13,7 +13,7 @@ pub(super) struct NetworkPolicy;
 
 impl Strategy for NetworkPolicy {
     fn traits(&self) -> Traits {
-        Traits { generation: true, ..Traits::DEFAULT }
+        Traits { generation: true, counts_empty: true, ..Traits::DEFAULT }
     }
 
     fn apply_defaults(&self, policy: &mut Value) {

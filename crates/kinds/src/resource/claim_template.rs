@@ -28,6 +28,7 @@ impl Strategy for ClaimTemplate {
 
     fn validate(&self, template: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let metadata = template.field("spec.metadata");
+        meta::no_empty_lists(metadata);
         meta::labels(metadata.field("labels"));
         meta::annotations(metadata.field("annotations"));
         for (name, _) in metadata.entries().iter().filter(|(_, value)| !value.is_zero()) {

@@ -1,5 +1,6 @@
 //! JSON text to [`Value`](crate::Value) and back.
 
+mod body;
 mod members;
 mod outline;
 mod read;
@@ -8,8 +9,9 @@ mod tape;
 mod tests;
 mod write;
 
+pub use body::{parse_body, type_in_messages};
 pub use members::members;
 pub use outline::parse_outline;
 pub use read::{JsonError, MAX_DEPTH, MAX_REPORTED, Parsed, from_deserializer, parse, parse_stored};
 pub(crate) use tape::{Part, Tape};
-pub use write::{to_vec, write, write_entry, write_string};
+pub use write::{escape_like_go, to_vec, write, write_entry, write_string};

@@ -122,8 +122,30 @@ fn needs_escape(bytes: &[u8; 8]) -> bool {
 
 /// Whole numbers have no fraction, as in Go, whose clients would refuse `3.0` for an integer field.
 fn write_float(number: f64, out: &mut Vec<u8>) {
-    let plain = number == 0.0 || (1e-6..1e21).contains(&number.abs());
+    // `-0` would be read back as a float.
+    if number == 0.0 {
+        return out.push(b'0');
+    }
+    let plain = (1e-6..1e21).contains(&number.abs());
     if plain { write!(out, "{number}") } else { write!(out, "{number:e}") }.expect("a vector accepts every write");
+}
+
+/// Escapes the characters of JSON text that Go escapes and we do not. It shows wherever JSON is compared as bytes.
+pub fn escape_like_go(text: &[u8]) -> Vec<u8> {
+    let (mut out, mut rest) = (Vec::with_capacity(text.len()), text);
+    loop {
+        let written: &[u8];
+        (written, rest) = match rest {
+            [] => return out,
+            [b'<', after @ ..] => (&br"\u003c"[..], after),
+            [b'>', after @ ..] => (&br"\u003e"[..], after),
+            [b'&', after @ ..] => (&br"\u0026"[..], after),
+            [0xe2, 0x80, 0xa8, after @ ..] => (&br"\u2028"[..], after),
+            [0xe2, 0x80, 0xa9, after @ ..] => (&br"\u2029"[..], after),
+            _ => rest.split_at(1),
+        };
+        out.extend_from_slice(written);
+    }
 }
 
 impl Serialize for Value {

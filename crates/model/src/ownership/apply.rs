@@ -7,10 +7,12 @@ use super::merge::merge;
 use super::update::disown_identity;
 use super::{Writer, check, last_applied};
 use crate::patch::{malformed, same};
-use crate::{Status, Value};
+use crate::{GroupVersion, Status, Value};
 
 /// Who is said to have written an object that had no entries when it was first applied.
 const BEFORE_FIRST_APPLY: &str = "before-first-apply";
+
+const UNTRACKED: &str = "failed to create manager for existing fields";
 
 impl Writer<'_> {
     /// Merges `applied`, as the client sent it, into the canonical `live`; `None` creates. Fields that the manager applied
@@ -27,9 +29,20 @@ impl Writer<'_> {
 
         let mut old = live.cloned().unwrap_or_else(|| self.blank());
         let mut entries = Entries::from_stored(old.take(entries::PATH));
-        if live.is_some() && entries.is_empty() {
-            self.track(&self.blank(), &old, &mut entries, BEFORE_FIRST_APPLY);
+        let is_untracked = live.is_some() && entries.is_empty();
+        if let Err(faults) = check::check_live(self.shape, &old) {
+            let identity = identity_in_messages(&old);
+            return Err(malformed(if is_untracked {
+                format!("{UNTRACKED}: failed to convert new object ({identity}) to smd typed: {faults}")
+            } else {
+                format!("failed to create typed live object ({identity}): {faults}")
+            }));
         }
+        if is_untracked {
+            self.track(&self.blank(), &old, &mut entries, BEFORE_FIRST_APPLY).map_err(malformed)?;
+        }
+        let views = self.reconcile(&old, &mut entries).map_err(malformed)?;
+
         let mut own = self.entry(self.manager, Operation::Apply);
         own.fields = claimed(self.shape, &applied);
         self.limit_to_scope(&mut own.fields);
@@ -38,10 +51,11 @@ impl Writer<'_> {
         let mut new = old.clone();
         merge(self.shape, &mut new, applied);
         if let Some(last) = &last {
-            new = self.prune(new, last, entries.iter().chain([&own]));
+            let pruned = self.prune(new, last, entries.iter().chain([&own]));
+            new = pruned.map_err(|why| malformed(format_args!("failed to prune fields: {why}")))?;
         }
 
-        let effects = self.effects(&old, &new, &mut entries);
+        let effects = self.effects(&old, &views, &new, &mut entries).map_err(malformed)?;
         if !force {
             let mut conflicts = Conflicts::find(&entries, &effects);
             if by_kubectl {
@@ -66,17 +80,28 @@ impl Writer<'_> {
 
     fn check_applied(&self, applied: &Value) -> Result<(), Status> {
         if applied["apiVersion"] != self.api_version {
-            let (sent, served) = (applied["apiVersion"].str(), self.api_version);
-            return Err(Status::bad_request(format!("the applied object's apiVersion is {sent:?}, not {served:?}")));
+            return Err(invalid_object_type(applied));
         }
         if applied.has(entries::PATH) {
             return Err(Status::bad_request("metadata.managedFields must be nil"));
         }
-        let faults = check::faults(self.shape, applied);
-        if faults.is_empty() {
-            return Ok(());
-        }
-        let (kind, name) = (applied["kind"].str(), applied.name());
-        Err(malformed(format_args!("failed to create typed patch object ({kind} {name:?}): {}", faults.join("; "))))
+        check::check_mergeable(self.shape, applied).map_err(|faults| {
+            malformed(format_args!("failed to create typed patch object ({}): {faults}", identity_in_messages(applied)))
+        })
     }
+}
+
+/// The refusal of an applied object that is not of the route's kind and version.
+pub fn invalid_object_type(applied: &Value) -> Status {
+    Status::bad_request(format_args!("invalid object type: {}", type_in_messages(applied)))
+}
+
+/// How the messages of an apply name an object: `default/web; apps/v1, Kind=Deployment`.
+pub fn identity_in_messages(object: &Value) -> String {
+    format!("{}/{}; {}", object.namespace(), object.name(), type_in_messages(object))
+}
+
+fn type_in_messages(object: &Value) -> String {
+    let GroupVersion { group, version } = GroupVersion::parse(object["apiVersion"].str()).unwrap_or_default();
+    format!("{group}/{version}, Kind={}", object["kind"].str())
 }

@@ -37,7 +37,7 @@ pub(super) fn refresh(object: &mut Value, text: &str) {
 pub(super) fn unchanged_fields(writer: &Writer<'_>, live: &Value) -> FieldSet {
     let text = live.annotation(ANNOTATION).unwrap_or_default();
     let last = json::parse(text.as_bytes()).map(|parsed| parsed.value).unwrap_or_default();
-    if last["apiVersion"] != writer.api_version || !check::faults(writer.shape, &last).is_empty() {
+    if last["apiVersion"] != writer.api_version || check::check_mergeable(writer.shape, &last).is_err() {
         return FieldSet::default();
     }
     let since = Changes::between(writer.shape, &last, live);

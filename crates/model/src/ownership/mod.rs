@@ -12,6 +12,7 @@ mod last_applied;
 mod layout;
 mod merge;
 mod prune;
+mod retire;
 mod scale;
 mod set;
 mod step;
@@ -19,6 +20,8 @@ mod step;
 mod tests;
 mod update;
 
+pub use apply::{identity_in_messages, invalid_object_type};
+pub use check::check_mergeable;
 pub use scale::{from_scale, to_scale};
 
 use crate::schema::Shape;
@@ -33,14 +36,44 @@ const MAX_SUBRESOURCE_BYTES: usize = 256;
 
 /// The other versions of a resource, in which some of an object's owners may have written.
 pub trait Versions {
-    /// The object and its shape in another `apiVersion`; `None` if that version is gone, which drops its managers.
-    fn convert(&self, object: &Value, from: &str, to: &str) -> Option<(Value, Shape)>;
+    /// The object and its shape in another `apiVersion`.
+    fn convert(&self, object: &Value, from: &str, to: &str) -> Result<(Value, Shape), Unconvertible>;
 
     /// `original`, which is in the version `to`, after `edited` was made from its conversion to `from`. Where conversion
     /// loses fields, they must come from the original.
-    fn convert_back(&self, edited: &Value, from: &str, _original: &Value, to: &str) -> Option<Value> {
-        Some(self.convert(edited, from, to)?.0)
+    fn convert_back(&self, edited: &Value, from: &str, _original: &Value, to: &str) -> Result<Value, Unconvertible> {
+        Ok(self.convert(edited, from, to)?.0)
     }
+
+    /// Whether what a route never owns is left out in the other versions too. For a custom resource Kubernetes leaves it
+    /// out in the request's version alone, so a write to `/status` contests the `spec` of owners in any other.
+    fn share_unowned_paths(&self) -> bool {
+        true
+    }
+}
+
+/// Why an object cannot be seen in the version of one of its owners.
+#[derive(Clone, Debug)]
+pub enum Unconvertible {
+    /// The version is gone, and its managers go with it.
+    Gone,
+    /// Any other reason. As in Kubernetes, an apply then fails, and any other write drops all the object's entries.
+    Failed(String),
+}
+
+impl Unconvertible {
+    /// Says during which step a conversion failed.
+    fn during(self, step: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Gone => Self::Gone,
+            Self::Failed(why) => Self::Failed(format!("{step}: {why}")),
+        }
+    }
+}
+
+/// Whether an apply that made `new` of `live` has changed nothing but who owns what.
+pub fn changes_only_owners(live: &Value, new: &Value) -> bool {
+    equal_but(live, new, &["metadata"]) && equal_but(&live["metadata"], &new["metadata"], &["managedFields"])
 }
 
 /// Who writes, and through which route.
@@ -109,7 +142,9 @@ pub fn validate(managed_fields: Cursor<'_>) {
 /// Reports the faults in a manager's name.
 pub fn validate_manager(manager: Cursor<'_>) {
     manager.max_bytes(MAX_MANAGER_BYTES);
-    manager.check(manager.str().chars().all(is_printable), "must have only printable characters");
+    if let Some((at, letter)) = manager.str().char_indices().find(|(_, letter)| !is_printable(*letter)) {
+        manager.invalid(format_args!("invalid character U+{:04X} (at position {at})", u32::from(letter)));
+    }
 }
 
 /// The manager of a client that names none: the program at the start of its `User-Agent`.

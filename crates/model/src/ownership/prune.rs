@@ -2,18 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use super::Writer;
 use super::changes::every_path;
 use super::entries::Entry;
 use super::layout::{Layout, has_parts};
 use super::set::{FieldSet, Node};
-use super::step;
+use super::{Unconvertible, Writer, step};
 use crate::Value;
 use crate::schema::Shape;
 
 impl Writer<'_> {
     /// `merged` without what only `last`, the manager's previous entry, holds. `entries` has its new one.
-    pub(super) fn prune<'e>(&self, mut merged: Value, last: &Entry, entries: impl Iterator<Item = &'e Entry>) -> Value {
+    pub(super) fn prune<'e>(
+        &self,
+        mut merged: Value,
+        last: &Entry,
+        entries: impl Iterator<Item = &'e Entry>,
+    ) -> Result<Value, String> {
         let mut by_version = BTreeMap::<&str, Vec<FieldSet>>::new();
         for entry in entries {
             by_version.entry(&entry.api_version).or_default().push(entry.fields.clone());
@@ -23,29 +27,44 @@ impl Writer<'_> {
         let owned_there = owned.remove(last.api_version.as_str()).unwrap_or_default();
         if last.api_version == self.api_version && owned.is_empty() {
             prune(self.shape, &mut merged, last.fields.node(), owned_there.node());
-            return merged;
+            return Ok(merged);
         }
-        self.prune_across_versions(&merged, last, &owned_there, owned).unwrap_or(merged)
+        match self.prune_across_versions(&merged, last, &owned_there, owned) {
+            Ok(pruned) => Ok(pruned),
+            Err(Unconvertible::Gone) => Ok(merged),
+            Err(Unconvertible::Failed(why)) => Err(why),
+        }
     }
 
     /// A path means something in one version only. So this prunes in the version of `last`, looks at the loss in each
-    /// other version, and there takes back what is owned. If a conversion fails, nothing is pruned.
+    /// other version, and there takes back what is owned.
     fn prune_across_versions(
         &self,
         merged: &Value,
         last: &Entry,
         owned_there: &FieldSet,
         owned_elsewhere: BTreeMap<&str, FieldSet>,
-    ) -> Option<Value> {
+    ) -> Result<Value, Unconvertible> {
         let home = last.api_version.as_str();
-        let (mut result, shape) = self.in_version(merged, home)?;
+        let (mut result, shape) = self
+            .in_version(merged, home)
+            .map_err(|error| error.during("failed to convert merged object to last applied version"))?;
+        let mut elsewhere = Vec::new();
+        for (version, owned) in owned_elsewhere {
+            let step = format!("failed add back owned items: failed to convert merged object at version {version}");
+            match self.in_version(merged, version) {
+                Ok(view) => elsewhere.push((version, owned, view)),
+                Err(Unconvertible::Gone) => {}
+                Err(error) => return Err(error.during(step)),
+            }
+        }
+
         let mut kept = result.clone();
         prune(&shape, &mut kept, last.fields.node(), owned_there.node());
         if kept == result {
-            return None;
+            return Ok(merged.clone());
         }
-        for (version, owned) in owned_elsewhere {
-            let Some((mut whole, shape)) = self.in_version(merged, version) else { continue };
+        for (version, owned, (mut whole, shape)) in elsewhere {
             let mut held = every_path(&shape, &self.versions.convert(&kept, home, version)?.0);
             held.add(owned);
             let everything = every_path(&shape, &whole);
@@ -55,7 +74,7 @@ impl Writer<'_> {
         prune(&shape, &mut result, last.fields.node(), every_path(&shape, &kept).node());
         reopen(&mut result, &kept);
         if home == self.api_version {
-            Some(result)
+            Ok(result)
         } else {
             self.versions.convert_back(&result, home, merged, self.api_version)
         }
@@ -73,7 +92,7 @@ fn reopen(pruned: &mut Value, kept: &Value) {
 }
 
 /// Removes the parts of `value` that are in `given_up` and not in `owned`. A list or object that loses all becomes null.
-fn prune(shape: &Shape, value: &mut Value, given_up: Node<'_>, owned: Node<'_>) {
+pub(super) fn prune(shape: &Shape, value: &mut Value, given_up: Node<'_>, owned: Node<'_>) {
     if !given_up.has_below() || !has_parts(value) {
         return;
     }

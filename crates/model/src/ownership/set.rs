@@ -181,6 +181,11 @@ impl<'a> Node<'a> {
         })
     }
 
+    /// Whether any path passes an item that Kubernetes cannot name.
+    pub(super) fn has_nameless_item(self) -> bool {
+        self.0.entries().iter().any(|(step, node)| step::is_nameless(step) || Node(node).has_nameless_item())
+    }
+
     /// How many members there are.
     pub(super) fn count(self) -> usize {
         usize::from(self.is_member()) + self.children().map(|(_, node)| node.count()).sum::<usize>()

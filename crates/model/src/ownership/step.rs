@@ -40,6 +40,11 @@ pub(super) fn key_of<'a>(list: &'a List, item: &'a Value, name: &str) -> Option<
     })
 }
 
+/// Whether this is the step to an item that Kubernetes cannot name: one without any key, or no scalar in a set.
+pub(super) fn is_nameless(step: &str) -> bool {
+    matches!(step.as_bytes(), b"k:{}" | b"v:null" | [b'v', b':', b'{' | b'[', ..])
+}
+
 /// A client's step in our own spelling. `Ok(None)` is a kind of step that Kubernetes skips.
 pub(super) fn normalize(step: &str) -> Result<Option<Str>, Unreadable> {
     let parse = |text: &str| json::parse(text.as_bytes()).map(|parsed| parsed.value).map_err(|_| Unreadable);
@@ -121,9 +126,7 @@ fn push_text(out: &mut String, text: &str) {
 
 /// JSON as Go writes it. Where JSON is held in a string, its spelling shows.
 pub(super) fn go_json(value: &Value) -> Str {
-    let mut out = String::new();
-    value.to_string().chars().for_each(|letter| push_letter(&mut out, letter));
-    out.into()
+    Str::from_utf8_lossy(&json::escape_like_go(&json::to_vec(value)))
 }
 
 fn push_letter(out: &mut String, letter: char) {

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::Writer;
 use super::changes::Changes;
 use super::entries::{self, Entries, Entry, Operation};
 use super::layout::{Fields, is_atomic};
 use super::set::FieldSet;
+use super::{Unconvertible, Writer};
 use crate::schema::{self, Shape, StructRef};
 use crate::{Str, Value, time};
 
@@ -31,6 +31,9 @@ static UNOWNED: LazyLock<FieldSet> = LazyLock::new(|| {
     }
     set
 });
+
+/// An object, with its shape, in each other version that has an owner.
+pub(super) type Views = HashMap<Str, (Value, Shape)>;
 
 /// One write as each version that has an owner sees it.
 pub(super) struct Effects {
@@ -60,15 +63,17 @@ impl Writer<'_> {
     /// Both objects are canonical.
     ///
     /// Outside subresources, entries that `new` arrives with replace the live ones, and `[]` or `[{}]` clears them. An
-    /// existing object without entries is not tracked.
+    /// existing object without entries is not tracked, and one whose write cannot be tracked loses its entries.
     pub fn record_update(&self, live: Option<&Value>, new: &mut Value) {
         let mut entries = self.entries_before(live, new.take(entries::PATH));
-        match live {
+        let tracked = match live {
             None => self.track(&self.blank(), new, &mut entries, self.manager),
             Some(live) if !entries.is_empty() => self.track(live, new, &mut entries, self.manager),
-            Some(_) => {}
+            Some(_) => Ok(()),
+        };
+        if tracked.is_ok() {
+            new.set(entries::PATH, entries.into_value());
         }
-        new.set(entries::PATH, entries.into_value());
     }
 
     fn entries_before(&self, live: Option<&Value>, sent: Value) -> Entries {
@@ -99,10 +104,15 @@ impl Writer<'_> {
     }
 
     /// Gives `manager` what differs between `old` and `new`.
-    pub(super) fn track(&self, old: &Value, new: &Value, entries: &mut Entries, manager: &str) {
-        let effects = self.effects(old, new, entries);
+    pub(super) fn track(&self, old: &Value, new: &Value, entries: &mut Entries, manager: &str) -> Result<(), String> {
+        let views = self.reconcile(old, entries)?;
+        let effects = self.effects(old, &views, new, entries)?;
         effects.dispossess(entries);
+
         let written = effects.own_version.written;
+        if written.node().has_nameless_item() {
+            return Err("a list has an item that no path can name".into());
+        }
         if !written.is_empty() {
             let mut entry = self.entry(if manager.is_empty() { "unknown" } else { manager }, Operation::Update);
             entry.fields = entries.take(&entry).map(|previous| previous.fields).unwrap_or_default();
@@ -110,6 +120,7 @@ impl Writer<'_> {
             entries.push(entry);
         }
         entries.cap();
+        Ok(())
     }
 
     /// An entry of this moment that owns nothing yet.
@@ -124,24 +135,23 @@ impl Writer<'_> {
         }
     }
 
-    /// Compares `old` and `new` in the version of each entry. On the way it fits the entries to today's schemas, and drops
-    /// those whose version is gone.
-    pub(super) fn effects(&self, old: &Value, new: &Value, entries: &mut Entries) -> Effects {
-        let mut effects = Effects { own_version: self.changes(self.shape, old, new), other_versions: HashMap::new() };
-        let mut shapes = HashMap::new();
+    /// Fits the entries to today's schemas, drops those whose version is gone, and returns `old` in the other versions.
+    pub(super) fn reconcile(&self, old: &Value, entries: &mut Entries) -> Result<Views, String> {
+        let mut views = Views::new();
+        for Entry { api_version: version, .. } in entries.iter() {
+            if version == self.api_version || views.contains_key(version) {
+                continue;
+            }
+            match self.in_version(old, version) {
+                Ok(view) => drop(views.insert(version.clone(), view)),
+                Err(Unconvertible::Gone) => {}
+                Err(Unconvertible::Failed(why)) => return Err(why),
+            }
+        }
+
         entries.retain_mut(|entry| {
-            let version = &entry.api_version;
-            let shape = if version == self.api_version {
-                Some(self.shape)
-            } else {
-                let compare = || {
-                    let ((old, _), (new, shape)) = (self.in_version(old, version)?, self.in_version(new, version)?);
-                    effects.other_versions.insert(version.clone(), self.changes(&shape, &old, &new));
-                    Some(shape)
-                };
-                shapes.entry(version.clone()).or_insert_with(compare).as_ref()
-            };
-            match shape {
+            let own = (entry.api_version == self.api_version).then_some(self.shape);
+            match own.or_else(|| views.get(&entry.api_version).map(|(_, shape)| shape)) {
                 None => return false,
                 // Only a definition's schema can change under a stored object.
                 Some(Shape::Struct(StructRef::Builtin(_))) => {}
@@ -149,16 +159,33 @@ impl Writer<'_> {
             }
             true
         });
-        effects
+        Ok(views)
     }
 
-    fn changes(&self, shape: &Shape, old: &Value, new: &Value) -> Changes {
-        let mut changes = Changes::between(shape, old, new);
-        for set in [&mut changes.written, &mut changes.removed] {
-            self.limit_to_scope(set);
-            disown_identity(set);
+    /// Compares `old`, of which these are the `views`, with `new` in the version of each entry.
+    pub(super) fn effects(
+        &self,
+        old: &Value,
+        views: &Views,
+        new: &Value,
+        entries: &mut Entries,
+    ) -> Result<Effects, String> {
+        let mut effects =
+            Effects { own_version: changes(self.shape, old, new, self.unowned), other_versions: HashMap::new() };
+        let unowned = if self.versions.share_unowned_paths() { self.unowned } else { &[] };
+        for (version, (old, shape)) in views {
+            if entries.iter().all(|entry| entry.api_version != *version) {
+                continue;
+            }
+            match self.in_version(new, version) {
+                Ok((new, _)) => {
+                    drop(effects.other_versions.insert(version.clone(), changes(shape, old, &new, unowned)))
+                }
+                Err(Unconvertible::Gone) => entries.retain(|entry| entry.api_version != *version),
+                Err(Unconvertible::Failed(why)) => return Err(format!("failed to convert new object: {why}")),
+            }
         }
-        changes
+        Ok(effects)
     }
 
     pub(super) fn limit_to_scope(&self, set: &mut FieldSet) {
@@ -166,12 +193,21 @@ impl Writer<'_> {
     }
 
     /// An object of the writer's version in any version, with its shape there.
-    pub(super) fn in_version(&self, object: &Value, version: &str) -> Option<(Value, Shape)> {
+    pub(super) fn in_version(&self, object: &Value, version: &str) -> Result<(Value, Shape), Unconvertible> {
         if version == self.api_version {
-            return Some((object.clone(), self.shape.clone()));
+            return Ok((object.clone(), self.shape.clone()));
         }
         self.versions.convert(object, self.api_version, version)
     }
+}
+
+fn changes(shape: &Shape, old: &Value, new: &Value, unowned: &[&str]) -> Changes {
+    let mut changes = Changes::between(shape, old, new);
+    for set in [&mut changes.written, &mut changes.removed] {
+        unowned.iter().for_each(|path| set.remove_tree(path));
+        disown_identity(set);
+    }
+    changes
 }
 
 /// Removes the fields that nobody can own.

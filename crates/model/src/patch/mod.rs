@@ -4,11 +4,13 @@
 
 mod operations;
 mod order;
+mod printed;
 mod strategic;
 #[cfg(test)]
 mod tests;
 
 pub use operations::{MAX_COPIED_BYTES, MAX_OPERATIONS, json, unknown_members};
+pub(crate) use printed::{printed, unstructured_type};
 pub use strategic::strategic;
 
 use crate::{Map, Status, Str, Value};
@@ -18,8 +20,13 @@ use crate::{Map, Status, Str, Value};
 const MAX_STEPS: usize = 20_000_000;
 
 /// Applies a JSON merge patch (RFC 7386). The result is no deeper than the deeper of the two.
-pub fn merge(target: &mut Value, patch: Value) {
+///
+/// As in Kubernetes, the objects in a list lose their null fields too, unless the list takes the place of an object.
+pub fn merge(target: &mut Value, mut patch: Value) {
     let Value::Object(patch) = patch else {
+        if target.as_object().is_none() {
+            drop_nulls(&mut patch);
+        }
         *target = patch;
         return;
     };
@@ -36,6 +43,18 @@ pub fn merge(target: &mut Value, patch: Value) {
         }
     }
     edit.finish();
+}
+
+/// In a value that has nothing to merge with, a null has nothing to delete.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => fields.retain(|_, field| {
+            drop_nulls(field);
+            field.is_set()
+        }),
+        _ => {}
+    }
 }
 
 /// Additions to a map and removals from it, made in one pass at the end: one by one they would take quadratic time.

@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use super::{Budget, same};
-use crate::json::{MAX_DEPTH, MAX_REPORTED};
+use super::Budget;
+use crate::json::{MAX_DEPTH, MAX_REPORTED, type_in_messages};
 use crate::value::NULL;
 use crate::{Status, Value};
 
@@ -22,12 +22,14 @@ const SHIFTS_PER_STEP: usize = 16;
 pub fn json(target: &mut Value, patch: Value) -> Result<(), Status> {
     let operations = match patch {
         Value::Null => Vec::new(),
-        Value::Array(operations) if operations.iter().all(is_well_formed) => operations,
-        _ => return Err(Status::bad_request("a JSON patch is a list of objects whose op, path and from are strings")),
+        Value::Array(operations) => operations,
+        other => return Err(undecodable(&other, "value of type []handlers.jsonPatchOp")),
     };
+    operations.iter().try_for_each(check_form)?;
     if operations.len() > MAX_OPERATIONS {
         let count = operations.len();
-        return Err(Status::too_large(format!("a JSON patch may hold {MAX_OPERATIONS} operations, not {count}")));
+        let why = format!("The allowed maximum operations in a JSON patch is {MAX_OPERATIONS}, got {count}");
+        return Err(Status::too_large(format_args!("Request entity too large: {why}")));
     }
     let mut document = Document { root: target, budget: Budget::new(), copied: 0 };
     for (index, mut operation) in operations.into_iter().enumerate() {
@@ -48,13 +50,30 @@ pub fn unknown_members(patch: &Value) -> Vec<String> {
     unknown.take(MAX_REPORTED).map(|(at, name)| format!("[{at}].{name}")).collect()
 }
 
-fn is_well_formed(operation: &Value) -> bool {
-    matches!(operation, Value::Object(_) | Value::Null)
-        && ["op", "path", "from"].iter().all(|name| matches!(operation[*name], Value::String(_) | Value::Null))
+fn check_form(operation: &Value) -> Result<(), Status> {
+    if !matches!(operation, Value::Object(_) | Value::Null) {
+        return Err(undecodable(operation, "value of type handlers.jsonPatchOp"));
+    }
+    for name in ["op", "path", "from"] {
+        if !matches!(operation[name], Value::String(_) | Value::Null) {
+            return Err(undecodable(&operation[name], &format!("struct field jsonPatchOp.{name} of type string")));
+        }
+    }
+    Ok(())
+}
+
+fn undecodable(value: &Value, place: &str) -> Status {
+    let found = type_in_messages(value);
+    Status::bad_request(format_args!("error decoding patch: json: cannot unmarshal {found} into Go {place}"))
 }
 
 fn refused(why: impl Display) -> Status {
     Status::unprocessable(why).about("", "", "")
+}
+
+/// A refusal for one of our limits, which is its cause.
+fn beyond_limit(why: impl Display) -> Status {
+    refused(&why).with_cause("", "", why)
 }
 
 fn missing() -> Status {
@@ -85,13 +104,14 @@ impl Document<'_> {
                 crate::effort::spend(bytes);
                 self.copied += bytes;
                 if self.copied > MAX_COPIED_BYTES {
-                    return Err(refused(format_args!("copies may add at most {MAX_COPIED_BYTES} bytes")));
+                    return Err(beyond_limit(format_args!("copies may add at most {MAX_COPIED_BYTES} bytes")));
                 }
                 self.add(path, copy)
             }
             "test" => {
                 let found = if path.is_empty() { &*self.root } else { read(self.root, path)? };
-                if same(found, &value) { Ok(()) } else { Err(refused("the value there is another")) }
+                // Kubernetes compares the text, in which `1` and `1.0` differ.
+                if *found == value { Ok(()) } else { Err(refused("the value there is another")) }
             }
             _ => Err(refused("op must be add, remove, replace, move, copy or test")),
         }
@@ -140,7 +160,7 @@ impl Document<'_> {
         let depth = path.matches('/').count() + measure(value, &mut steps);
         self.budget.spend(steps)?;
         if depth > MAX_DEPTH {
-            return Err(refused(format_args!("the result would nest deeper than {MAX_DEPTH} levels")));
+            return Err(beyond_limit(format_args!("the result would nest deeper than {MAX_DEPTH} levels")));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::malformed;
+use super::{malformed, printed};
 use crate::{Status, Str, Value};
 
 /// What tells a list item from the others: its merge key, or the item itself.
@@ -28,7 +28,7 @@ impl Identity {
     pub(super) fn required(item: &Value, merge_key: Option<&str>) -> Result<Self, Status> {
         match (Self::of(item, merge_key), merge_key) {
             (Self::Absent, Some(key)) => {
-                Err(malformed(format_args!("an item of a merged list does not contain declared merge key: {key}")))
+                Err(malformed(format_args!("map: {} does not contain declared merge key: {key}", printed(item))))
             }
             (identity, _) => Ok(identity),
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::mem::discriminant;
 
 use super::order::{Identity, arrange, ranks};
-use super::{Budget, Edit, malformed};
+use super::{Budget, Edit, drop_nulls, malformed, printed, unstructured_type};
 use crate::schema::{Field, Shape};
 use crate::{Map, Status, Str, Value};
 
@@ -64,7 +64,10 @@ impl Merger {
             *target = match directive.str() {
                 "replace" => patch,
                 "delete" => Map::new(),
-                _ => return Err(unknown_directive(&directive)),
+                _ => {
+                    patch.insert(DIRECTIVE, directive);
+                    return Err(unknown_directive(&Value::Object(patch)));
+                }
             };
             return Ok(());
         }
@@ -123,13 +126,21 @@ impl Merger {
         change: Option<&mut Value>,
         order: &Value,
     ) -> Result<(), Status> {
-        let not_a_list = || malformed(format_args!("{SET_ORDER}/{name} and the field that it orders must be lists"));
-        let order = order.as_array().filter(|_| matches!(rules.shape, Shape::List(_))).ok_or_else(not_a_list)?;
+        let not_a_list = || malformed(format_args!("the field that {SET_ORDER}/{name} orders must be a list"));
+        let Some(order) = order.as_array() else {
+            return Err(malformed(format_args!(
+                "expected a []interface {{}}, but received a {}",
+                unstructured_type(order)
+            )));
+        };
+        if !matches!(rules.shape, Shape::List(_)) {
+            return Err(not_a_list());
+        }
         let change =
             change.map(|change| change.as_array_mut().map(std::mem::take).ok_or_else(not_a_list)).transpose()?;
         let present = edit.fields.get_mut(name).map(|list| list.as_array_mut().ok_or_else(not_a_list)).transpose()?;
         let key = rules.merge_key;
-        check_order(name, change.as_deref().unwrap_or_default(), order, key)?;
+        check_order(change.as_deref().unwrap_or_default(), order, key)?;
         let Some(items) = present else {
             if let Some(mut items) = change {
                 items.retain_mut(drop_directed);
@@ -170,7 +181,7 @@ impl Merger {
             return Err(Status::unprocessable("lists of lists cannot be merged").about("", "", ""));
         }
         if change.iter().any(|item| discriminant(item) != discriminant(first)) {
-            return Err(malformed("the items of a merged list must all be of one type"));
+            return Err(malformed(format_args!("list element types are not identical: {}", printed(&change.into()))));
         }
         if first.as_object().is_some() != key.is_some() {
             return Err(malformed(format_args!("this list cannot merge items of the type {}", first.type_name())));
@@ -199,8 +210,8 @@ impl Merger {
     }
 }
 
-fn unknown_directive(directive: &Value) -> Status {
-    malformed(format_args!("{DIRECTIVE} must be \"replace\" or \"delete\", not {directive}"))
+fn unknown_directive(holder: &Value) -> Status {
+    malformed(format_args!("unknown patch type: {} in map: {}", printed(&holder[DIRECTIVE]), printed(holder)))
 }
 
 /// Takes the directives out of `change` and deletes the items that they name. True if the rest replaces the list.
@@ -210,7 +221,8 @@ fn follow_item_directives(items: &mut Vec<Value>, change: &mut Vec<Value>, key: 
         match item[DIRECTIVE].str() {
             "delete" => drop(deleted.insert(Identity::required(&item, key)?)),
             "replace" => replace = true,
-            _ => return Err(unknown_directive(&item[DIRECTIVE])),
+            "merge" => return Err(malformed("merging lists cannot yet be specified in the patch")),
+            _ => return Err(unknown_directive(&item)),
         }
     }
     if !deleted.is_empty() {
@@ -234,40 +246,31 @@ fn take_directives(patch: &mut Map, prefix: &str) -> Result<Vec<(Str, Value)>, S
 }
 
 fn retain_keys(target: &mut Map, patch: &Map, retained: &Value) -> Result<(), Status> {
-    let retained = retained.as_array().ok_or_else(|| Status::bad_request(format!("{RETAIN_KEYS} must be a list")))?;
+    let bad_retain_keys = || Status::bad_request("invalid patch format of retainKeys");
+    let retained = retained.as_array().ok_or_else(bad_retain_keys)?;
     let retained: HashSet<_> = retained.iter().filter_map(Value::as_str).collect();
     let is_written =
         |name: &str, value: &Value| value.is_set() && !name.starts_with(SET_ORDER) && !name.starts_with(DELETE_FROM);
-    if let Some((name, _)) = patch.iter().find(|(name, value)| is_written(name, value) && !retained.contains(name)) {
-        return Err(Status::bad_request(format!("the patch sets {name:?}, which its {RETAIN_KEYS} leaves out")));
+    if patch.iter().any(|(name, value)| is_written(name, value) && !retained.contains(name)) {
+        return Err(bad_retain_keys());
     }
     target.retain(|name, _| retained.contains(name));
     Ok(())
 }
 
 /// The items that a patch writes must all be in its `$setElementOrder`, and in that order.
-fn check_order(name: &str, change: &[Value], order: &[Value], key: Option<&str>) -> Result<(), Status> {
-    let order = order.iter().map(|item| Identity::required(item, key)).collect::<Result<Vec<_>, _>>()?;
-    let mut rest = order.iter();
+fn check_order(change: &[Value], order: &[Value], key: Option<&str>) -> Result<(), Status> {
+    let identities = order.iter().map(|item| Identity::required(item, key)).collect::<Result<Vec<_>, _>>()?;
+    let mut rest = identities.iter();
     for item in change.iter().filter(|item| !order.is_empty() && item.get(DIRECTIVE).is_none()) {
         let identity = Identity::required(item, key)?;
         if !rest.any(|listed| *listed == identity) {
-            return Err(malformed(format_args!("the items of {name:?} do not follow its {SET_ORDER}")));
+            let [change, order] = [change, order].map(|list| printed(&list.iter().collect()));
+            let message = format!("The order in patch list:\n{change}\n doesn't match {SET_ORDER} list:\n{order}\n");
+            return Err(malformed(message));
         }
     }
     Ok(())
-}
-
-/// In a value that has nothing to merge with, a null has nothing to delete.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        Value::Object(fields) => fields.retain(|_, field| {
-            drop_nulls(field);
-            field.is_set()
-        }),
-        _ => {}
-    }
 }
 
 /// Drops each object that has a `$patch` from a value that has nothing to merge with. False if that is the whole value.

@@ -69,7 +69,8 @@ fn json_patch_indexes_count_from_either_end() {
 fn json_patch_reads_a_missing_field_as_null() {
     let run = |operation, expected| check(json, value!({"a/b": 1}), Value::Array(vec![operation]), expected);
     run(value!({"op": "test", "path": "/x", "value": null}), Ok(value!({"a/b": 1})));
-    run(value!({"op": "test", "path": "/a~1b", "value": 1.0}), Ok(value!({"a/b": 1})));
+    run(value!({"op": "test", "path": "/a~1b", "value": 1}), Ok(value!({"a/b": 1})));
+    run(value!({"op": "test", "path": "/a~1b", "value": 1.0}), Err(422));
     run(value!({"op": "replace", "path": "/x", "value": 2}), Ok(value!({"a/b": 1, "x": 2})));
     run(value!({"op": "copy", "from": "/y", "path": "/x"}), Ok(value!({"a/b": 1, "x": null})));
     run(value!({"op": "move", "from": "/a~1b", "path": "/~01"}), Ok(value!({"~1": 1})));

@@ -123,7 +123,13 @@ fn field<'a>(number: u32, shape: &Shape, value: impl Source<'a>, out: &mut Vec<u
                 out.truncate(start);
             }
         }),
-        Shape::Special(Special::RawExtension | Special::FieldsV1 | Special::Json) if !value.is_null() => {
+        // The StatefulSet and DaemonSet controllers compare a revision's data with what Go writes, byte by byte.
+        Shape::Special(Special::RawExtension) if !value.is_null() => {
+            let mut text = Vec::new();
+            value.write_json(&mut text);
+            write_nested(number, out, |out| write_bytes(1, &*crate::json::escape_like_go(&text), out));
+        }
+        Shape::Special(Special::FieldsV1 | Special::Json) if !value.is_null() => {
             write_nested(number, out, |out| write_nested(1, out, |out| value.write_json(out)));
         }
         Shape::Special(kind) => write_nested(number, out, |out| special(*kind, &value.tree(), out)),

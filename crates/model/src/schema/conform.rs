@@ -1,6 +1,7 @@
 //! What reading a client's JSON into a typed object does to it.
 
 use super::canonical::Walk;
+use super::mismatch::Mismatch;
 use super::{Field, Shape, Special, Struct, StructRef, spelling, table, zero};
 use crate::json::MAX_REPORTED;
 use crate::{Map, Path, Value};
@@ -20,29 +21,59 @@ pub struct ConformError {
     pub problem: String,
 }
 
+/// The ways in which Kubernetes makes a typed object of a document. They differ over `1.0`, and in their messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Decoder {
+    /// From the client's JSON, in which `1.0` is no integer.
+    #[default]
+    Json,
+    /// From JSON that the server has written again, and so with `1` for `1.0`: the metadata of a custom resource.
+    Rewritten,
+    /// From a tree, where `1.0` will do: the result of a strategic merge patch or of an apply.
+    Converter,
+}
+
+/// The paths of what a document had and its object will not have. Each list stops at [`MAX_REPORTED`].
+#[derive(Debug, Default)]
+pub struct Dropped {
+    /// The fields that are not declared.
+    pub unknown: Vec<String>,
+    /// The empty lists and maps, which canonical form does not tell from absent ones.
+    pub empty: Vec<String>,
+}
+
 /// Checks every type, removes undeclared fields and returns the paths of the first [`MAX_REPORTED`] of them.
 ///
 /// Afterwards a field that is null, or a zero scalar that no pointer holds, is absent; an object that no pointer holds
 /// is present; and times, durations, quantities and bytes have their canonical spelling. Empty lists and maps stay,
 /// since some defaults apply only to absent ones.
 pub fn conform(shape: &Shape, value: &mut Value) -> Result<Vec<String>, ConformError> {
-    if let (Shape::Struct(StructRef::Custom(schema)), Value::Object(_)) = (shape, &*value) {
-        return schema.get().prune(value);
+    Decoder::Json.conform(shape, value).map(|dropped| dropped.unknown)
+}
+
+impl Decoder {
+    /// Does what [`conform`] does, in this decoder's way.
+    pub fn conform(self, shape: &Shape, value: &mut Value) -> Result<Dropped, ConformError> {
+        if let (Shape::Struct(StructRef::Custom(schema)), Value::Object(_)) = (shape, &*value) {
+            return Ok(Dropped { unknown: schema.get().prune(value)?, empty: Vec::new() });
+        }
+
+        let mut reader = Reader { decoder: self, ..Reader::default() };
+        reader.value(shape, value, &Path::Root).map_err(|mismatch| mismatch.into_error())?;
+        Ok(reader.dropped)
     }
-    let mut reader = Reader::default();
-    reader.value(shape, value, &Path::Root)?;
-    Ok(reader.unknown)
 }
 
 #[derive(Default)]
 struct Reader {
-    unknown: Vec<String>,
+    decoder: Decoder,
+    dropped: Dropped,
     /// Kubernetes does not report unknown fields inside a value that may be a schema or something else.
     quiet: bool,
     implied: usize,
 }
 
-type Outcome = Result<(), ConformError>;
+type Outcome = Result<(), Box<Mismatch>>;
 
 impl Reader {
     fn value(&mut self, shape: &Shape, value: &mut Value, path: &Path<'_>) -> Outcome {
@@ -55,7 +86,15 @@ impl Reader {
             }
             (Shape::Int64 | Shape::Float, Value::Int(_)) | (Shape::Float, Value::Float(_)) => true,
             (Shape::Int32, Value::Int(number)) => i32::try_from(*number).is_ok(),
+            (Shape::Int32 | Shape::Int64 | Shape::Special(Special::IntOrString), number @ Value::Float(_)) => {
+                let Some(whole) = number.as_whole_float().filter(|_| self.decoder != Decoder::Json) else {
+                    return Err(Mismatch::of(self.decoder, shape, number, path));
+                };
+                *number = Value::Int(whole);
+                return self.value(shape, number, path);
+            }
             (Shape::Bytes, Value::String(text)) => spelling::respell_bytes(text),
+            (Shape::Bytes, list @ Value::Array(_)) => spelling::respell_listed_bytes(list),
             (Shape::Struct(declared), Value::Object(entries)) => return self.object(declared, entries, path),
             (Shape::List(list), Value::Array(items)) => return self.list(&list.item, items, path),
             (Shape::Map(map), Value::Object(entries)) => {
@@ -64,14 +103,14 @@ impl Reader {
             (Shape::Special(special), _) => self.special(*special, value, path)?,
             _ => false,
         };
-        if fits { Ok(()) } else { Err(mismatch(shape, value, path)) }
+        if fits { Ok(()) } else { Err(Mismatch::of(self.decoder, shape, value, path)) }
     }
 
     fn list(&mut self, item: &Shape, items: &mut [Value], path: &Path<'_>) -> Outcome {
         items.iter_mut().enumerate().try_for_each(|(index, value)| self.value(item, value, &path.index(index)))
     }
 
-    fn special(&mut self, special: Special, value: &mut Value, path: &Path<'_>) -> Result<bool, ConformError> {
+    fn special(&mut self, special: Special, value: &mut Value, path: &Path<'_>) -> Result<bool, Box<Mismatch>> {
         let quiet = self.quiet;
         match (special, &mut *value) {
             (Special::RawExtension | Special::FieldsV1 | Special::Json, _)
@@ -105,13 +144,17 @@ impl Reader {
             let Some(field) = walk.seek(name) else {
                 match &declared.additional {
                     Some(shape) => outcome = self.value(shape, value, &path),
-                    None if self.quiet || self.unknown.len() == MAX_REPORTED => {}
-                    None => self.unknown.push(path.to_string()),
+                    None if self.quiet || self.dropped.unknown.len() == MAX_REPORTED => {}
+                    None => self.dropped.unknown.push(path.to_string()),
                 }
                 return declared.additional.is_some();
             };
             if value.is_set() {
-                outcome = self.value(&field.shape, value, &path);
+                outcome = self.value(&field.shape, value, &path).map_err(|mismatch| mismatch.within(declared, name));
+                let is_empty = matches!(field.shape, Shape::List(_) | Shape::Map(_)) && value.is_zero();
+                if is_empty && self.dropped.empty.len() < MAX_REPORTED {
+                    self.dropped.empty.push(path.to_string());
+                }
             }
             let keep = outcome.is_err() || !says_nothing(field, value);
             if !keep {
@@ -130,7 +173,7 @@ impl Reader {
         crate::effort::spend(STEPS_PER_IMPLIED_VALUE * (self.implied - implied_before));
         if self.implied > MAX_IMPLIED_VALUES {
             let problem = format!("too many empty items: over {MAX_IMPLIED_VALUES} values would have to be filled in");
-            return Err(ConformError { path: path.to_string(), problem });
+            return Err(Mismatch::saying(path, problem));
         }
         Ok(())
     }
@@ -144,30 +187,4 @@ fn says_nothing(field: &Field, value: &Value) -> bool {
         Shape::Special(_) => *value == zero(&field.shape),
         Shape::Any | Shape::List(_) | Shape::Map(_) | Shape::Struct(_) => false,
     }
-}
-
-/// Text is not quoted back, as it may be a secret.
-fn mismatch(shape: &Shape, value: &Value, path: &Path<'_>) -> ConformError {
-    let expected = match shape {
-        Shape::Bool => "a boolean",
-        Shape::Int32 => "an integer of 32 bits",
-        Shape::Int64 => "an integer of 64 bits",
-        Shape::Float => "a number",
-        Shape::String => "a string",
-        Shape::Bytes => "base64 text",
-        Shape::List(_) => "an array",
-        Shape::Special(Special::Time) => "a time such as 2025-01-02T03:04:05Z",
-        Shape::Special(Special::MicroTime) => "a time such as 2025-01-02T03:04:05.000000Z",
-        Shape::Special(Special::Duration) => "a duration such as 1h30m",
-        Shape::Special(Special::Quantity) => "a quantity such as 100m or 1Gi",
-        Shape::Special(Special::IntOrString) => "an integer of 32 bits or a string",
-        Shape::Special(Special::SchemaOrBool) => "a schema or a boolean",
-        Shape::Special(Special::SchemaOrArray | Special::SchemaOrStringArray) => "a schema or an array",
-        Shape::Any | Shape::Special(_) | Shape::Map(_) | Shape::Struct(_) => "an object",
-    };
-    let found = match value {
-        Value::Int(_) | Value::Float(_) => "number",
-        other => other.type_name(),
-    };
-    ConformError { path: path.to_string(), problem: format!("cannot unmarshal this {found} into {expected}") }
 }

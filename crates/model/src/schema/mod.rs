@@ -3,6 +3,8 @@
 mod arbitrary;
 mod canonical;
 mod conform;
+mod former;
+mod mismatch;
 mod openapi;
 mod resources;
 mod spelling;
@@ -14,7 +16,8 @@ use std::sync::Arc;
 
 pub use arbitrary::arbitrary;
 pub use canonical::{canonicalize, canonicalize_sent, zero};
-pub use conform::{ConformError, MAX_IMPLIED_VALUES, conform};
+pub use conform::{ConformError, Decoder, Dropped, MAX_IMPLIED_VALUES, conform};
+pub use former::is_former_version;
 pub use openapi::from_openapi;
 pub(crate) use openapi::{list_kind, resource_fields};
 pub use resources::{ResourceFacts, SubresourceFacts, resources};

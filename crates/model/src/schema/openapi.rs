@@ -5,28 +5,54 @@ use std::sync::Arc;
 use super::{Field, List, ListKind, MapOf, Shape, Special, Struct, StructRef, object_meta};
 use crate::{Str, Value};
 
+const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
+
 /// The shape of a whole object, which has `apiVersion`, `kind` and `metadata` whether or not its schema says so.
 pub fn from_openapi(schema: &Value) -> Shape {
-    object(schema, true)
+    object(schema, true, Reading::Typed)
 }
 
+/// The fields of a custom resource as server-side apply sees them.
 pub(crate) fn resource_fields(schema: &Value) -> Struct {
-    declared(schema, true)
+    declared(schema, true, Reading::Merged)
 }
 
-fn shape(schema: &Value) -> Shape {
+/// What a shape is for.
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    /// To decode objects by.
+    Typed,
+    /// To merge objects by. Such a shape lets pass some of what pruning and validation deal with later.
+    Merged,
+    /// To merge by, below a schema that preserves unknown fields. That holds all the way down.
+    MergedOpenly,
+}
+
+fn shape(schema: &Value, reading: Reading) -> Shape {
+    let reading = reading.at(schema);
+    let is_merged = reading != Reading::Typed;
     match schema["type"].str() {
         "boolean" => Shape::Bool,
         "integer" if schema["format"] == "int32" => Shape::Int32,
         "integer" => Shape::Int64,
         "number" => Shape::Float,
+        "string" if is_merged && !["", "byte"].contains(&schema["format"].str()) => {
+            Shape::Special(Special::IntOrString)
+        }
         "string" => Shape::String,
         "array" => {
-            Shape::List(Arc::new(List { item: shape(&schema["items"]), kind: list_kind(schema), wrapped: false }))
+            let item = shape(&schema["items"], reading);
+            Shape::List(Arc::new(List { item, kind: list_kind(schema), wrapped: false }))
         }
-        "object" => object(schema, schema["x-kubernetes-embedded-resource"].is_true()),
-        _ if schema["x-kubernetes-int-or-string"].is_true() => Shape::Special(Special::IntOrString),
+        "object" => object(schema, schema["x-kubernetes-embedded-resource"].is_true(), reading),
+        _ if schema["x-kubernetes-int-or-string"].is_true() && !is_merged => Shape::Special(Special::IntOrString),
         _ => Shape::Any,
+    }
+}
+
+impl Reading {
+    fn at(self, schema: &Value) -> Self {
+        if self == Self::Merged && schema[PRESERVE].is_true() { Self::MergedOpenly } else { self }
     }
 }
 
@@ -42,8 +68,8 @@ pub(crate) fn list_kind(schema: &Value) -> ListKind {
     }
 }
 
-fn object(schema: &Value, is_resource: bool) -> Shape {
-    match declared(schema, is_resource) {
+fn object(schema: &Value, is_resource: bool, reading: Reading) -> Shape {
+    match declared(schema, is_resource, reading) {
         Struct { fields, additional: Some(value), atomic, .. } if fields.is_empty() => {
             Shape::Map(Arc::new(MapOf { value, atomic }))
         }
@@ -51,17 +77,22 @@ fn object(schema: &Value, is_resource: bool) -> Shape {
     }
 }
 
-fn declared(schema: &Value, is_resource: bool) -> Struct {
+fn declared(schema: &Value, is_resource: bool, reading: Reading) -> Struct {
+    let reading = reading.at(schema);
     let atomic = schema["x-kubernetes-map-type"] == "atomic";
-    let additional = match &schema["additionalProperties"] {
-        values @ Value::Object(_) => Some(shape(values)),
-        allowed => {
-            (allowed.is_true() || schema["x-kubernetes-preserve-unknown-fields"].is_true()).then_some(Shape::Any)
-        }
+    let is_open = match reading {
+        Reading::Typed => schema[PRESERVE].is_true(),
+        Reading::Merged => !is_resource && schema["properties"].is_zero(),
+        Reading::MergedOpenly => true,
     };
+    let additional = match &schema["additionalProperties"] {
+        values @ Value::Object(_) => Some(shape(values, reading)),
+        allowed => (allowed.is_true() || is_open).then_some(Shape::Any),
+    };
+
     let declared = |(name, schema): (&str, &Value)| Field {
         default: schema.get("default").cloned(),
-        ..Field::new(name, shape(schema))
+        ..Field::new(name, shape(schema, reading))
     };
     let mut fields: Vec<_> = schema["properties"].entries().iter().map(declared).collect();
     if is_resource {

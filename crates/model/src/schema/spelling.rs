@@ -56,3 +56,11 @@ pub(super) fn respell_bytes(text: &mut Str) -> bool {
     let joined: Vec<u8> = text.bytes().filter(|byte| !matches!(byte, b'\r' | b'\n')).collect();
     LENIENT.decode(joined).map(|bytes| *text = STANDARD.encode(bytes).into()).is_ok()
 }
+
+/// Rewrites a list of numbers as base64, and tells whether each of them is a byte.
+pub(super) fn respell_listed_bytes(list: &mut Value) -> bool {
+    let bytes: Option<Vec<u8>> = list.items().iter().map(|item| item.as_int()?.try_into().ok()).collect();
+    let Some(bytes) = bytes else { return false };
+    *list = STANDARD.encode(bytes).into();
+    true
+}

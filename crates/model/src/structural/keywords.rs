@@ -70,6 +70,9 @@ impl Check {
         let fits = match value {
             Value::Null => node.nullable,
             Value::Int(_) => takes("integer") || takes("number"),
+            Value::Float(number) if number.fract() == 0.0 && number.abs() < 2f64.powi(53) => {
+                takes("integer") || takes("number")
+            }
             _ => takes(found),
         };
         if !fits && !node.types.is_empty() {
@@ -95,7 +98,7 @@ impl Check {
 
     fn limits(&mut self, limits: &Limits, value: &Value, path: &Path<'_>) {
         self.steps += limits.choices.len() + limits.required.len();
-        if !limits.choices.is_empty() && !limits.choices.contains(value) {
+        if !limits.choices.is_empty() && !limits.choices.iter().any(|it| crate::patch::same(it, value)) {
             let quote =
                 |choice: &Value| format!("{:?}", choice.as_str().map_or_else(|| choice.to_string(), Into::into));
             let choices = limits.choices.iter().map(quote).collect::<Vec<_>>().join(", ");

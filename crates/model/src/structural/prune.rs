@@ -30,8 +30,6 @@ impl Pruner {
                     self.value(node.and_then(|node| node.items.as_deref()), open, item, &path.index(index));
                 }
             }
-            // `1.0` is read back from the store as `1`, and must not count as a change.
-            Value::Float(_) => schema::canonicalize(&Shape::Float, value),
             _ => {}
         }
     }
@@ -56,8 +54,8 @@ impl Pruner {
 
     fn conform(&mut self, shape: &Shape, field: &mut Value, path: &Path<'_>) {
         let below = |inner: &str| if inner.is_empty() { path.to_string() } else { format!("{path}.{inner}") };
-        match schema::conform(shape, field) {
-            Ok(unknown) => unknown.iter().for_each(|inner| self.note(|| below(inner))),
+        match schema::Decoder::Rewritten.conform(shape, field) {
+            Ok(dropped) => dropped.unknown.iter().for_each(|inner| self.note(|| below(inner))),
             Err(error) => _ = self.error.get_or_insert(ConformError { path: below(&error.path), ..error }),
         }
         // The verbs make an object's own metadata canonical, once they have seen whether its owners are to be cleared.

@@ -93,6 +93,12 @@ impl<'a> Cursor<'a> {
         &self.path
     }
 
+    /// Whether the client sent an empty list or map here. Kubernetes refuses that in a few places that must be absent.
+    pub fn was_sent_empty(&self) -> bool {
+        let paths = &self.report.sent_empty;
+        !paths.is_empty() && paths.contains(&self.path.to_string())
+    }
+
     /// Where faults go.
     pub fn report(&self) -> &'a Report {
         self.report

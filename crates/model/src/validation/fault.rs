@@ -116,6 +116,8 @@ pub struct Report {
     faults: RefCell<Vec<Fault>>,
     warnings: RefCell<Vec<String>>,
     shape: Option<Shape>,
+    /// The paths of the lists and maps that the object came with empty, and that canonical form has dropped.
+    pub(super) sent_empty: Vec<String>,
 }
 
 impl Report {
@@ -134,6 +136,12 @@ impl Report {
             _ => shown::print(value, shown::shape_at(root, path)),
         }
     }
+
+    /// For an object that came with empty lists or maps at these paths.
+    pub fn knowing(self, sent_empty: Vec<String>) -> Self {
+        Self { sent_empty, ..self }
+    }
+
     /// Adds a fault, unless it is there already or [`MAX_FAULTS`] is reached.
     pub fn add(&self, fault: impl FnOnce() -> Fault) {
         if self.count() < MAX_FAULTS {

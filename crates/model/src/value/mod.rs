@@ -248,6 +248,26 @@ impl Value {
         }
     }
 
+    /// The integer that a float such as `1.0` stands for.
+    pub fn as_whole_float(&self) -> Option<i64> {
+        match self {
+            Self::Float(number) if number.fract() == 0.0 && number.abs() < 2f64.powi(63) => Some(*number as i64),
+            _ => None,
+        }
+    }
+
+    /// Turns each float such as `1.0` into an integer, as writing the value as JSON and reading it again would.
+    pub fn round_whole_floats(&mut self) {
+        if let Some(whole) = self.as_whole_float() {
+            *self = Self::Int(whole);
+        }
+        match self {
+            Self::Array(items) => items.iter_mut().for_each(Self::round_whole_floats),
+            Self::Object(fields) => fields.iter_mut().for_each(|(_, field)| field.round_whole_floats()),
+            _ => {}
+        }
+    }
+
     /// How many lists and objects lie inside one another at the deepest point.
     pub fn depth(&self) -> usize {
         match self {

@@ -3,7 +3,7 @@
 use roadstead_api::authz::Attributes;
 use roadstead_api::{Call, FieldValidation, Object, Resource, Result, Target};
 use roadstead_kinds::Context;
-use roadstead_model::ownership::{Versions, Writer};
+use roadstead_model::ownership::{Unconvertible, Versions, Writer};
 use roadstead_model::schema::Shape;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Cursor, GroupVersion, Report, Status, Value};
@@ -67,8 +67,8 @@ struct Rehearsal<'a> {
 struct OneVersion;
 
 impl Versions for OneVersion {
-    fn convert(&self, _: &Value, _: &str, _: &str) -> Option<(Value, Shape)> {
-        None
+    fn convert(&self, _: &Value, _: &str, _: &str) -> Result<(Value, Shape), Unconvertible> {
+        Err(Unconvertible::Gone)
     }
 }
 

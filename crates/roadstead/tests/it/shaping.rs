@@ -70,7 +70,7 @@ fn a_runtime_class_adds_its_overhead_and_placement() {
     admin
         .post(PODS, &pod(value!({"runtimeClassName": "box", "nodeSelector": {"sandbox": "no"}})))
         .refused(403, "conflict");
-    admin.post(PODS, &pod(value!({"overhead": {"cpu": "1"}}))).refused(403, "overhead");
+    admin.post(PODS, &pod(value!({"overhead": {"cpu": "1"}}))).refused(403, "Overhead");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use http_body::Body;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use roadstead_api::catalog::Form;
-use roadstead_api::{MAX_OBJECT_BYTES, Patch, Result};
+use roadstead_api::{MAX_OBJECT_BYTES, Patch, Result, unrecognized};
 use roadstead_model::json::{self, Parsed};
 use roadstead_model::{Status, protobuf, yaml};
 
@@ -59,16 +59,20 @@ pub(super) fn encoding(headers: &HeaderMap) -> Result<Encoding> {
 }
 
 pub(super) fn decode(encoding: Encoding, bytes: &[u8], form: &Form) -> Result<Parsed> {
-    let parsed = match encoding {
-        Encoding::Json => json::parse(bytes).map_err(|error| error.to_string()),
-        Encoding::Yaml => yaml::parse(bytes).map_err(|error| error.to_string()),
+    parse(encoding, bytes, form).map_err(|why| unrecognized(form, why))
+}
+
+pub(super) fn parse(encoding: Encoding, bytes: &[u8], form: &Form) -> Result<Parsed, String> {
+    match encoding {
+        Encoding::Json => {
+            json::parse_body(bytes).map_err(|why| format!("couldn't get version/kind; json parse error: {why}"))
+        }
+        Encoding::Yaml => yaml::parse(bytes).map_err(|why| format!("yaml: {why}")),
         Encoding::Protobuf => {
             let shape_for = |_: &str, kind: &str| (kind.is_empty() || kind == form.kind).then(|| form.shape.clone());
             protobuf::decode(bytes, shape_for).map(Parsed::from).map_err(|error| error.to_string())
         }
-    };
-    let (kind, media_type) = (&form.kind, encoding.media_type());
-    parsed.map_err(|why| Status::bad_request(format_args!("the body is no {kind} in {media_type}: {why}")))
+    }
 }
 
 pub(super) fn patch_type(headers: &HeaderMap, query: &Query<'_>, form: &Form) -> Result<Patch> {
@@ -94,9 +98,8 @@ pub(super) fn named_patch(
 
 pub(super) fn decode_patch(patch: Patch, bytes: &[u8]) -> Result<Parsed> {
     match patch {
-        Patch::Apply { .. } => {
-            yaml::parse(bytes).map_err(|why| Status::bad_request(format_args!("error decoding YAML: {why}")))
-        }
-        _ => json::parse(bytes).map_err(|why| Status::bad_request(format_args!("error decoding patch: {why}"))),
+        Patch::Apply { .. } => yaml::parse(bytes)
+            .map_err(|why| patch.undecodable(format_args!("error converting YAML to JSON: yaml: {why}"))),
+        _ => json::parse_body(bytes).map_err(|why| patch.undecodable(why)),
     }
 }

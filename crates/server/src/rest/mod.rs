@@ -101,7 +101,7 @@ async fn write(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, bod
             }
         }
         Verb::Patch => {
-            let patch = body::patch_type(headers, query, target.form())?;
+            let patch = body::patch_type(headers, query, &target.resource.form)?;
             options::write(call, headers, route, Some(patch))?;
             operation::follow(call, headers, route, target)?;
             let document = body::decode_patch(patch, &bytes)?;

@@ -14,15 +14,28 @@ use super::body;
 use crate::media;
 use crate::route::{Query, Route, Verb};
 
+/// The `resourceVersion` of a get or watch. Kubernetes has no proper refusal for one that is no number.
 pub(super) fn revision(query: &Query<'_>) -> Result<Option<Revision>> {
-    let read =
-        |text: &str| text.parse().map_err(|_| Status::bad_request(format_args!("invalid resource version: {text:?}")));
+    let read = |text: &str| {
+        let why = format_args!(
+            "resourceVersion: Invalid value: {text:?}: strconv.ParseUint: parsing {text:?}: invalid syntax"
+        );
+        text.parse().map_err(|_| Status::new(500, "", why))
+    };
     query.get("resourceVersion").map(read).transpose()
+}
+
+fn revision_to_list(query: &Query<'_>) -> Result<Option<Revision>> {
+    revision(query).map_err(|refusal| match query.flag("watch") {
+        Some(true) => refusal,
+        _ => Status::bad_request(format_args!("invalid resource version: {refusal}")),
+    })
 }
 
 pub(super) fn integer(query: &Query<'_>, name: &str) -> Result<Option<i64>> {
     let read = |text: &str| {
-        text.parse().map_err(|_| Status::bad_request(format_args!("{name} must be an integer, not {text:?}")))
+        let why = format_args!("strconv.ParseInt: parsing {text:?}: invalid syntax (in the parameter {name})");
+        text.parse().map_err(|_| Status::bad_request(why))
     };
     query.get(name).map(read).transpose()
 }
@@ -48,12 +61,12 @@ pub(super) fn unselected(query: &Query<'_>) -> Result<ListOptions> {
     let positive = |name| Ok::<_, Status>(integer(query, name)?.filter(|number| *number > 0).map(i64::unsigned_abs));
     let matching = query.get("resourceVersionMatch");
     validate("ListOptions", &value!({"resourceVersionMatch": matching}), |options| {
-        options.field("resourceVersionMatch").absent_or_one_of(&["Exact", "NotOlderThan"]);
+        options.field("resourceVersionMatch").absent_or_one_of(&["Exact", "NotOlderThan", ""]);
     })?;
     Ok(ListOptions {
         labels: Selector::default(),
         fields: FieldSelector::default(),
-        revision: revision(query)?,
+        revision: revision_to_list(query)?,
         version_match: matching
             .map(|how| if how == "Exact" { VersionMatch::Exact } else { VersionMatch::NotOlderThan }),
         limit: positive("limit")?.and_then(|limit| limit.try_into().ok()),
@@ -86,7 +99,7 @@ pub(super) fn write(call: &mut Call, headers: &HeaderMap, route: &Route<'_>, pat
             Some(_) => drop(options.field("force").absent("may not be specified for non-apply patch")),
         }
         ownership::validate_manager(manager);
-        options.field("fieldValidation").absent_or_one_of(&["Ignore", "Strict", "Warn"]);
+        options.field("fieldValidation").absent_or_one_of(&["", "Ignore", "Strict", "Warn"]);
         check_dry_run(options);
     })?;
 
@@ -114,6 +127,8 @@ fn check_dry_run(options: Cursor<'_>) {
 /// The options of a delete come from its body, or else from its URL.
 pub(super) fn delete(call: &mut Call, headers: &HeaderMap, query: &Query<'_>, bytes: &[u8]) -> Result<DeleteOptions> {
     static FORM: LazyLock<Form> = LazyLock::new(|| Form::meta("v1", "DeleteOptions"));
+    // Kubernetes has no proper refusal for a body that cannot be read.
+    let unreadable = |why: String| Status::new(500, "", why);
     let mut options = match bytes {
         [] => value!({
             "gracePeriodSeconds": integer(query, "gracePeriodSeconds")?,
@@ -121,12 +136,12 @@ pub(super) fn delete(call: &mut Call, headers: &HeaderMap, query: &Query<'_>, by
             "propagationPolicy": query.all("propagationPolicy").next(),
             "preconditions": {"uid": query.get("uid"), "resourceVersion": query.get("resourceVersion")},
         }),
-        _ => body::decode(body::encoding(headers)?, bytes, &FORM)?.value,
+        _ => body::parse(body::encoding(headers)?, bytes, &FORM).map_err(unreadable)?.value,
     };
-    schema::conform(&FORM.shape, &mut options)
-        .map_err(|why| Status::bad_request(format_args!("invalid DeleteOptions: {why}")))?;
+    schema::conform(&FORM.shape, &mut options).map_err(|error| unreadable(error.problem))?;
     if !["", "DeleteOptions"].contains(&options["kind"].str()) {
-        return Err(Status::bad_request("the body of a delete must be DeleteOptions"));
+        let version = options["apiVersion"].as_str().unwrap_or("meta.k8s.io/v1");
+        return Err(unreadable(format!("no kind {} is registered for version {version:?}", options["kind"])));
     }
     // Kubernetes reads no parameter when there is a body, and so deletes what the caller meant only to try.
     query.all("dryRun").for_each(|mode| options.push("dryRun", mode));

@@ -4,7 +4,7 @@ mod scenarios;
 use std::sync::Arc;
 
 use super::set::FieldSet;
-use super::{Versions, Writer, keep_times_if_unchanged};
+use super::{Unconvertible, Versions, Writer, keep_times_if_unchanged};
 use crate::schema::{self, Field, List, ListKind, MapOf, Shape, Struct, StructRef};
 use crate::time::Timestamp;
 use crate::{Status, Value, patch};
@@ -48,12 +48,12 @@ fn size_in(version: &str) -> &'static str {
 struct Renaming;
 
 impl Versions for Renaming {
-    fn convert(&self, object: &Value, from: &str, to: &str) -> Option<(Value, Shape)> {
+    fn convert(&self, object: &Value, from: &str, to: &str) -> Result<(Value, Shape), Unconvertible> {
         let mut object = object.clone();
         let size = object.take(&format!("spec.{}", size_in(from)));
         object.set(&format!("spec.{}", size_in(to)), size);
         object.set("apiVersion", to);
-        (to != "gone").then(|| (object, shape(to)))
+        if to == "gone" { Err(Unconvertible::Gone) } else { Ok((object, shape(to))) }
     }
 }
 

@@ -84,10 +84,10 @@ fn items_that_repeat_a_key_are_owned_as_one() {
 fn an_applied_object_must_fit_the_schema() {
     for (spec, fault) in [
         (value!({"sise": 1}), ".spec.sise: field not declared in schema"),
-        (value!({"size": "1"}), ".spec.size: expected numeric, got string"),
-        (value!({"args": [1]}), ".spec.args[0]: expected string, got integer"),
+        (value!({"size": "1"}), ".spec.size: expected numeric (int or float), got string"),
+        (value!({"args": [1]}), ".spec.args[0]: expected string, got &value.valueUnstructured{Value:1}"),
         (value!({"set": ["a", "a"]}), r#".spec.set: duplicate entries for key [="a"]"#),
-        (value!({"ports": [null]}), ".spec.ports: item 0 is null"),
+        (value!({"ports": [null]}), ".spec.ports: element 0: associative list with keys may not have a null element"),
     ] {
         let refusal = Server::new().apply("one", spec).unwrap_err();
         assert!(refusal.code == 500 && refusal.message.ends_with(fault), "{refusal}");

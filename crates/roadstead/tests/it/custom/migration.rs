@@ -77,6 +77,38 @@ fn a_migration_loses_no_concurrent_write_and_lets_the_old_version_go() {
     assert_eq!(count("{scale: {size: 0}, seconds: 120}"), COUNT - written);
 }
 
+/// Removes the first version, and applies `spec` to the Widget `a` in the second, as the manager that made it.
+fn apply_after_migration(admin: &Client, spec: &str) -> Value {
+    outcome(admin, &begin(admin, OF_WIDGETS).ok()).ok();
+    admin.patch("json", DEFINITION, &read("[{op: remove, path: /spec/versions/0}]")).ok();
+    assert!([200, 404].contains(&admin.delete(CONVERSION).code));
+
+    let mut applied = widget("a", spec);
+    applied.set("apiVersion", "example.com/v2");
+    admin.patch("apply", &format!("{IN_V2}/a?fieldManager=maker"), &applied).ok()
+}
+
+#[test]
+fn a_migration_moves_field_managers_to_the_counterparts_of_their_fields() {
+    let (_server, admin) = with_old_widgets(0);
+    admin.patch("apply", &format!("{WIDGETS}/a?fieldManager=maker"), &widget("a", "{count: 1, timeout: 2m}")).ok();
+
+    assert_eq!(apply_after_migration(&admin, "{seconds: 5}")["spec"], read("{seconds: 5}"));
+}
+
+#[test]
+fn a_migration_lets_applies_go_on_without_a_conversion() {
+    let server = Server::start();
+    let admin = server.admin();
+    let mut versions = ["v1", "v2"].map(|name| version(name, "{count: {type: integer}, timeout: {type: string}}"));
+    admin.post(DEFINITIONS, &definition("Widget", &versions)).ok();
+    admin.patch("apply", &format!("{WIDGETS}/a?fieldManager=maker"), &widget("a", "{count: 1, timeout: 2m}")).ok();
+    versions.iter_mut().for_each(|version| version.set("storage", version["name"] == "v2"));
+    redefine(&admin, &versions);
+
+    assert_eq!(apply_after_migration(&admin, "{count: 2}")["spec"], read("{count: 2}"));
+}
+
 #[test]
 fn objects_of_any_kind_are_stored_again_although_nothing_changes() {
     let server = Server::start();

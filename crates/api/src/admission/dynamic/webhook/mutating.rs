@@ -118,6 +118,8 @@ impl Webhook {
             Ok(operations) if operations.is_zero() => Ok(None),
             Ok(operations) => {
                 self.audit_patch(request.call, place, &operations);
+                // The JSON that the patch is applied to has no empty lists.
+                request.call.sent_empty.lock().clear();
                 let patched = apply(&review, operations).map_err(|why| {
                     Status::internal(format_args!("the patch of admission webhook {:?} {why}", self.name))
                 })?;
@@ -155,6 +157,7 @@ fn apply(review: &Review<'_>, operations: Value) -> Result<Value, String> {
     if object.is_null() {
         return Err("attempted to modify the object, which is not supported for this operation".into());
     }
+    object.round_whole_floats();
     patch::json(&mut object, operations).map_err(|error| format!("does not apply: {error}"))?;
     // Without this, each webhook could add as much again.
     if json::to_vec(&object).len() > 2 * MAX_OBJECT_BYTES {

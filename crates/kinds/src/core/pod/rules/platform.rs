@@ -33,6 +33,10 @@ pub(super) fn operating_system(spec: Cursor<'_>) {
         }
     };
     security_context(spec);
+    let groups = spec.field("securityContext.supplementalGroups");
+    if windows && groups.was_sent_empty() {
+        foreign(groups);
+    }
     each_container(spec, security_context);
     spec.each_field().filter(|(name, _)| windows && LINUX_SPEC.contains(name)).for_each(|(_, field)| foreign(field));
 }

@@ -30,6 +30,9 @@ pub(super) fn pod_level(spec: Cursor<'_>, scope: &Scope<'_>) {
     if !stated.field("claims").absent("only containers can use claims") {
         claims(stated.field("claims"), scope);
     }
+    if stated.field("claims").was_sent_empty() {
+        stated.field("claims").forbidden("claims may not be set for Resources at pod-level");
+    }
     amounts(stated, pod_level_name);
     for side in ["requests", "limits"] {
         let list = stated.field(side);

@@ -197,6 +197,7 @@ fn claim_template(template: Cursor<'_>) {
     if !template.required_set() {
         return;
     }
+    meta::no_empty_lists(template.field("metadata"));
     for (name, field) in template.field("metadata").each_field() {
         match name {
             "annotations" => meta::annotations(field),

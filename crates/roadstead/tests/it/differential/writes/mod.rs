@@ -1,0 +1,69 @@
+//! Decoding, patches and field ownership beside kube-apiserver: listed requests, and seeded sequences of writes by several
+//! managers. Both are in `tests/writes/`. `SEED` and `SEQUENCES` in the environment choose other sequences, and more.
+
+mod menu;
+mod outcome;
+mod requests;
+mod sequences;
+
+use std::fs;
+
+use roadstead_model::yaml;
+
+use crate::harness::{Client, Reference, Reply, Server, Value, eventually};
+
+const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+
+/// Roadstead and the reference, and what they have disagreed on.
+struct Pair {
+    clients: [Client; 2],
+    compared: usize,
+    differences: Vec<String>,
+}
+
+fn documents(file: &str) -> Vec<Value> {
+    let text = fs::read(format!("{}/tests/writes/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    yaml::parse_all(&text).unwrap().into_iter().map(|document| document.value).collect()
+}
+
+/// `verb` is an HTTP method, or one of `json`, `merge`, `strategic` and `apply`.
+fn send(client: &Client, verb: &str, path: &str, body: String) -> Reply {
+    let (method, content_type) = match verb {
+        "json" => ("PATCH", "application/json-patch+json"),
+        "merge" => ("PATCH", "application/merge-patch+json"),
+        "strategic" => ("PATCH", "application/strategic-merge-patch+json"),
+        "apply" => ("PATCH", "application/apply-patch+yaml"),
+        method => (method, "application/json"),
+    };
+    client.send(method, path, content_type, body)
+}
+
+impl Pair {
+    fn define(&self, definitions: &[Value]) {
+        for client in &self.clients {
+            definitions.iter().for_each(|definition| drop(client.post(DEFINITIONS, definition).ok()));
+            for spec in definitions.iter().map(|definition| &definition["spec"]) {
+                let version = spec["versions"][0]["name"].str();
+                let path = format!("/apis/{}/{version}/{}", spec["group"].str(), spec.at("names.plural").str());
+                eventually("the definition is served", || client.get(&path).code == 200);
+            }
+        }
+    }
+}
+
+#[test]
+fn writes_get_the_objects_owners_and_messages_of_the_reference() {
+    let server = Server::start_with(&["--disable-admission-plugins=ServiceAccount", "--controllers=none"]);
+    let reference = Reference::start();
+    let mut pair = Pair { clients: [server.admin(), reference.admin()], compared: 0, differences: Vec::new() };
+
+    pair.define(&documents("definitions.yaml"));
+    for request in documents("requests.yaml").iter().flat_map(Value::items) {
+        pair.try_request(request);
+    }
+    pair.try_sequences(&documents("subjects.yaml"));
+
+    let Pair { compared, differences, .. } = pair;
+    println!("{compared} answers compared");
+    assert!(differences.is_empty(), "{} of {compared} answers differ:\n{}", differences.len(), differences.join("\n"));
+}
