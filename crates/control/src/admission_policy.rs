@@ -1,11 +1,12 @@
 //! The status of a ValidatingAdmissionPolicy, which clients wait for although the policy is in force once it is stored.
 
-use roadstead_model::Value;
+use roadstead_model::value;
 use roadstead_store::Key;
 
-use crate::{Controller, Plan, Trigger, World};
+use crate::{Controller, Plan, Trigger, World, Write};
 
 const POLICIES: &str = "validatingadmissionpolicies.admissionregistration.k8s.io";
+const MANAGER: &str = "validatingadmissionpolicy-status";
 
 pub(crate) struct PolicyStatus;
 
@@ -17,11 +18,9 @@ impl Controller for PolicyStatus {
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let mut plan = Plan::default();
         if let Some(old) = world.get(key).filter(|it| it.at("status.observedGeneration").int() < it.generation()) {
-            let mut policy = old.clone();
-            policy.set("status.observedGeneration", old.generation());
             // Expressions are not checked against schemas, so there is never a warning in it.
-            policy.set("status.typeChecking", Value::object());
-            plan.set_status(POLICIES, &old, policy);
+            let status = value!({"status": {"observedGeneration": old.generation(), "typeChecking": {}}});
+            plan.add(Write::apply(POLICIES, &old, MANAGER, status).through("status"));
         }
         plan
     }

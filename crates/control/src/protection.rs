@@ -79,15 +79,21 @@ impl Controller for Protection {
             plan.add(Write::update(resource, object));
         } else if matches!(self, Self::ServiceRanges) && is_held {
             let (status, reason, message) = match object.is_deleting() {
-                true => ("False", "Terminating", "Addresses from this range are still in use"),
-                false => ("True", "", "Services can take addresses from this range"),
+                true => (
+                    "False",
+                    "Terminating",
+                    "There are still IPAddresses referencing the ServiceCIDR, \
+                     please remove them or create a new ServiceCIDR",
+                ),
+                false => ("True", "", "Kubernetes Service CIDR is ready"),
             };
             if object.condition("Ready").is_none_or(|ready| ready["status"] != status) {
-                object.set_condition(value!({
+                let ready = value!({
                     "type": "Ready", "status": status, "reason": reason, "message": message,
                     "lastTransitionTime": world.now,
-                }));
-                plan.add(Write::update(RANGES, object).through("status"));
+                });
+                let fields = value!({"status": {"conditions": vec![ready]}});
+                plan.add(Write::apply(RANGES, &object, "service-cidr-controller", fields).through("status"));
             }
         }
         plan

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use roadstead_model::{Selector, Value};
+use roadstead_model::{Selector, Value, value};
 use roadstead_store::Key;
 
-use crate::runtime::{Indexer, Term};
+use crate::runtime::{self, Indexer, Term};
 use crate::{Controller, Plan, Trigger, World, Write};
 
 const CLUSTER_ROLES: &str = "clusterroles.rbac.authorization.k8s.io";
+const MANAGER: &str = "clusterrole-aggregation-controller";
 
 pub(crate) struct Aggregation;
 
@@ -40,7 +41,7 @@ static MAY_AGGREGATE: Indexer = Indexer::new("aggregation", |role, terms| {
     }
 });
 
-fn gather(world: &World, mut role: Value) -> Option<Write> {
+fn gather(world: &World, role: Value) -> Option<Write> {
     let (mut rules, mut seen, mut sources) = (Vec::new(), HashSet::new(), HashSet::from([role.name().into()]));
     let selectors = role.at("aggregationRule.clusterRoleSelectors").items();
     for selector in selectors.iter().filter_map(|selector| Selector::from_label_selector(selector).ok()) {
@@ -53,14 +54,17 @@ fn gather(world: &World, mut role: Value) -> Option<Write> {
     if seen == role["rules"].items().iter().map(Value::to_string).collect() {
         return None;
     }
-    role.set("rules", rules);
-    Some(Write::update(CLUSTER_ROLES, role))
+    // With nothing to gather, Kubernetes takes back only the rules that it wrote itself.
+    let is_ours = |entry: &Value| [MANAGER, runtime::MANAGER].contains(&entry["manager"].str());
+    let owners = role.at("metadata.managedFields").items();
+    if rules.is_empty() && !owners.is_empty() && !owners.iter().any(is_ours) {
+        return None;
+    }
+    Some(Write::apply(CLUSTER_ROLES, &role, MANAGER, value!({"rules": rules})))
 }
 
 #[cfg(test)]
 mod tests {
-    use roadstead_model::value;
-
     use super::*;
     use crate::runtime::bench::Bench;
 

@@ -9,6 +9,9 @@ use roadstead_model::{Status, Str, User};
 use super::{Verb, Write};
 use crate::accounts;
 
+/// Tools that compare managers, such as Argo CD, know the controllers' fields by this name.
+pub(crate) const MANAGER: &str = "kube-controller-manager";
+
 /// Makes writes under one identity. They are authorized, admitted and audited like any client's.
 #[derive(Clone)]
 pub struct Client {
@@ -45,15 +48,14 @@ impl Client {
 
     /// A call under this identity.
     pub(crate) fn call(&self) -> Call {
-        // Tools that compare managers, such as Argo CD, know the controllers' fields by this name.
-        let mut call = Call::new(self.user.clone(), "kube-controller-manager");
+        let mut call = Call::new(self.user.clone(), MANAGER);
         call.field_validation = FieldValidation::Ignore;
         call
     }
 
     /// Makes a write, and returns the name of its object; or `None` for a delete or a rewrite that found nothing.
     pub async fn perform(&self, write: Write) -> Result<Option<Str>, Status> {
-        let Write { key, subresource, verb, mandate, .. } = write;
+        let Write { key, subresource, mut verb, manager, mandate, .. } = write;
         let catalog = self.api.catalog();
         // What a user wrote may be in any version.
         let own_version = match (&verb, &mandate) {
@@ -69,10 +71,14 @@ impl Client {
         }
 
         let may_be_gone = matches!(verb, Verb::Delete(_) | Verb::Rewrite);
-        let call = match mandate {
+        let mut call = match mandate {
             Some(mandate) => mandate.call(&verb),
             None => self.call(),
         };
+        if let (Some(manager), Verb::Patch(_, fields)) = (manager, &mut verb) {
+            call.manager = manager.into();
+            target.form().stamp(fields);
+        }
         match self.api.submit(call, &target, verb).await.map(|answer| answer.object) {
             Ok(Object::Stored(record)) => Ok(Some(record.key().name.clone())),
             Ok(Object::Made(_)) => Ok(Some(key.name)),

@@ -23,6 +23,7 @@ use roadstead_api::Api;
 use roadstead_store::{Event, Key};
 
 pub use client::Client;
+pub(crate) use client::MANAGER;
 pub(crate) use index::{Group, Index, Indexer, Term};
 pub use plan::{Plan, Verb, Write};
 pub(crate) use selectors::{file_selector, may_select};

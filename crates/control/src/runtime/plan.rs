@@ -90,13 +90,15 @@ pub struct Write {
     pub subresource: Str,
     /// What is done to it. For a delete or a rewrite, that the object is gone is no failure.
     pub verb: Verb,
+    /// The field manager of an apply.
+    pub(super) manager: Option<&'static str>,
     pub(super) announcement: Option<Box<Announcement>>,
     pub(super) mandate: Option<Arc<Mandate>>,
 }
 
 impl Write {
     fn new(key: Key, verb: Verb) -> Self {
-        Self { key, subresource: Str::default(), verb, announcement: None, mandate: None }
+        Self { key, subresource: Str::default(), verb, manager: None, announcement: None, mandate: None }
     }
 
     /// Creates an object, or [`through`](Self::through) a subresource posts a binding or an eviction.
@@ -112,6 +114,16 @@ impl Write {
     /// Patches an object.
     pub fn patch(key: Key, kind: Patch, patch: Value) -> Self {
         Self::new(key, Verb::Patch(kind, patch))
+    }
+
+    /// Forces `fields` on an object by server-side apply, if nothing has changed it since it was read.
+    pub(crate) fn apply(resource: &str, object: &Value, manager: &'static str, mut fields: Value) -> Self {
+        for path in ["metadata.name", "metadata.namespace", "metadata.resourceVersion"] {
+            fields.copy_from(object, path);
+        }
+
+        let key = Key::new(resource, object.namespace(), object.name());
+        Self { manager: Some(manager), ..Self::patch(key, Patch::Apply { force: true }, fields) }
     }
 
     /// Stores one field of `object`'s metadata, if nothing has changed the object since it was read. Unlike an update, this

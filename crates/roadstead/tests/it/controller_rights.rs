@@ -206,7 +206,7 @@ fn each_controller_writes_as_its_own_account_and_within_its_role() {
     apply(server, &[DEPLOYMENT, WORK, DEFINITION].join("---"));
     forbid(server, "podtemplates", "true");
     audited.expect(&[
-        "clusterrole-aggregation-controller update clusterroles",
+        "clusterrole-aggregation-controller patch clusterroles",
         "daemon-set-controller create pods",
         "deployment-controller create replicasets",
         "disruption-controller update poddisruptionbudgets/status",
@@ -224,7 +224,7 @@ fn each_controller_writes_as_its_own_account_and_within_its_role() {
         "statefulset-controller create persistentvolumeclaims",
         "system:kube-controller-manager update secrets",
         "ttl-after-finished-controller delete jobs",
-        "validatingadmissionpolicy-status-controller update validatingadmissionpolicies/status",
+        "validatingadmissionpolicy-status-controller patch validatingadmissionpolicies/status",
         "roadstead-simulated-kubelet-controller update pods/status",
         "roadstead-simulated-load-balancer-controller update services/status",
         "roadstead-simulated-node-controller create nodes",

@@ -19,6 +19,7 @@ mod envtest;
 mod etcd;
 mod events;
 mod faults;
+mod field_managers;
 mod fleet;
 mod formats;
 mod growth;

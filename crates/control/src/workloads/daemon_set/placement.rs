@@ -59,7 +59,7 @@ pub(super) fn sites(world: &World) -> Group {
 pub(super) enum Fit {
     /// It is to have a pod.
     Wanted,
-    /// It gets no pod, but keeps one that it has.
+    /// It gets no pod, but keeps one that it has until an update.
     Tolerated,
     /// It loses its pod.
     Excluded,

@@ -147,7 +147,7 @@ impl Posts {
             (Some(Fit::Wanted), Some(pod)) if is_current(pod) => step.add_if(&mut counts.starting, !is_available(pod)),
             (Some(Fit::Wanted), Some(pod)) if is_available(pod) => step.file(&mut self.outdated, node.clone()),
             (Some(Fit::Wanted), None) if post.pods.is_empty() => step.file(&mut self.vacant, node.clone()),
-            (Some(Fit::Tolerated), Some(_)) => {}
+            (Some(Fit::Tolerated), Some(pod)) if is_current(pod) => {}
             _ if post.pods.is_empty() => {}
             _ => step.file(&mut self.unsettled, node.clone()),
         }

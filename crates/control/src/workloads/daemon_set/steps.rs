@@ -57,7 +57,16 @@ impl<'a> Steps<'a> {
             }
             let (old, new) = steps.tidy(set, (node, post), hash, update, plan);
             if post.fit == Some(Fit::Tolerated) {
-                steps.stops.extend(old.filter(|_| new.is_some()));
+                // An update takes the old pod away, though no new one can follow it there.
+                let Some(old) = old else { continue };
+                match update {
+                    _ if new.is_some() => steps.stops.push(old),
+                    Update::OnDelete => {}
+                    _ if !set.is_available(old) => steps.stops.push(old),
+                    Update::StopFirst => outdated.push((node, old)),
+                    Update::StartFirst if posts.counts.available >= posts.counts.desired => steps.stops.push(old),
+                    Update::StartFirst => {}
+                }
                 continue;
             }
             let is_served = old.or(new).is_some_and(|pod| set.is_available(pod));

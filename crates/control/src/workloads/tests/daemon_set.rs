@@ -69,3 +69,22 @@ async fn a_failed_pod_is_replaced_after_a_pause() {
     cluster.wait(3600).await;
     assert_eq!(cluster.images(), ["v2"]);
 }
+
+#[tokio::test]
+async fn an_update_takes_the_old_pod_from_a_node_that_gets_no_new_one() {
+    for (strategy, left) in [
+        (value!({"rollingUpdate": {"maxUnavailable": 1}}), &["a", "c"][..]),
+        (value!({"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}), &["a", "c"]),
+        (value!({"type": "OnDelete"}), &["a", "b", "c"]),
+    ] {
+        let cluster = with_nodes(&["a", "b", "c"]).await;
+        let key = cluster.start(DAEMON_SETS, value!({"updateStrategy": strategy})).await;
+        cluster.run_to_the_end().await;
+        taint(&cluster, "b", "reserved", "NoSchedule").await;
+        assert_eq!(served_nodes(&cluster), ["a", "b", "c"]);
+
+        cluster.set_image(&key, "v2").await;
+        cluster.run_to_the_end().await;
+        assert_eq!(served_nodes(&cluster), left);
+    }
+}
