@@ -31,6 +31,8 @@ pub struct Call {
     pub trail: Option<Box<Trail>>,
     /// The options as the client gave them, which webhooks and policies are shown.
     pub options: Value,
+    /// Whether it deletes a collection. Webhooks and policies are then shown no name, as in Kubernetes.
+    pub deletes_collection: bool,
     /// How long it has waited for admission webhooks.
     pub webhook_time: WebhookTime,
     /// Who really calls, if they impersonate `user`.
@@ -66,6 +68,7 @@ impl Call {
             field_validation: FieldValidation::default(),
             trail: None,
             options: Value::Null,
+            deletes_collection: false,
             webhook_time: WebhookTime::default(),
             impersonator: None,
             step_of: None,

@@ -32,6 +32,7 @@ pub mod stored;
 pub mod unreadable;
 mod verbs;
 mod waiting;
+mod wording;
 
 use std::sync::Arc;
 

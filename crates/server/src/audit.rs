@@ -66,8 +66,12 @@ fn wanting_response(call: &mut Call) -> Option<&mut Trail> {
 }
 
 pub(crate) async fn object(call: &mut Call, resource: &Resource, object: &Object) -> Result<()> {
-    if let (Some(trail), Object::Stored(record)) = (&mut call.trail, object) {
-        trail.created(&record.key().name);
+    match (&mut call.trail, object) {
+        (Some(trail), Object::Stored(record)) => trail.created(&record.key().name),
+        (Some(trail), Object::Made(made)) if made["kind"] == "Status" && made["apiVersion"] == "v1" => {
+            trail.succeeded(made)
+        }
+        _ => {}
     }
     if let Some(trail) = wanting_response(call) {
         trail.responded(object.clone().into_value(resource).await?);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Response, StatusCode};
 use roadstead_api::{Api, Result};
 use roadstead_model::{Status, Value, json, value};
@@ -31,11 +31,13 @@ impl Support {
 
     /// The reply for a path, if it is a support route.
     pub async fn answer(&self, path: &str, query: &str) -> Result<Option<Response<Bytes>>> {
+        let mut may_be_cached = false;
         let (status, format, body) = match path {
             "/version" | "/version/" => (StatusCode::OK, "application/json", version().into()),
             "/metrics" => (StatusCode::OK, metrics::CONTENT_TYPE, self.render_metrics().await?.into()),
             "/metrics/slis" => (StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.render_health(&self.health).into()),
             _ if let Some((format, document)) = self.api.issuer_document(path) => {
+                may_be_cached = true;
                 (StatusCode::OK, format, json::to_vec(&document).into())
             }
             _ => {
@@ -47,6 +49,9 @@ impl Support {
         *response.status_mut() = status;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(format));
         response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        if may_be_cached {
+            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public, max-age=3600"));
+        }
         if status == StatusCode::INTERNAL_SERVER_ERROR {
             response.extensions_mut().insert(Cause::new(self.health.explain()));
         }

@@ -1,16 +1,16 @@
 //! Nobody grants a right that they do not hold, unless they may `escalate` the role or `bind` it.
 
 use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
-use roadstead_model::{GroupResource, Status, User, Value};
-use roadstead_store::Txn;
+use roadstead_model::{Status, User, Value};
 
 use super::{Operation, Plugin, Request};
 use crate::authz::Attributes;
-use crate::authz::rbac::{GROUP, Policy, RoleRef, Rule, uncovered};
+use crate::authz::rbac::{GROUP, Policy, RoleRef, Rule, describe, uncovered};
+use crate::wording::{aggregate, quoted_list};
 use crate::{Api, Result};
 
 /// How many of the rights that the writer lacks a refusal names.
-const MAX_NAMED: usize = 20;
+const MAX_NAMED: usize = 1000;
 
 /// What the garbage collector changes, and the server along with it. The collector holds next to none of a role's rights.
 const HOUSEKEEPING: [&str; 4] = ["ownerReferences", "finalizers", "managedFields", "resourceVersion"];
@@ -24,7 +24,7 @@ impl Plugin for NoEscalation {
             && !request.call.user.is_in(User::MASTERS)
     }
 
-    fn validate(&self, request: &Request<'_>, object: &Value, _: &mut Txn) -> Result<()> {
+    fn screen(&self, request: &Request<'_>, object: &Value) -> Result<()> {
         if request.old.is_some_and(|old| substance(old) == substance(object) || takes_off_the_hub(request, old, object))
         {
             return Ok(());
@@ -59,22 +59,30 @@ fn check_role(request: &Request<'_>, role: &Value) -> Result<()> {
     let policy = request.api.policy();
     require_held(request, role, &policy, &Rule::all_in(role))?;
     // An aggregation rule can gather any role at all.
-    if [Some(role), request.old].into_iter().flatten().any(|it| it.has("aggregationRule")) {
+    if [Some(role), request.old]
+        .into_iter()
+        .flatten()
+        .any(|it| !it.at("aggregationRule.clusterRoleSelectors").is_zero())
+    {
         let why = "must have cluster-admin privileges to use the aggregationRule";
-        require_held(request, role, &policy, &Rule::everything()).map_err(|_| request.forbid(role, why))?;
+        require_held(request, role, &policy, &Rule::everything()).map_err(|_| forbid(request, role, why))?;
     }
     Ok(())
 }
 
 fn check_binding(request: &Request<'_>, binding: &Value) -> Result<()> {
+    let kind = binding.at("roleRef.kind").str();
+    if !matches!(kind, "Role" | "ClusterRole") {
+        return Err(Status::new(500, "", format_args!("unsupported role reference kind: {kind:?}")));
+    }
+
     let role = RoleRef::of(binding);
     let bind = Attributes { resource: role.resource(), name: &role.name, ..Attributes::of("bind", request.target) };
     if request.api.allows(&request.call.user, &bind) {
         return Ok(());
     }
     let policy = request.api.policy();
-    let rules = (policy.rules_of(&role, &request.target.namespace))
-        .ok_or_else(|| Status::not_found(&GroupResource::new(GROUP, role.resource()), &role.name))?;
+    let rules = policy.rules_of(&role, &request.target.namespace).ok_or_else(|| not_found(request, &role))?;
     require_held(request, binding, &policy, rules)
 }
 
@@ -94,14 +102,38 @@ impl Api {
 }
 
 fn require_held(request: &Request<'_>, object: &Value, policy: &Policy, granted: &[Rule]) -> Result<()> {
-    let user = &request.call.user;
-    let why = match uncovered(&policy.held(user, &request.target.namespace), granted, MAX_NAMED) {
-        Ok(missing) if missing.is_empty() => return Ok(()),
-        Ok(missing) => {
-            let lines: String = missing.iter().map(|rule| format!("\n{}", rule.to_value())).collect();
-            format!("user {:?} is attempting to grant RBAC permissions not currently held:{lines}", user.name)
-        }
-        Err(_) => "it grants too many rights to compare with the writer's own; split the role".into(),
+    let (user, namespace) = (&request.call.user, &request.target.namespace);
+    let Ok(missing) = uncovered(&policy.held(user, namespace), granted, MAX_NAMED) else {
+        return Err(forbid(
+            request,
+            object,
+            "it grants too many rights to compare with the writer's own; split the role",
+        ));
     };
-    Err(request.forbid(object, why))
+    if missing.is_empty() {
+        return Ok(());
+    }
+
+    let (name, groups) = (&user.name, quoted_list(&user.groups));
+    let mut why =
+        format!("user {name:?} (groups={groups}) is attempting to grant RBAC permissions not currently held:");
+    why.extend(describe(&missing).iter().flat_map(|line| ["\n", line]));
+
+    let lost = policy.missing_roles(user, namespace);
+    if !lost.is_empty() {
+        let lost: Vec<_> = lost.iter().map(|role| not_found(request, role).message.clone()).collect();
+        why += &format!("; resolution errors: [{}]", aggregate(&lost));
+    }
+    Err(forbid(request, object, &why))
+}
+
+/// Kubernetes names the resource that is being written here, and not that of the role.
+fn not_found(request: &Request<'_>, role: &RoleRef) -> Status {
+    Status::not_found(&request.target.resource.name, &role.name)
+}
+
+/// Unlike a plugin's refusal, this leaves out a name that has yet to be generated.
+fn forbid(request: &Request<'_>, object: &Value, why: &str) -> Status {
+    let name = if request.target.name.is_empty() { object.name() } else { &request.target.name };
+    Status::forbidden(&request.target.resource.name, name, why)
 }

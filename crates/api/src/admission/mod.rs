@@ -117,6 +117,11 @@ pub(crate) trait Plugin: Sync {
         Ok(())
     }
 
+    /// For a [built-in](BUILT_IN) rule: judges the object once it is complete, but before it is validated.
+    fn screen(&self, _request: &Request<'_>, _object: &Value) -> Result<()> {
+        Ok(())
+    }
+
     /// Judges the final object. It may add conditions and writes to the transaction; if one of those conditions fails at
     /// the commit, the write starts over.
     fn validate(&self, _request: &Request<'_>, _object: &Value, _txn: &mut Txn) -> Result<()> {
@@ -183,7 +188,7 @@ impl Request<'_> {
         let names = [self.target.name.as_str(), object.name(), object.at("metadata.generateName").str()];
         Status::forbidden(
             &self.target.resource.name,
-            names.into_iter().find(|name| !name.is_empty()).unwrap_or(""),
+            names.into_iter().find(|name| !name.is_empty()).unwrap_or("Unknown"),
             why,
         )
     }
@@ -239,7 +244,9 @@ impl Chain {
                 _ => {}
             }
         }
-        Ok(())
+
+        let mut screens = BUILT_IN.iter().filter(|plugin| request.concerns(**plugin));
+        screens.try_for_each(|plugin| plugin.screen(request, object))
     }
 
     pub async fn validate(&self, request: &Request<'_>, object: &Value, txn: &mut Txn) -> Result<()> {

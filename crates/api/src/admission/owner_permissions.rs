@@ -24,16 +24,26 @@ impl Plugin for OwnerPermissions {
         if object.owners() == before || api.allows(user, &anything) {
             return Ok(());
         }
-        if request.old.is_some() && !api.allows(user, &Attributes::of("delete", target)) {
-            return Err(request.forbid(object, "cannot set an ownerRef on a resource you can't delete"));
+
+        // Operator authors search for these sentences, down to the error that Go prints at their end.
+        let require = |asked: &Attributes<'_>, why: &str| match api.decide(user, asked) {
+            decision if decision.is_allowed() => Ok(()),
+            decision => Err(request.forbid(object, format_args!("{why}: {}, <nil>", decision.reason(user)))),
+        };
+        if request.old.is_some() {
+            require(&Attributes::of("delete", target), "cannot set an ownerRef on a resource you can't delete")?;
         }
+
         let blocks = |owner: &&Value| owner["blockOwnerDeletion"].is_true();
         let blocked: HashSet<_> = before.iter().filter(blocks).map(|owner| owner["uid"].str()).collect();
         let catalog = api.catalog();
         for owner in object.owners().iter().filter(blocks).filter(|owner| !blocked.contains(owner["uid"].str())) {
             let (api_version, kind) = (owner["apiVersion"].str(), owner["kind"].str());
             let Some(resource) = catalog.of_kind(api_version, kind) else {
-                let why = format!("cannot set blockOwnerDeletion: there is no kind {kind:?} in {api_version:?}");
+                let why = format!(
+                    "cannot set blockOwnerDeletion in this case because cannot find RESTMapping for APIVersion \
+                     {api_version} Kind {kind}: no matches for kind {kind:?} in version {api_version:?}"
+                );
                 return Err(request.forbid(object, why));
             };
             let finalize = Attributes {
@@ -46,11 +56,9 @@ impl Plugin for OwnerPermissions {
                 name: owner["name"].str(),
                 ..Attributes::default()
             };
-            if !api.allows(user, &finalize) {
-                // Operator authors search for this sentence.
-                let why = "cannot set blockOwnerDeletion if an ownerReference refers to a resource you can't set finalizers on";
-                return Err(request.forbid(object, why));
-            }
+            let why =
+                "cannot set blockOwnerDeletion if an ownerReference refers to a resource you can't set finalizers on";
+            require(&finalize, why)?;
         }
         Ok(())
     }

@@ -38,12 +38,18 @@ impl Plugin for Priority {
         };
         let policy = class.and_then(|class| class["preemptionPolicy"].as_str()).unwrap_or("PreemptLowerPriority");
         let priority = class.map_or(0, |class| class["value"].int());
-        for (path, decided) in [("spec.priority", Value::from(priority)), ("spec.preemptionPolicy", policy.into())] {
+        for (path, what, decided) in [
+            ("spec.priority", "integer value of priority", Value::from(priority)),
+            ("spec.preemptionPolicy", "string value of PreemptionPolicy", policy.into()),
+        ] {
             if pod.has(path) && *pod.at(path) != decided {
-                return Err(request.forbid(
-                    pod,
-                    format_args!("{path} must not be provided: the pod's PriorityClass makes it {decided}"),
-                ));
+                let [given, decided] =
+                    [pod.at(path), &decided].map(|it| it.as_str().map_or(it.to_string(), Into::into));
+                let why = format!(
+                    "the {what} ({given}) must not be provided in pod spec; \
+                     priority admission controller computed {decided} from the given PriorityClass name"
+                );
+                return Err(request.forbid(pod, why));
             }
             pod.set(path, decided);
         }

@@ -18,8 +18,9 @@ impl Plugin for RuntimeClass {
         pod.set_default("spec.overhead", class.at("overhead.podFixed"));
         for (key, value) in class.at("scheduling.nodeSelector").entries().iter() {
             if let Some(own) = pod.at("spec.nodeSelector").get(key).filter(|own| *own != value) {
+                let (value, own) = (value.str(), own.str());
                 let why = format!(
-                    "conflict: the RuntimeClass selects nodes with {key}={value}, and the pod with {key}={own}"
+                    "conflict: runtimeClass.scheduling.nodeSelector[{key}] = {value}; pod.spec.nodeSelector[{key}] = {own}"
                 );
                 return Err(request.forbid(pod, why));
             }
@@ -51,7 +52,13 @@ impl Plugin for RuntimeClass {
         {
             return Ok(());
         }
-        Err(request.forbid(pod, "pod rejected: its overhead must be the one that its RuntimeClass defines"))
+
+        let why = if defined.is_empty() {
+            "Pod Overhead set without corresponding RuntimeClass defined Overhead"
+        } else {
+            "Pod's Overhead doesn't match RuntimeClass's defined Overhead"
+        };
+        Err(request.forbid(pod, format_args!("pod rejected: {why}")))
     }
 }
 

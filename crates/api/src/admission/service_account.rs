@@ -12,6 +12,10 @@ const TOKEN_VOLUME_PREFIX: &str = "kube-api-access-";
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const ENFORCE_SECRETS: &str = "kubernetes.io/enforce-mountable-secrets";
 
+/// A pod's lists of containers, each with what a message calls its members.
+const CONTAINERS: [(&str, &str); 3] =
+    [("initContainers", "init container"), ("containers", "container"), ("ephemeralContainers", "ephemeral container")];
+
 pub(super) struct ServiceAccount;
 
 impl Plugin for ServiceAccount {
@@ -30,8 +34,11 @@ impl Plugin for ServiceAccount {
     }
 
     fn mutate(&self, request: &Request<'_>, pod: &mut Value) -> Result<()> {
-        if request.operation != Operation::Create || is_mirror(pod) {
+        if request.operation != Operation::Create {
             return Ok(());
+        }
+        if is_mirror(pod) {
+            return check_mirror(request, pod);
         }
         let record = account(request, pod)?;
         let (account, spec) = (stored::cached(&record)?, pod.entry("spec"));
@@ -45,32 +52,27 @@ impl Plugin for ServiceAccount {
     }
 
     fn validate(&self, request: &Request<'_>, pod: &Value, _: &mut Txn) -> Result<()> {
-        let spec = &pod["spec"];
         if is_mirror(pod) && request.operation == Operation::Create {
-            return match mirror_reference(spec) {
-                Some(what) => Err(request.forbid(pod, format_args!("a mirror pod may not reference {what}"))),
-                None => Ok(()),
-            };
+            return check_mirror(request, pod);
         }
         let record = account(request, pod)?;
         let account = stored::cached(&record)?;
         if !account.annotation(ENFORCE_SECRETS).is_some_and(|it| ["1", "t", "true"].contains(&&*it.to_lowercase())) {
             return Ok(());
         }
-        let unlisted = |list: &str, name: &&str| !account[list].items().iter().any(|secret| secret["name"] == *name);
-        let mounted = spec["volumes"].items().iter().filter_map(|volume| volume.at("secret.secretName").as_str());
-        let mut pulled = spec["imagePullSecrets"].items().iter().map(|secret| secret["name"].str());
-        let stray = mounted.chain(env_secrets(spec)).find(|name| unlisted("secrets", name));
-        match stray.or_else(|| pulled.find(|name| unlisted("imagePullSecrets", name))) {
-            Some(name) => {
-                let why = format!(
-                    "the secret {name:?} is not allowed because service account {} does not reference it",
-                    account.name()
-                );
-                Err(request.forbid(pod, why))
-            }
-            None => Ok(()),
-        }
+
+        let is_listed = |it: &SecretUse<'_>| account[it.list].items().iter().any(|secret| secret["name"] == it.secret);
+        let uses = secret_uses(&pod["spec"]);
+        let Some(stray) = uses.iter().find(|it| !is_listed(it)) else { return Ok(()) };
+        let why = format!(
+            "{}={:?} is not allowed because service account {} does not reference that {}",
+            stray.place,
+            stray.secret,
+            account.name(),
+            stray.list.trim_end_matches('s'),
+        );
+        // Kubernetes forgets to give the refusal of an ephemeral container a code.
+        Err(if request.operation == Operation::Create { request.forbid(pod, why) } else { Status::new(500, "", why) })
     }
 }
 
@@ -124,16 +126,52 @@ fn mount_token(spec: &mut Value) {
     }
 }
 
-/// The secrets that any container's environment is filled from.
-fn env_secrets(spec: &Value) -> impl Iterator<Item = &str> {
-    let containers =
-        ["initContainers", "containers", "ephemeralContainers"].into_iter().flat_map(|list| spec[list].items());
-    containers.flat_map(|container| {
-        let single = container["env"].items().iter().map(|variable| variable.at("valueFrom.secretKeyRef.name"));
-        single
-            .chain(container["envFrom"].items().iter().map(|source| source.at("secretRef.name")))
-            .filter_map(Value::as_str)
-    })
+/// A place where a pod names a secret.
+struct SecretUse<'a> {
+    place: String,
+    secret: &'a str,
+    /// The account's list that can allow it.
+    list: &'static str,
+}
+
+/// Those that an account can limit: in volumes, in environments, and for pulling images.
+fn secret_uses<'a>(spec: &'a Value) -> Vec<SecretUse<'a>> {
+    let mut uses = Vec::new();
+    let mut note = |list, secret: &'a Value, place: std::fmt::Arguments<'_>| {
+        uses.extend(secret.as_str().map(|secret| SecretUse { place: place.to_string(), secret, list }));
+    };
+
+    for volume in spec["volumes"].items() {
+        note("secrets", volume.at("secret.secretName"), format_args!("volume with secret.secretName"));
+    }
+    for (list, sort) in CONTAINERS {
+        for container in spec[list].items() {
+            let name = container["name"].str();
+            for variable in container["env"].items() {
+                let (secret, variable) = (variable.at("valueFrom.secretKeyRef.name"), variable["name"].str());
+                note(
+                    "secrets",
+                    secret,
+                    format_args!("{sort} {name:.63} with envVar {variable} referencing secret.secretName"),
+                );
+            }
+            for source in container["envFrom"].items() {
+                let secret = source.at("secretRef.name");
+                note("secrets", secret, format_args!("{sort} {name:.63} with envFrom referencing secret.secretName"));
+            }
+        }
+    }
+    for (index, secret) in spec["imagePullSecrets"].items().iter().enumerate() {
+        note("imagePullSecrets", &secret["name"], format_args!("imagePullSecrets[{index}].name"));
+    }
+    uses
+}
+
+fn check_mirror(request: &Request<'_>, pod: &Value) -> Result<()> {
+    match mirror_reference(&pod["spec"]) {
+        Some(what) => Err(request.forbid(pod, format_args!("a mirror pod may not {what}"))),
+        None => Ok(()),
+    }
 }
 
 /// What a mirror pod refers to that a kubelet may not help itself to.
@@ -145,11 +183,10 @@ fn mirror_reference(spec: &Value) -> Option<&'static str> {
         |source: &Value| ["secretName", "secretRef", "nodePublishSecretRef"].iter().any(|field| source.has(field));
     let mounts_secret = volumes().flat_map(|volume| volume.entries().values()).any(names_secret);
     if spec.has("serviceAccountName") {
-        Some("service accounts")
-    } else if spec.has("imagePullSecrets") || mounts_secret || projects("secret") || env_secrets(spec).next().is_some()
-    {
-        Some("secrets")
+        Some("reference service accounts")
+    } else if spec.has("imagePullSecrets") || mounts_secret || projects("secret") || !secret_uses(spec).is_empty() {
+        Some("reference secrets")
     } else {
-        projects("serviceAccountToken").then_some("ServiceAccountToken volume projections")
+        projects("serviceAccountToken").then_some("use ServiceAccountToken volume projections")
     }
 }

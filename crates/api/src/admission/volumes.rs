@@ -50,7 +50,8 @@ impl Plugin for ClaimResize {
             Some(class) if class["allowVolumeExpansion"].is_true() => Ok(()),
             _ => Err(request.forbid(
                 claim,
-                "only dynamically provisioned pvc can be resized, and its StorageClass must allow expansion",
+                "only dynamically provisioned pvc can be resized \
+                 and the storageclass that provisions the pvc must support resize",
             )),
         }
     }

@@ -38,7 +38,11 @@ pub struct Trail {
     detail: Detail,
     is_confidential: bool,
     event: Value,
+    /// What a successful reply that is a Status says besides its code.
+    success: Value,
     arrival: Entry,
+    /// The stage of the event that is written at the end.
+    last: Stage,
 }
 
 #[derive(Clone, Copy)]
@@ -83,8 +87,21 @@ impl Trail {
             "objectRef": (!asked.resource.is_empty()).then(|| place.into_iter().filter(|it| !it.1.is_empty()).collect::<Map>()),
             "requestReceivedTimestamp": time::format_micro(Timestamp::now()),
         });
-        let mut trail = Self { auditor, detail, is_confidential, event, arrival: Entry::Omitted };
-        trail.arrival = trail.write(Stage::Received);
+        let mut trail = Self {
+            auditor,
+            detail,
+            is_confidential,
+            event,
+            success: Value::Null,
+            arrival: Entry::Omitted,
+            last: Stage::Complete,
+        };
+        // Kubernetes writes one event for an unknown caller, and the rules that detect such calls look for its stage.
+        if caller.name.is_empty() {
+            trail.last = Stage::Started;
+        } else {
+            trail.arrival = trail.write(Stage::Received);
+        }
         Ok(trail)
     }
 
@@ -127,6 +144,11 @@ impl Trail {
         self.keep("responseObject", body);
     }
 
+    /// Records the Status that a delete answers with, which names what is gone.
+    pub fn succeeded(&mut self, status: &Value) {
+        self.success = value!({"status": &status["status"], "details": &status["details"]});
+    }
+
     fn keep(&mut self, field: &str, mut body: Value) {
         if self.detail.omits_managed_fields {
             body.take("metadata.managedFields");
@@ -138,7 +160,11 @@ impl Trail {
     /// Records how the request ended, and what authorization and admission noted on the way.
     pub fn answered(&mut self, outcome: Result<u16, &Status>, annotations: BTreeMap<String, String>) {
         let status = match outcome {
-            Ok(code) => value!({"metadata": {}, "code": code}),
+            Ok(code) => {
+                let mut status = value!({"metadata": {}, "code": code});
+                status.make_object().extend(self.success.entries().iter());
+                status
+            }
             // A refusal may quote the value at fault.
             Err(failure) if self.is_confidential => {
                 value!({"metadata": {}, "status": "Failure", "reason": &failure.reason, "code": failure.code})
@@ -158,7 +184,9 @@ impl Trail {
 
     /// Records that a long-running reply, such as a watch, has begun.
     pub fn started(&mut self) {
-        self.write(Stage::Started);
+        if matches!(self.last, Stage::Complete) {
+            self.write(Stage::Started);
+        }
     }
 
     fn write(&mut self, stage: Stage) -> Entry {
@@ -185,7 +213,7 @@ impl Drop for Trail {
     fn drop(&mut self) {
         let abandoned = value!({"metadata": {}, "status": "Failure", "message": "the client went away", "code": 499});
         self.event.set_default("responseStatus", abandoned);
-        self.write(Stage::Complete);
+        self.write(self.last);
     }
 }
 

@@ -57,6 +57,9 @@ pub enum ClientCertificate {
 /// Why a token does not hold. It is for the log and for a TokenReview, never for the token's bearer.
 type Refusal = Cow<'static, str>;
 
+/// The refusal of a token that is not in the token file, nor from a known issuer.
+const UNRECOGNIZED: &str = "invalid bearer token";
+
 /// A token whose signature holds. What can change afterwards is checked at each use.
 struct Verified {
     user: Arc<User>,
@@ -78,7 +81,7 @@ pub(crate) struct Authenticator {
     audiences: Vec<Str>,
     token_file: TokenFile,
     issuer: Issuer,
-    provider: Option<Arc<Provider>>,
+    provider: Option<Box<Provider>>,
     verified: Cache<Fingerprint, Arc<Verified>>,
     usage: service_account::Usage,
     store: Store,
@@ -127,7 +130,7 @@ impl Authenticator {
             audiences: audiences.iter().map(Str::from).collect(),
             token_file: settings.token_file.as_deref().map(TokenFile::read).transpose()?.unwrap_or_default(),
             issuer: Issuer::new(&settings.service_accounts)?,
-            provider: settings.oidc.as_ref().map(Provider::new).transpose()?.map(Arc::new),
+            provider: settings.oidc.as_ref().map(Provider::new).transpose()?.map(Box::new),
             verified: Cache::default(),
             usage: Default::default(),
             store,
@@ -170,7 +173,7 @@ impl Authenticator {
     }
 
     async fn verify_signed(&self, token: &[u8], now: i64) -> Result<Verified, Refusal> {
-        let token = Jwt::parse(token).ok_or("it is neither in the token file nor a JWT")?;
+        let token = Jwt::parse(token).ok_or(UNRECOGNIZED)?;
         if let Some(provider) = self.provider.as_ref().filter(|provider| provider.has_issued(&token)) {
             return provider.verify(&token, now).await;
         }
@@ -179,7 +182,7 @@ impl Authenticator {
 
     fn check(&self, verified: &Verified, now: i64) -> Result<(), Refusal> {
         match &verified.basis {
-            _ if now >= verified.ends => Err("the token has expired".into()),
+            _ if now >= verified.ends => Err("service account token has expired".into()),
             Basis::Lasting => Ok(()),
             Basis::Objects(ties) => ties.check(&self.store.snapshot(), &self.usage, now),
             Basis::Keys(keys) if self.provider.as_ref().is_some_and(|it| it.relies_on(keys, now)) => Ok(()),

@@ -37,16 +37,19 @@ pub(crate) fn access<'a>(
 fn validate(review: Cursor<'_>, is_self: bool, namespace: &str) {
     let spec = review.field("spec");
     let (resource, path) = (spec.field("resourceAttributes"), spec.field("nonResourceAttributes"));
-    path.check(path.is_null() || resource.is_null(), "cannot be set together with resourceAttributes");
-    resource.check(path.is_set() || resource.is_set(), "either this or nonResourceAttributes must be set");
+    path.check(path.is_null() || resource.is_null(), "cannot be specified in combination with resourceAttributes");
+    resource.check(
+        path.is_set() || resource.is_set(),
+        "exactly one of nonResourceAttributes or resourceAttributes must be specified",
+    );
     if !is_self && spec["user"].is_zero() && spec["groups"].is_zero() {
-        spec.field("user").invalid("a user or a group must be named");
+        spec.field("user").holding(&"".into()).invalid("at least one of user or group must be specified");
     }
     let metadata = review.field("metadata");
     let is_bare = |(name, field): (&str, &Value)| matches!(name, "managedFields" | "namespace") || field.is_zero();
     metadata.check(metadata.entries().iter().all(is_bare), "must be empty");
     if !namespace.is_empty() {
-        path.check(path.is_null(), "cannot be set in a review for one namespace");
+        path.check(path.is_null(), "disallowed on this kind of request");
         if resource.is_set() {
             resource.field("namespace").check(resource["namespace"] == namespace, "must match metadata.namespace");
         }
@@ -61,7 +64,7 @@ fn validate(review: Cursor<'_>, is_self: bool, namespace: &str) {
 /// An unknown operator passes: it may come from a newer server, and ignoring it only widens the question.
 fn validate_selector(selector: Cursor<'_>, is_labels: bool) {
     let (raw, requirements) = (selector.field("rawSelector"), selector.field("requirements"));
-    raw.check(raw.is_zero() || requirements.is_zero(), "cannot be set together with requirements");
+    raw.check(raw.is_zero() || requirements.is_zero(), "may not specified at the same time as requirements");
     if raw.is_zero() && requirements.is_zero() {
         requirements.missing("either this or rawSelector must be set");
     }
@@ -151,7 +154,7 @@ pub(crate) fn rules<'a>(
                 Mode::Rbac => {
                     rules.extend(policy.held(user, namespace));
                     rules.extend(open::rules(api, user));
-                    gaps.extend(policy.missing_roles(user, namespace));
+                    gaps.extend(policy.explain_missing_roles(user, namespace));
                 }
                 Mode::Node if node::name_of(user).is_some() => {
                     gaps.push("what a node may do depends on its pods, and is not listed".into());

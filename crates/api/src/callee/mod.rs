@@ -1,5 +1,6 @@
 //! The servers that stored objects tell us to call: webhooks and the like, by URL or by Service.
 
+mod refusal;
 mod service;
 
 use std::sync::OnceLock;
@@ -7,8 +8,9 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::Request;
+use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, HOST};
+use http::{Request, Response};
 use roadstead_model::{Str, Value, json};
 use roadstead_outbound::{CallError, Client, Limits, Options, SetupError};
 use roadstead_store::Snapshot;
@@ -20,8 +22,8 @@ use crate::MAX_OBJECT_BYTES;
 /// Room for a whole object in base64, several times over.
 const MAX_REPLY_BYTES: usize = 4 * MAX_OBJECT_BYTES;
 
-/// How much of a failed reply is shown to the caller.
-const MAX_QUOTED_CHARS: usize = 256;
+/// How often a server that asks for patience is called again, within the time for the call.
+const MAX_RETRIES: usize = 10;
 
 /// Why a call brought no JSON.
 #[derive(Debug, thiserror::Error)]
@@ -34,13 +36,17 @@ pub(crate) enum CalleeError {
     NoSlices(Str),
     #[error("no endpoints available for service {0:?}")]
     NoEndpoints(Str),
+    #[error("unable to load root certificates: unable to parse bytes as PEM block")]
+    Bundle,
     #[error("its clientConfig is not usable: {0}")]
     Unusable(String),
     #[error("Post {0:?}: {1}")]
     Call(String, CallError),
-    #[error("it answered {0}: {1:?}")]
-    Refused(http::StatusCode, String),
-    #[error("its reply is not JSON: {0}")]
+    #[error("Post {0:?}: context deadline exceeded")]
+    Timeout(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error("couldn't get version/kind; json parse error: {0}")]
     NotJson(#[from] json::JsonError),
 }
 
@@ -82,11 +88,14 @@ impl Callee {
             .header(ACCEPT, "application/json, */*")
             .body(body.into())
             .map_err(|error| CalleeError::Unusable(error.to_string()))?;
-        let reply = self.client()?.send(request, Limits { timeout, reply_bytes: MAX_REPLY_BYTES }).await;
-        let reply = reply.map_err(|error| CalleeError::Call(url(&host), error))?;
+
+        let reply = match tokio::time::timeout(timeout, insist(self.client()?, request, timeout)).await {
+            Ok(Ok(reply)) => reply,
+            Err(_) | Ok(Err(CallError::Timeout(_))) => return Err(CalleeError::Timeout(url(&host))),
+            Ok(Err(error)) => return Err(CalleeError::Call(url(&host), error)),
+        };
         if !reply.status().is_success() {
-            let text = String::from_utf8_lossy(reply.body());
-            return Err(CalleeError::Refused(reply.status(), text.trim().chars().take(MAX_QUOTED_CHARS).collect()));
+            return Err(CalleeError::Refused(refusal::explain(&reply)));
         }
         Ok(json::parse(reply.body())?.value)
     }
@@ -101,8 +110,24 @@ impl Callee {
             }
             Client::new(&options)
         });
-        client.as_ref().map_err(|error| CalleeError::Unusable(error.to_string()))
+        client.as_ref().map_err(|error| match error {
+            SetupError::Bundle => CalleeError::Bundle,
+            other => CalleeError::Unusable(other.to_string()),
+        })
     }
+}
+
+/// Sends a request as client-go does: along redirects, and again after a `Retry-After`.
+async fn insist(client: &Client, request: Request<Bytes>, timeout: Duration) -> Result<Response<Bytes>, CallError> {
+    let limits = Limits { timeout, reply_bytes: MAX_REPLY_BYTES };
+    for _ in 0..MAX_RETRIES {
+        let reply = client.follow(request.clone(), limits).await?;
+        match refusal::pause(&reply) {
+            Some(pause) => tokio::time::sleep(pause.min(timeout)).await,
+            None => return Ok(reply),
+        }
+    }
+    client.follow(request, limits).await
 }
 
 /// A path without empty segments. envtest doubles a slash, and a Go server would answer that with a redirect.

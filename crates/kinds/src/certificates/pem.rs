@@ -1,5 +1,6 @@
 //! Reads the PEM that a signing request carries, in base64 like any field of bytes.
 
+use aws_lc_rs::signature::{self, UnparsedPublicKey};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use roadstead_model::{User, Value};
@@ -22,10 +23,28 @@ fn read_request<T>(field: &Value, read: impl FnOnce(&X509CertificationRequest<'_
 
 /// Why `spec.request` is not a request signed by its own key, if it is not.
 pub(super) fn check_request(field: &Value) -> Result<(), &'static str> {
-    read_request(field, |request| request.verify_signature())?.map_err(|error| match error {
+    read_request(field, verify)?.map_err(|error| match error {
         X509Error::SignatureUnsupportedAlgorithm => "is signed with an algorithm that this server cannot verify",
         _ => "its signature does not verify",
     })
+}
+
+/// x509-parser knows neither P-521 nor ECDSA with SHA-512.
+fn verify(request: &X509CertificationRequest<'_>) -> Result<(), X509Error> {
+    let info = &request.certification_request_info;
+    let point = &*info.subject_pki.subject_public_key.data;
+
+    // The length of an uncompressed point tells the curve.
+    let algorithm = match (request.signature_algorithm.algorithm.to_id_string().as_str(), point.len()) {
+        ("1.2.840.10045.4.3.2", 133) => &signature::ECDSA_P521_SHA256_ASN1,
+        ("1.2.840.10045.4.3.3", 133) => &signature::ECDSA_P521_SHA384_ASN1,
+        ("1.2.840.10045.4.3.4", 133) => &signature::ECDSA_P521_SHA512_ASN1,
+        ("1.2.840.10045.4.3.4", 97) => &signature::ECDSA_P384_SHA512_ASN1,
+        ("1.2.840.10045.4.3.4", 65) => &signature::ECDSA_P256_SHA512_ASN1,
+        _ => return request.verify_signature(),
+    };
+    let outcome = UnparsedPublicKey::new(algorithm, point).verify(info.raw, &request.signature_value.data);
+    outcome.map_err(|_| X509Error::SignatureVerificationError)
 }
 
 /// Why `status.certificate` is not a chain of certificates, if it is not.

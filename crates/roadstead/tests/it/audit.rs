@@ -24,7 +24,8 @@ fn events(dir: &Scratch, id: &str) -> Vec<Value> {
             .map(|parsed| parsed.value)
             .filter(|it| it["auditID"] == id)
             .collect();
-        (events.last()?["stage"] == "ResponseComplete").then_some(events)
+        let last = events.last()?;
+        (last["stage"] == "ResponseComplete" || last.at("responseStatus.code").int() == 401).then_some(events)
     })
 }
 
@@ -93,4 +94,21 @@ fn a_policy_leaves_its_failures_and_annotations() {
     let notes = events(&dir, reply.header("audit-id")).pop().unwrap().take("annotations");
     assert_eq!(notes["p/name"], "s");
     assert!(notes["validation.policy.admission.k8s.io/validation_failure"].str().contains("failed expression: false"));
+}
+
+#[test]
+fn a_stranger_gets_one_event_and_a_delete_names_what_is_gone() {
+    let (server, dir) = start();
+    for path in ["/api/v1/pods", "/api/v1/pods?watch=1"] {
+        let reply = server.anonymous().with_token("wrong").get(path);
+        let stages: Value = events(&dir, reply.header("audit-id")).iter().map(|event| &event["stage"]).collect();
+        assert_eq!(stages, value!(["ResponseStarted"]));
+    }
+
+    let (admin, maps) = (server.admin(), "/api/v1/namespaces/default/configmaps");
+    let created = admin.post(maps, &value!({"metadata": {"name": "a"}})).ok();
+    let reply = admin.delete(&format!("{maps}/a"));
+    let status = events(&dir, reply.header("audit-id")).pop().unwrap().take("responseStatus");
+    let details = value!({"name": "a", "kind": "configmaps", "uid": created.uid()});
+    assert_eq!(status, value!({"metadata": {}, "status": "Success", "details": details, "code": 200}));
 }

@@ -86,7 +86,7 @@ fn a_claim_gets_the_default_class_and_grows_only_if_that_allows() {
 
     let grow = || admin.patch("merge", &path, &value!({"spec": {"resources": {"requests": {"storage": "2Gi"}}}}));
     admin.patch("merge", &format!("{path}/status"), &value!({"status": {"phase": "Bound"}})).ok();
-    grow().refused(403, "allow expansion");
+    grow().refused(403, "must support resize");
     admin.patch("merge", &format!("{classes}/usual"), &value!({"allowVolumeExpansion": true})).ok();
     grow().ok();
 }

@@ -143,10 +143,10 @@ fn a_bad_answer_falls_to_the_failure_policy_and_a_refusal_does_not() {
         ("mutating", value!({"allowed": false, "status": {"code": 409, "message": "no"}}), 409, "request: no", false),
         ("validating", value!({"uid": "other"}), 500, "expected response.uid", true),
         ("validating", value!({"allowed": "true"}), 500, "wrong type", true),
-        ("validating", adding("/data/x", "y"), 500, "neither patch", true),
-        ("mutating", value!({"patch": "W10="}), 500, "must come together", true),
-        ("mutating", adding("/no/such", "y"), 500, "does not apply", false),
-        ("mutating", adding("/data/x", 1), 500, "does not yield a ConfigMap", false),
+        ("validating", adding("/data/x", "y"), 500, "may not return response.patch", true),
+        ("mutating", value!({"patch": "W10="}), 500, "but not response.patchType", true),
+        ("mutating", adding("/no/such", "y"), 500, "in the patch of admission webhook", false),
+        ("mutating", adding("/data/x", 1), 500, "in the patch of admission webhook", false),
         ("mutating", adding("/metadata/namespace", "kube-system"), 400, "does not match", false),
     ] {
         let hook = Hook::start(move |_| response.clone());
@@ -234,4 +234,16 @@ fn a_service_is_reached_under_its_own_name() {
     let service = value!({"metadata": {"name": "hook"}, "spec": {"type": "ExternalName", "externalName": "localhost"}});
     admin.post("/api/v1/namespaces/default/services", &service).ok();
     admin.post(MAPS, &map("a")).refused(400, "denied the request");
+}
+
+#[test]
+fn the_objects_of_a_deleted_collection_are_reviewed_without_a_name() {
+    let (_server, admin) = quiet_server();
+    admin.post(MAPS, &map("a")).ok();
+    let hook = Hook::start(|_| value!({}));
+    register(&admin, "validating", &[hook.entry("configmaps", Value::Null)]);
+
+    admin.delete(MAPS).ok();
+    let asked = hook.take_asked();
+    assert_eq!((asked[0]["oldObject"].name(), asked[0].has("name")), ("a", false));
 }

@@ -77,6 +77,7 @@ async fn collection(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter
         Verb::List => turn.run(api.list(target, &selection)).await?,
         _ => {
             let options = options::delete(call, &head.headers, &route.query, &body::read(body).await?)?;
+            call.deletes_collection = true;
             api.delete_collection(call, target, &selection, &options).await?
         }
     };

@@ -101,9 +101,13 @@ impl Request<'_> {
         Ok(Cow::Owned(from.resource.convert(object.into_owned(), self.record(), &to.resource).await?))
     }
 
-    /// Empty while a name has yet to be generated.
+    /// Empty while a name has yet to be generated, and for each object of a collection that is deleted.
     pub(super) fn reviewed_name<'a>(&'a self, object: &'a Value) -> &'a str {
-        if self.target.name.is_empty() { object.name() } else { &self.target.name }
+        match self.target.name.as_str() {
+            _ if self.call.deletes_collection => "",
+            "" => object.name(),
+            name => name,
+        }
     }
 
     /// A Namespace lies in itself.

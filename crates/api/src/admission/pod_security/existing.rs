@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use roadstead_model::Str;
 use roadstead_store::{Scope, Snapshot};
 
-use super::checks::{self, Violation};
+use super::checks;
 use super::policy::Standard;
 use crate::{Result, stored};
 
@@ -28,8 +28,7 @@ pub fn warnings(snapshot: &Snapshot, namespace: &str, standard: Standard) -> Res
             break;
         }
         checked += 1;
-        let reasons: Vec<_> =
-            checks::violations(standard, &stored::decode(pod)?).iter().map(Violation::reason).collect();
+        let reasons: Vec<_> = checks::violations(standard, &stored::decode(pod)?).iter().map(|it| it.reason).collect();
         if !reasons.is_empty() {
             groups.entry(reasons.join(", ")).or_default().push(&pod.key().name);
         }
@@ -38,7 +37,10 @@ pub fn warnings(snapshot: &Snapshot, namespace: &str, standard: Standard) -> Res
     let mut lines: Vec<_> = groups.iter().filter_map(|(reasons, names)| line(reasons, names)).collect();
     lines.sort_unstable();
     let partial = (checked < pods.len()).then(|| {
-        format!("only {checked} of {} existing pods were checked against the new PodSecurity level", pods.len())
+        format!(
+            "new PodSecurity enforce level only checked against the first {checked} of {} existing pods",
+            pods.len()
+        )
     });
     let heading = (!lines.is_empty()).then(|| {
         format!("existing pods in namespace {namespace:?} violate the new PodSecurity enforce level \"{standard}\"")

@@ -1,8 +1,11 @@
 //! PodSecurity: a namespace's labels choose the standards that its pods are held to.
 
+mod baseline;
 mod checks;
 mod existing;
+mod offence;
 mod policy;
+mod restricted;
 #[cfg(test)]
 mod tests;
 

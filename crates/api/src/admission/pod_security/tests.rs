@@ -10,7 +10,7 @@ fn parse(text: &str) -> Value {
 #[track_caller]
 fn check(level: Level, minor: u64, spec: &str, expected: &str) {
     let violations = checks::violations(Standard { level, minor }, &parse(&format!("spec: {{{spec}}}")));
-    assert_eq!(violations.iter().map(checks::Violation::reason).collect::<Vec<_>>().join(", "), expected, "{spec}");
+    assert_eq!(violations.iter().map(|it| it.reason).collect::<Vec<_>>().join(", "), expected, "{spec}");
 }
 
 #[test]

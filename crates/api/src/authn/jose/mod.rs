@@ -1,4 +1,6 @@
 //! Signed JSON Web Tokens (RFC 7515 and 7519), with asymmetric keys only.
+//!
+//! The `jsonwebtoken` crate has no ES512, with which Kubernetes signs when its key is P-521.
 
 mod public_key;
 mod signing_key;
@@ -37,11 +39,10 @@ impl<'a> Jwt<'a> {
         self.header["alg"].str()
     }
 
-    /// Whether one of the keys signed it. If one has the id that the token names, no other is tried.
+    /// Whether one of the keys signed it. If the token names a key, no other is tried.
     pub fn is_signed_by(&self, keys: &[PublicKey]) -> bool {
-        let is_named = |key: &PublicKey| self.header["kid"] == key.id.as_str();
-        let has_named = keys.iter().any(is_named);
-        let mut candidates = keys.iter().filter(|key| !has_named || is_named(key));
+        let named = self.header["kid"].str();
+        let mut candidates = keys.iter().filter(|key| named.is_empty() || key.id == named);
         candidates.any(|key| key.verifies(self.algorithm(), self.signed, &self.signature))
     }
 

@@ -5,15 +5,15 @@ use aws_lc_rs::signature::{self, EcdsaVerificationAlgorithm, RsaPublicKeyCompone
 use roadstead_model::{Value, value};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::{PemObject, SectionKind};
-use x509_parser::oid_registry::{OID_EC_P256, OID_NIST_EC_P384, OID_PKCS1_RSAENCRYPTION};
+use x509_parser::oid_registry::{OID_EC_P256, OID_NIST_EC_P384, OID_NIST_EC_P521, OID_PKCS1_RSAENCRYPTION};
 use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo};
 
 use super::{SigningKey, decode, encode, two_integers, widened, without_leading_zeros};
 
 /// The values of `alg` that can be verified.
-pub const ALGORITHMS: [&str; 8] = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384"];
+pub const ALGORITHMS: [&str; 9] = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"];
 
-pub(super) const UNSUPPORTED: &str = "a key must be RSA of 2048 to 4096 bits, P-256 or P-384";
+pub(super) const UNSUPPORTED: &str = "a key must be RSA of 2048 to 8192 bits, P-256, P-384 or P-521";
 const MIN_MODULUS_BYTES: usize = 2048 / 8;
 /// Marks an elliptic curve point that has both its coordinates.
 const UNCOMPRESSED: u8 = 4;
@@ -35,6 +35,7 @@ enum Numbers {
 enum Curve {
     P256,
     P384,
+    P521,
 }
 
 impl Curve {
@@ -43,6 +44,7 @@ impl Curve {
         match self {
             Self::P256 => ("P-256", "ES256", 32, &signature::ECDSA_P256_SHA256_FIXED),
             Self::P384 => ("P-384", "ES384", 48, &signature::ECDSA_P384_SHA384_FIXED),
+            Self::P521 => ("P-521", "ES512", 66, &signature::ECDSA_P521_SHA512_FIXED),
         }
     }
 }
@@ -76,7 +78,7 @@ impl PublicKey {
             Numbers::Rsa { modulus: modulus.into(), exponent: exponent.into() }
         } else {
             let named = info.algorithm.parameters.as_ref()?.as_oid().ok()?;
-            let curves = [(OID_EC_P256, Curve::P256), (OID_NIST_EC_P384, Curve::P384)];
+            let curves = [(OID_EC_P256, Curve::P256), (OID_NIST_EC_P384, Curve::P384), (OID_NIST_EC_P521, Curve::P521)];
             let curve = curves.iter().find(|(oid, _)| *oid == named)?.1;
             (bits.len() == 1 + 2 * curve.facts().2).then(|| Numbers::Ec { curve, point: bits.into() })?
         };
@@ -90,7 +92,8 @@ impl PublicKey {
         let numbers = match (key["use"].str(), key["kty"].str()) {
             ("" | "sig", "RSA") => Numbers::Rsa { modulus: number("n")?, exponent: number("e")? },
             ("" | "sig", "EC") => {
-                let curve = [Curve::P256, Curve::P384].into_iter().find(|curve| key["crv"] == curve.facts().0)?;
+                let curve =
+                    [Curve::P256, Curve::P384, Curve::P521].into_iter().find(|curve| key["crv"] == curve.facts().0)?;
                 let coordinate = |name| widened(&number(name)?, curve.facts().2);
                 Numbers::Ec { curve, point: [vec![UNCOMPRESSED], coordinate("x")?, coordinate("y")?].concat() }
             }

@@ -2,7 +2,7 @@
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
 use roadstead_model::{Value, json, value};
-use rustls::SignatureScheme::{ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384, RSA_PKCS1_SHA256};
+use rustls::SignatureScheme::{ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384, ECDSA_NISTP521_SHA512, RSA_PKCS1_SHA256};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::sign::Signer;
@@ -20,7 +20,8 @@ impl SigningKey {
     pub fn new(der: &PrivateKeyDer<'_>) -> Result<Self, String> {
         let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(der).map_err(|_| UNSUPPORTED)?;
         let public = key.public_key().and_then(|info| PublicKey::from_der(&info));
-        let signer = key.choose_scheme(&[RSA_PKCS1_SHA256, ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384]);
+        let signer =
+            key.choose_scheme(&[RSA_PKCS1_SHA256, ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384, ECDSA_NISTP521_SHA512]);
         Ok(Self { public: public.ok_or(UNSUPPORTED)?, signer: signer.ok_or(UNSUPPORTED)? })
     }
 

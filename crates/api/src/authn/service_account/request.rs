@@ -66,11 +66,18 @@ pub(crate) async fn request_token(api: &Api, call: &Call, target: &Target, mut r
 fn validate(request: &Value, target: &Target, uid: &str) -> Result<()> {
     let report = Report::default();
     let root = Cursor::new(request, &report);
-    root.field("metadata.name")
-        .check(["", &target.name].contains(&request.name()), "must be the service account's name");
-    root.field("spec.expirationSeconds").within(MIN_LIFETIME..=MAX_LIFETIME);
+    let refuse = |name: &str| Err(Status::invalid(&GroupKind::new(GROUP, KIND), name, &report.take_faults()));
+
+    let is_named_right = ["", &target.name].contains(&request.name());
+    if !root.field("metadata.name").check(is_named_right, "must match the service account name if specified") {
+        return refuse(&target.name);
+    }
+
+    let lifetime = root.field("spec.expirationSeconds");
+    lifetime.check(lifetime.int() >= MIN_LIFETIME, "may not specify a duration less than 10 minutes");
+    lifetime.check(lifetime.int() <= MAX_LIFETIME, "may not specify a duration larger than 2^32 seconds");
     if report.count() > 0 {
-        return Err(Status::invalid(&GroupKind::new(GROUP, KIND), &target.name, &report.take_faults()));
+        return refuse("");
     }
     check_uid(&GroupResource::new(GROUP, KIND), &target.name, request.uid(), uid)
 }
@@ -86,7 +93,8 @@ fn bound_objects(api: &Api, snapshot: &Snapshot, account: &Target, reference: &V
         ("" | "v1", "Secret") => ("secret", "secrets", account.namespace.as_str()),
         ("" | "v1", "Node") => ("node", "nodes", ""),
         _ => {
-            let why = format!("a token is bound to a Pod, Secret or Node of v1, and not to {kind:?} of {version:?}");
+            let (group, version) = version.split_once('/').unwrap_or(("", version));
+            let why = format!("cannot bind token to object of type {group}/{version}, Kind={kind}");
             return Err(Status::bad_request(why));
         }
     };
@@ -98,7 +106,10 @@ fn bound_objects(api: &Api, snapshot: &Snapshot, account: &Target, reference: &V
     if kind == "Pod" {
         let pod = stored::decode(record)?;
         if *pod.at("spec.serviceAccountName") != account.name.as_str() {
-            let why = format!("the pod {name:?} does not run as the service account {:?}", account.name);
+            let why = format!(
+                "cannot bind token for serviceaccount {:?} to pod running with different serviceaccount name.",
+                account.name
+            );
             return Err(Status::bad_request(why));
         }
         let node = pod.at("spec.nodeName").str();

@@ -62,9 +62,9 @@ impl Ties {
         // A pod's deletionTimestamp is the end of its grace period, in which it still needs its token.
         let is_over = |record: &Record| self.keeper.is_some() || deleted_at(record).is_none_or(|at| at + LEEWAY < now);
         for (key, uid) in &self.objects {
-            let record = find(key).filter(|record| record.uid() == uid);
-            if record.is_none_or(|record| record.is_deleting() && is_over(record)) {
-                return Err(format!("the token's owner {key} has been deleted").into());
+            let record = find(key);
+            if record.is_none_or(|record| record.uid() != uid || (record.is_deleting() && is_over(record))) {
+                return Err(ended_with(key, uid, record));
             }
         }
         match &self.keeper {
@@ -96,6 +96,19 @@ impl Keeper {
             self.seen_at.store(secret.revision().0, Ordering::Relaxed);
         }
         holds
+    }
+}
+
+/// Why a token has ended with an object, in Kubernetes' words. `present` is what has the object's name now.
+fn ended_with(key: &Key, uid: &str, present: Option<&Record>) -> Refusal {
+    let Key { namespace, name, .. } = key;
+    match present {
+        _ if key.resource != "serviceaccounts" => "service account token has been invalidated".into(),
+        None => format!("serviceaccounts {name:?} not found").into(),
+        Some(other) if other.uid() != uid => {
+            format!("service account UID ({}) does not match claim ({uid})", other.uid()).into()
+        }
+        Some(_) => format!("service account {namespace}/{name} has been deleted").into(),
     }
 }
 

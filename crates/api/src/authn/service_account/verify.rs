@@ -8,16 +8,16 @@ use super::ties::LEEWAY;
 use super::{BOUND_CLAIM, Issuer, LEGACY_CLAIM, LEGACY_ISSUER, NODE_NAME, NODE_UID, POD_NAME, POD_UID, Ties, user};
 use crate::authn::bearer::Fingerprint;
 use crate::authn::jose::Jwt;
-use crate::authn::{Basis, CREDENTIAL_ID, Refusal, Verified, authenticated};
+use crate::authn::{Basis, CREDENTIAL_ID, Refusal, UNRECOGNIZED, Verified, authenticated};
 
 impl Issuer {
     pub(in crate::authn) fn verify(&self, token: &Jwt<'_>, now: i64) -> Result<Verified, Refusal> {
         let issuer = token.claims["iss"].str();
         if issuer != LEGACY_ISSUER && !self.settings.issuers.iter().any(|own| own == issuer) {
-            return Err("the token's issuer is unknown".into());
+            return Err(UNRECOGNIZED.into());
         }
         if !token.is_signed_by(&self.keys) {
-            return Err("no service account key has signed the token".into());
+            return Err("invalid signature, no keys found".into());
         }
         if issuer == LEGACY_ISSUER { self.read_legacy(token) } else { read_bound(token, now) }
     }
@@ -38,7 +38,7 @@ impl Issuer {
 
 fn read_bound(token: &Jwt<'_>, now: i64) -> Result<Verified, Refusal> {
     if token.time("nbf")?.max(token.time("iat")?).is_some_and(|start| start > now + LEEWAY) {
-        return Err("the token is not valid yet".into());
+        return Err("service account token is not valid yet".into());
     }
     let bound = &token.claims[BOUND_CLAIM];
     let (namespace, account, pod, node) =

@@ -1,20 +1,27 @@
 //! Whether one set of rules grants all that another does.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use roadstead_model::Str;
 
 use super::Rule;
 use crate::authz::Attributes;
+use crate::wording::quoted_list;
 
 /// A rule stands for the product of its lists, so a small body can stand for trillions of rights.
 const MAX_COMPARISONS: usize = 20_000_000;
+
+/// Each missing right repeats the words of its rule, which may be long.
+const MAX_MISSING_BYTES: usize = 256 << 10;
 
 /// The rules are too many to be compared in reasonable time.
 #[derive(Debug, PartialEq)]
 pub(crate) struct TooMany;
 
-/// The first `most` rights in `wanted` that no rule in `held` grants, each as a rule of its own.
+/// The first `most` rights in `wanted` that no rule in `held` grants, each as a rule of its own. Fewer if their
+/// words are very long.
 pub(crate) fn uncovered(held: &[&Rule], wanted: &[Rule], most: usize) -> Result<Vec<Rule>, TooMany> {
-    let (mut missing, mut budget) = (Vec::new(), MAX_COMPARISONS);
+    let (mut missing, mut bytes, mut budget) = (Vec::new(), 0, MAX_COMPARISONS);
     for right in wanted.iter().flat_map(rights) {
         let is_held = held.iter().any(|rule| {
             roadstead_model::effort::spend(1 + rule.size());
@@ -22,9 +29,11 @@ pub(crate) fn uncovered(held: &[&Rule], wanted: &[Rule], most: usize) -> Result<
             right.is_in(rule)
         });
         if !is_held {
-            missing.push(right.to_rule());
+            let rule = right.to_rule();
+            bytes += rule.bytes();
+            missing.push(rule);
         }
-        if missing.len() >= most {
+        if missing.len() >= most || bytes > MAX_MISSING_BYTES {
             break;
         }
         if budget == 0 {
@@ -32,6 +41,26 @@ pub(crate) fn uncovered(held: &[&Rule], wanted: &[Rule], most: usize) -> Result<
         }
     }
     Ok(missing)
+}
+
+/// The lines by which Kubernetes names the rights that [`uncovered`] has found: one for all verbs on a resource.
+pub(crate) fn describe(rights: &[Rule]) -> BTreeSet<String> {
+    let (mut lines, mut verbs_on) = (BTreeSet::new(), BTreeMap::<String, Vec<&Str>>::new());
+    for Rule { verbs, groups, resources, names, urls } in rights {
+        if !urls.is_empty() {
+            lines.insert(format!("{{NonResourceURLs:{}, Verbs:{}}}", quoted_list(urls), quoted_list(verbs)));
+            continue;
+        }
+
+        let mut thing = format!("APIGroups:{}, Resources:{}", quoted_list(groups), quoted_list(resources));
+        if !names.is_empty() {
+            thing += &format!(", ResourceNames:{}", quoted_list(names));
+        }
+        verbs_on.entry(thing).or_default().extend(verbs);
+    }
+
+    lines.extend(verbs_on.iter().map(|(thing, verbs)| format!("{{{thing}, Verbs:{}}}", quoted_list(verbs))));
+    lines
 }
 
 /// One verb on one thing.

@@ -18,13 +18,13 @@ use roadstead_store::{Record, Snapshot};
 
 pub(crate) use binding::RoleRef;
 pub(super) use binding::explain;
-pub(crate) use coverage::uncovered;
+pub(crate) use coverage::{describe, uncovered};
 pub(crate) use index::Bindings;
 pub(crate) use rule::Rule;
 
 use self::index::{Grant, Index};
 use super::{Attributes, Remark};
-use crate::stored;
+use crate::{stored, wording};
 
 pub(crate) const GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -49,7 +49,7 @@ impl Policy {
         let mut grants = self.index.grants(user, asked.namespace);
         match grants.find(|grant| self.rules_of(&grant.role, asked.namespace).is_some_and(allows)) {
             Some(grant) => Ok(grant.binding().clone()),
-            None => Err(self.missing_roles(user, asked.namespace).map(|missing| format!("RBAC: {missing}"))),
+            None => Err(self.explain_missing_roles(user, asked.namespace).map(|missing| format!("RBAC: {missing}"))),
         }
     }
 
@@ -69,15 +69,28 @@ impl Policy {
         grants.into_iter().filter_map(|grant| self.rules_of(&grant.role, namespace)).flatten().collect()
     }
 
-    /// Names the roles that a user is bound to and that do not exist, if there are any.
-    pub fn missing_roles(&self, user: &User, namespace: &str) -> Option<String> {
-        let missing =
-            self.index.grants(user, namespace).filter(|grant| self.rules_of(&grant.role, namespace).is_none());
-        let sentence = |grant: &Grant| {
-            let kind = GroupResource::new(GROUP, &grant.role.kind().to_lowercase());
-            Status::not_found(&kind, &grant.role.name).message.clone()
+    /// The roles that a user is bound to and that do not exist, in the order of their bindings.
+    pub fn missing_roles(&self, user: &User, namespace: &str) -> Vec<RoleRef> {
+        let grants = self.index.grants(user, namespace);
+        let mut grants: Vec<_> = grants.filter(|grant| self.rules_of(&grant.role, namespace).is_none()).collect();
+        grants.sort_unstable_by_key(|grant| grant.binding().key());
+
+        let mut roles = Vec::new();
+        for grant in grants {
+            if roles.len() < MAX_MISSING_ROLES && !roles.contains(&grant.role) {
+                roles.push(grant.role.clone());
+            }
+        }
+        roles
+    }
+
+    /// Names those roles, if there are any.
+    pub fn explain_missing_roles(&self, user: &User, namespace: &str) -> Option<String> {
+        let sentence = |role: &RoleRef| {
+            let kind = GroupResource::new(GROUP, &role.kind().to_lowercase());
+            Status::not_found(&kind, &role.name).message.clone()
         };
-        let sentences: Vec<_> = missing.take(MAX_MISSING_ROLES).map(sentence).collect();
-        (!sentences.is_empty()).then(|| sentences.join(", "))
+        let sentences: Vec<_> = self.missing_roles(user, namespace).iter().map(sentence).collect();
+        (!sentences.is_empty()).then(|| wording::aggregate(&sentences))
     }
 }

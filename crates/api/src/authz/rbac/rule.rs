@@ -60,6 +60,11 @@ impl Rule {
         self.lists().iter().map(|list| list.len()).sum()
     }
 
+    /// How long its words are together.
+    pub(super) fn bytes(&self) -> usize {
+        self.lists().into_iter().flatten().map(|word| word.len()).sum()
+    }
+
     pub fn is_about_paths(&self) -> bool {
         !self.urls.is_empty()
     }

@@ -4,6 +4,7 @@
 mod answer;
 mod mistake;
 mod sockets;
+mod trust;
 mod writes;
 
 use std::fs;

@@ -35,6 +35,12 @@ impl TokenKey {
         Self { id: id.into(), pem, pair: Pair::Ec(pair.unwrap()) }
     }
 
+    pub fn p521(id: &str) -> Self {
+        let pem = Scratch::new().openssl("genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-521");
+        let pair = EcdsaKeyPair::from_pkcs8(&signature::ECDSA_P521_SHA512_FIXED_SIGNING, &der(&pem));
+        Self { id: id.into(), pem, pair: Pair::Ec(pair.unwrap()) }
+    }
+
     pub fn rsa(id: &str) -> Self {
         let pem = Scratch::new().openssl("genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:2048");
         Self { id: id.into(), pair: Pair::Rsa(RsaKeyPair::from_pkcs8(&der(&pem)).unwrap()), pem }
@@ -44,8 +50,10 @@ impl TokenKey {
     pub fn jwk(&self) -> Value {
         match &self.pair {
             Pair::Ec(pair) => {
-                let (x, y) = pair.public_key().as_ref()[1..].split_at(32);
-                value!({"kid": &self.id, "kty": "EC", "crv": "P-256", "x": BASE64.encode(x), "y": BASE64.encode(y)})
+                let point = &pair.public_key().as_ref()[1..];
+                let (x, y) = point.split_at(point.len() / 2);
+                let curve = if x.len() == 32 { "P-256" } else { "P-521" };
+                value!({"kid": &self.id, "kty": "EC", "crv": curve, "x": BASE64.encode(x), "y": BASE64.encode(y)})
             }
             Pair::Rsa(pair) => {
                 let RsaPublicKeyComponents::<Vec<u8>> { n, e } = pair.public_key().into();
@@ -54,9 +62,13 @@ impl TokenKey {
         }
     }
 
-    /// Signs by ES256 or RS256.
+    /// Signs by ES256, ES512 or RS256.
     pub fn sign(&self, claims: &Value) -> String {
-        let algorithm = if matches!(self.pair, Pair::Ec(_)) { "ES256" } else { "RS256" };
+        let algorithm = match self.jwk()["crv"].str() {
+            "P-256" => "ES256",
+            "P-521" => "ES512",
+            _ => "RS256",
+        };
         self.sign_with(&value!({"alg": algorithm, "kid": &self.id}), claims)
     }
 

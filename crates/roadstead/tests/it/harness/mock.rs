@@ -44,7 +44,21 @@ impl Mock {
         shown: &Certificate,
         answer: impl Fn(Request<Value>) -> (u16, Value) + Send + Sync + 'static,
     ) -> Self {
-        let acceptor = TlsAcceptor::from(Self::tls(shown));
+        let mut mock = Self::serve(Self::tls(shown), move |request| {
+            let (code, body) = answer(request);
+            let reply = Response::builder().status(code).header("content-type", "application/json");
+            reply.body(body.to_string()).unwrap()
+        });
+        mock.ca_bundle = shown.pem();
+        mock
+    }
+
+    /// A server with any TLS settings, and replies of any form. Its `ca_bundle` is empty.
+    pub fn serve(
+        tls: Arc<rustls::ServerConfig>,
+        answer: impl Fn(Request<Value>) -> Response<String> + Send + Sync + 'static,
+    ) -> Self {
+        let acceptor = TlsAcceptor::from(tls);
         let answer = Arc::new(answer);
         let service = service_fn(move |request: Request<Incoming>| {
             let answer = answer.clone();
@@ -52,9 +66,8 @@ impl Mock {
                 let (head, body) = request.into_parts();
                 let bytes = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
                 let request = Request::from_parts(head, json::parse(&bytes).map(|it| it.value).unwrap_or_default());
-                let (code, body) = tokio::task::spawn_blocking(move || answer(request)).await.unwrap();
-                let reply = Response::builder().status(code).header("content-type", "application/json");
-                Ok::<_, Infallible>(reply.body(Full::new(Bytes::from(json::to_vec(&body)))).unwrap())
+                let reply = tokio::task::spawn_blocking(move || answer(request)).await.unwrap();
+                Ok::<_, Infallible>(reply.map(|body| Full::new(Bytes::from(body))))
             }
         });
         let listener = block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -68,7 +81,7 @@ impl Mock {
                 });
             }
         });
-        Self { url: format!("https://127.0.0.1:{port}"), port, ca_bundle: shown.pem(), task }
+        Self { url: format!("https://127.0.0.1:{port}"), port, ca_bundle: String::new(), task }
     }
 
     /// For a test that plays a server by hand.

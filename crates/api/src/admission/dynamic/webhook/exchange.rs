@@ -6,6 +6,7 @@ use roadstead_model::validation::format::QUALIFIED_NAME;
 use roadstead_model::{Status, Value, json, schema};
 
 use super::{Review, Webhook};
+use crate::callee::CalleeError;
 
 /// What a webhook decided.
 pub(super) enum Verdict {
@@ -19,7 +20,10 @@ impl Webhook {
     pub(super) async fn exchange(&self, review: &Review<'_>, may_patch: bool) -> Result<Verdict, String> {
         let (request, uid) = (review.request, uuid::Uuid::new_v4().to_string());
         let reply = self.callee.post(request.snapshot, self.question(review, &uid), self.timeout).await;
-        let reply = reply.map_err(|error| format!("failed to call webhook: {error}"))?;
+        let reply = reply.map_err(|error| match error {
+            CalleeError::Bundle => format!("could not get REST client: {error}"),
+            _ => format!("failed to call webhook: {error}"),
+        })?;
         let patch = self.check(&reply, &uid, may_patch);
         let patch = patch.map_err(|why| format!("received invalid webhook response: {why}"))?;
 
@@ -80,17 +84,22 @@ impl Webhook {
             return Ok(patch);
         }
         if response["uid"] != uid {
-            return Err(format!("expected response.uid={uid:?}, got {}", response["uid"]));
+            return Err(format!("expected response.uid={uid:?}, got {:?}", response["uid"].str()));
         }
-        let (version, kind) = (&reply["apiVersion"], &reply["kind"]);
-        if *version != self.api_version() || *kind != "AdmissionReview" {
-            return Err(format!("expected an AdmissionReview of {}, got {kind} of {version}", self.api_version()));
+        let (version, kind) = (reply["apiVersion"].str(), reply["kind"].str());
+        if version != self.api_version() || kind != "AdmissionReview" {
+            let (wanted, slash) = (self.api_version(), if version.contains('/') { "" } else { "/" });
+            return Err(format!(
+                "expected webhook response of {wanted}, Kind=AdmissionReview, got {slash}{version}, Kind={kind}"
+            ));
         }
         match (!patch.is_empty(), response["patchType"].is_set()) {
             (false, false) => Ok(patch),
-            _ if !may_patch => Err("a validating webhook may return neither patch nor patchType".into()),
+            (true, _) if !may_patch => Err("validating webhook may not return response.patch".into()),
+            (false, true) if !may_patch => Err("validating webhook may not return response.patchType".into()),
             (true, true) => Ok(patch),
-            _ => Err("response.patch and response.patchType must come together".into()),
+            (true, false) => Err("webhook returned response.patch but not response.patchType".into()),
+            (false, true) => Err("webhook returned response.patchType but not response.patch".into()),
         }
     }
 

@@ -110,7 +110,9 @@ impl Webhook {
         let request = review.request;
         let operations = match self.ask(&review, true).await {
             Ok(Verdict::Denied(status)) => return Err(status),
-            Ok(Verdict::Allowed(text)) => read_patch(&text),
+            Ok(Verdict::Allowed(text)) => {
+                read_patch(&text).map_err(|why| format!("received undecodable patch in webhook response: {why}"))
+            }
             Err(why) => Err(why),
         };
         match operations {
@@ -120,9 +122,7 @@ impl Webhook {
                 self.audit_patch(request.call, place, &operations);
                 // The JSON that the patch is applied to has no empty lists.
                 request.call.sent_empty.lock().clear();
-                let patched = apply(&review, operations).map_err(|why| {
-                    Status::internal(format_args!("the patch of admission webhook {:?} {why}", self.name))
-                })?;
+                let patched = apply(&review, operations, &self.name).map_err(Status::internal)?;
                 review.take_back(patched).await.map(Some)
             }
         }
@@ -146,28 +146,33 @@ fn read_patch(text: &[u8]) -> Result<Value, String> {
     if text.is_empty() {
         return Ok(Value::Null);
     }
-    let operations = json::parse(text).map_err(|error| format!("its patch is not JSON: {error}"))?.value;
+    let operations = json::parse(text).map_err(|error| error.to_string())?.value;
     let is_list = operations.as_array().is_some_and(|items| items.iter().all(|item| item.as_object().is_some()));
-    if is_list || operations.is_null() { Ok(operations) } else { Err("its patch is not a list of operations".into()) }
+    if is_list || operations.is_null() { Ok(operations) } else { Err("it is not a list of operations".into()) }
 }
 
 /// The patched object, conformed and with its defaults as if the client had sent it.
-fn apply(review: &Review<'_>, operations: Value) -> Result<Value, String> {
+fn apply(review: &Review<'_>, operations: Value, webhook: &str) -> Result<Value, String> {
     let (form, mut object) = (review.target.form(), Value::clone(&review.object));
     if object.is_null() {
-        return Err("attempted to modify the object, which is not supported for this operation".into());
+        return Err(format!(
+            "admission webhook {webhook:?} attempted to modify the object, which is not supported for this operation"
+        ));
     }
     object.round_whole_floats();
-    patch::json(&mut object, operations).map_err(|error| format!("does not apply: {error}"))?;
+
+    // Kubernetes gives only the cause, which leaves its reader to guess the webhook.
+    let blame = |cause: &dyn std::fmt::Display| format!("{cause}, in the patch of admission webhook {webhook:?}");
+    patch::json(&mut object, operations).map_err(|error| blame(&error))?;
     // Without this, each webhook could add as much again.
     if json::to_vec(&object).len() > 2 * MAX_OBJECT_BYTES {
-        return Err("makes the object too large".into());
+        return Err(blame(&"the object becomes too large"));
     }
-    schema::conform(&form.shape, &mut object).map_err(|error| format!("does not yield a {}: {error}", form.kind))?;
+    schema::conform(&form.shape, &mut object).map_err(|error| blame(&error))?;
     if ![form.kind.as_str(), ""].contains(&object["kind"].str())
         || ![form.api_version.as_str(), ""].contains(&object["apiVersion"].str())
     {
-        return Err("changes the object's kind or apiVersion".into());
+        return Err(blame(&"the object's kind or apiVersion changes"));
     }
     form.stamp(&mut object);
     form.complete(&mut object);
