@@ -44,7 +44,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         discovery::v1: EndpointSlice;
         events::v1: Event;
         flowcontrol::v1: FlowSchema PriorityLevelConfiguration;
-        meta::v1: DeleteOptions Patch Status;
+        meta::v1: APIGroupList APIResourceList APIVersions DeleteOptions Patch Status;
         networking::v1: IPAddress Ingress IngressClass NetworkPolicy ServiceCIDR;
         node::v1: RuntimeClass;
         policy::v1: Eviction PodDisruptionBudget;

@@ -6,9 +6,11 @@ mod builtin;
 mod custom;
 mod definitions;
 mod descriptions;
+mod discovery;
 mod gnostic;
 mod operation;
 mod paths;
+mod streams;
 #[cfg(test)]
 mod tests;
 
@@ -106,8 +108,9 @@ impl Dialect {
 
 fn describe(resources: &[Served], dialect: Dialect) -> (Value, Value) {
     let mut definitions = Definitions::new(dialect);
-    let paths = resources.iter().flat_map(|resource| paths::of(resource, &mut definitions)).collect();
-    (Value::Object(paths), definitions.finish())
+    let mut paths = discovery::paths(resources, &mut definitions);
+    paths.extend(resources.iter().flat_map(|resource| paths::of(resource, &mut definitions)));
+    (Value::Object(paths.into_iter().collect()), definitions.finish())
 }
 
 fn info() -> Value {

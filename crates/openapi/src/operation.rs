@@ -14,6 +14,11 @@ pub(crate) enum Action {
     Patch,
     Delete,
     DeleteCollection,
+    Watch,
+    WatchList,
+    /// Only a proxy has this and the next.
+    Head,
+    Options,
 }
 
 /// What the operations of one path act on.
@@ -29,7 +34,7 @@ pub(crate) struct Target<'a> {
 }
 
 /// Name, type and description.
-type Parameter = (&'static str, &'static str, &'static str);
+pub(crate) type Parameter = (&'static str, &'static str, &'static str);
 
 const SELECTING: &[Parameter] = &[
     ("continue", "string", "The token from the previous page."),
@@ -57,7 +62,7 @@ const DELETING: &[Parameter] = &[
     ("orphanDependents", "boolean", "The older way to say propagationPolicy=Orphan."),
     ("propagationPolicy", "string", "What becomes of dependents: Orphan, Background or Foreground."),
 ];
-const PRETTY: Parameter = ("pretty", "string", "With true, the answer is indented.");
+pub(crate) const PRETTY: Parameter = ("pretty", "string", "With true, the answer is indented.");
 
 impl Action {
     /// As discovery has it.
@@ -79,13 +84,17 @@ impl Action {
             Self::Patch => ["patch", "patch", "patch", "patch"],
             Self::Delete => ["delete", "delete", "delete", "delete"],
             Self::DeleteCollection => ["deletecollection", "delete", "deletecollection", "delete"],
+            Self::Watch => ["watch", "get", "watch", "watch"],
+            Self::WatchList => ["watch", "get", "watchlist", "watch"],
+            Self::Head => ["get", "head", "connect", "connect"],
+            Self::Options => ["get", "options", "connect", "connect"],
         }
     }
 
     fn parameters(self) -> &'static [&'static [Parameter]] {
         match self {
-            Self::Get => &[],
-            Self::List => &[SELECTING, WATCHING],
+            Self::Get | Self::Head | Self::Options => &[],
+            Self::List | Self::Watch | Self::WatchList => &[SELECTING, WATCHING],
             Self::Create | Self::Update => &[DRY_RUN, WRITING],
             Self::Patch => &[DRY_RUN, WRITING, FORCING],
             Self::Delete => &[DRY_RUN, DELETING],
@@ -95,10 +104,10 @@ impl Action {
 
     fn successes(self) -> &'static [(&'static str, &'static str)] {
         match self {
-            Self::Get | Self::List | Self::DeleteCollection => &[("200", "OK")],
             Self::Create => &[("200", "OK"), ("201", "Created"), ("202", "Accepted")],
             Self::Update | Self::Patch => &[("200", "OK"), ("201", "Created")],
             Self::Delete => &[("200", "OK"), ("202", "Accepted")],
+            _ => &[("200", "OK")],
         }
     }
 }
@@ -123,15 +132,34 @@ impl Content {
     }
 }
 
+/// A group's name within the identifiers of operations, and as their tag.
+pub(crate) fn group_names(group: &str) -> (String, String) {
+    let group = if group.is_empty() { "core" } else { group.strip_suffix(".k8s.io").unwrap_or(group) };
+    let name: String = group.split(['.', '-']).map(capitalize).collect();
+    let tag = recase_first(&name, char::to_ascii_lowercase);
+    (name, tag)
+}
+
+/// The get of a document that is about no resource.
+pub(crate) fn document(identifier: &str, tag: &str, schema: Value, dialect: Dialect) -> Value {
+    let mut operation = value!({"operationId": identifier, "tags": [tag]});
+    add_responses(
+        &mut operation,
+        &[("200", "OK")],
+        &Content { media_types: vec!["application/json"], schema },
+        dialect,
+    );
+    operation
+}
+
 pub(crate) fn describe(action: Action, target: &Target<'_>, definitions: &mut Definitions) -> Value {
     let [_, method, action_name, prefix] = action.names();
     let Served { group, version, .. } = target.resource;
-    let group = if group.is_empty() { "core" } else { group.strip_suffix(".k8s.io").unwrap_or(group) };
-    let group: String = group.split(['.', '-']).map(capitalize).collect();
+    let (group, tag) = group_names(group);
     let identifier =
         |prefix: &str, infix: &str| format!("{prefix}{group}{}{infix}{}", capitalize(version), target.name);
     let mut operation = value!({
-        "tags": [format!("{}_{version}", recase_first(&group, char::to_ascii_lowercase))],
+        "tags": [format!("{tag}_{version}")],
         (KINDS): kind_value(target.kind),
     });
     let dialect = definitions.dialect;
@@ -157,7 +185,7 @@ pub(crate) fn describe(action: Action, target: &Target<'_>, definitions: &mut De
 
 fn request(action: Action, object: &Value, target: &Target<'_>, definitions: &mut Definitions) -> Option<Content> {
     match action {
-        Action::Get | Action::List => None,
+        Action::Get | Action::List | Action::Watch | Action::WatchList | Action::Head | Action::Options => None,
         Action::Create | Action::Update => Some(Content::any(object.clone())),
         Action::Delete | Action::DeleteCollection => {
             let options = definitions.builtin_kind([target.kind[0], target.kind[1], "DeleteOptions"]);
@@ -178,12 +206,13 @@ fn response(action: Action, object: &Value, target: &Target<'_>, definitions: &m
     let mut media_types = vec!["application/json", "application/yaml"];
     if target.resource.schema.is_none() {
         media_types.push("application/vnd.kubernetes.protobuf");
-        if action == Action::List {
+        if matches!(action, Action::List | Action::Watch | Action::WatchList) {
             media_types.extend(["application/json;stream=watch", "application/vnd.kubernetes.protobuf;stream=watch"]);
         }
     }
     let schema = match action {
         Action::List => target.list.clone(),
+        Action::Watch | Action::WatchList => definitions.meta("WatchEvent"),
         Action::Delete
             if DELETE_RETURNS_OBJECT.contains(&&*target.resource.plural) && target.resource.schema.is_none() =>
         {
@@ -246,12 +275,15 @@ fn add_responses(operation: &mut Value, successes: &[(&str, &str)], content: &Co
 }
 
 /// The parameters that all operations of a path share.
-pub(crate) fn path_parameters(path: &str, dialect: Dialect) -> Value {
-    let placeholders = [("name", "string", "The object's name."), ("namespace", "string", "The namespace.")];
+pub(crate) fn path_parameters(path: &str, queries: &[Parameter], dialect: Dialect) -> Value {
+    let placeholders = [
+        ("name", "string", "The object's name."),
+        ("namespace", "string", "The namespace."),
+        ("path", "string", "The path behind the proxy."),
+    ];
     let used = placeholders.into_iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));
-    Value::Array(
-        used.map(|used| parameter(used, "path", dialect)).chain([parameter(PRETTY, "query", dialect)]).collect(),
-    )
+    let queries = queries.iter().map(|query| parameter(*query, "query", dialect));
+    used.map(|used| parameter(used, "path", dialect)).chain(queries).collect()
 }
 
 fn parameter((name, kind, description): Parameter, place: &str, dialect: Dialect) -> Value {

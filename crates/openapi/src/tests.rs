@@ -83,7 +83,10 @@ fn every_built_in_kind_is_described() {
 #[test]
 fn only_what_is_served_appears() {
     let document = parsed_v3(&builtin(|facts| facts.plural == "tokenreviews"));
-    assert_eq!(document["paths"].entries().keys().collect::<Vec<_>>(), ["/apis/authentication.k8s.io/v1/tokenreviews"]);
+    assert_eq!(
+        document["paths"].entries().keys().collect::<Vec<_>>(),
+        ["/apis/authentication.k8s.io/v1/", "/apis/authentication.k8s.io/v1/tokenreviews"]
+    );
     assert!(!document.at("components.schemas").entries().keys().any(|name| name.ends_with("SelfSubjectReview")));
 }
 

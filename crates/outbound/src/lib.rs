@@ -25,5 +25,5 @@ pub use error::CallError;
 pub use kubeconfig::{AllowedPlugin, Context, Kubeconfig, KubeconfigError};
 pub use pool::ReplyBody;
 pub use proxy::{Proxy, ProxyUrl};
-pub use relay::{Relay, Relayed, Upload, subprotocols};
+pub use relay::{Relay, Relayed, Switched, Upload, subprotocols};
 pub use tls::{Identity, SetupError, crypto, pair};

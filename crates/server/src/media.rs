@@ -97,6 +97,24 @@ pub(crate) fn accepted(request: &HeaderMap) -> SmallVec<[Clause<'_>; 4]> {
     clauses
 }
 
+/// The best encoding that the request accepts for something that has no table or other view.
+pub(crate) fn plain_encoding(request: &HeaderMap) -> Result<Encoding, Status> {
+    let clauses = accepted(request);
+    let mut plain = clauses.iter().filter(|clause| clause.parameter("as").is_none());
+    plain.find_map(Clause::encoding).ok_or_else(|| none_of(&Encoding::ALL.map(Encoding::media_type)))
+}
+
+/// Refuses a request that does not accept the one type that a document has.
+pub(crate) fn require(request: &HeaderMap, media_type: &str) -> Result<(), Status> {
+    let is_accepted = accepted(request).iter().any(|clause| clause.is_wildcard() || clause.media_type == media_type);
+    if is_accepted { Ok(()) } else { Err(none_of(&[media_type])) }
+}
+
+/// The refusal of a request that accepts none of these.
+pub(crate) fn none_of(offered: &[&str]) -> Status {
+    Status::not_acceptable(format_args!("only the following media types are accepted: {}", offered.join(", ")))
+}
+
 /// A header's value, or `""`.
 pub(crate) fn text(header: Option<&HeaderValue>) -> &str {
     header.and_then(|value| value.to_str().ok()).unwrap_or_default()

@@ -16,6 +16,7 @@ use crate::data_dir::DataDir;
 use crate::listener::Listener;
 use crate::metrics::HubMetrics;
 use crate::replicas::{Addresses, Replicas};
+use crate::rest::OwnComponents;
 use crate::router::Router;
 use crate::shutdown::{Shutdown, Timing};
 use crate::support::Support;
@@ -94,6 +95,10 @@ impl Server {
         if let Some((propagator, fleet)) = propagator.as_ref().zip(fleet.as_ref()) {
             propagator.start(&api, fleet, propagates).await.map_err(StartError::Bootstrap)?;
         }
+        let components = OwnComponents {
+            controller_manager: !config.control.controllers.is_empty(),
+            scheduler: config.control.simulated_nodes > 0,
+        };
         config.control.certificate_signer = Some(tls.clone());
         roadstead_control::start(&api, roadstead_control::Settings { root_ca: tls.root_ca.clone(), ..config.control });
         api.spawn(tls.clone().follow_files());
@@ -105,7 +110,7 @@ impl Server {
             tidy_up_later(&api, fleet, replicas.clone());
         }
         let hub_metrics = fleet.clone().map(|fleet| HubMetrics { fleet, census: propagator.map(|it| it.census()) });
-        let support = Support::new(api.clone(), hub_metrics, shutdown.announced.clone());
+        let support = Support::new(api.clone(), hub_metrics, components, shutdown.announced.clone());
         let router =
             Router::new(api.clone(), fleet.clone(), replicas, support, connector, &config.limits, shutdown.clone());
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::health::Health;
 use crate::incident::Cause;
 use crate::metrics::{self, HubMetrics, Metrics};
+use crate::rest::OwnComponents;
 
 /// Our own version is build metadata: as a pre-release it would fail a chart's `kubeVersion: ">=1.30.0"`.
 pub const GIT_VERSION: &str = concat!("v1.34.3+roadstead.", env!("CARGO_PKG_VERSION"));
@@ -20,13 +21,19 @@ pub const GIT_VERSION: &str = concat!("v1.34.3+roadstead.", env!("CARGO_PKG_VERS
 #[derive(Clone)]
 pub(crate) struct Support {
     pub metrics: Arc<Metrics>,
+    pub components: OwnComponents,
     health: Health,
     api: Api,
 }
 
 impl Support {
-    pub fn new(api: Api, hub: Option<HubMetrics>, stopping: CancellationToken) -> Self {
-        Self { metrics: Arc::new(Metrics::new(hub)), health: Health { store: api.store().clone(), stopping }, api }
+    pub fn new(api: Api, hub: Option<HubMetrics>, components: OwnComponents, stopping: CancellationToken) -> Self {
+        Self {
+            metrics: Arc::new(Metrics::new(hub)),
+            components,
+            health: Health { store: api.store().clone(), stopping },
+            api,
+        }
     }
 
     /// The reply for a path, if it is a support route.

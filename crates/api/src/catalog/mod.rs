@@ -6,6 +6,7 @@ mod custom;
 mod remote;
 mod resource;
 mod runtime_config;
+mod storage_version;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};

@@ -131,7 +131,7 @@ pub(crate) enum Role {
     Scale,
     /// Store nothing, and run this.
     Action(Action),
-    /// Nothing: another server answers it, or its list is always empty.
+    /// Nothing: another server answers it, or the server makes its objects up.
     Objectless,
 }
 

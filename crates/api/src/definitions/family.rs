@@ -167,6 +167,11 @@ impl Defined {
         &self.family.versions[self.position]
     }
 
+    /// The `apiVersion` in which objects are stored.
+    pub fn storage_version(&self) -> &str {
+        &self.family.versions[self.family.storage].api_version
+    }
+
     /// Whether this is the version in which objects are stored.
     pub fn is_storage(&self) -> bool {
         self.position == self.family.storage

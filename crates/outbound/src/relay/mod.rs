@@ -13,10 +13,11 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use http::header::UPGRADE;
 use http::request::Parts;
-use http::{HeaderMap, Method, Request, Response, StatusCode, Uri};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Either, Full};
 use hyper::body::{Body, Incoming};
-use hyper::upgrade::OnUpgrade;
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper_util::rt::TokioIo;
 
 use crate::pool::{RequestBody, Span};
 use crate::{CallError, Client};
@@ -86,6 +87,19 @@ impl Relay {
     }
 }
 
+/// What a server has answered when it was asked to leave HTTP.
+pub enum Switched {
+    /// It speaks the other protocol now.
+    Agreed {
+        /// The headers of its `101 Switching Protocols`.
+        headers: HeaderMap,
+        /// The connection, for the caller to speak it on.
+        connection: TokioIo<Upgraded>,
+    },
+    /// It has given this ordinary reply.
+    Refused(Response<Relayed>),
+}
+
 impl Client {
     /// Sends a caller's request and returns once the reply begins. The caller bounds that time; memory is bounded, as each
     /// side is read only as fast as the other takes it.
@@ -93,27 +107,47 @@ impl Client {
     /// The two connections are joined only if the server agrees to the protocol that was asked for. Otherwise the caller
     /// could go on to send requests of its own over a connection that the server takes for ours.
     pub async fn relay(&self, Relay { request, caller }: Relay) -> Result<Response<Relayed>, CallError> {
+        let (headers, server) = match self.exchange(request).await? {
+            Switched::Agreed { headers, connection } => (headers, connection),
+            Switched::Refused(reply) => return Ok(reply),
+        };
+        let caller = caller.ok_or_else(unasked)?;
+        let mut reply =
+            Response::new(stream::once(tunnel::join(caller, server)).filter_map(|()| async { None }).boxed());
+        (*reply.status_mut(), *reply.headers_mut()) = (StatusCode::SWITCHING_PROTOCOLS, headers);
+        Ok(reply)
+    }
+
+    /// Asks a server to switch to a protocol that this process speaks itself. The caller bounds the time.
+    pub async fn switch(&self, mut request: Request<()>, protocol: HeaderValue) -> Result<Switched, CallError> {
+        headers::set_upgrade(request.headers_mut(), protocol);
+        self.exchange(request.map(|()| Bytes::new().into())).await
+    }
+
+    async fn exchange(&self, request: Request<Upload>) -> Result<Switched, CallError> {
         let asked = request.headers().get(UPGRADE).cloned();
         let request = request.map(|body| body.0);
         // Only HTTP/1.1 can be upgraded. And on HTTP/2, a body that the server does not read would use up the window
         // that the server grants to the whole connection, whose size is not ours to choose.
-        let is_shareable = caller.is_none() && request.body().is_end_stream();
+        let is_shareable = asked.is_none() && request.body().is_end_stream();
         let pool = if is_shareable { &self.relays } else { &self.exclusive };
         let mut reply = pool.send(request, Span::Open).await?;
-        let mut relayed = Response::new(());
-        (*relayed.status_mut(), *relayed.headers_mut()) = (reply.status(), headers::end_to_end(reply.headers()));
-        if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
+        let (status, mut headers) = (reply.status(), headers::end_to_end(reply.headers()));
+        if status != StatusCode::SWITCHING_PROTOCOLS {
             let body = reply.into_body().into_data_stream().map_err(|error| CallError::transport(&error));
-            return Ok(relayed.map(|()| body.boxed()));
+            let mut relayed = Response::new(body.boxed());
+            (*relayed.status_mut(), *relayed.headers_mut()) = (status, headers);
+            return Ok(Switched::Refused(relayed));
         }
         let agreed = reply.headers().get(UPGRADE).cloned();
         let agreed =
             agreed.filter(|it| asked.is_some_and(|asked| asked.as_bytes().eq_ignore_ascii_case(it.as_bytes())));
-        let Some((caller, agreed)) = caller.zip(agreed) else {
-            return Err(CallError::Transport("the server switched to a protocol that was not asked for".into()));
-        };
-        headers::set_upgrade(relayed.headers_mut(), agreed);
-        let server = hyper::upgrade::on(&mut reply).await.map_err(|error| CallError::transport(&error))?;
-        Ok(relayed.map(|()| stream::once(tunnel::join(caller, server)).filter_map(|()| async { None }).boxed()))
+        headers::set_upgrade(&mut headers, agreed.ok_or_else(unasked)?);
+        let connection = hyper::upgrade::on(&mut reply).await.map_err(|error| CallError::transport(&error))?;
+        Ok(Switched::Agreed { headers, connection: TokioIo::new(connection) })
     }
+}
+
+fn unasked() -> CallError {
+    CallError::Transport("the server switched to a protocol that was not asked for".into())
 }

@@ -11,10 +11,9 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, copy, split};
 /// How long one direction may go on after the other has ended, so that a command's last output arrives.
 const LINGER: Duration = Duration::from_secs(30);
 
-pub(super) async fn join(caller: OnUpgrade, server: Upgraded) {
+pub(super) async fn join(caller: OnUpgrade, server: TokioIo<Upgraded>) {
     let Ok(caller) = caller.await else { return };
-    let ((from_caller, to_caller), (from_server, to_server)) =
-        (split(TokioIo::new(caller)), split(TokioIo::new(server)));
+    let ((from_caller, to_caller), (from_server, to_server)) = (split(TokioIo::new(caller)), split(server));
     let (up, down) = (pin!(pump(from_caller, to_server)), pin!(pump(from_server, to_caller)));
     let ((), other) = select(up, down).await.factor_first();
     tokio::time::timeout(LINGER, other).await.ok();

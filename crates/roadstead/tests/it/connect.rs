@@ -160,7 +160,7 @@ fn a_proxy_leads_to_a_pod_a_service_or_a_node() {
     let services = "/api/v1/namespaces/default/services";
     admin.post(services, &value!({"metadata": {"name": "web"}, "spec": {"ports": [{"name": "a", "port": 443}]}})).ok();
     let service = |port: &str| admin.get(&format!("{services}/https:web:{port}/proxy/"));
-    service("443").refused(503, "no endpoints available");
+    service("443").refused(404, "not found");
     service("1").refused(503, "no service port 1");
     let slice = value!({
         "metadata": {"name": "web", "labels": {"kubernetes.io/service-name": "web"}},
@@ -170,6 +170,7 @@ fn a_proxy_leads_to_a_pod_a_service_or_a_node() {
     });
     admin.post("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices", &slice).ok();
     assert_eq!([service("443"), service("a")].map(|reply| reply.ok().take("asked")), ["GET /", "GET /"]);
+    service("other").refused(503, "no endpoints available");
     drop(mock);
     eventually("the pod is out of reach", || admin.get(&format!("{pod}/")).code == 503);
 }

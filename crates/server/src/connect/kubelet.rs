@@ -4,16 +4,22 @@ use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
-use http::Response;
+use futures_util::StreamExt;
+use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use roadstead_api::{Result, stored};
 use roadstead_model::Status;
-use roadstead_outbound::{CallError, Client, Identity, Options, Relay, Relayed, SetupError};
+use roadstead_outbound::{CallError, Client, Identity, Options, Relay, Relayed, SetupError, Switched};
 use roadstead_store::Record;
 use rustls_pki_types::DnsName;
 
+use super::spdy::{SPDY, STREAM_PROTOCOL};
+use crate::reply::{self, Reply};
 use crate::{ConnectConfig, StartError};
 
 const USUAL_PORT: u16 = 10250;
+
+/// How much of a kubelet's refusal is passed on.
+const MAX_REFUSAL_BYTES: usize = 4096;
 
 pub(super) struct Kubelets {
     pub client: Client,
@@ -77,13 +83,45 @@ impl Kubelets {
 
     /// Returns once the reply begins. A redirect would send the caller, with its credentials, wherever the node likes.
     pub async fn call(&self, client: &Client, relay: Relay) -> Result<Response<Relayed>> {
-        let reply = tokio::time::timeout(self.timeout, client.relay(relay)).await;
-        match reply.unwrap_or(Err(CallError::Timeout(self.timeout))) {
-            Ok(reply) if reply.status().is_redirection() => {
-                Err(Status::new(502, "", "the kubelet answered with a redirect"))
-            }
-            Ok(reply) => Ok(reply),
-            Err(error) => Err(Status::new(500, "", format_args!("error dialing backend: {error}"))),
+        let reply = within(self.timeout, client.relay(relay)).await?;
+        if reply.status().is_redirection() {
+            return Err(Status::new(502, "", "the kubelet answered with a redirect"));
+        }
+        Ok(reply)
+    }
+
+    /// Asks for SPDY with one of these protocols on top, once the future is polled.
+    pub fn call_for_spdy(&self, url: Uri, protocols: &[&str]) -> impl Future<Output = Result<Switched>> + use<> {
+        let request = protocols.iter().fold(Request::post(url), |request, name| request.header(STREAM_PROTOCOL, *name));
+        let (request, client, timeout) = (request.body(()), self.client.clone(), self.timeout);
+        async move {
+            let request = request.map_err(Status::bad_request)?;
+            within(timeout, client.switch(request, HeaderValue::from_static(SPDY))).await
         }
     }
+}
+
+async fn within<T>(timeout: Duration, call: impl Future<Output = Result<T, CallError>>) -> Result<T> {
+    let outcome = tokio::time::timeout(timeout, call).await.unwrap_or(Err(CallError::Timeout(timeout)));
+    outcome.map_err(|error| Status::new(500, "", format_args!("error dialing backend: {error}")))
+}
+
+/// The reply to a caller who asked for an upgrade. Anything but that or a refusal would pass for the stream.
+pub(super) fn upgraded_or_refused(reply: Response<Relayed>) -> Result<Reply> {
+    let code = reply.status();
+    if code != StatusCode::SWITCHING_PROTOCOLS && code.as_u16() < 400 {
+        return Err(Status::new(500, "", format_args!("invalid upgrade response: status code {}", code.as_u16())));
+    }
+    Ok(reply::relayed(reply))
+}
+
+/// The start of a refusal, which a kubelet gives in plain text.
+pub(super) async fn read_refusal(reply: Response<Relayed>) -> String {
+    let (mut body, mut text) = (reply.into_body(), Vec::new());
+    while text.len() < MAX_REFUSAL_BYTES
+        && let Some(Ok(bytes)) = body.next().await
+    {
+        text.extend(bytes.iter().take(MAX_REFUSAL_BYTES - text.len()));
+    }
+    String::from_utf8_lossy(&text).into()
 }

@@ -1,12 +1,17 @@
 //! The subresources that lead to another server: a pod's log and streams at its kubelet, and the three `proxy`.
 
 mod kubelet;
+mod links;
 mod options;
 mod pod;
+mod port_forward;
 mod proxy;
+mod remote_command;
+mod spdy;
 
 use std::net::IpAddr;
 
+use http::Method;
 use hyper::body::Incoming;
 use roadstead_api::{Api, Result, Target};
 use roadstead_model::{GroupResource, Status, Value};
@@ -54,6 +59,7 @@ impl Connector {
         match (&*route.subresource, route.verb) {
             ("proxy", _) => self.proxy(exchange, &target, body, caller).await,
             _ if route.has_tail => Err(Status::no_route()),
+            _ if exchange.head.method == Method::HEAD => Err(wrong_method()),
             ("log", Verb::Get) => self.log(exchange).await,
             ("attach" | "exec" | "portforward", Verb::Get | Verb::Create) => self.stream(exchange, &target).await,
             _ => Err(wrong_method()),

@@ -10,16 +10,18 @@ use roadstead_model::{Status, Value};
 use roadstead_outbound::{Relay, Relayed};
 use roadstead_store::{Record, Snapshot};
 
+use super::kubelet::{read_refusal, upgraded_or_refused};
 use super::options::{self, ATTACH, EXEC, LOG, PORT_FORWARD};
-use super::{Connector, authority, containers, find};
+use super::{Connector, authority, containers, find, port_forward, remote_command};
+use crate::media;
 use crate::reply::{self, Body, Reply};
 use crate::router::Exchange;
-
-/// How much of a kubelet's refusal is passed on.
-const MAX_REFUSAL_BYTES: usize = 4096;
+use crate::websocket::Handshake;
 
 impl Connector {
     pub(super) async fn log(&self, Exchange { head, route, .. }: &Exchange<'_>) -> Result<Reply> {
+        // The log is plain text, but Kubernetes first looks for an encoding in which it could refuse.
+        media::plain_encoding(&head.headers)?;
         let options = LOG.read(&route.query)?;
         options::validate_log(&route.name, &options)?;
         let (pod, node) = placed(&self.api.latest().await?, &route.namespace, &route.name)?;
@@ -58,11 +60,24 @@ impl Connector {
         if is_simulated(&node) {
             return Err(Status::bad_request(simulated(&node)));
         }
-        let relay = Relay::new(head, self.kubelet_url(&node, &(path + &parameters.write(&options)))?, Bytes::new());
+        let url = self.kubelet_url(&node, &(path + &parameters.write(&options)))?;
+
+        // These two kinds of WebSocket end here. The kubelet answers the older ones itself.
+        if let Some(handshake) = Handshake::of(head) {
+            let tunnelled = port_forward::tunnelled(&handshake);
+            if route.subresource == "portforward" && !tunnelled.is_empty() {
+                return port_forward::tunnel(handshake, self.kubelets.call_for_spdy(url, &tunnelled)).await;
+            }
+            if route.subresource != "portforward" && handshake.protocols().any(|it| it == remote_command::PROTOCOL) {
+                let kubelet = self.kubelets.call_for_spdy(url, &remote_command::KUBELET_PROTOCOLS);
+                return Ok(remote_command::translate(handshake, &options, kubelet));
+            }
+        }
+        let relay = Relay::new(head, url, Bytes::new());
         if !relay.is_upgrade() {
             return Err(Status::bad_request("Upgrade request required"));
         }
-        self.kubelets.call(&self.kubelets.client, relay).await.map(reply::relayed)
+        self.kubelets.call(&self.kubelets.client, relay).await.and_then(upgraded_or_refused)
     }
 
     fn kubelet_url(&self, node: &Record, path: &str) -> Result<Uri> {
@@ -109,7 +124,6 @@ fn simulated_log(node: &Record, options: &Value) -> Reply {
     reply::new(200, "text/plain", bytes)
 }
 
-/// A kubelet refuses in plain text.
 async fn refusal(reply: Response<Relayed>) -> Status {
     let (code, reason) = match reply.status().as_u16() {
         400 => (400, "BadRequest"),
@@ -118,11 +132,5 @@ async fn refusal(reply: Response<Relayed>) -> Status {
         404 => (404, "NotFound"),
         code => (code.max(400), "InternalError"),
     };
-    let (mut body, mut text) = (reply.into_body(), Vec::new());
-    while text.len() < MAX_REFUSAL_BYTES
-        && let Some(Ok(bytes)) = body.next().await
-    {
-        text.extend(bytes.iter().take(MAX_REFUSAL_BYTES - text.len()));
-    }
-    Status::new(code, reason, String::from_utf8_lossy(&text).trim())
+    Status::new(code, reason, read_refusal(reply).await.trim())
 }

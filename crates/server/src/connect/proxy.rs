@@ -9,10 +9,12 @@ use hyper::body::Incoming;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use roadstead_api::{Result, Target, stored};
 use roadstead_control::{is_simulated, simulated_node_of};
-use roadstead_model::{Status, value};
+use roadstead_model::{GroupResource, Status, Str, Value, value};
 use roadstead_outbound::Relay;
 use roadstead_store::{Record, Scope, Snapshot};
 
+use super::kubelet::upgraded_or_refused;
+use super::links::Relocation;
 use super::{Connector, authority, containers, find};
 use crate::reply::{self, Reply};
 use crate::rest::wrong_method;
@@ -81,11 +83,12 @@ impl Connector {
         let path = options["path"].str();
         let path = utf8_percent_encode(path.strip_prefix('/').unwrap_or(path), ESCAPED);
         let url: Uri = format!("{origin}/{path}{query}").parse().map_err(Status::bad_request)?;
-        let mut reply = client.relay(Relay::new(head, url, body).forwarded(head, caller)).await.map_err(unreached)?;
-        if let Some(location) = reply.headers().get(LOCATION).and_then(|it| relocate(it, &origin, &prefix)) {
-            reply.headers_mut().insert(LOCATION, location);
+        let relay = Relay::new(head, url, body).forwarded(head, caller);
+        if relay.is_upgrade() {
+            return upgraded_or_refused(client.relay(relay).await.map_err(unreached)?);
         }
-        Ok(reply::relayed(reply))
+        let reply = client.relay(relay).await.map_err(unreached)?;
+        Relocation { origin: &origin, prefix: &prefix }.apply(reply).await.map(reply::relayed).map_err(unreached)
     }
 
     fn destination(&self, snapshot: &Snapshot, route: &Route<'_>, address: &Address<'_>) -> Result<Destination> {
@@ -161,21 +164,44 @@ fn of_service(snapshot: &Snapshot, record: &Record, asked: &str) -> Result<Desti
             port.ok_or_else(missing)?["name"].str()
         }
     };
-    let slices = Scope::resource("endpointslices.discovery.k8s.io")
-        .in_namespace(namespace)
-        .with_label("kubernetes.io/service-name", name);
-    let mut pods = Vec::new();
-    for slice in snapshot.scan(&slices, None) {
-        let slice = stored::decode(&slice)?;
-        let port = slice["ports"].items().iter().find(|port| port["name"].str() == port_name);
-        let Some(port) = port.and_then(|port| u16::try_from(port["port"].as_int()?).ok()) else { continue };
-        let ready = slice["endpoints"].items().iter().filter(|it| it.at("conditions.ready").as_bool() != Some(false));
-        let named = ready.map(|endpoint| &endpoint["targetRef"]).filter(|reference| reference["kind"] == "Pod");
-        pods.extend(named.filter_map(|it| Some((snapshot.find("pods", namespace, it["name"].str())?, port))));
-    }
+    let ready = match snapshot.find("endpoints", namespace, name) {
+        Some(endpoints) => in_endpoints(&stored::decode(endpoints)?, port_name),
+        None => in_slices(snapshot, &service, port_name)?,
+    };
+    let pods: Vec<_> =
+        ready.iter().filter_map(|(pod, port)| Some((snapshot.find("pods", namespace, pod)?, *port))).collect();
     let none = || Status::unavailable(format_args!("no endpoints available for service {name:?}"));
     let (pod, port) = fastrand::choice(pods).ok_or_else(none)?;
     of_pod(snapshot, pod, Some(port))
+}
+
+/// The names of the ready pods that have the port of that name, each with its number.
+fn in_endpoints(endpoints: &Value, port_name: &str) -> Vec<(Str, u16)> {
+    let of_subset = |subset: &Value| pods_at(&subset["ports"], port_name, subset["addresses"].items().iter());
+    endpoints["subsets"].items().iter().flat_map(of_subset).collect()
+}
+
+/// The same for a Service that has no Endpoints.
+fn in_slices(snapshot: &Snapshot, service: &Value, port_name: &str) -> Result<Vec<(Str, u16)>> {
+    let scope = Scope::resource("endpointslices.discovery.k8s.io")
+        .in_namespace(service.namespace())
+        .with_label("kubernetes.io/service-name", service.name());
+    let slices: Vec<_> = snapshot.scan(&scope, None).map(|slice| stored::decode(&slice)).collect::<Result<_>>()?;
+    if slices.is_empty() {
+        return Err(Status::not_found(&GroupResource::new("", "services"), service.name()));
+    }
+    let of_slice = |slice: &Value| {
+        let ready = slice["endpoints"].items().iter().filter(|it| it.at("conditions.ready").as_bool() != Some(false));
+        pods_at(&slice["ports"], port_name, ready)
+    };
+    Ok(slices.iter().flat_map(of_slice).collect())
+}
+
+fn pods_at<'a>(ports: &Value, port_name: &str, endpoints: impl Iterator<Item = &'a Value>) -> Vec<(Str, u16)> {
+    let port = ports.items().iter().find(|port| port["name"].str() == port_name);
+    let Some(port) = port.and_then(|port| u16::try_from(port["port"].as_int()?).ok()) else { return Vec::new() };
+    let pods = endpoints.map(|endpoint| &endpoint["targetRef"]).filter(|reference| reference["kind"] == "Pod");
+    pods.map(|pod| (pod["name"].str().into(), port)).collect()
 }
 
 fn is_proxyable(address: IpAddr, allow_loopback: bool) -> bool {
@@ -185,14 +211,6 @@ fn is_proxyable(address: IpAddr, allow_loopback: bool) -> bool {
         IpAddr::V4(address) => !address.is_link_local() && !address.is_broadcast(),
         IpAddr::V6(address) => !address.is_unicast_link_local(),
     }
-}
-
-/// A redirect within the server behind the proxy, as the caller has to follow it.
-fn relocate(location: &HeaderValue, origin: &str, prefix: &str) -> Option<HeaderValue> {
-    let location = location.to_str().ok()?;
-    let path = location.strip_prefix(origin).unwrap_or(location);
-    let is_within = path.starts_with('/') && !path.starts_with("//") && !path.starts_with(prefix);
-    is_within.then(|| format!("{prefix}{path}").try_into().ok())?
 }
 
 fn barred() -> Status {
@@ -218,16 +236,13 @@ mod tests {
     }
 
     #[test]
-    fn a_redirect_within_the_server_stays_within_the_proxy() {
-        for (location, expected) in [
-            ("/login?next=a", Some("/p/proxy/login?next=a")),
-            ("http://pod:80/login", Some("/p/proxy/login")),
-            ("http://pod:8080/login", None),
-            ("//example.com/", None),
-            ("login", None),
-        ] {
-            let moved = relocate(&HeaderValue::from_static(location), "http://pod:80", "/p/proxy");
-            assert_eq!(moved.as_ref().map(|it| it.to_str().unwrap()), expected, "{location}");
-        }
+    fn endpoints_lead_to_the_ready_pods_at_the_named_port() {
+        let pod = |name: &str| value!({"targetRef": {"kind": "Pod", "name": name}});
+        let endpoints = value!({"subsets": [
+            {"addresses": [pod("a"), {}], "notReadyAddresses": [pod("b")], "ports": [{"name": "web", "port": 80}]},
+            {"addresses": [pod("c")], "ports": [{"port": 81}]},
+        ]});
+        assert_eq!(in_endpoints(&endpoints, "web"), [("a".into(), 80)]);
+        assert_eq!(in_endpoints(&endpoints, ""), [("c".into(), 81)]);
     }
 }

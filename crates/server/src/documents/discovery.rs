@@ -96,6 +96,7 @@ pub(super) fn resource_list(version: &GroupVersion, resources: &[&Resource]) -> 
             "verbs": texts(&resource.verbs),
             "shortNames": texts(&resource.short_names),
             "categories": texts(&resource.categories),
+            "storageVersionHash": resource.storage_version_hash(),
         }));
         entries.extend(resource.subresources.iter().map(|subresource| {
             let foreign = Some(&subresource.form.version).filter(|own| *own != version);

@@ -29,7 +29,21 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
 pub(crate) const OPENAPI_V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
 
 /// What `/` lists besides the APIs.
-const OTHER_PATHS: [&str; 7] = ["/healthz", "/livez", "/metrics", "/openapi/v2", "/openapi/v3", "/readyz", "/version"];
+const OTHER_PATHS: [&str; 13] = [
+    "/.well-known/openid-configuration",
+    "/api",
+    "/apis",
+    "/apis/",
+    "/healthz",
+    "/livez",
+    "/metrics",
+    "/metrics/slis",
+    "/openapi/v2",
+    "/openapi/v3",
+    "/openid/v1/jwks",
+    "/readyz",
+    "/version",
+];
 
 pub(crate) struct Documents {
     api: Api,
@@ -72,8 +86,8 @@ impl Documents {
             None => {
                 let document =
                     small_document(head, &catalog, &self.api.add_ons(), &segments).ok_or_else(Status::no_route)?;
-                let encoding = media::accepted(&head.headers).iter().find_map(Clause::encoding);
-                let encoding = encoding.filter(|_| document.has("kind")).unwrap_or(Encoding::Json);
+                let encoding =
+                    if document.has("kind") { media::plain_encoding(&head.headers)? } else { Encoding::Json };
                 reply::new(
                     200,
                     encoding.media_type(),
@@ -90,6 +104,9 @@ impl Documents {
             Large::OpenApiV2 { protobuf: true } => OPENAPI_V2_PROTOBUF,
             _ => "application/json",
         };
+        if matches!(which, Large::OpenApiV2 { protobuf: false } | Large::OpenApiV3 { .. }) {
+            media::require(&head.headers, media_type)?;
+        }
         let add_ons = self.api.add_ons();
         let cell = {
             let mut cache = self.cache.lock();
@@ -152,7 +169,9 @@ fn small_document(head: &Parts, catalog: &Catalog, add_ons: &[AddOn], segments: 
         [""] => {
             let versions = groups.iter().flat_map(|group| &group.versions);
             let apis = versions.map(|(version, _)| format!("/{}", openapi::path(version)));
-            let paths = ["/api", "/apis"].into_iter().chain(OTHER_PATHS).map(str::to_owned).chain(apis);
+            let named = groups.iter().filter(|group| !group.name.is_empty());
+            let named = named.map(|group| format!("/apis/{}", group.name));
+            let paths = OTHER_PATHS.into_iter().map(str::to_owned).chain(named).chain(apis);
             Some(value!({"paths": Value::from_iter(paths.collect::<std::collections::BTreeSet<_>>())}))
         }
         ["api"] => {

@@ -1,6 +1,7 @@
 //! The routes of resources: from HTTP to a verb of the API, and from its answer back.
 
 mod body;
+mod components;
 pub(crate) mod fleet;
 mod kept;
 mod list;
@@ -10,27 +11,32 @@ mod present;
 mod row;
 mod watch;
 
+use http::Method;
 use hyper::body::Incoming;
 use roadstead_api::{Api, Object, Propagation, Result, Target};
 use roadstead_model::Status;
 
 use crate::finish::{LARGE, finish};
-use crate::metrics::Metrics;
 use crate::reply::Reply;
 use crate::route::{Route, Verb};
 use crate::router::Exchange;
+use crate::support::Support;
 use crate::{audit, eager};
+pub(crate) use components::OwnComponents;
 use present::Presenter;
 
 /// Answers an authorized request for a resource.
-pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
+pub(crate) async fn handle(api: &Api, support: &Support, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
     let (headers, route) = (&exchange.head.headers, exchange.route);
     let target = match find_target(api, route) {
         // Another replica may have acknowledged the definition a moment ago.
         Err(error) if error.is_not_found() && Box::pin(api.latest()).await.is_ok() => find_target(api, route)?,
         found => found?,
     };
-    let query = &route.query;
+    if exchange.head.method == Method::HEAD && target.resource.definition_name().is_none() {
+        return Err(wrong_method());
+    }
+    let (query, metrics) = (&route.query, &support.metrics);
     let target =
         if target.is_operations() { api.confine(&exchange.call.user, &route.attributes(), target) } else { target };
     if let Some(warning) = &target.resource.deprecation {
@@ -45,6 +51,7 @@ pub(crate) async fn handle(api: &Api, metrics: &Metrics, exchange: &mut Exchange
     }
     // All but the get are boxed, so that it does not pay for moving their much larger state.
     let reply = match route.verb {
+        _ if components::is_asked_for(&target) => Box::pin(support.components.answer(api, exchange, presenter)).await?,
         Verb::Get => {
             let object = api.get(&target, options::revision(query)?).await?;
             // A conversion, or a large object, can take long.
@@ -141,7 +148,12 @@ fn find_target(api: &Api, route: &Route<'_>) -> Result<Target> {
     }
     let mut target = Target::new(resource.clone(), &route.namespace, &route.name);
     if !route.subresource.is_empty() {
-        target = target.subresource(&route.subresource).ok_or_else(Status::no_route)?;
+        // The status of a custom resource whose definition has none is missing as the object would be.
+        let missing = || match resource.definition_name() {
+            Some(_) => Status::not_found(&resource.name, &route.name),
+            None => Status::no_route(),
+        };
+        target = target.subresource(&route.subresource).ok_or_else(missing)?;
     }
     if route.has_tail {
         return Err(Status::no_route());
@@ -153,7 +165,23 @@ fn find_target(api: &Api, route: &Route<'_>) -> Result<Target> {
         Verb::DeleteCollection => !spans_namespaces,
         _ => !route.name.is_empty(),
     };
-    if fits_path && verbs.iter().any(|verb| verb == route.verb.as_str()) { Ok(target) } else { Err(wrong_method()) }
+    if !fits_path || !verbs.iter().any(|verb| verb == route.verb.as_str()) {
+        return Err(wrong_method());
+    }
+    if route.verb != Verb::Watch {
+        check_name(&route.name)?;
+    }
+    Ok(target)
+}
+
+/// Refuses a name that no object of any kind can have.
+fn check_name(name: &str) -> Result<()> {
+    let why = match name {
+        "." | ".." => format!("may not be '{name}'"),
+        _ if name.contains('%') => "may not contain '%'".into(),
+        _ => return Ok(()),
+    };
+    Err(Status::bad_request(format_args!("Name parameter invalid: {name:?}: {why}")))
 }
 
 pub(crate) fn wrong_method() -> Status {

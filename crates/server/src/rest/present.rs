@@ -72,9 +72,11 @@ impl Presenter {
             })?;
             Some(Self { target: target.clone(), encoding, view, is_read })
         };
-        let chosen = media::accepted(headers).iter().find_map(offer).ok_or_else(|| {
-            let offered = Encoding::ALL.map(Encoding::media_type).join(", ");
-            Status::not_acceptable(format_args!("only the following media types are accepted: {offered}"))
+        let chosen = media::accepted(headers).iter().find_map(offer).ok_or_else(|| match route.verb {
+            Verb::Watch => {
+                media::none_of(&["application/json;stream=watch", "application/vnd.kubernetes.protobuf;stream=watch"])
+            }
+            _ => media::none_of(&Encoding::ALL.map(Encoding::media_type)),
         })?;
         match (chosen.view, route.query.get("includeObject")) {
             (View::Table(..), Some(other)) if !["None", "Metadata", "Object"].contains(&other) => {

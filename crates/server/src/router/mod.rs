@@ -1,6 +1,7 @@
 //! From a request to what answers it: route, authenticate, find a seat, authorize, dispatch, audit.
 
 mod arrival;
+mod paths;
 
 use std::pin::{Pin, pin};
 use std::sync::{Arc, LazyLock};
@@ -34,6 +35,9 @@ use crate::websocket::Delivery;
 use crate::{Limits, add_ons, audit, backup, eager, incident, media, rest};
 
 const PROBES: [&str; 3] = ["/healthz", "/livez", "/readyz"];
+
+/// How long a server behind a `proxy` subresource has to begin its reply. A profile or a long poll takes minutes.
+const PROXY_TIMEOUT: Duration = Duration::from_secs(4 * 3600);
 
 /// The user of a request that has not authenticated.
 static NOBODY: LazyLock<Arc<User>> = LazyLock::new(Arc::default);
@@ -129,7 +133,9 @@ impl Router {
         if trail.is_some() && !is_probe(&route) {
             outcome = Box::pin(self.once_audited(outcome, &mut trail)).await;
         }
-        let mut reply = outcome.unwrap_or_else(|status| reply::failure(&head.headers, &status));
+        let mut reply = outcome.unwrap_or_else(|status| {
+            paths::page_not_found(&self.api, &route, &status).unwrap_or_else(|| reply::failure(&head.headers, &status))
+        });
         reply.headers_mut().extend(headers);
         reply::add_warnings(&mut reply, call.take_warnings());
         reply.headers_mut().insert(audit::AUDIT_ID, id);
@@ -174,6 +180,10 @@ impl Router {
 
     /// A client's `?timeout=` can only shorten the server's.
     fn patience(&self, route: &Route<'_>) -> Duration {
+        // Its parameters are for the server behind it.
+        if route.subresource == "proxy" {
+            return PROXY_TIMEOUT;
+        }
         let asked =
             route.query.get("timeout").and_then(time::parse_duration).and_then(|it| Duration::try_from(it).ok());
         let own = if route.is_wait() {
@@ -243,7 +253,7 @@ impl Router {
             return Err(Status::bad_request(format_args!("timeout must be a duration such as 30s, not {text:?}")));
         }
         let (lane, verb) = (lane(&call.user, route), route.verb);
-        paced(lane, verb, pin!(rest::handle(&self.api, &self.support.metrics, exchange, body))).await
+        paced(lane, verb, pin!(rest::handle(&self.api, &self.support, exchange, body))).await
     }
 
     /// Counts the request against whoever authenticated, so that impersonating many users gains no further share.
@@ -261,11 +271,22 @@ impl Router {
 
     /// The paths that are no resource.
     async fn answer_other(&self, head: &Parts, route: &Route<'_>) -> Result<Reply> {
+        if paths::lacks_namespace(route) {
+            return Err(Status::bad_request("Namespace parameter required."));
+        }
         let reply = match self.support.answer(&route.path, head.uri.query().unwrap_or_default()).await? {
+            Some(reply) if media::text(reply.headers().get(CONTENT_TYPE)).ends_with("json") => {
+                media::require(&head.headers, media::text(reply.headers().get(CONTENT_TYPE)))?;
+                reply.map(Body::from)
+            }
             Some(reply) => reply.map(Body::from),
             None => self.documents.answer(head, route).await?,
         };
-        if matches!(head.method, Method::GET | Method::HEAD) { Ok(reply) } else { Err(rest::wrong_method()) }
+        match head.method {
+            Method::GET => Ok(reply),
+            Method::HEAD if paths::takes_head(&self.api, route) => Ok(reply),
+            _ => Err(rest::wrong_method()),
+        }
     }
 
     /// Only what the catalog has becomes a label, so that made-up paths cannot grow the metrics.

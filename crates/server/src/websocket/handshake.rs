@@ -27,6 +27,12 @@ pub(crate) struct Handshake<'a> {
 }
 
 impl<'a> Handshake<'a> {
+    /// `None` for any other request.
+    pub fn of(head: &'a Parts) -> Option<Self> {
+        let connection = head.extensions.get::<OnUpgrade>().filter(|_| subprotocols::is_websocket(&head.headers))?;
+        Some(Self::new(head, connection.clone()))
+    }
+
     pub fn new(head: &'a Parts, connection: OnUpgrade) -> Self {
         Self { head, connection }
     }

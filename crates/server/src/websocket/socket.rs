@@ -40,6 +40,12 @@ impl Socket {
         poll_fn(|cx| Pin::new(&mut *self.0.lock()).poll_flush(cx)).await
     }
 
+    /// Sends one binary message.
+    pub async fn send(&self, bytes: impl Into<Bytes>) -> Result<(), Error> {
+        self.queue(Message::binary(bytes.into())).await?;
+        self.flush().await
+    }
+
     /// The client's next message, or `None` once it has closed or gone. Pings are answered meanwhile.
     pub async fn receive(&self) -> Option<Bytes> {
         loop {

@@ -3,6 +3,7 @@
 
 mod answer;
 mod mistake;
+mod paths;
 mod sockets;
 mod trust;
 mod writes;

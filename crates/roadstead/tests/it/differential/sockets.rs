@@ -1,4 +1,4 @@
-//! WebSockets and bookmarks, on Roadstead and on kube-apiserver.
+//! WebSockets, commands and bookmarks, on Roadstead and on kube-apiserver.
 
 use std::fmt::Debug;
 
@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
 use crate::connect::place_pod;
 use crate::harness::{
-    ADMIN_TOKEN, Endpoint, Frame, Mock, Reference, Server, Value, eventually_some, value, widget_definition,
+    ADMIN_TOKEN, Endpoint, Frame, Kubelet, Reference, Server, Value, eventually_some, value, widget_definition,
 };
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
@@ -33,7 +33,7 @@ impl Both<'_> {
 #[test]
 fn sockets_bookmarks_and_paths_are_as_in_kubernetes() {
     let server = Server::start_with(&["--controllers=none", "--disable-admission-plugins=ServiceAccount"]);
-    let (reference, kubelet) = (Reference::start(), Mock::start(|_| (200, Value::Null)));
+    let (reference, kubelet) = (Reference::start(), Kubelet::start());
     let mut both = Both { servers: [&server, &reference], differences: Vec::new() };
     let columns = value!([{"name": "Size", "type": "integer", "jsonPath": ".spec.size"}]);
     let schema = value!({"openAPIV3Schema": {"type": "object"}});
@@ -49,6 +49,8 @@ fn sockets_bookmarks_and_paths_are_as_in_kubernetes() {
 
     handshakes(&mut both);
     bookmarks(&mut both);
+    commands(&mut both);
+    super::paths::compare(&mut both);
     assert!(both.differences.is_empty(), "{}", both.differences.join("\n"));
 }
 
@@ -102,6 +104,44 @@ fn handshakes(both: &mut Both<'_>) {
         socket.send(Frame::Ping(b"there?".into()));
         first.into_iter().chain(socket).map(outline).collect::<Vec<_>>()
     });
+}
+
+fn commands(both: &mut Both<'_>) {
+    let say = |channel: u8, text: &str| Frame::Binary([&[channel], text.as_bytes()].concat());
+    let end_of_input = Frame::Binary(vec![255, 0]);
+    for (asked, input) in [
+        (
+            "exec?command=cat&stdin=1&stdout=1&stderr=1",
+            vec![say(0, "a"), say(1, "b"), say(9, "c"), end_of_input.clone()],
+        ),
+        ("exec?command=cat&stdin=1&stdout=1&stderr=1&tty=1", vec![end_of_input.clone()]),
+        ("exec?command=size&stdout=1&tty=1", vec![say(4, "{\"Width\":80,\"Height\":24}\n")]),
+        ("exec?command=false&stderr=1", vec![]),
+        ("exec?command=missing", vec![]),
+        ("exec?command=refused&stdout=1", vec![]),
+        ("attach?stdin=1&stdout=1", vec![say(0, "a"), end_of_input.clone()]),
+    ] {
+        both.compare(asked, |server| {
+            let offer = [(PROTOCOL, "v4.channel.k8s.io, v5.channel.k8s.io"), ("origin", "")];
+            let mut socket = server.websocket(&format!("{POD}/{asked}"), &offer);
+            input.iter().for_each(|frame| socket.send(frame.clone()));
+            let legible = |frame| match frame {
+                Frame::Binary(bytes) => bytes.escape_ascii().to_string(),
+                other => format!("{other:?}"),
+            };
+            (socket.header(PROTOCOL).to_owned(), socket.map(legible).collect::<Vec<_>>())
+        });
+    }
+    for offer in ["SPDY/3.1+portforward.k8s.io", "SPDY/3.1+other.k8s.io", "v4.channel.k8s.io"] {
+        both.compare(offer, |server| {
+            let mut socket = server.websocket(&format!("{POD}/portforward"), &[(PROTOCOL, offer)]);
+            let echo = (socket.code == 101).then(|| {
+                socket.send(Frame::Binary(b"there?".into()));
+                socket.next()
+            });
+            (socket.code, socket.header(PROTOCOL).to_owned(), echo)
+        });
+    }
 }
 
 /// The first event of a watch that selects nothing, with the same version on each server.
