@@ -7,7 +7,7 @@ use hyper::body::Incoming;
 use roadstead_api::add_ons::AddOn;
 use roadstead_api::{Api, Result};
 use roadstead_model::Status;
-use roadstead_outbound::Relay;
+use roadstead_outbound::{Relay, escape};
 
 use crate::audit::AUDIT_ID;
 use crate::reply::{self, Reply};
@@ -17,9 +17,8 @@ use crate::router::Exchange;
 /// The add-on whose resource, list of resources or OpenAPI v3 document the route names.
 pub(crate) fn find(api: &Api, route: &Route<'_>) -> Option<AddOn> {
     // A path that the router could not read has no group, so what is relayed is what was authorized.
-    // Nor is a list in the unnamed namespace relayed, which an add-on might read otherwise.
     if !route.group.is_empty() {
-        return api.add_on(&route.group, &route.version).filter(|_| !route.path.contains("/namespaces//"));
+        return api.add_on(&route.group, &route.version);
     }
     let (group, version) = route.path.strip_prefix("/openapi/v3/apis/")?.split_once('/')?;
     api.add_on(group, version)
@@ -40,7 +39,14 @@ pub(crate) async fn relay(
     }
     // An OpenAPI document is asked for without its hash: the add-on would answer an old one with a redirect.
     let whole = head.uri.path_and_query().filter(|_| !route.group.is_empty());
-    let url = add_on.url(api, whole.map_or(head.uri.path(), |it| it.as_str()))?;
+    let mut path = whole.map_or(head.uri.path(), |it| it.as_str()).to_owned();
+    // A list in the unnamed namespace is authorized as one across all. The add-on might read it otherwise.
+    if route.path.starts_with(&format!("/apis/{}/{}/namespaces//", route.group, route.version)) {
+        let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        let [group, version, resource] = [&route.group, &route.version, &route.resource].map(|part| escape(part));
+        path = format!("/apis/{group}/{version}/{resource}{query}");
+    }
+    let url = add_on.url(api, &path)?;
     let mut relay = Relay::new(head, url, body).forwarded(head, caller);
     relay.headers_mut().insert(AUDIT_ID, id.clone());
     add_on.relay(api, &call.user, relay).await.map(reply::relayed)

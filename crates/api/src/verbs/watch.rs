@@ -104,6 +104,8 @@ impl ListOptions {
     /// Refuses what makes no sense for a watch.
     pub fn check_for_watch(&self, settings: &Settings) -> Result<()> {
         let (streaming, matching) = (self.send_initial_events.is_some(), self.version_match.is_some());
+        // A watch from no version is a streaming list, even if it does not say so.
+        let is_implied = !streaming && self.revision.is_none_or(|revision| revision.0 == 0);
         Self::forbid(&[
             (
                 "resourceVersionMatch",
@@ -117,7 +119,7 @@ impl ListOptions {
             ),
             (
                 "resourceVersionMatch",
-                matching && self.token.is_some(),
+                (matching || is_implied) && self.token.is_some(),
                 "resourceVersionMatch is forbidden when continue is provided",
             ),
             (

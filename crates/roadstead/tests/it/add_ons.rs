@@ -108,6 +108,7 @@ fn a_real_kube_apiserver_serves_its_group_to_our_users_and_takes_nothing_else_do
     assert_eq!(watch.event()["object"].name(), "a");
     assert_eq!(server.websocket(&format!("{WIDGETS}?watch=true"), &[]).event()["object"].name(), "a");
     server.kubectl("get wd -A").prints("shop");
+    assert_eq!(admin.get("/apis/example.com/v1/namespaces//widgets?limit=1").ok()["items"][0].name(), "a");
     for format in ["plaintext", "plaintext-openapiv2"] {
         server.kubectl(&format!("explain widget.spec.size --output={format}")).prints("How big it is.");
     }
@@ -150,7 +151,7 @@ fn an_add_on_is_told_of_the_caller_and_of_nobody_else() {
     assert_eq!(acting.get(WIDGETS).ok()["told"], value!([alice[0], alice[1], "x-remote-user: zed"]));
     server.bob().get(WIDGETS).refused(403, "bob");
     server.bob().get("/apis/example.com/v1/namespaces//widgets").refused(403, "bob");
-    admin.get("/apis/example.com/v1/namespaces//widgets").refused(404, "");
+    admin.get("/apis/example.com/v1/namespaces//widgets").ok();
     admin.get(&format!("{WIDGETS}/a/%2e%2e/b")).refused(400, "segments");
 
     let stranger = BASE64_STANDARD.encode(Certificate::authority("stranger").pem());

@@ -155,7 +155,7 @@ fn a_group_that_is_switched_off_vanishes_and_keeps_its_objects() {
     let leases = "/apis/coordination.k8s.io/v1/namespaces/default/leases";
     server.admin().post(leases, &value!({"metadata": {"name": "kept"}})).ok();
     server.restart_with(&["--runtime-config=coordination.k8s.io/v1=false,apps/v1/daemonsets=false"]);
-    server.admin().get(leases).refused(404, "could not find");
+    server.admin().get(leases).refused(404, "page not found");
     for document in ["/apis", "/apis/apps/v1", "/openapi/v2", "/openapi/v3", "/openapi/v3/apis/apps/v1"] {
         let text = server.admin().get(document).text();
         assert!(

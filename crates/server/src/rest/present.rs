@@ -158,12 +158,13 @@ impl Presenter {
                     row.write(now, out);
                     row.metadata_end
                 })?;
-                if let RowObject::Metadata = included {
-                    out.pop();
-                    out.extend_from_slice(br#","object":"#);
-                    stored::write_metadata(record, metadata_end, &forms.metadata, out);
-                    out.push(b'}');
+                out.pop();
+                out.extend_from_slice(br#","object":"#);
+                match included {
+                    RowObject::Metadata => stored::write_metadata(record, metadata_end, &forms.metadata, out),
+                    _ => out.extend_from_slice(b"null"),
                 }
+                out.push(b'}');
             }
         }
         Ok(())
@@ -217,7 +218,7 @@ impl Presenter {
             View::Table(forms, included) => {
                 let mut row = row::value(&object, &*self.target.form().strategy, now);
                 match included {
-                    RowObject::None => {}
+                    RowObject::None => drop(row.make_object().insert("object", Value::Null)),
                     RowObject::Metadata => row.set("object", forms.metadata_of(object)),
                     RowObject::Whole => row.set("object", object),
                 }

@@ -51,6 +51,7 @@ fn dead_ends(both: &mut Both<'_>) {
     for server in both.servers {
         server.admin().send("POST", "/api/v1/namespaces/default/services", "application/json", service).ok();
     }
+    both.compare("a watch with a token", |server| server.admin().get(&format!("{MAPS}?watch=1&continue=a")).text());
     for path in [
         "/nothing",
         "//version",

@@ -162,6 +162,16 @@ fn first_event(server: &Endpoint, path: &str, accept: &str) -> Value {
 
 fn bookmarks(both: &mut Both<'_>) {
     let streaming = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan";
+    both.compare("a row without its object", |server| {
+        let list = server.admin().with_header("accept", TABLE).get(&format!("{MAPS}?includeObject=None"));
+        list.text().contains(r#""object":null"#)
+    });
+    both.compare("no bookmark repeats the version at which a watch began", |server| {
+        let path = format!("{MAPS}?watch=1&allowWatchBookmarks=true&timeoutSeconds=3&labelSelector=none");
+        let versions: Vec<_> =
+            server.admin().watch(&path).map(|it| it["object"].resource_version().to_owned()).collect();
+        versions[1..].contains(&versions[0])
+    });
     let collections = [MAPS, "/api/v1/pods", "/apis/example.com/v1/widgets"];
     for (collection, accept) in
         collections.iter().flat_map(|it| ["application/json", TABLE, METADATA].map(|as_| (it, as_)))
