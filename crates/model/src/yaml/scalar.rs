@@ -25,6 +25,7 @@ pub(super) fn resolve_tagged(tag: &str, text: &str) -> Option<Value> {
         ("null", value @ Value::Null) | ("bool", value @ Value::Bool(_)) => Some(value),
         ("int" | "float", value @ Value::Int(_)) | ("float", value @ Value::Float(_)) => Some(value),
         ("null" | "bool" | "int" | "float", _) => None,
+        ("timestamp", _) => (text.split_once('-')?.0.len() == 4).then(|| text.into()),
         ("binary", _) => {
             let bytes = STANDARD.decode(text.split_ascii_whitespace().collect::<String>()).ok()?;
             Some(Value::String(Str::from_utf8_lossy(&bytes)))
@@ -51,8 +52,10 @@ fn integer(text: &str) -> Option<Value> {
         _ => (10, unsigned),
     };
     let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
-    let number = if text.starts_with('-') { -magnitude } else { magnitude };
-    Some(i64::try_from(number).map_or(Value::Float(number as f64), Value::Int))
+    match i64::try_from(if text.starts_with('-') { -magnitude } else { magnitude }) {
+        Ok(number) => Some(Value::Int(number)),
+        Err(_) => (text == unsigned).then_some(Value::Float(magnitude as f64)),
+    }
 }
 
 /// Kubernetes reads YAML by way of JSON text, where a whole float is written as an integer.

@@ -70,12 +70,55 @@ fn documents_are_read_one_or_all() {
 }
 
 #[test]
+fn the_dialect_is_that_of_kubernetes() {
+    check("a: [cat, -, b:]#note\nb: \"it\\'s\"#note", r#"{"a":["cat","-","b:"],"b":"it's"}"#);
+    check("a: {\n\t\"b\": 1\n}\nc:\n|#note\n  d\n", r#"{"a":{"b":1},"c":"d\n"}"#);
+    check("%YAML 1.1\n---\n? a\n: - b\n  - c: >\n      d\n      e\n", r#"{"a":["b",{"c":"d e\n"}]}"#);
+    check_refused("a: [b?c]", "line 1: did not find expected ',' or ']'");
+    check_refused("a: b: c", "line 1: mapping values are not allowed in this context");
+    check_refused("a:\n\tb: c", "line 2: found character that cannot start any token");
+    check_refused(r#"{"a": "\ud83d\ude00"}"#, "found invalid Unicode character escape code");
+}
+
+#[test]
+fn files_are_split_as_kubectl_splits_them() {
+    for text in [
+        "{\"a\": 1.0}{\"b\": \"x\\n\"}\n",
+        "{\n  \"a\": 1\n}\n---\nb: \"x\\n\"",
+        "{a: 1}\n--- # note\n{b: \"x\\n\"}",
+        "\u{feff}a: 1\r\n---\r\n\u{feff}b: |\r\n  x",
+    ] {
+        let all: Vec<_> = parse_all(text.as_bytes()).unwrap().into_iter().map(|parsed| parsed.value).collect();
+        assert_eq!(all, [value!({"a": 1}), value!({"b": "x\n"})], "{text:?}");
+    }
+    for (text, cause) in [
+        ("a: 1\n---\nb: 2\nc\n", "line 4: could not find expected ':'"),
+        ("a: 1\n--- b: 2", "line 2: invalid Yaml document separator: b: 2"),
+        ("{}\n{}\n{a}", "line 3"),
+    ] {
+        let message = parse_all(text.as_bytes()).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn no_text_causes_a_panic() {
+    let pieces: Vec<_> =
+        "a|é| |  |\n|\t|-|- |: |:|? |,|[|]|{|}|'|\"|\\|\\x|#|&a|*a|!|!!|>|---|%|<<|\u{2028}".split('|').collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    let texts = (0..20_000).map(|_| (0..random.usize(..10)).map(|_| pieces[random.usize(..pieces.len())]).collect());
+    let read =
+        texts.filter(|text: &String| parse(text.as_bytes()).is_ok() & parse_all(text.as_bytes()).is_ok()).count();
+    assert!(read > 1000, "{read}");
+}
+
+#[test]
 fn what_json_cannot_hold_is_refused_with_its_place() {
-    check_refused("a: 1\nb: .inf", "line 2, column 4: JSON has no infinite");
+    check_refused("a: 1\nb: .inf", "line 2: JSON has no infinite");
     check_refused("~: a", "a key must be");
     check_refused("a: !!int x", "not a valid !!int");
-    check_refused("<<: 1", "takes a map");
-    check_refused("a: &x [*x]", "inside its own anchor");
+    check_refused("<<: 1", "map merge requires map");
+    check_refused("a: &x [*x]", "unknown anchor 'x'");
     check_refused("a: 1\n b: [", "line 2");
     check_refused(b"a: \xe9", "neither UTF-8");
 }

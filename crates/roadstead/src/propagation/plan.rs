@@ -83,17 +83,29 @@ fn read(file: &Path) -> anyhow::Result<Vec<Value>> {
     ensure!(source.take(limit as u64 + 1).read_to_end(&mut text)? <= limit, "it has more than {limit} bytes");
     let mut objects = Vec::new();
     for (at, document) in yaml::parse_all(&text)?.into_iter().enumerate() {
-        let is_list = document.value["kind"].str().ends_with("List") && document.value["items"].as_array().is_some();
-        for object in if is_list { document.value["items"].items().to_vec() } else { vec![document.value] } {
-            if let Some(field) =
-                ["apiVersion", "kind", "metadata.name"].iter().find(|it| object.at(it).str().is_empty())
-            {
-                bail!("document {} has no {field}", at + 1);
-            }
-            objects.push(object);
-        }
+        unpack(document.value, at + 1, &mut objects)?;
     }
     Ok(objects)
+}
+
+/// As for kubectl, a list may hold lists, and the items of a `PodList` need not say that they are pods.
+fn unpack(mut object: Value, document: usize, objects: &mut Vec<Value>) -> anyhow::Result<()> {
+    let has_items = matches!(object.get("items"), Some(Value::Null | Value::Array(_)));
+    if !has_items || !object["kind"].str().ends_with("List") {
+        if let Some(field) = ["apiVersion", "kind", "metadata.name"].iter().find(|it| object.at(it).str().is_empty()) {
+            bail!("document {document} has no {field}");
+        }
+        objects.push(object);
+        return Ok(());
+    }
+    for mut item in std::mem::take(object.entry("items").make_array()) {
+        if item["kind"].is_zero() && item["apiVersion"].is_zero() {
+            item.set("kind", object["kind"].str().trim_end_matches("List"));
+            item.copy_from(&object, "apiVersion");
+        }
+        unpack(item, document, objects)?;
+    }
+    Ok(())
 }
 
 pub(super) fn show(plan: &Value) -> Vec<String> {
