@@ -2,6 +2,7 @@
 
 pub mod cel;
 pub mod effort;
+pub mod go;
 mod group;
 pub mod json;
 pub mod jsonpath;
@@ -10,6 +11,7 @@ pub mod ownership;
 mod page_token;
 pub mod patch;
 mod path;
+mod pattern;
 pub mod protobuf;
 mod quantity;
 pub mod schema;
@@ -25,7 +27,8 @@ pub mod yaml;
 pub use group::{GroupKind, GroupResource, GroupVersion, compare_versions};
 pub use page_token::PageToken;
 pub use path::Path;
-pub use quantity::{Quantity, QuantityError};
+pub use pattern::{Pattern, PatternError, Toll};
+pub use quantity::{ExactQuantity, Quantity, QuantityError};
 pub use selector::{FieldSelector, Selector};
 pub use status::{Failure, Status};
 pub use user::User;

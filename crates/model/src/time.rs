@@ -2,27 +2,74 @@
 
 use std::fmt::Write;
 
+use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::Offset;
 pub use jiff::{SignedDuration, Timestamp};
 
 use crate::{Str, Value};
 
-/// Reads RFC 3339, and none of the looser forms of ISO 8601.
+const EPOCH: DateTime = jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+
+/// Any instant of the years 0 to 9999. A [`Timestamp`] ends 26 hours earlier, and `9999-12-31` is a usual way to say
+/// "never".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(DateTime);
+
+impl Moment {
+    /// Reads RFC 3339 as Go does, and none of the looser forms of ISO 8601.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (date, time) = text.split_once('T')?;
+        let (hour, time) = time.split_once(':')?;
+        let (minute, time) = time.split_once(':')?;
+        let (second, rest) = time.split_at_checked(2)?;
+        let (fraction, zone) = match rest.strip_prefix(['.', ',']) {
+            Some(rest) => rest.split_at(rest.find(|it: char| !it.is_ascii_digit()).filter(|length| *length > 0)?),
+            None => ("", rest),
+        };
+        let digits = fraction.bytes().chain(std::iter::repeat(b'0')).take(9);
+        let nanos = digits.fold(0, |sum, digit| sum * 10 + i32::from(digit - b'0'));
+
+        let (hour, minute, second) = (number(hour, 2).or(number(hour, 1))?, number(minute, 2)?, number(second, 2)?);
+        let local = parse_date(date)?.to_datetime(Time::new(hour as i8, minute as i8, second as i8, nanos).ok()?);
+        if zone == "Z" {
+            return Some(Self(local));
+        }
+        let (hours, minutes) = zone.strip_prefix(['+', '-'])?.split_once(':')?;
+        let (hours, minutes) = (number(hours, 2).filter(|it| *it <= 24)?, number(minutes, 2).filter(|it| *it <= 60)?);
+        let ahead = i64::from(hours * 60 + minutes) * if zone.starts_with('-') { -60 } else { 60 };
+        Self::after_1970(Self(local).since_1970() - SignedDuration::from_secs(ahead))
+    }
+
+    /// The instant so long after the start of 1970, or before it.
+    pub fn after_1970(since: SignedDuration) -> Option<Self> {
+        EPOCH.checked_add(since).ok().filter(|time| time.year() >= 0).map(Self)
+    }
+
+    /// How long after the start of 1970 it is.
+    pub fn since_1970(self) -> SignedDuration {
+        self.0.duration_since(EPOCH)
+    }
+
+    /// In UTC: a `Time` has no decimals, and a `MicroTime` six.
+    pub fn format(self, decimals: usize) -> Str {
+        compact_str::format_compact!("{:.decimals$}Z", self.0)
+    }
+}
+
+/// Reads a date such as `2025-01-02`.
+pub fn parse_date(text: &str) -> Option<Date> {
+    let (year, rest) = text.split_once('-')?;
+    let (month, day) = rest.split_once('-')?;
+    Date::new(number(year, 4)?, number(month, 2)? as i8, number(day, 2)? as i8).ok()
+}
+
+fn number(text: &str, digits: usize) -> Option<i16> {
+    (text.len() == digits && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| text.parse().ok())?
+}
+
+/// Reads a [`Moment`] to compare it with the clock. The last hours of 9999 all read as the last timestamp.
 pub fn parse(text: &str) -> Option<Timestamp> {
-    let (fixed, rest) = text.as_bytes().split_at_checked(19)?;
-    let fits = |text: &[u8], pattern: &[u8]| {
-        text.len() == pattern.len()
-            && text
-                .iter()
-                .zip(pattern)
-                .all(|(byte, wanted)| byte == wanted || (*wanted == b'0' && byte.is_ascii_digit()))
-    };
-    let zone = match rest {
-        [b'.', digits @ ..] => &digits[digits.iter().take_while(|byte| byte.is_ascii_digit()).count()..],
-        _ => rest,
-    };
-    let well_formed =
-        fits(fixed, b"0000-00-00T00:00:00") && (zone == b"Z" || fits(zone, b"+00:00") || fits(zone, b"-00:00"));
-    well_formed.then(|| text.parse().ok())?
+    Moment::parse(text).map(|moment| Offset::UTC.to_timestamp(moment.0).unwrap_or(Timestamp::MAX))
 }
 
 /// A `Time`: UTC, in whole seconds.
@@ -147,6 +194,14 @@ mod tests {
         for text in ["", "2025-01-02", "2025-01-02 03:04:05Z", "2025-01-02T03:04:05", "2025-02-30T03:04:05Z"] {
             assert_eq!(parse(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn the_last_day_of_9999_is_kept_whole() {
+        let never = Moment::parse("9999-12-31T23:59:59.999999999Z").unwrap();
+        assert_eq!([never.format(0), never.format(6)], ["9999-12-31T23:59:59Z", "9999-12-31T23:59:59.999999Z"]);
+        assert_eq!(Moment::after_1970(never.since_1970()), Some(never));
+        assert_eq!(parse("9999-12-31T23:59:59Z"), Some(Timestamp::MAX));
     }
 
     #[test]

@@ -195,8 +195,7 @@ impl Decoding<'_> {
 /// Kubernetes' message, and the path of the value if that message does not have it.
 fn with_place(error: &ConformError) -> String {
     let ConformError { path, problem, .. } = error;
-    let is_embedded = path.contains(".metadata") && !problem.contains(".metadata");
-    if path.is_empty() || (problem.contains("Go struct field") && !is_embedded) {
+    if problem.starts_with(path.as_str()) || problem.contains("Go struct field") {
         return problem.clone();
     }
     format!("{problem} (at {path})")

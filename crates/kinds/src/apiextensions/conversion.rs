@@ -34,6 +34,6 @@ pub(super) fn validate(spec: Cursor<'_>, old: Option<&Value>) {
         old.condition_holds("Established") && is_usable(old.at("spec.conversion.webhook.clientConfig.caBundle"))
     }) {
         let bundle = config.field("caBundle");
-        bundle.check(is_usable(&bundle), "unable to load root certificates: holds no PEM certificate");
+        bundle.check(is_usable(&bundle), "unable to load root certificates: unable to parse bytes as PEM block");
     }
 }

@@ -38,25 +38,30 @@ impl Strategy for Definition {
 
     fn validate(&self, definition: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let spec = definition.field("spec");
-        names::validate(definition, old);
+        if old.is_none() {
+            names::validate_own(definition);
+        }
+        names::validate_group(spec.field("group"));
         let scope = spec.field("scope");
         let _ = scope.required() && scope.one_of(&["Cluster", "Namespaced"]);
+        versions::validate(spec);
+        names::validate(spec.field("names"));
+        versions::validate_settings(spec, old.map(|old| &old["spec"]));
+        conversion::validate(spec, old);
+        if let Some(old) = old {
+            if old.condition_holds("Established") {
+                definition.immutable(old, &["spec.scope", "spec.names.kind"]);
+            }
+            definition.immutable(old, &["spec.group", "spec.names.plural"]);
+        }
+        names::validate_formats(definition.field("status.acceptedNames"));
+        validate_stored_versions(definition.field("status.storedVersions"), &spec["versions"]);
+        names::validate_approval(definition, old);
         let preserves = spec.field("preserveUnknownFields");
         preserves.check(
             !preserves.is_true(),
             "cannot set to true, set x-kubernetes-preserve-unknown-fields to true in spec.versions[*].schema instead",
         );
-        versions::validate(spec, old.map(|old| &old["spec"]));
-        conversion::validate(spec, old);
-        names::validate_formats(definition.field("status.acceptedNames"));
-        validate_stored_versions(definition.field("status.storedVersions"), &spec["versions"]);
-    }
-
-    fn validate_update(&self, definition: Cursor<'_>, old: &Value, _: &Context<'_>) {
-        definition.immutable(old, &["spec.group", "spec.names.plural"]);
-        if old.condition_holds("Established") {
-            definition.immutable(old, &["spec.scope", "spec.names.kind"]);
-        }
     }
 
     fn validate_status(&self, definition: Cursor<'_>, _: &Value, _: &Context<'_>) {
@@ -93,10 +98,12 @@ fn validate_stored_versions(stored: Cursor<'_>, versions: &Value) {
         stored.check(listed.contains(name), format_args!("must have the storage version {name}"));
     }
     let declared: HashSet<_> = declared.map(|version| version["name"].str()).collect();
-    for name in stored.each() {
-        name.check(
-            declared.contains(name.str()),
-            "must appear in spec.versions while objects may be stored in it: run a MigrateStorage operation first",
-        );
+    for listed in stored.each().filter(|listed| !declared.contains(listed.str())) {
+        let name = listed.str();
+        listed.invalid(format_args!(
+            "missing from spec.versions; {name} was previously a storage version, and must remain in spec.versions \
+             until a storage migration ensures no data remains persisted in {name} and removes {name} from \
+             status.storedVersions"
+        ));
     }
 }

@@ -1,9 +1,12 @@
 //! What a definition and its resource are called.
 
+use roadstead_model::structural::validate_kind;
+use roadstead_model::validation::Format;
 use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_SUBDOMAIN};
 use roadstead_model::{Cursor, Value};
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
+const APPROVAL_POLICY: &str = "https://github.com/kubernetes/enhancements/pull/1111";
 const PROTECTED_DOMAINS: [&str; 2] = ["k8s.io", "kubernetes.io"];
 
 pub(super) fn apply_defaults(names: &mut Value) {
@@ -14,52 +17,83 @@ pub(super) fn apply_defaults(names: &mut Value) {
     }
 }
 
-pub(super) fn validate(definition: Cursor<'_>, old: Option<&Value>) {
-    let (group, names) = (definition.field("spec.group"), definition.field("spec.names"));
-    if group.required() && group.is(DNS_SUBDOMAIN) {
+/// The name of the definition itself.
+pub(super) fn validate_own(definition: Cursor<'_>) {
+    let expected = format!("{}.{}", definition.at("spec.names.plural").str(), definition.at("spec.group").str());
+    for given in [definition.field("metadata.generateName"), definition.field("metadata.name")] {
+        given.check(given.is_zero() || given.str() == expected, r#"must be spec.names.plural+"."+spec.group"#);
+    }
+}
+
+pub(super) fn validate_group(group: Cursor<'_>) {
+    if group.required() && has_format(group, DNS_SUBDOMAIN) {
         group.check(group.str().contains('.'), "should be a domain with at least one dot");
     }
+}
+
+pub(super) fn validate(names: Cursor<'_>) {
     for name in ["plural", "singular", "kind", "listKind"] {
         names.field(name).required();
     }
     validate_formats(names);
-    if old.is_none() {
-        let expected = format!("{}.{}", names["plural"].str(), group.str());
-        for given in [definition.field("metadata.generateName"), definition.field("metadata.name")] {
-            given.check(given.is_zero() || given.str() == expected, r#"must be spec.names.plural+"."+spec.group"#);
-        }
-    }
-    let is_within = |domain| group.str().strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
-    if PROTECTED_DOMAINS.into_iter().any(is_within) {
-        validate_approval(definition.field("metadata.annotations").key(APPROVAL));
-    }
 }
 
 /// For the names that are asked for, and those that were accepted.
 pub(super) fn validate_formats(names: Cursor<'_>) {
-    names.field("plural").is_empty_or(DNS_1035_LABEL);
-    names.field("singular").is_empty_or(DNS_1035_LABEL);
-    let (kind, list_kind) = (names.field("kind"), names.field("listKind"));
-    for kind in [kind, list_kind].into_iter().filter(|kind| !kind.is_zero()) {
-        let holds = DNS_1035_LABEL.accepts(&kind.str().to_lowercase());
-        kind.check(holds, format_args!("may have mixed case, but otherwise {}", DNS_1035_LABEL.rule()));
+    for name in [names.field("plural"), names.field("singular")].into_iter().filter(|name| !name.is_zero()) {
+        has_format(name, DNS_1035_LABEL);
     }
+    let (kind, list_kind) = (names.field("kind"), names.field("listKind"));
+    [kind, list_kind].into_iter().filter(|kind| !kind.is_zero()).for_each(validate_kind);
     list_kind.check(kind.is_zero() || *kind != *list_kind, "kind and listKind may not be the same");
     for list in ["shortNames", "categories"] {
         for name in names.field(list).each() {
-            name.is(DNS_1035_LABEL);
+            has_format(name, DNS_1035_LABEL);
         }
     }
 }
 
-fn validate_approval(approval: Cursor<'_>) {
-    let rule = format_args!("protected groups must have approval annotation {APPROVAL:?}");
-    if approval.is_zero() {
-        return approval.missing(rule);
+/// In a definition, all that is wrong with a name is one fault.
+pub(super) fn has_format(name: Cursor<'_>, format: Format) -> bool {
+    let objections = format.objections(name.str());
+    name.holding(&name.str().into()).check(objections.is_empty(), objections.join(","))
+}
+
+/// What the approval annotation of a definition amounts to.
+#[derive(PartialEq)]
+enum Approval {
+    Missing,
+    Malformed,
+    Given,
+}
+
+impl Approval {
+    fn of(definition: &Value) -> Self {
+        let text = definition.at("metadata.annotations")[APPROVAL].str();
+        let is_url = url::Url::parse(text).is_ok_and(|url| url.has_host()) && text.contains("://");
+        match text {
+            "" => Self::Missing,
+            _ if is_url || text.starts_with("unapproved") => Self::Given,
+            _ => Self::Malformed,
+        }
     }
-    let is_url = url::Url::parse(approval.str()).is_ok_and(|url| url.has_host()) && approval.str().contains("://");
-    approval.check(
-        is_url || approval.str().starts_with("unapproved"),
-        format_args!("{rule} with either a URL or a reason starting with \"unapproved\""),
-    );
+}
+
+/// An update may leave the annotation as faulty as it is.
+pub(super) fn validate_approval(definition: Cursor<'_>, old: Option<&Value>) {
+    let group = definition.at("spec.group").str();
+    let is_within = |domain| group.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
+    let approval = Approval::of(&definition);
+    if !PROTECTED_DOMAINS.into_iter().any(is_within) || old.is_some_and(|old| Approval::of(old) == approval) {
+        return;
+    }
+    let annotations = definition.field("metadata.annotations");
+    let rule = format_args!("protected groups must have approval annotation {APPROVAL:?}");
+    match approval {
+        Approval::Missing => annotations.key(APPROVAL).missing(format_args!("{rule}, see {APPROVAL_POLICY}")),
+        Approval::Malformed => annotations.key(APPROVAL).invalid(format_args!(
+            "{rule} with either a URL or a reason starting with \"unapproved\", see {APPROVAL_POLICY}"
+        )),
+        Approval::Given => {}
+    }
 }

@@ -98,6 +98,6 @@ pub fn validate_amount(at: Cursor<'_>, name: &str) {
 pub(crate) fn validate_quantity(at: Cursor<'_>, name: &str, amount: Quantity) {
     at.check(!amount.is_negative(), "must be greater than or equal to 0");
     if COUNTED.contains(&name) || is_extended(name) {
-        at.check(amount.millis() % 1000 == 0, "must be an integer");
+        at.check(amount.is_whole(), "must be an integer");
     }
 }

@@ -6,7 +6,7 @@ mod scale;
 use std::sync::{Arc, OnceLock};
 
 use roadstead_model::structural::LazySchema;
-use roadstead_model::{Cursor, Report, Str, Value};
+use roadstead_model::{Cursor, Str, Value};
 
 pub use self::columns::all as printer_columns;
 use self::scale::ScalePaths;
@@ -63,14 +63,10 @@ impl Strategy for CustomResource {
     }
 
     fn validate_status(&self, object: Cursor<'_>, old: &Value, _: &Context<'_>) {
-        // The rest is unchanged and so is spared, but for a field that the top requires, which this route cannot add.
-        let whole = Report::default();
-        self.schema.get().validate(Cursor::new(&object, &whole), Some(old));
-        for fault in whole.take_faults().into_iter().filter(|it| it.field.starts_with("status") || it.field == "<nil>")
-        {
-            object.report().add(|| fault);
+        self.schema.get().validate_status(object, old);
+        if let Some(scale) = &self.scale {
+            scale.validate_status(object);
         }
-        self.scale.as_ref().inspect(|scale| scale.validate_status(object));
         self.schema.get().check_rules(object, Some(old));
     }
 

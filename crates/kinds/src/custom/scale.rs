@@ -1,6 +1,8 @@
 //! Where a custom resource keeps what `/scale` shows.
 
-use roadstead_model::{Cursor, Fault, FaultReason, Str, Value};
+use std::fmt::Display;
+
+use roadstead_model::{Cursor, Fault, FaultReason, Str, Value, go};
 
 use crate::{Scale, ScaleSelector};
 
@@ -30,20 +32,44 @@ impl ScalePaths {
     pub fn validate_status(&self, object: Cursor<'_>) {
         count(object, &self.status_replicas);
         if !self.selector.is_empty() {
-            check(object, &self.selector, |selector| selector.as_str().is_some(), "should be a string");
+            read(object, &self.selector, "".into());
         }
     }
 }
 
 fn count(object: Cursor<'_>, path: &str) {
-    let fits = |count: &Value| count.as_int().is_some_and(|count| (0..=i32::MAX.into()).contains(&count));
-    check(object, path, fits, "should be a non-negative integer of 32 bits");
+    let count = read(object, path, Value::Int(0));
+    if count.int() < 0 {
+        refuse(object, path, &count, "should be a non-negative integer");
+    } else if count.int() > i32::MAX.into() {
+        refuse(object, path, &count, format_args!("should be less than or equal to {}", i32::MAX));
+    }
+}
+
+/// The value at a path, which must have the type of `zero`; or else that zero.
+fn read(object: Cursor<'_>, path: &str, zero: Value) -> Value {
+    let mismatch = |reached: &str, found: &Value, expected: &str| {
+        let (shown, kind) = (go::plain(found), go::type_name(found));
+        let why = format_args!(".{reached} accessor error: {shown} is of the type {kind}, expected {expected}");
+        refuse(object, path, &zero, why);
+    };
+    let (mut found, mut end) = (object.value(), 0);
+    for name in path.split('.') {
+        end += name.len() + 1;
+        if found.is_set() && found.as_object().is_none() {
+            mismatch(&path[..end - 1], found, "map[string]interface{}");
+        }
+        let Some(field) = found.get(name) else { return zero };
+        found = field;
+    }
+    if go::type_name(found) != go::type_name(&zero) {
+        mismatch(path, found, go::type_name(&zero));
+        return zero;
+    }
+    found.clone()
 }
 
 /// Kubernetes blames the path as the definition spells it, with its first dot.
-fn check(object: Cursor<'_>, path: &str, holds: impl Fn(&Value) -> bool, rule: &str) {
-    let value = object.at(path);
-    if value.is_set() && !holds(value) {
-        object.report().add(|| Fault::new(FaultReason::Invalid, format_args!(".{path}"), rule).showing(value));
-    }
+fn refuse(object: Cursor<'_>, path: &str, shown: &Value, rule: impl Display) {
+    object.report().add(|| Fault::new(FaultReason::Invalid, format_args!(".{path}"), rule).showing(shown));
 }

@@ -13,19 +13,18 @@ mod error;
 mod eval;
 mod library;
 mod node;
-mod pattern;
 mod schema;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod types;
 
+pub use crate::Pattern;
 pub use access::{Access, Authorizer, Decision};
 pub use bindings::Bindings;
 pub use budget::Budget;
 pub use error::{CompileError, EvalError};
 pub(crate) use library::formats::{is_duration, named_format};
-pub use pattern::Pattern;
 pub use types::{Bounded, ObjectType, Type};
 
 use self::node::Node;

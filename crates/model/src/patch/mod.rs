@@ -9,8 +9,9 @@ mod strategic;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use crate::go::type_name as unstructured_type;
 pub use operations::{MAX_COPIED_BYTES, MAX_OPERATIONS, json, unknown_members};
-pub(crate) use printed::{printed, unstructured_type};
+pub(crate) use printed::printed;
 pub use strategic::strategic;
 
 use crate::{Map, Status, Str, Value};

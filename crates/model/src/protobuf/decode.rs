@@ -8,7 +8,7 @@ use super::layout::{Member, Slot, slots};
 use super::wire::{Fields, Malformed, Payload};
 use crate::json::{self, MAX_DEPTH};
 use crate::schema::{Shape, Special, table};
-use crate::time::{self, SignedDuration, Timestamp};
+use crate::time::{self, Moment, SignedDuration};
 use crate::{Map, Str, Value};
 
 /// How many values one message may hold. An empty item takes two bytes on the wire and sixteen times that in memory.
@@ -213,8 +213,8 @@ impl Decoder {
         let schema = table::schema_props;
         Ok(match kind {
             Special::Time | Special::MicroTime if first.or(second).is_none() => Value::Null,
-            Special::Time => instant(int(first)?, 0)?.into(),
-            Special::MicroTime => time::format_micro(instant(int(first)?, int(second)? as i32)?).into(),
+            Special::Time => instant(int(first)?, 0)?.format(0).into(),
+            Special::MicroTime => instant(int(first)?, int(second)? as i32)?.format(6).into(),
             Special::Duration => time::format_duration(SignedDuration::from_nanos(int(first)?)).into(),
             Special::Quantity if first.is_none() => "0".into(),
             Special::Quantity => text(first)?.into(),
@@ -235,9 +235,9 @@ impl Decoder {
     }
 }
 
-fn instant(seconds: i64, nanos: i32) -> Result<Timestamp> {
+fn instant(seconds: i64, nanos: i32) -> Result<Moment> {
     let since_1970 = SignedDuration::from_secs(seconds).checked_add(SignedDuration::from_nanos(nanos.into()));
-    Ok(since_1970.and_then(|since| Timestamp::from_duration(since).ok()).ok_or("the time is out of range")?)
+    Ok(since_1970.and_then(Moment::after_1970).ok_or("the time is out of range")?)
 }
 
 fn embedded_json(payload: Payload<'_>, levels: usize) -> Result<Value> {

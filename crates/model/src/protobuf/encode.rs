@@ -154,9 +154,9 @@ fn repeated<'a>(number: u32, item: &Shape, list: impl Source<'a>, out: &mut Vec<
 fn special(kind: Special, value: &Value, out: &mut Vec<u8>) {
     match (kind, value) {
         (Special::Time | Special::MicroTime, _) => {
-            if let Some(time) = value.time() {
+            if let Some(time) = time::Moment::parse(value.str()) {
                 // Before 1970 the seconds round down, so that the fraction stays positive.
-                let micros = time.as_microsecond();
+                let micros = time.since_1970().as_nanos().div_euclid(1000) as i64;
                 write_int(1, micros.div_euclid(1_000_000), out);
                 write_int(2, if kind == Special::Time { 0 } else { micros.rem_euclid(1_000_000) * 1_000 }, out);
             }

@@ -1,41 +1,37 @@
 //! Amounts of a resource, such as `250m` or `1Gi`.
 
+mod exact;
 #[cfg(test)]
 mod tests;
+mod written;
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Add, Sub};
 
-use crate::Value;
+pub use self::exact::ExactQuantity;
+pub use self::written::QuantityError;
+use self::written::{Notation, Written, split_digits};
+use crate::{Str, Value};
 
 const NANOS: i128 = 1_000_000_000;
-const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
-/// How many significant digits are read exactly; further ones only round up.
-const MAX_DIGITS: usize = 37;
+/// How many significant digits a [`Quantity`] has.
+const DIGITS: u32 = 37;
+const LIMIT: u128 = 10u128.pow(DIGITS);
 
-/// An exact amount, to nine decimals and up to about 10²⁹, beyond which it saturates. It remembers the notation that it
-/// was written in, and prints in that notation's canonical form.
+/// An amount that is cheap to copy and to add up. It has any size and 37 significant digits, so it is exact to nine
+/// decimals below 10²⁸; further digits round it away from zero. [`ExactQuantity`] keeps them all.
+///
+/// It remembers the notation that it was written in, and prints in that notation's canonical form.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Quantity {
+    /// Billionths of a unit, after `zeros` more digits.
     nanos: i128,
+    /// Zero, unless `nanos` has all its digits.
+    zeros: u32,
     notation: Notation,
 }
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Notation {
-    #[default]
-    Decimal,
-    Binary,
-    Exponent,
-}
-
-/// Text that is no quantity.
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("quantities must match the form of 12, 1.5, 250m, 3k, 128Mi or 1e3")]
-pub struct QuantityError;
 
 impl Quantity {
     /// Nothing.
@@ -43,33 +39,46 @@ impl Quantity {
 
     /// A whole number of units.
     pub const fn whole(units: i64) -> Self {
-        Self { nanos: units as i128 * NANOS, notation: Notation::Decimal }
+        Self { nanos: units as i128 * NANOS, zeros: 0, notation: Notation::Decimal }
+    }
+
+    /// Of so many billionths times ten to the `zeros`.
+    fn new(mut nanos: i128, mut zeros: i64, notation: Notation) -> Self {
+        while nanos.unsigned_abs() >= LIMIT {
+            (nanos, zeros) = (divide_up(nanos, 10), zeros + 1);
+        }
+        if nanos == 0 {
+            zeros = 0;
+        }
+        while zeros > 0 && nanos.unsigned_abs() < LIMIT / 10 {
+            (nanos, zeros) = (nanos * 10, zeros - 1);
+        }
+        Self { nanos, zeros: zeros.try_into().unwrap_or(u32::MAX), notation }
     }
 
     /// Reads a quantity, rounding away from zero beyond nine decimals.
     pub fn parse(text: &str) -> Result<Self, QuantityError> {
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let (whole, rest) = split_digits(unsigned);
-        let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
-        let (notation, power) = read_suffix(suffix).filter(|_| !text.is_empty()).ok_or(QuantityError)?;
-
-        let (mut mantissa, mut exponent) = (0i128, 9 - fraction.len() as i64);
-        let kept = if notation == Notation::Binary { MAX_DIGITS - 18 } else { MAX_DIGITS };
-        let mut inexact = false;
-        for (position, digit) in whole.bytes().chain(fraction.bytes()).skip_while(|digit| *digit == b'0').enumerate() {
-            if position < kept {
-                mantissa = mantissa * 10 + i128::from(digit - b'0');
-            } else {
-                exponent += 1;
-                inexact |= digit != b'0';
-            }
+        let written = Written::read(text)?;
+        if written.is_compact() {
+            let magnitude = written.digits().fold(0, |sum, digit| sum * 10 + i128::from(digit)) << written.shift();
+            let mantissa = if written.is_negative { -magnitude } else { magnitude };
+            return Ok(Self::new(mantissa, written.exponent() + 9, written.notation));
         }
-        mantissa += i128::from(inexact);
-        let nanos = match notation {
-            Notation::Binary => scale(mantissa << power, exponent).min(i128::from(i64::MAX) * NANOS),
-            _ => scale(mantissa, exponent + power),
-        };
-        Ok(Self { nanos: if text.starts_with('-') { -nanos } else { nanos }, notation })
+        let exact = ExactQuantity::from_written(&written);
+        let digits = exact.mantissa.magnitude().to_string();
+        let (kept, dropped) = digits.split_at(digits.len().min(DIGITS as usize));
+        let magnitude = kept.parse::<i128>().unwrap_or(0) + i128::from(dropped.bytes().any(|digit| digit != b'0'));
+        let mantissa = if written.is_negative { -magnitude } else { magnitude };
+        Ok(Self::new(mantissa, exact.exponent + 9 + dropped.len() as i64, exact.notation))
+    }
+
+    /// The spelling in which Kubernetes stores a quantity.
+    pub fn respell(text: &str) -> Result<Str, QuantityError> {
+        let written = Written::read(text)?;
+        if written.is_kept() {
+            return Ok(text.into());
+        }
+        Ok(compact_str::format_compact!("{}", ExactQuantity::from_written(&written)))
     }
 
     /// Whether text is one of the usual spellings that print as they are read, such as `250m` and `128Mi`. Others may be too.
@@ -94,14 +103,20 @@ impl Quantity {
         (self.nanos % NANOS == 0).then(|| (self.nanos / NANOS).try_into().ok())?
     }
 
+    /// Whether it is a whole number, of any size, once it is rounded to thousandths.
+    pub fn is_whole(self) -> bool {
+        self.zeros > 0 || self.round_to_millis().nanos % NANOS == 0
+    }
+
     /// The nearest float.
     pub fn as_float(self) -> f64 {
-        self.nanos as f64 / NANOS as f64
+        self.nanos as f64 / NANOS as f64 * 10f64.powf(self.zeros.into())
     }
 
     /// Rounded away from zero to thousandths, as the amounts of a resource list are.
     pub fn round_to_millis(self) -> Self {
-        Self { nanos: divide_up(self.nanos, NANOS / 1000).saturating_mul(NANOS / 1000), ..self }
+        let step = 10i128.pow(6u32.saturating_sub(self.zeros));
+        Self::new(divide_up(self.nanos, step) * step, self.zeros.into(), self.notation)
     }
 
     /// Whether it is zero.
@@ -113,29 +128,14 @@ impl Quantity {
     pub fn is_negative(self) -> bool {
         self.nanos < 0
     }
-}
 
-fn split_digits(text: &str) -> (&str, &str) {
-    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
-}
-
-/// The notation, and the power of two or ten that the suffix stands for.
-fn read_suffix(suffix: &str) -> Option<(Notation, i64)> {
-    let among = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|at| at as i64);
-    if let Some(step) = among(&DECIMAL_SUFFIXES) {
-        Some((Notation::Decimal, 3 * step - 9))
-    } else if let Some(step) = among(&BINARY_SUFFIXES) {
-        Some((Notation::Binary, 10 * step))
-    } else {
-        Some((Notation::Exponent, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into()))
+    /// Its digits, if there were at least as many `zeros` after them.
+    fn nanos_before(self, zeros: u32) -> i128 {
+        match zeros - self.zeros {
+            0 => self.nanos,
+            more => divide_up(self.nanos, 10i128.pow(more.min(DIGITS))),
+        }
     }
-}
-
-/// `mantissa` times ten to the `exponent`, rounded up.
-fn scale(mantissa: i128, exponent: i64) -> i128 {
-    let factor = u32::try_from(exponent.unsigned_abs()).ok().and_then(|power| 10i128.checked_pow(power));
-    let factor = factor.unwrap_or(i128::MAX);
-    if exponent < 0 { divide_up(mantissa, factor) } else { mantissa.saturating_mul(factor) }
 }
 
 fn divide_up(amount: i128, divisor: i128) -> i128 {
@@ -148,28 +148,8 @@ fn saturate(amount: i128) -> i64 {
 
 impl fmt::Display for Quantity {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let reduce = |mut amount: i128, base: i128, most: usize| {
-            let mut steps = 0;
-            while steps < most && amount % base == 0 {
-                (amount, steps) = (amount / base, steps + 1);
-            }
-            (amount, steps)
-        };
-        match self.notation {
-            _ if self.nanos == 0 => out.write_str("0"),
-            Notation::Binary if self.nanos % NANOS == 0 && (self.nanos / NANOS).abs() >= 1024 => {
-                let (amount, steps) = reduce(self.nanos / NANOS, 1024, BINARY_SUFFIXES.len() - 1);
-                write!(out, "{amount}{}", BINARY_SUFFIXES[steps])
-            }
-            Notation::Exponent => match reduce(self.nanos, 1000, usize::MAX) {
-                (amount, 3) => write!(out, "{amount}"),
-                (amount, steps) => write!(out, "{amount}e{}", 3 * steps as i64 - 9),
-            },
-            _ => {
-                let (amount, steps) = reduce(self.nanos, 1000, DECIMAL_SUFFIXES.len() - 1);
-                write!(out, "{amount}{}", DECIMAL_SUFFIXES[steps])
-            }
-        }
+        let exponent = i64::from(self.zeros) - 9;
+        ExactQuantity { mantissa: self.nanos.into(), exponent, notation: self.notation, is_compact: false }.fmt(out)
     }
 }
 
@@ -179,7 +159,8 @@ impl Add for Quantity {
 
     fn add(self, other: Self) -> Self {
         let notation = if self.is_zero() { other.notation } else { self.notation };
-        Self { nanos: self.nanos.saturating_add(other.nanos), notation }
+        let zeros = self.zeros.max(other.zeros);
+        Self::new(self.nanos_before(zeros) + other.nanos_before(zeros), zeros.into(), notation)
     }
 }
 
@@ -187,7 +168,7 @@ impl Sub for Quantity {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        self.add(Self { nanos: other.nanos.saturating_neg(), ..other })
+        self.add(Self { nanos: -other.nanos, ..other })
     }
 }
 
@@ -199,7 +180,7 @@ impl std::iter::Sum for Quantity {
 
 impl PartialEq for Quantity {
     fn eq(&self, other: &Self) -> bool {
-        self.nanos == other.nanos
+        self.cmp(other).is_eq()
     }
 }
 
@@ -213,7 +194,8 @@ impl PartialOrd for Quantity {
 
 impl Ord for Quantity {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.nanos.cmp(&other.nanos)
+        let key = |amount: &Self| (amount.nanos.signum() as i64 * i64::from(amount.zeros), amount.nanos);
+        key(self).cmp(&key(other))
     }
 }
 

@@ -2,10 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{GeneralPurpose, PAD, STANDARD};
-use compact_str::format_compact;
 
 use super::Special;
-use crate::time::{self, Timestamp};
+use crate::time::{self, Moment};
 use crate::{Quantity, Str, Value};
 
 /// The first second of the year 1, which Go uses for "no time".
@@ -18,8 +17,8 @@ const LENIENT: GeneralPurpose =
 /// Rewrites a time, duration or quantity, and tells whether it is one. The zero time becomes null.
 pub(super) fn respell(special: Special, value: &mut Value) -> bool {
     let spelled = match (special, &*value) {
-        (Special::Time, Value::String(text)) => time::parse(text).map(|time| instant(time, time::format)),
-        (Special::MicroTime, Value::String(text)) => time::parse(text).map(|time| instant(time, time::format_micro)),
+        (Special::Time, Value::String(text)) => Moment::parse(text).map(|time| instant(time, 0)),
+        (Special::MicroTime, Value::String(text)) => Moment::parse(text).map(|time| instant(time, 6)),
         (Special::Duration, Value::String(text)) => time::parse_duration(text).map(|d| time::format_duration(d).into()),
         (Special::Quantity, Value::String(text)) if Quantity::is_plainly_canonical(text) => return true,
         (Special::Quantity, Value::String(text)) => quantity(text.trim()),
@@ -40,12 +39,12 @@ pub(super) fn has_microseconds(text: &str) -> bool {
     matches!(text.as_bytes().get(19..), Some([b'.', rest @ ..]) if rest.iter().take_while(|byte| byte.is_ascii_digit()).count() == 6)
 }
 
-fn instant(time: Timestamp, format: fn(Timestamp) -> Str) -> Value {
-    if time.as_second() == ZERO_TIME_SECONDS { Value::Null } else { Value::String(format(time)) }
+fn instant(time: Moment, decimals: usize) -> Value {
+    if time.since_1970().as_secs() == ZERO_TIME_SECONDS { Value::Null } else { Value::String(time.format(decimals)) }
 }
 
 fn quantity(text: &str) -> Option<Value> {
-    Quantity::parse(text).ok().map(|quantity| Value::String(format_compact!("{quantity}")))
+    Quantity::respell(text).ok().map(Value::String)
 }
 
 /// Rewrites base64 without line breaks, and tells whether it is base64.

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::email::is_email;
 use crate::cel::{is_duration, named_format};
-use crate::validation::Format;
+use crate::time;
 use crate::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
 
 /// Whether the whole of a text matches a regular expression.
@@ -18,39 +19,44 @@ macro_rules! is {
     }};
 }
 
-/// Each has its name for its rule.
-const FORMATS: &[Format] = &[
-    Format::new(|text| text.len() == 24 && is_hex(text), "bsonobjectid"),
-    Format::new(is_base64, "byte"),
-    Format::new(is_cidr, "cidr"),
-    Format::new(is_card_number, "creditcard"),
-    Format::new(|text| as_in_rules("date", text), "date"),
-    Format::new(is_date_time, "date-time"),
-    Format::new(is_duration, "duration"),
-    Format::new(is_email, "email"),
-    Format::new(|text| is!("#?(?:[[:xdigit:]]{3}){1,2}", text), "hexcolor"),
-    Format::new(is_host_name, "hostname"),
-    Format::new(|text| text.contains('.') && address_bits(text).is_some(), "ipv4"),
-    Format::new(|text| text.parse::<Ipv6Addr>().is_ok(), "ipv6"),
-    Format::new(|text| is_isbn10(text) || is_isbn13(text), "isbn"),
-    Format::new(is_isbn10, "isbn10"),
-    Format::new(is_isbn13, "isbn13"),
-    Format::new(|text| DNS_SUBDOMAIN.accepts(text), "k8s-long-name"),
-    Format::new(|text| DNS_LABEL.accepts(text), "k8s-short-name"),
-    Format::new(is_mac, "mac"),
-    Format::new(is_rgb, "rgbcolor"),
-    Format::new(|text| is!("[0-9]{3}[- ][0-9]{2}[- ][0-9]{4}", text), "ssn"),
-    Format::new(|text| as_in_rules("uri", text), "uri"),
-    Format::new(|text| as_in_rules("uuid", text), "uuid"),
-    Format::new(|text| is_uuid_version(text, b'3'), "uuid3"),
-    Format::new(|text| is_uuid_version(text, b'4'), "uuid4"),
-    Format::new(|text| is_uuid_version(text, b'5'), "uuid5"),
-];
+pub(super) type Test = fn(&str) -> bool;
+
+/// Whether a format counts for objects. Kubernetes 1.34 holds only defaults to the two that are named `k8s-`.
+pub fn is_known(name: &str) -> bool {
+    test(name).is_some() && !name.starts_with("k8s")
+}
 
 /// Dashes in a name do not count: `datetime` is `date-time`.
-pub(super) fn named(name: &str) -> Option<Format> {
-    let letters = |name| str::bytes(name).filter(|byte| *byte != b'-');
-    FORMATS.iter().find(|format| letters(format.rule()).eq(letters(name))).copied()
+pub(super) fn test(name: &str) -> Option<Test> {
+    Some(match name.replace('-', "").as_str() {
+        "bsonobjectid" => |text| text.len() == 24 && is_hex(text),
+        "byte" => is_base64,
+        "cidr" => is_cidr,
+        "creditcard" => is_card_number,
+        "date" => |text| time::parse_date(text).is_some(),
+        "datetime" => is_date_time,
+        "duration" => is_duration,
+        "email" => is_email,
+        "hexcolor" => |text| is!("#?(?:[[:xdigit:]]{3}){1,2}", text),
+        "hostname" => is_host_name,
+        "ipv4" => |text| text.contains('.') && address_bits(text).is_some(),
+        "ipv6" => |text| text.parse::<Ipv6Addr>().is_ok(),
+        "isbn" => |text| is_isbn10(text) || is_isbn13(text),
+        "isbn10" => is_isbn10,
+        "isbn13" => is_isbn13,
+        "k8slongname" => |text| DNS_SUBDOMAIN.accepts(text),
+        "k8sshortname" => |text| DNS_LABEL.accepts(text),
+        "mac" => is_mac,
+        "password" => |_| true,
+        "rgbcolor" => is_rgb,
+        "ssn" => |text| is!("[0-9]{3}[- ][0-9]{2}[- ][0-9]{4}", text),
+        "uri" => |text| as_in_rules("uri", text),
+        "uuid" => |text| as_in_rules("uuid", text),
+        "uuid3" => |text| is_uuid_version(text, b'3'),
+        "uuid4" => |text| is_uuid_version(text, b'4'),
+        "uuid5" => |text| is_uuid_version(text, b'5'),
+        _ => return None,
+    })
 }
 
 fn as_in_rules(name: &str, text: &str) -> bool {
@@ -69,21 +75,26 @@ fn is_base64(text: &str) -> bool {
         && digits.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
 }
 
-/// The zone is not held to the range of real ones.
+/// The zone is not held to the range of real ones, and whatever follows a second `T` is not looked at.
 fn is_date_time(text: &str) -> bool {
-    text.split_once(['T', 't']).is_some_and(|(date, time)| {
-        as_in_rules("date", date)
-            && is!("(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:.[0-9]+)?(?:[zZ]|[+-][0-9]{2}:[0-9]{2})", time)
-    })
+    let mut parts = text.split(['T', 't']);
+    parts.next().and_then(time::parse_date).is_some()
+        && parts.next().is_some_and(|time| {
+            is!("(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:.[0-9]+)?(?:[zZ]|[+-][0-9]{2}:[0-9]{2})", time)
+        })
 }
 
-/// The size of an address, whose decimal parts may have leading zeros.
+/// The size of an address, whose parts may have any number of leading zeros.
 fn address_bits(text: &str) -> Option<u8> {
     let is_octet = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit()) && part.parse::<u8>().is_ok();
     if text.split('.').count() == 4 && text.split('.').all(is_octet) {
         return Some(32);
     }
-    text.parse::<Ipv6Addr>().ok().map(|_| 128)
+    let trim = |part: &str| {
+        let zeros = part.bytes().zip(part.bytes().skip(1)).take_while(|(a, b)| *a == b'0' && b.is_ascii_hexdigit());
+        part[zeros.count()..].to_owned()
+    };
+    text.split_inclusive([':', '.']).map(trim).collect::<String>().parse::<Ipv6Addr>().ok().map(|_| 128)
 }
 
 fn is_cidr(text: &str) -> bool {
@@ -102,44 +113,23 @@ fn is_mac(text: &str) -> bool {
 
 /// Letters and symbols of any script will do. With several labels, the last is two or more letters.
 fn is_host_name(text: &str) -> bool {
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "$+<=>^`|~".contains(letter) || !letter.is_ascii();
-    let is_label = |label: &str| {
-        (1..=63).contains(&label.len())
-            && label.chars().all(|letter| letter == '-' || (is_plain(letter) && !letter.is_whitespace()))
-            && !label.starts_with('-')
-    };
+    let is_label = |label: &str| label.len() <= 63 && is!(r"[0-9\pL\pS][-0-9\pL\pS]*", label);
     text.len() <= 255
         && match text.rsplit_once('.') {
             Some((host, top)) => {
                 host.split('.').all(|label| is_label(label) && !label.ends_with('-'))
                     && top.len() <= 63
-                    && top.chars().count() >= 2
-                    && top.chars().all(char::is_alphabetic)
+                    && is!(r"\pL\pL+", top)
             }
             // Kubernetes takes a dash in a lone label only as its second character.
             None => is_label(text) && !text.chars().skip(2).any(|letter| letter == '-'),
         }
 }
 
-/// `local@domain`, alone or in angle brackets after a name.
-fn is_email(text: &str) -> bool {
-    let text = text.trim_matches([' ', '\t']);
-    let address = text.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')).map_or(text, |(_, inner)| inner);
-    let is_atom = |atom: &str| {
-        !atom.is_empty() && !atom.contains(|it: char| it.is_ascii_control() || " ()<>[]:;@\\,\"".contains(it))
-    };
-    let is_dotted = |text: &str| text.split('.').all(is_atom);
-    let inside = |text, open, close| str::strip_prefix(text, open).and_then(|rest: &str| rest.strip_suffix(close));
-    address.rsplit_once('@').is_some_and(|(local, domain)| {
-        (is_dotted(local) || inside(local, '"', '"').is_some_and(|quoted| !quoted.is_empty()))
-            && (is_dotted(domain) || inside(domain, '[', ']').and_then(address_bits).is_some())
-    })
-}
-
 fn is_rgb(text: &str) -> bool {
     let parts = text.strip_prefix("rgb(").and_then(|rest| rest.strip_suffix(')')).unwrap_or_default();
     let is_level = |part: &str| part.parse::<u8>().is_ok_and(|level| level.to_string() == part);
-    parts.split(',').count() == 3 && parts.split(',').map(str::trim).all(is_level)
+    parts.split(',').count() == 3 && parts.split(',').map(str::trim_ascii).all(is_level)
 }
 
 fn is_uuid_version(text: &str, version: u8) -> bool {

@@ -1,14 +1,14 @@
-//! The keywords of OpenAPI. Operators' tests match on these messages, so they keep Kubernetes' phrases.
+//! The keywords of OpenAPI. Operators' tests quote these messages, so they keep Kubernetes' words and order.
 
 use std::cmp::Ordering;
 use std::fmt::Display;
 
-use super::node::{Limits, Node, Range};
+use super::node::{LazyPattern, Limits, Node, Range};
 use super::ratchet::{OldItems, is_unchanged};
-use super::{NO_FIELD, blame};
+use super::{blame, numbers};
 use crate::FaultReason::{Invalid, NotSupported, Required, TooLong, TooMany, TypeInvalid};
-use crate::validation::MAX_FAULTS;
-use crate::{Cursor, Fault, FaultReason, Path, Value};
+use crate::validation::{MAX_FAULTS, Quoted};
+use crate::{Cursor, Fault, FaultReason, Path, Value, go};
 
 /// How much work one object may take: about a step for each value and keyword, and for each 16 bytes of text that is read.
 const MAX_STEPS: usize = 20_000_000;
@@ -16,13 +16,20 @@ const MAX_STEPS: usize = 20_000_000;
 const FAULT_STEPS: usize = 100;
 const EFFORT_PER_STEP: usize = 4;
 
+/// The paths inside messages start at `value`, so those of a status lack their `status.`.
 pub(super) fn validate(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
     let mut check = Check::default();
-    check.value(root, &value, old, value.path());
+    check.value(root, &value, old, &Path::Root);
     if check.steps > MAX_STEPS {
-        check.faults = vec![Fault::new(Invalid, NO_FIELD, "the object takes too long to check against its schema")];
+        check.faults = vec![Fault::new(Invalid, "", "the object takes too long to check against its schema")];
     }
-    check.faults.into_iter().for_each(|fault| value.report().add(|| fault));
+    for fault in check.faults {
+        let field = match fault.field.strip_prefix('.').unwrap_or(&fault.field) {
+            "" => blame(value.path()),
+            below => value.path().field(below).to_string(),
+        };
+        value.report().add(|| Fault { field, ..fault });
+    }
 }
 
 #[derive(Default)]
@@ -31,8 +38,8 @@ struct Check {
     steps: usize,
     /// How many of the steps have been announced as effort.
     announced: usize,
-    /// How many checks have passed, by which the nearest of several alternatives is chosen.
-    passed: usize,
+    /// How much has been looked at. Of several alternatives that fail, the first with the highest score is reported.
+    score: usize,
 }
 
 impl Check {
@@ -43,16 +50,33 @@ impl Check {
         if self.steps > MAX_STEPS || self.faults.len() >= MAX_FAULTS {
             return;
         }
-        let before = self.faults.len();
+        let (before, limits) = (self.faults.len(), node.limits.as_deref());
         self.kind(node, value, path);
-        self.parts(node, value, old, path);
-        if let Some(limits) = &node.limits {
-            self.limits(limits, value, path);
+        if let Some(limits) = limits.filter(|_| value.is_set()) {
+            self.combinations(limits, value, path);
         }
+        match (value, limits) {
+            (Value::String(_), Some(limits)) => self.text(limits, value, path),
+            (Value::Int(_) | Value::Float(_), Some(limits)) => self.number(limits, value, path),
+            (Value::Array(_), _) => self.list(node, value, old, path),
+            _ => {}
+        }
+        if let Some(limits) = limits {
+            self.choice(&limits.choices, value, path);
+        }
+        if value.as_object().is_some() {
+            self.object(node, value, old, path);
+        }
+        self.score += match value {
+            Value::Null => 0,
+            Value::Bool(_) => 4,
+            Value::String(_) | Value::Object(_) => 5,
+            Value::Int(_) | Value::Float(_) | Value::Array(_) => 6,
+        };
+
         if self.faults.len() > before && old.is_some_and(|old| is_unchanged(node, value, old)) {
             self.faults.truncate(before);
         }
-        self.passed += usize::from(self.faults.len() == before);
     }
 
     fn add(&mut self, fault: Fault) {
@@ -61,97 +85,143 @@ impl Check {
     }
 
     fn refuse(&mut self, reason: FaultReason, path: &Path<'_>, shown: &Value, rule: impl Display) {
-        self.steps += shown.str().len() / 16;
-        self.add(Fault::new(reason, blame(path), format_args!("{path} in body {rule}")).showing(shown));
+        self.add(Fault::new(reason, path, format_args!("{path} in body {rule}")).showing(shown));
+    }
+
+    fn refuse_type(&mut self, path: &Path<'_>, wanted: &str, found: &str) {
+        self.steps += found.len() / 16;
+        self.refuse(TypeInvalid, path, &found.into(), format_args!("must be of type {wanted}: {}", Quoted(found)));
     }
 
     fn kind(&mut self, node: &Node, value: &Value, path: &Path<'_>) {
-        let (found, takes) = (value.type_name(), |name| node.types.contains(&name));
+        let format = node.limits.as_ref().map_or("", |limits| &limits.format_name);
+        if node.kind.is_empty() && (format.is_empty() || value.is_null()) {
+            self.score += usize::from(value.is_null());
+            return;
+        }
+        let is_text_or_list = matches!(value, Value::String(_) | Value::Array(_));
         let fits = match value {
             Value::Null => node.nullable,
-            Value::Int(_) => takes("integer") || takes("number"),
-            Value::Float(number) if number.fract() == 0.0 && number.abs() < 2f64.powi(53) => {
-                takes("integer") || takes("number")
-            }
-            _ => takes(found),
+            Value::Int(_) => node.takes("integer") || node.takes("number"),
+            Value::Float(number) => node.takes("number") || (node.takes("integer") && numbers::is_whole(*number)),
+            // Where there is a format, Kubernetes lets any text or list pass for anything but a number.
+            _ if is_text_or_list && !format.is_empty() && !node.takes("integer") && !node.takes("number") => true,
+            _ => node.takes(value.type_name()),
         };
-        if !fits && !node.types.is_empty() {
-            let rule = format!("must be of type {}: {found:?}", node.types.join(","));
-            self.refuse(TypeInvalid, path, &found.into(), rule);
-        }
-    }
+        self.score += usize::from(value.is_set()) + usize::from(fits);
 
-    fn parts(&mut self, node: &Node, value: &Value, old: Option<&Value>, path: &Path<'_>) {
-        self.steps += value.entries().len();
-        for (name, field) in value.entries().iter() {
-            if let Some(member) = node.member(name) {
-                self.value(member, field, old.and_then(|old| old.get(name)), &path.field(name));
-            }
-        }
-        if let Some(item) = &node.items {
-            let olds = OldItems::new(node, old);
-            for (index, value) in value.items().iter().enumerate() {
-                self.value(item, value, olds.of(value), &path.index(index));
-            }
-        }
-    }
-
-    fn limits(&mut self, limits: &Limits, value: &Value, path: &Path<'_>) {
-        self.steps += limits.choices.len() + limits.required.len();
-        if !limits.choices.is_empty() && !limits.choices.iter().any(|it| crate::patch::same(it, value)) {
-            let quote =
-                |choice: &Value| format!("{:?}", choice.as_str().map_or_else(|| choice.to_string(), Into::into));
-            let choices = limits.choices.iter().map(quote).collect::<Vec<_>>().join(", ");
-            self.add(Fault::new(NotSupported, blame(path), format_args!("supported values: {choices}")).showing(value));
-        }
         match value {
-            Value::Null => return,
-            Value::String(text) => self.text(limits, text, value, path),
-            Value::Int(_) | Value::Float(_) => self.number(limits, value, path),
-            Value::Array(items) => self.count(&limits.items, items.len(), "items", path),
-            Value::Object(fields) => {
-                self.count(&limits.properties, fields.len(), "properties", path);
-                for name in limits.required.iter().filter(|name| !fields.contains_key(name)).take(MAX_FAULTS) {
-                    self.add(Fault::new(Required, path.field(name), ""));
-                }
+            _ if fits => {}
+            _ if format.is_empty() || value.is_null() || is_text_or_list => {
+                self.refuse_type(path, &node.kind, value.type_name());
             }
-            Value::Bool(_) => {}
+            Value::Int(_) | Value::Float(_) => self.refuse_type(path, format, go::type_name(value)),
+            _ => self.refuse_type(path, format, ""),
         }
-        self.combinations(limits, value, path);
     }
 
-    fn text(&mut self, limits: &Limits, text: &str, value: &Value, path: &Path<'_>) {
+    fn choice(&mut self, choices: &[Value], value: &Value, path: &Path<'_>) {
+        self.steps += choices.len();
+        if choices.is_empty() || choices.iter().any(|choice| numbers::is_choice(value, choice)) {
+            return;
+        }
+        let quote = |choice: &Value| Quoted(&choice.as_str().map_or_else(|| go::json(choice), Into::into)).to_string();
+        let choices = choices.iter().map(quote).collect::<Vec<_>>().join(", ");
+        self.add(Fault::new(NotSupported, path, format_args!("supported values: {choices}")).showing(value));
+    }
+
+    fn text(&mut self, limits: &Limits, value: &Value, path: &Path<'_>) {
+        let text = value.str();
         self.steps += text.len() / 16;
         let (Range { least, most }, length) = (&limits.length, text.chars().count());
         if length > *most {
             let unit = if *most == 1 { "byte" } else { "bytes" };
-            self.add(Fault::new(TooLong, blame(path), format_args!("may not be more than {most} {unit}")));
+            self.add(Fault::new(TooLong, path, format_args!("may not be more than {most} {unit}")));
         } else if length < *least {
             self.refuse(Invalid, path, value, format_args!("should be at least {least} chars long"));
-        } else if let Some(pattern) = limits.pattern.as_ref().filter(|pattern| !pattern.is_match(text)) {
-            self.refuse(Invalid, path, value, format_args!("should match '{}'", pattern.source));
+        } else if let Some(pattern) = &limits.pattern {
+            self.pattern(pattern, value, path);
         }
-        if let Some(format) = limits.format.filter(|format| !format.accepts(text)) {
-            self.refuse(TypeInvalid, path, value, format_args!("must be of type {}", format.rule()));
+        if let Some(accepts) = limits.format {
+            self.score += 1;
+            if !accepts(text) {
+                self.refuse_type(path, &limits.format_name, text);
+            }
         }
     }
 
+    fn pattern(&mut self, pattern: &LazyPattern, value: &Value, path: &Path<'_>) {
+        let mut toll = |steps| {
+            self.steps = self.steps.saturating_add(steps).min(self.steps.max(MAX_STEPS + 1));
+            if self.steps > MAX_STEPS { Err(()) } else { Ok(()) }
+        };
+        let remark = match pattern.get() {
+            Ok(valid) if valid.is_match(value.str(), &mut toll) == Ok(true) => return,
+            Ok(_) => String::new(),
+            Err(error) => format!(", but pattern is invalid: {error}"),
+        };
+        self.refuse(Invalid, path, value, format_args!("should match '{}{remark}'", pattern.source));
+    }
+
     fn number(&mut self, limits: &Limits, value: &Value, path: &Path<'_>) {
-        if let Some(factor) = limits.multiple_of.as_ref().filter(|factor| !is_multiple(value, factor)) {
-            self.refuse(Invalid, path, value, format_args!("should be a multiple of {factor}"));
+        if let Some(factor) = limits.multiple_of.map(|factor| numbers::for_value(factor, value)) {
+            if factor.as_float() <= Some(0.0) {
+                let rule = format!("factor MultipleOf declared for {path} must be positive: {}", go::plain(&factor));
+                self.add(Fault::new(Invalid, path, rule).showing(&factor));
+            } else if !numbers::is_multiple(value, &factor) {
+                self.refuse(Invalid, path, value, format_args!("should be a multiple of {}", go::plain(&factor)));
+            }
         }
         for (bound, side, word) in
             [(&limits.minimum, Ordering::Greater, "greater"), (&limits.maximum, Ordering::Less, "less")]
         {
             let Some(bound) = bound else { continue };
-            let order = match (value, &bound.at) {
-                (Value::Int(value), Value::Int(bound)) => Some(value.cmp(bound)),
-                _ => value.as_float().partial_cmp(&bound.at.as_float()),
-            };
+            let at = numbers::for_value(bound.at, value);
+            let order = numbers::compare(value, &at);
             if order != Some(side) && (bound.exclusive || order != Some(Ordering::Equal)) {
                 let or_equal = if bound.exclusive { "" } else { " or equal to" };
-                self.refuse(Invalid, path, value, format_args!("should be {word} than{or_equal} {}", bound.at));
+                self.refuse(Invalid, path, value, format_args!("should be {word} than{or_equal} {}", go::plain(&at)));
             }
+        }
+    }
+
+    fn list(&mut self, node: &Node, list: &Value, old: Option<&Value>, path: &Path<'_>) {
+        if let Some(item) = &node.items {
+            let olds = OldItems::new(node, old);
+            for (index, value) in list.items().iter().enumerate() {
+                self.value(item, value, olds.of(value), &path.index(index));
+            }
+        }
+        if let Some(limits) = &node.limits {
+            self.count(&limits.items, list.items().len(), "items", path);
+        }
+    }
+
+    fn object(&mut self, node: &Node, object: &Value, old: Option<&Value>, path: &Path<'_>) {
+        let fields = object.entries();
+        self.steps += fields.len();
+        if let Some(limits) = &node.limits {
+            self.count(&limits.properties, fields.len(), "properties", path);
+        }
+        // Kubernetes writes a dot before a map's key even at the top.
+        let nameless = Path::Root.field("");
+        let map = if matches!(path, Path::Root) { &nameless } else { path };
+        for (name, field) in fields.iter() {
+            let old = old.and_then(|old| old.get(name));
+            match (node.property(name), &node.additional, node.allows_any_other) {
+                (Some(property), ..) => self.value(property, field, old, &path.field(name)),
+                (None, Some(values), None) => self.value(values, field, old, &map.field(name)),
+                (None, _, Some(false)) if self.faults.len() < MAX_FAULTS => {
+                    let rule = format_args!("{path}.{name} in body is a forbidden property");
+                    self.add(Fault::new(Invalid, path, rule).showing(&name.into()));
+                }
+                _ => {}
+            }
+        }
+        let required = node.limits.as_ref().map_or(&[][..], |limits| &limits.required);
+        self.steps += required.len();
+        for name in required.iter().filter(|name| !fields.contains_key(name)).take(MAX_FAULTS) {
+            self.add(Fault::new(Required, path.field(name), ""));
         }
     }
 
@@ -161,59 +231,68 @@ impl Check {
         }
         if count > *most {
             let rule = format!("must have at most {most} {}", if *most == 1 { "item" } else { "items" });
-            self.add(Fault::new(TooMany, blame(path), rule).showing(&count.into()));
+            self.add(Fault::new(TooMany, path, rule).showing(&count.into()));
         }
     }
+}
 
+/// `anyOf`, `oneOf`, `allOf` and `not`. Their own faults are pinned on no field.
+impl Check {
     fn combinations(&mut self, limits: &Limits, value: &Value, path: &Path<'_>) {
-        let unmet = |rule: &str| Fault::new(Invalid, NO_FIELD, format_args!("\"{path}\" {rule}")).showing(&"".into());
-        let before = self.faults.len();
-        limits.all_of.iter().for_each(|node| self.value(node, value, None, path));
-        if self.faults.len() > before {
-            self.add(unmet("must validate all the schemas (allOf)"));
-        }
-        if let (0, nearest) = self.alternatives(&limits.any_of, value, path)
-            && !limits.any_of.is_empty()
-        {
-            self.add(unmet("must validate at least one schema (anyOf)"));
-            self.faults.extend(nearest);
-        }
-        const ONE_OF: &str = "must validate one and only one schema (oneOf)";
-        match self.alternatives(&limits.one_of, value, path) {
-            (0, nearest) if !limits.one_of.is_empty() => {
-                self.add(unmet(&format!("{ONE_OF}. Found none valid")));
-                self.faults.extend(nearest);
+        let unmet = |rule: &str| {
+            Fault::new(Invalid, "", format_args!("{} {rule}", Quoted(&path.to_string()))).showing(&"".into())
+        };
+        if let (met, Some(chosen)) = self.alternatives(&limits.any_of, value, path) {
+            if met == 0 {
+                self.add(unmet("must validate at least one schema (anyOf)"));
             }
-            (met @ 2.., _) => self.add(unmet(&format!("{ONE_OF}. Found {met} valid alternatives"))),
-            _ => {}
+            self.adopt(chosen);
+        }
+        if let (met, Some(chosen)) = self.alternatives(&limits.one_of, value, path) {
+            const ONE_OF: &str = "must validate one and only one schema (oneOf)";
+            match met {
+                0 => self.add(unmet(&format!("{ONE_OF}. Found none valid"))),
+                1 => {}
+                _ => self.add(unmet(&format!("{ONE_OF}. Found {met} valid alternatives"))),
+            }
+            if met <= 1 {
+                self.adopt(chosen);
+            }
+        }
+        let mut met = 0;
+        for node in &limits.all_of {
+            let before = self.faults.len();
+            self.value(node, value, None, path);
+            met += usize::from(self.faults.len() == before);
+        }
+        if met < limits.all_of.len() {
+            let remark = if met == 0 { ". None validated" } else { "" };
+            self.add(unmet(&format!("must validate all the schemas (allOf){remark}")));
         }
         if self.alternatives(limits.not.as_slice(), value, path).0 > 0 {
             self.add(unmet("must not validate the schema (not)"));
         }
     }
 
-    /// How many of the alternatives hold, and the faults of the one that came nearest among the others.
-    fn alternatives(&mut self, nodes: &[Node], value: &Value, path: &Path<'_>) -> (usize, Vec<Fault>) {
-        let (mut met, mut nearest) = (0, None::<Self>);
+    /// How many of the alternatives hold, and the first that does, or else the one that came nearest.
+    fn alternatives(&mut self, nodes: &[Node], value: &Value, path: &Path<'_>) -> (usize, Option<Self>) {
+        let (mut met, mut chosen) = (0, None::<Self>);
         for node in nodes {
             let mut trial = Self { steps: self.steps, announced: self.announced, ..Self::default() };
             trial.value(node, value, None, path);
             (self.steps, self.announced) = (trial.steps, trial.announced);
-            if trial.faults.is_empty() {
-                met += 1;
-            } else if nearest.as_ref().is_none_or(|nearest| trial.passed > nearest.passed) {
-                nearest = Some(trial);
-            }
-        }
-        (met, nearest.map(|nearest| nearest.faults).unwrap_or_default())
-    }
-}
 
-fn is_multiple(value: &Value, factor: &Value) -> bool {
-    if let (Value::Int(value), Value::Int(factor)) = (value, factor) {
-        return *factor > 0 && value % factor == 0;
+            let holds = trial.faults.is_empty();
+            if met == 0 && (holds || chosen.as_ref().is_none_or(|nearest| trial.score > nearest.score)) {
+                chosen = Some(trial);
+            }
+            met += usize::from(holds);
+        }
+        (met, chosen)
     }
-    let times = value.as_float().zip(factor.as_float().filter(|factor| *factor > 0.0)).map(|(a, b)| a / b);
-    // 0.3 is a multiple of 0.1, though not in binary.
-    times.is_some_and(|times| (times - times.round()).abs() <= 1e-9 * times.abs())
+
+    fn adopt(&mut self, trial: Self) {
+        self.faults.extend(trial.faults);
+        self.score += trial.score;
+    }
 }

@@ -1,10 +1,13 @@
 //! What a structural OpenAPI schema does to the objects of a custom resource: pruning, defaults, validation and rules.
 
 mod defaults;
+mod email;
 mod embedded;
 mod formats;
 mod keywords;
+mod lists;
 mod node;
+mod numbers;
 mod prune;
 mod ratchet;
 mod rules;
@@ -14,7 +17,9 @@ mod tests;
 use std::fmt;
 use std::sync::LazyLock;
 
-use self::node::Node;
+pub use self::embedded::validate_kind;
+pub use self::formats::is_known as is_known_format;
+use self::node::{Node, Subject};
 use crate::schema::{self, ConformError, Struct};
 use crate::{Cursor, FaultReason, Path, Value};
 
@@ -29,7 +34,12 @@ pub struct Schema {
 impl Schema {
     /// From a structural schema, or any part of one. A resource has `apiVersion`, `kind` and `metadata` besides.
     pub fn new(schema: &Value, is_resource: bool) -> Self {
-        Self { root: Node::compile(schema, is_resource) }
+        Self { root: Node::compile(schema, is_resource, Subject::Object) }
+    }
+
+    /// Like [`Self::new`], for judging the `default` of this very schema.
+    pub fn for_default(schema: &Value, is_resource: bool) -> Self {
+        Self { root: Node::compile(schema, is_resource, Subject::Default) }
     }
 
     /// Removes undeclared fields and the nulls that are not allowed, and returns the paths of the first undeclared ones.
@@ -47,7 +57,25 @@ impl Schema {
     /// is spared, so that a stricter schema does not lock stored objects.
     pub fn validate(&self, value: Cursor<'_>, old: Option<&Value>) {
         keywords::validate(&self.root, value, old);
-        embedded::validate(&self.root, value, old);
+        embedded::validate(&self.root, value);
+        lists::validate(&self.root, value, old);
+    }
+
+    /// The same for a write to `/status`, which does not look at embedded resources.
+    pub fn validate_status(&self, object: Cursor<'_>, old: &Value) {
+        if let (Some(node), Some(_)) = (self.root.property("status"), object.get("status")) {
+            keywords::validate(node, object.field("status"), old.get("status"));
+        }
+        lists::validate(&self.root, object, Some(old));
+    }
+
+    /// The same for a default, which may repeat an item of a set.
+    pub fn validate_default(&self, default: Cursor<'_>) {
+        let before = default.report().count();
+        embedded::validate(&self.root, default);
+        if default.report().count() == before {
+            keywords::validate(&self.root, default, None);
+        }
     }
 
     /// Reports what breaks a CEL rule. Rules may count on types and sizes, so they do not run after faults in those.
@@ -57,8 +85,9 @@ impl Schema {
             return;
         }
         if value.report().has_any(&[NotSupported, Required, TooLong, TooMany, TypeInvalid]) {
-            let why = "some validation rules were not checked because the object was invalid";
-            value.report().add(|| crate::Fault::new(FaultReason::Invalid, blame(value.path()), why));
+            let why = "some validation rules were not checked because the object was invalid; correct the existing \
+                       errors to complete validation";
+            value.report().add(|| crate::Fault::new(FaultReason::Invalid, NO_FIELD, why).showing(&Value::Null));
         } else {
             rules::check(&self.root, value, old);
         }

@@ -3,19 +3,18 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use super::formats;
+use super::formats::{self, Test};
 use super::rules::Rules;
-use crate::cel::{Pattern, Type};
+use crate::cel::Type;
 use crate::schema::{self, ListKind};
-use crate::validation::Format;
 use crate::value::compare;
-use crate::{Str, Value, json};
+use crate::{Cursor, Pattern, PatternError, Str, Value, json};
 
 /// One place in a schema.
 #[derive(Default)]
 pub(super) struct Node {
-    /// The JSON types that it takes, as messages name them; none stands for all.
-    pub types: &'static [&'static str],
+    /// The JSON type that it takes, as messages name it; empty for all.
+    pub kind: Str,
     pub nullable: bool,
     pub keeps_unknown: bool,
     /// Whether it is a whole object, with `apiVersion`, `kind` and `metadata`.
@@ -23,6 +22,8 @@ pub(super) struct Node {
     /// Sorted by name.
     pub properties: Box<[(Str, Node)]>,
     pub additional: Option<Box<Node>>,
+    /// `additionalProperties`, if that is no schema. Even `false` keeps other fields from being pruned, and refuses them.
+    pub allows_any_other: Option<bool>,
     pub items: Option<Box<Node>>,
     pub list: ListKind,
     /// With its length in JSON.
@@ -45,14 +46,16 @@ pub(super) struct Holds {
 pub(super) struct Limits {
     pub required: Vec<Str>,
     pub choices: Vec<Value>,
-    pub format: Option<Format>,
+    /// Empty unless the format counts.
+    pub format_name: Str,
+    pub format: Option<Test>,
     pub pattern: Option<Arc<LazyPattern>>,
     pub length: Range,
     pub items: Range,
     pub properties: Range,
     pub minimum: Option<Bound>,
     pub maximum: Option<Bound>,
-    pub multiple_of: Option<Value>,
+    pub multiple_of: Option<f64>,
     pub all_of: Vec<Node>,
     pub any_of: Vec<Node>,
     pub one_of: Vec<Node>,
@@ -65,20 +68,22 @@ pub(super) struct Range {
 }
 
 pub(super) struct Bound {
-    pub at: Value,
+    pub at: f64,
     pub exclusive: bool,
 }
 
 pub(super) struct LazyPattern {
     pub source: Str,
-    checked: OnceLock<Option<Pattern>>,
+    checked: OnceLock<Result<Pattern, PatternError>>,
 }
 
 impl LazyPattern {
-    pub fn is_match(&self, text: &str) -> bool {
-        self.checked.get_or_init(|| Pattern::new(&self.source).ok()).as_ref().is_some_and(|it| it.is_match(text))
+    pub fn get(&self) -> &Result<Pattern, PatternError> {
+        self.checked.get_or_init(|| Pattern::new(&self.source))
     }
 }
+
+const INT_OR_STRING: &str = "integer,string";
 
 const LIMITS: [&str; 17] = [
     "allOf",
@@ -101,8 +106,13 @@ const LIMITS: [&str; 17] = [
 ];
 
 impl Node {
-    pub fn compile(schema: &Value, is_resource: bool) -> Self {
-        Compiler::default().node(schema, is_resource, None)
+    pub fn compile(schema: &Value, is_resource: bool, subject: Subject) -> Self {
+        Compiler { subject, patterns: HashMap::new() }.node(schema, is_resource, None)
+    }
+
+    /// Whether its type is this one, or includes it.
+    pub fn takes(&self, kind: &str) -> bool {
+        self.kind == kind || (self.kind == INT_OR_STRING && matches!(kind, "integer" | "string"))
     }
 
     /// The place of a declared field.
@@ -115,13 +125,42 @@ impl Node {
         self.property(name).or(self.additional.as_deref())
     }
 
+    /// Visits the places that are, or lead to, embedded resources and lists whose items must differ.
+    pub fn each_extension(&self, value: Cursor<'_>, visit: &dyn Fn(&Node, Cursor<'_>)) {
+        if !self.holds.extensions {
+            return;
+        }
+        visit(self, value);
+        match (&self.items, &self.additional) {
+            (Some(items), _) => value.each().for_each(|item| items.each_extension(item, visit)),
+            (_, Some(values)) if self.properties.is_empty() => {
+                value.each_entry().for_each(|(_, entry)| values.each_extension(entry, visit));
+            }
+            _ => {
+                for (name, field) in value.each_field() {
+                    if let Some(property) = self.property(name) {
+                        property.each_extension(field, visit);
+                    }
+                }
+            }
+        }
+    }
+
     pub fn default_value(&self) -> Option<&Value> {
         self.default.as_ref().map(|default| &default.0)
     }
 }
 
-#[derive(Default)]
+/// What a schema is to judge. Kubernetes reads it a little differently for each.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Subject {
+    Object,
+    /// Every format counts, and `x-kubernetes-int-or-string` does not.
+    Default,
+}
+
 struct Compiler {
+    subject: Subject,
     /// Generated schemas repeat a few patterns many times.
     patterns: HashMap<Str, Arc<LazyPattern>>,
 }
@@ -133,17 +172,19 @@ impl Compiler {
         let has_rules = !schema["x-kubernetes-validations"].is_zero();
         let derived = (has_rules && known.is_none()).then(|| Type::from_schema(schema, is_resource)).flatten();
         let known = known.or(derived.as_ref());
+        let is_int_or_string = schema["x-kubernetes-int-or-string"].is_true() && self.subject == Subject::Object;
         let mut element = |schema: &Value| Box::new(self.node(schema, false, known.and_then(Type::element)));
         let additional = &schema["additionalProperties"];
         let mut node = Node {
-            types: types(schema),
+            kind: if is_int_or_string { INT_OR_STRING } else { schema["type"].str() }.into(),
             nullable: schema["nullable"].is_true(),
             keeps_unknown: schema["x-kubernetes-preserve-unknown-fields"].is_true(),
             is_resource: is_resource || is_embedded,
             additional: match additional {
                 Value::Object(_) => Some(element(additional)),
-                _ => additional.is_true().then(|| Box::new(Node { nullable: true, ..Node::default() })),
+                _ => additional.as_bool().map(|_| Box::new(Node { nullable: true, ..Node::default() })),
             },
+            allows_any_other: additional.as_bool(),
             items: schema.get("items").map(element),
             list: schema::list_kind(schema),
             default: (schema.get("default").filter(|default| default.is_set()))
@@ -172,15 +213,18 @@ impl Compiler {
     fn limits(&mut self, schema: &Value) -> Box<Limits> {
         let count = |keyword: &str| schema[keyword].as_int().map(|count| count.try_into().unwrap_or(0));
         let range = |least, most| Range { least: count(least).unwrap_or(0), most: count(most).unwrap_or(usize::MAX) };
-        let bound = |at, exclusive: &str| {
-            schema.get(at).map(|at| Bound { at: at.clone(), exclusive: schema[exclusive].is_true() })
+        let bound = |at: &str, exclusive: &str| {
+            schema[at].as_float().map(|at| Bound { at, exclusive: schema[exclusive].is_true() })
         };
         let [all_of, any_of, one_of] = ["allOf", "anyOf", "oneOf"]
             .map(|keyword| schema[keyword].items().iter().map(|schema| self.node(schema, false, None)).collect());
+        let format =
+            schema["format"].as_str().filter(|name| self.subject == Subject::Default || formats::is_known(name));
         Box::new(Limits {
             required: schema["required"].strs().map(Str::from).collect(),
             choices: schema["enum"].items().to_vec(),
-            format: formats::named(schema["format"].str()),
+            format_name: format.unwrap_or_default().into(),
+            format: format.and_then(formats::test),
             pattern: schema["pattern"].as_str().map(|source| {
                 let fresh = || Arc::new(LazyPattern { source: source.into(), checked: OnceLock::new() });
                 self.patterns.entry(source.into()).or_insert_with(fresh).clone()
@@ -190,19 +234,11 @@ impl Compiler {
             properties: range("minProperties", "maxProperties"),
             minimum: bound("minimum", "exclusiveMinimum"),
             maximum: bound("maximum", "exclusiveMaximum"),
-            multiple_of: schema.get("multipleOf").cloned(),
+            multiple_of: schema["multipleOf"].as_float(),
             not: schema.get("not").map(|schema| self.node(schema, false, None)),
             all_of,
             any_of,
             one_of,
         })
     }
-}
-
-fn types(schema: &Value) -> &'static [&'static str] {
-    static ALL: [&str; 6] = ["integer", "string", "array", "boolean", "number", "object"];
-    if schema["x-kubernetes-int-or-string"].is_true() {
-        return &ALL[..2];
-    }
-    ALL.iter().find(|name| schema["type"] == **name).map_or(&[], std::slice::from_ref)
 }

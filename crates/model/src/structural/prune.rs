@@ -3,7 +3,7 @@
 use super::node::Node;
 use crate::json::MAX_REPORTED;
 use crate::schema::{self, ConformError, Shape};
-use crate::{Path, Value};
+use crate::{Fault, FaultReason, Path, Value};
 
 pub(super) fn prune(root: &Node, value: &mut Value) -> Result<Vec<String>, ConformError> {
     let mut pruner = Pruner::default();
@@ -54,14 +54,26 @@ impl Pruner {
 
     fn conform(&mut self, shape: &Shape, field: &mut Value, path: &Path<'_>) {
         let below = |inner: &str| if inner.is_empty() { path.to_string() } else { format!("{path}.{inner}") };
+        let is_embedded = !matches!(path, Path::Field(Path::Root, _));
         match schema::Decoder::Rewritten.conform(shape, field) {
+            _ if is_embedded && matches!(shape, Shape::String) && field.as_str().is_none() => {
+                self.refuse_embedded(path, field, "must be a string");
+            }
             Ok(dropped) => dropped.unknown.iter().for_each(|inner| self.note(|| below(inner))),
+            Err(error) if is_embedded => self.refuse_embedded(path, field, &error.problem),
             Err(error) => _ = self.error.get_or_insert(ConformError { path: below(&error.path), ..error }),
         }
         // The verbs make an object's own metadata canonical, once they have seen whether its owners are to be cleared.
-        if !matches!(path, Path::Field(Path::Root, _)) {
+        if is_embedded {
             schema::canonicalize(shape, field);
         }
+    }
+
+    fn refuse_embedded(&mut self, path: &Path<'_>, field: &Value, why: &str) {
+        self.error.get_or_insert_with(|| {
+            let fault = Fault::new(FaultReason::Invalid, path, why).showing(field);
+            ConformError { problem: fault.to_string(), path: fault.field }
+        });
     }
 
     fn note(&mut self, path: impl FnOnce() -> String) {

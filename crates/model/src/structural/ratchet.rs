@@ -16,12 +16,21 @@ impl<'a> OldItems<'a> {
     pub fn new(list: &'a Node, old: Option<&'a Value>) -> Self {
         let items = old.filter(|_| matches!(list.list, ListKind::Keyed(_))).map_or(&[][..], Value::items);
         // Of items with one key, the first counts.
-        Self { list, by_key: items.iter().rev().map(|item| (identity(list, item), item)).collect() }
+        let keyed = items.iter().rev().filter(|item| has_keys(list, item));
+        Self { list, by_key: keyed.map(|item| (identity(list, item), item)).collect() }
     }
 
     pub fn of(&self, item: &Value) -> Option<&'a Value> {
         if self.by_key.is_empty() { None } else { self.by_key.get(&identity(self.list, item)).copied() }
     }
+}
+
+/// An item that lacks a key, or has a list or an object for one, stands for no other.
+fn has_keys(list: &Node, item: &Value) -> bool {
+    let ListKind::Keyed(keys) = &list.list else { return false };
+    let default = |key: &str| list.items.as_ref()?.property(key)?.default_value();
+    let is_scalar = |key: &Value| !matches!(key, Value::Null | Value::Array(_) | Value::Object(_));
+    item.as_object().is_some() && keys.iter().all(|key| item.get(key).or_else(|| default(key)).is_some_and(is_scalar))
 }
 
 /// What must differ between the items of a list of type `set` or `map`.
@@ -36,21 +45,22 @@ pub(super) fn identity(list: &Node, item: &Value) -> Vec<u8> {
     identity
 }
 
-/// Whether a value is as it was. The items of a list of type `map` may have moved.
+/// Whether a value is as it was. The items of a list of type `map` may have moved. To Kubernetes, an object with a
+/// field that its schema does not declare has always changed, and so has a whole resource, by its metadata.
 pub(super) fn is_unchanged(node: &Node, new: &Value, old: &Value) -> bool {
     match (new, old, node.items.as_deref()) {
-        (Value::Object(fields), Value::Object(before), _) if node.holds.extensions => {
+        (Value::Object(fields), Value::Object(before), _) => {
+            let values = node.additional.as_deref().filter(|_| node.allows_any_other.is_none());
             let is_same = |((name, new), (old_name, old)): (&(Str, Value), &(Str, Value))| {
-                name == old_name && node.member(name).map_or_else(|| new == old, |node| is_unchanged(node, new, old))
+                name == old_name && node.property(name).or(values).is_some_and(|node| is_unchanged(node, new, old))
             };
             fields.len() == before.len() && fields.as_slice().iter().zip(before.as_slice()).all(is_same)
         }
         (Value::Array(items), Value::Array(before), Some(item)) if matches!(node.list, ListKind::Keyed(_)) => {
-            let is_reordered = || {
+            items.len() == before.len() && {
                 let olds = OldItems::new(node, Some(old));
                 items.iter().all(|new| olds.of(new).is_some_and(|old| is_unchanged(item, new, old)))
-            };
-            items.len() == before.len() && (items == before || is_reordered())
+            }
         }
         _ => new == old,
     }

@@ -76,15 +76,17 @@ fn defaults_cannot_blow_an_object_up() {
 
 #[test]
 fn keywords_blame_their_fields() {
-    let number = "{type: number, minimum: 0, exclusiveMinimum: true, maximum: 1, multipleOf: 0.1}";
-    check(number, &[("0.3", ""), ("1", ""), ("0", "Invalid x"), ("0.35", "Invalid x"), ("a", "TypeInvalid x")]);
+    let number = "{type: number, minimum: 0, exclusiveMinimum: true, maximum: 1}";
+    check(number, &[("1", ""), ("0", "Invalid x"), ("1.5", "Invalid x")]);
+    let number = "{type: number, multipleOf: 0.1}";
+    check(number, &[("0.3", ""), ("0.35", "Invalid x"), ("a", "TypeInvalid x")]);
     let text = "{type: string, minLength: 2, maxLength: 3, pattern: '^é'}";
     check(text, &[("ééé", ""), ("é", "Invalid x"), ("éééé", "TooLong x"), ("ab", "Invalid x")]);
     let list = "{type: array, minItems: 1, maxItems: 1, items: {type: integer, enum: [1]}}";
     check(list, &[("[]", "Invalid x"), ("[1, 2]", "NotSupported x[1], TooMany x")]);
     let map =
         "{type: object, required: [a], maxProperties: 1, additionalProperties: {x-kubernetes-int-or-string: true}}";
-    check(map, &[("{a: b}", ""), ("{b: 1, c: true}", "TypeInvalid x.c, TooMany x, Required x.a")]);
+    check(map, &[("{a: b}", ""), ("{b: 1, c: true}", "TooMany x, TypeInvalid x.c, Required x.a")]);
     let either = "{type: object, oneOf: [{required: [a]}, {required: [b]}], not: {required: [c]}}";
     check(either, &[("{b: 1}", ""), ("{}", "Invalid <nil>, Required x.a"), ("{a: 1, b: 1}", "Invalid <nil>")]);
     check(either, &[("{a: 1, c: 1}", "Invalid <nil>")]);
@@ -107,7 +109,6 @@ fn formats_accept_exactly_their_own() {
         ("ipv6", "::1", "10.0.0.1"),
         ("isbn10", "0-321-75104-3", "0-321-75104-4"),
         ("isbn13", "978-0321751041", "978-0321751042"),
-        ("k8s-short-name", "a-b", "a.b"),
         ("mac", "0000.5e00.5301", "00:00:5e:00:53"),
         ("rgbcolor", "rgb(0, 10,255)", "rgb(0,0,256)"),
         ("ssn", "123-45-6789", "123456789"),

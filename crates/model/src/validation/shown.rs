@@ -80,9 +80,7 @@ pub(super) fn print(value: &Value, shape: Option<&Shape>) -> String {
     let mut out = Bounded::default();
     let printed = match value {
         Value::String(text) => write!(out, "{}", Quoted(text)),
-        Value::Float(number) if *number != 0.0 && !(1e-4..1e21).contains(&number.abs()) => {
-            exponential(*number, &mut out)
-        }
+        Value::Float(number) => out.write_str(&crate::go::float(*number)),
         _ => json(value, shape, &mut out),
     };
     if printed.is_err() {
@@ -101,13 +99,6 @@ impl Write for Bounded {
         self.0.push_str(&text[..fits]);
         if fits == text.len() { Ok(()) } else { Err(fmt::Error) }
     }
-}
-
-/// Go's exponent has a sign and at least two digits.
-fn exponential(number: f64, out: &mut Bounded) -> fmt::Result {
-    let text = format!("{number:e}");
-    let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    write!(out, "{digits}e{:+03}", exponent.parse::<i32>().unwrap_or(0))
 }
 
 fn json(value: &Value, shape: Option<&Shape>, out: &mut Bounded) -> fmt::Result {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use roadstead_model::structural::Schema;
-use roadstead_model::{Cursor, Fault, FaultReason, Map, Report, Value, value};
+use roadstead_model::{Cursor, Fault, Map, Report, Value, value};
 
 use super::{EMBEDDED, RESOURCE_FIELDS};
 
@@ -55,7 +55,7 @@ impl Walk {
 }
 
 fn check(source: &Value, default: Cursor<'_>, is_resource: bool, surround: Option<Surround<'_>>) {
-    let (schema, found) = (Schema::new(source, is_resource), Report::default());
+    let (schema, found) = (Schema::for_default(source, is_resource), Report::default());
     let mut pruned = default.value().clone();
     match (surround, schema.prune(&mut pruned)) {
         (Some(surround), _) if let Err(why) = check_resource(surround(default.value().clone())) => {
@@ -66,15 +66,15 @@ fn check(source: &Value, default: Cursor<'_>, is_resource: bool, surround: Optio
             let is_metadata = |path: &String| path.split('.').rev().skip(1).any(|name| name == "metadata");
             default.check(unknown.iter().all(is_metadata), "must not have unknown fields");
         }
-        (None, Err(error)) => return default.field(&error.path).invalid(error.problem),
+        (None, Err(error)) => {
+            return default.field(&error.path).invalid(error.problem.rsplit(": ").next().unwrap_or(""));
+        }
     }
     // A resource's own fields are checked wherever it is not the top of an object.
     let (outer, prefix) = (Cursor::new(&Value::Null, &found), default.path().to_string());
     let value = outer.field("default").holding(&default);
-    schema.validate(value, None);
-    // Kubernetes lets a default repeat an item.
-    let mut faults: Vec<_> = found.take_faults().into_iter().filter(|it| it.reason != FaultReason::Duplicate).collect();
-    faults.iter_mut().for_each(|fault| fault.field = fault.field.replacen("default[", "default.[", 1));
+    schema.validate_default(value);
+    let mut faults = found.take_faults();
     if faults.is_empty() {
         schema.check_rules(value, None);
         schema.check_rules(value, Some(&default));
@@ -93,5 +93,7 @@ fn check_resource(mut resource: Value) -> Result<(), String> {
     let (schema, report) = (Schema::new(&value!({(EMBEDDED): true}), true), Report::default());
     schema.prune(&mut resource).map_err(|error| error.to_string())?;
     schema.validate(Cursor::new(&Value::Null, &report).field("default").holding(&resource), None);
-    report.take_faults().first().map_or(Ok(()), |fault| Err(fault.body()))
+    let from_resource = |fault: Fault| Fault { field: fault.field.replacen("default.", "", 1), ..fault };
+    let faults: Vec<_> = report.take_faults().into_iter().map(from_resource).collect();
+    if faults.is_empty() { Ok(()) } else { Err(Fault::join(&faults)) }
 }

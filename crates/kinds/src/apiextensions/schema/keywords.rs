@@ -23,7 +23,7 @@ struct Place<'a> {
     /// In the `apiVersion`, `kind` or `metadata` of a resource.
     in_metadata: bool,
     /// Why it may have no default.
-    no_defaults: Option<&'static str>,
+    no_defaults: Option<&'a str>,
     /// `None` where rules are not compiled.
     site: Option<Site<'a>>,
 }
@@ -60,9 +60,10 @@ impl Walk {
         let is_resource = place.is_root || schema[EMBEDDED].is_true();
         for (name, property) in schema.field("properties").each_entry() {
             let is_metadata = is_resource && RESOURCE_FIELDS.contains(&name);
-            let on_top = (is_metadata && place.is_root).then_some("in top-level apiVersion, kind and metadata");
+            let on_top = (is_metadata && place.is_root).then(|| format!("in top-level {name}"));
             let site = place.site.map(|site| Site { declared: site.declared.and_then(|it| it.field(name)), ..site });
-            let (in_metadata, no_defaults) = (place.in_metadata || is_metadata, on_top.or(place.no_defaults));
+            let (in_metadata, no_defaults) =
+                (place.in_metadata || is_metadata, on_top.as_deref().or(place.no_defaults));
             self.visit(property, Place { is_root: false, in_metadata, no_defaults, site });
         }
         let (values, items) = (schema.field("additionalProperties"), schema.field("items"));
@@ -92,7 +93,9 @@ fn validate_keyword(keyword: &str, value: Cursor<'_>, schema: &Value, place: Pla
         "description" | "properties" => {}
         "default" if let Some(why) = place.no_defaults => value.forbidden(format_args!("must not be set {why}")),
         "items" if value.as_array().is_some() => value.forbidden("items must be a schema object and not an array"),
-        "uniqueItems" => value.forbidden("uniqueItems cannot be set to true, use a list of the type set"),
+        "uniqueItems" => {
+            value.forbidden("uniqueItems cannot be set to true since the runtime complexity becomes quadratic")
+        }
         "additionalProperties" if schema["properties"].is_set() && !value.is_true() => {
             value.forbidden("additionalProperties and properties are mutual exclusive");
         }

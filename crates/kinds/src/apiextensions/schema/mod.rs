@@ -8,7 +8,9 @@ mod lists;
 mod rules;
 mod structure;
 
-use roadstead_model::{Cursor, FaultReason, Value};
+use std::fmt::Display;
+
+use roadstead_model::{Cursor, Value};
 
 pub(super) use field_path::follow;
 
@@ -22,6 +24,8 @@ const RULES: &str = "x-kubernetes-validations";
 
 /// The fields of a resource that the server reads.
 const RESOURCE_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
+
+const BESIDE_STATUS: &str = "at the root of the schema if the status subresource is enabled";
 
 /// What may be said about a whole object whose status is written, and so validated, apart.
 const ROOT_KEYWORDS_WITH_STATUS: [&str; 22] = [
@@ -51,6 +55,7 @@ const ROOT_KEYWORDS_WITH_STATUS: [&str; 22] = [
 
 /// Validates an `openAPIV3Schema`. One that is among the `stored` versions has passed before.
 pub(super) fn validate(root: Cursor<'_>, has_status: bool, stored: &[Value]) {
+    let faults_before = root.report().count();
     if has_status {
         validate_beside_status(root);
     }
@@ -64,10 +69,15 @@ pub(super) fn validate(root: Cursor<'_>, has_status: bool, stored: &[Value]) {
     }
     // Each stage relies on the one before, and would only repeat its faults in worse words.
     let unsupported = structure::find_unsupported(&root);
-    let is_sound = unsupported.is_none() && passes(root, structure::validate) && passes(root, defaults::validate);
-    if let (true, Some(keyword)) = (passes(root, |root| keywords::validate(root, is_sound)), unsupported) {
-        root.fault(FaultReason::Invalid, format_args!("OpenAPIV3Schema '{keyword}' is not supported"));
+    let is_sound = unsupported.is_none() && passes(root, validate_structure) && passes(root, defaults::validate);
+    keywords::validate(root, is_sound);
+    if let Some(why) = unsupported.filter(|_| root.report().count() == faults_before) {
+        root.invalid_showing("", why);
     }
+}
+
+pub(super) fn has_defaults(root: &Value) -> bool {
+    any(root, &mut |schema| schema["default"].is_set())
 }
 
 fn passes(root: Cursor<'_>, stage: impl FnOnce(Cursor<'_>)) -> bool {
@@ -76,24 +86,50 @@ fn passes(root: Cursor<'_>, stage: impl FnOnce(Cursor<'_>)) -> bool {
     root.report().count() == before
 }
 
-fn validate_beside_status(root: Cursor<'_>) {
-    const WHY: &str = "at the root of the schema if the status subresource is enabled";
-    let kind = root.field("type");
-    if kind.check(kind.is_null() || *kind == "object", format_args!("only \"object\" is allowed as the type {WHY}"))
-        && let Some(keyword) = root.entries().keys().find(|keyword| !ROOT_KEYWORDS_WITH_STATUS.contains(keyword))
-    {
-        root.fault(FaultReason::Invalid, format_args!("{keyword} is not allowed {WHY}"));
+/// Kubernetes sorts the faults of this stage.
+fn validate_structure(root: Cursor<'_>) {
+    let (report, before) = (root.report(), root.report().count());
+    structure::validate(root);
+    if report.count() > before + 1 {
+        let mut faults = report.take_faults();
+        faults[before..].sort_by_cached_key(ToString::to_string);
+        faults.into_iter().for_each(|fault| report.add(|| fault));
     }
 }
 
-/// Requires the `type` that another keyword needs.
-fn require_type(schema: Cursor<'_>, wanted: &str, keyword: &str) -> bool {
-    let (kind, rule) = (schema.field("type"), format_args!("must be {wanted} if {keyword} is specified"));
-    if kind.is_null() {
-        kind.missing(rule);
-        return false;
+/// The official Java client sends every list and map that is not set as an empty one. Kubernetes refuses some of those.
+pub(super) fn validate_empty_keywords(root: Cursor<'_>, has_status: bool, was_sent_empty: impl Fn(&str) -> bool) {
+    let not_beside_status =
+        ["allOf", "anyOf", "definitions", "dependencies", "enum", "oneOf", "patternProperties", LIST_KEYS];
+    if has_status && let Some(keyword) = not_beside_status.into_iter().find(|keyword| was_sent_empty(keyword)) {
+        refuse_beside_status(root, keyword);
     }
-    kind.check(*kind == wanted, rule)
+    if was_sent_empty("dependencies") {
+        root.field("dependencies").forbidden("dependencies is not supported");
+    }
+}
+
+fn validate_beside_status(root: Cursor<'_>) {
+    let kind = root.field("type");
+    let rule = format_args!("only \"object\" is allowed as the type {BESIDE_STATUS}");
+    if kind.check(kind.is_null() || *kind == "object", rule)
+        && let Some(keyword) = root.entries().keys().find(|keyword| !ROOT_KEYWORDS_WITH_STATUS.contains(keyword))
+    {
+        refuse_beside_status(root, keyword);
+    }
+}
+
+fn refuse_beside_status(root: Cursor<'_>, keyword: &str) {
+    const ALLOWED: &str = "[Description Type Format Title Maximum ExclusiveMaximum Minimum ExclusiveMinimum MaxLength \
+        MinLength Pattern MaxItems MinItems UniqueItems MultipleOf Required Items Properties ExternalDocs Example \
+        XPreserveUnknownFields XValidations]";
+    root.invalid_showing(keyword, format_args!("only {ALLOWED} fields are allowed {BESIDE_STATUS}"));
+}
+
+/// Requires the `type` that a `condition` on another keyword needs.
+fn require_type(schema: Cursor<'_>, wanted: &str, condition: impl Display) -> bool {
+    let (kind, rule) = (schema.field("type"), format_args!("must be {wanted} if {condition}"));
+    kind.needed(rule) && kind.check(*kind == wanted, rule)
 }
 
 /// Visits the schemas in `allOf`, `anyOf`, `oneOf` and `not`.

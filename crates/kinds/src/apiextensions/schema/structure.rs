@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use roadstead_model::cel::Pattern;
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::{Cursor, Pattern, Value, value};
 
 use super::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, RULES, each_alternative, require_type};
 
@@ -11,24 +10,17 @@ use super::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, R
 pub(super) const UNSUPPORTED: [&str; 6] =
     ["$ref", "additionalItems", "definitions", "dependencies", "id", "patternProperties"];
 
-/// What describes a field rather than constrains its value.
-const STRUCTURAL: [&str; 13] = [
-    "additionalProperties",
-    "default",
-    "description",
-    "nullable",
-    "title",
-    "type",
-    EMBEDDED,
-    INT_OR_STRING,
-    LIST_KEYS,
-    LIST_TYPE,
-    MAP_TYPE,
-    PRESERVE,
-    RULES,
-];
+/// What describes a field rather than constrains its value, and so has to be this in an alternative.
+fn zero_of_structural(keyword: &str) -> Option<&'static str> {
+    match keyword {
+        "description" | "title" | "type" | LIST_KEYS | RULES => Some("empty"),
+        "nullable" | EMBEDDED | INT_OR_STRING | PRESERVE => Some("false"),
+        "additionalProperties" | "default" | LIST_TYPE | MAP_TYPE => Some("undefined"),
+        _ => None,
+    }
+}
 
-/// A keyword that keeps the schema from being read as a structure at all.
+/// What keeps the schema from being read as a structure at all.
 pub(super) fn find_unsupported(root: &Value) -> Option<String> {
     let mut found = None;
     super::any(root, &mut |schema| {
@@ -38,14 +30,23 @@ pub(super) fn find_unsupported(root: &Value) -> Option<String> {
             PRESERVE => !value.is_true(),
             _ => UNSUPPORTED.contains(keyword),
         });
-        found = unsupported.map(|(keyword, _)| keyword.to_owned());
+        let name = unsupported.map(|(keyword, _)| if keyword == "$schema" { "schema" } else { keyword });
+        found = name.map(|name| format!("OpenAPIV3Schema '{name}' is not supported"));
         found.is_some()
     });
     found
 }
 
+/// Where the schema of a field stands.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Root,
+    Item,
+    Field,
+}
+
 pub(super) fn validate(root: Cursor<'_>) {
-    Walk::default().field(root, true);
+    Walk::default().field(root, Level::Root);
     let kind = root.field("type");
     kind.check(kind.is_null() || *kind == "object", "must be object at the root");
     root.field("additionalProperties").absent("must not be used at the root");
@@ -62,39 +63,44 @@ struct Walk {
 }
 
 impl Walk {
-    fn field(&mut self, schema: Cursor<'_>, is_root: bool) {
+    fn field(&mut self, schema: Cursor<'_>, level: Level) {
         let (is_embedded, preserves) = (schema[EMBEDDED].is_true(), schema[PRESERVE].is_true());
         let (items, properties) = (schema.field("items"), schema.field("properties"));
         let additional = schema.field("additionalProperties");
         if schema["type"] == "array" && items.is_null() {
             items.missing("must be specified");
         }
-        let inner = properties.each_entry().map(|(_, property)| property).chain([items, additional]);
-        inner.filter(|inner| inner.as_object().is_some()).for_each(|inner| self.field(inner, false));
+        let fields = properties.each_entry().map(|(_, property)| property).chain([additional]);
+        for (inner, level) in fields.map(|field| (field, Level::Field)).chain([(items, Level::Item)]) {
+            if inner.as_object().is_some() {
+                self.field(inner, level);
+            }
+        }
 
         if schema[INT_OR_STRING].is_true() {
             for flag in [schema.field(PRESERVE), schema.field(EMBEDDED)] {
                 flag.check(!flag.is_true(), format_args!("must be false if {INT_OR_STRING} is true"));
             }
         } else if !is_embedded && !preserves && schema["type"].is_null() {
-            schema.field("type").missing(if is_root {
-                "must not be empty at the root"
-            } else {
-                "must not be empty for specified object fields and array items"
+            schema.field("type").missing(match level {
+                Level::Root => "must not be empty at the root",
+                Level::Item => "must not be empty for specified array items",
+                Level::Field => "must not be empty for specified object fields",
             });
         }
         if is_embedded {
-            require_type(schema, "object", EMBEDDED);
+            require_type(schema, "object", format_args!("{EMBEDDED} is true"));
             additional.absent(format_args!("must not be used if {EMBEDDED} is set"));
             if !preserves && properties.is_zero() {
                 properties.missing(format_args!("must not be empty if {EMBEDDED} is true without {PRESERVE}"));
             }
         }
-        if is_embedded || is_root {
+        if is_embedded || level == Level::Root {
             for (name, wanted) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
                 let property = properties.key(name);
-                let kind = property.field("type");
-                kind.check(property.is_null() || *kind == wanted, format_args!("must be {wanted}"));
+                if property.is_set() && property["type"] != wanted {
+                    property.field("type").invalid_showing(property["type"].str(), format_args!("must be {wanted}"));
+                }
             }
         }
         self.constraints(schema, is_int_or_string(&schema), is_int_or_string(&schema["allOf"][0]));
@@ -129,7 +135,9 @@ impl Walk {
                     value.key("metadata").absent("must not be specified in a nested context");
                 }
                 "additionalProperties" if value.as_bool() == Some(false) => {}
-                _ if STRUCTURAL.contains(&keyword) => value.forbidden("must be undefined to be structural"),
+                _ if let Some(zero) = zero_of_structural(keyword) => {
+                    value.forbidden(format_args!("must be {zero} to be structural"));
+                }
                 _ => {}
             }
         }
@@ -147,7 +155,9 @@ fn validate_root_metadata(metadata: Cursor<'_>) {
         _ => true,
     });
     if says_more {
-        metadata.forbidden("must not specify anything other than name and generateName");
+        metadata.forbidden(
+            "must not specify anything other than name and generateName, but metadata is implicitly specified",
+        );
     }
 }
 

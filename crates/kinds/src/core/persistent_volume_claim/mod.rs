@@ -113,7 +113,7 @@ pub(crate) fn warn_of_fractional_bytes(spec: Cursor<'_>) {
 }
 
 pub(super) fn warn_of_fraction(size: Cursor<'_>) {
-    if size.quantity().millis() % 1000 != 0 {
+    if !size.quantity().is_whole() {
         size.warn(format_args!("fractional byte value {} is invalid, must be an integer", *size));
     }
 }

@@ -177,7 +177,7 @@ fn prepare_constants(name: &str, functions: &[&Function], arguments: &mut [Check
     match arguments {
         [_, Checked { node, .. }, ..] if SEARCHES.contains(&name) => {
             if let Node::Constant(Value::String(source)) = node {
-                *node = Node::Pattern(Box::new(Pattern::new(source)?));
+                *node = Node::Pattern(Box::new(Pattern::new(source).map_err(|error| error.to_string())?));
             }
             Ok(())
         }

@@ -3,8 +3,6 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use regex::Regex;
-
 use super::cost::{Cost, UNIT};
 use super::{Function, function};
 use crate::cel::Pattern;
@@ -62,25 +60,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("list[string] join() string; list[string] join(string) string", Cost::Join, join),
     function("strings.quote(string) string", Cost::Rewrite, |args, _| Ok(Val::text(&quote(args[0].str()?)))),
     function("matches(string, string) bool; string matches(string) bool", Cost::Match, |args, meter| {
-        search(args, meter, |regex, text, _| Ok(regex.is_match(text).into()))
+        search(args, meter, |pattern, text, toll| Ok(pattern.is_match(text, toll)?.into()))
     }),
     function("string find(string) string", Cost::Match, |args, meter| {
-        search(args, meter, |regex, text, _| {
-            Ok(regex.find(text).map_or("".into(), |found| part(&args[0], found.as_str())))
+        search(args, meter, |pattern, text, toll| {
+            Ok(pattern.find(text, 1, toll)?.pop().map_or("".into(), |hit| part(&args[0], &text[hit])))
         })
     }),
     function(
         "string findAll(string) list[string]; string findAll(string, int) list[string]",
         Cost::Match,
         |args, meter| {
-            search(args, meter, |regex, text, meter| {
-                // Each search may read all the rest of the text before it settles on a short match.
-                let mut found = Vec::new();
-                for hit in regex.find_iter(text).take(limit(args.get(2))?) {
-                    meter.spend(1).and_then(|()| meter.read(text.len() - hit.start()))?;
-                    found.push(part(&args[0], hit.as_str()));
-                }
-                Val::list(found)
+            search(args, meter, |pattern, text, toll| {
+                let found = pattern.find(text, limit(args.get(2))?, toll)?;
+                Val::list(found.into_iter().map(|hit| part(&args[0], &text[hit])).collect())
             })
         },
     ),
@@ -158,12 +151,12 @@ pub(super) fn quote(text: &str) -> String {
 fn search<'a>(
     args: &[Val<'a>],
     meter: &mut Meter,
-    run: impl FnOnce(&Regex, &str, &mut Meter) -> Outcome<Val<'a>>,
+    run: impl FnOnce(&Pattern, &str, crate::Toll<'_, EvalError>) -> Outcome<Val<'a>>,
 ) -> Outcome<Val<'a>> {
     let text = args[0].str()?;
     match &args[1] {
-        Val::Pattern(pattern) => run(pattern.regex(meter)?, text, meter),
-        source => run(recent_pattern(source.str()?, meter)?.regex(meter)?, text, meter),
+        Val::Pattern(pattern) => run(pattern, text, &mut |steps| meter.step(steps)),
+        source => run(&*recent_pattern(source.str()?, meter)?, text, &mut |steps| meter.step(steps)),
     }
 }
 
@@ -174,8 +167,9 @@ fn recent_pattern(source: &str, meter: &mut Meter) -> Outcome<Rc<Pattern>> {
         if let Some(known) = recent.iter().find(|known| known.source() == source) {
             return Ok(Rc::clone(known));
         }
-        meter.spend(Pattern::cost(source))?;
-        let pattern = Rc::new(Pattern::new(source).map_err(EvalError::new)?);
+        let pattern = Pattern::new(source);
+        meter.step(pattern.as_ref().map_or_else(|error| error.work(), Pattern::preparation))?;
+        let pattern = Rc::new(pattern.map_err(EvalError::new)?);
         recent.truncate(RECENT_PATTERNS - 1);
         recent.insert(0, Rc::clone(&pattern));
         Ok(pattern)

@@ -49,7 +49,7 @@ fn a_migration_loses_no_concurrent_write_and_lets_the_old_version_go() {
     const COUNT: usize = 520;
     let (mut server, admin) = with_old_widgets(COUNT);
     let drop_old = read("[{op: remove, path: /spec/versions/0}]");
-    admin.patch("json", DEFINITION, &drop_old).refused(422, "MigrateStorage");
+    admin.patch("json", DEFINITION, &drop_old).refused(422, "until a storage migration ensures");
     let mut progress = admin.watch(&format!("{OPERATIONS}?watch=true"));
     let (operation, has_ended) = (begin(&admin, OF_WIDGETS).ok(), AtomicBool::new(false));
     let written = thread::scope(|scope| {
