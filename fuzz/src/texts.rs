@@ -56,7 +56,7 @@ pub fn yaml(input: &[u8]) -> Option<()> {
 
 pub fn cel(input: &[u8]) -> Option<()> {
     let (source, object) = halves(input)?;
-    let environment = Environment::new().with("self", Type::Dyn).with_bind().with_list_extensions();
+    let environment = Environment::new().with("self", Type::Dyn).for_devices().with_list_extensions();
     let (program, object) = (environment.compile(text(source)?).ok()?, document(object)?);
     program.estimated_cost();
     program.evaluate(&Bindings::new().with("self", &object), &mut Budget::new(Budget::CALL / 10)).ok().map(drop)

@@ -43,9 +43,21 @@ impl Compiler {
         Self::new(if spec["paramKind"].is_set() { COMMON.clone().with("params", Type::Dyn) } else { COMMON.clone() })
     }
 
+    /// For checking a policy against the types of one kind and of its parameters.
+    pub(super) fn for_types(object: &Type, params: Option<&Type>) -> Self {
+        let objects = COMMON.clone().with("object", object.clone()).with("oldObject", object.clone());
+        Self::new(if let Some(params) = params { objects.with("params", params.clone()) } else { objects })
+    }
+
     fn new(messages: Environment) -> Self {
         let rules = messages.clone().with_authorizer();
         Self { conditions: rules.clone(), rules, messages }
+    }
+
+    /// For a webhook or a policy that is in force already.
+    pub fn for_stored(self) -> Self {
+        let Self { conditions, rules, messages } = self;
+        Self { conditions: conditions.for_stored(), rules: rules.for_stored(), messages: messages.for_stored() }
     }
 
     /// Compiles a variable, and lets later expressions use it. One that does not compile is declared all the same.
@@ -56,6 +68,11 @@ impl Compiler {
             *environment = std::mem::take(environment).with_composite(name, declared.clone());
         }
         compiled
+    }
+
+    /// Compiles an expression of any type.
+    pub(super) fn compile_any(&self, source: &str) -> Result<Program, CompileError> {
+        self.rules.compile(source)
     }
 
     /// Compiles any other expression.
@@ -74,7 +91,7 @@ fn variable_type(result: &Type) -> Type {
     match result.bare() {
         Type::List(item) => Type::list(variable_type(item)),
         Type::Map(entry) => Type::map(variable_type(&entry.0), variable_type(&entry.1)),
-        Type::Object(_) | Type::Opaque(_) | Type::Optional(_) | Type::Type => Type::Dyn,
+        Type::Object(_) | Type::Opaque(_) | Type::Optional(_) | Type::Type(_) => Type::Dyn,
         scalar => scalar.clone(),
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use roadstead_model::Cursor;
 use roadstead_model::cel::{CompileError, Program};
 use roadstead_model::validation::format::QUALIFIED_NAME;
+use roadstead_model::{Cursor, Fault, FaultReason};
 
 use super::compiler::{Compiler, Purpose};
 
@@ -34,8 +34,12 @@ pub(super) fn validate_variable(expression: Cursor<'_>, name: &str, compiler: &m
 }
 
 fn report(expression: Cursor<'_>, compiled: Result<Program, CompileError>) {
-    if let Err(error) = compiled {
-        expression.invalid(error);
+    match compiled {
+        Ok(_) => {}
+        Err(error @ CompileError::Constant(_)) => {
+            expression.report().add(|| Fault::new(FaultReason::Internal, expression.path(), error));
+        }
+        Err(error) => expression.invalid(error),
     }
 }
 

@@ -8,9 +8,11 @@ mod matching;
 mod policy;
 #[cfg(test)]
 mod tests;
+mod type_check;
 mod webhooks;
 
 pub use self::compiler::{Compiler, Purpose};
+pub use self::type_check::type_check;
 use self::webhooks::Webhooks;
 use crate::{Kinds, Traits};
 

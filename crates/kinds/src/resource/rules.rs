@@ -1,6 +1,6 @@
 //! The rules that several kinds of the group share.
 
-use roadstead_model::cel::{Budget, Environment, Type};
+use roadstead_model::cel::{Budget, CompileError, Environment, Type};
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, FaultReason};
@@ -51,6 +51,9 @@ fn selector_expression(expression: Cursor<'_>) {
             expression.forbidden("too complex, exceeds cost limit")
         }
         Ok(_) => {}
+        Err(CompileError::ResultType { found, .. }) => {
+            expression.invalid(format_args!("must evaluate to bool or the unknown type, not {found}"));
+        }
         Err(error) => expression.invalid(error),
     }
 }
@@ -67,7 +70,7 @@ fn selector_environment() -> Environment {
         ("attributes", by_domain(Type::Dyn.at_most(MAX_ATTRIBUTE_BYTES))),
         ("capacity", by_domain(Type::Opaque("Quantity"))),
     ];
-    Environment::new().with("device", Type::object("kubernetes.DRADevice", fields)).with_bind()
+    Environment::new().with("device", Type::object("kubernetes.DRADevice", fields)).for_devices()
 }
 
 /// Configuration for a driver.

@@ -17,6 +17,7 @@ use crate::{Str, User, Value};
 pub struct Bindings<'a> {
     values: SmallVec<[(&'a str, &'a Value); 6]>,
     question: Option<Box<Question<'a>>>,
+    ignores_optionals: bool,
     composites: &'a [(Str, Program)],
     computed: RefCell<BTreeMap<&'a str, Outcome<Val<'a>>>>,
 }
@@ -33,9 +34,20 @@ impl<'a> Bindings<'a> {
         self
     }
 
+    /// Binds the variables that are declared optional as if they were not. Kubernetes gives a `messageExpression` its
+    /// `oldSelf` so.
+    pub fn ignoring_optionals(self) -> Self {
+        Self { ignores_optionals: true, ..self }
+    }
+
     /// Provides `authorizer`, which asks about `user`, and `authorizer.requestResource`, which is about `request`.
     pub fn with_authorizer(self, authorizer: &'a dyn Authorizer, user: &'a User, request: Access) -> Self {
         Self { question: Some(Box::new(Question { authorizer, user, service_account: None, access: request })), ..self }
+    }
+
+    /// Takes `authorizer` away again.
+    pub fn without_authorizer(self) -> Self {
+        Self { question: None, ..self }
     }
 
     /// Provides `variables.<name>`. Each is computed when it is first needed, at the cost of the run that needs it.
@@ -47,6 +59,10 @@ impl<'a> Bindings<'a> {
     where
         'a: 's,
     {
+        let declared = match declared {
+            Type::Optional(inner) if self.ignores_optionals => inner,
+            _ => declared,
+        };
         if let Some((_, value)) = self.values.iter().rfind(|(known, _)| *known == name) {
             return Val::read(value, declared, meter);
         }
@@ -57,7 +73,7 @@ impl<'a> Bindings<'a> {
             }
             (REQUEST_RESOURCE, Some(question)) => Ok(Opaque::Check("ResourceCheck", Box::new(question.clone())).into()),
             _ if matches!(declared, Type::Optional(_)) => Ok(Val::Optional(None)),
-            _ => fail(format_args!("no such attribute: {name}")),
+            _ => fail(format_args!("no such attribute(s): {name}")),
         }
     }
 

@@ -1,9 +1,12 @@
-//! What evaluation may spend. Whatever takes time or memory is paid for, so the budget bounds both.
+//! What evaluation may spend.
+//!
+//! *Cost* is Kubernetes' measure, and a run has the same here as there. It says little about some work: comparing two
+//! large objects costs 1. So *steps* are counted beside it, and they are what bounds time and memory.
 
 use super::error::{EvalError, Outcome, fail};
 use crate::effort;
 
-/// A unit buys ten steps, each a byte copied or a value compared.
+/// A step is a byte copied or a value compared. Each unit of a budget comes with so many.
 const STEPS_PER_UNIT: u64 = 10;
 /// How many bytes are merely read in a step.
 const BYTES_READ_PER_STEP: usize = 32;
@@ -14,10 +17,11 @@ const STEPS_PER_RUN: u64 = 32;
 /// How deep evaluation may recurse, through all the composite variables that need each other.
 const MAX_DEPTH: usize = 256;
 
-/// The cost, on Kubernetes' scale, that several runs share.
+/// The cost that several runs share.
 #[derive(Clone, Debug)]
 pub struct Budget {
-    remaining: u64,
+    units: u64,
+    steps: u64,
 }
 
 impl Budget {
@@ -30,35 +34,78 @@ impl Budget {
 
     /// A budget of so many units.
     pub const fn new(units: u64) -> Self {
-        Self { remaining: units }
+        Self { units, steps: units.saturating_mul(STEPS_PER_UNIT) }
     }
 
     /// The units that are left.
     pub fn remaining(&self) -> u64 {
-        self.remaining
+        self.units
     }
 
     pub(super) fn metered<T>(&mut self, run: impl FnOnce(&mut Meter) -> Outcome<T>) -> Outcome<T> {
-        let total = self.remaining.saturating_mul(STEPS_PER_UNIT);
-        let mut meter =
-            Meter { spent: 0, announced: 0, limit: total.min(Self::CALL * STEPS_PER_UNIT), total, depth: 0 };
+        let mut meter = Meter {
+            cost: Tally::new(Self::CALL, self.units),
+            steps: Tally::new(Self::CALL * STEPS_PER_UNIT, self.steps),
+            unannounced: STEPS_PER_RUN,
+            depth: 0,
+        };
         let outcome = run(&mut meter);
-        meter.announce(STEPS_PER_RUN);
-        self.remaining = self.remaining.saturating_sub(meter.spent.div_ceil(STEPS_PER_UNIT));
+        effort::spend(meter.unannounced as usize);
+        self.units = self.units.saturating_sub(meter.cost.spent);
+        self.steps = self.steps.saturating_sub(meter.steps.spent);
         outcome
     }
 }
 
-/// Counts the steps of one run.
-pub(super) struct Meter {
+/// What a run has used of one measure.
+struct Tally {
     spent: u64,
-    announced: u64,
-    limit: u64,
-    total: u64,
+    /// What of that the present expression has used, without the composite variables that it needed.
+    own: u64,
+    own_limit: u64,
+    budget: u64,
+}
+
+impl Tally {
+    fn new(own_limit: u64, budget: u64) -> Self {
+        Self { spent: 0, own: 0, own_limit, budget }
+    }
+
+    fn add(&mut self, amount: u64) -> Outcome<()> {
+        self.spent = self.spent.saturating_add(amount);
+        self.own = self.own.saturating_add(amount);
+        if self.spent > self.budget {
+            Err(EvalError::BudgetExhausted)
+        } else if self.own > self.own_limit {
+            Err(EvalError::CostLimit)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Measures one run.
+pub(super) struct Meter {
+    cost: Tally,
+    steps: Tally,
+    unannounced: u64,
     depth: usize,
 }
 
 impl Meter {
+    /// Adds to the cost what Kubernetes would.
+    pub fn charge(&mut self, units: u64) -> Outcome<()> {
+        self.cost.add(units)?;
+        self.announce(units * STEPS_PER_UNIT);
+        Ok(())
+    }
+
+    /// The cost so far.
+    pub fn charged(&self) -> u64 {
+        self.cost.own
+    }
+
+    /// Counts the steps of work that is worth so many units, though Kubernetes does not charge for it.
     pub fn spend(&mut self, units: u64) -> Outcome<()> {
         self.take(units.saturating_mul(STEPS_PER_UNIT))
     }
@@ -72,28 +119,25 @@ impl Meter {
     }
 
     fn take(&mut self, steps: u64) -> Outcome<()> {
-        self.spent = self.spent.saturating_add(steps);
-        if self.spent <= self.limit {
-            if self.spent >= self.announced + STEPS_PER_LOT {
-                self.announce(0);
-            }
-            return Ok(());
+        // Steps are counted before they are taken, so those beyond the limit never are.
+        let within_limit = steps.min(self.steps.own_limit.saturating_sub(self.steps.own) + 1);
+        self.steps.add(within_limit)?;
+        self.announce(steps);
+        Ok(())
+    }
+
+    fn announce(&mut self, steps: u64) {
+        self.unannounced += steps;
+        if self.unannounced >= STEPS_PER_LOT {
+            effort::spend(std::mem::take(&mut self.unannounced) as usize);
         }
-        self.spent = self.limit;
-        Err(if self.limit == self.total { EvalError::BudgetExhausted } else { EvalError::CostLimit })
     }
 
-    fn announce(&mut self, further_steps: u64) {
-        effort::spend((self.spent.saturating_sub(self.announced) + further_steps) as usize);
-        self.announced = self.spent;
-    }
-
-    /// Runs a composite variable, which has a limit of its own within the budget.
+    /// Runs a composite variable, which has limits of its own within the budget.
     pub fn apart<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let (spent, limit) = (self.spent, self.limit);
-        self.limit = self.total.min(spent.saturating_add(Budget::CALL * STEPS_PER_UNIT));
+        let outer = (std::mem::take(&mut self.cost.own), std::mem::take(&mut self.steps.own));
         let outcome = run(self);
-        self.limit = self.total.min(limit.saturating_add(self.spent - spent));
+        (self.cost.own, self.steps.own) = outer;
         outcome
     }
 
@@ -101,6 +145,7 @@ impl Meter {
         if self.depth == MAX_DEPTH {
             return fail("the expression and the variables that it needs are nested too deeply");
         }
+        self.step(1)?;
         self.depth += 1;
         Ok(())
     }

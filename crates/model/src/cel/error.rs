@@ -1,24 +1,26 @@
 //! Why an expression does not compile, or does not yield a value.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 use std::sync::Arc;
 
+use super::Type;
+
 /// How much of an expression's or an object's text a message quotes.
-const MAX_MESSAGE_BYTES: usize = 512;
+const MAX_MESSAGE_BYTES: usize = 1024;
+/// A longer line of an expression is not quoted, and no further mistake is added to a longer report.
+const MAX_REPORT_BYTES: usize = 4096;
+
+pub(super) const NO_SUCH_OVERLOAD: &str = "no such overload";
 
 /// An expression that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CompileError {
     /// Its syntax is wrong, or it uses a name or a type wrongly.
-    #[error("compilation failed: ERROR: <input>:{line}:{column}: {message}")]
-    Invalid {
-        /// From 1.
-        line: usize,
-        /// In characters, from 1.
-        column: usize,
-        /// What is wrong there.
-        message: String,
-    },
+    #[error("compilation failed: {0}")]
+    Invalid(String),
+    /// A constant in it cannot be converted, or is no regular expression.
+    #[error("program instantiation failed: {0}")]
+    Constant(String),
     /// It yields the wrong type.
     #[error("must evaluate to {expected} but got {found}")]
     ResultType {
@@ -31,9 +33,34 @@ pub enum CompileError {
 
 impl CompileError {
     pub(super) fn at(source: &str, offset: usize, message: impl Display) -> Self {
-        let before = &source[..source.floor_char_boundary(offset)];
-        let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
-        Self::Invalid { line: before.matches('\n').count() + 1, column, message: brief(message) }
+        Self::at_each(source, vec![(offset, brief(message))])
+    }
+
+    /// Reports mistakes in the order of their offsets, each above its line and a mark under its place.
+    pub(super) fn at_each(source: &str, mut mistakes: Vec<(usize, String)>) -> Self {
+        mistakes.sort_by_key(|(offset, _)| *offset);
+        let mut report = String::new();
+        for (offset, message) in mistakes {
+            if report.len() > MAX_REPORT_BYTES {
+                break;
+            }
+            let (before, after) = source.split_at(source.floor_char_boundary(offset));
+            let (start, end) = (before.rsplit('\n').next().unwrap_or(""), after.split('\n').next().unwrap_or(""));
+            let (line, column) = (before.matches('\n').count() + 1, start.chars().count() + 1);
+            let _ = write!(report, "\nERROR: <input>:{line}:{column}: {message}");
+            if start.len() + end.len() <= MAX_REPORT_BYTES {
+                let dots: String = start.chars().map(|letter| if letter.is_ascii() { '.' } else { '．' }).collect();
+                let mark = if end.chars().next().is_none_or(|letter| letter.is_ascii()) { '^' } else { '＾' };
+                let _ = write!(report, "\n | {}\n | {dots}{mark}", [start, end].concat().replace('\t', " "));
+            }
+        }
+        Self::Invalid(report.trim_start().to_owned())
+    }
+
+    pub(super) fn result_type(expected: &[Type], found: &Type) -> Self {
+        let names: Vec<String> = expected.iter().map(|it| format!("{it:#}")).collect();
+        let expected = if names.len() == 1 { names.concat() } else { format!("one of [{}]", names.join(" ")) };
+        Self::ResultType { expected, found: format!("{found:#}") }
     }
 }
 
@@ -44,19 +71,27 @@ pub enum EvalError {
     #[error("{0}")]
     Failed(Arc<str>),
     /// A value turned out to have a type that the function or operator does not take.
-    #[error("no such overload")]
+    #[error("{NO_SUCH_OVERLOAD}")]
     NoSuchOverload,
     /// This run cost more than [`Budget::CALL`](super::Budget::CALL).
     #[error("operation cancelled: actual cost limit exceeded")]
     CostLimit,
     /// This run and those before it cost more than their budget.
-    #[error("the cost budget has run out")]
+    #[error("validation failed due to running out of cost budget, no further validation rules will be run")]
     BudgetExhausted,
 }
 
 impl EvalError {
     pub(super) fn new(message: impl Display) -> Self {
         Self::Failed(brief(message).into())
+    }
+
+    /// Whether a value was of a type that a function or an operator does not take.
+    pub fn is_about_overloads(&self) -> bool {
+        match self {
+            Self::Failed(message) => message.starts_with(NO_SUCH_OVERLOAD),
+            other => *other == Self::NoSuchOverload,
+        }
     }
 
     /// Whether the run was stopped for its cost, which no `||` or `&&` makes up for.

@@ -10,10 +10,12 @@ mod bindings;
 mod budget;
 mod check;
 mod error;
+mod escape;
 mod eval;
 mod library;
 mod node;
 mod schema;
+mod shape;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -37,8 +39,9 @@ const COMPILE_STEPS_PER_BYTE: usize = 64;
 pub struct Environment {
     variables: Vec<(Str, Type)>,
     composites: Option<types::Fields>,
-    bind: bool,
+    is_for_devices: bool,
     list_extensions: bool,
+    is_stored: bool,
 }
 
 impl Environment {
@@ -68,9 +71,9 @@ impl Environment {
         self
     }
 
-    /// Allows `cel.bind`, which Kubernetes has in device selectors alone.
-    pub fn with_bind(self) -> Self {
-        Self { bind: true, ..self }
+    /// For the selectors of devices. They alone have `cel.bind`, and the size of an attribute is known by its name too.
+    pub fn for_devices(self) -> Self {
+        Self { is_for_devices: true, ..self }
     }
 
     /// Allows `slice`, `flatten`, `distinct`, `reverse`, `sort`, `sortBy` and `lists.range`. Kubernetes 1.34 runs them
@@ -79,20 +82,26 @@ impl Environment {
         Self { list_extensions: true, ..self }
     }
 
-    /// Parses and type-checks an expression.
-    pub fn compile(&self, source: &str) -> Result<Program, CompileError> {
-        effort::spend(source.len() * COMPILE_STEPS_PER_BYTE);
-        check::compile(self, source)
+    /// For expressions that are in force already. One whose literals would now be refused, such as `[int, string]`, still
+    /// runs, so that it locks no object.
+    pub fn for_stored(self) -> Self {
+        Self { is_stored: true, ..self.with_list_extensions() }
     }
 
-    /// Compiles an expression that must have one of the `expected` types. `dyn` passes only if it is among them.
+    /// Parses and type-checks an expression.
+    pub fn compile(&self, source: &str) -> Result<Program, CompileError> {
+        self.compile_as(source, &[])
+    }
+
+    /// Compiles an expression that must have one of the `expected` types, if any are given. `dyn` passes only if it is
+    /// among them.
     pub fn compile_as(&self, source: &str, expected: &[Type]) -> Result<Program, CompileError> {
-        let program = self.compile(source)?;
-        if expected.contains(&program.result) {
-            return Ok(program);
+        effort::spend(source.len() * COMPILE_STEPS_PER_BYTE);
+        let (program, bad_constant) = check::compile(self, source)?;
+        if !expected.is_empty() && !expected.contains(&program.result) {
+            return Err(CompileError::result_type(expected, &program.result));
         }
-        let expected = expected.iter().map(Type::to_string).collect::<Vec<_>>().join(" or ");
-        Err(CompileError::ResultType { expected, found: program.result.to_string() })
+        bad_constant.map_or(Ok(program), |cause| Err(CompileError::Constant(cause)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What an expression is compiled to: a tree with its names resolved and its functions chosen.
 
 use super::Pattern;
-use super::library::Function;
+use super::library::Overload;
 use crate::{Str, Value};
 
 #[derive(Debug)]
@@ -16,17 +16,21 @@ pub(super) enum Node {
     Variable(usize),
     /// A variable of a macro, counted from the outermost.
     Local(usize),
-    Composite(Str),
-    /// `a.b` and `a[b]`, in their several forms.
-    Member(Lookup, Box<[Node; 2]>),
+    Composite(Lookup, Str),
+    Member(Box<Member>),
     /// `||` if true, `&&` if false: the value that settles the matter.
     Logic(bool, Box<[Node]>),
     Conditional(Box<[Node; 3]>),
-    /// Each item with whether it is optional.
-    List(Box<[(Node, bool)]>),
-    Map(Box<[(Node, Node, bool)]>),
-    /// The first of the functions that takes the arguments' types.
-    Call(Box<[&'static Function]>, Box<[Node]>),
+    List {
+        /// Each with whether it is optional.
+        items: Box<[(Node, bool)]>,
+        is_constant: bool,
+    },
+    Map {
+        entries: Box<[(Node, Node, bool)]>,
+        is_constant: bool,
+    },
+    Call(Call),
     Loop(Box<Loop>),
     /// The second node, with a local that the first provides.
     Bind(Binding, Box<[Node; 2]>),
@@ -37,16 +41,27 @@ pub(super) enum Node {
 }
 
 impl Node {
+    /// Whether Kubernetes would compute it while compiling.
+    pub fn is_constant(&self) -> bool {
+        match self {
+            Self::Constant(_) | Self::Uint(_) | Self::Bytes(_) | Self::Type(_) => true,
+            Self::List { is_constant, .. } | Self::Map { is_constant, .. } => *is_constant,
+            Self::Call(call) => call.is_free && call.arguments.len() == 1,
+            _ => false,
+        }
+    }
+
     /// Adds the longest chains of constant names that start at the variable.
     pub fn collect_reads(&self, variable: usize, paths: &mut Vec<Vec<Str>>) {
         let parts: Vec<&Self> = match self {
-            Self::Member(Lookup::Presence, _) if self.chain(variable).is_some() => return,
+            Self::Member(member) if member.lookup == Lookup::Presence && self.chain(variable).is_some() => return,
             _ if let Some(path) = self.chain(variable) => return paths.push(path),
-            Self::Member(_, pair) | Self::Bind(_, pair) | Self::Or(pair) | Self::OrValue(pair) => pair.iter().collect(),
-            Self::Logic(_, parts) | Self::Call(_, parts) => parts.iter().collect(),
+            Self::Member(member) => vec![&member.holder, &member.key],
+            Self::Bind(_, pair) | Self::Or(pair) | Self::OrValue(pair) => pair.iter().collect(),
+            Self::Logic(_, parts) | Self::Call(Call { arguments: parts, .. }) => parts.iter().collect(),
             Self::Conditional(parts) => parts.iter().collect(),
-            Self::List(items) => items.iter().map(|(item, _)| item).collect(),
-            Self::Map(entries) => entries.iter().flat_map(|(key, value, _)| [key, value]).collect(),
+            Self::List { items, .. } => items.iter().map(|(item, _)| item).collect(),
+            Self::Map { entries, .. } => entries.iter().flat_map(|(key, value, _)| [key, value]).collect(),
             Self::Loop(fold) => [&fold.range, &fold.body].into_iter().chain(&fold.filter).collect(),
             _ => return,
         };
@@ -56,13 +71,39 @@ impl Node {
     fn chain(&self, variable: usize) -> Option<Vec<Str>> {
         match self {
             Self::Variable(position) if *position == variable => Some(Vec::new()),
-            Self::Member(_, pair) if let [holder, Self::Constant(Value::String(name))] = &**pair => {
-                let mut path = holder.chain(variable)?;
-                path.push(name.clone());
+            Self::Member(member) if let Self::Constant(Value::String(name)) = &member.key => {
+                let mut path = member.holder.chain(variable)?;
+                path.push(member.property.as_ref().unwrap_or(name).clone());
                 Some(path)
             }
             _ => None,
         }
+    }
+}
+
+/// `a.b` and `a[b]`, in their several forms.
+#[derive(Debug)]
+pub(super) struct Member {
+    pub lookup: Lookup,
+    pub holder: Node,
+    /// A field's name is as it is written, with its escapes.
+    pub key: Node,
+    /// The name in JSON, if it is a declared field.
+    pub property: Option<Str>,
+}
+
+#[derive(Debug)]
+pub(super) struct Call {
+    /// Those that the arguments' declared types allow, which is at least one.
+    pub overloads: Box<[&'static Overload]>,
+    pub arguments: Box<[Node]>,
+    /// Whether Kubernetes does the work while compiling, so that it costs nothing in a run.
+    pub is_free: bool,
+}
+
+impl Call {
+    pub fn name(&self) -> &'static str {
+        self.overloads[0].name
     }
 }
 

@@ -11,10 +11,6 @@ const MAX_REQUEST_BYTES: u64 = 3 * 1024 * 1024;
 /// The most that fits between two quotes or brackets.
 const MAX_CONTENT_BYTES: u64 = MAX_REQUEST_BYTES - 2;
 
-const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package \
-                        return true var void while";
-const ESCAPES: [(&str, &str); 4] = [("__underscores__", "__"), ("__dot__", "."), ("__dash__", "-"), ("__slash__", "/")];
-
 // Most fields are of one of these, so all schemas share them.
 static TEXT: LazyLock<Type> = LazyLock::new(|| bounded(Type::String, MAX_CONTENT_BYTES, 2));
 static INTEGER: LazyLock<Type> = LazyLock::new(|| bounded(Type::Int, 0, 1));
@@ -31,6 +27,23 @@ impl Type {
         derive(schema, is_resource_root, 0)
     }
 
+    /// The same type, for values that are taken as they come: `2.0` is then an integer, and text in its place is text.
+    pub fn lenient(&self) -> Self {
+        match self {
+            Self::Bounded(strict) => {
+                let (bare, list) = (strict.bare.lenient(), strict.list.clone());
+                Self::Bounded(Arc::new(Bounded { bare, list, is_strict: false, ..**strict }))
+            }
+            Self::List(item) => Self::list(item.lenient()),
+            Self::Map(entry) => Self::map(entry.0.clone(), entry.1.lenient()),
+            Self::Object(object) => {
+                let fields = object.fields.iter().map(|(name, field)| (name.clone(), field.lenient())).collect();
+                Self::Object(Arc::new(ObjectType { fields, ..**object }))
+            }
+            other => other.clone(),
+        }
+    }
+
     /// How many values of this type fit in a request.
     pub fn max_cardinality(&self) -> u64 {
         MAX_REQUEST_BYTES / (self.min_bytes() + 1)
@@ -45,7 +58,7 @@ impl Type {
 }
 
 fn bounded(bare: Type, max_size: u64, min_bytes: u64) -> Type {
-    Type::Bounded(Arc::new(Bounded { bare, max_size, min_bytes, list: ListKind::Ordered }))
+    Type::Bounded(Arc::new(Bounded { bare, max_size, min_bytes, list: ListKind::Ordered, is_strict: true }))
 }
 
 fn limit(schema: &Value, keyword: &str) -> Option<u64> {
@@ -99,7 +112,7 @@ fn list(schema: &Value, item: Type) -> Type {
         "map" => ListKind::Keyed(schema["x-kubernetes-list-map-keys"].strs().map(Into::into).collect()),
         _ => ListKind::Ordered,
     };
-    Type::Bounded(Arc::new(Bounded { bare: Type::list(item), max_size, min_bytes: 2, list }))
+    Type::Bounded(Arc::new(Bounded { bare: Type::list(item), max_size, min_bytes: 2, list, is_strict: true }))
 }
 
 fn object(schema: &Value, is_resource: bool, place: u64) -> Type {
@@ -134,24 +147,6 @@ fn add_resource_fields(fields: &mut Fields, place: u64) {
 }
 
 fn record(fields: Fields, identity: u64, min_bytes: u64) -> Type {
-    let object = ObjectType { name: "object", identity, fields: fields.into_iter().collect(), null_is_absent: true };
+    let object = ObjectType { name: "selfType", identity, fields: fields.into_iter().collect(), is_of_schema: true };
     bounded(Type::Object(Arc::new(object)), 0, min_bytes)
-}
-
-/// The property that an identifier such as `__namespace__` or `x__dash__y` stands for, if it has any escapes.
-pub(super) fn unescape(identifier: &str) -> Option<String> {
-    let inner = identifier.strip_prefix("__").and_then(|rest| rest.strip_suffix("__"));
-    if let Some(keyword) = inner.filter(|inner| KEYWORDS.split(' ').any(|keyword| keyword == *inner)) {
-        return Some(keyword.to_owned());
-    }
-    let (mut name, mut rest) = (String::new(), identifier);
-    while let Some(at) = rest.find("__") {
-        name.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let escape = ESCAPES.iter().find(|(escape, _)| rest.starts_with(escape));
-        let (escape, meaning) = escape.or(rest.starts_with("___").then_some(&("_", "_")))?;
-        name.push_str(meaning);
-        rest = &rest[escape.len()..];
-    }
-    (!name.is_empty()).then(|| name + rest)
 }

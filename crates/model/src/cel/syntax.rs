@@ -19,17 +19,38 @@ pub(super) fn parse(source: &str) -> Result<IdedExpr, CompileError> {
     run_parser(source).map_err(|failure| {
         let first = failure.errors.iter().find(|error| error.pos.0 > 0).or(failure.errors.first());
         let ((line, column), message) = first.map_or(((1, 1), ""), |error| (error.pos, &error.msg));
-        let message = format_args!("Syntax error: {}", message.trim_start_matches("Syntax error: "));
-        let (line, column) = (line.max(1).unsigned_abs(), column.max(1).unsigned_abs());
-        CompileError::Invalid { line, column, message: super::error::brief(message) }
+        let message = message.trim_start_matches("Syntax error: ");
+        let is_past_grammar =
+            ["argument", "variable", "reserved identifier", "invalid "].iter().any(|words| message.contains(words));
+        let prefix = if is_past_grammar { "" } else { "Syntax error: " };
+        let offset = offset_at(source, line.max(1).unsigned_abs(), column.max(1).unsigned_abs());
+        CompileError::at(source, offset, format_args!("{prefix}{message}"))
     })
 }
 
-/// Where the node with this id starts. The parser hands out positions only along with an error, so it is given one.
-pub(super) fn offset_of(source: &str, id: u64) -> usize {
+/// Lines and columns count from 1.
+fn offset_at(source: &str, line: usize, column: usize) -> usize {
+    let start: usize = source.split_inclusive('\n').take(line - 1).map(str::len).sum();
+    source[start..].char_indices().nth(column - 1).map_or(source.len(), |(offset, _)| start + offset)
+}
+
+/// Replaces the id of each node with the offset at which it starts. The parser hands out positions only along with an
+/// error, so it is given one.
+pub(super) fn locate<T>(source: &str, nodes: Vec<(u64, T)>) -> Vec<(usize, T)> {
     let errors = run_parser(&format!("{source}\n)")).err().map(|failure| failure.errors).unwrap_or_default();
-    let span = errors.iter().find_map(|error| error.source_info.as_ref()?.offset_for(id));
-    span.map_or(0, |(start, _)| start as usize)
+    let offset_of = |id: u64| {
+        let span = errors.iter().find_map(|error| error.source_info.as_ref()?.offset_for(id));
+        span.map_or(0, |(start, _)| past_name(source, start as usize))
+    };
+    nodes.into_iter().map(|(id, about)| (offset_of(id), about)).collect()
+}
+
+/// Kubernetes points at the bracket of `f(x)` and of `T{}`, not at the name.
+fn past_name(source: &str, start: usize) -> usize {
+    let text = source.get(start..).unwrap_or_default();
+    let after = text.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_');
+    let is_name = !["", "in"].contains(&&text[..text.len() - after.len()]);
+    if is_name && after.trim_start().starts_with(['(', '{']) { source.len() - after.trim_start().len() } else { start }
 }
 
 fn run_parser(source: &str) -> Result<IdedExpr, ParseErrors> {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::schema;
+use super::escape::{escape, is_keyword, unescape};
 use crate::Str;
 
 pub(super) type Fields = BTreeMap<Str, Type>;
@@ -35,8 +35,8 @@ pub enum Type {
     Timestamp,
     /// A length of time, held as in `1h30m`.
     Duration,
-    /// The type of types.
-    Type,
+    /// The type of a type, with that type.
+    Type(Arc<Type>),
     /// A list, with the type of its items.
     List(Arc<Type>),
     /// A map, with the types of its keys and values.
@@ -51,6 +51,8 @@ pub enum Type {
     Bounded(Arc<Bounded>),
     /// Whichever type fits, such as that of the items of `[]`.
     Open,
+    /// Of a part that has a mistake. It fits anywhere, so that one mistake is reported once.
+    Mistaken,
     /// A parameter in a function's signature.
     Parameter(usize),
 }
@@ -62,8 +64,8 @@ pub struct ObjectType {
     pub(super) identity: u64,
     /// Sorted, under their names in JSON.
     pub(super) fields: Box<[(Str, Type)]>,
-    /// In a custom resource a field that is null counts as absent.
-    pub(super) null_is_absent: bool,
+    /// In a custom resource names are escaped, and a field that is null counts as absent.
+    pub(super) is_of_schema: bool,
 }
 
 /// A type with the limits of its values.
@@ -75,10 +77,12 @@ pub struct Bounded {
     /// The fewest bytes that a value takes in JSON.
     pub(super) min_bytes: u64,
     pub(super) list: ListKind,
+    /// Whether a value of another JSON type is an error, as `2.0` is for an integer.
+    pub(super) is_strict: bool,
 }
 
 /// What identifies the items of a list.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum ListKind {
     Ordered,
     Set,
@@ -107,16 +111,43 @@ impl Type {
         Self::Optional(Arc::new(inner))
     }
 
+    pub(super) fn of_type(inner: Self) -> Self {
+        Self::Type(Arc::new(inner))
+    }
+
+    /// The type that a name in an expression stands for.
+    pub(super) fn named(name: &str) -> Option<(&'static str, Self)> {
+        Some(match name {
+            "bool" => ("bool", Self::Bool),
+            "bytes" => ("bytes", Self::Bytes),
+            "double" => ("double", Self::Double),
+            "google.protobuf.Duration" => ("google.protobuf.Duration", Self::Duration),
+            "google.protobuf.Timestamp" => ("google.protobuf.Timestamp", Self::Timestamp),
+            "int" => ("int", Self::Int),
+            "list" => ("list", Self::list(Self::Dyn)),
+            "map" => ("map", Self::map(Self::Dyn, Self::Dyn)),
+            "net.CIDR" => ("net.CIDR", Self::Opaque("CIDR")),
+            "net.IP" => ("net.IP", Self::Opaque("IP")),
+            "null_type" => ("null_type", Self::Null),
+            "optional_type" => ("optional_type", Self::optional(Self::Dyn)),
+            "string" => ("string", Self::String),
+            "type" => ("type", Self::Opaque("type")),
+            "uint" => ("uint", Self::Uint),
+            _ => return None,
+        })
+    }
+
     /// An object type with these fields.
     pub fn object<'a>(name: &'static str, fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
         let fields: Fields = fields.into_iter().map(|(name, field)| (name.into(), field)).collect();
         let fields = fields.into_iter().collect();
-        Self::Object(Arc::new(ObjectType { name, identity: identity(name), fields, null_is_absent: false }))
+        Self::Object(Arc::new(ObjectType { name, identity: identity(name), fields, is_of_schema: false }))
     }
 
     /// The same type, for values of at most so many bytes, items or entries.
     pub fn at_most(self, max_size: u64) -> Self {
-        Self::Bounded(Arc::new(Bounded { bare: self.bare().clone(), max_size, min_bytes: 1, list: ListKind::Ordered }))
+        let bare = self.bare().clone();
+        Self::Bounded(Arc::new(Bounded { bare, max_size, min_bytes: 1, list: ListKind::Ordered, is_strict: false }))
     }
 
     /// The type without its bounds.
@@ -158,25 +189,31 @@ impl Type {
         }
     }
 
+    pub(super) fn is_strict(&self) -> bool {
+        matches!(self, Self::Bounded(bounded) if bounded.is_strict)
+    }
+
+    pub(super) fn is_unsettled(&self) -> bool {
+        matches!(self, Self::Open) || matches!(self, Self::List(item) if matches!(**item, Self::Open))
+    }
+
     pub(super) fn is_dynamic(&self) -> bool {
-        matches!(self.bare(), Self::Dyn | Self::Open)
+        matches!(self.bare(), Self::Dyn | Self::Open | Self::Mistaken)
     }
 
     /// The type that covers both, if one may stand where the other is expected.
     pub(super) fn unify(&self, other: &Self) -> Option<Self> {
-        let unified = match (self.bare(), other.bare()) {
-            (Self::Open, _) => return Some(other.clone()),
-            (_, Self::Open) => return Some(self.clone()),
+        Some(match (self.bare(), other.bare()) {
+            (Self::Open, known) | (known, Self::Open) => known.clone(),
             (Self::Dyn, _) | (_, Self::Dyn) => Self::Dyn,
-            (Self::Null, nullable) | (nullable, Self::Null) if nullable.is_nullable() => nullable.clone(),
+            (first @ Self::Mistaken, _) | (first, Self::Mistaken) | (first @ Self::Type(_), Self::Type(_)) => {
+                first.clone()
+            }
+            (Self::Null, nullable) | (nullable, Self::Null) if nullable.is_nullable() => self.bare().clone(),
             (Self::List(left), Self::List(right)) => Self::list(left.unify(right)?),
             (Self::Optional(left), Self::Optional(right)) => Self::optional(left.unify(right)?),
             (Self::Map(left), Self::Map(right)) => Self::map(left.0.unify(&right.0)?, left.1.unify(&right.1)?),
             (left, right) => (left == right).then(|| left.clone())?,
-        };
-        Some(match self.max_size().zip(other.max_size()) {
-            Some((left, right)) => unified.at_most(left.max(right)),
-            None => unified,
         })
     }
 
@@ -189,6 +226,7 @@ impl Type {
         match self {
             Self::List(item) => Self::list(item.substitute(replace)),
             Self::Optional(inner) => Self::optional(inner.substitute(replace)),
+            Self::Type(inner) => Self::of_type(inner.substitute(replace)),
             Self::Map(entry) => Self::map(entry.0.substitute(replace), entry.1.substitute(replace)),
             _ => replace(self).unwrap_or_else(|| self.clone()),
         }
@@ -197,7 +235,7 @@ impl Type {
     /// How many types it takes to write this one.
     pub(super) fn weight(&self) -> usize {
         match self.bare() {
-            Self::List(inner) | Self::Optional(inner) => 1 + inner.weight(),
+            Self::List(inner) | Self::Optional(inner) | Self::Type(inner) => 1 + inner.weight(),
             Self::Map(entry) => 1 + entry.0.weight() + entry.1.weight(),
             _ => 1,
         }
@@ -209,9 +247,37 @@ impl ObjectType {
         self.fields.binary_search_by(|(known, _)| known.as_str().cmp(name)).ok().map(|at| &self.fields[at])
     }
 
-    /// The field that an expression calls `name`.
+    /// The field that an expression calls `name`. A keyword such as `namespace` need not be escaped.
     pub(super) fn select(&self, name: &str) -> Option<&(Str, Type)> {
-        self.find(name).or_else(|| self.find(&schema::unescape(name)?))
+        self.read(name).filter(|(property, _)| !self.is_of_schema || is_keyword(name) || escape(property) == name)
+    }
+
+    /// The type of the field whose name is exactly this, once it is escaped.
+    pub(super) fn select_strictly(&self, name: &str) -> Option<&Type> {
+        self.select(name).filter(|_| !is_keyword(name)).map(|(_, field)| field)
+    }
+
+    /// The field that a run finds under `name`.
+    pub(super) fn read(&self, name: &str) -> Option<&(Str, Type)> {
+        if self.is_of_schema { self.find(&unescape(name)?) } else { self.find(name) }
+    }
+}
+
+/// What expressions and messages call a library's type.
+pub(super) fn full_name(opaque: &'static str) -> &'static str {
+    match opaque {
+        "IP" => "net.IP",
+        "CIDR" => "net.CIDR",
+        "URL" => "kubernetes.URL",
+        "Quantity" => "kubernetes.Quantity",
+        "Semver" => "kubernetes.Semver",
+        "Format" => "kubernetes.NamedFormat",
+        "Authorizer" => "kubernetes.authorization.Authorizer",
+        "PathCheck" => "kubernetes.authorization.PathCheck",
+        "GroupCheck" => "kubernetes.authorization.GroupCheck",
+        "ResourceCheck" => "kubernetes.authorization.ResourceCheck",
+        "Decision" => "kubernetes.authorization.Decision",
+        other => other,
     }
 }
 
@@ -220,6 +286,7 @@ impl PartialEq for Type {
     fn eq(&self, other: &Self) -> bool {
         match (self.bare(), other.bare()) {
             (Self::List(left), Self::List(right)) | (Self::Optional(left), Self::Optional(right)) => left == right,
+            (Self::Type(left), Self::Type(right)) => left == right,
             (Self::Map(left), Self::Map(right)) => left == right,
             (Self::Object(left), Self::Object(right)) => left.identity == right.identity,
             (Self::Opaque(left), Self::Opaque(right)) => left == right,
@@ -228,14 +295,36 @@ impl PartialEq for Type {
     }
 }
 
+/// The alternate form has the names that types have at run time, such as `null_type`.
 impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::List(item) => return write!(out, "list({item})"),
-            Self::Map(entry) => return write!(out, "map({}, {})", entry.0, entry.1),
-            Self::Optional(inner) => return write!(out, "optional_type({inner})"),
+        let (name, parameters): (&str, &[&Self]) = match self {
             Self::Bounded(bounded) => return bounded.bare.fmt(out),
+            Self::List(item) => ("list", &[item]),
+            Self::Map(entry) => ("map", &[&entry.0, &entry.1]),
+            Self::Optional(inner) => ("optional_type", &[inner]),
+            Self::Type(inner) => ("type", &[inner]),
+            scalar => (scalar.plain_name(out.alternate()), &[]),
+        };
+        out.write_str(name)?;
+        for (position, parameter) in parameters.iter().enumerate() {
+            out.write_str(if position == 0 { "(" } else { ", " })?;
+            parameter.fmt(out)?;
+        }
+        out.write_str(if parameters.is_empty() { "" } else { ")" })
+    }
+}
+
+impl Type {
+    /// The name without any parameters, as it is `at_run_time` or in the checker's messages.
+    pub(super) fn plain_name(&self, at_run_time: bool) -> &'static str {
+        match self {
+            Self::Null if at_run_time => "null_type",
+            Self::Timestamp if at_run_time => "google.protobuf.Timestamp",
+            Self::Duration if at_run_time => "google.protobuf.Duration",
+            Self::Bounded(bounded) => bounded.bare.plain_name(at_run_time),
             Self::Dyn | Self::Open | Self::Parameter(_) => "dyn",
+            Self::Mistaken => "!error!",
             Self::Null => "null",
             Self::Bool => "bool",
             Self::Int => "int",
@@ -245,9 +334,12 @@ impl fmt::Display for Type {
             Self::Bytes => "bytes",
             Self::Timestamp => "timestamp",
             Self::Duration => "duration",
-            Self::Type => "type",
+            Self::Type(_) => "type",
+            Self::List(_) => "list",
+            Self::Map(_) => "map",
+            Self::Optional(_) => "optional_type",
             Self::Object(object) => object.name,
-            Self::Opaque(name) => name,
-        })
+            Self::Opaque(name) => full_name(name),
+        }
     }
 }

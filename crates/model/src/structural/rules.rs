@@ -12,6 +12,7 @@ use crate::{Cursor, Fault, FaultReason, Path, Report, Str, Value};
 
 /// The longest message that a `messageExpression` may yield.
 const MAX_MESSAGE_BYTES: usize = 5 * 1024;
+const TOO_COSTLY: &str = "no further validation rules will be run due to call cost exceeds limit";
 
 /// The rules of one place.
 pub(super) struct Rules {
@@ -49,13 +50,36 @@ impl Rules {
         });
         Self { of_self, shown: schema["type"].str().into(), rules: rules.collect() }
     }
+
+    /// Whether a rule mentions `oldSelf`. Only then does Kubernetes give the messages that variable.
+    fn has_transition(&self) -> bool {
+        self.rules.iter().any(|rule| rule.test(&self.of_self).as_ref().is_ok_and(|test| test.uses("oldSelf")))
+    }
 }
 
 impl Rule {
     fn compile(&self, source: &str, of_self: &Type, result: Type) -> Result<Program, CompileError> {
         let of_old = if self.optional_old_self { Type::optional(of_self.clone()) } else { of_self.clone() };
-        let environment = Environment::new().with_list_extensions().with("self", of_self.clone());
+        let environment = Environment::new().for_stored().with("self", of_self.clone());
         environment.with("oldSelf", of_old).compile_as(source, &[result])
+    }
+
+    fn test(&self, of_self: &Type) -> &Result<Program, CompileError> {
+        self.test.get_or_init(|| self.compile(&self.source, of_self, Type::Bool))
+    }
+
+    /// What a fault says if the rule yields neither true nor false.
+    fn describe(&self, error: &EvalError) -> String {
+        let name = self.name();
+        match error {
+            EvalError::BudgetExhausted => error.to_string(),
+            EvalError::CostLimit => format!("'{error}': {TOO_COSTLY} for rule: {name}"),
+            _ if error.is_about_overloads() => {
+                let why = "call arguments did not match a supported operator, function or macro signature";
+                format!("'{error}': {why} for rule: {name}")
+            }
+            _ => format!("{error} evaluating rule: {name}"),
+        }
     }
 
     fn name(&self) -> &str {
@@ -65,7 +89,7 @@ impl Rule {
 
 pub(super) fn check(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
     let mut run = Run { report: value.report(), budget: Budget::new(Budget::REQUEST), compared: HashMap::new() };
-    let place = Place { node: root, value: &value, old, anchor: None };
+    let place = Place { node: root, value: &value, old, anchor: None, may_spare: true };
     let _ = run.place(place, value.path());
 }
 
@@ -76,6 +100,8 @@ struct Place<'a> {
     old: Option<&'a Value>,
     /// The nearest place above that has an earlier value: its node, its value and that one.
     anchor: Option<(&'a Node, &'a Value, &'a Value)>,
+    /// Whether a broken rule is only a warning if nothing has changed.
+    may_spare: bool,
 }
 
 impl<'a> Place<'a> {
@@ -84,7 +110,7 @@ impl<'a> Place<'a> {
     }
 
     fn below(&self, node: &'a Node, value: &'a Value, old: Option<&'a Value>) -> Self {
-        Self { node, value, old, anchor: self.nearest_change() }
+        Self { node, value, old, anchor: self.nearest_change(), may_spare: true }
     }
 }
 
@@ -108,6 +134,10 @@ impl Run<'_> {
         for (name, field) in value.entries().iter() {
             let old = old.and_then(|old| old.get(name));
             match (node.property(name), &node.additional) {
+                // The stored object has been given the type of the request, so it does not tell what has changed.
+                (Some(node), _) if matches!((path, name), (Path::Root, "apiVersion" | "kind")) => {
+                    self.place(Place { may_spare: false, ..place.below(node, field, old) }, &path.field(name))?;
+                }
                 (Some(node), _) => self.place(place.below(node, field, old), &path.field(name))?,
                 (None, Some(node)) => self.place(place.below(node, field, old), &path.key(name))?,
                 (None, None) => {}
@@ -126,7 +156,7 @@ impl Run<'_> {
         let report = self.report;
         let fail =
             |why: String| report.add(|| Fault::new(FaultReason::Invalid, blame(path), why).showing(&rules.shown));
-        let test = match rule.test.get_or_init(|| rule.compile(&rule.source, &rules.of_self, Type::Bool)) {
+        let test = match rule.test(&rules.of_self) {
             Ok(test) => test,
             Err(error) => {
                 fail(format!("rule compile error: {error}"));
@@ -139,49 +169,59 @@ impl Run<'_> {
             None if is_transition && !rule.optional_old_self => return Continue(()),
             None => {}
         }
-        let verdict = test.evaluate(&bindings, &mut self.budget);
-        let message =
-            match verdict.and_then(|it| (!it.is_true()).then(|| self.message(rules, rule, &bindings)).transpose()) {
-                Ok(None) => return Continue(()),
-                Ok(Some(message)) => message,
-                Err(error) if error.is_about_cost() => {
-                    fail(format!("{error}: no further validation rules will be run after the rule: {}", rule.name()));
-                    return Break(());
-                }
-                Err(error) => {
-                    fail(format!("{error} evaluating rule: {}", rule.name()));
-                    return Continue(());
-                }
-            };
+        match test.evaluate(&bindings, &mut self.budget) {
+            Ok(holds) if holds.is_true() => return Continue(()),
+            Ok(_) => {}
+            Err(error) => {
+                fail(rule.describe(&error));
+                return if error.is_about_cost() { Break(()) } else { Continue(()) };
+            }
+        }
+
+        let (reason, message, flow) = match self.message(rules, rule, place) {
+            Ok(message) => (rule.reason, message, Continue(())),
+            Err(why) => (FaultReason::Invalid, why, Break(())),
+        };
         let fault = || {
             let field = blame_below(place.node, path, &rule.field_path);
-            match rule.reason {
-                FaultReason::Invalid => Fault::new(rule.reason, field, &message).showing(&rules.shown),
-                FaultReason::Duplicate => Fault::new(rule.reason, field, "").showing(&rules.shown),
-                _ => Fault::new(rule.reason, field, &message),
+            match reason {
+                FaultReason::Invalid => Fault::new(reason, field, &message).showing(&rules.shown),
+                FaultReason::Duplicate => Fault::new(reason, field, "").showing(&rules.shown),
+                _ => Fault::new(reason, field, &message),
             }
         };
         let is_spared = |(node, new, old): (&Node, &Value, &Value)| {
             *self.compared.entry(new).or_insert_with(|| is_unchanged(node, new, old))
         };
-        if !is_transition && place.nearest_change().is_some_and(is_spared) {
+        if !is_transition && place.may_spare && place.nearest_change().is_some_and(is_spared) {
             report.warn(fault());
         } else {
             report.add(fault);
         }
-        Continue(())
+        flow
     }
 
-    /// What a broken rule says. A `messageExpression` that yields nothing usable gives way to the `message`.
-    fn message(&mut self, rules: &Rules, rule: &Rule, bindings: &Bindings<'_>) -> Result<String, EvalError> {
+    /// What a broken rule says, or that finding out cost too much. A `messageExpression` that yields nothing usable
+    /// gives way to the `message`.
+    fn message(&mut self, rules: &Rules, rule: &Rule, place: Place<'_>) -> Result<String, String> {
         let compile = || rule.compile(&rule.message_expression, &rules.of_self, Type::String);
         if !rule.message_expression.is_empty()
             && let Ok(wording) = rule.wording.get_or_init(compile)
         {
-            let is_usable = |text: &str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains(['\n', '\r']);
-            match wording.evaluate(bindings, &mut self.budget) {
+            let mut bindings = Bindings::new().with("self", place.value).ignoring_optionals();
+            if let Some(old) = place.old.filter(|old| old.is_set() && rules.has_transition()) {
+                bindings = bindings.with("oldSelf", old);
+            }
+            let is_usable = |text: &str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
+            match wording.evaluate(&bindings, &mut self.budget) {
                 Ok(text) if is_usable(text.str().trim()) => return Ok(text.str().trim().into()),
-                Err(error) if error.is_about_cost() => return Err(error),
+                Err(EvalError::CostLimit) => {
+                    return Err(format!("{TOO_COSTLY} for messageExpression: {:?}", rule.message_expression));
+                }
+                Err(EvalError::BudgetExhausted) => {
+                    let why = "running out of cost budget, no further validation rules will be run";
+                    return Err(format!("messageExpression evaluation failed due to {why}"));
+                }
                 _ => {}
             }
         }
@@ -189,8 +229,16 @@ impl Run<'_> {
     }
 }
 
-/// The path that a `fieldPath` such as `.ports['a.b']` names, from the place of its rule.
+/// The path of a rule's place and its `fieldPath`. Kubernetes always puts a dot between them, as in `labels.[app]`.
 fn blame_below(node: &Node, path: &Path<'_>, field_path: &str) -> String {
+    match follow(node, &Path::Root, field_path).as_str() {
+        "" => blame(path),
+        below => path.field(below).to_string(),
+    }
+}
+
+/// The path that a `fieldPath` such as `.ports['a.b']` names.
+fn follow(node: &Node, path: &Path<'_>, field_path: &str) -> String {
     let (mut name, mut letters) = (String::new(), field_path.chars());
     let rest = match letters.next() {
         Some('.') => {
@@ -205,11 +253,11 @@ fn blame_below(node: &Node, path: &Path<'_>, field_path: &str) -> String {
             }
             letters.as_str().trim_start_matches(']')
         }
-        _ => return blame(path),
+        _ => return path.to_string(),
     };
     match (node.property(&name), &node.additional) {
-        (Some(node), _) => blame_below(node, &path.field(&name), rest),
-        (None, Some(node)) => blame_below(node, &path.key(&name), rest),
-        (None, None) => blame(path),
+        (Some(node), _) => follow(node, &path.field(&name), rest),
+        (None, Some(node)) => follow(node, &path.key(&name), rest),
+        (None, None) => path.to_string(),
     }
 }

@@ -171,7 +171,7 @@ fn a_rule_chooses_its_reason_field_and_words() {
             {rule: "self.absent == ''"}]}"#,
     );
     let faults: Vec<_> = judge(&schema, read("v: w"), None).take_faults().iter().map(ToString::to_string).collect();
-    assert_eq!(faults[..2], ["x[a.b]: Forbidden: is w", r#"x: Invalid value: "object": plain"#]);
+    assert_eq!(faults[..2], ["x.[a.b]: Forbidden: is w", r#"x: Invalid value: "object": plain"#]);
     assert!(faults[2].ends_with("no such key: absent evaluating rule: self.absent == ''"), "{faults:?}");
 }
 

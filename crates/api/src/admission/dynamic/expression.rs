@@ -26,26 +26,43 @@ impl Expression {
         conditions.map(|condition| Self::new(&condition["expression"], Purpose::MatchCondition, compiler)).collect()
     }
 
-    pub fn evaluate(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<Value, String> {
-        let program = self.program.as_ref().map_err(|error| format!("compilation error: {error}"))?;
-        program.evaluate(bindings, budget).map_err(|error| match error {
-            EvalError::BudgetExhausted => "validation failed due to running out of cost budget".into(),
-            _ => format!("expression '{}' resulted in error: {error}", self.source),
-        })
+    /// Runs it. A spent budget fails all the expressions that share it, and any other error this one alone.
+    pub fn evaluate(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<Result<Value, String>, OutOfBudget> {
+        let program = match &self.program {
+            Ok(program) => program,
+            Err(error) => return Ok(Err(format!("compilation error: {error}"))),
+        };
+        match program.evaluate(bindings, budget) {
+            Err(EvalError::BudgetExhausted) => Err(OutOfBudget),
+            outcome => Ok(outcome.map_err(|error| format!("expression '{}' resulted in error: {error}", self.source))),
+        }
     }
 }
 
-/// Whether all match conditions hold. One that is false settles it, even if others fail.
+pub(super) struct OutOfBudget;
+
+impl From<OutOfBudget> for String {
+    fn from(_: OutOfBudget) -> Self {
+        EvalError::BudgetExhausted.to_string()
+    }
+}
+
+/// Whether all match conditions hold. One that is false settles it, even if others fail, but not if they spend the
+/// budget.
 pub(super) fn all_hold(conditions: &[Expression], bindings: &Bindings<'_>) -> Result<bool, String> {
-    let (mut budget, mut failure) = (Budget::new(Budget::MATCH_CONDITIONS), None);
+    let (mut budget, mut holds, mut failures) = (Budget::new(Budget::MATCH_CONDITIONS), true, Vec::new());
     for condition in conditions {
-        match condition.evaluate(bindings, &mut budget) {
-            Ok(holds) if holds.is_true() => {}
-            Ok(_) => return Ok(false),
-            Err(why) => failure = failure.or(Some(why)),
+        match condition.evaluate(bindings, &mut budget)? {
+            Ok(verdict) => holds &= verdict.is_true(),
+            Err(why) if failures.contains(&why) => {}
+            Err(why) => failures.push(why),
         }
     }
-    failure.map_or(Ok(true), Err)
+    match failures.len() {
+        count if count == 0 || !holds => Ok(holds),
+        1 => Err(failures.concat()),
+        _ => Err(format!("[{}]", failures.join(", "))),
+    }
 }
 
 impl Review<'_> {

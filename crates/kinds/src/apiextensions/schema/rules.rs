@@ -2,13 +2,15 @@
 
 use std::cmp::Reverse;
 
-use roadstead_model::cel::{Environment, Program, Type};
+use roadstead_model::cel::{CompileError, Environment, Program, Type};
 use roadstead_model::{Cursor, Fault, FaultReason, Path, Value};
 
 const MAX_RULE_COST: u64 = 10_000_000;
 const MAX_SCHEMA_COST: u64 = 100_000_000;
 /// When all rules together cost too much, so many are named, if they have at least a hundredth of the limit.
 const MAX_BLAMED: usize = 4;
+/// How much of each text a fault shows of its rule.
+const MAX_SHOWN_BYTES: usize = 1024;
 
 const REASONS: [&str; 4] = ["FieldValueDuplicate", "FieldValueForbidden", "FieldValueInvalid", "FieldValueRequired"];
 
@@ -40,8 +42,8 @@ pub(super) fn validate_wording(rule: Cursor<'_>, schema: &Value) {
     if source_text.is_empty() {
         source.missing("rule is not specified");
     } else if message.is_set() {
-        let _ = message.check(!message_text.is_empty(), "message must be non-empty if specified")
-            && message.check(!has_lines(message_text), "message must not contain line breaks");
+        let _ = message.check(!message_text.is_empty(), "must be non-empty if specified")
+            && message.check(!has_lines(message_text), "must not contain line breaks");
     } else if has_lines(source_text) {
         message.missing("message must be specified if rule contains line breaks");
     }
@@ -50,13 +52,17 @@ pub(super) fn validate_wording(rule: Cursor<'_>, schema: &Value) {
     }
     rule.field("reason").absent_or_one_of(&REASONS);
     if let Some(path) = rule.field("fieldPath").present() {
-        path.check(!has_lines(path.str()) && super::follow(schema, path.str()).is_some(), "must be a valid path");
+        path.check(!path.str().trim().is_empty(), "must be non-empty if specified");
+        path.check(!has_lines(path.str()), "must not contain line breaks");
+        path.check(super::follow(schema, path.str()).is_some(), "must be a valid path");
     }
 }
 
 pub(super) fn compile(rules: Cursor<'_>, site: Site<'_>, costs: &mut Costs) {
     let Some(declared) = site.declared else {
-        return rules.fault(FaultReason::Internal, "the schema does not give these rules a type to work on");
+        let why = "internal error: failed to construct type information for x-kubernetes-validations rules: unable to \
+                   convert structural schema to CEL declarations";
+        return rules.report().add(|| Fault::new(FaultReason::Internal, rules.path(), why));
     };
     let plain = Environment::new().with("self", declared.clone()).with("oldSelf", declared.clone());
     let repeats = site.repeats.unwrap_or_else(|| declared.max_cardinality());
@@ -64,13 +70,13 @@ pub(super) fn compile(rules: Cursor<'_>, site: Site<'_>, costs: &mut Costs) {
         let (source, optional) = (rule.field("rule"), rule.field("optionalOldSelf"));
         let with_optional = optional.is_true().then(|| plain.clone().with("oldSelf", Type::optional(declared.clone())));
         let environment = with_optional.as_ref().unwrap_or(&plain);
-        let program = compile_as(environment, source, Type::Bool);
+        let program = compile_field(environment, rule, "rule");
         if let Some(program) = &program {
-            costs.add(source, program.estimated_cost().saturating_mul(repeats));
+            costs.add(source, "rule", program.estimated_cost().saturating_mul(repeats));
             if let Some(message) = rule.field("messageExpression").present()
-                && let Some(program) = compile_as(environment, message, Type::String)
+                && let Some(program) = compile_field(environment, rule, "messageExpression")
             {
-                costs.add(message, program.estimated_cost());
+                costs.add(message, "messageExpression", program.estimated_cost());
             }
         }
         if !program.is_some_and(|program| program.uses("oldSelf")) {
@@ -83,8 +89,38 @@ pub(super) fn compile(rules: Cursor<'_>, site: Site<'_>, costs: &mut Costs) {
     }
 }
 
-fn compile_as(environment: &Environment, source: Cursor<'_>, result: Type) -> Option<Program> {
-    environment.compile_as(source.str(), &[result]).inspect_err(|error| source.invalid(error)).ok()
+/// Compiles a rule's `rule` or its `messageExpression`.
+fn compile_field(environment: &Environment, rule: Cursor<'_>, field: &str) -> Option<Program> {
+    let (source, is_test) = (rule.field(field), field == "rule");
+    let why = match environment.compile_as(source.str(), &[if is_test { Type::Bool } else { Type::String }]) {
+        Ok(program) => return Some(program),
+        Err(CompileError::ResultType { .. }) if is_test => "cel expression must evaluate to a bool".into(),
+        Err(error) if is_test => error.to_string(),
+        Err(CompileError::ResultType { .. }) => "messageExpression must evaluate to a string".into(),
+        Err(CompileError::Constant(cause)) => format!("messageExpression instantiation failed: {cause}"),
+        Err(error) => format!("messageExpression {error}"),
+    };
+    let fault = || Fault { shown: Some(show(&rule)), ..Fault::new(FaultReason::Invalid, source.path(), why) };
+    rule.report().add(fault);
+    None
+}
+
+/// The whole rule as Kubernetes shows it, which is as Go writes its struct in JSON.
+fn show(rule: &Value) -> String {
+    let text = |field: &str| {
+        let text = rule[field].str();
+        Value::from(&text[..text.floor_char_boundary(MAX_SHOWN_BYTES)])
+    };
+    let shown = format!(
+        r#"{{"Rule":{},"Message":{},"MessageExpression":{},"Reason":{},"FieldPath":{},"OptionalOldSelf":{}}}"#,
+        text("rule"),
+        text("message"),
+        text("messageExpression"),
+        rule["reason"],
+        text("fieldPath"),
+        rule["optionalOldSelf"],
+    );
+    shown.replace('&', r"\u0026").replace('<', r"\u003c").replace('>', r"\u003e")
 }
 
 /// The estimated costs of a schema's expressions.
@@ -95,9 +131,9 @@ pub(super) struct Costs {
 }
 
 impl Costs {
-    fn add(&mut self, expression: Cursor<'_>, cost: u64) {
+    fn add(&mut self, expression: Cursor<'_>, field: &str, cost: u64) {
         if cost > MAX_RULE_COST {
-            expression.forbidden(format_args!("estimated rule cost {}", excess(cost, MAX_RULE_COST)));
+            expression.forbidden(format_args!("estimated {field} cost {}", excess(cost, MAX_RULE_COST)));
         }
         self.total = self.total.saturating_add(cost);
         if cost >= MAX_SCHEMA_COST / 100 {
@@ -116,17 +152,20 @@ impl Costs {
             root.report().add(|| Fault::new(FaultReason::Forbidden, path, why));
         }
         root.forbidden(format_args!(
-            "the estimated cost of all rules together {}",
+            "x-kubernetes-validations estimated rule cost total for entire OpenAPIv3 schema {}",
             excess(self.total, MAX_SCHEMA_COST)
         ));
     }
 }
 
 fn excess(cost: u64, limit: u64) -> String {
-    let factor = cost as f64 / limit as f64;
-    let factor = if factor > 100.0 { "more than 100".to_owned() } else { format!("{factor:.2}") };
+    let factor = match cost as f64 / limit as f64 {
+        factor @ ..1.5 => format!("{factor:.6}"),
+        factor @ ..=100.0 => format!("{factor:.1}"),
+        _ => "more than 100".to_owned(),
+    };
     format!(
-        "exceeds budget by factor of {factor}x: simplify it, or set maxItems, maxProperties and maxLength on the lists, \
-         maps and strings that it reads or lies in"
+        "exceeds budget by factor of {factor}x (try simplifying the rule, or adding maxItems, maxProperties, and \
+         maxLength where arrays, maps, and strings are declared)"
     )
 }

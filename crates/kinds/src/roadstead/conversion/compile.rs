@@ -113,7 +113,8 @@ fn direction(
     moves.sort_by_key(|(_, destination)| destination.0.len());
     rules.max_items(MAX_RULES);
     let declared = if rules.is_zero() { None } else { Type::from_schema(source.schema, true) };
-    let environment = Environment::new().with_list_extensions().with("self", declared.unwrap_or(Type::Dyn));
+    let environment =
+        Environment::new().with_list_extensions().with("self", declared.map_or(Type::Dyn, |it| it.lenient()));
     let computed: Vec<_> =
         rules.each().take(MAX_RULES).filter_map(|rule| computed(rule, &environment, target)).collect();
 

@@ -3,196 +3,167 @@
 use ::cel::IdedExpr;
 use ::cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 
-use super::{Checked, Checker, Mistake, Verdict, checked, refuse, undeclared, unwrapped};
-use crate::Value;
-use crate::cel::eval::Val;
-use crate::cel::library::{self, Function};
-use crate::cel::node::{Lookup, Node};
-use crate::cel::types::DYN;
-use crate::cel::{Budget, Pattern, Type};
-
-/// A constant that one of these cannot convert is a mistake in the expression.
-const CONVERSIONS: [&str; 6] = ["bool", "double", "duration", "int", "timestamp", "uint"];
-/// The second argument of these is a regular expression.
-const SEARCHES: [&str; 3] = ["matches", "find", "findAll"];
+use super::extent::{Contents, Extent};
+use super::{Checked, Checker, checked, estimate};
+use crate::cel::Type;
+use crate::cel::library::{self, Overload};
+use crate::cel::node::{Call, Lookup, Node};
 
 impl<'a> Checker<'a> {
-    pub(super) fn call(&mut self, expr: &'a IdedExpr, call: &'a CallExpr) -> Verdict {
-        if let Some(verdict) = self.special_form(expr, call) {
-            return verdict;
+    pub(super) fn call(&mut self, expr: &'a IdedExpr, call: &'a CallExpr) -> Box<Checked> {
+        if let Some(part) = self.special_form(expr, call) {
+            return part;
         }
-        let extended = self.environment.list_extensions;
         let qualified = self.qualified_function(call);
         let target = call.target.as_deref().filter(|_| qualified.is_none());
         let name = qualified.as_deref().unwrap_or(call.func_name.trim_start_matches('.'));
         let mut arguments = Vec::new();
         for argument in target.into_iter().chain(&call.args) {
-            let part = match arguments.first() {
-                Some(format) if name == "format" => self.formatted(format, argument),
+            let part = match target {
+                Some(format) if name == "format" && !arguments.is_empty() => self.formatted(expr, format, argument),
                 _ => self.check(argument),
             };
-            arguments.push(*part?);
+            arguments.push(*part);
         }
-        apply(expr, call, name, target.is_some(), extended, arguments)
+        self.apply(expr, call, name, target.is_some(), arguments)
     }
 
     /// Checks the values of a `format`, and the clauses too if both are literals.
-    fn formatted(&mut self, format: &Checked, values: &'a IdedExpr) -> Verdict {
+    fn formatted(&mut self, call: &IdedExpr, format: &IdedExpr, values: &'a IdedExpr) -> Box<Checked> {
         let (was_formatting, mut types) = (std::mem::replace(&mut self.is_formatting, true), Vec::new());
         let part = match &values.expr {
             Expr::List(list) => self.list(list, &mut types),
             _ => self.check(values),
-        }?;
+        };
         self.is_formatting = was_formatting;
-        match (&format.node, &values.expr) {
-            (Node::Constant(Value::String(format)), Expr::List(_)) => {
-                library::check_format(format, &types).map_or_else(|cause| refuse(values, cause), |()| Ok(part))
-            }
-            _ => Ok(part),
+        if let (Expr::Literal(LiteralValue::String(format)), Expr::List(list)) = (&format.expr, &values.expr)
+            && let Err((culprit, cause)) = library::check_format(format.inner(), &types)
+        {
+            self.refuse_literal(culprit.map_or(call, |index| &list.elements[index]), cause);
         }
+        part
     }
 
     /// The name of a function such as `sets.contains`, which looks like a method.
     fn qualified_function(&self, call: &CallExpr) -> Option<String> {
-        let name = self.global_name(call.target.as_deref()?, 1)? + "." + &call.func_name;
+        let Expr::Ident(prefix) = &call.target.as_deref()?.expr else { return None };
+        let name = format!("{}.{}", prefix.trim_start_matches('.'), call.func_name);
         library::is_declared(&name, self.environment.list_extensions).then_some(name)
     }
 
-    fn special_form(&mut self, expr: &'a IdedExpr, call: &'a CallExpr) -> Option<Verdict> {
+    fn special_form(&mut self, expr: &'a IdedExpr, call: &'a CallExpr) -> Option<Box<Checked>> {
         Some(match (call.func_name.as_str(), &call.args[..]) {
             (operators::LOGICAL_AND, operands) => self.logic(false, operands),
             (operators::LOGICAL_OR, operands) => self.logic(true, operands),
             (operators::OPT_SELECT, [of, IdedExpr { expr: Expr::Literal(LiteralValue::String(name)), .. }]) => {
                 self.field(expr, of, name, Lookup::Optional)
             }
-            _ => return self.call_macro(call),
+            _ => return self.call_macro(expr, call),
         })
     }
 
-    fn logic(&mut self, settling: bool, operands: &'a [IdedExpr]) -> Verdict {
-        let (mut nodes, mut costs) = (Vec::new(), Vec::new());
+    fn logic(&mut self, settling: bool, operands: &'a [IdedExpr]) -> Box<Checked> {
+        let (mut nodes, mut costs, mut of) = (Vec::new(), Vec::new(), Type::Bool);
         for operand in operands {
-            let operand = self.expect(operand, &Type::Bool)?;
-            costs.push(operand.cost);
-            nodes.push(operand.node);
+            let mut part = self.check(operand);
+            if part.of.unify(&Type::Bool).is_none() {
+                part = self.mismatch(operand, &Type::Bool, &part.of);
+                of = Type::Mistaken;
+            }
+            costs.push(part.cost);
+            nodes.push(part.node);
         }
-        checked(Node::Logic(settling, nodes.into()), Type::Bool, costs)
+        checked(Node::Logic(settling, nodes.into()), of, Extent::default(), costs)
+    }
+
+    fn apply(
+        &mut self,
+        expr: &IdedExpr,
+        call: &CallExpr,
+        name: &str,
+        is_method: bool,
+        arguments: Vec<Checked>,
+    ) -> Box<Checked> {
+        match (name, arguments.len()) {
+            (operators::CONDITIONAL, 3) => self.conditional(expr, counted(arguments)),
+            (operators::INDEX | operators::OPT_INDEX, 2) => {
+                let [holder, key] = counted(arguments);
+                self.index(
+                    expr,
+                    if name == operators::INDEX { Lookup::Required } else { Lookup::Optional },
+                    holder,
+                    key,
+                )
+            }
+            ("or" | "orValue", 2) if is_method => self.fallback(expr, name, counted(arguments)),
+            _ if !library::is_declared(name, self.environment.list_extensions) => self.undeclared(expr, name),
+            _ => self.function(expr, call, name, is_method, arguments),
+        }
+    }
+
+    fn conditional(&mut self, expr: &IdedExpr, [condition, then, otherwise]: [Checked; 3]) -> Box<Checked> {
+        let Some(of) = condition.of.unify(&Type::Bool).and(then.of.unify(&otherwise.of)) else {
+            return self.no_overload(expr, operators::CONDITIONAL, false, &[&condition.of, &then.of, &otherwise.of]);
+        };
+        let contents = Contents::either(then.extent.contents, otherwise.extent.contents);
+        let extent = Extent::sized(then.size().or(otherwise.size()), contents);
+        let costs = [condition.cost, then.cost.max(otherwise.cost)];
+        checked(Node::Conditional(Box::new([condition.node, then.node, otherwise.node])), of, extent, costs)
+    }
+
+    fn fallback(&mut self, expr: &IdedExpr, name: &str, [first, second]: [Checked; 2]) -> Box<Checked> {
+        let unwraps = name == "orValue";
+        let inner = match first.of.bare() {
+            Type::Optional(inner) => Some((**inner).clone()),
+            other => other.is_dynamic().then_some(Type::Open),
+        };
+        let of = inner.and_then(|inner| match second.of.bare() {
+            _ if unwraps => inner.unify(&second.of),
+            other if other.is_dynamic() => Some(Type::optional(inner)),
+            other => Type::optional(inner).unify(other),
+        });
+        let Some(of) = of else { return self.no_overload(expr, name, true, &[&first.of, &second.of]) };
+        let (costs, pair) = ([first.cost, second.cost, 1], Box::new([first.node, second.node]));
+        checked(if unwraps { Node::OrValue(pair) } else { Node::Or(pair) }, of, Extent::default(), costs)
+    }
+
+    /// With arguments of type `dyn` several overloads may fit. The worst of them is estimated.
+    fn function(
+        &mut self,
+        expr: &IdedExpr,
+        call: &CallExpr,
+        name: &str,
+        is_method: bool,
+        arguments: Vec<Checked>,
+    ) -> Box<Checked> {
+        let types: Vec<&Type> = arguments.iter().map(|argument| &argument.of).collect();
+        let (mut overloads, mut result) = (Vec::<&Overload>::new(), None);
+        for overload in library::find(name, is_method, self.environment.list_extensions) {
+            if let Some(of) = overload.accept(&types) {
+                result = Some(if result.is_none_or(|known| known == of) { of } else { Type::Dyn });
+                overloads.push(overload);
+                // The first that fits settles a type that was still open, such as that of the items of `[]`.
+                if types.iter().any(|argument| argument.is_unsettled()) {
+                    break;
+                }
+            }
+        }
+        let Some(result) = result else { return self.no_overload(expr, name, is_method, &types) };
+
+        let classes = || overloads.iter().map(|overload| overload.function.cost);
+        let cost = classes().map(|class| estimate::cost(class, &arguments)).max().unwrap_or(0);
+        let sized = classes().map(|class| estimate::result(class, &arguments)).filter(|it| it.size.is_some());
+        let extent = match &arguments[..] {
+            [value] if name == "dyn" => value.extent.displaced(),
+            _ => sized.max_by_key(|extent| extent.size.map(|size| size.most)).unwrap_or_default(),
+        };
+        let costs: Vec<u64> = arguments.iter().map(|argument| argument.cost).chain([cost]).collect();
+        let arguments = arguments.into_iter().map(|argument| argument.node).collect();
+        let node = self.precompute(call, Call { overloads: overloads.into(), arguments, is_free: false });
+        checked(node, result, extent, costs)
     }
 }
 
-fn apply(
-    expr: &IdedExpr,
-    call: &CallExpr,
-    name: &str,
-    is_method: bool,
-    extended: bool,
-    mut arguments: Vec<Checked>,
-) -> Verdict {
-    let found = match (name, &arguments[..]) {
-        (operators::CONDITIONAL, [condition, then, otherwise]) => {
-            let cost = condition.cost.saturating_add(then.cost.max(otherwise.cost));
-            match condition.of.unify(&Type::Bool).and(then.of.unify(&otherwise.of)) {
-                Some(of) => return checked(Node::Conditional(nodes(arguments)), of, [cost]),
-                None => None,
-            }
-        }
-        (operators::INDEX, [of, key]) => index(Lookup::Required, &of.of, &key.of),
-        (operators::OPT_INDEX, [of, key]) => index(Lookup::Optional, &of.of, &key.of),
-        ("or", [first, second]) if is_method => fallback(&first.of, &second.of, false),
-        ("orValue", [first, second]) if is_method => fallback(&first.of, &second.of, true),
-        _ if !library::is_declared(name, extended) => return undeclared(expr, name),
-        _ => resolve(name, is_method, extended, &arguments),
-    };
-    let Some((form, of, cost)) = found else { return no_overload(expr, name, is_method, &arguments) };
-    let costs: Vec<u64> = arguments.iter().map(|argument| argument.cost).chain([cost]).collect();
-    let node = match form {
-        Form::Member(lookup) => Node::Member(lookup, nodes(arguments)),
-        Form::Fallback { unwrap: false } => Node::Or(nodes(arguments)),
-        Form::Fallback { unwrap: true } => Node::OrValue(nodes(arguments)),
-        Form::Call(functions) => {
-            if let Err(cause) = prepare_constants(name, &functions, &mut arguments) {
-                let culprit = call.args.get(usize::from(!is_method && arguments.len() > 1)).unwrap_or(expr);
-                return refuse(culprit, format_args!("invalid {name} argument: {cause}"));
-            }
-            Node::Call(functions.into(), arguments.into_iter().map(|argument| argument.node).collect())
-        }
-    };
-    checked(node, of, costs)
-}
-
-enum Form {
-    Member(Lookup),
-    Fallback { unwrap: bool },
-    Call(Vec<&'static Function>),
-}
-
-/// How a call is evaluated, the type of its result and its own cost.
-type Resolution = Option<(Form, Type, u64)>;
-
-fn nodes<const N: usize>(arguments: Vec<Checked>) -> Box<[Node; N]> {
-    let nodes: Vec<Node> = arguments.into_iter().map(|argument| argument.node).collect();
-    nodes.try_into().expect("the arguments were counted")
-}
-
-fn index(lookup: Lookup, of: &Type, key: &Type) -> Resolution {
-    let (inner, is_optional) = unwrapped(of);
-    let found = match inner {
-        Type::List(item) => key.unify(&Type::Int).map(|_| (**item).clone())?,
-        Type::Map(entry) => key.unify(&entry.0).map(|_| entry.1.clone())?,
-        _ => inner.is_dynamic().then_some(Type::Dyn)?,
-    };
-    Some((
-        Form::Member(lookup),
-        if is_optional || lookup == Lookup::Optional { Type::optional(found) } else { found },
-        1,
-    ))
-}
-
-fn fallback(first: &Type, second: &Type, unwrap: bool) -> Resolution {
-    let first = if first.is_dynamic() { &Type::optional(Type::Open) } else { first };
-    let Type::Optional(inner) = first.bare() else { return None };
-    Some((Form::Fallback { unwrap }, if unwrap { inner } else { first }.unify(second)?.bare().clone(), 1))
-}
-
-/// With arguments of type `dyn` several overloads may fit. The worst of them is estimated.
-fn resolve(name: &str, is_method: bool, extended: bool, arguments: &[Checked]) -> Resolution {
-    let (mut functions, mut result, mut cost, mut size) = (Vec::<&Function>::new(), None, 0, None);
-    for overload in library::find(name, is_method, extended) {
-        let Some(of) = overload.accept(arguments.iter().map(|argument| &argument.of)) else { continue };
-        let sizes = std::array::from_fn(|place| arguments.get(place).map_or(0, Checked::size));
-        let item = arguments.first().and_then(|first| first.of.element());
-        let (price, bound) = overload.function.cost.estimate(sizes, item);
-        (cost, size) = (price.max(cost), bound.max(size));
-        result = Some(if result.is_none_or(|known| known == of) { of } else { Type::Dyn });
-        if !functions.iter().any(|known| std::ptr::eq(*known, overload.function)) {
-            functions.push(overload.function);
-        }
-    }
-    let result = result?.bare().clone();
-    Some((Form::Call(functions), size.map_or(result.clone(), |size| result.at_most(size)), cost))
-}
-
-/// Does now what need not wait for a run, so that mistakes in constants show at once.
-fn prepare_constants(name: &str, functions: &[&Function], arguments: &mut [Checked]) -> Result<(), String> {
-    match arguments {
-        [_, Checked { node, .. }, ..] if SEARCHES.contains(&name) => {
-            if let Node::Constant(Value::String(source)) = node {
-                *node = Node::Pattern(Box::new(Pattern::new(source).map_err(|error| error.to_string())?));
-            }
-            Ok(())
-        }
-        [Checked { node: Node::Constant(value), .. }] if CONVERSIONS.contains(&name) && functions.len() == 1 => {
-            let outcome =
-                Budget::new(Budget::CALL).metered(|meter| functions[0].call(&[Val::view(value, &DYN)?], meter));
-            outcome.map(drop).map_err(|error| error.to_string())
-        }
-        _ => Ok(()),
-    }
-}
-
-fn no_overload<T>(expr: &IdedExpr, name: &str, is_method: bool, arguments: &[Checked]) -> Result<T, Mistake> {
-    let mut types = arguments.iter().map(|argument| argument.of.to_string());
-    let receiver = if is_method { types.next().unwrap_or_default() + "." } else { String::new() };
-    let types = types.collect::<Vec<_>>().join(", ");
-    refuse(expr, format_args!("found no matching overload for '{name}' applied to '{receiver}({types})'"))
+fn counted<const N: usize>(arguments: Vec<Checked>) -> [Checked; N] {
+    arguments.try_into().ok().expect("the arguments were counted")
 }

@@ -1,58 +1,49 @@
-//! Literals. Those that JSON can hold become constants, which cost nothing to evaluate.
+//! Literals. Those that JSON can hold become constants, which need not be built in each run.
 
 use ::cel::IdedExpr;
 use ::cel::common::ast::{EntryExpr, ListExpr, LiteralValue, MapExpr};
 
-use super::{Checked, Checker, Mistake, Verdict, checked, mismatch, refuse};
+use super::extent::{Contents, Extent, Size};
+use super::{Checked, Checker, checked};
 use crate::Value;
 use crate::cel::Type;
 use crate::cel::library::cost;
 use crate::cel::node::Node;
 
-pub(super) fn scalar(literal: &LiteralValue) -> Verdict {
-    let (node, of) = match literal {
-        LiteralValue::Null => (Node::Constant(Value::Null), Type::Null),
-        LiteralValue::Boolean(truth) => (Node::Constant(Value::Bool(**truth)), Type::Bool),
-        LiteralValue::Int(number) => (Node::Constant(Value::Int(**number)), Type::Int),
-        LiteralValue::UInt(number) => (Node::Uint(**number), Type::Uint),
-        LiteralValue::Double(number) => (Node::Constant(Value::Float(**number)), Type::Double),
-        LiteralValue::Bytes(bytes) => (Node::Bytes(bytes.inner().into()), Type::Bytes.at_most(bytes.len() as u64)),
-        LiteralValue::String(text) => {
-            (Node::Constant(text.inner().into()), Type::String.at_most(text.chars().count() as u64))
-        }
+pub(super) fn scalar(literal: &LiteralValue) -> Box<Checked> {
+    let (node, of, size) = match literal {
+        LiteralValue::Null => (Node::Constant(Value::Null), Type::Null, 1),
+        LiteralValue::Boolean(truth) => (Node::Constant(Value::Bool(**truth)), Type::Bool, 1),
+        LiteralValue::Int(number) => (Node::Constant(Value::Int(**number)), Type::Int, 1),
+        LiteralValue::UInt(number) => (Node::Uint(**number), Type::Uint, 1),
+        LiteralValue::Double(number) => (Node::Constant(Value::Float(**number)), Type::Double, 1),
+        LiteralValue::Bytes(bytes) => (Node::Bytes(bytes.inner().into()), Type::Bytes, bytes.len()),
+        LiteralValue::String(text) => (Node::Constant(text.inner().into()), Type::String, text.chars().count()),
     };
-    checked(node, of, [])
+    checked(node, of, Extent::sized(Size::exactly(size), None), [])
 }
 
 /// The items, keys or values of a literal.
 struct Column {
     of: Type,
+    /// The type that all must have: that of the first, with what it left open filled in.
+    expected: Type,
+    size: Option<Size>,
     cost: u64,
-    is_homogeneous: bool,
+    is_mixed: bool,
 }
 
 impl Column {
-    fn new(is_homogeneous: bool) -> Self {
-        Self { of: Type::Open, cost: 0, is_homogeneous }
+    fn new() -> Self {
+        Self { of: Type::Open, expected: Type::Open, size: None, cost: 0, is_mixed: false }
     }
 
-    fn add(&mut self, expr: &IdedExpr, part: Checked, is_optional: bool) -> Result<Node, Mistake> {
-        let of = match part.of.bare() {
-            Type::Optional(inner) if is_optional => inner,
-            _ if is_optional && !part.of.is_dynamic() => return mismatch(expr, &Type::optional(Type::Open), &part.of),
-            _ => &part.of,
-        };
-        // Even `dyn` is unlike every other type here; only what is still open may be filled in.
-        self.of = match self.of.unify(of) {
-            Some(unified) if is_same(&self.of, of) => unified,
-            _ if self.is_homogeneous => return mismatch(expr, &self.of, of),
-            _ => Type::Dyn,
-        };
-        self.cost = self.cost.saturating_add(part.cost);
-        Ok(part.node)
+    fn size(&self) -> Size {
+        self.size.unwrap_or(Size::exactly(0))
     }
 }
 
+/// Even `dyn` is unlike every other type here; only what is still open may be filled in.
 fn is_same(left: &Type, right: &Type) -> bool {
     match (left.bare(), right.bare()) {
         (Type::Open, _) | (_, Type::Open) => true,
@@ -67,38 +58,79 @@ fn constant(node: &Node) -> Option<&Value> {
 }
 
 impl<'a> Checker<'a> {
-    /// Leaves the type of each item in `types`.
-    pub(super) fn list(&mut self, list: &'a ListExpr, types: &mut Vec<Type>) -> Verdict {
-        let (mut column, mut items) = (Column::new(!self.is_formatting), Vec::new());
-        for (index, item) in list.elements.iter().enumerate() {
-            let is_optional = list.optional_indices.binary_search(&index).is_ok();
-            let part = self.check(item)?;
-            types.push(part.of.clone());
-            items.push((column.add(item, *part, is_optional)?, is_optional));
+    fn add_to(&mut self, column: &mut Column, expr: &IdedExpr, part: Checked, is_optional: bool) -> Node {
+        let of = match part.of.bare() {
+            Type::Optional(inner) if is_optional => inner,
+            other if is_optional && !other.is_dynamic() => {
+                self.mismatch(expr, &Type::optional(other.clone()), other);
+                other
+            }
+            other => other,
+        };
+        match column.expected.unify(of) {
+            Some(unified) if is_same(&column.expected, of) => column.expected = unified,
+            _ if self.is_formatting || column.is_mixed => {}
+            _ => {
+                column.is_mixed = true;
+                self.refuse_literal(expr, format_args!("expected type '{}' but found '{of}'", column.expected));
+            }
         }
-        let of = Type::list(column.of).at_most(items.len() as u64);
-        let constants = items.iter().map(|(item, is_optional)| constant(item).filter(|_| !is_optional).cloned());
-        let node = constants.collect::<Option<Value>>().map_or_else(|| Node::List(items.into()), Node::Constant);
-        checked(node, of, [column.cost, cost::LIST])
+        column.of = column.of.unify(of).unwrap_or(Type::Dyn);
+        column.size = Some(column.size.map_or(part.size(), |size| size.or(part.size())));
+        column.cost = column.cost.saturating_add(part.cost);
+        part.node
     }
 
-    pub(super) fn map(&mut self, expr: &IdedExpr, map: &'a MapExpr) -> Verdict {
-        let (mut keys, mut values, mut entries) =
-            (Column::new(!self.is_formatting), Column::new(!self.is_formatting), Vec::new());
-        for entry in &map.entries {
-            let EntryExpr::MapEntry(entry) = &entry.expr else { return refuse(expr, "expected a key and a value") };
-            let key = keys.add(&entry.key, *self.check(&entry.key)?, false)?;
-            entries.push((key, values.add(&entry.value, *self.check(&entry.value)?, entry.optional)?, entry.optional));
+    /// Leaves the type of each item in `types`.
+    pub(super) fn list(&mut self, list: &'a ListExpr, types: &mut Vec<Type>) -> Box<Checked> {
+        let (mut column, mut items) = (Column::new(), Vec::new());
+        for (index, item) in list.elements.iter().enumerate() {
+            let is_optional = list.optional_indices.binary_search(&index).is_ok();
+            let part = self.check(item);
+            types.push(part.of.clone());
+            items.push((self.add_to(&mut column, item, *part, is_optional), is_optional));
         }
-        let of = Type::map(keys.of, values.of).at_most(entries.len() as u64);
-        let constants = entries.iter().map(|(key, value, is_optional)| {
-            Some((constant(key)?.as_str()?, constant(value).filter(|_| !is_optional)?.clone()))
-        });
-        let constants = constants.collect::<Option<_>>().map(Value::Object);
-        checked(
-            constants.map_or_else(|| Node::Map(entries.into()), Node::Constant),
-            of,
-            [keys.cost, values.cost, cost::MAP],
-        )
+        finish_list(items, column)
     }
+
+    pub(super) fn map(&mut self, expr: &IdedExpr, map: &'a MapExpr) -> Box<Checked> {
+        let (mut keys, mut values, mut entries) = (Column::new(), Column::new(), Vec::new());
+        for entry in &map.entries {
+            let EntryExpr::MapEntry(entry) = &entry.expr else {
+                return self.refuse(expr, "expected a key and a value");
+            };
+            let (key, value) = (self.check(&entry.key), self.check(&entry.value));
+            let key = self.add_to(&mut keys, &entry.key, *key, false);
+            entries.push((key, self.add_to(&mut values, &entry.value, *value, entry.optional), entry.optional));
+            // Each entry that is out of line is reported, but only the first such item of a list.
+            (keys.is_mixed, values.is_mixed) = (false, false);
+        }
+        finish_map(entries, keys, values)
+    }
+}
+
+fn finish_list(items: Vec<(Node, bool)>, column: Column) -> Box<Checked> {
+    let extent = Extent::sized(Size::exactly(items.len()), Some(Contents::of_list(column.size())));
+    let constants = items.iter().map(|(item, is_optional)| constant(item).filter(|_| !is_optional).cloned());
+    let node = match constants.collect::<Option<Value>>() {
+        Some(list) => Node::Constant(list),
+        None => Node::List { is_constant: items.iter().all(|(item, _)| item.is_constant()), items: items.into() },
+    };
+    checked(node, Type::list(column.of), extent, [column.cost, cost::LIST])
+}
+
+fn finish_map(entries: Vec<(Node, Node, bool)>, keys: Column, values: Column) -> Box<Checked> {
+    let contents = Contents { is_list: false, keys: keys.size(), values: values.size() };
+    let extent = Extent::sized(Size::exactly(entries.len()), Some(contents));
+    let constants = entries.iter().map(|(key, value, is_optional)| {
+        Some((constant(key)?.as_str()?, constant(value).filter(|_| !is_optional)?.clone()))
+    });
+    let node = match constants.collect::<Option<_>>() {
+        Some(map) => Node::Constant(Value::Object(map)),
+        None => {
+            let is_constant = entries.iter().all(|(key, value, _)| key.is_constant() && value.is_constant());
+            Node::Map { entries: entries.into(), is_constant }
+        }
+    };
+    checked(node, Type::map(keys.of, values.of), extent, [keys.cost, values.cost, cost::MAP])
 }

@@ -3,13 +3,15 @@
 use ::cel::IdedExpr;
 use ::cel::common::ast::{CallExpr, ComprehensionExpr, Expr, operators};
 
-use super::{Checked, Checker, Mistake, Verdict, checked, mismatch, refuse};
+use super::extent::{Contents, Extent, Size, Step};
+use super::{Checked, Checker, Local, MAX_MISTAKES, checked};
 use crate::cel::Type;
 use crate::cel::library::cost;
 use crate::cel::node::{Binding, Fold, Loop, Node};
 
 /// A loop as it is written.
 struct Written<'a> {
+    at: &'a IdedExpr,
     fold: Fold,
     range: &'a IdedExpr,
     names: Vec<&'a str>,
@@ -17,8 +19,8 @@ struct Written<'a> {
     body: &'a IdedExpr,
 }
 
-fn name_of(expr: &IdedExpr) -> Result<&str, Mistake> {
-    if let Expr::Ident(name) = &expr.expr { Ok(name) } else { refuse(expr, "argument must be a simple name") }
+fn name_of(expr: &IdedExpr) -> Option<&str> {
+    if let Expr::Ident(name) = &expr.expr { Some(name) } else { None }
 }
 
 fn as_call(expr: &IdedExpr) -> Option<(&str, &[IdedExpr])> {
@@ -26,7 +28,7 @@ fn as_call(expr: &IdedExpr) -> Option<(&str, &[IdedExpr])> {
 }
 
 /// The parser expands the standard macros into folds; the shape of the step tells which macro it was.
-fn recognize(comprehension: &ComprehensionExpr) -> Option<Written<'_>> {
+fn recognize<'a>(at: &'a IdedExpr, comprehension: &'a ComprehensionExpr) -> Option<Written<'a>> {
     let (filter, step) = match as_call(&comprehension.loop_step)? {
         (operators::CONDITIONAL, [filter, step, _]) => (Some(filter), as_call(step)?),
         step => (None, step),
@@ -37,18 +39,21 @@ fn recognize(comprehension: &ComprehensionExpr) -> Option<Written<'_>> {
         (_, [_, IdedExpr { expr: Expr::List(list), .. }]) => (Fold::List, filter, list.elements.first()?),
         _ => (Fold::ExistsOne, None, filter?),
     };
-    Some(Written { fold, range: &comprehension.iter_range, names: vec![&comprehension.iter_var], filter, body })
+    Some(Written { at, fold, range: &comprehension.iter_range, names: vec![&comprehension.iter_var], filter, body })
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn comprehension(&mut self, expr: &IdedExpr, comprehension: &'a ComprehensionExpr) -> Verdict {
-        recognize(comprehension).map_or_else(|| refuse(expr, "unsupported macro"), |written| self.repeat(&written))
+    pub(super) fn comprehension(&mut self, expr: &'a IdedExpr, comprehension: &'a ComprehensionExpr) -> Box<Checked> {
+        match recognize(expr, comprehension) {
+            Some(written) => self.repeat(&written),
+            None => self.refuse(expr, "unsupported macro"),
+        }
     }
 
     /// Checks the call if it is of a macro that the parser does not know.
-    pub(super) fn call_macro(&mut self, call: &'a CallExpr) -> Option<Verdict> {
+    pub(super) fn call_macro(&mut self, at: &'a IdedExpr, call: &'a CallExpr) -> Option<Box<Checked>> {
         let target = call.target.as_deref()?;
-        let (fold, names) = match (call.func_name.as_str(), &call.args[..]) {
+        let (fold, declared) = match (call.func_name.as_str(), &call.args[..]) {
             ("all", [_, _, _]) => (Fold::All, 2),
             ("exists", [_, _, _]) => (Fold::Exists, 2),
             ("existsOne" | "exists_one", [_, _, _]) => (Fold::ExistsOne, 2),
@@ -56,100 +61,147 @@ impl<'a> Checker<'a> {
             ("transformMap", [_, _, _] | [_, _, _, _]) => (Fold::Map, 2),
             ("transformMapEntry", [_, _, _] | [_, _, _, _]) => (Fold::MapEntries, 2),
             ("sortBy", [_, _]) if self.environment.list_extensions => (Fold::SortBy, 1),
-            ("optMap", [name, body]) => return Some(self.bind(Binding::OptMap, name, target, body)),
-            ("optFlatMap", [name, body]) => return Some(self.bind(Binding::OptFlatMap, name, target, body)),
-            ("bind", [name, value, body])
-                if self.environment.bind && name_of(target).is_ok_and(|name| name == "cel") =>
-            {
-                return Some(self.bind(Binding::Plain, name, value, body));
+            ("optMap", [name, body]) => return Some(self.bind(at, Binding::OptMap, name, target, body)),
+            ("optFlatMap", [name, body]) => return Some(self.bind(at, Binding::OptFlatMap, name, target, body)),
+            ("bind", [name, value, body]) if self.environment.is_for_devices && name_of(target) == Some("cel") => {
+                return Some(self.bind(at, Binding::Plain, name, value, body));
             }
             _ => return None,
         };
-        let (names, rest) = call.args.split_at(names);
+        let (declared, rest) = call.args.split_at(declared);
         let (body, filter) = rest.split_last()?;
-        Some(names.iter().map(name_of).collect::<Result<Vec<_>, _>>().and_then(|names| match names[..] {
+        if let Some(other) = declared.iter().find(|name| name_of(name).is_none()) {
+            return Some(self.refuse(other, "argument must be a simple name"));
+        }
+        let names: Vec<&str> = declared.iter().filter_map(name_of).collect();
+        Some(match names[..] {
             [first, second] if first == second => {
-                refuse(&call.args[1], format_args!("duplicate variable name: {first}"))
+                self.refuse(&declared[1], format_args!("duplicate variable name: {first}"))
             }
-            _ => self.repeat(&Written { fold, range: target, names, filter: filter.first(), body }),
-        }))
+            _ => self.repeat(&Written { at, fold, range: target, names, filter: filter.first(), body }),
+        })
     }
 
-    fn bind(&mut self, binding: Binding, name: &'a IdedExpr, source: &'a IdedExpr, body: &'a IdedExpr) -> Verdict {
-        let optional = Type::optional(Type::Open);
-        let value = self.check(source)?;
-        let local = match value.of.bare() {
-            _ if binding == Binding::Plain || value.of.is_dynamic() => value.of.clone(),
-            Type::Optional(inner) => (**inner).clone(),
-            other => return mismatch(source, &optional, other),
+    fn bind(
+        &mut self,
+        at: &IdedExpr,
+        binding: Binding,
+        name: &'a IdedExpr,
+        source: &'a IdedExpr,
+        body: &'a IdedExpr,
+    ) -> Box<Checked> {
+        let Some(name) = name_of(name) else { return self.refuse(name, "variable name must be a simple identifier") };
+        let earlier = self.mistakes.len();
+        let value = self.check(source);
+        if binding != Binding::Plain {
+            // Kubernetes expands the macro to two copies of the optional, and finds each mistake in both.
+            self.mistakes.extend_from_within(earlier..);
+            self.mistakes.truncate(MAX_MISTAKES);
+        }
+        let (of, extent) = match value.of.bare() {
+            _ if binding == Binding::Plain => (value.of.clone(), value.extent.clone()),
+            Type::Optional(inner) => ((**inner).clone(), Extent::default()),
+            other if other.is_dynamic() => (Type::Dyn, Extent::default()),
+            other => {
+                self.no_overload(at, "hasValue", true, &[other]);
+                (self.no_overload(at, "value", true, &[other]).of, Extent::default())
+            }
         };
-        self.locals.push((name_of(name)?, local));
-        let body = self.expect(body, if binding == Binding::OptFlatMap { &optional } else { &Type::Open })?;
+        self.locals.push(Local { name, extent: extent.bound(&of), of });
+        let body = self.check(body);
         self.locals.pop();
-        let of = if binding == Binding::OptMap { Type::optional(body.of) } else { body.of };
-        checked(Node::Bind(binding, Box::new([value.node, body.node])), of, [value.cost, body.cost, cost::LIST])
+        self.bound(at, binding, *value, *body)
     }
 
-    fn repeat(&mut self, written: &Written<'a>) -> Verdict {
-        let range = self.check(written.range)?;
-        let outer = self.locals.len();
-        let entry = self.declare(written, &range.of)?;
-        let filter = written.filter.map(|filter| self.expect(filter, &Type::Bool)).transpose()?;
-        let expected = match written.fold {
-            Fold::All | Fold::Exists | Fold::ExistsOne => Type::Bool,
-            Fold::MapEntries => Type::map(Type::Open, Type::Open),
-            Fold::List | Fold::Map | Fold::SortBy => Type::Open,
+    fn bound(&mut self, at: &IdedExpr, binding: Binding, value: Checked, body: Checked) -> Box<Checked> {
+        let nothing = Type::optional(Type::Open);
+        // Kubernetes evaluates the optional twice: to see whether it has a value, and to take that.
+        let again = value.cost.saturating_add(2);
+        let (of, extent, bookkeeping) = match (binding, body.of.unify(&nothing)) {
+            (Binding::Plain, _) => (body.of, body.extent.displaced(), 0),
+            (Binding::OptMap, _) => (Type::optional(body.of), Extent::default(), again.saturating_add(1)),
+            (Binding::OptFlatMap, Some(of)) => (of, Extent::default(), again),
+            (Binding::OptFlatMap, None) => {
+                return self.no_overload(at, operators::CONDITIONAL, false, &[&Type::Bool, &body.of, &nothing]);
+            }
         };
-        let body = self.expect(written.body, &expected)?;
+        let costs = [value.cost, body.cost, cost::LIST, bookkeeping];
+        checked(Node::Bind(binding, Box::new([value.node, body.node])), of, extent, costs)
+    }
+
+    fn repeat(&mut self, written: &Written<'a>) -> Box<Checked> {
+        let range = self.check(written.range);
+        let outer = self.locals.len();
+        let entry = self.declare(written, &range);
+        let filter = written.filter.map(|filter| self.check(filter));
+        let body = match written.fold {
+            Fold::All | Fold::Exists => self.condition(written.body),
+            _ => self.check(written.body),
+        };
         self.locals.truncate(outer);
-        assemble(written, entry, *range, filter.map(|filter| *filter), *body)
+        self.assemble(written, entry, *range, filter.map(|filter| *filter), *body)
     }
 
     /// Declares the loop's locals, and returns the types of the range's keys and values.
-    fn declare(&mut self, written: &Written<'a>, range: &Type) -> Result<(Type, Type), Mistake> {
-        let (key, value) = match range.bare() {
+    fn declare(&mut self, written: &Written<'a>, range: &Checked) -> (Type, Type) {
+        let (key, value) = match range.of.bare() {
             Type::List(item) => (Type::Int, (**item).clone()),
             Type::Map(entry) if written.fold != Fold::SortBy => (**entry).clone(),
-            _ if range.is_dynamic() => (Type::Dyn, Type::Dyn),
-            _ => {
-                return refuse(
-                    written.range,
-                    format_args!("expression of type '{range}' cannot be range of a comprehension"),
-                );
+            other if other.is_dynamic() => (Type::Dyn, Type::Dyn),
+            other => {
+                let why = "cannot be range of a comprehension (must be list, map, or dynamic)";
+                self.refuse(written.range, format_args!("expression of type '{other}' {why}"));
+                (Type::Mistaken, Type::Mistaken)
             }
         };
-        // Kubernetes estimates a local of unknown size, such as a part of a split string, to be as large as `self`.
-        let root = self.environment.variables.first().and_then(|(_, root)| root.max_size());
-        let sized = |local: &Type| match root {
-            Some(size) if local.max_size().is_none() => local.clone().at_most(size),
-            _ => local.clone(),
-        };
-        let skipped = usize::from(written.names.len() == 1 && !matches!(range.bare(), Type::Map(_)));
-        self.locals.extend(written.names.iter().copied().zip([&key, &value].into_iter().skip(skipped).map(sized)));
-        Ok((key, value))
+        let Extent { place, contents, .. } = &range.extent;
+        let is_list = contents.map_or(matches!(range.of.bare(), Type::List(_)), |contents| contents.is_list);
+        let keys = (&key, if is_list { Step::Index } else { Step::Key }, contents.map(|contents| contents.keys));
+        let values = (&value, Step::Element, contents.map(|contents| contents.values));
+        let skipped = usize::from(written.names.len() == 1 && is_list);
+        for (name, (of, step, size)) in written.names.iter().zip([keys, values].into_iter().skip(skipped)) {
+            let extent = Extent { place: place.after(step, &self.origin), size, contents: None };
+            self.locals.push(Local { name, of: of.clone(), extent: extent.bound(of) });
+        }
+        (key, value)
     }
-}
 
-fn assemble(
-    written: &Written<'_>,
-    (key, value): (Type, Type),
-    range: Checked,
-    filter: Option<Checked>,
-    body: Checked,
-) -> Verdict {
-    let rounds = range.size();
-    // What the bookkeeping of the expanded macro costs in Kubernetes: in each round, and once.
-    let (of, each_round, once) = match written.fold {
-        Fold::All => (Type::Bool, 3, 1),
-        Fold::Exists => (Type::Bool, 4, 1),
-        Fold::ExistsOne => (Type::Bool, 2, 2),
-        Fold::List => (Type::list(body.of.bare().clone()).at_most(rounds), cost::LIST + 2, cost::LIST + 1),
-        Fold::SortBy => (Type::list(value).at_most(rounds), cost::LIST + 2, 2 * cost::LIST + 3),
-        Fold::Map => (Type::map(key, body.of).at_most(rounds), 3, cost::MAP + 1),
-        Fold::MapEntries => (body.of.at_most(rounds), 2, cost::MAP + 1),
-    };
-    let round = body.cost.saturating_add(filter.as_ref().map_or(0, |filter| filter.cost)).saturating_add(each_round);
-    let (fold, pairs, filter) = (written.fold, written.names.len() == 2, filter.map(|filter| filter.node));
-    let node = Node::Loop(Box::new(Loop { fold, pairs, range: range.node, filter, body: body.node }));
-    checked(node, of, [range.cost, rounds.saturating_mul(round), once])
+    fn assemble(
+        &mut self,
+        written: &Written<'_>,
+        (key, value): (Type, Type),
+        range: Checked,
+        filter: Option<Checked>,
+        body: Checked,
+    ) -> Box<Checked> {
+        let rounds = range.size();
+        let items = Contents::of_list(Size::up_to(body.size().most));
+        let (scalar, list, map) = (Extent::default(), Extent::sized(rounds, Some(items)), Extent::sized(rounds, None));
+        let any_map = Type::map(Type::Open, Type::Open);
+        // The last two are what the bookkeeping of the expanded macro costs in Kubernetes: in each round, and once.
+        let (of, extent, each_round, once) = match written.fold {
+            Fold::All => (Type::Bool, scalar, 3, 1),
+            Fold::Exists => (Type::Bool, scalar, 4, 1),
+            Fold::ExistsOne => (Type::Bool, scalar, 2, 2),
+            Fold::List => (Type::list(body.of.clone()), list, cost::LIST + 2, cost::LIST + 1),
+            Fold::SortBy => (Type::list(value), map, cost::LIST + 2, 2 * cost::LIST + 3),
+            Fold::Map => (Type::map(key, body.of.clone()), map, 3, cost::MAP + 1),
+            Fold::MapEntries if body.of.is_dynamic() => (any_map, map, 2, cost::MAP + 1),
+            Fold::MapEntries if let Some(of) = body.of.unify(&any_map) => (of, map, 2, cost::MAP + 1),
+            Fold::MapEntries => return self.no_overload(written.at, "cel.@mapInsert", false, &[&any_map, &body.of]),
+        };
+        let (test, gathered) = match written.fold {
+            Fold::ExistsOne => (Some(&body), &Type::Int),
+            _ => (filter.as_ref(), &of),
+        };
+        if let Some(test) = test.filter(|test| test.of.unify(&Type::Bool).is_none()) {
+            return self.no_overload(written.at, operators::CONDITIONAL, false, &[&test.of, gathered, gathered]);
+        }
+
+        let filtering = filter.as_ref().map_or(0, |filter| filter.cost);
+        let round = body.cost.saturating_add(filtering).saturating_add(each_round);
+        let (fold, pairs, filter) = (written.fold, written.names.len() == 2, filter.map(|filter| filter.node));
+        let node = Node::Loop(Box::new(Loop { fold, pairs, range: range.node, filter, body: body.node }));
+        checked(node, of, extent, [range.cost, rounds.most.saturating_mul(round), once])
+    }
 }

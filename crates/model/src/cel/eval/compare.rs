@@ -21,17 +21,20 @@ impl Val<'_> {
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
             (Self::Optional(Some(left)), Self::Optional(Some(right))) => left.inner.equals(&right.inner, meter)?,
             (Self::Type(left), Self::Type(right)) => left == right,
-            _ if self.size() != other.size() && self.opaque().is_err() => false,
+            (Self::Null, _) | (_, Self::Null) => false,
+            (Self::Opaque(left), _) => {
+                meter.read(self.size().min(other.size()))?;
+                left.equals(other.opaque()?)?
+            }
+            _ if self.has_schema() && self.type_name() != other.type_name() => return Err(EvalError::NoSuchOverload),
+            _ if self.size() != other.size() => false,
             (Self::Items(..) | Self::List(_), Self::Items(..) | Self::List(_)) => self.has_items_of(other, meter)?,
             _ if self.is_map() && other.is_map() => self.each(meter, |key, value, meter| {
                 other.entry(&key, meter)?.map_or(Ok(false), |theirs| value.equals(&theirs, meter))
             })?,
             _ => {
                 meter.read(self.size().min(other.size()))?;
-                match (self, other) {
-                    (Self::Opaque(left), Self::Opaque(right)) => left.equals(right),
-                    _ => self.ordering(other) == Some(Ordering::Equal),
-                }
+                self.rounded_ordering(other) == Some(Ordering::Equal)
             }
         })
     }
@@ -88,8 +91,10 @@ impl Val<'_> {
         meter: &mut Meter,
     ) -> Outcome<Option<usize>> {
         for index in indexes {
-            if wanted.equals(&self.item(index, meter)?, meter)? {
-                return Ok(Some(index));
+            match wanted.equals(&self.item(index, meter)?, meter) {
+                Ok(true) => return Ok(Some(index)),
+                Ok(false) | Err(EvalError::NoSuchOverload) => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(None)
@@ -97,12 +102,21 @@ impl Val<'_> {
 
     pub fn compare(&self, other: &Self, meter: &mut Meter) -> Outcome<Ordering> {
         meter.read(self.size().min(other.size()))?;
-        match (self.ordering(other), self, other) {
+        match (self.rounded_ordering(other), self, other) {
             (Some(ordering), ..) => Ok(ordering),
             (_, Self::Double(number), _) | (_, _, Self::Double(number)) if number.is_nan() => {
                 fail("NaN values cannot be ordered")
             }
             _ => Err(EvalError::NoSuchOverload),
+        }
+    }
+
+    /// Beside a double, a whole number counts as the nearest double. That is no order to sort by.
+    fn rounded_ordering(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Double(left), _) if let Some(right) = other.whole() => left.partial_cmp(&(right as f64)),
+            (_, Self::Double(right)) if let Some(left) = self.whole() => (left as f64).partial_cmp(right),
+            _ => self.ordering(other),
         }
     }
 
@@ -112,7 +126,7 @@ impl Val<'_> {
             (Self::String(left), Self::String(right)) => (**left).cmp(right),
             (Self::Bool(left), Self::Bool(right)) => left.cmp(right),
             (Self::Bytes(left), Self::Bytes(right)) => left.cmp(right),
-            (Self::Timestamp(left), Self::Timestamp(right)) => left.cmp(right),
+            (Self::Timestamp(left), Self::Timestamp(right)) => left.as_nanos().cmp(&right.as_nanos()),
             (Self::Double(left), Self::Double(right)) => left.partial_cmp(right)?,
             (Self::Double(left), _) => {
                 let right = other.whole()?;
@@ -148,17 +162,17 @@ fn places(items: &[Val<'_>], kind: &ListKind, meter: &mut Meter) -> Outcome<Hash
 }
 
 impl Opaque<'_> {
-    fn equals(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Quantity(left), Self::Quantity(right)) => left == right,
+    fn equals(&self, other: &Self) -> Outcome<bool> {
+        Ok(match (self, other) {
+            (Self::Quantity(left), Self::Quantity(right)) if !right.is_computed => left.quantity == right.quantity,
             (Self::Url(left), Self::Url(right)) => left == right,
             (Self::Ip(left), Self::Ip(right)) => left == right,
             (Self::Cidr(left), Self::Cidr(right)) => left == right,
             (Self::Semver(left), Self::Semver(right)) => left.cmp_precedence(right).is_eq(),
             (Self::Format(left), Self::Format(right)) => left == right,
             (Self::Decision(left), Self::Decision(right)) => left == right,
-            _ => false,
-        }
+            _ => return Err(EvalError::NoSuchOverload),
+        })
     }
 }
 

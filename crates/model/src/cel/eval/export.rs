@@ -18,11 +18,13 @@ impl Val<'_> {
             Self::Int(number) => number.to_string(),
             Self::Uint(number) => number.to_string(),
             Self::Double(number) => spell_double(*number),
-            Self::Bytes(bytes) => str::from_utf8(bytes).or_else(|_| fail("invalid UTF-8 in bytes"))?.to_owned(),
+            Self::Bytes(bytes) => {
+                str::from_utf8(bytes).or_else(|_| fail("invalid UTF-8 in bytes, cannot convert to string"))?.to_owned()
+            }
             Self::Timestamp(time) => time.to_string(),
             Self::Duration(nanos) => format!("{}s", time::seconds(*nanos)),
             _ => match self.opaque()? {
-                Opaque::Quantity(quantity) => quantity.to_string(),
+                Opaque::Quantity(amount) => amount.quantity.to_string(),
                 Opaque::Url(url) => url.to_string(),
                 Opaque::Ip(address) => address.to_string(),
                 Opaque::Cidr(network) => network.to_string(),
@@ -41,6 +43,7 @@ impl Val<'_> {
             Self::Double(number) if number.is_finite() => Value::Float(*number),
             Self::Double(number) => return fail(format_args!("JSON cannot hold the number {number}")),
             Self::Type(name) => (*name).into(),
+            Self::Timestamp(time) => time.with_offset(0).to_string().into(),
             Self::Optional(Some(value)) => value.inner.to_value(meter)?,
             Self::Items(items, _) => {
                 items.iter().try_for_each(|item| pay_for_copy(item, meter))?;

@@ -5,18 +5,15 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use ipnet::IpNet;
 
+use super::{Amount, Moment};
 use crate::cel::access::{Decision, Question};
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalError, Outcome, fail};
-use crate::cel::library::time;
-use crate::cel::types::{DYN, ListKind};
+use crate::cel::types::{DYN, ListKind, full_name};
 use crate::cel::{Pattern, Type};
-use crate::time::Timestamp;
-use crate::{Map, Quantity, Value};
+use crate::{Map, Value};
 
 /// How deeply the lists, maps and optionals that an expression builds may nest.
 const MAX_NESTING: u8 = 32;
@@ -30,7 +27,7 @@ pub(in crate::cel) enum Val<'a> {
     Double(f64),
     String(Text<'a>),
     Bytes(Rc<[u8]>),
-    Timestamp(Timestamp),
+    Timestamp(Moment),
     /// In nanoseconds.
     Duration(i64),
     Type(&'static str),
@@ -53,7 +50,7 @@ pub(in crate::cel) struct Nested<T> {
 
 /// The values of the libraries' own types.
 pub(in crate::cel) enum Opaque<'a> {
-    Quantity(Quantity),
+    Quantity(Amount),
     Url(Box<str>),
     Ip(IpAddr),
     Cidr(IpNet),
@@ -103,37 +100,6 @@ fn nest<T>(inner: T, below: Option<u8>) -> Outcome<Rc<Nested<T>>> {
 }
 
 impl<'a> Val<'a> {
-    /// A value as its declared type has it.
-    pub fn view(value: &'a Value, declared: &'a Type) -> Outcome<Self> {
-        Ok(match (value, declared.bare()) {
-            (Value::Null, Type::Optional(_)) => Self::Optional(None),
-            (_, Type::Optional(inner)) => Self::optional(Some(Self::view(value, inner)?))?,
-            (Value::Null, _) => Self::Null,
-            (Value::Bool(truth), _) => Self::Bool(*truth),
-            (Value::Int(number), Type::Double) => Self::Double(*number as f64),
-            (Value::Int(number), _) => Self::Int(*number),
-            (Value::Float(number), Type::Int) if *number as i64 as f64 == *number => Self::Int(*number as i64),
-            (Value::Float(number), _) => Self::Double(*number),
-            (Value::String(text), Type::Bytes) => match STANDARD.decode(text.as_bytes()) {
-                Ok(bytes) => Self::Bytes(bytes.into()),
-                Err(_) => return fail("a field of format byte is not base64"),
-            },
-            (Value::String(text), Type::Timestamp) => time::from_field(text)?,
-            (Value::String(text), Type::Duration) => time::duration_from_field(text)?,
-            (Value::String(text), _) => text.as_str().into(),
-            (Value::Array(items), _) => Self::Items(items, declared),
-            (Value::Object(entries), _) => Self::Entries(entries, declared),
-        })
-    }
-
-    /// Like [`Val::view`], paying for what has to be decoded.
-    pub fn read(value: &'a Value, declared: &'a Type, meter: &mut Meter) -> Outcome<Self> {
-        if matches!(declared.bare(), Type::Bytes | Type::Timestamp | Type::Duration) {
-            meter.step(value.str().len() / 2)?;
-        }
-        Self::view(value, declared)
-    }
-
     pub fn text(text: &str) -> Self {
         Self::String(Text::Shared(text.into()))
     }
@@ -234,7 +200,7 @@ impl<'a> Val<'a> {
 
     /// A copy of a list's items.
     pub fn items(&self, meter: &mut Meter) -> Outcome<Vec<Self>> {
-        meter.spend(self.length()? as u64)?;
+        meter.step(4 * self.length()?)?;
         (0..self.size()).map(|index| self.item(index, meter)).collect()
     }
 
@@ -268,6 +234,7 @@ impl<'a> Val<'a> {
                 meter.read(key.len())?;
                 entries.get(key).map(|value| Self::read(value, member_type(declared, key), meter)).transpose()
             }
+            (Self::Entries(..), _) if self.has_schema() => Err(EvalError::NoSuchOverload),
             (Self::Entries(..), _) => Ok(None),
             (Self::Map(map), _) => match Key::new(key.clone(), meter) {
                 Err(EvalError::Failed(_)) => Ok(None),
@@ -281,24 +248,55 @@ impl<'a> Val<'a> {
     pub fn member(&self, key: &Self, meter: &mut Meter) -> Outcome<Option<Self>> {
         if let (Self::Entries(entries, declared), Self::String(name)) = (self, key)
             && let Type::Object(object) = declared.bare()
+            && object.is_of_schema
         {
-            meter.read(name.len())?;
-            let Some((name, field)) = object.select(name) else { return Ok(None) };
-            let value = entries.get(name).filter(|value| !(object.null_is_absent && value.is_null()));
+            meter.step(name.len() / 8)?;
+            let Some((name, field)) = object.read(name) else { return Ok(None) };
+            let value = entries.get(name).filter(|value| !value.is_null());
             return value.map(|value| Self::read(value, field, meter)).transpose();
         }
+        key.check_as_key()?;
         if self.is_map() {
             return self.entry(key, meter);
         }
         let index = match *key {
-            Self::String(_) if self.list_kind().is_none() => return Ok(None),
+            _ if self.list_kind().is_none() => return Ok(None),
             Self::Int(index) => i128::from(index),
             Self::Uint(index) => i128::from(index),
             Self::Double(index) if index.fract() == 0.0 => index as i128,
+            Self::Double(_) => return fail(format_args!("unsupported index value {} in list", key.spell()?)),
             _ => return fail(format_args!("unsupported index type '{}' in list", key.type_name())),
         };
         let length = self.length()?;
         usize::try_from(index).ok().filter(|index| *index < length).map(|index| self.item(index, meter)).transpose()
+    }
+
+    /// Whether it can stand in the brackets of `a[b]`.
+    pub fn check_as_key(&self) -> Outcome<()> {
+        match self {
+            Self::String(_) | Self::Int(_) | Self::Uint(_) | Self::Double(_) | Self::Bool(_) => Ok(()),
+            other => fail(format_args!("invalid qualifier type: {}", other.go_type())),
+        }
+    }
+
+    /// Its type in Kubernetes' program, which some messages show.
+    pub fn go_type(&self) -> &'static str {
+        match self {
+            Self::Null => "types.Null",
+            Self::Bool(_) => "types.Bool",
+            Self::Int(_) => "types.Int",
+            Self::Uint(_) => "types.Uint",
+            Self::Double(_) => "types.Double",
+            Self::String(_) => "types.String",
+            Self::Bytes(_) => "types.Bytes",
+            Self::Timestamp(_) => "types.Timestamp",
+            Self::Duration(_) => "types.Duration",
+            Self::Type(_) => "*types.Type",
+            Self::Optional(_) => "*types.Optional",
+            Self::Items(..) | Self::List(_) => "*types.baseList",
+            Self::Entries(..) | Self::Map(_) => "*types.baseMap",
+            other => other.type_name(),
+        }
     }
 
     /// What `type()` calls it.
@@ -317,16 +315,46 @@ impl<'a> Val<'a> {
             Self::Items(..) | Self::List(_) => "list",
             Self::Entries(..) | Self::Map(_) => "map",
             Self::Optional(_) => "optional_type",
-            Self::Opaque(opaque) => match **opaque {
-                Opaque::Quantity(_) => "kubernetes.Quantity",
-                Opaque::Url(_) => "kubernetes.URL",
-                Opaque::Ip(_) => "net.IP",
-                Opaque::Cidr(_) => "net.CIDR",
-                Opaque::Semver(_) => "kubernetes.Semver",
-                Opaque::Format(_) => "kubernetes.NamedFormat",
-                Opaque::Check(name, _) => name,
-                Opaque::Decision(_) => "Decision",
-            },
+            Self::Opaque(opaque) => full_name(opaque.name()),
+        }
+    }
+
+    /// Whether it may be passed where a signature has this type. Of a list only the first item is looked at.
+    pub fn is_a(&self, expected: &Type, meter: &mut Meter) -> Outcome<bool> {
+        Ok(match (self, expected) {
+            (Self::Items(..) | Self::List(_), Type::List(item)) => {
+                let takes_any = matches!(**item, Type::Dyn | Type::Parameter(_));
+                takes_any || self.size() == 0 || self.item(0, meter)?.is_a(item, meter)?
+            }
+            (Self::Opaque(opaque), Type::Opaque(name)) => opaque.name() == *name,
+            (_, Type::Dyn | Type::Parameter(_))
+            | (Self::Bool(_), Type::Bool)
+            | (Self::Int(_), Type::Int)
+            | (Self::Uint(_), Type::Uint)
+            | (Self::Double(_), Type::Double)
+            | (Self::String(_) | Self::Pattern(_), Type::String)
+            | (Self::Bytes(_), Type::Bytes)
+            | (Self::Timestamp(_), Type::Timestamp)
+            | (Self::Duration(_), Type::Duration)
+            | (Self::Entries(..) | Self::Map(_), Type::Map(_))
+            | (Self::Optional(_), Type::Optional(_)) => true,
+            _ => false,
+        })
+    }
+}
+
+impl Opaque<'_> {
+    /// The name of its type in signatures.
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Quantity(_) => "Quantity",
+            Self::Url(_) => "URL",
+            Self::Ip(_) => "IP",
+            Self::Cidr(_) => "CIDR",
+            Self::Semver(_) => "Semver",
+            Self::Format(_) => "Format",
+            Self::Check(name, _) => name,
+            Self::Decision(_) => "Decision",
         }
     }
 }

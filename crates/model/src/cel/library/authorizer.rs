@@ -15,7 +15,10 @@ const CHECK: Cost = Cost::Fixed(350_000);
 /// A method that takes a check from one type to another by setting a part of it.
 macro_rules! step {
     ($from:literal, $name:literal, $part:ident, $to:literal) => {
-        function(concat!($from, " ", $name, "(string) ", $to), UNIT, |args, meter| {
+        step!($from, $name, $part, $to, UNIT)
+    };
+    ($from:literal, $name:literal, $part:ident, $to:literal, $cost:expr) => {
+        function(concat!($from, " ", $name, "(string) ", $to), $cost, |args, meter| {
             let mut question = copy(&args[0], $from, meter)?;
             question.access.$part = text(&args[1], meter)?;
             Ok(Opaque::Check($to, question).into())
@@ -29,8 +32,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     step!("ResourceCheck", "subresource", subresource, "ResourceCheck"),
     step!("ResourceCheck", "namespace", namespace, "ResourceCheck"),
     step!("ResourceCheck", "name", name, "ResourceCheck"),
-    step!("ResourceCheck", "fieldSelector", field_selector, "ResourceCheck"),
-    step!("ResourceCheck", "labelSelector", label_selector, "ResourceCheck"),
+    step!("ResourceCheck", "fieldSelector", field_selector, "ResourceCheck", Cost::Selector),
+    step!("ResourceCheck", "labelSelector", label_selector, "ResourceCheck", Cost::Selector),
     function("Authorizer path(string) PathCheck", UNIT, |args, meter| {
         let (mut question, path) = (copy(&args[0], "Authorizer", meter)?, text(&args[1], meter)?);
         if path.trim().is_empty() {
@@ -41,8 +44,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     function("Authorizer serviceAccount(string, string) Authorizer", UNIT, |args, meter| {
         let (mut question, namespace, name) = (copy(&args[0], "Authorizer", meter)?, args[1].str()?, args[2].str()?);
-        if !DNS_LABEL.accepts(namespace) || !DNS_SUBDOMAIN.accepts(name) {
-            return fail("invalid namespace or name of a service account");
+        if !DNS_SUBDOMAIN.accepts(name) {
+            return fail("Invalid service account name");
+        }
+        if !DNS_LABEL.accepts(namespace) {
+            return fail("Invalid service account namespace");
         }
         let groups = ["system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
         question.service_account = Some(User::new(&format!("system:serviceaccount:{namespace}:{name}"), &groups));

@@ -6,14 +6,14 @@ use super::cost::{Cost, UNIT};
 use super::operators::overflow;
 use super::{Function, function};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{Outcome, fail};
 use crate::cel::eval::Val;
 
 const TWO_TO_THE_63: f64 = (1u64 << 63) as f64;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("dyn(A) dyn", UNIT, |args, _| Ok(args[0].clone())),
-    function("type(A) type", UNIT, |args, _| Ok(Val::Type(args[0].type_name()))),
+    function("type(A) type[A]", UNIT, |args, _| Ok(Val::Type(args[0].type_name()))),
     function("bool(T) bool for bool string", UNIT, |args, _| match &args[0] {
         Val::Bool(truth) => Ok((*truth).into()),
         text => match text.str()? {
@@ -27,23 +27,24 @@ pub(super) const FUNCTIONS: &[Function] = &[
             Val::Int(number) | Val::Duration(number) => number,
             Val::Uint(number) => number.try_into().map_err(|_| overflow())?,
             Val::Double(number) => (number.abs() < TWO_TO_THE_63).then_some(number as i64).ok_or_else(overflow)?,
-            Val::Timestamp(time) => time.as_second() - i64::from(time.subsec_nanosecond() < 0),
+            Val::Timestamp(time) => time.seconds,
             _ => parse(&args[0], "int", meter)?,
         }))
     }),
-    function("uint(T) uint for int uint double string", UNIT, |args, meter| match args[0] {
+    function("uint(T) uint for uint int double string", UNIT, |args, meter| match args[0] {
         Val::Uint(number) => Ok(Val::Uint(number)),
         Val::Int(number @ 0..) => Ok(Val::Uint(number.unsigned_abs())),
         Val::Double(number) if (0.0..2.0 * TWO_TO_THE_63).contains(&number) => Ok(Val::Uint(number as u64)),
         Val::Int(_) | Val::Double(_) => fail("unsigned integer overflow"),
+        _ if args[0].str()?.starts_with('+') => unconvertible("uint"),
         _ => parse(&args[0], "uint", meter).map(Val::Uint),
     }),
-    function("double(T) double for int uint double string", UNIT, |args, meter| {
+    function("double(T) double for double int uint string", UNIT, |args, meter| {
         Ok(Val::Double(match args[0] {
             Val::Double(number) => number,
             Val::Int(number) => number as f64,
             Val::Uint(number) => number as f64,
-            _ => parse(&args[0], "double", meter)?,
+            _ => parse_double(&args[0], meter)?,
         }))
     }),
     function(
@@ -51,18 +52,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
         UNIT,
         |args, _| match &args[0] {
             Val::String(_) => Ok(args[0].clone()),
-            Val::Bytes(_) => Err(EvalError::NoSuchOverload),
-            Val::Opaque(_) if !args[0].type_name().starts_with("net.") => Err(EvalError::NoSuchOverload),
             other => Ok(Val::text(&other.spell()?)),
         },
     ),
-    function("string(bytes) string", Cost::Rewrite, |args, _| match &args[0] {
-        bytes @ Val::Bytes(_) => Ok(Val::text(&bytes.spell()?)),
-        _ => Err(EvalError::NoSuchOverload),
+    function("string(bytes) string", Cost::Decode, |args, meter| {
+        meter.step(args[0].size() / 2)?;
+        Ok(Val::text(&args[0].spell()?))
     }),
-    function("bytes(T) bytes for string bytes", Cost::Rewrite, |args, _| match &args[0] {
-        Val::Bytes(_) => Ok(args[0].clone()),
-        text => Ok(Val::Bytes(text.str()?.as_bytes().into())),
+    function("bytes(bytes) bytes", UNIT, |args, _| Ok(args[0].clone())),
+    function("bytes(string) bytes", Cost::Encode, |args, meter| {
+        meter.step(args[0].size() / 2)?;
+        Ok(Val::Bytes(args[0].str()?.as_bytes().into()))
     }),
     function("optional.of(A) optional[A]", UNIT, |args, _| Val::optional(Some(args[0].clone()))),
     function("optional.none() optional[A]", UNIT, |_, _| Ok(Val::Optional(None))),
@@ -84,7 +84,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-fn unconvertible<T>(to: &str) -> Outcome<T> {
+pub(super) fn unconvertible<T>(to: &str) -> Outcome<T> {
     fail(format_args!("type conversion error from 'string' to '{to}'"))
 }
 
@@ -94,10 +94,19 @@ fn parse<T: FromStr>(text: &Val<'_>, to: &str, meter: &mut Meter) -> Outcome<T> 
     text.parse().or_else(|_| unconvertible(to))
 }
 
+/// A number that is too large is an error, not infinity.
+fn parse_double(text: &Val<'_>, meter: &mut Meter) -> Outcome<f64> {
+    let (number, text): (f64, _) = (parse(text, "double", meter)?, text.str()?);
+    let is_too_large = number.is_infinite() && text.contains(|letter: char| letter.is_ascii_digit());
+    if is_too_large || number.is_nan() && text.starts_with(['+', '-']) { unconvertible("double") } else { Ok(number) }
+}
+
+/// The lists and maps of a custom resource never count as zero.
 fn is_zero(value: &Val<'_>) -> bool {
     match value {
         Val::Null | Val::Bool(false) | Val::Int(0) | Val::Uint(0) | Val::Duration(0) => true,
         Val::Double(number) => *number == 0.0,
-        _ => value.size() == 0,
+        Val::Timestamp(time) => time.is_earliest(),
+        _ => value.size() == 0 && !value.has_schema(),
     }
 }

@@ -1,103 +1,186 @@
-//! What functions cost on Kubernetes' scale, from the sizes of their arguments: the largest possible ones when a
-//! program is estimated, and the real ones when it runs.
+//! What functions cost on Kubernetes' scale, from the sizes of their arguments. Here are the prices in a run;
+//! `check/estimate.rs` has the highest that they can be.
 
-use crate::cel::Type;
+use super::{Overload, formats};
 use crate::cel::budget::Meter;
 use crate::cel::error::Outcome;
-use crate::cel::eval::Val;
+use crate::cel::eval::{Opaque, Val};
 
 /// Building a list.
 pub(in crate::cel) const LIST: u64 = 10;
 /// Building a map.
 pub(in crate::cel) const MAP: u64 = 30;
-/// One round of a loop, without its body.
-pub(in crate::cel) const ROUND: u64 = 2;
 
+/// How a function is priced. The receiver of a method is its first argument.
 #[derive(Clone, Copy)]
 pub(in crate::cel) enum Cost {
     Fixed(u64),
-    /// Reads the argument at this place so many times.
-    Scan(usize, u64),
+    /// Reads a text.
+    Parse,
+    /// Reads a text, and writes it again.
+    ParseAndPrint,
     /// Makes a text no larger than the first argument.
     Rewrite,
-    /// Reads as far as the shorter argument goes.
-    Compare,
+    /// Fills in a format.
+    Print,
+    Quote,
+    /// Makes bytes of a text.
+    Encode,
+    /// Makes a text of bytes.
+    Decode,
+    /// Looks at one end of a text.
+    Affix,
+    Equal,
+    Unequal,
+    /// Orders two texts.
+    Order,
     Concatenate,
-    ConcatenateLists,
+    JoinLists,
     /// Looks for the first argument in the list that is the second.
     Membership,
     Contains,
     Match,
+    /// `matches(text, pattern)`, which Kubernetes has no price for.
+    MatchAsFunction,
+    Find,
     Replace,
     Split,
+    /// Joins texts. The function charges for it, as the price depends on the result.
     Join,
+    /// Visits all that is in the first argument.
+    Traverse,
     /// Visits each item of the first argument.
     Items,
     /// Compares each item of one list with each of another, so many times.
     Pairs(u64),
-    /// Parses the second argument, and then does so much.
-    Operand(u64),
+    /// Whether a network covers an address or another network, either of which may be given as text.
+    Covers {
+        is_network: bool,
+        is_text: bool,
+    },
     /// Checks the second argument against a named format.
     Validate,
+    /// Parses a label or field selector.
+    Selector,
 }
 
 pub(super) const UNIT: Cost = Cost::Fixed(1);
-pub(super) const PARSE: Cost = Cost::Scan(0, 1);
 
-fn scan(size: u64) -> u64 {
-    size.div_ceil(10)
+/// Kubernetes prices in floats, and rounds up.
+fn scaled(size: u64, factor: f64) -> u64 {
+    (size as f64 * factor).ceil() as u64
 }
 
-impl Cost {
-    fn price(self, sizes: [u64; 3]) -> u64 {
-        let [first, second, _] = sizes;
-        match self {
-            Self::Fixed(units) => units,
-            Self::ConcatenateLists => 1,
-            Self::Scan(place, times) => scan(sizes[place].saturating_mul(times)),
-            Self::Rewrite | Self::Join => scan(first),
-            Self::Replace | Self::Split => scan(first.saturating_mul(2)),
-            Self::Compare => scan(first.min(second)),
-            Self::Concatenate => scan(first.saturating_add(second)),
-            Self::Membership => second,
-            Self::Contains => scan(first).saturating_mul(scan(second)),
-            Self::Match => scan(first.saturating_add(1)).saturating_mul(second.div_ceil(4)),
-            Self::Items => first,
-            Self::Operand(units) => scan(second).saturating_add(units),
-            Self::Validate => scan(second).saturating_mul(32),
-            Self::Pairs(times) => first.saturating_mul(second).saturating_mul(times).saturating_add(1),
-        }
-    }
+pub(in crate::cel) fn scan(size: u64) -> u64 {
+    scaled(size, 0.1)
+}
 
-    /// The highest cost and, where it follows from the arguments, the largest result. `item` is the type of the first
-    /// argument's items.
-    pub fn estimate(self, sizes: [u64; 3], item: Option<&Type>) -> (u64, Option<u64>) {
-        let [first, second, third] = sizes;
-        let text = item.filter(|item| matches!(item.bare(), Type::String | Type::Bytes));
-        let text_size = text.map_or(0, |text| text.max_size().unwrap_or(0));
-        let size = match self {
-            Self::Items => return (first.saturating_mul(1 + scan(text_size)), None),
-            Self::Join => {
-                let size =
-                    first.saturating_mul(text_size).saturating_add(first.saturating_sub(1).saturating_mul(second));
-                return (scan(size), Some(size));
-            }
-            Self::Rewrite | Self::Split | Self::Match => Some(first),
-            Self::Concatenate | Self::ConcatenateLists => Some(first.saturating_add(second)),
-            Self::Replace if third <= second => Some(first),
-            Self::Replace if second == 0 => Some(first.saturating_add(1).saturating_mul(third).saturating_add(first)),
-            Self::Replace => Some(first.div_ceil(second).saturating_mul(third)),
-            _ => None,
-        };
-        (self.price(sizes), size)
-    }
+pub(in crate::cel) fn scan_twice(size: u64) -> u64 {
+    scaled(size, 0.2)
+}
 
-    /// Functions pay on their own for work that the sizes of their arguments do not tell.
-    pub fn charge(self, arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<()> {
-        let sizes = std::array::from_fn(|place| arguments.get(place).map_or(0, |argument| argument.size() as u64));
-        if matches!(self, Self::Fixed(_) | Self::Contains) {
-            meter.read(arguments.iter().filter(|argument| argument.str().is_ok()).map(Val::size).sum())?;
+pub(in crate::cel) fn search(text: u64, pattern: u64) -> u64 {
+    scan(text.saturating_add(1)).saturating_mul(pattern.div_ceil(4))
+}
+
+pub(in crate::cel) fn pairs(left: u64, right: u64, times: u64) -> u64 {
+    left.saturating_mul(right).saturating_mul(times).saturating_add(1)
+}
+
+/// `prefix` is the size of the covering network's, in bytes.
+pub(in crate::cel) fn coverage(prefix: u64, is_network: bool) -> u64 {
+    scan(2 * prefix) + if is_network { scan(prefix) + 1 } else { 0 }
+}
+
+pub(in crate::cel) fn selector(size: u64) -> u64 {
+    size.div_ceil(2).saturating_mul(50).saturating_add(scan(size)).saturating_add(LIST)
+}
+
+/// Charges for a call of one of the `overloads`.
+pub(in crate::cel) fn charge(overloads: &[&Overload], arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<()> {
+    let class = match (overloads[0].function.cost, overloads.len()) {
+        (Cost::Join, _) if !overloads[0].takes(arguments, meter)? => UNIT,
+        (class, 1) | (class @ (Cost::Traverse | Cost::Fixed(_)), _) => class,
+        (Cost::Covers { is_network, .. }, _) => Cost::Covers { is_network, is_text: false },
+        // Kubernetes does not look at which overload it turned out to be, so that `+` on two `dyn` texts costs 1.
+        _ => UNIT,
+    };
+    let units = price(class, arguments, meter)?;
+    meter.charge(units)
+}
+
+fn price(class: Cost, arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<u64> {
+    let mut size = |place: usize| measure(&arguments[place], meter);
+    Ok(match class {
+        Cost::Fixed(units) => units,
+        Cost::JoinLists => 1,
+        Cost::Join => 0,
+        Cost::Parse | Cost::Rewrite | Cost::Print | Cost::Quote | Cost::Encode | Cost::Decode | Cost::Affix => {
+            scan(size(0)?)
         }
-        meter.spend(self.price(sizes).max(1))
+        Cost::ParseAndPrint | Cost::Replace | Cost::Split => scan_twice(size(0)?),
+        Cost::Equal if arguments[0].opaque().is_ok() => 1,
+        Cost::Equal | Cost::Unequal | Cost::Order => scan(smaller(&arguments[0], &arguments[1], meter)?),
+        Cost::Concatenate => scan(size(0)? + size(1)?),
+        Cost::Membership => size(1)?,
+        Cost::Contains => scan(size(0)?) * scan(size(1)?),
+        Cost::Match | Cost::Find => search(size(0)?, size(1)?),
+        Cost::MatchAsFunction => {
+            let work = search(size(0)?, size(1)?);
+            meter.spend(work).map(|()| 1)?
+        }
+        Cost::Traverse => traverse(&arguments[0], meter)?,
+        Cost::Items => size(0)?,
+        Cost::Pairs(times) => pairs(size(0)?, size(1)?, times),
+        Cost::Covers { is_network, is_text } => {
+            coverage(size(0)?, is_network) + if is_text { scan(size(1)?) } else { 0 }
+        }
+        Cost::Validate => {
+            formats::pattern_size(&arguments[0]).map_or(Ok(1), |pattern| Ok(search(size(1)?, pattern)))?
+        }
+        Cost::Selector => selector(size(1)?),
+    })
+}
+
+/// The size that prices go by, which for a text is in characters.
+pub(super) fn measure(value: &Val<'_>, meter: &mut Meter) -> Outcome<u64> {
+    let size = match value {
+        Val::String(text) => meter.read(text.len()).map(|()| text.chars().count())?,
+        Val::Pattern(pattern) => pattern.source().chars().count(),
+        Val::Optional(Some(value)) => return measure(&value.inner, meter),
+        Val::Opaque(opaque) => match **opaque {
+            Opaque::Ip(address) if address.is_ipv4() => 4,
+            Opaque::Ip(_) => 16,
+            Opaque::Cidr(network) => network.prefix_len().div_ceil(8).into(),
+            _ => 1,
+        },
+        other => other.size(),
+    };
+    Ok(size as u64)
+}
+
+/// The smaller measure, without counting the characters of a text that is plainly the larger.
+fn smaller(left: &Val<'_>, right: &Val<'_>, meter: &mut Meter) -> Outcome<u64> {
+    let (small, large) = if left.size() <= right.size() { (left, right) } else { (right, left) };
+    let size = measure(small, meter)?;
+    if large.str().is_ok_and(|text| text.len() as u64 >= 4 * size) {
+        return Ok(size);
     }
+    Ok(size.min(measure(large, meter)?))
+}
+
+fn traverse(value: &Val<'_>, meter: &mut Meter) -> Outcome<u64> {
+    meter.step(1)?;
+    if matches!(value, Val::String(_) | Val::Bytes(_)) {
+        return Ok(value.size() as u64 / 10);
+    }
+    if !value.is_map() && value.list_kind().is_none() {
+        return Ok(1);
+    }
+    let mut total = 0;
+    value.each(meter, |key, item, meter| {
+        total += traverse(&item, meter)? + if value.is_map() { traverse(&key, meter)? } else { 0 };
+        Ok(true)
+    })?;
+    Ok(total)
 }

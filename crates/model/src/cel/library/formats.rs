@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::cost::{Cost, UNIT};
 use super::{Function, function, opaque, url};
+use crate::cel::error::Outcome;
 use crate::cel::eval::{Opaque, Val};
 use crate::time;
 use crate::validation::Format;
@@ -30,10 +31,10 @@ formats! {
     "qualifiedName" => QUALIFIED_NAME,
     "labelValue" => LABEL_VALUE,
     "uri" => Format::new(url::is_url, "must be an absolute URL or an absolute path"),
-    "uuid" => Format::new(is_uuid, "must be a UUID"),
-    "byte" => Format::new(|text| STANDARD.decode(text).is_ok(), "must be base64"),
-    "date" => Format::new(|text| time::parse(&format!("{text}T00:00:00Z")).is_some(), "must be a date as in RFC 3339"),
-    "datetime" => Format::new(|text| time::parse(&text.to_ascii_uppercase()).is_some(), "must be a time as in RFC 3339"),
+    "uuid" => Format::new(is_uuid, "does not match the UUID format"),
+    "byte" => Format::new(|text| STANDARD.decode(text).is_ok(), "invalid base64"),
+    "date" => Format::new(|text| time::parse(&format!("{text}T00:00:00Z")).is_some(), "invalid date"),
+    "datetime" => Format::new(|text| time::parse(&text.to_ascii_uppercase()).is_some(), "invalid datetime"),
 }
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -41,11 +42,37 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Val::optional(named(args[0].str()?).map(|(name, _)| Opaque::Format(name).into()))
     }),
     function("Format validate(string) optional[list[string]]", Cost::Validate, |args, _| {
-        let text = args[1].str()?;
-        let broken = named(opaque!(args[0], Format)).filter(|(_, format)| !format.accepts(text));
-        Val::optional(broken.map(|(_, format)| Val::list(vec![format.rule().into()])).transpose()?)
+        let flaws = flaws(opaque!(args[0], Format), args[1].str()?);
+        Val::optional((!flaws.is_empty()).then(|| texts(&flaws)).transpose()?)
     }),
 ];
+
+fn texts<'a>(texts: &[String]) -> Outcome<Val<'a>> {
+    Val::list(texts.iter().map(|text| Val::text(text)).collect())
+}
+
+fn flaws(name: &str, text: &str) -> Vec<String> {
+    let whole = name.trim_end_matches("Prefix");
+    match named(whole) {
+        Some(("uri", _)) => url::check(text).err().into_iter().collect(),
+        Some((_, format)) if whole == name => format.objections(text),
+        Some((_, format)) => format.objections_to_prefix(text),
+        None => Vec::new(),
+    }
+}
+
+/// The length of the regular expression that Kubernetes prices a format by.
+pub(super) fn pattern_size(format: &Val<'_>) -> Option<u64> {
+    let Opaque::Format(name) = format.opaque().ok()? else { return None };
+    Some(match name.trim_end_matches("Prefix") {
+        "dns1123Label" | "dns1035Label" => 30,
+        "labelValue" => 40,
+        "dns1123Subdomain" | "qualifiedName" => 60,
+        "byte" => 84,
+        "uri" => 1103,
+        _ => 70,
+    })
+}
 
 fn named(name: &str) -> Option<&'static (&'static str, Format)> {
     FORMATS.iter().find(|(known, _)| *known == name)
@@ -62,8 +89,7 @@ pub(crate) fn is_duration(text: &str) -> bool {
 
 /// A prefix may end in a dash, since more is to follow.
 fn starts(format: Format, prefix: &str) -> bool {
-    format.accepts(prefix)
-        || prefix.len() > 1 && prefix.strip_suffix('-').is_some_and(|start| format.accepts(&format!("{start}a")))
+    format.objections_to_prefix(prefix).is_empty()
 }
 
 /// The dashes are optional.

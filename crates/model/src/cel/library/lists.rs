@@ -16,25 +16,25 @@ macro_rules! of_comparables {
 }
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(of_comparables!("isSorted() bool"), Cost::Items, |args, meter| {
+    function(of_comparables!("isSorted() bool"), Cost::Traverse, |args, meter| {
         let items = args[0].items(meter)?;
         for pair in items.windows(2) {
-            if pair[0].compare(&pair[1], meter)?.is_gt() {
+            if is_ordered(&pair[0], Ordering::Greater, &pair[1], meter)? {
                 return Ok(false.into());
             }
         }
         Ok(true.into())
     }),
-    function(of_comparables!("min() T"), Cost::Items, |args, meter| extreme(&args[0], Ordering::Less, meter)),
-    function(of_comparables!("max() T"), Cost::Items, |args, meter| extreme(&args[0], Ordering::Greater, meter)),
-    function("list[int] sum() int", Cost::Items, |args, meter| sum(&args[0], Val::Int(0), meter)),
-    function("list[uint] sum() uint", Cost::Items, |args, meter| sum(&args[0], Val::Uint(0), meter)),
-    function("list[double] sum() double", Cost::Items, |args, meter| sum(&args[0], Val::Double(0.0), meter)),
-    function("list[duration] sum() duration", Cost::Items, |args, meter| sum(&args[0], Val::Duration(0), meter)),
-    function("list[A] indexOf(A) int", Cost::Items, |args, meter| {
+    function(of_comparables!("min() T"), Cost::Traverse, |args, meter| extreme(&args[0], Ordering::Less, meter)),
+    function(of_comparables!("max() T"), Cost::Traverse, |args, meter| extreme(&args[0], Ordering::Greater, meter)),
+    function("list[int] sum() int", Cost::Traverse, |args, meter| sum(&args[0], Val::Int(0), meter)),
+    function("list[uint] sum() uint", Cost::Traverse, |args, meter| sum(&args[0], Val::Uint(0), meter)),
+    function("list[double] sum() double", Cost::Traverse, |args, meter| sum(&args[0], Val::Double(0.0), meter)),
+    function("list[duration] sum() duration", Cost::Traverse, |args, meter| sum(&args[0], Val::Duration(0), meter)),
+    function("list[A] indexOf(A) int", Cost::Traverse, |args, meter| {
         args[0].position(&args[1], 0..args[0].length()?, meter).map(index)
     }),
-    function("list[A] lastIndexOf(A) int", Cost::Items, |args, meter| {
+    function("list[A] lastIndexOf(A) int", Cost::Traverse, |args, meter| {
         args[0].position(&args[1], (0..args[0].length()?).rev(), meter).map(index)
     }),
     function("list[A] first() optional[A]", UNIT, |args, meter| {
@@ -105,8 +105,16 @@ fn extreme<'a>(list: &Val<'a>, side: Ordering, meter: &mut Meter) -> Outcome<Val
     }
     (1..list.size()).try_fold(list.item(0, meter)?, |best, at| {
         let item = list.item(at, meter)?;
-        Ok(if item.compare(&best, meter)? == side { item } else { best })
+        Ok(if is_ordered(&item, side, &best, meter)? { item } else { best })
     })
+}
+
+/// Items that cannot be compared, such as NaN, are passed over.
+fn is_ordered<'a>(left: &Val<'a>, side: Ordering, right: &Val<'a>, meter: &mut Meter) -> Outcome<bool> {
+    match left.compare(right, meter) {
+        Err(error) if error.is_about_cost() => Err(error),
+        ordering => Ok(ordering == Ok(side)),
+    }
 }
 
 fn sum<'a>(list: &Val<'a>, zero: Val<'a>, meter: &mut Meter) -> Outcome<Val<'a>> {

@@ -1,6 +1,7 @@
 //! The functions and operators. One table entry tells the checker a function's signatures, the estimate its cost and
 //! the evaluator how to run it.
 
+mod address;
 mod amounts;
 mod authorizer;
 mod conversions;
@@ -21,10 +22,11 @@ use std::sync::LazyLock;
 
 use self::cost::Cost;
 pub(super) use self::printf::check_format;
-use self::signature::Overload;
+pub(super) use self::signature::Overload;
 use super::budget::Meter;
-use super::error::Outcome;
+use super::error::{EvalError, NO_SUCH_OVERLOAD, Outcome, fail};
 use super::eval::Val;
+use super::node::{Call, Node};
 
 /// What a value of an opaque type holds. If it is of another type, the function returns.
 macro_rules! opaque {
@@ -60,7 +62,7 @@ static OVERLOADS: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {
     overloads
 });
 
-/// Gets as many arguments as one of its signatures has, the receiver first. They may be of any type.
+/// Gets as many arguments as one of its signatures has, the receiver first.
 type Run = for<'a> fn(&[Val<'a>], &mut Meter) -> Outcome<Val<'a>>;
 
 pub(super) struct Function {
@@ -75,11 +77,50 @@ const fn function(signatures: &'static str, cost: Cost, run: Run) -> Function {
     Function { signatures, cost, run, is_list_extension: false }
 }
 
-impl Function {
-    pub fn call<'a>(&self, arguments: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
-        self.cost.charge(arguments, meter)?;
-        (self.run)(arguments, meter)
+/// Runs the overload that takes the arguments.
+pub(super) fn call<'a>(call: &Call, arguments: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+    for overload in &call.overloads {
+        if overload.takes(arguments, meter)? {
+            return (overload.function.run)(arguments, meter);
+        }
     }
+    call_mistyped(call, arguments, meter)
+}
+
+/// Whether Kubernetes has one function for all the overloads of this name.
+fn is_operator(name: &str) -> bool {
+    !name.starts_with(char::is_alphabetic) || ["size", "matches"].contains(&name)
+}
+
+/// Whether a failed argument leaves the later ones unevaluated, and the call unpaid for.
+pub(super) fn stops_at_first_failure(call: &Call) -> bool {
+    matches!(call.arguments[..], [_, Node::Pattern(_)] | [_, _, _, ..])
+        || call.name() == "format"
+        || call.overloads.len() > 1 && !is_operator(call.name())
+}
+
+/// What becomes of arguments that are not of the types that the checker expected.
+fn call_mistyped<'a>(call: &Call, arguments: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+    let name = call.name();
+    let has_pattern = matches!(arguments, [_, Val::Pattern(_), ..]);
+    if has_pattern || ["contains", "startsWith", "endsWith"].contains(&name) {
+        return Err(EvalError::NoSuchOverload);
+    }
+    if !is_operator(name) {
+        let types: Vec<&str> = arguments.iter().map(Val::type_name).collect();
+        return fail(format_args!("{NO_SUCH_OVERLOAD}: {name}({})", types.join(", ")));
+    }
+
+    // An operator goes by its values alone, and is named if its first is of a type without it and without methods.
+    let has_methods = matches!(arguments[0], Val::String(_) | Val::Timestamp(_) | Val::Duration(_));
+    let mut is_named = !has_methods && !["!_", "@in"].contains(&name);
+    for overload in find(name, call.overloads[0].is_method, false) {
+        if overload.takes(arguments, meter)? {
+            return (overload.function.run)(arguments, meter);
+        }
+        is_named &= !overload.takes(&arguments[..1], meter)?;
+    }
+    if is_named { fail(format_args!("{NO_SUCH_OVERLOAD}: {name}")) } else { Err(EvalError::NoSuchOverload) }
 }
 
 impl fmt::Debug for Function {

@@ -1,18 +1,23 @@
 //! IP addresses and CIDRs, in their strict forms: no leading zeros, no zones, no IPv4 within IPv6.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use super::cost::{Cost, PARSE, UNIT};
+use super::address::diagnose;
+use super::cost::{Cost, UNIT};
+use super::strings::quoted;
 use super::{Function, function, opaque};
-use crate::cel::error::{Outcome, fail};
+use crate::cel::budget::Meter;
+use crate::cel::error::{EvalError, Outcome, fail};
 use crate::cel::eval::{Opaque, Val};
 
+const NO_NETWORK: &str = "network address parse error during conversion from string";
+
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("ip(string) IP", PARSE, |args, _| Ok(Opaque::Ip(parse_ip(args[0].str()?)?).into())),
-    function("isIP(string) bool", PARSE, |args, _| Ok(read_ip(args[0].str()?).is_some().into())),
-    function("ip.isCanonical(string) bool", Cost::Scan(0, 2), |args, _| {
+    function("ip(string) IP", Cost::Parse, |args, _| Ok(Opaque::Ip(parse_ip(args[0].str()?)?).into())),
+    function("isIP(string) bool", Cost::Parse, |args, _| Ok(read_ip(args[0].str()?).is_some().into())),
+    function("ip.isCanonical(string) bool", Cost::ParseAndPrint, |args, _| {
         Ok((parse_ip(args[0].str()?)?.to_string() == args[0].str()?).into())
     }),
     function("IP family() int", UNIT, |args, _| Ok(Val::Int(if opaque!(args[0], Ip).is_ipv4() { 4 } else { 6 }))),
@@ -30,20 +35,30 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let is_local = address.is_unspecified() || address.is_loopback() || is_link_local(address);
         Ok((!is_local && !address.is_multicast() && *address != IpAddr::from([255; 4])).into())
     }),
-    function("cidr(string) CIDR", PARSE, |args, _| Ok(Opaque::Cidr(parse_cidr(args[0].str()?)?).into())),
-    function("isCIDR(string) bool", PARSE, |args, _| Ok(parse_cidr(args[0].str()?).is_ok().into())),
+    function("cidr(string) CIDR", Cost::Parse, |args, _| Ok(Opaque::Cidr(parse_cidr(args[0].str()?)?).into())),
+    function("isCIDR(string) bool", Cost::Parse, |args, _| Ok(read_cidr(args[0].str()?).is_some().into())),
     function("CIDR ip() IP", UNIT, |args, _| Ok(Opaque::Ip(opaque!(args[0], Cidr).addr()).into())),
     function("CIDR masked() CIDR", UNIT, |args, _| Ok(Opaque::Cidr(opaque!(args[0], Cidr).trunc()).into())),
     function("CIDR prefixLength() int", UNIT, |args, _| Ok(Val::Int(opaque!(args[0], Cidr).prefix_len().into()))),
-    function("CIDR containsIP(T) bool for IP string", Cost::Operand(4), |args, _| {
-        let address = if let Val::String(text) = &args[1] { parse_ip(text)? } else { *opaque!(args[1], Ip) };
-        Ok(opaque!(args[0], Cidr).contains(&address).into())
-    }),
-    function("CIDR containsCIDR(T) bool for CIDR string", Cost::Operand(7), |args, _| {
-        let network = if let Val::String(text) = &args[1] { parse_cidr(text)? } else { *opaque!(args[1], Cidr) };
-        Ok(opaque!(args[0], Cidr).contains(&network).into())
-    }),
+    function("CIDR containsIP(IP) bool", Cost::Covers { is_network: false, is_text: false }, contains_ip),
+    function("CIDR containsIP(string) bool", Cost::Covers { is_network: false, is_text: true }, contains_ip),
+    function("CIDR containsCIDR(CIDR) bool", Cost::Covers { is_network: true, is_text: false }, contains_cidr),
+    function("CIDR containsCIDR(string) bool", Cost::Covers { is_network: true, is_text: true }, contains_cidr),
 ];
+
+fn contains_ip<'a>(args: &[Val<'a>], _: &mut Meter) -> Outcome<Val<'a>> {
+    let address = match &args[1] {
+        Val::String(text) => read_ip(text).ok_or(EvalError::NoSuchOverload)?,
+        address => *opaque!(address, Ip),
+    };
+    Ok(opaque!(args[0], Cidr).contains(&address).into())
+}
+
+fn contains_cidr<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+    meter.step(args[1].size())?;
+    let network = if let Val::String(text) = &args[1] { parse_cidr(text)? } else { *opaque!(args[1], Cidr) };
+    Ok(opaque!(args[0], Cidr).contains(&network).into())
+}
 
 fn is_link_local(address: &IpAddr) -> bool {
     match address {
@@ -56,12 +71,49 @@ fn read_ip(text: &str) -> Option<IpAddr> {
     text.parse().ok().filter(|address: &IpAddr| address.to_canonical() == *address)
 }
 
+fn has_zone(text: &str) -> bool {
+    text.split_once('%').is_some_and(|(address, zone)| !zone.is_empty() && address.parse::<Ipv6Addr>().is_ok())
+}
+
 fn parse_ip(text: &str) -> Outcome<IpAddr> {
-    read_ip(text).map_or_else(|| fail(format_args!("{text:?} is not an IP address")), Ok)
+    if let Some(address) = read_ip(text) {
+        return Ok(address);
+    }
+    let shown = quoted(text);
+    match text.parse::<IpAddr>() {
+        Ok(_) => fail(format_args!("IPv4-mapped IPv6 address {shown} is not allowed")),
+        Err(_) if has_zone(text) => fail(format_args!("IP address {shown} with zone value is not allowed")),
+        Err(_) => {
+            fail(format_args!("IP Address {shown} parse error during conversion from string: {}", diagnose(text)))
+        }
+    }
+}
+
+fn read_length(text: &str) -> Option<u64> {
+    text.parse().ok().filter(|_| text == "0" || !text.starts_with(['0', '+']))
+}
+
+fn read_cidr(text: &str) -> Option<IpNet> {
+    let (address, length) = text.split_once('/')?;
+    IpNet::new(read_ip(address)?, read_length(length)?.try_into().ok()?).ok()
 }
 
 fn parse_cidr(text: &str) -> Outcome<IpNet> {
-    let parts = text.split_once('/').filter(|(_, length)| *length == "0" || !length.starts_with(['0', '+']));
-    let network = parts.and_then(|(address, length)| IpNet::new(read_ip(address)?, length.parse().ok()?).ok());
-    network.map_or_else(|| fail(format_args!("{text:?} is not a CIDR")), Ok)
+    if let Some(network) = read_cidr(text) {
+        return Ok(network);
+    }
+    let shown = quoted(text);
+    let why = match text.rsplit_once('/') {
+        None => "no '/'".to_owned(),
+        Some((address, _)) if has_zone(address) => "IPv6 zones cannot be present in a prefix".to_owned(),
+        Some((address, length)) => match (address.parse(), read_length(length)) {
+            (Err(_), _) => diagnose(address),
+            (_, None) => format!("bad bits after slash: {}", quoted(length)),
+            (Ok(IpAddr::V6(_)), Some(..=128)) => {
+                return fail(format_args!("{NO_NETWORK}: IPv4-mapped IPv6 address {shown} is not allowed"));
+            }
+            _ => "prefix length out of range".to_owned(),
+        },
+    };
+    fail(format_args!("{NO_NETWORK}: {NO_NETWORK}: netip.ParsePrefix({shown}): {why}"))
 }

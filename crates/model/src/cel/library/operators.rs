@@ -1,7 +1,7 @@
 //! Arithmetic, comparison, membership and size.
 
 use super::cost::{Cost, UNIT};
-use super::{Function, function, time};
+use super::{Function, function};
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalError, Outcome, fail};
 use crate::cel::eval::Val;
@@ -25,7 +25,7 @@ macro_rules! ordering {
         )
     };
     ($name:literal, $holds:ident, texts) => {
-        function(concat!($name, "(T, T) bool for string bytes"), Cost::Compare, |args, meter| {
+        function(concat!($name, "(T, T) bool for string bytes"), Cost::Order, |args, meter| {
             Ok(args[0].compare(&args[1], meter)?.$holds().into())
         })
     };
@@ -38,8 +38,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Val::Double(number) => Ok(Val::Double(-number)),
         _ => Err(EvalError::NoSuchOverload),
     }),
-    function("_==_(A, A) bool", Cost::Compare, |args, meter| Ok(args[0].equals(&args[1], meter)?.into())),
-    function("_!=_(A, A) bool", Cost::Compare, |args, meter| Ok((!args[0].equals(&args[1], meter)?).into())),
+    function("_==_(A, A) bool", Cost::Equal, |args, meter| Ok(args[0].equals(&args[1], meter)?.into())),
+    function("_!=_(A, A) bool", Cost::Unequal, |args, meter| match args[0].equals(&args[1], meter) {
+        Err(error) if error.is_about_cost() => Err(error),
+        // What cannot be compared is unequal.
+        verdict => Ok((verdict != Ok(true)).into()),
+    }),
     ordering!("_<_", is_lt),
     ordering!("_<_", is_lt, texts),
     ordering!("_<=_", is_le),
@@ -53,12 +57,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
         UNIT,
         |args, _| add(&args[0], &args[1]),
     ),
-    function("_+_(list[A], list[A]) list[A]", Cost::ConcatenateLists, |args, meter| {
-        args[0].concatenate(&args[1], meter)
-    }),
-    function("_+_(T, T) T for string bytes", Cost::Concatenate, |args, _| match args {
-        [Val::Bytes(left), Val::Bytes(right)] => Ok(Val::Bytes([&**left, &**right].concat().into())),
-        _ => Ok(Val::text(&[args[0].str()?, args[1].str()?].concat())),
+    function("_+_(list[A], list[A]) list[A]", Cost::JoinLists, |args, meter| args[0].concatenate(&args[1], meter)),
+    function("_+_(T, T) T for string bytes", Cost::Concatenate, |args, meter| {
+        meter.step((args[0].size() + args[1].size()) / 2)?;
+        match args {
+            [Val::Bytes(left), Val::Bytes(right)] => Ok(Val::Bytes([&**left, &**right].concat().into())),
+            _ => Ok(Val::text(&[args[0].str()?, args[1].str()?].concat())),
+        }
     }),
     function(
         "_-_(T, T) T for int uint double duration; _-_(timestamp, duration) timestamp; _-_(timestamp, timestamp) duration",
@@ -78,15 +83,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
         [Val::Uint(left), Val::Uint(right)] => Ok(Val::Uint(left % right)),
         _ => Err(EvalError::NoSuchOverload),
     }),
-    function("@in(A, map[A, B]) bool", UNIT, |args, meter| Ok(args[1].entry(&args[0], meter)?.is_some().into())),
     function("@in(A, list[A]) bool", Cost::Membership, |args, meter| Ok(contains(&args[1], &args[0], meter)?.into())),
+    function("@in(A, map[A, B]) bool", UNIT, |args, meter| Ok(args[1].entry(&args[0], meter)?.is_some().into())),
     function(
         "size(T) int for string bytes; size(list[A]) int; size(map[A, B]) int;
          T size() int for string bytes; list[A] size() int; map[A, B] size() int",
         UNIT,
-        |args, _| {
+        |args, meter| {
             let size = match &args[0] {
-                Val::String(text) => text.chars().count(),
+                Val::String(text) => meter.read(text.len()).map(|()| text.chars().count())?,
                 sized @ (Val::Bytes(_) | Val::Entries(..) | Val::Map(_)) => sized.size(),
                 list => list.length()?,
             };
@@ -107,7 +112,7 @@ pub(super) fn add<'a>(left: &Val<'a>, right: &Val<'a>) -> Outcome<Val<'a>> {
     match (left, right) {
         (Val::Duration(left), Val::Duration(right)) => left.checked_add(*right).map(Val::Duration).ok_or_else(overflow),
         (Val::Timestamp(at), Val::Duration(by)) | (Val::Duration(by), Val::Timestamp(at)) => {
-            time::from_nanos(at.as_nanosecond() + i128::from(*by))
+            at.plus((*by).into()).map(Val::Timestamp)
         }
         _ => arithmetic(left, right, i128::checked_add, |left, right| left + right),
     }
@@ -116,9 +121,9 @@ pub(super) fn add<'a>(left: &Val<'a>, right: &Val<'a>) -> Outcome<Val<'a>> {
 fn subtract<'a>(left: &Val<'a>, right: &Val<'a>) -> Outcome<Val<'a>> {
     match (left, right) {
         (Val::Duration(left), Val::Duration(right)) => left.checked_sub(*right).map(Val::Duration).ok_or_else(overflow),
-        (Val::Timestamp(at), Val::Duration(by)) => time::from_nanos(at.as_nanosecond() - i128::from(*by)),
+        (Val::Timestamp(at), Val::Duration(by)) => at.plus(-i128::from(*by)).map(Val::Timestamp),
         (Val::Timestamp(left), Val::Timestamp(right)) => {
-            (left.as_nanosecond() - right.as_nanosecond()).try_into().map(Val::Duration).map_err(|_| overflow())
+            (left.as_nanos() - right.as_nanos()).try_into().map(Val::Duration).map_err(|_| overflow())
         }
         _ => arithmetic(left, right, i128::checked_sub, |left, right| left - right),
     }

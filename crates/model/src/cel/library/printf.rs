@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::cost::Cost;
-use super::strings::quote;
+use super::strings::quoted;
 use super::{Function, function};
 use crate::cel::Type;
 use crate::cel::budget::Meter;
@@ -13,59 +13,61 @@ use crate::cel::eval::Val;
 const DEFAULT_PRECISION: u8 = 6;
 const SUPERSCRIPTS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
 
-pub(super) const FUNCTIONS: &[Function] =
-    &[function("string format(list[dyn]) string", Cost::Scan(0, 1), |args, meter| {
-        let (mut out, mut indexes) = (String::new(), 0..args[1].length()?);
-        for piece in pieces(args[0].str()?) {
-            match piece.map_err(EvalError::new)? {
-                Piece::Text(text) => out.push_str(text),
-                Piece::Clause(verb, precision) => {
-                    let Some(index) = indexes.next() else { return fail(TOO_FEW) };
-                    let text = print(verb, precision, &args[1].item(index, meter)?, meter)?;
-                    meter.step(text.len())?;
-                    out.push_str(&text);
-                }
+pub(super) const FUNCTIONS: &[Function] = &[function("string format(list[dyn]) string", Cost::Print, |args, meter| {
+    let (mut out, count) = (String::new(), args[1].length()?);
+    let mut indexes = 0..count;
+    for piece in pieces(args[0].str()?) {
+        match piece {
+            Piece::Text(text) => out.push_str(text),
+            Piece::Clause(clause) => {
+                let Some(index) = indexes.next() else { return fail(format_args!("index {count} out of range")) };
+                let (verb, precision) = clause.map_err(EvalError::new)?;
+                let text = print(verb, precision, &args[1].item(index, meter)?, meter)?;
+                meter.step(text.len())?;
+                out.push_str(&text);
             }
         }
-        Ok(Val::text(&out))
-    })];
-
-const TOO_FEW: &str = "the format has more clauses than there are values";
+    }
+    Ok(Val::text(&out))
+})];
 
 enum Piece<'a> {
     Text(&'a str),
-    Clause(char, u8),
+    /// A verb with its precision.
+    Clause(Result<(char, u8), String>),
 }
 
-fn pieces(mut rest: &str) -> impl Iterator<Item = Result<Piece<'_>, &'static str>> {
+fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
         let Some(clause) = rest.strip_prefix('%') else {
             let text;
             (text, rest) = rest.split_at(rest.find('%').unwrap_or(rest.len()));
-            return (!text.is_empty()).then_some(Ok(Piece::Text(text)));
+            return (!text.is_empty()).then_some(Piece::Text(text));
         };
         let (precision, after) = clause.strip_prefix('.').map_or((Some(DEFAULT_PRECISION), clause), |digits| {
             let (digits, after) = digits.split_at(digits.bytes().take_while(u8::is_ascii_digit).count());
             (digits.parse().ok(), after)
         });
         rest = after.get(1..).unwrap_or_default();
-        Some(match (after.chars().next(), precision) {
-            (Some('%'), _) if after == clause => Ok(Piece::Text("%")),
-            (Some(verb @ ('s' | 'd' | 'f' | 'e' | 'b' | 'o' | 'x' | 'X')), Some(precision)) => {
-                Ok(Piece::Clause(verb, precision))
-            }
-            _ => Err("a clause of the format is none of %s, %d, %f, %e, %b, %o, %x and %X"),
-        })
+        let unreadable = "could not parse formatting clause";
+        Some(Piece::Clause(match (after.chars().next(), precision) {
+            (Some('%'), _) if after == clause => return Some(Piece::Text("%")),
+            (None, _) if clause.is_empty() => Err("unexpected end of string".into()),
+            (None, _) | (_, None) => Err(format!("{unreadable}: error while parsing precision")),
+            (Some(verb @ ('s' | 'd' | 'f' | 'e' | 'b' | 'o' | 'x' | 'X')), Some(precision)) => Ok((verb, precision)),
+            (Some(verb), _) => Err(format!("{unreadable}: unrecognized formatting clause \"{verb}\"")),
+        }))
     })
 }
 
-/// Checks a literal format against the types of the items of a literal list.
-pub(in crate::cel) fn check_format(format: &str, types: &[Type]) -> Result<(), String> {
-    let mut types = types.iter().map(Type::bare);
+/// Checks a literal format against the types of the items of a literal list. A fault comes with the item that has it.
+pub(in crate::cel) fn check_format(format: &str, types: &[Type]) -> Result<(), (Option<usize>, String)> {
+    let mut used = 0;
     for piece in pieces(format) {
-        let Piece::Clause(verb, _) = piece? else { continue };
-        let given = types.next().ok_or(TOO_FEW)?;
-        let fits = match given {
+        let Piece::Clause(clause) = piece else { continue };
+        let given = types.get(used).ok_or_else(|| (None, format!("index {used} out of range")))?;
+        let (verb, _) = clause.map_err(|why| (None, why))?;
+        let fits = match given.bare() {
             Type::Dyn | Type::Open => true,
             Type::Int | Type::Uint => "sdboxX".contains(verb),
             Type::Double => "sfe".contains(verb),
@@ -76,10 +78,32 @@ pub(in crate::cel) fn check_format(format: &str, types: &[Type]) -> Result<(), S
             _ => verb == 's',
         };
         if !fits {
-            return Err(format!("%{verb} cannot print a value of type {given}"));
+            return Err((Some(used), unprintable(verb, given.plain_name(true))));
         }
+        used += 1;
     }
-    types.next().map_or(Ok(()), |_| Err("the format has fewer clauses than there are values".to_owned()))
+    if used < types.len() {
+        return Err((
+            None,
+            format!("too many arguments supplied to string.format (expected {used}, got {})", types.len()),
+        ));
+    }
+    Ok(())
+}
+
+fn unprintable(verb: char, given: &str) -> String {
+    let rule = match verb {
+        'b' => "only integers and bools can be formatted as binary",
+        'd' => "decimal clause can only be used on integers",
+        'e' => "scientific clause can only be used on doubles",
+        'f' => "fixed-point clause can only be used on doubles",
+        'o' => "octal clause can only be used on integers",
+        'x' | 'X' => "only integers, byte buffers, and strings can be formatted as hex",
+        _ => {
+            "string clause can only be used on strings, bools, bytes, ints, doubles, maps, lists, types, durations, and timestamps"
+        }
+    };
+    format!("error during formatting: {rule}, was given {given}")
 }
 
 fn print(verb: char, precision: u8, value: &Val<'_>, meter: &mut Meter) -> Outcome<String> {
@@ -93,12 +117,10 @@ fn print(verb: char, precision: u8, value: &Val<'_>, meter: &mut Meter) -> Outco
     Ok(match (verb, value) {
         ('s', Val::Null) => "null".to_owned(),
         ('s', Val::Type(name)) => (*name).to_owned(),
-        ('s', Val::Items(..) | Val::List(_) | Val::Entries(..) | Val::Map(_)) => {
-            let mut out = String::new();
-            write_literal(value, &mut out, meter)?;
-            out
-        }
-        ('s', _) if value.opaque().is_err() => value.spell()?,
+        ('s', Val::Items(..) | Val::List(_) | Val::Entries(..) | Val::Map(_)) => literal(value, meter)?,
+        ('s', _) if !matches!(value, Val::Opaque(_) | Val::Optional(_)) => value.spell().or_else(|why| {
+            fail(format_args!("error during formatting: could not convert argument \"{why}\" to string"))
+        })?,
         ('b', Val::Bool(truth)) => whole("", (*truth).into()),
         ('d' | 'b' | 'o' | 'x' | 'X', Val::Int(number)) => {
             whole(if *number < 0 { "-" } else { "" }, number.unsigned_abs())
@@ -108,9 +130,9 @@ fn print(verb: char, precision: u8, value: &Val<'_>, meter: &mut Meter) -> Outco
         ('x' | 'X', Val::Bytes(bytes)) => hexadecimal(bytes, verb),
         ('f' | 'e', Val::Double(number)) => real(*number, verb, precision.into()),
         ('f' | 'e', Val::String(text)) if ["NaN", "Infinity", "-Infinity"].contains(&&**text) => {
-            real(text.parse().unwrap_or(f64::NAN), verb, 0)
+            real(text.parse().unwrap_or(f64::NAN), verb, precision.into())
         }
-        _ => return fail(format_args!("%{verb} cannot print a value of type {}", value.type_name())),
+        _ => return fail(unprintable(verb, value.type_name())),
     })
 }
 
@@ -122,10 +144,11 @@ fn hexadecimal(bytes: &[u8], verb: char) -> String {
 fn real(number: f64, verb: char, precision: usize) -> String {
     let (mut out, size) = (String::from(if number < 0.0 { "-" } else { "" }), number.abs());
     if !number.is_finite() {
-        return out + if number.is_nan() { "NaN" } else { "∞" };
+        out += if number.is_nan() { "NaN" } else { "∞" };
+        return if verb == 'e' { format!("{out:>precision$}") } else { out };
     }
     if verb == 'e' {
-        // The precision has no effect on this clause.
+        // Kubernetes takes the precision of this clause for its width.
         let scientific = format!("{size:.6e}");
         let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
         let _ = write!(out, "{digits}×10{}", if exponent.starts_with('-') { "⁻" } else { "" });
@@ -134,7 +157,7 @@ fn real(number: f64, verb: char, precision: usize) -> String {
                 .bytes()
                 .map(|digit| SUPERSCRIPTS[usize::from(digit - b'0')]),
         );
-        return out;
+        return format!("{out:>precision$}");
     }
     let fixed = format!("{size:.precision$}");
     let point = fixed.find('.').unwrap_or(fixed.len());
@@ -145,30 +168,31 @@ fn real(number: f64, verb: char, precision: usize) -> String {
 }
 
 /// Within a list or a map, values are written as CEL would have them.
-fn write_literal(value: &Val<'_>, out: &mut String, meter: &mut Meter) -> Outcome<()> {
+fn literal(value: &Val<'_>, meter: &mut Meter) -> Outcome<String> {
     meter.step(10 + value.size())?;
     let text = match value {
         Val::Items(..) | Val::List(_) | Val::Entries(..) | Val::Map(_) => {
-            out.push(if value.is_map() { '{' } else { '[' });
-            let start = out.len();
+            let mut entries = Vec::new();
             value.each(meter, |key, item, meter| {
-                out.push_str(if out.len() == start { "" } else { ", " });
-                if value.is_map() {
-                    write_literal(&key, out, meter)?;
-                    out.push(':');
-                }
-                write_literal(&item, out, meter).map(|()| true)
+                let key = if value.is_map() { literal(&key, meter)? } else { String::new() };
+                entries.push((key, literal(&item, meter)?));
+                Ok(true)
             })?;
-            if value.is_map() { "}" } else { "]" }.to_owned()
+            entries.sort_by(|left, right| left.0.cmp(&right.0));
+            let spell = |(key, item): (String, String)| if key.is_empty() { item } else { format!("{key}:{item}") };
+            let inside = entries.into_iter().map(spell).collect::<Vec<_>>().join(", ");
+            if value.is_map() { format!("{{{inside}}}") } else { format!("[{inside}]") }
         }
-        Val::String(text) => quote(text),
-        Val::Bytes(bytes) => format!("b{}", quote(&String::from_utf8_lossy(bytes))),
+        Val::String(text) => quoted(text),
+        Val::Bytes(_) => format!("b{}", quoted(&print('s', 0, value, meter)?)),
         Val::Double(number) if number.is_finite() => format!("{number:.6}"),
-        Val::Double(_) => quote(&value.spell()?),
-        Val::Timestamp(_) => format!("timestamp({})", quote(&value.spell()?)),
-        Val::Duration(_) => format!("duration({})", quote(&value.spell()?)),
+        Val::Double(_) => quoted(&value.spell()?),
+        Val::Timestamp(_) => format!("timestamp({})", quoted(&value.spell()?)),
+        Val::Duration(_) => format!("duration({})", quoted(&value.spell()?)),
+        Val::Opaque(_) | Val::Optional(_) => {
+            return fail(format_args!("error during formatting: no formatting function for {}", value.type_name()));
+        }
         _ => print('s', 0, value, meter)?,
     };
-    out.push_str(&text);
-    meter.step(text.len())
+    meter.step(text.len()).map(|()| text)
 }

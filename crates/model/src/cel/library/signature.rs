@@ -6,7 +6,11 @@
 
 use super::Function;
 use crate::cel::Type;
+use crate::cel::budget::Meter;
+use crate::cel::error::Outcome;
+use crate::cel::eval::Val;
 
+#[derive(Debug)]
 pub(in crate::cel) struct Overload {
     pub name: &'static str,
     pub is_method: bool,
@@ -44,7 +48,7 @@ fn read_type(words: &mut impl Iterator<Item = &'static str>) -> Option<Type> {
         "bytes" => Type::Bytes,
         "timestamp" => Type::Timestamp,
         "duration" => Type::Duration,
-        "type" => Type::Type,
+        "type" => Type::of_type(read_type(words)?),
         "list" => Type::list(read_type(words)?),
         "map" => Type::map(read_type(words)?, read_type(words)?),
         "optional" => Type::optional(read_type(words)?),
@@ -56,7 +60,7 @@ fn read_type(words: &mut impl Iterator<Item = &'static str>) -> Option<Type> {
 
 impl Overload {
     /// The type of the result, if arguments of these types fit.
-    pub fn accept<'a>(&self, arguments: impl ExactSizeIterator<Item = &'a Type>) -> Option<Type> {
+    pub fn accept(&self, arguments: &[&Type]) -> Option<Type> {
         let mut bound = [Type::Open, Type::Open];
         let fits = arguments.len() == self.parameters.len()
             && self.parameters.iter().zip(arguments).all(|(parameter, argument)| fits(parameter, argument, &mut bound));
@@ -64,12 +68,21 @@ impl Overload {
             |inner: &Type| if let Type::Parameter(place) = inner { Some(bound[*place].clone()) } else { None };
         fits.then(|| self.result.substitute(&binding))
     }
+
+    /// Whether its first parameters take these values.
+    pub fn takes(&self, arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<bool> {
+        for (argument, parameter) in arguments.iter().zip(&self.parameters) {
+            if !argument.is_a(parameter, meter)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 fn fits(parameter: &Type, argument: &Type, bound: &mut [Type; 2]) -> bool {
     match (parameter, argument.bare()) {
         (Type::Parameter(place), _) => bound[*place].unify(argument).map(|unified| bound[*place] = unified).is_some(),
-        (Type::List(inner) | Type::Optional(inner), Type::Dyn) => fits(inner, &Type::Dyn, bound),
         (Type::List(inner), Type::List(given)) | (Type::Optional(inner), Type::Optional(given)) => {
             fits(inner, given, bound)
         }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::cost::{Cost, UNIT};
+use super::cost::{self, Cost, UNIT};
 use super::{Function, function};
 use crate::cel::Pattern;
 use crate::cel::budget::Meter;
@@ -17,10 +17,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("string contains(string) bool", Cost::Contains, |args, _| {
         Ok(args[0].str()?.contains(args[1].str()?).into())
     }),
-    function("string startsWith(string) bool", Cost::Scan(1, 1), |args, _| {
+    function("string startsWith(string) bool", Cost::Affix, |args, _| {
         Ok(args[0].str()?.starts_with(args[1].str()?).into())
     }),
-    function("string endsWith(string) bool", Cost::Scan(1, 1), |args, _| {
+    function("string endsWith(string) bool", Cost::Affix, |args, _| {
         Ok(args[0].str()?.ends_with(args[1].str()?).into())
     }),
     function("string charAt(int) string", UNIT, |args, meter| {
@@ -28,16 +28,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let rest = &args[0].str()?[offset(args[0].str()?, &args[1])?..];
         Ok(part(&args[0], &rest[..rest.ceil_char_boundary(1)]))
     }),
-    function("string indexOf(string) int; string indexOf(string, int) int", Cost::Scan(0, 1), |args, _| {
-        let (text, wanted) = (args[0].str()?, args[1].str()?);
-        let from = args.get(2).map_or(Ok(0), |from| offset(text, from))?;
-        Ok(position(text, text[from..].find(wanted).map(|at| from + at)))
+    function("string indexOf(string) int; string indexOf(string, int) int", Cost::Traverse, |args, meter| {
+        locate(args, meter, |text, wanted, from| {
+            let from = from.unwrap_or(0);
+            text[from..].find(wanted).map(|at| from + at)
+        })
     }),
-    function("string lastIndexOf(string) int; string lastIndexOf(string, int) int", Cost::Scan(0, 1), |args, meter| {
-        let (text, wanted) = (args[0].str()?, args[1].str()?);
-        meter.step(wanted.len())?;
-        let last = args.get(2).map_or(Ok(text.len()), |last| offset(text, last))?;
-        Ok(position(text, text[..text.floor_char_boundary(last + wanted.len())].rfind(wanted)))
+    function("string lastIndexOf(string) int; string lastIndexOf(string, int) int", Cost::Traverse, |args, meter| {
+        locate(args, meter, |text, wanted, last| {
+            text[..last.map_or(text.len(), |last| text.floor_char_boundary(last + wanted.len()))].rfind(wanted)
+        })
     }),
     function("string lowerAscii() string", Cost::Rewrite, |args, _| {
         Ok(Val::text(&args[0].str()?.to_ascii_lowercase()))
@@ -48,8 +48,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("string trim() string", Cost::Rewrite, |args, _| Ok(part(&args[0], args[0].str()?.trim()))),
     function("string substring(int) string; string substring(int, int) string", Cost::Rewrite, |args, _| {
         let text = args[0].str()?;
+        if let [_, Val::Int(start), Val::Int(end)] = args
+            && start > end
+        {
+            return fail(format_args!("invalid substring range. start: {start}, end: {end}"));
+        }
         let (start, end) = (offset(text, &args[1])?, args.get(2).map_or(Ok(text.len()), |end| offset(text, end))?);
-        text.get(start..end).map_or_else(|| fail("invalid substring range"), |found| Ok(part(&args[0], found)))
+        Ok(part(&args[0], &text[start..end]))
     }),
     function(
         "string replace(string, string) string; string replace(string, string, int) string",
@@ -58,18 +63,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
     function("string split(string) list[string]; string split(string, int) list[string]", Cost::Split, split),
     function("list[string] join() string; list[string] join(string) string", Cost::Join, join),
-    function("strings.quote(string) string", Cost::Rewrite, |args, _| Ok(Val::text(&quote(args[0].str()?)))),
-    function("matches(string, string) bool; string matches(string) bool", Cost::Match, |args, meter| {
-        search(args, meter, |pattern, text, toll| Ok(pattern.is_match(text, toll)?.into()))
-    }),
-    function("string find(string) string", Cost::Match, |args, meter| {
+    function("strings.quote(string) string", Cost::Quote, |args, _| Ok(Val::text(&quote(args[0].str()?)))),
+    function("matches(string, string) bool", Cost::MatchAsFunction, matches),
+    function("string matches(string) bool", Cost::Match, matches),
+    function("string find(string) string", Cost::Find, |args, meter| {
         search(args, meter, |pattern, text, toll| {
             Ok(pattern.find(text, 1, toll)?.pop().map_or("".into(), |hit| part(&args[0], &text[hit])))
         })
     }),
     function(
         "string findAll(string) list[string]; string findAll(string, int) list[string]",
-        Cost::Match,
+        Cost::Find,
         |args, meter| {
             search(args, meter, |pattern, text, toll| {
                 let found = pattern.find(text, limit(args.get(2))?, toll)?;
@@ -87,8 +91,21 @@ fn offset(text: &str, index: &Val<'_>) -> Outcome<usize> {
     found.map_or_else(|| fail(format_args!("index out of range: {index}")), Ok)
 }
 
-fn position(text: &str, offset: Option<usize>) -> Val<'static> {
-    Val::Int(offset.map_or(-1, |offset| text[..offset].chars().count() as i64))
+/// The index of what `find` finds. That is given the text, what is wanted, and the offset of the third argument.
+fn locate<'a>(
+    args: &[Val<'a>],
+    meter: &mut Meter,
+    find: fn(&str, &str, Option<usize>) -> Option<usize>,
+) -> Outcome<Val<'a>> {
+    let (text, wanted) = (args[0].str()?, args[1].str()?);
+    meter.step(wanted.len())?;
+    let found = match args.get(2) {
+        Some(index) if wanted.is_empty() => return Ok(index.clone()),
+        Some(index) if index.int()? >= text.chars().count() as i64 => None,
+        Some(index) => find(text, wanted, Some(offset(text, index)?)),
+        None => find(text, wanted, None),
+    };
+    Ok(Val::Int(found.map_or(-1, |offset| text[..offset].chars().count() as i64)))
 }
 
 /// A slice of the string `whole`, which is not copied if `whole` lies in an object.
@@ -132,12 +149,17 @@ fn join<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
     for index in 0..args[0].length()? {
         let item = args[0].item(index, meter)?;
         meter.step(item.size() + separator.len())?;
-        joined.extend([if index == 0 { "" } else { separator }, item.str()?]);
+        let Ok(text) = item.str() else {
+            meter.charge(1)?;
+            return fail(format_args!("join: invalid input: {}", item.spell()?));
+        };
+        joined.extend([if index == 0 { "" } else { separator }, text]);
     }
+    meter.charge(cost::scan_twice(joined.chars().count() as u64))?;
     Ok(Val::text(&joined))
 }
 
-pub(super) fn quote(text: &str) -> String {
+fn quote(text: &str) -> String {
     let mut quoted = String::from('"');
     for character in text.chars() {
         match "\x07\x08\x0c\n\r\t\x0b\\\"".find(character) {
@@ -146,6 +168,29 @@ pub(super) fn quote(text: &str) -> String {
         }
     }
     quoted + "\""
+}
+
+/// A text in quotes as Go's messages have it, with what cannot be printed escaped too.
+pub(super) fn quoted(text: &str) -> String {
+    let mut quoted = String::new();
+    for character in quote(text).chars() {
+        match u32::from(character) {
+            code if character.is_ascii_control() => quoted += &format!("\\x{code:02x}"),
+            code @ ..=0xffff if !is_printable(character) => quoted += &format!("\\u{code:04x}"),
+            code if !is_printable(character) => quoted += &format!("\\U{code:08x}"),
+            _ => quoted.push(character),
+        }
+    }
+    quoted
+}
+
+/// After a letter, Rust escapes just what Go does.
+fn is_printable(character: char) -> bool {
+    character.is_ascii() || format!("a{character}").escape_debug().count() == 2
+}
+
+fn matches<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+    search(args, meter, |pattern, text, toll| Ok(pattern.is_match(text, toll)?.into()))
 }
 
 fn search<'a>(

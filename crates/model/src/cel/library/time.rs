@@ -1,22 +1,23 @@
 //! Timestamps and durations.
 
+use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 
+use super::conversions::unconvertible;
 use super::cost::UNIT;
+use super::strings::quoted;
 use super::{Function, function};
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalError, Outcome, fail};
-use crate::cel::eval::Val;
-use crate::time::{self, Timestamp};
+use crate::cel::eval::{Moment, Val};
+use crate::time;
 
 const MILLISECOND: i64 = 1_000_000;
 const SECOND: i64 = 1000 * MILLISECOND;
 const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
-/// The start of the year 1, in seconds.
-const EARLIEST: i64 = -62_135_596_800;
-/// What it costs to load the rules of a named zone.
+/// The work of loading the rules of a named zone.
 const ZONE_COST: u64 = 20;
 
 /// The units of the `duration` format, which may also be written as in `3 days`: their abbreviations, the start of
@@ -37,22 +38,34 @@ macro_rules! part {
     ($name:literal, $of_time:expr) => {
         function(concat!("timestamp ", $name, "() int; timestamp ", $name, "(string) int"), UNIT, |args, meter| {
             let of_time: fn(DateTime) -> i16 = $of_time;
-            Ok(Val::Int(of_time(civil(args, meter)?).into()))
+            Ok(Val::Int(of_time(civil(args, meter)?.1).into()))
         })
     };
 }
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("timestamp(T) timestamp for timestamp int string", UNIT, |args, meter| match &args[0] {
-        Val::Timestamp(_) => Ok(args[0].clone()),
-        Val::Int(seconds) => from_nanos(i128::from(*seconds) * i128::from(SECOND)),
-        text => meter.step(text.size()).and_then(|()| parse(text.str()?)),
+    function("timestamp(T) timestamp for timestamp int string", UNIT, |args, meter| {
+        meter.step(args[0].size())?;
+        let time = match args[0] {
+            Val::Timestamp(time) => Ok(time),
+            Val::Int(seconds) => Moment::EPOCH.plus(i128::from(seconds) * i128::from(SECOND)),
+            _ => Moment::parse(args[0].str()?)
+                .map_or_else(|| unconvertible("google.protobuf.Timestamp"), |it| it.plus(0)),
+        };
+        time.map(Val::Timestamp)
     }),
-    function("duration(T) duration for duration string", UNIT, |args, meter| match &args[0] {
-        Val::Duration(nanos) => Ok(Val::Duration(*nanos)),
-        text => meter.step(text.size()).and_then(|()| parse_duration(text.str()?)),
+    function("duration(T) duration for duration int string", UNIT, |args, meter| {
+        meter.step(args[0].size())?;
+        match args[0] {
+            Val::Duration(nanos) => Ok(Val::Duration(nanos)),
+            // Kubernetes declares this one, and does not have it.
+            Val::Int(_) => fail("type conversion error from 'int' to 'google.protobuf.Duration'"),
+            _ => parse_duration(args[0].str()?).map_or_else(|| unconvertible("google.protobuf.Duration"), Ok),
+        }
     }),
-    part!("getFullYear", |time| time.year()),
+    function("timestamp getFullYear() int; timestamp getFullYear(string) int", UNIT, |args, meter| {
+        Ok(Val::Int(civil(args, meter)?.0))
+    }),
     part!("getMonth", |time| i16::from(time.month()) - 1),
     part!("getDayOfYear", |time| time.day_of_year() - 1),
     part!("getDayOfMonth", |time| i16::from(time.day()) - 1),
@@ -72,45 +85,49 @@ fn count<'a>(duration: &Val<'a>, unit: i64) -> Outcome<Val<'a>> {
     if let Val::Duration(nanos) = duration { Ok(Val::Int(nanos / unit)) } else { Err(EvalError::NoSuchOverload) }
 }
 
-fn civil(args: &[Val<'_>], meter: &mut Meter) -> Outcome<DateTime> {
+fn civil(args: &[Val<'_>], meter: &mut Meter) -> Outcome<(i64, DateTime)> {
     let Val::Timestamp(time) = args[0] else { return Err(EvalError::NoSuchOverload) };
-    let name = args.get(1).map_or(Ok(""), Val::str)?;
-    let zone = match name.split_once(':') {
-        _ if name.is_empty() => Some(TimeZone::UTC),
+    let zone = args.get(1).map_or(Ok(""), Val::str)?;
+    meter.step(zone.len())?;
+    let offset = match zone.split_once(':') {
         Some((hours, minutes)) => {
-            hours.parse::<i8>().ok().zip(minutes.parse::<u8>().ok()).and_then(|(hours, minutes)| {
-                let seconds = i32::from(hours).abs() * 3600 + i32::from(minutes) * 60;
-                Offset::from_seconds(if name.starts_with('-') { -seconds } else { seconds }).ok().map(TimeZone::fixed)
-            })
+            let (hours, minutes) = (number(hours)? * 60, number(minutes)?);
+            60 * if zone.starts_with('-') { hours - minutes } else { hours + minutes }
         }
-        None => meter.spend(ZONE_COST).map(|()| TimeZone::get(name).ok())?,
+        None if ["", "Local"].contains(&zone) => 0,
+        None => {
+            meter.spend(ZONE_COST)?;
+            let rules = TimeZone::get(zone).ok().filter(|rules| rules.iana_name() == Some(zone));
+            let Some(rules) = rules else { return fail(format_args!("unknown time zone {zone}")) };
+            rules.to_offset(Timestamp::from_second(time.seconds).unwrap_or(Timestamp::MAX)).seconds()
+        }
     };
-    zone.map_or_else(|| fail(format_args!("unknown time zone {name}")), |zone| Ok(zone.to_datetime(time)))
+    Ok(time.with_offset(offset).civil())
 }
 
-pub(super) fn from_nanos(nanos: i128) -> Outcome<Val<'static>> {
-    let seconds = i64::try_from(nanos.div_euclid(SECOND.into())).ok().filter(|seconds| *seconds >= EARLIEST);
-    let time = seconds.and_then(|seconds| Timestamp::new(seconds, nanos.rem_euclid(SECOND.into()) as i32).ok());
-    time.map_or_else(|| fail("timestamp overflow"), |time| Ok(Val::Timestamp(time)))
+fn number(text: &str) -> Outcome<i32> {
+    text.parse::<i16>()
+        .map(i32::from)
+        .or_else(|_| fail(format_args!("strconv.Atoi: parsing {}: invalid syntax", quoted(text))))
 }
 
-fn parse(text: &str) -> Outcome<Val<'static>> {
-    time::parse(text).map_or_else(|| fail("expected a time as in RFC 3339"), |time| from_nanos(time.as_nanosecond()))
+fn parse_duration(text: &str) -> Option<Val<'static>> {
+    time::parse_duration(text)?.as_nanos().try_into().ok().map(Val::Duration)
 }
 
-fn parse_duration(text: &str) -> Outcome<Val<'static>> {
-    let nanos = time::parse_duration(text).and_then(|duration| duration.as_nanos().try_into().ok());
-    nanos.map_or_else(|| fail("expected a duration such as 1h30m"), |nanos| Ok(Val::Duration(nanos)))
-}
-
-/// Reads a field of format `date` or `date-time`.
+/// Reads a field of format `date` or `date-time`. The latter is in UTC if it has no offset.
 pub(in crate::cel) fn from_field(text: &str) -> Outcome<Val<'static>> {
-    if text.len() == "2000-01-01".len() { parse(&format!("{text}T00:00:00Z")) } else { parse(text) }
+    let completed = |end: &str| Moment::parse(&format!("{text}{end}"));
+    match Moment::parse(text).or_else(|| completed("T00:00:00Z")).or_else(|| completed("Z")) {
+        Some(time) => Ok(Val::Timestamp(time)),
+        None => fail(format_args!("Invalid date-time formatted string {text}: parsing time {}", quoted(text))),
+    }
 }
 
 /// Reads a field of format `duration`.
 pub(in crate::cel) fn duration_from_field(text: &str) -> Outcome<Val<'static>> {
-    parse_duration(text).or_else(|error| worded_duration(text).map(Val::Duration).ok_or(error))
+    let duration = parse_duration(text).or_else(|| worded_duration(text).map(Val::Duration));
+    duration.map_or_else(|| fail(format_args!("Invalid duration {text}: unable to parse {text} as duration")), Ok)
 }
 
 fn worded_duration(mut text: &str) -> Option<i64> {

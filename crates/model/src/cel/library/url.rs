@@ -1,10 +1,13 @@
 //! URLs as Kubernetes reads them: absolute ones or absolute paths, taken apart but never normalized.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
+use super::address::diagnose;
 use super::cost::{Cost, UNIT};
+use super::strings::quoted;
 use super::{Function, function, opaque};
 use crate::cel::budget::Meter;
 use crate::cel::error::{Outcome, fail};
@@ -19,9 +22,12 @@ const ESCAPED_IN_PATH: &AsciiSet = &{
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("url(string) URL", Cost::Rewrite, |args, _| match args[0].str()? {
-        text if is_url(text) => Ok(Opaque::Url(text.into()).into()),
-        text => fail(format_args!("{text:?} is neither an absolute URL nor an absolute path")),
+    function("url(string) URL", Cost::Rewrite, |args, _| {
+        let text = args[0].str()?;
+        match check(text) {
+            Ok(()) => Ok(Opaque::Url(text.into()).into()),
+            Err(why) => fail(format_args!("URL parse error during conversion from string: {why}")),
+        }
     }),
     function("isURL(string) bool", UNIT, |args, meter| {
         meter.step(args[0].size())?;
@@ -92,23 +98,72 @@ fn split_port(host: &str) -> (&str, &str) {
     host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((host, ""))
 }
 
-/// The test is that of a request's URI, which has no fragment: a `#` straight after the host spoils it.
 pub(super) fn is_url(text: &str) -> bool {
+    find_flaw(text).is_ok()
+}
+
+/// Says what is wrong in Go's words.
+pub(super) fn check(text: &str) -> Result<(), String> {
+    find_flaw(text).map_err(|why| format!("parse {}: {why}", quoted(text)))
+}
+
+/// The test is that of a request's URI, which has no fragment: a `#` straight after the host spoils it.
+fn find_flaw(text: &str) -> Result<(), String> {
     let Parts { scheme, user, host, path, .. } = split(text);
-    let (name, port) = split_port(host);
-    let is_bracketed = name.starts_with('[');
-    let authority_holds = consists_of(user, "-._:~!$&'()*+,;=%@")
-        && escapes_hold(user)
-        && port.bytes().all(|byte| byte.is_ascii_digit())
-        && (!is_bracketed || name.ends_with(']'))
-        && name.chars().all(|character| {
-            character.is_ascii_alphanumeric() || !character.is_ascii() || "-._~!$&'()*+,;=:[]<>\"%".contains(character)
-        })
-        && escapes_hold(name)
-        && name.split('%').skip(1).all(|escape| escape.starts_with("25") || escape >= "8");
-    !text.contains(|character: char| character.is_ascii_control())
-        && escapes_hold(path)
-        && if scheme.is_empty() { text.starts_with('/') || text == "*" } else { authority_holds }
+    match text {
+        _ if text.contains(|letter: char| letter.is_ascii_control()) => {
+            Err("net/url: invalid control character in URL".into())
+        }
+        "" => Err("empty url".into()),
+        "*" => Ok(()),
+        _ if text.starts_with(':') => Err("missing protocol scheme".into()),
+        _ if scheme.is_empty() && text.starts_with('/') => check_escapes(text.split('?').next().unwrap_or_default()),
+        _ if scheme.is_empty() => Err("invalid URI for request".into()),
+        _ => {
+            check_host(host)?;
+            if !consists_of(user, "-._:~!$&'()*+,;=%@") {
+                return Err("net/url: invalid userinfo".into());
+            }
+            check_escapes(user).and(check_escapes(path))
+        }
+    }
+}
+
+fn check_host(host: &str) -> Result<(), String> {
+    let (name, port) = match (host.rfind('['), host.rfind(']')) {
+        (Some(open), Some(close)) if open < close => (&host[open + 1..close], &host[close + 1..]),
+        (Some(_), Some(close)) => ("", &host[close + 1..]),
+        (Some(_), None) => return Err("missing ']' in host".into()),
+        (None, _) => host.split_at(host.rfind(':').unwrap_or(host.len())),
+    };
+    if !port.is_empty() && !port.strip_prefix(':').is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_digit())) {
+        return Err(format!("invalid port {} after host", quoted(port)));
+    }
+    for (at, letter) in name.char_indices().filter(|(_, letter)| letter.is_ascii() && !letter.is_ascii_alphanumeric()) {
+        let escape = &name[at..name.floor_char_boundary(at + 3)];
+        if letter == '%' && (!escapes_hold(escape) || escape < "%8" && escape != "%25") {
+            return Err(format!("invalid URL escape {}", quoted(escape)));
+        }
+        if !"-._~!$&'()*+,;=:[]<>\"%".contains(letter) {
+            return Err(format!("invalid character {} in host name", quoted(&name[at..=at])));
+        }
+    }
+    if !host.contains('[') {
+        return Ok(());
+    }
+    let address = name.split_once("%25").filter(|(_, zone)| !zone.is_empty()).map_or(name, |(address, _)| address);
+    match address.parse() {
+        Ok(IpAddr::V6(_)) => Ok(()),
+        Ok(IpAddr::V4(_)) => Err("invalid IP-literal".into()),
+        Err(_) => Err(format!("invalid host: {}", diagnose(&percent_decode_str(name).decode_utf8_lossy()))),
+    }
+}
+
+fn check_escapes(text: &str) -> Result<(), String> {
+    let mut escapes = text.match_indices('%').map(|(at, _)| &text[at..text.floor_char_boundary(at + 3)]);
+    escapes
+        .find(|escape| !escapes_hold(escape))
+        .map_or(Ok(()), |bad| Err(format!("invalid URL escape {}", quoted(bad))))
 }
 
 fn consists_of(text: &str, punctuation: &str) -> bool {

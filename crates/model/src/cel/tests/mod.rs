@@ -87,7 +87,7 @@ fn results_are_spelled_as_in_json() {
 
 #[test]
 fn extensions_are_there_when_asked_for() {
-    let environment = Environment::new().with_bind().with_list_extensions();
+    let environment = Environment::new().for_devices().with_list_extensions();
     for source in [
         "cel.bind(a, [3, 1, 2], a.sort() == [1, 2, 3] && a.reverse() == [2, 1, 3] && a.slice(1, 2) == [1])",
         "['bb', 'a'].sortBy(s, s.size()) == ['a', 'bb'] && [1, 2, 1].distinct() == [1, 2]",
@@ -95,6 +95,22 @@ fn extensions_are_there_when_asked_for() {
     ] {
         assert_eq!(run(source, &environment, &Bindings::new()), Ok(Ok(true.into())), "{source}");
     }
+}
+
+#[test]
+fn a_stored_expression_runs_though_its_literals_would_be_refused() {
+    let source = "type(1) in [int, string]";
+    assert!(Environment::new().compile(source).is_err());
+    assert_eq!(run(source, &Environment::new().for_stored(), &Bindings::new()), Ok(Ok(true.into())));
+}
+
+#[test]
+fn a_whole_float_is_an_integer_only_to_a_lenient_type() {
+    let (strict, two) = (Type::from_schema(&parse("{type: integer}"), false).expect("a type"), Value::Float(2.0));
+    let outcome =
+        |declared| run("self + 1", &Environment::new().with("self", declared), &Bindings::new().with("self", &two));
+    assert_eq!(outcome(strict.lenient()), Ok(Ok(Value::Int(3))));
+    assert_eq!(outcome(strict), Ok(Err(EvalError::new("invalid data, expected int, got float64"))));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! update and a status update. `SEED` and `MISTAKES` in the environment choose other ones, and more.
 
 mod answer;
+mod cel;
 mod mistake;
 mod paths;
 mod sockets;

@@ -5,7 +5,7 @@ use roadstead_model::cel::{Bindings, Budget, Program};
 use roadstead_model::{Str, Value};
 
 use super::Review;
-use crate::admission::dynamic::expression::{Expression, all_hold};
+use crate::admission::dynamic::expression::{Expression, OutOfBudget, all_hold};
 
 /// A longer computed message gives way to the fixed one.
 const MAX_MESSAGE_BYTES: usize = 5 * 1024;
@@ -45,7 +45,7 @@ pub(super) enum Finding {
 
 impl Rules {
     pub fn compile(spec: &Value) -> Self {
-        let mut compiler = Compiler::for_policy(spec);
+        let mut compiler = Compiler::for_policy(spec).for_stored();
         // One that does not compile is absent, so that the expressions that need it fail.
         let declare = |variable: &Value| {
             let name = variable["name"].str();
@@ -65,23 +65,39 @@ impl Rules {
 
     /// Runs them with one object as `params`.
     pub fn check(&self, review: &Review<'_>, attributes: &Value, params: &Value, namespace: &Value) -> Vec<Finding> {
-        let bindings = review.bindings(attributes).with("params", params);
-        match all_hold(&self.conditions, &bindings) {
-            Ok(true) => self.findings(&bindings.with("namespaceObject", namespace).with_composites(&self.variables)),
-            Ok(false) => Vec::new(),
-            Err(message) => vec![Finding::Error { index: 0, message }],
-        }
+        let common = || review.bindings(attributes).with("params", params);
+        let bindings = || common().with("namespaceObject", namespace).with_composites(&self.variables);
+        let findings = match all_hold(&self.conditions, &common()) {
+            Ok(true) => self.findings(bindings).map_err(String::from),
+            Ok(false) => Ok(Vec::new()),
+            Err(message) => Err(message),
+        };
+        findings.unwrap_or_else(|message| vec![Finding::Error { index: 0, message }])
     }
 
-    fn findings(&self, bindings: &Bindings<'_>) -> Vec<Finding> {
-        let mut budget = Budget::new(Budget::REQUEST);
-        let validations = self.validations.iter().enumerate();
-        let mut findings: Vec<_> =
-            validations.filter_map(|(index, it)| it.check(index, bindings, &mut budget)).collect();
+    /// Validations, messages and annotations each get fresh `bindings`, and so pay for their own variables.
+    fn findings<'a>(&self, bindings: impl Fn() -> Bindings<'a>) -> Result<Vec<Finding>, OutOfBudget> {
+        let (mut budget, tested) = (Budget::new(Budget::REQUEST), bindings());
+        let verdicts = self.validations.iter().map(|it| it.requirement.evaluate(&tested, &mut budget));
+        let verdicts = verdicts.collect::<Result<Vec<_>, _>>()?;
 
-        let mut budget = Budget::new(Budget::REQUEST);
+        let (mut findings, worded) = (Vec::new(), bindings().without_authorizer());
+        for (index, (validation, verdict)) in self.validations.iter().zip(verdicts).enumerate() {
+            findings.push(
+                match verdict.map(|holds| (!holds.is_true()).then(|| validation.explain(&worded, &mut budget))) {
+                    Ok(None) => continue,
+                    Ok(Some(Ok(message))) => Finding::Violation { index, reason: validation.reason, message },
+                    Ok(Some(Err(spent))) => {
+                        Finding::Error { index, message: format!("failed messageExpression: {}", String::from(spent)) }
+                    }
+                    Err(message) => Finding::Error { index, message },
+                },
+            );
+        }
+
+        let (mut budget, annotated) = (Budget::new(Budget::REQUEST), bindings().without_authorizer());
         for (key, expression) in &self.annotations {
-            match expression.evaluate(bindings, &mut budget).as_ref().map(|value| value.str().trim()) {
+            match expression.evaluate(&annotated, &mut budget)?.as_ref().map(|value| value.str().trim()) {
                 Ok("") => {}
                 Ok(text) => {
                     let text = text[..text.floor_char_boundary(MAX_ANNOTATION_BYTES)].into();
@@ -90,7 +106,7 @@ impl Rules {
                 Err(message) => findings.push(Finding::AnnotationError(message.clone())),
             }
         }
-        findings
+        Ok(findings)
     }
 }
 
@@ -110,17 +126,10 @@ impl Validation {
         Self { requirement, reason, message, computed_message }
     }
 
-    fn check(&self, index: usize, bindings: &Bindings<'_>, budget: &mut Budget) -> Option<Finding> {
-        match self.requirement.evaluate(bindings, budget) {
-            Ok(holds) if holds.is_true() => None,
-            Ok(_) => Some(Finding::Violation { index, reason: self.reason, message: self.explain(bindings, budget) }),
-            Err(message) => Some(Finding::Error { index, message }),
-        }
-    }
-
-    fn explain(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> String {
-        let computed = self.computed_message.as_ref().and_then(|it| it.evaluate(bindings, budget).ok());
+    fn explain(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<String, OutOfBudget> {
+        let computed = self.computed_message.as_ref().map(|it| it.evaluate(bindings, budget)).transpose()?;
+        let computed = computed.and_then(Result::ok);
         let fits = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
-        computed.as_ref().map(|value| value.str().trim()).filter(fits).unwrap_or(&self.message).into()
+        Ok(computed.as_ref().map(|value| value.str().trim()).filter(fits).unwrap_or(&self.message).into())
     }
 }

@@ -37,7 +37,7 @@ struct Webhook {
 
 /// A configuration's webhooks, in order.
 fn compile(configuration: &Value) -> Vec<Webhook> {
-    let compiler = Compiler::for_webhook();
+    let compiler = Compiler::for_webhook().for_stored();
     let compile = |webhook: &Value| Webhook {
         configuration: configuration.name().into(),
         name: webhook["name"].str().into(),

@@ -1,0 +1,119 @@
+//! The most that a call can cost, and how large its result can be.
+
+use super::Checked;
+use super::extent::{Contents, Extent, Place, Size, Step};
+use crate::Value;
+use crate::cel::Type;
+use crate::cel::library::cost::{self, Cost, scan, search};
+use crate::cel::node::Node;
+
+/// The most bytes that an IP address has.
+const ADDRESS_BYTES: u64 = 16;
+/// What checking a named format costs for each ten characters.
+const FORMAT_WEIGHT: u64 = 32;
+/// The longest name that a format may have.
+const FORMAT_NAME_SIZE: u64 = 64;
+
+/// The cost of the call itself, without that of its arguments. A method's receiver is the first of those.
+pub(super) fn cost(class: Cost, arguments: &[Checked]) -> u64 {
+    let most = |place: usize| arguments.get(place).map_or(0, |argument| argument.size().most);
+    let (first, second) = (most(0), most(1));
+    match class {
+        Cost::Fixed(units) => units,
+        Cost::JoinLists => 1,
+        Cost::Parse | Cost::Rewrite | Cost::Print | Cost::Encode | Cost::Decode | Cost::Quote => scan(first),
+        Cost::ParseAndPrint | Cost::Replace | Cost::Split => cost::scan_twice(first),
+        Cost::Affix => scan(second),
+        Cost::Equal => equality(&arguments[0], &arguments[1]),
+        Cost::Unequal | Cost::Order => scan(first.min(second)),
+        Cost::Concatenate => scan(first.saturating_add(second)),
+        Cost::Membership => second,
+        Cost::Contains => scan(first).saturating_mul(scan(second)),
+        Cost::Match | Cost::Find => search(first, second),
+        Cost::MatchAsFunction => 1,
+        Cost::Join => scan(joined(arguments).most),
+        Cost::Traverse => traversal(&arguments[0]),
+        Cost::Items => first,
+        Cost::Pairs(times) => cost::pairs(first, second, times),
+        Cost::Covers { is_network, is_text } => {
+            let parsing = if is_text { scan(second) } else { 0 };
+            cost::coverage(ADDRESS_BYTES, is_network).saturating_add(parsing)
+        }
+        Cost::Validate => scan(second).saturating_mul(FORMAT_WEIGHT),
+        Cost::Selector => cost::selector(second),
+    }
+}
+
+pub(super) fn result(class: Cost, arguments: &[Checked]) -> Extent {
+    let size = |place: usize| arguments[place].size();
+    let size = match class {
+        Cost::Rewrite => size(0),
+        Cost::Find => Size::up_to(size(0).most),
+        Cost::Concatenate | Cost::JoinLists => {
+            let contents = Contents::either(arguments[0].extent.contents, arguments[1].extent.contents);
+            return Extent::sized(size(0).plus(size(1)), contents);
+        }
+        Cost::Split => match arguments.get(2) {
+            Some(Checked { node: Node::Constant(Value::Int(pieces)), .. }) => Size::up_to(pieces.cast_unsigned()),
+            _ => Size::up_to(size(0).most),
+        },
+        Cost::Replace => replaced(size(0), size(1), size(2)),
+        Cost::Join => joined(arguments),
+        // Kubernetes lets these two products wrap around.
+        Cost::Encode => Size { most: size(0).most.wrapping_mul(4), ..size(0) },
+        Cost::Quote => {
+            Size { least: size(0).least.wrapping_add(2), most: size(0).most.wrapping_add(1).wrapping_mul(2) }
+        }
+        Cost::Decode => Size { least: size(0).least / 4, ..size(0) },
+        _ => return Extent::default(),
+    };
+    Extent::sized(size, None)
+}
+
+fn equality(left: &Checked, right: &Checked) -> u64 {
+    match left.of.bare() {
+        Type::Opaque(name) if left.of == right.of => match *name {
+            "Format" => scan(FORMAT_NAME_SIZE),
+            "URL" => scan(right.extent.size.map_or(1, |size| size.most)),
+            _ => 1,
+        },
+        _ => scan(left.size().most.min(right.size().most)),
+    }
+}
+
+/// Only a schema tells the library's functions how large the items of a list are.
+fn item_size(list: &Checked) -> Size {
+    list.extent.place.after(Step::Element, &Place::Lost).size().unwrap_or(Size::UNKNOWN)
+}
+
+fn traversal(whole: &Checked) -> u64 {
+    let each = match whole.of.element().map(Type::bare) {
+        Some(Type::String | Type::Bytes) => scan(item_size(whole).most).saturating_add(1),
+        Some(_) => 1,
+        None => return scan(whole.size().most),
+    };
+    whole.size().most.saturating_mul(each)
+}
+
+fn joined(arguments: &[Checked]) -> Size {
+    let (list, count) = (&arguments[0], arguments[0].size());
+    let items = if list.of.element().is_some() { count.most.saturating_mul(item_size(list).most) } else { 0 };
+    let separator = arguments.get(1).map_or(Size::exactly(0), Checked::size);
+    let separators = Size {
+        least: separator.least.saturating_mul(count.least.saturating_sub(1)),
+        most: separator.most.saturating_mul(count.most.saturating_sub(1)),
+    };
+    separators.plus(Size::up_to(items))
+}
+
+fn replaced(text: Size, old: Size, new: Size) -> Size {
+    let bound = |text: u64, old: u64, new: u64, stays: bool| match old {
+        0 => text.saturating_add(1).saturating_mul(new).saturating_add(text),
+        _ if stays => text,
+        _ => text.div_ceil(old).saturating_mul(new),
+    };
+    Size {
+        least: bound(text.least, old.most, new.least, old.most <= new.least),
+        most: bound(text.most, old.least, new.most, new.most <= old.least),
+    }
+}
