@@ -1,9 +1,13 @@
 //! Chores of the Roadstead project.
 
+mod conda;
 mod fuzz;
 mod peers;
+mod programs;
 mod promtool;
+mod stamp;
 mod table;
+mod toolchain;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -51,7 +55,7 @@ enum Task {
         #[arg(default_value_t = 600)]
         seconds: u32,
     },
-    /// Install the peers, and run every test
+    /// Install the peers, build the programs in Go, Java and JavaScript, and run every test
     Test {
         /// Passed on to `cargo test`, such as a part of a test's name
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -65,7 +69,11 @@ fn main() -> anyhow::Result<()> {
         Task::Peers => peers::install(root).map(|programs| println!("{}", programs.display())),
         Task::Table => table::run(root, &peers::install(root)?),
         Task::Samples => run(&mut cargo(root, &["test", "--test=it", "--", "--ignored", "formats::"])?),
-        Task::Test { arguments } => run(cargo(root, &["test", "--workspace", "--no-fail-fast"])?.args(arguments)),
+        Task::Test { arguments } => {
+            let mut tests = cargo(root, &["test", "--workspace", "--no-fail-fast"])?;
+            programs::build(root)?;
+            run(tests.args(arguments))
+        }
         Task::Faults { count, seed } => run_seeded(root, "faults::", ("FAULTS", count), ("FAULT_SEED", seed)),
         Task::Model { rounds, seed } => {
             run_seeded(root, "propagation::model::nothing", ("MODEL_ROUNDS", rounds), ("MODEL_SEED", seed))
@@ -90,7 +98,8 @@ fn cargo(root: &Path, words: &[&str]) -> anyhow::Result<Command> {
     Ok(cargo)
 }
 
-fn run(cargo: &mut Command) -> anyhow::Result<()> {
-    ensure!(cargo.status().context("cannot run cargo")?.success(), "cargo failed");
+fn run(command: &mut Command) -> anyhow::Result<()> {
+    let program = Path::new(command.get_program()).display().to_string();
+    ensure!(command.status().with_context(|| format!("cannot run {program}"))?.success(), "{program} failed");
     Ok(())
 }

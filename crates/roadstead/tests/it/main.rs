@@ -39,6 +39,7 @@ mod operations;
 mod pod_security;
 mod pods;
 mod policies;
+mod programs;
 mod propagation;
 mod quotas;
 mod reading;

@@ -61,13 +61,18 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// Waits until there is a value, and returns it.
 #[track_caller]
-pub fn eventually_some<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
+pub fn eventually_some<T>(what: &str, find: impl FnMut() -> Option<T>) -> T {
+    within(PATIENCE, what, find)
+}
+
+#[track_caller]
+fn within<T>(patience: Duration, what: &str, mut find: impl FnMut() -> Option<T>) -> T {
     let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
     loop {
         if let Some(found) = find() {
             return found;
         }
-        assert!(began.elapsed() < PATIENCE, "waited in vain until {what}");
+        assert!(began.elapsed() < patience, "waited in vain until {what}");
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(50));
     }

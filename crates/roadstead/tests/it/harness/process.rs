@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-use super::{eventually, eventually_some};
+use super::{PATIENCE, eventually, within};
 
 /// The path of `helm`, `etcd`, `kopf`, or a program of Kubernetes such as `kubectl`.
 pub fn peer(name: &str) -> PathBuf {
@@ -83,8 +84,14 @@ impl Process {
 
     /// Waits for the end.
     #[track_caller]
-    pub fn finish(mut self) -> Outcome {
-        let status = eventually_some("the program exits", || self.child.try_wait().unwrap());
+    pub fn finish(self) -> Outcome {
+        self.finish_within(PATIENCE)
+    }
+
+    /// The same for a program that needs more patience, such as a whole suite of tests.
+    #[track_caller]
+    pub fn finish_within(mut self, patience: Duration) -> Outcome {
+        let status = within(patience, "the program exits", || self.child.try_wait().unwrap());
         Outcome { status, command: self.name.clone(), stdout: self.stdout(), stderr: self.stderr() }
     }
 }
