@@ -218,7 +218,7 @@ impl Presenter {
             View::Table(forms, included) => {
                 let mut row = row::value(&object, &*self.target.form().strategy, now);
                 match included {
-                    RowObject::None => drop(row.make_object().insert("object", Value::Null)),
+                    RowObject::None => row.make_object().insert("object", Value::Null),
                     RowObject::Metadata => row.set("object", forms.metadata_of(object)),
                     RowObject::Whole => row.set("object", object),
                 }
