@@ -55,10 +55,10 @@ impl Pruner {
     fn conform(&mut self, shape: &Shape, field: &mut Value, path: &Path<'_>) {
         let below = |inner: &str| if inner.is_empty() { path.to_string() } else { format!("{path}.{inner}") };
         let is_embedded = !matches!(path, Path::Field(Path::Root, _));
+        if is_embedded && matches!(shape, Shape::String) && field.as_str().is_none() {
+            return self.refuse_embedded(path, field, "must be a string");
+        }
         match schema::Decoder::Rewritten.conform(shape, field) {
-            _ if is_embedded && matches!(shape, Shape::String) && field.as_str().is_none() => {
-                self.refuse_embedded(path, field, "must be a string");
-            }
             Ok(dropped) => dropped.unknown.iter().for_each(|inner| self.note(|| below(inner))),
             Err(error) if is_embedded => self.refuse_embedded(path, field, &error.problem),
             Err(error) => _ = self.error.get_or_insert(ConformError { path: below(&error.path), ..error }),

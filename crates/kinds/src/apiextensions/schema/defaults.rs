@@ -90,10 +90,11 @@ fn check_resource(mut resource: Value) -> Result<(), String> {
     for (name, stand_in) in [("apiVersion", "example.com/v1"), ("kind", "Example")] {
         resource.set_default(name, stand_in);
     }
-    let (schema, report) = (Schema::new(&value!({(EMBEDDED): true}), true), Report::default());
-    schema.prune(&mut resource).map_err(|error| error.to_string())?;
-    schema.validate(Cursor::new(&Value::Null, &report).field("default").holding(&resource), None);
-    let from_resource = |fault: Fault| Fault { field: fault.field.replacen("default.", "", 1), ..fault };
+    let schema = Schema::new(&value!({"properties": {"held": {(EMBEDDED): true}}}), false);
+    let (mut holder, report) = (value!({"held": resource}), Report::default());
+    schema.prune(&mut holder).map_err(|error| error.problem.replacen("held.", "", 1))?;
+    schema.validate(Cursor::new(&holder, &report), None);
+    let from_resource = |fault: Fault| Fault { field: fault.field.replacen("held.", "", 1), ..fault };
     let faults: Vec<_> = report.take_faults().into_iter().map(from_resource).collect();
     if faults.is_empty() { Ok(()) } else { Err(Fault::join(&faults)) }
 }
