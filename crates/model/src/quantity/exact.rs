@@ -65,8 +65,12 @@ impl ExactQuantity {
         self.mantissa.sign().cmp(&Sign::NoSign)
     }
 
-    /// About how many digits it holds, which is what working with it costs.
+    /// About how many digits it takes to work with it, zeros included.
     pub fn digits(&self) -> usize {
+        self.held_digits() + self.exponent.clamp(0, 2 * MAX_DIGITS as i64) as usize
+    }
+
+    fn held_digits(&self) -> usize {
         self.mantissa.bits() as usize * 3 / 10
     }
 
@@ -118,7 +122,7 @@ impl ExactQuantity {
         if self.sign().is_eq() || zeros == 0 {
             return Some(self.mantissa.clone());
         }
-        let digits = self.digits() as i64 + zeros;
+        let digits = self.held_digits() as i64 + zeros;
         (digits <= 2 * MAX_DIGITS as i64).then(|| {
             crate::effort::spend(digits as usize * 10);
             &self.mantissa * BigInt::from(power_of_ten(zeros))

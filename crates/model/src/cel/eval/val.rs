@@ -177,6 +177,7 @@ impl<'a> Val<'a> {
             Self::Pattern(pattern) => pattern.source().len(),
             Self::Opaque(opaque) => match &**opaque {
                 Opaque::Url(url) => url.len(),
+                Opaque::Quantity(amount) => 1 + amount.quantity.digits() / 4,
                 Opaque::Semver(version) => 1 + version.pre.len() + version.build.len(),
                 _ => 1,
             },

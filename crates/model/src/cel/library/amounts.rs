@@ -7,31 +7,36 @@ use semver::Version;
 use super::cost::{Cost, UNIT};
 use super::strings::quoted;
 use super::{Function, function, opaque};
-use crate::Quantity;
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalError, Outcome, fail};
 use crate::cel::eval::{Amount, Opaque, Val};
+use crate::{ExactQuantity, Quantity};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("quantity(string) Quantity", Cost::Parse, |args, _| {
-        let text = args[0].str()?;
-        Ok(Opaque::Quantity(Amount::new(Quantity::parse(text).map_err(EvalError::new)?, text)).into())
+    function("quantity(string) Quantity", Cost::Parse, |args, meter| {
+        let quantity = ExactQuantity::parse(args[0].str()?).map_err(EvalError::new)?;
+        meter.step(quantity.digits())?;
+        Ok(Opaque::Quantity(Amount { quantity, is_computed: false }).into())
     }),
     function("isQuantity(string) bool", Cost::Parse, |args, _| Ok(Quantity::parse(args[0].str()?).is_ok().into())),
-    function("sign(Quantity) int", UNIT, |args, _| {
-        Ok(Val::Int(opaque!(args[0], Quantity).quantity.cmp(&Quantity::ZERO) as i64))
+    function("sign(Quantity) int", UNIT, |args, _| Ok(Val::Int(opaque!(args[0], Quantity).quantity.sign() as i64))),
+    function("Quantity isInteger() bool", UNIT, |args, _| {
+        Ok(opaque!(args[0], Quantity).quantity.as_int().is_some().into())
     }),
-    function("Quantity isInteger() bool", UNIT, |args, _| Ok(opaque!(args[0], Quantity).as_int().is_some().into())),
-    function("Quantity asInteger() int", UNIT, |args, _| {
-        opaque!(args[0], Quantity)
-            .as_int()
-            .map_or_else(|| fail("cannot convert value to integer"), |whole| Ok(Val::Int(whole)))
+    function("Quantity asInteger() int", UNIT, |args, _| match opaque!(args[0], Quantity).quantity.as_int() {
+        Some(whole) => Ok(Val::Int(whole)),
+        None => fail("cannot convert value to integer"),
     }),
-    function("Quantity asApproximateFloat() double", UNIT, |args, _| {
-        Ok(Val::Double(opaque!(args[0], Quantity).as_float()))
+    function("Quantity asApproximateFloat() double", UNIT, |args, meter| {
+        meter.step(args[0].size())?;
+        Ok(Val::Double(opaque!(args[0], Quantity).quantity.as_float()))
     }),
-    function("Quantity add(T) Quantity for Quantity int", UNIT, |args, _| combine(args, Amount::plus)),
-    function("Quantity sub(T) Quantity for Quantity int", UNIT, |args, _| combine(args, Amount::minus)),
+    function("Quantity add(T) Quantity for Quantity int", UNIT, |args, meter| {
+        combine(args, meter, ExactQuantity::checked_add)
+    }),
+    function("Quantity sub(T) Quantity for Quantity int", UNIT, |args, meter| {
+        combine(args, meter, ExactQuantity::checked_sub)
+    }),
     function("semver(string) Semver; semver(string, bool) Semver", Cost::Parse, |args, _| {
         Ok(Opaque::Semver(version(args)?.map_err(EvalError::new)?).into())
     }),
@@ -46,9 +51,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("T compareTo(T) int for Quantity Semver", UNIT, |args, meter| Ok(Val::Int(order(args, meter)? as i64))),
 ];
 
-fn combine<'a>(args: &[Val<'a>], operation: fn(&Amount, &Amount) -> Amount) -> Outcome<Val<'a>> {
-    let term = if let Val::Int(units) = args[1] { &Amount::whole(units) } else { opaque!(args[1], Quantity) };
-    Ok(Opaque::Quantity(operation(opaque!(args[0], Quantity), term)).into())
+fn combine<'a>(
+    args: &[Val<'a>],
+    meter: &mut Meter,
+    operation: fn(&ExactQuantity, &ExactQuantity) -> Option<ExactQuantity>,
+) -> Outcome<Val<'a>> {
+    meter.step(args[0].size() + args[1].size())?;
+    let term = match args[1] {
+        Val::Int(units) => &ExactQuantity::whole(units),
+        _ => &opaque!(args[1], Quantity).quantity,
+    };
+    match operation(&opaque!(args[0], Quantity).quantity, term) {
+        Some(quantity) => Ok(Opaque::Quantity(Amount { quantity, is_computed: true }).into()),
+        None => fail("the quantity has too many digits"),
+    }
 }
 
 fn order(args: &[Val<'_>], meter: &mut Meter) -> Outcome<Ordering> {
