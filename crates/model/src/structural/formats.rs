@@ -19,7 +19,7 @@ macro_rules! is {
     }};
 }
 
-pub(super) type Test = fn(&str) -> bool;
+pub(crate) type Test = fn(&str) -> bool;
 
 /// Whether a format counts for objects. Kubernetes 1.34 holds only defaults to the two that are named `k8s-`.
 pub fn is_known(name: &str) -> bool {
@@ -27,7 +27,7 @@ pub fn is_known(name: &str) -> bool {
 }
 
 /// Dashes in a name do not count: `datetime` is `date-time`.
-pub(super) fn test(name: &str) -> Option<Test> {
+pub(crate) fn test(name: &str) -> Option<Test> {
     Some(match name.replace('-', "").as_str() {
         "bsonobjectid" => |text| text.len() == 24 && is_hex(text),
         "byte" => is_base64,

@@ -3,7 +3,7 @@
 mod defaults;
 mod email;
 mod embedded;
-mod formats;
+pub(crate) mod formats;
 mod keywords;
 mod lists;
 mod node;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use roadstead_model::cel::{CompileError, Environment, Program, Type};
-use roadstead_model::{Cursor, Fault, FaultReason, Path, Value};
+use roadstead_model::{Cursor, Fault, FaultReason, Path, Value, go};
 
 const MAX_RULE_COST: u64 = 10_000_000;
 const MAX_SCHEMA_COST: u64 = 100_000_000;
@@ -109,9 +109,9 @@ fn compile_field(environment: &Environment, rule: Cursor<'_>, field: &str) -> Op
 fn show(rule: &Value) -> String {
     let text = |field: &str| {
         let text = rule[field].str();
-        Value::from(&text[..text.floor_char_boundary(MAX_SHOWN_BYTES)])
+        go::json(&Value::from(&text[..text.floor_char_boundary(MAX_SHOWN_BYTES)]))
     };
-    let shown = format!(
+    format!(
         r#"{{"Rule":{},"Message":{},"MessageExpression":{},"Reason":{},"FieldPath":{},"OptionalOldSelf":{}}}"#,
         text("rule"),
         text("message"),
@@ -119,8 +119,7 @@ fn show(rule: &Value) -> String {
         rule["reason"],
         text("fieldPath"),
         rule["optionalOldSelf"],
-    );
-    shown.replace('&', r"\u0026").replace('<', r"\u003c").replace('>', r"\u003e")
+    )
 }
 
 /// The estimated costs of a schema's expressions.

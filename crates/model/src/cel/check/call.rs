@@ -17,13 +17,17 @@ impl<'a> Checker<'a> {
         let qualified = self.qualified_function(call);
         let target = call.target.as_deref().filter(|_| qualified.is_none());
         let name = qualified.as_deref().unwrap_or(call.func_name.trim_start_matches('.'));
+        // The receiver comes last, as in Kubernetes' estimate, where the order decides which path overwrites which.
         let mut arguments = Vec::new();
-        for argument in target.into_iter().chain(&call.args) {
+        for argument in &call.args {
             let part = match target {
-                Some(format) if name == "format" && !arguments.is_empty() => self.formatted(expr, format, argument),
+                Some(format) if name == "format" => self.formatted(expr, format, argument),
                 _ => self.check(argument),
             };
             arguments.push(*part);
+        }
+        if let Some(target) = target {
+            arguments.insert(0, *self.check(target));
         }
         self.apply(expr, call, name, target.is_some(), arguments)
     }

@@ -1,7 +1,7 @@
 //! The most that a call can cost, and how large its result can be.
 
 use super::Checked;
-use super::extent::{Contents, Extent, Place, Size, Step};
+use super::extent::{Contents, Extent, Size};
 use crate::Value;
 use crate::cel::Type;
 use crate::cel::library::cost::{self, Cost, scan, search};
@@ -83,7 +83,7 @@ fn equality(left: &Checked, right: &Checked) -> u64 {
 
 /// Only a schema tells the library's functions how large the items of a list are.
 fn item_size(list: &Checked) -> Size {
-    list.extent.place.after(Step::Element, &Place::Lost).size().unwrap_or(Size::UNKNOWN)
+    list.extent.place.size_of_elements().unwrap_or(Size::UNKNOWN)
 }
 
 fn traversal(whole: &Checked) -> u64 {

@@ -2,6 +2,7 @@
 //!
 //! Whether a definition is accepted depends on it, so it knows neither more nor less than Kubernetes' estimate does.
 
+use super::place::Place;
 use crate::cel::Type;
 
 /// How many characters, bytes, items or entries a value may have.
@@ -53,52 +54,6 @@ impl Contents {
     }
 }
 
-/// Which part of the schema a value is taken to be.
-#[derive(Clone, Default)]
-pub(super) enum Place {
-    /// It is computed.
-    #[default]
-    Nowhere,
-    At(Type),
-    /// It is reached by a step that the schema does not have, such as `labels.app` for `labels['app']`.
-    Lost,
-}
-
-/// A step from a value to one inside it.
-#[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
-    Field(&'a str),
-    Element,
-    Key,
-    Index,
-}
-
-impl Place {
-    /// Kubernetes takes the first step of every path to be `self`, whatever it is. So any part of a computed value, such
-    /// as a piece of a split text, is at the `origin`.
-    pub fn after(&self, step: Step<'_>, origin: &Self) -> Self {
-        let holder = match self {
-            Self::Nowhere => return origin.clone(),
-            Self::Lost => return Self::Lost,
-            Self::At(holder) => holder,
-        };
-        let found = match (step, holder.bare()) {
-            (Step::Field(name), Type::Object(object)) => object.select_strictly(name),
-            (Step::Element, _) => holder.element(),
-            (Step::Key, Type::Map(entry)) => Some(&entry.0),
-            _ => None,
-        };
-        found.cloned().map_or(Self::Lost, Self::At)
-    }
-
-    pub fn size(&self) -> Option<Size> {
-        match self {
-            Self::At(declared) => Some(Size::up_to(declared.max_size().unwrap_or(0))),
-            Self::Nowhere | Self::Lost => None,
-        }
-    }
-}
-
 #[derive(Clone, Default)]
 pub(super) struct Extent {
     pub place: Place,
@@ -113,12 +68,12 @@ impl Extent {
     }
 
     pub fn sized(size: Size, contents: Option<Contents>) -> Self {
-        Self { place: Place::Nowhere, size: Some(size), contents }
+        Self { place: Place::default(), size: Some(size), contents }
     }
 
     /// The same sizes, for a value that has passed through a call.
     pub fn displaced(&self) -> Self {
-        Self { place: Place::Nowhere, ..*self }
+        Self { place: Place::default(), ..*self }
     }
 
     /// With the size filled in, if that follows from the place or from the value's type.

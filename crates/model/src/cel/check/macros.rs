@@ -3,7 +3,8 @@
 use ::cel::IdedExpr;
 use ::cel::common::ast::{CallExpr, ComprehensionExpr, Expr, operators};
 
-use super::extent::{Contents, Extent, Size, Step};
+use super::extent::{Contents, Extent, Size};
+use super::place::Step;
 use super::{Checked, Checker, Local, MAX_MISTAKES, checked};
 use crate::cel::Type;
 use crate::cel::library::cost;
@@ -107,7 +108,7 @@ impl<'a> Checker<'a> {
                 (self.no_overload(at, "value", true, &[other]).of, Extent::default())
             }
         };
-        self.locals.push(Local { name, extent: extent.bound(&of), of });
+        self.locals.push(Local { name, of, extent });
         let body = self.check(body);
         self.locals.pop();
         self.bound(at, binding, *value, *body)
@@ -130,7 +131,7 @@ impl<'a> Checker<'a> {
     }
 
     fn repeat(&mut self, written: &Written<'a>) -> Box<Checked> {
-        let range = self.check(written.range);
+        let mut range = self.check(written.range);
         let outer = self.locals.len();
         let entry = self.declare(written, &range);
         let filter = written.filter.map(|filter| self.check(filter));
@@ -139,6 +140,10 @@ impl<'a> Checker<'a> {
             _ => self.check(written.body),
         };
         self.locals.truncate(outer);
+        // Kubernetes looks this size up only now, when the body may have overwritten the path.
+        if matches!(written.range.expr, Expr::Select(_)) {
+            range.extent.size = range.extent.place.size();
+        }
         self.assemble(written, entry, *range, filter.map(|filter| *filter), *body)
     }
 
@@ -161,7 +166,7 @@ impl<'a> Checker<'a> {
         let skipped = usize::from(written.names.len() == 1 && is_list);
         for (name, (of, step, size)) in written.names.iter().zip([keys, values].into_iter().skip(skipped)) {
             let extent = Extent { place: place.after(step, &self.origin), size, contents: None };
-            self.locals.push(Local { name, of: of.clone(), extent: extent.bound(of) });
+            self.locals.push(Local { name, of: of.clone(), extent });
         }
         (key, value)
     }

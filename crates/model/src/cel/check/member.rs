@@ -3,7 +3,8 @@
 use ::cel::IdedExpr;
 use ::cel::common::ast::SelectExpr;
 
-use super::extent::{Extent, Place, Step};
+use super::extent::Extent;
+use super::place::{Place, Step};
 use super::{Checked, Checker, checked};
 use crate::cel::Type;
 use crate::cel::node::{Lookup, Member, Node};
@@ -50,8 +51,8 @@ impl<'a> Checker<'a> {
         };
         let (place, cost) = match lookup {
             Lookup::Required => (self.place_of_field(&holder, name), u64::from(!is_optional && !inner.is_dynamic())),
-            Lookup::Optional => (Place::Nowhere, 1),
-            Lookup::Presence => (Place::Nowhere, 0),
+            Lookup::Optional => (Place::default(), 1),
+            Lookup::Presence => (Place::default(), 0),
         };
         let member = Member { lookup, holder: holder.node, key: Node::Constant(name.into()), property };
         checked(Node::Member(member.into()), lookup.result(found, is_optional), Extent::at(place), [holder.cost, cost])
@@ -59,7 +60,7 @@ impl<'a> Checker<'a> {
 
     fn place_of_field(&self, holder: &Checked, name: &str) -> Place {
         let is_attribute = self.environment.is_for_devices && holder.of.element() == Some(&Type::Dyn);
-        holder.extent.place.after(if is_attribute { Step::Element } else { Step::Field(name) }, &self.origin)
+        holder.extent.place.after(if is_attribute { Step::Element } else { Step::Field(name.into()) }, &self.origin)
     }
 
     pub(super) fn index(&mut self, expr: &IdedExpr, lookup: Lookup, holder: Checked, key: Checked) -> Box<Checked> {

@@ -7,13 +7,15 @@ mod extent;
 mod literal;
 mod macros;
 mod member;
+mod place;
 
 use std::fmt::Display;
 
 use ::cel::IdedExpr;
 use ::cel::common::ast::Expr;
 
-use self::extent::{Extent, Place, Size};
+use self::extent::{Extent, Size};
+use self::place::Place;
 use super::error::brief;
 use super::node::Node;
 use super::{CompileError, Environment, Program, Type, syntax};
@@ -85,13 +87,10 @@ struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     fn new(environment: &'a Environment) -> Self {
-        let origin = match environment.variables.first() {
-            Some((_, root)) if !environment.is_for_devices => Place::At(root.clone()),
-            _ => Place::Lost,
-        };
+        let root = environment.variables.first().filter(|_| !environment.is_for_devices);
         Self {
             environment,
-            origin,
+            origin: Place::start(root.map(|(_, root)| root.clone())),
             variables: Vec::new(),
             locals: Vec::new(),
             is_formatting: false,
@@ -125,7 +124,7 @@ impl<'a> Checker<'a> {
     fn identifier(&mut self, expr: &IdedExpr, name: &str) -> Box<Checked> {
         if let Some(place) = self.locals.iter().rposition(|local| local.name == name.trim_start_matches('.')) {
             let Local { of, extent, .. } = &self.locals[place];
-            return checked(Node::Local(place), of.clone(), extent.clone(), [1]);
+            return checked(Node::Local(place), of.clone(), extent.clone().bound(of), [1]);
         }
         self.global(name.trim_start_matches('.')).unwrap_or_else(|| self.undeclared(expr, name))
     }
@@ -139,7 +138,8 @@ impl<'a> Checker<'a> {
             self.variables.push(variable.clone());
             self.variables.len() - 1
         });
-        let place = if self.environment.is_for_devices { Place::At(variable.1.clone()) } else { self.origin.clone() };
+        let place =
+            if self.environment.is_for_devices { Place::start(Some(variable.1.clone())) } else { self.origin.clone() };
         Some(checked(Node::Variable(position), variable.1.clone(), Extent::at(place), [1]))
     }
 

@@ -176,10 +176,10 @@ impl Opaque<'_> {
     }
 }
 
-/// Booleans come first, then numbers, then strings.
+/// Booleans come first, then numbers, null and strings.
 impl Ord for Key<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
-        let rank = |key: &Self| (key.0.str().is_ok(), key.0.bool().is_err());
+        let rank = |key: &Self| (key.0.str().is_ok(), key.0.bool().is_err(), matches!(key.0, Val::Null));
         self.0.ordering(&other.0).unwrap_or_else(|| rank(self).cmp(&rank(other)))
     }
 }

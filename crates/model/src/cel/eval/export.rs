@@ -7,7 +7,7 @@ use super::{Opaque, Val};
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalError, Outcome, fail};
 use crate::cel::library::time;
-use crate::{Map, Value};
+use crate::{Map, Value, go};
 
 impl Val<'_> {
     /// What `string()` makes of it.
@@ -87,10 +87,5 @@ fn spell_double(number: f64) -> String {
     if number.is_infinite() {
         return if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned();
     }
-    if number == 0.0 || number.is_nan() || (1e-4..1e6).contains(&number.abs()) {
-        return number.to_string();
-    }
-    let scientific = format!("{number:e}");
-    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
-    format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or(0))
+    go::float(number)
 }

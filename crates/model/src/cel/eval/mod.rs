@@ -3,19 +3,19 @@
 mod amount;
 mod compare;
 mod export;
-mod moment;
 mod path;
 mod repeat;
 mod val;
 mod view;
+mod zoned;
 
 use std::collections::BTreeMap;
 
 pub(super) use amount::Amount;
-pub(super) use moment::Moment;
 use repeat::{Junction, absorb};
 use smallvec::SmallVec;
 pub(super) use val::{Key, Opaque, Text, Val};
+pub(super) use zoned::Zoned;
 
 use super::budget::Meter;
 use super::error::{Outcome, fail};

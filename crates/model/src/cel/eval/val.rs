@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use ipnet::IpNet;
 
-use super::{Amount, Moment};
+use super::{Amount, Zoned};
 use crate::cel::access::{Decision, Question};
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalError, Outcome, fail};
@@ -27,7 +27,7 @@ pub(in crate::cel) enum Val<'a> {
     Double(f64),
     String(Text<'a>),
     Bytes(Rc<[u8]>),
-    Timestamp(Moment),
+    Timestamp(Zoned),
     /// In nanoseconds.
     Duration(i64),
     Type(&'static str),
@@ -78,14 +78,14 @@ impl Deref for Text<'_> {
     }
 }
 
-/// A map's key: a boolean, a number or a string.
+/// A map's key: null, a boolean, a number or a string.
 #[derive(Clone)]
 pub(in crate::cel) struct Key<'a>(pub Val<'a>);
 
 impl<'a> Key<'a> {
     pub fn new(key: Val<'a>, meter: &mut Meter) -> Outcome<Self> {
         match &key {
-            Val::Bool(_) | Val::Int(_) | Val::Uint(_) => {}
+            Val::Null | Val::Bool(_) | Val::Int(_) | Val::Uint(_) => {}
             Val::Double(number) if !number.is_nan() => {}
             Val::String(text) => meter.read(text.len())?,
             _ => return fail(format_args!("unsupported key type: {}", key.type_name())),

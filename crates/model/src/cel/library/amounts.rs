@@ -84,12 +84,13 @@ fn version(args: &[Val<'_>]) -> Outcome<Result<Version, String>> {
     if text.matches('.').count() < 2 && text.rsplit('.').next().is_some_and(|last| last.contains(['+', '-'])) {
         return Ok(Err("short version cannot contain PreRelease/Build meta data".into()));
     }
-    let mut parts = ["0"; 3];
-    for (part, mut written) in parts.iter_mut().zip(text.strip_prefix('v').unwrap_or(text).splitn(3, '.')) {
-        while let [b'0', b'0'..=b'9', ..] = written.as_bytes() {
-            written = &written[1..];
-        }
-        *part = written;
+    let mut parts = ["0"; 3].map(String::from);
+    for (part, written) in parts.iter_mut().zip(text.strip_prefix('v').unwrap_or(text).splitn(3, '.')) {
+        *part = match written.trim_start_matches('0') {
+            _ if written.len() < 2 => written.to_owned(),
+            rest if rest.starts_with(|first: char| first.is_ascii_digit()) => rest.to_owned(),
+            rest => format!("0{rest}"),
+        };
     }
     Ok(parse_version(&parts.join(".")))
 }

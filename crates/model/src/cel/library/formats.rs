@@ -1,13 +1,10 @@
 //! The named formats, such as `format.dns1123Label()`.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
 use super::cost::{Cost, UNIT};
 use super::{Function, function, opaque, url};
 use crate::cel::error::Outcome;
 use crate::cel::eval::{Opaque, Val};
-use crate::time;
+use crate::structural;
 use crate::validation::Format;
 use crate::validation::format::{DNS_1035_LABEL, DNS_LABEL, DNS_SUBDOMAIN, LABEL_VALUE, QUALIFIED_NAME};
 
@@ -32,9 +29,9 @@ formats! {
     "labelValue" => LABEL_VALUE,
     "uri" => Format::new(url::is_url, "must be an absolute URL or an absolute path"),
     "uuid" => Format::new(is_uuid, "does not match the UUID format"),
-    "byte" => Format::new(|text| STANDARD.decode(text).is_ok(), "invalid base64"),
-    "date" => Format::new(|text| time::parse(&format!("{text}T00:00:00Z")).is_some(), "invalid date"),
-    "datetime" => Format::new(|text| time::parse(&text.to_ascii_uppercase()).is_some(), "invalid datetime"),
+    "byte" => Format::new(|text| as_in_schemas("byte", text), "invalid base64"),
+    "date" => Format::new(|text| as_in_schemas("date", text), "invalid date"),
+    "datetime" => Format::new(|text| as_in_schemas("datetime", text), "invalid datetime"),
 }
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -85,6 +82,10 @@ pub(crate) fn named_format(name: &str) -> Option<Format> {
 /// Whether a rule could read this as a field of format `duration`.
 pub(crate) fn is_duration(text: &str) -> bool {
     super::time::duration_from_field(text).is_ok()
+}
+
+fn as_in_schemas(name: &str, text: &str) -> bool {
+    structural::formats::test(name).is_some_and(|accepts| accepts(text))
 }
 
 /// A prefix may end in a dash, since more is to follow.

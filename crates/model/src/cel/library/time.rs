@@ -10,7 +10,7 @@ use super::strings::quoted;
 use super::{Function, function};
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalError, Outcome, fail};
-use crate::cel::eval::{Moment, Val};
+use crate::cel::eval::{Val, Zoned};
 use crate::time;
 
 const MILLISECOND: i64 = 1_000_000;
@@ -48,9 +48,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         meter.step(args[0].size())?;
         let time = match args[0] {
             Val::Timestamp(time) => Ok(time),
-            Val::Int(seconds) => Moment::EPOCH.plus(i128::from(seconds) * i128::from(SECOND)),
-            _ => Moment::parse(args[0].str()?)
-                .map_or_else(|| unconvertible("google.protobuf.Timestamp"), |it| it.plus(0)),
+            Val::Int(seconds) => Zoned::EPOCH.plus(i128::from(seconds) * i128::from(SECOND)),
+            _ => {
+                Zoned::parse(args[0].str()?).map_or_else(|| unconvertible("google.protobuf.Timestamp"), |it| it.plus(0))
+            }
         };
         time.map(Val::Timestamp)
     }),
@@ -117,8 +118,8 @@ fn parse_duration(text: &str) -> Option<Val<'static>> {
 
 /// Reads a field of format `date` or `date-time`. The latter is in UTC if it has no offset.
 pub(in crate::cel) fn from_field(text: &str) -> Outcome<Val<'static>> {
-    let completed = |end: &str| Moment::parse(&format!("{text}{end}"));
-    match Moment::parse(text).or_else(|| completed("T00:00:00Z")).or_else(|| completed("Z")) {
+    let completed = |end: &str| Zoned::parse(&format!("{text}{end}"));
+    match Zoned::parse(text).or_else(|| completed("T00:00:00Z")).or_else(|| completed("Z")) {
         Some(time) => Ok(Val::Timestamp(time)),
         None => fail(format_args!("Invalid date-time formatted string {text}: parsing time {}", quoted(text))),
     }

@@ -81,18 +81,22 @@ impl Rules {
         let verdicts = self.validations.iter().map(|it| it.requirement.evaluate(&tested, &mut budget));
         let verdicts = verdicts.collect::<Result<Vec<_>, _>>()?;
 
-        let (mut findings, worded) = (Vec::new(), bindings().without_authorizer());
+        // The messages of validations that hold count towards the budget too.
+        let worded = bindings().without_authorizer();
+        let messages = self.validations.iter().map(|validation| validation.computed_message(&worded, &mut budget));
+        let mut messages = messages.collect::<Result<Vec<_>, _>>().map_err(String::from);
+
+        let mut findings = Vec::new();
         for (index, (validation, verdict)) in self.validations.iter().zip(verdicts).enumerate() {
-            findings.push(
-                match verdict.map(|holds| (!holds.is_true()).then(|| validation.explain(&worded, &mut budget))) {
-                    Ok(None) => continue,
-                    Ok(Some(Ok(message))) => Finding::Violation { index, reason: validation.reason, message },
-                    Ok(Some(Err(spent))) => {
-                        Finding::Error { index, message: format!("failed messageExpression: {}", String::from(spent)) }
-                    }
-                    Err(message) => Finding::Error { index, message },
-                },
-            );
+            findings.push(match (verdict, &mut messages) {
+                (Err(message), _) => Finding::Error { index, message },
+                (_, Err(why)) => Finding::Error { index, message: format!("failed messageExpression: {why}") },
+                (Ok(holds), _) if holds.is_true() => continue,
+                (_, Ok(messages)) => {
+                    let message = messages[index].take().unwrap_or_else(|| validation.message.clone());
+                    Finding::Violation { index, reason: validation.reason, message }
+                }
+            });
         }
 
         let (mut budget, annotated) = (Budget::new(Budget::REQUEST), bindings().without_authorizer());
@@ -126,10 +130,11 @@ impl Validation {
         Self { requirement, reason, message, computed_message }
     }
 
-    fn explain(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<String, OutOfBudget> {
-        let computed = self.computed_message.as_ref().map(|it| it.evaluate(bindings, budget)).transpose()?;
-        let computed = computed.and_then(Result::ok);
+    /// What its `messageExpression` yields, if that is usable.
+    fn computed_message(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<Option<String>, OutOfBudget> {
+        let Some(expression) = &self.computed_message else { return Ok(None) };
+        let computed = expression.evaluate(bindings, budget)?.ok();
         let fits = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
-        Ok(computed.as_ref().map(|value| value.str().trim()).filter(fits).unwrap_or(&self.message).into())
+        Ok(computed.as_ref().map(|value| value.str().trim()).filter(fits).map(str::to_owned))
     }
 }

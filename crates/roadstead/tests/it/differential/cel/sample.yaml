@@ -33,6 +33,7 @@ schema:
       properties:
         name: {type: string, maxLength: 15}
         size: {type: integer}
+        notes: {type: object, maxProperties: 2, additionalProperties: {type: string, maxLength: 20}}
     records:
       type: array
       maxItems: 3
@@ -41,7 +42,11 @@ schema:
       items:
         type: object
         required: [id]
-        properties: {id: {type: integer}, name: {type: string, maxLength: 11}}
+        properties:
+          id: {type: integer}
+          name: {type: string, maxLength: 11}
+          ports: {type: array, maxItems: 9, items: {type: integer}}
+          hosts: {type: array, maxItems: 2, items: {type: string, maxLength: 50}}
 self:
   count: 3
   zero: 0
@@ -68,5 +73,5 @@ self:
   tags: [b, a]
   # One entry, as Kubernetes goes through a map in no fixed order.
   labels: {app: web-server}
-  inner: {name: inside}
-  records: [{id: 1, name: first}, {id: 2}]
+  inner: {name: inside, notes: {one: a note}}
+  records: [{id: 1, name: first, ports: [80, 1], hosts: [a, b.c]}, {id: 2, ports: [], hosts: [d]}]

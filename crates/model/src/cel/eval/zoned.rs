@@ -3,9 +3,10 @@
 use std::fmt;
 
 use jiff::SignedDuration;
-use jiff::civil::{Date, DateTime, datetime};
+use jiff::civil::{DateTime, datetime};
 
 use crate::cel::error::{Outcome, fail};
+use crate::time::Moment;
 
 const EPOCH: DateTime = datetime(1970, 1, 1, 0, 0, 0, 0);
 /// The first second of the year 1, and the last of 9999.
@@ -15,7 +16,7 @@ const CYCLE_SECONDS: i64 = 146_097 * 24 * 3600;
 const NANOS: i128 = 1_000_000_000;
 
 #[derive(Clone, Copy)]
-pub(in crate::cel) struct Moment {
+pub(in crate::cel) struct Zoned {
     /// Since 1970.
     pub seconds: i64,
     nanos: u32,
@@ -23,24 +24,15 @@ pub(in crate::cel) struct Moment {
     offset: i32,
 }
 
-impl Moment {
+impl Zoned {
     pub const EPOCH: Self = Self { seconds: 0, nanos: 0, offset: 0 };
 
-    /// Reads RFC 3339 as Go does, which also takes an hour of one digit and a comma before the fraction.
+    /// Reads RFC 3339.
     pub fn parse(text: &str) -> Option<Self> {
-        let (day, rest) = text.split_once('T')?;
-        let (clock, zone) = rest.split_at(rest.find(['Z', '+', '-'])?);
-        let (clock, fraction) = clock.split_once(['.', ',']).unwrap_or((clock, "0"));
-        let [year, month, day] = numbers(day, '-', [4..=4, 2..=2, 2..=2])?;
-        let [hour, minute, second] = numbers(clock, ':', [1..=2, 2..=2, 2..=2])?;
-        let day = Date::new(year, month as i8, day as i8).ok()?;
-        let time = jiff::civil::Time::new(hour as i8, minute as i8, second as i8, 0).ok()?;
-        if fraction.is_empty() || !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
-            return None;
-        }
-        let (nanos, offset) = (format!("{fraction:0<9.9}").parse().ok()?, parse_offset(zone)?);
-        let seconds = day.to_datetime(time).duration_since(EPOCH).as_secs() - i64::from(offset);
-        Some(Self { seconds, nanos, offset })
+        let (local, zone) = text.split_at(text.rfind(['Z', '+', '-'])?);
+        let (since, offset) = (Moment::parse(&format!("{local}Z"))?.since_1970().as_nanos(), parse_offset(zone)?);
+        let seconds = since.div_euclid(NANOS) as i64 - i64::from(offset);
+        Some(Self { seconds, nanos: since.rem_euclid(NANOS) as u32, offset })
     }
 
     pub fn as_nanos(self) -> i128 {
@@ -74,26 +66,13 @@ impl Moment {
     }
 }
 
-/// Numbers between separators, each with one of its allowed counts of digits.
-fn numbers<const N: usize>(text: &str, by: char, digits: [std::ops::RangeInclusive<usize>; N]) -> Option<[i16; N]> {
-    let (mut parts, mut numbers) = (text.split(by), [0; N]);
-    for (number, digits) in numbers.iter_mut().zip(digits) {
-        let part = parts.next().filter(|part| digits.contains(&part.len()) && !part.starts_with(['+', '-']))?;
-        *number = part.parse().ok()?;
-    }
-    parts.next().is_none().then_some(numbers)
-}
-
+/// The seconds that a zone such as `+02:00` is ahead of UTC.
 fn parse_offset(zone: &str) -> Option<i32> {
-    if zone == "Z" {
-        return Some(0);
-    }
-    let [hours, minutes] = numbers(zone.strip_prefix(['+', '-'])?, ':', [2..=2, 2..=2])?.map(i32::from);
-    let sign = if zone.starts_with('-') { -1 } else { 1 };
-    (hours <= 24 && minutes <= 60).then_some(sign * (hours * 3600 + minutes * 60))
+    let start = Moment::parse(&format!("1970-01-01T00:00:00{zone}"))?;
+    (-start.since_1970().as_secs()).try_into().ok()
 }
 
-impl fmt::Display for Moment {
+impl fmt::Display for Zoned {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (year, time) = self.civil();
         write!(out, "{year:04}-{:02}-{:02}T{}", time.month(), time.day(), time.time())?;
