@@ -6,10 +6,28 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use roadstead_model::validation::Format;
 use roadstead_model::{Cursor, FaultReason};
 
-const NOT_AN_IP: &str = "must be a valid IP address, such as 192.0.2.7 or 2001:db8::7";
-const NOT_A_CIDR: &str = "must be a valid CIDR value, such as 192.0.2.0/24 or 2001:db8::/64";
+const NOT_AN_IP: &str = "must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)";
+const NOT_A_CIDR: &str = "must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)";
+const NOT_AN_INTERFACE: &str = "must be a valid address in CIDR form, (e.g. 10.9.8.7/24 or 2001:db8::1/64)";
+const MAPPED: &str = "must not be an IPv4-mapped IPv6 address";
+const FUTURE: &str = "will be considered invalid in a future Kubernetes release";
+
+/// An address in its one canonical spelling.
+pub const CANONICAL_IP: Format = Format::in_parts(
+    |text, found| {
+        let Some(written) = parse_as_written(text) else {
+            found.require(false, NOT_AN_IP);
+            return;
+        };
+        let _ = found.require(text.parse::<IpAddr>().is_ok(), "must not have leading 0s")
+            && found.require(written == written.to_canonical(), MAPPED)
+            && found.require(written.to_string() == text, format_args!("must be in canonical form (\"{written}\")"));
+    },
+    NOT_AN_IP,
+);
 
 /// IPv4 or IPv6.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +96,9 @@ pub fn legacy_ip(at: Cursor<'_>) -> Option<IpAddr> {
 /// An address in an older field about whose spelling Kubernetes gives no warning.
 pub fn quiet_legacy_ip(at: Cursor<'_>) -> Option<IpAddr> {
     let ip = parse_ip(at.str());
-    at.check(ip.is_some(), NOT_AN_IP);
+    if ip.is_none() {
+        at.invalid_showing(at.str(), NOT_AN_IP);
+    }
     ip
 }
 
@@ -87,7 +107,7 @@ pub fn warn_about_ip(at: Cursor<'_>) {
     let text = at.str();
     match parse_ip(text) {
         Some(ip) if text.parse() != Ok(ip) => {
-            at.warn(format_args!("non-standard IP address {text:?} may be refused one day: use \"{ip}\""));
+            at.warn(format_args!("non-standard IP address {text:?} {FUTURE}: use \"{ip}\""));
         }
         Some(ip @ IpAddr::V6(_)) if ip.to_string() != text => {
             at.warn(format_args!("IPv6 address {text:?} should be in RFC 5952 canonical format (\"{ip}\")"));
@@ -98,7 +118,7 @@ pub fn warn_about_ip(at: Cursor<'_>) {
 
 /// An address in its canonical spelling.
 pub fn strict_ip(at: Cursor<'_>) -> Option<IpAddr> {
-    quiet_legacy_ip(at).filter(|ip| at.check(ip.to_string() == at.str(), format_args!("must be written as \"{ip}\"")))
+    at.is(CANONICAL_IP).then(|| parse_ip(at.str()))?
 }
 
 /// A CIDR in an older field, with a warning if it is not canonical.
@@ -110,16 +130,28 @@ pub fn legacy_cidr(at: Cursor<'_>) -> Option<IpNet> {
 /// Warns if the text is a CIDR, but not a canonical one.
 pub fn warn_about_cidr(at: Cursor<'_>) {
     let text = at.str();
-    match parse_cidr(text) {
-        Some(cidr) if cidr != cidr.trunc() => {
-            let (network, host) = (cidr.trunc(), IpNet::from(cidr.addr()));
-            at.warn(format_args!("CIDR value {text:?} is ambiguous: use \"{network}\" or \"{host}\""));
-        }
-        Some(cidr) if cidr.to_string() != text => {
-            at.warn(format_args!("non-standard CIDR value {text:?} may be refused one day: use \"{cidr}\""));
-        }
-        _ => {}
+    let Some(cidr) = parse_cidr(text) else { return };
+    let network = cidr.trunc();
+    if cidr != network {
+        let choice = format!("should be \"{network}\" or \"{}\"?", IpNet::from(cidr.addr()));
+        at.warn(format_args!("CIDR value {text:?} is ambiguous in this context ({choice})"));
     }
+    if has_leading_zeros(text) || is_mapped(text) {
+        at.warn(format_args!("non-standard CIDR value {text:?} {FUTURE}: use \"{network}\""));
+    } else if cidr == network && cidr.to_string() != text {
+        at.warn(format_args!("IPv6 CIDR value {text:?} should be in RFC 5952 canonical format (\"{cidr}\")"));
+    }
+}
+
+/// Whether a CIDR has zeros in front of a decimal number, which some programs would read as octal.
+fn has_leading_zeros(cidr: &str) -> bool {
+    let (ip, length) = cidr.split_once('/').unwrap_or_default();
+    ip.parse::<IpAddr>().is_err() || length.len() > 1 && length.starts_with('0')
+}
+
+/// Whether a CIDR is IPv4 written as IPv6.
+fn is_mapped(cidr: &str) -> bool {
+    cidr.split('/').next().and_then(parse_as_written).is_some_and(|ip| ip != ip.to_canonical())
 }
 
 /// Some `text` is a CIDR as older fields take it, else this place is invalid.
@@ -133,27 +165,35 @@ pub fn quiet_legacy_cidr(at: Cursor<'_>, text: &str) -> Option<IpNet> {
 
 /// A network in its canonical spelling, without host bits.
 pub fn strict_cidr(at: Cursor<'_>) -> Option<IpNet> {
-    quiet_legacy_cidr(at, at.str()).map(|cidr| cidr.trunc()).filter(|network| is_spelled(at, *network))
+    let cidr = quiet_legacy_cidr(at, at.str())?;
+    let is_sound = at.check(!has_leading_zeros(at.str()), "must not have leading 0s in IP or prefix length")
+        && at.check(!is_mapped(at.str()), "must not have an IPv4-mapped IPv6 address")
+        && at.check(cidr == cidr.trunc(), "must not have bits set beyond the prefix length")
+        && is_spelled(at, cidr);
+    is_sound.then_some(cidr)
 }
 
 /// An address with the length of its network, such as `192.0.2.5/24`, in its canonical spelling.
 pub fn interface_address(at: Cursor<'_>) -> Option<IpNet> {
-    quiet_legacy_cidr(at, at.str()).filter(|cidr| is_spelled(at, *cidr))
+    let cidr = parse_cidr(at.str());
+    at.check(cidr.is_some(), NOT_AN_INTERFACE);
+    cidr.filter(|cidr| is_spelled(at, *cidr))
 }
 
 fn is_spelled(at: Cursor<'_>, cidr: IpNet) -> bool {
-    at.check(cidr.to_string() == at.str(), format_args!("must be written as \"{cidr}\""))
+    at.check(cidr.to_string() == at.str(), format_args!("must be in canonical form (\"{cidr}\")"))
 }
 
-/// A list of more than one CIDR has exactly one of each family.
-pub fn one_cidr_of_each_family(cidrs: Cursor<'_>) {
+/// A list of more than one CIDR has exactly one of each family, else it breaks `rule`.
+pub fn one_cidr_of_each_family(cidrs: Cursor<'_>, rule: &str) {
     let family = |index: usize| parse_cidr(cidrs[index].str()).map(|cidr| Family::of(cidr.addr()));
     let count = cidrs.items().len();
-    if count > 1 && (0..count).any(|index| family(index).is_none()) {
-        cidrs.fault(FaultReason::Internal, "cannot tell the family of an invalid CIDR");
+    if let Some(index) = (0..count).find(|index| count > 1 && family(*index).is_none()) {
+        const WHY: &str = "invalid PodCIDRs. failed to check with dual stack with error:invalid CIDR";
+        cidrs.fault(FaultReason::Internal, format_args!("{WHY}[{index}]: {}", cidrs[index].str()));
     }
     let dual = count == 2 && family(0).zip(family(1)).is_some_and(|(first, second)| first != second);
-    cidrs.check(count < 2 || dual, "may specify no more than one CIDR for each IP family");
+    cidrs.check(count < 2 || dual, rule);
 }
 
 /// Why traffic cannot be sent to this address from another machine, if it cannot.
@@ -166,7 +206,7 @@ pub fn unfit_for_endpoint(ip: IpAddr) -> Option<&'static str> {
         (ip.is_unspecified(), "may not be unspecified"),
         (ip.is_loopback(), "may not be in the loopback range (127.0.0.0/8, ::1/128)"),
         (link_local, "may not be in the link-local range (169.254.0.0/16, fe80::/10)"),
-        (local_multicast, "may not be in the link-local multicast range (224.0.0.0/24, ff02::/16)"),
+        (local_multicast, "may not be in the link-local multicast range (224.0.0.0/24, ff02::/10)"),
     ]
     .into_iter()
     .find_map(|(applies, why)| applies.then_some(why))
@@ -175,8 +215,10 @@ pub fn unfit_for_endpoint(ip: IpAddr) -> Option<&'static str> {
 /// An address in an older field, to which other machines can send traffic.
 pub fn endpoint_ip(at: Cursor<'_>) -> Option<IpAddr> {
     let ip = legacy_ip(at)?;
-    if let Some(why) = unfit_for_endpoint(ip) {
-        at.invalid(why);
+    match unfit_for_endpoint(ip) {
+        Some(why) if ip.is_unspecified() => at.invalid(format_args!("{why} ({})", at.str())),
+        Some(why) => at.invalid(why),
+        None => {}
     }
     Some(ip)
 }

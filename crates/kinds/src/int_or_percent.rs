@@ -2,6 +2,9 @@
 
 use roadstead_model::{Cursor, Value};
 
+const PERCENT_RULE: &str = "a valid percent string must be a numeric string followed by an ending '%' \
+    (e.g. '1%',  or '93%', regex used for validation is '[0-9]+%')";
+
 /// The number in a text such as `25%`. One that is too large to read counts as 0, as in Kubernetes.
 fn percent(amount: &Value) -> Option<i64> {
     let digits = amount.as_str()?.strip_suffix('%')?;
@@ -11,7 +14,7 @@ fn percent(amount: &Value) -> Option<i64> {
 /// It is a percentage, or an integer that is not negative, if the field is there.
 pub(crate) fn validate(amount: Cursor<'_>) {
     match amount.as_str() {
-        Some(_) => amount.check(percent(&amount).is_some(), "must be an integer, or a percentage such as '25%'"),
+        Some(_) => amount.check(percent(&amount).is_some(), PERCENT_RULE),
         None => amount.at_least(0),
     };
 }

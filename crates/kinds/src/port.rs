@@ -13,6 +13,11 @@ pub(crate) fn number(port: Cursor<'_>) -> bool {
     port.within(1..=65_535)
 }
 
+/// The port of a Service that the server is to call.
+pub(crate) fn of_service(port: Cursor<'_>) {
+    port.check((1..=65_535).contains(&port.int()), "port is not valid: must be between 1 and 65535, inclusive");
+}
+
 pub(crate) fn number_or_name(port: Cursor<'_>) -> bool {
     if port.as_str().is_some() { port.is(PORT_NAME) } else { number(port) }
 }

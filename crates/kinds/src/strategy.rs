@@ -29,6 +29,10 @@ pub trait Strategy: Send + Sync {
     /// Fills in what the client left out. It may run more than once.
     fn apply_defaults(&self, _object: &mut Value) {}
 
+    /// The warnings about a new object for which [`prepare_create`](Self::prepare_create) would leave no evidence. They
+    /// are sent even if the object is refused.
+    fn warn_before_create(&self, _object: Cursor<'_>) {}
+
     /// Sets what the server decides about a new object, and drops fields whose feature is off.
     fn prepare_create(&self, _object: &mut Value, _context: &Context<'_>) {}
 
@@ -40,6 +44,9 @@ pub trait Strategy: Send + Sync {
 
     /// The rules and warnings for any object. An update passes `old`, for rules that spare what is already stored.
     fn validate(&self, _object: Cursor<'_>, _old: Option<&Value>, _context: &Context<'_>) {}
+
+    /// The rules that depend on the object's namespace, on any route. `namespace` reads it, and gives null if it cannot.
+    fn validate_in_namespace(&self, _object: Cursor<'_>, _old: Option<&Value>, _namespace: &dyn Fn() -> Value) {}
 
     /// The rules about what may change.
     fn validate_update(&self, _object: Cursor<'_>, _old: &Value, _context: &Context<'_>) {}

@@ -4,9 +4,11 @@ use roadstead_model::Cursor;
 
 pub(crate) const ANY: &str = "*";
 
-/// The list is not empty, and a wildcard is alone in it. Returns whether it has the wildcard.
-pub(crate) fn required_list(list: Cursor<'_>) -> bool {
-    let has_wildcard = list.required() && list.strs().any(|item| item == ANY);
-    list.check(!has_wildcard || list.items().len() == 1, "'*' covers everything, so it must be the only item");
+/// A wildcard is alone in this list of `what`, which is not empty, else it is `missing`.
+/// Returns whether it has the wildcard.
+pub(crate) fn required_list(list: Cursor<'_>, what: &str, missing: &str) -> bool {
+    let has_wildcard = list.needed(missing) && list.strs().any(|item| item == ANY);
+    let rule = format_args!("if '*' is present, must not specify other {what}");
+    list.check(!has_wildcard || list.items().len() == 1, rule);
     has_wildcard
 }

@@ -65,26 +65,35 @@ pub(crate) fn default_labels(workload: &mut Value) {
 
 /// Warns of a new name that pods cannot use as a host name.
 pub(crate) fn warn_of_name(workload: Cursor<'_>, old: Option<&Value>) {
-    if old.is_none() && !DNS_LABEL.accepts(workload.name()) {
-        workload.field("metadata.name").warn(format_args!(
-            "pod names and host names are made from it, so a DNS label is recommended, which {}",
-            DNS_LABEL.rule()
+    if old.is_none() {
+        warn_unless_label(workload, "Pod names and hostnames");
+    }
+}
+
+/// Warns unless the object's name is a DNS label, as its `uses` would like.
+pub(crate) fn warn_unless_label(object: Cursor<'_>, uses: &str) {
+    let objections = DNS_LABEL.objections(object.name());
+    if !objections.is_empty() {
+        object.field("metadata.name").warn(format_args!(
+            "this is used in {uses}, which can result in surprising behavior; a DNS label is recommended: [{}]",
+            objections.join(" ")
         ));
     }
 }
 
 /// The selector is well formed and not empty, and it selects the template. Returns whether it could be read.
-pub(crate) fn validate_selector(spec: Cursor<'_>) -> bool {
+/// `sort` is what Kubernetes calls the kind here.
+pub(crate) fn validate_selector(sort: &str, spec: Cursor<'_>) -> bool {
     let selector = spec.field("selector");
-    selector.check(selector.is_null() || !selector.is_zero(), "empty selector is invalid");
+    selector.check(selector.is_null() || !selector.is_zero(), format_args!("empty selector is invalid for {sort}"));
     selects_template(spec)
 }
 
 /// Like [`validate_selector`], for the kinds that blame the selector as a whole for being absent or unreadable.
-pub(crate) fn require_selector(spec: Cursor<'_>) -> bool {
+pub(crate) fn require_selector(sort: &str, spec: Cursor<'_>) -> bool {
     let selector = spec.field("selector");
     selector.required_set();
-    selector.check(validate_selector(spec), "invalid label selector")
+    selector.check(validate_selector(sort, spec), if sort == "statefulset" { "" } else { "invalid label selector" })
 }
 
 /// The selector is well formed, and it selects the template. Returns whether it could be read.
@@ -100,15 +109,16 @@ pub(crate) fn matches_template(spec: Cursor<'_>, selector: &Selector) {
 }
 
 /// The template is valid, and its pods are meant to run for ever.
-pub(crate) fn validate_lasting_template(spec: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+pub(crate) fn validate_lasting_template(kind: &str, spec: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
     template::validate(spec.field("template"), old.map(|old| old.at(TEMPLATE)), context);
-    runs_for_ever(spec);
+    runs_for_ever(kind, spec);
 }
 
 /// The template's pods never finish by themselves.
-pub(crate) fn runs_for_ever(spec: Cursor<'_>) {
+pub(crate) fn runs_for_ever(kind: &str, spec: Cursor<'_>) {
     spec.field("template.spec.restartPolicy").one_of(&["Always"]);
-    spec.field("template.spec.activeDeadlineSeconds").absent("a deadline is not supported for pods of this kind");
+    let deadline = spec.field("template.spec.activeDeadlineSeconds");
+    deadline.absent(format_args!("activeDeadlineSeconds in {kind} is not Supported"));
 }
 
 /// None of these fields is negative.
@@ -118,23 +128,27 @@ pub(crate) fn not_negative(holder: Cursor<'_>, fields: &[&str]) {
     }
 }
 
-/// The counters of a status: `replicas`, and the given subsets of them besides those ready and available.
-pub(crate) fn validate_replica_counts(status: Cursor<'_>, subsets: &[&str]) {
-    let at_most = |part: &str, whole: &str| {
+/// The counters of a status: `replicas`, and the given subsets of them besides those ready and available. `ready` is
+/// what the kind's messages call `readyReplicas`.
+pub(crate) fn validate_replica_counts(status: Cursor<'_>, subsets: &[&str], ready: &str) {
+    let at_most = |part: &str, whole: &str, called: &str| {
         let holds = status[part].int() <= status[whole].int();
-        status.field(part).check(holds, format_args!("cannot be greater than status.{whole}"));
+
+        status.field(part).check(holds, format_args!("cannot be greater than {called}"));
     };
     not_negative(status, &["observedGeneration", "replicas"]);
     for subset in subsets.iter().chain(&["readyReplicas", "availableReplicas"]) {
         status.field(subset).at_least(0);
-        at_most(subset, "replicas");
+        at_most(subset, "replicas", "status.replicas");
     }
-    at_most("availableReplicas", "readyReplicas");
+    at_most("availableReplicas", "readyReplicas", ready);
 }
 
 /// `collisionCount` goes into the names of revisions, so it only ever grows.
 pub(crate) fn validate_collision_count(status: Cursor<'_>, old: &Value) {
     let count = status.field("collisionCount");
     count.at_least(0);
-    count.check(count.as_int() >= old.at("status.collisionCount").as_int(), "cannot be decremented");
+    if count.as_int() < old.at("status.collisionCount").as_int() {
+        count.invalid_showing(count.int(), "cannot be decremented");
+    }
 }

@@ -42,7 +42,9 @@ fn validate(binding: &Value) -> Result<()> {
     }
     let report = Report::default();
     let root = Cursor::new(binding, &report);
-    root.field("target.kind").absent_or_one_of(&["Node"]);
+    if let Some(kind) = root.field("target.kind").present().filter(|kind| **kind != "Node") {
+        kind.unsupported(&["Node", "<empty>"]);
+    }
     root.field("target.name").required();
     match report.take_faults().as_slice() {
         [] => Ok(()),

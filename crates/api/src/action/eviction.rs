@@ -1,7 +1,7 @@
 //! `pods/eviction`: a deletion that a disruption budget can refuse.
 //!
-//! The budget is charged in the transaction that marks the pod, on condition that neither has changed. So racing
-//! evictions cannot overspend it, and one that fails costs nothing.
+//! The budget is charged in the transaction that gives the pod its `DisruptionTarget` condition, provided that neither
+//! has changed, so racing evictions cannot overspend it. As in Kubernetes, the deletion is a second write.
 
 use std::fmt::Display;
 
@@ -9,13 +9,16 @@ use futures_util::future::BoxFuture;
 use roadstead_kinds::core::pod;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Fault, FaultReason, GroupKind, GroupResource, Selector, Status, Value, schema, value};
-use roadstead_store::{Expect, Record, Scope, Snapshot, Txn};
+use roadstead_store::{Expect, Priority, Record, Scope, Snapshot, Txn};
 
 use super::names_the_target;
 use crate::verbs::Attempt;
 use crate::{Answer, Api, Call, DeleteOptions, Result, Target};
 
 const BUDGETS: &str = "poddisruptionbudgets.policy";
+
+/// The reason in the condition of a pod that is evicted.
+const REASON: &str = "EvictionByEvictionAPI";
 
 /// How many evictions may be waiting for the budget's controller to see them.
 const MAX_DISRUPTED_PODS: usize = 2000;
@@ -31,7 +34,7 @@ pub(super) fn evict<'a>(
 ) -> BoxFuture<'a, Result<Answer>> {
     Box::pin(async move {
         names_the_target(target, &eviction)?;
-        let options = DeleteOptions::from_value(&eviction["deleteOptions"])?;
+        let mut options = DeleteOptions::from_value(&eviction["deleteOptions"])?;
         let mut deletion = Call::new(call.user.clone(), &call.manager);
         deletion.dry_run = asks_for_dry_run(&eviction["deleteOptions"])? || call.dry_run;
         deletion.rider = call.rider.clone();
@@ -40,21 +43,39 @@ pub(super) fn evict<'a>(
             let (snapshot, now) = (api.latest().await?, Timestamp::now());
             let (attempt, record) = (Attempt::new(api, &deletion, &pods, &snapshot), pods.stored(&snapshot)?);
             let old = pods.resource.read(record).await?;
-            let charge = charge_budget(api, &snapshot, &old, now).await?;
+            let mut charge = charge_budget(api, &snapshot, &old, now).await?;
             attempt.check_deletable(&options, &old)?;
+            if is_marked(&old) || deletion.dry_run {
+                if attempt.delete_admitted(record, &old, old.clone(), &options, charge).await?.is_some() {
+                    return Ok(Answer::success(201, value!({"code": 201})));
+                }
+                continue;
+            }
+
             let mut evicted = old.clone();
             evicted.set_condition(value!({
                 "type": "DisruptionTarget",
                 "status": "True",
-                "reason": "EvictionByEvictionAPI",
+                "reason": REASON,
                 "message": "Eviction API: evicting",
                 "lastTransitionTime": now,
             }));
-            if attempt.delete_admitted(record, &old, evicted, &options, charge).await?.is_some() {
-                return Ok(Answer::success(201, value!({"code": 201})));
+            schema::canonicalize(&pods.form().shape, &mut evicted);
+            charge.require(record.key().clone(), Expect::At(record.revision()));
+            charge.put(record.key().clone(), pods.resource.encode_over(&evicted, Some(record)).await?);
+            charge.set_priority(Priority::Deletion);
+            if api.commit(charge).await?.is_some() {
+                // The pod's version has just moved on, but no successor of its name may go in its place.
+                options.resource_version = None;
+                options.uid = Some(old.uid().into());
             }
         }
     })
+}
+
+/// Whether an eviction has begun on the pod.
+fn is_marked(pod: &Value) -> bool {
+    pod.condition("DisruptionTarget").is_some_and(|it| it["status"] == "True" && it["reason"] == REASON)
 }
 
 /// `kubectl drain --dry-run=server` says so in the body alone.
@@ -74,7 +95,8 @@ async fn charge_budget(api: &Api, snapshot: &Snapshot, pod: &Value, now: Timesta
         return Ok(txn);
     }
     let Some((record, old)) = budget_of(api, snapshot, pod).await? else { return Ok(txn) };
-    if !pod.condition_holds("Ready") && spares_unready(&old) {
+    let is_paid_for = is_marked(pod) && old.at("status.disruptedPods").get(pod.name()).is_some();
+    if is_paid_for || !pod.condition_holds("Ready") && spares_unready(&old) {
         return Ok(txn);
     }
     let mut budget = old.clone();
@@ -97,7 +119,9 @@ async fn budget_of(api: &Api, snapshot: &Snapshot, pod: &Value) -> Result<Option
         let budget = budgets.read(&record).await?;
         let covers = Selector::from_label_selector(budget.at("spec.selector")).is_ok_and(|it| it.matches(pod.labels()));
         if covers && found.replace((record, budget)).is_some() {
-            return Err(Status::new(500, "", "the pod has more than one PodDisruptionBudget, so it cannot be evicted"));
+            let why =
+                "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.";
+            return Err(Status::new(500, "", why));
         }
     }
     Ok(found)

@@ -3,7 +3,6 @@
 mod certificates;
 mod cluster_secret;
 mod default_class;
-mod device_admin_access;
 mod dynamic;
 mod escalation;
 mod limit_ranger;
@@ -56,13 +55,8 @@ const PLUGINS: &[Entry] = &[
 ];
 
 /// Rules that need the store, and that Kubernetes builds into a resource, so that no flag turns them off.
-const BUILT_IN: &[&dyn Plugin] = &[
-    &cluster_secret::ClusterSecret,
-    &device_admin_access::DeviceAdminAccess,
-    &escalation::NoEscalation,
-    &dynamic::ParameterAccess,
-    &crate::operations::Guard,
-];
+const BUILT_IN: &[&dyn Plugin] =
+    &[&cluster_secret::ClusterSecret, &escalation::NoEscalation, &dynamic::ParameterAccess, &crate::operations::Guard];
 
 /// On whenever the Node authorizer is, which by itself lets one node write to every other node and its pods.
 const NODE_RESTRICTION: &str = "NodeRestriction";

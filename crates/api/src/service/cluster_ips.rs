@@ -88,6 +88,17 @@ impl Write<'_> {
         })
     }
 
+    /// Kubernetes has other words for this in a dry run.
+    fn out_of_range(&self, ip: IpAddr) -> String {
+        let mut own = self.api.settings().service_cluster_ip_range.networks().iter();
+        match own.find(|network| self.dry_run && Family::of(network.addr()) == Family::of(ip)) {
+            Some(range) => {
+                format!("the provided IP ({ip}) is not in the valid range. The range of valid IPs is {range}")
+            }
+            None => "the provided network does not match the current range".into(),
+        }
+    }
+
     fn claim_address(&mut self, service: &Value, ip: IpAddr, sources: Vec<Source>) -> Result<()> {
         let refuse = |why: &str| {
             let why = format!("failed to allocate IP {ip}: {why}");
@@ -95,7 +106,7 @@ impl Write<'_> {
         };
         let offers = |source: &Source| ranges::addresses(source.network).numbers.contains(&ranges::number(ip));
         let source = sources.into_iter().find(offers);
-        let source = source.ok_or_else(|| refuse("provided IP is not in the valid range of any ServiceCIDR"))?;
+        let source = source.ok_or_else(|| refuse(&self.out_of_range(ip)))?;
         // Kubernetes lets a dry run name an address that is taken. A Service that no IPAddress can refer to fails validation.
         let (namespace, name) = (service.namespace(), service.name());
         if self.dry_run || name.is_empty() || !PATH_SEGMENT.accepts(name) || !PATH_SEGMENT.accepts(namespace) {

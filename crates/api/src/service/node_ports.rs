@@ -25,7 +25,10 @@ impl Write<'_> {
                 Some(_) => Err(TAKEN.into()),
                 None => Ok(self.pick_port(&mut mine)?),
             };
-            let failure = |why| Status::internal(format_args!("failed to allocate the healthCheckNodePort: {why}"));
+            let asked = service.at(HEALTH_CHECK).int();
+            let failure = |why| {
+                Status::internal(format_args!("failed to allocate requested HealthCheck NodePort {asked}: {why}"))
+            };
             service.set(HEALTH_CHECK, number.map_err(failure)?);
         }
         if Spec::of(service).needs_node_ports() {
@@ -44,9 +47,13 @@ impl Write<'_> {
     fn claim_named_ports(&mut self, service: &Value) -> Result<HashSet<i64>> {
         let mut had = held(self.old);
         had.remove(&self.old.at(HEALTH_CHECK).int());
-        let mut first_users = HashMap::new();
+        let (mut first_users, mut uses) = (HashMap::new(), HashSet::new());
         for (index, port) in Spec::of(service).ports().iter().enumerate() {
             let Some(number) = port["nodePort"].as_int() else { continue };
+            let protocol = port["protocol"].str();
+            if self.old.is_set() && !uses.insert((protocol, number)) {
+                return Err(Status::new(500, "", format_args!("duplicate nodePort: {{{protocol} {number}}}")));
+            }
             let claimed = match first_users.insert(number, &port["port"]) {
                 // In a new Service, only the protocols of one port share a node port.
                 Some(other) if self.old.is_null() && *other != port["port"] => Err(TAKEN.into()),

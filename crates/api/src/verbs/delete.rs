@@ -123,12 +123,13 @@ impl Attempt<'_> {
         self.api.0.admission.mutate(&request, &mut Value::Null).await?;
         self.check_deletable(options, &old)?;
         self.api.0.admission.validate(&request, &Value::Null, &mut txn).await?;
-        if options.propagation.is_none() && self.target.resource.stored_form().strategy.traits().orphans_by_default {
-            self.call.warn(format!(
-                "child pods are preserved by default when {} are deleted; choose a propagationPolicy: Background \
-                 removes them, and Orphan keeps them",
-                self.target.resource.name.resource
-            ));
+        // A ReplicationController leaves its pods behind too, but Kubernetes warns only of a Job.
+        let orphans = options.propagation.is_none() && resource.stored_form().strategy.traits().orphans_by_default;
+        if orphans && resource.name.group == "batch" {
+            self.call.warn(
+                "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to \
+                 remove them or set propagationPolicy=Orphan to suppress this warning",
+            );
         }
         self.delete_admitted(record, &old, old.clone(), options, txn).await
     }

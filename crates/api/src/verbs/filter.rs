@@ -37,7 +37,14 @@ impl Filter {
                 Selectable::Text(name) | Selectable::Computed(name, _) => (name == requirement.field).then_some(name),
                 Selectable::Alias(name, stored_name) => (name == requirement.field).then_some(stored_name),
             });
-            let refusal = || Status::bad_request(format_args!("field label not supported: {}", requirement.field));
+            let (field, form) = (&requirement.field, &target.resource.form);
+            let refusal = || {
+                Status::bad_request(if form.is_builtin() && form.strategy.selectable().is_empty() {
+                    format!(r#"{field:?} is not a known field selector: only "metadata.name", "metadata.namespace""#)
+                } else {
+                    format!("field label not supported: {field}")
+                })
+            };
             requirement.field = stored_name.ok_or_else(refusal)?.into();
         }
 

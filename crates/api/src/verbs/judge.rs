@@ -47,6 +47,7 @@ impl Attempt<'_> {
         let report = Report::about(&form.shape).knowing(sent_empty);
         let root = Cursor::new(object, &report);
         self.validate_metadata(strategy, role, root.field("metadata"), old.map(|old| &old["metadata"]));
+        strategy.validate_in_namespace(root, old, &|| self.namespace().unwrap_or_default());
         match (role, old) {
             (Role::Status, Some(old)) => strategy.validate_status(root, old, &context),
             (Role::Part(position), Some(old)) => (strategy.parts()[position].validate)(root, old, &context),
@@ -75,6 +76,10 @@ impl Attempt<'_> {
         }
     }
 
+    fn namespace(&self) -> Option<Value> {
+        crate::stored::decode(self.snapshot.find("namespaces", "", &self.target.namespace)?).ok()
+    }
+
     fn has_status(&self) -> bool {
         self.target.resource.subresource("status").is_some()
     }
@@ -87,6 +92,9 @@ impl Attempt<'_> {
         if traits.generation {
             object.set("metadata.generation", 1);
         }
+        let report = Report::default();
+        strategy.warn_before_create(Cursor::new(object, &report));
+        report.take_warnings().into_iter().for_each(|warning| self.call.warn(warning));
         strategy.prepare_create(object, &self.context());
     }
 

@@ -7,7 +7,7 @@ use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Value};
 
 use super::matching;
-use crate::table::{self, AGE, Cell, Column, NAME};
+use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
 pub(super) struct Binding;
@@ -28,13 +28,13 @@ impl Strategy for Binding {
         spec.field("paramRef").present().map(validate_param_ref);
         spec.field("matchResources").present().map(matching::validate);
         let actions = spec.field("validationActions");
-        actions.required();
+        actions.needed("at least one validation action is required");
         let mut seen = HashSet::new();
         for action in actions.each() {
             action.one_of(&["Audit", "Deny", "Warn"]);
             action.unique(&mut seen);
         }
-        actions.check(!(seen.contains("Deny") && seen.contains("Warn")), "Deny and Warn exclude each other");
+        actions.check(!(seen.contains("Deny") && seen.contains("Warn")), "must not contain both Deny and Warn");
     }
 
     fn columns(&self) -> &[Column] {
@@ -53,8 +53,10 @@ fn validate_param_ref(param: Cursor<'_>) {
     name.is(PATH_SEGMENT);
     meta::label_selector(selector);
     match (name.is_zero(), selector.is_null()) {
-        (true, true) => param.missing("needs a name or a selector"),
-        (false, false) => [name, selector].iter().for_each(|it| it.forbidden("name and selector exclude each other")),
+        (true, true) => param.missing("one of name or selector must be specified"),
+        (false, false) => {
+            [name, selector].iter().for_each(|it| it.forbidden("name and selector are mutually exclusive"))
+        }
         _ => {}
     }
     let action = param.field("parameterNotFoundAction");
@@ -65,8 +67,23 @@ fn param_ref(binding: &Value) -> Value {
     let param = binding.at("spec.paramRef");
     match (param["namespace"].str(), param["name"].str()) {
         _ if param.is_null() => "<unset>".into(),
-        (_, "") => table::selector(&param["selector"]),
+        (_, "") => go_selector(&param["selector"]).into(),
         ("", name) => format!("*/{name}").into(),
         (namespace, name) => format!("{namespace}/{name}").into(),
     }
+}
+
+/// Kubernetes puts the selector in this cell as Go prints it.
+fn go_selector(selector: &Value) -> String {
+    let labels = selector["matchLabels"].entries().iter().map(|(key, value)| format!("{key}: {},", value.str()));
+    let expressions = selector["matchExpressions"].items().iter().map(|expression| {
+        let (key, operator) = (expression["key"].str(), expression["operator"].str());
+        let values = Vec::from_iter(expression["values"].strs()).join(" ");
+        format!("LabelSelectorRequirement{{Key:{key},Operator:{operator},Values:[{values}],}},")
+    });
+    let (labels, expressions): (String, String) = (labels.collect(), expressions.collect());
+    format!(
+        "&LabelSelector{{MatchLabels:map[string]string{{{labels}}},\
+         MatchExpressions:[]LabelSelectorRequirement{{{expressions}}},}}"
+    )
 }

@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_SUBDOMAIN};
 use roadstead_model::{Cursor, Value};
 
+use crate::port;
+
 /// The versions of a review that the server can send.
 const REVIEW_VERSIONS: [&str; 2] = ["v1", "v1beta1"];
 
@@ -24,32 +26,51 @@ pub(crate) fn validate(config: Cursor<'_>) {
 
 /// The versions of a review that a webhook understands.
 pub(crate) fn validate_review_versions(versions: Cursor<'_>) {
-    if !versions.required() {
+    if !versions.needed("must specify one of v1, v1beta1") {
         return;
     }
     let mut seen = HashSet::new();
     for version in versions.each() {
         let _ = version.check(seen.insert(version.str()), "duplicate version") && version.is(DNS_1035_LABEL);
     }
-    versions.check(REVIEW_VERSIONS.iter().any(|known| seen.contains(known)), "must include v1 or v1beta1");
+    versions
+        .check(REVIEW_VERSIONS.iter().any(|known| seen.contains(known)), "must include at least one of v1, v1beta1");
 }
 
 fn validate_url(url: Cursor<'_>) {
     use url::ParseError::{EmptyHost, RelativeUrlWithoutBase};
-    if is_malformed(url.str()) {
-        return url.missing("must be a valid URL");
-    }
-    match url::Url::parse(url.str()) {
-        Ok(parsed) => {
-            // The parser would supply the slashes that a client left out, and skip those too many.
-            let has_host = url.str().split_once("://").is_some_and(|(_, rest)| !rest.starts_with('/'));
-            url.check(parsed.scheme() == "https" && has_host, "must start with https:// and a host");
-            url.check(parsed.username().is_empty() && parsed.password().is_none(), "may not hold a user or password");
-            url.check(parsed.fragment().is_none_or(str::is_empty), "may not have a fragment");
-            url.check(parsed.query().is_none_or(str::is_empty), "may not have a query");
+    const FORM: &str = "desired format: https://host[/path]";
+    let text = url.str();
+    match url::Url::parse(text) {
+        _ if is_malformed(text) => {
+            return url.missing(format_args!("url must be a valid URL: cannot be parsed; {FORM}"));
         }
-        Err(EmptyHost | RelativeUrlWithoutBase) => url.invalid("must start with https:// and a host"),
-        Err(error) => url.missing(format_args!("must be a valid URL: {error}")),
+        Ok(_) | Err(EmptyHost | RelativeUrlWithoutBase) => {}
+        Err(error) => return url.missing(format_args!("url must be a valid URL: {error}; {FORM}")),
+    }
+
+    // The parts as written: the parser would supply the slashes that a client left out, and skip those too many.
+    let (rest, fragment) = text.split_once('#').unwrap_or((text, ""));
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (scheme, rest) = rest.split_once(':').filter(|(scheme, _)| !scheme.contains('/')).unwrap_or(("", rest));
+    let authority = rest.strip_prefix("//").and_then(|rest| rest.split('/').next()).unwrap_or_default();
+    let (user, host) = authority.rsplit_once('@').map_or((None, authority), |(user, host)| (Some(user), host));
+    if !scheme.eq_ignore_ascii_case("https") {
+        url.invalid_showing(
+            scheme.to_ascii_lowercase(),
+            format_args!("'https' is the only allowed URL scheme; {FORM}"),
+        );
+    }
+    if host.is_empty() || host.starts_with(':') {
+        url.invalid_showing(host, format_args!("host must be specified; {FORM}"));
+    }
+    if let Some(user) = user {
+        url.invalid_showing(user, "user information is not permitted in the URL");
+    }
+    for (part, what) in [(fragment, "fragments"), (query, "query parameters")] {
+        if !part.is_empty() {
+            url.invalid_showing(part, format_args!("{what} are not permitted in the URL"));
+        }
     }
 }
 
@@ -67,11 +88,19 @@ fn is_malformed(url: &str) -> bool {
 fn validate_service(service: Cursor<'_>) {
     service.field("name").required();
     service.field("namespace").required();
-    service.field("port").within(1..=65_535);
+    port::of_service(service.field("port"));
     let path = service.field("path");
-    if !matches!(path.str(), "" | "/") {
-        let segments = path.str().strip_prefix('/').map(|rest| rest.strip_suffix('/').unwrap_or(rest).split('/'));
-        let holds = segments.is_some_and(|mut segments| segments.all(|segment| DNS_SUBDOMAIN.accepts(segment)));
-        path.check(holds, "must start with '/', and each segment must be a lowercase RFC 1123 subdomain");
+    if matches!(path.str(), "" | "/") {
+        return;
+    }
+    path.check(path.str().starts_with('/'), "must start with a '/'");
+    // Kubernetes skips the first character, whatever it is.
+    let segments = &path.str()[path.str().ceil_char_boundary(1)..];
+    for (index, segment) in segments.strip_suffix('/').unwrap_or(segments).split('/').enumerate() {
+        if path.check(!segment.is_empty(), format_args!("segment[{index}] may not be empty")) {
+            for objection in DNS_SUBDOMAIN.objections(segment) {
+                path.invalid(format_args!("segment[{index}]: {objection}"));
+            }
+        }
     }
 }

@@ -11,15 +11,19 @@ use super::compiler::{Compiler, Purpose};
 const MAX_MATCH_CONDITIONS: usize = 64;
 const MAX_AUDIT_VALUE_BYTES: usize = 5 * 1024;
 
+const NO_EXPRESSION: &str = "expression is not specified";
+
 /// Every rule about one expression.
 pub(super) fn validate(expression: Cursor<'_>, purpose: Purpose, compiler: &Compiler) {
     let source = expression.str().trim();
     match purpose {
         Purpose::Message if expression.is_zero() => {}
-        Purpose::Message if source.is_empty() => expression.invalid("must not be blank"),
+        Purpose::Message if source.is_empty() => expression.invalid("must be non-empty if specified"),
+        Purpose::AuditValue if source.is_empty() => expression.missing("valueExpression is not specified"),
+        Purpose::Validation if source.is_empty() => expression.missing(NO_EXPRESSION),
         _ if source.is_empty() => expression.missing(""),
         Purpose::AuditValue if source.len() > MAX_AUDIT_VALUE_BYTES => {
-            expression.missing(format_args!("must have at most {MAX_AUDIT_VALUE_BYTES} bytes"));
+            expression.missing(format_args!("must not exceed {MAX_AUDIT_VALUE_BYTES} bytes in length"));
         }
         _ => report(expression, compiler.compile(source, purpose)),
     }
@@ -28,7 +32,7 @@ pub(super) fn validate(expression: Cursor<'_>, purpose: Purpose, compiler: &Comp
 /// Every rule about the expression of a variable, which later expressions may then use.
 pub(super) fn validate_variable(expression: Cursor<'_>, name: &str, compiler: &mut Compiler) {
     if expression.str().trim().is_empty() {
-        return expression.missing("");
+        return expression.missing(NO_EXPRESSION);
     }
     report(expression, compiler.declare_variable(name, expression.str()));
 }

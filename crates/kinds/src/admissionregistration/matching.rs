@@ -42,12 +42,12 @@ fn validate_rule(rule: Cursor<'_>) {
         name.unique(&mut names);
     }
     let (operations, versions) = (rule.field("operations"), rule.field("apiVersions"));
-    wildcard::required_list(operations);
+    wildcard::required_list(operations, "operations", "");
     for operation in operations.each() {
         operation.one_of(&[ANY, "CONNECT", "CREATE", "DELETE", "UPDATE"]);
     }
-    wildcard::required_list(rule.field("apiGroups"));
-    wildcard::required_list(versions);
+    wildcard::required_list(rule.field("apiGroups"), "API groups", "");
+    wildcard::required_list(versions, "API versions", "");
     for version in versions.each() {
         version.required();
     }
@@ -61,13 +61,15 @@ fn validate_resources(resources: Cursor<'_>) {
     let mut seen = HashSet::new();
     for item in resources.each().filter(Cursor::required) {
         if let Some((resource, subresource)) = item.str().split_once('/') {
-            let covered = seen.contains(&(resource, ANY)) || seen.contains(&(ANY, subresource));
-            item.check(!covered, "is covered by a wildcard before it");
+            for (wide, narrow) in [(resource, ANY), (ANY, subresource)].into_iter().filter(|it| seen.contains(it)) {
+                item.invalid(format_args!("if '{wide}/{narrow}' is present, must not specify {}", item.str()));
+            }
             seen.insert((resource, subresource));
         }
     }
-    resources.check(resources.items().len() == 1 || !seen.contains(&(ANY, ANY)), "'*/*' must be the only item");
+    let is_alone = resources.items().len() == 1 || !seen.contains(&(ANY, ANY));
+    resources.check(is_alone, "if '*/*' is present, must not specify other resources");
     let mut plain = resources.strs().filter(|item| !item.is_empty() && !item.contains('/'));
     let covered = plain.any(|item| item == ANY) && plain.last().is_some_and(|last| last != ANY);
-    resources.check(!covered, "beside '*', only subresources may be listed");
+    resources.check(!covered, "if '*' is present, must not specify other resources without subresources");
 }

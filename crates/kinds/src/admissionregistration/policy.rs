@@ -21,7 +21,7 @@ const IDENTIFIER: Format = Format::new(
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             && !RESERVED_WORDS.split(' ').any(|word| word == text)
     },
-    "must be a CEL identifier: letters, digits and '_', not starting with a digit, and not a reserved word",
+    "must be a valid CEL identifier",
 );
 
 pub(super) struct Policy;
@@ -50,8 +50,9 @@ impl Strategy for Policy {
         spec.field("variables").each().for_each(|variable| validate_variable(variable, &mut compiler));
         let (validations, annotations) = (spec.field("validations"), spec.field("auditAnnotations"));
         if validations.is_zero() && annotations.is_zero() {
-            validations.missing("a policy needs validations or auditAnnotations");
-            annotations.missing("a policy needs validations or auditAnnotations");
+            const RULE: &str = "validations or auditAnnotations must contain at least one item";
+            validations.missing(RULE);
+            annotations.missing(RULE);
         }
         validations.each().for_each(|validation| validate_validation(validation, &compiler));
         validate_audit_annotations(annotations, policy.name(), &compiler);
@@ -86,17 +87,29 @@ impl Strategy for Policy {
 fn validate_param_kind(param: Cursor<'_>) {
     let (api_version, kind) = (param.field("apiVersion"), param.field("kind"));
     if api_version.required() {
-        let (group, version) = api_version.str().split_once('/').unwrap_or(("", api_version.str()));
-        let _ = group.is_empty() || api_version.text_is(group, DNS_SUBDOMAIN);
-        api_version.text_is(version, DNS_1035_LABEL);
+        let text = api_version.str();
+        let (group, version) = text.split_once('/').unwrap_or(("", text));
+        if api_version.check(!version.contains('/'), format_args!("unexpected GroupVersion string: {text}")) {
+            let _ = group.is_empty() || in_one_fault(api_version, group, "", DNS_SUBDOMAIN.objections(group));
+            let _ = api_version.check(!version.is_empty(), "version must be specified")
+                && in_one_fault(api_version, version, "", DNS_1035_LABEL.objections(version));
+        }
     }
-    let _ = kind.required() && kind.text_is(&kind.str().to_lowercase(), DNS_1035_LABEL);
+    if kind.required() {
+        let lead = "may have mixed case, but should otherwise match: ";
+        in_one_fault(kind, kind.str(), lead, DNS_1035_LABEL.objections(&kind.str().to_lowercase()));
+    }
+}
+
+/// Reports all objections to `text` as one fault. Returns whether there are none.
+fn in_one_fault(at: Cursor<'_>, text: &str, lead: &str, objections: Vec<String>) -> bool {
+    at.holding(&text.into()).check(objections.is_empty(), format_args!("{lead}{}", objections.join(",")))
 }
 
 fn validate_variable(variable: Cursor<'_>, compiler: &mut Compiler) {
     let name = variable.field("name");
     if name.str().trim().is_empty() {
-        name.missing("");
+        name.missing("name is not specified");
     } else {
         name.is(IDENTIFIER);
     }
@@ -108,20 +121,21 @@ fn validate_validation(validation: Cursor<'_>, compiler: &Compiler) {
     expression::validate(validation.field("messageExpression"), Purpose::Message, compiler);
     let message = validation.field("message");
     let text = message.str().trim();
-    message.check(message.is_zero() || !text.is_empty(), "must not be blank");
-    message.check(!text.contains(['\n', '\r']), "must be one line");
+    message.check(message.is_zero() || !text.is_empty(), "must be non-empty if specified");
+    message.check(!text.contains(['\n', '\r']), "must not contain line breaks");
     validation.field("reason").absent_or_one_of(&["Forbidden", "Invalid", "RequestEntityTooLarge"]);
 }
 
 /// In the audit log a key follows the policy's name, and the two must make a qualified name.
 fn validate_audit_annotations(annotations: Cursor<'_>, policy: &str, compiler: &Compiler) {
     let few = annotations.items().len() <= MAX_AUDIT_ANNOTATIONS;
-    annotations.check(few, format_args!("must have at most {MAX_AUDIT_ANNOTATIONS} items"));
-    let prefix_holds = DNS_SUBDOMAIN.accepts(policy);
+    annotations.check(few, format_args!("must not have more than {MAX_AUDIT_ANNOTATIONS} auditAnnotations"));
+    // A longer name is refused in any case, and is not worth copying whole for each key.
+    let policy = &policy[..policy.floor_char_boundary(1024)];
     let mut keys = HashSet::new();
     for annotation in annotations.each() {
         let key = annotation.field("key");
-        let _ = key.check(prefix_holds, "needs a valid metadata.name as its prefix")
+        let _ = key.check(!policy.is_empty(), "requires metadata.name be non-empty")
             && key.text_is(&format!("{policy}/{}", key.str()), QUALIFIED_NAME);
         key.unique(&mut keys);
         expression::validate(annotation.field("valueExpression"), Purpose::AuditValue, compiler);

@@ -35,15 +35,17 @@ impl Strategy for Webhooks {
         for webhook in configuration.field("webhooks").each() {
             let name = webhook.field("name");
             if name.required() {
-                let _ = name.is(DNS_SUBDOMAIN)
-                    && name.check(name.str().split('.').count() >= 3, "must be a domain of at least three segments");
+                let rule = "should be a domain with at least three segments separated by dots";
+                let _ = name.is(DNS_SUBDOMAIN) && name.check(name.str().split('.').count() >= 3, rule);
                 name.unique(&mut names);
             }
             matching::validate(webhook);
             webhook.field("failurePolicy").one_of(FAILURE_POLICIES);
             let effects = webhook.field("sideEffects");
-            let _ = effects.required_set() && effects.one_of(&["None", "NoneOnDryRun"]);
-            webhook.field("timeoutSeconds").within(1..=30);
+            let _ = effects.needed_set("must specify one of None, NoneOnDryRun")
+                && effects.one_of(&["None", "NoneOnDryRun"]);
+            let timeout = webhook.field("timeoutSeconds");
+            timeout.check((1..=30).contains(&timeout.int()), "the timeout value must be between 1 and 30 seconds");
             webhook.field("reinvocationPolicy").absent_or_one_of(&["IfNeeded", "Never"]);
             validate_client_config(webhook.field("clientConfig"));
             client_config::validate_review_versions(webhook.field("admissionReviewVersions"));

@@ -1,8 +1,9 @@
 //! APIService.
 
 use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_SUBDOMAIN, PATH_SEGMENT};
-use roadstead_model::{Cursor, FaultReason, Value, value};
+use roadstead_model::{Cursor, Value, value};
 
+use crate::port;
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -42,27 +43,30 @@ impl Strategy for ApiService {
         let (group, version) = (spec.field("group"), spec.field("version"));
         let name = format!("{}.{}", version.str(), group.str());
         for given in [api.field("metadata.generateName"), api.field("metadata.name")] {
-            given
-                .check(given.is_zero() || given.str() == name, format_args!("must be the version and group: {name:?}"));
+            let rule = format_args!("must be `spec.version+\".\"+spec.group`: {name:?}");
+            given.check(given.is_zero() || given.str() == name || !PATH_SEGMENT.accepts(given.str()), rule);
         }
         if group.is_zero() && version.str() != "v1" {
-            group.missing("only v1 may have an empty group");
+            group.missing("only v1 may have an empty group and it better be legacy kube");
         }
         group.is_empty_or(DNS_SUBDOMAIN);
         version.is(DNS_1035_LABEL);
-        spec.field("groupPriorityMinimum").within(1..=20_000);
-        spec.field("versionPriority").within(1..=1000);
+        for (name, most) in [("groupPriorityMinimum", 20_000), ("versionPriority", 1000)] {
+            let rule = format_args!("must be positive and less than {most}");
+            spec.field(name).check((1..=most).contains(&spec[name].int()), rule);
+        }
         let (bundle, insecure) = (spec.field("caBundle"), spec.field("insecureSkipTLSVerify"));
         if let Some(service) = spec.field("service").present() {
             service.field("namespace").required();
             service.field("name").required();
-            service.field("port").within(1..=65_535);
-            insecure.check(insecure.is_zero() || bundle.is_zero(), "may not be true together with a caBundle");
+            port::of_service(service.field("port"));
+            insecure.check(insecure.is_zero() || bundle.is_zero(), "may not be true if caBundle is present");
         } else {
             if !bundle.is_zero() {
-                bundle.fault(FaultReason::Invalid, "is only for an API behind a service");
+                let size = format!("{} bytes", bundle.str().trim_end_matches('=').len() * 3 / 4);
+                bundle.invalid_showing(size, "local APIServices may not have a caBundle");
             }
-            insecure.check(insecure.is_zero(), "is only for an API behind a service");
+            insecure.check(insecure.is_zero(), "local APIServices may not have insecureSkipTLSVerify");
         }
     }
 

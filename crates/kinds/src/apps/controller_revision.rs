@@ -11,7 +11,8 @@ impl Strategy for ControllerRevision {
     fn validate(&self, revision: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         revision.field("revision").at_least(0);
         if old.is_none() && revision["data"].as_object().is_none() {
-            revision.field("data").missing("must be a JSON object");
+            let rule = if revision.has("data") { "data must be a valid JSON object" } else { "data is mandatory" };
+            revision.field("data").missing(rule);
         }
     }
 

@@ -60,12 +60,13 @@ impl Strategy for DaemonSet {
         let spec = set.field("spec");
         workload::not_negative(spec, &["minReadySeconds", "revisionHistoryLimit"]);
         validate_template_generation(set.field("metadata.annotations"));
-        workload::validate_selector(spec);
-        workload::validate_lasting_template(spec, old, context);
+        workload::validate_selector("daemonset", spec);
+        workload::validate_lasting_template("DaemonSet", spec, old, context);
         let strategy = spec.field("updateStrategy");
-        strategy.holding(&strategy["type"]).one_of(&["RollingUpdate", "OnDelete"]);
-        if strategy["type"] == "RollingUpdate" {
-            validate_rolling_update(strategy.field("rollingUpdate"));
+        match strategy["type"].str() {
+            "RollingUpdate" => validate_rolling_update(strategy.field("rollingUpdate")),
+            "OnDelete" => {}
+            _ => strategy.unsupported(&["RollingUpdate", "OnDelete"]),
         }
     }
 
@@ -108,7 +109,7 @@ fn validate_rolling_update(rolling: Cursor<'_>) {
     int_or_percent::validate_share(surge);
     match (int_or_percent::is_zero(&unavailable), int_or_percent::is_zero(&surge)) {
         (true, true) => unavailable.missing("cannot be 0 when maxSurge is 0"),
-        (false, false) => surge.invalid("must be 0 unless maxUnavailable is 0"),
+        (false, false) => surge.invalid("may not be set when maxUnavailable is non-zero"),
         _ => {}
     }
 }

@@ -47,8 +47,8 @@ impl Strategy for Deployment {
             spec,
             &["replicas", "minReadySeconds", "revisionHistoryLimit", "progressDeadlineSeconds"],
         );
-        if workload::require_selector(spec) {
-            workload::validate_lasting_template(spec, old, context);
+        if workload::require_selector("deployment", spec) {
+            workload::validate_lasting_template("ReplicaSet", spec, old, context);
         }
         validate_strategy(spec.field("strategy"));
         let deadline = spec.field("progressDeadlineSeconds");
@@ -61,7 +61,7 @@ impl Strategy for Deployment {
 
     fn validate_status(&self, deployment: Cursor<'_>, old: &Value, _: &Context<'_>) {
         let status = deployment.field("status");
-        workload::validate_replica_counts(status, &["updatedReplicas"]);
+        workload::validate_replica_counts(status, &["updatedReplicas"], "readyReplicas");
         status.field("unavailableReplicas").at_least(0);
         workload::validate_collision_count(status, old);
     }
@@ -103,6 +103,6 @@ fn validate_strategy(strategy: Cursor<'_>) {
             let is_stuck = int_or_percent::is_zero(&unavailable) && int_or_percent::is_zero(&surge);
             unavailable.check(!is_stuck, "may not be 0 when `maxSurge` is 0");
         }
-        _ => strategy.holding(&strategy["type"]).unsupported(&["Recreate", "RollingUpdate"]),
+        _ => strategy.unsupported(&["Recreate", "RollingUpdate"]),
     }
 }

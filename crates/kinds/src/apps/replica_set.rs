@@ -41,8 +41,8 @@ impl Strategy for ReplicaSet {
         let spec = set.field("spec");
         workload::warn_of_name(set, old);
         workload::not_negative(spec, &["replicas", "minReadySeconds"]);
-        if workload::require_selector(spec) {
-            workload::validate_lasting_template(spec, old, context);
+        if workload::require_selector("deployment", spec) {
+            workload::validate_lasting_template("ReplicaSet", spec, old, context);
         }
     }
 
@@ -51,7 +51,7 @@ impl Strategy for ReplicaSet {
     }
 
     fn validate_status(&self, set: Cursor<'_>, _: &Value, _: &Context<'_>) {
-        workload::validate_replica_counts(set.field("status"), &["fullyLabeledReplicas"]);
+        workload::validate_replica_counts(set.field("status"), &["fullyLabeledReplicas"], "readyReplicas");
     }
 
     fn scale(&self) -> Option<Scale<'_>> {

@@ -62,7 +62,7 @@ impl Strategy for StatefulSet {
         for path in RETENTION {
             spec.field(path).one_of(&["Retain", "Delete"]);
         }
-        if workload::require_selector(spec) {
+        if workload::require_selector("statefulset", spec) {
             let with_claims = template_with_claims(&spec);
             let pod = spec.field("template");
             template::validate(
@@ -71,9 +71,10 @@ impl Strategy for StatefulSet {
                 context,
             );
         }
-        workload::runs_for_ever(spec);
+        workload::runs_for_ever("StatefulSet", spec);
         if spec["revisionHistoryLimit"].int() < 0 {
-            spec.field("revisionHistoryLimit").warn("a negative limit keeps every revision; 0 or more is recommended");
+            let advice = "a negative value retains all historical revisions; a value >= 0 is recommended";
+            spec.field("revisionHistoryLimit").warn(advice);
         }
         if old.is_none() {
             spec.field("serviceName").is_empty_or(DNS_LABEL);
@@ -96,7 +97,11 @@ impl Strategy for StatefulSet {
     }
 
     fn validate_status(&self, set: Cursor<'_>, old: &Value, _: &Context<'_>) {
-        workload::validate_replica_counts(set.field("status"), &["currentReplicas", "updatedReplicas"]);
+        workload::validate_replica_counts(
+            set.field("status"),
+            &["currentReplicas", "updatedReplicas"],
+            "status.readyReplicas",
+        );
         workload::validate_collision_count(set.field("status"), old);
     }
 

@@ -52,7 +52,7 @@ impl Strategy for CronJob {
         // A stored zone stays valid even if the database drops it.
         let zone = spec.field("timeZone");
         if zone.is_set() && old.is_none_or(|old| *old.at("spec.timeZone") != *zone) {
-            zone.check(time_zone(zone.str()).is_some(), "unknown time zone: must be an IANA name such as Europe/Paris");
+            validate_zone(zone);
         }
         spec.field("concurrencyPolicy").one_of(&["Allow", "Forbid", "Replace"]);
         workload::not_negative(
@@ -64,7 +64,7 @@ impl Strategy for CronJob {
         job::validate_spec(job, old.map(|old| old.at(JOB)), context);
         job.field("selector").check(!job.has("selector"), "`selector` will be auto-generated");
         if job["manualSelector"].is_true() {
-            job.field("manualSelector").unsupported(&["false"]);
+            job.field("manualSelector").unsupported(&["nil", "false"]);
         }
     }
 
@@ -108,6 +108,16 @@ impl Strategy for CronJob {
             .wide(),
         ];
         COLUMNS
+    }
+}
+
+fn validate_zone(zone: Cursor<'_>) {
+    match zone.str() {
+        "" => zone.invalid("timeZone must be nil or non-empty string"),
+        name if name.eq_ignore_ascii_case("Local") => {
+            zone.invalid("timeZone must be an explicit time zone as defined in https://www.iana.org/time-zones");
+        }
+        name => _ = zone.check(time_zone(name).is_some(), format_args!("unknown time zone {name}")),
     }
 }
 

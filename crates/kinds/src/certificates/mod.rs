@@ -1,5 +1,6 @@
 //! The `certificates.k8s.io` group.
 
+pub(crate) mod key_pair;
 pub(crate) mod pem;
 mod signing_request;
 mod status;

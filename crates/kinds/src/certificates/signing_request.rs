@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use roadstead_model::time;
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, PATH_SEGMENT};
-use roadstead_model::{Cursor, FaultReason, Value};
+use roadstead_model::validation::{Format, Quoted};
+use roadstead_model::{Cursor, Value};
 
 use super::{pem, status};
+use crate::domain::NEEDS_TWO_SEGMENTS;
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Part, Selectable, Strategy, Traits};
 
@@ -75,7 +77,7 @@ impl Strategy for SigningRequest {
         }
         let spec = request.field("spec");
         if let Err(why) = pem::check_request(&spec["request"]) {
-            spec.field("request").fault(FaultReason::Invalid, why);
+            spec.field("request").invalid(why);
         }
         let usages = spec.field("usages");
         usages.required();
@@ -85,7 +87,9 @@ impl Strategy for SigningRequest {
             usage.unique(&mut seen);
         }
         validate_signer(spec.field("signerName"));
-        spec.field("expirationSeconds").at_least(600);
+        if let Some(seconds) = spec.field("expirationSeconds").present() {
+            seconds.check(seconds.int() >= 600, "may not specify a duration less than 600 seconds (10 minutes)");
+        }
     }
 
     fn validate_status(&self, request: Cursor<'_>, old: &Value, _: &Context<'_>) {
@@ -118,15 +122,27 @@ fn validate_signer(signer: Cursor<'_>) {
         return;
     }
     let Some((domain, path)) = signer.str().split_once('/').filter(|(_, path)| !path.contains('/')) else {
-        return signer.invalid("must be a domain and a path, such as example.com/signer");
+        return signer.invalid("must be a fully qualified domain and path of the form 'example.com/signer-name'");
     };
-    signer.check(signer.str() != "kubernetes.io/legacy-unknown", "the legacy signer takes no new requests");
+    signer.check(
+        signer.str() != "kubernetes.io/legacy-unknown",
+        "the legacy signerName is not allowed via this API version",
+    );
     if domain.len() > MAX_DOMAIN_BYTES {
         signer.too_long(MAX_DOMAIN_BYTES);
     }
-    let is_domain = domain.contains('.') && domain.split('.').all(|part| DNS_LABEL.accepts(part));
-    signer.check(is_domain, "must start with a domain of at least two DNS labels");
-    signer.check(path.split('.').all(|part| DNS_SUBDOMAIN.accepts(part)), "must end with a DNS subdomain as its path");
+    let each_part_is = |whole: &str, format: Format| {
+        let bad = whole.split('.').find(|part| !format.accepts(part));
+        for objection in bad.map(|part| format.objections(part)).unwrap_or_default() {
+            let part = Quoted(bad.unwrap_or_default());
+            signer.invalid_showing(whole, format_args!("validating label {part}: {objection}"));
+        }
+    };
+    each_part_is(domain, DNS_LABEL);
+    if !domain.contains('.') {
+        signer.invalid_showing(domain, NEEDS_TWO_SEGMENTS);
+    }
+    each_part_is(path, DNS_SUBDOMAIN);
     signer.max_bytes(MAX_SIGNER_BYTES);
 }
 

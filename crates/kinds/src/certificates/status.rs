@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use roadstead_model::{Cursor, FaultReason, Value};
+use roadstead_model::{Cursor, Value};
 
 use super::pem;
 use crate::{Context, Part};
@@ -48,7 +48,7 @@ pub(super) fn validate(request: Cursor<'_>, old: &Value) {
             certificate.forbidden("updates may not modify existing certificate content");
         }
         if let (false, Err(why)) = (certificate.is_zero(), pem::check_chain(&certificate)) {
-            certificate.fault(FaultReason::Invalid, why);
+            certificate.invalid_showing("<certificate data>", why);
         }
     }
 }
@@ -62,7 +62,12 @@ fn validate_conditions(conditions: Cursor<'_>, old: &Value) {
         let _ = status.required() && status.one_of(allowed);
         kind.unique(&mut seen);
     }
-    conditions.check(!DECISIONS.iter().all(|it| seen.contains(*it)), "Approved and Denied exclude each other");
+    let mut decisions = conditions.each().filter(|condition| DECISIONS.contains(&condition["type"].str()));
+    if let Some(first) = decisions.next()
+        && let Some(contrary) = decisions.find(|condition| condition["type"] != first["type"])
+    {
+        conditions.invalid_showing(&contrary["type"], "Approved and Denied conditions are mutually exclusive");
+    }
     for kind in FINAL.into_iter().filter(|kind| old.condition(kind).is_some() && !seen.contains(*kind)) {
         conditions.forbidden(format_args!("updates may not remove a condition of type {kind:?}"));
     }

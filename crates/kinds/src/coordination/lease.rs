@@ -2,6 +2,7 @@
 
 use roadstead_model::{Cursor, Value};
 
+use crate::phrases::ABOVE_0;
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -23,7 +24,7 @@ impl Strategy for Lease {
     }
 
     fn validate(&self, lease: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
-        lease.field("spec.leaseDurationSeconds").at_least(1);
+        lease.field("spec.leaseDurationSeconds").positive(ABOVE_0);
         lease.field("spec.leaseTransitions").at_least(0);
     }
 

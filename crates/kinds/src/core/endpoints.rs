@@ -26,7 +26,11 @@ impl Strategy for Endpoints {
                 subset.missing("must specify `addresses` or `notReadyAddresses`");
             }
             for endpoint in lists.iter().flat_map(Cursor::each) {
-                address::endpoint_ip(endpoint.field("ip"));
+                let ip = endpoint.field("ip");
+                if address::endpoint_ip(ip).is_none() {
+                    // Kubernetes says so twice, the second time without examples.
+                    ip.invalid("must be a valid IP address");
+                }
                 endpoint.field("hostname").is_empty_or(DNS_LABEL);
                 endpoint.field("nodeName").present().map(|node| node.is(DNS_SUBDOMAIN));
             }

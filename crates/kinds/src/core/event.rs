@@ -1,5 +1,7 @@
 //! Event, as it is stored. Writes through `events.k8s.io` are held to stricter rules, which blame the stored names.
 
+use std::fmt::Display;
+
 use roadstead_model::time::Timestamp;
 use roadstead_model::validation::format::{DNS_SUBDOMAIN, PATH_SEGMENT, QUALIFIED_NAME};
 use roadstead_model::validation::meta;
@@ -35,12 +37,13 @@ impl Strategy for Event {
             reporter.required();
             reporter.is(QUALIFIED_NAME);
             for word in ["reportingInstance", "action", "reason"].map(|name| event.field(name)) {
-                let _ = word.required() && at_most(word, MAX_WORD_BYTES);
+                word.required();
+                at_most(word, MAX_WORD_BYTES);
             }
             at_most(event.field("message"), MAX_MESSAGE_BYTES);
         }
         if strict && old.is_none_or(|old| old["series"] != event["series"]) && event.has("series") {
-            event.field("series.count").check(event.at("series.count").int() >= 2, "should be at least 2");
+            holds(event.field("series.count"), event.at("series.count").int() >= 2, "should be at least 2");
             event.field("series.lastObservedTime").required();
         }
         if strict {
@@ -49,9 +52,11 @@ impl Strategy for Event {
         if strict && old.is_none() {
             meta::object_meta(event.field("metadata"), true, DNS_SUBDOMAIN);
             event.field("eventTime").required();
-            event.field("type").check(matches!(event["type"].str(), "Normal" | "Warning"), "must be Normal or Warning");
+            let kind = event["type"].str();
+            let rule = format_args!("has invalid value: {kind}; must be Normal or Warning");
+            holds(event.field("type"), matches!(kind, "Normal" | "Warning"), rule);
             for retired in ["firstTimestamp", "lastTimestamp", "count", "source"].map(|name| event.field(name)) {
-                retired.check(retired.is_zero(), "needs to be unset");
+                holds(retired, retired.is_zero(), "needs to be unset");
             }
         }
     }
@@ -92,8 +97,15 @@ fn is_strict(context: &Context<'_>) -> bool {
     !context.version.group.is_empty()
 }
 
-fn at_most(text: Cursor<'_>, bytes: usize) -> bool {
-    text.check(text.str().len() <= bytes, format_args!("can have at most {bytes} characters"))
+fn at_most(text: Cursor<'_>, bytes: usize) {
+    holds(text, text.str().len() <= bytes, format_args!("can have at most {bytes} characters"));
+}
+
+/// Kubernetes shows an empty text for the value of most of an event's faults.
+fn holds(field: Cursor<'_>, rule_holds: bool, rule: impl Display) {
+    if !rule_holds {
+        field.invalid_showing("", rule);
+    }
 }
 
 /// The columns of both groups: a cell looks for its field under either name.

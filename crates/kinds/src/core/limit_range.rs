@@ -10,14 +10,14 @@ use crate::{Context, Strategy, Traits};
 
 const LISTS: [&str; 5] = ["max", "min", "default", "defaultRequest", "maxLimitRequestRatio"];
 
-/// The first list's amount may not be above the second's; the third is blamed.
-const ORDER: [(&str, &str, &str); 6] = [
-    ("min", "max", "min"),
-    ("min", "defaultRequest", "defaultRequest"),
-    ("defaultRequest", "max", "defaultRequest"),
-    ("defaultRequest", "default", "defaultRequest"),
-    ("min", "default", "default"),
-    ("default", "max", "default"),
+/// The first list's amount may not be above the second's; the third is blamed, and the fourth's amount is shown.
+const ORDER: [[&str; 4]; 6] = [
+    ["min", "max", "min", "min"],
+    ["min", "defaultRequest", "defaultRequest", "defaultRequest"],
+    ["defaultRequest", "max", "defaultRequest", "defaultRequest"],
+    ["defaultRequest", "default", "defaultRequest", "defaultRequest"],
+    ["min", "default", "default", "min"],
+    ["default", "max", "default", "max"],
 ];
 
 pub(super) struct LimitRange;
@@ -54,7 +54,9 @@ impl Strategy for LimitRange {
             let _ = kind.is(QUALIFIED_NAME) && kind.check(known, "must be a standard limit type or fully qualified");
             kind.unique(&mut seen);
             if *kind == "PersistentVolumeClaim" && !limit.has("min.storage") && !limit.has("max.storage") {
-                limit.field("limits").missing("needs a minimum or a maximum of storage");
+                limit
+                    .field("limits")
+                    .missing("either minimum or maximum storage value is required, but neither was provided");
             }
             names(limit);
             amounts(limit);
@@ -81,26 +83,34 @@ fn names(limit: Cursor<'_>) {
 
 fn amounts(limit: Cursor<'_>) {
     let amount = |list: &str, name: &str| limit[list][name].as_quantity().filter(|_| !is_misplaced(&limit, list));
-    for (lower, upper, blamed) in ORDER {
+    for [lower, upper, blamed, shown] in ORDER {
         for (name, entry) in limit.field(blamed).each_entry() {
-            if let Some((low, high)) = amount(lower, name).zip(amount(upper, name)) {
-                entry.check(low <= high, format_args!("{lower} value {low} is greater than {upper} value {high}"));
+            if let Some((low, high)) = amount(lower, name).zip(amount(upper, name)).filter(|(low, high)| low > high) {
+                let (lower, upper) = match (lower, upper) {
+                    ("defaultRequest", "default") => ("default request", "default limit"),
+                    ("defaultRequest", _) => ("default request", upper),
+                    (_, "defaultRequest") => (lower, "default request"),
+                    both => both,
+                };
+                let rule = format_args!("{lower} value {low} is greater than {upper} value {high}");
+                entry.invalid_showing(&limit[shown][name], rule);
             }
         }
     }
     for (name, entry) in limit.field("maxLimitRequestRatio").each_entry() {
-        let ratio = entry.quantity().as_float();
-        entry.check(ratio >= 1.0, "may not be less than 1");
+        let (ratio, written) = (entry.quantity().as_float(), entry.str());
+        entry.check(ratio >= 1.0, format_args!("ratio {written} is less than 1"));
         if let Some((min, max)) = amount("min", name).zip(amount("max", name)) {
             let widest = max.as_float() / min.as_float();
-            entry
-                .check(ratio <= widest || widest.is_nan(), format_args!("may not be above max/min, which is {widest}"));
+            let rule = format_args!("ratio {written} is greater than max/min = {widest:.6}");
+            entry.check(ratio <= widest || widest.is_nan(), rule);
         }
     }
     for (name, entry) in limit.field("defaultRequest").each_entry() {
         if let Some(default) = amount("default", name).filter(|_| !resources::may_overcommit(name)) {
-            entry
-                .check(entry.quantity() == default, "must equal the default, as this resource cannot be overcommitted");
+            let request = entry.quantity();
+            let rule = format_args!("default value {default} must equal to defaultRequest value {request} in {name}");
+            entry.check(request == default, rule);
         }
     }
 }

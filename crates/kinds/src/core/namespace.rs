@@ -42,9 +42,9 @@ impl Strategy for Namespace {
     }
 
     fn validate_status(&self, namespace: Cursor<'_>, _: &Value, _: &Context<'_>) {
-        let (wanted, when) = if namespace.is_deleting() { ("Terminating", "once") } else { ("Active", "until") };
+        let (wanted, when) = if namespace.is_deleting() { ("Terminating", "not empty") } else { ("Active", "empty") };
         let phase = namespace.field("status.Phase").holding(namespace.value().at("status.phase"));
-        phase.check(phase.str() == wanted, format_args!("may only be '{wanted}' {when} deletion has begun"));
+        phase.check(phase.str() == wanted, format_args!("may only be '{wanted}' if `deletionTimestamp` is {when}"));
     }
 
     /// A generated name is not known when defaults are applied.
@@ -90,5 +90,5 @@ fn label_with_name(namespace: &mut Value) {
 fn finalizer(name: Cursor<'_>) {
     name.is(QUALIFIED_NAME);
     let known = name.str().contains('/') || [CONTENTS_FINALIZER, "orphan", "foregroundDeletion"].contains(&name.str());
-    name.check(known, "must be a standard finalizer, or start with a domain and '/'");
+    name.check(known, "name is neither a standard finalizer name nor is it fully qualified");
 }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use roadstead_model::validation::format::{LABEL_VALUE, QUALIFIED_NAME};
-use roadstead_model::{Cursor, Value, json, value};
+use roadstead_model::{Cursor, FaultReason, Value, json, value};
 
 use super::resources;
+use crate::phrases::ABOVE_ZERO;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Selectable, Strategy, Traits, address};
 
@@ -54,12 +55,12 @@ impl Strategy for Node {
         capacity(node);
         node.field("metadata.nodeSwapStatus.capacity")
             .holding(node.value().at("status.nodeInfo.swap.capacity"))
-            .at_least(1);
+            .positive(ABOVE_ZERO);
         let ranges = node.field("spec.podCIDRs");
         for range in ranges.each() {
             address::legacy_cidr(range);
         }
-        address::one_cidr_of_each_family(ranges);
+        address::one_cidr_of_each_family(ranges, "may specify no more than one CIDR for each IP family");
         if let Some(id) = node.field("spec.externalID").present() {
             id.warn("this field is deprecated, and is unused by Kubernetes");
         }
@@ -67,9 +68,10 @@ impl Strategy for Node {
 
     fn validate_update(&self, node: Cursor<'_>, old: &Value, _: &Context<'_>) {
         distinct_addresses(node);
-        for set_once in ["spec.podCIDRs", "spec.providerID"] {
+        for (set_once, name) in [("spec.podCIDRs", "podCIDR"), ("spec.providerID", "providerID")] {
             if old.has(set_once) && node.at(set_once) != old.at(set_once) {
-                node.field(set_once).forbidden("may not change once set");
+                node.field(set_once)
+                    .forbidden(format_args!("node updates may not change {name} except from \"\" to valid"));
             }
         }
         if node.at("spec.externalID") != old.at("spec.externalID") {
@@ -100,7 +102,8 @@ fn taints(taints: Cursor<'_>) {
         let effect = taint.field("effect");
         let _ = effect.required() && effect.one_of(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
         if !seen.insert((value["key"].str(), value["effect"].str())) {
-            taint.duplicate();
+            let rule = "taints must be unique by key and effect pair";
+            taint.fault_showing_as(FaultReason::Duplicate, "io.k8s.api.core.v1.Taint", rule);
         }
     }
 }

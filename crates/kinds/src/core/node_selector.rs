@@ -2,6 +2,7 @@
 
 use roadstead_model::selector::Requirement;
 use roadstead_model::validation::format::{DNS_SUBDOMAIN, LABEL_VALUE, QUALIFIED_NAME};
+use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Value};
 
 /// The one field that `matchFields` may name.
@@ -31,9 +32,9 @@ pub fn validate_term_sparing(term: Cursor<'_>, any_values: bool) {
     for expression in term.field("matchExpressions").each() {
         let values = expression.field("values");
         match (expression["operator"].str(), values.items().len()) {
-            ("In" | "NotIn", 0) => values.missing("In and NotIn need values"),
-            ("Exists" | "DoesNotExist", 1..) => values.forbidden("Exists and DoesNotExist take no values"),
-            ("Gt" | "Lt", 0 | 2..) => values.missing("Gt and Lt take exactly one value"),
+            ("In" | "NotIn", 0) => values.missing(meta::NEEDS_VALUES),
+            ("Exists" | "DoesNotExist", 1..) => values.forbidden(meta::TAKES_NO_VALUES),
+            ("Gt" | "Lt", 0 | 2..) => values.missing("must be specified single value when `operator` is 'Lt' or 'Gt'"),
             ("In" | "NotIn" | "Exists" | "DoesNotExist" | "Gt" | "Lt", _) => {}
             _ => expression.field("operator").invalid("not a valid selector operator"),
         }
@@ -46,7 +47,7 @@ pub fn validate_term_sparing(term: Cursor<'_>, any_values: bool) {
         let values = expression.field("values");
         let known = matches!(expression["operator"].str(), "In" | "NotIn");
         if expression.field("operator").check(known, "not a valid selector operator") && values.items().len() != 1 {
-            values.missing("a field is compared with exactly one value");
+            values.missing("must be only one value when `operator` is 'In' or 'NotIn' for node field selector");
         }
         if expression.field("key").check(expression["key"] == NAME_FIELD, "not a valid field selector key") {
             for value in values.each() {
@@ -81,6 +82,25 @@ pub fn term_matches(term: &Value, node: &Value) -> bool {
     labels.len() + fields.len() > 0 && labels.iter().all(label_holds) && fields.iter().all(field_holds)
 }
 
+/// Warns of what in a `NodeSelectorTerm` is deprecated, or can match no node.
+pub fn warn_of_term(term: Cursor<'_>) {
+    for expression in term.field("matchExpressions").each() {
+        warn_of_key(expression.field("key"));
+        for value in expression.field("values").each() {
+            for objection in LABEL_VALUE.objections(value.str()) {
+                value.warn(format_args!("{} is invalid, {objection}", value.str()));
+            }
+        }
+    }
+}
+
+/// Warns if this is the key of a deprecated label.
+pub fn warn_of_key(key: Cursor<'_>) {
+    if let Some(advice) = deprecated_label(key.str()) {
+        key.warn(format_args!("{} is {advice}", key.str()));
+    }
+}
+
 /// Why nodes should no longer be chosen by this label, if they should not.
 pub fn deprecated_label(key: &str) -> Option<&'static str> {
     Some(match key {
@@ -95,7 +115,7 @@ pub fn deprecated_label(key: &str) -> Option<&'static str> {
         "failure-domain.beta.kubernetes.io/zone" => {
             r#"deprecated since v1.17; use "topology.kubernetes.io/zone" instead"#
         }
-        "node-role.kubernetes.io/master" => r#"deprecated; use "node-role.kubernetes.io/control-plane" instead"#,
+        "node-role.kubernetes.io/master" => r#"use "node-role.kubernetes.io/control-plane" instead"#,
         _ => return None,
     })
 }

@@ -39,12 +39,12 @@ impl Strategy for ReplicationController {
         spec.field("selector").required();
         if spec.field("template").required_set() {
             workload::matches_template(spec, &Selector::from_labels(&spec["selector"]));
-            workload::validate_lasting_template(spec, old, context);
+            workload::validate_lasting_template("ReplicationController", spec, old, context);
         }
     }
 
     fn validate_status(&self, controller: Cursor<'_>, _: &Value, _: &Context<'_>) {
-        workload::validate_replica_counts(controller.field("status"), &["fullyLabeledReplicas"]);
+        workload::validate_replica_counts(controller.field("status"), &["fullyLabeledReplicas"], "readyReplicas");
     }
 
     fn scale(&self) -> Option<Scale<'_>> {

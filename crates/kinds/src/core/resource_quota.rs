@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, FaultReason, Value};
 
 use super::resources;
 use crate::table::{AGE, Cell, Column, NAME};
@@ -23,6 +23,10 @@ const SCOPES: &[(&str, &[&str], bool)] = &[
 
 const OPPOSITES: [[&str; 2]; 2] = [["BestEffort", "NotBestEffort"], ["Terminating", "NotTerminating"]];
 
+const ONLY_EXISTS: &str = "must be 'Exists' when scope is any of ResourceQuotaScopeTerminating, \
+    ResourceQuotaScopeNotTerminating, ResourceQuotaScopeBestEffort, ResourceQuotaScopeNotBestEffort or \
+    ResourceQuotaScopeCrossNamespacePodAffinity";
+
 pub(super) struct ResourceQuota;
 
 impl Strategy for ResourceQuota {
@@ -40,13 +44,16 @@ impl Strategy for ResourceQuota {
         let hard = quota.field("spec.hard");
         amounts(hard);
         let scopes = quota.field("spec.scopes");
-        scopes_fit(scopes, scopes.strs().collect(), &hard);
+        scopes_fit(scopes.strs().collect(), &hard, |rule| scopes.invalid(rule));
         for name in scopes.strs() {
             scopes.check(SCOPES.iter().any(|scope| scope.0 == name), "unsupported scope");
         }
         // Kubernetes blames a requirement's fields without its index.
         let requirements = quota.field("spec.scopeSelector.matchExpressions");
-        scopes_fit(requirements, requirements.items().iter().map(|it| it["scopeName"].str()).collect(), &hard);
+        let selector = requirements.holding(quota.at("spec.scopeSelector"));
+        scopes_fit(requirements.items().iter().map(|it| it["scopeName"].str()).collect(), &hard, |rule| {
+            selector.fault_showing_as(FaultReason::Invalid, "io.k8s.api.core.v1.ScopeSelector", rule);
+        });
         requirements.items().iter().for_each(|item| requirement(requirements.holding(item)));
     }
 
@@ -75,31 +82,39 @@ impl Strategy for ResourceQuota {
 fn amounts(list: Cursor<'_>) {
     for (name, entry) in list.each_entry() {
         resources::validate_name(entry, name);
-        entry.check(name != "storage", "must be a standard resource for quota, such as requests.storage");
+        if name == "storage" || !name.contains('/') && !resources::is_standard(name) {
+            entry.invalid_showing(name, "must be a standard resource for quota");
+        }
         resources::validate_amount(entry, name);
     }
 }
 
-fn scopes_fit(at: Cursor<'_>, chosen: BTreeSet<&str>, hard: &Value) {
-    for (scope, allowed, _) in SCOPES.iter().filter(|scope| chosen.contains(scope.0)) {
-        let misfit = hard.entries().keys().find(|name| resources::is_standard(name) && !allowed.contains(name));
-        if let Some(name) = misfit {
-            at.invalid(format_args!("unsupported scope applied to resource: {scope} cannot limit {name}"));
+fn scopes_fit(chosen: BTreeSet<&str>, hard: &Value, refuse: impl Fn(&str)) {
+    for (_, allowed, _) in SCOPES.iter().filter(|scope| chosen.contains(scope.0)) {
+        if hard.entries().keys().any(|name| resources::is_standard(name) && !allowed.contains(&name)) {
+            refuse("unsupported scope applied to resource");
         }
     }
-    at.check(!OPPOSITES.iter().any(|pair| pair.iter().all(|scope| chosen.contains(scope))), "conflicting scopes");
+    if OPPOSITES.iter().any(|pair| pair.iter().all(|scope| chosen.contains(scope))) {
+        refuse("conflicting scopes");
+    }
 }
 
 fn requirement(requirement: Cursor<'_>) {
     let [name, operator, values] = ["scopeName", "operator", "values"].map(|name| requirement.field(name));
     match SCOPES.iter().find(|scope| *name == scope.0) {
-        Some((_, _, false)) => drop(operator.check(*operator == "Exists", "must be 'Exists' for this scope")),
+        Some((_, _, false)) => drop(operator.check(*operator == "Exists", ONLY_EXISTS)),
         Some(_) => {}
         None => name.invalid("unsupported scope"),
     }
     match operator.str() {
-        "In" | "NotIn" => values.required(),
-        "Exists" | "DoesNotExist" => values.check(values.is_zero(), "Exists and DoesNotExist take no values"),
+        "In" | "NotIn" => {
+            values.needed("must be at least one value when `operator` is 'In' or 'NotIn' for scope selector")
+        }
+        "Exists" | "DoesNotExist" => {
+            let rule = "must be no value when `operator` is 'Exist' or 'DoesNotExist' for scope selector";
+            values.check(values.is_zero(), rule)
+        }
         _ => operator.check(false, "not a valid selector operator"),
     };
 }

@@ -83,7 +83,8 @@ pub fn validate_container_name(at: Cursor<'_>, name: &str) {
     validate_name(at, name);
     let shown = Value::from(name);
     if name.contains('/') {
-        at.holding(&shown).check(is_native(name) || is_extended(name), "is no valid name for an extended resource");
+        at.holding(&shown)
+            .check(is_native(name) || is_extended(name), "doesn't follow extended resource name standard");
     } else {
         at.holding(&shown).check(name.starts_with(HUGE_PAGES), "must be a standard resource for containers");
     }

@@ -2,9 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use roadstead_model::validation::format::CONFIG_KEY;
-use roadstead_model::{Cursor, FaultReason, Value, json};
+use roadstead_model::{Cursor, Value, json};
 
 use super::config_map::{MAX_DATA_BYTES, decoded_len, frozen_while_immutable};
+use crate::certificates::key_pair;
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Selectable, Strategy};
 
@@ -48,7 +49,9 @@ impl Strategy for Secret {
             "kubernetes.io/ssh-auth" => drop(data.key("ssh-privatekey").required()),
             "kubernetes.io/tls" => {
                 ["tls.crt", "tls.key"].into_iter().filter(lacks).for_each(|key| data.key(key).missing(""));
-                warn_unless_pem(data);
+                if let Err(warning) = key_pair::check(&decode(&data["tls.crt"]), &decode(&data["tls.key"])) {
+                    data.report().warn(warning);
+                }
             }
             _ => {}
         }
@@ -79,16 +82,36 @@ fn decode(entry: &Value) -> Vec<u8> {
 }
 
 fn json_object(entry: Cursor<'_>) {
-    if !matches!(json::parse(&decode(&entry)).map(|parsed| parsed.value), Ok(Value::Object(_) | Value::Null)) {
-        entry.fault_showing(FaultReason::Invalid, &"<secret contents redacted>".into(), "must be a JSON object");
-    }
+    let text = decode(&entry);
+    let why = match json::parse(&text).map(|parsed| parsed.value) {
+        Ok(Value::Object(_) | Value::Null) => return,
+        Ok(other) => {
+            let found = match other {
+                Value::Array(_) => "array",
+                Value::String(_) => "string",
+                Value::Bool(_) => "bool",
+                _ => "number",
+            };
+            format!("json: cannot unmarshal {found} into Go value of type map[string]interface {{}}")
+        }
+        Err(_) => syntax_error(text.trim_ascii()),
+    };
+    entry.invalid_showing("<secret contents redacted>", why);
 }
 
-fn warn_unless_pem(data: Cursor<'_>) {
-    let holds = |key, label| String::from_utf8_lossy(&decode(&data[key])).contains(label);
-    if !holds("tls.crt", "-----BEGIN CERTIFICATE-----") {
-        data.report().warn("tls: failed to find any PEM data in certificate input");
-    } else if !holds("tls.key", "PRIVATE KEY-----") {
-        data.report().warn("tls: failed to find any PEM data in key input");
+/// Why the text is no JSON, as Go says it for the usual slips. It gives away one character at most.
+fn syntax_error(text: &[u8]) -> String {
+    const CUT_SHORT: &str = "unexpected end of JSON input";
+    let invalid = |byte: u8, place: &str| format!("invalid character '{}' {place}", byte.escape_ascii());
+    let Some(&first) = text.first() else { return CUT_SHORT.into() };
+    if let Some(word) = ["false", "null", "true"].into_iter().find(|word| word.as_bytes()[0] == first)
+        && let Some((found, wanted)) = text.iter().zip(word.bytes()).find(|(found, wanted)| **found != *wanted)
+    {
+        return invalid(*found, &format!("in literal {word} (expecting '{}')", char::from(wanted)));
+    }
+    match first {
+        b'{' if !text.ends_with(b"}") => CUT_SHORT.into(),
+        b'{' | b'[' | b'"' | b'-' | b'0'..=b'9' => "invalid character in JSON input".into(),
+        _ => invalid(first, "looking for beginning of value"),
     }
 }

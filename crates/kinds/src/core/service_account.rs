@@ -29,7 +29,8 @@ impl Strategy for ServiceAccount {
         let enforces = |account: &Value| account.annotation(ENFORCE_MOUNTABLE_SECRETS).is_some();
         if enforces(&account) && !old.is_some_and(enforces) {
             let annotations = account.field("metadata.annotations");
-            annotations.key(ENFORCE_MOUNTABLE_SECRETS).warn("deprecated in v1.32+; keep Secrets apart with namespaces");
+            let advice = "deprecated in v1.32+; prefer separate namespaces to isolate access to mounted secrets";
+            annotations.key(ENFORCE_MOUNTABLE_SECRETS).warn(advice);
         }
     }
 

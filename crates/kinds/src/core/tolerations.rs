@@ -9,15 +9,22 @@ pub fn validate(list: Cursor<'_>) {
         let (key, operator, effect) =
             (toleration.field("key"), toleration.field("operator"), toleration.field("effect"));
         key.is_empty_or(QUALIFIED_NAME);
-        operator.check(!key.is_zero() || *operator == "Exists", "must be Exists when the key is empty");
+        if key.is_zero() && *operator != "Exists" {
+            let rule = "operator must be Exists when `key` is empty, which means \"match all values and all keys\"";
+            operator.invalid_showing(operator.str(), rule);
+        }
+        if toleration.has("tolerationSeconds") && *effect != "NoExecute" {
+            effect.invalid_showing(effect.str(), "effect must be 'NoExecute' when `tolerationSeconds` is set");
+        }
         match operator.str() {
             "" | "Equal" => _ = operator.text_is(toleration["value"].str(), LABEL_VALUE),
-            "Exists" => _ = operator.check(toleration["value"].is_zero(), "Exists takes no value"),
+            "Exists" if toleration["value"].is_zero() => {}
+            "Exists" => {
+                operator.invalid_showing(&toleration["value"], "value must be empty when `operator` is 'Exists'")
+            }
             _ => operator.unsupported(&["Equal", "Exists"]),
         }
-        if toleration.has("tolerationSeconds") {
-            effect.check(*effect == "NoExecute", "must be NoExecute when tolerationSeconds is set");
-        }
+
         effect.absent_or_one_of(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
     }
 }

@@ -19,10 +19,7 @@ const HOST_PATH_TYPES: &[&str] =
 /// A path that never steps up.
 pub const NO_BACKSTEPS: Format = Format::new(|path| path.split('/').all(|part| part != ".."), "must not contain '..'");
 
-const ISCSI_NAME: Format = Format::new(
-    is_iscsi_name,
-    "must be an iSCSI name: iqn.YYYY-MM.authority:target, eui. and 16 digits, or naa. and 32 digits",
-);
+const REGISTRY_RULE: &str = "must be a host:port pair or multiple pairs separated by commas";
 
 /// Fills in the defaults of whichever source a volume, or a PersistentVolume's spec, holds.
 pub fn apply_defaults(holder: &mut Value) {
@@ -49,7 +46,10 @@ pub fn validate(kind: &str, source: Cursor<'_>) {
         source.field(field).required();
     }
     match kind {
-        "awsElasticBlockStore" | "gcePersistentDisk" => _ = source.field("partition").within(0..=255),
+        "awsElasticBlockStore" | "gcePersistentDisk" => {
+            let partition = source.field("partition");
+            let _ = partition.is_zero() || partition.within(1..=255);
+        }
         "azureDisk" => azure_disk(source),
         "cinder" => secret_is_named(source),
         "fc" => fibre_channel(source),
@@ -75,15 +75,23 @@ pub fn validate(kind: &str, source: Cursor<'_>) {
 pub fn validate_driver_name(name: Cursor<'_>) {
     name.required();
     name.max_bytes(MAX_DRIVER_NAME);
-    name.check(DNS_SUBDOMAIN.accepts(&name.str().to_lowercase()), DNS_SUBDOMAIN.rule());
+    name.object_to(name.str(), DNS_SUBDOMAIN.objections(&name.str().to_lowercase()));
 }
 
-/// The name of a volume, at `name`, leaves room for the initiator that is derived from it.
-pub fn validate_initiator_length(name: Cursor<'_>, iscsi: &Value) {
-    if iscsi.has("initiatorName") {
-        let fits = name.str().len() + 1 + iscsi["targetPortal"].str().len() <= MAX_INITIATOR;
-        name.check(fits, format_args!("with initiatorName, name:targetPortal may have at most {MAX_INITIATOR} bytes"));
+/// The `name` of a volume leaves room for the initiator that is derived from it.
+pub fn validate_initiator_length(blamed: Cursor<'_>, name: &str, iscsi: &Value) {
+    if iscsi.has("initiatorName") && name.len() + 1 + iscsi["targetPortal"].str().len() > MAX_INITIATOR {
+        blamed.invalid(format_args!(
+            "Total length of <volume name>:<iscsi.targetPortal> must be under {MAX_INITIATOR} characters \
+             if iscsi.initiatorName is specified."
+        ));
     }
+}
+
+/// How long a service account's token for a volume may last: from ten minutes to what 32 bits hold.
+pub fn token_lifetime(seconds: Cursor<'_>) {
+    seconds.check(seconds.int() >= 600, "may not specify a duration less than 10 minutes");
+    seconds.check(seconds.int() <= 1 << 32, "may not specify a duration larger than 2^32 seconds");
 }
 
 fn required_fields(kind: &str) -> &'static [&'static str] {
@@ -99,7 +107,7 @@ fn required_fields(kind: &str) -> &'static [&'static str] {
         "iscsi" => &["targetPortal", "iqn"],
         "nfs" => &["server", "path"],
         "photonPersistentDisk" => &["pdID"],
-        "quobyte" => &["registry", "volume"],
+        "quobyte" => &["volume"],
         "rbd" => &["monitors", "image"],
         "scaleIO" => &["gateway", "system", "volumeName"],
         "storageos" => &["volumeName"],
@@ -118,8 +126,11 @@ fn azure_disk(disk: Cursor<'_>) {
     disk.field("cachingMode").absent_or_one_of(&["None", "ReadOnly", "ReadWrite"]);
     disk.field("kind").absent_or_one_of(&["Dedicated", "Managed", "Shared"]);
     let (prefix, form) = match disk["kind"].str() {
-        "Managed" => ("/subscriptions/", "/subscriptions/{id}/resourcegroups/{group}/providers/…/disks/{disk}"),
-        _ => ("https://", "https://{account}.blob.core.windows.net/{container}/{disk}.vhd"),
+        "Managed" => (
+            "/subscriptions/",
+            "/subscriptions/{sub-id}/resourcegroups/{group-name}/providers/microsoft.compute/disks/{disk-id}",
+        ),
+        _ => ("https://", "https://{account-name}.blob.core.windows.net/{container-name}/{disk-name}.vhd"),
     };
     if !disk["diskURI"].str().starts_with(prefix) {
         disk.field("diskURI").unsupported(&[form]);
@@ -129,10 +140,10 @@ fn azure_disk(disk: Cursor<'_>) {
 fn fibre_channel(source: Cursor<'_>) {
     let (targets, lun) = (source.field("targetWWNs"), source.field("lun"));
     if !targets.is_zero() {
-        targets.check(source["wwids"].is_zero(), "targetWWNs and wwids exclude each other");
-        let _ = lun.required_set() && lun.within(0..=255);
+        targets.check(source["wwids"].is_zero(), "targetWWNs and wwids can not be specified simultaneously");
+        let _ = lun.needed_set("lun is required if targetWWNs is specified") && lun.within(0..=255);
     } else if source["wwids"].is_zero() {
-        targets.missing("one of targetWWNs and wwids is needed");
+        targets.missing("must specify either targetWWNs or wwids, but not both");
     }
 }
 
@@ -140,28 +151,36 @@ fn flex_options(options: Cursor<'_>) {
     for (key, option) in options.each_entry() {
         let domain = format!(".{}", key.split('/').next().unwrap_or_default().to_lowercase());
         let reserved = domain.ends_with(".kubernetes.io") || domain.ends_with(".k8s.io");
-        option.holding(&key.into()).check(!reserved, "kubernetes.io and k8s.io are reserved");
+        option.holding(&key.into()).check(!reserved, "kubernetes.io and k8s.io namespaces are reserved");
     }
 }
 
 fn flocker(source: Cursor<'_>) {
     let name = source.field("datasetName");
     match (name.is_zero(), source["datasetUUID"].is_zero()) {
-        (true, true) => source.missing("one of datasetName and datasetUUID is needed"),
-        (false, false) => source.invalid("datasetName and datasetUUID exclude each other"),
+        (true, true) => source.missing("one of datasetName and datasetUUID is required"),
+        (false, false) => {
+            source.invalid_showing("resource", "datasetName and datasetUUID can not be specified simultaneously")
+        }
         _ => {}
     }
     name.check(!name.str().contains('/'), "must not contain '/'");
 }
 
 fn iscsi(source: Cursor<'_>) {
-    source.field("iqn").is_empty_or(ISCSI_NAME);
     source.field("lun").within(0..=255);
     if source["chapAuthDiscovery"].is_true() || source["chapAuthSession"].is_true() {
         source.field("secretRef").required_set();
     }
-    if let Some(initiator) = source["initiatorName"].as_str() {
-        source.field("initiatorname").text_is(initiator, ISCSI_NAME);
+}
+
+/// The names of an iSCSI target and initiator. `hint` follows the refusal of a name that has none of the known forms.
+pub fn validate_iscsi_names(source: Cursor<'_>, hint: &str) {
+    let target = source.field("iqn");
+    let initiator = source.field("initiatorname").holding(&source["initiatorName"]);
+    for name in [Some(target).filter(|target| !target.is_zero()), initiator.present()].into_iter().flatten() {
+        let hint = if matches!(name.str().get(..3), Some("iqn" | "eui" | "naa")) { "" } else { hint };
+        name.check(is_iscsi_name(name.str()), format_args!("must be valid format{hint}"));
     }
 }
 
@@ -186,15 +205,17 @@ fn is_iscsi_name(name: &str) -> bool {
 
 fn quobyte(source: Cursor<'_>) {
     let registry = source.field("registry");
-    if registry.is_zero() {
+    if !registry.needed(REGISTRY_RULE) {
         return;
     }
     if source["tenant"].str().len() > MAX_TENANT {
-        return source.field("tenant").missing(format_args!("must be a UUID of at most {MAX_TENANT} characters"));
+        return source
+            .field("tenant")
+            .missing(format_args!("must be a UUID and may not exceed a length of {MAX_TENANT} characters"));
     }
     let has_port = |address: &str| {
         let bracketed = |host: &str| host.starts_with('[') && host.ends_with(']');
         address.rsplit_once(':').is_some_and(|(host, _)| bracketed(host) || !host.contains([':', '[', ']']))
     };
-    registry.check(registry.str().split(',').all(has_port), "must be host:port, or several with commas between them");
+    registry.check(registry.str().split(',').all(has_port), REGISTRY_RULE);
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, FULL_DOMAIN, LABEL_VALUE};
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, LABEL_VALUE};
 use roadstead_model::{Cursor, Value};
 
 use crate::address::{self, Family};
 use crate::strategy::count_generation;
 use crate::table::{self, AGE, Cell, Column, NAME};
-use crate::{Context, Strategy, Traits, port};
+use crate::{Context, Strategy, Traits, domain, port};
 
 const MAX_ENDPOINTS: usize = 1000;
 const MAX_ADDRESSES: usize = 100;
@@ -49,7 +49,8 @@ impl Strategy for EndpointSlice {
         if *kind == "FQDN" && old.is_none() {
             slice.field("spec.addressType").warn("FQDN endpoints are deprecated");
         }
-        if endpoints.max_items(MAX_ENDPOINTS) {
+        let is_stored = old.is_some_and(|old| old["endpoints"] == *endpoints);
+        if !is_stored && endpoints.max_items(MAX_ENDPOINTS) {
             endpoints.each().for_each(|each| endpoint(each, kind.str()));
         }
         if ports.max_items(MAX_PORTS) {
@@ -80,11 +81,11 @@ impl Strategy for EndpointSlice {
 
 fn endpoint(endpoint: Cursor<'_>, kind: &str) {
     let addresses = endpoint.field("addresses");
-    let _ = addresses.required() && addresses.max_items(MAX_ADDRESSES);
+    let _ = addresses.needed("must contain at least 1 address") && addresses.max_items(MAX_ADDRESSES);
     for at in addresses.each() {
         match Family::parse(kind) {
             Some(family) => ip(at, addresses, family),
-            None if kind == "FQDN" => drop(at.required() && at.is(FULL_DOMAIN)),
+            None if kind == "FQDN" => drop(at.required() && domain::fully_qualified(at)),
             None => {}
         }
     }
@@ -104,7 +105,9 @@ fn endpoint(endpoint: Cursor<'_>, kind: &str) {
 /// For an address of the wrong family, Kubernetes blames the whole list.
 fn ip(at: Cursor<'_>, list: Cursor<'_>, family: Family) {
     match address::endpoint_ip(at).map(Family::of) {
-        Some(found) if found != family => list.invalid(format_args!("must be {} addresses", family.name())),
+        Some(found) if found != family => {
+            list.invalid_showing(at.str(), format_args!("must be an {} address", family.name()))
+        }
         Some(Family::V6) => drop(address::strict_ip(at)),
         _ => {}
     }

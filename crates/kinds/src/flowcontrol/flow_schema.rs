@@ -2,25 +2,39 @@
 
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Value, value};
 
 use super::mandatory;
+use crate::phrases;
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::wildcard::{self, ANY};
 use crate::{Context, Strategy, Traits};
 
 const VERBS: &[&str] = &["create", "delete", "deletecollection", "get", "list", "patch", "proxy", "update", "watch"];
 
+const METHODS: &[&str] = &["ByNamespace", "ByUser"];
+
 /// Each kind of subject, and the field that describes it.
 const SUBJECTS: [(&str, &str); 3] = [("Group", "group"), ("ServiceAccount", "serviceAccount"), ("User", "user")];
 
-const URL_PATTERN: Format = Format::new(
-    |text| {
+const URL_PATTERN: Format = Format::in_parts(
+    |text, found| {
         let fixed = text.strip_suffix("/*").unwrap_or(text);
-        text.starts_with('/') && !text.contains("//") && !fixed.contains([' ', '*'])
+        let _ = found.require(!text.is_empty(), "must not be empty")
+            && found.require(text.starts_with('/'), URL_RULE)
+            && found.require(!text.contains(' '), "must not contain white-space")
+            && found.require(!text.contains("//"), "must not contain double slash")
+            && found.require(!fixed.contains('*'), "wildcard can only do suffix matching");
     },
-    "must start with '/', hold no space and no '//', and have '*' only as its last segment",
+    URL_RULE,
 );
+
+const URL_RULE: &str = "must start with slash";
+
+const NAMESPACE: Format =
+    Format::in_parts(|text, found| _ = found.include(NAMESPACE_RULE, text, DNS_LABEL), NAMESPACE_RULE);
+
+const NAMESPACE_RULE: &str = "each member of this list must be '*' or a DNS-1123 label; ";
 
 pub(super) struct FlowSchema;
 
@@ -36,25 +50,31 @@ impl Strategy for FlowSchema {
     fn validate(&self, schema: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let spec = schema.field("spec");
         let precedence = spec.field("matchingPrecedence");
-        precedence.within(1..=10_000);
-        precedence.check(precedence.int() != 1 || schema.name() == mandatory::EXEMPT, "1 is reserved for 'exempt'");
-        if let Some(method) = spec.field("distinguisherMethod").present() {
-            method.field("type").one_of(&["ByNamespace", "ByUser"]);
+        precedence.positive("must be a positive value");
+        precedence.check(precedence.int() <= 10_000, "must not be greater than 10000");
+        precedence.check(
+            precedence.int() != 1 || schema.name() == mandatory::EXEMPT,
+            "only the schema named 'exempt' may have matchingPrecedence 1",
+        );
+        if let Some(method) = spec.field("distinguisherMethod").present()
+            && !METHODS.contains(&method["type"].str())
+        {
+            method.field("type").holding(&value!({"Type": &method["type"]})).unsupported(METHODS);
         }
         let level = spec.field("priorityLevelConfiguration.name");
-        let _ = level.required() && level.is(DNS_SUBDOMAIN);
+        let _ = level.needed("must reference a priority level") && level.is(DNS_SUBDOMAIN);
         for rule in spec.field("rules").each() {
             let subjects = rule.field("subjects");
-            subjects.required();
+            subjects.needed("subjects must contain at least one value");
             subjects.each().for_each(validate_subject);
             if rule["resourceRules"].is_zero() && rule["nonResourceRules"].is_zero() {
-                rule.missing("needs resourceRules or nonResourceRules");
+                rule.missing("at least one of resourceRules and nonResourceRules has to be non-empty");
             }
             rule.field("resourceRules").each().for_each(validate_resource_rule);
             rule.field("nonResourceRules").each().for_each(validate_non_resource_rule);
         }
         if let Some(fixed) = mandatory::flow_schema(schema.name()) {
-            spec.check(*spec == fixed, "the spec of a mandatory schema is fixed");
+            spec.check(*spec == fixed, format_args!("spec of '{}' must equal the fixed value", schema.name()));
         }
     }
 
@@ -91,13 +111,13 @@ fn validate_subject(subject: Cursor<'_>) {
     for (described, name) in SUBJECTS {
         let details = subject.field(name);
         if described != kind.str() {
-            details.absent(format_args!("is only for the kind {described}"));
-        } else if details.required_set() {
+            details.absent(format_args!("{name} is forbidden when subject kind is not '{described}'"));
+        } else if details.needed_set(format_args!("{name} is required when subject kind is '{described}'")) {
             let (name, namespace) = (details.field("name"), details.field("namespace"));
             name.required();
             if described == "ServiceAccount" {
                 let _ = name.str() == ANY || name.is_empty_or(DNS_SUBDOMAIN);
-                let _ = namespace.required() && namespace.is(DNS_LABEL);
+                let _ = namespace.needed("must specify namespace for service account") && namespace.is(DNS_LABEL);
             }
         }
     }
@@ -105,25 +125,27 @@ fn validate_subject(subject: Cursor<'_>) {
 
 fn validate_resource_rule(rule: Cursor<'_>) {
     validate_verbs(rule.field("verbs"));
-    wildcard::required_list(rule.field("apiGroups"));
-    wildcard::required_list(rule.field("resources"));
+    wildcard::required_list(rule.field("apiGroups"), "api groups", phrases::NEEDS_GROUPS);
+    wildcard::required_list(rule.field("resources"), "resources", phrases::NEEDS_RESOURCES);
     let namespaces = rule.field("namespaces");
     let cluster_only = rule["clusterScope"].is_true() && namespaces.is_zero();
-    if !cluster_only && !wildcard::required_list(namespaces) {
-        namespaces.each().for_each(|namespace| _ = namespace.is(DNS_LABEL));
+    let missing = "resource rules that are not cluster scoped must supply at least one namespace";
+    if !cluster_only && !wildcard::required_list(namespaces, "namespaces", missing) {
+        namespaces.each().for_each(|namespace| _ = namespace.is(NAMESPACE));
     }
 }
 
 fn validate_non_resource_rule(rule: Cursor<'_>) {
     validate_verbs(rule.field("verbs"));
     let urls = rule.field("nonResourceURLs");
-    if !wildcard::required_list(urls) {
+    if !wildcard::required_list(urls, "non-resource URLs", "nonResourceURLs must contain at least one value") {
         urls.each().for_each(|url| _ = url.is(URL_PATTERN));
     }
 }
 
 fn validate_verbs(verbs: Cursor<'_>) {
-    if !wildcard::required_list(verbs) && !verbs.strs().all(|verb| VERBS.contains(&verb)) {
+    if !wildcard::required_list(verbs, "verbs", phrases::NEEDS_VERBS) && !verbs.strs().all(|verb| VERBS.contains(&verb))
+    {
         verbs.unsupported(VERBS);
     }
 }

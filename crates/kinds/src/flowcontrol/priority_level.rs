@@ -42,15 +42,15 @@ impl Strategy for PriorityLevel {
         let spec = level.field("spec");
         let (kind, exempt, limited) = (spec.field("type"), spec.field("exempt"), spec.field("limited"));
         let fits_name = (level.name() == mandatory::EXEMPT) == (kind.str() == "Exempt");
-        kind.check(fits_name, "must be Exempt for the level named 'exempt', and for no other");
+        kind.check(fits_name, "must be 'Exempt' if and only if `name` is 'exempt'");
         match kind.str() {
             "Exempt" => {
-                limited.absent("is only for the type Limited");
+                limited.absent("must be nil if the type is not Limited");
                 validate_shares(exempt);
             }
             "Limited" => {
-                exempt.absent("is only for the type Exempt");
-                if limited.required_set() {
+                exempt.absent("must be nil if the type is Limited");
+                if limited.needed_set("must not be empty when type is Limited") {
                     validate_shares(limited);
                     validate_response(limited.field("limitResponse"));
                 }
@@ -61,7 +61,7 @@ impl Strategy for PriorityLevel {
             if level.name() == mandatory::EXEMPT {
                 fixed.copy_from(&spec, "exempt");
             }
-            spec.check(*spec == fixed, "the spec of a mandatory level is fixed");
+            spec.check(*spec == fixed, format_args!("spec of '{}' must equal the fixed value", level.name()));
         }
     }
 
@@ -88,22 +88,31 @@ impl Strategy for PriorityLevel {
 }
 
 fn validate_shares(limits: Cursor<'_>) {
-    limits.field("nominalConcurrencyShares").at_least(0);
+    limits.field("nominalConcurrencyShares").not_negative("must be a non-negative integer");
     limits.field("lendablePercent").within(0..=100);
-    limits.field("borrowingLimitPercent").at_least(0);
+    limits.field("borrowingLimitPercent").not_negative("if specified, must be a non-negative integer");
 }
 
 fn validate_response(response: Cursor<'_>) {
     let (kind, queuing) = (response.field("type"), response.field("queuing"));
     if kind.str() == "Reject" {
-        queuing.absent("is only for the type Queue");
-    } else if kind.one_of(&["Queue", "Reject"]) && queuing.required_set() {
+        queuing.absent("must be nil if limited.limitResponse.type is not Limited");
+    } else if kind.one_of(&["Queue", "Reject"])
+        && queuing.needed_set("must not be empty if limited.limitResponse.type is Limited")
+    {
         let (queues, hand) = (queuing.field("queues"), queuing.field("handSize"));
-        queuing.field("queueLengthLimit").at_least(1);
-        queues.within(1..=MAX_QUEUES);
-        if hand.at_least(1) && hand.check(hand.int() <= queues.int(), "must not be more than queues") {
-            let bits = (queues.int() as f64).log2() * hand.int() as f64;
-            hand.check(bits <= HASH_BITS, format_args!("handSize * log2(queues) must be at most {HASH_BITS}"));
+        const POSITIVE: &str = "must be positive";
+        let (deck, size) = (queues.int(), hand.int());
+        queuing.field("queueLengthLimit").positive(POSITIVE);
+        queues.positive(POSITIVE);
+        queues.check(deck <= MAX_QUEUES, format_args!("must not be greater than {MAX_QUEUES}"));
+        if hand.positive(POSITIVE)
+            && hand.check(size <= deck, format_args!("should not be greater than queues ({deck})"))
+        {
+            let rule = format_args!(
+                "required entropy bits of deckSize {deck} and handSize {size} should not be greater than {HASH_BITS}"
+            );
+            hand.check((deck as f64).log2() * size as f64 <= HASH_BITS, rule);
         }
     }
 }

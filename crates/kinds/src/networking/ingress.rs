@@ -1,7 +1,7 @@
 //! Ingress.
 
 use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_SUBDOMAIN, PORT_NAME, WILDCARD_SUBDOMAIN};
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Fault, FaultReason, Value};
 
 use super::reference;
 use crate::table::{self, AGE, Cell, Column, NAME};
@@ -18,10 +18,11 @@ impl Strategy for Ingress {
 
     fn validate(&self, ingress: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let spec = ingress.field("spec");
-        spec.check(
-            spec.has("rules") || spec.has("defaultBackend"),
-            "either `defaultBackend` or `rules` must be specified",
-        );
+        if !spec.has("rules") && !spec.has("defaultBackend") {
+            let fault =
+                Fault::new(FaultReason::Invalid, "spec", "either `defaultBackend` or `rules` must be specified");
+            spec.report().add(|| fault.showing(&Value::Null));
+        }
         spec.field("defaultBackend").present().map(backend);
         spec.field("ingressClassName").present().map(|class| class.is(DNS_SUBDOMAIN));
         spec.field("rules").each().for_each(rule);
@@ -31,8 +32,8 @@ impl Strategy for Ingress {
         }
         match (ingress.annotation(CLASS_ANNOTATION).filter(|_| old.is_none()), spec["ingressClassName"].as_str()) {
             (Some(annotated), Some(named)) if annotated != named => {
-                let (annotations, annotated) = (ingress.field("annotations"), Value::from(annotated));
-                annotations.field(CLASS_ANNOTATION).holding(&annotated).invalid("must match `ingressClassName`");
+                let rule = "must match `ingressClassName` when both are specified";
+                ingress.field("annotations").field(CLASS_ANNOTATION).invalid_showing(annotated, rule);
             }
             (Some(_), None) => ingress.report().warn(format_args!(
                 "annotation {CLASS_ANNOTATION:?} is deprecated, please use 'spec.ingressClassName' instead"
@@ -77,7 +78,7 @@ fn rule(rule: Cursor<'_>) {
     }
     let routes = rule.field("http.paths");
     if rule.has("http") && routes.required() {
-        routes.each().filter(|route| route.field("pathType").required_set()).for_each(route);
+        routes.each().filter(|route| route.field("pathType").needed_set("pathType must be specified")).for_each(route);
     }
 }
 
@@ -105,11 +106,12 @@ fn backend(backend: Cursor<'_>) {
             match (service.field("port.name").present(), service.field("port.number").present()) {
                 (Some(name), None) => drop(name.is(PORT_NAME)),
                 (None, Some(number)) => drop(port::number(number)),
-                (Some(_), Some(_)) => backend.invalid("cannot set both the name and the number of a port"),
+                (Some(_), Some(_)) => backend.invalid_showing("", "cannot set both port name & port number"),
                 (None, None) => backend.missing("port name or number is required"),
             }
         }
-        _ => backend.invalid("needs exactly one of `resource` and `service`"),
+        (Some(_), Some(_)) => backend.invalid_showing("", "cannot set both resource and service backends"),
+        (None, None) => backend.invalid_showing("", "resource or service backend is required"),
     }
 }
 

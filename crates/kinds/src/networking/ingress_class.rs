@@ -1,11 +1,11 @@
 //! IngressClass.
 
-use roadstead_model::validation::format::{DNS_LABEL, DOMAIN_PREFIXED_PATH};
+use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::{Cursor, Value};
 
 use super::reference;
 use crate::table::{AGE, Cell, Column, NAME};
-use crate::{Context, Strategy, Traits};
+use crate::{Context, Strategy, Traits, domain};
 
 const MAX_CONTROLLER_BYTES: usize = 250;
 
@@ -25,13 +25,13 @@ impl Strategy for IngressClass {
     fn validate(&self, class: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let controller = class.field("spec.controller");
         controller.max_bytes(MAX_CONTROLLER_BYTES);
-        let _ = controller.required() && controller.is(DOMAIN_PREFIXED_PATH);
+        domain::prefixed_path(controller);
         let Some(parameters) = class.field("spec.parameters").present() else { return };
         reference::typed(parameters);
         let (scope, namespace) = (parameters.field("scope"), parameters.field("namespace"));
         match scope.str() {
-            "Namespace" => namespace.required_set() && namespace.is(DNS_LABEL),
-            "Cluster" => namespace.absent("`scope` is 'Cluster'"),
+            "Namespace" => namespace.needed_set("`parameters.scope` is set to 'Namespace'") && namespace.is(DNS_LABEL),
+            "Cluster" => namespace.absent("`parameters.scope` is set to 'Cluster'"),
             _ => scope.one_of(&["Cluster", "Namespace"]),
         };
     }

@@ -1,6 +1,5 @@
 //! IPAddress.
 
-use roadstead_model::validation::Format;
 use roadstead_model::validation::format::{DNS_SUBDOMAIN, PATH_SEGMENT};
 use roadstead_model::{Cursor, Value};
 
@@ -8,17 +7,12 @@ use super::reference;
 use crate::table::{Cell, Column, NAME};
 use crate::{Context, Strategy, Traits, address};
 
-/// One spelling for each address, so that the store itself keeps it from being taken twice.
-const CANONICAL_IP: Format = Format::new(
-    |text| address::parse_ip(text).is_some_and(|ip| ip.to_string() == text),
-    "must be an IP address in its canonical form",
-);
-
 pub(super) struct IPAddress;
 
 impl Strategy for IPAddress {
     fn traits(&self) -> Traits {
-        Traits { names: CANONICAL_IP, ..Traits::DEFAULT }
+        // One spelling for each address, so that the store itself keeps it from being taken twice.
+        Traits { names: address::CANONICAL_IP, ..Traits::DEFAULT }
     }
 
     fn validate(&self, ip: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {

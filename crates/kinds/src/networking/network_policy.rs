@@ -61,12 +61,16 @@ impl Strategy for NetworkPolicy {
 }
 
 fn port_range(range: Cursor<'_>) {
-    range.field("protocol").one_of(port::PROTOCOLS);
+    range.field("protocol").one_of(&["TCP", "UDP", "SCTP"]);
     range.field("port").present().map(port::number_or_name);
     let Some(end) = range.field("endPort").present() else { return };
-    match range["port"].as_int() {
-        Some(start) => drop(end.at_least(start) && port::number(end)),
-        None => end.invalid("needs `port` to be a number"),
+    match range["port"] {
+        Value::Int(start) => {
+            end.holding(&range["port"]).check(end.int() >= start, "must be greater than or equal to `port`");
+            port::number(end);
+        }
+        Value::Null => end.invalid("may not be specified when `port` is not specified"),
+        _ => end.invalid("may not be specified when `port` is non-numeric"),
     }
 }
 

@@ -1,6 +1,6 @@
 //! ServiceCIDR.
 
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Value, value};
 
 use crate::strategy::keep_metadata;
 use crate::table::{self, AGE, Cell, Column, NAME};
@@ -30,11 +30,12 @@ impl Strategy for ServiceCIDR {
                 return;
             }
         }
-        if cidrs.required()
-            && cidrs.check(count <= 2, "may only hold up to 2 values")
+        if cidrs.needed("at least one CIDR required")
+            && cidrs.holding(&value!({"CIDRs": cidrs.value()})).check(count <= 2, "may only hold up to 2 values")
             && cidrs.each().filter_map(address::strict_cidr).count() == count
         {
-            address::one_cidr_of_each_family(cidrs);
+            let rule = "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64";
+            address::one_cidr_of_each_family(cidrs, rule);
         }
     }
 

@@ -3,6 +3,7 @@
 use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Selector, Value};
 
+use crate::phrases;
 use crate::{Context, Strategy, Traits};
 
 pub(super) struct Role {
@@ -18,10 +19,12 @@ impl Strategy for Role {
         role.field("rules").each().for_each(|rule| self.validate_rule(rule));
         if let Some(aggregation) = role.field("aggregationRule").present() {
             let selectors = aggregation.field("clusterRoleSelectors");
-            selectors.required();
+            selectors.needed("at least one clusterRoleSelector required if aggregationRule is non-nil");
             for selector in selectors.each() {
                 meta::label_selector(selector);
-                selector.check(Selector::from_label_selector(&selector).is_ok(), "invalid label selector");
+                if Selector::from_label_selector(&selector).is_err() {
+                    selector.invalid_showing(Value::Null, "invalid label selector.");
+                }
             }
         }
     }
@@ -29,15 +32,15 @@ impl Strategy for Role {
 
 impl Role {
     fn validate_rule(&self, rule: Cursor<'_>) {
-        rule.field("verbs").required();
+        rule.field("verbs").needed(phrases::NEEDS_VERBS);
         let urls = rule.field("nonResourceURLs");
         if urls.is_zero() {
-            rule.field("apiGroups").required();
-            rule.field("resources").required();
+            rule.field("apiGroups").needed(phrases::NEEDS_GROUPS);
+            rule.field("resources").needed(phrases::NEEDS_RESOURCES);
         } else {
-            urls.check(!self.namespaced, "only a ClusterRole can grant non-resource URLs");
+            urls.check(!self.namespaced, "namespaced rules cannot apply to non-resource URLs");
             let alone = ["apiGroups", "resources", "resourceNames"].iter().all(|name| rule[*name].is_zero());
-            urls.check(alone, "a rule is about resources or about non-resource URLs, not both");
+            urls.check(alone, "rules cannot apply to both regular resources and non-resource URLs");
         }
     }
 }

@@ -8,7 +8,7 @@ use super::claim_status::RESULTS;
 const LABEL: &str = "resource.kubernetes.io/admin-access";
 
 /// Refuses a ResourceClaim or ResourceClaimTemplate that comes to have admin access, unless `namespace` allows that.
-pub fn validate_admin_access(object: Cursor<'_>, old: Option<&Value>, namespace: &Value) {
+pub(super) fn validate(object: Cursor<'_>, old: Option<&Value>, namespace: &Value) {
     if namespace.label(LABEL) == Some("true") {
         return;
     }
@@ -20,8 +20,11 @@ pub fn validate_admin_access(object: Cursor<'_>, old: Option<&Value>, namespace:
         (RESULTS, RESULTS, "adminAccess"),
     ] {
         let first = |object: &Value| object.at(list).items().iter().position(|item| item.at(flag).is_true());
-        if let (Some(index), None) = (first(&object), old.and_then(first)) {
-            let rule = format_args!("admin access to devices needs the label `{LABEL}: true` on the namespace");
+        // The requests cannot change, so an update is refused for that alone.
+        let may_be_new = old.is_none() || list == RESULTS;
+        if let (Some(index), None, true) = (first(&object), old.and_then(first), may_be_new) {
+            let rule =
+                format_args!("admin access to devices requires the `{LABEL}: true` label on the containing namespace");
             object.field(blamed).item(index).field("adminAccess").forbidden(rule);
         }
     }

@@ -36,6 +36,10 @@ impl Strategy for Claim {
         claim_spec::validate(claim.field("spec"));
     }
 
+    fn validate_in_namespace(&self, claim: Cursor<'_>, old: Option<&Value>, namespace: &dyn Fn() -> Value) {
+        super::admin_access::validate(claim, old, &namespace());
+    }
+
     fn validate_update(&self, claim: Cursor<'_>, old: &Value, _: &Context<'_>) {
         claim.immutable(old, &["spec"]);
     }

@@ -7,10 +7,13 @@ use roadstead_model::{Cursor, Str, Value};
 
 use super::drop_fields;
 use super::rules::{self, bounded};
+use crate::phrases::ABOVE_ZERO;
 
 const MAX_REQUESTS: usize = 32;
 const MAX_ALTERNATIVES: usize = 8;
 const MAX_CONSTRAINTS: usize = 32;
+
+const ONE_DEMAND: &str = "exactly one of `exactly` or `firstAvailable` is required";
 
 /// Visits each request that names a class: those under `exactly` and those under `firstAvailable`.
 fn each_demand(spec: &mut Value, visit: fn(&mut Value)) {
@@ -45,8 +48,10 @@ pub(super) fn validate(spec: Cursor<'_>) {
         validate_name(request, &mut names);
         let (exactly, alternatives) = (request.field("exactly"), request.field("firstAvailable"));
         match (exactly.is_set(), !alternatives.is_zero()) {
-            (false, false) => request.missing("needs exactly or firstAvailable"),
-            (true, true) => request.invalid("exactly and firstAvailable exclude each other"),
+            (false, false) => request.missing(ONE_DEMAND),
+            (true, true) => {
+                request.invalid_showing(Value::Null, format_args!("{ONE_DEMAND}, but multiple fields are set"))
+            }
             _ => {}
         }
         exactly.present().map(validate_demand);
@@ -84,15 +89,15 @@ fn validate_demand(demand: Cursor<'_>) {
     let _ = class.required() && class.is(DNS_SUBDOMAIN);
     rules::selectors(demand.field("selectors"));
     if mode.str() == "All" {
-        count.check(count.is_zero(), "is only for the mode ExactCount");
+        count.check(count.is_zero(), "must not be specified when allocationMode is 'All'");
     } else if mode.one_of(&["All", "ExactCount"]) {
-        count.at_least(1);
+        count.positive(ABOVE_ZERO);
     }
     for toleration in demand.field("tolerations").each() {
         toleration.field("key").is_empty_or(QUALIFIED_NAME);
         let (operator, value) = (toleration.field("operator"), toleration.field("value"));
         if operator.str() == "Exists" {
-            value.check(value.is_zero(), "Exists takes no value");
+            value.check(value.is_zero(), "must be empty for operator `Exists`");
         } else if operator.one_of(&["Equal", "Exists"]) {
             value.is(LABEL_VALUE);
         }
@@ -115,8 +120,12 @@ impl<'a> RequestNames<'a> {
     pub(super) fn validate(&self, reference: Cursor<'_>) {
         let text = reference.str();
         let named = text.split_once('/').map_or((text, None), |(request, alternative)| (request, Some(alternative)));
-        let known = self.0.contains(&named) && text.split('/').all(|part| DNS_LABEL.accepts(part));
-        reference.check(known, "must be the name of a request of the claim, or request/alternative");
+        const RULE: &str =
+            "must be the name of a request in the claim or the name of a request and a subrequest separated by '/'";
+        if reference.check(text.split('/').count() <= 2, RULE) {
+            text.split('/').for_each(|part| _ = reference.text_is(part, DNS_LABEL));
+            reference.check(self.0.contains(&named), RULE);
+        }
     }
 
     pub(super) fn validate_list(&self, references: Cursor<'_>) {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Value, value};
 
 use super::claim_spec::RequestNames;
 use super::drop_fields;
@@ -49,9 +49,10 @@ pub(super) fn validate(claim: Cursor<'_>, old: &Value) {
     let (given, mut seen) = (allocated(&claim), HashSet::new());
     for device in status.field("devices").each() {
         validate_device(device);
-        device.check(given.contains(&id(&device)), "must be a device that is allocated to the claim");
+        device.check(given.contains(&id(&device)), "must be an allocated device in the claim");
         if !seen.insert(id(device.value())) {
-            device.field("deviceID").holding(&id(&device).join("/").into()).duplicate();
+            let shown = value!({"Driver": &device["driver"], "Pool": &device["pool"], "Device": &device["device"]});
+            device.field("deviceID").holding(&shown).duplicate();
         }
     }
     if let Some(allocation) = status.field("allocation").present() {
@@ -72,9 +73,10 @@ fn validate_consumers(consumers: Cursor<'_>, claim: &Value, old: &Value) {
     }
     let before = old.at("status.reservedFor").items();
     if !consumers.is_zero() && !claim.has("status.allocation") {
-        consumers.forbidden("needs an allocation");
+        consumers.forbidden("may not be specified when `allocated` is not set");
     } else if claim.is_deleting() && !consumers.items().iter().all(|consumer| before.contains(consumer)) {
-        consumers.forbidden("a claim that is being deleted takes no new consumers");
+        consumers
+            .forbidden("new entries may not be added while `deallocationRequested` or `deletionTimestamp` are set");
     }
 }
 

@@ -40,6 +40,10 @@ impl Strategy for ClaimTemplate {
         claim_spec::validate(template.field("spec.spec"));
     }
 
+    fn validate_in_namespace(&self, template: Cursor<'_>, old: Option<&Value>, namespace: &dyn Fn() -> Value) {
+        super::admin_access::validate(template, old, &namespace());
+    }
+
     fn validate_update(&self, template: Cursor<'_>, old: &Value, _: &Context<'_>) {
         template.immutable(old, &["spec"]);
     }

@@ -16,7 +16,6 @@ mod tests;
 
 use roadstead_model::Value;
 
-pub use self::admin_access::validate_admin_access;
 use crate::Kinds;
 
 pub(crate) const KINDS: Kinds = &[

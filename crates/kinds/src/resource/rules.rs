@@ -1,9 +1,9 @@
 //! The rules that several kinds of the group share.
 
+use roadstead_model::Cursor;
 use roadstead_model::cel::{Budget, CompileError, Environment, Type};
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
-use roadstead_model::{Cursor, FaultReason};
 
 use crate::core::volume_source::validate_driver_name;
 
@@ -22,7 +22,8 @@ const C_IDENTIFIER: Format = Format::new(
         text.starts_with(|first: char| !first.is_ascii_digit())
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     },
-    "must be a C identifier: letters, digits and '_', not starting with a digit",
+    "a valid C identifier must start with alphabetic character or '_', \
+     followed by a string of alphanumeric characters or '_'",
 );
 
 /// The items of a list that may have at most `most`.
@@ -90,7 +91,7 @@ pub(super) fn opaque_object(data: Cursor<'_>) {
     if roadstead_model::json::to_vec(&data).len() > MAX_OPAQUE_BYTES {
         data.too_long(MAX_OPAQUE_BYTES);
     } else if data.as_object().is_none() {
-        data.fault(FaultReason::Invalid, "must be a JSON object");
+        data.invalid_showing("<value omitted>", "must be a valid JSON object");
     }
 }
 
@@ -98,7 +99,7 @@ pub(super) fn opaque_object(data: Cursor<'_>) {
 pub(super) fn pool_name(name: Cursor<'_>) {
     if name.required() {
         name.max_bytes(MAX_POOL_BYTES);
-        name.str().split('/').all(|part| name.text_is(part, DNS_SUBDOMAIN));
+        name.str().split('/').for_each(|part| _ = name.text_is(part, DNS_SUBDOMAIN));
     }
 }
 
@@ -118,7 +119,7 @@ pub(super) fn attribute_name(name: Cursor<'_>) {
         None => name.str(),
     };
     if identifier.is_empty() {
-        return name.missing("the identifier must not be empty");
+        return name.missing(if name.is_zero() { "name required" } else { "the name must not be empty" });
     }
     if identifier.len() > MAX_IDENTIFIER_BYTES {
         name.too_long(MAX_IDENTIFIER_BYTES);

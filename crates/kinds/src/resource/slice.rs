@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
-use roadstead_model::{Cursor, FaultReason, Value};
+use roadstead_model::{Cursor, Value};
 
 use super::drop_fields;
 use super::rules::{self, bounded};
 use crate::core::node_selector;
 use crate::core::volume_source::validate_driver_name;
+use crate::phrases::{ABOVE_ZERO, NOT_BELOW_ZERO};
 use crate::strategy::count_generation;
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Selectable, Strategy, Traits};
@@ -59,8 +60,8 @@ impl Strategy for Slice {
         let spec = slice.field("spec");
         validate_driver_name(spec.field("driver"));
         rules::pool_name(spec.field("pool.name"));
-        spec.field("pool.generation").at_least(0);
-        spec.field("pool.resourceSliceCount").at_least(1);
+        spec.field("pool.generation").not_negative(NOT_BELOW_ZERO);
+        spec.field("pool.resourceSliceCount").positive(ABOVE_ZERO);
         validate_nodes(spec);
         let mut names = HashSet::new();
         for device in bounded(&spec.field("devices"), MAX_DEVICES) {
@@ -92,18 +93,23 @@ impl Strategy for Slice {
 /// The nodes that can reach the devices are given in exactly one way.
 fn validate_nodes(spec: Cursor<'_>) {
     let (name, selector, all) = (spec.field("nodeName"), spec.field("nodeSelector"), spec.field("allNodes"));
-    let _ = name.is_null() || name.is(DNS_SUBDOMAIN);
+    if name.is_set() && name.check(!name.is_zero(), "must be either unset or set to a non-empty string") {
+        name.is(DNS_SUBDOMAIN);
+    }
     if selector.is_set() {
         node_selector::validate(selector);
         let terms = selector.field("nodeSelectorTerms");
-        terms.check(terms.items().len() == 1, "must have exactly one term");
+        terms.check(terms.items().len() == 1, "must have exactly one node selector term");
     }
-    all.check(all.is_null() || all.is_true(), "must be true or left out");
-    let rule = "exactly one of nodeName, nodeSelector and allNodes is required";
-    match [!name.is_zero(), selector.is_set(), all.is_true()].into_iter().filter(|given| *given).count() {
+    all.check(all.is_null() || all.is_true(), "must be either unset or set to true");
+    let rule = "exactly one of `nodeName`, `nodeSelector`, `allNodes`, `perDeviceNodeSelection` is required";
+    let ways = [("`nodeName`", !name.is_zero()), ("`nodeSelector`", selector.is_set()), ("`allNodes`", all.is_true())];
+    let given: Vec<_> = ways.into_iter().filter_map(|(way, is_given)| is_given.then_some(way)).collect();
+    match given.len() {
         0 => spec.missing(rule),
         1 => {}
-        _ => spec.fault(FaultReason::Invalid, rule),
+        _ => spec
+            .invalid_showing(format!("{{{}}}", given.join(", ")), format_args!("{rule}, but multiple fields are set")),
     }
 }
 
@@ -111,18 +117,21 @@ fn validate_device(device: Cursor<'_>) {
     device.field("name").is(DNS_LABEL);
     let (attributes, capacities) = (device.field("attributes"), device.field("capacity"));
     let few = attributes.entries().len() + capacities.entries().len() <= MAX_PROPERTIES;
-    device.check(few, format_args!("may have at most {MAX_PROPERTIES} attributes and capacities together"));
+    device.check(few, format_args!("the total number of attributes and capacities must not exceed {MAX_PROPERTIES}"));
     for (name, entry) in attributes.each_entry().chain(capacities.each_entry()) {
         rules::attribute_name(entry.holding(&name.into()));
     }
     for (_, attribute) in attributes.each_entry() {
         match attribute.entries().len() {
-            0 => attribute.missing("needs exactly one value"),
-            count => _ = attribute.check(count == 1, "needs exactly one value"),
+            0 => attribute.missing("exactly one value must be specified"),
+            count => _ = attribute.check(count == 1, "exactly one value must be specified"),
         }
         attribute.field("string").max_bytes(MAX_VALUE_BYTES);
         if let Some(version) = attribute.field("version").present() {
-            version.check(semver::Version::parse(version.str()).is_ok(), "must be a semantic version, such as 1.2.3");
+            version.check(
+                semver::Version::parse(version.str()).is_ok(),
+                "must be a string compatible with semver.org spec 2.0.0",
+            );
             version.max_bytes(MAX_VALUE_BYTES);
         }
     }

@@ -44,7 +44,7 @@ fn admin_access_needs_the_namespace_to_opt_in() {
     let faults = |object: &Value, old: Option<&Value>, label: &str| -> Vec<String> {
         let (mut namespace, report) = (Value::object(), Report::default());
         namespace.set_label("resource.kubernetes.io/admin-access", label);
-        super::validate_admin_access(Cursor::new(object, &report), old, &namespace);
+        super::admin_access::validate(Cursor::new(object, &report), old, &namespace);
         report.take_faults().into_iter().map(|fault| fault.field).collect()
     };
     let spec = "{devices: {requests: [{}, {exactly: {adminAccess: true}}]}}";

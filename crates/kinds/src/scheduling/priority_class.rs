@@ -29,11 +29,12 @@ impl Strategy for PriorityClass {
         }
         let value = class.field("value");
         if class.name().starts_with("system-") {
-            if !SYSTEM_CLASSES.contains(&(class.name(), value.int())) || class["globalDefault"].is_true() {
-                class.field("metadata.name").forbidden("the prefix 'system-' is reserved for the built-in classes");
+            if let Some(why) = unlike_system_class(&class) {
+                const RULE: &str = "priority class names with 'system-' prefix are reserved for system use only";
+                class.field("metadata.name").forbidden(format_args!("{RULE}. error: {why}"));
             }
         } else if value.int() > MAX_USER_VALUE {
-            value.forbidden(format_args!("values above {MAX_USER_VALUE} are reserved for the built-in classes"));
+            value.forbidden(format_args!("maximum allowed value of a user defined priority is {MAX_USER_VALUE}"));
         }
         let policy = class.field("preemptionPolicy");
         let _ = policy.required() && policy.one_of(&["PreemptLowerPriority", "Never"]);
@@ -41,7 +42,7 @@ impl Strategy for PriorityClass {
 
     fn validate_update(&self, class: Cursor<'_>, old: &Value, _: &Context<'_>) {
         if class["value"] != old["value"] {
-            class.field("value").forbidden("may not be changed in an update");
+            class.field("value").forbidden("may not be changed in an update.");
         }
         class.immutable(old, &["preemptionPolicy"]);
     }
@@ -60,5 +61,19 @@ impl Strategy for PriorityClass {
             Column::text("PreemptionPolicy", "Whether its pods displace others.", Cell::Text("preemptionPolicy")),
         ];
         COLUMNS
+    }
+}
+
+/// How a class differs from the built-in one of its name, if it does.
+fn unlike_system_class(class: &Value) -> Option<String> {
+    let name = class.name();
+    match SYSTEM_CLASSES.iter().find(|(known, _)| *known == name) {
+        None => Some(format!("{name} is not a known system priority class")),
+        Some((_, value)) if class["value"].int() != *value => {
+            Some(format!("value of {name} PriorityClass must be {value}"))
+        }
+        Some(_) => {
+            class["globalDefault"].is_true().then(|| format!("globalDefault of {name} PriorityClass must be false"))
+        }
     }
 }

@@ -1,15 +1,13 @@
 //! CSIDriver.
 
 use std::collections::HashSet;
-use std::ops::RangeInclusive;
 
 use roadstead_model::{Cursor, Value, value};
 
+use crate::core::volume_source::token_lifetime;
 use crate::strategy::count_generation;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
-
-const TOKEN_SECONDS: RangeInclusive<i64> = 600..=1 << 32;
 
 pub(super) struct CsiDriver;
 
@@ -47,7 +45,7 @@ impl Strategy for CsiDriver {
         for request in spec.field("tokenRequests").each() {
             let seconds = request.field("expirationSeconds");
             if request.field("audience").unique(&mut audiences) && seconds.is_set() {
-                seconds.within(TOKEN_SECONDS);
+                token_lifetime(seconds);
             }
         }
         let modes = spec.field("volumeLifecycleModes");

@@ -25,7 +25,10 @@ impl Strategy for CsiNode {
             validate_driver_name(name);
             name.unique(&mut names);
             id.required();
-            id.check(id.str().len() <= MAX_NODE_ID_BYTES, format_args!("must have at most {MAX_NODE_ID_BYTES} bytes"));
+            id.check(
+                id.str().len() <= MAX_NODE_ID_BYTES,
+                format_args!("must be {MAX_NODE_ID_BYTES} characters or less"),
+            );
             driver.field("allocatable.count").at_least(0);
             let mut keys = HashSet::new();
             // Kubernetes blames the driver for its keys.

@@ -12,7 +12,9 @@ pub(super) fn validate(parameters: Cursor<'_>) {
     if parameters.entries().len() > MAX_ENTRIES {
         return parameters.too_long(MAX_ENTRIES);
     }
-    parameters.check(!parameters.entries().contains_key(""), "a key must not be empty");
+    if parameters.entries().contains_key("") {
+        parameters.invalid_showing("", "field can not be empty.");
+    }
     validate_size(parameters);
 }
 

@@ -37,14 +37,14 @@ impl Strategy for StorageClass {
             let expressions = term.field("matchLabelExpressions");
             validate_topology(expressions);
             if !seen.insert(meaning(&term.value()["matchLabelExpressions"])) {
-                expressions.duplicate();
+                expressions.holding(&"".into()).duplicate();
             }
         }
     }
 
     fn validate_update(&self, class: Cursor<'_>, old: &Value, _: &Context<'_>) {
         for name in ["parameters", "provisioner", "reclaimPolicy"].into_iter().filter(|it| class[*it] != old[*it]) {
-            class.field(name).forbidden(format_args!("updates to {name} are forbidden"));
+            class.field(name).forbidden(format_args!("updates to {name} are forbidden."));
         }
         class.immutable(old, &["volumeBindingMode"]);
     }

@@ -11,6 +11,8 @@ use crate::{Context, Strategy, Traits};
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 
+const ONE_SOURCE: &str = "must specify exactly one of inlineVolumeSpec and persistentVolumeName";
+
 pub(super) struct VolumeAttachment;
 
 impl Strategy for VolumeAttachment {
@@ -40,9 +42,9 @@ impl Strategy for VolumeAttachment {
         let (name, inline) = (source.field("persistentVolumeName"), source.field("inlineVolumeSpec"));
         attacher.required();
         match (name.is_set(), inline.is_set()) {
-            (false, false) => source.missing("needs persistentVolumeName or inlineVolumeSpec"),
-            (true, true) => source.forbidden("persistentVolumeName and inlineVolumeSpec exclude each other"),
-            (true, false) => _ = name.required(),
+            (false, false) => source.missing(ONE_SOURCE),
+            (true, true) => source.forbidden(ONE_SOURCE),
+            (true, false) => _ = name.needed("must specify non empty persistentVolumeName"),
             (false, true) => persistent_volume::validate_inline_spec(inline),
         }
         spec.field("nodeName").is(DNS_SUBDOMAIN);

@@ -16,13 +16,13 @@ impl Strategy for VolumeAttributesClass {
     fn validate(&self, class: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         validate_provisioner(class.field("driverName"));
         let map = class.field("parameters");
-        map.required();
+        map.needed("must contain at least one key/value pair");
         parameters::validate(map);
     }
 
     fn validate_update(&self, class: Cursor<'_>, old: &Value, _: &Context<'_>) {
         for name in ["driverName", "parameters"].into_iter().filter(|it| class[*it] != old[*it]) {
-            class.field(name).forbidden(format_args!("updates to {name} are forbidden"));
+            class.field(name).forbidden(format_args!("updates to {name} are forbidden."));
         }
     }
 

@@ -142,34 +142,6 @@ const WILDCARD_RULE: &str = "a wildcard DNS-1123 subdomain must start with '*.',
     (e.g. '*.example.com', \
     regex used for validation is '\\*\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')";
 
-/// A fully qualified domain name, with or without its closing dot.
-pub const FULL_DOMAIN: Format = Format::in_parts(
-    |text, found| {
-        let name = text.strip_suffix('.').unwrap_or(text);
-        if found.include("", name, DNS_SUBDOMAIN) && found.require(name.contains('.'), FULL_DOMAIN_RULE) {
-            name.split('.').all(|part| found.include("", part, DNS_LABEL));
-        }
-    },
-    FULL_DOMAIN_RULE,
-);
-
-const FULL_DOMAIN_RULE: &str = "should be a domain with at least two segments separated by dots";
-
-/// A domain and a path, such as `example.com/controller`.
-pub const DOMAIN_PREFIXED_PATH: Format = Format::in_parts(
-    |text, found| {
-        let (domain, path) = text.split_once('/').unwrap_or_default();
-        if found.require(!domain.is_empty() && !path.is_empty(), PREFIXED_PATH_RULE) {
-            found.include("", domain, DNS_SUBDOMAIN);
-            let is_path_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~%!$&'()*+,;=:".contains(&byte);
-            found.require(path.bytes().all(is_path_byte), "Invalid path");
-        }
-    },
-    PREFIXED_PATH_RULE,
-);
-
-const PREFIXED_PATH_RULE: &str = "must be a domain-prefixed path (such as \"acme.io/foo\")";
-
 /// What Kubernetes says of the last part of a qualified name, between other words.
 macro_rules! word_rule {
     ($before:literal, $after:literal) => {

@@ -43,6 +43,7 @@ mod programs;
 mod propagation;
 mod quotas;
 mod reading;
+mod refusals;
 mod remote_commands;
 mod renewal;
 mod replicas;

@@ -65,7 +65,11 @@ fn an_eviction_marks_the_pod_and_charges_its_budget() {
     running(&admin, "a", "True");
     running(&admin, "b", "True");
     budget(&admin, "web", 1);
-    evict(&admin, "a", value!({"gracePeriodSeconds": 7})).ok();
+    let version = get(&admin, PODS, "a").at("metadata.resourceVersion").clone();
+    let mut watch = admin.watch(&format!("{PODS}?watch=1&resourceVersion={}", version.str()));
+    evict(&admin, "a", value!({"gracePeriodSeconds": 7, "preconditions": {"resourceVersion": version}})).ok();
+    let marked = std::iter::repeat_with(|| watch.event().take("object")).find(|pod| pod.name() == "a").unwrap();
+    assert!(marked.condition_holds("DisruptionTarget") && !marked.is_deleting(), "{marked}");
     let pod = get(&admin, PODS, "a");
     assert!(
         pod.condition_holds("DisruptionTarget") && pod.at("metadata.deletionGracePeriodSeconds").int() == 7,

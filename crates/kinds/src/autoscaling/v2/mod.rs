@@ -7,6 +7,7 @@ use roadstead_model::validation::format::PATH_SEGMENT;
 use roadstead_model::{Cursor, GroupVersion, Value, value};
 
 use super::{DEFAULT_CPU_PERCENT, cpu_metric, table, v1};
+use crate::phrases::{ABOVE_ZERO, NOT_BELOW_ZERO};
 use crate::table::Column;
 use crate::{Context, Strategy, workload};
 
@@ -90,17 +91,24 @@ fn validate_reference(reference: Cursor<'_>) {
         let _ = part.required() && part.is(PATH_SEGMENT);
     }
     let version = reference.field("apiVersion");
-    version.check(GroupVersion::parse(version.str()).is_some(), "must be a version, or a group and a version");
+    let rule = format_args!("unexpected GroupVersion string: {}", version.str());
+    version.check(GroupVersion::parse(version.str()).is_some(), rule);
 }
 
 fn validate_scaling_rules(rules: Cursor<'_>) {
-    rules.field("stabilizationWindowSeconds").within(0..=MAX_WINDOW_SECONDS);
+    let at_most = |seconds: Cursor<'_>, most: i64| {
+        seconds.check(seconds.int() <= most, format_args!("must be less than or equal to {most}"));
+    };
+    let window = rules.field("stabilizationWindowSeconds");
+    window.not_negative(NOT_BELOW_ZERO);
+    at_most(window, MAX_WINDOW_SECONDS);
     rules.field("selectPolicy").absent_or_one_of(&["Disabled", "Max", "Min"]);
     let policies = rules.field("policies");
-    policies.required();
+    policies.needed("must specify at least one Policy");
     for policy in policies.each() {
         policy.field("type").one_of(&["Percent", "Pods"]);
-        policy.field("value").check(policy["value"].int() > 0, "must be greater than zero");
-        policy.field("periodSeconds").within(1..=MAX_PERIOD_SECONDS);
+        policy.field("value").positive(ABOVE_ZERO);
+        policy.field("periodSeconds").positive(ABOVE_ZERO);
+        at_most(policy.field("periodSeconds"), MAX_PERIOD_SECONDS);
     }
 }

@@ -9,27 +9,41 @@ pub struct Indexes(Vec<RangeInclusive<i64>>);
 
 /// A set of indexes that cannot be read.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("must be indexes below {completions} in increasing order, such as 1,3-5")]
-pub struct IndexesError {
-    completions: i64,
+pub enum IndexesError {
+    /// An index is no number.
+    #[error("cannot convert string to integer for index: {0:?}")]
+    Malformed(String),
+    /// An index is not below the Job's completions.
+    #[error("too large index: {0:?}")]
+    TooLarge(String),
+    /// An index is not above the one before it.
+    #[error("non-increasing order, previous: {0}, current: {1}")]
+    OutOfOrder(i64, i64),
+    /// A run has more than two ends.
+    #[error("the fragment {0:?} violates the requirement that an index interval can have at most two parts")]
+    TooManyParts(String),
 }
 
 impl Indexes {
     /// Reads the indexes of a Job that has this many completions.
     pub fn parse(text: &str, completions: i64) -> Result<Self, IndexesError> {
-        let mut next = 0;
+        let mut previous = -1;
         let mut index = |text: &str| {
-            let index = i64::from(text.parse::<u32>().ok()?);
-            let is_allowed = (next..completions).contains(&index);
-            next = index + 1;
-            is_allowed.then_some(index)
+            let index: i64 = text.parse().map_err(|_| IndexesError::Malformed(text.into()))?;
+            if index >= completions {
+                return Err(IndexesError::TooLarge(text.into()));
+            }
+            match std::mem::replace(&mut previous, index) {
+                previous if previous >= index => Err(IndexesError::OutOfOrder(previous, index)),
+                _ => Ok(index),
+            }
         };
         let run = |run: &str| match run.split_once('-') {
-            Some((first, last)) => Some(index(first)?..=index(last)?),
+            Some((_, last)) if last.contains('-') => Err(IndexesError::TooManyParts(run.into())),
+            Some((first, last)) => Ok(index(first)?..=index(last)?),
             None => index(run).map(|only| only..=only),
         };
-        let runs = if text.is_empty() { Some(Vec::new()) } else { text.split(',').map(run).collect() };
-        runs.map(Self).ok_or(IndexesError { completions })
+        if text.is_empty() { Ok(Self::default()) } else { text.split(',').map(run).collect::<Result<_, _>>().map(Self) }
     }
 
     /// How many indexes there are.
@@ -81,8 +95,11 @@ impl Indexes {
         self.0.iter().map(shared).sum()
     }
 
-    pub(super) fn overlaps(&self, other: &Self) -> bool {
-        other.0.iter().any(|run| self.touches(run))
+    /// The lowest index that is in both sets.
+    pub(super) fn first_shared(&self, other: &Self) -> Option<i64> {
+        let span = other.0.iter().find(|run| self.touches(run))?;
+        let run = self.0.iter().find(|run| run.end() >= span.start())?;
+        Some(*run.start().max(span.start()))
     }
 
     fn touches(&self, span: &RangeInclusive<i64>) -> bool {
@@ -131,7 +148,9 @@ mod tests {
     #[test]
     fn sets_overlap_only_by_sharing_an_index() {
         let set = |text| Indexes::parse(text, 10).unwrap();
-        assert!(set("0,3-6").overlaps(&set("1,5")) && set("4").overlaps(&set("2-8")));
-        assert!(!set("0,3-6").overlaps(&set("1-2,7-9")) && !set("").contains(0));
+        assert_eq!(set("0,3-6").first_shared(&set("1,5")), Some(5));
+        assert_eq!(set("4").first_shared(&set("2-8")), Some(4));
+        assert_eq!(set("0,3-6").first_shared(&set("1-2,7-9")), None);
+        assert!(!set("").contains(0));
     }
 }

@@ -55,12 +55,13 @@ impl Strategy for Job {
 
     fn prepare_create(&self, job: &mut Value, context: &Context<'_>) {
         // Labels that were taken from the template follow it, so `kubectl get jobs -l job-name=…` finds such a Job.
-        let shares_labels = context.came_unlabelled && job.labels() == job.at(TEMPLATE).labels();
+        let labels = job.labels();
+        let shares_labels = context.came_unlabelled && !labels.is_zero() && labels == job.at(TEMPLATE).labels();
         selector::generate(job);
         if shares_labels {
             job.take("metadata.labels");
+            workload::default_labels(job);
         }
-        workload::default_labels(job);
         workload::prepare_template(job, None);
     }
 
@@ -77,7 +78,7 @@ impl Strategy for Job {
         validate_spec(spec, old, context);
         if is_indexed(&spec) && spec["completions"].int() > 0 {
             let host = format!("{}-{}", job.name(), spec["completions"].int() - 1);
-            let rule = format_args!("the host name of its last pod, {host:?}, {}", DNS_LABEL.rule());
+            let rule = format_args!("will not able to create pod with invalid DNS label: {host}");
             job.field("metadata.name").check(DNS_LABEL.accepts(&host), rule);
         }
     }
@@ -88,7 +89,8 @@ impl Strategy for Job {
         if !is_indexed(&spec) {
             completions.unchanged(old.at("spec.completions"));
         } else if completions.is_set() && *completions != *old.at("spec.completions") {
-            completions.check(*completions == spec["parallelism"], "can only change together with spec.parallelism");
+            completions
+                .check(*completions == spec["parallelism"], "can only be modified in tandem with spec.parallelism");
         }
         let pod = spec.field("template");
         let is_held_back = old.at("spec.suspend").is_true() && !old.has("status.startTime");
@@ -102,6 +104,11 @@ impl Strategy for Job {
 
     fn validate_status(&self, job: Cursor<'_>, old: &Value, _: &Context<'_>) {
         status::validate(job, old);
+    }
+
+    /// A Job that still has no labels takes the generated ones only now, so a name too long for them is blamed once.
+    fn finish(&self, job: &mut Value) {
+        workload::default_labels(job);
     }
 
     fn columns(&self) -> &[Column] {

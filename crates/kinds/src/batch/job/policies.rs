@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use roadstead_model::FaultReason::Invalid;
 use roadstead_model::validation::format::QUALIFIED_NAME;
 use roadstead_model::{Cursor, Value};
 
@@ -25,10 +26,18 @@ pub(super) fn validate_failure(spec: Cursor<'_>) {
     rules.max_items(MAX_RULES);
     for rule in rules.each() {
         let action = rule.field("action");
-        let _ = action.required() && action.one_of(&["Count", "FailIndex", "FailJob", "Ignore"]);
-        action.check(*action != "FailIndex" || spec.has("backoffLimitPerIndex"), "requires backoffLimitPerIndex");
+        let _ = action.needed(r#"valid values: ["Count" "FailIndex" "FailJob" "Ignore"]"#)
+            && action.one_of(&["Count", "FailIndex", "FailJob", "Ignore"]);
+        action.check(
+            *action != "FailIndex" || spec.has("backoffLimitPerIndex"),
+            "requires the backoffLimitPerIndex to be set",
+        );
         let (codes, conditions) = (rule.field("onExitCodes"), rule.field("onPodConditions"));
-        rule.check(codes.is_set() == conditions.is_zero(), "must have exactly one of onExitCodes and onPodConditions");
+        match (codes.is_set(), !conditions.is_zero()) {
+            (true, true) => rule.fault(Invalid, "specifying both OnExitCodes and OnPodConditions is not supported"),
+            (false, false) => rule.fault(Invalid, "specifying one of OnExitCodes and OnPodConditions is required"),
+            _ => {}
+        }
         if codes.is_set() {
             validate_exit_codes(codes, &names);
         }
@@ -42,9 +51,9 @@ pub(super) fn validate_failure(spec: Cursor<'_>) {
 
 fn validate_exit_codes(codes: Cursor<'_>, containers: &HashSet<&str>) {
     let (operator, container, values) = (codes.field("operator"), codes.field("containerName"), codes.field("values"));
-    let _ = operator.required() && operator.one_of(&["In", "NotIn"]);
-    container
-        .check(container.is_null() || containers.contains(container.str()), "must name a container of the template");
+    let _ = operator.needed(r#"valid values: ["In" "NotIn"]"#) && operator.one_of(&["In", "NotIn"]);
+    let rule = "must be one of the container or initContainer names in the pod template";
+    container.check(container.is_null() || containers.contains(container.str()), rule);
     values.check(!values.is_zero(), "at least one value is required");
     values.max_items(MAX_EXIT_CODES);
     values.check(values.items().iter().map(Value::int).is_sorted(), "must be ordered");
@@ -62,23 +71,26 @@ pub(super) fn validate_success(spec: Cursor<'_>) {
         return;
     }
     let (rules, completions) = (spec.field("successPolicy.rules"), spec["completions"].int());
-    rules.required();
+    rules.needed("at least one rules must be specified when the successPolicy is specified");
     rules.max_items(MAX_RULES);
     for rule in rules.each() {
         let (indexes, count) = (rule.field("succeededIndexes"), rule.field("succeededCount"));
         if indexes.is_null() && count.is_null() {
-            rule.missing("at least one of succeededCount and succeededIndexes");
+            rule.missing("at least one of succeededCount or succeededIndexes must be specified");
         }
         indexes.max_bytes(MAX_INDEXES_BYTES);
-        let listed =
-            Indexes::parse(indexes.str(), completions).map_err(|error| indexes.invalid(error)).unwrap_or_default();
+        let unreadable = |error| indexes.invalid(format_args!("error parsing succeededIndexes: {error}"));
+        let listed = Indexes::parse(indexes.str(), completions).map_err(unreadable).unwrap_or_default().count();
         if count.is_set() {
             count.at_least(0);
-            count.check(count.int() <= completions, "must be less than or equal to completions");
-            count.check(
-                indexes.is_null() || count.int() <= listed.count(),
-                "must not exceed the indexes that are listed",
-            );
+            let at_most = |most: i64, what: &str| {
+                count.check(
+                    count.int() <= most,
+                    format_args!("must be less than or equal to {most} (the number of {what})"),
+                )
+            };
+            at_most(completions, "specified completions");
+            let _ = indexes.is_null() || at_most(listed, "indexes in the specified succeededIndexes field");
         }
     }
 }

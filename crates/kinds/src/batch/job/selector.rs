@@ -39,7 +39,8 @@ pub(super) fn validate(job: Cursor<'_>, old: Option<&Value>) {
     let expected = if old.is_none_or(has_prefixed) { &all[..] } else { &all[2..] };
     for &(key, value) in expected {
         let label = labels.key(key);
-        let _ = label.required_set() && label.check(*label == value, format_args!("must be '{value}'"));
+        let rule = format_args!("must be '{value}'");
+        let _ = label.needed_set(rule) && label.holding(&labels).check(*label == value, rule);
     }
     if let Ok(read) = Selector::from_label_selector(&selector) {
         let label = |wanted: &str| expected.iter().find(|(key, _)| *key == wanted).map(|(_, value)| *value);

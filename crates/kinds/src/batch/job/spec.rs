@@ -1,11 +1,10 @@
 //! The rules for a `JobSpec`, in a Job or a CronJob.
 
-use roadstead_model::validation::format::DOMAIN_PREFIXED_PATH;
 use roadstead_model::{Cursor, Value};
 
 use super::{is_indexed, policies};
 use crate::core::pod::template;
-use crate::{Context, workload};
+use crate::{Context, domain, workload};
 
 /// The most pods at once, and the most failed indexes, of an Indexed Job.
 const MAX_TRACKED: i64 = 100_000;
@@ -30,7 +29,7 @@ const COUNTS: &[&str] = &[
 pub(in crate::batch) fn validate_spec(spec: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
     workload::not_negative(spec, COUNTS);
     if let Some(controller) = spec.field("managedBy").present() {
-        let _ = controller.required() && controller.is(DOMAIN_PREFIXED_PATH);
+        domain::prefixed_path(controller);
         controller.max_bytes(MAX_MANAGED_BY);
     }
     if spec.has("maxFailedIndexes") && !spec.has("backoffLimitPerIndex") {
@@ -58,7 +57,9 @@ pub(in crate::batch) fn validate_spec(spec: Cursor<'_>, old: Option<&Value>, con
     match restart.str() {
         // A pod's default, so the client most likely wrote nothing.
         "Always" => restart.missing(r#"valid values: "OnFailure", "Never""#),
-        "OnFailure" if judges_failures => restart.invalid(r#"must be "Never" when there is a podFailurePolicy"#),
+        "OnFailure" if judges_failures => {
+            restart.invalid(r#"only "Never" is supported when podFailurePolicy is specified"#)
+        }
         "OnFailure" | "Never" => {}
         _ => restart.unsupported(&["OnFailure", "Never"]),
     }
@@ -71,12 +72,16 @@ fn validate_indexed(spec: Cursor<'_>) {
     } else if max_failed.is_set() {
         max_failed.check(max_failed.int() <= completions.int(), "must be less than or equal to completions");
     }
-    let has_many = completions.int() > MAX_TRACKED && spec.has("backoffLimitPerIndex");
-    if has_many && max_failed.is_null() {
-        max_failed.missing(format_args!("with backoffLimitPerIndex and more than {MAX_TRACKED} completions"));
-    }
-    let most = if has_many { MAX_TRACKED_OF_MANY } else { MAX_TRACKED };
-    for count in [spec.field("parallelism"), max_failed] {
-        count.check(count.int() <= most, format_args!("must be less than or equal to {most} in this Indexed Job"));
+    let parallelism = spec.field("parallelism");
+    let at_most = |count: Cursor<'_>, most: i64, when: &str| {
+        count.check(count.int() <= most, format_args!("must be less than or equal to {most}{when}"));
+    };
+    at_most(parallelism, MAX_TRACKED, " when completion mode is Indexed");
+    at_most(max_failed, MAX_TRACKED, "");
+    if completions.int() > MAX_TRACKED && spec.has("backoffLimitPerIndex") {
+        max_failed.needed_set(format_args!("must be specified when completions is above {MAX_TRACKED}"));
+        let when = format!(" when completions are above {MAX_TRACKED} and used with backoff limit per index");
+        at_most(parallelism, MAX_TRACKED_OF_MANY, &when);
+        at_most(max_failed, MAX_TRACKED_OF_MANY, &when);
     }
 }

@@ -8,29 +8,27 @@ use super::{Calendar, Field, Recurrence};
 
 /// What one of the five fields counts.
 struct Unit {
-    name: &'static str,
     range: RangeInclusive<u64>,
     /// Words for its values, from the first one on.
     words: &'static [&'static str],
 }
 
-const MINUTE: Unit = Unit { name: "minute", range: 0..=59, words: &[] };
-const HOUR: Unit = Unit { name: "hour", range: 0..=23, words: &[] };
-const DAY: Unit = Unit { name: "day of the month", range: 1..=31, words: &[] };
+const MINUTE: Unit = Unit { range: 0..=59, words: &[] };
+const HOUR: Unit = Unit { range: 0..=23, words: &[] };
+const DAY: Unit = Unit { range: 1..=31, words: &[] };
 const MONTH: Unit = Unit {
-    name: "month",
     range: 1..=12,
     words: &["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"],
 };
-const WEEKDAY: Unit =
-    Unit { name: "day of the week", range: 0..=6, words: &["sun", "mon", "tue", "wed", "thu", "fri", "sat"] };
+const WEEKDAY: Unit = Unit { range: 0..=6, words: &["sun", "mon", "tue", "wed", "thu", "fri", "sat"] };
 
 pub(super) fn parse(text: &str) -> Result<Recurrence, String> {
     if text.contains("TZ") {
         return Err("cannot use TZ or CRON_TZ in schedule, use timeZone field instead".into());
     }
     if let Some(period) = text.strip_prefix("@every ") {
-        return parse_duration(period).map(Recurrence::every).ok_or("@every needs a duration such as 1h30m".into());
+        let unreadable = || format!("failed to parse duration {text}: time: invalid duration {period:?}");
+        return parse_duration(period).map(Recurrence::every).ok_or_else(unreadable);
     }
     let text = match text {
         "@yearly" | "@annually" => "0 0 1 1 *",
@@ -38,14 +36,12 @@ pub(super) fn parse(text: &str) -> Result<Recurrence, String> {
         "@weekly" => "0 0 * * 0",
         "@daily" | "@midnight" => "0 0 * * *",
         "@hourly" => "0 * * * *",
-        _ if text.starts_with('@') => {
-            return Err("the shorthands are @yearly, @monthly, @weekly, @daily, @hourly and @every".into());
-        }
+        _ if text.starts_with('@') => return Err(format!("unrecognized descriptor: {text}")),
         _ => text,
     };
     let fields: Vec<_> = text.split_whitespace().collect();
     let [minutes, hours, days, months, weekdays] = fields[..] else {
-        return Err(format!("expected exactly 5 fields, found {}", fields.len()));
+        return Err(format!("expected exactly 5 fields, found {}: [{}]", fields.len(), fields.join(" ")));
     };
     Ok(Recurrence::Calendar(Calendar {
         minutes: MINUTE.list(minutes)?,
@@ -60,43 +56,56 @@ impl Unit {
     /// Terms with commas between them. Kubernetes passes over empty ones.
     fn list(&self, text: &str) -> Result<Field, String> {
         text.split(',').filter(|term| !term.is_empty()).try_fold(Field::default(), |all, term| {
-            let term = self.term(term).ok_or_else(|| {
-                let (name, least, most) = (self.name, self.range.start(), self.range.end());
-                format!(
-                    "the {name} must be *, or numbers and rising ranges from {least} to {most}, with any /step above 0"
-                )
-            })?;
+            let term = self.term(term)?;
             Ok(Field { bits: all.bits | term.bits, is_wildcard: all.is_wildcard || term.is_wildcard })
         })
     }
 
     /// `*`, `5` or `5-20`, with or without a step such as `/3`.
-    fn term(&self, text: &str) -> Option<Field> {
-        let (span, step) = match text.split_once('/') {
-            Some((span, step)) => (span, Some(number(step).filter(|step| *step > 0)?)),
-            None => (text, None),
-        };
+    fn term(&self, text: &str) -> Result<Field, String> {
+        let refuse = |why: String| Err(format!("{why}: {text}"));
+        let (span, step) = text.split_once('/').map_or((text, None), |(span, step)| (span, Some(step)));
         let (low, high) = span.split_once('-').map_or((span, None), |(low, high)| (low, Some(high)));
+        let (least, most) = (*self.range.start(), *self.range.end());
         // Kubernetes ignores whatever follows a wildcard and a dash.
         let is_open = matches!(low, "*" | "?");
-        let values = match high {
-            _ if is_open => self.range.clone(),
-            Some(high) => self.value(low)?..=self.value(high)?,
-            None if step.is_some() => self.value(low)?..=*self.range.end(),
-            None => self.value(low)?..=self.value(low)?,
+        let first = if is_open { least } else { self.value(low)? };
+        let last = match high {
+            _ if is_open => most,
+            Some(high) if high.contains('-') => return refuse("too many hyphens".into()),
+            Some(high) => self.value(high)?,
+            None if step.is_some() => most,
+            None => first,
         };
-        let step = usize::try_from(step.unwrap_or(1)).ok()?;
-        let bits = values.step_by(step).fold(0, |bits, value| bits | 1 << value);
-        (bits != 0).then_some(Field { bits, is_wildcard: is_open && step == 1 })
+        let step = match step {
+            Some(step) if step.contains('/') => return refuse("too many slashes".into()),
+            Some(step) => number(step)?,
+            None => 1,
+        };
+
+        if first < least {
+            refuse(format!("beginning of range ({first}) below minimum ({least})"))
+        } else if last > most {
+            refuse(format!("end of range ({last}) above maximum ({most})"))
+        } else if first > last {
+            refuse(format!("beginning of range ({first}) beyond end of range ({last})"))
+        } else if step == 0 {
+            refuse("step of range should be a positive number".into())
+        } else {
+            let values = (first..=last).filter(|value| (value - first).is_multiple_of(step));
+            Ok(Field { bits: values.fold(0, |bits, value| bits | 1 << value), is_wildcard: is_open && step == 1 })
+        }
     }
 
-    fn value(&self, text: &str) -> Option<u64> {
+    fn value(&self, text: &str) -> Result<u64, String> {
         let lowercase = text.chars().filter_map(|letter| letter.to_lowercase().next());
         let named = self.range.clone().zip(self.words).find(|(_, word)| word.chars().eq(lowercase.clone()));
-        named.map(|(value, _)| value).or_else(|| number(text)).filter(|value| self.range.contains(value))
+        named.map_or_else(|| number(text), |(value, _)| Ok(value))
     }
 }
 
-fn number(text: &str) -> Option<u64> {
-    text.parse().ok().filter(|number| i64::try_from(*number).is_ok())
+fn number(text: &str) -> Result<u64, String> {
+    let unreadable = |_| format!("failed to parse int from {text}: strconv.Atoi: parsing {text:?}: invalid syntax");
+    let number: i64 = text.parse().map_err(unreadable)?;
+    number.try_into().map_err(|_| format!("negative number ({number}) not allowed: {text}"))
 }

@@ -5,7 +5,7 @@ mod sources;
 mod tests;
 
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
-use roadstead_model::{Cursor, Quantity, Value, value};
+use roadstead_model::{Cursor, FaultReason, Quantity, Value, value};
 
 use super::persistent_volume_claim::{
     self as claim, ATTRIBUTES_CLASS, CLASS, CLASS_ANNOTATION, PHASE, VOLUME_MODE, VOLUME_MODES,
@@ -61,27 +61,31 @@ impl Strategy for PersistentVolume {
         validate_spec(spec, volume.name());
         validate_capacity(spec.field("capacity"));
         if let Some(class) = spec.field("volumeAttributesClassName").present() {
-            let _ = class.required() && class.is(DNS_SUBDOMAIN);
-            spec.field("csi").required_set();
+            let _ = class.needed("an empty string is disallowed") && class.is(DNS_SUBDOMAIN);
+            spec.field("csi").needed_set("has to be specified when using volumeAttributesClassName");
         }
         spec.field("storageClassName").is_empty_or(DNS_SUBDOMAIN);
         spec.field("volumeMode").one_of(VOLUME_MODES);
         let policy = spec.field("persistentVolumeReclaimPolicy");
         policy.one_of(&["Delete", "Recycle", "Retain"]);
         if *policy == "Recycle" {
-            policy.warn("the Recycle policy is deprecated; use dynamic provisioning instead");
+            policy.warn(
+                "The Recycle reclaim policy is deprecated. \
+                 Instead, the recommended approach is to use dynamic provisioning.",
+            );
             if is_root(spec.at("hostPath.path").str()) {
-                policy.forbidden("may not be 'Recycle' for a hostPath mount of '/'");
+                policy.forbidden("may not be 'recycle' for a hostPath mount of '/'");
             }
         }
         let required = spec.field("nodeAffinity.required");
-        if spec.has("nodeAffinity") && required.required_set() {
+        if spec.has("nodeAffinity") && required.needed_set("must specify required node constraints") {
             let stored = |old: &Value| node_selector::has_invalid_value(old.at("spec.nodeAffinity.required"));
             node_selector::validate_sparing(required, old.is_some_and(stored));
+            required.field("nodeSelectorTerms").each().for_each(node_selector::warn_of_term);
         }
         if volume.annotation(MOUNT_OPTIONS_ANNOTATION).is_some() && !sources::takes_mount_options(&spec) {
             let annotations = volume.field("metadata.annotations");
-            annotations.field(MOUNT_OPTIONS_ANNOTATION).forbidden("this type of volume takes no mount options");
+            annotations.field(MOUNT_OPTIONS_ANNOTATION).forbidden("may not specify mount options for this volume type");
         }
         claim::warn_of_annotation(volume, CLASS_ANNOTATION, "v1.8", "storageClassName");
         claim::warn_of_annotation(volume, MOUNT_OPTIONS_ANNOTATION, "v1.31", "mountOptions");
@@ -94,15 +98,13 @@ impl Strategy for PersistentVolume {
             spec.field("persistentvolumesource").forbidden("spec.persistentvolumesource is immutable after creation");
         }
         volume.field("volumeMode").holding(&spec["volumeMode"]).unchanged(&old["volumeMode"]);
-        if old.has("nodeAffinity") {
-            let affinity = &spec["nodeAffinity"];
-            volume
-                .field("nodeAffinity")
-                .holding(affinity)
-                .unchanged(&following_renames(&old["nodeAffinity"], affinity));
+        let affinity = volume.field("nodeAffinity").holding(&spec["nodeAffinity"]);
+        if old.has("nodeAffinity") && *affinity != following_renames(&old["nodeAffinity"], &affinity) {
+            let rule = "field is immutable, except for updating from beta label to GA";
+            affinity.fault_showing_as(FaultReason::Invalid, "io.k8s.api.core.v1.VolumeNodeAffinity", rule);
         }
         if old.has("volumeAttributesClassName") && !spec.has("volumeAttributesClassName") {
-            spec.field("volumeAttributesClassName").forbidden("cannot be removed once it is set");
+            spec.field("volumeAttributesClassName").forbidden("update from non-nil value to nil is forbidden");
         }
     }
 
@@ -140,21 +142,25 @@ pub fn default_source(spec: &mut Value) {
 
 /// The rules for the `PersistentVolumeSpec` that a VolumeAttachment holds in place of a volume's name.
 pub fn validate_inline_spec(spec: Cursor<'_>) {
-    const RULE: &str = "may not be specified for an inline volume";
+    const INLINE: &str = "in the context of inline volumes";
     validate_spec(spec, "");
-    spec.field("csi").required_set();
+    spec.field("csi").needed_set(format_args!("has to be specified {INLINE}"));
     for field in ["capacity", "claimRef", "nodeAffinity", "storageClassName"] {
-        spec.field(field).absent(RULE);
+        spec.field(field).absent(format_args!("may not be specified {INLINE}"));
     }
-    for (field, only) in [("persistentVolumeReclaimPolicy", "Retain"), ("volumeMode", "Filesystem")] {
+    for (field, only, rule) in [
+        ("persistentVolumeReclaimPolicy", "Retain", "may only be"),
+        ("volumeMode", "Filesystem", "may not specify volumeMode other than"),
+    ] {
         if spec.has(field) && spec[field] != only {
-            spec.field(field).forbidden(format_args!("may only be {only} for an inline volume"));
+            spec.field(field).forbidden(format_args!("{rule} {only} {INLINE}"));
         }
     }
 }
 
 /// The rules that a volume and an inline spec share.
 fn validate_spec(spec: Cursor<'_>, name: &str) {
+    spec.field("accessModes").required();
     claim::validate_access_modes(spec.field("accessModes"));
     sources::validate(spec, name);
 }
@@ -162,12 +168,12 @@ fn validate_spec(spec: Cursor<'_>, name: &str) {
 fn validate_capacity(capacity: Cursor<'_>) {
     capacity.required();
     if !capacity.entries().keys().eq(["storage"]) {
-        capacity.unsupported(&["storage"]);
+        capacity.fault_showing(FaultReason::NotSupported, &capacity, r#"supported values: "storage""#);
     }
     for (_, amount) in capacity.each_entry() {
+        claim::not_negative(amount);
         amount.check(amount.quantity() > Quantity::ZERO, "must be greater than zero");
     }
-    claim::warn_of_fraction(capacity.key("storage"));
 }
 
 /// Whether a path leads to `/`.

@@ -92,17 +92,24 @@ fn validate_source(spec: Cursor<'_>, kind: &str, name: &str) {
         }
         "csi" => validate_csi(source),
         "glusterfs" if source.has("endpointsNamespace") => {
-            source.field("endpointsNamespace").is(DNS_LABEL);
+            let namespace = source.field("endpointsNamespace");
+            let rule = "if the endpointnamespace is set, it must be a valid namespace name";
+            let _ = namespace.check(!namespace.is_zero(), rule) && namespace.is(DNS_LABEL);
         }
         "iscsi" => {
-            volume_source::validate_initiator_length(source.field("targetportal").holding(&name.into()), &source);
+            volume_source::validate_iscsi_names(source, "");
+            volume_source::validate_initiator_length(
+                source.field("targetportal").holding(&source["targetPortal"]),
+                name,
+                &source,
+            );
             if source.has("secretRef") {
                 source.field("secretRef.name").required();
             }
         }
         "local" => {
             let _ = source.field("path").required() && source.field("path").is(NO_BACKSTEPS);
-            spec.field("nodeAffinity").required_set();
+            spec.field("nodeAffinity").needed_set("Local volume requires node affinity");
         }
         _ => {}
     }
@@ -111,7 +118,7 @@ fn validate_source(spec: Cursor<'_>, kind: &str, name: &str) {
 fn validate_csi(source: Cursor<'_>) {
     let driver = source.field("driver");
     volume_source::validate_driver_name(driver);
-    driver.check(!driver.is_zero(), DNS_SUBDOMAIN.rule());
+
     source.field("volumeHandle").required();
     for secret in CSI_SECRETS.into_iter().filter_map(|field| source.field(field).present()) {
         for (field, format) in [("name", DNS_SUBDOMAIN), ("namespace", DNS_LABEL)] {

@@ -57,7 +57,6 @@ impl Strategy for PersistentVolumeClaim {
     }
 
     fn validate_status(&self, claim: Cursor<'_>, _: &Value, _: &Context<'_>) {
-        let not_negative = |amount: Cursor<'_>| amount.check(!amount.quantity().is_negative(), "must not be negative");
         for (_, amount) in claim.field("status.capacity").each_entry() {
             not_negative(amount);
         }
@@ -68,7 +67,9 @@ impl Strategy for PersistentVolumeClaim {
         let statuses = claim.field("status.allocatedResourceStatuses");
         for (name, status) in statuses.entries().iter() {
             is_resizable(statuses, name);
-            statuses.holding(status).one_of(RESIZE_STATUSES);
+            if !RESIZE_STATUSES.contains(&status.str()) {
+                statuses.holding(&name.into()).unsupported(RESIZE_STATUSES);
+            }
         }
     }
 
@@ -112,7 +113,13 @@ pub(crate) fn warn_of_fractional_bytes(spec: Cursor<'_>) {
     }
 }
 
-pub(super) fn warn_of_fraction(size: Cursor<'_>) {
+/// The size of a volume is not negative. Kubernetes shows it in bytes.
+pub(super) fn not_negative(size: Cursor<'_>) -> bool {
+    let amount = size.quantity();
+    size.holding(&amount.units().into()).check(!amount.is_negative(), "must be a valid resource quantity")
+}
+
+fn warn_of_fraction(size: Cursor<'_>) {
     if !size.quantity().is_whole() {
         size.warn(format_args!("fractional byte value {} is invalid, must be an integer", *size));
     }

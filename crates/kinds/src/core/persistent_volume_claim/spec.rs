@@ -2,7 +2,7 @@
 
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, Quantity, Value};
+use roadstead_model::{Cursor, Fault, FaultReason, Quantity, Value};
 
 use crate::core::resources;
 
@@ -47,6 +47,7 @@ pub(super) fn prepare_spec(spec: &mut Value, old: Option<&Value>) {
 
 /// The rules for a `PersistentVolumeClaimSpec`. An update passes the stored one.
 pub fn validate_spec(spec: Cursor<'_>, old: Option<&Value>) {
+    spec.field("accessModes").needed("at least 1 access mode is required");
     validate_access_modes(spec.field("accessModes"));
     meta::label_selector(spec.field("selector"));
     let resources = spec.field("resources");
@@ -63,17 +64,24 @@ pub fn validate_spec(spec: Cursor<'_>, old: Option<&Value>) {
         let _ = had_group || source.field("apiGroup").is_empty_or(DNS_SUBDOMAIN);
     }
     if source.is_set() && !reference["namespace"].is_zero() {
-        spec.holding(&source).invalid("dataSource may not be specified when dataSourceRef.namespace is");
+        blame_source(spec, "may not be specified when dataSourceRef.namespace is specified");
     } else if source.is_set() && reference.is_set() {
         let same = ["apiGroup", "kind", "name"].into_iter().all(|field| source[field] == reference[field]);
-        spec.holding(&source).check(same, "dataSource must match dataSourceRef");
+        if !same {
+            blame_source(spec, "must match dataSourceRef");
+        }
     }
+}
+
+/// Kubernetes blames the spec for its `dataSource`, and shows nothing of either.
+fn blame_source(spec: Cursor<'_>, rule: &str) {
+    spec.report().add(|| Fault::new(FaultReason::Invalid, spec.path(), rule).showing(&Value::object()));
 }
 
 /// The `accessModes` of a claim or a volume.
 pub(in crate::core) fn validate_access_modes(modes: Cursor<'_>) {
-    let known = ACCESS_MODES.map(|(name, _)| name);
-    modes.required();
+    let mut known = ACCESS_MODES.map(|(name, _)| name);
+    known.sort_unstable();
     for mode in modes.items() {
         modes.holding(mode).one_of(&known);
     }
@@ -88,5 +96,6 @@ fn validate_data_source(source: Cursor<'_>) {
     source.field("kind").required();
     source.field("namespace").is_empty_or(DNS_LABEL);
     let is_known = !source["apiGroup"].is_zero() || source["kind"] == "PersistentVolumeClaim";
-    source.holding(&source["kind"]).check(is_known, "without an apiGroup, the kind must be PersistentVolumeClaim");
+    let rule = "must be 'PersistentVolumeClaim' when referencing the default apiGroup";
+    source.holding(&source["kind"]).check(is_known, rule);
 }

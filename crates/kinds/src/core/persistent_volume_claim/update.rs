@@ -38,7 +38,10 @@ pub(super) fn validate(claim: Cursor<'_>, old: &Value) {
     let attributes = spec.field("volumeAttributesClassName");
     let is_cleared = attributes.is_zero() && *attributes != old_spec["volumeAttributesClassName"];
     if is_cleared && old.has("status.currentVolumeAttributesClassName") {
-        attributes.forbidden("cannot be cleared once a class has been applied to the volume");
+        let cleared = if attributes.is_null() { "nil" } else { "empty string" };
+        attributes.forbidden(format_args!(
+            "update to {cleared} is forbidden when status.currentVolumeAttributesClassName is not nil"
+        ));
     }
 }
 

@@ -1,6 +1,6 @@
 //! AppArmor profiles, which a pod can name in a field or, the old way, in an annotation.
 
-use roadstead_model::{Value, value};
+use roadstead_model::{Cursor, Value, value};
 
 use super::CONTAINER_LISTS;
 
@@ -29,8 +29,33 @@ pub(super) fn read(annotation: &str) -> (Option<&'static str>, Option<&str>) {
 }
 
 /// Whether an annotation stands for this profile.
-pub(super) fn describes(annotation: &str, profile: &Value) -> bool {
+fn describes(annotation: &str, profile: &Value) -> bool {
     profile.is_set() && read(annotation) == (profile["type"].as_str(), profile["localhostProfile"].as_str())
+}
+
+/// What is said of an annotation that stands in for the field.
+pub(super) const DEPRECATION: &str = "deprecated since v1.30; use the \"appArmorProfile\" field instead";
+
+/// The profile that a container without one gets from its annotation, in a pod whose own profile is `shared`.
+fn implied_profile(annotation: &str, shared: &Value) -> Option<Value> {
+    let (kind, name) = read(annotation);
+    let valid = |name: &str| (1..=MAX_NAME).contains(&name.len()) && name.trim() == name;
+    let is_implied = kind.is_some() && name.is_none_or(valid) && !describes(annotation, shared);
+    is_implied.then(|| value!({"type": kind, "localhostProfile": name}))
+}
+
+/// Warns of each annotation that [`copy_annotations_to_fields`] is about to copy.
+pub(super) fn warn_of_annotations(pod: Cursor<'_>) {
+    let (annotations, spec) = (pod.field("metadata.annotations"), &pod["spec"]);
+    if annotations.is_zero() || super::is_windows(spec) {
+        return;
+    }
+    for container in super::containers(spec).filter(|container| !container.has(FIELD)) {
+        let key = key(container);
+        if implied_profile(annotations[key.as_str()].str(), spec.at(FIELD)).is_some() {
+            annotations.key(&key).warn(DEPRECATION);
+        }
+    }
 }
 
 /// Gives each container without a profile the one that its annotation names, unless that is the pod's anyway.
@@ -44,10 +69,8 @@ pub(super) fn copy_annotations_to_fields(pod: &mut Value) {
         for container in pod.entry("spec").each_mut(list) {
             // Each is used once, however many containers wrongly share a name.
             let Some(annotation) = unused.get_mut(&key(container)).map(std::mem::take) else { continue };
-            let (kind, name) = read(annotation.str());
-            let valid = |name: &str| (1..=MAX_NAME).contains(&name.len()) && name.trim() == name;
-            if kind.is_some() && name.is_none_or(valid) && !describes(annotation.str(), &shared) {
-                container.set_default(FIELD, value!({"type": kind, "localhostProfile": name}));
+            if let Some(profile) = implied_profile(annotation.str(), &shared) {
+                container.set_default(FIELD, profile);
             }
         }
     }

@@ -62,10 +62,10 @@ fn is_windows(spec: &Value) -> bool {
 }
 
 /// The rules for a pod on any route that can change its spec.
-fn validate_any(pod: Cursor<'_>, context: &Context<'_>) {
+fn validate_any(pod: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
     let spec = pod.field("spec");
     rules::annotations::validate(pod.field("metadata.annotations"), &spec);
-    rules::spec(spec, Some(&pod), context);
+    rules::spec(spec, Some(&pod), old, context);
     for list in ["containers", "initContainers"] {
         spec.field(list).each().for_each(rules::image_is_trimmed);
     }
@@ -81,6 +81,10 @@ impl Strategy for Pod {
 
     fn apply_defaults(&self, pod: &mut Value) {
         defaults::pod(pod);
+    }
+
+    fn warn_before_create(&self, pod: Cursor<'_>) {
+        app_armor::warn_of_annotations(pod);
     }
 
     fn prepare_create(&self, pod: &mut Value, context: &Context<'_>) {
@@ -101,9 +105,9 @@ impl Strategy for Pod {
             Some(old) if old["spec"] == pod["spec"] => {
                 rules::annotations::validate(pod.field("metadata.annotations"), &pod["spec"]);
             }
-            Some(_) => validate_any(pod, context),
+            Some(_) => validate_any(pod, old, context),
             None => {
-                validate_any(pod, context);
+                validate_any(pod, old, context);
                 let spec = pod.field("spec");
                 spec.field("ephemeralContainers")
                     .absent("cannot be set on create; use the ephemeralcontainers subresource");

@@ -45,7 +45,7 @@ fn validate_ephemeral(pod: Cursor<'_>, old: &Value, context: &Context<'_>) {
     if is_mirror(old) {
         return pod.key("").forbidden("static pods do not support ephemeral containers");
     }
-    validate_any(pod, context);
+    validate_any(pod, Some(old), context);
     let containers = pod.field("spec.ephemeralContainers");
     let by_name: HashMap<_, _> = containers.items().iter().map(|it| (it["name"].str(), it)).collect();
     for before in old.at("spec.ephemeralContainers").items() {
@@ -88,10 +88,9 @@ fn validate_resize(pod: Cursor<'_>, old: &Value, context: &Context<'_>) {
     if let Some((_, sort)) = unfit.iter().find(|(applies, _)| *applies) {
         return pod.key("").forbidden(format_args!("{sort} cannot be resized"));
     }
-    validate_any(pod, context);
-    let class = Value::from(amounts::qos_class(&spec));
-    spec.holding(&class)
-        .check(class == *old.at("status.qosClass"), "Pod QOS Class may not change as a result of resizing");
+    validate_any(pod, Some(old), context);
+    let class = spec.holding(old.at("status.qosClass"));
+    class.check(*class == amounts::qos_class(&spec), "Pod QOS Class may not change as a result of resizing");
     // A kubelet that can resize reports the resources of its running containers.
     let running = old.at("status.containerStatuses").items().iter().find(|status| status.has("state.running"));
     if running.is_some_and(|status| !status.has("resources")) {

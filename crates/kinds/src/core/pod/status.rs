@@ -12,9 +12,9 @@ pub(super) fn validate(status: Cursor<'_>, old: &Value) {
     let (spec, old) = (&old["spec"], &old["status"]);
     for condition in status.field("conditions").each() {
         condition.field("Type").holding(&condition["type"]).is(QUALIFIED_NAME);
-        condition.field("observedGeneration").at_least(0);
+        condition.field("observedGeneration").not_negative("must be a non-negative integer");
     }
-    status.field("observedGeneration").at_least(0);
+    status.field("observedGeneration").not_negative("must be a non-negative integer");
     status.field("nominatedNodeName").is_empty_or(DNS_SUBDOMAIN);
     status.immutable(old, &["qosClass"]);
     for list in STATUS_LISTS {
@@ -85,8 +85,10 @@ fn addresses(list: Cursor<'_>) {
         [Some(first), Some(second)] if first != second => {}
         ref families => {
             list.invalid("may specify no more than one IP for each IP family");
-            if families.contains(&None) {
-                list.fault(FaultReason::Internal, "cannot tell the family of an invalid address");
+            if let Some(index) = families.iter().position(Option::is_none) {
+                let ip = list[index]["ip"].str();
+                let why = format_args!("failed to check for dual stack with error:invalid IP[{index}]: {ip}");
+                list.fault(FaultReason::Internal, why);
             }
         }
     }

@@ -25,7 +25,7 @@ pub fn validate(template: Cursor<'_>, old: Option<&Value>, context: &Context<'_>
     meta::labels(labels.holding(template.labels()));
     meta::annotations(annotations);
     rules::annotations::validate(annotations, &spec);
-    rules::spec(spec, None, context);
+    rules::spec(spec, None, old, context);
     rules::annotations::agree_with_fields(spec, &annotations);
     spec.field("ephemeralContainers").absent("ephemeral containers not allowed in pod template");
     if old != Some(&template) {

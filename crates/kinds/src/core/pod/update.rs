@@ -6,8 +6,9 @@ use roadstead_model::{Cursor, Value};
 
 use super::REQUIRED;
 
-const RULE: &str = "pod updates may not change fields other than the images of containers and init containers, \
-    `spec.activeDeadlineSeconds`, `spec.tolerations` (only additions) and `spec.schedulingGates` (only removals)";
+const RULE: &str = "pod updates may not change fields other than `spec.containers[*].image`,\
+    `spec.initContainers[*].image`,`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing \
+    tolerations),`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)";
 
 pub(super) fn validate(spec: Cursor<'_>, old: &Value) {
     if *spec == *old {
@@ -32,7 +33,7 @@ pub(super) fn validate(spec: Cursor<'_>, old: &Value) {
     if fixed != old_fixed {
         let mut names = fixed.entries().keys().chain(old_fixed.entries().keys());
         let changed = names.find(|name| fixed[*name] != old_fixed[*name]).unwrap_or_default();
-        spec.forbidden(format_args!("{RULE}; this one changes `spec.{changed}`"));
+        spec.forbidden(format_args!("{RULE}\nthis one changes `spec.{changed}`"));
     }
 }
 
@@ -65,7 +66,10 @@ fn deadline_only_shrinks(deadline: Cursor<'_>, old: &Value) -> bool {
         }
         (Some(seconds), before) => {
             deadline.within(0..=i32::MAX.into())
-                && deadline.check(before.is_none_or(|before| seconds <= before), "must not be above the previous value")
+                && deadline.check(
+                    before.is_none_or(|before| seconds <= before),
+                    "must be less than or equal to previous value",
+                )
         }
         (None, None) => true,
     }
@@ -84,26 +88,28 @@ fn tolerations_only_grow(tolerations: Cursor<'_>, old: &Value) {
 fn gates_only_open(gates: Cursor<'_>, old: &Value) {
     let before: HashSet<_> = old.items().iter().map(|gate| gate["name"].str()).collect();
     for gate in gates.each().filter(|gate| !before.contains(gate["name"].str())) {
-        gate.field("name").forbidden("scheduling gates can only be removed");
+        let name = gate.field("name");
+        name.forbidden(format_args!("only deletion is allowed, but found new scheduling gate '{}'", name.str()));
     }
 }
 
 fn nodes_only_narrow(spec: Cursor<'_>, old: &Value) {
     let selector = spec.field("nodeSelector");
     let kept = old["nodeSelector"].entries().iter().all(|(key, value)| selector[key] == *value);
-    selector.check(kept, "only additions to spec.nodeSelector are allowed");
+    selector.check(kept, "only additions to spec.nodeSelector are allowed (no mutations or deletions)");
 
     let affinity = spec.field("affinity.nodeAffinity");
     let required = affinity.field(REQUIRED);
     let terms = required.field("nodeSelectorTerms");
     let before = old.at("affinity.nodeAffinity")[REQUIRED]["nodeSelectorTerms"].items();
-    if before.is_empty() || !terms.check(terms.items().len() == before.len(), "terms cannot be added or removed") {
+    let rule = "no additions/deletions to non-empty NodeSelectorTerms list are allowed";
+    if before.is_empty() || !terms.check(terms.items().len() == before.len(), rule) {
         return;
     }
     for (term, before) in terms.each().zip(before) {
         let extends = |list: &str| term[list].items().starts_with(before[list].items());
         // An empty term matches no node, so that any addition would widen it.
         let narrower = extends("matchExpressions") && extends("matchFields") && (!before.is_zero() || term.is_zero());
-        term.check(narrower, "requirements can only be added");
+        term.check(narrower, "only additions are allowed (no mutations or deletions)");
     }
 }

@@ -1,17 +1,17 @@
 //! What is allowed in a pod but will not do what its author expects.
 
 use std::collections::HashMap;
-use std::fmt::Arguments;
+use std::fmt::{self, Arguments};
 
-use roadstead_model::validation::format::{DNS_LABEL, LABEL_VALUE};
+use roadstead_model::validation::Quoted;
 use roadstead_model::{Cursor, Value};
 
 use super::rules::annotations::{CONTAINER_SECCOMP, POD_SECCOMP};
 use super::seen::Seen;
 use super::{CONTAINER_LISTS, PREFERRED, REQUIRED, app_armor, containers};
-use crate::address;
-use crate::core::node_selector::deprecated_label;
+use crate::core::node_selector::{self, deprecated_label};
 use crate::core::persistent_volume_claim::warn_of_fractional_bytes;
+use crate::{address, workload};
 
 /// Annotations that no longer do anything, and the field that replaces each.
 const DEAD_ANNOTATIONS: [(&str, &str, &str); 3] = [
@@ -21,10 +21,9 @@ const DEAD_ANNOTATIONS: [(&str, &str, &str); 3] = [
 ];
 
 /// Sources of volumes, the release that deprecated each, and the one in which it stopped working.
-const DEAD_SOURCES: [(&str, &str, &str); 9] = [
+const DEAD_SOURCES: [(&str, &str, &str); 8] = [
     ("cephfs", "v1.28", "v1.31"),
     ("flocker", "v1.22", "v1.25"),
-    ("gitRepo", "v1.11", "v1.33"),
     ("glusterfs", "v1.25", "v1.26"),
     ("photonPersistentDisk", "v1.11", "v1.16"),
     ("quobyte", "v1.22", "v1.25"),
@@ -35,8 +34,8 @@ const DEAD_SOURCES: [(&str, &str, &str); 9] = [
 
 /// Warns about a pod or, unless `is_pod`, a template.
 pub(super) fn warn(pod: Cursor<'_>, is_pod: bool) {
-    if is_pod && !DNS_LABEL.accepts(pod.name()) {
-        pod.field("metadata.name").warn("becomes the pod's hostname, for which a DNS label is recommended");
+    if is_pod {
+        workload::warn_unless_label(pod, "the Pod's hostname");
     }
     let spec = pod.field("spec");
     annotations(pod.field("metadata.annotations"), &spec, is_pod);
@@ -54,11 +53,17 @@ pub(super) fn warn(pod: Cursor<'_>, is_pod: bool) {
                 let unnamed = field.each().filter(|secret| secret["name"].is_zero());
                 unnamed.for_each(|secret| secret.field("name").warn("invalid empty name \"\""));
             }
-            "nodeSelector" => field.each_entry().for_each(|(key, label)| node_label(label, key)),
+            "nodeSelector" => {
+                for (key, label) in field.each_entry() {
+                    deprecated_label(key).into_iter().for_each(|advice| label.warn(advice));
+                }
+            }
             "overhead" => whole_bytes(field),
-            "terminationGracePeriodSeconds" if field.int() < 0 => field.warn("is negative, and will be treated as 1"),
+            "terminationGracePeriodSeconds" if field.int() < 0 => {
+                field.warn("must be >= 0; negative values are invalid and will be treated as 1")
+            }
             "topologySpreadConstraints" => field.each().for_each(|constraint| {
-                node_label(constraint.field("topologyKey"), constraint["topologyKey"].str());
+                node_selector::warn_of_key(constraint.field("topologyKey"));
                 selects_pods(constraint);
             }),
             "volumes" => field.each().for_each(volume),
@@ -87,40 +92,24 @@ fn annotations(annotations: Cursor<'_>, spec: &Value, is_pod: bool) {
     for container in containers(spec) {
         let name = container["name"].str();
         seccomp(container, &format!("{CONTAINER_SECCOMP}{name}"));
-        // In a pod, the container's field may by now be a copy of the annotation.
-        let stated = if is_pod || !container.has(app_armor::FIELD) { spec } else { container }.at(app_armor::FIELD);
-        if let Some(annotation) = annotations.key(&app_armor::key(container)).present()
-            && !app_armor::describes(annotation.str(), stated)
-        {
-            annotation.warn("deprecated since v1.30; use the \"appArmorProfile\" field instead");
+        // A pod was warned before its annotations were copied to its fields.
+        let lacks_field = !is_pod && !container.has(app_armor::FIELD) && !spec.has(app_armor::FIELD);
+        if lacks_field && let Some(annotation) = annotations.key(&app_armor::key(container)).present() {
+            annotation.warn(app_armor::DEPRECATION);
         }
     }
 }
 
 fn affinity(affinity: Cursor<'_>) {
-    let node_term = |term: Cursor<'_>| {
-        for expression in term.field("matchExpressions").each() {
-            node_label(expression.field("key"), expression["key"].str());
-            for value in expression.field("values").each().filter(|value| !LABEL_VALUE.accepts(value.str())) {
-                value.warn("no label can have this value");
-            }
-        }
-    };
     for (kind, terms) in affinity.each_field() {
         let (required, preferred) = (terms.field(REQUIRED), terms.field(PREFERRED));
         if kind == "nodeAffinity" {
-            required.field("nodeSelectorTerms").each().for_each(node_term);
-            preferred.each().for_each(|term| node_term(term.field("preference")));
+            required.field("nodeSelectorTerms").each().for_each(node_selector::warn_of_term);
+            preferred.each().for_each(|term| node_selector::warn_of_term(term.field("preference")));
         } else {
             required.each().for_each(selects_pods);
             preferred.each().for_each(|term| selects_pods(term.field("podAffinityTerm")));
         }
-    }
-}
-
-fn node_label(at: Cursor<'_>, key: &str) {
-    if let Some(advice) = deprecated_label(key) {
-        at.warn(format_args!("{key} is {advice}"));
     }
 }
 
@@ -140,29 +129,65 @@ fn repeats(list: Cursor<'_>, field: &str) {
 fn volume(volume: Cursor<'_>) {
     for (kind, source) in volume.each_field() {
         if let Some((_, deprecated, removed)) = DEAD_SOURCES.iter().find(|dead| dead.0 == kind) {
-            source.warn(format_args!("deprecated in {deprecated}, non-functional in {removed}+"));
+            let blamed = volume.field(if kind == "storageos" { "storageOS" } else { kind });
+            blamed.warn(format_args!("deprecated in {deprecated}, non-functional in {removed}+"));
         }
-        if kind == "ephemeral" {
-            warn_of_fractional_bytes(source.field("volumeClaimTemplate.spec"));
-        }
-        if source["sources"].items().iter().any(Value::is_zero) {
-            source.warn("one of its sources is empty");
-        }
-        let projected = source["sources"].items().iter().flat_map(|projection| projection.entries().values());
-        let files = projected.chain([source.value()]).flat_map(|files| files["items"].items().iter().chain([files]));
-        if matches!(kind, "configMap" | "downwardAPI" | "projected" | "secret") {
-            overlapping_paths(source, files.filter_map(|file| file["path"].as_str()).collect());
+        match kind {
+            "configMap" | "downwardAPI" | "projected" | "secret" => files(volume, kind),
+            "ephemeral" => warn_of_fractional_bytes(source.field("volumeClaimTemplate.spec")),
+            "gitRepo" => source.warn("deprecated in v1.11, and disabled by default in v1.33+"),
+            _ => {}
         }
     }
 }
 
-/// Sorted by their parts, a path comes right before those that it hides.
-fn overlapping_paths(source: Cursor<'_>, mut paths: Vec<&str>) {
-    paths.sort_unstable_by(|a, b| a.split('/').cmp(b.split('/')));
-    for (first, second) in paths.iter().zip(paths.iter().skip(1)) {
-        if second.strip_prefix(first).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
-            source.warn(format_args!("overlapping paths: {first:?} with {second:?}"));
+/// A source of files, such as a ConfigMap, under the name of its field.
+type Source<'a> = (&'a str, &'a Value);
+
+/// No file of a volume hides another.
+fn files(volume: Cursor<'_>, kind: &str) {
+    let whole = (kind, &volume[kind]);
+    let subject = || format!("volume {} ({})", Quoted(volume["name"].str()), describe(whole));
+    let projections = whole.1["sources"].items();
+    let sources = projections.iter().flat_map(|projection| projection.entries().iter()).chain([whole]);
+    let files = sources.flat_map(|source| {
+        let holders = source.1["items"].items().iter().chain([source.1]);
+        holders.filter_map(move |file| Some((file["path"].as_str()?, source)))
+    });
+
+    // Sorted by their parts, a path comes right before those that it hides.
+    let mut files: Vec<_> = files.enumerate().collect();
+    files.sort_by(|(_, (a, _)), (_, (b, _))| a.split('/').cmp(b.split('/')));
+    for (outer, inner) in files.iter().zip(files.iter().skip(1)) {
+        let ((outer_at, (outer_path, _)), (inner_at, (inner_path, _))) = (outer, inner);
+        if inner_path.strip_prefix(outer_path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
+            let pair = if inner_at > outer_at { [inner, outer] } else { [outer, inner] };
+            let [later, earlier] = pair.map(|(_, (path, source))| {
+                fmt::from_fn(move |out| match kind {
+                    "projected" => write!(out, "{} ({})", Quoted(path), describe(*source)),
+                    _ => write!(out, "{}", Quoted(path)),
+                })
+            });
+            volume
+                .report()
+                .warn(fmt::from_fn(|out| write!(out, "{}: overlapping paths: {later} with {earlier}", subject())));
         }
+    }
+    if projections.iter().any(Value::is_zero) {
+        volume.report().warn(format_args!("{} has no sources provided", subject()));
+    }
+}
+
+fn describe((kind, source): Source<'_>) -> String {
+    /// A longer name is no object's, and is not worth copying for each of its files.
+    const MAX_NAME: usize = 253;
+    let named = |sort: &str, name: &str| format!("{sort} {}", Quoted(&name[..name.floor_char_boundary(MAX_NAME)]));
+    match kind {
+        "configMap" => named("ConfigMap", source["name"].str()),
+        "secret" => named("Secret", source.get("secretName").unwrap_or(&source["name"]).str()),
+        "downwardAPI" => "DownwardAPI".into(),
+        "serviceAccountToken" => "ServiceAccountToken".into(),
+        _ => "Projected".into(),
     }
 }
 
@@ -181,30 +206,57 @@ fn container(container: Cursor<'_>) {
 
 /// All of a pod's containers share its ports.
 fn ports(spec: Cursor<'_>) {
-    let (mut names, mut first_uses) = (Seen::default(), HashMap::new());
+    /// With how many earlier uses of its number a port is compared.
+    const MAX_COMPARED: usize = 16;
+    let (mut names, mut uses) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
     for list in CONTAINER_LISTS {
         for (position, container) in spec.value()[list].items().iter().enumerate() {
             for (index, port) in container["ports"].items().iter().enumerate() {
                 let place = (list, position, index);
                 let warn = |detail: Arguments<'_>| at_port(spec, place, |port| port.warn(detail));
+                let number @ (container_port, protocol) = (port["containerPort"].int(), port["protocol"].str());
                 if port.has("hostIP") && !port.has("hostPort") {
-                    warn(format_args!("hostIP set without hostPort"));
+                    let (name, ip) = (port["name"].str(), port["hostIP"].str());
+                    warn(format_args!(
+                        "hostIP set without hostPort: \
+                         {{Name:{name} HostPort:0 ContainerPort:{container_port} Protocol:{protocol} HostIP:{ip}}}"
+                    ));
                 }
-                if port["name"].as_str().is_some_and(|name| !names.insert(name)) {
-                    warn(format_args!("duplicate port name {}; services and probes will use the first", port["name"]));
+
+                let earlier_uses = uses.entry(number).or_default();
+                for &(earlier_place, earlier) in earlier_uses.iter().take(MAX_COMPARED) {
+                    if let Some(clash) = clash(earlier, port) {
+                        at_port(spec, earlier_place, |at| {
+                            warn(format_args!("{clash} port definition with {}", at.path()))
+                        });
+                    }
                 }
-                let number = (port["containerPort"].int(), port["protocol"].str());
-                let (first_place, first) = *first_uses.entry(number).or_insert((place, port));
-                let clash = match (first["hostPort"] == port["hostPort"], first["hostIP"] == port["hostIP"]) {
-                    _ if first_place == place => continue,
-                    (true, true) => "duplicate",
-                    (true, false) if first.has("hostIP") != port.has("hostIP") => "dangerously ambiguous",
-                    _ if first.has("hostPort") != port.has("hostPort") => "overlapping",
-                    _ => continue,
-                };
-                at_port(spec, first_place, |first| warn(format_args!("{clash} port definition with {}", first.path())));
+                earlier_uses.push((place, port));
+
+                if let Some(name) = port["name"].as_str()
+                    && let first = *names.entry(name).or_insert(place)
+                    && first != place
+                {
+                    at_port(spec, first, |first| {
+                        let (name, first) = (Quoted(name), first.path());
+                        warn(format_args!(
+                            "duplicate port name {name} with {first}, \
+                             services and probes that select ports by name will use {first}"
+                        ));
+                    });
+                }
             }
         }
+    }
+}
+
+/// How two ports of the same number and protocol get in each other's way, if they do.
+fn clash(first: &Value, second: &Value) -> Option<&'static str> {
+    match (first["hostPort"] == second["hostPort"], first["hostIP"] == second["hostIP"]) {
+        (true, true) => Some("duplicate"),
+        (true, false) if first.has("hostIP") != second.has("hostIP") => Some("dangerously ambiguous"),
+        _ if first.has("hostPort") != second.has("hostPort") => Some("overlapping"),
+        _ => None,
     }
 }
 

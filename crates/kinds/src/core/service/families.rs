@@ -89,26 +89,30 @@ pub(super) fn validate(spec: Cursor<'_>) {
     let given: Vec<_> = ips.each().skip(headless.into()).filter_map(address::legacy_ip).map(Family::of).collect();
     if given.len() == count {
         ips.check(count < 2 || given.contains(&given[0].other()), "may specify no more than one IP for each IP family");
-        for ((ip, given), wanted) in ips.each().zip(given).zip(families.strs()) {
-            ip.check(wanted != given.other().name(), format_args!("must be an {wanted} address, as `ipFamilies` says"));
+        for (index, ((ip, given), wanted)) in ips.each().zip(given).zip(families.strs()).enumerate() {
+            let rule = format_args!("expected an {wanted} value as indicated by `ipFamilies[{index}]`");
+            ip.check(wanted != given.other().name(), rule);
         }
     }
 }
 
 fn fits_policy(spec: Cursor<'_>, old: &Value, served: &[Family]) {
     let policy = spec.field("ipFamilyPolicy");
-    for list in LISTS {
+    for (list, (one, several)) in LISTS.into_iter().zip([("cluster IP", "cluster IPs"), ("IP family", "IP families")]) {
         let count = spec[list].items().len();
         if *policy == SINGLE {
-            policy.check(count < 2, format_args!("must be '{REQUIRE_DUAL}' or '{PREFER_DUAL}' to have two `{list}`"));
+            let rule =
+                format_args!("must be '{REQUIRE_DUAL}' or '{PREFER_DUAL}' when multiple {several} are specified");
+            policy.check(count < 2, rule);
         } else {
             let shortened = count > 0 && count < old[list].items().len();
-            policy.check(!shortened, format_args!("must be '{SINGLE}' to give up the second of `{list}`"));
+            policy.check(!shortened, format_args!("must be '{SINGLE}' to release the secondary {one}"));
         }
     }
     for ip in spec.field("clusterIPs").each().skip(spec["ipFamilies"].items().len()) {
         if let Some(family) = family_of(ip.str()) {
-            ip.check(served.contains(&family), format_args!("{} is not configured on this cluster", family.name()));
+            let rule = format_args!("{} is not configured on this cluster", family.name());
+            ip.holding(&spec["clusterIPs"]).check(served.contains(&family), rule);
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, QUALIFIED_NAME};
-use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, FaultReason, value};
+use roadstead_model::validation::{Quoted, meta};
+use roadstead_model::{Cursor, Fault, FaultReason};
 
 use super::{Spec, families};
 use crate::{address, port};
@@ -36,7 +36,9 @@ pub(super) fn validate(service: Cursor<'_>) {
     meta::labels(spec.field("selector"));
     spec.field("sessionAffinity").one_of(&["ClientIP", "None"]);
     if spec["sessionAffinity"] == "ClientIP" {
-        spec.field("sessionAffinityConfig.clientIP.timeoutSeconds").within(1..=MAX_AFFINITY_SECONDS);
+        let timeout = spec.field("sessionAffinityConfig.clientIP.timeoutSeconds");
+        let rule = format_args!("must be greater than 0 and less than {MAX_AFFINITY_SECONDS}");
+        timeout.check((1..=MAX_AFFINITY_SECONDS).contains(&timeout.int()), rule);
     }
     for ip in spec.field("externalIPs").each() {
         address::endpoint_ip(ip);
@@ -56,15 +58,21 @@ pub(super) fn validate_status(service: Cursor<'_>) {
     for ingress in ingresses.each() {
         port::load_balancer_ingress(ingress);
         let mode = ingress.field("ipMode");
-        let _ = if ingress.has("ip") { mode.one_of(&["Proxy", "VIP"]) } else { mode.absent("needs `ip` to be set") };
+        let _ = if ingress.has("ip") {
+            mode.one_of(&["Proxy", "VIP"])
+        } else {
+            mode.absent("may not be specified when `ip` is not set")
+        };
     }
 }
 
 fn topology(annotations: Cursor<'_>) {
     let Some(hints) = annotations.get(TOPOLOGY_HINTS) else { return };
-    annotations.report().warn(format_args!("annotation {TOPOLOGY_HINTS} is deprecated, use {TOPOLOGY_MODE}"));
+    annotations
+        .report()
+        .warn(format_args!("annotation {TOPOLOGY_HINTS} is deprecated, please use {TOPOLOGY_MODE} instead"));
     if let Some(mode) = annotations.key(TOPOLOGY_MODE).present() {
-        mode.check(*mode == *hints, format_args!("must agree with the annotation {TOPOLOGY_HINTS}"));
+        mode.check(*mode == *hints, format_args!("must match annotations[{TOPOLOGY_HINTS}] when both are specified"));
     }
 }
 
@@ -97,7 +105,11 @@ fn ports(spec: Cursor<'_>) {
         port::protocols(port);
         port::number_or_name(port.field("targetPort"));
         if !numbers.insert((protocol, port["port"].int())) {
-            port.fault_showing(FaultReason::Duplicate, &value!({"port": &port["port"], "protocol": protocol}), "");
+            let (protocol, number) = (Quoted(protocol), port["port"].int());
+            let shown = format!(
+                r#"{{"Name":"","Protocol":{protocol},"AppProtocol":null,"Port":{number},"TargetPort":0,"NodePort":0}}"#
+            );
+            port.report().add(|| Fault { shown: Some(shown), ..Fault::new(FaultReason::Duplicate, port.path(), "") });
         }
         if let Some(node_port) = port.field("nodePort").present() {
             if spec["type"] == "ClusterIP" {
@@ -148,7 +160,8 @@ fn traffic(spec: Cursor<'_>) {
     if Spec(&spec).needs_health_check() {
         health_check.present().map(port::number);
     } else {
-        health_check.check(health_check.is_null(), "needs `type` 'LoadBalancer' and `externalTrafficPolicy` 'Local'");
+        let rule = "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'";
+        health_check.check(health_check.is_null(), rule);
     }
     spec.field("internalTrafficPolicy").absent_or_one_of(TRAFFIC_POLICIES);
     spec.field("trafficDistribution").absent_or_one_of(&["PreferClose", "PreferSameZone", "PreferSameNode"]);

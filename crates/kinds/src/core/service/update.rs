@@ -76,7 +76,7 @@ pub(super) fn validate(spec: Cursor<'_>, old: &Value) {
         let fixed = if now.is_headless() || before.is_headless() { &LISTS[..1] } else { &LISTS };
         for name in fixed {
             for (item, was) in spec.field(name).each().zip(old[*name].items()) {
-                item.check(*item == *was, FIXED);
+                item.holding(&spec[*name]).check(*item == *was, FIXED);
             }
         }
     }

@@ -41,9 +41,7 @@ pub fn pinned(kind: &str) -> Vec<Mistake> {
         "ServiceCIDR": {"metadata.labels": {"a": "b"}},
         "VolumeAttachment": {"spec.source.inlineVolumeSpec.volumeAttributesClassName": "A"},
     });
-    let step = |step: &str| step.parse().map_or_else(|_| Step::Field(step.into()), Step::Item);
-    let mistakes = by_kind[kind].entries().iter();
-    mistakes.map(|(path, wrong)| Mistake { place: path.split('.').map(step).collect(), wrong: wrong.clone() }).collect()
+    by_kind[kind].entries().iter().map(|(path, wrong)| Mistake::at(path, wrong)).collect()
 }
 
 /// A mistake somewhere below the top-level fields that `within` accepts: a value is wrong or left out, or a field that the
@@ -91,6 +89,25 @@ fn collect<'a>(value: &'a Value, shape: &Shape, path: Vec<Step>, places: &mut Ve
 }
 
 impl Mistake {
+    /// `wrong` at a dotted path, in which a number is an index.
+    pub fn at(path: &str, wrong: &Value) -> Self {
+        let step = |step: &str| step.parse().map_or_else(|_| Step::Field(step.into()), Step::Item);
+        Self { place: path.split('.').map(step).collect(), wrong: wrong.clone() }
+    }
+
+    /// A copy of `object` with the mistake, and with any objects that it lacks on the way there.
+    pub fn made_anywhere_in(&self, object: &Value) -> Value {
+        let mut object = object.clone();
+        let way = &self.place[..self.place.len() - 1];
+        let parent = way.iter().fold(&mut object, |value, step| match step {
+            Step::Field(name) => value.entry(name),
+            Step::Item(index) => &mut value.make_array()[*index],
+        });
+        if parent.is_null() {
+            *parent = Value::object();
+        }
+        self.made_in(&object)
+    }
     /// Whether it may leave a field there but empty.
     pub fn may_empty(&self) -> bool {
         if self.wrong.is_null() { matches!(self.place.last(), Some(Step::Item(0))) } else { self.wrong.is_zero() }

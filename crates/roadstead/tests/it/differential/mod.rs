@@ -2,11 +2,13 @@
 //! update and a status update. `SEED` and `MISTAKES` in the environment choose other ones, and more.
 
 mod answer;
+mod cases;
 mod cel;
 mod mistake;
 mod paths;
 mod sockets;
 mod trust;
+mod wording;
 mod writes;
 
 use std::fs;
@@ -28,12 +30,8 @@ struct Sample {
     has_status: bool,
 }
 
-fn samples(discovery: &Client) -> Vec<Sample> {
-    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples")).unwrap();
-    let mut files: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
-    files.sort();
-    let documents = files.iter().flat_map(|file| yaml::parse_all(&fs::read(file).unwrap()).unwrap());
-    let place = |object: Value| {
+impl Sample {
+    fn new(object: Value, discovery: &Client) -> Self {
         let version = object["apiVersion"].str();
         let base = format!("/{}/{version}", if version == "v1" { "api" } else { "apis" });
         let listed = discovery.get(&base).ok();
@@ -41,9 +39,17 @@ fn samples(discovery: &Client) -> Vec<Sample> {
         let (plural, scope) =
             (resource["name"].str(), if resource["namespaced"].is_true() { "/namespaces/default" } else { "" });
         let has_status = listed["resources"].items().iter().any(|it| it["name"] == *format!("{plural}/status"));
-        Sample { collection: format!("{base}{scope}/{plural}"), has_status: has_status && object.has("status"), object }
-    };
-    documents.map(|document| place(document.value)).collect()
+        Self { collection: format!("{base}{scope}/{plural}"), has_status: has_status && object.has("status"), object }
+    }
+}
+
+/// The YAML documents in a folder of `tests/`.
+fn documents(folder: &str) -> Vec<Value> {
+    let folder = fs::read_dir(format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let mut files: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    let documents = files.iter().flat_map(|file| yaml::parse_all(&fs::read(file).unwrap()).unwrap());
+    documents.map(|document| document.value).collect()
 }
 
 /// Roadstead and the reference, and what they have disagreed on.
@@ -60,7 +66,7 @@ struct Pair {
 impl Pair {
     fn compare(&mut self, what: &str, ask: impl Fn(usize, &Client) -> Answer) {
         let [ours, theirs] = [0, 1].map(|side| ask(side, &self.clients[side]));
-        if ours.is_crash() {
+        if ours.is_missing() || ours.is_crash() && !theirs.is_crash() {
             self.differences.push(format!("{what}: no proper answer here"));
         } else if theirs.is_crash() {
             // Some objects make kube-apiserver panic, such as an Indexed Job with limits by index and no `completions`.
@@ -78,7 +84,11 @@ impl Pair {
         mistakes.extend((0..self.mistakes).map(|_| mistake::choose(sample, is_written, &mut self.dice)));
         for mistake in mistakes {
             self.compare(&format!("{method} {path} of {} with {mistake}", sample.name()), |side, client| {
-                let answer = write(client, method, &format!("{path}?dryRun=All"), &mistake.made_in(objects[side]));
+                let mut answer = write(client, method, &format!("{path}?dryRun=All"), &mistake.made_in(objects[side]));
+                if sample["kind"] == "CustomResourceDefinition" {
+                    // What is said of schemas and rules has tests of its own.
+                    answer = answer.without_wording();
+                }
                 if mistake.may_empty() { answer.without_bookkeeping() } else { answer }
             });
         }
@@ -123,9 +133,10 @@ fn samples_with_mistakes_get_the_answers_of_the_reference() {
         crashes: 0,
         differences: Vec::new(),
     };
-    for sample in samples(&reference.admin()) {
-        pair.try_sample(&sample);
+    for object in documents("samples") {
+        pair.try_sample(&Sample::new(object, &pair.clients[1]));
     }
+    cases::try_all(&mut pair);
     let Pair { compared, crashes, differences, .. } = pair;
     assert!(differences.is_empty(), "of {compared} answers:\n{}", differences.join("\n"));
     assert!(compared > 1000 && crashes < compared / 100, "{compared} answers compared, {crashes} not given");

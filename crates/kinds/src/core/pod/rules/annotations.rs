@@ -1,5 +1,6 @@
 //! The annotations that mean something on a pod.
 
+use roadstead_model::validation::Quoted;
 use roadstead_model::{Cursor, Value, json};
 
 use super::each_container;
@@ -34,14 +35,14 @@ pub(in crate::core::pod) fn validate(annotations: Cursor<'_>, spec: &Value) {
                 _ => annotations.holding(&key.into()).invalid("must be a JSON list of tolerations"),
             }
         } else if key == POD_SECCOMP || key.starts_with(CONTAINER_SECCOMP) {
-            let valid =
-                seccomp_type(text).is_some() && DESCENDING.accepts(text.strip_prefix("localhost/").unwrap_or(""));
-            annotations.field(key).holding(&annotation).check(valid, "must be a valid seccomp profile");
+            let profile = annotations.field(key).holding(&annotation);
+            profile.check(seccomp_type(text).is_some(), "must be a valid seccomp profile");
+            profile.text_is(text.strip_prefix("localhost/").unwrap_or(""), DESCENDING);
         } else if let Some(container) = key.strip_prefix(app_armor::ANNOTATION) {
             let names = names.get_or_insert_with(|| containers(spec).map(|it| it["name"].str()).collect::<Seen<_>>());
             annotation.holding(&container.into()).check(names.contains(container), "container not found");
             let valid = text.is_empty() || app_armor::read(text).0.is_some();
-            annotation.check(valid, "invalid AppArmor profile name");
+            annotation.check(valid, format_args!("invalid AppArmor profile name: {}", Quoted(text)));
         }
     }
 }
@@ -53,7 +54,7 @@ pub(in crate::core::pod) fn agree_with_fields(spec: Cursor<'_>, annotations: &Va
     }
     let seccomp = |holder: Cursor<'_>, key: &str| {
         if let Some(text) = annotations[key].as_str() {
-            same_profile(holder.field("securityContext.seccompProfile"), seccomp_type(text), text);
+            same_profile("seccomp", holder.field("securityContext.seccompProfile"), seccomp_type(text), text);
         }
     };
     seccomp(spec, POD_SECCOMP);
@@ -65,7 +66,7 @@ pub(in crate::core::pod) fn agree_with_fields(spec: Cursor<'_>, annotations: &Va
         {
             let own = container.field(app_armor::FIELD);
             let effective = if own.is_set() { own } else { own.holding(spec.value().at(app_armor::FIELD)) };
-            same_profile(effective, app_armor::read(text).0, text);
+            same_profile("apparmor", effective, app_armor::read(text).0, text);
         }
     });
 }
@@ -78,13 +79,12 @@ fn seccomp_type(annotation: &str) -> Option<&'static str> {
     }
 }
 
-fn same_profile(profile: Cursor<'_>, annotated_type: Option<&str>, annotation: &str) {
-    const RULE: &str = "the annotation and the field must match";
+fn same_profile(sort: &str, profile: Cursor<'_>, annotated_type: Option<&str>, annotation: &str) {
     let (kind, name) = (profile.field("type"), profile.field("localhostProfile"));
     if matches!(kind.str(), "Localhost" | "RuntimeDefault" | "Unconfined") && kind.as_str() != annotated_type {
-        kind.forbidden(RULE);
+        kind.forbidden(format_args!("{sort} type in annotation and field must match"));
     } else if *kind == "Localhost" && name.as_str() != annotation.strip_prefix("localhost/") {
-        name.forbidden(RULE);
+        name.forbidden(format_args!("{sort} profile in annotation and field must match"));
     }
 }
 
@@ -93,7 +93,9 @@ pub(in crate::core::pod) fn validate_update(annotations: Cursor<'_>, old: &Value
     let keys = annotations.entries().keys().chain(old.entries().keys());
     for key in keys.filter(|key| *key == MIRROR_ANNOTATION || key.starts_with(app_armor::ANNOTATION)) {
         if annotations[key] != old[key] {
-            annotations.key(key).forbidden("may not be added, changed or removed");
+            let change = if old[key].is_null() { "add" } else { "remove or update" };
+            let what = if key == MIRROR_ANNOTATION { "mirror pod annotation" } else { "AppArmor annotations" };
+            annotations.key(key).forbidden(format_args!("may not {change} {what}"));
         }
     }
 }

@@ -112,7 +112,7 @@ fn free_host_ports<'a>(container: Cursor<'a>, taken: &mut Seen<HostPort<'a>>) {
         let wanted @ (address, protocol, number) =
             (port["hostIP"].str(), port["protocol"].str(), port["hostPort"].int());
         if number != 0 && !taken.insert(wanted) {
-            let shown = Value::from(format!("{address}/{protocol}/{number}"));
+            let shown = Value::from(format!("{protocol}/{address}/{number}"));
             container.field("ports").item(index).field("hostPort").fault_showing(FaultReason::Duplicate, &shown, "");
         }
     }

@@ -11,22 +11,26 @@ const MAX_NAMESERVERS: usize = 3;
 const MAX_SEARCHES: usize = 32;
 const MAX_SEARCH_BYTES: usize = 2048;
 
-const SEARCH_DOMAIN: Format = Format::new(
-    |text| {
+const SEARCH_DOMAIN: Format = Format::in_parts(
+    |text, found| {
         let domain = text.strip_suffix('.').unwrap_or(text);
         let is_label = |label: &str| super::security::is_word(label.strip_prefix('_').unwrap_or(label));
-        text == "." || domain.len() <= 253 && domain.split('.').all(is_label)
+        found.at_most(domain, 253);
+        found.require(text == "." || domain.split('.').all(is_label), SEARCH_DOMAIN_RULE);
     },
-    "must be '.' or a lowercase RFC 1123 subdomain, in which '_' may also appear",
+    SEARCH_DOMAIN_RULE,
 );
+
+const SEARCH_DOMAIN_RULE: &str = "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, \
+    '_', '-' or '.', and must start and end with an alphanumeric character";
 
 pub(super) fn policy(spec: Cursor<'_>) {
     let (policy, config) = (spec.field("dnsPolicy"), spec.field("dnsConfig"));
     policy.one_of(&["ClusterFirstWithHostNet", "ClusterFirst", "Default", "None"]);
     if *policy == "None" && config.is_null() {
-        config.missing("is needed when dnsPolicy is None");
+        config.missing("must provide `dnsConfig` when `dnsPolicy` is None");
     } else if *policy == "None" && config["nameservers"].is_zero() {
-        config.field("nameservers").missing("at least one is needed when dnsPolicy is None");
+        config.field("nameservers").missing("must provide at least one DNS nameserver when `dnsPolicy` is None");
     }
 }
 
@@ -40,12 +44,14 @@ pub(super) fn config(config: Cursor<'_>) {
     let few = searches.items().len() <= MAX_SEARCHES;
     searches.check(few, format_args!("must not have more than {MAX_SEARCHES} search paths"));
     let short = searches.strs().map(|domain| domain.len() + 1).sum::<usize>() <= MAX_SEARCH_BYTES + 1;
-    searches.check(short, format_args!("must fit in {MAX_SEARCH_BYTES} characters, with spaces between them"));
+    let rule =
+        format_args!("must not have more than {MAX_SEARCH_BYTES} characters (including spaces) in the search list");
+    searches.check(short, rule);
     for domain in searches.each() {
         domain.is(SEARCH_DOMAIN);
     }
     for option in config.field("options").each().filter(|option| option["name"].is_zero()) {
-        option.missing("needs a name");
+        option.missing("must not be empty");
     }
 }
 

@@ -11,14 +11,8 @@ const VARIABLE_NAME: Format = Format::new(
     "a valid environment variable name must consist only of printable ASCII characters other than '='",
 );
 
-/// Kubernetes checks the name of a whole ConfigMap or Secret as if a suffix were to follow.
-const SOURCE_NAME: Format = Format::new(
-    |name| match name.strip_suffix('-').filter(|stem| !stem.is_empty()) {
-        Some(stem) => DNS_SUBDOMAIN.accepts(&format!("{stem}a")),
-        None => DNS_SUBDOMAIN.accepts(name),
-    },
-    "must be a lowercase RFC 1123 subdomain",
-);
+const NEEDS_SOURCE: &str = "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`";
+const ONE_AT_A_TIME: &str = "may not have more than one field specified at a time";
 
 /// The pod's fields that a variable can hold.
 const VARIABLE_FIELDS: &[&str] = &[
@@ -68,10 +62,12 @@ pub(super) fn variables(variables: Cursor<'_>) {
             }
         }
         match from.each_field().count() {
-            0 => from.invalid("needs one of fieldRef, resourceFieldRef, configMapKeyRef and secretKeyRef"),
-            _ if !variable["value"].is_zero() => from.invalid("may not be specified when `value` is not empty"),
+            0 => from.invalid_showing("", NEEDS_SOURCE),
+            _ if !variable["value"].is_zero() => {
+                from.invalid_showing("", "may not be specified when `value` is not empty")
+            }
             1 => {}
-            _ => from.invalid("may have only one source"),
+            _ => from.invalid_showing("", ONE_AT_A_TIME),
         }
     }
 }
@@ -82,28 +78,37 @@ pub(super) fn sources(sources: Cursor<'_>) {
         let references = ["configMapRef", "secretRef"].map(|kind| source.field(kind).present());
         for reference in references.iter().flatten() {
             let name = reference.field("name");
-            let _ = name.required() && name.is(SOURCE_NAME);
+            // Kubernetes checks this name as if a suffix were to follow.
+            let _ = name.required() && name.object_to(name.str(), DNS_SUBDOMAIN.objections_to_prefix(name.str()));
         }
-        let one = references.iter().flatten().count() == 1;
-        sources.holding(source.value()).check(one, "each needs exactly one of configMapRef and secretRef");
+        match references.iter().flatten().count() {
+            0 => sources.invalid_showing("", "must specify one of: `configMapRef` or `secretRef`"),
+            1 => {}
+            _ => sources.invalid_showing("", ONE_AT_A_TIME),
+        }
     }
 }
 
 /// An `ObjectFieldSelector` that may name one of `allowed`, or a single label or annotation.
 pub(super) fn field_reference(reference: Cursor<'_>, allowed: &[&str]) {
     let path = reference.field("fieldPath");
-    if !path.required() || !path.check(reference["apiVersion"] == "v1", "only the fields of v1 can be named") {
+    let unreadable = |why: &str, what: &str| path.invalid(format_args!("error converting fieldPath: {why}: {what}"));
+    if !path.required() {
         return;
+    }
+    if reference["apiVersion"] != "v1" {
+        return unreadable("unsupported pod version", reference["apiVersion"].str());
     }
     let field = if *path == "spec.host" { "spec.nodeName" } else { path.str() };
     match field.strip_suffix("']").and_then(|rest| rest.split_once("['")) {
         Some(("metadata.annotations", key)) => _ = reference.text_is(&key.to_lowercase(), QUALIFIED_NAME),
         Some(("metadata.labels", key)) => _ = reference.text_is(key, QUALIFIED_NAME),
+        Some(_) => unreadable("field label does not support subscript", field),
         _ if allowed.contains(&field) => {}
         _ if [VARIABLE_FIELDS, FILE_FIELDS, UNUSABLE_FIELDS].iter().any(|known| known.contains(&field)) => {
             path.unsupported(allowed);
         }
-        _ => path.invalid("field label not supported"),
+        _ => unreadable("field label not supported", field),
     }
 }
 
@@ -117,14 +122,18 @@ pub(super) fn resource_reference(reference: Cursor<'_>) {
 /// The divisor of a `ResourceFieldSelector` is a unit of its resource.
 pub(super) fn divisor(reference: Cursor<'_>) {
     let (resource, divisor) = (reference["resource"].str(), reference.field("divisor"));
-    let units: &[&str] = match resource {
+    let (sort, units): (&str, &[&str]) = match resource {
         _ if divisor.quantity().is_zero() => return,
-        "limits.cpu" | "requests.cpu" => &["1m", "1"],
-        _ if RESOURCES.contains(&resource) || is_pages(resource) => BYTE_DIVISORS,
+        "limits.cpu" | "requests.cpu" => ("cpu", &["1m", "1"]),
+        "limits.memory" | "requests.memory" => ("memory", BYTE_DIVISORS),
+        "limits.ephemeral-storage" | "requests.ephemeral-storage" => ("local ephemeral storage", BYTE_DIVISORS),
+        _ if is_pages(resource) => ("hugepages", BYTE_DIVISORS),
         _ => return,
     };
     if !units.contains(&divisor.str()) {
-        divisor.invalid(format_args!("{resource} can be divided only by {}", units.join(", ")));
+        let units = units.join(if units.len() == 2 { " and " } else { ", " });
+        let rule = format_args!("only divisor's values {units} are supported with the {sort} resource");
+        divisor.invalid_showing(resource, rule);
     }
 }
 

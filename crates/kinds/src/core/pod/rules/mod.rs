@@ -38,8 +38,9 @@ struct Scope<'a> {
     allow_privileged: bool,
 }
 
-/// The rules for a `PodSpec`. `pod` is the whole object, unless the spec is a template's.
-pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, context: &Context<'_>) {
+/// The rules for a `PodSpec`. `pod` is the whole object, unless the spec is a template's. `old` is the stored
+/// pod or template.
+pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, old: Option<&Value>, context: &Context<'_>) {
     let (volumes, claims) = (spec.field("volumes"), spec.field("resourceClaims"));
     let scope = Scope {
         spec: spec.value(),
@@ -72,7 +73,7 @@ pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, context: &Context<'_>)
             "resources" => requirements::pod_level(spec, &scope),
             "restartPolicy" => _ = field.one_of(&["Always", "OnFailure", "Never"]),
             "schedulingGates" => scheduling::gates(field),
-            "securityContext" => security::pod(field, scope.spec),
+            "securityContext" => security::pod(field, scope.spec, old),
             "tolerations" => tolerations::validate(field),
             "topologySpreadConstraints" => scheduling::topology_spread(field),
             _ => {}
@@ -95,8 +96,11 @@ fn resource_claims(claims: Cursor<'_>, pod: Option<&Value>) {
             names.insert(text);
         }
         let sources = ["resourceClaimName", "resourceClaimTemplateName"].map(|source| claim.field(source).present());
-        let one = sources.iter().flatten().count() == 1;
-        claim.check(one, "needs exactly one of resourceClaimName and resourceClaimTemplateName");
+        match sources.iter().flatten().count() {
+            0 => claim.invalid("must specify one of: `resourceClaimName`, `resourceClaimTemplateName`"),
+            1 => {}
+            _ => claim.invalid("at most one of `resourceClaimName` or `resourceClaimTemplateName` may be specified"),
+        }
         sources.iter().flatten().for_each(|source| _ = source.is(DNS_SUBDOMAIN));
     }
 }

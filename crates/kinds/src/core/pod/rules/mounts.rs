@@ -47,12 +47,16 @@ pub(super) fn devices(devices: Cursor<'_>, container: &Value, scope: &Scope<'_>)
         name.check(name.is_zero() || names.insert(name_text), "must be unique");
         match scope.volumes.get(name_text) {
             Some(volume) if volume.has("persistentVolumeClaim") || volume.has("ephemeral") => {}
-            Some(_) => name.invalid("only a persistentVolumeClaim or ephemeral volume can be a block device"),
+            Some(_) => {
+                name.invalid("can only use volume source type of PersistentVolumeClaim or Ephemeral for block mode")
+            }
             None => name.not_found(),
         }
         name.check(!mount_names.contains(name_text), "must not already exist in volumeMounts");
         path.required();
-        let _ = path.is(NO_BACKSTEPS) && path.check(paths.insert(path_text), "must be unique");
+        if path.check(NO_BACKSTEPS.accepts(path_text), "can not contain backsteps ('..')") {
+            path.check(paths.insert(path_text), "must be unique");
+        }
         path.check(!mount_paths.contains(path_text), "must not already exist as a path in volumeMounts");
     }
 }
@@ -71,10 +75,10 @@ fn propagation(mode: Cursor<'_>, container: &Value) {
 fn recursive_read_only(mode: Cursor<'_>, mount: &Value) {
     if mode.one_of(&["Disabled", "Enabled", "IfPossible"]) && *mode != "Disabled" {
         if !mount["readOnly"].is_true() {
-            mode.forbidden("needs readOnly");
+            mode.forbidden("may only be specified when readOnly is true");
         }
         if mount["mountPropagation"].as_str().is_some_and(|propagation| propagation != "None") {
-            mode.forbidden("needs a mountPropagation of None");
+            mode.forbidden("may only be specified when mountPropagation is None or not specified");
         }
     }
 }

@@ -23,8 +23,10 @@ pub(super) fn operating_system(spec: Cursor<'_>) {
     if !name.required() || !os.holding(&name).one_of(&["linux", "windows"]) {
         return;
     }
-    let foreign = |field: Cursor<'_>| field.forbidden(format_args!("cannot be set for a {} pod", name.str()));
     let windows = *name == "windows";
+    let rule =
+        if windows { "cannot be set for a windows pod" } else { "windows options cannot be set for a linux pod" };
+    let foreign = |field: Cursor<'_>| field.forbidden(rule);
     let security_context = |holder: Cursor<'_>| {
         for (name, field) in holder.field("securityContext").each_field() {
             if if windows { !WINDOWS_SECURITY.contains(&name) } else { name == "windowsOptions" } {
@@ -43,7 +45,7 @@ pub(super) fn operating_system(spec: Cursor<'_>) {
 
 /// With `hostUsers: false`, nothing else of the node's can be shared. Kubernetes blames two fields with a capital.
 pub(super) fn own_user_namespace(spec: Cursor<'_>) {
-    const RULE: &str = "may not be set when `hostUsers` is false";
+    const RULE: &str = "when `hostUsers` is false";
     for (field, blamed) in [("hostNetwork", "hostNetwork"), ("hostPID", "HostPID"), ("hostIPC", "HostIPC")] {
         if spec[field].is_true() {
             spec.field(blamed).forbidden(RULE);
@@ -58,14 +60,16 @@ pub(super) fn host_processes(spec: Cursor<'_>, allow_privileged: bool) {
     if let Some(shared) = shared {
         each_container(spec, |container| {
             let own = container.field(HOST_PROCESS);
-            own.check(own.as_bool().is_none_or(|own| own == shared), "must be the same as the pod's hostProcess");
+            let rule = format_args!("pod hostProcess value must be identical if both are specified, was {shared}");
+            own.check(own.as_bool().is_none_or(|own| own == shared), rule);
         });
     }
     let on_host = || containers(&spec).map(|container| container.at(HOST_PROCESS).as_bool().or(shared) == Some(true));
     if on_host().any(|on_host| on_host) {
-        let rule = "if one container is a hostProcess, all must be";
+        let rule = "If pod contains any hostProcess containers then all containers must be HostProcess containers";
         spec.holding(&"".into()).check(on_host().all(|on_host| on_host), rule);
-        spec.field("hostNetwork").check(spec["hostNetwork"].is_true(), "must be true for hostProcess containers");
+        let rule = "hostNetwork must be true if pod contains any hostProcess containers";
+        spec.field("hostNetwork").check(spec["hostNetwork"].is_true(), rule);
         if !allow_privileged {
             spec.forbidden("hostProcess containers are disallowed by cluster policy");
         }
@@ -75,20 +79,41 @@ pub(super) fn host_processes(spec: Cursor<'_>, allow_privileged: bool) {
 pub(super) fn windows_options(options: Cursor<'_>) {
     for (name, field) in options.each_field() {
         match name {
-            "gmsaCredentialSpec" => {
-                let sized = (1..=MAX_CREDENTIAL_SPEC_BYTES).contains(&field.str().len());
-                field.check(sized, format_args!("must have 1 to {MAX_CREDENTIAL_SPEC_BYTES} bytes"));
+            "gmsaCredentialSpec" | "runAsUserName" if field.is_zero() => {
+                field.invalid(format_args!("{name} cannot be an empty string"));
+            }
+            "gmsaCredentialSpec" if field.str().len() > MAX_CREDENTIAL_SPEC_BYTES => {
+                field.invalid(format_args!("{name} size must be under {} KiB", MAX_CREDENTIAL_SPEC_BYTES / 1024));
             }
             "gmsaCredentialSpecName" => _ = field.is(DNS_SUBDOMAIN),
-            "runAsUserName" => {
-                let account = field.str();
-                let (domain, user) = account.split_once('\\').map_or((None, account), |both| (Some(both.0), both.1));
-                field.check(!account.contains(|letter: char| letter.is_ascii_control()), "has control characters");
-                field.check(domain.is_none_or(is_domain), "the domain must be a NetBIOS or DNS name");
-                field.check(is_user(user), "must be a Windows user's name, optionally after a domain and a backslash");
-            }
+            "runAsUserName" => account(field),
             _ => {}
         }
+    }
+}
+
+/// A Windows user's name, perhaps after a domain and a backslash.
+fn account(account: Cursor<'_>) {
+    const RESERVED: &str = r#""/\:;|=,+*?<>@[]"#;
+    let text = account.str();
+    let has_controls = text.contains(|letter: char| letter.is_ascii_control());
+    account.check(!has_controls, "runAsUserName cannot contain control characters");
+    let (domain, user) = text.split_once('\\').map_or((None, text), |(domain, user)| (Some(domain), user));
+    if !account.check(!user.contains('\\'), "runAsUserName cannot contain more than one backslash") {
+        return;
+    }
+    if let Some(domain) = domain {
+        let rule = format_args!("runAsUserName's Domain length must be under {} characters", MAX_DOMAIN_BYTES + 1);
+        account.check(domain.len() <= MAX_DOMAIN_BYTES, rule);
+        account.check(is_domain(domain), "runAsUserName's Domain doesn't match the NetBios nor the DNS format");
+    }
+    if account.check(!user.is_empty(), "runAsUserName's User cannot be empty") {
+        let rule = format_args!("runAsUserName's User length must not be longer than {MAX_USER_BYTES} characters");
+        account.check(user.len() <= MAX_USER_BYTES, rule);
+        let is_blank = user.trim_matches(['.', ' ']).is_empty();
+        account.check(!is_blank, "runAsUserName's User cannot contain only periods or spaces");
+        let rule = format_args!("runAsUserName's User cannot contain the following characters: {RESERVED}");
+        account.check(!user.contains(|letter| RESERVED.contains(letter)), rule);
     }
 }
 
@@ -97,11 +122,5 @@ fn is_domain(domain: &str) -> bool {
         && !domain.starts_with('.')
         && !domain.contains(|letter| r#"/:*?"<>|"#.contains(letter));
     let dns = || domain.split('.').all(|label| label.len() <= 63 && DNS_SUBDOMAIN.accepts(&label.to_ascii_lowercase()));
-    domain.len() <= MAX_DOMAIN_BYTES && (net_bios || dns())
-}
-
-fn is_user(user: &str) -> bool {
-    user.len() <= MAX_USER_BYTES
-        && !user.trim_matches(['.', ' ']).is_empty()
-        && !user.contains(|letter| r#""/\:;|=,+*?<>@[]"#.contains(letter))
+    net_bios || dns()
 }

@@ -3,6 +3,7 @@
 use roadstead_model::validation::Format;
 use roadstead_model::{Cursor, Value};
 
+use crate::phrases::ABOVE_0;
 use crate::port;
 
 /// Of several actions, the first in this order counts and the others are blamed.
@@ -10,7 +11,7 @@ const ACTIONS: [&str; 5] = ["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
 
 const HEADER_NAME: Format = Format::new(
     |name| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
-    "a valid HTTP header must consist of letters, digits and '-'",
+    "a valid HTTP header must consist of alphanumeric characters or '-'",
 );
 
 /// A liveness or startup probe, whose failure ends the container.
@@ -34,7 +35,7 @@ pub(super) fn lifecycle(lifecycle: Cursor<'_>, spec: &Value) {
 fn common(probe: Cursor<'_>) {
     handler(probe, 0);
     for (name, field) in probe.each_field().filter(|(_, field)| field.as_int().is_some()) {
-        field.at_least((name == "terminationGracePeriodSeconds").into());
+        let _ = if name == "terminationGracePeriodSeconds" { field.positive(ABOVE_0) } else { field.at_least(0) };
     }
 }
 
@@ -45,7 +46,13 @@ fn handler(handler: Cursor<'_>, grace_seconds: i64) {
     let action = handler.field(kind);
     match kind {
         "exec" => _ = action.field("command").required(),
-        "sleep" => _ = action.holding(&action["seconds"]).within(0..=grace_seconds),
+        "sleep" => {
+            let seconds = action["seconds"].int();
+            if !(0..=grace_seconds).contains(&seconds) {
+                const RULE: &str = "must be non-negative and less than terminationGracePeriodSeconds";
+                action.invalid_showing(seconds, format_args!("{RULE} ({grace_seconds})"));
+            }
+        }
         _ => _ = port::number_or_name(action.field("port")),
     }
     if kind == "httpGet" {

@@ -1,6 +1,7 @@
 //! What containers and whole pods ask of a node.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::fmt::{self, Display};
 
 use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::{Cursor, FaultReason, Quantity, Report, Value};
@@ -27,7 +28,7 @@ pub(super) fn pod_level(spec: Cursor<'_>, scope: &Scope<'_>) {
     if is_windows(&spec) {
         return stated.forbidden("may not be set for a windows pod");
     }
-    if !stated.field("claims").absent("only containers can use claims") {
+    if !stated.field("claims").absent("claims may not be set for Resources at pod-level") {
         claims(stated.field("claims"), scope);
     }
     if stated.field("claims").was_sent_empty() {
@@ -39,7 +40,7 @@ pub(super) fn pod_level(spec: Cursor<'_>, scope: &Scope<'_>) {
         for (name, total) in container_total(&spec, side) {
             let amount = list.key(name);
             let bounded = amount.is_set() && (side == "requests" || name.starts_with(HUGE_PAGES));
-            let rule = format_args!("must be at least the {total} that the containers have together");
+            let rule = format_args!("must be greater than or equal to aggregate container {side} of {total}");
             amount.check(!bounded || total <= amount.quantity(), rule);
         }
     }
@@ -47,8 +48,9 @@ pub(super) fn pod_level(spec: Cursor<'_>, scope: &Scope<'_>) {
     let containers = stated.field("containers");
     for container in containers.holding(&spec["containers"]).each() {
         for (name, limit) in container.at("resources.limits").entries().iter() {
-            if stated["limits"][name].as_quantity().is_some_and(|most| limit.quantity() > most) {
-                container.key(name).field("limits").holding(limit).invalid("must not be above the pod's limit");
+            if let Some(most) = stated["limits"][name].as_quantity().filter(|most| limit.quantity() > *most) {
+                let rule = format_args!("must be less than or equal to pod limits of {most}");
+                container.key(name).field("limits").invalid_showing(limit, rule);
             }
         }
     }
@@ -74,7 +76,7 @@ fn amounts(requirements: Cursor<'_>, validate_name: fn(Cursor<'_>, &str)) {
         has_basics |= matches!(name, "cpu" | "memory");
         if let Some(size) = name.strip_prefix(HUGE_PAGES) {
             has_pages = true;
-            at.check(is_whole_pages(amount, size), format_args!("must be a whole number of {name}"));
+            at.check(is_whole_pages(amount, size), format_args!("{amount} is not positive integer multiple of {name}"));
         }
         amount
     };
@@ -90,7 +92,7 @@ fn amounts(requirements: Cursor<'_>, validate_name: fn(Cursor<'_>, &str)) {
             (Some(limit), false) if amount != limit => {
                 shown.invalid(format_args!("must be equal to {name} limit of {limit}"));
             }
-            (None, false) => limits.missing(format_args!("{name} cannot be overcommitted, so it needs a limit")),
+            (None, false) => limits.missing("Limit must be set for non overcommitable resources"),
             _ => {}
         }
     }
@@ -110,18 +112,36 @@ fn claims(claims: Cursor<'_>, scope: &Scope<'_>) {
     for claim in claims.each() {
         let (name, request) = (claim.value()["name"].str(), claim.value()["request"].str());
         if name.is_empty() {
-            claim.missing("needs a name");
+            claim.missing("");
             continue;
         }
         claim.field("request").is_empty_or(DNS_LABEL);
         let repeated = !names.insert(name) && (request.is_empty() || used.contains(&(name, "")));
         if !used.insert((name, request)) || repeated {
-            claim.fault_showing(FaultReason::Duplicate, &claim["name"], "");
+            let shown = if repeated || request.is_empty() { name.to_owned() } else { format!("{name}/{request}") };
+            claim.fault_showing(FaultReason::Duplicate, &shown.into(), "");
         }
         if !scope.claims.contains(name) {
-            claim.fault_showing(FaultReason::NotFound, &claim["name"], "must be one of the pod's resourceClaims");
+            claim.fault_showing(FaultReason::NotFound, &claim["name"], unknown_claim(scope));
         }
     }
+}
+
+/// What is said of a claim that the pod lacks. It is worked out only if the fault is kept.
+fn unknown_claim(scope: &Scope<'_>) -> impl Display {
+    /// How many of the pod's claims are named, and how many bytes of each.
+    const MAX_NAMED: usize = 32;
+    const MAX_NAME_BYTES: usize = 512;
+    fmt::from_fn(move |out| {
+        out.write_str("must be one of the names in pod.spec.resourceClaims")?;
+        let names = scope.spec["resourceClaims"].items().iter().take(MAX_NAMED).map(|claim| claim["name"].str());
+        let names: BTreeSet<_> = names.filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len())).collect();
+        if names.is_empty() {
+            out.write_str(" which is empty")
+        } else {
+            write!(out, ": {}", Vec::from_iter(names).join(", "))
+        }
+    })
 }
 
 /// Apart from a repeat, Kubernetes blames the whole list.

@@ -4,17 +4,18 @@ use std::collections::{HashMap, HashSet};
 
 use roadstead_model::validation::format::{DNS_LABEL, QUALIFIED_NAME};
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, value};
+use roadstead_model::{Cursor, Value};
 
 use crate::core::node_selector;
 use crate::core::pod::seen::Seen;
 use crate::core::pod::{PREFERRED, REQUIRED};
+use crate::phrases::ABOVE_ZERO;
 
 pub(super) fn affinity(affinity: Cursor<'_>) {
     for (kind, terms) in affinity.each_field() {
         let (required, preferred) = (terms.field(REQUIRED), terms.field(PREFERRED));
         for term in preferred.each() {
-            term.field("weight").within(1..=100);
+            term.field("weight").check((1..=100).contains(&term["weight"].int()), "must be in the range 1-100");
         }
         if kind == "nodeAffinity" {
             required.present().into_iter().for_each(node_selector::validate);
@@ -33,7 +34,7 @@ fn pod_term(term: Cursor<'_>) {
         term.field("namespace").text_is(namespace, DNS_LABEL);
     }
     label_keys(term);
-    term.field("topologyKey").required();
+    term.field("topologyKey").needed("can not be empty");
     term.field("topologyKey").is(QUALIFIED_NAME);
 }
 
@@ -69,16 +70,18 @@ pub(super) fn topology_spread(constraints: Cursor<'_>) {
     let mut last = HashMap::new();
     for (index, constraint) in constraints.each().enumerate() {
         let (key, unsatisfiable) = (&constraint.value()["topologyKey"], &constraint.value()["whenUnsatisfiable"]);
-        constraint.field("maxSkew").at_least(1);
-        constraint.field("topologyKey").required();
+        constraint.field("maxSkew").positive(ABOVE_ZERO);
+        constraint.field("topologyKey").needed("can not be empty");
         constraint.field("whenUnsatisfiable").one_of(&["DoNotSchedule", "ScheduleAnyway"]);
         if let Some(earlier) = last.insert((key.str(), unsatisfiable.str()), index) {
-            let pair = value!([key, unsatisfiable]);
+            let pair = Value::from(format!("{{{}, {}}}", key.str(), unsatisfiable.str()));
             constraints.item(earlier).field("{topologyKey, whenUnsatisfiable}").holding(&pair).duplicate();
         }
         if let Some(domains) = constraint.field("minDomains").present() {
-            domains.at_least(1);
-            domains.check(*unsatisfiable == "DoNotSchedule", "needs whenUnsatisfiable: DoNotSchedule");
+            domains.positive(ABOVE_ZERO);
+            let action = unsatisfiable.str();
+            let rule = format_args!("can only use minDomains if whenUnsatisfiable=DoNotSchedule, not {action}");
+            domains.check(action == "DoNotSchedule", rule);
         }
         for policy in ["nodeAffinityPolicy", "nodeTaintsPolicy"] {
             constraint.field(policy).absent_or_one_of(&["Honor", "Ignore"]);

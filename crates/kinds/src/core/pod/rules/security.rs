@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use roadstead_model::validation::Format;
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, FaultReason, Value};
 
 use super::paths::DESCENDING;
 use super::{Scope, platform};
@@ -17,7 +17,7 @@ const PROFILE_TYPES: &[&str] = &["Localhost", "RuntimeDefault", "Unconfined"];
 
 const SYSCTL_NAME: Format = Format::new(
     |name| name.len() <= 253 && name.split(['.', '/']).all(is_word),
-    "must be at most 253 characters of lowercase words with '.' or '/' between them",
+    r"must have at most 253 characters and match regex ^([a-z0-9]([-_a-z0-9]*[a-z0-9])?[\./])*[a-z0-9]([-_a-z0-9]*[a-z0-9])?$",
 );
 
 /// The kernel parameters of the IPC namespace, besides those below `fs.mqueue`.
@@ -34,11 +34,15 @@ const IPC_SYSCTLS: &[&str] = &[
     "kernel.shmmni",
 ];
 
-pub(super) fn pod(context: Cursor<'_>, spec: &Value) {
+pub(super) fn pod(context: Cursor<'_>, spec: &Value, old: Option<&Value>) {
     for (name, field) in context.each_field() {
         match name {
             "fsGroup" => _ = field.within(IDS),
             "fsGroupChangePolicy" => _ = field.one_of(&["Always", "OnRootMismatch"]),
+            // SELinuxMount is off, but Kubernetes spares whatever had a policy before.
+            "seLinuxChangePolicy" if old.is_some_and(|old| old.has("spec.securityContext.seLinuxChangePolicy")) => {
+                field.one_of(&["MountOption", "Recursive"]);
+            }
             "seLinuxChangePolicy" => _ = field.one_of(&["Recursive"]),
             "supplementalGroups" => field.each().for_each(|group| _ = group.within(IDS)),
             "supplementalGroupsPolicy" => _ = field.one_of(&["Merge", "Strict"]),
@@ -57,8 +61,9 @@ pub(super) fn container(context: Cursor<'_>, scope: &Scope<'_>) {
         match name {
             "allowPrivilegeEscalation" if !field.is_true() => {
                 let admin = context.at("capabilities.add").strs().any(|capability| capability == "CAP_SYS_ADMIN");
-                let escalates = admin || context["privileged"].is_true();
-                context.check(!escalates, "`privileged` and CAP_SYS_ADMIN need `allowPrivilegeEscalation`");
+                const RULE: &str = "cannot set `allowPrivilegeEscalation` to false and";
+                context.check(!context["privileged"].is_true(), format_args!("{RULE} `privileged` to true"));
+                context.check(!admin, format_args!("{RULE} `capabilities.Add` CAP_SYS_ADMIN"));
             }
             "privileged" if field.is_true() && !scope.allow_privileged => {
                 field.forbidden("disallowed by cluster policy")
@@ -75,38 +80,34 @@ pub(super) fn container(context: Cursor<'_>, scope: &Scope<'_>) {
 
 fn shared(name: &str, field: Cursor<'_>) {
     match name {
-        "appArmorProfile" => profile(field, |name| {
-            name.check(name.str().trim() == name.str(), "must not be padded with whitespace");
-            name.required();
-            name.max_bytes(app_armor::MAX_NAME);
-        }),
+        "appArmorProfile" => app_armor_profile(field),
         "runAsGroup" | "runAsUser" => _ = field.within(IDS),
-        "seccompProfile" => {
-            profile(field, |name| _ = name.is(DESCENDING));
-            if !PROFILE_TYPES.contains(&field["type"].str()) {
-                names_no_file(field);
-            }
-        }
+        "seccompProfile" => seccomp_profile(field),
         "windowsOptions" => platform::windows_options(field),
         _ => {}
     }
 }
 
-/// A seccomp or AppArmor profile. `local` has the rules for the name of one that is on the node.
-fn profile(profile: Cursor<'_>, local: impl Fn(Cursor<'_>)) {
+fn app_armor_profile(profile: Cursor<'_>) {
     let (kind, name) = (profile.field("type"), profile.field("localhostProfile"));
     if *kind == "Localhost" {
-        if name.required_set() {
-            local(name);
-        }
-    } else if kind.required() && kind.one_of(PROFILE_TYPES) {
-        names_no_file(profile);
+        name.needed("must be set when AppArmor type is Localhost");
+        name.check(name.str().trim() == name.str(), "must not be padded with whitespace");
+        name.max_bytes(app_armor::MAX_NAME);
+    } else if kind.needed("type is required when appArmorProfile is set") && kind.one_of(PROFILE_TYPES) {
+        name.check(name.is_null(), "can only be set when AppArmor type is Localhost");
     }
 }
 
-fn names_no_file(profile: Cursor<'_>) {
-    let name = profile.field("localhostProfile");
-    name.check(name.is_null(), "can only be set when the type is Localhost");
+fn seccomp_profile(profile: Cursor<'_>) {
+    let (kind, name) = (profile.field("type"), profile.field("localhostProfile"));
+    let _ = kind.needed("type is required when seccompProfile is set") && kind.one_of(PROFILE_TYPES);
+    if *kind == "Localhost" {
+        let _ = name.needed_set("must be set when seccomp type is Localhost") && name.is(DESCENDING);
+    } else if name.is_set() {
+        let rule = "can only be set when seccomp type is Localhost";
+        name.holding(&profile).fault_showing_as(FaultReason::Invalid, "io.k8s.api.core.v1.SeccompProfile", rule);
+    }
 }
 
 fn sysctls(sysctls: Cursor<'_>, spec: &Value) {
@@ -121,7 +122,7 @@ fn sysctls(sysctls: Cursor<'_>, spec: &Value) {
         for (shared, applies) in [("hostNetwork", dotted.starts_with("net.")), ("hostIPC", of_ipc)] {
             name.check(
                 !(applies && spec[shared].is_true()),
-                format_args!("would change the node, as {shared} is true"),
+                format_args!("may not be specified when '{shared}' is true"),
             );
         }
     }

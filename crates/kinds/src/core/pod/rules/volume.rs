@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
-use roadstead_model::validation::meta;
+use roadstead_model::validation::{Quoted, meta};
 use roadstead_model::{Cursor, Value};
 
 use super::env;
 use super::paths::{DESCENDING, PROJECTED};
+use crate::core::persistent_volume_claim;
 use crate::core::pod::seen::Seen;
-use crate::core::{persistent_volume_claim, volume_source};
+use crate::core::volume_source::{self, token_lifetime};
 
 /// The volumes without a fault, by name. Only these can be mounted.
 pub(super) type Volumes<'a> = HashMap<&'a str, &'a Value>;
@@ -50,9 +51,6 @@ const SOURCES: [&str; 29] = [
 /// A longer name is refused in any case, and is not worth copying whole for each volume.
 const MAX_POD_NAME: usize = 253;
 
-/// How long a projected token may last: from ten minutes to what 32 bits hold.
-const TOKEN_SECONDS: std::ops::RangeInclusive<i64> = 600..=1 << 32;
-
 pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>) -> Volumes<'a> {
     let mut sound = Volumes::new();
     let pod_name = pod.map(Value::name).filter(|name| !name.is_empty());
@@ -68,8 +66,10 @@ pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>) -> Vol
         let name = volume.field("name");
         if name.required() {
             name.is(DNS_LABEL);
-            if claim_of(value).is_some_and(|claim| !DNS_SUBDOMAIN.accepts(&claim)) {
-                name.invalid("must, after the pod's name and a dash, be a valid name for a claim");
+            if let Some(claim) = claim_of(value) {
+                for objection in DNS_SUBDOMAIN.objections(&claim) {
+                    name.invalid(format_args!("PVC name {}: {objection}", Quoted(&claim)));
+                }
             }
         }
         if sound.contains_key(name.str()) {
@@ -79,10 +79,12 @@ pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>) -> Vol
             sound.insert(value["name"].str(), value);
         }
         let claim = volume.field("persistentVolumeClaim.claimName");
-        claim.check(!made.contains(claim.str()), "must not be the claim of one of the pod's ephemeral volumes");
+        claim.check(!made.contains(claim.str()), "must not reference a PVC that gets created for an ephemeral volume");
         if pod.is_some_and(|pod| pod.at("spec.serviceAccountName").is_zero()) {
             for projection in volume.field("projected.sources").each() {
-                projection.field("serviceAccountToken").absent("needs the pod's serviceAccountName");
+                projection
+                    .field("serviceAccountToken")
+                    .absent("must not be specified when serviceAccountName is not set");
             }
         }
     }
@@ -104,7 +106,7 @@ fn sources(volume: Cursor<'_>) {
     }
     let blamed = if first == "gcePersistentDisk" { "persistentDisk" } else { first };
     source(first, volume.field(blamed).holding(&volume[first]));
-    volume_source::validate_initiator_length(volume.field("name"), &volume["iscsi"]);
+    volume_source::validate_initiator_length(volume.field("name"), volume["name"].str(), &volume["iscsi"]);
 }
 
 fn source(kind: &str, source: Cursor<'_>) {
@@ -120,12 +122,16 @@ fn source(kind: &str, source: Cursor<'_>) {
         }
         "downwardAPI" => downward_files(source),
         "emptyDir" if source["sizeLimit"].quantity().is_negative() => {
-            source.field("sizeLimit").forbidden("must not be negative");
+            source.field("sizeLimit").forbidden("SizeLimit field must be a valid resource quantity");
         }
         "ephemeral" => claim_template(source.field("volumeClaimTemplate")),
         "gitRepo" => {
             source.field("repository").required();
             source.field("directory").is(DESCENDING);
+        }
+        "iscsi" => {
+            volume_source::validate(kind, source);
+            volume_source::validate_iscsi_names(source, " starting with iqn, eui, or naa");
         }
         "persistentVolumeClaim" => _ = source.field("claimName").required(),
         "projected" => projected(source),
@@ -160,7 +166,12 @@ fn downward_files(source: Cursor<'_>) {
         match (item.field("fieldRef").present(), item.field("resourceFieldRef").present()) {
             (Some(reference), other) => {
                 env::field_reference(reference, env::FILE_FIELDS);
-                item.check(other.is_none(), "fieldRef and resourceFieldRef exclude each other");
+                if other.is_some() {
+                    item.invalid_showing(
+                        "resource",
+                        "fieldRef and resourceFieldRef can not be specified simultaneously",
+                    );
+                }
             }
             (None, Some(reference)) if reference.field("containerName").required() => {
                 env::resource_reference(reference)
@@ -178,13 +189,15 @@ fn projected(volume: Cursor<'_>) {
             match kind {
                 "downwardAPI" => downward_files(source),
                 "serviceAccountToken" => {
-                    source.field("expirationSeconds").within(TOKEN_SECONDS);
+                    token_lifetime(source.field("expirationSeconds"));
                     file(volume.holding(source.value()));
                 }
                 _ => keys(source, "name"),
             }
             for path in projection.value()[kind]["items"].items().iter().map(|item| &item["path"]) {
-                volume.holding(path).check(path.is_zero() || paths.insert(path.str()), "conflicting duplicate paths");
+                if !path.is_zero() && !paths.insert(path.str()) {
+                    volume.invalid_showing(source.get("name").unwrap_or(path), "conflicting duplicate paths");
+                }
             }
         }
         if projection.each_field().count() > 1 {
