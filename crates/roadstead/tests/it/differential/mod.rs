@@ -6,6 +6,7 @@ mod cases;
 mod cel;
 mod mistake;
 mod paths;
+mod schemas;
 mod sockets;
 mod trust;
 mod wording;

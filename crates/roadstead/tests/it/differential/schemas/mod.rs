@@ -1,0 +1,115 @@
+//! Definitions, custom objects and the small languages inside them, to Roadstead and to kube-apiserver. Refusals are
+//! compared by their whole messages, since operators' tests quote them. `SEED` and `MISTAKES` choose other cases, and more.
+
+mod definitions;
+mod objects;
+mod patterns;
+mod spellings;
+mod yaml;
+
+use std::collections::BTreeSet;
+
+use crate::harness::{Client, Reference, Reply, Server, Value, definition_in, eventually, setting, value};
+
+const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+
+/// Roadstead and the reference, and what they have disagreed on.
+struct Pair {
+    clients: [Client; 2],
+    dice: fastrand::Rng,
+    /// How many generated cases of each sort are tried.
+    rounds: u64,
+    compared: usize,
+    differences: Vec<String>,
+}
+
+impl Pair {
+    /// An answer is a set of statements, of which those are reported that only one side makes.
+    fn compare(&mut self, what: impl std::fmt::Display, ask: impl Fn(&Client) -> BTreeSet<String>) {
+        let [ours, theirs] = self.clients.each_ref().map(ask);
+        self.compared += 1;
+        for (side, this, other) in [("here", &ours, &theirs), ("there", &theirs, &ours)] {
+            let lines = this.difference(other).map(|statement| format!("{what}: only {side}: {statement:.600}"));
+            self.differences.extend(lines);
+        }
+    }
+
+    /// Serves a kind on both sides, and returns the path of its objects.
+    fn define(&self, kind: &str, version: &Value) -> String {
+        let path = format!("/apis/example.com/v1/namespaces/default/{}s", kind.to_lowercase());
+        for client in &self.clients {
+            client.post(DEFINITIONS, &definition(kind, version)).ok();
+            eventually("the kind is served", || client.get(&path).code == 200);
+        }
+        path
+    }
+
+    fn pick<'a, T>(&mut self, choices: &'a [T]) -> &'a T {
+        &choices[self.dice.usize(..choices.len())]
+    }
+}
+
+fn read(text: &str) -> Value {
+    roadstead_model::yaml::parse(text.as_bytes()).unwrap().value
+}
+
+fn definition(kind: &str, version: &Value) -> Value {
+    definition_in("example.com", kind, std::slice::from_ref(version))
+}
+
+/// A version whose objects have these fields.
+fn version(fields: Value) -> Value {
+    let schema = value!({"openAPIV3Schema": {"type": "object", "properties": fields}});
+    value!({"name": "v1", "served": true, "storage": true, "schema": schema})
+}
+
+fn object(kind: &str, mut fields: Value) -> Value {
+    fields.set("apiVersion", "example.com/v1");
+    fields.set("kind", kind);
+    fields.set("metadata.name", "a");
+    fields
+}
+
+/// The code, the warnings, and each cause of a refusal. Their order follows that of Go's maps, which is random.
+fn verdict(reply: Reply) -> BTreeSet<String> {
+    let causes = reply.body.at("details.causes").items().iter();
+    let causes = causes.map(|it| format!("{} {}: {}", it["reason"].str(), it["field"].str(), it["message"].str()));
+    let warnings = reply.headers.get_all("warning").iter().map(|it| String::from_utf8_lossy(it.as_bytes()).into());
+    causes.chain(warnings).chain([reply.code.to_string()]).collect()
+}
+
+/// The paths of all that lies below a value, each as its names and indices.
+fn places(value: &Value) -> Vec<Vec<String>> {
+    let fields = value.entries().iter().map(|(name, field)| (name.to_owned(), field));
+    let items = value.items().iter().enumerate().map(|(index, item)| (index.to_string(), item));
+    let below = |(step, inner): (String, &Value)| {
+        let rests = [Vec::new()].into_iter().chain(places(inner));
+        rests.map(move |rest| [vec![step.clone()], rest].concat())
+    };
+    fields.chain(items).flat_map(below).collect()
+}
+
+fn place_mut<'a>(root: &'a mut Value, path: &[String]) -> Option<&'a mut Value> {
+    path.iter().try_fold(root, |value, step| match value {
+        Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+        _ => value.get_mut(step),
+    })
+}
+
+#[test]
+fn definitions_and_their_objects_get_the_answers_of_the_reference() {
+    let plugins = "--disable-admission-plugins=ServiceAccount";
+    let (server, reference) = (Server::start_with(&[plugins, "--controllers=none"]), Reference::start_with(&[plugins]));
+    let mut pair = Pair {
+        clients: [server.admin(), reference.admin()],
+        dice: fastrand::Rng::with_seed(setting("SEED", 1)),
+        rounds: 20 * setting("MISTAKES", 6),
+        compared: 0,
+        differences: Vec::new(),
+    };
+    for compare in [definitions::compare, objects::compare, patterns::compare, spellings::compare, yaml::compare] {
+        compare(&mut pair);
+    }
+    assert!(pair.differences.is_empty(), "of {} answers:\n{}", pair.compared, pair.differences.join("\n"));
+    assert!(pair.compared > 500, "{}", pair.compared);
+}
