@@ -36,6 +36,6 @@ impl PageToken {
                 remaining: fields["left"].as_int().and_then(|count| count.try_into().ok()),
             })
         };
-        read().ok_or_else(|| Status::bad_request("invalid continue token: it was not made by this server"))
+        read().ok_or_else(|| Status::bad_request("invalid continue token: continue key is not valid"))
     }
 }

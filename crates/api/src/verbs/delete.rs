@@ -6,10 +6,12 @@ use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Cursor, GroupKind, GroupResource, Report, Status, Str, Value, schema, value};
 use roadstead_store::{Priority, Record, Txn};
 
+use super::update::precondition_failed;
 use super::{Attempt, ListOptions, Page};
 use crate::admission::Operation;
 use crate::copies::Deletion;
-use crate::{Answer, Api, Call, Object, Result, Target};
+use crate::definitions::DEFINITIONS;
+use crate::{Answer, Api, Call, Object, Resource, Result, Target};
 
 /// How many objects of a collection are deleted at a time, so that they share their commits.
 const COLLECTION_CONCURRENCY: usize = 128;
@@ -141,12 +143,17 @@ impl Attempt<'_> {
             ("ResourceVersion", &options.resource_version, old.resource_version(), "modified"),
         ] {
             if let Some(wanted) = wanted.as_deref().filter(|wanted| *wanted != found) {
+                let Resource { name, form, stored_as, .. } = &*self.target.resource;
+                // These two check for themselves, before Kubernetes' generic store does.
+                if name.is("", "namespaces") || stored_as == DEFINITIONS {
+                    return Err(Status::conflict(name, old.name(), precondition_failed(what, wanted, found)));
+                }
+
                 let why = format!(
                     "the {what} in the precondition ({wanted}) does not match the {what} in record ({found}). The \
                      object might have been {cause}"
                 );
                 // Kubernetes names the kind here, where other conflicts name the resource.
-                let form = &self.target.resource.form;
                 return Err(Status::conflict(&GroupResource::new(&form.version.group, &form.kind), old.name(), why));
             }
         }

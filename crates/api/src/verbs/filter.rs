@@ -37,15 +37,7 @@ impl Filter {
                 Selectable::Text(name) | Selectable::Computed(name, _) => (name == requirement.field).then_some(name),
                 Selectable::Alias(name, stored_name) => (name == requirement.field).then_some(stored_name),
             });
-            let (field, form) = (&requirement.field, &target.resource.form);
-            let refusal = || {
-                Status::bad_request(if form.is_builtin() && form.strategy.selectable().is_empty() {
-                    format!(r#"{field:?} is not a known field selector: only "metadata.name", "metadata.namespace""#)
-                } else {
-                    format!("field label not supported: {field}")
-                })
-            };
-            requirement.field = stored_name.ok_or_else(refusal)?.into();
+            requirement.field = stored_name.ok_or_else(|| unknown_field(&target.resource, &requirement.field))?.into();
         }
 
         if let Some(creator) = &target.creator {
@@ -106,4 +98,18 @@ impl Filter {
                 _ => record.field(field).unwrap_or_default(),
             })
     }
+}
+
+/// Kubernetes has a sentence for kinds without selectable fields of their own, one for the rest, and two exceptions.
+fn unknown_field(resource: &Resource, field: &str) -> Status {
+    let form = &resource.form;
+    Status::bad_request(match form.kind.as_str() {
+        _ if !form.is_builtin() => format!("field label not supported: {field}"),
+        "Job" => format!("field label {field:?} not supported for Job"),
+        "ResourceSlice" => format!("field label not supported for {}, Kind=ResourceSlice: {field}", form.api_version),
+        _ if form.strategy.selectable().is_empty() => {
+            format!(r#"{field:?} is not a known field selector: only "metadata.name", "metadata.namespace""#)
+        }
+        _ => format!("field label not supported: {field}"),
+    })
 }

@@ -153,8 +153,8 @@ impl Api {
         let Some(revision) = token.revision.map(Revision) else { return self.latest().await };
         self.snapshot_at(scope, revision).await.map_err(|mut failure| {
             if failure.code == 410 {
-                failure.message = "The provided continue parameter is too old for a consistent list. Start the list again, or \
-                                   go on with the token in this reply, which shows the remaining objects as they are now."
+                failure.message = "The provided continue parameter is too old to display a consistent list result. Start the \
+                                   list again, or go on with the token in this reply, which shows the rest as it is now."
                     .into();
                 let (namespace, name) = (token.namespace.clone(), token.name.clone());
                 failure.continue_token = Some(PageToken { revision: None, namespace, name, remaining: None }.encode());

@@ -171,10 +171,14 @@ impl Attempt<'_> {
         let key: Vec<_> = key.into_iter().filter(|part| !part.is_empty()).collect();
 
         let why = format!(
-            "StorageError: invalid object, Code: 4, Key: /registry/{}, ResourceVersion: 0, AdditionalErrorMsg: \
-             Precondition failed: {what} in precondition: {wanted}, {what} in object meta: {found}",
-            key.join("/")
+            "StorageError: invalid object, Code: 4, Key: /registry/{}, ResourceVersion: 0, AdditionalErrorMsg: {}",
+            key.join("/"),
+            precondition_failed(what, wanted, found)
         );
         Status::conflict(&resource.name, name, why)
     }
+}
+
+pub(super) fn precondition_failed(what: &str, wanted: &str, found: &str) -> String {
+    format!("Precondition failed: {what} in precondition: {wanted}, {what} in object meta: {found}")
 }

@@ -62,7 +62,8 @@ impl Writer<'_> {
         let mut kept = result.clone();
         prune(&shape, &mut kept, last.fields.node(), owned_there.node());
         if kept == result {
-            return Ok(merged.clone());
+            // The object makes the round trip all the same, and so loses what a webhook fails to carry.
+            return self.back_from(home, result, merged);
         }
         for (version, owned, (mut whole, shape)) in elsewhere {
             let mut held = every_path(&shape, &self.versions.convert(&kept, home, version)?.0);
@@ -73,11 +74,15 @@ impl Writer<'_> {
         }
         prune(&shape, &mut result, last.fields.node(), every_path(&shape, &kept).node());
         reopen(&mut result, &kept);
-        if home == self.api_version {
-            Ok(result)
-        } else {
-            self.versions.convert_back(&result, home, merged, self.api_version)
+        self.back_from(home, result, merged)
+    }
+
+    /// `original` after `edited` was made from its conversion to `version`.
+    fn back_from(&self, version: &str, edited: Value, original: &Value) -> Result<Value, Unconvertible> {
+        if version == self.api_version {
+            return Ok(edited);
         }
+        self.versions.convert_back(&edited, version, original, self.api_version)
     }
 }
 

@@ -23,7 +23,8 @@ pub fn to_scale(parent: &Value, path_in: impl Fn(&str) -> Str) -> Value {
 
 /// Makes the owners of the replica count in `parent` those that its `Scale` has after a write.
 ///
-/// An owner that stays keeps its entry as it is. Kubernetes splits such an `Update` entry in two, and loses one at the next write.
+/// An owner that stays keeps its entry, unless that is an `Update` in another version. Kubernetes splits each such `Update`
+/// entry in two, and loses one at the next write.
 pub fn from_scale(
     parent: &mut Value,
     parent_api_version: &str,
@@ -37,7 +38,8 @@ pub fn from_scale(
     let owners: HashSet<_> = on_scale.iter().map(writer_of).collect();
     entries.retain_mut(|entry| {
         let path = path_in(&entry.api_version);
-        if entry.fields.node().contains(&path) && owners.contains(&writer_of(entry)) {
+        let is_same_owner = entry.operation == Operation::Apply || entry.api_version == parent_api_version;
+        if is_same_owner && entry.fields.node().contains(&path) && owners.contains(&writer_of(entry)) {
             kept.insert(writer_of(entry));
         } else {
             entry.fields.subtract(&FieldSet::of_path(&path));
@@ -47,7 +49,12 @@ pub fn from_scale(
     for newcomer in on_scale.drain(..).filter(|entry| !kept.contains(&writer_of(entry))) {
         // Kubernetes records no time for these.
         let (api_version, fields) = (parent_api_version.into(), FieldSet::of_path(&path_in(parent_api_version)));
-        entries.push(Entry { api_version, time: None, fields, ..newcomer });
+        let mut entry = Entry { api_version, time: None, fields, ..newcomer };
+        if let Some(twin) = entries.take(&entry) {
+            entry.fields.add(twin.fields);
+            entry.time = twin.time;
+        }
+        entries.push(entry);
     }
     parent.set(entries::PATH, entries.into_value());
 }

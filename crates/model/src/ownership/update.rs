@@ -1,6 +1,6 @@
 //! What any write does to the owners of an object.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use super::changes::Changes;
@@ -137,9 +137,9 @@ impl Writer<'_> {
 
     /// Fits the entries to today's schemas, drops those whose version is gone, and returns `old` in the other versions.
     pub(super) fn reconcile(&self, old: &Value, entries: &mut Entries) -> Result<Views, String> {
-        let mut views = Views::new();
+        let (mut views, mut tried) = (Views::new(), HashSet::new());
         for Entry { api_version: version, .. } in entries.iter() {
-            if version == self.api_version || views.contains_key(version) {
+            if version == self.api_version || !tried.insert(version.clone()) {
                 continue;
             }
             match self.in_version(old, version) {

@@ -141,6 +141,10 @@ impl Merger {
         let present = edit.fields.get_mut(name).map(|list| list.as_array_mut().ok_or_else(not_a_list)).transpose()?;
         let key = rules.merge_key;
         check_order(change.as_deref().unwrap_or_default(), order, key)?;
+        let lengths = [present.as_deref(), change.as_ref()].map(|list| list.map(Vec::len));
+        if lengths.iter().flatten().max() == Some(&0) {
+            return Err(malformed("no elements in any of the given slices"));
+        }
         let Some(items) = present else {
             if let Some(mut items) = change {
                 items.retain_mut(drop_directed);

@@ -151,3 +151,11 @@ fn runaway_depth_and_size_are_refused() {
     let flood = b"\x12\x00".repeat(MAX_VALUES);
     assert!(matches!(read(&core("PodList"), &enveloped(&flood)), Err(ProtobufError::TooLarge)));
 }
+
+#[test]
+fn embedded_json_has_the_bytes_that_go_writes() {
+    let shape = schema::of_kind("apps", "v1", "ControllerRevision").unwrap();
+    let out = encoded(&shape, "ControllerRevision", &value!({"data": {"run": "a && b > c"}}));
+
+    assert!(String::from_utf8_lossy(&out).contains(r#"{"run":"a \u0026\u0026 b \u003e c"}"#));
+}

@@ -9,6 +9,9 @@ use crate::{Map, Path, Value};
 /// How many values an object may leave for the server to fill in. Three bytes, `{},`, can stand for a dozen of them.
 pub const MAX_IMPLIED_VALUES: usize = 250_000;
 
+/// The official Java client sends every list and map that is not set as an empty one, so this is room for over a thousand.
+const MAX_EMPTY_PATH_BYTES: usize = 64 << 10;
+
 const STEPS_PER_IMPLIED_VALUE: usize = 8;
 
 /// A value that its type cannot hold.
@@ -33,12 +36,12 @@ pub enum Decoder {
     Converter,
 }
 
-/// The paths of what a document had and its object will not have. Each list stops at [`MAX_REPORTED`].
+/// The paths of what a document had and its object will not have.
 #[derive(Debug, Default)]
 pub struct Dropped {
-    /// The fields that are not declared.
+    /// The first [`MAX_REPORTED`] fields that are not declared.
     pub unknown: Vec<String>,
-    /// The empty lists and maps, which canonical form does not tell from absent ones.
+    /// The empty lists and maps, which canonical form does not tell from absent ones: the first 64 KiB of their paths.
     pub empty: Vec<String>,
 }
 
@@ -71,6 +74,7 @@ struct Reader {
     /// Kubernetes does not report unknown fields inside a value that may be a schema or something else.
     quiet: bool,
     implied: usize,
+    empty_path_bytes: usize,
 }
 
 type Outcome = Result<(), Box<Mismatch>>;
@@ -152,8 +156,10 @@ impl Reader {
             if value.is_set() {
                 outcome = self.value(&field.shape, value, &path).map_err(|mismatch| mismatch.within(declared, name));
                 let is_empty = matches!(field.shape, Shape::List(_) | Shape::Map(_)) && value.is_zero();
-                if is_empty && self.dropped.empty.len() < MAX_REPORTED {
-                    self.dropped.empty.push(path.to_string());
+                if is_empty && self.empty_path_bytes < MAX_EMPTY_PATH_BYTES {
+                    let path = path.to_string();
+                    self.empty_path_bytes += path.len();
+                    self.dropped.empty.push(path);
                 }
             }
             let keep = outcome.is_err() || !says_nothing(field, value);

@@ -95,8 +95,7 @@ impl<'a> Cursor<'a> {
 
     /// Whether the client sent an empty list or map here. Kubernetes refuses that in a few places that must be absent.
     pub fn was_sent_empty(&self) -> bool {
-        let paths = &self.report.sent_empty;
-        !paths.is_empty() && paths.contains(&self.path.to_string())
+        self.report.was_sent_empty(&self.path)
     }
 
     /// Where faults go.

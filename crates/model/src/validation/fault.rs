@@ -110,6 +110,13 @@ impl fmt::Display for Fault {
     }
 }
 
+/// One spelling for the two that a map's entry has in paths: `a[b]` and `a.b`. A path in a definition's schema starts at
+/// that schema, since one that all versions share is blamed as `spec.validation`.
+fn dotted(path: &str) -> String {
+    let path = path.split_once("openAPIV3Schema").map_or(path, |(_, inside)| inside);
+    path.replace('[', ".").replace(']', "")
+}
+
 /// Collects the faults and warnings of one object, so that all are reported together.
 #[derive(Debug, Default)]
 pub struct Report {
@@ -117,7 +124,7 @@ pub struct Report {
     warnings: RefCell<Vec<String>>,
     shape: Option<Shape>,
     /// The paths of the lists and maps that the object came with empty, and that canonical form has dropped.
-    pub(super) sent_empty: Vec<String>,
+    sent_empty: HashSet<String>,
 }
 
 impl Report {
@@ -139,7 +146,11 @@ impl Report {
 
     /// For an object that came with empty lists or maps at these paths.
     pub fn knowing(self, sent_empty: Vec<String>) -> Self {
-        Self { sent_empty, ..self }
+        Self { sent_empty: sent_empty.iter().map(|path| dotted(path)).collect(), ..self }
+    }
+
+    pub(super) fn was_sent_empty(&self, path: &Path<'_>) -> bool {
+        !self.sent_empty.is_empty() && self.sent_empty.contains(&dotted(&path.to_string()))
     }
 
     /// Adds a fault, unless it is there already or [`MAX_FAULTS`] is reached.

@@ -176,7 +176,7 @@ pub fn conditions(conditions: Cursor<'_>) {
 
 /// Where a template's metadata may have only labels and annotations, even an empty list is refused.
 pub fn no_empty_lists(metadata: Cursor<'_>) {
-    for list in ["finalizers", "ownerReferences"].map(|name| metadata.field(name)) {
+    for list in ["ownerReferences", "finalizers"].map(|name| metadata.field(name)) {
         if list.was_sent_empty() {
             list.forbidden("cannot be set");
         }

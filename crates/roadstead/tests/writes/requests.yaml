@@ -22,11 +22,11 @@
 - [strategic core/configmaps/a, "null"]
 - [json core/configmaps/a, "{}"]
 - [json core/configmaps/a, [{op: 1}]]
-- [apply core/configmaps/a?fieldManager=m, "a: [", "error decoding YAML: error converting YAML to JSON: yaml: line 1"]
+- ["apply core/configmaps/a?fieldManager=m", "a: [", "error decoding YAML: error converting YAML to JSON: yaml: line 1"]
 ---
 # What Go's decoder repairs, reads and refuses.
-- [POST core/configmaps?dryRun=All, '{"metadata":{"name":"b"},"data":{"a":"\ud800x\udc00\ud83d\ude00\\ud800"}}']
-- [POST core/configmaps?dryRun=All, {metadata: {name: b}, binaryData: {a: [1, 255]}}]
+- ["POST core/configmaps?dryRun=All", '{"metadata":{"name":"b"},"data":{"a":"\ud800x\udc00\ud83d\ude00\\ud800"}}']
+- ["POST core/configmaps?dryRun=All", {metadata: {name: b}, binaryData: {a: [1, 255]}}]
 - [POST core/configmaps, {binaryData: {a: "YQ!"}}, "illegal base64 data at input byte 2"]
 - [POST core/configmaps, {data: {a: 1}}]
 - [POST core/configmaps, {data: []}]
@@ -39,10 +39,10 @@
 - [POST core/pods, {spec: {containers: [{resources: {limits: {cpu: lots}}}]}}, "quantities must match"]
 - [POST core/pods, {spec: {priority: 4294967296}}]
 - [POST v1/widgets, {apiVersion: example.com/v1, kind: Widget, metadata: {labels: {a: 1}}}]
-- [POST core/configmaps?fieldValidation=Strict, '{"metadata":{"name":"b","name":"c"},"typo":1}']
-- [merge core/configmaps/a?fieldValidation=Strict, {typo: 1}, '": strict decoding error: unknown field "typo"']
+- ["POST core/configmaps?fieldValidation=Strict", '{"metadata":{"name":"b","name":"c"},"typo":1}']
+- ["merge core/configmaps/a?fieldValidation=Strict", {typo: 1}, '": strict decoding error: unknown field "typo"']
 - [json core/configmaps/a, [{op: add, path: /data, value: {}, typo: 1}]]
-- [apply core/configmaps/a?fieldManager=m&fieldValidation=Strict, "kind: A\nkind: ConfigMap\napiVersion: v1", 'key "kind" already set in map']
+- ["apply core/configmaps/a?fieldManager=m&fieldValidation=Strict", "kind: A\nkind: ConfigMap\napiVersion: v1", 'key "kind" already set in map']
 ---
 # Kinds, versions and names that are not the route's.
 - [POST core/configmaps, {kind: Secret}]
@@ -54,8 +54,8 @@
 - [PUT core/configmaps/a, {metadata: {name: b}}]
 - [PUT core/configmaps/a, {}]
 - [GET core/configmaps/a%25]
-- [apply core/configmaps/a?fieldManager=m, {}]
-- [apply core/configmaps/a?fieldManager=m, {apiVersion: apps/v1, kind: ConfigMap}]
+- ["apply core/configmaps/a?fieldManager=m", {}]
+- ["apply core/configmaps/a?fieldManager=m", {apiVersion: apps/v1, kind: ConfigMap}]
 - - POST apps/deployments
   - metadata: {name: web}
     spec: {selector: {matchLabels: &app {app: web}}, template: {metadata: {labels: *app}, spec: {containers: [{name: a, image: a}]}}}
@@ -82,29 +82,30 @@
 - [merge v1/widgets/a, '{"spec":{"inner":{"apiVersion":"v1","kind":"A","metadata":{"generation":1.0}}}}']
 - [merge v1/widgets/a, '{"metadata":{"generation":1.5}}', "cannot unmarshal number 1.5 into Go struct field ObjectMeta.generation"]
 - [merge v1/widgets/a, '{"spec":{"replicas":2.0}}', ".spec.replicas: Invalid value"]
-- [apply v1/widgets/a?fieldManager=m, '{"apiVersion":"example.com/v1","kind":"Widget","spec":{"ruled":2.0}}']
+- ["apply v1/widgets/a?fieldManager=m", '{"apiVersion":"example.com/v1","kind":"Widget","spec":{"ruled":2.0}}']
 ---
 # Patches that do not apply.
 - [json core/configmaps/a, [{op: remove, path: /nothing}]]
 - [strategic apps/deployments/web, {$patch: other}]
+- [strategic apps/deployments/web, {metadata: {$setElementOrder/finalizers: [], finalizers: []}}]
 - [strategic apps/deployments/web, {spec: {$retainKeys: [a], replicas: 1}}]
 - [strategic apps/deployments/web, {spec: {template: {spec: {containers: [{image: a}]}}}}]
 - [strategic apps/deployments/web, {spec: {template: {spec: {containers: [{$patch: merge}]}}}}]
 - [strategic apps/deployments/web, {spec: {template: {spec: {$setElementOrder/containers: 1}}}}]
 - [strategic apps/deployments/web, {spec: {template: {spec: {$setElementOrder/containers: [{name: b}], containers: [{name: a}]}}}}]
-- [apply core/configmaps/a?fieldManager=m, {apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: default, typo: 1}}]
-- [apply core/configmaps/a?fieldManager=m, {apiVersion: v1, kind: ConfigMap, data: {a: 1}}]
-- [apply core/configmaps/a?fieldManager=m, {apiVersion: v1, kind: ConfigMap, data: [a]}]
-- [apply core/configmaps/a?fieldManager=m, {apiVersion: v1, kind: ConfigMap, metadata: {finalizers: [a, a, null]}}]
-- [apply core/configmaps/a?fieldManager=m, {apiVersion: v1, kind: ConfigMap, metadata: {generation: one}}]
-- [apply core/serviceaccounts/a?fieldManager=m, {apiVersion: v1, kind: ServiceAccount, secrets: [{}]}]
-- [apply apps/deployments/web?fieldManager=m&force=true, {apiVersion: apps/v1, kind: Deployment, spec: {replicas: 1.5}}, "to proper version: unable to convert unstructured object to apps/v1, Kind=Deployment: cannot convert float64 to int32"]
+- ["apply core/configmaps/a?fieldManager=m", {apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: default, typo: 1}}]
+- ["apply core/configmaps/a?fieldManager=m", {apiVersion: v1, kind: ConfigMap, data: {a: 1}}]
+- ["apply core/configmaps/a?fieldManager=m", {apiVersion: v1, kind: ConfigMap, data: [a]}]
+- ["apply core/configmaps/a?fieldManager=m", {apiVersion: v1, kind: ConfigMap, metadata: {finalizers: [a, a, null]}}]
+- ["apply core/configmaps/a?fieldManager=m", {apiVersion: v1, kind: ConfigMap, metadata: {generation: one}}]
+- ["apply core/serviceaccounts/a?fieldManager=m", {apiVersion: v1, kind: ServiceAccount, secrets: [{}]}]
+- ["apply apps/deployments/web?fieldManager=m&force=true", {apiVersion: apps/v1, kind: Deployment, spec: {replicas: 1.5}}, "to proper version: unable to convert unstructured object to apps/v1, Kind=Deployment: cannot convert float64 to int32"]
 ---
 # Preconditions, deletes, dry runs and parameters.
 - [PUT core/configmaps/a, {metadata: {name: a, uid: other}}, "StorageError: invalid object, Code: 4, Key: /registry/configmaps/default/a, ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: UID in precondition: other, UID in object meta: "]
 - [PUT core/configmaps/a, {metadata: {name: a, resourceVersion: "1"}}]
 - [PUT core/configmaps/a, {metadata: {name: a, resourceVersion: one}}]
-- [apply core/configmaps/b?fieldManager=m, {apiVersion: v1, kind: ConfigMap, metadata: {name: b, uid: other}}]
+- ["apply core/configmaps/b?fieldManager=m", {apiVersion: v1, kind: ConfigMap, metadata: {name: b, uid: other}}]
 - [DELETE apps/deployments/web, {preconditions: {uid: other}}, 'on Deployment.apps "web": the UID in the precondition (other) does not match the UID in record (']
 - [DELETE core/configmaps/a, {preconditions: {resourceVersion: "1"}}, "). The object might have been modified"]
 - [DELETE core/configmaps/a, "{"]
@@ -112,20 +113,33 @@
 - [DELETE core/configmaps/a, {propagationPolicy: Orphan, orphanDependents: true}]
 - [POST core/configmaps, {metadata: {name: held, finalizers: [example.com/a]}}]
 - [DELETE core/configmaps/held, {orphanDependents: false}]
-- [POST core/configmaps?dryRun=All, {metadata: {name: b, resourceVersion: "7", selfLink: /b}}]
-- [PUT core/configmaps/a?dryRun=All, {metadata: {name: a, selfLink: /a}}]
-- [apply core/configmaps/b?fieldManager=m&dryRun=All, {apiVersion: v1, kind: ConfigMap, metadata: {name: b, selfLink: /b}}]
-- [GET core/configmaps/a?resourceVersion=one]
-- [GET core/configmaps?resourceVersion=one]
-- [GET core/configmaps?resourceVersionMatch=Exact]
-- [GET core/configmaps?limit=one, null, 'strconv.ParseInt: parsing "one": invalid syntax']
-- [merge core/configmaps/a?fieldValidation=Other, {}]
+- ["POST core/configmaps?dryRun=All", {metadata: {name: b, resourceVersion: "7", selfLink: /b}}]
+- ["PUT core/configmaps/a?dryRun=All", {metadata: {name: a, selfLink: /a}}]
+- ["apply core/configmaps/b?fieldManager=m&dryRun=All", {apiVersion: v1, kind: ConfigMap, metadata: {name: b, selfLink: /b}}]
+- ["GET core/configmaps/a?resourceVersion=one"]
+- ["GET core/configmaps?resourceVersion=one"]
+- ["GET core/configmaps?resourceVersionMatch=Exact"]
+- ["GET core/configmaps?fieldSelector=a=b"]
+- ["GET core/pods?fieldSelector=a=b"]
+- ["GET /apis/batch/v1/jobs?fieldSelector=a=b"]
+- ["GET core/configmaps?continue=a", null, "invalid continue token: continue key is not valid"]
+- [DELETE /api/v1/namespaces/kube-node-lease, {preconditions: {uid: other}}, 'namespaces "kube-node-lease": Precondition failed: UID in']
+- ["GET core/configmaps?limit=one", null, 'strconv.ParseInt: parsing "one": invalid syntax']
+- ["merge core/configmaps/a?fieldValidation=Other", {}]
 ---
 # Empty is not always absent.
 - [POST core/pods, {metadata: {name: a}, spec: {overhead: {}, containers: [{name: a, image: a}]}}]
 - [POST core/pods, {metadata: {name: a}, spec: {resources: {claims: []}, containers: &one [{name: a, image: a}]}}]
 - [POST core/pods, {metadata: {name: a}, spec: {os: {name: windows}, securityContext: {supplementalGroups: []}, containers: *one}}]
 - [POST /apis/resource.k8s.io/v1/namespaces/default/resourceclaimtemplates, {metadata: {name: a}, spec: {metadata: {finalizers: []}}}]
+- - POST definitions
+  - metadata: {name: things.example.com}
+    spec:
+      group: example.com
+      scope: Cluster
+      names: {kind: Thing, plural: things}
+      versions: [{name: v1, storage: true, schema: {openAPIV3Schema: {type: object, properties: {a: {type: string, dependencies: {}}}}}}]
+  - "properties[a].dependencies: Forbidden"
 - [POST /apis/networking.k8s.io/v1/namespaces/default/networkpolicies, {metadata: {name: a}, spec: {}}]
 - [merge /apis/networking.k8s.io/v1/namespaces/default/networkpolicies/a, {spec: {ingress: []}}]
 - [POST /apis/discovery.k8s.io/v1/namespaces/default/endpointslices, {metadata: {name: a}, addressType: IPv4}]
@@ -135,22 +149,33 @@
 - [POST apps/controllerrevisions, {metadata: {name: a}, data: {run: "a && b > c"}}, '"data":{"run":"a \u0026\u0026 b \u003e c"}']
 ---
 # What an apply to a custom resource leaves to validation and to pruning.
-- [apply v1/widgets/b?fieldManager=m, {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {text: null}}, 'spec.text in body must be of type string: "null"']
-- [apply v1/widgets/b?fieldManager=m, {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {notes: {a: null}}}, spec.notes.a]
-- [apply v1/widgets/b?fieldManager=m, {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {port: [1]}}, "spec.port"]
-- [apply v1/widgets/b?fieldManager=m, {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {replicas: null, sync: {heal: true}}}]
-- [apply v1/widgets/b?fieldManager=m, {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {sync: {}}}, 'spec.sync in body must be of type object: "null"']
-- [apply v1/widgets/b?fieldManager=m, {apiVersion: example.com/v1, kind: Widget, spec: {bare: {a: 1}, free: {closed: {b: 1}}}}]
-- [apply v1/gadgets/a?fieldManager=m, &idle {apiVersion: example.com/v1, kind: Gadget, metadata: {name: a}, spec: {old: {}}}]
-- [apply v1/gadgets/a?fieldManager=m, *idle]
+- ["apply v1/widgets/b?fieldManager=m", {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {text: null}}, 'spec.text in body must be of type string: "null"']
+- ["apply v1/widgets/b?fieldManager=m", {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {notes: {a: null}}}, spec.notes.a]
+- ["apply v1/widgets/b?fieldManager=m", {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {port: [1]}}, "spec.port"]
+- ["apply v1/widgets/b?fieldManager=m", {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {replicas: null, sync: {heal: true}}}]
+- ["apply v1/widgets/b?fieldManager=m", {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {sync: {}}}, 'spec.sync in body must be of type object: "null"']
+- ["apply v1/widgets/b?fieldManager=m", {apiVersion: example.com/v1, kind: Widget, spec: {bare: {a: 1}, free: {closed: {b: 1}}}}]
+- ["apply v1/gadgets/a?fieldManager=m", &idle {apiVersion: example.com/v1, kind: Gadget, metadata: {name: a}, spec: {old: {}}}]
+- ["apply v1/gadgets/a?fieldManager=m", *idle]
+---
+# kubectl moves from client-side apply to server-side apply without conflicts, and keeps its annotation.
+- - POST core/configmaps?fieldManager=kubectl-client-side-apply
+  - metadata:
+      name: moved
+      annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"apiVersion":"v1","kind":"ConfigMap","data":{"a":"1"}}'}
+    data: {a: "1", b: "1"}
+- ["apply core/configmaps/moved?fieldManager=kubectl", {apiVersion: v1, kind: ConfigMap, data: {a: "2", b: "2"}}]
+- ["apply core/configmaps/moved?fieldManager=kubectl", {apiVersion: v1, kind: ConfigMap, data: {a: "<"}}]
+- [json core/configmaps/moved, [{op: replace, path: /metadata/managedFields, value: [{}]}]]
+- ["apply core/configmaps/moved?fieldManager=m", {apiVersion: v1, kind: ConfigMap, data: {b: "2"}}]
 ---
 # Writes that cannot be tracked.
 - [POST core/serviceaccounts, {metadata: {name: a}, secrets: [{}]}]
-- [apply core/serviceaccounts/a?fieldManager=m, {apiVersion: v1, kind: ServiceAccount}]
+- ["apply core/serviceaccounts/a?fieldManager=m", {apiVersion: v1, kind: ServiceAccount}]
 - [POST v1/widgets, {apiVersion: example.com/v1, kind: Widget, metadata: {name: c}, spec: {pairs: [{a: one}]}}]
-- [apply v1/relics/a?fieldManager=early, {apiVersion: example.com/v1, kind: Relic, metadata: {name: a}, spec: {a: 1}}]
+- ["apply v1/relics/a?fieldManager=early", {apiVersion: example.com/v1, kind: Relic, metadata: {name: a}, spec: {a: 1}}]
 - [json definitions/relics.example.com, [{op: remove, path: /spec/versions/0}], relics]
 - [GONE v1/relics]
-- [apply v2/relics/a?fieldManager=late, &late {apiVersion: example.com/v2, kind: Relic, spec: {b: 1}}]
+- ["apply v2/relics/a?fieldManager=late", &late {apiVersion: example.com/v2, kind: Relic, spec: {b: 1}}]
 - [merge v2/relics/a, {spec: {c: 1}}]
-- [apply v2/relics/a?fieldManager=late, *late]
+- ["apply v2/relics/a?fieldManager=late", *late]

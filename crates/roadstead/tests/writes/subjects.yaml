@@ -121,3 +121,59 @@ menus:
       maxReplicas!: {$one: [5, 6]}
       minReplicas: {$one: [2, 3]}
       metrics: {$one: [[{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]]}
+---
+# Empty values, nulls and changes of type.
+kind: Widget
+resource: widgets
+versions: [example.com/v1, example.com/v1, example.com/v1, example.com/v2]
+subresources: [""]
+menu:
+  metadata!:
+    labels: {$one: [{}, null, {a: one}, {b: ""}]}
+    finalizers: {$one: [[], null, [example.com/a]]}
+    creationTimestamp: {$one: [null]}
+  spec!:
+    replicas: {$one: [1, 2, null]}
+    tags: {$one: [[], [a], [b, a]]}
+    ports: [{port!: 80, tuning: {weight: 1}}, {port!: 81}]
+    groups: {a: {a: one}, b: {b: one}}
+    bare: {a: 1}
+    free: {a: {$one: [null, 1, [], {}, {b: null}, {b: {}}, {b: {c: 1}}]}, closed: {a: one, b: one}}
+    inner: {apiVersion!: v1, kind!: A, metadata: {name: a, labels: {a: one}, finalizers: [example.com/a]}, spec: {a: 1, b: [1]}}
+---
+# Lists whose keys repeat, and the subresources that write one part.
+kind: Pod
+resource: pods
+versions: [v1]
+subresources: ["", "", status, resize, ephemeralcontainers]
+menu:
+  metadata!:
+    labels: {a: {$one: [one, two]}}
+  spec!:
+    activeDeadlineSeconds: {$one: [100]}
+    containers!:
+      - $required:
+          name!: app
+          image!: {$one: [one, two]}
+          resources!: {requests!: {cpu!: {$one: [1, 1, 1, 2]}}}
+  status:
+    podIPs: [{ip!: 10.0.0.1}]
+    conditions: [{type!: A, status!: {$one: ["True", "False"]}}, {type!: B, status!: "True"}]
+---
+kind: PodTemplate
+resource: podtemplates
+versions: [v1]
+subresources: [""]
+menu:
+  template!:
+    metadata: {creationTimestamp: {$one: [null]}, annotations: {a: one}}
+    spec!:
+      affinity: {$one: [null, {}, {nodeAffinity: {}}]}
+      imagePullSecrets: [{name!: a}, {name!: b}]
+      containers!:
+        - $required:
+            name!: app
+            image!: one
+            env: [{name!: A, value: one}, {name!: A, value: two}, {name!: B}]
+            ports: [{containerPort!: 53, protocol!: UDP}, {containerPort!: 53}]
+            securityContext: {capabilities: {add: [A], drop: [B]}}

@@ -67,7 +67,7 @@ pub(super) fn parse(encoding: Encoding, bytes: &[u8], form: &Form) -> Result<Par
         Encoding::Json => {
             json::parse_body(bytes).map_err(|why| format!("couldn't get version/kind; json parse error: {why}"))
         }
-        Encoding::Yaml => yaml::parse(bytes).map_err(|why| format!("yaml: {why}")),
+        Encoding::Yaml => yaml::parse(bytes).map_err(|why| why.to_string()),
         Encoding::Protobuf => {
             let shape_for = |_: &str, kind: &str| (kind.is_empty() || kind == form.kind).then(|| form.shape.clone());
             protobuf::decode(bytes, shape_for).map(Parsed::from).map_err(|error| error.to_string())
@@ -98,8 +98,9 @@ pub(super) fn named_patch(
 
 pub(super) fn decode_patch(patch: Patch, bytes: &[u8]) -> Result<Parsed> {
     match patch {
-        Patch::Apply { .. } => yaml::parse(bytes)
-            .map_err(|why| patch.undecodable(format_args!("error converting YAML to JSON: yaml: {why}"))),
+        Patch::Apply { .. } => {
+            yaml::parse(bytes).map_err(|why| patch.undecodable(format_args!("error converting YAML to JSON: {why}")))
+        }
         _ => json::parse_body(bytes).map_err(|why| patch.undecodable(why)),
     }
 }

@@ -44,6 +44,9 @@ impl Walk {
         let place = Place { site, ..place };
 
         schema.each_field().for_each(|(keyword, value)| validate_keyword(keyword, value, &schema, place));
+        if schema.field("dependencies").was_sent_empty() {
+            schema.field("dependencies").forbidden("dependencies is not supported");
+        }
         lists::validate(schema);
         self.descend(schema, place);
         let Some(rules) = schema.field(RULES).present() else { return };

@@ -11,17 +11,12 @@ use crate::{Context, Part};
 pub(super) const PARTS: &[Part] = &[
     Part {
         name: "ephemeralcontainers",
-        unowned: &["status"],
+        // On both routes Kubernetes tracks owners as if the whole pod were written.
+        unowned: &[],
         prepare: prepare_ephemeral,
         validate: validate_ephemeral,
     },
-    Part {
-        name: "resize",
-        // Kubernetes tracks owners here as if the whole pod were written.
-        unowned: &[],
-        prepare: prepare_resize,
-        validate: validate_resize,
-    },
+    Part { name: "resize", unowned: &[], prepare: prepare_resize, validate: validate_resize },
 ];
 
 const RESIZABLE_LISTS: [&str; 2] = ["containers", "initContainers"];

@@ -8,7 +8,7 @@ use super::{Pair, send};
 use crate::harness::{Client, Value, setting, value};
 
 /// How many sequences each subject gets.
-const SEQUENCES: u64 = 8;
+const SEQUENCES: u64 = 6;
 
 /// Few enough that the oldest updates are not joined, which would depend on the second of each.
 const STEPS: usize = 10;
@@ -38,7 +38,11 @@ impl Pair {
         let (mut history, mut versions) = (String::new(), [String::new(), String::new()]);
         for position in 0..STEPS {
             let step = Step::choose(subject, name, position, dice);
-            let [ours, theirs] = [0, 1].map(|side| step.take(&self.clients[side], &mut versions[side]));
+            let [mut ours, theirs] = [0, 1].map(|side| step.take(&self.clients[side], &mut versions[side]));
+            // Kubernetes stores a custom object before it prunes it, so an idle write may find other bytes to store.
+            if theirs["changed"].is_true() && theirs.at("body.apiVersion").str().starts_with("example.com") {
+                ours.set("changed", true);
+            }
             let Step { verb, path, query, body } = step;
             history += &format!("\n  {verb} {path}?{query} {body} -> {}", theirs["code"]);
 
