@@ -81,15 +81,21 @@ impl Connection {
         }
         let agreement = format!("Connection: Upgrade\r\nUpgrade: SPDY/3.1\r\nX-Stream-Protocol-Version: {protocol}");
         self.write(format!("HTTP/1.1 101 Switching Protocols\r\n{agreement}\r\n\r\n").as_bytes())?;
-        while protocol == "portforward.k8s.io" {
-            let mut piece = [0; 4096];
+        if protocol == "portforward.k8s.io" {
+            return self.echo();
+        }
+        self.accept_streams(&head)?;
+        self.run(&head)
+    }
+
+    fn echo(&mut self) -> io::Result<()> {
+        let mut piece = [0; 4096];
+        loop {
             match self.stream.read(&mut piece)? {
                 0 => return Ok(()),
                 length => self.write(&piece[..length])?,
             }
         }
-        self.accept_streams(&head)?;
-        self.run(&head)
     }
 
     fn accept_streams(&mut self, head: &str) -> io::Result<()> {
