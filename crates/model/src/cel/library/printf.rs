@@ -174,6 +174,10 @@ fn literal(value: &Val<'_>, meter: &mut Meter) -> Outcome<String> {
         Val::Items(..) | Val::List(_) | Val::Entries(..) | Val::Map(_) => {
             let mut entries = Vec::new();
             value.each(meter, |key, item, meter| {
+                if matches!(key, Val::Null | Val::Double(_)) {
+                    let why = "no formatting function for map key of type";
+                    return fail(format_args!("error during formatting: {why} {}", key.type_name()));
+                }
                 let key = if value.is_map() { literal(&key, meter)? } else { String::new() };
                 entries.push((key, literal(&item, meter)?));
                 Ok(true)

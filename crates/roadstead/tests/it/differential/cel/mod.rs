@@ -48,11 +48,13 @@ fn causes(reply: Reply) -> Causes {
     causes
 }
 
-/// A message without the number that the reference gives the type of `self`, and without the words of its parser.
+/// A message without the number that the reference gives the type of `self`, the words of its parser, or the Go type
+/// of a list or map that is used as an index.
 fn steady(message: &str) -> String {
     if let Some((start, _)) = message.split_once("ERROR: ").filter(|_| message.contains("Syntax error")) {
         return format!("{start}Syntax error");
     }
+    let message = message.split_inclusive("invalid qualifier type").next().unwrap_or_default();
     let mut parts = message.split("selfType");
     let start = parts.next().unwrap().to_owned();
     let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || ".@".contains(letter);
