@@ -9,6 +9,7 @@ object:
     clientConfig: {url: "https://example.com"}
 create:
 - {webhooks.0.name: a.com}
+- {webhooks.0.matchConditions: [{name: a, expression: "other\n"}]}
 - {webhooks.0.clientConfig.url: "http://me:secret@example.com/?a=b#c"}
 - {webhooks.0.clientConfig.url: "https://"}
 - {webhooks.0.clientConfig.url: "https://example.com/%zz"}
@@ -26,6 +27,9 @@ object:
     validations: [{expression: "true"}]
 create:
 - {spec.validations: null}
+- {spec.validations.0.expression: "other\n"}
+- {spec.validations.0.messageExpression: "other\n"}
+- {spec.auditAnnotations: [{key: a, valueExpression: "other\n"}]}
 - {spec.validations.0.message: " ", spec.validations.0.messageExpression: " "}
 - {spec.validations.0.message: "a\nb"}
 - {spec.auditAnnotations: [{key: a, valueExpression: <a*5121>}]}

@@ -71,7 +71,7 @@ create:
 - {spec.securityContext.windowsOptions.runAsUserName: '<a*256>\<b*105>'}
 - {spec.securityContext.windowsOptions.runAsUserName: '.a\..'}
 - {spec.securityContext.windowsOptions.runAsUserName: 'a\'}
-- {spec.securityContext.windowsOptions.runAsUserName: "a\t"}
+- {spec.securityContext.windowsOptions.runAsUserName: "a\t/"}
 - {spec.os.name: windows, spec.hostPID: true, spec.securityContext: {runAsUser: 1, seLinuxOptions: {}}}
 - {spec.os.name: linux, spec.containers.0.securityContext.windowsOptions: {}}
 - {spec.hostUsers: false, spec.hostNetwork: true, spec.hostPID: true, spec.hostIPC: true}

@@ -97,7 +97,9 @@ fn account(account: Cursor<'_>) {
     const RESERVED: &str = r#""/\:;|=,+*?<>@[]"#;
     let text = account.str();
     let has_controls = text.contains(|letter: char| letter.is_ascii_control());
-    account.check(!has_controls, "runAsUserName cannot contain control characters");
+    if !account.check(!has_controls, "runAsUserName cannot contain control characters") {
+        return;
+    }
     let (domain, user) = text.split_once('\\').map_or((None, text), |(domain, user)| (Some(domain), user));
     if !account.check(!user.contains('\\'), "runAsUserName cannot contain more than one backslash") {
         return;
