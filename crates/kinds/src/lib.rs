@@ -72,3 +72,24 @@ pub fn strategy(group: &str, version: &str, kind: &str) -> Option<&'static dyn S
     };
     kinds.iter().find(|entry| (entry.0, entry.1) == (version, kind)).map(|entry| entry.2)
 }
+
+#[cfg(test)]
+mod tests {
+    use roadstead_model::schema;
+
+    use super::*;
+
+    /// Without a strategy, the catalog would list the resource and store none of its objects.
+    #[test]
+    fn every_stored_kind_in_the_type_table_has_a_strategy() {
+        let stored: Vec<_> = schema::resources().iter().filter(|facts| facts.verbs.contains(&"watch")).collect();
+        assert!(stored.iter().any(|facts| facts.kind == "Pod"));
+
+        let lacking: Vec<_> = stored
+            .iter()
+            .map(|facts| (facts.group, facts.version, facts.kind))
+            .filter(|(group, version, kind)| strategy(group, version, kind).is_none())
+            .collect();
+        assert_eq!(lacking, []);
+    }
+}

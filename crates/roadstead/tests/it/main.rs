@@ -53,6 +53,7 @@ mod services;
 mod serving;
 mod shaping;
 mod simulation;
+mod source;
 mod stalls;
 mod stock_components;
 mod webhooks;
