@@ -23,7 +23,10 @@ pub(super) fn validate(spec: Cursor<'_>, old: Option<&Value>) {
         }
         return;
     }
-    client_config::validate_review_versions(review_versions);
+    // For an admission webhook Kubernetes adds which versions there are.
+    if review_versions.required() {
+        client_config::validate_review_versions(review_versions);
+    }
     if config.is_null() {
         return config.missing("required when strategy is set to Webhook");
     }

@@ -71,13 +71,25 @@ impl Mismatch {
     }
 }
 
+/// Where the seconds end in a time of RFC 3339.
+const SECONDS_END: usize = "2006-01-02T15:04:05".len();
+
 /// Why a type that reads its own text refuses this. Bytes are not quoted back, as they may be a secret.
 fn misspelling(shape: &Shape, value: &Value) -> Option<String> {
     let unparsed = |text, layout| Some(format!("parsing time {text:?} as {layout:?}: cannot parse it"));
     match (shape, value.as_str()) {
         (Shape::Special(Special::Quantity), text) => Some(Quantity::parse(text.unwrap_or("")).err()?.to_string()),
         (Shape::Special(Special::Time), Some(text)) => unparsed(text, "2006-01-02T15:04:05Z07:00"),
-        (Shape::Special(Special::MicroTime), Some(text)) => unparsed(text, "2006-01-02T15:04:05.000000Z07:00"),
+        (Shape::Special(Special::MicroTime), Some(text)) => {
+            let layout = "2006-01-02T15:04:05.000000Z07:00";
+            // JavaScript's dates have three decimals, and most others none.
+            match text.get(SECONDS_END..).filter(|_| crate::time::Moment::parse(text).is_some()) {
+                Some(rest) if rest.bytes().skip(1).take_while(u8::is_ascii_digit).count() < 6 => {
+                    Some(format!("parsing time {text:?} as {layout:?}: cannot parse {rest:?} as \".000000\""))
+                }
+                _ => unparsed(text, layout),
+            }
+        }
         (Shape::Special(Special::Duration), Some(text)) => Some(format!("time: invalid duration {text:?}")),
         (Shape::Bytes, Some(text)) => {
             let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte);

@@ -48,7 +48,8 @@ fn start(folder: Option<&Folder>) -> anyhow::Result<()> {
     let choices = folder.map(Folder::choices).transpose()?.unwrap_or_default();
     let mut config = configure(&choices)?;
     if let Some(folder) = folder {
-        folder.log(format_args!("starting {GIT_VERSION}"));
+        let ignored = choices.ignore_flags.iter().map(|name| format!(", without --{}", name.trim_start_matches('-')));
+        folder.log(format_args!("starting {GIT_VERSION}{}", ignored.collect::<String>()));
     }
     serve::block_on(async {
         // With a real etcd, the store is kept in that.

@@ -57,6 +57,11 @@ fn make(directory: &Path, choices: &Choices) -> anyhow::Result<PathBuf> {
             path.is_symlink() || !path.exists(),
             "{path:?} exists and is no link; remove it, or choose another folder"
         );
+        // A link that leads nowhere is from a `roadstead` that has been moved.
+        let Ok(program) = path.canonicalize() else { continue };
+        let is_roadstead =
+            program == own || program.file_name().is_some_and(|it| it.to_string_lossy().contains("roadstead"));
+        ensure!(is_roadstead, "{path:?} is a link to {program:?}; remove it, or choose another folder");
     }
     Folder::write(&directory, choices)?;
     stand_ins.iter().try_for_each(|path| link(&own, path))?;

@@ -112,6 +112,11 @@ fn the_folder_gets_both_stand_ins_and_kubectl_and_loses_nothing() {
     dir.write("etcd", "the real one");
     fill("").fails("is no link");
     assert_eq!((dir.read("etcd").as_str(), dir.path().join("kube-apiserver").exists()), ("the real one", false));
+
+    std::fs::create_dir(dir.file("linked")).unwrap();
+    std::os::unix::fs::symlink(dir.file("etcd"), dir.file("linked/etcd")).unwrap();
+    fill("linked").fails("is a link to");
+    assert_eq!(dir.read("linked/etcd"), "the real one");
 }
 
 #[test]

@@ -33,6 +33,7 @@
 - [POST core/configmaps, {metadata: a}]
 - [POST core/configmaps, {metadata: {finalizers: true}}]
 - [POST core/configmaps, {metadata: {creationTimestamp: now}}, 'parsing time "now" as "2006-01-02T15:04:05Z07:00"']
+- [POST core/events, {metadata: {name: e}, eventTime: "2026-01-02T03:04:05.000Z"}, 'cannot parse ".000Z" as ".000000"']
 - [POST core/pods, {spec: {containers: [{env: [{value: 1}]}]}}]
 - [POST core/pods, {spec: {containers: [{env: {}}]}}]
 - [POST core/pods, {spec: {containers: [{resources: {limits: []}}]}}]

@@ -64,7 +64,9 @@ fn a_migration_loses_no_concurrent_write_and_lets_the_old_version_go() {
     let mut statuses = progress.by_ref().map(|mut event| event.take("object.status"));
     let first = statuses.find(|status| status.has("progress")).unwrap();
     let last = statuses.find(|status| status["phase"] == "Succeeded").unwrap();
-    assert_eq!((first.at("progress.done").int(), last.at("progress.done")), (0, first.at("progress.total")));
+    assert_eq!((first.at("progress.done").int(), last.at("progress.done")), (0, last.at("progress.total")));
+    // An object that the client wrote meanwhile counts again if its maker's fields are still in the old version.
+    assert!((first.at("progress.total").int()..=(COUNT + written) as i64).contains(&last.at("progress.total").int()));
     assert_eq!(stored_versions(&admin), value!(["v2"]));
     assert_eq!(admin.get(&format!("{WIDGETS}/w0")).ok().at("spec.timeout"), "2m");
 
