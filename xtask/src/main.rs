@@ -20,7 +20,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Install kube-apiserver, kubectl, helm, two releases of etcd and kopf under target/peers
+    /// Install kube-apiserver, kubectl, helm, two releases of etcd, kopf and cargo-deny under target/peers
     Peers,
     /// Rewrite the built-in type table and the standard roles from the peers' kube-apiserver
     Table,
@@ -55,7 +55,7 @@ enum Task {
         #[arg(default_value_t = 600)]
         seconds: u32,
     },
-    /// Install the peers, build the programs in Go, Java and JavaScript, and run every test
+    /// Install the peers, build the programs in Go, Java and JavaScript, and run every test and doctest
     Test {
         /// Passed on to `cargo test`, such as a part of a test's name
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]

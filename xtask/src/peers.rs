@@ -23,6 +23,9 @@ const PEERS: [Pin; 4] = [
 /// A member of another version for the fleet's tests, which goes into `older` beside the others.
 const OLDER_PEERS: [Pin; 1] = [("kubernetes-server", "1.22.4")];
 
+/// Checks the dependencies against `deny.toml`. It goes into `deny`, so that its libraries cannot replace the others'.
+const CARGO_DENY: [Pin; 1] = [("cargo-deny", "0.19.0")];
+
 /// From PyPI: the operator framework, and what lints the operator.
 const PYTHON_PEERS: [Pin; 3] = [("kopf", "1.45.2"), ("mypy", "2.5.0"), ("ruff", "0.17.8")];
 
@@ -31,6 +34,7 @@ pub fn install(root: &Path) -> anyhow::Result<PathBuf> {
     let prefix = root.join("target/peers");
     conda::install(&prefix, &PEERS)?;
     conda::install(&prefix.join("older"), &OLDER_PEERS)?;
+    conda::install(&prefix.join("deny"), &CARGO_DENY)?;
     install_informer(root, &prefix)?;
     install_current_etcd(root, &prefix)?;
     install_from_pypi(&prefix)?;
