@@ -54,7 +54,7 @@ impl Family {
         if self == Self::V4 { "IPv4" } else { "IPv6" }
     }
 
-    /// The one that it is not.
+    /// The other of the two families.
     pub fn other(self) -> Self {
         if self == Self::V4 { Self::V6 } else { Self::V4 }
     }
@@ -87,13 +87,13 @@ fn without_leading_zeros(text: &str) -> String {
     text.split_inclusive(['.', ':']).map(|part| &part[trim(part)..]).collect()
 }
 
-/// An address in an older field, with a warning if it is not canonical.
+/// Validates an address in an older field, and warns if it is not canonical.
 pub fn legacy_ip(at: Cursor<'_>) -> Option<IpAddr> {
     warn_about_ip(at);
     quiet_legacy_ip(at)
 }
 
-/// An address in an older field about whose spelling Kubernetes gives no warning.
+/// Validates an address in an older field about whose spelling Kubernetes gives no warning.
 pub fn quiet_legacy_ip(at: Cursor<'_>) -> Option<IpAddr> {
     let ip = parse_ip(at.str());
     if ip.is_none() {
@@ -116,12 +116,12 @@ pub fn warn_about_ip(at: Cursor<'_>) {
     }
 }
 
-/// An address in its canonical spelling.
+/// Validates an address that must have its canonical spelling.
 pub fn strict_ip(at: Cursor<'_>) -> Option<IpAddr> {
     at.is(CANONICAL_IP).then(|| parse_ip(at.str()))?
 }
 
-/// A CIDR in an older field, with a warning if it is not canonical.
+/// Validates a CIDR in an older field, and warns if it is not canonical.
 pub fn legacy_cidr(at: Cursor<'_>) -> Option<IpNet> {
     warn_about_cidr(at);
     quiet_legacy_cidr(at, at.str())
@@ -154,7 +154,7 @@ fn is_mapped(cidr: &str) -> bool {
     cidr.split('/').next().and_then(parse_as_written).is_some_and(|ip| ip != ip.to_canonical())
 }
 
-/// Some `text` is a CIDR as older fields take it, else this place is invalid.
+/// Validates `text` as a CIDR of an older field, without warnings, and reports a fault at `at`.
 pub fn quiet_legacy_cidr(at: Cursor<'_>, text: &str) -> Option<IpNet> {
     let cidr = parse_cidr(text);
     if cidr.is_none() {
@@ -163,7 +163,7 @@ pub fn quiet_legacy_cidr(at: Cursor<'_>, text: &str) -> Option<IpNet> {
     cidr
 }
 
-/// A network in its canonical spelling, without host bits.
+/// Validates a CIDR that must have its canonical spelling, without host bits.
 pub fn strict_cidr(at: Cursor<'_>) -> Option<IpNet> {
     let cidr = quiet_legacy_cidr(at, at.str())?;
     let is_sound = at.check(!has_leading_zeros(at.str()), "must not have leading 0s in IP or prefix length")
@@ -173,7 +173,7 @@ pub fn strict_cidr(at: Cursor<'_>) -> Option<IpNet> {
     is_sound.then_some(cidr)
 }
 
-/// An address with the length of its network, such as `192.0.2.5/24`, in its canonical spelling.
+/// Validates an address with its prefix length, such as `192.0.2.5/24`, which must have its canonical spelling.
 pub fn interface_address(at: Cursor<'_>) -> Option<IpNet> {
     let cidr = parse_cidr(at.str());
     at.check(cidr.is_some(), NOT_AN_INTERFACE);
@@ -184,7 +184,7 @@ fn is_spelled(at: Cursor<'_>, cidr: IpNet) -> bool {
     at.check(cidr.to_string() == at.str(), format_args!("must be in canonical form (\"{cidr}\")"))
 }
 
-/// A list of more than one CIDR has exactly one of each family, else it breaks `rule`.
+/// Requires a list of more than one CIDR to have exactly one of each family. `rule` is the message otherwise.
 pub fn one_cidr_of_each_family(cidrs: Cursor<'_>, rule: &str) {
     let family = |index: usize| parse_cidr(cidrs[index].str()).map(|cidr| Family::of(cidr.addr()));
     let count = cidrs.items().len();
@@ -212,7 +212,7 @@ pub fn unfit_for_endpoint(ip: IpAddr) -> Option<&'static str> {
     .find_map(|(applies, why)| applies.then_some(why))
 }
 
-/// An address in an older field, to which other machines can send traffic.
+/// Validates an address in an older field, which must be one that other machines can send traffic to.
 pub fn endpoint_ip(at: Cursor<'_>) -> Option<IpAddr> {
     let ip = legacy_ip(at)?;
     match unfit_for_endpoint(ip) {

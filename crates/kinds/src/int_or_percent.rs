@@ -11,7 +11,7 @@ fn percent(amount: &Value) -> Option<i64> {
     (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then(|| digits.parse().unwrap_or(0))
 }
 
-/// It is a percentage, or an integer that is not negative, if the field is there.
+/// Requires a percentage, or an integer that is not negative, if the field is there.
 pub(crate) fn validate(amount: Cursor<'_>) {
     match amount.as_str() {
         Some(_) => amount.check(percent(&amount).is_some(), PERCENT_RULE),
@@ -19,7 +19,7 @@ pub(crate) fn validate(amount: Cursor<'_>) {
     };
 }
 
-/// Like [`validate`], for a part of a whole.
+/// Requires a percentage of at most 100%, or an integer that is not negative, if the field is there.
 pub(crate) fn validate_share(amount: Cursor<'_>) {
     validate(amount);
     amount.check(percent(&amount).is_none_or(|percent| percent <= 100), "must not be greater than 100%");

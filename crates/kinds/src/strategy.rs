@@ -39,16 +39,18 @@ pub trait Strategy: Send + Sync {
     /// Carries over what an update may not set, and drops fields whose feature is off.
     fn prepare_update(&self, _object: &mut Value, _old: &Value, _context: &Context<'_>) {}
 
-    /// Like [`prepare_update`](Self::prepare_update), for `/status`.
+    /// Prepares a write to `/status`: carries over what it may not set, and drops fields whose feature is off.
     fn prepare_status(&self, _object: &mut Value, _old: &Value, _context: &Context<'_>) {}
 
-    /// The rules and warnings for any object. An update passes `old`, for rules that spare what is already stored.
+    /// Validates the object and adds warnings, on a create or an update. An update passes `old`, for rules that spare
+    /// what is already stored.
     fn validate(&self, _object: Cursor<'_>, _old: Option<&Value>, _context: &Context<'_>) {}
 
-    /// The rules that depend on the object's namespace, on any route. `namespace` reads it, and gives null if it cannot.
+    /// Validates what depends on the object's Namespace, on any route. `namespace` reads it, and gives null if it
+    /// cannot.
     fn validate_in_namespace(&self, _object: Cursor<'_>, _old: Option<&Value>, _namespace: &dyn Fn() -> Value) {}
 
-    /// The rules about what may change.
+    /// Validates what an update may change.
     fn validate_update(&self, _object: Cursor<'_>, _old: &Value, _context: &Context<'_>) {}
 
     /// The rules for `/status`.
@@ -133,10 +135,10 @@ pub struct Traits {
     pub status_on_create: bool,
     /// Whether a finalizer without a domain is refused. If not, a custom resource draws a warning.
     pub strict_finalizers: bool,
-    /// What a write to the object itself never owns, if the kind has a `/status`.
+    /// The paths that a write to the object itself never owns in `managedFields`, if the kind has a `/status`.
     pub unowned: &'static [&'static str],
-    /// What a write to `/status` never owns. The fields of `metadata` among these are left as they were, as is whatever
-    /// lies outside `status` and `metadata`.
+    /// The paths that a write to `/status` never owns in `managedFields`. The fields of `metadata` among these are left
+    /// as they were, as is whatever lies outside `status` and `metadata`.
     pub status_ignores: &'static [&'static str],
 }
 
@@ -187,7 +189,7 @@ pub struct Context<'a> {
 pub struct Part {
     /// Its name in the path.
     pub name: &'static str,
-    /// What a write to it never owns.
+    /// The paths that a write to it never owns in `managedFields`.
     pub unowned: &'static [&'static str],
     /// Undoes whatever the subresource may not change.
     pub prepare: fn(object: &mut Value, old: &Value, &Context<'_>),

@@ -86,7 +86,7 @@ impl Column {
         Self::new(name, "boolean", "", 0, description, cell)
     }
 
-    /// The same column, shown only with `-o wide`.
+    /// Makes the column show only with `-o wide`.
     pub const fn wide(mut self) -> Self {
         self.priority = 1;
         self

@@ -4,8 +4,8 @@ use roadstead_model::Cursor;
 
 pub(crate) const ANY: &str = "*";
 
-/// A wildcard is alone in this list of `what`, which is not empty, else it is `missing`.
-/// Returns whether it has the wildcard.
+/// Validates a list of `what`: it is not empty, and a wildcard stands alone. `missing` is the message for an empty
+/// list. Returns whether it has the wildcard.
 pub(crate) fn required_list(list: Cursor<'_>, what: &str, missing: &str) -> bool {
     let has_wildcard = list.needed(missing) && list.strs().any(|item| item == ANY);
     let rule = format_args!("if '*' is present, must not specify other {what}");

@@ -81,47 +81,48 @@ pub(crate) fn warn_unless_label(object: Cursor<'_>, uses: &str) {
     }
 }
 
-/// The selector is well formed and not empty, and it selects the template. Returns whether it could be read.
-/// `sort` is what Kubernetes calls the kind here.
+/// Requires the selector to be well formed, not empty, and to select the template. Returns whether it could be parsed.
+/// `sort` is what Kubernetes calls the kind in the message.
 pub(crate) fn validate_selector(sort: &str, spec: Cursor<'_>) -> bool {
     let selector = spec.field("selector");
     selector.check(selector.is_null() || !selector.is_zero(), format_args!("empty selector is invalid for {sort}"));
     selects_template(spec)
 }
 
-/// Like [`validate_selector`], for the kinds that blame the selector as a whole for being absent or unreadable.
+/// Requires a well-formed selector that is not empty and selects the template. One that is absent or cannot be parsed
+/// is also reported as a whole, as Kubernetes does for some kinds. Returns whether it could be parsed.
 pub(crate) fn require_selector(sort: &str, spec: Cursor<'_>) -> bool {
     let selector = spec.field("selector");
     selector.required_set();
     selector.check(validate_selector(sort, spec), if sort == "statefulset" { "" } else { "invalid label selector" })
 }
 
-/// The selector is well formed, and it selects the template. Returns whether it could be read.
+/// Requires the selector to be well formed and to select the template. Returns whether it could be parsed.
 pub(crate) fn selects_template(spec: Cursor<'_>) -> bool {
     meta::label_selector(spec.field("selector"));
     Selector::from_label_selector(&spec["selector"]).map(|selector| matches_template(spec, &selector)).is_ok()
 }
 
-/// The template's labels match `selector`.
+/// Requires the template's labels to match `selector`.
 pub(crate) fn matches_template(spec: Cursor<'_>, selector: &Selector) {
     let labels = spec.field("template.metadata.labels");
     labels.check(selector.matches(&labels), "`selector` does not match template `labels`");
 }
 
-/// The template is valid, and its pods are meant to run for ever.
+/// Validates the template of pods that are meant to run for ever.
 pub(crate) fn validate_lasting_template(kind: &str, spec: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
     template::validate(spec.field("template"), old.map(|old| old.at(TEMPLATE)), context);
     runs_for_ever(kind, spec);
 }
 
-/// The template's pods never finish by themselves.
+/// Requires that the template's pods never finish by themselves.
 pub(crate) fn runs_for_ever(kind: &str, spec: Cursor<'_>) {
     spec.field("template.spec.restartPolicy").one_of(&["Always"]);
     let deadline = spec.field("template.spec.activeDeadlineSeconds");
     deadline.absent(format_args!("activeDeadlineSeconds in {kind} is not Supported"));
 }
 
-/// None of these fields is negative.
+/// Requires that none of these fields is negative.
 pub(crate) fn not_negative(holder: Cursor<'_>, fields: &[&str]) {
     for field in fields {
         holder.field(field).at_least(0);

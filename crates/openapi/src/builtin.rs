@@ -74,12 +74,12 @@ fn object(declared: &Struct, definitions: &mut Definitions) -> Value {
     })
 }
 
-/// A field may merge its type in its own way, so the type itself is asked.
+/// Whether the type itself is atomic. A field of that type may override this, so the field cannot be asked.
 fn is_atomic(declared: &Struct) -> bool {
     matches!(schema::builtin(&declared.name), Some(Shape::Struct(original)) if original.atomic)
 }
 
-/// For `PodList`, `Pod`. The source of the descriptions has none for lists.
+/// The kind that a list holds: `Pod` for `PodList`. The source of the descriptions has none for lists.
 fn listed_kind(declared: &Struct) -> Option<&str> {
     declared.field("items").and(declared.name.rsplit('.').next()?.strip_suffix("List"))
 }

@@ -67,7 +67,7 @@ fn publish(schema: &mut Value, definitions: &mut Definitions) {
     }
 }
 
-/// For readers that do not know Kubernetes' extension.
+/// Adds an `anyOf` of integer and string, for readers that do not know `x-kubernetes-int-or-string`.
 fn spell_out_int_or_string(schema: &mut Value) {
     let either = value!([{"type": "integer"}, {"type": "string"}]);
     if !schema.has("anyOf") {

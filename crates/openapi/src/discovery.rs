@@ -13,8 +13,8 @@ const VERSION_FIELDS: [&str; 9] =
 const OPTIONAL_VERSION_FIELDS: [&str; 4] =
     ["emulationMajor", "emulationMinor", "minCompatibilityMajor", "minCompatibilityMinor"];
 
-/// A document of version 3 is about one group version, and has only that one's list. As in Kubernetes, custom resources
-/// bring no such path.
+/// The paths of discovery. A v3 document is about one group version, and has only the path of that one. As in
+/// Kubernetes, custom resources have none.
 pub(crate) fn paths(resources: &[Served], definitions: &mut Definitions) -> Vec<(String, Value)> {
     let builtin = resources.iter().filter(|resource| resource.schema.is_none());
     let versions: BTreeSet<_> = builtin.map(|resource| (&resource.group, &resource.version)).collect();

@@ -16,7 +16,7 @@ pub(crate) enum Action {
     DeleteCollection,
     Watch,
     WatchList,
-    /// Only a proxy has this and the next.
+    /// Only a proxy has `Head` and `Options`.
     Head,
     Options,
 }
@@ -51,7 +51,7 @@ const WATCHING: &[Parameter] = &[
     ("watch", "boolean", "Streams changes instead of listing."),
 ];
 const DRY_RUN: &[Parameter] = &[("dryRun", "string", "With All, the request is checked but changes nothing.")];
-/// kubectl validates on the client unless it finds `fieldValidation` on a kind's PATCH.
+/// The parameters of a write. kubectl validates on the client unless it finds `fieldValidation` on a kind's PATCH.
 const WRITING: &[Parameter] = &[
     ("fieldManager", "string", "Who owns the fields that this request sets. An apply must give it."),
     ("fieldValidation", "string", "What unknown and repeated fields lead to: Ignore, Warn (the default) or Strict."),
@@ -140,7 +140,7 @@ pub(crate) fn group_names(group: &str) -> (String, String) {
     (name, tag)
 }
 
-/// The get of a document that is about no resource.
+/// The GET operation of a document that is not a resource, such as `/version`.
 pub(crate) fn document(identifier: &str, tag: &str, schema: Value, dialect: Dialect) -> Value {
     let mut operation = value!({"operationId": identifier, "tags": [tag]});
     add_responses(

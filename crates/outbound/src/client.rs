@@ -14,7 +14,8 @@ use crate::{CallError, Identity, Proxy, ReplyBody, SetupError};
 
 /// How much of a reply a server may send before it is read. Over a long distance this bounds the speed.
 const CALL_WINDOW: u32 = 2 << 20;
-/// The same for a relayed reply, whose caller may stop reading for as long as it likes.
+/// How much of a relayed reply a server may send before it is read. Its caller may stop reading for as long as it
+/// likes.
 const RELAY_WINDOW: u32 = 512 << 10;
 
 pub(crate) const AGENT: HeaderValue = HeaderValue::from_static(concat!("roadstead/", env!("CARGO_PKG_VERSION")));
@@ -30,7 +31,8 @@ pub struct Options {
     pub identity: Option<Identity>,
     /// Whether to keep to HTTP/1.1, which spreads calls over the pods behind a Service.
     pub http1_only: bool,
-    /// Whether to take any certificate for the server's. The connection is then private, but to nobody in particular.
+    /// Whether to skip verifying the server's certificate. The connection is then encrypted, but the server could be
+    /// anyone.
     pub insecure: bool,
     /// Whether `http` URLs may be called too. They are never called through a proxy.
     pub allow_plain_http: bool,

@@ -26,7 +26,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a connection may be silent before the system asks whether the other end is still there.
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
-/// Shakes hands with `host` on an open socket, for a caller that speaks HTTP/2 on it by itself.
+/// Makes the TLS handshake with `host` on an open socket, for a caller that speaks HTTP/2 on it by itself.
 pub async fn secure_http2<S>(socket: S, host: &str, options: &Options) -> io::Result<TlsStream<S>>
 where
     S: AsyncRead + AsyncWrite + Unpin,
@@ -45,7 +45,7 @@ fn server_name(host: &str) -> io::Result<ServerName<'static>> {
     ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(io::Error::other)
 }
 
-/// Tells of a failed dial as Go does, because tests wait for `connection refused` and the like.
+/// Words a failed dial as Go does, because tests wait for `connection refused` and the like.
 fn not_dialed(url: &Uri, error: &(dyn std::error::Error + 'static)) -> io::Error {
     let usual_port = if url.scheme() == Some(&Scheme::HTTP) { 80 } else { 443 };
     let (host, port) = (url.host().unwrap_or_default(), url.port_u16().unwrap_or(usual_port));
@@ -158,7 +158,7 @@ impl Socket {
 
 impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        // Many servers close without TLS's farewell. HTTP's own framing still notices a reply that was cut short.
+        // Many servers close without TLS's `close_notify`. HTTP's own framing still notices a reply that was cut short.
         Pin::new(&mut self.io).poll_read(cx, into).map(|read| match read {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
             read => read,

@@ -32,7 +32,8 @@ impl CallError {
         Self::Transport(describe(error))
     }
 
-    /// Like [`transport`](Self::transport), but tells a lost connection from other failures.
+    /// The error of a call whose reply has not begun: `Disconnected` if the connection was lost, and otherwise
+    /// `Transport`.
     pub(crate) fn before_reply(error: &(dyn Error + 'static)) -> Self {
         if causes(error).any(is_disconnection) { Self::Disconnected(describe(error)) } else { Self::transport(error) }
     }

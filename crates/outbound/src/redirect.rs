@@ -11,7 +11,7 @@ use crate::{CallError, Client, Limits};
 const MAX_REQUESTS: usize = 10;
 
 impl Client {
-    /// Like [`send`](Self::send), but follows redirects. The time is for all of them together.
+    /// Sends a request, follows redirects, and reads the whole last reply. The timeout is for all requests together.
     pub async fn follow(&self, mut request: Request<Bytes>, limits: Limits) -> Result<Response<Bytes>, CallError> {
         let call = async {
             for _ in 0..MAX_REQUESTS {

@@ -24,7 +24,7 @@ use crate::{CallError, Client, Limits, Options, crypto};
 
 pub type Certified = CertifiedIssuer<'static, KeyPair>;
 
-/// It is only reached by a test that fails.
+/// Limits that only a failing test reaches.
 pub const LIMITS: Limits = Limits { timeout: Duration::from_secs(30), reply_bytes: 1 << 20 };
 /// What a [`Server`] allows on one HTTP/2 connection.
 pub const MAX_STREAMS: usize = 10;

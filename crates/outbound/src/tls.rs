@@ -1,4 +1,4 @@
-//! Whom a client trusts, and what it shows.
+//! The TLS configuration of a client: which servers it trusts, and which certificate it presents.
 
 use std::io;
 use std::sync::{Arc, LazyLock};
@@ -32,10 +32,10 @@ pub struct Identity {
 /// Why a client cannot be made.
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
-    /// The bundle of trusted certificates is of no use.
+    /// The bundle of trusted certificates cannot be used.
     #[error("the CA bundle holds no PEM certificate")]
     Bundle,
-    /// The client certificate or its key is of no use.
+    /// The client certificate or its key cannot be used.
     #[error("the client certificate is not usable: {0}")]
     Identity(String),
     /// The name to expect in the server's certificate cannot be in one.
@@ -93,7 +93,7 @@ fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
 /// Read on first use, as that takes longer than the server's whole start.
 static SYSTEM_ROOTS: LazyLock<Roots> = LazyLock::new(|| Roots::new(rustls_native_certs::load_native_certs().certs));
 
-/// Whose word is taken for a server's certificate.
+/// How a server's certificate is verified.
 #[derive(Debug)]
 enum Trust {
     Anyone,

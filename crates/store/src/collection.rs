@@ -24,7 +24,7 @@ const LARGE: usize = 10_000;
 pub(crate) struct Collection {
     pub changed_at: Revision,
     records: OrdMap<Slot, Record>,
-    /// The digest of each [`Term`] with the keys that are filed under it.
+    /// The secondary index: the digest of each [`Term`], with the keys of the records that have it.
     postings: OrdSet<(u64, Slot)>,
 }
 
@@ -102,7 +102,7 @@ impl Collection {
         }
     }
 
-    /// The records in scope that come after a key, by the shortest way to them.
+    /// The records in scope that come after a key, through an index if there is one for the scope.
     fn select<'a>(&'a self, query: &'a Query, after: Option<&'a Key>) -> impl Iterator<Item = &'a Record> {
         let Query { scope, digest } = query;
         let (namespace, name) = (scope.namespace.as_deref(), scope.name.as_deref());
@@ -191,7 +191,7 @@ impl Iterator for Scan {
     }
 }
 
-/// A key among others of the same resource, which a comparison can therefore skip.
+/// The key of a record in its collection. All have the same resource, so comparisons skip that part.
 #[derive(Clone, PartialEq, Eq)]
 struct Slot(Arc<Key>);
 

@@ -1,4 +1,4 @@
-//! The ways in which the store says no.
+//! The store's errors.
 
 use std::io;
 use std::path::PathBuf;
@@ -37,7 +37,7 @@ pub enum OpenError {
         /// What the operating system said.
         cause: io::Error,
     },
-    /// The store is whole, but the keys do not fit it.
+    /// The store is intact, but the encryption keys cannot open it.
     #[error("cannot open the store in {dir:?}: {cause}")]
     Unreadable {
         /// The data directory.
@@ -73,7 +73,7 @@ pub enum RecordError {
         .0.to_string()
     )]
     NotSealed(Key),
-    /// It is no payload.
+    /// The bytes are not a valid payload.
     #[error("{:?} is malformed", .0.to_string())]
     Malformed(Key),
 }
@@ -81,10 +81,10 @@ pub enum RecordError {
 /// Why a file cannot be used as a backup.
 #[derive(Debug, thiserror::Error)]
 pub enum BackupError {
-    /// It is something else.
+    /// The file is not a backup.
     #[error("it is not a Roadstead backup")]
     Foreign,
-    /// It is not as it was written.
+    /// The file has been changed or cut short.
     #[error("the backup is damaged: {0}")]
     Damaged(&'static str),
     /// A later release wrote it.
@@ -103,10 +103,10 @@ pub enum BackupError {
 /// Why a backup was not restored.
 #[derive(Debug, thiserror::Error)]
 pub enum RestoreError {
-    /// This place is not empty. It was left as it was.
+    /// The directory or prefix is not empty. It was left as it was.
     #[error("{0} already holds data; restore into an empty one")]
     Occupied(String),
-    /// The directory cannot be had.
+    /// The directory cannot be opened.
     #[error(transparent)]
     Open(#[from] OpenError),
     /// The disk or etcd has failed.
@@ -145,7 +145,7 @@ pub enum QuotaError {
         /// What it may hold.
         quota: u64,
     },
-    /// What is left is kept for other namespaces.
+    /// The namespace has used its share, and the rest of the quota is kept for others.
     #[error(
         "exceeded storage quota: {} {} of the server's {}, and what is left is kept for others; delete objects, or \
          raise --storage-quota",

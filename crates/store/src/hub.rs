@@ -1,4 +1,4 @@
-//! The part of the store that is the same for every back end: what has been published, and who hears of it.
+//! The part of the store that is the same for every back end: the published state, its history, and the watchers.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -81,7 +81,7 @@ impl Hub {
         drop(dropped);
     }
 
-    /// Jumps to a state without the changes that lead there. History starts afresh, and every watcher has lagged.
+    /// Replaces the state without the changes that lead to it. History starts afresh, and every watcher has lagged.
     pub fn start_over(&self, mut state: State) {
         self.quota.recount(&state);
         let mut feed = self.feed.lock();
@@ -103,7 +103,8 @@ impl Hub {
         }
     }
 
-    /// Rebuilds one resource, or all of them, by undoing the later changes. Given a namespace, only that need be right.
+    /// Rebuilds one resource, or all of them, by undoing the later changes. With a namespace, the result is right only
+    /// for that namespace.
     pub fn snapshot_at(
         &self,
         resource: Option<&str>,

@@ -1,4 +1,4 @@
-//! Letting go of memory between writes.
+//! Freeing memory between writes.
 
 use crate::Store;
 use crate::history::Copies;
@@ -20,7 +20,7 @@ impl Janitor {
         Self { store, peak: 0 }
     }
 
-    /// Blocks while it frees and copies, but holds up no write for that. Call it every few seconds.
+    /// Does one round of cleanup; call it every few seconds. It blocks while it frees and copies, but delays no write.
     pub fn make_round(&mut self) {
         let hub = self.store.hub();
         let dropped = hub.feed.lock().trim();

@@ -94,7 +94,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// A key's position within its resource.
+/// The namespace and name of a key, which order it within its resource.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Place<'a> {
     pub namespace: &'a str,

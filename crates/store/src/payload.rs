@@ -36,7 +36,7 @@ pub struct Envelope<'a> {
     pub owners: &'a [&'a str],
     /// Whether its deletion has begun.
     pub deleting: bool,
-    /// What the server keeps about it out of sight.
+    /// Data about the object that clients never see, such as the fields that its stored version cannot hold.
     pub hidden: &'a [u8],
     /// The object, without its `resourceVersion`.
     pub body: &'a [u8],
@@ -131,7 +131,7 @@ impl Payload {
         self.0[0] & DELETING != 0
     }
 
-    /// What the server keeps about the object out of sight.
+    /// Data about the object that clients never see. See [`Envelope::hidden`].
     pub fn hidden(&self) -> &[u8] {
         self.section(Section::Hidden)
     }
@@ -153,7 +153,7 @@ impl Payload {
         (bytes.len() >= HEADER && bytes[0] & !DELETING == 0 && bounds.is_sorted()).then_some(payload)
     }
 
-    /// The same bytes in an allocation of their own.
+    /// A copy in an allocation of its own.
     pub(crate) fn duplicate(&self) -> Self {
         Self(self.as_bytes().into())
     }

@@ -1,12 +1,14 @@
-//! The bound on what the store holds.
+//! The storage quota.
 //!
 //! A namespace may hold at most nine times what stays free. So a lone namespace stops at nine tenths of the quota, the
 //! next one gets nine tenths of the rest, and none takes the last of it.
 //!
-//! A write that does not fit may be an *overdraft* if its [`Priority`] allows. Overdrafts come out of a margin, which is
-//! shared by the same rule, and leave the quota's rest to the others. A namespace pays them back as it shrinks.
+//! A write that does not fit may be an *overdraft* if its [`Priority`] allows. Overdrafts come out of a margin beyond
+//! the quota, which is shared by the same rule, so they take nothing from other namespaces. A namespace pays them back
+//! as it shrinks.
 //!
-//! A transaction is judged before its back end sees it. Replicas therefore pass a limit by what the others have under way.
+//! A transaction is checked before its back end sees it. Replicas can therefore exceed a limit by what the others have
+//! under way.
 
 use std::collections::HashMap;
 
@@ -23,11 +25,11 @@ const RECORD_OVERHEAD: u64 = 512;
 /// A namespace may hold this many times what is free.
 const HELD_PER_FREE: u64 = 9;
 
-/// The margin is this part of the quota, and no less than the minimum.
+/// The margin is the quota divided by this, and no less than the minimum.
 const MARGIN_DIVISOR: u64 = 8;
 const MIN_MARGIN: u64 = 256 << 10;
 
-/// The part of the margin that is open to [`Priority::Progress`].
+/// [`Priority::Progress`] may use the margin divided by this.
 const PROGRESS_DIVISOR: u64 = 4;
 
 /// What a record with this payload counts for.
@@ -55,12 +57,13 @@ struct Ledger {
 pub(crate) struct Promise<'a> {
     quota: &'a Quota,
     bytes: u64,
-    /// Who pays it back, if it is an overdraft.
+    /// The namespace that is charged, if it is an overdraft.
     debtor: Option<CompactString>,
 }
 
 impl Promise<'_> {
-    /// Says that the transaction has failed. An overdraft stands otherwise, since a commit goes on when it is dropped.
+    /// Takes back an overdraft whose transaction has failed. Dropping the promise does not, since a commit goes on when
+    /// its future is dropped.
     pub fn revoke(self) {
         if let Some(namespace) = &self.debtor {
             self.quota.ledger.lock().overdrawn.subtract(namespace, self.bytes);
@@ -94,7 +97,7 @@ impl Quota {
         std::mem::replace(&mut ledger.peak, used)
     }
 
-    /// Forgets the count, and takes that of a state.
+    /// Counts afresh from a state.
     pub fn recount(&self, state: &State) {
         let mut held = Shares::default();
         for record in state.records() {
@@ -156,7 +159,7 @@ impl Quota {
     }
 }
 
-/// Whether one who holds so much may have these bytes of what is free.
+/// Whether a namespace that has `held` bytes may add `bytes`, when `free` bytes are left.
 fn fits(bytes: u64, held: u64, free: u64) -> bool {
     held + bytes <= free.saturating_sub(bytes).saturating_mul(HELD_PER_FREE)
 }

@@ -24,7 +24,7 @@ struct Parts {
 
 #[derive(Debug)]
 struct Digest<T: ?Sized = dyn Any + Send + Sync> {
-    /// Those of other types.
+    /// The summaries of other types, as a linked list.
     next: OnceLock<Box<Digest>>,
     value: T,
 }
@@ -82,7 +82,7 @@ impl Record {
         &self.0.key
     }
 
-    /// The same for all clones, and for no other record that is alive.
+    /// The record's identity: equal for all its clones, and different from that of any other live record.
     pub(crate) fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }

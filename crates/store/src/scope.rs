@@ -78,9 +78,9 @@ impl Scope {
     }
 }
 
-/// Something that records or watchers are filed under.
+/// A value by which records or watchers are indexed.
 ///
-/// Indexes keep only the hash, so whoever reads one checks each candidate.
+/// Indexes keep only its hash, so whoever reads one checks each candidate.
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub(crate) enum Term<'a> {
     Any,

@@ -50,7 +50,7 @@ impl Default for Options {
 pub struct Store(Arc<Parts>);
 
 struct Parts {
-    /// Declared first, so that it has published all it will before the watches end.
+    /// Declared first, so that it is dropped, and publishes its last revisions, before the watches end.
     backend: Box<dyn Backend>,
     hub: ClosingHub,
 }
@@ -69,13 +69,14 @@ impl Store {
         Self::in_memory_from(Revision::FIRST, options)
     }
 
-    /// The same with revisions that start here, so that they can be told from those of other stores.
+    /// An empty store in memory whose revisions start at `first`, so that they can be told from those of other stores.
     pub fn in_memory_from(first: Revision, options: Options) -> Self {
         let hub = Hub::new(State::new(first, Vec::new(), &options.indexed_fields), &options);
         Self::new(Memory::new(hub.clone()), hub)
     }
 
-    /// The same with revisions from `next`, which must rise at each call. Several stores can then share one order.
+    /// An empty store in memory that takes its revisions from `next`, which must rise at each call. Several stores can
+    /// then share one order of revisions.
     pub fn in_memory_numbered(next: impl Fn() -> Revision + Send + Sync + 'static, options: Options) -> Self {
         let hub = Hub::new(State::new(next(), Vec::new(), &options.indexed_fields), &options);
         Self::new(Memory::numbered(hub.clone(), next), hub)
@@ -137,7 +138,8 @@ impl Store {
         self.hub().snapshot_at(Some(resource), None, revision)
     }
 
-    /// The same for a scope. The snapshot may be wrong about other namespaces, whose writes do not put it out of reach.
+    /// One scope as it was at a revision. The snapshot may be wrong about other namespaces, whose writes therefore
+    /// cannot push the revision out of history.
     pub fn snapshot_in(&self, scope: &Scope, revision: Revision) -> Result<Snapshot, RevisionError> {
         self.hub().snapshot_at(Some(&scope.resource), scope.namespace.as_deref(), revision)
     }
@@ -224,12 +226,12 @@ impl Store {
         self.0.backend.is_shared()
     }
 
-    /// Whether the disk of an embedded store is full, so that only deletions and their like go on.
+    /// Whether the disk of an embedded store is full, so that it takes only deletions and vital writes.
     pub fn is_disk_full(&self) -> bool {
         self.0.backend.is_disk_full()
     }
 
-    /// What is amiss with etcd though it answers. `None` for a store that is not in etcd.
+    /// The problems of an etcd that still answers. `None` for a store that is not in etcd.
     pub fn etcd_status(&self) -> Option<etcd::EtcdStatus> {
         self.0.backend.etcd_status()
     }

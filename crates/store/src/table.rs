@@ -7,8 +7,9 @@ use crate::collection::Collection;
 
 /// The records of one resource at one revision. It keeps those alive, and no others.
 ///
-/// Whoever derives something from a resource keeps the table that it has taken in, and later asks what has changed. Unlike
-/// a watch, that cannot lag or expire. The default is an empty table, since which every record is new.
+/// Code that derives something from a resource keeps the last table that it processed, and later asks what has changed
+/// since. Unlike a watch, that cannot lag or expire. The default is an empty table, so every record counts as new
+/// against it.
 #[derive(Clone, Default)]
 pub struct Table(pub(crate) Option<Arc<Collection>>);
 

@@ -30,12 +30,12 @@ impl Expect {
     }
 }
 
-/// How far a transaction that adds to the store may go when room is short. One that adds nothing always goes on.
+/// Which writes still go on when the quota or the disk is nearly full. A transaction that adds nothing always does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     /// It must fit the quota.
     Ordinary,
-    /// It lets what is stored already get on, and may use a quarter of the margin beyond the quota.
+    /// It lets stored objects make progress, and may use a quarter of the margin beyond the quota.
     Progress,
     /// The cluster depends on it, or it says why something has stopped. It may use all of the margin.
     Vital,
@@ -104,7 +104,7 @@ impl Txn {
         self
     }
 
-    /// Says how far it may go when room is short. Without this it counts as [`Priority::Bookkeeping`].
+    /// Sets the priority, which is [`Priority::Bookkeeping`] by default.
     pub fn set_priority(&mut self, priority: Priority) -> &mut Self {
         self.priority = priority;
         self
@@ -135,7 +135,7 @@ impl Txn {
         self.amendments.iter().map(amend).collect()
     }
 
-    /// How far it may go when room is short.
+    /// The priority that decides whether it goes on when the quota or the disk is nearly full.
     pub fn priority(&self) -> Priority {
         self.priority
     }
@@ -151,7 +151,7 @@ impl Txn {
         self.priority == Priority::Deletion || self.growth(state) <= 0
     }
 
-    /// The namespace of its largest write, whose share of the quota it is judged by.
+    /// The namespace of its largest write, against whose share of the quota it is counted.
     pub(crate) fn namespace(&self) -> &str {
         let largest = self.writes.iter().max_by_key(|(_, payload)| payload.as_ref().map(footprint));
         largest.map_or("", |(key, _)| &key.namespace)
@@ -181,12 +181,12 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    /// Decides a transaction here, for a back end that has no other writer, and gives it the next revision.
+    /// Checks and applies a transaction under the next revision, for a back end that has no other writer.
     pub fn commit(&mut self, txn: Txn) -> Result<Revision, CommitError> {
         self.commit_as(self.state.revision.next(), txn)
     }
 
-    /// The same with a revision that may skip numbers.
+    /// Checks and applies a transaction under the given revision, which may skip numbers.
     pub fn commit_as(&mut self, revision: Revision, mut txn: Txn) -> Result<Revision, CommitError> {
         let amended = txn.try_on(&self.state)?;
         txn.writes.extend(amended);
@@ -200,7 +200,7 @@ impl Draft {
         Ok(self.state.revision)
     }
 
-    /// Takes in all the writes of a later revision, one for each key, wherever they were decided.
+    /// Applies all the writes of a later revision, one for each key, which another replica may have committed.
     pub fn apply(&mut self, revision: Revision, writes: impl IntoIterator<Item = (Key, Option<Payload>)>) {
         for (key, payload) in writes {
             self.changes.extend(self.state.write(revision, key, payload));

@@ -73,7 +73,7 @@ fn param_ref(binding: &Value) -> Value {
     }
 }
 
-/// Kubernetes puts the selector in this cell as Go prints it.
+/// A selector as Go prints its struct, which is what Kubernetes shows in this column.
 fn go_selector(selector: &Value) -> String {
     let labels = selector["matchLabels"].entries().iter().map(|(key, value)| format!("{key}: {},", value.str()));
     let expressions = selector["matchExpressions"].items().iter().map(|expression| {

@@ -24,7 +24,7 @@ pub(crate) fn validate(config: Cursor<'_>) {
     }
 }
 
-/// The versions of a review that a webhook understands.
+/// Validates the review versions that a webhook says it understands.
 pub(crate) fn validate_review_versions(versions: Cursor<'_>) {
     if !versions.needed("must specify one of v1, v1beta1") {
         return;
@@ -74,7 +74,7 @@ fn validate_url(url: Cursor<'_>) {
     }
 }
 
-/// What Kubernetes cannot read as a URL, although the parser, which follows browsers, would mend it.
+/// Whether Kubernetes cannot parse this URL, although the `url` crate, which follows browsers, would repair it.
 fn is_malformed(url: &str) -> bool {
     let bad_escape = |rest: &str| !rest.get(..2).is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_hexdigit()));
     let mut segments = url.split('/');

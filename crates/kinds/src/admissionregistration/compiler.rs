@@ -33,17 +33,17 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// For the match conditions of a webhook.
+    /// A compiler for the match conditions of a webhook.
     pub fn for_webhook() -> Self {
         Self::new(COMMON.clone())
     }
 
-    /// For the policy with this `spec`. Its variables are still to be declared.
+    /// A compiler for the policy with this `spec`. Its variables are still to be declared.
     pub fn for_policy(spec: &Value) -> Self {
         Self::new(if spec["paramKind"].is_set() { COMMON.clone().with("params", Type::Dyn) } else { COMMON.clone() })
     }
 
-    /// For checking a policy against the types of one kind and of its parameters.
+    /// A compiler that type-checks a policy against one kind and the kind of its parameters.
     pub(super) fn for_types(object: &Type, params: Option<&Type>) -> Self {
         let objects = COMMON.clone().with("object", object.clone()).with("oldObject", object.clone());
         Self::new(if let Some(params) = params { objects.with("params", params.clone()) } else { objects })
@@ -54,7 +54,7 @@ impl Compiler {
         Self { conditions: rules.clone(), rules, messages }
     }
 
-    /// For a webhook or a policy that is in force already.
+    /// Relaxes the compiler for a webhook or a policy that is stored already.
     pub fn for_stored(self) -> Self {
         let Self { conditions, rules, messages } = self;
         Self { conditions: conditions.for_stored(), rules: rules.for_stored(), messages: messages.for_stored() }
@@ -75,7 +75,7 @@ impl Compiler {
         self.rules.compile(source)
     }
 
-    /// Compiles any other expression.
+    /// Compiles an expression that is not a variable, and checks its result type for the purpose.
     pub fn compile(&self, source: &str, purpose: Purpose) -> Result<Program, CompileError> {
         match purpose {
             Purpose::MatchCondition => self.conditions.compile_as(source, &[Type::Bool]),

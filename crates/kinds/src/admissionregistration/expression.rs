@@ -30,7 +30,7 @@ pub(super) fn validate(expression: Cursor<'_>, purpose: Purpose, compiler: &Comp
     }
 }
 
-/// Every rule about the expression of a variable, which later expressions may then use.
+/// Validates one expression.
 pub(super) fn validate_variable(expression: Cursor<'_>, name: &str, compiler: &mut Compiler) {
     if expression.str().trim().is_empty() {
         return expression.missing(NO_EXPRESSION);
@@ -48,7 +48,7 @@ fn report(expression: Cursor<'_>, compiled: Result<Program, CompileError>) {
     }
 }
 
-/// The `matchConditions` of a webhook or a policy.
+/// Validates the expression of a variable, and declares the variable for later expressions.
 pub(super) fn validate_match_conditions(conditions: Cursor<'_>, compiler: &Compiler) {
     conditions.max_items(MAX_MATCH_CONDITIONS);
     let mut names = HashSet::new();

@@ -13,7 +13,7 @@ const RULE_LISTS: [&str; 3] = ["rules", "resourceRules", "excludeResourceRules"]
 
 const SELECTORS: [&str; 2] = ["namespaceSelector", "objectSelector"];
 
-/// For a webhook or a `MatchResources`.
+/// Fills in the defaults of a webhook or a `MatchResources`.
 pub(super) fn apply_defaults(matcher: &mut Value) {
     matcher.set_default("matchPolicy", "Equivalent");
     for selector in SELECTORS {
@@ -24,7 +24,7 @@ pub(super) fn apply_defaults(matcher: &mut Value) {
     }
 }
 
-/// For a webhook or a `MatchResources`.
+/// Validates the rules and selectors of a webhook or a `MatchResources`.
 pub(super) fn validate(matcher: Cursor<'_>) {
     matcher.field("matchPolicy").one_of(&["Equivalent", "Exact"]);
     for selector in SELECTORS {
@@ -55,7 +55,7 @@ fn validate_rule(rule: Cursor<'_>) {
     rule.field("scope").one_of(&[ANY, "Cluster", "Namespaced"]);
 }
 
-/// No item is covered by a wildcard. As in Kubernetes, only one that comes after the wildcard is noticed.
+/// Refuses a resource that a wildcard covers. As in Kubernetes, only one that comes after the wildcard is noticed.
 fn validate_resources(resources: Cursor<'_>) {
     resources.required();
     let mut seen = HashSet::new();

@@ -13,7 +13,7 @@ pub fn type_check(spec: &Value, kinds: &[(String, Type)], params: Option<&Type>)
     let compiler_for = |object: &Type| {
         let mut compiler = Compiler::for_types(object, params);
         for variable in spec["variables"].items() {
-            // Its own mistakes draw no warning, but leave it without a type.
+            // A variable's own errors draw no warning, but leave it without a type.
             let _ = compiler.declare_variable(variable["name"].str(), variable["expression"].str());
         }
         compiler

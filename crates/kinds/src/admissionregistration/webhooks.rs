@@ -67,7 +67,7 @@ impl Strategy for Webhooks {
     }
 }
 
-/// Here Kubernetes blames a service's name for a missing namespace, and the other way round.
+/// Validates a `clientConfig`. Kubernetes reports a service's missing namespace at its name, and the other way round.
 fn validate_client_config(config: Cursor<'_>) {
     let mut swapped = config.value().clone();
     swapped.set("service.name", config.at("service.namespace"));

@@ -1,4 +1,4 @@
-//! How a definition's versions are converted.
+//! Validation of a CRD's `spec.conversion`.
 
 use roadstead_model::{Cursor, Value};
 
@@ -13,7 +13,7 @@ pub(super) fn validate(spec: Cursor<'_>, old: Option<&Value>) {
         *strategy == "None" || !spec["preserveUnknownFields"].is_true(),
         "must be None if spec.preserveUnknownFields is true",
     );
-    // Kubernetes blames the places that these two had before `webhook` existed.
+    // Kubernetes reports errors at the paths that these two fields had before `webhook` existed.
     let webhook = &conversion["webhook"];
     let config = conversion.field("webhookClientConfig").holding(&webhook["clientConfig"]);
     let review_versions = conversion.field("conversionReviewVersions").holding(&webhook["conversionReviewVersions"]);
@@ -31,7 +31,7 @@ pub(super) fn validate(spec: Cursor<'_>, old: Option<&Value>) {
         return config.missing("required when strategy is set to Webhook");
     }
     client_config::validate(config);
-    // A placeholder may wait for an injector, but a webhook that is in use may not be broken.
+    // A CA bundle may be a placeholder that waits for an injector, but an update may not break one that is in use.
     let is_usable = |bundle: &Value| bundle.is_zero() || pem::has_certificate(bundle);
     if old.is_some_and(|old| {
         old.condition_holds("Established") && is_usable(old.at("spec.conversion.webhook.clientConfig.caBundle"))

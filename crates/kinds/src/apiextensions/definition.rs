@@ -1,4 +1,4 @@
-//! CustomResourceDefinition.
+//! CustomResourceDefinition (CRD).
 
 use std::collections::HashSet;
 
@@ -80,7 +80,7 @@ impl Strategy for Definition {
     }
 }
 
-/// From now on objects may be stored in the storage version.
+/// Adds the storage version to `status.storedVersions`, as objects may be stored in it from now on.
 fn note_storage_version(definition: &mut Value) {
     let storage = definition.at("spec.versions").items().iter().find(|version| version["storage"].is_true());
     let Some(name) = storage.map(|version| Value::from(version["name"].str())) else { return };

@@ -12,5 +12,5 @@ use crate::Kinds;
 
 pub(crate) const KINDS: Kinds = &[("v1", "CustomResourceDefinition", &definition::Definition)];
 
-/// Holds a deleted definition until its objects are gone.
+/// The finalizer that holds a deleted CRD until its objects are gone.
 pub const CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";

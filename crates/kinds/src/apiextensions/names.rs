@@ -1,4 +1,4 @@
-//! What a definition and its resource are called.
+//! The names of a CRD and of its resource.
 
 use roadstead_model::structural::validate_kind;
 use roadstead_model::validation::Format;
@@ -17,7 +17,7 @@ pub(super) fn apply_defaults(names: &mut Value) {
     }
 }
 
-/// The name of the definition itself.
+/// Validates the `metadata.name` of the CRD itself.
 pub(super) fn validate_own(definition: Cursor<'_>) {
     let expected = format!("{}.{}", definition.at("spec.names.plural").str(), definition.at("spec.group").str());
     for given in [definition.field("metadata.generateName"), definition.field("metadata.name")] {
@@ -38,7 +38,7 @@ pub(super) fn validate(names: Cursor<'_>) {
     validate_formats(names);
 }
 
-/// For the names that are asked for, and those that were accepted.
+/// Validates the formats in `spec.names` or `status.acceptedNames`.
 pub(super) fn validate_formats(names: Cursor<'_>) {
     for name in [names.field("plural"), names.field("singular")].into_iter().filter(|name| !name.is_zero()) {
         has_format(name, DNS_1035_LABEL);
@@ -53,13 +53,13 @@ pub(super) fn validate_formats(names: Cursor<'_>) {
     }
 }
 
-/// In a definition, all that is wrong with a name is one fault.
+/// Validates one name. In a CRD, Kubernetes joins all that is wrong with a name into one fault.
 pub(super) fn has_format(name: Cursor<'_>, format: Format) -> bool {
     let objections = format.objections(name.str());
     name.holding(&name.str().into()).check(objections.is_empty(), objections.join(","))
 }
 
-/// What the approval annotation of a definition amounts to.
+/// What the `api-approved.kubernetes.io` annotation of a CRD amounts to.
 #[derive(PartialEq)]
 enum Approval {
     Missing,
@@ -79,7 +79,7 @@ impl Approval {
     }
 }
 
-/// An update may leave the annotation as faulty as it is.
+/// Validates the approval annotation. An update may leave an invalid one as it is.
 pub(super) fn validate_approval(definition: Cursor<'_>, old: Option<&Value>) {
     let group = definition.at("spec.group").str();
     let is_within = |domain| group.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));

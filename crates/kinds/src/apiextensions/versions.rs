@@ -1,4 +1,4 @@
-//! A definition's versions, with their subresources, columns and selectable fields.
+//! A CRD's versions, with their subresources, columns and selectable fields.
 
 use std::collections::HashSet;
 
@@ -41,7 +41,7 @@ pub(super) fn validate(spec: Cursor<'_>) {
     }
 }
 
-/// The schemas, subresources, columns and selectable fields.
+/// Validates the versions' schemas, subresources, columns and selectable fields.
 pub(super) fn validate_settings(spec: Cursor<'_>, old: Option<&Value>) {
     each_setting(spec, "schema", "validation", |validation, versions| {
         let has_status = versions.iter().any(|version| version.has("subresources.status"));
@@ -65,8 +65,8 @@ pub(super) fn validate_settings(spec: Cursor<'_>, old: Option<&Value>) {
     each_setting(spec, "selectableFields", "selectableFields", validate_selectable);
 }
 
-/// Checks a setting of each version that has it, and passes the versions that it is for. Kubernetes moves one that is the
-/// same in all versions to `spec.<shared>`, and blames it there.
+/// Calls `check` on a setting of each version that has it, with the versions that it is for. Kubernetes moves a setting
+/// that is the same in all versions to `spec.<shared>`, and reports its errors there.
 fn each_setting(spec: Cursor<'_>, name: &str, shared: &str, check: impl Fn(Cursor<'_>, &[Value])) {
     let versions = spec.field("versions");
     match versions.items() {
@@ -145,7 +145,7 @@ fn validate_selectable(fields: Cursor<'_>, versions: &[Value]) {
     }
 }
 
-/// Whether the path leads anywhere. What is wrong with the place is reported too.
+/// Whether the path names a field of the schema. It also reports a field that may not be selected on.
 fn is_selectable(path: Cursor<'_>, root: &Value) -> bool {
     let found = if path.str().contains('[') { None } else { schema::follow(root, path.str()) };
     let Some(field) = found else {
@@ -159,7 +159,7 @@ fn is_selectable(path: Cursor<'_>, root: &Value) -> bool {
     true
 }
 
-/// The first thing that is wrong, from the left.
+/// The message for the first step of the path that is wrong.
 fn why_unselectable(path: &str, root: &Value) -> String {
     let first_word = path.split(['.', '[']).next().unwrap_or_default();
     let leads_somewhere = |start| schema::follow(root, start).is_some();

@@ -31,7 +31,7 @@ impl Strategy for ControllerRevision {
     }
 }
 
-/// As kubectl names an object: `daemonset.apps/logs`.
+/// The revision's controller, as kubectl names an object: `daemonset.apps/logs`.
 fn controller(revision: &Value) -> Value {
     let Some(owner) = revision.controller() else { return "<none>".into() };
     let group = GroupVersion::parse(owner["apiVersion"].str()).unwrap_or_default().group;

@@ -118,7 +118,7 @@ fn template_generation(set: &Value) -> i64 {
     set.annotation(TEMPLATE_GENERATION).and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
-/// Text that is no number stays, for [`validate_template_generation`] to refuse.
+/// Sets the annotation. Text that is not a number stays, for [`validate_template_generation`] to refuse.
 fn set_template_generation(set: &mut Value, generation: i64) {
     if set.annotation(TEMPLATE_GENERATION).is_none_or(|text| text.parse::<i64>().is_ok()) {
         set.set_annotation(TEMPLATE_GENERATION, &generation.to_string());

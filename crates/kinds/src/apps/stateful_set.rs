@@ -32,7 +32,7 @@ impl Strategy for StatefulSet {
             spec.set_default(path, "Retain");
         }
         let strategy = spec.entry("updateStrategy");
-        // Whoever spells out the type gets no `rollingUpdate` that they did not write.
+        // A client that spells out the type gets no default for `rollingUpdate`, unless it has sent that field.
         if !strategy.has("type") || (strategy["type"] == "RollingUpdate" && strategy.has("rollingUpdate")) {
             strategy.set("type", "RollingUpdate");
             strategy.set_default("rollingUpdate.partition", 0);

@@ -8,7 +8,7 @@ use crate::core::pod::template;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits, workload};
 
-/// A Job's name is its CronJob's and 11 more characters, and must fit in a label.
+/// The longest name. A Job's name is its CronJob's and 11 more characters, and must fit in a label.
 const MAX_NAME: usize = 52;
 
 const JOB: &str = "spec.jobTemplate";

@@ -20,7 +20,7 @@ pub(crate) fn check(certificate: &[u8], key: &[u8]) -> Result<(), String> {
         Some((_, public)) if public != *wanted.subject_public_key.data => {
             Err("tls: private key does not match public key".into())
         }
-        // Go reads some keys that cannot be judged here, such as RSA keys of 1024 bits.
+        // Go reads some keys that AWS-LC cannot, such as RSA keys of 1024 bits.
         None if parse_der_sequence(&key).is_err() => Err("tls: failed to parse private key".into()),
         _ => Ok(()),
     }

@@ -55,7 +55,7 @@ impl Strategy for SigningRequest {
         }
     }
 
-    /// Approvers trust these fields, so nothing that the client wrote in them stays.
+    /// Sets the requester's identity. Approvers trust these fields, so nothing that the client wrote in them stays.
     fn prepare_create(&self, request: &mut Value, context: &Context<'_>) {
         let requester = context.user.to_value();
         for name in ["username", "uid", "groups", "extra"] {

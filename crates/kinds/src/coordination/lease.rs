@@ -13,7 +13,7 @@ impl Strategy for Lease {
         Traits { create_on_update: true, unconditional_update: false, strict_finalizers: false, ..Traits::DEFAULT }
     }
 
-    /// Coordinated leader election is off.
+    /// Drops the fields of coordinated leader election, whose feature gate is off.
     fn prepare_create(&self, lease: &mut Value, _: &Context<'_>) {
         lease.take("spec.strategy");
         lease.take("spec.preferredHolder");

@@ -28,7 +28,7 @@ impl Strategy for Endpoints {
             for endpoint in lists.iter().flat_map(Cursor::each) {
                 let ip = endpoint.field("ip");
                 if address::endpoint_ip(ip).is_none() {
-                    // Kubernetes says so twice, the second time without examples.
+                    // Kubernetes reports this twice, the second time without examples.
                     ip.invalid("must be a valid IP address");
                 }
                 endpoint.field("hostname").is_empty_or(DNS_LABEL);

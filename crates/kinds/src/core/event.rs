@@ -1,4 +1,4 @@
-//! Event, as it is stored. Writes through `events.k8s.io` are held to stricter rules, which blame the stored names.
+//! Event, as it is stored. Writes through `events.k8s.io` are validated more strictly, with errors at the stored names.
 
 use std::fmt::Display;
 
@@ -101,7 +101,7 @@ fn at_most(text: Cursor<'_>, bytes: usize) {
     holds(text, text.str().len() <= bytes, format_args!("can have at most {bytes} characters"));
 }
 
-/// Kubernetes shows an empty text for the value of most of an event's faults.
+/// Reports `rule` unless it holds. Kubernetes shows an empty string as the value in most of an event's errors.
 fn holds(field: Cursor<'_>, rule_holds: bool, rule: impl Display) {
     if !rule_holds {
         field.invalid_showing("", rule);

@@ -10,7 +10,8 @@ use crate::{Context, Strategy, Traits};
 
 const LISTS: [&str; 5] = ["max", "min", "default", "defaultRequest", "maxLimitRequestRatio"];
 
-/// The first list's amount may not be above the second's; the third is blamed, and the fourth's amount is shown.
+/// Pairs of lists in which the first's amount may not exceed the second's. The error is reported at the third, and
+/// shows the fourth's amount.
 const ORDER: [[&str; 4]; 6] = [
     ["min", "max", "min", "min"],
     ["min", "defaultRequest", "defaultRequest", "defaultRequest"],
@@ -41,7 +42,7 @@ impl Strategy for LimitRange {
         }
     }
 
-    /// Alone among the kinds, it needs no name.
+    /// A LimitRange is the only kind that needs no name: without one, it is named after its uid.
     fn prepare_create(&self, range: &mut Value, _: &Context<'_>) {
         range.set_default("metadata.name", range.at("metadata.uid").clone());
     }

@@ -47,7 +47,7 @@ impl Strategy for Namespace {
         phase.check(phase.str() == wanted, format_args!("may only be '{wanted}' if `deletionTimestamp` is {when}"));
     }
 
-    /// A generated name is not known when defaults are applied.
+    /// Sets the name label again, as a generated name is not known when defaults are applied.
     fn finish(&self, namespace: &mut Value) {
         label_with_name(namespace);
     }

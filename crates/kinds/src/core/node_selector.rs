@@ -13,7 +13,7 @@ pub fn validate(selector: Cursor<'_>) {
     validate_sparing(selector, false);
 }
 
-/// A `NodeSelector` whose values, if `any_values`, need not be label values.
+/// Validates a `NodeSelector`. With `any_values`, its values need not be valid label values.
 pub fn validate_sparing(selector: Cursor<'_>, any_values: bool) {
     let terms = selector.field("nodeSelectorTerms");
     if terms.is_zero() {
@@ -27,7 +27,7 @@ pub fn validate_term(term: Cursor<'_>) {
     validate_term_sparing(term, false);
 }
 
-/// A `NodeSelectorTerm` whose values, if `any_values`, need not be label values.
+/// Validates a `NodeSelectorTerm`. With `any_values`, its values need not be valid label values.
 pub fn validate_term_sparing(term: Cursor<'_>, any_values: bool) {
     for expression in term.field("matchExpressions").each() {
         let values = expression.field("values");

@@ -48,7 +48,7 @@ impl Strategy for ResourceQuota {
         for name in scopes.strs() {
             scopes.check(SCOPES.iter().any(|scope| scope.0 == name), "unsupported scope");
         }
-        // Kubernetes blames a requirement's fields without its index.
+        // Kubernetes reports errors in a requirement's fields without its index.
         let requirements = quota.field("spec.scopeSelector.matchExpressions");
         let selector = requirements.holding(quota.at("spec.scopeSelector"));
         scopes_fit(requirements.items().iter().map(|it| it["scopeName"].str()).collect(), &hard, |rule| {

@@ -3,7 +3,7 @@
 use roadstead_model::validation::format::QUALIFIED_NAME;
 use roadstead_model::{Cursor, Quantity, Value};
 
-/// What a size of huge pages is named by.
+/// The prefix of the resources that are huge pages of some size.
 pub const HUGE_PAGES: &str = "hugepages-";
 
 /// The resources without a domain that are amounts.
@@ -90,12 +90,12 @@ pub fn validate_container_name(at: Cursor<'_>, name: &str) {
     }
 }
 
-/// The amount of a resource, which is at `at`.
+/// Validates the amount of a resource, which is at `at`.
 pub fn validate_amount(at: Cursor<'_>, name: &str) {
     validate_quantity(at, name, at.quantity());
 }
 
-/// Like [`validate_amount`], for an amount that is already read.
+/// Validates the amount of a resource that has been parsed already, and reports faults at `at`.
 pub(crate) fn validate_quantity(at: Cursor<'_>, name: &str, amount: Quantity) {
     at.check(!amount.is_negative(), "must be greater than or equal to 0");
     if COUNTED.contains(&name) || is_extended(name) {

@@ -3,7 +3,7 @@
 use roadstead_model::validation::format::{LABEL_VALUE, QUALIFIED_NAME};
 use roadstead_model::{Cursor, Value};
 
-/// A list of tolerations. Kubernetes blames the operator for a value that does not suit it.
+/// Validates a list of tolerations. Kubernetes reports a value that does not suit the operator at the operator.
 pub fn validate(list: Cursor<'_>) {
     for toleration in list.each() {
         let (key, operator, effect) =

@@ -78,7 +78,7 @@ pub fn validate_driver_name(name: Cursor<'_>) {
     name.object_to(name.str(), DNS_SUBDOMAIN.objections(&name.str().to_lowercase()));
 }
 
-/// The `name` of a volume leaves room for the initiator that is derived from it.
+/// Requires the `name` of a volume to leave room for the iSCSI initiator that is derived from it.
 pub fn validate_initiator_length(blamed: Cursor<'_>, name: &str, iscsi: &Value) {
     if iscsi.has("initiatorName") && name.len() + 1 + iscsi["targetPortal"].str().len() > MAX_INITIATOR {
         blamed.invalid(format_args!(

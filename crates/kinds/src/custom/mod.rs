@@ -1,4 +1,4 @@
-//! The objects that a CustomResourceDefinition defines.
+//! Custom resources: the objects that a CRD defines.
 
 mod columns;
 mod scale;
@@ -23,7 +23,7 @@ pub struct CustomResource {
 }
 
 impl CustomResource {
-    /// From an entry of a definition's `spec.versions`, and its schema.
+    /// The strategy for an entry of a CRD's `spec.versions`, with its schema.
     pub fn new(kind: &str, version: &Value, schema: Arc<LazySchema>) -> Self {
         Self {
             kind: kind.into(),

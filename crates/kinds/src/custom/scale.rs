@@ -69,7 +69,7 @@ fn read(object: Cursor<'_>, path: &str, zero: Value) -> Value {
     found.clone()
 }
 
-/// Kubernetes blames the path as the definition spells it, with its first dot.
+/// Reports an error at the path as the CRD spells it, with its first dot.
 fn refuse(object: Cursor<'_>, path: &str, shown: &Value, rule: impl Display) {
     object.report().add(|| Fault::new(FaultReason::Invalid, format_args!(".{path}"), rule).showing(shown));
 }

@@ -102,7 +102,7 @@ fn endpoint(endpoint: Cursor<'_>, kind: &str) {
     }
 }
 
-/// For an address of the wrong family, Kubernetes blames the whole list.
+/// Validates an address. For one of the wrong family, Kubernetes reports the error at the whole list.
 fn ip(at: Cursor<'_>, list: Cursor<'_>, family: Family) {
     match address::endpoint_ip(at).map(Family::of) {
         Some(found) if found != family => {

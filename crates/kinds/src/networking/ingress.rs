@@ -115,7 +115,7 @@ fn backend(backend: Cursor<'_>) {
     }
 }
 
-/// The first three hosts. Past them, every rule counts as one more, with a host or not.
+/// The HOSTS column: the first three hosts. After them every rule counts as one more, whether or not it has a host.
 fn hosts(ingress: &Value) -> Value {
     let rules = ingress.at("spec.rules").items();
     let mut rest = rules.iter();

@@ -34,7 +34,7 @@ impl Strategy for IPAddress {
     }
 }
 
-/// As in `services/default/web`, or `gateways.example.com/edge`.
+/// The PARENTREF column, such as `services/default/web` or `gateways.example.com/edge`.
 fn parent(ip: &Value) -> Value {
     let parent = ip.at("spec.parentRef");
     let part =

@@ -12,7 +12,7 @@ pub(super) fn validate(object: Cursor<'_>, old: Option<&Value>, namespace: &Valu
     if namespace.label(LABEL) == Some("true") {
         return;
     }
-    // A template's requests are blamed as if they were a claim's.
+    // Errors in a template's requests are reported at the paths that a claim has.
     let requests = "spec.devices.requests";
     let is_template = object["kind"] == "ResourceClaimTemplate";
     for (blamed, list, flag) in [

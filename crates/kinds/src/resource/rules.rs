@@ -42,7 +42,7 @@ pub(super) fn selectors(selectors: Cursor<'_>) {
     }
 }
 
-/// Every rule about the CEL that chooses devices.
+/// Validates the CEL expression that selects devices.
 fn selector_expression(expression: Cursor<'_>) {
     if !expression.max_bytes(MAX_EXPRESSION_BYTES) {
         return;

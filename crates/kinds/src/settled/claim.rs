@@ -1,7 +1,7 @@
 //! When a PersistentVolumeClaim has settled: once it is bound, or while it waits for its first consumer.
 //!
-//! Such a claim stays `Pending` until a pod that mounts it is scheduled. Whoever waited for it before creating that pod would
-//! wait for good.
+//! A claim that waits for its consumer stays `Pending` until a pod that mounts it is scheduled. A client that waited
+//! for it to be bound before creating that pod would wait for ever.
 
 use roadstead_model::Value;
 
@@ -14,7 +14,7 @@ const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 const PROVISIONERS: [&str; 2] =
     ["volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner"];
 
-/// Wins over `spec.storageClassName`.
+/// The annotation that names a claim's class. It wins over `spec.storageClassName`.
 const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
 
 pub(super) fn binding(claim: &Value) -> Standing {

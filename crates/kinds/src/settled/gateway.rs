@@ -7,7 +7,8 @@ use super::{Standing, condition_standing, group_version};
 
 const GROUPS: [&str; 2] = ["gateway.networking.k8s.io", "gateway.networking.x-k8s.io"];
 
-/// `None` for an object of another API, or one that has no status, as a ReferenceGrant.
+/// Whether Gateways have accepted the object. `None` for an object of another API, or one that has no status, such as a
+/// ReferenceGrant.
 pub(super) fn acceptance(object: &Value) -> Option<Standing> {
     if !GROUPS.contains(&group_version(object).0) {
         return None;

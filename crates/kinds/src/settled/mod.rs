@@ -25,11 +25,11 @@ const READINESS: [&str; 5] = ["Ready", "Established", "Available", "Programmed",
 /// How far an object is from what is waited for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Standing {
-    /// It is there.
+    /// It has reached the goal.
     Settled,
-    /// It may get there yet. The text says what is missing.
+    /// It may still reach the goal. The text says what is missing.
     Pending(String),
-    /// It will not get there as it is.
+    /// It will not reach the goal unless it is changed.
     Failed {
         /// One word, such as `ProgressDeadlineExceeded`.
         reason: String,

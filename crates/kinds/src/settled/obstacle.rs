@@ -4,7 +4,7 @@ use roadstead_model::Value;
 
 use super::{group_version, with_remarks};
 
-/// A webhook or a container may say anything, at any length.
+/// The length to which a reason is cut, as a webhook or a container may say anything.
 const MAX_OBSTACLE_BYTES: usize = 800;
 
 /// The reasons for which every container waits at first.

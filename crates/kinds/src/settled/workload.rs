@@ -40,7 +40,8 @@ impl Pods {
     }
 }
 
-/// `None` for what is no workload. The status, if there is one, describes the present generation.
+/// How far a rollout is, or `None` if the object is not a workload. The status, if there is one, must describe the
+/// present generation.
 pub(super) fn rollout(workload: &Value) -> Option<Standing> {
     let Pods { wanted, present, available, outdated } = Pods::of(workload)?;
     let late = workload.condition("Progressing").filter(|it| it["reason"] == "ProgressDeadlineExceeded");

@@ -31,7 +31,7 @@ impl Strategy for CsiNode {
             );
             driver.field("allocatable.count").at_least(0);
             let mut keys = HashSet::new();
-            // Kubernetes blames the driver for its keys.
+            // Kubernetes reports errors in the keys at the driver.
             for key in driver["topologyKeys"].items().iter().map(|key| driver.holding(key)) {
                 key.required();
                 key.unique(&mut keys);

@@ -1,4 +1,4 @@
-//! How expressions ask who may do what.
+//! The `authorizer` variable, by which expressions ask who may do what.
 
 use crate::{Str, User};
 
@@ -43,7 +43,7 @@ pub struct Decision {
     pub error: Option<String>,
 }
 
-/// A check that an expression is putting together.
+/// An authorization check that an expression is putting together.
 #[derive(Clone)]
 pub(super) struct Question<'a> {
     pub authorizer: &'a dyn Authorizer,

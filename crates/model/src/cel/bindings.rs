@@ -34,8 +34,8 @@ impl<'a> Bindings<'a> {
         self
     }
 
-    /// Binds the variables that are declared optional as if they were not. Kubernetes gives a `messageExpression` its
-    /// `oldSelf` so.
+    /// Binds the variables that are declared optional as if they were not, as Kubernetes does for the `oldSelf` of a
+    /// `messageExpression`.
     pub fn ignoring_optionals(self) -> Self {
         Self { ignores_optionals: true, ..self }
     }

@@ -1,12 +1,12 @@
-//! What evaluation may spend.
+//! The limits on evaluation.
 //!
-//! *Cost* is Kubernetes' measure, and a run has the same here as there. It says little about some work: comparing two
+//! *Cost* is Kubernetes' measure, and a run costs the same here as there. It says little about some work: comparing two
 //! large objects costs 1. So *steps* are counted beside it, and they are what bounds time and memory.
 
 use super::error::{EvalError, Outcome, fail};
 use crate::effort;
 
-/// A step is a byte copied or a value compared. Each unit of a budget comes with so many.
+/// How many steps each unit of a budget allows. A step is a byte copied or a value compared.
 const STEPS_PER_UNIT: u64 = 10;
 /// How many bytes are merely read in a step.
 const BYTES_READ_PER_STEP: usize = 32;
@@ -27,9 +27,9 @@ pub struct Budget {
 impl Budget {
     /// The most that one run may cost.
     pub const CALL: u64 = 1_000_000;
-    /// For all the rules of a custom resource, or all the validations of a policy's binding.
+    /// The budget for all the rules of a custom resource, or all the validations of a policy's binding.
     pub const REQUEST: u64 = 10_000_000;
-    /// For all the match conditions of a webhook or a policy.
+    /// The budget for all the match conditions of a webhook or a policy.
     pub const MATCH_CONDITIONS: u64 = 2_500_000;
 
     /// A budget of so many units.
@@ -57,10 +57,10 @@ impl Budget {
     }
 }
 
-/// What a run has used of one measure.
+/// How much cost, or how many steps, a run has used.
 struct Tally {
     spent: u64,
-    /// What of that the present expression has used, without the composite variables that it needed.
+    /// The part that the present expression has used, without the composite variables that it needed.
     own: u64,
     own_limit: u64,
     budget: u64,
@@ -105,7 +105,7 @@ impl Meter {
         self.cost.own
     }
 
-    /// Counts the steps of work that is worth so many units, though Kubernetes does not charge for it.
+    /// Counts the steps for work of this many units of cost, where Kubernetes charges nothing.
     pub fn spend(&mut self, units: u64) -> Outcome<()> {
         self.take(units.saturating_mul(STEPS_PER_UNIT))
     }

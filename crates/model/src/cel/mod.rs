@@ -71,7 +71,8 @@ impl Environment {
         self
     }
 
-    /// For the selectors of devices. They alone have `cel.bind`, and the size of an attribute is known by its name too.
+    /// Sets the environment up for device selectors. They alone have `cel.bind`, and know the size of an attribute by
+    /// its name too.
     pub fn for_devices(self) -> Self {
         Self { is_for_devices: true, ..self }
     }
@@ -82,8 +83,8 @@ impl Environment {
         Self { list_extensions: true, ..self }
     }
 
-    /// For expressions that are in force already. One whose literals would now be refused, such as `[int, string]`, still
-    /// runs, so that it locks no object.
+    /// Relaxes the environment for stored expressions. One whose literals would now be refused, such as
+    /// `[int, string]`, still runs, so that it locks no object.
     pub fn for_stored(self) -> Self {
         Self { is_stored: true, ..self.with_list_extensions() }
     }

@@ -6,19 +6,19 @@ use crate::{Str, Value};
 
 #[derive(Debug)]
 pub(super) enum Node {
-    /// A literal that JSON can hold, lists and maps of such included.
+    /// A literal that JSON can hold, including lists and maps of literals.
     Constant(Value),
     Uint(u64),
     Bytes(Box<[u8]>),
     Type(&'static str),
     Pattern(Box<Pattern>),
-    /// By its place among the program's variables.
+    /// A declared variable, by its position among the program's variables.
     Variable(usize),
     /// A variable of a macro, counted from the outermost.
     Local(usize),
     Composite(Lookup, Str),
     Member(Box<Member>),
-    /// `||` if true, `&&` if false: the value that settles the matter.
+    /// `||` if true, `&&` if false. The flag is the operand's value that decides the result.
     Logic(bool, Box<[Node]>),
     Conditional(Box<[Node; 3]>),
     List {
@@ -94,7 +94,7 @@ pub(super) struct Member {
 
 #[derive(Debug)]
 pub(super) struct Call {
-    /// Those that the arguments' declared types allow, which is at least one.
+    /// The overloads that the arguments' declared types allow, which is at least one.
     pub overloads: Box<[&'static Overload]>,
     pub arguments: Box<[Node]>,
     /// Whether Kubernetes does the work while compiling, so that it costs nothing in a run.

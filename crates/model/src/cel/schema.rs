@@ -27,7 +27,8 @@ impl Type {
         derive(schema, is_resource_root, 0)
     }
 
-    /// The same type, for values that are taken as they come: `2.0` is then an integer, and text in its place is text.
+    /// This type, but lenient about JSON types: `2.0` is then an integer, and a string in an integer's place is a
+    /// string.
     pub fn lenient(&self) -> Self {
         match self {
             Self::Bounded(strict) => {

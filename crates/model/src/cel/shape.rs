@@ -13,7 +13,8 @@ impl Type {
         derive(shape, 0, &mut Vec::new()).as_ref().and_then(as_resource)
     }
 
-    /// The type of a kind with this `openAPIV3Schema`. Unlike a definition's own rules, it has all of `metadata`.
+    /// The type of a kind with this `openAPIV3Schema`. Unlike the type that a CRD's own rules see, it has all of
+    /// `metadata`.
     pub fn of_custom(schema: &Value) -> Option<Self> {
         Self::from_schema(schema, true).as_ref().and_then(as_resource)
     }

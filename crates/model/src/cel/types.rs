@@ -51,7 +51,7 @@ pub enum Type {
     Bounded(Arc<Bounded>),
     /// Whichever type fits, such as that of the items of `[]`.
     Open,
-    /// Of a part that has a mistake. It fits anywhere, so that one mistake is reported once.
+    /// The type of a subexpression that has an error. It fits anywhere, so that one error is reported once.
     Mistaken,
     /// A parameter in a function's signature.
     Parameter(usize),
@@ -144,7 +144,7 @@ impl Type {
         Self::Object(Arc::new(ObjectType { name, identity: identity(name), fields, is_of_schema: false }))
     }
 
-    /// The same type, for values of at most so many bytes, items or entries.
+    /// This type, limited to values of at most `max_size` bytes, items or entries.
     pub fn at_most(self, max_size: u64) -> Self {
         let bare = self.bare().clone();
         Self::Bounded(Arc::new(Bounded { bare, max_size, min_bytes: 1, list: ListKind::Ordered, is_strict: false }))

@@ -73,7 +73,8 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    /// Passes a scalar or an empty collection. Of any other it passes the opening bracket, and returns the closing one.
+    /// Skips a scalar or an empty collection. For any other collection, it skips the opening bracket and returns the
+    /// closing one.
     fn begin_value(&mut self) -> Result<Option<u8>, String> {
         self.skip_space();
         for (opening, closing) in [(b"[", b']'), (b"{", b'}')] {
@@ -94,7 +95,7 @@ impl Scanner<'_> {
         Ok(None)
     }
 
-    /// Passes what follows a value, and tells whether another one is due.
+    /// Skips what follows a value, and returns whether another value is due.
     fn end_value(&mut self, open: &mut Vec<u8>) -> Result<bool, String> {
         loop {
             self.skip_space();
@@ -171,7 +172,7 @@ impl Scanner<'_> {
         while self.take(b" \t\r\n") {}
     }
 
-    /// Passes the next byte if it is one of these.
+    /// Skips the next byte if it is one of these.
     fn take(&mut self, wanted: &[u8]) -> bool {
         self.take_if(|byte| wanted.contains(&byte))
     }

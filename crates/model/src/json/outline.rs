@@ -5,8 +5,8 @@ use serde::de::{Error, IgnoredAny};
 use super::{JsonError, parse_stored};
 use crate::Value;
 
-/// Like [`parse_stored`], but wherever `field` is the first of an object, `[start, end]` stands for its value: the place
-/// of that in `text`.
+/// Parses stored JSON, except for the value of `field` wherever that is the first of an object. That value is replaced
+/// with `[start, end]`, its position in `text`.
 pub fn parse_outline(text: &[u8], field: &str) -> Result<Value, JsonError> {
     let text = std::str::from_utf8(text).map_err(serde_json::Error::custom)?;
     // Inside a string the quotes would be escaped, so this can only be the field.

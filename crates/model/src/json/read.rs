@@ -5,7 +5,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 
 use crate::{Map, Path, Str, Value};
 
-/// How deeply a client may nest lists and objects. The deepest public definitions reach about a quarter of this.
+/// How deeply a client may nest lists and objects. The deepest public CRDs reach about a quarter of this.
 pub const MAX_DEPTH: usize = 200;
 
 /// How many repeated or unknown fields of one body are reported.

@@ -62,7 +62,8 @@ impl<'a> Tape<'a> {
         Self { text, marks }
     }
 
-    /// The whole document, unless the text is plainly none: it is cut short, goes on after its end, or has a stray word.
+    /// The whole document. `None` if the text is plainly not JSON: it is cut short, goes on after its end, or has a
+    /// stray word.
     pub fn root(&self) -> Option<Part<'_>> {
         let is_whole = self.marks.first().is_some_and(|first| first.end == self.text.len());
         is_whole.then_some(Part { tape: self, position: 0 })

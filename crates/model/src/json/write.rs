@@ -48,7 +48,7 @@ pub fn write(value: &Value, out: &mut Vec<u8>) {
 pub fn write_entry(name: &str, value: &Value, out: &mut Vec<u8>) {
     quote(name, out);
     match value {
-        // Every leaf of `managedFields` is one, and that is half of an object.
+        // A fast path: every leaf of `managedFields` is an empty object, and that field is half of a typical object.
         Value::Object(fields) if fields.is_empty() => out.extend_from_slice(b":{}"),
         _ => {
             out.push(b':');
@@ -62,7 +62,8 @@ pub fn write_string(text: &str, out: &mut Vec<u8>) {
     quote(text, out);
 }
 
-/// Nearly all text is a word or two, which costs less to check and copy as two halves that may overlap.
+/// Appends a JSON string. Nearly all are a word or two, which costs less to check and copy as two halves that may
+/// overlap.
 #[inline(always)]
 fn quote(text: &str, out: &mut Vec<u8>) {
     let bytes = text.as_bytes();

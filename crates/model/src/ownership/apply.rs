@@ -9,7 +9,7 @@ use super::{Writer, check, last_applied};
 use crate::patch::{malformed, same};
 use crate::{GroupVersion, Status, Value};
 
-/// Who is said to have written an object that had no entries when it was first applied.
+/// The manager that is given the existing fields when an object without `managedFields` is first applied.
 const BEFORE_FIRST_APPLY: &str = "before-first-apply";
 
 const UNTRACKED: &str = "failed to create manager for existing fields";

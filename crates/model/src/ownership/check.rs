@@ -16,7 +16,7 @@ pub fn check_mergeable(shape: &Shape, object: &Value) -> Result<(), String> {
     Checker::default().run(shape, object)
 }
 
-/// Requires the same of a stored object, whose lists may repeat a key.
+/// Requires a stored object to fit its shape. Unlike those of an applied object, its lists may repeat a key.
 pub(super) fn check_live(shape: &Shape, object: &Value) -> Result<(), String> {
     Checker { allows_repeats: true, ..Checker::default() }.run(shape, object)
 }

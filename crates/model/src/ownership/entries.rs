@@ -11,10 +11,10 @@ pub(super) const PATH: &str = "metadata.managedFields";
 /// How many `Update` entries an object keeps before the oldest are joined.
 const MAX_UPDATE_ENTRIES: usize = 10;
 
-/// The manager of joined entries.
+/// The manager of an entry into which older ones were joined.
 const ANCIENT: &str = "ancient-changes";
 
-/// In the order in which entries are listed.
+/// The `operation` of an entry. The variants are in the order in which entries are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Operation {
     Apply,
@@ -33,7 +33,8 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// An applier is the same owner in any version; an updater is not. Conflicts are listed in this order.
+    /// What identifies the owner. An applier is the same owner in any version; an updater is not. Conflicts are listed
+    /// in this order.
     pub(super) fn owner(&self) -> (&str, Operation, &str, bool, &str) {
         let version = if self.operation == Operation::Update { &self.api_version } else { "" };
         (&self.manager, self.operation, version, self.subresource.is_empty(), &self.subresource)

@@ -6,7 +6,7 @@ use super::{Writer, check, step};
 use crate::validation::meta::MAX_ANNOTATION_BYTES;
 use crate::{Value, json};
 
-/// The only manager that is treated so.
+/// The only manager whose applies take the annotation into account.
 pub(super) const MANAGER: &str = "kubectl";
 
 const ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -30,7 +30,8 @@ pub(super) fn merge(shape: &Shape, target: &mut Value, applied: Value) {
     }
 }
 
-/// The applied items come in their own order. The others keep theirs, and stay ahead of the applied item that they preceded.
+/// Merges a list. The applied items come in their own order. The others keep theirs, and stay ahead of the applied item
+/// that they preceded.
 fn merge_items(list: &List, items: &mut Vec<Value>, applied: Vec<Value>) {
     let steps: Vec<_> = applied.iter().map(|item| step::to_item(list, item)).collect();
     let named: HashSet<_> = steps.iter().collect();

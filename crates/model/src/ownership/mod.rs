@@ -45,8 +45,9 @@ pub trait Versions {
         Ok(self.convert(edited, from, to)?.0)
     }
 
-    /// Whether what a route never owns is left out in the other versions too. For a custom resource Kubernetes leaves it
-    /// out in the request's version alone, so a write to `/status` contests the `spec` of owners in any other.
+    /// Whether the paths that a route never owns are ignored in the other versions too. For a custom resource
+    /// Kubernetes ignores them in the request's version alone, so a write to `/status` can conflict with owners of
+    /// `spec` in any other.
     fn share_unowned_paths(&self) -> bool {
         true
     }

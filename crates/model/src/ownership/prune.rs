@@ -36,8 +36,8 @@ impl Writer<'_> {
         }
     }
 
-    /// A path means something in one version only. So this prunes in the version of `last`, looks at the loss in each
-    /// other version, and there takes back what is owned.
+    /// Prunes when owners are in several versions. A path has a meaning in one version only. So this prunes in the
+    /// version of `last`, converts the result to each other version, and there restores the lost fields that are owned.
     fn prune_across_versions(
         &self,
         merged: &Value,

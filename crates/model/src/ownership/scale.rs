@@ -23,8 +23,8 @@ pub fn to_scale(parent: &Value, path_in: impl Fn(&str) -> Str) -> Value {
 
 /// Makes the owners of the replica count in `parent` those that its `Scale` has after a write.
 ///
-/// An owner that stays keeps its entry, unless that is an `Update` in another version. Kubernetes splits each such `Update`
-/// entry in two, and loses one at the next write.
+/// An owner that stays keeps its entry, unless that is an `Update` in another version. Kubernetes splits one of those
+/// in two, and loses one half at the next write.
 pub fn from_scale(
     parent: &mut Value,
     parent_api_version: &str,

@@ -89,7 +89,8 @@ impl FieldSet {
         self
     }
 
-    /// Joins halves, since adding many small sets to one large one would take quadratic time.
+    /// The union of the sets. It joins them pairwise, since adding many small sets to one large one would take
+    /// quadratic time.
     pub(super) fn union(mut sets: Vec<Self>) -> Self {
         if sets.len() < 2 {
             return sets.pop().unwrap_or_default();

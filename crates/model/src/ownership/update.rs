@@ -35,7 +35,7 @@ static UNOWNED: LazyLock<FieldSet> = LazyLock::new(|| {
 /// An object, with its shape, in each other version that has an owner.
 pub(super) type Views = HashMap<Str, (Value, Shape)>;
 
-/// One write as each version that has an owner sees it.
+/// The changes of one write, as they appear in each version that has an owner.
 pub(super) struct Effects {
     own_version: Changes,
     other_versions: HashMap<Str, Changes>,
@@ -153,7 +153,7 @@ impl Writer<'_> {
             let own = (entry.api_version == self.api_version).then_some(self.shape);
             match own.or_else(|| views.get(&entry.api_version).map(|(_, shape)| shape)) {
                 None => return false,
-                // Only a definition's schema can change under a stored object.
+                // Only a CRD's schema can change under a stored object.
                 Some(Shape::Struct(StructRef::Builtin(_))) => {}
                 Some(shape) => coarsen(shape, &mut entry.fields),
             }
@@ -192,7 +192,7 @@ impl Writer<'_> {
         self.unowned.iter().for_each(|path| set.remove_tree(path));
     }
 
-    /// An object of the writer's version in any version, with its shape there.
+    /// Converts an object from the writer's version to `version`, and returns its shape there too.
     pub(super) fn in_version(&self, object: &Value, version: &str) -> Result<(Value, Shape), Unconvertible> {
         if version == self.api_version {
             return Ok((object.clone(), self.shape.clone()));
@@ -215,7 +215,7 @@ pub(super) fn disown_identity(set: &mut FieldSet) {
     set.subtract(&UNOWNED);
 }
 
-/// Whoever owns part of a value that has become atomic owns all of it.
+/// Makes an owner of part of a value that has become atomic the owner of all of it.
 fn coarsen(shape: &Shape, set: &mut FieldSet) {
     set.edit_below(|step, below| {
         if !below.node().has_below() {

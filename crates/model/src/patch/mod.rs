@@ -46,7 +46,7 @@ pub fn merge(target: &mut Value, mut patch: Value) {
     edit.finish();
 }
 
-/// In a value that has nothing to merge with, a null has nothing to delete.
+/// Removes the null fields from a value that has nothing to merge with, as they have nothing to delete.
 fn drop_nulls(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),

@@ -71,7 +71,7 @@ fn refused(why: impl Display) -> Status {
     Status::unprocessable(why).about("", "", "")
 }
 
-/// A refusal for one of our limits, which is its cause.
+/// The error for a patch that exceeds one of our limits. The limit is given as its cause.
 fn beyond_limit(why: impl Display) -> Status {
     refused(&why).with_cause("", "", why)
 }
@@ -154,7 +154,8 @@ impl Document<'_> {
         Ok(())
     }
 
-    /// Runs before each write rather than once at the end, as moves could pile up a tree too deep to measure or drop.
+    /// Refuses a write that would nest too deeply. It runs before each write rather than once at the end, as moves
+    /// could pile up a tree too deep to measure or drop.
     fn check_depth(&mut self, path: &str, value: &Value) -> Result<(), Status> {
         let mut steps = 0;
         let depth = path.matches('/').count() + measure(value, &mut steps);

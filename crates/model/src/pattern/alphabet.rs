@@ -35,7 +35,7 @@ pub(super) struct Alphabet {
     symbols: Vec<char>,
 }
 
-/// Nothing, if the pattern passes a limit.
+/// Respells the pattern in symbols. `None` if the pattern exceeds a limit.
 pub(super) fn reduce(tree: &Tree) -> Option<Reduced> {
     let ends = tree.classes.keys().flatten().flat_map(|range| [range.start().into(), u32::from(range.end()) + 1]);
     let mut starts: Vec<u32> = ends.filter(|start| *start > FIRST_SYMBOL).chain([FIRST_SYMBOL]).collect();

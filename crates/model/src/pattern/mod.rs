@@ -22,7 +22,7 @@ use crate::effort;
 const MAX_SOURCE_BYTES: usize = 64 * 1024;
 const TOO_LARGE: &str = "expression too large";
 
-/// A valid regular expression. Its automata are built when it is first used, as most of those in a definition never are.
+/// A valid regular expression. Its automata are built when it is first used, as most of those in a CRD never are.
 pub struct Pattern {
     source: Box<str>,
     /// The steps that it has taken to read.
@@ -52,8 +52,8 @@ impl PatternError {
     }
 }
 
-/// Is told of work beyond reading the text once, in steps of some ten nanoseconds, and may refuse it. Ordinary searches
-/// have none.
+/// A callback that is told of a search's work beyond reading the text once, in steps of about ten nanoseconds, and may
+/// stop the search with an error. Ordinary searches do no such work.
 pub type Toll<'a, E> = &'a mut dyn FnMut(usize) -> Result<(), E>;
 
 impl Pattern {
@@ -79,7 +79,7 @@ impl Pattern {
         self.searcher().is_match(text, toll)
     }
 
-    /// The first matches that do not overlap, at `most` so many.
+    /// The first `most` matches that do not overlap.
     pub fn find<E>(&self, text: &str, most: usize, toll: Toll<'_, E>) -> Result<Vec<Range<usize>>, E> {
         effort::spend(text.len());
         self.searcher().find(text, most, toll)

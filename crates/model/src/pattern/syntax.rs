@@ -134,7 +134,7 @@ impl Parser<'_> {
         true
     }
 
-    /// Blames what has been read since the input was `start`.
+    /// An error that quotes what has been read since the input was `start`.
     pub fn error_since(&self, start: &str, problem: &'static str) -> PatternError {
         PatternError::new(problem, &start[..start.len() - self.rest.len()])
     }

@@ -107,7 +107,8 @@ struct Partial {
     maps: Vec<(Str, Vec<(Str, Value)>)>,
 }
 
-/// The place of that name. There are no more names than a type has fields, and the last is the likeliest.
+/// The entry of that name, which is added if need be. A scan from the end is fast: there are no more names than a type
+/// has fields, and the last is the likeliest.
 fn place<'a, T: Default>(places: &'a mut Vec<(Str, T)>, name: &Str) -> &'a mut T {
     let at = places.iter().rposition(|(known, _)| known == name).unwrap_or_else(|| {
         places.push((name.clone(), T::default()));

@@ -46,12 +46,12 @@ pub fn transcode(shape: &Shape, json: &str, out: &mut Vec<u8>) -> bool {
     true
 }
 
-/// Appends one object as an item of a list. A list is its [`list_header`] followed by such items.
+/// Appends one object as an item of a list. A list is its [`list_header`] followed by its items.
 pub fn encode_list_item(shape: &Shape, value: &Value, out: &mut Vec<u8>) {
     field(2, shape, value, out);
 }
 
-/// [`encode_list_item`], from what [`transcode`] made.
+/// Appends an item of a list, from a message that [`transcode`] made.
 pub fn copy_list_item(message: &[u8], out: &mut Vec<u8>) {
     write_bytes(2, message, out);
 }

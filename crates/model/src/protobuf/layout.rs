@@ -16,7 +16,7 @@ pub(super) enum Member {
     Inlined(Vec<Slot>),
 }
 
-/// The slots of a type, sorted by number. A type made at run time has none.
+/// The numbered fields of a type, sorted by number. A type made at run time has none.
 pub(super) fn slots(of: &StructRef) -> &'static [Slot] {
     static ALL: LazyLock<Vec<OnceLock<Vec<Slot>>>> =
         LazyLock::new(|| table::structs().iter().map(|_| OnceLock::new()).collect());

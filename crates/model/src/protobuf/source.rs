@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::Value;
 use crate::json::{self, Part};
 
-/// As with a [`Value`], what is of another type reads as empty.
+/// A value that can be encoded. As with a [`Value`], what is of another type reads as empty.
 pub(super) trait Source<'a>: Copy {
     fn is_null(self) -> bool;
     fn text(self) -> Cow<'a, str>;

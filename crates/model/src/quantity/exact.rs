@@ -74,7 +74,7 @@ impl ExactQuantity {
         self.mantissa.bits() as usize * 3 / 10
     }
 
-    /// The amount, if Kubernetes knows it for a whole number of 64 bits. It does not know that of `1.5Gi` or `1000m`.
+    /// The amount, if Kubernetes holds it as an integer of 64 bits. It does not for `1.5Gi` or `1000m`.
     pub fn as_int(&self) -> Option<i64> {
         if !self.is_compact || self.exponent < 0 {
             return None;
@@ -111,12 +111,13 @@ impl ExactQuantity {
         Some(Self { mantissa, exponent, notation: self.notation, is_compact })
     }
 
-    /// The difference, like [`Self::checked_add`].
+    /// The difference, in the notation of its first term that is not zero. `None` if it would have too many digits.
     pub fn checked_sub(&self, other: &Self) -> Option<Self> {
         self.checked_add(&Self { mantissa: -&other.mantissa, ..other.clone() })
     }
 
-    /// The mantissa for an exponent that is no higher, unless it would have twice the digits that can be written.
+    /// The mantissa when the amount is written with this exponent, which is no higher than its own. `None` if that
+    /// takes twice the digits that a quantity may have.
     fn at_exponent(&self, exponent: i64) -> Option<BigInt> {
         let zeros = self.exponent - exponent;
         if self.sign().is_eq() || zeros == 0 {
@@ -180,7 +181,7 @@ impl Ord for ExactQuantity {
         let exponent = self.exponent.min(other.exponent);
         match (self.at_exponent(exponent), other.at_exponent(exponent)) {
             (Some(left), Some(right)) => left.cmp(&right),
-            // What has too many digits is further from zero than anything that has not.
+            // An amount that has too many digits is further from zero than any that has not.
             (None, _) => self.sign(),
             (_, None) => other.sign().reverse(),
         }

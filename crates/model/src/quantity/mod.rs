@@ -26,7 +26,7 @@ const LIMIT: u128 = 10u128.pow(DIGITS);
 /// It remembers the notation that it was written in, and prints in that notation's canonical form.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Quantity {
-    /// Billionths of a unit, after `zeros` more digits.
+    /// The amount in billionths of a unit, divided by ten to the `zeros`.
     nanos: i128,
     /// Zero, unless `nanos` has all its digits.
     zeros: u32,
@@ -42,7 +42,7 @@ impl Quantity {
         Self { nanos: units as i128 * NANOS, zeros: 0, notation: Notation::Decimal }
     }
 
-    /// Of so many billionths times ten to the `zeros`.
+    /// The amount of `nanos` billionths times ten to the `zeros`.
     fn new(mut nanos: i128, mut zeros: i64, notation: Notation) -> Self {
         while nanos.unsigned_abs() >= LIMIT {
             (nanos, zeros) = (divide_up(nanos, 10), zeros + 1);
@@ -129,7 +129,7 @@ impl Quantity {
         self.nanos < 0
     }
 
-    /// Its digits, if there were at least as many `zeros` after them.
+    /// The mantissa when the amount is written with this many `zeros`, which are at least as many as its own.
     fn nanos_before(self, zeros: u32) -> i128 {
         match zeros - self.zeros {
             0 => self.nanos,

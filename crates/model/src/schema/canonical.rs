@@ -14,8 +14,8 @@ pub fn canonicalize(shape: &Shape, value: &mut Value) {
     tidy::<false>(shape, value);
 }
 
-/// As [`canonicalize`], for an object on its way in: an empty list or map that is not omitted stays empty, so that its
-/// writer comes to own it.
+/// Makes an object from a client canonical, except that an empty list or map that is not omitted stays empty, so that
+/// its writer comes to own it. See [`canonicalize`].
 pub fn canonicalize_sent(shape: &Shape, value: &mut Value) {
     tidy::<true>(shape, value);
 }
@@ -37,7 +37,7 @@ fn tidy<const SENT: bool>(shape: &Shape, value: &mut Value) {
     }
 }
 
-/// The canonical form of a value of which nothing was said.
+/// The canonical form of a value that is absent.
 pub fn zero(shape: &Shape) -> Value {
     match shape {
         Shape::Bool => false.into(),

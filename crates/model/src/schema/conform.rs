@@ -1,4 +1,4 @@
-//! What reading a client's JSON into a typed object does to it.
+//! Decoding: checks a client's JSON against its type, and normalizes it as reading it into a Go struct would.
 
 use super::canonical::Walk;
 use super::mismatch::Mismatch;
@@ -9,7 +9,8 @@ use crate::{Map, Path, Value};
 /// How many values an object may leave for the server to fill in. Three bytes, `{},`, can stand for a dozen of them.
 pub const MAX_IMPLIED_VALUES: usize = 250_000;
 
-/// The official Java client sends every list and map that is not set as an empty one, so this is room for over a thousand.
+/// How many bytes of paths of empty lists and maps are remembered. The official Java client sends every list and map
+/// that is not set as an empty one, so this is room for over a thousand.
 const MAX_EMPTY_PATH_BYTES: usize = 64 << 10;
 
 const STEPS_PER_IMPLIED_VALUE: usize = 8;
@@ -55,7 +56,7 @@ pub fn conform(shape: &Shape, value: &mut Value) -> Result<Vec<String>, ConformE
 }
 
 impl Decoder {
-    /// Does what [`conform`] does, in this decoder's way.
+    /// Checks and normalizes a value as [`conform`] describes, with this decoder's rules and messages.
     pub fn conform(self, shape: &Shape, value: &mut Value) -> Result<Dropped, ConformError> {
         if let (Shape::Struct(StructRef::Custom(schema)), Value::Object(_)) = (shape, &*value) {
             return Ok(Dropped { unknown: schema.get().prune(value)?, empty: Vec::new() });

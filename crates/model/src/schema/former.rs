@@ -34,7 +34,7 @@ const FORMER: [(&str, &[&str]); 27] = [
     ),
 ];
 
-/// Whether this is such a version of the kind, and one that has the fields of today's.
+/// Whether this is a former version of the kind that has the same fields as today's.
 pub fn is_former_version(api_version: &str, kind: &str) -> bool {
     FORMER.iter().any(|(version, kinds)| *version == api_version && kinds.contains(&kind))
 }

@@ -4,7 +4,7 @@ use super::{ConformError, Decoder, Shape, Special, Struct};
 use crate::json::type_in_messages;
 use crate::{Path, Quantity, Str, Value};
 
-/// A refusal on its way out of the walk, which adds the fields around it.
+/// A type error on its way up from the value. Each enclosing field adds its name.
 pub(super) struct Mismatch {
     path: String,
     problem: Problem,

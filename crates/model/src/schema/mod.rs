@@ -70,7 +70,7 @@ pub enum Special {
     RawExtension,
     /// A set of field paths.
     FieldsV1,
-    /// Any JSON inside a definition's schema.
+    /// Any JSON inside a CRD's schema.
     Json,
     /// A schema or a list of schemas.
     SchemaOrArray,

@@ -22,9 +22,9 @@ pub(crate) fn resource_fields(schema: &Value) -> Struct {
 enum Reading {
     /// To decode objects by.
     Typed,
-    /// To merge objects by. Such a shape lets pass some of what pruning and validation deal with later.
+    /// The shape is for merging objects. It lets some values pass that pruning and validation deal with later.
     Merged,
-    /// To merge by, below a schema that preserves unknown fields. That holds all the way down.
+    /// The shape is for merging objects, anywhere below a schema that preserves unknown fields.
     MergedOpenly,
 }
 

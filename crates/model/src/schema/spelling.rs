@@ -10,7 +10,7 @@ use crate::{Quantity, Str, Value};
 /// The first second of the year 1, which Go uses for "no time".
 const ZERO_TIME_SECONDS: i64 = -62_135_596_800;
 
-/// Go does not mind the unused bits of the last character.
+/// A base64 decoder that ignores the unused bits of the last character, as Go does.
 const LENIENT: GeneralPurpose =
     GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
 

@@ -76,7 +76,7 @@ pub fn object_meta() -> Shape {
     SHAPE.clone()
 }
 
-/// The type of one level of a definition's schema.
+/// The type of one level of a CRD's schema, `JSONSchemaProps`.
 pub(crate) fn schema_props() -> &'static Shape {
     const PACKAGE: &str = "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1";
     static SHAPE: LazyLock<Shape> =

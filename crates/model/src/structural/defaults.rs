@@ -3,7 +3,8 @@
 use super::node::Node;
 use crate::Value;
 
-/// A long list of empty items can ask for any number of copies. Past this the object is too large to be stored anyway.
+/// The most bytes that defaults may add. A long list of empty items can ask for any number of copies, and past this the
+/// object is too large to be stored anyway.
 const MAX_ADDED_BYTES: usize = 4 * 1024 * 1024;
 
 pub(super) fn apply(root: &Node, value: &mut Value) {

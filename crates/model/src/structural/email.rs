@@ -4,7 +4,8 @@ use std::net::IpAddr;
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
-/// Each function below takes its part from the start of a text, and returns the rest.
+/// Whether the text is an address. Each function below consumes its part from the start of a text, and returns the
+/// rest.
 pub(super) fn is_email(text: &str) -> bool {
     mailbox(text, true).and_then(comments) == Some("")
 }

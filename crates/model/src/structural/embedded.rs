@@ -35,7 +35,7 @@ fn resource(node: &Node, object: Cursor<'_>) {
     meta::finalizers(metadata.field("finalizers"));
 }
 
-/// The name of a kind, in an embedded resource or in a definition.
+/// Validates the name of a kind, in an embedded resource or in a CRD.
 pub fn validate_kind(kind: Cursor<'_>) {
     let objections = DNS_1035_LABEL.objections(&kind.str().to_lowercase()).join(",");
     kind.check(objections.is_empty(), format_args!("may have mixed case, but should otherwise match: {objections}"));

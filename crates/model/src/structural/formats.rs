@@ -21,7 +21,8 @@ macro_rules! is {
 
 pub(crate) type Test = fn(&str) -> bool;
 
-/// Whether a format counts for objects. Kubernetes 1.34 holds only defaults to the two that are named `k8s-`.
+/// Whether a format is checked in objects. Kubernetes 1.34 checks the two whose names start with `k8s-` only in
+/// defaults.
 pub fn is_known(name: &str) -> bool {
     test(name).is_some() && !name.starts_with("k8s")
 }

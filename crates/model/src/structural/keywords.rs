@@ -16,7 +16,8 @@ const MAX_STEPS: usize = 20_000_000;
 const FAULT_STEPS: usize = 100;
 const EFFORT_PER_STEP: usize = 4;
 
-/// The paths inside messages start at `value`, so those of a status lack their `status.`.
+/// Validates a value against the keywords. The paths inside messages start at `value`, so those of a status lack their
+/// `status.`.
 pub(super) fn validate(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
     let mut check = Check::default();
     check.value(root, &value, old, &Path::Root);
@@ -236,7 +237,7 @@ impl Check {
     }
 }
 
-/// `anyOf`, `oneOf`, `allOf` and `not`. Their own faults are pinned on no field.
+/// `anyOf`, `oneOf`, `allOf` and `not`. Their own faults name no field.
 impl Check {
     fn combinations(&mut self, limits: &Limits, value: &Value, path: &Path<'_>) {
         let unmet = |rule: &str| {

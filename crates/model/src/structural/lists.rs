@@ -13,7 +13,7 @@ pub(super) fn validate(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
         root.each_extension(Cursor::new(value, &repeats), &distinct_items);
         repeats.count() > 0
     };
-    // As in Kubernetes, an object that is stored with a repeat may have any.
+    // As in Kubernetes, an object that is stored with a duplicate may have any duplicates.
     if has_repeats(&value) && !old.is_some_and(has_repeats) {
         root.each_extension(value, &distinct_items);
     }

@@ -1,4 +1,4 @@
-//! What a structural OpenAPI schema does to the objects of a custom resource: pruning, defaults, validation and rules.
+//! What a CRD's structural schema does to its custom resources: pruning, defaults, validation and CEL rules.
 
 mod defaults;
 mod email;
@@ -23,7 +23,7 @@ use self::node::{Node, Subject};
 use crate::schema::{self, ConformError, Struct};
 use crate::{Cursor, FaultReason, Path, Value};
 
-/// How Kubernetes spells the path of a fault that it pins on no field.
+/// How Kubernetes spells the path of a fault that names no field.
 const NO_FIELD: &str = "<nil>";
 
 /// A compiled schema. Its patterns and rules are compiled further when a value first reaches them.
@@ -37,7 +37,7 @@ impl Schema {
         Self { root: Node::compile(schema, is_resource, Subject::Object) }
     }
 
-    /// Like [`Self::new`], for judging the `default` of this very schema.
+    /// Compiles a schema in order to validate its own `default`.
     pub fn for_default(schema: &Value, is_resource: bool) -> Self {
         Self { root: Node::compile(schema, is_resource, Subject::Default) }
     }
@@ -53,15 +53,15 @@ impl Schema {
         defaults::apply(&self.root, value);
     }
 
-    /// Reports what breaks a keyword or a list type, and the faults of embedded resources. Whatever is as it was in `old`
-    /// is spared, so that a stricter schema does not lock stored objects.
+    /// Validates the keywords, list types and embedded resources. Whatever is unchanged from `old` is spared
+    /// (ratcheting), so that a stricter schema does not lock stored objects.
     pub fn validate(&self, value: Cursor<'_>, old: Option<&Value>) {
         keywords::validate(&self.root, value, old);
         embedded::validate(&self.root, value);
         lists::validate(&self.root, value, old);
     }
 
-    /// The same for a write to `/status`, which does not look at embedded resources.
+    /// Validates a write to `/status`: the keywords and list types, with ratcheting, but not embedded resources.
     pub fn validate_status(&self, object: Cursor<'_>, old: &Value) {
         if let (Some(node), Some(_)) = (self.root.property("status"), object.get("status")) {
             keywords::validate(node, object.field("status"), old.get("status"));
@@ -69,7 +69,7 @@ impl Schema {
         lists::validate(&self.root, object, Some(old));
     }
 
-    /// The same for a default, which may repeat an item of a set.
+    /// Validates a schema's `default`, which unlike an object may repeat an item of a set.
     pub fn validate_default(&self, default: Cursor<'_>) {
         let before = default.report().count();
         embedded::validate(&self.root, default);
@@ -100,7 +100,8 @@ impl Schema {
         settled == *object
     }
 
-    /// Prunes an object that is past refusing, and fills in its defaults.
+    /// Prunes an object and fills in its defaults, ignoring errors. This is for an object that can no longer be
+    /// refused, such as a stored one.
     pub fn settle(&self, object: &mut Value) {
         // Pruning carries on after an error, and what it could not read stays as it is.
         let _ = self.prune(object);

@@ -33,7 +33,7 @@ pub(super) struct Node {
     pub holds: Holds,
 }
 
-/// What there is at or below a place, so that a walk can pass the others by.
+/// What a schema has at or below a node, so that a walk can skip the nodes that have none of it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Holds {
     pub defaults: bool,
@@ -115,12 +115,12 @@ impl Node {
         self.kind == kind || (self.kind == INT_OR_STRING && matches!(kind, "integer" | "string"))
     }
 
-    /// The place of a declared field.
+    /// The schema of a declared field.
     pub fn property(&self, name: &str) -> Option<&Node> {
         self.properties.binary_search_by(|(known, _)| compare(known, name)).ok().map(|at| &self.properties[at].1)
     }
 
-    /// The place of a field, declared or not.
+    /// The schema of a field, declared or not.
     pub fn member(&self, name: &str) -> Option<&Node> {
         self.property(name).or(self.additional.as_deref())
     }
@@ -151,7 +151,7 @@ impl Node {
     }
 }
 
-/// What a schema is to judge. Kubernetes reads it a little differently for each.
+/// What a schema is to validate. Kubernetes reads it a little differently for each.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Subject {
     Object,

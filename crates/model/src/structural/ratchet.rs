@@ -1,4 +1,4 @@
-//! Which part of the stored object a part of the new one stands for.
+//! Validation ratcheting: finds the part of the stored object that corresponds to a part of the new one.
 
 use std::collections::HashMap;
 
@@ -25,7 +25,7 @@ impl<'a> OldItems<'a> {
     }
 }
 
-/// An item that lacks a key, or has a list or an object for one, stands for no other.
+/// Whether an item has all its keys, as scalars. One that does not corresponds to no old item.
 fn has_keys(list: &Node, item: &Value) -> bool {
     let ListKind::Keyed(keys) = &list.list else { return false };
     let default = |key: &str| list.items.as_ref()?.property(key)?.default_value();

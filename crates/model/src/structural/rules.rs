@@ -114,7 +114,7 @@ impl<'a> Place<'a> {
     }
 }
 
-/// Breaks off once the budget is spent.
+/// One evaluation of an object's rules, which stops once the budget is spent.
 struct Run<'a> {
     report: &'a Report,
     budget: Budget,
@@ -229,7 +229,8 @@ impl Run<'_> {
     }
 }
 
-/// The path of a rule's place and its `fieldPath`. Kubernetes always puts a dot between them, as in `labels.[app]`.
+/// The path at which a rule with a `fieldPath` is reported. Kubernetes always puts a dot before the `fieldPath`, as in
+/// `labels.[app]`.
 fn blame_below(node: &Node, path: &Path<'_>, field_path: &str) -> String {
     match follow(node, &Path::Root, field_path).as_str() {
         "" => blame(path),

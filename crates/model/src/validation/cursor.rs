@@ -7,9 +7,10 @@ use std::ops::{Deref, RangeInclusive};
 use super::{Fault, FaultReason, Format, Quoted, Report};
 use crate::{Path, Str, Value};
 
-/// A place in the object being validated, whether or not anything is there. It reads like the [`Value`] at that place.
+/// A position in the object being validated, whether or not anything is there. It reads like the [`Value`] there.
 ///
-/// Rules that can fail return whether they held, so that `name.required() && name.is(DNS_LABEL)` reports one fault.
+/// A check reports its own fault and returns whether it passed. So a check that makes sense only after another is
+/// written `if name.required() { name.is(DNS_LABEL); }`, and reports one fault at most.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     value: &'a Value,
@@ -65,7 +66,7 @@ impl<'a> Cursor<'a> {
         Cursor { value: &self.value[key], path: self.path.key(key), report: self.report }
     }
 
-    /// This place with another value: for where Kubernetes blames a path other than the value's own.
+    /// This path with another value, for when Kubernetes reports an error at a path other than the value's own.
     pub fn holding<'b>(&self, value: &'b Value) -> Cursor<'b>
     where
         'a: 'b,
@@ -119,8 +120,8 @@ impl Cursor<'_> {
         self.report.add(|| Fault { shown: shown(), ..Fault::new(reason, self.path, detail) });
     }
 
-    /// Reports a fault here, showing the value as one of the built-in type with this OpenAPI name. For where the path
-    /// does not lead to the value.
+    /// Reports a fault here, and shows the value as the built-in type with this OpenAPI name. This is for when the path
+    /// does not lead to the value, so that its type cannot be looked up.
     #[cold]
     pub fn fault_showing_as(&self, reason: FaultReason, type_name: &str, detail: impl Display) {
         self.report.add(|| Fault::new(reason, self.path, detail).showing_as(self.value, type_name));
@@ -173,52 +174,52 @@ impl Cursor<'_> {
 
 /// Rules.
 impl Cursor<'_> {
-    /// `holds`, else this place is invalid.
+    /// Reports `Invalid value` unless `holds`, and returns `holds`.
     pub fn check(&self, holds: bool, detail: impl Display) -> bool {
         otherwise(holds, || self.invalid(detail))
     }
 
-    /// It is not absent, `""`, `0`, `[]` or `{}`.
+    /// Reports `Required value` if the value is absent, `""`, `0`, `[]` or `{}`.
     pub fn required(&self) -> bool {
         otherwise(!self.is_zero(), || self.missing(""))
     }
 
-    /// Like [`required`](Self::required), with more to say.
+    /// Reports `Required value`, with a detail, if the value is absent, `""`, `0`, `[]` or `{}`.
     pub fn needed(&self, detail: impl Display) -> bool {
         otherwise(!self.is_zero(), || self.missing(detail))
     }
 
-    /// Like [`required_set`](Self::required_set), with more to say.
+    /// Reports `Required value`, with a detail, if the value is absent. Zero and empty values pass.
     pub fn needed_set(&self, detail: impl Display) -> bool {
         otherwise(self.is_set(), || self.missing(detail))
     }
 
-    /// It is not absent; zero and empty will do.
+    /// Reports `Required value` if the value is absent. Zero and empty values pass.
     pub fn required_set(&self) -> bool {
         otherwise(self.is_set(), || self.missing(""))
     }
 
-    /// It is absent, else forbidden.
+    /// Reports `Forbidden` unless the value is absent.
     pub fn absent(&self, detail: impl Display) -> bool {
         otherwise(self.is_null(), || self.forbidden(detail))
     }
 
-    /// The text has this format; absent reads as `""`.
+    /// Requires the text to have this format. An absent value reads as `""`.
     pub fn is(&self, format: Format) -> bool {
         self.text_is(self.str(), format)
     }
 
-    /// The text has this format, if there is any.
+    /// Requires the text to have this format, unless it is empty.
     pub fn is_empty_or(&self, format: Format) -> bool {
         self.str().is_empty() || self.is(format)
     }
 
-    /// Some other text, such as a map's key, has this format, else this place is invalid.
+    /// Requires some other text, such as a map's key, to have this format, and reports its faults here.
     pub fn text_is(&self, text: &str, format: Format) -> bool {
         self.object_to(text, format.objections(text))
     }
 
-    /// This place is invalid for each of these objections, and shows `text`. Returns whether there are none.
+    /// Reports `Invalid value` for each of these messages, showing `text`. Returns whether there are none.
     pub fn object_to(&self, text: &str, objections: Vec<String>) -> bool {
         for objection in &objections {
             self.invalid_showing(text, objection);
@@ -226,32 +227,34 @@ impl Cursor<'_> {
         objections.is_empty()
     }
 
-    /// The text is one of these; absent reads as `""`.
+    /// Requires the text to be one of these. An absent value reads as `""`.
     pub fn one_of(&self, allowed: &[&str]) -> bool {
         otherwise(allowed.contains(&self.str()), || self.unsupported(allowed))
     }
 
-    /// The text is one of these, if the field is there.
+    /// Requires the text to be one of these, if the field is there.
     pub fn absent_or_one_of(&self, allowed: &[&str]) -> bool {
         self.is_null() || self.one_of(allowed)
     }
 
-    /// The integer is at least `least`, if the field is there.
+    /// Requires the integer to be at least `least`, if the field is there.
     pub fn at_least(&self, least: i64) -> bool {
         self.is_null() || self.check(self.int() >= least, format_args!("must be greater than or equal to {least}"))
     }
 
-    /// The integer is not negative, if the field is there. Kubernetes has several phrases for that.
+    /// Requires the integer not to be negative, if the field is there. The caller gives the message, as Kubernetes has
+    /// several.
     pub fn not_negative(&self, detail: impl Display) -> bool {
         self.check(self.int() >= 0, detail)
     }
 
-    /// The integer is above zero, if the field is there. Kubernetes has several phrases for that.
+    /// Requires the integer to be above zero, if the field is there. The caller gives the message, as Kubernetes has
+    /// several.
     pub fn positive(&self, detail: impl Display) -> bool {
         self.check(self.is_null() || self.int() > 0, detail)
     }
 
-    /// The integer is in this range; absent reads as 0.
+    /// Requires the integer to be in this range. An absent value reads as 0.
     pub fn within(&self, range: RangeInclusive<i64>) -> bool {
         otherwise(range.contains(&self.int()), || {
             let rule = format!("must be between {} and {}, inclusive", range.start(), range.end());
@@ -259,7 +262,7 @@ impl Cursor<'_> {
         })
     }
 
-    /// The text has at most this many bytes, else it is too long.
+    /// Reports `Too long` if the text has more than this many bytes.
     pub fn max_bytes(&self, most: usize) -> bool {
         otherwise(self.str().len() <= most, || self.too_long(most))
     }
@@ -269,7 +272,7 @@ impl Cursor<'_> {
         self.fault(FaultReason::TooLong, format_args!("may not be more than {most} byte{}", plural(most)));
     }
 
-    /// The list or map has at most this many items, else too many.
+    /// Reports `Too many` if the list or map has more than this many items.
     pub fn max_items(&self, most: usize) -> bool {
         let count = self.items().len() + self.entries().len();
         otherwise(count <= most, || {
@@ -278,17 +281,17 @@ impl Cursor<'_> {
         })
     }
 
-    /// The text is not among those `seen`, which it joins; else it is a duplicate.
+    /// Adds the text to those `seen`, and reports `Duplicate value` if it was there.
     pub fn unique(&self, seen: &mut HashSet<Str>) -> bool {
         otherwise(seen.insert(self.str().into()), || self.duplicate())
     }
 
-    /// It equals `old`.
+    /// Requires the value to equal `old`.
     pub fn unchanged(&self, old: &Value) -> bool {
         self.check(self.value == old, "field is immutable")
     }
 
-    /// Each of these dotted paths below this place equals the same one below `old`.
+    /// Requires the value at each of these dotted paths to equal the one at the same path in `old`.
     pub fn immutable(&self, old: &Value, paths: &[&str]) {
         for path in paths {
             self.field(path).unchanged(old.at(path));

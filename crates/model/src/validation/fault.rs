@@ -58,7 +58,7 @@ impl FaultReason {
     }
 }
 
-/// One thing wrong with one field.
+/// One thing wrong with one field: Kubernetes' `field.Error`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     /// What kind of fault it is.
@@ -110,8 +110,8 @@ impl fmt::Display for Fault {
     }
 }
 
-/// One spelling for the two that a map's entry has in paths: `a[b]` and `a.b`. A path in a definition's schema starts at
-/// that schema, since one that all versions share is blamed as `spec.validation`.
+/// One spelling for the two that a map's entry has in paths: `a[b]` and `a.b`. A path in a CRD's schema starts at that
+/// schema, since the errors of one that all versions share are reported at `spec.validation`.
 fn dotted(path: &str) -> String {
     let path = path.split_once("openAPIV3Schema").map_or(path, |(_, inside)| inside);
     path.replace('[', ".").replace(']', "")
@@ -144,7 +144,7 @@ impl Report {
         }
     }
 
-    /// For an object that came with empty lists or maps at these paths.
+    /// Tells the report that the object came with empty lists or maps at these paths.
     pub fn knowing(self, sent_empty: Vec<String>) -> Self {
         Self { sent_empty: sent_empty.iter().map(|path| dotted(path)).collect(), ..self }
     }

@@ -20,7 +20,7 @@ enum Test {
 pub struct Objections(Vec<String>);
 
 impl Objections {
-    /// Objects with `sentence`, unless the rule `holds`. Returns whether it does.
+    /// Adds the message `sentence`, unless the rule `holds`. Returns whether it does.
     pub fn require(&mut self, holds: bool, sentence: impl std::fmt::Display) -> bool {
         if !holds {
             self.0.push(sentence.to_string());
@@ -28,7 +28,7 @@ impl Objections {
         holds
     }
 
-    /// Objects to text of more than `most` bytes.
+    /// Adds a message if the text has more than `most` bytes.
     pub fn at_most(&mut self, text: &str, most: usize) -> bool {
         self.require(text.len() <= most, format_args!("must be no more than {most} characters"))
     }
@@ -70,7 +70,8 @@ impl Format {
         found.0
     }
 
-    /// The same for the start of a name, which may end in a dash since more is to follow.
+    /// A sentence for each thing that is wrong with the start of a name, such as a `generateName`. It may end in a
+    /// dash, since more is to follow.
     pub fn objections_to_prefix(&self, prefix: &str) -> Vec<String> {
         // Kubernetes puts one letter in place of the dash and of the byte before it.
         match prefix.strip_suffix('-').filter(|stem| !stem.is_empty()) {

@@ -98,7 +98,7 @@ pub fn strict_finalizers(finalizers: Cursor<'_>) {
     }
 }
 
-/// A list of owners. Kubernetes blames their fields without an index.
+/// Validates a list of owners. Kubernetes reports errors in their fields without an index.
 pub fn owner_references(owners: Cursor<'_>) {
     for owner in owners.items() {
         let owner = owners.holding(owner);
@@ -121,10 +121,10 @@ pub fn owner_references(owners: Cursor<'_>) {
     }
 }
 
-/// What is said to a selector's requirement that lacks values.
+/// The message for a selector's requirement that lacks values.
 pub const NEEDS_VALUES: &str = "must be specified when `operator` is 'In' or 'NotIn'";
 
-/// What is said to a selector's requirement that has values to no purpose.
+/// The message for a selector's requirement that has values although its operator takes none.
 pub const TAKES_NO_VALUES: &str = "may not be specified when `operator` is 'Exists' or 'DoesNotExist'";
 
 /// A `LabelSelector`, if there is one.

@@ -36,7 +36,8 @@ impl Display for Quoted<'_> {
     }
 }
 
-/// Rust escapes what Go does, and a combining mark too if it comes first.
+/// Whether Go prints the character as it is. Rust escapes the same characters, and also a combining mark that comes
+/// first.
 fn is_printable(letter: char) -> bool {
     letter.is_ascii() || String::from_iter(['a', letter]).escape_debug().count() == 2
 }
@@ -54,7 +55,7 @@ pub(super) fn shape_at<'a>(root: &'a Shape, path: &Path<'_>) -> Option<&'a Shape
     }
 }
 
-/// The declared field at `path`. Kubernetes blames the fields of some lists' items without an index.
+/// The declared field at `path`. The path may lack a list's index, as it does in some of Kubernetes' errors.
 pub(super) fn field_at<'a>(root: &'a Shape, path: &Path<'_>) -> Option<&'a Field> {
     let Path::Field(parent, names) = path else { return None };
     let mut shape = shape_at(root, parent)?;

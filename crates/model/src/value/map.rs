@@ -127,7 +127,7 @@ impl Map {
     }
 }
 
-/// Byte order. Names mostly differ in their first byte, which saves the call to `memcmp`.
+/// Compares names by their bytes. They mostly differ in the first, which saves the call to `memcmp`.
 #[inline]
 pub(crate) fn compare(a: &str, b: &str) -> Ordering {
     a.as_bytes().first().cmp(&b.as_bytes().first()).then_with(|| a.cmp(b))

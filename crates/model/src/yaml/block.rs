@@ -26,7 +26,7 @@ impl<'a> Reader<'a> {
         levels: usize,
     ) -> Result<(Properties<'a>, Content)> {
         let least_indent = parent.map_or(0, |parent| parent.column + 1);
-        // Those that have a line to themselves. Before a key on the same line, they would be the key's.
+        // The properties that have a line to themselves. Those before a key on the same line belong to the key.
         let mut outer = Properties::default();
         loop {
             self.input.skip_space();
@@ -89,7 +89,7 @@ impl<'a> Reader<'a> {
         Ok(true)
     }
 
-    /// One that is not indented ends at the next key of its map.
+    /// Reads a block list. One that is not indented ends at the next key of its map.
     fn block_list(&mut self, is_indented: bool, path: &Path<'_>, levels: usize) -> Result<Content> {
         let (column, levels) = (self.input.column, self.descend(levels)?);
         let mut items = Vec::new();
@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
         Ok(Content::Collection(Value::Array(items)))
     }
 
-    /// If there is a `first` key, the input is at its colon.
+    /// Reads a block map. If there is a `first` key, the input is at its colon.
     fn block_map(&mut self, column: usize, mut first: Option<Key>, path: &Path<'_>, levels: usize) -> Result<Content> {
         let (parent, levels) = (Some(Parent { column, is_map: true }), self.descend(levels)?);
         let mut entries = Vec::new();

@@ -7,7 +7,7 @@ use crate::{Path, Str, Value};
 /// Where a collection stands.
 #[derive(Clone, Copy)]
 struct Place<'a> {
-    /// That of the block around it, which only tabs have to respect.
+    /// The indentation of the enclosing block, which only tabs have to respect.
     least_indent: usize,
     path: &'a Path<'a>,
     levels: usize,

@@ -12,7 +12,7 @@ const MAX_KEY_SPAN: usize = 1024;
 pub(super) struct Input<'a> {
     pub rest: &'a str,
     pub line: usize,
-    /// In bytes, which is enough because only ASCII stands before what is indented.
+    /// The column in bytes, which is enough because only ASCII stands before what is indented.
     pub column: usize,
     /// Whether a block collection could begin here: at the start of a line, or after `-`, `?` and the `:` of a `?`.
     /// Blanks are indentation there, so tabs are refused.
@@ -101,7 +101,7 @@ impl<'a> Input<'a> {
         Some(line_break)
     }
 
-    /// Moves to whatever next has a meaning.
+    /// Skips blanks, comments and line breaks.
     pub fn skip_space(&mut self) {
         loop {
             if self.is_indentation && !self.in_flow {

@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Outside brackets, reads only those on the present line.
+    /// Reads a node's anchor and tag. Outside brackets, it reads only those on the present line.
     pub fn properties(&mut self) -> Result<Properties<'a>> {
         let (mut found, line) = (Properties::default(), self.input.line);
         while self.input.in_flow || self.input.line == line {

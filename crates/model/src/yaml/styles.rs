@@ -43,7 +43,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// Outside brackets, it goes on over the lines that are indented by at least `least_indent`.
+    /// Reads a plain scalar. Outside brackets, it goes on over the lines that are indented by at least `least_indent`.
     pub fn plain(&mut self, least_indent: usize) -> Result<Str> {
         let (mut text, mut gap) = (Str::default(), Gap::default());
         loop {

@@ -9,7 +9,7 @@ use http::{HeaderMap, HeaderValue, Response};
 
 use crate::CallError;
 
-/// Asks for gzip, and says so, unless the caller has asked for a coding by itself.
+/// Adds `Accept-Encoding: gzip` unless the caller has chosen an encoding itself. Returns whether it did.
 pub(super) fn ask(headers: &mut HeaderMap) -> bool {
     if headers.contains_key(ACCEPT_ENCODING) {
         return false;

@@ -99,23 +99,24 @@ impl ApiClient {
         })
     }
 
-    /// The same client, impersonating a user.
+    /// A client that shares this one's connections, and impersonates a user.
     pub fn acting_as(&self, user: User) -> Self {
         Self { acting_as: Some(Arc::new(user)), ..self.clone() }
     }
 
-    /// The same client, with another time for a whole reply, or for a stream to begin.
+    /// A client that shares this one's connections, with another timeout for a whole reply, or for a stream to begin.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         Self { limits: Limits { timeout, ..self.limits }, ..self.clone() }
     }
 
-    /// The same client, which returns a 429 or a lost connection at once. This is for a request on behalf of a caller
-    /// whose own client retries, and for a probe.
+    /// A client that shares this one's connections, and returns a 429 or a lost connection without retrying. This is
+    /// for a request on behalf of a caller whose own client retries, and for a probe.
     pub fn without_retries(&self) -> Self {
         Self { max_retries: 0, ..self.clone() }
     }
 
-    /// The same client, in whose calls the time that a credential plugin takes does not count.
+    /// A client that shares this one's connections, and whose timeout does not count the time that a credential plugin
+    /// takes.
     pub fn waiting_for_plugin(&self) -> Self {
         Self { waits_for_plugin: true, ..self.clone() }
     }
@@ -127,8 +128,8 @@ impl ApiClient {
         }
     }
 
-    /// Has this client and its clones use no new connection on which the object at `path` has another uid. Only the first
-    /// call counts.
+    /// Pins this client and its clones to one cluster: they use a new connection only if the object at `path` does not
+    /// have another uid there. Only the first call counts.
     pub fn expect_object(&self, path: &str, uid: &str) -> Result<()> {
         if self.landmark.get().is_none() {
             let request = Request::get(path).header(http::header::USER_AGENT, crate::client::AGENT).body(Bytes::new());

@@ -30,7 +30,7 @@ pub(super) struct Deadline {
 
 impl Deadline {
     pub fn after(timeout: Duration) -> Self {
-        // Far enough for any call, and near enough for the clock to express.
+        // The longest timeout: enough for any call, and small enough to add to an `Instant`.
         const MAX_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
         Self { end: Instant::now() + timeout.min(MAX_TIMEOUT), timeout }
     }
@@ -39,7 +39,7 @@ impl Deadline {
         timeout_at(self.end, step).await.unwrap_or(Err(CallError::Timeout(self.timeout)))
     }
 
-    /// Runs a step whose time does not count.
+    /// Runs a step whose time does not count against the deadline.
     async fn excuse<T>(&mut self, step: impl Future<Output = T>) -> T {
         let began = Instant::now();
         let outcome = step.await;
@@ -68,7 +68,7 @@ impl ApiClient {
             authorize(&mut attempt, &credential);
             let outcome = deadline.bound(credential.client.begin(attempt, span)).await;
 
-            // A token that has no expiry is renewed only this way.
+            // A 401 is the only thing that renews a token without an expiry.
             let is_refused = outcome.as_ref().is_ok_and(|reply| reply.status() == StatusCode::UNAUTHORIZED);
             if is_refused
                 && std::mem::take(&mut may_replace_credential)

@@ -32,7 +32,7 @@ impl Context {
         if self.namespace.is_empty() { "default" } else { &self.namespace }
     }
 
-    /// The same context for a command that a person runs: its credential plugin may ask them on the terminal.
+    /// Lets the credential plugin prompt on the terminal, for a command that a person runs.
     pub fn with_terminal(&self) -> Self {
         Self { plugin_setting: Setting::Terminal, ..self.clone() }
     }
@@ -151,7 +151,7 @@ impl Context {
     }
 }
 
-/// Long values are often folded over lines.
+/// Decodes a field in base64. Long values are often folded over lines, so white space is ignored.
 fn decode(entry: &Value, field: &str) -> Result<Option<Vec<u8>>> {
     let text: String = entry[field].str().split_ascii_whitespace().collect();
     let decoded = BASE64_STANDARD.decode(text).map_err(|_| invalid(format_args!("{field} is not base64")))?;

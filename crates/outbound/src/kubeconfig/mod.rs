@@ -21,7 +21,8 @@ use crate::SetupError;
 
 /// The size of a kubeconfig, of a file that it names, and of a plugin's output.
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// In place of a file's name. Relative paths in such a kubeconfig start at the working directory.
+/// The file name that stands for standard input. Relative paths in a kubeconfig from there start at the working
+/// directory.
 const STANDARD_INPUT: &str = "-";
 /// The fields of a cluster or a user that name a file.
 const FILE_FIELDS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
@@ -35,7 +36,7 @@ pub enum KubeconfigError {
     /// The text is malformed, incomplete, or asks for what is not supported or not allowed.
     #[error("{0}")]
     Invalid(String),
-    /// Its certificates are of no use.
+    /// Its certificates cannot be used.
     #[error(transparent)]
     Tls(#[from] SetupError),
 }

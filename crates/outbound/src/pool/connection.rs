@@ -18,8 +18,8 @@ use crate::connect::Socket;
 
 /// Requests on one HTTP/2 connection, unless its server allows fewer. kube-apiserver allows 100.
 const MAX_STREAMS: usize = 250;
-/// The largest that HTTP/2 allows, and more than the windows of all streams together. So replies that nobody reads
-/// cannot hold up the others. It costs no memory: the streams' own windows bound that.
+/// The window of a whole connection: the largest that HTTP/2 allows, and more than the windows of all streams together.
+/// So replies that nobody reads cannot hold up the others. It costs no memory: the streams' own windows bound that.
 const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
 /// How long a server with calls under way may be silent before it gets a ping, and how long it has to answer. Both are
 /// client-go's.
@@ -47,7 +47,7 @@ pub(super) enum Connection {
 
 pub(super) struct Http2 {
     sender: http2::SendRequest<RequestBody>,
-    /// Its task owns and polls it. Nothing else knows the server's limit of streams.
+    /// The connection's driver, which its task owns and polls. Nothing else knows the server's limit of streams.
     driver: Weak<Mutex<http2::Connection<TokioIo<Socket>, RequestBody, TokioExecutor>>>,
     /// Each [`Stream`] holds a clone, so this also counts them.
     is_retired: Arc<AtomicBool>,
@@ -73,7 +73,8 @@ impl Connection {
             .keep_alive_timeout(PING_TIMEOUT)
             .initial_stream_window_size(stream_window)
             .initial_connection_window_size(CONNECTION_WINDOW)
-            // Until the server has named its limit. A request beyond that limit would wait for a watch to end.
+            // One stream, until the server has named its limit. A request beyond that limit would wait for a watch to
+            // end.
             .initial_max_send_streams(1)
             .handshake(TokioIo::new(socket))
             .await?;
@@ -89,7 +90,8 @@ impl Http2 {
         !self.sender.is_closed() && !self.is_retired.load(Ordering::Relaxed)
     }
 
-    /// Watches leave a fifth of the streams free, so that a probe gets through even when no new connection can be made.
+    /// Whether the connection can take another request. Watches leave a fifth of the streams free, so that a probe gets
+    /// through even when no new connection can be made.
     pub fn has_room(&self, span: Span) -> bool {
         let Some(driver) = self.driver.upgrade() else { return false };
         let limit = driver.lock().current_max_send_streams().min(MAX_STREAMS);

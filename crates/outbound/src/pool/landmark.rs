@@ -28,7 +28,7 @@ pub(crate) struct Landmark {
     pub uid: String,
 }
 
-/// The look at a landmark that a new connection begins with.
+/// The read of a [`Landmark`] that a new connection begins with.
 #[derive(Clone)]
 pub(super) struct Inspection {
     landmark: Arc<Landmark>,
@@ -36,13 +36,14 @@ pub(super) struct Inspection {
 }
 
 impl Inspection {
-    /// What a request asks for, with that request's credential.
+    /// The check that must come before this request, if it carries a landmark. It uses the request's credential.
     pub fn before(request: &Request<RequestBody>) -> Option<Self> {
         let landmark = request.extensions().get::<Arc<Landmark>>()?.clone();
         Some(Self { landmark, authorization: request.headers().get(AUTHORIZATION).cloned() })
     }
 
-    /// A server that refuses to show the object passes: a credential may lose the right to read it.
+    /// Reads the object and compares its uid. A server that refuses to show it passes: a credential may lose the right
+    /// to read it.
     pub async fn carry_out(&self, connection: &mut Connection, origin: &Origin) -> Result<(), CallError> {
         let found = tokio::time::timeout(PATIENCE, self.read_uid(connection, origin)).await;
         match found.unwrap_or(Err(CallError::Timeout(PATIENCE)))? {

@@ -88,7 +88,7 @@ impl Drop for Lease {
     }
 }
 
-/// HTTP/1.1 has the server's name in a header, and only the path in the request line.
+/// Rewrites a request for HTTP/1.1, which has the server's name in a header, and only the path in the request line.
 pub(super) fn for_http1(mut request: Request<RequestBody>, (scheme, authority): &Origin) -> Request<RequestBody> {
     request.headers_mut().entry(HOST).or_insert_with(|| {
         let usual_port = if scheme == "https" { ":443" } else { ":80" };

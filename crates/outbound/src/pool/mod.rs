@@ -30,7 +30,8 @@ pub use self::lease::ReplyBody;
 use crate::CallError;
 use crate::connect::Connector;
 
-/// An unused connection is closed within the sum of these two. Go's servers hang up later than that.
+/// How long a connection may be unused, and how often that is checked. It is closed within the sum of the two, before
+/// Go's servers would hang up.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 /// Unused HTTP/1.1 connections kept for one host.
@@ -57,13 +58,13 @@ struct State {
 #[derive(Default)]
 struct Host {
     shared: Vec<Http2>,
-    /// With the time at which each was last used.
+    /// The unused HTTP/1.1 connections, with the time at which each was last used.
     idle: Vec<(Http1, Instant)>,
     /// The last attempt to connect. It is under way for as long as the channel is open.
     dial: Option<watch::Receiver<Option<CallError>>>,
 }
 
-/// How a request comes by a connection.
+/// How a request gets a connection.
 enum Offer {
     /// An open connection has room.
     Reuse(Lease),

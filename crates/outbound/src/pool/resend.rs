@@ -56,7 +56,7 @@ impl Pool {
     }
 }
 
-/// A body that is still arriving can be read only once.
+/// A copy of the request for another try. `None` if its body is still arriving, as that can be read only once.
 fn copy(request: &Request<RequestBody>) -> Option<Request<RequestBody>> {
     let Either::Left(body) = request.body() else { return None };
     let mut copy = Request::new(Either::Left(body.clone()));

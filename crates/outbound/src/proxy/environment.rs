@@ -48,7 +48,8 @@ impl Environment {
         Self { proxy, exemptions: entries.map(Exemption::parse).collect() }
     }
 
-    /// A proxy that cannot be understood is an error, since going round it may not be allowed.
+    /// The proxy for a host. A proxy URL that cannot be parsed is an error, since going round the proxy may not be
+    /// allowed.
     pub fn choose(&self, host: &str, port: u16) -> io::Result<Option<&ProxyUrl>> {
         match &self.proxy {
             None => Ok(None),

@@ -26,7 +26,8 @@ pub enum Proxy {
 }
 
 impl Proxy {
-    /// For a Service, which is dialed at an endpoint's address although `NO_PROXY` may list it by name, as `.svc` does.
+    /// The proxy for a Service. It is chosen by name, since `NO_PROXY` may list `.svc` although an endpoint's address
+    /// is dialed.
     pub fn for_service(host_name: &str, port: u16) -> Self {
         if ENVIRONMENT.exempts(host_name, port) { Self::Direct } else { Self::Environment }
     }
@@ -63,7 +64,7 @@ struct Login {
 }
 
 impl std::str::FromStr for ProxyUrl {
-    /// It does not quote the text, which may hold a password.
+    /// The error does not quote the text, which may hold a password.
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

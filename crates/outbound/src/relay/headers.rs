@@ -12,7 +12,7 @@ use super::subprotocols;
 const HOP_BY_HOP: [&str; 6] = ["connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
 /// These are worked out again for the new request.
 const DERIVED: [&str; 3] = ["content-length", "expect", "host"];
-/// How the names begin of the headers that say who is asking.
+/// The prefixes of the headers that say who is asking.
 const IDENTITY: [&str; 3] = ["authorization", "impersonate-", "x-remote-"];
 
 pub(super) fn list(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
@@ -46,7 +46,8 @@ pub(super) fn of_request(headers: &HeaderMap) -> HeaderMap {
     kept
 }
 
-/// SPDY or WebSocket. Any other offer is passed over: `h2c` would carry requests that nobody has checked.
+/// The upgrade that a request asks for, if it is SPDY or WebSocket. Any other is ignored: `h2c` would carry requests
+/// that nobody has checked.
 pub(super) fn asked_protocol(headers: &HeaderMap) -> Option<&HeaderValue> {
     let is_known = |asked: &&HeaderValue| {
         ["spdy/3.1", "websocket"].iter().any(|it| it.as_bytes().eq_ignore_ascii_case(asked.as_bytes()))

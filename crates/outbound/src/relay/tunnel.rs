@@ -19,7 +19,8 @@ pub(super) async fn join(caller: OnUpgrade, server: TokioIo<Upgraded>) {
     tokio::time::timeout(LINGER, other).await.ok();
 }
 
-/// However it ends, the only thing to tell the reader is that nothing more will come.
+/// Copies one direction until it ends. Errors are ignored, as all that the reader can be told is that nothing more will
+/// come.
 async fn pump(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) {
     copy(&mut from, &mut to).await.ok();
     to.shutdown().await.ok();

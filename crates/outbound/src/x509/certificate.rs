@@ -12,7 +12,8 @@ use x509_parser::prelude::{
 
 use super::{Distrust, signature};
 
-/// The last arcs, below 2.5.29, of the extensions that bear on a verdict. One that cannot be read must not pass for absent.
+/// The extensions that affect verification, by the last arc of their OID below 2.5.29. One that cannot be parsed must
+/// not pass for absent.
 const DECISIVE_EXTENSIONS: [u8; 9] = [15, 17, 19, 30, 32, 33, 36, 37, 54];
 /// 2.5.29, as DER spells it.
 const STANDARD_EXTENSIONS: [u8; 2] = [0x55, 0x1d];
@@ -121,7 +122,7 @@ impl<'a> Certificate<'a> {
         }
     }
 
-    /// One that lists no purposes is good for all.
+    /// Whether it may be used for this purpose. A certificate that lists no purposes is good for all.
     pub(super) fn is_for(&self, purpose: Purpose) -> bool {
         extension!(self, ExtendedKeyUsage).is_none_or(|usage| match purpose {
             Purpose::Client => usage.any || usage.client_auth,
@@ -173,7 +174,7 @@ fn is_readable(extension: &X509Extension<'_>) -> bool {
     }
 }
 
-/// An address has one part in a name, and two in a constraint, which has a mask too.
+/// Whether a name is well formed. An IP address has one part in a name, and two in a constraint, which has a mask too.
 fn is_sound(name: &GeneralName<'_>, address_parts: usize) -> bool {
     match name {
         GeneralName::DNSName(text) | GeneralName::RFC822Name(text) | GeneralName::URI(text) => text.is_ascii(),

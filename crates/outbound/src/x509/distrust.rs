@@ -11,10 +11,10 @@ pub enum Distrust {
     /// It has an extension that a reader must understand, and we do not.
     #[error("x509: unhandled critical extension")]
     CriticalExtension,
-    /// The first time is the present, and the second its start.
+    /// It is not valid yet. The first time is the present, and the second its start.
     #[error("x509: certificate has expired or is not yet valid: current time {0:.0} is before {1}")]
     Early(Timestamp, Timestamp),
-    /// The first time is the present, and the second its end.
+    /// It has expired. The first time is the present, and the second its end.
     #[error("x509: certificate has expired or is not yet valid: current time {0:.0} is after {1}")]
     Expired(Timestamp, Timestamp),
     /// No authority has its issuer's name.

@@ -126,7 +126,7 @@ impl Search<'_> {
         }
     }
 
-    /// Checks what depends on a whole path. It ends in a root, so no stranger can make this dear.
+    /// Checks what depends on a whole path. The path ends in a trusted root, so a stranger cannot make this expensive.
     fn judge(&self, path: &[&Certificate<'_>]) -> Result<Validity, Distrust> {
         constraints::check(path)?;
         policies::check(path)?;

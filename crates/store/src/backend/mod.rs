@@ -46,7 +46,7 @@ pub(crate) trait Backend: Send + Sync {
         false
     }
 
-    /// What is amiss with etcd, if that is the back end. Does not block.
+    /// The problems of etcd, if that is the back end. Does not block.
     fn etcd_status(&self) -> Option<etcd::EtcdStatus> {
         None
     }

@@ -7,11 +7,11 @@ use std::ops::RangeInclusive;
 
 use lz4_flex::block;
 
-/// No stored form starts with this.
+/// The first byte of compressed content. No stored form starts with it.
 const COMPRESSED: u8 = 0x40;
 const SUM_BYTES: usize = 4;
 
-/// Smaller forms gain little. Larger ones are rare.
+/// The sizes of the stored forms that are compressed. Smaller ones gain little, and larger ones are rare.
 const COMPRESSIBLE: RangeInclusive<u16> = 1 << 10..=16 << 10;
 
 /// Replaces `value` with what is to be kept under `key`.
@@ -26,7 +26,7 @@ pub(super) fn pack(key: &[u8], stored: &[u8], value: &mut Vec<u8>) {
     sum.copy_from_slice(&checksum(key, content));
 }
 
-/// Appends the compressed content, and tells whether that is the one to keep.
+/// Appends the compressed content. Returns `false` if the content is better stored as it is.
 fn compress(stored: &[u8], value: &mut Vec<u8>) -> Option<()> {
     let length = u16::try_from(stored.len()).ok().filter(|length| COMPRESSIBLE.contains(length))?;
     value.push(COMPRESSED);

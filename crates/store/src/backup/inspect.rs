@@ -26,15 +26,15 @@ impl BackupEntry<'_> {
         Some(Sealed::parse(self.stored)?.key_name)
     }
 
-    /// What it holds. One that is not sealed needs no key.
+    /// Decrypts and decodes the record. One that is not sealed needs no key.
     pub fn open(&self, encryption: &Encryption) -> Result<Payload, RecordError> {
         encryption.open_either(self.key, self.stored)
     }
 }
 
 impl Backup {
-    /// Makes the checks of [`read`](Self::read), and shows each record to `visit`. What that has seen counts only if this
-    /// succeeds, as the checksum comes last.
+    /// Makes the checks of [`read`](Self::read), and passes each record to `visit`. The checksum comes last, so the
+    /// records can be trusted only if this succeeds.
     pub fn inspect(source: impl BufRead, mut visit: impl FnMut(BackupEntry<'_>)) -> Result<BackupHeader, BackupError> {
         let mut keys = HashSet::new();
         let header = walk(source, |key, stored| {

@@ -21,7 +21,7 @@ use crate::{Encryption, EtcdOptions, Key, Payload, RecordError, RestoreError, Re
 
 /// The version of everything in the file, payloads included.
 const FORMAT: u64 = 1;
-/// How far a restore moves the revision if the clock is no guide.
+/// How far a restore advances the revision if the clock is behind the backup's revision.
 const BLIND_JUMP: u64 = 1_000_000_000;
 
 /// What a backup's first line says.
@@ -45,7 +45,7 @@ impl BackupHeader {
 /// The verified contents of a backup.
 pub struct Backup {
     header: BackupHeader,
-    /// Their stored forms, so that a restore needs no key.
+    /// The records in their stored forms, so that a restore needs no key.
     records: BTreeMap<Key, Vec<u8>>,
 }
 
@@ -95,7 +95,8 @@ impl Backup {
         embedded::restore(dir, &self.records, self.first_revision(), progress)
     }
 
-    /// The same under an empty prefix in etcd.
+    /// Makes a store under an empty prefix in etcd, and returns its revision. `progress` is told how many records are
+    /// written.
     pub async fn restore_to_etcd(
         &self,
         etcd: EtcdOptions,
@@ -104,9 +105,11 @@ impl Backup {
         etcd::restore(etcd, &self.records, self.first_revision(), progress).await
     }
 
-    /// Clients may hold versions from after the backup, or from an earlier restore of it. Each must lie before the new
-    /// store's history, so that they list again. No store makes a million writes a second, so the clock is ahead of them all,
-    /// and stays so as long as no restore passes it.
+    /// The revision at which a restored store starts.
+    ///
+    /// Clients may hold resource versions from after the backup, or from an earlier restore of it. Each must lie before
+    /// the new store's history, so that they list again. No store makes a million writes a second, so the clock in
+    /// microseconds is ahead of them all, and stays so as long as no restore passes it.
     fn first_revision(&self) -> Revision {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
         Revision(if now > self.header.revision.0 { now } else { self.header.revision.0 + BLIND_JUMP })

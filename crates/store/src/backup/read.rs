@@ -1,4 +1,4 @@
-//! Reading a backup, which may be damaged anywhere. No length in it is believed before the bytes have come.
+//! Reading a backup, which may be damaged anywhere. No length in it is trusted before that many bytes have been read.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, Read};

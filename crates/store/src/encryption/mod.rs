@@ -43,8 +43,8 @@ impl Provider {
 }
 
 impl EncryptionRule {
-    /// Whether the rule is about a resource. No wildcard takes in bookkeeping, which nobody could have rewritten in order
-    /// to retire a key.
+    /// Whether the rule applies to a resource. Wildcards leave out bookkeeping records, since no client could rewrite
+    /// those in order to retire a key.
     pub fn covers(&self, resource: &str) -> bool {
         let group = resource.split_once('.').map_or("", |(_, group)| group);
         self.resources.iter().any(|name| match name.strip_prefix("*.") {

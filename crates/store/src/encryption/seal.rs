@@ -14,7 +14,7 @@ use aws_lc_rs::rand::{SecureRandom, SystemRandom};
 use crate::Key;
 use crate::payload::{Strings, text, write_string};
 
-/// No payload has this among its flags.
+/// The first byte of a sealed payload. No plain payload has this bit among its flags.
 const MARKER: u8 = 0x80;
 const SEED_BYTES: usize = 32;
 const SALT: &[u8] = b"roadstead sealed record";
@@ -92,7 +92,7 @@ impl SealingKey {
     }
 }
 
-/// A derived key seals once, so a constant will do.
+/// A constant nonce, which is safe because each derived key seals only one payload.
 fn nonce() -> Nonce {
     Nonce::assume_unique_for_key([0; NONCE_LEN])
 }

@@ -14,7 +14,7 @@ pub(super) struct Lane {
     bytes: usize,
     /// The last revision at which any namespace may have lost a change.
     floor: Revision,
-    /// The namespaces that have lost later ones, and the last revision of each.
+    /// The namespaces that have lost changes after `floor`, and the revision of each one's last lost change.
     namespace_floors: HashMap<CompactString, Revision>,
     /// When a client last began to read the resource.
     pub read_at: Option<Instant>,
@@ -102,8 +102,9 @@ impl Lane {
     }
 }
 
-/// What the change alone keeps alive. Its current record is either live, or the previous one of a later change.
+/// The bytes that only this change keeps alive. Its current record is not counted: that is either live, or the previous
+/// record of a later change.
 pub(crate) fn weight(change: &Change) -> usize {
-    // The queue may be half empty.
+    // Counted twice, as the queue that holds it may be half empty.
     2 * size_of::<Change>() + change.previous.as_ref().map_or(0, |previous| previous.weight())
 }

@@ -1,7 +1,8 @@
 //! The recent changes, from which earlier snapshots are rebuilt and watches catch up.
 //!
-//! Each resource has a [`Lane`]. The lanes share a budget of memory, and the longest give way first. While clients read a
-//! resource, its last minute may pass the budget, up to a ceiling. There the namespaces that wrote most give way first.
+//! Each resource has a [`ResourceHistory`]. They share a budget of memory, and the largest are trimmed first. While
+//! clients read a resource, its last minute may exceed the budget, up to a ceiling. At the ceiling, the namespaces that
+//! wrote most are trimmed first.
 
 mod lane;
 mod repack;
@@ -27,16 +28,16 @@ const AGE_STEPS: u32 = 64;
 /// How many rebuilt snapshots are kept for the next pages of their lists.
 const REBUILT_SNAPSHOTS: usize = 16;
 
-/// How long a list or a watch is safe from the budget.
+/// How long after a list or a watch begins its history is exempt from the budget.
 const READERS_GRACE: Duration = Duration::from_secs(60);
-/// The ceiling lies this part of the quota above the budget.
+/// The ceiling is the budget plus the storage quota divided by this.
 const CEILING_DIVISOR: u64 = 8;
 const QUOTA_IF_NONE: u64 = 2 << 30;
 
-/// Shedding looks at every lane, so it goes this part below the budget, or below the ceiling, to be rare.
+/// Trimming visits every resource. To make it rare, it goes below the budget or the ceiling by one part in this many.
 const BUDGET_SLACK_DIVISOR: usize = 64;
 const CEILING_SLACK_DIVISOR: usize = 8;
-/// How often history that is over its budget is searched for what has lost its grace.
+/// How often history that is over its budget is searched for changes that are no longer exempt.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A snapshot of one resource, or of all of them.
@@ -59,9 +60,9 @@ pub(crate) struct History {
     review_at: Instant,
     /// When each step of age began, and its last revision.
     steps: VecDeque<(Instant, Revision)>,
-    /// The revision after which changes were taken in.
+    /// The revision after which history began.
     began: Revision,
-    /// A resource without a lane has not changed after this revision.
+    /// A resource that has no history here has not changed after this revision.
     quiet_since: Revision,
     /// The last revision that has grown too old.
     expired: Revision,
@@ -110,13 +111,14 @@ impl History {
         }
     }
 
-    /// Where history began, if all that it lacks for a watch from `after` lies before that.
+    /// The revision at which history began, if a watch from `after` lacks only changes from before that.
     pub fn gap_after(&self, resource: &str, after: Revision) -> Option<Revision> {
         let floor = self.floor(Some(resource), None);
         (after < floor && floor <= self.began).then_some(self.began)
     }
 
-    /// Notes that the resource did not change in such a gap, unless history has lost more since it was found.
+    /// Notes that the resource did not change between `after` and `began`, the gap that [`gap_after`](Self::gap_after)
+    /// found. Does nothing if history has lost more since.
     pub fn bridge_gap(&mut self, resource: &str, after: Revision, began: Revision) {
         if self.gap_after(resource, after) == Some(began) {
             self.lane(resource).reach_back(after);
@@ -147,7 +149,8 @@ impl History {
         }
     }
 
-    /// Takes out what is too old or too much. Freeing that can take a while, so it is left to the caller.
+    /// Removes and returns the changes that are too old or exceed the budget. Freeing them can take a while, so it is
+    /// left to the caller.
     pub fn trim(&mut self, now: Instant) -> Vec<Change> {
         let mut dropped = Vec::new();
         let expired = self.older_than(self.limits.age, now);
@@ -208,7 +211,8 @@ impl History {
         self.lanes.get(resource).map_or(self.quiet_since, |lane| lane.floor(namespace))
     }
 
-    /// Snapshots expire by age even if their resource is quiet, because clients expect continue tokens to.
+    /// Checks that a snapshot at a revision can be rebuilt. Snapshots expire by age even if their resource is quiet,
+    /// because clients expect continue tokens to.
     pub fn can_rebuild(
         &self,
         resource: Option<&str>,

@@ -82,7 +82,7 @@ impl Watch {
             return Err(RevisionError::Gone { oldest });
         }
         feed.watchers.add(&watcher);
-        // At once, or a watcher with nothing to replay would lag if history moved on before its first read.
+        // Done at once, or a watcher with nothing to replay would lag if history moved on before its first read.
         watcher.catch_up(feed);
         Ok(Self { hub: hub.clone(), watcher, has_yielded: false })
     }

@@ -1,4 +1,4 @@
-//! All watchers, filed so that a write meets only those that it may concern.
+//! All watchers, indexed so that a write visits only those that it may concern.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -79,7 +79,7 @@ impl Watchers {
         to_wake
     }
 
-    /// Keeps watchers that do not read from holding on to what history has let go, however many they are.
+    /// Empties the queues that still hold events which history has dropped, so that stalled watchers cannot pin memory.
     pub fn history_moved(&mut self, dropped_bytes: usize, floor: Revision) {
         self.dropped_since_sweep += dropped_bytes;
         if self.dropped_since_sweep >= SWEEP_BYTES {

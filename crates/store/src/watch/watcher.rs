@@ -23,9 +23,9 @@ impl Limit {
     }
 }
 
-/// What waits for a watcher before it is sent to history instead.
+/// How much may be queued for a watcher. Beyond that, it reads from history instead.
 const QUEUE: Limit = Limit { events: 2048, bytes: 8 << 20 };
-/// What a watcher is handed at a time.
+/// How much a watcher is handed at a time.
 const BATCH: Limit = Limit { events: 256, bytes: 256 << 10 };
 /// How many changes a watcher looks through before it lets writers have the lock.
 const CATCH_UP_STRIDE: usize = 1024;
@@ -160,7 +160,8 @@ impl Watcher {
         }
     }
 
-    /// Reads from history until the queue is full, the watcher is level with the store, or it turns out to have lagged.
+    /// Reads from history until the queue is full, the watcher has caught up with the store, or it turns out to have
+    /// lagged.
     pub(super) fn catch_up(&self, mut feed: MutexGuard<'_, Feed>) {
         while self.read_stride(&feed) {
             MutexGuard::bump(&mut feed);

@@ -1,4 +1,4 @@
-//! A default must be a value that a client could have sent.
+//! Validation of `default` in a CRD's schema: it must be a value that a client could have sent.
 
 use std::collections::HashSet;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use roadstead_model::structural::is_known_format;
 use roadstead_model::{Cursor, Str, Value};
 
-/// Warns about the formats that no `stored` schema has drawn the warning for.
+/// Warns about unknown formats, except those that a `stored` schema has already.
 pub(super) fn warn<'a>(root: Cursor<'_>, stored: impl Iterator<Item = &'a Value>) {
     let mut formats = unknown(&root);
     if !formats.is_empty() {

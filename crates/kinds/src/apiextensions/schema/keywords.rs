@@ -1,4 +1,4 @@
-//! What each keyword may say, wherever it stands.
+//! Validation of each keyword in a CRD's schema.
 
 use roadstead_model::cel::Type;
 use roadstead_model::{Cursor, Value};
@@ -8,7 +8,7 @@ use super::{EMBEDDED, LIST_TYPE, PRESERVE, RESOURCE_FIELDS, RULES, each_alternat
 
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
 
-/// Rules are compiled only in a schema that `is_sound`.
+/// Validates the keywords at and below `root`. CEL rules are compiled only if the schema `is_sound`.
 pub(super) fn validate(root: Cursor<'_>, is_sound: bool) {
     let mut walk = Walk { costs: Costs::default(), rule_faults: 0 };
     let site = is_sound.then_some(Site { declared: None, repeats: Some(1), uncorrelated: None });
@@ -16,7 +16,7 @@ pub(super) fn validate(root: Cursor<'_>, is_sound: bool) {
     walk.costs.validate_total(root);
 }
 
-/// What follows from where a schema stands.
+/// What follows from a schema's position in its CRD.
 #[derive(Clone, Copy)]
 struct Place<'a> {
     is_root: bool,
@@ -30,7 +30,8 @@ struct Place<'a> {
 
 struct Walk {
     costs: Costs,
-    /// How many faults came from compiling. Unlike the others, they do not keep the rules above from being compiled.
+    /// How many faults came from compiling CEL rules. Unlike other faults, they do not keep enclosing rules from being
+    /// compiled.
     rule_faults: usize,
 }
 

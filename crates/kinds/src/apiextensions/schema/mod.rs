@@ -1,4 +1,4 @@
-//! The rules for the schema of a version.
+//! Validation of the schema of one version of a CRD.
 
 mod defaults;
 mod field_path;
@@ -27,7 +27,7 @@ const RESOURCE_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
 
 const BESIDE_STATUS: &str = "at the root of the schema if the status subresource is enabled";
 
-/// What may be said about a whole object whose status is written, and so validated, apart.
+/// The keywords allowed at the root of a CRD with a status subresource, whose status is validated on its own.
 const ROOT_KEYWORDS_WITH_STATUS: [&str; 22] = [
     "description",
     "example",
@@ -86,7 +86,7 @@ fn passes(root: Cursor<'_>, stage: impl FnOnce(Cursor<'_>)) -> bool {
     root.report().count() == before
 }
 
-/// Kubernetes sorts the faults of this stage.
+/// Validates that the schema is structural. Kubernetes sorts the faults of this stage.
 fn validate_structure(root: Cursor<'_>) {
     let (report, before) = (root.report(), root.report().count());
     structure::validate(root);

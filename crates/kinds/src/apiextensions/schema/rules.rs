@@ -7,7 +7,7 @@ use roadstead_model::{Cursor, Fault, FaultReason, Path, Value, go};
 
 const MAX_RULE_COST: u64 = 10_000_000;
 const MAX_SCHEMA_COST: u64 = 100_000_000;
-/// When all rules together cost too much, so many are named, if they have at least a hundredth of the limit.
+/// How many rules are named when all together cost too much. Each must cost at least a hundredth of the limit.
 const MAX_BLAMED: usize = 4;
 /// How much of each text a fault shows of its rule.
 const MAX_SHOWN_BYTES: usize = 1024;
@@ -26,7 +26,7 @@ pub(super) struct Site<'a> {
 }
 
 impl Site<'_> {
-    /// The site of the items or values of this one, of which there are at `most` so many.
+    /// The site of this list's items or this map's values, of which there are at most `most`.
     pub(super) fn element(self, most: &Value) -> Self {
         let repeats = self.repeats.zip(most.as_int());
         let repeats = repeats.map(|(outer, most)| outer.saturating_mul(most.try_into().unwrap_or(0)));
@@ -34,7 +34,7 @@ impl Site<'_> {
     }
 }
 
-/// What can be said about a rule without compiling it.
+/// Validates what can be checked in a rule without compiling it.
 pub(super) fn validate_wording(rule: Cursor<'_>, schema: &Value) {
     let has_lines = |text: &str| text.contains(['\n', '\r']);
     let (source, message) = (rule.field("rule"), rule.field("message"));

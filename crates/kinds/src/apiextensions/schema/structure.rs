@@ -6,11 +6,12 @@ use roadstead_model::{Cursor, Pattern, Value, value};
 
 use super::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, RULES, each_alternative, require_type};
 
-/// The keywords of JSON Schema that no definition may use.
+/// The keywords of JSON Schema that no CRD may use.
 pub(super) const UNSUPPORTED: [&str; 6] =
     ["$ref", "additionalItems", "definitions", "dependencies", "id", "patternProperties"];
 
-/// What describes a field rather than constrains its value, and so has to be this in an alternative.
+/// For a keyword that describes a field rather than constrains its value: the zero value that it must have inside
+/// `allOf`, `anyOf`, `oneOf` and `not`.
 fn zero_of_structural(keyword: &str) -> Option<&'static str> {
     match keyword {
         "description" | "title" | "type" | LIST_KEYS | RULES => Some("empty"),
@@ -58,7 +59,7 @@ pub(super) fn validate(root: Cursor<'_>) {
 
 #[derive(Default)]
 struct Walk {
-    /// Generated schemas repeat a few patterns hundreds of times.
+    /// The patterns that are known to compile. Generated schemas repeat a few patterns hundreds of times.
     good_patterns: HashSet<String>,
 }
 

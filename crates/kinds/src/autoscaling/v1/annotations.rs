@@ -1,4 +1,5 @@
-//! The annotations in which v1 carries what it has no field for. Slots are in the order in which Kubernetes writes them.
+//! The annotations in which v1 carries what it has no field for. Fields are in the order in which Kubernetes writes
+//! them.
 
 use super::layout::Form::{Int, Labels, List, Quantity, Record, Text, Time};
 use super::layout::{Form, Slot};
@@ -16,7 +17,7 @@ const NULL: Option<&str> = Some("null");
 const EMPTY: Option<&str> = Some(r#""""#);
 const ZERO: Option<&str> = Some(r#""0""#);
 
-/// A field that has the same name on both sides.
+/// A field that has the same name in the annotation and in v2.
 const fn plain(name: &'static str, form: Form, absent: Option<&'static str>) -> Slot {
     Slot(name, name, form, absent)
 }

@@ -14,8 +14,7 @@ pub(super) enum Form {
     Record(&'static [Slot]),
 }
 
-/// One field of a record: its name in the annotation, its dotted path in v2, its type, and the JSON that stands for its
-/// absence, if it is not simply left out.
+/// One field of a record in an annotation.
 pub(super) struct Slot(pub &'static str, pub &'static str, pub Form, pub Option<&'static str>);
 
 impl Form {

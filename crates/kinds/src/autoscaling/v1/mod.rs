@@ -81,7 +81,8 @@ fn to_stored(scaler: &mut Value) {
 
     let fallback = scaler.at("spec.metrics").is_zero().then_some(DEFAULT_CPU_PERCENT);
     if let Some(percent) = scaler.take(TARGET_CPU).as_int().or(fallback) {
-        // It goes last, as in Kubernetes, unless that would let another CPU target take its place in the field.
+        // The CPU target goes last, as in Kubernetes, unless that would let another CPU target take its place in v1's
+        // field.
         let metrics = scaler.entry("spec.metrics").make_array();
         let rival = metrics.iter().position(|metric| cpu_percent(metric, "target").is_some());
         metrics.insert(rival.unwrap_or(metrics.len()), cpu_metric(percent));

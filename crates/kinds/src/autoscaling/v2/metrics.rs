@@ -45,7 +45,7 @@ fn validate_metric(metric: Cursor<'_>) {
 fn validate_source(field: &str, source: Cursor<'_>) {
     let target = source.field("target");
     validate_target(target);
-    // The target needs one of two amounts: the one that is blamed for their absence, and its alternative.
+    // The target needs one of two amounts. If it has neither, the error is reported at the first.
     let (usual, other) = match field {
         "resource" | "containerResource" => {
             source.field("name").needed("must specify a resource name");

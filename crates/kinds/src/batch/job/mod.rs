@@ -106,7 +106,7 @@ impl Strategy for Job {
         status::validate(job, old);
     }
 
-    /// A Job that still has no labels takes the generated ones only now, so a name too long for them is blamed once.
+    /// A Job that still has no labels takes the generated ones only now, so a name too long for them is reported once.
     fn finish(&self, job: &mut Value) {
         workload::default_labels(job);
     }

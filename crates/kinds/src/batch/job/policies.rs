@@ -1,4 +1,4 @@
-//! The rules by which a Job judges its pods' failures, and its own success.
+//! Validation of a Job's `podFailurePolicy` and `successPolicy`.
 
 use std::collections::HashSet;
 

@@ -9,8 +9,8 @@ use crate::{Context, domain, workload};
 /// The most pods at once, and the most failed indexes, of an Indexed Job.
 const MAX_TRACKED: i64 = 100_000;
 
-/// The same, for a Job that counts failures by index and has more than [`MAX_TRACKED`] completions. Its lists of indexes
-/// must still fit in its status.
+/// The most pods at once, and the most failed indexes, of a Job that counts failures by index and has more than
+/// [`MAX_TRACKED`] completions. Its lists of indexes must still fit in its status.
 const MAX_TRACKED_OF_MANY: i64 = 10_000;
 
 const MAX_MANAGED_BY: usize = 63;
@@ -25,7 +25,7 @@ const COUNTS: &[&str] = &[
     "ttlSecondsAfterFinished",
 ];
 
-/// `old` is the stored Job or job template.
+/// Validates a `JobSpec`. `old` is the stored Job or job template.
 pub(in crate::batch) fn validate_spec(spec: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
     workload::not_negative(spec, COUNTS);
     if let Some(controller) = spec.field("managedBy").present() {
@@ -40,7 +40,7 @@ pub(in crate::batch) fn validate_spec(spec: Cursor<'_>, old: Option<&Value>, con
         validate_indexed(spec);
         policies::validate_success(spec);
     } else {
-        // Of a mode that it does not know, Kubernetes blames only the last.
+        // With an unknown completion mode, Kubernetes reports only the last of these fields.
         let fields = ["backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"];
         for field in if is_known { &fields[..] } else { &fields[2..] } {
             spec.field(field).check(!spec.has(field), "requires indexed completion mode");
@@ -55,7 +55,7 @@ pub(in crate::batch) fn validate_spec(spec: Cursor<'_>, old: Option<&Value>, con
     template::validate(spec.field("template"), old.map(|old| old.at(workload::TEMPLATE)), context);
     let restart = spec.field("template.spec.restartPolicy");
     match restart.str() {
-        // A pod's default, so the client most likely wrote nothing.
+        // `Always` is a pod's default, so the client most likely wrote nothing.
         "Always" => restart.missing(r#"valid values: "OnFailure", "Never""#),
         "OnFailure" if judges_failures => {
             restart.invalid(r#"only "Never" is supported when podFailurePolicy is specified"#)

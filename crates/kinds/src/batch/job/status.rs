@@ -1,4 +1,4 @@
-//! The life of a Job, which any controller named in `managedBy` must keep to as well.
+//! Validation of a Job's status. It holds any controller named in `managedBy` to the life cycle of a Job.
 
 use std::collections::HashSet;
 use std::fmt::Arguments;
@@ -104,7 +104,8 @@ fn validate_times(job: Cursor<'_>, old: &Value) {
     }
 }
 
-/// A list that stays as it is passes, because scaling down may have left it with indexes that are now too large.
+/// Validates the lists of indexes. An unchanged list passes, because scaling down may have left it with indexes that
+/// are now too large.
 fn validate_indexes(job: Cursor<'_>, old: &Value) {
     let (spec, completed, failed) =
         (&job["spec"], job.field("status.completedIndexes"), job.field("status.failedIndexes"));

@@ -99,7 +99,7 @@ impl Field {
 }
 
 impl Recurrence {
-    /// Nothing runs more often than once a second.
+    /// An `@every` schedule. Nothing runs more often than once a second.
     fn every(period: SignedDuration) -> Self {
         Self::Every { seconds: period.as_secs().max(1) }
     }

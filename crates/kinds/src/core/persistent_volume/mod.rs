@@ -186,7 +186,7 @@ fn is_root(path: &str) -> bool {
     path.starts_with('/') && depth == 0
 }
 
-/// The stored node affinity, with each label renamed that the new one has renamed.
+/// The stored node affinity, with the renames of labels applied that the new one has made.
 fn following_renames(old: &Value, new: &Value) -> Value {
     const TERMS: &str = "required.nodeSelectorTerms";
     let mut allowed = old.clone();

@@ -58,11 +58,11 @@ const REMOVED: [(&str, &str, &str); 6] = [
     ("storageos", "v1.22", "v1.25"),
 ];
 
-/// Kubernetes does not check `nodeStageSecretRef`.
+/// The references to Secrets that are validated in a CSI source. Kubernetes does not check `nodeStageSecretRef`.
 const CSI_SECRETS: [&str; 4] =
     ["controllerExpandSecretRef", "controllerPublishSecretRef", "nodeExpandSecretRef", "nodePublishSecretRef"];
 
-/// The spec has exactly one source, and that is valid. `name` is the volume's.
+/// Validates that the spec has exactly one source, and that source itself. `name` is the volume's.
 pub(super) fn validate(spec: Cursor<'_>, name: &str) {
     let mut present = SOURCES.into_iter().filter(|kind| spec.has(kind));
     match present.next() {

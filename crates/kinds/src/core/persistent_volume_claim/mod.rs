@@ -113,7 +113,7 @@ pub(crate) fn warn_of_fractional_bytes(spec: Cursor<'_>) {
     }
 }
 
-/// The size of a volume is not negative. Kubernetes shows it in bytes.
+/// Requires the size of a volume not to be negative. Kubernetes shows it in bytes.
 pub(super) fn not_negative(size: Cursor<'_>) -> bool {
     let amount = size.quantity();
     size.holding(&amount.units().into()).check(!amount.is_negative(), "must be a valid resource quantity")

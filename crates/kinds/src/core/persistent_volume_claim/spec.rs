@@ -73,7 +73,7 @@ pub fn validate_spec(spec: Cursor<'_>, old: Option<&Value>) {
     }
 }
 
-/// Kubernetes blames the spec for its `dataSource`, and shows nothing of either.
+/// Reports an error in `dataSource` as Kubernetes does: at the spec, and without a value.
 fn blame_source(spec: Cursor<'_>, rule: &str) {
     spec.report().add(|| Fault::new(FaultReason::Invalid, spec.path(), rule).showing(&Value::object()));
 }

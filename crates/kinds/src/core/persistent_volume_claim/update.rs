@@ -28,7 +28,7 @@ pub(super) fn validate(claim: Cursor<'_>, old: &Value) {
         );
     }
 
-    // Asking for less is how one recovers from an expansion that failed.
+    // A claim may ask for less, as that is how one recovers from a failed expansion.
     let size = spec.field(SIZE);
     if size.quantity() < old_spec.at(SIZE).quantity() && size.quantity() <= old.at("status.capacity.storage").quantity()
     {

@@ -93,7 +93,7 @@ impl<'a> Summary<'a> {
         summary
     }
 
-    /// Returns whether all are through.
+    /// Reads the init containers' statuses, and returns whether all have completed.
     fn read_init_containers(&mut self, pod: &'a Value, sidecars: &HashSet<&str>) -> bool {
         for (done, status) in pod.at("status.initContainerStatuses").items().iter().enumerate() {
             self.counted.push(status);
@@ -115,7 +115,7 @@ impl<'a> Summary<'a> {
         true
     }
 
-    /// The first container with something to say has the word.
+    /// Reads the containers' statuses. The first container that has a reason decides the STATUS column.
     fn read_containers(&mut self, pod: &'a Value) {
         let mut running = false;
         for status in pod.at("status.containerStatuses").items().iter().rev() {

@@ -45,7 +45,7 @@ pub(super) fn template(template: &mut Value) {
     fill(spec, "terminationGracePeriodSeconds", 30);
 }
 
-/// The defaults of a pod. Those that a template lacks would make a rollout of a template that did not change.
+/// The defaults of a pod. Templates get fewer, as a new default in a template would start a rollout.
 pub(super) fn pod(pod: &mut Value) {
     template(pod);
     let spec = pod.entry("spec");

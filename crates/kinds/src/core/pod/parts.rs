@@ -21,7 +21,7 @@ pub(super) const PARTS: &[Part] = &[
 
 const RESIZABLE_LISTS: [&str; 2] = ["containers", "initContainers"];
 
-/// Undoes all changes, and returns the spec that the client sent.
+/// Resets the pod to the stored one, and returns the spec that the client sent.
 fn reset(pod: &mut Value, old: &Value) -> Value {
     let sent = pod.take("spec");
     keep_metadata(pod, old);

@@ -8,7 +8,8 @@ use roadstead_model::{Str, Value, value};
 use super::defaults::{fields, items};
 use super::{CONTAINER_LISTS, STATUS_LISTS, amounts, app_armor, is_sidecar};
 
-/// Labels are not yet validated when they are copied into selectors. One cut to this length is still too long.
+/// The length to which a label's value is cut when it is copied into a selector. Labels are not yet validated then, and
+/// one of this length is still too long.
 const MAX_COPIED_LABEL: usize = 70;
 
 /// Drops the fields of a spec whose features are off in 1.34. An image volume goes whole, with its mounts.

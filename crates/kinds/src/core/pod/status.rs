@@ -32,7 +32,7 @@ pub(super) fn validate(status: Cursor<'_>, old: &Value) {
     }
 }
 
-/// A container that has ended and is not to restart never runs again. Kubernetes blames its old place in the list.
+/// Refuses to run a container again that has ended and is not to restart. Kubernetes reports its old index in the list.
 fn stay_finished(statuses: Cursor<'_>, old: &Value, policy: &str, spec: &Value) {
     if policy == "Always" {
         return;

@@ -144,7 +144,7 @@ fn volume(volume: Cursor<'_>) {
 /// A source of files, such as a ConfigMap, under the name of its field.
 type Source<'a> = (&'a str, &'a Value);
 
-/// No file of a volume hides another.
+/// Warns if one file of a volume hides another.
 fn files(volume: Cursor<'_>, kind: &str) {
     let whole = (kind, &volume[kind]);
     let subject = || format!("volume {} ({})", Quoted(volume["name"].str()), describe(whole));
@@ -179,7 +179,7 @@ fn files(volume: Cursor<'_>, kind: &str) {
 }
 
 fn describe((kind, source): Source<'_>) -> String {
-    /// A longer name is no object's, and is not worth copying for each of its files.
+    /// The length to which a name is cut. A longer one is invalid anyway, and is not worth copying for each file.
     const MAX_NAME: usize = 253;
     let named = |sort: &str, name: &str| format!("{sort} {}", Quoted(&name[..name.floor_char_boundary(MAX_NAME)]));
     match kind {
@@ -204,7 +204,7 @@ fn container(container: Cursor<'_>) {
     }
 }
 
-/// All of a pod's containers share its ports.
+/// Warns of clashes between ports, which all of a pod's containers share.
 fn ports(spec: Cursor<'_>) {
     /// With how many earlier uses of its number a port is compared.
     const MAX_COMPARED: usize = 16;

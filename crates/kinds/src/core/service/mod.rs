@@ -23,7 +23,7 @@ const DEFAULT_AFFINITY_SECONDS: i64 = 10_800;
 pub struct Spec<'a>(&'a Value);
 
 impl<'a> Spec<'a> {
-    /// The `spec` of a Service. That of null asks for nothing.
+    /// The `spec` of a Service. A null Service asks for no address and no port.
     pub fn of(service: &'a Value) -> Self {
         Self(&service["spec"])
     }

@@ -122,7 +122,7 @@ fn ports(spec: Cursor<'_>) {
     }
 }
 
-/// The field wins over the annotation. Both may have spaces around a range.
+/// Validates the source ranges. The field wins over the annotation, and both may have spaces around a range.
 fn source_ranges(spec: Cursor<'_>, annotations: Cursor<'_>) {
     let listed = spec.field("LoadBalancerSourceRanges").holding(&spec.value()["loadBalancerSourceRanges"]);
     let Some(ranges) = listed.present().or(annotations.key(SOURCE_RANGES).present()) else { return };

@@ -10,7 +10,7 @@ fn service(spec: &str) -> String {
     format!("spec: {{{spec}}}")
 }
 
-/// The families chosen, or the field that is blamed.
+/// Compares the families that are chosen, or the path of the error.
 #[track_caller]
 fn check_families(served: &[Family], old: Option<&str>, spec: &str, expected: &str) {
     let mut object = SERVICE.create(&service(spec)).object;

@@ -11,8 +11,8 @@ const FIXED: &str = "may not change once set";
 
 type Applies = fn(Spec<'_>) -> bool;
 
-/// Fields that only some Services may have. One that an update leaves alone goes when its reason does, so that a patch of
-/// `type` is enough. Those that are listed together go together.
+/// Fields that only some Services may have. If an update leaves one unchanged but ends the need for it, it is dropped,
+/// so that a patch of `type` is enough. Fields that are listed together are dropped together.
 const DEPENDENT_FIELDS: &[(&[&str], Applies)] = &[
     (&["clusterIP", "clusterIPs"], |spec| !spec.is_external_name()),
     (&["ipFamilies"], |spec| !spec.is_external_name()),
@@ -34,7 +34,7 @@ pub(super) fn prepare(spec: &mut Value, old: &Value) {
     shed_dependent_fields(spec, old);
 }
 
-/// A manifest that never named its addresses and node ports can be sent again.
+/// Keeps the allocated addresses and node ports, so that a manifest that never named them can be sent again.
 fn keep_allocations(spec: &mut Value, old: &Value) {
     let both = |spec: &Value, applies: Applies| applies(Spec(spec)) && applies(Spec(old));
     if both(spec, |spec| !spec.is_external_name()) {

@@ -49,7 +49,7 @@ pub fn kube_system_uid(cluster: &Value) -> &str {
     }
 }
 
-/// Whether a `status.id` is that of a member whose first credential could not read `kube-system`.
+/// Whether a `status.id` is a URL, as it is for a member whose first credential could not read `kube-system`.
 pub fn is_url(id: &str) -> bool {
     id.contains("://")
 }

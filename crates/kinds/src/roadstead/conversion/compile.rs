@@ -13,7 +13,7 @@ use super::fit::{self, Undeclared};
 use super::place::Place;
 
 const MAX_VERSIONS: usize = 32;
-/// For each of `moves`, `toHub` and `fromHub`.
+/// The most rules in each of `moves`, `toHub` and `fromHub`.
 const MAX_RULES: usize = 256;
 
 /// One version, as the rules see it.
@@ -24,13 +24,13 @@ pub(super) struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    /// An entry of a definition's `spec.versions`.
+    /// From an entry of a CRD's `spec.versions`.
     pub fn of(version: &'a Value) -> Self {
         let schema = version.at("schema.openAPIV3Schema");
         Self { name: version["name"].str(), shape: schema::from_openapi(schema), schema }
     }
 
-    /// The place that `path` names, and what the version has there.
+    /// Parses `path`, and finds the type that this version has there.
     fn locate(&self, path: Cursor<'_>) -> Option<(Place, &Shape)> {
         path.required().then_some(())?;
         let place = Place::parse(path.str()).inspect_err(|why| path.invalid(why)).ok()?;
@@ -40,7 +40,7 @@ impl<'a> Side<'a> {
     }
 }
 
-/// The rules that hold whatever the definition is.
+/// Validates what can be checked in a Conversion without its CRD.
 pub(super) fn validate_alone(spec: Cursor<'_>) {
     let (hub, versions, mut seen) = (spec.field("hub"), spec.field("versions"), HashSet::new());
     let _ = hub.required() && hub.is(DNS_1035_LABEL);
@@ -58,7 +58,8 @@ pub(super) fn validate_alone(spec: Cursor<'_>) {
     }
 }
 
-/// To the hub and back, for an entry of `spec.versions` or for null. A rule that is at fault is left out.
+/// Compiles the conversions to the hub and back, for an entry of `spec.versions` or for null. An invalid rule is
+/// reported and left out.
 pub(super) fn directions(rules: Cursor<'_>, own: &Side<'_>, hub: &Side<'_>) -> (Direction, Direction) {
     let up_moves = moves(rules.field("moves"), own, hub);
     let down_moves = up_moves.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
@@ -131,7 +132,7 @@ fn direction(
     Direction { target, undeclared, moves, computed, spellings, source_scaffolds, scaffolds }
 }
 
-/// Where the moves take the content of `place` from. `None` if they only take it away.
+/// The path from which the moves take the content of `place`. `None` if they only move it away.
 pub(super) fn origin(place: &Place, moves: &[(Place, Place)]) -> Option<Place> {
     match moves.iter().rfind(|(_, destination)| place.0.starts_with(&destination.0)) {
         Some((source, destination)) => Some(Place([&source.0[..], &place.0[destination.0.len()..]].concat())),
@@ -139,7 +140,8 @@ pub(super) fn origin(place: &Place, moves: &[(Place, Place)]) -> Option<Place> {
     }
 }
 
-/// The fields that `towards` computes and that `back` has no place for. They must not linger in a schema that is open.
+/// The fields that `towards` computes and that `back` does not carry. They must be removed, or they would linger in a
+/// schema that preserves unknown fields.
 fn spellings(towards: &Direction, back: &Direction) -> Vec<Place> {
     let has_place = |place: &Place| {
         let there = origin(place, &towards.moves).and_then(|there| there.shape(&back.target));

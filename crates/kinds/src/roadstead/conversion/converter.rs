@@ -13,7 +13,7 @@ use super::direction::{Converted, Direction};
 use super::place::Place;
 use super::{delta, fit};
 
-/// A Conversion, compiled against its definition.
+/// A Conversion, compiled against its CRD.
 pub struct Converter {
     versions: Vec<Version>,
     hub: usize,
@@ -39,8 +39,8 @@ pub struct Stored {
 }
 
 impl Converter {
-    /// Reports what in the Conversion does not fit the definition, and goes on without it. Rules for a version that the
-    /// definition no longer has are no fault. With null for a Conversion, all fields carry over by name.
+    /// Reports what in the Conversion does not fit the CRD, and goes on without it. Rules for a version that the CRD no
+    /// longer has are not an error. With null for a Conversion, all fields carry over by name.
     pub fn new(definition: &Value, conversion: &Value, report: &Report) -> Self {
         let (root, declared) = (Cursor::new(conversion, report), definition.at("spec.versions").items());
         let (hub_name, rules) = (root.field("spec.hub"), root.field("spec.versions"));
@@ -66,7 +66,7 @@ impl Converter {
         Self { versions: versions.collect(), hub }
     }
 
-    /// A stored object in the version `to`, such as `example.com/v1`. `None` if the definition has no such version.
+    /// A stored object in the version `to`, such as `example.com/v1`. `None` if the CRD has no such version.
     pub fn read(&self, stored: Stored, to: &str) -> Option<Value> {
         let (to, Stored { object, kept }) = (self.version(to)?, stored);
         if object["apiVersion"] == to.api_version.as_str() {
@@ -160,7 +160,8 @@ impl Converter {
         let (hub, seen) = (&self.versions[self.hub], &olds[self.position(writer)]);
         let (before, after) = (convert_old(&writer.up, seen, old.is_some()), writer.up.convert(&new));
         note(writer, hub, &writer.up, &before, &after);
-        // What the hub lacks of the writer's version joins in, so that a change to it reaches the versions that share it.
+        // The fields that the writer's version has and the hub lacks are added, so that a change to them reaches the
+        // other versions that have them.
         delta::apply(&mut wide, &delta::between(&fit::fitted(&hub.shape, &before.result), &before.result));
         let new_wide = writer.up.follow(&before, &after, &wide);
 
@@ -226,7 +227,7 @@ impl Converter {
         self.versions.iter().find(|version| version.api_version == api_version)
     }
 
-    /// An object of a version that has been removed by force is read as the hub's.
+    /// The version that an object is stored in. If that has been removed by force, the object is read as the hub's.
     fn home(&self, object: &Value) -> &Version {
         self.version(object["apiVersion"].str()).unwrap_or(&self.versions[self.hub])
     }
@@ -262,7 +263,8 @@ fn content(object: &Value) -> Value {
     content
 }
 
-/// Before its creation an object is empty in every version, whatever the rules would compute from nothing.
+/// Converts the object from before a write. Before its creation an object is empty in every version, whatever the rules
+/// would compute from nothing.
 fn convert_old<'a>(way: &Direction, old: &'a Value, exists: bool) -> Converted<'a> {
     if exists { way.convert(old) } else { Converted::unchanged(old) }
 }

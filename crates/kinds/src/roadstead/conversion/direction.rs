@@ -1,4 +1,4 @@
-//! The way from one version to the hub, or back.
+//! Conversion in one direction: from one version to the hub, or back.
 
 use roadstead_model::cel::{Bindings, Budget, EvalError, Program};
 use roadstead_model::schema::Shape;
@@ -11,7 +11,8 @@ use super::place::Place;
 pub(super) struct Direction {
     /// The shape of the result.
     pub target: Shape,
-    /// On the way to the hub such fields are kept, so that they reach the other versions that have them.
+    /// What becomes of fields that the target does not declare. On the way to the hub they are kept, so that they reach
+    /// the other versions that have them.
     pub undeclared: Undeclared,
     /// Each source with its destination, the shallowest destination first.
     pub moves: Vec<(Place, Place)>,
@@ -20,7 +21,7 @@ pub(super) struct Direction {
     pub spellings: Vec<Place>,
     /// The objects that the source has only to hold what is moved or computed there.
     pub source_scaffolds: Vec<Place>,
-    /// The same for the target.
+    /// The objects that the target has only to hold what is moved or computed there.
     pub scaffolds: Vec<Place>,
 }
 
@@ -114,7 +115,7 @@ impl Direction {
         merged
     }
 
-    /// The rules that fail on `after`, but for those that failed on the same input `before`.
+    /// The rules that fail on `after`, except those that failed on the same input `before`.
     pub fn new_failures<'a>(
         &'a self,
         before: Option<&'a Converted<'_>>,

@@ -1,4 +1,4 @@
-//! Which item of a changed list is which of the old one, so that what is kept for an item stays with it.
+//! Matches the items of a changed list with those of the old one, so that what is kept for an item stays with it.
 
 use std::collections::{HashMap, VecDeque};
 

@@ -38,7 +38,7 @@ impl Strategy for Conversion {
         Traits { generation: true, ..Traits::DEFAULT }
     }
 
-    /// Only what holds for any definition. The server checks the rest against the one that it has.
+    /// Validates what can be checked without the CRD. The server checks the rest against the CRD that it has.
     fn validate(&self, conversion: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let name = conversion.field("metadata.name");
         name.check(name.str().matches('.').count() >= 2, "must be that of a definition, such as widgets.example.com");

@@ -1,4 +1,4 @@
-//! The paths that a Conversion names.
+//! The field paths that a Conversion names.
 
 use std::fmt;
 
@@ -22,7 +22,7 @@ pub(super) enum Step {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Place(pub Vec<Step>);
 
-/// A value from a place, with its position in each list on the way.
+/// A value that was removed from a path, with its position in each list on the way.
 pub(super) type Taken = (Vec<usize>, Value);
 
 impl Place {
@@ -68,7 +68,7 @@ impl Place {
         })
     }
 
-    /// The value at a place that has no `[*]`, or null.
+    /// The value at a path that has no `[*]`, or null.
     pub fn get<'a>(&self, root: &'a Value) -> &'a Value {
         self.0.iter().fold(root, |value, step| match step {
             Step::Field(name) => &value[name.as_str()],

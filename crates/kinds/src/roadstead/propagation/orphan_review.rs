@@ -1,4 +1,4 @@
-//! OrphanReview: the question behind `roadstead orphans`.
+//! OrphanReview: the request that `roadstead orphans` sends.
 
 use roadstead_model::validation::format::{DNS_LABEL, PATH_SEGMENT};
 use roadstead_model::{Cursor, Value};

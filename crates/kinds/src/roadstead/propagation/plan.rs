@@ -1,4 +1,4 @@
-//! PropagationPlan: the question behind `roadstead plan`.
+//! PropagationPlan: the request that `roadstead plan` sends.
 
 use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::{Cursor, Value};

@@ -77,14 +77,14 @@ impl Checker<'_> {
     }
 }
 
-/// Evaluates a constant, lets `judge` see its value, and hands it back.
+/// Evaluates a constant, lets `check` see its value, and hands the constant back.
 fn try_out(root: Node, judge: fn(&Val<'_>) -> Outcome<()>) -> (Node, Outcome<()>) {
     let trial = Program { root, variables: Box::new([]), result: Type::Dyn, cost: 0 };
     let outcome = Budget::new(Budget::CALL).metered(|meter| judge(&eval::run(&trial, &Bindings::new(), meter)?));
     (trial.root, outcome)
 }
 
-/// Kubernetes makes a set of such a list, in which a search is free.
+/// Whether a list holds only primitives. Kubernetes turns a constant one into a set, in which a search is free.
 fn is_list_of_primitives(list: &Node) -> bool {
     match list {
         Node::Constant(Value::Array(items)) => items.iter().all(is_primitive_value),

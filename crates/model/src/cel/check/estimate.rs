@@ -81,7 +81,7 @@ fn equality(left: &Checked, right: &Checked) -> u64 {
     }
 }
 
-/// Only a schema tells the library's functions how large the items of a list are.
+/// The size of a list's items. For the library's functions, only a schema can tell it.
 fn item_size(list: &Checked) -> Size {
     list.extent.place.size_of_elements().unwrap_or(Size::UNKNOWN)
 }

@@ -1,6 +1,6 @@
-//! What the estimate of cost knows about the size of a value.
+//! What the cost estimate knows about the size of a value.
 //!
-//! Whether a definition is accepted depends on it, so it knows neither more nor less than Kubernetes' estimate does.
+//! Whether a CRD is accepted depends on it, so it knows neither more nor less than Kubernetes' estimate does.
 
 use super::place::Place;
 use crate::cel::Type;
@@ -23,7 +23,7 @@ impl Size {
         Self { least: size as u64, most: size as u64 }
     }
 
-    /// The size of one or the other.
+    /// The range that covers both sizes.
     pub fn or(self, other: Self) -> Self {
         Self { least: self.least.min(other.least), most: self.most.max(other.most) }
     }
@@ -47,7 +47,7 @@ impl Contents {
         Self { is_list: true, keys: Size::exactly(1), values: items }
     }
 
-    /// What is in one or the other, if both are known.
+    /// The sizes that cover both, if both are known.
     pub fn either(left: Option<Self>, right: Option<Self>) -> Option<Self> {
         let (left, right) = left.zip(right)?;
         Some(Self { is_list: left.is_list, keys: left.keys.or(right.keys), values: left.values.or(right.values) })
@@ -57,7 +57,7 @@ impl Contents {
 #[derive(Clone, Default)]
 pub(super) struct Extent {
     pub place: Place,
-    /// Where this is absent, the place or the type may tell.
+    /// The size, if it is known. Otherwise the schema path or the type may tell it.
     pub size: Option<Size>,
     pub contents: Option<Contents>,
 }
@@ -71,17 +71,17 @@ impl Extent {
         Self { place: Place::default(), size: Some(size), contents }
     }
 
-    /// The same sizes, for a value that has passed through a call.
+    /// These sizes without their schema path, for a value that has passed through a call.
     pub fn displaced(&self) -> Self {
         Self { place: Place::default(), ..*self }
     }
 
-    /// With the size filled in, if that follows from the place or from the value's type.
+    /// Fills in the size, if it follows from the schema path or from the value's type.
     pub fn settled(self, of: &Type) -> Self {
         Self { size: self.size.or_else(|| self.place.size()).or_else(|| size_of_scalar(of)), ..self }
     }
 
-    /// As a local variable has it: what its place or its type says comes first.
+    /// The sizes of a local variable bound to this value: what its schema path or its type says comes first.
     pub fn bound(self, of: &Type) -> Self {
         Self { size: self.place.size().or_else(|| size_of_scalar(of)).or(self.size), ..self }
     }

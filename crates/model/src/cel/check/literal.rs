@@ -43,7 +43,7 @@ impl Column {
     }
 }
 
-/// Even `dyn` is unlike every other type here; only what is still open may be filled in.
+/// Whether two types are equal. Even `dyn` differs from every other type here; only an open type may be filled in.
 fn is_same(left: &Type, right: &Type) -> bool {
     match (left.bare(), right.bare()) {
         (Type::Open, _) | (_, Type::Open) => true,
@@ -102,7 +102,7 @@ impl<'a> Checker<'a> {
             let (key, value) = (self.check(&entry.key), self.check(&entry.value));
             let key = self.add_to(&mut keys, &entry.key, *key, false);
             entries.push((key, self.add_to(&mut values, &entry.value, *value, entry.optional), entry.optional));
-            // Each entry that is out of line is reported, but only the first such item of a list.
+            // Each map entry of another type is reported, whereas in a list only the first is.
             (keys.is_mixed, values.is_mixed) = (false, false);
         }
         finish_map(entries, keys, values)

@@ -81,7 +81,7 @@ struct Checker<'a> {
     mistakes: Vec<(u64, String)>,
     /// Literals that mix types or cannot be parsed. They are reported only if there is no other mistake.
     bad_literals: Vec<(u64, String)>,
-    /// Why the first constant that cannot be computed cannot.
+    /// The error of the first constant that cannot be computed.
     bad_constant: Option<String>,
 }
 

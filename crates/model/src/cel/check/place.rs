@@ -1,11 +1,14 @@
-//! Which part of the schema the estimate takes a value to be.
+//! The path in the schema from which the cost estimate takes a value's size.
 //!
-//! Kubernetes notes the path to each value and looks its size up there. Two of its habits decide real verdicts:
+//! Kubernetes notes the path to each value and looks its size up there. Two of its quirks decide whether real CRDs are
+//! accepted.
 //!
-//! - It takes the first step of every path to be `self`. So a part of a computed value, such as a piece of a split text, is
-//!   as large as `self`.
-//! - Paths that start alike may share their storage, and the later then overwrites the last step of the earlier. So in
-//!   `self.rules.all(r, r.ports.all(p, p < r.most))` the inner loop has as many rounds as `r.most` has items, which is none.
+//! First, it takes the first step of every path to be `self`. So a part of a computed value, such as a piece of a split
+//! string, is as large as `self`.
+//!
+//! Second, paths that start alike may share their storage, and the later then overwrites the last step of the earlier.
+//! So in `self.rules.all(r, r.ports.all(p, p < r.most))` the inner loop has as many rounds as `r.most` has items, which
+//! is none.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -23,13 +26,13 @@ pub(super) enum Step {
     Index,
 }
 
-/// The default is that of a computed value, which has no path.
+/// A path in a schema. The default stands for a computed value, which has no path.
 #[derive(Clone, Default)]
 pub(super) struct Place {
     root: Option<Type>,
-    /// Only as many as `length` allows are this place's.
+    /// Shared with other paths. Only as many steps as `length` allows belong to this one.
     steps: Rc<RefCell<Vec<Step>>>,
-    /// Of the path, with its start.
+    /// The length of the path, including its start.
     length: usize,
 }
 
@@ -61,7 +64,7 @@ impl Place {
         self.declared()?.element().map(size_of)
     }
 
-    /// None if the schema lacks a step, as it does `labels.app` though it has `labels['app']`.
+    /// The type at this path. `None` if the schema lacks a step: it has `labels['app']`, but not `labels.app`.
     fn declared(&self) -> Option<&Type> {
         let mut holder = self.root.as_ref()?;
         for step in &self.steps.borrow()[..self.length - 1] {

@@ -31,7 +31,7 @@ pub(super) fn run<'a, 'b: 'a>(program: &'a Program, bindings: &Bindings<'b>, met
 struct Evaluator<'r, 'a, 'b> {
     program: &'a Program,
     bindings: &'r Bindings<'b>,
-    /// Each with what its first use costs.
+    /// The local variables, each with the cost of its first use.
     locals: SmallVec<[(Val<'a>, u64); 4]>,
 }
 
@@ -155,7 +155,8 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         }
     }
 
-    /// What is no optional, as a value of type `dyn` may turn out to be, is its own result.
+    /// Evaluates `or` and `orValue`. A value that is not an optional, as one of type `dyn` may turn out, is its own
+    /// result.
     fn or(&mut self, [first, second]: &'a [Node; 2], unwrap: bool, meter: &mut Meter) -> Outcome<Val<'a>> {
         match self.eval(first, meter)? {
             Val::Optional(None) => self.eval(second, meter),

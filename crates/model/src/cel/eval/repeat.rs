@@ -8,7 +8,7 @@ use crate::cel::error::{EvalError, Outcome, fail};
 use crate::cel::library::cost;
 use crate::cel::node::{Fold, Loop};
 
-/// The work of an error that is passed over: it was put into words in vain.
+/// The steps charged for an error that is ignored, since its message was still formatted.
 const ABSORBED_ERROR_STEPS: usize = 20;
 const ITEM_STEPS: usize = 10;
 const ENTRY_STEPS: usize = 30;
@@ -24,7 +24,7 @@ impl Junction {
         Self { settling, outcome: Ok(!settling) }
     }
 
-    /// Takes in an operand, and tells whether more are needed.
+    /// Adds an operand, and returns whether more are needed.
     pub fn add(&mut self, operand: Outcome<Val<'_>>, meter: &mut Meter) -> Outcome<bool> {
         match absorb(operand.and_then(|operand| operand.bool()), meter)? {
             Ok(truth) if truth == self.settling => {
@@ -38,7 +38,7 @@ impl Junction {
     }
 }
 
-/// Sets the errors that a run may go on after apart from those that end it.
+/// Separates the errors that a run can go on after (inner) from those that end it (outer).
 pub(super) fn absorb<T>(outcome: Outcome<T>, meter: &mut Meter) -> Outcome<Outcome<T>> {
     match outcome {
         Err(error) if error.is_about_cost() => Err(error),
@@ -75,7 +75,8 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         harvest.finish(meter)
     }
 
-    /// Tells whether to go on. As in Kubernetes an error stops no loop, and that of the last failed test is reported.
+    /// Runs one round of a loop, and returns whether to go on. As in Kubernetes an error stops no loop, and that of the
+    /// last failed test is reported.
     fn round(
         &mut self,
         written: &'a Loop,
@@ -142,7 +143,7 @@ impl<'a> Harvest<'a> {
         }
     }
 
-    /// Takes in what the body made of a key and its value, and tells whether to go on.
+    /// Adds what the loop's body made of a key and its value, and returns whether to go on.
     fn add(&mut self, entry: (Val<'a>, Val<'a>), result: Outcome<Val<'a>>, meter: &mut Meter) -> Outcome<bool> {
         if let Self::Junction(junction) = self {
             return junction.add(result, meter);

@@ -56,7 +56,7 @@ pub(in crate::cel) enum Opaque<'a> {
     Cidr(IpNet),
     Semver(semver::Version),
     Format(&'static str),
-    /// With the name of its type, which tells how far it has come.
+    /// An authorization check, with the name of its type, which tells how far it has been built.
     Check(&'static str, Box<Question<'a>>),
     Decision(Decision),
 }

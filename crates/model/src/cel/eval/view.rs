@@ -12,7 +12,7 @@ use crate::cel::types::DYN;
 use crate::{Value, go};
 
 impl<'a> Val<'a> {
-    /// Only a schema makes text into bytes, times and durations. A type that is merely declared does not.
+    /// Views a value as its declared type. Only a type from a schema turns strings into bytes, times and durations.
     pub fn view(value: &'a Value, declared: &'a Type) -> Outcome<Self> {
         match (value, declared) {
             (Value::Null, Type::Optional(_)) => return Ok(Self::Optional(None)),
@@ -42,7 +42,7 @@ impl<'a> Val<'a> {
         })
     }
 
-    /// Like [`Val::view`], counting the work of what has to be decoded.
+    /// Views a value as its declared type, and counts the work of what has to be decoded.
     pub fn read(value: &'a Value, declared: &'a Type, meter: &mut Meter) -> Outcome<Self> {
         if matches!(declared.bare(), Type::Bytes | Type::Timestamp | Type::Duration) {
             meter.step(value.str().len() / 2)?;
@@ -65,7 +65,7 @@ impl<'a> Val<'a> {
     }
 }
 
-/// A rule reads base64 with the alphabet of URLs, though the format `byte` asks for the usual one.
+/// Decodes bytes. A CRD's rule reads base64 with the URL alphabet, though the format `byte` asks for the standard one.
 fn decode(text: &str, is_strict: bool) -> Outcome<Val<'static>> {
     let decoded =
         if is_strict { URL_SAFE.decode(text) } else { base64::engine::general_purpose::STANDARD.decode(text) };
@@ -77,7 +77,7 @@ fn decode(text: &str, is_strict: bool) -> Outcome<Val<'static>> {
     fail(format_args!("Invalid byte formatted string {text}: illegal base64 data at input byte {at}"))
 }
 
-/// A stored value may be older than its schema, and validation takes `2.0` for an integer.
+/// Checks a value's JSON type. A stored value may be older than its schema, and validation takes `2.0` for an integer.
 fn check_type(value: &Value, declared: &Type) -> Outcome<()> {
     let expected = match (value, declared) {
         (Value::Null, _)

@@ -39,7 +39,7 @@ impl Zoned {
         i128::from(self.seconds) * NANOS + i128::from(self.nanos)
     }
 
-    /// So much later, if that is within the years 1 to 9999.
+    /// The timestamp `nanos` later, if that is within the years 1 to 9999.
     pub fn plus(self, nanos: i128) -> Outcome<Self> {
         let sum = self.as_nanos() + nanos;
         match i64::try_from(sum.div_euclid(NANOS)) {
@@ -58,7 +58,8 @@ impl Zoned {
         self.seconds == *SECONDS.start() && self.nanos == 0
     }
 
-    /// The year at its offset, and the rest of the date and time. The latter's own year is only one of the same kind.
+    /// The year at its offset, and the rest of the date and time. The `DateTime` has a stand-in year with the same
+    /// calendar.
     pub fn civil(self) -> (i64, DateTime) {
         let seconds = self.seconds + i64::from(self.offset);
         let time = EPOCH + SignedDuration::new(seconds.rem_euclid(CYCLE_SECONDS), self.nanos as i32);

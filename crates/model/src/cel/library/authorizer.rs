@@ -9,7 +9,7 @@ use crate::cel::eval::{Opaque, Val};
 use crate::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
 use crate::{Str, User};
 
-/// So much that an expression can make two checks and no more.
+/// The cost of an authorization check: so high that an expression can make two and no more.
 const CHECK: Cost = Cost::Fixed(350_000);
 
 /// A method that takes a check from one type to another by setting a part of it.

@@ -87,7 +87,7 @@ pub(in crate::cel) fn pairs(left: u64, right: u64, times: u64) -> u64 {
     left.saturating_mul(right).saturating_mul(times).saturating_add(1)
 }
 
-/// `prefix` is the size of the covering network's, in bytes.
+/// The cost of testing whether a network covers another. `prefix` is the covering network's prefix, in bytes.
 pub(in crate::cel) fn coverage(prefix: u64, is_network: bool) -> u64 {
     scan(2 * prefix) + if is_network { scan(prefix) + 1 } else { 0 }
 }

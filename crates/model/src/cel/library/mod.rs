@@ -62,7 +62,7 @@ static OVERLOADS: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {
     overloads
 });
 
-/// Gets as many arguments as one of its signatures has, the receiver first.
+/// The implementation of a function. It gets as many arguments as one of its signatures has, the receiver first.
 type Run = for<'a> fn(&[Val<'a>], &mut Meter) -> Outcome<Val<'a>>;
 
 pub(super) struct Function {
@@ -111,7 +111,8 @@ fn call_mistyped<'a>(call: &Call, arguments: &[Val<'a>], meter: &mut Meter) -> O
         return fail(format_args!("{NO_SUCH_OVERLOAD}: {name}({})", types.join(", ")));
     }
 
-    // An operator goes by its values alone, and is named if its first is of a type without it and without methods.
+    // An operator is chosen by its values alone. The error names it if the first value's type has neither it nor any
+    // method.
     let has_methods = matches!(arguments[0], Val::String(_) | Val::Timestamp(_) | Val::Duration(_));
     let mut is_named = !has_methods && !["!_", "@in"].contains(&name);
     for overload in find(name, call.overloads[0].is_method, false) {

@@ -91,7 +91,7 @@ fn offset(text: &str, index: &Val<'_>) -> Outcome<usize> {
     found.map_or_else(|| fail(format_args!("index out of range: {index}")), Ok)
 }
 
-/// The index of what `find` finds. That is given the text, what is wanted, and the offset of the third argument.
+/// The index of a match. `find` is given the text, what is wanted, and the offset that the third argument names.
 fn locate<'a>(
     args: &[Val<'a>],
     meter: &mut Meter,
@@ -184,7 +184,7 @@ pub(super) fn quoted(text: &str) -> String {
     quoted
 }
 
-/// After a letter, Rust escapes just what Go does.
+/// Whether Go prints the character as it is. Rust escapes the same characters, provided that they follow a letter.
 fn is_printable(character: char) -> bool {
     character.is_ascii() || format!("a{character}").escape_debug().count() == 2
 }
@@ -205,7 +205,8 @@ fn search<'a>(
     }
 }
 
-/// Patterns that come from a policy's parameters are the same from one request to the next.
+/// Compiles a pattern, or reuses a recent one: those from a policy's parameters are the same from one request to the
+/// next.
 fn recent_pattern(source: &str, meter: &mut Meter) -> Outcome<Rc<Pattern>> {
     thread_local!(static RECENT: RefCell<Vec<Rc<Pattern>>> = const { RefCell::new(Vec::new()) });
     RECENT.with_borrow_mut(|recent| {

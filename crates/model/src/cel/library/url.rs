@@ -107,7 +107,7 @@ pub(super) fn check(text: &str) -> Result<(), String> {
     find_flaw(text).map_err(|why| format!("parse {}: {why}", quoted(text)))
 }
 
-/// The test is that of a request's URI, which has no fragment: a `#` straight after the host spoils it.
+/// Checks the text as a request's URI, which has no fragment: a `#` straight after the host makes it invalid.
 fn find_flaw(text: &str) -> Result<(), String> {
     let Parts { scheme, user, host, path, .. } = split(text);
     match text {

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use self::schedule::{Backoff, Validity};
 use crate::{CallError, Client, Context, Identity, KubeconfigError};
 
-/// How long a token file is believed, as in client-go.
+/// How long a token that was read from a file is used before the file is read again, as in client-go.
 const TOKEN_FILE_AGE: SignedDuration = SignedDuration::from_secs(60);
 
 /// How many plugins this process runs at once. A hub that starts would otherwise run one for each member.
@@ -24,7 +24,7 @@ static PLUGIN_TURNS: Semaphore = Semaphore::const_new(16);
 
 /// What a request is sent with.
 pub(super) struct Credential {
-    /// Shows the client certificate, if there is one.
+    /// The client that presents the client certificate, if there is one.
     pub client: Client,
     pub authorization: Option<HeaderValue>,
     identity: Option<Identity>,

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 /// A credential is renewed this long before its end, for the time on the way and for clocks that differ.
 const MARGIN: Duration = Duration::from_secs(10);
-/// A longer life is taken for this long. Some plugins name the year 9999.
+/// The longest that a credential is taken to be valid. Some plugins name the year 9999.
 const MAX_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
 /// The pause after a run of a plugin. It doubles while runs bring nothing that lasts.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -55,7 +55,7 @@ impl Backoff {
         self.ended.is_none_or(|ended| ended.elapsed() >= self.pause)
     }
 
-    /// A routine run is one that replaced a credential near its end with a valid one.
+    /// Notes a run of the plugin. It is routine if it replaced a credential near its end with a valid one.
     pub fn note_run(&mut self, is_routine: bool) {
         self.pause = if is_routine || self.has_been_calm() { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * self.pause) };
         self.ended = Some(Instant::now());

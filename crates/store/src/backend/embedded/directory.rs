@@ -1,8 +1,9 @@
 //! The store's files in the data directory.
 //!
-//! `store.head` is the lock, and one line: the format, the last acknowledged revision and a checksum. It is rewritten
-//! after each commit and never synced, so it may be behind the database but never ahead. redb answers a damaged last
-//! commit by going back to the one before, as it must after a crash; the head tells when that would lose a write.
+//! `store.head` is the lock file, and holds one line: the format, the last acknowledged revision and a checksum. It is
+//! rewritten after each commit and never synced, so it may be behind the database but never ahead. If the last commit
+//! is damaged, redb goes back to the one before, as it must after a crash. The head file shows when that would lose an
+//! acknowledged write.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, Write};
@@ -12,7 +13,7 @@ use super::{FORMAT, Fault};
 use crate::Revision;
 
 pub(super) const DATABASE: &str = "store.redb";
-/// The database until it is complete, so that a file under the proper name is always a whole one.
+/// The database's name while it is being built, so that a file under the final name is always complete.
 const NEW_DATABASE: &str = "store.redb.new";
 const HEAD: &str = "store.head";
 const HEAD_PREFIX: &str = "roadstead store format ";
@@ -47,12 +48,12 @@ impl Directory {
         }
     }
 
-    /// A revision that the database must have reached.
+    /// The last acknowledged revision in the head file. A database that has not reached it has lost writes.
     pub fn acknowledged(&mut self) -> Result<Revision, Fault> {
         let mut bytes = Vec::new();
         self.head.rewind()?;
         (&self.head).take(MAX_HEAD_BYTES).read_to_end(&mut bytes)?;
-        // What a crash leaves of a file that was never synced.
+        // A crash can leave only zeros in a file that was never synced.
         if bytes.iter().all(|&byte| byte == 0) {
             return Ok(Revision::FIRST);
         }
@@ -70,7 +71,8 @@ impl Directory {
         self.head.write_all(head_line(revision).as_bytes())
     }
 
-    /// Makes the directory unusable until it has a database of this revision, so that it is not taken for a new one.
+    /// Marks the directory as unusable until its database has this revision, so that an interrupted restore is not
+    /// taken for a new store.
     pub fn await_database(&mut self, revision: Revision) -> io::Result<()> {
         self.head.set_len(0)?;
         self.acknowledge(revision)?;
@@ -103,13 +105,13 @@ impl Directory {
 }
 
 impl Drop for Directory {
-    /// Closing is not enough while a child process that is being started shares the descriptor.
+    /// Unlocks explicitly. Closing the file is not enough while a child process that is starting shares the descriptor.
     fn drop(&mut self) {
         self.head.unlock().ok();
     }
 }
 
-/// Always of one length, so that it is overwritten in place, even on a full disk.
+/// The content of the head file. Its length is fixed, so that it is overwritten in place, even on a full disk.
 fn head_line(revision: Revision) -> String {
     let text = format!("{HEAD_PREFIX}{FORMAT} revision {revision:020}");
     format!("{text} crc32 {:08x}\n", crc32fast::hash(text.as_bytes()))

@@ -20,7 +20,7 @@ use crate::{Encryption, Options, Revision, StoreError};
 
 /// Reads never go to redb, so its cache only has to hold the upper levels of the tree and one batch.
 pub(super) const CACHE_BYTES: usize = 4 << 20;
-/// Reopening reads the whole file, so the next one waits this many times as long as the last one took.
+/// Reopening reads the whole file, so the next attempt waits this many times as long as the last one took.
 const REOPEN_PAUSE: u32 = 4;
 
 pub(super) struct Disk {
@@ -29,7 +29,7 @@ pub(super) struct Disk {
     storage: Arc<dyn StorageBackend>,
     fsync: bool,
     encryption: Encryption,
-    /// The last revision that was saved, and redb's header as of then.
+    /// The last revision that was saved. `header` is redb's header as of that revision.
     revision: Revision,
     header: Header,
     deletions_known_since: Revision,
@@ -106,14 +106,14 @@ impl Disk {
         self.reserve.lend_all();
         let mut session = self.take_session()?;
         let Session { database, gate } = &mut session;
-        // Its later commits reuse the pages of the earlier ones, so there is no going back to where it began.
+        // A compaction's later commits reuse the pages of its earlier ones, so it cannot be rolled back to its start.
         let compacted = gate.following_header(&mut self.header, || {
             without_panic(|| database.compact(CompactionMode::Balanced).map(drop).map_err(Fault::database))
         });
         self.conclude(session, compacted, self.revision)
     }
 
-    /// Keeps the session if its work succeeded, and otherwise takes that work back.
+    /// Keeps the session if its work succeeded, and otherwise rolls that work back.
     fn conclude(&mut self, session: Session, saved: Result<(), Fault>, revision: Revision) -> Result<(), StoreError> {
         let Err(fault) = saved.and_then(|()| self.note_saved(revision)) else {
             self.session = Some(session);
@@ -186,7 +186,7 @@ impl Disk {
     }
 }
 
-/// The database from one opening until it is closed or fails.
+/// The open database, until it is closed or fails.
 struct Session {
     database: Database,
     gate: Gate,
@@ -210,7 +210,7 @@ impl Session {
                 return Err(Fault::Damaged(cause));
             }
             let accepted = accept(database, found)?;
-            // A killed process may have left its last commit unsynced, and the new header vouches for that commit.
+            // A killed process may have left its last commit unsynced, and the new header will refer to that commit.
             if fsync {
                 storage.sync_data().map_err(storage_fault)?;
             }
@@ -241,7 +241,7 @@ impl Session {
         }
     }
 
-    /// Lets go without the commit that redb makes on closing.
+    /// Drops the database without the commit that redb makes on closing.
     fn abandon(self) {
         self.gate.shut();
         catch_unwind(AssertUnwindSafe(|| drop(self))).ok();
@@ -252,7 +252,7 @@ fn storage_fault(error: BackendError) -> Fault {
     Fault::database(StorageError::from(error))
 }
 
-/// redb trusts pages once it has verified them, and may panic on one that goes bad later.
+/// Turns a panic into an error: redb trusts pages once it has verified them, and may panic on one that goes bad later.
 fn without_panic<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Fault::Damaged(format!("{DATABASE} is inconsistent"))))
 }

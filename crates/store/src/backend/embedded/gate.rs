@@ -15,7 +15,7 @@ pub(super) struct Gate {
     storage: Arc<dyn StorageBackend>,
     fsync: bool,
     mode: Arc<Mutex<Mode>>,
-    /// While it is followed, the header as of the last sync.
+    /// The header as of the last sync, while [`Gate::following_header`] is running.
     synced_header: Arc<Mutex<Option<Header>>>,
 }
 

@@ -58,7 +58,7 @@ pub(crate) fn open(
     start().map_err(|fault: Fault| fault.in_directory(dir))
 }
 
-/// Tells history when each resource last changed: by a write that is still there, or by a deletion.
+/// Tells history when each resource last changed, so that watches can resume from before this start.
 fn reach_back(hub: &Hub, deletions: &Deletions) {
     let snapshot = hub.snapshot();
     let deleted = deletions.last.iter().map(|(resource, revision)| (resource.as_str(), *revision));
@@ -111,14 +111,14 @@ impl Drop for Embedded {
     /// Waits for the writer, so that the directory can be opened again at once.
     fn drop(&mut self) {
         drop(self.close());
-        // The writer can get here itself, by waking a task whose runtime is gone.
+        // This can run on the writer's own thread, when it wakes a task whose runtime is gone. It must not join itself.
         if let Some(thread) = self.thread.take().filter(|thread| thread.thread().id() != thread::current().id()) {
             thread.join().ok();
         }
     }
 }
 
-/// What went wrong, wherever in the directory.
+/// A failure of the database or of another file in the data directory.
 #[derive(Debug, thiserror::Error)]
 enum Fault {
     #[error("another server holds the directory")]
@@ -149,7 +149,7 @@ impl Fault {
         if found > FORMAT { Err(Self::NewerFormat(found)) } else { Ok(()) }
     }
 
-    /// Whatever redb reports is damage, unless the operating system is the cause.
+    /// Classifies an error of redb: it means damage, unless the operating system is the cause.
     fn database(error: impl Into<redb::Error>) -> Self {
         use io::ErrorKind::{InvalidData, UnexpectedEof};
         match error.into() {

@@ -1,7 +1,7 @@
-//! Room on the disk that is kept back so that a full disk can be emptied.
+//! Disk space that is held back, so that objects can be deleted from a full disk.
 //!
-//! redb copies each page that it changes, so even a deletion needs room. `store.reserve` occupies some, which no other
-//! program can then take, and lends it to the commits that may use it.
+//! redb copies each page that it changes, so even a deletion needs space. The file `store.reserve` occupies some, which
+//! no other program can then take, and shrinks for the commits that may use it.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
@@ -16,11 +16,11 @@ use crate::{Priority, StoreError, Txn};
 
 const RESERVE: &str = "store.reserve";
 
-/// Enough to mark the largest objects for deletion. A small volume gives only a part of itself.
+/// The largest reserve: enough to mark the largest objects for deletion. A small volume gets a smaller one.
 const MAX_BYTES: u64 = 16 << 20;
 const VOLUME_DIVISOR: u64 = 4;
 
-/// What a commit has beyond its estimate.
+/// The space that a commit is given beyond its estimate.
 const SLACK: u64 = 256 << 10;
 
 /// Enough to open the database, to probe the disk, and to write the server's credentials.
@@ -35,13 +35,14 @@ pub(super) struct Reserve {
     directory: PathBuf,
     size: u64,
     held: u64,
-    /// Set when a write has found the disk full, until the reserve is whole again. A user's disk quota does not show in
-    /// the count of free blocks.
+    /// Set when a write has found the disk full, until the reserve is refilled. The count of free blocks is not to be
+    /// trusted then, as a user's disk quota does not show in it.
     doubts_count: bool,
 }
 
 impl Reserve {
-    /// Takes over what an earlier run has reserved. Starting writes a little, for which a full disk needs a loan.
+    /// Takes over the reserve of an earlier run, and frees a little of it if the disk is too full for the server to
+    /// start.
     pub fn new(directory: PathBuf) -> Self {
         let size = measure(&directory).map_or(MAX_BYTES, |(volume, _)| MAX_BYTES.min(volume / VOLUME_DIVISOR));
         let held = directory.join(RESERVE).metadata().map_or(0, |file| file.len().min(size));
@@ -58,7 +59,7 @@ impl Reserve {
         measure(&self.directory).map_or(u64::MAX, |(_, free)| free)
     }
 
-    /// What the next commit may write.
+    /// The space that the next commit may use.
     pub fn room(&mut self) -> Room {
         if self.doubts_count {
             self.refill();
@@ -67,7 +68,7 @@ impl Reserve {
         Room { left: free.saturating_add(self.held).saturating_sub(SLACK), reserve: self.size, taken: 0 }
     }
 
-    /// Gives up as much as it takes for this many bytes to fit.
+    /// Shrinks the reserve until this many bytes fit on the disk.
     pub fn lend_for(&mut self, bytes: u64) {
         let lacking = if self.doubts_count { u64::MAX } else { (bytes + SLACK).saturating_sub(self.free()) };
         self.lend(lacking);
@@ -90,7 +91,7 @@ impl Reserve {
         self.lend_all();
     }
 
-    /// Takes back as much as the disk has.
+    /// Grows the reserve towards its full size, as far as the disk allows.
     pub fn refill(&mut self) {
         let goal = self.size.min(self.held.saturating_add(self.free()));
         if goal <= self.held && !self.doubts_count {
@@ -129,7 +130,7 @@ fn occupy(file: &mut File, offset: u64, length: u64) -> io::Result<()> {
     file.write_all(&noise)
 }
 
-/// The room for one commit, which its transactions take in turn.
+/// The disk space for one commit, which the transactions of its batch take in turn.
 pub(super) struct Room {
     /// With the reserve.
     left: u64,
@@ -143,7 +144,8 @@ impl Room {
         self.left >= self.reserve + self.taken + bytes
     }
 
-    /// Half of the reserve is for what the cluster depends on, and the rest only for what frees room.
+    /// Takes the space for a transaction, or refuses it. Vital writes may use half of the reserve, and only writes that
+    /// free space may use the rest.
     pub fn take(&mut self, txn: &Txn, state: &State) -> Result<(), StoreError> {
         let kept = if txn.priority() >= Priority::Vital { self.reserve / 2 } else { self.reserve };
         let lacking = (kept + self.taken + cost(txn)).saturating_sub(self.left);

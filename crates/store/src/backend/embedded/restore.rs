@@ -12,7 +12,7 @@ use super::disk::CACHE_BYTES;
 use super::{Fault, tables};
 use crate::{Key, RestoreError, Revision};
 
-/// The records get the revisions that follow `first`.
+/// Writes the database. The records get the revisions that follow `first`.
 pub(crate) fn restore(
     dir: &Path,
     records: &BTreeMap<Key, Vec<u8>>,

@@ -1,4 +1,4 @@
-//! What the database holds: the live records and nothing of history, so that its size follows theirs.
+//! redb's tables. They hold the live records and no history, so that the file's size follows that of the records.
 //!
 //! A row's key is the revision (big-endian), then resource, namespace and name, each behind its length. New rows thus
 //! go to one end of the tree, and a batch touches few pages.
@@ -15,17 +15,17 @@ use crate::record::Change;
 use crate::{Encryption, Key, Record, Revision};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
-/// The revision is kept apart because no record bears it after a delete.
+/// Facts about the store. The revision is kept here because, after a delete, no record has it.
 const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
 const FORMAT_ROW: &str = "format";
 const REVISION_ROW: &str = "revision";
-/// Followed by a resource: the revision of its last deletion.
+/// The prefix of the rows that hold the revision of each resource's last deletion.
 const DELETION_ROW: &str = "deleted ";
-/// The revisions between which every deletion was noted. A restore notes none, and neither does an earlier release.
+/// The range of revisions in which every deletion was recorded. A restore records none, nor does an earlier release.
 const NOTED_SINCE_ROW: &str = "deletions since";
 const NOTED_THROUGH_ROW: &str = "deletions through";
 
-/// When resources last lost a record, which the live records do not tell.
+/// When each resource last had a deletion, which cannot be told from the live records.
 pub(super) struct Deletions {
     pub known_since: Revision,
     pub last: Vec<(String, Revision)>,
@@ -150,7 +150,7 @@ pub(super) fn deletions(database: &Database, revision: Revision) -> Result<Delet
     Ok(Deletions { known_since, last })
 }
 
-/// Every record, checked. Two threads read from the two ends, since this is half of a large store's start.
+/// Reads and verifies every record. Two threads read from the two ends, since this is half of a large store's start.
 pub(super) fn load(database: &Database, encryption: &Encryption) -> Result<Vec<Record>, Fault> {
     let records = database.begin_read().map_err(Fault::database)?.open_table(RECORDS).map_err(Fault::database)?;
     let count = records.len().map_err(Fault::database)? as usize;

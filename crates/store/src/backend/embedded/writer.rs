@@ -21,13 +21,13 @@ const BATCH_BYTES: usize = 4 << 20;
 /// On a full disk a batch is this many times smaller, so that it fits the reserve.
 const FULL_DISK_DIVISOR: usize = 16;
 
-/// How often a disk that is full or has failed is seen to.
+/// How often a full or failed disk is tried again.
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
-/// The reserve is first made after this, so that a start neither waits for it nor lacks its room.
+/// The delay before the reserve is first made, so that a start neither waits for it nor lacks the space.
 const FIRST_UPKEEP: Duration = Duration::from_secs(2);
 
-/// A full disk is compacted once the records have shrunk by this much. Writes wait meanwhile, so the next compaction
-/// waits this many times as long as the last one took, unless they have shrunk by this part.
+/// A full disk is compacted once the records have shrunk by `COMPACTION_WORTH` bytes. Compaction blocks writes, so the
+/// next one waits a multiple of the time that the last one took, unless a large share of the records is gone.
 const COMPACTION_WORTH: u64 = 32 << 10;
 const COMPACTION_PAUSE: u32 = 2;
 const URGENT_COMPACTION_DIVISOR: u64 = 16;
@@ -67,7 +67,7 @@ impl Writer {
             is_failing: false,
             is_full: false,
             is_known_full: Arc::default(),
-            // An earlier run may have freed any amount.
+            // Allows a compaction at once, as an earlier run may have freed any amount.
             freed: COMPACTION_WORTH,
             compact_from: now,
         }
@@ -176,7 +176,7 @@ impl Writer {
             self.freed += draft.changes.iter().map(shrinkage).sum::<u64>();
             self.hub.publish(draft);
         }
-        // A conflict waits too, and fails with the batch: the write that it lost to may be in it.
+        // A conflict is reported only after the sync, and fails with the batch: the write that it lost to may be in it.
         for (outcome, reply) in outcomes {
             reply.send(saved.clone().map_err(CommitError::Store).and(outcome)).ok();
         }
@@ -188,7 +188,7 @@ impl Writer {
         }
         self.disk.reserve.lend_for(room.taken);
         let saved = self.disk.save(&draft.changes, draft.state.revision);
-        // At once, or whatever has filled the disk takes the loan too.
+        // Refilled at once, or whatever has filled the disk would take the freed space too.
         self.disk.reserve.refill();
         saved
     }

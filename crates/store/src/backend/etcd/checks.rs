@@ -1,7 +1,8 @@
 //! Linearizable reads from memory: ask etcd for the store's last write, then wait until memory shows it.
 //!
-//! One question is under way at a time, and all readers who arrive meanwhile share the next. A question costs etcd as much as
-//! ten reads cost us, so the next also waits a moment until half of the present readers have joined it. A lone one never waits.
+//! One such check is under way at a time, and all readers who arrive meanwhile share the next. A check costs etcd as
+//! much as ten reads cost us, so the next one also waits a moment, until half of the present readers have joined it. A
+//! lone reader never waits.
 
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -16,18 +17,18 @@ use super::{Fault, Replica};
 
 /// How often etcd is asked when nobody reads, so that a member that hangs is noticed.
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// How long after an answer the next question waits for more readers.
+/// How long after an answer the next check waits for more readers.
 const GATHERING: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub(super) struct Checks {
     /// How many have begun.
     begun: AtomicU64,
-    /// How many readers have come since, and how many are worth waking up for.
+    /// How many readers have joined the next check, and how many make it worth starting.
     joined: AtomicUsize,
     awaited: AtomicUsize,
     have_joined: Notify,
-    /// The number of the last one that was answered, and the answer.
+    /// The number of the last check that was answered, and the answer.
     answered: watch::Sender<(u64, Level)>,
 }
 

@@ -14,17 +14,17 @@ use super::messages::{Compare, Entry, Operation, Range, Relation, Txn};
 use super::{MEMBER_PATIENCE, PATIENCE};
 use crate::backend::value;
 
-/// Well within etcd's default of 1.5 MiB.
+/// The size of a chunk, well within etcd's default limit of 1.5 MiB for a request.
 pub(super) const CHUNK_BYTES: usize = 512 << 10;
 /// A smaller record is never split, so a write that replaces one has no chunks to delete.
 pub(super) const SMALLEST_SPLIT: usize = 64 << 10;
 
-/// What a reference starts with. No stored form does.
+/// The first byte of a reference. No stored form starts with it.
 const REFERENCE: u8 = 0x41;
-/// Its checksum, that byte and the id.
+/// The length of a reference: its checksum, [`REFERENCE`] and the id.
 const REFERENCE_BYTES: usize = 4 + 1 + 8;
 
-/// Where the chunks of one value lie.
+/// The location of one value's chunks in etcd.
 pub(super) struct Place {
     /// The record's key from its resource on.
     path: String,
@@ -32,7 +32,7 @@ pub(super) struct Place {
 }
 
 impl Place {
-    /// The place that the value of a record refers to, if it is a reference.
+    /// The location that a record's value refers to, if the value is a reference.
     pub fn referred_to(keys: &Keys, record: &Entry) -> Option<Self> {
         if record.value.len() != REFERENCE_BYTES {
             return None;
@@ -43,7 +43,7 @@ impl Place {
         Some(Self { path: str::from_utf8(path).ok()?.into(), id: u64::from_be_bytes(id) })
     }
 
-    /// The place of the chunk under a key.
+    /// The location that the chunk under this key belongs to.
     fn of_chunk(keys: &Keys, key: &[u8]) -> Option<Self> {
         let rest = str::from_utf8(key).ok()?.strip_prefix(&keys.chunks)?;
         let (folder, _number) = rest.rsplit_once('/')?;
@@ -117,7 +117,7 @@ impl Split {
         chunks.map(|(number, chunk)| Operation::put(self.place.chunk_key(keys, number), chunk))
     }
 
-    /// Puts the chunks into a store. If that has been replaced, the write that refers to them will say so.
+    /// Writes the chunks. If the store has been replaced meanwhile, the write that refers to them reports that.
     pub async fn stage(&self, layout: &Layout, connection: &Connection, patience: Duration) -> Result<(), CallError> {
         let stage = async {
             for put in self.puts(&layout.keys) {
@@ -129,7 +129,7 @@ impl Split {
         tokio::time::timeout(patience, stage).await.unwrap_or(Err(CallError::Timeout(patience)))
     }
 
-    /// The condition that no chunk has been deleted. Any deletion takes the first with it.
+    /// The condition that no chunk has been deleted. It tests the first, which every deletion of chunks includes.
     pub fn is_whole(&self, keys: &Keys) -> Compare {
         Compare::modified(self.place.chunk_key(keys, 0), Relation::Greater, 0)
     }

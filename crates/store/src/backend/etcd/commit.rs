@@ -14,11 +14,11 @@ use super::plan::{Circumstances, Plan, plan};
 use super::{OUT_OF_SPACE, PATIENCE, Replica};
 use crate::{CommitError, Record, Revision, StoreError, Txn};
 
-/// What a member says before it has proposed anything.
+/// The errors with which a member rejects a request before proposing it, so that it is safe to send again.
 const TURNED_AWAY: [&str; 2] = ["etcdserver: no leader", "etcdserver: too many requests"];
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// How a try has ended, unless with an error.
+/// How one attempt to commit ended, if not with an error.
 enum Outcome {
     /// Memory shows the transaction, at this revision.
     Made(Revision),
@@ -33,7 +33,8 @@ enum Outcome {
 impl Replica {
     pub async fn commit(&self, txn: Txn) -> Result<Revision, CommitError> {
         let deadline = Instant::now() + PATIENCE;
-        // An amendment rests on the record's revision, so of those that race, all but one would be sent in vain.
+        // An amendment is conditional on the record's revision. Of several at once only one would succeed, so they take
+        // turns.
         let _turn = match txn.amended_keys().next() {
             Some(key) => {
                 let turns = &self.amending[self.hasher.hash_one(key) as usize % self.amending.len()];
@@ -41,7 +42,8 @@ impl Replica {
             }
             None => None,
         };
-        // Whether memory shows every write from before this call, so that it may decide alone.
+        // Whether memory shows every write from before this call, so that a conflict can be decided without asking
+        // etcd.
         let mut is_level = false;
         let mut must_split = false;
         loop {
@@ -63,7 +65,7 @@ impl Replica {
             let outcome = self.attempt(&connection, &plan, circumstances, deadline).await;
             if !matches!(outcome, Ok(Outcome::Made(_))) {
                 for split in &plan.splits {
-                    // What stays goes with the next sweep of them all.
+                    // Chunks that this fails to delete are left to the periodic sweep.
                     timeout_at(deadline, split.place.sweep(&self.layout, &connection)).await.ok();
                 }
             }
@@ -118,7 +120,7 @@ impl Replica {
         let revision = self.layout.revision(reply.header.revision);
         let unheard = || StoreError::UnknownOutcome("etcd took it, but has not passed it on".into());
         if circumstances.lacks_space {
-            // If another had just deleted the same records, no event bears this revision.
+            // If another writer had just deleted the same records, no event has this revision.
             self.sync(deadline).await.map_err(|_| unheard())?;
             return Ok(Outcome::Made(revision.min(self.hub.revision())));
         }

@@ -5,7 +5,7 @@ use crate::StoreError;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(super) enum Fault {
-    /// Another member, or another try, may do better.
+    /// A call has failed. Another member, or another try, may succeed.
     #[error(transparent)]
     Call(#[from] CallError),
     #[error("changes were missed, so everything is read again, and watchers must list again")]
@@ -13,7 +13,7 @@ pub(super) enum Fault {
     /// What the prefix holds cannot be read until somebody mends it.
     #[error("{0}")]
     Unusable(String),
-    /// What this replica has in memory, and has told its clients, is no part of etcd's history any more.
+    /// etcd's history no longer includes what this replica has in memory and has told its clients.
     #[error("{0}; restart this server")]
     Lost(&'static str),
 }
@@ -27,7 +27,7 @@ impl Fault {
         Self::Unusable(format!("the prefix holds {key:?}, which is not Roadstead's; choose another"))
     }
 
-    /// Names no host and no key, as anybody may read it in `/readyz`.
+    /// The error that clients see. It names no host and no key, as anybody may read it in `/readyz`.
     pub fn for_clients(&self) -> StoreError {
         StoreError::Unavailable(match self {
             Self::Call(_) => "etcd is out of reach, or has no quorum".into(),

@@ -1,4 +1,4 @@
-//! The task that keeps memory level with etcd, and moves to another member when one fails. Nothing else publishes.
+//! The task that keeps memory up to date with etcd, and moves to another member when one fails. Nothing else publishes.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -73,13 +73,14 @@ impl Follower {
         }
     }
 
-    /// Requires the last write that was seen to be etcd's, which may have gone back and then forward again meanwhile.
+    /// Checks that etcd still has the last write that was seen. It may have been restored and written to since.
     async fn check_past(&self, connection: &Connection, present: &Entry) -> Result<(), Fault> {
         let then = match self.replica.layout.read_tip(connection, self.position.seen).await {
             Err(Fault::Call(error)) if error.is_compacted() && present.version == self.position.writes => {
                 present.value.clone()
             }
-            // There is no telling, but that is a gap, after which everything is read again.
+            // The write has been compacted, so it cannot be checked. That counts as a gap, after which everything is
+            // read again.
             Err(Fault::Call(error)) if error.is_compacted() => return Ok(()),
             found => found?.head.value,
         };
@@ -89,7 +90,8 @@ impl Follower {
     /// Publishes changes until compaction overtakes the watch. Once it is at `level`, the replica takes writes.
     async fn watch(&mut self, connection: &Connection, level: Level) -> Result<(), Fault> {
         let keys = &self.replica.layout.keys;
-        // It starts with a revision that we have, as many releases drop the deletes of the one that was compacted last.
+        // The watch starts at a revision that we have already, as many releases of etcd drop the deletes of the
+        // revision that was compacted last.
         let (key, first_revision) = (keys.head.as_str().into(), self.position.seen);
         // etcd's gRPC proxy merges watches of the same range, and skips events if one of them is still catching up.
         let end = format!("{}{:016x}", keys.records_end, fastrand::u64(..)).into();
@@ -154,7 +156,7 @@ impl Follower {
             } else if *is_delete {
                 draft.apply(revision, layout.keys.parse(&entry.key).map(|key| (key, None)));
             } else if entry.key.starts_with(layout.keys.records.as_bytes()) {
-                // Reading everything again names the damage, and gets past it once it is mended.
+                // A full reload reports which record is damaged, and succeeds once it has been repaired.
                 let (key, payload) = layout.keys.read(entry).map_err(|_| Fault::Gap)?;
                 draft.apply(revision, [(key, Some(payload))]);
             }

@@ -31,7 +31,7 @@ pub(super) enum CallError {
     /// The request has not left this process.
     #[error("{0}")]
     NotSent(String),
-    /// etcd's own words. Its clients tell its errors apart by them, as the codes are too coarse.
+    /// etcd's error message. Its clients tell errors apart by the text, as the codes are too coarse.
     #[error("{0}")]
     Refused(String),
     #[error("{0}")]
@@ -57,7 +57,7 @@ impl CallError {
         self.says("etcdserver: permission denied")
     }
 
-    /// The second phrase is gRPC's, for what etcd does not receive and its proxy does not send.
+    /// Whether the request was too large for etcd, or for the gRPC layer of etcd or its proxy.
     pub fn is_too_large(&self) -> bool {
         self.says("request is too large") || self.says("message larger than max")
     }
@@ -112,7 +112,7 @@ impl Connection {
         let request = Request::post([&self.origin, M::PATH].concat())
             .header("content-type", "application/grpc")
             .header("te", "trailers")
-            // A member that is cut off from the others then refuses calls and ends watches, rather than sit on them.
+            // With this header, a member that has no leader refuses calls and ends watches instead of hanging.
             .header("hasleader", "true")
             .body(Outgoing { message: Some(body.into()), read })
             .expect("the origin was checked when it was parsed");
@@ -186,7 +186,7 @@ impl Replies {
         }
     }
 
-    /// Takes in a frame, and tells whether there was one.
+    /// Reads one frame. Returns `false` at the end of the reply.
     async fn read(&mut self) -> Result<bool, CallError> {
         let Some(frame) = self.body.frame().await.transpose().map_err(CallError::broken)? else { return Ok(false) };
         self.unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data));

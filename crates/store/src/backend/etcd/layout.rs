@@ -77,7 +77,8 @@ impl Keys {
         Some(Key::new(&parts.next()??, &parts.next()??, &parts.next()??))
     }
 
-    /// The checksum leaves out the prefix, so that a mirror under another one can be read.
+    /// The part of a key that the checksum covers. It leaves out the prefix, so that a mirror under another prefix can
+    /// be read.
     fn checksummed<'a>(&self, key: &'a [u8]) -> &'a [u8] {
         &key[self.records.len()..]
     }
@@ -87,7 +88,7 @@ impl Keys {
         self.pack(in_etcd, &self.encryption.seal(key, payload))
     }
 
-    /// The same from its stored form.
+    /// The value for a record whose key in etcd is `in_etcd`, from a stored form that is sealed already.
     pub fn pack(&self, in_etcd: &str, stored: &[u8]) -> Vec<u8> {
         let mut packed = Vec::new();
         value::pack(self.checksummed(in_etcd.as_bytes()), stored, &mut packed);
@@ -119,7 +120,7 @@ fn field(head: &Entry, name: &str) -> Option<u64> {
     words.find_map(|word| word.strip_prefix(name))?.parse::<i64>().ok()?.try_into().ok()
 }
 
-/// How many bytes of records the write that put `head` has put, replaced and deleted, if it says.
+/// How many bytes of records a write has put, replaced and deleted, if its value of `head` says so.
 pub(super) fn size_of_write(head: &Entry) -> Option<u64> {
     field(head, "bytes=")
 }
@@ -127,7 +128,7 @@ pub(super) fn size_of_write(head: &Entry) -> Option<u64> {
 /// One store under a prefix, from the creation of its `head` on.
 pub(super) struct Layout {
     pub keys: Keys,
-    /// The revision of etcd that created `head`, and the store's name for that revision.
+    /// The revision of etcd that created `head`. `first` is the store's revision for it.
     pub created: u64,
     first: Revision,
 }
@@ -146,12 +147,12 @@ impl Layout {
         }
     }
 
-    /// The store's name for a revision of etcd.
+    /// Converts a revision of etcd to the store's.
     pub fn revision(&self, in_etcd: u64) -> Revision {
         Revision(self.first.0 + in_etcd.saturating_sub(self.created))
     }
 
-    /// etcd's name for a revision that the store has had.
+    /// Converts a revision that the store has had to etcd's.
     pub fn in_etcd(&self, revision: Revision) -> u64 {
         self.created + (revision.0 - self.first.0)
     }
@@ -161,7 +162,8 @@ impl Layout {
         Compare::created(&*self.keys.head, Relation::Equal, self.created)
     }
 
-    /// The puts that count a write of this size and [note](super::lookback::note), given whether the one before it was counted.
+    /// The puts that update `head` for a write, with its size and its [note](super::lookback::note). `is_counted` says
+    /// whether the write before it was [counted](super::tip).
     pub fn count_write(&self, bytes: usize, note: &str, is_counted: bool) -> Vec<Operation> {
         // The random word tells this write from one that an etcd which has gone back makes under the same revision.
         let head = format!("{} write={:016x} bytes={bytes}{note}", marker(self.first), fastrand::u64(..));

@@ -21,12 +21,13 @@ const PAGE_PATIENCE: Duration = Duration::from_secs(30);
 pub(super) struct Position {
     /// The revision of etcd up to which it has every change.
     pub seen: u64,
-    /// The version of `head` as of then, and its value.
+    /// The version of `head` at that revision, and its value.
     pub writes: u64,
     pub head: Vec<u8>,
 }
 
-/// The store under the prefix, which is created if that is empty. Of replicas that start together, one does so.
+/// Finds the store under the prefix, or creates it if the prefix is empty. Of replicas that start together, only one
+/// creates it.
 pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout, Fault> {
     for (from, until) in
         [(&keys.start, &keys.chunks), (&keys.chunks_end, &keys.records), (&keys.records_end, &keys.end)]
@@ -67,7 +68,7 @@ pub(super) async fn refuse_nesting(connection: &Connection, keys: &Keys) -> Resu
 }
 
 impl Layout {
-    /// The store as it was a while ago, or else as it is.
+    /// Loads the store at an earlier revision from which history can be replayed, or else at the present one.
     pub async fn load_past(&self, connection: &Connection, indexed: &[String]) -> Result<(State, Position), Fault> {
         match self.load(connection, replay::start(self, connection).await?, indexed).await {
             // The damage may have been mended since.

@@ -9,9 +9,9 @@ use super::plan::TOP_WIDTH;
 use super::{PATIENCE, Replica};
 use crate::{Key, Revision};
 
-/// How many of etcd's revisions a watch may lie before history.
+/// How many of etcd's revisions before the start of history a watch may begin.
 const MOST_REVISIONS: u64 = 100_000;
-/// A write to more resources names none, and no watch starts before it.
+/// A write to more resources than this lists none of them, so no watch can start before it.
 const MOST_RESOURCES: usize = 16;
 
 const FIELD: &str = " resources=";
@@ -50,7 +50,8 @@ pub(super) struct Lookback {
 }
 
 impl Replica {
-    /// Whether it is certain that no write after `after` and up to `began` changed the resource. It may be dropped at any time.
+    /// Whether it is certain that no write after `after` and up to `began` changed the resource. The future may be
+    /// dropped at any time.
     pub async fn was_quiet(&self, resource: &str, after: Revision, began: Revision) -> bool {
         let layout = &self.layout;
         if after < layout.revision(layout.created) || began.0 - after.0 > MOST_REVISIONS {

@@ -10,13 +10,14 @@ use super::{EtcdOptions, EtcdServer, Fault, MEMBER_PATIENCE};
 /// How long a start waits for etcd, which may be starting too.
 pub(super) const START_PATIENCE: Duration = Duration::from_secs(20);
 const PAUSE: Duration = Duration::from_millis(100);
-/// Each try reads the whole store, and no other member has anything better.
+/// The pause after finding the store unreadable. It is long, as each try reads the whole store and all members have the
+/// same data.
 const PAUSE_WHILE_UNUSABLE: Duration = Duration::from_secs(2);
 
 pub(super) struct Members {
     options: EtcdOptions,
     current: usize,
-    /// What the log has said of each since the last success, so that an outage takes few lines.
+    /// What has been logged about each member since the last success, so that an outage takes few lines.
     logged: Vec<Option<Fault>>,
 }
 

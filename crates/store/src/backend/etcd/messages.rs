@@ -89,7 +89,7 @@ pub(super) struct RangeReply {
     pub count: u64,
 }
 
-/// It is also the request for a delete, in which a value is the end of a range.
+/// A put or a delete: the two requests have the same layout. In a delete, `value` is the end of the range.
 #[derive(Message)]
 pub(super) struct Write {
     #[prost(bytes = "vec", tag = "1")]

@@ -67,7 +67,7 @@ struct Replica {
     denies_compaction: AtomicBool,
     /// Whether the last [tip](tip::Tip) that was read is counted.
     is_counted: AtomicBool,
-    /// Turns to amend a record, by the hash of its key.
+    /// Locks that let one transaction at a time amend a record, chosen by the hash of its key.
     amending: [Mutex<()>; 32],
     hasher: RandomState,
     lookback: Mutex<lookback::Lookback>,
@@ -111,7 +111,7 @@ impl Replica {
         self.health().err().unwrap_or_else(|| StoreError::Unavailable("etcd is too slow, or too busy".into()))
     }
 
-    /// The space alarm does not count. It is the same for all replicas, and they go on serving reads and backups.
+    /// Ignores the space alarm, which is the same for all replicas, and under which they still serve reads and backups.
     fn health(&self) -> Result<(), StoreError> {
         self.link.borrow().as_ref().map(drop).map_err(Fault::for_clients)
     }

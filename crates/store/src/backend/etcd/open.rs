@@ -55,7 +55,7 @@ pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, 
     Ok(Store::new(backend, replica.hub.clone()))
 }
 
-/// Waits for the replay of history, for as long as it gets on.
+/// Waits for the replay of history, for as long as it makes progress.
 async fn caught_up(replica: &Replica) -> Result<(), Fault> {
     let mut link = replica.link.subscribe();
     loop {

@@ -15,7 +15,7 @@ pub struct EtcdOptions {
     pub servers: Vec<EtcdServer>,
     /// Where the store's keys lie. Stores that share a cluster need prefixes of which none lies within another.
     pub prefix: String,
-    /// The authorities that vouch for the members. Without it, the system's.
+    /// The certificate authorities of the members. By default, the system's.
     pub ca_file: Option<PathBuf>,
     /// The client certificate and its key. Like `ca_file`, they are read anew for each connection.
     pub identity_files: Option<(PathBuf, PathBuf)>,
@@ -49,7 +49,7 @@ impl EtcdOptions {
         Ok(roadstead_outbound::Options { ca_bundle, identity, ..Default::default() })
     }
 
-    /// Finds the mistakes that waiting for etcd would not mend.
+    /// Finds the mistakes in the options that waiting for etcd would not fix.
     pub(super) fn check(&self) -> Result<(), String> {
         if self.servers.is_empty() {
             return Err("no member is named".into());

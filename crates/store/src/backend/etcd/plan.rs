@@ -13,7 +13,7 @@ use crate::snapshot::State;
 use crate::{CommitError, Expect, Key, Payload, Record, StoreError, Txn};
 
 pub(super) const TOP_WIDTH: usize = 96;
-/// Two levels of these fit below the top: 24,576 writes.
+/// The operations in one nested transaction. Two levels of them fit below the top one: 24,576 writes.
 const NESTED_WIDTH: usize = 16;
 /// How many values of one transaction may go in chunks. Each takes a condition.
 const MOST_SPLITS: usize = 32;
@@ -75,7 +75,8 @@ pub(super) fn plan(
         None if lacks_space && !is_counted => return out_of_space(),
         None => {
             if !is_counted {
-                // These conditions cannot hold until a write has been counted, so their failure makes one.
+                // These conditions cannot hold until a write has been counted, so the failure branch makes a counted
+                // write.
                 failure.insert(0, Operation::guarded(layout.is_same_store(), layout.count_write(0, "", false)));
             }
             layout.is_unchanged_since(state.revision).into()
@@ -109,14 +110,15 @@ fn operations(layout: &Layout, state: &State, writes: &Writes, must_split: bool)
     (operations, splits)
 }
 
-/// What a replica reads in order to replay these writes: the records before them, and those after.
+/// The bytes that a replica reads in order to replay these writes: the records before them, and those after.
 fn size(state: &State, writes: &Writes) -> usize {
     let payloads = writes.iter().flat_map(|(key, new)| [state.get(key).map(Record::payload), *new]);
     payloads.flatten().map(|payload| payload.as_bytes().len()).sum()
 }
 
-/// Conditions that hold in `state`, if fewer than `room` will do. Nesting makes no room for more of them, so too many give way
-/// to fewer and stricter ones. If those fail where the real ones hold, the transaction is planned again.
+/// etcd's comparisons for conditions that hold in `state`, in fewer than `room` operations. Comparisons cannot be
+/// nested, so too many are replaced with fewer and stricter ones. If those fail where the real ones hold, the
+/// transaction is planned again.
 fn compares(layout: &Layout, state: &State, mut conditions: Vec<(&Key, Expect)>, room: usize) -> Option<Vec<Compare>> {
     let mut compares = Vec::new();
     if conditions.len() >= room {

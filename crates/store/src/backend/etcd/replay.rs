@@ -9,9 +9,9 @@ use super::messages::{Operation, Txn};
 use super::plan::TOP_WIDTH;
 use super::{Fault, PATIENCE};
 
-/// etcd sends about 10,000 revisions a second to a watcher that is behind.
+/// The most revisions to replay. etcd sends about 10,000 a second to a watcher that is behind.
 const MOST_REVISIONS: u64 = 5000;
-/// Of records that are put, and of those that they replace or delete.
+/// The most bytes to replay, counting the records that are put and those that they replace or delete.
 const MOST_BYTES: u64 = 32 << 20;
 
 /// The earliest revision of etcd from which the replay is known to stay within both limits.
@@ -28,7 +28,7 @@ pub(super) async fn start(layout: &Layout, connection: &Connection) -> Result<u6
         let revisions = (oldest..=next).rev().take(batch);
         let success = revisions.clone().map(|revision| Operation::read(layout.tip_range(revision))).collect();
         let reply = match connection.call(&Txn { success, ..Txn::default() }, PATIENCE).await {
-            // A refusal does not say where compaction has got to, so that is found by halving.
+            // The error does not say how far etcd has compacted, so a binary search finds that.
             Err(error) if error.is_compacted() => {
                 batch /= 2;
                 continue;

@@ -72,13 +72,13 @@ pub(crate) async fn restore(
 }
 
 impl Restore {
-    /// The revision of etcd that created `head`, unless the prefix holds anything.
+    /// Creates `head`, and returns the revision of etcd that did so. `None` if the prefix is not empty.
     async fn claim(&self) -> Result<Option<u64>, Failure> {
         let put = Operation::put(&*self.keys.head, RESTORING);
         self.send(self.keys.are_unused(), vec![put]).await
     }
 
-    /// Writes while `head` is as that revision left it, and returns the revision of the write.
+    /// Writes on condition that `head` is unchanged since `claimed`, and returns the revision of the write.
     async fn write(&self, claimed: u64, writes: Vec<Operation>) -> Result<u64, Failure> {
         let is_ours = Compare::modified(&*self.keys.head, Relation::Equal, claimed);
         self.send(is_ours, writes).await?.ok_or(Failure::Overtaken)

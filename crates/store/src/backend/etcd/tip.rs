@@ -1,8 +1,9 @@
 //! How far the store has got in etcd, and whether memory has got there too.
 //!
-//! A write is *counted* if it puts `head`, which nearly all do. Under its space alarm etcd refuses every put, so a deletion
-//! then goes uncounted. It deletes the key `compaction` instead, which tells readers that `head` is not the whole story. As
-//! only deletions go uncounted, the number of records tells the rest. The next counted write puts `compaction` back.
+//! A write is *counted* if it puts `head`, which nearly all do. Under its space alarm etcd refuses every put, so a
+//! deletion then goes uncounted. It deletes the key `compaction` instead, which tells readers that `head` may be out of
+//! date. As only deletions go uncounted, the number of records then shows whether memory has caught up. The next
+//! counted write puts `compaction` back.
 
 use super::grpc::Connection;
 use super::layout::Layout;
@@ -19,7 +20,7 @@ pub(super) struct Tip {
     pub at: u64,
 }
 
-/// A state of the store, by which to tell whether memory shows it or a later one.
+/// A state of the store in etcd, which a linearizable read waits for memory to reach.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Level {
     /// The last counted write.
@@ -45,12 +46,13 @@ impl Level {
 }
 
 impl Layout {
-    /// The read of a [`Tip`] at a revision of etcd, or with 0 at the present. No key lies between its two.
+    /// The request that reads a [`Tip`] at a revision of etcd, or at the present for 0. It is one range, as no key lies
+    /// between `compaction` and `head`.
     pub fn tip_range(&self, revision: u64) -> Range {
         Range { end: format!("{}\0", self.keys.head).into(), revision, ..Range::of(&self.keys.compaction) }
     }
 
-    /// Makes sense of the reply to such a read, if `head` is this store's.
+    /// Decodes the reply to a [`tip_range`](Self::tip_range), and checks that `head` is this store's.
     pub fn tip(&self, mut reply: RangeReply, at: u64) -> Result<Tip, Fault> {
         let head = self.own_head(reply.entries.pop().filter(|last| last.key == self.keys.head))?;
         let compaction = reply.entries.first().filter(|first| first.key == self.keys.compaction);
@@ -64,7 +66,8 @@ impl Layout {
         self.tip(reply, at)
     }
 
-    /// The level of a tip. Counting the records is dear for etcd, so a count in `earlier` is used again if it still holds.
+    /// The state that a tip stands for. Counting the records is expensive for etcd, so a count in `earlier` is reused
+    /// if it still holds.
     pub async fn level(&self, connection: &Connection, tip: &Tip, earlier: Level) -> Result<Level, Fault> {
         let (last_write, at) = (self.revision(tip.head.modified), self.revision(tip.at));
         if tip.is_counted || at == last_write {

@@ -13,7 +13,7 @@ use super::{PATIENCE, Replica, chunks};
 
 const ALARM_INTERVAL: Duration = Duration::from_secs(1);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10 * 60);
-/// How soon a replica that may not compact finds out that this has been mended.
+/// How often a replica that is denied compaction checks whether it is allowed again.
 const DENIAL_INTERVAL: Duration = Duration::from_secs(10);
 
 impl Replica {
@@ -34,8 +34,9 @@ impl Replica {
         }
     }
 
-    /// `mark` is the revision that the key `compaction` had an interval ago. Whoever finds it unchanged moves it, and compacts
-    /// up to there. That revision deletes nothing, so no release of etcd loses an event by it.
+    /// Compacts, unless another replica has. `mark` is the revision that the key `compaction` had an interval ago. The
+    /// replica that finds it unchanged writes the key again, and compacts up to `mark`. That revision deletes nothing,
+    /// so no release of etcd loses an event by it.
     async fn compact(&self, mark: &mut u64) -> Result<(), CallError> {
         let (key, connection) = (&self.layout.keys.compaction, self.connection().await);
         if !self.may_compact(&connection).await? {
@@ -60,8 +61,8 @@ impl Replica {
         }
     }
 
-    /// Asks for a compaction that drops nothing. So each replica learns of a denial when it starts, and takes no turn that
-    /// another could use.
+    /// Tests the permission with a compaction that drops nothing. Each replica thus learns of a denial when it starts,
+    /// and takes no turn that another could use.
     async fn may_compact(&self, connection: &Connection) -> Result<bool, CallError> {
         let is_denied = match connection.call(&Compact { revision: 1 }, PATIENCE).await {
             Err(error) if error.is_denied() => true,

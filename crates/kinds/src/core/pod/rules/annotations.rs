@@ -47,7 +47,7 @@ pub(in crate::core::pod) fn validate(annotations: Cursor<'_>, spec: &Value) {
     }
 }
 
-/// Where a profile is named both by an annotation and by a field, the two agree.
+/// Requires an annotation and a field that both name a profile to agree.
 pub(in crate::core::pod) fn agree_with_fields(spec: Cursor<'_>, annotations: &Value) {
     if annotations.is_zero() {
         return;

@@ -36,7 +36,7 @@ pub(super) fn validate_all(spec: Cursor<'_>, scope: &Scope<'_>) {
         if !container["name"].is_zero() {
             unique_name(container, &mut names);
         }
-        // Init containers run one at a time, and Kubernetes blames the first for the ports of any.
+        // Init containers run one at a time, and Kubernetes reports the port errors of any of them at the first.
         free_host_ports(init.item(0).holding(container.value()), &mut Seen::default());
         for field in LONG_RUNNING.iter().filter(|_| !sidecar) {
             container.field(field).absent("may not be set for init containers without restartPolicy=Always");

@@ -1,4 +1,4 @@
-//! How a container uses the pod's volumes. Kubernetes blames several fields of a mount without its index.
+//! Validation of a container's volume mounts. Kubernetes reports errors in several of their fields without the index.
 
 use roadstead_model::{Cursor, Value};
 

@@ -43,7 +43,7 @@ pub(super) fn operating_system(spec: Cursor<'_>) {
     spec.each_field().filter(|(name, _)| windows && LINUX_SPEC.contains(name)).for_each(|(_, field)| foreign(field));
 }
 
-/// With `hostUsers: false`, nothing else of the node's can be shared. Kubernetes blames two fields with a capital.
+/// With `hostUsers: false`, no other namespace of the node can be shared. Kubernetes capitalizes two of the paths.
 pub(super) fn own_user_namespace(spec: Cursor<'_>) {
     const RULE: &str = "when `hostUsers` is false";
     for (field, blamed) in [("hostNetwork", "hostNetwork"), ("hostPID", "HostPID"), ("hostIPC", "HostIPC")] {

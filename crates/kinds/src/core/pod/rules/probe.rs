@@ -6,7 +6,7 @@ use roadstead_model::{Cursor, Value};
 use crate::phrases::ABOVE_0;
 use crate::port;
 
-/// Of several actions, the first in this order counts and the others are blamed.
+/// The actions of a probe or hook. If several are set, the first in this order counts and the others are errors.
 const ACTIONS: [&str; 5] = ["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
 
 const HEADER_NAME: Format = Format::new(

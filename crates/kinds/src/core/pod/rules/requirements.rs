@@ -17,7 +17,7 @@ pub(super) fn container(requirements: Cursor<'_>, scope: &Scope<'_>) {
     requirements.field("claims").present().into_iter().for_each(|list| claims(list, scope));
 }
 
-/// Kubernetes checks `overhead` as if it were the limits of a container.
+/// Validates `overhead`, which Kubernetes checks as if it were the limits of a container.
 pub(crate) fn overhead(overhead: Cursor<'_>) {
     let as_limits = roadstead_model::value!({"limits": overhead.value()});
     amounts(overhead.holding(&as_limits), resources::validate_container_name);
@@ -44,7 +44,7 @@ pub(super) fn pod_level(spec: Cursor<'_>, scope: &Scope<'_>) {
             amount.check(!bounded || total <= amount.quantity(), rule);
         }
     }
-    // Kubernetes blames `spec.resources.containers[0][cpu].limits`.
+    // Kubernetes reports this at `spec.resources.containers[0][cpu].limits`.
     let containers = stated.field("containers");
     for container in containers.holding(&spec["containers"]).each() {
         for (name, limit) in container.at("resources.limits").entries().iter() {
@@ -127,7 +127,7 @@ fn claims(claims: Cursor<'_>, scope: &Scope<'_>) {
     }
 }
 
-/// What is said of a claim that the pod lacks. It is worked out only if the fault is kept.
+/// The message about a claim that the pod lacks. It is formatted only if the fault is kept.
 fn unknown_claim(scope: &Scope<'_>) -> impl Display {
     /// How many of the pod's claims are named, and how many bytes of each.
     const MAX_NAMED: usize = 32;
@@ -144,7 +144,7 @@ fn unknown_claim(scope: &Scope<'_>) -> impl Display {
     })
 }
 
-/// Apart from a repeat, Kubernetes blames the whole list.
+/// Validates `resizePolicy`. Apart from a duplicate, Kubernetes reports errors at the whole list.
 pub(super) fn resize_policies(policies: Cursor<'_>, spec: &Value) {
     let mut resources = Seen::default();
     for policy in policies.each() {

@@ -15,7 +15,7 @@ use crate::core::volume_source::{self, token_lifetime};
 /// The volumes without a fault, by name. Only these can be mounted.
 pub(super) type Volumes<'a> = HashMap<&'a str, &'a Value>;
 
-/// Of several sources, the first in this order counts and the others are blamed.
+/// The volume sources. If several are set, the first in this order counts and the others are errors.
 const SOURCES: [&str; 29] = [
     "emptyDir",
     "hostPath",
@@ -159,7 +159,7 @@ fn mode(mode: Cursor<'_>) {
     mode.check((0..=0o777).contains(&mode.int()), "must be a number between 0 and 0777 (octal), both inclusive");
 }
 
-/// Kubernetes blames the source for the fields of its items.
+/// Validates the files of a downward API source. Kubernetes reports the errors of its items at the source.
 fn downward_files(source: Cursor<'_>) {
     for item in source["items"].items().iter().map(|item| source.holding(item)) {
         file(item);
