@@ -22,9 +22,11 @@ pub const CANONICAL_IP: Format = Format::in_parts(
             found.require(false, NOT_AN_IP);
             return;
         };
-        let _ = found.require(text.parse::<IpAddr>().is_ok(), "must not have leading 0s")
+        if found.require(text.parse::<IpAddr>().is_ok(), "must not have leading 0s")
             && found.require(written == written.to_canonical(), MAPPED)
-            && found.require(written.to_string() == text, format_args!("must be in canonical form (\"{written}\")"));
+        {
+            found.require(written.to_string() == text, format_args!("must be in canonical form (\"{written}\")"));
+        }
     },
     NOT_AN_IP,
 );

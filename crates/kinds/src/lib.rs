@@ -70,7 +70,9 @@ pub fn strategy(group: &str, version: &str, kind: &str) -> Option<&'static dyn S
         "storage.k8s.io" => storage::KINDS,
         _ => return None,
     };
-    kinds.iter().find(|entry| (entry.0, entry.1) == (version, kind)).map(|entry| entry.2)
+    let (_, _, strategy) =
+        kinds.iter().find(|(its_version, its_kind, _)| *its_version == version && *its_kind == kind)?;
+    Some(*strategy)
 }
 
 #[cfg(test)]

@@ -67,7 +67,9 @@ impl Column {
         description: &'static str,
         cell: Cell,
     ) -> Self {
-        let (name, kind, format) = (Cow::Borrowed(name), Cow::Borrowed(kind), Cow::Borrowed(format));
+        let name = Cow::Borrowed(name);
+        let kind = Cow::Borrowed(kind);
+        let format = Cow::Borrowed(format);
         Self { name, kind, format, description: Cow::Borrowed(description), priority, cell }
     }
 

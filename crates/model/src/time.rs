@@ -29,13 +29,16 @@ impl Moment {
         let digits = fraction.bytes().chain(std::iter::repeat(b'0')).take(9);
         let nanos = digits.fold(0, |sum, digit| sum * 10 + i32::from(digit - b'0'));
 
-        let (hour, minute, second) = (number(hour, 2).or(number(hour, 1))?, number(minute, 2)?, number(second, 2)?);
+        let hour = number(hour, 2).or(number(hour, 1))?;
+        let minute = number(minute, 2)?;
+        let second = number(second, 2)?;
         let local = parse_date(date)?.to_datetime(Time::new(hour as i8, minute as i8, second as i8, nanos).ok()?);
         if zone == "Z" {
             return Some(Self(local));
         }
         let (hours, minutes) = zone.strip_prefix(['+', '-'])?.split_once(':')?;
-        let (hours, minutes) = (number(hours, 2).filter(|it| *it <= 24)?, number(minutes, 2).filter(|it| *it <= 60)?);
+        let hours = number(hours, 2).filter(|it| *it <= 24)?;
+        let minutes = number(minutes, 2).filter(|it| *it <= 60)?;
         let ahead = i64::from(hours * 60 + minutes) * if zone.starts_with('-') { -60 } else { 60 };
         Self::after_1970(Self(local).since_1970() - SignedDuration::from_secs(ahead))
     }
@@ -138,7 +141,8 @@ pub fn parse_duration(text: &str) -> Option<SignedDuration> {
 pub fn format_duration(duration: SignedDuration) -> String {
     let nanos = duration.as_nanos().unsigned_abs();
     let decimal = |amount: u128, places: u32| {
-        let (whole, fraction) = (amount / 10u128.pow(places), amount % 10u128.pow(places));
+        let whole = amount / 10u128.pow(places);
+        let fraction = amount % 10u128.pow(places);
         let text = format!("{whole}.{fraction:0width$}", width = places as usize);
         text.trim_end_matches('0').trim_end_matches('.').to_owned()
     };

@@ -51,7 +51,8 @@ impl Definitions {
         let shape = schema::of_kind(kind[0], kind[1], kind[2])?;
         let reference = builtin::schema(&shape, self);
         let Shape::Struct(declared) = shape else { return None };
-        let (schema, kind) = (self.builtin.get_mut(&declared.name)?, kind_value(kind));
+        let schema = self.builtin.get_mut(&declared.name)?;
+        let kind = kind_value(kind);
         if !schema[KINDS].items().contains(&kind) {
             schema.push(KINDS, kind);
         }

@@ -48,7 +48,8 @@ pub(crate) fn of(resource: &Served, definitions: &mut Definitions) -> Vec<(Strin
     }
     for subresource in &resource.subresources {
         let inner = subresource_target(subresource, &target, definitions);
-        let (path, verbs) = (format!("{collection}/{{name}}/{}", subresource.name), &subresource.verbs);
+        let path = format!("{collection}/{{name}}/{}", subresource.name);
+        let verbs = &subresource.verbs;
         if subresource.name == "proxy" && inner.object.is_none() {
             let deeper = Target { name: format!("{}WithPath", inner.name), ..inner.clone() };
             paths.push(item(format!("{path}/{{path}}"), &ON_PROXY, verbs, &deeper, definitions));

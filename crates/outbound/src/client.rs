@@ -71,7 +71,8 @@ impl Client {
         if options.http1_only {
             return Ok(Self { calls: exclusive.clone(), relays: exclusive.clone(), exclusive });
         }
-        let (calls, relays) = (Pool::new(connector.clone(), CALL_WINDOW), Pool::new(connector, RELAY_WINDOW));
+        let calls = Pool::new(connector.clone(), CALL_WINDOW);
+        let relays = Pool::new(connector, RELAY_WINDOW);
         Ok(Self { calls, relays, exclusive })
     }
 

@@ -48,7 +48,8 @@ fn server_name(host: &str) -> io::Result<ServerName<'static>> {
 /// Words a failed dial as Go does, because tests wait for `connection refused` and the like.
 fn not_dialed(url: &Uri, error: &(dyn std::error::Error + 'static)) -> io::Error {
     let usual_port = if url.scheme() == Some(&Scheme::HTTP) { 80 } else { 443 };
-    let (host, port) = (url.host().unwrap_or_default(), url.port_u16().unwrap_or(usual_port));
+    let host = url.host().unwrap_or_default();
+    let port = url.port_u16().unwrap_or(usual_port);
     let Some(cause) = causes(error).find_map(|cause| cause.downcast_ref::<io::Error>()) else {
         return io::Error::other(format!("dial tcp {host}:{port}: {}", describe(error)));
     };
@@ -116,7 +117,8 @@ impl Connector {
         if url.scheme() != Some(&Scheme::HTTPS) {
             return Err(io::Error::other("only https URLs are called"));
         }
-        let (host, port) = (url.host().unwrap_or_default(), url.port_u16().unwrap_or(443));
+        let host = url.host().unwrap_or_default();
+        let port = url.port_u16().unwrap_or(443);
         let name = self.server_name.clone().map_or_else(|| server_name(host), Ok)?;
         let io = match self.proxy.choose(host, port)? {
             Some(proxy) => proxy.tunnel(self, host, port).await?,

@@ -105,7 +105,8 @@ impl Collection {
     /// The records in scope that come after a key, through an index if there is one for the scope.
     fn select<'a>(&'a self, query: &'a Query, after: Option<&'a Key>) -> impl Iterator<Item = &'a Record> {
         let Query { scope, digest } = query;
-        let (namespace, name) = (scope.namespace.as_deref(), scope.name.as_deref());
+        let namespace = scope.namespace.as_deref();
+        let name = scope.name.as_deref();
         let first = namespace.map(|namespace| Place { namespace, name: name.unwrap_or_default() });
         let start = match (first, after.map(Key::place)) {
             (Some(first), after) if after < Some(first) => Bound::Included(first),

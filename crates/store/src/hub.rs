@@ -45,7 +45,8 @@ impl Hub {
             watchers: Watchers::new(state.indexed_fields.clone()),
         };
         let quota = Quota::new(options.quota, &state);
-        let (state, encryption) = (ArcSwap::from_pointee(state), options.encryption.clone());
+        let state = ArcSwap::from_pointee(state);
+        let encryption = options.encryption.clone();
         Arc::new(Self { state, feed: Mutex::new(feed), advanced: Notify::new(), quota, encryption })
     }
 

@@ -26,7 +26,8 @@ impl Janitor {
         let dropped = hub.feed.lock().trim();
         drop(dropped);
 
-        let (recent_peak, used) = (hub.quota.take_peak(), hub.quota.used());
+        let recent_peak = hub.quota.take_peak();
+        let used = hub.quota.used();
         self.peak = self.peak.max(recent_peak);
         if self.peak < used + WORTH_REPACKING || recent_peak >= used + SETTLED {
             return;

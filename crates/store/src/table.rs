@@ -43,7 +43,8 @@ mod tests {
 
     #[tokio::test]
     async fn the_changes_lead_from_any_table_to_any_other() {
-        let (store, mut tables) = (Store::in_memory(Options::default()), vec![Table::default()]);
+        let store = Store::in_memory(Options::default());
+        let mut tables = vec![Table::default()];
         for round in 0..40_usize {
             let mut txn = Txn::new();
             for step in 0..[600, 1, 3, 40][round % 4] {

@@ -24,7 +24,9 @@ impl Strategy for Binding {
     fn validate(&self, binding: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let spec = binding.field("spec");
         let policy = spec.field("policyName");
-        let _ = policy.required() && policy.is(DNS_SUBDOMAIN);
+        if policy.required() {
+            policy.is(DNS_SUBDOMAIN);
+        }
         spec.field("paramRef").present().map(validate_param_ref);
         spec.field("matchResources").present().map(matching::validate);
         let actions = spec.field("validationActions");
@@ -49,7 +51,8 @@ impl Strategy for Binding {
 }
 
 fn validate_param_ref(param: Cursor<'_>) {
-    let (name, selector) = (param.field("name"), param.field("selector"));
+    let name = param.field("name");
+    let selector = param.field("selector");
     name.is(PATH_SEGMENT);
     meta::label_selector(selector);
     match (name.is_zero(), selector.is_null()) {
@@ -60,7 +63,9 @@ fn validate_param_ref(param: Cursor<'_>) {
         _ => {}
     }
     let action = param.field("parameterNotFoundAction");
-    let _ = action.required() && action.one_of(&["Deny", "Allow"]);
+    if action.required() {
+        action.one_of(&["Deny", "Allow"]);
+    }
 }
 
 fn param_ref(binding: &Value) -> Value {
@@ -77,7 +82,8 @@ fn param_ref(binding: &Value) -> Value {
 fn go_selector(selector: &Value) -> String {
     let labels = selector["matchLabels"].entries().iter().map(|(key, value)| format!("{key}: {},", value.str()));
     let expressions = selector["matchExpressions"].items().iter().map(|expression| {
-        let (key, operator) = (expression["key"].str(), expression["operator"].str());
+        let key = expression["key"].str();
+        let operator = expression["operator"].str();
         let values = Vec::from_iter(expression["values"].strs()).join(" ");
         format!("LabelSelectorRequirement{{Key:{key},Operator:{operator},Values:[{values}],}},")
     });

@@ -31,7 +31,9 @@ pub(crate) fn validate_review_versions(versions: Cursor<'_>) {
     }
     let mut seen = HashSet::new();
     for version in versions.each() {
-        let _ = version.check(seen.insert(version.str()), "duplicate version") && version.is(DNS_1035_LABEL);
+        if version.check(seen.insert(version.str()), "duplicate version") {
+            version.is(DNS_1035_LABEL);
+        }
     }
     versions
         .check(REVIEW_VERSIONS.iter().any(|known| seen.contains(known)), "must include at least one of v1, v1beta1");
@@ -78,7 +80,8 @@ fn validate_url(url: Cursor<'_>) {
 fn is_malformed(url: &str) -> bool {
     let bad_escape = |rest: &str| !rest.get(..2).is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_hexdigit()));
     let mut segments = url.split('/');
-    let (first_segment, host) = (segments.next().unwrap_or_default(), segments.nth(1).unwrap_or_default());
+    let first_segment = segments.next().unwrap_or_default();
+    let host = segments.nth(1).unwrap_or_default();
     url.contains(|it: char| it.is_ascii_control())
         || host.contains(['{', '}'])
         || url.split('%').skip(1).any(bad_escape)

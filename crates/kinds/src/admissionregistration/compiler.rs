@@ -90,7 +90,7 @@ impl Compiler {
 fn variable_type(result: &Type) -> Type {
     match result.bare() {
         Type::List(item) => Type::list(variable_type(item)),
-        Type::Map(entry) => Type::map(variable_type(&entry.0), variable_type(&entry.1)),
+        Type::Map(entry) => Type::map(variable_type(&entry.key), variable_type(&entry.value)),
         Type::Object(_) | Type::Opaque(_) | Type::Optional(_) | Type::Type(_) => Type::Dyn,
         scalar => scalar.clone(),
     }
@@ -119,7 +119,8 @@ fn request() -> Type {
 }
 
 fn namespace() -> Type {
-    let (texts, table) = (Type::list(Type::String), Type::map(Type::String, Type::String));
+    let texts = Type::list(Type::String);
+    let table = Type::map(Type::String, Type::String);
     let metadata = [
         ("labels", table.clone()),
         ("annotations", table),

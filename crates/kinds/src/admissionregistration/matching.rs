@@ -41,7 +41,8 @@ fn validate_rule(rule: Cursor<'_>) {
         name.is(PATH_SEGMENT);
         name.unique(&mut names);
     }
-    let (operations, versions) = (rule.field("operations"), rule.field("apiVersions"));
+    let operations = rule.field("operations");
+    let versions = rule.field("apiVersions");
     wildcard::required_list(operations, "operations", "");
     for operation in operations.each() {
         operation.one_of(&[ANY, "CONNECT", "CREATE", "DELETE", "UPDATE"]);

@@ -48,7 +48,8 @@ impl Strategy for Policy {
         let mut compiler = Compiler::for_policy(&spec);
         expression::validate_match_conditions(spec.field("matchConditions"), &compiler);
         spec.field("variables").each().for_each(|variable| validate_variable(variable, &mut compiler));
-        let (validations, annotations) = (spec.field("validations"), spec.field("auditAnnotations"));
+        let validations = spec.field("validations");
+        let annotations = spec.field("auditAnnotations");
         if validations.is_zero() && annotations.is_zero() {
             const RULE: &str = "validations or auditAnnotations must contain at least one item";
             validations.missing(RULE);
@@ -85,14 +86,18 @@ impl Strategy for Policy {
 }
 
 fn validate_param_kind(param: Cursor<'_>) {
-    let (api_version, kind) = (param.field("apiVersion"), param.field("kind"));
+    let api_version = param.field("apiVersion");
+    let kind = param.field("kind");
     if api_version.required() {
         let text = api_version.str();
         let (group, version) = text.split_once('/').unwrap_or(("", text));
         if api_version.check(!version.contains('/'), format_args!("unexpected GroupVersion string: {text}")) {
-            let _ = group.is_empty() || in_one_fault(api_version, group, "", DNS_SUBDOMAIN.objections(group));
-            let _ = api_version.check(!version.is_empty(), "version must be specified")
-                && in_one_fault(api_version, version, "", DNS_1035_LABEL.objections(version));
+            if !group.is_empty() {
+                in_one_fault(api_version, group, "", DNS_SUBDOMAIN.objections(group));
+            }
+            if api_version.check(!version.is_empty(), "version must be specified") {
+                in_one_fault(api_version, version, "", DNS_1035_LABEL.objections(version));
+            }
         }
     }
     if kind.required() {
@@ -135,8 +140,9 @@ fn validate_audit_annotations(annotations: Cursor<'_>, policy: &str, compiler: &
     let mut keys = HashSet::new();
     for annotation in annotations.each() {
         let key = annotation.field("key");
-        let _ = key.check(!policy.is_empty(), "requires metadata.name be non-empty")
-            && key.text_is(&format!("{policy}/{}", key.str()), QUALIFIED_NAME);
+        if key.check(!policy.is_empty(), "requires metadata.name be non-empty") {
+            key.text_is(&format!("{policy}/{}", key.str()), QUALIFIED_NAME);
+        }
         key.unique(&mut keys);
         expression::validate(annotation.field("valueExpression"), Purpose::AuditValue, compiler);
     }

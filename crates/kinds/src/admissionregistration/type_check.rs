@@ -20,7 +20,8 @@ pub fn type_check(spec: &Value, kinds: &[(String, Type)], params: Option<&Type>)
     };
     let compilers: Vec<(&String, Compiler)> = kinds.iter().map(|(name, object)| (name, compiler_for(object))).collect();
 
-    let (mut warnings, mut bytes) = (Vec::new(), 0);
+    let mut warnings = Vec::new();
+    let mut bytes = 0;
     for (index, validation) in spec["validations"].items().iter().enumerate() {
         for field in ["expression", "messageExpression"] {
             if validation[field].is_zero() || bytes > MAX_WARNING_BYTES {

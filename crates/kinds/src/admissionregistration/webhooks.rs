@@ -36,14 +36,17 @@ impl Strategy for Webhooks {
             let name = webhook.field("name");
             if name.required() {
                 let rule = "should be a domain with at least three segments separated by dots";
-                let _ = name.is(DNS_SUBDOMAIN) && name.check(name.str().split('.').count() >= 3, rule);
+                if name.is(DNS_SUBDOMAIN) {
+                    name.check(name.str().split('.').count() >= 3, rule);
+                }
                 name.unique(&mut names);
             }
             matching::validate(webhook);
             webhook.field("failurePolicy").one_of(FAILURE_POLICIES);
             let effects = webhook.field("sideEffects");
-            let _ = effects.needed_set("must specify one of None, NoneOnDryRun")
-                && effects.one_of(&["None", "NoneOnDryRun"]);
+            if effects.needed_set("must specify one of None, NoneOnDryRun") {
+                effects.one_of(&["None", "NoneOnDryRun"]);
+            }
             let timeout = webhook.field("timeoutSeconds");
             timeout.check((1..=30).contains(&timeout.int()), "the timeout value must be between 1 and 30 seconds");
             webhook.field("reinvocationPolicy").absent_or_one_of(&["IfNeeded", "Never"]);

@@ -8,7 +8,9 @@ use crate::certificates::pem;
 pub(super) fn validate(spec: Cursor<'_>, old: Option<&Value>) {
     let conversion = spec.field("conversion");
     let strategy = conversion.field("strategy");
-    let _ = strategy.required() && strategy.one_of(&["None", "Webhook"]);
+    if strategy.required() {
+        strategy.one_of(&["None", "Webhook"]);
+    }
     strategy.check(
         *strategy == "None" || !spec["preserveUnknownFields"].is_true(),
         "must be None if spec.preserveUnknownFields is true",

@@ -43,7 +43,9 @@ impl Strategy for Definition {
         }
         names::validate_group(spec.field("group"));
         let scope = spec.field("scope");
-        let _ = scope.required() && scope.one_of(&["Cluster", "Namespaced"]);
+        if scope.required() {
+            scope.one_of(&["Cluster", "Namespaced"]);
+        }
         versions::validate(spec);
         names::validate(spec.field("names"));
         versions::validate_settings(spec, old.map(|old| &old["spec"]));
@@ -93,7 +95,8 @@ fn validate_stored_versions(stored: Cursor<'_>, versions: &Value) {
     if !stored.check(!stored.is_zero(), "must have at least one stored version") {
         return;
     }
-    let (listed, declared) = (stored.strs().collect::<HashSet<_>>(), versions.items().iter());
+    let listed = stored.strs().collect::<HashSet<_>>();
+    let declared = versions.items().iter();
     for name in declared.clone().filter(|version| version["storage"].is_true()).map(|version| version["name"].str()) {
         stored.check(listed.contains(name), format_args!("must have the storage version {name}"));
     }

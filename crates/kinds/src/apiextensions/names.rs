@@ -43,7 +43,8 @@ pub(super) fn validate_formats(names: Cursor<'_>) {
     for name in [names.field("plural"), names.field("singular")].into_iter().filter(|name| !name.is_zero()) {
         has_format(name, DNS_1035_LABEL);
     }
-    let (kind, list_kind) = (names.field("kind"), names.field("listKind"));
+    let kind = names.field("kind");
+    let list_kind = names.field("listKind");
     [kind, list_kind].into_iter().filter(|kind| !kind.is_zero()).for_each(validate_kind);
     list_kind.check(kind.is_zero() || *kind != *list_kind, "kind and listKind may not be the same");
     for list in ["shortNames", "categories"] {

@@ -97,9 +97,14 @@ fn validate_scale(scale: Cursor<'_>) {
         let holds = roots.iter().any(|root| path.str().starts_with(root));
         is_simple_path(path) && path.check(holds, format_args!("should be a json path under {rule}"))
     };
-    let (spec, status) = (scale.field("specReplicasPath"), scale.field("statusReplicasPath"));
-    let _ = spec.required() && lies_under(spec, &[".spec."], ".spec");
-    let _ = status.required() && lies_under(status, &[".status."], ".status");
+    let spec = scale.field("specReplicasPath");
+    let status = scale.field("statusReplicasPath");
+    if spec.required() {
+        lies_under(spec, &[".spec."], ".spec");
+    }
+    if status.required() {
+        lies_under(status, &[".status."], ".status");
+    }
     if !scale["labelSelectorPath"].is_zero() {
         lies_under(scale.field("labelSelectorPath"), &[".spec.", ".status."], "either .spec or .status");
     }
@@ -121,7 +126,9 @@ fn validate_column(column: Cursor<'_>) {
     among(column.field("type"), &COLUMN_TYPES);
     among(column.field("format"), &COLUMN_FORMATS);
     let path = column.field("JSONPath").holding(&column["jsonPath"]);
-    let _ = path.required() && is_simple_path(path);
+    if path.required() {
+        is_simple_path(path);
+    }
 }
 
 fn validate_selectable(fields: Cursor<'_>, versions: &[Value]) {

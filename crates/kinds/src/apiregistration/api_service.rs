@@ -40,7 +40,8 @@ impl Strategy for ApiService {
 
     fn validate(&self, api: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let spec = api.field("spec");
-        let (group, version) = (spec.field("group"), spec.field("version"));
+        let group = spec.field("group");
+        let version = spec.field("version");
         let name = format!("{}.{}", version.str(), group.str());
         for given in [api.field("metadata.generateName"), api.field("metadata.name")] {
             let rule = format_args!("must be `spec.version+\".\"+spec.group`: {name:?}");
@@ -55,7 +56,8 @@ impl Strategy for ApiService {
             let rule = format_args!("must be positive and less than {most}");
             spec.field(name).check((1..=most).contains(&spec[name].int()), rule);
         }
-        let (bundle, insecure) = (spec.field("caBundle"), spec.field("insecureSkipTLSVerify"));
+        let bundle = spec.field("caBundle");
+        let insecure = spec.field("insecureSkipTLSVerify");
         if let Some(service) = spec.field("service").present() {
             service.field("namespace").required();
             service.field("name").required();

@@ -104,7 +104,8 @@ impl Strategy for DaemonSet {
 
 /// A node's pod is replaced either by stopping it first or by starting its successor first.
 fn validate_rolling_update(rolling: Cursor<'_>) {
-    let (unavailable, surge) = (rolling.field("maxUnavailable"), rolling.field("maxSurge"));
+    let unavailable = rolling.field("maxUnavailable");
+    let surge = rolling.field("maxSurge");
     int_or_percent::validate_share(unavailable);
     int_or_percent::validate_share(surge);
     match (int_or_percent::is_zero(&unavailable), int_or_percent::is_zero(&surge)) {

@@ -97,7 +97,8 @@ fn validate_strategy(strategy: Cursor<'_>) {
             rolling.absent("may not be specified when strategy `type` is 'Recreate'");
         }
         "RollingUpdate" => {
-            let (unavailable, surge) = (rolling.field("maxUnavailable"), rolling.field("maxSurge"));
+            let unavailable = rolling.field("maxUnavailable");
+            let surge = rolling.field("maxSurge");
             int_or_percent::validate_share(unavailable);
             int_or_percent::validate(surge);
             let is_stuck = int_or_percent::is_zero(&unavailable) && int_or_percent::is_zero(&surge);

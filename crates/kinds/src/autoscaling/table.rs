@@ -35,7 +35,8 @@ fn reference(scaler: &Value) -> Value {
 }
 
 fn targets(scaler: &Value) -> Value {
-    let (metrics, readings) = (scaler.at("spec.metrics").items(), scaler.at("status.currentMetrics"));
+    let metrics = scaler.at("spec.metrics").items();
+    let readings = scaler.at("status.currentMetrics");
     let shown = metrics.iter().take(MAX_SHOWN).enumerate().map(|(index, metric)| progress(metric, &readings[index]));
     let shown = shown.collect::<Vec<_>>().join(", ");
     match metrics.len() {
@@ -50,7 +51,8 @@ fn progress(metric: &Value, reading: &Value) -> String {
     let Some((_, field)) = SOURCES.into_iter().find(|(kind, _)| metric["type"] == *kind) else {
         return "<unknown type>".into();
     };
-    let (source, current) = (&metric[field], &reading[field]["current"]);
+    let source = &metric[field];
+    let current = &reading[field]["current"];
     let both = |amount: &str| {
         let [current, target] = [current, &source["target"]].map(|amounts| match &amounts[amount] {
             Value::Int(percent) => format!("{percent}%"),

@@ -42,7 +42,8 @@ pub(super) fn validate(request: Cursor<'_>, old: &Value) {
     for decision in DECISIONS.into_iter().filter(|decision| count(&request, decision) > count(old, decision)) {
         conditions.forbidden(format_args!("updates may not add a condition of type {decision:?}"));
     }
-    let (certificate, issued) = (request.field("status.certificate"), old.at("status.certificate"));
+    let certificate = request.field("status.certificate");
+    let issued = old.at("status.certificate");
     if certificate.str() != issued.str() {
         if !issued.is_zero() {
             certificate.forbidden("updates may not modify existing certificate content");
@@ -56,10 +57,13 @@ pub(super) fn validate(request: Cursor<'_>, old: &Value) {
 fn validate_conditions(conditions: Cursor<'_>, old: &Value) {
     let mut seen = HashSet::new();
     for condition in conditions.each() {
-        let (kind, status) = (condition.field("type"), condition.field("status"));
+        let kind = condition.field("type");
+        let status = condition.field("status");
         kind.required();
         let allowed: &[_] = if FINAL.contains(&kind.str()) { &["True"] } else { &["False", "True", "Unknown"] };
-        let _ = status.required() && status.one_of(allowed);
+        if status.required() {
+            status.one_of(allowed);
+        }
         kind.unique(&mut seen);
     }
     let mut decisions = conditions.each().filter(|condition| DECISIONS.contains(&condition["type"].str()));

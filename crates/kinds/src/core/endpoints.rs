@@ -36,7 +36,9 @@ impl Strategy for Endpoints {
             }
             for port in subset.field("ports").each() {
                 let name = port.field("name");
-                let _ = (subset["ports"].items().len() == 1 || name.required()) && name.is_empty_or(DNS_LABEL);
+                if subset["ports"].items().len() == 1 || name.required() {
+                    name.is_empty_or(DNS_LABEL);
+                }
                 port::number(port.field("port"));
                 port::protocols(port);
             }

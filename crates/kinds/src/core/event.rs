@@ -133,7 +133,8 @@ fn about(event: &Value) -> &Value {
 }
 
 fn object(event: &Value) -> Value {
-    let (kind, name) = (about(event)["kind"].str().to_lowercase(), about(event)["name"].str());
+    let kind = about(event)["kind"].str().to_lowercase();
+    let name = about(event)["name"].str();
     if name.is_empty() { kind } else { format!("{kind}/{name}") }.into()
 }
 

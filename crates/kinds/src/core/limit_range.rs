@@ -52,7 +52,9 @@ impl Strategy for LimitRange {
         for limit in range.field("spec.limits").each() {
             let kind = limit.field("type");
             let known = kind.str().contains('/') || ["Pod", "Container", "PersistentVolumeClaim"].contains(&kind.str());
-            let _ = kind.is(QUALIFIED_NAME) && kind.check(known, "must be a standard limit type or fully qualified");
+            if kind.is(QUALIFIED_NAME) {
+                kind.check(known, "must be a standard limit type or fully qualified");
+            }
             kind.unique(&mut seen);
             if *kind == "PersistentVolumeClaim" && !limit.has("min.storage") && !limit.has("max.storage") {
                 limit
@@ -99,7 +101,8 @@ fn amounts(limit: Cursor<'_>) {
         }
     }
     for (name, entry) in limit.field("maxLimitRequestRatio").each_entry() {
-        let (ratio, written) = (entry.quantity().as_float(), entry.str());
+        let ratio = entry.quantity().as_float();
+        let written = entry.str();
         entry.check(ratio >= 1.0, format_args!("ratio {written} is less than 1"));
         if let Some((min, max)) = amount("min", name).zip(amount("max", name)) {
             let widest = max.as_float() / min.as_float();

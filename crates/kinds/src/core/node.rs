@@ -100,7 +100,9 @@ fn taints(taints: Cursor<'_>) {
         taint.field("key").is(QUALIFIED_NAME);
         taint.field("value").is(LABEL_VALUE);
         let effect = taint.field("effect");
-        let _ = effect.required() && effect.one_of(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
+        if effect.required() {
+            effect.one_of(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
+        }
         if !seen.insert((value["key"].str(), value["effect"].str())) {
             let rule = "taints must be unique by key and effect pair";
             taint.fault_showing_as(FaultReason::Duplicate, "io.k8s.api.core.v1.Taint", rule);
@@ -126,7 +128,8 @@ fn capacity(node: Cursor<'_>) {
 }
 
 fn distinct_addresses(node: Cursor<'_>) {
-    let (addresses, mut seen) = (node.field("status.addresses"), HashSet::new());
+    let addresses = node.field("status.addresses");
+    let mut seen = HashSet::new();
     for (address, value) in addresses.each().zip(addresses.items()) {
         if !seen.insert((value["type"].str(), value["address"].str())) {
             address.duplicate();

@@ -71,7 +71,8 @@ pub fn matches(selector: &Value, node: &Value) -> bool {
 
 /// Whether a node matches a `NodeSelectorTerm`. An empty or malformed one matches no node.
 pub fn term_matches(term: &Value, node: &Value) -> bool {
-    let (labels, fields) = (term["matchExpressions"].items(), term["matchFields"].items());
+    let labels = term["matchExpressions"].items();
+    let fields = term["matchFields"].items();
     let label_holds = |expression: &Value| {
         Requirement::from_expression(expression).is_ok_and(|wanted| wanted.accepts(node.label(wanted.key())))
     };

@@ -90,7 +90,7 @@ fn amounts(list: Cursor<'_>) {
 }
 
 fn scopes_fit(chosen: BTreeSet<&str>, hard: &Value, refuse: impl Fn(&str)) {
-    for (_, allowed, _) in SCOPES.iter().filter(|scope| chosen.contains(scope.0)) {
+    for (_, allowed, _) in SCOPES.iter().filter(|(scope, ..)| chosen.contains(*scope)) {
         if hard.entries().keys().any(|name| resources::is_standard(name) && !allowed.contains(&name)) {
             refuse("unsupported scope applied to resource");
         }
@@ -102,7 +102,7 @@ fn scopes_fit(chosen: BTreeSet<&str>, hard: &Value, refuse: impl Fn(&str)) {
 
 fn requirement(requirement: Cursor<'_>) {
     let [name, operator, values] = ["scopeName", "operator", "values"].map(|name| requirement.field(name));
-    match SCOPES.iter().find(|scope| *name == scope.0) {
+    match SCOPES.iter().find(|(scope, ..)| *name == *scope) {
         Some((_, _, false)) => drop(operator.check(*operator == "Exists", ONLY_EXISTS)),
         Some(_) => {}
         None => name.invalid("unsupported scope"),

@@ -6,8 +6,9 @@ use roadstead_model::{Cursor, Value};
 /// Validates a list of tolerations. Kubernetes reports a value that does not suit the operator at the operator.
 pub fn validate(list: Cursor<'_>) {
     for toleration in list.each() {
-        let (key, operator, effect) =
-            (toleration.field("key"), toleration.field("operator"), toleration.field("effect"));
+        let key = toleration.field("key");
+        let operator = toleration.field("operator");
+        let effect = toleration.field("effect");
         key.is_empty_or(QUALIFIED_NAME);
         if key.is_zero() && *operator != "Exists" {
             let rule = "operator must be Exists when `key` is empty, which means \"match all values and all keys\"";

@@ -48,7 +48,9 @@ pub fn validate(kind: &str, source: Cursor<'_>) {
     match kind {
         "awsElasticBlockStore" | "gcePersistentDisk" => {
             let partition = source.field("partition");
-            let _ = partition.is_zero() || partition.within(1..=255);
+            if !partition.is_zero() {
+                partition.within(1..=255);
+            }
         }
         "azureDisk" => azure_disk(source),
         "cinder" => secret_is_named(source),
@@ -138,10 +140,13 @@ fn azure_disk(disk: Cursor<'_>) {
 }
 
 fn fibre_channel(source: Cursor<'_>) {
-    let (targets, lun) = (source.field("targetWWNs"), source.field("lun"));
+    let targets = source.field("targetWWNs");
+    let lun = source.field("lun");
     if !targets.is_zero() {
         targets.check(source["wwids"].is_zero(), "targetWWNs and wwids can not be specified simultaneously");
-        let _ = lun.needed_set("lun is required if targetWWNs is specified") && lun.within(0..=255);
+        if lun.needed_set("lun is required if targetWWNs is specified") {
+            lun.within(0..=255);
+        }
     } else if source["wwids"].is_zero() {
         targets.missing("must specify either targetWWNs or wwids, but not both");
     }

@@ -27,7 +27,8 @@ fn is_readable(path: &str) -> bool {
 fn column(declared: &Value) -> Column {
     let text = |name: &str| declared[name].str().to_owned().into();
     let source = declared["jsonPath"].str();
-    let (path, kind) = (JsonPath::parse(source).ok(), Str::from(declared["type"].str()));
+    let path = JsonPath::parse(source).ok();
+    let kind = Str::from(declared["type"].str());
     let read = move |object: &Value, now| {
         let found = path.as_ref().and_then(|path| path.find(object).first().copied());
         found.map_or(Value::Null, |found| cell(&kind, found, now))

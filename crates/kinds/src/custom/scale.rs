@@ -49,11 +49,13 @@ fn count(object: Cursor<'_>, path: &str) {
 /// The value at a path, which must have the type of `zero`; or else that zero.
 fn read(object: Cursor<'_>, path: &str, zero: Value) -> Value {
     let mismatch = |reached: &str, found: &Value, expected: &str| {
-        let (shown, kind) = (go::plain(found), go::type_name(found));
+        let shown = go::plain(found);
+        let kind = go::type_name(found);
         let why = format_args!(".{reached} accessor error: {shown} is of the type {kind}, expected {expected}");
         refuse(object, path, &zero, why);
     };
-    let (mut found, mut end) = (object.value(), 0);
+    let mut found = object.value();
+    let mut end = 0;
     for name in path.split('.') {
         end += name.len() + 1;
         if found.is_set() && found.as_object().is_none() {

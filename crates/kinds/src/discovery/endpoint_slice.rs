@@ -45,7 +45,9 @@ impl Strategy for EndpointSlice {
 
     fn validate(&self, slice: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let [kind, endpoints, ports] = ["addressType", "endpoints", "ports"].map(|name| slice.field(name));
-        let _ = kind.required() && kind.one_of(&["FQDN", "IPv4", "IPv6"]);
+        if kind.required() {
+            kind.one_of(&["FQDN", "IPv4", "IPv6"]);
+        }
         if *kind == "FQDN" && old.is_none() {
             slice.field("spec.addressType").warn("FQDN endpoints are deprecated");
         }
@@ -81,24 +83,33 @@ impl Strategy for EndpointSlice {
 
 fn endpoint(endpoint: Cursor<'_>, kind: &str) {
     let addresses = endpoint.field("addresses");
-    let _ = addresses.needed("must contain at least 1 address") && addresses.max_items(MAX_ADDRESSES);
+    if addresses.needed("must contain at least 1 address") {
+        addresses.max_items(MAX_ADDRESSES);
+    }
     for at in addresses.each() {
         match Family::parse(kind) {
             Some(family) => ip(at, addresses, family),
-            None if kind == "FQDN" => drop(at.required() && domain::fully_qualified(at)),
+            None if kind == "FQDN" => domain_name(at),
             None => {}
         }
     }
     endpoint.field("nodeName").present().map(|node| node.is(DNS_SUBDOMAIN));
     endpoint.field("hostname").present().map(|host| host.is(DNS_LABEL));
     for (hints, format) in [("hints.forZones", LABEL_VALUE), ("hints.forNodes", DNS_SUBDOMAIN)] {
-        let (hints, mut seen) = (endpoint.field(hints), HashSet::new());
+        let hints = endpoint.field(hints);
+        let mut seen = HashSet::new();
         if hints.max_items(MAX_HINTS) {
             for hint in hints.each() {
                 hint.field("name").unique(&mut seen);
                 hint.field("name").is(format);
             }
         }
+    }
+}
+
+fn domain_name(at: Cursor<'_>) {
+    if at.required() {
+        domain::fully_qualified(at);
     }
 }
 

@@ -20,11 +20,13 @@ const SUBJECTS: [(&str, &str); 3] = [("Group", "group"), ("ServiceAccount", "ser
 const URL_PATTERN: Format = Format::in_parts(
     |text, found| {
         let fixed = text.strip_suffix("/*").unwrap_or(text);
-        let _ = found.require(!text.is_empty(), "must not be empty")
+        if found.require(!text.is_empty(), "must not be empty")
             && found.require(text.starts_with('/'), URL_RULE)
             && found.require(!text.contains(' '), "must not contain white-space")
             && found.require(!text.contains("//"), "must not contain double slash")
-            && found.require(!fixed.contains('*'), "wildcard can only do suffix matching");
+        {
+            found.require(!fixed.contains('*'), "wildcard can only do suffix matching");
+        }
     },
     URL_RULE,
 );
@@ -62,7 +64,9 @@ impl Strategy for FlowSchema {
             method.field("type").holding(&value!({"Type": &method["type"]})).unsupported(METHODS);
         }
         let level = spec.field("priorityLevelConfiguration.name");
-        let _ = level.needed("must reference a priority level") && level.is(DNS_SUBDOMAIN);
+        if level.needed("must reference a priority level") {
+            level.is(DNS_SUBDOMAIN);
+        }
         for rule in spec.field("rules").each() {
             let subjects = rule.field("subjects");
             subjects.needed("subjects must contain at least one value");
@@ -113,11 +117,16 @@ fn validate_subject(subject: Cursor<'_>) {
         if described != kind.str() {
             details.absent(format_args!("{name} is forbidden when subject kind is not '{described}'"));
         } else if details.needed_set(format_args!("{name} is required when subject kind is '{described}'")) {
-            let (name, namespace) = (details.field("name"), details.field("namespace"));
+            let name = details.field("name");
+            let namespace = details.field("namespace");
             name.required();
             if described == "ServiceAccount" {
-                let _ = name.str() == ANY || name.is_empty_or(DNS_SUBDOMAIN);
-                let _ = namespace.needed("must specify namespace for service account") && namespace.is(DNS_LABEL);
+                if name.str() != ANY {
+                    name.is_empty_or(DNS_SUBDOMAIN);
+                }
+                if namespace.needed("must specify namespace for service account") {
+                    namespace.is(DNS_LABEL);
+                }
             }
         }
     }
@@ -131,7 +140,9 @@ fn validate_resource_rule(rule: Cursor<'_>) {
     let cluster_only = rule["clusterScope"].is_true() && namespaces.is_zero();
     let missing = "resource rules that are not cluster scoped must supply at least one namespace";
     if !cluster_only && !wildcard::required_list(namespaces, "namespaces", missing) {
-        namespaces.each().for_each(|namespace| _ = namespace.is(NAMESPACE));
+        for namespace in namespaces.each() {
+            namespace.is(NAMESPACE);
+        }
     }
 }
 
@@ -139,7 +150,9 @@ fn validate_non_resource_rule(rule: Cursor<'_>) {
     validate_verbs(rule.field("verbs"));
     let urls = rule.field("nonResourceURLs");
     if !wildcard::required_list(urls, "non-resource URLs", "nonResourceURLs must contain at least one value") {
-        urls.each().for_each(|url| _ = url.is(URL_PATTERN));
+        for url in urls.each() {
+            url.is(URL_PATTERN);
+        }
     }
 }
 

@@ -40,7 +40,9 @@ impl Strategy for PriorityLevel {
             level.field("metadata.annotations").forbidden(format_args!("{RESERVED_ANNOTATION} is reserved"));
         }
         let spec = level.field("spec");
-        let (kind, exempt, limited) = (spec.field("type"), spec.field("exempt"), spec.field("limited"));
+        let kind = spec.field("type");
+        let exempt = spec.field("exempt");
+        let limited = spec.field("limited");
         let fits_name = (level.name() == mandatory::EXEMPT) == (kind.str() == "Exempt");
         kind.check(fits_name, "must be 'Exempt' if and only if `name` is 'exempt'");
         match kind.str() {
@@ -94,15 +96,18 @@ fn validate_shares(limits: Cursor<'_>) {
 }
 
 fn validate_response(response: Cursor<'_>) {
-    let (kind, queuing) = (response.field("type"), response.field("queuing"));
+    let kind = response.field("type");
+    let queuing = response.field("queuing");
     if kind.str() == "Reject" {
         queuing.absent("must be nil if limited.limitResponse.type is not Limited");
     } else if kind.one_of(&["Queue", "Reject"])
         && queuing.needed_set("must not be empty if limited.limitResponse.type is Limited")
     {
-        let (queues, hand) = (queuing.field("queues"), queuing.field("handSize"));
+        let queues = queuing.field("queues");
+        let hand = queuing.field("handSize");
         const POSITIVE: &str = "must be positive";
-        let (deck, size) = (queues.int(), hand.int());
+        let deck = queues.int();
+        let size = hand.int();
         queuing.field("queueLengthLimit").positive(POSITIVE);
         queues.positive(POSITIVE);
         queues.check(deck <= MAX_QUEUES, format_args!("must not be greater than {MAX_QUEUES}"));

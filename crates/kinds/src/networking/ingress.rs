@@ -83,9 +83,11 @@ fn rule(rule: Cursor<'_>) {
 }
 
 fn route(route: Cursor<'_>) {
-    let (kind, path) = (route.field("pathType"), route.field("path"));
+    let kind = route.field("pathType");
+    let path = route.field("path");
     if kind.one_of(&["Exact", "ImplementationSpecific", "Prefix"]) {
-        let (text, loose) = (path.str(), *kind == "ImplementationSpecific");
+        let text = path.str();
+        let loose = *kind == "ImplementationSpecific";
         path.check(text.starts_with('/') || (loose && text.is_empty()), "must be an absolute path");
         for odd in ["//", "/./", "/../", "%2f", "%2F"] {
             path.check(loose || !text.contains(odd), format_args!("must not contain '{odd}'"));

@@ -28,7 +28,8 @@ impl Strategy for IngressClass {
         domain::prefixed_path(controller);
         let Some(parameters) = class.field("spec.parameters").present() else { return };
         reference::typed(parameters);
-        let (scope, namespace) = (parameters.field("scope"), parameters.field("namespace"));
+        let scope = parameters.field("scope");
+        let namespace = parameters.field("namespace");
         match scope.str() {
             "Namespace" => namespace.needed_set("`parameters.scope` is set to 'Namespace'") && namespace.is(DNS_LABEL),
             "Cluster" => namespace.absent("`parameters.scope` is set to 'Cluster'"),

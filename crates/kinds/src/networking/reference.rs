@@ -12,6 +12,8 @@ pub(super) fn typed(reference: Cursor<'_>) {
 /// Fields that are required, and must fit in a URL's path.
 pub(super) fn segments(reference: Cursor<'_>, names: [&str; 2]) {
     for part in names.map(|name| reference.field(name)) {
-        let _ = part.required() && part.is(PATH_SEGMENT);
+        if part.required() {
+            part.is(PATH_SEGMENT);
+        }
     }
 }

@@ -19,7 +19,8 @@ impl Strategy for ServiceCIDR {
 
     fn validate(&self, range: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let cidrs = range.field("spec.cidrs");
-        let (before, count) = (old.map_or(&[][..], |old| old.at("spec.cidrs").items()), cidrs.items().len());
+        let before = old.map_or(&[][..], |old| old.at("spec.cidrs").items());
+        let count = cidrs.items().len();
         // All that an update may do is add the second family.
         if old.is_some() {
             if !cidrs.check((before.len()..=2).contains(&count), "field is immutable") {

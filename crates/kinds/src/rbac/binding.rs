@@ -31,7 +31,9 @@ impl Strategy for Binding {
         role.field("apiGroup").one_of(&[GROUP]);
         role.field("kind").one_of(if self.namespaced { &["Role", "ClusterRole"] } else { &["ClusterRole"] });
         let name = role.field("name");
-        let _ = name.required() && name.is(PATH_SEGMENT);
+        if name.required() {
+            name.is(PATH_SEGMENT);
+        }
         binding.field("subjects").each().for_each(|subject| self.validate_subject(subject));
     }
 
@@ -59,7 +61,8 @@ impl Strategy for Binding {
 
 impl Binding {
     fn validate_subject(&self, subject: Cursor<'_>) {
-        let (name, kind) = (subject.field("name"), subject.field("kind"));
+        let name = subject.field("name");
+        let kind = subject.field("kind");
         name.required();
         if kind.str() == "ServiceAccount" {
             name.is_empty_or(DNS_SUBDOMAIN);

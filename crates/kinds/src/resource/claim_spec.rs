@@ -46,7 +46,8 @@ pub(super) fn validate(spec: Cursor<'_>) {
     let mut names = HashSet::new();
     for request in bounded(&devices.field("requests"), MAX_REQUESTS) {
         validate_name(request, &mut names);
-        let (exactly, alternatives) = (request.field("exactly"), request.field("firstAvailable"));
+        let exactly = request.field("exactly");
+        let alternatives = request.field("firstAvailable");
         match (exactly.is_set(), !alternatives.is_zero()) {
             (false, false) => request.missing(ONE_DEMAND),
             (true, true) => {
@@ -85,8 +86,12 @@ fn validate_name(request: Cursor<'_>, seen: &mut HashSet<Str>) {
 }
 
 fn validate_demand(demand: Cursor<'_>) {
-    let (class, mode, count) = (demand.field("deviceClassName"), demand.field("allocationMode"), demand.field("count"));
-    let _ = class.required() && class.is(DNS_SUBDOMAIN);
+    let class = demand.field("deviceClassName");
+    let mode = demand.field("allocationMode");
+    let count = demand.field("count");
+    if class.required() {
+        class.is(DNS_SUBDOMAIN);
+    }
     rules::selectors(demand.field("selectors"));
     if mode.str() == "All" {
         count.check(count.is_zero(), "must not be specified when allocationMode is 'All'");
@@ -95,7 +100,8 @@ fn validate_demand(demand: Cursor<'_>) {
     }
     for toleration in demand.field("tolerations").each() {
         toleration.field("key").is_empty_or(QUALIFIED_NAME);
-        let (operator, value) = (toleration.field("operator"), toleration.field("value"));
+        let operator = toleration.field("operator");
+        let value = toleration.field("value");
         if operator.str() == "Exists" {
             value.check(value.is_zero(), "must be empty for operator `Exists`");
         } else if operator.one_of(&["Equal", "Exists"]) {
@@ -123,7 +129,9 @@ impl<'a> RequestNames<'a> {
         const RULE: &str =
             "must be the name of a request in the claim or the name of a request and a subrequest separated by '/'";
         if reference.check(text.split('/').count() <= 2, RULE) {
-            text.split('/').for_each(|part| _ = reference.text_is(part, DNS_LABEL));
+            for part in text.split('/') {
+                reference.text_is(part, DNS_LABEL);
+            }
             reference.check(self.0.contains(&named), RULE);
         }
     }

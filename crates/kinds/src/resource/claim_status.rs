@@ -37,7 +37,8 @@ pub(super) fn prepare(claim: &mut Value, old: &Value) {
     }
     // The scheduler frees devices without knowing what their drivers have reported.
     let mut devices = claim.take("status.devices");
-    let (before, now) = (allocated(old), allocated(claim));
+    let before = allocated(old);
+    let now = allocated(claim);
     devices.make_array().retain(|device| now.contains(&id(device)) || !before.contains(&id(device)));
     devices.make_array().iter_mut().for_each(|device| drop_fields(device, &["shareID"]));
     claim.set("status.devices", devices);
@@ -46,7 +47,8 @@ pub(super) fn prepare(claim: &mut Value, old: &Value) {
 pub(super) fn validate(claim: Cursor<'_>, old: &Value) {
     let status = claim.field("status");
     validate_consumers(status.field("reservedFor"), &claim, old);
-    let (given, mut seen) = (allocated(&claim), HashSet::new());
+    let given = allocated(&claim);
+    let mut seen = HashSet::new();
     for device in status.field("devices").each() {
         validate_device(device);
         device.check(given.contains(&id(&device)), "must be an allocated device in the claim");
@@ -87,7 +89,9 @@ fn validate_allocation(allocation: Cursor<'_>, requests: &RequestNames<'_>) {
     }
     for configuration in bounded(&allocation.field("devices.config"), MAX_CONFIGS) {
         let source = configuration.field("source");
-        let _ = source.required() && source.one_of(&["FromClaim", "FromClass"]);
+        if source.required() {
+            source.one_of(&["FromClaim", "FromClass"]);
+        }
         requests.validate_list(configuration.field("requests"));
         rules::configuration(configuration);
     }

@@ -99,7 +99,9 @@ pub(super) fn opaque_object(data: Cursor<'_>) {
 pub(super) fn pool_name(name: Cursor<'_>) {
     if name.required() {
         name.max_bytes(MAX_POOL_BYTES);
-        name.str().split('/').for_each(|part| _ = name.text_is(part, DNS_SUBDOMAIN));
+        for part in name.str().split('/') {
+            name.text_is(part, DNS_SUBDOMAIN);
+        }
     }
 }
 

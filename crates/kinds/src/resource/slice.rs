@@ -92,7 +92,9 @@ impl Strategy for Slice {
 
 /// The nodes that can reach the devices are given in exactly one way.
 fn validate_nodes(spec: Cursor<'_>) {
-    let (name, selector, all) = (spec.field("nodeName"), spec.field("nodeSelector"), spec.field("allNodes"));
+    let name = spec.field("nodeName");
+    let selector = spec.field("nodeSelector");
+    let all = spec.field("allNodes");
     if name.is_set() && name.check(!name.is_zero(), "must be either unset or set to a non-empty string") {
         name.is(DNS_SUBDOMAIN);
     }
@@ -115,7 +117,8 @@ fn validate_nodes(spec: Cursor<'_>) {
 
 fn validate_device(device: Cursor<'_>) {
     device.field("name").is(DNS_LABEL);
-    let (attributes, capacities) = (device.field("attributes"), device.field("capacity"));
+    let attributes = device.field("attributes");
+    let capacities = device.field("capacity");
     let few = attributes.entries().len() + capacities.entries().len() <= MAX_PROPERTIES;
     device.check(few, format_args!("the total number of attributes and capacities must not exceed {MAX_PROPERTIES}"));
     for (name, entry) in attributes.each_entry().chain(capacities.each_entry()) {

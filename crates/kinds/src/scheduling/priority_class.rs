@@ -37,7 +37,9 @@ impl Strategy for PriorityClass {
             value.forbidden(format_args!("maximum allowed value of a user defined priority is {MAX_USER_VALUE}"));
         }
         let policy = class.field("preemptionPolicy");
-        let _ = policy.required() && policy.one_of(&["PreemptLowerPriority", "Never"]);
+        if policy.required() {
+            policy.one_of(&["PreemptLowerPriority", "Never"]);
+        }
     }
 
     fn validate_update(&self, class: Cursor<'_>, old: &Value, _: &Context<'_>) {

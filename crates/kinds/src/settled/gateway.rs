@@ -33,8 +33,10 @@ pub(super) fn acceptance(object: &Value) -> Option<Standing> {
 
 fn lack_on_parent(route: &Value, parent: &Value) -> Option<String> {
     fn identity<'a>(route: &'a Value, parent: &'a Value) -> [&'a str; 4] {
-        let (kind, namespace) = (parent["kind"].as_str(), parent["namespace"].as_str());
-        let (name, section) = (parent["name"].str(), parent["sectionName"].str());
+        let kind = parent["kind"].as_str();
+        let namespace = parent["namespace"].as_str();
+        let name = parent["name"].str();
+        let section = parent["sectionName"].str();
         [kind.unwrap_or("Gateway"), namespace.unwrap_or(route.namespace()), name, section]
     }
     let is_about_it = |entry: &&Value| identity(route, &entry["parentRef"]) == identity(route, parent);

@@ -64,7 +64,8 @@ fn of_pod(pod: &Value) -> Option<String> {
 
 fn of_container(status: &Value) -> Option<String> {
     let container = || format!("the container {:?} with the image {:?}", status["name"].str(), status["image"].str());
-    let (waiting, ended) = (status.at("state.waiting"), status.at("state.terminated"));
+    let waiting = status.at("state.waiting");
+    let ended = status.at("state.terminated");
     if ended["exitCode"].int() != 0 {
         return Some(with_remarks(format!("{} has ended with code {}", container(), ended["exitCode"]), ended));
     }

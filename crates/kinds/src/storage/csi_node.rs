@@ -21,7 +21,8 @@ impl Strategy for CsiNode {
     fn validate(&self, node: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let mut names = HashSet::new();
         for driver in node.field("spec.drivers").each() {
-            let (name, id) = (driver.field("name"), driver.field("nodeID"));
+            let name = driver.field("name");
+            let id = driver.field("nodeID");
             validate_driver_name(name);
             name.unique(&mut names);
             id.required();

@@ -19,10 +19,14 @@ impl Strategy for CsiStorageCapacity {
         meta::label_selector(topology);
         for expression in topology.field("matchExpressions").each() {
             let key = expression.field("key");
-            deprecated_label(key.str()).inspect(|advice| key.warn(format_args!("{} is {advice}", key.str())));
+            if let Some(advice) = deprecated_label(key.str()) {
+                key.warn(format_args!("{} is {advice}", key.str()));
+            }
         }
         for key in topology["matchLabels"].entries().keys() {
-            deprecated_label(key).inspect(|advice| topology.field("matchLabels").field(key).warn(advice));
+            if let Some(advice) = deprecated_label(key) {
+                topology.field("matchLabels").field(key).warn(advice);
+            }
         }
         capacity.field("storageClassName").is(DNS_SUBDOMAIN);
         let amount = capacity.field("capacity");

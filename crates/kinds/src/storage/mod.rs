@@ -26,5 +26,7 @@ pub(crate) const KINDS: Kinds = &[
 
 /// The name of whatever makes a class's volumes, which need not be a CSI driver.
 fn validate_provisioner(name: Cursor<'_>) {
-    let _ = name.required() && name.text_is(&name.str().to_lowercase(), QUALIFIED_NAME);
+    if name.required() {
+        name.text_is(&name.str().to_lowercase(), QUALIFIED_NAME);
+    }
 }

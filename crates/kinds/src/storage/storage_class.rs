@@ -29,7 +29,9 @@ impl Strategy for StorageClass {
         validate_provisioner(class.field("provisioner"));
         parameters::validate(class.field("parameters"));
         let policy = class.field("reclaimPolicy");
-        let _ = policy.is_zero() || policy.one_of(&["Delete", "Retain"]);
+        if !policy.is_zero() {
+            policy.one_of(&["Delete", "Retain"]);
+        }
         class.field("volumeBindingMode").one_of(&["Immediate", "WaitForFirstConsumer"]);
         // Kubernetes refuses an empty term as a duplicate.
         let mut seen = HashSet::from([BTreeMap::new()]);
@@ -72,7 +74,8 @@ impl Strategy for StorageClass {
 fn validate_topology(expressions: Cursor<'_>) {
     let mut keys = HashSet::new();
     for expression in expressions.each() {
-        let (key, values) = (expression.field("key"), expression.field("values"));
+        let key = expression.field("key");
+        let values = expression.field("values");
         values.required();
         let mut seen = HashSet::new();
         for value in values.each() {
@@ -80,7 +83,9 @@ fn validate_topology(expressions: Cursor<'_>) {
         }
         key.is(QUALIFIED_NAME);
         key.unique(&mut keys);
-        deprecated_label(key.str()).inspect(|advice| key.warn(advice));
+        if let Some(advice) = deprecated_label(key.str()) {
+            key.warn(advice);
+        }
     }
 }
 

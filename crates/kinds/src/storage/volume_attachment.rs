@@ -38,8 +38,10 @@ impl Strategy for VolumeAttachment {
 
     fn validate(&self, attachment: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let spec = attachment.field("spec");
-        let (attacher, source) = (spec.field("attacher"), spec.field("source"));
-        let (name, inline) = (source.field("persistentVolumeName"), source.field("inlineVolumeSpec"));
+        let attacher = spec.field("attacher");
+        let source = spec.field("source");
+        let name = source.field("persistentVolumeName");
+        let inline = source.field("inlineVolumeSpec");
         attacher.required();
         match (name.is_set(), inline.is_set()) {
             (false, false) => source.missing(ONE_SOURCE),
@@ -50,7 +52,9 @@ impl Strategy for VolumeAttachment {
         spec.field("nodeName").is(DNS_SUBDOMAIN);
         if old.is_none() {
             validate_driver_name(attacher);
-            let _ = name.is_null() || name.is(DNS_SUBDOMAIN);
+            if name.is_set() {
+                name.is(DNS_SUBDOMAIN);
+            }
         }
     }
 

@@ -45,8 +45,10 @@ impl CompileError {
                 break;
             }
             let (before, after) = source.split_at(source.floor_char_boundary(offset));
-            let (start, end) = (before.rsplit('\n').next().unwrap_or(""), after.split('\n').next().unwrap_or(""));
-            let (line, column) = (before.matches('\n').count() + 1, start.chars().count() + 1);
+            let start = before.rsplit('\n').next().unwrap_or("");
+            let end = after.split('\n').next().unwrap_or("");
+            let line = before.matches('\n').count() + 1;
+            let column = start.chars().count() + 1;
             let _ = write!(report, "\nERROR: <input>:{line}:{column}: {message}");
             if start.len() + end.len() <= MAX_REPORT_BYTES {
                 let dots: String = start.chars().map(|letter| if letter.is_ascii() { '.' } else { '．' }).collect();

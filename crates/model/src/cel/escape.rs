@@ -46,7 +46,8 @@ pub(super) fn unescape(identifier: &str) -> Option<Cow<'_, str>> {
     if let Some((word, "")) = split_escape(identifier).filter(|(word, _)| is_keyword(word)) {
         return Some(word.into());
     }
-    let (mut property, mut rest) = (String::new(), identifier);
+    let mut property = String::new();
+    let mut rest = identifier;
     while let Some(letter) = rest.chars().next() {
         if let Some((word, after)) = split_escape(rest) {
             property.push_str(ESCAPES.iter().find(|(known, _)| *known == word)?.1);

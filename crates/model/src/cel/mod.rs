@@ -27,7 +27,7 @@ pub use bindings::Bindings;
 pub use budget::Budget;
 pub use error::{CompileError, EvalError};
 pub(crate) use library::formats::{is_duration, named_format};
-pub use types::{Bounded, ObjectType, Type};
+pub use types::{Bounded, MapType, ObjectType, Type};
 
 use self::node::Node;
 use crate::{Str, Value, effort};
@@ -102,7 +102,10 @@ impl Environment {
         if !expected.is_empty() && !expected.contains(&program.result) {
             return Err(CompileError::result_type(expected, &program.result));
         }
-        bad_constant.map_or(Ok(program), |cause| Err(CompileError::Constant(cause)))
+        match bad_constant {
+            Some(cause) => Err(CompileError::Constant(cause)),
+            None => Ok(program),
+        }
     }
 }
 

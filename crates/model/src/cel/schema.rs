@@ -32,11 +32,12 @@ impl Type {
     pub fn lenient(&self) -> Self {
         match self {
             Self::Bounded(strict) => {
-                let (bare, list) = (strict.bare.lenient(), strict.list.clone());
+                let bare = strict.bare.lenient();
+                let list = strict.list.clone();
                 Self::Bounded(Arc::new(Bounded { bare, list, is_strict: false, ..**strict }))
             }
             Self::List(item) => Self::list(item.lenient()),
-            Self::Map(entry) => Self::map(entry.0.clone(), entry.1.lenient()),
+            Self::Map(entry) => Self::map(entry.key.clone(), entry.value.lenient()),
             Self::Object(object) => {
                 let fields = object.fields.iter().map(|(name, field)| (name.clone(), field.lenient())).collect();
                 Self::Object(Arc::new(ObjectType { fields, ..**object }))
@@ -118,7 +119,8 @@ fn list(schema: &Value, item: Type) -> Type {
 
 fn object(schema: &Value, is_resource: bool, place: u64) -> Type {
     let required: HashSet<&str> = schema["required"].strs().collect();
-    let (mut fields, mut min_bytes) = (Fields::new(), 2);
+    let mut fields = Fields::new();
+    let mut min_bytes = 2;
     for (name, property) in schema["properties"].entries().iter() {
         let Some(field) = derive(property, false, identity((place, name))) else { continue };
         if required.contains(name) && property["default"].is_null() {
@@ -135,7 +137,8 @@ fn object(schema: &Value, is_resource: bool, place: u64) -> Type {
 /// A schema's own bounds on these fields count only if it declares all of them.
 fn add_resource_fields(fields: &mut Fields, place: u64) {
     let is_text = |field: Option<&Type>| field == Some(&Type::String);
-    let (of_type, names) = (["apiVersion", "kind"], ["generateName", "name"]);
+    let of_type = ["apiVersion", "kind"];
+    let names = ["generateName", "name"];
     let metadata = fields.get("metadata");
     if of_type.iter().all(|name| is_text(fields.get(*name)))
         && names.iter().all(|name| is_text(metadata.and_then(|metadata| metadata.field(name))))

@@ -78,7 +78,9 @@ impl Group {
 /// Bounds the height of the tree before there is one: the parser limits brackets but not chains such as `a + b + …`,
 /// and it copies and drops its trees by recursion.
 fn survey(source: &[u8]) -> Result<(), (usize, &'static str)> {
-    let (mut group, mut outer, mut at) = (Group::default(), Vec::new(), 0);
+    let mut group = Group::default();
+    let mut outer = Vec::new();
+    let mut at = 0;
     while let Some(byte) = source.get(at) {
         let rest = &source[at..];
         let mut length = 1;

@@ -40,7 +40,7 @@ pub enum Type {
     /// A list, with the type of its items.
     List(Arc<Type>),
     /// A map, with the types of its keys and values.
-    Map(Arc<(Type, Type)>),
+    Map(Arc<MapType>),
     /// A value that may be absent.
     Optional(Arc<Type>),
     /// Named fields.
@@ -55,6 +55,15 @@ pub enum Type {
     Mistaken,
     /// A parameter in a function's signature.
     Parameter(usize),
+}
+
+/// The types of a map's keys and values.
+#[derive(Debug, PartialEq)]
+pub struct MapType {
+    /// The type of its keys.
+    pub key: Type,
+    /// The type of its values.
+    pub value: Type,
 }
 
 /// The fields of an object. Two objects have the same type if they have the same name, or place in a schema.
@@ -103,7 +112,7 @@ impl Type {
 
     /// `map(key, value)`.
     pub fn map(key: Self, value: Self) -> Self {
-        Self::Map(Arc::new((key, value)))
+        Self::Map(Arc::new(MapType { key, value }))
     }
 
     /// `optional_type(inner)`.
@@ -170,7 +179,7 @@ impl Type {
     pub fn element(&self) -> Option<&Self> {
         match self.bare() {
             Self::List(item) => Some(item),
-            Self::Map(entry) => Some(&entry.1),
+            Self::Map(entry) => Some(&entry.value),
             _ => None,
         }
     }
@@ -212,7 +221,9 @@ impl Type {
             (Self::Null, nullable) | (nullable, Self::Null) if nullable.is_nullable() => self.bare().clone(),
             (Self::List(left), Self::List(right)) => Self::list(left.unify(right)?),
             (Self::Optional(left), Self::Optional(right)) => Self::optional(left.unify(right)?),
-            (Self::Map(left), Self::Map(right)) => Self::map(left.0.unify(&right.0)?, left.1.unify(&right.1)?),
+            (Self::Map(left), Self::Map(right)) => {
+                Self::map(left.key.unify(&right.key)?, left.value.unify(&right.value)?)
+            }
             (left, right) => (left == right).then(|| left.clone())?,
         })
     }
@@ -227,7 +238,7 @@ impl Type {
             Self::List(item) => Self::list(item.substitute(replace)),
             Self::Optional(inner) => Self::optional(inner.substitute(replace)),
             Self::Type(inner) => Self::of_type(inner.substitute(replace)),
-            Self::Map(entry) => Self::map(entry.0.substitute(replace), entry.1.substitute(replace)),
+            Self::Map(entry) => Self::map(entry.key.substitute(replace), entry.value.substitute(replace)),
             _ => replace(self).unwrap_or_else(|| self.clone()),
         }
     }
@@ -236,7 +247,7 @@ impl Type {
     pub(super) fn weight(&self) -> usize {
         match self.bare() {
             Self::List(inner) | Self::Optional(inner) | Self::Type(inner) => 1 + inner.weight(),
-            Self::Map(entry) => 1 + entry.0.weight() + entry.1.weight(),
+            Self::Map(entry) => 1 + entry.key.weight() + entry.value.weight(),
             _ => 1,
         }
     }
@@ -301,7 +312,7 @@ impl fmt::Display for Type {
         let (name, parameters): (&str, &[&Self]) = match self {
             Self::Bounded(bounded) => return bounded.bare.fmt(out),
             Self::List(item) => ("list", &[item]),
-            Self::Map(entry) => ("map", &[&entry.0, &entry.1]),
+            Self::Map(entry) => ("map", &[&entry.key, &entry.value]),
             Self::Optional(inner) => ("optional_type", &[inner]),
             Self::Type(inner) => ("type", &[inner]),
             scalar => (scalar.plain_name(out.alternate()), &[]),

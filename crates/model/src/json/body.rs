@@ -33,7 +33,8 @@ fn mend_surrogates(text: &[u8]) -> Vec<u8> {
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
 
-    let (mut mended, mut at) = (text.to_vec(), 0);
+    let mut mended = text.to_vec();
+    let mut at = 0;
     while at < text.len() {
         at += match unit_at(at) {
             Some(0xd800..=0xdbff) if matches!(unit_at(at + ESCAPE), Some(0xdc00..=0xdfff)) => 2 * ESCAPE,

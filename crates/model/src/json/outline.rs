@@ -11,7 +11,8 @@ pub fn parse_outline(text: &[u8], field: &str) -> Result<Value, JsonError> {
     let text = std::str::from_utf8(text).map_err(serde_json::Error::custom)?;
     // Inside a string the quotes would be escaped, so this can only be the field.
     let marker = format!("{{\"{field}\":");
-    let (mut outline, mut copied) = (String::new(), 0);
+    let mut outline = String::new();
+    let mut copied = 0;
     while let Some(at) = text[copied..].find(&marker) {
         let start = copied + at + marker.len();
         let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<IgnoredAny>();

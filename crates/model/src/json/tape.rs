@@ -32,7 +32,10 @@ pub(crate) struct Part<'a> {
 
 impl<'a> Tape<'a> {
     pub fn of(text: &'a str) -> Self {
-        let (bytes, mut marks, mut open, mut at) = (text.as_bytes(), Vec::with_capacity(text.len() / 6), Vec::new(), 0);
+        let bytes = text.as_bytes();
+        let mut marks = Vec::with_capacity(text.len() / 6);
+        let mut open = Vec::new();
+        let mut at = 0;
         let find =
             |from, stop: fn(&u8) -> bool| bytes[from..].iter().position(stop).map_or(bytes.len(), |it| from + it);
         while let Some(byte) = bytes.get(at) {

@@ -133,7 +133,8 @@ fn write_float(number: f64, out: &mut Vec<u8>) {
 
 /// Escapes the characters of JSON text that Go escapes and we do not. It shows wherever JSON is compared as bytes.
 pub fn escape_like_go(text: &[u8]) -> Vec<u8> {
-    let (mut out, mut rest) = (Vec::with_capacity(text.len()), text);
+    let mut out = Vec::with_capacity(text.len());
+    let mut rest = text;
     loop {
         let written: &[u8];
         (written, rest) = match rest {

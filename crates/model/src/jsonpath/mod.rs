@@ -87,7 +87,8 @@ impl Search {
     }
 
     fn take<'a>(&mut self, step: &Step, value: &'a Value, found: &mut Vec<&'a Value>) -> Option<()> {
-        let (items, before) = (value.items(), found.len());
+        let items = value.items();
+        let before = found.len();
         let children = || items.iter().chain(value.entries().values());
         let position = |index: i64| usize::try_from(if index < 0 { index + items.len() as i64 } else { index }).ok();
         match step {

@@ -34,7 +34,8 @@ fn path(text: &str, nesting: usize) -> Outcome<JsonPath> {
     if nesting > MAX_NESTING {
         return Err("its brackets are nested too deeply");
     }
-    let (mut steps, mut rest) = (Vec::new(), text.strip_prefix(['$', '@']).unwrap_or(text));
+    let mut steps = Vec::new();
+    let mut rest = text.strip_prefix(['$', '@']).unwrap_or(text);
     let mut name_may_follow = rest.len() == text.len();
     while !rest.is_empty() {
         let had_dot = std::mem::replace(&mut name_may_follow, rest.starts_with('.'));
@@ -61,7 +62,8 @@ fn path(text: &str, nesting: usize) -> Outcome<JsonPath> {
 
 /// A field's name, in which a backslash makes the next character ordinary, and what follows it.
 fn name(text: &str) -> (Step, &str) {
-    let (mut name, mut letters) = (Str::default(), text.char_indices());
+    let mut name = Str::default();
+    let mut letters = text.char_indices();
     let end = loop {
         match letters.next() {
             Some((_, '\\')) => name.extend(letters.next().map(|(_, letter)| letter)),
@@ -75,7 +77,9 @@ fn name(text: &str) -> (Step, &str) {
 
 /// The characters that are in no quotes and in no brackets of their own.
 fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut depth, mut quote, mut escaped) = (0usize, None, false);
+    let mut depth = 0usize;
+    let mut quote = None;
+    let mut escaped = false;
     text.char_indices().filter(move |&(_, letter)| {
         match (letter, quote) {
             _ if std::mem::take(&mut escaped) => {}
@@ -98,7 +102,10 @@ fn bracket(inner: &str, nesting: usize) -> Outcome<Step> {
     let mut start = 0;
     let choices = ends.map(|end| inner[std::mem::replace(&mut start, end + 1)..end].trim()).map(|choice| {
         // Even in quotes a dot leads to a field below, unless it is escaped.
-        unquote(choice).map_or_else(|| Ok(JsonPath(vec![positions(choice)?])), |key| path(key, nesting))
+        match unquote(choice) {
+            Some(key) => path(key, nesting),
+            None => Ok(JsonPath(vec![positions(choice)?])),
+        }
     });
     choices.collect::<Outcome<_>>().map(Step::Union)
 }

@@ -44,7 +44,8 @@ fn compare(shape: &Shape, old: Option<&Value>, new: Option<&Value>) -> Changes {
         _ => return Changes::default(),
     };
     let mut parts = Parts::default();
-    let (old_layout, new_layout) = (Layout::of(shape, old), Layout::of(shape, new));
+    let old_layout = Layout::of(shape, old);
+    let new_layout = Layout::of(shape, new);
     match (&old_layout, &new_layout) {
         (Layout::Fields(fields), _) | (_, Layout::Fields(fields)) => {
             for (name, old, new) in pair_up(old.entries().as_slice(), new.entries().as_slice()) {

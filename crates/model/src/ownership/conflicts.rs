@@ -36,7 +36,9 @@ impl<'a> Conflicts<'a> {
             return Ok(());
         }
         self.0.sort_by(|a, b| a.0.owner().cmp(&b.0.owner()));
-        let (mut lines, mut causes, mut room) = (Vec::new(), Vec::new(), MAX_REPORTED_BYTES);
+        let mut lines = Vec::new();
+        let mut causes = Vec::new();
+        let mut room = MAX_REPORTED_BYTES;
         for (entry, fields) in &self.0 {
             let owner = describe(entry);
             lines.push(format!("conflicts with {owner}:"));

@@ -73,7 +73,7 @@ pub(super) fn has_parts(value: &Value) -> bool {
 /// The items of a list by step. Stored lists may repeat a key, and then all those items count as one whole.
 pub(super) fn by_step<'v>(list: &List, items: &'v [Value]) -> Vec<(Str, Items<'v>)> {
     let mut steps: Vec<_> = items.iter().map(|item| (step::to_item(list, item), Items::One(item))).collect();
-    steps.sort_by(|a, b| a.0.cmp(&b.0));
+    steps.sort_by(|(a, _), (b, _)| a.cmp(b));
     steps.dedup_by(|(step, later), (kept_step, kept)| {
         let repeated = step == kept_step;
         if let (true, Items::One(later)) = (repeated, later) {
@@ -101,12 +101,13 @@ pub(super) fn pair_up<'a, T>(
 ) -> impl Iterator<Item = (&'a Str, Option<&'a T>, Option<&'a T>)> {
     std::iter::from_fn(move || {
         let order = match (left.first(), right.first()) {
-            (Some(a), Some(b)) => crate::value::compare(&a.0, &b.0),
+            (Some((a, _)), Some((b, _))) => crate::value::compare(a, b),
             (Some(_), None) => Ordering::Less,
             (None, _) => Ordering::Greater,
         };
         let a = if order.is_le() { left.split_off_first() } else { None };
         let b = if order.is_ge() { right.split_off_first() } else { None };
-        Some((&a.or(b)?.0, a.map(|a| &a.1), b.map(|b| &b.1)))
+        let (name, _) = a.or(b)?;
+        Some((name, a.map(|(_, value)| value), b.map(|(_, value)| value)))
     })
 }

@@ -98,7 +98,8 @@ pub struct Writer<'a> {
 /// If `new` differs from `live` in nothing but the times of its `managedFields` (and its `resourceVersion`, which the store
 /// sets), restores them, so that the write is a no-op.
 pub fn keep_times_if_unchanged(live: &Value, new: &mut Value) {
-    let (before, after) = (live.at(entries::PATH), new.at(entries::PATH));
+    let before = live.at(entries::PATH);
+    let after = new.at(entries::PATH);
     // A write stamps one entry, which may then move in the list.
     let restamped = || {
         let pairs = || before.items().iter().zip(after.items());
@@ -132,7 +133,8 @@ pub fn is_readable(managed_fields: &Value) -> bool {
 /// Reports the faults in a client's `metadata.managedFields`.
 pub fn validate(managed_fields: Cursor<'_>) {
     for entry in managed_fields.each() {
-        let (operation, fields_type) = (entry.field("operation"), entry.field("fieldsType"));
+        let operation = entry.field("operation");
+        let fields_type = entry.field("fieldsType");
         operation.check(matches!(operation.str(), "Apply" | "Update"), "must be `Apply` or `Update`");
         fields_type.check(matches!(fields_type.str(), "" | "FieldsV1"), "must be `FieldsV1`");
         validate_manager(entry.field("manager"));

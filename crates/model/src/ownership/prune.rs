@@ -104,7 +104,8 @@ pub(super) fn prune(shape: &Shape, value: &mut Value, given_up: Node<'_>, owned:
     let keep = |step: &str, shape: &Shape, part: &mut Value, declared: bool| {
         // Nobody claims a declared field that holds others, so it goes with the last claim on its content.
         let holds = |node: Node<'_>| node.is_member() || (declared && !node.is_empty());
-        let (given_up, owned) = (given_up.child(step), owned.child(step));
+        let given_up = given_up.child(step);
+        let owned = owned.child(step);
         // An empty list of separately owned items says nothing, so it cannot be given up either.
         let unclaimable =
             declared && part.is_set() && !has_parts(part) && matches!(Layout::of(shape, part), Layout::Items(_));

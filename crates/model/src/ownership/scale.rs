@@ -48,7 +48,8 @@ pub fn from_scale(
     });
     for newcomer in on_scale.drain(..).filter(|entry| !kept.contains(&writer_of(entry))) {
         // Kubernetes records no time for these.
-        let (api_version, fields) = (parent_api_version.into(), FieldSet::of_path(&path_in(parent_api_version)));
+        let api_version = parent_api_version.into();
+        let fields = FieldSet::of_path(&path_in(parent_api_version));
         let mut entry = Entry { api_version, time: None, fields, ..newcomer };
         if let Some(twin) = entries.take(&entry) {
             entry.fields.add(twin.fields);

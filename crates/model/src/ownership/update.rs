@@ -137,7 +137,8 @@ impl Writer<'_> {
 
     /// Fits the entries to today's schemas, drops those whose version is gone, and returns `old` in the other versions.
     pub(super) fn reconcile(&self, old: &Value, entries: &mut Entries) -> Result<Views, String> {
-        let (mut views, mut tried) = (Views::new(), HashSet::new());
+        let mut views = Views::new();
+        let mut tried = HashSet::new();
         for Entry { api_version: version, .. } in entries.iter() {
             if version == self.api_version || !tried.insert(version.clone()) {
                 continue;

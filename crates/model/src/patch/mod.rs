@@ -117,7 +117,11 @@ pub(crate) fn same(a: &Value, b: &Value) -> bool {
         (Value::Int(int), Value::Float(float)) | (Value::Float(float), Value::Int(int)) => *int as f64 == *float,
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.as_slice().iter().zip(b.as_slice()).all(|(a, b)| a.0 == b.0 && same(&a.1, &b.1))
+            a.len() == b.len()
+                && a.as_slice()
+                    .iter()
+                    .zip(b.as_slice())
+                    .all(|((a_name, a), (b_name, b))| a_name == b_name && same(a, b))
         }
         _ => a == b,
     }

@@ -35,7 +35,8 @@ pub fn json(target: &mut Value, patch: Value) -> Result<(), Status> {
     for (index, mut operation) in operations.into_iter().enumerate() {
         let value = operation.take("value");
         document.run(&operation, value).map_err(|mut status| {
-            let (op, path) = (operation["op"].str(), operation["path"].str());
+            let op = operation["op"].str();
+            let path = operation["path"].str();
             status.message = format!("JSON patch operation {index} ({op:?} at {path:?}) failed: {}", status.message);
             status
         })?;

@@ -49,7 +49,8 @@ pub(super) fn ranks<'a>(items: impl IntoIterator<Item = &'a Value>, merge_key: O
 /// Puts the items that the client named in the order `wanted`. Each of the others goes ahead of the next named item only
 /// if it was ahead of it `before`, so new items come first.
 pub(super) fn arrange(items: &mut Vec<Value>, merge_key: Option<&str>, wanted: &Ranks, before: &Ranks) {
-    let (mut named, mut others) = (Vec::new(), Vec::new());
+    let mut named = Vec::new();
+    let mut others = Vec::new();
     for item in items.drain(..) {
         let identity = Identity::of(&item, merge_key);
         let was = before.get(&identity).copied();

@@ -74,7 +74,8 @@ impl Merger {
         if let Some(retained) = patch.remove(RETAIN_KEYS) {
             retain_keys(target, &patch, &retained)?;
         }
-        let (orders, deletions) = (take_directives(&mut patch, SET_ORDER)?, take_directives(&mut patch, DELETE_FROM)?);
+        let orders = take_directives(&mut patch, SET_ORDER)?;
+        let deletions = take_directives(&mut patch, DELETE_FROM)?;
         let mut edit = Edit::new(target);
         for (name, order) in &orders {
             self.ordered_list(&Rules::of(shape, name), &mut edit, name, patch.get_mut(name), order)?;
@@ -154,7 +155,8 @@ impl Merger {
             return Ok(());
         };
         self.budget.spend(items.len() * STEPS_PER_ITEM)?;
-        let (mut before, length) = (ranks(&*items, key), items.len());
+        let mut before = ranks(&*items, key);
+        let length = items.len();
         if let Some(change) = change {
             // Kubernetes ranks as many new items as the patch deleted as if they had stood at the end of the list.
             let deleted = ranks(change.iter().filter(|item| item[DIRECTIVE] == "delete"), key);
@@ -199,7 +201,8 @@ impl Merger {
             arrange(items, key, &order, &order);
             return Ok(());
         }
-        let (wanted, before) = (ranks(&change, key), ranks(&*items, key));
+        let wanted = ranks(&change, key);
+        let before = ranks(&*items, key);
         let mut places = before.clone();
         for item in change {
             let place = *places.entry(Identity::required(&item, key)?).or_insert(items.len());
@@ -220,7 +223,8 @@ fn unknown_directive(holder: &Value) -> Status {
 
 /// Takes the directives out of `change` and deletes the items that they name. True if the rest replaces the list.
 fn follow_item_directives(items: &mut Vec<Value>, change: &mut Vec<Value>, key: Option<&str>) -> Result<bool, Status> {
-    let (mut deleted, mut replace) = (HashSet::new(), false);
+    let mut deleted = HashSet::new();
+    let mut replace = false;
     for item in change.extract_if(.., |item| item.get(DIRECTIVE).is_some()) {
         match item[DIRECTIVE].str() {
             "delete" => drop(deleted.insert(Identity::required(&item, key)?)),
@@ -237,7 +241,8 @@ fn follow_item_directives(items: &mut Vec<Value>, change: &mut Vec<Value>, key: 
 
 /// Takes every `<prefix>/<field>` out of `patch`, and returns them by field.
 fn take_directives(patch: &mut Map, prefix: &str) -> Result<Vec<(Str, Value)>, Status> {
-    let (mut taken, mut nameless) = (Vec::new(), false);
+    let mut taken = Vec::new();
+    let mut nameless = false;
     patch.retain(|key, value| {
         let Some(rest) = key.strip_prefix(prefix) else { return true };
         match rest.strip_prefix('/') {

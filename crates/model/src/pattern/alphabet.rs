@@ -59,13 +59,15 @@ pub(super) fn reduce(tree: &Tree) -> Option<Reduced> {
 
 /// The numbers of the runs that a range covers.
 fn runs(starts: &[u32], range: &ClassUnicodeRange) -> Range<usize> {
-    let (first, last) = (u32::from(range.start()), u32::from(range.end()));
+    let first = u32::from(range.start());
+    let last = u32::from(range.end());
     starts.partition_point(|start| *start < first)..starts.partition_point(|start| *start <= last)
 }
 
 /// Gives the same symbol to the runs that are in the same classes.
 fn assign_symbols(starts: &[u32], tree: &Tree) -> Option<Vec<char>> {
-    let (mut kinds, mut count) = (vec![0usize; starts.len()], 0);
+    let mut kinds = vec![0usize; starts.len()];
+    let mut count = 0;
     for class in tree.classes.keys() {
         // The part of each kind that is in this class becomes a new kind.
         let mut parts = HashMap::new();

@@ -89,7 +89,8 @@ impl Parser<'_> {
     /// Two digits, or any number of them in braces.
     fn hexadecimal(&mut self) -> Option<u32> {
         if !self.take("{") {
-            let (high, low) = (self.next()?, self.next()?);
+            let high = self.next()?;
+            let low = self.next()?;
             return Some(high.to_digit(16)? * 16 + low.to_digit(16)?);
         }
         let mut code = self.next()?.to_digit(16)?;
@@ -107,7 +108,8 @@ impl Parser<'_> {
         let start = self.rest;
         self.take("[");
         let is_negated = self.take("^");
-        let (mut listed, mut named) = (Vec::new(), ClassUnicode::empty());
+        let mut listed = Vec::new();
+        let mut named = ClassUnicode::empty();
         loop {
             if let Some(class) = self.posix_class()? {
                 named.union(&class);

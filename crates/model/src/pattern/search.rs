@@ -44,7 +44,8 @@ impl Searcher {
             DFA::builder().configure(config.minimum_cache_clear_count(Some(1))).build_from_nfa(nfa).expect(SIZED)
         };
         let forward = nfa(false);
-        let (ends, starts) = (dfa(forward.clone(), MatchKind::LeftmostFirst), dfa(nfa(true), MatchKind::All));
+        let ends = dfa(forward.clone(), MatchKind::LeftmostFirst);
+        let starts = dfa(nfa(true), MatchKind::All);
         Self {
             alphabet,
             dfa: Regex::builder().build_from_dfas(ends, starts),
@@ -59,7 +60,8 @@ impl Searcher {
 
     pub fn find<E>(&self, text: &str, most: usize, toll: Toll<'_, E>) -> Result<Vec<Range<usize>>, E> {
         let symbols = self.alphabet.respell(text);
-        let (mut found, mut from) = (Vec::<Range<usize>>::new(), 0);
+        let mut found = Vec::<Range<usize>>::new();
+        let mut from = 0;
         while found.len() < most
             && let Some(hit) = self.next_match(&symbols, from, toll)?
         {
@@ -71,7 +73,8 @@ impl Searcher {
         }
 
         // A symbol and its character may differ in length.
-        let (mut in_symbols, mut in_text) = (0, 0);
+        let mut in_symbols = 0;
+        let mut in_text = 0;
         for offset in found.iter_mut().flat_map(|hit| [&mut hit.start, &mut hit.end]) {
             let characters = symbols[in_symbols..*offset].chars().count();
             in_text += text[in_text..].chars().take(characters).map(char::len_utf8).sum::<usize>();

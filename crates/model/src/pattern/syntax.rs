@@ -221,7 +221,8 @@ impl Parser<'_> {
 
     /// Nothing reads what a group has captured, so all groups are alike.
     fn open_group(&mut self) -> Outcome<()> {
-        let (start, outer_flags) = (self.rest, self.flags);
+        let start = self.rest;
+        let outer_flags = self.flags;
         let is_named = |opening| start.strip_prefix(opening).is_some_and(|name: &str| !name.is_empty());
         if is_named("(?<") || is_named("(?P<") {
             const BAD_NAME: &str = "invalid named capture";
@@ -245,7 +246,8 @@ impl Parser<'_> {
 
     /// Reads flags such as `i-s`, and returns the `:` or `)` that ends them.
     fn set_flags(&mut self) -> Option<char> {
-        let (mut is_on, mut previous) = (true, '?');
+        let mut is_on = true;
+        let mut previous = '?';
         loop {
             let letter = self.next()?;
             match letter {

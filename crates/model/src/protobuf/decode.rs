@@ -71,7 +71,8 @@ pub fn decode(body: &[u8], shape_for: impl FnOnce(&str, &str) -> Option<Shape>) 
     let envelope = body.strip_prefix(MAGIC).ok_or(ProtobufError::NoEnvelope)?;
     let [type_meta, content] = Payload::Bytes(envelope).first_fields()?;
     let [api_version, kind] = type_meta.unwrap_or(EMPTY).first_fields()?;
-    let (api_version, kind) = (text(api_version)?, text(kind)?);
+    let api_version = text(api_version)?;
+    let kind = text(kind)?;
     let Some(shape) = shape_for(&api_version, &kind) else {
         return Err(ProtobufError::UnknownKind { api_version, kind });
     };
@@ -200,7 +201,8 @@ impl Decoder {
 
     /// The items of one repeated field of a message.
     fn repeated(&mut self, wanted: u32, shape: &Shape, message: Payload<'_>, levels: usize) -> Result<Vec<Value>> {
-        let (mut fields, mut items) = (Fields(message.bytes()?), Vec::new());
+        let mut fields = Fields(message.bytes()?);
+        let mut items = Vec::new();
         while let Some((number, payload)) = fields.read()? {
             if number == wanted {
                 self.item(shape, payload, descend(levels)?, &mut items)?;

@@ -98,7 +98,8 @@ impl<'a> Payload<'a> {
 
     /// The last value of each of a message's fields 1 to `N`.
     pub fn first_fields<const N: usize>(self) -> Result<[Option<Payload<'a>>; N], Malformed> {
-        let (mut fields, mut found) = (Fields(self.bytes()?), [None; N]);
+        let mut fields = Fields(self.bytes()?);
+        let mut found = [None; N];
         while let Some((number, payload)) = fields.read()? {
             if let Some(slot) = found.get_mut(number as usize - 1) {
                 *slot = Some(payload);

@@ -105,7 +105,8 @@ impl ExactQuantity {
             return Some(Self { is_compact, ..other.clone() });
         }
         let exponent = self.exponent.min(other.exponent);
-        let (left, right) = (self.at_exponent(exponent)?, other.at_exponent(exponent)?);
+        let left = self.at_exponent(exponent)?;
+        let right = other.at_exponent(exponent)?;
         let mantissa = &left + &right;
         let is_compact = is_compact && [&left, &right, &mantissa].into_iter().all(|it| i64::try_from(it).is_ok());
         Some(Self { mantissa, exponent, notation: self.notation, is_compact })

@@ -75,9 +75,13 @@ fn canonicalize_special(special: Special, value: &mut Value) {
 
 fn object<const SENT: bool>(declared: &Struct, entries: &mut Map) {
     let mut walk = Walk::new(declared);
-    entries.retain(|name, value| match walk.seek(name) {
-        Some(field) => keep::<SENT>(field, value),
-        None => declared.additional.as_ref().inspect(|shape| canonicalize(shape, value)).is_some(),
+    entries.retain(|name, value| match (walk.seek(name), &declared.additional) {
+        (Some(field), _) => keep::<SENT>(field, value),
+        (None, Some(shape)) => {
+            canonicalize(shape, value);
+            true
+        }
+        (None, None) => false,
     });
     for field in walk.missing() {
         entries.insert(&field.name, absent(field));

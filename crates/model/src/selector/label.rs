@@ -194,7 +194,8 @@ impl FromIterator<Requirement> for Selector {
 
 impl fmt::Display for Requirement {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (key, values) = (&self.key, self.values.join(","));
+        let key = &self.key;
+        let values = self.values.join(",");
         match self.operator {
             Operator::Equals => write!(out, "{key}={values}"),
             Operator::NotEquals => write!(out, "{key}!={values}"),

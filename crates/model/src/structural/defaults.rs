@@ -29,7 +29,9 @@ fn fill(node: &Node, value: &mut Value, added: &mut usize) {
                 }
             }
             for (name, field) in fields.iter_mut() {
-                node.member(name).inspect(|member| fill(member, field, added));
+                if let Some(member) = node.member(name) {
+                    fill(member, field, added);
+                }
             }
         }
         (Value::Array(items), Some(node)) => items.iter_mut().for_each(|item| fill(node, item, added)),

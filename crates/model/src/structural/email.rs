@@ -69,7 +69,8 @@ fn quoted(text: &str) -> Option<&str> {
 
 /// Any number of blanks, and of remarks in parentheses, which nest.
 fn comments(text: &str) -> Option<&str> {
-    let (mut characters, mut depth) = (text.chars(), 0usize);
+    let mut characters = text.chars();
+    let mut depth = 0usize;
     loop {
         let rest = characters.as_str();
         match (characters.next(), depth) {

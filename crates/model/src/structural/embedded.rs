@@ -13,7 +13,8 @@ fn resource(node: &Node, object: Cursor<'_>) {
     if !node.is_resource || object.as_object().is_none() || matches!(object.path(), Path::Root) {
         return;
     }
-    let (api_version, kind) = (object.field("apiVersion"), object.field("kind"));
+    let api_version = object.field("apiVersion");
+    let kind = object.field("kind");
     let is_given = |field: Cursor<'_>| field.required_set() && field.check(!field.is_zero(), "must not be empty");
     if is_given(api_version) {
         let rule = format_args!("unexpected GroupVersion string: {}", api_version.str());

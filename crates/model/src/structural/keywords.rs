@@ -51,7 +51,8 @@ impl Check {
         if self.steps > MAX_STEPS || self.faults.len() >= MAX_FAULTS {
             return;
         }
-        let (before, limits) = (self.faults.len(), node.limits.as_deref());
+        let before = self.faults.len();
+        let limits = node.limits.as_deref();
         self.kind(node, value, path);
         if let Some(limits) = limits.filter(|_| value.is_set()) {
             self.combinations(limits, value, path);
@@ -277,7 +278,8 @@ impl Check {
 
     /// How many of the alternatives hold, and the first that does, or else the one that came nearest.
     fn alternatives(&mut self, nodes: &[Node], value: &Value, path: &Path<'_>) -> (usize, Option<Self>) {
-        let (mut met, mut chosen) = (0, None::<Self>);
+        let mut met = 0;
+        let mut chosen = None::<Self>;
         for node in nodes {
             let mut trial = Self { steps: self.steps, announced: self.announced, ..Self::default() };
             trial.value(node, value, None, path);

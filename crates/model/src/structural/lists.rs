@@ -31,7 +31,8 @@ fn distinct_items(node: &Node, list: Cursor<'_>) {
     if list.items().len() < 2 {
         return;
     }
-    let (mut seen, mut reported) = (HashSet::new(), HashSet::new());
+    let mut seen = HashSet::new();
+    let mut reported = HashSet::new();
     for item in list.each() {
         if seen.replace(identity(node, &item)).is_some_and(|repeated| reported.insert(repeated)) {
             let key =

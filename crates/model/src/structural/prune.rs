@@ -8,7 +8,10 @@ use crate::{Fault, FaultReason, Path, Value};
 pub(super) fn prune(root: &Node, value: &mut Value) -> Result<Vec<String>, ConformError> {
     let mut pruner = Pruner::default();
     pruner.value(Some(root), false, value, &Path::Root);
-    pruner.error.map_or(Ok(pruner.unknown), Err)
+    match pruner.error {
+        Some(error) => Err(error),
+        None => Ok(pruner.unknown),
+    }
 }
 
 #[derive(Default)]

@@ -39,7 +39,9 @@ pub(super) fn identity(list: &Node, item: &Value) -> Vec<u8> {
     let mut identity = Vec::new();
     for key in keys {
         let default = || list.items.as_ref()?.property(key)?.default_value();
-        item.get(key).or_else(default).inspect(|value| json::write(value, &mut identity));
+        if let Some(value) = item.get(key).or_else(default) {
+            json::write(value, &mut identity);
+        }
         identity.push(b',');
     }
     identity

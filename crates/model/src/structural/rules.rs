@@ -163,7 +163,8 @@ impl Run<'_> {
                 return Continue(());
             }
         };
-        let (is_transition, mut bindings) = (test.uses("oldSelf"), Bindings::new().with("self", place.value));
+        let is_transition = test.uses("oldSelf");
+        let mut bindings = Bindings::new().with("self", place.value);
         match place.old.filter(|old| old.is_set()) {
             Some(old) => bindings = bindings.with("oldSelf", old),
             None if is_transition && !rule.optional_old_self => return Continue(()),
@@ -240,7 +241,8 @@ fn blame_below(node: &Node, path: &Path<'_>, field_path: &str) -> String {
 
 /// The path that a `fieldPath` such as `.ports['a.b']` names.
 fn follow(node: &Node, path: &Path<'_>, field_path: &str) -> String {
-    let (mut name, mut letters) = (String::new(), field_path.chars());
+    let mut name = String::new();
+    let mut letters = field_path.chars();
     let rest = match letters.next() {
         Some('.') => {
             let end = letters.as_str().find(['.', '[']).unwrap_or(letters.as_str().len());

@@ -268,7 +268,8 @@ mod tests {
 
     #[test]
     fn formats_accept_exactly_their_own() {
-        let (longest, too_long) = ("a".repeat(63), "a".repeat(64));
+        let longest = "a".repeat(63);
+        let too_long = "a".repeat(64);
         check(DNS_LABEL, &["a", "1-b", &longest], &["", "-a", "a-", "A", "a.b", "é", &too_long]);
         check(DNS_1035_LABEL, &["a1"], &["1a", ""]);
         check(DNS_SUBDOMAIN, &["a.b-c", &too_long], &["", "a..b", ".a", "a_b", &"a".repeat(254)]);

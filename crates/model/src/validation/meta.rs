@@ -26,7 +26,9 @@ pub fn object_meta(meta: Cursor<'_>, namespaced: bool, names: Format) {
     }
     let namespace = meta.field("namespace");
     if namespaced {
-        let _ = namespace.required() && namespace.is(DNS_LABEL);
+        if namespace.required() {
+            namespace.is(DNS_LABEL);
+        }
     } else if !namespace.is_zero() {
         namespace.forbidden("not allowed on this type");
     }

@@ -138,7 +138,8 @@ fn go_fields(object: &Value, declared: &Struct, out: &mut Bounded) -> fmt::Resul
     let mut fields: Vec<_> = declared.fields.iter().collect();
     fields.sort_by_key(|field| (!(is_shared && field.name == "apiVersion"), field.number));
     for field in fields {
-        let (value, shape) = (&object[field.name.as_str()], Some(&field.shape));
+        let value = &object[field.name.as_str()];
+        let shape = Some(&field.shape);
         if is_shared {
             if value.is_set() {
                 member(&field.name, value, shape, out)?;

@@ -91,7 +91,8 @@ impl<'a> Reader<'a> {
 
     /// Reads a block list. One that is not indented ends at the next key of its map.
     fn block_list(&mut self, is_indented: bool, path: &Path<'_>, levels: usize) -> Result<Content> {
-        let (column, levels) = (self.input.column, self.descend(levels)?);
+        let column = self.input.column;
+        let levels = self.descend(levels)?;
         let mut items = Vec::new();
         while self.has_entry(column, "'-' indicator")? && self.input.is_at('-') {
             self.input.take(1);
@@ -105,7 +106,8 @@ impl<'a> Reader<'a> {
 
     /// Reads a block map. If there is a `first` key, the input is at its colon.
     fn block_map(&mut self, column: usize, mut first: Option<Key>, path: &Path<'_>, levels: usize) -> Result<Content> {
-        let (parent, levels) = (Some(Parent { column, is_map: true }), self.descend(levels)?);
+        let parent = Some(Parent { column, is_map: true });
+        let levels = self.descend(levels)?;
         let mut entries = Vec::new();
         while first.is_some() || self.has_entry(column, "key")? {
             let (key, has_value) = match first.take() {

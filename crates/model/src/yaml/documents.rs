@@ -61,7 +61,8 @@ pub fn parse_all(bytes: &[u8]) -> Result<Vec<Parsed>> {
 
 /// The JSON values at the start of a file, and their length. YAML may follow one of them, but not several.
 fn leading_json(text: &str) -> Result<(Vec<Parsed>, usize)> {
-    let (mut documents, mut end) = (Vec::new(), 0);
+    let mut documents = Vec::new();
+    let mut end = 0;
     if !starts_like_json(text) {
         return Ok((documents, end));
     }

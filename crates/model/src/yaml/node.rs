@@ -94,7 +94,8 @@ impl<'a> Reader<'a> {
 
     /// Reads a node's anchor and tag. Outside brackets, it reads only those on the present line.
     pub fn properties(&mut self) -> Result<Properties<'a>> {
-        let (mut found, line) = (Properties::default(), self.input.line);
+        let mut found = Properties::default();
+        let line = self.input.line;
         while self.input.in_flow || self.input.line == line {
             match self.input.peek() {
                 Some('&') if found.anchor.is_none() => found.anchor = Some(self.anchor_name()?),

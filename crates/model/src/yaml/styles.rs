@@ -45,7 +45,8 @@ impl<'a> Input<'a> {
 
     /// Reads a plain scalar. Outside brackets, it goes on over the lines that are indented by at least `least_indent`.
     pub fn plain(&mut self, least_indent: usize) -> Result<Str> {
-        let (mut text, mut gap) = (Str::default(), Gap::default());
+        let mut text = Str::default();
+        let mut gap = Gap::default();
         loop {
             let length = self.plain_word_length();
             if length == 0 {
@@ -72,7 +73,8 @@ impl<'a> Input<'a> {
     }
 
     pub fn quoted(&mut self, quote: char) -> Result<Str> {
-        let (start, mut text) = (*self, Str::default());
+        let start = *self;
+        let mut text = Str::default();
         let has_escapes = quote == '"';
         self.take(1);
         loop {
@@ -143,7 +145,9 @@ impl<'a> Input<'a> {
         let deepest = self.empty_lines(stated.unwrap_or(usize::MAX), &mut breaks)?;
         let indent = stated.unwrap_or(deepest.max(parent.unwrap_or(0) + 1));
 
-        let (mut text, mut last_break, mut was_prose) = (Str::default(), None, false);
+        let mut text = Str::default();
+        let mut last_break = None;
+        let mut was_prose = false;
         while self.column == indent && !self.rest.is_empty() {
             let line = self.take_line();
             let is_prose = folds && !line.starts_with([' ', '\t']);

@@ -61,7 +61,8 @@ impl ApiClient {
         span: Span,
         deadline: &mut Deadline,
     ) -> Result<Response<ReplyBody>, CallError> {
-        let (mut retries_left, mut may_replace_credential) = (self.max_retries, true);
+        let mut retries_left = self.max_retries;
+        let mut may_replace_credential = true;
         loop {
             let credential = self.await_credential(deadline, self.credentials.current()).await?;
             let mut attempt = request.clone();

@@ -55,7 +55,8 @@ impl Context {
     pub(super) fn with_certificates_inlined(mut self) -> Result<Self> {
         for entry in [&mut self.cluster, &mut self.user] {
             for field in CERTIFICATE_FIELDS {
-                let (path, data) = (entry.take(field), format!("{field}-data"));
+                let path = entry.take(field);
+                let data = format!("{field}-data");
                 if !path.is_zero() && entry[data.as_str()].is_zero() {
                     entry.set(&data, BASE64_STANDARD.encode(read_file(Path::new(path.str()))?));
                 }
@@ -124,7 +125,8 @@ impl Context {
 
     /// The `Authorization` header, unless a certificate or a plugin stands for the user.
     pub(crate) fn authorization(&self) -> Result<Option<String>> {
-        let (name, password) = (self.user["username"].str(), self.user["password"].str());
+        let name = self.user["username"].str();
+        let password = self.user["password"].str();
         let basic =
             (!name.is_empty()).then(|| format!("Basic {}", BASE64_STANDARD.encode(format!("{name}:{password}"))));
         Ok(self.token()?.map(|token| format!("Bearer {token}")).or(basic))

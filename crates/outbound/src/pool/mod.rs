@@ -113,7 +113,9 @@ impl Pool {
                 }
                 // In a task, so that it goes on for the others if this request is given up.
                 Offer::DialForAll(others) => {
-                    let (pool, url, inspection) = (self.clone(), url.clone(), inspection.cloned());
+                    let pool = self.clone();
+                    let url = url.clone();
+                    let inspection = inspection.cloned();
                     let dial = tokio::spawn(async move {
                         let outcome = pool.dial(origin, &url, inspection.as_ref()).await;
                         others.send_replace(outcome.as_ref().err().cloned());

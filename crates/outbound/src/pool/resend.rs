@@ -28,7 +28,8 @@ impl Pool {
     ) -> Result<Response<ReplyBody>, CallError> {
         // A GET that asks for an upgrade can run a command.
         let changes_nothing = request.method().is_safe() && !request.headers().contains_key(UPGRADE);
-        let (url, inspection) = (request.uri().clone(), Inspection::before(&request));
+        let url = request.uri().clone();
+        let inspection = Inspection::before(&request);
         let mut pauses = PAUSES_MILLIS.into_iter().map(Duration::from_millis);
         loop {
             let mut lease = self.lease(&url, span, inspection.as_ref()).await?;

@@ -132,7 +132,8 @@ impl Client {
         let is_shareable = asked.is_none() && request.body().is_end_stream();
         let pool = if is_shareable { &self.relays } else { &self.exclusive };
         let mut reply = pool.send(request, Span::Open).await?;
-        let (status, mut headers) = (reply.status(), headers::end_to_end(reply.headers()));
+        let status = reply.status();
+        let mut headers = headers::end_to_end(reply.headers());
         if status != StatusCode::SWITCHING_PROTOCOLS {
             let body = reply.into_body().into_data_stream().map_err(|error| CallError::transport(&error));
             let mut relayed = Response::new(body.boxed());

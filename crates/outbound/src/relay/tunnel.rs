@@ -14,7 +14,8 @@ const LINGER: Duration = Duration::from_secs(30);
 pub(super) async fn join(caller: OnUpgrade, server: TokioIo<Upgraded>) {
     let Ok(caller) = caller.await else { return };
     let ((from_caller, to_caller), (from_server, to_server)) = (split(TokioIo::new(caller)), split(server));
-    let (up, down) = (pin!(pump(from_caller, to_server)), pin!(pump(from_server, to_caller)));
+    let up = pin!(pump(from_caller, to_server));
+    let down = pin!(pump(from_server, to_caller));
     let ((), other) = select(up, down).await.factor_first();
     tokio::time::timeout(LINGER, other).await.ok();
 }

@@ -84,7 +84,8 @@ impl<'a> Certificate<'a> {
 
     /// Its own dates.
     pub fn validity(&self) -> Validity {
-        let (dates, time) = (self.parsed.validity(), |it: ASN1Time| Timestamp::from_second(it.timestamp()));
+        let dates = self.parsed.validity();
+        let time = |it: ASN1Time| Timestamp::from_second(it.timestamp());
         time(dates.not_before).unwrap_or(Timestamp::MAX)..=time(dates.not_after).unwrap_or(Timestamp::MAX)
     }
 

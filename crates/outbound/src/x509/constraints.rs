@@ -90,7 +90,8 @@ fn covers(constraint: &GeneralName<'_>, name: &GeneralName<'_>, domain: &str) ->
 
 /// `example.com` holds itself and the names below it, and `.example.com` only those below it.
 fn is_within(domain: &str, zone: &str) -> bool {
-    let (domain, zone) = (domain.to_ascii_lowercase(), zone.to_ascii_lowercase());
+    let domain = domain.to_ascii_lowercase();
+    let zone = zone.to_ascii_lowercase();
     domain
         .strip_suffix(&zone)
         .is_some_and(|rest| zone.is_empty() || zone.starts_with('.') || rest.is_empty() || rest.ends_with('.'))

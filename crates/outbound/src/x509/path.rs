@@ -134,7 +134,8 @@ impl Search<'_> {
             return Err(Distrust::Purpose);
         }
 
-        let (mut start, mut end) = (Timestamp::MIN, Timestamp::MAX);
+        let mut start = Timestamp::MIN;
+        let mut end = Timestamp::MAX;
         for own in path.iter().map(|certificate| certificate.validity()) {
             (start, end) = (start.max(*own.start()), end.min(*own.end()));
         }

@@ -18,7 +18,7 @@ const COMPRESSIBLE: RangeInclusive<u16> = 1 << 10..=16 << 10;
 pub(super) fn pack(key: &[u8], stored: &[u8], value: &mut Vec<u8>) {
     value.clear();
     value.extend([0; SUM_BYTES]);
-    if compress(stored, value).is_none() {
+    if !compress(stored, value) {
         value.truncate(SUM_BYTES);
         value.extend(stored);
     }
@@ -27,15 +27,19 @@ pub(super) fn pack(key: &[u8], stored: &[u8], value: &mut Vec<u8>) {
 }
 
 /// Appends the compressed content. Returns `false` if the content is better stored as it is.
-fn compress(stored: &[u8], value: &mut Vec<u8>) -> Option<()> {
-    let length = u16::try_from(stored.len()).ok().filter(|length| COMPRESSIBLE.contains(length))?;
+fn compress(stored: &[u8], value: &mut Vec<u8>) -> bool {
+    let Some(length) = u16::try_from(stored.len()).ok().filter(|length| COMPRESSIBLE.contains(length)) else {
+        return false;
+    };
     value.push(COMPRESSED);
     value.extend(length.to_le_bytes());
     let start = value.len();
     value.resize(start + block::get_maximum_output_size(stored.len()), 0);
-    let written = block::compress_into(stored, &mut value[start..]).ok()?;
+    let Ok(written) = block::compress_into(stored, &mut value[start..]) else {
+        return false;
+    };
     value.truncate(start + written);
-    (value.len() < stored.len()).then_some(())
+    value.len() < stored.len()
 }
 
 /// The stored form that is kept under `key`, unless the value is damaged or belongs under another.

@@ -32,7 +32,8 @@ impl Backup {
 }
 
 pub(super) fn walk(mut source: impl BufRead, mut visit: impl FnMut(Key, &[u8])) -> Result<BackupHeader, BackupError> {
-    let (mut digest, mut bytes) = (Context::new(&SHA256), Vec::new());
+    let mut digest = Context::new(&SHA256);
+    let mut bytes = Vec::new();
     source.by_ref().take(MAX_HEADER_BYTES).read_until(b'\n', &mut bytes)?;
     digest.update(&bytes);
     let header = header(&String::from_utf8_lossy(&bytes))?;
@@ -69,6 +70,7 @@ fn header(line: &str) -> Result<BackupHeader, BackupError> {
 
 fn record(bytes: &[u8]) -> Option<(Key, &[u8])> {
     let mut rest = Strings(bytes);
-    let (key, stored) = (Key::read(&mut rest)?, rest.0);
+    let key = Key::read(&mut rest)?;
+    let stored = rest.0;
     (Sealed::parse(stored).is_some() || Payload::from_bytes(stored).is_some()).then_some((key, stored))
 }

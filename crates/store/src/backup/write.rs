@@ -29,7 +29,9 @@ fn everything(snapshot: &Snapshot) -> Flatten<vec::IntoIter<Scan>> {
 
 impl BackupWriter {
     pub(crate) fn new(snapshot: &Snapshot, encryption: Encryption) -> Self {
-        let (mut records, mut size, mut head) = (0, SHA256_OUTPUT_LEN, Vec::new());
+        let mut records = 0;
+        let mut size = SHA256_OUTPUT_LEN;
+        let mut head = Vec::new();
         for record in everything(snapshot) {
             let length = encryption.sealed_len(record.key(), &record);
             head.clear();
@@ -37,7 +39,8 @@ impl BackupWriter {
             (records, size) = (records + 1, size + head.len() + length);
         }
         let pending = BackupHeader { revision: snapshot.revision(), records }.line().into_bytes();
-        let (size, digest) = ((size + pending.len()) as u64, Some(Context::new(&SHA256)));
+        let size = (size + pending.len()) as u64;
+        let digest = Some(Context::new(&SHA256));
         Self { size, pending, records: everything(snapshot), encryption, digest }
     }
 
@@ -51,7 +54,8 @@ impl Iterator for BackupWriter {
     type Item = Bytes;
 
     fn next(&mut self) -> Option<Bytes> {
-        let (mut digest, mut piece) = (self.digest.take()?, std::mem::take(&mut self.pending));
+        let mut digest = self.digest.take()?;
+        let mut piece = std::mem::take(&mut self.pending);
         for record in &mut self.records {
             let stored = self.encryption.seal(record.key(), &record);
             write_head(&record, stored.len(), &mut piece);

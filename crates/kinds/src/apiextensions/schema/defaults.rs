@@ -55,7 +55,8 @@ impl Walk {
 }
 
 fn check(source: &Value, default: Cursor<'_>, is_resource: bool, surround: Option<Surround<'_>>) {
-    let (schema, found) = (Schema::for_default(source, is_resource), Report::default());
+    let schema = Schema::for_default(source, is_resource);
+    let found = Report::default();
     let mut pruned = default.value().clone();
     match (surround, schema.prune(&mut pruned)) {
         (Some(surround), _) if let Err(why) = check_resource(surround(default.value().clone())) => {
@@ -71,7 +72,8 @@ fn check(source: &Value, default: Cursor<'_>, is_resource: bool, surround: Optio
         }
     }
     // A resource's own fields are checked wherever it is not the top of an object.
-    let (outer, prefix) = (Cursor::new(&Value::Null, &found), default.path().to_string());
+    let outer = Cursor::new(&Value::Null, &found);
+    let prefix = default.path().to_string();
     let value = outer.field("default").holding(&default);
     schema.validate_default(value);
     let mut faults = found.take_faults();
@@ -91,7 +93,8 @@ fn check_resource(mut resource: Value) -> Result<(), String> {
         resource.set_default(name, stand_in);
     }
     let schema = Schema::new(&value!({"properties": {"held": {(EMBEDDED): true}}}), false);
-    let (mut holder, report) = (value!({"held": resource}), Report::default());
+    let mut holder = value!({"held": resource});
+    let report = Report::default();
     schema.prune(&mut holder).map_err(|error| error.problem.replacen("held.", "", 1))?;
     schema.validate(Cursor::new(&holder, &report), None);
     let from_resource = |fault: Fault| Fault { field: fault.field.replacen("held.", "", 1), ..fault };

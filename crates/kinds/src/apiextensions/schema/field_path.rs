@@ -24,7 +24,8 @@ pub(in crate::apiextensions) fn follow<'a>(mut schema: &'a Value, mut path: &str
 
 /// The name up to the closing `']`, and what follows that.
 fn quoted(text: &str) -> Option<(String, &str)> {
-    let (mut name, mut letters) = (String::new(), text.chars());
+    let mut name = String::new();
+    let mut letters = text.chars();
     loop {
         match letters.next()? {
             '\'' => return Some((name, letters.as_str().strip_prefix(']')?)),

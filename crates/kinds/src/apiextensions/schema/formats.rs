@@ -9,7 +9,9 @@ use roadstead_model::{Cursor, Str, Value};
 pub(super) fn warn<'a>(root: Cursor<'_>, stored: impl Iterator<Item = &'a Value>) {
     let mut formats = unknown(&root);
     if !formats.is_empty() {
-        stored.flat_map(unknown).for_each(|known| _ = formats.remove(&known));
+        for known in stored.flat_map(unknown) {
+            formats.remove(&known);
+        }
     }
     formats.iter().for_each(|format| root.report().warn(format_args!("unrecognized format {format:?}")));
 }

@@ -66,11 +66,12 @@ impl Walk {
             let is_metadata = is_resource && RESOURCE_FIELDS.contains(&name);
             let on_top = (is_metadata && place.is_root).then(|| format!("in top-level {name}"));
             let site = place.site.map(|site| Site { declared: site.declared.and_then(|it| it.field(name)), ..site });
-            let (in_metadata, no_defaults) =
-                (place.in_metadata || is_metadata, on_top.as_deref().or(place.no_defaults));
+            let in_metadata = place.in_metadata || is_metadata;
+            let no_defaults = on_top.as_deref().or(place.no_defaults);
             self.visit(property, Place { is_root: false, in_metadata, no_defaults, site });
         }
-        let (values, items) = (schema.field("additionalProperties"), schema.field("items"));
+        let values = schema.field("additionalProperties");
+        let items = schema.field("items");
         if values.as_object().is_some() {
             let in_map = place.in_metadata.then_some("inside additionalProperties applying to object metadata");
             let site = place.site.map(|site| site.element(&schema["maxProperties"]));

@@ -11,10 +11,15 @@ pub(super) fn validate(schema: Cursor<'_>) {
         require_type(schema, "object", format_args!("{MAP_TYPE} is specified"));
         map_type.one_of(&["atomic", "granular"]);
     }
-    let (list_type, items) = (schema.field(LIST_TYPE), schema.field("items"));
+    let list_type = schema.field(LIST_TYPE);
+    let items = schema.field("items");
     if schema[LIST_KEYS].is_set() {
         let rule = format_args!("must be map if {LIST_KEYS} is non-empty");
-        if list_type.is_null() { list_type.missing(rule) } else { _ = list_type.check(*list_type == "map", rule) }
+        if list_type.is_null() {
+            list_type.missing(rule);
+        } else {
+            list_type.check(*list_type == "map", rule);
+        }
     }
     if list_type.is_null() {
         return;
@@ -51,10 +56,12 @@ fn validate_keys(keys: Cursor<'_>, items: Cursor<'_>) {
     if items.as_object().is_none() {
         return items.fault(FaultReason::Invalid, format_args!("must only have a single schema {why}"));
     }
-    let (why, kind) = (format_args!("if parent array's {LIST_TYPE} is map"), Value::from(items["type"].str()));
+    let why = format_args!("if parent array's {LIST_TYPE} is map");
+    let kind = Value::from(items["type"].str());
     let has_objects = items.field("type").holding(&kind).check(kind == "object", format_args!("must be object {why}"));
     let is_key = format_args!("this property is in {LIST_KEYS}, so it");
-    let (properties, mut seen) = (items.field("properties"), HashSet::new());
+    let properties = items.field("properties");
+    let mut seen = HashSet::new();
     let required: HashSet<_> = items["required"].strs().collect();
     for name in keys.strs() {
         let key = properties.key(name);

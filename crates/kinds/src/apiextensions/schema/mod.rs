@@ -88,7 +88,8 @@ fn passes(root: Cursor<'_>, stage: impl FnOnce(Cursor<'_>)) -> bool {
 
 /// Validates that the schema is structural. Kubernetes sorts the faults of this stage.
 fn validate_structure(root: Cursor<'_>) {
-    let (report, before) = (root.report(), root.report().count());
+    let report = root.report();
+    let before = root.report().count();
     structure::validate(root);
     if report.count() > before + 1 {
         let mut faults = report.take_faults();
@@ -128,7 +129,8 @@ fn refuse_beside_status(root: Cursor<'_>, keyword: &str) {
 
 /// Requires the `type` that a `condition` on another keyword needs.
 fn require_type(schema: Cursor<'_>, wanted: &str, condition: impl Display) -> bool {
-    let (kind, rule) = (schema.field("type"), format_args!("must be {wanted} if {condition}"));
+    let kind = schema.field("type");
+    let rule = format_args!("must be {wanted} if {condition}");
     kind.needed(rule) && kind.check(*kind == wanted, rule)
 }
 

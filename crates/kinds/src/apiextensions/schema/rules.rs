@@ -37,13 +37,16 @@ impl Site<'_> {
 /// Validates what can be checked in a rule without compiling it.
 pub(super) fn validate_wording(rule: Cursor<'_>, schema: &Value) {
     let has_lines = |text: &str| text.contains(['\n', '\r']);
-    let (source, message) = (rule.field("rule"), rule.field("message"));
-    let (source_text, message_text) = (source.str().trim(), message.str().trim());
+    let source = rule.field("rule");
+    let message = rule.field("message");
+    let source_text = source.str().trim();
+    let message_text = message.str().trim();
     if source_text.is_empty() {
         source.missing("rule is not specified");
     } else if message.is_set() {
-        let _ = message.check(!message_text.is_empty(), "must be non-empty if specified")
-            && message.check(!has_lines(message_text), "must not contain line breaks");
+        if message.check(!message_text.is_empty(), "must be non-empty if specified") {
+            message.check(!has_lines(message_text), "must not contain line breaks");
+        }
     } else if has_lines(source_text) {
         message.missing("message must be specified if rule contains line breaks");
     }
@@ -67,7 +70,8 @@ pub(super) fn compile(rules: Cursor<'_>, site: Site<'_>, costs: &mut Costs) {
     let plain = Environment::new().with("self", declared.clone()).with("oldSelf", declared.clone());
     let repeats = site.repeats.unwrap_or_else(|| declared.max_cardinality());
     for rule in rules.each() {
-        let (source, optional) = (rule.field("rule"), rule.field("optionalOldSelf"));
+        let source = rule.field("rule");
+        let optional = rule.field("optionalOldSelf");
         let with_optional = optional.is_true().then(|| plain.clone().with("oldSelf", Type::optional(declared.clone())));
         let environment = with_optional.as_ref().unwrap_or(&plain);
         let program = compile_field(environment, rule, "rule");
@@ -91,7 +95,8 @@ pub(super) fn compile(rules: Cursor<'_>, site: Site<'_>, costs: &mut Costs) {
 
 /// Compiles a rule's `rule` or its `messageExpression`.
 fn compile_field(environment: &Environment, rule: Cursor<'_>, field: &str) -> Option<Program> {
-    let (source, is_test) = (rule.field(field), field == "rule");
+    let source = rule.field(field);
+    let is_test = field == "rule";
     let why = match environment.compile_as(source.str(), &[if is_test { Type::Bool } else { Type::String }]) {
         Ok(program) => return Some(program),
         Err(CompileError::ResultType { .. }) if is_test => "cel expression must evaluate to a bool".into(),

@@ -65,8 +65,10 @@ struct Walk {
 
 impl Walk {
     fn field(&mut self, schema: Cursor<'_>, level: Level) {
-        let (is_embedded, preserves) = (schema[EMBEDDED].is_true(), schema[PRESERVE].is_true());
-        let (items, properties) = (schema.field("items"), schema.field("properties"));
+        let is_embedded = schema[EMBEDDED].is_true();
+        let preserves = schema[PRESERVE].is_true();
+        let items = schema.field("items");
+        let properties = schema.field("properties");
         let additional = schema.field("additionalProperties");
         if schema["type"] == "array" && items.is_null() {
             items.missing("must be specified");

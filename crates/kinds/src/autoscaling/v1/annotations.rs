@@ -2,7 +2,7 @@
 //! them.
 
 use super::layout::Form::{Int, Labels, List, Quantity, Record, Text, Time};
-use super::layout::{Form, Slot};
+use super::layout::{Form, Slot, field};
 
 /// Each annotation with the path of what it carries, and the form of that.
 pub(super) const ANNOTATIONS: [(&str, &str, Form); 4] = [
@@ -19,16 +19,16 @@ const ZERO: Option<&str> = Some(r#""0""#);
 
 /// A field that has the same name in the annotation and in v2.
 const fn plain(name: &'static str, form: Form, absent: Option<&'static str>) -> Slot {
-    Slot(name, name, form, absent)
+    field(name, name, form, absent)
 }
 
 const TYPE: Slot = plain("type", Text, EMPTY);
 const RESOURCE_NAME: Slot = plain("name", Text, EMPTY);
 const CONTAINER: Slot = plain("container", Text, EMPTY);
-const METRIC_NAME: Slot = Slot("metricName", "metric.name", Text, EMPTY);
-const SELECTOR: Slot = Slot("selector", "metric.selector", LABEL_SELECTOR, OMITTED);
-const METRIC_SELECTOR: Slot = Slot("metricSelector", "metric.selector", LABEL_SELECTOR, OMITTED);
-const DESCRIBED: Slot = Slot("target", "describedObject", REFERENCE, OMITTED);
+const METRIC_NAME: Slot = field("metricName", "metric.name", Text, EMPTY);
+const SELECTOR: Slot = field("selector", "metric.selector", LABEL_SELECTOR, OMITTED);
+const METRIC_SELECTOR: Slot = field("metricSelector", "metric.selector", LABEL_SELECTOR, OMITTED);
+const DESCRIBED: Slot = field("target", "describedObject", REFERENCE, OMITTED);
 
 const REFERENCE: Form =
     Record(&[plain("kind", Text, EMPTY), plain("name", Text, EMPTY), plain("apiVersion", Text, OMITTED)]);
@@ -40,12 +40,12 @@ const REQUIREMENT: Form =
     Record(&[plain("key", Text, EMPTY), plain("operator", Text, EMPTY), plain("values", List(&Text), OMITTED)]);
 
 const METRIC: Form = {
-    const UTILIZATION: Slot = Slot("targetAverageUtilization", "target.averageUtilization", Int, OMITTED);
+    const UTILIZATION: Slot = field("targetAverageUtilization", "target.averageUtilization", Int, OMITTED);
     const fn value(absent: Option<&'static str>) -> Slot {
-        Slot("targetValue", "target.value", Quantity, absent)
+        field("targetValue", "target.value", Quantity, absent)
     }
     const fn average(name: &'static str, absent: Option<&'static str>) -> Slot {
-        Slot(name, "target.averageValue", Quantity, absent)
+        field(name, "target.averageValue", Quantity, absent)
     }
     const AVERAGE: Slot = average("targetAverageValue", OMITTED);
     Record(&[
@@ -63,10 +63,10 @@ const METRIC: Form = {
 };
 
 const READING: Form = {
-    const UTILIZATION: Slot = Slot("currentAverageUtilization", "current.averageUtilization", Int, OMITTED);
-    const VALUE: Slot = Slot("currentValue", "current.value", Quantity, ZERO);
+    const UTILIZATION: Slot = field("currentAverageUtilization", "current.averageUtilization", Int, OMITTED);
+    const VALUE: Slot = field("currentValue", "current.value", Quantity, ZERO);
     const fn average(name: &'static str, absent: Option<&'static str>) -> Slot {
-        Slot(name, "current.averageValue", Quantity, absent)
+        field(name, "current.averageValue", Quantity, absent)
     }
     const AVERAGE: Slot = average("currentAverageValue", ZERO);
     Record(&[
@@ -91,17 +91,18 @@ const CONDITION: Form = Record(&[
     plain("message", Text, OMITTED),
 ]);
 
-const BEHAVIOR: Form = Record(&[Slot("ScaleUp", "scaleUp", RULES, NULL), Slot("ScaleDown", "scaleDown", RULES, NULL)]);
+const BEHAVIOR: Form =
+    Record(&[field("ScaleUp", "scaleUp", RULES, NULL), field("ScaleDown", "scaleDown", RULES, NULL)]);
 
 const RULES: Form = Record(&[
-    Slot("StabilizationWindowSeconds", "stabilizationWindowSeconds", Int, NULL),
-    Slot("SelectPolicy", "selectPolicy", Text, NULL),
-    Slot("Policies", "policies", List(&POLICY), NULL),
-    Slot("Tolerance", "tolerance", Quantity, NULL),
+    field("StabilizationWindowSeconds", "stabilizationWindowSeconds", Int, NULL),
+    field("SelectPolicy", "selectPolicy", Text, NULL),
+    field("Policies", "policies", List(&POLICY), NULL),
+    field("Tolerance", "tolerance", Quantity, NULL),
 ]);
 
 const POLICY: Form = Record(&[
-    Slot("Type", "type", Text, EMPTY),
-    Slot("Value", "value", Int, Some("0")),
-    Slot("PeriodSeconds", "periodSeconds", Int, Some("0")),
+    field("Type", "type", Text, EMPTY),
+    field("Value", "value", Int, Some("0")),
+    field("PeriodSeconds", "periodSeconds", Int, Some("0")),
 ]);

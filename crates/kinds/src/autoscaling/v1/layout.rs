@@ -15,7 +15,19 @@ pub(super) enum Form {
 }
 
 /// One field of a record in an annotation.
-pub(super) struct Slot(pub &'static str, pub &'static str, pub Form, pub Option<&'static str>);
+pub(super) struct Slot {
+    /// Its name in the annotation.
+    name: &'static str,
+    /// Its dotted path in v2.
+    path: &'static str,
+    form: Form,
+    /// The JSON that stands for its absence, unless it is simply left out.
+    absent: Option<&'static str>,
+}
+
+pub(super) const fn field(name: &'static str, path: &'static str, form: Form, absent: Option<&'static str>) -> Slot {
+    Slot { name, path, form, absent }
+}
 
 impl Form {
     /// The annotation for a part of a v2 object, byte for byte as Kubernetes writes it.
@@ -37,7 +49,11 @@ impl Form {
     }
 
     fn write(self, value: &Value, out: &mut Vec<u8>) {
-        let separate = |out: &mut Vec<u8>| out.extend((!matches!(out.last(), Some(b'[' | b'{'))).then_some(b','));
+        let separate = |out: &mut Vec<u8>| {
+            if !matches!(out.last(), Some(b'[' | b'{')) {
+                out.push(b',');
+            }
+        };
         match self {
             Self::List(form) => {
                 out.push(b'[');
@@ -47,10 +63,12 @@ impl Form {
                 }
                 out.push(b']');
             }
-            Self::Record(slots) => {
+            Self::Record(fields) => {
                 out.push(b'{');
-                for Slot(name, path, form, absent) in slots.iter().filter(|slot| slot.3.is_some() || value.has(slot.1))
-                {
+                for Slot { name, path, form, absent } in fields {
+                    if absent.is_none() && !value.has(path) {
+                        continue;
+                    }
                     separate(out);
                     json::write_string(name, out);
                     out.push(b':');
@@ -68,9 +86,9 @@ impl Form {
     /// `None` for a value of the wrong type.
     fn read(self, value: &Value) -> Option<Value> {
         match (self, value) {
-            (Self::Record(slots), Value::Object(_) | Value::Null) => {
+            (Self::Record(fields), Value::Object(_) | Value::Null) => {
                 let mut record = Value::object();
-                for Slot(name, path, form, _) in slots {
+                for Slot { name, path, form, .. } in fields {
                     // People write the behavior annotation by hand with the names that v2 has, which differ in case.
                     let given =
                         value.entries().iter().find(|(key, given)| key.eq_ignore_ascii_case(name) && given.is_set());

@@ -53,7 +53,9 @@ fn validate_source(field: &str, source: Cursor<'_>) {
         }
         _ => {
             let name = source.field("metric.name");
-            let _ = name.needed("must specify a metric name") && name.is(PATH_SEGMENT);
+            if name.needed("must specify a metric name") {
+                name.is(PATH_SEGMENT);
+            }
             ("averageValue", (field != "pods").then_some("value"))
         }
     };
@@ -73,11 +75,14 @@ fn validate_source(field: &str, source: Cursor<'_>) {
     if field == "object" {
         validate_reference(source.field("describedObject"));
     } else if field == "containerResource" {
-        let (name, container) = (source.field("name"), source.field("container"));
+        let name = source.field("name");
+        let container = source.field("container");
         if !name.is_zero() {
             resources::validate_container_name(name, name.str());
         }
-        let _ = container.needed("must specify a container") && container.is(DNS_LABEL);
+        if container.needed("must specify a container") {
+            container.is(DNS_LABEL);
+        }
     }
 }
 

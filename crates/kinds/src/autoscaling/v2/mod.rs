@@ -46,7 +46,8 @@ impl Strategy for HorizontalPodAutoscaler {
 
     fn validate(&self, scaler: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let spec = scaler.field("spec");
-        let (least, most) = (spec.field("minReplicas"), spec.field("maxReplicas"));
+        let least = spec.field("minReplicas");
+        let most = spec.field("maxReplicas");
         // HPAScaleToZero is off.
         least.at_least(1);
         most.check(most.int() > 0, "must be greater than 0");
@@ -88,7 +89,9 @@ fn drop_disabled(scaler: &mut Value) {
 /// A `CrossVersionObjectReference`.
 fn validate_reference(reference: Cursor<'_>) {
     for part in [reference.field("kind"), reference.field("name")] {
-        let _ = part.required() && part.is(PATH_SEGMENT);
+        if part.required() {
+            part.is(PATH_SEGMENT);
+        }
     }
     let version = reference.field("apiVersion");
     let rule = format_args!("unexpected GroupVersion string: {}", version.str());

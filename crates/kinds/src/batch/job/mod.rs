@@ -84,7 +84,8 @@ impl Strategy for Job {
     }
 
     fn validate_update(&self, job: Cursor<'_>, old: &Value, _: &Context<'_>) {
-        let (spec, completions) = (job.field("spec"), job.field("spec.completions"));
+        let spec = job.field("spec");
+        let completions = job.field("spec.completions");
         spec.immutable(&old["spec"], IMMUTABLE);
         if !is_indexed(&spec) {
             completions.unchanged(old.at("spec.completions"));

@@ -26,13 +26,15 @@ pub(super) fn validate_failure(spec: Cursor<'_>) {
     rules.max_items(MAX_RULES);
     for rule in rules.each() {
         let action = rule.field("action");
-        let _ = action.needed(r#"valid values: ["Count" "FailIndex" "FailJob" "Ignore"]"#)
-            && action.one_of(&["Count", "FailIndex", "FailJob", "Ignore"]);
+        if action.needed(r#"valid values: ["Count" "FailIndex" "FailJob" "Ignore"]"#) {
+            action.one_of(&["Count", "FailIndex", "FailJob", "Ignore"]);
+        }
         action.check(
             *action != "FailIndex" || spec.has("backoffLimitPerIndex"),
             "requires the backoffLimitPerIndex to be set",
         );
-        let (codes, conditions) = (rule.field("onExitCodes"), rule.field("onPodConditions"));
+        let codes = rule.field("onExitCodes");
+        let conditions = rule.field("onPodConditions");
         match (codes.is_set(), !conditions.is_zero()) {
             (true, true) => rule.fault(Invalid, "specifying both OnExitCodes and OnPodConditions is not supported"),
             (false, false) => rule.fault(Invalid, "specifying one of OnExitCodes and OnPodConditions is required"),
@@ -50,8 +52,12 @@ pub(super) fn validate_failure(spec: Cursor<'_>) {
 }
 
 fn validate_exit_codes(codes: Cursor<'_>, containers: &HashSet<&str>) {
-    let (operator, container, values) = (codes.field("operator"), codes.field("containerName"), codes.field("values"));
-    let _ = operator.needed(r#"valid values: ["In" "NotIn"]"#) && operator.one_of(&["In", "NotIn"]);
+    let operator = codes.field("operator");
+    let container = codes.field("containerName");
+    let values = codes.field("values");
+    if operator.needed(r#"valid values: ["In" "NotIn"]"#) {
+        operator.one_of(&["In", "NotIn"]);
+    }
     let rule = "must be one of the container or initContainer names in the pod template";
     container.check(container.is_null() || containers.contains(container.str()), rule);
     values.check(!values.is_zero(), "at least one value is required");
@@ -70,11 +76,13 @@ pub(super) fn validate_success(spec: Cursor<'_>) {
     if !spec.has("successPolicy") {
         return;
     }
-    let (rules, completions) = (spec.field("successPolicy.rules"), spec["completions"].int());
+    let rules = spec.field("successPolicy.rules");
+    let completions = spec["completions"].int();
     rules.needed("at least one rules must be specified when the successPolicy is specified");
     rules.max_items(MAX_RULES);
     for rule in rules.each() {
-        let (indexes, count) = (rule.field("succeededIndexes"), rule.field("succeededCount"));
+        let indexes = rule.field("succeededIndexes");
+        let count = rule.field("succeededCount");
         if indexes.is_null() && count.is_null() {
             rule.missing("at least one of succeededCount or succeededIndexes must be specified");
         }
@@ -90,7 +98,9 @@ pub(super) fn validate_success(spec: Cursor<'_>) {
                 )
             };
             at_most(completions, "specified completions");
-            let _ = indexes.is_null() || at_most(listed, "indexes in the specified succeededIndexes field");
+            if indexes.is_set() {
+                at_most(listed, "indexes in the specified succeededIndexes field");
+            }
         }
     }
 }

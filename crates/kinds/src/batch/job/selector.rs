@@ -7,7 +7,8 @@ const UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 const POD_LABELS: &str = "spec.template.metadata.labels";
 
 fn generated_labels(job: &Value) -> [(&'static str, &str); 4] {
-    let (name, uid) = (job.name(), job.uid());
+    let name = job.name();
+    let uid = job.uid();
     [(UID_LABEL, uid), ("batch.kubernetes.io/job-name", name), ("controller-uid", uid), ("job-name", name)]
 }
 
@@ -29,7 +30,8 @@ pub(super) fn generate(job: &mut Value) {
 
 /// Unless the selector is manual, the pods have the generated labels and the selector asks for no others.
 pub(super) fn validate(job: Cursor<'_>, old: Option<&Value>) {
-    let (selector, labels) = (job.field("spec.selector"), job.field(POD_LABELS));
+    let selector = job.field("spec.selector");
+    let labels = job.field(POD_LABELS);
     if job.at("spec.manualSelector").is_true() || selector.is_null() {
         return;
     }
@@ -40,7 +42,9 @@ pub(super) fn validate(job: Cursor<'_>, old: Option<&Value>) {
     for &(key, value) in expected {
         let label = labels.key(key);
         let rule = format_args!("must be '{value}'");
-        let _ = label.needed_set(rule) && label.holding(&labels).check(*label == value, rule);
+        if label.needed_set(rule) {
+            label.holding(&labels).check(*label == value, rule);
+        }
     }
     if let Ok(read) = Selector::from_label_selector(&selector) {
         let label = |wanted: &str| expected.iter().find(|(key, _)| *key == wanted).map(|(_, value)| *value);

@@ -66,7 +66,8 @@ pub(in crate::batch) fn validate_spec(spec: Cursor<'_>, old: Option<&Value>, con
 }
 
 fn validate_indexed(spec: Cursor<'_>) {
-    let (completions, max_failed) = (spec.field("completions"), spec.field("maxFailedIndexes"));
+    let completions = spec.field("completions");
+    let max_failed = spec.field("maxFailedIndexes");
     if completions.is_null() {
         completions.missing("when completion mode is Indexed");
     } else if max_failed.is_set() {

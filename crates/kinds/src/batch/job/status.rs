@@ -55,7 +55,9 @@ fn validate_uncounted(uncounted: Cursor<'_>) {
     let mut seen = HashSet::new();
     for list in [uncounted.field("succeeded"), uncounted.field("failed")] {
         for uid in list.each() {
-            let _ = uid.check(!uid.is_zero(), "must not be empty") && uid.unique(&mut seen);
+            if uid.check(!uid.is_zero(), "must not be empty") {
+                uid.unique(&mut seen);
+            }
         }
     }
 }
@@ -82,8 +84,10 @@ fn validate_conditions(job: Cursor<'_>, old: &Value) {
 }
 
 fn validate_times(job: Cursor<'_>, old: &Value) {
-    let (start, end) = (job.field("status.startTime"), job.field("status.completionTime"));
-    let (old_start, old_end) = (old.at("status.startTime"), old.at("status.completionTime"));
+    let start = job.field("status.startTime");
+    let end = job.field("status.completionTime");
+    let old_start = old.at("status.startTime");
+    let old_end = old.at("status.completionTime");
     let is_suspended = job.at("spec.suspend").is_true();
     // With nothing to do, a suspended Job finishes without ever starting.
     let never_starts = is_suspended && job.at("spec.completions").as_int() == Some(0);
@@ -107,8 +111,9 @@ fn validate_times(job: Cursor<'_>, old: &Value) {
 /// Validates the lists of indexes. An unchanged list passes, because scaling down may have left it with indexes that
 /// are now too large.
 fn validate_indexes(job: Cursor<'_>, old: &Value) {
-    let (spec, completed, failed) =
-        (&job["spec"], job.field("status.completedIndexes"), job.field("status.failedIndexes"));
+    let spec = &job["spec"];
+    let completed = job.field("status.completedIndexes");
+    let failed = job.field("status.failedIndexes");
     let completed_changed = *completed != *old.at("status.completedIndexes");
     let failed_changed = *failed != *old.at("status.failedIndexes");
     if completed_changed && completed.is_set() {

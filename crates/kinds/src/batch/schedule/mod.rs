@@ -66,8 +66,8 @@ impl Schedule {
 impl Calendar {
     /// When both the day of the month and the day of the week are restricted, either one will do.
     fn includes(&self, day: Date) -> bool {
-        let (by_date, by_weekday) =
-            (self.days.has(day.day()), self.weekdays.has(day.weekday().to_sunday_zero_offset()));
+        let by_date = self.days.has(day.day());
+        let by_weekday = self.weekdays.has(day.weekday().to_sunday_zero_offset());
         let needs_both = self.days.is_wildcard || self.weekdays.is_wildcard;
         self.months.has(day.month()) && if needs_both { by_date && by_weekday } else { by_date || by_weekday }
     }

@@ -66,7 +66,8 @@ impl Unit {
         let refuse = |why: String| Err(format!("{why}: {text}"));
         let (span, step) = text.split_once('/').map_or((text, None), |(span, step)| (span, Some(step)));
         let (low, high) = span.split_once('-').map_or((span, None), |(low, high)| (low, Some(high)));
-        let (least, most) = (*self.range.start(), *self.range.end());
+        let least = *self.range.start();
+        let most = *self.range.end();
         // Kubernetes ignores whatever follows a wildcard and a dash.
         let is_open = matches!(low, "*" | "?");
         let first = if is_open { least } else { self.value(low)? };

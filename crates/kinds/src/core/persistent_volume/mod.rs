@@ -61,7 +61,9 @@ impl Strategy for PersistentVolume {
         validate_spec(spec, volume.name());
         validate_capacity(spec.field("capacity"));
         if let Some(class) = spec.field("volumeAttributesClassName").present() {
-            let _ = class.needed("an empty string is disallowed") && class.is(DNS_SUBDOMAIN);
+            if class.needed("an empty string is disallowed") {
+                class.is(DNS_SUBDOMAIN);
+            }
             spec.field("csi").needed_set("has to be specified when using volumeAttributesClassName");
         }
         spec.field("storageClassName").is_empty_or(DNS_SUBDOMAIN);
@@ -93,7 +95,8 @@ impl Strategy for PersistentVolume {
     }
 
     fn validate_update(&self, volume: Cursor<'_>, old: &Value, _: &Context<'_>) {
-        let (spec, old) = (volume.field("spec"), &old["spec"]);
+        let spec = volume.field("spec");
+        let old = &old["spec"];
         if !sources::is_unchanged(&spec, old) {
             spec.field("persistentvolumesource").forbidden("spec.persistentvolumesource is immutable after creation");
         }

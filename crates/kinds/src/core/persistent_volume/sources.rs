@@ -94,7 +94,9 @@ fn validate_source(spec: Cursor<'_>, kind: &str, name: &str) {
         "glusterfs" if source.has("endpointsNamespace") => {
             let namespace = source.field("endpointsNamespace");
             let rule = "if the endpointnamespace is set, it must be a valid namespace name";
-            let _ = namespace.check(!namespace.is_zero(), rule) && namespace.is(DNS_LABEL);
+            if namespace.check(!namespace.is_zero(), rule) {
+                namespace.is(DNS_LABEL);
+            }
         }
         "iscsi" => {
             volume_source::validate_iscsi_names(source, "");
@@ -108,7 +110,9 @@ fn validate_source(spec: Cursor<'_>, kind: &str, name: &str) {
             }
         }
         "local" => {
-            let _ = source.field("path").required() && source.field("path").is(NO_BACKSTEPS);
+            if source.field("path").required() {
+                source.field("path").is(NO_BACKSTEPS);
+            }
             spec.field("nodeAffinity").needed_set("Local volume requires node affinity");
         }
         _ => {}
@@ -122,7 +126,9 @@ fn validate_csi(source: Cursor<'_>) {
     source.field("volumeHandle").required();
     for secret in CSI_SECRETS.into_iter().filter_map(|field| source.field(field).present()) {
         for (field, format) in [("name", DNS_SUBDOMAIN), ("namespace", DNS_LABEL)] {
-            let _ = secret.field(field).required() && secret.field(field).is(format);
+            if secret.field(field).required() {
+                secret.field(field).is(format);
+            }
         }
     }
 }

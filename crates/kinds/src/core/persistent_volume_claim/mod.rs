@@ -62,7 +62,9 @@ impl Strategy for PersistentVolumeClaim {
         }
         let allocated = claim.field("status.allocatedResources");
         for (name, amount) in allocated.each_entry() {
-            let _ = is_resizable(allocated, name) && not_negative(amount);
+            if is_resizable(allocated, name) {
+                not_negative(amount);
+            }
         }
         let statuses = claim.field("status.allocatedResourceStatuses");
         for (name, status) in statuses.entries().iter() {

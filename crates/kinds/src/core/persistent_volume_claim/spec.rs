@@ -28,7 +28,8 @@ pub(super) fn prepare_spec(spec: &mut Value, old: Option<&Value>) {
     if !spec.at("dataSourceRef.namespace").is_zero() && !had("dataSourceRef") {
         spec.take("dataSourceRef");
     }
-    let (source, reference) = (&spec["dataSource"], &spec["dataSourceRef"]);
+    let source = &spec["dataSource"];
+    let reference = &spec["dataSourceRef"];
     if source.is_set() && reference.is_null() {
         let is_well_known = matches!(
             (source["apiGroup"].str(), source["kind"].str()),
@@ -52,16 +53,21 @@ pub fn validate_spec(spec: Cursor<'_>, old: Option<&Value>) {
     meta::label_selector(spec.field("selector"));
     let resources = spec.field("resources");
     let storage = resources.key("storage").holding(resources.value().at("requests.storage"));
-    let _ = storage.required_set() && storage.check(storage.quantity() > Quantity::ZERO, "must be greater than zero");
+    if storage.required_set() {
+        storage.check(storage.quantity() > Quantity::ZERO, "must be greater than zero");
+    }
     spec.field("storageClassName").is_empty_or(DNS_SUBDOMAIN);
     spec.field("volumeAttributesClassName").is_empty_or(DNS_SUBDOMAIN);
     spec.field("volumeMode").absent_or_one_of(VOLUME_MODES);
 
-    let (source, reference) = (spec.field("dataSource"), spec.field("dataSourceRef"));
+    let source = spec.field("dataSource");
+    let reference = spec.field("dataSourceRef");
     let had_group = old.is_some_and(|old| old.has("dataSource.apiGroup") || old.has("dataSourceRef.apiGroup"));
     for source in [source, reference].into_iter().filter_map(Cursor::present) {
         validate_data_source(source);
-        let _ = had_group || source.field("apiGroup").is_empty_or(DNS_SUBDOMAIN);
+        if !had_group {
+            source.field("apiGroup").is_empty_or(DNS_SUBDOMAIN);
+        }
     }
     if source.is_set() && !reference["namespace"].is_zero() {
         blame_source(spec, "may not be specified when dataSourceRef.namespace is specified");

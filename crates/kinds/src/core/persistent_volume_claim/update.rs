@@ -7,7 +7,8 @@ use super::CLASS_ANNOTATION;
 const SIZE: &str = "resources.requests.storage";
 
 pub(super) fn validate(claim: Cursor<'_>, old: &Value) {
-    let (spec, old_spec) = (claim.field("spec"), &old["spec"]);
+    let spec = claim.field("spec");
+    let old_spec = &old["spec"];
     let mut allowed = old_spec.clone();
     let mut allow = |path| allowed.copy_from(&spec, path);
     if old_spec["volumeName"].is_zero() {
@@ -48,12 +49,14 @@ pub(super) fn validate(claim: Cursor<'_>, old: &Value) {
 /// Whether `storageClassName` may be set late: a claim without one may take any class, or the one in its annotation.
 /// That annotation can go at the same moment, and is otherwise fixed.
 fn may_name_class(claim: Cursor<'_>, old: &Value) -> bool {
-    let (annotated, was_annotated) = (claim.annotation(CLASS_ANNOTATION), old.annotation(CLASS_ANNOTATION));
+    let annotated = claim.annotation(CLASS_ANNOTATION);
+    let was_annotated = old.annotation(CLASS_ANNOTATION);
     let named = claim.at("spec.storageClassName").as_str();
     let may =
         !old.has("spec.storageClassName") && named.is_some() && (was_annotated.is_none() || was_annotated == named);
     if !(may && annotated.is_none()) {
-        let (annotations, now) = (claim.field("metadata.annotations"), annotated.unwrap_or_default().into());
+        let annotations = claim.field("metadata.annotations");
+        let now = annotated.unwrap_or_default().into();
         annotations.field(CLASS_ANNOTATION).holding(&now).unchanged(&was_annotated.unwrap_or_default().into());
     }
     may

@@ -14,7 +14,8 @@ pub type Amounts<'a> = BTreeMap<&'a str, Quantity>;
 ///
 /// Init containers run one by one, each beside the sidecars that started before it.
 pub fn container_total<'a>(spec: &'a Value, side: &str) -> Amounts<'a> {
-    let (mut running, mut peak) = (Amounts::new(), Amounts::new());
+    let mut running = Amounts::new();
+    let mut peak = Amounts::new();
     let starting = spec["initContainers"].items().iter().map(|container| (container, is_sidecar(container)));
     for (container, stays) in starting.chain(spec["containers"].items().iter().map(|container| (container, true))) {
         for (name, amount) in container["resources"][side].entries().iter() {

@@ -46,7 +46,8 @@ fn implied_profile(annotation: &str, shared: &Value) -> Option<Value> {
 
 /// Warns of each annotation that [`copy_annotations_to_fields`] is about to copy.
 pub(super) fn warn_of_annotations(pod: Cursor<'_>) {
-    let (annotations, spec) = (pod.field("metadata.annotations"), &pod["spec"]);
+    let annotations = pod.field("metadata.annotations");
+    let spec = &pod["spec"];
     if annotations.is_zero() || super::is_windows(spec) {
         return;
     }
@@ -64,7 +65,8 @@ pub(super) fn copy_annotations_to_fields(pod: &mut Value) {
     if !annotations.entries().keys().any(|key| key.starts_with(ANNOTATION)) || super::is_windows(&pod["spec"]) {
         return;
     }
-    let (mut unused, shared) = (annotations.clone(), pod["spec"].at(FIELD).clone());
+    let mut unused = annotations.clone();
+    let shared = pod["spec"].at(FIELD).clone();
     for list in CONTAINER_LISTS {
         for container in pod.entry("spec").each_mut(list) {
             // Each is used once, however many containers wrongly share a name.

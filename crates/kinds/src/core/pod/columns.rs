@@ -97,7 +97,8 @@ impl<'a> Summary<'a> {
     fn read_init_containers(&mut self, pod: &'a Value, sidecars: &HashSet<&str>) -> bool {
         for (done, status) in pod.at("status.initContainerStatuses").items().iter().enumerate() {
             self.counted.push(status);
-            let (ended, waiting) = (status.at("state.terminated"), status.at("state.waiting.reason").str());
+            let ended = status.at("state.terminated");
+            let waiting = status.at("state.waiting.reason").str();
             if ended.is_set() && ended["exitCode"].is_zero() {
                 continue;
             }
@@ -120,7 +121,8 @@ impl<'a> Summary<'a> {
         let mut running = false;
         for status in pod.at("status.containerStatuses").items().iter().rev() {
             self.counted.push(status);
-            let (ended, waiting) = (status.at("state.terminated"), status.at("state.waiting.reason").str());
+            let ended = status.at("state.terminated");
+            let waiting = status.at("state.waiting.reason").str();
             if !waiting.is_empty() {
                 self.word = waiting.into();
             } else if ended.is_set() {

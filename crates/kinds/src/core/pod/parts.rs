@@ -74,7 +74,8 @@ fn prepare_resize(pod: &mut Value, old: &Value, _: &Context<'_>) {
 }
 
 fn validate_resize(pod: Cursor<'_>, old: &Value, context: &Context<'_>) {
-    let (spec, old_spec) = (pod.field("spec"), &old["spec"]);
+    let spec = pod.field("spec");
+    let old_spec = &old["spec"];
     let unfit = [
         (!spec["resources"].is_zero() || !old_spec["resources"].is_zero(), "pods with pod-level resources"),
         (is_mirror(old), "static pods"),
@@ -116,11 +117,13 @@ fn lines_up(containers: Cursor<'_>, old: &Value) -> bool {
 
 fn resized(container: Cursor<'_>, old: &Value, spec: Cursor<'_>) {
     let mut others_kept = container["resizePolicy"] == old["resizePolicy"];
-    let (resources, old) = (container.field("resources"), &old["resources"]);
+    let resources = container.field("resources");
+    let old = &old["resources"];
     // Kubernetes 1.34 takes claims for a change even when they stay the same.
     others_kept &= !old.has("claims") && !resources.has("claims");
     for side in ["requests", "limits"] {
-        let (now, before) = (resources.field(side), &old[side]);
+        let now = resources.field(side);
+        let before = &old[side];
         if before.entries().keys().any(|name| now[name].is_null()) {
             now.forbidden(format_args!("resource {side} cannot be removed"));
         }

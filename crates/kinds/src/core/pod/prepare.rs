@@ -95,7 +95,8 @@ fn merge_label_keys(pod: &mut Value) {
 }
 
 pub(super) fn status(pod: &mut Value, old: &Value) {
-    let (status, old) = (pod.entry("status"), &old["status"]);
+    let status = pod.entry("status");
+    let old = &old["status"];
     if status["qosClass"].is_zero() {
         status.copy_from(old, "qosClass");
     }

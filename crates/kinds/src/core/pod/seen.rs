@@ -36,7 +36,9 @@ impl<T: Copy + Eq + Hash> Seen<T> {
 impl<T: Copy + Eq + Hash> FromIterator<T> for Seen<T> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         let mut seen = Self::default();
-        items.into_iter().for_each(|item| _ = seen.insert(item));
+        for item in items {
+            seen.insert(item);
+        }
         seen
     }
 }

@@ -9,7 +9,8 @@ use super::{STATUS_LISTS, is_sidecar, is_windows, rules};
 use crate::address;
 
 pub(super) fn validate(status: Cursor<'_>, old: &Value) {
-    let (spec, old) = (&old["spec"], &old["status"]);
+    let spec = &old["spec"];
+    let old = &old["status"];
     for condition in status.field("conditions").each() {
         condition.field("Type").holding(&condition["type"]).is(QUALIFIED_NAME);
         condition.field("observedGeneration").not_negative("must be a non-negative integer");
@@ -40,7 +41,9 @@ fn stay_finished(statuses: Cursor<'_>, old: &Value, policy: &str, spec: &Value) 
     let sidecars = spec["initContainers"].items().iter().filter(|container| is_sidecar(container));
     let alive = statuses.items().iter().filter(|status| !status.has("state.terminated"));
     let mut alive: HashSet<_> = alive.map(|status| status["name"].str()).collect();
-    sidecars.for_each(|sidecar| _ = alive.remove(sidecar["name"].str()));
+    for sidecar in sidecars {
+        alive.remove(sidecar["name"].str());
+    }
     for (index, before) in old.items().iter().enumerate() {
         let ended = before.at("state.terminated");
         let for_good = ended.is_set() && (policy == "Never" || ended["exitCode"].is_zero());

@@ -20,8 +20,10 @@ pub fn prepare(template: &mut Value, _old: Option<&Value>) {
 /// The rules and warnings for a `PodTemplateSpec`. An update passes the stored template.
 pub fn validate(template: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
     // Kubernetes leaves `metadata` out of these two paths.
-    let (labels, annotations) = (template.field("labels"), template.field("annotations"));
-    let (annotations, spec) = (annotations.holding(template.at("metadata.annotations")), template.field("spec"));
+    let labels = template.field("labels");
+    let annotations = template.field("annotations");
+    let annotations = annotations.holding(template.at("metadata.annotations"));
+    let spec = template.field("spec");
     meta::labels(labels.holding(template.labels()));
     meta::annotations(annotations);
     rules::annotations::validate(annotations, &spec);

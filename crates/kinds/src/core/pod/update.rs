@@ -29,7 +29,8 @@ pub(super) fn validate(spec: Cursor<'_>, old: &Value) {
     if gated {
         nodes_only_narrow(spec, old);
     }
-    let (fixed, old_fixed) = (fixed_part(&spec, gated), fixed_part(old, gated));
+    let fixed = fixed_part(&spec, gated);
+    let old_fixed = fixed_part(old, gated);
     if fixed != old_fixed {
         let mut names = fixed.entries().keys().chain(old_fixed.entries().keys());
         let changed = names.find(|name| fixed[*name] != old_fixed[*name]).unwrap_or_default();
@@ -41,7 +42,9 @@ pub(super) fn validate(spec: Cursor<'_>, old: &Value) {
 fn fixed_part(spec: &Value, gated: bool) -> Value {
     let mut spec = spec.clone();
     for list in ["containers", "initContainers"] {
-        spec.each_mut(list).iter_mut().for_each(|container| _ = container.take("image"));
+        for container in spec.each_mut(list) {
+            container.take("image");
+        }
     }
     for field in ["activeDeadlineSeconds", "schedulingGates", "tolerations"] {
         spec.take(field);

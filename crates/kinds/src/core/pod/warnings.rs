@@ -102,7 +102,8 @@ fn annotations(annotations: Cursor<'_>, spec: &Value, is_pod: bool) {
 
 fn affinity(affinity: Cursor<'_>) {
     for (kind, terms) in affinity.each_field() {
-        let (required, preferred) = (terms.field(REQUIRED), terms.field(PREFERRED));
+        let required = terms.field(REQUIRED);
+        let preferred = terms.field(PREFERRED);
         if kind == "nodeAffinity" {
             required.field("nodeSelectorTerms").each().for_each(node_selector::warn_of_term);
             preferred.each().for_each(|term| node_selector::warn_of_term(term.field("preference")));
@@ -128,7 +129,7 @@ fn repeats(list: Cursor<'_>, field: &str) {
 
 fn volume(volume: Cursor<'_>) {
     for (kind, source) in volume.each_field() {
-        if let Some((_, deprecated, removed)) = DEAD_SOURCES.iter().find(|dead| dead.0 == kind) {
+        if let Some((_, deprecated, removed)) = DEAD_SOURCES.iter().find(|(source, ..)| *source == kind) {
             let blamed = volume.field(if kind == "storageos" { "storageOS" } else { kind });
             blamed.warn(format_args!("deprecated in {deprecated}, non-functional in {removed}+"));
         }
@@ -193,10 +194,12 @@ fn describe((kind, source): Source<'_>) -> String {
 
 fn container(container: Cursor<'_>) {
     container.field("resources").each_field().for_each(|(_, list)| whole_bytes(list));
-    let (variables, mut names) = (container.field("env"), Seen::default());
+    let variables = container.field("env");
+    let mut names = Seen::default();
     for variable in variables.each().filter(|variable| !names.insert(variable.value()["name"].str())) {
         // `PATH=$(PATH):/more` is a fair reason to name a variable twice.
-        let (name, text) = (variable["name"].str(), variable["value"].str());
+        let name = variable["name"].str();
+        let text = variable["value"].str();
         let earlier = format!("$({name})");
         if text == earlier || !text.contains(&earlier) {
             variable.warn(format_args!("hides previous definition of {name:?}, which may be dropped when using apply"));
@@ -216,7 +219,8 @@ fn ports(spec: Cursor<'_>) {
                 let warn = |detail: Arguments<'_>| at_port(spec, place, |port| port.warn(detail));
                 let number @ (container_port, protocol) = (port["containerPort"].int(), port["protocol"].str());
                 if port.has("hostIP") && !port.has("hostPort") {
-                    let (name, ip) = (port["name"].str(), port["hostIP"].str());
+                    let name = port["name"].str();
+                    let ip = port["hostIP"].str();
                     warn(format_args!(
                         "hostIP set without hostPort: \
                          {{Name:{name} HostPort:0 ContainerPort:{container_port} Protocol:{protocol} HostIP:{ip}}}"
@@ -238,7 +242,8 @@ fn ports(spec: Cursor<'_>) {
                     && first != place
                 {
                     at_port(spec, first, |first| {
-                        let (name, first) = (Quoted(name), first.path());
+                        let name = Quoted(name);
+                        let first = first.path();
                         warn(format_args!(
                             "duplicate port name {name} with {first}, \
                              services and probes that select ports by name will use {first}"

@@ -18,7 +18,8 @@ pub(super) const COLUMNS: &[Column] = &[
 ];
 
 fn external(service: &Value) -> Value {
-    let (spec, listed) = (Spec::of(service), service.at("spec.externalIPs").strs());
+    let spec = Spec::of(service);
+    let listed = service.at("spec.externalIPs").strs();
     if spec.is_external_name() {
         service.at("spec.externalName").str().into()
     } else if spec.is_load_balancer() {

@@ -70,9 +70,12 @@ fn family_of(ip: &str) -> Option<Family> {
 
 /// The rules that hold in any cluster.
 pub(super) fn validate(spec: Cursor<'_>) {
-    let (ips, families) = (spec.field("clusterIPs"), spec.field("ipFamilies"));
+    let ips = spec.field("clusterIPs");
+    let families = spec.field("ipFamilies");
     if spec.has("clusterIP") {
-        let _ = ips.required() && ips.check(ips[0] == spec["clusterIP"], "first value must match `clusterIP`");
+        if ips.required() {
+            ips.check(ips[0] == spec["clusterIP"], "first value must match `clusterIP`");
+        }
     } else {
         ips.check(ips.is_zero(), "must be empty when `clusterIP` is not specified");
     }
@@ -83,7 +86,8 @@ pub(super) fn validate(spec: Cursor<'_>) {
     }
     spec.field("ipFamilyPolicy").absent_or_one_of(&[PREFER_DUAL, REQUIRE_DUAL, SINGLE]);
 
-    let (count, headless) = (ips.items().len(), ips[0] == "None");
+    let count = ips.items().len();
+    let headless = ips[0] == "None";
     ips.check(count <= 2, "may only hold up to 2 values");
     ips.check(!headless || count == 1, "'None' must be the first and only value");
     let given: Vec<_> = ips.each().skip(headless.into()).filter_map(address::legacy_ip).map(Family::of).collect();

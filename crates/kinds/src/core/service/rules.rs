@@ -20,7 +20,8 @@ const TRAFFIC_POLICIES: &[&str] = &["Cluster", "Local"];
 const MAX_AFFINITY_SECONDS: i64 = 86_400;
 
 pub(super) fn validate(service: Cursor<'_>) {
-    let (spec, annotations) = (service.field("spec"), service.field("metadata.annotations"));
+    let spec = service.field("spec");
+    let annotations = service.field("metadata.annotations");
     topology(annotations);
     spec.field("type").one_of(&["ClusterIP", "ExternalName", "LoadBalancer", "NodePort"]);
     if Spec(&spec).is_external_name() {
@@ -58,11 +59,11 @@ pub(super) fn validate_status(service: Cursor<'_>) {
     for ingress in ingresses.each() {
         port::load_balancer_ingress(ingress);
         let mode = ingress.field("ipMode");
-        let _ = if ingress.has("ip") {
-            mode.one_of(&["Proxy", "VIP"])
+        if ingress.has("ip") {
+            mode.one_of(&["Proxy", "VIP"]);
         } else {
-            mode.absent("may not be specified when `ip` is not set")
-        };
+            mode.absent("may not be specified when `ip` is not set");
+        }
     }
 }
 
@@ -92,9 +93,12 @@ fn ports(spec: Cursor<'_>) {
     if !Spec(&spec).is_headless() && !Spec(&spec).is_external_name() {
         ports.required();
     }
-    let (mut names, mut numbers, mut node_ports) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let mut names = HashSet::new();
+    let mut numbers = HashSet::new();
+    let mut node_ports = HashSet::new();
     for (port, value) in ports.each().zip(ports.items()) {
-        let (name, protocol) = (port.field("name"), value["protocol"].str());
+        let name = port.field("name");
+        let protocol = value["protocol"].str();
         if name.is_set() {
             name.is(DNS_LABEL);
             name.unique(&mut names);
@@ -105,7 +109,8 @@ fn ports(spec: Cursor<'_>) {
         port::protocols(port);
         port::number_or_name(port.field("targetPort"));
         if !numbers.insert((protocol, port["port"].int())) {
-            let (protocol, number) = (Quoted(protocol), port["port"].int());
+            let protocol = Quoted(protocol);
+            let number = port["port"].int();
             let shown = format!(
                 r#"{{"Name":"","Protocol":{protocol},"AppProtocol":null,"Port":{number},"TargetPort":0,"NodePort":0}}"#
             );
@@ -151,7 +156,8 @@ fn load_balancer(spec: Cursor<'_>) {
 }
 
 fn traffic(spec: Cursor<'_>) {
-    let (external, health_check) = (spec.field("externalTrafficPolicy"), spec.field("healthCheckNodePort"));
+    let external = spec.field("externalTrafficPolicy");
+    let health_check = spec.field("healthCheckNodePort");
     if Spec(&spec).is_exposed() {
         external.one_of(TRAFFIC_POLICIES);
     } else {
@@ -168,7 +174,8 @@ fn traffic(spec: Cursor<'_>) {
 }
 
 fn ignored_fields(spec: Cursor<'_>) {
-    let (headless, external_name) = (Spec(&spec).is_headless(), Spec(&spec).is_external_name());
+    let headless = Spec(&spec).is_headless();
+    let external_name = Spec(&spec).is_external_name();
     let ignored = [
         (headless && spec.has("loadBalancerIP"), "spec.loadBalancerIP is ignored for headless services"),
         (headless && spec.has("externalIPs"), "spec.externalIPs is ignored for headless services"),

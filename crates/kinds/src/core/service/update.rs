@@ -70,7 +70,8 @@ fn shed_dependent_fields(spec: &mut Value, old: &Value) {
 }
 
 pub(super) fn validate(spec: Cursor<'_>, old: &Value) {
-    let (now, before) = (Spec(&spec), Spec(old));
+    let now = Spec(&spec);
+    let before = Spec(old);
     if !now.is_external_name() && !before.is_external_name() {
         // Families mean little to a headless Service, and may change.
         let fixed = if now.is_headless() || before.is_headless() { &LISTS[..1] } else { &LISTS };

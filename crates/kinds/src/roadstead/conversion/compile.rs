@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::fmt::Display;
 
 use roadstead_model::cel::{Environment, Program, Type};
 use roadstead_model::schema::{self, Shape};
@@ -32,8 +33,10 @@ impl<'a> Side<'a> {
 
     /// Parses `path`, and finds the type that this version has there.
     fn locate(&self, path: Cursor<'_>) -> Option<(Place, &Shape)> {
-        path.required().then_some(())?;
-        let place = Place::parse(path.str()).inspect_err(|why| path.invalid(why)).ok()?;
+        if !path.required() {
+            return None;
+        }
+        let place = reported(path, Place::parse(path.str()))?;
         let shape = place.shape(&self.shape);
         path.check(shape.is_some(), format_args!("is not in the schema of {}", self.name));
         Some((place, shape?))
@@ -42,18 +45,21 @@ impl<'a> Side<'a> {
 
 /// Validates what can be checked in a Conversion without its CRD.
 pub(super) fn validate_alone(spec: Cursor<'_>) {
-    let (hub, versions, mut seen) = (spec.field("hub"), spec.field("versions"), HashSet::new());
-    let _ = hub.required() && hub.is(DNS_1035_LABEL);
+    let hub = spec.field("hub");
+    let versions = spec.field("versions");
+    let mut seen = HashSet::new();
+    if hub.required() {
+        hub.is(DNS_1035_LABEL);
+    }
     let unknown = Side { name: "", shape: Shape::Any, schema: &Value::Null };
     if !versions.max_items(MAX_VERSIONS) {
         return;
     }
     for version in versions.each() {
         let name = version.field("name");
-        let _ = name.required()
-            && name.is(DNS_1035_LABEL)
-            && name.unique(&mut seen)
-            && name.check(*name != *hub, "is the hub, which needs no rules");
+        if name.required() && name.is(DNS_1035_LABEL) && name.unique(&mut seen) {
+            name.check(*name != *hub, "is the hub, which needs no rules");
+        }
         directions(version, &unknown, &unknown);
     }
 }
@@ -74,7 +80,8 @@ fn moves(listed: Cursor<'_>, own: &Side<'_>, hub: &Side<'_>) -> Vec<(Place, Plac
     listed.max_items(MAX_RULES);
     let mut moves: Vec<(Place, Place)> = Vec::new();
     for entry in listed.each().take(MAX_RULES) {
-        let (from, to) = (entry.field("from"), entry.field("to"));
+        let from = entry.field("from");
+        let to = entry.field("to");
         let (Some((source, source_shape)), Some((destination, shape))) = (own.locate(from), hub.locate(to)) else {
             continue;
         };
@@ -89,13 +96,13 @@ fn moves(listed: Cursor<'_>, own: &Side<'_>, hub: &Side<'_>) -> Vec<(Place, Plac
         }
         // An item's field can only move along with its list.
         let implied: Vec<_> = source.lists().zip(destination.lists()).collect();
-        for pair in implied.into_iter().chain([(source, destination)]) {
-            match moves.iter().find(|other| other.0 == pair.0 || other.1 == pair.1) {
-                None => moves.push(pair),
-                Some(other) if *other == pair => {}
-                Some(other) => {
-                    let blamed = if other.0 == pair.0 { from } else { to };
-                    blamed.invalid(format_args!("conflicts with the move from {} to {}", other.0, other.1));
+        for (source, destination) in implied.into_iter().chain([(source, destination)]) {
+            match moves.iter().find(|(start, end)| *start == source || *end == destination) {
+                None => moves.push((source, destination)),
+                Some((start, end)) if *start == source && *end == destination => {}
+                Some((start, end)) => {
+                    let blamed = if *start == source { from } else { to };
+                    blamed.invalid(format_args!("conflicts with the move from {start} to {end}"));
                     break;
                 }
             }
@@ -128,7 +135,9 @@ fn direction(
         }
     }
     scaffolds.sort_by_key(|scaffold| Reverse(scaffold.0.len()));
-    let (target, spellings, source_scaffolds) = (target.shape.clone(), Vec::new(), Vec::new());
+    let target = target.shape.clone();
+    let spellings = Vec::new();
+    let source_scaffolds = Vec::new();
     Direction { target, undeclared, moves, computed, spellings, source_scaffolds, scaffolds }
 }
 
@@ -151,19 +160,41 @@ fn spellings(towards: &Direction, back: &Direction) -> Vec<Place> {
 }
 
 fn computed(rule: Cursor<'_>, environment: &Environment, target: &Side<'_>) -> Option<Computed> {
-    let (path, source) = (rule.field("path"), rule.field("expression"));
+    let path = rule.field("path");
+    let source = rule.field("expression");
     let found = target.locate(path).filter(|(place, _)| {
         path.check(place.lists().next().is_none(), "may not have [*]: compute the whole list with map()")
     });
-    let when = rule.field("when").present().filter(|when| !when.is_zero()).map(|when| {
-        environment.compile_as(when.str(), &[Type::Bool, Type::Dyn]).inspect_err(|error| when.invalid(error))
-    });
-    source.required().then_some(())?;
-    let expression = environment.compile(source.str()).inspect_err(|error| source.invalid(error)).ok()?;
+    let when = rule
+        .field("when")
+        .present()
+        .filter(|when| !when.is_zero())
+        .map(|when| reported(when, environment.compile_as(when.str(), &[Type::Bool, Type::Dyn])));
+    if !source.required() {
+        return None;
+    }
+    let expression = reported(source, environment.compile(source.str()))?;
     let (place, shape) = found?;
     let rule = format_args!("yields {}, which {place} cannot hold", expression.result_type());
-    source.check(can_hold(shape, &expression), rule).then_some(())?;
-    Some(Computed { place, when: when.transpose().ok()?, inputs: expression.reads("self"), expression })
+    if !source.check(can_hold(shape, &expression), rule) {
+        return None;
+    }
+    let when = match when {
+        Some(compiled) => Some(compiled?),
+        None => None,
+    };
+    Some(Computed { place, when, inputs: expression.reads("self"), expression })
+}
+
+/// The value of a result. An error is reported as a fault at `at`.
+fn reported<T>(at: Cursor<'_>, result: Result<T, impl Display>) -> Option<T> {
+    match result {
+        Ok(value) => Some(value),
+        Err(error) => {
+            at.invalid(error);
+            None
+        }
+    }
 }
 
 fn can_hold(shape: &Shape, expression: &Program) -> bool {

@@ -42,15 +42,18 @@ impl Converter {
     /// Reports what in the Conversion does not fit the CRD, and goes on without it. Rules for a version that the CRD no
     /// longer has are not an error. With null for a Conversion, all fields carry over by name.
     pub fn new(definition: &Value, conversion: &Value, report: &Report) -> Self {
-        let (root, declared) = (Cursor::new(conversion, report), definition.at("spec.versions").items());
-        let (hub_name, rules) = (root.field("spec.hub"), root.field("spec.versions"));
+        let root = Cursor::new(conversion, report);
+        let declared = definition.at("spec.versions").items();
+        let hub_name = root.field("spec.hub");
+        let rules = root.field("spec.versions");
         let sides: Vec<_> = declared.iter().map(Side::of).collect();
         let hub = sides.iter().position(|side| side.name == hub_name.str());
         if hub.is_none() && conversion.is_set() && sides.len() > 1 {
             hub_name.unsupported(&sides.iter().map(|side| side.name).collect::<Vec<_>>());
         }
         let storage = || declared.iter().position(|version| version["storage"].is_true());
-        let (has_rules, hub) = (hub.is_some(), hub.or_else(storage).unwrap_or_default());
+        let has_rules = hub.is_some();
+        let hub = hub.or_else(storage).unwrap_or_default();
         let versions = sides.iter().zip(declared).map(|(side, version)| {
             let own = rules.each().find(|own| has_rules && own["name"] == side.name && side.name != sides[hub].name);
             let (up, down) = compile::directions(own.unwrap_or(rules.holding(&Value::Null)), side, &sides[hub]);
@@ -72,7 +75,8 @@ impl Converter {
         if object["apiVersion"] == to.api_version.as_str() {
             return Some(object);
         }
-        let (home, content) = (self.home(&object), content(&object));
+        let home = self.home(&object);
+        let content = content(&object);
         Some(to.dress(self.derive(to, &self.widen(home, &content, &kept), &kept), object))
     }
 
@@ -115,7 +119,8 @@ impl Converter {
 
     /// The first rule that fails on a stored object, on its way to a version in use.
     pub fn first_failure(&self, stored: &Stored) -> Option<String> {
-        let (home, own) = (self.home(&stored.object), content(&stored.object));
+        let home = self.home(&stored.object);
+        let own = content(&stored.object);
         let failure = |way: &Direction, source: &Value, to: &Version| {
             way.new_failures(None, &way.convert(source)).next().map(|failure| failure.describe(&to.name))
         };
@@ -127,7 +132,8 @@ impl Converter {
 
     /// The first field that a version in use shows of `before` by the `previous` converter, and not of `after` by this one.
     pub fn first_loss(&self, after: &Stored, previous: &Self, before: &Stored) -> Option<String> {
-        let (shown, left) = (previous.expand(before).1, self.expand(after).1);
+        let shown = previous.expand(before).1;
+        let left = self.expand(after).1;
         self.others_in_use(self.home(&after.object)).find_map(|version| {
             let earlier = previous.position(previous.version(&version.api_version)?);
             let path = delta::first_loss(&shown[earlier], &left[self.position(version)])?;
@@ -141,7 +147,8 @@ impl Converter {
 
     /// Each version of an object after it is written over `old`, and the rules that this makes fail.
     fn spread(&self, object: &Value, old: Option<&Stored>) -> (Vec<Value>, Vec<Fault>) {
-        let (writer, new) = (self.home(object), content(object));
+        let writer = self.home(object);
+        let new = content(object);
         let (mut wide, olds) = match old {
             Some(old) => self.expand(old),
             None => (Value::object(), vec![Value::object(); self.versions.len()]),
@@ -157,8 +164,10 @@ impl Converter {
                 }));
             };
 
-        let (hub, seen) = (&self.versions[self.hub], &olds[self.position(writer)]);
-        let (before, after) = (convert_old(&writer.up, seen, old.is_some()), writer.up.convert(&new));
+        let hub = &self.versions[self.hub];
+        let seen = &olds[self.position(writer)];
+        let before = convert_old(&writer.up, seen, old.is_some());
+        let after = writer.up.convert(&new);
         note(writer, hub, &writer.up, &before, &after);
         // The fields that the writer's version has and the hub lacks are added, so that a change to them reaches the
         // other versions that have them.
@@ -169,7 +178,8 @@ impl Converter {
             if version.name == writer.name {
                 return new.clone();
             }
-            let (before, after) = (convert_old(&version.down, &wide, old.is_some()), version.down.convert(&new_wide));
+            let before = convert_old(&version.down, &wide, old.is_some());
+            let after = version.down.convert(&new_wide);
             if version.is_used {
                 note(hub, version, &version.down, &before, &after);
             }
@@ -181,7 +191,8 @@ impl Converter {
 
     /// The object in the hub's layout, with the fields of its own version that the hub lacks.
     fn widen(&self, home: &Version, content: &Value, kept: &Value) -> Value {
-        let (hub, mut wide) = (&self.versions[self.hub], home.up.convert(content).result);
+        let hub = &self.versions[self.hub];
+        let mut wide = home.up.convert(content).result;
         if home.name != hub.name {
             delta::apply(&mut wide, &kept[hub.name.as_str()]);
         }
@@ -189,7 +200,8 @@ impl Converter {
     }
 
     fn derive(&self, version: &Version, wide: &Value, kept: &Value) -> Value {
-        let (mut view, edits) = (version.down.convert(wide).result, &kept[version.name.as_str()]);
+        let mut view = version.down.convert(wide).result;
+        let edits = &kept[version.name.as_str()];
         if edits.is_set() && self.position(version) != self.hub {
             delta::apply(&mut view, edits);
             fit::fit(&version.shape, &mut view, fit::Undeclared::Drop);
@@ -199,7 +211,8 @@ impl Converter {
 
     /// A stored object, widened and in each version.
     fn expand(&self, stored: &Stored) -> (Value, Vec<Value>) {
-        let (home, own) = (self.home(&stored.object), content(&stored.object));
+        let home = self.home(&stored.object);
+        let own = content(&stored.object);
         let wide = self.widen(home, &own, &stored.kept);
         let view = |it: &Version| if it.name == home.name { own.clone() } else { self.derive(it, &wide, &stored.kept) };
         let views = self.versions.iter().map(view).collect();
@@ -208,7 +221,8 @@ impl Converter {
 
     /// The inverse of [`expand`](Self::expand).
     fn condense(&self, mut views: Vec<Value>, storage: &Version, written: &Value) -> Stored {
-        let (home, mut kept) = (self.position(storage), Value::Null);
+        let home = self.position(storage);
+        let mut kept = Value::Null;
         let mut wide = storage.up.convert(&views[home]).result;
         let spokes = (0..views.len()).filter(|at| *at != self.hub);
         for at in [self.hub].into_iter().chain(spokes).filter(|at| *at != home) {

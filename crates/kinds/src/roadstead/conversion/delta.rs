@@ -61,7 +61,8 @@ pub(super) fn apply(value: &mut Value, delta: &Value) {
 
 /// The object is rebuilt once, however many fields it gains or loses.
 fn edit_fields(fields: &mut Map, edits: &Map) {
-    let (mut added, mut removed) = (Vec::new(), HashSet::new());
+    let mut added = Vec::new();
+    let mut removed = HashSet::new();
     for (name, edit) in edits.iter() {
         match (edit.as_array().map(<[Value]>::len), fields.get_mut(name)) {
             (Some(0), _) => _ = removed.insert(name),

@@ -66,7 +66,8 @@ impl Direction {
         let mut result = source.clone();
         self.relocate(&mut result);
         fit::fit(&self.target, &mut result, self.undeclared);
-        let (bindings, mut budget) = (Bindings::new().with("self", source), Budget::new(Budget::REQUEST));
+        let bindings = Bindings::new().with("self", source);
+        let mut budget = Budget::new(Budget::REQUEST);
         let mut failures = Vec::new();
         for (position, rule) in self.computed.iter().enumerate() {
             match rule.evaluate(&self.target, &bindings, &mut budget) {
@@ -83,7 +84,9 @@ impl Direction {
         let mut order: Vec<_> = (0..self.moves.len()).collect();
         order.sort_by_key(|at| std::cmp::Reverse(self.moves[*at].0.0.len()));
         let mut taken = vec![Vec::new(); order.len()];
-        self.spellings.iter().for_each(|place| _ = place.take(object));
+        for place in &self.spellings {
+            place.take(object);
+        }
         for at in order {
             let source = &self.moves[at].0;
             self.clear_scaffolds(object, |scaffold| scaffold.0.len() > source.0.len());
@@ -151,7 +154,11 @@ impl Computed {
     }
 
     fn set(&self, object: &mut Value, value: Value) {
-        if value.is_null() { _ = self.place.take(object) } else { self.place.put(object, (Vec::new(), value)) }
+        if value.is_null() {
+            self.place.take(object);
+        } else {
+            self.place.put(object, (Vec::new(), value));
+        }
     }
 
     fn is_affected(&self, before: &Value, after: &Value) -> bool {

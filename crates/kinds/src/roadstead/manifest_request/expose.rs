@@ -68,8 +68,8 @@ fn declared_ports(target: &Value) -> Vec<Value> {
     let of_containers = pod.at("spec.containers").items().iter().flat_map(|container| container["ports"].items());
     let mut seen = HashSet::new();
     let distinct = of_containers.chain(target.at("spec.ports").items()).filter_map(|declared| {
-        let (number, protocol) =
-            (declared["containerPort"].as_int().or(declared["port"].as_int())?, &declared["protocol"]);
+        let number = declared["containerPort"].as_int().or(declared["port"].as_int())?;
+        let protocol = &declared["protocol"];
         let mut port =
             value!({"port": number, "targetPort": declared.get("targetPort").cloned().unwrap_or(number.into())});
         port.set("protocol", Some(protocol).filter(|protocol| **protocol != "TCP"));

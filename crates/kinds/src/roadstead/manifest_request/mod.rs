@@ -56,9 +56,15 @@ fn validate_port(port: Cursor<'_>) {
 }
 
 fn validate_run(run: Cursor<'_>) {
-    let (name, image, env) = (run.field("name"), run.field("image"), run.field("env"));
-    _ = name.required() && name.is(if run.has("port") { DNS_1035_LABEL } else { DNS_LABEL });
-    _ = image.required() && image.check(!image.str().contains(char::is_whitespace), "must not contain whitespace");
+    let name = run.field("name");
+    let image = run.field("image");
+    let env = run.field("env");
+    if name.required() {
+        name.is(if run.has("port") { DNS_1035_LABEL } else { DNS_LABEL });
+    }
+    if image.required() {
+        image.check(!image.str().contains(char::is_whitespace), "must not contain whitespace");
+    }
     run.field("replicas").at_least(0);
     validate_port(run.field("port"));
     env.check(env.is_null() || env.as_object().is_some() || env.as_array().is_some(), "must be a map or a list");
@@ -71,7 +77,9 @@ fn validate_autoscale(autoscale: Cursor<'_>) {
     autoscale.field("min").at_least(1);
     autoscale.field("cpuPercent").at_least(1);
     let max = autoscale.field("max");
-    _ = max.required_set() && max.at_least(autoscale["min"].int().max(1));
+    if max.required_set() {
+        max.at_least(autoscale["min"].int().max(1));
+    }
 }
 
 /// The manifests for a valid request. `target` is the object that it names, if any; what makes that unfit is reported.
@@ -89,7 +97,8 @@ pub fn generate(request: Cursor<'_>, target: &Value) -> Vec<Value> {
 }
 
 fn run(run: &Value) -> Vec<Value> {
-    let (name, port) = (&run["name"], &run["port"]);
+    let name = &run["name"];
+    let port = &run["port"];
     let labels = value!({"app": name});
     let metadata = value!({"name": name, "labels": &labels});
     let mut container = value!({"name": name, "image": &run["image"], "command": &run["command"], "env": &run["env"]});

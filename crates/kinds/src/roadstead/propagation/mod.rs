@@ -99,13 +99,16 @@ impl Strategy for Policy {
         spec.field("onConflict").one_of(&["Adopt", "Report"]);
         each(spec.field("overrides"), validate_override);
 
-        let (mode, weights) = (spec.field("replicas.mode"), spec.field("replicas.weights"));
+        let mode = spec.field("replicas.mode");
+        let weights = spec.field("replicas.weights");
         if mode.one_of(&["Divide", "Duplicate"]) && *mode != "Divide" && !weights.is_zero() {
             weights.warn("has no effect unless the mode is Divide");
         }
         each(weights, |entry| {
             meta::label_selector(entry.field("clusterSelector"));
-            _ = entry.field("weight").required_set() && entry.field("weight").within(0..=MAX_WEIGHT);
+            if entry.field("weight").required_set() {
+                entry.field("weight").within(0..=MAX_WEIGHT);
+            }
         });
     }
 
@@ -121,13 +124,19 @@ fn each(list: Cursor<'_>, validate: impl FnMut(Cursor<'_>)) {
 }
 
 fn validate_resource(resource: Cursor<'_>) {
-    let (api_version, kind, name) = (resource.field("apiVersion"), resource.field("kind"), resource.field("name"));
+    let api_version = resource.field("apiVersion");
+    let kind = resource.field("kind");
+    let name = resource.field("name");
     let version = GroupVersion::parse(api_version.str()).filter(|it| !it.version.is_empty());
-    _ = api_version.required()
-        && api_version.max_bytes(320)
-        && api_version.check(version.is_some(), "must be like apps/v1");
-    _ = kind.required() && kind.max_bytes(63);
-    _ = name.max_bytes(1024) && name.is_empty_or(PATH_SEGMENT);
+    if api_version.required() && api_version.max_bytes(320) {
+        api_version.check(version.is_some(), "must be like apps/v1");
+    }
+    if kind.required() {
+        kind.max_bytes(63);
+    }
+    if name.max_bytes(1024) {
+        name.is_empty_or(PATH_SEGMENT);
+    }
     meta::label_selector(resource.field("labelSelector"));
     match version.unwrap_or_default().group.as_str() {
         RBAC if name.is_zero() => resource.warn("selects nothing: roles and bindings are selected only by name"),
@@ -141,7 +150,9 @@ fn validate_override(entry: Cursor<'_>) {
     entry.field("patch").required();
     each(entry.field("patch"), |operation| {
         let pointer = |place: Cursor<'_>| {
-            _ = place.required() && place.check(place.str().starts_with('/'), "must be a JSON pointer, such as /spec");
+            if place.required() {
+                place.check(place.str().starts_with('/'), "must be a JSON pointer, such as /spec");
+            }
         };
         pointer(operation.field("path"));
         let op = operation.field("op");

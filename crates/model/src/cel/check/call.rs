@@ -34,7 +34,8 @@ impl<'a> Checker<'a> {
 
     /// Checks the values of a `format`, and the clauses too if both are literals.
     fn formatted(&mut self, call: &IdedExpr, format: &IdedExpr, values: &'a IdedExpr) -> Box<Checked> {
-        let (was_formatting, mut types) = (std::mem::replace(&mut self.is_formatting, true), Vec::new());
+        let was_formatting = std::mem::replace(&mut self.is_formatting, true);
+        let mut types = Vec::new();
         let part = match &values.expr {
             Expr::List(list) => self.list(list, &mut types),
             _ => self.check(values),
@@ -67,7 +68,9 @@ impl<'a> Checker<'a> {
     }
 
     fn logic(&mut self, settling: bool, operands: &'a [IdedExpr]) -> Box<Checked> {
-        let (mut nodes, mut costs, mut of) = (Vec::new(), Vec::new(), Type::Bool);
+        let mut nodes = Vec::new();
+        let mut costs = Vec::new();
+        let mut of = Type::Bool;
         for operand in operands {
             let mut part = self.check(operand);
             if part.of.unify(&Type::Bool).is_none() {
@@ -127,7 +130,8 @@ impl<'a> Checker<'a> {
             other => Type::optional(inner).unify(other),
         });
         let Some(of) = of else { return self.no_overload(expr, name, true, &[&first.of, &second.of]) };
-        let (costs, pair) = ([first.cost, second.cost, 1], Box::new([first.node, second.node]));
+        let costs = [first.cost, second.cost, 1];
+        let pair = Box::new([first.node, second.node]);
         checked(if unwraps { Node::OrValue(pair) } else { Node::Or(pair) }, of, Extent::default(), costs)
     }
 
@@ -141,7 +145,8 @@ impl<'a> Checker<'a> {
         arguments: Vec<Checked>,
     ) -> Box<Checked> {
         let types: Vec<&Type> = arguments.iter().map(|argument| &argument.of).collect();
-        let (mut overloads, mut result) = (Vec::<&Overload>::new(), None);
+        let mut overloads = Vec::<&Overload>::new();
+        let mut result = None;
         for overload in library::find(name, is_method, self.environment.list_extensions) {
             if let Some(of) = overload.accept(&types) {
                 result = Some(if result.is_none_or(|known| known == of) { of } else { Type::Dyn });

@@ -17,7 +17,8 @@ const FORMAT_NAME_SIZE: u64 = 64;
 /// The cost of the call itself, without that of its arguments. A method's receiver is the first of those.
 pub(super) fn cost(class: Cost, arguments: &[Checked]) -> u64 {
     let most = |place: usize| arguments.get(place).map_or(0, |argument| argument.size().most);
-    let (first, second) = (most(0), most(1));
+    let first = most(0);
+    let second = most(1);
     match class {
         Cost::Fixed(units) => units,
         Cost::JoinLists => 1,
@@ -96,7 +97,8 @@ fn traversal(whole: &Checked) -> u64 {
 }
 
 fn joined(arguments: &[Checked]) -> Size {
-    let (list, count) = (&arguments[0], arguments[0].size());
+    let list = &arguments[0];
+    let count = arguments[0].size();
     let items = if list.of.element().is_some() { count.most.saturating_mul(item_size(list).most) } else { 0 };
     let separator = arguments.get(1).map_or(Size::exactly(0), Checked::size);
     let separators = Size {

@@ -48,7 +48,7 @@ fn is_same(left: &Type, right: &Type) -> bool {
     match (left.bare(), right.bare()) {
         (Type::Open, _) | (_, Type::Open) => true,
         (Type::List(left), Type::List(right)) | (Type::Optional(left), Type::Optional(right)) => is_same(left, right),
-        (Type::Map(left), Type::Map(right)) => is_same(&left.0, &right.0) && is_same(&left.1, &right.1),
+        (Type::Map(left), Type::Map(right)) => is_same(&left.key, &right.key) && is_same(&left.value, &right.value),
         _ => left == right,
     }
 }
@@ -83,7 +83,8 @@ impl<'a> Checker<'a> {
 
     /// Leaves the type of each item in `types`.
     pub(super) fn list(&mut self, list: &'a ListExpr, types: &mut Vec<Type>) -> Box<Checked> {
-        let (mut column, mut items) = (Column::new(), Vec::new());
+        let mut column = Column::new();
+        let mut items = Vec::new();
         for (index, item) in list.elements.iter().enumerate() {
             let is_optional = list.optional_indices.binary_search(&index).is_ok();
             let part = self.check(item);
@@ -94,12 +95,15 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn map(&mut self, expr: &IdedExpr, map: &'a MapExpr) -> Box<Checked> {
-        let (mut keys, mut values, mut entries) = (Column::new(), Column::new(), Vec::new());
+        let mut keys = Column::new();
+        let mut values = Column::new();
+        let mut entries = Vec::new();
         for entry in &map.entries {
             let EntryExpr::MapEntry(entry) = &entry.expr else {
                 return self.refuse(expr, "expected a key and a value");
             };
-            let (key, value) = (self.check(&entry.key), self.check(&entry.value));
+            let key = self.check(&entry.key);
+            let value = self.check(&entry.value);
             let key = self.add_to(&mut keys, &entry.key, *key, false);
             entries.push((key, self.add_to(&mut values, &entry.value, *value, entry.optional), entry.optional));
             // Each map entry of another type is reported, whereas in a list only the first is.

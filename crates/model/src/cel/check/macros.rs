@@ -151,7 +151,7 @@ impl<'a> Checker<'a> {
     fn declare(&mut self, written: &Written<'a>, range: &Checked) -> (Type, Type) {
         let (key, value) = match range.of.bare() {
             Type::List(item) => (Type::Int, (**item).clone()),
-            Type::Map(entry) if written.fold != Fold::SortBy => (**entry).clone(),
+            Type::Map(entry) if written.fold != Fold::SortBy => (entry.key.clone(), entry.value.clone()),
             other if other.is_dynamic() => (Type::Dyn, Type::Dyn),
             other => {
                 let why = "cannot be range of a comprehension (must be list, map, or dynamic)";
@@ -181,7 +181,9 @@ impl<'a> Checker<'a> {
     ) -> Box<Checked> {
         let rounds = range.size();
         let items = Contents::of_list(Size::up_to(body.size().most));
-        let (scalar, list, map) = (Extent::default(), Extent::sized(rounds, Some(items)), Extent::sized(rounds, None));
+        let scalar = Extent::default();
+        let list = Extent::sized(rounds, Some(items));
+        let map = Extent::sized(rounds, None);
         let any_map = Type::map(Type::Open, Type::Open);
         // The last two are what the bookkeeping of the expanded macro costs in Kubernetes: in each round, and once.
         let (of, extent, each_round, once) = match written.fold {
@@ -205,7 +207,9 @@ impl<'a> Checker<'a> {
 
         let filtering = filter.as_ref().map_or(0, |filter| filter.cost);
         let round = body.cost.saturating_add(filtering).saturating_add(each_round);
-        let (fold, pairs, filter) = (written.fold, written.names.len() == 2, filter.map(|filter| filter.node));
+        let fold = written.fold;
+        let pairs = written.names.len() == 2;
+        let filter = filter.map(|filter| filter.node);
         let node = Node::Loop(Box::new(Loop { fold, pairs, range: range.node, filter, body: body.node }));
         checked(node, of, extent, [range.cost, rounds.most.saturating_mul(round), once])
     }

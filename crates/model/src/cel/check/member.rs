@@ -42,7 +42,7 @@ impl<'a> Checker<'a> {
                 Some((property, field)) => (Some(property.clone()), field.clone()),
                 None => (None, self.undefined(expr, name).of),
             },
-            Type::Map(entry) => (None, entry.1.clone()),
+            Type::Map(entry) => (None, entry.value.clone()),
             _ if inner.is_dynamic() => (None, Type::Dyn),
             _ => {
                 self.refuse(expr, format_args!("type '{inner}' does not support field selection"));
@@ -106,7 +106,7 @@ fn indexed(lookup: Lookup, holder: &Type, key: &Type) -> Option<Type> {
     let may_be_position = key.unify(&Type::Int).is_some();
     let found = match inner {
         Type::List(item) => may_be_position.then(|| (**item).clone())?,
-        Type::Map(entry) => key.unify(&entry.0).map(|_| entry.1.clone())?,
+        Type::Map(entry) => key.unify(&entry.key).map(|_| entry.value.clone())?,
         _ if !inner.is_dynamic() => return None,
         // It can only be a map, so `object.?labels[?'a'].orValue('')` is known to be a string.
         _ if is_optional && !may_be_position => Type::Open,

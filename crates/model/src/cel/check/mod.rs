@@ -138,9 +138,10 @@ impl<'a> Checker<'a> {
             self.variables.push(variable.clone());
             self.variables.len() - 1
         });
+        let (_, declared) = variable;
         let place =
-            if self.environment.is_for_devices { Place::start(Some(variable.1.clone())) } else { self.origin.clone() };
-        Some(checked(Node::Variable(position), variable.1.clone(), Extent::at(place), [1]))
+            if self.environment.is_for_devices { Place::start(Some(declared.clone())) } else { self.origin.clone() };
+        Some(checked(Node::Variable(position), declared.clone(), Extent::at(place), [1]))
     }
 
     /// The dotted name that `expr` is, unless it starts with a local, or is longer than any global name.

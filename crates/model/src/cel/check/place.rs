@@ -71,7 +71,7 @@ impl Place {
             holder = match (step, holder.bare()) {
                 (Step::Field(name), Type::Object(object)) => object.select_strictly(name)?,
                 (Step::Element, _) => holder.element()?,
-                (Step::Key, Type::Map(entry)) => &entry.0,
+                (Step::Key, Type::Map(entry)) => &entry.key,
                 _ => return None,
             };
         }

@@ -57,7 +57,8 @@ impl Val<'_> {
     /// Joins lists. A set takes only what it lacks, and a list with keys replaces the items that have the same.
     pub fn concatenate(&self, other: &Self, meter: &mut Meter) -> Outcome<Self> {
         let kind = self.list_kind().ok_or(EvalError::NoSuchOverload)?;
-        let (mut items, more) = (self.items(meter)?, other.items(meter)?);
+        let mut items = self.items(meter)?;
+        let more = other.items(meter)?;
         if *kind == ListKind::Ordered {
             items.extend(more);
             return Self::list(items);

@@ -55,7 +55,7 @@ impl Val<'_> {
             }
             Self::List(list) => {
                 meter.spend(self.size() as u64)?;
-                list.inner.0.iter().map(|item| item.to_value(meter)).collect::<Outcome<_>>()?
+                list.inner.items.iter().map(|item| item.to_value(meter)).collect::<Outcome<_>>()?
             }
             Self::Map(map) => {
                 let entries = map.inner.iter().map(|(key, value)| {

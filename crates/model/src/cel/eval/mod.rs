@@ -59,7 +59,10 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
             Node::Uint(number) => Ok(Val::Uint(*number)),
             Node::Type(name) => Ok(Val::Type(name)),
             Node::Pattern(pattern) => Ok(Val::Pattern(pattern)),
-            Node::Bytes(bytes) => meter.step(bytes.len()).map(|()| Val::Bytes((**bytes).into())),
+            Node::Bytes(bytes) => {
+                meter.step(bytes.len())?;
+                Ok(Val::Bytes((**bytes).into()))
+            }
             Node::Local(place) => self.local(*place, meter),
             Node::Variable(place) => self.variable(*place, meter),
             Node::Composite(lookup, name) => self.composite(*lookup, name, meter),
@@ -136,7 +139,8 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
 
     /// A call costs something even if an argument fails, and an operator still evaluates its other side.
     fn call(&mut self, call: &'a Call, meter: &mut Meter) -> Outcome<Val<'a>> {
-        let (mut values, mut failure) = (SmallVec::<[Val<'a>; 2]>::new(), None);
+        let mut values = SmallVec::<[Val<'a>; 2]>::new();
+        let mut failure = None;
         for argument in &call.arguments {
             if let Some(error) = failure.take_if(|_| library::stops_at_first_failure(call)) {
                 return Err(error);
@@ -175,7 +179,10 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
             match source? {
                 // Kubernetes evaluates the optional again when its value is first needed.
                 Val::Optional(Some(value)) => (value.inner.clone(), meter.charged() - before),
-                Val::Optional(None) => return meter.charge(1).map(|()| Val::Optional(None)),
+                Val::Optional(None) => {
+                    meter.charge(1)?;
+                    return Ok(Val::Optional(None));
+                }
                 other => return fail(format_args!("no such overload: hasValue({})", other.type_name())),
             }
         };

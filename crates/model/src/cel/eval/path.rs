@@ -64,7 +64,8 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         let key = self.follow(&member.key, meter);
         if is_optional {
             let found = holder.member(&key?, meter)?;
-            return meter.charge(found.is_some().into()).map(|()| Reached::Maybe(found));
+            meter.charge(found.is_some().into())?;
+            return Ok(Reached::Maybe(found));
         }
         meter.charge(1)?;
         look_up(member.lookup, &holder, &key?, meter).map(Reached::Value)

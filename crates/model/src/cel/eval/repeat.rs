@@ -42,7 +42,10 @@ impl Junction {
 pub(super) fn absorb<T>(outcome: Outcome<T>, meter: &mut Meter) -> Outcome<Outcome<T>> {
     match outcome {
         Err(error) if error.is_about_cost() => Err(error),
-        Err(error) => meter.step(ABSORBED_ERROR_STEPS).map(|()| Err(error)),
+        Err(error) => {
+            meter.step(ABSORBED_ERROR_STEPS)?;
+            Ok(Err(error))
+        }
         value => Ok(value),
     }
 }
@@ -51,7 +54,9 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
     pub(super) fn repeat(&mut self, written: &'a Loop, meter: &mut Meter) -> Outcome<Val<'a>> {
         let range = self.eval(&written.range, meter)?;
         check_range(&range, written.pairs)?;
-        let (outer, mut harvest, mut rounds) = (self.locals.len(), Harvest::new(written.fold), 0);
+        let outer = self.locals.len();
+        let mut harvest = Harvest::new(written.fold);
+        let mut rounds = 0;
         range.each(meter, |key, value, meter| {
             rounds += 1;
             if written.pairs || range.is_map() {
@@ -96,7 +101,8 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
             }
         }
         if written.fold == Fold::Map && matches!(harvest, Harvest::Failed(_)) {
-            return meter.charge(1).map(|()| true);
+            meter.charge(1)?;
+            return Ok(true);
         }
         meter.charge(match written.fold {
             Fold::All | Fold::Exists => 1,
@@ -166,7 +172,10 @@ impl<'a> Harvest<'a> {
             Self::Keyed(items) => items.push((result, value)),
             Self::Map(map) => insert_new(map, key, result, meter)?,
             Self::Merged(map) if result.is_map() => {
-                result.each(meter, |key, value, meter| insert_new(map, key, value, meter).map(|()| true))?;
+                result.each(meter, |key, value, meter| {
+                    insert_new(map, key, value, meter)?;
+                    Ok(true)
+                })?;
             }
             Self::Merged(_) => {
                 return fail(format_args!("no such overload: cel.@mapInsert(map, {})", result.type_name()));
@@ -180,7 +189,10 @@ impl<'a> Harvest<'a> {
             Self::Junction(junction) => junction.outcome.map(Val::Bool),
             Self::Count(count) => Ok((count == 1).into()),
             Self::List(items) => meter.spend(1).and_then(|()| Val::list(items)),
-            Self::Map(map) | Self::Merged(map) => meter.spend(cost::MAP).and_then(|()| Val::map(map)),
+            Self::Map(map) | Self::Merged(map) => {
+                meter.spend(cost::MAP)?;
+                Val::map(map)
+            }
             Self::Keyed(items) => Val::sorted(items, meter),
             Self::Failed(error) => Err(error),
         }

@@ -35,11 +35,17 @@ pub(in crate::cel) enum Val<'a> {
     Items(&'a [Value], &'a Type),
     /// A map or an object in an object, with its own type.
     Entries(&'a Map, &'a Type),
-    List(Rc<Nested<(Vec<Val<'a>>, &'a ListKind)>>),
+    List(Rc<Nested<BuiltList<'a>>>),
     Map(Rc<Nested<BTreeMap<Key<'a>, Val<'a>>>>),
     Optional(Option<Rc<Nested<Val<'a>>>>),
     Pattern(&'a Pattern),
     Opaque(Rc<Opaque<'a>>),
+}
+
+/// A list that an expression has built.
+pub(in crate::cel) struct BuiltList<'a> {
+    pub items: Vec<Val<'a>>,
+    kind: &'a ListKind,
 }
 
 /// Something built of other values, which knows how deep they go.
@@ -110,7 +116,7 @@ impl<'a> Val<'a> {
 
     pub fn list_of_kind(items: Vec<Self>, kind: &'a ListKind) -> Outcome<Self> {
         let below = items.iter().map(Self::depth).max();
-        nest((items, kind), below).map(Self::List)
+        nest(BuiltList { items, kind }, below).map(Self::List)
     }
 
     pub fn map(entries: BTreeMap<Key<'a>, Self>) -> Outcome<Self> {
@@ -156,7 +162,7 @@ impl<'a> Val<'a> {
     pub fn list_kind(&self) -> Option<&'a ListKind> {
         match self {
             Self::Items(_, declared) => Some(declared.list_kind()),
-            Self::List(list) => Some(list.inner.1),
+            Self::List(list) => Some(list.inner.kind),
             _ => None,
         }
     }
@@ -172,7 +178,7 @@ impl<'a> Val<'a> {
             Self::Bytes(bytes) => bytes.len(),
             Self::Items(items, _) => items.len(),
             Self::Entries(entries, _) => entries.len(),
-            Self::List(list) => list.inner.0.len(),
+            Self::List(list) => list.inner.items.len(),
             Self::Map(map) => map.inner.len(),
             Self::Pattern(pattern) => pattern.source().len(),
             Self::Opaque(opaque) => match &**opaque {
@@ -194,7 +200,7 @@ impl<'a> Val<'a> {
     pub fn item(&self, index: usize, meter: &mut Meter) -> Outcome<Self> {
         match self {
             Self::Items(items, declared) => Self::read(&items[index], declared.element().unwrap_or(&DYN), meter),
-            Self::List(list) => Ok(list.inner.0[index].clone()),
+            Self::List(list) => Ok(list.inner.items[index].clone()),
             _ => Err(EvalError::NoSuchOverload),
         }
     }

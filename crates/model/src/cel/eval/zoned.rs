@@ -30,7 +30,8 @@ impl Zoned {
     /// Reads RFC 3339.
     pub fn parse(text: &str) -> Option<Self> {
         let (local, zone) = text.split_at(text.rfind(['Z', '+', '-'])?);
-        let (since, offset) = (Moment::parse(&format!("{local}Z"))?.since_1970().as_nanos(), parse_offset(zone)?);
+        let since = Moment::parse(&format!("{local}Z"))?.since_1970().as_nanos();
+        let offset = parse_offset(zone)?;
         let seconds = since.div_euclid(NANOS) as i64 - i64::from(offset);
         Some(Self { seconds, nanos: since.rem_euclid(NANOS) as u32, offset })
     }
@@ -77,7 +78,8 @@ impl fmt::Display for Zoned {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (year, time) = self.civil();
         write!(out, "{year:04}-{:02}-{:02}T{}", time.month(), time.day(), time.time())?;
-        let (sign, minutes) = (if self.offset < 0 { '-' } else { '+' }, self.offset.abs() / 60);
+        let sign = if self.offset < 0 { '-' } else { '+' };
+        let minutes = self.offset.abs() / 60;
         if minutes == 0 { out.write_str("Z") } else { write!(out, "{sign}{:02}:{:02}", minutes / 60, minutes % 60) }
     }
 }

@@ -35,7 +35,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     step!("ResourceCheck", "fieldSelector", field_selector, "ResourceCheck", Cost::Selector),
     step!("ResourceCheck", "labelSelector", label_selector, "ResourceCheck", Cost::Selector),
     function("Authorizer path(string) PathCheck", UNIT, |args, meter| {
-        let (mut question, path) = (copy(&args[0], "Authorizer", meter)?, text(&args[1], meter)?);
+        let mut question = copy(&args[0], "Authorizer", meter)?;
+        let path = text(&args[1], meter)?;
         if path.trim().is_empty() {
             return fail("path must not be empty");
         }
@@ -43,7 +44,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(Opaque::Check("PathCheck", question).into())
     }),
     function("Authorizer serviceAccount(string, string) Authorizer", UNIT, |args, meter| {
-        let (mut question, namespace, name) = (copy(&args[0], "Authorizer", meter)?, args[1].str()?, args[2].str()?);
+        let mut question = copy(&args[0], "Authorizer", meter)?;
+        let namespace = args[1].str()?;
+        let name = args[2].str()?;
         if !DNS_SUBDOMAIN.accepts(name) {
             return fail("Invalid service account name");
         }
@@ -91,5 +94,6 @@ fn text(argument: &Val<'_>, meter: &mut Meter) -> Outcome<Str> {
 }
 
 fn give<'a>(text: &str, meter: &mut Meter) -> Outcome<Val<'a>> {
-    meter.step(text.len()).map(|()| Val::text(text))
+    meter.step(text.len())?;
+    Ok(Val::text(text))
 }

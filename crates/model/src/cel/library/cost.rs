@@ -127,7 +127,8 @@ fn price(class: Cost, arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<u64> 
         Cost::Match | Cost::Find => search(size(0)?, size(1)?),
         Cost::MatchAsFunction => {
             let work = search(size(0)?, size(1)?);
-            meter.spend(work).map(|()| 1)?
+            meter.spend(work)?;
+            1
         }
         Cost::Traverse => traverse(&arguments[0], meter)?,
         Cost::Items => size(0)?,
@@ -145,7 +146,10 @@ fn price(class: Cost, arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<u64> 
 /// The size that prices go by, which for a text is in characters.
 pub(super) fn measure(value: &Val<'_>, meter: &mut Meter) -> Outcome<u64> {
     let size = match value {
-        Val::String(text) => meter.read(text.len()).map(|()| text.chars().count())?,
+        Val::String(text) => {
+            meter.read(text.len())?;
+            text.chars().count()
+        }
         Val::Pattern(pattern) => pattern.source().chars().count(),
         Val::Optional(Some(value)) => return measure(&value.inner, meter),
         Val::Opaque(opaque) => match **opaque {

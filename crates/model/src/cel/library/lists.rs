@@ -53,7 +53,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok((!each_is(false, &args[0], &args[1], meter)?).into())
     }),
     extension(function("list[A] slice(int, int) list[A]", Cost::Items, |args, meter| {
-        let (start, end) = (args[1].int()?, args[2].int()?);
+        let start = args[1].int()?;
+        let end = args[2].int()?;
         if start < 0 || start > end || end > args[0].length()? as i64 {
             return fail(format_args!("cannot slice({start}, {end}) a list of length {}", args[0].size()));
         }

@@ -91,7 +91,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         UNIT,
         |args, meter| {
             let size = match &args[0] {
-                Val::String(text) => meter.read(text.len()).map(|()| text.chars().count())?,
+                Val::String(text) => {
+                    meter.read(text.len())?;
+                    text.chars().count()
+                }
                 sized @ (Val::Bytes(_) | Val::Entries(..) | Val::Map(_)) => sized.size(),
                 list => list.length()?,
             };

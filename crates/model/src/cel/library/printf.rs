@@ -14,7 +14,8 @@ const DEFAULT_PRECISION: u8 = 6;
 const SUPERSCRIPTS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
 
 pub(super) const FUNCTIONS: &[Function] = &[function("string format(list[dyn]) string", Cost::Print, |args, meter| {
-    let (mut out, count) = (String::new(), args[1].length()?);
+    let mut out = String::new();
+    let count = args[1].length()?;
     let mut indexes = 0..count;
     for piece in pieces(args[0].str()?) {
         match piece {
@@ -142,7 +143,8 @@ fn hexadecimal(bytes: &[u8], verb: char) -> String {
 }
 
 fn real(number: f64, verb: char, precision: usize) -> String {
-    let (mut out, size) = (String::from(if number < 0.0 { "-" } else { "" }), number.abs());
+    let mut out = String::from(if number < 0.0 { "-" } else { "" });
+    let size = number.abs();
     if !number.is_finite() {
         out += if number.is_nan() { "NaN" } else { "∞" };
         return if verb == 'e' { format!("{out:>precision$}") } else { out };
@@ -198,5 +200,6 @@ fn literal(value: &Val<'_>, meter: &mut Meter) -> Outcome<String> {
         }
         _ => print('s', 0, value, meter)?,
     };
-    meter.step(text.len()).map(|()| text)
+    meter.step(text.len())?;
+    Ok(text)
 }

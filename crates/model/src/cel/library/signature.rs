@@ -86,7 +86,9 @@ fn fits(parameter: &Type, argument: &Type, bound: &mut [Type; 2]) -> bool {
         (Type::List(inner), Type::List(given)) | (Type::Optional(inner), Type::Optional(given)) => {
             fits(inner, given, bound)
         }
-        (Type::Map(entry), Type::Map(given)) => fits(&entry.0, &given.0, bound) && fits(&entry.1, &given.1, bound),
+        (Type::Map(entry), Type::Map(given)) => {
+            fits(&entry.key, &given.key, bound) && fits(&entry.value, &given.value, bound)
+        }
         (_, argument) => parameter.unify(argument).is_some(),
     }
 }

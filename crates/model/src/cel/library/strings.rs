@@ -53,7 +53,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         {
             return fail(format_args!("invalid substring range. start: {start}, end: {end}"));
         }
-        let (start, end) = (offset(text, &args[1])?, args.get(2).map_or(Ok(text.len()), |end| offset(text, end))?);
+        let start = offset(text, &args[1])?;
+        let end = args.get(2).map_or(Ok(text.len()), |end| offset(text, end))?;
         Ok(part(&args[0], &text[start..end]))
     }),
     function(
@@ -97,7 +98,8 @@ fn locate<'a>(
     meter: &mut Meter,
     find: fn(&str, &str, Option<usize>) -> Option<usize>,
 ) -> Outcome<Val<'a>> {
-    let (text, wanted) = (args[0].str()?, args[1].str()?);
+    let text = args[0].str()?;
+    let wanted = args[1].str()?;
     meter.step(wanted.len())?;
     let found = match args.get(2) {
         Some(index) if wanted.is_empty() => return Ok(index.clone()),
@@ -125,16 +127,24 @@ fn limit(count: Option<&Val<'_>>) -> Outcome<usize> {
 }
 
 fn replace<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
-    let (text, old, new, most) = (args[0].str()?, args[1].str()?, args[2].str()?, limit(args.get(3))?);
+    let text = args[0].str()?;
+    let old = args[1].str()?;
+    let new = args[2].str()?;
+    let most = limit(args.get(3))?;
     meter.step(old.len())?;
     meter.step(text.matches(old).take(most).count().saturating_mul(new.len()))?;
     Ok(Val::text(&text.replacen(old, new, most)))
 }
 
 fn split<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
-    let (text, separator, most) = (args[0].str()?, args[1].str()?, limit(args.get(2))?);
+    let text = args[0].str()?;
+    let separator = args[1].str()?;
+    let most = limit(args.get(2))?;
     meter.step(separator.len())?;
-    let mut pay = |slice| meter.step(5).map(|()| part(&args[0], slice));
+    let mut pay = |slice| -> Outcome<Val<'a>> {
+        meter.step(5)?;
+        Ok(part(&args[0], slice))
+    };
     if !separator.is_empty() {
         return Val::list(text.splitn(most, separator).map(pay).collect::<Outcome<_>>()?);
     }
@@ -145,7 +155,8 @@ fn split<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
 }
 
 fn join<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
-    let (separator, mut joined) = (args.get(1).map_or(Ok(""), Val::str)?, String::new());
+    let separator = args.get(1).map_or(Ok(""), Val::str)?;
+    let mut joined = String::new();
     for index in 0..args[0].length()? {
         let item = args[0].item(index, meter)?;
         meter.step(item.size() + separator.len())?;

@@ -92,7 +92,8 @@ fn civil(args: &[Val<'_>], meter: &mut Meter) -> Outcome<(i64, DateTime)> {
     meter.step(zone.len())?;
     let offset = match zone.split_once(':') {
         Some((hours, minutes)) => {
-            let (hours, minutes) = (number(hours)? * 60, number(minutes)?);
+            let hours = number(hours)? * 60;
+            let minutes = number(minutes)?;
             60 * if zone.starts_with('-') { hours - minutes } else { hours + minutes }
         }
         None if ["", "Local"].contains(&zone) => 0,

@@ -14,7 +14,8 @@ use crate::cel::error::{Outcome, fail};
 use crate::cel::eval::{Key, Opaque, Val};
 
 const ESCAPED_IN_PATH: &AsciiSet = &{
-    let (mut set, mut kept) = (NON_ALPHANUMERIC.union(AsciiSet::EMPTY), "-_.~$&+,/:;=@".as_bytes());
+    let mut set = NON_ALPHANUMERIC.union(AsciiSet::EMPTY);
+    let mut kept = "-_.~$&+,/:;=@".as_bytes();
     while let [byte, rest @ ..] = kept {
         (set, kept) = (set.remove(*byte), rest);
     }
@@ -161,9 +162,10 @@ fn check_host(host: &str) -> Result<(), String> {
 
 fn check_escapes(text: &str) -> Result<(), String> {
     let mut escapes = text.match_indices('%').map(|(at, _)| &text[at..text.floor_char_boundary(at + 3)]);
-    escapes
-        .find(|escape| !escapes_hold(escape))
-        .map_or(Ok(()), |bad| Err(format!("invalid URL escape {}", quoted(bad))))
+    match escapes.find(|escape| !escapes_hold(escape)) {
+        Some(bad) => Err(format!("invalid URL escape {}", quoted(bad))),
+        None => Ok(()),
+    }
 }
 
 fn consists_of(text: &str, punctuation: &str) -> bool {

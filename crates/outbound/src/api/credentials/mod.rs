@@ -126,7 +126,8 @@ impl Credentials {
 async fn run_renewal(credentials: Weak<Credentials>) {
     let _turn = PLUGIN_TURNS.acquire().await;
     let Some(credentials) = credentials.upgrade() else { return };
-    let (context, old) = (credentials.context.clone(), credentials.latest());
+    let context = credentials.context.clone();
+    let old = credentials.latest();
     let is_routine = old.as_ref().is_some_and(|old| old.validity.is_due());
     let outcome = match tokio::task::spawn_blocking(move || Credential::obtain(&context, old.as_deref())).await {
         Ok(outcome) => outcome.map_err(|error| error.to_string()),

@@ -231,8 +231,12 @@ impl Session {
             builder.create_with_backend(gate.clone()).map_err(Fault::database)
         })?;
         let session = Self { database, gate };
-        let prepared = without_panic(|| prepare(&session.database));
-        match prepared.and_then(|prepared| session.gate.open().map(|()| prepared).map_err(storage_fault)) {
+        let prepare_and_open = || {
+            let prepared = without_panic(|| prepare(&session.database))?;
+            session.gate.open().map_err(storage_fault)?;
+            Ok(prepared)
+        };
+        match prepare_and_open() {
             Ok(prepared) => Ok((session, prepared)),
             Err(fault) => {
                 session.abandon();

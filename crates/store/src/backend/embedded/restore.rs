@@ -27,14 +27,15 @@ pub(crate) fn restore(
     if directory.database().map_err(|error| failed(error.into()))?.is_some() {
         return Err(RestoreError::Occupied(format!("the directory {dir:?}")));
     }
-    let write = || {
+    let write = || -> io::Result<Revision> {
         directory.await_database(first)?;
         let file = FileBackend::new(directory.begin_database()?);
         let database = Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(file);
         let last = tables::fill(&database.map_err(io::Error::other)?, records, first, progress);
         let last = last.map_err(io::Error::other)?;
         directory.finish_database()?;
-        directory.acknowledge(last).map(|()| last)
+        directory.acknowledge(last)?;
+        Ok(last)
     };
     write().map_err(|error| failed(error.into()))
 }

@@ -82,7 +82,8 @@ impl Writer {
     fn serve(&mut self, inbox: &Receiver<Request>) -> Option<oneshot::Sender<()>> {
         loop {
             let mut next = Some(self.wait(inbox)?);
-            let (mut batch, mut bytes) = (Vec::new(), 0);
+            let mut batch = Vec::new();
+            let mut bytes = 0;
             let divisor = if self.is_full { FULL_DISK_DIVISOR } else { 1 };
             while let Some(Request::Commit(txn, reply)) = next {
                 bytes += txn.payload_bytes();

@@ -58,7 +58,8 @@ impl Checks {
             if level.last_write < earlier.last_write {
                 return Err(CallError::Broken("it answers with an earlier state than etcd has had".into()).into());
             }
-            let (readers, now) = (self.answered.receiver_count(), Instant::now());
+            let readers = self.answered.receiver_count();
+            let now = Instant::now();
             self.answered.send_replace((number, level));
             self.gather(readers / 2, now + GATHERING).await;
             self.gather(1, now + HEARTBEAT).await;

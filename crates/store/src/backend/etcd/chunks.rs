@@ -146,7 +146,8 @@ impl Split {
 /// Deletes all chunks of the record under this key in etcd, but for those that it is about to refer to.
 pub(super) fn clear(keys: &Keys, record: &str, kept: Option<&Split>) -> Vec<Operation> {
     let folder = format!("{}{}", keys.chunks, &record[keys.records.len()..]);
-    let (start, end) = (format!("{folder}/"), format!("{folder}0"));
+    let start = format!("{folder}/");
+    let end = format!("{folder}0");
     match kept.map(|split| split.place.range(keys)) {
         None => vec![Operation::clear(&start, &end)],
         Some((kept_start, kept_end)) => vec![Operation::clear(&start, &kept_start), Operation::clear(&kept_end, &end)],

@@ -51,7 +51,8 @@ impl Follower {
         let replica = self.replica.clone();
         let Replica { layout, hub, .. } = &*replica;
         let tip = layout.read_tip(connection, 0).await?;
-        let (head, present) = (&tip.head, tip.at);
+        let head = &tip.head;
+        let present = tip.at;
         if present < self.position.seen || head.version < self.position.writes {
             return Err(Fault::ROLLED_BACK);
         }
@@ -92,7 +93,8 @@ impl Follower {
         let keys = &self.replica.layout.keys;
         // The watch starts at a revision that we have already, as many releases of etcd drop the deletes of the
         // revision that was compacted last.
-        let (key, first_revision) = (keys.head.as_str().into(), self.position.seen);
+        let key = keys.head.as_str().into();
+        let first_revision = self.position.seen;
         // etcd's gRPC proxy merges watches of the same range, and skips events if one of them is still catching up.
         let end = format!("{}{:016x}", keys.records_end, fastrand::u64(..)).into();
         let request = Watch { create: WatchedRange { key, end, first_revision, fragment: true } };
@@ -142,7 +144,8 @@ impl Follower {
     /// Publishes whole revisions, or none of them.
     fn publish(&mut self, events: &[Event]) -> Result<(), Fault> {
         let Replica { layout, hub, .. } = &*self.replica;
-        let (mut draft, mut position) = (hub.draft(), self.position.clone());
+        let mut draft = hub.draft();
+        let mut position = self.position.clone();
         for Event { is_delete, entry } in events {
             let revision = layout.revision(entry.modified);
             if entry.key == layout.keys.head {

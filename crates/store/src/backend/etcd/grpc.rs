@@ -190,7 +190,10 @@ impl Replies {
     async fn read(&mut self) -> Result<bool, CallError> {
         let Some(frame) = self.body.frame().await.transpose().map_err(CallError::broken)? else { return Ok(false) };
         self.unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
-        frame.trailers_ref().map_or(Ok(()), check_status).map(|()| true)
+        if let Some(trailers) = frame.trailers_ref() {
+            check_status(trailers)?;
+        }
+        Ok(true)
     }
 }
 

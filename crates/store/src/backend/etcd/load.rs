@@ -81,7 +81,8 @@ impl Layout {
     pub async fn load(&self, connection: &Connection, at: u64, indexed: &[String]) -> Result<(State, Position), Fault> {
         let Tip { head, is_counted, .. } = self.read_tip(connection, at).await?;
         // An uncounted deletion leaves no trace of its revision, and may be the very last one.
-        let (mut records, mut last_write) = (Vec::new(), if is_counted { head.modified } else { at });
+        let mut records = Vec::new();
+        let mut last_write = if is_counted { head.modified } else { at };
         let end = self.keys.records_end.as_str().into();
         let mut page = Range { end, limit: FEWEST_IN_A_PAGE, revision: at, ..Range::of(&self.keys.records) };
         loop {

@@ -57,7 +57,9 @@ impl Replica {
         if after < layout.revision(layout.created) || began.0 - after.0 > MOST_REVISIONS {
             return false;
         }
-        let (digest, after, began) = (digest(resource), layout.in_etcd(after), layout.in_etcd(began));
+        let digest = digest(resource);
+        let after = layout.in_etcd(after);
+        let began = layout.in_etcd(began);
 
         let mut known = self.lookback.lock().await;
         if known.began != began {

@@ -31,7 +31,8 @@ impl Members {
     }
 
     pub async fn dial(&self) -> Result<Connection, CallError> {
-        let (server, not_sent) = (self.current(), |error: std::io::Error| CallError::NotSent(error.to_string()));
+        let server = self.current();
+        let not_sent = |error: std::io::Error| CallError::NotSent(error.to_string());
         let dial = async {
             let socket = server.connect().await.map_err(not_sent)?;
             if !self.options.uses_tls(server) {

@@ -181,12 +181,14 @@ pub(super) struct Compare {
 
 impl Compare {
     pub fn created(key: impl Into<Vec<u8>>, relation: Relation, revision: u64) -> Self {
-        let (relation, target) = (relation.into(), Target::Created.into());
+        let relation = relation.into();
+        let target = Target::Created.into();
         Self { relation, target, key: key.into(), create_revision: Some(revision), ..Self::default() }
     }
 
     pub fn modified(key: impl Into<Vec<u8>>, relation: Relation, revision: u64) -> Self {
-        let (relation, target) = (relation.into(), Target::Modified.into());
+        let relation = relation.into();
+        let target = Target::Modified.into();
         Self { relation, target, key: key.into(), mod_revision: Some(revision), ..Self::default() }
     }
 

@@ -92,9 +92,11 @@ pub(super) fn plan(
 fn operations(layout: &Layout, state: &State, writes: &Writes, must_split: bool) -> (Vec<Operation>, Vec<Split>) {
     let keys = &layout.keys;
     let is_large = |payload: &Payload| payload.as_bytes().len() >= SMALLEST_SPLIT;
-    let (mut operations, mut splits) = (Vec::new(), Vec::new());
+    let mut operations = Vec::new();
+    let mut splits = Vec::new();
     for (&key, &payload) in writes {
-        let (in_etcd, mut split) = (keys.of(key), None);
+        let in_etcd = keys.of(key);
+        let mut split = None;
         operations.push(match payload {
             Some(payload) if must_split && is_large(payload) && splits.len() < MOST_SPLITS => {
                 split.insert(Split::new(keys, &in_etcd, keys.seal(key, &in_etcd, payload))).refer(keys)
@@ -126,7 +128,8 @@ fn compares(layout: &Layout, state: &State, mut conditions: Vec<(&Key, Expect)>,
         let mut absent: Vec<_> = absent.map(|(key, _)| (&key.resource, layout.keys.of(key))).collect();
         absent.sort_unstable();
         compares.extend(absent.chunk_by(|a, b| a.0 == b.0).map(|of_resource| {
-            let (first, last) = (&of_resource[0].1, &of_resource[of_resource.len() - 1].1);
+            let first = &of_resource[0].1;
+            let last = &of_resource[of_resource.len() - 1].1;
             Compare::modified(&**first, Relation::Less, layout.in_etcd(state.revision) + 1).until(format!("{last}\0"))
         }));
     }
@@ -146,7 +149,8 @@ fn compares(layout: &Layout, state: &State, mut conditions: Vec<(&Key, Expect)>,
 
 fn nested(mut operations: Vec<Operation>) -> Vec<Operation> {
     while operations.len() > TOP_WIDTH {
-        let (groups, mut rest) = (operations.len().div_ceil(NESTED_WIDTH), operations.into_iter());
+        let groups = operations.len().div_ceil(NESTED_WIDTH);
+        let mut rest = operations.into_iter();
         operations = (0..groups).map(|_| Operation::group(rest.by_ref().take(NESTED_WIDTH).collect())).collect();
     }
     operations

@@ -22,8 +22,10 @@ pub(super) async fn start(layout: &Layout, connection: &Connection) -> Result<u6
     }
 
     let oldest = present.head.modified.saturating_sub(MOST_REVISIONS).max(layout.created);
-    let (mut start, mut bytes) = (present.at, 0_u64);
-    let (mut next, mut batch) = (present.head.modified, TOP_WIDTH);
+    let mut start = present.at;
+    let mut bytes = 0_u64;
+    let mut next = present.head.modified;
+    let mut batch = TOP_WIDTH;
     while next >= oldest && batch > 0 {
         let revisions = (oldest..=next).rev().take(batch);
         let success = revisions.clone().map(|revision| Operation::read(layout.tip_range(revision))).collect();

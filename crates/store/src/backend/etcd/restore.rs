@@ -31,7 +31,8 @@ pub(crate) async fn restore(
 ) -> Result<Revision, RestoreError> {
     let keys = etcd.check().and_then(|()| Keys::under(&etcd.prefix, Encryption::default()));
     let keys = keys.map_err(RestoreError::Failed)?;
-    let (request, own) = (&Range::of(&keys.head), &keys);
+    let request = &Range::of(&keys.head);
+    let own = &keys;
     let read_head = |connection: Connection| async move {
         refuse_nesting(&connection, own).await?;
         let head = connection.call(request, MEMBER_PATIENCE).await?.entries.pop();
@@ -45,9 +46,11 @@ pub(crate) async fn restore(
     let occupied = || RestoreError::Occupied(format!("the prefix {:?} in etcd", etcd.prefix));
     let claimed = restore.claim().await?.ok_or_else(occupied)?;
 
-    let (mut rest, mut done) = (records.iter().peekable(), 0);
+    let mut rest = records.iter().peekable();
+    let mut done = 0;
     while let Some(&(leading, leading_form)) = rest.peek() {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         // A record that is larger than a chunk goes alone.
         while let Some((key, stored)) =
             rest.next_if(|(_, next)| batch.is_empty() || (batch.len() < TOP_WIDTH && bytes + next.len() < CHUNK_BYTES))

@@ -69,7 +69,8 @@ impl Layout {
     /// The state that a tip stands for. Counting the records is expensive for etcd, so a count in `earlier` is reused
     /// if it still holds.
     pub async fn level(&self, connection: &Connection, tip: &Tip, earlier: Level) -> Result<Level, Fault> {
-        let (last_write, at) = (self.revision(tip.head.modified), self.revision(tip.at));
+        let last_write = self.revision(tip.head.modified);
+        let at = self.revision(tip.at);
         if tip.is_counted || at == last_write {
             return Ok(Level { last_write, uncounted: None });
         }

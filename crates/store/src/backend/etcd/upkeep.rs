@@ -50,7 +50,8 @@ impl Replica {
             failure: vec![Operation::get(key)],
         };
         let reply = connection.call(&take_turn, PATIENCE).await?;
-        let (is_our_turn, revision) = (reply.succeeded, *mark);
+        let is_our_turn = reply.succeeded;
+        let revision = *mark;
         *mark = reply.found().map_or(0, |entry| entry.modified);
         if !is_our_turn || revision == 0 {
             return Ok(());

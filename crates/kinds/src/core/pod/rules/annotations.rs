@@ -80,7 +80,8 @@ fn seccomp_type(annotation: &str) -> Option<&'static str> {
 }
 
 fn same_profile(sort: &str, profile: Cursor<'_>, annotated_type: Option<&str>, annotation: &str) {
-    let (kind, name) = (profile.field("type"), profile.field("localhostProfile"));
+    let kind = profile.field("type");
+    let name = profile.field("localhostProfile");
     if matches!(kind.str(), "Localhost" | "RuntimeDefault" | "Unconfined") && kind.as_str() != annotated_type {
         kind.forbidden(format_args!("{sort} type in annotation and field must match"));
     } else if *kind == "Localhost" && name.as_str() != annotation.strip_prefix("localhost/") {

@@ -20,7 +20,8 @@ type HostPort<'a> = (&'a str, &'a str, i64);
 pub(super) fn validate_all(spec: Cursor<'_>, scope: &Scope<'_>) {
     let [regular, init, ephemeral] =
         ["containers", "initContainers", "ephemeralContainers"].map(|list| spec.field(list));
-    let (mut names, mut host_ports) = (Seen::default(), Seen::default());
+    let mut names = Seen::default();
+    let mut host_ports = Seen::default();
     regular.required();
     for container in regular.each() {
         common(container, scope, true);
@@ -66,7 +67,9 @@ pub(in crate::core::pod) fn image_is_trimmed(container: Cursor<'_>) {
 
 fn common(container: Cursor<'_>, scope: &Scope<'_>, long_running: bool) {
     let name = container.field("name");
-    let _ = name.required() && name.is(DNS_LABEL);
+    if name.required() {
+        name.is(DNS_LABEL);
+    }
     container.field("image").required();
     for (name, field) in container.each_field() {
         match name {
@@ -97,12 +100,17 @@ fn unique_name<'a>(container: Cursor<'a>, names: &mut Seen<&'a str>) {
 fn ports(ports: Cursor<'_>) {
     let mut names = Seen::default();
     for port in ports.each() {
-        let (name, number) = (port.field("name"), port.field("containerPort"));
+        let name = port.field("name");
+        let number = port.field("containerPort");
         if !name.is_zero() && name.is(PORT_NAME) && !names.insert(port.value()["name"].str()) {
             name.duplicate();
         }
-        let _ = number.required() && port::number(number);
-        let _ = port["hostPort"].is_zero() || port::number(port.field("hostPort"));
+        if number.required() {
+            port::number(number);
+        }
+        if !port["hostPort"].is_zero() {
+            port::number(port.field("hostPort"));
+        }
         port.field("protocol").one_of(port::PROTOCOLS);
     }
 }

@@ -25,7 +25,8 @@ const SEARCH_DOMAIN_RULE: &str = "a lowercase RFC 1123 subdomain must consist of
     '_', '-' or '.', and must start and end with an alphanumeric character";
 
 pub(super) fn policy(spec: Cursor<'_>) {
-    let (policy, config) = (spec.field("dnsPolicy"), spec.field("dnsConfig"));
+    let policy = spec.field("dnsPolicy");
+    let config = spec.field("dnsConfig");
     policy.one_of(&["ClusterFirstWithHostNet", "ClusterFirst", "Default", "None"]);
     if *policy == "None" && config.is_null() {
         config.missing("must provide `dnsConfig` when `dnsPolicy` is None");
@@ -35,7 +36,8 @@ pub(super) fn policy(spec: Cursor<'_>) {
 }
 
 pub(super) fn config(config: Cursor<'_>) {
-    let (servers, searches) = (config.field("nameservers"), config.field("searches"));
+    let servers = config.field("nameservers");
+    let searches = config.field("searches");
     let few = servers.items().len() <= MAX_NAMESERVERS;
     servers.check(few, format_args!("must not have more than {MAX_NAMESERVERS} nameservers"));
     for server in servers.each() {

@@ -48,7 +48,9 @@ const BYTE_DIVISORS: &[&str] = &["1", "1k", "1M", "1G", "1T", "1P", "1E", "1Ki",
 pub(super) fn variables(variables: Cursor<'_>) {
     for variable in variables.each() {
         let name = variable.field("name");
-        let _ = name.required() && name.is(VARIABLE_NAME);
+        if name.required() {
+            name.is(VARIABLE_NAME);
+        }
         let Some(from) = variable.field("valueFrom").present() else { continue };
         for (kind, source) in from.each_field() {
             match kind {
@@ -57,7 +59,9 @@ pub(super) fn variables(variables: Cursor<'_>) {
                 _ => {
                     source.field("name").is(DNS_SUBDOMAIN);
                     let key = source.field("key");
-                    let _ = key.required() && key.is(CONFIG_KEY);
+                    if key.required() {
+                        key.is(CONFIG_KEY);
+                    }
                 }
             }
         }
@@ -79,7 +83,9 @@ pub(super) fn sources(sources: Cursor<'_>) {
         for reference in references.iter().flatten() {
             let name = reference.field("name");
             // Kubernetes checks this name as if a suffix were to follow.
-            let _ = name.required() && name.object_to(name.str(), DNS_SUBDOMAIN.objections_to_prefix(name.str()));
+            if name.required() {
+                name.object_to(name.str(), DNS_SUBDOMAIN.objections_to_prefix(name.str()));
+            }
         }
         match references.iter().flatten().count() {
             0 => sources.invalid_showing("", "must specify one of: `configMapRef` or `secretRef`"),
@@ -115,13 +121,16 @@ pub(super) fn field_reference(reference: Cursor<'_>, allowed: &[&str]) {
 /// A `ResourceFieldSelector`.
 pub(super) fn resource_reference(reference: Cursor<'_>) {
     let resource = reference.field("resource");
-    let _ = resource.required() && (is_pages(resource.str()) || resource.one_of(RESOURCES));
+    if resource.required() && !is_pages(resource.str()) {
+        resource.one_of(RESOURCES);
+    }
     divisor(reference);
 }
 
 /// The divisor of a `ResourceFieldSelector` is a unit of its resource.
 pub(super) fn divisor(reference: Cursor<'_>) {
-    let (resource, divisor) = (reference["resource"].str(), reference.field("divisor"));
+    let resource = reference["resource"].str();
+    let divisor = reference.field("divisor");
     let (sort, units): (&str, &[&str]) = match resource {
         _ if divisor.quantity().is_zero() => return,
         "limits.cpu" | "requests.cpu" => ("cpu", &["1m", "1"]),

@@ -41,7 +41,8 @@ struct Scope<'a> {
 /// The rules for a `PodSpec`. `pod` is the whole object, unless the spec is a template's. `old` is the stored
 /// pod or template.
 pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, old: Option<&Value>, context: &Context<'_>) {
-    let (volumes, claims) = (spec.field("volumes"), spec.field("resourceClaims"));
+    let volumes = spec.field("volumes");
+    let claims = spec.field("resourceClaims");
     let scope = Scope {
         spec: spec.value(),
         volumes: volume::validate_all(&volumes, pod),
@@ -65,10 +66,12 @@ pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, old: Option<&Value>, c
             "nodeSelector" => meta::labels(field),
             "os" => platform::operating_system(spec),
             "overhead" => requirements::overhead(field),
-            "preemptionPolicy" => {
-                let _ = field.required() && field.one_of(&["PreemptLowerPriority", "Never"]);
+            "preemptionPolicy" => preemption_policy(field),
+            "readinessGates" => {
+                for gate in field.each() {
+                    gate.field("conditionType").is(QUALIFIED_NAME);
+                }
             }
-            "readinessGates" => field.each().for_each(|gate| _ = gate.field("conditionType").is(QUALIFIED_NAME)),
             "resourceClaims" => resource_claims(field, pod),
             "resources" => requirements::pod_level(spec, &scope),
             "restartPolicy" => _ = field.one_of(&["Always", "OnFailure", "Never"]),
@@ -82,13 +85,20 @@ pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, old: Option<&Value>, c
     platform::host_processes(spec, context.allow_privileged);
 }
 
+fn preemption_policy(policy: Cursor<'_>) {
+    if policy.required() {
+        policy.one_of(&["PreemptLowerPriority", "Never"]);
+    }
+}
+
 fn resource_claims(claims: Cursor<'_>, pod: Option<&Value>) {
     if pod.is_some_and(super::is_mirror) {
         claims.forbidden("static pods do not support ResourceClaims");
     }
     let mut names = Seen::default();
     for claim in claims.each() {
-        let (name, text) = (claim.field("name"), claim.value()["name"].str());
+        let name = claim.field("name");
+        let text = claim.value()["name"].str();
         if names.contains(text) {
             name.duplicate();
         } else if name.required() {
@@ -101,7 +111,9 @@ fn resource_claims(claims: Cursor<'_>, pod: Option<&Value>) {
             1 => {}
             _ => claim.invalid("at most one of `resourceClaimName` or `resourceClaimTemplateName` may be specified"),
         }
-        sources.iter().flatten().for_each(|source| _ = source.is(DNS_SUBDOMAIN));
+        for source in sources.iter().flatten() {
+            source.is(DNS_SUBDOMAIN);
+        }
     }
 }
 

@@ -9,10 +9,12 @@ use crate::core::volume_source::NO_BACKSTEPS;
 
 pub(super) fn mounts(mounts: Cursor<'_>, container: &Value, scope: &Scope<'_>) {
     let devices = &container["volumeDevices"];
-    let (device_names, device_paths) = (texts(devices, "name"), texts(devices, "devicePath"));
+    let device_names = texts(devices, "name");
+    let device_paths = texts(devices, "devicePath");
     let mut paths = Seen::default();
     for mount in mounts.each() {
-        let (name, path) = (mount.field("name"), mount.field("mountPath"));
+        let name = mount.field("name");
+        let path = mount.field("mountPath");
         name.required();
         if !scope.volumes.contains_key(name.str()) {
             name.not_found();
@@ -38,11 +40,15 @@ pub(super) fn mounts(mounts: Cursor<'_>, container: &Value, scope: &Scope<'_>) {
 
 pub(super) fn devices(devices: Cursor<'_>, container: &Value, scope: &Scope<'_>) {
     let mounts = &container["volumeMounts"];
-    let (mount_names, mount_paths) = (texts(mounts, "name"), texts(mounts, "mountPath"));
-    let (mut names, mut paths) = (Seen::default(), Seen::default());
+    let mount_names = texts(mounts, "name");
+    let mount_paths = texts(mounts, "mountPath");
+    let mut names = Seen::default();
+    let mut paths = Seen::default();
     for device in devices.each() {
-        let (name, path) = (device.field("name"), device.field("devicePath"));
-        let (name_text, path_text) = (device.value()["name"].str(), device.value()["devicePath"].str());
+        let name = device.field("name");
+        let path = device.field("devicePath");
+        let name_text = device.value()["name"].str();
+        let path_text = device.value()["devicePath"].str();
         name.required();
         name.check(name.is_zero() || names.insert(name_text), "must be unique");
         match scope.volumes.get(name_text) {

@@ -19,7 +19,8 @@ const LINUX_SPEC: &[&str] = &["hostIPC", "hostPID", "hostUsers", "shareProcessNa
 const WINDOWS_SECURITY: &[&str] = &["runAsNonRoot", "windowsOptions"];
 
 pub(super) fn operating_system(spec: Cursor<'_>) {
-    let (os, name) = (spec.field("os"), spec.field("os.name"));
+    let os = spec.field("os");
+    let name = spec.field("os.name");
     if !name.required() || !os.holding(&name).one_of(&["linux", "windows"]) {
         return;
     }

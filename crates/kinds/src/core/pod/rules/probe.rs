@@ -35,7 +35,11 @@ pub(super) fn lifecycle(lifecycle: Cursor<'_>, spec: &Value) {
 fn common(probe: Cursor<'_>) {
     handler(probe, 0);
     for (name, field) in probe.each_field().filter(|(_, field)| field.as_int().is_some()) {
-        let _ = if name == "terminationGracePeriodSeconds" { field.positive(ABOVE_0) } else { field.at_least(0) };
+        if name == "terminationGracePeriodSeconds" {
+            field.positive(ABOVE_0);
+        } else {
+            field.at_least(0);
+        }
     }
 }
 
@@ -58,6 +62,8 @@ fn handler(handler: Cursor<'_>, grace_seconds: i64) {
     if kind == "httpGet" {
         action.field("scheme").one_of(&["HTTP", "HTTPS"]);
         let headers = action.field("httpHeaders");
-        headers.items().iter().for_each(|header| _ = headers.text_is(header["name"].str(), HEADER_NAME));
+        for header in headers.items() {
+            headers.text_is(header["name"].str(), HEADER_NAME);
+        }
     }
 }

@@ -67,8 +67,10 @@ fn pod_level_name(at: Cursor<'_>, name: &str) {
 }
 
 fn amounts(requirements: Cursor<'_>, validate_name: fn(Cursor<'_>, &str)) {
-    let (limits, requests) = (requirements.field("limits"), requirements.field("requests"));
-    let (mut has_pages, mut has_basics) = (false, false);
+    let limits = requirements.field("limits");
+    let requests = requirements.field("requests");
+    let mut has_pages = false;
+    let mut has_basics = false;
     let mut read = |name: &str, at: Cursor<'_>| {
         let amount = at.quantity();
         validate_name(at, name);
@@ -84,7 +86,8 @@ fn amounts(requirements: Cursor<'_>, validate_name: fn(Cursor<'_>, &str)) {
         read(name, limit);
     }
     for (name, request) in requests.each_entry() {
-        let (amount, shown) = (read(name, request), requests.holding(request.value()));
+        let amount = read(name, request);
+        let shown = requests.holding(request.value());
         match (limits[name].as_quantity(), resources::may_overcommit(name)) {
             (Some(limit), true) if amount > limit => {
                 shown.invalid(format_args!("must be less than or equal to {name} limit of {limit}"));
@@ -108,9 +111,11 @@ fn is_whole_pages(amount: Quantity, page: &str) -> bool {
 
 /// A container uses a claim whole, or some of its requests, and each only once.
 fn claims(claims: Cursor<'_>, scope: &Scope<'_>) {
-    let (mut used, mut names) = (HashSet::new(), HashSet::new());
+    let mut used = HashSet::new();
+    let mut names = HashSet::new();
     for claim in claims.each() {
-        let (name, request) = (claim.value()["name"].str(), claim.value()["request"].str());
+        let name = claim.value()["name"].str();
+        let request = claim.value()["request"].str();
         if name.is_empty() {
             claim.missing("");
             continue;
@@ -148,13 +153,19 @@ fn unknown_claim(scope: &Scope<'_>) -> impl Display {
 pub(super) fn resize_policies(policies: Cursor<'_>, spec: &Value) {
     let mut resources = Seen::default();
     for policy in policies.each() {
-        let (resource, restart) = (&policy.value()["resourceName"], &policy.value()["restartPolicy"]);
+        let resource = &policy.value()["resourceName"];
+        let restart = &policy.value()["restartPolicy"];
         if !resources.insert(resource.str()) {
             policy.holding(resource).duplicate();
         }
-        let (resource, restart) = (policies.holding(resource), policies.holding(restart));
-        let _ = resource.required() && resource.one_of(&["cpu", "memory"]);
-        let _ = restart.required() && restart.one_of(&["NotRequired", "RestartContainer"]);
+        let resource = policies.holding(resource);
+        let restart = policies.holding(restart);
+        if resource.required() {
+            resource.one_of(&["cpu", "memory"]);
+        }
+        if restart.required() {
+            restart.one_of(&["NotRequired", "RestartContainer"]);
+        }
         if spec["restartPolicy"] == "Never" {
             restart.check(*restart == "NotRequired", "must be 'NotRequired' when `restartPolicy` is 'Never'");
         }

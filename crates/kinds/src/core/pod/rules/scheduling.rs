@@ -13,7 +13,8 @@ use crate::phrases::ABOVE_ZERO;
 
 pub(super) fn affinity(affinity: Cursor<'_>) {
     for (kind, terms) in affinity.each_field() {
-        let (required, preferred) = (terms.field(REQUIRED), terms.field(PREFERRED));
+        let required = terms.field(REQUIRED);
+        let preferred = terms.field(PREFERRED);
         for term in preferred.each() {
             term.field("weight").check((1..=100).contains(&term["weight"].int()), "must be in the range 1-100");
         }
@@ -41,13 +42,16 @@ fn pod_term(term: Cursor<'_>) {
 /// `matchLabelKeys` and `mismatchLabelKeys`. In a pod, the selector has gained a requirement for each by now, so only a
 /// second one on the same key is the client's.
 fn label_keys(term: Cursor<'_>) {
-    let (matching, differing) = (term.field("matchLabelKeys"), term.field("mismatchLabelKeys"));
+    let matching = term.field("matchLabelKeys");
+    let differing = term.field("mismatchLabelKeys");
     let selector = &term["labelSelector"];
     for keys in [matching, differing].iter().filter(|keys| !keys.is_zero()) {
         if selector.is_null() {
             keys.forbidden("must not be specified when labelSelector is not set");
         } else {
-            keys.each().for_each(|key| _ = key.is(QUALIFIED_NAME));
+            for key in keys.each() {
+                key.is(QUALIFIED_NAME);
+            }
         }
     }
     if matching.is_zero() {
@@ -69,7 +73,8 @@ fn label_keys(term: Cursor<'_>) {
 pub(super) fn topology_spread(constraints: Cursor<'_>) {
     let mut last = HashMap::new();
     for (index, constraint) in constraints.each().enumerate() {
-        let (key, unsatisfiable) = (&constraint.value()["topologyKey"], &constraint.value()["whenUnsatisfiable"]);
+        let key = &constraint.value()["topologyKey"];
+        let unsatisfiable = &constraint.value()["whenUnsatisfiable"];
         constraint.field("maxSkew").positive(ABOVE_ZERO);
         constraint.field("topologyKey").needed("can not be empty");
         constraint.field("whenUnsatisfiable").one_of(&["DoNotSchedule", "ScheduleAnyway"]);

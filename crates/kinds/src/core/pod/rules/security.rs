@@ -44,7 +44,11 @@ pub(super) fn pod(context: Cursor<'_>, spec: &Value, old: Option<&Value>) {
                 field.one_of(&["MountOption", "Recursive"]);
             }
             "seLinuxChangePolicy" => _ = field.one_of(&["Recursive"]),
-            "supplementalGroups" => field.each().for_each(|group| _ = group.within(IDS)),
+            "supplementalGroups" => {
+                for group in field.each() {
+                    group.within(IDS);
+                }
+            }
             "supplementalGroupsPolicy" => _ = field.one_of(&["Merge", "Strict"]),
             "sysctls" => sysctls(field, spec),
             _ => shared(name, field),
@@ -89,7 +93,8 @@ fn shared(name: &str, field: Cursor<'_>) {
 }
 
 fn app_armor_profile(profile: Cursor<'_>) {
-    let (kind, name) = (profile.field("type"), profile.field("localhostProfile"));
+    let kind = profile.field("type");
+    let name = profile.field("localhostProfile");
     if *kind == "Localhost" {
         name.needed("must be set when AppArmor type is Localhost");
         name.check(name.str().trim() == name.str(), "must not be padded with whitespace");
@@ -100,10 +105,15 @@ fn app_armor_profile(profile: Cursor<'_>) {
 }
 
 fn seccomp_profile(profile: Cursor<'_>) {
-    let (kind, name) = (profile.field("type"), profile.field("localhostProfile"));
-    let _ = kind.needed("type is required when seccompProfile is set") && kind.one_of(PROFILE_TYPES);
+    let kind = profile.field("type");
+    let name = profile.field("localhostProfile");
+    if kind.needed("type is required when seccompProfile is set") {
+        kind.one_of(PROFILE_TYPES);
+    }
     if *kind == "Localhost" {
-        let _ = name.needed_set("must be set when seccomp type is Localhost") && name.is(DESCENDING);
+        if name.needed_set("must be set when seccomp type is Localhost") {
+            name.is(DESCENDING);
+        }
     } else if name.is_set() {
         let rule = "can only be set when seccomp type is Localhost";
         name.holding(&profile).fault_showing_as(FaultReason::Invalid, "io.k8s.api.core.v1.SeccompProfile", rule);

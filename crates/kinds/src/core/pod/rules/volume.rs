@@ -151,7 +151,9 @@ fn keys(source: Cursor<'_>, name: &str) {
 
 fn file(file: Cursor<'_>) {
     let path = file.field("path");
-    let _ = path.required() && path.is(PROJECTED);
+    if path.required() {
+        path.is(PROJECTED);
+    }
     mode(file.field("mode"));
 }
 
@@ -183,7 +185,8 @@ fn downward_files(source: Cursor<'_>) {
 }
 
 fn projected(volume: Cursor<'_>) {
-    let (projections, mut paths) = (volume.field("sources"), Seen::default());
+    let projections = volume.field("sources");
+    let mut paths = Seen::default();
     for projection in projections.each() {
         for (kind, source) in projection.each_field() {
             match kind {
