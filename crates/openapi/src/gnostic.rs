@@ -13,13 +13,13 @@ pub fn v2_protobuf(document: &Value) -> Vec<u8> {
 /// A message that stands for a JSON object.
 struct Message {
     /// JSON name, field number and form.
-    fields: &'static [(&'static str, u32, Form)],
+    fields: &'static [(&'static str, u32, Encoding)],
     /// The number of the field that holds the `x-` keys.
     extensions: u32,
 }
 
 /// How a JSON value becomes a field.
-enum Form {
+enum Encoding {
     Text,
     /// An integer or a boolean.
     Int,
@@ -28,16 +28,16 @@ enum Form {
     Yaml,
     Object(&'static Message),
     /// One field for each item of a list.
-    Each(&'static Form),
+    Each(&'static Encoding),
     /// One field for each entry of an object, holding its name and its value.
-    Named(&'static Form),
+    Named(&'static Encoding),
     /// A message whose field of that number holds the value.
-    In(u32, &'static Form),
+    In(u32, &'static Encoding),
     /// One of several forms, chosen by the value.
-    Choice(fn(&Value) -> &'static Form),
+    Choice(fn(&Value) -> &'static Encoding),
 }
 
-use Form::{Choice, Double, Each, In, Int, Named, Object, Text, Yaml};
+use Encoding::{Choice, Double, Each, In, Int, Named, Object, Text, Yaml};
 
 static DOCUMENT: Message = Message {
     fields: &[
@@ -88,8 +88,8 @@ static OPERATION: Message = Message {
 static RESPONSE: Message =
     Message { fields: &[("description", 1, Text), ("schema", 2, In(1, &Object(&SCHEMA)))], extensions: 5 };
 
-fn parameter(parameter: &Value) -> &'static Form {
-    static BODY: Form = In(
+fn parameter(parameter: &Value) -> &'static Encoding {
+    static BODY: Encoding = In(
         1,
         &Object(&Message {
             fields: &[("name", 2, Text), ("in", 3, Text), ("required", 4, Int), ("schema", 5, Object(&SCHEMA))],
@@ -110,7 +110,7 @@ fn parameter(parameter: &Value) -> &'static Form {
         ],
         extensions: 22,
     };
-    static OTHERS: [Form; 2] = [In(2, &In(3, &Object(&QUERY))), In(2, &In(4, &Object(&PATH)))];
+    static OTHERS: [Encoding; 2] = [In(2, &In(3, &Object(&QUERY))), In(2, &In(4, &Object(&PATH)))];
     match parameter["in"].str() {
         "body" => &BODY,
         place => &OTHERS[usize::from(place == "path")],
@@ -146,8 +146,8 @@ static SCHEMA: Message = Message {
     extensions: 31,
 };
 
-fn additional_properties(value: &Value) -> &'static Form {
-    static SCHEMA_OR_BOOL: [Form; 2] = [In(1, &Object(&SCHEMA)), In(2, &Int)];
+fn additional_properties(value: &Value) -> &'static Encoding {
+    static SCHEMA_OR_BOOL: [Encoding; 2] = [In(1, &Object(&SCHEMA)), In(2, &Int)];
     &SCHEMA_OR_BOOL[usize::from(value.as_bool().is_some())]
 }
 
@@ -164,7 +164,7 @@ impl Message {
     }
 }
 
-impl Form {
+impl Encoding {
     fn write(&self, number: u32, value: &Value, out: &mut Vec<u8>) {
         match self {
             Text => write_bytes(number, value.str(), out),

@@ -6,7 +6,7 @@ use crate::definitions::{Definitions, KINDS, Kind, META, kind_value};
 use crate::{Dialect, Served};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Action {
+pub(crate) enum OperationVerb {
     Get,
     List,
     Create,
@@ -23,7 +23,7 @@ pub(crate) enum Action {
 
 /// What the operations of one path act on.
 #[derive(Clone)]
-pub(crate) struct Target<'a> {
+pub(crate) struct OperationTarget<'a> {
     pub(crate) resource: &'a Served,
     pub(crate) kind: Kind<'a>,
     /// The end of each operation's identifier, such as `NamespacedPodStatus`.
@@ -64,7 +64,7 @@ const DELETING: &[Parameter] = &[
 ];
 pub(crate) const PRETTY: Parameter = ("pretty", "string", "With true, the answer is indented.");
 
-impl Action {
+impl OperationVerb {
     /// As discovery has it.
     pub(crate) fn verb(self) -> &'static str {
         self.names()[0]
@@ -113,12 +113,12 @@ impl Action {
 }
 
 /// A request's or a response's content.
-struct Content {
+struct MediaContent {
     media_types: Vec<&'static str>,
     schema: Value,
 }
 
-impl Content {
+impl MediaContent {
     fn any(schema: Value) -> Self {
         Self { media_types: vec!["*/*"], schema }
     }
@@ -146,13 +146,13 @@ pub(crate) fn document(identifier: &str, tag: &str, schema: Value, dialect: Dial
     add_responses(
         &mut operation,
         &[("200", "OK")],
-        &Content { media_types: vec!["application/json"], schema },
+        &MediaContent { media_types: vec!["application/json"], schema },
         dialect,
     );
     operation
 }
 
-pub(crate) fn describe(action: Action, target: &Target<'_>, definitions: &mut Definitions) -> Value {
+pub(crate) fn describe(action: OperationVerb, target: &OperationTarget<'_>, definitions: &mut Definitions) -> Value {
     let [_, method, action_name, prefix] = action.names();
     let Served { group, version, .. } = target.resource;
     let (group, tag) = group_names(group);
@@ -167,11 +167,13 @@ pub(crate) fn describe(action: Action, target: &Target<'_>, definitions: &mut De
     let Some(object) = &target.object else {
         operation.set("operationId", identifier("connect", &capitalize(method)));
         operation.set("x-kubernetes-action", "connect");
-        add_responses(&mut operation, &[("200", "OK")], &Content::any(value!({"type": "string"})), dialect);
+        add_responses(&mut operation, &[("200", "OK")], &MediaContent::any(value!({"type": "string"})), dialect);
         return operation;
     };
-    operation
-        .set("operationId", identifier(prefix, if action == Action::DeleteCollection { "Collection" } else { "" }));
+    operation.set(
+        "operationId",
+        identifier(prefix, if action == OperationVerb::DeleteCollection { "Collection" } else { "" }),
+    );
     operation.set("x-kubernetes-action", action_name);
     if let Some(body) = request(action, object, target, definitions) {
         add_body(&mut operation, body, method != "delete", dialect);
@@ -183,45 +185,62 @@ pub(crate) fn describe(action: Action, target: &Target<'_>, definitions: &mut De
     operation
 }
 
-fn request(action: Action, object: &Value, target: &Target<'_>, definitions: &mut Definitions) -> Option<Content> {
+fn request(
+    action: OperationVerb,
+    object: &Value,
+    target: &OperationTarget<'_>,
+    definitions: &mut Definitions,
+) -> Option<MediaContent> {
     match action {
-        Action::Get | Action::List | Action::Watch | Action::WatchList | Action::Head | Action::Options => None,
-        Action::Create | Action::Update => Some(Content::any(object.clone())),
-        Action::Delete | Action::DeleteCollection => {
+        OperationVerb::Get
+        | OperationVerb::List
+        | OperationVerb::Watch
+        | OperationVerb::WatchList
+        | OperationVerb::Head
+        | OperationVerb::Options => None,
+        OperationVerb::Create | OperationVerb::Update => Some(MediaContent::any(object.clone())),
+        OperationVerb::Delete | OperationVerb::DeleteCollection => {
             let options = definitions.builtin_kind([target.kind[0], target.kind[1], "DeleteOptions"]);
-            Some(Content::any(options.unwrap_or_else(|| definitions.meta("DeleteOptions"))))
+            Some(MediaContent::any(options.unwrap_or_else(|| definitions.meta("DeleteOptions"))))
         }
-        Action::Patch => {
+        OperationVerb::Patch => {
             let mut media_types =
                 vec!["application/json-patch+json", "application/merge-patch+json", "application/apply-patch+yaml"];
             // `kubectl apply` chooses its kind of patch by this.
             media_types.extend(target.resource.schema.is_none().then_some("application/strategic-merge-patch+json"));
             let schema = definitions.define(&format!("{META}.Patch"), |_| value!({"type": "object"}));
-            Some(Content { media_types, schema })
+            Some(MediaContent { media_types, schema })
         }
     }
 }
 
-fn response(action: Action, object: &Value, target: &Target<'_>, definitions: &mut Definitions) -> Content {
+fn response(
+    action: OperationVerb,
+    object: &Value,
+    target: &OperationTarget<'_>,
+    definitions: &mut Definitions,
+) -> MediaContent {
     let mut media_types = vec!["application/json", "application/yaml"];
     if target.resource.schema.is_none() {
         media_types.push("application/vnd.kubernetes.protobuf");
-        if matches!(action, Action::List | Action::Watch | Action::WatchList) {
+        if matches!(action, OperationVerb::List | OperationVerb::Watch | OperationVerb::WatchList) {
             media_types.extend(["application/json;stream=watch", "application/vnd.kubernetes.protobuf;stream=watch"]);
         }
     }
     let schema = match action {
-        Action::List => target.list.clone(),
-        Action::Watch | Action::WatchList => definitions.meta("WatchEvent"),
-        Action::Delete
+        OperationVerb::List => target.list.clone(),
+        OperationVerb::Watch | OperationVerb::WatchList => definitions.meta("WatchEvent"),
+        OperationVerb::Delete
             if DELETE_RETURNS_OBJECT.contains(&&*target.resource.plural) && target.resource.schema.is_none() =>
         {
             object.clone()
         }
-        Action::Delete | Action::DeleteCollection => definitions.builtin_kind(["", "v1", "Status"]).unwrap_or_default(),
+        OperationVerb::Delete | OperationVerb::DeleteCollection => {
+            definitions.builtin_kind(["", "v1", "Status"]).unwrap_or_default()
+        }
         _ => object.clone(),
     };
-    Content { media_types, schema }
+    MediaContent { media_types, schema }
 }
 
 /// Deleting any other resource is documented to answer with a `Status`.
@@ -244,7 +263,7 @@ const DELETE_RETURNS_OBJECT: [&str; 16] = [
     "volumeattributesclasses",
 ];
 
-fn add_body(operation: &mut Value, body: Content, required: bool, dialect: Dialect) {
+fn add_body(operation: &mut Value, body: MediaContent, required: bool, dialect: Dialect) {
     let required = required.then_some(true);
     match dialect {
         Dialect::V3 => operation.set("requestBody", value!({"content": body.by_media_type(), "required": required})),
@@ -258,7 +277,7 @@ fn add_body(operation: &mut Value, body: Content, required: bool, dialect: Diale
     }
 }
 
-fn add_responses(operation: &mut Value, successes: &[(&str, &str)], content: &Content, dialect: Dialect) {
+fn add_responses(operation: &mut Value, successes: &[(&str, &str)], content: &MediaContent, dialect: Dialect) {
     let mut responses = Map::from_iter([("401", value!({"description": "Unauthorized"}))]);
     for &(code, description) in successes {
         let response = match dialect {

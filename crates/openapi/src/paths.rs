@@ -3,14 +3,23 @@
 use roadstead_model::{Str, Value, value};
 
 use crate::definitions::{Definitions, Kind};
-use crate::operation::{self, Action, PRETTY, Target};
+use crate::operation::{self, OperationTarget, OperationVerb, PRETTY};
 use crate::{Served, ServedSubresource, streams};
 
-const ON_COLLECTION: [Action; 3] = [Action::List, Action::Create, Action::DeleteCollection];
-const ON_OBJECT: [Action; 4] = [Action::Get, Action::Update, Action::Patch, Action::Delete];
-const ON_SUBRESOURCE: [Action; 5] = [Action::Get, Action::Create, Action::Update, Action::Patch, Action::Delete];
-const ON_PROXY: [Action; 7] =
-    [Action::Get, Action::Create, Action::Update, Action::Patch, Action::Delete, Action::Head, Action::Options];
+const ON_COLLECTION: [OperationVerb; 3] = [OperationVerb::List, OperationVerb::Create, OperationVerb::DeleteCollection];
+const ON_OBJECT: [OperationVerb; 4] =
+    [OperationVerb::Get, OperationVerb::Update, OperationVerb::Patch, OperationVerb::Delete];
+const ON_SUBRESOURCE: [OperationVerb; 5] =
+    [OperationVerb::Get, OperationVerb::Create, OperationVerb::Update, OperationVerb::Patch, OperationVerb::Delete];
+const ON_PROXY: [OperationVerb; 7] = [
+    OperationVerb::Get,
+    OperationVerb::Create,
+    OperationVerb::Update,
+    OperationVerb::Patch,
+    OperationVerb::Delete,
+    OperationVerb::Head,
+    OperationVerb::Options,
+];
 
 /// Each path that has an operation, with its path item.
 pub(crate) fn of(resource: &Served, definitions: &mut Definitions) -> Vec<(String, Value)> {
@@ -19,7 +28,7 @@ pub(crate) fn of(resource: &Served, definitions: &mut Definitions) -> Vec<(Strin
     let (scope, scope_name) = if resource.namespaced { ("/namespaces/{namespace}", "Namespaced") } else { ("", "") };
     let collection = format!("{root}{scope}/{plural}");
     let [object, list] = definitions.resource(resource);
-    let target = Target {
+    let target = OperationTarget {
         resource,
         kind: [group, version, kind],
         name: format!("{scope_name}{kind}"),
@@ -32,18 +41,24 @@ pub(crate) fn of(resource: &Served, definitions: &mut Definitions) -> Vec<(Strin
         item(format!("{collection}/{{name}}"), &ON_OBJECT, &resource.verbs, &target, definitions),
     ];
     if resource.namespaced {
-        let everywhere = Target { name: format!("{kind}ForAllNamespaces"), ..target.clone() };
-        paths.push(item(format!("{root}/{plural}"), &[Action::List], &resource.verbs, &everywhere, definitions));
+        let everywhere = OperationTarget { name: format!("{kind}ForAllNamespaces"), ..target.clone() };
+        paths.push(item(format!("{root}/{plural}"), &[OperationVerb::List], &resource.verbs, &everywhere, definitions));
     }
     // Kubernetes describes the older way to watch only for its own resources.
     if resource.schema.is_none() {
         let mut watch = |path: String, action, name: String| {
-            paths.push(item(path, &[action], &resource.verbs, &Target { name, ..target.clone() }, definitions));
+            paths.push(item(
+                path,
+                &[action],
+                &resource.verbs,
+                &OperationTarget { name, ..target.clone() },
+                definitions,
+            ));
         };
-        watch(format!("{root}/watch{scope}/{plural}"), Action::WatchList, format!("{scope_name}{kind}List"));
-        watch(format!("{root}/watch{scope}/{plural}/{{name}}"), Action::Watch, format!("{scope_name}{kind}"));
+        watch(format!("{root}/watch{scope}/{plural}"), OperationVerb::WatchList, format!("{scope_name}{kind}List"));
+        watch(format!("{root}/watch{scope}/{plural}/{{name}}"), OperationVerb::Watch, format!("{scope_name}{kind}"));
         if resource.namespaced {
-            watch(format!("{root}/watch/{plural}"), Action::WatchList, format!("{kind}ListForAllNamespaces"));
+            watch(format!("{root}/watch/{plural}"), OperationVerb::WatchList, format!("{kind}ListForAllNamespaces"));
         }
     }
     for subresource in &resource.subresources {
@@ -51,7 +66,7 @@ pub(crate) fn of(resource: &Served, definitions: &mut Definitions) -> Vec<(Strin
         let path = format!("{collection}/{{name}}/{}", subresource.name);
         let verbs = &subresource.verbs;
         if subresource.name == "proxy" && inner.object.is_none() {
-            let deeper = Target { name: format!("{}WithPath", inner.name), ..inner.clone() };
+            let deeper = OperationTarget { name: format!("{}WithPath", inner.name), ..inner.clone() };
             paths.push(item(format!("{path}/{{path}}"), &ON_PROXY, verbs, &deeper, definitions));
             paths.push(item(path, &ON_PROXY, verbs, &inner, definitions));
         } else {
@@ -61,7 +76,11 @@ pub(crate) fn of(resource: &Served, definitions: &mut Definitions) -> Vec<(Strin
     paths.into_iter().flatten().collect()
 }
 
-fn subresource_target<'a>(of: &'a ServedSubresource, parent: &Target<'a>, definitions: &mut Definitions) -> Target<'a> {
+fn subresource_target<'a>(
+    of: &'a ServedSubresource,
+    parent: &OperationTarget<'a>,
+    definitions: &mut Definitions,
+) -> OperationTarget<'a> {
     let kind: Kind<'a> = if of.version.is_empty() {
         [parent.kind[0], parent.kind[1], &of.kind]
     } else {
@@ -74,14 +93,14 @@ fn subresource_target<'a>(of: &'a ServedSubresource, parent: &Target<'a>, defini
         _ => definitions.builtin_kind(kind),
     };
     let name = format!("{}{}", parent.name, operation::capitalize(&of.name));
-    Target { resource: parent.resource, kind, name, object, list: Value::Null }
+    OperationTarget { resource: parent.resource, kind, name, object, list: Value::Null }
 }
 
 fn item(
     path: String,
-    actions: &[Action],
+    actions: &[OperationVerb],
     verbs: &[Str],
-    target: &Target<'_>,
+    target: &OperationTarget<'_>,
     definitions: &mut Definitions,
 ) -> Option<(String, Value)> {
     let mut item = Value::Null;

@@ -102,7 +102,7 @@ enum Trust {
 }
 
 impl Trust {
-    fn judge(&self, leaf: &[u8], intermediates: &[CertificateDer<'_>], host: &ServerName<'_>) -> Result<(), Distrust> {
+    fn verify(&self, leaf: &[u8], intermediates: &[CertificateDer<'_>], host: &ServerName<'_>) -> Result<(), Distrust> {
         let roots = match self {
             Self::Anyone => return Ok(()),
             Self::System => &*SYSTEM_ROOTS,
@@ -124,7 +124,7 @@ impl ServerCertVerifier for Trust {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        match self.judge(leaf, intermediates, host) {
+        match self.verify(leaf, intermediates, host) {
             Ok(()) => Ok(ServerCertVerified::assertion()),
             Err(distrust) => Err(CertificateError::Other(OtherError(Arc::new(distrust))).into()),
         }

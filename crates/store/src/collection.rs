@@ -9,8 +9,8 @@ use equivalent::{Comparable, Equivalent};
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 
-use crate::key::Place;
-use crate::scope::Term;
+use crate::key::NamespacedName;
+use crate::scope::IndexTerm;
 use crate::{Index, Key, Record, Revision, Scope};
 
 /// How many records a [`Scan`] takes from the map for each descent from the root.
@@ -23,22 +23,23 @@ const LARGE: usize = 10_000;
 #[derive(Clone, Default)]
 pub(crate) struct Collection {
     pub changed_at: Revision,
-    records: OrdMap<Slot, Record>,
-    /// The secondary index: the digest of each [`Term`], with the keys of the records that have it.
-    postings: OrdSet<(u64, Slot)>,
+    records: OrdMap<CollectionKey, Record>,
+    /// The secondary index: the digest of each [`IndexTerm`], with the keys of the records that have it.
+    postings: OrdSet<(u64, CollectionKey)>,
 }
 
 impl Collection {
     /// Fills both maps in their own order. A large store would otherwise spend its start on cache misses.
     pub fn new(sorted: &[Record], changed_at: Revision, indexed_fields: &[String]) -> Self {
-        let records = || sorted.iter().map(|record| (Slot::of(record), record.clone())).collect();
+        let records = || sorted.iter().map(|record| (CollectionKey::of(record), record.clone())).collect();
         std::thread::scope(|scope| {
             let aside = (sorted.len() > LARGE).then(|| std::thread::Builder::new().spawn_scoped(scope, records));
             let mut postings: Vec<_> = (sorted.iter().enumerate())
                 .flat_map(|(index, record)| terms(record, indexed_fields).map(move |term| (term.digest(), index)))
                 .collect();
             postings.sort_unstable();
-            let postings = postings.into_iter().map(|(digest, index)| (digest, Slot::of(&sorted[index]))).collect();
+            let postings =
+                postings.into_iter().map(|(digest, index)| (digest, CollectionKey::of(&sorted[index]))).collect();
             let records = aside.and_then(|thread| thread.ok()?.join().ok()).unwrap_or_else(records);
             Self { changed_at, records, postings }
         })
@@ -52,16 +53,17 @@ impl Collection {
         self.records.values()
     }
 
-    pub fn get(&self, place: Place<'_>) -> Option<&Record> {
+    pub fn get(&self, place: NamespacedName<'_>) -> Option<&Record> {
         self.records.get(&Probe(place))
     }
 
     /// Replaces `old`, which is what the collection holds under the key, with `new`.
     pub fn replace(&mut self, old: Option<&Record>, new: Option<&Record>, indexed_fields: &[String]) {
         let Some(record) = new.or(old) else { return };
-        let slot = Slot::of(record);
+        let slot = CollectionKey::of(record);
         let same_terms = old.zip(new).is_some_and(|(old, new)| {
-            old.same_labels_and_owners(new) && Term::fields(old, indexed_fields).eq(Term::fields(new, indexed_fields))
+            old.same_labels_and_owners(new)
+                && IndexTerm::fields(old, indexed_fields).eq(IndexTerm::fields(new, indexed_fields))
         });
         if !same_terms {
             for term in old.into_iter().flat_map(|old| terms(old, indexed_fields)) {
@@ -92,7 +94,7 @@ impl Collection {
         self.posted(digest, Bound::Unbounded).filter(move |record| record.owners().any(|uid| uid == owner))
     }
 
-    pub fn count(&self, query: &Query, after: Option<&Key>) -> usize {
+    pub fn count(&self, query: &IndexQuery, after: Option<&Key>) -> usize {
         match (&query.scope, after) {
             (Scope { namespace: None, name: None, index: None, .. }, None) => self.len(),
             (Scope { namespace: None, name: None, index: None, .. }, Some(after)) => {
@@ -103,11 +105,11 @@ impl Collection {
     }
 
     /// The records in scope that come after a key, through an index if there is one for the scope.
-    fn select<'a>(&'a self, query: &'a Query, after: Option<&'a Key>) -> impl Iterator<Item = &'a Record> {
-        let Query { scope, digest } = query;
+    fn select<'a>(&'a self, query: &'a IndexQuery, after: Option<&'a Key>) -> impl Iterator<Item = &'a Record> {
+        let IndexQuery { scope, digest } = query;
         let namespace = scope.namespace.as_deref();
         let name = scope.name.as_deref();
-        let first = namespace.map(|namespace| Place { namespace, name: name.unwrap_or_default() });
+        let first = namespace.map(|namespace| NamespacedName { namespace, name: name.unwrap_or_default() });
         let start = match (first, after.map(Key::place)) {
             (Some(first), after) if after < Some(first) => Bound::Included(first),
             (_, Some(after)) => Bound::Excluded(after),
@@ -124,11 +126,15 @@ impl Collection {
             .filter(|record| scope.matches(record))
     }
 
-    fn ordered<'a>(&'a self, start: Bound<Place<'_>>) -> impl Iterator<Item = &'a Record> + use<'a> {
+    fn ordered<'a>(&'a self, start: Bound<NamespacedName<'_>>) -> impl Iterator<Item = &'a Record> + use<'a> {
         self.records.range((start.map(Probe), Bound::Unbounded)).map(|(_, record)| record)
     }
 
-    fn posted<'a>(&'a self, digest: u64, start: Bound<Place<'_>>) -> impl Iterator<Item = &'a Record> + use<'a> {
+    fn posted<'a>(
+        &'a self,
+        digest: u64,
+        start: Bound<NamespacedName<'_>>,
+    ) -> impl Iterator<Item = &'a Record> + use<'a> {
         let start = match start {
             Bound::Unbounded => Bound::Included(Probe((digest, None))),
             bounded => bounded.map(|place| Probe((digest, Some(place)))),
@@ -139,25 +145,25 @@ impl Collection {
     }
 }
 
-fn terms<'a>(record: &'a Record, indexed_fields: &'a [String]) -> impl Iterator<Item = Term<'a>> {
-    (record.labels().map(|(key, value)| Term::Label(key, value)))
-        .chain(Term::fields(record, indexed_fields))
-        .chain(record.owners().map(Term::Owner))
+fn terms<'a>(record: &'a Record, indexed_fields: &'a [String]) -> impl Iterator<Item = IndexTerm<'a>> {
+    (record.labels().map(|(key, value)| IndexTerm::Label(key, value)))
+        .chain(IndexTerm::fields(record, indexed_fields))
+        .chain(record.owners().map(IndexTerm::Owner))
 }
 
 /// A scope, and the term to look its records up by.
-pub(crate) struct Query {
+pub(crate) struct IndexQuery {
     scope: Scope,
     digest: Option<u64>,
 }
 
-impl Query {
+impl IndexQuery {
     pub fn new(scope: &Scope, indexed_fields: &[String]) -> Self {
         let term = match &scope.index {
-            Some(Index::Label(key, value)) => Some(Term::Label(key, value)),
+            Some(Index::Label(key, value)) => Some(IndexTerm::Label(key, value)),
             _ => scope.field_term(indexed_fields),
         };
-        Self { scope: scope.clone(), digest: term.map(Term::digest) }
+        Self { scope: scope.clone(), digest: term.map(IndexTerm::digest) }
     }
 }
 
@@ -165,13 +171,13 @@ impl Query {
 pub struct Scan {
     /// Dropped once the last record is in `ready`.
     collection: Option<Arc<Collection>>,
-    query: Query,
+    query: IndexQuery,
     after: Option<Key>,
     ready: VecDeque<Record>,
 }
 
 impl Scan {
-    pub(crate) fn new(collection: Option<Arc<Collection>>, query: Query, after: Option<&Key>) -> Self {
+    pub(crate) fn new(collection: Option<Arc<Collection>>, query: IndexQuery, after: Option<&Key>) -> Self {
         Self { collection, query, after: after.cloned(), ready: VecDeque::new() }
     }
 }
@@ -194,21 +200,21 @@ impl Iterator for Scan {
 
 /// The key of a record in its collection. All have the same resource, so comparisons skip that part.
 #[derive(Clone, PartialEq, Eq)]
-struct Slot(Arc<Key>);
+struct CollectionKey(Arc<Key>);
 
-impl Slot {
+impl CollectionKey {
     fn of(record: &Record) -> Self {
         Self(record.shared_key().clone())
     }
 }
 
-impl Ord for Slot {
+impl Ord for CollectionKey {
     fn cmp(&self, other: &Self) -> Ordering {
         self.0.place().cmp(&other.0.place())
     }
 }
 
-impl PartialOrd for Slot {
+impl PartialOrd for CollectionKey {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
@@ -217,26 +223,26 @@ impl PartialOrd for Slot {
 /// Stands for a map's key in a look-up, so that none has to be allocated.
 struct Probe<T>(T);
 
-impl Comparable<Slot> for Probe<Place<'_>> {
-    fn compare(&self, slot: &Slot) -> Ordering {
+impl Comparable<CollectionKey> for Probe<NamespacedName<'_>> {
+    fn compare(&self, slot: &CollectionKey) -> Ordering {
         self.0.cmp(&slot.0.place())
     }
 }
 
-impl Equivalent<Slot> for Probe<Place<'_>> {
-    fn equivalent(&self, slot: &Slot) -> bool {
+impl Equivalent<CollectionKey> for Probe<NamespacedName<'_>> {
+    fn equivalent(&self, slot: &CollectionKey) -> bool {
         self.compare(slot).is_eq()
     }
 }
 
-impl Comparable<(u64, Slot)> for Probe<(u64, Option<Place<'_>>)> {
-    fn compare(&self, (digest, slot): &(u64, Slot)) -> Ordering {
+impl Comparable<(u64, CollectionKey)> for Probe<(u64, Option<NamespacedName<'_>>)> {
+    fn compare(&self, (digest, slot): &(u64, CollectionKey)) -> Ordering {
         self.0.0.cmp(digest).then_with(|| self.0.1.cmp(&Some(slot.0.place())))
     }
 }
 
-impl Equivalent<(u64, Slot)> for Probe<(u64, Option<Place<'_>>)> {
-    fn equivalent(&self, posting: &(u64, Slot)) -> bool {
+impl Equivalent<(u64, CollectionKey)> for Probe<(u64, Option<NamespacedName<'_>>)> {
+    fn equivalent(&self, posting: &(u64, CollectionKey)) -> bool {
         self.compare(posting).is_eq()
     }
 }

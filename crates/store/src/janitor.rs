@@ -1,7 +1,7 @@
 //! Freeing memory between writes.
 
 use crate::Store;
-use crate::history::Copies;
+use crate::history::RecordCopies;
 
 /// History is repacked once the store has shrunk by this much, and then by less than `SETTLED` in a round.
 const WORTH_REPACKING: u64 = 16 << 20;
@@ -22,19 +22,19 @@ impl Janitor {
 
     /// Does one round of cleanup; call it every few seconds. It blocks while it frees and copies, but delays no write.
     pub fn make_round(&mut self) {
-        let hub = self.store.hub();
-        let dropped = hub.feed.lock().trim();
+        let publisher = self.store.publisher();
+        let dropped = publisher.feed.lock().trim();
         drop(dropped);
 
-        let recent_peak = hub.quota.take_peak();
-        let used = hub.quota.used();
+        let recent_peak = publisher.quota.take_peak();
+        let used = publisher.quota.used();
         self.peak = self.peak.max(recent_peak);
         if self.peak < used + WORTH_REPACKING || recent_peak >= used + SETTLED {
             return;
         }
-        let Some(records) = hub.feed.lock().history.replaced_records() else { return };
-        let copies = Copies::of(records);
-        hub.feed.lock().history.adopt(&copies);
+        let Some(records) = publisher.feed.lock().history.replaced_records() else { return };
+        let copies = RecordCopies::of(records);
+        publisher.feed.lock().history.adopt(&copies);
         self.peak = used;
     }
 }

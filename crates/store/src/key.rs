@@ -68,8 +68,8 @@ impl Key {
         Some(Self::new(text(parts.next()?), text(parts.next()?), text(parts.next()?)))
     }
 
-    pub(crate) fn place(&self) -> Place<'_> {
-        Place { namespace: &self.namespace, name: &self.name }
+    pub(crate) fn place(&self) -> NamespacedName<'_> {
+        NamespacedName { namespace: &self.namespace, name: &self.name }
     }
 }
 
@@ -96,12 +96,12 @@ impl fmt::Display for Key {
 
 /// The namespace and name of a key, which order it within its resource.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Place<'a> {
+pub(crate) struct NamespacedName<'a> {
     pub namespace: &'a str,
     pub name: &'a str,
 }
 
-impl Ord for Place<'_> {
+impl Ord for NamespacedName<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
         if self.namespace == other.namespace {
             return self.name.cmp(other.name);
@@ -110,7 +110,7 @@ impl Ord for Place<'_> {
     }
 }
 
-impl PartialOrd for Place<'_> {
+impl PartialOrd for NamespacedName<'_> {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }

@@ -40,14 +40,14 @@ pub(crate) fn footprint(payload: &Payload) -> u64 {
 /// Counts what the store holds, and refuses what would not fit.
 pub(crate) struct Quota {
     pub limit: Option<u64>,
-    ledger: Mutex<Ledger>,
+    ledger: Mutex<QuotaUsage>,
 }
 
 #[derive(Default)]
-struct Ledger {
-    held: Shares,
+struct QuotaUsage {
+    held: BytesByNamespace,
     /// The part of `held` that this process has let in as overdrafts.
-    overdrawn: Shares,
+    overdrawn: BytesByNamespace,
     /// What the transactions under way will add within the quota.
     promised: u64,
     peak: u64,
@@ -99,13 +99,14 @@ impl Quota {
 
     /// Counts afresh from a state.
     pub fn recount(&self, state: &State) {
-        let mut held = Shares::default();
+        let mut held = BytesByNamespace::default();
         for record in state.records() {
             held.add(&record.key().namespace, footprint(record));
         }
 
         let mut ledger = self.ledger.lock();
-        *ledger = Ledger { peak: held.total, held, overdrawn: Shares::default(), promised: ledger.promised };
+        *ledger =
+            QuotaUsage { peak: held.total, held, overdrawn: BytesByNamespace::default(), promised: ledger.promised };
     }
 
     pub fn count(&self, changes: &[Change]) {
@@ -166,12 +167,12 @@ fn fits(bytes: u64, held: u64, free: u64) -> bool {
 
 /// Bytes by namespace. Cluster-scoped records count as one more namespace.
 #[derive(Default)]
-struct Shares {
+struct BytesByNamespace {
     total: u64,
     by_namespace: HashMap<CompactString, u64>,
 }
 
-impl Shares {
+impl BytesByNamespace {
     fn of(&self, namespace: &str) -> u64 {
         self.by_namespace.get(namespace).copied().unwrap_or(0)
     }

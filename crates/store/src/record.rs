@@ -11,10 +11,10 @@ use crate::{Key, Payload, Revision};
 
 /// A payload with its key and the revision that wrote it. Clones share all three.
 #[derive(Clone, Debug)]
-pub struct Record(Arc<Parts>);
+pub struct Record(Arc<RecordInner>);
 
 #[derive(Debug)]
-struct Parts {
+struct RecordInner {
     /// Shared by all versions of the object and by the indexes, which an update therefore leaves alone.
     key: Arc<Key>,
     revision: Revision,
@@ -36,7 +36,7 @@ impl Record {
     }
 
     pub(crate) fn sharing(key: Arc<Key>, revision: Revision, payload: Payload) -> Self {
-        Self(Arc::new(Parts { key, revision, payload, digest: OnceLock::new() }))
+        Self(Arc::new(RecordInner { key, revision, payload, digest: OnceLock::new() }))
     }
 
     /// Where the record lives.
@@ -69,13 +69,13 @@ impl Record {
 
     /// The body, shared rather than copied.
     pub fn body_bytes(&self) -> Bytes {
-        struct Body(Payload);
-        impl AsRef<[u8]> for Body {
+        struct SharedBody(Payload);
+        impl AsRef<[u8]> for SharedBody {
             fn as_ref(&self) -> &[u8] {
                 self.0.body()
             }
         }
-        Bytes::from_owner(Body(self.payload().clone()))
+        Bytes::from_owner(SharedBody(self.payload().clone()))
     }
 
     pub(crate) fn shared_key(&self) -> &Arc<Key> {
@@ -94,7 +94,7 @@ impl Record {
 
     /// About how many bytes of memory the record keeps alive.
     pub(crate) fn weight(&self) -> usize {
-        size_of::<Parts>() + size_of::<Key>() + self.as_bytes().len()
+        size_of::<RecordInner>() + size_of::<Key>() + self.as_bytes().len()
     }
 }
 

@@ -71,10 +71,10 @@ impl Scope {
     }
 
     /// The term for the scope's field, if records are filed under that.
-    pub(crate) fn field_term(&self, indexed_fields: &[String]) -> Option<Term<'_>> {
+    pub(crate) fn field_term(&self, indexed_fields: &[String]) -> Option<IndexTerm<'_>> {
         let Some(Index::Field(key, value)) = &self.index else { return None };
         let indexed = !value.is_empty() && indexed_fields.iter().any(|field| field == key.as_str());
-        indexed.then(|| Term::Field(key, value))
+        indexed.then(|| IndexTerm::Field(key, value))
     }
 }
 
@@ -82,7 +82,7 @@ impl Scope {
 ///
 /// Indexes keep only its hash, so whoever reads one checks each candidate.
 #[derive(Clone, Copy, PartialEq, Hash)]
-pub(crate) enum Term<'a> {
+pub(crate) enum IndexTerm<'a> {
     Any,
     Namespace(&'a str),
     Name(&'a str),
@@ -91,7 +91,7 @@ pub(crate) enum Term<'a> {
     Owner(&'a str),
 }
 
-impl<'a> Term<'a> {
+impl<'a> IndexTerm<'a> {
     pub fn digest(self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.hash(&mut hasher);
@@ -102,7 +102,7 @@ impl<'a> Term<'a> {
     pub fn fields(record: &'a Record, indexed_fields: &'a [String]) -> impl Iterator<Item = Self> {
         indexed_fields.iter().filter_map(|key| {
             let value = record.field(key).filter(|value| !value.is_empty())?;
-            Some(Term::Field(key, value))
+            Some(IndexTerm::Field(key, value))
         })
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use imbl::{OrdMap, OrdSet};
 
-use crate::collection::{Collection, Query};
-use crate::key::Place;
+use crate::collection::{Collection, IndexQuery};
+use crate::key::NamespacedName;
 use crate::record::Change;
-use crate::scope::Term;
+use crate::scope::IndexTerm;
 use crate::{Key, Payload, Record, Revision, Scan, Scope, Table};
 
 /// An unchanging view of the store. It holds no lock, and keeps the records that it shows alive.
@@ -28,13 +28,13 @@ impl Snapshot {
 
     /// The record under a key that is given by its parts.
     pub fn find(&self, resource: &str, namespace: &str, name: &str) -> Option<&Record> {
-        self.0.collections.get(resource)?.get(Place { namespace, name })
+        self.0.collections.get(resource)?.get(NamespacedName { namespace, name })
     }
 
     /// The records in scope, in key order, starting behind the namespace and name of `after`.
     pub fn scan(&self, scope: &Scope, after: Option<&Key>) -> Scan {
         let collection = self.0.collections.get(&scope.resource).cloned();
-        Scan::new(collection, Query::new(scope, &self.0.indexed_fields), after)
+        Scan::new(collection, IndexQuery::new(scope, &self.0.indexed_fields), after)
     }
 
     /// One resource, to be compared with the same at another revision.
@@ -45,12 +45,12 @@ impl Snapshot {
     /// How many records [`scan`](Self::scan) yields. Only a whole resource is counted without a walk.
     pub fn count(&self, scope: &Scope, after: Option<&Key>) -> usize {
         let collection = self.0.collections.get(&scope.resource);
-        collection.map_or(0, |collection| collection.count(&Query::new(scope, &self.0.indexed_fields), after))
+        collection.map_or(0, |collection| collection.count(&IndexQuery::new(scope, &self.0.indexed_fields), after))
     }
 
     /// The records of any resource that name this owner, in key order.
     pub fn dependents(&self, owner_uid: &str) -> impl Iterator<Item = Record> {
-        let digest = Term::Owner(owner_uid).digest();
+        let digest = IndexTerm::Owner(owner_uid).digest();
         let collections = self.0.owned_resources.iter().filter_map(|resource| self.0.collections.get(resource));
         collections.flat_map(move |collection| collection.dependents(owner_uid, digest)).cloned()
     }

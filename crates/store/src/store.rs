@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::backend::{Backend, Memory, embedded, etcd};
-use crate::hub::Hub;
+use crate::publisher::Publisher;
 use crate::snapshot::State;
 use crate::{
     BackupWriter, CommitError, Encryption, EtcdOptions, OpenError, Revision, RevisionError, Scope, Snapshot,
@@ -47,17 +47,17 @@ impl Default for Options {
 
 /// Records under keys, with one order of revisions. Clones are handles to the same store.
 #[derive(Clone)]
-pub struct Store(Arc<Parts>);
+pub struct Store(Arc<StoreInner>);
 
-struct Parts {
+struct StoreInner {
     /// Declared first, so that it is dropped, and publishes its last revisions, before the watches end.
     backend: Box<dyn Backend>,
-    hub: ClosingHub,
+    publisher: ClosingPublisher,
 }
 
-struct ClosingHub(Arc<Hub>);
+struct ClosingPublisher(Arc<Publisher>);
 
-impl Drop for ClosingHub {
+impl Drop for ClosingPublisher {
     fn drop(&mut self) {
         self.0.close();
     }
@@ -71,15 +71,15 @@ impl Store {
 
     /// An empty store in memory whose revisions start at `first`, so that they can be told from those of other stores.
     pub fn in_memory_from(first: Revision, options: Options) -> Self {
-        let hub = Hub::new(State::new(first, Vec::new(), &options.indexed_fields), &options);
-        Self::new(Memory::new(hub.clone()), hub)
+        let publisher = Publisher::new(State::new(first, Vec::new(), &options.indexed_fields), &options);
+        Self::new(Memory::new(publisher.clone()), publisher)
     }
 
     /// An empty store in memory that takes its revisions from `next`, which must rise at each call. Several stores can
     /// then share one order of revisions.
     pub fn in_memory_numbered(next: impl Fn() -> Revision + Send + Sync + 'static, options: Options) -> Self {
-        let hub = Hub::new(State::new(next(), Vec::new(), &options.indexed_fields), &options);
-        Self::new(Memory::numbered(hub.clone(), next), hub)
+        let publisher = Publisher::new(State::new(next(), Vec::new(), &options.indexed_fields), &options);
+        Self::new(Memory::numbered(publisher.clone(), next), publisher)
     }
 
     /// The durable store in a directory, which is created if need be and may hold other files.
@@ -102,22 +102,22 @@ impl Store {
         etcd::open(etcd, &options).await
     }
 
-    pub(crate) fn new(backend: impl Backend + 'static, hub: Arc<Hub>) -> Self {
-        Self(Arc::new(Parts { backend: Box::new(backend), hub: ClosingHub(hub) }))
+    pub(crate) fn new(backend: impl Backend + 'static, publisher: Arc<Publisher>) -> Self {
+        Self(Arc::new(StoreInner { backend: Box::new(backend), publisher: ClosingPublisher(publisher) }))
     }
 
-    pub(crate) fn hub(&self) -> &Arc<Hub> {
-        &self.0.hub.0
+    pub(crate) fn publisher(&self) -> &Arc<Publisher> {
+        &self.0.publisher.0
     }
 
     /// The latest durable state that this process knows of. Takes no lock.
     pub fn snapshot(&self) -> Snapshot {
-        self.hub().snapshot()
+        self.publisher().snapshot()
     }
 
     /// The revision of [`snapshot`](Self::snapshot).
     pub fn revision(&self) -> Revision {
-        self.hub().revision()
+        self.publisher().revision()
     }
 
     /// Waits until [`snapshot`](Self::snapshot) shows every write that any replica acknowledged before the call.
@@ -127,7 +127,7 @@ impl Store {
 
     /// The whole store as it was at a revision in history.
     pub fn snapshot_at(&self, revision: Revision) -> Result<Snapshot, RevisionError> {
-        self.hub().snapshot_at(None, None, revision)
+        self.publisher().snapshot_at(None, None, revision)
     }
 
     /// One resource as it was at a revision, in a snapshot that shows no other.
@@ -135,13 +135,13 @@ impl Store {
     /// Lists should prefer this to [`snapshot_at`](Self::snapshot_at): writes to other resources neither slow it down
     /// nor put the revision out of reach before it has grown too old.
     pub fn snapshot_of(&self, resource: &str, revision: Revision) -> Result<Snapshot, RevisionError> {
-        self.hub().snapshot_at(Some(resource), None, revision)
+        self.publisher().snapshot_at(Some(resource), None, revision)
     }
 
     /// One scope as it was at a revision. The snapshot may be wrong about other namespaces, whose writes therefore
     /// cannot push the revision out of history.
     pub fn snapshot_in(&self, scope: &Scope, revision: Revision) -> Result<Snapshot, RevisionError> {
-        self.hub().snapshot_at(Some(&scope.resource), scope.namespace.as_deref(), revision)
+        self.publisher().snapshot_at(Some(&scope.resource), scope.namespace.as_deref(), revision)
     }
 
     /// Says that a client begins to list or watch a resource, and may come back to this revision within a minute.
@@ -149,12 +149,12 @@ impl Store {
     /// For that long, history keeps the resource's last minute beyond [`Options::history_bytes`], by up to an eighth of
     /// the quota.
     pub fn note_reader(&self, resource: &str) {
-        self.hub().feed.lock().history.note_reader(resource, Instant::now());
+        self.publisher().feed.lock().history.note_reader(resource, Instant::now());
     }
 
     /// Waits until the store has reached a revision, which it may never do: give the call a timeout.
     pub async fn wait_for(&self, revision: Revision) {
-        self.hub().wait_for(revision).await;
+        self.publisher().wait_for(revision).await;
     }
 
     /// Applies a transaction and returns its revision. One that changes nothing returns the store's.
@@ -162,7 +162,7 @@ impl Store {
     /// By then [`snapshot`](Self::snapshot) shows the transaction, or after a conflict the write that it lost to. Once
     /// the future has been polled, dropping it does not stop the transaction.
     pub async fn commit(&self, txn: Txn) -> Result<Revision, CommitError> {
-        let promise = self.hub().quota.admit(&txn, &self.snapshot().0)?;
+        let promise = self.publisher().quota.admit(&txn, &self.snapshot().0)?;
         let outcome = self.0.backend.commit(txn).await;
         if let (Some(promise), Err(_)) = (promise, &outcome) {
             promise.revoke();
@@ -175,35 +175,35 @@ impl Store {
     /// The revision may lie in the future. It is gone only if history has lost a later change of this resource, or if
     /// its history starts after it.
     pub fn watch(&self, scope: Scope, after: Revision) -> Result<Watch, RevisionError> {
-        Watch::start(self.hub(), Some(scope), after)
+        Watch::start(self.publisher(), Some(scope), after)
     }
 
     /// Lets a watch start at a revision from before history, if etcd can tell that the resource was quiet in between.
     pub async fn reach_back(&self, resource: &str, after: Revision) {
-        let Some(began) = self.hub().feed.lock().history.gap_after(resource, after) else { return };
+        let Some(began) = self.publisher().feed.lock().history.gap_after(resource, after) else { return };
         if self.0.backend.was_quiet(resource, after, began).await {
-            self.hub().feed.lock().history.bridge_gap(resource, after, began);
+            self.publisher().feed.lock().history.bridge_gap(resource, after, began);
         }
     }
 
     /// Follows the changes of every resource after a revision.
     pub fn watch_all(&self, after: Revision) -> Result<Watch, RevisionError> {
-        Watch::start(self.hub(), None, after)
+        Watch::start(self.publisher(), None, after)
     }
 
     /// How many bytes the records take, as the quota counts them.
     pub fn used_bytes(&self) -> u64 {
-        self.hub().quota.used()
+        self.publisher().quota.used()
     }
 
     /// How many bytes they may take, if there is a limit.
     pub fn quota(&self) -> Option<u64> {
-        self.hub().quota.limit
+        self.publisher().quota.limit
     }
 
     /// Which records it seals.
     pub fn encryption(&self) -> &Encryption {
-        &self.hub().encryption
+        &self.publisher().encryption
     }
 
     /// Starts on a backup of one of its snapshots. Blocks while it measures every record.
@@ -239,6 +239,6 @@ impl Store {
     /// Finishes the commits under way, refuses later ones, releases the directory and ends the watches.
     pub async fn close(&self) {
         self.0.backend.close().await;
-        self.hub().close();
+        self.publisher().close();
     }
 }

@@ -1,7 +1,7 @@
 //! The `apiextensions.k8s.io` group.
 
 mod conversion;
-mod definition;
+mod crd;
 mod names;
 mod schema;
 #[cfg(test)]
@@ -10,7 +10,7 @@ mod versions;
 
 use crate::Kinds;
 
-pub(crate) const KINDS: Kinds = &[("v1", "CustomResourceDefinition", &definition::Definition)];
+pub(crate) const KINDS: Kinds = &[("v1", "CustomResourceDefinition", &crd::Crd)];
 
 /// The finalizer that holds a deleted CRD until its objects are gone.
 pub const CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";

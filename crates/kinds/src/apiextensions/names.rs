@@ -18,9 +18,9 @@ pub(super) fn apply_defaults(names: &mut Value) {
 }
 
 /// Validates the `metadata.name` of the CRD itself.
-pub(super) fn validate_own(definition: Cursor<'_>) {
-    let expected = format!("{}.{}", definition.at("spec.names.plural").str(), definition.at("spec.group").str());
-    for given in [definition.field("metadata.generateName"), definition.field("metadata.name")] {
+pub(super) fn validate_own(crd: Cursor<'_>) {
+    let expected = format!("{}.{}", crd.at("spec.names.plural").str(), crd.at("spec.group").str());
+    for given in [crd.field("metadata.generateName"), crd.field("metadata.name")] {
         given.check(given.is_zero() || given.str() == expected, r#"must be spec.names.plural+"."+spec.group"#);
     }
 }
@@ -69,8 +69,8 @@ enum Approval {
 }
 
 impl Approval {
-    fn of(definition: &Value) -> Self {
-        let text = definition.at("metadata.annotations")[APPROVAL].str();
+    fn of(crd: &Value) -> Self {
+        let text = crd.at("metadata.annotations")[APPROVAL].str();
         let is_url = url::Url::parse(text).is_ok_and(|url| url.has_host()) && text.contains("://");
         match text {
             "" => Self::Missing,
@@ -81,14 +81,14 @@ impl Approval {
 }
 
 /// Validates the approval annotation. An update may leave an invalid one as it is.
-pub(super) fn validate_approval(definition: Cursor<'_>, old: Option<&Value>) {
-    let group = definition.at("spec.group").str();
+pub(super) fn validate_approval(crd: Cursor<'_>, old: Option<&Value>) {
+    let group = crd.at("spec.group").str();
     let is_within = |domain| group.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
-    let approval = Approval::of(&definition);
+    let approval = Approval::of(&crd);
     if !PROTECTED_DOMAINS.into_iter().any(is_within) || old.is_some_and(|old| Approval::of(old) == approval) {
         return;
     }
-    let annotations = definition.field("metadata.annotations");
+    let annotations = crd.field("metadata.annotations");
     let rule = format_args!("protected groups must have approval annotation {APPROVAL:?}");
     match approval {
         Approval::Missing => annotations.key(APPROVAL).missing(format_args!("{rule}, see {APPROVAL_POLICY}")),

@@ -45,7 +45,7 @@ pub struct Decision {
 
 /// An authorization check that an expression is putting together.
 #[derive(Clone)]
-pub(super) struct Question<'a> {
+pub(super) struct PendingCheck<'a> {
     pub authorizer: &'a dyn Authorizer,
     pub user: &'a User,
     /// Whom to ask about instead of `user`.

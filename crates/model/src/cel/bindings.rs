@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::access::{AUTHORIZER, Access, Authorizer, Question, REQUEST_RESOURCE};
+use super::access::{AUTHORIZER, Access, Authorizer, PendingCheck, REQUEST_RESOURCE};
 use super::budget::Meter;
-use super::error::{EvalError, Outcome, fail};
+use super::error::{EvalError, EvalResult, fail};
 use super::eval::{self, Opaque, Val};
 use super::{Program, Type};
 use crate::{Str, User, Value};
@@ -16,10 +16,10 @@ use crate::{Str, User, Value};
 #[derive(Default)]
 pub struct Bindings<'a> {
     values: SmallVec<[(&'a str, &'a Value); 6]>,
-    question: Option<Box<Question<'a>>>,
+    question: Option<Box<PendingCheck<'a>>>,
     ignores_optionals: bool,
     composites: &'a [(Str, Program)],
-    computed: RefCell<BTreeMap<&'a str, Outcome<Val<'a>>>>,
+    computed: RefCell<BTreeMap<&'a str, EvalResult<Val<'a>>>>,
 }
 
 impl<'a> Bindings<'a> {
@@ -42,7 +42,10 @@ impl<'a> Bindings<'a> {
 
     /// Provides `authorizer`, which asks about `user`, and `authorizer.requestResource`, which is about `request`.
     pub fn with_authorizer(self, authorizer: &'a dyn Authorizer, user: &'a User, request: Access) -> Self {
-        Self { question: Some(Box::new(Question { authorizer, user, service_account: None, access: request })), ..self }
+        Self {
+            question: Some(Box::new(PendingCheck { authorizer, user, service_account: None, access: request })),
+            ..self
+        }
     }
 
     /// Takes `authorizer` away again.
@@ -55,7 +58,7 @@ impl<'a> Bindings<'a> {
         Self { composites, ..self }
     }
 
-    pub(super) fn value<'s>(&self, name: &str, declared: &'s Type, meter: &mut Meter) -> Outcome<Val<'s>>
+    pub(super) fn value<'s>(&self, name: &str, declared: &'s Type, meter: &mut Meter) -> EvalResult<Val<'s>>
     where
         'a: 's,
     {
@@ -67,17 +70,18 @@ impl<'a> Bindings<'a> {
             return Val::read(value, declared, meter);
         }
         match (name, self.question.as_deref()) {
-            (AUTHORIZER, Some(question)) => {
-                Ok(Opaque::Check("Authorizer", Box::new(Question { access: Access::default(), ..question.clone() }))
-                    .into())
-            }
+            (AUTHORIZER, Some(question)) => Ok(Opaque::Check(
+                "Authorizer",
+                Box::new(PendingCheck { access: Access::default(), ..question.clone() }),
+            )
+            .into()),
             (REQUEST_RESOURCE, Some(question)) => Ok(Opaque::Check("ResourceCheck", Box::new(question.clone())).into()),
             _ if matches!(declared, Type::Optional(_)) => Ok(Val::Optional(None)),
             _ => fail(format_args!("no such attribute(s): {name}")),
         }
     }
 
-    pub(super) fn computed(&self, name: &str, meter: &mut Meter) -> Outcome<Val<'a>> {
+    pub(super) fn computed(&self, name: &str, meter: &mut Meter) -> EvalResult<Val<'a>> {
         if let Some(known) = self.computed.borrow().get(name) {
             return known.clone();
         }

@@ -3,7 +3,7 @@
 //! *Cost* is Kubernetes' measure, and a run costs the same here as there. It says little about some work: comparing two
 //! large objects costs 1. So *steps* are counted beside it, and they are what bounds time and memory.
 
-use super::error::{EvalError, Outcome, fail};
+use super::error::{EvalError, EvalResult, fail};
 use crate::effort;
 
 /// How many steps each unit of a budget allows. A step is a byte copied or a value compared.
@@ -42,10 +42,10 @@ impl Budget {
         self.units
     }
 
-    pub(super) fn metered<T>(&mut self, run: impl FnOnce(&mut Meter) -> Outcome<T>) -> Outcome<T> {
+    pub(super) fn metered<T>(&mut self, run: impl FnOnce(&mut Meter) -> EvalResult<T>) -> EvalResult<T> {
         let mut meter = Meter {
-            cost: Tally::new(Self::CALL, self.units),
-            steps: Tally::new(Self::CALL * STEPS_PER_UNIT, self.steps),
+            cost: Consumption::new(Self::CALL, self.units),
+            steps: Consumption::new(Self::CALL * STEPS_PER_UNIT, self.steps),
             unannounced: STEPS_PER_RUN,
             depth: 0,
         };
@@ -58,7 +58,7 @@ impl Budget {
 }
 
 /// How much cost, or how many steps, a run has used.
-struct Tally {
+struct Consumption {
     spent: u64,
     /// The part that the present expression has used, without the composite variables that it needed.
     own: u64,
@@ -66,12 +66,12 @@ struct Tally {
     budget: u64,
 }
 
-impl Tally {
+impl Consumption {
     fn new(own_limit: u64, budget: u64) -> Self {
         Self { spent: 0, own: 0, own_limit, budget }
     }
 
-    fn add(&mut self, amount: u64) -> Outcome<()> {
+    fn add(&mut self, amount: u64) -> EvalResult<()> {
         self.spent = self.spent.saturating_add(amount);
         self.own = self.own.saturating_add(amount);
         if self.spent > self.budget {
@@ -86,15 +86,15 @@ impl Tally {
 
 /// Measures one run.
 pub(super) struct Meter {
-    cost: Tally,
-    steps: Tally,
+    cost: Consumption,
+    steps: Consumption,
     unannounced: u64,
     depth: usize,
 }
 
 impl Meter {
     /// Adds to the cost what Kubernetes would.
-    pub fn charge(&mut self, units: u64) -> Outcome<()> {
+    pub fn charge(&mut self, units: u64) -> EvalResult<()> {
         self.cost.add(units)?;
         self.announce(units * STEPS_PER_UNIT);
         Ok(())
@@ -106,19 +106,19 @@ impl Meter {
     }
 
     /// Counts the steps for work of this many units of cost, where Kubernetes charges nothing.
-    pub fn spend(&mut self, units: u64) -> Outcome<()> {
+    pub fn spend(&mut self, units: u64) -> EvalResult<()> {
         self.take(units.saturating_mul(STEPS_PER_UNIT))
     }
 
-    pub fn step(&mut self, steps: usize) -> Outcome<()> {
+    pub fn step(&mut self, steps: usize) -> EvalResult<()> {
         self.take(steps as u64)
     }
 
-    pub fn read(&mut self, bytes: usize) -> Outcome<()> {
+    pub fn read(&mut self, bytes: usize) -> EvalResult<()> {
         self.step(bytes / BYTES_READ_PER_STEP)
     }
 
-    fn take(&mut self, steps: u64) -> Outcome<()> {
+    fn take(&mut self, steps: u64) -> EvalResult<()> {
         // Steps are counted before they are taken, so those beyond the limit never are.
         let within_limit = steps.min(self.steps.own_limit.saturating_sub(self.steps.own) + 1);
         self.steps.add(within_limit)?;
@@ -141,7 +141,7 @@ impl Meter {
         outcome
     }
 
-    pub fn descend(&mut self) -> Outcome<()> {
+    pub fn descend(&mut self) -> EvalResult<()> {
         if self.depth == MAX_DEPTH {
             return fail("the expression and the variables that it needs are nested too deeply");
         }

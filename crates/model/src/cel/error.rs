@@ -102,9 +102,9 @@ impl EvalError {
     }
 }
 
-pub(super) type Outcome<T> = Result<T, EvalError>;
+pub(super) type EvalResult<T> = Result<T, EvalError>;
 
-pub(super) fn fail<T>(message: impl Display) -> Outcome<T> {
+pub(super) fn fail<T>(message: impl Display) -> EvalResult<T> {
     Err(EvalError::new(message))
 }
 

@@ -29,7 +29,7 @@ pub use error::{CompileError, EvalError};
 pub(crate) use library::formats::{is_duration, named_format};
 pub use types::{Bounded, MapType, ObjectType, Type};
 
-use self::node::Node;
+use self::node::ExprNode;
 use crate::{Str, Value, effort};
 
 const COMPILE_STEPS_PER_BYTE: usize = 64;
@@ -38,7 +38,7 @@ const COMPILE_STEPS_PER_BYTE: usize = 64;
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
     variables: Vec<(Str, Type)>,
-    composites: Option<types::Fields>,
+    composites: Option<types::ObjectFields>,
     is_for_devices: bool,
     list_extensions: bool,
     is_stored: bool,
@@ -112,7 +112,7 @@ impl Environment {
 /// A compiled expression.
 #[derive(Debug)]
 pub struct Program {
-    root: Node,
+    root: ExprNode,
     /// The variables that it mentions.
     variables: Box<[(Str, Type)]>,
     result: Type,

@@ -5,7 +5,7 @@ use super::library::Overload;
 use crate::{Str, Value};
 
 #[derive(Debug)]
-pub(super) enum Node {
+pub(super) enum ExprNode {
     /// A literal that JSON can hold, including lists and maps of literals.
     Constant(Value),
     Uint(u64),
@@ -19,28 +19,28 @@ pub(super) enum Node {
     Composite(Lookup, Str),
     Member(Box<Member>),
     /// `||` if true, `&&` if false. The flag is the operand's value that decides the result.
-    Logic(bool, Box<[Node]>),
-    Conditional(Box<[Node; 3]>),
+    Logic(bool, Box<[ExprNode]>),
+    Conditional(Box<[ExprNode; 3]>),
     List {
         /// Each with whether it is optional.
-        items: Box<[(Node, bool)]>,
+        items: Box<[(ExprNode, bool)]>,
         is_constant: bool,
     },
     Map {
-        entries: Box<[(Node, Node, bool)]>,
+        entries: Box<[(ExprNode, ExprNode, bool)]>,
         is_constant: bool,
     },
     Call(Call),
     Loop(Box<Loop>),
     /// The second node, with a local that the first provides.
-    Bind(Binding, Box<[Node; 2]>),
+    Bind(Binding, Box<[ExprNode; 2]>),
     /// `a.or(b)`, which does not evaluate `b` in vain.
-    Or(Box<[Node; 2]>),
+    Or(Box<[ExprNode; 2]>),
     /// `a.orValue(b)`, likewise.
-    OrValue(Box<[Node; 2]>),
+    OrValue(Box<[ExprNode; 2]>),
 }
 
-impl Node {
+impl ExprNode {
     /// Whether Kubernetes would compute it while compiling.
     pub fn is_constant(&self) -> bool {
         match self {
@@ -85,9 +85,9 @@ impl Node {
 #[derive(Debug)]
 pub(super) struct Member {
     pub lookup: Lookup,
-    pub holder: Node,
+    pub holder: ExprNode,
     /// A field's name is as it is written, with its escapes.
-    pub key: Node,
+    pub key: ExprNode,
     /// The name in JSON, if it is a declared field.
     pub property: Option<Str>,
 }
@@ -96,7 +96,7 @@ pub(super) struct Member {
 pub(super) struct Call {
     /// The overloads that the arguments' declared types allow, which is at least one.
     pub overloads: Box<[&'static Overload]>,
-    pub arguments: Box<[Node]>,
+    pub arguments: Box<[ExprNode]>,
     /// Whether Kubernetes does the work while compiling, so that it costs nothing in a run.
     pub is_free: bool,
 }
@@ -126,9 +126,9 @@ pub(super) struct Loop {
     pub fold: Fold,
     /// Whether it has a local for the index or key and another for the value.
     pub pairs: bool,
-    pub range: Node,
-    pub filter: Option<Node>,
-    pub body: Node,
+    pub range: ExprNode,
+    pub filter: Option<ExprNode>,
+    pub body: ExprNode,
 }
 
 /// What a loop makes of the values of its body.

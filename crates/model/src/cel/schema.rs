@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
-use super::types::{Bounded, Fields, ListKind, ObjectType, Type, identity};
+use super::types::{Bounded, ListIdentity, ObjectFields, ObjectType, Type, identity};
 use crate::Value;
 
 /// What a schema leaves unbounded is as large as fits in a request.
@@ -60,7 +60,7 @@ impl Type {
 }
 
 fn bounded(bare: Type, max_size: u64, min_bytes: u64) -> Type {
-    Type::Bounded(Arc::new(Bounded { bare, max_size, min_bytes, list: ListKind::Ordered, is_strict: true }))
+    Type::Bounded(Arc::new(Bounded { bare, max_size, min_bytes, list: ListIdentity::Ordered, is_strict: true }))
 }
 
 fn limit(schema: &Value, keyword: &str) -> Option<u64> {
@@ -110,16 +110,16 @@ fn text(schema: &Value) -> Type {
 fn list(schema: &Value, item: Type) -> Type {
     let max_size = limit(schema, "maxItems").unwrap_or(MAX_CONTENT_BYTES / (item.min_bytes() + 1));
     let list = match schema["x-kubernetes-list-type"].str() {
-        "set" => ListKind::Set,
-        "map" => ListKind::Keyed(schema["x-kubernetes-list-map-keys"].strs().map(Into::into).collect()),
-        _ => ListKind::Ordered,
+        "set" => ListIdentity::Set,
+        "map" => ListIdentity::Keyed(schema["x-kubernetes-list-map-keys"].strs().map(Into::into).collect()),
+        _ => ListIdentity::Ordered,
     };
     Type::Bounded(Arc::new(Bounded { bare: Type::list(item), max_size, min_bytes: 2, list, is_strict: true }))
 }
 
 fn object(schema: &Value, is_resource: bool, place: u64) -> Type {
     let required: HashSet<&str> = schema["required"].strs().collect();
-    let mut fields = Fields::new();
+    let mut fields = ObjectFields::new();
     let mut min_bytes = 2;
     for (name, property) in schema["properties"].entries().iter() {
         let Some(field) = derive(property, false, identity((place, name))) else { continue };
@@ -135,7 +135,7 @@ fn object(schema: &Value, is_resource: bool, place: u64) -> Type {
 }
 
 /// A schema's own bounds on these fields count only if it declares all of them.
-fn add_resource_fields(fields: &mut Fields, place: u64) {
+fn add_resource_fields(fields: &mut ObjectFields, place: u64) {
     let is_text = |field: Option<&Type>| field == Some(&Type::String);
     let of_type = ["apiVersion", "kind"];
     let names = ["generateName", "name"];
@@ -150,7 +150,7 @@ fn add_resource_fields(fields: &mut Fields, place: u64) {
     fields.insert("metadata".into(), record(texts(names).into(), identity((place, "metadata")), 2));
 }
 
-fn record(fields: Fields, identity: u64, min_bytes: u64) -> Type {
+fn record(fields: ObjectFields, identity: u64, min_bytes: u64) -> Type {
     let object = ObjectType { name: "selfType", identity, fields: fields.into_iter().collect(), is_of_schema: true };
     bounded(Type::Object(Arc::new(object)), 0, min_bytes)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Type;
-use super::types::{Fields, ObjectType, identity};
+use super::types::{ObjectFields, ObjectType, identity};
 use crate::Value;
 use crate::schema::{self, Shape, Special, Struct};
 
@@ -22,7 +22,7 @@ impl Type {
 
 fn as_resource(root: &Type) -> Option<Type> {
     let Type::Object(root) = root.bare() else { return None };
-    let mut fields: Fields = root.fields.iter().cloned().collect();
+    let mut fields: ObjectFields = root.fields.iter().cloned().collect();
     fields.extend(["apiVersion", "kind"].map(|name| (name.into(), Type::String)));
     fields.insert("metadata".into(), derive(&schema::object_meta(), identity("metadata"), &mut Vec::new())?);
     Some(object(fields, root.identity))
@@ -38,7 +38,7 @@ fn derive<'a>(shape: &'a Shape, place: u64, enclosing: &mut Vec<&'a str>) -> Opt
         Shape::Bytes => Type::Bytes,
         Shape::Special(Special::Time | Special::MicroTime) => Type::Timestamp,
         Shape::Special(Special::IntOrString) => Type::Dyn,
-        Shape::Special(Special::RawExtension | Special::FieldsV1) => object(Fields::new(), place),
+        Shape::Special(Special::RawExtension | Special::FieldsV1) => object(ObjectFields::new(), place),
         Shape::Any | Shape::Special(_) => return None,
         Shape::List(list) => Type::list(derive(&list.item, identity(place), enclosing)?),
         Shape::Map(map) => Type::map(Type::String, derive(&map.value, identity(place), enclosing)?),
@@ -47,9 +47,9 @@ fn derive<'a>(shape: &'a Shape, place: u64, enclosing: &mut Vec<&'a str>) -> Opt
 }
 
 /// A type that contains itself has no fields the second time.
-fn fields<'a>(declared: &'a Struct, place: u64, enclosing: &mut Vec<&'a str>) -> Fields {
+fn fields<'a>(declared: &'a Struct, place: u64, enclosing: &mut Vec<&'a str>) -> ObjectFields {
     if enclosing.contains(&declared.name.as_str()) {
-        return Fields::new();
+        return ObjectFields::new();
     }
     enclosing.push(&declared.name);
     let known = declared.fields.iter().filter_map(|field| {
@@ -60,7 +60,7 @@ fn fields<'a>(declared: &'a Struct, place: u64, enclosing: &mut Vec<&'a str>) ->
     fields
 }
 
-fn object(fields: Fields, identity: u64) -> Type {
+fn object(fields: ObjectFields, identity: u64) -> Type {
     let fields = fields.into_iter().collect();
     Type::Object(Arc::new(ObjectType { name: "object", identity, fields, is_of_schema: true }))
 }

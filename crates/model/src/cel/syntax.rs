@@ -60,7 +60,7 @@ fn run_parser(source: &str) -> Result<IdedExpr, ParseErrors> {
 
 /// What has been seen between one pair of brackets.
 #[derive(Default)]
-struct Group {
+struct BracketGroup {
     /// The height of the tallest finished operand of `,`, `&&` or `||`.
     tallest: usize,
     conditionals: usize,
@@ -69,7 +69,7 @@ struct Group {
     inner: usize,
 }
 
-impl Group {
+impl BracketGroup {
     fn height(&self) -> usize {
         self.tallest.max(self.operators + self.inner + self.conditionals)
     }
@@ -78,7 +78,7 @@ impl Group {
 /// Bounds the height of the tree before there is one: the parser limits brackets but not chains such as `a + b + …`,
 /// and it copies and drops its trees by recursion.
 fn survey(source: &[u8]) -> Result<(), (usize, &'static str)> {
-    let mut group = Group::default();
+    let mut group = BracketGroup::default();
     let mut outer = Vec::new();
     let mut at = 0;
     while let Some(byte) = source.get(at) {
@@ -94,9 +94,13 @@ fn survey(source: &[u8]) -> Result<(), (usize, &'static str)> {
                 group = outer.pop().ok_or((at, "Syntax error: this bracket closes nothing"))?;
                 group.inner = group.inner.max(height);
             }
-            b',' => group = Group { tallest: group.height(), ..Group::default() },
+            b',' => group = BracketGroup { tallest: group.height(), ..BracketGroup::default() },
             b'&' | b'|' => {
-                group = Group { tallest: group.height(), conditionals: group.conditionals, ..Group::default() }
+                group = BracketGroup {
+                    tallest: group.height(),
+                    conditionals: group.conditionals,
+                    ..BracketGroup::default()
+                }
             }
             b'/' if rest.starts_with(b"//") => length = rest.iter().take_while(|byte| **byte != b'\n').count(),
             b'?' if !source[..at].ends_with(b".") => group.conditionals += 1,

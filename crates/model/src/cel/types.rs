@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::escape::{escape, is_keyword, unescape};
 use crate::Str;
 
-pub(super) type Fields = BTreeMap<Str, Type>;
+pub(super) type ObjectFields = BTreeMap<Str, Type>;
 
 pub(super) static DYN: Type = Type::Dyn;
 
@@ -85,14 +85,14 @@ pub struct Bounded {
     pub(super) max_size: u64,
     /// The fewest bytes that a value takes in JSON.
     pub(super) min_bytes: u64,
-    pub(super) list: ListKind,
+    pub(super) list: ListIdentity,
     /// Whether a value of another JSON type is an error, as `2.0` is for an integer.
     pub(super) is_strict: bool,
 }
 
 /// What identifies the items of a list.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum ListKind {
+pub(super) enum ListIdentity {
     Ordered,
     Set,
     Keyed(Box<[Str]>),
@@ -148,7 +148,7 @@ impl Type {
 
     /// An object type with these fields.
     pub fn object<'a>(name: &'static str, fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
-        let fields: Fields = fields.into_iter().map(|(name, field)| (name.into(), field)).collect();
+        let fields: ObjectFields = fields.into_iter().map(|(name, field)| (name.into(), field)).collect();
         let fields = fields.into_iter().collect();
         Self::Object(Arc::new(ObjectType { name, identity: identity(name), fields, is_of_schema: false }))
     }
@@ -156,7 +156,7 @@ impl Type {
     /// This type, limited to values of at most `max_size` bytes, items or entries.
     pub fn at_most(self, max_size: u64) -> Self {
         let bare = self.bare().clone();
-        Self::Bounded(Arc::new(Bounded { bare, max_size, min_bytes: 1, list: ListKind::Ordered, is_strict: false }))
+        Self::Bounded(Arc::new(Bounded { bare, max_size, min_bytes: 1, list: ListIdentity::Ordered, is_strict: false }))
     }
 
     /// The type without its bounds.
@@ -191,10 +191,10 @@ impl Type {
         }
     }
 
-    pub(super) fn list_kind(&self) -> &ListKind {
+    pub(super) fn list_kind(&self) -> &ListIdentity {
         match self {
             Self::Bounded(bounded) => &bounded.list,
-            _ => &ListKind::Ordered,
+            _ => &ListIdentity::Ordered,
         }
     }
 

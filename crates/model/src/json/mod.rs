@@ -13,5 +13,5 @@ pub use body::{parse_body, type_in_messages};
 pub use members::members;
 pub use outline::parse_outline;
 pub use read::{JsonError, MAX_DEPTH, MAX_REPORTED, Parsed, from_deserializer, parse, parse_stored};
-pub(crate) use tape::{Part, Tape};
+pub(crate) use tape::{Tape, TapeValue};
 pub use write::{escape_like_go, to_vec, write, write_entry, write_string};

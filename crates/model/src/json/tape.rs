@@ -25,7 +25,7 @@ struct Mark {
 
 /// One value on a tape.
 #[derive(Clone, Copy)]
-pub(crate) struct Part<'a> {
+pub(crate) struct TapeValue<'a> {
     tape: &'a Tape<'a>,
     position: usize,
 }
@@ -67,13 +67,13 @@ impl<'a> Tape<'a> {
 
     /// The whole document. `None` if the text is plainly not JSON: it is cut short, goes on after its end, or has a
     /// stray word.
-    pub fn root(&self) -> Option<Part<'_>> {
+    pub fn root(&self) -> Option<TapeValue<'_>> {
         let is_whole = self.marks.first().is_some_and(|first| first.end == self.text.len());
-        is_whole.then_some(Part { tape: self, position: 0 })
+        is_whole.then_some(TapeValue { tape: self, position: 0 })
     }
 }
 
-impl<'a> Part<'a> {
+impl<'a> TapeValue<'a> {
     fn mark(self) -> &'a Mark {
         &self.tape.marks[self.position]
     }

@@ -55,7 +55,7 @@ fn any_character_is_escaped_wherever_it_stands() {
 
 #[test]
 fn a_tape_shows_what_the_tree_holds_and_survives_any_cut() {
-    fn rebuilt(part: Part<'_>) -> Value {
+    fn rebuilt(part: TapeValue<'_>) -> Value {
         match part.json().as_bytes()[0] {
             b'{' => Value::Object(part.entries().map(|(name, member)| (name, rebuilt(member))).collect()),
             b'[' => part.items().map(rebuilt).collect(),

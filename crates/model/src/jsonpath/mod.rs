@@ -14,7 +14,7 @@ const MAX_VISITS: usize = 1_000_000;
 
 /// A path such as `.status.conditions[?(@.type=="Ready")].status`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct JsonPath(Vec<Step>);
+pub struct JsonPath(Vec<JsonPathStep>);
 
 /// Text that is no JSONPath.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +22,7 @@ pub struct JsonPath(Vec<Step>);
 pub struct JsonPathError(&'static str);
 
 #[derive(Clone, Debug, PartialEq)]
-enum Step {
+enum JsonPathStep {
     Field(Str),
     /// `.*`: the fields of an object or the items of a list.
     Children,
@@ -56,7 +56,7 @@ impl JsonPath {
 
     /// The values that the path leads to. A search that would visit over a million values finds none.
     pub fn find<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
-        Search { visits_left: MAX_VISITS }.follow(self, root).unwrap_or_default()
+        JsonPathSearch { visits_left: MAX_VISITS }.follow(self, root).unwrap_or_default()
     }
 
     /// The first value that the path leads to, or null.
@@ -66,11 +66,11 @@ impl JsonPath {
 }
 
 /// Each method returns `None` once the visits are used up.
-struct Search {
+struct JsonPathSearch {
     visits_left: usize,
 }
 
-impl Search {
+impl JsonPathSearch {
     fn follow<'a>(&mut self, path: &JsonPath, root: &'a Value) -> Option<Vec<&'a Value>> {
         let mut found = vec![root];
         for step in &path.0 {
@@ -86,30 +86,30 @@ impl Search {
         self.visits_left.checked_sub(visits).map(|left| self.visits_left = left)
     }
 
-    fn take<'a>(&mut self, step: &Step, value: &'a Value, found: &mut Vec<&'a Value>) -> Option<()> {
+    fn take<'a>(&mut self, step: &JsonPathStep, value: &'a Value, found: &mut Vec<&'a Value>) -> Option<()> {
         let items = value.items();
         let before = found.len();
         let children = || items.iter().chain(value.entries().values());
         let position = |index: i64| usize::try_from(if index < 0 { index + items.len() as i64 } else { index }).ok();
         match step {
-            Step::Field(name) => found.extend(value.get(name)),
-            Step::Children => found.extend(children()),
-            Step::Descendants => {
+            JsonPathStep::Field(name) => found.extend(value.get(name)),
+            JsonPathStep::Children => found.extend(children()),
+            JsonPathStep::Descendants => {
                 found.extend(children().next().map(|_| value));
                 return children().try_for_each(|child| self.pay(1).and_then(|()| self.take(step, child, found)));
             }
-            Step::Index(index) => found.extend(position(*index).and_then(|at| items.get(at))),
-            Step::Slice { start, end, stride } => {
+            JsonPathStep::Index(index) => found.extend(position(*index).and_then(|at| items.get(at))),
+            JsonPathStep::Slice { start, end, stride } => {
                 let bounds = start.map_or(Some(0), position).zip(end.map_or(Some(items.len()), position));
                 let chosen = bounds.and_then(|(start, end)| items.get(start..end)).unwrap_or_default();
                 found.extend(chosen.iter().step_by(*stride));
             }
-            Step::Union(paths) => {
+            JsonPathStep::Union(paths) => {
                 for path in paths {
                     found.extend(self.follow(path, value)?);
                 }
             }
-            Step::Filter(left, test) => {
+            JsonPathStep::Filter(left, test) => {
                 for item in items {
                     let holds = match (self.operand(left, item)?, test) {
                         (Some(left), Some((wanted, right))) => (self.operand(right, item)?)

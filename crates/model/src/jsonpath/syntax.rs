@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use super::{Comparison, JsonPath, Operand, Step};
+use super::{Comparison, JsonPath, JsonPathStep, Operand};
 use crate::{Str, Value, json};
 
 const MAX_BYTES: usize = 4096;
@@ -18,9 +18,9 @@ const COMPARISONS: [(&str, Comparison); 6] = [
     (">", &[Greater]),
 ];
 
-type Outcome<T> = Result<T, &'static str>;
+type SyntaxResult<T> = Result<T, &'static str>;
 
-pub(super) fn parse(text: &str) -> Outcome<JsonPath> {
+pub(super) fn parse(text: &str) -> SyntaxResult<JsonPath> {
     let text = text.trim();
     let text = text.strip_prefix('{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(text).trim();
     match text.len() {
@@ -30,7 +30,7 @@ pub(super) fn parse(text: &str) -> Outcome<JsonPath> {
     }
 }
 
-fn path(text: &str, nesting: usize) -> Outcome<JsonPath> {
+fn path(text: &str, nesting: usize) -> SyntaxResult<JsonPath> {
     if nesting > MAX_NESTING {
         return Err("its brackets are nested too deeply");
     }
@@ -40,7 +40,7 @@ fn path(text: &str, nesting: usize) -> Outcome<JsonPath> {
     while !rest.is_empty() {
         let had_dot = std::mem::replace(&mut name_may_follow, rest.starts_with('.'));
         if let Some(after) = rest.strip_prefix("..") {
-            steps.push(Step::Descendants);
+            steps.push(JsonPathStep::Descendants);
             rest = after;
         } else if let Some(after) = rest.strip_prefix(['.', ' ']) {
             rest = after;
@@ -61,7 +61,7 @@ fn path(text: &str, nesting: usize) -> Outcome<JsonPath> {
 }
 
 /// A field's name, in which a backslash makes the next character ordinary, and what follows it.
-fn name(text: &str) -> (Step, &str) {
+fn name(text: &str) -> (JsonPathStep, &str) {
     let mut name = Str::default();
     let mut letters = text.char_indices();
     let end = loop {
@@ -72,7 +72,7 @@ fn name(text: &str) -> (Step, &str) {
             None => break text.len(),
         }
     };
-    (if &text[..end] == "*" { Step::Children } else { Step::Field(name) }, &text[end..])
+    (if &text[..end] == "*" { JsonPathStep::Children } else { JsonPathStep::Field(name) }, &text[end..])
 }
 
 /// The characters that are in no quotes and in no brackets of their own.
@@ -94,7 +94,7 @@ fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
     })
 }
 
-fn bracket(inner: &str, nesting: usize) -> Outcome<Step> {
+fn bracket(inner: &str, nesting: usize) -> SyntaxResult<JsonPathStep> {
     if let Some(test) = inner.strip_prefix("?(") {
         return filter(test.strip_suffix(')').ok_or("a filter is not closed")?, nesting);
     }
@@ -107,39 +107,43 @@ fn bracket(inner: &str, nesting: usize) -> Outcome<Step> {
             None => Ok(JsonPath(vec![positions(choice)?])),
         }
     });
-    choices.collect::<Outcome<_>>().map(Step::Union)
+    choices.collect::<SyntaxResult<_>>().map(JsonPathStep::Union)
 }
 
 fn unquote(text: &str) -> Option<&str> {
     ['\'', '"'].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
 }
 
-fn positions(text: &str) -> Outcome<Step> {
+fn positions(text: &str) -> SyntaxResult<JsonPathStep> {
     const WRONG: &str = "expected an index, a slice, a quoted name or a filter";
     let number = |text: &str| (!text.is_empty()).then(|| text.parse::<i64>().or(Err(WRONG))).transpose();
     let slice = |start, end, stride| {
         let stride = usize::try_from(number(stride)?.unwrap_or(1)).ok().filter(|stride| *stride > 0);
-        Ok(Step::Slice { start: number(start)?, end: number(end)?, stride: stride.ok_or("a step must be above 0")? })
+        Ok(JsonPathStep::Slice {
+            start: number(start)?,
+            end: number(end)?,
+            stride: stride.ok_or("a step must be above 0")?,
+        })
     };
     match text.split(':').collect::<Vec<_>>()[..] {
         ["*"] => slice("", "", ""),
-        [index] => Ok(Step::Index(number(index)?.unwrap_or(0))),
+        [index] => Ok(JsonPathStep::Index(number(index)?.unwrap_or(0))),
         [start, end] => slice(start, end, ""),
         [start, end, stride] => slice(start, end, stride),
         _ => Err(WRONG),
     }
 }
 
-fn filter(text: &str, nesting: usize) -> Outcome<Step> {
+fn filter(text: &str, nesting: usize) -> SyntaxResult<JsonPathStep> {
     let Some((at, _)) = outermost(text).find(|(_, letter)| "=!<>".contains(*letter)) else {
-        return Ok(Step::Filter(operand(text, nesting)?, None));
+        return Ok(JsonPathStep::Filter(operand(text, nesting)?, None));
     };
     let found = COMPARISONS.iter().find_map(|(sign, wanted)| Some((*wanted, text[at..].strip_prefix(sign)?)));
     let (wanted, right) = found.ok_or("a filter compares with ==, !=, <, <=, > or >=")?;
-    Ok(Step::Filter(operand(&text[..at], nesting)?, Some((wanted, operand(right, nesting)?))))
+    Ok(JsonPathStep::Filter(operand(&text[..at], nesting)?, Some((wanted, operand(right, nesting)?))))
 }
 
-fn operand(text: &str, nesting: usize) -> Outcome<Operand> {
+fn operand(text: &str, nesting: usize) -> SyntaxResult<Operand> {
     let text = text.trim();
     if text.starts_with(['@', '$', '.']) {
         return path(text, nesting).map(Operand::Path);

@@ -2,7 +2,7 @@
 
 use super::changes::claimed;
 use super::conflicts::Conflicts;
-use super::entries::{self, Entries, Operation};
+use super::entries::{self, ManagedEntries, Operation};
 use super::merge::merge;
 use super::update::disown_identity;
 use super::{Writer, check, last_applied};
@@ -28,7 +28,7 @@ impl Writer<'_> {
         applied.take(entries::PATH);
 
         let mut old = live.cloned().unwrap_or_else(|| self.blank());
-        let mut entries = Entries::from_stored(old.take(entries::PATH));
+        let mut entries = ManagedEntries::from_stored(old.take(entries::PATH));
         let is_untracked = live.is_some() && entries.is_empty();
         if let Err(faults) = check::check_live(self.shape, &old) {
             let identity = identity_in_messages(&old);

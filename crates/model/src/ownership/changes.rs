@@ -24,12 +24,12 @@ impl Changes {
 
 /// The changes one step below the value being compared.
 #[derive(Default)]
-struct Parts {
+struct ChildChanges {
     written: Below,
     removed: Below,
 }
 
-impl Parts {
+impl ChildChanges {
     fn push(&mut self, step: impl Fn() -> Str, changes: Changes) {
         self.written.push(&step, changes.written);
         self.removed.push(&step, changes.removed);
@@ -43,7 +43,7 @@ fn compare(shape: &Shape, old: Option<&Value>, new: Option<&Value>) -> Changes {
         (None, Some(new)) => return Changes { written: every_path(shape, new), ..Changes::default() },
         _ => return Changes::default(),
     };
-    let mut parts = Parts::default();
+    let mut parts = ChildChanges::default();
     let old_layout = Layout::of(shape, old);
     let new_layout = Layout::of(shape, new);
     match (&old_layout, &new_layout) {

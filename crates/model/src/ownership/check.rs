@@ -13,22 +13,22 @@ const MAX_FAULTS: usize = 20;
 
 /// Requires an object that is applied, or converted for an owner in another version, to fit its shape.
 pub fn check_mergeable(shape: &Shape, object: &Value) -> Result<(), String> {
-    Checker::default().run(shape, object)
+    MergeChecker::default().run(shape, object)
 }
 
 /// Requires a stored object to fit its shape. Unlike those of an applied object, its lists may repeat a key.
 pub(super) fn check_live(shape: &Shape, object: &Value) -> Result<(), String> {
-    Checker { allows_repeats: true, ..Checker::default() }.run(shape, object)
+    MergeChecker { allows_repeats: true, ..MergeChecker::default() }.run(shape, object)
 }
 
 #[derive(Default)]
-struct Checker {
+struct MergeChecker {
     allows_repeats: bool,
     path: Vec<Str>,
     faults: Vec<String>,
 }
 
-impl Checker {
+impl MergeChecker {
     fn run(mut self, shape: &Shape, object: &Value) -> Result<(), String> {
         self.value(shape, object);
         match self.faults.as_slice() {

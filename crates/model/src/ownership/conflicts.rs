@@ -2,19 +2,20 @@
 
 use std::fmt::Write;
 
-use super::entries::{Entries, Entry, Operation};
+use super::entries::{ManagedEntries, ManagedEntry, Operation};
 use super::set::FieldSet;
-use super::update::Effects;
+use super::update::ChangesByVersion;
 use crate::Status;
 
 /// How much text the conflicts of one apply may fill. A long list key recurs in the path of everything below it.
 const MAX_REPORTED_BYTES: usize = 256 << 10;
 
-pub(super) struct Conflicts<'a>(Vec<(&'a Entry, FieldSet)>);
+pub(super) struct Conflicts<'a>(Vec<(&'a ManagedEntry, FieldSet)>);
 
 impl<'a> Conflicts<'a> {
-    pub(super) fn find(entries: &'a Entries, effects: &Effects) -> Self {
-        let contested = |entry: &'a Entry| (entry, entry.fields.node().intersection(effects.on(entry).written.node()));
+    pub(super) fn find(entries: &'a ManagedEntries, effects: &ChangesByVersion) -> Self {
+        let contested =
+            |entry: &'a ManagedEntry| (entry, entry.fields.node().intersection(effects.on(entry).written.node()));
         Self(entries.iter().map(contested).filter(|(_, fields)| !fields.is_empty()).collect())
     }
 
@@ -61,7 +62,7 @@ impl<'a> Conflicts<'a> {
     }
 }
 
-fn describe(entry: &Entry) -> String {
+fn describe(entry: &ManagedEntry) -> String {
     let mut text = format!("{:?}", entry.manager);
     if !entry.subresource.is_empty() {
         write!(text, " with subresource {:?}", entry.subresource).expect("a string accepts every write");

@@ -22,7 +22,7 @@ pub(super) enum Operation {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct ManagedEntry {
     pub(super) manager: Str,
     pub(super) operation: Operation,
     pub(super) api_version: Str,
@@ -32,7 +32,7 @@ pub(super) struct Entry {
     pub(super) fields: FieldSet,
 }
 
-impl Entry {
+impl ManagedEntry {
     /// What identifies the owner. An applier is the same owner in any version; an updater is not. Conflicts are listed
     /// in this order.
     pub(super) fn owner(&self) -> (&str, Operation, &str, bool, &str) {
@@ -74,23 +74,23 @@ impl Entry {
 
 /// At most one entry for each owner.
 #[derive(Clone, Default)]
-pub(super) struct Entries(Vec<Entry>);
+pub(super) struct ManagedEntries(Vec<ManagedEntry>);
 
-impl std::ops::Deref for Entries {
-    type Target = Vec<Entry>;
+impl std::ops::Deref for ManagedEntries {
+    type Target = Vec<ManagedEntry>;
 
-    fn deref(&self) -> &Vec<Entry> {
+    fn deref(&self) -> &Vec<ManagedEntry> {
         &self.0
     }
 }
 
-impl std::ops::DerefMut for Entries {
-    fn deref_mut(&mut self) -> &mut Vec<Entry> {
+impl std::ops::DerefMut for ManagedEntries {
+    fn deref_mut(&mut self) -> &mut Vec<ManagedEntry> {
         &mut self.0
     }
 }
 
-impl Entries {
+impl ManagedEntries {
     /// The entries of a stored object.
     pub(super) fn of(object: &Value) -> Self {
         Self::from_stored(object.at(PATH).clone())
@@ -100,14 +100,14 @@ impl Entries {
     pub(super) fn from_stored(mut list: Value) -> Self {
         let entries = list.make_array().iter_mut().map(|entry| {
             let fields = FieldSet::from_stored(entry.take("fieldsV1"));
-            Entry::read(entry, fields)
+            ManagedEntry::read(entry, fields)
         });
         Self(entries.collect::<Option<_>>().unwrap_or_default())
     }
 
     /// A list that a client wrote, unless any of it is unreadable. Of an owner's entries the last one counts.
     pub(super) fn from_client(list: &[Value]) -> Option<Self> {
-        let read = |entry: &Value| Entry::read(entry, FieldSet::from_client(&entry["fieldsV1"]).ok()?);
+        let read = |entry: &Value| ManagedEntry::read(entry, FieldSet::from_client(&entry["fieldsV1"]).ok()?);
         let mut entries = list.iter().rev().map(read).collect::<Option<Vec<_>>>()?;
         entries.sort_by(|a, b| a.owner().cmp(&b.owner()));
         entries.dedup_by(|a, b| a.owner() == b.owner());
@@ -116,15 +116,15 @@ impl Entries {
 
     /// The list, or null for none.
     pub(super) fn into_value(mut self) -> Value {
-        fn rank(entry: &Entry) -> impl Ord {
+        fn rank(entry: &ManagedEntry) -> impl Ord {
             (entry.operation, &entry.time, &entry.manager, &entry.api_version, &entry.subresource)
         }
         self.0.sort_by(|a, b| rank(a).cmp(&rank(b)));
-        if self.is_empty() { Value::Null } else { self.0.into_iter().map(Entry::into_value).collect() }
+        if self.is_empty() { Value::Null } else { self.0.into_iter().map(ManagedEntry::into_value).collect() }
     }
 
     /// Removes and returns the entry that has the same owner as `like`.
-    pub(super) fn take(&mut self, like: &Entry) -> Option<Entry> {
+    pub(super) fn take(&mut self, like: &ManagedEntry) -> Option<ManagedEntry> {
         let at = self.iter().position(|entry| entry.owner() == like.owner())?;
         Some(self.remove(at))
     }
@@ -137,9 +137,10 @@ impl Entries {
             return;
         }
         self.sort_by(|a, b| (&a.time, a.owner()).cmp(&(&b.time, b.owner())));
-        let is_update = |entry: &Entry| entry.operation == Operation::Update;
-        let is_ancient = |entry: &Entry| is_update(entry) && entry.manager == ANCIENT && entry.subresource.is_empty();
-        let mut groups = HashMap::<Str, Vec<Entry>>::new();
+        let is_update = |entry: &ManagedEntry| entry.operation == Operation::Update;
+        let is_ancient =
+            |entry: &ManagedEntry| is_update(entry) && entry.manager == ANCIENT && entry.subresource.is_empty();
+        let mut groups = HashMap::<Str, Vec<ManagedEntry>>::new();
         for entry in self.extract_if(.., |entry| is_ancient(entry)) {
             groups.insert(entry.api_version.clone(), vec![entry]);
         }

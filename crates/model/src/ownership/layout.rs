@@ -9,13 +9,13 @@ use crate::{Str, Value};
 pub(super) enum Layout<'a> {
     /// It has one owner, or the same owners throughout.
     Whole,
-    Fields(Fields<'a>),
+    Fields(FieldTypes<'a>),
     Items(&'a List),
 }
 
 /// The types of an object's fields.
 #[derive(Clone, Copy)]
-pub(super) struct Fields<'a> {
+pub(super) struct FieldTypes<'a> {
     declared: Option<&'a Struct>,
     others: &'a Shape,
 }
@@ -26,7 +26,7 @@ impl<'a> Layout<'a> {
         match (shape, value) {
             (Shape::List(list), Value::Array(_) | Value::Null) if list.kind != ListKind::Atomic => Self::Items(list),
             (_, Value::Object(_) | Value::Null) if !is_atomic(shape) => {
-                Fields::of(shape).map_or(Self::Whole, Self::Fields)
+                FieldTypes::of(shape).map_or(Self::Whole, Self::Fields)
             }
             _ => Self::Whole,
         }
@@ -43,7 +43,7 @@ pub(super) fn is_atomic(shape: &Shape) -> bool {
     }
 }
 
-impl<'a> Fields<'a> {
+impl<'a> FieldTypes<'a> {
     pub(super) fn of(shape: &'a Shape) -> Option<Self> {
         match shape {
             Shape::Struct(object) => {

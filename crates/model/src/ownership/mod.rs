@@ -127,7 +127,7 @@ fn equal_but(a: &Value, b: &Value, ignored: &[&str]) -> bool {
 
 /// Whether every entry of a `metadata.managedFields` can be understood.
 pub fn is_readable(managed_fields: &Value) -> bool {
-    entries::Entries::from_client(managed_fields.items()).is_some()
+    entries::ManagedEntries::from_client(managed_fields.items()).is_some()
 }
 
 /// Reports the faults in a client's `metadata.managedFields`.

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::changes::every_path;
-use super::entries::Entry;
+use super::entries::ManagedEntry;
 use super::layout::{Layout, has_parts};
-use super::set::{FieldSet, Node};
+use super::set::{FieldSet, FieldSetRef};
 use super::{Unconvertible, Writer, step};
 use crate::Value;
 use crate::schema::Shape;
@@ -15,8 +15,8 @@ impl Writer<'_> {
     pub(super) fn prune<'e>(
         &self,
         mut merged: Value,
-        last: &Entry,
-        entries: impl Iterator<Item = &'e Entry>,
+        last: &ManagedEntry,
+        entries: impl Iterator<Item = &'e ManagedEntry>,
     ) -> Result<Value, String> {
         let mut by_version = BTreeMap::<&str, Vec<FieldSet>>::new();
         for entry in entries {
@@ -41,7 +41,7 @@ impl Writer<'_> {
     fn prune_across_versions(
         &self,
         merged: &Value,
-        last: &Entry,
+        last: &ManagedEntry,
         owned_there: &FieldSet,
         owned_elsewhere: BTreeMap<&str, FieldSet>,
     ) -> Result<Value, Unconvertible> {
@@ -97,13 +97,13 @@ fn reopen(pruned: &mut Value, kept: &Value) {
 }
 
 /// Removes the parts of `value` that are in `given_up` and not in `owned`. A list or object that loses all becomes null.
-pub(super) fn prune(shape: &Shape, value: &mut Value, given_up: Node<'_>, owned: Node<'_>) {
+pub(super) fn prune(shape: &Shape, value: &mut Value, given_up: FieldSetRef<'_>, owned: FieldSetRef<'_>) {
     if !given_up.has_below() || !has_parts(value) {
         return;
     }
     let keep = |step: &str, shape: &Shape, part: &mut Value, declared: bool| {
         // Nobody claims a declared field that holds others, so it goes with the last claim on its content.
-        let holds = |node: Node<'_>| node.is_member() || (declared && !node.is_empty());
+        let holds = |node: FieldSetRef<'_>| node.is_member() || (declared && !node.is_empty());
         let given_up = given_up.child(step);
         let owned = owned.child(step);
         // An empty list of separately owned items says nothing, so it cannot be given up either.

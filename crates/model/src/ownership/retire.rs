@@ -1,7 +1,7 @@
 //! Moving owners out of a version that is about to be removed, where they would make every apply fail.
 
 use super::changes::{Changes, every_path};
-use super::entries::{self, Entries, Entry};
+use super::entries::{self, ManagedEntries, ManagedEntry};
 use super::prune::prune;
 use super::set::FieldSet;
 use super::update::disown_identity;
@@ -12,7 +12,7 @@ impl Writer<'_> {
     /// Rewrites the entries of the retiring versions as entries of the writer's. Each manager keeps the fields that have a
     /// counterpart there.
     pub fn adopt_owners(&self, object: &mut Value, is_retiring: impl Fn(&str) -> bool) {
-        let mut entries = Entries::from_stored(object.take(entries::PATH));
+        let mut entries = ManagedEntries::from_stored(object.take(entries::PATH));
         let present = every_path(self.shape, object).without_root();
 
         let retiring: Vec<_> = entries.extract_if(.., |entry| is_retiring(&entry.api_version)).collect();
@@ -26,7 +26,7 @@ impl Writer<'_> {
             }
             disown_identity(&mut fields);
 
-            let mut entry = Entry { api_version: self.api_version.into(), fields, ..entry };
+            let mut entry = ManagedEntry { api_version: self.api_version.into(), fields, ..entry };
             if let Some(twin) = entries.take(&entry) {
                 entry.fields.add(twin.fields);
                 entry.time = entry.time.max(twin.time);
@@ -39,7 +39,7 @@ impl Writer<'_> {
     }
 
     /// The fields of the writer's version that would change if the entry's fields were removed in its own.
-    fn counterparts(&self, object: &Value, entry: &Entry) -> Result<FieldSet, Unconvertible> {
+    fn counterparts(&self, object: &Value, entry: &ManagedEntry) -> Result<FieldSet, Unconvertible> {
         let (mut there, shape) = self.in_version(object, &entry.api_version)?;
         let mut others = every_path(&shape, &there);
         others.subtract(&entry.fields);

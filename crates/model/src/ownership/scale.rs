@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::entries::{self, Entries, Entry, Operation};
+use super::entries::{self, ManagedEntries, ManagedEntry, Operation};
 use super::set::FieldSet;
 use crate::{Str, Value};
 
@@ -12,7 +12,7 @@ const REPLICAS: &str = "spec.replicas";
 /// The owners of the replica count of `parent`, as `managedFields` for its `Scale`; null for none. `path_in` gives the
 /// count's dotted path in an `apiVersion`.
 pub fn to_scale(parent: &Value, path_in: impl Fn(&str) -> Str) -> Value {
-    let mut entries = Entries::of(parent);
+    let mut entries = ManagedEntries::of(parent);
     entries.retain_mut(|entry| {
         let version = std::mem::replace(&mut entry.api_version, SCALE_VERSION.into());
         let fields = std::mem::replace(&mut entry.fields, FieldSet::of_path(REPLICAS));
@@ -31,9 +31,9 @@ pub fn from_scale(
     path_in: impl Fn(&str) -> Str,
     scale_managed_fields: &Value,
 ) {
-    let mut on_scale = Entries::from_stored(scale_managed_fields.clone());
+    let mut on_scale = ManagedEntries::from_stored(scale_managed_fields.clone());
     on_scale.retain(|entry| entry.fields.node().contains(REPLICAS));
-    let mut entries = Entries::from_stored(parent.take(entries::PATH));
+    let mut entries = ManagedEntries::from_stored(parent.take(entries::PATH));
     let mut kept = HashSet::new();
     let owners: HashSet<_> = on_scale.iter().map(writer_of).collect();
     entries.retain_mut(|entry| {
@@ -50,7 +50,7 @@ pub fn from_scale(
         // Kubernetes records no time for these.
         let api_version = parent_api_version.into();
         let fields = FieldSet::of_path(&path_in(parent_api_version));
-        let mut entry = Entry { api_version, time: None, fields, ..newcomer };
+        let mut entry = ManagedEntry { api_version, time: None, fields, ..newcomer };
         if let Some(twin) = entries.take(&entry) {
             entry.fields.add(twin.fields);
             entry.time = twin.time;
@@ -61,6 +61,6 @@ pub fn from_scale(
 }
 
 /// Who an entry belongs to, whichever version it is in.
-fn writer_of(entry: &Entry) -> (Str, Operation, Str) {
+fn writer_of(entry: &ManagedEntry) -> (Str, Operation, Str) {
     (entry.manager.clone(), entry.operation, entry.subresource.clone())
 }

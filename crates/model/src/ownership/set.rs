@@ -15,7 +15,7 @@ pub(super) struct FieldSet(Value);
 
 /// A set, or one of its nodes.
 #[derive(Clone, Copy)]
-pub(super) struct Node<'a>(&'a Value);
+pub(super) struct FieldSetRef<'a>(&'a Value);
 
 /// The nodes one step below the one being built.
 #[derive(Default)]
@@ -75,8 +75,8 @@ impl FieldSet {
         if self.is_empty() { Value::object() } else { self.0 }
     }
 
-    pub(super) fn node(&self) -> Node<'_> {
-        Node(&self.0)
+    pub(super) fn node(&self) -> FieldSetRef<'_> {
+        FieldSetRef(&self.0)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -128,7 +128,7 @@ impl FieldSet {
     }
 }
 
-impl<'a> Node<'a> {
+impl<'a> FieldSetRef<'a> {
     pub(super) fn is_empty(self) -> bool {
         self.0.is_null()
     }
@@ -145,8 +145,8 @@ impl<'a> Node<'a> {
         Self(&self.0[step])
     }
 
-    pub(super) fn children(self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
-        self.0.entries().iter().filter(|(step, _)| *step != ITSELF).map(|(step, node)| (step, Node(node)))
+    pub(super) fn children(self) -> impl Iterator<Item = (&'a str, FieldSetRef<'a>)> {
+        self.0.entries().iter().filter(|(step, _)| *step != ITSELF).map(|(step, node)| (step, FieldSetRef(node)))
     }
 
     /// Whether the field at a dotted path is a member.
@@ -154,7 +154,7 @@ impl<'a> Node<'a> {
         path.split('.').fold(self, |node, name| node.child(&step::to_field(name))).is_member()
     }
 
-    pub(super) fn intersection(self, other: Node<'_>) -> FieldSet {
+    pub(super) fn intersection(self, other: FieldSetRef<'_>) -> FieldSet {
         let mut below = Below::default();
         if other.has_below() {
             for (step, node) in self.children() {
@@ -184,7 +184,7 @@ impl<'a> Node<'a> {
 
     /// Whether any path passes an item that Kubernetes cannot name.
     pub(super) fn has_nameless_item(self) -> bool {
-        self.0.entries().iter().any(|(step, node)| step::is_nameless(step) || Node(node).has_nameless_item())
+        self.0.entries().iter().any(|(step, node)| step::is_nameless(step) || FieldSetRef(node).has_nameless_item())
     }
 
     /// How many members there are.
@@ -209,7 +209,7 @@ fn read(node: &Value) -> Result<FieldSet, Unreadable> {
 
 /// Changes whether a node is a member and what lies below it, then restores the form of the tree.
 fn edit(node: &mut Value, member: impl FnOnce(bool) -> bool, mut change: impl FnMut(&str, &mut Value)) {
-    let member = member(Node(node).is_member());
+    let member = member(FieldSetRef(node).is_member());
     let Value::Object(steps) = node else { return };
     steps.retain(|step, child| {
         if step == ITSELF {
@@ -224,7 +224,7 @@ fn edit(node: &mut Value, member: impl FnOnce(bool) -> bool, mut change: impl Fn
 }
 
 fn add(node: &mut Value, other: Value) {
-    let member = Node(node).is_member() || Node(&other).is_member();
+    let member = FieldSetRef(node).is_member() || FieldSetRef(&other).is_member();
     let Value::Object(other) = other else { return };
     let Value::Object(steps) = node else {
         *node = Value::Object(other);
@@ -245,7 +245,7 @@ fn add(node: &mut Value, other: Value) {
     }
 }
 
-fn subtract(node: &mut Value, other: Node<'_>) {
+fn subtract(node: &mut Value, other: FieldSetRef<'_>) {
     if !other.is_empty() {
         edit(node, |member| member && !other.is_member(), |step, child| subtract(child, other.child(step)));
     }

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use super::changes::Changes;
-use super::entries::{self, Entries, Entry, Operation};
-use super::layout::{Fields, is_atomic};
+use super::entries::{self, ManagedEntries, ManagedEntry, Operation};
+use super::layout::{FieldTypes, is_atomic};
 use super::set::FieldSet;
 use super::{Unconvertible, Writer};
 use crate::schema::{self, Shape, StructRef};
@@ -33,22 +33,22 @@ static UNOWNED: LazyLock<FieldSet> = LazyLock::new(|| {
 });
 
 /// An object, with its shape, in each other version that has an owner.
-pub(super) type Views = HashMap<Str, (Value, Shape)>;
+pub(super) type OtherVersions = HashMap<Str, (Value, Shape)>;
 
 /// The changes of one write, as they appear in each version that has an owner.
-pub(super) struct Effects {
+pub(super) struct ChangesByVersion {
     own_version: Changes,
     other_versions: HashMap<Str, Changes>,
 }
 
-impl Effects {
+impl ChangesByVersion {
     /// The changes in the version of `entry`.
-    pub(super) fn on(&self, entry: &Entry) -> &Changes {
+    pub(super) fn on(&self, entry: &ManagedEntry) -> &Changes {
         self.other_versions.get(&entry.api_version).unwrap_or(&self.own_version)
     }
 
     /// Takes what was written or removed from its owners, and drops those who are left with nothing.
-    pub(super) fn dispossess(&self, entries: &mut Entries) {
+    pub(super) fn dispossess(&self, entries: &mut ManagedEntries) {
         entries.retain_mut(|entry| {
             let changes = self.on(entry);
             entry.fields.subtract(&changes.written);
@@ -76,13 +76,13 @@ impl Writer<'_> {
         }
     }
 
-    fn entries_before(&self, live: Option<&Value>, sent: Value) -> Entries {
+    fn entries_before(&self, live: Option<&Value>, sent: Value) -> ManagedEntries {
         if live.is_some_and(|live| *live.at(entries::PATH) == sent) {
-            return Entries::from_stored(sent);
+            return ManagedEntries::from_stored(sent);
         }
         let from_client = match sent.as_array().filter(|_| self.subresource.is_empty()) {
-            Some([only]) if only.entries().values().all(Value::is_zero) => Some(Entries::default()),
-            Some(list) => Entries::from_client(list),
+            Some([only]) if only.entries().values().all(Value::is_zero) => Some(ManagedEntries::default()),
+            Some(list) => ManagedEntries::from_client(list),
             None => None,
         };
         match from_client {
@@ -92,7 +92,7 @@ impl Writer<'_> {
                 }
                 entries
             }
-            None => live.map(Entries::of).unwrap_or_default(),
+            None => live.map(ManagedEntries::of).unwrap_or_default(),
         }
     }
 
@@ -104,7 +104,13 @@ impl Writer<'_> {
     }
 
     /// Gives `manager` what differs between `old` and `new`.
-    pub(super) fn track(&self, old: &Value, new: &Value, entries: &mut Entries, manager: &str) -> Result<(), String> {
+    pub(super) fn track(
+        &self,
+        old: &Value,
+        new: &Value,
+        entries: &mut ManagedEntries,
+        manager: &str,
+    ) -> Result<(), String> {
         let views = self.reconcile(old, entries)?;
         let effects = self.effects(old, &views, new, entries)?;
         effects.dispossess(entries);
@@ -124,8 +130,8 @@ impl Writer<'_> {
     }
 
     /// An entry of this moment that owns nothing yet.
-    pub(super) fn entry(&self, manager: &str, operation: Operation) -> Entry {
-        Entry {
+    pub(super) fn entry(&self, manager: &str, operation: Operation) -> ManagedEntry {
+        ManagedEntry {
             manager: manager.into(),
             operation,
             api_version: self.api_version.into(),
@@ -136,10 +142,10 @@ impl Writer<'_> {
     }
 
     /// Fits the entries to today's schemas, drops those whose version is gone, and returns `old` in the other versions.
-    pub(super) fn reconcile(&self, old: &Value, entries: &mut Entries) -> Result<Views, String> {
-        let mut views = Views::new();
+    pub(super) fn reconcile(&self, old: &Value, entries: &mut ManagedEntries) -> Result<OtherVersions, String> {
+        let mut views = OtherVersions::new();
         let mut tried = HashSet::new();
-        for Entry { api_version: version, .. } in entries.iter() {
+        for ManagedEntry { api_version: version, .. } in entries.iter() {
             if version == self.api_version || !tried.insert(version.clone()) {
                 continue;
             }
@@ -167,12 +173,14 @@ impl Writer<'_> {
     pub(super) fn effects(
         &self,
         old: &Value,
-        views: &Views,
+        views: &OtherVersions,
         new: &Value,
-        entries: &mut Entries,
-    ) -> Result<Effects, String> {
-        let mut effects =
-            Effects { own_version: changes(self.shape, old, new, self.unowned), other_versions: HashMap::new() };
+        entries: &mut ManagedEntries,
+    ) -> Result<ChangesByVersion, String> {
+        let mut effects = ChangesByVersion {
+            own_version: changes(self.shape, old, new, self.unowned),
+            other_versions: HashMap::new(),
+        };
         let unowned = if self.versions.share_unowned_paths() { self.unowned } else { &[] };
         for (version, (old, shape)) in views {
             if entries.iter().all(|entry| entry.api_version != *version) {
@@ -224,7 +232,7 @@ fn coarsen(shape: &Shape, set: &mut FieldSet) {
         }
         let part = match (shape, step.strip_prefix("f:")) {
             (Shape::List(list), None) => Some(&list.item),
-            (_, Some(name)) => Fields::of(shape).map(|fields| fields.shape(name)),
+            (_, Some(name)) => FieldTypes::of(shape).map(|fields| fields.shape(name)),
             _ => None,
         };
         match part {

@@ -90,9 +90,9 @@ impl<'a> Edit<'a> {
 }
 
 /// What is left of [`MAX_STEPS`].
-struct Budget(usize);
+struct StepBudget(usize);
 
-impl Budget {
+impl StepBudget {
     fn new() -> Self {
         Self(MAX_STEPS)
     }

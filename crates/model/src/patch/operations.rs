@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use super::Budget;
+use super::StepBudget;
 use crate::json::{MAX_DEPTH, MAX_REPORTED, type_in_messages};
 use crate::value::NULL;
 use crate::{Status, Value};
@@ -31,7 +31,7 @@ pub fn json(target: &mut Value, patch: Value) -> Result<(), Status> {
         let why = format!("The allowed maximum operations in a JSON patch is {MAX_OPERATIONS}, got {count}");
         return Err(Status::too_large(format_args!("Request entity too large: {why}")));
     }
-    let mut document = Document { root: target, budget: Budget::new(), copied: 0 };
+    let mut document = Document { root: target, budget: StepBudget::new(), copied: 0 };
     for (index, mut operation) in operations.into_iter().enumerate() {
         let value = operation.take("value");
         document.run(&operation, value).map_err(|mut status| {
@@ -83,7 +83,7 @@ fn missing() -> Status {
 
 struct Document<'a> {
     root: &'a mut Value,
-    budget: Budget,
+    budget: StepBudget,
     copied: usize,
 }
 

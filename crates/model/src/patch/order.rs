@@ -7,14 +7,14 @@ use crate::{Status, Str, Value};
 
 /// What tells a list item from the others: its merge key, or the item itself.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Identity {
+pub(super) enum ItemIdentity {
     Absent,
     Int(i64),
     Text(Str),
     Json(Vec<u8>),
 }
 
-impl Identity {
+impl ItemIdentity {
     pub(super) fn of(item: &Value, merge_key: Option<&str>) -> Self {
         match merge_key.map_or(Some(item), |key| item.get(key)) {
             None => Self::Absent,
@@ -36,12 +36,12 @@ impl Identity {
 }
 
 /// The position at which each identity first occurs in a list.
-pub(super) type Ranks = HashMap<Identity, usize>;
+pub(super) type Ranks = HashMap<ItemIdentity, usize>;
 
 pub(super) fn ranks<'a>(items: impl IntoIterator<Item = &'a Value>, merge_key: Option<&str>) -> Ranks {
     let mut ranks = Ranks::new();
     for (at, item) in items.into_iter().enumerate() {
-        ranks.entry(Identity::of(item, merge_key)).or_insert(at);
+        ranks.entry(ItemIdentity::of(item, merge_key)).or_insert(at);
     }
     ranks
 }
@@ -52,7 +52,7 @@ pub(super) fn arrange(items: &mut Vec<Value>, merge_key: Option<&str>, wanted: &
     let mut named = Vec::new();
     let mut others = Vec::new();
     for item in items.drain(..) {
-        let identity = Identity::of(&item, merge_key);
+        let identity = ItemIdentity::of(&item, merge_key);
         let was = before.get(&identity).copied();
         match wanted.get(&identity) {
             Some(rank) => named.push((*rank, was, item)),

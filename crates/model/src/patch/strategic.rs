@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::mem::discriminant;
 
-use super::order::{Identity, arrange, ranks};
-use super::{Budget, Edit, drop_nulls, malformed, printed, unstructured_type};
+use super::order::{ItemIdentity, arrange, ranks};
+use super::{Edit, StepBudget, drop_nulls, malformed, printed, unstructured_type};
 use crate::schema::{Field, Shape};
 use crate::{Map, Status, Str, Value};
 
@@ -20,20 +20,20 @@ const STEPS_PER_ITEM: usize = 8;
 pub fn strategic(shape: &Shape, target: &mut Value, patch: Value) -> Result<(), Status> {
     match patch {
         Value::Null => Ok(()),
-        Value::Object(patch) => Merger { budget: Budget::new() }.object(shape, target.make_object(), patch),
+        Value::Object(patch) => Merger { budget: StepBudget::new() }.object(shape, target.make_object(), patch),
         other => Err(Status::bad_request(format!("a strategic merge patch is an object, not {}", other.type_name()))),
     }
 }
 
 /// How one field is patched.
-struct Rules<'a> {
+struct FieldStrategy<'a> {
     shape: &'a Shape,
     merge: bool,
     replace: bool,
     merge_key: Option<&'a str>,
 }
 
-impl<'a> Rules<'a> {
+impl<'a> FieldStrategy<'a> {
     fn of(parent: &'a Shape, name: &str) -> Self {
         let plain = |shape| Self { shape, merge: false, replace: false, merge_key: None };
         match parent {
@@ -54,7 +54,7 @@ impl<'a> Rules<'a> {
 }
 
 struct Merger {
-    budget: Budget,
+    budget: StepBudget,
 }
 
 impl Merger {
@@ -78,7 +78,7 @@ impl Merger {
         let deletions = take_directives(&mut patch, DELETE_FROM)?;
         let mut edit = Edit::new(target);
         for (name, order) in &orders {
-            self.ordered_list(&Rules::of(shape, name), &mut edit, name, patch.get_mut(name), order)?;
+            self.ordered_list(&FieldStrategy::of(shape, name), &mut edit, name, patch.get_mut(name), order)?;
         }
         for (name, change) in patch {
             if orders.binary_search_by(|(ordered, _)| ordered.cmp(&name)).is_ok() {
@@ -86,12 +86,12 @@ impl Merger {
             }
             match (edit.fields.get_mut(&name), change) {
                 (_, Value::Null) => edit.remove(name),
-                (Some(Value::Object(present)), Value::Object(change)) => match Rules::of(shape, &name) {
-                    Rules { replace: true, .. } => *present = change,
+                (Some(Value::Object(present)), Value::Object(change)) => match FieldStrategy::of(shape, &name) {
+                    FieldStrategy { replace: true, .. } => *present = change,
                     rules => self.object(rules.shape, present, change)?,
                 },
                 (Some(Value::Array(present)), Value::Array(change)) => {
-                    self.list(&Rules::of(shape, &name), present, change)?;
+                    self.list(&FieldStrategy::of(shape, &name), present, change)?;
                 }
                 (present, mut change) => {
                     drop_nulls(&mut change);
@@ -109,7 +109,7 @@ impl Merger {
                 (Some(Value::Array(items)), Value::Array(unwanted)) => {
                     self.budget.spend(items.len() * STEPS_PER_ITEM)?;
                     let unwanted = ranks(&unwanted, None);
-                    items.retain(|item| !unwanted.contains_key(&Identity::of(item, None)));
+                    items.retain(|item| !unwanted.contains_key(&ItemIdentity::of(item, None)));
                 }
                 _ => {}
             }
@@ -121,7 +121,7 @@ impl Merger {
     /// Patches the list `name`, for which the patch has a `$setElementOrder`.
     fn ordered_list(
         &mut self,
-        rules: &Rules<'_>,
+        rules: &FieldStrategy<'_>,
         edit: &mut Edit<'_>,
         name: &Str,
         change: Option<&mut Value>,
@@ -160,11 +160,11 @@ impl Merger {
         if let Some(change) = change {
             // Kubernetes ranks as many new items as the patch deleted as if they had stood at the end of the list.
             let deleted = ranks(change.iter().filter(|item| item[DIRECTIVE] == "delete"), key);
-            let vacated = items.iter().filter(|item| deleted.contains_key(&Identity::of(item, key))).count();
+            let vacated = items.iter().filter(|item| deleted.contains_key(&ItemIdentity::of(item, key))).count();
             before.retain(|identity, _| !deleted.contains_key(identity));
             let mut free = length..length + vacated;
             for item in change.iter().filter(|item| item.get(DIRECTIVE).is_none()) {
-                let identity = Identity::of(item, key);
+                let identity = ItemIdentity::of(item, key);
                 if !before.contains_key(&identity) {
                     before.extend(free.next().map(|rank| (identity, rank)));
                 }
@@ -175,7 +175,12 @@ impl Merger {
         Ok(())
     }
 
-    fn list(&mut self, rules: &Rules<'_>, items: &mut Vec<Value>, mut change: Vec<Value>) -> Result<(), Status> {
+    fn list(
+        &mut self,
+        rules: &FieldStrategy<'_>,
+        items: &mut Vec<Value>,
+        mut change: Vec<Value>,
+    ) -> Result<(), Status> {
         if !rules.merge {
             *items = change;
             return Ok(());
@@ -194,7 +199,7 @@ impl Merger {
         }
         if key.is_none() {
             let mut seen = HashSet::new();
-            items.retain(|item| seen.insert(Identity::of(item, None)));
+            items.retain(|item| seen.insert(ItemIdentity::of(item, None)));
         } else if follow_item_directives(items, &mut change, key)? {
             *items = change;
             let order = ranks(&*items, key);
@@ -205,7 +210,7 @@ impl Merger {
         let before = ranks(&*items, key);
         let mut places = before.clone();
         for item in change {
-            let place = *places.entry(Identity::required(&item, key)?).or_insert(items.len());
+            let place = *places.entry(ItemIdentity::required(&item, key)?).or_insert(items.len());
             match (items.get_mut(place), item) {
                 (Some(present), Value::Object(item)) => self.object(rules.item(), present.make_object(), item)?,
                 (Some(_), _) => {}
@@ -227,14 +232,14 @@ fn follow_item_directives(items: &mut Vec<Value>, change: &mut Vec<Value>, key: 
     let mut replace = false;
     for item in change.extract_if(.., |item| item.get(DIRECTIVE).is_some()) {
         match item[DIRECTIVE].str() {
-            "delete" => drop(deleted.insert(Identity::required(&item, key)?)),
+            "delete" => drop(deleted.insert(ItemIdentity::required(&item, key)?)),
             "replace" => replace = true,
             "merge" => return Err(malformed("merging lists cannot yet be specified in the patch")),
             _ => return Err(unknown_directive(&item)),
         }
     }
     if !deleted.is_empty() {
-        items.retain(|item| !deleted.contains(&Identity::of(item, key)));
+        items.retain(|item| !deleted.contains(&ItemIdentity::of(item, key)));
     }
     Ok(replace)
 }
@@ -269,10 +274,10 @@ fn retain_keys(target: &mut Map, patch: &Map, retained: &Value) -> Result<(), St
 
 /// The items that a patch writes must all be in its `$setElementOrder`, and in that order.
 fn check_order(change: &[Value], order: &[Value], key: Option<&str>) -> Result<(), Status> {
-    let identities = order.iter().map(|item| Identity::required(item, key)).collect::<Result<Vec<_>, _>>()?;
+    let identities = order.iter().map(|item| ItemIdentity::required(item, key)).collect::<Result<Vec<_>, _>>()?;
     let mut rest = identities.iter();
     for item in change.iter().filter(|item| !order.is_empty() && item.get(DIRECTIVE).is_none()) {
-        let identity = Identity::required(item, key)?;
+        let identity = ItemIdentity::required(item, key)?;
         if !rest.any(|listed| *listed == identity) {
             let [change, order] = [change, order].map(|list| printed(&list.iter().collect()));
             let message = format!("The order in patch list:\n{change}\n doesn't match {SET_ORDER} list:\n{order}\n");

@@ -11,7 +11,7 @@ use std::ops::Range;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, Repetition};
 
 use super::classes::span;
-use super::syntax::{Count, Node, Tree};
+use super::syntax::{Count, PatternNode, Tree};
 
 /// The most states and transitions that an automaton may have. It then takes about 10 MiB.
 const MAX_SIZE: usize = 250_000;
@@ -106,29 +106,31 @@ impl Alphabet {
     }
 }
 
-fn size(node: &Node, classes: &[ClassUnicode]) -> usize {
+fn size(node: &PatternNode, classes: &[ClassUnicode]) -> usize {
     match node {
         // Outside ASCII, each byte of a symbol is a state.
-        Node::Class(number) => 1 + classes[*number].iter().map(|range| range.end().len_utf8().pow(2)).sum::<usize>(),
-        Node::Look(_) => 1,
-        Node::Sequence(nodes) | Node::Alternatives(nodes) => {
+        PatternNode::Class(number) => {
+            1 + classes[*number].iter().map(|range| range.end().len_utf8().pow(2)).sum::<usize>()
+        }
+        PatternNode::Look(_) => 1,
+        PatternNode::Sequence(nodes) | PatternNode::Alternatives(nodes) => {
             1 + nodes.iter().map(|node| size(node, classes)).sum::<usize>()
         }
-        Node::Repeat(inner, count) => {
+        PatternNode::Repeat(inner, count) => {
             let copies = count.most.unwrap_or(count.least).max(1) as usize;
             (size(inner, classes) + 2).saturating_mul(copies).min(MAX_SIZE + 1)
         }
     }
 }
 
-fn lower(node: &Node, classes: &[ClassUnicode]) -> Hir {
-    let all = |nodes: &[Node]| nodes.iter().map(|node| lower(node, classes)).collect();
+fn lower(node: &PatternNode, classes: &[ClassUnicode]) -> Hir {
+    let all = |nodes: &[PatternNode]| nodes.iter().map(|node| lower(node, classes)).collect();
     match node {
-        Node::Class(number) => Hir::class(Class::Unicode(classes[*number].clone())),
-        Node::Look(look) => Hir::look(*look),
-        Node::Sequence(nodes) => Hir::concat(all(nodes)),
-        Node::Alternatives(nodes) => Hir::alternation(all(nodes)),
-        Node::Repeat(inner, Count { least, most, is_greedy }) => {
+        PatternNode::Class(number) => Hir::class(Class::Unicode(classes[*number].clone())),
+        PatternNode::Look(look) => Hir::look(*look),
+        PatternNode::Sequence(nodes) => Hir::concat(all(nodes)),
+        PatternNode::Alternatives(nodes) => Hir::alternation(all(nodes)),
+        PatternNode::Repeat(inner, Count { least, most, is_greedy }) => {
             let sub = Box::new(lower(inner, classes));
             Hir::repetition(Repetition { min: *least, max: *most, greedy: *is_greedy, sub })
         }

@@ -4,7 +4,7 @@ use regex_syntax::hir::ClassUnicode;
 
 use super::PatternError;
 use super::classes::{self, span};
-use super::syntax::{Outcome, Parser};
+use super::syntax::{Parser, PatternResult};
 
 const BAD_RANGE: &str = "invalid character class range";
 
@@ -13,11 +13,11 @@ const TABLE_WORK: usize = 5000;
 
 impl Parser<'_> {
     /// One character, in every case if that is asked for.
-    pub fn literal(&mut self, code: u32) -> Outcome<ClassUnicode> {
+    pub fn literal(&mut self, code: u32) -> PatternResult<ClassUnicode> {
         self.fold(ClassUnicode::new(span(code, code)))
     }
 
-    fn fold(&mut self, mut class: ClassUnicode) -> Outcome<ClassUnicode> {
+    fn fold(&mut self, mut class: ClassUnicode) -> PatternResult<ClassUnicode> {
         if self.flags.ignores_case {
             if !class.is_ascii() {
                 self.spend(TABLE_WORK / 5)?;
@@ -28,7 +28,7 @@ impl Parser<'_> {
     }
 
     /// Reads `\d`, `\p{L}` and the like, if one follows.
-    pub fn class_escape(&mut self) -> Outcome<Option<ClassUnicode>> {
+    pub fn class_escape(&mut self) -> PatternResult<Option<ClassUnicode>> {
         let start = self.rest;
         let Some(letter) = start.strip_prefix('\\').and_then(|rest| rest.chars().next()) else { return Ok(None) };
         let mut is_negated = letter.is_ascii_uppercase();
@@ -52,7 +52,7 @@ impl Parser<'_> {
     }
 
     /// One letter, or a name in braces.
-    fn unicode_name(&mut self, start: &str) -> Outcome<String> {
+    fn unicode_name(&mut self, start: &str) -> PatternResult<String> {
         if !self.take("{") {
             return Ok(self.next().into_iter().collect());
         }
@@ -62,7 +62,7 @@ impl Parser<'_> {
     }
 
     /// Reads an escape that stands for one code point.
-    pub fn character_escape(&mut self) -> Outcome<u32> {
+    pub fn character_escape(&mut self) -> PatternResult<u32> {
         let start = self.rest;
         self.take("\\");
         let octal = self.rest.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
@@ -104,7 +104,7 @@ impl Parser<'_> {
     }
 
     /// Reads a class in brackets. They do not nest, and `]` is an ordinary first member.
-    pub fn bracketed(&mut self) -> Outcome<ClassUnicode> {
+    pub fn bracketed(&mut self) -> PatternResult<ClassUnicode> {
         let start = self.rest;
         self.take("[");
         let is_negated = self.take("^");
@@ -132,7 +132,7 @@ impl Parser<'_> {
         Ok(class)
     }
 
-    fn posix_class(&mut self) -> Outcome<Option<ClassUnicode>> {
+    fn posix_class(&mut self) -> PatternResult<Option<ClassUnicode>> {
         let start = self.rest;
         let Some(inside) = start.strip_prefix("[:") else { return Ok(None) };
         self.spend(inside.len() / 16)?;
@@ -147,7 +147,7 @@ impl Parser<'_> {
     }
 
     /// `a-z`, or one character.
-    fn member_range(&mut self, class: &str) -> Outcome<(u32, u32)> {
+    fn member_range(&mut self, class: &str) -> PatternResult<(u32, u32)> {
         let start = self.rest;
         let first = self.member(class)?;
         if self.rest == "-" || self.rest.starts_with("-]") || !self.take("-") {
@@ -157,7 +157,7 @@ impl Parser<'_> {
         if last < first { Err(self.error_since(start, BAD_RANGE)) } else { Ok((first, last)) }
     }
 
-    fn member(&mut self, class: &str) -> Outcome<u32> {
+    fn member(&mut self, class: &str) -> PatternResult<u32> {
         if self.rest.starts_with('\\') {
             return self.character_escape();
         }

@@ -14,22 +14,22 @@ const MAX_DEPTH: usize = 250;
 const MAX_WORK: usize = 2_000_000;
 const WORK_PER_ATOM: usize = 10;
 
-pub(super) type Outcome<T> = Result<T, PatternError>;
+pub(super) type PatternResult<T> = Result<T, PatternError>;
 
 pub(super) struct Tree {
-    pub root: Node,
+    pub root: PatternNode,
     /// Each set of characters once, with the number by which nodes refer to it.
     pub classes: BTreeMap<Vec<ClassUnicodeRange>, usize>,
     pub work: usize,
 }
 
-pub(super) enum Node {
+pub(super) enum PatternNode {
     Class(usize),
     Look(Look),
-    Sequence(Vec<Node>),
+    Sequence(Vec<PatternNode>),
     /// The earlier ones are preferred.
-    Alternatives(Vec<Node>),
-    Repeat(Box<Node>, Count),
+    Alternatives(Vec<PatternNode>),
+    Repeat(Box<PatternNode>, Count),
 }
 
 #[derive(Clone, Copy)]
@@ -40,19 +40,19 @@ pub(super) struct Count {
 }
 
 /// A node, with what the limits need to know about it.
-struct Piece {
-    node: Node,
+struct MeasuredNode {
+    node: PatternNode,
     depth: usize,
     /// How often its most repeated part has to be spelt out.
     copies: u32,
 }
 
-impl Piece {
-    fn leaf(node: Node) -> Self {
+impl MeasuredNode {
+    fn leaf(node: PatternNode) -> Self {
         Self { node, depth: 1, copies: 1 }
     }
 
-    fn join(mut pieces: Vec<Self>, node: fn(Vec<Node>) -> Node) -> Self {
+    fn join(mut pieces: Vec<Self>, node: fn(Vec<PatternNode>) -> PatternNode) -> Self {
         if pieces.len() == 1 {
             return pieces.remove(0);
         }
@@ -66,19 +66,19 @@ impl Piece {
 
 /// What has been read between a pair of parentheses, or outside all.
 #[derive(Default)]
-struct Group {
-    alternatives: Vec<Piece>,
-    sequence: Vec<Piece>,
+struct OpenGroup {
+    alternatives: Vec<MeasuredNode>,
+    sequence: Vec<MeasuredNode>,
 }
 
-impl Group {
+impl OpenGroup {
     fn end_alternative(&mut self) {
-        self.alternatives.push(Piece::join(std::mem::take(&mut self.sequence), Node::Sequence));
+        self.alternatives.push(MeasuredNode::join(std::mem::take(&mut self.sequence), PatternNode::Sequence));
     }
 
-    fn finish(mut self) -> Piece {
+    fn finish(mut self) -> MeasuredNode {
         self.end_alternative();
-        Piece::join(self.alternatives, Node::Alternatives)
+        MeasuredNode::join(self.alternatives, PatternNode::Alternatives)
     }
 }
 
@@ -99,21 +99,21 @@ pub(super) struct Parser<'a> {
     source: &'a str,
     pub rest: &'a str,
     pub flags: Flags,
-    group: Group,
+    group: OpenGroup,
     /// The groups around the present one, each with the flags that hold again when it goes on.
-    outer: Vec<(Group, Flags)>,
+    outer: Vec<(OpenGroup, Flags)>,
     classes: BTreeMap<Vec<ClassUnicodeRange>, usize>,
     work: usize,
 }
 
-pub(super) fn parse(source: &str) -> Outcome<Tree> {
+pub(super) fn parse(source: &str) -> PatternResult<Tree> {
     let mut parser = Parser { source, rest: source, ..Parser::default() };
     parser.read_all().map_err(|error| PatternError { work: error.work + parser.work, ..error })?;
     Ok(Tree { root: parser.group.finish().node, classes: parser.classes, work: parser.work })
 }
 
 impl Parser<'_> {
-    fn read_all(&mut self) -> Outcome<()> {
+    fn read_all(&mut self) -> PatternResult<()> {
         while !self.rest.is_empty() {
             if !self.repetition()? {
                 self.element()?;
@@ -139,13 +139,13 @@ impl Parser<'_> {
         PatternError::new(problem, &start[..start.len() - self.rest.len()])
     }
 
-    pub fn spend(&mut self, steps: usize) -> Outcome<()> {
+    pub fn spend(&mut self, steps: usize) -> PatternResult<()> {
         crate::effort::spend(steps);
         self.work += steps;
         if self.work > MAX_WORK { Err(PatternError::new(TOO_LARGE, self.source)) } else { Ok(()) }
     }
 
-    fn push(&mut self, piece: Piece) -> Outcome<()> {
+    fn push(&mut self, piece: MeasuredNode) -> PatternResult<()> {
         if piece.depth > MAX_DEPTH {
             return Err(PatternError::new("expression nests too deeply", self.source));
         }
@@ -153,16 +153,16 @@ impl Parser<'_> {
         self.spend(WORK_PER_ATOM)
     }
 
-    fn push_class(&mut self, class: &ClassUnicode) -> Outcome<()> {
+    fn push_class(&mut self, class: &ClassUnicode) -> PatternResult<()> {
         let fresh = self.classes.len();
         let number = *self.classes.entry(class.ranges().to_vec()).or_insert(fresh);
-        self.push(Piece::leaf(Node::Class(number)))
+        self.push(MeasuredNode::leaf(PatternNode::Class(number)))
     }
 
     /// Reads anything but a repetition.
-    fn element(&mut self) -> Outcome<()> {
+    fn element(&mut self) -> PatternResult<()> {
         if let Some(look) = self.assertion() {
-            self.push(Piece::leaf(Node::Look(look)))
+            self.push(MeasuredNode::leaf(PatternNode::Look(look)))
         } else if self.rest.starts_with('(') {
             self.open_group()
         } else if self.take(")") {
@@ -201,7 +201,7 @@ impl Parser<'_> {
         signs.into_iter().find(|(sign, _)| self.take(sign)).map(|(_, look)| look)
     }
 
-    fn one_character(&mut self) -> Outcome<ClassUnicode> {
+    fn one_character(&mut self) -> PatternResult<ClassUnicode> {
         if self.take(".") {
             let newline = (!self.flags.dot_takes_newline).then(|| ClassUnicodeRange::new('\n', '\n'));
             let mut any = ClassUnicode::new(newline);
@@ -220,7 +220,7 @@ impl Parser<'_> {
     }
 
     /// Nothing reads what a group has captured, so all groups are alike.
-    fn open_group(&mut self) -> Outcome<()> {
+    fn open_group(&mut self) -> PatternResult<()> {
         let start = self.rest;
         let outer_flags = self.flags;
         let is_named = |opening| start.strip_prefix(opening).is_some_and(|name: &str| !name.is_empty());
@@ -264,7 +264,7 @@ impl Parser<'_> {
     }
 
     /// Applies `*`, `+`, `?` or `{n,m}` to the last piece, if one of them follows.
-    fn repetition(&mut self) -> Outcome<bool> {
+    fn repetition(&mut self) -> PatternResult<bool> {
         let start = self.rest;
         let Some(count) = self.count()? else { return Ok(false) };
         let Some(piece) = self.group.sequence.pop() else {
@@ -280,11 +280,15 @@ impl Parser<'_> {
         if self.count()?.is_some() {
             return Err(self.error_since(start, "invalid nested repetition operator"));
         }
-        self.push(Piece { node: Node::Repeat(Box::new(piece.node), count), depth: piece.depth + 1, copies })?;
+        self.push(MeasuredNode {
+            node: PatternNode::Repeat(Box::new(piece.node), count),
+            depth: piece.depth + 1,
+            copies,
+        })?;
         Ok(true)
     }
 
-    fn count(&mut self) -> Outcome<Option<Count>> {
+    fn count(&mut self) -> PatternResult<Option<Count>> {
         let start = self.rest;
         let (least, most) = if self.take("*") {
             (0, None)

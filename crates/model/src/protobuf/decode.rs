@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::MAGIC;
-use super::layout::{Member, Slot, slots};
+use super::layout::{Member, NumberedField, slots};
 use super::wire::{Fields, Malformed, Payload};
 use crate::json::{self, MAX_DEPTH};
 use crate::schema::{Shape, Special, table};
@@ -76,7 +76,7 @@ pub fn decode(body: &[u8], shape_for: impl FnOnce(&str, &str) -> Option<Shape>) 
     let Some(shape) = shape_for(&api_version, &kind) else {
         return Err(ProtobufError::UnknownKind { api_version, kind });
     };
-    let mut object = Decoder { values_left: MAX_VALUES }.value(&shape, content.unwrap_or(EMPTY), MAX_DEPTH)?;
+    let mut object = MessageDecoder { values_left: MAX_VALUES }.value(&shape, content.unwrap_or(EMPTY), MAX_DEPTH)?;
     for (name, given) in [("apiVersion", api_version), ("kind", kind)] {
         if !given.is_empty() {
             object.set(name, given);
@@ -118,11 +118,11 @@ fn place<'a, T: Default>(places: &'a mut Vec<(Str, T)>, name: &Str) -> &'a mut T
     &mut places[at].1
 }
 
-struct Decoder {
+struct MessageDecoder {
     values_left: usize,
 }
 
-impl Decoder {
+impl MessageDecoder {
     fn spend(&mut self) -> Result<()> {
         self.values_left = self.values_left.checked_sub(1).ok_or(ProtobufError::TooLarge)?;
         Ok(())
@@ -150,7 +150,13 @@ impl Decoder {
         })
     }
 
-    fn message(&mut self, slots: &[Slot], payload: Payload<'_>, levels: usize, into: &mut Partial) -> Result<()> {
+    fn message(
+        &mut self,
+        slots: &[NumberedField],
+        payload: Payload<'_>,
+        levels: usize,
+        into: &mut Partial,
+    ) -> Result<()> {
         let mut fields = Fields(payload.bytes()?);
         while let Some((number, payload)) = fields.read()? {
             let Ok(at) = slots.binary_search_by_key(&number, |slot| slot.number) else { continue };

@@ -7,8 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use smallvec::{SmallVec, smallvec};
 
 use super::MAGIC;
-use super::layout::{Member, Slot, slots};
-use super::source::Source;
+use super::encodable::Encodable;
+use super::layout::{Member, NumberedField, slots};
 use super::wire::{write_bytes, write_double, write_header, write_int, write_nested};
 use crate::json::Tape;
 use crate::schema::{Shape, Special, StructRef, builtin, table};
@@ -29,7 +29,7 @@ pub fn envelop(api_version: &str, kind: &str, out: &mut Vec<u8>, content: impl F
 }
 
 /// Appends an object's fields, with neither envelope nor length.
-pub(super) fn encode_message<'a>(shape: &Shape, value: impl Source<'a>, out: &mut Vec<u8>) {
+pub(super) fn encode_message<'a>(shape: &Shape, value: impl Encodable<'a>, out: &mut Vec<u8>) {
     if let Shape::Struct(declared) = shape {
         message(declared, value, out);
     }
@@ -86,7 +86,7 @@ fn envelope_start(api_version: &str, kind: &str, out: &mut Vec<u8>) {
     });
 }
 
-fn message<'a, S: Source<'a>>(declared: &StructRef, object: S, out: &mut Vec<u8>) {
+fn message<'a, S: Encodable<'a>>(declared: &StructRef, object: S, out: &mut Vec<u8>) {
     let mut values: SmallVec<[Option<S>; 48]> = smallvec![None; declared.fields.len()];
     for (name, value) in object.entries().filter(|(_, value)| !value.is_null()) {
         if let Some(position) = declared.position(&name) {
@@ -97,7 +97,7 @@ fn message<'a, S: Source<'a>>(declared: &StructRef, object: S, out: &mut Vec<u8>
 }
 
 /// `values` are in the order of the type's fields.
-fn fill<'a, S: Source<'a>>(slots: &[Slot], values: &[Option<S>], out: &mut Vec<u8>) {
+fn fill<'a, S: Encodable<'a>>(slots: &[NumberedField], values: &[Option<S>], out: &mut Vec<u8>) {
     for slot in slots {
         match slot.member {
             Member::Inlined(ref inner) => write_nested(slot.number, out, |out| fill(inner, values, out)),
@@ -110,7 +110,7 @@ fn fill<'a, S: Source<'a>>(slots: &[Slot], values: &[Option<S>], out: &mut Vec<u
     }
 }
 
-fn field<'a>(number: u32, shape: &Shape, value: impl Source<'a>, out: &mut Vec<u8>) {
+fn field<'a>(number: u32, shape: &Shape, value: impl Encodable<'a>, out: &mut Vec<u8>) {
     match shape {
         Shape::Any => {}
         Shape::Bool => write_int(number, value.tree().is_true().into(), out),
@@ -147,7 +147,7 @@ fn field<'a>(number: u32, shape: &Shape, value: impl Source<'a>, out: &mut Vec<u
     }
 }
 
-fn repeated<'a>(number: u32, item: &Shape, list: impl Source<'a>, out: &mut Vec<u8>) {
+fn repeated<'a>(number: u32, item: &Shape, list: impl Encodable<'a>, out: &mut Vec<u8>) {
     list.items().for_each(|value| field(number, item, value, out));
 }
 

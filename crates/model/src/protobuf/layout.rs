@@ -4,7 +4,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use crate::schema::{Field, StructRef, table};
 
-pub(super) struct Slot {
+pub(super) struct NumberedField {
     pub(super) number: u32,
     pub(super) member: Member,
 }
@@ -13,12 +13,12 @@ pub(super) enum Member {
     /// With its position among the type's fields.
     Field(&'static Field, usize),
     /// A message whose fields JSON puts in the enclosing object.
-    Inlined(Vec<Slot>),
+    Inlined(Vec<NumberedField>),
 }
 
 /// The numbered fields of a type, sorted by number. A type made at run time has none.
-pub(super) fn slots(of: &StructRef) -> &'static [Slot] {
-    static ALL: LazyLock<Vec<OnceLock<Vec<Slot>>>> =
+pub(super) fn slots(of: &StructRef) -> &'static [NumberedField] {
+    static ALL: LazyLock<Vec<OnceLock<Vec<NumberedField>>>> =
         LazyLock::new(|| table::structs().iter().map(|_| OnceLock::new()).collect());
     let StructRef::Builtin(position) = of else { return &[] };
     let position = usize::from(*position);
@@ -30,14 +30,14 @@ pub(super) fn slots(of: &StructRef) -> &'static [Slot] {
     })
 }
 
-fn arrange(fields: &[(&'static Field, usize)], level: usize) -> Vec<Slot> {
+fn arrange(fields: &[(&'static Field, usize)], level: usize) -> Vec<NumberedField> {
     let slot = |group: &[(&'static Field, usize)]| {
         let (first, position) = group[0];
         let member = match first.number.get(level + 1) {
             None | Some(0) => Member::Field(first, position),
             Some(_) => Member::Inlined(arrange(group, level + 1)),
         };
-        Slot { number: first.number[level].into(), member }
+        NumberedField { number: first.number[level].into(), member }
     };
     fields.chunk_by(|(a, _), (b, _)| a.number[level] == b.number[level]).map(slot).collect()
 }

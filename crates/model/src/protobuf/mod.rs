@@ -1,9 +1,9 @@
 //! Kubernetes protobuf to [`Value`](crate::Value) and back, driven by the type table. Only built-in types have it.
 
 mod decode;
+mod encodable;
 mod encode;
 mod layout;
-mod source;
 #[cfg(test)]
 mod tests;
 pub mod wire;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use num_bigint::{BigInt, BigUint, Sign};
 
-use super::written::{BINARY_SUFFIXES, DECIMAL_SUFFIXES, MAX_DIGITS, Notation, QuantityError, Written};
+use super::written::{BINARY_SUFFIXES, DECIMAL_SUFFIXES, MAX_DIGITS, Notation, QuantityError, WrittenQuantity};
 
 /// The exponent of the smallest amount, `1n`.
 const NANO: i64 = -9;
@@ -18,7 +18,7 @@ pub struct ExactQuantity {
     pub(super) mantissa: BigInt,
     pub(super) exponent: i64,
     pub(super) notation: Notation,
-    /// See [`Written::is_compact`].
+    /// See [`WrittenQuantity::is_compact`].
     pub(super) is_compact: bool,
 }
 
@@ -29,10 +29,10 @@ fn power_of_ten(exponent: i64) -> BigUint {
 impl ExactQuantity {
     /// Reads a quantity, rounding away from zero beyond nine decimals.
     pub fn parse(text: &str) -> Result<Self, QuantityError> {
-        Written::read(text).map(|written| Self::from_written(&written))
+        WrittenQuantity::read(text).map(|written| Self::from_written(&written))
     }
 
-    pub(super) fn from_written(written: &Written<'_>) -> Self {
+    pub(super) fn from_written(written: &WrittenQuantity<'_>) -> Self {
         let digits: Vec<u8> = written.digits().collect();
         crate::effort::spend(digits.len() * (10 + digits.len() / 16));
         let mut magnitude = BigUint::from_radix_be(&digits, 10).unwrap_or_default() << written.shift();

@@ -11,7 +11,7 @@ use std::ops::{Add, Sub};
 
 pub use self::exact::ExactQuantity;
 pub use self::written::QuantityError;
-use self::written::{Notation, Written, split_digits};
+use self::written::{Notation, WrittenQuantity, split_digits};
 use crate::{Str, Value};
 
 const NANOS: i128 = 1_000_000_000;
@@ -58,7 +58,7 @@ impl Quantity {
 
     /// Reads a quantity, rounding away from zero beyond nine decimals.
     pub fn parse(text: &str) -> Result<Self, QuantityError> {
-        let written = Written::read(text)?;
+        let written = WrittenQuantity::read(text)?;
         if written.is_compact() {
             let magnitude = written.digits().fold(0, |sum, digit| sum * 10 + i128::from(digit)) << written.shift();
             let mantissa = if written.is_negative { -magnitude } else { magnitude };
@@ -74,7 +74,7 @@ impl Quantity {
 
     /// The spelling in which Kubernetes stores a quantity.
     pub fn respell(text: &str) -> Result<Str, QuantityError> {
-        let written = Written::read(text)?;
+        let written = WrittenQuantity::read(text)?;
         if written.is_kept() {
             return Ok(text.into());
         }

@@ -28,7 +28,7 @@ pub enum QuantityError {
     Suffix,
 }
 
-pub(super) struct Written<'a> {
+pub(super) struct WrittenQuantity<'a> {
     pub is_negative: bool,
     /// Without leading zeros.
     whole: &'a str,
@@ -38,7 +38,7 @@ pub(super) struct Written<'a> {
     power: i64,
 }
 
-impl<'a> Written<'a> {
+impl<'a> WrittenQuantity<'a> {
     pub fn read(text: &'a str) -> Result<Self, QuantityError> {
         let (whole, rest) = split_digits(text.strip_prefix(['-', '+']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);

@@ -74,7 +74,7 @@ fn canonicalize_special(special: Special, value: &mut Value) {
 }
 
 fn object<const SENT: bool>(declared: &Struct, entries: &mut Map) {
-    let mut walk = Walk::new(declared);
+    let mut walk = FieldWalk::new(declared);
     entries.retain(|name, value| match (walk.seek(name), &declared.additional) {
         (Some(field), _) => keep::<SENT>(field, value),
         (None, Some(shape)) => {
@@ -107,12 +107,12 @@ fn keep<const SENT: bool>(field: &Field, value: &mut Value) -> bool {
 }
 
 /// Steps through a type's fields beside an object's entries, both in the order of their names.
-pub(super) struct Walk<'a> {
+pub(super) struct FieldWalk<'a> {
     ahead: &'a [Field],
     missing: SmallVec<[&'a Field; 16]>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> FieldWalk<'a> {
     pub(super) fn new(declared: &'a Struct) -> Self {
         Self { ahead: &declared.fields, missing: SmallVec::new() }
     }

@@ -1,6 +1,6 @@
 //! Decoding: checks a client's JSON against its type, and normalizes it as reading it into a Go struct would.
 
-use super::canonical::Walk;
+use super::canonical::FieldWalk;
 use super::mismatch::Mismatch;
 use super::{Field, Shape, Special, Struct, StructRef, spelling, table, zero};
 use crate::json::MAX_REPORTED;
@@ -62,14 +62,14 @@ impl Decoder {
             return Ok(Dropped { unknown: schema.get().prune(value)?, empty: Vec::new() });
         }
 
-        let mut reader = Reader { decoder: self, ..Reader::default() };
+        let mut reader = Conformer { decoder: self, ..Conformer::default() };
         reader.value(shape, value, &Path::Root).map_err(|mismatch| mismatch.into_error())?;
         Ok(reader.dropped)
     }
 }
 
 #[derive(Default)]
-struct Reader {
+struct Conformer {
     decoder: Decoder,
     dropped: Dropped,
     /// Kubernetes does not report unknown fields inside a value that may be a schema or something else.
@@ -78,10 +78,10 @@ struct Reader {
     empty_path_bytes: usize,
 }
 
-type Outcome = Result<(), Box<Mismatch>>;
+type ConformResult = Result<(), Box<Mismatch>>;
 
-impl Reader {
-    fn value(&mut self, shape: &Shape, value: &mut Value, path: &Path<'_>) -> Outcome {
+impl Conformer {
+    fn value(&mut self, shape: &Shape, value: &mut Value, path: &Path<'_>) -> ConformResult {
         if value.is_null() {
             *value = if matches!(shape, Shape::Struct(_)) { Value::object() } else { zero(shape) };
         }
@@ -111,7 +111,7 @@ impl Reader {
         if fits { Ok(()) } else { Err(Mismatch::of(self.decoder, shape, value, path)) }
     }
 
-    fn list(&mut self, item: &Shape, items: &mut [Value], path: &Path<'_>) -> Outcome {
+    fn list(&mut self, item: &Shape, items: &mut [Value], path: &Path<'_>) -> ConformResult {
         items.iter_mut().enumerate().try_for_each(|(index, value)| self.value(item, value, &path.index(index)))
     }
 
@@ -138,8 +138,8 @@ impl Reader {
         Ok(true)
     }
 
-    fn object(&mut self, declared: &Struct, entries: &mut Map, path: &Path<'_>) -> Outcome {
-        let mut walk = Walk::new(declared);
+    fn object(&mut self, declared: &Struct, entries: &mut Map, path: &Path<'_>) -> ConformResult {
+        let mut walk = FieldWalk::new(declared);
         let mut outcome = Ok(());
         entries.retain(|name, value| {
             if outcome.is_err() {

@@ -23,10 +23,10 @@ pub(super) const TEXT: &str = include_str!("table.txt");
 
 const META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1";
 
-static TABLE: LazyLock<Table> = LazyLock::new(Table::read);
+static TABLE: LazyLock<TypeTable> = LazyLock::new(TypeTable::read);
 
 #[derive(Default)]
-struct Table {
+struct TypeTable {
     structs: Vec<Struct>,
     /// By package and last name.
     positions: HashMap<(&'static str, &'static str), u16>,
@@ -119,7 +119,7 @@ pub(super) fn split_group_version(text: &str) -> (&str, &str) {
     text.split_once('/').unwrap_or(("", text))
 }
 
-impl Table {
+impl TypeTable {
     fn read() -> Self {
         let mut table = Self::default();
         let mut blocks = Vec::new();

@@ -1,17 +1,17 @@
 //! Filling in defaults.
 
-use super::node::Node;
+use super::node::SchemaNode;
 use crate::Value;
 
 /// The most bytes that defaults may add. A long list of empty items can ask for any number of copies, and past this the
 /// object is too large to be stored anyway.
 const MAX_ADDED_BYTES: usize = 4 * 1024 * 1024;
 
-pub(super) fn apply(root: &Node, value: &mut Value) {
+pub(super) fn apply(root: &SchemaNode, value: &mut Value) {
     fill(root, value, &mut 0);
 }
 
-fn fill(node: &Node, value: &mut Value, added: &mut usize) {
+fn fill(node: &SchemaNode, value: &mut Value, added: &mut usize) {
     if !node.holds.defaults || *added > MAX_ADDED_BYTES {
         return;
     }

@@ -1,15 +1,15 @@
 //! `x-kubernetes-embedded-resource`: a whole object inside another, with its own type and metadata.
 
-use super::node::Node;
+use super::node::SchemaNode;
 use crate::validation::format::{DNS_1035_LABEL, DNS_LABEL, PATH_SEGMENT};
 use crate::validation::meta;
 use crate::{Cursor, GroupVersion, Path};
 
-pub(super) fn validate(root: &Node, value: Cursor<'_>) {
+pub(super) fn validate(root: &SchemaNode, value: Cursor<'_>) {
     root.each_extension(value, &resource);
 }
 
-fn resource(node: &Node, object: Cursor<'_>) {
+fn resource(node: &SchemaNode, object: Cursor<'_>) {
     if !node.is_resource || object.as_object().is_none() || matches!(object.path(), Path::Root) {
         return;
     }

@@ -19,7 +19,7 @@ macro_rules! is {
     }};
 }
 
-pub(crate) type Test = fn(&str) -> bool;
+pub(crate) type FormatTest = fn(&str) -> bool;
 
 /// Whether a format is checked in objects. Kubernetes 1.34 checks the two whose names start with `k8s-` only in
 /// defaults.
@@ -28,7 +28,7 @@ pub fn is_known(name: &str) -> bool {
 }
 
 /// Dashes in a name do not count: `datetime` is `date-time`.
-pub(crate) fn test(name: &str) -> Option<Test> {
+pub(crate) fn test(name: &str) -> Option<FormatTest> {
     Some(match name.replace('-', "").as_str() {
         "bsonobjectid" => |text| text.len() == 24 && is_hex(text),
         "byte" => is_base64,

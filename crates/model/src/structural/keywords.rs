@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt::Display;
 
-use super::node::{LazyPattern, Limits, Node, Range};
+use super::node::{LazyPattern, Range, SchemaNode, ValueLimits};
 use super::ratchet::{OldItems, is_unchanged};
 use super::{blame, numbers};
 use crate::FaultReason::{Invalid, NotSupported, Required, TooLong, TooMany, TypeInvalid};
@@ -18,8 +18,8 @@ const EFFORT_PER_STEP: usize = 4;
 
 /// Validates a value against the keywords. The paths inside messages start at `value`, so those of a status lack their
 /// `status.`.
-pub(super) fn validate(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
-    let mut check = Check::default();
+pub(super) fn validate(root: &SchemaNode, value: Cursor<'_>, old: Option<&Value>) {
+    let mut check = KeywordCheck::default();
     check.value(root, &value, old, &Path::Root);
     if check.steps > MAX_STEPS {
         check.faults = vec![Fault::new(Invalid, "", "the object takes too long to check against its schema")];
@@ -34,7 +34,7 @@ pub(super) fn validate(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
 }
 
 #[derive(Default)]
-struct Check {
+struct KeywordCheck {
     faults: Vec<Fault>,
     steps: usize,
     /// How many of the steps have been announced as effort.
@@ -43,8 +43,8 @@ struct Check {
     score: usize,
 }
 
-impl Check {
-    fn value(&mut self, node: &Node, value: &Value, old: Option<&Value>, path: &Path<'_>) {
+impl KeywordCheck {
+    fn value(&mut self, node: &SchemaNode, value: &Value, old: Option<&Value>, path: &Path<'_>) {
         self.steps += 1;
         crate::effort::spend(EFFORT_PER_STEP * (self.steps - self.announced));
         self.announced = self.steps;
@@ -95,7 +95,7 @@ impl Check {
         self.refuse(TypeInvalid, path, &found.into(), format_args!("must be of type {wanted}: {}", Quoted(found)));
     }
 
-    fn kind(&mut self, node: &Node, value: &Value, path: &Path<'_>) {
+    fn kind(&mut self, node: &SchemaNode, value: &Value, path: &Path<'_>) {
         let format = node.limits.as_ref().map_or("", |limits| &limits.format_name);
         if node.kind.is_empty() && (format.is_empty() || value.is_null()) {
             self.score += usize::from(value.is_null());
@@ -132,7 +132,7 @@ impl Check {
         self.add(Fault::new(NotSupported, path, format_args!("supported values: {choices}")).showing(value));
     }
 
-    fn text(&mut self, limits: &Limits, value: &Value, path: &Path<'_>) {
+    fn text(&mut self, limits: &ValueLimits, value: &Value, path: &Path<'_>) {
         let text = value.str();
         self.steps += text.len() / 16;
         let (Range { least, most }, length) = (&limits.length, text.chars().count());
@@ -165,7 +165,7 @@ impl Check {
         self.refuse(Invalid, path, value, format_args!("should match '{}{remark}'", pattern.source));
     }
 
-    fn number(&mut self, limits: &Limits, value: &Value, path: &Path<'_>) {
+    fn number(&mut self, limits: &ValueLimits, value: &Value, path: &Path<'_>) {
         if let Some(factor) = limits.multiple_of.map(|factor| numbers::for_value(factor, value)) {
             if factor.as_float() <= Some(0.0) {
                 let rule = format!("factor MultipleOf declared for {path} must be positive: {}", go::plain(&factor));
@@ -187,7 +187,7 @@ impl Check {
         }
     }
 
-    fn list(&mut self, node: &Node, list: &Value, old: Option<&Value>, path: &Path<'_>) {
+    fn list(&mut self, node: &SchemaNode, list: &Value, old: Option<&Value>, path: &Path<'_>) {
         if let Some(item) = &node.items {
             let olds = OldItems::new(node, old);
             for (index, value) in list.items().iter().enumerate() {
@@ -199,7 +199,7 @@ impl Check {
         }
     }
 
-    fn object(&mut self, node: &Node, object: &Value, old: Option<&Value>, path: &Path<'_>) {
+    fn object(&mut self, node: &SchemaNode, object: &Value, old: Option<&Value>, path: &Path<'_>) {
         let fields = object.entries();
         self.steps += fields.len();
         if let Some(limits) = &node.limits {
@@ -239,8 +239,8 @@ impl Check {
 }
 
 /// `anyOf`, `oneOf`, `allOf` and `not`. Their own faults name no field.
-impl Check {
-    fn combinations(&mut self, limits: &Limits, value: &Value, path: &Path<'_>) {
+impl KeywordCheck {
+    fn combinations(&mut self, limits: &ValueLimits, value: &Value, path: &Path<'_>) {
         let unmet = |rule: &str| {
             Fault::new(Invalid, "", format_args!("{} {rule}", Quoted(&path.to_string()))).showing(&"".into())
         };
@@ -277,7 +277,7 @@ impl Check {
     }
 
     /// How many of the alternatives hold, and the first that does, or else the one that came nearest.
-    fn alternatives(&mut self, nodes: &[Node], value: &Value, path: &Path<'_>) -> (usize, Option<Self>) {
+    fn alternatives(&mut self, nodes: &[SchemaNode], value: &Value, path: &Path<'_>) -> (usize, Option<Self>) {
         let mut met = 0;
         let mut chosen = None::<Self>;
         for node in nodes {

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::node::Node;
+use super::node::SchemaNode;
 use super::ratchet::identity;
 use crate::schema::ListKind;
 use crate::{Cursor, Report, Value};
 
-pub(super) fn validate(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
+pub(super) fn validate(root: &SchemaNode, value: Cursor<'_>, old: Option<&Value>) {
     let has_repeats = |value: &Value| {
         let repeats = Report::default();
         root.each_extension(Cursor::new(value, &repeats), &distinct_items);
@@ -19,7 +19,7 @@ pub(super) fn validate(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
     }
 }
 
-fn distinct_items(node: &Node, list: Cursor<'_>) {
+fn distinct_items(node: &SchemaNode, list: Cursor<'_>) {
     let keys = match &node.list {
         ListKind::Atomic => return,
         ListKind::Set => None,

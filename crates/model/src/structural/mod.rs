@@ -19,7 +19,7 @@ use std::sync::LazyLock;
 
 pub use self::embedded::validate_kind;
 pub use self::formats::is_known as is_known_format;
-use self::node::{Node, Subject};
+use self::node::{SchemaNode, ValidationSubject};
 use crate::schema::{self, ConformError, Struct};
 use crate::{Cursor, FaultReason, Path, Value};
 
@@ -28,18 +28,18 @@ const NO_FIELD: &str = "<nil>";
 
 /// A compiled schema. Its patterns and rules are compiled further when a value first reaches them.
 pub struct Schema {
-    root: Node,
+    root: SchemaNode,
 }
 
 impl Schema {
     /// From a structural schema, or any part of one. A resource has `apiVersion`, `kind` and `metadata` besides.
     pub fn new(schema: &Value, is_resource: bool) -> Self {
-        Self { root: Node::compile(schema, is_resource, Subject::Object) }
+        Self { root: SchemaNode::compile(schema, is_resource, ValidationSubject::Object) }
     }
 
     /// Compiles a schema in order to validate its own `default`.
     pub fn for_default(schema: &Value, is_resource: bool) -> Self {
-        Self { root: Node::compile(schema, is_resource, Subject::Default) }
+        Self { root: SchemaNode::compile(schema, is_resource, ValidationSubject::Default) }
     }
 
     /// Removes undeclared fields and the nulls that are not allowed, and returns the paths of the first undeclared ones.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use super::formats::{self, Test};
+use super::formats::{self, FormatTest};
 use super::rules::Rules;
 use crate::cel::Type;
 use crate::schema::{self, ListKind};
@@ -12,7 +12,7 @@ use crate::{Cursor, Pattern, PatternError, Str, Value, json};
 
 /// One place in a schema.
 #[derive(Default)]
-pub(super) struct Node {
+pub(super) struct SchemaNode {
     /// The JSON type that it takes, as messages name it; empty for all.
     pub kind: Str,
     pub nullable: bool,
@@ -20,15 +20,15 @@ pub(super) struct Node {
     /// Whether it is a whole object, with `apiVersion`, `kind` and `metadata`.
     pub is_resource: bool,
     /// Sorted by name.
-    pub properties: Box<[(Str, Node)]>,
-    pub additional: Option<Box<Node>>,
+    pub properties: Box<[(Str, SchemaNode)]>,
+    pub additional: Option<Box<SchemaNode>>,
     /// `additionalProperties`, if that is no schema. Even `false` keeps other fields from being pruned, and refuses them.
     pub allows_any_other: Option<bool>,
-    pub items: Option<Box<Node>>,
+    pub items: Option<Box<SchemaNode>>,
     pub list: ListKind,
     /// With its length in JSON.
     pub default: Option<Box<(Value, usize)>>,
-    pub limits: Option<Box<Limits>>,
+    pub limits: Option<Box<ValueLimits>>,
     pub rules: Option<Box<Rules>>,
     pub holds: Holds,
 }
@@ -43,12 +43,12 @@ pub(super) struct Holds {
 }
 
 /// The keywords that only refuse values.
-pub(super) struct Limits {
+pub(super) struct ValueLimits {
     pub required: Vec<Str>,
     pub choices: Vec<Value>,
     /// Empty unless the format counts.
     pub format_name: Str,
-    pub format: Option<Test>,
+    pub format: Option<FormatTest>,
     pub pattern: Option<Arc<LazyPattern>>,
     pub length: Range,
     pub items: Range,
@@ -56,10 +56,10 @@ pub(super) struct Limits {
     pub minimum: Option<Bound>,
     pub maximum: Option<Bound>,
     pub multiple_of: Option<f64>,
-    pub all_of: Vec<Node>,
-    pub any_of: Vec<Node>,
-    pub one_of: Vec<Node>,
-    pub not: Option<Node>,
+    pub all_of: Vec<SchemaNode>,
+    pub any_of: Vec<SchemaNode>,
+    pub one_of: Vec<SchemaNode>,
+    pub not: Option<SchemaNode>,
 }
 
 pub(super) struct Range {
@@ -105,9 +105,9 @@ const LIMITS: [&str; 17] = [
     "required",
 ];
 
-impl Node {
-    pub fn compile(schema: &Value, is_resource: bool, subject: Subject) -> Self {
-        Compiler { subject, patterns: HashMap::new() }.node(schema, is_resource, None)
+impl SchemaNode {
+    pub fn compile(schema: &Value, is_resource: bool, subject: ValidationSubject) -> Self {
+        SchemaCompiler { subject, patterns: HashMap::new() }.node(schema, is_resource, None)
     }
 
     /// Whether its type is this one, or includes it.
@@ -116,17 +116,17 @@ impl Node {
     }
 
     /// The schema of a declared field.
-    pub fn property(&self, name: &str) -> Option<&Node> {
+    pub fn property(&self, name: &str) -> Option<&SchemaNode> {
         self.properties.binary_search_by(|(known, _)| compare(known, name)).ok().map(|at| &self.properties[at].1)
     }
 
     /// The schema of a field, declared or not.
-    pub fn member(&self, name: &str) -> Option<&Node> {
+    pub fn member(&self, name: &str) -> Option<&SchemaNode> {
         self.property(name).or(self.additional.as_deref())
     }
 
     /// Visits the places that are, or lead to, embedded resources and lists whose items must differ.
-    pub fn each_extension(&self, value: Cursor<'_>, visit: &dyn Fn(&Node, Cursor<'_>)) {
+    pub fn each_extension(&self, value: Cursor<'_>, visit: &dyn Fn(&SchemaNode, Cursor<'_>)) {
         if !self.holds.extensions {
             return;
         }
@@ -153,36 +153,37 @@ impl Node {
 
 /// What a schema is to validate. Kubernetes reads it a little differently for each.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Subject {
+pub(super) enum ValidationSubject {
     Object,
     /// Every format counts, and `x-kubernetes-int-or-string` does not.
     Default,
 }
 
-struct Compiler {
-    subject: Subject,
+struct SchemaCompiler {
+    subject: ValidationSubject,
     /// Generated schemas repeat a few patterns many times.
     patterns: HashMap<Str, Arc<LazyPattern>>,
 }
 
-impl Compiler {
+impl SchemaCompiler {
     /// `known` is the place's type in CEL, if a rule further up has needed that already.
-    fn node(&mut self, schema: &Value, is_resource: bool, known: Option<&Type>) -> Node {
+    fn node(&mut self, schema: &Value, is_resource: bool, known: Option<&Type>) -> SchemaNode {
         let is_embedded = schema["x-kubernetes-embedded-resource"].is_true();
         let has_rules = !schema["x-kubernetes-validations"].is_zero();
         let derived = (has_rules && known.is_none()).then(|| Type::from_schema(schema, is_resource)).flatten();
         let known = known.or(derived.as_ref());
-        let is_int_or_string = schema["x-kubernetes-int-or-string"].is_true() && self.subject == Subject::Object;
+        let is_int_or_string =
+            schema["x-kubernetes-int-or-string"].is_true() && self.subject == ValidationSubject::Object;
         let mut element = |schema: &Value| Box::new(self.node(schema, false, known.and_then(Type::element)));
         let additional = &schema["additionalProperties"];
-        let mut node = Node {
+        let mut node = SchemaNode {
             kind: if is_int_or_string { INT_OR_STRING } else { schema["type"].str() }.into(),
             nullable: schema["nullable"].is_true(),
             keeps_unknown: schema["x-kubernetes-preserve-unknown-fields"].is_true(),
             is_resource: is_resource || is_embedded,
             additional: match additional {
                 Value::Object(_) => Some(element(additional)),
-                _ => additional.as_bool().map(|_| Box::new(Node { nullable: true, ..Node::default() })),
+                _ => additional.as_bool().map(|_| Box::new(SchemaNode { nullable: true, ..SchemaNode::default() })),
             },
             allows_any_other: additional.as_bool(),
             items: schema.get("items").map(element),
@@ -202,7 +203,7 @@ impl Compiler {
             extensions: is_embedded || node.list != ListKind::Atomic,
         };
         let below = node.properties.iter().map(|(_, it)| it).chain(node.additional.as_deref());
-        node.holds = below.chain(node.items.as_deref()).fold(own, |sum, Node { holds, .. }| Holds {
+        node.holds = below.chain(node.items.as_deref()).fold(own, |sum, SchemaNode { holds, .. }| Holds {
             defaults: sum.defaults || holds.defaults,
             rules: sum.rules || holds.rules,
             extensions: sum.extensions || holds.extensions,
@@ -210,7 +211,7 @@ impl Compiler {
         node
     }
 
-    fn limits(&mut self, schema: &Value) -> Box<Limits> {
+    fn limits(&mut self, schema: &Value) -> Box<ValueLimits> {
         let count = |keyword: &str| schema[keyword].as_int().map(|count| count.try_into().unwrap_or(0));
         let range = |least, most| Range { least: count(least).unwrap_or(0), most: count(most).unwrap_or(usize::MAX) };
         let bound = |at: &str, exclusive: &str| {
@@ -218,9 +219,10 @@ impl Compiler {
         };
         let [all_of, any_of, one_of] = ["allOf", "anyOf", "oneOf"]
             .map(|keyword| schema[keyword].items().iter().map(|schema| self.node(schema, false, None)).collect());
-        let format =
-            schema["format"].as_str().filter(|name| self.subject == Subject::Default || formats::is_known(name));
-        Box::new(Limits {
+        let format = schema["format"]
+            .as_str()
+            .filter(|name| self.subject == ValidationSubject::Default || formats::is_known(name));
+        Box::new(ValueLimits {
             required: schema["required"].strs().map(Str::from).collect(),
             choices: schema["enum"].items().to_vec(),
             format_name: format.unwrap_or_default().into(),

@@ -1,11 +1,11 @@
 //! Removing what a schema does not declare.
 
-use super::node::Node;
+use super::node::SchemaNode;
 use crate::json::MAX_REPORTED;
 use crate::schema::{self, ConformError, Shape};
 use crate::{Fault, FaultReason, Path, Value};
 
-pub(super) fn prune(root: &Node, value: &mut Value) -> Result<Vec<String>, ConformError> {
+pub(super) fn prune(root: &SchemaNode, value: &mut Value) -> Result<Vec<String>, ConformError> {
     let mut pruner = Pruner::default();
     pruner.value(Some(root), false, value, &Path::Root);
     match pruner.error {
@@ -22,7 +22,7 @@ struct Pruner {
 
 impl Pruner {
     /// `open` says that the list or object around this value keeps unknown fields in it.
-    fn value(&mut self, node: Option<&Node>, open: bool, value: &mut Value, path: &Path<'_>) {
+    fn value(&mut self, node: Option<&SchemaNode>, open: bool, value: &mut Value, path: &Path<'_>) {
         let open = open || node.is_some_and(|node| node.keeps_unknown);
         match value {
             Value::Object(fields) => {
@@ -37,7 +37,14 @@ impl Pruner {
         }
     }
 
-    fn keeps(&mut self, parent: Option<&Node>, open: bool, name: &str, field: &mut Value, path: &Path<'_>) -> bool {
+    fn keeps(
+        &mut self,
+        parent: Option<&SchemaNode>,
+        open: bool,
+        name: &str,
+        field: &mut Value,
+        path: &Path<'_>,
+    ) -> bool {
         if parent.is_some_and(|parent| parent.is_resource) && matches!(name, "apiVersion" | "kind" | "metadata") {
             let shape = if name == "metadata" { schema::object_meta() } else { Shape::String };
             self.conform(&shape, field, path);

@@ -2,18 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::node::Node;
+use super::node::SchemaNode;
 use crate::schema::ListKind;
 use crate::{Str, Value, json};
 
 /// Finds the earlier form of a list's items. Only the keys of a list of type `map` tell which is which.
 pub(super) struct OldItems<'a> {
-    list: &'a Node,
+    list: &'a SchemaNode,
     by_key: HashMap<Vec<u8>, &'a Value>,
 }
 
 impl<'a> OldItems<'a> {
-    pub fn new(list: &'a Node, old: Option<&'a Value>) -> Self {
+    pub fn new(list: &'a SchemaNode, old: Option<&'a Value>) -> Self {
         let items = old.filter(|_| matches!(list.list, ListKind::Keyed(_))).map_or(&[][..], Value::items);
         // Of items with one key, the first counts.
         let keyed = items.iter().rev().filter(|item| has_keys(list, item));
@@ -26,7 +26,7 @@ impl<'a> OldItems<'a> {
 }
 
 /// Whether an item has all its keys, as scalars. One that does not corresponds to no old item.
-fn has_keys(list: &Node, item: &Value) -> bool {
+fn has_keys(list: &SchemaNode, item: &Value) -> bool {
     let ListKind::Keyed(keys) = &list.list else { return false };
     let default = |key: &str| list.items.as_ref()?.property(key)?.default_value();
     let is_scalar = |key: &Value| !matches!(key, Value::Null | Value::Array(_) | Value::Object(_));
@@ -34,7 +34,7 @@ fn has_keys(list: &Node, item: &Value) -> bool {
 }
 
 /// What must differ between the items of a list of type `set` or `map`.
-pub(super) fn identity(list: &Node, item: &Value) -> Vec<u8> {
+pub(super) fn identity(list: &SchemaNode, item: &Value) -> Vec<u8> {
     let ListKind::Keyed(keys) = &list.list else { return json::to_vec(item) };
     let mut identity = Vec::new();
     for key in keys {
@@ -49,7 +49,7 @@ pub(super) fn identity(list: &Node, item: &Value) -> Vec<u8> {
 
 /// Whether a value is as it was. The items of a list of type `map` may have moved. To Kubernetes, an object with a
 /// field that its schema does not declare has always changed, and so has a whole resource, by its metadata.
-pub(super) fn is_unchanged(node: &Node, new: &Value, old: &Value) -> bool {
+pub(super) fn is_unchanged(node: &SchemaNode, new: &Value, old: &Value) -> bool {
     match (new, old, node.items.as_deref()) {
         (Value::Object(fields), Value::Object(before), _) => {
             let values = node.additional.as_deref().filter(|_| node.allows_any_other.is_none());

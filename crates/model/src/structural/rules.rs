@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::OnceLock;
 
 use super::blame;
-use super::node::Node;
+use super::node::SchemaNode;
 use super::ratchet::{OldItems, is_unchanged};
 use crate::cel::{Bindings, Budget, CompileError, Environment, EvalError, Program, Type};
 use crate::{Cursor, Fault, FaultReason, Path, Report, Str, Value};
@@ -87,44 +87,44 @@ impl Rule {
     }
 }
 
-pub(super) fn check(root: &Node, value: Cursor<'_>, old: Option<&Value>) {
-    let mut run = Run { report: value.report(), budget: Budget::new(Budget::REQUEST), compared: HashMap::new() };
-    let place = Place { node: root, value: &value, old, anchor: None, may_spare: true };
+pub(super) fn check(root: &SchemaNode, value: Cursor<'_>, old: Option<&Value>) {
+    let mut run = RuleRun { report: value.report(), budget: Budget::new(Budget::REQUEST), compared: HashMap::new() };
+    let place = RuleInput { node: root, value: &value, old, anchor: None, may_spare: true };
     let _ = run.place(place, value.path());
 }
 
 #[derive(Clone, Copy)]
-struct Place<'a> {
-    node: &'a Node,
+struct RuleInput<'a> {
+    node: &'a SchemaNode,
     value: &'a Value,
     old: Option<&'a Value>,
     /// The nearest place above that has an earlier value: its node, its value and that one.
-    anchor: Option<(&'a Node, &'a Value, &'a Value)>,
+    anchor: Option<(&'a SchemaNode, &'a Value, &'a Value)>,
     /// Whether a broken rule is only a warning if nothing has changed.
     may_spare: bool,
 }
 
-impl<'a> Place<'a> {
-    fn nearest_change(&self) -> Option<(&'a Node, &'a Value, &'a Value)> {
+impl<'a> RuleInput<'a> {
+    fn nearest_change(&self) -> Option<(&'a SchemaNode, &'a Value, &'a Value)> {
         self.old.map(|old| (self.node, self.value, old)).or(self.anchor)
     }
 
-    fn below(&self, node: &'a Node, value: &'a Value, old: Option<&'a Value>) -> Self {
+    fn below(&self, node: &'a SchemaNode, value: &'a Value, old: Option<&'a Value>) -> Self {
         Self { node, value, old, anchor: self.nearest_change(), may_spare: true }
     }
 }
 
 /// One evaluation of an object's rules, which stops once the budget is spent.
-struct Run<'a> {
+struct RuleRun<'a> {
     report: &'a Report,
     budget: Budget,
     /// Whether the value at an address is unchanged. Every item of a list may ask that about the list.
     compared: HashMap<*const Value, bool>,
 }
 
-impl Run<'_> {
-    fn place(&mut self, place: Place<'_>, path: &Path<'_>) -> ControlFlow<()> {
-        let Place { node, value, old, .. } = place;
+impl RuleRun<'_> {
+    fn place(&mut self, place: RuleInput<'_>, path: &Path<'_>) -> ControlFlow<()> {
+        let RuleInput { node, value, old, .. } = place;
         if !node.holds.rules || value.is_null() {
             return Continue(());
         }
@@ -136,7 +136,7 @@ impl Run<'_> {
             match (node.property(name), &node.additional) {
                 // The stored object has been given the type of the request, so it does not tell what has changed.
                 (Some(node), _) if matches!((path, name), (Path::Root, "apiVersion" | "kind")) => {
-                    self.place(Place { may_spare: false, ..place.below(node, field, old) }, &path.field(name))?;
+                    self.place(RuleInput { may_spare: false, ..place.below(node, field, old) }, &path.field(name))?;
                 }
                 (Some(node), _) => self.place(place.below(node, field, old), &path.field(name))?,
                 (None, Some(node)) => self.place(place.below(node, field, old), &path.key(name))?,
@@ -152,7 +152,7 @@ impl Run<'_> {
         Continue(())
     }
 
-    fn rule(&mut self, rules: &Rules, rule: &Rule, place: Place<'_>, path: &Path<'_>) -> ControlFlow<()> {
+    fn rule(&mut self, rules: &Rules, rule: &Rule, place: RuleInput<'_>, path: &Path<'_>) -> ControlFlow<()> {
         let report = self.report;
         let fail =
             |why: String| report.add(|| Fault::new(FaultReason::Invalid, blame(path), why).showing(&rules.shown));
@@ -191,7 +191,7 @@ impl Run<'_> {
                 _ => Fault::new(reason, field, &message),
             }
         };
-        let is_spared = |(node, new, old): (&Node, &Value, &Value)| {
+        let is_spared = |(node, new, old): (&SchemaNode, &Value, &Value)| {
             *self.compared.entry(new).or_insert_with(|| is_unchanged(node, new, old))
         };
         if !is_transition && place.may_spare && place.nearest_change().is_some_and(is_spared) {
@@ -204,7 +204,7 @@ impl Run<'_> {
 
     /// What a broken rule says, or that finding out cost too much. A `messageExpression` that yields nothing usable
     /// gives way to the `message`.
-    fn message(&mut self, rules: &Rules, rule: &Rule, place: Place<'_>) -> Result<String, String> {
+    fn message(&mut self, rules: &Rules, rule: &Rule, place: RuleInput<'_>) -> Result<String, String> {
         let compile = || rule.compile(&rule.message_expression, &rules.of_self, Type::String);
         if !rule.message_expression.is_empty()
             && let Ok(wording) = rule.wording.get_or_init(compile)
@@ -232,7 +232,7 @@ impl Run<'_> {
 
 /// The path at which a rule with a `fieldPath` is reported. Kubernetes always puts a dot before the `fieldPath`, as in
 /// `labels.[app]`.
-fn blame_below(node: &Node, path: &Path<'_>, field_path: &str) -> String {
+fn blame_below(node: &SchemaNode, path: &Path<'_>, field_path: &str) -> String {
     match follow(node, &Path::Root, field_path).as_str() {
         "" => blame(path),
         below => path.field(below).to_string(),
@@ -240,7 +240,7 @@ fn blame_below(node: &Node, path: &Path<'_>, field_path: &str) -> String {
 }
 
 /// The path that a `fieldPath` such as `.ports['a.b']` names.
-fn follow(node: &Node, path: &Path<'_>, field_path: &str) -> String {
+fn follow(node: &SchemaNode, path: &Path<'_>, field_path: &str) -> String {
     let mut name = String::new();
     let mut letters = field_path.chars();
     let rest = match letters.next() {

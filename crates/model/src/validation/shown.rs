@@ -78,7 +78,7 @@ fn struct_of(shape: &Shape) -> Option<&Struct> {
 
 /// Prints a value, whose type may be known.
 pub(super) fn print(value: &Value, shape: Option<&Shape>) -> String {
-    let mut out = Bounded::default();
+    let mut out = TruncatedText::default();
     let printed = match value {
         Value::String(text) => write!(out, "{}", Quoted(text)),
         Value::Float(number) => out.write_str(&crate::go::float(*number)),
@@ -92,9 +92,9 @@ pub(super) fn print(value: &Value, shape: Option<&Shape>) -> String {
 
 /// Text that takes no more once it is full, so that a large value costs no more than a small one.
 #[derive(Default)]
-struct Bounded(String);
+struct TruncatedText(String);
 
-impl Write for Bounded {
+impl Write for TruncatedText {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let fits = text.floor_char_boundary(MAX_BYTES - self.0.len());
         self.0.push_str(&text[..fits]);
@@ -102,7 +102,7 @@ impl Write for Bounded {
     }
 }
 
-fn json(value: &Value, shape: Option<&Shape>, out: &mut Bounded) -> fmt::Result {
+fn json(value: &Value, shape: Option<&Shape>, out: &mut TruncatedText) -> fmt::Result {
     match value {
         Value::String(text) => json_string(text, out),
         Value::Array(items) => {
@@ -132,7 +132,7 @@ fn describes(declared: &Struct, object: &Value) -> bool {
 }
 
 /// Protobuf's numbers give the order of the fields, but for those that were later put between others.
-fn go_fields(object: &Value, declared: &Struct, out: &mut Bounded) -> fmt::Result {
+fn go_fields(object: &Value, declared: &Struct, out: &mut TruncatedText) -> fmt::Result {
     // The types that all groups share, such as `LabelSelector`, are validated as they are sent.
     let is_shared = declared.name.starts_with("io.k8s.apimachinery.");
     let mut fields: Vec<_> = declared.fields.iter().collect();
@@ -163,7 +163,7 @@ fn go_name(name: &str) -> String {
     capitals.to_ascii_uppercase() + rest
 }
 
-fn member(name: &str, value: &Value, shape: Option<&Shape>, out: &mut Bounded) -> fmt::Result {
+fn member(name: &str, value: &Value, shape: Option<&Shape>, out: &mut TruncatedText) -> fmt::Result {
     if !out.0.ends_with('{') {
         out.write_char(',')?;
     }
@@ -173,7 +173,7 @@ fn member(name: &str, value: &Value, shape: Option<&Shape>, out: &mut Bounded) -
 }
 
 /// Go's JSON escapes what is unsafe in HTML too.
-fn json_string(text: &str, out: &mut Bounded) -> fmt::Result {
+fn json_string(text: &str, out: &mut TruncatedText) -> fmt::Result {
     let start = Value::from(&text[..text.floor_char_boundary(MAX_BYTES)]);
     for letter in start.to_string().chars() {
         match letter {

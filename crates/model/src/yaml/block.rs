@@ -1,7 +1,7 @@
 //! Lists and maps that are held together by their indentation.
 
 use super::Result;
-use super::node::{Content, Key, Properties, Reader};
+use super::node::{Key, NodeContent, Properties, YamlReader};
 use crate::{Path, Value};
 
 /// The collection around a node.
@@ -13,7 +13,7 @@ pub(super) struct Parent {
     is_map: bool,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> YamlReader<'a> {
     pub fn block_value(&mut self, parent: Option<Parent>, path: &Path<'_>, levels: usize) -> Result<Value> {
         let (properties, content) = self.block_node(parent, path, levels)?;
         self.value(properties, content)
@@ -24,7 +24,7 @@ impl<'a> Reader<'a> {
         parent: Option<Parent>,
         path: &Path<'_>,
         levels: usize,
-    ) -> Result<(Properties<'a>, Content)> {
+    ) -> Result<(Properties<'a>, NodeContent)> {
         let least_indent = parent.map_or(0, |parent| parent.column + 1);
         // The properties that have a line to themselves. Those before a key on the same line belong to the key.
         let mut outer = Properties::default();
@@ -33,16 +33,16 @@ impl<'a> Reader<'a> {
             let start = self.input;
             let is_inside = start.column >= least_indent;
             if start.is_at_document_end() || start.column + 1 < least_indent {
-                return Ok((outer, Content::EMPTY));
+                return Ok((outer, NodeContent::EMPTY));
             }
             if start.rest.starts_with(['|', '>']) {
-                return Ok((outer, Content::Text(self.input.block_scalar(parent.map(|parent| parent.column))?)));
+                return Ok((outer, NodeContent::Text(self.input.block_scalar(parent.map(|parent| parent.column))?)));
             }
             if start.is_indentation && start.is_at('-') && (is_inside || parent.is_some_and(|parent| parent.is_map)) {
                 return Ok((outer, self.block_list(is_inside, path, levels)?));
             }
             if !is_inside {
-                return Ok((outer, Content::EMPTY));
+                return Ok((outer, NodeContent::EMPTY));
             }
             if start.is_indentation && start.is_at('?') {
                 return Ok((outer, self.block_map(start.column, None, path, levels)?));
@@ -69,10 +69,10 @@ impl<'a> Reader<'a> {
         least_indent: usize,
         path: &Path<'_>,
         levels: usize,
-    ) -> Result<Content> {
+    ) -> Result<NodeContent> {
         match self.inline(least_indent, path, levels)? {
             Some(content) => Ok(content),
-            None if !properties.is_empty() => Ok(Content::EMPTY),
+            None if !properties.is_empty() => Ok(NodeContent::EMPTY),
             None => Err(self.input.unexpected("node content")),
         }
     }
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a block list. One that is not indented ends at the next key of its map.
-    fn block_list(&mut self, is_indented: bool, path: &Path<'_>, levels: usize) -> Result<Content> {
+    fn block_list(&mut self, is_indented: bool, path: &Path<'_>, levels: usize) -> Result<NodeContent> {
         let column = self.input.column;
         let levels = self.descend(levels)?;
         let mut items = Vec::new();
@@ -101,11 +101,17 @@ impl<'a> Reader<'a> {
         if is_indented && self.input.column == column && !self.input.is_at_document_end() {
             return Err(self.input.unexpected("'-' indicator"));
         }
-        Ok(Content::Collection(Value::Array(items)))
+        Ok(NodeContent::Collection(Value::Array(items)))
     }
 
     /// Reads a block map. If there is a `first` key, the input is at its colon.
-    fn block_map(&mut self, column: usize, mut first: Option<Key>, path: &Path<'_>, levels: usize) -> Result<Content> {
+    fn block_map(
+        &mut self,
+        column: usize,
+        mut first: Option<Key>,
+        path: &Path<'_>,
+        levels: usize,
+    ) -> Result<NodeContent> {
         let parent = Some(Parent { column, is_map: true });
         let levels = self.descend(levels)?;
         let mut entries = Vec::new();
@@ -126,7 +132,7 @@ impl<'a> Reader<'a> {
             }
             self.add_entry(&mut entries, key, value)?;
         }
-        Ok(Content::Collection(self.object(entries, path)))
+        Ok(NodeContent::Collection(self.object(entries, path)))
     }
 
     fn block_key(&mut self, column: usize, path: &Path<'_>, levels: usize) -> Result<Key> {

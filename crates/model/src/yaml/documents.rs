@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 
 use super::input::Input;
-use super::node::Reader;
+use super::node::YamlReader;
 use super::{Result, YamlError, scalar};
 use crate::Path;
 use crate::json::{self, MAX_DEPTH, Parsed};
@@ -109,7 +109,7 @@ fn first_document(text: &str, first_line: usize) -> Result<Parsed> {
     } else {
         Cow::Borrowed(text)
     };
-    let mut reader = Reader::new(Input::new(&text, first_line)?);
+    let mut reader = YamlReader::new(Input::new(&text, first_line)?);
     reader.prologue()?;
     let root = reader.block_value(None, &Path::Root, MAX_DEPTH)?;
     Ok(Parsed { value: root, duplicates: reader.duplicates })

@@ -1,12 +1,12 @@
 //! Lists and maps between brackets and braces.
 
 use super::Result;
-use super::node::{Content, Properties, Reader};
+use super::node::{NodeContent, Properties, YamlReader};
 use crate::{Path, Str, Value};
 
 /// Where a collection stands.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct FlowContext<'a> {
     /// The indentation of the enclosing block, which only tabs have to respect.
     least_indent: usize,
     path: &'a Path<'a>,
@@ -16,29 +16,29 @@ struct Place<'a> {
 /// The start of an entry.
 struct Opening<'a> {
     properties: Properties<'a>,
-    content: Content,
+    content: NodeContent,
     /// Whether `?` or a colon has made it a key.
     is_key: bool,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> YamlReader<'a> {
     pub fn flow_collection(&mut self, least_indent: usize, path: &Path<'_>, levels: usize) -> Result<Value> {
-        let place = Place { least_indent, path, levels: self.descend(levels)? };
+        let place = FlowContext { least_indent, path, levels: self.descend(levels)? };
         let was_in_flow = std::mem::replace(&mut self.input.in_flow, true);
         let collection = if self.input.take(1) == "[" { self.flow_list(place)? } else { self.flow_map(place)? };
         (self.input.in_flow, self.input.is_indentation) = (was_in_flow, false);
         Ok(collection)
     }
 
-    fn flow_list(&mut self, place: Place<'_>) -> Result<Value> {
+    fn flow_list(&mut self, place: FlowContext<'_>) -> Result<Value> {
         let mut items = Vec::new();
         while !self.is_closed_by(']') {
             let path = place.path.index(items.len());
-            let place = Place { path: &path, ..place };
+            let place = FlowContext { path: &path, ..place };
             let opening = self.opening(place)?;
             if opening.is_key {
                 let mut only = Vec::new();
-                self.flow_entry(opening, Place { levels: self.descend(place.levels)?, ..place }, &mut only)?;
+                self.flow_entry(opening, FlowContext { levels: self.descend(place.levels)?, ..place }, &mut only)?;
                 items.push(self.object(only, &path));
             } else {
                 items.push(self.value(opening.properties, opening.content)?);
@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
         Ok(Value::Array(items))
     }
 
-    fn flow_map(&mut self, place: Place<'_>) -> Result<Value> {
+    fn flow_map(&mut self, place: FlowContext<'_>) -> Result<Value> {
         let mut entries = Vec::new();
         while !self.is_closed_by('}') {
             let opening = self.opening(place)?;
@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
         Err(self.input.unexpected(&format!("',' or '{bracket}'")))
     }
 
-    fn opening(&mut self, place: Place<'_>) -> Result<Opening<'a>> {
+    fn opening(&mut self, place: FlowContext<'_>) -> Result<Opening<'a>> {
         let is_explicit = self.input.take_if('?');
         let start = self.input;
         let (properties, content) = self.flow_node(place)?;
@@ -79,20 +79,25 @@ impl<'a> Reader<'a> {
             return Err(self.input.unexpected("node content"));
         }
         let is_key = self.input.is_after_key(&start) || is_explicit;
-        Ok(Opening { properties, content: content.unwrap_or(Content::EMPTY), is_key })
+        Ok(Opening { properties, content: content.unwrap_or(NodeContent::EMPTY), is_key })
     }
 
-    fn flow_entry(&mut self, opening: Opening<'a>, place: Place<'_>, entries: &mut Vec<(Str, Value)>) -> Result<()> {
+    fn flow_entry(
+        &mut self,
+        opening: Opening<'a>,
+        place: FlowContext<'_>,
+        entries: &mut Vec<(Str, Value)>,
+    ) -> Result<()> {
         let key = self.key(opening.properties, opening.content)?;
         let mut value = Value::Null;
         if opening.is_key && self.input.take_if(':') {
-            let (properties, content) = self.flow_node(Place { path: &place.path.field(key.name()), ..place })?;
-            value = self.value(properties, content.unwrap_or(Content::EMPTY))?;
+            let (properties, content) = self.flow_node(FlowContext { path: &place.path.field(key.name()), ..place })?;
+            value = self.value(properties, content.unwrap_or(NodeContent::EMPTY))?;
         }
         self.add_entry(entries, key, value)
     }
 
-    fn flow_node(&mut self, place: Place<'_>) -> Result<(Properties<'a>, Option<Content>)> {
+    fn flow_node(&mut self, place: FlowContext<'_>) -> Result<(Properties<'a>, Option<NodeContent>)> {
         self.input.skip_space();
         Ok((self.properties()?, self.inline(place.least_indent, place.path, place.levels)?))
     }

@@ -14,7 +14,7 @@ pub const MAX_ALIASED_BYTES: usize = 16 << 20;
 const CORE_TAGS: &str = "tag:yaml.org,2002:";
 const MAX_TAG_PREFIX_BYTES: usize = 1024;
 
-pub(super) struct Reader<'a> {
+pub(super) struct YamlReader<'a> {
     pub input: Input<'a>,
     pub duplicates: Vec<String>,
     anchors: HashMap<&'a str, Value>,
@@ -36,7 +36,7 @@ impl Properties<'_> {
 }
 
 /// A node without its properties.
-pub(super) enum Content {
+pub(super) enum NodeContent {
     /// Text whose type follows from its spelling.
     Plain(Str),
     /// Text in quotes or in a block.
@@ -45,7 +45,7 @@ pub(super) enum Content {
     Collection(Value),
 }
 
-impl Content {
+impl NodeContent {
     pub const EMPTY: Self = Self::Plain(Str::const_new(""));
 }
 
@@ -61,7 +61,7 @@ impl Key {
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> YamlReader<'a> {
     pub fn new(input: Input<'a>) -> Self {
         Self { input, duplicates: Vec::new(), anchors: HashMap::new(), aliased_bytes: 0, tag_prefixes: HashMap::new() }
     }
@@ -152,12 +152,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads what can be a key as well as a value, if that is what follows.
-    pub fn inline(&mut self, least_indent: usize, path: &Path<'_>, levels: usize) -> Result<Option<Content>> {
+    pub fn inline(&mut self, least_indent: usize, path: &Path<'_>, levels: usize) -> Result<Option<NodeContent>> {
         Ok(Some(match self.input.peek() {
-            Some('*') => Content::Alias(self.alias(levels)?),
-            Some('[' | '{') => Content::Collection(self.flow_collection(least_indent, path, levels)?),
-            Some(quote @ ('"' | '\'')) => Content::Text(self.input.quoted(quote)?),
-            _ if self.input.is_at_plain() => Content::Plain(self.input.plain(least_indent)?),
+            Some('*') => NodeContent::Alias(self.alias(levels)?),
+            Some('[' | '{') => NodeContent::Collection(self.flow_collection(least_indent, path, levels)?),
+            Some(quote @ ('"' | '\'')) => NodeContent::Text(self.input.quoted(quote)?),
+            _ if self.input.is_at_plain() => NodeContent::Plain(self.input.plain(least_indent)?),
             _ => return Ok(None),
         }))
     }
@@ -194,7 +194,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    pub fn value(&mut self, properties: Properties<'a>, content: Content) -> Result<Value> {
+    pub fn value(&mut self, properties: Properties<'a>, content: NodeContent) -> Result<Value> {
         let mut value = self.resolve(properties, content)?;
         if let Value::Float(number) = value {
             if !number.is_finite() {
@@ -205,10 +205,10 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    pub fn key(&mut self, properties: Properties<'a>, content: Content) -> Result<Key> {
+    pub fn key(&mut self, properties: Properties<'a>, content: NodeContent) -> Result<Key> {
         let is_merge = match (&content, &properties.tag) {
-            (Content::Plain(text), None) => text == "<<",
-            (Content::Plain(text) | Content::Text(text), Some(tag)) => {
+            (NodeContent::Plain(text), None) => text == "<<",
+            (NodeContent::Plain(text) | NodeContent::Text(text), Some(tag)) => {
                 text == "<<" && tag.strip_prefix(CORE_TAGS) == Some("merge")
             }
             _ => false,
@@ -219,18 +219,20 @@ impl<'a> Reader<'a> {
         Ok(if is_merge { Key::Merge } else { Key::Name(name) })
     }
 
-    fn resolve(&mut self, properties: Properties<'a>, content: Content) -> Result<Value> {
+    fn resolve(&mut self, properties: Properties<'a>, content: NodeContent) -> Result<Value> {
         let value = match (content, &properties.tag) {
-            (Content::Alias(_), _) if !properties.is_empty() => {
+            (NodeContent::Alias(_), _) if !properties.is_empty() => {
                 return Err(self.input.error("an alias may have no anchor and no tag"));
             }
-            (Content::Alias(value) | Content::Collection(value), _) => value,
-            (Content::Plain(text), None) => scalar::resolve(&text),
-            (Content::Plain(text) | Content::Text(text), Some(tag)) if let Some(tag) = tag.strip_prefix(CORE_TAGS) => {
+            (NodeContent::Alias(value) | NodeContent::Collection(value), _) => value,
+            (NodeContent::Plain(text), None) => scalar::resolve(&text),
+            (NodeContent::Plain(text) | NodeContent::Text(text), Some(tag))
+                if let Some(tag) = tag.strip_prefix(CORE_TAGS) =>
+            {
                 let value = scalar::resolve_tagged(tag, &text);
                 value.ok_or_else(|| self.input.error(format_args!("the value is not a valid !!{tag}")))?
             }
-            (Content::Plain(text) | Content::Text(text), _) => Value::String(text),
+            (NodeContent::Plain(text) | NodeContent::Text(text), _) => Value::String(text),
         };
         if let Some(anchor) = properties.anchor {
             self.count_copy(footprint(&value))?;

@@ -13,13 +13,13 @@ use hyper::client::conn::TrySendError;
 use super::connection::{Http1, Stream};
 use super::{Origin, Pool, RequestBody};
 
-pub(super) struct Lease {
-    place: Place,
+pub(super) struct ConnectionLease {
+    place: Leased,
     /// Whether the connection was open before this request, so that the server may have closed it meanwhile.
     pub is_reused: bool,
 }
 
-enum Place {
+enum Leased {
     /// A whole connection, which goes back to its pool afterwards.
     Connection { sender: Http1, pool: Weak<Pool>, origin: Origin },
     /// One of a connection's streams.
@@ -28,14 +28,14 @@ enum Place {
     Left,
 }
 
-impl Lease {
+impl ConnectionLease {
     pub fn of_connection(pool: &Arc<Pool>, origin: &Origin, sender: Http1) -> Self {
-        let place = Place::Connection { sender, pool: Arc::downgrade(pool), origin: origin.clone() };
+        let place = Leased::Connection { sender, pool: Arc::downgrade(pool), origin: origin.clone() };
         Self { place, is_reused: false }
     }
 
     pub fn of_stream(stream: Stream) -> Self {
-        Self { place: Place::Stream(stream), is_reused: false }
+        Self { place: Leased::Stream(stream), is_reused: false }
     }
 
     pub fn reused(mut self) -> Self {
@@ -45,7 +45,7 @@ impl Lease {
 
     pub fn is_ready(&self) -> bool {
         match &self.place {
-            Place::Connection { sender, .. } => sender.is_ready(),
+            Leased::Connection { sender, .. } => sender.is_ready(),
             _ => true,
         }
     }
@@ -53,14 +53,14 @@ impl Lease {
     /// Waits for the end of the connection's last exchange. False if it closes instead.
     pub async fn ready(&mut self) -> bool {
         match &mut self.place {
-            Place::Connection { sender, .. } => sender.ready().await.is_ok(),
+            Leased::Connection { sender, .. } => sender.ready().await.is_ok(),
             _ => true,
         }
     }
 
     /// Keeps further requests off the connection.
     pub fn retire(mut self) {
-        if let Place::Stream(stream) = std::mem::replace(&mut self.place, Place::Left) {
+        if let Leased::Stream(stream) = std::mem::replace(&mut self.place, Leased::Left) {
             stream.retire();
         }
     }
@@ -70,16 +70,16 @@ impl Lease {
         request: Request<RequestBody>,
     ) -> Result<Response<Incoming>, TrySendError<Request<RequestBody>>> {
         match &mut self.place {
-            Place::Connection { sender, origin, .. } => sender.try_send_request(for_http1(request, origin)).await,
-            Place::Stream(stream) => stream.sender.try_send_request(request).await,
-            Place::Left => unreachable!("a lease leaves its place only as it is dropped"),
+            Leased::Connection { sender, origin, .. } => sender.try_send_request(for_http1(request, origin)).await,
+            Leased::Stream(stream) => stream.sender.try_send_request(request).await,
+            Leased::Left => unreachable!("a lease leaves its place only as it is dropped"),
         }
     }
 }
 
-impl Drop for Lease {
+impl Drop for ConnectionLease {
     fn drop(&mut self) {
-        if let Place::Connection { sender, pool, origin } = std::mem::replace(&mut self.place, Place::Left)
+        if let Leased::Connection { sender, pool, origin } = std::mem::replace(&mut self.place, Leased::Left)
             && !sender.is_closed()
             && let Some(pool) = pool.upgrade()
         {
@@ -103,11 +103,11 @@ pub(super) fn for_http1(mut request: Request<RequestBody>, (scheme, authority): 
 pub struct ReplyBody {
     // Dropped first, so that the stream is over before the next request gets its place.
     body: Incoming,
-    _lease: Lease,
+    _lease: ConnectionLease,
 }
 
 impl ReplyBody {
-    pub(super) fn new(body: Incoming, lease: Lease) -> Self {
+    pub(super) fn new(body: Incoming, lease: ConnectionLease) -> Self {
         Self { body, _lease: lease }
     }
 }

@@ -25,7 +25,7 @@ use self::connection::{Connection, Http1, Http2};
 pub(crate) use self::connection::{RequestBody, Span};
 use self::landmark::Inspection;
 pub(crate) use self::landmark::Landmark;
-use self::lease::Lease;
+use self::lease::ConnectionLease;
 pub use self::lease::ReplyBody;
 use crate::CallError;
 use crate::connect::Connector;
@@ -45,10 +45,10 @@ pub(crate) struct Pool {
     connector: Connector,
     /// How much of a reply an HTTP/2 server may send before it is read.
     stream_window: u32,
-    state: Mutex<State>,
+    state: Mutex<PoolState>,
 }
 
-struct State {
+struct PoolState {
     hosts: HashMap<Origin, Host>,
     /// Whether the next connection is likely to speak HTTP/2, so that several requests can wait for it.
     expects_http2: bool,
@@ -65,9 +65,9 @@ struct Host {
 }
 
 /// How a request gets a connection.
-enum Offer {
+enum Checkout {
     /// An open connection has room.
-    Reuse(Lease),
+    Reuse(ConnectionLease),
     /// Another request is making a connection that it will share, or else tells why it could not.
     Wait(watch::Receiver<Option<CallError>>),
     /// The request makes a connection, and others wait for it on this channel.
@@ -78,7 +78,7 @@ enum Offer {
 
 impl Pool {
     pub fn new(connector: Connector, stream_window: u32) -> Arc<Self> {
-        let state = State { hosts: HashMap::new(), expects_http2: connector.offers_http2(), has_sweeper: false };
+        let state = PoolState { hosts: HashMap::new(), expects_http2: connector.offers_http2(), has_sweeper: false };
         Arc::new(Self { connector, stream_window, state: Mutex::new(state) })
     }
 
@@ -92,27 +92,27 @@ impl Pool {
         url: &Uri,
         span: Span,
         inspection: Option<&Inspection>,
-    ) -> Result<Lease, CallError> {
+    ) -> Result<ConnectionLease, CallError> {
         let (Some(scheme), Some(authority)) = (url.scheme(), url.authority()) else {
             return Err(CallError::Transport("the URL names no server".into()));
         };
         let origin = (scheme.clone(), authority.clone());
         loop {
             match self.offer(&origin, span) {
-                Offer::Reuse(mut lease) => {
+                Checkout::Reuse(mut lease) => {
                     if lease.is_ready() || timeout(HANDOVER_TIMEOUT, lease.ready()).await == Ok(true) {
                         return Ok(lease);
                     }
                     lease.retire();
                 }
-                Offer::Wait(mut dial) => {
+                Checkout::Wait(mut dial) => {
                     let failure = dial.wait_for(Option::is_some).await.ok().and_then(|failure| failure.clone());
                     if let Some(failure) = failure {
                         return Err(failure);
                     }
                 }
                 // In a task, so that it goes on for the others if this request is given up.
-                Offer::DialForAll(others) => {
+                Checkout::DialForAll(others) => {
                     let pool = self.clone();
                     let url = url.clone();
                     let inspection = inspection.cloned();
@@ -123,12 +123,12 @@ impl Pool {
                     });
                     return dial.await.map_err(|error| CallError::transport(&error))?;
                 }
-                Offer::DialAlone => return Box::pin(self.dial(origin, url, inspection)).await,
+                Checkout::DialAlone => return Box::pin(self.dial(origin, url, inspection)).await,
             }
         }
     }
 
-    fn offer(self: &Arc<Self>, origin: &Origin, span: Span) -> Offer {
+    fn offer(self: &Arc<Self>, origin: &Origin, span: Span) -> Checkout {
         let mut state = self.state.lock();
         if !std::mem::replace(&mut state.has_sweeper, true) {
             tokio::spawn(sweep(Arc::downgrade(self)));
@@ -138,20 +138,20 @@ impl Pool {
         host.forget_closed();
 
         if let Some(connection) = host.shared.iter_mut().find(|connection| connection.has_room(span)) {
-            return Offer::Reuse(Lease::of_stream(connection.stream()).reused());
+            return Checkout::Reuse(ConnectionLease::of_stream(connection.stream()).reused());
         }
         if let Some(connection) = host.take_idle() {
-            return Offer::Reuse(Lease::of_connection(self, origin, connection).reused());
+            return Checkout::Reuse(ConnectionLease::of_connection(self, origin, connection).reused());
         }
         if !expects_http2 {
-            return Offer::DialAlone;
+            return Checkout::DialAlone;
         }
         if let Some(dial) = host.dial_under_way() {
-            return Offer::Wait(dial.clone());
+            return Checkout::Wait(dial.clone());
         }
         let (others, dial) = watch::channel(None);
         host.dial = Some(dial);
-        Offer::DialForAll(others)
+        Checkout::DialForAll(others)
     }
 
     async fn connect(&self, url: &Uri) -> Result<Connection, CallError> {
@@ -165,7 +165,7 @@ impl Pool {
         origin: Origin,
         url: &Uri,
         inspection: Option<&Inspection>,
-    ) -> Result<Lease, CallError> {
+    ) -> Result<ConnectionLease, CallError> {
         let mut connection = self.connect(url).await?;
         if let Some(inspection) = inspection {
             inspection.carry_out(&mut connection, &origin).await?;
@@ -180,9 +180,9 @@ impl Pool {
         let mut state = self.state.lock();
         state.expects_http2 = matches!(connection, Connection::Http2(_));
         Ok(match connection {
-            Connection::Http1(connection) => Lease::of_connection(self, &origin, connection),
+            Connection::Http1(connection) => ConnectionLease::of_connection(self, &origin, connection),
             Connection::Http2(mut connection) => {
-                let lease = Lease::of_stream(connection.stream());
+                let lease = ConnectionLease::of_stream(connection.stream());
                 state.hosts.entry(origin).or_default().shared.push(connection);
                 lease
             }

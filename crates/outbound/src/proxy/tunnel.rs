@@ -16,7 +16,7 @@ use super::{Login, Protocol, ProxyUrl};
 use crate::connect::{Connector, Duplex};
 use crate::error::describe;
 
-type Outcome = Result<Box<dyn Duplex>, Box<dyn Error + Send + Sync>>;
+type TunnelResult = Result<Box<dyn Duplex>, Box<dyn Error + Send + Sync>>;
 
 impl ProxyUrl {
     pub(crate) async fn tunnel(&self, connector: &Connector, host: &str, port: u16) -> io::Result<Box<dyn Duplex>> {
@@ -31,7 +31,7 @@ impl ProxyUrl {
         })
     }
 
-    async fn by_connect(&self, connector: &Connector, target: &str) -> Outcome {
+    async fn by_connect(&self, connector: &Connector, target: &str) -> TunnelResult {
         let mut request = Request::connect(target).header(HOST, target);
         if let Some(Login { user, password }) = &self.login {
             let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
@@ -53,7 +53,7 @@ impl ProxyUrl {
         Ok(Box::new(TokioIo::new(hyper::upgrade::on(reply).await?)))
     }
 
-    async fn by_socks(&self, connector: &Connector, target: &str) -> Outcome {
+    async fn by_socks(&self, connector: &Connector, target: &str) -> TunnelResult {
         let mut socks = SocksV5::new(self.address.clone(), connector.tcp());
         if let Some(Login { user, password }) = &self.login {
             socks = socks.with_auth(user.clone(), password.clone());

@@ -51,17 +51,18 @@ impl Roots {
     ) -> Result<Validity, Distrust> {
         let intermediates: Vec<_> =
             intermediates.iter().map(|der| Certificate::parse(der)).collect::<Result<_, _>>()?;
-        let mut search = Search { roots: self, intermediates: &intermediates, purpose, at, tries: MAX_ISSUERS_TRIED };
+        let mut search =
+            PathSearch { roots: self, intermediates: &intermediates, purpose, at, tries: MAX_ISSUERS_TRIED };
 
         leaf.check_usable(at)?;
         if self.0.iter().any(|root| *root.der == *leaf.parsed.as_raw()) {
-            return search.judge(&[leaf]);
+            return search.check_whole_path(&[leaf]);
         }
         search.climb(&[leaf])
     }
 }
 
-struct Search<'a> {
+struct PathSearch<'a> {
     roots: &'a Roots,
     intermediates: &'a [Certificate<'a>],
     purpose: Purpose,
@@ -70,12 +71,12 @@ struct Search<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
+enum IssuerRole {
     Root,
     Intermediate,
 }
 
-impl Search<'_> {
+impl PathSearch<'_> {
     /// Tries each way to go on from a path, which begins with the leaf.
     fn climb(&mut self, path: &[&Certificate<'_>]) -> Result<Validity, Distrust> {
         let top = *path.last().expect("a path has its leaf");
@@ -83,18 +84,18 @@ impl Search<'_> {
         let roots: Vec<_> = named.filter_map(|root| Certificate::parse(&root.der).ok()).collect();
         let intermediates = self.intermediates.iter().filter(|it| top.names_as_issuer(it));
 
-        let mut issuers: Vec<_> = roots.iter().map(|root| (Place::Root, root)).collect();
-        issuers.extend(intermediates.map(|it| (Place::Intermediate, it)));
+        let mut issuers: Vec<_> = roots.iter().map(|root| (IssuerRole::Root, root)).collect();
+        issuers.extend(intermediates.map(|it| (IssuerRole::Intermediate, it)));
         // Of an authority and its renewal, the one that ends later lets a connection keep its user for longer.
-        issuers.sort_by_key(|(place, issuer)| (*place, !has_key_id(top, issuer), Reverse(*issuer.validity().end())));
+        issuers.sort_by_key(|(role, issuer)| (*role, !has_key_id(top, issuer), Reverse(*issuer.validity().end())));
 
         let mut failure = Distrust::UnknownAuthority;
-        for (place, issuer) in issuers {
+        for (role, issuer) in issuers {
             self.tries = self.tries.checked_sub(1).ok_or(Distrust::TooComplex)?;
             if path.iter().any(|below| below.is_same_party(issuer)) {
                 continue;
             }
-            match self.step(path, place, issuer) {
+            match self.step(path, role, issuer) {
                 Ok(validity) => return Ok(validity),
                 Err(cause) if cause.rank() > failure.rank() => failure = cause,
                 Err(_) => {}
@@ -106,7 +107,7 @@ impl Search<'_> {
     fn step(
         &mut self,
         path: &[&Certificate<'_>],
-        place: Place,
+        role: IssuerRole,
         issuer: &Certificate<'_>,
     ) -> Result<Validity, Distrust> {
         let intermediates_below = path.len() - 1;
@@ -119,15 +120,15 @@ impl Search<'_> {
         }
 
         let longer: Vec<&Certificate<'_>> = path.iter().copied().chain([issuer]).collect();
-        match place {
-            Place::Root => self.judge(&longer),
-            Place::Intermediate if issuer.parsed.is_ca() => self.climb(&longer),
-            Place::Intermediate => Err(Distrust::NotAnAuthority),
+        match role {
+            IssuerRole::Root => self.check_whole_path(&longer),
+            IssuerRole::Intermediate if issuer.parsed.is_ca() => self.climb(&longer),
+            IssuerRole::Intermediate => Err(Distrust::NotAnAuthority),
         }
     }
 
     /// Checks what depends on a whole path. The path ends in a trusted root, so a stranger cannot make this expensive.
-    fn judge(&self, path: &[&Certificate<'_>]) -> Result<Validity, Distrust> {
+    fn check_whole_path(&self, path: &[&Certificate<'_>]) -> Result<Validity, Distrust> {
         constraints::check(path)?;
         policies::check(path)?;
         if !path.iter().all(|certificate| certificate.is_for(self.purpose)) {

@@ -7,11 +7,11 @@ use x509_parser::prelude::{AlgorithmIdentifier, SubjectPublicKeyInfo, X509Certif
 use x509_parser::signature_algorithm::RsaSsaPssParams;
 
 use self::Hash::{Sha256, Sha384, Sha512};
-use self::Method::{Ecdsa, Ed25519, Pkcs1, Pss};
+use self::SignatureMethod::{Ecdsa, Ed25519, Pkcs1, Pss};
 use super::Certificate;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Key {
+enum KeyType {
     Rsa,
     P256,
     P384,
@@ -27,7 +27,7 @@ enum Hash {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Method {
+enum SignatureMethod {
     Pkcs1(Hash),
     Pss(Hash),
     Ecdsa(Hash),
@@ -35,14 +35,14 @@ enum Method {
 }
 
 /// In order of preference, each with the one kind of key that TLS 1.3 allows for it, if it allows any.
-const SCHEMES: [(SignatureScheme, Method, Option<Key>); 10] = [
-    (SignatureScheme::ECDSA_NISTP256_SHA256, Ecdsa(Sha256), Some(Key::P256)),
-    (SignatureScheme::ECDSA_NISTP384_SHA384, Ecdsa(Sha384), Some(Key::P384)),
-    (SignatureScheme::ECDSA_NISTP521_SHA512, Ecdsa(Sha512), Some(Key::P521)),
-    (SignatureScheme::ED25519, Ed25519, Some(Key::Ed25519)),
-    (SignatureScheme::RSA_PSS_SHA256, Pss(Sha256), Some(Key::Rsa)),
-    (SignatureScheme::RSA_PSS_SHA384, Pss(Sha384), Some(Key::Rsa)),
-    (SignatureScheme::RSA_PSS_SHA512, Pss(Sha512), Some(Key::Rsa)),
+const SCHEMES: [(SignatureScheme, SignatureMethod, Option<KeyType>); 10] = [
+    (SignatureScheme::ECDSA_NISTP256_SHA256, Ecdsa(Sha256), Some(KeyType::P256)),
+    (SignatureScheme::ECDSA_NISTP384_SHA384, Ecdsa(Sha384), Some(KeyType::P384)),
+    (SignatureScheme::ECDSA_NISTP521_SHA512, Ecdsa(Sha512), Some(KeyType::P521)),
+    (SignatureScheme::ED25519, Ed25519, Some(KeyType::Ed25519)),
+    (SignatureScheme::RSA_PSS_SHA256, Pss(Sha256), Some(KeyType::Rsa)),
+    (SignatureScheme::RSA_PSS_SHA384, Pss(Sha384), Some(KeyType::Rsa)),
+    (SignatureScheme::RSA_PSS_SHA512, Pss(Sha512), Some(KeyType::Rsa)),
     (SignatureScheme::RSA_PKCS1_SHA256, Pkcs1(Sha256), None),
     (SignatureScheme::RSA_PKCS1_SHA384, Pkcs1(Sha384), None),
     (SignatureScheme::RSA_PKCS1_SHA512, Pkcs1(Sha512), None),
@@ -63,7 +63,7 @@ pub fn verify_handshake(
     let certificate = Certificate::parse(der).map_err(|_| CertificateError::BadEncoding)?;
     let key = certificate.parsed.public_key();
 
-    let suits = |only: Option<Key>| version == ProtocolVersion::TLSv1_2 || only == Key::of(key);
+    let suits = |only: Option<KeyType>| version == ProtocolVersion::TLSv1_2 || only == KeyType::of(key);
     match SCHEMES.into_iter().find(|(scheme, _, only)| *scheme == signed.scheme && suits(*only)) {
         Some((_, method, _)) if verify(key, method, message, signed.signature()).is_ok() => {
             Ok(HandshakeSignatureValid::assertion())
@@ -77,7 +77,7 @@ pub(super) fn verify_certificate(
     certificate: &X509Certificate<'_>,
     key: &SubjectPublicKeyInfo<'_>,
 ) -> Result<(), &'static str> {
-    let method = Method::of(&certificate.signature_algorithm)?;
+    let method = SignatureMethod::of(&certificate.signature_algorithm)?;
     verify(key, method, certificate.tbs_certificate.as_ref(), &certificate.signature_value.data)
 }
 
@@ -85,28 +85,28 @@ const UNIMPLEMENTED: &str = "x509: cannot verify signature: algorithm unimplemen
 
 fn verify(
     key: &SubjectPublicKeyInfo<'_>,
-    method: Method,
+    method: SignatureMethod,
     message: &[u8],
     signature: &[u8],
 ) -> Result<(), &'static str> {
-    let algorithm: &dyn VerificationAlgorithm = match (Key::of(key).ok_or(UNIMPLEMENTED)?, method) {
+    let algorithm: &dyn VerificationAlgorithm = match (KeyType::of(key).ok_or(UNIMPLEMENTED)?, method) {
         // Go takes keys from 1024 bits. AWS-LC has no such variant of the other methods.
-        (Key::Rsa, Pkcs1(Sha256)) => &aws::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY,
-        (Key::Rsa, Pkcs1(Sha384)) => &aws::RSA_PKCS1_2048_8192_SHA384,
-        (Key::Rsa, Pkcs1(Sha512)) => &aws::RSA_PKCS1_1024_8192_SHA512_FOR_LEGACY_USE_ONLY,
-        (Key::Rsa, Pss(Sha256)) => &aws::RSA_PSS_2048_8192_SHA256,
-        (Key::Rsa, Pss(Sha384)) => &aws::RSA_PSS_2048_8192_SHA384,
-        (Key::Rsa, Pss(Sha512)) => &aws::RSA_PSS_2048_8192_SHA512,
-        (Key::P256, Ecdsa(Sha256)) => &aws::ECDSA_P256_SHA256_ASN1,
-        (Key::P256, Ecdsa(Sha384)) => &aws::ECDSA_P256_SHA384_ASN1,
-        (Key::P256, Ecdsa(Sha512)) => &aws::ECDSA_P256_SHA512_ASN1,
-        (Key::P384, Ecdsa(Sha256)) => &aws::ECDSA_P384_SHA256_ASN1,
-        (Key::P384, Ecdsa(Sha384)) => &aws::ECDSA_P384_SHA384_ASN1,
-        (Key::P384, Ecdsa(Sha512)) => &aws::ECDSA_P384_SHA512_ASN1,
-        (Key::P521, Ecdsa(Sha256)) => &aws::ECDSA_P521_SHA256_ASN1,
-        (Key::P521, Ecdsa(Sha384)) => &aws::ECDSA_P521_SHA384_ASN1,
-        (Key::P521, Ecdsa(Sha512)) => &aws::ECDSA_P521_SHA512_ASN1,
-        (Key::Ed25519, Ed25519) => &aws::ED25519,
+        (KeyType::Rsa, Pkcs1(Sha256)) => &aws::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY,
+        (KeyType::Rsa, Pkcs1(Sha384)) => &aws::RSA_PKCS1_2048_8192_SHA384,
+        (KeyType::Rsa, Pkcs1(Sha512)) => &aws::RSA_PKCS1_1024_8192_SHA512_FOR_LEGACY_USE_ONLY,
+        (KeyType::Rsa, Pss(Sha256)) => &aws::RSA_PSS_2048_8192_SHA256,
+        (KeyType::Rsa, Pss(Sha384)) => &aws::RSA_PSS_2048_8192_SHA384,
+        (KeyType::Rsa, Pss(Sha512)) => &aws::RSA_PSS_2048_8192_SHA512,
+        (KeyType::P256, Ecdsa(Sha256)) => &aws::ECDSA_P256_SHA256_ASN1,
+        (KeyType::P256, Ecdsa(Sha384)) => &aws::ECDSA_P256_SHA384_ASN1,
+        (KeyType::P256, Ecdsa(Sha512)) => &aws::ECDSA_P256_SHA512_ASN1,
+        (KeyType::P384, Ecdsa(Sha256)) => &aws::ECDSA_P384_SHA256_ASN1,
+        (KeyType::P384, Ecdsa(Sha384)) => &aws::ECDSA_P384_SHA384_ASN1,
+        (KeyType::P384, Ecdsa(Sha512)) => &aws::ECDSA_P384_SHA512_ASN1,
+        (KeyType::P521, Ecdsa(Sha256)) => &aws::ECDSA_P521_SHA256_ASN1,
+        (KeyType::P521, Ecdsa(Sha384)) => &aws::ECDSA_P521_SHA384_ASN1,
+        (KeyType::P521, Ecdsa(Sha512)) => &aws::ECDSA_P521_SHA512_ASN1,
+        (KeyType::Ed25519, Ed25519) => &aws::ED25519,
         _ => return Err("x509: the signature's algorithm is for another kind of key"),
     };
 
@@ -118,7 +118,7 @@ fn verify(
     })
 }
 
-impl Key {
+impl KeyType {
     fn of(key: &SubjectPublicKeyInfo<'_>) -> Option<Self> {
         let curve = key.algorithm.parameters.as_ref().and_then(|it| it.as_oid().ok()).map(|it| it.to_id_string());
         match (key.algorithm.algorithm.to_id_string().as_str(), curve.as_deref()) {
@@ -132,7 +132,7 @@ impl Key {
     }
 }
 
-impl Method {
+impl SignatureMethod {
     fn of(named: &AlgorithmIdentifier<'_>) -> Result<Self, &'static str> {
         match named.algorithm.to_id_string().as_str() {
             "1.2.840.113549.1.1.11" => Ok(Pkcs1(Sha256)),

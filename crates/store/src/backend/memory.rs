@@ -7,34 +7,34 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::Backend;
-use crate::hub::Hub;
+use crate::publisher::Publisher;
 use crate::{CommitError, Revision, StoreError, Txn};
 
 pub(crate) struct Memory {
     /// Locked for each transaction, and taken away on closing.
-    hub: Mutex<Option<Arc<Hub>>>,
+    publisher: Mutex<Option<Arc<Publisher>>>,
     /// Where revisions come from, if they are not simply counted.
     numbering: Option<Box<dyn Fn() -> Revision + Send + Sync>>,
 }
 
 impl Memory {
-    pub fn new(hub: Arc<Hub>) -> Self {
-        Self { hub: Mutex::new(Some(hub)), numbering: None }
+    pub fn new(publisher: Arc<Publisher>) -> Self {
+        Self { publisher: Mutex::new(Some(publisher)), numbering: None }
     }
 
-    pub fn numbered(hub: Arc<Hub>, next: impl Fn() -> Revision + Send + Sync + 'static) -> Self {
-        Self { numbering: Some(Box::new(next)), ..Self::new(hub) }
+    pub fn numbered(publisher: Arc<Publisher>, next: impl Fn() -> Revision + Send + Sync + 'static) -> Self {
+        Self { numbering: Some(Box::new(next)), ..Self::new(publisher) }
     }
 
     fn commit_now(&self, txn: Txn) -> Result<Revision, CommitError> {
-        let hub = self.hub.lock();
-        let hub = hub.as_ref().ok_or(StoreError::Closed)?;
-        let mut draft = hub.draft();
+        let publisher = self.publisher.lock();
+        let publisher = publisher.as_ref().ok_or(StoreError::Closed)?;
+        let mut draft = publisher.draft();
         let revision = match &self.numbering {
             Some(next) => draft.commit_as(next(), txn)?,
             None => draft.commit(txn)?,
         };
-        hub.publish(draft);
+        publisher.publish(draft);
         Ok(revision)
     }
 }
@@ -54,11 +54,11 @@ impl Backend for Memory {
     }
 
     fn health(&self) -> Result<(), StoreError> {
-        if self.hub.lock().is_some() { Ok(()) } else { Err(StoreError::Closed) }
+        if self.publisher.lock().is_some() { Ok(()) } else { Err(StoreError::Closed) }
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
-        self.hub.lock().take();
+        self.publisher.lock().take();
         Box::pin(ready(()))
     }
 }

@@ -12,15 +12,15 @@ use crate::{CommitError, Revision, StoreError, Txn};
 
 /// Decides transactions and assigns their revisions.
 ///
-/// A back end is the only writer of its [`Hub`](crate::hub::Hub). It publishes every durable revision there, whole and
-/// in order, whether it came from this process or from another replica. Revisions may skip numbers.
+/// A back end is the only writer of its [`Publisher`](crate::publisher::Publisher). It publishes every durable revision
+/// there, whole and in order, whether it came from this process or from another replica. Revisions may skip numbers.
 pub(crate) trait Backend: Send + Sync {
     /// Starts a transaction, which goes on if the future is dropped.
     ///
-    /// The future resolves only after the hub shows the transaction, or the write that it lost to.
+    /// The future resolves only after the publisher shows the transaction, or the write that it lost to.
     fn commit(&self, txn: Txn) -> BoxFuture<'_, Result<Revision, CommitError>>;
 
-    /// Resolves once the hub shows every write that any replica acknowledged before the call.
+    /// Resolves once the publisher shows every write that any replica acknowledged before the call.
     fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>>;
 
     /// Whether the disk or etcd is in working order. Does not block.

@@ -21,9 +21,9 @@ const SALT: &[u8] = b"roadstead sealed record";
 
 /// A secret, and the name by which records refer to it.
 #[derive(Clone)]
-pub struct SealingKey(Arc<Parts>);
+pub struct SealingKey(Arc<SealingKeyInner>);
 
-struct Parts {
+struct SealingKeyInner {
     name: String,
     /// What each of its records starts with.
     prefix: Vec<u8>,
@@ -51,7 +51,7 @@ impl SealingKey {
     pub fn new(name: &str, secret: &[u8]) -> Option<Self> {
         let mut prefix = vec![MARKER];
         write_string(name, |bytes| prefix.extend(bytes));
-        let parts = Parts { name: name.into(), prefix, secret: Salt::new(HKDF_SHA256, SALT).extract(secret) };
+        let parts = SealingKeyInner { name: name.into(), prefix, secret: Salt::new(HKDF_SHA256, SALT).extract(secret) };
         matches!(secret.len(), 16 | 24 | 32).then(|| Self(Arc::new(parts)))
     }
 

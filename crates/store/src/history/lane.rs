@@ -9,7 +9,7 @@ use super::share::fair_share;
 use crate::record::Change;
 use crate::{Record, Revision};
 
-pub(super) struct Lane {
+pub(super) struct HistoryLane {
     changes: VecDeque<Change>,
     bytes: usize,
     /// The last revision at which any namespace may have lost a change.
@@ -20,7 +20,7 @@ pub(super) struct Lane {
     pub read_at: Option<Instant>,
 }
 
-impl Lane {
+impl HistoryLane {
     pub fn new(floor: Revision) -> Self {
         Self { changes: VecDeque::new(), bytes: 0, floor, namespace_floors: HashMap::new(), read_at: None }
     }

@@ -16,9 +16,9 @@ use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
 
-use self::lane::Lane;
+use self::lane::HistoryLane;
 pub(crate) use self::lane::weight;
-pub(crate) use self::repack::Copies;
+pub(crate) use self::repack::RecordCopies;
 use self::share::fair_share;
 use crate::record::Change;
 use crate::{Options, Revision, RevisionError, Snapshot};
@@ -44,7 +44,7 @@ const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 type Rebuilt = (Option<CompactString>, Snapshot);
 
 #[derive(Clone, Copy)]
-struct Limits {
+struct HistoryLimits {
     age: Duration,
     budget: usize,
     ceiling: usize,
@@ -52,8 +52,8 @@ struct Limits {
 }
 
 pub(crate) struct History {
-    limits: Limits,
-    lanes: BTreeMap<CompactString, Lane>,
+    limits: HistoryLimits,
+    lanes: BTreeMap<CompactString, HistoryLane>,
     bytes: usize,
     /// The size and the time from which it is worth shedding again.
     shed_above: usize,
@@ -74,7 +74,7 @@ pub(crate) struct History {
 impl History {
     pub fn new(opened_at: Revision, options: &Options) -> Self {
         let beyond_budget = options.quota.unwrap_or(QUOTA_IF_NONE) / CEILING_DIVISOR;
-        let limits = Limits {
+        let limits = HistoryLimits {
             age: options.history_age,
             budget: options.history_bytes,
             ceiling: options.history_bytes.saturating_add(beyond_budget.try_into().unwrap_or(usize::MAX)),
@@ -83,7 +83,7 @@ impl History {
         Self::with_limits(opened_at, limits)
     }
 
-    fn with_limits(opened_at: Revision, limits: Limits) -> Self {
+    fn with_limits(opened_at: Revision, limits: HistoryLimits) -> Self {
         Self {
             limits,
             lanes: BTreeMap::new(),
@@ -130,8 +130,8 @@ impl History {
         self.lane(resource).read_at = Some(now);
     }
 
-    fn lane(&mut self, resource: &str) -> &mut Lane {
-        self.lanes.entry(resource.into()).or_insert_with(|| Lane::new(self.quiet_since))
+    fn lane(&mut self, resource: &str) -> &mut HistoryLane {
+        self.lanes.entry(resource.into()).or_insert_with(|| HistoryLane::new(self.quiet_since))
     }
 
     pub fn extend(&mut self, changes: Vec<Change>, now: Instant) {
@@ -183,11 +183,11 @@ impl History {
     }
 
     fn shed(&mut self, now: Instant, dropped: &mut Vec<Change>) {
-        let Limits { budget, ceiling, assumes_readers, .. } = self.limits;
+        let HistoryLimits { budget, ceiling, assumes_readers, .. } = self.limits;
         let slack = budget / BUDGET_SLACK_DIVISOR;
         let beyond_grace = self.older_than(READERS_GRACE, now);
 
-        let share = fair_share(self.lanes.values().map(Lane::bytes), budget - slack);
+        let share = fair_share(self.lanes.values().map(HistoryLane::bytes), budget - slack);
         for lane in self.lanes.values_mut() {
             let is_read = assumes_readers || lane.read_at.is_some_and(|at| now.duration_since(at) < READERS_GRACE);
             let through = if is_read { beyond_grace } else { Revision(u64::MAX) };
@@ -195,7 +195,8 @@ impl History {
         }
 
         if self.bytes > ceiling {
-            let share = fair_share(self.lanes.values().map(Lane::bytes), ceiling - ceiling / CEILING_SLACK_DIVISOR);
+            let share =
+                fair_share(self.lanes.values().map(HistoryLane::bytes), ceiling - ceiling / CEILING_SLACK_DIVISOR);
             for lane in self.lanes.values_mut().filter(|lane| lane.bytes() > share) {
                 self.bytes -= lane.shed_by_namespace(share, dropped);
             }

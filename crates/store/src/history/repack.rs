@@ -9,9 +9,9 @@ use super::History;
 use crate::Record;
 
 /// Records by their address, each with its copy. Holding the original keeps the address from being used again.
-pub(crate) struct Copies(HashMap<usize, (Record, Record)>);
+pub(crate) struct RecordCopies(HashMap<usize, (Record, Record)>);
 
-impl Copies {
+impl RecordCopies {
     pub fn of(records: Vec<Record>) -> Self {
         let pair = |record: Record| (record.address(), (record.clone(), record.duplicate()));
         Self(records.into_iter().map(pair).collect())
@@ -26,7 +26,7 @@ impl History {
     }
 
     /// Puts the copies in the place of their originals.
-    pub fn adopt(&mut self, Copies(copies): &Copies) {
+    pub fn adopt(&mut self, RecordCopies(copies): &RecordCopies) {
         for record in self.lanes.values_mut().flat_map(|lane| lane.records_mut()) {
             if let Some((_, copy)) = copies.get(&record.address()) {
                 *record = copy.clone();

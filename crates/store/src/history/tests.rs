@@ -1,7 +1,7 @@
 //! What history keeps, on a clock of the test's own.
 
 use super::*;
-use crate::hub::Hub;
+use crate::publisher::Publisher;
 use crate::snapshot::State;
 use crate::tests::{body, putting};
 use crate::txn::Draft;
@@ -20,7 +20,7 @@ impl Bench {
     fn new() -> Self {
         let quota = Some((CEILING - BUDGET) as u64 * CEILING_DIVISOR);
         let options = Options { history_bytes: BUDGET, quota, ..Options::default() };
-        let draft = Hub::new(State::new(Revision::FIRST, Vec::new(), &[]), &options).draft();
+        let draft = Publisher::new(State::new(Revision::FIRST, Vec::new(), &[]), &options).draft();
         Self { history: History::new(Revision::FIRST, &options), draft, now: Instant::now() }
     }
 

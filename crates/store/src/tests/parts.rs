@@ -2,11 +2,11 @@
 
 use super::*;
 use crate::backend::Memory;
-use crate::hub::Hub;
+use crate::publisher::Publisher;
 use crate::snapshot::State;
 
-fn empty_hub() -> std::sync::Arc<Hub> {
-    Hub::new(State::new(Revision::FIRST, Vec::new(), &[]), &Options::default())
+fn empty_hub() -> std::sync::Arc<Publisher> {
+    Publisher::new(State::new(Revision::FIRST, Vec::new(), &[]), &Options::default())
 }
 
 #[test]
@@ -57,14 +57,14 @@ fn a_missing_field_is_empty_and_a_missing_label_is_not() {
 
 #[test]
 fn revisions_from_another_replica_may_leave_gaps() {
-    let hub = empty_hub();
-    let store = Store::new(Memory::new(hub.clone()), hub.clone());
+    let publisher = empty_hub();
+    let store = Store::new(Memory::new(publisher.clone()), publisher.clone());
     let mut watch = store.watch(pods(), Revision::FIRST).unwrap();
-    let mut draft = hub.draft();
+    let mut draft = publisher.draft();
     draft.apply(Revision(10), [(key("pods/a/x"), Some(body(""))), (key("pods/a/y"), Some(body("")))]);
     draft.apply(Revision(20), [(key("pods/a/x"), None)]);
     draft.state.revision = Revision(25);
-    hub.publish(draft);
+    publisher.publish(draft);
 
     assert_eq!(drain(&mut watch).iter().map(|event| event.revision.0).collect::<Vec<_>>(), [10, 10, 20]);
     assert_eq!(watch.progress(), Revision(25));

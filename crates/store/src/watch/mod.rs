@@ -15,7 +15,7 @@ use bytes::Bytes;
 
 pub(crate) use self::registry::Watchers;
 use self::watcher::Watcher;
-use crate::hub::Hub;
+use crate::publisher::Publisher;
 use crate::record::Change;
 use crate::{Key, Record, Revision, RevisionError, Scope, WatchError};
 
@@ -67,15 +67,19 @@ impl Event {
 
 /// The changes in a scope, each once and in order.
 pub struct Watch {
-    hub: Arc<Hub>,
+    publisher: Arc<Publisher>,
     watcher: Arc<Watcher>,
     has_yielded: bool,
 }
 
 impl Watch {
-    pub(crate) fn start(hub: &Arc<Hub>, scope: Option<Scope>, after: Revision) -> Result<Self, RevisionError> {
+    pub(crate) fn start(
+        publisher: &Arc<Publisher>,
+        scope: Option<Scope>,
+        after: Revision,
+    ) -> Result<Self, RevisionError> {
         let watcher = Arc::new(Watcher::new(scope, after));
-        let mut feed = hub.feed.lock();
+        let mut feed = publisher.feed.lock();
         feed.trim();
         let oldest = watcher.floor(&feed);
         if after < oldest {
@@ -84,7 +88,7 @@ impl Watch {
         feed.watchers.add(&watcher);
         // Done at once, or a watcher with nothing to replay would lag if history moved on before its first read.
         watcher.catch_up(feed);
-        Ok(Self { hub: hub.clone(), watcher, has_yielded: false })
+        Ok(Self { publisher: publisher.clone(), watcher, has_yielded: false })
     }
 
     /// Waits for the next events: at least one, and all that are in scope of each revision among them.
@@ -97,14 +101,14 @@ impl Watch {
     /// [`next`](Self::next), for hand-written futures and streams.
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Vec<Arc<Event>>, WatchError>> {
         loop {
-            match self.watcher.poll(&self.hub, cx) {
+            match self.watcher.poll(&self.publisher, cx) {
                 // A loop that opens watch after watch would otherwise keep its thread, and never learn that it is cancelled.
                 Some(Poll::Ready(Err(WatchError::Closed))) if !std::mem::replace(&mut self.has_yielded, true) => {
                     cx.waker().wake_by_ref();
                     return Poll::Pending;
                 }
                 Some(answer) => return answer,
-                None => self.watcher.catch_up(self.hub.feed.lock()),
+                None => self.watcher.catch_up(self.publisher.feed.lock()),
             }
         }
     }
@@ -113,12 +117,12 @@ impl Watch {
     ///
     /// It follows the store's revision while there is nothing to read, and is never before the watch's start.
     pub fn progress(&self) -> Revision {
-        self.watcher.progress(&self.hub)
+        self.watcher.progress(&self.publisher)
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.hub.feed.lock().watchers.remove(&self.watcher);
+        self.publisher.feed.lock().watchers.remove(&self.watcher);
     }
 }

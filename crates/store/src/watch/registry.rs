@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::{Event, Watcher};
 use crate::record::Change;
-use crate::scope::Term;
+use crate::scope::IndexTerm;
 use crate::{Revision, Scope};
 
 /// Queues are searched for stale events each time history has dropped this many bytes.
@@ -104,19 +104,21 @@ impl Watchers {
     }
 
     fn digest(&self, scope: &Scope) -> u64 {
-        (scope.name.as_deref().map(Term::Name))
+        (scope.name.as_deref().map(IndexTerm::Name))
             .or_else(|| scope.field_term(&self.indexed_fields))
-            .or_else(|| scope.namespace.as_deref().map(Term::Namespace))
-            .unwrap_or(Term::Any)
+            .or_else(|| scope.namespace.as_deref().map(IndexTerm::Namespace))
+            .unwrap_or(IndexTerm::Any)
             .digest()
     }
 
     fn candidates(&self, change: &Change) -> impl Iterator<Item = &Arc<Watcher>> {
         let key = change.key();
         let scoped = self.scoped.get(&key.resource).map(|buckets| {
-            let fields = change.records().flat_map(|record| Term::fields(record, &self.indexed_fields));
-            let terms = [Term::Any, Term::Namespace(&key.namespace), Term::Name(&key.name)].into_iter().chain(fields);
-            let mut digests: SmallVec<[u64; 8]> = terms.map(Term::digest).collect();
+            let fields = change.records().flat_map(|record| IndexTerm::fields(record, &self.indexed_fields));
+            let terms = [IndexTerm::Any, IndexTerm::Namespace(&key.namespace), IndexTerm::Name(&key.name)]
+                .into_iter()
+                .chain(fields);
+            let mut digests: SmallVec<[u64; 8]> = terms.map(IndexTerm::digest).collect();
             digests.sort_unstable();
             digests.dedup();
             digests.into_iter().filter_map(|digest| buckets.get(&digest)).flatten()

@@ -1,4 +1,4 @@
-//! One watcher's queue and position. The hub's feed is always locked before a watcher, never after.
+//! One watcher's queue and position. The publisher's feed is always locked before a watcher, never after.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Event;
-use crate::hub::{Feed, Hub};
+use crate::publisher::{ChangeFeed, Publisher};
 use crate::record::Change;
 use crate::{Revision, Scope, WatchError};
 
@@ -90,7 +90,7 @@ impl Watcher {
     }
 
     /// The oldest revision after which history has all that is in scope.
-    pub(super) fn floor(&self, feed: &Feed) -> Revision {
+    pub(super) fn floor(&self, feed: &ChangeFeed) -> Revision {
         let namespace = self.scope.as_ref().and_then(|scope| scope.namespace.as_deref());
         feed.history.floor(self.resource(), namespace)
     }
@@ -142,10 +142,14 @@ impl Watcher {
     }
 
     /// The watch's answer, or none if it has to catch up first.
-    pub(super) fn poll(&self, hub: &Hub, cx: &Context<'_>) -> Option<Poll<Result<Vec<Arc<Event>>, WatchError>>> {
+    pub(super) fn poll(
+        &self,
+        publisher: &Publisher,
+        cx: &Context<'_>,
+    ) -> Option<Poll<Result<Vec<Arc<Event>>, WatchError>>> {
         let mut inbox = self.inbox.lock();
         // Read under the lock: a publisher that swaps the state later is then sure to find the waker.
-        let batch = inbox.take_batch(hub.revision());
+        let batch = inbox.take_batch(publisher.revision());
         if !batch.is_empty() {
             Some(Poll::Ready(Ok(batch)))
         } else if inbox.lagged {
@@ -162,14 +166,14 @@ impl Watcher {
 
     /// Reads from history until the queue is full, the watcher has caught up with the store, or it turns out to have
     /// lagged.
-    pub(super) fn catch_up(&self, mut feed: MutexGuard<'_, Feed>) {
+    pub(super) fn catch_up(&self, mut feed: MutexGuard<'_, ChangeFeed>) {
         while self.read_stride(&feed) {
             MutexGuard::bump(&mut feed);
         }
     }
 
     /// Tells whether to go on.
-    fn read_stride(&self, feed: &Feed) -> bool {
+    fn read_stride(&self, feed: &ChangeFeed) -> bool {
         let mut inbox = self.inbox.lock();
         let Some(mut position) = inbox.behind else { return false };
         if position < self.floor(feed) {
@@ -191,9 +195,9 @@ impl Watcher {
         false
     }
 
-    pub(super) fn progress(&self, hub: &Hub) -> Revision {
+    pub(super) fn progress(&self, publisher: &Publisher) -> Revision {
         let inbox = self.inbox.lock();
-        let published = hub.revision();
+        let published = publisher.revision();
         let unread = inbox.first_revision().map(Revision::previous).or(inbox.behind);
         unread.map_or(published, |unread| unread.min(published)).max(self.after)
     }

@@ -8,19 +8,19 @@ use roadstead_model::{Cursor, Fault, Map, Report, Value, value};
 use super::{EMBEDDED, RESOURCE_FIELDS};
 
 pub(super) fn validate(root: Cursor<'_>) {
-    Walk::default().visit(root, true, None);
+    DefaultValidator::default().visit(root, true, None);
 }
 
 /// Puts a value where it would lie in a resource's `apiVersion`, `kind` or `metadata`.
 type Surround<'a> = &'a dyn Fn(Value) -> Value;
 
 #[derive(Default)]
-struct Walk {
+struct DefaultValidator {
     /// Compiling a pattern is slow, and generated schemas repeat the same field with one many times.
     seen: HashSet<String>,
 }
 
-impl Walk {
+impl DefaultValidator {
     fn visit(&mut self, schema: Cursor<'_>, is_root: bool, surround: Option<Surround<'_>>) {
         let is_resource = is_root || schema[EMBEDDED].is_true();
         let surround = surround.filter(|_| !is_resource);

@@ -3,46 +3,46 @@
 use roadstead_model::cel::Type;
 use roadstead_model::{Cursor, Value};
 
-use super::rules::{self, Costs, Site};
+use super::rules::{self, Costs, RuleSite};
 use super::{EMBEDDED, LIST_TYPE, PRESERVE, RESOURCE_FIELDS, RULES, each_alternative, lists, structure};
 
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
 
 /// Validates the keywords at and below `root`. CEL rules are compiled only if the schema `is_sound`.
 pub(super) fn validate(root: Cursor<'_>, is_sound: bool) {
-    let mut walk = Walk { costs: Costs::default(), rule_faults: 0 };
-    let site = is_sound.then_some(Site { declared: None, repeats: Some(1), uncorrelated: None });
-    walk.visit(root, Place { is_root: true, in_metadata: false, no_defaults: None, site });
+    let mut walk = KeywordValidator { costs: Costs::default(), rule_faults: 0 };
+    let site = is_sound.then_some(RuleSite { declared: None, repeats: Some(1), uncorrelated: None });
+    walk.visit(root, SchemaContext { is_root: true, in_metadata: false, no_defaults: None, site });
     walk.costs.validate_total(root);
 }
 
 /// What follows from a schema's position in its CRD.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct SchemaContext<'a> {
     is_root: bool,
     /// In the `apiVersion`, `kind` or `metadata` of a resource.
     in_metadata: bool,
     /// Why it may have no default.
     no_defaults: Option<&'a str>,
     /// `None` where rules are not compiled.
-    site: Option<Site<'a>>,
+    site: Option<RuleSite<'a>>,
 }
 
-struct Walk {
+struct KeywordValidator {
     costs: Costs,
     /// How many faults came from compiling CEL rules. Unlike other faults, they do not keep enclosing rules from being
     /// compiled.
     rule_faults: usize,
 }
 
-impl Walk {
-    fn visit(&mut self, schema: Cursor<'_>, place: Place<'_>) {
+impl KeywordValidator {
+    fn visit(&mut self, schema: Cursor<'_>, place: SchemaContext<'_>) {
         let faults_before = schema.report().count() - self.rule_faults;
         // The type is derived at the outermost rule, and shared by those below it.
         let needs_type = place.site.is_some_and(|site| site.declared.is_none()) && schema[RULES].is_set();
         let derived = needs_type.then(|| Type::from_schema(&schema, place.is_root)).flatten();
-        let site = place.site.map(|site| Site { declared: site.declared.or(derived.as_ref()), ..site });
-        let place = Place { site, ..place };
+        let site = place.site.map(|site| RuleSite { declared: site.declared.or(derived.as_ref()), ..site });
+        let place = SchemaContext { site, ..place };
 
         schema.each_field().for_each(|(keyword, value)| validate_keyword(keyword, value, &schema, place));
         if schema.field("dependencies").was_sent_empty() {
@@ -59,35 +59,36 @@ impl Walk {
         }
     }
 
-    fn descend(&mut self, schema: Cursor<'_>, place: Place<'_>) {
-        let inner = Place { is_root: false, ..place };
+    fn descend(&mut self, schema: Cursor<'_>, place: SchemaContext<'_>) {
+        let inner = SchemaContext { is_root: false, ..place };
         let is_resource = place.is_root || schema[EMBEDDED].is_true();
         for (name, property) in schema.field("properties").each_entry() {
             let is_metadata = is_resource && RESOURCE_FIELDS.contains(&name);
             let on_top = (is_metadata && place.is_root).then(|| format!("in top-level {name}"));
-            let site = place.site.map(|site| Site { declared: site.declared.and_then(|it| it.field(name)), ..site });
+            let site =
+                place.site.map(|site| RuleSite { declared: site.declared.and_then(|it| it.field(name)), ..site });
             let in_metadata = place.in_metadata || is_metadata;
             let no_defaults = on_top.as_deref().or(place.no_defaults);
-            self.visit(property, Place { is_root: false, in_metadata, no_defaults, site });
+            self.visit(property, SchemaContext { is_root: false, in_metadata, no_defaults, site });
         }
         let values = schema.field("additionalProperties");
         let items = schema.field("items");
         if values.as_object().is_some() {
             let in_map = place.in_metadata.then_some("inside additionalProperties applying to object metadata");
             let site = place.site.map(|site| site.element(&schema["maxProperties"]));
-            self.visit(values, Place { no_defaults: in_map.or(place.no_defaults), site, ..inner });
+            self.visit(values, SchemaContext { no_defaults: in_map.or(place.no_defaults), site, ..inner });
         }
         if items.as_object().is_some() {
             let list = (schema[LIST_TYPE] != "map").then(|| schema.path());
             let site = place.site.map(|site| site.element(&schema["maxItems"]));
-            let site = site.map(|site| Site { uncorrelated: site.uncorrelated.or(list), ..site });
-            self.visit(items, Place { site, ..inner });
+            let site = site.map(|site| RuleSite { uncorrelated: site.uncorrelated.or(list), ..site });
+            self.visit(items, SchemaContext { site, ..inner });
         }
-        each_alternative(schema, |alternative| self.visit(alternative, Place { site: None, ..inner }));
+        each_alternative(schema, |alternative| self.visit(alternative, SchemaContext { site: None, ..inner }));
     }
 }
 
-fn validate_keyword(keyword: &str, value: Cursor<'_>, schema: &Value, place: Place<'_>) {
+fn validate_keyword(keyword: &str, value: Cursor<'_>, schema: &Value, place: SchemaContext<'_>) {
     match keyword {
         "type" => {
             value.one_of(&TYPES);

@@ -16,7 +16,7 @@ const REASONS: [&str; 4] = ["FieldValueDuplicate", "FieldValueForbidden", "Field
 
 /// Where rules stand.
 #[derive(Clone, Copy)]
-pub(super) struct Site<'a> {
+pub(super) struct RuleSite<'a> {
     /// The type of `self`, once it is known.
     pub declared: Option<&'a Type>,
     /// How many such values an object can have; `None` if only the size of a request limits that.
@@ -25,7 +25,7 @@ pub(super) struct Site<'a> {
     pub uncorrelated: Option<&'a Path<'a>>,
 }
 
-impl Site<'_> {
+impl RuleSite<'_> {
     /// The site of this list's items or this map's values, of which there are at most `most`.
     pub(super) fn element(self, most: &Value) -> Self {
         let repeats = self.repeats.zip(most.as_int());
@@ -61,7 +61,7 @@ pub(super) fn validate_wording(rule: Cursor<'_>, schema: &Value) {
     }
 }
 
-pub(super) fn compile(rules: Cursor<'_>, site: Site<'_>, costs: &mut Costs) {
+pub(super) fn compile(rules: Cursor<'_>, site: RuleSite<'_>, costs: &mut Costs) {
     let Some(declared) = site.declared else {
         let why = "internal error: failed to construct type information for x-kubernetes-validations rules: unable to \
                    convert structural schema to CEL declarations";

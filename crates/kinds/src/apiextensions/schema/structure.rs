@@ -40,14 +40,14 @@ pub(super) fn find_unsupported(root: &Value) -> Option<String> {
 
 /// Where the schema of a field stands.
 #[derive(Clone, Copy, PartialEq)]
-enum Level {
+enum SchemaLevel {
     Root,
     Item,
     Field,
 }
 
 pub(super) fn validate(root: Cursor<'_>) {
-    Walk::default().field(root, Level::Root);
+    StructureValidator::default().field(root, SchemaLevel::Root);
     let kind = root.field("type");
     kind.check(kind.is_null() || *kind == "object", "must be object at the root");
     root.field("additionalProperties").absent("must not be used at the root");
@@ -58,13 +58,13 @@ pub(super) fn validate(root: Cursor<'_>) {
 }
 
 #[derive(Default)]
-struct Walk {
+struct StructureValidator {
     /// The patterns that are known to compile. Generated schemas repeat a few patterns hundreds of times.
     good_patterns: HashSet<String>,
 }
 
-impl Walk {
-    fn field(&mut self, schema: Cursor<'_>, level: Level) {
+impl StructureValidator {
+    fn field(&mut self, schema: Cursor<'_>, level: SchemaLevel) {
         let is_embedded = schema[EMBEDDED].is_true();
         let preserves = schema[PRESERVE].is_true();
         let items = schema.field("items");
@@ -74,7 +74,7 @@ impl Walk {
             items.missing("must be specified");
         }
         let fields = properties.each_entry().map(|(_, property)| property).chain([additional]);
-        for (inner, level) in fields.map(|field| (field, Level::Field)).chain([(items, Level::Item)]) {
+        for (inner, level) in fields.map(|field| (field, SchemaLevel::Field)).chain([(items, SchemaLevel::Item)]) {
             if inner.as_object().is_some() {
                 self.field(inner, level);
             }
@@ -86,9 +86,9 @@ impl Walk {
             }
         } else if !is_embedded && !preserves && schema["type"].is_null() {
             schema.field("type").missing(match level {
-                Level::Root => "must not be empty at the root",
-                Level::Item => "must not be empty for specified array items",
-                Level::Field => "must not be empty for specified object fields",
+                SchemaLevel::Root => "must not be empty at the root",
+                SchemaLevel::Item => "must not be empty for specified array items",
+                SchemaLevel::Field => "must not be empty for specified object fields",
             });
         }
         if is_embedded {
@@ -98,7 +98,7 @@ impl Walk {
                 properties.missing(format_args!("must not be empty if {EMBEDDED} is true without {PRESERVE}"));
             }
         }
-        if is_embedded || level == Level::Root {
+        if is_embedded || level == SchemaLevel::Root {
             for (name, wanted) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
                 let property = properties.key(name);
                 if property.is_set() && property["type"] != wanted {

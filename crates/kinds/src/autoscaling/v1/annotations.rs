@@ -1,11 +1,11 @@
 //! The annotations in which v1 carries what it has no field for. Fields are in the order in which Kubernetes writes
 //! them.
 
-use super::layout::Form::{Int, Labels, List, Quantity, Record, Text, Time};
-use super::layout::{Form, Slot, field};
+use super::layout::AnnotationType::{Int, Labels, List, Quantity, Record, Text, Time};
+use super::layout::{AnnotationField, AnnotationType, field};
 
 /// Each annotation with the path of what it carries, and the form of that.
-pub(super) const ANNOTATIONS: [(&str, &str, Form); 4] = [
+pub(super) const ANNOTATIONS: [(&str, &str, AnnotationType); 4] = [
     ("autoscaling.alpha.kubernetes.io/behavior", "spec.behavior", BEHAVIOR),
     ("autoscaling.alpha.kubernetes.io/conditions", "status.conditions", List(&CONDITION)),
     ("autoscaling.alpha.kubernetes.io/current-metrics", "status.currentMetrics", List(&READING)),
@@ -18,36 +18,36 @@ const EMPTY: Option<&str> = Some(r#""""#);
 const ZERO: Option<&str> = Some(r#""0""#);
 
 /// A field that has the same name in the annotation and in v2.
-const fn plain(name: &'static str, form: Form, absent: Option<&'static str>) -> Slot {
+const fn plain(name: &'static str, form: AnnotationType, absent: Option<&'static str>) -> AnnotationField {
     field(name, name, form, absent)
 }
 
-const TYPE: Slot = plain("type", Text, EMPTY);
-const RESOURCE_NAME: Slot = plain("name", Text, EMPTY);
-const CONTAINER: Slot = plain("container", Text, EMPTY);
-const METRIC_NAME: Slot = field("metricName", "metric.name", Text, EMPTY);
-const SELECTOR: Slot = field("selector", "metric.selector", LABEL_SELECTOR, OMITTED);
-const METRIC_SELECTOR: Slot = field("metricSelector", "metric.selector", LABEL_SELECTOR, OMITTED);
-const DESCRIBED: Slot = field("target", "describedObject", REFERENCE, OMITTED);
+const TYPE: AnnotationField = plain("type", Text, EMPTY);
+const RESOURCE_NAME: AnnotationField = plain("name", Text, EMPTY);
+const CONTAINER: AnnotationField = plain("container", Text, EMPTY);
+const METRIC_NAME: AnnotationField = field("metricName", "metric.name", Text, EMPTY);
+const SELECTOR: AnnotationField = field("selector", "metric.selector", LABEL_SELECTOR, OMITTED);
+const METRIC_SELECTOR: AnnotationField = field("metricSelector", "metric.selector", LABEL_SELECTOR, OMITTED);
+const DESCRIBED: AnnotationField = field("target", "describedObject", REFERENCE, OMITTED);
 
-const REFERENCE: Form =
+const REFERENCE: AnnotationType =
     Record(&[plain("kind", Text, EMPTY), plain("name", Text, EMPTY), plain("apiVersion", Text, OMITTED)]);
 
-const LABEL_SELECTOR: Form =
+const LABEL_SELECTOR: AnnotationType =
     Record(&[plain("matchLabels", Labels, OMITTED), plain("matchExpressions", List(&REQUIREMENT), OMITTED)]);
 
-const REQUIREMENT: Form =
+const REQUIREMENT: AnnotationType =
     Record(&[plain("key", Text, EMPTY), plain("operator", Text, EMPTY), plain("values", List(&Text), OMITTED)]);
 
-const METRIC: Form = {
-    const UTILIZATION: Slot = field("targetAverageUtilization", "target.averageUtilization", Int, OMITTED);
-    const fn value(absent: Option<&'static str>) -> Slot {
+const METRIC: AnnotationType = {
+    const UTILIZATION: AnnotationField = field("targetAverageUtilization", "target.averageUtilization", Int, OMITTED);
+    const fn value(absent: Option<&'static str>) -> AnnotationField {
         field("targetValue", "target.value", Quantity, absent)
     }
-    const fn average(name: &'static str, absent: Option<&'static str>) -> Slot {
+    const fn average(name: &'static str, absent: Option<&'static str>) -> AnnotationField {
         field(name, "target.averageValue", Quantity, absent)
     }
-    const AVERAGE: Slot = average("targetAverageValue", OMITTED);
+    const AVERAGE: AnnotationField = average("targetAverageValue", OMITTED);
     Record(&[
         TYPE,
         plain(
@@ -62,13 +62,13 @@ const METRIC: Form = {
     ])
 };
 
-const READING: Form = {
-    const UTILIZATION: Slot = field("currentAverageUtilization", "current.averageUtilization", Int, OMITTED);
-    const VALUE: Slot = field("currentValue", "current.value", Quantity, ZERO);
-    const fn average(name: &'static str, absent: Option<&'static str>) -> Slot {
+const READING: AnnotationType = {
+    const UTILIZATION: AnnotationField = field("currentAverageUtilization", "current.averageUtilization", Int, OMITTED);
+    const VALUE: AnnotationField = field("currentValue", "current.value", Quantity, ZERO);
+    const fn average(name: &'static str, absent: Option<&'static str>) -> AnnotationField {
         field(name, "current.averageValue", Quantity, absent)
     }
-    const AVERAGE: Slot = average("currentAverageValue", ZERO);
+    const AVERAGE: AnnotationField = average("currentAverageValue", ZERO);
     Record(&[
         TYPE,
         plain("object", Record(&[DESCRIBED, METRIC_NAME, VALUE, SELECTOR, average("averageValue", OMITTED)]), OMITTED),
@@ -83,7 +83,7 @@ const READING: Form = {
     ])
 };
 
-const CONDITION: Form = Record(&[
+const CONDITION: AnnotationType = Record(&[
     TYPE,
     plain("status", Text, EMPTY),
     plain("lastTransitionTime", Time, NULL),
@@ -91,17 +91,17 @@ const CONDITION: Form = Record(&[
     plain("message", Text, OMITTED),
 ]);
 
-const BEHAVIOR: Form =
+const BEHAVIOR: AnnotationType =
     Record(&[field("ScaleUp", "scaleUp", RULES, NULL), field("ScaleDown", "scaleDown", RULES, NULL)]);
 
-const RULES: Form = Record(&[
+const RULES: AnnotationType = Record(&[
     field("StabilizationWindowSeconds", "stabilizationWindowSeconds", Int, NULL),
     field("SelectPolicy", "selectPolicy", Text, NULL),
     field("Policies", "policies", List(&POLICY), NULL),
     field("Tolerance", "tolerance", Quantity, NULL),
 ]);
 
-const POLICY: Form = Record(&[
+const POLICY: AnnotationType = Record(&[
     field("Type", "type", Text, EMPTY),
     field("Value", "value", Int, Some("0")),
     field("PeriodSeconds", "periodSeconds", Int, Some("0")),

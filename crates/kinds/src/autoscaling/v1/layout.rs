@@ -4,32 +4,37 @@ use roadstead_model::{Value, json, time};
 
 /// The type of a value in an annotation.
 #[derive(Clone, Copy)]
-pub(super) enum Form {
+pub(super) enum AnnotationType {
     Text,
     Int,
     Quantity,
     Time,
     Labels,
-    List(&'static Form),
-    Record(&'static [Slot]),
+    List(&'static AnnotationType),
+    Record(&'static [AnnotationField]),
 }
 
 /// One field of a record in an annotation.
-pub(super) struct Slot {
+pub(super) struct AnnotationField {
     /// Its name in the annotation.
     name: &'static str,
     /// Its dotted path in v2.
     path: &'static str,
-    form: Form,
+    form: AnnotationType,
     /// The JSON that stands for its absence, unless it is simply left out.
     absent: Option<&'static str>,
 }
 
-pub(super) const fn field(name: &'static str, path: &'static str, form: Form, absent: Option<&'static str>) -> Slot {
-    Slot { name, path, form, absent }
+pub(super) const fn field(
+    name: &'static str,
+    path: &'static str,
+    form: AnnotationType,
+    absent: Option<&'static str>,
+) -> AnnotationField {
+    AnnotationField { name, path, form, absent }
 }
 
-impl Form {
+impl AnnotationType {
     /// The annotation for a part of a v2 object, byte for byte as Kubernetes writes it.
     pub(super) fn encode(self, value: &Value) -> String {
         let mut out = Vec::new();
@@ -65,7 +70,7 @@ impl Form {
             }
             Self::Record(fields) => {
                 out.push(b'{');
-                for Slot { name, path, form, absent } in fields {
+                for AnnotationField { name, path, form, absent } in fields {
                     if absent.is_none() && !value.has(path) {
                         continue;
                     }
@@ -88,7 +93,7 @@ impl Form {
         match (self, value) {
             (Self::Record(fields), Value::Object(_) | Value::Null) => {
                 let mut record = Value::object();
-                for Slot { name, path, form, .. } in fields {
+                for AnnotationField { name, path, form, .. } in fields {
                     // People write the behavior annotation by hand with the names that v2 has, which differ in case.
                     let given =
                         value.entries().iter().find(|(key, given)| key.eq_ignore_ascii_case(name) && given.is_set());

@@ -143,7 +143,7 @@ fn volume(volume: Cursor<'_>) {
 }
 
 /// A source of files, such as a ConfigMap, under the name of its field.
-type Source<'a> = (&'a str, &'a Value);
+type FileSource<'a> = (&'a str, &'a Value);
 
 /// Warns if one file of a volume hides another.
 fn files(volume: Cursor<'_>, kind: &str) {
@@ -179,7 +179,7 @@ fn files(volume: Cursor<'_>, kind: &str) {
     }
 }
 
-fn describe((kind, source): Source<'_>) -> String {
+fn describe((kind, source): FileSource<'_>) -> String {
     /// The length to which a name is cut. A longer one is invalid anyway, and is not worth copying for each file.
     const MAX_NAME: usize = 253;
     let named = |sort: &str, name: &str| format!("{sort} {}", Quoted(&name[..name.floor_char_boundary(MAX_NAME)]));

@@ -10,21 +10,21 @@ use roadstead_model::validation::format::DNS_1035_LABEL;
 use roadstead_model::{Cursor, Value};
 
 use super::direction::{Computed, Direction};
+use super::field_path::FieldPath;
 use super::fit::{self, Undeclared};
-use super::place::Place;
 
 const MAX_VERSIONS: usize = 32;
 /// The most rules in each of `moves`, `toHub` and `fromHub`.
 const MAX_RULES: usize = 256;
 
 /// One version, as the rules see it.
-pub(super) struct Side<'a> {
+pub(super) struct VersionSchema<'a> {
     pub name: &'a str,
     pub shape: Shape,
     schema: &'a Value,
 }
 
-impl<'a> Side<'a> {
+impl<'a> VersionSchema<'a> {
     /// From an entry of a CRD's `spec.versions`.
     pub fn of(version: &'a Value) -> Self {
         let schema = version.at("schema.openAPIV3Schema");
@@ -32,11 +32,11 @@ impl<'a> Side<'a> {
     }
 
     /// Parses `path`, and finds the type that this version has there.
-    fn locate(&self, path: Cursor<'_>) -> Option<(Place, &Shape)> {
+    fn locate(&self, path: Cursor<'_>) -> Option<(FieldPath, &Shape)> {
         if !path.required() {
             return None;
         }
-        let place = reported(path, Place::parse(path.str()))?;
+        let place = reported(path, FieldPath::parse(path.str()))?;
         let shape = place.shape(&self.shape);
         path.check(shape.is_some(), format_args!("is not in the schema of {}", self.name));
         Some((place, shape?))
@@ -51,7 +51,7 @@ pub(super) fn validate_alone(spec: Cursor<'_>) {
     if hub.required() {
         hub.is(DNS_1035_LABEL);
     }
-    let unknown = Side { name: "", shape: Shape::Any, schema: &Value::Null };
+    let unknown = VersionSchema { name: "", shape: Shape::Any, schema: &Value::Null };
     if !versions.max_items(MAX_VERSIONS) {
         return;
     }
@@ -66,7 +66,11 @@ pub(super) fn validate_alone(spec: Cursor<'_>) {
 
 /// Compiles the conversions to the hub and back, for an entry of `spec.versions` or for null. An invalid rule is
 /// reported and left out.
-pub(super) fn directions(rules: Cursor<'_>, own: &Side<'_>, hub: &Side<'_>) -> (Direction, Direction) {
+pub(super) fn directions(
+    rules: Cursor<'_>,
+    own: &VersionSchema<'_>,
+    hub: &VersionSchema<'_>,
+) -> (Direction, Direction) {
     let up_moves = moves(rules.field("moves"), own, hub);
     let down_moves = up_moves.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
     let mut up = direction(up_moves, rules.field("toHub"), own, hub, Undeclared::Keep);
@@ -76,9 +80,9 @@ pub(super) fn directions(rules: Cursor<'_>, own: &Side<'_>, hub: &Side<'_>) -> (
     (up, down)
 }
 
-fn moves(listed: Cursor<'_>, own: &Side<'_>, hub: &Side<'_>) -> Vec<(Place, Place)> {
+fn moves(listed: Cursor<'_>, own: &VersionSchema<'_>, hub: &VersionSchema<'_>) -> Vec<(FieldPath, FieldPath)> {
     listed.max_items(MAX_RULES);
-    let mut moves: Vec<(Place, Place)> = Vec::new();
+    let mut moves: Vec<(FieldPath, FieldPath)> = Vec::new();
     for entry in listed.each().take(MAX_RULES) {
         let from = entry.field("from");
         let to = entry.field("to");
@@ -112,10 +116,10 @@ fn moves(listed: Cursor<'_>, own: &Side<'_>, hub: &Side<'_>) -> Vec<(Place, Plac
 }
 
 fn direction(
-    mut moves: Vec<(Place, Place)>,
+    mut moves: Vec<(FieldPath, FieldPath)>,
     rules: Cursor<'_>,
-    source: &Side<'_>,
-    target: &Side<'_>,
+    source: &VersionSchema<'_>,
+    target: &VersionSchema<'_>,
     undeclared: Undeclared,
 ) -> Direction {
     moves.sort_by_key(|(_, destination)| destination.0.len());
@@ -128,7 +132,7 @@ fn direction(
 
     let written = moves.iter().map(|(_, destination)| destination).chain(computed.iter().map(|rule| &rule.place));
     let mut scaffolds = Vec::new();
-    for holder in written.flat_map(Place::holders) {
+    for holder in written.flat_map(FieldPath::holders) {
         let in_source = origin(&holder, &moves).and_then(|origin| origin.shape(&source.shape));
         if in_source.and_then(fit::type_name) != Some("object") && !scaffolds.contains(&holder) {
             scaffolds.push(holder);
@@ -142,24 +146,24 @@ fn direction(
 }
 
 /// The path from which the moves take the content of `place`. `None` if they only move it away.
-pub(super) fn origin(place: &Place, moves: &[(Place, Place)]) -> Option<Place> {
+pub(super) fn origin(place: &FieldPath, moves: &[(FieldPath, FieldPath)]) -> Option<FieldPath> {
     match moves.iter().rfind(|(_, destination)| place.0.starts_with(&destination.0)) {
-        Some((source, destination)) => Some(Place([&source.0[..], &place.0[destination.0.len()..]].concat())),
+        Some((source, destination)) => Some(FieldPath([&source.0[..], &place.0[destination.0.len()..]].concat())),
         None => moves.iter().all(|(source, _)| !place.0.starts_with(&source.0)).then(|| place.clone()),
     }
 }
 
 /// The fields that `towards` computes and that `back` does not carry. They must be removed, or they would linger in a
 /// schema that preserves unknown fields.
-fn spellings(towards: &Direction, back: &Direction) -> Vec<Place> {
-    let has_place = |place: &Place| {
+fn spellings(towards: &Direction, back: &Direction) -> Vec<FieldPath> {
+    let has_place = |place: &FieldPath| {
         let there = origin(place, &towards.moves).and_then(|there| there.shape(&back.target));
         there.is_some_and(|shape| !matches!(shape, Shape::Any))
     };
     towards.computed.iter().map(|rule| &rule.place).filter(|place| !has_place(place)).cloned().collect()
 }
 
-fn computed(rule: Cursor<'_>, environment: &Environment, target: &Side<'_>) -> Option<Computed> {
+fn computed(rule: Cursor<'_>, environment: &Environment, target: &VersionSchema<'_>) -> Option<Computed> {
     let path = rule.field("path");
     let source = rule.field("expression");
     let found = target.locate(path).filter(|(place, _)| {

@@ -8,9 +8,9 @@ use roadstead_model::json::MAX_DEPTH;
 use roadstead_model::schema::Shape;
 use roadstead_model::{Cursor, Fault, FaultReason, Report, Str, Value};
 
-use super::compile::{self, Side};
+use super::compile::{self, VersionSchema};
 use super::direction::{Converted, Direction};
-use super::place::Place;
+use super::field_path::FieldPath;
 use super::{delta, fit};
 
 /// A Conversion, compiled against its CRD.
@@ -41,12 +41,12 @@ pub struct Stored {
 impl Converter {
     /// Reports what in the Conversion does not fit the CRD, and goes on without it. Rules for a version that the CRD no
     /// longer has are not an error. With null for a Conversion, all fields carry over by name.
-    pub fn new(definition: &Value, conversion: &Value, report: &Report) -> Self {
+    pub fn new(crd: &Value, conversion: &Value, report: &Report) -> Self {
         let root = Cursor::new(conversion, report);
-        let declared = definition.at("spec.versions").items();
+        let declared = crd.at("spec.versions").items();
         let hub_name = root.field("spec.hub");
         let rules = root.field("spec.versions");
-        let sides: Vec<_> = declared.iter().map(Side::of).collect();
+        let sides: Vec<_> = declared.iter().map(VersionSchema::of).collect();
         let hub = sides.iter().position(|side| side.name == hub_name.str());
         if hub.is_none() && conversion.is_set() && sides.len() > 1 {
             hub_name.unsupported(&sides.iter().map(|side| side.name).collect::<Vec<_>>());
@@ -59,7 +59,7 @@ impl Converter {
             let (up, down) = compile::directions(own.unwrap_or(rules.holding(&Value::Null)), side, &sides[hub]);
             Version {
                 name: side.name.into(),
-                api_version: format!("{}/{}", definition.at("spec.group").str(), side.name).into(),
+                api_version: format!("{}/{}", crd.at("spec.group").str(), side.name).into(),
                 shape: side.shape.clone(),
                 is_used: version["served"].is_true() || version["storage"].is_true(),
                 up,
@@ -113,7 +113,7 @@ impl Converter {
 
     /// Where the moves put the field at `path` of the version `from` in the version `to`.
     pub fn counterpart(&self, path: &str, from: &str, to: &str) -> Option<String> {
-        let in_hub = compile::origin(&Place::parse(path).ok()?, &self.version(from)?.down.moves)?;
+        let in_hub = compile::origin(&FieldPath::parse(path).ok()?, &self.version(from)?.down.moves)?;
         Some(compile::origin(&in_hub, &self.version(to)?.up.moves)?.to_string())
     }
 

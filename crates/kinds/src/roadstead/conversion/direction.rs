@@ -4,9 +4,9 @@ use roadstead_model::cel::{Bindings, Budget, EvalError, Program};
 use roadstead_model::schema::Shape;
 use roadstead_model::{Str, Value};
 
+use super::field_path::FieldPath;
 use super::fit::{self, Undeclared};
 use super::merge::merge;
-use super::place::Place;
 
 pub(super) struct Direction {
     /// The shape of the result.
@@ -15,19 +15,19 @@ pub(super) struct Direction {
     /// the other versions that have them.
     pub undeclared: Undeclared,
     /// Each source with its destination, the shallowest destination first.
-    pub moves: Vec<(Place, Place)>,
+    pub moves: Vec<(FieldPath, FieldPath)>,
     pub computed: Vec<Computed>,
     /// The source's fields that only spell those of the target another way.
-    pub spellings: Vec<Place>,
+    pub spellings: Vec<FieldPath>,
     /// The objects that the source has only to hold what is moved or computed there.
-    pub source_scaffolds: Vec<Place>,
+    pub source_scaffolds: Vec<FieldPath>,
     /// The objects that the target has only to hold what is moved or computed there.
-    pub scaffolds: Vec<Place>,
+    pub scaffolds: Vec<FieldPath>,
 }
 
 /// A rule of `toHub` or `fromHub`.
 pub(super) struct Computed {
-    pub place: Place,
+    pub place: FieldPath,
     pub when: Option<Program>,
     pub expression: Program,
     /// The fields of `self` that the expression reads.
@@ -49,12 +49,12 @@ impl<'a> Converted<'a> {
 }
 
 /// A rule that fails on an object.
-pub(super) struct Failure<'a> {
+pub(super) struct RuleFailure<'a> {
     pub rule: &'a Computed,
     pub why: &'a str,
 }
 
-impl Failure<'_> {
+impl RuleFailure<'_> {
     pub fn describe(&self, version: &str) -> String {
         format!("cannot be converted to {} of {version}: {}", self.rule.place, self.why)
     }
@@ -99,7 +99,7 @@ impl Direction {
         }
     }
 
-    fn clear_scaffolds(&self, object: &mut Value, is_due: impl Fn(&Place) -> bool) {
+    fn clear_scaffolds(&self, object: &mut Value, is_due: impl Fn(&FieldPath) -> bool) {
         for scaffold in self.source_scaffolds.iter().filter(|scaffold| is_due(scaffold)) {
             scaffold.take_if(object, |value| value.as_object().is_some_and(|fields| fields.is_empty()));
         }
@@ -123,14 +123,14 @@ impl Direction {
         &'a self,
         before: Option<&'a Converted<'_>>,
         after: &'a Converted<'_>,
-    ) -> impl Iterator<Item = Failure<'a>> {
+    ) -> impl Iterator<Item = RuleFailure<'a>> {
         after.failures.iter().filter_map(move |(position, why)| {
             let rule = &self.computed[*position];
             let is_old = before.is_some_and(|before| {
                 before.failures.iter().any(|(failed, _)| failed == position)
                     && !rule.is_affected(before.source, after.source)
             });
-            (!is_old).then_some(Failure { rule, why })
+            (!is_old).then_some(RuleFailure { rule, why })
         })
     }
 }

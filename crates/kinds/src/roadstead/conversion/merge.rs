@@ -3,25 +3,31 @@
 use roadstead_model::schema::{ListKind, Shape};
 use roadstead_model::{Map, Value};
 
-use super::place::{Place, Step};
+use super::field_path::{FieldPath, PathSegment};
 use super::{fit, identity};
 
 /// `kept` with the change from `before` to `after`. The removal of one of the `scaffolds` removes only what it was seen
 /// to hold.
-pub(super) fn merge(shape: &Shape, scaffolds: &[Place], before: &Value, after: &Value, kept: &Value) -> Value {
-    let mut merge = Merge { scaffolds, at: Place(Vec::new()) };
+pub(super) fn merge(shape: &Shape, scaffolds: &[FieldPath], before: &Value, after: &Value, kept: &Value) -> Value {
+    let mut merge = Merge { scaffolds, at: FieldPath(Vec::new()) };
     merge.value(Some(shape), Some(before), Some(after), Some(kept)).unwrap_or_else(Value::object)
 }
 
 struct Merge<'a> {
-    scaffolds: &'a [Place],
-    at: Place,
+    scaffolds: &'a [FieldPath],
+    at: FieldPath,
 }
 
-type Slot<'a> = Option<&'a Value>;
+type MaybeValue<'a> = Option<&'a Value>;
 
 impl Merge<'_> {
-    fn value(&mut self, shape: Option<&Shape>, before: Slot<'_>, after: Slot<'_>, kept: Slot<'_>) -> Option<Value> {
+    fn value(
+        &mut self,
+        shape: Option<&Shape>,
+        before: MaybeValue<'_>,
+        after: MaybeValue<'_>,
+        kept: MaybeValue<'_>,
+    ) -> Option<Value> {
         let nothing = &Map::new();
         match (before, after, kept) {
             _ if before == after => kept.cloned(),
@@ -44,7 +50,7 @@ impl Merge<'_> {
     fn fields(&mut self, shape: Option<&Shape>, before: &Map, after: &Map, kept: &Map) -> Map {
         let names = kept.keys().chain(after.keys().filter(|name| !kept.contains_key(name)));
         let merged = names.filter_map(|name| {
-            self.at.0.push(Step::Field(name.into()));
+            self.at.0.push(PathSegment::Field(name.into()));
             let shape = shape.and_then(|shape| fit::field(shape, name));
             let field = self.value(shape, before.get(name), after.get(name), kept.get(name));
             self.at.0.pop();
@@ -58,7 +64,7 @@ impl Merge<'_> {
             Some(Shape::List(list)) if let ListKind::Keyed(keys) = &list.kind => &keys[..],
             _ => &[],
         };
-        self.at.0.push(Step::Each);
+        self.at.0.push(PathSegment::Each);
         let merged = after.iter().zip(identity::trace(before, after, keys)).map(|(item, origin)| match origin {
             Some(at) => {
                 self.value(shape.and_then(fit::item), before.get(at), Some(item), kept.get(at)).unwrap_or_default()

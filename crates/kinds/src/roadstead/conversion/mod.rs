@@ -4,10 +4,10 @@ mod compile;
 mod converter;
 mod delta;
 mod direction;
+mod field_path;
 mod fit;
 mod identity;
 mod merge;
-mod place;
 #[cfg(test)]
 mod tests;
 

@@ -4,12 +4,12 @@ use ::cel::IdedExpr;
 use ::cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 
 use super::extent::{Contents, Extent};
-use super::{Checked, Checker, checked, estimate};
+use super::{Checked, TypeChecker, checked, estimate};
 use crate::cel::Type;
 use crate::cel::library::{self, Overload};
-use crate::cel::node::{Call, Lookup, Node};
+use crate::cel::node::{Call, ExprNode, Lookup};
 
-impl<'a> Checker<'a> {
+impl<'a> TypeChecker<'a> {
     pub(super) fn call(&mut self, expr: &'a IdedExpr, call: &'a CallExpr) -> Box<Checked> {
         if let Some(part) = self.special_form(expr, call) {
             return part;
@@ -80,7 +80,7 @@ impl<'a> Checker<'a> {
             costs.push(part.cost);
             nodes.push(part.node);
         }
-        checked(Node::Logic(settling, nodes.into()), of, Extent::default(), costs)
+        checked(ExprNode::Logic(settling, nodes.into()), of, Extent::default(), costs)
     }
 
     fn apply(
@@ -115,7 +115,7 @@ impl<'a> Checker<'a> {
         let contents = Contents::either(then.extent.contents, otherwise.extent.contents);
         let extent = Extent::sized(then.size().or(otherwise.size()), contents);
         let costs = [condition.cost, then.cost.max(otherwise.cost)];
-        checked(Node::Conditional(Box::new([condition.node, then.node, otherwise.node])), of, extent, costs)
+        checked(ExprNode::Conditional(Box::new([condition.node, then.node, otherwise.node])), of, extent, costs)
     }
 
     fn fallback(&mut self, expr: &IdedExpr, name: &str, [first, second]: [Checked; 2]) -> Box<Checked> {
@@ -132,7 +132,7 @@ impl<'a> Checker<'a> {
         let Some(of) = of else { return self.no_overload(expr, name, true, &[&first.of, &second.of]) };
         let costs = [first.cost, second.cost, 1];
         let pair = Box::new([first.node, second.node]);
-        checked(if unwraps { Node::OrValue(pair) } else { Node::Or(pair) }, of, Extent::default(), costs)
+        checked(if unwraps { ExprNode::OrValue(pair) } else { ExprNode::Or(pair) }, of, Extent::default(), costs)
     }
 
     /// With arguments of type `dyn` several overloads may fit. The worst of them is estimated.

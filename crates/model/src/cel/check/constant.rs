@@ -3,11 +3,11 @@
 
 use ::cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 
-use super::Checker;
+use super::TypeChecker;
 use crate::Value;
-use crate::cel::error::Outcome;
+use crate::cel::error::EvalResult;
 use crate::cel::eval::Val;
-use crate::cel::node::{Call, Node};
+use crate::cel::node::{Call, ExprNode};
 use crate::cel::{Bindings, Budget, Pattern, Program, Type, eval};
 
 const CONVERSIONS: [&str; 10] =
@@ -15,26 +15,26 @@ const CONVERSIONS: [&str; 10] =
 /// The second argument of these is a regular expression.
 const SEARCHES: [&str; 3] = ["matches", "find", "findAll"];
 
-impl Checker<'_> {
-    pub(super) fn precompute(&mut self, written: &CallExpr, mut call: Call) -> Node {
+impl TypeChecker<'_> {
+    pub(super) fn precompute(&mut self, written: &CallExpr, mut call: Call) -> ExprNode {
         let name = call.name();
         match &mut call.arguments[..] {
             [_, pattern, ..] if SEARCHES.contains(&name) => self.search(written, name, pattern),
             [value] if CONVERSIONS.contains(&name) && value.is_constant() => return self.convert(written, call),
-            [_, Node::Constant(Value::Array(items))] if name == operators::IN && items.is_empty() => {
-                return Node::Constant(false.into());
+            [_, ExprNode::Constant(Value::Array(items))] if name == operators::IN && items.is_empty() => {
+                return ExprNode::Constant(false.into());
             }
             [_, list] if name == operators::IN => call.is_free = is_list_of_primitives(list),
             _ => {}
         }
-        Node::Call(call)
+        ExprNode::Call(call)
     }
 
-    fn search(&mut self, written: &CallExpr, name: &str, pattern: &mut Node) {
+    fn search(&mut self, written: &CallExpr, name: &str, pattern: &mut ExprNode) {
         let mut is_sound = true;
-        if let Node::Constant(Value::String(source)) = pattern {
+        if let ExprNode::Constant(Value::String(source)) = pattern {
             match Pattern::new(source) {
-                Ok(compiled) => *pattern = Node::Pattern(Box::new(compiled)),
+                Ok(compiled) => *pattern = ExprNode::Pattern(Box::new(compiled)),
                 Err(cause) => {
                     is_sound = false;
                     self.bad_constant.get_or_insert(cause.to_string());
@@ -52,9 +52,9 @@ impl Checker<'_> {
         }
     }
 
-    fn convert(&mut self, written: &CallExpr, call: Call) -> Node {
+    fn convert(&mut self, written: &CallExpr, call: Call) -> ExprNode {
         let name = call.name();
-        let (node, outcome) = try_out(Node::Call(Call { is_free: true, ..call }), |_| Ok(()));
+        let (node, outcome) = try_out(ExprNode::Call(Call { is_free: true, ..call }), |_| Ok(()));
         match (outcome, &written.args[0]) {
             (Ok(()), _) => {}
             (Err(_), argument) if matches!((name, &argument.expr), ("duration" | "timestamp", Expr::Literal(_))) => {
@@ -65,7 +65,7 @@ impl Checker<'_> {
         node
     }
 
-    pub(super) fn precompute_key(&mut self, key: Node) -> Node {
+    pub(super) fn precompute_key(&mut self, key: ExprNode) -> ExprNode {
         if !key.is_constant() {
             return key;
         }
@@ -78,27 +78,27 @@ impl Checker<'_> {
 }
 
 /// Evaluates a constant, lets `check` see its value, and hands the constant back.
-fn try_out(root: Node, judge: fn(&Val<'_>) -> Outcome<()>) -> (Node, Outcome<()>) {
+fn try_out(root: ExprNode, check: fn(&Val<'_>) -> EvalResult<()>) -> (ExprNode, EvalResult<()>) {
     let trial = Program { root, variables: Box::new([]), result: Type::Dyn, cost: 0 };
-    let outcome = Budget::new(Budget::CALL).metered(|meter| judge(&eval::run(&trial, &Bindings::new(), meter)?));
+    let outcome = Budget::new(Budget::CALL).metered(|meter| check(&eval::run(&trial, &Bindings::new(), meter)?));
     (trial.root, outcome)
 }
 
 /// Whether a list holds only primitives. Kubernetes turns a constant one into a set, in which a search is free.
-fn is_list_of_primitives(list: &Node) -> bool {
+fn is_list_of_primitives(list: &ExprNode) -> bool {
     match list {
-        Node::Constant(Value::Array(items)) => items.iter().all(is_primitive_value),
-        Node::List { items, is_constant: true } => items.iter().all(|(item, _)| is_primitive(item)),
+        ExprNode::Constant(Value::Array(items)) => items.iter().all(is_primitive_value),
+        ExprNode::List { items, is_constant: true } => items.iter().all(|(item, _)| is_primitive(item)),
         _ => false,
     }
 }
 
-fn is_primitive(constant: &Node) -> bool {
+fn is_primitive(constant: &ExprNode) -> bool {
     match constant {
-        Node::Constant(value) => is_primitive_value(value),
-        Node::Uint(_) => true,
-        Node::Call(call) if call.name() == "dyn" => is_primitive(&call.arguments[0]),
-        Node::Call(call) => ["bool", "double", "int", "string", "uint"].contains(&call.name()),
+        ExprNode::Constant(value) => is_primitive_value(value),
+        ExprNode::Uint(_) => true,
+        ExprNode::Call(call) if call.name() == "dyn" => is_primitive(&call.arguments[0]),
+        ExprNode::Call(call) => ["bool", "double", "int", "string", "uint"].contains(&call.name()),
         _ => false,
     }
 }

@@ -5,7 +5,7 @@ use super::extent::{Contents, Extent, Size};
 use crate::Value;
 use crate::cel::Type;
 use crate::cel::library::cost::{self, Cost, scan, search};
-use crate::cel::node::Node;
+use crate::cel::node::ExprNode;
 
 /// The most bytes that an IP address has.
 const ADDRESS_BYTES: u64 = 16;
@@ -55,7 +55,7 @@ pub(super) fn result(class: Cost, arguments: &[Checked]) -> Extent {
             return Extent::sized(size(0).plus(size(1)), contents);
         }
         Cost::Split => match arguments.get(2) {
-            Some(Checked { node: Node::Constant(Value::Int(pieces)), .. }) => Size::up_to(pieces.cast_unsigned()),
+            Some(Checked { node: ExprNode::Constant(Value::Int(pieces)), .. }) => Size::up_to(pieces.cast_unsigned()),
             _ => Size::up_to(size(0).most),
         },
         Cost::Replace => replaced(size(0), size(1), size(2)),

@@ -2,7 +2,7 @@
 //!
 //! Whether a CRD is accepted depends on it, so it knows neither more nor less than Kubernetes' estimate does.
 
-use super::place::Place;
+use super::schema_path::SchemaPath;
 use crate::cel::Type;
 
 /// How many characters, bytes, items or entries a value may have.
@@ -56,24 +56,24 @@ impl Contents {
 
 #[derive(Clone, Default)]
 pub(super) struct Extent {
-    pub place: Place,
+    pub place: SchemaPath,
     /// The size, if it is known. Otherwise the schema path or the type may tell it.
     pub size: Option<Size>,
     pub contents: Option<Contents>,
 }
 
 impl Extent {
-    pub fn at(place: Place) -> Self {
+    pub fn at(place: SchemaPath) -> Self {
         Self { place, ..Self::default() }
     }
 
     pub fn sized(size: Size, contents: Option<Contents>) -> Self {
-        Self { place: Place::default(), size: Some(size), contents }
+        Self { place: SchemaPath::default(), size: Some(size), contents }
     }
 
     /// These sizes without their schema path, for a value that has passed through a call.
     pub fn displaced(&self) -> Self {
-        Self { place: Place::default(), ..*self }
+        Self { place: SchemaPath::default(), ..*self }
     }
 
     /// Fills in the size, if it follows from the schema path or from the value's type.

@@ -4,27 +4,27 @@ use ::cel::IdedExpr;
 use ::cel::common::ast::{EntryExpr, ListExpr, LiteralValue, MapExpr};
 
 use super::extent::{Contents, Extent, Size};
-use super::{Checked, Checker, checked};
+use super::{Checked, TypeChecker, checked};
 use crate::Value;
 use crate::cel::Type;
 use crate::cel::library::cost;
-use crate::cel::node::Node;
+use crate::cel::node::ExprNode;
 
 pub(super) fn scalar(literal: &LiteralValue) -> Box<Checked> {
     let (node, of, size) = match literal {
-        LiteralValue::Null => (Node::Constant(Value::Null), Type::Null, 1),
-        LiteralValue::Boolean(truth) => (Node::Constant(Value::Bool(**truth)), Type::Bool, 1),
-        LiteralValue::Int(number) => (Node::Constant(Value::Int(**number)), Type::Int, 1),
-        LiteralValue::UInt(number) => (Node::Uint(**number), Type::Uint, 1),
-        LiteralValue::Double(number) => (Node::Constant(Value::Float(**number)), Type::Double, 1),
-        LiteralValue::Bytes(bytes) => (Node::Bytes(bytes.inner().into()), Type::Bytes, bytes.len()),
-        LiteralValue::String(text) => (Node::Constant(text.inner().into()), Type::String, text.chars().count()),
+        LiteralValue::Null => (ExprNode::Constant(Value::Null), Type::Null, 1),
+        LiteralValue::Boolean(truth) => (ExprNode::Constant(Value::Bool(**truth)), Type::Bool, 1),
+        LiteralValue::Int(number) => (ExprNode::Constant(Value::Int(**number)), Type::Int, 1),
+        LiteralValue::UInt(number) => (ExprNode::Uint(**number), Type::Uint, 1),
+        LiteralValue::Double(number) => (ExprNode::Constant(Value::Float(**number)), Type::Double, 1),
+        LiteralValue::Bytes(bytes) => (ExprNode::Bytes(bytes.inner().into()), Type::Bytes, bytes.len()),
+        LiteralValue::String(text) => (ExprNode::Constant(text.inner().into()), Type::String, text.chars().count()),
     };
     checked(node, of, Extent::sized(Size::exactly(size), None), [])
 }
 
 /// The items, keys or values of a literal.
-struct Column {
+struct LiteralElements {
     of: Type,
     /// The type that all must have: that of the first, with what it left open filled in.
     expected: Type,
@@ -33,7 +33,7 @@ struct Column {
     is_mixed: bool,
 }
 
-impl Column {
+impl LiteralElements {
     fn new() -> Self {
         Self { of: Type::Open, expected: Type::Open, size: None, cost: 0, is_mixed: false }
     }
@@ -53,12 +53,12 @@ fn is_same(left: &Type, right: &Type) -> bool {
     }
 }
 
-fn constant(node: &Node) -> Option<&Value> {
-    if let Node::Constant(value) = node { Some(value) } else { None }
+fn constant(node: &ExprNode) -> Option<&Value> {
+    if let ExprNode::Constant(value) = node { Some(value) } else { None }
 }
 
-impl<'a> Checker<'a> {
-    fn add_to(&mut self, column: &mut Column, expr: &IdedExpr, part: Checked, is_optional: bool) -> Node {
+impl<'a> TypeChecker<'a> {
+    fn add_to(&mut self, column: &mut LiteralElements, expr: &IdedExpr, part: Checked, is_optional: bool) -> ExprNode {
         let of = match part.of.bare() {
             Type::Optional(inner) if is_optional => inner,
             other if is_optional && !other.is_dynamic() => {
@@ -83,7 +83,7 @@ impl<'a> Checker<'a> {
 
     /// Leaves the type of each item in `types`.
     pub(super) fn list(&mut self, list: &'a ListExpr, types: &mut Vec<Type>) -> Box<Checked> {
-        let mut column = Column::new();
+        let mut column = LiteralElements::new();
         let mut items = Vec::new();
         for (index, item) in list.elements.iter().enumerate() {
             let is_optional = list.optional_indices.binary_search(&index).is_ok();
@@ -95,8 +95,8 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn map(&mut self, expr: &IdedExpr, map: &'a MapExpr) -> Box<Checked> {
-        let mut keys = Column::new();
-        let mut values = Column::new();
+        let mut keys = LiteralElements::new();
+        let mut values = LiteralElements::new();
         let mut entries = Vec::new();
         for entry in &map.entries {
             let EntryExpr::MapEntry(entry) = &entry.expr else {
@@ -113,27 +113,31 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn finish_list(items: Vec<(Node, bool)>, column: Column) -> Box<Checked> {
+fn finish_list(items: Vec<(ExprNode, bool)>, column: LiteralElements) -> Box<Checked> {
     let extent = Extent::sized(Size::exactly(items.len()), Some(Contents::of_list(column.size())));
     let constants = items.iter().map(|(item, is_optional)| constant(item).filter(|_| !is_optional).cloned());
     let node = match constants.collect::<Option<Value>>() {
-        Some(list) => Node::Constant(list),
-        None => Node::List { is_constant: items.iter().all(|(item, _)| item.is_constant()), items: items.into() },
+        Some(list) => ExprNode::Constant(list),
+        None => ExprNode::List { is_constant: items.iter().all(|(item, _)| item.is_constant()), items: items.into() },
     };
     checked(node, Type::list(column.of), extent, [column.cost, cost::LIST])
 }
 
-fn finish_map(entries: Vec<(Node, Node, bool)>, keys: Column, values: Column) -> Box<Checked> {
+fn finish_map(
+    entries: Vec<(ExprNode, ExprNode, bool)>,
+    keys: LiteralElements,
+    values: LiteralElements,
+) -> Box<Checked> {
     let contents = Contents { is_list: false, keys: keys.size(), values: values.size() };
     let extent = Extent::sized(Size::exactly(entries.len()), Some(contents));
     let constants = entries.iter().map(|(key, value, is_optional)| {
         Some((constant(key)?.as_str()?, constant(value).filter(|_| !is_optional)?.clone()))
     });
     let node = match constants.collect::<Option<_>>() {
-        Some(map) => Node::Constant(Value::Object(map)),
+        Some(map) => ExprNode::Constant(Value::Object(map)),
         None => {
             let is_constant = entries.iter().all(|(key, value, _)| key.is_constant() && value.is_constant());
-            Node::Map { entries: entries.into(), is_constant }
+            ExprNode::Map { entries: entries.into(), is_constant }
         }
     };
     checked(node, Type::map(keys.of, values.of), extent, [keys.cost, values.cost, cost::MAP])

@@ -4,14 +4,14 @@ use ::cel::IdedExpr;
 use ::cel::common::ast::{CallExpr, ComprehensionExpr, Expr, operators};
 
 use super::extent::{Contents, Extent, Size};
-use super::place::Step;
-use super::{Checked, Checker, Local, MAX_MISTAKES, checked};
+use super::schema_path::SchemaStep;
+use super::{Checked, Local, MAX_MISTAKES, TypeChecker, checked};
 use crate::cel::Type;
 use crate::cel::library::cost;
-use crate::cel::node::{Binding, Fold, Loop, Node};
+use crate::cel::node::{Binding, ExprNode, Fold, Loop};
 
 /// A loop as it is written.
-struct Written<'a> {
+struct LoopSyntax<'a> {
     at: &'a IdedExpr,
     fold: Fold,
     range: &'a IdedExpr,
@@ -29,7 +29,7 @@ fn as_call(expr: &IdedExpr) -> Option<(&str, &[IdedExpr])> {
 }
 
 /// The parser expands the standard macros into folds; the shape of the step tells which macro it was.
-fn recognize<'a>(at: &'a IdedExpr, comprehension: &'a ComprehensionExpr) -> Option<Written<'a>> {
+fn recognize<'a>(at: &'a IdedExpr, comprehension: &'a ComprehensionExpr) -> Option<LoopSyntax<'a>> {
     let (filter, step) = match as_call(&comprehension.loop_step)? {
         (operators::CONDITIONAL, [filter, step, _]) => (Some(filter), as_call(step)?),
         step => (None, step),
@@ -40,10 +40,10 @@ fn recognize<'a>(at: &'a IdedExpr, comprehension: &'a ComprehensionExpr) -> Opti
         (_, [_, IdedExpr { expr: Expr::List(list), .. }]) => (Fold::List, filter, list.elements.first()?),
         _ => (Fold::ExistsOne, None, filter?),
     };
-    Some(Written { at, fold, range: &comprehension.iter_range, names: vec![&comprehension.iter_var], filter, body })
+    Some(LoopSyntax { at, fold, range: &comprehension.iter_range, names: vec![&comprehension.iter_var], filter, body })
 }
 
-impl<'a> Checker<'a> {
+impl<'a> TypeChecker<'a> {
     pub(super) fn comprehension(&mut self, expr: &'a IdedExpr, comprehension: &'a ComprehensionExpr) -> Box<Checked> {
         match recognize(expr, comprehension) {
             Some(written) => self.repeat(&written),
@@ -79,7 +79,7 @@ impl<'a> Checker<'a> {
             [first, second] if first == second => {
                 self.refuse(&declared[1], format_args!("duplicate variable name: {first}"))
             }
-            _ => self.repeat(&Written { at, fold, range: target, names, filter: filter.first(), body }),
+            _ => self.repeat(&LoopSyntax { at, fold, range: target, names, filter: filter.first(), body }),
         })
     }
 
@@ -127,10 +127,10 @@ impl<'a> Checker<'a> {
             }
         };
         let costs = [value.cost, body.cost, cost::LIST, bookkeeping];
-        checked(Node::Bind(binding, Box::new([value.node, body.node])), of, extent, costs)
+        checked(ExprNode::Bind(binding, Box::new([value.node, body.node])), of, extent, costs)
     }
 
-    fn repeat(&mut self, written: &Written<'a>) -> Box<Checked> {
+    fn repeat(&mut self, written: &LoopSyntax<'a>) -> Box<Checked> {
         let mut range = self.check(written.range);
         let outer = self.locals.len();
         let entry = self.declare(written, &range);
@@ -148,7 +148,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Declares the loop's locals, and returns the types of the range's keys and values.
-    fn declare(&mut self, written: &Written<'a>, range: &Checked) -> (Type, Type) {
+    fn declare(&mut self, written: &LoopSyntax<'a>, range: &Checked) -> (Type, Type) {
         let (key, value) = match range.of.bare() {
             Type::List(item) => (Type::Int, (**item).clone()),
             Type::Map(entry) if written.fold != Fold::SortBy => (entry.key.clone(), entry.value.clone()),
@@ -161,8 +161,9 @@ impl<'a> Checker<'a> {
         };
         let Extent { place, contents, .. } = &range.extent;
         let is_list = contents.map_or(matches!(range.of.bare(), Type::List(_)), |contents| contents.is_list);
-        let keys = (&key, if is_list { Step::Index } else { Step::Key }, contents.map(|contents| contents.keys));
-        let values = (&value, Step::Element, contents.map(|contents| contents.values));
+        let keys =
+            (&key, if is_list { SchemaStep::Index } else { SchemaStep::Key }, contents.map(|contents| contents.keys));
+        let values = (&value, SchemaStep::Element, contents.map(|contents| contents.values));
         let skipped = usize::from(written.names.len() == 1 && is_list);
         for (name, (of, step, size)) in written.names.iter().zip([keys, values].into_iter().skip(skipped)) {
             let extent = Extent { place: place.after(step, &self.origin), size, contents: None };
@@ -173,7 +174,7 @@ impl<'a> Checker<'a> {
 
     fn assemble(
         &mut self,
-        written: &Written<'_>,
+        written: &LoopSyntax<'_>,
         (key, value): (Type, Type),
         range: Checked,
         filter: Option<Checked>,
@@ -210,7 +211,7 @@ impl<'a> Checker<'a> {
         let fold = written.fold;
         let pairs = written.names.len() == 2;
         let filter = filter.map(|filter| filter.node);
-        let node = Node::Loop(Box::new(Loop { fold, pairs, range: range.node, filter, body: body.node }));
+        let node = ExprNode::Loop(Box::new(Loop { fold, pairs, range: range.node, filter, body: body.node }));
         checked(node, of, extent, [range.cost, rounds.most.saturating_mul(round), once])
     }
 }

@@ -4,15 +4,15 @@ use ::cel::IdedExpr;
 use ::cel::common::ast::SelectExpr;
 
 use super::extent::Extent;
-use super::place::{Place, Step};
-use super::{Checked, Checker, checked};
+use super::schema_path::{SchemaPath, SchemaStep};
+use super::{Checked, TypeChecker, checked};
 use crate::cel::Type;
-use crate::cel::node::{Lookup, Member, Node};
+use crate::cel::node::{ExprNode, Lookup, Member};
 
 /// The object whose fields are the composite variables.
 const COMPOSITES: &str = "variables";
 
-impl<'a> Checker<'a> {
+impl<'a> TypeChecker<'a> {
     pub(super) fn select(&mut self, expr: &IdedExpr, select: &'a SelectExpr) -> Box<Checked> {
         if let Some(part) = self.global_name(expr, 3).and_then(|name| self.global(&name)) {
             return part;
@@ -25,7 +25,7 @@ impl<'a> Checker<'a> {
         match &self.environment.composites {
             Some(composites) if self.global_name(of, 1).is_some_and(|name| name == COMPOSITES) => {
                 let Some(declared) = composites.get(name) else { return self.undefined(expr, name) };
-                let node = Node::Composite(lookup, name.into());
+                let node = ExprNode::Composite(lookup, name.into());
                 checked(node, lookup.result(declared.clone(), false), Extent::default(), [2])
             }
             _ => {
@@ -51,16 +51,24 @@ impl<'a> Checker<'a> {
         };
         let (place, cost) = match lookup {
             Lookup::Required => (self.place_of_field(&holder, name), u64::from(!is_optional && !inner.is_dynamic())),
-            Lookup::Optional => (Place::default(), 1),
-            Lookup::Presence => (Place::default(), 0),
+            Lookup::Optional => (SchemaPath::default(), 1),
+            Lookup::Presence => (SchemaPath::default(), 0),
         };
-        let member = Member { lookup, holder: holder.node, key: Node::Constant(name.into()), property };
-        checked(Node::Member(member.into()), lookup.result(found, is_optional), Extent::at(place), [holder.cost, cost])
+        let member = Member { lookup, holder: holder.node, key: ExprNode::Constant(name.into()), property };
+        checked(
+            ExprNode::Member(member.into()),
+            lookup.result(found, is_optional),
+            Extent::at(place),
+            [holder.cost, cost],
+        )
     }
 
-    fn place_of_field(&self, holder: &Checked, name: &str) -> Place {
+    fn place_of_field(&self, holder: &Checked, name: &str) -> SchemaPath {
         let is_attribute = self.environment.is_for_devices && holder.of.element() == Some(&Type::Dyn);
-        holder.extent.place.after(if is_attribute { Step::Element } else { Step::Field(name.into()) }, &self.origin)
+        holder
+            .extent
+            .place
+            .after(if is_attribute { SchemaStep::Element } else { SchemaStep::Field(name.into()) }, &self.origin)
     }
 
     pub(super) fn index(&mut self, expr: &IdedExpr, lookup: Lookup, holder: Checked, key: Checked) -> Box<Checked> {
@@ -70,11 +78,11 @@ impl<'a> Checker<'a> {
         };
         let mut extent = Extent::default();
         if lookup == Lookup::Required && !unwrapped(&holder.of).1 {
-            extent.place = holder.extent.place.after(Step::Element, &self.origin);
+            extent.place = holder.extent.place.after(SchemaStep::Element, &self.origin);
             extent.size = holder.extent.contents.map(|contents| contents.values);
         }
         let member = Member { lookup, holder: holder.node, key: self.precompute_key(key.node), property: None };
-        checked(Node::Member(member.into()), of, extent, [holder.cost, key.cost, 1])
+        checked(ExprNode::Member(member.into()), of, extent, [holder.cost, key.cost, 1])
     }
 
     fn undefined(&mut self, expr: &IdedExpr, name: &str) -> Box<Checked> {

@@ -1,4 +1,4 @@
-//! Checks the types of a syntax tree, estimates its cost and lowers it to [`Node`]s, in one pass.
+//! Checks the types of a syntax tree, estimates its cost and lowers it to [`ExprNode`]s, in one pass.
 
 mod call;
 mod constant;
@@ -7,7 +7,7 @@ mod extent;
 mod literal;
 mod macros;
 mod member;
-mod place;
+mod schema_path;
 
 use std::fmt::Display;
 
@@ -15,9 +15,9 @@ use ::cel::IdedExpr;
 use ::cel::common::ast::Expr;
 
 use self::extent::{Extent, Size};
-use self::place::Place;
+use self::schema_path::SchemaPath;
 use super::error::brief;
-use super::node::Node;
+use super::node::ExprNode;
 use super::{CompileError, Environment, Program, Type, syntax};
 use crate::{Str, Value};
 
@@ -29,7 +29,7 @@ const MAX_MISTAKES: usize = 100;
 /// A program, and why it cannot be used though it is well typed, if it cannot.
 pub(super) fn compile(environment: &Environment, source: &str) -> Result<(Program, Option<String>), CompileError> {
     let tree = syntax::parse(source)?;
-    let mut checker = Checker::new(environment);
+    let mut checker = TypeChecker::new(environment);
     let Checked { node, of, cost, .. } = *checker.check(&tree);
     if environment.is_stored {
         (checker.bad_literals, checker.bad_constant) = (Vec::new(), None);
@@ -44,14 +44,14 @@ pub(super) fn compile(environment: &Environment, source: &str) -> Result<(Progra
 
 /// A part of the program.
 struct Checked {
-    node: Node,
+    node: ExprNode,
     of: Type,
     extent: Extent,
     cost: u64,
 }
 
 /// Boxed, to keep the frames of the recursion small.
-fn checked(node: Node, of: Type, extent: Extent, costs: impl IntoIterator<Item = u64>) -> Box<Checked> {
+fn checked(node: ExprNode, of: Type, extent: Extent, costs: impl IntoIterator<Item = u64>) -> Box<Checked> {
     let cost = costs.into_iter().fold(0, u64::saturating_add);
     Box::new(Checked { node, extent: extent.settled(&of), of, cost })
 }
@@ -69,10 +69,10 @@ struct Local<'a> {
     extent: Extent,
 }
 
-struct Checker<'a> {
+struct TypeChecker<'a> {
     environment: &'a Environment,
     /// Where paths start in the schema.
-    origin: Place,
+    origin: SchemaPath,
     variables: Vec<(Str, Type)>,
     locals: Vec<Local<'a>>,
     /// Within the arguments of `format`, literals may mix types.
@@ -85,12 +85,12 @@ struct Checker<'a> {
     bad_constant: Option<String>,
 }
 
-impl<'a> Checker<'a> {
+impl<'a> TypeChecker<'a> {
     fn new(environment: &'a Environment) -> Self {
         let root = environment.variables.first().filter(|_| !environment.is_for_devices);
         Self {
             environment,
-            origin: Place::start(root.map(|(_, root)| root.clone())),
+            origin: SchemaPath::start(root.map(|(_, root)| root.clone())),
             variables: Vec::new(),
             locals: Vec::new(),
             is_formatting: false,
@@ -124,7 +124,7 @@ impl<'a> Checker<'a> {
     fn identifier(&mut self, expr: &IdedExpr, name: &str) -> Box<Checked> {
         if let Some(place) = self.locals.iter().rposition(|local| local.name == name.trim_start_matches('.')) {
             let Local { of, extent, .. } = &self.locals[place];
-            return checked(Node::Local(place), of.clone(), extent.clone().bound(of), [1]);
+            return checked(ExprNode::Local(place), of.clone(), extent.clone().bound(of), [1]);
         }
         self.global(name.trim_start_matches('.')).unwrap_or_else(|| self.undeclared(expr, name))
     }
@@ -132,16 +132,19 @@ impl<'a> Checker<'a> {
     fn global(&mut self, name: &str) -> Option<Box<Checked>> {
         let Some(variable) = self.environment.variables.iter().find(|(declared, _)| declared == name) else {
             let (name, named) = Type::named(name)?;
-            return Some(checked(Node::Type(name), Type::of_type(named), Extent::at(self.origin.clone()), [1]));
+            return Some(checked(ExprNode::Type(name), Type::of_type(named), Extent::at(self.origin.clone()), [1]));
         };
         let position = self.variables.iter().position(|(used, _)| used == name).unwrap_or_else(|| {
             self.variables.push(variable.clone());
             self.variables.len() - 1
         });
         let (_, declared) = variable;
-        let place =
-            if self.environment.is_for_devices { Place::start(Some(declared.clone())) } else { self.origin.clone() };
-        Some(checked(Node::Variable(position), declared.clone(), Extent::at(place), [1]))
+        let place = if self.environment.is_for_devices {
+            SchemaPath::start(Some(declared.clone()))
+        } else {
+            self.origin.clone()
+        };
+        Some(checked(ExprNode::Variable(position), declared.clone(), Extent::at(place), [1]))
     }
 
     /// The dotted name that `expr` is, unless it starts with a local, or is longer than any global name.
@@ -162,7 +165,7 @@ impl<'a> Checker<'a> {
         if self.mistakes.len() < MAX_MISTAKES {
             self.mistakes.push((at.id, brief(message)));
         }
-        checked(Node::Constant(Value::Null), Type::Mistaken, Extent::default(), [])
+        checked(ExprNode::Constant(Value::Null), Type::Mistaken, Extent::default(), [])
     }
 
     fn refuse_literal(&mut self, at: &IdedExpr, message: impl Display) {

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 
 use super::{Key, Opaque, Val};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
-use crate::cel::types::ListKind;
+use crate::cel::error::{EvalError, EvalResult, fail};
+use crate::cel::types::ListIdentity;
 use crate::{Value, json};
 
 impl Val<'_> {
     /// Values of different types are unequal, except that numbers are all of one kind.
-    pub fn equals(&self, other: &Self, meter: &mut Meter) -> Outcome<bool> {
+    pub fn equals(&self, other: &Self, meter: &mut Meter) -> EvalResult<bool> {
         meter.step(1)?;
         Ok(match (self, other) {
             (Self::String(left), Self::String(right)) => {
@@ -40,10 +40,10 @@ impl Val<'_> {
     }
 
     /// Compares lists of one length. The order does not matter if the left one is a set or has keys.
-    fn has_items_of(&self, other: &Self, meter: &mut Meter) -> Outcome<bool> {
+    fn has_items_of(&self, other: &Self, meter: &mut Meter) -> EvalResult<bool> {
         let in_order =
             self.each(meter, |index, item, meter| item.equals(&other.item(index.int()? as usize, meter)?, meter))?;
-        let Some(kind) = self.list_kind().filter(|kind| !in_order && **kind != ListKind::Ordered) else {
+        let Some(kind) = self.list_kind().filter(|kind| !in_order && **kind != ListIdentity::Ordered) else {
             return Ok(in_order);
         };
         let mine = self.items(meter)?;
@@ -55,11 +55,11 @@ impl Val<'_> {
     }
 
     /// Joins lists. A set takes only what it lacks, and a list with keys replaces the items that have the same.
-    pub fn concatenate(&self, other: &Self, meter: &mut Meter) -> Outcome<Self> {
+    pub fn concatenate(&self, other: &Self, meter: &mut Meter) -> EvalResult<Self> {
         let kind = self.list_kind().ok_or(EvalError::NoSuchOverload)?;
         let mut items = self.items(meter)?;
         let more = other.items(meter)?;
-        if *kind == ListKind::Ordered {
+        if *kind == ListIdentity::Ordered {
             items.extend(more);
             return Self::list(items);
         }
@@ -74,14 +74,14 @@ impl Val<'_> {
         Self::list_of_kind(items, kind)
     }
 
-    fn identity(&self, kind: &ListKind, meter: &mut Meter) -> Outcome<Vec<u8>> {
-        let ListKind::Keyed(keys) = kind else { return Ok(json::to_vec(&self.to_value(meter)?)) };
+    fn identity(&self, kind: &ListIdentity, meter: &mut Meter) -> EvalResult<Vec<u8>> {
+        let ListIdentity::Keyed(keys) = kind else { return Ok(json::to_vec(&self.to_value(meter)?)) };
         meter.spend(keys.len() as u64)?;
         let parts = keys.iter().map(|key| {
             let part = self.entry(&Self::text(key), meter)?;
             part.map_or(Ok(Value::Null), |part| part.to_value(meter))
         });
-        Ok(json::to_vec(&parts.collect::<Outcome<Value>>()?))
+        Ok(json::to_vec(&parts.collect::<EvalResult<Value>>()?))
     }
 
     /// Where a list has an item equal to `wanted`, among `indexes`.
@@ -90,7 +90,7 @@ impl Val<'_> {
         wanted: &Self,
         indexes: impl Iterator<Item = usize>,
         meter: &mut Meter,
-    ) -> Outcome<Option<usize>> {
+    ) -> EvalResult<Option<usize>> {
         for index in indexes {
             match wanted.equals(&self.item(index, meter)?, meter) {
                 Ok(true) => return Ok(Some(index)),
@@ -101,7 +101,7 @@ impl Val<'_> {
         Ok(None)
     }
 
-    pub fn compare(&self, other: &Self, meter: &mut Meter) -> Outcome<Ordering> {
+    pub fn compare(&self, other: &Self, meter: &mut Meter) -> EvalResult<Ordering> {
         meter.read(self.size().min(other.size()))?;
         match (self.rounded_ordering(other), self, other) {
             (Some(ordering), ..) => Ok(ordering),
@@ -147,7 +147,7 @@ impl Val<'_> {
     }
 
     /// A list of the values, in the order of the keys that come with them.
-    pub fn sorted(mut keyed: Vec<(Self, Self)>, meter: &mut Meter) -> Outcome<Self> {
+    pub fn sorted(mut keyed: Vec<(Self, Self)>, meter: &mut Meter) -> EvalResult<Self> {
         let rounds = keyed.len().max(1).ilog2() as usize + 1;
         for (key, _) in &keyed {
             key.compare(&keyed[0].0, meter)?;
@@ -158,12 +158,12 @@ impl Val<'_> {
     }
 }
 
-fn places(items: &[Val<'_>], kind: &ListKind, meter: &mut Meter) -> Outcome<HashMap<Vec<u8>, usize>> {
+fn places(items: &[Val<'_>], kind: &ListIdentity, meter: &mut Meter) -> EvalResult<HashMap<Vec<u8>, usize>> {
     items.iter().enumerate().map(|(place, item)| Ok((item.identity(kind, meter)?, place))).collect()
 }
 
 impl Opaque<'_> {
-    fn equals(&self, other: &Self) -> Outcome<bool> {
+    fn equals(&self, other: &Self) -> EvalResult<bool> {
         Ok(match (self, other) {
             (Self::Quantity(left), Self::Quantity(right)) if !right.is_computed => left.quantity == right.quantity,
             (Self::Url(left), Self::Url(right)) => left == right,

@@ -5,13 +5,13 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::{Opaque, Val};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::library::time;
 use crate::{Map, Value, go};
 
 impl Val<'_> {
     /// What `string()` makes of it.
-    pub fn spell(&self) -> Outcome<String> {
+    pub fn spell(&self) -> EvalResult<String> {
         Ok(match self {
             Self::String(text) => (**text).to_owned(),
             Self::Bool(truth) => truth.to_string(),
@@ -34,7 +34,7 @@ impl Val<'_> {
         })
     }
 
-    pub fn to_value(&self, meter: &mut Meter) -> Outcome<Value> {
+    pub fn to_value(&self, meter: &mut Meter) -> EvalResult<Value> {
         Ok(match self {
             Self::Null | Self::Optional(None) => Value::Null,
             Self::Bool(truth) => Value::Bool(*truth),
@@ -55,14 +55,14 @@ impl Val<'_> {
             }
             Self::List(list) => {
                 meter.spend(self.size() as u64)?;
-                list.inner.items.iter().map(|item| item.to_value(meter)).collect::<Outcome<_>>()?
+                list.inner.items.iter().map(|item| item.to_value(meter)).collect::<EvalResult<_>>()?
             }
             Self::Map(map) => {
                 let entries = map.inner.iter().map(|(key, value)| {
                     meter.step(20 + key.0.size())?;
                     Ok((key.0.spell()?, value.to_value(meter)?))
                 });
-                Value::Object(entries.collect::<Outcome<_>>()?)
+                Value::Object(entries.collect::<EvalResult<_>>()?)
             }
             _ => {
                 meter.step(self.size())?;
@@ -72,13 +72,13 @@ impl Val<'_> {
     }
 }
 
-fn pay_for_copy(value: &Value, meter: &mut Meter) -> Outcome<()> {
+fn pay_for_copy(value: &Value, meter: &mut Meter) -> EvalResult<()> {
     meter.step(10 + value.str().len())?;
     value.items().iter().try_for_each(|item| pay_for_copy(item, meter))?;
     pay_for_entries(value.entries(), meter)
 }
 
-fn pay_for_entries(entries: &Map, meter: &mut Meter) -> Outcome<()> {
+fn pay_for_entries(entries: &Map, meter: &mut Meter) -> EvalResult<()> {
     entries.iter().try_for_each(|(key, value)| meter.step(key.len()).and_then(|()| pay_for_copy(value, meter)))
 }
 

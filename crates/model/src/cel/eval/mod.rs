@@ -18,13 +18,13 @@ pub(super) use val::{Key, Opaque, Text, Val};
 pub(super) use zoned::Zoned;
 
 use super::budget::Meter;
-use super::error::{Outcome, fail};
+use super::error::{EvalResult, fail};
 use super::library::{self, cost};
-use super::node::{Binding, Call, Lookup, Node};
+use super::node::{Binding, Call, ExprNode, Lookup};
 use super::types::DYN;
 use super::{Bindings, Program};
 
-pub(super) fn run<'a, 'b: 'a>(program: &'a Program, bindings: &Bindings<'b>, meter: &mut Meter) -> Outcome<Val<'a>> {
+pub(super) fn run<'a, 'b: 'a>(program: &'a Program, bindings: &Bindings<'b>, meter: &mut Meter) -> EvalResult<Val<'a>> {
     Evaluator { program, bindings, locals: SmallVec::new() }.eval(&program.root, meter)
 }
 
@@ -36,53 +36,53 @@ struct Evaluator<'r, 'a, 'b> {
 }
 
 impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
-    fn eval(&mut self, node: &'a Node, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn eval(&mut self, node: &'a ExprNode, meter: &mut Meter) -> EvalResult<Val<'a>> {
         meter.charge(path::cost_of_start(node))?;
         self.follow(node, meter)
     }
 
     /// Evaluates what Kubernetes counts as part of another path: its start, an index or the branch of a choice.
-    fn follow(&mut self, node: &'a Node, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn follow(&mut self, node: &'a ExprNode, meter: &mut Meter) -> EvalResult<Val<'a>> {
         meter.descend()?;
         let outcome = match node {
-            Node::Member(member) => self.member(member, meter),
-            Node::Logic(settling, operands) => self.logic(*settling, operands, meter),
-            Node::Conditional(operands) => self.conditional(operands, meter),
-            Node::List { items, is_constant } => self.list(items, *is_constant, meter),
-            Node::Map { entries, is_constant } => self.map(entries, *is_constant, meter),
-            Node::Call(call) => self.call(call, meter),
-            Node::Loop(comprehension) => self.repeat(comprehension, meter),
-            Node::Bind(binding, operands) => self.bind(*binding, operands, meter),
-            Node::Or(operands) => self.or(operands, false, meter),
-            Node::OrValue(operands) => self.or(operands, true, meter),
-            Node::Constant(value) => Val::view(value, &DYN),
-            Node::Uint(number) => Ok(Val::Uint(*number)),
-            Node::Type(name) => Ok(Val::Type(name)),
-            Node::Pattern(pattern) => Ok(Val::Pattern(pattern)),
-            Node::Bytes(bytes) => {
+            ExprNode::Member(member) => self.member(member, meter),
+            ExprNode::Logic(settling, operands) => self.logic(*settling, operands, meter),
+            ExprNode::Conditional(operands) => self.conditional(operands, meter),
+            ExprNode::List { items, is_constant } => self.list(items, *is_constant, meter),
+            ExprNode::Map { entries, is_constant } => self.map(entries, *is_constant, meter),
+            ExprNode::Call(call) => self.call(call, meter),
+            ExprNode::Loop(comprehension) => self.repeat(comprehension, meter),
+            ExprNode::Bind(binding, operands) => self.bind(*binding, operands, meter),
+            ExprNode::Or(operands) => self.or(operands, false, meter),
+            ExprNode::OrValue(operands) => self.or(operands, true, meter),
+            ExprNode::Constant(value) => Val::view(value, &DYN),
+            ExprNode::Uint(number) => Ok(Val::Uint(*number)),
+            ExprNode::Type(name) => Ok(Val::Type(name)),
+            ExprNode::Pattern(pattern) => Ok(Val::Pattern(pattern)),
+            ExprNode::Bytes(bytes) => {
                 meter.step(bytes.len())?;
                 Ok(Val::Bytes((**bytes).into()))
             }
-            Node::Local(place) => self.local(*place, meter),
-            Node::Variable(place) => self.variable(*place, meter),
-            Node::Composite(lookup, name) => self.composite(*lookup, name, meter),
+            ExprNode::Local(place) => self.local(*place, meter),
+            ExprNode::Variable(place) => self.variable(*place, meter),
+            ExprNode::Composite(lookup, name) => self.composite(*lookup, name, meter),
         };
         meter.ascend();
         outcome
     }
 
-    fn local(&mut self, place: usize, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn local(&mut self, place: usize, meter: &mut Meter) -> EvalResult<Val<'a>> {
         let (value, owed) = &mut self.locals[place];
         meter.charge(std::mem::take(owed))?;
         Ok(value.clone())
     }
 
-    fn variable(&self, place: usize, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn variable(&self, place: usize, meter: &mut Meter) -> EvalResult<Val<'a>> {
         let (name, declared) = &self.program.variables[place];
         self.bindings.value(name, declared, meter)
     }
 
-    fn composite(&self, lookup: Lookup, name: &str, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn composite(&self, lookup: Lookup, name: &str, meter: &mut Meter) -> EvalResult<Val<'a>> {
         meter.charge(1)?;
         let value = self.bindings.computed(name, meter)?;
         match lookup {
@@ -92,7 +92,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         }
     }
 
-    fn logic(&mut self, settling: bool, operands: &'a [Node], meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn logic(&mut self, settling: bool, operands: &'a [ExprNode], meter: &mut Meter) -> EvalResult<Val<'a>> {
         let mut junction = Junction::new(settling);
         for operand in operands {
             if !junction.add(self.eval(operand, meter), meter)? {
@@ -102,18 +102,22 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         junction.outcome.map(Val::Bool)
     }
 
-    fn conditional(&mut self, [condition, then, otherwise]: &'a [Node; 3], meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn conditional(
+        &mut self,
+        [condition, then, otherwise]: &'a [ExprNode; 3],
+        meter: &mut Meter,
+    ) -> EvalResult<Val<'a>> {
         let branch = if self.eval(condition, meter)?.bool()? { then } else { otherwise };
         self.follow(branch, meter)
     }
 
     /// An item or an entry's value, which is left out if it is optional and empty.
-    fn element(&mut self, node: &'a Node, is_optional: bool, meter: &mut Meter) -> Outcome<Option<Val<'a>>> {
+    fn element(&mut self, node: &'a ExprNode, is_optional: bool, meter: &mut Meter) -> EvalResult<Option<Val<'a>>> {
         let value = self.eval(node, meter)?;
         if is_optional { value.option() } else { Ok(Some(value)) }
     }
 
-    fn list(&mut self, items: &'a [(Node, bool)], is_constant: bool, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn list(&mut self, items: &'a [(ExprNode, bool)], is_constant: bool, meter: &mut Meter) -> EvalResult<Val<'a>> {
         meter.charge(if is_constant { 0 } else { cost::LIST })?;
         meter.spend(1 + items.len() as u64)?;
         let mut list = Vec::with_capacity(items.len());
@@ -123,7 +127,12 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         Val::list(list)
     }
 
-    fn map(&mut self, entries: &'a [(Node, Node, bool)], is_constant: bool, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn map(
+        &mut self,
+        entries: &'a [(ExprNode, ExprNode, bool)],
+        is_constant: bool,
+        meter: &mut Meter,
+    ) -> EvalResult<Val<'a>> {
         meter.charge(if is_constant { 0 } else { cost::MAP })?;
         meter.spend(10 + 3 * entries.len() as u64)?;
         let mut map = BTreeMap::new();
@@ -138,7 +147,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
     }
 
     /// A call costs something even if an argument fails, and an operator still evaluates its other side.
-    fn call(&mut self, call: &'a Call, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn call(&mut self, call: &'a Call, meter: &mut Meter) -> EvalResult<Val<'a>> {
         let mut values = SmallVec::<[Val<'a>; 2]>::new();
         let mut failure = None;
         for argument in &call.arguments {
@@ -161,7 +170,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
 
     /// Evaluates `or` and `orValue`. A value that is not an optional, as one of type `dyn` may turn out, is its own
     /// result.
-    fn or(&mut self, [first, second]: &'a [Node; 2], unwrap: bool, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn or(&mut self, [first, second]: &'a [ExprNode; 2], unwrap: bool, meter: &mut Meter) -> EvalResult<Val<'a>> {
         match self.eval(first, meter)? {
             Val::Optional(None) => self.eval(second, meter),
             Val::Optional(Some(value)) if unwrap => Ok(value.inner.clone()),
@@ -169,7 +178,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         }
     }
 
-    fn bind(&mut self, binding: Binding, [source, body]: &'a [Node; 2], meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn bind(&mut self, binding: Binding, [source, body]: &'a [ExprNode; 2], meter: &mut Meter) -> EvalResult<Val<'a>> {
         let before = meter.charged();
         let source = self.eval(source, meter);
         let local = if binding == Binding::Plain {

@@ -2,20 +2,23 @@
 
 use super::{Evaluator, Val};
 use crate::cel::budget::Meter;
-use crate::cel::error::{Outcome, fail};
-use crate::cel::node::{Binding, Lookup, Member, Node};
+use crate::cel::error::{EvalResult, fail};
+use crate::cel::node::{Binding, ExprNode, Lookup, Member};
 
 /// A path such as `self.a[0]` costs 1 beside its steps, unless it starts with a choice or is a test of presence.
-pub(super) fn cost_of_start(node: &Node) -> u64 {
+pub(super) fn cost_of_start(node: &ExprNode) -> u64 {
     match node {
-        Node::Variable(_) | Node::Local(_) => 1,
-        Node::Composite(lookup, _) => u64::from(*lookup != Lookup::Presence),
-        Node::Member(member) if member.lookup != Lookup::Presence => {
+        ExprNode::Variable(_) | ExprNode::Local(_) => 1,
+        ExprNode::Composite(lookup, _) => u64::from(*lookup != Lookup::Presence),
+        ExprNode::Member(member) if member.lookup != Lookup::Presence => {
             let mut start = &member.holder;
-            while let Node::Member(member) = start {
+            while let ExprNode::Member(member) = start {
                 start = &member.holder;
             }
-            u64::from(!matches!(start, Node::Conditional(_) | Node::Bind(Binding::OptMap | Binding::OptFlatMap, _)))
+            u64::from(!matches!(
+                start,
+                ExprNode::Conditional(_) | ExprNode::Bind(Binding::OptMap | Binding::OptFlatMap, _)
+            ))
         }
         _ => 0,
     }
@@ -29,7 +32,7 @@ enum Reached<'a> {
 }
 
 impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
-    pub(super) fn member(&mut self, member: &'a Member, meter: &mut Meter) -> Outcome<Val<'a>> {
+    pub(super) fn member(&mut self, member: &'a Member, meter: &mut Meter) -> EvalResult<Val<'a>> {
         match self.take_step(member, meter)? {
             Reached::Value(value) => Ok(value),
             Reached::Maybe(found) if member.lookup == Lookup::Presence => Ok(found.is_some().into()),
@@ -38,15 +41,15 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
     }
 
     /// Only at its start does a path look into an optional. One that lies on the way, as in `variables.a.b`, has no fields.
-    fn reach(&mut self, node: &'a Node, meter: &mut Meter) -> Outcome<Reached<'a>> {
+    fn reach(&mut self, node: &'a ExprNode, meter: &mut Meter) -> EvalResult<Reached<'a>> {
         match node {
-            Node::Member(member) if member.lookup != Lookup::Presence => {
+            ExprNode::Member(member) if member.lookup != Lookup::Presence => {
                 meter.descend()?;
                 let reached = self.take_step(member, meter);
                 meter.ascend();
                 reached
             }
-            Node::Composite(Lookup::Required, _) => self.follow(node, meter).map(Reached::Value),
+            ExprNode::Composite(Lookup::Required, _) => self.follow(node, meter).map(Reached::Value),
             _ => Ok(match self.follow(node, meter)? {
                 // Kubernetes forgets the schema of what is in that optional.
                 Val::Optional(value) => Reached::Maybe(value.map(|value| value.inner.clone().without_schema())),
@@ -55,7 +58,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         }
     }
 
-    fn take_step(&mut self, member: &'a Member, meter: &mut Meter) -> Outcome<Reached<'a>> {
+    fn take_step(&mut self, member: &'a Member, meter: &mut Meter) -> EvalResult<Reached<'a>> {
         let (holder, is_optional) = match self.reach(&member.holder, meter)? {
             Reached::Value(holder) => (holder, member.lookup == Lookup::Optional),
             Reached::Maybe(Some(holder)) => (holder, true),
@@ -72,7 +75,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
     }
 }
 
-fn look_up<'a>(lookup: Lookup, holder: &Val<'a>, key: &Val<'a>, meter: &mut Meter) -> Outcome<Val<'a>> {
+fn look_up<'a>(lookup: Lookup, holder: &Val<'a>, key: &Val<'a>, meter: &mut Meter) -> EvalResult<Val<'a>> {
     match holder.member(key, meter)? {
         found if lookup == Lookup::Presence => Ok(found.is_some().into()),
         Some(found) => Ok(found),

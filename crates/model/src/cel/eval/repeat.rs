@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Evaluator, Key, Val};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::library::cost;
 use crate::cel::node::{Fold, Loop};
 
@@ -16,7 +16,7 @@ const ENTRY_STEPS: usize = 30;
 /// The state of `&&` or `||` over several operands: an error counts only if no operand settles the matter.
 pub(super) struct Junction {
     settling: bool,
-    pub outcome: Outcome<bool>,
+    pub outcome: EvalResult<bool>,
 }
 
 impl Junction {
@@ -25,7 +25,7 @@ impl Junction {
     }
 
     /// Adds an operand, and returns whether more are needed.
-    pub fn add(&mut self, operand: Outcome<Val<'_>>, meter: &mut Meter) -> Outcome<bool> {
+    pub fn add(&mut self, operand: EvalResult<Val<'_>>, meter: &mut Meter) -> EvalResult<bool> {
         match absorb(operand.and_then(|operand| operand.bool()), meter)? {
             Ok(truth) if truth == self.settling => {
                 self.outcome = Ok(truth);
@@ -39,7 +39,7 @@ impl Junction {
 }
 
 /// Separates the errors that a run can go on after (inner) from those that end it (outer).
-pub(super) fn absorb<T>(outcome: Outcome<T>, meter: &mut Meter) -> Outcome<Outcome<T>> {
+pub(super) fn absorb<T>(outcome: EvalResult<T>, meter: &mut Meter) -> EvalResult<EvalResult<T>> {
     match outcome {
         Err(error) if error.is_about_cost() => Err(error),
         Err(error) => {
@@ -51,7 +51,7 @@ pub(super) fn absorb<T>(outcome: Outcome<T>, meter: &mut Meter) -> Outcome<Outco
 }
 
 impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
-    pub(super) fn repeat(&mut self, written: &'a Loop, meter: &mut Meter) -> Outcome<Val<'a>> {
+    pub(super) fn repeat(&mut self, written: &'a Loop, meter: &mut Meter) -> EvalResult<Val<'a>> {
         let range = self.eval(&written.range, meter)?;
         check_range(&range, written.pairs)?;
         let outer = self.locals.len();
@@ -88,7 +88,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         entry: (Val<'a>, Val<'a>),
         harvest: &mut Harvest<'a>,
         meter: &mut Meter,
-    ) -> Outcome<bool> {
+    ) -> EvalResult<bool> {
         let test = if written.fold == Fold::ExistsOne { Some(&written.body) } else { written.filter.as_ref() };
         if let Some(test) = test {
             match absorb(self.eval(test, meter).and_then(|wanted| wanted.bool()), meter)? {
@@ -115,7 +115,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
     }
 }
 
-fn check_range(range: &Val<'_>, pairs: bool) -> Outcome<()> {
+fn check_range(range: &Val<'_>, pairs: bool) -> EvalResult<()> {
     if range.is_map() || range.list_kind().is_some() {
         return Ok(());
     }
@@ -150,7 +150,7 @@ impl<'a> Harvest<'a> {
     }
 
     /// Adds what the loop's body made of a key and its value, and returns whether to go on.
-    fn add(&mut self, entry: (Val<'a>, Val<'a>), result: Outcome<Val<'a>>, meter: &mut Meter) -> Outcome<bool> {
+    fn add(&mut self, entry: (Val<'a>, Val<'a>), result: EvalResult<Val<'a>>, meter: &mut Meter) -> EvalResult<bool> {
         if let Self::Junction(junction) = self {
             return junction.add(result, meter);
         }
@@ -163,7 +163,7 @@ impl<'a> Harvest<'a> {
         Ok(true)
     }
 
-    fn store(&mut self, (key, value): (Val<'a>, Val<'a>), result: Val<'a>, meter: &mut Meter) -> Outcome<()> {
+    fn store(&mut self, (key, value): (Val<'a>, Val<'a>), result: Val<'a>, meter: &mut Meter) -> EvalResult<()> {
         meter.step(ITEM_STEPS)?;
         match self {
             Self::Junction(_) | Self::Failed(_) => {}
@@ -184,7 +184,7 @@ impl<'a> Harvest<'a> {
         Ok(())
     }
 
-    fn finish(self, meter: &mut Meter) -> Outcome<Val<'a>> {
+    fn finish(self, meter: &mut Meter) -> EvalResult<Val<'a>> {
         match self {
             Self::Junction(junction) => junction.outcome.map(Val::Bool),
             Self::Count(count) => Ok((count == 1).into()),
@@ -204,7 +204,7 @@ fn insert_new<'a>(
     key: Val<'a>,
     value: Val<'a>,
     meter: &mut Meter,
-) -> Outcome<()> {
+) -> EvalResult<()> {
     meter.step(ENTRY_STEPS)?;
     match map.insert(Key::new(key.clone(), meter)?, value) {
         Some(_) => fail(format_args!("insert failed: key {} already exists", key.spell()?)),

@@ -8,10 +8,10 @@ use std::rc::Rc;
 use ipnet::IpNet;
 
 use super::{Amount, Zoned};
-use crate::cel::access::{Decision, Question};
+use crate::cel::access::{Decision, PendingCheck};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
-use crate::cel::types::{DYN, ListKind, full_name};
+use crate::cel::error::{EvalError, EvalResult, fail};
+use crate::cel::types::{DYN, ListIdentity, full_name};
 use crate::cel::{Pattern, Type};
 use crate::{Map, Value};
 
@@ -45,7 +45,7 @@ pub(in crate::cel) enum Val<'a> {
 /// A list that an expression has built.
 pub(in crate::cel) struct BuiltList<'a> {
     pub items: Vec<Val<'a>>,
-    kind: &'a ListKind,
+    kind: &'a ListIdentity,
 }
 
 /// Something built of other values, which knows how deep they go.
@@ -63,7 +63,7 @@ pub(in crate::cel) enum Opaque<'a> {
     Semver(semver::Version),
     Format(&'static str),
     /// An authorization check, with the name of its type, which tells how far it has been built.
-    Check(&'static str, Box<Question<'a>>),
+    Check(&'static str, Box<PendingCheck<'a>>),
     Decision(Decision),
 }
 
@@ -89,7 +89,7 @@ impl Deref for Text<'_> {
 pub(in crate::cel) struct Key<'a>(pub Val<'a>);
 
 impl<'a> Key<'a> {
-    pub fn new(key: Val<'a>, meter: &mut Meter) -> Outcome<Self> {
+    pub fn new(key: Val<'a>, meter: &mut Meter) -> EvalResult<Self> {
         match &key {
             Val::Null | Val::Bool(_) | Val::Int(_) | Val::Uint(_) => {}
             Val::Double(number) if !number.is_nan() => {}
@@ -100,7 +100,7 @@ impl<'a> Key<'a> {
     }
 }
 
-fn nest<T>(inner: T, below: Option<u8>) -> Outcome<Rc<Nested<T>>> {
+fn nest<T>(inner: T, below: Option<u8>) -> EvalResult<Rc<Nested<T>>> {
     let depth = below.unwrap_or(0) + 1;
     if depth > MAX_NESTING { fail("the value is nested too deeply") } else { Ok(Rc::new(Nested { inner, depth })) }
 }
@@ -110,21 +110,21 @@ impl<'a> Val<'a> {
         Self::String(Text::Shared(text.into()))
     }
 
-    pub fn list(items: Vec<Self>) -> Outcome<Self> {
-        Self::list_of_kind(items, &ListKind::Ordered)
+    pub fn list(items: Vec<Self>) -> EvalResult<Self> {
+        Self::list_of_kind(items, &ListIdentity::Ordered)
     }
 
-    pub fn list_of_kind(items: Vec<Self>, kind: &'a ListKind) -> Outcome<Self> {
+    pub fn list_of_kind(items: Vec<Self>, kind: &'a ListIdentity) -> EvalResult<Self> {
         let below = items.iter().map(Self::depth).max();
         nest(BuiltList { items, kind }, below).map(Self::List)
     }
 
-    pub fn map(entries: BTreeMap<Key<'a>, Self>) -> Outcome<Self> {
+    pub fn map(entries: BTreeMap<Key<'a>, Self>) -> EvalResult<Self> {
         let below = entries.values().map(Self::depth).max();
         nest(entries, below).map(Self::Map)
     }
 
-    pub fn optional(value: Option<Self>) -> Outcome<Self> {
+    pub fn optional(value: Option<Self>) -> EvalResult<Self> {
         let below = value.as_ref().map(Self::depth);
         value.map(|value| nest(value, below)).transpose().map(Self::Optional)
     }
@@ -138,28 +138,28 @@ impl<'a> Val<'a> {
         }
     }
 
-    pub fn bool(&self) -> Outcome<bool> {
+    pub fn bool(&self) -> EvalResult<bool> {
         if let Self::Bool(truth) = self { Ok(*truth) } else { Err(EvalError::NoSuchOverload) }
     }
 
-    pub fn int(&self) -> Outcome<i64> {
+    pub fn int(&self) -> EvalResult<i64> {
         if let Self::Int(number) = self { Ok(*number) } else { Err(EvalError::NoSuchOverload) }
     }
 
-    pub fn str(&self) -> Outcome<&str> {
+    pub fn str(&self) -> EvalResult<&str> {
         if let Self::String(text) = self { Ok(text) } else { Err(EvalError::NoSuchOverload) }
     }
 
-    pub fn opaque(&self) -> Outcome<&Opaque<'a>> {
+    pub fn opaque(&self) -> EvalResult<&Opaque<'a>> {
         if let Self::Opaque(opaque) = self { Ok(opaque) } else { Err(EvalError::NoSuchOverload) }
     }
 
-    pub fn option(&self) -> Outcome<Option<Self>> {
+    pub fn option(&self) -> EvalResult<Option<Self>> {
         let Self::Optional(value) = self else { return Err(EvalError::NoSuchOverload) };
         Ok(value.as_ref().map(|value| value.inner.clone()))
     }
 
-    pub fn list_kind(&self) -> Option<&'a ListKind> {
+    pub fn list_kind(&self) -> Option<&'a ListIdentity> {
         match self {
             Self::Items(_, declared) => Some(declared.list_kind()),
             Self::List(list) => Some(list.inner.kind),
@@ -192,12 +192,12 @@ impl<'a> Val<'a> {
     }
 
     /// The length, if it is a list.
-    pub fn length(&self) -> Outcome<usize> {
+    pub fn length(&self) -> EvalResult<usize> {
         self.list_kind().map(|_| self.size()).ok_or(EvalError::NoSuchOverload)
     }
 
     /// The item of a list at an index below its length.
-    pub fn item(&self, index: usize, meter: &mut Meter) -> Outcome<Self> {
+    pub fn item(&self, index: usize, meter: &mut Meter) -> EvalResult<Self> {
         match self {
             Self::Items(items, declared) => Self::read(&items[index], declared.element().unwrap_or(&DYN), meter),
             Self::List(list) => Ok(list.inner.items[index].clone()),
@@ -206,7 +206,7 @@ impl<'a> Val<'a> {
     }
 
     /// A copy of a list's items.
-    pub fn items(&self, meter: &mut Meter) -> Outcome<Vec<Self>> {
+    pub fn items(&self, meter: &mut Meter) -> EvalResult<Vec<Self>> {
         meter.step(4 * self.length()?)?;
         (0..self.size()).map(|index| self.item(index, meter)).collect()
     }
@@ -215,8 +215,8 @@ impl<'a> Val<'a> {
     pub fn each(
         &self,
         meter: &mut Meter,
-        mut visit: impl FnMut(Self, Self, &mut Meter) -> Outcome<bool>,
-    ) -> Outcome<bool> {
+        mut visit: impl FnMut(Self, Self, &mut Meter) -> EvalResult<bool>,
+    ) -> EvalResult<bool> {
         let mut built = if let Self::Map(map) = self { Some(map.inner.iter()) } else { None };
         for index in 0..if self.is_map() { self.size() } else { self.length()? } {
             let (key, value) = if let Self::Entries(entries, declared) = self {
@@ -235,7 +235,7 @@ impl<'a> Val<'a> {
     }
 
     /// What a map has under a key, be it a field of its type or not.
-    pub fn entry(&self, key: &Self, meter: &mut Meter) -> Outcome<Option<Self>> {
+    pub fn entry(&self, key: &Self, meter: &mut Meter) -> EvalResult<Option<Self>> {
         match (self, key) {
             (Self::Entries(entries, declared), Self::String(key)) => {
                 meter.read(key.len())?;
@@ -252,7 +252,7 @@ impl<'a> Val<'a> {
     }
 
     /// What `self[key]` or `self.key` is, if it is there.
-    pub fn member(&self, key: &Self, meter: &mut Meter) -> Outcome<Option<Self>> {
+    pub fn member(&self, key: &Self, meter: &mut Meter) -> EvalResult<Option<Self>> {
         if let (Self::Entries(entries, declared), Self::String(name)) = (self, key)
             && let Type::Object(object) = declared.bare()
             && object.is_of_schema
@@ -279,7 +279,7 @@ impl<'a> Val<'a> {
     }
 
     /// Whether it can stand in the brackets of `a[b]`.
-    pub fn check_as_key(&self) -> Outcome<()> {
+    pub fn check_as_key(&self) -> EvalResult<()> {
         match self {
             Self::String(_) | Self::Int(_) | Self::Uint(_) | Self::Double(_) | Self::Bool(_) => Ok(()),
             other => fail(format_args!("invalid qualifier type: {}", other.go_type())),
@@ -327,7 +327,7 @@ impl<'a> Val<'a> {
     }
 
     /// Whether it may be passed where a signature has this type. Of a list only the first item is looked at.
-    pub fn is_a(&self, expected: &Type, meter: &mut Meter) -> Outcome<bool> {
+    pub fn is_a(&self, expected: &Type, meter: &mut Meter) -> EvalResult<bool> {
         Ok(match (self, expected) {
             (Self::Items(..) | Self::List(_), Type::List(item)) => {
                 let takes_any = matches!(**item, Type::Dyn | Type::Parameter(_));

@@ -6,14 +6,14 @@ use base64::engine::general_purpose::URL_SAFE;
 use super::Val;
 use crate::cel::Type;
 use crate::cel::budget::Meter;
-use crate::cel::error::{Outcome, fail};
+use crate::cel::error::{EvalResult, fail};
 use crate::cel::library::time;
 use crate::cel::types::DYN;
 use crate::{Value, go};
 
 impl<'a> Val<'a> {
     /// Views a value as its declared type. Only a type from a schema turns strings into bytes, times and durations.
-    pub fn view(value: &'a Value, declared: &'a Type) -> Outcome<Self> {
+    pub fn view(value: &'a Value, declared: &'a Type) -> EvalResult<Self> {
         match (value, declared) {
             (Value::Null, Type::Optional(_)) => return Ok(Self::Optional(None)),
             // Kubernetes forgets the schema of what is in an optional `oldSelf`, and with it escapes and formats.
@@ -43,7 +43,7 @@ impl<'a> Val<'a> {
     }
 
     /// Views a value as its declared type, and counts the work of what has to be decoded.
-    pub fn read(value: &'a Value, declared: &'a Type, meter: &mut Meter) -> Outcome<Self> {
+    pub fn read(value: &'a Value, declared: &'a Type, meter: &mut Meter) -> EvalResult<Self> {
         if matches!(declared.bare(), Type::Bytes | Type::Timestamp | Type::Duration) {
             meter.step(value.str().len() / 2)?;
         }
@@ -66,7 +66,7 @@ impl<'a> Val<'a> {
 }
 
 /// Decodes bytes. A CRD's rule reads base64 with the URL alphabet, though the format `byte` asks for the standard one.
-fn decode(text: &str, is_strict: bool) -> Outcome<Val<'static>> {
+fn decode(text: &str, is_strict: bool) -> EvalResult<Val<'static>> {
     let decoded =
         if is_strict { URL_SAFE.decode(text) } else { base64::engine::general_purpose::STANDARD.decode(text) };
     let at = match decoded {
@@ -78,7 +78,7 @@ fn decode(text: &str, is_strict: bool) -> Outcome<Val<'static>> {
 }
 
 /// Checks a value's JSON type. A stored value may be older than its schema, and validation takes `2.0` for an integer.
-fn check_type(value: &Value, declared: &Type) -> Outcome<()> {
+fn check_type(value: &Value, declared: &Type) -> EvalResult<()> {
     let expected = match (value, declared) {
         (Value::Null, _)
         | (Value::Bool(_), Type::Bool)

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, datetime};
 
-use crate::cel::error::{Outcome, fail};
+use crate::cel::error::{EvalResult, fail};
 use crate::time::Moment;
 
 const EPOCH: DateTime = datetime(1970, 1, 1, 0, 0, 0, 0);
@@ -41,7 +41,7 @@ impl Zoned {
     }
 
     /// The timestamp `nanos` later, if that is within the years 1 to 9999.
-    pub fn plus(self, nanos: i128) -> Outcome<Self> {
+    pub fn plus(self, nanos: i128) -> EvalResult<Self> {
         let sum = self.as_nanos() + nanos;
         match i64::try_from(sum.div_euclid(NANOS)) {
             Ok(seconds) if SECONDS.contains(&seconds) => {

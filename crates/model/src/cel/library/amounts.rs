@@ -8,7 +8,7 @@ use super::cost::{Cost, UNIT};
 use super::strings::quoted;
 use super::{Function, function, opaque};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::eval::{Amount, Opaque, Val};
 use crate::{ExactQuantity, Quantity};
 
@@ -55,7 +55,7 @@ fn combine<'a>(
     args: &[Val<'a>],
     meter: &mut Meter,
     operation: fn(&ExactQuantity, &ExactQuantity) -> Option<ExactQuantity>,
-) -> Outcome<Val<'a>> {
+) -> EvalResult<Val<'a>> {
     meter.step(args[0].size() + args[1].size())?;
     let term = match args[1] {
         Val::Int(units) => &ExactQuantity::whole(units),
@@ -67,7 +67,7 @@ fn combine<'a>(
     }
 }
 
-fn order(args: &[Val<'_>], meter: &mut Meter) -> Outcome<Ordering> {
+fn order(args: &[Val<'_>], meter: &mut Meter) -> EvalResult<Ordering> {
     meter.step((args[0].size() + args[1].size()) / 4)?;
     Ok(match args[0].opaque()? {
         Opaque::Semver(version) => version.cmp_precedence(opaque!(args[1], Semver)),
@@ -76,7 +76,7 @@ fn order(args: &[Val<'_>], meter: &mut Meter) -> Outcome<Ordering> {
 }
 
 /// With a second argument that is true, `v1.02` is read as `1.2.0`.
-fn version(args: &[Val<'_>]) -> Outcome<Result<Version, String>> {
+fn version(args: &[Val<'_>]) -> EvalResult<Result<Version, String>> {
     let text = args[0].str()?;
     if !args.get(1).map_or(Ok(false), Val::bool)? {
         return Ok(parse_version(text));

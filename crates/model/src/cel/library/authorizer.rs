@@ -2,9 +2,9 @@
 
 use super::cost::{Cost, UNIT};
 use super::{Function, function, opaque};
-use crate::cel::access::{Access, Question};
+use crate::cel::access::{Access, PendingCheck};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::eval::{Opaque, Val};
 use crate::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
 use crate::{Str, User};
@@ -75,25 +75,25 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn copy<'a>(check: &Val<'a>, stage: &str, meter: &mut Meter) -> Outcome<Box<Question<'a>>> {
+fn copy<'a>(check: &Val<'a>, stage: &str, meter: &mut Meter) -> EvalResult<Box<PendingCheck<'a>>> {
     match check.opaque()? {
         Opaque::Check(reached, question) if *reached == stage => {
             let Access { group, resource, subresource, namespace, name, field_selector, label_selector, .. } =
                 &question.access;
             let parts = [group, resource, subresource, namespace, name, field_selector, label_selector];
-            meter.step(size_of::<Question<'_>>() + parts.iter().map(|part| part.len()).sum::<usize>())?;
+            meter.step(size_of::<PendingCheck<'_>>() + parts.iter().map(|part| part.len()).sum::<usize>())?;
             Ok(question.clone())
         }
         _ => Err(EvalError::NoSuchOverload),
     }
 }
 
-fn text(argument: &Val<'_>, meter: &mut Meter) -> Outcome<Str> {
+fn text(argument: &Val<'_>, meter: &mut Meter) -> EvalResult<Str> {
     meter.step(argument.size())?;
     Ok(argument.str()?.into())
 }
 
-fn give<'a>(text: &str, meter: &mut Meter) -> Outcome<Val<'a>> {
+fn give<'a>(text: &str, meter: &mut Meter) -> EvalResult<Val<'a>> {
     meter.step(text.len())?;
     Ok(Val::text(text))
 }

@@ -6,7 +6,7 @@ use super::cost::{Cost, UNIT};
 use super::operators::overflow;
 use super::{Function, function};
 use crate::cel::budget::Meter;
-use crate::cel::error::{Outcome, fail};
+use crate::cel::error::{EvalResult, fail};
 use crate::cel::eval::Val;
 
 const TWO_TO_THE_63: f64 = (1u64 << 63) as f64;
@@ -78,24 +78,24 @@ pub(super) const FUNCTIONS: &[Function] = &[
         UNIT,
         |args, meter| {
             Val::list(
-                args[0].items(meter)?.iter().filter_map(|item| item.option().transpose()).collect::<Outcome<_>>()?,
+                args[0].items(meter)?.iter().filter_map(|item| item.option().transpose()).collect::<EvalResult<_>>()?,
             )
         },
     ),
 ];
 
-pub(super) fn unconvertible<T>(to: &str) -> Outcome<T> {
+pub(super) fn unconvertible<T>(to: &str) -> EvalResult<T> {
     fail(format_args!("type conversion error from 'string' to '{to}'"))
 }
 
-fn parse<T: FromStr>(text: &Val<'_>, to: &str, meter: &mut Meter) -> Outcome<T> {
+fn parse<T: FromStr>(text: &Val<'_>, to: &str, meter: &mut Meter) -> EvalResult<T> {
     let text = text.str()?;
     meter.step(text.len() / 4)?;
     text.parse().or_else(|_| unconvertible(to))
 }
 
 /// A number that is too large is an error, not infinity.
-fn parse_double(text: &Val<'_>, meter: &mut Meter) -> Outcome<f64> {
+fn parse_double(text: &Val<'_>, meter: &mut Meter) -> EvalResult<f64> {
     let (number, text): (f64, _) = (parse(text, "double", meter)?, text.str()?);
     let is_too_large = number.is_infinite() && text.contains(|letter: char| letter.is_ascii_digit());
     if is_too_large || number.is_nan() && text.starts_with(['+', '-']) { unconvertible("double") } else { Ok(number) }

@@ -3,7 +3,7 @@
 
 use super::{Overload, formats};
 use crate::cel::budget::Meter;
-use crate::cel::error::Outcome;
+use crate::cel::error::EvalResult;
 use crate::cel::eval::{Opaque, Val};
 
 /// Building a list.
@@ -97,7 +97,7 @@ pub(in crate::cel) fn selector(size: u64) -> u64 {
 }
 
 /// Charges for a call of one of the `overloads`.
-pub(in crate::cel) fn charge(overloads: &[&Overload], arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<()> {
+pub(in crate::cel) fn charge(overloads: &[&Overload], arguments: &[Val<'_>], meter: &mut Meter) -> EvalResult<()> {
     let class = match (overloads[0].function.cost, overloads.len()) {
         (Cost::Join, _) if !overloads[0].takes(arguments, meter)? => UNIT,
         (class, 1) | (class @ (Cost::Traverse | Cost::Fixed(_)), _) => class,
@@ -109,7 +109,7 @@ pub(in crate::cel) fn charge(overloads: &[&Overload], arguments: &[Val<'_>], met
     meter.charge(units)
 }
 
-fn price(class: Cost, arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<u64> {
+fn price(class: Cost, arguments: &[Val<'_>], meter: &mut Meter) -> EvalResult<u64> {
     let mut size = |place: usize| measure(&arguments[place], meter);
     Ok(match class {
         Cost::Fixed(units) => units,
@@ -144,7 +144,7 @@ fn price(class: Cost, arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<u64> 
 }
 
 /// The size that prices go by, which for a text is in characters.
-pub(super) fn measure(value: &Val<'_>, meter: &mut Meter) -> Outcome<u64> {
+pub(super) fn measure(value: &Val<'_>, meter: &mut Meter) -> EvalResult<u64> {
     let size = match value {
         Val::String(text) => {
             meter.read(text.len())?;
@@ -164,7 +164,7 @@ pub(super) fn measure(value: &Val<'_>, meter: &mut Meter) -> Outcome<u64> {
 }
 
 /// The smaller measure, without counting the characters of a text that is plainly the larger.
-fn smaller(left: &Val<'_>, right: &Val<'_>, meter: &mut Meter) -> Outcome<u64> {
+fn smaller(left: &Val<'_>, right: &Val<'_>, meter: &mut Meter) -> EvalResult<u64> {
     let (small, large) = if left.size() <= right.size() { (left, right) } else { (right, left) };
     let size = measure(small, meter)?;
     if large.str().is_ok_and(|text| text.len() as u64 >= 4 * size) {
@@ -173,7 +173,7 @@ fn smaller(left: &Val<'_>, right: &Val<'_>, meter: &mut Meter) -> Outcome<u64> {
     Ok(size.min(measure(large, meter)?))
 }
 
-fn traverse(value: &Val<'_>, meter: &mut Meter) -> Outcome<u64> {
+fn traverse(value: &Val<'_>, meter: &mut Meter) -> EvalResult<u64> {
     meter.step(1)?;
     if matches!(value, Val::String(_) | Val::Bytes(_)) {
         return Ok(value.size() as u64 / 10);

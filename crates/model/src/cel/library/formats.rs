@@ -2,7 +2,7 @@
 
 use super::cost::{Cost, UNIT};
 use super::{Function, function, opaque, url};
-use crate::cel::error::Outcome;
+use crate::cel::error::EvalResult;
 use crate::cel::eval::{Opaque, Val};
 use crate::structural;
 use crate::validation::Format;
@@ -44,7 +44,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn texts<'a>(texts: &[String]) -> Outcome<Val<'a>> {
+fn texts<'a>(texts: &[String]) -> EvalResult<Val<'a>> {
     Val::list(texts.iter().map(|text| Val::text(text)).collect())
 }
 

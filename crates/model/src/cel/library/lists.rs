@@ -6,7 +6,7 @@ use super::cost::{Cost, UNIT};
 use super::operators::{add, contains};
 use super::{Function, function};
 use crate::cel::budget::Meter;
-use crate::cel::error::{Outcome, fail};
+use crate::cel::error::{EvalResult, fail};
 use crate::cel::eval::Val;
 
 macro_rules! of_comparables {
@@ -58,7 +58,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         if start < 0 || start > end || end > args[0].length()? as i64 {
             return fail(format_args!("cannot slice({start}, {end}) a list of length {}", args[0].size()));
         }
-        Val::list((start as usize..end as usize).map(|at| args[0].item(at, meter)).collect::<Outcome<_>>()?)
+        Val::list((start as usize..end as usize).map(|at| args[0].item(at, meter)).collect::<EvalResult<_>>()?)
     })),
     extension(function(
         "list[list[A]] flatten() list[A]; list[dyn] flatten(int) list[dyn]",
@@ -100,7 +100,7 @@ fn index(position: Option<usize>) -> Val<'static> {
     Val::Int(position.map_or(-1, |position| position as i64))
 }
 
-fn extreme<'a>(list: &Val<'a>, side: Ordering, meter: &mut Meter) -> Outcome<Val<'a>> {
+fn extreme<'a>(list: &Val<'a>, side: Ordering, meter: &mut Meter) -> EvalResult<Val<'a>> {
     if list.length()? == 0 {
         return fail(format_args!("{} called on empty list", if side.is_lt() { "min" } else { "max" }));
     }
@@ -111,28 +111,28 @@ fn extreme<'a>(list: &Val<'a>, side: Ordering, meter: &mut Meter) -> Outcome<Val
 }
 
 /// Items that cannot be compared, such as NaN, are passed over.
-fn is_ordered<'a>(left: &Val<'a>, side: Ordering, right: &Val<'a>, meter: &mut Meter) -> Outcome<bool> {
+fn is_ordered<'a>(left: &Val<'a>, side: Ordering, right: &Val<'a>, meter: &mut Meter) -> EvalResult<bool> {
     match left.compare(right, meter) {
         Err(error) if error.is_about_cost() => Err(error),
         ordering => Ok(ordering == Ok(side)),
     }
 }
 
-fn sum<'a>(list: &Val<'a>, zero: Val<'a>, meter: &mut Meter) -> Outcome<Val<'a>> {
+fn sum<'a>(list: &Val<'a>, zero: Val<'a>, meter: &mut Meter) -> EvalResult<Val<'a>> {
     (0..list.length()?).try_fold(zero, |total, at| add(&total, &list.item(at, meter)?))
 }
 
-fn covers<'a>(list: &Val<'a>, part: &Val<'a>, meter: &mut Meter) -> Outcome<bool> {
+fn covers<'a>(list: &Val<'a>, part: &Val<'a>, meter: &mut Meter) -> EvalResult<bool> {
     each_is(true, list, part, meter)
 }
 
 /// Whether each of `items` is in `list`, or with `present` false, whether none is.
-fn each_is<'a>(present: bool, list: &Val<'a>, items: &Val<'a>, meter: &mut Meter) -> Outcome<bool> {
+fn each_is<'a>(present: bool, list: &Val<'a>, items: &Val<'a>, meter: &mut Meter) -> EvalResult<bool> {
     meter.step(items.length()?)?;
     items.each(meter, |_, item, meter| Ok(contains(list, &item, meter)? == present))
 }
 
-fn flatten<'a>(list: &Val<'a>, depth: u64, flat: &mut Vec<Val<'a>>, meter: &mut Meter) -> Outcome<()> {
+fn flatten<'a>(list: &Val<'a>, depth: u64, flat: &mut Vec<Val<'a>>, meter: &mut Meter) -> EvalResult<()> {
     for item in list.items(meter)? {
         match item.list_kind() {
             Some(_) if depth > 0 => flatten(&item, depth - 1, flat, meter)?,

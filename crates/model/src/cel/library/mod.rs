@@ -24,9 +24,9 @@ use self::cost::Cost;
 pub(super) use self::printf::check_format;
 pub(super) use self::signature::Overload;
 use super::budget::Meter;
-use super::error::{EvalError, NO_SUCH_OVERLOAD, Outcome, fail};
+use super::error::{EvalError, EvalResult, NO_SUCH_OVERLOAD, fail};
 use super::eval::Val;
-use super::node::{Call, Node};
+use super::node::{Call, ExprNode};
 
 /// What a value of an opaque type holds. If it is of another type, the function returns.
 macro_rules! opaque {
@@ -63,22 +63,22 @@ static OVERLOADS: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {
 });
 
 /// The implementation of a function. It gets as many arguments as one of its signatures has, the receiver first.
-type Run = for<'a> fn(&[Val<'a>], &mut Meter) -> Outcome<Val<'a>>;
+type Implementation = for<'a> fn(&[Val<'a>], &mut Meter) -> EvalResult<Val<'a>>;
 
 pub(super) struct Function {
     /// In the notation of [`signature`].
     signatures: &'static str,
     pub cost: Cost,
-    run: Run,
+    run: Implementation,
     is_list_extension: bool,
 }
 
-const fn function(signatures: &'static str, cost: Cost, run: Run) -> Function {
+const fn function(signatures: &'static str, cost: Cost, run: Implementation) -> Function {
     Function { signatures, cost, run, is_list_extension: false }
 }
 
 /// Runs the overload that takes the arguments.
-pub(super) fn call<'a>(call: &Call, arguments: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+pub(super) fn call<'a>(call: &Call, arguments: &[Val<'a>], meter: &mut Meter) -> EvalResult<Val<'a>> {
     for overload in &call.overloads {
         if overload.takes(arguments, meter)? {
             return (overload.function.run)(arguments, meter);
@@ -94,13 +94,13 @@ fn is_operator(name: &str) -> bool {
 
 /// Whether a failed argument leaves the later ones unevaluated, and the call unpaid for.
 pub(super) fn stops_at_first_failure(call: &Call) -> bool {
-    matches!(call.arguments[..], [_, Node::Pattern(_)] | [_, _, _, ..])
+    matches!(call.arguments[..], [_, ExprNode::Pattern(_)] | [_, _, _, ..])
         || call.name() == "format"
         || call.overloads.len() > 1 && !is_operator(call.name())
 }
 
 /// What becomes of arguments that are not of the types that the checker expected.
-fn call_mistyped<'a>(call: &Call, arguments: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+fn call_mistyped<'a>(call: &Call, arguments: &[Val<'a>], meter: &mut Meter) -> EvalResult<Val<'a>> {
     let name = call.name();
     let has_pattern = matches!(arguments, [_, Val::Pattern(_), ..]);
     if has_pattern || ["contains", "startsWith", "endsWith"].contains(&name) {

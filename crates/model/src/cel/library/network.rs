@@ -9,7 +9,7 @@ use super::cost::{Cost, UNIT};
 use super::strings::quoted;
 use super::{Function, function, opaque};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::eval::{Opaque, Val};
 
 const NO_NETWORK: &str = "network address parse error during conversion from string";
@@ -46,7 +46,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("CIDR containsCIDR(string) bool", Cost::Covers { is_network: true, is_text: true }, contains_cidr),
 ];
 
-fn contains_ip<'a>(args: &[Val<'a>], _: &mut Meter) -> Outcome<Val<'a>> {
+fn contains_ip<'a>(args: &[Val<'a>], _: &mut Meter) -> EvalResult<Val<'a>> {
     let address = match &args[1] {
         Val::String(text) => read_ip(text).ok_or(EvalError::NoSuchOverload)?,
         address => *opaque!(address, Ip),
@@ -54,7 +54,7 @@ fn contains_ip<'a>(args: &[Val<'a>], _: &mut Meter) -> Outcome<Val<'a>> {
     Ok(opaque!(args[0], Cidr).contains(&address).into())
 }
 
-fn contains_cidr<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+fn contains_cidr<'a>(args: &[Val<'a>], meter: &mut Meter) -> EvalResult<Val<'a>> {
     meter.step(args[1].size())?;
     let network = if let Val::String(text) = &args[1] { parse_cidr(text)? } else { *opaque!(args[1], Cidr) };
     Ok(opaque!(args[0], Cidr).contains(&network).into())
@@ -75,7 +75,7 @@ fn has_zone(text: &str) -> bool {
     text.split_once('%').is_some_and(|(address, zone)| !zone.is_empty() && address.parse::<Ipv6Addr>().is_ok())
 }
 
-fn parse_ip(text: &str) -> Outcome<IpAddr> {
+fn parse_ip(text: &str) -> EvalResult<IpAddr> {
     if let Some(address) = read_ip(text) {
         return Ok(address);
     }
@@ -98,7 +98,7 @@ fn read_cidr(text: &str) -> Option<IpNet> {
     IpNet::new(read_ip(address)?, read_length(length)?.try_into().ok()?).ok()
 }
 
-fn parse_cidr(text: &str) -> Outcome<IpNet> {
+fn parse_cidr(text: &str) -> EvalResult<IpNet> {
     if let Some(network) = read_cidr(text) {
         return Ok(network);
     }

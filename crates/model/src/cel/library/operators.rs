@@ -3,7 +3,7 @@
 use super::cost::{Cost, UNIT};
 use super::{Function, function};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::eval::Val;
 
 /// The two entries of an ordering operator: texts cost by their length.
@@ -107,11 +107,11 @@ pub(super) fn overflow() -> EvalError {
     EvalError::new("integer overflow")
 }
 
-pub(super) fn contains<'a>(list: &Val<'a>, wanted: &Val<'a>, meter: &mut Meter) -> Outcome<bool> {
+pub(super) fn contains<'a>(list: &Val<'a>, wanted: &Val<'a>, meter: &mut Meter) -> EvalResult<bool> {
     Ok(list.position(wanted, 0..list.length()?, meter)?.is_some())
 }
 
-pub(super) fn add<'a>(left: &Val<'a>, right: &Val<'a>) -> Outcome<Val<'a>> {
+pub(super) fn add<'a>(left: &Val<'a>, right: &Val<'a>) -> EvalResult<Val<'a>> {
     match (left, right) {
         (Val::Duration(left), Val::Duration(right)) => left.checked_add(*right).map(Val::Duration).ok_or_else(overflow),
         (Val::Timestamp(at), Val::Duration(by)) | (Val::Duration(by), Val::Timestamp(at)) => {
@@ -121,7 +121,7 @@ pub(super) fn add<'a>(left: &Val<'a>, right: &Val<'a>) -> Outcome<Val<'a>> {
     }
 }
 
-fn subtract<'a>(left: &Val<'a>, right: &Val<'a>) -> Outcome<Val<'a>> {
+fn subtract<'a>(left: &Val<'a>, right: &Val<'a>) -> EvalResult<Val<'a>> {
     match (left, right) {
         (Val::Duration(left), Val::Duration(right)) => left.checked_sub(*right).map(Val::Duration).ok_or_else(overflow),
         (Val::Timestamp(at), Val::Duration(by)) => at.plus(-i128::from(*by)).map(Val::Timestamp),
@@ -137,7 +137,7 @@ fn arithmetic<'a>(
     right: &Val<'a>,
     whole: fn(i128, i128) -> Option<i128>,
     real: fn(f64, f64) -> f64,
-) -> Outcome<Val<'a>> {
+) -> EvalResult<Val<'a>> {
     match (left, right) {
         (Val::Int(left), Val::Int(right)) => whole((*left).into(), (*right).into())
             .and_then(|exact| exact.try_into().ok())

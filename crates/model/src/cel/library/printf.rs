@@ -7,7 +7,7 @@ use super::strings::quoted;
 use super::{Function, function};
 use crate::cel::Type;
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::eval::Val;
 
 const DEFAULT_PRECISION: u8 = 6;
@@ -19,8 +19,8 @@ pub(super) const FUNCTIONS: &[Function] = &[function("string format(list[dyn]) s
     let mut indexes = 0..count;
     for piece in pieces(args[0].str()?) {
         match piece {
-            Piece::Text(text) => out.push_str(text),
-            Piece::Clause(clause) => {
+            FormatPiece::Text(text) => out.push_str(text),
+            FormatPiece::Clause(clause) => {
                 let Some(index) = indexes.next() else { return fail(format_args!("index {count} out of range")) };
                 let (verb, precision) = clause.map_err(EvalError::new)?;
                 let text = print(verb, precision, &args[1].item(index, meter)?, meter)?;
@@ -32,18 +32,18 @@ pub(super) const FUNCTIONS: &[Function] = &[function("string format(list[dyn]) s
     Ok(Val::text(&out))
 })];
 
-enum Piece<'a> {
+enum FormatPiece<'a> {
     Text(&'a str),
     /// A verb with its precision.
     Clause(Result<(char, u8), String>),
 }
 
-fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
+fn pieces(mut rest: &str) -> impl Iterator<Item = FormatPiece<'_>> {
     std::iter::from_fn(move || {
         let Some(clause) = rest.strip_prefix('%') else {
             let text;
             (text, rest) = rest.split_at(rest.find('%').unwrap_or(rest.len()));
-            return (!text.is_empty()).then_some(Piece::Text(text));
+            return (!text.is_empty()).then_some(FormatPiece::Text(text));
         };
         let (precision, after) = clause.strip_prefix('.').map_or((Some(DEFAULT_PRECISION), clause), |digits| {
             let (digits, after) = digits.split_at(digits.bytes().take_while(u8::is_ascii_digit).count());
@@ -51,8 +51,8 @@ fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
         });
         rest = after.get(1..).unwrap_or_default();
         let unreadable = "could not parse formatting clause";
-        Some(Piece::Clause(match (after.chars().next(), precision) {
-            (Some('%'), _) if after == clause => return Some(Piece::Text("%")),
+        Some(FormatPiece::Clause(match (after.chars().next(), precision) {
+            (Some('%'), _) if after == clause => return Some(FormatPiece::Text("%")),
             (None, _) if clause.is_empty() => Err("unexpected end of string".into()),
             (None, _) | (_, None) => Err(format!("{unreadable}: error while parsing precision")),
             (Some(verb @ ('s' | 'd' | 'f' | 'e' | 'b' | 'o' | 'x' | 'X')), Some(precision)) => Ok((verb, precision)),
@@ -65,7 +65,7 @@ fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
 pub(in crate::cel) fn check_format(format: &str, types: &[Type]) -> Result<(), (Option<usize>, String)> {
     let mut used = 0;
     for piece in pieces(format) {
-        let Piece::Clause(clause) = piece else { continue };
+        let FormatPiece::Clause(clause) = piece else { continue };
         let given = types.get(used).ok_or_else(|| (None, format!("index {used} out of range")))?;
         let (verb, _) = clause.map_err(|why| (None, why))?;
         let fits = match given.bare() {
@@ -107,7 +107,7 @@ fn unprintable(verb: char, given: &str) -> String {
     format!("error during formatting: {rule}, was given {given}")
 }
 
-fn print(verb: char, precision: u8, value: &Val<'_>, meter: &mut Meter) -> Outcome<String> {
+fn print(verb: char, precision: u8, value: &Val<'_>, meter: &mut Meter) -> EvalResult<String> {
     let whole = |sign: &str, number: u64| match verb {
         'b' => format!("{sign}{number:b}"),
         'o' => format!("{sign}{number:o}"),
@@ -170,7 +170,7 @@ fn real(number: f64, verb: char, precision: usize) -> String {
 }
 
 /// Within a list or a map, values are written as CEL would have them.
-fn literal(value: &Val<'_>, meter: &mut Meter) -> Outcome<String> {
+fn literal(value: &Val<'_>, meter: &mut Meter) -> EvalResult<String> {
     meter.step(10 + value.size())?;
     let text = match value {
         Val::Items(..) | Val::List(_) | Val::Entries(..) | Val::Map(_) => {

@@ -7,7 +7,7 @@
 use super::Function;
 use crate::cel::Type;
 use crate::cel::budget::Meter;
-use crate::cel::error::Outcome;
+use crate::cel::error::EvalResult;
 use crate::cel::eval::Val;
 
 #[derive(Debug)]
@@ -70,7 +70,7 @@ impl Overload {
     }
 
     /// Whether its first parameters take these values.
-    pub fn takes(&self, arguments: &[Val<'_>], meter: &mut Meter) -> Outcome<bool> {
+    pub fn takes(&self, arguments: &[Val<'_>], meter: &mut Meter) -> EvalResult<bool> {
         for (argument, parameter) in arguments.iter().zip(&self.parameters) {
             if !argument.is_a(parameter, meter)? {
                 return Ok(false);

@@ -7,7 +7,7 @@ use super::cost::{self, Cost, UNIT};
 use super::{Function, function};
 use crate::cel::Pattern;
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::eval::{Text, Val};
 
 /// How many of the regular expressions that are not literals a thread keeps compiled.
@@ -85,7 +85,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 /// The byte at which the character with this index starts; the index may be that of the end.
-fn offset(text: &str, index: &Val<'_>) -> Outcome<usize> {
+fn offset(text: &str, index: &Val<'_>) -> EvalResult<usize> {
     let index = index.int()?;
     let mut starts = text.char_indices().map(|(at, _)| at).chain([text.len()]);
     let found = usize::try_from(index).ok().and_then(|index| starts.nth(index));
@@ -97,7 +97,7 @@ fn locate<'a>(
     args: &[Val<'a>],
     meter: &mut Meter,
     find: fn(&str, &str, Option<usize>) -> Option<usize>,
-) -> Outcome<Val<'a>> {
+) -> EvalResult<Val<'a>> {
     let text = args[0].str()?;
     let wanted = args[1].str()?;
     meter.step(wanted.len())?;
@@ -122,11 +122,11 @@ fn part<'a>(whole: &Val<'a>, slice: &str) -> Val<'a> {
 }
 
 /// A count that is negative or absent is no limit.
-fn limit(count: Option<&Val<'_>>) -> Outcome<usize> {
+fn limit(count: Option<&Val<'_>>) -> EvalResult<usize> {
     Ok(count.map_or(Ok(-1), Val::int)?.try_into().unwrap_or(usize::MAX))
 }
 
-fn replace<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+fn replace<'a>(args: &[Val<'a>], meter: &mut Meter) -> EvalResult<Val<'a>> {
     let text = args[0].str()?;
     let old = args[1].str()?;
     let new = args[2].str()?;
@@ -136,25 +136,25 @@ fn replace<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
     Ok(Val::text(&text.replacen(old, new, most)))
 }
 
-fn split<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+fn split<'a>(args: &[Val<'a>], meter: &mut Meter) -> EvalResult<Val<'a>> {
     let text = args[0].str()?;
     let separator = args[1].str()?;
     let most = limit(args.get(2))?;
     meter.step(separator.len())?;
-    let mut pay = |slice| -> Outcome<Val<'a>> {
+    let mut pay = |slice| -> EvalResult<Val<'a>> {
         meter.step(5)?;
         Ok(part(&args[0], slice))
     };
     if !separator.is_empty() {
-        return Val::list(text.splitn(most, separator).map(pay).collect::<Outcome<_>>()?);
+        return Val::list(text.splitn(most, separator).map(pay).collect::<EvalResult<_>>()?);
     }
     let characters = text.char_indices().take(most).enumerate().map(|(count, (at, character))| {
         pay(&text[at..if count + 1 == most { text.len() } else { at + character.len_utf8() }])
     });
-    Val::list(characters.collect::<Outcome<_>>()?)
+    Val::list(characters.collect::<EvalResult<_>>()?)
 }
 
-fn join<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+fn join<'a>(args: &[Val<'a>], meter: &mut Meter) -> EvalResult<Val<'a>> {
     let separator = args.get(1).map_or(Ok(""), Val::str)?;
     let mut joined = String::new();
     for index in 0..args[0].length()? {
@@ -200,15 +200,15 @@ fn is_printable(character: char) -> bool {
     character.is_ascii() || format!("a{character}").escape_debug().count() == 2
 }
 
-fn matches<'a>(args: &[Val<'a>], meter: &mut Meter) -> Outcome<Val<'a>> {
+fn matches<'a>(args: &[Val<'a>], meter: &mut Meter) -> EvalResult<Val<'a>> {
     search(args, meter, |pattern, text, toll| Ok(pattern.is_match(text, toll)?.into()))
 }
 
 fn search<'a>(
     args: &[Val<'a>],
     meter: &mut Meter,
-    run: impl FnOnce(&Pattern, &str, crate::Toll<'_, EvalError>) -> Outcome<Val<'a>>,
-) -> Outcome<Val<'a>> {
+    run: impl FnOnce(&Pattern, &str, crate::Toll<'_, EvalError>) -> EvalResult<Val<'a>>,
+) -> EvalResult<Val<'a>> {
     let text = args[0].str()?;
     match &args[1] {
         Val::Pattern(pattern) => run(pattern, text, &mut |steps| meter.step(steps)),
@@ -218,7 +218,7 @@ fn search<'a>(
 
 /// Compiles a pattern, or reuses a recent one: those from a policy's parameters are the same from one request to the
 /// next.
-fn recent_pattern(source: &str, meter: &mut Meter) -> Outcome<Rc<Pattern>> {
+fn recent_pattern(source: &str, meter: &mut Meter) -> EvalResult<Rc<Pattern>> {
     thread_local!(static RECENT: RefCell<Vec<Rc<Pattern>>> = const { RefCell::new(Vec::new()) });
     RECENT.with_borrow_mut(|recent| {
         if let Some(known) = recent.iter().find(|known| known.source() == source) {

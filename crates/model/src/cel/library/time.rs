@@ -9,7 +9,7 @@ use super::cost::UNIT;
 use super::strings::quoted;
 use super::{Function, function};
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalError, Outcome, fail};
+use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::eval::{Val, Zoned};
 use crate::time;
 
@@ -82,11 +82,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("duration getMilliseconds() int", UNIT, |args, _| count(&args[0], MILLISECOND)),
 ];
 
-fn count<'a>(duration: &Val<'a>, unit: i64) -> Outcome<Val<'a>> {
+fn count<'a>(duration: &Val<'a>, unit: i64) -> EvalResult<Val<'a>> {
     if let Val::Duration(nanos) = duration { Ok(Val::Int(nanos / unit)) } else { Err(EvalError::NoSuchOverload) }
 }
 
-fn civil(args: &[Val<'_>], meter: &mut Meter) -> Outcome<(i64, DateTime)> {
+fn civil(args: &[Val<'_>], meter: &mut Meter) -> EvalResult<(i64, DateTime)> {
     let Val::Timestamp(time) = args[0] else { return Err(EvalError::NoSuchOverload) };
     let zone = args.get(1).map_or(Ok(""), Val::str)?;
     meter.step(zone.len())?;
@@ -107,7 +107,7 @@ fn civil(args: &[Val<'_>], meter: &mut Meter) -> Outcome<(i64, DateTime)> {
     Ok(time.with_offset(offset).civil())
 }
 
-fn number(text: &str) -> Outcome<i32> {
+fn number(text: &str) -> EvalResult<i32> {
     text.parse::<i16>()
         .map(i32::from)
         .or_else(|_| fail(format_args!("strconv.Atoi: parsing {}: invalid syntax", quoted(text))))
@@ -118,7 +118,7 @@ fn parse_duration(text: &str) -> Option<Val<'static>> {
 }
 
 /// Reads a field of format `date` or `date-time`. The latter is in UTC if it has no offset.
-pub(in crate::cel) fn from_field(text: &str) -> Outcome<Val<'static>> {
+pub(in crate::cel) fn from_field(text: &str) -> EvalResult<Val<'static>> {
     let completed = |end: &str| Zoned::parse(&format!("{text}{end}"));
     match Zoned::parse(text).or_else(|| completed("T00:00:00Z")).or_else(|| completed("Z")) {
         Some(time) => Ok(Val::Timestamp(time)),
@@ -127,7 +127,7 @@ pub(in crate::cel) fn from_field(text: &str) -> Outcome<Val<'static>> {
 }
 
 /// Reads a field of format `duration`.
-pub(in crate::cel) fn duration_from_field(text: &str) -> Outcome<Val<'static>> {
+pub(in crate::cel) fn duration_from_field(text: &str) -> EvalResult<Val<'static>> {
     let duration = parse_duration(text).or_else(|| worded_duration(text).map(Val::Duration));
     duration.map_or_else(|| fail(format_args!("Invalid duration {text}: unable to parse {text} as duration")), Ok)
 }

@@ -10,7 +10,7 @@ use super::cost::{Cost, UNIT};
 use super::strings::quoted;
 use super::{Function, function, opaque};
 use crate::cel::budget::Meter;
-use crate::cel::error::{Outcome, fail};
+use crate::cel::error::{EvalResult, fail};
 use crate::cel::eval::{Key, Opaque, Val};
 
 const ESCAPED_IN_PATH: &AsciiSet = &{
@@ -60,12 +60,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
                 values.entry(Key(decoded(name))).or_default().push(decoded(value));
             }
         }
-        Val::map(values.into_iter().map(|(name, values)| Ok((name, Val::list(values)?))).collect::<Outcome<_>>()?)
+        Val::map(values.into_iter().map(|(name, values)| Ok((name, Val::list(values)?))).collect::<EvalResult<_>>()?)
     }),
 ];
 
 #[derive(Default)]
-struct Parts<'a> {
+struct UrlParts<'a> {
     scheme: &'a str,
     user: &'a str,
     host: &'a str,
@@ -73,13 +73,13 @@ struct Parts<'a> {
     query: &'a str,
 }
 
-fn parts<'a>(url: &'a Val<'_>, meter: &mut Meter) -> Outcome<Parts<'a>> {
+fn parts<'a>(url: &'a Val<'_>, meter: &mut Meter) -> EvalResult<UrlParts<'a>> {
     let text = opaque!(url, Url);
     meter.step(text.len())?;
     Ok(split(text.split('#').next().unwrap_or_default()))
 }
 
-fn split(text: &str) -> Parts<'_> {
+fn split(text: &str) -> UrlParts<'_> {
     let is_scheme =
         |scheme: &str| scheme.starts_with(|first: char| first.is_ascii_alphabetic()) && consists_of(scheme, "+-.");
     let (scheme, rest) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text));
@@ -92,7 +92,7 @@ fn split(text: &str) -> Parts<'_> {
         _ => ("", if rest.starts_with('/') { rest } else { "" }),
     };
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-    Parts { scheme, user, host, path, query }
+    UrlParts { scheme, user, host, path, query }
 }
 
 fn split_port(host: &str) -> (&str, &str) {
@@ -110,7 +110,7 @@ pub(super) fn check(text: &str) -> Result<(), String> {
 
 /// Checks the text as a request's URI, which has no fragment: a `#` straight after the host makes it invalid.
 fn find_flaw(text: &str) -> Result<(), String> {
-    let Parts { scheme, user, host, path, .. } = split(text);
+    let UrlParts { scheme, user, host, path, .. } = split(text);
     match text {
         _ if text.contains(|letter: char| letter.is_ascii_control()) => {
             Err("net/url: invalid control character in URL".into())

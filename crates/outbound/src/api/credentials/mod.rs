@@ -13,7 +13,7 @@ use roadstead_model::time::{SignedDuration, Timestamp};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
-use self::schedule::{Backoff, Validity};
+use self::schedule::{Backoff, CredentialValidity};
 use crate::{CallError, Client, Context, Identity, KubeconfigError};
 
 /// How long a token that was read from a file is used before the file is read again, as in client-go.
@@ -28,16 +28,16 @@ pub(super) struct Credential {
     pub client: Client,
     pub authorization: Option<HeaderValue>,
     identity: Option<Identity>,
-    validity: Validity,
+    validity: CredentialValidity,
 }
 
 pub(super) struct Credentials {
     context: Context,
-    state: Mutex<State>,
+    state: Mutex<RenewalState>,
 }
 
 #[derive(Default)]
-struct State {
+struct RenewalState {
     current: Option<Arc<Credential>>,
     /// Why the last renewal failed, if it did.
     failure: Option<String>,
@@ -49,7 +49,7 @@ struct State {
 impl Credentials {
     /// Runs no plugin yet.
     pub fn new(context: &Context) -> Result<Arc<Self>, KubeconfigError> {
-        let mut state = State::default();
+        let mut state = RenewalState::default();
         if context.plugin().is_none() {
             state.current = Some(Arc::new(Credential::obtain(context, None)?));
         }
@@ -158,10 +158,10 @@ impl Credential {
 
         let lifetime = expiry.map(|expiry| expiry.duration_since(Timestamp::now()).try_into().unwrap_or_default());
         let validity = match lifetime {
-            None => Validity::Unlimited,
+            None => CredentialValidity::Unlimited,
             // A prompt must not appear in the middle of other output, or outlive the command.
-            Some(lifetime) if context.may_prompt() => Validity::to_the_end(lifetime),
-            Some(lifetime) => Validity::with_margin(lifetime, began.elapsed()),
+            Some(lifetime) if context.may_prompt() => CredentialValidity::to_the_end(lifetime),
+            Some(lifetime) => CredentialValidity::with_margin(lifetime, began.elapsed()),
         };
         let client = match old {
             Some(old) if old.identity == options.identity => old.client.clone(),

@@ -12,14 +12,14 @@ const MAX_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-pub(super) enum Validity {
+pub(super) enum CredentialValidity {
     /// Until the server refuses it.
     Unlimited,
     /// Until `expiry`. From `due` on, a successor is fetched in the background.
     Limited { due: Instant, expiry: Instant },
 }
 
-impl Validity {
+impl CredentialValidity {
     /// Leaves time for a renewal that takes as long as the last, but uses even a brief credential for half its life.
     pub fn with_margin(lifetime: Duration, renewal_time: Duration) -> Self {
         let lifetime = lifetime.min(MAX_LIFETIME);
@@ -74,8 +74,9 @@ mod tests {
     #[test]
     fn renewal_is_early_enough_for_a_slow_plugin_but_not_before_half_time() {
         for (lifetime, renewal_time, wanted) in [(900, 0, 10), (900, 7, 24), (8, 0, 4), (8, 7, 4), (u64::MAX, 0, 10)] {
-            let validity = Validity::with_margin(Duration::from_secs(lifetime), Duration::from_secs(renewal_time));
-            let Validity::Limited { due, expiry } = validity else { panic!("it has an end") };
+            let validity =
+                CredentialValidity::with_margin(Duration::from_secs(lifetime), Duration::from_secs(renewal_time));
+            let CredentialValidity::Limited { due, expiry } = validity else { panic!("it has an end") };
             assert_eq!((expiry - due).as_secs(), wanted, "{lifetime} {renewal_time}");
         }
     }

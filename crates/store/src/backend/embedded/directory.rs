@@ -9,7 +9,7 @@ use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::{FORMAT, Fault};
+use super::{DiskError, FORMAT};
 use crate::Revision;
 
 pub(super) const DATABASE: &str = "store.redb";
@@ -23,14 +23,14 @@ const PROBE: &str = "store.probe";
 const PROBE_BYTES: u64 = 256 << 10;
 
 /// A data directory that this process has locked.
-pub(super) struct Directory {
+pub(super) struct DataDirectory {
     path: PathBuf,
     head: File,
     fsync: bool,
 }
 
-impl Directory {
-    pub fn lock(path: &Path, fsync: bool) -> Result<Self, Fault> {
+impl DataDirectory {
+    pub fn lock(path: &Path, fsync: bool) -> Result<Self, DiskError> {
         let missing = path.ancestors().take_while(|dir| !dir.as_os_str().is_empty() && !dir.exists()).count();
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
@@ -43,13 +43,13 @@ impl Directory {
         let head = private_file().create(true).open(path.join(HEAD))?;
         match head.try_lock() {
             Ok(()) => Ok(Self { path: path.to_owned(), head, fsync }),
-            Err(TryLockError::WouldBlock) => Err(Fault::InUse),
+            Err(TryLockError::WouldBlock) => Err(DiskError::InUse),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
     }
 
     /// The last acknowledged revision in the head file. A database that has not reached it has lost writes.
-    pub fn acknowledged(&mut self) -> Result<Revision, Fault> {
+    pub fn acknowledged(&mut self) -> Result<Revision, DiskError> {
         let mut bytes = Vec::new();
         self.head.rewind()?;
         (&self.head).take(MAX_HEAD_BYTES).read_to_end(&mut bytes)?;
@@ -59,10 +59,10 @@ impl Directory {
         }
         let line = String::from_utf8_lossy(&bytes);
         let mut words = line.strip_prefix(HEAD_PREFIX).unwrap_or_default().split_whitespace();
-        Fault::check_format(words.next().and_then(|format| format.parse().ok()).unwrap_or(FORMAT))?;
+        DiskError::check_format(words.next().and_then(|format| format.parse().ok()).unwrap_or(FORMAT))?;
         (words.nth(1).and_then(|revision| revision.parse().ok()))
             .filter(|&revision| head_line(revision) == line)
-            .ok_or_else(|| Fault::Damaged(format!("{HEAD} is unreadable (remove it to trust {DATABASE} as it is)")))
+            .ok_or_else(|| DiskError::Damaged(format!("{HEAD} is unreadable (remove it to trust {DATABASE} as it is)")))
     }
 
     /// Notes a revision that is durable in the database.
@@ -104,7 +104,7 @@ impl Directory {
     }
 }
 
-impl Drop for Directory {
+impl Drop for DataDirectory {
     /// Unlocks explicitly. Closing the file is not enough while a child process that is starting shares the descriptor.
     fn drop(&mut self) {
         self.head.unlock().ok();

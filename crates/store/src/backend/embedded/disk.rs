@@ -9,11 +9,11 @@ use std::time::Instant;
 use redb::backends::FileBackend;
 use redb::{BackendError, CompactionMode, Database, StorageBackend, StorageError};
 
-use super::directory::{DATABASE, Directory};
-use super::gate::{Gate, Header};
+use super::directory::{DATABASE, DataDirectory};
+use super::gate::{Gate, RedbHeader};
 use super::reserve::{Reserve, SMALL_FILES};
 use super::tables::Deletions;
-use super::{Fault, tables};
+use super::{DiskError, tables};
 use crate::record::Change;
 use crate::snapshot::State;
 use crate::{Encryption, Options, Revision, StoreError};
@@ -25,19 +25,19 @@ const REOPEN_PAUSE: u32 = 4;
 
 pub(super) struct Disk {
     /// None after a failure, because redb then refuses all work until it is opened again.
-    session: Option<Session>,
+    session: Option<OpenDatabase>,
     storage: Arc<dyn StorageBackend>,
     fsync: bool,
     encryption: Encryption,
     /// The last revision that was saved. `header` is redb's header as of that revision.
     revision: Revision,
-    header: Header,
+    header: RedbHeader,
     deletions_known_since: Revision,
     pub reserve: Reserve,
     failure: String,
     reopen_from: Instant,
     /// Declared last, so that the lock outlasts the database.
-    directory: Directory,
+    directory: DataDirectory,
 }
 
 impl Disk {
@@ -45,27 +45,27 @@ impl Disk {
         dir: &Path,
         options: &Options,
         storage: impl FnOnce(FileBackend) -> Arc<dyn StorageBackend>,
-    ) -> Result<(Self, State, Deletions), Fault> {
-        let mut directory = Directory::lock(dir, options.fsync)?;
+    ) -> Result<(Self, State, Deletions), DiskError> {
+        let mut directory = DataDirectory::lock(dir, options.fsync)?;
         let acknowledged = directory.acknowledged()?;
         let reserve = Reserve::new(dir.to_owned());
 
         let (storage, (session, (state, deletions))) = match directory.database()? {
             Some(file) => {
                 let storage = storage(FileBackend::new(file));
-                let opened = Session::resume(&storage, options.fsync, acknowledged, |database, revision| {
+                let opened = OpenDatabase::resume(&storage, options.fsync, acknowledged, |database, revision| {
                     let records = tables::load(database, &options.encryption)?;
-                    let deletions = tables::deletions(database, revision).map_err(Fault::database)?;
+                    let deletions = tables::deletions(database, revision).map_err(DiskError::database)?;
                     Ok((State::new(revision, records, &options.indexed_fields), deletions))
                 })?;
                 (storage, opened)
             }
-            None if acknowledged > Revision::FIRST => return Err(Fault::Damaged(format!("{DATABASE} is missing"))),
+            None if acknowledged > Revision::FIRST => return Err(DiskError::Damaged(format!("{DATABASE} is missing"))),
             None => {
                 let storage = storage(FileBackend::new(directory.begin_database()?));
-                let opened = Session::start(&storage, options.fsync, |database| {
+                let opened = OpenDatabase::start(&storage, options.fsync, |database| {
                     let first = Revision::FIRST;
-                    tables::save(database, &[], first, first, &options.encryption).map_err(Fault::database)?;
+                    tables::save(database, &[], first, first, &options.encryption).map_err(DiskError::database)?;
                     let deletions = Deletions { known_since: first, last: Vec::new() };
                     Ok((State::new(first, Vec::new(), &options.indexed_fields), deletions))
                 })?;
@@ -96,7 +96,7 @@ impl Disk {
         let session = self.take_session()?;
         let saved = without_panic(|| {
             tables::save(&session.database, changes, revision, self.deletions_known_since, &self.encryption)
-                .map_err(Fault::database)
+                .map_err(DiskError::database)
         });
         self.conclude(session, saved, revision)
     }
@@ -105,16 +105,21 @@ impl Disk {
     pub fn compact(&mut self) -> Result<(), StoreError> {
         self.reserve.lend_all();
         let mut session = self.take_session()?;
-        let Session { database, gate } = &mut session;
+        let OpenDatabase { database, gate } = &mut session;
         // A compaction's later commits reuse the pages of its earlier ones, so it cannot be rolled back to its start.
         let compacted = gate.following_header(&mut self.header, || {
-            without_panic(|| database.compact(CompactionMode::Balanced).map(drop).map_err(Fault::database))
+            without_panic(|| database.compact(CompactionMode::Balanced).map(drop).map_err(DiskError::database))
         });
         self.conclude(session, compacted, self.revision)
     }
 
     /// Keeps the session if its work succeeded, and otherwise rolls that work back.
-    fn conclude(&mut self, session: Session, saved: Result<(), Fault>, revision: Revision) -> Result<(), StoreError> {
+    fn conclude(
+        &mut self,
+        session: OpenDatabase,
+        saved: Result<(), DiskError>,
+        revision: Revision,
+    ) -> Result<(), StoreError> {
         let Err(fault) = saved.and_then(|()| self.note_saved(revision)) else {
             self.session = Some(session);
             return Ok(());
@@ -127,8 +132,8 @@ impl Disk {
         }
     }
 
-    fn note_failure(&mut self, fault: &Fault) {
-        if matches!(fault, Fault::Io(cause) if matches!(cause.kind(), StorageFull | QuotaExceeded)) {
+    fn note_failure(&mut self, fault: &DiskError) {
+        if matches!(fault, DiskError::Io(cause) if matches!(cause.kind(), StorageFull | QuotaExceeded)) {
             self.reserve.note_full_disk();
         }
         self.failure = fault.to_string();
@@ -142,7 +147,7 @@ impl Disk {
         Ok(())
     }
 
-    fn take_session(&mut self) -> Result<Session, StoreError> {
+    fn take_session(&mut self) -> Result<OpenDatabase, StoreError> {
         if let Some(session) = self.session.take() {
             return Ok(session);
         }
@@ -158,18 +163,19 @@ impl Disk {
         Err(StoreError::Unavailable(self.failure.clone()))
     }
 
-    fn reopen(&mut self) -> Result<Session, Fault> {
+    fn reopen(&mut self) -> Result<OpenDatabase, DiskError> {
         self.rewind().map_err(storage_fault)?;
-        let (session, ()) = Session::resume(&self.storage, self.fsync, self.revision, |_, found| {
-            let unknown = || Fault::Damaged(format!("{DATABASE} holds revision {found}, which was never acknowledged"));
+        let (session, ()) = OpenDatabase::resume(&self.storage, self.fsync, self.revision, |_, found| {
+            let unknown =
+                || DiskError::Damaged(format!("{DATABASE} holds revision {found}, which was never acknowledged"));
             if found == self.revision { Ok(()) } else { Err(unknown()) }
         })?;
         self.note_saved(self.revision)?;
         Ok(session)
     }
 
-    fn note_saved(&mut self, revision: Revision) -> Result<(), Fault> {
-        let mut header = [0; size_of::<Header>()];
+    fn note_saved(&mut self, revision: Revision) -> Result<(), DiskError> {
+        let mut header = [0; size_of::<RedbHeader>()];
         self.storage.read(0, &mut header).map_err(storage_fault)?;
         self.directory.acknowledge(revision)?;
         (self.revision, self.header) = (revision, header);
@@ -187,27 +193,27 @@ impl Disk {
 }
 
 /// The open database, until it is closed or fails.
-struct Session {
+struct OpenDatabase {
     database: Database,
     gate: Gate,
 }
 
-impl Session {
+impl OpenDatabase {
     /// Opens an existing database, verifying every page, if it has reached a revision and `accept` agrees.
     fn resume<T>(
         storage: &Arc<dyn StorageBackend>,
         fsync: bool,
         acknowledged: Revision,
-        accept: impl FnOnce(&Database, Revision) -> Result<T, Fault>,
-    ) -> Result<(Self, T), Fault> {
+        accept: impl FnOnce(&Database, Revision) -> Result<T, DiskError>,
+    ) -> Result<(Self, T), DiskError> {
         if storage.len().map_err(storage_fault)? == 0 {
-            return Err(Fault::Damaged(format!("{DATABASE} is empty")));
+            return Err(DiskError::Damaged(format!("{DATABASE} is empty")));
         }
         Self::start(storage, fsync, |database| {
             let found = tables::revision(database)?;
             if found < acknowledged {
                 let cause = format!("{DATABASE} ends at revision {found}, but {acknowledged} was acknowledged");
-                return Err(Fault::Damaged(cause));
+                return Err(DiskError::Damaged(cause));
             }
             let accepted = accept(database, found)?;
             // A killed process may have left its last commit unsynced, and the new header will refer to that commit.
@@ -222,13 +228,13 @@ impl Session {
     fn start<T>(
         storage: &Arc<dyn StorageBackend>,
         fsync: bool,
-        prepare: impl FnOnce(&Database) -> Result<T, Fault>,
-    ) -> Result<(Self, T), Fault> {
+        prepare: impl FnOnce(&Database) -> Result<T, DiskError>,
+    ) -> Result<(Self, T), DiskError> {
         let gate = Gate::holding(storage.clone(), fsync);
         let database = without_panic(|| {
             let mut builder = Database::builder();
             builder.set_cache_size(CACHE_BYTES).set_check_integrity_on_open(true);
-            builder.create_with_backend(gate.clone()).map_err(Fault::database)
+            builder.create_with_backend(gate.clone()).map_err(DiskError::database)
         })?;
         let session = Self { database, gate };
         let prepare_and_open = || {
@@ -252,11 +258,12 @@ impl Session {
     }
 }
 
-fn storage_fault(error: BackendError) -> Fault {
-    Fault::database(StorageError::from(error))
+fn storage_fault(error: BackendError) -> DiskError {
+    DiskError::database(StorageError::from(error))
 }
 
 /// Turns a panic into an error: redb trusts pages once it has verified them, and may panic on one that goes bad later.
-fn without_panic<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Fault::Damaged(format!("{DATABASE} is inconsistent"))))
+fn without_panic<T>(work: impl FnOnce() -> Result<T, DiskError>) -> Result<T, DiskError> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(DiskError::Damaged(format!("{DATABASE} is inconsistent"))))
 }

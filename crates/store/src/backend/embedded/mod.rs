@@ -26,9 +26,9 @@ use tokio::sync::oneshot;
 use self::disk::Disk;
 pub(crate) use self::restore::restore;
 use self::tables::Deletions;
-use self::writer::{Request, Writer};
+use self::writer::{DiskWriter, WriterRequest};
 use super::Backend;
-use crate::hub::Hub;
+use crate::publisher::Publisher;
 use crate::{CommitError, OpenError, Options, RecordError, Revision, Store, StoreError, Txn};
 
 /// The version of everything that is on disk, payloads included.
@@ -46,27 +46,27 @@ pub(crate) fn open(
 ) -> Result<Store, OpenError> {
     let start = || {
         let (disk, state, deletions) = Disk::open(dir, options, storage)?;
-        let hub = Hub::new(state, options);
-        reach_back(&hub, &deletions);
+        let publisher = Publisher::new(state, options);
+        reach_back(&publisher, &deletions);
         let health = Arc::new(Mutex::new(Ok(())));
         let (requests, inbox) = mpsc::channel();
-        let writer = Writer::new(disk, hub.clone(), health.clone());
+        let writer = DiskWriter::new(disk, publisher.clone(), health.clone());
         let is_full = writer.is_known_full.clone();
         let thread = thread::Builder::new().name("store".to_owned()).spawn(move || writer.run(&inbox))?;
-        Ok(Store::new(Embedded { requests, health, is_full, thread: Some(thread) }, hub))
+        Ok(Store::new(Embedded { requests, health, is_full, thread: Some(thread) }, publisher))
     };
-    start().map_err(|fault: Fault| fault.in_directory(dir))
+    start().map_err(|fault: DiskError| fault.in_directory(dir))
 }
 
 /// Tells history when each resource last changed, so that watches can resume from before this start.
-fn reach_back(hub: &Hub, deletions: &Deletions) {
-    let snapshot = hub.snapshot();
+fn reach_back(publisher: &Publisher, deletions: &Deletions) {
+    let snapshot = publisher.snapshot();
     let deleted = deletions.last.iter().map(|(resource, revision)| (resource.as_str(), *revision));
-    hub.feed.lock().history.reach_back(deletions.known_since, snapshot.0.last_writes().chain(deleted));
+    publisher.feed.lock().history.reach_back(deletions.known_since, snapshot.0.last_writes().chain(deleted));
 }
 
 struct Embedded {
-    requests: mpsc::Sender<Request>,
+    requests: mpsc::Sender<WriterRequest>,
     health: Arc<Mutex<Result<(), StoreError>>>,
     is_full: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
@@ -76,7 +76,7 @@ impl Backend for Embedded {
     fn commit(&self, txn: Txn) -> BoxFuture<'_, Result<Revision, CommitError>> {
         let (reply, outcome) = oneshot::channel();
         // A writer that has stopped drops the request, and with it the reply.
-        self.requests.send(Request::Commit(txn, reply)).ok();
+        self.requests.send(WriterRequest::Commit(txn, reply)).ok();
         Box::pin(async {
             outcome.await.unwrap_or_else(|_| Err(self.health().err().unwrap_or(StoreError::Closed).into()))
         })
@@ -100,7 +100,7 @@ impl Backend for Embedded {
 
     fn close(&self) -> BoxFuture<'_, ()> {
         let (notice, closed) = oneshot::channel();
-        self.requests.send(Request::Close(notice)).ok();
+        self.requests.send(WriterRequest::Close(notice)).ok();
         Box::pin(async {
             closed.await.ok();
         })
@@ -120,7 +120,7 @@ impl Drop for Embedded {
 
 /// A failure of the database or of another file in the data directory.
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+enum DiskError {
     #[error("another server holds the directory")]
     InUse,
     #[error("{0}")]
@@ -133,7 +133,7 @@ enum Fault {
     Io(#[from] io::Error),
 }
 
-impl Fault {
+impl DiskError {
     fn in_directory(self, dir: &Path) -> OpenError {
         let dir = dir.to_owned();
         match self {

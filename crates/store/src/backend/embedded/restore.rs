@@ -7,9 +7,9 @@ use std::path::Path;
 use redb::Database;
 use redb::backends::FileBackend;
 
-use super::directory::Directory;
+use super::directory::DataDirectory;
 use super::disk::CACHE_BYTES;
-use super::{Fault, tables};
+use super::{DiskError, tables};
 use crate::{Key, RestoreError, Revision};
 
 /// Writes the database. The records get the revisions that follow `first`.
@@ -20,10 +20,10 @@ pub(crate) fn restore(
     progress: impl FnMut(u64),
 ) -> Result<Revision, RestoreError> {
     let failed = |fault| match fault {
-        Fault::Io(cause) => RestoreError::Failed(format!("cannot write to {dir:?}: {cause}")),
+        DiskError::Io(cause) => RestoreError::Failed(format!("cannot write to {dir:?}: {cause}")),
         fault => fault.in_directory(dir).into(),
     };
-    let mut directory = Directory::lock(dir, true).map_err(failed)?;
+    let mut directory = DataDirectory::lock(dir, true).map_err(failed)?;
     if directory.database().map_err(|error| failed(error.into()))?.is_some() {
         return Err(RestoreError::Occupied(format!("the directory {dir:?}")));
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use redb::{AccessGuard, Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table, TableDefinition};
 
-use super::{FORMAT, Fault};
+use super::{DiskError, FORMAT};
 use crate::backend::value::{pack, unpack};
 use crate::payload::Strings;
 use crate::record::Change;
@@ -123,13 +123,13 @@ impl Rows<'_> {
 }
 
 /// The database's revision, if its format is one that we read.
-pub(super) fn revision(database: &Database) -> Result<Revision, Fault> {
-    let meta = database.begin_read().map_err(Fault::database)?.open_table(META).map_err(Fault::database)?;
-    let row = |name| match meta.get(name).map_err(Fault::database)? {
+pub(super) fn revision(database: &Database) -> Result<Revision, DiskError> {
+    let meta = database.begin_read().map_err(DiskError::database)?.open_table(META).map_err(DiskError::database)?;
+    let row = |name| match meta.get(name).map_err(DiskError::database)? {
         Some(value) => Ok(value.value()),
-        None => Err(Fault::Damaged(format!("it records no {name}"))),
+        None => Err(DiskError::Damaged(format!("it records no {name}"))),
     };
-    Fault::check_format(row(FORMAT_ROW)?.try_into().unwrap_or(u32::MAX))?;
+    DiskError::check_format(row(FORMAT_ROW)?.try_into().unwrap_or(u32::MAX))?;
     row(REVISION_ROW).map(Revision)
 }
 
@@ -151,10 +151,11 @@ pub(super) fn deletions(database: &Database, revision: Revision) -> Result<Delet
 }
 
 /// Reads and verifies every record. Two threads read from the two ends, since this is half of a large store's start.
-pub(super) fn load(database: &Database, encryption: &Encryption) -> Result<Vec<Record>, Fault> {
-    let records = database.begin_read().map_err(Fault::database)?.open_table(RECORDS).map_err(Fault::database)?;
-    let count = records.len().map_err(Fault::database)? as usize;
-    let rows = || records.iter().map_err(Fault::database);
+pub(super) fn load(database: &Database, encryption: &Encryption) -> Result<Vec<Record>, DiskError> {
+    let records =
+        database.begin_read().map_err(DiskError::database)?.open_table(RECORDS).map_err(DiskError::database)?;
+    let count = records.len().map_err(DiskError::database)? as usize;
+    let rows = || records.iter().map_err(DiskError::database);
     std::thread::scope(|scope| {
         let newer =
             std::thread::Builder::new().spawn_scoped(scope, || read(rows()?.rev().take(count / 2), encryption))?;
@@ -164,17 +165,17 @@ pub(super) fn load(database: &Database, encryption: &Encryption) -> Result<Vec<R
     })
 }
 
-type Cell<'a> = AccessGuard<'a, &'static [u8]>;
+type RowBytes<'a> = AccessGuard<'a, &'static [u8]>;
 
 fn read<'a>(
-    rows: impl Iterator<Item = redb::Result<(Cell<'a>, Cell<'a>)>>,
+    rows: impl Iterator<Item = redb::Result<(RowBytes<'a>, RowBytes<'a>)>>,
     encryption: &Encryption,
-) -> Result<Vec<Record>, Fault> {
+) -> Result<Vec<Record>, DiskError> {
     rows.map(|row| {
-        let (key, value) = row.map_err(Fault::database)?;
+        let (key, value) = row.map_err(DiskError::database)?;
         let (revision, key, stored) = decode(key.value(), value.value())
-            .ok_or_else(|| Fault::Damaged("a record does not match its checksum".to_owned()))?;
-        let payload = encryption.open(&key, &stored).map_err(|error| Fault::Unreadable(error.into()))?;
+            .ok_or_else(|| DiskError::Damaged("a record does not match its checksum".to_owned()))?;
+        let payload = encryption.open(&key, &stored).map_err(|error| DiskError::Unreadable(error.into()))?;
         Ok(Record::new(key, revision, payload))
     })
     .collect()

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::disk::Disk;
 use super::reserve::{DISK_IS_FULL, Room, cost};
-use crate::hub::Hub;
+use crate::publisher::Publisher;
 use crate::record::Change;
 use crate::txn::Draft;
 use crate::{CommitError, Revision, StoreError, Txn};
@@ -32,17 +32,17 @@ const COMPACTION_WORTH: u64 = 32 << 10;
 const COMPACTION_PAUSE: u32 = 2;
 const URGENT_COMPACTION_DIVISOR: u64 = 16;
 
-type Reply = oneshot::Sender<Result<Revision, CommitError>>;
+type CommitReply = oneshot::Sender<Result<Revision, CommitError>>;
 
-pub(super) enum Request {
-    Commit(Txn, Reply),
+pub(super) enum WriterRequest {
+    Commit(Txn, CommitReply),
     /// The sender is dropped once the directory is free.
     Close(oneshot::Sender<()>),
 }
 
-pub(super) struct Writer {
+pub(super) struct DiskWriter {
     disk: Disk,
-    hub: Arc<Hub>,
+    publisher: Arc<Publisher>,
     health: Arc<Mutex<Result<(), StoreError>>>,
     /// Set while the disk is failing, or the reserve is not whole.
     upkeep_at: Option<Instant>,
@@ -56,12 +56,12 @@ pub(super) struct Writer {
     compact_from: Instant,
 }
 
-impl Writer {
-    pub fn new(disk: Disk, hub: Arc<Hub>, health: Arc<Mutex<Result<(), StoreError>>>) -> Self {
+impl DiskWriter {
+    pub fn new(disk: Disk, publisher: Arc<Publisher>, health: Arc<Mutex<Result<(), StoreError>>>) -> Self {
         let now = Instant::now();
         Self {
             disk,
-            hub,
+            publisher,
             health,
             upkeep_at: Some(now + FIRST_UPKEEP),
             is_failing: false,
@@ -73,33 +73,33 @@ impl Writer {
         }
     }
 
-    pub fn run(mut self, inbox: &Receiver<Request>) {
+    pub fn run(mut self, inbox: &Receiver<WriterRequest>) {
         let notice = self.serve(inbox);
         drop(self);
         drop(notice);
     }
 
-    fn serve(&mut self, inbox: &Receiver<Request>) -> Option<oneshot::Sender<()>> {
+    fn serve(&mut self, inbox: &Receiver<WriterRequest>) -> Option<oneshot::Sender<()>> {
         loop {
             let mut next = Some(self.wait(inbox)?);
             let mut batch = Vec::new();
             let mut bytes = 0;
             let divisor = if self.is_full { FULL_DISK_DIVISOR } else { 1 };
-            while let Some(Request::Commit(txn, reply)) = next {
+            while let Some(WriterRequest::Commit(txn, reply)) = next {
                 bytes += txn.payload_bytes();
                 batch.push((txn, reply));
                 let has_room = batch.len() < BATCH_TRANSACTIONS / divisor && bytes < BATCH_BYTES / divisor;
                 next = if has_room { inbox.try_recv().ok() } else { None };
             }
             self.commit(batch);
-            if let Some(Request::Close(notice)) = next {
+            if let Some(WriterRequest::Close(notice)) = next {
                 return Some(notice);
             }
         }
     }
 
     /// The next request. Only a disk that needs upkeep makes the thread wake up without one.
-    fn wait(&mut self, inbox: &Receiver<Request>) -> Option<Request> {
+    fn wait(&mut self, inbox: &Receiver<WriterRequest>) -> Option<WriterRequest> {
         while let Some(upkeep_at) = self.upkeep_at {
             let pause = upkeep_at.checked_duration_since(Instant::now());
             if let Some(request) = pause.and_then(|pause| inbox.recv_timeout(pause).ok()) {
@@ -150,17 +150,17 @@ impl Writer {
     }
 
     fn is_compaction_due(&self) -> bool {
-        let is_urgent = self.freed >= self.hub.quota.used() / URGENT_COMPACTION_DIVISOR;
+        let is_urgent = self.freed >= self.publisher.quota.used() / URGENT_COMPACTION_DIVISOR;
         self.freed >= COMPACTION_WORTH && (is_urgent || Instant::now() >= self.compact_from) && !self.is_failing
     }
 
-    fn commit(&mut self, batch: Vec<(Txn, Reply)>) {
+    fn commit(&mut self, batch: Vec<(Txn, CommitReply)>) {
         let mut room = self.make_room(batch.iter().map(|(txn, _)| cost(txn)).sum());
         if self.is_full && !self.is_known_full.swap(true, Ordering::Relaxed) {
             tracing::error!("{DISK_IS_FULL}; reads and deletions go on");
         }
 
-        let mut draft = self.hub.draft();
+        let mut draft = self.publisher.draft();
         let mut decide = |txn: Txn| -> Result<Revision, CommitError> {
             room.take(&txn, &draft.state)?;
             draft.commit(txn)
@@ -175,7 +175,7 @@ impl Writer {
         self.plan_upkeep();
         if saved.is_ok() {
             self.freed += draft.changes.iter().map(shrinkage).sum::<u64>();
-            self.hub.publish(draft);
+            self.publisher.publish(draft);
         }
         // A conflict is reported only after the sync, and fails with the batch: the write that it lost to may be in it.
         for (outcome, reply) in outcomes {
@@ -211,7 +211,7 @@ fn shrinkage(change: &Change) -> u64 {
     old.saturating_sub(new)
 }
 
-impl Drop for Writer {
+impl Drop for DiskWriter {
     fn drop(&mut self) {
         let panicked = std::thread::panicking().then(|| StoreError::UnknownOutcome("its writer stopped".to_owned()));
         *self.health.lock() = Err(panicked.unwrap_or(StoreError::Closed));

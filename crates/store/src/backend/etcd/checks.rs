@@ -11,9 +11,9 @@ use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 
-use super::grpc::{CallError, Connection};
-use super::tip::Level;
-use super::{Fault, Replica};
+use super::grpc::{GrpcConnection, GrpcError};
+use super::tip::SyncPoint;
+use super::{FollowError, Replica};
 
 /// How often etcd is asked when nobody reads, so that a member that hangs is noticed.
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -29,12 +29,12 @@ pub(super) struct Checks {
     awaited: AtomicUsize,
     have_joined: Notify,
     /// The number of the last check that was answered, and the answer.
-    answered: watch::Sender<(u64, Level)>,
+    answered: watch::Sender<(u64, SyncPoint)>,
 }
 
 impl Checks {
     /// How far the store has got, according to a check that begins after this call.
-    pub async fn ask(&self) -> Level {
+    pub async fn ask(&self) -> SyncPoint {
         let (earlier, mut answers) = (self.begun.load(Ordering::SeqCst), self.answered.subscribe());
         if self.joined.fetch_add(1, Ordering::SeqCst) + 1 >= self.awaited.load(Ordering::SeqCst) {
             self.have_joined.notify_one();
@@ -43,12 +43,12 @@ impl Checks {
     }
 
     /// The last answer.
-    pub fn last_level(&self) -> Level {
+    pub fn last_level(&self) -> SyncPoint {
         self.answered.borrow().1
     }
 
     /// Makes checks until one fails. Its readers then get the first answer of the next member.
-    pub async fn run(&self, replica: &Replica, connection: &Connection) -> Result<Infallible, Fault> {
+    pub async fn run(&self, replica: &Replica, connection: &GrpcConnection) -> Result<Infallible, FollowError> {
         loop {
             self.joined.store(0, Ordering::SeqCst);
             let number = self.begun.fetch_add(1, Ordering::SeqCst) + 1;
@@ -56,7 +56,7 @@ impl Checks {
             replica.is_counted.store(tip.is_counted, Ordering::Relaxed);
             let level = replica.layout.level(connection, &tip, earlier).await?;
             if level.last_write < earlier.last_write {
-                return Err(CallError::Broken("it answers with an earlier state than etcd has had".into()).into());
+                return Err(GrpcError::Broken("it answers with an earlier state than etcd has had".into()).into());
             }
             let readers = self.answered.receiver_count();
             let now = Instant::now();

@@ -8,9 +8,9 @@
 
 use std::time::Duration;
 
-use super::grpc::{CallError, Connection};
-use super::layout::{Keys, Layout};
-use super::messages::{Compare, Entry, Operation, Range, Relation, Txn};
+use super::grpc::{GrpcConnection, GrpcError};
+use super::layout::{EtcdKeys, StoreLayout};
+use super::messages::{Compare, KeyValue, Operation, Range, Relation, Txn};
 use super::{MEMBER_PATIENCE, PATIENCE};
 use crate::backend::value;
 
@@ -25,15 +25,15 @@ const REFERENCE: u8 = 0x41;
 const REFERENCE_BYTES: usize = 4 + 1 + 8;
 
 /// The location of one value's chunks in etcd.
-pub(super) struct Place {
+pub(super) struct ChunkLocation {
     /// The record's key from its resource on.
     path: String,
     id: u64,
 }
 
-impl Place {
+impl ChunkLocation {
     /// The location that a record's value refers to, if the value is a reference.
-    pub fn referred_to(keys: &Keys, record: &Entry) -> Option<Self> {
+    pub fn referred_to(keys: &EtcdKeys, record: &KeyValue) -> Option<Self> {
         if record.value.len() != REFERENCE_BYTES {
             return None;
         }
@@ -44,7 +44,7 @@ impl Place {
     }
 
     /// The location that the chunk under this key belongs to.
-    fn of_chunk(keys: &Keys, key: &[u8]) -> Option<Self> {
+    fn of_chunk(keys: &EtcdKeys, key: &[u8]) -> Option<Self> {
         let rest = str::from_utf8(key).ok()?.strip_prefix(&keys.chunks)?;
         let (folder, _number) = rest.rsplit_once('/')?;
         let (path, id) = folder.rsplit_once('/')?;
@@ -53,17 +53,17 @@ impl Place {
     }
 
     /// The range of keys that holds its chunks.
-    fn range(&self, keys: &Keys) -> (String, String) {
+    fn range(&self, keys: &EtcdKeys) -> (String, String) {
         let folder = format!("{}{}/{:016x}", keys.chunks, self.path, self.id);
         (format!("{folder}/"), format!("{folder}0"))
     }
 
-    fn chunk_key(&self, keys: &Keys, number: usize) -> String {
+    fn chunk_key(&self, keys: &EtcdKeys, number: usize) -> String {
         format!("{}{number:04x}", self.range(keys).0)
     }
 
     /// Deletes the chunks unless their record refers to them. A write that was about to refer to them fails its condition.
-    pub async fn sweep(&self, layout: &Layout, connection: &Connection) -> Result<(), CallError> {
+    pub async fn sweep(&self, layout: &StoreLayout, connection: &GrpcConnection) -> Result<(), GrpcError> {
         let keys = &layout.keys;
         let key = format!("{}{}", keys.records, self.path);
         let record = connection.call(&Range::of(&key), MEMBER_PATIENCE).await?.entries.pop().unwrap_or_default();
@@ -81,15 +81,15 @@ impl Place {
     }
 }
 
-impl Keys {
+impl EtcdKeys {
     /// Replaces a reference with its value as of a revision of etcd. The value's checksum shows whether a chunk is missing.
     pub async fn make_whole(
         &self,
-        connection: &Connection,
-        record: &mut Entry,
+        connection: &GrpcConnection,
+        record: &mut KeyValue,
         revision: u64,
-    ) -> Result<(), CallError> {
-        let Some(place) = Place::referred_to(self, record) else { return Ok(()) };
+    ) -> Result<(), GrpcError> {
+        let Some(place) = ChunkLocation::referred_to(self, record) else { return Ok(()) };
         let (start, end) = place.range(self);
         let reply = connection.call(&Range { end: end.into(), revision, ..Range::of(&start) }, PATIENCE).await?;
         let chunks: Vec<&[u8]> = reply.entries.iter().map(|chunk| &*chunk.value).collect();
@@ -100,25 +100,30 @@ impl Keys {
 
 /// A value on its way into etcd in chunks.
 pub(super) struct Split {
-    pub place: Place,
+    pub place: ChunkLocation,
     value: Vec<u8>,
 }
 
 impl Split {
     /// For the record under this key in etcd.
-    pub fn new(keys: &Keys, record: &str, value: Vec<u8>) -> Self {
+    pub fn new(keys: &EtcdKeys, record: &str, value: Vec<u8>) -> Self {
         let path = record[keys.records.len()..].into();
-        Self { place: Place { path, id: fastrand::u64(..) }, value }
+        Self { place: ChunkLocation { path, id: fastrand::u64(..) }, value }
     }
 
     /// The puts of the chunks, which must be sent in order, each in a request of its own.
-    pub fn puts(&self, keys: &Keys) -> impl Iterator<Item = Operation> {
+    pub fn puts(&self, keys: &EtcdKeys) -> impl Iterator<Item = Operation> {
         let chunks = self.value.chunks(CHUNK_BYTES).enumerate();
         chunks.map(|(number, chunk)| Operation::put(self.place.chunk_key(keys, number), chunk))
     }
 
     /// Writes the chunks. If the store has been replaced meanwhile, the write that refers to them reports that.
-    pub async fn stage(&self, layout: &Layout, connection: &Connection, patience: Duration) -> Result<(), CallError> {
+    pub async fn stage(
+        &self,
+        layout: &StoreLayout,
+        connection: &GrpcConnection,
+        patience: Duration,
+    ) -> Result<(), GrpcError> {
         let stage = async {
             for put in self.puts(&layout.keys) {
                 let txn = Txn { compares: vec![layout.is_same_store()], success: vec![put], failure: Vec::new() };
@@ -126,17 +131,17 @@ impl Split {
             }
             Ok(())
         };
-        tokio::time::timeout(patience, stage).await.unwrap_or(Err(CallError::Timeout(patience)))
+        tokio::time::timeout(patience, stage).await.unwrap_or(Err(GrpcError::Timeout(patience)))
     }
 
     /// The condition that no chunk has been deleted. It tests the first, which every deletion of chunks includes.
-    pub fn is_whole(&self, keys: &Keys) -> Compare {
+    pub fn is_whole(&self, keys: &EtcdKeys) -> Compare {
         Compare::modified(self.place.chunk_key(keys, 0), Relation::Greater, 0)
     }
 
     /// Makes the record refer to the chunks.
-    pub fn refer(&self, keys: &Keys) -> Operation {
-        let Place { path, id } = &self.place;
+    pub fn refer(&self, keys: &EtcdKeys) -> Operation {
+        let ChunkLocation { path, id } = &self.place;
         let mut reference = Vec::new();
         value::pack(path.as_bytes(), &[&[REFERENCE][..], &id.to_be_bytes()].concat(), &mut reference);
         Operation::put(format!("{}{path}", keys.records), reference)
@@ -144,7 +149,7 @@ impl Split {
 }
 
 /// Deletes all chunks of the record under this key in etcd, but for those that it is about to refer to.
-pub(super) fn clear(keys: &Keys, record: &str, kept: Option<&Split>) -> Vec<Operation> {
+pub(super) fn clear(keys: &EtcdKeys, record: &str, kept: Option<&Split>) -> Vec<Operation> {
     let folder = format!("{}{}", keys.chunks, &record[keys.records.len()..]);
     let start = format!("{folder}/");
     let end = format!("{folder}0");
@@ -155,12 +160,12 @@ pub(super) fn clear(keys: &Keys, record: &str, kept: Option<&Split>) -> Vec<Oper
 }
 
 /// Deletes the chunks that no record refers to, such as those of a replica that was killed during a write.
-pub(super) async fn sweep_all(layout: &Layout, connection: &Connection) -> Result<(), CallError> {
+pub(super) async fn sweep_all(layout: &StoreLayout, connection: &GrpcConnection) -> Result<(), GrpcError> {
     let keys = &layout.keys;
     let end = keys.chunks_end.as_str().into();
     let mut next = Range { end, limit: 1, keys_only: true, ..Range::of(&keys.chunks) };
     while let Some(chunk) = connection.call(&next, PATIENCE).await?.entries.pop() {
-        next.key = match Place::of_chunk(keys, &chunk.key) {
+        next.key = match ChunkLocation::of_chunk(keys, &chunk.key) {
             Some(place) => {
                 place.sweep(layout, connection).await?;
                 place.range(keys).1.into()

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::grpc::{CallError, Connection};
+use super::grpc::{GrpcConnection, GrpcError};
 use super::messages::TxnReply;
-use super::plan::{Circumstances, Plan, plan};
+use super::plan::{Circumstances, TxnPlan, plan};
 use super::{OUT_OF_SPACE, PATIENCE, Replica};
 use crate::{CommitError, Record, Revision, StoreError, Txn};
 
@@ -19,7 +19,7 @@ const TURNED_AWAY: [&str; 2] = ["etcdserver: no leader", "etcdserver: too many r
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// How one attempt to commit ended, if not with an error.
-enum Outcome {
+enum Attempt {
     /// Memory shows the transaction, at this revision.
     Made(Revision),
     /// Nothing was written, and memory shows every write from before the try.
@@ -49,7 +49,7 @@ impl Replica {
         loop {
             let (lacks_space, is_counted) = (*self.lacks_space.borrow(), self.is_counted.load(Ordering::Relaxed));
             let circumstances = Circumstances { lacks_space, is_counted, must_split };
-            let snapshot = self.hub.snapshot();
+            let snapshot = self.publisher.snapshot();
             let plan = match plan(&self.layout, &snapshot.0, &txn, circumstances) {
                 Ok(Some(plan)) => plan,
                 decided if is_level => return decided.map(|_| snapshot.revision()),
@@ -63,29 +63,29 @@ impl Replica {
 
             let connection = self.before(deadline, self.connection()).await?;
             let outcome = self.attempt(&connection, &plan, circumstances, deadline).await;
-            if !matches!(outcome, Ok(Outcome::Made(_))) {
+            if !matches!(outcome, Ok(Attempt::Made(_))) {
                 for split in &plan.splits {
                     // Chunks that this fails to delete are left to the periodic sweep.
                     timeout_at(deadline, split.place.sweep(&self.layout, &connection)).await.ok();
                 }
             }
             match outcome? {
-                Outcome::Made(revision) => return Ok(revision),
-                Outcome::Overtaken => is_level = true,
-                Outcome::TurnedAway => sleep(PAUSE).await,
-                Outcome::TooLarge if must_split => return Err(too_large(&txn).into()),
-                Outcome::TooLarge => must_split = true,
+                Attempt::Made(revision) => return Ok(revision),
+                Attempt::Overtaken => is_level = true,
+                Attempt::TurnedAway => sleep(PAUSE).await,
+                Attempt::TooLarge if must_split => return Err(too_large(&txn).into()),
+                Attempt::TooLarge => must_split = true,
             }
         }
     }
 
     async fn attempt(
         &self,
-        connection: &Connection,
-        plan: &Plan,
+        connection: &GrpcConnection,
+        plan: &TxnPlan,
         circumstances: Circumstances,
         deadline: Instant,
-    ) -> Result<Outcome, StoreError> {
+    ) -> Result<Attempt, StoreError> {
         let patience = || match deadline.saturating_duration_since(Instant::now()) {
             Duration::ZERO => Err(self.unavailable()),
             patience => Ok(patience),
@@ -116,32 +116,32 @@ impl Replica {
         reply: &TxnReply,
         circumstances: Circumstances,
         deadline: Instant,
-    ) -> Result<Outcome, StoreError> {
+    ) -> Result<Attempt, StoreError> {
         let revision = self.layout.revision(reply.header.revision);
         let unheard = || StoreError::UnknownOutcome("etcd took it, but has not passed it on".into());
         if circumstances.lacks_space {
             // If another writer had just deleted the same records, no event has this revision.
             self.sync(deadline).await.map_err(|_| unheard())?;
-            return Ok(Outcome::Made(revision.min(self.hub.revision())));
+            return Ok(Attempt::Made(revision.min(self.publisher.revision())));
         }
         if !circumstances.is_counted {
             self.is_counted.store(true, Ordering::Relaxed);
         }
-        timeout_at(deadline, self.hub.wait_for(revision)).await.map_err(|_| unheard())?;
-        Ok(Outcome::Made(revision))
+        timeout_at(deadline, self.publisher.wait_for(revision)).await.map_err(|_| unheard())?;
+        Ok(Attempt::Made(revision))
     }
 
     /// Waits until memory shows whatever has made a condition fail.
-    async fn await_rival(&self, reply: TxnReply, deadline: Instant) -> Result<Outcome, StoreError> {
+    async fn await_rival(&self, reply: TxnReply, deadline: Instant) -> Result<Attempt, StoreError> {
         let at = reply.header.revision;
         let tip = self.layout.tip(reply.reads().next().unwrap_or_default(), at).map_err(|fault| fault.for_clients())?;
         self.is_counted.store(tip.is_counted, Ordering::Relaxed);
         if tip.is_counted {
-            self.before(deadline, self.hub.wait_for(self.layout.revision(tip.head.modified))).await?;
+            self.before(deadline, self.publisher.wait_for(self.layout.revision(tip.head.modified))).await?;
         } else {
             self.sync(deadline).await?;
         }
-        Ok(Outcome::Overtaken)
+        Ok(Attempt::Overtaken)
     }
 
     /// Finds out whether a deletion that has met the space alarm was applied, so that it can be sent again without a put.
@@ -150,24 +150,25 @@ impl Replica {
         doomed: &Record,
         circumstances: Circumstances,
         deadline: Instant,
-    ) -> Result<Outcome, StoreError> {
+    ) -> Result<Attempt, StoreError> {
         self.note_alarm();
-        let is_there = || self.hub.snapshot().get(doomed.key()).is_some_and(|now| now.revision() == doomed.revision());
+        let is_there =
+            || self.publisher.snapshot().get(doomed.key()).is_some_and(|now| now.revision() == doomed.revision());
         if self.sync(deadline).await.is_err() || !is_there() {
             return Err(StoreError::UnknownOutcome(OUT_OF_SPACE.into()));
         }
         if circumstances.lacks_space {
             return Err(StoreError::Unavailable(format!("{OUT_OF_SPACE}. Before 3.4.20, etcd refuses deletions too")));
         }
-        Ok(Outcome::Overtaken)
+        Ok(Attempt::Overtaken)
     }
 
-    fn explain(&self, error: &CallError) -> Result<Outcome, StoreError> {
-        if matches!(error, CallError::NotSent(_)) || TURNED_AWAY.iter().any(|phrase| error.says(phrase)) {
-            return Ok(Outcome::TurnedAway);
+    fn explain(&self, error: &GrpcError) -> Result<Attempt, StoreError> {
+        if matches!(error, GrpcError::NotSent(_)) || TURNED_AWAY.iter().any(|phrase| error.says(phrase)) {
+            return Ok(Attempt::TurnedAway);
         }
         if error.is_too_large() {
-            return Ok(Outcome::TooLarge);
+            return Ok(Attempt::TooLarge);
         }
         Err(if error.says("too many operations") {
             StoreError::TooLarge("it has more parts than etcd's --max-txn-ops allows, which must be 128 or more".into())

@@ -17,7 +17,7 @@ use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::oneshot;
 
-use super::messages::Method;
+use super::messages::GrpcMethod;
 
 /// Each message follows a flag for compression, which we never ask for, and its length.
 const PREFIX_BYTES: usize = 5;
@@ -27,7 +27,7 @@ const CONNECTION_WINDOW: u32 = 16 << 20;
 
 /// Why a call has no reply.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(super) enum CallError {
+pub(super) enum GrpcError {
     /// The request has not left this process.
     #[error("{0}")]
     NotSent(String),
@@ -40,7 +40,7 @@ pub(super) enum CallError {
     Timeout(Duration),
 }
 
-impl CallError {
+impl GrpcError {
     pub fn says(&self, phrase: &str) -> bool {
         matches!(self, Self::Refused(message) if message.contains(phrase))
     }
@@ -74,24 +74,24 @@ fn with_causes(error: &dyn Error) -> String {
 
 /// A connection to one member. It closes once its clones and their calls are gone.
 #[derive(Clone)]
-pub(super) struct Connection {
+pub(super) struct GrpcConnection {
     origin: String,
-    sender: SendRequest<Outgoing>,
+    sender: SendRequest<GrpcRequestBody>,
 }
 
-impl Connection {
+impl GrpcConnection {
     pub async fn over(
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         origin: String,
-    ) -> Result<Self, CallError> {
+    ) -> Result<Self, GrpcError> {
         let mut builder = Builder::new(TokioExecutor::new());
         builder.initial_stream_window_size(STREAM_WINDOW).initial_connection_window_size(CONNECTION_WINDOW);
-        let (sender, driver) = builder.handshake(TokioIo::new(stream)).await.map_err(CallError::broken)?;
+        let (sender, driver) = builder.handshake(TokioIo::new(stream)).await.map_err(GrpcError::broken)?;
         tokio::spawn(driver);
         Ok(Self { origin, sender })
     }
 
-    pub async fn call<M: Method>(&self, request: &M, patience: Duration) -> Result<M::Reply, CallError> {
+    pub async fn call<M: GrpcMethod>(&self, request: &M, patience: Duration) -> Result<M::Reply, GrpcError> {
         let call = async {
             let mut replies = self.open(request).await?;
             let reply = replies.next().await?;
@@ -99,14 +99,14 @@ impl Connection {
             while replies.read().await? {}
             Ok(reply)
         };
-        tokio::time::timeout(patience, call).await.unwrap_or(Err(CallError::Timeout(patience)))
+        tokio::time::timeout(patience, call).await.unwrap_or(Err(GrpcError::Timeout(patience)))
     }
 
-    pub async fn open<M: Method>(&self, message: &M) -> Result<Replies, CallError> {
+    pub async fn open<M: GrpcMethod>(&self, message: &M) -> Result<Replies, GrpcError> {
         let length = message.encoded_len();
         let mut body = Vec::with_capacity(PREFIX_BYTES + length);
         body.put_u8(0);
-        body.put_u32(length.try_into().map_err(|_| CallError::Refused("request is too large".into()))?);
+        body.put_u32(length.try_into().map_err(|_| GrpcError::Refused("request is too large".into()))?);
         message.encode(&mut body).expect("a vector grows as needed");
         let (reading, read) = M::IS_STREAM.then(oneshot::channel).unzip();
         let request = Request::post([&self.origin, M::PATH].concat())
@@ -114,17 +114,17 @@ impl Connection {
             .header("te", "trailers")
             // With this header, a member that has no leader refuses calls and ends watches instead of hanging.
             .header("hasleader", "true")
-            .body(Outgoing { message: Some(body.into()), read })
+            .body(GrpcRequestBody { message: Some(body.into()), read })
             .expect("the origin was checked when it was parsed");
         let sent = self.sender.clone().try_send_request(request).await;
         let (head, body) = sent
             .map_err(|mut failure| match failure.take_message() {
-                Some(_) => CallError::NotSent(with_causes(&failure.into_error())),
-                None => CallError::broken(failure.into_error()),
+                Some(_) => GrpcError::NotSent(with_causes(&failure.into_error())),
+                None => GrpcError::broken(failure.into_error()),
             })?
             .into_parts();
         if !head.status.is_success() {
-            return Err(CallError::Broken(format!(
+            return Err(GrpcError::Broken(format!(
                 "it answers with HTTP status {}, which etcd would not",
                 head.status
             )));
@@ -135,13 +135,13 @@ impl Connection {
 }
 
 /// The body of a request.
-struct Outgoing {
+struct GrpcRequestBody {
     message: Option<Bytes>,
     /// For a stream, resolves once its replies are dropped. etcd's gRPC proxy ends a watch as soon as its request ends.
     read: Option<oneshot::Receiver<Infallible>>,
 }
 
-impl Body for Outgoing {
+impl Body for GrpcRequestBody {
     type Data = Bytes;
     type Error = Infallible;
 
@@ -173,22 +173,22 @@ pub(super) struct Replies {
 
 impl Replies {
     /// The next message, which must come. Dropping the future loses nothing.
-    pub async fn next<T: Message + Default>(&mut self) -> Result<T, CallError> {
+    pub async fn next<T: Message + Default>(&mut self) -> Result<T, GrpcError> {
         loop {
             let length = self.unread.get(1..PREFIX_BYTES).map(|mut length| length.get_u32() as usize);
             if let Some(length) = length.filter(|length| self.unread.len() - PREFIX_BYTES >= *length) {
                 self.unread.advance(PREFIX_BYTES);
-                return T::decode(self.unread.split_to(length).freeze()).map_err(CallError::broken);
+                return T::decode(self.unread.split_to(length).freeze()).map_err(GrpcError::broken);
             }
             if !self.read().await? {
-                return Err(CallError::Broken("the reply ends early".into()));
+                return Err(GrpcError::Broken("the reply ends early".into()));
             }
         }
     }
 
     /// Reads one frame. Returns `false` at the end of the reply.
-    async fn read(&mut self) -> Result<bool, CallError> {
-        let Some(frame) = self.body.frame().await.transpose().map_err(CallError::broken)? else { return Ok(false) };
+    async fn read(&mut self) -> Result<bool, GrpcError> {
+        let Some(frame) = self.body.frame().await.transpose().map_err(GrpcError::broken)? else { return Ok(false) };
         self.unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
         if let Some(trailers) = frame.trailers_ref() {
             check_status(trailers)?;
@@ -198,10 +198,10 @@ impl Replies {
 }
 
 /// A status comes in the trailers, or in the headers of a reply that has no message.
-fn check_status(headers: &HeaderMap) -> Result<(), CallError> {
+fn check_status(headers: &HeaderMap) -> Result<(), GrpcError> {
     if headers.get("grpc-status").is_none_or(|status| status == "0") {
         return Ok(());
     }
     let message = headers.get("grpc-message").map_or(&b"an error without a message"[..], |text| text.as_bytes());
-    Err(CallError::Refused(percent_decode(message).decode_utf8_lossy().escape_debug().to_string()))
+    Err(GrpcError::Refused(percent_decode(message).decode_utf8_lossy().escape_debug().to_string()))
 }

@@ -6,8 +6,8 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 
-use super::Fault;
-use super::messages::{Compare, Entry, Operation, Relation};
+use super::FollowError;
+use super::messages::{Compare, KeyValue, Operation, Relation};
 use crate::backend::value;
 use crate::{Encryption, Key, Payload, Revision};
 
@@ -21,7 +21,7 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'%');
 
 /// The names of the keys, and the form of their values. A range ends in `0`, the byte after `/`.
 #[derive(Clone)]
-pub(super) struct Keys {
+pub(super) struct EtcdKeys {
     pub start: String,
     pub chunks: String,
     pub chunks_end: String,
@@ -33,7 +33,7 @@ pub(super) struct Keys {
     encryption: Encryption,
 }
 
-impl Keys {
+impl EtcdKeys {
     pub fn under(prefix: &str, encryption: Encryption) -> Result<Self, String> {
         let prefix = prefix.trim_matches('/');
         if matches!(prefix.split('/').next(), Some("" | "registry")) {
@@ -100,11 +100,11 @@ impl Keys {
         vec![Operation::put(&*self.head, marker(first)), Operation::put(&*self.compaction, "")]
     }
 
-    pub fn read(&self, entry: &Entry) -> Result<(Key, Payload), Fault> {
+    pub fn read(&self, entry: &KeyValue) -> Result<(Key, Payload), FollowError> {
         let read = || Some((self.parse(&entry.key)?, value::unpack(self.checksummed(&entry.key), &entry.value)?));
         let damaged = || format!("the key {:?} is damaged, or not Roadstead's", String::from_utf8_lossy(&entry.key));
-        let (key, stored) = read().ok_or_else(|| Fault::Unusable(damaged()))?;
-        let payload = self.encryption.open(&key, &stored).map_err(|error| Fault::Unusable(error.to_string()))?;
+        let (key, stored) = read().ok_or_else(|| FollowError::Unusable(damaged()))?;
+        let payload = self.encryption.open(&key, &stored).map_err(|error| FollowError::Unusable(error.to_string()))?;
         Ok((key, payload))
     }
 }
@@ -115,35 +115,35 @@ fn marker(first: Revision) -> String {
 }
 
 /// The number that follows `name` in the value of `head`.
-fn field(head: &Entry, name: &str) -> Option<u64> {
+fn field(head: &KeyValue, name: &str) -> Option<u64> {
     let mut words = str::from_utf8(&head.value).ok()?.strip_prefix(BRAND)?.split(' ');
     words.find_map(|word| word.strip_prefix(name))?.parse::<i64>().ok()?.try_into().ok()
 }
 
 /// How many bytes of records a write has put, replaced and deleted, if its value of `head` says so.
-pub(super) fn size_of_write(head: &Entry) -> Option<u64> {
+pub(super) fn size_of_write(head: &KeyValue) -> Option<u64> {
     field(head, "bytes=")
 }
 
 /// One store under a prefix, from the creation of its `head` on.
-pub(super) struct Layout {
-    pub keys: Keys,
+pub(super) struct StoreLayout {
+    pub keys: EtcdKeys,
     /// The revision of etcd that created `head`. `first` is the store's revision for it.
     pub created: u64,
     first: Revision,
 }
 
-impl Layout {
-    pub fn new(keys: Keys, head: &Entry) -> Result<Self, Fault> {
+impl StoreLayout {
+    pub fn new(keys: EtcdKeys, head: &KeyValue) -> Result<Self, FollowError> {
         match [field(head, "format="), field(head, "first=")] {
-            [Some(format), _] if format > u64::from(FORMAT) => Err(Fault::Unusable(format!(
+            [Some(format), _] if format > u64::from(FORMAT) => Err(FollowError::Unusable(format!(
                 "the store has format {format}, and this release reads up to {FORMAT}; use a newer release"
             ))),
             [Some(_), Some(first @ 1..)] => Ok(Self { keys, created: head.created, first: Revision(first) }),
             _ if head.value == RESTORING => {
-                Err(Fault::Unusable("a restore into it has not finished; wait for that, or restore again".into()))
+                Err(FollowError::Unusable("a restore into it has not finished; wait for that, or restore again".into()))
             }
-            _ => Err(Fault::foreign(&head.key)),
+            _ => Err(FollowError::foreign(&head.key)),
         }
     }
 
@@ -175,7 +175,7 @@ impl Layout {
     }
 
     /// Accepts what a read of `head` has found, if that is this store's.
-    pub fn own_head(&self, found: Option<Entry>) -> Result<Entry, Fault> {
-        found.filter(|head| head.created == self.created).ok_or(Fault::REPLACED)
+    pub fn own_head(&self, found: Option<KeyValue>) -> Result<KeyValue, FollowError> {
+        found.filter(|head| head.created == self.created).ok_or(FollowError::REPLACED)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::grpc::Connection;
-use super::layout::{self, Keys, Layout};
+use super::grpc::GrpcConnection;
+use super::layout::{self, EtcdKeys, StoreLayout};
 use super::messages::{Operation, Range, Txn};
 use super::tip::Tip;
-use super::{Fault, MEMBER_PATIENCE, PATIENCE, replay};
+use super::{FollowError, MEMBER_PATIENCE, PATIENCE, replay};
 use crate::snapshot::State;
 use crate::{Record, Revision};
 
@@ -28,14 +28,14 @@ pub(super) struct Position {
 
 /// Finds the store under the prefix, or creates it if the prefix is empty. Of replicas that start together, only one
 /// creates it.
-pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout, Fault> {
+pub(super) async fn claim(connection: &GrpcConnection, keys: &EtcdKeys) -> Result<StoreLayout, FollowError> {
     for (from, until) in
         [(&keys.start, &keys.chunks), (&keys.chunks_end, &keys.records), (&keys.records_end, &keys.end)]
     {
         let beside_records = Range { end: until.as_str().into(), limit: 3, ..Range::of(from) };
         let found = connection.call(&beside_records, MEMBER_PATIENCE).await?.entries;
         if let Some(foreign) = found.iter().find(|entry| entry.key != keys.head && entry.key != keys.compaction) {
-            return Err(Fault::foreign(&foreign.key));
+            return Err(FollowError::foreign(&foreign.key));
         }
     }
     // A read first, because a member that is out of space refuses any transaction that might put.
@@ -49,36 +49,49 @@ pub(super) async fn claim(connection: &Connection, keys: &Keys) -> Result<Layout
         };
         head = connection.call(&create, PATIENCE).await?.found();
     }
-    let headless = || Fault::Unusable(format!("the prefix holds data, but not {:?}; choose another", keys.head));
-    Layout::new(keys.clone(), &head.ok_or_else(headless)?)
+    let headless = || FollowError::Unusable(format!("the prefix holds data, but not {:?}; choose another", keys.head));
+    StoreLayout::new(keys.clone(), &head.ok_or_else(headless)?)
 }
 
 /// Refuses a prefix within that of another store, whose servers would then find foreign data under theirs.
-pub(super) async fn refuse_nesting(connection: &Connection, keys: &Keys) -> Result<(), Fault> {
+pub(super) async fn refuse_nesting(connection: &GrpcConnection, keys: &EtcdKeys) -> Result<(), FollowError> {
     for outer in keys.outer_heads() {
         let found = match connection.call(&Range::of(&outer), MEMBER_PATIENCE).await {
             Err(error) if error.is_denied() => continue,
             reply => reply?.entries,
         };
         if found.iter().any(|head| head.value.starts_with(layout::BRAND.as_bytes())) {
-            return Err(Fault::Unusable(format!("the prefix lies within the store of {outer:?}; choose another")));
+            return Err(FollowError::Unusable(format!(
+                "the prefix lies within the store of {outer:?}; choose another"
+            )));
         }
     }
     Ok(())
 }
 
-impl Layout {
+impl StoreLayout {
     /// Loads the store at an earlier revision from which history can be replayed, or else at the present one.
-    pub async fn load_past(&self, connection: &Connection, indexed: &[String]) -> Result<(State, Position), Fault> {
+    pub async fn load_past(
+        &self,
+        connection: &GrpcConnection,
+        indexed: &[String],
+    ) -> Result<(State, Position), FollowError> {
         match self.load(connection, replay::start(self, connection).await?, indexed).await {
             // The damage may have been mended since.
-            Err(Fault::Unusable(_)) => self.load(connection, self.read_tip(connection, 0).await?.at, indexed).await,
+            Err(FollowError::Unusable(_)) => {
+                self.load(connection, self.read_tip(connection, 0).await?.at, indexed).await
+            }
             loaded => loaded,
         }
     }
 
     /// The store at a revision of etcd.
-    pub async fn load(&self, connection: &Connection, at: u64, indexed: &[String]) -> Result<(State, Position), Fault> {
+    pub async fn load(
+        &self,
+        connection: &GrpcConnection,
+        at: u64,
+        indexed: &[String],
+    ) -> Result<(State, Position), FollowError> {
         let Tip { head, is_counted, .. } = self.read_tip(connection, at).await?;
         // An uncounted deletion leaves no trace of its revision, and may be the very last one.
         let mut records = Vec::new();

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::messages::{Entry, Operation, Txn};
+use super::messages::{KeyValue, Operation, Txn};
 use super::plan::TOP_WIDTH;
 use super::{PATIENCE, Replica};
 use crate::{Key, Revision};
@@ -32,7 +32,7 @@ pub(super) fn note<'a>(keys: impl IntoIterator<Item = &'a Key>) -> String {
 }
 
 /// The digests in a value of `head`, if it has the note.
-fn noted(head: &Entry) -> Option<Vec<u32>> {
+fn noted(head: &KeyValue) -> Option<Vec<u32>> {
     let (_, rest) = str::from_utf8(&head.value).ok()?.split_once(FIELD)?;
     let words = rest.split(' ').next()?.split_terminator(',');
     words.map(|word| u32::from_str_radix(word, 16).ok()).collect()

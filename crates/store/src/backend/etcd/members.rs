@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::grpc::{CallError, Connection};
-use super::{EtcdOptions, EtcdServer, Fault, MEMBER_PATIENCE};
+use super::grpc::{GrpcConnection, GrpcError};
+use super::{EtcdOptions, EtcdServer, FollowError, MEMBER_PATIENCE};
 
 /// How long a start waits for etcd, which may be starting too.
 pub(super) const START_PATIENCE: Duration = Duration::from_secs(20);
@@ -14,14 +14,14 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// same data.
 const PAUSE_WHILE_UNUSABLE: Duration = Duration::from_secs(2);
 
-pub(super) struct Members {
+pub(super) struct MemberRotation {
     options: EtcdOptions,
     current: usize,
     /// What has been logged about each member since the last success, so that an outage takes few lines.
-    logged: Vec<Option<Fault>>,
+    logged: Vec<Option<FollowError>>,
 }
 
-impl Members {
+impl MemberRotation {
     pub fn new(options: EtcdOptions) -> Self {
         Self { logged: vec![None; options.servers.len()], current: 0, options }
     }
@@ -30,25 +30,25 @@ impl Members {
         &self.options.servers[self.current]
     }
 
-    pub async fn dial(&self) -> Result<Connection, CallError> {
+    pub async fn dial(&self) -> Result<GrpcConnection, GrpcError> {
         let server = self.current();
-        let not_sent = |error: std::io::Error| CallError::NotSent(error.to_string());
+        let not_sent = |error: std::io::Error| GrpcError::NotSent(error.to_string());
         let dial = async {
             let socket = server.connect().await.map_err(not_sent)?;
             if !self.options.uses_tls(server) {
-                return Connection::over(socket, server.origin(false)).await;
+                return GrpcConnection::over(socket, server.origin(false)).await;
             }
-            let tls = self.options.tls().map_err(CallError::NotSent)?;
+            let tls = self.options.tls().map_err(GrpcError::NotSent)?;
             let stream = roadstead_outbound::secure_http2(socket, server.name(), &tls).await.map_err(not_sent)?;
-            Connection::over(stream, server.origin(true)).await
+            GrpcConnection::over(stream, server.origin(true)).await
         };
-        tokio::time::timeout(MEMBER_PATIENCE, dial).await.unwrap_or(Err(CallError::Timeout(MEMBER_PATIENCE)))
+        tokio::time::timeout(MEMBER_PATIENCE, dial).await.unwrap_or(Err(GrpcError::Timeout(MEMBER_PATIENCE)))
     }
 
     /// Makes a first contact with one member after the other, until one answers or time is up.
-    pub async fn reach<T, F>(&mut self, contact: impl Fn(Connection) -> F) -> Result<T, String>
+    pub async fn reach<T, F>(&mut self, contact: impl Fn(GrpcConnection) -> F) -> Result<T, String>
     where
-        F: Future<Output = Result<T, Fault>>,
+        F: Future<Output = Result<T, FollowError>>,
     {
         let deadline = Instant::now() + START_PATIENCE;
         loop {
@@ -60,8 +60,8 @@ impl Members {
                 Err(error) => error.into(),
             };
             match fault {
-                Fault::Call(_) if Instant::now() < deadline => self.failed(fault).await,
-                Fault::Call(error) => return Err(format!("{}: {error}", self.current())),
+                FollowError::Call(_) if Instant::now() < deadline => self.failed(fault).await,
+                FollowError::Call(error) => return Err(format!("{}: {error}", self.current())),
                 _ => return Err(fault.to_string()),
             }
         }
@@ -73,8 +73,8 @@ impl Members {
     }
 
     /// Moves on to the next member.
-    pub async fn failed(&mut self, fault: Fault) {
-        let pause = if matches!(fault, Fault::Unusable(_)) { PAUSE_WHILE_UNUSABLE } else { PAUSE };
+    pub async fn failed(&mut self, fault: FollowError) {
+        let pause = if matches!(fault, FollowError::Unusable(_)) { PAUSE_WHILE_UNUSABLE } else { PAUSE };
         if self.logged[self.current].as_ref() != Some(&fault) {
             tracing::warn!(member = %self.current(), "cannot follow etcd: {fault}");
             self.logged[self.current] = Some(fault);

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use prost::{Enumeration, Message, Oneof};
 
 /// A request, with the method that takes it.
-pub(super) trait Method: Message {
+pub(super) trait GrpcMethod: Message {
     const PATH: &str;
     /// Whether the server expects further requests on the same stream.
     const IS_STREAM: bool = false;
@@ -13,7 +13,7 @@ pub(super) trait Method: Message {
 
 macro_rules! methods {
     ($($path:literal: $request:ty => $reply:ty,)*) => {
-        $(impl Method for $request {
+        $(impl GrpcMethod for $request {
             const PATH: &str = concat!("/etcdserverpb.", $path);
             type Reply = $reply;
         })*
@@ -26,20 +26,20 @@ methods! {
     "KV/Compact": Compact => (),
 }
 
-impl Method for Watch {
+impl GrpcMethod for Watch {
     const PATH: &str = "/etcdserverpb.Watch/Watch";
     const IS_STREAM: bool = true;
     type Reply = WatchReply;
 }
 
 #[derive(Message)]
-pub(super) struct Header {
+pub(super) struct ResponseHeader {
     #[prost(uint64, tag = "3")]
     pub revision: u64,
 }
 
 #[derive(Clone, Message)]
-pub(super) struct Entry {
+pub(super) struct KeyValue {
     #[prost(bytes = "bytes", tag = "1")]
     pub key: Bytes,
     #[prost(uint64, tag = "2")]
@@ -80,9 +80,9 @@ impl Range {
 #[derive(Message)]
 pub(super) struct RangeReply {
     #[prost(message, required, tag = "1")]
-    pub header: Header,
+    pub header: ResponseHeader,
     #[prost(message, repeated, tag = "2")]
-    pub entries: Vec<Entry>,
+    pub entries: Vec<KeyValue>,
     #[prost(bool, tag = "3")]
     pub more: bool,
     #[prost(uint64, tag = "4")]
@@ -100,12 +100,12 @@ pub(super) struct Write {
 
 #[derive(Message)]
 pub(super) struct Operation {
-    #[prost(oneof = "Action", tags = "1, 2, 3, 4")]
-    action: Option<Action>,
+    #[prost(oneof = "RequestKind", tags = "1, 2, 3, 4")]
+    action: Option<RequestKind>,
 }
 
 #[derive(Oneof)]
-enum Action {
+enum RequestKind {
     #[prost(message, tag = "1")]
     Get(Range),
     #[prost(message, tag = "2")]
@@ -122,29 +122,29 @@ impl Operation {
     }
 
     pub fn read(range: Range) -> Self {
-        Self { action: Some(Action::Get(range)) }
+        Self { action: Some(RequestKind::Get(range)) }
     }
 
     pub fn put(key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Self {
-        Self { action: Some(Action::Put(Write { key: key.into(), value: value.into() })) }
+        Self { action: Some(RequestKind::Put(Write { key: key.into(), value: value.into() })) }
     }
 
     pub fn delete(key: impl Into<Vec<u8>>) -> Self {
-        Self { action: Some(Action::Delete(Write { key: key.into(), value: Vec::new() })) }
+        Self { action: Some(RequestKind::Delete(Write { key: key.into(), value: Vec::new() })) }
     }
 
     /// Deletes the keys from `key` until before `end`.
     pub fn clear(key: &str, end: &str) -> Self {
-        Self { action: Some(Action::Delete(Write { key: key.into(), value: end.into() })) }
+        Self { action: Some(RequestKind::Delete(Write { key: key.into(), value: end.into() })) }
     }
 
     /// Operations that take place only if a condition holds.
     pub fn guarded(condition: Compare, success: Vec<Self>) -> Self {
-        Self { action: Some(Action::Nested(Txn { compares: vec![condition], success, failure: Vec::new() })) }
+        Self { action: Some(RequestKind::Nested(Txn { compares: vec![condition], success, failure: Vec::new() })) }
     }
 
     pub fn group(success: Vec<Self>) -> Self {
-        Self { action: Some(Action::Nested(Txn { success, ..Txn::default() })) }
+        Self { action: Some(RequestKind::Nested(Txn { success, ..Txn::default() })) }
     }
 }
 
@@ -156,7 +156,7 @@ pub(super) enum Relation {
 }
 
 #[derive(Clone, Copy, Debug, Enumeration)]
-enum Target {
+enum CompareTarget {
     Version = 0,
     Created = 1,
     Modified = 2,
@@ -167,7 +167,7 @@ enum Target {
 pub(super) struct Compare {
     #[prost(enumeration = "Relation", tag = "1")]
     relation: i32,
-    #[prost(enumeration = "Target", tag = "2")]
+    #[prost(enumeration = "CompareTarget", tag = "2")]
     target: i32,
     #[prost(bytes = "vec", tag = "3")]
     key: Vec<u8>,
@@ -182,13 +182,13 @@ pub(super) struct Compare {
 impl Compare {
     pub fn created(key: impl Into<Vec<u8>>, relation: Relation, revision: u64) -> Self {
         let relation = relation.into();
-        let target = Target::Created.into();
+        let target = CompareTarget::Created.into();
         Self { relation, target, key: key.into(), create_revision: Some(revision), ..Self::default() }
     }
 
     pub fn modified(key: impl Into<Vec<u8>>, relation: Relation, revision: u64) -> Self {
         let relation = relation.into();
-        let target = Target::Modified.into();
+        let target = CompareTarget::Modified.into();
         Self { relation, target, key: key.into(), mod_revision: Some(revision), ..Self::default() }
     }
 
@@ -210,16 +210,16 @@ pub(super) struct Txn {
 #[derive(Message)]
 pub(super) struct TxnReply {
     #[prost(message, required, tag = "1")]
-    pub header: Header,
+    pub header: ResponseHeader,
     #[prost(bool, tag = "2")]
     pub succeeded: bool,
     #[prost(message, repeated, tag = "3")]
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<ResponseOp>,
 }
 
 impl TxnReply {
     /// What its first read found.
-    pub fn found(self) -> Option<Entry> {
+    pub fn found(self) -> Option<KeyValue> {
         self.reads().next()?.entries.pop()
     }
 
@@ -230,7 +230,7 @@ impl TxnReply {
 }
 
 #[derive(Message)]
-struct Outcome {
+struct ResponseOp {
     #[prost(message, optional, tag = "1")]
     read: Option<RangeReply>,
 }
@@ -281,5 +281,5 @@ pub(super) struct Event {
     #[prost(bool, tag = "1")]
     pub is_delete: bool,
     #[prost(message, required, tag = "2")]
-    pub entry: Entry,
+    pub entry: KeyValue,
 }

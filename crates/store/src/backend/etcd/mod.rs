@@ -3,7 +3,7 @@
 mod checks;
 mod chunks;
 mod commit;
-mod fault;
+mod error;
 mod follower;
 mod grpc;
 mod layout;
@@ -35,17 +35,17 @@ use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout_at};
 
 use self::checks::Checks;
-use self::fault::Fault;
-use self::grpc::Connection;
-use self::layout::Layout;
+use self::error::FollowError;
+use self::grpc::GrpcConnection;
+use self::layout::StoreLayout;
 pub(crate) use self::open::open;
 pub use self::options::EtcdOptions;
 pub(crate) use self::restore::restore;
 pub use self::server::{EtcdAddress, EtcdServer};
 pub use self::status::EtcdStatus;
-use self::tip::Level;
+use self::tip::SyncPoint;
 use super::Backend;
-use crate::hub::Hub;
+use crate::publisher::Publisher;
 use crate::{CommitError, Revision, StoreError, Txn};
 
 /// How long a read or a write waits for etcd. That outlasts an election, or a move to another member.
@@ -58,10 +58,10 @@ const OUT_OF_SPACE: &str = "etcd is out of space; delete what can go, compact an
 
 /// What the follower, the commits and the readers of one server share.
 struct Replica {
-    layout: Layout,
-    hub: Arc<Hub>,
+    layout: StoreLayout,
+    publisher: Arc<Publisher>,
     /// The member that is being followed, or why there is none.
-    link: watch::Sender<Result<Connection, Fault>>,
+    link: watch::Sender<Result<GrpcConnection, FollowError>>,
     checks: Checks,
     lacks_space: watch::Sender<bool>,
     denies_compaction: AtomicBool,
@@ -75,7 +75,7 @@ struct Replica {
 
 impl Replica {
     /// Waits until a member is being followed.
-    async fn connection(&self) -> Connection {
+    async fn connection(&self) -> GrpcConnection {
         let mut link = self.link.subscribe();
         loop {
             if let Ok(connection) = &*link.borrow_and_update() {
@@ -89,16 +89,16 @@ impl Replica {
         self.before(deadline, async { self.reach(self.checks.ask().await).await }).await
     }
 
-    async fn reach(&self, level: Level) {
-        self.hub.wait_for(level.last_write).await;
+    async fn reach(&self, level: SyncPoint) {
+        self.publisher.wait_for(level.last_write).await;
         loop {
-            let snapshot = self.hub.snapshot();
+            let snapshot = self.publisher.snapshot();
             if level.is_reached_by(&snapshot) {
                 return;
             }
             let next = snapshot.revision().next();
             drop(snapshot);
-            self.hub.wait_for(next).await;
+            self.publisher.wait_for(next).await;
         }
     }
 
@@ -113,7 +113,7 @@ impl Replica {
 
     /// Ignores the space alarm, which is the same for all replicas, and under which they still serve reads and backups.
     fn health(&self) -> Result<(), StoreError> {
-        self.link.borrow().as_ref().map(drop).map_err(Fault::for_clients)
+        self.link.borrow().as_ref().map(drop).map_err(FollowError::for_clients)
     }
 }
 

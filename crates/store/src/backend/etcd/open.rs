@@ -5,17 +5,17 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::follower::Follower;
-use super::layout::Keys;
-use super::members::{Members, START_PATIENCE};
-use super::{Etcd, EtcdOptions, Fault, Replica, load};
-use crate::hub::Hub;
+use super::follower::EtcdFollower;
+use super::layout::EtcdKeys;
+use super::members::{MemberRotation, START_PATIENCE};
+use super::{Etcd, EtcdOptions, FollowError, Replica, load};
+use crate::publisher::Publisher;
 use crate::{OpenError, Options, Store};
 
 pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, OpenError> {
     let refuse = |cause: String| OpenError::Etcd { prefix: etcd.prefix.clone(), cause };
-    let keys = etcd.check().and_then(|()| Keys::under(&etcd.prefix, options.encryption.clone())).map_err(refuse)?;
-    let mut members = Members::new(etcd.clone());
+    let keys = etcd.check().and_then(|()| EtcdKeys::under(&etcd.prefix, options.encryption.clone())).map_err(refuse)?;
+    let mut members = MemberRotation::new(etcd.clone());
     let load = |connection| {
         let keys = &keys;
         async move {
@@ -28,8 +28,8 @@ pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, 
 
     let replica = Arc::new(Replica {
         layout,
-        hub: Hub::new(state, options),
-        link: watch::Sender::new(Err(Fault::Gap)),
+        publisher: Publisher::new(state, options),
+        link: watch::Sender::new(Err(FollowError::Gap)),
         checks: Default::default(),
         lacks_space: Default::default(),
         denies_compaction: Default::default(),
@@ -38,7 +38,7 @@ pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, 
         hasher: Default::default(),
         lookback: Default::default(),
     });
-    let follower = Follower { replica: replica.clone(), members, position, has_gap: false };
+    let follower = EtcdFollower { replica: replica.clone(), members, position, has_gap: false };
     let task = tokio::spawn({
         let replica = replica.clone();
         async move {
@@ -52,16 +52,16 @@ pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, 
     });
     let backend = Etcd { replica: replica.clone(), is_closed: Arc::default(), task: task.abort_handle() };
     caught_up(&replica).await.map_err(|fault| refuse(fault.to_string()))?;
-    Ok(Store::new(backend, replica.hub.clone()))
+    Ok(Store::new(backend, replica.publisher.clone()))
 }
 
 /// Waits for the replay of history, for as long as it makes progress.
-async fn caught_up(replica: &Replica) -> Result<(), Fault> {
+async fn caught_up(replica: &Replica) -> Result<(), FollowError> {
     let mut link = replica.link.subscribe();
     loop {
-        let before = replica.hub.revision();
-        let settled = link.wait_for(|link| !matches!(link, Err(Fault::Call(_) | Fault::Gap)));
-        if timeout(START_PATIENCE, settled).await.is_ok() || replica.hub.revision() == before {
+        let before = replica.publisher.revision();
+        let settled = link.wait_for(|link| !matches!(link, Err(FollowError::Call(_) | FollowError::Gap)));
+        if timeout(START_PATIENCE, settled).await.is_ok() || replica.publisher.revision() == before {
             return replica.link.borrow().clone().map(drop);
         }
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::OUT_OF_SPACE;
 use super::chunks::{self, SMALLEST_SPLIT, Split};
-use super::layout::Layout;
+use super::layout::StoreLayout;
 use super::lookback;
 use super::messages::{self, Compare, Operation, Relation};
 use crate::snapshot::State;
@@ -29,7 +29,7 @@ pub(super) struct Circumstances {
     pub must_split: bool,
 }
 
-pub(super) struct Plan {
+pub(super) struct TxnPlan {
     /// What must be put before the request is sent.
     pub splits: Vec<Split>,
     pub request: messages::Txn,
@@ -41,11 +41,11 @@ type Writes<'a> = BTreeMap<&'a Key, Option<&'a Payload>>;
 
 /// What to send so that `txn` takes effect as it would on `state`, or `None` if it would change nothing there.
 pub(super) fn plan(
-    layout: &Layout,
+    layout: &StoreLayout,
     state: &State,
     txn: &Txn,
     circumstances: Circumstances,
-) -> Result<Option<Plan>, CommitError> {
+) -> Result<Option<TxnPlan>, CommitError> {
     let Circumstances { lacks_space, is_counted, must_split } = circumstances;
     let out_of_space = || Err(StoreError::Unavailable(OUT_OF_SPACE.into()).into());
 
@@ -85,11 +85,11 @@ pub(super) fn plan(
     compares.extend(splits.iter().map(|split| split.is_whole(&layout.keys)));
     compares.push(layout.is_same_store());
 
-    Ok(Some(Plan { splits, request: messages::Txn { compares, success: nested(success), failure }, doomed }))
+    Ok(Some(TxnPlan { splits, request: messages::Txn { compares, success: nested(success), failure }, doomed }))
 }
 
 /// The puts and deletes for these writes, and the values that go in chunks.
-fn operations(layout: &Layout, state: &State, writes: &Writes, must_split: bool) -> (Vec<Operation>, Vec<Split>) {
+fn operations(layout: &StoreLayout, state: &State, writes: &Writes, must_split: bool) -> (Vec<Operation>, Vec<Split>) {
     let keys = &layout.keys;
     let is_large = |payload: &Payload| payload.as_bytes().len() >= SMALLEST_SPLIT;
     let mut operations = Vec::new();
@@ -121,7 +121,12 @@ fn size(state: &State, writes: &Writes) -> usize {
 /// etcd's comparisons for conditions that hold in `state`, in fewer than `room` operations. Comparisons cannot be
 /// nested, so too many are replaced with fewer and stricter ones. If those fail where the real ones hold, the
 /// transaction is planned again.
-fn compares(layout: &Layout, state: &State, mut conditions: Vec<(&Key, Expect)>, room: usize) -> Option<Vec<Compare>> {
+fn compares(
+    layout: &StoreLayout,
+    state: &State,
+    mut conditions: Vec<(&Key, Expect)>,
+    room: usize,
+) -> Option<Vec<Compare>> {
     let mut compares = Vec::new();
     if conditions.len() >= room {
         let absent = conditions.extract_if(.., |(_, expect)| *expect == Expect::Absent);

@@ -3,11 +3,11 @@
 //! etcd reads all that a watch has missed at once, so the size of the past must be known before it is asked for. Each write
 //! notes its size in `head`, and the replica goes back through the earlier values of that key.
 
-use super::grpc::Connection;
-use super::layout::{self, Layout};
+use super::grpc::GrpcConnection;
+use super::layout::{self, StoreLayout};
 use super::messages::{Operation, Txn};
 use super::plan::TOP_WIDTH;
-use super::{Fault, PATIENCE};
+use super::{FollowError, PATIENCE};
 
 /// The most revisions to replay. etcd sends about 10,000 a second to a watcher that is behind.
 const MOST_REVISIONS: u64 = 5000;
@@ -15,7 +15,7 @@ const MOST_REVISIONS: u64 = 5000;
 const MOST_BYTES: u64 = 32 << 20;
 
 /// The earliest revision of etcd from which the replay is known to stay within both limits.
-pub(super) async fn start(layout: &Layout, connection: &Connection) -> Result<u64, Fault> {
+pub(super) async fn start(layout: &StoreLayout, connection: &GrpcConnection) -> Result<u64, FollowError> {
     let present = layout.read_tip(connection, 0).await?;
     if !present.is_counted {
         return Ok(present.at);

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::chunks::{CHUNK_BYTES, Split};
-use super::grpc::{CallError, Connection};
-use super::layout::{Keys, RESTORING};
+use super::grpc::{GrpcConnection, GrpcError};
+use super::layout::{EtcdKeys, RESTORING};
 use super::load::refuse_nesting;
-use super::members::Members;
+use super::members::MemberRotation;
 use super::messages::{Compare, Operation, Range, Relation, Txn};
 use super::plan::TOP_WIDTH;
 use super::{EtcdOptions, MEMBER_PATIENCE, OUT_OF_SPACE};
@@ -19,8 +19,8 @@ use crate::{Encryption, Key, RestoreError, Revision};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 struct Restore {
-    keys: Keys,
-    connection: Connection,
+    keys: EtcdKeys,
+    connection: GrpcConnection,
 }
 
 pub(crate) async fn restore(
@@ -29,16 +29,16 @@ pub(crate) async fn restore(
     first: Revision,
     mut progress: impl FnMut(u64),
 ) -> Result<Revision, RestoreError> {
-    let keys = etcd.check().and_then(|()| Keys::under(&etcd.prefix, Encryption::default()));
+    let keys = etcd.check().and_then(|()| EtcdKeys::under(&etcd.prefix, Encryption::default()));
     let keys = keys.map_err(RestoreError::Failed)?;
     let request = &Range::of(&keys.head);
     let own = &keys;
-    let read_head = |connection: Connection| async move {
+    let read_head = |connection: GrpcConnection| async move {
         refuse_nesting(&connection, own).await?;
         let head = connection.call(request, MEMBER_PATIENCE).await?.entries.pop();
         Ok((connection, head))
     };
-    let (connection, head) = Members::new(etcd.clone()).reach(read_head).await.map_err(RestoreError::Failed)?;
+    let (connection, head) = MemberRotation::new(etcd.clone()).reach(read_head).await.map_err(RestoreError::Failed)?;
     let restore = Restore { keys, connection };
     if let Some(abandoned) = head.filter(|head| head.value == RESTORING) {
         restore.write(abandoned.modified, vec![Operation::clear(&restore.keys.start, &restore.keys.end)]).await?;
@@ -61,7 +61,7 @@ pub(crate) async fn restore(
         }
         let count = batch.len() as u64;
         let written = match restore.write(claimed, batch).await {
-            Err(Failure::Call(error)) if error.is_too_large() && count == 1 => {
+            Err(RestoreFailure::Call(error)) if error.is_too_large() && count == 1 => {
                 restore.write_in_chunks(claimed, leading, leading_form).await
             }
             written => written,
@@ -76,18 +76,18 @@ pub(crate) async fn restore(
 
 impl Restore {
     /// Creates `head`, and returns the revision of etcd that did so. `None` if the prefix is not empty.
-    async fn claim(&self) -> Result<Option<u64>, Failure> {
+    async fn claim(&self) -> Result<Option<u64>, RestoreFailure> {
         let put = Operation::put(&*self.keys.head, RESTORING);
         self.send(self.keys.are_unused(), vec![put]).await
     }
 
     /// Writes on condition that `head` is unchanged since `claimed`, and returns the revision of the write.
-    async fn write(&self, claimed: u64, writes: Vec<Operation>) -> Result<u64, Failure> {
+    async fn write(&self, claimed: u64, writes: Vec<Operation>) -> Result<u64, RestoreFailure> {
         let is_ours = Compare::modified(&*self.keys.head, Relation::Equal, claimed);
-        self.send(is_ours, writes).await?.ok_or(Failure::Overtaken)
+        self.send(is_ours, writes).await?.ok_or(RestoreFailure::Overtaken)
     }
 
-    async fn write_in_chunks(&self, claimed: u64, key: &Key, stored: &[u8]) -> Result<u64, Failure> {
+    async fn write_in_chunks(&self, claimed: u64, key: &Key, stored: &[u8]) -> Result<u64, RestoreFailure> {
         let in_etcd = self.keys.of(key);
         let split = Split::new(&self.keys, &in_etcd, self.keys.pack(&in_etcd, stored));
         for put in split.puts(&self.keys) {
@@ -96,19 +96,19 @@ impl Restore {
         self.write(claimed, vec![split.refer(&self.keys)]).await
     }
 
-    async fn send(&self, condition: Compare, success: Vec<Operation>) -> Result<Option<u64>, Failure> {
+    async fn send(&self, condition: Compare, success: Vec<Operation>) -> Result<Option<u64>, RestoreFailure> {
         let txn = Txn { compares: vec![condition], success, failure: Vec::new() };
-        let reply = self.connection.call(&txn, PATIENCE).await.map_err(Failure::Call)?;
+        let reply = self.connection.call(&txn, PATIENCE).await.map_err(RestoreFailure::Call)?;
         Ok(reply.succeeded.then_some(reply.header.revision))
     }
 }
 
-enum Failure {
-    Call(CallError),
+enum RestoreFailure {
+    Call(GrpcError),
     Overtaken,
 }
 
-impl Failure {
+impl RestoreFailure {
     /// The failure of a batch that starts with this record.
     fn about(self, key: &Key, bytes: usize) -> RestoreError {
         match self {
@@ -121,14 +121,14 @@ impl Failure {
     }
 }
 
-impl From<Failure> for RestoreError {
-    fn from(failure: Failure) -> Self {
+impl From<RestoreFailure> for RestoreError {
+    fn from(failure: RestoreFailure) -> Self {
         Self::Failed(match failure {
-            Failure::Call(error) if error.lacks_space() => {
+            RestoreFailure::Call(error) if error.lacks_space() => {
                 format!("{OUT_OF_SPACE}, and restore again")
             }
-            Failure::Call(error) => format!("the call to etcd failed: {error}; restore again"),
-            Failure::Overtaken => "another restore has taken over the prefix".into(),
+            RestoreFailure::Call(error) => format!("the call to etcd failed: {error}; restore again"),
+            RestoreFailure::Overtaken => "another restore has taken over the prefix".into(),
         })
     }
 }

@@ -5,15 +5,15 @@
 //! date. As only deletions go uncounted, the number of records then shows whether memory has caught up. The next
 //! counted write puts `compaction` back.
 
-use super::grpc::Connection;
-use super::layout::Layout;
-use super::messages::{Compare, Entry, Range, RangeReply, Relation};
-use super::{Fault, MEMBER_PATIENCE, PATIENCE};
+use super::grpc::GrpcConnection;
+use super::layout::StoreLayout;
+use super::messages::{Compare, KeyValue, Range, RangeReply, Relation};
+use super::{FollowError, MEMBER_PATIENCE, PATIENCE};
 use crate::{Revision, Snapshot};
 
 /// What one small read says about the store at a revision of etcd.
 pub(super) struct Tip {
-    pub head: Entry,
+    pub head: KeyValue,
     /// Whether it is certain that no record has been deleted since `head` was put.
     pub is_counted: bool,
     /// The revision that was read.
@@ -22,7 +22,7 @@ pub(super) struct Tip {
 
 /// A state of the store in etcd, which a linearizable read waits for memory to reach.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Level {
+pub(super) struct SyncPoint {
     /// The last counted write.
     pub last_write: Revision,
     uncounted: Option<Remainder>,
@@ -35,7 +35,7 @@ struct Remainder {
     records: usize,
 }
 
-impl Level {
+impl SyncPoint {
     pub fn is_reached_by(&self, snapshot: &Snapshot) -> bool {
         let shows = |remainder: Remainder| {
             let records = || snapshot.resources().map(|(_, count)| count).sum::<usize>();
@@ -45,7 +45,7 @@ impl Level {
     }
 }
 
-impl Layout {
+impl StoreLayout {
     /// The request that reads a [`Tip`] at a revision of etcd, or at the present for 0. It is one range, as no key lies
     /// between `compaction` and `head`.
     pub fn tip_range(&self, revision: u64) -> Range {
@@ -53,14 +53,14 @@ impl Layout {
     }
 
     /// Decodes the reply to a [`tip_range`](Self::tip_range), and checks that `head` is this store's.
-    pub fn tip(&self, mut reply: RangeReply, at: u64) -> Result<Tip, Fault> {
+    pub fn tip(&self, mut reply: RangeReply, at: u64) -> Result<Tip, FollowError> {
         let head = self.own_head(reply.entries.pop().filter(|last| last.key == self.keys.head))?;
         let compaction = reply.entries.first().filter(|first| first.key == self.keys.compaction);
         let is_counted = compaction.is_some_and(|compaction| compaction.created <= head.modified);
         Ok(Tip { head, is_counted, at })
     }
 
-    pub async fn read_tip(&self, connection: &Connection, revision: u64) -> Result<Tip, Fault> {
+    pub async fn read_tip(&self, connection: &GrpcConnection, revision: u64) -> Result<Tip, FollowError> {
         let reply = connection.call(&self.tip_range(revision), MEMBER_PATIENCE).await?;
         let at = if revision == 0 { reply.header.revision } else { revision };
         self.tip(reply, at)
@@ -68,11 +68,16 @@ impl Layout {
 
     /// The state that a tip stands for. Counting the records is expensive for etcd, so a count in `earlier` is reused
     /// if it still holds.
-    pub async fn level(&self, connection: &Connection, tip: &Tip, earlier: Level) -> Result<Level, Fault> {
+    pub async fn level(
+        &self,
+        connection: &GrpcConnection,
+        tip: &Tip,
+        earlier: SyncPoint,
+    ) -> Result<SyncPoint, FollowError> {
         let last_write = self.revision(tip.head.modified);
         let at = self.revision(tip.at);
         if tip.is_counted || at == last_write {
-            return Ok(Level { last_write, uncounted: None });
+            return Ok(SyncPoint { last_write, uncounted: None });
         }
         if earlier.uncounted.is_some_and(|remainder| remainder.at == at) {
             return Ok(earlier);
@@ -81,7 +86,7 @@ impl Layout {
         let end = self.keys.records_end.as_str().into();
         let count = Range { end, revision: tip.at, count_only: true, ..Range::of(&self.keys.records) };
         let records = connection.call(&count, PATIENCE).await?.count as usize;
-        Ok(Level { last_write, uncounted: Some(Remainder { at, records }) })
+        Ok(SyncPoint { last_write, uncounted: Some(Remainder { at, records }) })
     }
 
     /// The conditions that the store has not changed at all since a revision.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::grpc::{CallError, Connection};
+use super::grpc::{GrpcConnection, GrpcError};
 use super::messages::{Compact, Compare, Operation, Relation, Txn};
 use super::status::COMPACTION_DENIED;
 use super::{PATIENCE, Replica, chunks};
@@ -37,7 +37,7 @@ impl Replica {
     /// Compacts, unless another replica has. `mark` is the revision that the key `compaction` had an interval ago. The
     /// replica that finds it unchanged writes the key again, and compacts up to `mark`. That revision deletes nothing,
     /// so no release of etcd loses an event by it.
-    async fn compact(&self, mark: &mut u64) -> Result<(), CallError> {
+    async fn compact(&self, mark: &mut u64) -> Result<(), GrpcError> {
         let (key, connection) = (&self.layout.keys.compaction, self.connection().await);
         if !self.may_compact(&connection).await? {
             *mark = 0;
@@ -64,7 +64,7 @@ impl Replica {
 
     /// Tests the permission with a compaction that drops nothing. Each replica thus learns of a denial when it starts,
     /// and takes no turn that another could use.
-    async fn may_compact(&self, connection: &Connection) -> Result<bool, CallError> {
+    async fn may_compact(&self, connection: &GrpcConnection) -> Result<bool, GrpcError> {
         let is_denied = match connection.call(&Compact { revision: 1 }, PATIENCE).await {
             Err(error) if error.is_denied() => true,
             Err(error) if !error.is_compacted() => return Err(error),

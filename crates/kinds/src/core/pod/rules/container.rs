@@ -3,7 +3,7 @@
 use roadstead_model::validation::format::{DNS_LABEL, PORT_NAME};
 use roadstead_model::{Cursor, FaultReason, Value};
 
-use super::{Scope, env, mounts, probe, requirements, security};
+use super::{PodScope, env, mounts, probe, requirements, security};
 use crate::core::pod::is_sidecar;
 use crate::core::pod::seen::Seen;
 use crate::port;
@@ -17,7 +17,7 @@ const PLANNED: [&str; 3] = ["ports", "resizePolicy", "resources"];
 /// A port on the node: address, protocol and number.
 type HostPort<'a> = (&'a str, &'a str, i64);
 
-pub(super) fn validate_all(spec: Cursor<'_>, scope: &Scope<'_>) {
+pub(super) fn validate_all(spec: Cursor<'_>, scope: &PodScope<'_>) {
     let [regular, init, ephemeral] =
         ["containers", "initContainers", "ephemeralContainers"].map(|list| spec.field(list));
     let mut names = Seen::default();
@@ -65,7 +65,7 @@ pub(in crate::core::pod) fn image_is_trimmed(container: Cursor<'_>) {
     image.check(image.str().trim() == image.str(), "must not have leading or trailing whitespace");
 }
 
-fn common(container: Cursor<'_>, scope: &Scope<'_>, long_running: bool) {
+fn common(container: Cursor<'_>, scope: &PodScope<'_>, long_running: bool) {
     let name = container.field("name");
     if name.required() {
         name.is(DNS_LABEL);

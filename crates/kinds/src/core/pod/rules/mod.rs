@@ -29,7 +29,7 @@ use crate::Context;
 use crate::core::tolerations;
 
 /// What the rules for a container need to know about the rest of the pod.
-struct Scope<'a> {
+struct PodScope<'a> {
     spec: &'a Value,
     volumes: volume::Volumes<'a>,
     claims: HashSet<&'a str>,
@@ -43,7 +43,7 @@ struct Scope<'a> {
 pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, old: Option<&Value>, context: &Context<'_>) {
     let volumes = spec.field("volumes");
     let claims = spec.field("resourceClaims");
-    let scope = Scope {
+    let scope = PodScope {
         spec: spec.value(),
         volumes: volume::validate_all(&volumes, pod),
         claims: claims.items().iter().map(|claim| claim["name"].str()).collect(),

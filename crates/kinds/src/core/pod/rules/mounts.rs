@@ -2,12 +2,12 @@
 
 use roadstead_model::{Cursor, Value};
 
-use super::Scope;
+use super::PodScope;
 use super::paths::DESCENDING;
 use crate::core::pod::seen::Seen;
 use crate::core::volume_source::NO_BACKSTEPS;
 
-pub(super) fn mounts(mounts: Cursor<'_>, container: &Value, scope: &Scope<'_>) {
+pub(super) fn mounts(mounts: Cursor<'_>, container: &Value, scope: &PodScope<'_>) {
     let devices = &container["volumeDevices"];
     let device_names = texts(devices, "name");
     let device_paths = texts(devices, "devicePath");
@@ -38,7 +38,7 @@ pub(super) fn mounts(mounts: Cursor<'_>, container: &Value, scope: &Scope<'_>) {
     }
 }
 
-pub(super) fn devices(devices: Cursor<'_>, container: &Value, scope: &Scope<'_>) {
+pub(super) fn devices(devices: Cursor<'_>, container: &Value, scope: &PodScope<'_>) {
     let mounts = &container["volumeMounts"];
     let mount_names = texts(mounts, "name");
     let mount_paths = texts(mounts, "mountPath");

@@ -6,13 +6,13 @@ use std::fmt::{self, Display};
 use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::{Cursor, FaultReason, Quantity, Report, Value};
 
-use super::Scope;
+use super::PodScope;
 use crate::core::pod::amounts::{container_total, is_pod_level};
 use crate::core::pod::is_windows;
 use crate::core::pod::seen::Seen;
 use crate::core::resources::{self, HUGE_PAGES};
 
-pub(super) fn container(requirements: Cursor<'_>, scope: &Scope<'_>) {
+pub(super) fn container(requirements: Cursor<'_>, scope: &PodScope<'_>) {
     amounts(requirements, resources::validate_container_name);
     requirements.field("claims").present().into_iter().for_each(|list| claims(list, scope));
 }
@@ -23,7 +23,7 @@ pub(crate) fn overhead(overhead: Cursor<'_>) {
     amounts(overhead.holding(&as_limits), resources::validate_container_name);
 }
 
-pub(super) fn pod_level(spec: Cursor<'_>, scope: &Scope<'_>) {
+pub(super) fn pod_level(spec: Cursor<'_>, scope: &PodScope<'_>) {
     let stated = spec.field("resources");
     if is_windows(&spec) {
         return stated.forbidden("may not be set for a windows pod");
@@ -110,7 +110,7 @@ fn is_whole_pages(amount: Quantity, page: &str) -> bool {
 }
 
 /// A container uses a claim whole, or some of its requests, and each only once.
-fn claims(claims: Cursor<'_>, scope: &Scope<'_>) {
+fn claims(claims: Cursor<'_>, scope: &PodScope<'_>) {
     let mut used = HashSet::new();
     let mut names = HashSet::new();
     for claim in claims.each() {
@@ -133,7 +133,7 @@ fn claims(claims: Cursor<'_>, scope: &Scope<'_>) {
 }
 
 /// The message about a claim that the pod lacks. It is formatted only if the fault is kept.
-fn unknown_claim(scope: &Scope<'_>) -> impl Display {
+fn unknown_claim(scope: &PodScope<'_>) -> impl Display {
     /// How many of the pod's claims are named, and how many bytes of each.
     const MAX_NAMED: usize = 32;
     const MAX_NAME_BYTES: usize = 512;

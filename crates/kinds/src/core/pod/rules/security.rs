@@ -6,7 +6,7 @@ use roadstead_model::validation::Format;
 use roadstead_model::{Cursor, FaultReason, Value};
 
 use super::paths::DESCENDING;
-use super::{Scope, platform};
+use super::{PodScope, platform};
 use crate::core::pod::app_armor;
 use crate::core::pod::seen::Seen;
 
@@ -60,7 +60,7 @@ pub(super) fn pod(context: Cursor<'_>, spec: &Value, old: Option<&Value>) {
     }
 }
 
-pub(super) fn container(context: Cursor<'_>, scope: &Scope<'_>) {
+pub(super) fn container(context: Cursor<'_>, scope: &PodScope<'_>) {
     for (name, field) in context.each_field() {
         match name {
             "allowPrivilegeEscalation" if !field.is_true() => {

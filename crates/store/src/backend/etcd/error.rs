@@ -1,13 +1,13 @@
 //! Why a replica cannot follow etcd.
 
-use super::grpc::CallError;
+use super::grpc::GrpcError;
 use crate::StoreError;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum FollowError {
     /// A call has failed. Another member, or another try, may succeed.
     #[error(transparent)]
-    Call(#[from] CallError),
+    Call(#[from] GrpcError),
     #[error("changes were missed, so everything is read again, and watchers must list again")]
     Gap,
     /// What the prefix holds cannot be read until somebody mends it.
@@ -18,7 +18,7 @@ pub(super) enum Fault {
     Lost(&'static str),
 }
 
-impl Fault {
+impl FollowError {
     pub const REPLACED: Self = Self::Lost("the store in etcd was deleted or replaced");
     pub const ROLLED_BACK: Self = Self::Lost("etcd has gone back to an earlier state");
 

@@ -15,21 +15,21 @@ use crate::txn::Draft;
 use crate::watch::Watchers;
 use crate::{Encryption, Options, Revision, RevisionError, Snapshot};
 
-pub(crate) struct Hub {
+pub(crate) struct Publisher {
     /// Replaced only while `feed` is locked, so that the two agree for whoever holds that lock.
     state: ArcSwap<State>,
-    pub feed: Mutex<Feed>,
+    pub feed: Mutex<ChangeFeed>,
     advanced: Notify,
     pub quota: Quota,
     pub encryption: Encryption,
 }
 
-pub(crate) struct Feed {
+pub(crate) struct ChangeFeed {
     pub history: History,
     pub watchers: Watchers,
 }
 
-impl Feed {
+impl ChangeFeed {
     /// Returns what has left history, which is best freed once the feed is unlocked.
     pub fn trim(&mut self) -> Vec<Change> {
         let dropped = self.history.trim(Instant::now());
@@ -38,9 +38,9 @@ impl Feed {
     }
 }
 
-impl Hub {
+impl Publisher {
     pub fn new(state: State, options: &Options) -> Arc<Self> {
-        let feed = Feed {
+        let feed = ChangeFeed {
             history: History::new(state.revision, options),
             watchers: Watchers::new(state.indexed_fields.clone()),
         };

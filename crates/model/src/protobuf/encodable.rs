@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use crate::Value;
-use crate::json::{self, Part};
+use crate::json::{self, TapeValue};
 
 /// A value that can be encoded. As with a [`Value`], what is of another type reads as empty.
-pub(super) trait Source<'a>: Copy {
+pub(super) trait Encodable<'a>: Copy {
     fn is_null(self) -> bool;
     fn text(self) -> Cow<'a, str>;
     fn items(self) -> impl Iterator<Item = Self>;
@@ -15,7 +15,7 @@ pub(super) trait Source<'a>: Copy {
     fn write_json(self, out: &mut Vec<u8>);
 }
 
-impl<'a> Source<'a> for &'a Value {
+impl<'a> Encodable<'a> for &'a Value {
     fn is_null(self) -> bool {
         Value::is_null(self)
     }
@@ -41,21 +41,21 @@ impl<'a> Source<'a> for &'a Value {
     }
 }
 
-impl<'a> Source<'a> for Part<'a> {
+impl<'a> Encodable<'a> for TapeValue<'a> {
     fn is_null(self) -> bool {
         self.json() == "null"
     }
 
     fn text(self) -> Cow<'a, str> {
-        Part::text(self)
+        TapeValue::text(self)
     }
 
     fn items(self) -> impl Iterator<Item = Self> {
-        Part::items(self)
+        TapeValue::items(self)
     }
 
     fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> {
-        Part::entries(self)
+        TapeValue::entries(self)
     }
 
     fn tree(self) -> Cow<'a, Value> {

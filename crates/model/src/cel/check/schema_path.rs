@@ -19,7 +19,7 @@ use crate::cel::Type;
 
 /// A step from a value to one inside it.
 #[derive(Clone)]
-pub(super) enum Step {
+pub(super) enum SchemaStep {
     Field(Str),
     Element,
     Key,
@@ -28,21 +28,21 @@ pub(super) enum Step {
 
 /// A path in a schema. The default stands for a computed value, which has no path.
 #[derive(Clone, Default)]
-pub(super) struct Place {
+pub(super) struct SchemaPath {
     root: Option<Type>,
     /// Shared with other paths. Only as many steps as `length` allows belong to this one.
-    steps: Rc<RefCell<Vec<Step>>>,
+    steps: Rc<RefCell<Vec<SchemaStep>>>,
     /// The length of the path, including its start.
     length: usize,
 }
 
-impl Place {
+impl SchemaPath {
     /// The start of a path, in a schema or in none.
     pub fn start(root: Option<Type>) -> Self {
         Self { root, steps: Rc::default(), length: 1 }
     }
 
-    pub fn after(&self, step: Step, origin: &Self) -> Self {
+    pub fn after(&self, step: SchemaStep, origin: &Self) -> Self {
         let Some(taken) = self.length.checked_sub(1) else { return origin.clone() };
         // The storage is a Go slice, which has room for the next power of two.
         let is_full = self.length.is_power_of_two();
@@ -69,9 +69,9 @@ impl Place {
         let mut holder = self.root.as_ref()?;
         for step in &self.steps.borrow()[..self.length - 1] {
             holder = match (step, holder.bare()) {
-                (Step::Field(name), Type::Object(object)) => object.select_strictly(name)?,
-                (Step::Element, _) => holder.element()?,
-                (Step::Key, Type::Map(entry)) => &entry.key,
+                (SchemaStep::Field(name), Type::Object(object)) => object.select_strictly(name)?,
+                (SchemaStep::Element, _) => holder.element()?,
+                (SchemaStep::Key, Type::Map(entry)) => &entry.key,
                 _ => return None,
             };
         }

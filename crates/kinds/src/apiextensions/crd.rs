@@ -9,37 +9,37 @@ use super::{CLEANUP, conversion, names, versions};
 use crate::admissionregistration::client_config;
 use crate::{Context, Strategy, Traits};
 
-pub(super) struct Definition;
+pub(super) struct Crd;
 
-impl Strategy for Definition {
+impl Strategy for Crd {
     fn traits(&self) -> Traits {
         Traits { generation: true, unconditional_update: false, strict_finalizers: false, ..Traits::DEFAULT }
     }
 
-    fn apply_defaults(&self, definition: &mut Value) {
-        let spec = definition.entry("spec");
+    fn apply_defaults(&self, crd: &mut Value) {
+        let spec = crd.entry("spec");
         names::apply_defaults(spec.entry("names"));
         spec.set_default("conversion", value!({"strategy": "None"}));
         if let Some(config) = spec.at_mut("conversion.webhook.clientConfig") {
             client_config::apply_defaults(config);
         }
-        if definition.at("status.storedVersions").is_zero() {
-            note_storage_version(definition);
+        if crd.at("status.storedVersions").is_zero() {
+            note_storage_version(crd);
         }
     }
 
-    fn prepare_create(&self, definition: &mut Value, _: &Context<'_>) {
-        note_storage_version(definition);
+    fn prepare_create(&self, crd: &mut Value, _: &Context<'_>) {
+        note_storage_version(crd);
     }
 
-    fn prepare_update(&self, definition: &mut Value, _: &Value, _: &Context<'_>) {
-        note_storage_version(definition);
+    fn prepare_update(&self, crd: &mut Value, _: &Value, _: &Context<'_>) {
+        note_storage_version(crd);
     }
 
-    fn validate(&self, definition: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
-        let spec = definition.field("spec");
+    fn validate(&self, crd: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        let spec = crd.field("spec");
         if old.is_none() {
-            names::validate_own(definition);
+            names::validate_own(crd);
         }
         names::validate_group(spec.field("group"));
         let scope = spec.field("scope");
@@ -52,13 +52,13 @@ impl Strategy for Definition {
         conversion::validate(spec, old);
         if let Some(old) = old {
             if old.condition_holds("Established") {
-                definition.immutable(old, &["spec.scope", "spec.names.kind"]);
+                crd.immutable(old, &["spec.scope", "spec.names.kind"]);
             }
-            definition.immutable(old, &["spec.group", "spec.names.plural"]);
+            crd.immutable(old, &["spec.group", "spec.names.plural"]);
         }
-        names::validate_formats(definition.field("status.acceptedNames"));
-        validate_stored_versions(definition.field("status.storedVersions"), &spec["versions"]);
-        names::validate_approval(definition, old);
+        names::validate_formats(crd.field("status.acceptedNames"));
+        validate_stored_versions(crd.field("status.storedVersions"), &spec["versions"]);
+        names::validate_approval(crd, old);
         let preserves = spec.field("preserveUnknownFields");
         preserves.check(
             !preserves.is_true(),
@@ -66,13 +66,13 @@ impl Strategy for Definition {
         );
     }
 
-    fn validate_status(&self, definition: Cursor<'_>, _: &Value, _: &Context<'_>) {
-        names::validate_formats(definition.field("status.acceptedNames"));
+    fn validate_status(&self, crd: Cursor<'_>, _: &Value, _: &Context<'_>) {
+        names::validate_formats(crd.field("status.acceptedNames"));
     }
 
-    fn begin_deletion(&self, definition: &mut Value, now: Timestamp) {
-        definition.set_finalizer(CLEANUP, true);
-        definition.set_condition(value!({
+    fn begin_deletion(&self, crd: &mut Value, now: Timestamp) {
+        crd.set_finalizer(CLEANUP, true);
+        crd.set_condition(value!({
             "type": "Terminating",
             "status": "True",
             "reason": "InstanceDeletionPending",
@@ -83,11 +83,11 @@ impl Strategy for Definition {
 }
 
 /// Adds the storage version to `status.storedVersions`, as objects may be stored in it from now on.
-fn note_storage_version(definition: &mut Value) {
-    let storage = definition.at("spec.versions").items().iter().find(|version| version["storage"].is_true());
+fn note_storage_version(crd: &mut Value) {
+    let storage = crd.at("spec.versions").items().iter().find(|version| version["storage"].is_true());
     let Some(name) = storage.map(|version| Value::from(version["name"].str())) else { return };
-    if !definition.at("status.storedVersions").items().contains(&name) {
-        definition.push("status.storedVersions", name);
+    if !crd.at("status.storedVersions").items().contains(&name) {
+        crd.push("status.storedVersions", name);
     }
 }
 
