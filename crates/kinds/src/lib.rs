@@ -1,4 +1,50 @@
-//! What each built-in kind adds to the generic verbs: one module a kind, in a folder for its group. Nothing here does I/O.
+//! Defaults, validation, table columns and selectable fields for each built-in kind.
+//!
+//! The verbs (create, update, delete and so on) are the same for every kind, and live in `roadstead-api`. All that is
+//! special about a kind is its [`Strategy`], which the verbs call at fixed points of a write. Nothing here does I/O: a
+//! rule that needs other objects belongs in an admission plugin.
+//!
+//! # Where to start
+//!
+//! Read [`Strategy`] for the order of the calls, then `core/config_map.rs` as a short example. Each API group has a
+//! folder, and each kind a module in it, so all of Service validation is in `core/service/`. To add a kind, write its
+//! strategy and list it in its group's `KINDS`.
+//!
+//! | For | See |
+//! |---|---|
+//! | The strategy of a built-in kind | [`strategy()`] |
+//! | CRDs, and the custom resources that they define | [`apiextensions`], [`custom`] |
+//! | A kind that is compiled in but is not Kubernetes' own | [`CompiledKind`], [`roadstead`] |
+//! | The columns of `kubectl get` | [`table`] |
+//! | Whether an object is ready, as waits see it | [`settled`] |
+//!
+//! Many rules report an error at an odd path or in odd words. They do so because kube-apiserver does, and the
+//! differential tests compare the two.
+//!
+//! # Example
+//!
+//! ```
+//! use roadstead_kinds::Context;
+//! use roadstead_model::time::Timestamp;
+//! use roadstead_model::{Cursor, GroupVersion, Report, User, value};
+//!
+//! let strategy = roadstead_kinds::strategy("", "v1", "Secret").expect("it is built in");
+//! let mut secret = value!({"metadata": {"name": "login"}, "data": {"no spaces": "eA=="}});
+//!
+//! strategy.apply_defaults(&mut secret);
+//! assert_eq!(secret["type"], "Opaque");
+//!
+//! let context = Context {
+//!     now: Timestamp::now(),
+//!     user: &User::new("ada", &[]),
+//!     version: &GroupVersion::new("", "v1"),
+//!     allow_privileged: false,
+//!     came_unlabelled: true,
+//! };
+//! let report = Report::default();
+//! strategy.validate(Cursor::new(&secret, &report), None, &context);
+//! assert_eq!(report.take_faults()[0].field, "data[no spaces]");
+//! ```
 
 pub mod address;
 pub mod admissionregistration;

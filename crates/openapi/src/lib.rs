@@ -1,6 +1,37 @@
-//! OpenAPI documents for the resources that a server has, as kubectl and helm read them.
+//! OpenAPI v2 and v3 documents for the resources that a server has, as kubectl and helm read them.
+//!
+//! The schemas of built-in kinds come from the type table in `roadstead-model`, and their descriptions from
+//! `k8s-openapi`, which only this crate's build script uses. Any other kind brings its own `openAPIV3Schema`.
 //!
 //! Every function here is pure and keeps nothing: build a document when it is first asked for, and cache it.
+//!
+//! # Where to start
+//!
+//! Describe each resource as a [`Served`], and pass them to [`v3`] or [`v2`]. client-go reads v2 only in protobuf,
+//! which [`v2_protobuf`] makes. `paths.rs` and `operation.rs` write a resource's paths, and `builtin.rs` and
+//! `custom.rs` its schemas.
+//!
+//! # Example
+//!
+//! ```
+//! use roadstead_model::json;
+//! use roadstead_openapi::Served;
+//!
+//! let config_maps = Served {
+//!     version: "v1".into(),
+//!     plural: "configmaps".into(),
+//!     kind: "ConfigMap".into(),
+//!     list_kind: "ConfigMapList".into(),
+//!     namespaced: true,
+//!     verbs: vec!["get".into()],
+//!     ..Served::default()
+//! };
+//! let document = json::parse(&roadstead_openapi::v3(&[config_maps]))?.value;
+//!
+//! assert!(document["paths"]["/api/v1/namespaces/{namespace}/configmaps/{name}"].has("get"));
+//! assert!(document.at("components.schemas")["io.k8s.api.core.v1.ConfigMap"].has("properties.data"));
+//! # Ok::<(), json::JsonError>(())
+//! ```
 
 mod builtin;
 mod custom;

@@ -1,6 +1,6 @@
 //! The recent changes, from which earlier snapshots are rebuilt and watches catch up.
 //!
-//! Each resource has a [`ResourceHistory`]. They share a budget of memory, and the largest are trimmed first. While
+//! Each resource has a [`HistoryLane`]. They share a budget of memory, and the largest are trimmed first. While
 //! clients read a resource, its last minute may exceed the budget, up to a ceiling. At the ceiling, the namespaces that
 //! wrote most are trimmed first.
 
