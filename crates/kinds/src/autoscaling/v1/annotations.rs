@@ -2,7 +2,7 @@
 //! them.
 
 use super::layout::AnnotationType::{Int, Labels, List, Quantity, Record, Text, Time};
-use super::layout::{AnnotationField, AnnotationType, field};
+use super::layout::{AnnotationField, AnnotationType, mapped};
 
 /// Each annotation with the path of what it carries, and the form of that.
 pub(super) const ANNOTATIONS: [(&str, &str, AnnotationType); 4] = [
@@ -19,16 +19,16 @@ const ZERO: Option<&str> = Some(r#""0""#);
 
 /// A field that has the same name in the annotation and in v2.
 const fn plain(name: &'static str, form: AnnotationType, absent: Option<&'static str>) -> AnnotationField {
-    field(name, name, form, absent)
+    mapped(name, name, form, absent)
 }
 
 const TYPE: AnnotationField = plain("type", Text, EMPTY);
 const RESOURCE_NAME: AnnotationField = plain("name", Text, EMPTY);
 const CONTAINER: AnnotationField = plain("container", Text, EMPTY);
-const METRIC_NAME: AnnotationField = field("metricName", "metric.name", Text, EMPTY);
-const SELECTOR: AnnotationField = field("selector", "metric.selector", LABEL_SELECTOR, OMITTED);
-const METRIC_SELECTOR: AnnotationField = field("metricSelector", "metric.selector", LABEL_SELECTOR, OMITTED);
-const DESCRIBED: AnnotationField = field("target", "describedObject", REFERENCE, OMITTED);
+const METRIC_NAME: AnnotationField = mapped("metricName", "metric.name", Text, EMPTY);
+const SELECTOR: AnnotationField = mapped("selector", "metric.selector", LABEL_SELECTOR, OMITTED);
+const METRIC_SELECTOR: AnnotationField = mapped("metricSelector", "metric.selector", LABEL_SELECTOR, OMITTED);
+const DESCRIBED: AnnotationField = mapped("target", "describedObject", REFERENCE, OMITTED);
 
 const REFERENCE: AnnotationType =
     Record(&[plain("kind", Text, EMPTY), plain("name", Text, EMPTY), plain("apiVersion", Text, OMITTED)]);
@@ -40,12 +40,12 @@ const REQUIREMENT: AnnotationType =
     Record(&[plain("key", Text, EMPTY), plain("operator", Text, EMPTY), plain("values", List(&Text), OMITTED)]);
 
 const METRIC: AnnotationType = {
-    const UTILIZATION: AnnotationField = field("targetAverageUtilization", "target.averageUtilization", Int, OMITTED);
+    const UTILIZATION: AnnotationField = mapped("targetAverageUtilization", "target.averageUtilization", Int, OMITTED);
     const fn value(absent: Option<&'static str>) -> AnnotationField {
-        field("targetValue", "target.value", Quantity, absent)
+        mapped("targetValue", "target.value", Quantity, absent)
     }
     const fn average(name: &'static str, absent: Option<&'static str>) -> AnnotationField {
-        field(name, "target.averageValue", Quantity, absent)
+        mapped(name, "target.averageValue", Quantity, absent)
     }
     const AVERAGE: AnnotationField = average("targetAverageValue", OMITTED);
     Record(&[
@@ -63,10 +63,11 @@ const METRIC: AnnotationType = {
 };
 
 const READING: AnnotationType = {
-    const UTILIZATION: AnnotationField = field("currentAverageUtilization", "current.averageUtilization", Int, OMITTED);
-    const VALUE: AnnotationField = field("currentValue", "current.value", Quantity, ZERO);
+    const UTILIZATION: AnnotationField =
+        mapped("currentAverageUtilization", "current.averageUtilization", Int, OMITTED);
+    const VALUE: AnnotationField = mapped("currentValue", "current.value", Quantity, ZERO);
     const fn average(name: &'static str, absent: Option<&'static str>) -> AnnotationField {
-        field(name, "current.averageValue", Quantity, absent)
+        mapped(name, "current.averageValue", Quantity, absent)
     }
     const AVERAGE: AnnotationField = average("currentAverageValue", ZERO);
     Record(&[
@@ -92,17 +93,17 @@ const CONDITION: AnnotationType = Record(&[
 ]);
 
 const BEHAVIOR: AnnotationType =
-    Record(&[field("ScaleUp", "scaleUp", RULES, NULL), field("ScaleDown", "scaleDown", RULES, NULL)]);
+    Record(&[mapped("ScaleUp", "scaleUp", RULES, NULL), mapped("ScaleDown", "scaleDown", RULES, NULL)]);
 
 const RULES: AnnotationType = Record(&[
-    field("StabilizationWindowSeconds", "stabilizationWindowSeconds", Int, NULL),
-    field("SelectPolicy", "selectPolicy", Text, NULL),
-    field("Policies", "policies", List(&POLICY), NULL),
-    field("Tolerance", "tolerance", Quantity, NULL),
+    mapped("StabilizationWindowSeconds", "stabilizationWindowSeconds", Int, NULL),
+    mapped("SelectPolicy", "selectPolicy", Text, NULL),
+    mapped("Policies", "policies", List(&POLICY), NULL),
+    mapped("Tolerance", "tolerance", Quantity, NULL),
 ]);
 
 const POLICY: AnnotationType = Record(&[
-    field("Type", "type", Text, EMPTY),
-    field("Value", "value", Int, Some("0")),
-    field("PeriodSeconds", "periodSeconds", Int, Some("0")),
+    mapped("Type", "type", Text, EMPTY),
+    mapped("Value", "value", Int, Some("0")),
+    mapped("PeriodSeconds", "periodSeconds", Int, Some("0")),
 ]);

@@ -25,7 +25,7 @@ pub(super) struct AnnotationField {
     absent: Option<&'static str>,
 }
 
-pub(super) const fn field(
+pub(super) const fn mapped(
     name: &'static str,
     path: &'static str,
     form: AnnotationType,
