@@ -3,8 +3,8 @@
 //! A call on a member, under the fleet's identity rules:
 //!
 //! ```ignore
-//! let member = fleet.member("eu").ok_or(…)?;
-//! let offered = member.offer().of_kind("apps/v1", "Deployment").ok_or(…)?;
+//! let member = fleet.member("eu").ok_or_else(not_found)?;
+//! let offered = member.offer().of_kind("apps/v1", "Deployment").ok_or_else(not_found)?;
 //! let client = fleet.client(&member, &user, &offered.attributes("patch", "shop", "web"))?;
 //! fleet.call(&member, client.apply(&offered.path("shop", "web"), "a-manager", &object)).await?;
 //! ```

@@ -16,6 +16,7 @@ pub struct ServiceAccountFlags {
     api_audiences: Vec<String>,
 
     /// Issuer of new tokens. Repeat it to accept those of earlier issuers [default: https://kubernetes.default.svc]
+    #[allow(rustdoc::bare_urls, reason = "the comment is the flag's help")]
     #[arg(long, value_name = "URL")]
     service_account_issuer: Vec<String>,
 
