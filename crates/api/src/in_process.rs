@@ -1,38 +1,17 @@
 //! Requests that the server makes to itself. They are authorized, admitted and audited like a client's.
 
+use std::fmt;
 use std::pin::pin;
-use std::sync::Arc;
 
-use roadstead_model::{Status, User, Value};
+use futures_util::future::BoxFuture;
+use roadstead_access::audit::Origin;
+use roadstead_access::authz::Attributes;
+use roadstead_model::{Status, Value};
 use roadstead_store::{Revision, Txn};
 use tokio::sync::oneshot;
 
-use crate::audit::Origin;
-use crate::authn::service_account;
-use crate::authz::Attributes;
 use crate::pace::Lane;
 use crate::{Answer, Api, Call, DeleteOptions, Object, Patch, Result, Target};
-
-/// The user of a built-in controller: the service account of this name in `kube-system`. It needs no ServiceAccount object.
-pub fn controller_account(name: &str) -> Arc<User> {
-    built_in(service_account::user("kube-system", name))
-}
-
-/// A part of the server that goes by a plain user name.
-pub fn component(name: &str) -> Arc<User> {
-    built_in(User::new(name, &[]))
-}
-
-/// The API server itself, which keeps CRDs and APIServices.
-pub fn server() -> Arc<User> {
-    component("system:apiserver")
-}
-
-fn built_in(mut user: User) -> Arc<User> {
-    user.groups.push(User::AUTHENTICATED.into());
-    user.is_built_in = true;
-    Arc::new(user)
-}
 
 /// What a write does.
 #[derive(Debug)]
@@ -47,13 +26,19 @@ pub enum Verb {
     Delete(DeleteOptions),
     /// Stores it again as it is.
     Rewrite,
-    /// Gives a quota a new status, to which the charges since it was read are added.
-    Recount {
-        /// The quota as it was read.
-        seen: Value,
-        /// Its status as counted then.
-        status: Value,
-    },
+    /// An update that a feature carries out in its own way.
+    Custom(Box<dyn CustomUpdate>),
+}
+
+/// A write that is authorized and audited as an `update`, but is no PUT.
+pub trait CustomUpdate: fmt::Debug + Send + Sync {
+    /// Makes the write.
+    fn carry_out<'a>(
+        self: Box<Self>,
+        api: &'a Api,
+        call: &'a Call,
+        target: &'a Target,
+    ) -> BoxFuture<'a, Result<Answer>>;
 }
 
 impl Verb {
@@ -61,7 +46,7 @@ impl Verb {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Create(_) => "create",
-            Self::Update(_) | Self::Rewrite | Self::Recount { .. } => "update",
+            Self::Update(_) | Self::Rewrite | Self::Custom(_) => "update",
             Self::Patch(..) => "patch",
             Self::Delete(_) => "delete",
         }
@@ -70,7 +55,7 @@ impl Verb {
     fn body(&self) -> Option<&Value> {
         match self {
             Self::Create(body) | Self::Update(body) | Self::Patch(_, body) => Some(body),
-            Self::Delete(_) | Self::Rewrite | Self::Recount { .. } => None,
+            Self::Delete(_) | Self::Rewrite | Self::Custom(_) => None,
         }
     }
 }
@@ -91,7 +76,7 @@ impl Api {
             Verb::Patch(kind, patch) => self.patch(&call, target, kind, patch.into()).await,
             Verb::Delete(options) => self.delete(&call, target, &options).await,
             Verb::Rewrite => self.rewrite(&call, target).await,
-            Verb::Recount { seen, status } => self.recount_quota(&call, target, seen, status).await,
+            Verb::Custom(update) => update.carry_out(self, &call, target).await,
         };
 
         if let (Some(trail), Ok(answer)) = (&mut call.trail, &outcome) {
@@ -109,8 +94,8 @@ impl Api {
         outcome
     }
 
-    /// Like [`submit`](Self::submit), for a task that its own write ends. The write goes on without it, so that its audit
-    /// event has the outcome.
+    /// [Submits](Self::submit) a write that may end the task which asks for it. The write goes on without that task, so
+    /// that its audit event has the outcome.
     pub async fn submit_detached(&self, call: Call, target: Target, verb: Verb) -> Result<Answer> {
         let (api, (sender, outcome)) = (self.clone(), oneshot::channel());
         self.spawn(async move { drop(sender.send(api.submit(call, &target, verb).await)) });
@@ -127,7 +112,7 @@ impl Api {
             source_ips: Vec::new(),
             user_agent: call.manager.to_string(),
         };
-        call.trail = self.audit(call.impersonator.as_ref().unwrap_or(&call.user), asked, origin)?;
+        call.trail = self.audit_log().begin(call.impersonator.as_ref().unwrap_or(&call.user), asked, origin)?;
 
         if let Some(trail) = &mut call.trail {
             if call.impersonator.is_some() {
@@ -136,9 +121,6 @@ impl Api {
             if let Some(body) = body {
                 trail.requested(body);
             }
-        }
-        if let Some(operation) = &call.step_of {
-            call.annotate("roadstead.dev/operation", operation.as_str());
         }
 
         let admitted = match &mut call.trail {
@@ -163,9 +145,9 @@ impl Api {
     }
 }
 
-/// What the router would make of the same request.
-fn attributes<'a>(verb: &'a str, target: &'a Target) -> Attributes<'a> {
-    let mut asked = Attributes::of(verb, target);
+/// What the router would ask the authorizer about this request.
+pub fn attributes<'a>(verb: &'a str, target: &'a Target) -> Attributes<'a> {
+    let mut asked = target.attributes(verb);
     if is_namespace(&asked) {
         asked.namespace = asked.name;
     }

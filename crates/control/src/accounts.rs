@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use roadstead_api::in_process::{component, controller_account};
+use roadstead_access::identities::{component, controller_account};
 use roadstead_model::User;
 
-/// The user that kube-controller-manager gives this controller with `--use-service-account-credentials`. The account of a
-/// controller that only Roadstead has starts with `roadstead-`, so that its role goes to no account that a cluster has.
-pub fn user_of(controller: &str) -> Arc<User> {
+/// The user that kube-controller-manager gives this controller with `--use-service-account-credentials`.
+pub(crate) fn user_of(controller: &str) -> Arc<User> {
     controller_account(match controller {
         // In Kubernetes it runs before any account has a token.
         "serviceaccount-token-controller" => return component("system:kube-controller-manager"),
@@ -26,10 +25,13 @@ pub fn user_of(controller: &str) -> Arc<User> {
         "service-cidr-controller" => "service-cidrs-controller",
         "serviceaccount-controller" => "service-account-controller",
 
-        roadstead_api::operations::CONTROLLER => roadstead_api::operations::ACCOUNT,
-        own if own == crate::PROPAGATION || own.starts_with("simulated-") => {
-            return controller_account(&format!("roadstead-{own}"));
-        }
+        simulated if simulated.starts_with("simulated-") => return own_account(controller),
         same => same,
     })
+}
+
+/// The account of a controller that Kubernetes does not have. It starts with `roadstead-`, so that its role goes to no
+/// account that a cluster has.
+pub fn own_account(controller: &str) -> Arc<User> {
+    controller_account(&format!("roadstead-{controller}"))
 }

@@ -4,22 +4,50 @@
 //! watches the store, queues keys, carries out plans through the API, and retries. Controllers read the store's own
 //! snapshots, which always show their earlier writes, so they keep no list of expectations. What they index or count is
 //! brought up to date from the difference between two snapshots, so that a decision costs what has changed.
+//!
+//! Kubernetes' controllers are listed in `registry.rs`, and `namespace_content.rs` has two short ones. A feature adds its
+//! own with [`register`].
+//!
+//! ```
+//! use roadstead_control::{Controller, Plan, Trigger, World, Write};
+//! use roadstead_store::Key;
+//!
+//! /// Gives every namespace a team.
+//! struct Teams;
+//!
+//! impl Controller for Teams {
+//!     fn triggers(&self) -> Vec<Trigger> {
+//!         vec![Trigger::itself("namespaces")]
+//!     }
+//!
+//!     fn decide(&self, world: &World, key: &Key) -> Plan {
+//!         let mut plan = Plan::default();
+//!         if let Some(mut namespace) = world.get(key).filter(|it| it.label("team").is_none()) {
+//!             namespace.set_label("team", "platform");
+//!             plan.add(Write::update("namespaces", namespace));
+//!         }
+//!         plan
+//!     }
+//! }
+//! ```
 
 mod accounts;
 mod admission_policy;
 mod batch;
 mod disruption;
 mod endpoints;
+mod event_name;
 mod garbage;
 mod namespace;
 mod namespace_content;
-mod operations;
 pub mod pods;
 mod protection;
+mod registration;
 mod registry;
 mod resource_quota;
 mod role_aggregation;
 mod runtime;
+mod selection;
 mod settings;
 mod signing_requests;
 mod simulation;
@@ -27,8 +55,13 @@ mod stranded_pods;
 mod token_secrets;
 mod workloads;
 
-pub use accounts::user_of;
-pub use registry::{PROPAGATION, Selection, UnknownController, start};
-pub use runtime::{Client, Controller, Plan, Trigger, Verb, World, Write};
-pub use settings::{CertificateOrder, CertificateSigner, ManagedElsewhere, Settings};
+pub use accounts::own_account;
+pub use event_name::EventOrder;
+pub use registration::{ControllerName, Registration, register};
+pub use registry::{controller_names, install};
+#[cfg(feature = "testing")]
+pub use runtime::bench::Bench;
+pub use runtime::{Caller, Controller, Plan, Trigger, Verb, World, Write};
+pub use selection::Selection;
+pub use settings::{CertificateOrder, CertificateSigner, Certificates, ManagedElsewhere, Settings};
 pub use simulation::{is_simulated, simulated_node_of};

@@ -1,9 +1,8 @@
 //! The finalizers that keep a claim, a volume, a VolumeAttributesClass or a ServiceCIDR while it is in use.
 
-use roadstead_api::stored;
 use roadstead_kinds::address;
 use roadstead_model::{Str, Value, value};
-use roadstead_store::{Key, Record};
+use roadstead_store::{Key, Record, stored};
 
 use crate::pods::PODS;
 use crate::runtime::{Indexer, Term};

@@ -1,20 +1,30 @@
-//! Every controller under its names, and `--controllers`.
+//! Kubernetes' controllers under their names, and starting those that `--controllers` chooses.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
-use roadstead_api::Api;
+use roadstead_api::{Api, Builder};
+use roadstead_model::SettingsError;
 
+use crate::accounts::user_of;
 use crate::admission_policy::PolicyStatus;
 use crate::protection::Protection;
-use crate::simulation;
-use crate::{Controller, Settings, namespace_content, resource_quota, runtime, workloads};
+use crate::registration::Registered;
+use crate::runtime::{ControllerMetrics, Running, StartingWrites};
+use crate::{
+    Certificates, Controller, ControllerName, Registration, Settings, namespace, namespace_content, register,
+    resource_quota, runtime, simulation, workloads,
+};
 
-/// The name by which `--controllers` knows propagation.
-pub const PROPAGATION: &str = "propagation-controller";
+/// What Kubernetes' controllers are made from.
+pub(crate) struct Setup {
+    pub simulated_nodes: u16,
+    certificates: Certificates,
+}
 
-/// Makes a controller, unless the settings leave it nothing to do.
-type Make = fn(&Settings) -> Option<Arc<dyn Controller>>;
+/// Makes a controller, unless it has nothing to do.
+type Make = fn(&Setup) -> Option<Arc<dyn Controller>>;
+
+const NAMESPACE: ControllerName = ControllerName { name: namespace::CONTROLLER, alias: "namespace" };
 
 /// kube-controller-manager's name, its older alias, and the controller. Several may share a name.
 const CONTROLLERS: &[(&str, &str, Make)] = &[
@@ -22,7 +32,7 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
         Some(Arc::new(crate::role_aggregation::Aggregation))
     }),
     ("garbage-collector-controller", "garbagecollector", |_| Some(Arc::<crate::garbage::Collector>::default())),
-    (crate::namespace::CONTROLLER, "namespace", |_| Some(Arc::new(crate::namespace::Emptier))),
+    (NAMESPACE.name, NAMESPACE.alias, |_| Some(Arc::new(crate::namespace::Emptier))),
     ("pod-garbage-collector-controller", "podgc", |_| Some(Arc::<crate::stranded_pods::StrandedPods>::default())),
     ("persistentvolumeclaim-protection-controller", "pvc-protection", |_| Some(Arc::new(Protection::Claims))),
     ("persistentvolume-protection-controller", "pv-protection", |_| Some(Arc::new(Protection::Volumes))),
@@ -34,38 +44,33 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     ("endpoints-controller", "endpoint", |_| Some(Arc::new(crate::endpoints::Endpoints))),
     ("endpointslice-controller", "endpointslice", |_| Some(Arc::new(crate::endpoints::Slices))),
     ("endpointslice-mirroring-controller", "endpointslicemirroring", |_| Some(Arc::new(crate::endpoints::Mirror))),
-    ("serviceaccount-token-controller", "serviceaccount-token", |settings| {
-        Some(Arc::new(crate::token_secrets::TokenSecrets { root_ca: settings.root_ca.clone() }))
+    ("serviceaccount-token-controller", "serviceaccount-token", |setup| {
+        Some(Arc::new(crate::token_secrets::TokenSecrets { root_ca: setup.certificates.root_ca.clone() }))
     }),
-    ("certificatesigningrequest-signing-controller", "csrsigning", |settings| {
-        Some(Arc::new(crate::signing_requests::Signing(settings.certificate_signer.clone()?)))
+    ("certificatesigningrequest-signing-controller", "csrsigning", |setup| {
+        Some(Arc::new(crate::signing_requests::Signing(setup.certificates.signer.clone()?)))
     }),
     ("certificatesigningrequest-cleaner-controller", "csrcleaner", |_| {
         Some(Arc::new(crate::signing_requests::Cleaner))
     }),
     ("serviceaccount-controller", "serviceaccount", |_| Some(Arc::new(namespace_content::DefaultAccount))),
-    ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |settings| {
-        Some(Arc::new(namespace_content::RootCa(settings.root_ca.clone())))
+    ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |setup| {
+        Some(Arc::new(namespace_content::RootCa(setup.certificates.root_ca.clone())))
     }),
-    (roadstead_api::operations::CONTROLLER, "operation", |_| Some(Arc::<crate::operations::Operations>::default())),
-    // The server starts it, because it needs the fleet.
-    (PROPAGATION, "propagation", |_| None),
     ("job-controller", "job", |_| Some(Arc::new(crate::batch::Jobs))),
     ("cronjob-controller", "cronjob", |_| Some(Arc::new(crate::batch::CronJobs))),
     ("ttl-after-finished-controller", "ttl-after-finished", |_| Some(Arc::new(crate::batch::Expiry))),
     ("validatingadmissionpolicy-status-controller", "validatingadmissionpolicy-status", |_| {
         Some(Arc::new(PolicyStatus))
     }),
-    ("simulated-node-controller", "simulated-node", |settings| {
-        Some(Arc::new(simulation::Nodes(settings.simulated_nodes)))
-    }),
+    ("simulated-node-controller", "simulated-node", |setup| Some(Arc::new(simulation::Nodes(setup.simulated_nodes)))),
     ("simulated-scheduler-controller", "simulated-scheduler", simulation::if_on::<simulation::Scheduler>),
     ("simulated-kubelet-controller", "simulated-kubelet", simulation::if_on::<simulation::Kubelet>),
     ("simulated-taint-eviction-controller", "simulated-taint-eviction", simulation::if_on::<simulation::TaintEviction>),
     ("simulated-load-balancer-controller", "simulated-load-balancer", simulation::if_on::<simulation::Balancer>),
     ("simulated-storage-controller", "simulated-storage", simulation::if_on::<simulation::Provisioner>),
-    ("simulated-storage-controller", "simulated-storage", |settings| {
-        Some(Arc::new(simulation::DefaultClass { is_wanted: settings.simulated_nodes > 0 }))
+    ("simulated-storage-controller", "simulated-storage", |setup| {
+        Some(Arc::new(simulation::DefaultClass { is_wanted: setup.simulated_nodes > 0 }))
     }),
     ("resourcequota-controller", "resourcequota", |_| Some(Arc::new(resource_quota::QuotaStatus))),
     ("replicaset-controller", "replicaset", |_| Some(Arc::new(workloads::Replicas::OF_SETS))),
@@ -77,127 +82,67 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     ("daemonset-controller", "daemonset", |_| Some(Arc::new(workloads::DaemonSets))),
 ];
 
-/// The rest of kube-controller-manager's names, without `-controller`, and their aliases. Leaving one out is no error, so that
-/// a list that was written for it works here.
-const ABSENT: &[&str] = &[
-    "attachdetach",
-    "bootstrap-signer",
-    "bootstrapsigner",
-    "certificatesigningrequest-approving",
-    "cloud-node-lifecycle",
-    "csrapproving",
-    "device-taint-eviction",
-    "ephemeral-volume",
-    "horizontal-pod-autoscaler",
-    "horizontalpodautoscaling",
-    "kube-apiserver-serving-clustertrustbundle-publisher",
-    "legacy-service-account-token-cleaner",
-    "legacy-serviceaccount-token-cleaner",
-    "node-ipam",
-    "node-lifecycle",
-    "node-route",
-    "nodeipam",
-    "nodelifecycle",
-    "persistentvolume-attach-detach",
-    "persistentvolume-binder",
-    "persistentvolume-expander",
-    "podcertificaterequest-cleaner",
-    "resource-claim",
-    "resourceclaim",
-    "route",
-    "selinux-warning",
-    "service",
-    "service-lb",
-    "storage-version-gc",
-    "storage-version-migrator",
-    "storageversion-garbage-collector",
-    "taint-eviction",
-    "token-cleaner",
-    "tokencleaner",
-    "ttl",
-    "validatingadmissionpolicy-status",
-];
-
-/// Which controllers run: `*` for all, `none`, `name` to add one and `-name` to leave one out.
-#[derive(Clone, Debug)]
-pub struct Selection {
-    all: bool,
-    switches: Vec<(&'static str, bool)>,
+/// The names of Kubernetes' controllers and of the simulation's.
+pub fn controller_names() -> impl Iterator<Item = ControllerName> {
+    CONTROLLERS.iter().map(|&(name, alias, _)| ControllerName { name, alias })
 }
 
-/// A name in `--controllers` that no controller has.
-#[derive(Debug, thiserror::Error)]
-#[error("--controllers: there is no controller {name:?}; there are {known}")]
-pub struct UnknownController {
-    name: String,
-    known: String,
-}
+/// Runs the selected controllers whenever this replica leads. A replica with none stands for no election.
+///
+/// Install it after every feature that [registers](register) a controller.
+pub fn install(builder: &mut Builder, settings: Settings, certificates: Certificates) -> Result<(), SettingsError> {
+    let Settings { controllers: selection, simulated_nodes, extra } = settings;
+    let metrics = ControllerMetrics::register(builder.metrics());
+    builder.provide(metrics);
+    builder.provide(StartingWrites::default());
 
-impl Default for Selection {
-    fn default() -> Self {
-        Self { all: true, switches: Vec::new() }
+    let setup = Arc::new(Setup { simulated_nodes, certificates: certificates.clone() });
+    for &(name, alias, make) in CONTROLLERS {
+        let setup = setup.clone();
+        let make = Arc::new(move || make(&setup));
+        register(builder, Registration::as_user(ControllerName { name, alias }, user_of(name), make));
     }
-}
+    for registration in extra {
+        refuse_taken_name(&builder.extension_mut::<Registered>().controllers, registration.name)?;
+        register(builder, registration);
+    }
 
-impl FromStr for Selection {
-    type Err = UnknownController;
+    let mut chosen = std::mem::take(&mut builder.extension_mut::<Registered>().controllers);
+    selection.check(&chosen.iter().map(|it| it.name).collect::<Vec<_>>())?;
+    chosen.retain(|it| match simulated_nodes {
+        // Asking for simulated nodes asks for their controllers, even beside `none`.
+        1.. if it.name.name.starts_with("simulated-") => selection.switch(it.name).unwrap_or(true),
+        _ => selection.includes(it.name),
+    });
+    if make_all(&chosen).is_empty() {
+        return Ok(());
+    }
 
-    fn from_str(text: &str) -> Result<Self, UnknownController> {
-        let mut selection = Self { all: false, switches: Vec::new() };
-        for word in text.split(',').map(str::trim).filter(|word| !matches!(*word, "" | "none")) {
-            let name = word.strip_prefix('-').unwrap_or(word);
-            match CONTROLLERS.iter().find(|entry| entry.0 == name || entry.1 == name) {
-                Some(entry) => selection.switches.push((entry.0, name == word)),
-                None if word == "*" => selection.all = true,
-                None if name != word && ABSENT.contains(&name.strip_suffix("-controller").unwrap_or(name)) => {}
-                None => {
-                    let mut names: Vec<_> = CONTROLLERS.iter().map(|entry| entry.0).collect();
-                    names.sort_unstable();
-                    names.dedup();
-                    return Err(UnknownController { name: name.into(), known: names.join(", ") });
-                }
-            }
+    let start = move |leader: &Api| {
+        runtime::start(leader, &certificates, make_all(&chosen));
+        if selection.includes(NAMESPACE) {
+            leader.spawn(namespace::sweep_add_ons(leader.clone()));
         }
-        Ok(selection)
-    }
+    };
+    builder.on_start(async |api| {
+        api.when_leading(start);
+        Ok(())
+    });
+    Ok(())
 }
 
-impl Selection {
-    /// Whether the controller of this name runs.
-    pub fn includes(&self, name: &str) -> bool {
-        self.switch(name).unwrap_or(self.all)
+fn refuse_taken_name(registered: &[Registration], new: ControllerName) -> Result<(), SettingsError> {
+    if registered.iter().any(|it| it.name.is(new.name) || it.name.is(new.alias)) {
+        return Err(SettingsError::about(format!("the controller {}", new.name), "its name is taken"));
     }
-
-    /// Whether it names no controller at all.
-    pub fn is_empty(&self) -> bool {
-        !CONTROLLERS.iter().any(|(name, ..)| self.includes(name))
-    }
-
-    fn switch(&self, name: &str) -> Option<bool> {
-        self.switches.iter().find(|(switched, _)| *switched == name).map(|(_, on)| *on)
-    }
-}
-
-/// Runs the selected controllers whenever this replica leads, until the API shuts down. One with none stands for no election.
-pub fn start(api: &Api, settings: Settings) {
-    if !selected(&settings).is_empty() {
-        api.when_leading(move |leader| {
-            runtime::start(leader, settings.clone(), selected(&settings));
-            if settings.controllers.includes(crate::namespace::CONTROLLER) {
-                leader.spawn(crate::namespace::sweep_add_ons(leader.clone()));
-            }
-        });
-    }
+    Ok(())
 }
 
 /// New controllers, which remember nothing of an earlier term.
-fn selected(settings: &Settings) -> Vec<(&'static str, Arc<dyn Controller>)> {
-    let selected = CONTROLLERS.iter().filter(|(name, ..)| match settings.simulated_nodes {
-        // Asking for simulated nodes asks for their controllers, even beside `none`.
-        1.. if name.starts_with("simulated-") => settings.controllers.switch(name).unwrap_or(true),
-        _ => settings.controllers.includes(name),
-    });
-    selected.filter_map(|(name, _, make)| Some((*name, make(settings)?))).collect()
+fn make_all(chosen: &[Registration]) -> Vec<Running> {
+    let make =
+        |it: &Registration| Some(Running { name: it.name.name, user: it.user.clone(), controller: (it.make)()? });
+    chosen.iter().filter_map(make).collect()
 }
 
 #[cfg(test)]
@@ -211,27 +156,9 @@ mod tests {
     async fn every_controller_has_a_role() {
         let bench = Bench::new().await;
         for (name, ..) in CONTROLLERS {
-            let user = crate::user_of(name);
-            let binding = user.name.replace("system:serviceaccount:kube-system:", "system:controller:");
+            let binding = user_of(name).name.replace("system:serviceaccount:kube-system:", "system:controller:");
             let key = Key::new("clusterrolebindings.rbac.authorization.k8s.io", "", &binding);
             assert!(bench.get(&key).is_set(), "{name}");
         }
-    }
-
-    #[test]
-    fn controllers_are_chosen_by_either_name() {
-        for (text, expected) in [
-            ("*", [true, true]),
-            ("*,-nodelifecycle,-ttl-controller", [true, true]),
-            ("none", [false, false]),
-            ("*,-serviceaccount", [false, true]),
-            ("serviceaccount-controller", [true, false]),
-        ] {
-            let selection: Selection = text.parse().unwrap();
-            let names = ["serviceaccount-controller", "root-ca-certificate-publisher-controller"];
-            assert_eq!(names.map(|name| selection.includes(name)), expected, "{text}");
-        }
-        assert!("*,nodelifecycle".parse::<Selection>().is_err());
-        assert!("*,-typo".parse::<Selection>().unwrap_err().to_string().contains("\"typo\""));
     }
 }

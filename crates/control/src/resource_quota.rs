@@ -5,10 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use roadstead_api::quota::{self, QUOTAS, Usage};
-use roadstead_api::stored;
+use roadstead_admission::quota::{self, QUOTAS, Usage};
 use roadstead_model::{Map, Quantity, Value};
-use roadstead_store::{Event, Key, Record, Scope};
+use roadstead_store::{Event, Key, Record, Scope, stored};
 
 use crate::{Controller, Plan, Trigger, World, Write};
 
@@ -93,7 +92,7 @@ mod tests {
     use roadstead_model::value;
 
     use super::*;
-    use crate::Verb;
+
     use crate::runtime::bench::Bench;
 
     fn pod(name: &str) -> Value {
@@ -125,9 +124,8 @@ mod tests {
         let key = quota(bench, value!({"pods": "9", "cpu": "9"})).await;
         bench.delete(&pod, Default::default()).await;
         bench.change(&key, value!({"spec": {"hard": {"pods": "5"}}})).await;
-        let plan = QuotaStatus.decide(&bench.world(), &key);
-        let Some(Verb::Recount { seen, status }) = plan.writes().next().map(|it| &it.verb) else { panic!("{plan:?}") };
-        (key.clone(), Write::recount(&key, seen.clone(), status.clone()))
+        let recount = QuotaStatus.decide(&bench.world(), &key).into_writes().next().unwrap();
+        (key, recount)
     }
 
     #[tokio::test]

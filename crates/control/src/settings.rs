@@ -8,24 +8,31 @@ use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_store::{Event, Record, Snapshot};
 use tokio::sync::watch;
 
-use crate::Selection;
+use crate::{Registration, Selection};
 
 /// The controllers' configuration.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// `--controllers`
     pub controllers: Selection,
-    /// The certificates, in PEM, by which pods recognize the server. The controllers follow their changes.
-    pub root_ca: watch::Sender<String>,
     /// `--simulated-nodes`
     pub simulated_nodes: u16,
+    /// A program's own controllers. [`controllers`](Self::controllers) chooses among them as among the others.
+    pub extra: Vec<Registration>,
+}
+
+/// What the controllers need of the server's certificates. The default is for a cluster that has no server.
+#[derive(Clone, Debug, Default)]
+pub struct Certificates {
+    /// The certificates, in PEM, by which pods recognize the server. The controllers follow their changes.
+    pub root_ca: watch::Sender<String>,
     /// What signs client certificates. Without it, no request is signed.
-    pub certificate_signer: Option<Arc<dyn CertificateSigner>>,
-    /// Which workloads are not to run here.
-    pub managed_elsewhere: Option<Arc<dyn ManagedElsewhere>>,
+    pub signer: Option<Arc<dyn CertificateSigner>>,
 }
 
 /// Tells the workload controllers which objects something else looks after, as a hub does with what it propagates.
+///
+/// A feature [provides](roadstead_api::Builder::provide) one as an `Arc<dyn ManagedElsewhere>`.
 pub trait ManagedElsewhere: fmt::Debug + Send + Sync {
     /// Whether this workload is one of them.
     fn claims(&self, api: &Api, snapshot: &Snapshot, workload: &Record) -> bool;

@@ -101,7 +101,10 @@ mod tests {
         assert_eq!(bench.settle(&collector).await, Some(bench.now + QUARANTINE));
         bench.given(NODES, value!({"metadata": {"name": "late"}})).await;
         bench.now += QUARANTINE;
-        assert_eq!(bench.settle_as("pod-garbage-collector-controller", &collector).await, None);
+        assert_eq!(
+            bench.settle_as(crate::accounts::user_of("pod-garbage-collector-controller"), &collector).await,
+            None
+        );
         assert_eq!(Vec::from_iter(pods.iter().map(|pod| bench.get(pod).is_set())), [false, true]);
     }
 }

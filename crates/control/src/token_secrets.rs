@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use roadstead_api::{DeleteOptions, stored};
-use roadstead_store::{Key, Record};
+use roadstead_api::DeleteOptions;
+use roadstead_store::{Key, Record, stored};
 use tokio::sync::watch;
 
 use crate::runtime::{Indexer, Term};

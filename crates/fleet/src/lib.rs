@@ -1,16 +1,30 @@
 //! Many clusters behind one endpoint: who the members are, who may reach them, and their objects as those of one cluster.
 //!
-//! A call on a member, under the fleet's identity rules:
+//! | Module | Holds |
+//! |---|---|
+//! | `registry` | One task for each Cluster object, which probes its member and publishes a [`Member`] |
+//! | `access` | Whom a member sees as the caller, and what it allows them |
+//! | `proxy` | `/clusters/NAME`, which relays a request to one member |
+//! | `mirror` | For each resource in use, a store in memory that is filled from every member by list and watch |
+//! | `merged` | `/fleet`, which serves the mirrors as one cluster |
+//! | `tenure` | Which replica of the hub serves `/fleet` |
 //!
-//! ```ignore
-//! let member = fleet.member("eu").ok_or_else(not_found)?;
-//! let offered = member.offer().of_kind("apps/v1", "Deployment").ok_or_else(not_found)?;
-//! let client = fleet.client(&member, &user, &offered.attributes("patch", "shop", "web"))?;
-//! fleet.call(&member, client.apply(&offered.path("shop", "web"), "a-manager", &object)).await?;
+//! A call on a member, under the fleet's rules for identity:
+//!
+//! ```
+//! # use roadstead_model::{Status, User, Value};
+//! # async fn apply(fleet: &roadstead_fleet::Fleet, user: &User, object: &Value) -> Result<(), Status> {
+//! let member = fleet.member("eu").ok_or_else(|| Status::unavailable("it has not joined"))?;
+//! let offered = member.offer().of_kind("apps/v1", "Deployment").ok_or_else(Status::no_route)?;
+//! let client = fleet.client(&member, user, &offered.attributes("patch", "shop", "web"))?;
+//! fleet.call(&member, client.apply(&offered.path("shop", "web"), "a-manager", object)).await?;
+//! # Ok(())
+//! # }
 //! ```
 
 mod absence;
 mod access;
+mod cluster_secret;
 mod last_seen;
 mod member;
 mod merged;
@@ -22,17 +36,17 @@ mod registry;
 mod selection;
 mod tenure;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use roadstead_api::{Api, Result};
+use roadstead_api::{Api, Builder, Result};
 use roadstead_model::Status;
 use roadstead_outbound::{ApiError, CallError};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use access::{as_members_see, passage};
-pub use last_seen::forget_after_restore;
+pub use last_seen::{LAST_SEEN, forget_after_restore};
 pub use member::{Identity, Member, Members, Outage};
 pub use merged::{Addressed, Bodies, Collection, Kind, Need, Sent, Visit, Watcher, is_own_review};
 pub use mirror::order::Sort;
@@ -70,16 +84,51 @@ struct Parts {
     stopping: CancellationToken,
 }
 
-impl Fleet {
-    /// Begins to keep in touch with the hub's Clusters, until the API shuts down. `None` if the fleet is switched off.
-    pub fn start(api: &Api, settings: Settings) -> Option<Self> {
-        if !settings.enabled {
-            return None;
+/// The API's way to its fleet. It is weak, because the fleet holds the API.
+#[derive(Default)]
+struct Installed {
+    fleet: OnceLock<Weak<Parts>>,
+}
+
+/// Serves the kind Cluster and, unless the fleet is switched off, keeps in touch with the members from the API's start on.
+///
+/// Their status is written by the replica that leads. One that runs no controllers must not be `electable`, since none
+/// would run anywhere if it won.
+pub fn install(builder: &mut Builder, settings: Settings, electable: bool) {
+    builder.kind(roadstead_kinds::roadstead::cluster::KIND);
+    builder.admission_plugin(Arc::new(cluster_secret::ClusterSecret));
+    if !settings.enabled {
+        return;
+    }
+
+    builder.provide(Installed::default());
+    builder.on_start(async move |api| {
+        let fleet = Fleet::start(&api, settings);
+        if electable {
+            fleet.report_when_leading();
         }
+        api.spawn(async move {
+            let _until_shutdown = fleet;
+            std::future::pending().await
+        });
+        Ok(())
+    });
+}
+
+impl Fleet {
+    /// The fleet of an API, from its start to its shutdown. `None` if the fleet is switched off.
+    pub fn of(api: &Api) -> Option<Self> {
+        api.extension::<Installed>()?.fleet.get()?.upgrade().map(Self)
+    }
+
+    fn start(api: &Api, settings: Settings) -> Self {
         let (roster, tenures, stopping) = Default::default();
         let fleet = Self(Arc::new(Parts { api: api.clone(), settings, roster, tenures, stopping }));
+        if let Some(installed) = api.extension::<Installed>() {
+            installed.fleet.get_or_init(|| Arc::downgrade(&fleet.0));
+        }
         registry::start(&fleet);
-        Some(fleet)
+        fleet
     }
 
     /// The members as they are now, reachable or not. A Cluster that repeats another is not among them.

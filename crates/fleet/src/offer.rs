@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use roadstead_api::authz::Attributes;
+use roadstead_access::authz::Attributes;
 use roadstead_model::{GroupVersion, Str};
 use roadstead_outbound::escape;
 

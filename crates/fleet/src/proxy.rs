@@ -9,7 +9,7 @@ use http::header::{CONTENT_TYPE, LOCATION, VIA};
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode, Uri};
 use percent_encoding::percent_decode;
-use roadstead_api::authz::Attributes;
+use roadstead_access::authz::Attributes;
 use roadstead_api::{Call, Result};
 use roadstead_kinds::roadstead::cluster::PROBE_HEADER;
 use roadstead_model::{GroupResource, Status, Str, User};

@@ -49,3 +49,17 @@ pub fn json(value: &Value) -> String {
 pub fn int(number: f64) -> i64 {
     if cfg!(target_arch = "x86_64") && number >= 2f64.powi(63) { i64::MIN } else { number as i64 }
 }
+
+/// `%q` of a list of strings: `["a" "b"]`.
+pub fn quoted_list(words: &[impl AsRef<str>]) -> String {
+    let quoted: Vec<_> = words.iter().map(|word| format!("{:?}", word.as_ref())).collect();
+    format!("[{}]", quoted.join(" "))
+}
+
+/// Kubernetes' aggregate of errors: one failure as it is, and several as `[one, another]`.
+pub fn aggregate(failures: &[String]) -> String {
+    match failures {
+        [only] => only.clone(),
+        several => format!("[{}]", several.join(", ")),
+    }
+}

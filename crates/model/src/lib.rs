@@ -46,6 +46,8 @@
 //! ```
 
 pub mod cel;
+mod clock;
+pub mod config;
 pub mod effort;
 pub mod go;
 mod group;
@@ -59,6 +61,7 @@ mod path;
 mod pattern;
 pub mod protobuf;
 mod quantity;
+mod release;
 pub mod schema;
 pub mod selector;
 mod status;
@@ -69,11 +72,14 @@ pub mod validation;
 mod value;
 pub mod yaml;
 
+pub use clock::Clock;
+pub use config::SettingsError;
 pub use group::{GroupKind, GroupResource, GroupVersion, compare_versions};
 pub use page_token::PageToken;
 pub use path::Path;
 pub use pattern::{Pattern, PatternError, Toll};
 pub use quantity::{ExactQuantity, Quantity, QuantityError};
+pub use release::Release;
 pub use selector::{FieldSelector, Selector};
 pub use status::{Failure, Status};
 pub use user::User;

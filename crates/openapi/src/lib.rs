@@ -46,7 +46,7 @@ mod streams;
 mod tests;
 
 pub use gnostic::v2_protobuf;
-use roadstead_model::{Str, Value, json, value};
+use roadstead_model::{Release, Str, Value, json, value};
 
 use crate::definitions::Definitions;
 
@@ -89,22 +89,22 @@ pub struct ServedSubresource {
 }
 
 /// The OpenAPI v3 document, in JSON, for the resources of one group and version.
-pub fn v3(resources: &[Served]) -> Vec<u8> {
+pub fn v3(release: Release, resources: &[Served]) -> Vec<u8> {
     let (paths, schemas) = describe(resources, Dialect::V3);
     json::to_vec(&value!({
         "openapi": "3.0.0",
-        "info": info(),
+        "info": info(release),
         "paths": paths,
         "components": {"schemas": schemas, "securitySchemes": security_schemes()},
     }))
 }
 
 /// The OpenAPI v2 document for all resources.
-pub fn v2(resources: &[Served]) -> Value {
+pub fn v2(release: Release, resources: &[Served]) -> Value {
     let (paths, definitions) = describe(resources, Dialect::V2);
     value!({
         "swagger": "2.0",
-        "info": info(),
+        "info": info(release),
         "paths": paths,
         "definitions": definitions,
         "securityDefinitions": security_schemes(),
@@ -144,8 +144,8 @@ fn describe(resources: &[Served], dialect: Dialect) -> (Value, Value) {
     (Value::Object(paths.into_iter().collect()), definitions.finish())
 }
 
-fn info() -> Value {
-    value!({"title": "Kubernetes", "version": "1.34"})
+fn info(release: Release) -> Value {
+    value!({"title": "Kubernetes", "version": release.to_string()})
 }
 
 fn security_schemes() -> Value {

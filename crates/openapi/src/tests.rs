@@ -6,7 +6,7 @@ use roadstead_model::schema::{self, ResourceFacts};
 
 use super::*;
 
-static BUILTIN_V2: LazyLock<Value> = LazyLock::new(|| v2(&builtin(|_| true)));
+static BUILTIN_V2: LazyLock<Value> = LazyLock::new(|| v2(Release::V1_34, &builtin(|_| true)));
 
 fn strs(texts: &[&str]) -> Vec<Str> {
     texts.iter().copied().map(Str::from).collect()
@@ -48,7 +48,7 @@ fn widgets(spec: Value) -> [Served; 1] {
 }
 
 fn parsed_v3(resources: &[Served]) -> Value {
-    json::parse(&v3(resources)).unwrap().value
+    json::parse(&v3(Release::V1_34, resources)).unwrap().value
 }
 
 fn each_value<'a>(key: &str, inside: &'a Value, found: &mut Vec<&'a str>) {
@@ -121,7 +121,7 @@ fn custom_schemas_keep_what_each_version_can_say() {
     let check = |spec: Value, in_v3: Option<Value>, in_v2: Value| {
         let (served, name) = (widgets(spec.clone()), "com.example.shop.v1.Widget");
         assert_eq!(parsed_v3(&served).at("components.schemas")[name]["properties"]["spec"], in_v3.unwrap_or(spec));
-        assert_eq!(v2(&served)["definitions"][name]["properties"]["spec"], in_v2);
+        assert_eq!(v2(Release::V1_34, &served)["definitions"][name]["properties"]["spec"], in_v2);
     };
     check(
         value!({"type": "object", "required": ["a"], "properties": {"a": {"type": "string", "nullable": true, "default": "x"}}}),

@@ -27,108 +27,76 @@ mod requests;
 mod summary;
 mod timeline;
 mod verdict;
+mod workloads;
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-use roadstead_api::copies::{Copies, Deletion, Request};
-use roadstead_api::{Api, Call, Result};
-use roadstead_control::ManagedElsewhere;
+use roadstead_access::authz::ImplicitGrant;
+use roadstead_api::{Api, Builder, Result};
+use roadstead_control::{ControllerName, ManagedElsewhere, Registration};
 use roadstead_fleet::Fleet;
-use roadstead_kinds::roadstead::cluster::CLUSTERS;
-use roadstead_kinds::settled::Standing;
-use roadstead_model::{Status, Value};
-use roadstead_store::{Event, Key, Record, Snapshot, Txn};
+use roadstead_kinds::roadstead::propagation::{self, orphan_review, plan};
+use roadstead_model::{Status, value};
 
 pub use self::census::Census;
-use self::hub::Hub;
-use self::ledger::{COPIES, Entry, State};
 pub use self::pause::pause_after_restore;
-use self::policy::Policy;
-use self::requests::{deletion, edit, freshness, standing};
 
-/// Propagation, as the API and the hub's controllers are told of it.
-#[derive(Debug, Default)]
-pub struct Propagator {
-    /// Weak, because the fleet holds the API, which holds this.
-    fleet: OnceLock<Weak<Fleet>>,
-    census: Arc<Census>,
+/// The names by which `--controllers` knows propagation.
+pub const CONTROLLER: ControllerName = ControllerName { name: "propagation-controller", alias: "propagation" };
+
+/// How much of propagation a replica does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Duty {
+    /// It stores policies, and they have no effect.
+    Off,
+    /// It takes part in requests, for another replica that writes the copies.
+    Requests,
+    /// It also writes the copies whenever it leads.
+    RequestsAndCopies,
 }
 
-impl Propagator {
-    /// Answers plans from now on and, if it `writes`, keeps the copies in step whenever this replica leads. A hub that was
-    /// restored is paused when this returns.
-    pub async fn start(&self, api: &Api, fleet: &Fleet, writes: bool) -> Result<()> {
-        pause::carry_out(api).await?;
-        let kept = Arc::new(fleet.clone());
-        self.fleet.get_or_init(|| Arc::downgrade(&kept));
-        api.spawn(async move {
-            let _until_shutdown = kept;
-            std::future::pending().await
-        });
-        if writes {
-            let (fleet, census) = (fleet.clone(), self.census.clone());
-            api.when_leading(move |leader| leader.spawn(engine::run(leader.clone(), fleet.clone(), census.clone())));
-        }
-        Ok(())
+/// Serves the kinds of propagation, and does this replica's duty. Install it after the fleet and Operations.
+pub fn install(builder: &mut Builder, duty: Duty) {
+    for kind in [propagation::KIND, propagation::CLUSTER_KIND, plan::KIND, orphan_review::KIND] {
+        builder.kind(kind);
+    }
+    builder.action("propagationplans.roadstead.dev", requests::questions::plan);
+    builder.action("orphanreviews.roadstead.dev", requests::questions::review_orphans);
+    // Both show only what their caller may read.
+    builder.grant(ImplicitGrant::to_everyone(value!([
+        {"verbs": ["create"], "apiGroups": ["roadstead.dev"], "resources": ["orphanreviews", "propagationplans"]},
+    ])));
+    roadstead_control::register(builder, Registration::name_only(CONTROLLER));
+    if duty == Duty::Off {
+        return;
     }
 
-    /// The numbers for the metrics.
-    pub fn census(&self) -> Arc<Census> {
-        self.census.clone()
-    }
+    builder.write_hook(requests::PropagationHook);
+    roadstead_operations::add_readiness(builder, requests::standing::Copies);
+    builder.provide::<Arc<dyn ManagedElsewhere>>(Arc::new(workloads::Propagated));
+    builder.provide(Arc::<Census>::default());
+    builder.on_start(move |api| start(api, duty));
 }
 
-impl ManagedElsewhere for Propagator {
-    fn claims(&self, api: &Api, snapshot: &Snapshot, workload: &Record) -> bool {
-        let Some(hub) = Hub::near(api, snapshot, workload) else { return false };
-        hub.claim(workload).is_some_and(|claim| hub.runs_elsewhere(workload.key(), &claim))
-    }
-
-    fn is_swayed_by(&self, api: &Api, snapshot: &Snapshot, event: &Event) -> bool {
-        match event.key().resource.as_str() {
-            CLUSTERS => hub::alters_membership(event) && hub::has_policies(snapshot),
-            // A policy that selects no cluster keeps its workloads off the hub until its last copies are gone.
-            COPIES => {
-                let (hub, entry) = (Hub::at(api, snapshot.clone()), Entry::of(event.record()));
-                let is_released = event.current.is_none() || entry.state == State::Left;
-                let policy = is_released.then(|| hub.policy_by_uid(&entry.source.namespace, &entry.policy_uid));
-                policy.flatten().is_some_and(|policy| !hub.can_deliver(&policy))
-            }
-            _ => Policy::is_changed_by(event) || (hub::grants_rights(event.key()) && hub::has_policies(snapshot)),
-        }
-    }
+/// The numbers for the metrics. `None` if propagation is off.
+pub fn census(api: &Api) -> Option<Arc<Census>> {
+    api.extension().cloned()
 }
 
-impl Copies for Propagator {
-    fn standing(&self, api: &Api, snapshot: &Snapshot, object: &Record, own: Standing) -> Standing {
-        match Hub::near(api, snapshot, object) {
-            Some(hub) => standing::of(&hub, object, own),
-            None => own,
-        }
+/// A hub that was restored is paused when this returns.
+async fn start(api: Api, duty: Duty) -> Result<()> {
+    pause::carry_out(&api).await?;
+    if duty == Duty::RequestsAndCopies {
+        let (fleet, census) = (fleet_of(&api)?, census(&api).unwrap_or_default());
+        api.when_leading(move |leader| leader.spawn(engine::run(leader.clone(), fleet.clone(), census.clone())));
     }
+    Ok(())
+}
 
-    fn stage_write(&self, request: Request<'_>, key: &Key, object: &mut Value, txn: &mut Txn) {
-        edit::stage(request, key, object, txn);
+/// The fleet, or a 503 if propagation has none to work on.
+fn fleet_of(api: &Api) -> Result<Fleet> {
+    if census(api).is_none() {
+        return Err(Status::unavailable("propagation is switched off"));
     }
-
-    fn after_write(&self, api: &Api, old: Option<&Record>, new: &Record) -> Option<BoxFuture<'static, ()>> {
-        let policies = freshness::concerned(api, old, new);
-        if policies.is_empty() { None } else { Some(Box::pin(freshness::wait(api.clone(), policies))) }
-    }
-
-    fn stage_deletion(&self, request: Request<'_>, object: &Record, step: Deletion, txn: &mut Txn) {
-        deletion::stage(request, object, step, txn);
-    }
-
-    fn answer<'a>(&'a self, api: &'a Api, call: &'a Call, kind: &'a str, spec: Value) -> BoxFuture<'a, Result<Value>> {
-        Box::pin(async move {
-            let fleet = self.fleet.get().and_then(Weak::upgrade);
-            let fleet = fleet.ok_or_else(|| Status::unavailable("the server is shutting down"))?;
-            match kind {
-                "OrphanReview" => orphans::answer(api, &fleet, call, spec).await,
-                _ => preview::answer(api, &fleet, call, spec).await,
-            }
-        })
-    }
+    Fleet::of(api).ok_or_else(|| Status::unavailable("the server is shutting down"))
 }

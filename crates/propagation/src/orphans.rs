@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use roadstead_api::{Api, Call, Propagation, Result};
+use roadstead_api::{Api, Call, DeletionPropagation, Result};
 use roadstead_fleet::{Fleet, Member, passage};
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::{Status, Value, value};
@@ -158,7 +158,7 @@ impl Review<'_> {
             Some(Finding { refusal: Some(why), .. }) => return Err(Status::bad_request(why).into()),
             Some(_) => {}
         }
-        if remote.remove(live.uid(), Propagation::Background).await? && !remote.dry_run {
+        if remote.remove(live.uid(), DeletionPropagation::Background).await? && !remote.dry_run {
             tracing::info!(cluster, object = ?key.to_string(), user = ?user.name, "deleted an orphan");
         }
         Ok(())

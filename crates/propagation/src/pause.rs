@@ -4,11 +4,11 @@
 //! carried out, so a crash in between loses nothing.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use roadstead_api::{Api, Result, stored};
+use roadstead_api::{Api, Result};
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::time::{self, Timestamp};
 use roadstead_model::{Value, value};
-use roadstead_store::{Backup, Expect, Key, Payload, Record, Scope, Snapshot, Txn};
+use roadstead_store::{Backup, Expect, Key, Payload, Record, Scope, Snapshot, Txn, stored};
 
 use crate::ledger::{body, payload};
 use crate::policy::Policy;
@@ -81,7 +81,7 @@ pub(crate) async fn decide(api: &Api, written: Timestamp) -> Result<()> {
         "a member has a copy that is newer than the hub's own state, as after a copied directory or an etcd snapshot";
     let mut txn = Txn::new();
     txn.put(decision_key(), decision(cause, Some(written)));
-    api.keep_books(txn).await
+    api.commit_bookkeeping(txn).await
 }
 
 pub(crate) fn is_decided(snapshot: &Snapshot) -> bool {
@@ -99,7 +99,7 @@ pub(crate) async fn carry_out(api: &Api) -> Result<()> {
 
         let mut txn = Txn::new();
         txn.require(decision_key(), Expect::At(decided.revision())).delete(decision_key());
-        match api.keep_books(txn).await {
+        match api.commit_bookkeeping(txn).await {
             Ok(()) => tracing::warn!("{}", explain(cause)),
             Err(error) if error.is_conflict() => {}
             Err(error) => return Err(error),
@@ -115,7 +115,7 @@ async fn pause(api: &Api, key: Key, cause: &str, written: Option<Timestamp>) -> 
         let cluster = paused(stored::decode(&record)?, cause, written);
         let (payload, mut txn) = (api.builtin(CLUSTERS).encode(&cluster).await?, Txn::new());
         txn.require(key.clone(), Expect::At(record.revision())).put(key.clone(), payload);
-        match api.keep_books(txn).await {
+        match api.commit_bookkeeping(txn).await {
             Err(error) if error.is_conflict() => {}
             outcome => return outcome,
         }

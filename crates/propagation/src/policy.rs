@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use roadstead_api::stored;
 use roadstead_fleet::CLUSTER_LABEL;
 use roadstead_kinds::roadstead::propagation::{APPROVED, CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupVersion, Selector, Str, User, Value};
-use roadstead_store::{Event, Key, Record};
+use roadstead_store::{Event, Key, Record, stored};
 
 pub(crate) struct Policy {
     pub key: Key,

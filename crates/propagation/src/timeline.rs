@@ -135,7 +135,7 @@ impl Term {
         if is_first {
             let (secret, mut txn) = ([random_text(), random_text()].concat(), Txn::new());
             txn.require(signing_key(), Expect::Absent).put(signing_key(), payload(&secret.into()));
-            api.keep_books(txn).await?;
+            api.commit_bookkeeping(txn).await?;
         }
         let name = random_text()[..12].into();
         Ok(Arc::new(Self { name, began: Timestamp::now(), is_first, recording: Default::default() }))
@@ -155,7 +155,7 @@ impl Term {
                 }
                 let stored = value!({"began": self.began, "reached": snapshot.revision().0});
                 txn.put(Key::new(TERMS, "", &self.name), payload(&stored));
-                api.keep_books(txn).await?;
+                api.commit_bookkeeping(txn).await?;
                 snapshot.revision()
             }
         };

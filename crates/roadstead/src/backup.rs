@@ -12,7 +12,7 @@ use http::{Request, Response};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Body;
 use indicatif::HumanBytes;
-use roadstead_api::authz::BACKUP_PATH;
+use roadstead_access::authz::BACKUP_PATH;
 use roadstead_outbound::{ReplyBody, refusal};
 use roadstead_store::{Backup, BackupHeader};
 use tokio::signal::unix::{SignalKind, signal};

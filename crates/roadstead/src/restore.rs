@@ -40,7 +40,9 @@ pub fn run(RestoreFlags { file, store }: RestoreFlags) -> anyhow::Result<()> {
     let (BackupHeader { revision, records }, has_keys) = (backup.header(), !config.store.encryption.is_empty());
     let restored = client::block_on(async {
         let bar = progress::items(records, "records");
-        roadstead_server::restore(&mut backup, config, |done| bar.set_position(done)).await.with_context(failed)
+        roadstead_server::command_line::restore(&mut backup, config, |done| bar.set_position(done))
+            .await
+            .with_context(failed)
     })?;
     say(format_args!("Restored {records} records of revision {revision} {place}, at revision {restored}."));
     let keys = Vec::from_iter(backup.key_names());

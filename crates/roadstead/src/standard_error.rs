@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use roadstead_api::spool::Spool;
+use roadstead_access::spool::Spool;
 
 /// How many bytes of lines may wait for the reader.
 const CAPACITY: usize = 1 << 20;

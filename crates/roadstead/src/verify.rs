@@ -15,7 +15,7 @@ use crate::terminal::{say, table};
 
 /// Checks a backup, and prints what it holds. Sealed records are opened too if there is a configuration with their keys.
 pub fn run(path: &Path, encryption_config: Option<&Path>) -> anyhow::Result<()> {
-    let encryption = encryption_config.map(roadstead_api::encryption::read).transpose()?;
+    let encryption = encryption_config.map(roadstead_server::command_line::read_encryption_config).transpose()?;
     let mut contents = Contents { encryption, ..Contents::default() };
     let (BackupHeader { revision, records }, size) =
         contents.read(path).with_context(|| format!("{path:?} does not pass"))?;

@@ -4,8 +4,9 @@ use std::net::IpAddr;
 
 use http::HeaderValue;
 use hyper::body::Incoming;
-use roadstead_api::add_ons::AddOn;
 use roadstead_api::{Api, Result};
+use roadstead_builtin::aggregation;
+use roadstead_builtin::aggregation::AggregatedApi;
 use roadstead_model::Status;
 use roadstead_outbound::{Relay, escape};
 
@@ -15,19 +16,19 @@ use crate::route::Route;
 use crate::router::Exchange;
 
 /// The add-on whose resource, list of resources or OpenAPI v3 document the route names.
-pub(crate) fn find(api: &Api, route: &Route<'_>) -> Option<AddOn> {
+pub(crate) fn find(api: &Api, route: &Route<'_>) -> Option<AggregatedApi> {
     // A path that the router could not read has no group, so what is relayed is what was authorized.
     if !route.group.is_empty() {
-        return api.add_on(&route.group, &route.version);
+        return aggregation::find(api, &route.group, &route.version);
     }
     let (group, version) = route.path.strip_prefix("/openapi/v3/apis/")?.split_once('/')?;
-    api.add_on(group, version)
+    aggregation::find(api, group, version)
 }
 
 /// Passes on an authorized request.
 pub(crate) async fn relay(
     api: &Api,
-    add_on: &AddOn,
+    add_on: &AggregatedApi,
     Exchange { head, route, call, .. }: &Exchange<'_>,
     id: &HeaderValue,
     body: Incoming,

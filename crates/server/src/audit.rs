@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use http::header::USER_AGENT;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
-use roadstead_api::audit::{Origin, Trail};
+use roadstead_access::audit::{Origin, Trail};
 use roadstead_api::{Call, MAX_OBJECT_BYTES, Object, Page, Resource, Result};
 use roadstead_model::{Value, value};
 

@@ -13,7 +13,7 @@ use crate::memory_limit;
 pub struct Config {
     /// Where to listen. Port 0 picks a free one.
     pub address: SocketAddr,
-    /// Where pods and nodes reach the server, if not at `address`. With the real port, it replaces that of `api`.
+    /// Where pods and nodes reach the server, if not at `address`.
     pub advertise_address: Option<IpAddr>,
     /// Where the store, the keys and `admin.kubeconfig` are kept. Without it, a temporary directory that goes with the
     /// server.
@@ -26,15 +26,19 @@ pub struct Config {
     pub release_memory: fn(),
     /// The certificates that the server shows and trusts.
     pub tls: TlsConfig,
-    /// Which resources are served, to whom, and what is admitted.
+    /// Which resources are served, and to whom. The server sets `replica_name`.
     pub api: roadstead_api::Settings,
+    /// Which admission plugins run.
+    pub admission: roadstead_admission::Settings,
+    /// The ranges of Services, and how long Events are kept.
+    pub builtin: roadstead_builtin::Settings,
     /// How kubelets and pods are reached.
     pub connect: ConnectConfig,
     /// How much the server takes on.
     pub limits: Limits,
     /// How long a shutdown goes on serving while `/readyz` fails, so that a load balancer can turn away.
     pub shutdown_delay: Duration,
-    /// Which controllers run, and how. The server fills in its own certificates.
+    /// Which controllers run, and how.
     pub control: roadstead_control::Settings,
     /// Whether other clusters are served, and how.
     pub fleet: crate::FleetSettings,
@@ -51,6 +55,8 @@ impl Default for Config {
             release_memory: || {},
             tls: TlsConfig::default(),
             api: roadstead_api::Settings::default(),
+            admission: roadstead_admission::Settings::default(),
+            builtin: roadstead_builtin::Settings::default(),
             connect: ConnectConfig::default(),
             limits: Limits::default(),
             shutdown_delay: Duration::ZERO,

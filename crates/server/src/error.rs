@@ -46,7 +46,7 @@ pub enum StartError {
     Store(#[from] roadstead_store::OpenError),
     /// The API refuses its settings.
     #[error(transparent)]
-    Settings(#[from] roadstead_api::SettingsError),
+    Settings(#[from] roadstead_model::SettingsError),
     /// The objects that every cluster has cannot be written.
     #[error("cannot store the first objects: {0}")]
     Bootstrap(roadstead_model::Status),

@@ -1,15 +1,45 @@
-//! A Kubernetes API server as a library: TLS, routing, negotiation and streaming.
+//! A Kubernetes API server as a library. A program that embeds Roadstead depends on this crate alone.
 //!
-//! [`Server::start`] takes a [`Config`] and returns a server that is ready, with a kubeconfig that leads to it.
+//! | To | Use |
+//! |---|---|
+//! | Serve kubectl and other clients over TLS | [`Server`], started with a [`Config`] |
+//! | Run a cluster with no port, as in a test | [`Cluster`], started with a [`ClusterConfig`] |
+//! | Read and write objects from inside the process | [`Client`], from either |
+//! | Add a kind, in one version or several | [`kind`] |
+//! | Add a controller | [`controller`] |
+//! | Add an admission plugin | [`admission`] |
+//!
+//! ```
+//! use roadstead_server::{Config, Server, value};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let server = Server::start(Config::default()).await?;
+//! println!("export KUBECONFIG={}", server.kubeconfig().display());
+//!
+//! let config_maps = server.client().objects("v1", "ConfigMap", "default");
+//! config_maps.create(value!({"metadata": {"name": "prices"}, "data": {"tea": "3"}})).await?;
+//! assert_eq!(config_maps.get("prices").await?.at("data.tea").str(), "3");
+//!
+//! server.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Inside, `cluster.rs` puts the features together, `server.rs` adds the listener and TLS, and `router/` takes each
+//! request to what answers it.
 
 mod add_ons;
 mod audit;
 mod backup;
+mod client;
+mod cluster;
 mod config;
 mod connect;
 mod data_dir;
 mod documents;
 mod eager;
+mod encryption;
 mod error;
 mod fairness;
 mod finish;
@@ -33,9 +63,40 @@ mod tidying;
 mod tls;
 mod websocket;
 
-pub use backup::restore;
-pub use config::{CertificateFiles, Config, ConnectConfig, Limits, Storage, TlsConfig};
-pub use error::StartError;
+pub use roadstead_api::EventType;
 pub use roadstead_fleet::Settings as FleetSettings;
-pub use server::Server;
-pub use support::GIT_VERSION;
+pub use roadstead_model::time::Timestamp;
+pub use roadstead_model::{Clock, Release, Status, Value, value};
+
+pub use self::client::{Client, Objects, Watch};
+pub use self::cluster::{Cluster, ClusterConfig};
+pub use self::config::{CertificateFiles, Config, ConnectConfig, Limits, Storage, TlsConfig};
+pub use self::error::StartError;
+pub use self::server::Server;
+
+/// What it takes to add a kind: a [`CompiledKind`](kind::CompiledKind) for each version, in `api.kinds`.
+pub mod kind {
+    pub use roadstead_kinds::table::{AGE, Cell, Column, NAME};
+    pub use roadstead_kinds::{CompiledKind, Context, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
+    pub use roadstead_model::Cursor;
+}
+
+/// What it takes to add a controller: a [`Registration`](controller::Registration), in `control.extra`.
+pub mod controller {
+    pub use roadstead_api::{DeleteOptions, Patch};
+    pub use roadstead_control::{Controller, Plan, Registration, Trigger, World, Write};
+    pub use roadstead_store::{Event, Key, Record};
+}
+
+/// What it takes to add an admission plugin: a [`Plugin`](admission::Plugin), in `admission.plugins`.
+pub mod admission {
+    pub use roadstead_api::admission::{Operation, Plugin, Request};
+}
+
+/// What the `roadstead` command needs besides. It may change in any release.
+#[doc(hidden)]
+pub mod command_line {
+    pub use crate::backup::restore;
+    pub use crate::cluster::parse_controllers;
+    pub use crate::encryption::read_encryption_config;
+}

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use http::Method;
 use http::request::Parts;
 use percent_encoding::percent_decode_str;
-use roadstead_api::authz::Attributes;
+use roadstead_access::authz::Attributes;
 use roadstead_model::validation::format::PATH_SEGMENT;
 use roadstead_model::{FieldSelector, Str};
 use smallvec::SmallVec;

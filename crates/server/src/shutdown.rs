@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use roadstead_api::Api;
-use roadstead_fleet::Fleet;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
+
+use crate::Cluster;
 
 /// How long connections have to send their last bytes, once no request is under way.
 const LAST_BYTES_TIMEOUT: Duration = Duration::from_millis(400);
@@ -53,28 +53,30 @@ impl Shutdown {
     }
 
     /// Runs `serving` until a shutdown is announced, and then through its stages.
-    pub async fn run(&self, serving: impl Future<Output = ()>, api: &Api, fleet: Option<Fleet>, timing: Timing) {
+    pub async fn run(&self, serving: impl Future<Output = ()>, cluster: &Cluster, timing: Timing) {
         let closed = CancellationToken::new();
         let serving = async {
             serving.await;
             self.upgraded.closed().await;
             closed.cancel();
         };
-        tokio::join!(serving, self.stop(&closed, api, fleet, timing));
-        if !api.flush_audit_log(LAST_EVENTS_TIMEOUT).await {
+        tokio::join!(serving, self.stop(&closed, cluster, timing));
+        if !cluster.api().audit_log().flush(LAST_EVENTS_TIMEOUT).await {
             tracing::error!("the last audit events are lost, as the audit log is stuck");
         }
     }
 
-    async fn stop(&self, closed: &CancellationToken, api: &Api, fleet: Option<Fleet>, timing: Timing) {
+    async fn stop(&self, closed: &CancellationToken, cluster: &Cluster, timing: Timing) {
         self.announced.cancelled().await;
         if !timing.delay.is_zero() {
-            let delay = async { tokio::join!(timeout(timing.delay, api.withdraw()), sleep(timing.delay)) };
+            let delay = async {
+                tokio::join!(timeout(timing.delay, roadstead_builtin::withdraw(cluster.api())), sleep(timing.delay))
+            };
             self.hurried.run_until_cancelled(delay).await;
         }
 
         self.closing.cancel();
-        api.hurry_audit_log();
+        cluster.api().audit_log().hurry();
         let began = Instant::now();
         let finish_requests = async || {
             let time_left = timing.request_timeout.saturating_sub(began.elapsed());
@@ -83,12 +85,6 @@ impl Shutdown {
         // Requests may depend on the API's own tasks, so those end afterwards, and the watches with them.
         finish_requests().await;
 
-        let leave = async {
-            api.leave().await;
-            if let Some(fleet) = fleet {
-                fleet.leave().await;
-            }
-        };
         let close = async {
             // On HTTP/2 a request can cross the notice that no more are taken.
             while timeout(LAST_BYTES_TIMEOUT, closed.cancelled()).await.is_err() {
@@ -98,6 +94,6 @@ impl Shutdown {
             }
             self.cut.cancel();
         };
-        tokio::join!(leave, close);
+        tokio::join!(cluster.leave(), close);
     }
 }

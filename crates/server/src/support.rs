@@ -6,16 +6,13 @@ use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Response, StatusCode};
 use roadstead_api::{Api, Result};
-use roadstead_model::{Status, Value, json, value};
+use roadstead_model::{Release, Status, Value, json, value};
 use tokio_util::sync::CancellationToken;
 
 use crate::health::Health;
 use crate::incident::Cause;
 use crate::metrics::{self, HubMetrics, Metrics};
 use crate::rest::OwnComponents;
-
-/// Our own version is build metadata: as a pre-release it would fail a chart's `kubeVersion: ">=1.30.0"`.
-pub const GIT_VERSION: &str = concat!("v1.34.3+roadstead.", env!("CARGO_PKG_VERSION"));
 
 /// Answers the support routes. The router authorizes them.
 #[derive(Clone)]
@@ -40,10 +37,12 @@ impl Support {
     pub async fn answer(&self, path: &str, query: &str) -> Result<Option<Response<Bytes>>> {
         let mut may_be_cached = false;
         let (status, format, body) = match path {
-            "/version" | "/version/" => (StatusCode::OK, "application/json", version().into()),
+            "/version" | "/version/" => {
+                (StatusCode::OK, "application/json", version(self.api.settings().release).into())
+            }
             "/metrics" => (StatusCode::OK, metrics::CONTENT_TYPE, self.render_metrics().await?.into()),
             "/metrics/slis" => (StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.render_health(&self.health).into()),
-            _ if let Some((format, document)) = self.api.issuer_document(path) => {
+            _ if let Some((format, document)) = self.api.authenticator().issuer().document(path) => {
                 may_be_cached = true;
                 (StatusCode::OK, format, json::to_vec(&document).into())
             }
@@ -67,15 +66,17 @@ impl Support {
 
     async fn render_metrics(&self) -> Result<String> {
         let (metrics, api) = (self.metrics.clone(), self.api.clone());
-        tokio::task::spawn_blocking(move || metrics.render(&api, &version_info())).await.map_err(Status::internal)
+        tokio::task::spawn_blocking(move || metrics.render(&api, &version_info(api.settings().release)))
+            .await
+            .map_err(Status::internal)
     }
 }
 
-pub(crate) fn version() -> Vec<u8> {
-    json::to_vec(&version_info())
+pub(crate) fn version(release: Release) -> Vec<u8> {
+    json::to_vec(&version_info(release))
 }
 
-fn version_info() -> Value {
+fn version_info(release: Release) -> Value {
     let architecture = match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
@@ -84,12 +85,12 @@ fn version_info() -> Value {
     // The Python client refuses a reply that lacks one of the empty fields.
     value!({
         "major": "1",
-        "minor": "34",
+        "minor": release.minor().to_string(),
         "emulationMajor": "1",
-        "emulationMinor": "34",
+        "emulationMinor": release.minor().to_string(),
         "minCompatibilityMajor": "1",
-        "minCompatibilityMinor": "33",
-        "gitVersion": GIT_VERSION,
+        "minCompatibilityMinor": (release.minor() - 1).to_string(),
+        "gitVersion": release.git_version(),
         "gitCommit": "",
         "gitTreeState": "",
         "buildDate": "",

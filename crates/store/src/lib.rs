@@ -64,10 +64,12 @@ mod record;
 mod scope;
 mod snapshot;
 mod store;
+pub mod stored;
 mod table;
 #[cfg(test)]
 mod tests;
 mod txn;
+pub mod unreadable;
 mod watch;
 
 pub use backend::etcd::{EtcdAddress, EtcdOptions, EtcdServer, EtcdStatus};

@@ -9,7 +9,8 @@ use crate::collection::{Collection, IndexQuery};
 use crate::key::NamespacedName;
 use crate::record::Change;
 use crate::scope::IndexTerm;
-use crate::{Key, Payload, Record, Revision, Scan, Scope, Table};
+use crate::txn::Draft;
+use crate::{Key, Payload, Record, Revision, Scan, Scope, Table, Txn};
 
 /// An unchanging view of the store. It holds no lock, and keeps the records that it shows alive.
 #[derive(Clone)]
@@ -69,6 +70,15 @@ impl Snapshot {
             state.write(revision, record.key().clone(), Some(record.payload().clone()));
         }
         Self(Arc::new(state))
+    }
+
+    /// The snapshot as it would be after a transaction's writes. No store changes, and the conditions are not checked.
+    ///
+    /// Its revision is made up: the store will give the same number to other writes. `None` if an amendment declines.
+    pub fn after(&self, txn: Txn) -> Option<Self> {
+        let mut draft = Draft { state: State::clone(&self.0), changes: Vec::new() };
+        draft.commit(txn.without_conditions()).ok()?;
+        Some(Self(Arc::new(draft.state)))
     }
 
     /// The last revision that changed the resource, or the one at which the store was opened if that is later.

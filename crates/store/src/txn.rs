@@ -123,6 +123,10 @@ impl Txn {
         self.conditions.is_empty() && self.writes.is_empty() && self.amendments.is_empty()
     }
 
+    pub(crate) fn without_conditions(self) -> Self {
+        Self { conditions: Vec::new(), ..self }
+    }
+
     /// Checks the conditions against a state, and returns the writes that the amendments come to there.
     pub(crate) fn try_on(&self, state: &State) -> Result<Vec<(Key, Option<Payload>)>, CommitError> {
         if let Some((key, _)) = self.conditions.iter().find(|(key, expect)| !expect.holds(state.get(key))) {

@@ -7,8 +7,7 @@ use roadstead_model::schema::{self, ResourceFacts, Shape, StructRef, Subresource
 use roadstead_model::{GroupResource, GroupVersion, Str};
 use tokio_util::sync::CancellationToken;
 
-use super::{Form, Resource, Role, RuntimeConfig, StrategyRef, Subresource};
-use crate::{action, effects};
+use super::{Form, Handler, IsAction, Resource, RuntimeConfig, StrategyRef, Subresource};
 
 /// Resources whose every request draws a warning: group, plural, warning.
 const DEPRECATED: [(&str, &str, &str); 2] = [
@@ -55,7 +54,12 @@ impl Form {
     }
 }
 
-pub(super) fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: &CancellationToken) -> Resource {
+pub(super) fn resource(
+    facts: &ResourceFacts,
+    config: &RuntimeConfig,
+    is_action: IsAction<'_>,
+    stopping: &CancellationToken,
+) -> Resource {
     let name = GroupResource::new(facts.group, facts.plural);
     let form = Form::builtin(facts.group, facts.version, facts.kind);
     let strategy = roadstead_kinds::strategy(facts.group, facts.version, facts.kind);
@@ -63,10 +67,12 @@ pub(super) fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: 
         strategy.and_then(Strategy::view).map(|view| (view, Form::builtin(view.group, view.version, facts.kind)));
     let stored_as =
         GroupResource::new(view.as_ref().map_or(facts.group, |(view, _)| view.group), facts.plural).to_string();
-    let role = match action::find(&name, "") {
-        Some(action) => Role::Action(action),
-        None if strategy.is_some() && facts.verbs.contains(&"watch") => Role::Whole,
-        None => Role::Objectless,
+    let handler = if is_action(&name, "") {
+        Handler::Action
+    } else if strategy.is_some() && facts.verbs.contains(&"watch") {
+        Handler::Whole
+    } else {
+        Handler::Objectless
     };
     let deprecation = DEPRECATED.iter().find(|(group, plural, _)| name.is(group, plural));
     Resource {
@@ -76,34 +82,44 @@ pub(super) fn resource(facts: &ResourceFacts, config: &RuntimeConfig, stopping: 
         verbs: texts(&facts.verbs),
         short_names: texts(&facts.short_names),
         categories: texts(&facts.categories),
-        subresources: facts.subresources.iter().map(|facts| Arc::new(subresource(facts, &name, &form))).collect(),
+        subresources: facts
+            .subresources
+            .iter()
+            .map(|facts| Arc::new(subresource(facts, &name, &form, is_action)))
+            .collect(),
         served: config.serves(facts.group, facts.version, facts.plural),
         deprecation: deprecation.map(|(_, _, warning)| (*warning).into()),
         schema: None,
-        defined: None,
-        effects: effects::find(&stored_as),
+        custom: None,
+        other_views: Vec::new(),
         stored_as: stored_as.into(),
         retired: stopping.child_token(),
         name,
         form,
-        role,
+        handler,
         view,
     }
 }
 
-fn subresource(facts: &SubresourceFacts, parent: &GroupResource, parent_form: &Form) -> Subresource {
+fn subresource(
+    facts: &SubresourceFacts,
+    parent: &GroupResource,
+    parent_form: &Form,
+    is_action: IsAction<'_>,
+) -> Subresource {
     let form = match facts.version {
         "" => Form::builtin(&parent.group, &parent_form.version.version, facts.kind),
         version => Form::builtin(facts.group, version, facts.kind),
     };
     let part = parent_form.strategy.parts().iter().position(|part| part.name == facts.name);
-    let role = match (facts.name, part) {
-        (_, Some(position)) => Role::Part(position),
-        ("status", _) => Role::Status,
-        ("scale", _) if parent_form.strategy.scale().is_some() => Role::Scale,
-        (name, _) => action::find(parent, name).map_or(Role::Objectless, Role::Action),
+    let handler = match (facts.name, part) {
+        (_, Some(position)) => Handler::Part(position),
+        ("status", _) => Handler::Status,
+        ("scale", _) if parent_form.strategy.scale().is_some() => Handler::Scale,
+        (name, _) if is_action(parent, name) => Handler::Action,
+        _ => Handler::Objectless,
     };
-    Subresource { name: facts.name.into(), form, verbs: texts(&facts.verbs), role }
+    Subresource { name: facts.name.into(), form, verbs: texts(&facts.verbs), handler }
 }
 
 fn texts(words: &[&str]) -> Vec<Str> {

@@ -61,8 +61,7 @@ impl Custom {
 
     pub fn stored_as(&self, name: &str) -> Option<&Arc<Resource>> {
         let (plural, group) = name.split_once('.')?;
-        let is_storage =
-            |it: &&Arc<Resource>| it.view.is_none() && it.defined.as_ref().is_none_or(|it| it.is_storage());
+        let is_storage = |it: &&Arc<Resource>| it.view.is_none() && it.custom.as_ref().is_none_or(|it| it.is_storage());
         self.named(group, plural).iter().find(is_storage)
     }
 }

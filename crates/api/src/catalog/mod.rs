@@ -3,6 +3,8 @@
 mod builtin;
 mod compiled;
 mod custom;
+mod from_crd;
+mod registry;
 mod remote;
 mod resource;
 mod runtime_config;
@@ -11,15 +13,19 @@ mod storage_version;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
-use roadstead_model::{Str, compare_versions, schema};
+use roadstead_kinds::CompiledKind;
+use roadstead_model::{GroupResource, SettingsError, Str, compare_versions, schema};
 use tokio_util::sync::CancellationToken;
 
 use self::custom::Custom;
-use crate::{Settings, SettingsError};
 
+pub(crate) use registry::CatalogRegistry;
 pub use resource::{Form, Resource, StrategyRef, Subresource};
-pub(crate) use resource::{Role, Siblings};
+pub(crate) use resource::{Handler, Siblings};
 pub use runtime_config::RuntimeConfig;
+
+/// Tells whether a POST to a resource, or to its subresource of this name, runs an action.
+type IsAction<'a> = &'a dyn Fn(&GroupResource, &str) -> bool;
 
 /// An immutable set of resources. A change makes a new one, so a request never sees half of it.
 pub struct Catalog {
@@ -38,21 +44,17 @@ struct Fixed {
 }
 
 impl Catalog {
-    /// The resources that are compiled in: Kubernetes', Roadstead's, and those of the settings.
-    pub(crate) fn builtin(settings: &Settings, stopping: &CancellationToken) -> Result<Self, SettingsError> {
-        let config = &settings.runtime_config;
+    /// The resources that are compiled in: those of Kubernetes, and these further kinds.
+    pub(crate) fn compile(
+        kinds: &[CompiledKind],
+        config: &RuntimeConfig,
+        is_action: IsAction<'_>,
+        stopping: &CancellationToken,
+    ) -> Result<Self, SettingsError> {
+        let of_kubernetes = schema::resources().iter();
         let mut resources: Vec<_> =
-            schema::resources().iter().map(|facts| builtin::resource(facts, config, stopping)).collect();
-        let of_kubernetes = resources.len();
-        for kind in roadstead_kinds::roadstead::KINDS.iter().chain(&settings.kinds) {
-            let resource = compiled::resource(kind, config, stopping)?;
-            let shares_group = resources[..of_kubernetes].iter().any(|other| other.name.group == resource.name.group);
-            if shares_group || resources.iter().any(|other| other.name == resource.name) {
-                return Err(SettingsError::of_kind(kind, "its plural is taken, or its group is one of Kubernetes'"));
-            }
-            resources.push(resource);
-        }
-        resources[of_kubernetes..].sort_by(discovery_order);
+            of_kubernetes.map(|facts| builtin::resource(facts, config, is_action, stopping)).collect();
+        resources.extend(compiled::resources(kinds, config, is_action, stopping)?);
         config.check(&resources)?;
         Ok(Self::new(resources.into_iter().map(Arc::new).collect()))
     }
@@ -104,6 +106,11 @@ impl Catalog {
     /// Every resource, served or not.
     pub(crate) fn all(&self) -> &[Arc<Resource>] {
         self.in_order.get_or_init(|| self.sort())
+    }
+
+    /// The resources of a group, served or not.
+    pub(crate) fn in_group(&self, group: &str) -> impl Iterator<Item = &Arc<Resource>> {
+        self.all().iter().filter(move |resource| resource.name.group == group)
     }
 
     /// The served resource at this place in the URL space.

@@ -5,20 +5,20 @@ use std::sync::Arc;
 use roadstead_model::{Str, schema};
 use tokio_util::sync::CancellationToken;
 
-use super::{Catalog, Form, Resource, Role, Subresource, discovery_order};
+use super::{Catalog, Form, Handler, Resource, Subresource, discovery_order};
 
 impl Resource {
     /// A resource with no subresources. The caller fills in the names, scope and verbs that it has discovered.
     pub fn remote(form: Form, plural: &str) -> Self {
         let storing = Self::storing(form, plural, false, &CancellationToken::new());
-        Self { role: Role::Objectless, effects: None, subresources: Vec::new(), ..storing }
+        Self { handler: Handler::Objectless, subresources: Vec::new(), ..storing }
     }
 }
 
 impl Subresource {
     /// A subresource of a [remote](Resource::remote) resource.
     pub fn remote(name: &str, form: Form, verbs: Vec<Str>) -> Self {
-        Self { name: name.into(), form, verbs, role: Role::Objectless }
+        Self { name: name.into(), form, verbs, handler: Handler::Objectless }
     }
 }
 

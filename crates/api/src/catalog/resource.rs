@@ -6,14 +6,16 @@ use std::sync::Arc;
 use roadstead_kinds::{Strategy, View};
 use roadstead_model::ownership::Unconvertible;
 use roadstead_model::schema::{self, Shape};
+use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupKind, GroupResource, GroupVersion, Str, Value, ownership};
+use roadstead_store::stored::{self, TypeMeta};
 use roadstead_store::{Payload, Record};
 use tokio_util::sync::CancellationToken;
 
-use crate::action::Action;
-use crate::definitions::Defined;
-use crate::effects::Effects;
-use crate::{Result, stored};
+use super::Catalog;
+use crate::Result;
+use crate::crd::CustomVersion;
+use crate::encode::encode;
 
 /// A kind in one version: what a route takes and returns.
 #[derive(Clone)]
@@ -42,8 +44,19 @@ impl Form {
         object.set("kind", &self.kind);
     }
 
+    /// What is written in front of a record's body.
+    pub fn type_meta(&self) -> TypeMeta<'_> {
+        TypeMeta { api_version: &self.api_version, kind: &self.kind }
+    }
+
+    /// What is stored for a canonical object of a kind that is compiled in, if this is its stored version.
+    /// [`Resource::encode`] takes any kind and version.
+    pub fn encode(&self, object: &Value) -> Payload {
+        encode(&self.api_version, self.strategy.selectable(), &[], object)
+    }
+
     /// Fills in defaults and makes a conformed object canonical, but for the empty lists that it was sent with.
-    pub(crate) fn complete(&self, object: &mut Value) {
+    pub fn complete(&self, object: &mut Value) {
         self.strategy.apply_defaults(object);
         schema::canonicalize_sent(&self.shape, object);
     }
@@ -98,13 +111,14 @@ pub struct Resource {
     /// The OpenAPI schema of a kind that is compiled in but is not in the type table.
     pub schema: Option<Arc<Value>>,
     /// For a custom resource: its definition.
-    pub(crate) defined: Option<Defined>,
-    pub(crate) role: Role,
+    pub(crate) custom: Option<CustomVersion>,
+    pub(crate) handler: Handler,
     /// For a version that is a view: the conversion, and the stored form.
     pub(crate) view: Option<(&'static View, Form)>,
-    pub(crate) effects: Option<&'static dyn Effects>,
-    /// Ends its watches.
-    pub(crate) retired: CancellationToken,
+    /// For a kind that a program compiles in: the views of all its versions. An earlier build may have stored any of them.
+    pub(crate) other_views: Vec<(Str, &'static View)>,
+    /// Ends its watches and waits, when its CRD changes or the server stops.
+    pub retired: CancellationToken,
 }
 
 /// Something below an object's path.
@@ -115,12 +129,12 @@ pub struct Subresource {
     pub form: Form,
     /// What can be done with it.
     pub verbs: Vec<Str>,
-    pub(crate) role: Role,
+    pub(crate) handler: Handler,
 }
 
 /// What the verbs do with a route.
 #[derive(Clone, Copy)]
-pub(crate) enum Role {
+pub(crate) enum Handler {
     /// Store the whole object.
     Whole,
     /// Store its status.
@@ -129,8 +143,8 @@ pub(crate) enum Role {
     Part(usize),
     /// Show and store its number of replicas.
     Scale,
-    /// Store nothing, and run this.
-    Action(Action),
+    /// Store nothing, and run the action that a feature has registered for the route.
+    Action,
     /// Nothing: another server answers it, or the server makes its objects up.
     Objectless,
 }
@@ -148,43 +162,66 @@ impl Resource {
 
     /// Whether a record's bytes are already the object in this version.
     pub fn is_verbatim(&self, record: &Record) -> bool {
-        self.defined.as_ref().map_or_else(|| record.version() == self.form.api_version, |it| it.is_verbatim(record))
+        self.custom.as_ref().map_or_else(|| record.version() == self.form.api_version, |it| it.is_verbatim(record))
     }
 
     /// The OpenAPI schema of a kind that is not in the type table. That of a custom resource is parsed by each call.
     pub fn openapi_schema(&self) -> Option<Value> {
-        self.defined.as_ref().map(Defined::openapi_schema).or_else(|| self.schema.as_deref().cloned())
+        self.custom.as_ref().map(CustomVersion::openapi_schema).or_else(|| self.schema.as_deref().cloned())
     }
 
     /// For a custom resource, a short text that differs whenever its schema does.
     pub fn edition(&self) -> Option<String> {
-        self.defined.as_ref().map(Defined::edition)
+        self.custom.as_ref().map(CustomVersion::edition)
     }
 
     /// For a custom resource, the name of its definition.
-    pub fn definition_name(&self) -> Option<&str> {
-        self.defined.as_ref().map(|it| it.family.definition.key().name.as_str())
+    pub fn crd_name(&self) -> Option<&str> {
+        self.custom.as_ref().map(|it| it.crd.record.key().name.as_str())
+    }
+
+    /// For a custom resource, the uid of its CRD.
+    pub fn crd_uid(&self) -> Option<&str> {
+        self.custom.as_ref().map(|it| it.crd.record.uid())
+    }
+
+    /// Whether a record has a field manager in a retiring version who has not written since `moment`.
+    pub fn has_retiring_owner(&self, record: &Record, moment: Timestamp) -> bool {
+        let Some(custom) = &self.custom else { return false };
+        let object = stored::decode(record).unwrap_or_default();
+        let is_idle = |entry: &Value| entry["time"].time().is_none_or(|written| written <= moment);
+        custom.crd.retiring_owners(&object).any(is_idle)
     }
 
     /// Whether this is a custom resource without a Conversion, whose field ownership has all the limits of Kubernetes'.
     pub(crate) fn lacks_conversion(&self) -> bool {
-        self.defined.as_ref().is_some_and(|defined| defined.family.conversion.is_none())
+        self.custom.as_ref().is_some_and(|custom| custom.crd.conversion.is_none())
     }
 
     /// A record's object, in this version.
     pub async fn read(&self, record: &Record) -> Result<Value> {
-        if let Some(defined) = &self.defined {
-            return Ok(Box::pin(defined.read(std::slice::from_ref(record))).await?.pop().unwrap_or_default());
+        if let Some(custom) = &self.custom {
+            return Ok(Box::pin(custom.read(std::slice::from_ref(record))).await?.pop().unwrap_or_default());
         }
         let mut object = stored::decode(record)?;
+        self.upgrade(&mut object);
         self.leave_stored_form(&mut object);
         Ok(object)
     }
 
+    /// Converts a decoded record to today's stored version, if an earlier build of the program stored its kind in another.
+    pub fn upgrade(&self, object: &mut Value) {
+        if let Some((_, view)) = self.other_views.iter().find(|(version, _)| object["apiVersion"] == version.as_str()) {
+            (view.to_stored)(object);
+            self.stored_form().stamp(object);
+            schema::canonicalize(&self.stored_form().shape, object);
+        }
+    }
+
     /// The objects of several records, in this version.
     pub async fn read_all(&self, records: &[Record]) -> Result<Vec<Value>> {
-        if let Some(defined) = &self.defined {
-            return Box::pin(defined.read(records)).await;
+        if let Some(custom) = &self.custom {
+            return Box::pin(custom.read(records)).await;
         }
         let mut objects = Vec::with_capacity(records.len());
         for record in records {
@@ -198,25 +235,31 @@ impl Resource {
         self.encode_over(object, None).await
     }
 
-    /// The same in place of `old`, from which a custom resource takes over what is kept out of sight.
-    pub(crate) async fn encode_over(&self, object: &Value, old: Option<&Record>) -> Result<Payload> {
-        if let Some(defined) = &self.defined {
-            return Box::pin(defined.family.encode(object, old)).await;
+    /// Encodes an update. The fields of a custom object that this version cannot hold are carried over from `old`.
+    pub async fn encode_over(&self, object: &Value, old: Option<&Record>) -> Result<Payload> {
+        if let Some(custom) = &self.custom {
+            return Box::pin(custom.crd.encode(object, old)).await;
         }
         Ok(match &self.view {
-            None => stored::encode(&self.form, object),
-            Some((_, form)) => stored::encode(form, &self.in_stored_form(object.clone())),
+            None => self.form.encode(object),
+            Some((_, form)) => form.encode(&self.in_stored_form(object.clone())),
         })
     }
 
     /// A canonical object of this version, which is to replace `old`, in another version of the same resource.
     pub async fn convert(&self, object: Value, old: Option<&Record>, to: &Resource) -> Result<Value> {
-        if let Some(defined) = &to.defined {
-            return Box::pin(defined.convert(object, old)).await;
+        if let Some(custom) = &to.custom {
+            return Box::pin(custom.convert(object, old)).await;
         }
         let mut object = self.in_stored_form(object);
         to.leave_stored_form(&mut object);
         Ok(object)
+    }
+
+    /// For a custom resource with a Conversion: `original`, which is to replace `old`, after an edit to its copy in another
+    /// version. Converting the copy back would lose the fields that the other version lacks.
+    pub fn convert_back(&self, edited: &Value, original: &Value, old: Option<&Record>) -> Option<Result<Value>> {
+        self.custom.as_ref()?.crd.convert_back(edited, original, old)
     }
 
     /// The form whose strategy prepares and validates this resource's objects.
@@ -244,7 +287,8 @@ impl Resource {
 
 /// The versions of one resource, for managers that wrote through another one.
 pub(crate) struct Siblings<'a> {
-    pub api: &'a crate::Api,
+    /// The resources that are compiled in.
+    pub compiled: &'a Catalog,
     pub resource: &'a Resource,
     /// For a custom resource: the record that is written over, which may keep fields that have owners.
     pub old: Option<&'a Record>,
@@ -252,12 +296,13 @@ pub(crate) struct Siblings<'a> {
 
 impl ownership::Versions for Siblings<'_> {
     fn convert(&self, object: &Value, from: &str, to: &str) -> Result<(Value, Shape), Unconvertible> {
-        if let Some(defined) = &self.resource.defined {
-            return defined.family.convert_now(object, self.old, to);
+        if let Some(custom) = &self.resource.custom {
+            return custom.crd.convert_now(object, self.old, to);
         }
-        let catalog = self.api.catalog();
         let sibling = |api_version| {
-            catalog.of_kind(api_version, &self.resource.form.kind).filter(|it| it.stored_as == self.resource.stored_as)
+            self.compiled
+                .of_kind(api_version, &self.resource.form.kind)
+                .filter(|it| it.stored_as == self.resource.stored_as)
         };
         let (from, to) = sibling(from).zip(sibling(to)).ok_or(Unconvertible::Gone)?;
         let mut object = from.in_stored_form(object.clone());
@@ -270,7 +315,7 @@ impl ownership::Versions for Siblings<'_> {
     }
 
     fn convert_back(&self, edited: &Value, from: &str, original: &Value, to: &str) -> Result<Value, Unconvertible> {
-        match self.resource.defined.as_ref().and_then(|it| it.family.convert_back(edited, original, self.old)) {
+        match self.resource.convert_back(edited, original, self.old) {
             Some(restored) => restored.map_err(|_| Unconvertible::Gone),
             None => Ok(self.convert(edited, from, to)?.0),
         }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use roadstead_model::SettingsError;
+
 use super::Resource;
-use crate::SettingsError;
 
 const FLAG: &str = "runtime-config";
 
@@ -80,8 +81,9 @@ mod tests {
     use super::*;
 
     fn checked(text: &str) -> Result<RuntimeConfig, SettingsError> {
-        let settings = crate::Settings { runtime_config: text.parse()?, ..Default::default() };
-        crate::Catalog::builtin(&settings, &Default::default()).map(|_| settings.runtime_config)
+        let config = text.parse()?;
+        crate::catalog::Catalog::compile(&[], &config, &|_, _| false, &Default::default())?;
+        Ok(config)
     }
 
     #[test]

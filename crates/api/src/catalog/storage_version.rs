@@ -3,7 +3,7 @@
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Resource, Role};
+use super::{Handler, Resource};
 
 /// What Kubernetes stores in a version that it does not serve by default. The hash is opaque, so theirs is given.
 const STORED_OLDER: [(&str, &str); 6] = [
@@ -19,9 +19,9 @@ impl Resource {
     /// `storageVersionHash`, which changes when the stored version does. `None` if nothing is stored.
     pub fn storage_version_hash(&self) -> Option<String> {
         let older = STORED_OLDER.iter().find(|(name, _)| self.stored_as == *name);
-        let api_version = match (&self.defined, older, &self.view) {
-            _ if !matches!(self.role, Role::Whole) => return None,
-            (Some(defined), ..) => defined.storage_version(),
+        let api_version = match (&self.custom, older, &self.view) {
+            _ if !matches!(self.handler, Handler::Whole) => return None,
+            (Some(custom), ..) => custom.storage_version(),
             (None, Some((_, api_version)), _) => api_version,
             (None, None, Some((_, stored))) => &stored.api_version,
             (None, None, None) => &self.form.api_version,

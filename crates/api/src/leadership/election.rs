@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roadstead_model::time::{Timestamp, format_micro};
+use roadstead_model::time::format_micro;
 use roadstead_model::{Value, value};
-use roadstead_store::{Envelope, Expect, Key, Record, Revision, Scope, Snapshot, Txn};
+use roadstead_store::{Envelope, Expect, Key, Record, Revision, Scope, Snapshot, Txn, stored};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::{Term, fence};
-use crate::bootstrap::{self, Seed};
-use crate::{Api, Call, Result, stored};
+use crate::Result;
+use crate::framework::{Api, Call, LeaderTerm, fence};
+use crate::target::Target;
 
 pub(super) const LEASES: &str = "leases.coordination.k8s.io";
 pub(super) const NAMESPACE: &str = "kube-system";
@@ -26,10 +26,10 @@ pub(super) async fn run(api: Api, identity: String) {
     let left_behind = lease(&api.store().snapshot()).filter(|lease| holder(lease).starts_with(&namesake));
     let mut lapsed = left_behind.map(|lease| lease.revision());
     // A shutdown ends the term before it ends this task, which must not take the Lease again in between.
-    while !api.0.stopping.is_cancelled() {
-        let term = Arc::new(Term::new(&api, campaign(&api, &identity, lapsed.take()).await));
+    while !api.stopping().is_cancelled() {
+        let term = Arc::new(LeaderTerm::new(&api, campaign(&api, &identity, lapsed.take()).await));
         tracing::info!(identity, "this replica leads");
-        api.0.leadership.term.send_replace(Some(term.clone()));
+        api.leadership().term.send_replace(Some(term.clone()));
         term.ended.run_until_cancelled(hold(&api, &term, &identity)).await;
         term.ended.cancel();
         tracing::info!("this replica no longer leads");
@@ -72,7 +72,7 @@ async fn take(api: &Api, snapshot: &Snapshot, identity: &str) -> Result<Option<R
     let mut txn = rewrite(api, snapshot, identity, |spec| {
         let transitions = spec["leaseTransitions"].as_int().map_or(0, |count| (count + 1).min(i32::MAX.into()));
         spec.set("leaseTransitions", transitions);
-        spec.set("acquireTime", format_micro(Timestamp::now()));
+        spec.set("acquireTime", format_micro(api.now()));
     })
     .await?;
     txn.put(fence(), Envelope::default().encode());
@@ -80,7 +80,7 @@ async fn take(api: &Api, snapshot: &Snapshot, identity: &str) -> Result<Option<R
 }
 
 /// Renews the Lease until another has it, or may have.
-async fn hold(api: &Api, term: &Term, identity: &str) {
+async fn hold(api: &Api, term: &LeaderTerm, identity: &str) {
     let mut ends = Instant::now() + DURATION;
     let mut pause = RENEWAL;
     while term.check(&api.store().snapshot()).is_ok() {
@@ -95,7 +95,7 @@ async fn hold(api: &Api, term: &Term, identity: &str) {
 }
 
 /// Writes the Lease within a term, and tells whether that took effect.
-pub(super) async fn prolong(api: &Api, term: &Term, holder: &str) -> Result<bool> {
+pub(super) async fn prolong(api: &Api, term: &LeaderTerm, holder: &str) -> Result<bool> {
     let mut txn = rewrite(api, &api.store().snapshot(), holder, |_| {}).await?;
     txn.require(fence(), Expect::At(term.began));
     Ok(api.commit(txn).await?.is_some())
@@ -109,14 +109,14 @@ async fn rewrite(api: &Api, snapshot: &Snapshot, holder: &str, change: impl FnOn
     let spec = object.entry("spec");
     spec.set("holderIdentity", holder);
     spec.set("leaseDurationSeconds", DURATION.as_secs());
-    spec.set("renewTime", format_micro(Timestamp::now()));
+    spec.set("renewTime", format_micro(api.now()));
     change(spec);
     if let Some(old) = old {
         let (key, payload) = (Key::clone(old.key()), api.builtin(LEASES).encode(&object).await?);
         txn.require(key.clone(), Expect::At(old.revision())).put(key, payload);
     } else {
-        let seed = Seed { resource: LEASES, object, kept: false };
-        bootstrap::stage(api, &Call::by_server(), snapshot, &seed, &mut txn).await?;
+        let target = Target::new(api.builtin(LEASES), NAMESPACE, NAME);
+        api.stage_unadmitted(&Call::by_server(), &target, snapshot, object, &mut txn)?;
     }
     Ok(txn)
 }

@@ -1,20 +1,20 @@
 //! Replicas on one store in memory, on a paused clock.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use roadstead_model::{User, value};
-use roadstead_store::{Options, Store};
+use roadstead_store::{Key, Options, Store, Txn, stored};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{Instant, sleep};
 
 use super::election::{DURATION, LEASES, NAME, NAMESPACE};
-use super::*;
-use crate::{Call, Settings, Target, stored};
+use crate::{Api, Builder, Call, Settings, Target};
 
 /// A replica, and the handles of its terms.
 async fn stand(store: &Store, name: &str) -> (Api, UnboundedReceiver<Api>) {
-    let api = Api::new(store.clone(), Settings { replica_name: name.into(), ..Settings::default() }).unwrap();
-    api.start().await.unwrap();
+    let settings = Settings { replica_name: name.into(), ..Settings::default() };
+    let api = Builder::new(store.clone(), settings).build().unwrap();
     let (sender, terms) = unbounded_channel();
     api.when_elected(move |leader| sender.send(leader.clone()).unwrap_or_default());
     (api, terms)
@@ -59,7 +59,7 @@ async fn a_leader_that_has_not_noticed_its_successor_writes_nothing() {
     assert_eq!(began.elapsed(), Duration::ZERO, "a replica takes over from its earlier self at once");
 
     let (before, mut decided_earlier) = (store.revision(), Txn::new());
-    decided_earlier.delete(Key::new("namespaces", "", "default"));
+    decided_earlier.delete(Key::new(LEASES, NAMESPACE, NAME));
     assert_eq!(former.commit(decided_earlier).await.unwrap_err().code, 503);
     assert_eq!((write(&former).await, store.revision()), (Err(503), before));
     assert!(task.await.is_err());
@@ -75,7 +75,8 @@ async fn a_leader_that_leaves_is_replaced_at_once() {
     terms.recv().await.unwrap();
     let (_two, mut terms) = stand(&store, "two").await;
     let began = Instant::now();
-    one.leave().await;
+    one.shutdown();
+    one.resign().await.unwrap();
     terms.recv().await.unwrap();
     assert_eq!(began.elapsed(), Duration::ZERO);
 }

@@ -44,7 +44,7 @@ pub fn labels(pairs: &[(&'static str, &str)]) -> Labels {
 }
 
 /// A family whose label `name` is the name of an object, and which has at most [`MAX_SERIES`] series for those.
-pub(super) struct ByName<M> {
+pub struct ByName<M> {
     family: Family<Labels, M>,
     room: AtomicUsize,
 }
@@ -53,6 +53,7 @@ impl<M: Clone> ByName<M>
 where
     Family<Labels, M>: Metric,
 {
+    /// Adds the family to a registry. `new` makes each series.
     pub fn register(registry: &mut Registry, name: &str, help: &str, new: fn() -> M) -> Self {
         let family = Family::new_with_constructor(new);
         registry.register(name, help, family.clone());

@@ -2,12 +2,13 @@
 
 use roadstead_model::json::{self, Parsed};
 use roadstead_model::{Status, Str, Value};
-use roadstead_store::{Key, Record, Revision, Snapshot, Txn};
+use roadstead_store::{Expect, Key, Record, Revision, Snapshot, Txn, stored};
 
-use super::{Attempt, intake};
-use crate::admission::Operation;
-use crate::catalog::Role;
-use crate::{Answer, Api, Call, Object, Result, Target, operations, stored};
+use super::Attempted;
+use super::decode::decode_body;
+use crate::admission::Request;
+use crate::catalog::Handler;
+use crate::{Answer, Api, Attempt, Call, Object, Result, Target};
 
 /// No vowels and no digits that look like them, so that a generated name spells no word.
 const SUFFIX_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
@@ -22,19 +23,20 @@ impl Api {
     pub async fn create(&self, call: &Call, target: &Target, document: Parsed) -> Result<Answer> {
         target.require_objects()?;
         let came_unlabelled = document.value.labels().is_zero();
-        let mut object = intake::accept(call, target, document)?;
+        let mut object = decode_body(call, target, document)?;
         if target.subresource.is_none() {
             forget_identity(&mut object);
         }
+        let action = if matches!(target.handler(), Handler::Action) { self.action(target) } else { None };
         // Nodes ask for reviews to guard their own ports, so those go on while the store is out of reach.
-        let is_review =
-            matches!(target.role(), Role::Action(_)) && target.subresource.is_none() && target.namespace.is_empty();
-        let mut snapshot = if is_review { self.store().snapshot() } else { self.latest().await? };
+        let is_review = action.is_some() && target.subresource.is_none() && target.namespace.is_empty();
+        let mut snapshot = if is_review { self.snapshot() } else { self.latest().await? };
+
         let first = Attempt::new(self, call, target, &snapshot);
         first.record_update(None, &mut object).await;
-        first.mutate(Operation::Create, &mut object, None).await?;
-        if let Role::Action(action) = target.role() {
-            self.0.admission.validate(&first.admission(Operation::Create, None), &object, &mut Txn::new()).await?;
+        first.mutate(&first.creating(), &mut object).await?;
+        if let Some(action) = action {
+            self.admission().validate(&first.creating(), &object).await?;
             return action(self, call, target, object).await;
         }
         if object.resource_version().parse().is_ok_and(|version: u64| version > 0) && !call.dry_run {
@@ -44,19 +46,34 @@ impl Api {
         let mut spare = Vec::with_capacity(stored::USUAL_BYTES);
         json::write(&object, &mut spare);
         loop {
-            let target = self.renew(target)?;
+            let target = self.under_current_crd(target)?;
             let attempt = Attempt { came_unlabelled, ..Attempt::new(self, call, &target, &snapshot) };
-            if let Some(record) = attempt.insert(object).await? {
+            if let Attempted::Done(record) = attempt.insert(object).await? {
                 return Ok(Answer::created(Object::Stored(record)));
             }
             object = json::parse_stored(&spare).map_err(Status::internal)?;
-            snapshot = self.store().snapshot();
+            snapshot = self.snapshot();
         }
     }
 
-    /// The object as a create would store it, without admission: for the server's own objects, which join a larger
-    /// transaction.
-    pub(crate) fn create_unadmitted(
+    /// Adds the create of one of the server's own objects to a larger transaction. It passes no admission, and its kind
+    /// must be compiled in.
+    pub fn stage_unadmitted(
+        &self,
+        call: &Call,
+        target: &Target,
+        snapshot: &Snapshot,
+        object: Value,
+        txn: &mut Txn,
+    ) -> Result<()> {
+        let object = self.prepare_unadmitted(call, target, snapshot, object, txn)?;
+        let key = Key::new(&target.resource.stored_as, object.namespace(), object.name());
+        txn.require(key.clone(), Expect::Absent).put(key, target.resource.form.encode(&object));
+        Ok(())
+    }
+
+    /// The object as a create without admission would store it. Only what hooks add goes into `txn`.
+    pub fn prepare_unadmitted(
         &self,
         call: &Call,
         target: &Target,
@@ -64,59 +81,50 @@ impl Api {
         object: Value,
         txn: &mut Txn,
     ) -> Result<Value> {
-        let mut object = intake::accept(call, target, object.into())?;
+        let mut object = decode_body(call, target, object.into())?;
         let attempt = Attempt::new(self, call, target, snapshot);
         attempt.with_writer(|writer| writer.record_update(None, &mut object));
-        attempt.complete_new(&mut object, txn)?;
+        attempt.complete_new(&attempt.creating(), &mut object, txn)?;
         Ok(object)
     }
 }
 
 impl Attempt<'_> {
-    /// Mutating admission, which may not move the object.
-    pub(super) async fn mutate(&self, operation: Operation, object: &mut Value, old: Option<&Value>) -> Result<()> {
-        self.api.0.admission.mutate(&self.admission(operation, old), object).await?;
-        intake::merge_repeated_owners(self.call, object);
-        intake::place(self.target, object)
-    }
-
-    /// Stores a new object that mutating admission has seen. `None` means that the write should start over.
-    pub(super) async fn insert(&self, mut object: Value) -> Result<Option<Record>> {
-        let (resource, mut txn) = (&self.target.resource, Txn::new());
-        if resource.defined.as_ref().is_some_and(|defined| defined.family.definition.is_deleting()) {
+    /// Stores a new object that mutating admission has seen.
+    pub(super) async fn insert(&self, mut object: Value) -> Result<Attempted<Record>> {
+        let resource = &self.target.resource;
+        if resource.custom.as_ref().is_some_and(|custom| custom.crd.record.is_deleting()) {
             let why = "create not allowed while custom resource definition is terminating";
             return Err(Status::forbidden(&resource.name, object.name(), why));
         }
         let sent_version: Revision = object.resource_version().parse().unwrap_or_default();
-        self.complete_new(&mut object, &mut txn)?;
-        if self.target.is_operations() {
-            Box::pin(operations::start(self, &mut object, &mut txn)).await?;
-        }
-        self.api.0.admission.validate(&self.admission(Operation::Create, None), &object, &mut txn).await?;
+
+        let (request, mut txn) = (self.creating(), Txn::new());
+        self.complete_new(&request, &mut object, &mut txn)?;
+        self.after_validation(&request, &mut object, &mut txn).await?;
+        self.api.admission().validate(&request, &object).await?;
+        self.after_admission(&request, &mut object, &mut txn)?;
+
         let key = Key::new(&resource.stored_as, object.namespace(), object.name());
-        if let Some(existing) = self.snapshot.get(&key).filter(|_| self.call.predecessor().is_none()) {
+        if let Some(existing) = self.snapshot.get(&key).filter(|_| self.call.in_place_of.is_none()) {
             let mut taken = Status::already_exists(&resource.name, &key.name);
             if existing.is_deleting() {
                 taken.message.insert_str(0, "object is being deleted: ");
             }
             return Err(taken);
         }
-        if let Some((copies, request)) = self.copies() {
-            copies.stage_write(request, &key, &mut object, &mut txn);
-        }
+
         let payload = self.encode_to_fit(&mut object, None).await?;
         drop(object);
         let written = self.put(key, None, payload, txn).await?;
+        if !self.call.dry_run {
+            return Ok(written);
+        }
         // A dry run has no version of its own to give.
-        Ok(match written {
-            Some(record) if self.call.dry_run => {
-                Some(Record::new(record.key().clone(), sent_version, record.payload().clone()))
-            }
-            written => written,
-        })
+        Ok(written.map(|record| Record::new(record.key().clone(), sent_version, record.payload().clone())))
     }
 
-    fn complete_new(&self, object: &mut Value, txn: &mut Txn) -> Result<()> {
+    fn complete_new(&self, request: &Request<'_>, object: &mut Value, txn: &mut Txn) -> Result<()> {
         let self_link = object.take("metadata.selfLink");
         forget_identity(object);
         if self.call.dry_run {
@@ -130,8 +138,8 @@ impl Attempt<'_> {
         metadata.set("uid", &*uuid::Uuid::new_v4().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()));
         metadata.set("creationTimestamp", self.now);
         metadata.take("resourceVersion");
-        self.stage_effects(Some(object), self.call.predecessor(), txn)?;
-        self.judge(Role::Whole, object, None)
+        self.before_validation(request, object, txn)?;
+        self.prepare_and_validate(Handler::Whole, object, None)
     }
 
     fn unused_name(&self, prefix: &str) -> Result<Str> {
@@ -143,7 +151,7 @@ impl Attempt<'_> {
 }
 
 /// `prefix` with a random suffix, as `generateName` asks for.
-pub(crate) fn random_name(prefix: &str) -> Str {
+pub fn random_name(prefix: &str) -> Str {
     let letter = |_| char::from(SUFFIX_LETTERS[fastrand::usize(..SUFFIX_LETTERS.len())]);
     prefix[..prefix.floor_char_boundary(MAX_PREFIX_LENGTH)].chars().chain((0..SUFFIX_LENGTH).map(letter)).collect()
 }

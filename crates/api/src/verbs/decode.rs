@@ -6,12 +6,13 @@ use roadstead_model::json::{self, Parsed};
 use roadstead_model::schema::{self, ConformError, Decoder, Dropped};
 use roadstead_model::{Fault, FaultReason, GroupKind, GroupVersion, Status, Str, Value, ownership};
 
+use super::metadata;
 use crate::catalog::Form;
-use crate::{Call, FieldValidation, Result};
+use crate::{Call, FieldValidation, Result, Target};
 
 /// Where a document comes from. Kubernetes reads each in another way.
 #[derive(Clone, Copy)]
-pub(super) enum Source<'a> {
+pub(super) enum DocumentSource<'a> {
     /// It is the body of a POST or PUT.
     Body,
     /// This JSON patch or merge patch has made it.
@@ -22,8 +23,15 @@ pub(super) enum Source<'a> {
     Apply(&'a Value),
 }
 
+/// Decodes the body of a POST or PUT.
+pub(super) fn decode_body(call: &Call, target: &Target, document: Parsed) -> Result<Value> {
+    let mut object = decode(call, target.form(), DocumentSource::Body, document)?;
+    metadata::place(target, &mut object)?;
+    Ok(object)
+}
+
 /// Makes a document a canonical object of this form, with its defaults.
-pub(super) fn decode(call: &Call, form: &Form, source: Source<'_>, document: Parsed) -> Result<Value> {
+pub(super) fn decode(call: &Call, form: &Form, source: DocumentSource<'_>, document: Parsed) -> Result<Value> {
     let Parsed { value: mut object, duplicates } = document;
     let decoding = Decoding { form, source };
     if object.is_null() {
@@ -80,19 +88,19 @@ pub fn unrecognized(form: &Form, why: impl Display) -> Status {
 #[derive(Clone, Copy)]
 struct Decoding<'a> {
     form: &'a Form,
-    source: Source<'a>,
+    source: DocumentSource<'a>,
 }
 
 impl Decoding<'_> {
     fn conform(self, object: &mut Value) -> Result<Dropped> {
         let decoder = match self.source {
             // Kubernetes does not prune what an apply has made until it is stored, so validation sees the nulls.
-            Source::Apply(_) if self.form.is_custom() => {
+            DocumentSource::Apply(_) if self.form.is_custom() => {
                 let metadata = Decoder::Rewritten.conform(&schema::object_meta(), object.entry("metadata"));
                 return metadata.map(|_| Dropped::default()).map_err(|error| self.refuse(error.problem));
             }
-            Source::Apply(_) | Source::Strategic(_) => Decoder::Converter,
-            Source::Body | Source::Patch(_) => Decoder::Json,
+            DocumentSource::Apply(_) | DocumentSource::Strategic(_) => Decoder::Converter,
+            DocumentSource::Body | DocumentSource::Patch(_) => Decoder::Json,
         };
         decoder.conform(&self.form.shape, object).map_err(|error| self.refuse(with_place(&error)))
     }
@@ -106,7 +114,7 @@ impl Decoding<'_> {
         let (api_version, kind) = (object["apiVersion"].str(), object["kind"].str());
         match self.source {
             // Whatever such a patch says is ignored. Ansible's scale patch has the type of the workload.
-            Source::Strategic(_) | Source::Apply(_) => Ok(()),
+            DocumentSource::Strategic(_) | DocumentSource::Apply(_) => Ok(()),
             _ if self.form.is_custom() => self.check_custom_type(object),
             _ => {
                 let api_version = if api_version.is_empty() { self.form.api_version.as_str() } else { api_version };
@@ -126,7 +134,7 @@ impl Decoding<'_> {
 
         match self.source {
             _ if given == self.form.api_version => Ok(()),
-            Source::Body => Err(self.refuse_version(given)),
+            DocumentSource::Body => Err(self.refuse_version(given)),
             _ => {
                 let group = GroupVersion::parse(given).unwrap_or_default().group;
                 let fault =
@@ -153,7 +161,7 @@ impl Decoding<'_> {
                 let package = form.version.group.split('.').next().filter(|it| !it.is_empty()).unwrap_or("core");
                 format!("converting ({version}.{kind}) to ({package}.{}): unknown conversion", form.kind)
             }
-            Source::Patch(_) if is_former => return Ok(()),
+            DocumentSource::Patch(_) if is_former => return Ok(()),
             // Drain tools built before 1.22 send an Eviction in its former version.
             _ if is_former && kind == "Eviction" => return Ok(()),
             _ => return Err(self.refuse_version(api_version)),
@@ -169,11 +177,11 @@ impl Decoding<'_> {
     fn refuse_as(self, kind: &str, version: &Str, why: impl Display) -> Status {
         let Form { kind: wanted, version: GroupVersion { group, version: own }, .. } = self.form;
         match self.source {
-            Source::Body => Status::bad_request(format_args!(
+            DocumentSource::Body => Status::bad_request(format_args!(
                 "{kind} in version {version:?} cannot be handled as a {wanted}: {why}"
             )),
-            Source::Patch(patch) | Source::Strategic(patch) => bad_patch(patch, why),
-            Source::Apply(applied) => {
+            DocumentSource::Patch(patch) | DocumentSource::Strategic(patch) => bad_patch(patch, why),
+            DocumentSource::Apply(applied) => {
                 let identity = ownership::identity_in_messages(applied);
                 let why = format!("unable to convert unstructured object to {group}/{own}, Kind={wanted}: {why}");
                 Status::new(500, "", format_args!("failed to convert new object ({identity}) to proper version: {why}"))
@@ -182,13 +190,13 @@ impl Decoding<'_> {
     }
 
     fn refuse_unrecognized(self, why: impl Display) -> Status {
-        if matches!(self.source, Source::Body) { unrecognized(self.form, why) } else { self.refuse(why) }
+        if matches!(self.source, DocumentSource::Body) { unrecognized(self.form, why) } else { self.refuse(why) }
     }
 
     fn refuse_version(self, given: &str) -> Status {
         let expected = &self.form.api_version;
         let why = format!("the API version in the data ({given}) does not match the expected API version ({expected})");
-        if matches!(self.source, Source::Body) { Status::bad_request(why) } else { self.refuse(why) }
+        if matches!(self.source, DocumentSource::Body) { Status::bad_request(why) } else { self.refuse(why) }
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use roadstead_kinds::Selectable;
-use roadstead_kinds::roadstead::operation::CREATOR;
 use roadstead_model::{FieldSelector, Selector, Status, effort};
 use roadstead_store::{Record, Scope};
 
@@ -25,12 +24,13 @@ pub struct Filter {
 impl Filter {
     /// Refuses a field that the resource does not offer.
     pub fn new(target: &Target, labels: &Selector, fields: &FieldSelector) -> Result<Self> {
-        let (mut fields, defined) = (fields.clone(), target.resource.defined.as_ref());
-        let is_declared = |field: &str| defined.is_some_and(|it| it.selectable().any(|path| path == field));
+        let mut fields = fields.clone();
+        let version = target.resource.custom.as_ref();
+        let is_declared = |field: &str| version.is_some_and(|it| it.selectable().any(|path| path == field));
         let requirements: Vec<_> = fields.requirements.extract_if(.., |it| is_declared(&it.field)).collect();
         let custom =
             (!requirements.is_empty()).then(|| Box::new((target.resource.clone(), FieldSelector { requirements })));
-        let has_namespaces = target.resource.namespaced || defined.is_none();
+        let has_namespaces = target.resource.namespaced || version.is_none();
         let is_universal = |field: &str| field == "metadata.name" || (field == "metadata.namespace" && has_namespaces);
         for requirement in fields.requirements.iter_mut().filter(|it| !is_universal(&it.field)) {
             let stored_name = target.resource.form.strategy.selectable().iter().find_map(|field| match *field {
@@ -40,8 +40,8 @@ impl Filter {
             requirement.field = stored_name.ok_or_else(|| unknown_field(&target.resource, &requirement.field))?.into();
         }
 
-        if let Some(creator) = &target.creator {
-            fields.requirements.extend(FieldSelector::equals(CREATOR, creator).requirements);
+        if let Some(own) = &target.only {
+            fields.requirements.extend(FieldSelector::equals(own.field, &own.user).requirements);
         }
 
         let mut scope = Scope::resource(&target.resource.stored_as);
@@ -78,8 +78,8 @@ impl Filter {
 
     /// Those of the records whose objects have the selectable fields of a custom resource that are asked for.
     pub(crate) async fn sift(&self, records: Vec<Record>) -> Result<Vec<Record>> {
-        match self.custom.as_deref().and_then(|(resource, fields)| Some((resource.defined.as_ref()?, fields))) {
-            Some((defined, fields)) => Box::pin(defined.sift(records, fields)).await,
+        match self.custom.as_deref().and_then(|(resource, fields)| Some((resource.custom.as_ref()?, fields))) {
+            Some((custom, fields)) => Box::pin(custom.sift(records, fields)).await,
             None => Ok(records),
         }
     }

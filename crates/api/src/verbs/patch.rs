@@ -3,10 +3,10 @@
 use roadstead_model::json::{self, Parsed};
 use roadstead_model::{Status, Value, ownership, patch};
 
-use super::decode::{Source, bad_patch, decode, report_strays, strays};
+use super::decode::{DocumentSource, bad_patch, decode, report_strays, strays};
 use super::update::Edit;
-use super::{Attempt, intake, scale};
-use crate::{Answer, Api, Call, Result, Target};
+use super::{metadata, scale};
+use crate::{Answer, Api, Attempt, Call, Result, Target};
 
 /// The kinds of patch.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,28 +88,28 @@ impl Attempt<'_> {
                 if live.is_some_and(|live| ownership::changes_only_owners(live, &object)) {
                     return Ok(object);
                 }
-                Source::Apply(changes)
+                DocumentSource::Apply(changes)
             }
             Patch::Json => {
                 object = copy();
                 patch::json(&mut object, changes.clone()).map_err(without_reason)?;
-                Source::Patch(changes)
+                DocumentSource::Patch(changes)
             }
             Patch::Merge => {
                 object = copy();
                 patch::merge(&mut object, changes.clone());
-                Source::Patch(changes)
+                DocumentSource::Patch(changes)
             }
             Patch::Strategic => {
                 object = copy();
                 patch::strategic(&form.shape, &mut object, changes.clone()).map_err(without_reason)?;
-                Source::Strategic(changes)
+                DocumentSource::Strategic(changes)
             }
         };
 
         let mut object = decode(self.call, form, source, object.into())?;
-        intake::place(self.target, &mut object)?;
-        intake::check_name(self.target, &object)?;
+        metadata::place(self.target, &mut object)?;
+        metadata::check_name(self.target, &object)?;
         if !matches!(kind, Patch::Apply { .. }) {
             self.record_update(live, &mut object).await;
         }

@@ -1,10 +1,10 @@
 //! Storing an object again as it is, for a migration.
 
-use roadstead_store::Txn;
+use roadstead_store::{Record, Txn};
 
-use super::Attempt;
-use crate::definitions::Defined;
-use crate::{Answer, Api, Call, Object, Result, Target};
+use super::Attempted;
+use crate::crd::CustomVersion;
+use crate::{Answer, Api, Attempt, Call, Change, Object, Result, Target};
 
 impl Api {
     /// Gives an object a new record even if nothing about it differs, so that it lies in today's storage version and
@@ -13,28 +13,29 @@ impl Api {
     pub async fn rewrite(&self, call: &Call, target: &Target) -> Result<Answer> {
         loop {
             let snapshot = self.latest().await?;
-            let target = self.renew(target)?;
+            let target = self.under_current_crd(target)?;
             let (resource, record) = (&target.resource, target.stored(&snapshot)?);
             if call.dry_run {
                 return Ok(Answer::ok(Object::Stored(record.clone())));
             }
             let attempt = Attempt::new(self, call, &target, &snapshot);
-            let payload = match &resource.defined {
+            let payload = match &resource.custom {
                 // From the record's own version, as a detour through a third one could lose fields.
-                Some(Defined { family, .. }) => {
-                    let mut object = family.decode(record)?;
-                    if family.retiring_owners(&object).next().is_some() {
+                Some(CustomVersion { crd, .. }) => {
+                    let mut object = crd.decode(record)?;
+                    if crd.retiring_owners(&object).next().is_some() {
                         let mut seen = resource.read(record).await?;
-                        let is_retiring = |version: &str| family.is_retiring(version);
-                        attempt.edit_owners(&mut seen, |writer, seen| writer.adopt_owners(seen, is_retiring)).await;
+                        let is_retiring = |version: &str| crd.is_retiring(version);
+                        attempt.edit_managers(&mut seen, |writer, seen| writer.adopt_owners(seen, is_retiring)).await;
                         object.copy_from(&seen, "metadata.managedFields");
                     }
-                    family.encode(&object, Some(record)).await?
+                    crd.encode(&object, Some(record)).await?
                 }
                 None => resource.encode(&resource.read(record).await?).await?,
             };
-            if let Some(written) = attempt.store(record.key().clone(), Some(record), payload, Txn::new()).await? {
-                return Ok(Answer::ok(Object::Stored(written)));
+            let change = Change { key: record.key(), old: Some(record), new: Some(&payload), deletion: None };
+            if let Attempted::Done(revision) = attempt.store(change, Txn::new()).await? {
+                return Ok(Answer::ok(Object::Stored(Record::new(record.key().clone(), revision, payload))));
             }
         }
     }

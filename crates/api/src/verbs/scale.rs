@@ -3,17 +3,17 @@
 use roadstead_kinds::{Scale, ScaleSelector};
 use roadstead_model::{Cursor, Report, Selector, Status, Str, Value, ownership, schema, value};
 
-use crate::catalog::Role;
+use crate::catalog::Handler;
 use crate::{Result, Target};
 
 fn paths(target: &Target) -> Scale<'_> {
-    target.resource.form.strategy.scale().expect("only a kind with scale paths has the role")
+    target.resource.form.strategy.scale().expect("only a kind with scale paths has the handler")
 }
 
 /// Where another version of the parent has its number of replicas.
 fn replicas_in(target: &Target, api_version: &str) -> Str {
-    let (own, defined) = (paths(target).replicas, target.resource.defined.as_ref());
-    defined.and_then(|defined| defined.replicas_in(api_version, own)).unwrap_or_else(|| own.into())
+    let (own, custom) = (paths(target).replicas, target.resource.custom.as_ref());
+    custom.and_then(|custom| custom.replicas_in(api_version, own)).unwrap_or_else(|| own.into())
 }
 
 /// Only a custom resource can lack its number of replicas, and an autoscaler must not take that for zero.
@@ -41,7 +41,7 @@ pub(super) fn limit_apply(
     sent: &Value,
     outcome: Result<Value>,
 ) -> Result<Value> {
-    let (Role::Scale, true, Some(live)) = (target.role(), target.resource.lacks_conversion(), live) else {
+    let (Handler::Scale, true, Some(live)) = (target.handler(), target.resource.lacks_conversion(), live) else {
         return outcome;
     };
     let step = if !live.has("metadata.managedFields") {

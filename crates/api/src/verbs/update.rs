@@ -2,14 +2,12 @@
 
 use roadstead_model::json::Parsed;
 use roadstead_model::{Fault, FaultReason, GroupKind, Status, Value, ownership};
-use roadstead_store::{Record, Revision, Txn};
+use roadstead_store::{Record, Revision, Txn, stored};
 
-use super::{Attempt, Patch, intake, scale};
-use crate::admission::Operation;
-use crate::authz::Attributes;
-use crate::catalog::Role;
-use crate::copies::Deletion;
-use crate::{Answer, Api, Call, Object, Result, Target, stored};
+use super::decode::decode_body;
+use super::{Attempted, Patch, metadata, scale};
+use crate::catalog::Handler;
+use crate::{Answer, Api, Attempt, Call, Deletion, Object, Result, Target};
 
 /// How the new object follows from the live one.
 pub(super) enum Edit {
@@ -20,8 +18,8 @@ pub(super) enum Edit {
 impl Api {
     /// Replaces an object, or the part of it that the subresource covers.
     pub async fn update(&self, call: &Call, target: &Target, document: Parsed) -> Result<Answer> {
-        let object = intake::accept(call, target, document)?;
-        intake::check_name(target, &object)?;
+        let object = decode_body(call, target, document)?;
+        metadata::check_name(target, &object)?;
         self.edit(call, target, &Edit::Replace(object)).await
     }
 
@@ -29,13 +27,13 @@ impl Api {
         target.require_objects()?;
         loop {
             let snapshot = self.latest().await?;
-            let target = self.renew(target)?;
+            let target = self.under_current_crd(target)?;
             let attempt = Attempt::new(self, call, &target, &snapshot);
             let answer = match target.find(&snapshot) {
-                Some(record) => attempt.revise(record, edit).await?,
+                Some(record) => attempt.update_existing(record, edit).await?,
                 None => Box::pin(attempt.create_by(edit)).await?,
             };
-            if let Some(answer) = answer {
+            if let Attempted::Done(answer) = answer {
                 return Ok(answer);
             }
         }
@@ -60,7 +58,7 @@ impl Attempt<'_> {
     }
 
     /// An edit of an object that does not exist: an apply creates it, and so does a PUT for a few kinds.
-    async fn create_by(&self, edit: &Edit) -> Result<Option<Answer>> {
+    async fn create_by(&self, edit: &Edit) -> Result<Attempted<Answer>> {
         let (target, resource) = (self.target, &self.target.resource);
         let creates = match edit {
             Edit::Replace(_) => resource.stored_form().strategy.traits().create_on_update,
@@ -69,7 +67,7 @@ impl Attempt<'_> {
         if !creates || target.subresource.is_some() {
             return Err(target.absence());
         }
-        self.api.authorize(&self.call.user, &Attributes::of("create", target))?;
+        self.api.authorize(&self.call.user, &target.attributes("create"))?;
         let mut object = self.propose(None, edit).await?;
         if !object.uid().is_empty() {
             let uid = object.uid();
@@ -77,54 +75,56 @@ impl Attempt<'_> {
                 format!("uid mismatch: the provided object specified uid {uid}, and no existing object was found");
             return Err(Status::conflict(&resource.name, &target.name, why));
         }
-        self.mutate(Operation::Create, &mut object, None).await?;
-        intake::check_name(target, &object)?;
+        self.mutate(&self.creating(), &mut object).await?;
+        metadata::check_name(target, &object)?;
         let came_unlabelled = matches!(edit, Edit::Patch(_, document) if document.value.labels().is_zero());
-        Ok(Attempt { came_unlabelled, ..*self }
-            .insert(object)
-            .await?
-            .map(|record| Answer::created(Object::Stored(record))))
+        let inserted = Attempt { came_unlabelled, ..*self }.insert(object).await?;
+        Ok(inserted.map(|record| Answer::created(Object::Stored(record))))
     }
 
-    async fn revise(&self, record: &Record, edit: &Edit) -> Result<Option<Answer>> {
-        let (target, mut txn) = (self.target, Txn::new());
+    async fn update_existing(&self, record: &Record, edit: &Edit) -> Result<Attempted<Answer>> {
+        let target = self.target;
         let old = target.resource.read(record).await?;
-        let old_scale = matches!(target.role(), Role::Scale).then(|| scale::owned_view(target, &old)).transpose()?;
+        let old_scale =
+            matches!(target.handler(), Handler::Scale).then(|| scale::owned_view(target, &old)).transpose()?;
         let live = old_scale.as_ref().unwrap_or(&old);
 
         let mut object = self.propose(Some(live), edit).await?;
         if let (Some(_), Edit::Patch(_, document)) = (&old_scale, edit) {
             scale::require_patched(target, &old, &object, &document.value)?;
         }
-        self.mutate(Operation::Update, &mut object, Some(live)).await?;
-        let (role, new_scale) = match old_scale {
-            Some(_) => (Role::Whole, Some(scale::swap_for_parent(target, &mut object, &old)?)),
-            None => (target.role(), None),
+        self.mutate(&self.updating(live), &mut object).await?;
+        let (handler, new_scale) = match old_scale {
+            Some(_) => (Handler::Whole, Some(scale::swap_for_parent(target, &mut object, &old)?)),
+            None => (target.handler(), None),
         };
         self.check_version(&mut object, record.revision())?;
-        if matches!(role, Role::Whole) {
-            self.stage_effects(Some(&mut object), Some(&old), &mut txn)?;
+
+        // Admission sees the Scale of a write to `/scale`, and hooks see the object that is stored.
+        let (request, mut txn) = (self.updating(&old), Txn::new());
+        if matches!(handler, Handler::Whole) {
+            self.before_validation(&request, &mut object, &mut txn)?;
         }
-        self.judge(role, &mut object, Some(&old))?;
+        self.prepare_and_validate(handler, &mut object, Some(&old))?;
         ownership::keep_times_if_unchanged(&old, &mut object);
-        let request = self.admission(Operation::Update, Some(live));
-        self.api.0.admission.validate(&request, new_scale.as_ref().unwrap_or(&object), &mut txn).await?;
+        self.after_validation(&request, &mut object, &mut txn).await?;
+        self.api.admission().validate(&self.updating(live), new_scale.as_ref().unwrap_or(&object)).await?;
+        self.after_admission(&request, &mut object, &mut txn)?;
 
         if self.is_released(&object, &old) {
-            // What was staged belongs to an object that will never be stored.
-            let mut txn = Txn::new();
-            self.stage_deletion(record, Deletion { propagation: None, is_final: true }, &mut txn);
-            let removed = self.remove(record, &old, txn).await?;
+            // What hooks have added to `txn` belongs to an object that will never be stored.
+            let last_step = Deletion { dependents: None, is_final: true };
+            let removed = Box::pin(self.remove(record, last_step, Txn::new())).await?;
             return Ok(removed.map(|_| Answer::ok(Object::Made(object))));
         }
-        if let Some((copies, request)) = self.copies().filter(|_| matches!(role, Role::Whole)) {
-            copies.stage_write(request, record.key(), &mut object, &mut txn);
-        }
+
         let payload = self.encode_to_fit(&mut object, Some(record)).await?;
         let scaled = new_scale.and(Some(object));
         drop(old);
-        let Some(written) = self.put(record.key().clone(), Some(record), payload, txn).await? else { return Ok(None) };
-        Ok(Some(Answer::ok(match scaled {
+        let Attempted::Done(written) = self.put(record.key().clone(), Some(record), payload, txn).await? else {
+            return Ok(Attempted::StartOver);
+        };
+        Ok(Attempted::Done(Answer::ok(match scaled {
             None => Object::Stored(written),
             Some(mut object) => {
                 stored::set_revision(&mut object, written.revision());
@@ -166,7 +166,7 @@ impl Attempt<'_> {
     /// Controllers tell this conflict from a stale version by the words of Kubernetes' storage layer.
     pub(super) fn failed_precondition(&self, what: &str, wanted: &str, found: &str) -> Status {
         let Target { resource, namespace, name, .. } = self.target;
-        let group = if resource.defined.is_some() { resource.name.group.as_str() } else { "" };
+        let group = if resource.custom.is_some() { resource.name.group.as_str() } else { "" };
         let key = [group, resource.name.resource.as_str(), namespace.as_str(), name.as_str()];
         let key: Vec<_> = key.into_iter().filter(|part| !part.is_empty()).collect();
 

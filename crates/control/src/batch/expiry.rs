@@ -1,6 +1,6 @@
 //! `ttlSecondsAfterFinished`
 
-use roadstead_api::{DeleteOptions, Propagation};
+use roadstead_api::{DeleteOptions, DeletionPropagation};
 use roadstead_store::Key;
 
 use super::{JOBS, JobDigest, after};
@@ -22,7 +22,7 @@ impl Controller for Expiry {
             Some(expiry) if expiry <= world.now => {
                 // The version guards against a time to live that has just been extended.
                 let resource_version = Some(job.revision().to_string().into());
-                let propagation = Some(Propagation::Foreground);
+                let propagation = Some(DeletionPropagation::Foreground);
                 plan.add(Write::delete(&job, DeleteOptions { resource_version, propagation, ..Default::default() }));
             }
             Some(expiry) => plan.again_at(expiry),

@@ -4,10 +4,9 @@ mod cron_job;
 mod expiry;
 mod job;
 
-use roadstead_api::stored;
 use roadstead_model::Value;
 use roadstead_model::time::{SignedDuration, Timestamp};
-use roadstead_store::Record;
+use roadstead_store::{Record, stored};
 
 pub(crate) use self::cron_job::CronJobs;
 pub(crate) use self::expiry::Expiry;

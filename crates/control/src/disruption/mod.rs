@@ -5,10 +5,9 @@ mod tests;
 
 use std::collections::{HashMap, HashSet};
 
-use roadstead_api::stored;
 use roadstead_model::time::SignedDuration;
 use roadstead_model::{Selector, Str, Value, value};
-use roadstead_store::{Event, Key, Record};
+use roadstead_store::{Event, Key, Record, stored};
 
 use crate::pods::{PODS, PodDigest, controlled, controller_of};
 use crate::runtime::{Indexer, file_selector, may_select};

@@ -1,9 +1,8 @@
 //! A Service's view of its pods.
 
-use roadstead_api::stored;
 use roadstead_kinds::address::{self, Family};
 use roadstead_model::{Selector, Str, Value, value};
-use roadstead_store::{Key, Record};
+use roadstead_store::{Key, Record, stored};
 
 use super::SERVICES;
 use crate::pods::PODS;

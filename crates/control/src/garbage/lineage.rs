@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use roadstead_api::{Propagation, stored};
+use roadstead_api::DeletionPropagation;
 use roadstead_model::{GroupVersion, Value};
-use roadstead_store::{Key, Record};
+use roadstead_store::{Key, Record, stored};
 
 use crate::World;
 
@@ -43,13 +43,13 @@ pub(super) fn look_up<'a>(world: &'a World, dependent: &Key, reference: &Value) 
 }
 
 /// What an object's finalizers ask for its dependents.
-pub(super) fn policy_of(object: &Value) -> Option<Propagation> {
-    let policies = [(ORPHAN, Propagation::Orphan), (FOREGROUND, Propagation::Foreground)];
+pub(super) fn policy_of(object: &Value) -> Option<DeletionPropagation> {
+    let policies = [(ORPHAN, DeletionPropagation::Orphan), (FOREGROUND, DeletionPropagation::Foreground)];
     policies.into_iter().find(|(finalizer, _)| object.has_finalizer(finalizer)).map(|(_, policy)| policy)
 }
 
 /// The same, if its deletion has begun.
-pub(super) fn deletion_of(record: &Record) -> Option<Propagation> {
+pub(super) fn deletion_of(record: &Record) -> Option<DeletionPropagation> {
     // Most deletions have neither finalizer, which a search shows far sooner than a parse.
     let may_wait = |body: &str| body.contains(FOREGROUND) || body.contains(ORPHAN);
     let is_candidate = record.is_deleting() && str::from_utf8(record.body()).is_ok_and(may_wait);
@@ -58,7 +58,7 @@ pub(super) fn deletion_of(record: &Record) -> Option<Propagation> {
 
 /// The [digest](Record::digest) of the objects in a deletion that waits.
 struct Lineage {
-    policy: Option<Propagation>,
+    policy: Option<DeletionPropagation>,
     references: Vec<Value>,
 }
 
@@ -72,8 +72,9 @@ impl Lineage {
 }
 
 /// The owners that cannot finish a deletion with this policy while `dependent` names them.
-fn held_by<'a>(world: &'a World, dependent: &Record, policy: Propagation) -> impl Iterator<Item = &'a Record> {
-    let holds = move |reference: &&Value| policy == Propagation::Orphan || reference["blockOwnerDeletion"].is_true();
+fn held_by<'a>(world: &'a World, dependent: &Record, policy: DeletionPropagation) -> impl Iterator<Item = &'a Record> {
+    let holds =
+        move |reference: &&Value| policy == DeletionPropagation::Orphan || reference["blockOwnerDeletion"].is_true();
     Lineage::of(dependent).references.iter().filter(holds).filter_map(move |reference| {
         match look_up(world, dependent.key(), reference) {
             Lookup::Found(owner) if deletion_of(owner) == Some(policy) => Some(owner),
@@ -83,7 +84,7 @@ fn held_by<'a>(world: &'a World, dependent: &Record, policy: Propagation) -> imp
 }
 
 /// The dependents that keep `owner` from finishing a deletion with this policy.
-fn holding<'a>(world: &'a World, owner: &'a Record, policy: Propagation) -> impl Iterator<Item = &'a Record> {
+fn holding<'a>(world: &'a World, owner: &'a Record, policy: DeletionPropagation) -> impl Iterator<Item = &'a Record> {
     let dependents = (deletion_of(owner) == Some(policy)).then(|| world.snapshot.dependents(owner.uid()));
     let holding = dependents
         .into_iter()
@@ -93,9 +94,10 @@ fn holding<'a>(world: &'a World, owner: &'a Record, policy: Propagation) -> impl
 }
 
 /// Whether `owner` still has to wait for a dependent. One that waits for `owner` in turn does not count, which ends a cycle.
-pub(super) fn is_held(world: &World, owner: &Record, policy: Propagation) -> bool {
+pub(super) fn is_held(world: &World, owner: &Record, policy: DeletionPropagation) -> bool {
     let mut above = Above { world, found: HashSet::from([owner.uid()]), unvisited: vec![owner] };
-    holding(world, owner, policy).any(|dependent| policy != Propagation::Foreground || !above.includes(dependent))
+    holding(world, owner, policy)
+        .any(|dependent| policy != DeletionPropagation::Foreground || !above.includes(dependent))
 }
 
 /// An owner and all that wait for it in a foreground deletion, searched no further than a question needs.
@@ -109,7 +111,7 @@ impl<'a> Above<'a> {
     /// Searches up from the owner and down from `dependent` by turns, until they meet or either runs out. A deletion
     /// works at one end of a chain, so one of the two is short.
     fn includes(&mut self, dependent: &'a Record) -> bool {
-        let (world, policy) = (self.world, Propagation::Foreground);
+        let (world, policy) = (self.world, DeletionPropagation::Foreground);
         if self.found.contains(dependent.uid()) {
             return true;
         }

@@ -11,7 +11,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use roadstead_api::{DeleteOptions, Propagation};
+use roadstead_api::{DeleteOptions, DeletionPropagation};
 use roadstead_model::time::SignedDuration;
 use roadstead_model::{Str, Value};
 use roadstead_store::{Event, Key, Record};
@@ -122,10 +122,10 @@ impl Controller for Collector {
         let kept = if is_settled { owners.unless_orphaning } else { owners.living };
         if kept.is_empty() && !is_settled && !owners.has_orphaning && !object.owners().is_empty() {
             let passes_on = owners.has_waiting && world.snapshot.dependents(record.uid()).next().is_some();
-            let propagation = passes_on.then_some(Propagation::Foreground).or_else(|| policy_of(&object));
+            let propagation = passes_on.then_some(DeletionPropagation::Foreground).or_else(|| policy_of(&object));
             let options = DeleteOptions {
                 resource_version: Some(object.resource_version().into()),
-                propagation: propagation.or(Some(Propagation::Background)),
+                propagation: propagation.or(Some(DeletionPropagation::Background)),
                 ..DeleteOptions::default()
             };
             plan.add(Write::delete(&record, options));
@@ -133,7 +133,7 @@ impl Controller for Collector {
             object.set("metadata.ownerReferences", kept);
             plan.add(Write::metadata(key, &object, "ownerReferences"));
         } else if let Some(policy) = deletion_of(&record).filter(|policy| !is_held(world, &record, *policy)) {
-            object.set_finalizer(if policy == Propagation::Orphan { ORPHAN } else { FOREGROUND }, false);
+            object.set_finalizer(if policy == DeletionPropagation::Orphan { ORPHAN } else { FOREGROUND }, false);
             plan.add(Write::metadata(key, &object, "finalizers"));
         }
         plan
@@ -163,7 +163,7 @@ impl Collector {
             let uid = reference["uid"].str();
             let is_living = match look_up(world, key, reference) {
                 Lookup::Found(owner) => match deletion_of(owner) {
-                    Some(Propagation::Orphan) => {
+                    Some(DeletionPropagation::Orphan) => {
                         owners.has_orphaning = true;
                         continue;
                     }

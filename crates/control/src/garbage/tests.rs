@@ -24,7 +24,7 @@ async fn set(bench: &Bench, key: &Key, field: &str, items: Vec<Value>) {
     bench.change(key, patch).await;
 }
 
-async fn delete(bench: &Bench, key: &Key, policy: Propagation) {
+async fn delete(bench: &Bench, key: &Key, policy: DeletionPropagation) {
     bench.delete(key, DeleteOptions { propagation: Some(policy), ..Default::default() }).await;
 }
 
@@ -43,9 +43,9 @@ async fn check(bench: &Bench, expected: &[&str]) {
 #[tokio::test]
 async fn dependents_go_with_their_last_owner_unless_orphaned() {
     for (policy, expected) in [
-        (Propagation::Background, &["b", "shared<b"][..]),
-        (Propagation::Foreground, &["b", "shared<b"]),
-        (Propagation::Orphan, &["b", "child", "grandchild<child", "shared<b"]),
+        (DeletionPropagation::Background, &["b", "shared<b"][..]),
+        (DeletionPropagation::Foreground, &["b", "shared<b"]),
+        (DeletionPropagation::Orphan, &["b", "child", "grandchild<child", "shared<b"]),
     ] {
         let bench = Bench::new().await;
         let (a, b) = (map(&bench, "a", &[]).await, map(&bench, "b", &[]).await);
@@ -63,7 +63,7 @@ async fn a_foreground_deletion_waits_down_the_chain_for_what_blocks_it() {
     let b = map(&bench, "b", &[&a]).await;
     let c = map(&bench, "c", &[&b]).await;
     set(&bench, &c, "finalizers", vec![HOLD.into()]).await;
-    delete(&bench, &a, Propagation::Foreground).await;
+    delete(&bench, &a, DeletionPropagation::Foreground).await;
     check(&bench, &["a", "b<a", "c<b"]).await;
 
     let mut loose = reference(&bench, &b);
@@ -74,7 +74,11 @@ async fn a_foreground_deletion_waits_down_the_chain_for_what_blocks_it() {
 
 #[tokio::test]
 async fn a_cycle_stays_until_a_member_is_deleted() {
-    for (length, policy) in [(1, Propagation::Foreground), (3, Propagation::Foreground), (3, Propagation::Background)] {
+    for (length, policy) in [
+        (1, DeletionPropagation::Foreground),
+        (3, DeletionPropagation::Foreground),
+        (3, DeletionPropagation::Background),
+    ] {
         let bench = Bench::new().await;
         let first = map(&bench, "m0", &[]).await;
         let mut last = first.clone();
@@ -96,7 +100,7 @@ async fn a_namesake_or_an_object_in_another_namespace_is_not_the_owner() {
     map(&bench, "child", &[&a]).await;
     map(&bench, "stray", &[&abroad]).await;
     map(&bench, "tenant", &[&Key::new("namespaces", "", "kube-public")]).await;
-    delete(&bench, &a, Propagation::Background).await;
+    delete(&bench, &a, DeletionPropagation::Background).await;
     map(&bench, "a", &[]).await;
     check(&bench, &["a", "tenant<kube-public"]).await;
 }
@@ -109,7 +113,7 @@ async fn an_owner_that_cannot_be_looked_up_is_not_absent() {
     set(&bench, &child, "ownerReferences", vec![unknown]).await;
     let metadata = value!({"name": "global", "ownerReferences": vec![reference(&bench, &a)]});
     let global = bench.given("nodes", value!({"metadata": metadata})).await;
-    delete(&bench, &a, Propagation::Foreground).await;
+    delete(&bench, &a, DeletionPropagation::Foreground).await;
     check(&bench, &["child<w"]).await;
     assert_eq!(bench.get(&global).name(), "global");
 }
@@ -119,7 +123,7 @@ async fn a_deletion_fails_if_the_object_was_adopted_meanwhile() {
     let bench = Bench::new().await;
     let (a, b) = (map(&bench, "a", &[]).await, map(&bench, "b", &[]).await);
     let child = map(&bench, "child", &[&a]).await;
-    delete(&bench, &a, Propagation::Background).await;
+    delete(&bench, &a, DeletionPropagation::Background).await;
     let stale = bench.world();
     set(&bench, &child, "ownerReferences", vec![reference(&bench, &b)]).await;
     let plan = Collector::default().decide(&stale, &child);

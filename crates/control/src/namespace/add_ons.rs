@@ -6,17 +6,18 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use roadstead_api::add_ons::{AddOn, Availability, Offer};
-use roadstead_api::authz::Attributes;
-use roadstead_api::{Api, stored};
-use roadstead_model::time::Timestamp;
+use roadstead_access::authz::Attributes;
+use roadstead_api::Api;
+use roadstead_builtin::aggregation;
+use roadstead_builtin::aggregation::{AggregatedApi, AggregatedResource, Availability};
 use roadstead_model::{Status, Value, value};
 use roadstead_outbound::escape;
-use roadstead_store::{Record, Revision, Scope};
+use roadstead_store::{Record, Revision, Scope, stored};
 use tokio::time::{sleep, timeout};
 
 use super::{CONTROLLER, NAMESPACES};
-use crate::{Client, Write};
+use crate::Write;
+use crate::runtime::ControllerClient;
 
 const CONDITION: &str = "NamespaceAddOnContentRemaining";
 /// How often objects that linger are looked for again.
@@ -30,21 +31,21 @@ const AT_ONCE: usize = 16;
 pub(super) fn is_pending(api: &Api, namespace: &Value) -> bool {
     match namespace.condition(CONDITION) {
         Some(condition) => condition["status"] != "False",
-        None => api.add_ons().iter().any(may_hold_objects),
+        None => aggregation::all(api).iter().any(may_hold_objects),
     }
 }
 
-fn may_hold_objects(add_on: &AddOn) -> bool {
+fn may_hold_objects(add_on: &AggregatedApi) -> bool {
     add_on.availability == Availability::Unchecked || deletable(add_on).next().is_some()
 }
 
-fn deletable(add_on: &AddOn) -> impl Iterator<Item = &Offer> {
+fn deletable(add_on: &AggregatedApi) -> impl Iterator<Item = &AggregatedResource> {
     let offers = add_on.offers.as_deref().unwrap_or_default();
     offers.iter().filter(|offer| offer.namespaced && offer.allows("list") && offer.allows("delete"))
 }
 
 pub(crate) async fn sweep_add_ons(api: Api) {
-    let client = Client::for_controller(&api, CONTROLLER);
+    let client = ControllerClient::new(&api, crate::accounts::user_of(CONTROLLER));
     loop {
         let snapshot = api.store().snapshot();
         let (revision, all) = (snapshot.revision(), snapshot.scan(&Scope::resource(NAMESPACES), None));
@@ -70,14 +71,14 @@ async fn next_deletion(api: &Api, since: Revision) {
     while watch.next().await.is_ok_and(|events| !events.iter().any(|event| event.record().is_deleting())) {}
 }
 
-async fn sweep(client: &Client, record: &Record) -> Result<(), Status> {
+async fn sweep(client: &ControllerClient, record: &Record) -> Result<(), Status> {
     // A leader whose term is over must not empty a later namespace of this name.
     let (api, name) = (client.api(), &record.key().name);
     if api.latest().await?.get(record.key()).is_none_or(|now| now.uid() != record.uid()) {
         return Ok(());
     }
     let (mut remaining, mut passed_over) = (Vec::new(), Vec::new());
-    for add_on in api.add_ons().iter().filter(|it| may_hold_objects(it)) {
+    for add_on in aggregation::all(api).iter().filter(|it| may_hold_objects(it)) {
         match add_on.availability {
             Availability::Unchecked => remaining.push(format!("{} has yet to answer", add_on.version)),
             Availability::Failed(..) => passed_over.push(add_on.version.to_string()),
@@ -98,7 +99,7 @@ async fn sweep(client: &Client, record: &Record) -> Result<(), Status> {
     let old = stored::decode(&current)?;
     let mut new = old.clone();
     new.set_condition(value!({
-        "type": CONDITION, "status": status, "reason": reason, "message": message, "lastTransitionTime": Timestamp::now(),
+        "type": CONDITION, "status": status, "reason": reason, "message": message, "lastTransitionTime": api.now(),
     }));
     if new != old {
         client.perform(Write::update(NAMESPACES, new).through("status")).await?;
@@ -107,7 +108,7 @@ async fn sweep(client: &Client, record: &Record) -> Result<(), Status> {
 }
 
 /// Says what is left. It stops at a failure, so that an add-on that hangs is waited for only once.
-async fn empty_all(client: &Client, add_on: &AddOn, namespace: &str) -> Vec<String> {
+async fn empty_all(client: &ControllerClient, add_on: &AggregatedApi, namespace: &str) -> Vec<String> {
     let mut remaining = Vec::new();
     for offer in deletable(add_on) {
         let name = format!("{}.{}", offer.resource, add_on.version.group);
@@ -125,7 +126,12 @@ async fn empty_all(client: &Client, add_on: &AddOn, namespace: &str) -> Vec<Stri
 }
 
 /// Deletes one resource's objects, and tells whether they are gone.
-async fn empty(client: &Client, add_on: &AddOn, offer: &Offer, namespace: &str) -> Result<bool, Status> {
+async fn empty(
+    client: &ControllerClient,
+    add_on: &AggregatedApi,
+    offer: &AggregatedResource,
+    namespace: &str,
+) -> Result<bool, Status> {
     let (api, user) = (client.api(), client.call().user);
     let collection = format!("/apis/{}/namespaces/{namespace}/{}", add_on.version, escape(&offer.resource));
     let page = format!("{collection}?limit=100");
@@ -157,7 +163,12 @@ async fn empty(client: &Client, add_on: &AddOn, offer: &Offer, namespace: &str) 
 }
 
 /// Authorizes and audits a deletion, as the relay does for a client.
-async fn delete(client: &Client, add_on: &AddOn, asked: &Attributes<'_>, path: &str) -> Result<(), Status> {
+async fn delete(
+    client: &ControllerClient,
+    add_on: &AggregatedApi,
+    asked: &Attributes<'_>,
+    path: &str,
+) -> Result<(), Status> {
     let (api, mut call) = (client.api(), client.call());
     let options = value!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
     api.receive(&mut call, asked, Some(&options)).await?;

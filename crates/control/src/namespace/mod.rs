@@ -6,10 +6,10 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use roadstead_api::{DeleteOptions, Propagation, stored};
+use roadstead_api::{DeleteOptions, DeletionPropagation};
 use roadstead_model::time::SignedDuration;
 use roadstead_model::{Str, Value, value};
-use roadstead_store::{Key, Record};
+use roadstead_store::{Key, Record, stored};
 
 pub(crate) use self::add_ons::sweep_add_ons;
 use crate::pods::PODS;
@@ -48,7 +48,7 @@ impl Controller for Emptier {
         let contents = || due.iter().flat_map(|resource| world.within(resource, &key.name));
 
         let failure = world.last_failure.as_ref().filter(|failure| failure.code != 409);
-        let options = DeleteOptions { propagation: Some(Propagation::Background), ..DeleteOptions::default() };
+        let options = DeleteOptions { propagation: Some(DeletionPropagation::Background), ..DeleteOptions::default() };
         // Those that are refused must not keep the rest from being tried.
         let limit = if failure.is_some() { usize::MAX } else { MAX_DELETIONS_A_PLAN };
         let fresh = contents().filter(|record| !record.is_deleting()).take(limit);

@@ -1,9 +1,8 @@
 //! What controllers ask of a record again and again, parsed once for each version.
 
-use roadstead_api::stored;
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Selector, Str, Value};
-use roadstead_store::Record;
+use roadstead_store::{Record, stored};
 
 use super::PODS;
 

@@ -1,19 +1,22 @@
 //! A cluster for one controller's tests: the real verbs on a store in memory, with no server, no loop and a clock that the
 //! test sets.
 
+#![allow(clippy::unwrap_used, reason = "only tests use it")]
+
 use std::sync::Arc;
 
-use roadstead_api::{Api, Patch};
+use roadstead_api::{Builder, Patch};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Value, value};
+use roadstead_model::{User, Value, value};
 use roadstead_store::{Key, Options, Store};
 
 use super::events::Recorder;
-use super::{Client, Controller, Shared, World, Write, worker};
-use crate::Settings;
+use super::{Controller, ControllerClient, Shared, World, Write, worker};
+use crate::ManagedElsewhere;
 
-pub(crate) struct Bench {
-    pub client: Client,
+/// A cluster on which a test has a controller decide, step by step.
+pub struct Bench {
+    pub(crate) client: ControllerClient,
     shared: Arc<Shared>,
     /// The time that controllers see.
     pub now: Timestamp,
@@ -21,31 +24,45 @@ pub(crate) struct Bench {
 }
 
 impl Bench {
+    /// A cluster with what kube-apiserver has, but for the admission plugin ServiceAccount.
     pub async fn new() -> Self {
-        let disabled = vec!["ServiceAccount".into()];
-        let settings = roadstead_api::Settings { disable_admission_plugins: disabled, ..Default::default() };
-        let api = Api::new(Store::in_memory(Options::default()), settings).unwrap();
-        api.start().await.unwrap();
-        let (client, recorder) = (Client::administrator(&api), Recorder::start(&api));
-        Self { client, shared: Arc::default(), now: Timestamp::now(), recorder }
+        Self::with(|_| {}).await
     }
 
+    /// A cluster with a further feature.
+    pub async fn with(install: impl FnOnce(&mut Builder)) -> Self {
+        let mut builder = Builder::new(Store::in_memory(Options::default()), Default::default());
+        let mut admission = roadstead_admission::Settings::default();
+        admission.disable_admission_plugins.push("ServiceAccount".into());
+        roadstead_admission::install(&mut builder, &admission).unwrap();
+        roadstead_builtin::install(&mut builder, Default::default(), Default::default());
+        roadstead_api::crd_controller::install(&mut builder);
+        install(&mut builder);
+
+        let api = builder.build().unwrap();
+        api.start().await.unwrap();
+        let client = ControllerClient::administrator(&api);
+        let recorder = Recorder::start(&api, [("test", crate::own_account("test"))].into());
+        Self { client, shared: Arc::default(), now: api.now(), recorder }
+    }
+
+    /// What a controller sees now.
     pub fn world(&self) -> World {
         let mut world = World::now(self.client.api(), &self.shared);
         world.now = self.now;
         world
     }
 
-    /// The same world for controllers that have just started, and remember nothing.
+    /// The world of controllers that have just started, and remember nothing.
     pub fn fresh_world(&self) -> World {
         let mut world = World::now(self.client.api(), &Arc::default());
         world.now = self.now;
         world
     }
 
-    /// Starts the controllers again, with these settings.
-    pub fn restart(&mut self, settings: Settings) {
-        self.shared = Arc::new(Shared::new(settings));
+    /// Starts the controllers again, beside something that takes workloads away from them.
+    pub fn restart_beside(&mut self, elsewhere: impl ManagedElsewhere + 'static) {
+        self.shared = Arc::new(Shared { managed_elsewhere: Some(Arc::new(elsewhere)), ..Shared::default() });
     }
 
     /// Makes the writes of a plan.
@@ -89,12 +106,12 @@ impl Bench {
         self.settle_through(&self.client, controller).await
     }
 
-    /// The same with no more rights than the controller of this name has.
-    pub async fn settle_as(&self, name: &str, controller: &dyn Controller) -> Option<Timestamp> {
-        self.settle_through(&Client::for_controller(self.client.api(), name), controller).await
+    /// [Settles](Self::settle) with no more rights than this user has.
+    pub async fn settle_as(&self, user: Arc<User>, controller: &dyn Controller) -> Option<Timestamp> {
+        self.settle_through(&ControllerClient::new(self.client.api(), user), controller).await
     }
 
-    async fn settle_through(&self, client: &Client, controller: &dyn Controller) -> Option<Timestamp> {
+    async fn settle_through(&self, client: &ControllerClient, controller: &dyn Controller) -> Option<Timestamp> {
         for _ in 0..100 {
             let (mut wake_times, mut is_quiet) = (Vec::new(), true);
             for key in controller.all_keys(&self.world()) {

@@ -2,41 +2,52 @@
 
 use std::sync::Arc;
 
-use roadstead_api::authz::Attributes;
-use roadstead_api::{Api, Call, FieldValidation, Object, Target, in_process};
+use roadstead_access::authz::Attributes;
+use roadstead_access::identities;
+use roadstead_api::{Api, Call, FieldValidation, Object, Target};
 use roadstead_model::{Status, Str, User};
+use tokio::sync::Semaphore;
 
 use super::{Verb, Write};
-use crate::accounts;
 
 /// Tools that compare managers, such as Argo CD, know the controllers' fields by this name.
 pub(crate) const MANAGER: &str = "kube-controller-manager";
 
+/// The writes of all of a cluster's controllers that may start before the threads that serve requests look for new ones.
+/// Without it, a request would queue behind hundreds.
+pub(crate) struct StartingWrites {
+    turns: Semaphore,
+}
+
+impl Default for StartingWrites {
+    fn default() -> Self {
+        Self { turns: Semaphore::new(8) }
+    }
+}
+
 /// Makes writes under one identity. They are authorized, admitted and audited like any client's.
 #[derive(Clone)]
-pub struct Client {
+pub(crate) struct ControllerClient {
     api: Api,
     user: Arc<User>,
 }
 
-impl Client {
-    /// The identity of the controller with this name.
-    pub fn for_controller(api: &Api, name: &str) -> Self {
-        Self { api: api.clone(), user: accounts::user_of(name) }
+impl ControllerClient {
+    pub fn new(api: &Api, user: Arc<User>) -> Self {
+        Self { api: api.clone(), user }
     }
 
     /// The identity that writes a controller's Events. The server stands in for a controller that may not, so that the
     /// loss of a role can be reported.
-    pub(super) fn for_events(api: &Api, controller: &str) -> Self {
-        let own = accounts::user_of(controller);
+    pub(super) fn for_events(api: &Api, own: Arc<User>) -> Self {
         let may = |verb| api.allows(&own, &Attributes { verb, resource: "events", ..Attributes::default() });
-        let user = if may("create") && may("update") { own } else { in_process::server() };
+        let user = if may("create") && may("update") { own } else { identities::server() };
 
         Self { api: api.clone(), user }
     }
 
     /// An identity that may do anything.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub(crate) fn administrator(api: &Api) -> Self {
         Self { api: api.clone(), user: Arc::new(User::new("admin", &[User::MASTERS, User::AUTHENTICATED])) }
     }
@@ -44,6 +55,14 @@ impl Client {
     /// The API behind it.
     pub fn api(&self) -> &Api {
         &self.api
+    }
+
+    /// Lets the threads that serve requests look for new ones, before a write starts.
+    pub(super) async fn await_turn(&self) {
+        if let Some(starting) = self.api.extension::<StartingWrites>() {
+            let _turn = starting.turns.acquire().await;
+            tokio::task::yield_now().await;
+        }
     }
 
     /// A call under this identity.
@@ -55,10 +74,10 @@ impl Client {
 
     /// Makes a write, and returns the name of its object; or `None` for a delete or a rewrite that found nothing.
     pub async fn perform(&self, write: Write) -> Result<Option<Str>, Status> {
-        let Write { key, subresource, mut verb, manager, mandate, .. } = write;
+        let Write { key, subresource, mut verb, manager, caller, .. } = write;
         let catalog = self.api.catalog();
         // What a user wrote may be in any version.
-        let own_version = match (&verb, &mandate) {
+        let own_version = match (&verb, &caller) {
             (Verb::Create(object), Some(_)) => catalog.of_kind(object["apiVersion"].str(), object["kind"].str()),
             _ => None,
         };
@@ -71,8 +90,8 @@ impl Client {
         }
 
         let may_be_gone = matches!(verb, Verb::Delete(_) | Verb::Rewrite);
-        let mut call = match mandate {
-            Some(mandate) => mandate.call(&verb),
+        let mut call = match caller {
+            Some(caller) => caller.call(&verb),
             None => self.call(),
         };
         if let (Some(manager), Verb::Patch(_, fields)) = (manager, &mut verb) {

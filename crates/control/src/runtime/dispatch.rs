@@ -43,7 +43,7 @@ pub(super) async fn run(api: Api, shared: Arc<Shared>, workers: Vec<Arc<Worker>>
             triggers.entry(trigger.resource).or_default().push((worker.clone(), trigger));
         }
     }
-    let upheaval = Surroundings::follow(&api, &shared.settings);
+    let upheaval = Surroundings::follow(&api, &shared.root_ca);
     let dispatcher = Arc::new(Dispatcher { api, shared, workers, triggers });
     // Decisions rest on the state alone, so looking at everything again makes up for what was missed.
     loop {
@@ -106,7 +106,7 @@ impl Dispatcher {
 
     fn queue_concerned(&self, world: &World, events: &[Arc<Event>]) {
         let (mut keys, mut swayed) = (Vec::new(), HashSet::new());
-        let elsewhere = self.shared.settings.managed_elsewhere.as_ref();
+        let elsewhere = self.shared.managed_elsewhere.as_ref();
         for event in events {
             if elsewhere.is_some_and(|it| it.is_swayed_by(&self.api, &world.snapshot, event)) {
                 swayed.insert(event.key().namespace.clone());

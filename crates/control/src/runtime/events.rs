@@ -7,13 +7,15 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use roadstead_api::{Api, EventOrder, stored};
+use roadstead_api::Api;
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Status, Str, Value, value};
+use roadstead_model::{Clock, Status, Str, User, Value, value};
+use roadstead_store::stored;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::{Client, Write};
+use super::{ControllerClient, Write};
+use crate::EventOrder;
 
 /// How many events may wait to be written; further ones are dropped.
 const MAX_WAITING: usize = 4096;
@@ -133,26 +135,28 @@ impl Memory {
 pub(super) struct Recorder {
     waiting: mpsc::Sender<Entry>,
     memory: Arc<Mutex<Memory>>,
+    clock: Clock,
 }
 
 impl Recorder {
-    pub fn start(api: &Api) -> Self {
+    /// `users` has the user of each controller, by its name.
+    pub fn start(api: &Api, users: HashMap<&'static str, Arc<User>>) -> Self {
         let (waiting, mut receiver) = mpsc::channel(MAX_WAITING);
         let writer = api.clone();
         api.spawn(async move {
             let mut batch = Vec::new();
             while receiver.recv_many(&mut batch, WRITTEN_AT_ONCE).await > 0 {
                 merge_repeats(&mut batch);
-                join_all(batch.drain(..).map(|entry| write(&writer, entry))).await;
+                join_all(batch.drain(..).map(|entry| write(&writer, &users, entry))).await;
             }
         });
-        Self { waiting, memory: Arc::default() }
+        Self { waiting, memory: Arc::default(), clock: api.settings().clock.clone() }
     }
 
     pub fn record(&self, source: &'static str, happening: Happening) {
         let Ok(place) = self.waiting.try_reserve() else { return };
         let mut memory = self.memory.lock();
-        let at = Timestamp::now();
+        let at = self.clock.now();
         if let Some(order) = memory.admit(&happening, at.as_second()) {
             place.send(Entry { source, happening, order, at, times: 1 });
         }
@@ -171,8 +175,9 @@ fn merge_repeats(batch: &mut Vec<Entry>) {
     });
 }
 
-async fn write(api: &Api, Entry { source, happening, order, at: now, times }: Entry) {
-    let client = Client::for_events(api, source);
+async fn write(api: &Api, users: &HashMap<&'static str, Arc<User>>, entry: Entry) {
+    let Entry { source, happening, order, at: now, times } = entry;
+    let client = ControllerClient::for_events(api, users[source].clone());
     let name = order.name(happening.about["name"].str());
     let namespace = Some(happening.about["namespace"].str()).filter(|it| !it.is_empty()).unwrap_or("default");
     let earlier = client.api().store().snapshot().find("events", namespace, &name).map(stored::decode);

@@ -1,11 +1,12 @@
 //! The loop that all controllers share: watch, queue, decide, write, retry.
 
-#[cfg(test)]
+#[cfg(any(test, feature = "testing"))]
 pub(crate) mod bench;
 mod client;
 mod dispatch;
 mod events;
 mod index;
+mod metrics;
 mod plan;
 mod pool;
 mod queue;
@@ -20,17 +21,18 @@ mod world;
 use std::sync::Arc;
 
 use roadstead_api::Api;
+use roadstead_model::User;
 use roadstead_store::{Event, Key};
 
-pub use client::Client;
-pub(crate) use client::MANAGER;
+pub(crate) use client::{ControllerClient, MANAGER, StartingWrites};
 pub(crate) use index::{Group, Index, Indexer, Term};
-pub use plan::{Plan, Verb, Write};
+pub(crate) use metrics::ControllerMetrics;
+pub use plan::{Caller, Plan, Verb, Write};
 pub(crate) use selectors::{file_selector, may_select};
 use world::Shared;
 pub use world::World;
 
-use crate::Settings;
+use crate::{Certificates, ManagedElsewhere};
 
 /// Keeps the objects under some keys as they should be.
 pub trait Controller: Send + Sync {
@@ -89,11 +91,20 @@ impl Trigger {
     }
 }
 
-pub(crate) fn start(api: &Api, settings: Settings, controllers: Vec<(&'static str, Arc<dyn Controller>)>) {
-    let shared = Arc::new(Shared::new(settings));
-    let recorder = events::Recorder::start(api);
-    let workers = controllers.into_iter().map(|(name, controller)| {
-        let client = Client::for_controller(api, name);
+/// A controller for one term, and the user as which it writes.
+pub(crate) struct Running {
+    pub name: &'static str,
+    pub user: Arc<User>,
+    pub controller: Arc<dyn Controller>,
+}
+
+pub(crate) fn start(api: &Api, certificates: &Certificates, controllers: Vec<Running>) {
+    let managed_elsewhere = api.extension::<Arc<dyn ManagedElsewhere>>().cloned();
+    let shared = Arc::new(Shared { root_ca: certificates.root_ca.clone(), managed_elsewhere, ..Shared::default() });
+    let recorder = events::Recorder::start(api, controllers.iter().map(|it| (it.name, it.user.clone())).collect());
+
+    let workers = controllers.into_iter().map(|Running { name, user, controller }| {
+        let client = ControllerClient::new(api, user);
         let worker = Arc::new(worker::Worker::new(name, controller, client, recorder.clone(), shared.clone()));
         api.spawn(worker.clone().run());
         worker

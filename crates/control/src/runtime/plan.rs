@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use roadstead_admission::quota::Recount;
 pub use roadstead_api::in_process::Verb;
-use roadstead_api::operations::Mandate;
-use roadstead_api::{DeleteOptions, Patch};
+use roadstead_api::{Call, DeleteOptions, Patch};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value};
 use roadstead_store::{Key, Record};
@@ -67,6 +67,11 @@ impl Plan {
     pub fn writes(&self) -> impl Iterator<Item = &Write> {
         self.stages.iter().flatten()
     }
+
+    #[cfg(test)]
+    pub(crate) fn into_writes(self) -> impl Iterator<Item = Write> {
+        self.stages.into_iter().flatten()
+    }
 }
 
 impl Extend<Write> for Plan {
@@ -81,6 +86,12 @@ impl FromIterator<Write> for Plan {
     }
 }
 
+/// A user for whom a controller makes a write.
+pub trait Caller: std::fmt::Debug + Send + Sync {
+    /// The call to submit for this write.
+    fn call(&self, verb: &Verb) -> Call;
+}
+
 /// One request to the API.
 #[derive(Debug)]
 pub struct Write {
@@ -93,12 +104,12 @@ pub struct Write {
     /// The field manager of an apply.
     pub(super) manager: Option<&'static str>,
     pub(super) announcement: Option<Box<Announcement>>,
-    pub(super) mandate: Option<Arc<Mandate>>,
+    pub(super) caller: Option<Arc<dyn Caller>>,
 }
 
 impl Write {
     fn new(key: Key, verb: Verb) -> Self {
-        Self { key, subresource: Str::default(), verb, manager: None, announcement: None, mandate: None }
+        Self { key, subresource: Str::default(), verb, manager: None, announcement: None, caller: None }
     }
 
     /// Creates an object, or [`through`](Self::through) a subresource posts a binding or an eviction.
@@ -147,15 +158,16 @@ impl Write {
 
     /// Stores the status that was counted for a quota.
     pub(crate) fn recount(key: &Key, seen: Value, status: Value) -> Self {
-        Self::new(key.clone(), Verb::Recount { seen, status }).through("status")
+        Self::new(key.clone(), Verb::Custom(Box::new(Recount { seen, status }))).through("status")
     }
 
-    /// The same write, authorized, admitted and audited as the creator of an operation.
-    pub(crate) fn under(self, mandate: Arc<Mandate>) -> Self {
-        Self { mandate: Some(mandate), ..self }
+    /// Has the write authorized, admitted and audited as somebody else's, and not as the controller's.
+    #[must_use]
+    pub fn on_behalf_of(self, caller: Arc<dyn Caller>) -> Self {
+        Self { caller: Some(caller), ..self }
     }
 
-    /// The same write, to a subresource.
+    /// Sends the write to a subresource.
     pub fn through(self, subresource: &str) -> Self {
         Self { subresource: subresource.into(), ..self }
     }

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use roadstead_api::metrics::QueueMetrics;
 use roadstead_store::Key;
 use tokio::sync::Notify;
 use tokio::time::Instant;
+
+use super::metrics::QueueMetrics;
 
 #[derive(Default)]
 pub(super) struct Queue {

@@ -18,7 +18,7 @@ pub(super) struct Subject {
 impl Subject {
     /// An operation's step has none: it reports in the operation's status, which only its creator may read.
     pub fn of(write: &Write) -> Option<Self> {
-        if write.announcement.is_some() || write.mandate.is_some() {
+        if write.announcement.is_some() || write.caller.is_some() {
             return None;
         }
         let (reason, owner) = match &write.verb {

@@ -45,8 +45,8 @@ fn end_of(path: Term) -> Term {
 
 #[cfg(test)]
 mod tests {
-    use roadstead_api::stored;
     use roadstead_model::value;
+    use roadstead_store::stored;
 
     use super::*;
     use crate::runtime::Indexer;

@@ -1,14 +1,15 @@
 //! What decisions rest on besides the store: the clock, and the certificates that pods are given.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use roadstead_api::Api;
+use roadstead_model::Clock;
 use roadstead_model::time::{SignedDuration, Timestamp};
 use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 
 use super::World;
-use crate::Settings;
 
 /// How often the clock is compared with the time that has passed, and by how much the two may differ.
 const CLOCK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -19,14 +20,19 @@ const MAX_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
 pub(super) struct Surroundings {
     root_ca: watch::Receiver<String>,
+    clock: Clock,
     /// One moment, by the clock that can be set and by the one that cannot.
     compared: (Timestamp, Instant),
 }
 
 impl Surroundings {
     /// Notifies whenever every key is worth another look.
-    pub fn follow(api: &Api, settings: &Settings) -> Arc<Notify> {
-        let mut this = Self { root_ca: settings.root_ca.subscribe(), compared: (Timestamp::now(), Instant::now()) };
+    pub fn follow(api: &Api, root_ca: &watch::Sender<String>) -> Arc<Notify> {
+        let mut this = Self {
+            root_ca: root_ca.subscribe(),
+            clock: api.settings().clock.clone(),
+            compared: (api.now(), Instant::now()),
+        };
         let upheaval = Arc::new(Notify::new());
         let shared = upheaval.clone();
         api.spawn(async move {
@@ -45,7 +51,7 @@ impl Surroundings {
                 Ok(()) = self.root_ca.changed() => return,
                 () = tokio::time::sleep(CLOCK_CHECK_INTERVAL) => {}
             }
-            let (time, instant) = std::mem::replace(&mut self.compared, (Timestamp::now(), Instant::now()));
+            let (time, instant) = std::mem::replace(&mut self.compared, (self.clock.now(), Instant::now()));
             let passed = SignedDuration::try_from(self.compared.1 - instant).unwrap_or_default();
             let step = self.compared.0.duration_since(time) - passed;
             if step.unsigned_abs() > MAX_DRIFT {

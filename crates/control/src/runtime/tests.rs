@@ -33,12 +33,13 @@ async fn a_decision_that_does_not_end_stops_neither_writes_nor_other_keys_nor_a_
     let (bench, (release, released)) = (Bench::new().await, mpsc::channel());
     let (decided, mut decisions) = unbounded_channel();
     let teller: Arc<dyn Controller> = Arc::new(Teller { decided, released: released.into() });
-    start(bench.client.api(), Settings::default(), vec![("serviceaccount-controller", teller)]);
+    let running = Running { name: "teller", user: crate::own_account("teller"), controller: teller };
+    start(bench.client.api(), &Certificates::default(), vec![running]);
 
     for name in ["stuck", "later"] {
         bench.given("secrets", value!({"metadata": {"name": name}})).await;
         assert_eq!(decisions.recv().await.unwrap(), name);
     }
-    bench.client.api().leave().await;
+    bench.client.api().shutdown();
     drop(release);
 }

@@ -5,29 +5,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use roadstead_api::metrics::QueueMetrics;
 use roadstead_model::Status;
-use roadstead_model::time::Timestamp;
 use roadstead_store::Key;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::events::Recorder;
+use super::metrics::{ControllerMetrics, QueueMetrics};
 use super::pool::Panicked;
 use super::queue::Queue;
 use super::refusal::Subject;
-use super::{Client, Controller, Plan, Shared, Verb, World, Write};
+use super::{Controller, ControllerClient, Plan, Shared, Verb, World, Write};
 
 /// How many keys of one controller are worked on at a time. Mostly they wait for the disk, and share its flushes.
 const MAX_KEYS_AT_ONCE: usize = 128;
 
 /// How many decisions of one controller are under way at a time. Each long one has a thread to itself.
 const MAX_DECISIONS_AT_ONCE: usize = 4;
-
-/// The writes of all controllers that may start before the threads that serve requests look for new ones. Without it,
-/// a request would queue behind hundreds.
-static STARTING_WRITES: Semaphore = Semaphore::const_new(8);
 
 /// How many writes of one plan are under way at first, and at most. Starting small keeps a plan whose writes are all
 /// refused, as by a quota, from trying every one.
@@ -54,7 +49,7 @@ pub(super) struct Worker {
     name: &'static str,
     pub controller: Arc<dyn Controller>,
     pub queue: Queue,
-    client: Client,
+    client: ControllerClient,
     recorder: Recorder,
     shared: Arc<Shared>,
     deciding: Semaphore,
@@ -67,11 +62,12 @@ impl Worker {
     pub fn new(
         name: &'static str,
         controller: Arc<dyn Controller>,
-        client: Client,
+        client: ControllerClient,
         recorder: Recorder,
         shared: Arc<Shared>,
     ) -> Self {
-        let metrics = Arc::new(client.api().metrics().queue(name));
+        let metrics =
+            Arc::new(client.api().extension::<ControllerMetrics>().map(|all| all.of(name)).unwrap_or_default());
         let (queue, deciding) = (Queue::new(metrics.clone()), Semaphore::new(MAX_DECISIONS_AT_ONCE));
         Self { name, controller, queue, client, recorder, shared, deciding, metrics, failures: Mutex::default() }
     }
@@ -109,7 +105,8 @@ impl Worker {
         if let Some(rested_at) = rested_at {
             tokio::time::sleep_until(rested_at).await;
         }
-        let wanted_in = wanted_at.map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or(Duration::ZERO));
+        let wanted_in =
+            wanted_at.map(|at| self.client.api().now().duration_until(at).try_into().unwrap_or(Duration::ZERO));
         let retry_in = outcome.err().map(|error| {
             let count = failed_before.unwrap_or(0);
             if count == 3 {
@@ -151,7 +148,7 @@ impl Worker {
 
 /// Makes the writes of each stage together, and stops after a stage in which one fails.
 pub(super) async fn carry_out(
-    client: &Client,
+    client: &ControllerClient,
     recorder: &Recorder,
     source: &'static str,
     plan: Plan,
@@ -182,10 +179,13 @@ pub(super) async fn carry_out(
     Ok(())
 }
 
-async fn perform(client: &Client, recorder: &Recorder, source: &'static str, mut write: Write) -> Result<(), Status> {
-    let turn = STARTING_WRITES.acquire().await;
-    tokio::task::yield_now().await;
-    drop(turn);
+async fn perform(
+    client: &ControllerClient,
+    recorder: &Recorder,
+    source: &'static str,
+    mut write: Write,
+) -> Result<(), Status> {
+    client.await_turn().await;
 
     let (subject, announcement) = (Subject::of(&write), write.announcement.take());
     let (method, success) = match write.verb {
@@ -195,7 +195,9 @@ async fn perform(client: &Client, recorder: &Recorder, source: &'static str, mut
         _ => ("PUT", 200),
     };
     let outcome = client.perform(write).await;
-    client.api().metrics().controller_wrote(method, outcome.as_ref().map_or_else(|error| error.code, |_| success));
+    if let Some(metrics) = client.api().extension::<ControllerMetrics>() {
+        metrics.count_write(method, outcome.as_ref().map_or_else(|error| error.code, |_| success));
+    }
     let event = match announcement {
         Some(announcement) => announcement.event(&outcome),
         None => subject.and_then(|subject| subject.warning(client.api(), outcome.as_ref().err()?)),

@@ -5,31 +5,26 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use roadstead_api::authz::Attributes;
-use roadstead_api::{Api, Catalog, stored};
-use roadstead_kinds::settled::{Goal, Standing};
+use roadstead_access::authz::Attributes;
+use roadstead_api::{Api, Catalog};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Selector, Status, User, Value};
-use roadstead_store::{Key, Record, Scope, Snapshot};
+use roadstead_store::{Key, Record, Scope, Snapshot, stored};
+use tokio::sync::watch;
 
 use super::index::{Index, IndexName, Indexer, Indexes};
 use super::pool::Pool;
-use crate::Settings;
+use crate::ManagedElsewhere;
 
 /// What the controllers of one term have in common.
 #[derive(Default)]
 pub(crate) struct Shared {
-    pub(super) settings: Settings,
+    pub(super) root_ca: watch::Sender<String>,
+    pub(super) managed_elsewhere: Option<Arc<dyn ManagedElsewhere>>,
     pub(super) pool: Pool,
     pub(super) indexes: Indexes,
     /// What the last decision about a key has left for the next.
-    memos: Mutex<HashMap<Key, Box<dyn Any + Send>>>,
-}
-
-impl Shared {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, ..Self::default() }
-    }
+    pub(super) memos: Mutex<HashMap<Key, Box<dyn Any + Send>>>,
 }
 
 /// One moment of the cluster. Resources go by their names in the store, such as `pods` or `deployments.apps`.
@@ -56,7 +51,7 @@ impl World {
         Self {
             snapshot,
             catalog,
-            now: Timestamp::now(),
+            now: api.now(),
             last_failure: None,
             shared: shared.clone(),
             indexes: Mutex::default(),
@@ -72,7 +67,10 @@ impl World {
             self.unreadable.get_or_init(|| error);
             Value::Null
         });
-        object.set("kind", self.catalog.stored_as(&record.key().resource).map(|resource| &resource.form.kind));
+        if let Some(resource) = self.catalog.stored_as(&record.key().resource) {
+            object.set("kind", &resource.form.kind);
+            resource.upgrade(&mut object);
+        }
         object
     }
 
@@ -156,7 +154,7 @@ impl World {
 
     /// A token for a ServiceAccount that holds once the Secret of this name has it.
     pub fn secret_token(&self, account: &Value, secret: &str) -> Result<String, Status> {
-        self.api.secret_token(account, secret)
+        self.api.authenticator().issuer().secret_token(account, secret)
     }
 
     /// Succeeds if the user may do this.
@@ -169,21 +167,14 @@ impl World {
         self.snapshot.find("namespaces", "", namespace).is_some_and(|record| !record.is_deleting())
     }
 
-    /// How far the object under `key` is from a goal, given how far it is by its own status. See [`Api::standing`].
-    pub fn standing(&self, key: &Key, goal: &Goal, own: Standing) -> Standing {
-        let Some(record) = self.snapshot.get(key) else { return own };
-        self.api.standing(&self.snapshot, &record, goal, own)
+    /// The API, for questions that it answers from the world's snapshot. Writes belong in the [`Plan`](crate::Plan).
+    pub fn api(&self) -> &Api {
+        &self.api
     }
 
     /// Whether the workload under this key is to run somewhere else.
     pub fn is_managed_elsewhere(&self, key: &Key) -> bool {
-        let claims = || {
-            Some(self.shared.settings.managed_elsewhere.as_ref()?.claims(
-                &self.api,
-                &self.snapshot,
-                &self.snapshot.get(key)?,
-            ))
-        };
-        claims().unwrap_or(false)
+        let Some(elsewhere) = &self.shared.managed_elsewhere else { return false };
+        self.snapshot.get(key).is_some_and(|workload| elsewhere.claims(&self.api, &self.snapshot, &workload))
     }
 }

@@ -23,14 +23,15 @@ pub(crate) use self::nodes::Nodes;
 pub(crate) use self::scheduler::Scheduler;
 pub(crate) use self::storage::{DefaultClass, Provisioner};
 pub(crate) use self::taints::TaintEviction;
-use crate::{Controller, Settings, World};
+use crate::registry::Setup;
+use crate::{Controller, World};
 
 /// The label, with the value `true`, of simulated nodes, their StorageClass and its volumes.
 const SIMULATED_LABEL: &str = "roadstead.dev/simulated";
 
 /// A controller that has nothing to do without simulated nodes.
-pub(crate) fn if_on<C: Controller + Default + 'static>(settings: &Settings) -> Option<Arc<dyn Controller>> {
-    (settings.simulated_nodes > 0).then(|| Arc::new(C::default()) as _)
+pub(crate) fn if_on<C: Controller + Default + 'static>(setup: &Setup) -> Option<Arc<dyn Controller>> {
+    (setup.simulated_nodes > 0).then(|| Arc::new(C::default()) as _)
 }
 
 /// The simulated node that a pod is bound to, if it is bound to one.

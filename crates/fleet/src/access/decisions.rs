@@ -8,7 +8,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use parking_lot::Mutex;
-use roadstead_api::authz::Attributes;
+use roadstead_access::authz::Attributes;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, User, Value, json, value};
 use tokio::time::Instant;

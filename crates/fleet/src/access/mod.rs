@@ -3,8 +3,8 @@
 mod decisions;
 mod verdict;
 
+use roadstead_access::authz::Attributes;
 use roadstead_api::Result;
-use roadstead_api::authz::Attributes;
 use roadstead_model::{Status, Str, User};
 use roadstead_outbound::ApiClient;
 

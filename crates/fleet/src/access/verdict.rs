@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use roadstead_access::authz::Attributes;
 use roadstead_api::Result;
-use roadstead_api::authz::Attributes;
 use roadstead_model::{Status, User, value};
 use tokio::time::Instant;
 

@@ -13,7 +13,7 @@ use roadstead_store::{CommitError, Envelope, Key, Record, Scope, Snapshot};
 use super::batch::Batch;
 use crate::Member;
 
-pub(super) const RESOURCE: &str = roadstead_api::encryption::LAST_SEEN;
+pub(super) const RESOURCE: &str = super::LAST_SEEN;
 
 /// A record is closed at this size, up to which the store compresses it.
 const RECORD_BYTES: usize = 14 << 10;
@@ -65,7 +65,7 @@ pub(super) fn topic(key: &Key) -> &str {
 impl Head {
     fn of(record: &Record) -> Self {
         let text = Some(record.hidden()).filter(|text| !text.is_empty());
-        let head = text.and_then(|text| roadstead_api::stored::parse_part(record, text).ok()).unwrap_or_default();
+        let head = text.and_then(|text| roadstead_store::stored::parse_part(record, text).ok()).unwrap_or_default();
         let number = |name: &str| head[name].as_int().map(i64::unsigned_abs);
         Self { number: number("number").unwrap_or(0), base: number("base"), lines: number("lines").unwrap_or(0) }
     }
@@ -184,7 +184,7 @@ fn chunks(lines: &[Vec<u8>]) -> Vec<&[Vec<u8>]> {
 
 fn entries_of(record: &Record) -> Vec<(Str, Value)> {
     let entry = |line: &[u8]| {
-        let mut pair = roadstead_api::stored::parse_part(record, line).ok()?;
+        let mut pair = roadstead_store::stored::parse_part(record, line).ok()?;
         let value = pair.make_array().pop()?;
         Some((pair[0].as_str()?.into(), value))
     };

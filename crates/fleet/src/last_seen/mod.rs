@@ -22,6 +22,9 @@ pub(crate) use self::scribe::record;
 use crate::Fleet;
 use crate::mirror::IDLE;
 
+/// The name in the store of the records in which a hub keeps the metadata of its members' objects.
+pub const LAST_SEEN: &str = "roadstead:fleet-last-seen";
+
 impl Fleet {
     /// If the store holds journals from an earlier run, waits until they are due to be dropped. Only the holder of `/fleet`
     /// drops them, so there should be one by then, even if no request has come.

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use roadstead_api::{Result, stored};
+use roadstead_api::Result;
 use roadstead_model::{Status, Value};
 use roadstead_outbound::{ApiClient, ApiError, escape};
-use roadstead_store::{Envelope, Key, Record};
+use roadstead_store::{Envelope, Key, Record, stored};
 
 use super::reading::Reading;
 use crate::Member;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use roadstead_access::authz::Attributes;
 use roadstead_api::Result;
-use roadstead_api::authz::Attributes;
 use roadstead_model::validation::format::PATH_SEGMENT;
 use roadstead_model::{Status, Str};
 use roadstead_store::Scope;

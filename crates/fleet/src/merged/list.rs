@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use imbl::OrdSet;
-use roadstead_api::{ListOptions, Page, Result, VersionMatch};
+use roadstead_api::{ListOptions, ListVersion, Page, Pager, Result};
 use roadstead_model::Status;
-use roadstead_store::{Key, Record, Revision, Snapshot};
+use roadstead_store::{Record, Snapshot};
 
 use super::bodies::only_metadata;
 use super::reading::{Reading, grants_changed, shown_members};
@@ -22,14 +21,12 @@ const FEW: usize = 200;
 impl Visit {
     /// Lists a collection. The selectors in `options` are not used.
     pub async fn list(&self, kind: &Kind, collection: Collection, options: &ListOptions, sort: &Sort) -> Result<Page> {
-        options.check_for_list()?;
+        let pager = Pager::new(options)?;
         if !kind.offered.is_mirrored() {
             return self.list_live(&collection, sort).await;
         }
-        let token = options.token.as_deref().map(read_token).transpose()?;
-        let continued = token.as_ref().map(|(revision, _)| *revision);
         let (reading, sights) = self.read(kind, collection).await?;
-        if reading.collection.need == Need::Current && continued.is_none() {
+        if reading.collection.need == Need::Current && !pager.continues() {
             self.confirm(&reading, &sights).await?;
         }
         let locals: HashMap<_, _> =
@@ -38,17 +35,15 @@ impl Visit {
             |record: &Record| locals.get(record.place().1).is_some_and(|local| reading.selects(local, record));
         let shown: Vec<_> = sights.iter().map(|(it, _)| (it.name(), locals.contains_key(it.name()))).collect();
         let (latest, same_since) = reading.begin(&shown).await;
-        let snapshot = earlier_snapshot(&reading, options, continued)?.unwrap_or(latest);
-        if continued.is_some_and(|revision| revision < same_since) {
+        let snapshot = earlier_snapshot(&reading, pager.version)?.unwrap_or(latest);
+        if pager.continues() && matches!(pager.version, ListVersion::Exact(revision) if revision < same_since) {
             return Err(grants_changed());
         }
         reading.check_selectable(&snapshot, |cluster| locals.contains_key(cluster))?;
         reading.await_storage(snapshot.revision(), &shown_members(&sights)).await;
 
-        // Version 0 asks Kubernetes for its cache, which returns everything at once; informers count on one round trip.
-        let limit =
-            options.limit.filter(|_| token.is_some() || options.revision != Some(Revision(0))).unwrap_or(usize::MAX);
-        let (after, wanted) = (token.map(|(_, key)| key), limit.saturating_add(1));
+        let limit = pager.limit.unwrap_or(usize::MAX);
+        let (after, wanted) = (pager.after(RESOURCE), limit.saturating_add(1));
 
         let selected = || snapshot.scan(&reading.scope, None).filter(&is_selected);
         let mut records: Vec<_> = if sort.is_natural() {
@@ -70,11 +65,14 @@ impl Visit {
 
         let has_more = records.len() > limit;
         records.truncate(limit);
-        let token = records.last().filter(|_| has_more).map(|last| write_token(snapshot.revision(), last.key()));
+        let mut page = match has_more {
+            true => pager.page(snapshot.revision(), records, None),
+            false => pager.last_page(snapshot.revision(), records),
+        };
         if reading.collection.bodies != Bodies::Unwanted {
-            records = self.with_bodies(&reading, records).await?;
+            page.records = self.with_bodies(&reading, page.records).await?;
         }
-        Ok(Page { revision: snapshot.revision(), records, token, remaining: None })
+        Ok(page)
     }
 
     async fn with_bodies(&self, reading: &Reading, records: Vec<Record>) -> Result<Vec<Record>> {
@@ -113,14 +111,15 @@ pub(super) fn page(
 }
 
 /// `None` if the request is for the latest.
-fn earlier_snapshot(reading: &Reading, options: &ListOptions, continued: Option<Revision>) -> Result<Option<Snapshot>> {
-    let (mirror, asked) = (&reading.mirror, options.revision.filter(|revision| revision.0 > 0));
-    // Without `resourceVersionMatch`, a limit makes the version exact.
-    let is_exact = options.version_match.map_or(options.limit.is_some(), |how| how == VersionMatch::Exact);
-    continued.or(asked).map_or(Ok(()), |revision| mirror.check_issued(revision))?;
-    match continued.or(asked.filter(|_| is_exact)) {
-        Some(revision) => mirror.store.snapshot_of(RESOURCE, revision).map(Some).map_err(|_| too_old()),
-        None => Ok(None),
+fn earlier_snapshot(reading: &Reading, version: ListVersion) -> Result<Option<Snapshot>> {
+    let mirror = &reading.mirror;
+    match version {
+        ListVersion::Exact(revision) => {
+            mirror.check_issued(revision)?;
+            mirror.store.snapshot_of(RESOURCE, revision).map(Some).map_err(|_| too_old())
+        }
+        ListVersion::NotOlderThan(revision) if revision.0 > 0 => mirror.check_issued(revision).map(|()| None),
+        ListVersion::NotOlderThan(_) | ListVersion::Latest => Ok(None),
     }
 }
 
@@ -130,18 +129,4 @@ pub(super) fn too_old() -> Status {
 
 fn invalid_token() -> Status {
     Status::bad_request("the continue token is not valid")
-}
-
-fn write_token(revision: Revision, last: &Key) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(format!("{revision}/{}/{}", last.namespace, last.name))
-}
-
-fn read_token(token: &str) -> Result<(Revision, Key)> {
-    let read = || {
-        let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
-        let (revision, key) = text.split_once('/')?;
-        let (namespace, name) = key.split_once('/')?;
-        Some((revision.parse().ok()?, Key::new(RESOURCE, namespace, name)))
-    };
-    read().ok_or_else(invalid_token)
 }

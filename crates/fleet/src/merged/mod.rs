@@ -79,6 +79,11 @@ impl Fleet {
 }
 
 impl Visit {
+    /// The hub's own API.
+    pub fn api(&self) -> &roadstead_api::Api {
+        self.fleet.api()
+    }
+
     /// Prepares for anything but a stream to one member. Of several replicas, only the [holder](Fleet::holder) can.
     pub async fn open_mirrors(&mut self) -> Result<()> {
         self.tenure = Some(self.fleet.tenure().await?);

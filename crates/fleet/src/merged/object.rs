@@ -8,11 +8,11 @@ use futures_util::future::join_all;
 use http::header::{CONTENT_TYPE, WARNING};
 use http::request::Parts;
 use http::{Method, Request, Response};
-use roadstead_api::authz::Attributes;
-use roadstead_api::{Answer, Object, Result, stored};
+use roadstead_access::authz::Attributes;
+use roadstead_api::{Answer, Object, Result};
 use roadstead_model::{GroupKind, Status, Value, json};
 use roadstead_outbound::{ApiClient, Relayed, Upload, escape, refusal};
-use roadstead_store::Revision;
+use roadstead_store::{Revision, stored};
 
 use super::bodies::{bodiless, only_metadata};
 use super::collection::{check_namespace, check_segment};

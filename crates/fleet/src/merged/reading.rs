@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use roadstead_api::{Result, stored};
+use roadstead_api::Result;
 use roadstead_model::{Status, Str, User};
-use roadstead_store::{Record, Revision, Scope, Snapshot};
+use roadstead_store::{Record, Revision, Scope, Snapshot, stored};
 use tokio::time::Instant;
 
 use super::tally::Tally;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use http::HeaderMap;
-use roadstead_api::authz::Attributes;
+use roadstead_access::authz::Attributes;
 use roadstead_api::{Call, Result};
 use roadstead_model::{Status, Value, value};
 

@@ -1,15 +1,14 @@
 //! A watch of the mirror, which shows each member's objects for as long as that member and the hub allow it.
 
 use std::collections::{HashMap, HashSet};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
-use roadstead_api::{ListOptions, Notice, NoticeKind, Result, next_alarm};
+use roadstead_api::{Batch, EventStream, EventType, ListOptions, Result, WatchEvent};
 use roadstead_model::{Status, Str, User};
-use roadstead_store::{Event, Record, Revision, Scan, Watch};
-use tokio::time::{Instant, Sleep, sleep, sleep_until};
+use roadstead_store::{Event, Record, Revision};
+use tokio::time::{Instant, sleep};
 
 use super::bodies::only_metadata;
 use super::list::too_old;
@@ -33,18 +32,17 @@ pub struct Watcher {
     admissions: HashMap<Str, Admission>,
     /// The version from which it goes on.
     origin: Revision,
-    /// Objects to announce before any change, and what follows them.
-    existing: Option<Scan>,
-    closing: Option<Notice>,
-    /// `Err(None)` once it has ended.
-    changes: Result<Watch, Option<Status>>,
+    state: WatchState,
     check: BoxFuture<'static, Vec<(Str, Verdict)>>,
     checked: Instant,
     rounds: u32,
-    /// Rings for the next bookmark, or at the deadline.
-    alarm: Pin<Box<Sleep>>,
-    deadline: Instant,
-    bookmarks: bool,
+}
+
+enum WatchState {
+    Running(EventStream),
+    /// This error is its next and last event.
+    Failed(Status),
+    Ended,
 }
 
 /// What the watch knows of one member.
@@ -62,8 +60,8 @@ impl Visit {
             return Err(Status::method_not_allowed(format_args!("{} cannot be watched", kind.offered.plural)));
         }
         let (reading, mut sights) = self.read(kind, collection).await?;
-        let (mirror, asked) = (&reading.mirror, options.revision.filter(|revision| revision.0 > 0));
-        let starts_with_state = options.send_initial_events.unwrap_or(asked.is_none());
+        let (mirror, asked) = (&reading.mirror, options.specific_revision());
+        let starts_with_state = options.starts_with_state();
         let resumed = asked.filter(|_| !starts_with_state);
         for (member, sight) in &mut sights {
             if matches!(sight, Sight::Undecided)
@@ -87,21 +85,19 @@ impl Visit {
         };
         let admissions =
             sights.into_iter().map(|(it, sight)| (it.name.clone(), Admission { uid: it.uid.clone(), sight }));
-        let is_marked = starts_with_state && options.bookmarks;
-        let deadline = options.deadline(self.fleet.api().settings());
+        let existing = starts_with_state.then(|| snapshot.scan(&reading.scope, None));
+        let settings = self.fleet.api().settings();
         let mut watcher = Watcher {
             admissions: admissions.collect(),
             origin: revision,
-            existing: starts_with_state.then(|| snapshot.scan(&reading.scope, None)),
-            closing: is_marked.then_some(Notice::Bookmark { revision, ends_initial_events: true }),
-            changes: changes.map_err(Some),
+            state: match changes {
+                Ok(changes) => WatchState::Running(EventStream::new(existing, changes, revision, options, settings)),
+                Err(failure) => WatchState::Failed(failure),
+            },
             reading: Arc::new(reading),
             check: Box::pin(std::future::pending()),
             checked: Instant::now(),
             rounds: 0,
-            alarm: Box::pin(sleep_until(next_alarm(deadline, options.bookmarks))),
-            deadline,
-            bookmarks: options.bookmarks,
         };
         watcher.schedule_check();
         Ok(watcher)
@@ -110,7 +106,7 @@ impl Visit {
 
 impl Watcher {
     /// The next events, or `None` once the watch has ended.
-    pub async fn next(&mut self) -> Option<Vec<Notice>> {
+    pub async fn next(&mut self) -> Option<Vec<WatchEvent>> {
         loop {
             let notices = match self.step().await? {
                 Ok(notices) => with_bodies(&self.reading, notices).await,
@@ -120,50 +116,37 @@ impl Watcher {
                 Ok(notices) if notices.is_empty() => {}
                 Ok(notices) => return Some(notices),
                 Err(failure) => {
-                    self.changes = Err(None);
-                    return Some(vec![Notice::Error(failure)]);
+                    self.state = WatchState::Ended;
+                    return Some(vec![WatchEvent::Error(failure)]);
                 }
             }
         }
     }
 
-    async fn step(&mut self) -> Option<Result<Vec<Notice>>> {
-        let watch = match &mut self.changes {
-            Ok(watch) => watch,
-            Err(failure) => return failure.take().map(Err),
+    async fn step(&mut self) -> Option<Result<Vec<WatchEvent>>> {
+        let stream = match &mut self.state {
+            WatchState::Running(stream) => stream,
+            WatchState::Failed(failure) => return Some(Err(failure.clone())),
+            WatchState::Ended => return None,
         };
-        if let Some(existing) = &mut self.existing {
-            let is_shown = |record: &Record| shows(&self.reading, &self.admissions, record);
-            let added = |record: Record| Notice::Object {
-                kind: NoticeKind::Added,
-                revision: record.revision(),
-                record,
-                shared: None,
-            };
-            let batch: Vec<_> = existing.by_ref().filter(is_shown).take(BATCH).map(added).collect();
-            self.existing.take_if(|_| batch.is_empty());
-            return Some(Ok(batch));
-        }
-        if let Some(closing) = self.closing.take() {
-            return Some(Ok(vec![closing]));
-        }
         let is_checked = self.checked.elapsed() < MAX_UNCHECKED || self.reading.user.is_in(User::MASTERS);
-        tokio::select! {
-            biased;
-            () = self.reading.tenure.ended.cancelled() => None,
-            verdicts = &mut self.check => Some(self.take_verdicts(verdicts).map(|()| Vec::new())),
-            () = &mut self.alarm => {
-                (self.alarm.deadline() < self.deadline).then_some(())?;
-                self.alarm.as_mut().reset(next_alarm(self.deadline, self.bookmarks));
-                let revision = watch.progress();
-                let bookmark = Notice::Bookmark { revision, ends_initial_events: false };
-                Some(Ok(if revision > self.origin { vec![bookmark] } else { Vec::new() }))
-            }
-            events = watch.next(), if is_checked => Some(self.take_events(events.ok()?).await),
-        }
+        let batch = match stream.next_existing(BATCH, |record| shows(&self.reading, &self.admissions, record)) {
+            Some(batch) => batch,
+            None => tokio::select! {
+                biased;
+                () = self.reading.tenure.ended.cancelled() => return None,
+                verdicts = &mut self.check => return Some(self.take_verdicts(verdicts).map(|()| Vec::new())),
+                batch = stream.next_change(), if is_checked => batch?,
+            },
+        };
+        Some(match batch {
+            Batch::Existing(records) => Ok(records.into_iter().map(WatchEvent::existing).collect()),
+            Batch::Changes(changes) => self.take_events(changes).await,
+            Batch::Bookmark(bookmark) => Ok(vec![bookmark]),
+        })
     }
 
-    async fn take_events(&mut self, events: Vec<Arc<Event>>) -> Result<Vec<Notice>> {
+    async fn take_events(&mut self, events: Vec<Arc<Event>>) -> Result<Vec<WatchEvent>> {
         let reading = self.reading.clone();
         let records: Vec<_> = events.iter().flat_map(|event| event.previous.iter().chain(&event.current)).collect();
         let clusters: HashSet<_> =
@@ -179,17 +162,10 @@ impl Watcher {
         if let Some(last) = events.last() {
             reading.await_storage(last.revision, &[]).await;
         }
-        let notice = |event: Arc<Event>| {
-            let shown = |record: &Option<Record>| record.clone().filter(|it| shows(&reading, &self.admissions, it));
-            let (kind, record) = match (shown(&event.previous), shown(&event.current)) {
-                (None, None) => return None,
-                (None, Some(current)) => (NoticeKind::Added, current),
-                (Some(_), Some(current)) => (NoticeKind::Modified, current),
-                (Some(previous), None) => (NoticeKind::Deleted, previous),
-            };
-            Some(Notice::Object { kind, record, revision: event.revision, shared: None })
-        };
-        Ok(events.into_iter().filter_map(notice).collect())
+        let is_shown = |record: &Record| shows(&reading, &self.admissions, record);
+        let shown = events.into_iter().filter_map(|event| WatchEvent::of_change(event, is_shown));
+        // A record that has only metadata is given its body for each watcher, so its encoding cannot be shared.
+        Ok(shown.map(WatchEvent::unshared).collect())
     }
 
     /// Decides about a member that has joined, has come to be chosen, or has returned since the watch began.
@@ -243,7 +219,10 @@ impl Watcher {
     fn take_verdicts(&mut self, verdicts: Vec<(Str, Verdict)>) -> Result<()> {
         let reading = &*self.reading;
         for (cluster, verdict) in verdicts {
-            let (Some(admission), Ok(watch)) = (self.admissions.get_mut(&cluster), &self.changes) else { continue };
+            let (Some(admission), WatchState::Running(stream)) = (self.admissions.get_mut(&cluster), &self.state)
+            else {
+                continue;
+            };
             let Some(local) = reading.collection.selection.in_cluster(&cluster) else { continue };
             match (&admission.sight, verdict) {
                 (Sight::Shown(_), Verdict::Allowed)
@@ -251,7 +230,7 @@ impl Watcher {
                 | (Sight::Refused, Verdict::Refused(_)) => {}
                 (Sight::Undecided, Verdict::Allowed) => admission.sight = Sight::Shown(local),
                 (Sight::Refused, Verdict::Allowed) => {
-                    let passed = reading.mirror.store.snapshot_of(RESOURCE, watch.progress());
+                    let passed = reading.mirror.store.snapshot_of(RESOURCE, stream.progress());
                     let passed = passed.map_err(|_| too_old())?;
                     let is_missed = |record: Record| reading.selects(&local, &record) || reading.lacks_field(&record);
                     if passed.scan(&Mirror::scope_of(&cluster), None).any(is_missed) {
@@ -279,16 +258,18 @@ impl Drop for Watcher {
     fn drop(&mut self) {
         let (view, mirror) = (self.reading.view(), &self.reading.mirror);
         // One that has ended with an error is not resumed.
-        for (cluster, admission) in self.admissions.iter().filter(|_| self.changes.is_ok()) {
+        for (cluster, admission) in self.admissions.iter().filter(|_| matches!(self.state, WatchState::Running(_))) {
             mirror.views.close(view, cluster, !matches!(admission.sight, Sight::Refused), &mirror.counter);
         }
     }
 }
 
 /// A deletion goes without: its object can no longer be had.
-async fn with_bodies(reading: &Reading, mut notices: Vec<Notice>) -> Result<Vec<Notice>> {
-    let lacks_body = |notice: &Notice| match notice {
-        Notice::Object { kind, record, .. } if *kind != NoticeKind::Deleted && record.is_thin() => Some(record.clone()),
+async fn with_bodies(reading: &Reading, mut notices: Vec<WatchEvent>) -> Result<Vec<WatchEvent>> {
+    let lacks_body = |notice: &WatchEvent| match notice {
+        WatchEvent::Object { kind, record, .. } if *kind != EventType::Deleted && record.is_thin() => {
+            Some(record.clone())
+        }
         _ => None,
     };
     let thin: Vec<_> = notices.iter().filter_map(lacks_body).collect();
@@ -301,7 +282,7 @@ async fn with_bodies(reading: &Reading, mut notices: Vec<Notice>) -> Result<Vec<
     }
     let mut whole = whole.into_iter();
     notices.retain_mut(|notice| match (lacks_body(notice).and_then(|_| whole.next()), notice) {
-        (Some(found), Notice::Object { record, .. }) => found.map(|found| *record = found).is_some(),
+        (Some(found), WatchEvent::Object { record, .. }) => found.map(|found| *record = found).is_some(),
         _ => true,
     });
     Ok(notices)

@@ -3,10 +3,9 @@
 //! The envelope has the object's labels and selectable fields as the member knows them, and the labels of its Cluster. So
 //! a change of those is a change of every record, and a watch that selects clusters needs nothing but its events.
 
-use roadstead_api::stored;
 use roadstead_kinds::Selectable;
 use roadstead_model::{GroupKind, Str, Value, value};
-use roadstead_store::{Envelope, Key, Payload, Record};
+use roadstead_store::{Envelope, Key, Payload, Record, stored};
 
 use crate::names::{self, LAST_APPLIED};
 use crate::{Member, Offered};

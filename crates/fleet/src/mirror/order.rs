@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use imbl::OrdSet;
 use parking_lot::Mutex;
-use roadstead_api::{Result, stored};
+use roadstead_api::Result;
 use roadstead_model::jsonpath::JsonPath;
 use roadstead_model::{Status, Str, Value};
-use roadstead_store::{Record, Revision, Scope, Snapshot};
+use roadstead_store::{Record, Revision, Scope, Snapshot, stored};
 
 use super::Mirror;
 use super::entry::RESOURCE;

@@ -11,11 +11,10 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use roadstead_api::stored;
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, KUBECONFIG_KEY, kube_system_uid, secret_of};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value};
-use roadstead_store::{Key, Revision, Scope, Snapshot};
+use roadstead_store::{Key, Revision, Scope, Snapshot, stored};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 

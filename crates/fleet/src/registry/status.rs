@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use roadstead_api::in_process::{Verb, controller_account};
-use roadstead_api::{Api, Call, Result, Target, stored};
+use roadstead_access::identities::controller_account;
+use roadstead_api::in_process::Verb;
+use roadstead_api::{Api, Call, Result, Target};
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, is_url};
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Value, value};
+use roadstead_store::stored;
 
 use crate::{Fleet, Member};
 

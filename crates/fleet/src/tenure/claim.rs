@@ -62,7 +62,7 @@ impl Fleet {
         }
         match self.api().store().snapshot().get(&claim_key()) {
             Some(record) => {
-                let contact = roadstead_api::stored::parse_part(&record, record.body()).unwrap_or_default();
+                let contact = roadstead_store::stored::parse_part(&record, record.body()).unwrap_or_default();
                 Holder::Elsewhere(Claim { revision: record.revision(), contact })
             }
             None => Holder::Nobody,

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use roadstead_api::copies::PLACEMENTS;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
 use roadstead_model::User;
@@ -14,7 +13,7 @@ use super::report::ENTRIES_AT_ONCE;
 use super::slot::rank;
 use crate::hub::{alters_membership, grants_rights};
 use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
-use crate::ledger::{CANCELLATIONS, COPIES, Entry, Order, Origin, Placement, REMOVALS};
+use crate::ledger::{CANCELLATIONS, COPIES, Entry, Order, Origin, PLACEMENTS, Placement, REMOVALS};
 use crate::pause;
 use crate::policy::Policy;
 use crate::timeline::TIMELINE;
@@ -209,14 +208,14 @@ impl Engine {
             for batch in entries.chunks(ENTRIES_AT_ONCE) {
                 let mut txn = Txn::new();
                 batch.iter().for_each(|entry| entry.stage_deletion(&mut txn));
-                api.keep_books(txn).await.ok();
+                api.commit_bookkeeping(txn).await.ok();
             }
             for batch in orders.chunks(ENTRIES_AT_ONCE) {
                 let mut txn = Txn::new();
                 for key in batch {
                     txn.delete(key.clone());
                 }
-                if api.keep_books(txn).await.is_err() {
+                if api.commit_bookkeeping(txn).await.is_err() {
                     return;
                 }
             }

@@ -20,7 +20,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use roadstead_api::copies::PLACEMENTS;
 use roadstead_api::{Api, Call, FieldValidation};
 use roadstead_fleet::{Fleet, Members};
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
@@ -37,7 +36,7 @@ use self::sources::{Source, Tracked};
 use crate::census::Census;
 use crate::hub::Hub;
 use crate::kind::Kind;
-use crate::ledger::{COPIES, Order, REMOVALS};
+use crate::ledger::{COPIES, Order, PLACEMENTS, REMOVALS};
 use crate::marks::MANAGER;
 use crate::pause;
 use crate::render::Intent;
@@ -144,7 +143,7 @@ where
 
 /// A call by which propagation writes to the hub.
 fn own_call() -> Call {
-    let mut call = Call::new(roadstead_control::user_of(roadstead_control::PROPAGATION), MANAGER);
+    let mut call = Call::new(roadstead_control::own_account(crate::CONTROLLER.name), MANAGER);
     call.field_validation = FieldValidation::Ignore;
     call
 }

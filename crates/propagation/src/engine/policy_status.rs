@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use roadstead_api::{Api, Result, stored};
+use roadstead_api::{Api, Result};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, value};
-use roadstead_store::{Key, Record, Txn};
+use roadstead_store::{Key, Record, Txn, stored};
 use tokio::time::Instant;
 
 use super::report::{ENTRIES_AT_ONCE, conclude, write_status};
@@ -240,7 +240,7 @@ async fn write(api: &Api, key: &Key, entries: &[Entry], policy: Option<Value>) -
     for batch in entries.chunks(ENTRIES_AT_ONCE) {
         let mut txn = Txn::new();
         batch.iter().for_each(|entry| entry.stage(&mut txn));
-        api.keep_books(txn).await?;
+        api.commit_bookkeeping(txn).await?;
     }
     let Some(mut policy) = policy else { return Ok(()) };
     let resource = api.builtin(&key.resource);

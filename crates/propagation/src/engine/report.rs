@@ -6,7 +6,6 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roadstead_api::copies::placement_key;
 use roadstead_api::in_process::Verb;
 use roadstead_api::{Api, Resource, Result, Target};
 use roadstead_kinds::settled::Standing;
@@ -17,7 +16,7 @@ use tokio::time::Instant;
 use super::sources::Source;
 use super::{Engine, Message, own_call};
 use crate::hub::Hub;
-use crate::ledger::{Order, Placement};
+use crate::ledger::{Order, Placement, placement_key};
 use crate::summary::{self, Part, Summary};
 use crate::verdict::{Phase, Verdict};
 
@@ -239,7 +238,7 @@ impl Report {
             release(api, key).await?;
         }
         if !self.books.is_empty() {
-            api.keep_books(self.books).await?;
+            api.commit_bookkeeping(self.books).await?;
         }
         let (Some((inputs, standing, parts)), hub) = (self.status, Hub::now(api)) else { return Ok(()) };
         let Some(record) = hub.snapshot.get(key) else { return Ok(()) };

@@ -1,7 +1,8 @@
 //! What a removal leaves behind besides its audit event: a line in the log, and an Event on the policy.
 
+use roadstead_api::Target;
 use roadstead_api::in_process::Verb;
-use roadstead_api::{EventOrder, Target};
+use roadstead_control::EventOrder;
 use roadstead_model::time::Timestamp;
 use roadstead_model::value;
 

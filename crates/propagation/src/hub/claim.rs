@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use roadstead_api::{Resource, stored};
+use roadstead_api::Resource;
 use roadstead_fleet::passage;
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, secret_of};
 use roadstead_kinds::roadstead::propagation::ACTING_RESOURCES;
 use roadstead_model::{Str, User};
-use roadstead_store::{Key, Record, Scope};
+use roadstead_store::{Key, Record, Scope, stored};
 
 use super::{Content, Hub};
 use crate::ledger::{Entry, State};
@@ -86,7 +86,7 @@ impl Hub {
 
     /// Changing a role binding also takes the rights that it grants.
     fn may_update(&self, user: &User, source: &Record) -> bool {
-        let may_bind = |binding| self.api.may_bind(user, &source.key().namespace, binding);
+        let may_bind = |binding| roadstead_admission::may_bind(&self.api, user, &source.key().namespace, binding);
         self.allows(user, "update", source.key()) && Content::of(source).binding.as_ref().is_none_or(may_bind)
     }
 

@@ -1,11 +1,10 @@
 //! What selection needs from an object's body.
 
-use roadstead_api::stored;
 use roadstead_kinds::roadstead::cluster::KUBECONFIG_KEY;
 use roadstead_kinds::roadstead::propagation::{RBAC, is_members_only};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, value};
-use roadstead_store::Record;
+use roadstead_store::{Record, stored};
 
 use crate::fingerprint;
 

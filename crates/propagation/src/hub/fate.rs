@@ -85,7 +85,7 @@ impl Hub {
     /// The Cluster through which a copy was written, unless it has left.
     pub fn cluster_of(&self, entry: &Entry) -> Option<&Record> {
         let cluster = self.snapshot.find(CLUSTERS, "", &entry.cluster)?;
-        let id = roadstead_api::stored::cached(cluster).ok()?.at("status.id").str();
+        let id = roadstead_store::stored::cached(cluster).ok()?.at("status.id").str();
         let is_same = cluster.uid() == entry.cluster_uid && (id.is_empty() || id == entry.member);
         (is_same && super::is_member(cluster)).then_some(cluster)
     }

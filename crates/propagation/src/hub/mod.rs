@@ -10,13 +10,12 @@ mod fate;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use roadstead_api::authz::Attributes;
-use roadstead_api::{Api, Catalog, Resource, Target, stored};
+use roadstead_api::{Api, Catalog, Resource, Target};
 use roadstead_fleet::passage;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
 use roadstead_model::{Str, User};
-use roadstead_store::{Event, Key, Record, Scope, Snapshot};
+use roadstead_store::{Event, Key, Record, Scope, Snapshot, stored};
 
 pub(crate) use self::claim::{Audience, Claim};
 pub(crate) use self::content::{Content, is_written_by_hub};
@@ -119,7 +118,7 @@ impl Hub {
             _ => {}
         }
         let target = Target::new(resource.clone(), namespace, &rule.name);
-        let asked = Attributes::of(if rule.name.is_empty() { "list" } else { "get" }, &target);
+        let asked = target.attributes(if rule.name.is_empty() { "list" } else { "get" });
         self.api.authorize(&policy.author, &asked).map_err(|refusal| refusal.message.clone())?;
         Ok(resource)
     }
@@ -189,7 +188,7 @@ impl Hub {
     pub fn allows(&self, user: &User, verb: &str, key: &Key) -> bool {
         self.catalog.stored_as(&key.resource).is_some_and(|resource| {
             let target = Target::new(resource.clone(), &key.namespace, &key.name);
-            self.api.allows(user, &Attributes::of(verb, &target))
+            self.api.allows(user, &target.attributes(verb))
         })
     }
 

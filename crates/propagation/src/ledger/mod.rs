@@ -13,7 +13,7 @@ use roadstead_store::{Envelope, Payload, Record};
 
 pub(crate) use self::entry::{COPIES, Entry, Origin, State};
 pub(crate) use self::order::{CANCELLATIONS, Order, REMOVALS, policy_name};
-pub(crate) use self::placement::{Placement, Shares};
+pub(crate) use self::placement::{PLACEMENTS, Placement, Shares, placement_key};
 
 /// The payload of a record that has nothing but a body.
 pub(crate) fn payload(body: &Value) -> Payload {
@@ -22,5 +22,5 @@ pub(crate) fn payload(body: &Value) -> Payload {
 
 /// The body of such a record. What cannot be read is null, which orders nothing and vouches for nothing.
 pub(crate) fn body(record: &Record) -> Value {
-    roadstead_api::stored::parse_part(record, record.body()).unwrap_or_default()
+    roadstead_store::stored::parse_part(record, record.body()).unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use roadstead_api::Propagation;
+use roadstead_api::DeletionPropagation;
 use roadstead_model::{Str, User, Value, json, value};
 use roadstead_store::{Envelope, Key, Record, Scope, Snapshot, Txn};
 
@@ -26,18 +26,18 @@ pub(crate) struct Order {
     /// The uids of the Clusters that have yet to be rid of their copy.
     pub clusters: Vec<Str>,
     /// What becomes of the copies' dependents.
-    pub propagation: Propagation,
+    pub propagation: DeletionPropagation,
     /// Whether the source is gone. Until then finalizers hold it, and its copies stay too. From then on the order names
     /// the source as its owner, so that an Operation that follows the deletion waits for it.
     pub is_due: bool,
 }
 
 /// As `DeleteOptions` spell it.
-pub(crate) fn policy_name(propagation: Propagation) -> &'static str {
+pub(crate) fn policy_name(propagation: DeletionPropagation) -> &'static str {
     match propagation {
-        Propagation::Background => "Background",
-        Propagation::Foreground => "Foreground",
-        Propagation::Orphan => "Orphan",
+        DeletionPropagation::Background => "Background",
+        DeletionPropagation::Foreground => "Foreground",
+        DeletionPropagation::Orphan => "Orphan",
     }
 }
 
@@ -69,7 +69,7 @@ impl Order {
     fn read(record: &Record) -> Self {
         let stored = body(record);
         let kind = Kind::from_value(&stored["kind"]);
-        let mut others = [Propagation::Foreground, Propagation::Orphan].into_iter();
+        let mut others = [DeletionPropagation::Foreground, DeletionPropagation::Orphan].into_iter();
         Self {
             source: Key::new(&kind.stored_as, &record.key().namespace, stored["name"].str()),
             source_uid: record.key().name.clone(),
@@ -79,7 +79,7 @@ impl Order {
             clusters: stored["clusters"].strs().map(Str::from).collect(),
             propagation: others
                 .find(|it| stored["propagationPolicy"] == policy_name(*it))
-                .unwrap_or(Propagation::Background),
+                .unwrap_or(DeletionPropagation::Background),
             is_due: record.owners().next().is_some(),
         }
     }

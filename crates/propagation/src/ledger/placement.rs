@@ -2,13 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use roadstead_api::copies::{PLACEMENTS, placement_key};
 use roadstead_kinds::settled::Standing;
 use roadstead_model::{Map, Str, Value, value};
 use roadstead_store::{Key, Record, Snapshot, Txn};
 
 use super::{body, payload};
 use crate::hub::{Claim, Hub};
+
+/// The name in the store of the records that say how far each source's copies are.
+pub(crate) const PLACEMENTS: &str = "roadstead:placements";
+
+/// Where the placement of the source under `key` is kept.
+pub(crate) fn placement_key(key: &Key) -> Key {
+    Key::new(PLACEMENTS, &key.namespace, &format!("{}:{}", key.resource, key.name))
+}
 
 /// The replicas of a divided source, by the name of the cluster.
 pub(crate) type Shares = BTreeMap<Str, i64>;

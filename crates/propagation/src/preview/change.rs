@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use roadstead_api::Propagation;
+use roadstead_api::DeletionPropagation;
 use roadstead_fleet::Fleet;
 use roadstead_model::{Status, Str, User, Value, value};
 use roadstead_outbound::ApiError;
@@ -90,7 +90,7 @@ impl Question {
 
     async fn remove(&self, remote: &Remote, uid: &str) -> Answer {
         let Some(live) = self.copy(remote, uid).await? else { return Ok(None) };
-        remote.remove(uid, Propagation::Background).await?;
+        remote.remove(uid, DeletionPropagation::Background).await?;
         if self.key.resource == DEFINITIONS && !remote.objects_of(&live).await?.is_empty() {
             return Ok(Some(refusal("Hold", "it is removed once the cluster has no objects of it")));
         }

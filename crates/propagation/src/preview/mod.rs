@@ -104,7 +104,8 @@ impl Preview<'_> {
     }
 
     fn sees_everything(&self) -> bool {
-        let asked = roadstead_api::authz::Attributes { verb: "list", group: "*", resource: "*", ..Default::default() };
+        let asked =
+            roadstead_access::authz::Attributes { verb: "list", group: "*", resource: "*", ..Default::default() };
         self.before.api.allows(&self.call.user, &asked)
     }
 

@@ -1,155 +1,123 @@
 //! The records that `kubectl apply` of some objects would leave on the hub.
+//!
+//! The objects go through the real verbs, as the caller, on a handle that stages its writes and commits none.
 
-use roadstead_api::authz::Attributes;
-use roadstead_api::{Call, FieldValidation, Object, Resource, Result, Target};
-use roadstead_kinds::Context;
-use roadstead_model::ownership::{Unconvertible, Versions, Writer};
-use roadstead_model::schema::Shape;
-use roadstead_model::time::Timestamp;
-use roadstead_model::{Cursor, GroupVersion, Report, Status, Value};
-use roadstead_store::{Record, Revision};
+use roadstead_api::{Answer, Api, Call, FieldValidation, Object, Patch, Result, Target};
+use roadstead_model::{GroupVersion, Status, Value, value};
+use roadstead_store::Record;
 
 use crate::hub::Hub;
 use crate::kind::NAMESPACES;
-use crate::policy::Policy;
-use crate::render::defaulted;
 
 const KUBECTL: &str = "kubectl";
+const KUBECTL_CLIENT_SIDE: &str = "kubectl-client-side-apply";
 
 pub(super) async fn rehearse(
     hub: &Hub,
     caller: &Call,
-    objects: Vec<Value>,
+    mut objects: Vec<Value>,
     namespace: &str,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Record>> {
     let mut call = Call::new(caller.user.clone(), KUBECTL);
-    (call.dry_run, call.field_validation) = (true, FieldValidation::Strict);
-    let of_kind = |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
-    let new_namespaces: Vec<_> =
-        of_kind("Namespace").map(Value::name).filter(|it| hub.snapshot.find(NAMESPACES, "", it).is_none()).collect();
+    call.dry_run = true;
+    call.field_validation = FieldValidation::Strict;
+    let rehearsal = Rehearsal { api: hub.api.stage().await?, call };
+
+    // An object needs its namespace, wherever in the files that is.
+    objects.sort_by_key(|object| object["kind"] != "Namespace");
 
     let mut records = Vec::new();
     for object in &objects {
         let (api_version, kind) = (object["apiVersion"].str(), object["kind"].str());
         let Some(resource) = hub.catalog.of_kind(api_version, kind).filter(|it| it.served && it.allows("watch")) else {
-            let group = GroupVersion::parse(api_version).unwrap_or_default().group;
-            let defines = |it: &Value| *it.at("spec.names.kind") == kind && *it.at("spec.group") == group.as_str();
-            if !of_kind("CustomResourceDefinition").any(defines) {
+            if !objects.iter().any(|other| defines(other, object)) {
                 return Err(Status::bad_request(format_args!("the hub stores no kind {kind:?} in {api_version:?}")));
             }
             notes.push(format!("the {kind} {:?} is left out until its definition is on the hub", object.name()));
             continue;
         };
-        let namespace =
-            [object.namespace(), namespace].into_iter().find(|it| !it.is_empty()).filter(|_| resource.namespaced);
-        let (target, mut object) =
-            (Target::new(resource.clone(), namespace.unwrap_or(""), object.name()), object.clone());
+        let namespace = [object.namespace(), namespace].into_iter().find(|it| !it.is_empty());
+        let namespace = namespace.filter(|_| resource.namespaced);
+        let target = Target::new(resource.clone(), namespace.unwrap_or(""), object.name());
+
+        let mut object = object.clone();
         object.set("metadata.namespace", namespace);
-        // Before the look at the store, or the refusal would tell whether the object exists.
-        hub.api.authorize(&call.user, &Attributes::of("get", &target))?;
-        let rehearsal = Rehearsal { hub, call: &call, target: &target };
-        records.push(match hub.snapshot.get(&target.key()) {
-            Some(live) => rehearsal.change(&live, object).await?,
-            None => rehearsal.create(object, new_namespaces.contains(&target.namespace.as_str())).await?,
-        });
+        let record = rehearsal.apply(&target, object).await?;
+        records.retain(|earlier: &Record| earlier.key() != record.key());
+        records.push(record);
     }
     Ok(records)
 }
 
-struct Rehearsal<'a> {
-    hub: &'a Hub,
-    call: &'a Call,
-    target: &'a Target,
+/// Whether `crd` is the CustomResourceDefinition of the object's kind.
+fn defines(crd: &Value, object: &Value) -> bool {
+    let group = GroupVersion::parse(object["apiVersion"].str()).unwrap_or_default().group;
+    crd["kind"] == "CustomResourceDefinition"
+        && *crd.at("spec.names.kind") == object["kind"]
+        && *crd.at("spec.group") == group.as_str()
 }
 
-/// Managers that wrote in another version are of no account in a rehearsal.
-struct OneVersion;
-
-impl Versions for OneVersion {
-    fn convert(&self, _: &Value, _: &str, _: &str) -> Result<(Value, Shape), Unconvertible> {
-        Err(Unconvertible::Gone)
-    }
+struct Rehearsal {
+    api: Api,
+    call: Call,
 }
 
-fn writer(resource: &Resource) -> Writer<'_> {
-    let (api_version, shape) = (&resource.form.api_version, &resource.form.shape);
-    Writer {
-        manager: KUBECTL,
-        api_version,
-        subresource: "",
-        shape,
-        now: Timestamp::now(),
-        unowned: &["status"],
-        versions: &OneVersion,
-    }
-}
-
-fn stored(object: Object) -> Result<Record> {
-    match object {
-        Object::Stored(record) => Ok(record),
-        Object::Made(object) => Err(Status::bad_request(format_args!("{:?} would not be stored", object.name()))),
-    }
-}
-
-impl Rehearsal<'_> {
-    async fn create(&self, object: Value, is_namespace_new: bool) -> Result<Record> {
-        let (api, collection) = (&self.hub.api, Target { name: Default::default(), ..self.target.clone() });
-        api.authorize(&self.call.user, &Attributes::of("create", &collection))?;
-        if is_namespace_new {
-            return self.imagine(&object).await;
-        }
-        stored(api.create(self.call, &collection, object.into()).await?.object)
-    }
-
-    /// A dry run needs its namespace, so an object in one that is new is only completed, without admission.
-    async fn imagine(&self, object: &Value) -> Result<Record> {
-        let (resource, key, now) = (&self.target.resource, self.target.key(), Timestamp::now());
-        let mut object =
-            defaulted(resource, object).map_err(|why| Status::bad_request(format_args!("{key}: {why}")))?;
-        writer(resource).record_update(None, &mut object);
-        object.set("metadata.uid", key.to_string());
-        object.set("metadata.creationTimestamp", now);
-        let (user, version) = (&*self.call.user, &resource.form.version);
-        let context = Context { now, user, version, allow_privileged: true, came_unlabelled: false };
-        resource.form.strategy.prepare_create(&mut object, &context);
-        let record = Record::new(key, Revision::default(), resource.encode(&object).await?);
-
-        let report = Report::default();
-        if Policy::of(&record).is_some() {
-            resource.form.strategy.validate(Cursor::new(&object, &report), None, &context);
-        }
-        let faults = report.take_faults();
-        if faults.is_empty() {
-            Ok(record)
-        } else {
-            Err(Status::invalid(&resource.form.group_kind(), object.name(), &faults))
+impl Rehearsal {
+    async fn apply(&self, target: &Target, object: Value) -> Result<Record> {
+        // Before the look at the store, or the refusal would tell whether the object exists.
+        self.api.authorize(&self.call.user, &target.attributes("get"))?;
+        let answer = match self.api.snapshot().get(&target.key()) {
+            Some(live) => self.change(target, &live, object).await?,
+            None => self.create(target, object).await?,
+        };
+        match answer.object {
+            Object::Stored(record) => Ok(record),
+            Object::Made(object) => Err(Status::bad_request(format_args!("{:?} would not be stored", object.name()))),
         }
     }
 
-    async fn change(&self, live: &Record, object: Value) -> Result<Record> {
-        let (api, resource) = (&self.hub.api, &self.target.resource);
-        api.authorize(&self.call.user, &Attributes::of("patch", self.target))?;
-        let mut live = resource.read(live).await?;
-        // A field that the file no longer has is removed, whichever way kubectl applied it.
-        for entry in
-            live.each_mut("metadata.managedFields").iter_mut().filter(|it| it["manager"] == "kubectl-client-side-apply")
-        {
+    async fn create(&self, target: &Target, object: Value) -> Result<Answer> {
+        let collection = Target { name: Default::default(), ..target.clone() };
+        self.api.authorize(&self.call.user, &collection.attributes("create"))?;
+        let answer = self.api.create(&self.call, &collection, object.into()).await?;
+        if target.resource.stored_as == NAMESPACES {
+            self.add_default_account(&target.name).await?;
+        }
+        Ok(answer)
+    }
+
+    /// Pods need the account that a controller gives each new namespace, and no controller sees a staged one.
+    async fn add_default_account(&self, namespace: &str) -> Result<()> {
+        let accounts = Target::new(self.api.builtin("serviceaccounts"), namespace, "");
+        let (account, mut txn) = (value!({"metadata": {"name": "default"}}), Default::default());
+        self.api.stage_unadmitted(&Call::by_server(), &accounts, &self.api.snapshot(), account, &mut txn)?;
+        self.api.commit_bookkeeping(txn).await
+    }
+
+    async fn change(&self, target: &Target, live: &Record, object: Value) -> Result<Answer> {
+        self.api.authorize(&self.call.user, &target.attributes("patch"))?;
+        self.take_over_client_side_fields(target, live).await?;
+        let applied = self.api.patch(&self.call, target, Patch::Apply { force: true }, object.into()).await;
+        // Kubernetes answers an apply that does not fit the schema with a 500, which would read as the plan's own failure.
+        applied.map_err(|error| match error.message.starts_with("failed to create typed patch") {
+            true => Status::bad_request(&error.message),
+            false => error,
+        })
+    }
+
+    /// Does what `kubectl apply --server-side` does first, so that a field which the file no longer has is removed,
+    /// whichever way kubectl applied it.
+    async fn take_over_client_side_fields(&self, target: &Target, live: &Record) -> Result<()> {
+        let mut managers = target.resource.read(live).await?.take("metadata.managedFields");
+        if !managers.items().iter().any(|entry| entry["manager"] == KUBECTL_CLIENT_SIDE) {
+            return Ok(());
+        }
+        for entry in managers.make_array().iter_mut().filter(|entry| entry["manager"] == KUBECTL_CLIENT_SIDE) {
             entry.set("manager", KUBECTL);
             entry.set("operation", "Apply");
         }
-        let applied = writer(resource).apply(Some(&live), object, true);
-        let mut applied = applied.map_err(|error| Status::bad_request(&error.message))?;
-        loop {
-            // Its status may be written at any moment.
-            let present = api.latest().await?.get(&self.target.key()).map(|record| record.revision());
-            applied.set("metadata.resourceVersion", present.map(|revision| revision.to_string()));
-            match api.update(self.call, self.target, applied.clone().into()).await {
-                Err(error)
-                    if error.is_conflict()
-                        && api.store().snapshot().get(&self.target.key()).map(|it| it.revision()) != present => {}
-                outcome => return stored(outcome?.object),
-            }
-        }
+        let patch = value!({"metadata": {"managedFields": managers}});
+        self.api.patch(&self.call, target, Patch::Merge, patch.into()).await.map(drop)
     }
 }

@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use http::header::CONTENT_TYPE;
 use http::{Method, Request};
-use roadstead_api::audit::Origin as RequestOrigin;
-use roadstead_api::authz::Attributes;
-use roadstead_api::{Api, Call, Propagation};
+use roadstead_access::audit::Origin as RequestOrigin;
+use roadstead_access::authz::Attributes;
+use roadstead_api::{Api, Call, DeletionPropagation};
 use roadstead_fleet::{Fleet, Identity, Member};
 use roadstead_model::{GroupVersion, Status, Str, User, Value, json, value};
 use roadstead_outbound::{ApiClient, ApiError, refusal};
@@ -203,7 +203,7 @@ impl Remote {
     }
 
     /// Deletes this very copy, and not a later object of the same name. Tells whether it was there.
-    pub async fn remove(&self, uid: &str, propagation: Propagation) -> Result<bool, ApiError> {
+    pub async fn remove(&self, uid: &str, propagation: DeletionPropagation) -> Result<bool, ApiError> {
         let dry_run = self.dry_run.then(|| value!(["All"]));
         let options =
             value!({"propagationPolicy": policy_name(propagation), "preconditions": {"uid": uid}, "dryRun": dry_run});
@@ -228,7 +228,7 @@ impl Remote {
         if !self.dry_run {
             let uri = format!("/clusters/{cluster}{path}");
             let origin = || RequestOrigin { id: id.clone(), uri, source_ips: Vec::new(), user_agent: MANAGER.into() };
-            call.trail = self.api.audit(&self.user, asked, origin)?;
+            call.trail = self.api.audit_log().begin(&self.user, asked, origin)?;
         }
         if let Some(trail) = &mut call.trail {
             trail.admitted().await?;

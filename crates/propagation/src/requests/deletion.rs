@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use roadstead_api::Propagation;
-use roadstead_api::copies::{Deletion, Request};
+use roadstead_api::{Attempt, Deletion, DeletionPropagation};
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
 use roadstead_model::Str;
@@ -16,15 +15,15 @@ use crate::policy::Policy;
 
 const ORPHANS: &str = "`roadstead orphans` lists them";
 
-pub(crate) fn stage(request: Request<'_>, object: &Record, deletion: Deletion, txn: &mut Txn) {
-    let has_any = |resource| request.snapshot.count(&Scope::resource(resource), None) > 0;
-    if !has_policies(request.snapshot) && !has_any(COPIES) && !has_any(REMOVALS) {
+pub(crate) fn stage(attempt: Attempt<'_>, object: &Record, deletion: Deletion, txn: &mut Txn) {
+    let has_any = |resource| attempt.snapshot.count(&Scope::resource(resource), None) > 0;
+    if !has_policies(attempt.snapshot) && !has_any(COPIES) && !has_any(REMOVALS) {
         return;
     }
-    let hub = Hub::at(request.api, request.snapshot.clone());
+    let hub = Hub::at(attempt.api, attempt.snapshot.clone());
     let order = match Order::find(&hub.snapshot, object.key(), object.uid()) {
         Some(earlier) => Some(Order::clone(&earlier)),
-        None => order_for(&hub, object, deletion.propagation.unwrap_or(Propagation::Background)),
+        None => order_for(&hub, object, deletion.dependents.unwrap_or(DeletionPropagation::Background)),
     };
     if let Some(order) = &order {
         Order { is_due: deletion.is_final, ..order.clone() }.stage(txn);
@@ -32,20 +31,20 @@ pub(crate) fn stage(request: Request<'_>, object: &Record, deletion: Deletion, t
     if object.is_deleting() {
         return;
     }
-    warn_of_source(request, &hub, object, order.as_ref());
+    warn_of_source(attempt, &hub, object, order.as_ref());
     if let Some(policy) = hub.policy(object.key()) {
-        warn_of_policy(request, &hub, &policy);
+        warn_of_policy(attempt, &hub, &policy);
         cancel_orders(&hub, &policy, txn);
     }
     if object.key().resource == NAMESPACES {
         hub.policies(&object.key().name).for_each(|policy| cancel_orders(&hub, &policy, txn));
     }
-    warn_of_container(request, &hub, object);
+    warn_of_container(attempt, &hub, object);
 }
 
 /// The order for the copies of an object, if it is a source or was one until a moment ago. A namespace gets none: it would
 /// take with it whatever else the member keeps there.
-fn order_for(hub: &Hub, object: &Record, propagation: Propagation) -> Option<Order> {
+fn order_for(hub: &Hub, object: &Record, propagation: DeletionPropagation) -> Option<Order> {
     let key = object.key();
     if key.resource == NAMESPACES {
         return None;
@@ -74,29 +73,29 @@ fn order_for(hub: &Hub, object: &Record, propagation: Propagation) -> Option<Ord
     ordered.filter(|order| !order.clusters.is_empty())
 }
 
-fn warn_of_source(request: Request<'_>, hub: &Hub, object: &Record, order: Option<&Order>) {
+fn warn_of_source(attempt: Attempt<'_>, hub: &Hub, object: &Record, order: Option<&Order>) {
     let goes = |entry: &Entry| entry.origin.goes_with_source() && order.is_some_and(|it| it.covers(&entry.cluster_uid));
     let mut entries = Entry::of_source(&hub.snapshot, object.key());
     if entries.any(|entry| entry.is_copy() && !entry.is_memory() && !goes(&entry) && hub.cluster_of(&entry).is_some()) {
         let name = &object.key().name;
-        request.call.warn(format!("copies of {name:?} stay on members, since no policy removes them; {ORPHANS}"));
+        attempt.call.warn(format!("copies of {name:?} stay on members, since no policy removes them; {ORPHANS}"));
     }
     if order.is_some() && object.key().resource == DEFINITIONS {
-        request
+        attempt
             .call
             .warn("the copies of its objects are removed; its own copy stays on a member that has other objects of it");
     }
 }
 
-fn warn_of_policy(request: Request<'_>, hub: &Hub, policy: &Policy) {
+fn warn_of_policy(attempt: Attempt<'_>, hub: &Hub, policy: &Policy) {
     let name = &policy.key.name;
     if has_copies(hub, policy) {
-        request.call.warn(format!(
+        attempt.call.warn(format!(
             "the copies of the policy {name:?} keep running, even if their sources are deleted next; {ORPHANS}"
         ));
     }
     if hub.candidates(policy).any(|source| Content::of(&source).is_members_only) {
-        request.call.warn(format!(
+        attempt.call.warn(format!(
             "sources of the policy {name:?} stay without effect on the hub until their annotation {MEMBERS_ONLY} is removed"
         ));
     }
@@ -116,14 +115,14 @@ fn cancel_orders(hub: &Hub, policy: &Policy, txn: &mut Txn) {
     }
 }
 
-fn warn_of_container(request: Request<'_>, hub: &Hub, object: &Record) {
+fn warn_of_container(attempt: Attempt<'_>, hub: &Hub, object: &Record) {
     let name = &object.key().name;
     match object.key().resource.as_str() {
         NAMESPACES if hub.policies(name).any(|policy| has_copies(hub, &policy)) => {
-            request.call.warn(format!("the copies of what is in the namespace {name:?} keep running; {ORPHANS}"));
+            attempt.call.warn(format!("the copies of what is in the namespace {name:?} keep running; {ORPHANS}"));
         }
         CLUSTERS if hub.all_policies().any(|policy| policy.selects_cluster(object)) => {
-            request
+            attempt
                 .call
                 .warn(format!("the copies on the cluster {name:?} keep running, and are no longer kept in step"));
         }

@@ -1,12 +1,11 @@
 //! What goes with a create or an update on the hub: taking a source off it, and warning of an edit that drops many copies.
 
-use roadstead_api::copies::Request;
-use roadstead_api::stored;
+use roadstead_api::admission::Request;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::{ACTING_RESOURCES, CLUSTER_PROPAGATIONS, MEMBERS_ONLY, PROPAGATIONS};
 use roadstead_kinds::settled::Standing;
 use roadstead_model::Value;
-use roadstead_store::{Envelope, Key, Record, Revision, Txn};
+use roadstead_store::{Envelope, Key, Record, Revision, Txn, stored};
 
 use crate::hub::{Audience, Hub, has_policies, is_drastic};
 use crate::ledger::Placement;

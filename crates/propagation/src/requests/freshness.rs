@@ -6,11 +6,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roadstead_api::{Api, stored};
+use roadstead_api::Api;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::ACTING_RESOURCES;
 use roadstead_kinds::settled::{self, Standing};
-use roadstead_store::{Key, Record};
+use roadstead_store::{Key, Record, stored};
 
 use crate::hub::{Audience, Hub, has_policies};
 use crate::ledger::Placement;

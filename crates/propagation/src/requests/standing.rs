@@ -1,15 +1,35 @@
 //! What a wait for a source or a policy sees of the copies.
 
+use roadstead_api::Api;
+use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
 use roadstead_kinds::settled::Standing;
-use roadstead_store::Record;
+use roadstead_operations::Readiness;
+use roadstead_store::{Key, Record, Scope, Snapshot};
 
 use crate::hub::Hub;
 use crate::kind::CLAIMS;
-use crate::ledger::Placement;
+use crate::ledger::{PLACEMENTS, Placement, placement_key};
 use crate::policy::Policy;
 
-/// How far an object is, given how far it is by its own status.
-pub(crate) fn of(hub: &Hub, object: &Record, own: Standing) -> Standing {
+/// A source, or a policy, is ready only once its copies are.
+pub(crate) struct Copies;
+
+impl Readiness for Copies {
+    fn standing(&self, api: &Api, snapshot: &Snapshot, object: &Record, own: Standing) -> Standing {
+        match Hub::near(api, snapshot, object) {
+            Some(hub) => with_copies(&hub, object, own),
+            None => own,
+        }
+    }
+
+    fn decided_by(&self, key: &Key) -> Option<Scope> {
+        let nearby = Scope::resource(PLACEMENTS).in_namespace(&key.namespace);
+        let is_policy = [PROPAGATIONS, CLUSTER_PROPAGATIONS].contains(&key.resource.as_str());
+        Some(if is_policy { nearby } else { nearby.named(&placement_key(key).name) })
+    }
+}
+
+fn with_copies(hub: &Hub, object: &Record, own: Standing) -> Standing {
     if let Some(claim) = hub.claim(object).filter(|claim| claim.is_in_charge()) {
         let of_copies = Placement::standing(hub, object, &claim);
         if of_copies != Standing::Settled {

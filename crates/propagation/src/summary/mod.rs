@@ -7,8 +7,7 @@ mod workload;
 
 use roadstead_api::Resource;
 use roadstead_kinds::settled::{self, Standing};
-use roadstead_model::schema;
-use roadstead_model::{Value, value};
+use roadstead_model::{Value, schema, value};
 
 pub(crate) use self::workload::withdraw;
 use crate::verdict::{Phase, Verdict};

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
 use clap::{CommandFactory, Parser};
-use roadstead_server::{Config, GIT_VERSION, Storage};
+use roadstead_server::{Config, Release, Storage};
 
 use super::folder::{Choices, Folder};
 use super::lacking_flags::{self, Lacking};
@@ -29,7 +29,7 @@ const NODE_RESTRICTION: &str = "NodeRestriction";
 /// ROADSTEAD_SIMULATED_NODES adds nodes. As in kube-apiserver, --allow-privileged is false, --authorization-mode is
 /// AlwaysAllow and --service-cluster-ip-range is 10.0.0.0/24 unless they are given.
 #[derive(Parser)]
-#[command(name = API_SERVER, version = GIT_VERSION, args_override_self = true)]
+#[command(name = API_SERVER, version = Release::default().git_version(), args_override_self = true)]
 struct ApiServer {
     #[command(flatten)]
     serve: ServeFlags,
@@ -49,7 +49,7 @@ fn start(folder: Option<&Folder>) -> anyhow::Result<()> {
     let mut config = configure(&choices)?;
     if let Some(folder) = folder {
         let ignored = choices.ignore_flags.iter().map(|name| format!(", without --{}", name.trim_start_matches('-')));
-        folder.log(format_args!("starting {GIT_VERSION}{}", ignored.collect::<String>()));
+        folder.log(format_args!("starting {}{}", config.api.release.git_version(), ignored.collect::<String>()));
     }
     serve::block_on(async {
         // With a real etcd, the store is kept in that.
@@ -80,8 +80,8 @@ fn configure(choices: &Choices) -> anyhow::Result<Config> {
     flags.logging.install();
 
     let mut config = flags.into_config_without_home()?;
-    if !config.api.enable_admission_plugins.iter().any(|plugin| plugin == NODE_RESTRICTION) {
-        config.api.disable_admission_plugins.push(NODE_RESTRICTION.into());
+    if !config.admission.enable_admission_plugins.iter().any(|plugin| plugin == NODE_RESTRICTION) {
+        config.admission.disable_admission_plugins.push(NODE_RESTRICTION.into());
     }
     for flag in &lacking {
         follow(flag, choices, &mut config)?;

@@ -47,7 +47,7 @@ pub fn fail_eval() {
 
 /// Fills the folder, and returns its full path.
 fn make(directory: &Path, choices: &Choices) -> anyhow::Result<PathBuf> {
-    choices.controllers.join(",").parse::<roadstead_control::Selection>()?;
+    roadstead_server::command_line::parse_controllers(&choices.controllers.join(","))?;
     let made = fs::create_dir_all(directory).and_then(|()| directory.canonicalize());
     let directory = made.with_context(|| format!("cannot make the folder {directory:?}"))?;
     let own = env::current_exe().context("cannot find this program")?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use roadstead_api::{PortRange, ServiceRanges};
+use roadstead_builtin::{PortRange, ServiceRanges};
 use roadstead_server::Config;
 
 use super::{GoSyntax, duration, items};
@@ -76,18 +76,19 @@ impl ApiFlags {
     pub fn apply(self, config: &mut Config) -> anyhow::Result<()> {
         config.api.runtime_config = items(self.runtime_config).join(",").parse()?;
         config.api.authorization_mode = items(self.authorization_mode).join(",").parse()?;
-        config.api.enable_admission_plugins = items(self.enable_admission_plugins);
-        config.api.disable_admission_plugins = items(self.disable_admission_plugins);
+        config.admission.enable_admission_plugins = items(self.enable_admission_plugins);
+        config.admission.disable_admission_plugins = items(self.disable_admission_plugins);
         config.api.allow_privileged = self.allow_privileged;
-        config.control.controllers = items(self.controllers).join(",").parse()?;
+        config.control.controllers =
+            roadstead_server::command_line::parse_controllers(&items(self.controllers).join(","))?;
         config.control.simulated_nodes = self.simulated_nodes;
-        config.api.service_cluster_ip_range = self.service_cluster_ip_range;
-        config.api.service_node_port_range = self.service_node_port_range;
-        config.api.event_ttl = self.event_ttl;
+        config.builtin.service_cluster_ip_range = self.service_cluster_ip_range;
+        config.builtin.service_node_port_range = self.service_node_port_range;
+        config.builtin.event_ttl = self.event_ttl;
         config.api.enable_garbage_collector = self.enable_garbage_collector;
-        config.api.default_not_ready_toleration_seconds = self.default_not_ready_toleration_seconds;
-        config.api.default_unreachable_toleration_seconds = self.default_unreachable_toleration_seconds;
-        config.api.reconcile_endpoints = self.endpoint_reconciler_type != "none";
+        config.admission.default_not_ready_toleration_seconds = self.default_not_ready_toleration_seconds;
+        config.admission.default_unreachable_toleration_seconds = self.default_unreachable_toleration_seconds;
+        config.builtin.reconcile_endpoints = self.endpoint_reconciler_type != "none";
         config.api.min_request_timeout = Duration::from_secs(self.min_request_timeout.into());
         Ok(())
     }

@@ -35,7 +35,7 @@ pub struct AuditFlags {
 
 impl AuditFlags {
     pub fn apply(self, config: &mut Config) {
-        config.api.audit = roadstead_api::audit::Settings {
+        config.api.audit = roadstead_access::audit::Settings {
             policy_file: self.audit_policy_file,
             log_path: self.audit_log_path,
             max_size: self.audit_log_maxsize,

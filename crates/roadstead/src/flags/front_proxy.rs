@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use roadstead_api::authn::RequestHeaders;
+use roadstead_access::authn::RequestHeaders;
 use roadstead_server::{CertificateFiles, Config};
 
 use super::{GoSyntax, items};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use roadstead_api::authn::OidcSettings;
+use roadstead_access::authn::OidcSettings;
 use roadstead_server::Config;
 
 use super::{GoSyntax, items};

@@ -60,7 +60,7 @@ impl StoreFlags {
         config.storage = etcd.map_or(if in_memory { Storage::Memory } else { Storage::Embedded }, Storage::Etcd);
         config.data_dir = self.data_dir;
         if let Some(path) = self.encryption_provider_config {
-            config.store.encryption = roadstead_api::encryption::read(&path)?;
+            config.store.encryption = roadstead_server::command_line::read_encryption_config(&path)?;
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use anyhow::bail;
-use roadstead_kinds::roadstead::operation::describe_target;
 use roadstead_model::{Value, value};
+use roadstead_operations::kind::describe_target;
 use roadstead_outbound::escape;
 
 use super::flags::TargetFlags;

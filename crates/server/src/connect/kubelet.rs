@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use http::{HeaderValue, Request, Response, StatusCode, Uri};
-use roadstead_api::{Result, stored};
+use roadstead_api::Result;
 use roadstead_model::Status;
 use roadstead_outbound::{CallError, Client, Identity, Options, Relay, Relayed, SetupError, Switched};
-use roadstead_store::Record;
+use roadstead_store::{Record, stored};
 use rustls_pki_types::DnsName;
 
 use super::spdy::{SPDY, STREAM_PROTOCOL};

@@ -3,12 +3,12 @@
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use http::{Response, Uri};
-use roadstead_api::{Result, Target, stored};
+use roadstead_api::{Result, Target};
 use roadstead_control::is_simulated;
 use roadstead_model::time::{self, Timestamp};
 use roadstead_model::{Status, Value};
 use roadstead_outbound::{Relay, Relayed};
-use roadstead_store::{Record, Snapshot};
+use roadstead_store::{Record, Snapshot, stored};
 
 use super::kubelet::{read_refusal, upgraded_or_refused};
 use super::options::{self, ATTACH, EXEC, LOG, PORT_FORWARD};

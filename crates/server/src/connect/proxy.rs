@@ -7,11 +7,11 @@ use http::header::LOCATION;
 use http::{HeaderValue, Method, Uri};
 use hyper::body::Incoming;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use roadstead_api::{Result, Target, stored};
+use roadstead_api::{Result, Target};
 use roadstead_control::{is_simulated, simulated_node_of};
 use roadstead_model::{GroupResource, Status, Str, Value, value};
 use roadstead_outbound::Relay;
-use roadstead_store::{Record, Scope, Snapshot};
+use roadstead_store::{Record, Scope, Snapshot, stored};
 
 use super::kubelet::upgraded_or_refused;
 use super::links::Relocation;

@@ -1,15 +1,15 @@
 //! An add-on's part of the merged documents.
 
-use roadstead_api::add_ons::{AddOn, Offer};
+use roadstead_builtin::aggregation::{AggregatedApi, AggregatedResource};
 use roadstead_model::{Value, value};
 
 use super::discovery::texts;
 
 /// Its entry in aggregated discovery. Clients pass over a stale one, and say so.
-pub(super) fn aggregated_version(add_on: &AddOn) -> Value {
+pub(super) fn aggregated_version(add_on: &AggregatedApi) -> Value {
     let offers = add_on.offers.as_deref().unwrap_or_default();
     // Metrics adapters list subresources whose resource they do not serve, and it then has an entry without a kind.
-    let mut resources: Vec<&Offer> = offers.iter().collect();
+    let mut resources: Vec<&AggregatedResource> = offers.iter().collect();
     resources.sort_by_key(|offer| (&offer.resource, !offer.subresource.is_empty()));
     let resources: Value = resources.chunk_by(|a, b| a.resource == b.resource).map(aggregated_resource).collect();
     value!({
@@ -20,8 +20,8 @@ pub(super) fn aggregated_version(add_on: &AddOn) -> Value {
 }
 
 /// From the entries of one resource, its own first.
-fn aggregated_resource(offers: &[&Offer]) -> Value {
-    let kind = |it: &Offer| value!({"group": &it.version.group, "version": &it.version.version, "kind": &it.kind});
+fn aggregated_resource(offers: &[&AggregatedResource]) -> Value {
+    let kind = |it: &AggregatedResource| value!({"group": &it.version.group, "version": &it.version.version, "kind": &it.kind});
     let subresources: Value = (offers.iter().filter(|it| !it.subresource.is_empty()))
         .map(|it| value!({"subresource": &it.subresource, "responseKind": kind(it), "verbs": texts(&it.verbs)}))
         .collect();
@@ -39,7 +39,7 @@ fn aggregated_resource(offers: &[&Offer]) -> Value {
 }
 
 /// Adds its paths and definitions to an OpenAPI v2 document. Where a name is taken, the document's own stays.
-pub(super) fn merge_v2(document: &mut Value, add_on: &AddOn) {
+pub(super) fn merge_v2(document: &mut Value, add_on: &AggregatedApi) {
     let Some(excerpt) = &add_on.openapi.v2 else { return };
     for part in ["paths", "definitions"] {
         let merged = document.entry(part).make_object();

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use roadstead_api::add_ons::{AddOn, Priority};
 use roadstead_api::{Catalog, Resource};
+use roadstead_builtin::aggregation::{AggregatedApi, DiscoveryPriority};
 use roadstead_model::{GroupVersion, Str, Value, compare_versions, value};
 
 use super::add_on;
@@ -17,20 +17,20 @@ pub(super) struct Group<'a> {
 /// Who serves a version.
 pub(super) enum Source<'a> {
     Catalog(Vec<&'a Resource>),
-    AddOn(&'a AddOn),
+    AggregatedApi(&'a AggregatedApi),
 }
 
 impl Source<'_> {
-    fn priority(&self) -> Priority {
+    fn priority(&self) -> DiscoveryPriority {
         match self {
-            Self::Catalog(resources) => Priority::of_local(&resources[0].form.api_version),
-            Self::AddOn(add_on) => add_on.priority,
+            Self::Catalog(resources) => DiscoveryPriority::of_local(&resources[0].form.api_version),
+            Self::AggregatedApi(add_on) => add_on.priority,
         }
     }
 }
 
 /// An add-on takes the place of custom resources in its version.
-pub(super) fn groups<'a>(catalog: &'a Catalog, add_ons: &'a [AddOn]) -> Vec<Group<'a>> {
+pub(super) fn groups<'a>(catalog: &'a Catalog, add_ons: &'a [AggregatedApi]) -> Vec<Group<'a>> {
     let served: Vec<&Resource> = catalog.served().map(|resource| &**resource).collect();
     let groups = served.chunk_by(|a, b| a.name.group == b.name.group).map(|group| {
         let versions = group.chunk_by(|a, b| a.form.version == b.form.version);
@@ -43,7 +43,7 @@ pub(super) fn groups<'a>(catalog: &'a Catalog, add_ons: &'a [AddOn]) -> Vec<Grou
         let name = add_on.version.group.as_str();
         let mut versions = groups.extract_if(.., |it| it.name == name).next().map(|it| it.versions).unwrap_or_default();
         versions.retain(|(version, _)| **version != add_on.version);
-        versions.push((&add_on.version, Source::AddOn(add_on)));
+        versions.push((&add_on.version, Source::AggregatedApi(add_on)));
         versions.sort_by(|(a, of_a), (b, of_b)| {
             let by_priority = of_b.priority().version.cmp(&of_a.priority().version);
             by_priority.then_with(|| compare_versions(&a.version, &b.version))
@@ -126,7 +126,7 @@ pub(super) fn aggregated(groups: &[Group<'_>], core: bool) -> Value {
             let resources: Value = resources.iter().copied().map(aggregated_resource).collect();
             value!({"version": &version.version, "resources": resources, "freshness": "Current"})
         }
-        Source::AddOn(add_on) => add_on::aggregated_version(add_on),
+        Source::AggregatedApi(add_on) => add_on::aggregated_version(add_on),
     };
     let group = |group: &Group<'_>| value!({"metadata": {"name": (!core).then_some(group.name)}, "versions": group.versions.iter().map(version).collect::<Value>()});
     let items: Value = groups.iter().filter(|group| group.name.is_empty() == core).map(group).collect();

@@ -13,10 +13,11 @@ use http::header::{ETAG, HOST, IF_NONE_MATCH, VARY};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use parking_lot::Mutex;
-use roadstead_api::add_ons::AddOn;
 use roadstead_api::catalog::Form;
 use roadstead_api::{Api, Catalog, Result};
-use roadstead_model::{Status, Value, json, value};
+use roadstead_builtin::aggregation;
+use roadstead_builtin::aggregation::AggregatedApi;
+use roadstead_model::{Release, Status, Value, json, value};
 use tokio::sync::OnceCell;
 
 use self::discovery::Source;
@@ -52,7 +53,7 @@ pub(crate) struct Documents {
 
 struct Cache {
     catalog: Arc<Catalog>,
-    add_ons: Arc<Vec<AddOn>>,
+    add_ons: Arc<Vec<AggregatedApi>>,
     built: HashMap<Large, Arc<OnceCell<Built>>>,
 }
 
@@ -72,7 +73,10 @@ struct Built {
 
 impl Documents {
     pub fn new(api: Api) -> Self {
-        Self { cache: Mutex::new(Cache { catalog: api.catalog(), add_ons: api.add_ons(), built: HashMap::new() }), api }
+        Self {
+            cache: Mutex::new(Cache { catalog: api.catalog(), add_ons: aggregation::all(&api), built: HashMap::new() }),
+            api,
+        }
     }
 
     pub async fn answer(&self, head: &Parts, route: &Route<'_>) -> Result<Reply> {
@@ -84,8 +88,8 @@ impl Documents {
         let reply = match large_document(head, &catalog, &segments) {
             Some(large) => self.large(head, catalog, large).await?,
             None => {
-                let document =
-                    small_document(head, &catalog, &self.api.add_ons(), &segments).ok_or_else(Status::no_route)?;
+                let document = small_document(head, &catalog, &aggregation::all(&self.api), &segments)
+                    .ok_or_else(Status::no_route)?;
                 let encoding =
                     if document.has("kind") { media::plain_encoding(&head.headers)? } else { Encoding::Json };
                 reply::new(
@@ -107,7 +111,7 @@ impl Documents {
         if matches!(which, Large::OpenApiV2 { protobuf: false } | Large::OpenApiV3 { .. }) {
             media::require(&head.headers, media_type)?;
         }
-        let add_ons = self.api.add_ons();
+        let add_ons = aggregation::all(&self.api);
         let cell = {
             let mut cache = self.cache.lock();
             if !Arc::ptr_eq(&cache.catalog, &catalog) || !Arc::ptr_eq(&cache.add_ons, &add_ons) {
@@ -115,8 +119,10 @@ impl Documents {
             }
             cache.built.entry(which.clone()).or_default().clone()
         };
-        let built =
-            cell.get_or_try_init(|| tokio::task::spawn_blocking(move || build(&catalog, &add_ons, &which))).await;
+        let release = self.api.settings().release;
+        let built = cell
+            .get_or_try_init(|| tokio::task::spawn_blocking(move || build(release, &catalog, &add_ons, &which)))
+            .await;
         let built = built.map_err(Status::internal)?;
 
         let mut reply = reply::new(200, media_type, built.bytes.clone());
@@ -152,7 +158,7 @@ fn large_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<
     }
 }
 
-fn small_document(head: &Parts, catalog: &Catalog, add_ons: &[AddOn], segments: &[&str]) -> Option<Value> {
+fn small_document(head: &Parts, catalog: &Catalog, add_ons: &[AggregatedApi], segments: &[&str]) -> Option<Value> {
     let narrowed = match *segments {
         ["api", ..] => Some(catalog.only("")),
         ["apis", group, ..] => Some(catalog.only(group)),
@@ -163,7 +169,7 @@ fn small_document(head: &Parts, catalog: &Catalog, add_ons: &[AddOn], segments: 
     let resources =
         |name: &str, wanted: &str| match group(name)?.versions.iter().find(|(version, _)| version.version == wanted)? {
             (version, Source::Catalog(resources)) => Some(discovery::resource_list(version, resources)),
-            (_, Source::AddOn(_)) => None,
+            (_, Source::AggregatedApi(_)) => None,
         };
     match *segments {
         [""] => {
@@ -186,12 +192,12 @@ fn small_document(head: &Parts, catalog: &Catalog, add_ons: &[AddOn], segments: 
     }
 }
 
-fn build(catalog: &Catalog, add_ons: &[AddOn], which: &Large) -> Built {
+fn build(release: Release, catalog: &Catalog, add_ons: &[AggregatedApi], which: &Large) -> Built {
     let bytes = match which {
         Large::Aggregated { core } => json::to_vec(&discovery::aggregated(&discovery::groups(catalog, add_ons), *core)),
-        Large::OpenApiIndex => json::to_vec(&openapi::index(catalog, add_ons)),
-        Large::OpenApiV2 { protobuf } => openapi::v2(catalog, add_ons, *protobuf),
-        Large::OpenApiV3 { api_version } => openapi::v3(catalog, api_version),
+        Large::OpenApiIndex => json::to_vec(&openapi::index(release, catalog, add_ons)),
+        Large::OpenApiV2 { protobuf } => openapi::v2(release, catalog, add_ons, *protobuf),
+        Large::OpenApiV3 { api_version } => openapi::v3(release, catalog, api_version),
     };
     let tag = HeaderValue::try_from(format!("\"{}\"", digest(&bytes))).expect("hex digits make a valid header");
     Built { bytes: bytes.into(), tag }

@@ -1,13 +1,12 @@
 //! The catalog, as the OpenAPI builder takes it.
 
-use roadstead_api::add_ons::AddOn;
 use roadstead_api::{Catalog, Resource};
-use roadstead_model::{GroupVersion, Map, Value, json, value};
+use roadstead_builtin::aggregation::AggregatedApi;
+use roadstead_model::{GroupVersion, Map, Release, Value, json, value};
 use roadstead_openapi::{Served, ServedSubresource};
 
 use super::discovery::{self, Source};
 use super::{add_on, digest};
-use crate::GIT_VERSION;
 
 /// `api/v1` or `apis/apps/v1`.
 pub(super) fn path(version: &GroupVersion) -> String {
@@ -15,14 +14,14 @@ pub(super) fn path(version: &GroupVersion) -> String {
 }
 
 /// `/openapi/v3`. A document's hash is taken from what it is built from, so that listing them builds none.
-pub(super) fn index(catalog: &Catalog, add_ons: &[AddOn]) -> Value {
+pub(super) fn index(release: Release, catalog: &Catalog, add_ons: &[AggregatedApi]) -> Value {
     let entry = |(version, source): (&GroupVersion, Source<'_>)| {
         let hash = match source {
             Source::Catalog(resources) => {
                 let served: Vec<_> = resources.into_iter().map(|it| (outline(it), &it.schema, it.edition())).collect();
-                digest(format!("{GIT_VERSION}{served:?}").as_bytes())
+                digest(format!("{}{served:?}", release.git_version()).as_bytes())
             }
-            Source::AddOn(add_on) => add_on.openapi.v3_hash.as_ref()?.to_string(),
+            Source::AggregatedApi(add_on) => add_on.openapi.v3_hash.as_ref()?.to_string(),
         };
         let path = path(version);
         let url = value!({"serverRelativeURL": format!("/openapi/v3/{path}?hash={hash}")});
@@ -32,14 +31,14 @@ pub(super) fn index(catalog: &Catalog, add_ons: &[AddOn]) -> Value {
     value!({"paths": versions.filter_map(entry).collect::<Map>()})
 }
 
-pub(super) fn v3(catalog: &Catalog, api_version: &str) -> Vec<u8> {
+pub(super) fn v3(release: Release, catalog: &Catalog, api_version: &str) -> Vec<u8> {
     let resources = catalog.served().filter(|resource| resource.form.api_version == api_version);
-    roadstead_openapi::v3(&resources.map(|resource| served(resource)).collect::<Vec<_>>())
+    roadstead_openapi::v3(release, &resources.map(|resource| served(resource)).collect::<Vec<_>>())
 }
 
-pub(super) fn v2(catalog: &Catalog, add_ons: &[AddOn], protobuf: bool) -> Vec<u8> {
+pub(super) fn v2(release: Release, catalog: &Catalog, add_ons: &[AggregatedApi], protobuf: bool) -> Vec<u8> {
     let own = catalog.served().filter(|resource| add_ons.iter().all(|it| it.version != resource.form.version));
-    let mut document = roadstead_openapi::v2(&own.map(|resource| served(resource)).collect::<Vec<_>>());
+    let mut document = roadstead_openapi::v2(release, &own.map(|resource| served(resource)).collect::<Vec<_>>());
     add_ons.iter().for_each(|it| add_on::merge_v2(&mut document, it));
     if protobuf { roadstead_openapi::v2_protobuf(&document) } else { json::to_vec(&document) }
 }

@@ -1,9 +1,10 @@
 //! The state of the store and of what it holds. It is read for each scrape, so that writes pay nothing for it.
 
-use roadstead_api::add_ons::Availability;
-use roadstead_api::{Api, unreadable};
-use roadstead_kinds::roadstead::operation::{OPERATIONS, PHASE};
-use roadstead_store::{Scope, Snapshot};
+use roadstead_api::Api;
+use roadstead_builtin::aggregation;
+use roadstead_builtin::aggregation::Availability;
+use roadstead_operations::kind::{OPERATIONS, PHASE};
+use roadstead_store::{Scope, Snapshot, unreadable};
 
 use super::page::Page;
 
@@ -60,7 +61,7 @@ fn add_ons(page: &mut Page, api: &Api, snapshot: &Snapshot) {
     let unavailable = page.gauges("aggregator_unavailable_apiservice", "Whether an APIService fails its check");
     for api_service in snapshot.scan(&Scope::resource("apiservices.apiregistration.k8s.io"), None) {
         let name = api_service.key().name.as_str();
-        let add_on = name.split_once('.').and_then(|(version, group)| api.add_on(group, version));
+        let add_on = name.split_once('.').and_then(|(version, group)| aggregation::find(api, group, version));
         let is_down = add_on.is_some_and(|add_on| matches!(add_on.availability, Availability::Failed(..)));
         unavailable.add(&[("name", name)], is_down);
     }

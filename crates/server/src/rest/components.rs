@@ -1,9 +1,9 @@
 //! ComponentStatus: the health of the control plane, which `kubectl get cs` and some dashboards still ask for.
 
-use roadstead_api::{Api, Filter, Object, Page, Result, Target, stored};
+use roadstead_api::{Api, Filter, Object, Page, Result, Target};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupResource, Status, value};
-use roadstead_store::{Envelope, Key, Record, Snapshot};
+use roadstead_store::{Envelope, Key, Record, Snapshot, stored};
 
 use super::present::Presenter;
 use super::{list, options};

@@ -23,7 +23,7 @@ pub(super) async fn reply(presenter: Presenter, page: Page, turn: Turn) -> Resul
     let token = page.token.or_else(|| is_custom.then(String::new));
     let metadata =
         value!({"resourceVersion": page.revision.to_string(), "continue": token, "remainingItemCount": page.remaining});
-    let mut pieces = Pieces { presenter, records: page.records, sent: 0, now: Timestamp::now(), turn };
+    let mut pieces = Pieces { now: presenter.api.now(), presenter, records: page.records, sent: 0, turn };
     let mut first = pieces.start(metadata).await?;
     if pieces.is_done() {
         pieces.end(&mut first);

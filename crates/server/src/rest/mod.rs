@@ -2,8 +2,8 @@
 
 mod body;
 mod components;
+mod encoding_cache;
 pub(crate) mod fleet;
-mod kept;
 mod list;
 mod operation;
 mod options;
@@ -13,7 +13,7 @@ mod watch;
 
 use http::Method;
 use hyper::body::Incoming;
-use roadstead_api::{Api, Object, Propagation, Result, Target};
+use roadstead_api::{Api, DeletionPropagation, Object, Result, Target};
 use roadstead_model::Status;
 
 use crate::finish::{LARGE, finish};
@@ -23,26 +23,26 @@ use crate::router::Exchange;
 use crate::support::Support;
 use crate::{audit, eager};
 pub(crate) use components::OwnComponents;
+pub(crate) use encoding_cache::install;
 use present::Presenter;
 
 /// Answers an authorized request for a resource.
 pub(crate) async fn handle(api: &Api, support: &Support, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
     let (headers, route) = (&exchange.head.headers, exchange.route);
-    let target = match find_target(api, route) {
+    let mut target = match find_target(api, route) {
         // Another replica may have acknowledged the definition a moment ago.
         Err(error) if error.is_not_found() && Box::pin(api.latest()).await.is_ok() => find_target(api, route)?,
         found => found?,
     };
-    if exchange.head.method == Method::HEAD && target.resource.definition_name().is_none() {
+    if exchange.head.method == Method::HEAD && target.resource.crd_name().is_none() {
         return Err(wrong_method());
     }
     let (query, metrics) = (&route.query, &support.metrics);
-    let target =
-        if target.is_operations() { api.confine(&exchange.call.user, &route.attributes(), target) } else { target };
+    target.only = api.authorizer().confinement(&exchange.call.user, &route.attributes());
     if let Some(warning) = &target.resource.deprecation {
         exchange.call.warn(warning.as_str());
     }
-    let presenter = Presenter::negotiate(headers, route, &target)?;
+    let presenter = Presenter::negotiate(api, headers, route, &target)?;
     if let Some(goal) = query.all("waitFor").next() {
         let _counted = metrics.requests.watching(route);
         let answer = Box::pin(operation::wait(api, &exchange.call.user, route, &target, goal)).await?;
@@ -96,11 +96,12 @@ async fn write(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, bod
     let Exchange { head, route, call, .. } = exchange;
     let (headers, query, target) = (&head.headers, &route.query, &presenter.target);
     let bytes = body::read(body).await?;
+    let follower;
     let answer = match route.verb {
         Verb::Create | Verb::Update => {
             let encoding = body::encoding(headers)?;
             options::write(call, headers, route, None)?;
-            operation::follow(call, headers, route, target)?;
+            follower = operation::follow(call, headers, route, target)?;
             let document = body::decode(encoding, &bytes, target.form())?;
             audit::body(call, &document.value);
             match route.verb {
@@ -111,15 +112,16 @@ async fn write(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, bod
         Verb::Patch => {
             let patch = body::patch_type(headers, query, &target.resource.form)?;
             options::write(call, headers, route, Some(patch))?;
-            operation::follow(call, headers, route, target)?;
+            follower = operation::follow(call, headers, route, target)?;
             let document = body::decode_patch(patch, &bytes)?;
             audit::body(call, &document.value);
             api.patch(call, target, patch, document).await?
         }
         _ => {
             let mut options = options::delete(call, headers, query, &bytes)?;
-            if operation::follow(call, headers, route, target)? {
-                options.propagation.get_or_insert(Propagation::Foreground);
+            follower = operation::follow(call, headers, route, target)?;
+            if follower.is_some() {
+                options.propagation.get_or_insert(DeletionPropagation::Foreground);
             }
             api.delete(call, target, &options).await?
         }
@@ -127,10 +129,12 @@ async fn write(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, bod
     audit::object(call, &target.resource, &answer.object).await?;
     let operation = match &answer.object {
         // An operation follows itself.
-        Object::Stored(record) if answer.code == 201 && target.is_operations() && !call.dry_run => {
+        Object::Stored(record)
+            if answer.code == 201 && roadstead_operations::is_operations(target) && !call.dry_run =>
+        {
             operation::is_preferred(headers).then_some(record)
         }
-        _ => call.operation(),
+        _ => follower.as_ref().and_then(|follower| follower.operation()),
     };
     match operation {
         Some(operation) => operation::accepted(api, &presenter, operation.clone()).await,
@@ -149,7 +153,7 @@ fn find_target(api: &Api, route: &Route<'_>) -> Result<Target> {
     let mut target = Target::new(resource.clone(), &route.namespace, &route.name);
     if !route.subresource.is_empty() {
         // The status of a custom resource whose definition has none is missing as the object would be.
-        let missing = || match resource.definition_name() {
+        let missing = || match resource.crd_name() {
             Some(_) => Status::not_found(&resource.name, &route.name),
             None => Status::no_route(),
         };

@@ -1,13 +1,15 @@
 //! `?waitFor=` and `Prefer: respond-async`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::LOCATION;
 use http::{HeaderMap, HeaderValue};
 use roadstead_api::{Answer, Api, Call, Object, Result, Target};
-use roadstead_kinds::roadstead::operation::{DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS};
 use roadstead_kinds::settled::Goal;
 use roadstead_model::{Status, User};
+use roadstead_operations::kind::{DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS};
+use roadstead_operations::{Follower, is_operations};
 use roadstead_store::Record;
 
 use super::options;
@@ -25,7 +27,7 @@ pub(super) async fn wait(api: &Api, user: &User, route: &Route<'_>, target: &Tar
     let seconds = options::integer(&route.query, "timeoutSeconds")?.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
     let seconds = u64::try_from(seconds.min(MAX_TIMEOUT_SECONDS))
         .map_err(|_| Status::bad_request("timeoutSeconds must not be negative"))?;
-    api.wait(user, target, &goal, Duration::from_secs(seconds)).await
+    roadstead_operations::wait(api, user, target, &goal, Duration::from_secs(seconds)).await
 }
 
 /// Whether the request has the preference `respond-async` of RFC 7240.
@@ -35,12 +37,17 @@ pub(super) fn is_preferred(headers: &HeaderMap) -> bool {
         .any(|it| it.split([';', '=']).next().is_some_and(|name| name.trim().eq_ignore_ascii_case("respond-async")))
 }
 
-/// Has an operation follow the write, if the request prefers that, and tells whether one will.
-pub(super) fn follow(call: &mut Call, headers: &HeaderMap, route: &Route<'_>, target: &Target) -> Result<bool> {
-    if !is_preferred(headers) || target.is_operations() {
-        return Ok(false);
+/// Has an Operation follow the write, if the request prefers that.
+pub(super) fn follow(
+    call: &mut Call,
+    headers: &HeaderMap,
+    route: &Route<'_>,
+    target: &Target,
+) -> Result<Option<Arc<Follower>>> {
+    if !is_preferred(headers) || is_operations(target) {
+        return Ok(None);
     }
-    Ok(call.follow(options::integer(&route.query, "timeoutSeconds")?))
+    Ok(roadstead_operations::follow(call, options::integer(&route.query, "timeoutSeconds")?))
 }
 
 /// The 202 that hands over an operation.
@@ -48,7 +55,7 @@ pub(super) async fn accepted(api: &Api, asked: &Presenter, operation: Record) ->
     let location = format!("/apis/roadstead.dev/v1/operations/{}", operation.key().name);
     // An Operation has no protobuf.
     let encoding = if asked.encoding == Encoding::Protobuf { Encoding::Json } else { asked.encoding };
-    let presenter = Presenter::of_written(Target::new(api.builtin(OPERATIONS), "", ""), encoding);
+    let presenter = Presenter::of_written(api, Target::new(api.builtin(OPERATIONS), "", ""), encoding);
     let mut reply = presenter.object(202, Object::Stored(operation)).await?;
     reply.headers_mut().insert(LOCATION, location.try_into().map_err(Status::internal)?);
     reply.headers_mut().insert("preference-applied", HeaderValue::from_static("respond-async"));

@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use http::HeaderMap;
 use roadstead_api::catalog::Form;
-use roadstead_api::stored::Outline;
-use roadstead_api::{Object, Result, Target, stored};
+use roadstead_api::{Api, Object, Result, Target};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value, protobuf, value};
-use roadstead_store::{Record, Revision};
+use roadstead_store::stored::Outline;
+use roadstead_store::{Record, Revision, stored};
 
-use super::{kept, row};
+use super::{encoding_cache, row};
 use crate::media::{self, Clause, Encoding};
 use crate::reply::{self, Reply, STATUS};
 use crate::route::{Route, Verb};
@@ -45,6 +45,7 @@ pub(super) enum RowObject {
 }
 
 pub(super) struct Presenter {
+    pub api: Api,
     pub target: Target,
     pub encoding: Encoding,
     pub view: View,
@@ -54,12 +55,12 @@ pub(super) struct Presenter {
 
 impl Presenter {
     /// For the whole object in the reply to a write.
-    pub fn of_written(target: Target, encoding: Encoding) -> Self {
-        Self { target, encoding, view: View::Whole, is_read: false }
+    pub fn of_written(api: &Api, target: Target, encoding: Encoding) -> Self {
+        Self { api: api.clone(), target, encoding, view: View::Whole, is_read: false }
     }
 
     /// The best of what the request accepts.
-    pub fn negotiate(headers: &HeaderMap, route: &Route<'_>, target: &Target) -> Result<Self> {
+    pub fn negotiate(api: &Api, headers: &HeaderMap, route: &Route<'_>, target: &Target) -> Result<Self> {
         let is_list = matches!(route.verb, Verb::List | Verb::DeleteCollection);
         let is_read = matches!(route.verb, Verb::Get | Verb::List | Verb::Watch);
         let offer = |clause: &Clause<'_>| {
@@ -70,7 +71,7 @@ impl Presenter {
                 (Encoding::Protobuf, View::Table(..)) => false,
                 _ => true,
             })?;
-            Some(Self { target: target.clone(), encoding, view, is_read })
+            Some(Self { api: api.clone(), target: target.clone(), encoding, view, is_read })
         };
         let chosen = media::accepted(headers).iter().find_map(offer).ok_or_else(|| match route.verb {
             Verb::Watch => {
@@ -86,13 +87,13 @@ impl Presenter {
         }
     }
 
-    /// The same, but a row has at least its object's metadata.
+    /// A presenter whose rows have at least its object's metadata.
     pub fn with_metadata(&self) -> Self {
         let view = match self.view {
             View::Table(forms, RowObject::None) => View::Table(forms, RowObject::Metadata),
             view => view,
         };
-        Self { target: self.target.clone(), view, ..*self }
+        Self { api: self.api.clone(), target: self.target.clone(), view, ..*self }
     }
 
     /// The form of what is shown for one object.
@@ -125,7 +126,7 @@ impl Presenter {
 
     fn message<'r>(&self, record: &'r Record, revision: Revision) -> Result<Cow<'r, [u8]>> {
         match &self.form().shape {
-            shape if self.is_read && revision == record.revision() => kept::message(record, shape),
+            shape if self.is_read && revision == record.revision() => encoding_cache::message(&self.api, record, shape),
             shape => stored::to_protobuf(record, revision, shape).map(Cow::Owned),
         }
     }
@@ -149,19 +150,24 @@ impl Presenter {
             View::Whole if self.can_transcode(record) => {
                 protobuf::copy_list_item(&self.message(record, revision)?, out)
             }
-            View::Whole => stored::write_json(record, revision, (!self.is_bare()).then(|| self.form()), out),
+            View::Whole => {
+                stored::write_json(record, revision, (!self.is_bare()).then(|| self.form().type_meta()), out)
+            }
             View::Metadata(forms) => {
-                stored::write_metadata(record, Outline::of(record).metadata_end(), &forms.metadata, out)
+                stored::write_metadata(record, Outline::of(record).metadata_end(), forms.metadata.type_meta(), out)
             }
             View::Table(forms, included) => {
-                let metadata_end = kept::with_row(record, &*self.target.form().strategy, now, |row| {
-                    row.write(now, out);
-                    row.metadata_end
-                })?;
+                let metadata_end =
+                    encoding_cache::with_row(&self.api, record, &*self.target.form().strategy, now, |row| {
+                        row.write(now, out);
+                        row.metadata_end
+                    })?;
                 out.pop();
                 out.extend_from_slice(br#","object":"#);
                 match included {
-                    RowObject::Metadata => stored::write_metadata(record, metadata_end, &forms.metadata, out),
+                    RowObject::Metadata => {
+                        stored::write_metadata(record, metadata_end, forms.metadata.type_meta(), out)
+                    }
                     _ => out.extend_from_slice(b"null"),
                 }
                 out.push(b'}');
@@ -180,7 +186,7 @@ impl Presenter {
         let bytes = match object {
             Object::Stored(record) if self.can_copy(&record) => {
                 let mut out = Vec::new();
-                stored::write_json(&record, record.revision(), Some(self.form()), &mut out);
+                stored::write_json(&record, record.revision(), Some(self.form().type_meta()), &mut out);
                 out.push(b'\n');
                 out
             }
@@ -197,11 +203,11 @@ impl Presenter {
 
     /// One object as a document of its own. Only the first table of a watch has its `columns`.
     pub fn single(&self, object: Value, columns: bool) -> Value {
-        let View::Table(..) = self.view else { return self.item(object, Timestamp::now()) };
+        let View::Table(..) = self.view else { return self.item(object, self.api.now()) };
         let mut table = value!({
             "metadata": {"resourceVersion": object.at("metadata.resourceVersion")},
             "columnDefinitions": null,
-            "rows": [self.item(object, Timestamp::now())],
+            "rows": [self.item(object, self.api.now())],
         });
         if columns {
             table.set("columnDefinitions", self.columns());

@@ -1,12 +1,12 @@
 //! An object's row in a table, without the row's `object`.
 
 use roadstead_api::Result;
-use roadstead_api::stored::Outline;
 use roadstead_kinds::Strategy;
 use roadstead_kinds::table::Cell;
 use roadstead_model::time::{self, Timestamp};
 use roadstead_model::{Value, json, value};
 use roadstead_store::Record;
+use roadstead_store::stored::Outline;
 
 pub(super) fn value(object: &Value, strategy: &dyn Strategy, now: Timestamp) -> Value {
     value!({

@@ -3,9 +3,9 @@
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use roadstead_api::catalog::Form;
-use roadstead_api::{Notice, NoticeKind, Result, Watcher, stored};
+use roadstead_api::{EventType, Result, WatchEvent, Watcher};
 use roadstead_model::{Value, protobuf, schema};
-use roadstead_store::{Record, Revision};
+use roadstead_store::{Record, Revision, stored};
 
 use super::present::{Presenter, View};
 use crate::incident::Cause;
@@ -23,11 +23,11 @@ const METADATA_SLOT: usize = 1;
 /// Where a watch's events come from.
 pub(super) trait Notices: Send + 'static {
     /// The next events, or `None` once the watch has ended.
-    fn next(&mut self) -> impl Future<Output = Option<Vec<Notice>>> + Send;
+    fn next(&mut self) -> impl Future<Output = Option<Vec<WatchEvent>>> + Send;
 }
 
 impl Notices for Watcher {
-    fn next(&mut self) -> impl Future<Output = Option<Vec<Notice>>> + Send {
+    fn next(&mut self) -> impl Future<Output = Option<Vec<WatchEvent>>> + Send {
         self.next()
     }
 }
@@ -56,7 +56,7 @@ struct Events<W> {
     presenter: Presenter,
     /// `None` after an error.
     watcher: Option<W>,
-    waiting: std::vec::IntoIter<Notice>,
+    waiting: std::vec::IntoIter<WatchEvent>,
     is_first: bool,
     cause: Cause,
     _counted: Option<Open>,
@@ -83,15 +83,15 @@ impl<W: Notices> Events<W> {
     }
 }
 
-async fn write(presenter: &Presenter, notice: Notice, is_first: &mut bool, out: &mut Vec<u8>) -> Result<()> {
+async fn write(presenter: &Presenter, notice: WatchEvent, is_first: &mut bool, out: &mut Vec<u8>) -> Result<()> {
     let (kind, record, revision, shared) = match notice {
-        Notice::Object { kind, record, revision, shared } => (kind, record, revision, shared),
-        Notice::Bookmark { revision, ends_initial_events } => {
+        WatchEvent::Object { kind, record, revision, shared } => (kind, record, revision, shared),
+        WatchEvent::Bookmark { revision, ends_initial_events } => {
             let shown = bookmark(presenter, revision, ends_initial_events, std::mem::take(is_first));
             frame(presenter.encoding, "BOOKMARK", presenter.form(), &shown, out);
             return Ok(());
         }
-        Notice::Error(status) => return Err(status),
+        WatchEvent::Error(status) => return Err(status),
     };
     if presenter.can_copy(&record) {
         copy(kind, &record, revision, presenter.form(), out);
@@ -123,9 +123,9 @@ async fn write(presenter: &Presenter, notice: Notice, is_first: &mut bool, out: 
     Ok(())
 }
 
-fn copy(kind: NoticeKind, record: &Record, revision: Revision, form: &Form, out: &mut Vec<u8>) {
+fn copy(kind: EventType, record: &Record, revision: Revision, form: &Form, out: &mut Vec<u8>) {
     out.reserve(record.body().len() + 256);
-    json_line(kind.as_str(), out, |out| stored::write_json(record, revision, Some(form), out));
+    json_line(kind.as_str(), out, |out| stored::write_json(record, revision, Some(form.type_meta()), out));
 }
 
 fn frame(encoding: Encoding, event_type: &str, form: &Form, object: &Value, out: &mut Vec<u8>) {

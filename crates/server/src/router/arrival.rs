@@ -34,7 +34,7 @@ struct Abandonment<'a> {
 
 impl Router {
     pub(super) async fn arrive(&self, head: &Parts, body: Incoming, peer: &Peer) -> Arrival {
-        let caller = self.api.authenticate(&head.headers, &peer.certificate).await;
+        let caller = self.api.authenticator().authenticate(&head.headers, &peer.certificate).await;
         Arrival::Here { caller, source: peer.address.ip(), body: Ok(body) }
     }
 
@@ -85,7 +85,7 @@ impl Drop for Abandonment<'_> {
         let Passing { head, caller, peer, audit_id, is_sent } = self.request;
         if !self.is_ruled_out && !is_sent.load(Ordering::Relaxed) {
             let origin = || audit::origin(head, audit_id, peer.address.ip());
-            drop(self.api.audit(caller, &self.route.attributes(), origin));
+            drop(self.api.audit_log().begin(caller, &self.route.attributes(), origin));
         }
     }
 }

@@ -12,12 +12,12 @@ use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
-use roadstead_api::audit::Trail;
-use roadstead_api::authz::BACKUP_PATH;
+use roadstead_access::audit::Trail;
+use roadstead_access::authz::BACKUP_PATH;
 use roadstead_api::pace::Lane;
 use roadstead_api::{Api, Call, Result};
-use roadstead_kinds::roadstead::operation::MAX_TIMEOUT_SECONDS;
 use roadstead_model::{Status, User, time};
+use roadstead_operations::kind::MAX_TIMEOUT_SECONDS;
 
 use self::arrival::Arrival;
 use crate::connect::Connector;
@@ -172,7 +172,7 @@ impl Router {
         if !outcome.as_ref().is_ok_and(|reply| matches!(reply.body(), Body::Stream(_))) {
             *trail = None;
         }
-        if self.api.flush_audit_log(self.timeout).await {
+        if self.api.audit_log().flush(self.timeout).await {
             return outcome;
         }
         outcome.and(Err(Status::timeout("the request was carried out, but the audit log is stuck")))
@@ -213,13 +213,13 @@ impl Router {
         let Exchange { head, route, call, seat, .. } = exchange;
         let asked = route.attributes();
         let origin = || audit::origin(head, id, source);
-        call.trail = self.api.audit(caller.as_ref().unwrap_or(&NOBODY), &asked, origin)?;
+        call.trail = self.api.audit_log().begin(caller.as_ref().unwrap_or(&NOBODY), &asked, origin)?;
         // A stuck log must not have the server killed.
         if let Some(trail) = call.trail.as_mut().filter(|_| !is_probe(route)) {
             Box::pin(trail.admitted()).await?;
         }
         let caller = caller?;
-        call.act_as(&caller, self.api.impersonate(&caller, &head.headers)?);
+        call.act_as(&caller, self.api.authorizer().impersonate(&caller, &head.headers)?);
         let body = body?;
         let add_on = add_ons::find(&self.api, route).filter(|_| route.door == Door::Hub);
         *seat = self.seat(&caller, &call.user, route, add_on.is_some())?;

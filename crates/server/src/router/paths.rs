@@ -36,5 +36,5 @@ pub(super) fn takes_head(api: &Api, route: &Route<'_>) -> bool {
 }
 
 fn is_own_group(api: &Api, group: &str) -> bool {
-    api.catalog().only(group).served().any(|resource| resource.definition_name().is_none())
+    api.catalog().only(group).served().any(|resource| resource.crd_name().is_none())
 }

@@ -6,7 +6,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use roadstead_api::authn::{CREDENTIAL_ID, ClientCertificate, authenticated};
+use roadstead_access::authn::{CREDENTIAL_ID, ClientCertificate, authenticated};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, User};
 use roadstead_outbound::x509::{self, Certificate, Purpose, Roots, Validity, text_of};

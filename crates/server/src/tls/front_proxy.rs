@@ -1,6 +1,6 @@
 //! What add-ons are shown, and whom they are told to trust.
 
-use roadstead_api::add_ons::FrontProxy;
+use roadstead_builtin::aggregation::FrontProxy;
 use roadstead_model::time::Timestamp;
 use roadstead_outbound::Identity;
 use rustls_pki_types::CertificateDer;

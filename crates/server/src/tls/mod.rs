@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use roadstead_api::add_ons::FrontProxy;
+use roadstead_builtin::aggregation::FrontProxy;
 use roadstead_model::time::Timestamp;
 use rustls::ServerConfig;
 use rustls::server::NoServerSessionStorage;

@@ -1,6 +1,6 @@
 use std::fs;
 
-use roadstead_api::authn::ClientCertificate;
+use roadstead_access::authn::ClientCertificate;
 use roadstead_model::time::SignedDuration;
 
 use super::*;

@@ -8,7 +8,7 @@ use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, ORIGIN, WARNING
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 use hyper::upgrade::OnUpgrade;
-use roadstead_api::authn::ClientCertificate;
+use roadstead_access::authn::ClientCertificate;
 use roadstead_api::{Api, Result};
 use roadstead_outbound::subprotocols;
 use tokio_websockets::CloseCode;

@@ -6,7 +6,7 @@ mod tests;
 use std::cmp::Reverse;
 
 use jiff::tz::TimeZone;
-use roadstead_api::{DeleteOptions, Propagation};
+use roadstead_api::{DeleteOptions, DeletionPropagation};
 use roadstead_kinds::batch::{Schedule, time_zone};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
@@ -91,7 +91,7 @@ fn beyond_history<'a>(world: &'a World, cron: &'a Value, jobs: &'a [Record]) -> 
 }
 
 fn delete(cron: &Value, job: &Record) -> Option<Write> {
-    let options = DeleteOptions { propagation: Some(Propagation::Background), ..DeleteOptions::default() };
+    let options = DeleteOptions { propagation: Some(DeletionPropagation::Background), ..DeleteOptions::default() };
     let reasons = ["SuccessfulDelete", "FailedDelete"];
     (!job.is_deleting()).then(|| Write::delete(job, options).announced(cron, reasons, "Deleted job {}"))
 }

@@ -19,10 +19,10 @@ async fn check(spec: Value, jobs_finish: bool, times: &[&str], expected: &[&str]
     daily(&bench, spec).await;
     for time in times {
         bench.now = format!("2100-01-{time}:00Z").parse().unwrap();
-        bench.settle_as("cronjob-controller", &CronJobs).await;
+        bench.settle_as(crate::accounts::user_of("cronjob-controller"), &CronJobs).await;
         if jobs_finish {
             work(&bench).await;
-            bench.settle_as("cronjob-controller", &CronJobs).await;
+            bench.settle_as(crate::accounts::user_of("cronjob-controller"), &CronJobs).await;
         }
     }
     let world = bench.world();
@@ -56,7 +56,10 @@ async fn it_lists_its_run_and_sleeps_until_the_next() {
     let mut bench = cluster(0).await;
     let key = daily(&bench, value!({})).await;
     bench.now = "2100-01-02T05:00:00Z".parse().unwrap();
-    assert_eq!(bench.settle_as("cronjob-controller", &CronJobs).await, "2100-01-03T03:00:00Z".parse().ok());
+    assert_eq!(
+        bench.settle_as(crate::accounts::user_of("cronjob-controller"), &CronJobs).await,
+        "2100-01-03T03:00:00Z".parse().ok()
+    );
     let status = bench.get(&key).take("status");
     assert_eq!(
         [&status["lastScheduleTime"], &status["active"][0]["name"]],

@@ -1,9 +1,9 @@
 //! A Job's pod: how it is made, what is read from it, and its finalizer.
 
-use roadstead_api::{Patch, stored};
+use roadstead_api::Patch;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
-use roadstead_store::Record;
+use roadstead_store::{Record, stored};
 
 use super::Job;
 use crate::Write;

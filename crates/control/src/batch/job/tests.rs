@@ -166,7 +166,7 @@ impl crate::ManagedElsewhere for Everything {
 async fn a_job_that_is_managed_elsewhere_gives_up_its_pods() {
     let (mut bench, key) = start("unready", value!({})).await;
     let before = bench.get(&key);
-    bench.restart(crate::Settings { managed_elsewhere: Some(std::sync::Arc::new(Everything)), ..Default::default() });
+    bench.restart_beside(Everything);
     work(&bench).await;
     assert_eq!((pods(&bench), bench.get(&key)), (Vec::new(), before));
 }

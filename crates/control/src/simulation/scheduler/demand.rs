@@ -1,9 +1,8 @@
 //! What a pod takes from its node and from its neighbours.
 
-use roadstead_api::stored;
 use roadstead_kinds::core::pod::{amounts, containers};
 use roadstead_model::{Quantity, Str, Value};
-use roadstead_store::Record;
+use roadstead_store::{Record, stored};
 
 pub(super) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 

@@ -1,10 +1,9 @@
 //! Which nodes a DaemonSet's pods belong on.
 
-use roadstead_api::stored;
 use roadstead_kinds::apps::TEMPLATE_GENERATION;
 use roadstead_kinds::core::{node_selector, tolerations};
 use roadstead_model::{Selector, Value, value};
-use roadstead_store::Record;
+use roadstead_store::{Record, stored};
 
 use crate::World;
 use crate::pods::new_pod;

@@ -6,8 +6,6 @@ mod remembering;
 mod replica_set;
 mod stateful_set;
 
-use std::sync::Arc;
-
 use roadstead_api::DeleteOptions;
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Value, value};
@@ -19,7 +17,7 @@ use super::replica_set::REPLICA_SETS;
 use super::{DaemonSets, Deployments, Replicas, StatefulSets};
 use crate::pods::{PODS, PodDigest};
 use crate::runtime::bench::Bench;
-use crate::{Controller, ManagedElsewhere, Settings, Write};
+use crate::{Controller, ManagedElsewhere, Write};
 
 const CONTROLLERS: [&dyn Controller; 5] =
     [&Deployments, &Replicas::OF_SETS, &Replicas::OF_CONTROLLERS, &StatefulSets, &DaemonSets];
@@ -156,7 +154,7 @@ async fn a_workload_that_is_managed_elsewhere_loses_what_it_made_and_is_left_alo
         let key = cluster.start(resource, value!({})).await;
         assert!(made.iter().all(|made| cluster.all(made).len() == 1), "{resource}");
         let before = cluster.0.get(&key);
-        cluster.0.restart(Settings { managed_elsewhere: Some(Arc::new(Hub)), ..Settings::default() });
+        cluster.0.restart_beside(Hub);
         cluster.settle().await;
         assert!(made.iter().all(|made| cluster.all(made).is_empty()), "{resource}");
         assert_eq!(cluster.0.get(&key), before);

@@ -3,10 +3,9 @@
 //! A Cluster keeps the id that it first had. Only the uid of `kube-system` can show that another cluster answers, since
 //! a member may move to a new URL, and its credential may gain or lose the right to read that namespace.
 
-use roadstead_api::stored;
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, kube_system_uid};
 use roadstead_model::{Str, Value};
-use roadstead_store::{Scope, Snapshot};
+use roadstead_store::{Scope, Snapshot, stored};
 
 use super::line::Trouble;
 use crate::{Member, Outage};

@@ -44,7 +44,7 @@ impl Counter {
         let record = snapshot.get(&ceiling_key());
         let stored = record.as_ref().and_then(|it| {
             let number = String::from_utf8_lossy(it.body()).parse();
-            number.map_err(|error| roadstead_api::unreadable::report(it, error)).ok()
+            number.map_err(|error| roadstead_store::unreadable::report(it, error)).ok()
         });
         let stored = stored.unwrap_or(0);
         let micros = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros();

@@ -25,7 +25,8 @@ pub const NAME: Format = Format::new(
     "must be a lowercase RFC 1123 subdomain of at most 63 characters, such as 'eu-west.prod'",
 );
 
-pub(super) const KIND: CompiledKind = CompiledKind {
+/// The kind Cluster.
+pub const KIND: CompiledKind = CompiledKind {
     api_version: super::API_VERSION,
     kind: "Cluster",
     plural: "clusters",

@@ -21,7 +21,8 @@ use crate::{CompiledKind, Context, Strategy, Traits};
 /// The annotation by which the author of a Conversion accepts that a change to it hides fields of stored objects.
 pub const ALLOW_LOSS: &str = "roadstead.dev/allow-loss";
 
-pub(super) const KIND: CompiledKind = CompiledKind {
+/// The kind Conversion.
+pub const KIND: CompiledKind = CompiledKind {
     api_version: super::API_VERSION,
     kind: "Conversion",
     plural: "conversions",

@@ -5,12 +5,13 @@ mod expose;
 use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_LABEL, PORT_NAME};
 use roadstead_model::{Cursor, Value, value};
 
-use super::operation::validate_reference;
+use super::reference::validate_reference;
 use crate::{CompiledKind, Context, Strategy};
 
 const PORTS: std::ops::RangeInclusive<i64> = 1..=65535;
 
-pub(super) const KIND: CompiledKind = CompiledKind {
+/// The kind ManifestRequest.
+pub const KIND: CompiledKind = CompiledKind {
     api_version: super::API_VERSION,
     kind: "ManifestRequest",
     plural: "manifestrequests",

@@ -1,7 +1,7 @@
 //! Propagation and ClusterPropagation: which objects go to which members, and how each copy differs.
 
 pub mod orphan_review;
-pub(super) mod plan;
+pub mod plan;
 mod table;
 
 use roadstead_model::validation::format::PATH_SEGMENT;
@@ -45,7 +45,8 @@ pub fn is_members_only(resource: &str, object: &Value) -> bool {
 const MAX_ENTRIES: usize = 256;
 const MAX_WEIGHT: i64 = 1_000_000;
 
-pub(super) const KIND: CompiledKind = CompiledKind {
+/// The kind Propagation.
+pub const KIND: CompiledKind = CompiledKind {
     api_version: super::API_VERSION,
     kind: "Propagation",
     plural: "propagations",
@@ -55,7 +56,8 @@ pub(super) const KIND: CompiledKind = CompiledKind {
     strategy: &Policy,
 };
 
-pub(super) const CLUSTER_KIND: CompiledKind = CompiledKind {
+/// The kind ClusterPropagation.
+pub const CLUSTER_KIND: CompiledKind = CompiledKind {
     kind: "ClusterPropagation",
     plural: "clusterpropagations",
     short_names: &["cprop"],

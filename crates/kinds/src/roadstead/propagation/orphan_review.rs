@@ -9,7 +9,8 @@ use crate::{CompiledKind, Context, Strategy};
 /// How many orphans one review may delete.
 pub const MAX_DELETIONS: usize = 100;
 
-pub(in crate::roadstead) const KIND: CompiledKind = CompiledKind {
+/// The kind OrphanReview.
+pub const KIND: CompiledKind = CompiledKind {
     api_version: API_VERSION,
     kind: "OrphanReview",
     plural: "orphanreviews",

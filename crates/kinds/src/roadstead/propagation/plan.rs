@@ -8,7 +8,8 @@ use crate::{CompiledKind, Context, Strategy};
 
 const MAX_OBJECTS: usize = 2000;
 
-pub(in crate::roadstead) const KIND: CompiledKind = CompiledKind {
+/// The kind PropagationPlan.
+pub const KIND: CompiledKind = CompiledKind {
     api_version: API_VERSION,
     kind: "PropagationPlan",
     plural: "propagationplans",

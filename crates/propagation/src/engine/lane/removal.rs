@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use roadstead_api::Propagation;
+use roadstead_api::DeletionPropagation;
 use roadstead_store::{Key, Txn};
 
 use super::Lane;
@@ -36,9 +36,13 @@ impl Lane {
                 let user = policy.as_ref().map_or(&order.author, |policy| &policy.author).clone();
                 (policy, user, order.propagation, "its source was deleted", Some(order.source_uid.clone()))
             }
-            Fate::Dropped(dropped) if is_cleared => {
-                (Some(dropped.policy), dropped.remover, Propagation::Background, "it is no longer selected there", None)
-            }
+            Fate::Dropped(dropped) if is_cleared => (
+                Some(dropped.policy),
+                dropped.remover,
+                DeletionPropagation::Background,
+                "it is no longer selected there",
+                None,
+            ),
             _ => return None,
         };
         let has_source = ordered.is_none();

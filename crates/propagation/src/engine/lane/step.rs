@@ -146,7 +146,7 @@ impl Lane {
         self.running += 1;
         let (api, wrap) = (world.hub.api.clone(), self.wrap(|key| News::Recorded { key }));
         world.spawn(async move {
-            if let Err(error) = api.keep_books(txn).await
+            if let Err(error) = api.commit_bookkeeping(txn).await
                 && !error.is_conflict()
             {
                 tracing::warn!(object = ?key.to_string(), error = ?error.message, "cannot record its copy");

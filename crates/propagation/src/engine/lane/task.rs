@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use roadstead_api::{Api, Propagation};
+use roadstead_api::{Api, DeletionPropagation};
 use roadstead_model::{User, Value, value};
 use roadstead_outbound::ApiError;
 use roadstead_store::{Key, Txn};
@@ -52,7 +52,7 @@ pub(super) struct Removal {
     /// `None` once the policy has been deleted.
     pub policy: Option<Arc<Policy>>,
     pub user: Arc<User>,
-    pub propagation: Propagation,
+    pub propagation: DeletionPropagation,
     pub cause: &'static str,
 }
 
@@ -163,7 +163,7 @@ impl Delivery {
         let present = api.store().snapshot().get(&self.fresh.key());
         let (revision, mut txn) = (present.map(|record| record.revision()), Txn::new());
         Entry { uid: uid.into(), origin, revision, ..self.fresh.clone() }.stage(&mut txn);
-        Ok(api.keep_books(txn).await?)
+        Ok(api.commit_bookkeeping(txn).await?)
     }
 }
 
@@ -211,6 +211,6 @@ async fn forget(remote: &Remote, entry: &Entry) -> Result<Outcome, Verdict> {
     }
     let mut txn = Txn::new();
     entry.stage_deletion(&mut txn);
-    remote.api.keep_books(txn).await.map_err(ApiError::from)?;
+    remote.api.commit_bookkeeping(txn).await.map_err(ApiError::from)?;
     Ok(Outcome::Done)
 }

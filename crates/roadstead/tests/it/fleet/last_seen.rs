@@ -5,7 +5,7 @@ use crate::harness::{CLUSTERS, Server, eventually, value, widget_definition};
 
 /// All that a server has stored, as text.
 fn stored(hub: &Server) -> String {
-    let backup = hub.admin().get(roadstead_api::authz::BACKUP_PATH);
+    let backup = hub.admin().get(roadstead_access::authz::BACKUP_PATH);
     assert_eq!(backup.code, 200);
     backup.text()
 }

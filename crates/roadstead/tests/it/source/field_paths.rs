@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use roadstead_kinds::roadstead::{cluster, conversion, manifest_request, propagation};
 use roadstead_kinds::table::Cell;
 use roadstead_kinds::{ScaleSelector, Selectable, Strategy};
 use roadstead_model::schema::{self, Shape, Special, StructRef};
@@ -27,6 +28,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
         "omitManagedFields omitStages userGroups users auditID impersonatedUser objectRef.name requestObject
          responseObject responseStatus stage stageTimestamp",
     ),
+    ("the resources in a rule of a role", "manifestrequests"),
     ("EncryptionConfiguration", "providers aesgcm.keys"),
     (
         "JSON web tokens, their keys and OIDC discovery",
@@ -218,7 +220,17 @@ fn columns_selectable_fields_and_scales_name_fields_of_their_own_kind() {
     let built_in = schema::kinds().filter_map(|([group, version, kind], shape)| {
         Some((kind, shape, roadstead_kinds::strategy(group, version, kind)?))
     });
-    let own = roadstead_kinds::roadstead::KINDS.iter().map(|own| (own.kind, own_type(own.schema), own.strategy));
+    let own = [
+        cluster::KIND,
+        conversion::KIND,
+        manifest_request::KIND,
+        propagation::KIND,
+        propagation::CLUSTER_KIND,
+        propagation::plan::KIND,
+        propagation::orphan_review::KIND,
+        roadstead_operations::kind::KIND,
+    ];
+    let own = own.into_iter().map(|own| (own.kind, own_type(own.schema), own.strategy));
 
     let mut unknown = Vec::new();
     for (kind, shape, strategy) in built_in.chain(own) {

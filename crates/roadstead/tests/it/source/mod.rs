@@ -1,6 +1,7 @@
 //! Checks that read the source code of the workspace, and need no server.
 
 mod field_paths;
+mod layers;
 mod tokens;
 mod written_paths;
 

@@ -1,7 +1,7 @@
 //! List, watch and delete-collection under `/fleet`.
 
 use hyper::body::Incoming;
-use roadstead_api::{Notice, Result};
+use roadstead_api::{Result, WatchEvent};
 use roadstead_fleet::{Collection, Kind, Need, Selection, Sort, Visit, Watcher};
 use roadstead_model::Status;
 
@@ -50,7 +50,7 @@ pub(super) async fn watch(visit: &Visit, kind: &Kind, exchange: &Exchange<'_>) -
 }
 
 impl watch::Notices for Watcher {
-    fn next(&mut self) -> impl Future<Output = Option<Vec<Notice>>> + Send {
+    fn next(&mut self) -> impl Future<Output = Option<Vec<WatchEvent>>> + Send {
         self.next()
     }
 }

@@ -123,7 +123,7 @@ async fn presenter(visit: &Visit, kind: &Kind, headers: &HeaderMap, route: &Rout
     let mut target = Target::new(visit.resource(kind, for_table).await, &route.namespace, &route.name);
     // Members need not agree on subresources, so one that is not known here is left for its member to refuse.
     target.subresource = target.resource.subresource(&route.subresource).cloned();
-    Presenter::negotiate(&HeaderMap::from_iter([(ACCEPT, accept)]), route, &target)
+    Presenter::negotiate(visit.api(), &HeaderMap::from_iter([(ACCEPT, accept)]), route, &target)
 }
 
 /// Whether an object with nothing but its metadata will do. It must in a list that feeds an informer, which would take the

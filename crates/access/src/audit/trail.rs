@@ -1,0 +1,223 @@
+//! One request's audit events, from its arrival to the end of its reply.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use roadstead_model::{Map, Status, User, Value, json, time, value};
+
+use super::Auditor;
+use super::log::Appended;
+use super::policy::{Detail, LEVELS, STAGES};
+use crate::Result;
+use crate::authz::Attributes;
+
+const METADATA: usize = 1;
+const REQUEST: usize = 2;
+const RESPONSE: usize = 3;
+
+/// Resources and subresources whose bodies hold tokens or keys. No policy gets more than their metadata.
+const CONFIDENTIAL: [(&str, &str); 3] = [("secrets", ""), ("serviceaccounts", "token"), ("tokenreviews", "")];
+
+/// Where a request came from.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// What the reply carries as `Audit-Id`.
+    pub id: String,
+    /// The path and query.
+    pub uri: String,
+    /// The addresses that it passed, the last of which is the peer's.
+    pub source_ips: Vec<String>,
+    /// The `User-Agent`.
+    pub user_agent: String,
+}
+
+/// The record of one request. Dropping it writes the last event, so one that is cancelled is recorded too.
+pub struct Trail {
+    auditor: Arc<Auditor>,
+    detail: Detail,
+    is_confidential: bool,
+    event: Value,
+    /// What a successful reply that is a Status says besides its code.
+    success: Value,
+    arrival: Appended,
+    /// The stage of the event that is written at the end.
+    last: Stage,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Received,
+    Started,
+    Complete,
+}
+
+impl Trail {
+    pub(super) fn begin(
+        auditor: Arc<Auditor>,
+        mut detail: Detail,
+        caller: &User,
+        asked: &Attributes<'_>,
+        origin: Origin,
+    ) -> Result<Self> {
+        let is_confidential = CONFIDENTIAL.contains(&(asked.resource, asked.subresource))
+            // `spec.object` may be a Secret.
+            || (asked.group, asked.resource) == ("roadstead.dev", "operations");
+        if is_confidential {
+            detail.level = METADATA;
+        }
+        let place = [
+            ("resource", asked.resource),
+            ("namespace", asked.namespace),
+            ("name", asked.name),
+            ("apiGroup", asked.group),
+            ("apiVersion", asked.version),
+            ("subresource", asked.subresource),
+        ];
+        let event = value!({
+            "kind": "Event",
+            "apiVersion": "audit.k8s.io/v1",
+            "level": LEVELS[detail.level],
+            "auditID": origin.id,
+            "requestURI": origin.uri,
+            "verb": asked.verb,
+            "user": caller.to_value(),
+            "sourceIPs": origin.source_ips,
+            "userAgent": origin.user_agent,
+            "objectRef": (!asked.resource.is_empty()).then(|| place.into_iter().filter(|it| !it.1.is_empty()).collect::<Map>()),
+            "requestReceivedTimestamp": time::format_micro(auditor.clock.now()),
+        });
+        let mut trail = Self {
+            auditor,
+            detail,
+            is_confidential,
+            event,
+            success: Value::Null,
+            arrival: Appended::Omitted,
+            last: Stage::Complete,
+        };
+        // Kubernetes writes one event for an unknown caller, and the rules that detect such calls look for its stage.
+        if caller.name.is_empty() {
+            trail.last = Stage::Started;
+        } else {
+            trail.arrival = trail.write(Stage::Received);
+        }
+        Ok(trail)
+    }
+
+    /// Waits until the request's arrival is in the log. The request must not be carried out before, nor after an error.
+    pub async fn admitted(&mut self) -> Result<()> {
+        let arrival = std::mem::replace(&mut self.arrival, Appended::Omitted);
+        self.auditor.log.admit(arrival, self.auditor.strict).await
+    }
+
+    /// Names whom the caller acts as.
+    pub fn impersonates(&mut self, user: &User) {
+        self.event.set("impersonatedUser", user.to_value());
+    }
+
+    /// Records the body, if the policy wants it, and the name of the object that it creates.
+    pub fn requested(&mut self, body: &Value) {
+        self.created(body.name());
+        if self.detail.level >= REQUEST {
+            self.keep("requestObject", body.clone());
+        }
+    }
+
+    /// Names the object of a request whose path does not.
+    pub fn created(&mut self, name: &str) {
+        self.event.set_default("objectRef.name", Some(name).filter(|name| !name.is_empty()));
+    }
+
+    /// Whether the policy wants what the request holds.
+    pub fn wants_request(&self) -> bool {
+        self.detail.level >= REQUEST
+    }
+
+    /// Whether the policy wants the reply's body.
+    pub fn wants_response(&self) -> bool {
+        self.detail.level >= RESPONSE
+    }
+
+    /// Records the reply's body.
+    pub fn responded(&mut self, body: Value) {
+        self.keep("responseObject", body);
+    }
+
+    /// Records the Status that a delete answers with, which names what is gone.
+    pub fn succeeded(&mut self, status: &Value) {
+        self.success = value!({"status": &status["status"], "details": &status["details"]});
+    }
+
+    fn keep(&mut self, field: &str, mut body: Value) {
+        if self.detail.omits_managed_fields {
+            body.take("metadata.managedFields");
+            body.each_mut("items").iter_mut().for_each(|item| drop(item.take("metadata.managedFields")));
+        }
+        self.event.set(field, body);
+    }
+
+    /// Records how the request ended, and what authorization and admission noted on the way.
+    pub fn answered(&mut self, outcome: Result<u16, &Status>, annotations: BTreeMap<String, String>) {
+        let status = match outcome {
+            Ok(code) => {
+                let mut status = value!({"metadata": {}, "code": code});
+                status.make_object().extend(self.success.entries().iter());
+                status
+            }
+            // A refusal may quote the value at fault.
+            Err(failure) if self.is_confidential => {
+                value!({"metadata": {}, "status": "Failure", "reason": &failure.reason, "code": failure.code})
+            }
+            Err(failure) => {
+                let mut status = failure.to_value();
+                if self.wants_response() {
+                    self.responded(status.clone());
+                }
+                status.make_object().retain(|name, _| name != "kind" && name != "apiVersion");
+                status
+            }
+        };
+        self.event.set("responseStatus", status);
+        self.event.set("annotations", (!annotations.is_empty()).then(|| Map::from_iter(annotations)));
+    }
+
+    /// Records that a long-running reply, such as a watch, has begun.
+    pub fn started(&mut self) {
+        if matches!(self.last, Stage::Complete) {
+            self.write(Stage::Started);
+        }
+    }
+
+    fn write(&mut self, stage: Stage) -> Appended {
+        if self.detail.omits_stage[stage as usize] {
+            return Appended::Omitted;
+        }
+        self.event.set("stage", STAGES[stage as usize]);
+        self.event.set("stageTimestamp", time::format_micro(self.auditor.clock.now()));
+        self.auditor.log.append(line(&self.event))
+    }
+}
+
+/// JSON escapes the ASCII controls. These others also break lines or steer terminals, and can only be inside strings.
+fn line(event: &Value) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+    let mut text = String::from_utf8(json::to_vec(event)).expect("JSON is text");
+    if text.contains(is_unsafe) {
+        text = text.chars().map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect();
+    }
+    text + "\n"
+}
+
+impl Drop for Trail {
+    fn drop(&mut self) {
+        let abandoned = value!({"metadata": {}, "status": "Failure", "message": "the client went away", "code": 499});
+        self.event.set_default("responseStatus", abandoned);
+        self.write(self.last);
+    }
+}
+
+impl std::fmt::Debug for Trail {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "Trail({})", self.event["auditID"])
+    }
+}

@@ -1,0 +1,224 @@
+//! Authentication: from the credentials of a request to the user who made it.
+
+mod bearer;
+mod cache;
+mod jose;
+mod oidc;
+mod request_header;
+mod review;
+pub mod service_account;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod token_file;
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
+
+use http::HeaderMap;
+use roadstead_model::{Clock, SettingsError, Status, Str, User};
+use roadstead_store::Store;
+
+use self::bearer::Fingerprint;
+use self::cache::Cache;
+use self::jose::Jwt;
+use self::oidc::Provider;
+pub use self::request_header::RequestHeaders;
+use self::service_account::{Issuer, Ties};
+pub use self::settings::{OidcSettings, ServiceAccountSettings, Settings};
+use self::token_file::TokenFile;
+use crate::Result;
+
+/// The key in [`User::extra`] that tells one credential of a user from another.
+pub const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
+
+/// What a connection's client certificate is worth.
+#[derive(Clone, Debug, Default)]
+pub enum ClientCertificate {
+    /// None was shown.
+    #[default]
+    Absent,
+    /// One was shown and does not hold.
+    Refused,
+    /// It names this user.
+    Of(Arc<User>),
+    /// It is from an authority for proxies.
+    Proxy {
+        /// Its common name.
+        name: Str,
+        /// What it is worth in a request whose headers name no user.
+        otherwise: Arc<ClientCertificate>,
+    },
+}
+
+/// Why a token does not hold. It is for the log and for a TokenReview, never for the token's bearer.
+type Refusal = Cow<'static, str>;
+
+/// The refusal of a token that is not in the token file, nor from a known issuer.
+const UNRECOGNIZED: &str = "invalid bearer token";
+
+/// A token whose signature holds. What can change afterwards is checked at each use.
+struct Verified {
+    user: Arc<User>,
+    /// Whom the token is for. `None` is the API itself, by any of its names.
+    audiences: Option<Vec<Str>>,
+    /// In Unix time, the first second in which it is void.
+    ends: i64,
+    basis: Basis,
+}
+
+enum Basis {
+    Lasting,
+    Objects(Ties),
+    Keys(Arc<oidc::Keys>),
+}
+
+/// Tells who is calling.
+pub struct Authenticator {
+    clock: Clock,
+    request_headers: RequestHeaders,
+    anonymous: Option<Arc<User>>,
+    audiences: Vec<Str>,
+    token_file: TokenFile,
+    issuer: Issuer,
+    provider: Option<Box<Provider>>,
+    verified: Cache<Fingerprint, Arc<Verified>>,
+    usage: service_account::SecretUsage,
+    store: Store,
+}
+
+impl Authenticator {
+    /// Reads the files that the settings name. Service account tokens are checked against the store.
+    pub fn new(settings: &Settings, store: Store, clock: Clock) -> Result<Self, SettingsError> {
+        let issuers = &settings.service_accounts.issuers;
+        if settings.oidc.as_ref().is_some_and(|oidc| issuers.contains(&oidc.issuer_url)) {
+            return Err(SettingsError::new("oidc-issuer-url", "it is also a --service-account-issuer"));
+        }
+        let audiences = if settings.api_audiences.is_empty() { issuers } else { &settings.api_audiences };
+        Ok(Self {
+            anonymous: settings.anonymous.then(|| Arc::new(User::new(User::ANONYMOUS, &[User::UNAUTHENTICATED]))),
+            audiences: audiences.iter().map(Str::from).collect(),
+            token_file: settings.token_file.as_deref().map(TokenFile::read).transpose()?.unwrap_or_default(),
+            issuer: Issuer::new(&settings.service_accounts)?,
+            provider: settings.oidc.as_ref().map(Provider::new).transpose()?.map(Box::new),
+            verified: Cache::default(),
+            usage: Default::default(),
+            request_headers: settings.request_headers.clone(),
+            clock,
+            store,
+        })
+    }
+
+    /// The user of the first credential that holds: a proxy's headers, the client certificate, then the bearer token.
+    /// Only a caller who showed none is anonymous.
+    pub async fn authenticate(&self, headers: &HeaderMap, certificate: &ClientCertificate) -> Result<Arc<User>> {
+        let certificate = match certificate {
+            ClientCertificate::Proxy { name, otherwise } => {
+                if let Some(user) = self.request_headers.user(name, headers) {
+                    return Ok(authenticated(Arc::new(user)));
+                }
+                otherwise
+            }
+            plain => plain,
+        };
+        let user = match (certificate, bearer::token(headers)) {
+            (ClientCertificate::Of(user), _) => Some(authenticated(user.clone())),
+            (_, Some(token)) => {
+                let user = self.verify(&token).await?.and_then(|it| self.user_of(&it));
+                user.inspect_err(|cause| tracing::debug!(?cause, "a token is refused")).ok()
+            }
+            (ClientCertificate::Refused | ClientCertificate::Proxy { .. }, None) => None,
+            (ClientCertificate::Absent, None) => self.anonymous.clone(),
+        };
+        user.ok_or_else(Status::unauthorized)
+    }
+
+    /// The audiences of a token that is meant for the API.
+    pub fn audiences(&self) -> &[Str] {
+        &self.audiences
+    }
+
+    /// What signs the tokens of service accounts.
+    pub fn issuer(&self) -> &Issuer {
+        &self.issuer
+    }
+
+    /// The token Secrets that have been used.
+    pub fn secret_usage(&self) -> &service_account::SecretUsage {
+        &self.usage
+    }
+
+    /// The user of a token that is meant for the API.
+    fn user_of(&self, verified: &Verified) -> Result<Arc<User>, Refusal> {
+        match &verified.audiences {
+            Some(own) if !self.audiences.iter().any(|audience| own.contains(audience)) => {
+                Err("the token is meant for another audience".into())
+            }
+            _ => Ok(verified.user.clone()),
+        }
+    }
+
+    /// What a token says, if it holds at this moment for any audience. It is a failure if there is no telling.
+    async fn verify(&self, token: &[u8]) -> Result<Result<Arc<Verified>, Refusal>> {
+        let fingerprint = Fingerprint::of(token);
+        if let Some(listed) = self.token_file.find(&fingerprint) {
+            return Ok(Ok(listed.clone()));
+        }
+        let now = self.clock.now().as_second();
+        if let Some(known) = self.verified.get(&fingerprint).filter(|known| self.check(known, now).is_ok()) {
+            return Ok(Ok(known));
+        }
+        // Boxed, so that the future of every request need not have room for a call to the identity provider.
+        let verified = match Box::pin(self.verify_signed(token, now)).await {
+            Ok(verified) => Arc::new(verified),
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        // Another replica may have just created the account.
+        if matches!(verified.basis, Basis::Objects(_)) && now < verified.ends && self.check(&verified, now).is_err() {
+            self.store.sync().await.map_err(Status::unavailable)?;
+        }
+        Ok(self.check(&verified, now).map(|()| {
+            self.verified.insert(fingerprint, verified.clone());
+            verified
+        }))
+    }
+
+    async fn verify_signed(&self, token: &[u8], now: i64) -> Result<Verified, Refusal> {
+        let token = Jwt::parse(token).ok_or(UNRECOGNIZED)?;
+        if let Some(provider) = self.provider.as_ref().filter(|provider| provider.has_issued(&token)) {
+            return provider.verify(&token, now).await;
+        }
+        self.issuer.verify(&token, now)
+    }
+
+    fn check(&self, verified: &Verified, now: i64) -> Result<(), Refusal> {
+        match &verified.basis {
+            _ if now >= verified.ends => Err("service account token has expired".into()),
+            Basis::Lasting => Ok(()),
+            Basis::Objects(ties) => ties.check(&self.store.snapshot(), &self.usage, now),
+            Basis::Keys(keys) if self.provider.as_ref().is_some_and(|it| it.relies_on(keys, now)) => Ok(()),
+            Basis::Keys(_) => Err("the issuer's keys have changed".into()),
+        }
+    }
+}
+
+/// Adds `system:authenticated`. Costs nothing for a user who has been through it before.
+pub fn authenticated(mut user: Arc<User>) -> Arc<User> {
+    if !(user.is_in(User::AUTHENTICATED) || user.is_in(User::UNAUTHENTICATED) || user.name == User::ANONYMOUS) {
+        Arc::make_mut(&mut user).groups.push(User::AUTHENTICATED.into());
+    }
+    user
+}
+
+/// Reads the file that a flag names. No error quotes it.
+fn read_file<T>(
+    flag: &'static str,
+    path: &Path,
+    parse: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<T, SettingsError> {
+    let text = std::fs::read_to_string(path);
+    let text = text.map_err(|cause| SettingsError::new(flag, format!("cannot read {path:?}: {cause}")))?;
+    let parsed = parse(&text.replace('\u{feff}', ""));
+    parsed.map_err(|cause| SettingsError::new(flag, format!("{path:?} is not usable: {cause}")))
+}

@@ -1,0 +1,108 @@
+//! The Node authorizer: a kubelet may read what its pods need, and no other secrets.
+//!
+//! What it may write is narrowed further by the NodeRestriction admission plugin.
+
+pub mod needs;
+
+use std::sync::LazyLock;
+
+use roadstead_model::{FieldSelector, User};
+use roadstead_store::Snapshot;
+
+use super::rbac::{Rule, standard};
+use super::{Attributes, Remark};
+
+/// Where the leases of nodes are.
+pub const LEASE_NAMESPACE: &str = "kube-node-lease";
+
+/// What every node may do with the resources that have no rule here.
+static COMMON: LazyLock<Vec<Rule>> = LazyLock::new(|| standard::rules_of("system:node"));
+
+/// The node that a user is, if it is one. The name may be empty.
+pub fn name_of(user: &User) -> Option<&str> {
+    user.name.strip_prefix("system:node:").filter(|_| user.is_in("system:nodes"))
+}
+
+/// What a node must show to be allowed a request.
+enum Proof {
+    Nothing,
+    /// The object has the node's name.
+    Namesake,
+    /// The object is assigned to the node, or one of the node's pods needs it.
+    Related,
+    /// The request selects by the node's name.
+    Selector,
+    Impossible,
+}
+
+pub(super) fn authorize(snapshot: &Snapshot, node: &str, asked: &Attributes<'_>) -> Result<(), Remark> {
+    if node.is_empty() {
+        return Err(Some("the user's name holds no node's name".into()));
+    }
+    let Some(proof) = proof_for(asked) else {
+        return COMMON.iter().any(|rule| rule.allows(asked)).then_some(()).ok_or(None);
+    };
+    let selects_node =
+        || FieldSelector::parse(asked.field_selector).is_ok_and(|it| it.required("spec.nodeName") == Some(node));
+    let is_related = || needs::is_related(snapshot, node, asked);
+    let remark = match proof {
+        Proof::Nothing => return Ok(()),
+        Proof::Namesake if asked.name == node => return Ok(()),
+        Proof::Related if is_related() => return Ok(()),
+        Proof::Selector if selects_node() || (asked.resource == "pods" && is_related()) => return Ok(()),
+        Proof::Namesake => format!("node {node:?} may only reach the object of its own name"),
+        Proof::Related => format!("no relationship found between node '{node}' and this object"),
+        Proof::Selector => format!("node {node:?} must select spec.nodeName={node}"),
+        Proof::Impossible => "no node may do this".into(),
+    };
+    Err(Some(remark))
+}
+
+fn proof_for(asked: &Attributes<'_>) -> Option<Proof> {
+    let by_route = |routes: fn(&str, &str) -> Proof| Some(routes(asked.subresource, asked.verb));
+    match (asked.group, asked.resource) {
+        ("", "secrets" | "configmaps") => by_route(|subresource, verb| match (subresource, verb) {
+            ("", "get" | "list" | "watch") => Proof::Related,
+            _ => Proof::Impossible,
+        }),
+        ("", "persistentvolumeclaims") => by_route(|subresource, verb| match (subresource, verb) {
+            ("", "get") | ("status", "update" | "patch") => Proof::Related,
+            _ => Proof::Impossible,
+        }),
+        ("", "persistentvolumes") | ("resource.k8s.io", "resourceclaims") | ("storage.k8s.io", "volumeattachments") => {
+            by_route(
+                |subresource, verb| if (subresource, verb) == ("", "get") { Proof::Related } else { Proof::Impossible },
+            )
+        }
+        ("", "serviceaccounts") => by_route(|subresource, verb| match (subresource, verb) {
+            ("", "get") | ("token", "create") => Proof::Related,
+            _ => Proof::Impossible,
+        }),
+        ("", "nodes") => by_route(|subresource, verb| match (subresource, verb) {
+            ("", "create") | ("" | "status", "update" | "patch") => Proof::Nothing,
+            ("", "get" | "list" | "watch") => Proof::Namesake,
+            _ => Proof::Impossible,
+        }),
+        ("", "pods") => by_route(|subresource, verb| match (subresource, verb) {
+            ("", "create" | "delete") | ("status", "update" | "patch") | ("eviction", "create") => Proof::Nothing,
+            ("", "get") => Proof::Related,
+            ("", "list" | "watch") => Proof::Selector,
+            _ => Proof::Impossible,
+        }),
+        ("coordination.k8s.io", "leases") if asked.namespace != LEASE_NAMESPACE => Some(Proof::Impossible),
+        ("coordination.k8s.io", "leases") | ("storage.k8s.io", "csinodes") => {
+            by_route(|subresource, verb| match (subresource, verb) {
+                ("", "create") => Proof::Nothing,
+                ("", "get" | "update" | "patch" | "delete") => Proof::Namesake,
+                _ => Proof::Impossible,
+            })
+        }
+        ("resource.k8s.io", "resourceslices") => by_route(|subresource, verb| match (subresource, verb) {
+            ("", "create") => Proof::Nothing,
+            ("", "get" | "update" | "patch" | "delete") => Proof::Related,
+            ("", "list" | "watch" | "deletecollection") => Proof::Selector,
+            _ => Proof::Impossible,
+        }),
+        _ => None,
+    }
+}

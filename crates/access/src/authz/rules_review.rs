@@ -1,0 +1,38 @@
+//! The answer to a SelfSubjectRulesReview.
+
+use roadstead_model::{User, Value, value};
+
+use super::rbac::Rule;
+use super::{Authorizer, ImplicitGrant, Mode, node};
+
+impl Authorizer {
+    /// The `status` that lists what a user may do in a namespace.
+    pub fn review_rules(&self, user: &User, namespace: &str) -> Value {
+        let (policy, everything) = (self.policy(), Rule::everything());
+        let (mut rules, mut gaps, mut incomplete) = (Vec::new(), Vec::new(), false);
+        for mode in self.modes.iter() {
+            match mode {
+                Mode::Rbac => {
+                    rules.extend(policy.held(user, namespace));
+                    rules.extend(self.implicit_grants(user).flat_map(ImplicitGrant::rules));
+                    gaps.extend(policy.explain_missing_roles(user, namespace));
+                }
+                Mode::Node if node::name_of(user).is_some() => {
+                    gaps.push("what a node may do depends on its pods, and is not listed".into());
+                    incomplete = true;
+                }
+                Mode::AlwaysAllow => rules.extend(&everything),
+                Mode::Node | Mode::AlwaysDeny => {}
+            }
+        }
+        let list = |paths| {
+            rules.iter().filter(|rule| rule.is_about_paths() == paths).map(|rule| rule.to_value()).collect::<Value>()
+        };
+        let mut status =
+            value!({"resourceRules": list(false), "nonResourceRules": list(true), "incomplete": incomplete});
+        if !gaps.is_empty() {
+            status.set("evaluationError", gaps.join(", "));
+        }
+        status
+    }
+}

@@ -1,0 +1,29 @@
+//! Who is calling, what they may do, and the record of what they did.
+//!
+//! This crate reads the store's snapshots, and never writes. It knows nothing of the verbs.
+//!
+//! | Question | Ask | Is like Kubernetes' |
+//! |---|---|---|
+//! | Who is calling? | [`authn::Authenticator`] | Client certificates, token files, service account tokens, OIDC, front proxies |
+//! | May they do this? | [`authz::Authorizer`] | RBAC, the Node authorizer, impersonation |
+//! | What happened? | [`audit::AuditLog`] | `audit.k8s.io/v1` policies and events |
+//!
+//! ```
+//! use roadstead_access::authz::{Attributes, Authorizer, Modes};
+//! use roadstead_model::User;
+//! use roadstead_store::{Options, Store};
+//!
+//! let authorizer = Authorizer::new(Modes::default(), Vec::new(), Store::in_memory(Options::default()));
+//! let asked = Attributes { verb: "list", resource: "secrets", namespace: "shop", ..Attributes::default() };
+//!
+//! assert!(authorizer.authorize(&User::new("root", &[User::MASTERS]), &asked).is_ok());
+//! assert_eq!(authorizer.authorize(&User::new("alice", &[]), &asked).unwrap_err().code, 403);
+//! ```
+
+pub mod audit;
+pub mod authn;
+pub mod authz;
+pub mod identities;
+pub mod spool;
+
+type Result<T, E = roadstead_model::Status> = std::result::Result<T, E>;

@@ -1,0 +1,36 @@
+//! Calling a webhook, and counting the call.
+
+use tokio::time::Instant;
+
+use super::exchange::Verdict;
+use super::metrics::{WebhookCall, WebhookMetrics, WebhookOutcome};
+use super::{Review, Webhook};
+
+impl Webhook {
+    /// Calls the webhook. An error is for the failure policy.
+    pub(super) async fn ask(&self, review: &Review<'_>, may_patch: bool) -> Result<Verdict, String> {
+        let (request, began) = (review.request, Instant::now());
+        let verdict = self.exchange(review, may_patch).await;
+        let call = WebhookCall {
+            name: &self.name,
+            is_mutating: may_patch,
+            operation: request.operation.as_str(),
+            outcome: match &verdict {
+                Ok(Verdict::Allowed(_)) => WebhookOutcome::Allowed,
+                Ok(Verdict::Denied(status)) => WebhookOutcome::Denied(status.code),
+                Err(_) if self.fails_open => WebhookOutcome::FailedOpen,
+                Err(_) => WebhookOutcome::FailedClosed,
+            },
+            took: began.elapsed(),
+        };
+        if may_patch {
+            request.call.webhook_time.add_mutating(call.took);
+        } else {
+            request.call.webhook_time.add_validating(call.took);
+        }
+        if let Some(metrics) = request.api.extension::<WebhookMetrics>() {
+            metrics.observe(&call);
+        }
+        verdict
+    }
+}

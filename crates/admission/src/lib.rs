@@ -1,0 +1,76 @@
+//! Kubernetes' admission plugins: those that are built in, webhooks, ValidatingAdmissionPolicies, and ResourceQuota.
+//!
+//! Each built-in plugin is one file that implements [`Plugin`], and has a line in `plugins.rs`. `priority.rs` is a short
+//! one. Webhooks and policies are in `dynamic/`. The chain that runs them all is in `roadstead_api::admission`.
+//!
+//! ```
+//! use roadstead_api::Builder;
+//! use roadstead_store::{Options, Store};
+//!
+//! let mut builder = Builder::new(Store::in_memory(Options::default()), Default::default());
+//! let mut settings = roadstead_admission::Settings::default();
+//! settings.disable_admission_plugins.push("ServiceAccount".into());
+//! roadstead_admission::install(&mut builder, &settings)?;
+//! # Ok::<(), roadstead_model::SettingsError>(())
+//! ```
+
+mod certificates;
+mod default_class;
+mod dynamic;
+mod escalation;
+mod limit_ranger;
+mod namespace_lifecycle;
+mod node_restriction;
+mod owner_permissions;
+mod plugins;
+mod pod_security;
+mod priority;
+pub mod quota;
+mod runtime_class;
+mod service_account;
+mod taints;
+mod volumes;
+
+use std::fmt;
+use std::sync::Arc;
+
+use roadstead_api::admission::Plugin;
+
+pub use self::escalation::may_bind;
+pub use self::plugins::install;
+
+/// Which plugins run, and how. Fields are named after kube-apiserver's flags.
+#[derive(Clone)]
+pub struct Settings {
+    /// Plugins of Kubernetes to run besides the default ones.
+    pub enable_admission_plugins: Vec<String>,
+    /// Default plugins to leave out.
+    pub disable_admission_plugins: Vec<String>,
+    /// How long a pod stays on a node that is not ready, unless it says otherwise.
+    pub default_not_ready_toleration_seconds: i64,
+    /// How long a pod stays on a node that is unreachable, unless it says otherwise.
+    pub default_unreachable_toleration_seconds: i64,
+    /// A program's own plugins. They run after those of Kubernetes, and before webhooks, policies and quota.
+    pub plugins: Vec<Arc<dyn Plugin>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            enable_admission_plugins: Vec::new(),
+            disable_admission_plugins: Vec::new(),
+            default_not_ready_toleration_seconds: 300,
+            default_unreachable_toleration_seconds: 300,
+            plugins: Vec::new(),
+        }
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Settings")
+            .field("enable_admission_plugins", &self.enable_admission_plugins)
+            .field("disable_admission_plugins", &self.disable_admission_plugins)
+            .finish_non_exhaustive()
+    }
+}

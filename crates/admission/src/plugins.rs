@@ -1,0 +1,123 @@
+//! Every plugin under its name, in running order, and the flags that switch them.
+
+use std::sync::Arc;
+
+use roadstead_access::authz::Mode;
+use roadstead_api::Builder;
+use roadstead_api::admission::Plugin;
+use roadstead_model::SettingsError;
+
+use crate::namespace_lifecycle::NamespaceLifecycle;
+use crate::{
+    Settings, certificates, default_class, dynamic, escalation, limit_ranger, node_restriction, owner_permissions,
+    pod_security, priority, quota, runtime_class, service_account, taints, volumes,
+};
+
+/// When a plugin runs although no flag names it.
+#[derive(Clone, Copy)]
+enum OnByDefault {
+    Always,
+    Never,
+    /// By itself the Node authorizer lets one node write to every other node and its pods.
+    WithNodeAuthorizer,
+}
+
+type Install = fn(&mut Builder, &Settings);
+
+/// Every plugin of Kubernetes 1.34 that is on by default, and the optional ones that Roadstead has.
+const PLUGINS: &[(&str, OnByDefault, Install)] = {
+    use OnByDefault::{Always, Never, WithNodeAuthorizer};
+    &[
+        ("NamespaceLifecycle", Always, namespace_lifecycle),
+        ("LimitRanger", Always, |api, _| add(api, limit_ranger::LimitRanger)),
+        ("ServiceAccount", Always, |api, _| add(api, service_account::ServiceAccount)),
+        ("NodeRestriction", WithNodeAuthorizer, |api, _| add(api, node_restriction::NodeRestriction)),
+        ("TaintNodesByCondition", Always, |api, _| add(api, taints::NotReadyTaint)),
+        ("PodSecurity", Always, |api, _| add(api, pod_security::PodSecurity)),
+        ("Priority", Always, |api, _| add(api, priority::Priority)),
+        ("DefaultTolerationSeconds", Always, default_tolerations),
+        ("DefaultStorageClass", Always, |api, _| add(api, default_class::STORAGE)),
+        ("StorageObjectInUseProtection", Always, |api, _| add(api, volumes::InUseProtection)),
+        ("OwnerReferencesPermissionEnforcement", Never, |api, _| add(api, owner_permissions::OwnerPermissions)),
+        ("PersistentVolumeClaimResize", Always, |api, _| add(api, volumes::ClaimResize)),
+        ("RuntimeClass", Always, |api, _| add(api, runtime_class::RuntimeClass)),
+        ("CertificateApproval", Always, |api, _| add(api, certificates::Approval)),
+        ("CertificateSigning", Always, |api, _| add(api, certificates::Signing)),
+        ("ClusterTrustBundleAttest", Always, behind_a_gate),
+        ("CertificateSubjectRestriction", Always, |api, _| add(api, certificates::SubjectRestriction)),
+        ("DefaultIngressClass", Always, |api, _| add(api, default_class::INGRESS)),
+        ("PodTopologyLabels", Always, behind_a_gate),
+        ("MutatingAdmissionPolicy", Always, behind_a_gate),
+        ("MutatingAdmissionWebhook", Always, |api, _| {
+            api.dynamic_admission(Arc::new(dynamic::MutatingWebhooks::new()))
+        }),
+        ("ValidatingAdmissionPolicy", Always, |api, _| api.dynamic_admission(Arc::new(dynamic::Policies::new()))),
+        ("ValidatingAdmissionWebhook", Always, |api, _| {
+            api.dynamic_admission(Arc::new(dynamic::ValidatingWebhooks::new()))
+        }),
+        ("ResourceQuota", Always, |api, _| api.write_hook(quota::ChargeQuota)),
+    ]
+};
+
+/// Adds the plugins that the settings choose, and the checks that Kubernetes builds into resources, which no flag
+/// turns off.
+pub fn install(builder: &mut Builder, settings: &Settings) -> Result<(), SettingsError> {
+    check_names(settings)?;
+    let metrics = dynamic::WebhookMetrics::register(builder.metrics());
+    builder.provide(metrics);
+
+    add(builder, escalation::NoEscalation);
+    add(builder, dynamic::ParameterAccess);
+
+    for &(name, by_default, install) in PLUGINS {
+        let is_default = match by_default {
+            OnByDefault::Always => true,
+            OnByDefault::Never => false,
+            OnByDefault::WithNodeAuthorizer => builder.settings().authorization_mode.has(Mode::Node),
+        };
+        let is_enabled = settings.enable_admission_plugins.iter().any(|it| it == name);
+        let is_disabled = settings.disable_admission_plugins.iter().any(|it| it == name);
+        if (is_default || is_enabled) && !is_disabled {
+            install(builder, settings);
+        }
+    }
+    for plugin in &settings.plugins {
+        builder.admission_plugin(plugin.clone());
+    }
+    Ok(())
+}
+
+fn check_names(settings: &Settings) -> Result<(), SettingsError> {
+    let (enabled, disabled) = (&settings.enable_admission_plugins, &settings.disable_admission_plugins);
+    let known: Vec<_> = PLUGINS.iter().map(|(name, ..)| *name).collect();
+    for (flag, names) in [("enable-admission-plugins", enabled), ("disable-admission-plugins", disabled)] {
+        if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+            return Err(SettingsError::new(
+                flag,
+                format!("unknown plugin {unknown:?}; there are {}", known.join(", ")),
+            ));
+        }
+    }
+    match enabled.iter().find(|name| disabled.contains(name)) {
+        Some(both) => Err(SettingsError::new("enable-admission-plugins", format!("{both} is also disabled"))),
+        None => Ok(()),
+    }
+}
+
+fn add(builder: &mut Builder, plugin: impl Plugin + 'static) {
+    builder.admission_plugin(Arc::new(plugin));
+}
+
+fn namespace_lifecycle(builder: &mut Builder, _: &Settings) {
+    add(builder, NamespaceLifecycle);
+    builder.write_hook(NamespaceLifecycle);
+}
+
+fn default_tolerations(builder: &mut Builder, settings: &Settings) {
+    let not_ready_seconds = settings.default_not_ready_toleration_seconds;
+    let unreachable_seconds = settings.default_unreachable_toleration_seconds;
+    add(builder, taints::DefaultTolerations { not_ready_seconds, unreachable_seconds });
+}
+
+/// For a plugin whose feature gate is off. Flags may name it, and it has nothing to do.
+fn behind_a_gate(_: &mut Builder, _: &Settings) {}

@@ -1,0 +1,103 @@
+//! From the stored definitions to the catalog.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use roadstead_model::Str;
+use roadstead_store::{Record, Revision, Snapshot, Store, Table};
+use tokio_util::sync::CancellationToken;
+
+use super::{Catalog, Resource, from_crd};
+use crate::crd::{CONVERSIONS, CRDS, CrdOutline, ServedCrd};
+
+/// The catalog, and what it was made from.
+pub(crate) struct CatalogRegistry {
+    /// The resources that no definition can change.
+    compiled: Arc<Catalog>,
+    whole: ArcSwap<Catalog>,
+    /// The last change to a definition or a Conversion that `whole` has taken in.
+    as_of: AtomicU64,
+    served: Mutex<KnownCrds>,
+    store: Store,
+    stopping: CancellationToken,
+}
+
+#[derive(Default)]
+struct KnownCrds {
+    /// The definitions and the Conversions that have been taken in.
+    seen: [Table; 2],
+    /// By the definitions' names.
+    crds: BTreeMap<Str, Arc<ServedCrd>>,
+}
+
+impl CatalogRegistry {
+    pub fn new(compiled: Catalog, store: Store, stopping: CancellationToken) -> Self {
+        let compiled = Arc::new(compiled);
+        let whole = ArcSwap::new(compiled.clone());
+        Self { compiled, whole, as_of: AtomicU64::new(0), served: Mutex::default(), store, stopping }
+    }
+
+    pub fn compiled(&self) -> &Catalog {
+        &self.compiled
+    }
+
+    /// A catalog that is no older than any snapshot taken before the call.
+    pub fn current(&self) -> Arc<Catalog> {
+        if self.is_behind(&self.store.snapshot()) {
+            self.catch_up();
+        }
+        self.whole.load_full()
+    }
+
+    fn is_behind(&self, snapshot: &Snapshot) -> bool {
+        last_change(snapshot).0 > self.as_of.load(Ordering::Acquire)
+    }
+
+    /// Only the definitions that have changed are read.
+    fn catch_up(&self) {
+        let (mut served, snapshot) = (self.served.lock(), self.store.snapshot());
+        if !self.is_behind(&snapshot) {
+            return;
+        }
+        let tables = [CRDS, CONVERSIONS].map(|resource| snapshot.table(resource));
+        let differences = tables.iter().zip(&served.seen).flat_map(|(table, seen)| table.changes_since(seen));
+        let names: BTreeSet<_> = differences.filter_map(|(old, new)| Some(new.or(old)?.key().name.clone())).collect();
+        served.seen = tables;
+
+        let (mut changes, mut gone) = (Vec::new(), Vec::new());
+        for name in names {
+            let previous = served.crds.remove(&name);
+            if let Some(record) = snapshot.find(CRDS, "", &name).filter(|record| self.may_serve(record)) {
+                let conversion = snapshot.find(CONVERSIONS, "", &name);
+                let crd = ServedCrd::new(record, conversion, previous.as_deref(), &self.store, &self.stopping);
+                changes.push((name.clone(), from_crd::resources(&crd, &self.stopping)));
+                served.crds.insert(name, crd);
+            } else if let Some(previous) = previous {
+                changes.push((name, Vec::new()));
+                gone.push(previous);
+            }
+        }
+        if !changes.is_empty() {
+            self.whole.store(Arc::new(self.whole.load().with(changes)));
+        }
+        self.as_of.store(last_change(&snapshot).0, Ordering::Release);
+        gone.iter().for_each(|crd| crd.epoch.end(last_change(&snapshot)));
+    }
+
+    /// Anyone who may write a definition's status can call it established, so that alone must not let it shadow a resource.
+    fn may_serve(&self, record: &Record) -> bool {
+        let definition = CrdOutline::of(record);
+        let names = definition.at("spec.names");
+        let shadows = |it: &Arc<Resource>| names["plural"] == *it.name.resource || names["kind"] == *it.form.kind;
+        definition.condition_holds("Established")
+            && !definition.versions().is_empty()
+            && !self.compiled.in_group(definition.group()).any(shadows)
+    }
+}
+
+fn last_change(snapshot: &Snapshot) -> Revision {
+    snapshot.changed_at(CRDS).max(snapshot.changed_at(CONVERSIONS))
+}

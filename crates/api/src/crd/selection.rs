@@ -1,0 +1,56 @@
+//! `selectableFields`.
+//!
+//! A definition can gain one at any time, and each version has its own. So their values are not stored with an object, as
+//! those of built-in kinds are: they are worked out when a selector first asks, and kept with the record.
+
+use parking_lot::Mutex;
+use roadstead_model::{FieldSelector, Str, Value};
+use roadstead_store::{Record, Revision};
+
+use super::outline::CrdOutline;
+use super::served::CustomVersion;
+use crate::Result;
+
+/// A record's [digest](Record::digest): for a epoch and a version, the value of each selectable field.
+#[derive(Default)]
+struct Selected(Mutex<Vec<(Revision, usize, Vec<Str>)>>);
+
+impl CustomVersion {
+    /// As selectors name them: without the first dot.
+    pub fn selectable(&self) -> impl Iterator<Item = &str> {
+        let declared = &CrdOutline::of(&self.crd.record).versions()[self.position];
+        declared["selectableFields"].items().iter().map(|field| field["jsonPath"].str().trim_start_matches('.'))
+    }
+
+    /// The records whose objects the selector chooses. It names only selectable fields.
+    pub async fn sift(&self, records: Vec<Record>, selector: &FieldSelector) -> Result<Vec<Record>> {
+        let (epoch, paths) = (self.crd.epoch.since, self.selectable().collect::<Vec<_>>());
+        let chooses = |values: &[Str]| {
+            selector.matches_by(|field| paths.iter().position(|path| *path == field).map_or("", |at| &values[at]))
+        };
+        let recall = |record: &Record| {
+            let known = record.digest(|_| Selected::default()).0.lock();
+            known.iter().find(|it| (it.0, it.1) == (epoch, self.position)).map(|(.., values)| chooses(values))
+        };
+        let verdicts: Vec<_> = records.iter().map(recall).collect();
+        let unknown = records.iter().zip(&verdicts).filter(|(_, it)| it.is_none()).map(|(record, _)| record.clone());
+        let mut objects = self.read(&unknown.collect::<Vec<_>>()).await?.into_iter();
+        let mut learn = |record: &Record| {
+            let object = objects.next().unwrap_or_default();
+            let values: Vec<_> = paths.iter().map(|path| text(object.at(path))).collect();
+            let (verdict, mut known) = (chooses(&values), record.digest(|_| Selected::default()).0.lock());
+            known.retain(|it| it.0 == epoch && it.1 != self.position);
+            known.push((epoch, self.position, values));
+            verdict
+        };
+        let judged = records.into_iter().zip(verdicts);
+        Ok(judged.filter(|(record, verdict)| verdict.unwrap_or_else(|| learn(record))).map(|it| it.0).collect())
+    }
+}
+
+fn text(value: &Value) -> Str {
+    match value {
+        Value::Bool(_) | Value::Int(_) => value.to_string().into(),
+        _ => value.str().into(),
+    }
+}

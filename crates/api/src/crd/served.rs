@@ -1,0 +1,239 @@
+//! What the versions of one custom resource share: how its objects are read from the store, and written to it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use roadstead_model::structural::LazySchema;
+use roadstead_model::{Str, Value, json};
+use roadstead_store::{Expect, Key, Payload, Record, Revision, Store, Txn, stored};
+use tokio_util::sync::CancellationToken;
+
+use super::converter::Converter;
+use super::outline::CrdOutline;
+use super::{CONVERSIONS, CRDS};
+use crate::Result;
+use crate::encode::encode;
+
+/// About how many bytes of objects are converted together.
+const BATCH_BYTES: usize = 1024 * 1024;
+
+/// One definition, as of one record.
+pub(crate) struct ServedCrd {
+    pub record: Record,
+    pub conversion: Option<Record>,
+    pub kind: Str,
+    /// In the order of `spec.versions`.
+    pub versions: Vec<CrdVersion>,
+    storage: usize,
+    pub epoch: Arc<Epoch>,
+    pub store: Store,
+}
+
+pub(crate) struct CrdVersion {
+    pub api_version: Str,
+    pub schema: Arc<LazySchema>,
+    /// The schema's JSON, in the definition's record.
+    pub text: Bytes,
+}
+
+/// The time for which a definition's spec and its Conversion stay the same.
+pub(crate) struct Epoch {
+    /// Each write is conditional on the definition, so a later record was pruned and defaulted by this epoch's schemas.
+    pub(crate) since: Revision,
+    pub(crate) converter: Converter,
+    /// Ends its watches, whose clients then come back to the new schemas.
+    pub(crate) retired: CancellationToken,
+    ended_at: OnceLock<Revision>,
+}
+
+impl Epoch {
+    pub(crate) fn end(&self, revision: Revision) {
+        self.ended_at.get_or_init(|| revision);
+        self.retired.cancel();
+    }
+
+    /// The revision up to which its watches still owe their events.
+    pub fn ended_at(&self) -> Option<Revision> {
+        self.ended_at.get().copied()
+    }
+}
+
+/// One version of a custom resource.
+pub(crate) struct CustomVersion {
+    pub crd: Arc<ServedCrd>,
+    pub(crate) position: usize,
+}
+
+/// The [digest](Record::digest) of a record from an earlier epoch: the epoch in which it was last looked at, doubled, plus one
+/// if that epoch's schema leaves it as it is.
+#[derive(Default)]
+struct Checked(AtomicU64);
+
+impl ServedCrd {
+    /// Carries over from `previous` what has not changed, and ends its epoch if anything that matters has.
+    pub(crate) fn new(
+        record: &Record,
+        conversion: Option<&Record>,
+        previous: Option<&Self>,
+        store: &Store,
+        stopping: &CancellationToken,
+    ) -> Arc<Self> {
+        let (definition, mut versions) = (CrdOutline::of(record), Vec::<CrdVersion>::new());
+        for declared in definition.versions() {
+            let text = record.body_bytes().slice(CrdOutline::schema_place(declared));
+            // One that is not compiled would keep the old record alive.
+            let earlier = previous.iter().flat_map(|it| &it.versions).filter(|it| it.schema.is_compiled());
+            let same = versions.iter().chain(earlier).find(|it| it.text == text).map(|it| it.schema.clone());
+            let source = text.clone();
+            let schema = same.unwrap_or_else(|| Arc::new(LazySchema::new(move || parse_schema(&source))));
+            let api_version = format!("{}/{}", definition.group(), declared["name"].str()).into();
+            versions.push(CrdVersion { api_version, schema, text });
+        }
+        let since = record.revision().max(conversion.map(Record::revision).unwrap_or_default());
+        let goes_on = |previous: &&Self| {
+            previous.record.uid() == record.uid()
+                && CrdOutline::of(&previous.record).generation() == definition.generation()
+                && previous.conversion.as_ref().map(Record::revision) == conversion.map(Record::revision)
+        };
+        let epoch = previous.filter(goes_on).map(|previous| previous.epoch.clone()).unwrap_or_else(|| {
+            if let Some(previous) = previous {
+                previous.epoch.end(since);
+            }
+            let (converter, retired) = (Converter::choose(record, conversion), stopping.child_token());
+            Arc::new(Epoch { since, converter, retired, ended_at: OnceLock::new() })
+        });
+        Arc::new(Self {
+            record: record.clone(),
+            conversion: conversion.cloned(),
+            kind: definition.at("spec.names.kind").str().into(),
+            storage: definition.versions().iter().position(|it| it["storage"].is_true()).unwrap_or_default(),
+            store: store.clone(),
+            versions,
+            epoch,
+        })
+    }
+
+    pub(crate) fn is_made_from(&self, definition: &Record, conversion: Option<&Record>) -> bool {
+        self.record.revision() == definition.revision()
+            && self.conversion.as_ref().map(Record::revision) == conversion.map(Record::revision)
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        let (snapshot, name) = (self.store.snapshot(), &self.record.key().name);
+        let definition = snapshot.find(CRDS, "", name);
+        definition.is_some_and(|definition| self.is_made_from(definition, snapshot.find(CONVERSIONS, "", name)))
+    }
+
+    /// Makes a write conditional on what it was encoded by. So no object is stored under an outdated schema, in a version
+    /// that `storedVersions` has dropped, or after its definition was deleted.
+    pub fn pin(&self, txn: &mut Txn) {
+        let conversion = self.conversion.as_ref().map_or(Expect::Absent, |it| Expect::At(it.revision()));
+        txn.require(self.record.key().clone(), Expect::At(self.record.revision()));
+        txn.require(Key::new(CONVERSIONS, "", &self.record.key().name), conversion);
+    }
+
+    pub fn version(&self, api_version: &str) -> Option<&CrdVersion> {
+        self.versions.iter().find(|version| version.api_version == api_version)
+    }
+
+    pub fn storage(&self) -> &CrdVersion {
+        &self.versions[self.storage]
+    }
+
+    /// A record's object in the version that it is stored in, as today's schema has it.
+    pub fn decode(&self, record: &Record) -> Result<Value> {
+        let mut object = stored::decode(record)?;
+        object.set("kind", &self.kind);
+        if let Some(version) = self.version(record.version()).filter(|_| record.revision() <= self.epoch.since) {
+            version.schema.get().settle(&mut object);
+        }
+        Ok(object)
+    }
+
+    /// With a Conversion: `original`, which is to replace `old`, after an edit to its copy in another version.
+    pub fn convert_back(&self, edited: &Value, original: &Value, old: Option<&Record>) -> Option<Result<Value>> {
+        let Converter::Declarative(rules) = &self.epoch.converter else { return None };
+        Some(rules.convert_back(self, edited, original, old))
+    }
+
+    /// What is stored for an object of any version, in place of `old`.
+    pub async fn encode(&self, object: &Value, old: Option<&Record>) -> Result<Payload> {
+        let (mut object, hidden) = self.epoch.converter.store(self, object, old).await?;
+        self.storage().schema.get().settle(&mut object);
+        Ok(encode(&self.storage().api_version, &[], &hidden, &object))
+    }
+}
+
+impl CustomVersion {
+    pub fn version(&self) -> &CrdVersion {
+        &self.crd.versions[self.position]
+    }
+
+    /// The `apiVersion` in which objects are stored.
+    pub fn storage_version(&self) -> &str {
+        &self.crd.versions[self.crd.storage].api_version
+    }
+
+    /// Whether this is the version in which objects are stored.
+    pub fn is_storage(&self) -> bool {
+        self.position == self.crd.storage
+    }
+
+    pub fn openapi_schema(&self) -> Value {
+        parse_schema(&self.version().text)
+    }
+
+    /// Differs whenever the schema does, between clusters too.
+    pub fn edition(&self) -> String {
+        format!("{} {}", self.crd.record.uid(), CrdOutline::of(&self.crd.record).generation())
+    }
+
+    /// Whether a record's bytes are the object in this version. One from an earlier epoch is parsed to find out, once.
+    pub fn is_verbatim(&self, record: &Record) -> bool {
+        let (own, epoch) = (self.version(), &self.crd.epoch);
+        let is_alike = |stored: &CrdVersion| epoch.converter.only_renames() && Arc::ptr_eq(&stored.schema, &own.schema);
+        if record.version() != own.api_version && !self.crd.version(record.version()).is_some_and(is_alike) {
+            return false;
+        }
+        if record.revision() > epoch.since {
+            return true;
+        }
+        let Checked(checked) = record.digest(|_| Checked::default());
+        let mut verdict = checked.load(Ordering::Relaxed);
+        if verdict / 2 != epoch.since.0 {
+            let is_settled = stored::decode(record).is_ok_and(|object| own.schema.get().is_settled(&object));
+            verdict = epoch.since.0 * 2 + u64::from(is_settled);
+            checked.store(verdict, Ordering::Relaxed);
+        }
+        verdict % 2 == 1
+    }
+
+    /// The records' objects in this version.
+    pub async fn read(&self, mut records: &[Record]) -> Result<Vec<Value>> {
+        let mut objects = Vec::with_capacity(records.len());
+        while !records.is_empty() {
+            let mut bytes = 0;
+            let fits = |record: &&Record| {
+                let had_room = bytes <= BATCH_BYTES;
+                bytes += record.body().len();
+                had_room
+            };
+            let batch;
+            (batch, records) = records.split_at(records.iter().take_while(fits).count());
+            objects.extend(self.crd.epoch.converter.read(&self.crd, batch, self.version()).await?);
+        }
+        Ok(objects)
+    }
+
+    /// An object of any version, which is to replace `old`, in this one.
+    pub async fn convert(&self, object: Value, old: Option<&Record>) -> Result<Value> {
+        self.crd.epoch.converter.convert(&self.crd, object, old, self.version()).await
+    }
+}
+
+fn parse_schema(text: &[u8]) -> Value {
+    json::parse_stored(text)
+        .inspect_err(|error| tracing::error!(%error, "a stored schema cannot be read"))
+        .unwrap_or_default()
+}

@@ -1,0 +1,108 @@
+//! What a definition's status should say.
+
+use std::collections::HashSet;
+
+use roadstead_kinds::apiextensions::CLEANUP;
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Value, value};
+
+pub(crate) const APPROVAL: &str = "api-approved.kubernetes.io";
+
+/// The names that others in a group have.
+#[derive(Default)]
+pub(crate) struct Taken<'a> {
+    resources: HashSet<&'a str>,
+    kinds: HashSet<&'a str>,
+}
+
+impl<'a> Taken<'a> {
+    pub fn by_definition(&mut self, definition: &'a Value) {
+        let names = definition.at("status.acceptedNames");
+        self.resources.extend([names["plural"].str(), names["singular"].str()]);
+        self.resources.extend(names["shortNames"].strs());
+        self.kinds.extend([names["kind"].str(), names["listKind"].str()]);
+    }
+
+    pub fn by_resource(&mut self, resources: impl Iterator<Item = &'a str>, kinds: [&'a str; 2]) {
+        self.resources.extend(resources);
+        self.kinds.extend(kinds);
+    }
+}
+
+/// The definition's `status`, given the names that it cannot have.
+pub(crate) fn wanted(definition: &Value, taken: &Taken<'_>, now: Timestamp) -> Value {
+    let mut updated = value!({"status": &definition["status"]});
+    let conflict = accept_names(definition.at("spec.names"), updated.entry("status.acceptedNames"), taken);
+    let mut say = |kind: &str, holds: bool, reason: &str, message: &str| {
+        let status = if holds { "True" } else { "False" };
+        updated.set_condition(
+            value!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": now}),
+        );
+    };
+    if let Some((holds, reason, message)) = approval(definition) {
+        say("KubernetesAPIApprovalPolicyConformant", holds, reason, &message);
+    }
+    match &conflict {
+        Some((reason, message)) => say("NamesAccepted", false, reason, message),
+        None => say("NamesAccepted", true, "NoConflicts", "no conflicts found"),
+    }
+    match conflict {
+        // Once it is served, a conflict over a new name takes nothing away.
+        _ if definition.condition_holds("Established") => {}
+        Some(_) => say("Established", false, "NotAccepted", "not all names are accepted"),
+        None => say("Established", true, "InitialNamesAccepted", "the initial names have been accepted"),
+    }
+    match (definition.is_deleting(), definition.has_finalizer(CLEANUP)) {
+        (true, true) => {
+            say("Terminating", true, "InstanceDeletionInProgress", "CustomResource deletion is in progress")
+        }
+        (true, false) => say("Terminating", false, "InstanceDeletionCompleted", "removed all instances"),
+        (false, _) => {}
+    }
+    updated.take("status")
+}
+
+/// Accepts each name that is free, and returns the reason and the message for the last one that is not.
+fn accept_names(asked: &Value, accepted: &mut Value, taken: &Taken<'_>) -> Option<(&'static str, String)> {
+    let mut conflict = None;
+    for (field, taken, reason) in [
+        ("plural", &taken.resources, "PluralConflict"),
+        ("singular", &taken.resources, "SingularConflict"),
+        ("shortNames", &taken.resources, "ShortNamesConflict"),
+        ("kind", &taken.kinds, "KindConflict"),
+        ("listKind", &taken.kinds, "ListKindConflict"),
+    ] {
+        let held: HashSet<_> = each(&accepted[field]).collect();
+        let clashes = each(&asked[field]).filter(|name| taken.contains(name) && !held.contains(name));
+        match &clashes.map(|name| format!("{name:?} is already in use")).collect::<Vec<_>>()[..] {
+            [] => accepted.copy_from(asked, field),
+            [one] => conflict = Some((reason, one.clone())),
+            several => conflict = Some((reason, format!("[{}]", several.join(", ")))),
+        }
+    }
+    accepted.copy_from(asked, "categories");
+    conflict
+}
+
+/// Those of a definition's asked or accepted names over which there can be a conflict.
+pub(crate) fn all_names(names: &Value) -> impl Iterator<Item = &str> {
+    let fields = ["plural", "singular", "shortNames", "kind", "listKind"];
+    fields.into_iter().flat_map(|field| each(&names[field])).filter(|name| !name.is_empty())
+}
+
+/// One name, or a list of them.
+fn each(names: &Value) -> impl Iterator<Item = &str> {
+    names.as_str().into_iter().chain(names.strs())
+}
+
+/// What the annotation of a definition in one of Kubernetes' own domains amounts to.
+fn approval(definition: &Value) -> Option<(bool, &'static str, String)> {
+    let group = format!(".{}", definition.at("spec.group").str());
+    let said = definition.annotation(APPROVAL).unwrap_or_default();
+    (group.ends_with(".k8s.io") || group.ends_with(".kubernetes.io")).then(|| match said {
+        "" => (false, "MissingAnnotation", format!("protected groups must have the annotation {APPROVAL}")),
+        _ if said.starts_with("unapproved") => (false, "UnapprovedAnnotation", format!("not approved: {said:?}")),
+        _ if url::Url::parse(said).is_ok() => (true, "ApprovedAnnotation", format!("approved in {said}")),
+        _ => (false, "InvalidAnnotation", format!("{APPROVAL} must be a URL, or start with \"unapproved\"")),
+    })
+}

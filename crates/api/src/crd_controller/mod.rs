@@ -1,0 +1,154 @@
+//! What goes on around CRDs: their status, the removal of their objects, and the guard on Conversions.
+//!
+//! Each write of the controller is conditional, so every replica runs it.
+
+mod guard;
+mod removal;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use roadstead_kinds::apiextensions::CLEANUP;
+use roadstead_kinds::roadstead::conversion;
+use roadstead_model::{Str, Value, schema};
+use roadstead_store::{Envelope, Expect, Key, Record, Revision, Scope, Snapshot, Txn};
+use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use self::survey::Survey;
+use crate::crd::status::{self, Taken};
+use crate::crd::{CRDS, CrdOutline};
+use crate::{Api, Attempt, Builder, Call, Change, Pending, Result, Target, WriteHook};
+
+/// Whoever accepts a name rewrites the one record of this resource, so that two replicas cannot give a name away twice.
+const NAMING: &str = "roadstead:definition-naming";
+
+/// How long to wait when the store refuses.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// How long the write of a definition waits for its status before it is acknowledged anyway.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Has CRDs established and removed, and serves the kind Conversion. The controller writes as `system:apiserver`, so
+/// install it after whatever stores the standard roles.
+pub fn install(builder: &mut Builder) {
+    let (progress, reconciled) = watch::channel(Revision::default());
+    builder.kind(conversion::KIND);
+    builder.write_hook(guard::ConversionGuard);
+    builder.write_hook(AwaitStatus { reconciled });
+    builder.background_task(|api| run(api, progress));
+}
+
+/// Holds back the reply to a CRD's write until the CRD is served, or its status says why not.
+struct AwaitStatus {
+    /// The revision up to which every CRD's status has been brought up to date.
+    reconciled: watch::Receiver<Revision>,
+}
+
+impl WriteHook for AwaitStatus {
+    fn applies(&self, target: &Target) -> bool {
+        target.resource.stored_as == CRDS
+    }
+
+    fn after_commit<'a>(&'a self, _: &'a Attempt<'a>, change: &Change<'_>, revision: Revision) -> Pending<'a, ()> {
+        if change.removed().is_some() {
+            return None;
+        }
+        let mut reconciled = self.reconciled.clone();
+        Some(Box::pin(async move {
+            drop(tokio::time::timeout(PATIENCE, reconciled.wait_for(|reconciled| *reconciled >= revision)).await);
+        }))
+    }
+}
+
+async fn run(api: Api, progress: watch::Sender<Revision>) {
+    let (mut removals, mut survey) = (HashMap::new(), Survey::default());
+    loop {
+        let snapshot = api.store().snapshot();
+        let watch = api.store().watch(Scope::resource(CRDS), snapshot.revision());
+        let revision = snapshot.revision();
+        survey.catch_up(&snapshot);
+        drop(snapshot);
+        let mut due = survey.due();
+        removals = follow_removals(&api, &due, removals);
+        // Of two that want one name, the first gets it.
+        due.sort_unstable_by_key(Record::revision);
+        let mut has_failed = false;
+        for record in due {
+            if let Err(error) = update_status(&api, &mut survey, record.key()).await {
+                tracing::warn!(definition = %record.key().name, "cannot write its status: {error}");
+                has_failed = true;
+            }
+        }
+        // Ends the watches of what has changed, even if no request comes.
+        api.catalog();
+        progress.send_replace(revision);
+        match watch {
+            Ok(mut watch) if !has_failed => drop(watch.next().await),
+            Ok(mut watch) => drop(tokio::time::timeout(RETRY, watch.next()).await),
+            Err(_) => tokio::time::sleep(RETRY).await,
+        }
+    }
+}
+
+/// The tasks that are removing objects, by their definition's uid. Those that are not carried over end.
+type Removals = HashMap<Str, DropGuard>;
+
+fn follow_removals(api: &Api, definitions: &[Record], mut running: Removals) -> Removals {
+    let start = |record: &Record| {
+        let (stop, removal) = (CancellationToken::new(), removal::run(api.clone(), record.key().clone()));
+        let removal = stop.clone().run_until_cancelled_owned(removal);
+        api.spawn(async { _ = removal.await });
+        stop.drop_guard()
+    };
+    let held = definitions.iter().filter(|it| it.is_deleting() && CrdOutline::of(it).has_finalizer(CLEANUP));
+    held.map(|record| (record.uid().into(), running.remove(record.uid()).unwrap_or_else(|| start(record)))).collect()
+}
+
+/// Brings one definition's status up to date. Admission has no say, so that no webhook can keep its own kinds from
+/// being served.
+async fn update_status(api: &Api, survey: &mut Survey, key: &Key) -> Result<()> {
+    let call = Call::by_server();
+    let target = Target::new(api.builtin(CRDS), "", &key.name).subresource("status");
+    let target = target.expect("definitions have a status");
+    loop {
+        let snapshot = api.store().snapshot();
+        let Some(record) = snapshot.get(key) else { return Ok(()) };
+        survey.catch_up(&snapshot);
+        let wanted = wanted_status(api, survey, &snapshot, &record);
+        if wanted == CrdOutline::of(&record)["status"] {
+            return Ok(());
+        }
+        // What does not change is left out of the comparison that finds the fields' owners.
+        let mut old = target.resource.read(&record).await?;
+        let spec = old.take("spec");
+        let mut new = old.clone();
+        new.set("status", wanted);
+        Attempt::new(api, &call, &target, &snapshot).with_writer(|writer| writer.record_update(Some(&old), &mut new));
+        schema::canonicalize(&target.form().shape, &mut new);
+        new.set("spec", spec);
+
+        let (naming, mut txn) = (Key::new(NAMING, "", "all"), Txn::new());
+        txn.require(naming.clone(), snapshot.get(&naming).map_or(Expect::Absent, |it| Expect::At(it.revision())));
+        txn.put(naming, Envelope::default().encode());
+        txn.require(key.clone(), Expect::At(record.revision())).put(key.clone(), target.resource.encode(&new).await?);
+        if api.commit_unadmitted(&target, txn).await?.is_some() {
+            return Ok(());
+        }
+    }
+}
+
+fn wanted_status(api: &Api, survey: &Survey, snapshot: &Snapshot, record: &Record) -> Value {
+    let (definition, mut taken) = (CrdOutline::of(record), Taken::default());
+    for rival in survey.rivals(record).filter_map(|name| snapshot.find(CRDS, "", name)) {
+        taken.by_definition(CrdOutline::of(rival));
+    }
+    for resource in api.compiled_catalog().in_group(definition.group()) {
+        let names = [&resource.name.resource, &resource.singular].into_iter().chain(&resource.short_names);
+        taken.by_resource(names.map(Str::as_str), [&resource.form.kind, &resource.list_kind]);
+    }
+    status::wanted(definition, &taken, api.now())
+}

@@ -1,0 +1,166 @@
+//! What a delete asks for, and what that does to an object's metadata: its grace period and its finalizers.
+
+use roadstead_kinds::Strategy;
+use roadstead_model::time::{SignedDuration, Timestamp};
+use roadstead_model::{Cursor, GroupKind, Report, Status, Str, Value};
+
+use crate::Result;
+
+const GRACE: &str = "metadata.deletionGracePeriodSeconds";
+const DEADLINE: &str = "metadata.deletionTimestamp";
+
+/// How to delete.
+#[derive(Clone, Debug, Default)]
+pub struct DeleteOptions {
+    /// How many seconds a pod has to shut down, instead of its own number.
+    pub grace_period: Option<i64>,
+    /// Only if the object has this uid.
+    pub uid: Option<Str>,
+    /// Only if the object has this version.
+    pub resource_version: Option<Str>,
+    /// What becomes of its dependents.
+    pub propagation: Option<DeletionPropagation>,
+}
+
+/// What becomes of an object's dependents.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DeletionPropagation {
+    /// They stay, without this owner.
+    Orphan,
+    /// They go after it.
+    Background,
+    /// They go before it.
+    Foreground,
+}
+
+impl DeleteOptions {
+    /// From a `DeleteOptions` object. Its `dryRun` belongs to the [`Call`](crate::Call).
+    pub fn from_value(options: &Value) -> Result<Self> {
+        let report = Report::default();
+        let root = Cursor::new(options, &report);
+        let policy = root.field("propagationPolicy");
+        let is_alone = policy.is_null() || !root.has("orphanDependents");
+        policy.check(is_alone, "orphanDependents and deletionPropagation cannot be both set");
+        if policy.is_set() && !["Foreground", "Background", "Orphan"].contains(&policy.str()) {
+            policy.unsupported(&["Foreground", "Background", "Orphan", "nil"]);
+        }
+        let faults = report.take_faults();
+        if !faults.is_empty() {
+            return Err(Status::invalid(&GroupKind::new("meta.k8s.io", "DeleteOptions"), "", &faults));
+        }
+        Ok(Self {
+            grace_period: options["gracePeriodSeconds"].as_int(),
+            uid: options.at("preconditions.uid").as_str().map(Str::from),
+            resource_version: options.at("preconditions.resourceVersion").as_str().map(Str::from),
+            propagation: match (policy.str(), options["orphanDependents"].as_bool()) {
+                ("Orphan", _) | (_, Some(true)) => Some(DeletionPropagation::Orphan),
+                ("Background", _) | (_, Some(false)) => Some(DeletionPropagation::Background),
+                ("Foreground", _) => Some(DeletionPropagation::Foreground),
+                _ => None,
+            },
+        })
+    }
+
+    /// The warning for a delete of a Job that leaves its pods behind only by default. A ReplicationController does that
+    /// too, but Kubernetes does not warn of it.
+    pub(crate) fn warning(&self, group: &str, strategy: &dyn Strategy) -> Option<&'static str> {
+        let orphans = self.propagation.is_none() && strategy.traits().orphans_by_default;
+        (orphans && group == "batch").then_some(
+            "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove \
+             them or set propagationPolicy=Orphan to suppress this warning",
+        )
+    }
+
+    /// What becomes of the dependents of an object that has been [marked](mark).
+    pub(crate) fn for_dependents(&self, marked: &Value, is_collected: bool) -> DeletionPropagation {
+        // Without a garbage collector no finalizer records what the caller asked for.
+        let unrecorded = self.propagation.filter(|_| !is_collected);
+        unrecorded.or(policy_in_finalizers(marked)).unwrap_or(DeletionPropagation::Background)
+    }
+}
+
+/// One step of an object's deletion, as a [`WriteHook`](crate::WriteHook) sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Deletion {
+    /// What is to become of its dependents. `None` for the update that removes its last finalizer.
+    pub dependents: Option<DeletionPropagation>,
+    /// Whether this step removes the object. Otherwise it marks the object as being deleted.
+    pub is_final: bool,
+}
+
+/// What a delete comes to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Removal {
+    /// It is removed as it is.
+    AtOnce,
+    /// Watchers see it marked, and then removed.
+    AfterMark,
+    /// It is marked, and something else will remove it.
+    Later,
+}
+
+/// Marks the object as a delete does, and says what becomes of it.
+pub(crate) fn mark(
+    strategy: &dyn Strategy,
+    object: &mut Value,
+    options: &DeleteOptions,
+    is_collected: bool,
+    now: Timestamp,
+) -> Removal {
+    let requested = options.grace_period.map(|seconds| if seconds < 0 { 1 } else { seconds });
+    let (was_deleting, running_grace) = (object.is_deleting(), object.at(GRACE).int());
+    if running_grace > 0 && requested.is_none_or(|seconds| seconds >= running_grace) {
+        return Removal::Later;
+    }
+    if is_collected {
+        set_propagation(object, options.propagation, strategy.traits().orphans_by_default);
+    }
+
+    let finalizers = object.finalizers().count();
+    if !was_deleting {
+        strategy.begin_deletion(object, now);
+    }
+    if strategy.holds_deletion(object) || object.finalizers().count() > finalizers {
+        object.set_default(DEADLINE, now);
+        return Removal::Later;
+    }
+
+    let after =
+        |start: Timestamp, seconds| start.checked_add(SignedDuration::from_secs(seconds)).unwrap_or(Timestamp::MAX);
+    let grace = match (was_deleting, requested) {
+        (false, _) => strategy.grace_period(object, requested).map(|seconds| (seconds, after(now, seconds))),
+        (true, Some(seconds)) if running_grace > 0 => {
+            let deadline = after(object.at(DEADLINE).time().unwrap_or(now), seconds - running_grace);
+            // A period that has already run out still leaves the last step to the kubelet.
+            Some(if deadline < now { (seconds.min(1), now) } else { (seconds, deadline) })
+        }
+        (true, _) => None,
+    };
+    if grace.is_none() && finalizers == 0 {
+        return Removal::AtOnce;
+    }
+    let (seconds, deadline) =
+        grace.unwrap_or_else(|| (0, object.at(DEADLINE).time().map_or(now, |then| then.min(now))));
+    object.set(GRACE, seconds);
+    object.set(DEADLINE, deadline);
+    if !was_deleting && object.generation() > 0 {
+        object.set("metadata.generation", object.generation().saturating_add(1));
+    }
+    if seconds > 0 || finalizers > 0 { Removal::Later } else { Removal::AfterMark }
+}
+
+/// Leaves the garbage collector its instructions. Unless the caller says, a finalizer that is there already decides.
+fn set_propagation(object: &mut Value, asked: Option<DeletionPropagation>, orphans_by_default: bool) {
+    let policy = asked.or(policy_in_finalizers(object)).or(orphans_by_default.then_some(DeletionPropagation::Orphan));
+    object.set_finalizer("orphan", policy == Some(DeletionPropagation::Orphan));
+    object.set_finalizer("foregroundDeletion", policy == Some(DeletionPropagation::Foreground));
+}
+
+/// What an object's finalizers tell the garbage collector.
+fn policy_in_finalizers(object: &Value) -> Option<DeletionPropagation> {
+    object.finalizers().find_map(|name| match name {
+        "orphan" => Some(DeletionPropagation::Orphan),
+        "foregroundDeletion" => Some(DeletionPropagation::Foreground),
+        _ => None,
+    })
+}

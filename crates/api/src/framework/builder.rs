@@ -1,0 +1,164 @@
+//! Putting an API together from features.
+
+use std::sync::Arc;
+
+use prometheus_client::registry::Registry;
+use roadstead_access::audit::AuditLog;
+use roadstead_access::authn::Authenticator;
+use roadstead_access::authz::{Authorizer, ImplicitGrant, Mode};
+use roadstead_kinds::CompiledKind;
+use roadstead_model::{GroupResource, SettingsError};
+use roadstead_store::Store;
+use tokio_util::sync::CancellationToken;
+
+use super::action::Actions;
+use super::admission::{Chain, DynamicPlugin, Plugin};
+use super::extensions::Extensions;
+use super::{Action, Api, ApiState, Leadership, StartTask, WriteHook};
+use crate::Result;
+use crate::catalog::{Catalog, CatalogRegistry};
+use crate::metrics::Metrics;
+use crate::settings::Settings;
+
+/// An API that is being put together. With nothing added, it stores Kubernetes' kinds and does nothing else.
+///
+/// Plugins, hooks and start tasks each run in the order in which they were added.
+pub struct Builder {
+    store: Store,
+    settings: Settings,
+    kinds: Vec<CompiledKind>,
+    grants: Vec<ImplicitGrant>,
+    admission: Chain,
+    write_hooks: Vec<Box<dyn WriteHook>>,
+    actions: Actions,
+    extensions: Extensions,
+    start_tasks: Vec<StartTask>,
+    metrics: Registry,
+}
+
+impl Builder {
+    /// Begins an API over this store.
+    pub fn new(store: Store, settings: Settings) -> Self {
+        Self {
+            store,
+            settings,
+            kinds: Vec::new(),
+            grants: Vec::new(),
+            admission: Chain::default(),
+            write_hooks: Vec::new(),
+            actions: Actions::default(),
+            extensions: Extensions::default(),
+            start_tasks: Vec::new(),
+            metrics: Registry::default(),
+        }
+    }
+
+    /// The store that the API will have.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The settings that the API will have.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Where a feature registers its metrics.
+    pub fn metrics(&mut self) -> &mut Registry {
+        &mut self.metrics
+    }
+
+    /// Serves a kind. It is stored, unless its resource is given an [action](Self::action).
+    pub fn kind(&mut self, kind: CompiledKind) {
+        self.kinds.push(kind);
+    }
+
+    /// Has `action` answer each POST to a path such as `pods/eviction` or `tokenreviews.authentication.k8s.io`.
+    pub fn action(&mut self, path: &'static str, action: Action) {
+        let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
+        self.actions.add(GroupResource::parse(resource), subresource, action);
+    }
+
+    /// Adds a plugin to the admission chain, ahead of all [dynamic](Self::dynamic_admission) ones.
+    pub fn admission_plugin(&mut self, plugin: Arc<dyn Plugin>) {
+        self.admission.plugins.push(plugin);
+    }
+
+    /// Adds a plugin that may wait, such as for a webhook, to the end of the admission chain.
+    pub fn dynamic_admission(&mut self, plugin: Arc<dyn DynamicPlugin>) {
+        self.admission.dynamic.push(plugin);
+    }
+
+    /// Has a hook take part in the writes that it [applies to](WriteHook::applies).
+    pub fn write_hook(&mut self, hook: impl WriteHook + 'static) {
+        self.write_hooks.push(Box::new(hook));
+    }
+
+    /// Gives rights that need no RoleBinding.
+    pub fn grant(&mut self, grant: ImplicitGrant) {
+        self.grants.push(grant);
+    }
+
+    /// Has [`Api::start`] wait for a task, and fail if that does. Work that goes on belongs in [`Api::spawn`].
+    pub fn on_start<F>(&mut self, task: impl FnOnce(Api) -> F + Send + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.start_tasks.push(Box::new(|api| Box::pin(task(api))));
+    }
+
+    /// Runs a task in the background, from the start until it ends or the API shuts down.
+    pub fn background_task<F>(&mut self, task: impl FnOnce(Api) -> F + Send + 'static)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.on_start(async |api| {
+            api.spawn(task(api.clone()));
+            Ok(())
+        });
+    }
+
+    /// Keeps a feature's state with the API, where [`Api::extension`] finds it. It must not hold the API, or neither
+    /// would ever be freed.
+    pub fn provide<T: Send + Sync + 'static>(&mut self, state: T) {
+        self.extensions.insert(state);
+    }
+
+    /// The [provided](Self::provide) state of this type, for a list to which several features add.
+    pub fn extension_mut<T: Default + Send + Sync + 'static>(&mut self) -> &mut T {
+        self.extensions.get_or_default()
+    }
+
+    /// The API, which has yet to be [started](Api::start). Nothing has been written to the store.
+    pub fn build(self) -> Result<Api, SettingsError> {
+        let Self { store, mut settings, mut kinds, actions, .. } = self;
+        let stopping = CancellationToken::new();
+
+        kinds.extend(&settings.kinds);
+        let is_action = |resource: &GroupResource, subresource: &str| actions.find(resource, subresource).is_some();
+        let compiled = Catalog::compile(&kinds, &settings.runtime_config, &is_action, &stopping)?;
+
+        // As in kube-apiserver: the two together would hand the cluster to whoever can reach the port.
+        if settings.authorization_mode.has(Mode::AlwaysAllow) {
+            settings.authentication.anonymous = false;
+        }
+
+        let state = ApiState {
+            catalogs: CatalogRegistry::new(compiled, store.clone(), stopping.clone()),
+            authenticator: Authenticator::new(&settings.authentication, store.clone(), settings.clock.clone())?,
+            authorizer: Authorizer::new(settings.authorization_mode.clone(), self.grants, store.clone()),
+            audit_log: AuditLog::open(&settings.audit, settings.clock.clone())?,
+            admission: self.admission,
+            write_hooks: self.write_hooks,
+            extensions: self.extensions,
+            start_tasks: self.start_tasks.into(),
+            leadership: Leadership::default(),
+            metrics: Metrics::new(self.metrics),
+            store,
+            settings,
+            actions,
+            stopping,
+        };
+        Ok(Api { shared: Arc::new(state), term: None, staging: None })
+    }
+}

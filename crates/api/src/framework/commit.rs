@@ -1,0 +1,140 @@
+//! Where a handle's reads come from, and where its writes go: to the store, or to a staged state.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use roadstead_model::Status;
+use roadstead_store::{CommitError, Revision, Snapshot, StoreError, Txn};
+
+use super::Api;
+use crate::Result;
+
+/// How long a read waits for a version that this server has not reached.
+const CATCH_UP: Duration = Duration::from_secs(3);
+
+/// The writes of a handle that commits nothing.
+pub(super) struct Staging {
+    /// The store when the handle was made.
+    pub committed: Snapshot,
+    /// The committed state, with the staged writes on top.
+    staged: Mutex<Snapshot>,
+}
+
+impl Api {
+    /// A handle whose writes are staged and never committed. They pass the same verbs, admission and hooks as any, and
+    /// its later gets, lists and writes see them.
+    ///
+    /// It starts from the store as it is now, and sees nobody else's later writes. What only takes effect through a
+    /// commit does not: a staged CRD is not served, a staged webhook is not called, a staged binding grants nothing, and
+    /// no controller or watch hears of anything. Give it calls with `dry_run`, so that webhooks leave out their side
+    /// effects.
+    pub async fn stage(&self) -> Result<Self> {
+        let snapshot = self.latest().await?;
+        let committed = self.staging.as_ref().map_or(&snapshot, |staging| &staging.committed).clone();
+        let staging = Staging { committed, staged: Mutex::new(snapshot) };
+        Ok(Self { staging: Some(Arc::new(staging)), ..self.clone() })
+    }
+
+    pub(crate) fn is_staging(&self) -> bool {
+        self.staging.is_some()
+    }
+
+    /// The state as this handle knows it, without asking whether another replica has written since.
+    pub fn snapshot(&self) -> Snapshot {
+        match &self.staging {
+            Some(staging) => staging.staged.lock().clone(),
+            None => self.store().snapshot(),
+        }
+    }
+
+    /// A snapshot that shows every write acknowledged so far.
+    pub async fn latest(&self) -> Result<Snapshot> {
+        if self.is_staging() {
+            return Ok(self.snapshot());
+        }
+        self.store().sync().await.map_err(store_failure)?;
+        self.snapshot_within_term()
+    }
+
+    /// A snapshot at `revision` or later; without one, the latest.
+    pub(crate) async fn reach(&self, revision: Option<Revision>) -> Result<Snapshot> {
+        let Some(revision) = revision else { return self.latest().await };
+        let store = self.store();
+        if revision > store.revision() && tokio::time::timeout(CATCH_UP, store.wait_for(revision)).await.is_err() {
+            return Err(too_new(revision, store.revision()));
+        }
+        Ok(self.snapshot())
+    }
+
+    /// Commits a transaction as it is, with no admission, hook or audit event. `None` means that one of its conditions
+    /// failed, and that the caller should read again and start over.
+    pub async fn commit(&self, mut txn: Txn) -> Result<Option<Revision>> {
+        if let Some(staging) = &self.staging {
+            return staging.take(txn).map(Some);
+        }
+        let _turn = match &self.term {
+            Some(term) => Some(term.fence(&mut txn).await),
+            None => None,
+        };
+
+        let began = Instant::now();
+        let outcome = self.store().commit(txn).await;
+        self.metrics().committed(&outcome, began.elapsed());
+
+        match outcome {
+            Ok(revision) => Ok(Some(revision)),
+            Err(CommitError::Conflict(_)) => {
+                // The condition that failed may be the fence, and then no retry can succeed.
+                self.snapshot_within_term()?;
+                Ok(None)
+            }
+            Err(CommitError::Quota(refusal)) => Err(Status::insufficient_storage(refusal)),
+            Err(CommitError::Store(error)) => Err(store_failure(error)),
+        }
+    }
+
+    /// Commits a transaction over records that are no objects. A failed condition is a 409.
+    pub async fn commit_bookkeeping(&self, txn: Txn) -> Result<()> {
+        match self.commit(txn).await? {
+            Some(_) => Ok(()),
+            None => Err(changed_meanwhile()),
+        }
+    }
+
+    /// The store's snapshot, or a 503 for the handle of a leader whose term is over.
+    fn snapshot_within_term(&self) -> Result<Snapshot> {
+        let snapshot = self.store().snapshot();
+        if let Some(term) = &self.term {
+            term.check(&snapshot)?;
+        }
+        Ok(snapshot)
+    }
+}
+
+impl Staging {
+    fn take(&self, txn: Txn) -> Result<Revision> {
+        let mut staged = self.staged.lock();
+        *staged = staged.after(txn).ok_or_else(changed_meanwhile)?;
+        Ok(staged.revision())
+    }
+}
+
+fn changed_meanwhile() -> Status {
+    Status::new(409, "Conflict", "a record has changed in the meantime")
+}
+
+fn store_failure(error: StoreError) -> Status {
+    match error {
+        StoreError::UnknownOutcome(_) => Status::timeout(error),
+        StoreError::TooLarge(_) => Status::too_large(error),
+        StoreError::Closed | StoreError::Unavailable(_) => Status::unavailable(error),
+    }
+}
+
+/// client-go's reflector looks for this cause, or for the phrase.
+pub(crate) fn too_new(asked: Revision, current: Revision) -> Status {
+    Status::timeout(format_args!("Timeout: Too large resource version: {asked}, current: {current}"))
+        .with_cause("ResourceVersionTooLarge", "", "Too large resource version")
+        .retry_after(1)
+}

@@ -1,0 +1,72 @@
+//! A leader's term, and the fence that keeps its writes within it.
+
+use std::sync::{Arc, OnceLock};
+
+use roadstead_model::Status;
+use roadstead_store::{Expect, Key, Revision, Snapshot, Txn};
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::Api;
+use crate::Result;
+
+/// How many writes of a leader are with the store at a time. More would only queue there, ahead of clients' writes and of
+/// the Lease's renewal, and run out of time.
+const WRITES_AT_ONCE: usize = 128;
+
+/// The record that each new leader rewrites.
+pub(crate) fn fence() -> Key {
+    Key::new("roadstead:leadership", "", "fence")
+}
+
+/// This replica's part in the election.
+#[derive(Default)]
+pub(crate) struct Leadership {
+    /// Its name in the Lease, once it stands for election.
+    pub identity: OnceLock<String>,
+    /// Its latest term, which may have ended.
+    pub term: watch::Sender<Option<Arc<LeaderTerm>>>,
+}
+
+/// One unbroken time as the leader.
+pub(crate) struct LeaderTerm {
+    /// The revision at which it set the fence.
+    pub began: Revision,
+    pub ended: CancellationToken,
+    turns: Semaphore,
+}
+
+impl LeaderTerm {
+    pub fn new(api: &Api, began: Revision) -> Self {
+        Self { began, ended: api.stopping().child_token(), turns: Semaphore::new(WRITES_AT_ONCE) }
+    }
+
+    pub fn is_current(&self, snapshot: &Snapshot) -> bool {
+        snapshot.get(&fence()).is_some_and(|fence| fence.revision() == self.began)
+    }
+
+    /// Fails, and ends the term, if the snapshot shows a later one.
+    pub fn check(&self, snapshot: &Snapshot) -> Result<()> {
+        if !self.is_current(snapshot) {
+            self.ended.cancel();
+        }
+        if self.ended.is_cancelled() { Err(Status::unavailable("this replica no longer leads")) } else { Ok(()) }
+    }
+
+    /// Makes a transaction depend on the term, and waits for its turn.
+    pub async fn fence(&self, txn: &mut Txn) -> SemaphorePermit<'_> {
+        txn.require(fence(), Expect::At(self.began));
+        self.turns.acquire().await.expect("the semaphore is never closed")
+    }
+}
+
+impl Api {
+    pub(crate) fn leadership(&self) -> &Leadership {
+        &self.shared.leadership
+    }
+
+    /// A handle whose tasks and writes end with this term.
+    pub(crate) fn during(&self, term: Arc<LeaderTerm>) -> Self {
+        Self { term: Some(term), ..self.clone() }
+    }
+}

@@ -1,0 +1,152 @@
+//! The strategy's turn: what the server decides about an object, and whether the result is valid.
+
+use roadstead_kinds::Strategy;
+use roadstead_model::validation::format::PATH_SEGMENT;
+use roadstead_model::validation::meta;
+use roadstead_model::{Cursor, GroupKind, Report, Status, Value, ownership, schema};
+use roadstead_store::stored;
+
+use crate::catalog::{Handler, StrategyRef};
+use crate::{Attempt, Result};
+
+impl Attempt<'_> {
+    /// Prepares and validates a new object (no `old`) or an update, as `handler` asks.
+    pub(super) fn prepare_and_validate(&self, handler: Handler, object: &mut Value, old: Option<&Value>) -> Result<()> {
+        let resource = &self.target.resource;
+        if resource.view.is_none() {
+            return self.validate_stored(handler, object, old);
+        }
+        *object = resource.in_stored_form(std::mem::take(object));
+        self.validate_stored(handler, object, old.map(|old| resource.in_stored_form(old.clone())).as_ref())?;
+        resource.leave_stored_form(object);
+        Ok(())
+    }
+
+    fn validate_stored(&self, handler: Handler, object: &mut Value, old: Option<&Value>) -> Result<()> {
+        let resource = &self.target.resource;
+        let form = resource.stored_form();
+        let (strategy, context) = (&*form.strategy, self.context());
+        let sent_empty = self.call.sent_empty.lock().clone();
+        // Only field ownership tells an empty list that is always written from none.
+        if !sent_empty.is_empty() {
+            schema::canonicalize(&form.shape, object);
+        }
+        match old {
+            None => self.prepare_create(strategy, object),
+            Some(old) => self.prepare_update(strategy, handler, object, old),
+        }
+        schema::canonicalize(&form.shape, object);
+        let has_emptied =
+            strategy.traits().counts_empty && sent_empty.iter().any(|path| !path.starts_with("metadata."));
+        if let Some(old) =
+            old.filter(|_| strategy.traits().generation && matches!(handler, Handler::Whole | Handler::Part(_)))
+            && (has_emptied || strategy.is_new_generation(object, old))
+        {
+            object.set("metadata.generation", old.generation().saturating_add(1));
+        }
+
+        let report = Report::about(&form.shape).knowing(sent_empty);
+        let root = Cursor::new(object, &report);
+        self.validate_metadata(strategy, handler, root.field("metadata"), old.map(|old| &old["metadata"]));
+        strategy.validate_in_namespace(root, old, &|| self.namespace().unwrap_or_default());
+        match (handler, old) {
+            (Handler::Status, Some(old)) => strategy.validate_status(root, old, &context),
+            (Handler::Part(position), Some(old)) => (strategy.parts()[position].validate)(root, old, &context),
+            _ => {
+                strategy.validate(root, old, &context);
+                if let Some(old) = old {
+                    strategy.validate_update(root, old, &context);
+                }
+            }
+        }
+        let faults = report.take_faults();
+        if !faults.is_empty() {
+            let kind = GroupKind::new(&resource.form.version.group, object["kind"].str());
+            return Err(Status::invalid(&kind, object.name(), &faults));
+        }
+        report.take_warnings().into_iter().for_each(|warning| self.call.warn(warning));
+        strategy.finish(object);
+        Ok(())
+    }
+
+    fn namespace(&self) -> Option<Value> {
+        stored::decode(self.snapshot.find("namespaces", "", &self.target.namespace)?).ok()
+    }
+
+    fn has_status(&self) -> bool {
+        self.target.resource.subresource("status").is_some()
+    }
+
+    fn prepare_create(&self, strategy: &dyn Strategy, object: &mut Value) {
+        let traits = strategy.traits();
+        if self.has_status() && !traits.status_on_create {
+            object.take("status");
+        }
+        if traits.generation {
+            object.set("metadata.generation", 1);
+        }
+        let report = Report::default();
+        strategy.warn_before_create(Cursor::new(object, &report));
+        report.take_warnings().into_iter().for_each(|warning| self.call.warn(warning));
+        strategy.prepare_create(object, &self.context());
+    }
+
+    fn prepare_update(&self, strategy: &dyn Strategy, handler: Handler, object: &mut Value, old: &Value) {
+        let (metadata, old_metadata) = (object.entry("metadata"), &old["metadata"]);
+        metadata.copy_from(old_metadata, "generation");
+        metadata.copy_from(old_metadata, "creationTimestamp");
+        metadata.set_default("uid", old.uid());
+        metadata.set_default("deletionGracePeriodSeconds", &old_metadata["deletionGracePeriodSeconds"]);
+        if !self.call.dry_run {
+            metadata.take("selfLink");
+        }
+        if old.is_deleting() {
+            metadata.copy_from(old_metadata, "deletionTimestamp");
+        }
+        match handler {
+            Handler::Status => {
+                keep_all_but_status(object, old, strategy.traits().status_ignores);
+                strategy.prepare_status(object, old, &self.context());
+            }
+            Handler::Part(position) => (strategy.parts()[position].prepare)(object, old, &self.context()),
+            _ => {
+                if self.has_status() {
+                    object.copy_from(old, "status");
+                }
+                strategy.prepare_update(object, old, &self.context());
+            }
+        }
+    }
+
+    fn validate_metadata(&self, strategy: &dyn Strategy, handler: Handler, metadata: Cursor<'_>, old: Option<&Value>) {
+        let traits = strategy.traits();
+        let names = if matches!(handler, Handler::Status) { PATH_SEGMENT } else { traits.names };
+        meta::object_meta(metadata, self.target.resource.namespaced, names);
+        if let Some(old) = old {
+            meta::object_meta_update(metadata, old);
+        }
+        ownership::validate(metadata.field("managedFields"));
+        let is_custom = matches!(self.target.resource.form.strategy, StrategyRef::Shared(_));
+        let finalizers = metadata.field("finalizers");
+        if traits.strict_finalizers {
+            meta::strict_finalizers(finalizers);
+        } else if is_custom && old.is_none_or(|old| old["finalizers"] != *finalizers) {
+            for finalizer in meta::bare_finalizers(&finalizers) {
+                finalizers.warn(format_args!("{}: prefer a domain-qualified finalizer name", *finalizer));
+            }
+        }
+    }
+}
+
+fn keep_all_but_status(object: &mut Value, old: &Value, ignored: &[&str]) {
+    let is_written = |name: &str| name == "status" || name == "metadata";
+    let fields = object.make_object();
+    fields.retain(|name, field| is_written(name) || *field == old[name]);
+    let restored: Vec<_> =
+        old.entries().iter().filter(|(name, _)| !is_written(name) && !fields.contains_key(name)).collect();
+    fields.extend(restored);
+    // Ignoring all of `metadata` is about ownership only: Kubernetes still lets such a write change some of it.
+    for path in ignored.iter().filter(|path| path.starts_with("metadata.")) {
+        object.copy_from(old, path);
+    }
+}

@@ -1,0 +1,74 @@
+//! `pods/binding`, and the older `bindings`: how a scheduler gives a pod its node.
+
+use futures_util::future::BoxFuture;
+use roadstead_api::{Answer, Api, Attempt, Attempted, Call, Result, Target};
+use roadstead_model::time::Timestamp;
+use roadstead_model::{Cursor, Fault, GroupResource, Report, Status, Value, schema, value};
+use roadstead_store::Txn;
+
+use super::names_the_target;
+
+pub(super) fn bind<'a>(
+    api: &'a Api,
+    call: &'a Call,
+    target: &'a Target,
+    binding: Value,
+) -> BoxFuture<'a, Result<Answer>> {
+    Box::pin(async move {
+        names_the_target(target, &binding)?;
+        validate(&binding)?;
+        let pods = Target::new(api.builtin("pods"), &target.namespace, binding.name());
+        loop {
+            let snapshot = api.latest().await?;
+            let (attempt, record) = (Attempt::new(api, call, &pods, &snapshot), pods.stored(&snapshot)?);
+            let mut pod = pods.resource.read(record).await?;
+            let wanted = &binding["metadata"];
+            attempt.check_preconditions(wanted["uid"].as_str(), wanted["resourceVersion"].as_str(), &pod)?;
+            assign(&mut pod, &binding, attempt.now)?;
+            schema::canonicalize(&pods.form().shape, &mut pod);
+            let payload = pods.resource.encode(&pod).await?;
+            if let Attempted::Done(_) = attempt.put(record.key().clone(), Some(record), payload, Txn::new()).await? {
+                return Ok(Answer::success(201, value!({"code": 201})));
+            }
+        }
+    })
+}
+
+/// Kubernetes answers these faults with a bare 500.
+fn validate(binding: &Value) -> Result<()> {
+    if binding.name().is_empty() {
+        return Err(Status::bad_request("a Binding must have the name of its pod"));
+    }
+    let report = Report::default();
+    let root = Cursor::new(binding, &report);
+    if let Some(kind) = root.field("target.kind").present().filter(|kind| **kind != "Node") {
+        kind.unsupported(&["Node", "<empty>"]);
+    }
+    root.field("target.name").required();
+    match report.take_faults().as_slice() {
+        [] => Ok(()),
+        faults => Err(Status::new(500, "", Fault::join(faults))),
+    }
+}
+
+/// Neither the generation nor the owners of fields change.
+fn assign(pod: &mut Value, binding: &Value, now: Timestamp) -> Result<()> {
+    let refuse = |why: &str| {
+        Err(Status::conflict(
+            &GroupResource::new("", "pods/binding"),
+            pod.name(),
+            format_args!("pod {} {why}", pod.name()),
+        ))
+    };
+    if pod.is_deleting() {
+        return refuse("is being deleted, cannot be assigned to a host");
+    } else if pod.has("spec.nodeName") {
+        return refuse(&format!("is already assigned to node {}", pod.at("spec.nodeName")));
+    } else if pod.has("spec.schedulingGates") {
+        return refuse("has non-empty .spec.schedulingGates");
+    }
+    pod.set("spec.nodeName", binding.at("target.name"));
+    pod.entry("metadata.annotations").make_object().extend(binding.at("metadata.annotations").entries().iter());
+    pod.set_condition(value!({"type": "PodScheduled", "status": "True", "lastTransitionTime": now}));
+    Ok(())
+}

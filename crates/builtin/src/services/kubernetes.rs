@@ -1,0 +1,89 @@
+//! The default ServiceCIDR, and the Service by which pods reach the API.
+
+use roadstead_api::{Api, Result};
+use roadstead_kinds::address::Family;
+use roadstead_model::{Value, value};
+use roadstead_store::{Expect, Txn, stored};
+
+use super::{KUBERNETES, SERVICE_CIDRS, SERVICES, cluster_ips, replicas};
+use crate::bootstrap::Seed;
+use crate::settings::{host, settings};
+
+/// The fields of the seeds that come from flags.
+const CONFIGURED: [&str; 6] = ["spec.cidrs", "spec.ports", "subsets", "addressType", "endpoints", "ports"];
+
+pub(crate) fn seeds(api: &Api) -> Vec<Seed> {
+    let (ranges, advertised) = (&settings(api).service_cluster_ip_range, host(api).advertise_address);
+    let kept = |resource, object| Seed { resource, object, kept: true };
+
+    let ready = value!({
+        "type": "Ready",
+        "status": "True",
+        "message": "Kubernetes default Service CIDR is ready",
+        "lastTransitionTime": api.now(),
+    });
+    let cidrs: Value = ranges.networks().iter().map(ToString::to_string).collect();
+    let range = value!({"metadata": {"name": KUBERNETES}, "spec": {"cidrs": cidrs}, "status": {"conditions": [ready]}});
+    let service = value!({
+        "metadata": metadata(value!({"component": "apiserver", "provider": "kubernetes"})),
+        "spec": {
+            "clusterIP": first_address_unless_taken(api),
+            "ipFamilyPolicy": "SingleStack",
+            "ports": [{"name": "https", "protocol": "TCP", "port": 443, "targetPort": advertised.port()}],
+        },
+    });
+    [kept(SERVICE_CIDRS, range), kept(SERVICES, service)].into_iter().chain(endpoint_seeds(api)).collect()
+}
+
+pub(super) fn endpoint_seeds(api: &Api) -> Vec<Seed> {
+    let addresses = replicas::addresses(api);
+    let Some(first) = addresses.first() else { return Vec::new() };
+    let each = |entry: fn(String) -> Value| addresses.iter().map(|it| entry(it.ip().to_string())).collect::<Value>();
+    let ports = value!([{"name": "https", "protocol": "TCP", "port": first.port()}]);
+    let endpoints = value!({
+        "metadata": metadata(value!({"endpointslice.kubernetes.io/skip-mirror": "true"})),
+        "subsets": [{"addresses": each(|ip| value!({"ip": ip})), "ports": &ports}],
+    });
+    let slice = value!({
+        "metadata": metadata(value!({"kubernetes.io/service-name": KUBERNETES})),
+        "addressType": Family::of(first.ip()).name(),
+        "endpoints": each(|ip| value!({"addresses": [ip], "conditions": {"ready": true}})),
+        "ports": ports,
+    });
+    // Replicas make them again in their rounds, with the addresses of that moment.
+    let seed = |resource, object| Seed { resource, object, kept: !api.store().is_shared() };
+    vec![seed("endpoints", endpoints), seed("endpointslices.discovery.k8s.io", slice)]
+}
+
+fn metadata(labels: Value) -> Value {
+    value!({"namespace": "default", "name": KUBERNETES, "labels": labels})
+}
+
+/// Brings what was stored earlier in line with these seeds, where they come from flags.
+pub(crate) async fn follow(api: &Api, seeds: fn(&Api) -> Vec<Seed>) -> Result<()> {
+    loop {
+        let (snapshot, mut txn) = (api.latest().await?, Txn::new());
+        for seed in seeds(api) {
+            let Some(record) = snapshot.get(&seed.key()) else { continue };
+            let mut object = stored::decode(&record)?;
+            for path in CONFIGURED.into_iter().filter(|path| seed.object.has(path)) {
+                object.copy_from(&seed.object, path);
+            }
+            let payload = api.builtin(seed.resource).encode(&object).await?;
+            if payload != *record.payload() {
+                txn.require(seed.key(), Expect::At(record.revision())).put(seed.key(), payload);
+            }
+        }
+        if txn.is_empty() || api.commit(txn).await?.is_some() {
+            return Ok(());
+        }
+    }
+}
+
+/// Something else can have the first address only if the range has changed. The Service then takes any.
+fn first_address_unless_taken(api: &Api) -> Option<String> {
+    let ip = settings(api).service_cluster_ip_range.first_address();
+    let claim = api.store().snapshot().get(&cluster_ips::key(ip)).and_then(|record| stored::decode(&record).ok());
+    let ours = value!({"resource": SERVICES, "namespace": "default", "name": KUBERNETES});
+    claim.is_none_or(|claim| *claim.at("spec.parentRef") == ours).then(|| ip.to_string())
+}

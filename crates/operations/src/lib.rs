@@ -1,0 +1,60 @@
+//! What clients otherwise script by hand: waiting for an object, following a write, draining a node, restarting or rolling
+//! back a workload, replacing an object, and migrating storage.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`kind`] | The kind Operation: its schema and validation, its [actions](kind::OperationAction) and its checkpoint |
+//! | `requests` | What happens while a client's request waits: checking a new Operation's rights and target, and [following](follow) a write |
+//! | `controller` | The steps. Each is decided from what is stored, so any replica can resume an Operation |
+//! | `wait` | [`?waitFor=`](wait()), which stores nothing, and the rules for when an object has settled |
+//! | `manifests` | The kind ManifestRequest |
+//!
+//! To add an action, add it to [`OperationAction`](kind::OperationAction) and to `kind/schema.yaml`. The compiler then
+//! asks for its rights in `requests/access.rs` and for its steps in `controller/mod.rs`.
+
+mod controller;
+pub mod kind;
+mod manifests;
+mod requests;
+#[cfg(test)]
+mod tests;
+mod wait;
+
+use roadstead_access::authz::ImplicitGrant;
+use roadstead_api::Builder;
+use roadstead_control::{ControllerName, Registration};
+use roadstead_kinds::roadstead::manifest_request;
+use roadstead_model::value;
+
+pub use self::manifests::validate_question;
+pub use self::requests::{Follower, REPLACEMENTS, follow, is_operations};
+pub use self::wait::{Readiness, add_readiness, wait};
+
+/// The names by which `--controllers` knows the controller of Operations.
+pub const CONTROLLER: ControllerName = ControllerName { name: "operation-controller", alias: "operation" };
+
+/// Serves Operations and ManifestRequests, and registers the controller.
+pub fn install(builder: &mut Builder) {
+    builder.kind(kind::KIND);
+    builder.admission_plugin(std::sync::Arc::new(requests::Guard));
+    builder.write_hook(requests::Guard);
+
+    builder.kind(manifest_request::KIND);
+    builder.action("manifestrequests.roadstead.dev", |api, call, target, request| {
+        Box::pin(manifests::generate(api, call, target, request))
+    });
+
+    // Both kinds check their caller's rights over what they read or change, so anyone may create them.
+    builder.grant(ImplicitGrant::to_everyone(value!([
+        {"verbs": ["create"], "apiGroups": ["roadstead.dev"], "resources": ["manifestrequests", "operations"]},
+    ])));
+    let owners_verbs = value!(["delete", "deletecollection", "get", "list", "patch", "update", "watch"]);
+    let of_owners = ImplicitGrant::to_everyone(value!([
+        {"verbs": owners_verbs, "apiGroups": ["roadstead.dev"], "resources": ["operations"]},
+        {"verbs": ["get"], "apiGroups": ["roadstead.dev"], "resources": ["operations/status"]},
+    ]));
+    builder.grant(of_owners.only_own_objects(kind::CREATOR));
+
+    let registration = Registration::new(CONTROLLER.name, controller::Operations::default);
+    roadstead_control::register(builder, registration.with_alias(CONTROLLER.alias));
+}

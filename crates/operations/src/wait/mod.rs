@@ -1,0 +1,162 @@
+//! `?waitFor=`: a get that answers once the object is as wanted.
+
+mod obstacle;
+mod readiness;
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use roadstead_api::{Answer, Api, Object, Result, Target};
+use roadstead_kinds::settled::{self, Goal, Standing};
+use roadstead_model::{Status, Str, User, value};
+use roadstead_store::{Record, Scope, Watch};
+
+pub(crate) use self::obstacle::obstacle;
+pub use self::readiness::{Readiness, add_readiness};
+pub(crate) use self::readiness::{also_decided_by, standing};
+
+/// Not all that a [`Readiness`] goes by leaves a record behind, so a wait in which one has a say also looks again this often.
+const SECOND_LOOK: Duration = Duration::from_secs(1);
+
+/// Waits until an object meets the goal: 409 if it fails or is replaced first, 404 if it goes, 504 at the timeout.
+///
+/// A failure or a timeout names its cause, as far as `user` may see the objects that show it.
+pub async fn wait(api: &Api, user: &User, target: &Target, goal: &Goal, timeout: Duration) -> Result<Answer> {
+    let mut wait =
+        Wait { api, user, target: target.clone(), goal, uid: None, missing: String::new(), depends_on_others: false };
+    let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
+    loop {
+        let scope = Scope::resource(&target.resource.stored_as).in_namespace(&target.namespace).named(&target.name);
+        // The snapshot goes before the wait begins, as it keeps every record of its moment alive.
+        let (revision, record) = {
+            let snapshot = api.latest().await?;
+            (snapshot.revision(), target.find(&snapshot).cloned())
+        };
+        if let Some(answer) = wait.look(record).await? {
+            return Ok(answer);
+        }
+        let Ok(mut watch) = api.store().watch(scope, revision) else { continue };
+        let watch_other = |scope| api.store().watch(scope, revision);
+        let others: Result<Vec<_>, _> = also_decided_by(api, &target.key()).map(watch_other).collect();
+        let Ok(mut others) = others else { continue };
+        let mut other_changes: FuturesUnordered<_> = others.iter_mut().map(Watch::next).collect();
+        loop {
+            let events = tokio::select! {
+                biased;
+                () = wait.target.resource.retired.cancelled() => None,
+                () = &mut deadline => return Err(wait.timed_out(timeout)),
+                events = watch.next() => Some(events),
+                Some(_) = other_changes.next() => break,
+                () = tokio::time::sleep(SECOND_LOOK), if wait.depends_on_others => break,
+            };
+            match events {
+                Some(Ok(events)) => {
+                    for event in events {
+                        if let Some(answer) = wait.look(event.current.clone()).await? {
+                            return Ok(answer);
+                        }
+                    }
+                }
+                Some(Err(roadstead_store::WatchError::Lagged)) => break,
+                Some(Err(_)) => return Err(interrupted()),
+                None => {
+                    let (name, version) = (&target.resource.name, &target.resource.form.version.version);
+                    let successor = api.catalog().find(&name.group, version, &name.resource).cloned();
+                    match successor.filter(|resource| !resource.retired.is_cancelled()) {
+                        Some(resource) => wait.target.resource = resource,
+                        None => {
+                            let last = target.find(&api.store().snapshot()).cloned();
+                            return wait.look(last).await?.ok_or_else(interrupted);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn interrupted() -> Status {
+    Status::unavailable("the wait was cut short, because the server or the resource is going away").retry_after(1)
+}
+
+struct Wait<'a> {
+    api: &'a Api,
+    user: &'a User,
+    target: Target,
+    goal: &'a Goal,
+    /// That of the object that was there at first.
+    uid: Option<Str>,
+    /// Why it has not met the goal yet.
+    missing: String,
+    /// Whether a [`Readiness`] has a say in that.
+    depends_on_others: bool,
+}
+
+impl Wait<'_> {
+    /// The answer, if this state of the object decides it.
+    async fn look(&mut self, record: Option<Record>) -> Result<Option<Answer>> {
+        let (resource, name) = (&self.target.resource, &self.target.name);
+        let record = match (record, self.goal) {
+            (Some(record), _) if self.uid.as_ref().is_none_or(|uid| uid == record.uid()) => record,
+            (_, Goal::Deleted) => {
+                let mut details = value!({"name": name, "kind": &resource.name.resource});
+                details.set("group", Some(&resource.name.group).filter(|group| !group.is_empty()));
+                details.set("uid", self.uid.as_ref());
+                return Ok(Some(Answer::success(200, value!({"details": details}))));
+            }
+            (Some(_), _) => return Err(self.ended("was replaced", "Replaced", "another object has its name now")),
+            (None, _) => {
+                let mut gone = Status::not_found(&resource.name, name);
+                gone.message.push_str(if self.uid.is_some() { ": it was deleted during the wait" } else { "" });
+                return Err(gone);
+            }
+        };
+        self.uid = Some(record.uid().into());
+        let own = self.goal.standing(&resource.read(&record).await?, Some(&resource.form.shape));
+        let standing = standing(self.api, &self.api.store().snapshot(), &record, self.goal, own.clone());
+        self.depends_on_others = standing != own;
+        match standing {
+            Standing::Settled => Ok(Some(Answer::ok(Object::Stored(record)))),
+            Standing::Failed { reason, message } => {
+                let mut failure = self.ended("has failed", &reason, &message);
+                failure.message = self.explained(&failure.message);
+                Err(failure)
+            }
+            Standing::Pending(missing) => {
+                self.missing = missing;
+                Ok(None)
+            }
+        }
+    }
+
+    fn ended(&self, what: &str, reason: &str, message: &str) -> Status {
+        let colon = if message.is_empty() { "" } else { ": " };
+        self.status(409, "Conflict", &format!("{what}: {reason}{colon}{message}")).with_cause(reason, "", message)
+    }
+
+    fn timed_out(&self, timeout: Duration) -> Status {
+        self.status(
+            504,
+            "Timeout",
+            &format!("timed out after {}s: {}", timeout.as_secs(), self.explained(&self.missing)),
+        )
+    }
+
+    /// A message, with what other objects say about its cause.
+    fn explained(&self, message: &str) -> String {
+        let snapshot = self.api.store().snapshot();
+        // Nothing is in the way of a deletion that nobody has asked for.
+        let record = self.target.find(&snapshot).filter(|record| *self.goal != Goal::Deleted || record.is_deleting());
+        settled::explained(message, record.and_then(|record| obstacle(self.api, &snapshot, self.user, record)))
+    }
+
+    fn status(&self, code: u16, reason: &str, predicate: &str) -> Status {
+        let (resource, name) = (&self.target.resource.name, &self.target.name);
+        Status::new(code, reason, format_args!("{resource} {name:?} {predicate}")).about(
+            &resource.group,
+            &resource.resource,
+            name,
+        )
+    }
+}

@@ -1,0 +1,151 @@
+//! Kubernetes' `EncryptionConfiguration`, as rules for the store. No complaint about it shows a secret.
+
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use roadstead_api::Api;
+use roadstead_fleet::LAST_SEEN;
+use roadstead_model::config::only_fields;
+use roadstead_model::validation::format::DNS_SUBDOMAIN;
+use roadstead_model::{Cursor, Fault, FaultReason, Report, SettingsError, schema, yaml};
+use roadstead_operations::REPLACEMENTS;
+use roadstead_operations::kind::OPERATIONS;
+use roadstead_store::{Encryption, EncryptionRule, Provider, Record, Scope, SealingKey, Txn};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Reads the file of `--encryption-provider-config`.
+pub fn read_encryption_config(path: &Path) -> Result<Encryption, SettingsError> {
+    let mut text = Vec::new();
+    let outcome = match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut text)) {
+        Ok(length) if length as u64 > MAX_FILE_BYTES => Err("it is longer than 1 MiB".into()),
+        Ok(_) => parse(&text),
+        Err(error) => Err(error.to_string()),
+    };
+    outcome.map_err(|why| SettingsError::new("encryption-provider-config", format!("{path:?}: {why}")))
+}
+
+/// Writes again what no migration reaches. Every change of keys takes a restart.
+pub(crate) async fn reseal(api: &Api) {
+    const CONCURRENCY: usize = 128;
+    if api.store().encryption().is_empty() {
+        return;
+    }
+    let scans = [REPLACEMENTS, OPERATIONS, LAST_SEEN]
+        .map(|resource| api.store().snapshot().scan(&Scope::resource(resource), None));
+    let rewrite = |record: Record| async move {
+        let mut txn = Txn::new();
+        txn.amend(record.key().clone(), |latest| Some(latest.payload().clone()));
+        api.commit(txn).await.map(drop)
+    };
+    let rewrites = stream::iter(scans.into_iter().flatten()).map(rewrite).buffer_unordered(CONCURRENCY);
+    if let Err(error) = rewrites.try_collect::<()>().await {
+        tracing::warn!(
+            "Operations and the last sight of members keep their earlier encryption until the next start: {error}"
+        );
+    }
+}
+
+fn parse(text: &[u8]) -> Result<Encryption, String> {
+    let (file, report) = (yaml::parse(text).map_err(|error| error.to_string())?, Report::default());
+    if let Some(path) = file.duplicates.first() {
+        return Err(format!("{path} is given twice"));
+    }
+    let root = Cursor::new(&file.value, &report);
+    root.field("apiVersion").one_of(&["apiserver.config.k8s.io/v1"]);
+    root.field("kind").one_of(&["EncryptionConfiguration"]);
+    only_fields(root, &["apiVersion", "kind", "metadata"], &["resources"]);
+    let (entries, mut rules) = (root.field("resources"), Vec::new());
+    entries.required();
+    for entry in entries.each() {
+        rules.push(rule(entry, &rules));
+    }
+    let faults = report.take_faults();
+    if !faults.is_empty() {
+        return Err(Fault::join(&faults));
+    }
+    rules.extend(for_bookkeeping(&rules));
+    Ok(Encryption::new(rules))
+}
+
+/// An Operation's `spec.object` and a member's objects may be of any kind, so they are sealed if anything is, and by preference
+/// as Secrets are.
+fn for_bookkeeping(rules: &[EncryptionRule]) -> Option<EncryptionRule> {
+    let preferred = ["secrets", OPERATIONS].map(|resource| rules.iter().find(|rule| rule.covers(resource)));
+    let key = preferred.into_iter().flatten().chain(rules).find_map(EncryptionRule::sealing_key)?;
+    let providers = vec![Provider::AesGcm(key.clone()), Provider::Identity];
+    Some(EncryptionRule { resources: vec![REPLACEMENTS.into(), LAST_SEEN.into()], providers })
+}
+
+fn rule(entry: Cursor<'_>, earlier: &[EncryptionRule]) -> EncryptionRule {
+    only_fields(entry, &[], &["resources", "providers"]);
+    let (names, providers) = (entry.field("resources"), entry.field("providers"));
+    names.required();
+    providers.required();
+    for name in names.each().filter(|name| check_name(*name)) {
+        let is_masked =
+            earlier.iter().any(|rule| rule.covers(name.str()) && !rule.resources.iter().any(|it| it == name.str()));
+        name.check(!is_masked, "a wildcard in an earlier entry covers it, so this entry would never apply");
+    }
+    EncryptionRule {
+        resources: names.strs().map(String::from).collect(),
+        providers: providers.each().flat_map(provider).collect(),
+    }
+}
+
+/// A name that can never match is refused, because its resource would stay in the clear without a word.
+fn check_name(name: Cursor<'_>) -> bool {
+    let (plural, group) = name.str().split_once('.').unwrap_or((name.str(), ""));
+    let is_builtin = || schema::resources().iter().any(|it| (it.plural, it.group) == (plural, group));
+    let is_slip_for = |it: &schema::ResourceFacts| {
+        (it.singular, it.group) == (plural, group)
+            || (it.plural == plural && format!("{}.{}", it.version, it.group) == group)
+    };
+    match (plural, group) {
+        ("*", "" | "*") => name.check(name.str() != "*", "write *.* for all groups, or *. for the core group"),
+        (_, "events.k8s.io") => name.check(false, "these are stored as `events`"),
+        ("*", group) => name.text_is(group, DNS_SUBDOMAIN),
+        // A custom resource's group has a dot, and its definition may come later.
+        _ if group.contains('.') && !schema::resources().iter().any(is_slip_for) => name.is(DNS_SUBDOMAIN),
+        _ => {
+            let advice = "there is no such resource; write its plural and its group, as in secrets or deployments.apps";
+            name.check(is_builtin() && !name.str().ends_with('.'), advice)
+        }
+    }
+}
+
+fn provider(entry: Cursor<'_>) -> Vec<Provider> {
+    let kinds: Vec<_> = entry.entries().keys().collect();
+    match kinds[..] {
+        ["identity"] => return vec![Provider::Identity],
+        ["aesgcm"] => {
+            let (settings, keys) = (entry.field("aesgcm"), entry.field("aesgcm.keys"));
+            only_fields(settings, &[], &["keys"]);
+            keys.required();
+            return keys.each().filter_map(key).map(Provider::AesGcm).collect();
+        }
+        [other] => entry.field(other).forbidden("Roadstead has the providers aesgcm and identity"),
+        _ => entry.fault(FaultReason::Invalid, "must hold exactly one provider"),
+    }
+    Vec::new()
+}
+
+fn key(entry: Cursor<'_>) -> Option<SealingKey> {
+    only_fields(entry, &["name", "secret"], &[]);
+    let (name, secret) = (entry.field("name"), entry.field("secret"));
+    if name.str().is_empty() {
+        name.missing("a text; put a number in quotes");
+    }
+    let key = BASE64_STANDARD.decode(secret.str().trim()).ok().and_then(|secret| SealingKey::new(name.str(), &secret));
+    if key.is_none() {
+        secret.fault(FaultReason::Invalid, "must be 16, 24 or 32 bytes in base64, as from `openssl rand -base64 32`");
+    }
+    key
+}
