@@ -25,7 +25,7 @@ use crate::router::Router;
 use crate::shutdown::Shutdown;
 use crate::socket::Socket;
 use crate::tls::{HTTP2, Identity, Tls};
-use crate::{StartError, eager};
+use crate::{StartError, stream_timeout};
 
 /// Connections that may wait to be accepted.
 const BACKLOG: u32 = 4096;
@@ -190,14 +190,14 @@ async fn serve_socket(
                 may_pause.store(reply.body().may_pause(), Ordering::Relaxed);
                 // This lets hyper notice a body that was left unread, and say in the reply that the connection will close.
                 if has_body && !reply.status().is_success() {
-                    eager::step_aside().await;
+                    tokio::task::yield_now().await;
                 }
             }
             Ok::<_, Infallible>(reply)
         }
     });
     if is_http2 {
-        let http = http2::Builder::new(eager::Executor)
+        let http = http2::Builder::new(stream_timeout::Executor)
             .timer(TokioTimer::new())
             .keep_alive_interval(PING_INTERVAL)
             .max_concurrent_streams(MAX_STREAMS)

@@ -10,9 +10,9 @@ use http_body::{Frame, SizeHint};
 use roadstead_api::pace::Lane;
 use roadstead_model::Status;
 
-use crate::eager;
 use crate::reply::Body;
 use crate::shutdown::UnderWay;
+use crate::stream_timeout;
 
 /// The most that the connection is handed at once, and so what it can hold on to after a reply is given up.
 const MAX_PIECE_BYTES: usize = 256 * 1024;
@@ -77,7 +77,7 @@ impl http_body::Body for Outgoing {
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         let this = self.get_mut();
-        eager::expect_poll_within(None);
+        stream_timeout::expect_poll_within(None);
         // A fast reader never makes its connection wait, so a long reply would keep its thread.
         if this.bytes_since_pause > MAX_PIECE_BYTES {
             this.bytes_since_pause = 0;
@@ -86,7 +86,7 @@ impl http_body::Body for Outgoing {
         let polled = this.poll_piece(cx);
         if let Poll::Ready(Some(Ok(piece))) = &polled {
             this.bytes_since_pause += piece.len();
-            eager::expect_poll_within(this.terms.patience);
+            stream_timeout::expect_poll_within(this.terms.patience);
         } else {
             this.bytes_since_pause = 0;
         }

@@ -194,11 +194,6 @@ impl<'a> Route<'a> {
         self.verb == Verb::Get && !self.name.is_empty() && self.query.all("waitFor").next().is_some()
     }
 
-    /// Whether this asks for one of the hub's own objects, and no more.
-    pub fn is_plain_get(&self) -> bool {
-        self.verb == Verb::Get && self.door == Door::Hub && !self.name.is_empty() && self.subresource.is_empty()
-    }
-
     /// Whether the request lasts as long as its client likes.
     pub fn is_long_running(&self) -> bool {
         self.verb == Verb::Watch || self.is_wait() || self.is_stream()

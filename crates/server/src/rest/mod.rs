@@ -16,12 +16,12 @@ use hyper::body::Incoming;
 use roadstead_api::{Api, DeletionPropagation, Object, Result, Target};
 use roadstead_model::Status;
 
-use crate::finish::{LARGE, finish};
+use crate::audit;
+use crate::finish::finish;
 use crate::reply::Reply;
 use crate::route::{Route, Verb};
 use crate::router::Exchange;
 use crate::support::Support;
-use crate::{audit, eager};
 pub(crate) use components::OwnComponents;
 pub(crate) use encoding_cache::install;
 use present::Presenter;
@@ -54,12 +54,6 @@ pub(crate) async fn handle(api: &Api, support: &Support, exchange: &mut Exchange
         _ if components::is_asked_for(&target) => Box::pin(support.components.answer(api, exchange, presenter)).await?,
         Verb::Get => {
             let object = api.get(&target, options::revision(query)?).await?;
-            // A conversion, or a large object, can take long.
-            if let Object::Stored(record) = &object
-                && (record.body().len() > LARGE || !target.resource.is_verbatim(record))
-            {
-                eager::step_aside().await;
-            }
             audit::object(&mut exchange.call, &target.resource, &object).await?;
             presenter.object(200, object).await?
         }

@@ -32,7 +32,7 @@ use crate::route::{Door, Route, Verb};
 use crate::shutdown::Shutdown;
 use crate::support::Support;
 use crate::websocket::Delivery;
-use crate::{Limits, add_ons, audit, backup, eager, incident, media, rest};
+use crate::{Limits, add_ons, audit, backup, incident, media, rest};
 
 const PROBES: [&str; 3] = ["/healthz", "/livez", "/readyz"];
 
@@ -105,9 +105,6 @@ impl Router {
         let delivery = Delivery::take_over(&self.api, &mut head, peer);
         let (route, id) = (Route::new(&head), audit::id(&head.headers));
         let under_way = (!route.is_long_running()).then(|| self.shutdown.begin_request());
-        if head.version == http::Version::HTTP_2 && !route.is_plain_get() {
-            eager::step_aside().await;
-        }
         let mut exchange = Exchange {
             head: &head,
             route: &route,

@@ -1,12 +1,10 @@
-//! How the requests of one HTTP/2 connection are run.
+//! Resets an HTTP/2 stream whose client has stopped reading it.
 //!
-//! A get of one object takes less time than handing it to another thread, and replies that are made together leave in one
-//! write. So each request begins on its connection's task, and gets a task of its own when it first waits.
+//! hyper has no such timeout, so each stream's task is wrapped in one, which the reply's body sets.
 
 use std::cell::Cell;
-use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tokio::time::{Instant, Sleep, sleep_until};
@@ -16,16 +14,13 @@ thread_local! {
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
+/// Runs each request of an HTTP/2 connection in a task of its own.
 #[derive(Clone, Copy)]
 pub(crate) struct Executor;
 
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executor {
     fn execute(&self, request: F) {
-        let mut request = Timed { request: Box::pin(request), deadline: None, timer: None };
-        // The new task polls it again, and so gives it a real waker.
-        if Pin::new(&mut request).poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-            tokio::spawn(request);
-        }
+        tokio::spawn(Timed { request: Box::pin(request), deadline: None, timer: None });
     }
 }
 
@@ -60,17 +55,4 @@ impl<F: Future<Output = ()>> Future for Timed<F> {
         }
         timer.as_mut().poll(cx)
     }
-}
-
-/// Moves a request to a task of its own, so that its work holds up no other on the connection.
-pub(crate) async fn step_aside() {
-    let mut has_waited = false;
-    poll_fn(|cx| {
-        if std::mem::replace(&mut has_waited, true) {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }
