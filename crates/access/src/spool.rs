@@ -14,25 +14,25 @@ const LINE_OVERHEAD: usize = 128;
 
 /// A bounded queue of lines, which are written in order.
 pub struct Spool {
-    lines: mpsc::Sender<Line>,
+    lines: mpsc::Sender<SpooledLine>,
     capacity: usize,
-    backlog: Arc<Backlog>,
+    backlog: Arc<SpoolBacklog>,
 }
 
 #[derive(Default)]
-struct Backlog {
+struct SpoolBacklog {
     bytes: AtomicUsize,
     /// When the write that is under way began.
     writing_since: Mutex<Option<Instant>>,
 }
 
-struct Line {
+struct SpooledLine {
     text: Vec<u8>,
     written: oneshot::Sender<bool>,
 }
 
 /// Tells in time whether the operating system has taken a line.
-pub type Receipt = oneshot::Receiver<bool>;
+pub type WriteReceipt = oneshot::Receiver<bool>;
 
 impl Spool {
     /// Starts the thread, which calls `write` for each line and ends with the spool. `capacity` is in bytes.
@@ -45,7 +45,7 @@ impl Spool {
         let spool = Self { lines, capacity, backlog: Arc::default() };
         let backlog = spool.backlog.clone();
         std::thread::Builder::new().name(name.into()).spawn(move || {
-            for Line { text, written } in queue {
+            for SpooledLine { text, written } in queue {
                 *backlog.writing_since.lock() = Some(Instant::now());
                 let is_written = text.is_empty() || write(&text).is_ok();
                 *backlog.writing_since.lock() = None;
@@ -57,13 +57,13 @@ impl Spool {
     }
 
     /// Queues a line, unless the queue is full.
-    pub fn push(&self, text: Vec<u8>) -> Option<Receipt> {
+    pub fn push(&self, text: Vec<u8>) -> Option<WriteReceipt> {
         if self.backlog.bytes.load(Ordering::Relaxed) >= self.capacity {
             return None;
         }
         self.backlog.bytes.fetch_add(text.len() + LINE_OVERHEAD, Ordering::Relaxed);
         let (written, receipt) = oneshot::channel();
-        self.lines.send(Line { text, written }).ok()?;
+        self.lines.send(SpooledLine { text, written }).ok()?;
         Some(receipt)
     }
 

@@ -26,9 +26,9 @@ fn require_on_signer(request: &Request<'_>, object: &Value, verb: &str) -> Resul
 }
 
 /// CertificateApproval.
-pub(super) struct Approval;
+pub(super) struct CertificateApproval;
 
-impl Plugin for Approval {
+impl Plugin for CertificateApproval {
     fn applies(&self, request: &Request<'_>) -> bool {
         is_write(request, Operation::Update, "approval")
     }
@@ -39,9 +39,9 @@ impl Plugin for Approval {
 }
 
 /// CertificateSigning.
-pub(super) struct Signing;
+pub(super) struct CertificateSigning;
 
-impl Plugin for Signing {
+impl Plugin for CertificateSigning {
     fn applies(&self, request: &Request<'_>) -> bool {
         is_write(request, Operation::Update, "status")
     }

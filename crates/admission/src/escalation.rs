@@ -1,7 +1,7 @@
 //! Nobody grants a right that they do not hold, unless they may `escalate` the role or `bind` it.
 
 use roadstead_access::authz::Attributes;
-use roadstead_access::authz::rbac::{GROUP, Rbac, RoleRef, Rule, describe, uncovered};
+use roadstead_access::authz::rbac::{GROUP, PolicyRule, Rbac, RoleRef, describe, uncovered};
 use roadstead_api::admission::{Operation, Plugin, Request};
 use roadstead_api::{Api, Result};
 use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
@@ -56,7 +56,7 @@ fn check_role(request: &Request<'_>, role: &Value) -> Result<()> {
         return Ok(());
     }
     let policy = request.api.authorizer().policy();
-    require_held(request, role, &policy, &Rule::all_in(role))?;
+    require_held(request, role, &policy, &PolicyRule::all_in(role))?;
     // An aggregation rule can gather any role at all.
     if [Some(role), request.old]
         .into_iter()
@@ -64,7 +64,7 @@ fn check_role(request: &Request<'_>, role: &Value) -> Result<()> {
         .any(|it| !it.at("aggregationRule.clusterRoleSelectors").is_zero())
     {
         let why = "must have cluster-admin privileges to use the aggregationRule";
-        require_held(request, role, &policy, &Rule::everything()).map_err(|_| forbid(request, role, why))?;
+        require_held(request, role, &policy, &PolicyRule::everything()).map_err(|_| forbid(request, role, why))?;
     }
     Ok(())
 }
@@ -97,7 +97,7 @@ pub fn may_bind(api: &Api, user: &User, namespace: &str, binding: &Value) -> boo
     policy.rules_of(&role, namespace).is_some_and(is_held)
 }
 
-fn require_held(request: &Request<'_>, object: &Value, policy: &Rbac, granted: &[Rule]) -> Result<()> {
+fn require_held(request: &Request<'_>, object: &Value, policy: &Rbac, granted: &[PolicyRule]) -> Result<()> {
     let (user, namespace) = (&request.call.user, &request.target.namespace);
     let Ok(missing) = uncovered(&policy.held(user, namespace), granted, MAX_NAMED) else {
         return Err(forbid(

@@ -38,7 +38,7 @@ impl Plugin for NodeRestriction {
 
     fn validate(&self, request: &Request<'_>, object: &Value) -> Result<()> {
         let (node, target) = (name_of(&request.call.user).unwrap_or_default(), request.target);
-        let write = Write { request, node, object, old: request.old.unwrap_or(&Value::Null) };
+        let write = NodeWrite { request, node, object, old: request.old.unwrap_or(&Value::Null) };
         write.require(!node.is_empty(), "is no node's name")?;
         let resource = &target.resource.name;
         match (resource.group.as_str(), resource.resource.as_str(), target.subresource_name()) {
@@ -59,14 +59,14 @@ impl Plugin for NodeRestriction {
 }
 
 /// A node's write. `old` is null for a create, and `object` for a delete.
-struct Write<'a> {
+struct NodeWrite<'a> {
     request: &'a Request<'a>,
     node: &'a str,
     object: &'a Value,
     old: &'a Value,
 }
 
-impl Write<'_> {
+impl NodeWrite<'_> {
     fn require(&self, holds: bool, otherwise: impl std::fmt::Display) -> Result<()> {
         if holds {
             Ok(())

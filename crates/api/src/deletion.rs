@@ -90,7 +90,7 @@ pub struct Deletion {
 
 /// What a delete comes to.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Removal {
+pub(crate) enum DeletionCourse {
     /// It is removed as it is.
     AtOnce,
     /// Watchers see it marked, and then removed.
@@ -106,11 +106,11 @@ pub(crate) fn mark(
     options: &DeleteOptions,
     is_collected: bool,
     now: Timestamp,
-) -> Removal {
+) -> DeletionCourse {
     let requested = options.grace_period.map(|seconds| if seconds < 0 { 1 } else { seconds });
     let (was_deleting, running_grace) = (object.is_deleting(), object.at(GRACE).int());
     if running_grace > 0 && requested.is_none_or(|seconds| seconds >= running_grace) {
-        return Removal::Later;
+        return DeletionCourse::Later;
     }
     if is_collected {
         set_propagation(object, options.propagation, strategy.traits().orphans_by_default);
@@ -122,7 +122,7 @@ pub(crate) fn mark(
     }
     if strategy.holds_deletion(object) || object.finalizers().count() > finalizers {
         object.set_default(DEADLINE, now);
-        return Removal::Later;
+        return DeletionCourse::Later;
     }
 
     let after =
@@ -137,7 +137,7 @@ pub(crate) fn mark(
         (true, _) => None,
     };
     if grace.is_none() && finalizers == 0 {
-        return Removal::AtOnce;
+        return DeletionCourse::AtOnce;
     }
     let (seconds, deadline) =
         grace.unwrap_or_else(|| (0, object.at(DEADLINE).time().map_or(now, |then| then.min(now))));
@@ -146,7 +146,7 @@ pub(crate) fn mark(
     if !was_deleting && object.generation() > 0 {
         object.set("metadata.generation", object.generation().saturating_add(1));
     }
-    if seconds > 0 || finalizers > 0 { Removal::Later } else { Removal::AfterMark }
+    if seconds > 0 || finalizers > 0 { DeletionCourse::Later } else { DeletionCourse::AfterMark }
 }
 
 /// Leaves the garbage collector its instructions. Unless the caller says, a finalizer that is there already decides.

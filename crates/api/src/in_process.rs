@@ -4,18 +4,18 @@ use std::fmt;
 use std::pin::pin;
 
 use futures_util::future::BoxFuture;
-use roadstead_access::audit::Origin;
+use roadstead_access::audit::RequestOrigin;
 use roadstead_access::authz::Attributes;
 use roadstead_model::{Status, Value};
 use roadstead_store::{Revision, Txn};
 use tokio::sync::oneshot;
 
-use crate::pace::Lane;
+use crate::pace::WorkClass;
 use crate::{Answer, Api, Call, DeleteOptions, Object, Patch, Result, Target};
 
 /// What a write does.
 #[derive(Debug)]
-pub enum Verb {
+pub enum WriteVerb {
     /// POST.
     Create(Value),
     /// PUT.
@@ -41,7 +41,7 @@ pub trait CustomUpdate: fmt::Debug + Send + Sync {
     ) -> BoxFuture<'a, Result<Answer>>;
 }
 
-impl Verb {
+impl WriteVerb {
     /// The verb as roles and audit policies know it.
     pub fn name(&self) -> &'static str {
         match self {
@@ -62,32 +62,32 @@ impl Verb {
 
 impl Api {
     /// Authorizes, makes and audits a write.
-    pub async fn submit(&self, call: Call, target: &Target, verb: Verb) -> Result<Answer> {
-        let lane = Lane::of((call.user.name.as_str(), target.resource.name.resource.as_str()));
-        lane.write(pin!(self.carry_out(call, target, verb))).await
+    pub async fn submit(&self, call: Call, target: &Target, verb: WriteVerb) -> Result<Answer> {
+        let class = WorkClass::of((call.user.name.as_str(), target.resource.name.resource.as_str()));
+        class.write(pin!(self.carry_out(call, target, verb))).await
     }
 
-    async fn carry_out(&self, mut call: Call, target: &Target, verb: Verb) -> Result<Answer> {
+    async fn carry_out(&self, mut call: Call, target: &Target, verb: WriteVerb) -> Result<Answer> {
         self.receive(&mut call, &attributes(verb.name(), target), verb.body()).await?;
 
         let outcome = match verb {
-            Verb::Create(object) => self.create(&call, target, object.into()).await,
-            Verb::Update(object) => self.update(&call, target, object.into()).await,
-            Verb::Patch(kind, patch) => self.patch(&call, target, kind, patch.into()).await,
-            Verb::Delete(options) => self.delete(&call, target, &options).await,
-            Verb::Rewrite => self.rewrite(&call, target).await,
-            Verb::Custom(update) => update.carry_out(self, &call, target).await,
+            WriteVerb::Create(object) => self.create(&call, target, object.into()).await,
+            WriteVerb::Update(object) => self.update(&call, target, object.into()).await,
+            WriteVerb::Patch(kind, patch) => self.patch(&call, target, kind, patch.into()).await,
+            WriteVerb::Delete(options) => self.delete(&call, target, &options).await,
+            WriteVerb::Rewrite => self.rewrite(&call, target).await,
+            WriteVerb::Custom(update) => update.carry_out(self, &call, target).await,
         };
 
-        if let (Some(trail), Ok(answer)) = (&mut call.trail, &outcome) {
+        if let (Some(audit), Ok(answer)) = (&mut call.audit, &outcome) {
             if let Object::Stored(record) = &answer.object {
-                trail.created(&record.key().name);
+                audit.created(&record.key().name);
             }
             // The write has been made, so a body that cannot be read must not turn it into a failure.
-            if trail.wants_response()
+            if audit.wants_response()
                 && let Ok(body) = Box::pin(answer.object.clone().into_value(&target.resource)).await
             {
-                trail.responded(body);
+                audit.responded(body);
             }
         }
         call.conclude(outcome.as_ref().map(|answer| answer.code));
@@ -96,7 +96,7 @@ impl Api {
 
     /// [Submits](Self::submit) a write that may end the task which asks for it. The write goes on without that task, so
     /// that its audit event has the outcome.
-    pub async fn submit_detached(&self, call: Call, target: Target, verb: Verb) -> Result<Answer> {
+    pub async fn submit_detached(&self, call: Call, target: Target, verb: WriteVerb) -> Result<Answer> {
         let (api, (sender, outcome)) = (self.clone(), oneshot::channel());
         self.spawn(async move { drop(sender.send(api.submit(call, &target, verb).await)) });
 
@@ -106,25 +106,25 @@ impl Api {
     /// Begins a call's audit event and authorizes it. If it is allowed, the caller carries it out and
     /// [concludes](Call::conclude) it.
     pub async fn receive(&self, call: &mut Call, asked: &Attributes<'_>, body: Option<&Value>) -> Result<()> {
-        let origin = || Origin {
+        let origin = || RequestOrigin {
             id: uuid::Uuid::new_v4().to_string(),
             uri: path(asked),
             source_ips: Vec::new(),
             user_agent: call.manager.to_string(),
         };
-        call.trail = self.audit_log().begin(call.impersonator.as_ref().unwrap_or(&call.user), asked, origin)?;
+        call.audit = self.audit_log().begin(call.impersonator.as_ref().unwrap_or(&call.user), asked, origin)?;
 
-        if let Some(trail) = &mut call.trail {
+        if let Some(audit) = &mut call.audit {
             if call.impersonator.is_some() {
-                trail.impersonates(&call.user);
+                audit.impersonates(&call.user);
             }
             if let Some(body) = body {
-                trail.requested(body);
+                audit.requested(body);
             }
         }
 
-        let admitted = match &mut call.trail {
-            Some(trail) => Box::pin(trail.admitted()).await,
+        let admitted = match &mut call.audit {
+            Some(audit) => Box::pin(audit.admitted()).await,
             None => Ok(()),
         };
         let allowed = admitted.and_then(|()| self.authorize_call(call, asked));

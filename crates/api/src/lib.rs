@@ -58,8 +58,8 @@ pub use framework::{Action, Api, Attempt, Builder, Call, Change, FieldValidation
 pub use settings::Settings;
 pub use target::{Answer, Object, Target};
 pub use verbs::{
-    Attempted, Batch, EventStream, EventType, Filter, ListOptions, ListVersion, Page, Pager, Patch, VersionMatch,
-    WatchEvent, Watcher, random_name, unrecognized,
+    Attempted, EventStream, EventType, Filter, ListOptions, ListVersion, Page, Pager, Patch, ResourceWatcher,
+    VersionMatch, WatchBatch, WatchEvent, random_name, unrecognized,
 };
 
 /// What a verb returns.

@@ -33,18 +33,18 @@ static ASIDE: Mutex<Aside> = Mutex::new(Aside { running: Vec::new(), waiting: Ve
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static CURRENT: Cell<Progress> = const { Cell::new(Progress { lane: None, alarms: 0 }) };
+    static CURRENT: Cell<PollState> = const { Cell::new(PollState { class: None, alarms: 0 }) };
 }
 
 struct Aside {
-    running: Vec<Option<Lane>>,
+    running: Vec<Option<WorkClass>>,
     waiting: Vec<Waker>,
 }
 
 /// Of the poll that a thread is in.
 #[derive(Clone, Copy)]
-struct Progress {
-    lane: Option<Lane>,
+struct PollState {
+    class: Option<WorkClass>,
     /// From the first on, it counts as running aside.
     alarms: u32,
 }
@@ -54,9 +54,9 @@ struct Progress {
 /// While a lane has a computation aside for each core, the rest of its work waits, and takes neither a thread nor memory.
 /// Other lanes go on.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Lane(u64);
+pub struct WorkClass(u64);
 
-impl Lane {
+impl WorkClass {
     /// The lane of all work that has these traits.
     pub fn of(traits: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
@@ -83,7 +83,7 @@ impl Lane {
                 // It already holds its memory, so it goes before those of its lane that have yet to begin.
                 ready!(poll_room(None, cx));
                 let _poll = Polling::begin(Some(self));
-                CURRENT.set(Progress { lane: Some(self), alarms: OFFERS });
+                CURRENT.set(PollState { class: Some(self), alarms: OFFERS });
                 enter(Some(self));
                 return block_in_place(|| work.as_mut().poll(cx));
             }
@@ -102,13 +102,13 @@ pub(crate) fn background<F: Future>(task: F) -> impl Future<Output = F::Output> 
     poll_fn(move |cx| counted(None, || task.as_mut().poll(cx)).0)
 }
 
-fn poll_room(lane: Option<Lane>, cx: &Context<'_>) -> Poll<()> {
+fn poll_room(class: Option<WorkClass>, cx: &Context<'_>) -> Poll<()> {
     if RUNNING.load(Ordering::Relaxed) == 0 {
         return Poll::Ready(());
     }
     let cores = Handle::current().metrics().num_workers();
     let mut aside = ASIDE.lock();
-    let alike = aside.running.iter().filter(|running| lane.is_some() && **running == lane).count();
+    let alike = aside.running.iter().filter(|running| class.is_some() && **running == class).count();
     if alike < cores && aside.running.len() < MAX_ASIDE {
         return Poll::Ready(());
     }
@@ -117,8 +117,8 @@ fn poll_room(lane: Option<Lane>, cx: &Context<'_>) -> Poll<()> {
 }
 
 /// Also tells whether the work went aside.
-fn counted<T>(lane: Option<Lane>, work: impl FnOnce() -> T) -> (T, bool) {
-    let _poll = Polling::begin(lane);
+fn counted<T>(class: Option<WorkClass>, work: impl FnOnce() -> T) -> (T, bool) {
+    let _poll = Polling::begin(class);
     let outcome = effort::watch(Alarm { every: ALLOWANCE, ring: go_aside }, work);
     (outcome, CURRENT.get().alarms > 0)
 }
@@ -128,10 +128,10 @@ fn go_aside() {
     if runtime.runtime_flavor() != RuntimeFlavor::MultiThread {
         return;
     }
-    let Progress { lane, alarms } = CURRENT.get();
-    CURRENT.set(Progress { lane, alarms: alarms.saturating_add(1) });
+    let PollState { class, alarms } = CURRENT.get();
+    CURRENT.set(PollState { class, alarms: alarms.saturating_add(1) });
     if alarms == 0 {
-        enter(lane);
+        enter(class);
     }
     if alarms < OFFERS {
         offer_tasks(&runtime);
@@ -150,15 +150,15 @@ fn offer_tasks(runtime: &Handle) {
     block_in_place(|| has_run.recv_timeout(OFFER_TIMEOUT).ok());
 }
 
-fn enter(lane: Option<Lane>) {
+fn enter(class: Option<WorkClass>) {
     let mut aside = ASIDE.lock();
-    aside.running.push(lane);
+    aside.running.push(class);
     RUNNING.store(aside.running.len(), Ordering::Relaxed);
 }
 
-fn leave(lane: Option<Lane>) {
+fn leave(class: Option<WorkClass>) {
     let mut aside = ASIDE.lock();
-    if let Some(position) = aside.running.iter().position(|running| *running == lane) {
+    if let Some(position) = aside.running.iter().position(|running| *running == class) {
         aside.running.swap_remove(position);
     }
     RUNNING.store(aside.running.len(), Ordering::Relaxed);
@@ -169,12 +169,12 @@ fn leave(lane: Option<Lane>) {
 
 /// Lasts for one poll, which may lie within another.
 struct Polling {
-    outer: Progress,
+    outer: PollState,
 }
 
 impl Polling {
-    fn begin(lane: Option<Lane>) -> Self {
-        Self { outer: CURRENT.replace(Progress { lane, alarms: 0 }) }
+    fn begin(class: Option<WorkClass>) -> Self {
+        Self { outer: CURRENT.replace(PollState { class, alarms: 0 }) }
     }
 }
 
@@ -182,7 +182,7 @@ impl Drop for Polling {
     fn drop(&mut self) {
         let ended = CURRENT.replace(self.outer);
         if ended.alarms > 0 {
-            leave(ended.lane);
+            leave(ended.class);
         }
     }
 }

@@ -43,10 +43,10 @@ mod tokens;
 use roadstead_api::Builder;
 
 pub use self::services::{PortRange, ServiceRanges, withdraw};
-pub use self::settings::{Host, Settings};
+pub use self::settings::{HostServer, Settings};
 
 /// Adds all of it to an API. Its start stores the standard roles, so install it before any feature whose tasks write.
-pub fn install(builder: &mut Builder, settings: Settings, host: Host) {
+pub fn install(builder: &mut Builder, settings: Settings, host: HostServer) {
     builder.provide(settings);
     builder.provide(host);
     builder.on_start(bootstrap::start);

@@ -36,14 +36,14 @@ impl Default for Settings {
 
 /// The server through which a cluster is reached. The default stands for none.
 #[derive(Clone, Debug)]
-pub struct Host {
+pub struct HostServer {
     /// Where the `kubernetes` Service leads. It has no endpoints if other machines cannot reach that address.
     pub advertise_address: SocketAddr,
     /// The certificates for aggregated API servers, as they are renewed.
     pub front_proxy: watch::Receiver<Arc<FrontProxy>>,
 }
 
-impl Default for Host {
+impl Default for HostServer {
     fn default() -> Self {
         Self {
             advertise_address: (Ipv4Addr::LOCALHOST, 6443).into(),
@@ -56,6 +56,6 @@ pub(crate) fn settings(api: &Api) -> &Settings {
     api.extension().expect("`install` provides the settings")
 }
 
-pub(crate) fn host(api: &Api) -> &Host {
+pub(crate) fn host(api: &Api) -> &HostServer {
     api.extension().expect("`install` provides the host")
 }

@@ -45,14 +45,16 @@ async fn a_secret_token_holds_while_its_secret_has_it() {
 #[tokio::test]
 async fn a_restart_parses_only_the_aggregated_roles() {
     let snapshot = started(Options::default()).await.store().snapshot();
-    let seeds = standard::objects();
-    let parsed = seeds.iter().filter(|seed| {
+    let standard_roles = standard::objects();
+    let parsed = standard_roles.iter().filter(|standard_role| {
         !standard::is_untouched(
-            &seed.object,
-            snapshot.find(seed.resource, seed.object.namespace(), seed.object.name()).unwrap(),
+            &standard_role.object,
+            snapshot
+                .find(standard_role.resource, standard_role.object.namespace(), standard_role.object.name())
+                .unwrap(),
         )
     });
-    assert_eq!(parsed.map(|seed| seed.object.name()).collect::<Vec<_>>(), ["admin", "edit", "view"]);
+    assert_eq!(parsed.map(|standard_role| standard_role.object.name()).collect::<Vec<_>>(), ["admin", "edit", "view"]);
 }
 
 #[tokio::test]

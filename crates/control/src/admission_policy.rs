@@ -10,7 +10,7 @@ use crate::{Controller, Plan, Trigger, World, Write};
 
 const POLICIES: &str = "validatingadmissionpolicies.admissionregistration.k8s.io";
 const MANAGER: &str = "validatingadmissionpolicy-status";
-const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
+const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 /// How many of the kinds that a policy matches its expressions are checked against.
 const MAX_KINDS: usize = 10;
 
@@ -69,8 +69,8 @@ fn type_of(world: &World, resource: &Resource) -> Option<Type> {
         return Type::of_custom(schema);
     }
     let name = format!("{}.{}", resource.name.resource, resource.name.group);
-    let Some(definition) = world.find(DEFINITIONS, "", &name) else { return Type::of_builtin(&resource.form.shape) };
-    let versions = definition.at("spec.versions").items();
+    let Some(crd) = world.find(CRDS, "", &name) else { return Type::of_builtin(&resource.form.shape) };
+    let versions = crd.at("spec.versions").items();
     let version = versions.iter().find(|version| version["name"].str() == resource.form.version.version.as_str())?;
     Type::of_custom(version.at("schema.openAPIV3Schema"))
 }

@@ -61,7 +61,7 @@ pub use registration::{ControllerName, Registration, register};
 pub use registry::{controller_names, install};
 #[cfg(feature = "testing")]
 pub use runtime::bench::Bench;
-pub use runtime::{Caller, Controller, Plan, Trigger, Verb, World, Write};
-pub use selection::Selection;
+pub use runtime::{Caller, Controller, Plan, Trigger, World, Write, WriteVerb};
+pub use selection::ControllerSelection;
 pub use settings::{CertificateOrder, CertificateSigner, Certificates, ManagedElsewhere, Settings};
 pub use simulation::{is_simulated, simulated_node_of};

@@ -5,7 +5,7 @@ use roadstead_model::{Str, Value, value};
 use roadstead_store::{Key, Record, stored};
 
 use crate::pods::PODS;
-use crate::runtime::{Indexer, Term};
+use crate::runtime::{IndexKey, Indexer};
 use crate::{Controller, Plan, Trigger, World, Write};
 
 const CLAIMS: &str = "persistentvolumeclaims";
@@ -35,7 +35,9 @@ impl Protection {
     fn is_in_use(self, world: &World, object: &Value) -> bool {
         let is_user = |user: Record| Uses::of(&user).iter().any(|name| name == object.name());
         match self {
-            Self::Claims => world.index(PODS, &BY_CLAIM).group(Term::of((object.namespace(), object.name()))).len() > 0,
+            Self::Claims => {
+                world.index(PODS, &BY_CLAIM).group(IndexKey::of((object.namespace(), object.name()))).len() > 0
+            }
             Self::Volumes => *object.at("status.phase") == "Bound",
             Self::AttributesClasses => world.all(VOLUMES).chain(world.all(CLAIMS)).any(is_user),
             // The default range only shows the server's own, and is made again.
@@ -113,7 +115,7 @@ impl Uses {
 }
 
 static BY_CLAIM: Indexer = Indexer::new("claim", |pod, terms| {
-    terms.extend(Uses::of(pod).iter().map(|claim| Term::of((pod.key().namespace.as_str(), claim.as_str()))));
+    terms.extend(Uses::of(pod).iter().map(|claim| IndexKey::of((pod.key().namespace.as_str(), claim.as_str()))));
 });
 
 /// A pod that has no node cannot start with a claim that is being deleted, so it holds none.

@@ -24,7 +24,7 @@ impl ControllerName {
     }
 }
 
-type Make = dyn Fn() -> Option<Arc<dyn Controller>> + Send + Sync;
+type ControllerFactory = dyn Fn() -> Option<Arc<dyn Controller>> + Send + Sync;
 
 /// A controller under its name, with the rights that it needs.
 #[derive(Clone)]
@@ -32,7 +32,7 @@ pub struct Registration {
     pub(crate) name: ControllerName,
     pub(crate) user: Arc<User>,
     /// Makes the controller for a leader's term, unless it has nothing to do.
-    pub(crate) make: Arc<Make>,
+    pub(crate) make: Arc<ControllerFactory>,
     rules: Option<Value>,
 }
 
@@ -51,7 +51,7 @@ impl Registration {
         Self::as_user(name, own_account(name.name), Arc::new(|| None))
     }
 
-    pub(crate) fn as_user(name: ControllerName, user: Arc<User>, make: Arc<Make>) -> Self {
+    pub(crate) fn as_user(name: ControllerName, user: Arc<User>, make: Arc<ControllerFactory>) -> Self {
         Self { name, user, make, rules: None }
     }
 

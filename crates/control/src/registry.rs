@@ -22,17 +22,17 @@ pub(crate) struct Setup {
 }
 
 /// Makes a controller, unless it has nothing to do.
-type Make = fn(&Setup) -> Option<Arc<dyn Controller>>;
+type BuiltinFactory = fn(&Setup) -> Option<Arc<dyn Controller>>;
 
 const NAMESPACE: ControllerName = ControllerName { name: namespace::CONTROLLER, alias: "namespace" };
 
 /// kube-controller-manager's name, its older alias, and the controller. Several may share a name.
-const CONTROLLERS: &[(&str, &str, Make)] = &[
+const CONTROLLERS: &[(&str, &str, BuiltinFactory)] = &[
     ("clusterrole-aggregation-controller", "clusterrole-aggregation", |_| {
-        Some(Arc::new(crate::role_aggregation::Aggregation))
+        Some(Arc::new(crate::role_aggregation::RoleAggregation))
     }),
     ("garbage-collector-controller", "garbagecollector", |_| Some(Arc::<crate::garbage::Collector>::default())),
-    (NAMESPACE.name, NAMESPACE.alias, |_| Some(Arc::new(crate::namespace::Emptier))),
+    (NAMESPACE.name, NAMESPACE.alias, |_| Some(Arc::new(crate::namespace::NamespaceDeleter))),
     ("pod-garbage-collector-controller", "podgc", |_| Some(Arc::<crate::stranded_pods::StrandedPods>::default())),
     ("persistentvolumeclaim-protection-controller", "pvc-protection", |_| Some(Arc::new(Protection::Claims))),
     ("persistentvolume-protection-controller", "pv-protection", |_| Some(Arc::new(Protection::Volumes))),
@@ -40,18 +40,20 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
         Some(Arc::new(Protection::AttributesClasses))
     }),
     ("service-cidr-controller", "service-cidr-controller", |_| Some(Arc::new(Protection::ServiceRanges))),
-    ("disruption-controller", "disruption", |_| Some(Arc::new(crate::disruption::Budgets))),
-    ("endpoints-controller", "endpoint", |_| Some(Arc::new(crate::endpoints::Endpoints))),
+    ("disruption-controller", "disruption", |_| Some(Arc::new(crate::disruption::DisruptionBudgets))),
+    ("endpoints-controller", "endpoint", |_| Some(Arc::new(crate::endpoints::EndpointsController))),
     ("endpointslice-controller", "endpointslice", |_| Some(Arc::new(crate::endpoints::Slices))),
-    ("endpointslice-mirroring-controller", "endpointslicemirroring", |_| Some(Arc::new(crate::endpoints::Mirror))),
+    ("endpointslice-mirroring-controller", "endpointslicemirroring", |_| {
+        Some(Arc::new(crate::endpoints::SliceMirroring))
+    }),
     ("serviceaccount-token-controller", "serviceaccount-token", |setup| {
         Some(Arc::new(crate::token_secrets::TokenSecrets { root_ca: setup.certificates.root_ca.clone() }))
     }),
     ("certificatesigningrequest-signing-controller", "csrsigning", |setup| {
-        Some(Arc::new(crate::signing_requests::Signing(setup.certificates.signer.clone()?)))
+        Some(Arc::new(crate::signing_requests::CsrSigner(setup.certificates.signer.clone()?)))
     }),
     ("certificatesigningrequest-cleaner-controller", "csrcleaner", |_| {
-        Some(Arc::new(crate::signing_requests::Cleaner))
+        Some(Arc::new(crate::signing_requests::CsrCleaner))
     }),
     ("serviceaccount-controller", "serviceaccount", |_| Some(Arc::new(namespace_content::DefaultAccount))),
     ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |setup| {
@@ -65,17 +67,17 @@ const CONTROLLERS: &[(&str, &str, Make)] = &[
     }),
     ("simulated-node-controller", "simulated-node", |setup| Some(Arc::new(simulation::Nodes(setup.simulated_nodes)))),
     ("simulated-scheduler-controller", "simulated-scheduler", simulation::if_on::<simulation::Scheduler>),
-    ("simulated-kubelet-controller", "simulated-kubelet", simulation::if_on::<simulation::Kubelet>),
+    ("simulated-kubelet-controller", "simulated-kubelet", simulation::if_on::<simulation::SimulatedKubelet>),
     ("simulated-taint-eviction-controller", "simulated-taint-eviction", simulation::if_on::<simulation::TaintEviction>),
     ("simulated-load-balancer-controller", "simulated-load-balancer", simulation::if_on::<simulation::Balancer>),
     ("simulated-storage-controller", "simulated-storage", simulation::if_on::<simulation::Provisioner>),
     ("simulated-storage-controller", "simulated-storage", |setup| {
-        Some(Arc::new(simulation::DefaultClass { is_wanted: setup.simulated_nodes > 0 }))
+        Some(Arc::new(simulation::SimulatedClass { is_wanted: setup.simulated_nodes > 0 }))
     }),
     ("resourcequota-controller", "resourcequota", |_| Some(Arc::new(resource_quota::QuotaStatus))),
-    ("replicaset-controller", "replicaset", |_| Some(Arc::new(workloads::Replicas::OF_SETS))),
+    ("replicaset-controller", "replicaset", |_| Some(Arc::new(workloads::ReplicaController::OF_SETS))),
     ("replicationcontroller-controller", "replicationcontroller", |_| {
-        Some(Arc::new(workloads::Replicas::OF_CONTROLLERS))
+        Some(Arc::new(workloads::ReplicaController::OF_CONTROLLERS))
     }),
     ("deployment-controller", "deployment", |_| Some(Arc::new(workloads::Deployments))),
     ("statefulset-controller", "statefulset", |_| Some(Arc::new(workloads::StatefulSets))),
@@ -121,7 +123,7 @@ pub fn install(builder: &mut Builder, settings: Settings, certificates: Certific
     let start = move |leader: &Api| {
         runtime::start(leader, &certificates, make_all(&chosen));
         if selection.includes(NAMESPACE) {
-            leader.spawn(namespace::sweep_add_ons(leader.clone()));
+            leader.spawn(namespace::sweep_aggregated_apis(leader.clone()));
         }
     };
     builder.on_start(async |api| {

@@ -15,10 +15,10 @@ pub(crate) struct QuotaStatus;
 
 impl Controller for QuotaStatus {
     fn triggers(&self) -> Vec<Trigger> {
-        let definitions = Trigger::mapped("customresourcedefinitions.apiextensions.k8s.io", |world, event, keys| {
+        let crds = Trigger::mapped("customresourcedefinitions.apiextensions.k8s.io", |world, event, keys| {
             keys.extend(limiting(world.all(QUOTAS), &event.key().name));
         });
-        vec![Trigger::itself(QUOTAS), Trigger::mapped(Trigger::ANY, concerned), definitions]
+        vec![Trigger::itself(QUOTAS), Trigger::mapped(Trigger::ANY, concerned), crds]
     }
 
     fn summarizes(&self) -> bool {

@@ -5,20 +5,20 @@ use std::collections::HashSet;
 use roadstead_model::{Selector, Value, value};
 use roadstead_store::Key;
 
-use crate::runtime::{self, Indexer, Term};
+use crate::runtime::{self, IndexKey, Indexer};
 use crate::{Controller, Plan, Trigger, World, Write};
 
 const CLUSTER_ROLES: &str = "clusterroles.rbac.authorization.k8s.io";
 const MANAGER: &str = "clusterrole-aggregation-controller";
 
-pub(crate) struct Aggregation;
+pub(crate) struct RoleAggregation;
 
 /// Any role may feed any other, so one key stands for them all, and a burst of changes is one decision.
 fn all_roles() -> Key {
     Key::new(CLUSTER_ROLES, "", "")
 }
 
-impl Controller for Aggregation {
+impl Controller for RoleAggregation {
     fn triggers(&self) -> Vec<Trigger> {
         vec![Trigger::mapped(CLUSTER_ROLES, |_, _, keys| keys.push(all_roles()))]
     }
@@ -28,7 +28,7 @@ impl Controller for Aggregation {
     }
 
     fn decide(&self, world: &World, _: &Key) -> Plan {
-        let records = world.index(CLUSTER_ROLES, &MAY_AGGREGATE).group(Term::of(()));
+        let records = world.index(CLUSTER_ROLES, &MAY_AGGREGATE).group(IndexKey::of(()));
         let candidates = records.iter().map(|record| world.read(record));
         candidates.filter(|role| role.has("aggregationRule")).filter_map(|role| gather(world, role)).collect()
     }
@@ -37,7 +37,7 @@ impl Controller for Aggregation {
 /// Saves parsing the many roles that do not.
 static MAY_AGGREGATE: Indexer = Indexer::new("aggregation", |role, terms| {
     if str::from_utf8(role.body()).is_ok_and(|json| json.contains("\"aggregationRule\"")) {
-        terms.push(Term::of(()));
+        terms.push(IndexKey::of(()));
     }
 });
 
@@ -80,11 +80,11 @@ mod tests {
             ["view", "edit", "admin"]
                 .map(|name| bench.get(&Key::new(CLUSTER_ROLES, "", name))["rules"].items().contains(&rule))
         };
-        bench.settle(&Aggregation).await;
+        bench.settle(&RoleAggregation).await;
         assert_eq!(holders(), [true; 3]);
 
         bench.change(&key, value!({"metadata": {"labels": null}})).await;
-        bench.settle(&Aggregation).await;
+        bench.settle(&RoleAggregation).await;
         assert_eq!(holders(), [false; 3]);
     }
 }

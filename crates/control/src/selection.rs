@@ -50,7 +50,7 @@ const ABSENT: &[&str] = &[
 
 /// Which controllers run: `*` for all, `none`, `name` to add one and `-name` to leave one out.
 #[derive(Clone, Debug)]
-pub struct Selection {
+pub struct ControllerSelection {
     all: bool,
     /// Of several for one controller, the first counts.
     switches: Vec<Switch>,
@@ -62,14 +62,14 @@ struct Switch {
     is_on: bool,
 }
 
-impl Default for Selection {
+impl Default for ControllerSelection {
     fn default() -> Self {
         Self { all: true, switches: Vec::new() }
     }
 }
 
-/// Any name is taken here, since features and programs add controllers. [`Selection::check`] refuses unknown ones.
-impl FromStr for Selection {
+/// Any name is taken here, since features and programs add controllers. [`ControllerSelection::check`] refuses unknown ones.
+impl FromStr for ControllerSelection {
     type Err = Infallible;
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
@@ -86,7 +86,7 @@ impl FromStr for Selection {
     }
 }
 
-impl Selection {
+impl ControllerSelection {
     /// Refuses a name that none of these controllers has.
     pub fn check(&self, known: &[ControllerName]) -> Result<(), SettingsError> {
         let is_known = |name: &str| known.iter().any(|controller| controller.is(name));
@@ -126,8 +126,8 @@ mod tests {
         ControllerName { name: "job-controller", alias: "job" },
     ];
 
-    fn checked(text: &str) -> Result<Selection, SettingsError> {
-        let Ok(selection) = text.parse::<Selection>();
+    fn checked(text: &str) -> Result<ControllerSelection, SettingsError> {
+        let Ok(selection) = text.parse::<ControllerSelection>();
         selection.check(&KNOWN).map(|()| selection)
     }
 

@@ -8,13 +8,13 @@ use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_store::{Event, Record, Snapshot};
 use tokio::sync::watch;
 
-use crate::{Registration, Selection};
+use crate::{ControllerSelection, Registration};
 
 /// The controllers' configuration.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// `--controllers`
-    pub controllers: Selection,
+    pub controllers: ControllerSelection,
     /// `--simulated-nodes`
     pub simulated_nodes: u16,
     /// A program's own controllers. [`controllers`](Self::controllers) chooses among them as among the others.

@@ -20,9 +20,9 @@ const MAX_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
 const KEPT_WHEN_DECIDED: SignedDuration = SignedDuration::from_hours(1);
 const KEPT_WHEN_PENDING: SignedDuration = SignedDuration::from_hours(24);
 
-pub(crate) struct Signing(pub Arc<dyn CertificateSigner>);
+pub(crate) struct CsrSigner(pub Arc<dyn CertificateSigner>);
 
-impl Controller for Signing {
+impl Controller for CsrSigner {
     fn triggers(&self) -> Vec<Trigger> {
         vec![Trigger::itself(REQUESTS)]
     }
@@ -47,7 +47,7 @@ impl Controller for Signing {
     }
 }
 
-impl Signing {
+impl CsrSigner {
     fn issue(&self, world: &World, request: &Value) -> Result<String, String> {
         let (spec, is_for_kubelet) = (&request["spec"], *request.at("spec.signerName") == KUBELET);
         let has = |usage| spec["usages"].strs().any(|asked| asked == usage);
@@ -74,9 +74,9 @@ impl Signing {
     }
 }
 
-pub(crate) struct Cleaner;
+pub(crate) struct CsrCleaner;
 
-impl Controller for Cleaner {
+impl Controller for CsrCleaner {
     fn triggers(&self) -> Vec<Trigger> {
         vec![Trigger::itself(REQUESTS)]
     }
@@ -125,7 +125,7 @@ Dn9bX/2hQ4CLMysHc5RQAfI2oAAwBQYDK2VwA0EApSUDStuk+1SjZ02DP8wyJyUN
         bench.client.perform(Write::update(REQUESTS, denied).through("approval")).await.unwrap();
         for (minutes, kept) in [(50, [true, true]), (20, [false, true]), (23 * 60, [false, false])] {
             bench.now += SignedDuration::from_mins(minutes);
-            bench.settle(&Cleaner).await;
+            bench.settle(&CsrCleaner).await;
             assert_eq!(Vec::from_iter(keys.iter().map(|key| bench.get(key).is_set())), kept);
         }
     }

@@ -6,7 +6,7 @@ use roadstead_api::DeleteOptions;
 use roadstead_store::{Key, Record, stored};
 use tokio::sync::watch;
 
-use crate::runtime::{Indexer, Term};
+use crate::runtime::{IndexKey, Indexer};
 use crate::{Controller, Plan, Trigger, World, Write};
 
 const SECRETS: &str = "secrets";
@@ -27,18 +27,18 @@ fn token_key(secret: &Record) -> Option<Key> {
 static BY_ACCOUNT: Indexer = Indexer::new("account", |secret, terms| {
     if let Some(key) = token_key(secret) {
         let secret = stored::decode_lean(secret).unwrap_or_default();
-        terms.extend(secret.annotation(ACCOUNT_NAME).map(|account| Term::of((key.namespace.as_str(), account))));
+        terms.extend(secret.annotation(ACCOUNT_NAME).map(|account| IndexKey::of((key.namespace.as_str(), account))));
     }
 });
 
 /// Accounts by the Secrets that they list.
 static BY_SECRET: Indexer = Indexer::new("secret", |record, terms| {
     let (namespace, account) = (record.key().namespace.as_str(), stored::decode_lean(record).unwrap_or_default());
-    terms.extend(account["secrets"].items().iter().map(|secret| Term::of((namespace, secret["name"].str()))));
+    terms.extend(account["secrets"].items().iter().map(|secret| IndexKey::of((namespace, secret["name"].str()))));
 });
 
-fn term_of(key: &Key) -> Term {
-    Term::of((key.namespace.as_str(), key.name.as_str()))
+fn term_of(key: &Key) -> IndexKey {
+    IndexKey::of((key.namespace.as_str(), key.name.as_str()))
 }
 
 impl Controller for TokenSecrets {

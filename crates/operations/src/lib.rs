@@ -27,7 +27,7 @@ use roadstead_kinds::roadstead::manifest_request;
 use roadstead_model::value;
 
 pub use self::manifests::validate_question;
-pub use self::requests::{Follower, REPLACEMENTS, follow, is_operations};
+pub use self::requests::{AsyncWriteHook, REPLACEMENTS, follow, is_operations};
 pub use self::wait::{Readiness, add_readiness, wait};
 
 /// The names by which `--controllers` knows the controller of Operations.
@@ -36,8 +36,8 @@ pub const CONTROLLER: ControllerName = ControllerName { name: "operation-control
 /// Serves Operations and ManifestRequests, and registers the controller.
 pub fn install(builder: &mut Builder) {
     builder.kind(kind::KIND);
-    builder.admission_plugin(std::sync::Arc::new(requests::Guard));
-    builder.write_hook(requests::Guard);
+    builder.admission_plugin(std::sync::Arc::new(requests::OperationGuard));
+    builder.write_hook(requests::OperationGuard);
 
     builder.kind(manifest_request::KIND);
     builder.action("manifestrequests.roadstead.dev", |api, call, target, request| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roadstead_api::in_process::Verb;
+use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Api, Builder, Call, DeleteOptions, ListOptions, Patch, Result, Target};
 use roadstead_kinds::settled::Goal;
 use roadstead_model::{User, Value, value};
@@ -94,7 +94,7 @@ async fn a_user_without_a_role_reaches_only_their_own_operations() {
     assert_eq!(listed.iter().map(|record| &record.key().name).collect::<Vec<_>>(), [&names[0]]);
 
     for (name, expected) in names.iter().zip([200, 403]) {
-        let cancel = Verb::Patch(Patch::Merge, value!({"spec": {"cancel": true}}));
+        let cancel = WriteVerb::Patch(Patch::Merge, value!({"spec": {"cancel": true}}));
         let outcome = api.submit(call_of("alice", &[]), &operation(name), cancel).await;
         assert_eq!(outcome.map_or_else(|refusal| refusal.code, |answer| answer.code), expected);
     }
@@ -108,7 +108,8 @@ async fn an_operation_needs_its_creators_rights_over_the_target() {
     let operation: Value = value!({"spec": {"action": "Settle", "target": target}});
     let operations = Target::new(api.builtin(OPERATIONS), "", "");
 
-    let refusal = api.submit(call_of("alice", &[]), &operations, Verb::Create(operation.clone())).await.unwrap_err();
+    let refusal =
+        api.submit(call_of("alice", &[]), &operations, WriteVerb::Create(operation.clone())).await.unwrap_err();
     assert!(refusal.code == 403 && refusal.message.contains("cannot get resource \"configmaps\""), "{refusal}");
-    api.submit(admin(), &operations, Verb::Create(operation)).await.unwrap();
+    api.submit(admin(), &operations, WriteVerb::Create(operation)).await.unwrap();
 }

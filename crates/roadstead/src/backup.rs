@@ -18,7 +18,7 @@ use roadstead_store::{Backup, BackupHeader};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
-use crate::client::{self, Connection, ConnectionFlags};
+use crate::client::{self, ConnectionFlags, ServerConnection};
 use crate::progress;
 use crate::terminal::say;
 
@@ -69,7 +69,7 @@ pub fn run(BackupFlags { file, verify, encryption_provider_config, connection }:
 }
 
 /// The file appears whole, verified and durable, or not at all. Only its owner can read it.
-async fn save(connection: &Connection, path: &Path) -> anyhow::Result<(BackupHeader, u64)> {
+async fn save(connection: &ServerConnection, path: &Path) -> anyhow::Result<(BackupHeader, u64)> {
     let path = destination(path)?;
     let directory = path.parent().context("it is a directory")?;
     let mut draft = tempfile::Builder::new().prefix(".roadstead-backup-").tempfile_in(directory)?;
@@ -97,7 +97,7 @@ fn destination(path: &Path) -> anyhow::Result<PathBuf> {
     Ok(fs::canonicalize(path)?)
 }
 
-async fn download(connection: &Connection, file: &mut File) -> anyhow::Result<()> {
+async fn download(connection: &ServerConnection, file: &mut File) -> anyhow::Result<()> {
     let request = Request::get(BACKUP_PATH).body(Bytes::new())?;
     let reply = connection.api.open(request).await.map_err(|error| connection.explain(error))?;
     if !reply.status().is_success() {
@@ -117,7 +117,7 @@ async fn download(connection: &Connection, file: &mut File) -> anyhow::Result<()
     }
 }
 
-async fn refused(connection: &Connection, reply: Response<ReplyBody>) -> anyhow::Error {
+async fn refused(connection: &ServerConnection, reply: Response<ReplyBody>) -> anyhow::Error {
     let (head, body) = reply.into_parts();
     let body = timeout(STALL, Limited::new(body, MAX_REFUSAL_BYTES).collect()).await.ok().and_then(Result::ok);
     match refusal(&Response::from_parts(head, body.unwrap_or_default().to_bytes())) {

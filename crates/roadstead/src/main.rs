@@ -35,9 +35,9 @@ enum Command {
     /// Run the API server, and print the line that points kubectl at it
     Serve(Box<flags::ServeFlags>),
     #[command(flatten)]
-    Operate(Box<operate::Command>),
+    Operate(Box<operate::OperateCommand>),
     #[command(flatten)]
-    Propagation(Box<propagation::Command>),
+    Propagation(Box<propagation::PropagationCommand>),
     /// Save a consistent snapshot of a running server in a file, or verify such a file
     Backup(backup::BackupFlags),
     /// Load a backup into an empty data directory or etcd prefix

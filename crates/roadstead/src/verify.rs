@@ -16,7 +16,7 @@ use crate::terminal::{say, table};
 /// Checks a backup, and prints what it holds. Sealed records are opened too if there is a configuration with their keys.
 pub fn run(path: &Path, encryption_config: Option<&Path>) -> anyhow::Result<()> {
     let encryption = encryption_config.map(roadstead_server::command_line::read_encryption_config).transpose()?;
-    let mut contents = Contents { encryption, ..Contents::default() };
+    let mut contents = BackupContents { encryption, ..BackupContents::default() };
     let (BackupHeader { revision, records }, size) =
         contents.read(path).with_context(|| format!("{path:?} does not pass"))?;
 
@@ -27,7 +27,7 @@ pub fn run(path: &Path, encryption_config: Option<&Path>) -> anyhow::Result<()> 
 }
 
 #[derive(Default)]
-struct Contents {
+struct BackupContents {
     encryption: Option<Encryption>,
     resources: BTreeMap<String, Share>,
     /// The server's own records, such as those of allocated ports.
@@ -44,7 +44,7 @@ struct Share {
     bytes: u64,
 }
 
-impl Contents {
+impl BackupContents {
     fn read(&mut self, path: &Path) -> anyhow::Result<(BackupHeader, u64)> {
         let file = File::open(path)?;
         let size = file.metadata()?.len();

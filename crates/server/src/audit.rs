@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use http::header::USER_AGENT;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
-use roadstead_access::audit::{Origin, Trail};
+use roadstead_access::audit::{AuditContext, RequestOrigin};
 use roadstead_api::{Call, MAX_OBJECT_BYTES, Object, Page, Resource, Result};
 use roadstead_model::{Value, value};
 
@@ -28,14 +28,14 @@ pub(crate) fn id(headers: &HeaderMap) -> HeaderValue {
     })
 }
 
-pub(crate) fn origin(head: &Parts, id: &HeaderValue, peer: IpAddr) -> Origin {
+pub(crate) fn origin(head: &Parts, id: &HeaderValue, peer: IpAddr) -> RequestOrigin {
     let claimed =
         ["x-forwarded-for", "x-real-ip"].into_iter().flat_map(|name| media::text(head.headers.get(name)).split(','));
     let mut addresses: Vec<IpAddr> =
         claimed.filter_map(|text| text.trim().parse().ok()).take(MAX_FORWARDED).chain([peer]).collect();
     addresses.dedup();
     let agent = media::text(head.headers.get(USER_AGENT));
-    Origin {
+    RequestOrigin {
         id: media::text(Some(id)).into(),
         uri: head
             .uri
@@ -56,37 +56,37 @@ fn redact(query: &str) -> String {
 }
 
 pub(crate) fn body(call: &mut Call, body: &Value) {
-    if let Some(trail) = &mut call.trail {
-        trail.requested(body);
+    if let Some(audit) = &mut call.audit {
+        audit.requested(body);
     }
 }
 
-fn wanting_response(call: &mut Call) -> Option<&mut Trail> {
-    call.trail.as_deref_mut().filter(|trail| trail.wants_response())
+fn wanting_response(call: &mut Call) -> Option<&mut AuditContext> {
+    call.audit.as_deref_mut().filter(|audit| audit.wants_response())
 }
 
 pub(crate) async fn object(call: &mut Call, resource: &Resource, object: &Object) -> Result<()> {
-    match (&mut call.trail, object) {
-        (Some(trail), Object::Stored(record)) => trail.created(&record.key().name),
-        (Some(trail), Object::Made(made)) if made["kind"] == "Status" && made["apiVersion"] == "v1" => {
-            trail.succeeded(made)
+    match (&mut call.audit, object) {
+        (Some(audit), Object::Stored(record)) => audit.created(&record.key().name),
+        (Some(audit), Object::Made(made)) if made["kind"] == "Status" && made["apiVersion"] == "v1" => {
+            audit.succeeded(made)
         }
         _ => {}
     }
-    if let Some(trail) = wanting_response(call) {
-        trail.responded(object.clone().into_value(resource).await?);
+    if let Some(audit) = wanting_response(call) {
+        audit.responded(object.clone().into_value(resource).await?);
     }
     Ok(())
 }
 
 /// A list that is larger than an object may be is left out, and the event says so.
 pub(crate) async fn page(call: &mut Call, resource: &Resource, page: &Page) -> Result<()> {
-    let Some(trail) = wanting_response(call) else { return Ok(()) };
+    let Some(audit) = wanting_response(call) else { return Ok(()) };
     if page.records.iter().map(|record| record.body().len()).sum::<usize>() > MAX_OBJECT_BYTES {
         call.annotate("audit.k8s.io/truncated", "true");
         return Ok(());
     }
-    trail.responded(value!({
+    audit.responded(value!({
         "kind": &resource.list_kind,
         "apiVersion": &resource.form.api_version,
         "metadata": {"resourceVersion": page.revision.to_string()},

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use roadstead_api::in_process::{Verb, attributes};
+use roadstead_api::in_process::{WriteVerb, attributes};
 use roadstead_api::{Api, Call, DeleteOptions, FieldValidation, ListOptions, Patch, Result, Target, WatchEvent};
 use roadstead_model::{Selector, Status, User, Value};
 use roadstead_store::stored;
@@ -82,34 +82,34 @@ impl Objects {
 
     /// Creates an object. Here and in the other writes it need not say its `apiVersion`, `kind` and namespace.
     pub async fn create(&self, object: Value) -> Result<Value> {
-        self.write(self.target("create", "")?, Verb::Create(self.with_type(object))).await
+        self.write(self.target("create", "")?, WriteVerb::Create(self.with_type(object))).await
     }
 
     /// Replaces an object. It is a 409 if its `resourceVersion` is no longer the stored one.
     pub async fn update(&self, object: Value) -> Result<Value> {
-        self.write(self.target("update", object.name())?, Verb::Update(self.with_type(object))).await
+        self.write(self.target("update", object.name())?, WriteVerb::Update(self.with_type(object))).await
     }
 
     /// Replaces an object's status.
     pub async fn update_status(&self, object: Value) -> Result<Value> {
         let target = self.target("update", object.name())?.subresource("status").ok_or_else(Status::no_route)?;
-        self.write(target, Verb::Update(self.with_type(object))).await
+        self.write(target, WriteVerb::Update(self.with_type(object))).await
     }
 
     /// Changes an object by a JSON merge patch.
     pub async fn patch(&self, name: &str, patch: Value) -> Result<Value> {
-        self.write(self.target("patch", name)?, Verb::Patch(Patch::Merge, patch)).await
+        self.write(self.target("patch", name)?, WriteVerb::Patch(Patch::Merge, patch)).await
     }
 
     /// Creates or changes an object by server-side apply, and takes over any field that another manager owns.
     pub async fn apply(&self, object: Value) -> Result<Value> {
         let target = self.target("patch", object.name())?;
-        self.write(target, Verb::Patch(Patch::Apply { force: true }, self.with_type(object))).await
+        self.write(target, WriteVerb::Patch(Patch::Apply { force: true }, self.with_type(object))).await
     }
 
     /// Deletes an object, or marks it as being deleted if it has finalizers.
     pub async fn delete(&self, name: &str) -> Result<()> {
-        self.write(self.target("delete", name)?, Verb::Delete(DeleteOptions::default())).await.map(drop)
+        self.write(self.target("delete", name)?, WriteVerb::Delete(DeleteOptions::default())).await.map(drop)
     }
 
     fn target(&self, verb: &str, name: &str) -> Result<Target> {
@@ -150,7 +150,7 @@ impl Objects {
         call
     }
 
-    async fn write(&self, target: Target, verb: Verb) -> Result<Value> {
+    async fn write(&self, target: Target, verb: WriteVerb) -> Result<Value> {
         let answer = Box::pin(self.client.api.submit(self.call(), &target, verb)).await?;
         answer.object.into_value(&target.resource).await
     }
@@ -171,7 +171,7 @@ fn selecting(label_selector: &str) -> Result<ListOptions> {
 
 /// An open watch of a [`Client`].
 pub struct Watch {
-    watcher: roadstead_api::Watcher,
+    watcher: roadstead_api::ResourceWatcher,
     target: Target,
     waiting: std::vec::IntoIter<WatchEvent>,
 }

@@ -111,7 +111,7 @@ pub struct TlsConfig {
     pub client_ca_file: Option<PathBuf>,
     /// The authorities whose client certificates may name any user in headers.
     pub requestheader_client_ca_file: Option<PathBuf>,
-    /// The certificate that add-on API servers are shown, in place of the server's own.
+    /// The certificate that aggregated API servers are shown, in place of the server's own.
     pub proxy_client: Option<CertificateFiles>,
     /// More host names and IP addresses for the server's own serving certificate.
     pub names: Vec<String>,

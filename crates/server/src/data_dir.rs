@@ -76,7 +76,7 @@ fn create_private(directory: &Path) -> io::Result<()> {
 
 /// What a power cut may do to a file.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Worth {
+pub(crate) enum Durability {
     /// Nothing else holds its contents, so the write waits for the disk.
     Original,
     /// The next start makes it again if it is lost or damaged.
@@ -84,7 +84,7 @@ pub(crate) enum Worth {
 }
 
 /// Replaces a file in one step.
-pub(crate) fn write_private(path: &Path, contents: &str, worth: Worth) -> Result<(), StartError> {
+pub(crate) fn write_private(path: &Path, contents: &str, durability: Durability) -> Result<(), StartError> {
     let directory = path.parent().unwrap_or(Path::new("."));
     let draft = path.with_added_extension("new");
     let write = || {
@@ -93,11 +93,11 @@ pub(crate) fn write_private(path: &Path, contents: &str, worth: Worth) -> Result
         fs::remove_file(&draft).ok();
         let mut file = OpenOptions::new().write(true).create_new(true).mode(PRIVATE_FILE).open(&draft)?;
         file.write_all(contents.as_bytes())?;
-        if worth == Worth::Original {
+        if durability == Durability::Original {
             file.sync_all()?;
         }
         fs::rename(&draft, path)?;
-        if worth == Worth::Original {
+        if durability == Durability::Original {
             File::open(directory)?.sync_all()?;
         }
         Ok(())

@@ -12,36 +12,36 @@ use tokio::sync::Semaphore;
 pub(crate) struct Seats {
     /// What a refusal calls them.
     what: &'static str,
-    state: Mutex<State>,
+    state: Mutex<SeatCounts>,
 }
 
-struct State {
+struct SeatCounts {
     free: usize,
-    users: HashMap<Str, Holder>,
+    users: HashMap<Str, UserSeats>,
 }
 
-struct Holder {
+struct UserSeats {
     seats: usize,
-    turn: Turn,
+    bulk_queue: BulkQueue,
 }
 
 /// Held for as long as a request is being answered.
 pub(crate) struct Seat {
     seats: Arc<Seats>,
     user: Str,
-    pub turn: Turn,
+    pub bulk_queue: BulkQueue,
 }
 
 /// Lets one piece of a user's bulk work run at a time, however many requests they spread it over. The default, for those
 /// who are exempt, lets all run.
 #[derive(Clone, Default)]
-pub(crate) struct Turn(Option<Arc<Semaphore>>);
+pub(crate) struct BulkQueue(Option<Arc<Semaphore>>);
 
 impl Seats {
     /// A limit of 0 is none.
     pub fn new(what: &'static str, limit: usize) -> Arc<Self> {
         let free = if limit == 0 { usize::MAX } else { limit };
-        Arc::new(Self { what, state: Mutex::new(State { free, users: HashMap::new() }) })
+        Arc::new(Self { what, state: Mutex::new(SeatCounts { free, users: HashMap::new() }) })
     }
 
     pub fn take(self: &Arc<Self>, user: &Str) -> Result<Seat, Status> {
@@ -55,9 +55,9 @@ impl Seats {
         let holder = state
             .users
             .entry(user.clone())
-            .or_insert_with(|| Holder { seats: 0, turn: Turn(Some(Arc::new(Semaphore::new(1)))) });
+            .or_insert_with(|| UserSeats { seats: 0, bulk_queue: BulkQueue(Some(Arc::new(Semaphore::new(1)))) });
         holder.seats += 1;
-        Ok(Seat { seats: self.clone(), user: user.clone(), turn: holder.turn.clone() })
+        Ok(Seat { seats: self.clone(), user: user.clone(), bulk_queue: holder.bulk_queue.clone() })
     }
 }
 
@@ -72,7 +72,7 @@ impl Drop for Seat {
     }
 }
 
-impl Turn {
+impl BulkQueue {
     /// Runs one piece of work, after everything else that is ready. A fast reader never makes its connection wait, so
     /// without this a long list would keep its thread.
     pub async fn run<T>(&self, work: impl Future<Output = T>) -> T {

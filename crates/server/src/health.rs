@@ -5,7 +5,7 @@ use roadstead_store::Store;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone, Copy)]
-enum Check {
+enum HealthCheck {
     Ping,
     Store,
     /// Restarting does nothing for a full or failing disk, and would end the reads that go on.
@@ -14,14 +14,16 @@ enum Check {
 }
 
 /// The store's checks bear etcd's name whatever the back end, as probes exclude them by it.
-const HEALTH: &[(&str, Check)] = &[("ping", Check::Ping), ("log", Check::Ping), ("etcd", Check::Store)];
-const LIVENESS: &[(&str, Check)] = &[("ping", Check::Ping), ("log", Check::Ping), ("etcd", Check::StoreIsAlive)];
-const READINESS: &[(&str, Check)] = &[
-    ("ping", Check::Ping),
-    ("log", Check::Ping),
-    ("etcd", Check::Store),
-    ("etcd-readiness", Check::Store),
-    ("shutdown", Check::Shutdown),
+const HEALTH: &[(&str, HealthCheck)] =
+    &[("ping", HealthCheck::Ping), ("log", HealthCheck::Ping), ("etcd", HealthCheck::Store)];
+const LIVENESS: &[(&str, HealthCheck)] =
+    &[("ping", HealthCheck::Ping), ("log", HealthCheck::Ping), ("etcd", HealthCheck::StoreIsAlive)];
+const READINESS: &[(&str, HealthCheck)] = &[
+    ("ping", HealthCheck::Ping),
+    ("log", HealthCheck::Ping),
+    ("etcd", HealthCheck::Store),
+    ("etcd-readiness", HealthCheck::Store),
+    ("shutdown", HealthCheck::Shutdown),
 ];
 
 /// Answers probes.
@@ -68,7 +70,7 @@ impl Health {
         }
     }
 
-    fn report(&self, probe: &str, checks: &[(&str, Check)], query: &str) -> (StatusCode, String) {
+    fn report(&self, probe: &str, checks: &[(&str, HealthCheck)], query: &str) -> (StatusCode, String) {
         let parameters: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
         let excluded = parameters.iter().filter(|(key, _)| key == "exclude").flat_map(|(_, names)| names.split(','));
         let excluded: Vec<&str> = excluded.collect();
@@ -101,15 +103,15 @@ impl Health {
     }
 
     /// Why a check fails. Anybody may ask: what is said of etcd is written for that, but a disk's errors can name paths.
-    fn failure(&self, check: Check) -> Option<String> {
+    fn failure(&self, check: HealthCheck) -> Option<String> {
         const WITHHELD: &str = "reason withheld";
         match check {
-            Check::Ping => None,
-            Check::StoreIsAlive if self.store.is_alive() => None,
-            Check::StoreIsAlive => self.failure(Check::Store),
-            Check::Store if self.store.is_shared() => self.store.health().err().map(|error| error.to_string()),
-            Check::Store => self.store.health().err().map(|_| WITHHELD.into()),
-            Check::Shutdown => self.stopping.is_cancelled().then(|| WITHHELD.into()),
+            HealthCheck::Ping => None,
+            HealthCheck::StoreIsAlive if self.store.is_alive() => None,
+            HealthCheck::StoreIsAlive => self.failure(HealthCheck::Store),
+            HealthCheck::Store if self.store.is_shared() => self.store.health().err().map(|error| error.to_string()),
+            HealthCheck::Store => self.store.health().err().map(|_| WITHHELD.into()),
+            HealthCheck::Shutdown => self.stopping.is_cancelled().then(|| WITHHELD.into()),
         }
     }
 }

@@ -29,7 +29,7 @@
 //! Inside, `cluster.rs` puts the features together, `server.rs` adds the listener and TLS, and `router/` takes each
 //! request to what answers it.
 
-mod add_ons;
+mod aggregated_apis;
 mod audit;
 mod backup;
 mod client;
@@ -55,10 +55,10 @@ mod rest;
 mod route;
 mod router;
 mod server;
+mod server_info;
 mod shutdown;
 mod socket;
 mod stream_timeout;
-mod support;
 mod tidying;
 mod tls;
 mod websocket;

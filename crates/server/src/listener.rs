@@ -23,8 +23,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::router::Router;
 use crate::shutdown::Shutdown;
-use crate::socket::Socket;
-use crate::tls::{HTTP2, Identity, Tls};
+use crate::socket::ClientSocket;
+use crate::tls::{ClientIdentity, HTTP2, Tls};
 use crate::{StartError, stream_timeout};
 
 /// Connections that may wait to be accepted.
@@ -132,7 +132,7 @@ impl Listener {
 struct Connection {
     address: SocketAddr,
     local: IpAddr,
-    identity: Option<Identity>,
+    identity: Option<ClientIdentity>,
     router: Arc<Router>,
     has_request: AtomicBool,
     /// That of the socket, on HTTP/1.1, where one reply has it all to itself.
@@ -157,7 +157,7 @@ async fn serve_socket(
             tokio::io::copy(&mut socket, &mut tokio::io::sink()).await?;
             return Err(io::Error::other("the client does not speak TLS"));
         }
-        tls.accept(Socket::new(socket, router.timeout)).await
+        tls.accept(ClientSocket::new(socket, router.timeout)).await
     };
     let Some(shaken) = stop.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, Box::pin(handshake))).await else {
         return Ok(());
@@ -174,9 +174,9 @@ async fn serve_socket(
         let connection = shared.clone();
         connection.has_request.store(true, Ordering::Relaxed);
         async move {
-            let certificate = connection.identity.as_ref().map(Identity::now).unwrap_or_default();
+            let certificate = connection.identity.as_ref().map(ClientIdentity::now).unwrap_or_default();
             let replica = connection.identity.as_ref().and_then(|identity| identity.replica.clone());
-            let certificate_expires = connection.identity.as_ref().and_then(Identity::expires);
+            let certificate_expires = connection.identity.as_ref().and_then(ClientIdentity::expires);
             let peer = Peer {
                 address: connection.address,
                 local: connection.local,

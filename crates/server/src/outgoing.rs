@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use http_body::{Frame, SizeHint};
-use roadstead_api::pace::Lane;
+use roadstead_api::pace::WorkClass;
 use roadstead_model::Status;
 
 use crate::reply::Body;
@@ -22,20 +22,20 @@ pub(crate) struct Outgoing {
     /// What is left of a piece that was too large.
     rest: Bytes,
     bytes_since_pause: usize,
-    terms: Terms,
+    terms: SendOptions,
 }
 
 /// How a reply is sent.
-pub(crate) struct Terms {
+pub(crate) struct SendOptions {
     /// Where a stream's pieces are made.
-    pub lane: Option<Lane>,
+    pub class: Option<WorkClass>,
     /// How long the client may leave a piece unread. `None` for a log or a terminal, whose reader may be a person.
     pub patience: Option<Duration>,
     pub _under_way: Option<UnderWay>,
 }
 
 impl Outgoing {
-    pub fn new(body: Body, terms: Terms) -> Self {
+    pub fn new(body: Body, terms: SendOptions) -> Self {
         Self { body, rest: Bytes::new(), bytes_since_pause: 0, terms }
     }
 
@@ -48,9 +48,9 @@ impl Outgoing {
         if !self.rest.is_empty() {
             return Poll::Ready(Some(Ok(self.cut())));
         }
-        let piece = match (&mut self.body, self.terms.lane) {
+        let piece = match (&mut self.body, self.terms.class) {
             (Body::Whole(bytes), _) => (!bytes.is_empty()).then(|| Ok(std::mem::take(bytes))),
-            (Body::Stream(chunks), Some(lane)) => ready!(lane.poll(cx, |cx| chunks.poll_next_unpin(cx))),
+            (Body::Stream(chunks), Some(class)) => ready!(class.poll(cx, |cx| chunks.poll_next_unpin(cx))),
             (Body::Stream(chunks), None) => ready!(chunks.poll_next_unpin(cx)),
         };
         match piece {

@@ -73,7 +73,7 @@ impl Query<'_> {
 
 /// Whose API a path is in.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Door<'a> {
+pub(crate) enum Mount<'a> {
     #[default]
     Hub,
     /// `/clusters/{name}{path}`, both as they were sent.
@@ -82,7 +82,7 @@ pub(crate) enum Door<'a> {
     Fleet,
 }
 
-impl<'a> Door<'a> {
+impl<'a> Mount<'a> {
     /// The door of a path that is still encoded, and the path behind that door.
     fn of(path: &'a str) -> (Self, &'a str) {
         if let Some(rest) = path.strip_prefix("/fleet").filter(|rest| rest.is_empty() || rest.starts_with('/')) {
@@ -98,7 +98,7 @@ impl<'a> Door<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct Route<'a> {
     pub verb: Verb,
-    pub door: Door<'a>,
+    pub mount: Mount<'a>,
     /// What follows the door.
     pub path: Cow<'a, str>,
     pub query: Query<'a>,
@@ -119,11 +119,11 @@ pub(crate) struct Route<'a> {
 
 impl<'a> Route<'a> {
     pub fn new(head: &'a Parts) -> Self {
-        let (door, path) = Door::of(head.uri.path());
+        let (mount, path) = Mount::of(head.uri.path());
         let path = percent_decode_str(if path.is_empty() { "/" } else { path }).decode_utf8_lossy();
         let query = Query(form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).collect());
         let mut route =
-            Self { door, query, method: Str::from(head.method.as_str()).to_ascii_lowercase(), ..Self::default() };
+            Self { mount, query, method: Str::from(head.method.as_str()).to_ascii_lowercase(), ..Self::default() };
         let is_watch_path = route.read_path(&path);
         route.path = path;
 
@@ -159,7 +159,7 @@ impl<'a> Route<'a> {
             _ => return false,
         };
         // Generated clients list all namespaces by naming none. Any other empty segment would widen a request by mistake.
-        let lists_all = self.door == Door::Hub && self.method == "get" && matches!(rest, ["namespaces", "", _]);
+        let lists_all = self.mount == Mount::Hub && self.method == "get" && matches!(rest, ["namespaces", "", _]);
         if segments.iter().filter(|segment| segment.is_empty()).count() > usize::from(lists_all) {
             return false;
         }
@@ -211,7 +211,7 @@ impl<'a> Route<'a> {
 
     /// Whether only the replica that holds `/fleet` can answer. A stream has no version, so any replica relays it.
     pub fn is_for_holder(&self) -> bool {
-        self.door == Door::Fleet && !self.is_stream()
+        self.mount == Mount::Fleet && !self.is_stream()
     }
 
     /// What the caller must be allowed.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use roadstead_access::authn::service_account::JWKS_PATH;
 use roadstead_api::Api;
-use roadstead_builtin::Host;
+use roadstead_builtin::HostServer;
 use roadstead_control::Certificates;
 use roadstead_fleet::Fleet;
 use roadstead_store::Store;
@@ -14,15 +14,15 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::cluster::ServerFacts;
-use crate::connect::Connector;
+use crate::connect::StreamProxy;
 use crate::data_dir::DataDir;
 use crate::listener::Listener;
 use crate::metrics::HubMetrics;
-use crate::replicas::{Addresses, Replicas};
+use crate::replicas::{ReplicaAddresses, Replicas};
 use crate::rest::OwnComponents;
 use crate::router::Router;
+use crate::server_info::ServerInfo;
 use crate::shutdown::{Shutdown, Timing};
-use crate::support::Support;
 use crate::tls::{self, Tls};
 use crate::{Client, Cluster, ClusterConfig, Config, StartError, Storage};
 
@@ -55,14 +55,14 @@ impl Server {
         let cluster =
             Cluster::assemble(store.clone(), ClusterConfig { api, admission, builtin, control, fleet }, facts)?;
         let api = cluster.api();
-        let connector = Connector::new(api.clone(), config.connect)?;
+        let stream_proxy = StreamProxy::new(api.clone(), config.connect)?;
         cluster.run(config.release_memory).await?;
         api.spawn(tls.clone().follow_files());
 
         let fleet = Fleet::of(api);
         let replicas = match (&fleet, config.storage) {
             (Some(fleet), Storage::Etcd(etcd)) => {
-                let addresses = Addresses::new(listener.address, config.advertise_address, etcd.servers);
+                let addresses = ReplicaAddresses::new(listener.address, config.advertise_address, etcd.servers);
                 Some(Replicas::new(api, fleet, tls.clone(), addresses))
             }
             _ => None,
@@ -73,8 +73,9 @@ impl Server {
 
         let shutdown = Shutdown::default();
         let hub_metrics = fleet.clone().map(|fleet| HubMetrics { fleet, census: roadstead_propagation::census(api) });
-        let support = Support::new(api.clone(), hub_metrics, components, shutdown.announced.clone());
-        let router = Router::new(api.clone(), fleet, replicas, support, connector, &config.limits, shutdown.clone());
+        let server_info = ServerInfo::new(api.clone(), hub_metrics, components, shutdown.announced.clone());
+        let router =
+            Router::new(api.clone(), fleet, replicas, server_info, stream_proxy, &config.limits, shutdown.clone());
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
 
         let serving = listener.serve(tls.clone(), Arc::new(router), shutdown.clone());
@@ -181,7 +182,7 @@ fn introduce(config: &mut Config, tls: &Arc<Tls>, address: SocketAddr) -> Server
         accounts.jwks_uri.get_or_insert_with(|| format!("https://{advertise_address}{JWKS_PATH}"));
     }
     ServerFacts {
-        host: Host { advertise_address, front_proxy: tls.front_proxy.subscribe() },
+        host: HostServer { advertise_address, front_proxy: tls.front_proxy.subscribe() },
         certificates: Certificates { root_ca: tls.root_ca.clone(), signer: Some(tls.clone()) },
     }
 }

@@ -15,7 +15,7 @@ use tokio::time::{Sleep, sleep, timeout};
 const LINGER_TIMEOUT: Duration = Duration::from_secs(30);
 const LINGER_SILENCE: Duration = Duration::from_secs(5);
 
-pub(crate) struct Socket {
+pub(crate) struct ClientSocket {
     tcp: TcpStream,
     /// How long a write may wait for the client.
     patience: Duration,
@@ -26,7 +26,7 @@ pub(crate) struct Socket {
     is_given_up: bool,
 }
 
-impl Socket {
+impl ClientSocket {
     pub fn new(tcp: TcpStream, patience: Duration) -> Self {
         Self { tcp, patience, may_pause: Arc::default(), stall: None, is_given_up: false }
     }
@@ -55,13 +55,13 @@ impl Socket {
     }
 }
 
-impl AsyncRead for Socket {
+impl AsyncRead for ClientSocket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.tcp).poll_read(cx, buffer)
     }
 }
 
-impl AsyncWrite for Socket {
+impl AsyncWrite for ClientSocket {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.tcp).poll_write(cx, bytes);
         self.time(cx, written)

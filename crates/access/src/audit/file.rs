@@ -16,7 +16,7 @@ const DEFAULT_MAX_MIB: u64 = 100;
 /// A rotated log is named `audit-2025-01-02T03-04-05.678.log`, as kube-apiserver names it.
 const STAMP: &str = "%Y-%m-%dT%H-%M-%S%.3f";
 
-pub(super) struct Rotating {
+pub(super) struct RotatingFile {
     path: PathBuf,
     file: File,
     size: u64,
@@ -29,7 +29,7 @@ fn open(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).mode(0o600).open(path)
 }
 
-impl Rotating {
+impl RotatingFile {
     pub fn open(path: &Path, settings: &Settings) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
         path.parent().map(fs::create_dir_all).transpose()?;
@@ -95,7 +95,7 @@ mod tests {
             fs::write(dir.path().join(name), "x").unwrap();
         }
         let settings = Settings { max_size: 1, max_backups: 2, ..Settings::default() };
-        let mut log = Rotating::open(&dir.path().join("audit.log"), &settings).unwrap();
+        let mut log = RotatingFile::open(&dir.path().join("audit.log"), &settings).unwrap();
         for letter in *b"abcd" {
             log.append(&vec![letter; 600_000]).unwrap();
         }

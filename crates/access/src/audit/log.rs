@@ -10,9 +10,9 @@ use roadstead_model::Status;
 use tokio::time::timeout;
 
 use super::Settings;
-use super::file::Rotating;
+use super::file::RotatingFile;
 use crate::Result;
-use crate::spool::{Receipt, Spool};
+use crate::spool::{Spool, WriteReceipt};
 
 /// How many bytes of events may wait to be written. Further ones are lost, and their requests refused.
 const CAPACITY: usize = 64 << 20;
@@ -35,14 +35,14 @@ pub(super) struct Log {
 pub(super) enum Appended {
     /// The policy does not want it.
     Omitted,
-    Queued(Receipt),
+    Queued(WriteReceipt),
     /// The queue was full.
     Lost,
 }
 
 impl Log {
     pub fn open(path: &Path, settings: &Settings) -> io::Result<Self> {
-        let mut file = if path == Path::new("-") { None } else { Some(Rotating::open(path, settings)?) };
+        let mut file = if path == Path::new("-") { None } else { Some(RotatingFile::open(path, settings)?) };
         let write = move |line: &[u8]| {
             let written = match &mut file {
                 Some(file) => file.append(line),
@@ -64,8 +64,8 @@ impl Log {
 
     /// Waits until the operating system has the event of a request's arrival, so that it outlives the process. Without such
     /// an event it waits for the earlier ones, lest requests be carried out whose only event cannot be written.
-    pub async fn admit(&self, arrival: Appended, is_strict: bool) -> Result<()> {
-        let is_written = match arrival {
+    pub async fn admit(&self, received: Appended, is_strict: bool) -> Result<()> {
+        let is_written = match received {
             Appended::Omitted => self.flush().await.then_some(true),
             Appended::Queued(receipt) => self.unless_stuck(receipt).await.and_then(Result::ok),
             Appended::Lost => None,

@@ -1,9 +1,9 @@
 //! The audit log: who asked for what, and what came of it, as `audit.k8s.io/v1` events.
 
+mod context;
 mod file;
 mod log;
 mod policy;
-mod trail;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use roadstead_model::{Clock, SettingsError, User};
 
-pub use trail::{Origin, Trail};
+pub use context::{AuditContext, RequestOrigin};
 
 use crate::Result;
 use crate::authz::Attributes;
@@ -35,7 +35,7 @@ pub struct Settings {
 
 struct Auditor {
     clock: Clock,
-    policy: policy::Policy,
+    policy: policy::AuditPolicy,
     log: log::Log,
     strict: bool,
 }
@@ -49,8 +49,9 @@ impl Auditor {
             (Some(_), None) => return Err(SettingsError::new("audit-policy-file", "it needs --audit-log-path")),
             (None, Some(_)) => return Err(SettingsError::new("audit-log-path", "it needs --audit-policy-file")),
         };
-        let policy =
-            std::fs::read(policy_file).map_err(|error| error.to_string()).and_then(|text| policy::Policy::parse(&text));
+        let policy = std::fs::read(policy_file)
+            .map_err(|error| error.to_string())
+            .and_then(|text| policy::AuditPolicy::parse(&text));
         let policy =
             policy.map_err(|why| SettingsError::new("audit-policy-file", format!("{policy_file:?}: {why}")))?;
         let log = log::Log::open(log_path, settings);
@@ -75,11 +76,11 @@ impl AuditLog {
         &self,
         caller: &User,
         asked: &Attributes<'_>,
-        origin: impl FnOnce() -> Origin,
-    ) -> Result<Option<Box<Trail>>> {
+        origin: impl FnOnce() -> RequestOrigin,
+    ) -> Result<Option<Box<AuditContext>>> {
         let Some(auditor) = &self.auditor else { return Ok(None) };
         let Some(detail) = auditor.policy.detail(caller, asked) else { return Ok(None) };
-        Ok(Some(Box::new(Trail::begin(auditor.clone(), detail, caller, asked, origin())?)))
+        Ok(Some(Box::new(AuditContext::begin(auditor.clone(), detail, caller, asked, origin())?)))
     }
 
     /// Waits until the events so far are written. Returns `false` if the log is stuck, or at the `limit`.

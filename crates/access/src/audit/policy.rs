@@ -16,7 +16,7 @@ const RESOURCE_LISTS: [&str; 2] = ["resources", "resourceNames"];
 
 /// How much of one request is recorded.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Detail {
+pub(super) struct AuditDetail {
     /// A position in [`LEVELS`].
     pub level: usize,
     /// For each of [`STAGES`].
@@ -24,9 +24,9 @@ pub(super) struct Detail {
     pub omits_managed_fields: bool,
 }
 
-pub(super) struct Policy(Value);
+pub(super) struct AuditPolicy(Value);
 
-impl Policy {
+impl AuditPolicy {
     /// A misspelt field is refused, since dropping it would make its rule match more than was meant.
     pub fn parse(text: &[u8]) -> Result<Self, String> {
         let policy = yaml::parse(text).map_err(|error| error.to_string())?.value;
@@ -43,10 +43,10 @@ impl Policy {
         if faults.is_empty() { Ok(Self(policy)) } else { Err(Fault::join(&faults)) }
     }
 
-    pub fn detail(&self, user: &User, asked: &Attributes<'_>) -> Option<Detail> {
+    pub fn detail(&self, user: &User, asked: &Attributes<'_>) -> Option<AuditDetail> {
         let rule = self.0["rules"].items().iter().find(|rule| matches(rule, user, asked))?;
         let either = [rule, &self.0];
-        Some(Detail {
+        Some(AuditDetail {
             level: LEVELS.iter().position(|level| rule["level"] == *level).filter(|level| *level > 0)?,
             omits_stage: STAGES
                 .map(|stage| either.iter().any(|it| it["omitStages"].strs().any(|omitted| omitted == stage))),
@@ -121,8 +121,8 @@ fn matches(rule: &Value, user: &User, asked: &Attributes<'_>) -> bool {
 mod tests {
     use super::*;
 
-    fn parse(rules: &str) -> Result<Policy, String> {
-        Policy::parse(
+    fn parse(rules: &str) -> Result<AuditPolicy, String> {
+        AuditPolicy::parse(
             format!("\u{feff}# note\r\napiVersion: audit.k8s.io/v1\r\nkind: Policy\r\nrules: {rules}\r\n").as_bytes(),
         )
     }

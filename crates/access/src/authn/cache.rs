@@ -9,20 +9,20 @@ use parking_lot::Mutex;
 const GENERATION: usize = 4096;
 
 /// When the young generation is full it becomes the old one, and what was not used meanwhile is gone.
-pub(super) struct Cache<K, V>(Mutex<Generations<K, V>>);
+pub(super) struct TokenCache<K, V>(Mutex<Generations<K, V>>);
 
 struct Generations<K, V> {
     young: HashMap<K, V>,
     old: HashMap<K, V>,
 }
 
-impl<K, V> Default for Cache<K, V> {
+impl<K, V> Default for TokenCache<K, V> {
     fn default() -> Self {
         Self(Mutex::new(Generations { young: HashMap::new(), old: HashMap::new() }))
     }
 }
 
-impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
+impl<K: Copy + Eq + Hash, V: Clone> TokenCache<K, V> {
     pub fn get(&self, key: &K) -> Option<V> {
         let mut generations = self.0.lock();
         if let Some(value) = generations.young.get(key) {
@@ -53,7 +53,7 @@ mod tests {
 
     #[test]
     fn what_is_used_outlives_what_is_not() {
-        let cache = Cache::default();
+        let cache = TokenCache::default();
         for key in 0..=2 * GENERATION {
             cache.insert(key, ());
             assert!(cache.get(&0).is_some());

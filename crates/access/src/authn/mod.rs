@@ -21,11 +21,11 @@ use roadstead_model::{Clock, SettingsError, Status, Str, User};
 use roadstead_store::Store;
 
 use self::bearer::Fingerprint;
-use self::cache::Cache;
+use self::cache::TokenCache;
 use self::jose::Jwt;
-use self::oidc::Provider;
+use self::oidc::OidcProvider;
 pub use self::request_header::RequestHeaders;
-use self::service_account::{Issuer, Ties};
+use self::service_account::{BoundObjects, Issuer};
 pub use self::settings::{OidcSettings, ServiceAccountSettings, Settings};
 use self::token_file::TokenFile;
 use crate::Result;
@@ -53,7 +53,7 @@ pub enum ClientCertificate {
 }
 
 /// Why a token does not hold. It is for the log and for a TokenReview, never for the token's bearer.
-type Refusal = Cow<'static, str>;
+type TokenRefusal = Cow<'static, str>;
 
 /// The refusal of a token that is not in the token file, nor from a known issuer.
 const UNRECOGNIZED: &str = "invalid bearer token";
@@ -70,8 +70,8 @@ struct Verified {
 
 enum Basis {
     Lasting,
-    Objects(Ties),
-    Keys(Arc<oidc::Keys>),
+    Objects(BoundObjects),
+    Keys(Arc<oidc::IssuerKeys>),
 }
 
 /// Tells who is calling.
@@ -82,8 +82,8 @@ pub struct Authenticator {
     audiences: Vec<Str>,
     token_file: TokenFile,
     issuer: Issuer,
-    provider: Option<Box<Provider>>,
-    verified: Cache<Fingerprint, Arc<Verified>>,
+    provider: Option<Box<OidcProvider>>,
+    verified: TokenCache<Fingerprint, Arc<Verified>>,
     usage: service_account::SecretUsage,
     store: Store,
 }
@@ -101,8 +101,8 @@ impl Authenticator {
             audiences: audiences.iter().map(Str::from).collect(),
             token_file: settings.token_file.as_deref().map(TokenFile::read).transpose()?.unwrap_or_default(),
             issuer: Issuer::new(&settings.service_accounts)?,
-            provider: settings.oidc.as_ref().map(Provider::new).transpose()?.map(Box::new),
-            verified: Cache::default(),
+            provider: settings.oidc.as_ref().map(OidcProvider::new).transpose()?.map(Box::new),
+            verified: TokenCache::default(),
             usage: Default::default(),
             request_headers: settings.request_headers.clone(),
             clock,
@@ -150,7 +150,7 @@ impl Authenticator {
     }
 
     /// The user of a token that is meant for the API.
-    fn user_of(&self, verified: &Verified) -> Result<Arc<User>, Refusal> {
+    fn user_of(&self, verified: &Verified) -> Result<Arc<User>, TokenRefusal> {
         match &verified.audiences {
             Some(own) if !self.audiences.iter().any(|audience| own.contains(audience)) => {
                 Err("the token is meant for another audience".into())
@@ -160,7 +160,7 @@ impl Authenticator {
     }
 
     /// What a token says, if it holds at this moment for any audience. It is a failure if there is no telling.
-    async fn verify(&self, token: &[u8]) -> Result<Result<Arc<Verified>, Refusal>> {
+    async fn verify(&self, token: &[u8]) -> Result<Result<Arc<Verified>, TokenRefusal>> {
         let fingerprint = Fingerprint::of(token);
         if let Some(listed) = self.token_file.find(&fingerprint) {
             return Ok(Ok(listed.clone()));
@@ -184,7 +184,7 @@ impl Authenticator {
         }))
     }
 
-    async fn verify_signed(&self, token: &[u8], now: i64) -> Result<Verified, Refusal> {
+    async fn verify_signed(&self, token: &[u8], now: i64) -> Result<Verified, TokenRefusal> {
         let token = Jwt::parse(token).ok_or(UNRECOGNIZED)?;
         if let Some(provider) = self.provider.as_ref().filter(|provider| provider.has_issued(&token)) {
             return provider.verify(&token, now).await;
@@ -192,11 +192,11 @@ impl Authenticator {
         self.issuer.verify(&token, now)
     }
 
-    fn check(&self, verified: &Verified, now: i64) -> Result<(), Refusal> {
+    fn check(&self, verified: &Verified, now: i64) -> Result<(), TokenRefusal> {
         match &verified.basis {
             _ if now >= verified.ends => Err("service account token has expired".into()),
             Basis::Lasting => Ok(()),
-            Basis::Objects(ties) => ties.check(&self.store.snapshot(), &self.usage, now),
+            Basis::Objects(bound_objects) => bound_objects.check(&self.store.snapshot(), &self.usage, now),
             Basis::Keys(keys) if self.provider.as_ref().is_some_and(|it| it.relies_on(keys, now)) => Ok(()),
             Basis::Keys(_) => Err("the issuer's keys have changed".into()),
         }

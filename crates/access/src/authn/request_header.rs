@@ -44,7 +44,7 @@ impl RequestHeaders {
         Some(user)
     }
 
-    /// Add-ons are told to believe these headers too, so a caller's own must not reach them.
+    /// Aggregated API servers are told to believe these headers too, so a caller's own must not reach them.
     pub fn remove_from(&self, headers: &mut HeaderMap) {
         let names = || self.username.iter().chain(&self.uid).chain(&self.group);
         let is_ours = |name: &str| names().any(|it| it.eq_ignore_ascii_case(name)) || self.extra_key(name).is_some();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use roadstead_model::go::quoted_list;
 use roadstead_model::{Str, Value, value};
 
-use super::{Authenticator, Refusal, UNRECOGNIZED, Verified};
+use super::{Authenticator, TokenRefusal, UNRECOGNIZED, Verified};
 use crate::Result;
 
 impl Authenticator {
@@ -19,7 +19,7 @@ impl Authenticator {
         }))
     }
 
-    fn status_for(&self, verified: &Verified, spec: &Value) -> Result<Value, Refusal> {
+    fn status_for(&self, verified: &Verified, spec: &Value) -> Result<Value, TokenRefusal> {
         let own = verified.audiences.as_ref().unwrap_or(&self.audiences);
         let mut wanted: Vec<&str> = spec["audiences"].strs().collect();
         if wanted.is_empty() {

@@ -4,13 +4,13 @@ use roadstead_model::{GroupResource, Str, User, Value, value};
 use roadstead_store::{Record, Snapshot};
 
 use super::Attributes;
-use super::rbac::Rule;
+use super::rbac::PolicyRule;
 
 /// Rules that hold for some users, whatever roles and bindings are stored.
 pub struct ImplicitGrant {
     /// The one user who has them. `None` for every authenticated user.
     holder: Option<Str>,
-    rules: Vec<Rule>,
+    rules: Vec<PolicyRule>,
     /// The selectable field that names the user to whom an object belongs.
     owner_field: Option<&'static str>,
 }
@@ -18,7 +18,7 @@ pub struct ImplicitGrant {
 impl ImplicitGrant {
     /// Gives every authenticated user these `rules` of a ClusterRole, if the authorization mode has RBAC.
     pub fn to_everyone(rules: Value) -> Self {
-        Self { holder: None, rules: Rule::all_in(&value!({"rules": rules})), owner_field: None }
+        Self { holder: None, rules: PolicyRule::all_in(&value!({"rules": rules})), owner_field: None }
     }
 
     /// Gives them to one of the server's [own identities](crate::identities). A client of the same name gains nothing.
@@ -34,7 +34,7 @@ impl ImplicitGrant {
         Self { owner_field: Some(owner_field), ..self }
     }
 
-    pub(super) fn rules(&self) -> &[Rule] {
+    pub(super) fn rules(&self) -> &[PolicyRule] {
         &self.rules
     }
 

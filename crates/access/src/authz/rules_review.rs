@@ -2,13 +2,13 @@
 
 use roadstead_model::{User, Value, value};
 
-use super::rbac::Rule;
+use super::rbac::PolicyRule;
 use super::{Authorizer, ImplicitGrant, Mode, node};
 
 impl Authorizer {
     /// The `status` that lists what a user may do in a namespace.
     pub fn review_rules(&self, user: &User, namespace: &str) -> Value {
-        let (policy, everything) = (self.policy(), Rule::everything());
+        let (policy, everything) = (self.policy(), PolicyRule::everything());
         let (mut rules, mut gaps, mut incomplete) = (Vec::new(), Vec::new(), false);
         for mode in self.modes.iter() {
             match mode {

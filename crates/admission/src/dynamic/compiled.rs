@@ -10,19 +10,19 @@ use roadstead_model::Value;
 use roadstead_store::{Record, Revision, Scope, stored};
 
 /// Compiles each stored version once.
-pub(super) struct Compiled<T> {
+pub(super) struct CompiledCache<T> {
     resource: &'static str,
     compile: fn(&Value) -> T,
-    latest: ArcSwapOption<Set<T>>,
+    latest: ArcSwapOption<CompiledSet<T>>,
 }
 
 /// Every object of the resource that is meant for this server, by name.
-pub(super) struct Set<T> {
+pub(super) struct CompiledSet<T> {
     changed_at: Revision,
     items: Vec<(Record, Arc<T>)>,
 }
 
-impl<T> Compiled<T> {
+impl<T> CompiledCache<T> {
     pub fn new(resource: &'static str, compile: fn(&Value) -> T) -> Self {
         Self { resource, compile, latest: ArcSwapOption::empty() }
     }
@@ -33,7 +33,7 @@ impl<T> Compiled<T> {
     }
 
     /// The objects that hold for a write, unless there are none.
-    pub fn at(&self, request: &Request<'_>) -> Result<Option<Arc<Set<T>>>> {
+    pub fn at(&self, request: &Request<'_>) -> Result<Option<Arc<CompiledSet<T>>>> {
         let snapshot = request.committed_snapshot();
         let (changed_at, latest) = (snapshot.changed_at(self.resource), self.latest.load());
         if let Some(set) = latest.as_ref().filter(|set| set.changed_at == changed_at) {
@@ -49,7 +49,7 @@ impl<T> Compiled<T> {
         };
         let records = snapshot.scan(&Scope::resource(self.resource), None);
         let items = records.map(compile).filter_map(Result::transpose).collect::<Result<_>>()?;
-        let set = Arc::new(Set { changed_at, items });
+        let set = Arc::new(CompiledSet { changed_at, items });
         // A write that waited for a webhook may come with an older snapshot.
         if latest.as_ref().is_none_or(|latest| latest.changed_at < changed_at) {
             self.latest.store(Some(set.clone()));
@@ -58,7 +58,7 @@ impl<T> Compiled<T> {
     }
 }
 
-impl<T> Set<T> {
+impl<T> CompiledSet<T> {
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.items.iter().map(|(_, item)| &**item)
     }

@@ -4,7 +4,7 @@ use roadstead_kinds::admissionregistration::{Compiler, Purpose};
 use roadstead_model::Value;
 use roadstead_model::cel::{Access, Bindings, Budget, CompileError, EvalError, Program};
 
-use super::review::Review;
+use super::review::AdmissionReview;
 
 /// A stored expression. One that no longer compiles fails each time that it is run.
 pub(super) struct Expression {
@@ -63,7 +63,7 @@ pub(super) fn all_hold(conditions: &[Expression], bindings: &Bindings<'_>) -> Re
     }
 }
 
-impl Review<'_> {
+impl AdmissionReview<'_> {
     /// The variables that every expression has. `attributes` are the review's own.
     pub fn bindings<'a>(&'a self, attributes: &'a Value) -> Bindings<'a> {
         let (request, target) = (self.request, self.request.target);

@@ -11,7 +11,7 @@ use roadstead_store::Record;
 const GRACE: &str = "gracePeriodSeconds";
 
 /// A write, in the version of its resource that a rule asked for.
-pub(super) struct Review<'a> {
+pub(super) struct AdmissionReview<'a> {
     pub request: &'a Request<'a>,
     /// The request's target, in that version.
     pub target: Target,
@@ -23,7 +23,7 @@ pub(super) struct Review<'a> {
     sent: &'a Value,
 }
 
-impl<'a> Review<'a> {
+impl<'a> AdmissionReview<'a> {
     pub async fn new(request: &'a Request<'a>, object: &'a Value, resource: Arc<Resource>) -> Result<Self> {
         static NULL: Value = Value::Null;
         let asked = request.target;

@@ -96,13 +96,15 @@ fn breaches(limits: &[Value], is_pod: bool, spec: &Value) -> Vec<String> {
     let mut found = Vec::new();
     for limit in limits {
         match (limit["type"].str(), is_pod) {
-            ("Container", true) => containers(spec).for_each(|it| Asked::of(&it["resources"]).judge(limit, &mut found)),
+            ("Container", true) => {
+                containers(spec).for_each(|it| Asked::of(&it["resources"]).check_limit(limit, &mut found))
+            }
             ("Pod", true) => {
                 let [requests, limits] = ["requests", "limits"].map(|side| quota::pod_total(spec, side));
-                Asked { requests, limits }.judge(limit, &mut found);
+                Asked { requests, limits }.check_limit(limit, &mut found);
             }
             ("PersistentVolumeClaim", false) => {
-                Asked { limits: Amounts::new(), ..Asked::of(&spec["resources"]) }.judge(limit, &mut found);
+                Asked { limits: Amounts::new(), ..Asked::of(&spec["resources"]) }.check_limit(limit, &mut found);
             }
             _ => {}
         }
@@ -122,7 +124,7 @@ impl<'a> Asked<'a> {
         Self { requests: read("requests"), limits: read("limits") }
     }
 
-    fn judge(&self, limit: &Value, found: &mut Vec<String>) {
+    fn check_limit(&self, limit: &Value, found: &mut Vec<String>) {
         let sort = limit["type"].str();
         // A claim has no limit, so its request is all that a maximum can bound.
         let is_claim = sort == "PersistentVolumeClaim";

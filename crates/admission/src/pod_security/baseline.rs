@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use roadstead_kinds::core::pod::containers;
 use roadstead_model::Value;
 
-use super::offence::{Pod, Violation, listed, plural, quoted};
+use super::offence::{CheckedPod, Violation, listed, plural, quoted};
 
 const DEFAULT_CAPABILITIES: [&str; 13] = [
     "AUDIT_WRITE",
@@ -50,7 +50,7 @@ const HANDLERS: [&str; 5] =
 /// From this minor version on, seccomp profiles are read from fields and not from annotations.
 pub const SECCOMP_FIELDS_SINCE: u64 = 19;
 
-pub fn app_armor(pod: &Pod<'_>) -> Option<Violation> {
+pub fn app_armor(pod: &CheckedPod<'_>) -> Option<Violation> {
     let is_allowed = |profile: &str| matches!(profile, "" | "runtime/default") || profile.starts_with("localhost/");
     let annotations = pod.annotations.entries().iter().filter(|(key, profile)| {
         key.starts_with("container.apparmor.security.beta.kubernetes.io/") && !is_allowed(profile.str())
@@ -76,12 +76,12 @@ pub fn app_armor(pod: &Pod<'_>) -> Option<Violation> {
     Some(Violation { reason, detail })
 }
 
-pub fn capabilities(pod: &Pod<'_>) -> Option<Violation> {
+pub fn capabilities(pod: &CheckedPod<'_>) -> Option<Violation> {
     Some(Violation { reason: "non-default capabilities", detail: added_beyond(pod, &DEFAULT_CAPABILITIES)? })
 }
 
 /// Says who adds other capabilities than these, if anybody does.
-pub fn added_beyond(pod: &Pod<'_>, allowed: &[&str]) -> Option<String> {
+pub fn added_beyond(pod: &CheckedPod<'_>, allowed: &[&str]) -> Option<String> {
     let offence = pod.in_containers(|container| {
         container.at("securityContext.capabilities.add").strs().filter(|name| !allowed.contains(name))
     });
@@ -89,18 +89,18 @@ pub fn added_beyond(pod: &Pod<'_>, allowed: &[&str]) -> Option<String> {
     Some(format!("{offence} must not include {} in securityContext.capabilities.add", quoted(&offence.values)))
 }
 
-pub fn host_namespaces(pod: &Pod<'_>) -> Option<Violation> {
+pub fn host_namespaces(pod: &CheckedPod<'_>) -> Option<Violation> {
     let shared = ["hostNetwork", "hostPID", "hostIPC"].into_iter().filter(|field| pod.spec[*field].is_true());
     let detail = listed(shared.map(|field| format!("{field}=true")));
     (!detail.is_empty()).then_some(Violation { reason: "host namespaces", detail })
 }
 
-pub fn host_paths(pod: &Pod<'_>) -> Option<Violation> {
+pub fn host_paths(pod: &CheckedPod<'_>) -> Option<Violation> {
     let offence = pod.in_volumes(|volume| volume.has("hostPath").then_some("")).found()?;
     Some(Violation { reason: "hostPath volumes", detail: offence.to_string() })
 }
 
-pub fn host_ports(pod: &Pod<'_>) -> Option<Violation> {
+pub fn host_ports(pod: &CheckedPod<'_>) -> Option<Violation> {
     let offence = pod.in_containers(|container| {
         container["ports"].items().iter().map(|port| port["hostPort"].int()).filter(|port| *port != 0)
     });
@@ -108,7 +108,7 @@ pub fn host_ports(pod: &Pod<'_>) -> Option<Violation> {
     Some(Violation { reason: "hostPort", detail: format!("{} {}", offence.uses("hostPort"), listed(&offence.values)) })
 }
 
-pub fn probed_hosts(pod: &Pod<'_>) -> Option<Violation> {
+pub fn probed_hosts(pod: &CheckedPod<'_>) -> Option<Violation> {
     const REASON: &str = "probe or lifecycle host";
 
     let offence = pod.in_containers(|container| {
@@ -121,19 +121,19 @@ pub fn probed_hosts(pod: &Pod<'_>) -> Option<Violation> {
     Some(Violation { reason: REASON, detail: format!("{} {}", offence.uses(REASON), quoted(&offence.values)) })
 }
 
-pub fn privileged(pod: &Pod<'_>) -> Option<Violation> {
+pub fn privileged(pod: &CheckedPod<'_>) -> Option<Violation> {
     let offence = pod.containers_where(|context| context["privileged"].is_true()).found()?;
     Some(Violation { reason: "privileged", detail: format!("{offence} must not set securityContext.privileged=true") })
 }
 
-pub fn proc_mount(pod: &Pod<'_>) -> Option<Violation> {
+pub fn proc_mount(pod: &CheckedPod<'_>) -> Option<Violation> {
     let offence = pod.in_containers(|it| it.at("securityContext.procMount").as_str().filter(|it| *it != "Default"));
     let offence = offence.found()?;
     let detail = format!("{offence} must not set securityContext.procMount to {}", quoted(&offence.values));
     Some(Violation { reason: "procMount", detail })
 }
 
-pub fn se_linux(pod: &Pod<'_>) -> Option<Violation> {
+pub fn se_linux(pod: &CheckedPod<'_>) -> Option<Violation> {
     let types = pod.in_contexts(|context| {
         Some(context.at("seLinuxOptions.type").str()).filter(|name| !allows(pod, SELINUX_TYPES, name))
     });
@@ -156,7 +156,7 @@ pub fn se_linux(pod: &Pod<'_>) -> Option<Violation> {
     Some(Violation { reason: "seLinuxOptions", detail })
 }
 
-pub fn seccomp(pod: &Pod<'_>) -> Option<Violation> {
+pub fn seccomp(pod: &CheckedPod<'_>) -> Option<Violation> {
     if pod.minor < SECCOMP_FIELDS_SINCE {
         return seccomp_annotations(pod);
     }
@@ -166,7 +166,7 @@ pub fn seccomp(pod: &Pod<'_>) -> Option<Violation> {
     Some(Violation { reason: "seccompProfile", detail })
 }
 
-fn seccomp_annotations(pod: &Pod<'_>) -> Option<Violation> {
+fn seccomp_annotations(pod: &CheckedPod<'_>) -> Option<Violation> {
     let keys =
         containers(pod.spec).map(|it| format!("container.seccomp.security.alpha.kubernetes.io/{}", it["name"].str()));
     let forbidden = keys.chain(["seccomp.security.alpha.kubernetes.io/pod".into()]).filter_map(|key| {
@@ -180,19 +180,19 @@ fn seccomp_annotations(pod: &Pod<'_>) -> Option<Violation> {
     (!forbidden.is_empty()).then_some(Violation { reason: "seccompProfile", detail })
 }
 
-pub fn sysctls(pod: &Pod<'_>) -> Option<Violation> {
+pub fn sysctls(pod: &CheckedPod<'_>) -> Option<Violation> {
     let names = pod.spec.at("securityContext.sysctls").items().iter().map(|sysctl| sysctl["name"].str());
     let forbidden: Vec<_> = names.filter(|name| !allows(pod, SAFE_SYSCTLS, name)).collect();
     (!forbidden.is_empty()).then(|| Violation { reason: "forbidden sysctls", detail: listed(forbidden) })
 }
 
-pub fn host_process(pod: &Pod<'_>) -> Option<Violation> {
+pub fn host_process(pod: &CheckedPod<'_>) -> Option<Violation> {
     let offence = pod.contexts_where(|context| context.at("windowsOptions.hostProcess").is_true()).found()?;
     let detail = format!("{offence} must not set securityContext.windowsOptions.hostProcess=true");
     Some(Violation { reason: "hostProcess", detail })
 }
 
-fn allows(pod: &Pod<'_>, allowed: Allowed, name: &str) -> bool {
+fn allows(pod: &CheckedPod<'_>, allowed: Allowed, name: &str) -> bool {
     allowed.iter().any(|&(other, since)| other == name && since <= pod.minor)
 }
 

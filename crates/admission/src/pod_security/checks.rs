@@ -3,11 +3,11 @@
 use roadstead_model::Value;
 
 use super::baseline::{self, SECCOMP_FIELDS_SINCE};
-use super::offence::{Pod, Violation};
+use super::offence::{CheckedPod, Violation};
 use super::policy::{Level, Standard};
 use super::restricted;
 
-struct Check {
+struct PodCheck {
     level: Level,
     /// The minor version that brought it.
     since: u64,
@@ -16,9 +16,9 @@ struct Check {
     run: Run,
 }
 
-type Run = fn(&Pod<'_>) -> Option<Violation>;
+type Run = fn(&CheckedPod<'_>) -> Option<Violation>;
 
-impl Check {
+impl PodCheck {
     const fn baseline(run: Run) -> Self {
         Self { level: Level::Baseline, since: 0, replaced: None, run }
     }
@@ -42,29 +42,29 @@ impl Check {
 }
 
 /// In the order in which Kubernetes reports them.
-const CHECKS: &[Check] = &[
-    Check::baseline(baseline::app_armor),
-    Check::baseline(baseline::capabilities).replaced(22),
-    Check::baseline(baseline::host_namespaces),
-    Check::baseline(baseline::host_paths).replaced(0),
-    Check::baseline(baseline::host_ports),
-    Check::baseline(baseline::probed_hosts).since(34),
-    Check::baseline(baseline::privileged),
-    Check::baseline(baseline::proc_mount),
-    Check::baseline(baseline::se_linux),
-    Check::baseline(baseline::seccomp).replaced(SECCOMP_FIELDS_SINCE),
-    Check::baseline(baseline::sysctls),
-    Check::baseline(baseline::host_process),
-    Check::restricted(restricted::privilege_escalation).since(8),
-    Check::restricted(restricted::capabilities).since(22),
-    Check::restricted(restricted::volume_types),
-    Check::restricted(restricted::non_root),
-    Check::restricted(restricted::root_user).since(23),
-    Check::restricted(restricted::seccomp).since(SECCOMP_FIELDS_SINCE),
+const CHECKS: &[PodCheck] = &[
+    PodCheck::baseline(baseline::app_armor),
+    PodCheck::baseline(baseline::capabilities).replaced(22),
+    PodCheck::baseline(baseline::host_namespaces),
+    PodCheck::baseline(baseline::host_paths).replaced(0),
+    PodCheck::baseline(baseline::host_ports),
+    PodCheck::baseline(baseline::probed_hosts).since(34),
+    PodCheck::baseline(baseline::privileged),
+    PodCheck::baseline(baseline::proc_mount),
+    PodCheck::baseline(baseline::se_linux),
+    PodCheck::baseline(baseline::seccomp).replaced(SECCOMP_FIELDS_SINCE),
+    PodCheck::baseline(baseline::sysctls),
+    PodCheck::baseline(baseline::host_process),
+    PodCheck::restricted(restricted::privilege_escalation).since(8),
+    PodCheck::restricted(restricted::capabilities).since(22),
+    PodCheck::restricted(restricted::volume_types),
+    PodCheck::restricted(restricted::non_root),
+    PodCheck::restricted(restricted::root_user).since(23),
+    PodCheck::restricted(restricted::seccomp).since(SECCOMP_FIELDS_SINCE),
 ];
 
 /// The checks that a pod or a template fails.
 pub fn violations(standard: Standard, pod: &Value) -> Vec<Violation> {
-    let pod = Pod { spec: &pod["spec"], annotations: pod.at("metadata.annotations"), minor: standard.minor };
+    let pod = CheckedPod { spec: &pod["spec"], annotations: pod.at("metadata.annotations"), minor: standard.minor };
     CHECKS.iter().filter(|check| check.is_part_of(standard)).filter_map(|check| (check.run)(&pod)).collect()
 }

@@ -16,7 +16,7 @@ use roadstead_api::admission::{Operation, Plugin, Request};
 use roadstead_kinds::core::pod::containers;
 use roadstead_model::{Fault, Status, Value};
 
-use self::policy::{Level, Policy, Standard};
+use self::policy::{Level, NamespacePolicy, Standard};
 
 /// The resources that hold a pod's template, and where.
 const TEMPLATES: [(&str, &str); 8] = [
@@ -50,7 +50,7 @@ impl Plugin for PodSecurity {
             return validate_labels(request, object);
         }
         let namespace = request.snapshot.find("namespaces", "", &request.target.namespace);
-        let policy = Policy::from_labels(|key| namespace?.label(key));
+        let policy = NamespacePolicy::from_labels(|key| namespace?.label(key));
         let template = template_path(&request.target.resource.stored_as).map(|path| object.at(path));
         if template.is_none() {
             if !policy.is_open() && request.old.is_some_and(|old| runs_the_same(&object["spec"], &old["spec"])) {
@@ -96,8 +96,8 @@ fn runs_the_same(spec: &Value, old: &Value) -> bool {
 }
 
 fn validate_labels(request: &Request<'_>, namespace: &Value) -> Result<()> {
-    let policy = Policy::from_labels(|key| namespace.label(key));
-    let old = request.old.map(|old| Policy::from_labels(|key| old.label(key)));
+    let policy = NamespacePolicy::from_labels(|key| namespace.label(key));
+    let old = request.old.map(|old| NamespacePolicy::from_labels(|key| old.label(key)));
     if !policy.faults.is_empty() && old.as_ref().is_none_or(|old| old.faults != policy.faults) {
         return Err(Status::invalid(&request.target.resource.form.group_kind(), namespace.name(), &policy.faults));
     }

@@ -23,7 +23,7 @@ impl fmt::Display for Violation {
 }
 
 /// A pod under one version of the standards.
-pub struct Pod<'a> {
+pub struct CheckedPod<'a> {
     pub spec: &'a Value,
     pub annotations: &'a Value,
     pub minor: u64,
@@ -39,7 +39,7 @@ pub struct Offence<'a> {
     pub values: BTreeSet<String>,
 }
 
-impl<'a> Pod<'a> {
+impl<'a> CheckedPod<'a> {
     /// `find` gives the values by which one container offends.
     pub fn in_containers<V: IntoIterator<Item: ToString>>(&self, find: impl Fn(&'a Value) -> V) -> Offence<'a> {
         Offence::among("container", containers(self.spec), find)

@@ -59,7 +59,7 @@ fn parse_minor(text: &str) -> Option<u64> {
 }
 
 /// The standard of each mode.
-pub struct Policy {
+pub struct NamespacePolicy {
     pub enforce: Standard,
     pub audit: Standard,
     pub warn: Standard,
@@ -67,7 +67,7 @@ pub struct Policy {
     pub faults: Vec<Fault>,
 }
 
-impl Policy {
+impl NamespacePolicy {
     pub fn from_labels<'a>(label: impl Fn(&str) -> Option<&'a str>) -> Self {
         let mut faults = Vec::new();
         let [enforce, audit, warn] = LABELS.map(|[level, version]| {

@@ -7,21 +7,21 @@ use roadstead_model::Str;
 
 use super::Resource;
 
-/// The resources of one definition, the most mature version first.
-type Versions = Arc<[Arc<Resource>]>;
+/// The resources of one CRD, the most mature version first.
+type CrdResources = Arc<[Arc<Resource>]>;
 
 #[derive(Clone, Default)]
-pub(super) struct Custom {
+pub(super) struct CustomResources {
     /// By group and plural.
-    groups: OrdMap<Str, OrdMap<Str, Versions>>,
-    /// The group, the kind and the plural of each definition.
+    groups: OrdMap<Str, OrdMap<Str, CrdResources>>,
+    /// The group, the kind and the plural of each CRD.
     kinds: OrdSet<(Str, Str, Str)>,
 }
 
-impl Custom {
-    /// Gives the definition of this name, `plural.group`, other resources or none.
-    pub fn replace(&mut self, definition: &str, mut resources: Vec<Arc<Resource>>) {
-        let (plural, group) = definition.split_once('.').unwrap_or_default();
+impl CustomResources {
+    /// Gives the CRD of this name, `plural.group`, other resources or none.
+    pub fn replace(&mut self, crd: &str, mut resources: Vec<Arc<Resource>>) {
+        let (plural, group) = crd.split_once('.').unwrap_or_default();
         let kind_of = |resource: &Arc<Resource>| (Str::from(group), resource.form.kind.clone(), Str::from(plural));
         let plurals = self.groups.entry(group.into()).or_default();
         if let Some(old) = plurals.remove(plural).as_deref().and_then(<[_]>::first) {
@@ -55,8 +55,8 @@ impl Custom {
 
     pub fn of_kind<'a>(&'a self, group: &str, kind: &str) -> impl Iterator<Item = &'a Arc<Resource>> {
         let first: (Str, Str, Str) = (group.into(), kind.into(), Str::default());
-        let definitions = self.kinds.range(first..).take_while(move |it| it.0 == group && it.1 == kind);
-        definitions.flat_map(|(group, _, plural)| self.named(group, plural))
+        let crds = self.kinds.range(first..).take_while(move |it| it.0 == group && it.1 == kind);
+        crds.flat_map(|(group, _, plural)| self.named(group, plural))
     }
 
     pub fn stored_as(&self, name: &str) -> Option<&Arc<Resource>> {

@@ -1,4 +1,4 @@
-//! The catalog's entries for one definition.
+//! The catalog's entries for one CRD.
 
 use std::sync::Arc;
 
@@ -15,13 +15,13 @@ const VERBS: [&str; 8] = ["delete", "deletecollection", "get", "list", "patch", 
 
 /// One for each version, served or not.
 pub(super) fn resources(crd: &Arc<ServedCrd>, stopping: &CancellationToken) -> Vec<Arc<Resource>> {
-    let definition = CrdOutline::of(&crd.record);
-    let (names, plural) = (definition.at("status.acceptedNames"), definition.at("spec.names.plural").str());
+    let outline = CrdOutline::of(&crd.record);
+    let (names, plural) = (outline.at("status.acceptedNames"), outline.at("spec.names.plural").str());
     let texts = |field: &str| names[field].strs().map(Str::from).collect();
     let resource = |(position, declared): (usize, &Value)| {
         let version = &crd.versions[position];
         let form = Form {
-            version: GroupVersion::new(definition.group(), declared["name"].str()),
+            version: GroupVersion::new(outline.group(), declared["name"].str()),
             api_version: version.api_version.clone(),
             kind: crd.kind.clone(),
             shape: Shape::Struct(StructRef::Custom(version.schema.clone())),
@@ -33,27 +33,27 @@ pub(super) fn resources(crd: &Arc<ServedCrd>, stopping: &CancellationToken) -> V
         Arc::new(Resource {
             singular: names["singular"].str().into(),
             list_kind: names["listKind"].str().into(),
-            namespaced: definition.at("spec.scope") == "Namespaced",
+            namespaced: outline.at("spec.scope") == "Namespaced",
             verbs: VERBS.map(Str::from).into(),
             short_names: texts("shortNames"),
             categories: texts("categories"),
             served: declared["served"].is_true(),
-            deprecation: declared["deprecated"].is_true().then(|| deprecation(definition, declared)),
+            deprecation: declared["deprecated"].is_true().then(|| deprecation(outline, declared)),
             retired: crd.epoch.retired.clone(),
             custom: Some(CustomVersion { crd: crd.clone(), position }),
             ..plain
         })
     };
-    definition.versions().iter().enumerate().map(resource).collect()
+    outline.versions().iter().enumerate().map(resource).collect()
 }
 
 /// The author's warning, or one that names the best version to move to.
-fn deprecation(definition: &CrdOutline, version: &Value) -> Str {
+fn deprecation(outline: &CrdOutline, version: &Value) -> Str {
     if let Some(warning) = version["deprecationWarning"].as_str() {
         return warning.into();
     }
-    let (group, kind, own) = (definition.group(), definition.at("spec.names.kind").str(), version["name"].str());
-    let usable = definition.versions().iter().filter(|it| it["served"].is_true() && !it["deprecated"].is_true());
+    let (group, kind, own) = (outline.group(), outline.at("spec.names.kind").str(), version["name"].str());
+    let usable = outline.versions().iter().filter(|it| it["served"].is_true() && !it["deprecated"].is_true());
     let best = usable.map(|it| it["name"].str()).min_by(|a, b| compare_versions(a, b));
     let advice = best.filter(|best| compare_versions(best, own).is_lt()).map(|it| format!("; use {group}/{it} {kind}"));
     format!("{group}/{own} {kind} is deprecated{}", advice.unwrap_or_default()).into()

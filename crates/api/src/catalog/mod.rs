@@ -17,7 +17,7 @@ use roadstead_kinds::CompiledKind;
 use roadstead_model::{GroupResource, SettingsError, Str, compare_versions, schema};
 use tokio_util::sync::CancellationToken;
 
-use self::custom::Custom;
+use self::custom::CustomResources;
 
 pub(crate) use registry::CatalogRegistry;
 pub use resource::{Form, Resource, StrategyRef, Subresource};
@@ -29,14 +29,14 @@ type IsAction<'a> = &'a dyn Fn(&GroupResource, &str) -> bool;
 
 /// An immutable set of resources. A change makes a new one, so a request never sees half of it.
 pub struct Catalog {
-    fixed: Arc<Fixed>,
-    custom: Custom,
+    fixed: Arc<CompiledResources>,
+    custom: CustomResources,
     /// Both in the order of discovery, once somebody has asked for that.
     in_order: OnceLock<Vec<Arc<Resource>>>,
 }
 
-/// The resources that no definition can change.
-struct Fixed {
+/// The resources that no CRD can change.
+struct CompiledResources {
     /// In the order of discovery.
     resources: Vec<Arc<Resource>>,
     by_plural: HashMap<Str, Vec<Arc<Resource>>>,
@@ -70,15 +70,15 @@ impl Catalog {
                 by_stored_name.insert(resource.stored_as.clone(), resource.clone());
             }
         }
-        let fixed = Arc::new(Fixed { resources, by_plural, by_stored_name });
-        Self { fixed, custom: Custom::default(), in_order: OnceLock::new() }
+        let fixed = Arc::new(CompiledResources { resources, by_plural, by_stored_name });
+        Self { fixed, custom: CustomResources::default(), in_order: OnceLock::new() }
     }
 
-    /// This catalog with other resources for some definitions, by their names. It shares the rest, so the time follows the
+    /// This catalog with other resources for some CRDs, by their names. It shares the rest, so the time follows the
     /// number of changes.
     pub(crate) fn with(&self, changes: impl IntoIterator<Item = (Str, Vec<Arc<Resource>>)>) -> Self {
         let mut custom = self.custom.clone();
-        changes.into_iter().for_each(|(definition, resources)| custom.replace(&definition, resources));
+        changes.into_iter().for_each(|(crd, resources)| custom.replace(&crd, resources));
         Self { fixed: self.fixed.clone(), custom, in_order: OnceLock::new() }
     }
 

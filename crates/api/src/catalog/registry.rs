@@ -1,4 +1,4 @@
-//! From the stored definitions to the catalog.
+//! From the stored CRDs to the catalog.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,10 +15,10 @@ use crate::crd::{CONVERSIONS, CRDS, CrdOutline, ServedCrd};
 
 /// The catalog, and what it was made from.
 pub(crate) struct CatalogRegistry {
-    /// The resources that no definition can change.
+    /// The resources that no CRD can change.
     compiled: Arc<Catalog>,
     whole: ArcSwap<Catalog>,
-    /// The last change to a definition or a Conversion that `whole` has taken in.
+    /// The last change to a CRD or a Conversion that `whole` has taken in.
     as_of: AtomicU64,
     served: Mutex<KnownCrds>,
     store: Store,
@@ -27,9 +27,9 @@ pub(crate) struct CatalogRegistry {
 
 #[derive(Default)]
 struct KnownCrds {
-    /// The definitions and the Conversions that have been taken in.
+    /// The CRDs and the Conversions that have been taken in.
     seen: [Table; 2],
-    /// By the definitions' names.
+    /// By the CRDs' names.
     crds: BTreeMap<Str, Arc<ServedCrd>>,
 }
 
@@ -56,7 +56,7 @@ impl CatalogRegistry {
         last_change(snapshot).0 > self.as_of.load(Ordering::Acquire)
     }
 
-    /// Only the definitions that have changed are read.
+    /// Only the CRDs that have changed are read.
     fn catch_up(&self) {
         let (mut served, snapshot) = (self.served.lock(), self.store.snapshot());
         if !self.is_behind(&snapshot) {
@@ -87,14 +87,14 @@ impl CatalogRegistry {
         gone.iter().for_each(|crd| crd.epoch.end(last_change(&snapshot)));
     }
 
-    /// Anyone who may write a definition's status can call it established, so that alone must not let it shadow a resource.
+    /// Anyone who may write a CRD's status can call it established, so that alone must not let it shadow a resource.
     fn may_serve(&self, record: &Record) -> bool {
-        let definition = CrdOutline::of(record);
-        let names = definition.at("spec.names");
+        let crd = CrdOutline::of(record);
+        let names = crd.at("spec.names");
         let shadows = |it: &Arc<Resource>| names["plural"] == *it.name.resource || names["kind"] == *it.form.kind;
-        definition.condition_holds("Established")
-            && !definition.versions().is_empty()
-            && !self.compiled.in_group(definition.group()).any(shadows)
+        crd.condition_holds("Established")
+            && !crd.versions().is_empty()
+            && !self.compiled.in_group(crd.group()).any(shadows)
     }
 }
 

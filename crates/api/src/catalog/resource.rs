@@ -110,7 +110,7 @@ pub struct Resource {
     pub deprecation: Option<Str>,
     /// The OpenAPI schema of a kind that is compiled in but is not in the type table.
     pub schema: Option<Arc<Value>>,
-    /// For a custom resource: its definition.
+    /// For a custom resource: its CRD.
     pub(crate) custom: Option<CustomVersion>,
     pub(crate) handler: Handler,
     /// For a version that is a view: the conversion, and the stored form.
@@ -175,7 +175,7 @@ impl Resource {
         self.custom.as_ref().map(CustomVersion::edition)
     }
 
-    /// For a custom resource, the name of its definition.
+    /// For a custom resource, the name of its CRD.
     pub fn crd_name(&self) -> Option<&str> {
         self.custom.as_ref().map(|it| it.crd.record.key().name.as_str())
     }

@@ -9,7 +9,7 @@ use super::served::{CrdVersion, ServedCrd};
 use super::webhook::ConversionWebhook;
 use crate::Result;
 
-pub(crate) enum Converter {
+pub(crate) enum CrdConverter {
     /// Only `apiVersion` changes, and what the new version does not declare is lost.
     None,
     Webhook(Box<ConversionWebhook>),
@@ -17,10 +17,10 @@ pub(crate) enum Converter {
     Declarative(Declarative),
 }
 
-impl Converter {
-    /// This runs for every stored definition, so a converter puts off its work until it is used.
-    pub fn choose(definition: &Record, conversion: Option<&Record>) -> Self {
-        let declared = CrdOutline::of(definition).at("spec.conversion");
+impl CrdConverter {
+    /// This runs for every stored CRD, so a converter puts off its work until it is used.
+    pub fn choose(crd: &Record, conversion: Option<&Record>) -> Self {
+        let declared = CrdOutline::of(crd).at("spec.conversion");
         match declared["strategy"].str() {
             "Webhook" => Self::Webhook(Box::new(ConversionWebhook::new(&declared["webhook"]))),
             _ if conversion.is_some() => Self::Declarative(Declarative::default()),

@@ -13,7 +13,7 @@ mod served;
 pub(crate) mod status;
 mod webhook;
 
-pub(crate) use converter::Converter;
+pub(crate) use converter::CrdConverter;
 pub(crate) use declarative::unpack;
 pub(crate) use outline::CrdOutline;
 pub(crate) use served::{CustomVersion, Epoch, ServedCrd};

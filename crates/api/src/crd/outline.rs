@@ -1,4 +1,4 @@
-//! A stored definition without its schemas, which are nearly all of it.
+//! A stored CRD without its schemas, which are nearly all of it.
 
 use std::ops::{Deref, Range};
 
@@ -7,10 +7,10 @@ use roadstead_store::{Record, unreadable};
 
 use super::status::{self, APPROVAL};
 
-/// Reads like the definition. Each version's schema is only the place of its text in the record.
+/// Reads like the CRD. Each version's schema is only the place of its text in the record.
 pub(crate) struct CrdOutline {
-    definition: Value,
-    /// Whether its status needs no change, whatever other definitions do.
+    crd: Value,
+    /// Whether its status needs no change, whatever other CRDs do.
     pub is_at_rest: bool,
 }
 
@@ -19,12 +19,12 @@ impl CrdOutline {
         record.digest(|record| {
             // What cannot be read defines nothing.
             let parsed = json::parse_outline(record.body(), "openAPIV3Schema");
-            let mut definition = parsed.map_err(|error| unreadable::report(record, error)).unwrap_or_default();
-            let approval = definition.remove_annotation(APPROVAL);
-            definition.take("metadata.managedFields");
-            definition.set("metadata.annotations", approval.map(|approval| value!({APPROVAL: approval})));
-            let wanted = status::wanted(&definition, &status::Taken::default(), Default::default());
-            Self { is_at_rest: wanted == definition["status"], definition }
+            let mut crd = parsed.map_err(|error| unreadable::report(record, error)).unwrap_or_default();
+            let approval = crd.remove_annotation(APPROVAL);
+            crd.take("metadata.managedFields");
+            crd.set("metadata.annotations", approval.map(|approval| value!({APPROVAL: approval})));
+            let wanted = status::wanted(&crd, &status::TakenNames::default(), Default::default());
+            Self { is_at_rest: wanted == crd["status"], crd }
         })
     }
 
@@ -47,6 +47,6 @@ impl Deref for CrdOutline {
     type Target = Value;
 
     fn deref(&self) -> &Value {
-        &self.definition
+        &self.crd
     }
 }

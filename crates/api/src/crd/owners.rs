@@ -10,26 +10,26 @@ use roadstead_model::schema::{Shape, StructRef};
 use roadstead_model::{Str, Value};
 use roadstead_store::Record;
 
-use super::converter::{Converter, fit};
+use super::converter::{CrdConverter, fit};
 use super::outline::CrdOutline;
 use super::served::{CrdVersion, CustomVersion, ServedCrd};
 use crate::Result;
 
 /// An object and its shape in the version of an owner.
-type Converted = Result<(Value, Shape), Unconvertible>;
+type OwnerView = Result<(Value, Shape), Unconvertible>;
 
 impl ServedCrd {
     /// Converts for field ownership, by any means but a webhook.
-    pub fn convert_now(&self, object: &Value, old: Option<&Record>, to: &str) -> Converted {
+    pub fn convert_now(&self, object: &Value, old: Option<&Record>, to: &str) -> OwnerView {
         let to = self.version_of_owner(to)?;
         let mut object = object.clone();
         match &self.epoch.converter {
-            Converter::Declarative(rules) if object.has("kind") => {
+            CrdConverter::Declarative(rules) if object.has("kind") => {
                 object = rules.preview(self, &object, old, to).map_err(|_| Unconvertible::Gone)?;
             }
             // An object that does not exist yet is empty in every version, whatever the rules would compute.
-            Converter::Declarative(_) => fit(&mut object, to),
-            Converter::None | Converter::Webhook(_) => {
+            CrdConverter::Declarative(_) => fit(&mut object, to),
+            CrdConverter::None | CrdConverter::Webhook(_) => {
                 object.set("apiVersion", &to.api_version);
                 return checked(object, to);
             }
@@ -37,7 +37,7 @@ impl ServedCrd {
         Ok((object, shape(to)))
     }
 
-    /// Kubernetes cannot get past an owner whose version the definition no longer has. With a Conversion, it is dropped.
+    /// Kubernetes cannot get past an owner whose version the CRD no longer has. With a Conversion, it is dropped.
     fn version_of_owner(&self, api_version: &str) -> Result<&CrdVersion, Unconvertible> {
         self.version(api_version).ok_or_else(|| match self.conversion {
             Some(_) => Unconvertible::Gone,
@@ -47,7 +47,7 @@ impl ServedCrd {
 }
 
 /// Kubernetes does not prune what it converts for an owner, so a field that the owner's version lacks is a failure.
-fn checked(object: Value, version: &CrdVersion) -> Converted {
+fn checked(object: Value, version: &CrdVersion) -> OwnerView {
     let shape = shape(version);
     ownership::check_mergeable(&shape, &object).map_err(Unconvertible::Failed)?;
     Ok((object, shape))
@@ -61,7 +61,7 @@ impl CustomVersion {
         let declared = CrdOutline::of(&crd.record).versions()[position].at("subresources.scale.specReplicasPath");
         match (declared.as_str(), &crd.epoch.converter) {
             (Some(path), _) => Some(path.trim_start_matches('.').into()),
-            (None, Converter::Declarative(rules)) => {
+            (None, CrdConverter::Declarative(rules)) => {
                 rules.rules(crd).counterpart(own, &self.version().api_version, api_version).map(Str::from)
             }
             (None, _) => None,
@@ -78,7 +78,7 @@ type WantedConversion = (Value, Str);
 
 struct KnownConversions<'a> {
     crd: &'a ServedCrd,
-    known: &'a [(WantedConversion, Converted)],
+    known: &'a [(WantedConversion, OwnerView)],
     unknown: OnceCell<WantedConversion>,
 }
 
@@ -87,7 +87,7 @@ impl Versions for KnownConversions<'_> {
         self.crd.conversion.is_some()
     }
 
-    fn convert(&self, object: &Value, _from: &str, to: &str) -> Converted {
+    fn convert(&self, object: &Value, _from: &str, to: &str) -> OwnerView {
         let version = self.crd.version_of_owner(to)?;
         // An object that does not exist yet is empty in every version.
         if !object.has("kind") {
@@ -107,7 +107,7 @@ impl Versions for KnownConversions<'_> {
 impl ServedCrd {
     /// Whether a webhook converts its objects, so that field ownership has to be worked out [by asking](Self::asking_webhook).
     pub fn has_conversion_webhook(&self) -> bool {
-        matches!(self.epoch.converter, Converter::Webhook(_))
+        matches!(self.epoch.converter, CrdConverter::Webhook(_))
     }
 
     /// Runs `work` again and again, until the webhook has made every conversion that it asks for.
@@ -125,10 +125,10 @@ impl ServedCrd {
         }
     }
 
-    async fn ask_webhook(&self, (object, api_version): &WantedConversion) -> Converted {
+    async fn ask_webhook(&self, (object, api_version): &WantedConversion) -> OwnerView {
         let to = self.version_of_owner(api_version)?;
         let mut object = object.clone();
-        if let Converter::Webhook(webhook) = &self.epoch.converter {
+        if let CrdConverter::Webhook(webhook) = &self.epoch.converter {
             let called = webhook.convert(&self.store, &mut [&mut object], &to.api_version).await;
             called.map_err(|failure| Unconvertible::Failed(failure.to_string()))?;
         }

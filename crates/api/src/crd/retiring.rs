@@ -1,4 +1,4 @@
-//! The versions that a definition is giving up. A migration moves their field managers to the storage version, since an
+//! The versions that a CRD is giving up. A migration moves their field managers to the storage version, since an
 //! apply fails beside a manager whose version has been removed.
 
 use roadstead_model::Value;
@@ -9,12 +9,12 @@ use super::served::ServedCrd;
 impl ServedCrd {
     /// Whether this version is removed, no longer served, or an earlier storage version that has yet to be trimmed.
     pub fn is_retiring(&self, api_version: &str) -> bool {
-        let definition = CrdOutline::of(&self.record);
+        let outline = CrdOutline::of(&self.record);
         let Some(position) = self.versions.iter().position(|version| version.api_version == api_version) else {
             return true;
         };
-        let declared = &definition.versions()[position];
-        let was_stored = definition.at("status.storedVersions").items().contains(&declared["name"]);
+        let declared = &outline.versions()[position];
+        let was_stored = outline.at("status.storedVersions").items().contains(&declared["name"]);
         !declared["storage"].is_true() && (was_stored || !declared["served"].is_true())
     }
 

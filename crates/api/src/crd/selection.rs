@@ -1,6 +1,6 @@
 //! `selectableFields`.
 //!
-//! A definition can gain one at any time, and each version has its own. So their values are not stored with an object, as
+//! A CRD can gain one at any time, and each version has its own. So their values are not stored with an object, as
 //! those of built-in kinds are: they are worked out when a selector first asks, and kept with the record.
 
 use parking_lot::Mutex;
@@ -23,7 +23,7 @@ impl CustomVersion {
     }
 
     /// The records whose objects the selector chooses. It names only selectable fields.
-    pub async fn sift(&self, records: Vec<Record>, selector: &FieldSelector) -> Result<Vec<Record>> {
+    pub async fn select_by_fields(&self, records: Vec<Record>, selector: &FieldSelector) -> Result<Vec<Record>> {
         let (epoch, paths) = (self.crd.epoch.since, self.selectable().collect::<Vec<_>>());
         let chooses = |values: &[Str]| {
             selector.matches_by(|field| paths.iter().position(|path| *path == field).map_or("", |at| &values[at]))
@@ -32,19 +32,20 @@ impl CustomVersion {
             let known = record.digest(|_| Selected::default()).0.lock();
             known.iter().find(|it| (it.0, it.1) == (epoch, self.position)).map(|(.., values)| chooses(values))
         };
-        let verdicts: Vec<_> = records.iter().map(recall).collect();
-        let unknown = records.iter().zip(&verdicts).filter(|(_, it)| it.is_none()).map(|(record, _)| record.clone());
+        let known_matches: Vec<_> = records.iter().map(recall).collect();
+        let unknown =
+            records.iter().zip(&known_matches).filter(|(_, it)| it.is_none()).map(|(record, _)| record.clone());
         let mut objects = self.read(&unknown.collect::<Vec<_>>()).await?.into_iter();
         let mut learn = |record: &Record| {
             let object = objects.next().unwrap_or_default();
             let values: Vec<_> = paths.iter().map(|path| text(object.at(path))).collect();
-            let (verdict, mut known) = (chooses(&values), record.digest(|_| Selected::default()).0.lock());
+            let (is_match, mut known) = (chooses(&values), record.digest(|_| Selected::default()).0.lock());
             known.retain(|it| it.0 == epoch && it.1 != self.position);
             known.push((epoch, self.position, values));
-            verdict
+            is_match
         };
-        let judged = records.into_iter().zip(verdicts);
-        Ok(judged.filter(|(record, verdict)| verdict.unwrap_or_else(|| learn(record))).map(|it| it.0).collect())
+        let judged = records.into_iter().zip(known_matches);
+        Ok(judged.filter(|(record, is_match)| is_match.unwrap_or_else(|| learn(record))).map(|it| it.0).collect())
     }
 }
 

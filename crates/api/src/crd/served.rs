@@ -9,7 +9,7 @@ use roadstead_model::{Str, Value, json};
 use roadstead_store::{Expect, Key, Payload, Record, Revision, Store, Txn, stored};
 use tokio_util::sync::CancellationToken;
 
-use super::converter::Converter;
+use super::converter::CrdConverter;
 use super::outline::CrdOutline;
 use super::{CONVERSIONS, CRDS};
 use crate::Result;
@@ -18,7 +18,7 @@ use crate::encode::encode;
 /// About how many bytes of objects are converted together.
 const BATCH_BYTES: usize = 1024 * 1024;
 
-/// One definition, as of one record.
+/// One CRD, as of one record.
 pub(crate) struct ServedCrd {
     pub record: Record,
     pub conversion: Option<Record>,
@@ -33,15 +33,15 @@ pub(crate) struct ServedCrd {
 pub(crate) struct CrdVersion {
     pub api_version: Str,
     pub schema: Arc<LazySchema>,
-    /// The schema's JSON, in the definition's record.
+    /// The schema's JSON, in the CRD's record.
     pub text: Bytes,
 }
 
-/// The time for which a definition's spec and its Conversion stay the same.
+/// The time for which a CRD's spec and its Conversion stay the same.
 pub(crate) struct Epoch {
-    /// Each write is conditional on the definition, so a later record was pruned and defaulted by this epoch's schemas.
+    /// Each write is conditional on the CRD, so a later record was pruned and defaulted by this epoch's schemas.
     pub(crate) since: Revision,
-    pub(crate) converter: Converter,
+    pub(crate) converter: CrdConverter,
     /// Ends its watches, whose clients then come back to the new schemas.
     pub(crate) retired: CancellationToken,
     ended_at: OnceLock<Revision>,
@@ -68,7 +68,7 @@ pub(crate) struct CustomVersion {
 /// The [digest](Record::digest) of a record from an earlier epoch: the epoch in which it was last looked at, doubled, plus one
 /// if that epoch's schema leaves it as it is.
 #[derive(Default)]
-struct Checked(AtomicU64);
+struct SchemaCheck(AtomicU64);
 
 impl ServedCrd {
     /// Carries over from `previous` what has not changed, and ends its epoch if anything that matters has.
@@ -79,54 +79,54 @@ impl ServedCrd {
         store: &Store,
         stopping: &CancellationToken,
     ) -> Arc<Self> {
-        let (definition, mut versions) = (CrdOutline::of(record), Vec::<CrdVersion>::new());
-        for declared in definition.versions() {
+        let (crd, mut versions) = (CrdOutline::of(record), Vec::<CrdVersion>::new());
+        for declared in crd.versions() {
             let text = record.body_bytes().slice(CrdOutline::schema_place(declared));
             // One that is not compiled would keep the old record alive.
             let earlier = previous.iter().flat_map(|it| &it.versions).filter(|it| it.schema.is_compiled());
             let same = versions.iter().chain(earlier).find(|it| it.text == text).map(|it| it.schema.clone());
             let source = text.clone();
             let schema = same.unwrap_or_else(|| Arc::new(LazySchema::new(move || parse_schema(&source))));
-            let api_version = format!("{}/{}", definition.group(), declared["name"].str()).into();
+            let api_version = format!("{}/{}", crd.group(), declared["name"].str()).into();
             versions.push(CrdVersion { api_version, schema, text });
         }
         let since = record.revision().max(conversion.map(Record::revision).unwrap_or_default());
         let goes_on = |previous: &&Self| {
             previous.record.uid() == record.uid()
-                && CrdOutline::of(&previous.record).generation() == definition.generation()
+                && CrdOutline::of(&previous.record).generation() == crd.generation()
                 && previous.conversion.as_ref().map(Record::revision) == conversion.map(Record::revision)
         };
         let epoch = previous.filter(goes_on).map(|previous| previous.epoch.clone()).unwrap_or_else(|| {
             if let Some(previous) = previous {
                 previous.epoch.end(since);
             }
-            let (converter, retired) = (Converter::choose(record, conversion), stopping.child_token());
+            let (converter, retired) = (CrdConverter::choose(record, conversion), stopping.child_token());
             Arc::new(Epoch { since, converter, retired, ended_at: OnceLock::new() })
         });
         Arc::new(Self {
             record: record.clone(),
             conversion: conversion.cloned(),
-            kind: definition.at("spec.names.kind").str().into(),
-            storage: definition.versions().iter().position(|it| it["storage"].is_true()).unwrap_or_default(),
+            kind: crd.at("spec.names.kind").str().into(),
+            storage: crd.versions().iter().position(|it| it["storage"].is_true()).unwrap_or_default(),
             store: store.clone(),
             versions,
             epoch,
         })
     }
 
-    pub(crate) fn is_made_from(&self, definition: &Record, conversion: Option<&Record>) -> bool {
-        self.record.revision() == definition.revision()
+    pub(crate) fn is_made_from(&self, crd: &Record, conversion: Option<&Record>) -> bool {
+        self.record.revision() == crd.revision()
             && self.conversion.as_ref().map(Record::revision) == conversion.map(Record::revision)
     }
 
     pub(crate) fn is_current(&self) -> bool {
         let (snapshot, name) = (self.store.snapshot(), &self.record.key().name);
-        let definition = snapshot.find(CRDS, "", name);
-        definition.is_some_and(|definition| self.is_made_from(definition, snapshot.find(CONVERSIONS, "", name)))
+        let crd = snapshot.find(CRDS, "", name);
+        crd.is_some_and(|crd| self.is_made_from(crd, snapshot.find(CONVERSIONS, "", name)))
     }
 
     /// Makes a write conditional on what it was encoded by. So no object is stored under an outdated schema, in a version
-    /// that `storedVersions` has dropped, or after its definition was deleted.
+    /// that `storedVersions` has dropped, or after its CRD was deleted.
     pub fn pin(&self, txn: &mut Txn) {
         let conversion = self.conversion.as_ref().map_or(Expect::Absent, |it| Expect::At(it.revision()));
         txn.require(self.record.key().clone(), Expect::At(self.record.revision()));
@@ -153,7 +153,7 @@ impl ServedCrd {
 
     /// With a Conversion: `original`, which is to replace `old`, after an edit to its copy in another version.
     pub fn convert_back(&self, edited: &Value, original: &Value, old: Option<&Record>) -> Option<Result<Value>> {
-        let Converter::Declarative(rules) = &self.epoch.converter else { return None };
+        let CrdConverter::Declarative(rules) = &self.epoch.converter else { return None };
         Some(rules.convert_back(self, edited, original, old))
     }
 
@@ -199,14 +199,14 @@ impl CustomVersion {
         if record.revision() > epoch.since {
             return true;
         }
-        let Checked(checked) = record.digest(|_| Checked::default());
-        let mut verdict = checked.load(Ordering::Relaxed);
-        if verdict / 2 != epoch.since.0 {
+        let SchemaCheck(checked) = record.digest(|_| SchemaCheck::default());
+        let mut state = checked.load(Ordering::Relaxed);
+        if state / 2 != epoch.since.0 {
             let is_settled = stored::decode(record).is_ok_and(|object| own.schema.get().is_settled(&object));
-            verdict = epoch.since.0 * 2 + u64::from(is_settled);
-            checked.store(verdict, Ordering::Relaxed);
+            state = epoch.since.0 * 2 + u64::from(is_settled);
+            checked.store(state, Ordering::Relaxed);
         }
-        verdict % 2 == 1
+        state % 2 == 1
     }
 
     /// The records' objects in this version.

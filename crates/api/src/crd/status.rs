@@ -1,4 +1,4 @@
-//! What a definition's status should say.
+//! What a CRD's status should say.
 
 use std::collections::HashSet;
 
@@ -10,36 +10,36 @@ pub(crate) const APPROVAL: &str = "api-approved.kubernetes.io";
 
 /// The names that others in a group have.
 #[derive(Default)]
-pub(crate) struct Taken<'a> {
+pub(crate) struct TakenNames<'a> {
     resources: HashSet<&'a str>,
     kinds: HashSet<&'a str>,
 }
 
-impl<'a> Taken<'a> {
-    pub fn by_definition(&mut self, definition: &'a Value) {
-        let names = definition.at("status.acceptedNames");
+impl<'a> TakenNames<'a> {
+    pub fn add_crd(&mut self, crd: &'a Value) {
+        let names = crd.at("status.acceptedNames");
         self.resources.extend([names["plural"].str(), names["singular"].str()]);
         self.resources.extend(names["shortNames"].strs());
         self.kinds.extend([names["kind"].str(), names["listKind"].str()]);
     }
 
-    pub fn by_resource(&mut self, resources: impl Iterator<Item = &'a str>, kinds: [&'a str; 2]) {
+    pub fn add_resource(&mut self, resources: impl Iterator<Item = &'a str>, kinds: [&'a str; 2]) {
         self.resources.extend(resources);
         self.kinds.extend(kinds);
     }
 }
 
-/// The definition's `status`, given the names that it cannot have.
-pub(crate) fn wanted(definition: &Value, taken: &Taken<'_>, now: Timestamp) -> Value {
-    let mut updated = value!({"status": &definition["status"]});
-    let conflict = accept_names(definition.at("spec.names"), updated.entry("status.acceptedNames"), taken);
+/// The CRD's `status`, given the names that it cannot have.
+pub(crate) fn wanted(crd: &Value, taken: &TakenNames<'_>, now: Timestamp) -> Value {
+    let mut updated = value!({"status": &crd["status"]});
+    let conflict = accept_names(crd.at("spec.names"), updated.entry("status.acceptedNames"), taken);
     let mut say = |kind: &str, holds: bool, reason: &str, message: &str| {
         let status = if holds { "True" } else { "False" };
         updated.set_condition(
             value!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": now}),
         );
     };
-    if let Some((holds, reason, message)) = approval(definition) {
+    if let Some((holds, reason, message)) = approval(crd) {
         say("KubernetesAPIApprovalPolicyConformant", holds, reason, &message);
     }
     match &conflict {
@@ -48,11 +48,11 @@ pub(crate) fn wanted(definition: &Value, taken: &Taken<'_>, now: Timestamp) -> V
     }
     match conflict {
         // Once it is served, a conflict over a new name takes nothing away.
-        _ if definition.condition_holds("Established") => {}
+        _ if crd.condition_holds("Established") => {}
         Some(_) => say("Established", false, "NotAccepted", "not all names are accepted"),
         None => say("Established", true, "InitialNamesAccepted", "the initial names have been accepted"),
     }
-    match (definition.is_deleting(), definition.has_finalizer(CLEANUP)) {
+    match (crd.is_deleting(), crd.has_finalizer(CLEANUP)) {
         (true, true) => {
             say("Terminating", true, "InstanceDeletionInProgress", "CustomResource deletion is in progress")
         }
@@ -63,7 +63,7 @@ pub(crate) fn wanted(definition: &Value, taken: &Taken<'_>, now: Timestamp) -> V
 }
 
 /// Accepts each name that is free, and returns the reason and the message for the last one that is not.
-fn accept_names(asked: &Value, accepted: &mut Value, taken: &Taken<'_>) -> Option<(&'static str, String)> {
+fn accept_names(asked: &Value, accepted: &mut Value, taken: &TakenNames<'_>) -> Option<(&'static str, String)> {
     let mut conflict = None;
     for (field, taken, reason) in [
         ("plural", &taken.resources, "PluralConflict"),
@@ -84,7 +84,7 @@ fn accept_names(asked: &Value, accepted: &mut Value, taken: &Taken<'_>) -> Optio
     conflict
 }
 
-/// Those of a definition's asked or accepted names over which there can be a conflict.
+/// Those of a CRD's asked or accepted names over which there can be a conflict.
 pub(crate) fn all_names(names: &Value) -> impl Iterator<Item = &str> {
     let fields = ["plural", "singular", "shortNames", "kind", "listKind"];
     fields.into_iter().flat_map(|field| each(&names[field])).filter(|name| !name.is_empty())
@@ -95,10 +95,10 @@ fn each(names: &Value) -> impl Iterator<Item = &str> {
     names.as_str().into_iter().chain(names.strs())
 }
 
-/// What the annotation of a definition in one of Kubernetes' own domains amounts to.
-fn approval(definition: &Value) -> Option<(bool, &'static str, String)> {
-    let group = format!(".{}", definition.at("spec.group").str());
-    let said = definition.annotation(APPROVAL).unwrap_or_default();
+/// What the annotation of a CRD in one of Kubernetes' own domains amounts to.
+fn approval(crd: &Value) -> Option<(bool, &'static str, String)> {
+    let group = format!(".{}", crd.at("spec.group").str());
+    let said = crd.annotation(APPROVAL).unwrap_or_default();
     (group.ends_with(".k8s.io") || group.ends_with(".kubernetes.io")).then(|| match said {
         "" => (false, "MissingAnnotation", format!("protected groups must have the annotation {APPROVAL}")),
         _ if said.starts_with("unapproved") => (false, "UnapprovedAnnotation", format!("not approved: {said:?}")),

@@ -1,4 +1,4 @@
-//! Keeps a Conversion, its definition and the stored objects in step: a change to either of the first two is tried on the
+//! Keeps a Conversion, its CRD and the stored objects in step: a change to either of the first two is tried on the
 //! objects before it is stored.
 
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use roadstead_model::{Fault, FaultReason, Report, Status, Value};
 use roadstead_store::{Expect, Key, Record, Revision, Scope, Txn, stored};
 
 use crate::admission::{Operation, Request};
-use crate::crd::{CONVERSIONS, CRDS, Converter, ServedCrd, unpack};
+use crate::crd::{CONVERSIONS, CRDS, CrdConverter, ServedCrd, unpack};
 use crate::{Pending, Resource, Result, Target, WriteHook};
 
 /// The objects that are written during one pass over all of them are tried in the next, which is shorter.
@@ -34,25 +34,25 @@ impl WriteHook for ConversionGuard {
             Operation::Delete => None,
             _ if request.old.is_some_and(|old| old["spec"] == object["spec"]) => None,
             _ if is_conversion => Some(Box::pin(write_conversion(request, object, txn))),
-            _ => Some(Box::pin(write_definition(request, object, txn))),
+            _ => Some(Box::pin(write_crd(request, object, txn))),
         }
     }
 }
 
 async fn write_conversion(request: &Request<'_>, conversion: &Value, txn: &mut Txn) -> Result<()> {
-    let Some(definition) = partner(request, CRDS, conversion.name(), txn)? else {
+    let Some(crd) = partner(request, CRDS, conversion.name(), txn)? else {
         request.call.warn("no CustomResourceDefinition has this name yet, so the rules were not checked against one");
         return Ok(());
     };
-    let (rules, faults) = compile(&definition, conversion);
+    let (rules, faults) = compile(&crd, conversion);
     if !faults.is_empty() {
         return Err(invalid(request, conversion, &faults));
     }
-    if has_webhook(&definition) {
+    if has_webhook(&crd) {
         request.call.warn("the definition has a conversion webhook, which takes precedence");
         return Ok(());
     }
-    let Some(objects) = Objects::of(request, conversion.name()) else { return Ok(()) };
+    let Some(objects) = StoredObjects::of(request, conversion.name()) else { return Ok(()) };
     let previous = objects.rules().filter(|_| !allows_loss(conversion));
     let objection = objects.first_objection(|stored| {
         rules.first_failure(stored).or_else(|| Some(with_advice(rules.first_loss(stored, previous?, stored)?)))
@@ -62,10 +62,10 @@ async fn write_conversion(request: &Request<'_>, conversion: &Value, txn: &mut T
 
 async fn delete_conversion(request: &Request<'_>, txn: &mut Txn) -> Result<()> {
     let name = &request.target.name;
-    let definition = partner(request, CRDS, name, txn)?.filter(|_| !request.old.is_some_and(allows_loss));
-    let (Some(definition), Some(objects)) = (definition, Objects::of(request, name)) else { return Ok(()) };
+    let crd = partner(request, CRDS, name, txn)?.filter(|_| !request.old.is_some_and(allows_loss));
+    let (Some(crd), Some(objects)) = (crd, StoredObjects::of(request, name)) else { return Ok(()) };
     let Some(previous) = objects.rules() else { return Ok(()) };
-    let by_name = compile(&definition, &Value::Null).0;
+    let by_name = compile(&crd, &Value::Null).0;
     let objection = objects.first_objection(|stored| {
         let bare = Stored { object: stored.object.clone(), kept: Value::Null };
         by_name.first_loss(&bare, previous, stored).map(with_advice)
@@ -79,43 +79,43 @@ async fn delete_conversion(request: &Request<'_>, txn: &mut Txn) -> Result<()> {
 }
 
 /// A schema may drop fields as it always can. Only a change that takes the ground from under a rule is looked into.
-async fn write_definition(request: &Request<'_>, definition: &Value, txn: &mut Txn) -> Result<()> {
-    let Some(conversion) = partner(request, CONVERSIONS, definition.name(), txn)? else { return Ok(()) };
-    if has_webhook(definition) {
+async fn write_crd(request: &Request<'_>, crd: &Value, txn: &mut Txn) -> Result<()> {
+    let Some(conversion) = partner(request, CONVERSIONS, crd.name(), txn)? else { return Ok(()) };
+    if has_webhook(crd) {
         request
             .call
             .warn("the webhook takes precedence over the Conversion, and is not shown the fields kept for that");
         return Ok(());
     }
-    let (rules, faults) = compile(definition, &conversion);
+    let (rules, faults) = compile(crd, &conversion);
     if faults.is_empty() {
         return Ok(());
     }
     let misfit = format!("its Conversion does not fit: {}", Fault::join(&faults));
-    if let Some(objects) = Objects::of(request, definition.name()).filter(|_| !allows_loss(&conversion))
+    if let Some(objects) = StoredObjects::of(request, crd.name()).filter(|_| !allows_loss(&conversion))
         && let Some(previous) = objects.rules()
     {
         let objection = objects.first_objection(|stored| rules.first_loss(stored, previous, stored).map(with_advice));
-        refuse_spec(request, definition, objection.await?.map(|why| format!("{misfit}; and {why}")))?;
+        refuse_spec(request, crd, objection.await?.map(|why| format!("{misfit}; and {why}")))?;
     }
     request.call.warn(format!("{misfit}; such rules are left out"));
     Ok(())
 }
 
-/// The definition of a Conversion or the other way round, on which the write then depends.
+/// The CRD of a Conversion or the other way round, on which the write then depends.
 fn partner(request: &Request<'_>, resource: &str, name: &str, txn: &mut Txn) -> Result<Option<Value>> {
     let record = request.snapshot.find(resource, "", name);
     txn.require(Key::new(resource, "", name), record.map_or(Expect::Absent, |it| Expect::At(it.revision())));
     record.map(stored::decode).transpose()
 }
 
-fn compile(definition: &Value, conversion: &Value) -> (conversion::Converter, Vec<Fault>) {
+fn compile(crd: &Value, conversion: &Value) -> (conversion::Converter, Vec<Fault>) {
     let report = Report::default();
-    (conversion::Converter::new(definition, conversion, &report), report.take_faults())
+    (conversion::Converter::new(crd, conversion, &report), report.take_faults())
 }
 
-fn has_webhook(definition: &Value) -> bool {
-    definition.at("spec.conversion.strategy") == "Webhook"
+fn has_webhook(crd: &Value) -> bool {
+    crd.at("spec.conversion.strategy") == "Webhook"
 }
 
 fn allows_loss(conversion: &Value) -> bool {
@@ -135,15 +135,15 @@ fn invalid(request: &Request<'_>, object: &Value, faults: &[Fault]) -> Status {
     Status::invalid(&request.target.form().group_kind(), object.name(), faults)
 }
 
-/// The stored objects of a definition.
-struct Objects<'a> {
+/// The stored objects of a CRD.
+struct StoredObjects<'a> {
     request: &'a Request<'a>,
     resource: Arc<Resource>,
     crd: Arc<ServedCrd>,
 }
 
-impl<'a> Objects<'a> {
-    /// `None` if the definition is not served, or its objects are about to go.
+impl<'a> StoredObjects<'a> {
+    /// `None` if the CRD is not served, or its objects are about to go.
     fn of(request: &'a Request<'a>, name: &str) -> Option<Self> {
         let resource = request.api.catalog().stored_as(name)?.clone();
         let crd = resource.custom.as_ref()?.crd.clone();
@@ -152,7 +152,7 @@ impl<'a> Objects<'a> {
 
     /// The rules that convert them now, if a Conversion does.
     fn rules(&self) -> Option<&conversion::Converter> {
-        let Converter::Declarative(declared) = &self.crd.epoch.converter else { return None };
+        let CrdConverter::Declarative(declared) = &self.crd.epoch.converter else { return None };
         Some(declared.rules(&self.crd))
     }
 

@@ -3,8 +3,8 @@
 //! Each write of the controller is conditional, so every replica runs it.
 
 mod guard;
+mod index;
 mod removal;
-mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -18,8 +18,8 @@ use roadstead_store::{Envelope, Expect, Key, Record, Revision, Scope, Snapshot, 
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::survey::Survey;
-use crate::crd::status::{self, Taken};
+use self::index::CrdIndex;
+use crate::crd::status::{self, TakenNames};
 use crate::crd::{CRDS, CrdOutline};
 use crate::{Api, Attempt, Builder, Call, Change, Pending, Result, Target, WriteHook};
 
@@ -29,7 +29,7 @@ const NAMING: &str = "roadstead:definition-naming";
 /// How long to wait when the store refuses.
 const RETRY: Duration = Duration::from_secs(1);
 
-/// How long the write of a definition waits for its status before it is acknowledged anyway.
+/// How long the write of a CRD waits for its status before it is acknowledged anyway.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Has CRDs established and removed, and serves the kind Conversion. The controller writes as `system:apiserver`, so
@@ -65,21 +65,21 @@ impl WriteHook for AwaitStatus {
 }
 
 async fn run(api: Api, progress: watch::Sender<Revision>) {
-    let (mut removals, mut survey) = (HashMap::new(), Survey::default());
+    let (mut removals, mut index) = (HashMap::new(), CrdIndex::default());
     loop {
         let snapshot = api.store().snapshot();
         let watch = api.store().watch(Scope::resource(CRDS), snapshot.revision());
         let revision = snapshot.revision();
-        survey.catch_up(&snapshot);
+        index.catch_up(&snapshot);
         drop(snapshot);
-        let mut due = survey.due();
+        let mut due = index.due();
         removals = follow_removals(&api, &due, removals);
         // Of two that want one name, the first gets it.
         due.sort_unstable_by_key(Record::revision);
         let mut has_failed = false;
         for record in due {
-            if let Err(error) = update_status(&api, &mut survey, record.key()).await {
-                tracing::warn!(definition = %record.key().name, "cannot write its status: {error}");
+            if let Err(error) = update_status(&api, &mut index, record.key()).await {
+                tracing::warn!(crd = %record.key().name, "cannot write its status: {error}");
                 has_failed = true;
             }
         }
@@ -94,31 +94,31 @@ async fn run(api: Api, progress: watch::Sender<Revision>) {
     }
 }
 
-/// The tasks that are removing objects, by their definition's uid. Those that are not carried over end.
+/// The tasks that are removing objects, by their CRD's uid. Those that are not carried over end.
 type Removals = HashMap<Str, DropGuard>;
 
-fn follow_removals(api: &Api, definitions: &[Record], mut running: Removals) -> Removals {
+fn follow_removals(api: &Api, crds: &[Record], mut running: Removals) -> Removals {
     let start = |record: &Record| {
         let (stop, removal) = (CancellationToken::new(), removal::run(api.clone(), record.key().clone()));
         let removal = stop.clone().run_until_cancelled_owned(removal);
         api.spawn(async { _ = removal.await });
         stop.drop_guard()
     };
-    let held = definitions.iter().filter(|it| it.is_deleting() && CrdOutline::of(it).has_finalizer(CLEANUP));
+    let held = crds.iter().filter(|it| it.is_deleting() && CrdOutline::of(it).has_finalizer(CLEANUP));
     held.map(|record| (record.uid().into(), running.remove(record.uid()).unwrap_or_else(|| start(record)))).collect()
 }
 
-/// Brings one definition's status up to date. Admission has no say, so that no webhook can keep its own kinds from
+/// Brings one CRD's status up to date. Admission has no say, so that no webhook can keep its own kinds from
 /// being served.
-async fn update_status(api: &Api, survey: &mut Survey, key: &Key) -> Result<()> {
+async fn update_status(api: &Api, index: &mut CrdIndex, key: &Key) -> Result<()> {
     let call = Call::by_server();
     let target = Target::new(api.builtin(CRDS), "", &key.name).subresource("status");
     let target = target.expect("definitions have a status");
     loop {
         let snapshot = api.store().snapshot();
         let Some(record) = snapshot.get(key) else { return Ok(()) };
-        survey.catch_up(&snapshot);
-        let wanted = wanted_status(api, survey, &snapshot, &record);
+        index.catch_up(&snapshot);
+        let wanted = wanted_status(api, index, &snapshot, &record);
         if wanted == CrdOutline::of(&record)["status"] {
             return Ok(());
         }
@@ -141,14 +141,14 @@ async fn update_status(api: &Api, survey: &mut Survey, key: &Key) -> Result<()> 
     }
 }
 
-fn wanted_status(api: &Api, survey: &Survey, snapshot: &Snapshot, record: &Record) -> Value {
-    let (definition, mut taken) = (CrdOutline::of(record), Taken::default());
-    for rival in survey.rivals(record).filter_map(|name| snapshot.find(CRDS, "", name)) {
-        taken.by_definition(CrdOutline::of(rival));
+fn wanted_status(api: &Api, index: &CrdIndex, snapshot: &Snapshot, record: &Record) -> Value {
+    let (crd, mut taken) = (CrdOutline::of(record), TakenNames::default());
+    for rival in index.rivals(record).filter_map(|name| snapshot.find(CRDS, "", name)) {
+        taken.add_crd(CrdOutline::of(rival));
     }
-    for resource in api.compiled_catalog().in_group(definition.group()) {
+    for resource in api.compiled_catalog().in_group(crd.group()) {
         let names = [&resource.name.resource, &resource.singular].into_iter().chain(&resource.short_names);
-        taken.by_resource(names.map(Str::as_str), [&resource.form.kind, &resource.list_kind]);
+        taken.add_resource(names.map(Str::as_str), [&resource.form.kind, &resource.list_kind]);
     }
-    status::wanted(definition, &taken, api.now())
+    status::wanted(crd, &taken, api.now())
 }

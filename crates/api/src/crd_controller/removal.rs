@@ -1,4 +1,4 @@
-//! Deleting the objects of a deleted definition, and then letting it go.
+//! Deleting the objects of a deleted CRD, and then letting it go.
 
 use futures_util::{StreamExt, stream};
 use roadstead_kinds::apiextensions::CLEANUP;
@@ -7,7 +7,7 @@ use roadstead_store::{Key, Record, Scope, Txn};
 
 use super::RETRY;
 use crate::crd::{CRDS, CrdOutline};
-use crate::in_process::Verb;
+use crate::in_process::WriteVerb;
 use crate::{Api, Attempt, Call, DeleteOptions, Patch, Result, Target};
 
 /// How many objects are deleted at a time, so that they share their commits.
@@ -15,21 +15,21 @@ const CONCURRENCY: usize = 128;
 
 pub(super) async fn run(api: Api, key: Key) {
     while let Err(error) = remove(&api, &key).await {
-        tracing::warn!(definition = %key.name, "cannot finish its removal yet: {error}");
+        tracing::warn!(crd = %key.name, "cannot finish its removal yet: {error}");
         tokio::time::sleep(RETRY).await;
     }
 }
 
-/// No object can be created once the definition is marked, since each write is conditional on the definition.
+/// No object can be created once the CRD is marked, since each write is conditional on the CRD.
 async fn remove(api: &Api, key: &Key) -> Result<()> {
     let (scope, mut all_are_marked) = (Scope::resource(&key.name), false);
     loop {
         let snapshot = api.store().snapshot();
-        let Some(definition) = snapshot.get(key).filter(|it| it.is_deleting()) else { return Ok(()) };
-        // A definition that is named after a built-in resource has no objects: those under its name are not its own.
+        let Some(crd) = snapshot.get(key).filter(|it| it.is_deleting()) else { return Ok(()) };
+        // A CRD that is named after a built-in resource has no objects: those under its name are not its own.
         let is_served = api.catalog().stored_as(&key.name).is_some_and(|resource| resource.custom.is_some());
         if !is_served || snapshot.count(&scope, None) == 0 {
-            match release(api, &definition).await {
+            match release(api, &crd).await {
                 Err(error) if error.is_conflict() => continue,
                 Err(error) if !error.is_not_found() => return Err(error),
                 _ => return Ok(()),
@@ -65,10 +65,10 @@ async fn delete(api: &Api, record: Record) -> Result<()> {
 }
 
 /// Through `/status`, whose rules do not look at the spec again.
-async fn release(api: &Api, definition: &Record) -> Result<()> {
-    let target = Target::new(api.builtin(CRDS), "", &definition.key().name).subresource("status");
-    let others: Value = CrdOutline::of(definition).finalizers().filter(|name| *name != CLEANUP).collect();
-    let patch = value!({"metadata": {"finalizers": others, "resourceVersion": definition.revision().to_string()}});
+async fn release(api: &Api, crd: &Record) -> Result<()> {
+    let target = Target::new(api.builtin(CRDS), "", &crd.key().name).subresource("status");
+    let others: Value = CrdOutline::of(crd).finalizers().filter(|name| *name != CLEANUP).collect();
+    let patch = value!({"metadata": {"finalizers": others, "resourceVersion": crd.revision().to_string()}});
     let target = target.expect("definitions have a status");
-    api.submit_detached(Call::by_server(), target, Verb::Patch(Patch::Merge, patch)).await.map(drop)
+    api.submit_detached(Call::by_server(), target, WriteVerb::Patch(Patch::Merge, patch)).await.map(drop)
 }

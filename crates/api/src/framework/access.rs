@@ -37,7 +37,7 @@ impl Api {
     /// [Authorizes](Self::authorize) a call, and notes the decision in its audit event.
     pub fn authorize_call(&self, call: &Call, asked: &Attributes<'_>) -> Result<()> {
         let decision = self.authorizer().decide(&call.user, asked);
-        if call.trail.is_some() {
+        if call.audit.is_some() {
             call.annotate("authorization.k8s.io/decision", if decision.is_allowed() { "allow" } else { "forbid" });
             call.annotate("authorization.k8s.io/reason", decision.reason(&call.user));
         }

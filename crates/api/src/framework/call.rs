@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use roadstead_access::audit::Trail;
+use roadstead_access::audit::AuditContext;
 use roadstead_access::identities;
 use roadstead_model::{Status, Str, User, Value};
 
@@ -26,7 +26,7 @@ pub struct Call {
     /// What to do about unknown and repeated fields.
     pub field_validation: FieldValidation,
     /// Its record in the audit log, if it gets one.
-    pub trail: Option<Box<Trail>>,
+    pub audit: Option<Box<AuditContext>>,
     /// The options as the client gave them, which webhooks and policies are shown.
     pub options: Value,
     /// Whether it deletes a collection. Webhooks and policies are then shown no name, as in Kubernetes.
@@ -65,7 +65,7 @@ impl Call {
             manager: manager.into(),
             dry_run: false,
             field_validation: FieldValidation::default(),
-            trail: None,
+            audit: None,
             options: Value::Null,
             deletes_collection: false,
             webhook_time: WebhookTime::default(),
@@ -85,8 +85,8 @@ impl Call {
 
     /// Gives the call the rights of its caller, or of whom they impersonate.
     pub fn act_as(&mut self, caller: &Arc<User>, impersonated: Option<Arc<User>>) {
-        if let (Some(trail), Some(user)) = (&mut self.trail, &impersonated) {
-            trail.impersonates(user);
+        if let (Some(audit), Some(user)) = (&mut self.audit, &impersonated) {
+            audit.impersonates(user);
         }
         self.impersonator = impersonated.is_some().then(|| caller.clone());
         self.user = impersonated.unwrap_or_else(|| caller.clone());
@@ -113,7 +113,7 @@ impl Call {
 
     /// Adds an annotation to the request's audit event.
     pub fn annotate(&self, key: impl Into<String>, value: impl Into<String>) {
-        if self.trail.is_some() {
+        if self.audit.is_some() {
             self.annotations.lock().insert(key.into(), value.into());
         }
     }
@@ -129,9 +129,9 @@ impl Call {
     }
 
     /// Notes the outcome for the audit log, and gives up the trail, which writes its last event when it is dropped.
-    pub fn conclude(&mut self, outcome: Result<u16, &Status>) -> Option<Box<Trail>> {
-        let mut trail = self.trail.take()?;
-        trail.answered(outcome, std::mem::take(self.annotations.get_mut()));
-        Some(trail)
+    pub fn conclude(&mut self, outcome: Result<u16, &Status>) -> Option<Box<AuditContext>> {
+        let mut audit = self.audit.take()?;
+        audit.answered(outcome, std::mem::take(self.annotations.get_mut()));
+        Some(audit)
     }
 }

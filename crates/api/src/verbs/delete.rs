@@ -7,7 +7,7 @@ use roadstead_store::{Record, Txn};
 use super::update::precondition_failed;
 use super::{Attempted, ListOptions, Page};
 use crate::crd::CRDS;
-use crate::deletion::{self, Removal};
+use crate::deletion::{self, DeletionCourse};
 use crate::{Answer, Api, Attempt, Call, DeleteOptions, Deletion, Object, Resource, Result, Target};
 
 /// How many objects of a collection are deleted at a time, so that they share their commits.
@@ -124,13 +124,13 @@ impl Attempt<'_> {
         let mut object = old.clone();
         let mut removal = deletion::mark(strategy, &mut object, options, is_collected, self.now);
         // A full etcd takes the removal, but not the mark that only watchers would see.
-        if removal == Removal::AfterMark && self.api.store().etcd_status().is_some_and(|etcd| etcd.lacks_space) {
-            removal = Removal::AtOnce;
+        if removal == DeletionCourse::AfterMark && self.api.store().etcd_status().is_some_and(|etcd| etcd.lacks_space) {
+            removal = DeletionCourse::AtOnce;
         }
         let dependents = Some(options.for_dependents(&object, is_collected));
 
         let mut record = record.clone();
-        if removal != Removal::AtOnce {
+        if removal != DeletionCourse::AtOnce {
             schema::canonicalize(&resource.form.shape, &mut object);
             let payload = resource.encode_over(&object, Some(&record)).await?;
             let step = Deletion { dependents, is_final: false };
@@ -139,7 +139,7 @@ impl Attempt<'_> {
                 Attempted::StartOver => return Ok(Attempted::StartOver),
             }
         }
-        if removal == Removal::Later {
+        if removal == DeletionCourse::Later {
             let code = if self.call.options["orphanDependents"].as_bool() == Some(false) { 202 } else { 200 };
             return Ok(Attempted::Done(Answer { code, object: Object::Stored(record) }));
         }
@@ -147,7 +147,7 @@ impl Attempt<'_> {
         let revision = match self.remove(&record, Deletion { dependents, is_final: true }, txn).await? {
             Attempted::Done(revision) => revision,
             // Whoever saw the mark may finish first; the caller's deletion has then happened all the same.
-            Attempted::StartOver if removal == Removal::AfterMark && self.is_gone(&record) => record.revision(),
+            Attempted::StartOver if removal == DeletionCourse::AfterMark && self.is_gone(&record) => record.revision(),
             Attempted::StartOver => return Ok(Attempted::StartOver),
         };
         Ok(Attempted::Done(if strategy.traits().returns_deleted {

@@ -93,7 +93,7 @@ impl WatchEvent {
 }
 
 /// What a watch has next, before any selector has seen it.
-pub enum Batch {
+pub enum WatchBatch {
     /// Some of the objects that existed when it began.
     Existing(Vec<Record>),
     /// Changes, in order.
@@ -147,27 +147,27 @@ impl EventStream {
     }
 
     /// The next part of the initial state, which needs no waiting. `None` once all of that has been handed over.
-    pub fn next_existing(&mut self, most: usize, is_selected: impl Fn(&Record) -> bool) -> Option<Batch> {
+    pub fn next_existing(&mut self, most: usize, is_selected: impl Fn(&Record) -> bool) -> Option<WatchBatch> {
         let WatchPhase::Existing(scan) = &mut self.phase else { return None };
         let records: Vec<_> = scan.by_ref().filter(is_selected).take(most).collect();
         if !records.is_empty() {
-            return Some(Batch::Existing(records));
+            return Some(WatchBatch::Existing(records));
         }
         self.phase = WatchPhase::Following;
         let end = WatchEvent::Bookmark { revision: self.origin, ends_initial_events: true };
-        self.bookmarks.then_some(Batch::Bookmark(end))
+        self.bookmarks.then_some(WatchBatch::Bookmark(end))
     }
 
     /// Waits for changes or a bookmark. It may be cancelled, and loses nothing then.
     ///
     /// `None` at the deadline, and for a watch that has fallen too far behind. Its client resumes from the last version
     /// that it saw, and learns then whether history still reaches that far.
-    pub async fn next_change(&mut self) -> Option<Batch> {
+    pub async fn next_change(&mut self) -> Option<WatchBatch> {
         loop {
             tokio::select! {
                 biased;
                 () = &mut self.alarm => {}
-                changes = self.changes.next() => return changes.ok().map(Batch::Changes),
+                changes = self.changes.next() => return changes.ok().map(WatchBatch::Changes),
             }
             if self.alarm.deadline() >= self.deadline {
                 return None;
@@ -175,16 +175,16 @@ impl EventStream {
             self.alarm.as_mut().reset(next_alarm(self.deadline, self.bookmarks));
             let revision = self.changes.progress();
             if revision > self.origin {
-                return Some(Batch::Bookmark(WatchEvent::Bookmark { revision, ends_initial_events: false }));
+                return Some(WatchBatch::Bookmark(WatchEvent::Bookmark { revision, ends_initial_events: false }));
             }
         }
     }
 
     /// The changes up to `end` that have arrived already, for a watch that is about to end.
-    pub(super) fn drain(&mut self, end: Revision) -> Option<Batch> {
+    pub(super) fn drain(&mut self, end: Revision) -> Option<WatchBatch> {
         let mut changes = self.changes.next().now_or_never()?.ok()?;
         changes.retain(|change| change.revision <= end);
-        (!changes.is_empty()).then_some(Batch::Changes(changes))
+        (!changes.is_empty()).then_some(WatchBatch::Changes(changes))
     }
 }
 

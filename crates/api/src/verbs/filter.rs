@@ -17,7 +17,7 @@ pub struct Filter {
     labels: Selector,
     /// By the names under which the fields are stored.
     fields: FieldSelector,
-    /// The requirements on the selectable fields of a custom resource, which only [`sift`](Self::sift) applies.
+    /// The requirements on the selectable fields of a custom resource, which only [`select_by_fields`](Self::select_by_fields) applies.
     custom: Option<Box<(Arc<Resource>, FieldSelector)>>,
 }
 
@@ -71,15 +71,15 @@ impl Filter {
         self.labels.is_everything() && self.fields.is_everything() && self.custom.is_none()
     }
 
-    /// Whether records that [match](Self::matches) must also be [sifted](Self::sift).
+    /// Whether records that [match](Self::matches) must also be [sifted](Self::select_by_fields).
     pub(crate) fn needs_objects(&self) -> bool {
         self.custom.is_some()
     }
 
     /// Those of the records whose objects have the selectable fields of a custom resource that are asked for.
-    pub(crate) async fn sift(&self, records: Vec<Record>) -> Result<Vec<Record>> {
+    pub(crate) async fn select_by_fields(&self, records: Vec<Record>) -> Result<Vec<Record>> {
         match self.custom.as_deref().and_then(|(resource, fields)| Some((resource.custom.as_ref()?, fields))) {
-            Some((custom, fields)) => Box::pin(custom.sift(records, fields)).await,
+            Some((custom, fields)) => Box::pin(custom.select_by_fields(records, fields)).await,
             None => Ok(records),
         }
     }

@@ -7,7 +7,7 @@ use crate::framework::too_new;
 use crate::{Api, Result, Target};
 
 /// How many objects are held parsed at a time, to find their selectable fields.
-const SIFTED_AT_ONCE: usize = 64;
+const DECODED_AT_ONCE: usize = 64;
 
 impl Api {
     /// Lists a collection, for a client that may ask for the next page or watch from there.
@@ -27,10 +27,10 @@ impl Api {
         let mut records = Vec::new();
         let mut wanted = pager.limit.unwrap_or(usize::MAX);
         while wanted > 0 {
-            let most = if filter.needs_objects() { wanted.min(SIFTED_AT_ONCE) } else { wanted };
+            let most = if filter.needs_objects() { wanted.min(DECODED_AT_ONCE) } else { wanted };
             let matching: Vec<_> = scan.by_ref().filter(|record| filter.matches(record)).take(most).collect();
             let is_last = matching.len() < most;
-            let chosen = filter.sift(matching).await?;
+            let chosen = filter.select_by_fields(matching).await?;
             wanted = if is_last { 0 } else { wanted - chosen.len() };
             records.extend(chosen);
         }

@@ -44,11 +44,11 @@ use roadstead_store::Revision;
 
 pub use create::random_name;
 pub use decode::unrecognized;
-pub use event_stream::{Batch, EventStream, EventType, WatchEvent};
+pub use event_stream::{EventStream, EventType, WatchBatch, WatchEvent};
 pub use filter::Filter;
 pub use pager::{ListOptions, ListVersion, Page, Pager, VersionMatch};
 pub use patch::Patch;
-pub use watch::Watcher;
+pub use watch::ResourceWatcher;
 
 use crate::{Api, Result, Target};
 

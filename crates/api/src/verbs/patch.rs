@@ -4,7 +4,7 @@ use roadstead_model::json::{self, Parsed};
 use roadstead_model::{Status, Value, ownership, patch};
 
 use super::decode::{DocumentSource, bad_patch, decode, report_strays, strays};
-use super::update::Edit;
+use super::update::UpdateSource;
 use super::{metadata, scale};
 use crate::{Answer, Api, Attempt, Call, Result, Target};
 
@@ -32,7 +32,7 @@ impl Api {
         if matches!(patch, Patch::Apply { .. }) && applied["kind"] != target.form().kind.as_str() {
             return Err(ownership::invalid_object_type(applied));
         }
-        self.edit(call, target, &Edit::Patch(patch, document)).await
+        self.edit(call, target, &UpdateSource::Patch(patch, document)).await
     }
 }
 

@@ -92,7 +92,7 @@ pub(super) fn swap_for_parent(target: &Target, object: &mut Value, old_parent: &
     let report = Report::default();
     Cursor::new(object, &report).field("spec.replicas").at_least(0);
     let faults = report.take_faults();
-    // A custom resource's own validation blames the path that its definition gives.
+    // A custom resource's own validation blames the path that its CRD gives.
     if !faults.is_empty() && !target.resource.form.is_custom() {
         return Err(Status::invalid(&target.form().group_kind(), &target.name, &faults));
     }

@@ -10,7 +10,7 @@ use crate::catalog::Handler;
 use crate::{Answer, Api, Attempt, Call, Deletion, Object, Result, Target};
 
 /// How the new object follows from the live one.
-pub(super) enum Edit {
+pub(super) enum UpdateSource {
     Replace(Value),
     Patch(Patch, Parsed),
 }
@@ -20,10 +20,10 @@ impl Api {
     pub async fn update(&self, call: &Call, target: &Target, document: Parsed) -> Result<Answer> {
         let object = decode_body(call, target, document)?;
         metadata::check_name(target, &object)?;
-        self.edit(call, target, &Edit::Replace(object)).await
+        self.edit(call, target, &UpdateSource::Replace(object)).await
     }
 
-    pub(super) async fn edit(&self, call: &Call, target: &Target, edit: &Edit) -> Result<Answer> {
+    pub(super) async fn edit(&self, call: &Call, target: &Target, edit: &UpdateSource) -> Result<Answer> {
         target.require_objects()?;
         loop {
             let snapshot = self.latest().await?;
@@ -42,10 +42,10 @@ impl Api {
 
 impl Attempt<'_> {
     /// The object that the edit asks for, in the form of the route, with its fields' owners.
-    async fn propose(&self, live: Option<&Value>, edit: &Edit) -> Result<Value> {
+    async fn propose(&self, live: Option<&Value>, edit: &UpdateSource) -> Result<Value> {
         match edit {
-            Edit::Patch(patch, document) => self.patched(live, *patch, document).await,
-            Edit::Replace(object) => {
+            UpdateSource::Patch(patch, document) => self.patched(live, *patch, document).await,
+            UpdateSource::Replace(object) => {
                 let stored_uid = live.map_or("", Value::uid);
                 if !["", stored_uid].contains(&object.uid()) {
                     return Err(self.failed_precondition("UID", object.uid(), stored_uid));
@@ -58,11 +58,11 @@ impl Attempt<'_> {
     }
 
     /// An edit of an object that does not exist: an apply creates it, and so does a PUT for a few kinds.
-    async fn create_by(&self, edit: &Edit) -> Result<Attempted<Answer>> {
+    async fn create_by(&self, edit: &UpdateSource) -> Result<Attempted<Answer>> {
         let (target, resource) = (self.target, &self.target.resource);
         let creates = match edit {
-            Edit::Replace(_) => resource.stored_form().strategy.traits().create_on_update,
-            Edit::Patch(patch, _) => matches!(patch, Patch::Apply { .. }),
+            UpdateSource::Replace(_) => resource.stored_form().strategy.traits().create_on_update,
+            UpdateSource::Patch(patch, _) => matches!(patch, Patch::Apply { .. }),
         };
         if !creates || target.subresource.is_some() {
             return Err(target.absence());
@@ -77,12 +77,12 @@ impl Attempt<'_> {
         }
         self.mutate(&self.creating(), &mut object).await?;
         metadata::check_name(target, &object)?;
-        let came_unlabelled = matches!(edit, Edit::Patch(_, document) if document.value.labels().is_zero());
+        let came_unlabelled = matches!(edit, UpdateSource::Patch(_, document) if document.value.labels().is_zero());
         let inserted = Attempt { came_unlabelled, ..*self }.insert(object).await?;
         Ok(inserted.map(|record| Answer::created(Object::Stored(record))))
     }
 
-    async fn update_existing(&self, record: &Record, edit: &Edit) -> Result<Attempted<Answer>> {
+    async fn update_existing(&self, record: &Record, edit: &UpdateSource) -> Result<Attempted<Answer>> {
         let target = self.target;
         let old = target.resource.read(record).await?;
         let old_scale =
@@ -90,7 +90,7 @@ impl Attempt<'_> {
         let live = old_scale.as_ref().unwrap_or(&old);
 
         let mut object = self.propose(Some(live), edit).await?;
-        if let (Some(_), Edit::Patch(_, document)) = (&old_scale, edit) {
+        if let (Some(_), UpdateSource::Patch(_, document)) = (&old_scale, edit) {
             scale::require_patched(target, &old, &object, &document.value)?;
         }
         self.mutate(&self.updating(live), &mut object).await?;

@@ -9,7 +9,7 @@ use roadstead_store::{Event, RevisionError};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
-use super::{Batch, EventStream, Filter, ListOptions, WatchEvent, too_old};
+use super::{EventStream, Filter, ListOptions, WatchBatch, WatchEvent, too_old};
 use crate::crd::Epoch;
 use crate::framework::too_new;
 use crate::{Api, Result, Target};
@@ -24,7 +24,7 @@ const MAX_REST: Duration = Duration::from_millis(25);
 const MANY_WATCHERS: usize = 32;
 
 /// An open watch.
-pub struct Watcher {
+pub struct ResourceWatcher {
     filter: Filter,
     state: WatcherState,
     rests_until: Option<Instant>,
@@ -43,7 +43,7 @@ enum WatcherState {
 
 impl Api {
     /// Watches a collection, or the one object that the target names.
-    pub async fn watch(&self, target: &Target, options: &ListOptions) -> Result<Watcher> {
+    pub async fn watch(&self, target: &Target, options: &ListOptions) -> Result<ResourceWatcher> {
         let filter = Filter::new(target, &options.labels, &options.fields)?;
         options.check_for_watch(self.settings())?;
         self.store().note_reader(&target.resource.stored_as);
@@ -52,7 +52,7 @@ impl Api {
             Ok(stream) => WatcherState::Running(stream),
             Err(failure) => WatcherState::Failed(failure),
         };
-        Ok(Watcher {
+        Ok(ResourceWatcher {
             filter,
             state,
             rests_until: None,
@@ -81,7 +81,7 @@ impl Api {
     }
 }
 
-impl Watcher {
+impl ResourceWatcher {
     /// The next events, or `None` once the watch has ended.
     pub async fn next(&mut self) -> Option<Vec<WatchEvent>> {
         if let Some(end) = self.rests_until.take() {
@@ -102,7 +102,7 @@ impl Watcher {
         }
     }
 
-    async fn next_batch(&mut self) -> Option<Batch> {
+    async fn next_batch(&mut self) -> Option<WatchBatch> {
         let WatcherState::Running(stream) = &mut self.state else { return None };
         if let Some(batch) = stream.next_existing(INITIAL_BATCH, |record| self.filter.matches(record)) {
             return Some(batch);
@@ -116,16 +116,18 @@ impl Watcher {
     }
 
     /// What the client is shown of a batch.
-    async fn select(&mut self, batch: Batch) -> Result<Vec<WatchEvent>> {
+    async fn select(&mut self, batch: WatchBatch) -> Result<Vec<WatchEvent>> {
         let filter = &self.filter;
         match batch {
-            Batch::Bookmark(bookmark) => Ok(vec![bookmark]),
-            Batch::Existing(records) => Ok(filter.sift(records).await?.into_iter().map(WatchEvent::existing).collect()),
-            Batch::Changes(changes) => {
+            WatchBatch::Bookmark(bookmark) => Ok(vec![bookmark]),
+            WatchBatch::Existing(records) => {
+                Ok(filter.select_by_fields(records).await?.into_iter().map(WatchEvent::existing).collect())
+            }
+            WatchBatch::Changes(changes) => {
                 let audience = changes.last().map_or(0, |change| change.audience());
                 self.rests_until = rest(audience).map(|rest| Instant::now() + rest);
                 if filter.needs_objects() {
-                    return Box::pin(sift_changes(filter, changes)).await;
+                    return Box::pin(select_changes(filter, changes)).await;
                 }
                 let is_selected = |record: &_| filter.scope().matches(record) && filter.matches(record);
                 Ok(changes.into_iter().filter_map(|change| WatchEvent::of_change(change, is_selected)).collect())
@@ -139,10 +141,10 @@ fn rest(audience: usize) -> Option<Duration> {
 }
 
 /// Selects by the selectable fields of a custom resource too, which takes a look at each object.
-async fn sift_changes(filter: &Filter, changes: Vec<Arc<Event>>) -> Result<Vec<WatchEvent>> {
+async fn select_changes(filter: &Filter, changes: Vec<Arc<Event>>) -> Result<Vec<WatchEvent>> {
     let mut events = Vec::new();
     for change in changes {
-        let chosen = filter.sift(change.previous.iter().chain(&change.current).cloned().collect()).await?;
+        let chosen = filter.select_by_fields(change.previous.iter().chain(&change.current).cloned().collect()).await?;
         let is_selected =
             |record: &_| filter.scope().matches(record) && filter.matches(record) && chosen.contains(record);
         events.extend(WatchEvent::of_change(change, is_selected));

@@ -51,7 +51,7 @@ pub enum WebhookError {
     NotJson(#[from] json::JsonError),
 }
 
-enum Address {
+enum WebhookAddress {
     /// A URL's `host:port`.
     Fixed(String),
     Service(ServicePort),
@@ -59,7 +59,7 @@ enum Address {
 
 /// The server behind a `clientConfig`. It keeps its connections for as long as it lives.
 pub struct WebhookClient {
-    address: Address,
+    address: WebhookAddress,
     path: String,
     ca_bundle: Vec<u8>,
     client: OnceLock<Result<Client, SetupError>>,
@@ -69,8 +69,10 @@ impl WebhookClient {
     /// From a valid `clientConfig` that has its defaults.
     pub fn new(config: &Value) -> Self {
         let (address, path) = match url::Url::parse(config["url"].str()) {
-            Ok(url) => (Address::Fixed(url.authority().into()), clean(url.path())),
-            Err(_) => (Address::Service(ServicePort::new(&config["service"])), clean(config.at("service.path").str())),
+            Ok(url) => (WebhookAddress::Fixed(url.authority().into()), clean(url.path())),
+            Err(_) => {
+                (WebhookAddress::Service(ServicePort::new(&config["service"])), clean(config.at("service.path").str()))
+            }
         };
         let ca_bundle = BASE64_STANDARD.decode(config["caBundle"].str()).expect("stored bytes are canonical base64");
         Self { address, path, ca_bundle, client: OnceLock::new() }
@@ -79,8 +81,8 @@ impl WebhookClient {
     /// Posts JSON, and returns the JSON of a successful reply.
     pub async fn post(&self, snapshot: &Snapshot, body: Vec<u8>, timeout: Duration) -> Result<Value, WebhookError> {
         let (dialed, host) = match &self.address {
-            Address::Fixed(authority) => (authority.clone(), authority.clone()),
-            Address::Service(service) => (service.resolve(snapshot)?, service.host()),
+            WebhookAddress::Fixed(authority) => (authority.clone(), authority.clone()),
+            WebhookAddress::Service(service) => (service.resolve(snapshot)?, service.host()),
         };
         let url = |authority: &str| format!("https://{authority}{}?timeout={}s", self.path, timeout.as_secs());
         let request = Request::post(url(&dialed))
@@ -105,7 +107,7 @@ impl WebhookClient {
         let client = self.client.get_or_init(|| {
             let ca_bundle = (!self.ca_bundle.is_empty()).then(|| self.ca_bundle.clone());
             let mut options = Options { ca_bundle, http1_only: true, ..Options::default() };
-            if let Address::Service(service) = &self.address {
+            if let WebhookAddress::Service(service) = &self.address {
                 options.server_name = Some(service.host_name());
                 options.proxy = service.proxy();
             }

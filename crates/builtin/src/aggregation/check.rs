@@ -1,10 +1,10 @@
-//! Whether an add-on answers, and the condition `Available` that says so.
+//! Whether an aggregated API server answers, and the condition `Available` that says so.
 
 use std::time::Duration;
 
 use futures_util::future::select_ok;
 use http::{HeaderMap, Method};
-use roadstead_api::in_process::Verb;
+use roadstead_api::in_process::WriteVerb;
 use roadstead_api::webhook::WebhookError;
 use roadstead_api::{Api, Call, Result, Target};
 use roadstead_model::time::Timestamp;
@@ -29,7 +29,7 @@ pub enum Availability {
     Local,
     /// The first check is under way. Requests are tried meanwhile.
     Unchecked,
-    /// The add-on answered.
+    /// The aggregated API server answered.
     Passed,
     /// It did not, for this reason and with this message.
     Failed(&'static str, String),
@@ -55,44 +55,45 @@ pub(super) fn aggregator() -> User {
     User::new("system:kube-aggregator", &[User::MASTERS])
 }
 
-pub(super) async fn repeat(api: &Api, name: &str, mut add_on: AggregatedApi) {
+pub(super) async fn repeat(api: &Api, name: &str, mut aggregated_api: AggregatedApi) {
     loop {
         let revision = api.store().revision();
-        let outcome = check(api, &add_on).await;
+        let outcome = check(api, &aggregated_api).await;
         if let Err(Availability::Failed(reason, _)) = &outcome
-            && !matches!(add_on.availability, Availability::Failed(..))
+            && !matches!(aggregated_api.availability, Availability::Failed(..))
         {
             super::aggregator(api).outages.get(name, &[("reason", reason)]).inc();
         }
         match outcome {
             Ok(listing) => {
-                (add_on.availability, add_on.offers) = (Availability::Passed, AggregatedResource::all_in(&listing))
+                (aggregated_api.availability, aggregated_api.resources) =
+                    (Availability::Passed, AggregatedResource::all_in(&listing))
             }
-            Err(failure) => (add_on.availability, add_on.openapi) = (failure, OpenApi::default()),
+            Err(failure) => (aggregated_api.availability, aggregated_api.openapi) = (failure, OpenApi::default()),
         }
-        registry::publish(api, &add_on);
-        if let Err(error) = report(api, name, &add_on.availability).await {
+        registry::publish(api, &aggregated_api);
+        if let Err(error) = report(api, name, &aggregated_api.availability).await {
             tracing::debug!(name, "cannot write the status of an APIService: {error}");
         }
-        let has_passed = add_on.availability == Availability::Passed;
+        let has_passed = aggregated_api.availability == Availability::Passed;
         if has_passed {
-            add_on.openapi = OpenApi::fetch(api, &add_on).await;
-            registry::publish(api, &add_on);
+            aggregated_api.openapi = OpenApi::fetch(api, &aggregated_api).await;
+            registry::publish(api, &aggregated_api);
         }
         sleep(LEAST_PAUSE).await;
-        let [service, slices] = add_on.link.service.scopes();
+        let [service, slices] = aggregated_api.link.service.scopes();
         tokio::select! {
             () = sleep(PAUSES[usize::from(!has_passed)]) => {}
             () = changed(api, service, revision) => {}
             () = changed(api, slices, revision) => {}
-            () = add_on.link.suspected.notified() => {}
+            () = aggregated_api.link.suspected.notified() => {}
         }
     }
 }
 
-/// The add-on's `APIResourceList`, or null if it answers with something else.
-async fn check(api: &Api, add_on: &AggregatedApi) -> Result<Value, Availability> {
-    let mut endpoints = add_on.link.service.locate(&api.store().snapshot()).map_err(|error| {
+/// The aggregated API server's `APIResourceList`, or null if it answers with something else.
+async fn check(api: &Api, aggregated_api: &AggregatedApi) -> Result<Value, Availability> {
+    let mut endpoints = aggregated_api.link.service.locate(&api.store().snapshot()).map_err(|error| {
         let reason = match error {
             WebhookError::NoService(_) => "ServiceNotFound",
             WebhookError::NoPort(..) => "ServicePortError",
@@ -102,9 +103,9 @@ async fn check(api: &Api, add_on: &AggregatedApi) -> Result<Value, Availability>
         Availability::Failed(reason, error.to_string())
     })?;
     fastrand::shuffle(&mut endpoints);
-    let (path, user) = (format!("/apis/{}", add_on.version), aggregator());
+    let (path, user) = (format!("/apis/{}", aggregated_api.version), aggregator());
     let ask = async |endpoint: &str| {
-        let request = add_on.link.request(api, endpoint, &user, Method::GET, &path, HeaderMap::new());
+        let request = aggregated_api.link.request(api, endpoint, &user, Method::GET, &path, HeaderMap::new());
         let (client, request) = request.map_err(|error| error.message.clone())?;
         match client.send(request, LIMITS).await {
             Ok(reply) if reply.status().is_success() => Ok(json::parse(reply.body()).unwrap_or_default().value),
@@ -114,7 +115,7 @@ async fn check(api: &Api, add_on: &AggregatedApi) -> Result<Value, Availability>
     };
     let asked: Vec<_> = endpoints.iter().take(MAX_ASKED).map(|endpoint| Box::pin(ask(endpoint))).collect();
     select_ok(asked).await.map(|(listing, _)| listing).map_err(|cause| {
-        let host = add_on.link.service.host();
+        let host = aggregated_api.link.service.host();
         Availability::Failed(
             "FailedDiscoveryCheck",
             format!("failing or missing response from https://{host}{path}: {cause}"),
@@ -137,7 +138,7 @@ async fn report(api: &Api, name: &str, availability: &Availability) -> Result<()
     let mut new = old.clone();
     new.set_condition(availability.condition(api.now()));
     if new != old {
-        let written = api.submit(Call::by_server(), &target, Verb::Update(new)).await;
+        let written = api.submit(Call::by_server(), &target, WriteVerb::Update(new)).await;
         if let Err(error) = &written
             && !error.is_conflict()
         {

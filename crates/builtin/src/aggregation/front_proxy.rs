@@ -1,8 +1,8 @@
-//! The certificate by which the server vouches for its callers, and the ConfigMap that tells add-ons to believe it.
+//! The certificate by which the server vouches for its callers, and the ConfigMap that tells aggregated API servers to believe it.
 
 use std::fmt;
 
-use roadstead_api::in_process::Verb;
+use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Api, Call, Result, Target};
 use roadstead_model::{Map, Value, json, value};
 use roadstead_outbound::Identity;
@@ -10,20 +10,20 @@ use roadstead_store::Scope;
 use x509_parser::pem::parse_x509_pem;
 
 use super::{RETRY, changed};
-use crate::bootstrap::{self, Seed};
+use crate::bootstrap::{self, BootstrapObject};
 use crate::settings::host;
 
-/// How the names begin of the headers in which an add-on is told who is calling.
+/// How the names begin of the headers in which an aggregated API server is told who is calling.
 pub(super) const HEADER_PREFIX: &str = "x-remote-";
 
 const NAMESPACE: &str = "kube-system";
 const NAME: &str = "extension-apiserver-authentication";
 const PEM_END: &str = "-----END CERTIFICATE-----\n";
 
-/// The server's certificates, as add-ons need them.
+/// The server's certificates, as aggregated API servers need them.
 #[derive(Clone, Default, PartialEq)]
 pub struct FrontProxy {
-    /// What add-ons are shown. Without it, nothing is published.
+    /// What aggregated API servers are shown. Without it, nothing is published.
     pub identity: Option<Identity>,
     /// The authorities, in PEM, whose certificates may name a user in headers.
     pub authorities: String,
@@ -39,7 +39,7 @@ impl fmt::Debug for FrontProxy {
     }
 }
 
-pub(super) fn seed(api: &Api) -> Option<Seed> {
+pub(super) fn bootstrap_object(api: &Api) -> Option<BootstrapObject> {
     let (proxy, headers) = (host(api).front_proxy.borrow().clone(), &api.settings().authentication.request_headers);
     proxy.identity.as_ref()?;
     let with = |given: &[String], own: &str| {
@@ -56,7 +56,7 @@ pub(super) fn seed(api: &Api) -> Option<Seed> {
         "requestheader-extra-headers-prefix": with(&headers.extra_prefix, "X-Remote-Extra-"),
     });
     let object = value!({"metadata": {"namespace": NAMESPACE, "name": NAME}, "data": data});
-    Some(Seed { resource: "configmaps", object, kept: false })
+    Some(BootstrapObject { resource: "configmaps", object, kept: false })
 }
 
 /// Keeps the ConfigMap as the certificates change, and undoes what others do to it.
@@ -80,15 +80,15 @@ pub(super) async fn publish(api: Api) {
 }
 
 async fn restore(api: &Api) -> Result<()> {
-    let Some(seed) = seed(api) else { return Ok(()) };
-    let Some(record) = api.store().snapshot().get(&seed.key()) else { return bootstrap::plant(api, &[seed]).await };
-    let target = Target::new(api.builtin(seed.resource), NAMESPACE, NAME);
+    let Some(entry) = bootstrap_object(api) else { return Ok(()) };
+    let Some(record) = api.store().snapshot().get(&entry.key()) else { return bootstrap::ensure(api, &[entry]).await };
+    let target = Target::new(api.builtin(entry.resource), NAMESPACE, NAME);
     let mut object = target.resource.read(&record).await?;
-    let own = &seed.object["data"];
+    let own = &entry.object["data"];
     let data = if api.store().is_shared() { union(&object["data"], own) } else { own.clone() };
     if object["data"] != data {
         object.set("data", data);
-        api.submit(Call::by_server(), &target, Verb::Update(object)).await?;
+        api.submit(Call::by_server(), &target, WriteVerb::Update(object)).await?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Calls to an add-on, in a user's name.
+//! Calls to an aggregated API server, in a user's name.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +22,7 @@ use crate::settings::host;
 /// For the calls that the server makes by itself.
 const LIMITS: Limits = Limits { timeout: Duration::from_secs(10), reply_bytes: 32 << 20 };
 
-/// Where an add-on is, and the connections to it.
+/// Where an aggregated API server is, and the connections to it.
 pub(super) struct ServerLink {
     pub service: ServicePort,
     /// Brings the next check forward.
@@ -138,7 +138,7 @@ impl AggregatedApi {
 pub(super) async fn decode(reply: Response<Bytes>) -> Result<Value> {
     if !reply.status().is_success() {
         let mut status = refusal(&reply);
-        // An add-on is called at its own endpoint, so even a plain 404 is its own word.
+        // An aggregated API server is called at its own endpoint, so even a plain 404 is its own word.
         if reply.status() == StatusCode::NOT_FOUND && !status.is_not_found() {
             status = Status::no_route();
         }

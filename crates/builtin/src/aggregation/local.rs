@@ -3,23 +3,23 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use roadstead_api::in_process::Verb;
+use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Api, CRDS, Call, DeleteOptions, Result, Target};
 use roadstead_model::{GroupVersion, value};
 use roadstead_store::{Record, Scope, Snapshot};
 
 use super::registry::ApiServiceOutline;
 use super::{API_SERVICES, RETRY, changed};
-use crate::bootstrap::{self, Seed};
+use crate::bootstrap::{self, BootstrapObject};
 
 /// The label of an APIService that the server looks after: [`AT_START`] or [`ALWAYS`].
 const MANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
 const AT_START: &str = "onstart";
 const ALWAYS: &str = "true";
 
-/// Lets a burst of definitions share one write.
+/// Lets a burst of CRDs share one write.
 const GATHERING: Duration = Duration::from_millis(100);
-/// Each round looks at every definition, so with more of them it gathers for longer, up to a limit.
+/// Each round looks at every CRD, so with more of them it gathers for longer, up to a limit.
 const GATHERING_FOR_EACH: Duration = Duration::from_micros(250);
 const LONGEST_GATHERING: Duration = Duration::from_secs(5);
 /// How many fit one transaction of etcd, with room to spare.
@@ -71,8 +71,8 @@ impl DiscoveryPriority {
     }
 }
 
-pub(super) fn seeds(api: &Api) -> Vec<Seed> {
-    wanted(api).iter().map(|(name, (version, managed))| seed(name, version, managed)).collect()
+pub(super) fn bootstrap_objects(api: &Api) -> Vec<BootstrapObject> {
+    wanted(api).iter().map(|(name, (version, managed))| bootstrap_object(name, version, managed)).collect()
 }
 
 /// By name, the version and the value of [`MANAGED`].
@@ -86,7 +86,7 @@ fn wanted(api: &Api) -> BTreeMap<String, (GroupVersion, &'static str)> {
     wanted
 }
 
-fn seed(name: &str, version: &GroupVersion, managed: &str) -> Seed {
+fn bootstrap_object(name: &str, version: &GroupVersion, managed: &str) -> BootstrapObject {
     let priority = DiscoveryPriority::of_local(&version.to_string());
     let spec = value!({
         "group": &version.group,
@@ -95,10 +95,10 @@ fn seed(name: &str, version: &GroupVersion, managed: &str) -> Seed {
         "versionPriority": priority.version,
     });
     let object = value!({"metadata": {"name": name, "labels": {MANAGED: managed}}, "spec": spec});
-    Seed { resource: API_SERVICES, object, kept: false }
+    BootstrapObject { resource: API_SERVICES, object, kept: false }
 }
 
-/// Follows the definitions. What is compiled in is seen to only at the start, as replicas may disagree about it.
+/// Follows the CRDs. What is compiled in is seen to only at the start, as replicas may disagree about it.
 pub(super) async fn keep(api: Api) {
     let mut is_start = true;
     loop {
@@ -114,8 +114,8 @@ pub(super) async fn keep(api: Api) {
             () = changed(&api, Scope::resource(CRDS), revision) => {}
             () = changed(&api, Scope::resource(API_SERVICES), revision) => {}
         }
-        let definitions = api.store().snapshot().count(&Scope::resource(CRDS), None);
-        let gathering = GATHERING_FOR_EACH.saturating_mul(definitions.try_into().unwrap_or(u32::MAX));
+        let crds = api.store().snapshot().count(&Scope::resource(CRDS), None);
+        let gathering = GATHERING_FOR_EACH.saturating_mul(crds.try_into().unwrap_or(u32::MAX));
         tokio::time::sleep(gathering.clamp(GATHERING, LONGEST_GATHERING)).await;
     }
 }
@@ -124,9 +124,9 @@ async fn reconcile(api: &Api, snapshot: Snapshot, is_start: bool) -> Result<()> 
     let wanted = wanted(api);
     let is_missing = |name: &str, managed| managed == ALWAYS && snapshot.find(API_SERVICES, "", name).is_none();
     let missing = wanted.iter().filter(|(name, (_, managed))| is_missing(name, *managed));
-    let missing: Vec<_> = missing.map(|(name, (version, managed))| seed(name, version, managed)).collect();
+    let missing: Vec<_> = missing.map(|(name, (version, managed))| bootstrap_object(name, version, managed)).collect();
     for some in missing.chunks(AT_ONCE) {
-        bootstrap::plant(api, some).await?;
+        bootstrap::ensure(api, some).await?;
     }
     let is_ours = |it: &Record| it.label(MANAGED) == Some(ALWAYS) || (is_start && it.label(MANAGED) == Some(AT_START));
     let is_spare = |it: &Record| {
@@ -140,7 +140,7 @@ async fn reconcile(api: &Api, snapshot: Snapshot, is_start: bool) -> Result<()> 
         let target = Target::new(api.builtin(API_SERVICES), "", &record.key().name);
         let resource_version = Some(record.revision().to_string().into());
         let options = DeleteOptions { resource_version, ..DeleteOptions::default() };
-        api.submit(Call::by_server(), &target, Verb::Delete(options)).await?;
+        api.submit(Call::by_server(), &target, WriteVerb::Delete(options)).await?;
     }
     Ok(())
 }

@@ -1,15 +1,15 @@
-//! Add-on API servers: the group versions that an APIService hands to another server.
+//! Aggregated API servers: the group versions that an APIService hands to another server.
 //!
-//! Each replica checks each add-on by itself, in a task of its own, and keeps what it found. Requests, discovery and OpenAPI
-//! read those findings and never wait for a check, so an add-on that is dead or hung holds up nothing but its own group.
+//! Each replica checks each aggregated API server by itself, in a task of its own, and keeps what it found. Requests, discovery and OpenAPI
+//! read those findings and never wait for a check, so an aggregated API server that is dead or hung holds up nothing but its own group.
 
 mod check;
 mod front_proxy;
 mod link;
 mod local;
-mod offer;
 mod openapi;
 mod registry;
+mod resource;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,9 +21,9 @@ pub use self::check::Availability;
 pub use self::front_proxy::FrontProxy;
 use self::link::ServerLink;
 pub use self::local::DiscoveryPriority;
-pub use self::offer::AggregatedResource;
 pub use self::openapi::OpenApi;
-use crate::bootstrap::Seed;
+pub use self::resource::AggregatedResource;
+use crate::bootstrap::BootstrapObject;
 use arc_swap::ArcSwap;
 use prometheus_client::metrics::counter::Counter;
 use roadstead_api::metrics::ByName;
@@ -35,7 +35,7 @@ const API_SERVICES: &str = "apiservices.apiregistration.k8s.io";
 /// How long to wait when the store refuses.
 const RETRY: Duration = Duration::from_secs(1);
 
-/// One group version of an add-on, as it was last found.
+/// One group version of an aggregated API server, as it was last found.
 #[derive(Clone)]
 pub struct AggregatedApi {
     /// What it serves.
@@ -45,16 +45,16 @@ pub struct AggregatedApi {
     /// How the last check went.
     pub availability: Availability,
     /// Its resources and subresources, as of the last check that brought them.
-    pub offers: Option<Arc<[AggregatedResource]>>,
+    pub resources: Option<Arc<[AggregatedResource]>>,
     /// Its part of the OpenAPI documents. Empty while it is not available.
     pub openapi: OpenApi,
     link: Arc<ServerLink>,
 }
 
 impl AggregatedApi {
-    /// Whether [`offers`](Self::offers) is what it serves now.
+    /// Whether [`resources`](Self::resources) is what it serves now.
     pub fn is_current(&self) -> bool {
-        self.availability == Availability::Passed && self.offers.is_some()
+        self.availability == Availability::Passed && self.resources.is_some()
     }
 
     fn unavailable(&self, cause: impl std::fmt::Display) -> Status {
@@ -96,8 +96,8 @@ pub fn find(api: &Api, group: &str, version: &str) -> Option<AggregatedApi> {
     servers.iter().find(|it| it.version.group == group && it.version.version == version).cloned()
 }
 
-pub(crate) fn seeds(api: &Api) -> impl Iterator<Item = Seed> {
-    local::seeds(api).into_iter().chain(front_proxy::seed(api))
+pub(crate) fn bootstrap_objects(api: &Api) -> impl Iterator<Item = BootstrapObject> {
+    local::bootstrap_objects(api).into_iter().chain(front_proxy::bootstrap_object(api))
 }
 
 /// Returns when something in the scope has changed since a revision, or may have.

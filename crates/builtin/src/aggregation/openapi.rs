@@ -1,4 +1,4 @@
-//! An add-on's part of the OpenAPI documents.
+//! An aggregated API server's part of the OpenAPI documents.
 
 use std::sync::Arc;
 
@@ -13,38 +13,38 @@ use super::{AggregatedApi, link};
 
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
 
-/// What is known of an add-on's OpenAPI documents.
+/// What is known of an aggregated API server's OpenAPI documents.
 #[derive(Clone, Default, PartialEq)]
 pub struct OpenApi {
     /// The hash of its version 3 document, if it has one. The document itself is relayed.
     pub v3_hash: Option<Str>,
     /// The `paths` of its group version in version 2, and the `definitions` that they need.
     pub v2: Option<Arc<Value>>,
-    /// Spares the add-on from sending a document that has not changed.
+    /// Spares the aggregated API server from sending a document that has not changed.
     v2_tag: Option<HeaderValue>,
 }
 
 impl OpenApi {
-    /// An add-on needs neither document.
-    pub(super) async fn fetch(api: &Api, add_on: &AggregatedApi) -> Self {
-        let index = add_on.get(api, &aggregator(), "/openapi/v3").await.unwrap_or_default();
-        let url = index["paths"][format!("apis/{}", add_on.version).as_str()]["serverRelativeURL"].as_str();
+    /// An aggregated API server needs neither document.
+    pub(super) async fn fetch(api: &Api, aggregated_api: &AggregatedApi) -> Self {
+        let index = aggregated_api.get(api, &aggregator(), "/openapi/v3").await.unwrap_or_default();
+        let url = index["paths"][format!("apis/{}", aggregated_api.version).as_str()]["serverRelativeURL"].as_str();
         let hash = |url: &str| {
             url.split_once("hash=").unwrap_or_default().1.chars().take_while(char::is_ascii_alphanumeric).collect()
         };
-        Self { v3_hash: url.map(hash), ..Self::fetch_v2(api, add_on).await.unwrap_or_default() }
+        Self { v3_hash: url.map(hash), ..Self::fetch_v2(api, aggregated_api).await.unwrap_or_default() }
     }
 
-    async fn fetch_v2(api: &Api, add_on: &AggregatedApi) -> Result<Self> {
-        let headers = HeaderMap::from_iter(add_on.openapi.v2_tag.clone().map(|tag| (IF_NONE_MATCH, tag)));
-        let reply = add_on.send(api, &aggregator(), Method::GET, "/openapi/v2", headers, Bytes::new()).await?;
+    async fn fetch_v2(api: &Api, aggregated_api: &AggregatedApi) -> Result<Self> {
+        let headers = HeaderMap::from_iter(aggregated_api.openapi.v2_tag.clone().map(|tag| (IF_NONE_MATCH, tag)));
+        let reply = aggregated_api.send(api, &aggregator(), Method::GET, "/openapi/v2", headers, Bytes::new()).await?;
         if reply.status() == StatusCode::NOT_MODIFIED {
-            return Ok(add_on.openapi.clone());
+            return Ok(aggregated_api.openapi.clone());
         }
         let v2_tag = reply.headers().get(ETAG).cloned();
-        let v2 = excerpt(&link::decode(reply).await?, &format!("/apis/{}/", add_on.version));
+        let v2 = excerpt(&link::decode(reply).await?, &format!("/apis/{}/", aggregated_api.version));
         if v2.is_none() {
-            tracing::debug!(version = %add_on.version, "an add-on's OpenAPI v2 document is not usable");
+            tracing::debug!(version = %aggregated_api.version, "an aggregated OpenAPI v2 document is not usable");
         }
         Ok(Self { v3_hash: None, v2: v2.map(Arc::new), v2_tag })
     }

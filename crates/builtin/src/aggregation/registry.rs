@@ -1,4 +1,4 @@
-//! From the stored APIServices to the list of add-ons, and the tasks that look after them.
+//! From the stored APIServices to the list of aggregated API servers, and the tasks that look after them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -44,7 +44,7 @@ struct Checker {
 /// By the APIServices' uids.
 type Checkers = HashMap<Str, Checker>;
 
-/// The add-ons that are stored now have their routes when this returns.
+/// The aggregated API servers that are stored now have their routes when this returns.
 pub(super) fn start(api: &Api) {
     let (own, mut tasks) = (api.clone(), Checkers::new());
     let mut revision = follow(api, &mut tasks);
@@ -67,7 +67,7 @@ fn follow(api: &Api, tasks: &mut Checkers) -> Revision {
     }
     let is_wanted =
         |it: &&AggregatedApi| tasks.values().flat_map(|task| &task.link).any(|link| Arc::ptr_eq(link, &it.link));
-    if !all(api).iter().all(|add_on| is_wanted(&add_on)) {
+    if !all(api).iter().all(|aggregated_api| is_wanted(&aggregated_api)) {
         aggregator(api).servers.rcu(|all| all.iter().filter(is_wanted).cloned().collect::<Vec<_>>());
     }
     snapshot.revision()
@@ -75,11 +75,12 @@ fn follow(api: &Api, tasks: &mut Checkers) -> Revision {
 
 fn begin(api: &Api, record: &Record) -> Checker {
     let (remote, name) = (ApiServiceOutline::of(record).remote.clone(), record.key().name.clone());
-    let add_on = remote.as_ref().map_or(Err(Availability::Local), |spec| register(api, spec));
-    let (link, stop, own) = (add_on.as_ref().ok().map(|it| it.link.clone()), CancellationToken::new(), api.clone());
+    let aggregated_api = remote.as_ref().map_or(Err(Availability::Local), |spec| register(api, spec));
+    let (link, stop, own) =
+        (aggregated_api.as_ref().ok().map(|it| it.link.clone()), CancellationToken::new(), api.clone());
     let work = stop.clone().run_until_cancelled_owned(async move {
-        match add_on {
-            Ok(add_on) => check::repeat(&own, &name, add_on).await,
+        match aggregated_api {
+            Ok(aggregated_api) => check::repeat(&own, &name, aggregated_api).await,
             Err(availability) => check::declare(&own, &name, &availability).await,
         }
     });
@@ -87,37 +88,40 @@ fn begin(api: &Api, record: &Record) -> Checker {
     Checker { remote, link, _running: stop.drop_guard() }
 }
 
-/// Lists an add-on in place of any earlier one of its version, unless the server has that version compiled in.
+/// Lists an aggregated API server in place of any earlier one of its version, unless the server has that version compiled in.
 fn register(api: &Api, spec: &Value) -> Result<AggregatedApi, Availability> {
     let version = GroupVersion::new(spec["group"].str(), spec["version"].str());
     if version.group.is_empty() || api.compiled_catalog().served().any(|it| it.form.version == version) {
         let message = format!("{version} is built in, and is served here for as long as --runtime-config leaves it on");
         return Err(Availability::Failed("BuiltIn", message));
     }
-    let add_on = AggregatedApi {
+    let aggregated_api = AggregatedApi {
         version,
         priority: DiscoveryPriority {
             group: spec["groupPriorityMinimum"].int(),
             version: spec["versionPriority"].int(),
         },
         availability: Availability::Unchecked,
-        offers: None,
+        resources: None,
         openapi: OpenApi::default(),
         link: Arc::new(ServerLink::new(spec)),
     };
     aggregator(api).servers.rcu(|all| {
-        let mut all: Vec<_> = all.iter().filter(|it| it.version != add_on.version).chain([&add_on]).cloned().collect();
+        let mut all: Vec<_> =
+            all.iter().filter(|it| it.version != aggregated_api.version).chain([&aggregated_api]).cloned().collect();
         all.sort_by(|a, b| a.version.group.cmp(&b.version.group));
         all
     });
-    Ok(add_on)
+    Ok(aggregated_api)
 }
 
-/// Makes new findings known, unless the add-on has been replaced or removed since.
+/// Makes new findings known, unless the aggregated API server has been replaced or removed since.
 pub(super) fn publish(api: &Api, found: &AggregatedApi) {
     let is_outdated = |old: &AggregatedApi| {
         Arc::ptr_eq(&old.link, &found.link)
-            && (old.availability != found.availability || old.offers != found.offers || old.openapi != found.openapi)
+            && (old.availability != found.availability
+                || old.resources != found.resources
+                || old.openapi != found.openapi)
     };
     if all(api).iter().any(is_outdated) {
         aggregator(api)

@@ -6,15 +6,15 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Expect, Txn, stored};
 
 use super::{KUBERNETES, SERVICE_CIDRS, SERVICES, cluster_ips, replicas};
-use crate::bootstrap::Seed;
+use crate::bootstrap::BootstrapObject;
 use crate::settings::{host, settings};
 
 /// The fields of the seeds that come from flags.
 const CONFIGURED: [&str; 6] = ["spec.cidrs", "spec.ports", "subsets", "addressType", "endpoints", "ports"];
 
-pub(crate) fn seeds(api: &Api) -> Vec<Seed> {
+pub(crate) fn bootstrap_objects(api: &Api) -> Vec<BootstrapObject> {
     let (ranges, advertised) = (&settings(api).service_cluster_ip_range, host(api).advertise_address);
-    let kept = |resource, object| Seed { resource, object, kept: true };
+    let kept = |resource, object| BootstrapObject { resource, object, kept: true };
 
     let ready = value!({
         "type": "Ready",
@@ -32,10 +32,10 @@ pub(crate) fn seeds(api: &Api) -> Vec<Seed> {
             "ports": [{"name": "https", "protocol": "TCP", "port": 443, "targetPort": advertised.port()}],
         },
     });
-    [kept(SERVICE_CIDRS, range), kept(SERVICES, service)].into_iter().chain(endpoint_seeds(api)).collect()
+    [kept(SERVICE_CIDRS, range), kept(SERVICES, service)].into_iter().chain(endpoint_objects(api)).collect()
 }
 
-pub(super) fn endpoint_seeds(api: &Api) -> Vec<Seed> {
+pub(super) fn endpoint_objects(api: &Api) -> Vec<BootstrapObject> {
     let addresses = replicas::addresses(api);
     let Some(first) = addresses.first() else { return Vec::new() };
     let each = |entry: fn(String) -> Value| addresses.iter().map(|it| entry(it.ip().to_string())).collect::<Value>();
@@ -51,8 +51,8 @@ pub(super) fn endpoint_seeds(api: &Api) -> Vec<Seed> {
         "ports": ports,
     });
     // Replicas make them again in their rounds, with the addresses of that moment.
-    let seed = |resource, object| Seed { resource, object, kept: !api.store().is_shared() };
-    vec![seed("endpoints", endpoints), seed("endpointslices.discovery.k8s.io", slice)]
+    let entry = |resource, object| BootstrapObject { resource, object, kept: !api.store().is_shared() };
+    vec![entry("endpoints", endpoints), entry("endpointslices.discovery.k8s.io", slice)]
 }
 
 fn metadata(labels: Value) -> Value {
@@ -60,18 +60,18 @@ fn metadata(labels: Value) -> Value {
 }
 
 /// Brings what was stored earlier in line with these seeds, where they come from flags.
-pub(crate) async fn follow(api: &Api, seeds: fn(&Api) -> Vec<Seed>) -> Result<()> {
+pub(crate) async fn follow(api: &Api, bootstrap_objects: fn(&Api) -> Vec<BootstrapObject>) -> Result<()> {
     loop {
         let (snapshot, mut txn) = (api.latest().await?, Txn::new());
-        for seed in seeds(api) {
-            let Some(record) = snapshot.get(&seed.key()) else { continue };
+        for entry in bootstrap_objects(api) {
+            let Some(record) = snapshot.get(&entry.key()) else { continue };
             let mut object = stored::decode(&record)?;
-            for path in CONFIGURED.into_iter().filter(|path| seed.object.has(path)) {
-                object.copy_from(&seed.object, path);
+            for path in CONFIGURED.into_iter().filter(|path| entry.object.has(path)) {
+                object.copy_from(&entry.object, path);
             }
-            let payload = api.builtin(seed.resource).encode(&object).await?;
+            let payload = api.builtin(entry.resource).encode(&object).await?;
             if payload != *record.payload() {
-                txn.require(seed.key(), Expect::At(record.revision())).put(seed.key(), payload);
+                txn.require(entry.key(), Expect::At(record.revision())).put(entry.key(), payload);
             }
         }
         if txn.is_empty() || api.commit(txn).await?.is_some() {

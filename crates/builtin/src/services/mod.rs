@@ -16,7 +16,7 @@ use roadstead_store::{Snapshot, Txn, stored};
 
 use crate::settings::settings;
 
-pub(crate) use kubernetes::{follow, seeds};
+pub(crate) use kubernetes::{bootstrap_objects, follow};
 pub use ranges::{PortRange, ServiceRanges};
 pub use replicas::withdraw;
 

@@ -13,7 +13,7 @@ use roadstead_store::{Envelope, Expect, Key, Revision, Scope, Txn};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::kubernetes::{endpoint_seeds, follow};
+use super::kubernetes::{endpoint_objects, follow};
 use crate::bootstrap;
 use crate::settings::{host, settings};
 
@@ -83,8 +83,8 @@ async fn round(api: &Api, own: &Key, first_seen: &mut HashMap<Revision, Instant>
             api.commit(txn).await?;
         }
     }
-    bootstrap::plant(api, &endpoint_seeds(api)).await?;
-    follow(api, endpoint_seeds).await
+    bootstrap::ensure(api, &endpoint_objects(api)).await?;
+    follow(api, endpoint_objects).await
 }
 
 /// Takes this replica out of the endpoints of the `kubernetes` Service, unless it is the last. It goes on serving.
@@ -94,5 +94,5 @@ pub async fn withdraw(api: &Api) -> Result<()> {
     let mut txn = Txn::new();
     txn.delete(own);
     api.commit(txn).await?;
-    follow(api, endpoint_seeds).await
+    follow(api, endpoint_objects).await
 }

@@ -5,7 +5,7 @@ mod usage;
 
 use roadstead_api::Builder;
 
-pub(crate) use usage::seed;
+pub(crate) use usage::bootstrap_object;
 
 pub(crate) fn install(builder: &mut Builder) {
     builder.action("serviceaccounts/token", |api, call, target, body| {

@@ -20,7 +20,7 @@ const WORKLOADS: [&str; 4] = ["deployments.apps", REPLICA_SETS, "statefulsets.ap
 /// How long an eviction is charged to a budget while its pod is not being deleted.
 const EVICTION_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
 
-pub(crate) struct Budgets;
+pub(crate) struct DisruptionBudgets;
 
 /// The [digest](Record::digest) of budgets. Unlike a workload's selector, an empty one chooses every pod.
 struct Coverage(Selector);
@@ -47,12 +47,12 @@ fn add_budgets_of(world: &World, pod: &Record, keys: &mut Vec<Key>) {
 
 /// The [digest](Record::digest) of workloads: whose scale counts for their pods.
 #[derive(PartialEq)]
-enum Scale {
+enum WorkloadScale {
     Own { uid: Str, replicas: i64 },
     OfDeployment { uid: Str },
 }
 
-impl Scale {
+impl WorkloadScale {
     fn of(workload: &Record) -> &Self {
         let deployment = controller_of(workload).filter(|it| it.kind == "Deployment");
         workload.digest(|workload| match deployment {
@@ -68,7 +68,7 @@ impl Scale {
 /// A change to a workload's scale concerns the budgets of its pods.
 fn rescaled(world: &World, event: &Event, keys: &mut Vec<Key>) {
     let has_budgets = world.within(BUDGETS, &event.key().namespace).next().is_some();
-    if !has_budgets || event.previous.as_ref().map(Scale::of) == event.current.as_ref().map(Scale::of) {
+    if !has_budgets || event.previous.as_ref().map(WorkloadScale::of) == event.current.as_ref().map(WorkloadScale::of) {
         return;
     }
     let sets = controlled(world, event.record(), REPLICA_SETS);
@@ -77,7 +77,7 @@ fn rescaled(world: &World, event: &Event, keys: &mut Vec<Key>) {
     }
 }
 
-impl Controller for Budgets {
+impl Controller for DisruptionBudgets {
     fn triggers(&self) -> Vec<Trigger> {
         let pods = Trigger::mapped(PODS, |world, event, keys| {
             event.previous.iter().chain(&event.current).for_each(|pod| add_budgets_of(world, pod, keys));
@@ -135,7 +135,7 @@ impl Controller for Budgets {
 
 /// How many pods there should be, and how many of them have to be healthy.
 #[derive(Clone, Copy)]
-struct Demand {
+struct ExpectedPods {
     expected: i64,
     healthy: i64,
 }
@@ -144,10 +144,10 @@ fn counts_by_scale(spec: &Value) -> bool {
     spec.has("maxUnavailable") || spec["minAvailable"].as_str().is_some()
 }
 
-fn demand(world: &World, spec: &Value, pods: &[Record]) -> Result<Demand, String> {
+fn demand(world: &World, spec: &Value, pods: &[Record]) -> Result<ExpectedPods, String> {
     if !counts_by_scale(spec) {
         let expected = if spec.has("minAvailable") { pods.len() as i64 } else { 0 };
-        return Ok(Demand { expected, healthy: spec["minAvailable"].int() });
+        return Ok(ExpectedPods { expected, healthy: spec["minAvailable"].int() });
     }
     let (mut seen, mut scales) = (HashSet::new(), HashMap::new());
     for pod in pods.iter().filter(|pod| controller_of(pod).is_some_and(|owner| seen.insert(&owner.uid))) {
@@ -163,7 +163,7 @@ fn demand(world: &World, spec: &Value, pods: &[Record]) -> Result<Demand, String
         Some(unavailable) => (expected - share(unavailable)).max(0),
         None => share(&spec["minAvailable"]),
     };
-    Ok(Demand { expected, healthy })
+    Ok(ExpectedPods { expected, healthy })
 }
 
 /// The uid and the wanted replicas of an object's controller; for a Deployment's ReplicaSet, those of the Deployment.
@@ -179,7 +179,7 @@ fn scale_above(world: &World, object: &Value) -> Option<(Str, i64)> {
 }
 
 /// Fills in the status, and returns how many disruptions it allows.
-fn count(world: &World, budget: &mut Value, pods: &[Record], demand: Demand, plan: &mut Plan) -> i64 {
+fn count(world: &World, budget: &mut Value, pods: &[Record], demand: ExpectedPods, plan: &mut Plan) -> i64 {
     let (evicted, mut healthy) = (budget.take("status.disruptedPods"), 0_i64);
     for pod in pods.iter().filter(|pod| !pod.is_deleting()) {
         let name = pod.key().name.as_str();

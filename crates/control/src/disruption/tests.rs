@@ -19,7 +19,7 @@ async fn given(bench: &Bench, mut spec: Value) -> (Key, Key) {
 }
 
 async fn check(bench: &Bench, budget: &Key, expected: [i64; 4], reason: &str) {
-    bench.settle(&Budgets).await;
+    bench.settle(&DisruptionBudgets).await;
     let budget = bench.get(budget);
     let counters = ["expectedPods", "desiredHealthy", "currentHealthy", "disruptionsAllowed"];
     assert_eq!(counters.map(|name| budget["status"][name].int()), expected, "{budget}");

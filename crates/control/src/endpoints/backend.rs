@@ -12,14 +12,14 @@ use crate::{Trigger, World};
 const HEADLESS: &str = "service.kubernetes.io/headless";
 
 /// The [digest](Record::digest) of Services.
-struct Selection(Option<Selector>);
+struct ServiceSelector(Option<Selector>);
 
 /// What chooses a Service's pods, unless its endpoints are left to the user.
 pub(super) fn selector_of(service: &Record) -> Option<&Selector> {
     let read = |service: &Record| {
         let service = stored::decode_lean(service).unwrap_or_default();
         let selects = !service.at("spec.selector").is_zero() && *service.at("spec.type") != "ExternalName";
-        Selection(selects.then(|| Selector::from_labels(service.at("spec.selector"))))
+        ServiceSelector(selects.then(|| Selector::from_labels(service.at("spec.selector"))))
     };
     service.digest(read).0.as_ref()
 }
@@ -50,13 +50,13 @@ pub(super) fn pod_trigger() -> Trigger {
 }
 
 /// A Service that has a selector.
-pub(super) struct Service {
+pub(super) struct SelectingService {
     pub object: Value,
     /// The chosen pods that have an address.
     pub pods: Vec<Record>,
 }
 
-impl Service {
+impl SelectingService {
     pub fn read(world: &World, record: &Record) -> Option<Self> {
         let pods = world.selected(PODS, &record.key().namespace, selector_of(record)?).filter(has_address).collect();
         Some(Self { object: world.read(record), pods })
@@ -89,7 +89,7 @@ impl Service {
     }
 
     /// For each of its ports that the pod has: its position, and the pod's number for it.
-    pub fn targets(&self, backend: &Backend) -> Vec<Target> {
+    pub fn targets(&self, backend: &PodEndpoint) -> Vec<TargetPort> {
         let number = |port: &Value| {
             let is_meant = |it: &&Value| it["name"] == port["targetPort"] && it["protocol"] == port["protocol"];
             port["targetPort"].as_int().or_else(|| backend.named_ports.iter().find(is_meant)?["containerPort"].as_int())
@@ -98,17 +98,17 @@ impl Service {
     }
 
     /// A target, as endpoints list it.
-    pub fn port(&self, (index, number): Target) -> Value {
+    pub fn port(&self, (index, number): TargetPort) -> Value {
         let port = &self.ports()[index];
         value!({"name": &port["name"], "protocol": &port["protocol"], "appProtocol": &port["appProtocol"], "port": number})
     }
 }
 
 /// The position of a Service's port, and the number that it leads to.
-pub(super) type Target = (usize, i64);
+pub(super) type TargetPort = (usize, i64);
 
 /// The [digest](Record::digest) of the pods that a Service selects.
-pub(super) struct Backend {
+pub(super) struct PodEndpoint {
     pub is_ready: bool,
     addresses: Vec<(Family, Str)>,
     named_ports: Vec<Value>,
@@ -116,7 +116,7 @@ pub(super) struct Backend {
     subdomain: Str,
 }
 
-impl Backend {
+impl PodEndpoint {
     pub fn of(pod: &Record) -> &Self {
         pod.digest(|pod| {
             let pod = stored::decode_lean(pod).unwrap_or_default();
@@ -138,7 +138,7 @@ impl Backend {
     }
 
     /// What both forms of an endpoint say about its pod.
-    pub fn describe(&self, pod: &Record, service: &Service) -> Value {
+    pub fn describe(&self, pod: &Record, service: &SelectingService) -> Value {
         let is_named = !self.hostname.is_empty() && self.subdomain == service.object.name();
         value!({
             "hostname": is_named.then_some(&self.hostname),

@@ -6,7 +6,7 @@ use roadstead_api::DeleteOptions;
 use roadstead_model::{Value, value};
 use roadstead_store::{Key, Record};
 
-use super::backend::{Backend, Service, Target, pod_trigger};
+use super::backend::{PodEndpoint, SelectingService, TargetPort, pod_trigger};
 use super::{ENDPOINTS, SERVICES};
 use crate::{Controller, Plan, Trigger, World, Write};
 
@@ -15,7 +15,7 @@ const MANAGER: &str = "endpoint-controller";
 const OVER_CAPACITY: &str = "endpoints.kubernetes.io/over-capacity";
 const MAX_ADDRESSES: usize = 1000;
 
-pub(crate) struct Endpoints;
+pub(crate) struct EndpointsController;
 
 /// Endpoints that the user has made ahead of their Service are none of this controller's business.
 fn service_of(world: &World, endpoints: &Record) -> Option<Key> {
@@ -23,7 +23,7 @@ fn service_of(world: &World, endpoints: &Record) -> Option<Key> {
     (endpoints.label(MANAGED_BY) == Some(MANAGER) || world.snapshot.get(&service).is_some()).then_some(service)
 }
 
-impl Controller for Endpoints {
+impl Controller for EndpointsController {
     fn triggers(&self) -> Vec<Trigger> {
         let own = Trigger::mapped(ENDPOINTS, |world, event, keys| keys.extend(service_of(world, event.record())));
         vec![Trigger::itself(SERVICES), pod_trigger(), own]
@@ -44,7 +44,7 @@ impl Controller for Endpoints {
             let left = existing.filter(|endpoints| !endpoints.is_deleting());
             return Plan::from_iter(left.map(|endpoints| Write::delete(endpoints, DeleteOptions::default())));
         };
-        let Some(service) = Service::read(world, &record) else { return Plan::default() };
+        let Some(service) = SelectingService::read(world, &record) else { return Plan::default() };
 
         let old = existing.map(|endpoints| world.read(endpoints));
         let mut new =
@@ -68,29 +68,29 @@ impl Controller for Endpoints {
 }
 
 #[derive(Clone, Copy)]
-struct Address<'a> {
+struct EndpointAddress<'a> {
     is_ready: bool,
     ip: &'a str,
     pod: &'a Record,
 }
 
 /// In the Service's first family; the ready ones first.
-fn addresses(service: &Service) -> Vec<Address<'_>> {
+fn addresses(service: &SelectingService) -> Vec<EndpointAddress<'_>> {
     let (family, takes_all) = (service.families().next(), service.publishes_unready());
     let pods = service.pods.iter().filter(|pod| takes_all || !pod.is_deleting());
     let mut addresses = Vec::from_iter(pods.filter_map(|pod| {
-        let backend = Backend::of(pod);
-        Some(Address { is_ready: takes_all || backend.is_ready, ip: backend.address(family?)?, pod })
+        let backend = PodEndpoint::of(pod);
+        Some(EndpointAddress { is_ready: takes_all || backend.is_ready, ip: backend.address(family?)?, pod })
     }));
     addresses.sort_by_key(|address| (!address.is_ready, address.ip));
     addresses
 }
 
 /// The ports that the same addresses offer share a subset.
-fn subsets(service: &Service, addresses: &[Address<'_>]) -> Vec<Value> {
-    let mut offered_by = BTreeMap::<Target, Vec<usize>>::new();
+fn subsets(service: &SelectingService, addresses: &[EndpointAddress<'_>]) -> Vec<Value> {
+    let mut offered_by = BTreeMap::<TargetPort, Vec<usize>>::new();
     for (index, address) in addresses.iter().enumerate() {
-        for target in service.targets(Backend::of(address.pod)) {
+        for target in service.targets(PodEndpoint::of(address.pod)) {
             offered_by.entry(target).or_default().push(index);
         }
     }
@@ -103,8 +103,8 @@ fn subsets(service: &Service, addresses: &[Address<'_>]) -> Vec<Value> {
     }
     let subset = |(members, ports): (Vec<usize>, Vec<Value>)| {
         let mut subset = value!({"ports": (!ports.is_empty()).then_some(ports)});
-        for Address { is_ready, ip, pod } in members.into_iter().map(|index| addresses[index]) {
-            let mut address = Backend::of(pod).describe(pod, service);
+        for EndpointAddress { is_ready, ip, pod } in members.into_iter().map(|index| addresses[index]) {
+            let mut address = PodEndpoint::of(pod).describe(pod, service);
             address.set("ip", ip);
             subset.push(if is_ready { "addresses" } else { "notReadyAddresses" }, address);
         }

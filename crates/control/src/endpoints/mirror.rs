@@ -7,16 +7,16 @@ use roadstead_model::{Value, value};
 use roadstead_store::Key;
 
 use super::backend::selector_of;
-use super::packing::{Group, Manager};
+use super::packing::{EndpointGroup, SliceManager};
 use super::{ENDPOINTS, SERVICES};
 use crate::{Controller, Plan, Trigger, World};
 
-const MANAGER: Manager = Manager("endpointslicemirroring-controller.k8s.io");
+const MANAGER: SliceManager = SliceManager("endpointslicemirroring-controller.k8s.io");
 const MAX_ADDRESSES_A_SUBSET: usize = 1000;
 
-pub(crate) struct Mirror;
+pub(crate) struct SliceMirroring;
 
-impl Controller for Mirror {
+impl Controller for SliceMirroring {
     fn triggers(&self) -> Vec<Trigger> {
         let endpoints = Trigger::mapped(ENDPOINTS, |_, event, keys| {
             keys.push(Key::new(SERVICES, &event.key().namespace, &event.key().name));
@@ -41,7 +41,7 @@ impl Controller for Mirror {
     }
 }
 
-fn groups(endpoints: &Value) -> Vec<Group> {
+fn groups(endpoints: &Value) -> Vec<EndpointGroup> {
     let mut groups = BTreeMap::new();
     for subset in endpoints["subsets"].items() {
         let ports = subset["ports"].to_string();
@@ -59,5 +59,5 @@ fn groups(endpoints: &Value) -> Vec<Group> {
             groups.entry((is_v6, ports.clone())).or_insert_with(new).2.extend(members);
         }
     }
-    groups.into_values().map(|(family, ports, members)| Group::new(family, ports, members)).collect()
+    groups.into_values().map(|(family, ports, members)| EndpointGroup::new(family, ports, members)).collect()
 }

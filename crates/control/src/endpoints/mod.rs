@@ -8,8 +8,8 @@ mod slices;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use legacy::Endpoints;
-pub(crate) use mirror::Mirror;
+pub(crate) use legacy::EndpointsController;
+pub(crate) use mirror::SliceMirroring;
 pub(crate) use slices::Slices;
 
 const SERVICES: &str = "services";

@@ -16,7 +16,7 @@ const MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
 const MAX_ENDPOINTS_A_SLICE: usize = 100;
 
 /// The endpoints that can share a slice.
-pub(super) struct Group {
+pub(super) struct EndpointGroup {
     family: Family,
     ports: Vec<Value>,
     /// By address and target: pods on the host's network share their address.
@@ -27,7 +27,7 @@ fn identity(endpoint: &Value) -> (Str, Str) {
     (endpoint["addresses"][0].str().into(), endpoint.at("targetRef.name").str().into())
 }
 
-impl Group {
+impl EndpointGroup {
     pub fn new(family: Family, mut ports: Vec<Value>, endpoints: Vec<Value>) -> Self {
         ports.iter_mut().for_each(|port| port.set_default("name", ""));
         Self { family, ports, endpoints: endpoints.into_iter().map(|it| (identity(&it), it)).collect() }
@@ -40,9 +40,9 @@ impl Group {
 
 /// The slices with one value of the `managed-by` label. Its keys are those of Services.
 #[derive(Clone, Copy)]
-pub(super) struct Manager(pub &'static str);
+pub(super) struct SliceManager(pub &'static str);
 
-impl Manager {
+impl SliceManager {
     fn service_of(self, slice: &Record) -> Option<Key> {
         let name = slice.label(SERVICE_NAME).filter(|_| slice.label(MANAGED_BY) == Some(self.0))?;
         Some(Key::new(SERVICES, &slice.key().namespace, name))
@@ -70,7 +70,7 @@ impl Manager {
     }
 
     /// Makes `owner`'s slices hold these groups. A group without endpoints gets one empty slice.
-    pub fn pack(self, world: &World, owner: &Value, mut labels: Value, groups: Vec<Group>) -> Plan {
+    pub fn pack(self, world: &World, owner: &Value, mut labels: Value, groups: Vec<EndpointGroup>) -> Plan {
         let mut plan = Plan::default();
         if owner.is_deleting() || !world.is_open(owner.namespace()) {
             return plan;
@@ -89,13 +89,13 @@ impl Manager {
                 let kept = slice["endpoints"].items().iter().filter_map(|it| group.endpoints.remove(&identity(it)));
                 let endpoints: Vec<_> = kept.collect();
                 let is_changed = slice["endpoints"].items() != endpoints || *slice.labels() != labels;
-                drafts.push(Draft { slice, record, endpoints, is_changed });
+                drafts.push(SliceDraft { slice, record, endpoints, is_changed });
             }
             let rest = distribute(&mut drafts, std::mem::take(&mut group.endpoints).into_values().collect());
             let new = |endpoints: &[Value]| value!({"addressType": group.family.name(), "ports": group.ports.clone(), "endpoints": endpoints.to_vec()});
             fresh.extend(rest.chunks(MAX_ENDPOINTS_A_SLICE).map(new));
             fresh.extend((is_placeholder && drafts.is_empty()).then(|| new(&[])));
-            for (index, Draft { mut slice, record, endpoints, is_changed }) in drafts.into_iter().enumerate() {
+            for (index, SliceDraft { mut slice, record, endpoints, is_changed }) in drafts.into_iter().enumerate() {
                 if endpoints.is_empty() && !(is_placeholder && index == 0) {
                     spare.push((slice, record));
                 } else if is_changed {
@@ -129,7 +129,7 @@ fn delete(slice: &Record) -> Write {
 }
 
 /// A slice, with the endpoints that it is to have.
-struct Draft {
+struct SliceDraft {
     slice: Value,
     record: Record,
     endpoints: Vec<Value>,
@@ -138,8 +138,8 @@ struct Draft {
 
 /// Adds endpoints to the slices that are rewritten anyway, and then to the fullest that can take all that a whole new slice
 /// would not. Returns those that need new slices.
-fn distribute(drafts: &mut [Draft], mut endpoints: Vec<Value>) -> Vec<Value> {
-    let room = |draft: &Draft| MAX_ENDPOINTS_A_SLICE.saturating_sub(draft.endpoints.len());
+fn distribute(drafts: &mut [SliceDraft], mut endpoints: Vec<Value>) -> Vec<Value> {
+    let room = |draft: &SliceDraft| MAX_ENDPOINTS_A_SLICE.saturating_sub(draft.endpoints.len());
     for draft in drafts.iter_mut().filter(|draft| draft.is_changed) {
         let count = room(draft).min(endpoints.len());
         draft.endpoints.extend(endpoints.drain(..count));

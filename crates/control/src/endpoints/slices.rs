@@ -6,12 +6,12 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Key, Record, Scope};
 
 use super::SERVICES;
-use super::backend::{Backend, Service, add_services_of, pod_trigger};
-use super::packing::{Group, Manager};
+use super::backend::{PodEndpoint, SelectingService, add_services_of, pod_trigger};
+use super::packing::{EndpointGroup, SliceManager};
 use crate::pods::PODS;
 use crate::{Controller, Plan, Trigger, World};
 
-const MANAGER: Manager = Manager("endpointslice-controller.k8s.io");
+const MANAGER: SliceManager = SliceManager("endpointslice-controller.k8s.io");
 const ZONE: &str = "topology.kubernetes.io/zone";
 
 pub(crate) struct Slices;
@@ -37,14 +37,14 @@ impl Controller for Slices {
     }
 
     fn decide(&self, world: &World, key: &Key) -> Plan {
-        let Some(service) = world.snapshot.get(key).and_then(|record| Service::read(world, &record)) else {
+        let Some(service) = world.snapshot.get(key).and_then(|record| SelectingService::read(world, &record)) else {
             return MANAGER.clear(world, key);
         };
         let mut groups = Vec::new();
         for family in service.families() {
             let mut by_targets = BTreeMap::<_, Vec<_>>::new();
             for pod in &service.pods {
-                let backend = Backend::of(pod);
+                let backend = PodEndpoint::of(pod);
                 if let Some(address) = backend.address(family) {
                     by_targets
                         .entry(service.targets(backend))
@@ -57,15 +57,15 @@ impl Controller for Slices {
                 by_targets.insert(Vec::new(), Vec::new());
             }
             groups.extend(by_targets.into_iter().map(|(targets, endpoints)| {
-                Group::new(family, targets.into_iter().map(|target| service.port(target)).collect(), endpoints)
+                EndpointGroup::new(family, targets.into_iter().map(|target| service.port(target)).collect(), endpoints)
             }));
         }
         MANAGER.pack(world, &service.object, service.labels(), groups)
     }
 }
 
-fn endpoint(world: &World, service: &Service, pod: &Record, address: &str) -> Value {
-    let (backend, node) = (Backend::of(pod), pod.field("spec.nodeName"));
+fn endpoint(world: &World, service: &SelectingService, pod: &Record, address: &str) -> Value {
+    let (backend, node) = (PodEndpoint::of(pod), pod.field("spec.nodeName"));
     let zone = node.and_then(|node| world.snapshot.find("nodes", "", node)?.label(ZONE));
     let is_ready = service.publishes_unready() || (backend.is_ready && !pod.is_deleting());
     let mut endpoint = backend.describe(pod, service);

@@ -53,7 +53,7 @@ async fn endpoints_follow_named_ports_readiness_and_deletion() {
     check(&bench, &Slices, &["10.0.0.1:8080 ready serving", "10.0.0.2:9090", "10.0.0.3:8080 serving terminating"])
         .await;
 
-    settled(&bench, &Endpoints).await;
+    settled(&bench, &EndpointsController).await;
     let key = Key::new(ENDPOINTS, "default", "web");
     let subsets = bench.get(&key).take("subsets");
     assert_eq!((subsets[0]["addresses"].items().len(), subsets[0]["ports"][0]["port"].int()), (1, 8080));
@@ -61,7 +61,7 @@ async fn endpoints_follow_named_ports_readiness_and_deletion() {
 
     bench.delete(&web, Default::default()).await;
     settled(&bench, &Slices).await;
-    assert!(settled(&bench, &Endpoints).await.is_empty() && bench.get(&key).is_null());
+    assert!(settled(&bench, &EndpointsController).await.is_empty() && bench.get(&key).is_null());
 }
 
 #[tokio::test]
@@ -95,8 +95,8 @@ async fn a_users_endpoints_are_mirrored_until_the_service_selects() {
     let (ready, unready) = (value!([{"ip": "10.0.0.1"}]), value!([{"ip": "fd00::2"}]));
     let subset = value!({"addresses": ready, "notReadyAddresses": unready, "ports": [{"port": 5432}]});
     bench.given(ENDPOINTS, value!({"metadata": {"name": "web"}, "subsets": [subset]})).await;
-    settled(&bench, &Endpoints).await;
-    check(&bench, &Mirror, &["10.0.0.1:5432 ready", "fd00::2:5432"]).await;
+    settled(&bench, &EndpointsController).await;
+    check(&bench, &SliceMirroring, &["10.0.0.1:5432 ready", "fd00::2:5432"]).await;
     bench.change(&web, value!({"spec": {"selector": {"app": "web"}}})).await;
-    check(&bench, &Mirror, &[]).await;
+    check(&bench, &SliceMirroring, &[]).await;
 }

@@ -12,7 +12,7 @@ pub(super) const ORPHAN: &str = "orphan";
 pub(super) const FOREGROUND: &str = "foregroundDeletion";
 
 /// Where an owner reference leads.
-pub(super) enum Lookup<'a> {
+pub(super) enum OwnerLookup<'a> {
     Found(&'a Record),
     /// This resource has no such object where the dependent could have its owner.
     Absent(&'a str),
@@ -22,23 +22,23 @@ pub(super) enum Lookup<'a> {
     UnknownKind,
 }
 
-pub(super) fn look_up<'a>(world: &'a World, dependent: &Key, reference: &Value) -> Lookup<'a> {
+pub(super) fn look_up<'a>(world: &'a World, dependent: &Key, reference: &Value) -> OwnerLookup<'a> {
     let (api_version, kind) = (reference["apiVersion"].str(), reference["kind"].str());
     // All versions of a kind share their objects, and a reference may outlive the version that it names.
     let exact = world.catalog.of_kind(api_version, kind);
     let in_another_version =
         || world.catalog.versions_of_kind(&GroupVersion::parse(api_version)?.group, kind).find(|it| it.served);
     let Some(resource) = exact.filter(|resource| resource.served).or_else(in_another_version).or(exact) else {
-        return Lookup::UnknownKind;
+        return OwnerLookup::UnknownKind;
     };
     if resource.namespaced && dependent.namespace.is_empty() {
-        return Lookup::OutOfReach;
+        return OwnerLookup::OutOfReach;
     }
     let namespace = if resource.namespaced { dependent.namespace.as_str() } else { "" };
     match world.snapshot.find(&resource.stored_as, namespace, reference["name"].str()) {
-        Some(owner) if reference["uid"] == owner.uid() => Lookup::Found(owner),
-        _ if resource.served && resource.allows("delete") => Lookup::Absent(&resource.stored_as),
-        _ => Lookup::UnknownKind,
+        Some(owner) if reference["uid"] == owner.uid() => OwnerLookup::Found(owner),
+        _ if resource.served && resource.allows("delete") => OwnerLookup::Absent(&resource.stored_as),
+        _ => OwnerLookup::UnknownKind,
     }
 }
 
@@ -77,7 +77,7 @@ fn held_by<'a>(world: &'a World, dependent: &Record, policy: DeletionPropagation
         move |reference: &&Value| policy == DeletionPropagation::Orphan || reference["blockOwnerDeletion"].is_true();
     Lineage::of(dependent).references.iter().filter(holds).filter_map(move |reference| {
         match look_up(world, dependent.key(), reference) {
-            Lookup::Found(owner) if deletion_of(owner) == Some(policy) => Some(owner),
+            OwnerLookup::Found(owner) if deletion_of(owner) == Some(policy) => Some(owner),
             _ => None,
         }
     })

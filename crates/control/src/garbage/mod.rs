@@ -16,20 +16,20 @@ use roadstead_model::time::SignedDuration;
 use roadstead_model::{Str, Value};
 use roadstead_store::{Event, Key, Record};
 
-use self::lineage::{FOREGROUND, Lookup, ORPHAN, deletion_of, is_held, look_up, policy_of};
+use self::lineage::{FOREGROUND, ORPHAN, OwnerLookup, deletion_of, is_held, look_up, policy_of};
 use crate::{Controller, Plan, Trigger, World, Write};
 
-const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
+const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
 /// A kind may be defined during the very decision that finds it unknown, so there is one more after this long.
 const SECOND_LOOK: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Default)]
-pub(crate) struct Collector(Arc<Mutex<Notes>>);
+pub(crate) struct Collector(Arc<Mutex<CollectorState>>);
 
 /// What spares the trigger from parsing. All of it is empty while nothing is being deleted and every kind is known.
 #[derive(Default)]
-struct Notes {
+struct CollectorState {
     /// By uid, the owners that wait for their dependents.
     waiting: HashMap<Str, Key>,
     /// By uid, the owners that were seen to go and are still named. Their kind may go right after them.
@@ -38,7 +38,7 @@ struct Notes {
     unresolved: HashSet<Key>,
 }
 
-impl Notes {
+impl CollectorState {
     fn observe(&mut self, world: &World, event: &Event, keys: &mut Vec<Key>) {
         let dependents = |uid| world.snapshot.dependents(uid).map(|dependent| dependent.key().clone());
         for uid in event.previous.iter().flat_map(|previous| previous.owners()) {
@@ -56,7 +56,7 @@ impl Notes {
                 self.removed.insert(gone.uid().into(), gone.key().clone());
             }
         }
-        if event.key().resource == DEFINITIONS {
+        if event.key().resource == CRDS {
             keys.extend(self.unresolved.iter().cloned());
         }
 
@@ -162,7 +162,7 @@ impl Collector {
         for reference in object.owners() {
             let uid = reference["uid"].str();
             let is_living = match look_up(world, key, reference) {
-                Lookup::Found(owner) => match deletion_of(owner) {
+                OwnerLookup::Found(owner) => match deletion_of(owner) {
                     Some(DeletionPropagation::Orphan) => {
                         owners.has_orphaning = true;
                         continue;
@@ -172,7 +172,7 @@ impl Collector {
                         policy.is_none()
                     }
                 },
-                Lookup::Absent(resource) => {
+                OwnerLookup::Absent(resource) => {
                     let is_there = |namespace: Record| {
                         let namesake = world.snapshot.find(resource, &namespace.key().name, reference["name"].str());
                         namesake.is_some_and(|namesake| namesake.uid() == uid)
@@ -183,11 +183,11 @@ impl Collector {
                     }
                     false
                 }
-                Lookup::OutOfReach => {
+                OwnerLookup::OutOfReach => {
                     warn(reference, "is ignored: a cluster-scoped object cannot have a namespaced owner");
                     true
                 }
-                Lookup::UnknownKind => {
+                OwnerLookup::UnknownKind => {
                     let may_exist = !self.0.lock().went_with_its_kind(world, key, uid);
                     owners.has_unknown |= may_exist;
                     may_exist

@@ -1,7 +1,7 @@
 use roadstead_model::value;
 
 use super::*;
-use crate::Verb;
+use crate::WriteVerb;
 use crate::runtime::bench::Bench;
 
 const MAPS: &str = "configmaps";
@@ -127,7 +127,7 @@ async fn a_deletion_fails_if_the_object_was_adopted_meanwhile() {
     let stale = bench.world();
     set(&bench, &child, "ownerReferences", vec![reference(&bench, &b)]).await;
     let plan = Collector::default().decide(&stale, &child);
-    let Some(Verb::Delete(options)) = plan.writes().next().map(|write| &write.verb) else { panic!("{plan:?}") };
+    let Some(WriteVerb::Delete(options)) = plan.writes().next().map(|write| &write.verb) else { panic!("{plan:?}") };
     let deletion = Write::delete(&stale.snapshot.get(&child).unwrap(), options.clone());
     assert_eq!(bench.client.perform(deletion).await.unwrap_err().code, 409);
 }

@@ -1,6 +1,6 @@
 //! A namespace that is being deleted empties itself and goes.
 
-mod add_ons;
+mod aggregated_apis;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +11,7 @@ use roadstead_model::time::SignedDuration;
 use roadstead_model::{Str, Value, value};
 use roadstead_store::{Key, Record, stored};
 
-pub(crate) use self::add_ons::sweep_add_ons;
+pub(crate) use self::aggregated_apis::sweep_aggregated_apis;
 use crate::pods::PODS;
 use crate::{Controller, Plan, Trigger, World, Write};
 
@@ -22,9 +22,9 @@ const CONTENTS: &str = "kubernetes";
 /// Bounds the memory of one plan. Its deletions bring on the next.
 const MAX_DELETIONS_A_PLAN: usize = 4096;
 
-pub(crate) struct Emptier;
+pub(crate) struct NamespaceDeleter;
 
-impl Controller for Emptier {
+impl Controller for NamespaceDeleter {
     fn triggers(&self) -> Vec<Trigger> {
         let contents = Trigger::mapped(Trigger::ANY, |world, event, keys| {
             let namespace = world.snapshot.find(NAMESPACES, "", &event.key().namespace);
@@ -62,12 +62,12 @@ impl Controller for Emptier {
         let mut reported = namespace.clone();
         report(world, &mut reported, contents(), failure.filter(|_| is_at_work).map(|failure| &*failure.message));
         let is_held_otherwise = namespace.at("spec.finalizers").items().len() > 1 || namespace.finalizers().count() > 0;
-        let waits_for_add_ons = add_ons::is_pending(&world.api, &namespace);
-        if waits_for_add_ons {
-            // The add-on that it waits for may be removed.
+        let waits_for_aggregated = aggregated_apis::is_pending(&world.api, &namespace);
+        if waits_for_aggregated {
+            // The aggregated API server that it waits for may be removed.
             plan.again_at(world.now + SignedDuration::from_secs(1));
         }
-        if contents().next().is_some() || waits_for_add_ons || (is_held_otherwise && reported != namespace) {
+        if contents().next().is_some() || waits_for_aggregated || (is_held_otherwise && reported != namespace) {
             plan.set_status(NAMESPACES, &namespace, reported);
         } else {
             namespace.entry("spec.finalizers").make_array().retain(|name| name != CONTENTS);

@@ -14,14 +14,14 @@ async fn pods_go_first_and_the_conditions_say_what_holds_the_rest() {
 
     for (holder, name) in [(&pod, "pods. has 1"), (&map, "configmaps. has 1")] {
         assert!(!bench.get(holder).is_deleting());
-        bench.settle(&Emptier).await;
+        bench.settle(&NamespaceDeleter).await;
         let namespace = bench.get(&team);
         let message = |kind| namespace.condition(kind).unwrap()["message"].str();
         assert!(message("NamespaceContentRemaining").contains(name), "{namespace}");
         assert!(message("NamespaceFinalizersRemaining").contains("example.com/hold in 1"), "{namespace}");
         bench.change(holder, value!({"metadata": {"finalizers": Vec::<Value>::new()}})).await;
     }
-    bench.settle(&Emptier).await;
+    bench.settle(&NamespaceDeleter).await;
     assert!(bench.get(&team).is_null() && bench.get(&neighbour).is_set());
 }
 
@@ -31,7 +31,7 @@ async fn somebody_elses_finalizer_keeps_the_empty_namespace() {
     let spec = value!({"finalizers": ["example.com/hold"]});
     let team = bench.given(NAMESPACES, value!({"metadata": {"name": "team"}, "spec": &spec})).await;
     bench.delete(&team, DeleteOptions::default()).await;
-    bench.settle(&Emptier).await;
+    bench.settle(&NamespaceDeleter).await;
     let namespace = bench.get(&team);
     assert_eq!(namespace["spec"], spec);
     assert_eq!(namespace.condition("NamespaceContentRemaining").unwrap()["status"], "False");

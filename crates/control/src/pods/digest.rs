@@ -36,7 +36,7 @@ pub fn controller_of(record: &Record) -> Option<&Owner> {
 
 /// `status.phase`, ordered by how far the pod has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
+pub enum PodPhase {
     /// Not started yet.
     Pending,
     /// Its node does not say.
@@ -53,7 +53,7 @@ pub enum Phase {
 #[derive(Debug)]
 pub struct PodDigest {
     /// `status.phase`
-    pub phase: Phase,
+    pub phase: PodPhase,
     /// `spec.nodeName`, or empty.
     pub node: Str,
     /// The one node that its affinity allows, as with a DaemonSet's pod that is not bound yet; or empty.
@@ -80,11 +80,11 @@ impl PodDigest {
 
     fn summarize(pod: &Value) -> Self {
         let phase = match pod.at("status.phase").str() {
-            "Running" => Phase::Running,
-            "Succeeded" => Phase::Succeeded,
-            "Failed" => Phase::Failed,
-            "Unknown" => Phase::Unknown,
-            _ => Phase::Pending,
+            "Running" => PodPhase::Running,
+            "Succeeded" => PodPhase::Succeeded,
+            "Failed" => PodPhase::Failed,
+            "Unknown" => PodPhase::Unknown,
+            _ => PodPhase::Pending,
         };
         let ready = pod.condition("Ready").filter(|ready| ready["status"] == "True");
         let restarts = pod.at("status.containerStatuses").items().iter().map(|status| status["restartCount"].int());
@@ -109,7 +109,7 @@ impl PodDigest {
 
     /// Whether it has succeeded or failed.
     pub fn is_finished(&self) -> bool {
-        self.phase >= Phase::Succeeded
+        self.phase >= PodPhase::Succeeded
     }
 
     /// Whether it is neither finished nor being deleted.

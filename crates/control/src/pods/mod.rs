@@ -2,14 +2,14 @@
 
 mod digest;
 mod ownership;
-mod roster;
 mod template;
+mod tracker;
 
-pub use digest::{Owner, Phase, PodDigest, WorkloadDigest, controller_of};
+pub use digest::{Owner, PodDigest, PodPhase, WorkloadDigest, controller_of};
 pub(crate) use ownership::{claim, controlled};
 pub use ownership::{controller_trigger, owner_reference};
-pub(crate) use roster::{Census, Roster, Step, available_at};
 pub use template::{create_pod, delete_pod, new_pod};
+pub(crate) use tracker::{PodChange, PodSummary, PodTracker, available_at};
 
 /// The pods' name in the store.
 pub const PODS: &str = "pods";

@@ -5,12 +5,12 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Key, Record};
 
 use super::{WorkloadDigest, controller_of};
-use crate::runtime::{Group, Indexer, Term, file_selector, may_select};
+use crate::runtime::{IndexGroup, IndexKey, Indexer, file_selector, may_select};
 use crate::{Plan, Trigger, World, Write};
 
 /// Where a record is filed by [`BY_CONTROLLER`], within its namespace.
 #[derive(Hash)]
-enum Custody<'a> {
+enum OwnerTerm<'a> {
     /// The object with this uid controls it.
     Controlled(&'a str),
     /// It is free to be adopted.
@@ -19,18 +19,18 @@ enum Custody<'a> {
     LabeledOrphan((&'a str, &'a str)),
 }
 
-impl Custody<'_> {
-    fn beside(self, record: &Record) -> Term {
-        Term::of((record.key().namespace.as_str(), self))
+impl OwnerTerm<'_> {
+    fn beside(self, record: &Record) -> IndexKey {
+        IndexKey::of((record.key().namespace.as_str(), self))
     }
 }
 
 static BY_CONTROLLER: Indexer = Indexer::new("controller", |child, terms| match controller_of(child) {
-    Some(owner) => terms.push(Custody::Controlled(&owner.uid).beside(child)),
+    Some(owner) => terms.push(OwnerTerm::Controlled(&owner.uid).beside(child)),
     None if child.is_deleting() => {}
     None => {
-        terms.push(Custody::Orphan.beside(child));
-        terms.extend(child.labels().map(|label| Custody::LabeledOrphan(label).beside(child)));
+        terms.push(OwnerTerm::Orphan.beside(child));
+        terms.extend(child.labels().map(|label| OwnerTerm::LabeledOrphan(label).beside(child)));
     }
 });
 
@@ -51,9 +51,9 @@ pub fn controller_trigger(children: &'static str, workloads: &'static str, kind:
         };
         let is_known = before.is_none() && event.previous.as_ref().is_some_and(|old| old.labels().eq(orphan.labels()));
         if !is_known && orphan.labels().next().is_some() {
-            let suitors = may_select(&world.index(workloads, &BY_SELECTOR), orphan);
-            let suitors = suitors.iter().filter(|workload| WorkloadDigest::of(workload).selects(orphan));
-            keys.extend(suitors.map(|workload| workload.key().clone()));
+            let candidates = may_select(&world.index(workloads, &BY_SELECTOR), orphan);
+            let candidates = candidates.iter().filter(|workload| WorkloadDigest::of(workload).selects(orphan));
+            keys.extend(candidates.map(|workload| workload.key().clone()));
         }
     })
 }
@@ -71,12 +71,12 @@ pub fn owner_reference(owner: &Value) -> Value {
 }
 
 /// The records of `children` whose controller is `workload`.
-pub(crate) fn controlled(world: &World, workload: &Record, children: &'static str) -> Group {
-    world.index(children, &BY_CONTROLLER).group(Custody::Controlled(workload.uid()).beside(workload))
+pub(crate) fn controlled(world: &World, workload: &Record, children: &'static str) -> IndexGroup {
+    world.index(children, &BY_CONTROLLER).group(OwnerTerm::Controlled(workload.uid()).beside(workload))
 }
 
 /// The records of `children` that belong to `workload`, by name: it controls them, and its selector chooses them. For pods,
-/// which may be many, there is [`Roster`](super::Roster).
+/// which may be many, there is [`PodTracker`](super::PodTracker).
 ///
 /// # Errors
 ///
@@ -106,9 +106,9 @@ pub(super) fn adopt_and_release<'a>(
         return Ok(());
     }
     let (digest, index) = (WorkloadDigest::of(workload), world.index(children, &BY_CONTROLLER));
-    let custodies = digest.selector.equalities().map(Custody::LabeledOrphan).chain([Custody::Orphan]);
-    let fewest = custodies.map(|custody| index.group(custody.beside(workload))).min_by_key(Group::len);
-    let orphans = fewest.iter().flat_map(Group::iter).filter(|orphan| digest.selects(orphan) && fits(orphan));
+    let owner_terms = digest.selector.equalities().map(OwnerTerm::LabeledOrphan).chain([OwnerTerm::Orphan]);
+    let fewest = owner_terms.map(|term| index.group(term.beside(workload))).min_by_key(IndexGroup::len);
+    let orphans = fewest.iter().flat_map(IndexGroup::iter).filter(|orphan| digest.selects(orphan) && fits(orphan));
 
     let releases = strays.map(|stray| (stray.clone(), false));
     let changes: Vec<_> = releases.chain(orphans.map(|orphan| (orphan.clone(), true))).collect();

@@ -11,13 +11,13 @@ use roadstead_model::{User, Value, value};
 use roadstead_store::{Key, Options, Store};
 
 use super::events::Recorder;
-use super::{Controller, ControllerClient, Shared, World, Write, worker};
+use super::{Controller, ControllerClient, ControllerContext, World, Write, worker};
 use crate::ManagedElsewhere;
 
 /// A cluster on which a test has a controller decide, step by step.
 pub struct Bench {
     pub(crate) client: ControllerClient,
-    shared: Arc<Shared>,
+    shared: Arc<ControllerContext>,
     /// The time that controllers see.
     pub now: Timestamp,
     recorder: Recorder,
@@ -62,7 +62,10 @@ impl Bench {
 
     /// Starts the controllers again, beside something that takes workloads away from them.
     pub fn restart_beside(&mut self, elsewhere: impl ManagedElsewhere + 'static) {
-        self.shared = Arc::new(Shared { managed_elsewhere: Some(Arc::new(elsewhere)), ..Shared::default() });
+        self.shared = Arc::new(ControllerContext {
+            managed_elsewhere: Some(Arc::new(elsewhere)),
+            ..ControllerContext::default()
+        });
     }
 
     /// Makes the writes of a plan.

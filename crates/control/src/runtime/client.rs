@@ -8,7 +8,7 @@ use roadstead_api::{Api, Call, FieldValidation, Object, Target};
 use roadstead_model::{Status, Str, User};
 use tokio::sync::Semaphore;
 
-use super::{Verb, Write};
+use super::{Write, WriteVerb};
 
 /// Tools that compare managers, such as Argo CD, know the controllers' fields by this name.
 pub(crate) const MANAGER: &str = "kube-controller-manager";
@@ -78,23 +78,23 @@ impl ControllerClient {
         let catalog = self.api.catalog();
         // What a user wrote may be in any version.
         let own_version = match (&verb, &caller) {
-            (Verb::Create(object), Some(_)) => catalog.of_kind(object["apiVersion"].str(), object["kind"].str()),
+            (WriteVerb::Create(object), Some(_)) => catalog.of_kind(object["apiVersion"].str(), object["kind"].str()),
             _ => None,
         };
         let resource =
             own_version.or_else(|| catalog.stored_as(&key.resource)).cloned().ok_or_else(Status::no_route)?;
-        let is_collection = matches!(verb, Verb::Create(_)) && subresource.is_empty();
+        let is_collection = matches!(verb, WriteVerb::Create(_)) && subresource.is_empty();
         let mut target = Target::new(resource, &key.namespace, if is_collection { "" } else { &key.name });
         if !subresource.is_empty() {
             target = target.subresource(&subresource).ok_or_else(Status::no_route)?;
         }
 
-        let may_be_gone = matches!(verb, Verb::Delete(_) | Verb::Rewrite);
+        let may_be_gone = matches!(verb, WriteVerb::Delete(_) | WriteVerb::Rewrite);
         let mut call = match caller {
             Some(caller) => caller.call(&verb),
             None => self.call(),
         };
-        if let (Some(manager), Verb::Patch(_, fields)) = (manager, &mut verb) {
+        if let (Some(manager), WriteVerb::Patch(_, fields)) = (manager, &mut verb) {
             call.manager = manager.into();
             target.form().stamp(fields);
         }

@@ -10,9 +10,9 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::pool::Panicked;
-use super::surroundings::Surroundings;
+use super::resync::ResyncTriggers;
 use super::worker::Worker;
-use super::{Shared, Trigger, World};
+use super::{ControllerContext, Trigger, World};
 
 /// How long after a change an index that nobody asks may still hold the records that it replaced.
 const REFRESH_DELAY: Duration = Duration::from_secs(1);
@@ -22,35 +22,35 @@ const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(1);
 
 struct Dispatcher {
     api: Api,
-    shared: Arc<Shared>,
+    shared: Arc<ControllerContext>,
     workers: Vec<Arc<Worker>>,
     triggers: HashMap<&'static str, Vec<(Arc<Worker>, Trigger)>>,
 }
 
 /// Why a watch has ended.
-enum End {
+enum WatchEnd {
     Lagged,
     /// Something besides the store has changed.
-    Upheaval,
+    Resync,
     Panicked,
     Closed,
 }
 
-pub(super) async fn run(api: Api, shared: Arc<Shared>, workers: Vec<Arc<Worker>>) {
+pub(super) async fn run(api: Api, shared: Arc<ControllerContext>, workers: Vec<Arc<Worker>>) {
     let mut triggers: HashMap<_, Vec<_>> = HashMap::new();
     for worker in &workers {
         for trigger in worker.controller.triggers() {
             triggers.entry(trigger.resource).or_default().push((worker.clone(), trigger));
         }
     }
-    let upheaval = Surroundings::follow(&api, &shared.root_ca);
+    let resync = ResyncTriggers::follow(&api, &shared.root_ca);
     let dispatcher = Arc::new(Dispatcher { api, shared, workers, triggers });
     // Decisions rest on the state alone, so looking at everything again makes up for what was missed.
     loop {
-        match dispatcher.follow(&upheaval).await {
-            End::Lagged | End::Upheaval => {}
-            End::Panicked => tokio::time::sleep(PAUSE_AFTER_PANIC).await,
-            End::Closed => return,
+        match dispatcher.follow(&resync).await {
+            WatchEnd::Lagged | WatchEnd::Resync => {}
+            WatchEnd::Panicked => tokio::time::sleep(PAUSE_AFTER_PANIC).await,
+            WatchEnd::Closed => return,
         }
     }
 }
@@ -64,14 +64,14 @@ async fn reach(time: Option<Instant>) {
 }
 
 impl Dispatcher {
-    async fn follow(self: &Arc<Self>, upheaval: &Notify) -> End {
-        let Ok(mut watch) = self.api.store().watch_all(self.api.store().revision()) else { return End::Lagged };
+    async fn follow(self: &Arc<Self>, resync: &Notify) -> WatchEnd {
+        let Ok(mut watch) = self.api.store().watch_all(self.api.store().revision()) else { return WatchEnd::Lagged };
         let mut outcome = self.compute(Self::queue_all).await;
         let mut refresh_at: Option<Instant> = None;
         while outcome.is_ok() {
             let next = tokio::select! {
                 biased;
-                () = upheaval.notified() => return End::Upheaval,
+                () = resync.notified() => return WatchEnd::Resync,
                 () = reach(refresh_at) => None,
                 next = watch.next() => Some(next),
             };
@@ -82,15 +82,15 @@ impl Dispatcher {
                     }
                     self.compute(move |own, world| own.queue_concerned(world, &events)).await
                 }
-                Some(Err(WatchError::Lagged)) => return End::Lagged,
-                Some(Err(WatchError::Closed)) => return End::Closed,
+                Some(Err(WatchError::Lagged)) => return WatchEnd::Lagged,
+                Some(Err(WatchError::Closed)) => return WatchEnd::Closed,
                 None => {
                     refresh_at = None;
                     self.compute(|own, world| own.shared.indexes.refresh(&world.snapshot)).await
                 }
             };
         }
-        End::Panicked
+        WatchEnd::Panicked
     }
 
     async fn compute(self: &Arc<Self>, work: impl FnOnce(&Self, &World) + Send + 'static) -> Result<(), Panicked> {
@@ -105,11 +105,11 @@ impl Dispatcher {
     }
 
     fn queue_concerned(&self, world: &World, events: &[Arc<Event>]) {
-        let (mut keys, mut swayed) = (Vec::new(), HashSet::new());
+        let (mut keys, mut affected) = (Vec::new(), HashSet::new());
         let elsewhere = self.shared.managed_elsewhere.as_ref();
         for event in events {
             if elsewhere.is_some_and(|it| it.is_swayed_by(&self.api, &world.snapshot, event)) {
-                swayed.insert(event.key().namespace.clone());
+                affected.insert(event.key().namespace.clone());
             }
             let triggers = [&*event.key().resource, Trigger::ANY].map(|resource| self.triggers.get(resource));
             for (worker, trigger) in triggers.into_iter().flatten().flatten() {
@@ -117,12 +117,13 @@ impl Dispatcher {
                 worker.queue.add(&mut keys);
             }
         }
-        if swayed.is_empty() {
+        if affected.is_empty() {
             return;
         }
-        let is_swayed = |key: &Key| key.namespace.is_empty() || swayed.contains("") || swayed.contains(&key.namespace);
+        let is_affected =
+            |key: &Key| key.namespace.is_empty() || affected.contains("") || affected.contains(&key.namespace);
         for worker in self.workers.iter().filter(|worker| worker.controller.yields_to_others()) {
-            keys.extend(worker.controller.all_keys(world).into_iter().filter(is_swayed));
+            keys.extend(worker.controller.all_keys(world).into_iter().filter(is_affected));
             worker.queue.add(&mut keys);
         }
     }

@@ -31,7 +31,7 @@ const MAX_REMEMBERED: usize = 16 * 1024;
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 #[derive(Debug)]
-pub(super) struct Happening {
+pub(super) struct NewEvent {
     /// An `ObjectReference`.
     about: Value,
     is_warning: bool,
@@ -39,7 +39,7 @@ pub(super) struct Happening {
     message: String,
 }
 
-impl Happening {
+impl NewEvent {
     pub fn new(about: &Value, is_warning: bool, reason: &'static str, message: String) -> Self {
         let about = value!({
             "apiVersion": &about["apiVersion"],
@@ -63,27 +63,27 @@ impl Happening {
 
 /// The event that a write's outcome calls for.
 #[derive(Debug)]
-pub(super) struct Announcement {
-    pub success: Happening,
+pub(super) struct WriteEvent {
+    pub success: NewEvent,
     pub failed: &'static str,
 }
 
-impl Announcement {
-    pub fn event(self, outcome: &Result<Option<Str>, Status>) -> Option<Happening> {
+impl WriteEvent {
+    pub fn event(self, outcome: &Result<Option<Str>, Status>) -> Option<NewEvent> {
         match outcome {
-            Ok(name) => Some(Happening { message: self.success.message.replace("{}", name.as_ref()?), ..self.success }),
+            Ok(name) => Some(NewEvent { message: self.success.message.replace("{}", name.as_ref()?), ..self.success }),
             Err(error) if error.is_conflict() => None,
             Err(error) => {
-                Some(Happening { is_warning: true, reason: self.failed, message: error.to_string(), ..self.success })
+                Some(NewEvent { is_warning: true, reason: self.failed, message: error.to_string(), ..self.success })
             }
         }
     }
 }
 
 /// A happening on its way to the store.
-struct Entry {
+struct QueuedEvent {
     source: &'static str,
-    happening: Happening,
+    new_event: NewEvent,
     /// That of the Event which is to count it.
     order: EventOrder,
     at: Timestamp,
@@ -91,7 +91,7 @@ struct Entry {
 }
 
 /// What has been said about one object.
-struct Subject {
+struct SpamFilter {
     /// For normal events and for warnings: when the allowance will be whole again.
     whole_at: [Instant; 2],
     /// The Event that was last counted, and the second in which that was.
@@ -99,42 +99,42 @@ struct Subject {
 }
 
 #[derive(Default)]
-struct Memory {
+struct EventCorrelator {
     /// By uid.
-    subjects: HashMap<Str, Subject>,
+    filters: HashMap<Str, SpamFilter>,
     /// By fingerprint: the Event that counts the repeats.
     events: HashMap<u64, EventOrder>,
 }
 
-impl Memory {
+impl EventCorrelator {
     /// The Event that is to count a happening, unless its object has had too many.
-    fn admit(&mut self, happening: &Happening, second: i64) -> Option<EventOrder> {
-        if self.subjects.len().max(self.events.len()) >= MAX_REMEMBERED {
+    fn admit(&mut self, new_event: &NewEvent, second: i64) -> Option<EventOrder> {
+        if self.filters.len().max(self.events.len()) >= MAX_REMEMBERED {
             *self = Self::default();
         }
         let now = Instant::now();
-        let subject = self.subjects.entry(happening.about["uid"].str().into());
-        let subject = subject.or_insert(Subject { whole_at: [now; 2], latest: Default::default() });
-        let whole_at = &mut subject.whole_at[usize::from(happening.is_warning)];
+        let filter = self.filters.entry(new_event.about["uid"].str().into());
+        let filter = filter.or_insert(SpamFilter { whole_at: [now; 2], latest: Default::default() });
+        let whole_at = &mut filter.whole_at[usize::from(new_event.is_warning)];
         if *whole_at > now + REFILL * (BURST - 1) {
             return None;
         }
         *whole_at = now.max(*whole_at) + REFILL;
 
         // A repeat counts up, unless it would then be listed before something that preceded it in this second.
-        let order = self.events.entry(happening.fingerprint()).or_insert_with(EventOrder::next);
-        if subject.latest.1 == second && subject.latest.0 > *order {
+        let order = self.events.entry(new_event.fingerprint()).or_insert_with(EventOrder::next);
+        if filter.latest.1 == second && filter.latest.0 > *order {
             *order = EventOrder::next();
         }
-        subject.latest = (*order, second);
+        filter.latest = (*order, second);
         Some(*order)
     }
 }
 
 #[derive(Clone)]
 pub(super) struct Recorder {
-    waiting: mpsc::Sender<Entry>,
-    memory: Arc<Mutex<Memory>>,
+    waiting: mpsc::Sender<QueuedEvent>,
+    correlator: Arc<Mutex<EventCorrelator>>,
     clock: Clock,
 }
 
@@ -150,21 +150,21 @@ impl Recorder {
                 join_all(batch.drain(..).map(|entry| write(&writer, &users, entry))).await;
             }
         });
-        Self { waiting, memory: Arc::default(), clock: api.settings().clock.clone() }
+        Self { waiting, correlator: Arc::default(), clock: api.settings().clock.clone() }
     }
 
-    pub fn record(&self, source: &'static str, happening: Happening) {
+    pub fn record(&self, source: &'static str, new_event: NewEvent) {
         let Ok(place) = self.waiting.try_reserve() else { return };
-        let mut memory = self.memory.lock();
+        let mut correlator = self.correlator.lock();
         let at = self.clock.now();
-        if let Some(order) = memory.admit(&happening, at.as_second()) {
-            place.send(Entry { source, happening, order, at, times: 1 });
+        if let Some(order) = correlator.admit(&new_event, at.as_second()) {
+            place.send(QueuedEvent { source, new_event, order, at, times: 1 });
         }
     }
 }
 
 /// Two writes to one Event at a time would conflict.
-fn merge_repeats(batch: &mut Vec<Entry>) {
+fn merge_repeats(batch: &mut Vec<QueuedEvent>) {
     batch.sort_by_key(|entry| entry.order);
     batch.dedup_by(|later, earlier| {
         let is_repeat = later.order == earlier.order;
@@ -175,11 +175,11 @@ fn merge_repeats(batch: &mut Vec<Entry>) {
     });
 }
 
-async fn write(api: &Api, users: &HashMap<&'static str, Arc<User>>, entry: Entry) {
-    let Entry { source, happening, order, at: now, times } = entry;
+async fn write(api: &Api, users: &HashMap<&'static str, Arc<User>>, entry: QueuedEvent) {
+    let QueuedEvent { source, new_event, order, at: now, times } = entry;
     let client = ControllerClient::for_events(api, users[source].clone());
-    let name = order.name(happening.about["name"].str());
-    let namespace = Some(happening.about["namespace"].str()).filter(|it| !it.is_empty()).unwrap_or("default");
+    let name = order.name(new_event.about["name"].str());
+    let namespace = Some(new_event.about["namespace"].str()).filter(|it| !it.is_empty()).unwrap_or("default");
     let earlier = client.api().store().snapshot().find("events", namespace, &name).map(stored::decode);
     let write = match earlier {
         Some(Ok(mut event)) => {
@@ -191,10 +191,10 @@ async fn write(api: &Api, users: &HashMap<&'static str, Arc<User>>, entry: Entry
             "events",
             value!({
                 "metadata": {"name": name, "namespace": namespace},
-                "involvedObject": &happening.about,
-                "type": if happening.is_warning { "Warning" } else { "Normal" },
-                "reason": happening.reason,
-                "message": &happening.message[..happening.message.floor_char_boundary(MAX_MESSAGE_BYTES)],
+                "involvedObject": &new_event.about,
+                "type": if new_event.is_warning { "Warning" } else { "Normal" },
+                "reason": new_event.reason,
+                "message": &new_event.message[..new_event.message.floor_char_boundary(MAX_MESSAGE_BYTES)],
                 "source": {"component": source},
                 "reportingComponent": source,
                 "count": times,
@@ -214,8 +214,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_repeat_counts_up_unless_that_would_list_it_too_early() {
-        let (mut memory, web) = (Memory::default(), value!({"metadata": {"name": "web", "uid": "1"}}));
-        let mut admit = |what: &str, second| memory.admit(&Happening::new(&web, false, "Scaled", what.into()), second);
+        let (mut correlator, web) = (EventCorrelator::default(), value!({"metadata": {"name": "web", "uid": "1"}}));
+        let mut admit =
+            |what: &str, second| correlator.admit(&NewEvent::new(&web, false, "Scaled", what.into()), second);
         let [up, up_again, down, up_after_down] = ["up", "up", "down", "up"].map(|what| admit(what, 1).unwrap());
         assert!(up == up_again && up < down && down < up_after_down);
         assert_eq!([admit("down", 2), admit("up", 2)], [Some(down), Some(up_after_down)]);

@@ -19,23 +19,23 @@ pub(crate) struct Indexer {
     pub name: &'static str,
     /// Adds the terms that a record is filed under. Records under one term must have distinct names, so a term includes
     /// the namespace.
-    pub terms: fn(&Record, &mut Vec<Term>),
+    pub terms: fn(&Record, &mut Vec<IndexKey>),
     /// Whether a new version of a record is no news to those who ask. The index then keeps the one that it has.
     pub is_same: fn(&Record, &Record) -> bool,
 }
 
 impl Indexer {
     /// One whose records are always the present ones.
-    pub const fn new(name: &'static str, terms: fn(&Record, &mut Vec<Term>)) -> Self {
+    pub const fn new(name: &'static str, terms: fn(&Record, &mut Vec<IndexKey>)) -> Self {
         Self { name, terms, is_same: |_, _| false }
     }
 }
 
 /// Something that records are filed under: a hash with a secret key, so that no user can make two collide.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Term(u64);
+pub(crate) struct IndexKey(u64);
 
-impl Term {
+impl IndexKey {
     pub fn of(parts: impl Hash) -> Self {
         static SECRET: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         Self(SECRET.hash_one(parts))
@@ -44,9 +44,9 @@ impl Term {
 
 /// The records under one term, by name. A clone costs nothing, and does not change.
 #[derive(Clone, Default)]
-pub(crate) struct Group(OrdMap<Str, Record>);
+pub(crate) struct IndexGroup(OrdMap<Str, Record>);
 
-impl Group {
+impl IndexGroup {
     pub fn len(&self) -> usize {
         self.0.len()
     }
@@ -70,14 +70,14 @@ impl Group {
 
 /// An index at one revision.
 #[derive(Clone, Default)]
-pub(crate) struct Index {
+pub(crate) struct RecordIndex {
     table: Table,
-    groups: OrdMap<Term, Group>,
+    groups: OrdMap<IndexKey, IndexGroup>,
 }
 
-impl Index {
+impl RecordIndex {
     /// The records under a term.
-    pub fn group(&self, term: Term) -> Group {
+    pub fn group(&self, term: IndexKey) -> IndexGroup {
         self.groups.get(&term).cloned().unwrap_or_default()
     }
 
@@ -116,17 +116,17 @@ pub(super) type IndexName = (&'static str, &'static str);
 
 /// The indexes that have been asked for, which all controllers share.
 #[derive(Default)]
-pub(super) struct Indexes(Mutex<HashMap<IndexName, Arc<Shared>>>);
+pub(super) struct IndexCache(Mutex<HashMap<IndexName, Arc<LockedIndex>>>);
 
-struct Shared {
+struct LockedIndex {
     indexer: &'static Indexer,
-    index: Mutex<Index>,
+    index: Mutex<RecordIndex>,
 }
 
-impl Indexes {
+impl IndexCache {
     /// An index as of a snapshot.
-    pub fn at(&self, snapshot: &Snapshot, resource: &'static str, indexer: &'static Indexer) -> Index {
-        let new = || Arc::new(Shared { indexer, index: Mutex::default() });
+    pub fn at(&self, snapshot: &Snapshot, resource: &'static str, indexer: &'static Indexer) -> RecordIndex {
+        let new = || Arc::new(LockedIndex { indexer, index: Mutex::default() });
         let shared = self.0.lock().entry((resource, indexer.name)).or_insert_with(new).clone();
         let (mut index, table) = (shared.index.lock(), snapshot.table(resource));
         if !table.is(&index.table) {
@@ -158,7 +158,8 @@ mod tests {
     use super::*;
     use crate::runtime::bench::Bench;
 
-    static BY_COLOR: Indexer = Indexer::new("color", |record, terms| terms.extend(record.label("color").map(Term::of)));
+    static BY_COLOR: Indexer =
+        Indexer::new("color", |record, terms| terms.extend(record.label("color").map(IndexKey::of)));
 
     #[tokio::test]
     async fn each_world_finds_what_its_own_snapshot_has() {
@@ -172,7 +173,7 @@ mod tests {
 
         for (world, expected) in [(second, ["b", "a"]), (first, ["ab", ""]), (bench.world(), ["", "a"])] {
             let names = |color: &str| -> String {
-                let group = world.index("configmaps", &BY_COLOR).group(Term::of(color));
+                let group = world.index("configmaps", &BY_COLOR).group(IndexKey::of(color));
                 group.iter().map(|record| record.key().name.as_str()).collect()
             };
             assert_eq!(["red", "blue"].map(names), expected);

@@ -11,8 +11,8 @@ mod plan;
 mod pool;
 mod queue;
 mod refusal;
+mod resync;
 mod selectors;
-mod surroundings;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -25,11 +25,11 @@ use roadstead_model::User;
 use roadstead_store::{Event, Key};
 
 pub(crate) use client::{ControllerClient, MANAGER, StartingWrites};
-pub(crate) use index::{Group, Index, Indexer, Term};
+pub(crate) use index::{IndexGroup, IndexKey, Indexer, RecordIndex};
 pub(crate) use metrics::ControllerMetrics;
-pub use plan::{Caller, Plan, Verb, Write};
+pub use plan::{Caller, Plan, Write, WriteVerb};
 pub(crate) use selectors::{file_selector, may_select};
-use world::Shared;
+use world::ControllerContext;
 pub use world::World;
 
 use crate::{Certificates, ManagedElsewhere};
@@ -100,7 +100,11 @@ pub(crate) struct Running {
 
 pub(crate) fn start(api: &Api, certificates: &Certificates, controllers: Vec<Running>) {
     let managed_elsewhere = api.extension::<Arc<dyn ManagedElsewhere>>().cloned();
-    let shared = Arc::new(Shared { root_ca: certificates.root_ca.clone(), managed_elsewhere, ..Shared::default() });
+    let shared = Arc::new(ControllerContext {
+        root_ca: certificates.root_ca.clone(),
+        managed_elsewhere,
+        ..ControllerContext::default()
+    });
     let recorder = events::Recorder::start(api, controllers.iter().map(|it| (it.name, it.user.clone())).collect());
 
     let workers = controllers.into_iter().map(|Running { name, user, controller }| {

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use roadstead_admission::quota::Recount;
-pub use roadstead_api::in_process::Verb;
+pub use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Call, DeleteOptions, Patch};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value};
 use roadstead_store::{Key, Record};
 
-use super::events::{Announcement, Happening};
+use super::events::{NewEvent, WriteEvent};
 
 /// Writes in stages. Those of one stage are made together; the next stage starts when all have succeeded. After a failure
 /// the key is decided again, with growing pauses.
 #[derive(Debug, Default)]
 pub struct Plan {
     pub(super) stages: Vec<Vec<Write>>,
-    pub(super) events: Vec<Happening>,
+    pub(super) events: Vec<NewEvent>,
     pub(super) again_at: Option<Timestamp>,
     pub(super) carries_on: bool,
 }
@@ -55,12 +55,12 @@ impl Plan {
 
     /// Records an Event of type `Normal`.
     pub fn note(&mut self, about: &Value, reason: &'static str, message: impl Into<String>) {
-        self.events.push(Happening::new(about, false, reason, message.into()));
+        self.events.push(NewEvent::new(about, false, reason, message.into()));
     }
 
     /// Records an Event of type `Warning`.
     pub fn warn(&mut self, about: &Value, reason: &'static str, message: impl Into<String>) {
-        self.events.push(Happening::new(about, true, reason, message.into()));
+        self.events.push(NewEvent::new(about, true, reason, message.into()));
     }
 
     /// The writes, in order.
@@ -89,7 +89,7 @@ impl FromIterator<Write> for Plan {
 /// A user for whom a controller makes a write.
 pub trait Caller: std::fmt::Debug + Send + Sync {
     /// The call to submit for this write.
-    fn call(&self, verb: &Verb) -> Call;
+    fn call(&self, verb: &WriteVerb) -> Call;
 }
 
 /// One request to the API.
@@ -100,31 +100,31 @@ pub struct Write {
     /// The subresource, or `""`.
     pub subresource: Str,
     /// What is done to it. For a delete or a rewrite, that the object is gone is no failure.
-    pub verb: Verb,
+    pub verb: WriteVerb,
     /// The field manager of an apply.
     pub(super) manager: Option<&'static str>,
-    pub(super) announcement: Option<Box<Announcement>>,
+    pub(super) announcement: Option<Box<WriteEvent>>,
     pub(super) caller: Option<Arc<dyn Caller>>,
 }
 
 impl Write {
-    fn new(key: Key, verb: Verb) -> Self {
+    fn new(key: Key, verb: WriteVerb) -> Self {
         Self { key, subresource: Str::default(), verb, manager: None, announcement: None, caller: None }
     }
 
     /// Creates an object, or [`through`](Self::through) a subresource posts a binding or an eviction.
     pub fn create(resource: &str, object: Value) -> Self {
-        Self::new(Key::new(resource, object.namespace(), object.name()), Verb::Create(object))
+        Self::new(Key::new(resource, object.namespace(), object.name()), WriteVerb::Create(object))
     }
 
     /// Replaces an object. If it has a `resourceVersion`, only if nothing has changed it since.
     pub fn update(resource: &str, object: Value) -> Self {
-        Self::new(Key::new(resource, object.namespace(), object.name()), Verb::Update(object))
+        Self::new(Key::new(resource, object.namespace(), object.name()), WriteVerb::Update(object))
     }
 
     /// Patches an object.
     pub fn patch(key: Key, kind: Patch, patch: Value) -> Self {
-        Self::new(key, Verb::Patch(kind, patch))
+        Self::new(key, WriteVerb::Patch(kind, patch))
     }
 
     /// Forces `fields` on an object by server-side apply, if nothing has changed it since it was read.
@@ -148,17 +148,17 @@ impl Write {
 
     /// Deletes this very object, and not a later one of the same name.
     pub fn delete(record: &Record, options: DeleteOptions) -> Self {
-        Self::new(record.key().clone(), Verb::Delete(DeleteOptions { uid: Some(record.uid().into()), ..options }))
+        Self::new(record.key().clone(), WriteVerb::Delete(DeleteOptions { uid: Some(record.uid().into()), ..options }))
     }
 
     /// Stores an object again, in the storage version and under the present encryption key.
     pub fn rewrite(record: &Record) -> Self {
-        Self::new(record.key().clone(), Verb::Rewrite)
+        Self::new(record.key().clone(), WriteVerb::Rewrite)
     }
 
     /// Stores the status that was counted for a quota.
     pub(crate) fn recount(key: &Key, seen: Value, status: Value) -> Self {
-        Self::new(key.clone(), Verb::Custom(Box::new(Recount { seen, status }))).through("status")
+        Self::new(key.clone(), WriteVerb::Custom(Box::new(Recount { seen, status }))).through("status")
     }
 
     /// Has the write authorized, admitted and audited as somebody else's, and not as the controller's.
@@ -175,7 +175,7 @@ impl Write {
     /// Records an Event about `about` once the write is made: with the first reason and `message`, in which `{}` stands for
     /// the written object's name; or, if it is refused, a warning with the second reason and the cause.
     pub fn announced(self, about: &Value, [done, failed]: [&'static str; 2], message: impl Into<String>) -> Self {
-        let success = Happening::new(about, false, done, message.into());
-        Self { announcement: Some(Box::new(Announcement { success, failed })), ..self }
+        let success = NewEvent::new(about, false, done, message.into());
+        Self { announcement: Some(Box::new(WriteEvent { success, failed })), ..self }
     }
 }

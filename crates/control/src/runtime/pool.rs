@@ -16,10 +16,10 @@ const PATIENCE: Duration = Duration::from_millis(10);
 
 /// It has at most one thread for each job under way, so its callers bound their jobs.
 #[derive(Clone, Default)]
-pub(super) struct Pool(Arc<Mutex<State>>);
+pub(super) struct ComputePool(Arc<Mutex<PoolJobs>>);
 
 #[derive(Default)]
-struct State {
+struct PoolJobs {
     jobs: VecDeque<Box<dyn FnOnce() + Send>>,
     /// The thread that takes from the queue, if any does.
     runner: Option<Runner>,
@@ -36,7 +36,7 @@ struct Runner {
 #[derive(Debug)]
 pub(super) struct Panicked;
 
-impl Pool {
+impl ComputePool {
     /// Runs `work` on another thread. If the future is dropped first, work that has not begun never does.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Panicked> {
         let (sender, mut outcome) = oneshot::channel();
@@ -95,7 +95,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_job_that_does_not_end_holds_up_neither_the_runtime_nor_later_jobs() {
-        let (pool, (release, released)) = (Pool::default(), mpsc::channel());
+        let (pool, (release, released)) = (ComputePool::default(), mpsc::channel());
         let stuck = pool.run(move || released.recv().unwrap());
         let later = async {
             assert_eq!(pool.run(|| 1).await.unwrap(), 1);
@@ -106,7 +106,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_fails_its_own_job_alone() {
-        let pool = Pool::default();
+        let pool = ComputePool::default();
         let (first, second) = tokio::join!(pool.run(|| panic!("on purpose")), pool.run(|| 1));
         assert!(first.is_err() && second.is_ok());
     }

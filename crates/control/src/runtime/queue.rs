@@ -12,21 +12,21 @@ use super::metrics::QueueMetrics;
 
 #[derive(Default)]
 pub(super) struct Queue {
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     changed: Notify,
 }
 
 #[derive(Default)]
-struct State {
+struct QueueState {
     /// Each with the time at which it came.
     ready: VecDeque<(Key, Instant)>,
     timers: BTreeSet<(Instant, Key)>,
-    stages: HashMap<Key, Stage>,
+    stages: HashMap<Key, KeyState>,
     metrics: Arc<QueueMetrics>,
 }
 
 #[derive(Clone, Copy)]
-enum Stage {
+enum KeyState {
     Ready,
     Running { again: bool },
     Sleeping { until: Instant },
@@ -34,7 +34,7 @@ enum Stage {
 
 impl Queue {
     pub fn new(metrics: Arc<QueueMetrics>) -> Self {
-        let state = State { ready: VecDeque::new(), timers: BTreeSet::new(), stages: HashMap::new(), metrics };
+        let state = QueueState { ready: VecDeque::new(), timers: BTreeSet::new(), stages: HashMap::new(), metrics };
         Self { state: state.into(), changed: Notify::new() }
     }
 
@@ -65,10 +65,10 @@ impl Queue {
     pub fn done(&self, key: Key, again_at: Option<Instant>) {
         let mut state = self.state.lock();
         match (state.stages.remove(&key), again_at) {
-            (Some(Stage::Running { again: true }), _) => state.wake(key),
+            (Some(KeyState::Running { again: true }), _) => state.wake(key),
             (_, Some(until)) => {
                 state.timers.insert((until, key.clone()));
-                state.stages.insert(key, Stage::Sleeping { until });
+                state.stages.insert(key, KeyState::Sleeping { until });
             }
             (_, None) => return,
         }
@@ -76,17 +76,17 @@ impl Queue {
     }
 }
 
-impl State {
+impl QueueState {
     fn wake(&mut self, key: Key) {
         match self.stages.get_mut(&key) {
-            Some(Stage::Ready) => return,
-            Some(Stage::Running { again }) => return *again = true,
-            Some(Stage::Sleeping { until }) => drop(self.timers.remove(&(*until, key.clone()))),
+            Some(KeyState::Ready) => return,
+            Some(KeyState::Running { again }) => return *again = true,
+            Some(KeyState::Sleeping { until }) => drop(self.timers.remove(&(*until, key.clone()))),
             None => {}
         }
         self.ready.push_back((key.clone(), Instant::now()));
         self.metrics.added(self.ready.len());
-        self.stages.insert(key, Stage::Ready);
+        self.stages.insert(key, KeyState::Ready);
     }
 
     /// The next key, or else when one will be due.
@@ -96,7 +96,7 @@ impl State {
         }
         let (key, since) = self.ready.pop_front().ok_or_else(|| self.timers.first().map(|(at, _)| *at))?;
         self.metrics.taken(self.ready.len(), since.elapsed());
-        self.stages.insert(key.clone(), Stage::Running { again: false });
+        self.stages.insert(key.clone(), KeyState::Running { again: false });
         Ok(key)
     }
 }

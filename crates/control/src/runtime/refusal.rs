@@ -4,33 +4,33 @@ use roadstead_api::Api;
 use roadstead_model::{Status, Value, value};
 use roadstead_store::Key;
 
-use super::events::Happening;
-use super::{Verb, Write};
+use super::events::NewEvent;
+use super::{Write, WriteVerb};
 
 /// What to warn about if a write is refused.
-pub(super) struct Subject {
+pub(super) struct RefusalWarning {
     key: Key,
     reason: &'static str,
     /// For a create, whose object does not exist: the reference to its owner, or null.
     owner: Value,
 }
 
-impl Subject {
+impl RefusalWarning {
     /// An operation's step has none: it reports in the operation's status, which only its creator may read.
     pub fn of(write: &Write) -> Option<Self> {
         if write.announcement.is_some() || write.caller.is_some() {
             return None;
         }
         let (reason, owner) = match &write.verb {
-            Verb::Create(object) => ("FailedCreate", object.owners().first().cloned()),
-            Verb::Delete(_) => ("FailedDelete", None),
+            WriteVerb::Create(object) => ("FailedCreate", object.owners().first().cloned()),
+            WriteVerb::Delete(_) => ("FailedDelete", None),
             _ => ("FailedUpdate", None),
         };
         Some(Self { key: write.key.clone(), reason, owner: owner.unwrap_or_default() })
     }
 
     /// The Event, if authorization, admission or validation refused the write. Races and outages pass by themselves.
-    pub fn warning(self, api: &Api, failure: &Status) -> Option<Happening> {
+    pub fn warning(self, api: &Api, failure: &Status) -> Option<NewEvent> {
         if !matches!(failure.code, 400 | 403 | 422) {
             return None;
         }
@@ -46,6 +46,6 @@ impl Subject {
             api.catalog().stored_as(&key.resource)?.form.stamp(&mut object);
             object
         };
-        Some(Happening::new(&about, true, reason, failure.to_string()))
+        Some(NewEvent::new(&about, true, reason, failure.to_string()))
     }
 }

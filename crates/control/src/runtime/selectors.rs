@@ -6,16 +6,16 @@
 use roadstead_model::Selector;
 use roadstead_store::Record;
 
-use super::{Index, Term};
+use super::{IndexKey, RecordIndex};
 
 /// Files a record under the path of its selector.
-pub(crate) fn file_selector(record: &Record, selector: &Selector, terms: &mut Vec<Term>) {
+pub(crate) fn file_selector(record: &Record, selector: &Selector, terms: &mut Vec<IndexKey>) {
     let mut equalities: Vec<_> = selector.equalities().collect();
     equalities.sort_unstable();
     equalities.dedup();
     let mut path = root(record);
     for label in equalities {
-        path = Term::of((path, label));
+        path = IndexKey::of((path, label));
         terms.push(path);
     }
     terms.push(end_of(path));
@@ -23,24 +23,24 @@ pub(crate) fn file_selector(record: &Record, selector: &Selector, terms: &mut Ve
 
 /// The records in an index of [selectors](file_selector) whose equalities `object` meets, in its namespace. The caller
 /// checks the rest of each selector.
-pub(crate) fn may_select(index: &Index, object: &Record) -> Vec<Record> {
+pub(crate) fn may_select(index: &RecordIndex, object: &Record) -> Vec<Record> {
     let mut labels: Vec<_> = object.labels().collect();
     labels.sort_unstable();
     let (mut found, mut unvisited) = (Vec::new(), vec![(root(object), 0)]);
     while let Some((path, first)) = unvisited.pop() {
         found.extend(index.group(end_of(path)).iter().cloned());
-        let longer = (first..labels.len()).map(|next| (Term::of((path, labels[next])), next + 1));
+        let longer = (first..labels.len()).map(|next| (IndexKey::of((path, labels[next])), next + 1));
         unvisited.extend(longer.filter(|(path, _)| index.group(*path).len() > 0));
     }
     found
 }
 
-fn root(record: &Record) -> Term {
-    Term::of(record.key().namespace.as_str())
+fn root(record: &Record) -> IndexKey {
+    IndexKey::of(record.key().namespace.as_str())
 }
 
-fn end_of(path: Term) -> Term {
-    Term::of(path)
+fn end_of(path: IndexKey) -> IndexKey {
+    IndexKey::of(path)
 }
 
 #[cfg(test)]

@@ -15,8 +15,8 @@ use super::events::Recorder;
 use super::metrics::{ControllerMetrics, QueueMetrics};
 use super::pool::Panicked;
 use super::queue::Queue;
-use super::refusal::Subject;
-use super::{Controller, ControllerClient, Plan, Shared, Verb, World, Write};
+use super::refusal::RefusalWarning;
+use super::{Controller, ControllerClient, ControllerContext, Plan, World, Write, WriteVerb};
 
 /// How many keys of one controller are worked on at a time. Mostly they wait for the disk, and share its flushes.
 const MAX_KEYS_AT_ONCE: usize = 128;
@@ -51,7 +51,7 @@ pub(super) struct Worker {
     pub queue: Queue,
     client: ControllerClient,
     recorder: Recorder,
-    shared: Arc<Shared>,
+    shared: Arc<ControllerContext>,
     deciding: Semaphore,
     metrics: Arc<QueueMetrics>,
     /// For each key whose last plan failed: how many have in a row, and why.
@@ -64,7 +64,7 @@ impl Worker {
         controller: Arc<dyn Controller>,
         client: ControllerClient,
         recorder: Recorder,
-        shared: Arc<Shared>,
+        shared: Arc<ControllerContext>,
     ) -> Self {
         let metrics =
             Arc::new(client.api().extension::<ControllerMetrics>().map(|all| all.of(name)).unwrap_or_default());
@@ -187,11 +187,11 @@ async fn perform(
 ) -> Result<(), Status> {
     client.await_turn().await;
 
-    let (subject, announcement) = (Subject::of(&write), write.announcement.take());
+    let (subject, announcement) = (RefusalWarning::of(&write), write.announcement.take());
     let (method, success) = match write.verb {
-        Verb::Create(_) => ("POST", 201),
-        Verb::Patch(..) => ("PATCH", 200),
-        Verb::Delete(_) => ("DELETE", 200),
+        WriteVerb::Create(_) => ("POST", 201),
+        WriteVerb::Patch(..) => ("PATCH", 200),
+        WriteVerb::Delete(_) => ("DELETE", 200),
         _ => ("PUT", 200),
     };
     let outcome = client.perform(write).await;

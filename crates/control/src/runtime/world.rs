@@ -12,17 +12,17 @@ use roadstead_model::{Selector, Status, User, Value};
 use roadstead_store::{Key, Record, Scope, Snapshot, stored};
 use tokio::sync::watch;
 
-use super::index::{Index, IndexName, Indexer, Indexes};
-use super::pool::Pool;
+use super::index::{IndexCache, IndexName, Indexer, RecordIndex};
+use super::pool::ComputePool;
 use crate::ManagedElsewhere;
 
 /// What the controllers of one term have in common.
 #[derive(Default)]
-pub(crate) struct Shared {
+pub(crate) struct ControllerContext {
     pub(super) root_ca: watch::Sender<String>,
     pub(super) managed_elsewhere: Option<Arc<dyn ManagedElsewhere>>,
-    pub(super) pool: Pool,
-    pub(super) indexes: Indexes,
+    pub(super) pool: ComputePool,
+    pub(super) indexes: IndexCache,
     /// What the last decision about a key has left for the next.
     pub(super) memos: Mutex<HashMap<Key, Box<dyn Any + Send>>>,
 }
@@ -37,16 +37,16 @@ pub struct World {
     pub now: Timestamp,
     /// Why the last plan for this key failed, if it did.
     pub last_failure: Option<Status>,
-    shared: Arc<Shared>,
+    shared: Arc<ControllerContext>,
     /// The indexes that have been brought to this snapshot.
-    indexes: Mutex<Vec<(IndexName, Index)>>,
+    indexes: Mutex<Vec<(IndexName, RecordIndex)>>,
     pub(crate) api: Api,
     /// Why a record could not be read, if that has happened.
     pub(super) unreadable: OnceLock<Status>,
 }
 
 impl World {
-    pub(super) fn now(api: &Api, shared: &Arc<Shared>) -> Self {
+    pub(super) fn now(api: &Api, shared: &Arc<ControllerContext>) -> Self {
         let (snapshot, catalog) = (api.store().snapshot(), api.catalog());
         Self {
             snapshot,
@@ -120,7 +120,7 @@ impl World {
     }
 
     /// The records of a resource as an indexer files them.
-    pub(crate) fn index(&self, resource: &'static str, indexer: &'static Indexer) -> Index {
+    pub(crate) fn index(&self, resource: &'static str, indexer: &'static Indexer) -> RecordIndex {
         let (name, mut known) = ((resource, indexer.name), self.indexes.lock());
         if let Some((_, index)) = known.iter().find(|(known, _)| *known == name) {
             return index.clone();

@@ -18,10 +18,10 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Record, Scope, Snapshot};
 
 pub(crate) use self::balancer::Balancer;
-pub(crate) use self::kubelet::Kubelet;
+pub(crate) use self::kubelet::SimulatedKubelet;
 pub(crate) use self::nodes::Nodes;
 pub(crate) use self::scheduler::Scheduler;
-pub(crate) use self::storage::{DefaultClass, Provisioner};
+pub(crate) use self::storage::{Provisioner, SimulatedClass};
 pub(crate) use self::taints::TaintEviction;
 use crate::registry::Setup;
 use crate::{Controller, World};

@@ -17,11 +17,11 @@ const PROVISIONER: &str = "simulated.roadstead.dev";
 const IS_DEFAULT: &str = "storageclass.kubernetes.io/is-default-class";
 
 /// Keeps the class `simulated` while there are simulated nodes.
-pub(crate) struct DefaultClass {
+pub(crate) struct SimulatedClass {
     pub is_wanted: bool,
 }
 
-impl Controller for DefaultClass {
+impl Controller for SimulatedClass {
     fn triggers(&self) -> Vec<Trigger> {
         vec![Trigger::mapped(CLASSES, |_, _, keys| keys.push(Key::new(CLASSES, "", CLASS_NAME)))]
     }

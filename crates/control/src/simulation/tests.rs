@@ -40,7 +40,7 @@ fn claim_spec(size: &str) -> Value {
 async fn a_claim_is_bound_grows_and_takes_its_volume_along() {
     let bench = cluster(1).await;
     let claim = bench.given(CLAIMS, value!({"metadata": {"name": "data"}, "spec": claim_spec("1Gi")})).await;
-    bench.settle(&DefaultClass { is_wanted: true }).await;
+    bench.settle(&SimulatedClass { is_wanted: true }).await;
     bench.settle(&Provisioner).await;
     let volume = Key::new(VOLUMES, "", bench.get(&claim).at("spec.volumeName").str());
     assert_eq!([&claim, &volume].map(|key| bench.get(key).take("status.phase")), ["Bound", "Bound"]);
@@ -52,7 +52,7 @@ async fn a_claim_is_bound_grows_and_takes_its_volume_along() {
     bench.change(&volume, value!({"metadata": {"finalizers": null}})).await;
     bench.delete(&claim, Default::default()).await;
     bench.settle(&Provisioner).await;
-    bench.settle(&DefaultClass { is_wanted: false }).await;
+    bench.settle(&SimulatedClass { is_wanted: false }).await;
     assert_eq!([VOLUMES, CLASSES].map(|resource| bench.world().all(resource).count()), [0, 0]);
 }
 
@@ -61,7 +61,7 @@ async fn a_pod_waits_for_the_claim_of_its_ephemeral_volume() {
     let (bench, scheduler) = (cluster(1).await, Scheduler::default());
     let volume = value!({"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec("1Gi")}}});
     let pod = bench.given("pods", pod("a", value!({"volumes": [volume]}))).await;
-    bench.settle(&DefaultClass { is_wanted: true }).await;
+    bench.settle(&SimulatedClass { is_wanted: true }).await;
     bench.settle(&scheduler).await;
     assert_eq!(bench.get(&Key::new(CLAIMS, "default", "a-scratch")).controller().unwrap()["name"], "a");
     assert!(!bench.get(&pod).has("spec.nodeName"));

@@ -15,12 +15,12 @@ pub(super) const REVISIONS: &str = "controllerrevisions.apps";
 pub(super) const REVISION_LABEL: &str = "controller-revision-hash";
 
 /// One template that a workload has had.
-pub(super) struct Revision {
+pub(super) struct TemplateRevision {
     record: Record,
     object: Value,
 }
 
-impl Revision {
+impl TemplateRevision {
     pub fn name(&self) -> &str {
         self.object.name()
     }
@@ -39,14 +39,14 @@ impl Revision {
     }
 }
 
-pub(super) struct History {
+pub(super) struct RevisionHistory {
     /// The revision of the present template.
-    pub latest: Revision,
+    pub latest: TemplateRevision,
     /// Oldest first.
-    earlier: Vec<Revision>,
+    earlier: Vec<TemplateRevision>,
 }
 
-impl History {
+impl RevisionHistory {
     /// The workload's revisions, which carry their hash in `hash_label`.
     ///
     /// # Errors
@@ -54,10 +54,10 @@ impl History {
     /// The plan that makes the present template the latest revision, if it is not.
     pub fn of(workload: &Workload, hash_label: &str) -> Result<Self, Plan> {
         let records = claim(workload.world, &workload.record, REVISIONS)?;
-        let read = |record| Revision { object: workload.world.read(&record), record };
+        let read = |record| TemplateRevision { object: workload.world.read(&record), record };
         let mut earlier: Vec<_> = records.into_iter().map(read).collect();
-        earlier.sort_by_key(Revision::number);
-        let highest = earlier.last().map_or(0, Revision::number);
+        earlier.sort_by_key(TemplateRevision::number);
+        let highest = earlier.last().map_or(0, TemplateRevision::number);
 
         // kubectl undoes a rollout by sending `data` as a strategic merge patch.
         let mut template = workload.template().clone();
@@ -66,7 +66,7 @@ impl History {
         let write = match found.map(|index| earlier.remove(index)) {
             Some(latest) if latest.number() == highest => return Ok(Self { latest, earlier }),
             _ if workload.is_leaving() => return Err(Plan::default()),
-            Some(Revision { mut object, .. }) => {
+            Some(TemplateRevision { mut object, .. }) => {
                 object.set("revision", highest.saturating_add(1));
                 Write::update(REVISIONS, object)
             }
@@ -89,7 +89,7 @@ impl History {
     }
 
     /// The revision of this name, or else the latest.
-    pub fn named(&self, name: &str) -> &Revision {
+    pub fn named(&self, name: &str) -> &TemplateRevision {
         self.earlier.iter().find(|revision| revision.name() == name).unwrap_or(&self.latest)
     }
 
@@ -98,7 +98,7 @@ impl History {
         &self,
         workload: &Workload,
         in_use: impl Iterator<Item = &'a str>,
-        identity: impl Fn(&Revision) -> &str,
+        identity: impl Fn(&TemplateRevision) -> &str,
     ) -> Vec<Write> {
         if self.earlier.len() <= workload.history_limit() {
             return Vec::new();

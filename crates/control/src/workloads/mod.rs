@@ -11,10 +11,10 @@ mod workload;
 
 pub(crate) use daemon_set::DaemonSets;
 pub(crate) use deployment::Deployments;
-pub(crate) use replica_set::Replicas;
+pub(crate) use replica_set::ReplicaController;
 pub(crate) use stateful_set::StatefulSets;
 
 use crate::Plan;
 
 /// The plan for a workload; or, as the error, one that has to be carried out before that can be decided.
-type Decision = Result<Plan, Plan>;
+type WorkloadPlan = Result<Plan, Plan>;

@@ -4,8 +4,8 @@ use roadstead_api::DeleteOptions;
 use roadstead_model::{Status, Value, json};
 use roadstead_store::{Key, Record};
 
-use super::Decision;
-use crate::pods::{Census, Roster, available_at, controlled};
+use super::WorkloadPlan;
+use crate::pods::{PodSummary, PodTracker, available_at, controlled};
 use crate::{Plan, World, Write};
 
 /// One plan makes about this many bytes of pods, so that no number of replicas can exhaust the memory.
@@ -24,7 +24,12 @@ pub(super) struct Workload<'a> {
 impl<'a> Workload<'a> {
     /// Decides about the workload under `key`, if there is one. One that is managed elsewhere only loses its objects of the
     /// resources in `made`.
-    pub fn decide(world: &'a World, key: &Key, made: &[&'static str], decide: impl FnOnce(&Self) -> Decision) -> Plan {
+    pub fn decide(
+        world: &'a World,
+        key: &Key,
+        made: &[&'static str],
+        decide: impl FnOnce(&Self) -> WorkloadPlan,
+    ) -> Plan {
         let Some(record) = world.snapshot.get(key) else {
             world.forget(key);
             return Plan::default();
@@ -39,8 +44,8 @@ impl<'a> Workload<'a> {
     }
 
     /// Decides from a census of its pods, once there are none to adopt or release.
-    pub fn with_census<C: Census>(&self, decide: impl FnOnce(&mut C) -> Plan) -> Decision {
-        Ok(Roster::decide(self.world, &self.record, &self.object, decide))
+    pub fn with_pod_summary<C: PodSummary>(&self, decide: impl FnOnce(&mut C) -> Plan) -> WorkloadPlan {
+        Ok(PodTracker::decide(self.world, &self.record, &self.object, decide))
     }
 
     pub fn spec(&self, path: &str) -> &Value {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
-use roadstead_api::{Batch, EventStream, EventType, ListOptions, Result, WatchEvent};
+use roadstead_api::{EventStream, EventType, ListOptions, Result, WatchBatch, WatchEvent};
 use roadstead_model::{Status, Str, User};
 use roadstead_store::{Event, Record, Revision};
 use tokio::time::{Instant, sleep};
@@ -140,9 +140,9 @@ impl Watcher {
             },
         };
         Some(match batch {
-            Batch::Existing(records) => Ok(records.into_iter().map(WatchEvent::existing).collect()),
-            Batch::Changes(changes) => self.take_events(changes).await,
-            Batch::Bookmark(bookmark) => Ok(vec![bookmark]),
+            WatchBatch::Existing(records) => Ok(records.into_iter().map(WatchEvent::existing).collect()),
+            WatchBatch::Changes(changes) => self.take_events(changes).await,
+            WatchBatch::Bookmark(bookmark) => Ok(vec![bookmark]),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use roadstead_access::identities::controller_account;
-use roadstead_api::in_process::Verb;
+use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Api, Call, Result, Target};
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, is_url};
 use roadstead_model::time::{SignedDuration, Timestamp};
@@ -54,7 +54,7 @@ async fn write(api: &Api, call: Call, member: &Member) -> Result<()> {
     cluster.set("status.lastContactTime", contact);
     let target = Target::new(api.builtin(CLUSTERS), "", &member.name).subresource("status").expect("it has a status");
     target.resource.form.stamp(&mut cluster);
-    api.submit(call, &target, Verb::Update(cluster)).await.map(drop)
+    api.submit(call, &target, WriteVerb::Update(cluster)).await.map(drop)
 }
 
 fn with_status(mut cluster: Value, member: &Member) -> Value {

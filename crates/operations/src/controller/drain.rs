@@ -55,7 +55,7 @@ impl Procedure for Drain {
         run.again_at = next_second.filter(|time| *time > world.now);
         let is_due = |pod: &Value| run.again_at.is_none() || born(pod) < cordoned_at;
 
-        let mut budgets = Budgets { world, by_namespace: HashMap::new(), spent: BTreeSet::new() };
+        let mut budgets = EvictionBudgets { world, by_namespace: HashMap::new(), spent: BTreeSet::new() };
         let evictions: Vec<_> =
             to_evict.iter().filter(|pod| budgets.admit(pod) && is_due(pod)).map(|pod| evict(run, pod)).collect();
         let message = match (budgets.spent.len(), evictions.len()) {
@@ -137,25 +137,28 @@ fn evict(run: &OperationRun<'_>, pod: &Value) -> Write {
 }
 
 /// Spares the API evictions that it is sure to refuse. Whether one is allowed is still the API's to say.
-struct Budgets<'a> {
+struct EvictionBudgets<'a> {
     world: &'a World,
-    by_namespace: HashMap<String, Vec<Budget>>,
+    by_namespace: HashMap<String, Vec<EvictionBudget>>,
     /// Those that hold a pod back.
     spent: BTreeSet<String>,
 }
 
-struct Budget {
+struct EvictionBudget {
     name: String,
     selector: Selector,
     allowed: i64,
 }
 
-impl Budgets<'_> {
+impl EvictionBudgets<'_> {
     /// Whether evicting the pod is worth a try.
     fn admit(&mut self, pod: &Value) -> bool {
         let world = self.world;
         let budgets = self.by_namespace.entry(pod.namespace().into()).or_insert_with(|| {
-            world.within(BUDGETS, pod.namespace()).filter_map(|record| Budget::of(&world.read(&record))).collect()
+            world
+                .within(BUDGETS, pod.namespace())
+                .filter_map(|record| EvictionBudget::of(&world.read(&record)))
+                .collect()
         });
         let budget = budgets.iter_mut().find(|budget| budget.selector.matches(pod.labels()));
         let Some(budget) = budget.filter(|_| *pod.at("status.phase") == "Running") else { return true };
@@ -169,7 +172,7 @@ impl Budgets<'_> {
     }
 }
 
-impl Budget {
+impl EvictionBudget {
     fn of(budget: &Value) -> Option<Self> {
         let is_current = budget.at("status.observedGeneration").int() >= budget.generation();
         Some(Self {

@@ -1,4 +1,4 @@
-//! MigrateStorage: store every object of a resource again, then drop the old versions from its definition's status.
+//! MigrateStorage: store every object of a resource again, then drop the old versions from its CRD's status.
 //!
 //! Whatever was written after the operation began is as new as a rewrite would make it. So the work that is left can be read
 //! from the records, and clients that write meanwhile only shorten it.
@@ -24,7 +24,7 @@ impl Procedure for MigrateStorage {
     }
 
     fn advance(&self, run: &mut OperationRun<'_>) -> Result<NextStep, Halt> {
-        let (world, definition) = (run.world, definition(run)?);
+        let (world, crd) = (run.world, crd(run)?);
         let Some(resource) = world.catalog.stored_as(&run.key.resource) else {
             return Err(Halt::new("Deleted", "the resource is no longer served"));
         };
@@ -47,7 +47,7 @@ impl Procedure for MigrateStorage {
             return Ok(NextStep::write(format_args!("rewriting {}", resource.name), rewrites));
         }
         let storage = &resource.form.version.version;
-        let trim = definition.filter(|_| run.key.namespace.is_empty()).and_then(|it| trim(world, &it, storage));
+        let trim = crd.filter(|_| run.key.namespace.is_empty()).and_then(|it| trim(world, &it, storage));
         Ok(match trim {
             Some(trim) => NextStep::write("trimming status.storedVersions", [trim]),
             None => NextStep::Succeeded(format!("{} are stored anew, in {storage}", resource.name)),
@@ -55,12 +55,12 @@ impl Procedure for MigrateStorage {
     }
 }
 
-/// For a custom resource: its definition, which must still be the one that the operation began with.
-fn definition(run: &OperationRun<'_>) -> Result<Option<Record>, Halt> {
+/// For a custom resource: its CRD, which must still be the one that the operation began with.
+fn crd(run: &OperationRun<'_>) -> Result<Option<Record>, Halt> {
     let uid = run.checkpoint.uid.as_str();
     match run.world.snapshot.find(CRDS, "", &run.key.resource) {
         _ if uid.is_empty() => Ok(None),
-        Some(definition) if definition.uid() == uid && !definition.is_deleting() => Ok(Some(definition.clone())),
+        Some(crd) if crd.uid() == uid && !crd.is_deleting() => Ok(Some(crd.clone())),
         _ => Err(Halt::new("Deleted", "the definition was deleted")),
     }
 }
@@ -79,13 +79,13 @@ fn next_step(mut due: impl Iterator<Item = Record>) -> (Vec<Write>, usize) {
     (rewrites, left)
 }
 
-/// An object is only stored if its definition has not changed meanwhile. So while the definition is at this revision, none
+/// An object is only stored if its CRD has not changed meanwhile. So while the CRD is at this revision, none
 /// can appear in another version.
-fn trim(world: &World, definition: &Record, storage: &str) -> Option<Write> {
+fn trim(world: &World, crd: &Record, storage: &str) -> Option<Write> {
     let only = value!([storage]);
-    (*world.read(definition).at("status.storedVersions") != only).then(|| {
-        let version = definition.revision().to_string();
+    (*world.read(crd).at("status.storedVersions") != only).then(|| {
+        let version = crd.revision().to_string();
         let patch = value!({"metadata": {"resourceVersion": version}, "status": {"storedVersions": only}});
-        Write::patch(definition.key().clone(), Patch::Merge, patch).through("status")
+        Write::patch(crd.key().clone(), Patch::Merge, patch).through("status")
     })
 }

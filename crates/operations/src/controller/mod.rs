@@ -110,7 +110,7 @@ impl Controller for Operations {
         if let Some(time) = run.again_at {
             plan.again_at(time);
         }
-        let (mandate, mut new) = (Arc::new(run.mandate.clone()), run.into_operation());
+        let (creator, mut new) = (Arc::new(run.creator.clone()), run.into_operation());
         let mut writes = Vec::new();
         match outcome {
             Ok(NextStep::Running { message, writes: next }) => {
@@ -127,7 +127,7 @@ impl Controller for Operations {
         }
         plan.set_status(OPERATIONS, &old, new);
         plan.carry_on_after_failures();
-        plan.then().extend(writes.into_iter().map(|write| write.on_behalf_of(mandate.clone())));
+        plan.then().extend(writes.into_iter().map(|write| write.on_behalf_of(creator.clone())));
         plan
     }
 }

@@ -11,7 +11,7 @@ use roadstead_model::{Status, Value, value};
 use roadstead_store::{Key, Record};
 
 use crate::kind::{Checkpoint, OperationAction};
-use crate::requests::{self, Mandate};
+use crate::requests::{self, OperationCreator};
 use crate::wait;
 
 /// What stands in for details of a target that the creator may not read.
@@ -62,7 +62,7 @@ pub(super) struct OperationRun<'a> {
     pub world: &'a World,
     /// The operation as it is stored.
     pub operation: &'a Value,
-    pub mandate: Mandate,
+    pub creator: OperationCreator,
     /// Where the target is stored.
     pub key: Key,
     /// What the action remembers between steps. Whoever reads the operation sees it.
@@ -83,7 +83,7 @@ impl<'a> OperationRun<'a> {
         Self {
             world,
             operation,
-            mandate: Mandate::of(operation),
+            creator: OperationCreator::of(operation),
             key: target_key(operation),
             checkpoint: Checkpoint::of(operation),
             again_at: None,
@@ -122,7 +122,7 @@ impl<'a> OperationRun<'a> {
 
     /// Requires the creator to still have this right.
     pub fn require(&self, asked: &Attributes<'_>) -> Result<(), Halt> {
-        Ok(self.world.authorize(self.mandate.user(), asked)?)
+        Ok(self.world.authorize(self.creator.user(), asked)?)
     }
 
     /// Requires the creator to still have the rights that the action needs. Following one's own write needs none.
@@ -167,7 +167,7 @@ impl<'a> OperationRun<'a> {
             return None;
         }
         let target = self.original().filter(|_| self.may_read())?;
-        wait::obstacle(self.world.api(), &self.world.snapshot, self.mandate.user(), &target)
+        wait::obstacle(self.world.api(), &self.world.snapshot, self.creator.user(), &target)
     }
 
     /// The step that waits for the target to meet a goal.

@@ -168,7 +168,7 @@ fn validate_spec(spec: Cursor<'_>) {
     }
 }
 
-/// The rules for a target that stands for many objects: a kind, or the definition of one.
+/// The rules for a target that stands for many objects: a kind, or the CRD of one.
 fn validate_collection(target: Cursor<'_>) {
     let name = target.field("name");
     if name.is_zero() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use roadstead_access::authz::Attributes;
-use roadstead_api::in_process::Verb;
+use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Call, Target};
 use roadstead_control::Caller;
 use roadstead_model::{Str, User, Value};
@@ -38,14 +38,14 @@ pub fn rights<'a>(action: OperationAction, target: &'a Target) -> Vec<Attributes
 
 /// The authority by which a controller takes an operation's steps.
 #[derive(Clone, Debug)]
-pub struct Mandate {
+pub struct OperationCreator {
     user: Arc<User>,
     impersonator: Option<Arc<User>>,
     operation: Str,
     replacement: Option<Key>,
 }
 
-impl Mandate {
+impl OperationCreator {
     /// That of an operation's creator.
     pub fn of(operation: &Value) -> Self {
         let impersonator = operation.at(IMPERSONATOR);
@@ -64,14 +64,14 @@ impl Mandate {
     }
 }
 
-impl Caller for Mandate {
-    fn call(&self, verb: &Verb) -> Call {
+impl Caller for OperationCreator {
+    fn call(&self, verb: &WriteVerb) -> Call {
         let mut call = Call::new(self.user.clone(), "roadstead-operation");
         call.impersonator = self.impersonator.clone();
         call.annotate_in_advance("roadstead.dev/operation", self.operation.as_str());
 
-        if let (Verb::Create(_), Some(replacement)) = (verb, &self.replacement) {
-            call.hook = Some(Arc::new(replacement::Receipt { key: replacement.clone() }));
+        if let (WriteVerb::Create(_), Some(replacement)) = (verb, &self.replacement) {
+            call.hook = Some(Arc::new(replacement::ReplacementHook { key: replacement.clone() }));
         }
         call
     }

@@ -12,7 +12,7 @@ use super::{access, start};
 use crate::kind::{Checkpoint, DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS, OperationAction};
 
 /// The hook by which one call's write gets its Operation.
-pub struct Follower {
+pub struct AsyncWriteHook {
     timeout_seconds: i64,
     /// The Operation of the attempt that is under way.
     staged: Mutex<Option<(Key, Payload)>>,
@@ -21,24 +21,24 @@ pub struct Follower {
 
 /// Has a call's write stored together with an Operation that follows it. `None` for a dry run, which has nothing to
 /// follow, and for an anonymous caller, who could not read the Operation.
-pub fn follow(call: &mut Call, timeout_seconds: Option<i64>) -> Option<Arc<Follower>> {
+pub fn follow(call: &mut Call, timeout_seconds: Option<i64>) -> Option<Arc<AsyncWriteHook>> {
     if call.dry_run || !call.user.is_in(User::AUTHENTICATED) {
         return None;
     }
     let timeout_seconds = timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
-    let follower = Arc::new(Follower { timeout_seconds, staged: Mutex::default(), stored: OnceLock::new() });
+    let follower = Arc::new(AsyncWriteHook { timeout_seconds, staged: Mutex::default(), stored: OnceLock::new() });
     call.hook = Some(follower.clone());
     Some(follower)
 }
 
-impl Follower {
+impl AsyncWriteHook {
     /// The Operation, once the write is made. A request that stores nothing, such as a review, has none.
     pub fn operation(&self) -> Option<&Record> {
         self.stored.get()
     }
 }
 
-impl WriteHook for Follower {
+impl WriteHook for AsyncWriteHook {
     /// A deletion may take two commits, of which the first has the Operation.
     fn applies(&self, _: &Target) -> bool {
         self.stored.get().is_none()

@@ -15,9 +15,9 @@ use crate::kind::{CREATOR, OperationAction, PHASE};
 /// What an update may add free of charge, so that a user who is at their cap can still cancel.
 const SLACK_BYTES: usize = 512;
 
-pub(crate) struct Guard;
+pub(crate) struct OperationGuard;
 
-impl Plugin for Guard {
+impl Plugin for OperationGuard {
     fn applies(&self, request: &Request<'_>) -> bool {
         request.operation != Operation::Create && is_operations(request.target)
     }
@@ -37,7 +37,7 @@ impl Plugin for Guard {
     }
 }
 
-impl WriteHook for Guard {
+impl WriteHook for OperationGuard {
     fn applies(&self, target: &Target) -> bool {
         is_operations(target)
     }

@@ -8,7 +8,7 @@ use roadstead_store::Snapshot;
 use super::locate_kind;
 use crate::kind::Checkpoint;
 
-/// The collection to migrate. Only a definition can be named, and stands for the objects that it defines.
+/// The collection to migrate. Only a CRD can be named, and stands for the objects that it defines.
 pub(super) fn locate(api: &Api, reference: &Value) -> Result<Target, Fault> {
     let target = locate_kind(api, reference, "spec.target")?;
     if target.name.is_empty() {
@@ -20,7 +20,7 @@ pub(super) fn locate(api: &Api, reference: &Value) -> Result<Target, Fault> {
     }
 }
 
-/// Notes the revision after which a record needs no rewriting, and which definition is meant.
+/// Notes the revision after which a record needs no rewriting, and which CRD is meant.
 pub(super) fn plan(target: &Target, snapshot: &Snapshot, checkpoint: &mut Checkpoint) {
     checkpoint.revision = Some(snapshot.revision());
     if let Some(uid) = target.resource.crd_uid() {
@@ -28,7 +28,7 @@ pub(super) fn plan(target: &Target, snapshot: &Snapshot, checkpoint: &mut Checkp
     }
 }
 
-/// A migration of all the objects of a definition ends by trimming its `status.storedVersions`.
+/// A migration of all the objects of a CRD ends by trimming its `status.storedVersions`.
 pub(super) fn rights(target: &Target) -> Vec<Attributes<'_>> {
     let on_all = |verb| Attributes { name: "", ..target.attributes(verb) };
     let trim = target.resource.crd_name().filter(|_| target.namespace.is_empty()).map(|name| Attributes {

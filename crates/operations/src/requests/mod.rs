@@ -14,9 +14,9 @@ use roadstead_model::{Fault, FaultReason, Status, Value};
 
 use crate::kind::OPERATIONS;
 
-pub(crate) use access::{Mandate, rights};
-pub use follow::{Follower, follow};
-pub(crate) use guard::Guard;
+pub(crate) use access::{OperationCreator, rights};
+pub use follow::{AsyncWriteHook, follow};
+pub(crate) use guard::OperationGuard;
 pub use replacement::REPLACEMENTS;
 pub(crate) use replacement::Replacement;
 use roadstead_api::{Api, Target};

@@ -85,12 +85,12 @@ fn blame(route: &Target, name: &str, refusal: Status) -> Status {
 
 /// The hook on the create of a replacement. It exchanges the kept object for the uid that it is created with. After a
 /// crash, that tells it from somebody else's object.
-pub(super) struct Receipt {
+pub(super) struct ReplacementHook {
     /// Where the object is kept.
     pub key: Key,
 }
 
-impl WriteHook for Receipt {
+impl WriteHook for ReplacementHook {
     fn before_commit(&self, attempt: &Attempt<'_>, change: &Change<'_>, txn: &mut Txn) -> Result<()> {
         let Some(created) = change.new else { return Ok(()) };
         let Some(kept) = attempt.snapshot.get(&self.key).filter(|kept| kept.uid().is_empty()) else {

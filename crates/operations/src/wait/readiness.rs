@@ -18,17 +18,17 @@ pub trait Readiness: Send + Sync {
 }
 
 #[derive(Default)]
-struct Added {
+struct ReadinessRules {
     rules: Vec<Box<dyn Readiness>>,
 }
 
 /// Gives a feature a say in whether objects are ready.
 pub fn add_readiness(builder: &mut Builder, rule: impl Readiness + 'static) {
-    builder.extension_mut::<Added>().rules.push(Box::new(rule));
+    builder.extension_mut::<ReadinessRules>().rules.push(Box::new(rule));
 }
 
 fn rules(api: &Api) -> impl Iterator<Item = &dyn Readiness> {
-    let added = api.extension::<Added>().into_iter().flat_map(|added| &added.rules).map(Box::as_ref);
+    let added = api.extension::<ReadinessRules>().into_iter().flat_map(|added| &added.rules).map(Box::as_ref);
     std::iter::once(&FirstConsumer as &dyn Readiness).chain(added)
 }
 

@@ -1,6 +1,6 @@
 //! Taking a stored source off the hub, and putting it back, when a policy comes to say so.
 
-use roadstead_api::in_process::Verb;
+use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Api, Call, Patch, Result, Target};
 use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
 use roadstead_model::{Value, value};
@@ -21,7 +21,7 @@ pub(super) async fn align(api: &Api, source: &Record, claim: &Claim, audience: A
     let mut patch = value!({"metadata": {"uid": source.uid()}});
     patch.entry("metadata.annotations").make_object().insert(MEMBERS_ONLY, annotation);
     let target = Target::new(claim.resource.clone(), &source.key().namespace, &source.key().name);
-    api.submit_detached(call, target, Verb::Patch(Patch::Merge, patch)).await?;
+    api.submit_detached(call, target, WriteVerb::Patch(Patch::Merge, patch)).await?;
     tracing::info!(object = ?source.key().to_string(), ?audience, "changed whether a source acts on the hub");
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roadstead_api::in_process::Verb;
+use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Api, Resource, Result, Target};
 use roadstead_kinds::settled::Standing;
 use roadstead_model::{Status, Str, Value};
@@ -93,7 +93,7 @@ pub(super) async fn conclude(about: &Key, outcome: Result<()>) -> bool {
 /// Writes an object's status, unless the object has changed since it was read.
 pub(super) async fn write_status(api: &Api, resource: Arc<Resource>, object: Value) -> Result<()> {
     let target = Target::new(resource, object.namespace(), object.name()).subresource("status");
-    api.submit(own_call(), &target.ok_or_else(Status::no_route)?, Verb::Update(object)).await.map(drop)
+    api.submit(own_call(), &target.ok_or_else(Status::no_route)?, WriteVerb::Update(object)).await.map(drop)
 }
 
 /// What is to be written about one key.

@@ -1,7 +1,7 @@
 //! What a removal leaves behind besides its audit event: a line in the log, and an Event on the policy.
 
 use roadstead_api::Target;
-use roadstead_api::in_process::Verb;
+use roadstead_api::in_process::WriteVerb;
 use roadstead_control::EventOrder;
 use roadstead_model::time::Timestamp;
 use roadstead_model::value;
@@ -42,7 +42,7 @@ pub(super) async fn removal(remote: &Remote, entry: &Entry, cause: &str) {
         "lastTimestamp": now,
     });
     let events = Target::new(remote.api.builtin("events"), namespace, "");
-    if let Err(error) = remote.api.submit(own_call(), &events, Verb::Create(event)).await {
+    if let Err(error) = remote.api.submit(own_call(), &events, WriteVerb::Create(event)).await {
         tracing::debug!(error = ?error.message, "an event was dropped");
     }
 }

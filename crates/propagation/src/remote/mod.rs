@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use http::header::CONTENT_TYPE;
 use http::{Method, Request};
-use roadstead_access::audit::Origin as RequestOrigin;
+use roadstead_access::audit::RequestOrigin;
 use roadstead_access::authz::Attributes;
 use roadstead_api::{Api, Call, DeletionPropagation};
 use roadstead_fleet::{Fleet, Identity, Member};
@@ -228,11 +228,11 @@ impl Remote {
         if !self.dry_run {
             let uri = format!("/clusters/{cluster}{path}");
             let origin = || RequestOrigin { id: id.clone(), uri, source_ips: Vec::new(), user_agent: MANAGER.into() };
-            call.trail = self.api.audit_log().begin(&self.user, asked, origin)?;
+            call.audit = self.api.audit_log().begin(&self.user, asked, origin)?;
         }
-        if let Some(trail) = &mut call.trail {
-            trail.admitted().await?;
-            trail.requested(body);
+        if let Some(audit) = &mut call.audit {
+            audit.admitted().await?;
+            audit.requested(body);
         }
         call.annotate("fleet.roadstead.dev/consulted", cluster);
         if !self.policy.is_empty() {

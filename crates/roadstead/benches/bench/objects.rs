@@ -72,7 +72,7 @@ pub fn readiness(message: &str) -> Value {
     value!({"status": {"conditions": [{"type": "Ready", "status": "True", "message": message}]}})
 }
 
-pub fn widget_definition() -> Value {
+pub fn widget_crd() -> Value {
     let part = value!({"type": "object", "required": ["name"], "properties": {
         "name": {"type": "string", "maxLength": 63, "pattern": "^[a-z0-9-]+$"},
         "weight": {"type": "integer", "minimum": 0, "default": 1},
@@ -88,7 +88,7 @@ pub fn widget_definition() -> Value {
         "x-kubernetes-validations": [{"rule": "self.least <= self.most"}],
     });
     let schema = value!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
-    harness::widget_definition("Namespaced", value!({"name": "v1", "served": true, "storage": true, "schema": schema}))
+    harness::widget_crd("Namespaced", value!({"name": "v1", "served": true, "storage": true, "schema": schema}))
 }
 
 pub fn widget(name: &str) -> Value {

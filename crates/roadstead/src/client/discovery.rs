@@ -7,12 +7,12 @@ use http::header::ACCEPT;
 use roadstead_model::Value;
 use roadstead_outbound::escape;
 
-use super::Connection;
+use super::ServerConnection;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /// One version of a resource, as discovery describes it.
-pub struct Resource {
+pub struct DiscoveredResource {
     pub group: String,
     pub version: String,
     pub kind: String,
@@ -22,9 +22,9 @@ pub struct Resource {
     aliases: Vec<String>,
 }
 
-impl Connection {
+impl ServerConnection {
     /// All that the server has, with the preferred groups and versions first.
-    pub async fn resources(&self) -> anyhow::Result<Vec<Resource>> {
+    pub async fn resources(&self) -> anyhow::Result<Vec<DiscoveredResource>> {
         let document = async |path| {
             let request = Request::get(path).header(ACCEPT, AGGREGATED).body(Bytes::new())?;
             self.api.json(request).await.map_err(|error| self.explain(error))
@@ -34,7 +34,8 @@ impl Connection {
         for group in core["items"].items().iter().chain(others["items"].items()) {
             for version in group["versions"].items() {
                 let entries = version["resources"].items().iter();
-                resources.extend(entries.map(|entry| Resource::of(group.name(), version["version"].str(), entry)));
+                resources
+                    .extend(entries.map(|entry| DiscoveredResource::of(group.name(), version["version"].str(), entry)));
             }
         }
         Ok(resources)
@@ -42,7 +43,7 @@ impl Connection {
 
     /// The resource that kubectl would take a word for: a plural, singular, kind or short name, and after it `.GROUP` or
     /// `.VERSION.GROUP` if need be.
-    pub async fn resource(&self, word: &str) -> anyhow::Result<Resource> {
+    pub async fn resource(&self, word: &str) -> anyhow::Result<DiscoveredResource> {
         let lower = word.to_lowercase();
         let (name, place) = lower.split_once('.').unwrap_or((&lower, ""));
         let mut candidates = self.resources().await?;
@@ -55,7 +56,7 @@ impl Connection {
     }
 }
 
-impl Resource {
+impl DiscoveredResource {
     fn of(group: &str, version: &str, entry: &Value) -> Self {
         Self {
             group: group.into(),

@@ -31,7 +31,7 @@ pub struct ConnectionFlags {
 }
 
 /// The way to a server.
-pub struct Connection {
+pub struct ServerConnection {
     pub api: ApiClient,
     /// The server's URL.
     pub server: String,
@@ -41,9 +41,9 @@ pub struct Connection {
 
 impl ConnectionFlags {
     /// Reads the kubeconfig. Nothing is sent yet.
-    pub fn connect(&self) -> anyhow::Result<Connection> {
+    pub fn connect(&self) -> anyhow::Result<ServerConnection> {
         let context = Kubeconfig::load(self.kubeconfig.as_deref())?.context(self.context.as_deref())?;
-        let mut connection = Connection::to(&context)?;
+        let mut connection = ServerConnection::to(&context)?;
         if let Some(name) = &self.user {
             let groups: Vec<_> = self.groups.iter().map(String::as_str).collect();
             connection.api = connection.api.acting_as(User::new(name, &groups));
@@ -61,7 +61,7 @@ impl ConnectionFlags {
     }
 }
 
-impl Connection {
+impl ServerConnection {
     pub fn to(context: &Context) -> anyhow::Result<Self> {
         Ok(Self {
             // A person may have to sign in first.

@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser};
 use roadstead_server::{Config, Release, Storage};
 
 use super::folder::{Choices, Folder};
-use super::lacking_flags::{self, Lacking};
+use super::lacking_flags::{self, LackingFlag};
 use super::{API_SERVER, arguments, etcd, feature_gates};
 use crate::flags::ServeFlags;
 use crate::{serve, terminal};
@@ -67,7 +67,8 @@ fn start(folder: Option<&Folder>) -> anyhow::Result<()> {
 }
 
 fn configure(choices: &Choices) -> anyhow::Result<Config> {
-    let (given, lacking) = lacking_flags::sift(ApiServer::command(), arguments()?, |name| choices.ignores(name));
+    let (given, lacking) =
+        lacking_flags::partition_flags(ApiServer::command(), arguments()?, |name| choices.ignores(name));
     let words = [API_SERVER.to_owned()].into_iter().chain(defaults(choices, &given)?).chain(given);
     let flags = match ApiServer::try_parse_from(words) {
         Ok(parsed) => parsed.serve,
@@ -109,7 +110,7 @@ fn variable(name: &str) -> anyhow::Result<Option<String>> {
 }
 
 /// Honours a flag that `roadstead serve` lacks, or fails if it cannot and the user has not chosen to do without.
-fn follow(flag: &Lacking, choices: &Choices, config: &mut Config) -> anyhow::Result<()> {
+fn follow(flag: &LackingFlag, choices: &Choices, config: &mut Config) -> anyhow::Result<()> {
     let name = flag.name.as_str();
     if choices.ignores(name) {
         terminal::remark(format_args!("warning: --{name} is ignored, as the folder says"));

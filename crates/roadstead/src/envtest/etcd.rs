@@ -40,7 +40,7 @@ const PAUSE: Duration = Duration::from_millis(5);
 /// etcd's other flags concern its peers, its logs and its tuning. They change no answer, and are ignored.
 #[derive(Parser)]
 #[command(name = ETCD, version, args_override_self = true)]
-struct Etcd {
+struct EtcdCommand {
     /// Where kube-apiserver keeps its store
     #[arg(long, value_name = "DIR", default_value = "default.etcd")]
     data_dir: PathBuf,
@@ -60,10 +60,10 @@ struct Etcd {
 
 pub(super) fn run() -> anyhow::Result<()> {
     let words = arguments()?.into_iter().map(with_two_dashes).collect();
-    let (known, lacking) = lacking_flags::sift(Etcd::command(), words, |_| false);
+    let (known, lacking) = lacking_flags::partition_flags(EtcdCommand::command(), words, |_| false);
     ensure!(lacking.iter().all(|flag| flag.name != "config-file"), "Roadstead's etcd reads no --config-file");
 
-    let mut etcd = Etcd::parse_from([ETCD.to_owned()].into_iter().chain(known));
+    let mut etcd = EtcdCommand::parse_from([ETCD.to_owned()].into_iter().chain(known));
     etcd.data_dir = std::path::absolute(&etcd.data_dir).context("--data-dir is not usable")?;
     let etcd = Arc::new(etcd);
     serve::block_on(async {
@@ -77,7 +77,7 @@ fn with_two_dashes(word: String) -> String {
     if name.len() > 1 && name.starts_with(|c: char| c.is_ascii_alphabetic()) { format!("-{word}") } else { word }
 }
 
-async fn listen(url: &EtcdServer, etcd: &Arc<Etcd>) -> anyhow::Result<()> {
+async fn listen(url: &EtcdServer, etcd: &Arc<EtcdCommand>) -> anyhow::Result<()> {
     ensure!(!url.asks_for_tls(), "Roadstead's etcd has no TLS, so it cannot listen on {url}");
     let cannot_listen = || format!("cannot listen on {url}");
     // Old versions of envtest wait for these words in place of /health.
@@ -104,13 +104,13 @@ async fn listen(url: &EtcdServer, etcd: &Arc<Etcd>) -> anyhow::Result<()> {
     }
 }
 
-fn serve_connection(socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, etcd: Arc<Etcd>) {
+fn serve_connection(socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, etcd: Arc<EtcdCommand>) {
     let service = service_fn(move |request| std::future::ready(Ok::<_, Infallible>(etcd.answer(request.uri().path()))));
     let mut builder = hyper::server::conn::http1::Builder::new();
     tokio::spawn(builder.timer(TokioTimer::new()).serve_connection(TokioIo::new(socket), service));
 }
 
-impl Etcd {
+impl EtcdCommand {
     fn answer(&self, path: &str) -> Response<Full<Bytes>> {
         let (status, body): (_, &[u8]) = match path {
             "/health" => (StatusCode::OK, br#"{"health":"true"}"#),
@@ -127,14 +127,14 @@ impl Etcd {
 }
 
 /// What the stand-in for etcd was started with.
-pub(super) struct StandIn {
+pub(super) struct EtcdStandIn {
     pub data_dir: PathBuf,
     pub max_request_bytes: usize,
     pub quota_bytes: Option<u64>,
 }
 
 /// Waits until one of the members listens. `None` if that is a real etcd.
-pub(super) async fn find_stand_in(options: &EtcdOptions) -> anyhow::Result<Option<StandIn>> {
+pub(super) async fn find_stand_in(options: &EtcdOptions) -> anyhow::Result<Option<EtcdStandIn>> {
     let plain: Vec<_> = options.servers.iter().filter(|server| !options.uses_tls(server)).collect();
     if plain.len() < options.servers.len() {
         return Ok(None);
@@ -154,7 +154,7 @@ pub(super) async fn find_stand_in(options: &EtcdOptions) -> anyhow::Result<Optio
 }
 
 /// Only the stand-in sends the headers, so no other server's page is taken for a directory's name.
-async fn ask_settings(socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Option<StandIn> {
+async fn ask_settings(socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Option<EtcdStandIn> {
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(socket)).await.ok()?;
     tokio::spawn(connection);
     let request = Request::get(SETTINGS_PATH).header(HOST, "localhost").body(Empty::<Bytes>::new()).ok()?;
@@ -164,5 +164,5 @@ async fn ask_settings(socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'stat
     let max_request_bytes = header(MAX_REQUEST_BYTES)?.parse().ok()?;
     let quota_bytes = header(QUOTA_BYTES)?.parse().ok().filter(|bytes| *bytes > 0);
     let data_dir = Limited::new(body, MAX_PATH_BYTES).collect().await.ok()?.to_bytes();
-    Some(StandIn { data_dir: OsStr::from_bytes(&data_dir).into(), max_request_bytes, quota_bytes })
+    Some(EtcdStandIn { data_dir: OsStr::from_bytes(&data_dir).into(), max_request_bytes, quota_bytes })
 }

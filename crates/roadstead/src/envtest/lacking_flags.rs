@@ -41,14 +41,14 @@ const FIXED: &[(&str, &[&str])] = &[
 
 /// A flag on the command line that the stand-in lacks.
 #[derive(Debug, PartialEq)]
-pub(super) struct Lacking {
+pub(super) struct LackingFlag {
     /// Without the dashes.
     pub name: String,
     /// `true` if none was given. It may be secret, so no message shows it.
     pub value: String,
 }
 
-impl Lacking {
+impl LackingFlag {
     /// Fails unless kube-apiserver with this flag answers as Roadstead does.
     pub fn check_inert(&self) -> anyhow::Result<()> {
         let name = self.name.as_str();
@@ -67,11 +67,11 @@ impl Lacking {
 }
 
 /// Parts a command line into the words that `command` knows, and the flags that it lacks or is to do `without`.
-pub(super) fn sift(
+pub(super) fn partition_flags(
     mut command: clap::Command,
     words: Vec<String>,
     without: impl Fn(&str) -> bool,
-) -> (Vec<String>, Vec<Lacking>) {
+) -> (Vec<String>, Vec<LackingFlag>) {
     command.build();
     let is_known = |name: &str| command.get_arguments().any(|flag| flag.get_long() == Some(name));
 
@@ -84,7 +84,7 @@ pub(super) fn sift(
         };
         // Neither program takes anything but flags, so a plain word can only be this one's value.
         let value = value.map(String::from).or_else(|| words.next_if(|next| !next.starts_with('-')));
-        lacking.push(Lacking { name: name.into(), value: value.unwrap_or_else(|| "true".into()) });
+        lacking.push(LackingFlag { name: name.into(), value: value.unwrap_or_else(|| "true".into()) });
     }
     (known, lacking)
 }
@@ -99,9 +99,9 @@ pub(super) fn split(word: &str) -> Option<(&str, Option<&str>)> {
 mod tests {
     use super::*;
 
-    fn sifted(line: &str) -> (Vec<String>, Vec<Lacking>) {
+    fn sifted(line: &str) -> (Vec<String>, Vec<LackingFlag>) {
         let command = clap::Command::new("test").arg(clap::arg!(--port <PORT>));
-        sift(command, line.split(' ').map(String::from).collect(), |_| false)
+        partition_flags(command, line.split(' ').map(String::from).collect(), |_| false)
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Users in request headers: from a proxy in front of the server, and from the server to its add-ons.
+//! Users in request headers: from a proxy in front of the server, and from the server to its aggregated API servers.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use roadstead_server::{CertificateFiles, Config};
 use super::{GoSyntax, items};
 
 #[derive(Args)]
-#[command(next_help_heading = "Authenticating proxies and add-ons")]
+#[command(next_help_heading = "Authenticating proxies and aggregated API servers")]
 pub struct FrontProxyFlags {
     /// Authorities whose certificates may name any user in headers. Reloaded when it changes
     #[arg(long, value_name = "FILE", requires = "requestheader_username_headers")]
@@ -35,7 +35,7 @@ pub struct FrontProxyFlags {
     #[arg(long, value_name = "PREFIXES", list = ',')]
     requestheader_extra_headers_prefix: Vec<String>,
 
-    /// Certificate that add-ons are shown, in place of a generated one. Reloaded when it changes
+    /// Certificate that aggregated API servers are shown, in place of a generated one. Reloaded when it changes
     #[arg(long, value_name = "FILE", requires = "proxy_client_key_file")]
     proxy_client_cert_file: Option<PathBuf>,
 

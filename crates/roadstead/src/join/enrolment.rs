@@ -13,7 +13,7 @@ use roadstead_outbound::{ApiError, escape};
 use tokio::time::{Instant, sleep};
 
 use super::interruption::Interruption;
-use crate::client::Connection;
+use crate::client::ServerConnection;
 use crate::terminal::remark;
 
 pub const CLUSTERS: &str = "/apis/roadstead.dev/v1/clusters";
@@ -23,7 +23,7 @@ const NAMESPACE: &str = "roadstead-system";
 const PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Enrolment<'a> {
-    pub hub: &'a Connection,
+    pub hub: &'a ServerConnection,
     /// The Cluster's name, identity and further labels.
     pub wanted: Value,
     /// The Cluster of that name, if there is one.

@@ -9,8 +9,8 @@ use roadstead_kinds::roadstead::cluster::{KUBE_SYSTEM, PROBE_HEADER, kube_system
 use roadstead_model::{Value, value};
 use roadstead_outbound::Context;
 
-use super::Identity;
-use crate::client::Connection;
+use super::MemberIdentity;
+use crate::client::ServerConnection;
 use crate::terminal::remark;
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -18,13 +18,13 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
 /// A verb, a group and a resource.
-type Right = [&'static str; 3];
+type NeededRight = [&'static str; 3];
 
 /// To keep copies of the member's objects for `/fleet`.
-const TO_MIRROR: [Right; 3] = [["get", "*", "*"], ["list", "*", "*"], ["watch", "*", "*"]];
+const TO_MIRROR: [NeededRight; 3] = [["get", "*", "*"], ["list", "*", "*"], ["watch", "*", "*"]];
 
 /// To act as a caller, and to ask what they may see of those copies.
-const TO_REPRESENT: [Right; 3] = [
+const TO_REPRESENT: [NeededRight; 3] = [
     ["impersonate", "", "users"],
     ["impersonate", "", "groups"],
     ["create", "authorization.k8s.io", "subjectaccessreviews"],
@@ -38,17 +38,17 @@ pub enum Likeness {
     Unknown,
 }
 
-pub struct Member {
-    connection: Connection,
+pub struct JoiningCluster {
+    connection: ServerConnection,
     /// That of its `kube-system` namespace, if the credential may read it.
     uid: Option<String>,
 }
 
-impl Member {
+impl JoiningCluster {
     /// Makes sure that it answers like a Kubernetes API server, and accepts the credential. `present` is the Cluster that
     /// it is for: a hub refuses the request if that is one of its own, and the kubeconfig leads there.
     pub async fn meet(context: &Context, present: Option<&Value>) -> anyhow::Result<Self> {
-        let mut connection = Connection::to(context).context("--from")?;
+        let mut connection = ServerConnection::to(context).context("--from")?;
         connection.api = connection.api.with_timeout(PATIENCE);
         let version = connection.api.get("/version").await.map_err(|error| connection.explain(error));
         if !version.context("the member")?.has("gitVersion") {
@@ -77,9 +77,9 @@ impl Member {
     }
 
     /// A shared credential may be as narrow as its owner likes. One that may impersonate anybody has no cause to be.
-    pub async fn check_rights(&self, identity: Identity) -> anyhow::Result<()> {
+    pub async fn check_rights(&self, identity: MemberIdentity) -> anyhow::Result<()> {
         let mut missing = self.missing(&TO_MIRROR).await?;
-        if identity == Identity::Shared {
+        if identity == MemberIdentity::Shared {
             if !missing.is_empty() {
                 remark(
                     "warning: the credential may not read everything, so /fleet will show only what it may list and watch",
@@ -98,7 +98,7 @@ impl Member {
         Ok(())
     }
 
-    async fn missing(&self, rights: &[Right]) -> anyhow::Result<Vec<String>> {
+    async fn missing(&self, rights: &[NeededRight]) -> anyhow::Result<Vec<String>> {
         let mut missing = Vec::new();
         for [verb, group, resource] in rights.iter().copied() {
             let asked = value!({"verb": verb, "group": group, "resource": resource});

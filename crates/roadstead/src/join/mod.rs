@@ -14,8 +14,8 @@ use roadstead_model::{Value, value};
 use roadstead_outbound::Kubeconfig;
 
 use self::enrolment::{CLUSTERS, Enrolment};
-use self::member::{Likeness, Member};
-use crate::client::{self, Connection, ConnectionFlags};
+use self::member::{JoiningCluster, Likeness};
+use crate::client::{self, ConnectionFlags, ServerConnection};
 use crate::flags::duration;
 use crate::terminal::{remark, say};
 
@@ -46,7 +46,7 @@ pub struct JoinFlags {
 
     /// As whom the hub calls the member [default: Caller, or what the member has]
     #[arg(long, ignore_case = true)]
-    identity: Option<Identity>,
+    identity: Option<MemberIdentity>,
 
     /// How long the hub has to reach the member
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
@@ -58,7 +58,7 @@ pub struct JoinFlags {
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 #[value(rename_all = "verbatim")]
-enum Identity {
+enum MemberIdentity {
     /// Impersonate each caller, so that the member decides what they may do
     Caller,
     /// Use the credential as it is, so that the hub decides
@@ -85,10 +85,10 @@ async fn join(flags: &JoinFlags) -> anyhow::Result<()> {
     let clusters = clusters(&hub).await?;
     let present = clusters["items"].items().iter().find(|cluster| cluster.name() == name);
 
-    let member = Member::meet(&context, present).await?;
+    let member = JoiningCluster::meet(&context, present).await?;
     refuse_mix_ups(name, &member, clusters["items"].items())?;
     let is_shared = present.is_some_and(|cluster| *cluster.at("spec.identity") == "Shared");
-    let identity = flags.identity.unwrap_or(if is_shared { Identity::Shared } else { Identity::Caller });
+    let identity = flags.identity.unwrap_or(if is_shared { MemberIdentity::Shared } else { MemberIdentity::Caller });
     member.check_rights(identity).await?;
     if present.is_some_and(|cluster| cluster.has("status.id") && member.likeness(cluster) == Likeness::Unknown) {
         remark(format_args!(
@@ -106,7 +106,7 @@ async fn join(flags: &JoinFlags) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn clusters(hub: &Connection) -> anyhow::Result<Value> {
+async fn clusters(hub: &ServerConnection) -> anyhow::Result<Value> {
     match hub.api.get(CLUSTERS).await {
         Err(error) if error.code() == Some(404) => {
             bail!("{} has no Clusters: point $KUBECONFIG at the hub, and --from at the member", hub.server)
@@ -116,7 +116,7 @@ async fn clusters(hub: &Connection) -> anyhow::Result<Value> {
 }
 
 /// One cluster under two names would be listed twice, and a name that moved would send its writes to another cluster.
-fn refuse_mix_ups(name: &str, member: &Member, clusters: &[Value]) -> anyhow::Result<()> {
+fn refuse_mix_ups(name: &str, member: &JoiningCluster, clusters: &[Value]) -> anyhow::Result<()> {
     for cluster in clusters {
         match (cluster.name() == name, member.likeness(cluster)) {
             (true, _) if cluster.is_deleting() => bail!("the member {name:?} is still being removed"),

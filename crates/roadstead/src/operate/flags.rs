@@ -20,7 +20,7 @@ macro_rules! examples {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum OperateCommand {
     /// Wait until an object is ready, is gone or has a condition, or until an operation ends
     #[command(after_help = examples!(
         "roadstead wait deployment/web -n shop",

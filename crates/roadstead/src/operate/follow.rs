@@ -8,9 +8,9 @@ use roadstead_model::{Status, Value};
 use roadstead_outbound::{ApiError, EventKind, escape};
 use tokio::time::{Instant, sleep};
 
-use super::subject::Subject;
+use super::subject::NamedObject;
 use super::whole_seconds;
-use crate::client::Connection;
+use crate::client::ServerConnection;
 use crate::progress::Progress;
 
 /// Between one try and the next.
@@ -30,23 +30,23 @@ pub enum Ending {
 }
 
 /// `goal` is a valid value of `waitFor`.
-pub async fn follow(connection: &Connection, subject: &Subject, goal: &str, timeout: Duration) -> Ending {
+pub async fn follow(connection: &ServerConnection, subject: &NamedObject, goal: &str, timeout: Duration) -> Ending {
     let (progress, parsed) = (Progress::new(), goal.parse().unwrap_or(Goal::Ready));
-    let follower = Follower { connection, subject, goal: parsed, progress };
+    let follower = Waiter { connection, subject, goal: parsed, progress };
     tokio::select! {
         ending = follower.verdict(goal, Instant::now() + timeout) => ending,
         never = follower.narrate() => match never {},
     }
 }
 
-struct Follower<'a> {
-    connection: &'a Connection,
-    subject: &'a Subject,
+struct Waiter<'a> {
+    connection: &'a ServerConnection,
+    subject: &'a NamedObject,
     goal: Goal,
     progress: Progress,
 }
 
-impl Follower<'_> {
+impl Waiter<'_> {
     async fn verdict(&self, goal: &str, deadline: Instant) -> Ending {
         loop {
             let left = deadline.saturating_duration_since(Instant::now());

@@ -12,11 +12,11 @@ use roadstead_model::{Value, value};
 use roadstead_outbound::ApiError;
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::flags::Command;
+pub use self::flags::OperateCommand;
 use self::flags::{ActionFlags, WaitFlags};
 use self::follow::{Ending, follow};
-use self::subject::{NoTarget, OPERATIONS, Subject};
-use crate::client::{self, Connection, ConnectionFlags};
+use self::subject::{NamedObject, NoTarget, OPERATIONS};
+use crate::client::{self, ConnectionFlags, ServerConnection};
 use crate::terminal::{self, remark, say};
 
 const WRONG_COMMAND_LINE: u8 = 2;
@@ -25,17 +25,17 @@ const TIMED_OUT: u8 = 3;
 /// How long after an operation's timeout the server may take to say so.
 const GRACE: Duration = Duration::from_secs(15);
 
-pub fn run(command: Command) -> ExitCode {
+pub fn run(command: OperateCommand) -> ExitCode {
     let outcome = match command {
-        Command::Wait(flags) => client::block_on(wait(flags)),
-        Command::Drain { flags, force, delete_emptydir_data, grace_period } => {
+        OperateCommand::Wait(flags) => client::block_on(wait(flags)),
+        OperateCommand::Drain { flags, force, delete_emptydir_data, grace_period } => {
             let mut spec = value!({"action": "Drain", "gracePeriodSeconds": grace_period});
             spec.set("force", force.then_some(true));
             spec.set("deleteEmptyDirData", delete_emptydir_data.then_some(true));
             client::block_on(act(flags, "nodes", spec))
         }
-        Command::Restart { flags } => client::block_on(act(flags, "deployments", value!({"action": "Restart"}))),
-        Command::Rollback { flags, to_revision } => {
+        OperateCommand::Restart { flags } => client::block_on(act(flags, "deployments", value!({"action": "Restart"}))),
+        OperateCommand::Rollback { flags, to_revision } => {
             client::block_on(act(flags, "deployments", value!({"action": "Rollback", "toRevision": to_revision})))
         }
     };
@@ -47,7 +47,7 @@ pub fn run(command: Command) -> ExitCode {
 
 async fn wait(flags: WaitFlags) -> anyhow::Result<ExitCode> {
     let connection = flags.connection.connect()?;
-    let subject = Subject::find(&connection, &flags.target, None).await?;
+    let subject = NamedObject::find(&connection, &flags.target, None).await?;
     let following = async { Ok(follow(&connection, &subject, &flags.goal, flags.timeout).await) };
     conclude(&subject, &flags.connection, following).await
 }
@@ -55,11 +55,11 @@ async fn wait(flags: WaitFlags) -> anyhow::Result<ExitCode> {
 /// Starts an operation, and follows it unless told not to.
 async fn act(flags: ActionFlags, default_kind: &str, mut spec: Value) -> anyhow::Result<ExitCode> {
     let connection = flags.connection.connect()?;
-    let target = Subject::find(&connection, &flags.target, Some(default_kind)).await?;
+    let target = NamedObject::find(&connection, &flags.target, Some(default_kind)).await?;
     spec.set("target", target.reference.clone());
     spec.set("timeoutSeconds", whole_seconds(flags.timeout));
     // Named here, so that the user learns the name even if the answer never comes.
-    let operation = Subject::operation(&uuid::Uuid::new_v4().to_string());
+    let operation = NamedObject::operation(&uuid::Uuid::new_v4().to_string());
     if flags.detach {
         start(&connection, &operation, &target, spec).await?;
         say(&operation);
@@ -76,7 +76,12 @@ async fn act(flags: ActionFlags, default_kind: &str, mut spec: Value) -> anyhow:
     conclude(&operation, &flags.connection, following).await
 }
 
-async fn start(connection: &Connection, operation: &Subject, target: &Subject, spec: Value) -> anyhow::Result<()> {
+async fn start(
+    connection: &ServerConnection,
+    operation: &NamedObject,
+    target: &NamedObject,
+    spec: Value,
+) -> anyhow::Result<()> {
     match connection.api.post(OPERATIONS, &value!({"metadata": {"name": operation.name()}, "spec": spec})).await {
         Ok(_) => Ok(()),
         Err(error @ ApiError::NoReply(_)) => {
@@ -107,7 +112,7 @@ fn in_flags(message: &str) -> String {
 
 /// Waits for the ending or for a signal, and reports it.
 async fn conclude(
-    subject: &Subject,
+    subject: &NamedObject,
     flags: &ConnectionFlags,
     following: impl Future<Output = anyhow::Result<Ending>>,
 ) -> anyhow::Result<ExitCode> {

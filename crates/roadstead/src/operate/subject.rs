@@ -8,7 +8,7 @@ use roadstead_operations::kind::describe_target;
 use roadstead_outbound::escape;
 
 use super::flags::TargetFlags;
-use crate::client::Connection;
+use crate::client::ServerConnection;
 
 pub const OPERATIONS: &str = "/apis/roadstead.dev/v1/operations";
 
@@ -17,17 +17,17 @@ pub const OPERATIONS: &str = "/apis/roadstead.dev/v1/operations";
 #[error("{0}")]
 pub struct NoTarget(String);
 
-pub struct Subject {
+pub struct NamedObject {
     /// As the `spec.target` of an operation.
     pub reference: Value,
     /// The path that lists it.
     pub collection: String,
 }
 
-impl Subject {
+impl NamedObject {
     /// What the command line names. The object need not exist.
     pub async fn find(
-        connection: &Connection,
+        connection: &ServerConnection,
         flags: &TargetFlags,
         default_kind: Option<&str>,
     ) -> anyhow::Result<Self> {
@@ -72,7 +72,7 @@ impl Subject {
     }
 }
 
-impl fmt::Display for Subject {
+impl fmt::Display for NamedObject {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&describe_target(&value!({"spec": {"target": &self.reference}})))
     }

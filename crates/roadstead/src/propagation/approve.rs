@@ -8,8 +8,8 @@ use roadstead_kinds::roadstead::propagation::APPROVED;
 use roadstead_model::Value;
 use tokio::time::Instant;
 
-use super::target::{Kind, Target};
-use crate::client::{self, Connection, ConnectionFlags};
+use super::target::{HubKind, HubObject};
+use crate::client::{self, ConnectionFlags, ServerConnection};
 use crate::terminal::say;
 
 /// How long the status of a policy may take to show an edit that was made just before.
@@ -21,7 +21,7 @@ const INTERVAL: Duration = Duration::from_millis(100);
 pub struct ApproveFlags {
     /// propagation/NAME or clusterpropagation/NAME
     #[arg(value_name = "POLICY")]
-    target: Target,
+    target: HubObject,
 
     /// The policy's namespace [default: the context's]
     #[arg(short, long, value_name = "NAME")]
@@ -32,7 +32,7 @@ pub struct ApproveFlags {
 }
 
 pub fn run(flags: &ApproveFlags) -> anyhow::Result<()> {
-    ensure!(flags.target.kind != Kind::Cluster, "removals are approved on the policy that holds them");
+    ensure!(flags.target.kind != HubKind::Cluster, "removals are approved on the policy that holds them");
     let connection = flags.connection.connect()?;
     let target = flags.target.in_namespace(flags.namespace.as_deref(), &connection);
     client::block_on(async {
@@ -45,7 +45,7 @@ pub fn run(flags: &ApproveFlags) -> anyhow::Result<()> {
 }
 
 /// The policy's `status.held`.
-async fn hold_of(connection: &Connection, target: &Target) -> anyhow::Result<Value> {
+async fn hold_of(connection: &ServerConnection, target: &HubObject) -> anyhow::Result<Value> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         let mut policy = target.get(connection).await?;

@@ -9,7 +9,7 @@ mod target;
 use clap::Subcommand;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum PropagationCommand {
     /// Show what applying policies or manifests to a hub would change on each member
     Plan(plan::PlanFlags),
     /// Let a policy remove the copies that it holds back
@@ -22,12 +22,12 @@ pub enum Command {
     Orphans(orphans::OrphansFlags),
 }
 
-pub fn run(command: &Command) -> anyhow::Result<()> {
+pub fn run(command: &PropagationCommand) -> anyhow::Result<()> {
     match command {
-        Command::Plan(flags) => plan::run(flags),
-        Command::Approve(flags) => approve::run(flags),
-        Command::Pause(flags) => pause::pause(flags),
-        Command::Resume(flags) => pause::resume(flags),
-        Command::Orphans(flags) => orphans::run(flags),
+        PropagationCommand::Plan(flags) => plan::run(flags),
+        PropagationCommand::Approve(flags) => approve::run(flags),
+        PropagationCommand::Pause(flags) => pause::pause(flags),
+        PropagationCommand::Resume(flags) => pause::resume(flags),
+        PropagationCommand::Orphans(flags) => orphans::run(flags),
     }
 }

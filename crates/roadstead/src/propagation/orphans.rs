@@ -5,7 +5,7 @@ use clap::Args;
 use roadstead_kinds::roadstead::propagation::orphan_review::MAX_DELETIONS;
 use roadstead_model::{Value, value};
 
-use crate::client::{self, Connection, ConnectionFlags};
+use crate::client::{self, ConnectionFlags, ServerConnection};
 use crate::terminal::{confirm, remark, say, table};
 
 const REVIEWS: &str = "/apis/roadstead.dev/v1/orphanreviews";
@@ -44,13 +44,13 @@ pub fn run(flags: &OrphansFlags) -> anyhow::Result<()> {
     })
 }
 
-async fn review(connection: &Connection, spec: Value) -> anyhow::Result<Value> {
+async fn review(connection: &ServerConnection, spec: Value) -> anyhow::Result<Value> {
     let answer = connection.api.post(REVIEWS, &value!({"spec": spec})).await;
     Ok(answer.map_err(|error| connection.explain(error))?.take("status"))
 }
 
 /// The orphans, and where none could be looked for.
-async fn list(connection: &Connection, namespace: Option<&str>) -> anyhow::Result<(Vec<Value>, Vec<String>)> {
+async fn list(connection: &ServerConnection, namespace: Option<&str>) -> anyhow::Result<(Vec<Value>, Vec<String>)> {
     let (mut orphans, mut gaps, mut next) = (Vec::new(), Vec::new(), Value::Null);
     loop {
         let mut page = review(connection, value!({"namespace": namespace, "continue": next})).await?;
@@ -81,7 +81,7 @@ fn show(orphans: &[Value]) {
     }
 }
 
-async fn delete(connection: &Connection, orphans: Vec<Value>, is_confirmed: bool) -> anyhow::Result<()> {
+async fn delete(connection: &ServerConnection, orphans: Vec<Value>, is_confirmed: bool) -> anyhow::Result<()> {
     let count = orphans.len();
     let (refused, deletable): (Vec<_>, Vec<_>) = orphans.into_iter().partition(|orphan| orphan.has("refusal"));
     refused.iter().for_each(report);
@@ -90,10 +90,10 @@ async fn delete(connection: &Connection, orphans: Vec<Value>, is_confirmed: bool
     }
 
     // A CRD is deleted only once it has no objects.
-    let (definitions, others): (Vec<_>, Vec<_>) =
+    let (crds, others): (Vec<_>, Vec<_>) =
         deletable.into_iter().partition(|orphan| orphan["kind"] == "CustomResourceDefinition");
     let mut staying = refused.len();
-    for batch in others.chunks(MAX_DELETIONS).chain(definitions.chunks(MAX_DELETIONS)) {
+    for batch in others.chunks(MAX_DELETIONS).chain(crds.chunks(MAX_DELETIONS)) {
         let answer = review(connection, value!({"delete": Value::from_iter(batch)})).await?;
         answer["orphans"].items().iter().for_each(report);
         staying += answer["orphans"].items().iter().filter(|orphan| orphan.has("refusal")).count();

@@ -8,8 +8,8 @@ use futures_util::{StreamExt, stream};
 use roadstead_model::{Value, value};
 
 use super::plan;
-use super::target::{Kind, Target};
-use crate::client::{self, Connection, ConnectionFlags};
+use super::target::{HubKind, HubObject};
+use crate::client::{self, ConnectionFlags, ServerConnection};
 use crate::terminal::{confirm, remark, say};
 
 const UPDATES_AT_ONCE: usize = 16;
@@ -25,7 +25,7 @@ pub struct PauseFlags {
     all: bool,
 
     #[command(flatten)]
-    selection: Selection,
+    selection: TargetSelection,
 }
 
 #[derive(Args)]
@@ -40,14 +40,14 @@ pub struct ResumeFlags {
     yes: bool,
 
     #[command(flatten)]
-    selection: Selection,
+    selection: TargetSelection,
 }
 
 #[derive(Args)]
-struct Selection {
+struct TargetSelection {
     /// propagation/NAME, clusterpropagation/NAME or cluster/NAME
     #[arg(value_name = "TARGET", required_unless_present = "all")]
-    targets: Vec<Target>,
+    targets: Vec<HubObject>,
 
     /// The namespace of the propagations [default: the context's]
     #[arg(short, long, value_name = "NAME")]
@@ -57,8 +57,8 @@ struct Selection {
     connection: ConnectionFlags,
 }
 
-impl Selection {
-    fn named(&self, connection: &Connection) -> Vec<Target> {
+impl TargetSelection {
+    fn named(&self, connection: &ServerConnection) -> Vec<HubObject> {
         self.targets.iter().map(|target| target.in_namespace(self.namespace.as_deref(), connection)).collect()
     }
 }
@@ -68,7 +68,7 @@ pub fn pause(PauseFlags { all, selection }: &PauseFlags) -> anyhow::Result<()> {
     client::block_on(async {
         let mut targets = selection.named(&connection);
         if *all {
-            targets.extend(Kind::Cluster.list(&connection).await?.into_iter().map(|(target, _)| target));
+            targets.extend(HubKind::Cluster.list(&connection).await?.into_iter().map(|(target, _)| target));
             ensure!(!targets.is_empty(), "the hub has no clusters to pause");
         }
         set_paused(&connection, &targets, true).await
@@ -89,9 +89,9 @@ fn is_paused(object: &Value) -> bool {
     object.at("spec.paused").is_true()
 }
 
-async fn resume_all(connection: &Connection, is_confirmed: bool) -> anyhow::Result<()> {
+async fn resume_all(connection: &ServerConnection, is_confirmed: bool) -> anyhow::Result<()> {
     let mut paused = Vec::new();
-    for kind in [Kind::ClusterPropagation, Kind::Propagation, Kind::Cluster] {
+    for kind in [HubKind::ClusterPropagation, HubKind::Propagation, HubKind::Cluster] {
         paused.extend(kind.list(connection).await?.into_iter().filter(|(_, object)| is_paused(object)));
     }
     if paused.is_empty() {
@@ -121,9 +121,9 @@ async fn resume_all(connection: &Connection, is_confirmed: bool) -> anyhow::Resu
 }
 
 /// Goes on after a failure, so that one cluster keeps no other from being paused.
-async fn set_paused(connection: &Connection, targets: &[Target], paused: bool) -> anyhow::Result<()> {
+async fn set_paused(connection: &ServerConnection, targets: &[HubObject], paused: bool) -> anyhow::Result<()> {
     let change = |object: &mut Value| object.set("spec.paused", paused.then_some(true));
-    let update = async |target: &Target| (target.clone(), target.update(connection, change).await);
+    let update = async |target: &HubObject| (target.clone(), target.update(connection, change).await);
     let (mut updates, mut failures) = (stream::iter(targets).map(update).buffered(UPDATES_AT_ONCE), 0);
     while let Some((target, outcome)) = updates.next().await {
         let before = match outcome {

@@ -7,19 +7,19 @@ use roadstead_model::Value;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_outbound::escape;
 
-use crate::client::Connection;
+use crate::client::ServerConnection;
 
 /// How often an object is read anew because somebody else has written it meanwhile.
 const TRIES: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum HubKind {
     Propagation,
     ClusterPropagation,
     Cluster,
 }
 
-impl Kind {
+impl HubKind {
     fn singular(self) -> &'static str {
         match self {
             Self::Propagation => "propagation",
@@ -29,62 +29,62 @@ impl Kind {
     }
 
     /// Its objects in all namespaces.
-    pub async fn list(self, connection: &Connection) -> anyhow::Result<Vec<(Target, Value)>> {
+    pub async fn list(self, connection: &ServerConnection) -> anyhow::Result<Vec<(HubObject, Value)>> {
         let path = format!("/apis/roadstead.dev/v1/{}s", self.singular());
         let mut list = connection.api.get(&path).await.map_err(|error| connection.explain(error))?;
         let with_target = |object: Value| {
-            (Target { kind: self, namespace: object.namespace().into(), name: object.name().into() }, object)
+            (HubObject { kind: self, namespace: object.namespace().into(), name: object.name().into() }, object)
         };
         Ok(list.entry("items").make_array().drain(..).map(with_target).collect())
     }
 }
 
 #[derive(Clone)]
-pub struct Target {
-    pub kind: Kind,
+pub struct HubObject {
+    pub kind: HubKind,
     /// Empty unless it is a Propagation that has been [placed](Self::in_namespace).
     namespace: String,
     name: String,
 }
 
-impl FromStr for Target {
+impl FromStr for HubObject {
     type Err = &'static str;
 
     fn from_str(word: &str) -> Result<Self, Self::Err> {
         let advice = "give propagation/NAME, clusterpropagation/NAME or cluster/NAME";
         let (kind, name) = word.split_once('/').filter(|(_, name)| DNS_SUBDOMAIN.accepts(name)).ok_or(advice)?;
         let kind = match kind.to_lowercase().trim_end_matches(".roadstead.dev") {
-            "propagation" | "propagations" | "prop" => Kind::Propagation,
-            "clusterpropagation" | "clusterpropagations" | "cprop" => Kind::ClusterPropagation,
-            "cluster" | "clusters" => Kind::Cluster,
+            "propagation" | "propagations" | "prop" => HubKind::Propagation,
+            "clusterpropagation" | "clusterpropagations" | "cprop" => HubKind::ClusterPropagation,
+            "cluster" | "clusters" => HubKind::Cluster,
             _ => return Err(advice),
         };
         Ok(Self { kind, namespace: String::new(), name: name.into() })
     }
 }
 
-impl Target {
+impl HubObject {
     /// The target in the namespace of the command line, or else in that of the context.
-    pub fn in_namespace(&self, flag: Option<&str>, connection: &Connection) -> Self {
-        let namespace = if self.kind == Kind::Propagation { flag.unwrap_or(&connection.namespace) } else { "" };
+    pub fn in_namespace(&self, flag: Option<&str>, connection: &ServerConnection) -> Self {
+        let namespace = if self.kind == HubKind::Propagation { flag.unwrap_or(&connection.namespace) } else { "" };
         Self { namespace: namespace.into(), ..self.clone() }
     }
 
     fn path(&self) -> String {
         let scope = match self.kind {
-            Kind::Propagation => format!("/namespaces/{}", escape(&self.namespace)),
+            HubKind::Propagation => format!("/namespaces/{}", escape(&self.namespace)),
             _ => String::new(),
         };
         format!("/apis/roadstead.dev/v1{scope}/{}s/{}", self.kind.singular(), escape(&self.name))
     }
 
-    pub async fn get(&self, connection: &Connection) -> anyhow::Result<Value> {
+    pub async fn get(&self, connection: &ServerConnection) -> anyhow::Result<Value> {
         connection.api.get(&self.path()).await.map_err(|error| connection.explain(error))
     }
 
     /// Changes the object by an update, and returns it as it was before. It is sent even if nothing changes, so that whoever
     /// may not update it is told so.
-    pub async fn update(&self, connection: &Connection, change: impl Fn(&mut Value)) -> anyhow::Result<Value> {
+    pub async fn update(&self, connection: &ServerConnection, change: impl Fn(&mut Value)) -> anyhow::Result<Value> {
         let mut tries = 0;
         loop {
             let before = self.get(connection).await?;
@@ -100,7 +100,7 @@ impl Target {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for HubObject {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}/{}", self.kind.singular(), self.name)?;
         if self.namespace.is_empty() { Ok(()) } else { write!(out, " in {}", self.namespace) }

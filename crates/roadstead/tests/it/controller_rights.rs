@@ -28,7 +28,7 @@ spec:
   template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: v1}]}}
 ";
 
-const DEFINITION: &str = "
+const CRD: &str = "
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: widgets.example.com}
@@ -203,7 +203,7 @@ fn restart_of_web() -> Value {
 fn each_controller_writes_as_its_own_account_and_within_its_role() {
     let audited = Audited::start(&["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"]);
     let (server, admin) = (&audited.server, audited.server.admin());
-    apply(server, &[DEPLOYMENT, WORK, DEFINITION].join("---"));
+    apply(server, &[DEPLOYMENT, WORK, CRD].join("---"));
     forbid(server, "podtemplates", "true");
     audited.expect(&[
         "clusterrole-aggregation-controller patch clusterroles",
@@ -333,7 +333,7 @@ fn the_server_does_its_own_work_under_every_mode_and_lends_that_to_nobody() {
     for (mode, may_lend) in [("Node", false), ("AlwaysDeny", false), ("AlwaysAllow", true), ("RBAC", true)] {
         let server = Server::start_with(&["--simulated-nodes=1", &format!("--authorization-mode={mode}")]);
         let admin = server.admin();
-        apply(&server, &[DEPLOYMENT, DEFINITION].join("---"));
+        apply(&server, &[DEPLOYMENT, CRD].join("---"));
         await_ready(&admin, WEB);
         admin.get("/apis/example.com/v1/widgets").ok();
         admin.post(OPERATIONS, &restart_of_web()).ok();

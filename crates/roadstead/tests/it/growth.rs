@@ -1,6 +1,6 @@
 //! What the controllers and the catalog keep from one change to the next follows every change.
 
-use crate::harness::{Server, Value, definition_in, eventually, value};
+use crate::harness::{Server, Value, crd_in, eventually, value};
 
 const CORE: &str = "/api/v1/namespaces/default";
 
@@ -44,20 +44,20 @@ fn a_budget_follows_the_scale_of_a_deployment_whose_pods_cannot_change() {
 }
 
 #[test]
-fn a_definition_gets_the_name_that_another_gives_up() {
-    let (server, definitions) = (Server::start(), "/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
+fn a_crd_gets_the_name_that_another_gives_up() {
+    let (server, crds) = (Server::start(), "/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
     let schema = value!({"openAPIV3Schema": {"type": "object"}});
     let (admin, versions) =
         (server.admin(), [value!({"name": "v1", "served": true, "storage": true, "schema": schema})]);
     for (group, kind) in [("example.com", "Widget"), ("example.com", "Gadget"), ("example.org", "Gadget")] {
-        let mut definition = definition_in(group, kind, &versions);
-        definition.set("spec.names.shortNames", value!(["it"]));
-        admin.post(definitions, &definition).ok();
+        let mut crd = crd_in(group, kind, &versions);
+        crd.set("spec.names.shortNames", value!(["it"]));
+        admin.post(crds, &crd).ok();
     }
     let served = |group: &str| -> Value {
         admin.get(&format!("/apis/{group}/v1")).body["resources"].items().iter().map(|it| it["name"].clone()).collect()
     };
     assert_eq!([served("example.com"), served("example.org")], [value!(["widgets"]), value!(["gadgets"])]);
-    admin.delete(&format!("{definitions}/widgets.example.com")).ok();
+    admin.delete(&format!("{crds}/widgets.example.com")).ok();
     eventually("the other is served", || served("example.com") == value!(["gadgets"]));
 }

@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper of a test fails the test")]
 
-mod add_ons;
+mod aggregated_apis;
 mod audit;
 mod authorization;
 mod backup_checks;

@@ -6,7 +6,7 @@ use crate::harness::{Frame, Kubelet, Server, value};
 const EXEC: &str = "/api/v1/namespaces/default/pods/web/exec?command=cat&stdin=1&stdout=1";
 
 #[test]
-fn a_command_gets_its_input_and_returns_its_exit_code_behind_every_door() {
+fn a_command_gets_its_input_and_returns_its_exit_code_under_every_mount() {
     let kubelet = Kubelet::start();
     let ((member, _), hub) = (with_kubelet(kubelet.port, &[]), Server::start_with(&["--controllers=none"]));
     hub.join("eu", &member, value!({}));

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use roadstead_api::pace::Lane;
+use roadstead_api::pace::WorkClass;
 use roadstead_model::effort;
 
-use crate::harness::{Client, PATIENCE, Process, Server, Value, eventually, run, value, widget_definition};
+use crate::harness::{Client, PATIENCE, Process, Server, Value, eventually, run, value, widget_crd};
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
@@ -43,7 +43,7 @@ fn check_others_are_served(server: &Server, path: &str, object: &Value) {
 }
 
 #[test]
-fn others_are_served_while_the_rules_of_a_definition_run() {
+fn others_are_served_while_the_rules_of_a_crd_run() {
     let (server, _process) = on_one_thread();
     let rule = value!({"rule": "self.all(a, self.all(b, a + b >= 0))"});
     let list = value!({
@@ -51,8 +51,8 @@ fn others_are_served_while_the_rules_of_a_definition_run() {
     });
     let schema = value!({"openAPIV3Schema": {"type": "object", "properties": {"list": list}}});
     let version = value!({"name": "v1", "served": true, "storage": true, "schema": schema});
-    let definition = widget_definition("Cluster", version);
-    server.admin().post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).ok();
+    let crd = widget_crd("Cluster", version);
+    server.admin().post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd).ok();
 
     let numbers = Value::from_iter(0..300_i64);
     let widget = value!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "list": numbers});
@@ -84,14 +84,14 @@ fn map_of(keys: usize) -> Value {
 fn a_lane_runs_one_long_computation_for_each_core_while_other_lanes_go_on() {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).build().unwrap();
     let begun = Arc::new(AtomicUsize::new(0));
-    let compute = |lane: &'static str| {
+    let compute = |class: &'static str| {
         let (begun, (finish, may_finish)) = (begun.clone(), mpsc::channel::<()>());
         let work = async move {
             (0..3).for_each(|_| effort::spend(1 << 20));
             begun.fetch_add(1, Ordering::SeqCst);
             may_finish.recv_timeout(PATIENCE * 2).ok();
         };
-        runtime.spawn(async move { Lane::of(lane).write(pin!(work)).await });
+        runtime.spawn(async move { WorkClass::of(class).write(pin!(work)).await });
         finish
     };
     let await_begun = |count| eventually("they have begun", || begun.load(Ordering::SeqCst) == count);

@@ -22,7 +22,7 @@ fn from_browser(server: &Endpoint, path: &str, token: &str) -> WebSocket {
 }
 
 #[test]
-fn a_watch_is_sent_as_messages_behind_every_door_and_closed_at_a_shutdown() {
+fn a_watch_is_sent_as_messages_under_every_mount_and_closed_at_a_shutdown() {
     let (etcd, member) = (Etcd::start(1), start(&[]));
     let (mut holder, mut other) = (etcd.replica(0, &[]), etcd.replica(0, &[]));
     holder.join("eu", &member, value!({}));
@@ -94,7 +94,7 @@ fn a_client_that_stops_reading_or_sends_too_much_is_dropped() {
 }
 
 #[test]
-fn a_log_is_sent_as_messages_behind_every_door() {
+fn a_log_is_sent_as_messages_under_every_mount() {
     let kubelet = Mock::start(|request| {
         assert!(!request.headers().contains_key(PROTOCOL));
         (200, "x".repeat(5000).into())

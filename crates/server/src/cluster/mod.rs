@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use roadstead_api::{Api, Builder};
-use roadstead_builtin::Host;
-use roadstead_control::{Certificates, Selection};
+use roadstead_builtin::HostServer;
+use roadstead_control::{Certificates, ControllerSelection};
 use roadstead_fleet::Fleet;
 use roadstead_model::SettingsError;
 use roadstead_propagation::Duty;
@@ -33,7 +33,7 @@ pub struct ClusterConfig {
 /// What a cluster is told about the server through which it is reached.
 #[derive(Default)]
 pub(crate) struct ServerFacts {
-    pub host: Host,
+    pub host: HostServer,
     pub certificates: Certificates,
 }
 
@@ -114,10 +114,10 @@ impl Drop for Cluster {
 }
 
 /// Reads `--controllers`, and refuses a name that none of Roadstead's own controllers has.
-pub fn parse_controllers(text: &str) -> Result<Selection, SettingsError> {
+pub fn parse_controllers(text: &str) -> Result<ControllerSelection, SettingsError> {
     let of_features = [roadstead_operations::CONTROLLER, roadstead_propagation::CONTROLLER];
     let known: Vec<_> = roadstead_control::controller_names().chain(of_features).collect();
-    let Ok(selection) = text.parse::<Selection>();
+    let Ok(selection) = text.parse::<ControllerSelection>();
     selection.check(&known)?;
     Ok(selection)
 }

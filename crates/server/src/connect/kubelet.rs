@@ -30,7 +30,7 @@ pub(super) struct Kubelets {
 }
 
 /// A node's host name or IP address, and its kubelet's port.
-pub(super) struct Kubelet {
+pub(super) struct KubeletAddress {
     pub host: String,
     pub port: u16,
 }
@@ -65,7 +65,7 @@ impl Kubelets {
         })
     }
 
-    pub fn locate(&self, node: &Record) -> Result<Kubelet> {
+    pub fn locate(&self, node: &Record) -> Result<KubeletAddress> {
         let node = stored::decode(node)?;
         let addresses = node.at("status.addresses");
         let of_type = |wanted: &String| addresses.items().iter().find(|it| it["type"].str() == wanted);
@@ -78,7 +78,7 @@ impl Kubelets {
             return Err(Status::internal(format_args!("the node's address {host:?} is no host name or IP address")));
         }
         let port = u16::try_from(node.at("status.daemonEndpoints.kubeletEndpoint.Port").int()).ok();
-        Ok(Kubelet { host: host.into(), port: port.filter(|port| *port > 0).unwrap_or(USUAL_PORT) })
+        Ok(KubeletAddress { host: host.into(), port: port.filter(|port| *port > 0).unwrap_or(USUAL_PORT) })
     }
 
     /// Returns once the reply begins. A redirect would send the caller, with its credentials, wherever the node likes.

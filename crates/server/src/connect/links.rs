@@ -88,7 +88,7 @@ impl Relocation<'_> {
     fn page(&self, html: &[u8]) -> Option<Vec<u8>> {
         effort::spend(html.len());
         let (mut out, mut copied) = (Vec::new(), 0);
-        for link in (Scanner { html, at: 0 }).links() {
+        for link in (HtmlScanner { html, at: 0 }).links() {
             let Some(moved) = self.url(&html[link.clone()]) else { continue };
             out.extend_from_slice(&html[copied..link.start]);
             out.extend(moved);
@@ -119,12 +119,12 @@ fn expand(body: &[u8], coding: &str) -> Option<Vec<u8>> {
 }
 
 /// Goes through HTML once, from tag to tag.
-struct Scanner<'a> {
+struct HtmlScanner<'a> {
     html: &'a [u8],
     at: usize,
 }
 
-impl Scanner<'_> {
+impl HtmlScanner<'_> {
     /// Where the values of attributes lie that hold a URL.
     fn links(mut self) -> Vec<Range<usize>> {
         let mut links = Vec::new();

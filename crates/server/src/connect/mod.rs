@@ -22,10 +22,10 @@ use self::kubelet::Kubelets;
 use crate::reply::Reply;
 use crate::rest::wrong_method;
 use crate::route::{Route, Verb};
-use crate::router::Exchange;
+use crate::router::RequestContext;
 use crate::{ConnectConfig, StartError};
 
-pub(crate) struct Connector {
+pub(crate) struct StreamProxy {
     api: Api,
     kubelets: Kubelets,
     /// For pods, and for a node's other ports. Nothing says whose certificates those would show.
@@ -33,7 +33,7 @@ pub(crate) struct Connector {
     allow_loopback_proxy: bool,
 }
 
-impl Connector {
+impl StreamProxy {
     pub fn new(api: Api, config: ConnectConfig) -> Result<Self, StartError> {
         let options = Options { insecure: true, allow_plain_http: true, http1_only: true, ..Options::default() };
         Ok(Self {
@@ -53,15 +53,15 @@ impl Connector {
     }
 
     /// Answers an authorized request.
-    pub async fn answer(&self, exchange: &Exchange<'_>, body: Incoming, caller: IpAddr) -> Result<Reply> {
-        let route = exchange.route;
+    pub async fn answer(&self, context: &RequestContext<'_>, body: Incoming, caller: IpAddr) -> Result<Reply> {
+        let route = context.route;
         let target = self.target(route).ok_or_else(Status::no_route)?;
         match (&*route.subresource, route.verb) {
-            ("proxy", _) => self.proxy(exchange, &target, body, caller).await,
+            ("proxy", _) => self.proxy(context, &target, body, caller).await,
             _ if route.has_tail => Err(Status::no_route()),
-            _ if exchange.head.method == Method::HEAD => Err(wrong_method()),
-            ("log", Verb::Get) => self.log(exchange).await,
-            ("attach" | "exec" | "portforward", Verb::Get | Verb::Create) => self.stream(exchange, &target).await,
+            _ if context.head.method == Method::HEAD => Err(wrong_method()),
+            ("log", Verb::Get) => self.log(context).await,
+            ("attach" | "exec" | "portforward", Verb::Get | Verb::Create) => self.stream(context, &target).await,
             _ => Err(wrong_method()),
         }
     }

@@ -6,7 +6,7 @@ use roadstead_model::{Cursor, GroupKind, Report, Status, Value, time};
 use crate::route::Query;
 
 #[derive(Clone, Copy)]
-enum Type {
+enum ParameterType {
     Text,
     Texts,
     /// With the word by which the kubelet hears that it is set.
@@ -17,34 +17,34 @@ enum Type {
 }
 
 /// For each parameter its name, its name at the kubelet (empty if it does not go there), and its type.
-pub(super) struct Parameters(&'static [(&'static str, &'static str, Type)]);
+pub(super) struct Parameters(&'static [(&'static str, &'static str, ParameterType)]);
 
 pub(super) const LOG: Parameters = Parameters(&[
-    ("container", "", Type::Text),
-    ("follow", "follow", Type::Flag("true")),
-    ("insecureSkipTLSVerifyBackend", "", Type::Flag("true")),
-    ("limitBytes", "limitBytes", Type::Number),
-    ("previous", "previous", Type::Flag("true")),
-    ("sinceSeconds", "sinceSeconds", Type::Number),
-    ("sinceTime", "sinceTime", Type::Time),
-    ("stream", "", Type::Text),
-    ("tailLines", "tailLines", Type::Number),
-    ("timestamps", "timestamps", Type::Flag("true")),
+    ("container", "", ParameterType::Text),
+    ("follow", "follow", ParameterType::Flag("true")),
+    ("insecureSkipTLSVerifyBackend", "", ParameterType::Flag("true")),
+    ("limitBytes", "limitBytes", ParameterType::Number),
+    ("previous", "previous", ParameterType::Flag("true")),
+    ("sinceSeconds", "sinceSeconds", ParameterType::Number),
+    ("sinceTime", "sinceTime", ParameterType::Time),
+    ("stream", "", ParameterType::Text),
+    ("tailLines", "tailLines", ParameterType::Number),
+    ("timestamps", "timestamps", ParameterType::Flag("true")),
 ]);
 
 pub(super) const EXEC: Parameters = Parameters(&[
-    ("command", "command", Type::Texts),
-    ("container", "", Type::Text),
-    ("stderr", "error", Type::Flag("1")),
-    ("stdin", "input", Type::Flag("1")),
-    ("stdout", "output", Type::Flag("1")),
-    ("tty", "tty", Type::Flag("1")),
+    ("command", "command", ParameterType::Texts),
+    ("container", "", ParameterType::Text),
+    ("stderr", "error", ParameterType::Flag("1")),
+    ("stdin", "input", ParameterType::Flag("1")),
+    ("stdout", "output", ParameterType::Flag("1")),
+    ("tty", "tty", ParameterType::Flag("1")),
 ]);
 
 /// Those of `exec` without the command.
 pub(super) const ATTACH: Parameters = Parameters(EXEC.0.split_at(1).1);
 
-pub(super) const PORT_FORWARD: Parameters = Parameters(&[("ports", "port", Type::Ports)]);
+pub(super) const PORT_FORWARD: Parameters = Parameters(&[("ports", "port", ParameterType::Ports)]);
 
 impl Parameters {
     /// The options object, such as a `PodExecOptions`.
@@ -53,13 +53,17 @@ impl Parameters {
         for &(name, _, kind) in self.0.iter().filter(|(name, ..)| query.all(name).next().is_some()) {
             let unfit = |what, text: &str| Status::bad_request(format_args!("{name} must be {what}, not {text:?}"));
             let value: Value = match (kind, query.get(name)) {
-                (Type::Flag(_), _) => query.flag(name).filter(|is_set| *is_set).into(),
-                (Type::Texts, _) => query.all(name).collect(),
+                (ParameterType::Flag(_), _) => query.flag(name).filter(|is_set| *is_set).into(),
+                (ParameterType::Texts, _) => query.all(name).collect(),
                 (_, None) => Value::Null,
-                (Type::Text, Some(text)) => text.into(),
-                (Type::Number, Some(text)) => text.parse::<i64>().map_err(|_| unfit("an integer", text))?.into(),
-                (Type::Time, Some(text)) => time::parse(text).ok_or_else(|| unfit("an RFC 3339 time", text))?.into(),
-                (Type::Ports, Some(_)) => (query.all(name).flat_map(|list| list.split(',')))
+                (ParameterType::Text, Some(text)) => text.into(),
+                (ParameterType::Number, Some(text)) => {
+                    text.parse::<i64>().map_err(|_| unfit("an integer", text))?.into()
+                }
+                (ParameterType::Time, Some(text)) => {
+                    time::parse(text).ok_or_else(|| unfit("an RFC 3339 time", text))?.into()
+                }
+                (ParameterType::Ports, Some(_)) => (query.all(name).flat_map(|list| list.split(',')))
                     .map(|text| text.parse::<u16>().map_err(|_| unfit("port numbers", text)))
                     .collect::<Result<_>>()?,
             };
@@ -74,11 +78,11 @@ impl Parameters {
         for &(name, theirs, kind) in self.0.iter().filter(|(name, theirs, _)| options.has(name) && !theirs.is_empty()) {
             let value = &options[name];
             let words: Vec<String> = match kind {
-                Type::Text | Type::Time => vec![value.str().into()],
-                Type::Texts => value.strs().map(String::from).collect(),
-                Type::Flag(word) => value.is_true().then(|| word.into()).into_iter().collect(),
-                Type::Number => vec![value.int().to_string()],
-                Type::Ports => vec![value.items().iter().map(Value::to_string).collect::<Vec<_>>().join(",")],
+                ParameterType::Text | ParameterType::Time => vec![value.str().into()],
+                ParameterType::Texts => value.strs().map(String::from).collect(),
+                ParameterType::Flag(word) => value.is_true().then(|| word.into()).into_iter().collect(),
+                ParameterType::Number => vec![value.int().to_string()],
+                ParameterType::Ports => vec![value.items().iter().map(Value::to_string).collect::<Vec<_>>().join(",")],
             };
             query.extend_pairs(words.iter().map(|word| (theirs, word)));
         }

@@ -12,14 +12,14 @@ use roadstead_store::{Record, Snapshot, stored};
 
 use super::kubelet::{read_refusal, upgraded_or_refused};
 use super::options::{self, ATTACH, EXEC, LOG, PORT_FORWARD};
-use super::{Connector, authority, containers, find, port_forward, remote_command};
+use super::{StreamProxy, authority, containers, find, port_forward, remote_command};
 use crate::media;
 use crate::reply::{self, Body, Reply};
-use crate::router::Exchange;
+use crate::router::RequestContext;
 use crate::websocket::Handshake;
 
-impl Connector {
-    pub(super) async fn log(&self, Exchange { head, route, .. }: &Exchange<'_>) -> Result<Reply> {
+impl StreamProxy {
+    pub(super) async fn log(&self, RequestContext { head, route, .. }: &RequestContext<'_>) -> Result<Reply> {
         // The log is plain text, but Kubernetes first looks for an encoding in which it could refuse.
         media::plain_encoding(&head.headers)?;
         let options = LOG.read(&route.query)?;
@@ -43,8 +43,8 @@ impl Connector {
         Ok(reply::new(200, "text/plain", Body::Stream(reply.into_body().map_err(Status::unavailable).boxed())))
     }
 
-    pub(super) async fn stream(&self, exchange: &Exchange<'_>, target: &Target) -> Result<Reply> {
-        let Exchange { head, route, call, .. } = exchange;
+    pub(super) async fn stream(&self, context: &RequestContext<'_>, target: &Target) -> Result<Reply> {
+        let RequestContext { head, route, call, .. } = context;
         let (verb, parameters) = match &*route.subresource {
             "attach" => ("attach", ATTACH),
             "exec" => ("exec", EXEC),

@@ -11,7 +11,7 @@ use super::remote_command::MAX_MESSAGE_BYTES;
 use super::spdy::{PIECE_BYTES, STREAM_PROTOCOL};
 use crate::media;
 use crate::reply::Reply;
-use crate::websocket::{Handshake, Socket};
+use crate::websocket::{Handshake, WebSocket};
 
 /// How the subprotocols of such a client begin. The rest is what it speaks over SPDY.
 const PREFIX: &str = "SPDY/3.1+";
@@ -41,7 +41,7 @@ pub(super) async fn tunnel(handshake: Handshake<'_>, kubelet: impl Future<Output
 }
 
 /// Returns when either side has ended.
-async fn join(client: &Socket, kubelet: impl AsyncRead + AsyncWrite) {
+async fn join(client: &WebSocket, kubelet: impl AsyncRead + AsyncWrite) {
     let (mut from_kubelet, mut to_kubelet) = tokio::io::split(kubelet);
     let up = async {
         while let Some(bytes) = client.receive().await {

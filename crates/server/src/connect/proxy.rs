@@ -15,11 +15,11 @@ use roadstead_store::{Record, Scope, Snapshot, stored};
 
 use super::kubelet::upgraded_or_refused;
 use super::links::Relocation;
-use super::{Connector, authority, containers, find};
+use super::{StreamProxy, authority, containers, find};
 use crate::reply::{self, Reply};
 use crate::rest::wrong_method;
 use crate::route::Route;
-use crate::router::Exchange;
+use crate::router::RequestContext;
 
 /// What may not stand for itself in a path.
 const ESCAPED: &AsciiSet = &CONTROLS
@@ -36,7 +36,7 @@ const ESCAPED: &AsciiSet = &CONTROLS
     .add(b'}');
 
 /// `[scheme:]name[:port]`, where the path has an object's name.
-struct Address<'a> {
+struct ProxyAddress<'a> {
     scheme: &'a str,
     name: &'a str,
     port: &'a str,
@@ -48,10 +48,10 @@ struct Destination {
     is_kubelet: bool,
 }
 
-impl Connector {
+impl StreamProxy {
     pub(super) async fn proxy(
         &self,
-        Exchange { head, route, call, .. }: &Exchange<'_>,
+        RequestContext { head, route, call, .. }: &RequestContext<'_>,
         target: &Target,
         body: Incoming,
         caller: IpAddr,
@@ -61,7 +61,7 @@ impl Connector {
         }
         let (prefix, tail) = split(route);
         let options = self.api.admit_connection(call, target, value!({"path": tail})).await?;
-        let address = Address::parse(&route.name).ok_or_else(|| {
+        let address = ProxyAddress::parse(&route.name).ok_or_else(|| {
             Status::bad_request(format_args!("invalid {} request {:?}", target.resource.singular, route.name))
         })?;
         let destination = self.destination(&self.api.latest().await?, route, &address)?;
@@ -91,7 +91,7 @@ impl Connector {
         Relocation { origin: &origin, prefix: &prefix }.apply(reply).await.map(reply::relayed).map_err(unreached)
     }
 
-    fn destination(&self, snapshot: &Snapshot, route: &Route<'_>, address: &Address<'_>) -> Result<Destination> {
+    fn destination(&self, snapshot: &Snapshot, route: &Route<'_>, address: &ProxyAddress<'_>) -> Result<Destination> {
         let record = find(snapshot, &route.resource, &route.namespace, address.name)?;
         match &*route.resource {
             "pods" => of_pod(snapshot, record, address.number()?),
@@ -112,7 +112,7 @@ impl Connector {
     }
 }
 
-impl<'a> Address<'a> {
+impl<'a> ProxyAddress<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let (scheme, name, port) = match *text.splitn(4, ':').collect::<Vec<_>>() {
             [name] => ("", name, ""),
@@ -227,12 +227,12 @@ mod tests {
 
     #[test]
     fn only_addresses_of_other_machines_are_proxied_to() {
-        let judge = |text: &str| [false, true].map(|loopback| is_proxyable(text.parse().unwrap(), loopback));
+        let proxyable = |text: &str| [false, true].map(|loopback| is_proxyable(text.parse().unwrap(), loopback));
         for text in ["0.0.0.0", "::", "169.254.0.1", "::ffff:169.254.0.1", "fe80::1", "224.0.0.1", "255.255.255.255"] {
-            assert_eq!(judge(text), [false, false], "{text}");
+            assert_eq!(proxyable(text), [false, false], "{text}");
         }
-        assert_eq!(["127.0.0.2", "::1", "::ffff:127.0.0.1"].map(judge), [[false, true]; 3]);
-        assert_eq!(["192.0.2.1", "2001:db8::1"].map(judge), [[true, true]; 2]);
+        assert_eq!(["127.0.0.2", "::1", "::ffff:127.0.0.1"].map(proxyable), [[false, true]; 3]);
+        assert_eq!(["192.0.2.1", "2001:db8::1"].map(proxyable), [[true, true]; 2]);
     }
 
     #[test]

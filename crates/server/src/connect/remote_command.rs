@@ -16,9 +16,9 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use tokio_websockets::CloseCode;
 
 use super::kubelet::read_refusal;
-use super::spdy::{self, Received, StreamId};
+use super::spdy::{self, SpdyEvent, StreamId};
 use crate::reply::Reply;
-use crate::websocket::{Handshake, Socket};
+use crate::websocket::{Handshake, WebSocket};
 
 pub(super) const PROTOCOL: &str = "v5.channel.k8s.io";
 
@@ -122,7 +122,7 @@ fn without_kind(mut status: Value) -> Vec<u8> {
 
 /// The `Status` with which the command ends.
 async fn run(
-    client: &Socket,
+    client: &WebSocket,
     channels: Vec<Channel>,
     kubelet: impl Future<Output = Result<Switched>>,
 ) -> Result<Value> {
@@ -175,7 +175,7 @@ fn ending(reported: &[u8]) -> Result<Value> {
 
 /// A command under way. Its two directions never wait for each other.
 struct Session<'a> {
-    client: &'a Socket,
+    client: &'a WebSocket,
     channels: Vec<Channel>,
     /// A kubelet drops what arrives on a stream that it has not accepted yet.
     all_accepted: Notify,
@@ -196,13 +196,13 @@ impl Session<'_> {
             && let Ok(received) = frames.next().await
         {
             match received {
-                Received::Accepted => {
+                SpdyEvent::Accepted => {
                     accepted += 1;
                     if accepted == self.channels.len() {
                         self.all_accepted.notify_one();
                     }
                 }
-                Received::Data(id, bytes) => match open.iter().find(|channel| channel.stream() == id) {
+                SpdyEvent::Data(id, bytes) => match open.iter().find(|channel| channel.stream() == id) {
                     Some(Channel::Error) => reported.extend(bytes.iter().take(MAX_STATUS_BYTES - reported.len())),
                     Some(channel) => {
                         self.activity.notify_one();
@@ -210,9 +210,9 @@ impl Session<'_> {
                     }
                     None => {}
                 },
-                Received::Ended(id) => open.retain(|channel| channel.stream() != id),
+                SpdyEvent::Ended(id) => open.retain(|channel| channel.stream() != id),
                 // One answer at a time is enough to show that this end is alive.
-                Received::Ping(number) => drop(pings.try_send(number)),
+                SpdyEvent::Ping(number) => drop(pings.try_send(number)),
             }
         }
         Ok(reported)

@@ -37,7 +37,7 @@ pub(super) struct StreamId(pub u32);
 
 /// What the server has said.
 #[derive(Debug, PartialEq)]
-pub(super) enum Received {
+pub(super) enum SpdyEvent {
     /// It has accepted one more stream.
     Accepted,
     Data(StreamId, Bytes),
@@ -107,7 +107,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     }
 
     /// Fails once the connection has ended, in whatever way.
-    pub async fn next(&mut self) -> io::Result<Received> {
+    pub async fn next(&mut self) -> io::Result<SpdyEvent> {
         loop {
             let received = match self.unfinished.take() {
                 Some(frame) => self.go_on_with(frame).await?,
@@ -119,17 +119,17 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         }
     }
 
-    async fn go_on_with(&mut self, mut frame: Unfinished) -> io::Result<Option<Received>> {
+    async fn go_on_with(&mut self, mut frame: Unfinished) -> io::Result<Option<SpdyEvent>> {
         if frame.bytes == 0 {
-            return Ok(frame.is_last.then_some(Received::Ended(frame.id)));
+            return Ok(frame.is_last.then_some(SpdyEvent::Ended(frame.id)));
         }
         let mut piece = vec![0; frame.bytes.min(PIECE_BYTES)];
         self.input.read_exact(&mut piece).await?;
         frame.bytes -= piece.len();
-        Ok(Some(Received::Data(self.unfinished.insert(frame).id, piece.into())))
+        Ok(Some(SpdyEvent::Data(self.unfinished.insert(frame).id, piece.into())))
     }
 
-    async fn begin_frame(&mut self) -> io::Result<Option<Received>> {
+    async fn begin_frame(&mut self) -> io::Result<Option<SpdyEvent>> {
         let (first_word, second_word) = (self.input.read_u32().await?, self.input.read_u32().await?);
         let (is_last, length) = ((second_word >> 24) as u8 & FIN != 0, second_word & 0x00ff_ffff);
         if first_word >> 31 == 0 {
@@ -144,10 +144,10 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         match first_word {
             SYN_REPLY => {
                 self.unfinished = Some(Unfinished { id: StreamId(number), bytes: 0, is_last });
-                Ok(Some(Received::Accepted))
+                Ok(Some(SpdyEvent::Accepted))
             }
-            RST_STREAM => Ok(Some(Received::Ended(StreamId(number)))),
-            PING if number % 2 == 0 => Ok(Some(Received::Ping(number))),
+            RST_STREAM => Ok(Some(SpdyEvent::Ended(StreamId(number)))),
+            PING if number % 2 == 0 => Ok(Some(SpdyEvent::Ping(number))),
             GOAWAY => Err(io::ErrorKind::ConnectionAborted.into()),
             _ => Ok(None),
         }

@@ -6,56 +6,56 @@ use roadstead_api::{Catalog, Resource};
 use roadstead_builtin::aggregation::{AggregatedApi, DiscoveryPriority};
 use roadstead_model::{GroupVersion, Str, Value, compare_versions, value};
 
-use super::add_on;
+use super::aggregated_api;
 
 /// The served resources of one group, by version, the preferred version first.
-pub(super) struct Group<'a> {
+pub(super) struct DiscoveryGroup<'a> {
     pub name: &'a str,
-    pub versions: Vec<(&'a GroupVersion, Source<'a>)>,
+    pub versions: Vec<(&'a GroupVersion, VersionSource<'a>)>,
 }
 
 /// Who serves a version.
-pub(super) enum Source<'a> {
+pub(super) enum VersionSource<'a> {
     Catalog(Vec<&'a Resource>),
     AggregatedApi(&'a AggregatedApi),
 }
 
-impl Source<'_> {
+impl VersionSource<'_> {
     fn priority(&self) -> DiscoveryPriority {
         match self {
             Self::Catalog(resources) => DiscoveryPriority::of_local(&resources[0].form.api_version),
-            Self::AggregatedApi(add_on) => add_on.priority,
+            Self::AggregatedApi(aggregated_api) => aggregated_api.priority,
         }
     }
 }
 
-/// An add-on takes the place of custom resources in its version.
-pub(super) fn groups<'a>(catalog: &'a Catalog, add_ons: &'a [AggregatedApi]) -> Vec<Group<'a>> {
+/// An aggregated API server takes the place of custom resources in its version.
+pub(super) fn groups<'a>(catalog: &'a Catalog, aggregated_apis: &'a [AggregatedApi]) -> Vec<DiscoveryGroup<'a>> {
     let served: Vec<&Resource> = catalog.served().map(|resource| &**resource).collect();
     let groups = served.chunk_by(|a, b| a.name.group == b.name.group).map(|group| {
         let versions = group.chunk_by(|a, b| a.form.version == b.form.version);
         let first: &Resource = group[0];
-        let versions = versions.map(|it| (&it[0].form.version, Source::Catalog(it.to_vec())));
-        Group { name: &first.name.group, versions: versions.collect() }
+        let versions = versions.map(|it| (&it[0].form.version, VersionSource::Catalog(it.to_vec())));
+        DiscoveryGroup { name: &first.name.group, versions: versions.collect() }
     });
     let mut groups: Vec<_> = groups.collect();
-    for add_on in add_ons {
-        let name = add_on.version.group.as_str();
+    for aggregated_api in aggregated_apis {
+        let name = aggregated_api.version.group.as_str();
         let mut versions = groups.extract_if(.., |it| it.name == name).next().map(|it| it.versions).unwrap_or_default();
-        versions.retain(|(version, _)| **version != add_on.version);
-        versions.push((&add_on.version, Source::AggregatedApi(add_on)));
+        versions.retain(|(version, _)| **version != aggregated_api.version);
+        versions.push((&aggregated_api.version, VersionSource::AggregatedApi(aggregated_api)));
         versions.sort_by(|(a, of_a), (b, of_b)| {
             let by_priority = of_b.priority().version.cmp(&of_a.priority().version);
             by_priority.then_with(|| compare_versions(&a.version, &b.version))
         });
-        groups.push(Group { name, versions });
+        groups.push(DiscoveryGroup { name, versions });
         groups.sort_by_cached_key(|group| Reverse(group.versions.iter().map(|it| it.1.priority().group).max()));
     }
     groups
 }
 
 /// `/api`
-pub(super) fn core_versions(groups: &[Group<'_>], host: &str) -> Value {
+pub(super) fn core_versions(groups: &[DiscoveryGroup<'_>], host: &str) -> Value {
     let versions = groups.iter().filter(|group| group.name.is_empty()).flat_map(|group| &group.versions);
     value!({
         "kind": "APIVersions",
@@ -65,20 +65,20 @@ pub(super) fn core_versions(groups: &[Group<'_>], host: &str) -> Value {
 }
 
 /// `/apis`
-pub(super) fn group_list(groups: &[Group<'_>]) -> Value {
+pub(super) fn group_list(groups: &[DiscoveryGroup<'_>]) -> Value {
     let named: Value = groups.iter().filter(|group| !group.name.is_empty()).map(group_entry).collect();
     value!({"kind": "APIGroupList", "apiVersion": "v1", "groups": named})
 }
 
 /// `/apis/{group}`
-pub(super) fn group(group: &Group<'_>) -> Value {
+pub(super) fn group(group: &DiscoveryGroup<'_>) -> Value {
     let mut entry = group_entry(group);
     entry.set("kind", "APIGroup");
     entry.set("apiVersion", "v1");
     entry
 }
 
-fn group_entry(group: &Group<'_>) -> Value {
+fn group_entry(group: &DiscoveryGroup<'_>) -> Value {
     let entry = |version: &GroupVersion| value!({"groupVersion": version.to_string(), "version": &version.version});
     let versions: Value = group.versions.iter().map(|(version, _)| entry(version)).collect();
     value!({"name": group.name, "preferredVersion": &versions[0], "versions": versions})
@@ -120,15 +120,15 @@ pub(super) fn resource_list(version: &GroupVersion, resources: &[&Resource]) -> 
 }
 
 /// `/api` (the core group) or `/apis` (all others) with every resource, as `apidiscovery.k8s.io/v2`.
-pub(super) fn aggregated(groups: &[Group<'_>], core: bool) -> Value {
-    let version = |(version, source): &(&GroupVersion, Source<'_>)| match source {
-        Source::Catalog(resources) => {
+pub(super) fn aggregated(groups: &[DiscoveryGroup<'_>], core: bool) -> Value {
+    let version = |(version, source): &(&GroupVersion, VersionSource<'_>)| match source {
+        VersionSource::Catalog(resources) => {
             let resources: Value = resources.iter().copied().map(aggregated_resource).collect();
             value!({"version": &version.version, "resources": resources, "freshness": "Current"})
         }
-        Source::AggregatedApi(add_on) => add_on::aggregated_version(add_on),
+        VersionSource::AggregatedApi(aggregated_api) => aggregated_api::aggregated_version(aggregated_api),
     };
-    let group = |group: &Group<'_>| value!({"metadata": {"name": (!core).then_some(group.name)}, "versions": group.versions.iter().map(version).collect::<Value>()});
+    let group = |group: &DiscoveryGroup<'_>| value!({"metadata": {"name": (!core).then_some(group.name)}, "versions": group.versions.iter().map(version).collect::<Value>()});
     let items: Value = groups.iter().filter(|group| group.name.is_empty() == core).map(group).collect();
     value!({"kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2", "metadata": {}, "items": items})
 }

@@ -1,7 +1,7 @@
-//! The documents that describe the API: discovery and OpenAPI. Each is derived from the catalog and the add-ons, and the
+//! The documents that describe the API: discovery and OpenAPI. Each is derived from the catalog and the aggregated API servers, and the
 //! large ones are built on first request and kept until either changes.
 
-mod add_on;
+mod aggregated_api;
 mod discovery;
 mod openapi;
 
@@ -20,7 +20,7 @@ use roadstead_builtin::aggregation::AggregatedApi;
 use roadstead_model::{Release, Status, Value, json, value};
 use tokio::sync::OnceCell;
 
-use self::discovery::Source;
+use self::discovery::VersionSource;
 use crate::finish::finish;
 use crate::media::{self, Clause, Encoding};
 use crate::reply::{self, Reply};
@@ -48,25 +48,25 @@ const OTHER_PATHS: [&str; 13] = [
 
 pub(crate) struct Documents {
     api: Api,
-    cache: Mutex<Cache>,
+    cache: Mutex<DocumentCache>,
 }
 
-struct Cache {
+struct DocumentCache {
     catalog: Arc<Catalog>,
-    add_ons: Arc<Vec<AggregatedApi>>,
-    built: HashMap<Large, Arc<OnceCell<Built>>>,
+    aggregated_apis: Arc<Vec<AggregatedApi>>,
+    built: HashMap<LargeDocument, Arc<OnceCell<BuiltDocument>>>,
 }
 
 /// A document that is worth keeping.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Large {
+enum LargeDocument {
     Aggregated { core: bool },
     OpenApiIndex,
     OpenApiV2 { protobuf: bool },
     OpenApiV3 { api_version: String },
 }
 
-struct Built {
+struct BuiltDocument {
     bytes: Bytes,
     tag: HeaderValue,
 }
@@ -74,7 +74,11 @@ struct Built {
 impl Documents {
     pub fn new(api: Api) -> Self {
         Self {
-            cache: Mutex::new(Cache { catalog: api.catalog(), add_ons: aggregation::all(&api), built: HashMap::new() }),
+            cache: Mutex::new(DocumentCache {
+                catalog: api.catalog(),
+                aggregated_apis: aggregation::all(&api),
+                built: HashMap::new(),
+            }),
             api,
         }
     }
@@ -102,26 +106,30 @@ impl Documents {
         Ok(finish(&head.headers, &route.query, reply))
     }
 
-    async fn large(&self, head: &Parts, catalog: Arc<Catalog>, which: Large) -> Result<Reply> {
+    async fn large(&self, head: &Parts, catalog: Arc<Catalog>, which: LargeDocument) -> Result<Reply> {
         let media_type = match which {
-            Large::Aggregated { .. } => AGGREGATED,
-            Large::OpenApiV2 { protobuf: true } => OPENAPI_V2_PROTOBUF,
+            LargeDocument::Aggregated { .. } => AGGREGATED,
+            LargeDocument::OpenApiV2 { protobuf: true } => OPENAPI_V2_PROTOBUF,
             _ => "application/json",
         };
-        if matches!(which, Large::OpenApiV2 { protobuf: false } | Large::OpenApiV3 { .. }) {
+        if matches!(which, LargeDocument::OpenApiV2 { protobuf: false } | LargeDocument::OpenApiV3 { .. }) {
             media::require(&head.headers, media_type)?;
         }
-        let add_ons = aggregation::all(&self.api);
+        let aggregated_apis = aggregation::all(&self.api);
         let cell = {
             let mut cache = self.cache.lock();
-            if !Arc::ptr_eq(&cache.catalog, &catalog) || !Arc::ptr_eq(&cache.add_ons, &add_ons) {
-                *cache = Cache { catalog: catalog.clone(), add_ons: add_ons.clone(), built: HashMap::new() };
+            if !Arc::ptr_eq(&cache.catalog, &catalog) || !Arc::ptr_eq(&cache.aggregated_apis, &aggregated_apis) {
+                *cache = DocumentCache {
+                    catalog: catalog.clone(),
+                    aggregated_apis: aggregated_apis.clone(),
+                    built: HashMap::new(),
+                };
             }
             cache.built.entry(which.clone()).or_default().clone()
         };
         let release = self.api.settings().release;
         let built = cell
-            .get_or_try_init(|| tokio::task::spawn_blocking(move || build(release, &catalog, &add_ons, &which)))
+            .get_or_try_init(|| tokio::task::spawn_blocking(move || build(release, &catalog, &aggregated_apis, &which)))
             .await;
         let built = built.map_err(Status::internal)?;
 
@@ -135,10 +143,13 @@ impl Documents {
     }
 }
 
-fn large_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<Large> {
+fn large_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<LargeDocument> {
     let accepted = media::accepted(&head.headers);
     let v3 = |api_version: String| {
-        catalog.served().any(|it| it.form.api_version == api_version).then_some(Large::OpenApiV3 { api_version })
+        catalog
+            .served()
+            .any(|it| it.form.api_version == api_version)
+            .then_some(LargeDocument::OpenApiV3 { api_version })
     };
     match *segments {
         [root @ ("api" | "apis")] => {
@@ -148,28 +159,35 @@ fn large_document(head: &Parts, catalog: &Catalog, segments: &[&str]) -> Option<
             };
             let mut usable = accepted.iter().filter(|clause| clause.encoding() == Some(Encoding::Json));
             let best = usable.find(|clause| is_aggregated(clause) || clause.parameter("as").is_none())?;
-            is_aggregated(best).then_some(Large::Aggregated { core: root == "api" })
+            is_aggregated(best).then_some(LargeDocument::Aggregated { core: root == "api" })
         }
-        ["openapi", "v2"] => Some(Large::OpenApiV2 { protobuf: accepted.first()?.media_type.ends_with("+protobuf") }),
-        ["openapi", "v3"] => Some(Large::OpenApiIndex),
+        ["openapi", "v2"] => {
+            Some(LargeDocument::OpenApiV2 { protobuf: accepted.first()?.media_type.ends_with("+protobuf") })
+        }
+        ["openapi", "v3"] => Some(LargeDocument::OpenApiIndex),
         ["openapi", "v3", "api", version] => v3(version.to_owned()),
         ["openapi", "v3", "apis", group, version] => v3(format!("{group}/{version}")),
         _ => None,
     }
 }
 
-fn small_document(head: &Parts, catalog: &Catalog, add_ons: &[AggregatedApi], segments: &[&str]) -> Option<Value> {
+fn small_document(
+    head: &Parts,
+    catalog: &Catalog,
+    aggregated_apis: &[AggregatedApi],
+    segments: &[&str],
+) -> Option<Value> {
     let narrowed = match *segments {
         ["api", ..] => Some(catalog.only("")),
         ["apis", group, ..] => Some(catalog.only(group)),
         _ => None,
     };
-    let groups = discovery::groups(narrowed.as_ref().unwrap_or(catalog), add_ons);
+    let groups = discovery::groups(narrowed.as_ref().unwrap_or(catalog), aggregated_apis);
     let group = |name: &str| groups.iter().find(|group| group.name == name);
     let resources =
         |name: &str, wanted: &str| match group(name)?.versions.iter().find(|(version, _)| version.version == wanted)? {
-            (version, Source::Catalog(resources)) => Some(discovery::resource_list(version, resources)),
-            (_, Source::AggregatedApi(_)) => None,
+            (version, VersionSource::Catalog(resources)) => Some(discovery::resource_list(version, resources)),
+            (_, VersionSource::AggregatedApi(_)) => None,
         };
     match *segments {
         [""] => {
@@ -192,15 +210,22 @@ fn small_document(head: &Parts, catalog: &Catalog, add_ons: &[AggregatedApi], se
     }
 }
 
-fn build(release: Release, catalog: &Catalog, add_ons: &[AggregatedApi], which: &Large) -> Built {
+fn build(
+    release: Release,
+    catalog: &Catalog,
+    aggregated_apis: &[AggregatedApi],
+    which: &LargeDocument,
+) -> BuiltDocument {
     let bytes = match which {
-        Large::Aggregated { core } => json::to_vec(&discovery::aggregated(&discovery::groups(catalog, add_ons), *core)),
-        Large::OpenApiIndex => json::to_vec(&openapi::index(release, catalog, add_ons)),
-        Large::OpenApiV2 { protobuf } => openapi::v2(release, catalog, add_ons, *protobuf),
-        Large::OpenApiV3 { api_version } => openapi::v3(release, catalog, api_version),
+        LargeDocument::Aggregated { core } => {
+            json::to_vec(&discovery::aggregated(&discovery::groups(catalog, aggregated_apis), *core))
+        }
+        LargeDocument::OpenApiIndex => json::to_vec(&openapi::index(release, catalog, aggregated_apis)),
+        LargeDocument::OpenApiV2 { protobuf } => openapi::v2(release, catalog, aggregated_apis, *protobuf),
+        LargeDocument::OpenApiV3 { api_version } => openapi::v3(release, catalog, api_version),
     };
     let tag = HeaderValue::try_from(format!("\"{}\"", digest(&bytes))).expect("hex digits make a valid header");
-    Built { bytes: bytes.into(), tag }
+    BuiltDocument { bytes: bytes.into(), tag }
 }
 
 fn digest(bytes: &[u8]) -> String {

@@ -5,8 +5,8 @@ use roadstead_builtin::aggregation::AggregatedApi;
 use roadstead_model::{GroupVersion, Map, Release, Value, json, value};
 use roadstead_openapi::{Served, ServedSubresource};
 
-use super::discovery::{self, Source};
-use super::{add_on, digest};
+use super::discovery::{self, VersionSource};
+use super::{aggregated_api, digest};
 
 /// `api/v1` or `apis/apps/v1`.
 pub(super) fn path(version: &GroupVersion) -> String {
@@ -14,20 +14,20 @@ pub(super) fn path(version: &GroupVersion) -> String {
 }
 
 /// `/openapi/v3`. A document's hash is taken from what it is built from, so that listing them builds none.
-pub(super) fn index(release: Release, catalog: &Catalog, add_ons: &[AggregatedApi]) -> Value {
-    let entry = |(version, source): (&GroupVersion, Source<'_>)| {
+pub(super) fn index(release: Release, catalog: &Catalog, aggregated_apis: &[AggregatedApi]) -> Value {
+    let entry = |(version, source): (&GroupVersion, VersionSource<'_>)| {
         let hash = match source {
-            Source::Catalog(resources) => {
+            VersionSource::Catalog(resources) => {
                 let served: Vec<_> = resources.into_iter().map(|it| (outline(it), &it.schema, it.edition())).collect();
                 digest(format!("{}{served:?}", release.git_version()).as_bytes())
             }
-            Source::AggregatedApi(add_on) => add_on.openapi.v3_hash.as_ref()?.to_string(),
+            VersionSource::AggregatedApi(aggregated_api) => aggregated_api.openapi.v3_hash.as_ref()?.to_string(),
         };
         let path = path(version);
         let url = value!({"serverRelativeURL": format!("/openapi/v3/{path}?hash={hash}")});
         Some((path, url))
     };
-    let versions = discovery::groups(catalog, add_ons).into_iter().flat_map(|group| group.versions);
+    let versions = discovery::groups(catalog, aggregated_apis).into_iter().flat_map(|group| group.versions);
     value!({"paths": versions.filter_map(entry).collect::<Map>()})
 }
 
@@ -36,10 +36,10 @@ pub(super) fn v3(release: Release, catalog: &Catalog, api_version: &str) -> Vec<
     roadstead_openapi::v3(release, &resources.map(|resource| served(resource)).collect::<Vec<_>>())
 }
 
-pub(super) fn v2(release: Release, catalog: &Catalog, add_ons: &[AggregatedApi], protobuf: bool) -> Vec<u8> {
-    let own = catalog.served().filter(|resource| add_ons.iter().all(|it| it.version != resource.form.version));
+pub(super) fn v2(release: Release, catalog: &Catalog, aggregated_apis: &[AggregatedApi], protobuf: bool) -> Vec<u8> {
+    let own = catalog.served().filter(|resource| aggregated_apis.iter().all(|it| it.version != resource.form.version));
     let mut document = roadstead_openapi::v2(release, &own.map(|resource| served(resource)).collect::<Vec<_>>());
-    add_ons.iter().for_each(|it| add_on::merge_v2(&mut document, it));
+    aggregated_apis.iter().for_each(|it| aggregated_api::merge_v2(&mut document, it));
     if protobuf { roadstead_openapi::v2_protobuf(&document) } else { json::to_vec(&document) }
 }
 

@@ -112,7 +112,7 @@ fn check_name(name: Cursor<'_>) -> bool {
         ("*", "" | "*") => name.check(name.str() != "*", "write *.* for all groups, or *. for the core group"),
         (_, "events.k8s.io") => name.check(false, "these are stored as `events`"),
         ("*", group) => name.text_is(group, DNS_SUBDOMAIN),
-        // A custom resource's group has a dot, and its definition may come later.
+        // A custom resource's group has a dot, and its CRD may come later.
         _ if group.contains('.') && !schema::resources().iter().any(is_slip_for) => name.is(DNS_SUBDOMAIN),
         _ => {
             let advice = "there is no such resource; write its plural and its group, as in secrets or deployments.apps";

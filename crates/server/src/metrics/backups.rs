@@ -6,7 +6,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use roadstead_model::time::Timestamp;
 
-use super::page::Page;
+use super::page::MetricsPage;
 
 #[derive(Clone, Default)]
 pub(crate) struct Backups(Arc<Mutex<Totals>>);
@@ -15,10 +15,10 @@ pub(crate) struct Backups(Arc<Mutex<Totals>>);
 struct Totals {
     sent: u64,
     aborted: u64,
-    last: Option<Sent>,
+    last: Option<SentBackup>,
 }
 
-struct Sent {
+struct SentBackup {
     at: Timestamp,
     bytes: u64,
     seconds: f64,
@@ -37,11 +37,11 @@ impl Backups {
         Transfer { backups: self.clone(), began: Instant::now(), size, left: size }
     }
 
-    pub(super) fn add_to(&self, page: &mut Page) {
+    pub(super) fn add_to(&self, page: &mut MetricsPage) {
         let totals = self.0.lock();
         page.counter("roadstead_backups_sent", "Backups that were sent to their end", totals.sent);
         page.counter("roadstead_backups_aborted", "Backups that broke off", totals.aborted);
-        if let Some(Sent { at, bytes, seconds }) = totals.last {
+        if let Some(SentBackup { at, bytes, seconds }) = totals.last {
             page.gauge("roadstead_backup_last_success_timestamp_seconds", "When the last was sent", at.as_second());
             page.gauge("roadstead_backup_last_size_bytes", "The size of the last backup", bytes);
             page.gauge("roadstead_backup_last_duration_seconds", "How long it took, rounded up", seconds.ceil() as i64);
@@ -56,8 +56,11 @@ impl Transfer {
         if self.left == 0 {
             let mut totals = self.backups.0.lock();
             totals.sent += 1;
-            totals.last =
-                Some(Sent { at: Timestamp::now(), bytes: self.size, seconds: self.began.elapsed().as_secs_f64() });
+            totals.last = Some(SentBackup {
+                at: Timestamp::now(),
+                bytes: self.size,
+                seconds: self.began.elapsed().as_secs_f64(),
+            });
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use roadstead_fleet::Fleet;
 use roadstead_propagation::Census;
 
-use super::page::Page;
+use super::page::MetricsPage;
 
 pub(crate) struct HubMetrics {
     pub fleet: Fleet,
@@ -14,7 +14,7 @@ pub(crate) struct HubMetrics {
 }
 
 impl HubMetrics {
-    pub(super) fn add_to(&self, page: &mut Page) {
+    pub(super) fn add_to(&self, page: &mut MetricsPage) {
         let members = page.gauges("roadstead_fleet_member_ready", "Whether a member answers this replica");
         for member in self.fleet.members().values() {
             members.add(&[("cluster", member.name())], member.outage().is_none());

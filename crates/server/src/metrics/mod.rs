@@ -22,13 +22,13 @@ use roadstead_model::time::Timestamp;
 pub(crate) use self::backups::Backups;
 pub(crate) use self::format::CONTENT_TYPE;
 pub(crate) use self::hub::HubMetrics;
-use self::page::Page;
+use self::page::MetricsPage;
 use self::requests::Requests;
-pub(crate) use self::requests::{Answered, Open, Series};
+pub(crate) use self::requests::{Answered, GaugeGuard, Series};
 use crate::health::Health;
 
 /// The server's counters.
-pub(crate) struct Metrics {
+pub(crate) struct ServerMetrics {
     pub requests: Requests,
     pub backups: Backups,
     registry: Registry,
@@ -36,7 +36,7 @@ pub(crate) struct Metrics {
     hub: Option<HubMetrics>,
 }
 
-impl Metrics {
+impl ServerMetrics {
     pub fn new(hub: Option<HubMetrics>) -> Self {
         let mut registry = Registry::default();
         let requests = Requests::register(&mut registry);
@@ -66,14 +66,14 @@ impl Metrics {
         encode(&[&page.0])
     }
 
-    fn new_page(&self) -> Page {
-        let mut page = Page::default();
+    fn new_page(&self) -> MetricsPage {
+        let mut page = MetricsPage::default();
         page.gauge("process_start_time_seconds", "When the server started, in Unix time", self.started.as_second());
         page
     }
 }
 
-fn build_info(page: &mut Page, version: &Value) {
+fn build_info(page: &mut MetricsPage, version: &Value) {
     let fields = [
         ("build_date", "buildDate"),
         ("compiler", "compiler"),

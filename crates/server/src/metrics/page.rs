@@ -8,12 +8,12 @@ use roadstead_api::metrics::{Labels, labels};
 
 /// The families of one scrape.
 #[derive(Default)]
-pub(super) struct Page(pub Registry);
+pub(super) struct MetricsPage(pub Registry);
 
 /// A gauge with labels.
 pub(super) struct Gauges(Family<Labels, Gauge>);
 
-impl Page {
+impl MetricsPage {
     /// Adds a gauge without labels. A value that does not fit is left out.
     pub fn gauge(&mut self, name: &str, help: &str, value: impl TryInto<i64>) {
         if let Ok(value) = value.try_into() {

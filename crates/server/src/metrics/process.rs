@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use super::page::Page;
+use super::page::MetricsPage;
 
 /// The unit of the times in `/proc/self/stat`, which Linux keeps fixed for programs.
 const TICKS_PER_SECOND: f64 = 100.0;
 
-pub(super) fn add_to(page: &mut Page) {
+pub(super) fn add_to(page: &mut MetricsPage) {
     if let Some(seconds) = cpu_seconds() {
         page.seconds("process_cpu_seconds", "Processor time, in the program and in the kernel", seconds);
     }

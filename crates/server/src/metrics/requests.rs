@@ -84,14 +84,14 @@ pub(crate) struct Answered {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Outcome {
+struct ResponseLabels {
     code: u16,
     #[prometheus(flatten)]
-    attempt: Attempt,
+    attempt: RequestLabels,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Attempt {
+struct RequestLabels {
     dry_run: &'static str,
     #[prometheus(flatten)]
     series: Series,
@@ -105,7 +105,7 @@ struct Termination {
 }
 
 /// The series that one outcome is counted in.
-struct Tally {
+struct ResponseSeries {
     count: Counter,
     duration: Histogram,
     own_time: Histogram,
@@ -114,9 +114,9 @@ struct Tally {
 pub(crate) struct Requests {
     /// Finds all series of an outcome with one look-up. It has at most [`MAX_SERIES`] of the callers' choosing, and so
     /// bounds the families.
-    tallies: RwLock<HashMap<Outcome, Tally>>,
-    counts: Family<Outcome, Counter>,
-    durations: Family<Attempt, Histogram>,
+    tallies: RwLock<HashMap<ResponseLabels, ResponseSeries>>,
+    counts: Family<ResponseLabels, Counter>,
+    durations: Family<RequestLabels, Histogram>,
     own_times: Family<Series, Histogram>,
     terminations: Family<Termination, Counter>,
     watches: Family<Series, Gauge>,
@@ -128,16 +128,16 @@ pub(crate) struct Requests {
 }
 
 /// Counts a request for as long as it is held.
-pub(crate) struct Open(Gauge);
+pub(crate) struct GaugeGuard(Gauge);
 
-impl Open {
+impl GaugeGuard {
     fn new(gauge: Gauge) -> Self {
         gauge.inc();
         Self(gauge)
     }
 }
 
-impl Drop for Open {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.dec();
     }
@@ -172,7 +172,7 @@ impl Requests {
     /// Records an answered request.
     pub fn observe(&self, answered: Answered) {
         let Answered { series, dry_run, code, elapsed, own_time, was_terminated } = answered;
-        let record = |outcome: &Outcome, tally: &Tally| {
+        let record = |outcome: &ResponseLabels, tally: &ResponseSeries| {
             tally.count.inc();
             tally.duration.observe(elapsed.as_secs_f64());
             if let Some(own_time) = own_time {
@@ -183,7 +183,7 @@ impl Requests {
             }
         };
 
-        let mut outcome = Outcome { code, attempt: Attempt { dry_run, series } };
+        let mut outcome = ResponseLabels { code, attempt: RequestLabels { dry_run, series } };
         if let Some(tally) = self.tallies.read().get(&outcome) {
             return record(&outcome, tally);
         }
@@ -194,9 +194,9 @@ impl Requests {
         record(&outcome, tallies.entry(outcome.clone()).or_insert_with(|| self.tally(&outcome)));
     }
 
-    fn tally(&self, outcome: &Outcome) -> Tally {
+    fn tally(&self, outcome: &ResponseLabels) -> ResponseSeries {
         let series = &outcome.attempt.series;
-        Tally {
+        ResponseSeries {
             count: self.counts.get_or_create_owned(outcome),
             duration: self.durations.get_or_create_owned(&outcome.attempt),
             // A watch has no latency, so the page is spared its empty buckets.
@@ -209,18 +209,18 @@ impl Requests {
     }
 
     /// Records an open watch.
-    pub fn watching(&self, route: &Route<'_>) -> Open {
+    pub fn watching(&self, route: &Route<'_>) -> GaugeGuard {
         let series = Series::of("WATCH", route);
         if let Some(gauge) = self.watches.get(&series) {
-            return Open::new(gauge.clone());
+            return GaugeGuard::new(gauge.clone());
         }
         let has_room = self.watch_series.fetch_add(1, Relaxed) < MAX_SERIES;
-        Open::new(self.watches.get_or_create_owned(&if has_room { series } else { Series::other("WATCH") }))
+        GaugeGuard::new(self.watches.get_or_create_owned(&if has_room { series } else { Series::other("WATCH") }))
     }
 
     /// Records any other request that is being answered.
-    pub fn in_flight(&self, is_write: bool) -> Open {
-        Open::new(self.in_flight[usize::from(is_write)].clone())
+    pub fn in_flight(&self, is_write: bool) -> GaugeGuard {
+        GaugeGuard::new(self.in_flight[usize::from(is_write)].clone())
     }
 
     /// Records a request with a client certificate.

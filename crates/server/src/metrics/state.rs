@@ -6,18 +6,18 @@ use roadstead_builtin::aggregation::Availability;
 use roadstead_operations::kind::{OPERATIONS, PHASE};
 use roadstead_store::{Scope, Snapshot, unreadable};
 
-use super::page::Page;
+use super::page::MetricsPage;
 
-pub(super) fn add_to(page: &mut Page, api: &Api) {
+pub(super) fn add_to(page: &mut MetricsPage, api: &Api) {
     let snapshot = api.store().snapshot();
     store(page, api, &snapshot);
     objects(page, &snapshot);
     operations(page, &snapshot);
-    add_ons(page, api, &snapshot);
+    aggregated_apis(page, api, &snapshot);
     page.gauge("roadstead_leader", "Whether this replica is the one that runs the controllers", api.is_leading());
 }
 
-fn store(page: &mut Page, api: &Api, snapshot: &Snapshot) {
+fn store(page: &mut MetricsPage, api: &Api, snapshot: &Snapshot) {
     page.gauge("roadstead_store_healthy", "Whether the disk or etcd works", api.store().health().is_ok());
     page.gauge("roadstead_store_disk_full", "Whether writes are refused for a full disk", api.store().is_disk_full());
     page.gauge("roadstead_store_used_bytes", "What the records take", api.store().used_bytes());
@@ -38,7 +38,7 @@ fn store(page: &mut Page, api: &Api, snapshot: &Snapshot) {
     );
 }
 
-fn objects(page: &mut Page, snapshot: &Snapshot) {
+fn objects(page: &mut MetricsPage, snapshot: &Snapshot) {
     let by_name = page.gauges("apiserver_storage_objects", "Objects in the store");
     let by_group = page.gauges("apiserver_resource_objects", "Objects in the store, by group");
     // A colon marks the server's own bookkeeping.
@@ -49,7 +49,7 @@ fn objects(page: &mut Page, snapshot: &Snapshot) {
     }
 }
 
-fn operations(page: &mut Page, snapshot: &Snapshot) {
+fn operations(page: &mut MetricsPage, snapshot: &Snapshot) {
     let counts = page.gauges("roadstead_operations", "Operations that run, or have ended within the last hour");
     for operation in snapshot.scan(&Scope::resource(OPERATIONS), None) {
         let [action, phase] = ["spec.action", PHASE].map(|field| operation.field(field).unwrap_or_default());
@@ -57,12 +57,13 @@ fn operations(page: &mut Page, snapshot: &Snapshot) {
     }
 }
 
-fn add_ons(page: &mut Page, api: &Api, snapshot: &Snapshot) {
+fn aggregated_apis(page: &mut MetricsPage, api: &Api, snapshot: &Snapshot) {
     let unavailable = page.gauges("aggregator_unavailable_apiservice", "Whether an APIService fails its check");
     for api_service in snapshot.scan(&Scope::resource("apiservices.apiregistration.k8s.io"), None) {
         let name = api_service.key().name.as_str();
-        let add_on = name.split_once('.').and_then(|(version, group)| aggregation::find(api, group, version));
-        let is_down = add_on.is_some_and(|add_on| matches!(add_on.availability, Availability::Failed(..)));
+        let aggregated_api = name.split_once('.').and_then(|(version, group)| aggregation::find(api, group, version));
+        let is_down = aggregated_api
+            .is_some_and(|aggregated_api| matches!(aggregated_api.availability, Availability::Failed(..)));
         unavailable.add(&[("name", name)], is_down);
     }
 }

@@ -5,13 +5,13 @@ use roadstead_api::metrics::MAX_SERIES;
 use super::*;
 use crate::route::Route;
 
-fn lines(metrics: &Metrics, prefix: &str) -> Vec<String> {
+fn lines(metrics: &ServerMetrics, prefix: &str) -> Vec<String> {
     encode(&[&metrics.registry]).lines().filter(|line| line.starts_with(prefix)).map(String::from).collect()
 }
 
 #[test]
 fn a_path_can_neither_forge_a_line_nor_add_series_without_end() {
-    let metrics = Metrics::new(None);
+    let metrics = ServerMetrics::new(None);
     let get = |resource: &str| {
         metrics.requests.observe(Answered {
             series: Series::new("GET", ["", "v1", resource, ""], "cluster"),
@@ -36,7 +36,7 @@ fn a_path_can_neither_forge_a_line_nor_add_series_without_end() {
 
 #[test]
 fn a_watch_counts_until_it_ends() {
-    let metrics = Metrics::new(None);
+    let metrics = ServerMetrics::new(None);
     let route = Route::default();
     let _open = metrics.requests.watching(&route);
     drop(metrics.requests.watching(&route));
@@ -47,7 +47,7 @@ fn a_watch_counts_until_it_ends() {
 fn a_backup_that_breaks_off_is_no_success() {
     let backups = Backups::default();
     backups.begin(10).advance(9);
-    let mut page = Page::default();
+    let mut page = MetricsPage::default();
     backups.add_to(&mut page);
     let text = encode(&[&page.0]);
     assert!(text.contains("\nroadstead_backups_aborted_total 1\n") && !text.contains("last_success"), "{text}");

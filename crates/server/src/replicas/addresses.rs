@@ -11,7 +11,7 @@ use tokio::net::{UdpSocket, lookup_host};
 
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(1);
 
-pub(crate) struct Addresses {
+pub(crate) struct ReplicaAddresses {
     bound: SocketAddr,
     advertised: Option<IpAddr>,
     etcd: Vec<EtcdServer>,
@@ -19,7 +19,7 @@ pub(crate) struct Addresses {
     reached_at: Mutex<Option<IpAddr>>,
 }
 
-impl Addresses {
+impl ReplicaAddresses {
     pub fn new(bound: SocketAddr, advertised: Option<IpAddr>, etcd: Vec<EtcdServer>) -> Self {
         Self { bound, advertised, etcd, reached_at: Mutex::default() }
     }

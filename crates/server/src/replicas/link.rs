@@ -14,7 +14,7 @@ use roadstead_model::{Status, Value, value};
 use roadstead_outbound::{CallError, Client, Limits, Options, Proxy, Relay, Relayed, Upload};
 use tokio_util::sync::CancellationToken;
 
-use super::{Passing, trust};
+use super::{ForwardedRequest, trust};
 use crate::audit::AUDIT_ID;
 use crate::reply::{Body, Reply};
 use crate::tls::{REPLICA_NAME, ReplicaCertificate};
@@ -33,7 +33,7 @@ const PROBE_LIMITS: Limits = Limits { timeout: Duration::from_secs(3), reply_byt
 /// How many of a holder's addresses are tried.
 const MAX_ADDRESSES: usize = 4;
 
-pub(crate) struct Link {
+pub(crate) struct HolderLink {
     pub(super) claim: Claim,
     address: SocketAddr,
     client: Client,
@@ -61,7 +61,7 @@ impl Unanswered {
     }
 }
 
-/// What a holder stores, for [`Link::connect`].
+/// What a holder stores, for [`HolderLink::connect`].
 pub(super) fn contact(own: &ReplicaCertificate, addresses: &[SocketAddr]) -> Value {
     value!({
         "addresses": addresses.iter().map(SocketAddr::to_string).collect::<Value>(),
@@ -69,7 +69,7 @@ pub(super) fn contact(own: &ReplicaCertificate, addresses: &[SocketAddr]) -> Val
     })
 }
 
-impl Link {
+impl HolderLink {
     /// Finds the first address at which the holder answers, or says what is wrong with each.
     pub(super) async fn connect(claim: &Claim, own: &ReplicaCertificate) -> Result<Self, String> {
         let options = Options {
@@ -131,10 +131,10 @@ impl Link {
 
     pub(super) async fn send(
         self: &Arc<Self>,
-        request: &Passing<'_>,
+        request: &ForwardedRequest<'_>,
         body: impl Into<Upload>,
     ) -> Result<Reply, Unanswered> {
-        let Passing { head, caller, peer, audit_id, is_sent } = *request;
+        let ForwardedRequest { head, caller, peer, audit_id, is_sent } = *request;
         let mut relay = Relay::new(head, self.url(head.uri.path_and_query().map_or("/", |it| it.as_str()))?, body);
         let impersonation = head.headers.iter().filter(|(name, _)| name.as_str().starts_with("impersonate-"));
         for (name, value) in impersonation {

@@ -8,7 +8,7 @@ use roadstead_fleet::{Claim, Holder};
 use roadstead_model::Status;
 use tokio::time::Instant;
 
-use super::link::{self, Link};
+use super::link::{self, HolderLink};
 use super::{Replicas, TRIES, trust};
 
 /// How long a failure to reach a live holder is repeated to further requests.
@@ -16,7 +16,7 @@ const FAILURE_AGE: Duration = Duration::from_secs(2);
 
 pub(crate) enum Place {
     Here,
-    There(Arc<Link>),
+    There(Arc<HolderLink>),
 }
 
 /// The outcome of the latest search.
@@ -24,7 +24,7 @@ pub(crate) enum Place {
 pub(super) enum Located {
     #[default]
     Nothing,
-    Reached(Arc<Link>),
+    Reached(Arc<HolderLink>),
     /// It answers in the store, but not on the network.
     OutOfReach {
         claim: Claim,
@@ -88,18 +88,18 @@ impl Replicas {
     async fn reach(&self, claim: &Claim) -> Result<Option<Located>> {
         let own = self.tls.replica_certificate();
         trust::introduce(&self.api, &own.fingerprint).await?;
-        let mut outcome = Link::connect(claim, own).await;
+        let mut outcome = HolderLink::connect(claim, own).await;
         if outcome.is_err() {
             if !self.fleet.challenge().await? {
                 return Ok(None);
             }
             // It may only have been busy.
-            outcome = Link::connect(claim, own).await;
+            outcome = HolderLink::connect(claim, own).await;
         }
         Ok(Some(match outcome {
             Ok(link) => {
                 let link = Arc::new(link);
-                self.api.spawn(Link::supervise(Arc::downgrade(&link), self.fleet.clone()));
+                self.api.spawn(HolderLink::supervise(Arc::downgrade(&link), self.fleet.clone()));
                 Located::Reached(link)
             }
             Err(why) => {

@@ -20,13 +20,13 @@ use roadstead_api::{Api, Result};
 use roadstead_fleet::{Fleet, Holder};
 use roadstead_model::{Status, User};
 
-pub(crate) use self::addresses::Addresses;
+pub(crate) use self::addresses::ReplicaAddresses;
 pub(crate) use self::link::HANDLED;
 use self::link::{ALIVE_PATH, READY_PATH, Unanswered};
 use self::locate::{Located, Place};
 use crate::listener::Peer;
 use crate::reply::Reply;
-use crate::route::{Door, Route};
+use crate::route::{Mount, Route};
 use crate::tls::Tls;
 
 /// How often a request looks for the holder, which may change under it.
@@ -36,13 +36,13 @@ pub(crate) struct Replicas {
     api: Api,
     fleet: Fleet,
     tls: Arc<Tls>,
-    addresses: Addresses,
+    addresses: ReplicaAddresses,
     /// Locked while the holder is looked for.
     located: tokio::sync::Mutex<Located>,
 }
 
 /// A request of a caller whom a replica has authenticated.
-pub(crate) struct Passing<'a> {
+pub(crate) struct ForwardedRequest<'a> {
     pub head: &'a Parts,
     pub caller: &'a User,
     pub peer: &'a Peer,
@@ -52,7 +52,7 @@ pub(crate) struct Passing<'a> {
 }
 
 /// What has become of a request for `/fleet`.
-pub(crate) enum Passed {
+pub(crate) enum Forwarded {
     /// The holder has answered it, and audits it.
     Answered(Reply),
     /// It is for this server to answer.
@@ -60,7 +60,7 @@ pub(crate) enum Passed {
 }
 
 /// What another replica wants.
-pub(crate) enum Received {
+pub(crate) enum ReplicaRequest {
     /// To know that this server holds `/fleet`.
     Probe,
     Request {
@@ -70,7 +70,7 @@ pub(crate) enum Received {
 }
 
 impl Replicas {
-    pub fn new(api: &Api, fleet: &Fleet, tls: Arc<Tls>, addresses: Addresses) -> Arc<Self> {
+    pub fn new(api: &Api, fleet: &Fleet, tls: Arc<Tls>, addresses: ReplicaAddresses) -> Arc<Self> {
         Arc::new(Self { api: api.clone(), fleet: fleet.clone(), tls, addresses, located: Default::default() })
     }
 
@@ -85,25 +85,25 @@ impl Replicas {
     }
 
     /// Has the holder answer a request, unless that is this server.
-    pub async fn pass_on(self: &Arc<Self>, request: &Passing<'_>, body: Incoming) -> Result<Passed> {
+    pub async fn pass_on(self: &Arc<Self>, request: &ForwardedRequest<'_>, body: Incoming) -> Result<Forwarded> {
         self.addresses.note_reached_at(request.peer.local);
         let is_read = matches!(request.head.method, Method::GET | Method::HEAD);
         let mut failure = Unanswered::NotHandled;
         for _ in 0..TRIES {
-            let Place::There(link) = self.locate().await? else { return Ok(Passed::Kept(body)) };
+            let Place::There(link) = self.locate().await? else { return Ok(Forwarded::Kept(body)) };
             // A write is sent only once, so a holder that has just died must be noticed first.
             let outcome = match is_read {
                 true => link.send(request, Bytes::new()).await,
                 false => match link.probe(ALIVE_PATH).await {
                     Ok(()) => {
                         let outcome = link.send(request, body).await;
-                        return outcome.map(Passed::Answered).map_err(Unanswered::into_status_of_write);
+                        return outcome.map(Forwarded::Answered).map_err(Unanswered::into_status_of_write);
                     }
                     Err(failure) => Err(failure),
                 },
             };
             match outcome {
-                Ok(reply) => return Ok(Passed::Answered(reply)),
+                Ok(reply) => return Ok(Forwarded::Answered(reply)),
                 Err(why) => failure = why,
             }
             link.suspect();
@@ -113,11 +113,11 @@ impl Replicas {
     }
 
     /// `None` unless the peer is a replica of this store. 421 unless this server is the holder.
-    pub async fn receive(&self, peer: &Peer, head: &Parts, route: &Route<'_>) -> Result<Option<Received>> {
+    pub async fn receive(&self, peer: &Peer, head: &Parts, route: &Route<'_>) -> Result<Option<ReplicaRequest>> {
         let Some(fingerprint) = &peer.replica else { return Ok(None) };
         // The peer may have introduced itself a moment ago.
         let caught_up = match &*route.path {
-            _ if route.door == Door::Fleet => self.catch_up(route).await,
+            _ if route.mount == Mount::Fleet => self.catch_up(route).await,
             READY_PATH => self.api.latest().await.map(drop),
             _ => Ok(()),
         };
@@ -128,9 +128,9 @@ impl Replicas {
         if !matches!(self.fleet.holder(), Holder::Here) {
             return Err(Status::new(421, "", "this replica does not serve /fleet"));
         }
-        match route.door {
-            Door::Fleet => trust::read_caller(&head.headers).map(Some),
-            Door::Hub if [READY_PATH, ALIVE_PATH].contains(&&*route.path) => Ok(Some(Received::Probe)),
+        match route.mount {
+            Mount::Fleet => trust::read_caller(&head.headers).map(Some),
+            Mount::Hub if [READY_PATH, ALIVE_PATH].contains(&&*route.path) => Ok(Some(ReplicaRequest::Probe)),
             _ => Ok(None),
         }
     }

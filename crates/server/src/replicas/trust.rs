@@ -11,7 +11,7 @@ use roadstead_api::{Api, Result};
 use roadstead_model::{Status, User, json, value};
 use roadstead_store::{Envelope, Key, Scope, Txn};
 
-use super::Received;
+use super::ReplicaRequest;
 
 const RESOURCE: &str = "roadstead:fleet-replicas";
 /// How many fingerprints are kept. Most are of processes that have ended, and one that is still in use is stored again.
@@ -43,11 +43,11 @@ pub(super) fn name_caller(headers: &mut HeaderMap, caller: &User, source: IpAddr
     headers.insert(CALLER, HeaderValue::try_from(BASE64_STANDARD.encode(said)).expect("base64 is plain text"));
 }
 
-pub(super) fn read_caller(headers: &HeaderMap) -> Result<Received> {
+pub(super) fn read_caller(headers: &HeaderMap) -> Result<ReplicaRequest> {
     let read = || {
         let said = json::parse_stored(&BASE64_STANDARD.decode(headers.get(CALLER)?).ok()?).ok()?;
         let caller = Some(User::from_value(&said["user"])).filter(|caller| !caller.name.is_empty())?;
-        Some(Received::Request { caller: caller.into(), source: said["source"].str().parse().ok()? })
+        Some(ReplicaRequest::Request { caller: caller.into(), source: said["source"].str().parse().ok()? })
     };
     read().ok_or_else(Status::unauthorized)
 }

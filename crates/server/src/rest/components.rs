@@ -9,7 +9,7 @@ use super::present::Presenter;
 use super::{list, options};
 use crate::reply::Reply;
 use crate::route::Verb;
-use crate::router::Exchange;
+use crate::router::RequestContext;
 
 const RESOURCE: &str = "componentstatuses";
 
@@ -26,8 +26,8 @@ pub(super) fn is_asked_for(target: &Target) -> bool {
 
 impl OwnComponents {
     /// Answers a get or a list.
-    pub(super) async fn answer(self, api: &Api, exchange: &Exchange<'_>, presenter: Presenter) -> Result<Reply> {
-        let (route, mut all) = (exchange.route, self.all(api).into_iter());
+    pub(super) async fn answer(self, api: &Api, context: &RequestContext<'_>, presenter: Presenter) -> Result<Reply> {
+        let (route, mut all) = (context.route, self.all(api).into_iter());
         if route.verb == Verb::Get {
             let missing = || Status::not_found(&GroupResource::new("", "componentstatus"), &route.name);
             let record = all.find(|record| record.key().name == route.name).ok_or_else(missing)?;
@@ -37,7 +37,7 @@ impl OwnComponents {
         let filter = Filter::new(&presenter.target, &selection.labels, &selection.fields)?;
         let records = all.filter(|record| filter.matches(record)).collect();
         let page = Page { revision: api.store().revision(), records, token: None, remaining: None };
-        list::reply(presenter, page, exchange.turn()).await
+        list::reply(presenter, page, context.bulk_queue()).await
     }
 
     fn all(self, api: &Api) -> [Record; 3] {

@@ -27,13 +27,13 @@ pub(crate) fn install(builder: &mut Builder) {
 }
 
 /// It goes with its record, and so at the object's next change.
-struct Kept<T> {
+struct CachedEncoding<T> {
     value: T,
     bytes: usize,
     room: Arc<AtomicUsize>,
 }
 
-impl<T> Kept<T> {
+impl<T> CachedEncoding<T> {
     fn if_room(api: &Api, bytes: usize, value: impl FnOnce() -> T) -> Option<Self> {
         let CacheBudget { room } = api.extension()?;
         room.try_update(Relaxed, Relaxed, |room| room.checked_sub(bytes)).ok()?;
@@ -41,7 +41,7 @@ impl<T> Kept<T> {
     }
 }
 
-impl<T> Drop for Kept<T> {
+impl<T> Drop for CachedEncoding<T> {
     fn drop(&mut self) {
         self.room.fetch_add(self.bytes, Relaxed);
     }
@@ -49,12 +49,12 @@ impl<T> Drop for Kept<T> {
 
 /// The object as a bare message. `shape` is that of the version in which it is stored.
 pub(super) fn message<'r>(api: &Api, record: &'r Record, shape: &Shape) -> Result<Cow<'r, [u8]>> {
-    let slot = record.digest(|_| OnceLock::<Kept<Box<[u8]>>>::new());
+    let slot = record.digest(|_| OnceLock::<CachedEncoding<Box<[u8]>>>::new());
     if let Some(kept) = slot.get() {
         return Ok(Cow::Borrowed(&kept.value));
     }
     let message = stored::to_protobuf(record, record.revision(), shape)?;
-    if let Some(kept) = Kept::if_room(api, message.len(), || message.as_slice().into()) {
+    if let Some(kept) = CachedEncoding::if_room(api, message.len(), || message.as_slice().into()) {
         drop(slot.set(kept));
     }
     Ok(Cow::Owned(message))
@@ -68,14 +68,14 @@ pub(super) fn with_row<T>(
     now: Timestamp,
     read: impl FnOnce(&Row) -> T,
 ) -> Result<T> {
-    let slot = record.digest(|_| OnceLock::<Kept<Row>>::new());
+    let slot = record.digest(|_| OnceLock::<CachedEncoding<Row>>::new());
     if let Some(kept) = slot.get() {
         return Ok(read(&kept.value));
     }
     let row = Row::of(record, strategy, now)?;
     let result = read(&row);
     if row.lasts
-        && let Some(kept) = Kept::if_room(api, row.bytes(), || row)
+        && let Some(kept) = CachedEncoding::if_room(api, row.bytes(), || row)
     {
         drop(slot.set(kept));
     }

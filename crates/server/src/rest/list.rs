@@ -7,8 +7,8 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, json, protobuf, value, yaml};
 use roadstead_store::Record;
 
-use super::present::{Presenter, View};
-use crate::fairness::Turn;
+use super::present::{Presentation, Presenter};
+use crate::fairness::BulkQueue;
 use crate::finish::LARGE;
 use crate::media::Encoding;
 use crate::reply::{self, Body, Reply};
@@ -16,14 +16,14 @@ use crate::reply::{self, Body, Reply};
 /// A protobuf list states its length first. Up to this many bytes are kept from measuring it; the rest is encoded again.
 const MAX_KEPT_BYTES: usize = 8 * 1024 * 1024;
 
-pub(super) async fn reply(presenter: Presenter, page: Page, turn: Turn) -> Result<Reply> {
+pub(super) async fn reply(presenter: Presenter, page: Page, bulk_queue: BulkQueue) -> Result<Reply> {
     let media_type = presenter.encoding.media_type();
     // Kubernetes prints the token of a custom resource's list even when it is empty.
-    let is_custom = matches!(presenter.view, View::Whole) && presenter.form().is_custom();
+    let is_custom = matches!(presenter.view, Presentation::Whole) && presenter.form().is_custom();
     let token = page.token.or_else(|| is_custom.then(String::new));
     let metadata =
         value!({"resourceVersion": page.revision.to_string(), "continue": token, "remainingItemCount": page.remaining});
-    let mut pieces = Pieces { now: presenter.api.now(), presenter, records: page.records, sent: 0, turn };
+    let mut pieces = Pieces { now: presenter.api.now(), presenter, records: page.records, sent: 0, bulk_queue };
     let mut first = pieces.start(metadata).await?;
     if pieces.is_done() {
         pieces.end(&mut first);
@@ -48,7 +48,7 @@ struct Pieces {
     records: Vec<Record>,
     sent: usize,
     now: Timestamp,
-    turn: Turn,
+    bulk_queue: BulkQueue,
 }
 
 impl Pieces {
@@ -60,9 +60,9 @@ impl Pieces {
     async fn start(&mut self, metadata: Value) -> Result<Vec<u8>> {
         let presenter = &self.presenter;
         let (kind, items, columns): (Str, _, _) = match presenter.view {
-            View::Whole => (presenter.target.resource.list_kind.clone(), "items", None),
-            View::Metadata(_) => ("PartialObjectMetadataList".into(), "items", None),
-            View::Table(..) => ("Table".into(), "rows", Some(presenter.columns())),
+            Presentation::Whole => (presenter.target.resource.list_kind.clone(), "items", None),
+            Presentation::Metadata(_) => ("PartialObjectMetadataList".into(), "items", None),
+            Presentation::Table(..) => ("Table".into(), "rows", Some(presenter.columns())),
         };
         let api_version = presenter.form().api_version.clone();
         let head =
@@ -107,7 +107,7 @@ impl Pieces {
 
     /// Appends items until they make a large piece. All but the first piece wait for the caller's turn.
     async fn next(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        if self.sent == 0 { self.fill(out).await } else { self.turn.clone().run(self.fill(out)).await }
+        if self.sent == 0 { self.fill(out).await } else { self.bulk_queue.clone().run(self.fill(out)).await }
     }
 
     async fn fill(&mut self, out: &mut Vec<u8>) -> Result<()> {

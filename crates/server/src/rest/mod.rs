@@ -20,41 +20,48 @@ use crate::audit;
 use crate::finish::finish;
 use crate::reply::Reply;
 use crate::route::{Route, Verb};
-use crate::router::Exchange;
-use crate::support::Support;
+use crate::router::RequestContext;
+use crate::server_info::ServerInfo;
 pub(crate) use components::OwnComponents;
 pub(crate) use encoding_cache::install;
 use present::Presenter;
 
 /// Answers an authorized request for a resource.
-pub(crate) async fn handle(api: &Api, support: &Support, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
-    let (headers, route) = (&exchange.head.headers, exchange.route);
+pub(crate) async fn handle(
+    api: &Api,
+    server_info: &ServerInfo,
+    context: &mut RequestContext<'_>,
+    body: Incoming,
+) -> Result<Reply> {
+    let (headers, route) = (&context.head.headers, context.route);
     let mut target = match find_target(api, route) {
-        // Another replica may have acknowledged the definition a moment ago.
+        // Another replica may have acknowledged the CRD a moment ago.
         Err(error) if error.is_not_found() && Box::pin(api.latest()).await.is_ok() => find_target(api, route)?,
         found => found?,
     };
-    if exchange.head.method == Method::HEAD && target.resource.crd_name().is_none() {
+    if context.head.method == Method::HEAD && target.resource.crd_name().is_none() {
         return Err(wrong_method());
     }
-    let (query, metrics) = (&route.query, &support.metrics);
-    target.only = api.authorizer().confinement(&exchange.call.user, &route.attributes());
+    let (query, metrics) = (&route.query, &server_info.metrics);
+    target.only = api.authorizer().confinement(&context.call.user, &route.attributes());
     if let Some(warning) = &target.resource.deprecation {
-        exchange.call.warn(warning.as_str());
+        context.call.warn(warning.as_str());
     }
     let presenter = Presenter::negotiate(api, headers, route, &target)?;
     if let Some(goal) = query.all("waitFor").next() {
         let _counted = metrics.requests.watching(route);
-        let answer = Box::pin(operation::wait(api, &exchange.call.user, route, &target, goal)).await?;
-        audit::object(&mut exchange.call, &target.resource, &answer.object).await?;
+        let answer = Box::pin(operation::wait(api, &context.call.user, route, &target, goal)).await?;
+        audit::object(&mut context.call, &target.resource, &answer.object).await?;
         return Ok(finish(headers, query, presenter.object(answer.code, answer.object).await?));
     }
     // All but the get are boxed, so that it does not pay for moving their much larger state.
     let reply = match route.verb {
-        _ if components::is_asked_for(&target) => Box::pin(support.components.answer(api, exchange, presenter)).await?,
+        _ if components::is_asked_for(&target) => {
+            Box::pin(server_info.components.answer(api, context, presenter)).await?
+        }
         Verb::Get => {
             let object = api.get(&target, options::revision(query)?).await?;
-            audit::object(&mut exchange.call, &target.resource, &object).await?;
+            audit::object(&mut context.call, &target.resource, &object).await?;
             presenter.object(200, object).await?
         }
         Verb::Watch => {
@@ -62,20 +69,25 @@ pub(crate) async fn handle(api: &Api, support: &Support, exchange: &mut Exchange
             let counted = metrics.requests.watching(route);
             return Ok(watch::reply(presenter, watcher, Some(counted)));
         }
-        Verb::List | Verb::DeleteCollection => Box::pin(collection(api, exchange, presenter, body)).await?,
-        _ => Box::pin(write(api, exchange, presenter, body)).await?,
+        Verb::List | Verb::DeleteCollection => Box::pin(collection(api, context, presenter, body)).await?,
+        _ => Box::pin(write(api, context, presenter, body)).await?,
     };
     Ok(finish(headers, query, reply))
 }
 
-async fn collection(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, body: Incoming) -> Result<Reply> {
-    let turn = exchange.turn();
-    let Exchange { head, route, call, .. } = exchange;
+async fn collection(
+    api: &Api,
+    context: &mut RequestContext<'_>,
+    presenter: Presenter,
+    body: Incoming,
+) -> Result<Reply> {
+    let bulk_queue = context.bulk_queue();
+    let RequestContext { head, route, call, .. } = context;
     let (target, selection) = (&presenter.target, options::list(&route.query)?);
     let page = match route.verb {
         // A list that may have to wait for its version must not hold up the caller's others.
         Verb::List if selection.revision > Some(api.store().revision()) => api.list(target, &selection).await?,
-        Verb::List => turn.run(api.list(target, &selection)).await?,
+        Verb::List => bulk_queue.run(api.list(target, &selection)).await?,
         _ => {
             let options = options::delete(call, &head.headers, &route.query, &body::read(body).await?)?;
             call.deletes_collection = true;
@@ -83,11 +95,11 @@ async fn collection(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter
         }
     };
     audit::page(call, &target.resource, &page).await?;
-    list::reply(presenter, page, turn).await
+    list::reply(presenter, page, bulk_queue).await
 }
 
-async fn write(api: &Api, exchange: &mut Exchange<'_>, presenter: Presenter, body: Incoming) -> Result<Reply> {
-    let Exchange { head, route, call, .. } = exchange;
+async fn write(api: &Api, context: &mut RequestContext<'_>, presenter: Presenter, body: Incoming) -> Result<Reply> {
+    let RequestContext { head, route, call, .. } = context;
     let (headers, query, target) = (&head.headers, &route.query, &presenter.target);
     let bytes = body::read(body).await?;
     let follower;
@@ -146,7 +158,7 @@ fn find_target(api: &Api, route: &Route<'_>) -> Result<Target> {
     }
     let mut target = Target::new(resource.clone(), &route.namespace, &route.name);
     if !route.subresource.is_empty() {
-        // The status of a custom resource whose definition has none is missing as the object would be.
+        // The status of a custom resource whose CRD has none is missing as the object would be.
         let missing = || match resource.crd_name() {
             Some(_) => Status::not_found(&resource.name, &route.name),
             None => Status::no_route(),

@@ -9,7 +9,7 @@ use roadstead_api::{Answer, Api, Call, Object, Result, Target};
 use roadstead_kinds::settled::Goal;
 use roadstead_model::{Status, User};
 use roadstead_operations::kind::{DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS};
-use roadstead_operations::{Follower, is_operations};
+use roadstead_operations::{AsyncWriteHook, is_operations};
 use roadstead_store::Record;
 
 use super::options;
@@ -43,7 +43,7 @@ pub(super) fn follow(
     headers: &HeaderMap,
     route: &Route<'_>,
     target: &Target,
-) -> Result<Option<Arc<Follower>>> {
+) -> Result<Option<Arc<AsyncWriteHook>>> {
     if !is_preferred(headers) || is_operations(target) {
         return Ok(None);
     }

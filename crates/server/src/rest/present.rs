@@ -30,7 +30,7 @@ static META_FORMS: LazyLock<[MetaForms; 2]> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy)]
-pub(super) enum View {
+pub(super) enum Presentation {
     Whole,
     Metadata(&'static MetaForms),
     Table(&'static MetaForms, RowObject),
@@ -48,7 +48,7 @@ pub(super) struct Presenter {
     pub api: Api,
     pub target: Target,
     pub encoding: Encoding,
-    pub view: View,
+    pub view: Presentation,
     /// What a write returns is seldom asked for again, so its encoding is not worth keeping.
     is_read: bool,
 }
@@ -56,7 +56,7 @@ pub(super) struct Presenter {
 impl Presenter {
     /// For the whole object in the reply to a write.
     pub fn of_written(api: &Api, target: Target, encoding: Encoding) -> Self {
-        Self { api: api.clone(), target, encoding, view: View::Whole, is_read: false }
+        Self { api: api.clone(), target, encoding, view: Presentation::Whole, is_read: false }
     }
 
     /// The best of what the request accepts.
@@ -67,8 +67,8 @@ impl Presenter {
             let view = view(clause, route, is_list)?;
             let encoding = clause.encoding().filter(|encoding| match (encoding, view) {
                 (Encoding::Yaml, _) => route.verb != Verb::Watch,
-                (Encoding::Protobuf, View::Whole) => target.form().is_builtin(),
-                (Encoding::Protobuf, View::Table(..)) => false,
+                (Encoding::Protobuf, Presentation::Whole) => target.form().is_builtin(),
+                (Encoding::Protobuf, Presentation::Table(..)) => false,
                 _ => true,
             })?;
             Some(Self { api: api.clone(), target: target.clone(), encoding, view, is_read })
@@ -80,7 +80,7 @@ impl Presenter {
             _ => media::none_of(&Encoding::ALL.map(Encoding::media_type)),
         })?;
         match (chosen.view, route.query.get("includeObject")) {
-            (View::Table(..), Some(other)) if !["None", "Metadata", "Object"].contains(&other) => {
+            (Presentation::Table(..), Some(other)) if !["None", "Metadata", "Object"].contains(&other) => {
                 Err(Status::bad_request(format_args!("includeObject must be None, Metadata or Object, not {other:?}")))
             }
             _ => Ok(chosen),
@@ -90,7 +90,7 @@ impl Presenter {
     /// A presenter whose rows have at least its object's metadata.
     pub fn with_metadata(&self) -> Self {
         let view = match self.view {
-            View::Table(forms, RowObject::None) => View::Table(forms, RowObject::Metadata),
+            Presentation::Table(forms, RowObject::None) => Presentation::Table(forms, RowObject::Metadata),
             view => view,
         };
         Self { api: self.api.clone(), target: self.target.clone(), view, ..*self }
@@ -99,20 +99,22 @@ impl Presenter {
     /// The form of what is shown for one object.
     pub fn form(&self) -> &Form {
         match self.view {
-            View::Whole => self.target.form(),
-            View::Metadata(forms) => &forms.metadata,
-            View::Table(forms, _) => &forms.table,
+            Presentation::Whole => self.target.form(),
+            Presentation::Metadata(forms) => &forms.metadata,
+            Presentation::Table(forms, _) => &forms.table,
         }
     }
 
     /// Whether the record's stored bytes are what is to be sent.
     pub fn can_copy(&self, record: &Record) -> bool {
-        self.encoding == Encoding::Json && matches!(self.view, View::Whole) && self.target.resource.is_verbatim(record)
+        self.encoding == Encoding::Json
+            && matches!(self.view, Presentation::Whole)
+            && self.target.resource.is_verbatim(record)
     }
 
     /// Whether what is to be sent is the record's stored bytes in protobuf.
     pub fn can_transcode(&self, record: &Record) -> bool {
-        let is_whole = self.encoding == Encoding::Protobuf && matches!(self.view, View::Whole);
+        let is_whole = self.encoding == Encoding::Protobuf && matches!(self.view, Presentation::Whole);
         is_whole && self.target.resource.is_verbatim(record)
     }
 
@@ -134,10 +136,10 @@ impl Presenter {
     /// Whether [`copy_item`](Self::copy_item) can show the record.
     pub fn can_copy_item(&self, record: &Record) -> bool {
         let is_copied = match self.view {
-            // A definition's columns may read any field, `managedFields` too.
-            View::Table(_, RowObject::None | RowObject::Metadata) => self.target.form().is_builtin(),
-            View::Table(_, RowObject::Whole) => false,
-            View::Whole | View::Metadata(_) => true,
+            // A CRD's columns may read any field, `managedFields` too.
+            Presentation::Table(_, RowObject::None | RowObject::Metadata) => self.target.form().is_builtin(),
+            Presentation::Table(_, RowObject::Whole) => false,
+            Presentation::Whole | Presentation::Metadata(_) => true,
         };
         self.can_transcode(record)
             || (is_copied && self.encoding == Encoding::Json && self.target.resource.is_verbatim(record))
@@ -147,16 +149,16 @@ impl Presenter {
     pub fn copy_item(&self, record: &Record, now: Timestamp, out: &mut Vec<u8>) -> Result<()> {
         let revision = record.revision();
         match self.view {
-            View::Whole if self.can_transcode(record) => {
+            Presentation::Whole if self.can_transcode(record) => {
                 protobuf::copy_list_item(&self.message(record, revision)?, out)
             }
-            View::Whole => {
+            Presentation::Whole => {
                 stored::write_json(record, revision, (!self.is_bare()).then(|| self.form().type_meta()), out)
             }
-            View::Metadata(forms) => {
+            Presentation::Metadata(forms) => {
                 stored::write_metadata(record, Outline::of(record).metadata_end(), forms.metadata.type_meta(), out)
             }
-            View::Table(forms, included) => {
+            Presentation::Table(forms, included) => {
                 let metadata_end =
                     encoding_cache::with_row(&self.api, record, &*self.target.form().strategy, now, |row| {
                         row.write(now, out);
@@ -178,7 +180,7 @@ impl Presenter {
 
     /// Kubernetes leaves the kind out of the items of its own lists.
     pub fn is_bare(&self) -> bool {
-        matches!(self.view, View::Whole) && self.form().is_builtin()
+        matches!(self.view, Presentation::Whole) && self.form().is_builtin()
     }
 
     /// The reply with one object.
@@ -203,7 +205,7 @@ impl Presenter {
 
     /// One object as a document of its own. Only the first table of a watch has its `columns`.
     pub fn single(&self, object: Value, columns: bool) -> Value {
-        let View::Table(..) = self.view else { return self.item(object, self.api.now()) };
+        let Presentation::Table(..) = self.view else { return self.item(object, self.api.now()) };
         let mut table = value!({
             "metadata": {"resourceVersion": object.at("metadata.resourceVersion")},
             "columnDefinitions": null,
@@ -219,9 +221,9 @@ impl Presenter {
     /// One object as an item of a list, or a row of a table.
     pub fn item(&self, object: Value, now: Timestamp) -> Value {
         match self.view {
-            View::Whole => object,
-            View::Metadata(forms) => forms.metadata_of(object),
-            View::Table(forms, included) => {
+            Presentation::Whole => object,
+            Presentation::Metadata(forms) => forms.metadata_of(object),
+            Presentation::Table(forms, included) => {
                 let mut row = row::value(&object, &*self.target.form().strategy, now);
                 match included {
                     RowObject::None => row.make_object().insert("object", Value::Null),
@@ -247,8 +249,8 @@ impl MetaForms {
 }
 
 /// What a clause's `as=`, `g=` and `v=` ask for, if it can be had.
-fn view(clause: &Clause<'_>, route: &Route<'_>, is_list: bool) -> Option<View> {
-    let Some(kind) = clause.parameter("as") else { return Some(View::Whole) };
+fn view(clause: &Clause<'_>, route: &Route<'_>, is_list: bool) -> Option<Presentation> {
+    let Some(kind) = clause.parameter("as") else { return Some(Presentation::Whole) };
     let forms = match (clause.parameter("g")?, clause.parameter("v")?) {
         ("meta.k8s.io", "v1") => &META_FORMS[0],
         ("meta.k8s.io", "v1beta1") => &META_FORMS[1],
@@ -260,8 +262,8 @@ fn view(clause: &Clause<'_>, route: &Route<'_>, is_list: bool) -> Option<View> {
         _ => RowObject::Metadata,
     };
     match (kind, is_list) {
-        ("Table", _) => Some(View::Table(forms, included)),
-        ("PartialObjectMetadata", false) | ("PartialObjectMetadataList", true) => Some(View::Metadata(forms)),
+        ("Table", _) => Some(Presentation::Table(forms, included)),
+        ("PartialObjectMetadata", false) | ("PartialObjectMetadataList", true) => Some(Presentation::Metadata(forms)),
         _ => None,
     }
 }

@@ -3,14 +3,14 @@
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use roadstead_api::catalog::Form;
-use roadstead_api::{EventType, Result, WatchEvent, Watcher};
+use roadstead_api::{EventType, ResourceWatcher, Result, WatchEvent};
 use roadstead_model::{Value, protobuf, schema};
 use roadstead_store::{Record, Revision, stored};
 
-use super::present::{Presenter, View};
+use super::present::{Presentation, Presenter};
 use crate::incident::Cause;
 use crate::media::Encoding;
-use crate::metrics::Open;
+use crate::metrics::GaugeGuard;
 use crate::reply::{self, Body, Reply, STATUS};
 
 /// Events are gathered into pieces of about this size, which is what a client that stops reading leaves in memory.
@@ -21,24 +21,24 @@ const WHOLE_SLOT: usize = 0;
 const METADATA_SLOT: usize = 1;
 
 /// Where a watch's events come from.
-pub(super) trait Notices: Send + 'static {
+pub(super) trait EventSource: Send + 'static {
     /// The next events, or `None` once the watch has ended.
     fn next(&mut self) -> impl Future<Output = Option<Vec<WatchEvent>>> + Send;
 }
 
-impl Notices for Watcher {
+impl EventSource for ResourceWatcher {
     fn next(&mut self) -> impl Future<Output = Option<Vec<WatchEvent>>> + Send {
         self.next()
     }
 }
 
-pub(super) fn reply(presenter: Presenter, watcher: impl Notices, counted: Option<Open>) -> Reply {
+pub(super) fn reply(presenter: Presenter, watcher: impl EventSource, counted: Option<GaugeGuard>) -> Reply {
     let media_type = match presenter.encoding {
         Encoding::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
         other => other.media_type(),
     };
     let (waiting, cause) = (Vec::new().into_iter(), Cause::default());
-    let events = Box::new(Events {
+    let events = Box::new(WatchBody {
         presenter,
         watcher: Some(watcher),
         waiting,
@@ -52,17 +52,17 @@ pub(super) fn reply(presenter: Presenter, watcher: impl Notices, counted: Option
     reply
 }
 
-struct Events<W> {
+struct WatchBody<W> {
     presenter: Presenter,
     /// `None` after an error.
     watcher: Option<W>,
     waiting: std::vec::IntoIter<WatchEvent>,
     is_first: bool,
     cause: Cause,
-    _counted: Option<Open>,
+    _counted: Option<GaugeGuard>,
 }
 
-impl<W: Notices> Events<W> {
+impl<W: EventSource> WatchBody<W> {
     async fn next(&mut self) -> Option<Bytes> {
         let watcher = self.watcher.as_mut()?;
         if self.waiting.len() == 0 {
@@ -70,9 +70,9 @@ impl<W: Notices> Events<W> {
         }
         let mut out = Vec::new();
         while out.len() < PIECE_BYTES
-            && let Some(notice) = self.waiting.next()
+            && let Some(event) = self.waiting.next()
         {
-            if let Err(status) = write(&self.presenter, notice, &mut self.is_first, &mut out).await {
+            if let Err(status) = write(&self.presenter, event, &mut self.is_first, &mut out).await {
                 frame(self.presenter.encoding, "ERROR", &STATUS, &status.to_value(), &mut out);
                 self.cause.note(&status);
                 self.watcher = None;
@@ -83,8 +83,8 @@ impl<W: Notices> Events<W> {
     }
 }
 
-async fn write(presenter: &Presenter, notice: WatchEvent, is_first: &mut bool, out: &mut Vec<u8>) -> Result<()> {
-    let (kind, record, revision, shared) = match notice {
+async fn write(presenter: &Presenter, event: WatchEvent, is_first: &mut bool, out: &mut Vec<u8>) -> Result<()> {
+    let (kind, record, revision, shared) = match event {
         WatchEvent::Object { kind, record, revision, shared } => (kind, record, revision, shared),
         WatchEvent::Bookmark { revision, ends_initial_events } => {
             let shown = bookmark(presenter, revision, ends_initial_events, std::mem::take(is_first));
@@ -99,7 +99,7 @@ async fn write(presenter: &Presenter, notice: WatchEvent, is_first: &mut bool, o
     }
 
     let resource = &presenter.target.resource;
-    let slot = if matches!(presenter.view, View::Whole) { WHOLE_SLOT } else { METADATA_SLOT };
+    let slot = if matches!(presenter.view, Presentation::Whole) { WHOLE_SLOT } else { METADATA_SLOT };
     let cache = shared.as_ref().filter(|_| presenter.encoding == Encoding::Protobuf && resource.is_verbatim(&record));
     let cache = cache.map(|event| event.encoded(slot));
     if let Some(encoded) = cache.and_then(|cache| cache.get()) {

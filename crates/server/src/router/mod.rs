@@ -1,6 +1,6 @@
 //! From a request to what answers it: route, authenticate, find a seat, authorize, dispatch, audit.
 
-mod arrival;
+mod forwarding;
 mod paths;
 
 use std::pin::{Pin, pin};
@@ -12,27 +12,27 @@ use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
-use roadstead_access::audit::Trail;
+use roadstead_access::audit::AuditContext;
 use roadstead_access::authz::BACKUP_PATH;
-use roadstead_api::pace::Lane;
+use roadstead_api::pace::WorkClass;
 use roadstead_api::{Api, Call, Result};
 use roadstead_model::{Status, User, time};
 use roadstead_operations::kind::MAX_TIMEOUT_SECONDS;
 
-use self::arrival::Arrival;
-use crate::connect::Connector;
+use self::forwarding::Routing;
+use crate::connect::StreamProxy;
 use crate::documents::Documents;
-use crate::fairness::{Seat, Seats, Turn};
+use crate::fairness::{BulkQueue, Seat, Seats};
 use crate::listener::Peer;
 use crate::metrics::{Answered, Series};
-use crate::outgoing::{Outgoing, Terms};
+use crate::outgoing::{Outgoing, SendOptions};
 use crate::replicas::Replicas;
 use crate::reply::{self, Body, Reply};
-use crate::route::{Door, Route, Verb};
+use crate::route::{Mount, Route, Verb};
+use crate::server_info::ServerInfo;
 use crate::shutdown::Shutdown;
-use crate::support::Support;
-use crate::websocket::Delivery;
-use crate::{Limits, add_ons, audit, backup, incident, media, rest};
+use crate::websocket::WebSocketDelivery;
+use crate::{Limits, aggregated_apis, audit, backup, incident, media, rest};
 
 const PROBES: [&str; 3] = ["/healthz", "/livez", "/readyz"];
 
@@ -44,9 +44,9 @@ static NOBODY: LazyLock<Arc<User>> = LazyLock::new(Arc::default);
 
 pub(crate) struct Router {
     api: Api,
-    support: Support,
+    server_info: ServerInfo,
     documents: Documents,
-    connector: Connector,
+    stream_proxy: StreamProxy,
     fleet: rest::fleet::Routes,
     /// `None` unless there is a fleet, and the store is shared.
     replicas: Option<Arc<Replicas>>,
@@ -58,7 +58,7 @@ pub(crate) struct Router {
 }
 
 /// One request on its way through the server.
-pub(crate) struct Exchange<'a> {
+pub(crate) struct RequestContext<'a> {
     pub head: &'a Parts,
     pub route: &'a Route<'a>,
     pub call: Call,
@@ -67,10 +67,10 @@ pub(crate) struct Exchange<'a> {
     seat: Option<Seat>,
 }
 
-impl Exchange<'_> {
+impl RequestContext<'_> {
     /// The caller's place in the line for bulk work.
-    pub fn turn(&self) -> Turn {
-        self.seat.as_ref().map(|seat| seat.turn.clone()).unwrap_or_default()
+    pub fn bulk_queue(&self) -> BulkQueue {
+        self.seat.as_ref().map(|seat| seat.bulk_queue.clone()).unwrap_or_default()
     }
 }
 
@@ -79,8 +79,8 @@ impl Router {
         api: Api,
         fleet: Option<roadstead_fleet::Fleet>,
         replicas: Option<Arc<Replicas>>,
-        support: Support,
-        connector: Connector,
+        server_info: ServerInfo,
+        stream_proxy: StreamProxy,
         limits: &Limits,
         shutdown: Shutdown,
     ) -> Self {
@@ -89,8 +89,8 @@ impl Router {
             fleet: rest::fleet::Routes::new(&api, fleet),
             replicas,
             api,
-            support,
-            connector,
+            server_info,
+            stream_proxy,
             reads: Seats::new("reads", limits.reads),
             writes: Seats::new("writes", limits.writes),
             watches: Seats::new("watches", limits.watches),
@@ -102,10 +102,10 @@ impl Router {
     pub async fn handle(&self, request: Request<Incoming>, peer: &Peer) -> Response<Outgoing> {
         let started = Instant::now();
         let (mut head, body) = request.into_parts();
-        let delivery = Delivery::take_over(&self.api, &mut head, peer);
+        let delivery = WebSocketDelivery::take_over(&self.api, &mut head, peer);
         let (route, id) = (Route::new(&head), audit::id(&head.headers));
         let under_way = (!route.is_long_running()).then(|| self.shutdown.begin_request());
-        let mut exchange = Exchange {
+        let mut context = RequestContext {
             head: &head,
             route: &route,
             call: Call::new(NOBODY.clone(), ""),
@@ -113,8 +113,8 @@ impl Router {
             seat: None,
         };
         let is_write = !matches!(route.verb, Verb::Get | Verb::List);
-        let _in_flight = (!route.is_long_running()).then(|| self.support.metrics.requests.in_flight(is_write));
-        let answered = tokio::time::timeout(self.patience(&route), self.answer(&mut exchange, &id, body, peer)).await;
+        let _in_flight = (!route.is_long_running()).then(|| self.server_info.metrics.requests.in_flight(is_write));
+        let answered = tokio::time::timeout(self.patience(&route), self.answer(&mut context, &id, body, peer)).await;
         let has_timed_out = answered.is_err();
         let mut outcome =
             answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
@@ -122,13 +122,13 @@ impl Router {
             outcome = outcome.map(|reply| delivery.carry(&head, reply));
         }
 
-        let Exchange { mut call, headers, seat, .. } = exchange;
-        let mut trail = call.conclude(outcome.as_ref().map(|reply| reply.status().as_u16()));
-        if let Some(trail) = trail.as_mut().filter(|_| route.is_long_running()) {
-            trail.started();
+        let RequestContext { mut call, headers, seat, .. } = context;
+        let mut audit = call.conclude(outcome.as_ref().map(|reply| reply.status().as_u16()));
+        if let Some(audit) = audit.as_mut().filter(|_| route.is_long_running()) {
+            audit.started();
         }
-        if trail.is_some() && !is_probe(&route) {
-            outcome = Box::pin(self.once_audited(outcome, &mut trail)).await;
+        if audit.is_some() && !is_probe(&route) {
+            outcome = Box::pin(self.once_audited(outcome, &mut audit)).await;
         }
         let mut reply = outcome.unwrap_or_else(|status| {
             paths::page_not_found(&self.api, &route, &status).unwrap_or_else(|| reply::failure(&head.headers, &status))
@@ -138,7 +138,7 @@ impl Router {
         reply.headers_mut().insert(audit::AUDIT_ID, id);
         self.observe(&head, &route, &call, &reply, started, has_timed_out);
         if let Some(expires) = peer.certificate_expires {
-            self.support.metrics.requests.certificate_shown(expires);
+            self.server_info.metrics.requests.certificate_shown(expires);
         }
         let mut reply = incident::watch(&head, &call.user, reply);
         // hyper drops the body of a reply to HEAD only on HTTP/1; on HTTP/2 it is a protocol error.
@@ -147,16 +147,16 @@ impl Router {
         }
         let is_upgrade = reply.status() == StatusCode::SWITCHING_PROTOCOLS;
         let may_pause = route.is_stream() || (is_upgrade && route.verb != Verb::Watch);
-        let terms = Terms {
-            lane: matches!(reply.body(), Body::Stream(_)).then(|| lane(&call.user, &route)),
+        let terms = SendOptions {
+            class: matches!(reply.body(), Body::Stream(_)).then(|| class(&call.user, &route)),
             patience: (!may_pause).then_some(self.timeout),
             _under_way: under_way,
         };
-        let reply = reply.map(|body| match body.holding((seat, trail)) {
+        let reply = reply.map(|body| match body.holding((seat, audit)) {
             // The body of a 101 is the upgraded connection at work, and hyper would drop it unread.
             Body::Stream(tunnel) if is_upgrade => {
-                let lane = lane(&call.user, &route);
-                self.shutdown.spawn_upgraded(async move { lane.read(pin!(tunnel.for_each(|_| async {}))).await });
+                let class = class(&call.user, &route);
+                self.shutdown.spawn_upgraded(async move { class.read(pin!(tunnel.for_each(|_| async {}))).await });
                 Vec::new().into()
             }
             body => body,
@@ -165,9 +165,9 @@ impl Router {
     }
 
     /// Holds a reply back until its audit events are written. The last event of a stream follows when that ends.
-    async fn once_audited(&self, outcome: Result<Reply>, trail: &mut Option<Box<Trail>>) -> Result<Reply> {
+    async fn once_audited(&self, outcome: Result<Reply>, audit: &mut Option<Box<AuditContext>>) -> Result<Reply> {
         if !outcome.as_ref().is_ok_and(|reply| matches!(reply.body(), Body::Stream(_))) {
-            *trail = None;
+            *audit = None;
         }
         if self.api.audit_log().flush(self.timeout).await {
             return outcome;
@@ -193,36 +193,36 @@ impl Router {
 
     async fn answer(
         &self,
-        exchange: &mut Exchange<'_>,
+        context: &mut RequestContext<'_>,
         id: &HeaderValue,
         body: Incoming,
         peer: &Peer,
     ) -> Result<Reply> {
-        let arrival =
-            match self.replicas.as_ref().filter(|_| exchange.route.door != Door::Hub || peer.replica.is_some()) {
-                Some(replicas) => Box::pin(self.arrive_among(replicas, exchange, id, body, peer)).await?,
-                None => self.arrive(exchange.head, body, peer).await,
+        let routing =
+            match self.replicas.as_ref().filter(|_| context.route.mount != Mount::Hub || peer.replica.is_some()) {
+                Some(replicas) => Box::pin(self.authenticate_or_forward(replicas, context, id, body, peer)).await?,
+                None => self.authenticate(context.head, body, peer).await,
             };
-        let (caller, source, body) = match arrival {
-            Arrival::Answered(reply) => return Ok(reply),
-            Arrival::Here { caller, source, body } => (caller, source, body),
+        let (caller, source, body) = match routing {
+            Routing::Answered(reply) => return Ok(reply),
+            Routing::Here { caller, source, body } => (caller, source, body),
         };
-        let Exchange { head, route, call, seat, .. } = exchange;
+        let RequestContext { head, route, call, seat, .. } = context;
         let asked = route.attributes();
         let origin = || audit::origin(head, id, source);
-        call.trail = self.api.audit_log().begin(caller.as_ref().unwrap_or(&NOBODY), &asked, origin)?;
+        call.audit = self.api.audit_log().begin(caller.as_ref().unwrap_or(&NOBODY), &asked, origin)?;
         // A stuck log must not have the server killed.
-        if let Some(trail) = call.trail.as_mut().filter(|_| !is_probe(route)) {
-            Box::pin(trail.admitted()).await?;
+        if let Some(audit) = call.audit.as_mut().filter(|_| !is_probe(route)) {
+            Box::pin(audit.admitted()).await?;
         }
         let caller = caller?;
         call.act_as(&caller, self.api.authorizer().impersonate(&caller, &head.headers)?);
         let body = body?;
-        let add_on = add_ons::find(&self.api, route).filter(|_| route.door == Door::Hub);
-        *seat = self.seat(&caller, &call.user, route, add_on.is_some())?;
-        if route.door != Door::Hub {
-            let (lane, verb) = (lane(&call.user, route), route.verb);
-            return paced(lane, verb, Box::pin(self.fleet.handle(exchange, id, body)).as_mut()).await;
+        let aggregated_api = aggregated_apis::find(&self.api, route).filter(|_| route.mount == Mount::Hub);
+        *seat = self.seat(&caller, &call.user, route, aggregated_api.is_some())?;
+        if route.mount != Mount::Hub {
+            let (class, verb) = (class(&call.user, route), route.verb);
+            return paced(class, verb, Box::pin(self.fleet.handle(context, id, body)).as_mut()).await;
         }
         if let Err(refusal) = self.api.authorize_call(call, &asked) {
             // Another replica may have acknowledged the grant a moment ago.
@@ -233,24 +233,25 @@ impl Router {
             self.api.authorize_call(call, &asked)?;
         }
         if route.path == BACKUP_PATH && head.method == Method::GET {
-            return backup::send(&self.api, &call.user, &self.support.metrics.backups).await;
+            return backup::send(&self.api, &call.user, &self.server_info.metrics.backups).await;
         }
-        if let Some(add_on) = add_on {
-            return Box::pin(add_ons::relay(&self.api, &add_on, exchange, id, body, peer.address.ip())).await;
+        if let Some(aggregated_api) = aggregated_api {
+            return Box::pin(aggregated_apis::relay(&self.api, &aggregated_api, context, id, body, peer.address.ip()))
+                .await;
         }
         if route.resource.is_empty() {
             return self.answer_other(head, route).await;
         }
-        if Connector::is_asked_for(route) {
-            return Box::pin(self.connector.answer(exchange, body, peer.address.ip())).await;
+        if StreamProxy::is_asked_for(route) {
+            return Box::pin(self.stream_proxy.answer(context, body, peer.address.ip())).await;
         }
         if let Some(text) = route.query.get("timeout").filter(|text| time::parse_duration(text).is_none())
             && !route.is_long_running()
         {
             return Err(Status::bad_request(format_args!("timeout must be a duration such as 30s, not {text:?}")));
         }
-        let (lane, verb) = (lane(&call.user, route), route.verb);
-        paced(lane, verb, pin!(rest::handle(&self.api, &self.support, exchange, body))).await
+        let (class, verb) = (class(&call.user, route), route.verb);
+        paced(class, verb, pin!(rest::handle(&self.api, &self.server_info, context, body))).await
     }
 
     /// Counts the request against whoever authenticated, so that impersonating many users gains no further share.
@@ -258,7 +259,7 @@ impl Router {
         let user = if caller.is_in(User::MASTERS) { acting } else { caller };
         let seats = match route.verb {
             _ if user.is_in(User::MASTERS) || is_probe(route) => return Ok(None),
-            // An add-on that hangs must not use up the seats of other groups' reads and writes.
+            // An aggregated API server that hangs must not use up the seats of other groups' reads and writes.
             _ if route.is_long_running() || is_relayed => &self.watches,
             Verb::Get | Verb::List => &self.reads,
             _ => &self.writes,
@@ -271,7 +272,7 @@ impl Router {
         if paths::lacks_namespace(route) {
             return Err(Status::bad_request("Namespace parameter required."));
         }
-        let reply = match self.support.answer(&route.path, head.uri.query().unwrap_or_default()).await? {
+        let reply = match self.server_info.answer(&route.path, head.uri.query().unwrap_or_default()).await? {
             Some(reply) if media::text(reply.headers().get(CONTENT_TYPE)).ends_with("json") => {
                 media::require(&head.headers, media::text(reply.headers().get(CONTENT_TYPE)))?;
                 reply.map(Body::from)
@@ -296,8 +297,8 @@ impl Router {
         started: Instant,
         has_timed_out: bool,
     ) {
-        // A probe must not wait while the catalog takes in a large definition.
-        let catalog = (route.door == Door::Hub && !route.resource.is_empty()).then(|| self.api.catalog());
+        // A probe must not wait while the catalog takes in a large CRD.
+        let catalog = (route.mount == Mount::Hub && !route.resource.is_empty()).then(|| self.api.catalog());
         let resource = catalog.as_ref().and_then(|it| it.find(&route.group, &route.version, &route.resource));
         let known =
             resource.is_some_and(|it| route.subresource.is_empty() || it.subresource(&route.subresource).is_some());
@@ -318,19 +319,26 @@ impl Router {
         let own_time = (!route.is_long_running()).then(|| elapsed.saturating_sub(call.webhook_time.total()));
         // An eviction's 429 is the answer of a disruption budget.
         let was_terminated = has_timed_out || (code == 429 && route.subresource != "eviction");
-        self.support.metrics.requests.observe(Answered { series, dry_run, code, elapsed, own_time, was_terminated });
+        self.server_info.metrics.requests.observe(Answered {
+            series,
+            dry_run,
+            code,
+            elapsed,
+            own_time,
+            was_terminated,
+        });
     }
 }
 
 fn is_probe(route: &Route<'_>) -> bool {
-    route.door == Door::Hub && PROBES.iter().any(|path| route.path.starts_with(path))
+    route.mount == Mount::Hub && PROBES.iter().any(|path| route.path.starts_with(path))
 }
 
 /// A user's long requests wait for each other if they are of one kind.
-fn lane(user: &User, route: &Route<'_>) -> Lane {
-    Lane::of((user.name.as_str(), route.resource.as_str(), route.verb as u8))
+fn class(user: &User, route: &Route<'_>) -> WorkClass {
+    WorkClass::of((user.name.as_str(), route.resource.as_str(), route.verb as u8))
 }
 
-async fn paced(lane: Lane, verb: Verb, work: Pin<&mut impl Future<Output = Result<Reply>>>) -> Result<Reply> {
-    if matches!(verb, Verb::Get | Verb::List | Verb::Watch) { lane.read(work).await } else { lane.write(work).await }
+async fn paced(class: WorkClass, verb: Verb, work: Pin<&mut impl Future<Output = Result<Reply>>>) -> Result<Reply> {
+    if matches!(verb, Verb::Get | Verb::List | Verb::Watch) { class.read(work).await } else { class.write(work).await }
 }

@@ -4,12 +4,12 @@ use roadstead_api::Api;
 use roadstead_model::Status;
 
 use crate::reply::{self, Reply};
-use crate::route::{Door, Route};
+use crate::route::{Mount, Route};
 
 /// Outside its own groups Kubernetes answers in plain text. Go's clients then word the error themselves, and name the verb
 /// and the resource: that is how a missing CRD shows in an operator's log.
 pub(super) fn page_not_found(api: &Api, route: &Route<'_>, failure: &Status) -> Option<Reply> {
-    if route.door != Door::Hub || !failure.is_not_found() || failure.message != Status::no_route().message {
+    if route.mount != Mount::Hub || !failure.is_not_found() || failure.message != Status::no_route().message {
         return None;
     }
     let is_in_own_group = match route.path.splitn(4, '/').collect::<Vec<_>>()[..] {

@@ -1,4 +1,4 @@
-//! The server's own certificate authorities: the cluster's, and the one that add-on API servers trust.
+//! The server's own certificate authorities: the cluster's, and the one that aggregated API servers trust.
 //!
 //! Only the keys are originals. Every certificate can be made again from them, and is when it is missing, damaged or
 //! old. An authority keeps its name and key for good, so that renewing it cuts nobody off.
@@ -17,7 +17,7 @@ use rustls_pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 
 use super::pem;
 use crate::StartError;
-use crate::data_dir::{Worth, write_private};
+use crate::data_dir::{Durability, write_private};
 
 const AUTHORITY_LIFETIME: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 const LEAF_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
@@ -64,19 +64,19 @@ impl Keys {
             ("the certificate for add-on API servers", &self.front_proxy),
         ];
         let text = parts.map(|(what, key)| format!("Signs {what}:\n{}", key.serialize_pem())).concat();
-        write_private(path, &text, Worth::Original).map(|()| self)
+        write_private(path, &text, Durability::Original).map(|()| self)
     }
 }
 
 /// A certificate that the authority made.
-pub(super) struct Issued {
+pub(super) struct IssuedCertificate {
     pub der: CertificateDer<'static>,
     /// Its private key in PEM. Empty for the authority's own.
     pub key: String,
     pub renew_at: Timestamp,
 }
 
-impl Issued {
+impl IssuedCertificate {
     pub fn certificate(&self) -> String {
         pem::encode(std::slice::from_ref(&self.der))
     }
@@ -101,21 +101,23 @@ impl<'a> Authority<'a> {
     }
 
     /// The authority's own certificate, which is kept in a file.
-    pub fn root(&self) -> Result<Issued, StartError> {
+    pub fn root(&self) -> Result<IssuedCertificate, StartError> {
         let path = self.pki.join(format!("{}.crt", self.name));
         if let Some(kept) = self.kept(&path) {
             return Ok(kept);
         }
         let der = self.root_params().self_signed(self.key)?.into();
-        let root = Issued { der, key: String::new(), renew_at: self.now + AUTHORITY_LIFETIME - RENEWAL_MARGIN };
-        write_private(&path, &root.certificate(), Worth::Derived)?;
+        let root =
+            IssuedCertificate { der, key: String::new(), renew_at: self.now + AUTHORITY_LIFETIME - RENEWAL_MARGIN };
+        write_private(&path, &root.certificate(), Durability::Derived)?;
         Ok(root)
     }
 
     /// The administrator's client certificate, kept with its key in `admin.pem`.
-    pub fn admin(&self) -> Result<Issued, StartError> {
+    pub fn admin(&self) -> Result<IssuedCertificate, StartError> {
         let path = self.pki.join("admin.pem");
-        let has_its_key = |kept: &Issued| roadstead_outbound::pair(vec![kept.der.clone()], kept.key.as_bytes()).is_ok();
+        let has_its_key =
+            |kept: &IssuedCertificate| roadstead_outbound::pair(vec![kept.der.clone()], kept.key.as_bytes()).is_ok();
         let admin = match self.kept(&path).filter(has_its_key) {
             Some(kept) => kept,
             None => {
@@ -128,18 +130,18 @@ impl<'a> Authority<'a> {
         // A key that is kept may be in a form that some clients cannot read.
         let text = admin.certificate() + &admin.key;
         if !std::fs::read_to_string(&path).is_ok_and(|present| present == text) {
-            write_private(&path, &text, Worth::Derived)?;
+            write_private(&path, &text, Durability::Derived)?;
         }
         Ok(admin)
     }
 
     /// A new client certificate.
-    pub fn client(&self, name: &str) -> Result<Issued, StartError> {
+    pub fn client(&self, name: &str) -> Result<IssuedCertificate, StartError> {
         self.leaf(self.params(name, LEAF_LIFETIME), ExtendedKeyUsagePurpose::ClientAuth)
     }
 
     /// A new serving certificate.
-    pub fn serving(&self, names: Vec<String>) -> Result<Issued, StartError> {
+    pub fn serving(&self, names: Vec<String>) -> Result<IssuedCertificate, StartError> {
         let mut params = self.params("roadstead", LEAF_LIFETIME);
         params.subject_alt_names = CertificateParams::new(names)?.subject_alt_names;
         self.leaf(params, ExtendedKeyUsagePurpose::ServerAuth)
@@ -156,17 +158,21 @@ impl<'a> Authority<'a> {
         Issuer::new(self.root_params(), self.key)
     }
 
-    fn kept(&self, path: &Path) -> Option<Issued> {
+    fn kept(&self, path: &Path) -> Option<IssuedCertificate> {
         let text = std::fs::read_to_string(path).ok()?;
         let der = pem::certificates(&text).ok()?.swap_remove(0);
         let certificate = pem::parse(&der)?;
         let renew_at = pem::not_after(&certificate).checked_sub(RENEWAL_MARGIN).ok()?;
         let is_current = certificate.validity().not_before.timestamp() <= self.now.as_second() && self.now < renew_at;
         let key = pem::key_for_clients(text.as_bytes()).unwrap_or_default();
-        (is_current && self.signed(&der)).then_some(Issued { der, key, renew_at })
+        (is_current && self.signed(&der)).then_some(IssuedCertificate { der, key, renew_at })
     }
 
-    fn leaf(&self, mut params: CertificateParams, usage: ExtendedKeyUsagePurpose) -> Result<Issued, StartError> {
+    fn leaf(
+        &self,
+        mut params: CertificateParams,
+        usage: ExtendedKeyUsagePurpose,
+    ) -> Result<IssuedCertificate, StartError> {
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![usage];
@@ -174,7 +180,7 @@ impl<'a> Authority<'a> {
         let key = new_key()?;
         let der = params.signed_by(&key, &self.issuer())?.into();
         let key = pem::key_for_clients(key.serialize_pem().as_bytes()).expect("a new key is P-256");
-        Ok(Issued { der, key, renew_at: self.now + LEAF_LIFETIME - RENEWAL_MARGIN })
+        Ok(IssuedCertificate { der, key, renew_at: self.now + LEAF_LIFETIME - RENEWAL_MARGIN })
     }
 
     fn root_params(&self) -> CertificateParams {

@@ -19,14 +19,14 @@ use rustls_pki_types::{CertificateDer, UnixTime};
 const UID_ATTRIBUTE: &str = "1.3.6.1.4.1.57683.2";
 
 /// What a connection's client certificate says.
-pub(crate) struct Identity {
-    worth: ClientCertificate,
+pub(crate) struct ClientIdentity {
+    certificate: ClientCertificate,
     valid: Validity,
     /// Its fingerprint, if the client says that it is another replica.
     pub replica: Option<Str>,
 }
 
-impl Identity {
+impl ClientIdentity {
     /// When it ends, unless it was refused from the start.
     pub fn expires(&self) -> Option<Timestamp> {
         Some(*self.valid.end()).filter(|expires| *expires < Timestamp::MAX)
@@ -34,7 +34,7 @@ impl Identity {
 
     /// Its worth as of now. A connection can outlive its certificate, and a clock that was wrong at the handshake.
     pub fn now(&self) -> ClientCertificate {
-        if self.valid.contains(&Timestamp::now()) { self.worth.clone() } else { ClientCertificate::Refused }
+        if self.valid.contains(&Timestamp::now()) { self.certificate.clone() } else { ClientCertificate::Refused }
     }
 }
 
@@ -55,9 +55,9 @@ impl ClientAuthorities {
         Self { users, proxies, hints }
     }
 
-    pub fn identify(&self, chain: &[CertificateDer<'_>]) -> Identity {
+    pub fn identify(&self, chain: &[CertificateDer<'_>]) -> ClientIdentity {
         let proxy = if self.proxies.is_empty() { None } else { verify(&self.proxies, chain).ok() };
-        let (worth, valid) = match verify(&self.users, chain).and_then(require_name) {
+        let (certificate, valid) = match verify(&self.users, chain).and_then(require_name) {
             Ok((user, valid)) => {
                 if !valid.contains(&Timestamp::now()) {
                     tracing::debug!(?valid, "a client certificate has expired, or is not valid yet");
@@ -69,9 +69,11 @@ impl ClientAuthorities {
                 (ClientCertificate::Refused, Timestamp::MIN..=Timestamp::MAX)
             }
         };
-        let Some((User { name, .. }, as_proxy)) = proxy else { return Identity { worth, valid, replica: None } };
-        let worth = ClientCertificate::Proxy { name, otherwise: Arc::new(worth) };
-        Identity { worth, valid: overlap(valid, as_proxy), replica: None }
+        let Some((User { name, .. }, as_proxy)) = proxy else {
+            return ClientIdentity { certificate, valid, replica: None };
+        };
+        let certificate = ClientCertificate::Proxy { name, otherwise: Arc::new(certificate) };
+        ClientIdentity { certificate, valid: overlap(valid, as_proxy), replica: None }
     }
 }
 

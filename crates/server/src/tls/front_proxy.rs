@@ -1,4 +1,4 @@
-//! What add-ons are shown, and whom they are told to trust.
+//! What aggregated API servers are shown, and whom they are told to trust.
 
 use roadstead_builtin::aggregation::FrontProxy;
 use roadstead_model::time::Timestamp;
@@ -6,13 +6,13 @@ use roadstead_outbound::Identity;
 use rustls_pki_types::CertificateDer;
 
 use super::authority::Authority;
-use super::{Source, pem};
+use super::{TlsSource, pem};
 use crate::StartError;
 
-/// The common name of the server's own certificate for add-ons, which kubeadm uses too.
+/// The common name of the server's own certificate for aggregated API servers, which kubeadm uses too.
 const OWN_NAME: &str = "front-proxy-client";
 
-impl Source {
+impl TlsSource {
     /// With the time at which it should be made again. `proxies` and `clients` are the authorities that the server trusts.
     pub(super) fn front_proxy(
         &self,

@@ -8,10 +8,10 @@ use roadstead_model::Value;
 use rustls_pki_types::CertificateDer;
 use x509_parser::prelude::GeneralName;
 
-use super::authority::Issued;
+use super::authority::IssuedCertificate;
 use super::pem;
 use crate::StartError;
-use crate::data_dir::{Worth, write_private};
+use crate::data_dir::{Durability, write_private};
 
 const KEY_FIELD: &str = "client-key-data: ";
 
@@ -21,7 +21,7 @@ pub(super) fn maintain(
     address: SocketAddr,
     serving: &CertificateDer<'_>,
     trust: &str,
-    admin: &Issued,
+    admin: &IssuedCertificate,
 ) -> Result<(), StartError> {
     let server = format!("server: https://{address}");
     let authority = format!("certificate-authority-data: {}", BASE64_STANDARD.encode(trust));
@@ -33,7 +33,7 @@ pub(super) fn maintain(
     if [&server, &fleet, &authority, &certificate].iter().all(holds) {
         match present.lines().map(str::trim).find(|line| has_key_of(admin, line)) {
             Some(line) if line == key => return Ok(()),
-            Some(line) => return write_private(path, &present.replace(line, &key), Worth::Derived),
+            Some(line) => return write_private(path, &present.replace(line, &key), Durability::Derived),
             None => {}
         }
     }
@@ -68,11 +68,11 @@ users:
     {key}
 "
     );
-    write_private(path, &text, Worth::Derived)
+    write_private(path, &text, Durability::Derived)
 }
 
 /// Whether a line holds the administrator's key, in whichever form.
-fn has_key_of(admin: &Issued, line: &str) -> bool {
+fn has_key_of(admin: &IssuedCertificate, line: &str) -> bool {
     let text = line.strip_prefix(KEY_FIELD).and_then(|data| BASE64_STANDARD.decode(data).ok());
     text.and_then(|text| pem::key_for_clients(&text)).is_some_and(|key| key == admin.key)
 }

@@ -32,13 +32,13 @@ use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
-use self::authority::{Authority, Issued, Keys};
+use self::authority::{Authority, IssuedCertificate, Keys};
 use self::client::ClientAuthorities;
-pub(crate) use self::client::Identity;
+pub(crate) use self::client::ClientIdentity;
 use self::replica::Resolver;
 pub(crate) use self::replica::{ReplicaCertificate, SERVER_NAME as REPLICA_NAME};
-use crate::data_dir::{DataDir, Worth, write_private};
-use crate::socket::Socket;
+use crate::data_dir::{DataDir, Durability, write_private};
+use crate::socket::ClientSocket;
 use crate::{CertificateFiles, StartError, TlsConfig};
 
 pub(crate) const HTTP2: &[u8] = b"h2";
@@ -66,7 +66,7 @@ pub(crate) fn has_keys(data_dir: &DataDir) -> bool {
 
 /// Accepts TLS connections.
 pub(crate) struct Tls {
-    source: Source,
+    source: TlsSource,
     current: ArcSwap<Material>,
     /// That of `current`, for the API to follow.
     pub front_proxy: watch::Sender<Arc<FrontProxy>>,
@@ -78,7 +78,7 @@ pub(crate) struct Tls {
 }
 
 /// Where the [`Material`] comes from.
-struct Source {
+struct TlsSource {
     config: TlsConfig,
     /// `--requestheader-allowed-names`
     proxy_names: Vec<String>,
@@ -114,7 +114,7 @@ impl Tls {
     ) -> Result<Self, StartError> {
         let pki = data_dir.pki();
         let (keys, replica, kubeconfig) = (Keys::open(&pki)?, Default::default(), data_dir.kubeconfig());
-        let source = Source { config, proxy_names, keys, replica, pki, kubeconfig, address };
+        let source = TlsSource { config, proxy_names, keys, replica, pki, kubeconfig, address };
         let mut tried = source.stamps();
         let current = ArcSwap::from_pointee(source.load(Timestamp::now(), &mut tried)?);
         let front_proxy = watch::Sender::new(current.load().front_proxy.clone());
@@ -138,7 +138,10 @@ impl Tls {
     }
 
     /// Shakes hands, and says what the client's certificate is worth if it showed one.
-    pub async fn accept(self: &Arc<Self>, socket: Socket) -> io::Result<(TlsStream<Socket>, Option<Identity>)> {
+    pub async fn accept(
+        self: &Arc<Self>,
+        socket: ClientSocket,
+    ) -> io::Result<(TlsStream<ClientSocket>, Option<ClientIdentity>)> {
         if self.is_check_due() {
             let tls = self.clone();
             tokio::task::spawn_blocking(move || tls.refresh(Timestamp::now())).await?;
@@ -195,7 +198,7 @@ impl Tls {
     }
 }
 
-impl Source {
+impl TlsSource {
     /// Brings `stamps` up to date for the files that it writes itself, so that those do not pass for a change.
     fn load(&self, now: Timestamp, stamps: &mut Stamps) -> Result<Material, StartError> {
         const CLIENT_CA: &str = "client CA file";
@@ -269,7 +272,11 @@ impl Source {
         pem::read_pair(&files).map(Some)
     }
 
-    fn own_certificate(&self, authority: &Authority<'_>, root: &Issued) -> Result<Issued, StartError> {
+    fn own_certificate(
+        &self,
+        authority: &Authority<'_>,
+        root: &IssuedCertificate,
+    ) -> Result<IssuedCertificate, StartError> {
         let host = host_name().filter(|name| rustls_pki_types::DnsName::try_from(name.as_str()).is_ok());
         let mut names = Vec::from(OWN_NAMES.map(String::from));
         names.extend(self.config.names.iter().cloned().chain(host).chain([self.address.ip().to_string()]));
@@ -278,8 +285,8 @@ impl Source {
         let own = authority.serving(names)?;
         if let Some(files) = self.cert_dir_files() {
             // Damaged, these would pass for somebody else's files and stop the next start.
-            write_private(&files.key, &own.key, Worth::Original)?;
-            write_private(&files.certificate, &(own.certificate() + &root.certificate()), Worth::Original)?;
+            write_private(&files.key, &own.key, Durability::Original)?;
+            write_private(&files.certificate, &(own.certificate() + &root.certificate()), Durability::Original)?;
         }
         Ok(own)
     }

@@ -7,17 +7,17 @@ use std::path::{Path, PathBuf};
 use roadstead_outbound::x509;
 use rustls_pki_types::CertificateDer;
 
-use super::{Source, pem};
+use super::{TlsSource, pem};
 use crate::StartError;
 
-type Certificate = CertificateDer<'static>;
+type DerCertificate = CertificateDer<'static>;
 
 /// How many authorities may stand above each other.
 const MAX_DEPTH: usize = 8;
 
-impl Source {
+impl TlsSource {
     /// The certificates of `--root-ca-file`, if it is given.
-    pub(super) fn given_roots(&self) -> Result<Option<Vec<Certificate>>, StartError> {
+    pub(super) fn given_roots(&self) -> Result<Option<Vec<DerCertificate>>, StartError> {
         self.config.root_ca_file.as_deref().map(|path| pem::read_certificates("root CA file", path)).transpose()
     }
 
@@ -27,7 +27,7 @@ impl Source {
     }
 
     /// What vouches for `chain`: its issuers, and those above them that are `known` or can be found.
-    pub(super) fn trust_in(&self, chain: &[Certificate], mut known: Vec<Certificate>) -> Vec<Certificate> {
+    pub(super) fn trust_in(&self, chain: &[DerCertificate], mut known: Vec<DerCertificate>) -> Vec<DerCertificate> {
         let read = |path: &Path| pem::read_certificates("authority", path).ok();
         known.extend(self.neighbour().as_deref().and_then(read).unwrap_or_default());
         let mut path = chain.to_vec();
@@ -56,12 +56,12 @@ impl Source {
 }
 
 /// Whether a client that trusts only `roots` can accept `chain`.
-pub(super) fn leads_to(chain: &[Certificate], roots: &[Certificate]) -> bool {
+pub(super) fn leads_to(chain: &[DerCertificate], roots: &[DerCertificate]) -> bool {
     chain.iter().any(|der| roots.iter().any(|root| root == der || has_signed(root, der)))
 }
 
 /// Appends the issuer of the last certificate, and so on, as far as they are among the candidates.
-fn climb(path: &mut Vec<Certificate>, candidates: &[Certificate]) {
+fn climb(path: &mut Vec<DerCertificate>, candidates: &[DerCertificate]) {
     for _ in 0..MAX_DEPTH {
         let Some(top) = path.last().filter(|top| !names_as_issuer(top, top)) else { return };
         let issuers = candidates.iter().filter(|it| !path.contains(it) && has_signed(it, top));
@@ -72,12 +72,12 @@ fn climb(path: &mut Vec<Certificate>, candidates: &[Certificate]) {
     }
 }
 
-fn names_as_issuer(certificate: &Certificate, issuer: &Certificate) -> bool {
+fn names_as_issuer(certificate: &DerCertificate, issuer: &DerCertificate) -> bool {
     let parsed = pem::parse(certificate).zip(pem::parse(issuer));
     parsed.is_some_and(|(certificate, issuer)| certificate.issuer().as_raw() == issuer.subject().as_raw())
 }
 
-fn has_signed(issuer: &Certificate, certificate: &Certificate) -> bool {
+fn has_signed(issuer: &DerCertificate, certificate: &DerCertificate) -> bool {
     match (x509::Certificate::parse(certificate), x509::Certificate::parse(issuer)) {
         (Ok(certificate), Ok(issuer)) => certificate.check_issued_by(&issuer).is_ok(),
         _ => false,

@@ -15,12 +15,12 @@ use tokio_websockets::CloseCode;
 
 use super::framing::{Cutter, Framing};
 use super::handshake::refusal;
-use super::{Handshake, Socket};
-use crate::add_ons;
+use super::{Handshake, WebSocket};
+use crate::aggregated_apis;
 use crate::listener::Peer;
 use crate::media::{self, Clause, Encoding};
 use crate::reply::{Body, Chunks, Reply};
-use crate::route::{Door, Route, Verb};
+use crate::route::{Mount, Route, Verb};
 
 /// What the client of a watch or a log sends is dropped, and may be this long.
 const MAX_MESSAGE_BYTES: usize = 64 * 1024;
@@ -29,7 +29,7 @@ const LOG_PROTOCOLS: [(&str, Framing); 2] =
     [("binary.k8s.io", Framing::Binary), ("base64.binary.k8s.io", Framing::Base64)];
 
 /// The connection of a client that wants a watch or a log as messages.
-pub(crate) struct Delivery {
+pub(crate) struct WebSocketDelivery {
     connection: OnUpgrade,
     is_log: bool,
     /// Whether a token is offered although another credential counts. Kubernetes then takes it for a subprotocol.
@@ -37,12 +37,12 @@ pub(crate) struct Delivery {
 }
 
 /// The subprotocol that is agreed on, and the messages that go with it.
-struct Terms<'a> {
+struct AgreedProtocol<'a> {
     protocol: Option<&'a str>,
     framing: Framing,
 }
 
-impl Delivery {
+impl WebSocketDelivery {
     /// Takes the connection out of such a request, so that no relay passes the upgrade on.
     pub fn take_over(api: &Api, head: &mut Parts, peer: &Peer) -> Option<Box<Self>> {
         if !subprotocols::is_websocket(&head.headers) {
@@ -50,9 +50,9 @@ impl Delivery {
         }
         let route = Route::new(head);
         let is_log = route.is_log();
-        // An add-on speaks to its clients itself, in whatever encoding it has.
-        let is_for_add_on = route.door == Door::Hub && add_ons::find(api, &route).is_some();
-        if is_for_add_on || !(is_log || route.verb == Verb::Watch) {
+        // An aggregated API server speaks to its clients itself, in whatever encoding it has.
+        let is_aggregated = route.mount == Mount::Hub && aggregated_apis::find(api, &route).is_some();
+        if is_aggregated || !(is_log || route.verb == Verb::Watch) {
             return None;
         }
 
@@ -77,7 +77,7 @@ impl Delivery {
             true => log_terms(&handshake),
             false => watch_terms(&handshake, &head.headers, &plain.headers, self.has_spare_token),
         };
-        let Terms { protocol, framing } = match terms {
+        let AgreedProtocol { protocol, framing } = match terms {
             Ok(terms) => terms,
             Err((code, why)) => return refusal(code, why),
         };
@@ -98,13 +98,13 @@ impl Delivery {
 /// The code and the text with which a handshake is refused.
 type Refused = (u16, &'static str);
 
-fn log_terms<'a>(handshake: &Handshake<'a>) -> Result<Terms<'a>, Refused> {
+fn log_terms<'a>(handshake: &Handshake<'a>) -> Result<AgreedProtocol<'a>, Refused> {
     if handshake.protocols().next().is_none() {
-        return Ok(Terms { protocol: None, framing: Framing::Binary });
+        return Ok(AgreedProtocol { protocol: None, framing: Framing::Binary });
     }
     let known = handshake.protocols().find_map(|offered| LOG_PROTOCOLS.into_iter().find(|(name, _)| *name == offered));
     let (name, framing) = known.ok_or((403, "a log is sent as binary.k8s.io or base64.binary.k8s.io"))?;
-    Ok(Terms { protocol: Some(name), framing })
+    Ok(AgreedProtocol { protocol: Some(name), framing })
 }
 
 /// A watch agrees to any one subprotocol, which changes nothing. Headlamp offers `base64.binary.k8s.io`, and reads JSON.
@@ -113,7 +113,7 @@ fn watch_terms<'a>(
     request: &HeaderMap,
     reply: &HeaderMap,
     has_spare_token: bool,
-) -> Result<Terms<'a>, Refused> {
+) -> Result<AgreedProtocol<'a>, Refused> {
     if !is_origin(media::text(request.get(ORIGIN))) {
         return Err((403, "a watch over WebSocket needs a URL as its Origin"));
     }
@@ -124,7 +124,7 @@ fn watch_terms<'a>(
         Some(Encoding::Protobuf) => Framing::Prefixed,
         _ => Framing::Lines,
     };
-    Ok(Terms { protocol: handshake.protocols().next(), framing })
+    Ok(AgreedProtocol { protocol: handshake.protocols().next(), framing })
 }
 
 /// Any absolute URL or path will do. The `null` of a sandboxed page is neither.
@@ -137,7 +137,7 @@ fn is_origin(text: &str) -> bool {
     text == "*" || (is_absolute && !text.contains(' '))
 }
 
-async fn deliver(socket: Socket, pieces: Chunks, framing: Framing) -> Result<()> {
+async fn deliver(socket: WebSocket, pieces: Chunks, framing: Framing) -> Result<()> {
     let outcome = tokio::select! {
         outcome = send_all(&socket, pieces, Cutter::new(framing)) => outcome,
         () = async { while socket.receive().await.is_some() {} } => Ok(()),
@@ -148,7 +148,7 @@ async fn deliver(socket: Socket, pieces: Chunks, framing: Framing) -> Result<()>
 }
 
 /// Fails if the body does. A client that goes away is no failure.
-async fn send_all(socket: &Socket, mut pieces: Chunks, mut cutter: Cutter) -> Result<()> {
+async fn send_all(socket: &WebSocket, mut pieces: Chunks, mut cutter: Cutter) -> Result<()> {
     let mut greeting = cutter.greeting();
     loop {
         for message in greeting.take().into_iter().chain(&mut cutter) {

@@ -12,7 +12,7 @@ use hyper::upgrade::OnUpgrade;
 use roadstead_api::Result;
 use roadstead_outbound::subprotocols;
 
-use super::Socket;
+use super::WebSocket;
 use crate::reply::{self, Body, Reply};
 
 const VERSION: HeaderValue = HeaderValue::from_static("13");
@@ -66,7 +66,7 @@ impl<'a> Handshake<'a> {
         self,
         protocol: Option<&str>,
         max_message_bytes: usize,
-        session: impl FnOnce(Socket) -> F + Send + 'static,
+        session: impl FnOnce(WebSocket) -> F + Send + 'static,
     ) -> Reply
     where
         F: Future<Output = Result<()>> + Send + 'static,
@@ -75,7 +75,7 @@ impl<'a> Handshake<'a> {
         let connection = self.connection;
         let run = async move {
             let Ok(connection) = connection.await else { return Ok(()) };
-            session(Socket::new(connection, max_message_bytes)).await
+            session(WebSocket::new(connection, max_message_bytes)).await
         };
         let failure = stream::once(run).filter_map(|outcome| async { outcome.err().map(Err) });
 

@@ -5,6 +5,6 @@ mod framing;
 mod handshake;
 mod socket;
 
-pub(crate) use self::delivery::Delivery;
+pub(crate) use self::delivery::WebSocketDelivery;
 pub(crate) use self::handshake::Handshake;
-pub(crate) use self::socket::Socket;
+pub(crate) use self::socket::WebSocket;

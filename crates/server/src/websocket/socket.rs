@@ -20,9 +20,9 @@ const QUEUE_BYTES: usize = 32 * 1024;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// One task can send on it and receive from it at the same time.
-pub(crate) struct Socket(Mutex<WebSocketStream<TokioIo<Upgraded>>>);
+pub(crate) struct WebSocket(Mutex<WebSocketStream<TokioIo<Upgraded>>>);
 
-impl Socket {
+impl WebSocket {
     pub(super) fn new(connection: Upgraded, max_message_bytes: usize) -> Self {
         // Go's x/net/websocket takes each fragment for a whole message.
         let config = Config::default().frame_size(usize::MAX).flush_threshold(QUEUE_BYTES);

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use roadstead_model::Str;
 use roadstead_outbound::Client;
 
-use super::Provider;
+use super::OidcProvider;
 use super::keys::{KeySet, download};
-use crate::authn::Refusal;
+use crate::authn::TokenRefusal;
 use crate::authn::jose::Jwt;
 
 /// Of how many such issuers the keys are remembered.
@@ -35,10 +35,10 @@ impl ClaimSources {
     }
 }
 
-impl Provider {
+impl OidcProvider {
     /// The groups, if the token leaves them to another server. Its signature must have been verified, since this calls the
     /// URL that it names.
-    pub(super) async fn distributed_groups(&self, token: &Jwt<'_>, now: i64) -> Result<Option<Vec<Str>>, Refusal> {
+    pub(super) async fn distributed_groups(&self, token: &Jwt<'_>, now: i64) -> Result<Option<Vec<Str>>, TokenRefusal> {
         let (claim, claims) = (self.settings.groups_claim.as_str(), &token.claims);
         let is_wanted = !claim.is_empty() && claims.get(claim).is_none();
         let Some(name) = claims["_claim_names"][claim].as_str().filter(|_| is_wanted) else { return Ok(None) };
@@ -52,7 +52,7 @@ impl Provider {
         groups.map(Some).map_err(|why| format!("oidc: could not expand distributed claims: {why}").into())
     }
 
-    async fn ask(&self, url: &str, access_token: &str, now: i64) -> Result<Vec<Str>, Refusal> {
+    async fn ask(&self, url: &str, access_token: &str, now: i64) -> Result<Vec<Str>, TokenRefusal> {
         let reply = download(&self.sources.client, url, access_token).await?;
         let answer = Jwt::parse(reply.trim_ascii()).ok_or("the answer is not a JWT")?;
         self.check_terms(&answer, now)?;

@@ -13,7 +13,7 @@ use roadstead_outbound::{Client, Limits};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-use crate::authn::Refusal;
+use crate::authn::TokenRefusal;
 use crate::authn::jose::{Jwt, PublicKey};
 
 const LIMITS: Limits = Limits { timeout: Duration::from_secs(5), reply_bytes: 1 << 20 };
@@ -24,12 +24,12 @@ const FETCH_PAUSE: Duration = Duration::from_secs(1);
 /// After how many seconds the keys are fetched again, to notice one that was withdrawn.
 const KEYS_LIFETIME: i64 = 300;
 
-pub(in crate::authn) type Keys = Vec<PublicKey>;
+pub(in crate::authn) type IssuerKeys = Vec<PublicKey>;
 
 pub(super) struct KeySet {
     issuer: String,
     client: Client,
-    keys: ArcSwap<Keys>,
+    keys: ArcSwap<IssuerKeys>,
     /// In Unix time, when the keys are next fetched even though they work.
     review_at: AtomicI64,
     /// When the latest fetch began. Held during a fetch.
@@ -42,12 +42,12 @@ impl KeySet {
         Arc::new(Self { issuer: issuer.into(), client, keys, review_at, fetched })
     }
 
-    pub fn relies_on(&self, keys: &Arc<Keys>, now: i64) -> bool {
+    pub fn relies_on(&self, keys: &Arc<IssuerKeys>, now: i64) -> bool {
         now < self.review_at.load(Ordering::Relaxed) && Arc::ptr_eq(keys, &self.keys.load())
     }
 
     /// Requires the issuer's signature, and returns the keys as they were then.
-    pub async fn verify(self: &Arc<Self>, token: &Jwt<'_>, now: i64) -> Result<Arc<Keys>, Refusal> {
+    pub async fn verify(self: &Arc<Self>, token: &Jwt<'_>, now: i64) -> Result<Arc<IssuerKeys>, TokenRefusal> {
         let postponed = |at| (now >= at).then_some(now + KEYS_LIFETIME);
         let is_due = self.review_at.try_update(Ordering::Relaxed, Ordering::Relaxed, postponed).is_ok();
         let known = self.keys.load_full();
@@ -78,7 +78,7 @@ impl KeySet {
         }
     }
 
-    async fn fetch(&self) -> Result<Keys, String> {
+    async fn fetch(&self) -> Result<IssuerKeys, String> {
         let issuer = self.issuer.as_str();
         let discovery = self.get(&format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'))).await?;
         if discovery["issuer"] != issuer {

@@ -12,10 +12,10 @@ use roadstead_model::{Str, User};
 use roadstead_outbound::{Client, Options};
 
 use self::distributed::ClaimSources;
+pub(super) use self::keys::IssuerKeys;
 use self::keys::KeySet;
-pub(super) use self::keys::Keys;
 use super::jose::{ALGORITHMS, Jwt};
-use super::{Basis, CREDENTIAL_ID, OidcSettings, Refusal, Verified, authenticated, read_file};
+use super::{Basis, CREDENTIAL_ID, OidcSettings, TokenRefusal, Verified, authenticated, read_file};
 use roadstead_model::SettingsError;
 
 /// By how many seconds the provider's clock may be ahead.
@@ -23,13 +23,13 @@ const CLOCK_LEEWAY: i64 = 300;
 /// For how many seconds groups that another server has named are believed.
 const DISTRIBUTED_LIFETIME: i64 = 10;
 
-pub(super) struct Provider {
+pub(super) struct OidcProvider {
     settings: OidcSettings,
     keys: Arc<KeySet>,
     sources: ClaimSources,
 }
 
-impl Provider {
+impl OidcProvider {
     pub fn new(settings: &OidcSettings) -> Result<Self, SettingsError> {
         let url = &settings.issuer_url;
         if !url.starts_with("https://") || url.contains(['?', '#']) || url.parse::<Uri>().is_err() {
@@ -65,11 +65,11 @@ impl Provider {
     }
 
     /// Whether a token that these keys verified needs no second look.
-    pub fn relies_on(&self, keys: &Arc<Keys>, now: i64) -> bool {
+    pub fn relies_on(&self, keys: &Arc<IssuerKeys>, now: i64) -> bool {
         self.keys.relies_on(keys, now)
     }
 
-    pub async fn verify(&self, token: &Jwt<'_>, now: i64) -> Result<Verified, Refusal> {
+    pub async fn verify(&self, token: &Jwt<'_>, now: i64) -> Result<Verified, TokenRefusal> {
         // The claims come first, so that a token that could never hold does not trouble the provider.
         let mut ends = self.check_terms(token, now)?;
         let mut user = self.user(token)?;
@@ -90,7 +90,7 @@ impl Provider {
     }
 
     /// Checks when, how and for whom a token was made, and returns its end.
-    fn check_terms(&self, token: &Jwt<'_>, now: i64) -> Result<i64, Refusal> {
+    fn check_terms(&self, token: &Jwt<'_>, now: i64) -> Result<i64, TokenRefusal> {
         let ends = token.time("exp")?.filter(|ends| now < *ends).ok_or("oidc: token is expired")?;
         if token.time("nbf")?.is_some_and(|start| start > now + CLOCK_LEEWAY) {
             return Err("oidc: the token is not valid yet".into());
@@ -107,7 +107,7 @@ impl Provider {
     }
 
     /// The user, as yet without groups.
-    fn user(&self, token: &Jwt<'_>) -> Result<User, Refusal> {
+    fn user(&self, token: &Jwt<'_>) -> Result<User, TokenRefusal> {
         let OidcSettings { issuer_url, username_claim, required_claims, .. } = &self.settings;
         let claims = &token.claims;
         if username_claim == "email" && claims.get("email_verified").is_some_and(|it| !it.is_true()) {
@@ -131,7 +131,7 @@ impl Provider {
         })
     }
 
-    fn groups(&self, token: &Jwt<'_>) -> Result<Vec<Str>, Refusal> {
+    fn groups(&self, token: &Jwt<'_>) -> Result<Vec<Str>, TokenRefusal> {
         let claim = &self.settings.groups_claim;
         token.texts(claim).ok_or_else(|| format!("oidc: the claim {claim} is not text").into())
     }

@@ -1,6 +1,6 @@
 //! Service accounts as users, and the issuer of their tokens.
 
-mod ties;
+mod bound_objects;
 mod usage;
 mod verify;
 
@@ -9,7 +9,7 @@ use std::time::Duration;
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
 use roadstead_model::{SettingsError, Status, User, Value, value};
 
-pub(super) use self::ties::Ties;
+pub(super) use self::bound_objects::BoundObjects;
 pub use self::usage::SecretUsage;
 use super::jose::{PublicKey, SigningKey};
 use super::{ServiceAccountSettings, read_file};

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use roadstead_model::{Str, User, Value};
 
-use super::ties::LEEWAY;
-use super::{BOUND_CLAIM, Issuer, LEGACY_CLAIM, LEGACY_ISSUER, NODE_NAME, NODE_UID, POD_NAME, POD_UID, Ties, user};
+use super::bound_objects::LEEWAY;
+use super::{
+    BOUND_CLAIM, BoundObjects, Issuer, LEGACY_CLAIM, LEGACY_ISSUER, NODE_NAME, NODE_UID, POD_NAME, POD_UID, user,
+};
 use crate::authn::bearer::Fingerprint;
 use crate::authn::jose::Jwt;
-use crate::authn::{Basis, CREDENTIAL_ID, Refusal, UNRECOGNIZED, Verified, authenticated};
+use crate::authn::{Basis, CREDENTIAL_ID, TokenRefusal, UNRECOGNIZED, Verified, authenticated};
 
 impl Issuer {
-    pub(in crate::authn) fn verify(&self, token: &Jwt<'_>, now: i64) -> Result<Verified, Refusal> {
+    pub(in crate::authn) fn verify(&self, token: &Jwt<'_>, now: i64) -> Result<Verified, TokenRefusal> {
         let issuer = token.claims["iss"].str();
         if issuer != LEGACY_ISSUER && !self.settings.issuers.iter().any(|own| own == issuer) {
             return Err(UNRECOGNIZED.into());
@@ -22,7 +24,7 @@ impl Issuer {
         if issuer == LEGACY_ISSUER { self.read_legacy(token) } else { read_bound(token, now) }
     }
 
-    fn read_legacy(&self, token: &Jwt<'_>) -> Result<Verified, Refusal> {
+    fn read_legacy(&self, token: &Jwt<'_>) -> Result<Verified, TokenRefusal> {
         let claims = ["namespace", "service-account.name", "service-account.uid", "secret.name"]
             .map(|name| token.claims[&*[LEGACY_CLAIM, name].concat()].str());
         let [namespace, name, uid, secret] = claims;
@@ -30,25 +32,25 @@ impl Issuer {
         if claims.contains(&"") || token.claims["sub"] != user.name.as_str() {
             return Err("the token does not name its account and Secret".into());
         }
-        let ties = Ties::of_account(namespace, name, uid).kept_in(secret, Fingerprint::of(token.text));
-        let basis = if self.settings.lookup { Basis::Objects(ties) } else { Basis::Lasting };
+        let bound_objects = BoundObjects::of_account(namespace, name, uid).kept_in(secret, Fingerprint::of(token.text));
+        let basis = if self.settings.lookup { Basis::Objects(bound_objects) } else { Basis::Lasting };
         Ok(Verified { user: authenticated(Arc::new(user)), audiences: None, ends: i64::MAX, basis })
     }
 }
 
-fn read_bound(token: &Jwt<'_>, now: i64) -> Result<Verified, Refusal> {
+fn read_bound(token: &Jwt<'_>, now: i64) -> Result<Verified, TokenRefusal> {
     if token.time("nbf")?.max(token.time("iat")?).is_some_and(|start| start > now + LEEWAY) {
         return Err("service account token is not valid yet".into());
     }
     let bound = &token.claims[BOUND_CLAIM];
     let (namespace, account, pod, node) =
         (bound["namespace"].str(), &bound["serviceaccount"], &bound["pod"], &bound["node"]);
-    let mut ties = Ties::of_account(namespace, account["name"].str(), account["uid"].str());
+    let mut bound_objects = BoundObjects::of_account(namespace, account["name"].str(), account["uid"].str());
     // A pod's token only mentions the node.
     let owning_node = if pod.is_null() { node } else { &Value::Null };
     for (resource, object) in [("pods", pod), ("secrets", &bound["secret"]), ("nodes", owning_node)] {
         if !object.is_null() {
-            ties.bind(resource, object["name"].str(), object["uid"].str());
+            bound_objects.bind(resource, object["name"].str(), object["uid"].str());
         }
     }
 
@@ -63,6 +65,6 @@ fn read_bound(token: &Jwt<'_>, now: i64) -> Result<Verified, Refusal> {
         user: authenticated(Arc::new(user)),
         audiences: Some(token.texts("aud").ok_or("the claim aud is not text")?).filter(|named| !named.is_empty()),
         ends: token.time("exp")?.unwrap_or(i64::MAX).saturating_add(LEEWAY),
-        basis: Basis::Objects(ties),
+        basis: Basis::Objects(bound_objects),
     })
 }

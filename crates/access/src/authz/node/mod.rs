@@ -9,14 +9,14 @@ use std::sync::LazyLock;
 use roadstead_model::{FieldSelector, User};
 use roadstead_store::Snapshot;
 
-use super::rbac::{Rule, standard};
+use super::rbac::{PolicyRule, standard};
 use super::{Attributes, Remark};
 
 /// Where the leases of nodes are.
 pub const LEASE_NAMESPACE: &str = "kube-node-lease";
 
 /// What every node may do with the resources that have no rule here.
-static COMMON: LazyLock<Vec<Rule>> = LazyLock::new(|| standard::rules_of("system:node"));
+static COMMON: LazyLock<Vec<PolicyRule>> = LazyLock::new(|| standard::rules_of("system:node"));
 
 /// The node that a user is, if it is one. The name may be empty.
 pub fn name_of(user: &User) -> Option<&str> {
@@ -24,7 +24,7 @@ pub fn name_of(user: &User) -> Option<&str> {
 }
 
 /// What a node must show to be allowed a request.
-enum Proof {
+enum NodeRequirement {
     Nothing,
     /// The object has the node's name.
     Namesake,
@@ -39,69 +39,71 @@ pub(super) fn authorize(snapshot: &Snapshot, node: &str, asked: &Attributes<'_>)
     if node.is_empty() {
         return Err(Some("the user's name holds no node's name".into()));
     }
-    let Some(proof) = proof_for(asked) else {
+    let Some(requirement) = requirement_for(asked) else {
         return COMMON.iter().any(|rule| rule.allows(asked)).then_some(()).ok_or(None);
     };
     let selects_node =
         || FieldSelector::parse(asked.field_selector).is_ok_and(|it| it.required("spec.nodeName") == Some(node));
     let is_related = || needs::is_related(snapshot, node, asked);
-    let remark = match proof {
-        Proof::Nothing => return Ok(()),
-        Proof::Namesake if asked.name == node => return Ok(()),
-        Proof::Related if is_related() => return Ok(()),
-        Proof::Selector if selects_node() || (asked.resource == "pods" && is_related()) => return Ok(()),
-        Proof::Namesake => format!("node {node:?} may only reach the object of its own name"),
-        Proof::Related => format!("no relationship found between node '{node}' and this object"),
-        Proof::Selector => format!("node {node:?} must select spec.nodeName={node}"),
-        Proof::Impossible => "no node may do this".into(),
+    let remark = match requirement {
+        NodeRequirement::Nothing => return Ok(()),
+        NodeRequirement::Namesake if asked.name == node => return Ok(()),
+        NodeRequirement::Related if is_related() => return Ok(()),
+        NodeRequirement::Selector if selects_node() || (asked.resource == "pods" && is_related()) => return Ok(()),
+        NodeRequirement::Namesake => format!("node {node:?} may only reach the object of its own name"),
+        NodeRequirement::Related => format!("no relationship found between node '{node}' and this object"),
+        NodeRequirement::Selector => format!("node {node:?} must select spec.nodeName={node}"),
+        NodeRequirement::Impossible => "no node may do this".into(),
     };
     Err(Some(remark))
 }
 
-fn proof_for(asked: &Attributes<'_>) -> Option<Proof> {
-    let by_route = |routes: fn(&str, &str) -> Proof| Some(routes(asked.subresource, asked.verb));
+fn requirement_for(asked: &Attributes<'_>) -> Option<NodeRequirement> {
+    let by_route = |routes: fn(&str, &str) -> NodeRequirement| Some(routes(asked.subresource, asked.verb));
     match (asked.group, asked.resource) {
         ("", "secrets" | "configmaps") => by_route(|subresource, verb| match (subresource, verb) {
-            ("", "get" | "list" | "watch") => Proof::Related,
-            _ => Proof::Impossible,
+            ("", "get" | "list" | "watch") => NodeRequirement::Related,
+            _ => NodeRequirement::Impossible,
         }),
         ("", "persistentvolumeclaims") => by_route(|subresource, verb| match (subresource, verb) {
-            ("", "get") | ("status", "update" | "patch") => Proof::Related,
-            _ => Proof::Impossible,
+            ("", "get") | ("status", "update" | "patch") => NodeRequirement::Related,
+            _ => NodeRequirement::Impossible,
         }),
         ("", "persistentvolumes") | ("resource.k8s.io", "resourceclaims") | ("storage.k8s.io", "volumeattachments") => {
-            by_route(
-                |subresource, verb| if (subresource, verb) == ("", "get") { Proof::Related } else { Proof::Impossible },
-            )
+            by_route(|subresource, verb| {
+                if (subresource, verb) == ("", "get") { NodeRequirement::Related } else { NodeRequirement::Impossible }
+            })
         }
         ("", "serviceaccounts") => by_route(|subresource, verb| match (subresource, verb) {
-            ("", "get") | ("token", "create") => Proof::Related,
-            _ => Proof::Impossible,
+            ("", "get") | ("token", "create") => NodeRequirement::Related,
+            _ => NodeRequirement::Impossible,
         }),
         ("", "nodes") => by_route(|subresource, verb| match (subresource, verb) {
-            ("", "create") | ("" | "status", "update" | "patch") => Proof::Nothing,
-            ("", "get" | "list" | "watch") => Proof::Namesake,
-            _ => Proof::Impossible,
+            ("", "create") | ("" | "status", "update" | "patch") => NodeRequirement::Nothing,
+            ("", "get" | "list" | "watch") => NodeRequirement::Namesake,
+            _ => NodeRequirement::Impossible,
         }),
         ("", "pods") => by_route(|subresource, verb| match (subresource, verb) {
-            ("", "create" | "delete") | ("status", "update" | "patch") | ("eviction", "create") => Proof::Nothing,
-            ("", "get") => Proof::Related,
-            ("", "list" | "watch") => Proof::Selector,
-            _ => Proof::Impossible,
+            ("", "create" | "delete") | ("status", "update" | "patch") | ("eviction", "create") => {
+                NodeRequirement::Nothing
+            }
+            ("", "get") => NodeRequirement::Related,
+            ("", "list" | "watch") => NodeRequirement::Selector,
+            _ => NodeRequirement::Impossible,
         }),
-        ("coordination.k8s.io", "leases") if asked.namespace != LEASE_NAMESPACE => Some(Proof::Impossible),
+        ("coordination.k8s.io", "leases") if asked.namespace != LEASE_NAMESPACE => Some(NodeRequirement::Impossible),
         ("coordination.k8s.io", "leases") | ("storage.k8s.io", "csinodes") => {
             by_route(|subresource, verb| match (subresource, verb) {
-                ("", "create") => Proof::Nothing,
-                ("", "get" | "update" | "patch" | "delete") => Proof::Namesake,
-                _ => Proof::Impossible,
+                ("", "create") => NodeRequirement::Nothing,
+                ("", "get" | "update" | "patch" | "delete") => NodeRequirement::Namesake,
+                _ => NodeRequirement::Impossible,
             })
         }
         ("resource.k8s.io", "resourceslices") => by_route(|subresource, verb| match (subresource, verb) {
-            ("", "create") => Proof::Nothing,
-            ("", "get" | "update" | "patch" | "delete") => Proof::Related,
-            ("", "list" | "watch" | "deletecollection") => Proof::Selector,
-            _ => Proof::Impossible,
+            ("", "create") => NodeRequirement::Nothing,
+            ("", "get" | "update" | "patch" | "delete") => NodeRequirement::Related,
+            ("", "list" | "watch" | "deletecollection") => NodeRequirement::Selector,
+            _ => NodeRequirement::Impossible,
         }),
         _ => None,
     }

@@ -33,13 +33,13 @@ impl RoleRef {
 }
 
 /// A group, or a user. A service account is a user with a name of a certain form.
-pub(super) struct Subject {
+pub(super) struct BindingSubject {
     pub is_group: bool,
     pub name: Str,
     is_account: bool,
 }
 
-impl Subject {
+impl BindingSubject {
     fn read(subject: &Value, binding_namespace: &str) -> Option<Self> {
         let (kind, name) = (subject["kind"].str(), subject["name"].str());
         let name = match kind {
@@ -67,19 +67,19 @@ impl Subject {
     }
 }
 
-pub(super) struct Binding {
+pub(super) struct ParsedBinding {
     pub role: RoleRef,
-    pub subjects: Box<[Subject]>,
+    pub subjects: Box<[BindingSubject]>,
 }
 
-impl Binding {
+impl ParsedBinding {
     pub fn of(record: &Record) -> &Self {
         record.digest(|record| {
             // What cannot be read binds nobody.
             let binding = stored::decode_lean(record).unwrap_or_default();
             let listed =
                 if is_members_only(&record.key().resource, &binding) { &[] } else { binding["subjects"].items() };
-            let subjects = listed.iter().filter_map(|it| Subject::read(it, binding.namespace()));
+            let subjects = listed.iter().filter_map(|it| BindingSubject::read(it, binding.namespace()));
             Self { role: RoleRef::of(&binding), subjects: subjects.collect() }
         })
     }
@@ -87,11 +87,12 @@ impl Binding {
 
 /// How a binding comes to allow a user's request. Tools that read audit logs parse this form.
 pub(in crate::authz) fn explain(record: &Record, user: &User) -> String {
-    let (key, Binding { role, subjects }) = (record.key(), Binding::of(record));
+    let (key, ParsedBinding { role, subjects }) = (record.key(), ParsedBinding::of(record));
     let binding = match key.namespace.as_str() {
         "" => format!("ClusterRoleBinding {:?}", key.name),
         namespace => format!("RoleBinding {:?}", format!("{}/{namespace}", key.name)),
     };
-    let subject = subjects.iter().find(|subject| subject.includes(user)).map(Subject::describe).unwrap_or_default();
+    let subject =
+        subjects.iter().find(|subject| subject.includes(user)).map(BindingSubject::describe).unwrap_or_default();
     format!("RBAC: allowed by {binding} of {} {:?} to {subject}", role.kind(), role.name)
 }

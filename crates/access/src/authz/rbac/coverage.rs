@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use roadstead_model::Str;
 use roadstead_model::go::quoted_list;
 
-use super::Rule;
+use super::PolicyRule;
 use crate::authz::Attributes;
 
 /// A rule stands for the product of its lists, so a small body can stand for trillions of rights.
@@ -20,7 +20,7 @@ pub struct TooMany;
 
 /// The first `most` rights in `wanted` that no rule in `held` grants, each as a rule of its own. Fewer if their
 /// words are very long.
-pub fn uncovered(held: &[&Rule], wanted: &[Rule], most: usize) -> Result<Vec<Rule>, TooMany> {
+pub fn uncovered(held: &[&PolicyRule], wanted: &[PolicyRule], most: usize) -> Result<Vec<PolicyRule>, TooMany> {
     let (mut missing, mut bytes, mut budget) = (Vec::new(), 0, MAX_COMPARISONS);
     for right in wanted.iter().flat_map(rights) {
         let is_held = held.iter().any(|rule| {
@@ -44,9 +44,9 @@ pub fn uncovered(held: &[&Rule], wanted: &[Rule], most: usize) -> Result<Vec<Rul
 }
 
 /// The lines by which Kubernetes names the rights that [`uncovered`] has found: one for all verbs on a resource.
-pub fn describe(rights: &[Rule]) -> BTreeSet<String> {
+pub fn describe(rights: &[PolicyRule]) -> BTreeSet<String> {
     let (mut lines, mut verbs_on) = (BTreeSet::new(), BTreeMap::<String, Vec<&Str>>::new());
-    for Rule { verbs, groups, resources, names, urls } in rights {
+    for PolicyRule { verbs, groups, resources, names, urls } in rights {
         if !urls.is_empty() {
             lines.insert(format!("{{NonResourceURLs:{}, Verbs:{}}}", quoted_list(urls), quoted_list(verbs)));
             continue;
@@ -64,25 +64,25 @@ pub fn describe(rights: &[Rule]) -> BTreeSet<String> {
 }
 
 /// One verb on one thing.
-enum Right<'a> {
+enum Permission<'a> {
     Resource { verb: &'a Str, group: &'a Str, resource: &'a Str, name: Option<&'a Str> },
     Path { verb: &'a Str, url: &'a Str },
 }
 
-fn rights(rule: &Rule) -> impl Iterator<Item = Right<'_>> {
+fn rights(rule: &PolicyRule) -> impl Iterator<Item = Permission<'_>> {
     let names = || rule.names.iter().map(Some).chain(rule.names.is_empty().then_some(None));
     rule.verbs.iter().flat_map(move |verb| {
         let on_resources = rule.groups.iter().flat_map(move |group| {
             (rule.resources.iter())
-                .flat_map(move |resource| names().map(move |name| Right::Resource { verb, group, resource, name }))
+                .flat_map(move |resource| names().map(move |name| Permission::Resource { verb, group, resource, name }))
         });
-        on_resources.chain(rule.urls.iter().map(move |url| Right::Path { verb, url }))
+        on_resources.chain(rule.urls.iter().map(move |url| Permission::Path { verb, url }))
     })
 }
 
-impl Right<'_> {
+impl Permission<'_> {
     /// A wildcard in the right is compared as a plain word, which only another wildcard matches.
-    fn is_in(&self, rule: &Rule) -> bool {
+    fn is_in(&self, rule: &PolicyRule) -> bool {
         match *self {
             Self::Path { verb, url } => {
                 rule.is_about_paths() && rule.allows(&Attributes { verb, path: url, ..Attributes::default() })
@@ -97,13 +97,13 @@ impl Right<'_> {
         }
     }
 
-    fn to_rule(&self) -> Rule {
+    fn to_rule(&self) -> PolicyRule {
         let (verb, group, resource, name, url) = match *self {
             Self::Path { verb, url } => (verb, None, None, None, Some(url)),
             Self::Resource { verb, group, resource, name } => (verb, Some(group), Some(resource), name, None),
         };
         let [verbs, groups, resources, names, urls] =
             [Some(verb), group, resource, name, url].map(|word| word.into_iter().cloned().collect());
-        Rule { verbs, groups, resources, names, urls }
+        PolicyRule { verbs, groups, resources, names, urls }
     }
 }

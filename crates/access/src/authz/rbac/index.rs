@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use roadstead_model::{Str, User};
 use roadstead_store::{Record, Revision, Scope, Snapshot, Store};
 
-use super::binding::{Binding, RoleRef, Subject};
+use super::binding::{BindingSubject, ParsedBinding, RoleRef};
 use super::{BINDINGS, CLUSTER_BINDINGS, Rbac};
 
 const RESOURCES: [&str; 2] = [CLUSTER_BINDINGS, BINDINGS];
@@ -60,7 +60,7 @@ struct SubjectKey<S> {
 }
 
 impl SubjectKey<Str> {
-    fn new(subject: &Subject, binding: &Record) -> Self {
+    fn new(subject: &BindingSubject, binding: &Record) -> Self {
         Self { is_group: subject.is_group, name: subject.name.clone(), namespace: binding.key().namespace.clone() }
     }
 }
@@ -123,7 +123,7 @@ impl GrantsBySubject {
     }
 
     fn add(&mut self, binding: &Record) {
-        let Binding { role, subjects } = Binding::of(binding);
+        let ParsedBinding { role, subjects } = ParsedBinding::of(binding);
         for subject in subjects {
             let grants = Arc::make_mut(self.grants.entry(SubjectKey::new(subject, binding)).or_default());
             let place = grants.binary_search_by(|grant| grant.role.cmp(role)).unwrap_or_else(|place| {
@@ -138,7 +138,7 @@ impl GrantsBySubject {
     }
 
     fn remove(&mut self, binding: &Record) {
-        let Binding { role, subjects } = Binding::of(binding);
+        let ParsedBinding { role, subjects } = ParsedBinding::of(binding);
         for holder in subjects.iter().map(|subject| SubjectKey::new(subject, binding)) {
             // A binding may name a subject twice, so its grant may have gone already.
             let Some(grants) = self.grants.get_mut(&holder).map(Arc::make_mut) else { continue };

@@ -20,7 +20,7 @@ pub use binding::RoleRef;
 pub(super) use binding::explain;
 pub use coverage::{TooMany, describe, uncovered};
 pub(crate) use index::BindingIndex;
-pub use rule::Rule;
+pub use rule::PolicyRule;
 
 use self::index::{Grant, GrantsBySubject};
 use super::{Attributes, Remark};
@@ -45,7 +45,7 @@ pub struct Rbac {
 impl Rbac {
     /// The binding that allows a request.
     pub(super) fn authorize(&self, user: &User, asked: &Attributes<'_>) -> Result<Record, Remark> {
-        let allows = |rules: &[Rule]| rules.iter().any(|rule| rule.allows(asked));
+        let allows = |rules: &[PolicyRule]| rules.iter().any(|rule| rule.allows(asked));
         let mut grants = self.index.grants(user, asked.namespace);
         match grants.find(|grant| self.rules_of(&grant.role, asked.namespace).is_some_and(allows)) {
             Some(grant) => Ok(grant.binding().clone()),
@@ -54,15 +54,15 @@ impl Rbac {
     }
 
     /// A role's rules, if it exists. `namespace` is that of the binding which refers to it.
-    pub fn rules_of(&self, role: &RoleRef, namespace: &str) -> Option<&[Rule]> {
+    pub fn rules_of(&self, role: &RoleRef, namespace: &str) -> Option<&[PolicyRule]> {
         let (resource, namespace) = if role.namespaced { (ROLES, namespace) } else { (CLUSTER_ROLES, "") };
         let record = self.snapshot.find(resource, namespace, &role.name)?;
         // What cannot be read grants nothing.
-        Some(record.digest(|record| Rule::all_in(&stored::decode_lean(record).unwrap_or_default())).as_slice())
+        Some(record.digest(|record| PolicyRule::all_in(&stored::decode_lean(record).unwrap_or_default())).as_slice())
     }
 
     /// The rules that hold for a user in a namespace, in the order of their bindings.
-    pub fn held(&self, user: &User, namespace: &str) -> Vec<&Rule> {
+    pub fn held(&self, user: &User, namespace: &str) -> Vec<&PolicyRule> {
         let mut grants: Vec<&Grant> = self.index.grants(user, namespace).collect();
         grants.sort_unstable_by_key(|grant| grant.binding().key());
         grants.dedup_by_key(|grant| grant.binding().key());

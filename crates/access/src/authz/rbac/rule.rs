@@ -8,7 +8,7 @@ const ANY: &str = "*";
 
 /// A `PolicyRule`.
 #[derive(Debug)]
-pub struct Rule {
+pub struct PolicyRule {
     pub(super) verbs: Box<[Str]>,
     pub(super) groups: Box<[Str]>,
     pub(super) resources: Box<[Str]>,
@@ -16,7 +16,7 @@ pub struct Rule {
     pub(super) urls: Box<[Str]>,
 }
 
-impl Rule {
+impl PolicyRule {
     /// The rules of a Role or ClusterRole.
     pub fn all_in(role: &Value) -> Vec<Self> {
         role["rules"].items().iter().map(Self::from_value).collect()

@@ -14,7 +14,7 @@
 use roadstead_model::{Map, Value, json, value};
 use roadstead_store::{Record, stored};
 
-use super::{BINDINGS, CLUSTER_BINDINGS, CLUSTER_ROLES, GROUP, ROLES, Rule, uncovered};
+use super::{BINDINGS, CLUSTER_BINDINGS, CLUSTER_ROLES, GROUP, PolicyRule, ROLES, uncovered};
 use crate::Result;
 
 const TABLE: &str = include_str!("standard.txt");
@@ -45,10 +45,10 @@ pub fn objects() -> Vec<StandardObject> {
 }
 
 /// The rules of a standard ClusterRole, whatever has become of it in the store.
-pub(in crate::authz) fn rules_of(name: &str) -> Vec<Rule> {
+pub(in crate::authz) fn rules_of(name: &str) -> Vec<PolicyRule> {
     let standard =
         objects().into_iter().find(|standard| standard.resource == CLUSTER_ROLES && standard.object.name() == name);
-    Rule::all_in(&standard.expect("the role is in the table").object)
+    PolicyRule::all_in(&standard.expect("the role is in the table").object)
 }
 
 fn empty(plural: &str, name: &str) -> StandardObject {
@@ -141,8 +141,8 @@ fn restore(object: &mut Value, standard: &Value) {
             }
         }
     }
-    let held = Rule::all_in(object);
-    for rule in uncovered(&Vec::from_iter(&held), &Rule::all_in(standard), usize::MAX).unwrap_or_default() {
+    let held = PolicyRule::all_in(object);
+    for rule in uncovered(&Vec::from_iter(&held), &PolicyRule::all_in(standard), usize::MAX).unwrap_or_default() {
         object.push("rules", rule.to_value());
     }
 }

@@ -3,7 +3,7 @@ use roadstead_model::Value;
 use super::*;
 
 /// `verbs groups resources [names]`, or `verbs /urls`.
-fn rule(text: &str) -> Rule {
+fn rule(text: &str) -> PolicyRule {
     let fields: &[&str] = if text.contains(" /") {
         &["verbs", "nonResourceURLs"]
     } else {
@@ -13,7 +13,7 @@ fn rule(text: &str) -> Rule {
     for (field, words) in fields.iter().zip(text.split(' ')) {
         rule.set(field, Value::from_iter(words.split(',')));
     }
-    Rule::from_value(&rule)
+    PolicyRule::from_value(&rule)
 }
 
 #[test]

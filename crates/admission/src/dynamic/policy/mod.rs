@@ -9,12 +9,12 @@ use roadstead_model::{Status, Str, Value};
 
 pub(crate) use parameter_access::ParameterAccess;
 
-use self::outcome::Outcome;
-use self::rules::Rules;
+use self::outcome::PolicyDecision;
+use self::rules::PolicyExpressions;
 use super::GROUP;
-use super::compiled::{Compiled, Set};
+use super::compiled::{CompiledCache, CompiledSet};
 use super::matching::Matcher;
-use super::review::Review;
+use super::review::AdmissionReview;
 use futures_util::future::BoxFuture;
 use roadstead_api::Result;
 use roadstead_api::admission::{DynamicPlugin, Request};
@@ -23,20 +23,20 @@ use roadstead_store::stored;
 const POLICIES: &str = "validatingadmissionpolicies.admissionregistration.k8s.io";
 
 pub(crate) struct Policies {
-    policies: Compiled<Policy>,
-    bindings: Compiled<Binding>,
+    policies: CompiledCache<CompiledPolicy>,
+    bindings: CompiledCache<CompiledBinding>,
 }
 
-struct Policy {
+struct CompiledPolicy {
     name: Str,
     matcher: Matcher,
     /// Null if it takes no parameters.
     param_kind: Value,
     fails_open: bool,
-    rules: Rules,
+    rules: PolicyExpressions,
 }
 
-struct Binding {
+struct CompiledBinding {
     name: Str,
     policy: Str,
     matcher: Matcher,
@@ -47,14 +47,14 @@ struct Binding {
 
 impl Policies {
     pub fn new() -> Self {
-        let policy = |policy: &Value| Policy {
+        let policy = |policy: &Value| CompiledPolicy {
             name: policy.name().into(),
             matcher: Matcher::of_resources(policy.at("spec.matchConstraints")),
             param_kind: policy.at("spec.paramKind").clone(),
             fails_open: *policy.at("spec.failurePolicy") == "Ignore",
-            rules: Rules::compile(&policy["spec"]),
+            rules: PolicyExpressions::compile(&policy["spec"]),
         };
-        let binding = |binding: &Value| Binding {
+        let binding = |binding: &Value| CompiledBinding {
             name: binding.name().into(),
             policy: binding.at("spec.policyName").str().into(),
             matcher: Matcher::of_resources(binding.at("spec.matchResources")),
@@ -62,8 +62,8 @@ impl Policies {
             actions: binding.at("spec.validationActions").clone(),
         };
         Self {
-            policies: Compiled::new(POLICIES, policy),
-            bindings: Compiled::new("validatingadmissionpolicybindings.admissionregistration.k8s.io", binding),
+            policies: CompiledCache::new(POLICIES, policy),
+            bindings: CompiledCache::new("validatingadmissionpolicybindings.admissionregistration.k8s.io", binding),
         }
     }
 }
@@ -92,12 +92,12 @@ fn is_exempt(request: &Request<'_>) -> bool {
 }
 
 async fn evaluate(
-    policies: &Set<Policy>,
-    bindings: &Set<Binding>,
+    policies: &CompiledSet<CompiledPolicy>,
+    bindings: &CompiledSet<CompiledBinding>,
     request: &Request<'_>,
     object: &Value,
 ) -> Result<()> {
-    let mut outcome = Outcome::new(request.call);
+    let mut outcome = PolicyDecision::new(request.call);
     for policy in policies.iter() {
         if let Err(status) = policy.evaluate(bindings, request, object, &mut outcome).await {
             outcome.misconfigured(policy, None, &status);
@@ -106,13 +106,13 @@ async fn evaluate(
     outcome.finish(request, object)
 }
 
-impl Policy {
+impl CompiledPolicy {
     async fn evaluate(
         &self,
-        bindings: &Set<Binding>,
+        bindings: &CompiledSet<CompiledBinding>,
         request: &Request<'_>,
         object: &Value,
-        outcome: &mut Outcome<'_>,
+        outcome: &mut PolicyDecision<'_>,
     ) -> Result<()> {
         let Some(resource) = self.matcher.select(request, object)? else { return Ok(()) };
         let bindings: Vec<_> = bindings.iter().filter(|binding| binding.policy == self.name).collect();
@@ -120,7 +120,7 @@ impl Policy {
             return Ok(());
         }
         let source = parameters::resource(request.api, &self.param_kind).map_err(Status::unprocessable)?;
-        let review = Review::new(request, object, resource).await?;
+        let review = AdmissionReview::new(request, object, resource).await?;
         let (attributes, namespace) = (review.attributes(), namespace_object(request)?);
         for binding in bindings {
             let found = match binding.matcher.select(request, object) {

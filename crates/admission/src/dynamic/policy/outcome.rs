@@ -6,13 +6,13 @@ use roadstead_api::admission::Request;
 use roadstead_api::{Call, Result};
 use roadstead_model::{Status, Value, value};
 
-use super::rules::{Finding, Reason};
-use super::{Binding, Policy};
+use super::rules::{PolicyFinding, Reason};
+use super::{CompiledBinding, CompiledPolicy};
 
 /// How many failures the audit log is told of.
 const MAX_AUDITED_FAILURES: usize = 50;
 
-pub(super) struct Outcome<'a> {
+pub(super) struct PolicyDecision<'a> {
     call: &'a Call,
     /// The first one counts.
     denial: Option<(Reason, String)>,
@@ -21,34 +21,36 @@ pub(super) struct Outcome<'a> {
     annotations: BTreeMap<String, BTreeSet<String>>,
 }
 
-impl<'a> Outcome<'a> {
+impl<'a> PolicyDecision<'a> {
     pub fn new(call: &'a Call) -> Self {
         Self { call, denial: None, audited: Vec::new(), annotations: BTreeMap::new() }
     }
 
     /// A policy or binding that cannot be evaluated refuses the write, whatever the binding's actions are.
-    pub fn misconfigured(&mut self, policy: &Policy, binding: Option<&Binding>, why: &Status) {
+    pub fn misconfigured(&mut self, policy: &CompiledPolicy, binding: Option<&CompiledBinding>, why: &Status) {
         if !policy.fails_open {
             let what = if binding.is_some() { "binding" } else { "policy" };
             self.deny(policy, binding, Reason::Invalid, &format!("failed to configure {what}: {why}"));
         }
     }
 
-    pub fn add(&mut self, policy: &Policy, binding: &Binding, findings: Vec<Finding>) {
+    pub fn add(&mut self, policy: &CompiledPolicy, binding: &CompiledBinding, findings: Vec<PolicyFinding>) {
         for finding in findings {
             match finding {
-                Finding::Violation { index, reason, message } => self.act(policy, binding, index, reason, &message),
-                Finding::Annotation { key, text } => {
+                PolicyFinding::Violation { index, reason, message } => {
+                    self.act(policy, binding, index, reason, &message)
+                }
+                PolicyFinding::Annotation { key, text } => {
                     self.annotations.entry(format!("{}/{key}", policy.name)).or_default().insert(text);
                 }
                 _ if policy.fails_open => {}
-                Finding::Error { index, message } => self.act(policy, binding, index, Reason::Invalid, &message),
-                Finding::AnnotationError(message) => self.deny(policy, Some(binding), Reason::Invalid, &message),
+                PolicyFinding::Error { index, message } => self.act(policy, binding, index, Reason::Invalid, &message),
+                PolicyFinding::AnnotationError(message) => self.deny(policy, Some(binding), Reason::Invalid, &message),
             }
         }
     }
 
-    fn act(&mut self, policy: &Policy, binding: &Binding, index: usize, reason: Reason, message: &str) {
+    fn act(&mut self, policy: &CompiledPolicy, binding: &CompiledBinding, index: usize, reason: Reason, message: &str) {
         for action in binding.actions.strs() {
             match action {
                 "Warn" => {
@@ -67,7 +69,7 @@ impl<'a> Outcome<'a> {
         }
     }
 
-    fn deny(&mut self, policy: &Policy, binding: Option<&Binding>, reason: Reason, message: &str) {
+    fn deny(&mut self, policy: &CompiledPolicy, binding: Option<&CompiledBinding>, reason: Reason, message: &str) {
         self.denial.get_or_insert_with(|| (reason, format!("{} denied request: {message}", source(policy, binding))));
     }
 
@@ -92,7 +94,7 @@ impl<'a> Outcome<'a> {
     }
 }
 
-fn source(policy: &Policy, binding: Option<&Binding>) -> String {
+fn source(policy: &CompiledPolicy, binding: Option<&CompiledBinding>) -> String {
     let binding = binding.map(|binding| format!(" with binding '{}'", binding.name));
     format!("ValidatingAdmissionPolicy '{}'{}", policy.name, binding.unwrap_or_default())
 }

@@ -6,7 +6,7 @@ use roadstead_api::{Api, Resource, Result};
 use roadstead_model::{Selector, Status, Value};
 use roadstead_store::Scope;
 
-use super::Review;
+use super::AdmissionReview;
 use crate::dynamic::review::reviewed_namespace;
 
 /// The resource that a policy's `paramKind` names, if it has one.
@@ -22,7 +22,11 @@ pub(super) fn resource(api: &Api, param_kind: &Value) -> Result<Option<Arc<Resou
 }
 
 /// The policy is checked once with each. Unless both it and the binding ask for parameters, that is once with null.
-pub(super) async fn find(review: &Review<'_>, resource: Option<&Resource>, reference: &Value) -> Result<Vec<Value>> {
+pub(super) async fn find(
+    review: &AdmissionReview<'_>,
+    resource: Option<&Resource>,
+    reference: &Value,
+) -> Result<Vec<Value>> {
     let Some(resource) = resource.filter(|_| reference.is_set()) else { return Ok(vec![Value::Null]) };
     let request = review.request;
     let refuse = |why| Err(Status::unprocessable(why));

@@ -4,7 +4,7 @@ use roadstead_kinds::admissionregistration::{Compiler, Purpose};
 use roadstead_model::cel::{Bindings, Budget, Program};
 use roadstead_model::{Str, Value};
 
-use super::Review;
+use super::AdmissionReview;
 use crate::dynamic::expression::{Expression, OutOfBudget, all_hold};
 
 /// A longer computed message gives way to the fixed one.
@@ -13,7 +13,7 @@ const MAX_MESSAGE_BYTES: usize = 5 * 1024;
 /// A longer audit annotation is cut.
 const MAX_ANNOTATION_BYTES: usize = 10 * 1024;
 
-pub(super) struct Rules {
+pub(super) struct PolicyExpressions {
     conditions: Vec<Expression>,
     variables: Vec<(Str, Program)>,
     validations: Vec<Validation>,
@@ -36,14 +36,14 @@ pub(super) enum Reason {
 }
 
 /// What an expression has to report. `index` counts the validations.
-pub(super) enum Finding {
+pub(super) enum PolicyFinding {
     Violation { index: usize, reason: Reason, message: String },
     Error { index: usize, message: String },
     Annotation { key: Str, text: String },
     AnnotationError(String),
 }
 
-impl Rules {
+impl PolicyExpressions {
     pub fn compile(spec: &Value) -> Self {
         let mut compiler = Compiler::for_policy(spec).for_stored();
         // One that does not compile is absent, so that the expressions that need it fail.
@@ -64,7 +64,13 @@ impl Rules {
     }
 
     /// Runs them with one object as `params`.
-    pub fn check(&self, review: &Review<'_>, attributes: &Value, params: &Value, namespace: &Value) -> Vec<Finding> {
+    pub fn check(
+        &self,
+        review: &AdmissionReview<'_>,
+        attributes: &Value,
+        params: &Value,
+        namespace: &Value,
+    ) -> Vec<PolicyFinding> {
         let common = || review.bindings(attributes).with("params", params);
         let bindings = || common().with("namespaceObject", namespace).with_composites(&self.variables);
         let findings = match all_hold(&self.conditions, &common()) {
@@ -72,11 +78,11 @@ impl Rules {
             Ok(false) => Ok(Vec::new()),
             Err(message) => Err(message),
         };
-        findings.unwrap_or_else(|message| vec![Finding::Error { index: 0, message }])
+        findings.unwrap_or_else(|message| vec![PolicyFinding::Error { index: 0, message }])
     }
 
     /// Validations, messages and annotations each get fresh `bindings`, and so pay for their own variables.
-    fn findings<'a>(&self, bindings: impl Fn() -> Bindings<'a>) -> Result<Vec<Finding>, OutOfBudget> {
+    fn findings<'a>(&self, bindings: impl Fn() -> Bindings<'a>) -> Result<Vec<PolicyFinding>, OutOfBudget> {
         let (mut budget, tested) = (Budget::new(Budget::REQUEST), bindings());
         let verdicts = self.validations.iter().map(|it| it.requirement.evaluate(&tested, &mut budget));
         let verdicts = verdicts.collect::<Result<Vec<_>, _>>()?;
@@ -89,12 +95,12 @@ impl Rules {
         let mut findings = Vec::new();
         for (index, (validation, verdict)) in self.validations.iter().zip(verdicts).enumerate() {
             findings.push(match (verdict, &mut messages) {
-                (Err(message), _) => Finding::Error { index, message },
-                (_, Err(why)) => Finding::Error { index, message: format!("failed messageExpression: {why}") },
+                (Err(message), _) => PolicyFinding::Error { index, message },
+                (_, Err(why)) => PolicyFinding::Error { index, message: format!("failed messageExpression: {why}") },
                 (Ok(holds), _) if holds.is_true() => continue,
                 (_, Ok(messages)) => {
                     let message = messages[index].take().unwrap_or_else(|| validation.message.clone());
-                    Finding::Violation { index, reason: validation.reason, message }
+                    PolicyFinding::Violation { index, reason: validation.reason, message }
                 }
             });
         }
@@ -105,9 +111,9 @@ impl Rules {
                 Ok("") => {}
                 Ok(text) => {
                     let text = text[..text.floor_char_boundary(MAX_ANNOTATION_BYTES)].into();
-                    findings.push(Finding::Annotation { key: key.clone(), text });
+                    findings.push(PolicyFinding::Annotation { key: key.clone(), text });
                 }
-                Err(message) => findings.push(Finding::AnnotationError(message.clone())),
+                Err(message) => findings.push(PolicyFinding::AnnotationError(message.clone())),
             }
         }
         Ok(findings)

@@ -2,22 +2,22 @@
 
 use tokio::time::Instant;
 
-use super::exchange::Verdict;
 use super::metrics::{WebhookCall, WebhookMetrics, WebhookOutcome};
-use super::{Review, Webhook};
+use super::send_review::WebhookResponse;
+use super::{AdmissionReview, Webhook};
 
 impl Webhook {
     /// Calls the webhook. An error is for the failure policy.
-    pub(super) async fn ask(&self, review: &Review<'_>, may_patch: bool) -> Result<Verdict, String> {
+    pub(super) async fn ask(&self, review: &AdmissionReview<'_>, may_patch: bool) -> Result<WebhookResponse, String> {
         let (request, began) = (review.request, Instant::now());
-        let verdict = self.exchange(review, may_patch).await;
+        let response = self.send_review(review, may_patch).await;
         let call = WebhookCall {
             name: &self.name,
             is_mutating: may_patch,
             operation: request.operation.as_str(),
-            outcome: match &verdict {
-                Ok(Verdict::Allowed(_)) => WebhookOutcome::Allowed,
-                Ok(Verdict::Denied(status)) => WebhookOutcome::Denied(status.code),
+            outcome: match &response {
+                Ok(WebhookResponse::Allowed(_)) => WebhookOutcome::Allowed,
+                Ok(WebhookResponse::Denied(status)) => WebhookOutcome::Denied(status.code),
                 Err(_) if self.fails_open => WebhookOutcome::FailedOpen,
                 Err(_) => WebhookOutcome::FailedClosed,
             },
@@ -31,6 +31,6 @@ impl Webhook {
         if let Some(metrics) = request.api.extension::<WebhookMetrics>() {
             metrics.observe(&call);
         }
-        verdict
+        response
     }
 }

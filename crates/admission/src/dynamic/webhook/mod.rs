@@ -1,9 +1,9 @@
 //! Admission webhooks. All that can be stored are free of side effects on a dry run, so a dry run calls them too.
 
-mod exchange;
 mod measure;
 mod metrics;
 mod mutating;
+mod send_review;
 mod validating;
 
 use std::time::Duration;
@@ -18,7 +18,7 @@ pub(crate) use validating::ValidatingWebhooks;
 use super::GROUP;
 use super::expression::{Expression, all_hold};
 use super::matching::Matcher;
-use super::review::Review;
+use super::review::AdmissionReview;
 use roadstead_api::Result;
 use roadstead_api::admission::Request;
 use roadstead_api::webhook::WebhookClient;
@@ -62,9 +62,9 @@ fn is_exempt(request: &Request<'_>) -> bool {
 
 impl Webhook {
     /// What to send, if the write concerns this webhook.
-    async fn review<'a>(&self, request: &'a Request<'a>, object: &'a Value) -> Result<Option<Review<'a>>> {
+    async fn review<'a>(&self, request: &'a Request<'a>, object: &'a Value) -> Result<Option<AdmissionReview<'a>>> {
         let Some(resource) = self.matcher.select(request, object)? else { return Ok(None) };
-        let review = Review::new(request, object, resource).await?;
+        let review = AdmissionReview::new(request, object, resource).await?;
         if self.conditions.is_empty() {
             return Ok(Some(review));
         }

@@ -5,19 +5,21 @@ use roadstead_api::admission::{DynamicPlugin, Reinvoke, Request};
 use roadstead_api::{Call, MAX_OBJECT_BYTES, Result};
 use roadstead_model::{Status, Value, json, ownership, patch, schema, value};
 
-use super::exchange::Verdict;
-use super::{Review, Webhook, compile, is_exempt};
-use crate::dynamic::compiled::Compiled;
+use super::send_review::WebhookResponse;
+use super::{AdmissionReview, Webhook, compile, is_exempt};
+use crate::dynamic::compiled::CompiledCache;
 
 const OWNERS: &str = "metadata.managedFields";
 
 pub(crate) struct MutatingWebhooks {
-    configurations: Compiled<Vec<Webhook>>,
+    configurations: CompiledCache<Vec<Webhook>>,
 }
 
 impl MutatingWebhooks {
     pub fn new() -> Self {
-        Self { configurations: Compiled::new("mutatingwebhookconfigurations.admissionregistration.k8s.io", compile) }
+        Self {
+            configurations: CompiledCache::new("mutatingwebhookconfigurations.admissionregistration.k8s.io", compile),
+        }
     }
 }
 
@@ -124,11 +126,11 @@ impl Rounds<'_> {
 
 impl Webhook {
     /// Calls the webhook, and returns the object in the request's version if it was patched.
-    async fn mutated(&self, review: Review<'_>, place: &str) -> Result<Option<Value>> {
+    async fn mutated(&self, review: AdmissionReview<'_>, place: &str) -> Result<Option<Value>> {
         let request = review.request;
         let operations = match self.ask(&review, true).await {
-            Ok(Verdict::Denied(status)) => return Err(status),
-            Ok(Verdict::Allowed(text)) => {
+            Ok(WebhookResponse::Denied(status)) => return Err(status),
+            Ok(WebhookResponse::Allowed(text)) => {
                 read_patch(&text).map_err(|why| format!("received undecodable patch in webhook response: {why}"))
             }
             Err(why) => Err(why),
@@ -148,7 +150,7 @@ impl Webhook {
 
     /// A patch may hold secrets, so it is logged only where the request's body is.
     fn audit_patch(&self, call: &Call, place: &str, operations: &Value) {
-        if call.trail.as_ref().is_some_and(|trail| trail.wants_request()) {
+        if call.audit.as_ref().is_some_and(|audit| audit.wants_request()) {
             let entry = value!({
                 "configuration": &self.configuration,
                 "webhook": &self.name,
@@ -170,7 +172,7 @@ fn read_patch(text: &[u8]) -> Result<Value, String> {
 }
 
 /// The patched object, conformed and with its defaults as if the client had sent it.
-fn apply(review: &Review<'_>, operations: Value, webhook: &str) -> Result<Value, String> {
+fn apply(review: &AdmissionReview<'_>, operations: Value, webhook: &str) -> Result<Value, String> {
     let (form, mut object) = (review.target.form(), Value::clone(&review.object));
     if object.is_null() {
         return Err(format!(

@@ -5,17 +5,19 @@ use roadstead_api::Result;
 use roadstead_api::admission::{DynamicPlugin, Request};
 use roadstead_model::Value;
 
-use super::exchange::Verdict;
-use super::{Review, Webhook, compile, is_exempt};
-use crate::dynamic::compiled::{Compiled, Set};
+use super::send_review::WebhookResponse;
+use super::{AdmissionReview, Webhook, compile, is_exempt};
+use crate::dynamic::compiled::{CompiledCache, CompiledSet};
 
 pub(crate) struct ValidatingWebhooks {
-    configurations: Compiled<Vec<Webhook>>,
+    configurations: CompiledCache<Vec<Webhook>>,
 }
 
 impl ValidatingWebhooks {
     pub fn new() -> Self {
-        Self { configurations: Compiled::new("validatingwebhookconfigurations.admissionregistration.k8s.io", compile) }
+        Self {
+            configurations: CompiledCache::new("validatingwebhookconfigurations.admissionregistration.k8s.io", compile),
+        }
     }
 }
 
@@ -33,7 +35,7 @@ impl DynamicPlugin for ValidatingWebhooks {
 }
 
 /// Waits for every answer, so that all warnings reach the client and the same refusal wins each time.
-async fn ask_all(configurations: &Set<Vec<Webhook>>, request: &Request<'_>, object: &Value) -> Result<()> {
+async fn ask_all(configurations: &CompiledSet<Vec<Webhook>>, request: &Request<'_>, object: &Value) -> Result<()> {
     let mut calls = Vec::new();
     for webhook in configurations.iter().flatten().collect::<Vec<_>>() {
         if let Some(review) = webhook.review(request, object).await? {
@@ -43,10 +45,10 @@ async fn ask_all(configurations: &Set<Vec<Webhook>>, request: &Request<'_>, obje
     join_all(calls).await.into_iter().collect()
 }
 
-async fn ask(webhook: &Webhook, review: Review<'_>, index: usize) -> Result<()> {
+async fn ask(webhook: &Webhook, review: AdmissionReview<'_>, index: usize) -> Result<()> {
     match webhook.ask(&review, false).await {
-        Ok(Verdict::Allowed(_)) => Ok(()),
-        Ok(Verdict::Denied(status)) => Err(status),
+        Ok(WebhookResponse::Allowed(_)) => Ok(()),
+        Ok(WebhookResponse::Denied(status)) => Err(status),
         Err(why) => {
             webhook.failed(review.request, &format!("validating.webhook.admission.k8s.io/round_0_index_{index}"), &why)
         }

@@ -5,10 +5,10 @@ use roadstead_store::Revision;
 use tokio::time::Instant;
 
 use super::*;
-use crate::{ListOptions, WatchEvent, Watcher};
+use crate::{ListOptions, ResourceWatcher, WatchEvent};
 
 /// The next events as `ADDED a`, `BOOKMARK` or `END`.
-async fn next(watcher: &mut Watcher) -> String {
+async fn next(watcher: &mut ResourceWatcher) -> String {
     let describe = |event| match event {
         WatchEvent::Object { kind, record, .. } => format!("{} {}", kind.as_str(), record.key().name),
         WatchEvent::Bookmark { .. } => "BOOKMARK".into(),

@@ -6,25 +6,25 @@ use roadstead_kinds::batch::Indexes;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 
-use super::Job;
-use super::outcome::{Action, Outcome, judge};
+use super::JobView;
+use super::outcome::{FailureAction, JobOutcome, failure_action};
 use super::pod::{Failures, JobPod};
 use crate::World;
-use crate::pods::Phase;
+use crate::pods::PodPhase;
 
 /// How many ended pods one decision enters, which bounds the list of uids in the status.
 const MAX_ENTERED_AT_ONCE: usize = 2048;
 
-pub(super) struct Ledger<'a> {
-    job: Job<'a>,
+pub(super) struct JobLedger<'a> {
+    job: JobView<'a>,
     /// Those that have not ended, or are not counted yet.
     pub pods: &'a [JobPod<'a>],
     /// When the last pod failed and how many have, since the last success.
     pub recent_failures: Option<(Timestamp, i64)>,
     pub active: Vec<JobPod<'a>>,
     pub terminating: Vec<JobPod<'a>>,
-    pub succeeded: Column<'a>,
-    pub failed: Column<'a>,
+    pub succeeded: PodCounter<'a>,
+    pub failed: PodCounter<'a>,
     pub completed_indexes: Indexes,
     pub failed_indexes: Indexes,
     /// For each index with retries of its own that is to be tried again: its last pod, and its failures with that one.
@@ -37,7 +37,7 @@ pub(super) struct Ledger<'a> {
 
 /// The pods with one result, at each step of being counted.
 #[derive(Default)]
-pub(super) struct Column<'a> {
+pub(super) struct PodCounter<'a> {
     counted: i64,
     /// In the status by uid, and still with the finalizer.
     listed: Vec<&'a str>,
@@ -45,8 +45,8 @@ pub(super) struct Column<'a> {
     new: Vec<JobPod<'a>>,
 }
 
-impl<'a> Column<'a> {
-    fn read(job: Job<'a>, name: &str, tracked: &HashSet<&str>) -> Self {
+impl<'a> PodCounter<'a> {
+    fn read(job: JobView<'a>, name: &str, tracked: &HashSet<&str>) -> Self {
         let uids = job.0.at("status.uncountedTerminatedPods")[name].strs();
         let (listed, released): (Vec<_>, Vec<_>) = uids.partition(|uid| tracked.contains(uid));
         Self { counted: job.0["status"][name].int() + count(&released), listed, new: Vec::new() }
@@ -61,8 +61,13 @@ pub(super) fn count<T>(items: &[T]) -> i64 {
     items.len().try_into().unwrap_or(i64::MAX)
 }
 
-impl<'a> Ledger<'a> {
-    pub fn new(world: &World, job: Job<'a>, pods: &'a [JobPod<'a>], recent_failures: Option<(Timestamp, i64)>) -> Self {
+impl<'a> JobLedger<'a> {
+    pub fn new(
+        world: &World,
+        job: JobView<'a>,
+        pods: &'a [JobPod<'a>],
+        recent_failures: Option<(Timestamp, i64)>,
+    ) -> Self {
         let tracked = || pods.iter().copied().filter(|pod| pod.facts.is_tracked);
         let uids = tracked().map(|pod| pod.record.uid()).collect();
         let mut ledger = Self {
@@ -75,8 +80,8 @@ impl<'a> Ledger<'a> {
                 .copied()
                 .filter(|pod| pod.record.is_deleting() && !pod.state.is_finished())
                 .collect(),
-            succeeded: Column::read(job, "succeeded", &uids),
-            failed: Column::read(job, "failed", &uids),
+            succeeded: PodCounter::read(job, "succeeded", &uids),
+            failed: PodCounter::read(job, "failed", &uids),
             completed_indexes: Indexes::default(),
             failed_indexes: Indexes::default(),
             retries: HashMap::new(),
@@ -85,13 +90,13 @@ impl<'a> Ledger<'a> {
         };
         let listed: HashSet<_> = ledger.succeeded.listed.iter().chain(&ledger.failed.listed).copied().collect();
         // No kubelet will report the end of a pod that has no node.
-        let is_ending = Outcome::announced(job).is_some();
+        let is_ending = JobOutcome::announced(job).is_some();
         let is_lost = |pod: &JobPod<'_>| is_ending || !job.waits_for_terminating() || pod.state.node.is_empty();
         let (mut completed, mut exhausted) = (Vec::new(), Vec::new());
         for pod in tracked().filter(|pod| pod.state.is_finished() || (pod.record.is_deleting() && is_lost(pod))) {
             if listed.contains(pod.record.uid()) {
                 ledger.settled.push(pod);
-            } else if pod.state.phase != Phase::Succeeded {
+            } else if pod.state.phase != PodPhase::Succeeded {
                 exhausted.extend(ledger.enter_failure(world, pod));
             } else if job.is_indexed() {
                 completed.extend(ledger.index_of(pod));
@@ -118,22 +123,22 @@ impl<'a> Ledger<'a> {
 
     /// Returns the pod's index if that is not to be tried again.
     fn enter_failure(&mut self, world: &World, pod: JobPod<'a>) -> Option<i64> {
-        let (action, mut failures) = (judge(world, self.job, pod.record), pod.facts.earlier);
-        if action == Action::Ignore || (self.job.is_indexed() && self.index_of(pod).is_none()) {
+        let (action, mut failures) = (failure_action(world, self.job, pod.record), pod.facts.earlier);
+        if action == FailureAction::Ignore || (self.job.is_indexed() && self.index_of(pod).is_none()) {
             failures.ignored += 1;
             self.settled.push(pod);
         } else {
             failures.counted += 1;
             self.failed.new.push(pod);
         }
-        if let Action::FailJob(why) = &action {
+        if let FailureAction::FailJob(why) = &action {
             self.fatal.get_or_insert_with(|| why.clone());
         }
         let (index, limit) = self.index_of(pod).zip(self.job.retries_per_index())?;
         if self.retries.get(&index).is_none_or(|(_, other)| other.total() < failures.total()) {
             self.retries.insert(index, (pod, failures));
         }
-        (action == Action::FailIndex || failures.counted > limit).then_some(index)
+        (action == FailureAction::FailIndex || failures.counted > limit).then_some(index)
     }
 
     fn enter_indexes(&mut self, mut completed: Vec<i64>, mut exhausted: Vec<i64>) {

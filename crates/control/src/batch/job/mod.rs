@@ -3,11 +3,11 @@
 //! Each pod is counted exactly once, whoever deletes it and whenever the server stops. It is born with a finalizer. When it
 //! has ended, its uid goes into the Job's status; then the finalizer is removed; then the uid turns into a number.
 
-mod census;
 mod ledger;
 mod outcome;
 mod pod;
-mod staffing;
+mod scaling;
+mod summary;
 #[cfg(test)]
 pub(super) mod tests;
 
@@ -15,12 +15,12 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 use roadstead_store::{Key, Record};
 
-use self::census::JobPods;
-use self::ledger::Ledger;
-use self::outcome::Outcome;
+use self::ledger::JobLedger;
+use self::outcome::JobOutcome;
 use self::pod::{FINALIZER, JobPod};
+use self::summary::JobPods;
 use super::{JOBS, JobDigest, after};
-use crate::pods::{PODS, Roster, controlled, controller_of, controller_trigger, delete_pod};
+use crate::pods::{PODS, PodTracker, controlled, controller_of, controller_trigger, delete_pod};
 use crate::{Controller, Plan, Trigger, World};
 
 /// Its keys are Jobs, and pods that may hold the finalizer with no Job to remove it.
@@ -72,7 +72,7 @@ impl Controller for Jobs {
             plan
         } else {
             let job = world.read(&record);
-            Roster::decide(world, &record, &job, |pods| run(world, &job, pods))
+            PodTracker::decide(world, &record, &job, |pods| run(world, &job, pods))
         }
     }
 }
@@ -88,9 +88,9 @@ fn has_job(world: &World, pod: &Record) -> bool {
 
 /// A Job, with names for what is asked of its spec.
 #[derive(Clone, Copy)]
-struct Job<'a>(&'a Value);
+struct JobView<'a>(&'a Value);
 
-impl Job<'_> {
+impl JobView<'_> {
     fn number(self, field: &str) -> Option<i64> {
         self.0["spec"][field].as_int()
     }
@@ -122,11 +122,11 @@ impl Job<'_> {
     }
 }
 
-fn run(world: &World, old: &Value, census: &JobPods) -> Plan {
-    let (job, mut new, mut plan) = (Job(old), old.clone(), Plan::default());
-    let pods: Vec<_> = census.open.values().map(JobPod::of).collect();
-    let ledger = Ledger::new(world, job, &pods, census.recent_failures());
-    let outcome = Outcome::announced(job).or_else(|| Outcome::reached(job, &ledger, world.now));
+fn run(world: &World, old: &Value, summary: &JobPods) -> Plan {
+    let (job, mut new, mut plan) = (JobView(old), old.clone(), Plan::default());
+    let pods: Vec<_> = summary.open.values().map(JobPod::of).collect();
+    let ledger = JobLedger::new(world, job, &pods, summary.recent_failures());
+    let outcome = JobOutcome::announced(job).or_else(|| JobOutcome::reached(job, &ledger, world.now));
     let counted = ledger.report(outcome.is_some(), &mut new);
     match &outcome {
         Some(outcome) => outcome.report(ledger.is_closed(), world.now, &mut new, &mut plan),
@@ -136,18 +136,18 @@ fn run(world: &World, old: &Value, census: &JobPods) -> Plan {
     plan.then().extend(counted.into_iter().filter_map(|pod| pod::release(pod.record)));
     match outcome {
         // The pods that a failure cuts short count as failed; those that a success makes needless do not count.
-        Some(outcome) if outcome.is_success => staffing::dismiss(job, &ledger.active, &mut plan),
+        Some(outcome) if outcome.is_success => scaling::delete_surplus(job, &ledger.active, &mut plan),
         Some(_) => plan.extend(ledger.active.iter().map(|pod| delete_pod(old, pod.record))),
         None => {
             job.deadline(world.now).into_iter().for_each(|deadline| plan.again_at(deadline));
-            staffing::adjust(world, job, &ledger, &mut plan);
+            scaling::adjust(world, job, &ledger, &mut plan);
         }
     }
     plan
 }
 
 /// The start time, from which the deadline runs, is that of the last resumption.
-fn report_suspension(job: Job<'_>, now: Timestamp, new: &mut Value, plan: &mut Plan) {
+fn report_suspension(job: JobView<'_>, now: Timestamp, new: &mut Value, plan: &mut Plan) {
     let is_suspended = job.is_suspended();
     if is_suspended {
         new.take("status.startTime");

@@ -5,9 +5,9 @@ use roadstead_model::Value;
 use roadstead_model::time::Timestamp;
 use roadstead_store::Record;
 
-use super::ledger::Ledger;
+use super::ledger::JobLedger;
 use super::pod::container_statuses;
-use super::{Job, condition};
+use super::{JobView, condition};
 use crate::{Plan, World};
 
 const WILL_COMPLETE: &str = "SuccessCriteriaMet";
@@ -20,15 +20,15 @@ const TOO_MANY_FAILED_INDEXES: &str = "MaxFailedIndexesExceeded";
 const FAILED_INDEXES: &str = "FailedIndexes";
 const FAILURES: [&str; 5] = [POLICY_FAILED, TOO_MANY_FAILURES, TOO_LATE, TOO_MANY_FAILED_INDEXES, FAILED_INDEXES];
 
-pub(super) struct Outcome {
+pub(super) struct JobOutcome {
     pub is_success: bool,
     reason: String,
     message: String,
 }
 
-impl Outcome {
+impl JobOutcome {
     /// The outcome that the status already announces, which nothing changes any more.
-    pub fn announced(job: Job<'_>) -> Option<Self> {
+    pub fn announced(job: JobView<'_>) -> Option<Self> {
         let kind = [WILL_COMPLETE, WILL_FAIL].into_iter().find(|kind| job.0.condition_holds(kind))?;
         let condition = job.0.condition(kind)?;
         let [reason, message] = ["reason", "message"].map(|field| condition[field].str().into());
@@ -36,7 +36,7 @@ impl Outcome {
     }
 
     /// The outcome that the accounts call for. A failure comes before a success.
-    pub fn reached(job: Job<'_>, ledger: &Ledger<'_>, now: Timestamp) -> Option<Self> {
+    pub fn reached(job: JobView<'_>, ledger: &JobLedger<'_>, now: Timestamp) -> Option<Self> {
         let limit = job.number("backoffLimit").unwrap_or(0);
         let restarts: i64 = ledger.active.iter().map(|pod| pod.facts.restarts).sum();
         let restarts_in_place = *job.0.at("spec.template.spec.restartPolicy") == "OnFailure";
@@ -80,7 +80,7 @@ impl Outcome {
     }
 }
 
-fn met_success_rule(job: Job<'_>, completed: &Indexes) -> Option<usize> {
+fn met_success_rule(job: JobView<'_>, completed: &Indexes) -> Option<usize> {
     job.0.at("spec.successPolicy.rules").items().iter().position(|rule| {
         let wanted = rule["succeededIndexes"].as_str().and_then(|text| Indexes::parse(text, i64::MAX).ok());
         let found = wanted.as_ref().map_or(completed.count(), |wanted| wanted.count_shared(completed));
@@ -90,7 +90,7 @@ fn met_success_rule(job: Job<'_>, completed: &Indexes) -> Option<usize> {
 
 /// What a pod's failure means.
 #[derive(PartialEq)]
-pub(super) enum Action {
+pub(super) enum FailureAction {
     Count,
     Ignore,
     FailIndex,
@@ -99,26 +99,26 @@ pub(super) enum Action {
 }
 
 /// The action of the first rule in the failure policy that a failed pod matches.
-pub(super) fn judge(world: &World, job: Job<'_>, pod: &Record) -> Action {
+pub(super) fn failure_action(world: &World, job: JobView<'_>, pod: &Record) -> FailureAction {
     let rules = job.0.at("spec.podFailurePolicy.rules").items();
     if rules.is_empty() {
-        return Action::Count;
+        return FailureAction::Count;
     }
     let pod = world.read(pod);
     let action = rules.iter().enumerate().find_map(|(number, rule)| {
         let cause = matching_exit(&rule["onExitCodes"], &pod).or_else(|| matching_condition(rule, &pod))?;
         Some(match rule["action"].str() {
-            "Ignore" => Action::Ignore,
-            "FailIndex" => Action::FailIndex,
-            "FailJob" => Action::FailJob(format!(
+            "Ignore" => FailureAction::Ignore,
+            "FailIndex" => FailureAction::FailIndex,
+            "FailJob" => FailureAction::FailJob(format!(
                 "Pod {}/{} {cause}, matching FailJob rule at index {number}",
                 pod.namespace(),
                 pod.name()
             )),
-            _ => Action::Count,
+            _ => FailureAction::Count,
         })
     });
-    action.unwrap_or(Action::Count)
+    action.unwrap_or(FailureAction::Count)
 }
 
 fn matching_exit(wanted: &Value, pod: &Value) -> Option<String> {

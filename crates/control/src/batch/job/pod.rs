@@ -5,7 +5,7 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 use roadstead_store::{Record, stored};
 
-use super::Job;
+use super::JobView;
 use crate::Write;
 use crate::pods::{PodDigest, new_pod};
 
@@ -89,13 +89,13 @@ pub(super) fn release(pod: &Record) -> Option<Write> {
     JobPod::of(pod).facts.is_tracked.then(write)
 }
 
-pub(super) fn plain(job: Job<'_>) -> Value {
+pub(super) fn plain(job: JobView<'_>) -> Value {
     let mut pod = new_pod(job.0, job.0.at("spec.template"));
     pod.set_finalizer(FINALIZER, true);
     pod
 }
 
-pub(super) fn indexed(job: Job<'_>, index: i64, earlier: Failures) -> Value {
+pub(super) fn indexed(job: JobView<'_>, index: i64, earlier: Failures) -> Value {
     let (mut pod, name, index) = (plain(job), job.0.name(), index.to_string());
     let stem = &name[..name.floor_char_boundary(MAX_NAME_PREFIX - index.len() - 2)];
     pod.set("metadata.generateName", format!("{}-{index}-", stem.trim_end_matches('.')));

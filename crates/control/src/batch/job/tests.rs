@@ -2,7 +2,7 @@ use super::*;
 use crate::batch::Expiry;
 use crate::runtime::bench::Bench;
 use crate::simulation::tests::cluster;
-use crate::simulation::{Kubelet, Scheduler};
+use crate::simulation::{Scheduler, SimulatedKubelet};
 
 const SIMULATE: &str = "roadstead.dev/simulate";
 
@@ -19,7 +19,7 @@ pub(crate) async fn work(bench: &Bench) -> Option<Timestamp> {
         let changes = || [PODS, JOBS].map(|resource| bench.world().snapshot.changed_at(resource));
         let (before, wake_at) = (changes(), bench.settle(&Jobs).await);
         bench.settle(&Scheduler::default()).await;
-        bench.settle(&Kubelet::default()).await;
+        bench.settle(&SimulatedKubelet::default()).await;
         if changes() == before {
             return wake_at;
         }

@@ -17,12 +17,12 @@ const FOUND_AT_ONCE: usize = 4096;
 /// Goes round the range. The pods say which addresses are taken, so nothing else is stored, and an address that was
 /// handed out does not come up again until long after its pod was written.
 #[derive(Default)]
-pub(super) struct Addresses {
+pub(super) struct PodAddresses {
     free: std::vec::IntoIter<u32>,
     last: u32,
 }
 
-impl Addresses {
+impl PodAddresses {
     /// An address that no pod has, unless the range is full.
     pub fn take(&mut self, world: &World) -> Option<Str> {
         if self.free.len() == 0 {

@@ -5,7 +5,7 @@ use roadstead_model::{Value, value};
 
 /// Where a container comes to rest.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum State {
+pub(super) enum ContainerState {
     /// It cannot start, for this reason.
     Waiting(&'static str),
     Running {
@@ -31,9 +31,9 @@ pub(super) struct Container<'a> {
 
 impl Container<'_> {
     /// The status in this state. Given its own result as the old status, it changes nothing.
-    pub fn status(&self, state: State, now: Timestamp) -> Value {
+    pub fn status(&self, state: ContainerState, now: Timestamp) -> Value {
         let (old, name, image) = (self.old, self.spec["name"].str(), self.spec["image"].str());
-        if state == State::Initialized && old.has("state.terminated") {
+        if state == ContainerState::Initialized && old.has("state.terminated") {
             return old.clone();
         }
         let mut restarts = old["restartCount"].int();
@@ -49,27 +49,27 @@ impl Container<'_> {
             })
         };
         let current = match state {
-            State::Waiting(reason) => {
+            ContainerState::Waiting(reason) => {
                 value!({"waiting": {"reason": reason, "message": format!("simulated for the image {image:?}")}})
             }
-            State::Running { .. } => {
+            ContainerState::Running { .. } => {
                 if was_running && self.must_restart() {
                     last = ended(0, started_at.take());
                 }
                 restarts += i64::from(started_at.is_none() && last.is_set());
                 value!({"running": {"startedAt": started_at.unwrap_or(now)}})
             }
-            State::CrashLoop { code, restarts: at_least } => {
+            ContainerState::CrashLoop { code, restarts: at_least } => {
                 if was_running || last["exitCode"].as_int() != Some(code) {
                     last = ended(code, started_at);
                     restarts = at_least.max(restarts + 1);
                 }
                 value!({"waiting": {"reason": "CrashLoopBackOff", "message": "the crash is simulated"}})
             }
-            State::Exited(code) => value!({"terminated": ended(code, started_at)}),
-            State::Initialized => value!({"terminated": ended(0, None)}),
+            ContainerState::Exited(code) => value!({"terminated": ended(code, started_at)}),
+            ContainerState::Initialized => value!({"terminated": ended(0, None)}),
         };
-        let exists = !matches!(state, State::Waiting(_));
+        let exists = !matches!(state, ContainerState::Waiting(_));
         let resources = Some(&self.spec["resources"]).filter(|resources| exists && !resources.is_zero());
         value!({
             "name": name,
@@ -78,8 +78,8 @@ impl Container<'_> {
             "containerID": exists.then(|| format!("simulated://{}-{name}-{restarts}", self.pod_uid)),
             "state": current,
             "lastState": {"terminated": last},
-            "ready": matches!(state, State::Running { is_ready: true } | State::Initialized),
-            "started": matches!(state, State::Running { .. }),
+            "ready": matches!(state, ContainerState::Running { is_ready: true } | ContainerState::Initialized),
+            "started": matches!(state, ContainerState::Running { .. }),
             "restartCount": restarts.min(i32::MAX.into()),
             "resources": resources,
             "allocatedResources": resources.map(|resources| &resources["requests"]),

@@ -12,8 +12,8 @@ use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Str, Value, value};
 use roadstead_store::{Key, Record};
 
-use self::addresses::Addresses;
-use self::containers::{Container, State};
+use self::addresses::PodAddresses;
+use self::containers::{Container, ContainerState};
 use super::{is_simulated, pods_on, simulated_node_of, storage};
 use crate::{Controller, Plan, Trigger, World, Write};
 
@@ -23,11 +23,11 @@ const SIMULATE: &str = "roadstead.dev/simulate";
 const TERMINATED: i64 = 143;
 
 #[derive(Default)]
-pub(crate) struct Kubelet {
-    addresses: Mutex<Addresses>,
+pub(crate) struct SimulatedKubelet {
+    addresses: Mutex<PodAddresses>,
 }
 
-impl Controller for Kubelet {
+impl Controller for SimulatedKubelet {
     fn triggers(&self) -> Vec<Trigger> {
         let pods = Trigger::mapped("pods", |world, event, keys| {
             let pod = event.current.as_ref().filter(|pod| simulated_node_of(&world.snapshot, pod).is_some());
@@ -71,7 +71,7 @@ impl Controller for Kubelet {
     }
 }
 
-impl Kubelet {
+impl SimulatedKubelet {
     /// Gives a pod its start time and its addresses, once.
     fn admit(&self, world: &World, node: &Record, pod: &mut Value) {
         pod.set_default("status.startTime", world.now);
@@ -101,25 +101,25 @@ impl HostAddress {
 fn run(world: &World, pod: &mut Value, plan: &mut Plan) {
     let mut state = main_state(world, pod).unwrap_or_else(|| {
         plan.warn(pod, "InvalidSimulation", format!("{SIMULATE} must be crash, unready, pull-error or exit=0 to 255"));
-        State::Waiting("CreateContainerConfigError")
+        ContainerState::Waiting("CreateContainerConfigError")
     });
-    let is_lasting = !matches!(state, State::Exited(_));
+    let is_lasting = !matches!(state, ContainerState::Exited(_));
     match deadline(pod) {
-        _ if pod.is_deleting() => state = State::Exited(TERMINATED),
+        _ if pod.is_deleting() => state = ContainerState::Exited(TERMINATED),
         Some(deadline) if is_lasting && deadline <= world.now => {
             let message = "Pod was active on the node longer than the specified deadline";
             plan.warn(pod, "DeadlineExceeded", message);
             pod.set("status.reason", "DeadlineExceeded");
             pod.set("status.message", message);
-            state = State::Exited(TERMINATED);
+            state = ContainerState::Exited(TERMINATED);
         }
         Some(deadline) if is_lasting => plan.again_at(deadline),
         _ => {}
     }
     let phase = match state {
-        State::Exited(0) => "Succeeded",
-        State::Exited(_) => "Failed",
-        State::Waiting(_) if *pod.at("status.phase") == "Pending" => "Pending",
+        ContainerState::Exited(0) => "Succeeded",
+        ContainerState::Exited(_) => "Failed",
+        ContainerState::Waiting(_) if *pod.at("status.phase") == "Pending" => "Pending",
         _ => "Running",
     };
     pod.set("status.phase", phase);
@@ -134,19 +134,19 @@ fn deadline(pod: &Value) -> Option<Timestamp> {
 }
 
 /// What becomes of a pod's main containers; nothing if its annotation cannot be read.
-fn main_state(world: &World, pod: &Value) -> Option<State> {
+fn main_state(world: &World, pod: &Value) -> Option<ContainerState> {
     let policy = pod.at("spec.restartPolicy").str();
     let code = match pod.annotation(SIMULATE).unwrap_or_default().trim() {
-        "" if policy == "Always" => return Some(State::Running { is_ready: true }),
+        "" if policy == "Always" => return Some(ContainerState::Running { is_ready: true }),
         "" => 0,
-        "unready" => return Some(State::Running { is_ready: false }),
-        "pull-error" => return Some(State::Waiting("ImagePullBackOff")),
+        "unready" => return Some(ContainerState::Running { is_ready: false }),
+        "pull-error" => return Some(ContainerState::Waiting("ImagePullBackOff")),
         "crash" => 1,
         other => i64::from(other.strip_prefix("exit=")?.parse::<u8>().ok()?),
     };
     Some(match (policy, code) {
-        ("Never", _) | ("OnFailure", 0) => State::Exited(code),
-        _ => State::CrashLoop { code, restarts: retries_of_job(world, pod).unwrap_or(0).max(1) },
+        ("Never", _) | ("OnFailure", 0) => ContainerState::Exited(code),
+        _ => ContainerState::CrashLoop { code, restarts: retries_of_job(world, pod).unwrap_or(0).max(1) },
     })
 }
 
@@ -156,9 +156,14 @@ fn retries_of_job(world: &World, pod: &Value) -> Option<i64> {
     world.find("jobs.batch", pod.namespace(), owner["name"].str())?.at("spec.backoffLimit").as_int()
 }
 
-fn report_containers(pod: &mut Value, main: State, now: Timestamp) {
-    let beside =
-        |is_ready| if matches!(main, State::Exited(_)) { State::Exited(0) } else { State::Running { is_ready } };
+fn report_containers(pod: &mut Value, main: ContainerState, now: Timestamp) {
+    let beside = |is_ready| {
+        if matches!(main, ContainerState::Exited(_)) {
+            ContainerState::Exited(0)
+        } else {
+            ContainerState::Running { is_ready }
+        }
+    };
     for (specs, statuses) in [
         ("initContainers", "initContainerStatuses"),
         ("containers", "containerStatuses"),
@@ -171,7 +176,7 @@ fn report_containers(pod: &mut Value, main: State, now: Timestamp) {
                 "containers" => main,
                 "ephemeralContainers" => beside(false),
                 _ if is_sidecar(spec) => beside(true),
-                _ => State::Initialized,
+                _ => ContainerState::Initialized,
             };
             let old = earlier.get(spec["name"].str()).copied().unwrap_or(&Value::Null);
             Container { pod_uid: pod.uid(), spec, old }.status(state, now)
@@ -183,12 +188,12 @@ fn report_containers(pod: &mut Value, main: State, now: Timestamp) {
     }
 }
 
-fn report_conditions(pod: &mut Value, main: State, now: Timestamp) {
+fn report_conditions(pod: &mut Value, main: ContainerState, now: Timestamp) {
     let names = |names: &mut dyn Iterator<Item = &str>| names.collect::<Vec<_>>().join(" ");
     let unready = match main {
-        State::Running { is_ready: true } => None,
-        State::Exited(0) => Some(("PodCompleted", None)),
-        State::Exited(_) => Some(("PodFailed", None)),
+        ContainerState::Running { is_ready: true } => None,
+        ContainerState::Exited(0) => Some(("PodCompleted", None)),
+        ContainerState::Exited(_) => Some(("PodFailed", None)),
         _ => {
             let all = names(&mut pod.at("spec.containers").items().iter().map(|container| container["name"].str()));
             Some(("ContainersNotReady", Some(format!("containers with unready status: [{all}]"))))
@@ -199,7 +204,7 @@ fn report_conditions(pod: &mut Value, main: State, now: Timestamp) {
     let gated = (!closed.is_empty())
         .then(|| ("ReadinessGatesNotReady", Some(format!("readiness gates that are not True: [{closed}]"))));
     for (kind, obstacle) in [
-        ("PodReadyToStartContainers", unready.clone().filter(|_| matches!(main, State::Exited(_)))),
+        ("PodReadyToStartContainers", unready.clone().filter(|_| matches!(main, ContainerState::Exited(_)))),
         ("Initialized", None),
         ("Ready", unready.clone().or(gated)),
         ("ContainersReady", unready),

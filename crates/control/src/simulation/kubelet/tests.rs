@@ -7,7 +7,7 @@ async fn start(bench: &Bench, name: &str, simulate: &str, spec: Value) -> Key {
     pod.set_default("spec.nodeName", "simulated-1");
     pod.set_annotation(SIMULATE, simulate);
     let key = bench.given("pods", pod).await;
-    bench.settle(&Kubelet::default()).await;
+    bench.settle(&SimulatedKubelet::default()).await;
     key
 }
 
@@ -36,13 +36,13 @@ async fn a_pod_comes_to_rest_as_its_annotation_and_restart_policy_say() {
         assert_eq!(pod.condition_holds("Ready"), index == 0);
         assert!(addresses.insert(pod.at("status.podIP").str().to_owned()));
         bench.now += SignedDuration::from_mins(5);
-        assert_eq!(Kubelet::default().decide(&bench.world(), &key).writes().count(), 0, "{pod}");
+        assert_eq!(SimulatedKubelet::default().decide(&bench.world(), &key).writes().count(), 0, "{pod}");
     }
 }
 
 #[tokio::test]
 async fn a_running_pod_follows_its_gates_its_image_and_its_deadline() {
-    let (mut bench, kubelet) = (cluster(1).await, Kubelet::default());
+    let (mut bench, kubelet) = (cluster(1).await, SimulatedKubelet::default());
     let spec = value!({"readinessGates": [{"conditionType": "a.io/open"}], "activeDeadlineSeconds": 60});
     let key = start(&bench, "a", "", spec).await;
     assert_eq!(bench.get(&key).condition("Ready").unwrap()["reason"], "ReadinessGatesNotReady");
@@ -70,7 +70,7 @@ async fn deletion_is_finished_on_simulated_nodes_only() {
     for key in [&plain, &held, &real] {
         bench.delete(key, Default::default()).await;
     }
-    bench.settle(&Kubelet::default()).await;
+    bench.settle(&SimulatedKubelet::default()).await;
     assert_eq!(
         [&plain, &held, &real].map(|key| bench.get(key).take("status.phase")),
         value!([null, "Failed", "Pending"]).items()

@@ -6,22 +6,22 @@ use roadstead_store::{Record, stored};
 
 pub(super) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
-pub(super) struct Demand {
+pub(super) struct PodRequests {
     pub requests: Box<[(Str, Quantity)]>,
-    pub ports: Box<[HostPort]>,
+    pub ports: Box<[UsedHostPort]>,
     /// The terms of its required anti-affinity.
     pub repels: Box<[Value]>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct HostPort {
+pub(super) struct UsedHostPort {
     number: i64,
     protocol: Str,
     /// None for every address of the node.
     address: Option<Str>,
 }
 
-impl Demand {
+impl PodRequests {
     pub fn of(pod: &Record) -> &Self {
         pod.digest(|pod| Self::read(&stored::decode_lean(pod).unwrap_or_default()))
     }
@@ -37,13 +37,16 @@ impl Demand {
         let requests = requests.into_iter().filter(|(_, amount)| !amount.is_zero());
         Self {
             requests: requests.map(|(name, amount)| (name.into(), amount)).collect(),
-            ports: containers(spec).flat_map(|container| container["ports"].items()).filter_map(HostPort::of).collect(),
+            ports: containers(spec)
+                .flat_map(|container| container["ports"].items())
+                .filter_map(UsedHostPort::of)
+                .collect(),
             repels: spec.at("affinity.podAntiAffinity")[REQUIRED].items().into(),
         }
     }
 }
 
-impl HostPort {
+impl UsedHostPort {
     fn of(port: &Value) -> Option<Self> {
         Some(Self {
             number: port["hostPort"].as_int().filter(|number| *number > 0)?,

@@ -3,10 +3,10 @@
 //! All pods share one key. A decision brings its picture of the nodes up to date and then places the waiting pods in it,
 //! and the next one starts only when those bindings are stored, so no node is promised twice.
 
-mod cluster;
+mod cache;
 mod demand;
 mod directory;
-mod site;
+mod node_info;
 #[cfg(test)]
 mod tests;
 mod topology;
@@ -20,7 +20,7 @@ use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Value, value};
 use roadstead_store::{Event, Key, Record, Table};
 
-use self::cluster::{Cluster, Refusal};
+use self::cache::{SchedulerCache, SchedulingFailure};
 use super::storage::{self, CLAIMS, VOLUMES};
 use super::{has_finished, node_name};
 use crate::pods::PODS;
@@ -49,7 +49,7 @@ struct Memo {
     /// Before this time, only the pods that have changed are tried.
     retry_at: Option<Timestamp>,
     /// Surveyed when a pod first waits.
-    cluster: Option<Cluster>,
+    cluster: Option<SchedulerCache>,
 }
 
 fn the_key() -> Key {
@@ -131,7 +131,7 @@ impl Memo {
 
         plan.then();
         for (pod, refusal) in &stuck {
-            if let Refusal::Unschedulable(why) = refusal {
+            if let SchedulingFailure::Unschedulable(why) = refusal {
                 explain(world, pod, why, plan);
             }
         }

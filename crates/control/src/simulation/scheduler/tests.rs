@@ -116,7 +116,7 @@ async fn a_pod_gets_the_one_node_among_many_that_it_prefers() {
     let on =
         value!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["simulated-99"]}]});
     let mut wishful = pod("a", value!({}));
-    wishful.set(site::PREFERRED, value!([{"weight": 1, "preference": on}]));
+    wishful.set(node_info::PREFERRED, value!([{"weight": 1, "preference": on}]));
     let key = bench.given(PODS, wishful).await;
     bench.settle(&Scheduler::default()).await;
     assert_eq!(*bench.get(&key).at("spec.nodeName"), "simulated-99");

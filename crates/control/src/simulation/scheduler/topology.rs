@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use roadstead_model::{Selector, Str, Value};
 use roadstead_store::{Key, Record, Revision};
 
-use super::demand::{Demand, REQUIRED};
-use super::site::{self, Site};
+use super::demand::{PodRequests, REQUIRED};
+use super::node_info::{self, NodeInfo};
 use crate::World;
-use crate::pods::{PODS, Step};
-use crate::runtime::Term;
+use crate::pods::{PODS, PodChange};
+use crate::runtime::IndexKey;
 use crate::simulation::{has_finished, node_name};
 
 /// With more tallies than this beyond twice those that count any pod, all are dropped and counted again as needed.
@@ -20,14 +20,14 @@ const MAX_EMPTY_TALLIES: usize = 256;
 /// for as long as the nodes stay the same.
 #[derive(Default)]
 pub(super) struct Topology {
-    tallies: Vec<Tally>,
+    tallies: Vec<DomainTally>,
     /// The positions of the tallies, by what they count, the namespace of the pod that has the term, and the term's text.
-    by_text: HashMap<(Subject, Str, String), usize>,
+    by_text: HashMap<(TallyKey, Str, String), usize>,
     /// The same by a label that each of their pods has, or under `None`.
-    by_label: HashMap<Option<Term>, Vec<usize>>,
+    by_label: HashMap<Option<IndexKey>, Vec<usize>>,
     /// How many tallies count any pod.
     in_use: usize,
-    /// How many domains there are, by the text of a topology key and a [`Reach`].
+    /// How many domains there are, by the text of a topology key and a [`CountedNodes`].
     domains: HashMap<String, usize>,
     /// The revision at which the namespaces had last changed, if a term selects them by label.
     namespaces_as_of: Option<Revision>,
@@ -36,23 +36,23 @@ pub(super) struct Topology {
 /// The pods on simulated nodes, with those that are about to be.
 pub(super) struct Residents<'a> {
     pub world: &'a World,
-    pub sites: &'a HashMap<Str, Site>,
+    pub sites: &'a HashMap<Str, NodeInfo>,
     pub assumed: &'a HashMap<Key, (Record, Str)>,
 }
 
 /// What a tally counts.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Subject {
+enum TallyKey {
     /// The pods that its term chooses.
     Chosen,
     /// The pods that have its term as an anti-affinity.
     Repelling,
 }
 
-struct Tally {
-    subject: Subject,
+struct DomainTally {
+    subject: TallyKey,
     choice: Choice,
-    reach: Reach,
+    reach: CountedNodes,
     total: i64,
     /// How many pods each domain has, if any.
     by_domain: BTreeMap<Str, i64>,
@@ -71,7 +71,7 @@ struct Choice {
 
 /// The nodes whose pods count. By default, all.
 #[derive(Debug, Default)]
-struct Reach {
+struct CountedNodes {
     /// A pod with nothing but the selectors that a node must meet, and its tolerations.
     pod: Value,
     honors_taints: bool,
@@ -79,10 +79,10 @@ struct Reach {
 
 /// What the other pods mean for one pod's choice of node.
 #[derive(Debug)]
-pub(super) struct Rules(Vec<Rule>);
+pub(super) struct TopologyRules(Vec<TopologyRule>);
 
 #[derive(Debug)]
-struct Rule {
+struct TopologyRule {
     tally: usize,
     /// How many pods the node's domain may have.
     allowed: RangeInclusive<i64>,
@@ -111,7 +111,7 @@ impl Choice {
     }
 }
 
-impl Reach {
+impl CountedNodes {
     fn of_spread(constraint: &Value, pod: &Value) -> Self {
         let mut reach = Self { pod: Value::object(), honors_taints: constraint["nodeTaintsPolicy"] == "Honor" };
         if constraint["nodeAffinityPolicy"] != "Ignore" {
@@ -124,9 +124,9 @@ impl Reach {
         reach
     }
 
-    fn includes(&self, site: &Site) -> bool {
+    fn includes(&self, site: &NodeInfo) -> bool {
         let is_barred = || site.untolerated(&self.pod).any(|taint| taint["effect"] != "PreferNoSchedule");
-        site::is_selected(&self.pod, &site.node) && !(self.honors_taints && is_barred())
+        node_info::is_selected(&self.pod, &site.node) && !(self.honors_taints && is_barred())
     }
 }
 
@@ -134,7 +134,7 @@ impl Topology {
     pub fn new<'a>(residents: &Residents, repellers: impl Iterator<Item = &'a (Record, Str)>) -> Self {
         let mut topology = Self::default();
         for (pod, node) in repellers {
-            topology.count(residents.world, pod, &residents.sites[node], Step::Enter);
+            topology.count(residents.world, pod, &residents.sites[node], PodChange::Enter);
         }
         topology
     }
@@ -145,42 +145,43 @@ impl Topology {
             || self.tallies.len() > 2 * self.in_use + MAX_EMPTY_TALLIES
     }
 
-    pub fn count(&mut self, world: &World, pod: &Record, site: &Site, step: Step) {
-        for tally in self.choosing(pod, Subject::Chosen) {
+    pub fn count(&mut self, world: &World, pod: &Record, site: &NodeInfo, step: PodChange) {
+        for tally in self.choosing(pod, TallyKey::Chosen) {
             self.move_count(tally, site, step);
         }
-        for term in &Demand::of(pod).repels {
-            let (tally, _) = self.find_or_add(world, Subject::Repelling, &pod.key().namespace, term, Reach::default());
+        for term in &PodRequests::of(pod).repels {
+            let (tally, _) =
+                self.find_or_add(world, TallyKey::Repelling, &pod.key().namespace, term, CountedNodes::default());
             self.move_count(tally, site, step);
         }
     }
 
-    pub fn rules_for(&mut self, residents: &Residents, pod: &Value, record: &Record) -> Rules {
+    pub fn rules_for(&mut self, residents: &Residents, pod: &Value, record: &Record) -> TopologyRules {
         let mut rules = Vec::new();
         let constraints = pod.at("spec.topologySpreadConstraints").items().iter();
         for constraint in constraints.filter(|it| it["whenUnsatisfiable"] == "DoNotSchedule") {
             rules.push(self.spread(residents, constraint, pod, record));
         }
         for term in pod.at("spec.affinity.podAffinity")[REQUIRED].items() {
-            let tally = self.chosen_by(residents, pod.namespace(), term, Reach::default());
+            let tally = self.chosen_by(residents, pod.namespace(), term, CountedNodes::default());
             // The first of a group that is drawn to itself has to start somewhere.
             let is_first = self.tallies[tally].total == 0 && self.tallies[tally].choice.chooses(record);
             let (allowed, obstacle) = (i64::from(!is_first)..=i64::MAX, "node(s) didn't match pod affinity rules");
-            rules.push(Rule { tally, allowed, needs_domain: true, obstacle });
+            rules.push(TopologyRule { tally, allowed, needs_domain: true, obstacle });
         }
-        let keep_away = |tally, obstacle| Rule { tally, allowed: 0..=0, needs_domain: false, obstacle };
+        let keep_away = |tally, obstacle| TopologyRule { tally, allowed: 0..=0, needs_domain: false, obstacle };
         for term in pod.at("spec.affinity.podAntiAffinity")[REQUIRED].items() {
-            let tally = self.chosen_by(residents, pod.namespace(), term, Reach::default());
+            let tally = self.chosen_by(residents, pod.namespace(), term, CountedNodes::default());
             rules.push(keep_away(tally, "node(s) didn't match pod anti-affinity rules"));
         }
-        for tally in self.choosing(record, Subject::Repelling) {
+        for tally in self.choosing(record, TallyKey::Repelling) {
             rules.push(keep_away(tally, "node(s) didn't satisfy existing pods anti-affinity rules"));
         }
-        Rules(rules)
+        TopologyRules(rules)
     }
 
-    pub fn obstacle(&self, rules: &Rules, node: &Value) -> Option<&'static str> {
-        let is_broken = |rule: &&Rule| {
+    pub fn obstacle(&self, rules: &TopologyRules, node: &Value) -> Option<&'static str> {
+        let is_broken = |rule: &&TopologyRule| {
             let tally = &self.tallies[rule.tally];
             match node.label(&tally.choice.topology_key) {
                 Some(domain) => !rule.allowed.contains(tally.by_domain.get(domain).unwrap_or(&0)),
@@ -190,9 +191,9 @@ impl Topology {
         rules.0.iter().find(is_broken).map(|rule| rule.obstacle)
     }
 
-    fn spread(&mut self, residents: &Residents, constraint: &Value, pod: &Value, record: &Record) -> Rule {
-        let position = self.chosen_by(residents, pod.namespace(), constraint, Reach::of_spread(constraint, pod));
-        let Tally { choice, reach, by_domain, levels, .. } = &self.tallies[position];
+    fn spread(&mut self, residents: &Residents, constraint: &Value, pod: &Value, record: &Record) -> TopologyRule {
+        let position = self.chosen_by(residents, pod.namespace(), constraint, CountedNodes::of_spread(constraint, pod));
+        let DomainTally { choice, reach, by_domain, levels, .. } = &self.tallies[position];
         let domains = *self.domains.entry(format!("{} {reach:?}", choice.topology_key)).or_insert_with(|| {
             let reached = residents.sites.values().filter(|site| reach.includes(site));
             reached.filter_map(|site| site.node.label(&choice.topology_key)).collect::<HashSet<_>>().len()
@@ -201,24 +202,24 @@ impl Topology {
         let fewest = levels.keys().next().filter(|_| has_enough && by_domain.len() == domains).unwrap_or(&0);
         let most = fewest + constraint["maxSkew"].int() - i64::from(choice.chooses(record));
         let obstacle = "node(s) didn't match pod topology spread constraints";
-        Rule { tally: position, allowed: 0..=most, needs_domain: true, obstacle }
+        TopologyRule { tally: position, allowed: 0..=most, needs_domain: true, obstacle }
     }
 
     /// The tallies whose terms choose a pod.
-    fn choosing(&self, pod: &Record, subject: Subject) -> Vec<usize> {
+    fn choosing(&self, pod: &Record, subject: TallyKey) -> Vec<usize> {
         if self.tallies.is_empty() {
             return Vec::new();
         }
         let namespace = pod.key().namespace.as_str();
-        let labels = pod.labels().flat_map(|label| [Term::of(label), Term::of((namespace, label))]);
+        let labels = pod.labels().flat_map(|label| [IndexKey::of(label), IndexKey::of((namespace, label))]);
         let filed = labels.map(Some).chain([None]).filter_map(|label| self.by_label.get(&label)).flatten().copied();
         filed.filter(|at| self.tallies[*at].subject == subject && self.tallies[*at].choice.chooses(pod)).collect()
     }
 
     /// The tally of the pods that a term chooses.
-    fn chosen_by(&mut self, residents: &Residents, namespace: &str, term: &Value, reach: Reach) -> usize {
+    fn chosen_by(&mut self, residents: &Residents, namespace: &str, term: &Value, reach: CountedNodes) -> usize {
         let Residents { world, sites, assumed } = residents;
-        let (position, is_new) = self.find_or_add(world, Subject::Chosen, namespace, term, reach);
+        let (position, is_new) = self.find_or_add(world, TallyKey::Chosen, namespace, term, reach);
         if is_new {
             let choice = &self.tallies[position].choice;
             let pods = choice.namespaces.iter().flat_map(|namespace| world.selected(PODS, namespace, &choice.selector));
@@ -226,7 +227,7 @@ impl Topology {
                 |pod: Record| sites.get(node_name(&pod).or_else(|| Some(assumed.get(pod.key())?.1.as_str()))?);
             let hosts: Vec<_> =
                 pods.filter(|pod| choice.chooses(pod) && !has_finished(pod)).filter_map(site_of).collect();
-            hosts.into_iter().for_each(|site| self.move_count(position, site, Step::Enter));
+            hosts.into_iter().for_each(|site| self.move_count(position, site, PodChange::Enter));
         }
         position
     }
@@ -235,10 +236,10 @@ impl Topology {
     fn find_or_add(
         &mut self,
         world: &World,
-        subject: Subject,
+        subject: TallyKey,
         namespace: &str,
         term: &Value,
-        reach: Reach,
+        reach: CountedNodes,
     ) -> (usize, bool) {
         let next = self.tallies.len();
         let position = *self.by_text.entry((subject, namespace.into(), format!("{term:?} {reach:?}"))).or_insert(next);
@@ -251,12 +252,12 @@ impl Topology {
         let choice = Choice::new(world, namespace, term);
         let only_namespace = choice.namespaces.iter().next().filter(|_| choice.namespaces.len() == 1);
         let labels = choice.selector.equalities().map(|label| match only_namespace {
-            Some(namespace) => Term::of((namespace.as_str(), label)),
-            None => Term::of(label),
+            Some(namespace) => IndexKey::of((namespace.as_str(), label)),
+            None => IndexKey::of(label),
         });
         let rarest = labels.min_by_key(|label| self.by_label.get(&Some(*label)).map_or(0, Vec::len));
         self.by_label.entry(rarest).or_default().push(position);
-        self.tallies.push(Tally {
+        self.tallies.push(DomainTally {
             subject,
             choice,
             reach,
@@ -267,7 +268,7 @@ impl Topology {
         (position, true)
     }
 
-    fn move_count(&mut self, position: usize, site: &Site, step: Step) {
+    fn move_count(&mut self, position: usize, site: &NodeInfo, step: PodChange) {
         let tally = &mut self.tallies[position];
         self.in_use -= usize::from(tally.total > 0);
         tally.total += step.amount();
@@ -278,7 +279,7 @@ impl Topology {
         };
         let before = tally.by_domain.get(domain).copied().unwrap_or(0);
         step.tally(&mut tally.by_domain, domain.into());
-        for (level, step) in [(before, Step::Leave), (before + step.amount(), Step::Enter)] {
+        for (level, step) in [(before, PodChange::Leave), (before + step.amount(), PodChange::Enter)] {
             if level > 0 {
                 step.tally(&mut tally.levels, level);
             }

@@ -7,11 +7,11 @@ mod steps;
 use roadstead_model::Value;
 use roadstead_store::Key;
 
-use self::placement::{Daemon, Site};
-use self::posts::{Counts, Posts};
-use self::steps::Steps;
-use super::Decision;
-use super::history::{History, REVISION_LABEL, REVISIONS};
+use self::placement::{Daemon, NodeOutline};
+use self::posts::{DaemonCounts, DaemonNodes};
+use self::steps::DaemonSteps;
+use super::WorkloadPlan;
+use super::history::{REVISION_LABEL, REVISIONS, RevisionHistory};
 use super::workload::Workload;
 use crate::pods::{PODS, controller_trigger, create_pod, delete_pod};
 use crate::{Controller, Plan, Trigger, World};
@@ -24,7 +24,9 @@ impl Controller for DaemonSets {
     fn triggers(&self) -> Vec<Trigger> {
         let nodes = Trigger::mapped("nodes", |world, event, keys| {
             let mut sets = world.all(DAEMON_SETS).peekable();
-            if sets.peek().is_some() && event.previous.as_ref().map(Site::of) != event.current.as_ref().map(Site::of) {
+            if sets.peek().is_some()
+                && event.previous.as_ref().map(NodeOutline::of) != event.current.as_ref().map(NodeOutline::of)
+            {
                 keys.extend(sets.map(|set| set.key().clone()));
             }
         });
@@ -41,16 +43,16 @@ impl Controller for DaemonSets {
     }
 }
 
-fn decide(set: &Workload) -> Decision {
-    let history = History::of(set, REVISION_LABEL)?;
+fn decide(set: &Workload) -> WorkloadPlan {
+    let history = RevisionHistory::of(set, REVISION_LABEL)?;
     let hash = history.latest.label(REVISION_LABEL);
     let daemon = Daemon::new(set, hash);
-    set.with_census(|posts: &mut Posts| {
+    set.with_pod_summary(|posts: &mut DaemonNodes| {
         posts.survey(set.world, &daemon, hash);
         let mut plan = Plan::default();
         set.report(&mut plan, with_status(set, &posts.counts));
         if !set.is_leaving() {
-            let Steps { starts, stops } = Steps::towards(set, posts, hash, &mut plan);
+            let DaemonSteps { starts, stops } = DaemonSteps::towards(set, posts, hash, &mut plan);
             plan.extend(stops.into_iter().filter(|pod| !pod.is_deleting()).map(|pod| delete_pod(&set.object, pod)));
             let starts = starts.into_iter().take(set.burst());
             plan.extend(starts.map(|node| create_pod(&set.object, daemon.for_node(node))));
@@ -61,7 +63,7 @@ fn decide(set: &Workload) -> Decision {
     })
 }
 
-fn with_status(set: &Workload, counts: &Counts) -> Value {
+fn with_status(set: &Workload, counts: &DaemonCounts) -> Value {
     set.with_counts([
         ("desiredNumberScheduled", counts.desired),
         ("currentNumberScheduled", counts.scheduled),

@@ -7,7 +7,7 @@ use roadstead_store::{Record, stored};
 
 use crate::World;
 use crate::pods::new_pod;
-use crate::runtime::{Group, Indexer, Term};
+use crate::runtime::{IndexGroup, IndexKey, Indexer};
 use crate::workloads::history::REVISION_LABEL;
 use crate::workloads::workload::Workload;
 
@@ -27,9 +27,9 @@ const TOLERATED: [(&str, &str); 7] = [
 
 /// A node with nothing but its name, labels and taints.
 #[derive(PartialEq)]
-pub(super) struct Site(Value);
+pub(super) struct NodeOutline(Value);
 
-impl Site {
+impl NodeOutline {
     pub fn of(node: &Record) -> &Self {
         node.digest(|node| {
             let (node, mut site) = (stored::decode_lean(node).unwrap_or_default(), Value::object());
@@ -44,13 +44,13 @@ impl Site {
 /// Nodes report their status all the time, which is no news to a DaemonSet.
 static SITES: Indexer = Indexer {
     name: "site",
-    terms: |_, terms| terms.push(Term::of(())),
-    is_same: |old, new| Site::of(old) == Site::of(new),
+    terms: |_, terms| terms.push(IndexKey::of(())),
+    is_same: |old, new| NodeOutline::of(old) == NodeOutline::of(new),
 };
 
-/// Every node, in some version that has its present [`Site`].
-pub(super) fn sites(world: &World) -> Group {
-    world.index("nodes", &SITES).group(Term::of(()))
+/// Every node, in some version that has its present [`NodeOutline`].
+pub(super) fn sites(world: &World) -> IndexGroup {
+    world.index("nodes", &SITES).group(IndexKey::of(()))
 }
 
 /// What a node is to a DaemonSet.
@@ -86,7 +86,7 @@ impl Daemon {
         Self { node_selector: Selector::from_labels(pod.at("spec.nodeSelector")), pod }
     }
 
-    pub fn fit(&self, Site(node): &Site) -> Fit {
+    pub fn fit(&self, NodeOutline(node): &NodeOutline) -> Fit {
         let (named, affinity) = (self.pod.at("spec.nodeName").str(), self.pod.at(REQUIRED_AFFINITY));
         let is_chosen = (named.is_empty() || named == node.name())
             && self.node_selector.matches(node.labels())

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use roadstead_model::{Str, Value};
 use roadstead_store::Record;
 
-use super::placement::{Daemon, Fit, Site, sites};
+use super::placement::{Daemon, Fit, NodeOutline, sites};
 use crate::World;
-use crate::pods::{Census, PodDigest, Step};
-use crate::runtime::Group;
+use crate::pods::{PodChange, PodDigest, PodSummary};
+use crate::runtime::IndexGroup;
 use crate::workloads::history::REVISION_LABEL;
 
 /// A node, and a DaemonSet's pods on it or on their way to it.
 #[derive(Default)]
-pub(super) struct Post {
+pub(super) struct DaemonNode {
     /// `None` if there is no such node.
     pub fit: Option<Fit>,
     /// The one most worth keeping first: active, ready, bound, old.
@@ -24,7 +24,7 @@ pub(super) struct Post {
 
 /// The numbers of a DaemonSet's status, which count nodes.
 #[derive(Default)]
-pub(super) struct Counts {
+pub(super) struct DaemonCounts {
     pub desired: i64,
     pub scheduled: i64,
     pub misscheduled: i64,
@@ -36,13 +36,13 @@ pub(super) struct Counts {
 }
 
 #[derive(Default)]
-pub(super) struct Posts {
+pub(super) struct DaemonNodes {
     /// The hash of the present template.
     hash: Str,
     /// The nodes that have been taken in.
-    sites: Group,
-    posts: BTreeMap<Str, Post>,
-    pub counts: Counts,
+    sites: IndexGroup,
+    posts: BTreeMap<Str, DaemonNode>,
+    pub counts: DaemonCounts,
     /// How many pods each revision has.
     pub in_use: BTreeMap<Str, i64>,
     /// The wanted nodes without a pod.
@@ -53,14 +53,14 @@ pub(super) struct Posts {
     unsettled: BTreeSet<Str>,
 }
 
-impl Census for Posts {
+impl PodSummary for DaemonNodes {
     const BASIS: &[&str] = &["template"];
 
     fn new(_: &Value) -> Self {
         Self::default()
     }
 
-    fn count(&mut self, pod: &Record, is_available: bool, step: Step) {
+    fn count(&mut self, pod: &Record, is_available: bool, step: PodChange) {
         let (digest, name) = (PodDigest::of(pod), &pod.key().name);
         step.tally(&mut self.in_use, pod.label(REVISION_LABEL).unwrap_or_default().into());
         // One that has ended and is held only by a finalizer is in nobody's way.
@@ -68,12 +68,12 @@ impl Census for Posts {
             return;
         }
         self.change(if digest.node.is_empty() { &digest.pinned_to } else { &digest.node }, |post| match step {
-            Step::Enter => {
+            PodChange::Enter => {
                 let place = post.pods.partition_point(|other| keeping_order(other) < keeping_order(pod));
                 post.pods.insert(place, pod.clone());
                 post.available.extend(is_available.then(|| name.clone()));
             }
-            Step::Leave => {
+            PodChange::Leave => {
                 post.pods.retain(|other| other.key().name != *name);
                 post.available.retain(|other| other != name);
             }
@@ -90,42 +90,42 @@ fn keeping_order(record: &Record) -> impl Ord {
     (!pod.is_active(), !pod.is_ready(), pod.node.is_empty(), pod.created_at, &record.key().name)
 }
 
-impl Posts {
+impl DaemonNodes {
     /// Takes in the template's hash, and the nodes that have changed.
     pub fn survey(&mut self, world: &World, daemon: &Daemon, hash: &str) {
         if self.hash != hash {
             let nodes: Vec<_> = self.posts.keys().cloned().collect();
-            nodes.iter().for_each(|node| self.file(node, Step::Leave));
+            nodes.iter().for_each(|node| self.file(node, PodChange::Leave));
             self.hash = hash.into();
-            nodes.iter().for_each(|node| self.file(node, Step::Enter));
+            nodes.iter().for_each(|node| self.file(node, PodChange::Enter));
         }
         let present = sites(world);
         let seen = std::mem::replace(&mut self.sites, present.clone());
         for (old, new) in present.changes_since(&seen) {
             if let Some(node) = new.or(old) {
-                self.change(&node.key().name, |post| post.fit = new.map(|node| daemon.fit(Site::of(node))));
+                self.change(&node.key().name, |post| post.fit = new.map(|node| daemon.fit(NodeOutline::of(node))));
             }
         }
     }
 
     /// By name, the nodes whose pods may have to change, of which at most `limit` only have an outdated one.
-    pub fn due(&self, limit: usize) -> impl Iterator<Item = (&str, &Post)> {
+    pub fn due(&self, limit: usize) -> impl Iterator<Item = (&str, &DaemonNode)> {
         let nodes: BTreeSet<_> = self.unsettled.iter().chain(self.outdated.iter().take(limit)).collect();
         nodes.into_iter().filter_map(|node| Some((node.as_str(), self.posts.get(node)?)))
     }
 
-    fn change(&mut self, node: &Str, change: impl FnOnce(&mut Post)) {
-        self.file(node, Step::Leave);
+    fn change(&mut self, node: &Str, change: impl FnOnce(&mut DaemonNode)) {
+        self.file(node, PodChange::Leave);
         let post = self.posts.entry(node.clone()).or_default();
         change(post);
         if post.fit.is_none() && post.pods.is_empty() {
             self.posts.remove(node);
         }
-        self.file(node, Step::Enter);
+        self.file(node, PodChange::Enter);
     }
 
     /// Adds a node to the counts and sets that it belongs to, or takes it out of them.
-    fn file(&mut self, node: &Str, step: Step) {
+    fn file(&mut self, node: &Str, step: PodChange) {
         let (Some(post), counts) = (self.posts.get(node), &mut self.counts) else { return };
         let is_current = |pod: &Record| pod.label(REVISION_LABEL) == Some(self.hash.as_str());
         let is_available = |pod: &Record| post.available.contains(&pod.key().name);

@@ -5,9 +5,9 @@ use roadstead_model::time::SignedDuration;
 use roadstead_store::Record;
 
 use super::placement::Fit;
-use super::posts::{Post, Posts};
+use super::posts::{DaemonNode, DaemonNodes};
 use crate::Plan;
-use crate::pods::{Phase, PodDigest};
+use crate::pods::{PodDigest, PodPhase};
 use crate::workloads::history::REVISION_LABEL;
 use crate::workloads::workload::Workload;
 
@@ -15,7 +15,7 @@ use crate::workloads::workload::Workload;
 const MIN_LIFETIME: SignedDuration = SignedDuration::from_secs(3);
 
 #[derive(Default)]
-pub(super) struct Steps<'a> {
+pub(super) struct DaemonSteps<'a> {
     /// The nodes that get a new pod.
     pub starts: Vec<&'a str>,
     pub stops: Vec<&'a Record>,
@@ -23,13 +23,13 @@ pub(super) struct Steps<'a> {
 
 /// How an outdated pod is replaced.
 #[derive(Clone, Copy, PartialEq)]
-enum Update {
+enum DaemonUpdate {
     OnDelete,
     StopFirst,
     StartFirst,
 }
 
-impl Update {
+impl DaemonUpdate {
     /// The set's way, and how many of its `wanted` nodes may be in the middle of it.
     fn of(set: &Workload, wanted: i64) -> (Self, i64) {
         let limit = |field| int_or_percent::ceil(&set.spec("updateStrategy.rollingUpdate")[field], wanted);
@@ -41,13 +41,13 @@ impl Update {
     }
 }
 
-impl<'a> Steps<'a> {
+impl<'a> DaemonSteps<'a> {
     /// The steps towards one pod with this `hash` on each wanted node. `plan` gets the Events and timers.
-    pub fn towards(set: &Workload, posts: &'a Posts, hash: &str, plan: &mut Plan) -> Self {
-        let (update, mut budget) = Update::of(set, posts.counts.desired);
+    pub fn towards(set: &Workload, posts: &'a DaemonNodes, hash: &str, plan: &mut Plan) -> Self {
+        let (update, mut budget) = DaemonUpdate::of(set, posts.counts.desired);
         let (mut steps, mut outdated) = (Self::default(), Vec::new());
         steps.starts.extend(posts.vacant.iter().take(set.burst()).map(|node| node.as_str()));
-        if update == Update::StopFirst {
+        if update == DaemonUpdate::StopFirst {
             budget -= posts.vacant.len() as i64 + posts.counts.starting;
         }
         for (node, post) in posts.due(budget.try_into().unwrap_or(0)) {
@@ -61,16 +61,16 @@ impl<'a> Steps<'a> {
                 let Some(old) = old else { continue };
                 match update {
                     _ if new.is_some() => steps.stops.push(old),
-                    Update::OnDelete => {}
+                    DaemonUpdate::OnDelete => {}
                     _ if !set.is_available(old) => steps.stops.push(old),
-                    Update::StopFirst => outdated.push((node, old)),
-                    Update::StartFirst if posts.counts.available >= posts.counts.desired => steps.stops.push(old),
-                    Update::StartFirst => {}
+                    DaemonUpdate::StopFirst => outdated.push((node, old)),
+                    DaemonUpdate::StartFirst if posts.counts.available >= posts.counts.desired => steps.stops.push(old),
+                    DaemonUpdate::StartFirst => {}
                 }
                 continue;
             }
             let is_served = old.or(new).is_some_and(|pod| set.is_available(pod));
-            budget -= i64::from(update == Update::StopFirst && !is_served);
+            budget -= i64::from(update == DaemonUpdate::StopFirst && !is_served);
             match (old, new) {
                 (Some(old), Some(new)) if set.is_available(new) || !PodDigest::of(old).is_ready() => {
                     steps.stops.push(old);
@@ -88,11 +88,11 @@ impl<'a> Steps<'a> {
         steps
     }
 
-    fn replace(&mut self, update: Update, node: &'a str, old: &'a Record) {
+    fn replace(&mut self, update: DaemonUpdate, node: &'a str, old: &'a Record) {
         match update {
-            Update::OnDelete => {}
-            Update::StopFirst => self.stops.push(old),
-            Update::StartFirst => self.starts.push(node),
+            DaemonUpdate::OnDelete => {}
+            DaemonUpdate::StopFirst => self.stops.push(old),
+            DaemonUpdate::StartFirst => self.starts.push(node),
         }
     }
 
@@ -101,9 +101,9 @@ impl<'a> Steps<'a> {
     fn tidy(
         &mut self,
         set: &Workload,
-        (node, post): (&str, &'a Post),
+        (node, post): (&str, &'a DaemonNode),
         hash: &str,
-        update: Update,
+        update: DaemonUpdate,
         plan: &mut Plan,
     ) -> (Option<&'a Record>, Option<&'a Record>) {
         let (mut old, mut new) = (None, None);
@@ -112,7 +112,7 @@ impl<'a> Steps<'a> {
                 self.clear_ended(set, node, pod, plan);
                 continue;
             }
-            let is_full = update != Update::StartFirst && old.or(new).is_some();
+            let is_full = update != DaemonUpdate::StartFirst && old.or(new).is_some();
             match if pod.label(REVISION_LABEL) == Some(hash) { &mut new } else { &mut old } {
                 place @ None if !is_full => *place = Some(pod),
                 _ => self.stops.push(pod),
@@ -130,7 +130,7 @@ impl<'a> Steps<'a> {
         }
         let message = format!("The daemon pod {} on node {node} has ended, and is removed", pod.key().name);
         match digest.phase {
-            Phase::Failed => plan.warn(&set.object, "FailedDaemonPod", message),
+            PodPhase::Failed => plan.warn(&set.object, "FailedDaemonPod", message),
             _ => plan.note(&set.object, "SucceededDaemonPod", message),
         }
         self.stops.push(pod);

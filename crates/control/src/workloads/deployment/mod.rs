@@ -1,13 +1,13 @@
 //! Deployments: one ReplicaSet for each template, and replicas that move from the old ones to the current one.
 
-mod family;
+mod rollout;
 mod sizes;
 mod status;
 
 use roadstead_store::Key;
 
-use self::family::Family;
-use super::Decision;
+use self::rollout::Rollout;
+use super::WorkloadPlan;
 use super::replica_set::REPLICA_SETS;
 use super::workload::Workload;
 use crate::pods::{PODS, PodDigest, controller_of, controller_trigger};
@@ -42,23 +42,23 @@ impl Controller for Deployments {
     }
 }
 
-fn decide(deployment: &Workload) -> Decision {
-    let mut family = Family::of(deployment)?;
+fn decide(deployment: &Workload) -> WorkloadPlan {
+    let mut rollout = Rollout::of(deployment)?;
     if !deployment.is_leaving() {
-        sizes::step(&mut family)?;
-        family.refresh_current();
+        sizes::step(&mut rollout)?;
+        rollout.refresh_current();
     }
     let mut plan = Plan::default();
-    if let Some(refused) = status::with_refusal(&family) {
+    if let Some(refused) = status::with_refusal(&rollout) {
         // This goes first, because the write that it tells of is likely to be refused again.
         deployment.report(&mut plan, refused);
-        plan.then().extend(family.writes());
+        plan.then().extend(rollout.writes());
         return Ok(plan);
     }
-    let reported = status::with_status(&family);
-    plan.extend(family.writes());
-    if !deployment.is_leaving() && (family.is_paused() || status::is_complete(&reported)) {
-        plan.extend(family.prune());
+    let reported = status::with_status(&rollout);
+    plan.extend(rollout.writes());
+    if !deployment.is_leaving() && (rollout.is_paused() || status::is_complete(&reported)) {
+        plan.extend(rollout.prune());
     }
     if let Some(deadline) = status::deadline(&reported) {
         plan.again_at(deadline);

@@ -3,7 +3,7 @@
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Value, value};
 
-use super::family::{Family, Member, REVISION};
+use super::rollout::{OwnedReplicaSet, REVISION, Rollout};
 use crate::workloads::replica_set::REPLICA_FAILURE;
 use crate::workloads::workload::remove_condition;
 
@@ -15,25 +15,25 @@ const PAUSED: &str = "DeploymentPaused";
 const TIMED_OUT: &str = "ProgressDeadlineExceeded";
 
 /// A condition's status, reason and message.
-type Verdict = (&'static str, &'static str, String);
+type ConditionText = (&'static str, &'static str, String);
 
 /// The Deployment with the status and revision that its ReplicaSets give it.
-pub(super) fn with_status(family: &Family) -> Value {
-    let (deployment, now) = (family.deployment, family.deployment.world.now);
-    let total = |field| family.total(|member| member.status(field));
+pub(super) fn with_status(rollout: &Rollout) -> Value {
+    let (deployment, now) = (rollout.deployment, rollout.deployment.world.now);
+    let total = |field| rollout.total(|member| member.status(field));
     let available = total("availableReplicas");
     let mut object = deployment.with_counts([
         ("replicas", total("replicas")),
-        ("updatedReplicas", family.current.as_ref().map_or(0, |current| current.status("replicas"))),
+        ("updatedReplicas", rollout.current.as_ref().map_or(0, |current| current.status("replicas"))),
         ("readyReplicas", total("readyReplicas")),
         ("availableReplicas", available),
-        ("unavailableReplicas", (family.total(Member::size) - available).clamp(0, i32::MAX.into())),
+        ("unavailableReplicas", (rollout.total(OwnedReplicaSet::size) - available).clamp(0, i32::MAX.into())),
     ]);
-    if let Some(revision) = family.current.as_ref().and_then(|current| current.object.annotation(REVISION)) {
+    if let Some(revision) = rollout.current.as_ref().and_then(|current| current.object.annotation(REVISION)) {
         object.set_annotation(REVISION, revision);
     }
 
-    let availability = match available >= family.limits.least_available {
+    let availability = match available >= rollout.limits.least_available {
         true => ("True", "MinimumReplicasAvailable", "Deployment has minimum availability.".into()),
         false => ("False", "MinimumReplicasUnavailable", "Deployment does not have minimum availability.".into()),
     };
@@ -41,11 +41,11 @@ pub(super) fn with_status(family: &Family) -> Value {
 
     if patience(&object).is_none() {
         remove_condition(&mut object, PROGRESSING);
-    } else if let Some(verdict) = progress(family, &object) {
-        set_condition(&mut object, PROGRESSING, verdict, now);
+    } else if let Some(condition_text) = progress(rollout, &object) {
+        set_condition(&mut object, PROGRESSING, condition_text, now);
     }
 
-    match family.members().filter_map(|member| member.object.condition(REPLICA_FAILURE)).last() {
+    match rollout.members().filter_map(|member| member.object.condition(REPLICA_FAILURE)).last() {
         Some(failure) => {
             let mut failure = failure.clone();
             failure.set("lastUpdateTime", failure["lastTransitionTime"].clone());
@@ -57,9 +57,9 @@ pub(super) fn with_status(family: &Family) -> Value {
 }
 
 /// The Deployment saying that its new ReplicaSet was refused, if it was.
-pub(super) fn with_refusal(family: &Family) -> Option<Value> {
-    let deployment = family.deployment;
-    let (refusal, set) = (deployment.refusal()?, family.current.as_ref().filter(|current| current.is_new())?);
+pub(super) fn with_refusal(rollout: &Rollout) -> Option<Value> {
+    let deployment = rollout.deployment;
+    let (refusal, set) = (deployment.refusal()?, rollout.current.as_ref().filter(|current| current.is_new())?);
     let mut object = deployment.object.clone();
     // A webhook may word each refusal differently, and writing each would wake the controller ahead of its back-off.
     if patience(&object).is_some() && progress_reason(&object) != "ReplicaSetCreateError" {
@@ -95,18 +95,18 @@ fn progress_reason(deployment: &Value) -> &str {
 }
 
 /// What `Progressing` is to say now that the Deployment is `new`, if anything else.
-fn progress(family: &Family, new: &Value) -> Option<Verdict> {
-    let (old, current) = (&family.deployment.object, family.current.as_ref());
+fn progress(rollout: &Rollout, new: &Value) -> Option<ConditionText> {
+    let (old, current) = (&rollout.deployment.object, rollout.current.as_ref());
     let reason = progress_reason(old);
     let name = current.map_or(old.name(), |current| current.object.name());
     let subject = format!("{} {name:?}", if current.is_some() { "ReplicaSet" } else { "Deployment" });
     let advanced = || Some(("True", ADVANCED, format!("{subject} is progressing.")));
 
-    if family.is_paused() {
+    if rollout.is_paused() {
         (reason != TIMED_OUT).then(|| ("Unknown", PAUSED, "Deployment is paused".into()))
     } else if current.is_some() && is_complete(new) {
         Some(("True", COMPLETE, format!("{subject} has successfully progressed.")))
-    } else if current.is_some_and(Member::is_new) {
+    } else if current.is_some_and(OwnedReplicaSet::is_new) {
         Some(("True", "NewReplicaSetCreated", format!("Created new replica set {name:?}")))
     } else if current.is_some() && (reason.is_empty() || old.annotation(REVISION) != new.annotation(REVISION)) {
         Some(("True", "FoundNewReplicaSet", format!("Found new replica set {name:?}")))
@@ -118,7 +118,7 @@ fn progress(family: &Family, new: &Value) -> Option<Verdict> {
     } else if has_advanced(old, new) || (current.is_none() && old.generation() > observed_generation(old)) {
         advanced()
     } else {
-        let is_late = deadline(old).is_some_and(|deadline| deadline <= family.deployment.world.now);
+        let is_late = deadline(old).is_some_and(|deadline| deadline <= rollout.deployment.world.now);
         is_late.then(|| ("False", TIMED_OUT, format!("{subject} has timed out progressing.")))
     }
 }
@@ -138,7 +138,7 @@ fn has_advanced(old: &Value, new: &Value) -> bool {
 }
 
 /// A condition that says the same as before keeps its times, except that each advance moves the deadline.
-fn set_condition(deployment: &mut Value, kind: &str, (status, reason, message): Verdict, now: Timestamp) {
+fn set_condition(deployment: &mut Value, kind: &str, (status, reason, message): ConditionText, now: Timestamp) {
     let is_same = |old: &Value| old["reason"] == reason && old["message"] == message.as_str();
     if reason == ADVANCED || !deployment.condition(kind).is_some_and(is_same) {
         deployment.set_condition(value!({

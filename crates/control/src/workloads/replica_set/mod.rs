@@ -8,25 +8,27 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Key, Record};
 
 use self::surplus::Surplus;
-use super::Decision;
+use super::WorkloadPlan;
 use super::workload::{Workload, remove_condition};
-use crate::pods::{Census, PODS, PodDigest, Step, controlled, controller_trigger, create_pod, delete_pod, new_pod};
+use crate::pods::{
+    PODS, PodChange, PodDigest, PodSummary, controlled, controller_trigger, create_pod, delete_pod, new_pod,
+};
 use crate::{Controller, Plan, Trigger, World};
 
 pub(super) const REPLICA_SETS: &str = "replicasets.apps";
 pub(super) const REPLICA_FAILURE: &str = "ReplicaFailure";
 
-pub(crate) struct Replicas {
+pub(crate) struct ReplicaController {
     resource: &'static str,
     kind: &'static str,
 }
 
-impl Replicas {
+impl ReplicaController {
     pub const OF_SETS: Self = Self { resource: REPLICA_SETS, kind: "ReplicaSet" };
     pub const OF_CONTROLLERS: Self = Self { resource: "replicationcontrollers", kind: "ReplicationController" };
 }
 
-impl Controller for Replicas {
+impl Controller for ReplicaController {
     fn triggers(&self) -> Vec<Trigger> {
         vec![Trigger::itself(self.resource), controller_trigger(PODS, self.resource, self.kind)]
     }
@@ -52,14 +54,14 @@ struct Active {
     surplus: Option<Surplus>,
 }
 
-impl Census for Active {
+impl PodSummary for Active {
     const BASIS: &[&str] = &["template.metadata.labels"];
 
     fn new(set: &Value) -> Self {
         Self { template_labels: set.at("spec.template").labels().clone(), ..Self::default() }
     }
 
-    fn count(&mut self, pod: &Record, is_available: bool, step: Step) {
+    fn count(&mut self, pod: &Record, is_available: bool, step: PodChange) {
         let digest = PodDigest::of(pod);
         if !digest.is_active() {
             return;
@@ -76,8 +78,8 @@ impl Census for Active {
     }
 }
 
-fn decide(set: &Workload) -> Decision {
-    set.with_census(|pods: &mut Active| {
+fn decide(set: &Workload) -> WorkloadPlan {
+    set.with_pod_summary(|pods: &mut Active| {
         let missing = if set.is_leaving() { 0 } else { set.replicas() - pods.all };
         let mut plan = Plan::default();
         set.report(&mut plan, with_status(set, pods, missing));
@@ -102,7 +104,7 @@ fn decide(set: &Workload) -> Decision {
 fn sort_pods(set: &Workload) -> Surplus {
     let mut surplus = Surplus::default();
     for pod in controlled(set.world, &set.record, PODS).iter().filter(|pod| PodDigest::of(pod).is_active()) {
-        surplus.count(pod, Step::Enter);
+        surplus.count(pod, PodChange::Enter);
     }
     surplus
 }

@@ -8,13 +8,13 @@ use roadstead_model::Str;
 use roadstead_model::time::Timestamp;
 use roadstead_store::Record;
 
-use crate::pods::{Phase, PodDigest, Step};
+use crate::pods::{PodChange, PodDigest, PodPhase};
 
 /// What a pod is worth. The least goes first.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Worth {
+struct DeletionRank {
     /// Whether it is bound, its phase, and whether it is ready.
-    progress: (bool, Phase, bool),
+    progress: (bool, PodPhase, bool),
     deletion_cost: i32,
     /// How many of the set's pods are on its node.
     crowd: Reverse<usize>,
@@ -23,7 +23,7 @@ struct Worth {
     name: Str,
 }
 
-impl Worth {
+impl DeletionRank {
     /// Without its crowd, which makes no difference among the pods of one node.
     fn of(record: &Record) -> Self {
         let pod = PodDigest::of(record);
@@ -42,23 +42,23 @@ impl Worth {
 #[derive(Default)]
 pub(super) struct Surplus {
     /// By node and worth. No pod is filed under `None`, which stands for the place before a node's first.
-    pods: BTreeMap<(Str, Option<Worth>), Record>,
+    pods: BTreeMap<(Str, Option<DeletionRank>), Record>,
     crowds: HashMap<Str, usize>,
     /// The first pod of each node, with its crowd.
-    firsts: BTreeSet<(Worth, Str)>,
+    firsts: BTreeSet<(DeletionRank, Str)>,
 }
 
 impl Surplus {
-    pub fn count(&mut self, pod: &Record, step: Step) {
+    pub fn count(&mut self, pod: &Record, step: PodChange) {
         let node = &PodDigest::of(pod).node;
-        self.file_first(node, Step::Leave);
-        step.enter(&mut self.pods, (node.clone(), Some(Worth::of(pod))), pod.clone());
+        self.file_first(node, PodChange::Leave);
+        step.enter(&mut self.pods, (node.clone(), Some(DeletionRank::of(pod))), pod.clone());
         let crowd = self.crowds.remove(node).unwrap_or(0);
-        let crowd = if step == Step::Enter { crowd + 1 } else { crowd - 1 };
+        let crowd = if step == PodChange::Enter { crowd + 1 } else { crowd - 1 };
         if crowd > 0 {
             self.crowds.insert(node.clone(), crowd);
         }
-        self.file_first(node, Step::Enter);
+        self.file_first(node, PodChange::Enter);
     }
 
     /// The `count` least valuable pods.
@@ -68,23 +68,23 @@ impl Surplus {
         while chosen.len() < count
             && let Some(Reverse((worth, node))) = next.pop()
         {
-            let place = (node, Some(Worth { crowd: Reverse(0), ..worth }));
+            let place = (node, Some(DeletionRank { crowd: Reverse(0), ..worth }));
             chosen.extend(self.pods.get(&place));
             next.extend(self.following(place).map(Reverse));
         }
         chosen
     }
 
-    fn file_first(&mut self, node: &Str, step: Step) {
+    fn file_first(&mut self, node: &Str, step: PodChange) {
         if let Some(first) = self.following((node.clone(), None)) {
             step.file(&mut self.firsts, first);
         }
     }
 
     /// The pod after this place on the same node, with its crowd.
-    fn following(&self, place: (Str, Option<Worth>)) -> Option<(Worth, Str)> {
+    fn following(&self, place: (Str, Option<DeletionRank>)) -> Option<(DeletionRank, Str)> {
         let ((node, worth), _) = self.pods.range((Bound::Excluded(&place), Bound::Unbounded)).next()?;
         let crowd = Reverse(*self.crowds.get(node).filter(|_| *node == place.0)?);
-        Some((Worth { crowd, ..worth.clone()? }, place.0))
+        Some((DeletionRank { crowd, ..worth.clone()? }, place.0))
     }
 }

@@ -11,22 +11,22 @@ use super::members::split_ordinal;
 use super::wanted;
 use crate::Write;
 use crate::pods::owner_reference;
-use crate::runtime::{Group, Indexer, Term};
+use crate::runtime::{IndexGroup, IndexKey, Indexer};
 use crate::workloads::workload::Workload;
 
 pub(super) const CLAIMS: &str = "persistentvolumeclaims";
 
 /// One claim that a pod is to have.
-struct Slot<'a> {
+struct WantedClaim<'a> {
     template: &'a Value,
     name: String,
     stored: Option<&'a Record>,
 }
 
-fn slots<'a>(set: &'a Workload, pod: &'a str) -> impl Iterator<Item = Slot<'a>> {
+fn slots<'a>(set: &'a Workload, pod: &'a str) -> impl Iterator<Item = WantedClaim<'a>> {
     set.spec("volumeClaimTemplates").items().iter().map(move |template| {
         let name = format!("{}-{pod}", template.name());
-        Slot { template, stored: set.world.snapshot.find(CLAIMS, set.object.namespace(), &name), name }
+        WantedClaim { template, stored: set.world.snapshot.find(CLAIMS, set.object.namespace(), &name), name }
     })
 }
 
@@ -36,7 +36,8 @@ fn deletes(set: &Workload, when: &str) -> bool {
 
 /// Gives a new pod a volume for each claim, in place of any of the same name.
 pub(super) fn mount(set: &Workload, pod: &mut Value) {
-    let volume = |slot: Slot| value!({"name": slot.template.name(), "persistentVolumeClaim": {"claimName": slot.name}});
+    let volume =
+        |slot: WantedClaim| value!({"name": slot.template.name(), "persistentVolumeClaim": {"claimName": slot.name}});
     let mut volumes: Vec<_> = slots(set, pod.name()).map(volume).collect();
     let claimed: HashSet<_> = volumes.iter().map(|volume| volume["name"].str().to_owned()).collect();
     let own = pod.at("spec.volumes").items().iter();
@@ -56,7 +57,7 @@ pub(super) fn leaving(set: &Workload, pod: &str) -> Option<String> {
 
 pub(super) fn create_missing(set: &Workload, pod: &str) -> Vec<Write> {
     let owner = &set.object;
-    let create = |Slot { template, name, .. }| {
+    let create = |WantedClaim { template, name, .. }| {
         let message = format!("create Claim {name} Pod {pod} in StatefulSet {} success", owner.name());
         let mut claim = value!({"metadata": {"name": name, "namespace": owner.namespace()}});
         for path in ["metadata.labels", "metadata.annotations", "metadata.finalizers", "spec"] {
@@ -76,20 +77,20 @@ pub(super) fn create_missing(set: &Workload, pod: &str) -> Vec<Write> {
 /// Claims by their namespace, and their name without its ordinal.
 static BY_STEM: Indexer = Indexer::new("stem", |claim, terms| {
     let key = claim.key();
-    terms.extend(split_ordinal(&key.name).map(|(stem, _)| Term::of((key.namespace.as_str(), stem))));
+    terms.extend(split_ordinal(&key.name).map(|(stem, _)| IndexKey::of((key.namespace.as_str(), stem))));
 });
 
 /// Which pods may have claims with the wrong owner: those for which anything has changed since they were found right.
 #[derive(Default)]
-pub(super) struct Audit {
+pub(super) struct ClaimOwners {
     suspects: BTreeSet<i64>,
     policy: Value,
     wanted: Range<i64>,
     /// The claims of each template. Templates cannot change.
-    claims: Vec<Group>,
+    claims: Vec<IndexGroup>,
 }
 
-impl Audit {
+impl ClaimOwners {
     pub fn suspect(&mut self, ordinal: i64) {
         self.suspects.insert(ordinal);
     }
@@ -107,10 +108,10 @@ impl Audit {
         self.wanted = wanted;
 
         let templates = set.spec("volumeClaimTemplates").items();
-        self.claims.resize_with(templates.len(), Group::default);
+        self.claims.resize_with(templates.len(), IndexGroup::default);
         for (template, seen) in templates.iter().zip(&mut self.claims) {
             let stem = format!("{}-{}", template.name(), set.object.name());
-            let claims = set.world.index(CLAIMS, &BY_STEM).group(Term::of((set.object.namespace(), stem.as_str())));
+            let claims = set.world.index(CLAIMS, &BY_STEM).group(IndexKey::of((set.object.namespace(), stem.as_str())));
             let changed = claims.changes_since(seen).filter_map(|(_, claim)| split_ordinal(&claim?.key().name));
             self.suspects.extend(changed.map(|(_, ordinal)| ordinal));
             *seen = claims;

@@ -6,10 +6,10 @@ use roadstead_api::DeleteOptions;
 use roadstead_model::Value;
 use roadstead_store::Record;
 
-use super::census::Ordinals;
+use super::summary::Ordinals;
 use super::{claims, is_rolling, wanted};
-use crate::pods::{PODS, Phase, PodDigest, new_pod};
-use crate::workloads::history::{REVISION_LABEL, Revision};
+use crate::pods::{PODS, PodDigest, PodPhase, new_pod};
+use crate::workloads::history::{REVISION_LABEL, TemplateRevision};
 use crate::workloads::workload::Workload;
 use crate::{Plan, Write};
 
@@ -23,30 +23,35 @@ pub(super) fn split_ordinal(name: &str) -> Option<(&str, i64)> {
     Some((stem, ordinal.into()))
 }
 
-pub(super) struct Members<'a> {
+pub(super) struct PodSteps<'a> {
     set: &'a Workload<'a>,
-    census: &'a Ordinals,
+    summary: &'a Ordinals,
     /// The ordinals that are to have a pod.
     wanted: Range<i64>,
     is_ordered: bool,
-    current: &'a Revision,
-    latest: &'a Revision,
+    current: &'a TemplateRevision,
+    latest: &'a TemplateRevision,
     /// Pods below this ordinal are made from the current revision, the others from the latest.
     made_anew_from: i64,
     claim_writes: Vec<Write>,
     pod_writes: Vec<Write>,
 }
 
-impl<'a> Members<'a> {
-    pub fn new(set: &'a Workload<'a>, census: &'a Ordinals, current: &'a Revision, latest: &'a Revision) -> Self {
+impl<'a> PodSteps<'a> {
+    pub fn new(
+        set: &'a Workload<'a>,
+        summary: &'a Ordinals,
+        current: &'a TemplateRevision,
+        latest: &'a TemplateRevision,
+    ) -> Self {
         let wanted = wanted(set);
         let held_back = match set.spec("updateStrategy.rollingUpdate") {
-            Value::Null if is_rolling(set) => census.count_at(current),
+            Value::Null if is_rolling(set) => summary.count_at(current),
             rolling => rolling["partition"].int(),
         };
         Self {
             set,
-            census,
+            summary,
             is_ordered: *set.spec("podManagementPolicy") != "Parallel",
             current,
             latest,
@@ -79,11 +84,11 @@ impl<'a> Members<'a> {
     /// Gives the wanted ordinals their pods, lowest first, and says whether all are healthy.
     fn fill(&mut self, plan: &mut Plan) -> bool {
         let (mut is_filled, mut attempts) = (true, 0);
-        let (census, end) = (self.census, self.wanted.end);
-        let first = census.next_in_need(self.wanted.start);
-        let in_need = std::iter::successors(Some(first), |ordinal| Some(census.next_in_need(ordinal + 1)));
+        let (summary, end) = (self.summary, self.wanted.end);
+        let first = summary.next_in_need(self.wanted.start);
+        let in_need = std::iter::successors(Some(first), |ordinal| Some(summary.next_in_need(ordinal + 1)));
         for ordinal in in_need.take_while(|ordinal| *ordinal < end) {
-            let pod = census.pods.get(&ordinal);
+            let pod = summary.pods.get(&ordinal);
             match pod {
                 Some(pod) if pod.is_deleting() => {}
                 Some(pod) if PodDigest::of(pod).is_finished() => self.delete(pod),
@@ -103,13 +108,13 @@ impl<'a> Members<'a> {
 
     /// Deletes the pods that are not wanted, highest first, and says whether there are none.
     fn trim(&mut self) -> bool {
-        let (census, Range { start, end }) = (self.census, self.wanted.clone());
-        let mut surplus = census.pods.range(..start).chain(census.pods.range(end..)).rev().peekable();
+        let (summary, Range { start, end }) = (self.summary, self.wanted.clone());
+        let mut surplus = summary.pods.range(..start).chain(summary.pods.range(end..)).rev().peekable();
         let Some((highest, pod)) = surplus.peek() else { return true };
         let mut count = usize::MAX;
         if self.is_ordered {
             // An unhealthy pod goes only if it is the one pod that is.
-            let mut unhealthy = census.unhealthy.range(..start).chain(census.unhealthy.range(end..));
+            let mut unhealthy = summary.unhealthy.range(..start).chain(summary.unhealthy.range(end..));
             count = (self.is_healthy(pod) || unhealthy.all(|ordinal| ordinal == *highest)).into();
         }
         surplus.take(count).filter(|(_, pod)| !pod.is_deleting()).for_each(|(_, pod)| self.delete(pod));
@@ -118,11 +123,12 @@ impl<'a> Members<'a> {
 
     /// Deletes the highest outdated pod above the partition, once all above it are healthy.
     fn replace_outdated(&mut self) {
-        let (census, end) = (self.census, self.wanted.end);
+        let (summary, end) = (self.summary, self.wanted.end);
         let partition = self.set.spec("updateStrategy.rollingUpdate.partition").int();
-        let Some(ordinal) = census.highest_outdated(self.wanted.start + partition..end, self.latest) else { return };
-        let is_clear = census.next_missing(ordinal) >= end && census.unhealthy.range(ordinal + 1..end).next().is_none();
-        if let Some(pod) = census.pods.get(&ordinal).filter(|pod| is_clear && PodDigest::of(pod).is_active()) {
+        let Some(ordinal) = summary.highest_outdated(self.wanted.start + partition..end, self.latest) else { return };
+        let is_clear =
+            summary.next_missing(ordinal) >= end && summary.unhealthy.range(ordinal + 1..end).next().is_none();
+        if let Some(pod) = summary.pods.get(&ordinal).filter(|pod| is_clear && PodDigest::of(pod).is_active()) {
             self.delete(pod);
         }
     }
@@ -153,7 +159,7 @@ impl<'a> Members<'a> {
     /// Restores what a pod has lost: the labels that Services find it by, and claims without which it cannot start.
     fn maintain(&mut self, ordinal: i64, pod: &Record) {
         let name = pod.key().name.as_str();
-        if PodDigest::of(pod).phase == Phase::Pending {
+        if PodDigest::of(pod).phase == PodPhase::Pending {
             self.claim_writes.extend(claims::create_missing(self.set, name));
         }
         if pod.label(NAME_LABEL) != Some(name) {

@@ -1,18 +1,18 @@
 //! StatefulSets: numbered pods that keep their names and volumes, and come and go in order.
 
-mod census;
 mod claims;
 mod members;
+mod summary;
 
 use std::ops::Range;
 
 use roadstead_model::Value;
 use roadstead_store::Key;
 
-use self::census::Ordinals;
-use self::members::{Members, split_ordinal};
-use super::Decision;
-use super::history::{History, REVISIONS, Revision};
+use self::members::{PodSteps, split_ordinal};
+use self::summary::Ordinals;
+use super::WorkloadPlan;
+use super::history::{REVISIONS, RevisionHistory, TemplateRevision};
 use super::workload::Workload;
 use crate::pods::{PODS, controller_trigger};
 use crate::{Controller, Plan, Trigger, World};
@@ -52,17 +52,17 @@ fn name_freed(resource: &'static str) -> Trigger {
     })
 }
 
-fn decide(set: &Workload) -> Decision {
-    let history = History::of(set, "controller.kubernetes.io/hash")?;
+fn decide(set: &Workload) -> WorkloadPlan {
+    let history = RevisionHistory::of(set, "controller.kubernetes.io/hash")?;
     let current = history.named(set.status("currentRevision").str());
-    set.with_census(|pods: &mut Ordinals| {
+    set.with_pod_summary(|pods: &mut Ordinals| {
         let mut plan = Plan::default();
         set.report(&mut plan, with_status(set, pods, current, &history.latest));
         if !set.is_leaving() {
             let reassignments = pods.audit.assign_owners(set, &pods.pods);
-            Members::new(set, pods, current, &history.latest).advance(reassignments, &mut plan);
+            PodSteps::new(set, pods, current, &history.latest).advance(reassignments, &mut plan);
             let in_use = pods.in_use.keys().map(|name| name.as_str()).chain([current.name()]);
-            plan.extend(history.prune(set, in_use, Revision::name));
+            plan.extend(history.prune(set, in_use, TemplateRevision::name));
         }
         plan
     })
@@ -78,7 +78,7 @@ fn is_rolling(set: &Workload) -> bool {
     *set.spec("updateStrategy.type") != "OnDelete"
 }
 
-fn with_status(set: &Workload, pods: &Ordinals, current: &Revision, latest: &Revision) -> Value {
+fn with_status(set: &Workload, pods: &Ordinals, current: &TemplateRevision, latest: &TemplateRevision) -> Value {
     let (all, updated, ready) = (pods.pods.len() as i64, pods.count_at(latest), pods.ready);
     let is_rolled_out = is_rolling(set) && [all, updated, ready] == [set.replicas(); 3];
     let current = if is_rolled_out { latest } else { current };

@@ -14,13 +14,13 @@ use roadstead_store::{Key, Record, Snapshot};
 use self::daemon_set::with_nodes;
 use super::history::REVISIONS;
 use super::replica_set::REPLICA_SETS;
-use super::{DaemonSets, Deployments, Replicas, StatefulSets};
+use super::{DaemonSets, Deployments, ReplicaController, StatefulSets};
 use crate::pods::{PODS, PodDigest};
 use crate::runtime::bench::Bench;
 use crate::{Controller, ManagedElsewhere, Write};
 
 const CONTROLLERS: [&dyn Controller; 5] =
-    [&Deployments, &Replicas::OF_SETS, &Replicas::OF_CONTROLLERS, &StatefulSets, &DaemonSets];
+    [&Deployments, &ReplicaController::OF_SETS, &ReplicaController::OF_CONTROLLERS, &StatefulSets, &DaemonSets];
 
 fn pod_spec(image: &str) -> Value {
     value!({"containers": vec![value!({"name": "app", "image": image})]})

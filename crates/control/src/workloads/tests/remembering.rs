@@ -1,7 +1,7 @@
 //! What a controller remembers spares it work, and never changes a plan.
 
 use super::*;
-use crate::{Plan, Verb};
+use crate::{Plan, WriteVerb};
 
 /// The same numbers in each run.
 struct Dice(u64);
@@ -15,7 +15,7 @@ impl Dice {
 
 fn describe(plan: &Plan) -> Vec<String> {
     let describe = |write: &Write| match &write.verb {
-        Verb::Create(object) | Verb::Update(object) => format!("{} {object}", write.key),
+        WriteVerb::Create(object) | WriteVerb::Update(object) => format!("{} {object}", write.key),
         other => format!("{} {other:?}", write.key),
     };
     plan.writes().map(describe).collect()
@@ -86,7 +86,7 @@ async fn check(controller: &dyn Controller, resource: &str, mut spec: Value) {
 
 #[tokio::test]
 async fn a_replica_set_plans_as_one_that_counts_afresh() {
-    check(&Replicas::OF_SETS, REPLICA_SETS, value!({})).await;
+    check(&ReplicaController::OF_SETS, REPLICA_SETS, value!({})).await;
 }
 
 #[tokio::test]

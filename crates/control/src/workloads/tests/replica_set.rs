@@ -1,7 +1,7 @@
 use roadstead_model::Status;
 
 use super::*;
-use crate::Verb;
+use crate::WriteVerb;
 
 fn orphan(name: &str) -> Value {
     value!({"metadata": {"name": name, "labels": {"app": "web"}}, "spec": pod_spec("v0")})
@@ -73,8 +73,8 @@ async fn a_refusal_is_a_condition_until_the_pods_are_there() {
     let key = cluster.0.given(REPLICA_SETS, workload(value!({}))).await;
     let mut world = cluster.0.world();
     world.last_failure = Some(Status::new(403, "Forbidden", "exceeded quota"));
-    let plan = Replicas::OF_SETS.decide(&world, &key);
-    let Verb::Update(reported) = &plan.writes().next().unwrap().verb else { panic!("no status in {plan:?}") };
+    let plan = ReplicaController::OF_SETS.decide(&world, &key);
+    let WriteVerb::Update(reported) = &plan.writes().next().unwrap().verb else { panic!("no status in {plan:?}") };
     assert_eq!(reported.condition("ReplicaFailure").unwrap()["reason"], "FailedCreate");
 
     cluster.0.change_status(&key, reported["status"].clone()).await;
@@ -86,5 +86,5 @@ async fn a_refusal_is_a_condition_until_the_pods_are_there() {
 async fn no_number_of_replicas_makes_a_huge_plan() {
     let cluster = Cluster::new().await;
     let key = cluster.0.given(REPLICA_SETS, workload(value!({"replicas": i32::MAX}))).await;
-    assert!((100..5000).contains(&Replicas::OF_SETS.decide(&cluster.0.world(), &key).writes().count()));
+    assert!((100..5000).contains(&ReplicaController::OF_SETS.decide(&cluster.0.world(), &key).writes().count()));
 }

@@ -2,7 +2,7 @@
 
 use super::Meter;
 use crate::controllers::wait;
-use crate::harness::{Client, Server, Value, definition_in, value};
+use crate::harness::{Client, Server, Value, crd_in, value};
 use crate::load::fill;
 
 const CORE: &str = "/api/v1/namespaces/default";
@@ -136,7 +136,7 @@ pub fn definitions(size: usize, meter: &mut Meter) {
     meter.measure(&server, size, || {
         for index in 0..size {
             let (group, kind) = (format!("g{}.example.com", index / 10), format!("Thing{index}"));
-            let definition = definition_in(&group, &kind, &versions);
+            let definition = crd_in(&group, &kind, &versions);
             admin.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).ok();
             admin.get(&format!("/apis/{group}/v1")).ok();
             let object = value!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": "one"}});

@@ -191,7 +191,7 @@ fn a_webhook_for_another_version_sees_what_is_kept_and_loses_nothing() {
 }
 
 #[test]
-fn a_conversion_must_fit_its_definition_and_the_stored_objects() {
+fn a_conversion_must_fit_its_crd_and_the_stored_objects() {
     let (_server, admin) = serving(&shapes());
     declare(&admin, &RULES.replace("spec.count", "spec.cuont")).refused(422, "is not in the schema of v1");
     declare(&admin, "hub: v3").refused(422, "spec.hub");
@@ -205,17 +205,17 @@ fn a_conversion_must_fit_its_definition_and_the_stored_objects() {
 }
 
 #[test]
-fn a_conversion_may_come_before_its_definition_and_go_after_it() {
+fn a_conversion_may_come_before_its_crd_and_go_after_it() {
     let server = Server::start_with(&["--controllers=none"]);
     let admin = server.admin();
     let reply = declare(&admin, RULES);
     assert!(reply.code == 201 && reply.header("warning").contains("not checked"), "{reply:?}");
-    admin.post(DEFINITIONS, &definition("Widget", &shapes())).ok();
+    admin.post(CRDS, &crd("Widget", &shapes())).ok();
     admin.post(WIDGETS, &widget("a", "count: 1")).ok();
     assert_eq!(spec(&admin, WIDGET_IN_V2), read("scale: {size: 1}"));
-    admin.delete(DEFINITION).ok();
+    admin.delete(CRD).ok();
     admin.delete(CONVERSION).ok();
-    eventually("the definition goes", || admin.get(DEFINITION).code == 404);
+    eventually("the definition goes", || admin.get(CRD).code == 404);
 }
 
 #[test]
@@ -228,7 +228,7 @@ fn a_conversion_that_objects_need_is_neither_deleted_nor_broken_unless_the_loss_
     declare(&admin, &RULES.replace("scale.size", "scale.most")).refused(422, loss);
     let mut versions = shapes();
     versions[0].set("schema.openAPIV3Schema.properties.spec.properties.count.type", "number");
-    admin.patch("merge", DEFINITION, &value!({"spec": {"versions": versions.to_vec()}})).refused(422, loss);
+    admin.patch("merge", CRD, &value!({"spec": {"versions": versions.to_vec()}})).refused(422, loss);
     declare(&admin, "{hub: v2, versions: [{name: v1, moves: [{from: spec.count, to: spec.scale.size}]}]}").ok();
 
     admin.patch("merge", WIDGET_IN_V2, &read("spec: {scale: null, colour: red}")).ok();
@@ -256,7 +256,7 @@ fn a_conversion_webhook_takes_precedence() {
     let config = value!({"url": &mock.url, "caBundle": BASE64_STANDARD.encode(&mock.ca_bundle)});
     let webhook = value!({"conversionReviewVersions": ["v1"], "clientConfig": config});
     let patch = value!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}});
-    assert!(admin.patch("merge", DEFINITION, &patch).header("warning").contains("takes precedence"));
+    assert!(admin.patch("merge", CRD, &patch).header("warning").contains("takes precedence"));
     admin.get(WIDGET_IN_V2).refused(500, "conversion webhook");
     admin.delete(CONVERSION).ok();
 }

@@ -26,7 +26,7 @@ fn outcome(client: &Client, operation: &Value) -> Reply {
 fn with_old_widgets(count: usize) -> (Server, Client) {
     let (server, mut versions) = (Server::start(), shapes());
     let admin = server.admin();
-    admin.post(DEFINITIONS, &definition("Widget", &versions)).ok();
+    admin.post(CRDS, &crd("Widget", &versions)).ok();
     declare_rules(&admin);
     thread::scope(|scope| {
         for first in 0..8 {
@@ -41,7 +41,7 @@ fn with_old_widgets(count: usize) -> (Server, Client) {
 }
 
 fn stored_versions(admin: &Client) -> Value {
-    admin.get(DEFINITION).ok().take("status.storedVersions")
+    admin.get(CRD).ok().take("status.storedVersions")
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_migration_loses_no_concurrent_write_and_lets_the_old_version_go() {
     const COUNT: usize = 520;
     let (mut server, admin) = with_old_widgets(COUNT);
     let drop_old = read("[{op: remove, path: /spec/versions/0}]");
-    admin.patch("json", DEFINITION, &drop_old).refused(422, "until a storage migration ensures");
+    admin.patch("json", CRD, &drop_old).refused(422, "until a storage migration ensures");
     let mut progress = admin.watch(&format!("{OPERATIONS}?watch=true"));
     let (operation, has_ended) = (begin(&admin, OF_WIDGETS).ok(), AtomicBool::new(false));
     let written = thread::scope(|scope| {
@@ -70,7 +70,7 @@ fn a_migration_loses_no_concurrent_write_and_lets_the_old_version_go() {
     assert_eq!(stored_versions(&admin), value!(["v2"]));
     assert_eq!(admin.get(&format!("{WIDGETS}/w0")).ok().at("spec.timeout"), "2m");
 
-    admin.patch("json", DEFINITION, &drop_old).ok();
+    admin.patch("json", CRD, &drop_old).ok();
     admin.delete(CONVERSION).ok();
     server.restart();
     let list = server.admin().get(IN_V2).ok();
@@ -82,7 +82,7 @@ fn a_migration_loses_no_concurrent_write_and_lets_the_old_version_go() {
 /// Removes the first version, and applies `spec` to the Widget `a` in the second, as the manager that made it.
 fn apply_after_migration(admin: &Client, spec: &str) -> Value {
     outcome(admin, &begin(admin, OF_WIDGETS).ok()).ok();
-    admin.patch("json", DEFINITION, &read("[{op: remove, path: /spec/versions/0}]")).ok();
+    admin.patch("json", CRD, &read("[{op: remove, path: /spec/versions/0}]")).ok();
     assert!([200, 404].contains(&admin.delete(CONVERSION).code));
 
     let mut applied = widget("a", spec);
@@ -103,7 +103,7 @@ fn a_migration_lets_applies_go_on_without_a_conversion() {
     let server = Server::start();
     let admin = server.admin();
     let mut versions = ["v1", "v2"].map(|name| version(name, "{count: {type: integer}, timeout: {type: string}}"));
-    admin.post(DEFINITIONS, &definition("Widget", &versions)).ok();
+    admin.post(CRDS, &crd("Widget", &versions)).ok();
     admin.patch("apply", &format!("{WIDGETS}/a?fieldManager=maker"), &widget("a", "{count: 1, timeout: 2m}")).ok();
     versions.iter_mut().for_each(|version| version.set("storage", version["name"] == "v2"));
     redefine(&admin, &versions);
@@ -138,9 +138,7 @@ fn a_migration_that_cannot_convert_says_why_trims_nothing_and_resumes_after_a_re
     let mock = Mock::start(|_| (500, Value::object()));
     let config = value!({"url": &mock.url, "caBundle": BASE64_STANDARD.encode(&mock.ca_bundle)});
     let webhook = value!({"conversionReviewVersions": ["v1"], "clientConfig": config});
-    admin
-        .patch("merge", DEFINITION, &value!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}}))
-        .ok();
+    admin.patch("merge", CRD, &value!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}})).ok();
     let operation = begin(&admin, OF_WIDGETS).ok();
     let message = || admin.get(&format!("{OPERATIONS}/{}", operation.name())).ok().take("status.message");
     eventually("it names the webhook", || message().str().contains("conversion webhook"));
@@ -148,7 +146,7 @@ fn a_migration_that_cannot_convert_says_why_trims_nothing_and_resumes_after_a_re
 
     server.restart();
     let admin = server.admin();
-    admin.patch("merge", DEFINITION, &read("spec: {conversion: null}")).ok();
+    admin.patch("merge", CRD, &read("spec: {conversion: null}")).ok();
     outcome(&admin, &operation).ok();
     assert_eq!(stored_versions(&admin), value!(["v2"]));
 }

@@ -1,17 +1,17 @@
-//! Custom resources: their definitions' life, their objects, and their versions.
+//! Custom resources: their CRDs' life, their objects, and their versions.
 
 mod conversion;
-mod definitions;
+mod crds;
 mod migration;
 mod objects;
 mod versions;
 
 use roadstead_model::yaml;
 
-use crate::harness::{Client, Server, Value, definition_in, value};
+use crate::harness::{Client, Server, Value, crd_in, value};
 
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-const DEFINITION: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com";
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com";
 const WIDGETS: &str = "/apis/example.com/v1/namespaces/default/widgets";
 const WIDGET: &str = "/apis/example.com/v1/namespaces/default/widgets/a";
 
@@ -26,20 +26,20 @@ fn version(name: &str, properties: &str) -> Value {
     value!({"name": name, "served": true, "storage": name == "v1", "schema": {"openAPIV3Schema": schema}})
 }
 
-fn definition(kind: &str, versions: &[Value]) -> Value {
-    definition_in("example.com", kind, versions)
+fn crd(kind: &str, versions: &[Value]) -> Value {
+    crd_in("example.com", kind, versions)
 }
 
 /// A server without controllers that serves Widgets.
 fn serving(versions: &[Value]) -> (Server, Client) {
     let server = Server::start_with(&["--controllers=none"]);
     let admin = server.admin();
-    admin.post(DEFINITIONS, &definition("Widget", versions)).ok();
+    admin.post(CRDS, &crd("Widget", versions)).ok();
     (server, admin)
 }
 
 fn redefine(admin: &Client, versions: &[Value]) {
-    admin.patch("merge", DEFINITION, &value!({"spec": {"versions": versions.to_vec()}})).ok();
+    admin.patch("merge", CRD, &value!({"spec": {"versions": versions.to_vec()}})).ok();
 }
 
 fn widget_in(version: &str, name: &str, spec: &str) -> Value {

@@ -1,4 +1,4 @@
-//! What a definition does to its objects.
+//! What a CRD does to its objects.
 
 use super::*;
 

@@ -61,7 +61,7 @@ fn converting() -> (Server, Client, Mock, Spoil) {
     let config = value!({"url": &mock.url, "caBundle": BASE64_STANDARD.encode(&mock.ca_bundle)});
     let webhook = value!({"conversionReviewVersions": ["v1"], "clientConfig": config});
     let patch = value!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}});
-    admin.patch("merge", DEFINITION, &patch).ok();
+    admin.patch("merge", CRD, &patch).ok();
     (server, admin, mock, spoil)
 }
 
@@ -126,6 +126,6 @@ fn a_faulty_webhook_fails_only_the_requests_that_need_it() {
     eventually("the webhook is gone", || admin.get(IN_V2).code == 500);
     assert_eq!(admin.watch(&format!("{IN_V2}?watch=true")).event()["type"], "ERROR");
     admin.patch("merge", WIDGET, &read("spec: {size: 2}")).ok();
-    admin.delete(DEFINITION).ok();
-    eventually("the definition goes", || admin.get(DEFINITION).code == 404);
+    admin.delete(CRD).ok();
+    eventually("the definition goes", || admin.get(CRD).code == 404);
 }

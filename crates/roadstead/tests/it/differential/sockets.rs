@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
 use crate::connect::place_pod;
 use crate::harness::{
-    ADMIN_TOKEN, Endpoint, Frame, Kubelet, Reference, Server, Value, eventually_some, value, widget_definition,
+    ADMIN_TOKEN, Endpoint, Frame, Kubelet, Reference, Server, Value, eventually_some, value, widget_crd,
 };
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
@@ -42,8 +42,8 @@ fn sockets_bookmarks_and_paths_are_as_in_kubernetes() {
     for server in both.servers {
         let admin = server.admin();
         admin.post(MAPS, &value!({"metadata": {"name": "a"}})).ok();
-        let definition = widget_definition("Namespaced", version.clone());
-        admin.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).ok();
+        let crd = widget_crd("Namespaced", version.clone());
+        admin.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd).ok();
         place_pod(server, kubelet.port);
     }
 

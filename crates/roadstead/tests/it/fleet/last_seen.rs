@@ -1,7 +1,7 @@
 //! Unreachable is not deleted, even if the hub has restarted meanwhile.
 
 use super::{Fleet, MAPS, await_reason, brief, grant, map, names, passage, rule};
-use crate::harness::{CLUSTERS, Server, eventually, value, widget_definition};
+use crate::harness::{CLUSTERS, Server, eventually, value, widget_crd};
 
 /// All that a server has stored, as text.
 fn stored(hub: &Server) -> String {
@@ -47,9 +47,8 @@ fn what_a_list_or_a_watch_has_shown_outlasts_a_crash_of_the_hub_and_the_member_t
 fn a_members_grants_and_custom_resources_outlast_it_too() {
     let mut fleet = Fleet::with_maps();
     let schema = value!({"openAPIV3Schema": {"type": "object"}});
-    let definition =
-        widget_definition("Cluster", value!({"name": "v1", "served": true, "storage": true, "schema": schema}));
-    fleet.us.admin().post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).ok();
+    let crd = widget_crd("Cluster", value!({"name": "v1", "served": true, "storage": true, "schema": schema}));
+    fleet.us.admin().post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd).ok();
     let widget = value!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}});
     eventually("the widget is made", || fleet.us.admin().post("/apis/example.com/v1/widgets", &widget).code == 201);
     assert_eq!(names(&fleet.hub.admin().get("/fleet/apis/example.com/v1/widgets").ok()), "w@us");

@@ -3,7 +3,7 @@
 use roadstead_model::json;
 
 use super::{Fleet, MAPS, brief, map, names};
-use crate::harness::widget_definition;
+use crate::harness::widget_crd;
 use crate::harness::{CLUSTERS, Client, Server, Value, eventually, value};
 
 const SECRETS: &str = "/api/v1/namespaces/default/secrets";
@@ -110,9 +110,8 @@ fn a_custom_resource_of_one_member_has_its_columns_and_fields_and_the_other_is_n
         "additionalPrinterColumns": [{"name": "Size", "type": "integer", "jsonPath": ".spec.size"}],
         "selectableFields": [{"jsonPath": ".spec.size"}],
     });
-    let (definitions, widgets) =
-        ("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "/apis/example.com/v1/widgets");
-    fleet.us.admin().post(definitions, &widget_definition("Cluster", version)).ok();
+    let (crds, widgets) = ("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "/apis/example.com/v1/widgets");
+    fleet.us.admin().post(crds, &widget_crd("Cluster", version)).ok();
     for (name, size) in [("large", 10), ("small", 9)] {
         let widget = value!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": name}, "spec": {"size": size}});
         eventually("the widget is made", || fleet.us.admin().post(widgets, &widget).code == 201);

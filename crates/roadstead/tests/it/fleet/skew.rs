@@ -1,9 +1,9 @@
 //! Members that differ from each other, and mirrors that keep only metadata.
 
 use super::{Fleet, await_reason, brief, names};
-use crate::harness::{Endpoint, Reference, Server, Value, eventually, value, widget_definition};
+use crate::harness::{Endpoint, Reference, Server, Value, eventually, value, widget_crd};
 
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const WIDGETS: &str = "/apis/example.com/v1/widgets";
 
 fn widgets_in(version: &str) -> Value {
@@ -26,7 +26,7 @@ fn add_widget(member: &Endpoint, version: &str, name: &str, spec: Value) {
 fn an_object_in_a_version_that_its_member_lacks_is_neither_missing_nor_deleted() {
     let (hub, real, own) = (Server::start(), Reference::start(), Server::start_with(&["--controllers=none"]));
     for (name, member, version) in [("real", &*real, "v1"), ("own", &*own, "v1alpha1")] {
-        member.admin().post(DEFINITIONS, &widget_definition("Cluster", widgets_in(version))).ok();
+        member.admin().post(CRDS, &widget_crd("Cluster", widgets_in(version))).ok();
         add_widget(member, version, "w", value!({}));
         hub.join(name, member, value!({}));
     }
@@ -44,15 +44,15 @@ fn an_object_in_a_version_that_its_member_lacks_is_neither_missing_nor_deleted()
     assert_eq!(brief(&mut watch, 1), "ADDED w@real");
     let mut added = widgets_in("v1");
     added.set("storage", false);
-    let definition = format!("{DEFINITIONS}/widgets.example.com");
-    own.admin().patch("merge", &definition, &value!({"spec": {"versions": [widgets_in("v1alpha1"), added]}})).ok();
+    let crd = format!("{CRDS}/widgets.example.com");
+    own.admin().patch("merge", &crd, &value!({"spec": {"versions": [widgets_in("v1alpha1"), added]}})).ok();
     assert_eq!(brief(&mut watch, 1), "ADDED w@own");
 
     let mut retired = widgets_in("v1");
     retired.set("served", false);
     retired.set("storage", false);
     let moved = value!({"spec": {"versions": [retired, widgets_in("v2")]}});
-    real.admin().patch("merge", &definition, &moved).ok();
+    real.admin().patch("merge", &crd, &moved).ok();
     eventually("the hub has noticed", || admin.get(&all).header("warning").contains("no longer in example.com/v1"));
     assert_eq!(names(&admin.get(&all).ok()), "w@own w@real");
     admin.get(&format!("{all}/w@real")).refused(400, "it serves widgets in example.com/v2");
@@ -63,7 +63,7 @@ fn an_object_in_a_version_that_its_member_lacks_is_neither_missing_nor_deleted()
 #[test]
 fn a_field_selector_on_a_mirror_of_metadata_selects_what_kube_apiserver_does() {
     let (hub, real) = (Server::start_with(&["--fleet-cache-size=0"]), Reference::start());
-    real.admin().post(DEFINITIONS, &widget_definition("Cluster", widgets_in("v1"))).ok();
+    real.admin().post(CRDS, &widget_crd("Cluster", widgets_in("v1"))).ok();
     for (name, spec) in [("a", value!({"colour": "red", "size": 1})), ("b", value!({"size": 2})), ("c", value!({}))] {
         add_widget(&real, "v1", name, spec);
     }
@@ -96,7 +96,7 @@ fn a_field_selector_on_a_mirror_of_metadata_selects_what_kube_apiserver_does() {
 fn a_field_of_an_unreachable_members_objects_is_selected_as_last_seen_or_not_at_all() {
     let mut fleet = Fleet::start_with(&["--fleet-cache-size=0"], &["--controllers=none"]);
     for member in [&fleet.eu, &fleet.us] {
-        member.admin().post(DEFINITIONS, &widget_definition("Cluster", widgets_in("v1"))).ok();
+        member.admin().post(CRDS, &widget_crd("Cluster", widgets_in("v1"))).ok();
         add_widget(member, "v1", "w", value!({"colour": "red", "size": 1}));
     }
     let select = |hub: &Server, selector: &str| hub.admin().get(&format!("/fleet{WIDGETS}?fieldSelector={selector}"));

@@ -10,7 +10,7 @@ use crate::harness::{ADMIN_TOKEN, STORE_FILES, Server, Value, eventually};
 
 const MEMBERS: [&str; 2] = ["eu", "us"];
 
-const DEFINITIONS: &str = "
+const CRDS: &str = "
 {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -130,7 +130,7 @@ fn write_a_sample_of_the_present_format() {
     }
     members[0].kubectl("create namespace shop").ok();
     members[0].kubectl("-n shop create configmap taken --from-literal=k=own").ok();
-    for manifests in [DEFINITIONS, POLICIES] {
+    for manifests in [CRDS, POLICIES] {
         hub.kubectl_with_input("apply -f -", manifests).ok();
     }
     hub.kubectl_with_input("-n shop apply --server-side -f -", SOURCES).ok();

@@ -11,7 +11,7 @@
 #![allow(dead_code, unused_imports, reason = "the harness offers the same for every verb, user and server")]
 
 mod client;
-mod definition;
+mod crd;
 mod endpoint;
 mod etcd;
 mod hub;
@@ -29,7 +29,7 @@ mod websocket;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply, Watch, block_on};
-pub use definition::{definition_in, widget_definition};
+pub use crd::{crd_in, widget_crd};
 pub use endpoint::{ADMIN_TOKEN, Endpoint};
 pub use etcd::{Etcd, EtcdRelease};
 pub use hub::{CLUSTERS, standalone_kubeconfig};

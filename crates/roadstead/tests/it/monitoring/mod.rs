@@ -62,7 +62,7 @@ fn exercise(server: &Endpoint) {
     });
     let api_services = "/apis/apiregistration.k8s.io/v1/apiservices";
     admin.post(api_services, &value!({"metadata": {"name": "v1.example.com"}, "spec": spec})).ok();
-    eventually("the add-on is down", || Page::of(server).sum("aggregator_unavailable_apiservice", &[]) > 0.0);
+    eventually("the APIService is down", || Page::of(server).sum("aggregator_unavailable_apiservice", &[]) > 0.0);
 
     admin.get(&format!("{MAPS}?resourceVersion=999999999&timeout=10ms")).refused(504, "");
 }

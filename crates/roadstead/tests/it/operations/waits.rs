@@ -4,7 +4,7 @@ use std::thread::JoinHandle;
 
 use super::*;
 use crate::harness::Reply;
-use crate::harness::widget_definition;
+use crate::harness::widget_crd;
 
 /// A server on which alice has one seat for a watch or a wait.
 fn one_seat() -> (Server, Client) {
@@ -81,8 +81,8 @@ fn a_custom_resource_is_ready_once_its_status_describes_its_generation() {
         value!({"type": "object", "properties": {"conditions": conditions, "observedGeneration": {"type": "integer"}}});
     let schema = value!({"type": "object", "properties": {"spec": {"type": "integer"}, "status": status}});
     let version = value!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}});
-    let definition = widget_definition("Cluster", version);
-    let defining = asynchronous(&admin).post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition);
+    let crd = widget_crd("Cluster", version);
+    let defining = asynchronous(&admin).post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd);
     ends(&admin, &accepted(defining), "Succeeded");
 
     let widget = value!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "spec": 1});

@@ -25,7 +25,7 @@ const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/shop/deployments";
 const WEB: &str = "/apis/apps/v1/namespaces/shop/deployments/web";
 const MAPS: &str = "/api/v1/namespaces/shop/configmaps";
 const CLAIMS: &str = "/api/v1/namespaces/shop/persistentvolumeclaims";
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 
 struct Fleet {

@@ -1,7 +1,7 @@
 //! Copies that nothing orders removed stay, and are listed.
 
 use super::*;
-use crate::harness::widget_definition;
+use crate::harness::widget_crd;
 
 /// The cluster and the name of each orphan.
 fn orphans(fleet: &Fleet) -> Vec<String> {
@@ -44,18 +44,18 @@ fn a_source_that_gains_an_owner_keeps_its_copies_and_the_policy_says_so() {
 }
 
 #[test]
-fn claims_definitions_and_adopted_objects_outlast_their_selection() {
+fn claims_crds_and_adopted_objects_outlast_their_selection() {
     let fleet = Fleet::start();
     add_namespace(&fleet.us);
     fleet.us.admin().post(MAPS, &map("adopted", "own")).ok();
     let version =
         value!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
-    fleet.admin.post(DEFINITIONS, &widget_definition("Namespaced", version)).ok();
+    fleet.admin.post(CRDS, &widget_crd("Namespaced", version)).ok();
     fleet.admin.post(CLAIMS, &claim("data")).ok();
     fleet.relabel("us", "prod");
     let spec = value!({"clusterSelector": selecting("prod"), "onConflict": "Adopt"});
-    let definitions = policy("base", &["apiextensions.k8s.io/v1 CustomResourceDefinition"], spec.clone());
-    fleet.admin.post(CLUSTER_POLICIES, &definitions).ok();
+    let crds = policy("base", &["apiextensions.k8s.io/v1 CustomResourceDefinition"], spec.clone());
+    fleet.admin.post(CLUSTER_POLICIES, &crds).ok();
     fleet.propagate("all", &["v1 ConfigMap", "v1 PersistentVolumeClaim"], spec);
     let [_, made] = ["adopted", "made"].map(|name| fleet.spread_map(name));
     fleet.settle(&format!("{POLICIES}/all"));

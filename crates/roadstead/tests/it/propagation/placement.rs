@@ -1,7 +1,7 @@
 //! Which objects go where, and how each copy differs.
 
 use super::*;
-use crate::harness::widget_definition;
+use crate::harness::widget_crd;
 
 #[test]
 fn shares_follow_weights_and_members_as_they_are_relabelled_and_leave() {
@@ -89,20 +89,20 @@ fn what_the_hub_generates_and_unnamed_roles_are_never_selected() {
 }
 
 #[test]
-fn a_definition_and_a_namespace_come_before_their_objects_and_status_comes_back() {
+fn a_crd_and_a_namespace_come_before_their_objects_and_status_comes_back() {
     let fleet = Fleet::start();
     let schema = value!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version =
         value!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
     let widgets = "/apis/example.com/v1/namespaces/shop/widgets";
-    let (definition, widget) = (format!("{DEFINITIONS}/widgets.example.com"), format!("{widgets}/a"));
+    let (crd, widget) = (format!("{CRDS}/widgets.example.com"), format!("{widgets}/a"));
     fleet.propagate("widgets", &["example.com/v1 Widget"], value!({}));
     assert!(fleet.await_phase("widgets", "eu", "Failed")["message"].str().contains("no kind \"Widget\""));
 
     fleet.change("/api/v1/namespaces/shop", value!({"metadata": {"labels": {"team": "a"}}}));
     let base = ["apiextensions.k8s.io/v1 CustomResourceDefinition", "v1 Namespace shop"];
     fleet.admin.post(CLUSTER_POLICIES, &policy("base", &base, value!({}))).ok();
-    fleet.admin.post(DEFINITIONS, &widget_definition("Namespaced", version)).ok();
+    fleet.admin.post(CRDS, &widget_crd("Namespaced", version)).ok();
     fleet
         .admin
         .post(
@@ -125,10 +125,8 @@ fn a_definition_and_a_namespace_come_before_their_objects_and_status_comes_back(
     report(&fleet.us, "True");
     assert!(fleet.settle(&widget).condition_holds("Ready"));
 
-    fleet.admin.delete(&definition).ok();
-    eventually("the definition is gone everywhere", || {
-        [&fleet.eu, &fleet.us].iter().all(|it| on(it, &definition).is_null())
-    });
+    fleet.admin.delete(&crd).ok();
+    eventually("the definition is gone everywhere", || [&fleet.eu, &fleet.us].iter().all(|it| on(it, &crd).is_null()));
 }
 
 #[test]

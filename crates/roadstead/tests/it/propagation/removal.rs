@@ -3,7 +3,7 @@
 use roadstead_model::json;
 
 use super::*;
-use crate::harness::{Scratch, widget_definition};
+use crate::harness::{Scratch, widget_crd};
 
 const PODS: &str = "/api/v1/namespaces/shop/pods";
 
@@ -33,27 +33,26 @@ fn every_source_that_a_finalizer_has_held_takes_its_copies_with_it() {
 }
 
 #[test]
-fn a_definition_is_held_while_the_member_has_objects_of_its_own() {
+fn a_crd_is_held_while_the_member_has_objects_of_its_own() {
     let fleet = Fleet::start();
-    let (definition, widgets) =
-        (format!("{DEFINITIONS}/widgets.example.com"), "/apis/example.com/v1/namespaces/default/widgets");
+    let (crd, widgets) = (format!("{CRDS}/widgets.example.com"), "/apis/example.com/v1/namespaces/default/widgets");
     let version =
         value!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
     let base = policy("base", &["apiextensions.k8s.io/v1 CustomResourceDefinition"], value!({}));
     fleet.admin.post(CLUSTER_POLICIES, &base).ok();
-    fleet.admin.post(DEFINITIONS, &widget_definition("Namespaced", version)).ok();
-    fleet.settle(&definition);
+    fleet.admin.post(CRDS, &widget_crd("Namespaced", version)).ok();
+    fleet.settle(&crd);
     let own = value!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "own"}});
     fleet.us.admin().post(widgets, &own).ok();
 
-    fleet.admin.delete(&definition).ok();
+    fleet.admin.delete(&crd).ok();
     eventually("one copy is gone and the other held", || {
         let policy = on(&fleet.hub, &format!("{CLUSTER_POLICIES}/base"));
-        policy.at("status.clusters")[1]["phase"] == "Held" && fleet.have(&definition) == [false, true]
+        policy.at("status.clusters")[1]["phase"] == "Held" && fleet.have(&crd) == [false, true]
     });
     fleet.hub.roadstead("approve clusterpropagation/base").fails("still has objects of it");
     fleet.us.admin().delete(&format!("{widgets}/own")).ok();
-    eventually("the other is gone too", || fleet.have(&definition) == [false, false]);
+    eventually("the other is gone too", || fleet.have(&crd) == [false, false]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use roadstead_api::{Result, WatchEvent};
 use roadstead_fleet::{Collection, Kind, Need, Selection, Sort, Visit, Watcher};
 use roadstead_model::Status;
 
-use super::kubectl::Purpose;
+use super::kubectl::ListPurpose;
 use super::{bodies, forwarded, presenter, requires_all};
 use crate::audit;
 use crate::finish::finish;
@@ -13,7 +13,7 @@ use crate::media::Encoding;
 use crate::reply::{self, Reply, STATUS};
 use crate::rest::{body, list, options, watch};
 use crate::route::Route;
-use crate::router::Exchange;
+use crate::router::RequestContext;
 
 fn collection(visit: &Visit, kind: &Kind, route: &Route<'_>, need: Need) -> Result<Collection> {
     let [clusters, labels, fields] =
@@ -24,39 +24,44 @@ fn collection(visit: &Visit, kind: &Kind, route: &Route<'_>, need: Need) -> Resu
     Ok(collection)
 }
 
-pub(super) async fn list(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>) -> Result<Reply> {
-    let (headers, route) = (&exchange.head.headers, exchange.route);
-    let (presenter, purpose) = (presenter(visit, kind, headers, route).await?, Purpose::of(headers));
+pub(super) async fn list(visit: &Visit, kind: &Kind, context: &mut RequestContext<'_>) -> Result<Reply> {
+    let (headers, route) = (&context.head.headers, context.route);
+    let (presenter, purpose) = (presenter(visit, kind, headers, route).await?, ListPurpose::of(headers));
     let mut collection = collection(visit, kind, route, purpose.need())?;
     collection.bodies = bodies(&presenter, headers, collection.is_by_name());
     match purpose {
-        Purpose::Change => collection.require_choice()?,
-        Purpose::Wait => collection.require_known_clusters()?,
-        Purpose::Print | Purpose::Unknown => {}
+        ListPurpose::Change => collection.require_choice()?,
+        ListPurpose::Wait => collection.require_known_clusters()?,
+        ListPurpose::Print | ListPurpose::Unknown => {}
     }
     let sort = Sort::parse(route.query.get("sortBy"), route.query.get("sortOrder"))?;
     let page = visit.list(kind, collection, &options::unselected(&route.query)?, &sort).await?;
-    audit::page(&mut exchange.call, &presenter.target.resource, &page).await?;
-    Ok(finish(headers, &route.query, list::reply(presenter, page, exchange.turn()).await?))
+    audit::page(&mut context.call, &presenter.target.resource, &page).await?;
+    Ok(finish(headers, &route.query, list::reply(presenter, page, context.bulk_queue()).await?))
 }
 
-pub(super) async fn watch(visit: &Visit, kind: &Kind, exchange: &Exchange<'_>) -> Result<Reply> {
-    let (headers, route) = (&exchange.head.headers, exchange.route);
+pub(super) async fn watch(visit: &Visit, kind: &Kind, context: &RequestContext<'_>) -> Result<Reply> {
+    let (headers, route) = (&context.head.headers, context.route);
     let presenter = presenter(visit, kind, headers, route).await?;
-    let mut collection = collection(visit, kind, route, Purpose::of(headers).need().min(Need::SeenBefore))?;
+    let mut collection = collection(visit, kind, route, ListPurpose::of(headers).need().min(Need::SeenBefore))?;
     collection.bodies = bodies(&presenter, headers, collection.is_by_name());
     let watcher = visit.watch(kind, collection, &options::unselected(&route.query)?).await?;
     Ok(watch::reply(presenter, watcher, None))
 }
 
-impl watch::Notices for Watcher {
+impl watch::EventSource for Watcher {
     fn next(&mut self) -> impl Future<Output = Option<Vec<WatchEvent>>> + Send {
         self.next()
     }
 }
 
-pub(super) async fn delete(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
-    let Exchange { head, route, call, .. } = exchange;
+pub(super) async fn delete(
+    visit: &Visit,
+    kind: &Kind,
+    context: &mut RequestContext<'_>,
+    body: Incoming,
+) -> Result<Reply> {
+    let RequestContext { head, route, call, .. } = context;
     if route.query.get("continue").is_some() || route.query.get("resourceVersion").is_some() {
         return Err(Status::bad_request("a deletion across clusters takes neither continue nor resourceVersion"));
     }

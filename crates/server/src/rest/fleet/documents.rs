@@ -13,7 +13,7 @@ use crate::finish::finish;
 use crate::reply::{self, Reply};
 use crate::rest::wrong_method;
 use crate::route::Route;
-use crate::{media, support};
+use crate::{media, server_info};
 
 const JSON: &str = "application/json";
 
@@ -26,7 +26,7 @@ pub(super) async fn answer(documents: &Documents, visit: &Visit, head: &Parts, r
         Ok::<_, Status>(json::to_vec(&visit.openapi(Some(&GroupVersion::new(group, version))).await?))
     };
     let (media_type, bytes) = match *segments {
-        ["version"] => (JSON, support::version(visit.api().settings().release)),
+        ["version"] => (JSON, server_info::version(visit.api().settings().release)),
         ["openapi", "v3"] => (JSON, json::to_vec(&visit.openapi_index())),
         ["openapi", "v3", "api", version] => (JSON, v3("", version).await?),
         ["openapi", "v3", "apis", group, version] => (JSON, v3(group, version).await?),

@@ -32,7 +32,7 @@ pub(super) fn command(headers: &HeaderMap) -> Option<&str> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Purpose {
+pub(super) enum ListPurpose {
     /// The client is not kubectl, and may keep a cache.
     Unknown,
     Print,
@@ -42,7 +42,7 @@ pub(super) enum Purpose {
     Change,
 }
 
-impl Purpose {
+impl ListPurpose {
     pub fn of(headers: &HeaderMap) -> Self {
         let Some(command) = command(headers) else { return Self::Unknown };
         let is = |name: &str| command.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));

@@ -14,14 +14,14 @@ use roadstead_fleet::{Bodies, Fleet, Kind, Visit, is_own_review};
 use roadstead_model::Status;
 
 use self::recreation::Pruners;
-use super::present::{Presenter, View};
+use super::present::{Presentation, Presenter};
 use super::wrong_method;
 use crate::audit::AUDIT_ID;
 use crate::documents::Documents;
 use crate::media::{self, Clause, Encoding};
 use crate::reply::{self, Reply};
-use crate::route::{Door, Query, Route, Verb};
-use crate::router::Exchange;
+use crate::route::{Mount, Query, Route, Verb};
+use crate::router::RequestContext;
 
 const UNREACHABLE: HeaderName = HeaderName::from_static("roadstead-unreachable");
 
@@ -38,25 +38,25 @@ impl Routes {
     }
 
     /// Authorizes and answers a request that is not for the hub itself.
-    pub async fn handle(&self, exchange: &mut Exchange<'_>, id: &HeaderValue, body: Incoming) -> Result<Reply> {
+    pub async fn handle(&self, context: &mut RequestContext<'_>, id: &HeaderValue, body: Incoming) -> Result<Reply> {
         let fleet = self.fleet.as_ref().ok_or_else(Status::no_route)?;
-        let (head, route) = (exchange.head, exchange.route);
+        let (head, route) = (context.head, context.route);
         let asked = route.attributes();
         let is_review =
             route.verb == Verb::Create && route.name.is_empty() && is_own_review(&route.group, &route.resource);
-        if let Door::Member { name, path } = route.door {
-            if is_review && let Some(visit) = fleet.visit_for_review(&exchange.call, name).await {
-                let outcome = Box::pin(resource(&visit, &self.pruners, exchange, is_review, body)).await;
-                visit.conclude(&exchange.call);
+        if let Mount::Member { name, path } = route.mount {
+            if is_review && let Some(visit) = fleet.visit_for_review(&context.call, name).await {
+                let outcome = Box::pin(resource(&visit, &self.pruners, context, is_review, body)).await;
+                visit.conclude(&context.call);
                 return outcome;
             }
-            return fleet.proxy(&exchange.call, (name, path), &asked, head, body).await.map(reply::relayed);
+            return fleet.proxy(&context.call, (name, path), &asked, head, body).await.map(reply::relayed);
         }
         // The agent names the field manager, and the id ties the member's audit log to the hub's.
         let agent = head.headers.get(USER_AGENT).map(|agent| (USER_AGENT, agent.clone()));
         let headers: HeaderMap = agent.into_iter().chain([(AUDIT_ID, id.clone())]).collect();
-        let mut visit = match fleet.visit(&exchange.call, asked.verb, headers.clone()).await {
-            Err(_) if is_review => fleet.visit(&exchange.call, "get", headers).await?,
+        let mut visit = match fleet.visit(&context.call, asked.verb, headers.clone()).await {
+            Err(_) if is_review => fleet.visit(&context.call, "get", headers).await?,
             visit => visit?,
         };
         if route.is_for_holder() {
@@ -64,11 +64,11 @@ impl Routes {
         }
         let outcome = match route.resource.is_empty() {
             true => documents::answer(&self.documents, &visit, head, route).await,
-            false => resource(&visit, &self.pruners, exchange, is_review, body).await,
+            false => resource(&visit, &self.pruners, context, is_review, body).await,
         };
-        let unreachable = visit.conclude(&exchange.call);
+        let unreachable = visit.conclude(&context.call);
         if let (false, Ok(names)) = (unreachable.is_empty(), HeaderValue::try_from(unreachable)) {
-            exchange.headers.insert(UNREACHABLE, names);
+            context.headers.insert(UNREACHABLE, names);
         }
         outcome
     }
@@ -77,11 +77,11 @@ impl Routes {
 async fn resource(
     visit: &Visit,
     pruners: &Pruners,
-    exchange: &mut Exchange<'_>,
+    context: &mut RequestContext<'_>,
     is_review: bool,
     body: Incoming,
 ) -> Result<Reply> {
-    let route = exchange.route;
+    let route = context.route;
     let kind = visit.kind(&route.group, &route.version, &route.resource, &route.name).await?;
     let spans_namespaces = kind.is_namespaced() && route.namespace.is_empty();
     let is_misplaced =
@@ -93,19 +93,19 @@ async fn resource(
         return Err(Status::bad_request("waitFor is not served under /fleet: ask /clusters/{name}, or watch"));
     }
     match route.verb {
-        Verb::List => pruners.note_list(&exchange.head.headers),
-        Verb::Delete => pruners.check_deletion(&exchange.head.headers, &route.name)?,
+        Verb::List => pruners.note_list(&context.head.headers),
+        Verb::Delete => pruners.check_deletion(&context.head.headers, &route.name)?,
         _ => {}
     }
     match route.verb {
-        Verb::Create if is_review => objects::review(visit, &kind, exchange, body).await,
+        Verb::Create if is_review => objects::review(visit, &kind, context, body).await,
         Verb::Create if route.subresource.is_empty() => Err(kind.refuse_creation()),
-        Verb::List => collections::list(visit, &kind, exchange).await,
-        Verb::Watch if route.subresource.is_empty() => collections::watch(visit, &kind, exchange).await,
-        Verb::DeleteCollection if !spans_namespaces => collections::delete(visit, &kind, exchange, body).await,
+        Verb::List => collections::list(visit, &kind, context).await,
+        Verb::Watch if route.subresource.is_empty() => collections::watch(visit, &kind, context).await,
+        Verb::DeleteCollection if !spans_namespaces => collections::delete(visit, &kind, context, body).await,
         Verb::Watch => Err(wrong_method()),
         _ if route.name.is_empty() => Err(wrong_method()),
-        _ => objects::answer(visit, &kind, exchange, body).await,
+        _ => objects::answer(visit, &kind, context, body).await,
     }
 }
 
@@ -130,10 +130,10 @@ async fn presenter(visit: &Visit, kind: &Kind, headers: &HeaderMap, route: &Rout
 /// object's absence for its deletion, and it does in what `kubectl get` lists. Others would read it as an empty object.
 fn bodies(presenter: &Presenter, headers: &HeaderMap, is_by_name: bool) -> Bodies {
     match (&presenter.view, kubectl::command(headers)) {
-        (View::Metadata(_), _) => Bodies::Unwanted,
-        (View::Table(..), _) => Bodies::Wanted,
-        (View::Whole, None | Some("get")) if !is_by_name => Bodies::Wanted,
-        (View::Whole, _) => Bodies::Required,
+        (Presentation::Metadata(_), _) => Bodies::Unwanted,
+        (Presentation::Table(..), _) => Bodies::Wanted,
+        (Presentation::Whole, None | Some("get")) if !is_by_name => Bodies::Wanted,
+        (Presentation::Whole, _) => Bodies::Required,
     }
 }
 

@@ -12,14 +12,19 @@ use crate::media::Encoding;
 use crate::reply::{self, Reply};
 use crate::rest::{body, options, wrong_method};
 use crate::route::Verb;
-use crate::router::Exchange;
+use crate::router::RequestContext;
 
 const JSON: &str = "application/json";
 
 const WRITE_OPTIONS: [&str; 4] = ["dryRun", "fieldManager", "fieldValidation", "force"];
 
-pub(super) async fn answer(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
-    let Exchange { head, route, call, .. } = exchange;
+pub(super) async fn answer(
+    visit: &Visit,
+    kind: &Kind,
+    context: &mut RequestContext<'_>,
+    body: Incoming,
+) -> Result<Reply> {
+    let RequestContext { head, route, call, .. } = context;
     let (headers, query) = (&head.headers, &route.query);
     let addressed = visit.address(kind, &route.namespace, &route.name, &route.subresource).await?;
     if route.is_stream() {
@@ -57,8 +62,13 @@ pub(super) async fn answer(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'
     Ok(finish(headers, query, presenter.object(code, object).await?))
 }
 
-pub(super) async fn review(visit: &Visit, kind: &Kind, exchange: &mut Exchange<'_>, body: Incoming) -> Result<Reply> {
-    let Exchange { head, route, call, .. } = exchange;
+pub(super) async fn review(
+    visit: &Visit,
+    kind: &Kind,
+    context: &mut RequestContext<'_>,
+    body: Incoming,
+) -> Result<Reply> {
+    let RequestContext { head, route, call, .. } = context;
     let presenter = presenter(visit, kind, &head.headers, route).await?;
     let review = body::decode(body::encoding(&head.headers)?, &body::read(body).await?, presenter.form())?.value;
     audit::body(call, &review);

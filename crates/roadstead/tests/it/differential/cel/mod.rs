@@ -1,4 +1,4 @@
-//! The same CEL to Roadstead and to kube-apiserver, in the rules of a definition and in a policy: what compiles, what it is
+//! The same CEL to Roadstead and to kube-apiserver, in the rules of a CRD and in a policy: what compiles, what it is
 //! estimated to cost, what it yields, and what it does cost, each to the last unit and letter.
 //!
 //! The expressions are those of `corners.txt` and generated ones. In the environment, `SEED` and `EXPRESSIONS` choose others
@@ -19,11 +19,11 @@ use self::probe::{Probe, Sample};
 use crate::harness::{Client, Process, Reference, Reply, Server, Value, eventually, setting, value};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/differential/cel");
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 
 const GENERATED: u64 = 80;
-/// So many probes stay below the limit on the cost of all rules of a definition, if none has a higher estimate than this.
+/// So many probes stay below the limit on the cost of all rules of a CRD, if none has a higher estimate than this.
 const BATCH: usize = 80;
 const MAX_ESTIMATE: u64 = 1_100_000;
 
@@ -61,7 +61,7 @@ fn steady(message: &str) -> String {
     parts.fold(start, |text, part| text + "selfType" + part.trim_start_matches(is_in_name))
 }
 
-fn definition(group: &str, spec: Value) -> Value {
+fn crd(group: &str, spec: Value) -> Value {
     let schema = value!({"type": "object", "properties": {"spec": spec}});
     let version = value!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
     let names = value!({"plural": "probes", "kind": "Probe"});
@@ -115,7 +115,7 @@ impl Pair {
         self.groups += 1;
         let group = format!("g{}.example.com", self.groups);
         for client in &self.clients {
-            client.post(DEFINITIONS, &definition(&group, spec.clone())).ok();
+            client.post(CRDS, &crd(&group, spec.clone())).ok();
             eventually("the resource is served", || client.get(&format!("/apis/{group}/v1/probes")).code == 200);
         }
         group
@@ -141,7 +141,7 @@ impl Pair {
         // A rule that costs a million is over its budget in a list of ten, and the refusal then shows its estimate.
         let rules = expressions.iter().map(|it| value!({"rule": probe::priced(it)}));
         let list = value!({"type": "array", "maxItems": 10, "items": sample.schema(10_000, rules.collect())});
-        let answers = self.ask(DEFINITIONS, &definition("example.com", list));
+        let answers = self.ask(CRDS, &crd("example.com", list));
         let compiled = self.compare_each("x-kubernetes-validations", &answers, expressions);
 
         let declared = Type::from_schema(&sample.schema(probe::BALLAST, Value::Null), false).unwrap();

@@ -1,14 +1,14 @@
-//! What surrounds the expressions of a definition: messages, paths, reasons, old values and the types of numbers.
+//! What surrounds the expressions of a CRD: messages, paths, reasons, old values and the types of numbers.
 
 use roadstead_model::{json, yaml};
 
-use super::{DEFINITIONS, FOLDER, Pair, causes, definition, object};
+use super::{CRDS, FOLDER, Pair, causes, crd, object};
 use crate::harness::Value;
 
 pub fn compare(pair: &mut Pair) {
     let cases = yaml::parse(&std::fs::read(format!("{FOLDER}/rules.yaml")).unwrap()).unwrap().value;
     for schema in cases["refused"].items() {
-        let answers = pair.ask(DEFINITIONS, &definition("example.com", schema.clone()));
+        let answers = pair.ask(CRDS, &crd("example.com", schema.clone()));
         assert!(!answers[1].is_empty(), "the reference takes {schema}");
         pair.compare(&format!("defining {schema}"), answers);
     }

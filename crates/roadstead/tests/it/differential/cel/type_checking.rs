@@ -1,6 +1,6 @@
 //! The `status.typeChecking` of a policy, which the reference's controller manager fills in.
 
-use super::{ADMISSION, DEFINITIONS, definition};
+use super::{ADMISSION, CRDS, crd};
 use crate::harness::{Client, Value, eventually, eventually_some, value};
 
 const EXPRESSIONS: [&str; 9] = [
@@ -18,7 +18,7 @@ const EXPRESSIONS: [&str; 9] = [
 /// Makes a policy about a built-in kind, a custom one and some that are passed over.
 pub fn create_policy(client: &Client) {
     let spec = value!({"type": "object", "properties": {"replicas": {"type": "string"}}});
-    client.post(DEFINITIONS, &definition("typed.example.com", spec)).ok();
+    client.post(CRDS, &crd("typed.example.com", spec)).ok();
     eventually("the schema is published", || client.get("/openapi/v3/apis/typed.example.com/v1").code == 200);
 
     let rule = |group: &str, resources: Value| value!({"apiGroups": [group], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": resources});

@@ -1,7 +1,7 @@
-//! Definitions, custom objects and the small languages inside them, to Roadstead and to kube-apiserver. Refusals are
+//! CRDs, custom objects and the small languages inside them, to Roadstead and to kube-apiserver. Refusals are
 //! compared by their whole messages, since operators' tests quote them. `SEED` and `MISTAKES` choose other cases, and more.
 
-mod definitions;
+mod crds;
 mod objects;
 mod patterns;
 mod spellings;
@@ -9,9 +9,9 @@ mod yaml;
 
 use std::collections::BTreeSet;
 
-use crate::harness::{Client, Reference, Reply, Server, Value, definition_in, eventually, setting, value};
+use crate::harness::{Client, Reference, Reply, Server, Value, crd_in, eventually, setting, value};
 
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 /// Roadstead and the reference, and what they have disagreed on.
 struct Pair {
@@ -38,7 +38,7 @@ impl Pair {
     fn define(&self, kind: &str, version: &Value) -> String {
         let path = format!("/apis/example.com/v1/namespaces/default/{}s", kind.to_lowercase());
         for client in &self.clients {
-            client.post(DEFINITIONS, &definition(kind, version)).ok();
+            client.post(CRDS, &crd(kind, version)).ok();
             eventually("the kind is served", || client.get(&path).code == 200);
         }
         path
@@ -53,8 +53,8 @@ fn read(text: &str) -> Value {
     roadstead_model::yaml::parse(text.as_bytes()).unwrap().value
 }
 
-fn definition(kind: &str, version: &Value) -> Value {
-    definition_in("example.com", kind, std::slice::from_ref(version))
+fn crd(kind: &str, version: &Value) -> Value {
+    crd_in("example.com", kind, std::slice::from_ref(version))
 }
 
 /// A version whose objects have these fields.
@@ -97,7 +97,7 @@ fn place_mut<'a>(root: &'a mut Value, path: &[String]) -> Option<&'a mut Value> 
 }
 
 #[test]
-fn definitions_and_their_objects_get_the_answers_of_the_reference() {
+fn crds_and_their_objects_get_the_answers_of_the_reference() {
     let plugins = "--disable-admission-plugins=ServiceAccount";
     let (server, reference) = (Server::start_with(&[plugins, "--controllers=none"]), Reference::start_with(&[plugins]));
     let mut pair = Pair {
@@ -107,7 +107,7 @@ fn definitions_and_their_objects_get_the_answers_of_the_reference() {
         compared: 0,
         differences: Vec::new(),
     };
-    for compare in [definitions::compare, objects::compare, patterns::compare, spellings::compare, yaml::compare] {
+    for compare in [crds::compare, objects::compare, patterns::compare, spellings::compare, yaml::compare] {
         compare(&mut pair);
     }
     assert!(pair.differences.is_empty(), "of {} answers:\n{}", pair.compared, pair.differences.join("\n"));

@@ -1,6 +1,6 @@
 //! Custom objects with mistakes: as a create, an update and a status update, and after their schema has become stricter.
 
-use super::{DEFINITIONS, Pair, object, place_mut, places, read, verdict, version};
+use super::{CRDS, Pair, object, place_mut, places, read, verdict, version};
 use crate::harness::{Client, Value, eventually, value};
 
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
@@ -97,9 +97,7 @@ fn compare_ratcheting(pair: &mut Pair, cases: &Value) {
     let tighten = |client: &Client| {
         let mut version = cases["version"].clone();
         version.take("subresources.scale");
-        client
-            .patch("merge", &format!("{DEFINITIONS}/relics.example.com"), &value!({"spec": {"versions": [version]}}))
-            .ok();
+        client.patch("merge", &format!("{CRDS}/relics.example.com"), &value!({"spec": {"versions": [version]}})).ok();
         let probe = object("Relic", Value::object());
         eventually("the schema holds", || client.post(&format!("{relics}?dryRun=All"), &probe).code == 422);
     };

@@ -1,6 +1,6 @@
 //! Generated regular expressions: whether they are accepted, in which words they are refused, and what they find.
 
-use super::{DEFINITIONS, Pair, definition, object, verdict, version};
+use super::{CRDS, Pair, crd, object, verdict, version};
 use crate::harness::{Value, value};
 
 /// Between blanks.
@@ -36,8 +36,8 @@ pub(super) fn compare(pair: &mut Pair) {
         for (index, pattern) in batch.iter().enumerate() {
             schemas.set(&format!("p{index}"), value!({"type": "string", "pattern": pattern.as_str()}));
         }
-        let declared = definition("Matcher", &version(schemas));
-        pair.compare("patterns", |client| verdict(client.post(&format!("{DEFINITIONS}?dryRun=All"), &declared)));
+        let declared = crd("Matcher", &version(schemas));
+        pair.compare("patterns", |client| verdict(client.post(&format!("{CRDS}?dryRun=All"), &declared)));
 
         let valid = batch.iter().filter(|pattern| roadstead_model::Pattern::new(pattern).is_ok());
         let with_texts =

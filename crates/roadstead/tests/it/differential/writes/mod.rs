@@ -12,7 +12,7 @@ use roadstead_model::yaml;
 
 use crate::harness::{Client, Reference, Reply, Server, Value, eventually};
 
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 /// Roadstead and the reference, and what they have disagreed on.
 struct Pair {
@@ -39,10 +39,10 @@ fn send(client: &Client, verb: &str, path: &str, body: String) -> Reply {
 }
 
 impl Pair {
-    fn define(&self, definitions: &[Value]) {
+    fn define(&self, crds: &[Value]) {
         for client in &self.clients {
-            definitions.iter().for_each(|definition| drop(client.post(DEFINITIONS, definition).ok()));
-            for spec in definitions.iter().map(|definition| &definition["spec"]) {
+            crds.iter().for_each(|crd| drop(client.post(CRDS, crd).ok()));
+            for spec in crds.iter().map(|crd| &crd["spec"]) {
                 let version = spec["versions"][0]["name"].str();
                 let path = format!("/apis/{}/{version}/{}", spec["group"].str(), spec.at("names.plural").str());
                 eventually("the definition is served", || client.get(&path).code == 200);
@@ -57,7 +57,7 @@ fn writes_get_the_objects_owners_and_messages_of_the_reference() {
     let reference = Reference::start();
     let mut pair = Pair { clients: [server.admin(), reference.admin()], compared: 0, differences: Vec::new() };
 
-    pair.define(&documents("definitions.yaml"));
+    pair.define(&documents("crds.yaml"));
     for request in documents("requests.yaml").iter().flat_map(Value::items) {
         pair.try_request(request);
     }

@@ -10,7 +10,7 @@ const ABBREVIATIONS: [(&str, &str); 5] = [
     ("apps/", "/apis/apps/v1/namespaces/default/"),
     ("v1/", "/apis/example.com/v1/namespaces/default/"),
     ("v2/", "/apis/example.com/v2/namespaces/default/"),
-    ("definitions", super::DEFINITIONS),
+    ("definitions", super::CRDS),
 ];
 
 impl Pair {

@@ -1,4 +1,4 @@
-//! Add-on API servers, and users in request headers.
+//! Aggregated API servers, and users in request headers.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -7,12 +7,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use roadstead_model::json;
 
 use crate::harness::{
-    Certificate, Client, Etcd, Mock, Reference, Scratch, Server, Value, eventually, eventually_some, value,
-    widget_definition,
+    Certificate, Client, Etcd, Mock, Reference, Scratch, Server, Value, eventually, eventually_some, value, widget_crd,
 };
 
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const PUBLISHED: &str = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication";
 const WIDGETS: &str = "/apis/example.com/v1/namespaces/shop/widgets";
 const HEADER_FLAGS: [&str; 4] = [
@@ -54,13 +53,12 @@ fn await_reason(admin: &Client, name: &str, reason: &str) {
     });
 }
 
-fn definition() -> Value {
+fn crd() -> Value {
     let spec = value!({"type": "object", "properties": {"size": {"type": "integer", "description": "How big it is."}}});
     let schema = value!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
-    let mut definition =
-        widget_definition("Namespaced", value!({"name": "v1", "served": true, "storage": true, "schema": schema}));
-    definition.push("spec.names.shortNames", "wd");
-    definition
+    let mut crd = widget_crd("Namespaced", value!({"name": "v1", "served": true, "storage": true, "schema": schema}));
+    crd.push("spec.names.shortNames", "wd");
+    crd
 }
 
 fn widget(name: &str) -> Value {
@@ -90,20 +88,20 @@ fn a_real_kube_apiserver_serves_its_group_to_our_users_and_takes_nothing_else_do
     let authority = server.dir.write("front.crt", published["requestheader-client-ca-file"].str());
     let names = json::parse(published["requestheader-allowed-names"].str().as_bytes()).unwrap().value;
     let trust = ["--requestheader-client-ca-file", &authority, "--requestheader-allowed-names", names[0].str()];
-    let add_on = Reference::start_with(&[&trust[..], &HEADER_FLAGS].concat());
-    add_on.admin().post(DEFINITIONS, &definition()).ok();
-    for cluster in [&*server, &*add_on] {
+    let aggregated_api = Reference::start_with(&[&trust[..], &HEADER_FLAGS].concat());
+    aggregated_api.admin().post(CRDS, &crd()).ok();
+    for cluster in [&*server, &*aggregated_api] {
         cluster.kubectl("create namespace shop").ok();
     }
-    add_on.kubectl("wait --for=condition=Established crd/widgets.example.com").ok();
-    register(&admin, add_on.port, None);
+    aggregated_api.kubectl("wait --for=condition=Established crd/widgets.example.com").ok();
+    register(&admin, aggregated_api.port, None);
     await_reason(&admin, "v1.example.com", "Passed");
 
     eventually("both OpenAPI documents have the group", || {
         ["v2", "v3"].iter().all(|it| admin.get(&format!("/openapi/{it}")).text().contains("apis/example.com/v1"))
     });
     let mut watch =
-        eventually_some("the add-on's cache is ready", || admin.try_watch(&format!("{WIDGETS}?watch=true")));
+        eventually_some("the aggregated server's cache is ready", || admin.try_watch(&format!("{WIDGETS}?watch=true")));
     server.kubectl_with_input("apply -n shop -f -", &widget("a").to_string()).prints("created");
     assert_eq!(watch.event()["object"].name(), "a");
     assert_eq!(server.websocket(&format!("{WIDGETS}?watch=true"), &[]).event()["object"].name(), "a");
@@ -114,16 +112,16 @@ fn a_real_kube_apiserver_serves_its_group_to_our_users_and_takes_nothing_else_do
     }
 
     // Both servers decide, each about the caller.
-    for cluster in [&*server, &*add_on] {
+    for cluster in [&*server, &*aggregated_api] {
         server.alice().get(WIDGETS).refused(403, "\"alice\"");
         cluster.kubectl("create clusterrolebinding dev --clusterrole=cluster-admin --group=dev").ok();
     }
     eventually("alice may list", || server.alice().get(WIDGETS).code == 200);
 
     server.kubectl("delete namespace shop --timeout=50s").ok();
-    assert!(add_on.admin().get(WIDGETS).ok()["items"].is_zero());
+    assert!(aggregated_api.admin().get(WIDGETS).ok()["items"].is_zero());
 
-    drop(add_on);
+    drop(aggregated_api);
     admin.get(WIDGETS).refused(503, "example.com/v1");
     await_reason(&admin, "v1.example.com", "FailedDiscoveryCheck");
     server.kubectl("create deployment web --image=app").prints("created");
@@ -135,11 +133,11 @@ fn a_real_kube_apiserver_serves_its_group_to_our_users_and_takes_nothing_else_do
 }
 
 #[test]
-fn an_add_on_is_told_of_the_caller_and_of_nobody_else() {
+fn an_aggregated_server_is_told_of_the_caller_and_of_nobody_else() {
     let server = Server::start_with(&["--requestheader-username-headers=X-User"]);
     let (admin, authority) = (server.admin(), Certificate::authority("add-on"));
-    let add_on = Mock::start_as(&authority.server_for(&["add-on.default.svc"]), echo);
-    register(&admin, add_on.port, Some(&authority.pem()));
+    let aggregated_api = Mock::start_as(&authority.server_for(&["add-on.default.svc"]), echo);
+    register(&admin, aggregated_api.port, Some(&authority.pem()));
     await_reason(&admin, "v1.example.com", "Passed");
     server.kubectl("create clusterrolebinding dev --clusterrole=cluster-admin --group=dev").ok();
 
@@ -161,10 +159,10 @@ fn an_add_on_is_told_of_the_caller_and_of_nobody_else() {
 }
 
 #[test]
-fn a_hung_add_on_holds_up_no_discovery_namespace_or_garbage() {
+fn a_hung_aggregated_server_holds_up_no_discovery_namespace_or_garbage() {
     let (hangs, (_release, held)) = (Arc::new(AtomicBool::new(false)), mpsc::channel::<()>());
     let (is_hung, held) = (hangs.clone(), std::sync::Mutex::new(held));
-    let add_on = Mock::start(move |request| {
+    let aggregated_api = Mock::start(move |request| {
         if is_hung.load(Ordering::Relaxed) {
             held.lock().unwrap().recv().ok();
         }
@@ -172,7 +170,7 @@ fn a_hung_add_on_holds_up_no_discovery_namespace_or_garbage() {
     });
     let server = Server::start();
     let admin = server.admin();
-    register(&admin, add_on.port, None);
+    register(&admin, aggregated_api.port, None);
     await_reason(&admin, "v1.example.com", "Passed");
     let aggregated =
         admin.with_header("accept", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList");
@@ -226,7 +224,7 @@ fn the_status_says_what_is_missing_and_a_built_in_version_cannot_be_taken_over()
 fn what_is_served_here_is_registered_as_kube_apiserver_registers_it() {
     let (mut server, reference) = (Server::start(), Reference::start());
     let registered = |admin: Client| {
-        admin.post(DEFINITIONS, &definition()).ok();
+        admin.post(CRDS, &crd()).ok();
         await_reason(&admin, "v1.example.com", "Local");
         let all = admin.get(API_SERVICES).ok().take("items");
         let standard = all.items().iter().filter(|it| it.name() != "v1.roadstead.dev");
@@ -234,7 +232,7 @@ fn what_is_served_here_is_registered_as_kube_apiserver_registers_it() {
     };
     assert_eq!(registered(server.admin()), registered(reference.admin()));
 
-    server.admin().delete(&format!("{DEFINITIONS}/widgets.example.com")).ok();
+    server.admin().delete(&format!("{CRDS}/widgets.example.com")).ok();
     server.restart_with(&["--runtime-config=batch/v1=false"]);
     let admin = server.admin();
     for name in ["v1.example.com", "v1.batch"] {
@@ -274,18 +272,18 @@ fn only_an_allowed_proxy_names_users_in_headers() {
 }
 
 #[test]
-fn a_given_certificate_opens_an_add_on_and_a_finalizer_there_holds_the_namespace() {
+fn a_given_certificate_opens_an_aggregated_server_and_a_finalizer_there_holds_the_namespace() {
     let (dir, authority) = (Scratch::new(), Certificate::authority("proxies"));
     let trust = ["--requestheader-client-ca-file", &dir.write("proxies.crt", &authority.pem())];
     let (certificate, key) = authority.user("aggregator", "none").write(&dir, "proxy");
-    let add_on = Server::start_with(&[&trust[..], &HEADER_FLAGS].concat());
+    let aggregated_api = Server::start_with(&[&trust[..], &HEADER_FLAGS].concat());
     let server = Server::start_with(&["--proxy-client-cert-file", &certificate, "--proxy-client-key-file", &key]);
-    add_on.admin().post(DEFINITIONS, &definition()).ok();
-    for cluster in [&server, &add_on] {
+    aggregated_api.admin().post(CRDS, &crd()).ok();
+    for cluster in [&server, &aggregated_api] {
         cluster.kubectl("create namespace shop").ok();
     }
     let (admin, mut held) = (server.admin(), widget("a"));
-    register(&admin, add_on.port, None);
+    register(&admin, aggregated_api.port, None);
     await_reason(&admin, "v1.example.com", "Passed");
     held.set_finalizer("example.com/hold", true);
     admin.post(WIDGETS, &held).ok();

@@ -1,10 +1,10 @@
-//! What an add-on's discovery lists. Reading it into types keeps a malformed entry from spoiling the merged documents.
+//! What an aggregated API server's discovery lists. Reading it into types keeps a malformed entry from spoiling the merged documents.
 
 use std::sync::Arc;
 
 use roadstead_model::{GroupVersion, Str, Value};
 
-/// A resource or a subresource of an add-on.
+/// A resource or a subresource of an aggregated API server.
 #[derive(Debug, PartialEq)]
 pub struct AggregatedResource {
     /// The plural.
@@ -31,8 +31,8 @@ impl AggregatedResource {
     /// The entries of an `APIResourceList`, if that is what this is.
     pub(super) fn all_in(listing: &Value) -> Option<Arc<[Self]>> {
         let version = GroupVersion::parse(listing["groupVersion"].as_str()?)?;
-        let offers = listing["resources"].items().iter().map(|entry| Self::new(entry, &version));
-        Some(offers.filter(|offer| !offer.resource.is_empty()).collect())
+        let resources = listing["resources"].items().iter().map(|entry| Self::new(entry, &version));
+        Some(resources.filter(|entry| !entry.resource.is_empty()).collect())
     }
 
     fn new(entry: &Value, own: &GroupVersion) -> Self {

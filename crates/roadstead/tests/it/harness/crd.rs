@@ -3,7 +3,7 @@
 use super::{Value, value};
 
 /// Of a namespaced kind, whose plural ends in `s`.
-pub fn definition_in(group: &str, kind: &str, versions: &[Value]) -> Value {
+pub fn crd_in(group: &str, kind: &str, versions: &[Value]) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
     value!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -19,8 +19,8 @@ pub fn definition_in(group: &str, kind: &str, versions: &[Value]) -> Value {
 }
 
 /// Of `widgets.example.com`, in one version.
-pub fn widget_definition(scope: &str, version: Value) -> Value {
-    let mut definition = definition_in("example.com", "Widget", &[version]);
-    definition.set("spec.scope", scope);
-    definition
+pub fn widget_crd(scope: &str, version: Value) -> Value {
+    let mut crd = crd_in("example.com", "Widget", &[version]);
+    crd.set("spec.scope", scope);
+    crd
 }

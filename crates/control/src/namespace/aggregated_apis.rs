@@ -1,7 +1,7 @@
-//! A namespace's objects in add-on API servers.
+//! A namespace's objects in aggregated API servers.
 //!
 //! They are not in the store, so a task of its own deletes them, and tells the namespace's controller by a condition. An
-//! add-on that is not available is passed over: in Kubernetes it keeps every namespace from going.
+//! aggregated API server that is not available is passed over: in Kubernetes it keeps every namespace from going.
 
 use std::time::Duration;
 
@@ -35,29 +35,29 @@ pub(super) fn is_pending(api: &Api, namespace: &Value) -> bool {
     }
 }
 
-fn may_hold_objects(add_on: &AggregatedApi) -> bool {
-    add_on.availability == Availability::Unchecked || deletable(add_on).next().is_some()
+fn may_hold_objects(aggregated_api: &AggregatedApi) -> bool {
+    aggregated_api.availability == Availability::Unchecked || deletable(aggregated_api).next().is_some()
 }
 
-fn deletable(add_on: &AggregatedApi) -> impl Iterator<Item = &AggregatedResource> {
-    let offers = add_on.offers.as_deref().unwrap_or_default();
-    offers.iter().filter(|offer| offer.namespaced && offer.allows("list") && offer.allows("delete"))
+fn deletable(aggregated_api: &AggregatedApi) -> impl Iterator<Item = &AggregatedResource> {
+    let resources = aggregated_api.resources.as_deref().unwrap_or_default();
+    resources.iter().filter(|entry| entry.namespaced && entry.allows("list") && entry.allows("delete"))
 }
 
-pub(crate) async fn sweep_add_ons(api: Api) {
+pub(crate) async fn sweep_aggregated_apis(api: Api) {
     let client = ControllerClient::new(&api, crate::accounts::user_of(CONTROLLER));
     loop {
         let snapshot = api.store().snapshot();
         let (revision, all) = (snapshot.revision(), snapshot.scan(&Scope::resource(NAMESPACES), None));
         let mut due: Vec<_> = all.filter(|it| it.is_deleting()).collect();
         drop(snapshot);
-        // An add-on may appear or empty itself without a change in the store.
+        // An aggregated API server may appear or empty itself without a change in the store.
         let patience = if due.is_empty() { Duration::MAX } else { PAUSE };
         due.retain(|record| stored::cached(record).is_ok_and(|namespace| is_pending(&api, namespace)));
         for some in due.chunks(AT_ONCE) {
             let outcomes = join_all(some.iter().map(|namespace| sweep(&client, namespace))).await;
             for error in outcomes.into_iter().filter_map(Result::err).filter(|error| !error.is_conflict()) {
-                tracing::warn!("cannot report on a namespace's objects in add-ons: {error}");
+                tracing::warn!("cannot report on a namespace's objects in aggregated API servers: {error}");
             }
         }
         timeout(patience, next_deletion(&api, revision)).await.ok();
@@ -78,18 +78,18 @@ async fn sweep(client: &ControllerClient, record: &Record) -> Result<(), Status>
         return Ok(());
     }
     let (mut remaining, mut passed_over) = (Vec::new(), Vec::new());
-    for add_on in aggregation::all(api).iter().filter(|it| may_hold_objects(it)) {
-        match add_on.availability {
-            Availability::Unchecked => remaining.push(format!("{} has yet to answer", add_on.version)),
-            Availability::Failed(..) => passed_over.push(add_on.version.to_string()),
-            _ => remaining.extend(empty_all(client, add_on, name).await),
+    for aggregated_api in aggregation::all(api).iter().filter(|it| may_hold_objects(it)) {
+        match aggregated_api.availability {
+            Availability::Unchecked => remaining.push(format!("{} has yet to answer", aggregated_api.version)),
+            Availability::Failed(..) => passed_over.push(aggregated_api.version.to_string()),
+            _ => remaining.extend(empty_all(client, aggregated_api, name).await),
         }
     }
     let (status, reason, message) = match (remaining.is_empty(), passed_over.is_empty()) {
         (false, _) => ("True", "SomeResourcesRemain", remaining.join(", ")),
         (true, true) => ("False", "ContentRemoved", "Nothing is left in add-on API servers".into()),
         (true, false) => {
-            tracing::warn!(namespace = %name, ?passed_over, "add-ons that are not available may keep its objects");
+            tracing::warn!(namespace = %name, ?passed_over, "unavailable aggregated API servers may keep its objects");
             ("False", "AddOnsUnavailable", format!("Objects may be left in {}", passed_over.join(", ")))
         }
     };
@@ -107,12 +107,12 @@ async fn sweep(client: &ControllerClient, record: &Record) -> Result<(), Status>
     Ok(())
 }
 
-/// Says what is left. It stops at a failure, so that an add-on that hangs is waited for only once.
-async fn empty_all(client: &ControllerClient, add_on: &AggregatedApi, namespace: &str) -> Vec<String> {
+/// Says what is left. It stops at a failure, so that an aggregated API server that hangs is waited for only once.
+async fn empty_all(client: &ControllerClient, aggregated_api: &AggregatedApi, namespace: &str) -> Vec<String> {
     let mut remaining = Vec::new();
-    for offer in deletable(add_on) {
-        let name = format!("{}.{}", offer.resource, add_on.version.group);
-        match empty(client, add_on, offer, namespace).await {
+    for entry in deletable(aggregated_api) {
+        let name = format!("{}.{}", entry.resource, aggregated_api.version.group);
+        match empty(client, aggregated_api, entry, namespace).await {
             Ok(true) => {}
             Ok(false) => remaining.push(format!("{name} has resource instances")),
             Err(error) if matches!(error.code, 404 | 405) => {}
@@ -128,44 +128,44 @@ async fn empty_all(client: &ControllerClient, add_on: &AggregatedApi, namespace:
 /// Deletes one resource's objects, and tells whether they are gone.
 async fn empty(
     client: &ControllerClient,
-    add_on: &AggregatedApi,
-    offer: &AggregatedResource,
+    aggregated_api: &AggregatedApi,
+    entry: &AggregatedResource,
     namespace: &str,
 ) -> Result<bool, Status> {
     let (api, user) = (client.api(), client.call().user);
-    let collection = format!("/apis/{}/namespaces/{namespace}/{}", add_on.version, escape(&offer.resource));
+    let collection = format!("/apis/{}/namespaces/{namespace}/{}", aggregated_api.version, escape(&entry.resource));
     let page = format!("{collection}?limit=100");
-    let list = add_on.get(api, &user, &page).await?;
+    let list = aggregated_api.get(api, &user, &page).await?;
     if list["items"].is_zero() {
         return Ok(true);
     }
 
     let all = Attributes {
         verb: "deletecollection",
-        group: &add_on.version.group,
-        version: &add_on.version.version,
-        resource: &offer.resource,
+        group: &aggregated_api.version.group,
+        version: &aggregated_api.version.version,
+        resource: &entry.resource,
         namespace,
         ..Attributes::default()
     };
-    if offer.allows("deletecollection") {
-        delete(client, add_on, &all, &collection).await?;
+    if entry.allows("deletecollection") {
+        delete(client, aggregated_api, &all, &collection).await?;
     } else {
         for object in list["items"].items().iter().filter(|object| !object.is_deleting()) {
             let one = Attributes { verb: "delete", name: object.name(), ..all };
-            match delete(client, add_on, &one, &format!("{collection}/{}", escape(object.name()))).await {
+            match delete(client, aggregated_api, &one, &format!("{collection}/{}", escape(object.name()))).await {
                 Err(error) if !error.is_not_found() => return Err(error),
                 _ => {}
             }
         }
     }
-    Ok(add_on.get(api, &user, &page).await?["items"].is_zero())
+    Ok(aggregated_api.get(api, &user, &page).await?["items"].is_zero())
 }
 
 /// Authorizes and audits a deletion, as the relay does for a client.
 async fn delete(
     client: &ControllerClient,
-    add_on: &AggregatedApi,
+    aggregated_api: &AggregatedApi,
     asked: &Attributes<'_>,
     path: &str,
 ) -> Result<(), Status> {
@@ -173,7 +173,7 @@ async fn delete(
     let options = value!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
     api.receive(&mut call, asked, Some(&options)).await?;
 
-    let outcome = add_on.delete(api, &call.user, path, &options).await;
+    let outcome = aggregated_api.delete(api, &call.user, path, &options).await;
     call.conclude(outcome.as_ref().map(|_| 200));
     outcome.map(drop)
 }

@@ -11,22 +11,22 @@ use tokio_util::sync::CancellationToken;
 
 use crate::health::Health;
 use crate::incident::Cause;
-use crate::metrics::{self, HubMetrics, Metrics};
+use crate::metrics::{self, HubMetrics, ServerMetrics};
 use crate::rest::OwnComponents;
 
 /// Answers the support routes. The router authorizes them.
 #[derive(Clone)]
-pub(crate) struct Support {
-    pub metrics: Arc<Metrics>,
+pub(crate) struct ServerInfo {
+    pub metrics: Arc<ServerMetrics>,
     pub components: OwnComponents,
     health: Health,
     api: Api,
 }
 
-impl Support {
+impl ServerInfo {
     pub fn new(api: Api, hub: Option<HubMetrics>, components: OwnComponents, stopping: CancellationToken) -> Self {
         Self {
-            metrics: Arc::new(Metrics::new(hub)),
+            metrics: Arc::new(ServerMetrics::new(hub)),
             components,
             health: Health { store: api.store().clone(), stopping },
             api,

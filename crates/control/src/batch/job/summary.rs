@@ -7,7 +7,7 @@ use roadstead_model::{Str, Value};
 use roadstead_store::Record;
 
 use super::pod::JobPod;
-use crate::pods::{Census, Phase, Step};
+use crate::pods::{PodChange, PodPhase, PodSummary};
 
 #[derive(Default)]
 pub(super) struct JobPods {
@@ -18,20 +18,20 @@ pub(super) struct JobPods {
     failures: BTreeMap<Timestamp, i64>,
 }
 
-impl Census for JobPods {
+impl PodSummary for JobPods {
     fn new(_: &Value) -> Self {
         Self::default()
     }
 
-    fn count(&mut self, record: &Record, _: bool, step: Step) {
+    fn count(&mut self, record: &Record, _: bool, step: PodChange) {
         let pod = JobPod::of(record);
         if !pod.state.is_finished() || pod.facts.is_tracked {
             step.enter(&mut self.open, record.key().name.clone(), record.clone());
         }
         match pod.state.phase {
             _ if record.is_deleting() => {}
-            Phase::Succeeded => step.tally(&mut self.successes, pod.facts.ended_at),
-            Phase::Failed => step.tally(&mut self.failures, pod.facts.ended_at),
+            PodPhase::Succeeded => step.tally(&mut self.successes, pod.facts.ended_at),
+            PodPhase::Failed => step.tally(&mut self.failures, pod.facts.ended_at),
             _ => {}
         }
     }

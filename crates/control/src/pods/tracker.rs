@@ -8,14 +8,14 @@ use roadstead_store::Record;
 
 use super::ownership::adopt_and_release;
 use super::{PODS, PodDigest, WorkloadDigest, controlled};
-use crate::runtime::Group;
+use crate::runtime::IndexGroup;
 use crate::{Plan, World};
 
 /// Fewer pods than this are counted afresh for each decision, which saves the memory of a roster for most workloads.
 const MIN_PODS_REMEMBERED: usize = 8;
 
 /// What one kind of workload wants to know of its pods, in a form that each pod can be added to and taken from.
-pub(crate) trait Census: Send + 'static {
+pub(crate) trait PodSummary: Send + 'static {
     /// The paths in the workload's `spec` that [`new`](Self::new) reads. When one changes, the census is taken again.
     const BASIS: &[&str] = &[];
 
@@ -28,7 +28,7 @@ pub(crate) trait Census: Send + 'static {
     }
 
     /// Adds a pod, or takes it out again as it was added.
-    fn count(&mut self, pod: &Record, is_available: bool, step: Step);
+    fn count(&mut self, pod: &Record, is_available: bool, step: PodChange);
 
     /// Whether it is worth remembering even with few pods.
     fn is_costly(&self) -> bool {
@@ -36,14 +36,14 @@ pub(crate) trait Census: Send + 'static {
     }
 }
 
-/// Whether a pod enters a [`Census`] or leaves it.
+/// Whether a pod enters a [`PodSummary`] or leaves it.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Step {
+pub(crate) enum PodChange {
     Enter,
     Leave,
 }
 
-impl Step {
+impl PodChange {
     /// What it adds to a count.
     pub fn amount(self) -> i64 {
         match self {
@@ -83,14 +83,14 @@ impl Step {
     }
 }
 
-/// The pods that a workload controls and selects, as its [`Census`].
-pub(crate) struct Roster<C> {
-    census: C,
+/// The pods that a workload controls and selects, as its [`PodSummary`].
+pub(crate) struct PodTracker<C> {
+    summary: C,
     /// The workload's uid, and the parts of its spec that the census rests on.
     basis: Vec<Value>,
     min_ready_seconds: i64,
     /// The pods that have been taken in, and the time as of which they count as available.
-    seen: Group,
+    seen: IndexGroup,
     as_of: Timestamp,
     /// The pods that it controls and has to release.
     strays: BTreeMap<Str, Record>,
@@ -98,38 +98,39 @@ pub(crate) struct Roster<C> {
     maturing: BTreeMap<(Timestamp, Str), Record>,
 }
 
-impl<C: Census> Roster<C> {
+impl<C: PodSummary> PodTracker<C> {
     /// Has `decide` make a plan from the census of a workload's pods, and asks for another look when the next of them
     /// becomes available. If there are pods to adopt or release, the plan does that instead.
     pub fn decide(world: &World, record: &Record, workload: &Value, decide: impl FnOnce(&mut C) -> Plan) -> Plan {
         let paths = ["selector", "minReadySeconds"].iter().chain(C::BASIS);
         let basis: Vec<_> = paths.map(|path| workload["spec"].at(path).clone()).chain([record.uid().into()]).collect();
         let remembered = world.recall::<Self>(record.key()).filter(|it| it.basis == basis && it.as_of <= world.now);
-        let mut roster = remembered.unwrap_or_else(|| Self::new(workload, basis, world.now));
-        roster.catch_up(world, record);
+        let mut tracker = remembered.unwrap_or_else(|| Self::new(workload, basis, world.now));
+        tracker.catch_up(world, record);
 
-        let plan = match adopt_and_release(world, record, PODS, roster.strays.values(), |pod| roster.census.fits(pod)) {
-            Ok(()) => {
-                let mut plan = decide(&mut roster.census);
-                if let Some(((time, _), _)) = roster.maturing.first_key_value() {
-                    plan.again_at(*time);
+        let plan =
+            match adopt_and_release(world, record, PODS, tracker.strays.values(), |pod| tracker.summary.fits(pod)) {
+                Ok(()) => {
+                    let mut plan = decide(&mut tracker.summary);
+                    if let Some(((time, _), _)) = tracker.maturing.first_key_value() {
+                        plan.again_at(*time);
+                    }
+                    plan
                 }
-                plan
-            }
-            Err(plan) => plan,
-        };
-        if roster.seen.len() >= MIN_PODS_REMEMBERED || roster.census.is_costly() {
-            world.remember(record.key(), roster);
+                Err(plan) => plan,
+            };
+        if tracker.seen.len() >= MIN_PODS_REMEMBERED || tracker.summary.is_costly() {
+            world.remember(record.key(), tracker);
         }
         plan
     }
 
     fn new(workload: &Value, basis: Vec<Value>, now: Timestamp) -> Self {
         Self {
-            census: C::new(workload),
+            summary: C::new(workload),
             basis,
             min_ready_seconds: workload.at("spec.minReadySeconds").int(),
-            seen: Group::default(),
+            seen: IndexGroup::default(),
             as_of: now,
             strays: BTreeMap::new(),
             maturing: BTreeMap::new(),
@@ -139,15 +140,15 @@ impl<C: Census> Roster<C> {
     fn catch_up(&mut self, world: &World, workload: &Record) {
         while let Some(due) = self.maturing.first_entry().filter(|entry| entry.key().0 <= world.now) {
             let pod = due.remove();
-            self.census.count(&pod, false, Step::Leave);
-            self.census.count(&pod, true, Step::Enter);
+            self.summary.count(&pod, false, PodChange::Leave);
+            self.summary.count(&pod, true, PodChange::Enter);
         }
         self.as_of = world.now;
 
         let (digest, pods) = (WorkloadDigest::of(workload), controlled(world, workload, PODS));
         let seen = std::mem::replace(&mut self.seen, pods.clone());
         for (old, new) in pods.changes_since(&seen) {
-            for (pod, step) in [(old, Step::Leave), (new, Step::Enter)] {
+            for (pod, step) in [(old, PodChange::Leave), (new, PodChange::Enter)] {
                 if let Some(pod) = pod {
                     self.count(world, digest, pod, step);
                 }
@@ -155,22 +156,22 @@ impl<C: Census> Roster<C> {
         }
     }
 
-    fn count(&mut self, world: &World, workload: &WorkloadDigest, pod: &Record, step: Step) {
+    fn count(&mut self, world: &World, workload: &WorkloadDigest, pod: &Record, step: PodChange) {
         let name = &pod.key().name;
-        if !workload.selects(pod) || !self.census.fits(pod) {
+        if !workload.selects(pod) || !self.summary.fits(pod) {
             return step.enter(&mut self.strays, name.clone(), pod.clone());
         }
         let Some(time) = PodDigest::of(pod).available_at(self.min_ready_seconds) else {
-            return self.census.count(pod, false, step);
+            return self.summary.count(pod, false, step);
         };
         let is_maturing = match step {
-            Step::Enter => available_at(world, pod, self.min_ready_seconds) > Some(world.now),
-            Step::Leave => self.maturing.contains_key(&(time, name.clone())),
+            PodChange::Enter => available_at(world, pod, self.min_ready_seconds) > Some(world.now),
+            PodChange::Leave => self.maturing.contains_key(&(time, name.clone())),
         };
         if is_maturing {
             step.enter(&mut self.maturing, (time, name.clone()), pod.clone());
         }
-        self.census.count(pod, !is_maturing, step);
+        self.summary.count(pod, !is_maturing, step);
     }
 }
 

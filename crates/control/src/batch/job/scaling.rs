@@ -7,8 +7,8 @@ use roadstead_api::Patch;
 use roadstead_model::time::Timestamp;
 use roadstead_model::value;
 
-use super::Job;
-use super::ledger::{Ledger, count};
+use super::JobView;
+use super::ledger::{JobLedger, count};
 use super::pod::{self, FINALIZER, JobPod};
 use crate::batch::after;
 use crate::pods::{create_pod, delete_pod};
@@ -20,7 +20,7 @@ const LONGEST_PAUSE: i64 = 600;
 
 const MAX_CREATED_AT_ONCE: usize = 2048;
 
-pub(super) fn adjust(world: &World, job: Job<'_>, ledger: &Ledger<'_>, plan: &mut Plan) {
+pub(super) fn adjust(world: &World, job: JobView<'_>, ledger: &JobLedger<'_>, plan: &mut Plan) {
     let (parallelism, succeeded) = (job.number("parallelism").unwrap_or(1), ledger.succeeded.total());
     let wanted = match job.completions() {
         _ if job.is_suspended() => 0,
@@ -33,28 +33,36 @@ pub(super) fn adjust(world: &World, job: Job<'_>, ledger: &Ledger<'_>, plan: &mu
     by_progress.sort_by_key(|JobPod { state, .. }| {
         (Reverse((!state.node.is_empty(), state.phase, state.is_ready())), state.created_at)
     });
-    let (mut room, mut staffed) = (wanted, HashSet::new());
+    let (mut room, mut running_indexes) = (wanted, HashSet::new());
     let (kept, surplus): (Vec<_>, Vec<_>) = by_progress.into_iter().partition(|pod| {
-        let mut has_own_index = || ledger.index_of(*pod).is_some_and(|it| !ledger.is_done(it) && staffed.insert(it));
+        let mut has_own_index =
+            || ledger.index_of(*pod).is_some_and(|it| !ledger.is_done(it) && running_indexes.insert(it));
         let stays = room > 0 && (!job.is_indexed() || has_own_index());
         room -= i64::from(stays);
         stays
     });
     // An adopted pod has no finalizer yet.
     plan.extend(kept.iter().filter(|pod| !pod.facts.is_tracked).map(|pod| set_tracked(pod, "finalizers")));
-    dismiss(job, &surplus, plan);
+    delete_surplus(job, &surplus, plan);
 
     if job.waits_for_terminating() {
         room -= count(&ledger.terminating);
-        staffed.extend(ledger.terminating.iter().filter_map(|pod| pod.facts.index));
+        running_indexes.extend(ledger.terminating.iter().filter_map(|pod| pod.facts.index));
     }
     if room > 0 && world.is_open(job.0.namespace()) {
         let room = usize::try_from(room).unwrap_or(usize::MAX).min(MAX_CREATED_AT_ONCE);
-        hire(job, ledger, room, &staffed, world.now, plan.then());
+        create_pods(job, ledger, room, &running_indexes, world.now, plan.then());
     }
 }
 
-fn hire(job: Job<'_>, ledger: &Ledger<'_>, room: usize, staffed: &HashSet<i64>, now: Timestamp, plan: &mut Plan) {
+fn create_pods(
+    job: JobView<'_>,
+    ledger: &JobLedger<'_>,
+    room: usize,
+    running_indexes: &HashSet<i64>,
+    now: Timestamp,
+    plan: &mut Plan,
+) {
     let mut is_due = |time: Option<Timestamp>| {
         // A pause that ends later than any can follows a failure that was dated by a wrong clock.
         let later = time.filter(|time| *time > now && *time <= after(now, 2 * LONGEST_PAUSE));
@@ -67,7 +75,7 @@ fn hire(job: Job<'_>, ledger: &Ledger<'_>, room: usize, staffed: &HashSet<i64>, 
     }
     let pods: Vec<_> = if job.is_indexed() {
         let open = ledger.completed_indexes.missing_below(job.completions().unwrap_or(0));
-        let open = open.filter(|index| !staffed.contains(index) && !ledger.is_done(*index));
+        let open = open.filter(|index| !running_indexes.contains(index) && !ledger.is_done(*index));
         let pods = open.filter_map(|index| {
             let retry = ledger.retries.get(&index);
             is_due(retry.map(|(last, failures)| end_of_pause(last.facts.ended_at, failures.total())))
@@ -85,7 +93,7 @@ fn end_of_pause(last_failure: Timestamp, failures: i64) -> Timestamp {
 }
 
 /// Deletes pods that have done nothing wrong: the finalizer goes first, so that they do not count as failed.
-pub(super) fn dismiss(job: Job<'_>, pods: &[JobPod<'_>], plan: &mut Plan) {
+pub(super) fn delete_surplus(job: JobView<'_>, pods: &[JobPod<'_>], plan: &mut Plan) {
     let tracked = pods.iter().filter(|pod| pod.facts.is_tracked);
     plan.extend(tracked.map(|pod| set_tracked(pod, "$deleteFromPrimitiveList/finalizers")));
     plan.then().extend(pods.iter().map(|pod| delete_pod(job.0, pod.record)));

@@ -7,7 +7,7 @@ use roadstead_model::Str;
 use roadstead_store::{Key, Record, Snapshot, stored};
 
 use super::SecretUsage;
-use crate::authn::Refusal;
+use crate::authn::TokenRefusal;
 use crate::authn::bearer::Fingerprint;
 
 /// By how many seconds the clocks of two servers may differ.
@@ -16,14 +16,14 @@ const SECONDS_A_DAY: i64 = 24 * 60 * 60;
 /// kube-controller-manager retires a token Secret that has long gone unused by giving it this label.
 const RETIRED_LABEL: &str = "kubernetes.io/legacy-token-invalid-since";
 
-pub struct Ties {
+pub struct BoundObjects {
     /// Each with its uid. The first is the account.
     objects: Vec<(Key, Str)>,
-    keeper: Option<Keeper>,
+    token_secret: Option<TokenSecret>,
 }
 
 /// The Secret that must hold the token.
-struct Keeper {
+struct TokenSecret {
     key: Key,
     token: Fingerprint,
     /// The revision at which it was last seen to, so that it is not parsed for each request.
@@ -32,9 +32,9 @@ struct Keeper {
     noted_on: AtomicI64,
 }
 
-impl Ties {
+impl BoundObjects {
     pub(super) fn of_account(namespace: &str, name: &str, uid: &str) -> Self {
-        Self { objects: vec![(Key::new("serviceaccounts", namespace, name), uid.into())], keeper: None }
+        Self { objects: vec![(Key::new("serviceaccounts", namespace, name), uid.into())], token_secret: None }
     }
 
     pub(super) fn bind(&mut self, resource: &str, name: &str, uid: &str) {
@@ -43,7 +43,7 @@ impl Ties {
     }
 
     pub(super) fn kept_in(mut self, secret: &str, token: Fingerprint) -> Self {
-        self.keeper = Some(Keeper {
+        self.token_secret = Some(TokenSecret {
             key: Key::new("secrets", self.namespace(), secret),
             token,
             seen_at: 0.into(),
@@ -56,24 +56,25 @@ impl Ties {
         &self.objects[0].0.namespace
     }
 
-    pub(crate) fn check(&self, snapshot: &Snapshot, usage: &SecretUsage, now: i64) -> Result<(), Refusal> {
+    pub(crate) fn check(&self, snapshot: &Snapshot, usage: &SecretUsage, now: i64) -> Result<(), TokenRefusal> {
         let find = |key: &Key| snapshot.find(&key.resource, &key.namespace, &key.name);
         // A pod's deletionTimestamp is the end of its grace period, in which it still needs its token.
-        let is_over = |record: &Record| self.keeper.is_some() || deleted_at(record).is_none_or(|at| at + LEEWAY < now);
+        let is_over =
+            |record: &Record| self.token_secret.is_some() || deleted_at(record).is_none_or(|at| at + LEEWAY < now);
         for (key, uid) in &self.objects {
             let record = find(key);
             if record.is_none_or(|record| record.uid() != uid || (record.is_deleting() && is_over(record))) {
                 return Err(ended_with(key, uid, record));
             }
         }
-        match &self.keeper {
-            Some(keeper) if !find(&keeper.key).is_some_and(|secret| keeper.holds_token(secret)) => {
-                Err(format!("the token is no longer valid in {}", keeper.key).into())
+        match &self.token_secret {
+            Some(token_secret) if !find(&token_secret.key).is_some_and(|secret| token_secret.holds_token(secret)) => {
+                Err(format!("the token is no longer valid in {}", token_secret.key).into())
             }
-            Some(keeper) => {
+            Some(token_secret) => {
                 let day = now / SECONDS_A_DAY;
-                if keeper.noted_on.load(Ordering::Relaxed) != day && usage.note(&keeper.key) {
-                    keeper.noted_on.store(day, Ordering::Relaxed);
+                if token_secret.noted_on.load(Ordering::Relaxed) != day && usage.note(&token_secret.key) {
+                    token_secret.noted_on.store(day, Ordering::Relaxed);
                 }
                 Ok(())
             }
@@ -82,7 +83,7 @@ impl Ties {
     }
 }
 
-impl Keeper {
+impl TokenSecret {
     fn holds_token(&self, secret: &Record) -> bool {
         if self.seen_at.load(Ordering::Relaxed) == secret.revision().0 {
             return true;
@@ -99,7 +100,7 @@ impl Keeper {
 }
 
 /// Why a token has ended with an object, in Kubernetes' words. `present` is what has the object's name now.
-fn ended_with(key: &Key, uid: &str, present: Option<&Record>) -> Refusal {
+fn ended_with(key: &Key, uid: &str, present: Option<&Record>) -> TokenRefusal {
     let Key { namespace, name, .. } = key;
     match present {
         _ if key.resource != "serviceaccounts" => "service account token has been invalidated".into(),

@@ -30,14 +30,14 @@ const NOT_INHERITED: [&str; 6] = [
 ];
 
 /// One ReplicaSet.
-pub(super) struct Member {
+pub(super) struct OwnedReplicaSet {
     /// As it is to be.
     pub object: Value,
     /// As it is, unless it is new.
     stored: Option<(Record, Value)>,
 }
 
-impl Member {
+impl OwnedReplicaSet {
     pub fn is_new(&self) -> bool {
         self.stored.is_none()
     }
@@ -85,7 +85,7 @@ impl Member {
         self.stored.as_ref().is_none_or(|(_, stored)| *stored != self.object)
     }
 
-    pub fn resize(&mut self, size: i64, limits: Limits) {
+    pub fn resize(&mut self, size: i64, limits: RolloutLimits) {
         self.object.set("spec.replicas", size.clamp(0, i32::MAX.into()));
         self.object.set_annotation(DESIRED_REPLICAS, &limits.replicas.to_string());
         self.object.set_annotation(MAX_REPLICAS, &limits.most.to_string());
@@ -107,13 +107,13 @@ impl Member {
 
 /// How many pods a Deployment is to have, and may have during a rollout.
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(super) struct RolloutLimits {
     pub replicas: i64,
     pub most: i64,
     pub least_available: i64,
 }
 
-impl Limits {
+impl RolloutLimits {
     fn of(deployment: &Workload) -> Self {
         let (replicas, rolling) = (deployment.replicas(), deployment.spec("strategy.rollingUpdate"));
         let surge = int_or_percent::ceil(&rolling["maxSurge"], replicas).min(i32::MAX.into());
@@ -124,27 +124,32 @@ impl Limits {
     }
 }
 
-pub(super) struct Family<'a> {
+pub(super) struct Rollout<'a> {
     pub deployment: &'a Workload<'a>,
-    pub limits: Limits,
+    pub limits: RolloutLimits,
     /// The one with the Deployment's template.
-    pub current: Option<Member>,
+    pub current: Option<OwnedReplicaSet>,
     /// The others, oldest revision first.
-    pub old: Vec<Member>,
+    pub old: Vec<OwnedReplicaSet>,
 }
 
-impl<'a> Family<'a> {
+impl<'a> Rollout<'a> {
     pub fn of(deployment: &'a Workload<'a>) -> Result<Self, Plan> {
         let read = |record: Record| {
             let object = deployment.world.read(&record);
-            Member { stored: Some((record, object.clone())), object }
+            OwnedReplicaSet { stored: Some((record, object.clone())), object }
         };
         let records = claim(deployment.world, &deployment.record, REPLICA_SETS)?;
         let mut old: Vec<_> = records.into_iter().map(read).collect();
         old.sort_by_cached_key(|member| (member.revision(), member.object.at("metadata.creationTimestamp").time()));
         let wanted = with_hash(deployment.template(), "");
         let current = old.iter().rposition(|member| with_hash(member.object.at("spec.template"), "") == wanted);
-        Ok(Self { deployment, limits: Limits::of(deployment), current: current.map(|index| old.remove(index)), old })
+        Ok(Self {
+            deployment,
+            limits: RolloutLimits::of(deployment),
+            current: current.map(|index| old.remove(index)),
+            old,
+        })
     }
 
     pub fn is_paused(&self) -> bool {
@@ -152,24 +157,24 @@ impl<'a> Family<'a> {
     }
 
     /// Oldest first.
-    pub fn members(&self) -> impl Iterator<Item = &Member> {
+    pub fn members(&self) -> impl Iterator<Item = &OwnedReplicaSet> {
         self.old.iter().chain(&self.current)
     }
 
     /// Oldest first.
-    pub fn members_mut(&mut self) -> impl Iterator<Item = &mut Member> {
+    pub fn members_mut(&mut self) -> impl Iterator<Item = &mut OwnedReplicaSet> {
         self.old.iter_mut().chain(&mut self.current)
     }
 
-    pub fn total(&self, amount: impl Fn(&Member) -> i64) -> i64 {
+    pub fn total(&self, amount: impl Fn(&OwnedReplicaSet) -> i64) -> i64 {
         self.members().map(amount).sum()
     }
 
     /// The current ReplicaSet; a new, empty one if there is none.
-    pub fn ensure_current(&mut self) -> Result<&mut Member, Plan> {
+    pub fn ensure_current(&mut self) -> Result<&mut OwnedReplicaSet, Plan> {
         let member = match self.current.take() {
             Some(member) => member,
-            None => Member { object: new_replica_set(self.deployment)?, stored: None },
+            None => OwnedReplicaSet { object: new_replica_set(self.deployment)?, stored: None },
         };
         Ok(self.current.insert(member))
     }
@@ -177,7 +182,7 @@ impl<'a> Family<'a> {
     /// Gives the current ReplicaSet the highest revision, and what it inherits from the Deployment.
     pub fn refresh_current(&mut self) {
         let Some(current) = &mut self.current else { return };
-        let next = self.old.last().map_or(0, Member::revision).saturating_add(1);
+        let next = self.old.last().map_or(0, OwnedReplicaSet::revision).saturating_add(1);
         if current.revision() < next {
             current.renumber(next);
         }

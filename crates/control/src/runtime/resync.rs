@@ -18,14 +18,14 @@ const MAX_DRIFT: Duration = Duration::from_secs(2);
 /// How far the clock of another replica, or of a node, may be ahead of this one.
 const MAX_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
-pub(super) struct Surroundings {
+pub(super) struct ResyncTriggers {
     root_ca: watch::Receiver<String>,
     clock: Clock,
     /// One moment, by the clock that can be set and by the one that cannot.
     compared: (Timestamp, Instant),
 }
 
-impl Surroundings {
+impl ResyncTriggers {
     /// Notifies whenever every key is worth another look.
     pub fn follow(api: &Api, root_ca: &watch::Sender<String>) -> Arc<Notify> {
         let mut this = Self {
@@ -33,15 +33,15 @@ impl Surroundings {
             clock: api.settings().clock.clone(),
             compared: (api.now(), Instant::now()),
         };
-        let upheaval = Arc::new(Notify::new());
-        let shared = upheaval.clone();
+        let resync = Arc::new(Notify::new());
+        let shared = resync.clone();
         api.spawn(async move {
             loop {
                 this.changed().await;
                 shared.notify_one();
             }
         });
-        upheaval
+        resync
     }
 
     /// A key sleeps for a duration, which setting the clock makes wrong.

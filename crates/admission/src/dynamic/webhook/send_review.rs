@@ -6,10 +6,10 @@ use roadstead_api::webhook::WebhookError;
 use roadstead_model::validation::format::QUALIFIED_NAME;
 use roadstead_model::{Status, Value, json, schema};
 
-use super::{Review, Webhook};
+use super::{AdmissionReview, Webhook};
 
 /// What a webhook decided.
-pub(super) enum Verdict {
+pub(super) enum WebhookResponse {
     /// With the text of a JSON patch, which may be empty.
     Allowed(Vec<u8>),
     Denied(Status),
@@ -17,7 +17,11 @@ pub(super) enum Verdict {
 
 impl Webhook {
     /// Calls the webhook, and passes on its warnings and audit annotations. An error is for the failure policy.
-    pub(super) async fn exchange(&self, review: &Review<'_>, may_patch: bool) -> Result<Verdict, String> {
+    pub(super) async fn send_review(
+        &self,
+        review: &AdmissionReview<'_>,
+        may_patch: bool,
+    ) -> Result<WebhookResponse, String> {
         let (request, uid) = (review.request, uuid::Uuid::new_v4().to_string());
         let reply = self.client.post(request.snapshot, self.question(review, &uid), self.timeout).await;
         let reply = reply.map_err(|error| match error {
@@ -36,12 +40,12 @@ impl Webhook {
         }
         response["warnings"].strs().filter(|text| !text.is_empty()).for_each(|text| request.call.warn(text));
         if !response["allowed"].is_true() {
-            return Ok(Verdict::Denied(self.denial(&response["status"])));
+            return Ok(WebhookResponse::Denied(self.denial(&response["status"])));
         }
         if !self.speaks_beta && !patch.is_empty() && response["patchType"] != "JSONPatch" {
             return Err(format!("unsupported patch type {}", response["patchType"]));
         }
-        Ok(Verdict::Allowed(patch))
+        Ok(WebhookResponse::Allowed(patch))
     }
 
     fn api_version(&self) -> &'static str {
@@ -49,7 +53,7 @@ impl Webhook {
     }
 
     /// Written piece by piece, so that the objects are not copied first.
-    fn question(&self, review: &Review<'_>, uid: &str) -> Vec<u8> {
+    fn question(&self, review: &AdmissionReview<'_>, uid: &str) -> Vec<u8> {
         let version = self.api_version();
         let mut body =
             format!(r#"{{"kind":"AdmissionReview","apiVersion":"{version}","request":{{"uid":"{uid}""#).into_bytes();

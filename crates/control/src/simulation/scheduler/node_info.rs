@@ -10,26 +10,26 @@ use roadstead_kinds::core::{node_selector, tolerations};
 use roadstead_model::{Quantity, Str, Value, value};
 use roadstead_store::Record;
 
-use super::demand::{Demand, HostPort, REQUIRED};
-use crate::pods::Step;
+use super::demand::{PodRequests, REQUIRED, UsedHostPort};
+use crate::pods::PodChange;
 
 pub(super) const PREFERRED: &str = "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution";
 
-pub(super) struct Site {
+pub(super) struct NodeInfo {
     /// Its [`outline`].
     pub node: Value,
     is_ready: bool,
     allocatable: BTreeMap<Str, Quantity>,
     requested: BTreeMap<Str, Quantity>,
     pub pods: i64,
-    ports: Vec<HostPort>,
+    ports: Vec<UsedHostPort>,
     /// How many of its pods each owner has.
     siblings: BTreeMap<Str, i64>,
 }
 
 /// How well a node suits a pod. The lowest is the best.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank {
+pub(super) struct NodeScore {
     untolerated_taints: usize,
     /// The weight of the pod's wishes that it grants.
     weight: Reverse<i64>,
@@ -37,7 +37,7 @@ pub(super) struct Rank {
     pods: i64,
 }
 
-impl Rank {
+impl NodeScore {
     /// Whether only an emptier node could be better.
     pub fn is_ideal_for(&self, pod: &Value) -> bool {
         let wished = pod.at(PREFERRED).items().iter().map(|wish| wish["weight"].int()).sum();
@@ -54,7 +54,7 @@ pub(super) fn outline(node: &Value) -> Value {
     outline
 }
 
-impl Site {
+impl NodeInfo {
     pub fn new(node: &Value) -> Self {
         let room = node.at("status.allocatable").entries().iter();
         Self {
@@ -74,16 +74,16 @@ impl Site {
         self.allocatable.clone_from(&newer.allocatable);
     }
 
-    pub fn count(&mut self, pod: &Record, step: Step) {
-        let demand = Demand::of(pod);
+    pub fn count(&mut self, pod: &Record, step: PodChange) {
+        let demand = PodRequests::of(pod);
         self.pods += step.amount();
         for (name, amount) in &demand.requests {
             let total = self.requested.entry(name.clone()).or_default();
-            *total = if step == Step::Enter { *total + *amount } else { *total - *amount };
+            *total = if step == PodChange::Enter { *total + *amount } else { *total - *amount };
         }
         self.requested.retain(|_, total| !total.is_zero());
         for port in &demand.ports {
-            if step == Step::Enter {
+            if step == PodChange::Enter {
                 self.ports.push(port.clone());
             } else if let Some(position) = self.ports.iter().position(|taken| taken == port) {
                 self.ports.swap_remove(position);
@@ -99,7 +99,7 @@ impl Site {
     }
 
     /// The first thing that keeps a pod with these volumes off the node.
-    pub fn obstacle(&self, pod: &Value, demand: &Demand, volumes: &[Value]) -> Option<Cow<'static, str>> {
+    pub fn obstacle(&self, pod: &Value, demand: &PodRequests, volumes: &[Value]) -> Option<Cow<'static, str>> {
         let node = &self.node;
         let cordon = || value!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"});
         let is_short = |(name, amount): &&(Str, Quantity)| self.free(name).is_none_or(|free| free < *amount);
@@ -125,11 +125,11 @@ impl Site {
         })
     }
 
-    pub fn rank(&self, pod: &Value, record: &Record) -> Rank {
+    pub fn rank(&self, pod: &Value, record: &Record) -> NodeScore {
         let wishes = pod.at(PREFERRED).items();
         let granted = wishes.iter().filter(|wish| node_selector::term_matches(&wish["preference"], &self.node));
         let siblings = record.owners().next().and_then(|owner| self.siblings.get(owner));
-        Rank {
+        NodeScore {
             untolerated_taints: self.untolerated(pod).count(),
             weight: Reverse(granted.map(|wish| wish["weight"].int()).sum()),
             siblings: siblings.copied().unwrap_or(0),

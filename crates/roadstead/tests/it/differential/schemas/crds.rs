@@ -1,8 +1,8 @@
-//! Definitions with one mistake, as a create and as an update.
+//! CRDs with one mistake, as a create and as an update.
 
 use std::collections::BTreeSet;
 
-use super::{DEFINITIONS, Pair, definition, place_mut, places, read, verdict};
+use super::{CRDS, Pair, crd, place_mut, places, read, verdict};
 use crate::harness::{Reply, Value};
 
 pub(super) fn compare(pair: &mut Pair) {
@@ -15,7 +15,7 @@ pub(super) fn compare(pair: &mut Pair) {
             if let Some(path) = path.strip_prefix("version.") {
                 version.set(path, wrong);
             }
-            let mut broken = definition("Gadget", &version);
+            let mut broken = crd("Gadget", &version);
             if !path.starts_with("version.") {
                 broken.set(path, wrong);
             }
@@ -39,9 +39,9 @@ pub(super) fn compare(pair: &mut Pair) {
         for (keyword, wrong) in keywords.entries().iter() {
             place_mut(&mut version, place).unwrap().set(keyword, wrong);
         }
-        let broken = definition("Gizmo", &version);
+        let broken = crd("Gizmo", &version);
         pair.compare(format_args!("{} with {keywords}", place.join(".")), |client| {
-            without_structs(client.post(&format!("{DEFINITIONS}?dryRun=All"), &broken))
+            without_structs(client.post(&format!("{CRDS}?dryRun=All"), &broken))
         });
     }
 }
@@ -56,9 +56,9 @@ fn is_schema(path: &[String]) -> bool {
 
 fn try_both_ways(pair: &mut Pair, what: &str, broken: &Value) {
     pair.compare(format_args!("create with {what}"), |client| {
-        without_structs(client.post(&format!("{DEFINITIONS}?dryRun=All"), broken))
+        without_structs(client.post(&format!("{CRDS}?dryRun=All"), broken))
     });
-    let path = format!("{DEFINITIONS}/gadgets.example.com");
+    let path = format!("{CRDS}/gadgets.example.com");
     pair.compare(format_args!("update with {what}"), |client| {
         let mut stored = client.get(&path).ok();
         stored.copy_from(broken, "spec");

@@ -10,14 +10,14 @@ use hyper::body::Incoming;
 use roadstead_api::{Api, Result};
 use roadstead_model::User;
 
-use super::{Exchange, Router};
+use super::{RequestContext, Router};
 use crate::audit;
 use crate::listener::Peer;
-use crate::replicas::{HANDLED, Passed, Passing, Received, Replicas};
+use crate::replicas::{Forwarded, ForwardedRequest, HANDLED, ReplicaRequest, Replicas};
 use crate::reply::{self, Reply};
-use crate::route::{Door, Route};
+use crate::route::{Mount, Route};
 
-pub(super) enum Arrival {
+pub(super) enum Routing {
     /// There is nothing left to do, or to audit.
     Answered(Reply),
     /// This server audits it. It also answers it, unless one of the parts has failed.
@@ -27,62 +27,64 @@ pub(super) enum Arrival {
 /// Audits a request that is dropped before it has reached the server that would.
 struct Abandonment<'a> {
     api: &'a Api,
-    request: &'a Passing<'a>,
+    request: &'a ForwardedRequest<'a>,
     route: &'a Route<'a>,
     is_ruled_out: bool,
 }
 
 impl Router {
-    pub(super) async fn arrive(&self, head: &Parts, body: Incoming, peer: &Peer) -> Arrival {
+    pub(super) async fn authenticate(&self, head: &Parts, body: Incoming, peer: &Peer) -> Routing {
         let caller = self.api.authenticator().authenticate(&head.headers, &peer.certificate).await;
-        Arrival::Here { caller, source: peer.address.ip(), body: Ok(body) }
+        Routing::Here { caller, source: peer.address.ip(), body: Ok(body) }
     }
 
     /// For a request that comes from another replica, or may be for one.
-    pub(super) async fn arrive_among(
+    pub(super) async fn authenticate_or_forward(
         &self,
         replicas: &Arc<Replicas>,
-        exchange: &mut Exchange<'_>,
+        context: &mut RequestContext<'_>,
         audit_id: &HeaderValue,
         body: Incoming,
         peer: &Peer,
-    ) -> Result<Arrival> {
-        let Exchange { head, route, headers, seat, .. } = exchange;
+    ) -> Result<Routing> {
+        let RequestContext { head, route, headers, seat, .. } = context;
         if let Some(received) = replicas.receive(peer, head, route).await? {
             headers.insert(HANDLED, HeaderValue::from_static("true"));
             return Ok(match received {
-                Received::Probe => Arrival::Answered(reply::new(200, "text/plain", Vec::new())),
-                Received::Request { caller, source } => Arrival::Here { caller: Ok(caller), source, body: Ok(body) },
+                ReplicaRequest::Probe => Routing::Answered(reply::new(200, "text/plain", Vec::new())),
+                ReplicaRequest::Request { caller, source } => {
+                    Routing::Here { caller: Ok(caller), source, body: Ok(body) }
+                }
             });
         }
-        let (caller, body) = match self.arrive(head, body, peer).await {
-            Arrival::Here { caller: Ok(caller), body: Ok(body), .. } if route.door != Door::Hub => (caller, body),
-            arrival => return Ok(arrival),
+        let (caller, body) = match self.authenticate(head, body, peer).await {
+            Routing::Here { caller: Ok(caller), body: Ok(body), .. } if route.mount != Mount::Hub => (caller, body),
+            routing => return Ok(routing),
         };
 
-        let request = Passing { head, caller: &caller, peer, audit_id, is_sent: &AtomicBool::new(false) };
+        let request = ForwardedRequest { head, caller: &caller, peer, audit_id, is_sent: &AtomicBool::new(false) };
         let mut abandonment = Abandonment { api: &self.api, request: &request, route, is_ruled_out: false };
         let pass_on = async {
             *seat = self.seat(&caller, &caller, route, false)?;
             replicas.catch_up(route).await?;
-            if route.is_for_holder() { replicas.pass_on(&request, body).await } else { Ok(Passed::Kept(body)) }
+            if route.is_for_holder() { replicas.pass_on(&request, body).await } else { Ok(Forwarded::Kept(body)) }
         };
         let passed = pass_on.await;
         abandonment.is_ruled_out = true;
         drop(abandonment);
         let body = match passed {
-            Ok(Passed::Answered(reply)) => return Ok(Arrival::Answered(reply)),
-            Ok(Passed::Kept(body)) => Ok(body),
+            Ok(Forwarded::Answered(reply)) => return Ok(Routing::Answered(reply)),
+            Ok(Forwarded::Kept(body)) => Ok(body),
             Err(failure) => Err(failure),
         };
         *seat = None;
-        Ok(Arrival::Here { caller: Ok(caller), source: peer.address.ip(), body })
+        Ok(Routing::Here { caller: Ok(caller), source: peer.address.ip(), body })
     }
 }
 
 impl Drop for Abandonment<'_> {
     fn drop(&mut self) {
-        let Passing { head, caller, peer, audit_id, is_sent } = self.request;
+        let ForwardedRequest { head, caller, peer, audit_id, is_sent } = self.request;
         if !self.is_ruled_out && !is_sent.load(Ordering::Relaxed) {
             let origin = || audit::origin(head, audit_id, peer.address.ip());
             drop(self.api.audit_log().begin(caller, &self.route.attributes(), origin));

@@ -6,10 +6,10 @@ use std::ops::Range;
 use roadstead_model::{Str, Value};
 use roadstead_store::Record;
 
-use super::claims::Audit;
+use super::claims::ClaimOwners;
 use super::members::{NAME_LABEL, split_ordinal};
-use crate::pods::{Census, Phase, PodDigest, Step};
-use crate::workloads::history::{REVISION_LABEL, Revision};
+use crate::pods::{PodChange, PodDigest, PodPhase, PodSummary};
+use crate::workloads::history::{REVISION_LABEL, TemplateRevision};
 
 #[derive(Default)]
 pub(super) struct Ordinals {
@@ -27,10 +27,10 @@ pub(super) struct Ordinals {
     pub in_use: BTreeMap<Str, i64>,
     /// By revision, those that are not being deleted.
     staying: BTreeMap<Str, BTreeSet<i64>>,
-    pub audit: Audit,
+    pub audit: ClaimOwners,
 }
 
-impl Census for Ordinals {
+impl PodSummary for Ordinals {
     fn new(set: &Value) -> Self {
         Self { set_name: set.name().into(), ..Self::default() }
     }
@@ -39,7 +39,7 @@ impl Census for Ordinals {
         split_ordinal(&pod.key().name).is_some_and(|(stem, _)| stem == self.set_name)
     }
 
-    fn count(&mut self, pod: &Record, is_available: bool, step: Step) {
+    fn count(&mut self, pod: &Record, is_available: bool, step: PodChange) {
         let Some((_, ordinal)) = split_ordinal(&pod.key().name) else { return };
         let (digest, revision) = (PodDigest::of(pod), Str::from(pod.label(REVISION_LABEL).unwrap_or_default()));
         step.enter(&mut self.pods, ordinal, pod.clone());
@@ -52,7 +52,7 @@ impl Census for Ordinals {
         if !is_healthy {
             step.file(&mut self.unhealthy, ordinal);
         }
-        if !is_healthy || digest.phase == Phase::Pending || pod.label(NAME_LABEL) != Some(pod.key().name.as_str()) {
+        if !is_healthy || digest.phase == PodPhase::Pending || pod.label(NAME_LABEL) != Some(pod.key().name.as_str()) {
             step.file(&mut self.needy, ordinal);
         }
         if !pod.is_deleting() {
@@ -64,7 +64,7 @@ impl Census for Ordinals {
         }
         for place in [ordinal, ordinal + 1] {
             let is_gap = !self.pods.contains_key(&place) && self.pods.contains_key(&(place - 1));
-            let step = if is_gap { Step::Enter } else { Step::Leave };
+            let step = if is_gap { PodChange::Enter } else { PodChange::Leave };
             step.file(&mut self.gaps, place);
         }
     }
@@ -72,7 +72,7 @@ impl Census for Ordinals {
 
 impl Ordinals {
     /// How many of the pods that are staying were made from this revision.
-    pub fn count_at(&self, revision: &Revision) -> i64 {
+    pub fn count_at(&self, revision: &TemplateRevision) -> i64 {
         self.staying.get(revision.name()).map_or(0, |ordinals| ordinals.len() as i64)
     }
 
@@ -88,7 +88,7 @@ impl Ordinals {
     }
 
     /// The highest ordinal in a range whose pod is staying, and was not made from `latest`.
-    pub fn highest_outdated(&self, within: Range<i64>, latest: &Revision) -> Option<i64> {
+    pub fn highest_outdated(&self, within: Range<i64>, latest: &TemplateRevision) -> Option<i64> {
         let outdated = self.staying.iter().filter(|(revision, _)| revision.as_str() != latest.name());
         let highest = outdated.filter_map(|(_, ordinals)| ordinals.range(..within.end).next_back()).max();
         highest.copied().filter(|ordinal| within.contains(ordinal))

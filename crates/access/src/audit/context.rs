@@ -7,7 +7,7 @@ use roadstead_model::{Map, Status, User, Value, json, time, value};
 
 use super::Auditor;
 use super::log::Appended;
-use super::policy::{Detail, LEVELS, STAGES};
+use super::policy::{AuditDetail, LEVELS, STAGES};
 use crate::Result;
 use crate::authz::Attributes;
 
@@ -20,7 +20,7 @@ const CONFIDENTIAL: [(&str, &str); 3] = [("secrets", ""), ("serviceaccounts", "t
 
 /// Where a request came from.
 #[derive(Clone, Debug, Default)]
-pub struct Origin {
+pub struct RequestOrigin {
     /// What the reply carries as `Audit-Id`.
     pub id: String,
     /// The path and query.
@@ -32,32 +32,32 @@ pub struct Origin {
 }
 
 /// The record of one request. Dropping it writes the last event, so one that is cancelled is recorded too.
-pub struct Trail {
+pub struct AuditContext {
     auditor: Arc<Auditor>,
-    detail: Detail,
+    detail: AuditDetail,
     is_confidential: bool,
     event: Value,
     /// What a successful reply that is a Status says besides its code.
     success: Value,
-    arrival: Appended,
+    received: Appended,
     /// The stage of the event that is written at the end.
-    last: Stage,
+    last: AuditStage,
 }
 
 #[derive(Clone, Copy)]
-enum Stage {
+enum AuditStage {
     Received,
     Started,
     Complete,
 }
 
-impl Trail {
+impl AuditContext {
     pub(super) fn begin(
         auditor: Arc<Auditor>,
-        mut detail: Detail,
+        mut detail: AuditDetail,
         caller: &User,
         asked: &Attributes<'_>,
-        origin: Origin,
+        origin: RequestOrigin,
     ) -> Result<Self> {
         let is_confidential = CONFIDENTIAL.contains(&(asked.resource, asked.subresource))
             // `spec.object` may be a Secret.
@@ -86,28 +86,28 @@ impl Trail {
             "objectRef": (!asked.resource.is_empty()).then(|| place.into_iter().filter(|it| !it.1.is_empty()).collect::<Map>()),
             "requestReceivedTimestamp": time::format_micro(auditor.clock.now()),
         });
-        let mut trail = Self {
+        let mut audit = Self {
             auditor,
             detail,
             is_confidential,
             event,
             success: Value::Null,
-            arrival: Appended::Omitted,
-            last: Stage::Complete,
+            received: Appended::Omitted,
+            last: AuditStage::Complete,
         };
         // Kubernetes writes one event for an unknown caller, and the rules that detect such calls look for its stage.
         if caller.name.is_empty() {
-            trail.last = Stage::Started;
+            audit.last = AuditStage::Started;
         } else {
-            trail.arrival = trail.write(Stage::Received);
+            audit.received = audit.write(AuditStage::Received);
         }
-        Ok(trail)
+        Ok(audit)
     }
 
     /// Waits until the request's arrival is in the log. The request must not be carried out before, nor after an error.
     pub async fn admitted(&mut self) -> Result<()> {
-        let arrival = std::mem::replace(&mut self.arrival, Appended::Omitted);
-        self.auditor.log.admit(arrival, self.auditor.strict).await
+        let received = std::mem::replace(&mut self.received, Appended::Omitted);
+        self.auditor.log.admit(received, self.auditor.strict).await
     }
 
     /// Names whom the caller acts as.
@@ -183,12 +183,12 @@ impl Trail {
 
     /// Records that a long-running reply, such as a watch, has begun.
     pub fn started(&mut self) {
-        if matches!(self.last, Stage::Complete) {
-            self.write(Stage::Started);
+        if matches!(self.last, AuditStage::Complete) {
+            self.write(AuditStage::Started);
         }
     }
 
-    fn write(&mut self, stage: Stage) -> Appended {
+    fn write(&mut self, stage: AuditStage) -> Appended {
         if self.detail.omits_stage[stage as usize] {
             return Appended::Omitted;
         }
@@ -208,7 +208,7 @@ fn line(event: &Value) -> String {
     text + "\n"
 }
 
-impl Drop for Trail {
+impl Drop for AuditContext {
     fn drop(&mut self) {
         let abandoned = value!({"metadata": {}, "status": "Failure", "message": "the client went away", "code": 499});
         self.event.set_default("responseStatus", abandoned);
@@ -216,8 +216,8 @@ impl Drop for Trail {
     }
 }
 
-impl std::fmt::Debug for Trail {
+impl std::fmt::Debug for AuditContext {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "Trail({})", self.event["auditID"])
+        write!(out, "AuditContext({})", self.event["auditID"])
     }
 }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use roadstead_model::{Str, Value};
 use roadstead_store::{Key, Record, Table};
 
-use super::demand::{Demand, REQUIRED};
+use super::demand::{PodRequests, REQUIRED};
 use super::directory::Directory;
-use super::site::{self, PREFERRED, Rank, Site};
-use super::topology::{Residents, Rules, Topology};
+use super::node_info::{self, NodeInfo, NodeScore, PREFERRED};
+use super::topology::{Residents, Topology, TopologyRules};
 use crate::World;
-use crate::pods::{PODS, Step};
+use crate::pods::{PODS, PodChange};
 use crate::simulation::storage::{self, CLAIMS, VOLUMES};
 use crate::simulation::{has_finished, is_simulated, node_name, pods_on};
 
@@ -19,11 +19,11 @@ use crate::simulation::{has_finished, is_simulated, node_name, pods_on};
 const SAMPLE: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Cluster {
+pub(super) struct SchedulerCache {
     /// What has been taken in.
     seen_nodes: Table,
     seen_pods: Table,
-    sites: HashMap<Str, Site>,
+    sites: HashMap<Str, NodeInfo>,
     directory: Directory,
     /// The sites by their number of pods.
     by_load: BTreeSet<(i64, Str)>,
@@ -38,12 +38,12 @@ pub(super) struct Cluster {
     /// The pods that this decision has placed, and their nodes.
     assumed: HashMap<Key, (Record, Str)>,
     /// Why this decision has found no node, by all that such a search depends on. Replicas then share one search.
-    refusals: HashMap<String, Refusal>,
+    refusals: HashMap<String, SchedulingFailure>,
 }
 
 /// Why a pod stays where it is.
 #[derive(Clone)]
-pub(super) enum Refusal {
+pub(super) enum SchedulingFailure {
     /// It selects real nodes and no simulated one, so it is some other scheduler's.
     ForRealNode,
     /// In kube-scheduler's words.
@@ -51,21 +51,21 @@ pub(super) enum Refusal {
 }
 
 /// A pod, with all that decides whether a node will have it.
-struct Applicant<'a> {
+struct PodInfo<'a> {
     pod: &'a Value,
     record: &'a Record,
     volumes: Vec<Value>,
-    rules: Rules,
+    rules: TopologyRules,
 }
 
-impl Cluster {
+impl SchedulerCache {
     /// Takes in what has changed since the last decision.
     pub fn catch_up(&mut self, world: &World) {
         let (pods, nodes) = (world.snapshot.table(PODS), world.snapshot.table("nodes"));
         let seen = std::mem::replace(&mut self.seen_pods, pods.clone());
         for (old, new) in pods.changes_since(&seen) {
-            old.into_iter().for_each(|pod| self.count_stored(world, pod, Step::Leave));
-            new.into_iter().for_each(|pod| self.count_stored(world, pod, Step::Enter));
+            old.into_iter().for_each(|pod| self.count_stored(world, pod, PodChange::Leave));
+            new.into_iter().for_each(|pod| self.count_stored(world, pod, PodChange::Enter));
         }
         let seen = std::mem::replace(&mut self.seen_nodes, nodes.clone());
         for (old, new) in nodes.changes_since(&seen) {
@@ -77,11 +77,11 @@ impl Cluster {
     }
 
     /// Takes room for a pod until [`end_decision`](Self::end_decision), and returns the node's name.
-    pub fn place(&mut self, world: &World, pod: &Value, record: &Record) -> Result<Str, Refusal> {
+    pub fn place(&mut self, world: &World, pod: &Value, record: &Record) -> Result<Str, SchedulingFailure> {
         let volumes = bound_volumes(world, pod).map_err(|why| self.refuse(pod, || why))?;
         let residents = Residents { world, sites: &self.sites, assumed: &self.assumed };
         let topology = self.topology.get_or_insert_with(|| Topology::new(&residents, self.repellers.values()));
-        let applicant = Applicant { pod, record, volumes, rules: topology.rules_for(&residents, pod, record) };
+        let applicant = PodInfo { pod, record, volumes, rules: topology.rules_for(&residents, pod, record) };
         if !self.refusals.is_empty()
             && let Some(refusal) = self.refusals.get(&applicant.class())
         {
@@ -92,7 +92,7 @@ impl Cluster {
             self.refusals.insert(applicant.class(), refusal.clone());
             return Err(refusal);
         };
-        self.count(world, record, &node, Step::Enter);
+        self.count(world, record, &node, PodChange::Enter);
         self.assumed.insert(record.key().clone(), (record.clone(), node.clone()));
         Ok(node)
     }
@@ -101,15 +101,15 @@ impl Cluster {
     /// back as a change to its pod.
     pub fn end_decision(&mut self, world: &World) -> usize {
         for (pod, node) in std::mem::take(&mut self.assumed).values() {
-            self.count(world, pod, node, Step::Leave);
+            self.count(world, pod, node, PodChange::Leave);
         }
         std::mem::take(&mut self.refusals).len() * (self.sites.len() + self.real_nodes.len())
     }
 
     /// Compares the emptiest nodes. Unless one of those is all that the pod could wish for, it goes on round those that
     /// the pod prefers and those that it selects.
-    fn search(&mut self, applicant: &Applicant) -> Option<Str> {
-        let rank = |name: &Str| -> Option<(Rank, Str)> {
+    fn search(&mut self, applicant: &PodInfo) -> Option<Str> {
+        let rank = |name: &Str| -> Option<(NodeScore, Str)> {
             let site = self.sites.get(name).filter(|site| self.obstacle(site, applicant).is_none())?;
             Some((site.rank(applicant.pod, applicant.record), name.clone()))
         };
@@ -142,45 +142,45 @@ impl Cluster {
         best.map(|(_, name)| name)
     }
 
-    fn obstacle(&self, site: &Site, applicant: &Applicant) -> Option<std::borrow::Cow<'static, str>> {
-        let own = site.obstacle(applicant.pod, Demand::of(applicant.record), &applicant.volumes);
+    fn obstacle(&self, site: &NodeInfo, applicant: &PodInfo) -> Option<std::borrow::Cow<'static, str>> {
+        let own = site.obstacle(applicant.pod, PodRequests::of(applicant.record), &applicant.volumes);
         own.or_else(|| self.topology.as_ref()?.obstacle(&applicant.rules, &site.node).map(Into::into))
     }
 
-    fn describe_obstacles(&self, applicant: &Applicant) -> String {
+    fn describe_obstacles(&self, applicant: &PodInfo) -> String {
         let mut obstacles = BTreeMap::new();
         for obstacle in self.sites.values().filter_map(|site| self.obstacle(site, applicant)) {
-            Step::Enter.tally(&mut obstacles, obstacle);
+            PodChange::Enter.tally(&mut obstacles, obstacle);
         }
         let counts: Vec<_> = obstacles.iter().map(|(obstacle, count)| format!("{count} {obstacle}")).collect();
         if self.sites.is_empty() { "no node is simulated".into() } else { counts.join(", ") }
     }
 
-    fn refuse(&self, pod: &Value, why: impl FnOnce() -> String) -> Refusal {
+    fn refuse(&self, pod: &Value, why: impl FnOnce() -> String) -> SchedulingFailure {
         let selects_any = |directory: &Directory, is_selected: &dyn Fn(&Str) -> bool| {
             directory.required_by(pod).into_iter().flat_map(|pool| directory.round(pool, &self.cursor)).any(is_selected)
         };
         let is_for_real_node =
-            selects_any(&self.real_directory, &|name| site::is_selected(pod, &self.real_nodes[name]))
-                && !selects_any(&self.directory, &|name| site::is_selected(pod, &self.sites[name].node));
+            selects_any(&self.real_directory, &|name| node_info::is_selected(pod, &self.real_nodes[name]))
+                && !selects_any(&self.directory, &|name| node_info::is_selected(pod, &self.sites[name].node));
         if is_for_real_node {
-            return Refusal::ForRealNode;
+            return SchedulingFailure::ForRealNode;
         }
-        Refusal::Unschedulable(format!("0/{} nodes are available: {}.", self.sites.len(), why()))
+        SchedulingFailure::Unschedulable(format!("0/{} nodes are available: {}.", self.sites.len(), why()))
     }
 
-    fn count_stored(&mut self, world: &World, pod: &Record, step: Step) {
+    fn count_stored(&mut self, world: &World, pod: &Record, step: PodChange) {
         if let Some(node) = node_name(pod).filter(|_| !has_finished(pod)) {
             self.count(world, pod, node, step);
         }
     }
 
-    fn count(&mut self, world: &World, pod: &Record, node: &str, step: Step) {
+    fn count(&mut self, world: &World, pod: &Record, node: &str, step: PodChange) {
         let Some(site) = self.sites.get_mut(node) else { return };
         self.by_load.remove(&(site.pods, node.into()));
         site.count(pod, step);
         self.by_load.insert((site.pods, node.into()));
-        if !Demand::of(pod).repels.is_empty() {
+        if !PodRequests::of(pod).repels.is_empty() {
             step.enter(&mut self.repellers, pod.key().clone(), (pod.clone(), node.into()));
         }
         if let Some(topology) = &mut self.topology {
@@ -191,13 +191,13 @@ impl Cluster {
     /// The pods must have been brought to this world first.
     fn change_node(&mut self, world: &World, name: &Str, record: Option<&Record>) {
         if let Some(node) = self.real_nodes.remove(name) {
-            self.real_directory.file(&node, Step::Leave);
+            self.real_directory.file(&node, PodChange::Leave);
         }
         let node = record.map(|record| world.read(record)).unwrap_or_default();
-        let new = record.filter(|record| is_simulated(record)).map(|_| Site::new(&node));
+        let new = record.filter(|record| is_simulated(record)).map(|_| NodeInfo::new(&node));
         if new.is_none() && record.is_some() {
-            self.real_directory.file(&node, Step::Enter);
-            self.real_nodes.insert(name.clone(), site::outline(&node));
+            self.real_directory.file(&node, PodChange::Enter);
+            self.real_nodes.insert(name.clone(), node_info::outline(&node));
         }
         if let (Some(site), Some(new)) = (self.sites.get_mut(name), &new)
             && site.node == new.node
@@ -207,26 +207,26 @@ impl Cluster {
 
         if self.sites.contains_key(name) {
             self.topology = None;
-            pods_on(world, name).for_each(|pod| self.count_stored(world, &pod, Step::Leave));
+            pods_on(world, name).for_each(|pod| self.count_stored(world, &pod, PodChange::Leave));
         }
         if let Some(old) = self.sites.remove(name) {
-            self.directory.file(&old.node, Step::Leave);
+            self.directory.file(&old.node, PodChange::Leave);
             self.by_load.remove(&(old.pods, name.clone()));
         }
         if let Some(new) = new {
             self.topology = None;
-            self.directory.file(&new.node, Step::Enter);
+            self.directory.file(&new.node, PodChange::Enter);
             self.by_load.insert((0, name.clone()));
             self.sites.insert(name.clone(), new);
-            pods_on(world, name).for_each(|pod| self.count_stored(world, &pod, Step::Enter));
+            pods_on(world, name).for_each(|pod| self.count_stored(world, &pod, PodChange::Enter));
         }
     }
 }
 
-impl Applicant<'_> {
+impl PodInfo<'_> {
     /// The same for pods that the same nodes refuse, for the same reasons.
     fn class(&self) -> String {
-        let (spec, demand) = (&self.pod["spec"], Demand::of(self.record));
+        let (spec, demand) = (&self.pod["spec"], PodRequests::of(self.record));
         let wishes = [&spec["nodeSelector"], &spec.at("affinity.nodeAffinity")[REQUIRED], &spec["tolerations"]];
         let places: Vec<_> = self.volumes.iter().map(|volume| volume.at("spec.nodeAffinity")).collect();
         format!("{:?}", (wishes, places, &demand.requests, &demand.ports, &self.rules))

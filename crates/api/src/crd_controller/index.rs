@@ -1,4 +1,4 @@
-//! What the controller knows of all definitions, kept up to date so that one change does not cost a look at each.
+//! What the controller knows of all CRDs, kept up to date so that one change does not cost a look at each.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,16 +8,16 @@ use roadstead_store::{Record, Snapshot, Table};
 use crate::crd::{CRDS, CrdOutline, status};
 
 #[derive(Default)]
-pub(super) struct Survey {
-    /// The definitions that have been taken in.
+pub(super) struct CrdIndex {
+    /// The CRDs that have been taken in.
     seen: Table,
     /// By name, those that are being deleted, or whose status may have to change.
     due: BTreeMap<Str, Record>,
-    /// Each accepted name, between its group and the definition that has it.
+    /// Each accepted name, between its group and the CRD that has it.
     accepted: BTreeSet<(Str, Str, Str)>,
 }
 
-impl Survey {
+impl CrdIndex {
     pub fn catch_up(&mut self, snapshot: &Snapshot) {
         let table = snapshot.table(CRDS);
         for (old, new) in table.changes_since(&self.seen) {
@@ -41,20 +41,20 @@ impl Survey {
         self.due.values().cloned().collect()
     }
 
-    /// The names of the other definitions that have been given a name which this one asks for.
+    /// The names of the other CRDs that have been given a name which this one asks for.
     pub fn rivals<'a>(&'a self, record: &'a Record) -> impl Iterator<Item = &'a Str> {
-        let definition = CrdOutline::of(record);
+        let crd = CrdOutline::of(record);
         let holders = move |name: &'a str| {
-            let first: (Str, Str, Str) = (definition.group().into(), name.into(), Str::default());
-            self.accepted.range(first..).take_while(move |it| it.0 == definition.group() && it.1 == name)
+            let first: (Str, Str, Str) = (crd.group().into(), name.into(), Str::default());
+            self.accepted.range(first..).take_while(move |it| it.0 == crd.group() && it.1 == name)
         };
-        let holders = status::all_names(definition.at("spec.names")).flat_map(holders);
+        let holders = status::all_names(crd.at("spec.names")).flat_map(holders);
         holders.map(|(.., holder)| holder).filter(|holder| **holder != record.key().name)
     }
 }
 
 fn accepted_names(record: &Record) -> impl Iterator<Item = (Str, Str, Str)> {
-    let definition = CrdOutline::of(record);
-    let names = status::all_names(definition.at("status.acceptedNames"));
-    names.map(|name| (definition.group().into(), name.into(), record.key().name.clone()))
+    let crd = CrdOutline::of(record);
+    let names = status::all_names(crd.at("status.acceptedNames"));
+    names.map(|name| (crd.group().into(), name.into(), record.key().name.clone()))
 }

@@ -1,4 +1,4 @@
-//! Definitions come, conflict and go.
+//! CRDs come, conflict and go.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -6,24 +6,24 @@ use super::*;
 use crate::harness::eventually;
 
 fn plain(kind: &str) -> Value {
-    definition(kind, &[version("v1", "{}")])
+    crd(kind, &[version("v1", "{}")])
 }
 
 #[test]
-fn a_definition_is_usable_when_acknowledged_and_after_a_restart() {
+fn a_crd_is_usable_when_acknowledged_and_after_a_restart() {
     let (mut server, admin) = serving(&[version("v1", "size: {type: integer, description: How big it is.}")]);
     admin.post(WIDGETS, &widget("a", "size: 1")).ok();
-    let stored = admin.get(DEFINITION).ok();
+    let stored = admin.get(CRD).ok();
     assert!(stored.condition_holds("Established") && stored.condition_holds("NamesAccepted"), "{stored}");
     assert_eq!(stored.at("status.acceptedNames"), stored.at("spec.names"));
 
-    admin.patch("merge", DEFINITION, &read("spec: {names: {shortNames: [wd], categories: [parts]}}")).ok();
-    let settled = admin.get(DEFINITION).ok();
+    admin.patch("merge", CRD, &read("spec: {names: {shortNames: [wd], categories: [parts]}}")).ok();
+    let settled = admin.get(CRD).ok();
     server.restart();
     server.kubectl("get wd").prints("AGE");
     server.kubectl("get parts -o name").prints("widget.example.com/a");
     server.kubectl("explain widget.spec.size").prints("How big it is.");
-    assert_eq!(server.admin().get(DEFINITION).ok(), settled);
+    assert_eq!(server.admin().get(CRD).ok(), settled);
 }
 
 #[test]
@@ -31,25 +31,25 @@ fn a_name_that_is_taken_is_accepted_once_it_is_free() {
     let (_server, admin) = serving(&[version("v1", "{}")]);
     let (mut rival, gadgets) = (plain("Gadget"), "/apis/example.com/v1/gadgets");
     rival.set("spec.names.shortNames", value!(["widget"]));
-    admin.post(DEFINITIONS, &rival).ok();
-    let stored = admin.get(&format!("{DEFINITIONS}/gadgets.example.com")).ok();
+    admin.post(CRDS, &rival).ok();
+    let stored = admin.get(&format!("{CRDS}/gadgets.example.com")).ok();
     assert_eq!(stored.condition("NamesAccepted").unwrap()["reason"], "ShortNamesConflict");
     assert_eq!(admin.get(gadgets).code, 404);
-    admin.delete(DEFINITION).ok();
+    admin.delete(CRD).ok();
     eventually("the rival is served", || admin.get(gadgets).code == 200);
 }
 
 #[test]
-fn a_definition_neither_shadows_a_built_in_resource_nor_deletes_its_objects() {
+fn a_crd_neither_shadows_a_built_in_resource_nor_deletes_its_objects() {
     let (_server, admin) = serving(&[version("v1", "{}")]);
     let (group, leases) = ("coordination.k8s.io", "/apis/coordination.k8s.io/v1/namespaces/default/leases");
     admin.post(leases, &read("{metadata: {name: a}, spec: {holderIdentity: me}}")).ok();
     for kind in ["Lease", "Baton"] {
-        let mut guest = definition_in(group, kind, &[version("v1", "{}")]);
+        let mut guest = crd_in(group, kind, &[version("v1", "{}")]);
         guest.set_annotation("api-approved.kubernetes.io", "unapproved, a test");
-        admin.post(DEFINITIONS, &guest).ok();
+        admin.post(CRDS, &guest).ok();
     }
-    let path = format!("{DEFINITIONS}/leases.{group}");
+    let path = format!("{CRDS}/leases.{group}");
     assert!(!admin.get(&path).ok().condition_holds("Established"));
     let forged = read("status: {conditions: [{type: Established, status: 'True'}]}");
     admin.patch("merge", &format!("{path}/status"), &forged).ok();
@@ -68,7 +68,7 @@ fn removal_waits_for_finalizers_across_a_restart_and_then_ends_watches() {
     held.set_finalizer("example.com/hold", true);
     admin.post(WIDGETS, &held).ok();
     admin.post(WIDGETS, &widget("plain", "{}")).ok();
-    admin.delete(DEFINITION).ok();
+    admin.delete(CRD).ok();
     admin.post(WIDGETS, &widget("late", "{}")).refused(403, "terminating");
     server.restart();
     let admin = server.admin();
@@ -76,16 +76,16 @@ fn removal_waits_for_finalizers_across_a_restart_and_then_ends_watches() {
         let list = admin.get(WIDGETS).ok();
         names(&list) == ["a"] && list["items"][0].is_deleting()
     });
-    assert!(admin.get(DEFINITION).ok().condition_holds("Terminating"));
+    assert!(admin.get(CRD).ok().condition_holds("Terminating"));
 
     let watch = admin.watch(&format!("{WIDGETS}?watch=true"));
     admin.patch("merge", WIDGET, &read("metadata: {finalizers: []}")).ok();
     assert_eq!(watch.map(brief).collect::<Vec<_>>(), ["ADDED a", "DELETED a"]);
-    assert_eq!([DEFINITION, WIDGETS, "/apis/example.com"].map(|path| admin.get(path).code), [404; 3]);
+    assert_eq!([CRD, WIDGETS, "/apis/example.com"].map(|path| admin.get(path).code), [404; 3]);
 }
 
 #[test]
-fn no_object_outlives_its_definition_and_no_sibling_fails_while_definitions_churn() {
+fn no_object_outlives_its_crd_and_no_sibling_fails_while_crds_churn() {
     let (_server, admin) = serving(&[version("v1", "{}")]);
     let (gadgets, is_done) = ("/apis/example.com/v1/namespaces/default/gadgets", AtomicBool::new(false));
     let mut watch = admin.watch(&format!("{WIDGETS}?watch=true"));
@@ -104,12 +104,12 @@ fn no_object_outlives_its_definition_and_no_sibling_fails_while_definitions_chur
         });
         let churn = scope.spawn(|| {
             for round in 0..8 {
-                let created = admin.post(DEFINITIONS, &plain("Gadget")).ok();
-                // The object that is being written must survive changes to its own definition too.
-                admin.patch("merge", DEFINITION, &value!({"metadata": {"labels": {"round": round.to_string()}}})).ok();
+                let created = admin.post(CRDS, &plain("Gadget")).ok();
+                // The object that is being written must survive changes to its own CRD too.
+                admin.patch("merge", CRD, &value!({"metadata": {"labels": {"round": round.to_string()}}})).ok();
                 let revision = |object: &Value| object.resource_version().parse::<u64>().unwrap();
                 assert!(admin.get(gadgets).ok()["items"].items().iter().all(|it| revision(it) > revision(&created)));
-                admin.delete(&format!("{DEFINITIONS}/gadgets.example.com")).ok();
+                admin.delete(&format!("{CRDS}/gadgets.example.com")).ok();
                 eventually("the route goes", || admin.get(gadgets).code == 404);
             }
         });
@@ -127,7 +127,7 @@ fn quotas_the_garbage_collector_and_namespace_deletion_see_custom_kinds() {
     let (admin, widgets) = (server.admin(), "/apis/example.com/v1/namespaces/shop/widgets");
     server.kubectl("create namespace shop").ok();
     server.kubectl("-n shop create quota few --hard=count/widgets.example.com=2").ok();
-    admin.post(DEFINITIONS, &plain("Widget")).ok();
+    admin.post(CRDS, &plain("Widget")).ok();
     let used = || admin.get("/api/v1/namespaces/shop/resourcequotas/few").ok().take("status.used");
     eventually("the quota knows the kind", || used()["count/widgets.example.com"] == "0");
 
