@@ -29,6 +29,7 @@ const MAX_TERMS: usize = 1000;
 pub(crate) struct Moment {
     term: Str,
     reached: Revision,
+    /// By the cluster's clock, since it is compared with the creation of sources and with `status.reviewedUntil`.
     pub time: Timestamp,
 }
 
@@ -138,7 +139,7 @@ impl Term {
             api.commit_bookkeeping(txn).await?;
         }
         let name = random_text()[..12].into();
-        Ok(Arc::new(Self { name, began: Timestamp::now(), is_first, recording: Default::default() }))
+        Ok(Arc::new(Self { name, began: api.now(), is_first, recording: Default::default() }))
     }
 
     /// The moment to sign a copy with that was made from the hub as it was at `revision`. It is durable before it is returned.
@@ -159,7 +160,7 @@ impl Term {
                 snapshot.revision()
             }
         };
-        Ok(Moment { term: self.name.clone(), reached, time: Timestamp::now() })
+        Ok(Moment { term: self.name.clone(), reached, time: api.now() })
     }
 }
 
@@ -221,6 +222,6 @@ mod tests {
 
         let full = snapshot.with((0..MAX_TERMS).map(|number| term(&number.to_string())));
         assert!(moment("forgotten", 1).is_in_past_of(&full));
-        assert!(!Moment { time: Timestamp::now(), ..moment("b", 1) }.is_in_past_of(&full));
+        assert!(!Moment { time: Timestamp::MAX, ..moment("b", 1) }.is_in_past_of(&full));
     }
 }

@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, KUBECONFIG_KEY, kube_system_uid, secret_of};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Str, Value};
+use roadstead_model::{Clock, Str, Value};
 use roadstead_store::{Key, Revision, Scope, Snapshot, stored};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -36,6 +36,7 @@ pub(crate) struct Roster {
 /// What lasts for as long as a Cluster does.
 pub(crate) struct Link {
     made: Instant,
+    clock: Clock,
     pub decisions: crate::access::Decisions,
     last_contact: Mutex<Option<Timestamp>>,
     /// How many times discovery was asked for, and how many of those a finished round has answered.
@@ -44,14 +45,20 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    fn new(last_contact: Option<Timestamp>) -> Self {
-        let (decisions, asked, answered) = Default::default();
-        Self { made: Instant::now(), decisions, last_contact: last_contact.into(), asked, answered }
+    fn new(clock: Clock, last_contact: Option<Timestamp>) -> Self {
+        Self {
+            made: Instant::now(),
+            clock,
+            decisions: Default::default(),
+            last_contact: last_contact.into(),
+            asked: Default::default(),
+            answered: Default::default(),
+        }
     }
 
     /// When the member last answered; now, if it never has.
     pub fn last_contact(&self) -> Timestamp {
-        self.last_contact.lock().unwrap_or_else(Timestamp::now)
+        self.last_contact.lock().unwrap_or_else(|| self.clock.now())
     }
 
     /// Has the member say again what it serves, and waits a moment for that.
@@ -168,9 +175,11 @@ impl Registry {
         // A Cluster leaves when its deletion begins, whatever finalizers others have put on it.
         let clusters: Vec<_> =
             records.iter().filter_map(|record| stored::cached(record).ok()).filter(|it| !it.is_deleting()).collect();
+        let clock = &self.fleet.api().settings().clock;
         self.fleet.0.roster.edit(|all| {
-            let entry =
-                |cluster: &&Value| (cluster.name().into(), Arc::new(described(cluster, all.get(cluster.name()))));
+            let entry = |cluster: &&Value| {
+                (cluster.name().into(), Arc::new(described(cluster, all.get(cluster.name()), clock)))
+            };
             *all = clusters.iter().map(entry).collect();
         });
 
@@ -197,7 +206,7 @@ impl Registry {
 }
 
 /// A member as its Cluster describes it, with what has been found out about it so far.
-fn described(cluster: &Value, known: Option<&Arc<Member>>) -> Member {
+fn described(cluster: &Value, known: Option<&Arc<Member>>, clock: &Clock) -> Member {
     let labels = cluster.labels().clone();
     let identity = if *cluster.at("spec.identity") == "Shared" { Identity::Shared } else { Identity::Caller };
     let (id, kube_system) = (Str::from(cluster.at("status.id").str()), Str::from(kube_system_uid(cluster)));
@@ -213,7 +222,7 @@ fn described(cluster: &Value, known: Option<&Arc<Member>>) -> Member {
         return member;
     }
     let last_contact = cluster.at("status.lastContactTime").time();
-    let (since, message) = (last_contact.unwrap_or_else(Timestamp::now), "it has not answered yet".into());
+    let since = last_contact.unwrap_or_else(|| clock.now());
     Member {
         name: cluster.name().into(),
         uid: cluster.uid().into(),
@@ -224,9 +233,9 @@ fn described(cluster: &Value, known: Option<&Arc<Member>>) -> Member {
         kube_system,
         version: cluster.at("status.version").str().into(),
         offer: Arc::default(),
-        contact: Err(Outage { since, reason: Outage::UNTRIED, message }),
+        contact: Err(Outage { since, reason: Outage::UNTRIED, message: "it has not answered yet".into() }),
         epoch: 0,
-        link: Arc::new(Link::new(last_contact)),
+        link: Arc::new(Link::new(clock.clone(), last_contact)),
     }
 }
 

@@ -45,7 +45,7 @@ async fn write(api: &Api, call: Call, member: &Member) -> Result<()> {
         return Ok(());
     };
     let stored = stored::cached(record)?;
-    let mut cluster = with_status(stored.clone(), member);
+    let mut cluster = with_status(stored.clone(), member, api.now());
     let (known, contact) = (stored.at("status.lastContactTime").time(), *member.link.last_contact.lock());
     let trails = contact.is_some_and(|contact| known.is_none_or(|known| contact.duration_since(known) > CONTACT_STEP));
     if cluster == *stored && !trails {
@@ -57,7 +57,7 @@ async fn write(api: &Api, call: Call, member: &Member) -> Result<()> {
     api.submit(call, &target, WriteVerb::Update(cluster)).await.map(drop)
 }
 
-fn with_status(mut cluster: Value, member: &Member) -> Value {
+fn with_status(mut cluster: Value, member: &Member, now: Timestamp) -> Value {
     if !member.id.is_empty() {
         cluster.set_default("status.id", &member.id);
     }
@@ -74,7 +74,7 @@ fn with_status(mut cluster: Value, member: &Member) -> Value {
         "status": if outage.is_none() { "True" } else { "False" },
         "reason": outage.map_or("Reachable", |outage| outage.reason),
         "message": outage.map(|outage| outage.message.as_str()),
-        "lastTransitionTime": Timestamp::now(),
+        "lastTransitionTime": now,
     }));
     cluster
 }

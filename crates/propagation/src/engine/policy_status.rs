@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use roadstead_api::{Api, Result};
-use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, value};
 use roadstead_store::{Key, Record, Txn, stored};
 use tokio::time::Instant;
@@ -110,7 +109,8 @@ impl Engine {
         }
         self.world.census.set(&policy.uid, counts);
 
-        let (mut new, now) = (old.clone(), Timestamp::now());
+        let now = hub.api.now();
+        let mut new = old.clone();
         let (status, reason, message) = readiness(tracked, flaw, &clusters, has_closed);
         new.set_condition(value!({"type": "Ready", "status": status, "reason": reason, "message": message, "lastTransitionTime": now}));
         let paused = match pause::of_hub(&hub.snapshot) {

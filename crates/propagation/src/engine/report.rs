@@ -248,7 +248,8 @@ impl Report {
         };
         drop(hub);
         let mut source = claim.resource.read(&record).await?;
-        let status = Summary { source: &source, parts: &parts, standing: &standing }.status(&claim.resource);
+        let status =
+            Summary { source: &source, parts: &parts, standing: &standing, now: api.now() }.status(&claim.resource);
         let Some(status) = status.filter(|status| *status != source["status"]) else { return Ok(()) };
         source.set("status", status);
         write_status(api, claim.resource, source).await

@@ -3,7 +3,6 @@
 use roadstead_api::Target;
 use roadstead_api::in_process::WriteVerb;
 use roadstead_control::EventOrder;
-use roadstead_model::time::Timestamp;
 use roadstead_model::value;
 
 use super::own_call;
@@ -20,7 +19,7 @@ pub(super) async fn removal(remote: &Remote, entry: &Entry, cause: &str) {
         "" => ("ClusterPropagation", "default"),
         namespace => ("Propagation", namespace),
     };
-    let now = Timestamp::now();
+    let now = remote.api.now();
     let event = value!({
         "apiVersion": "v1",
         "kind": "Event",

@@ -34,14 +34,14 @@ pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
         status.set("ready", least["ready"].int().min(least["active"].int()));
         return Some(status);
     };
-    let start = start.unwrap_or_else(Timestamp::now);
+    let start = start.unwrap_or(summary.now);
     status.set("startTime", start);
     let outcome = endings.iter().find(|it| it["type"] == "Failed").or(endings.first())?;
     let mut announcement = outcome.clone();
     announcement.set("type", if outcome["type"] == "Failed" { "FailureTarget" } else { "SuccessCriteriaMet" });
     status.set("conditions", vec![announcement, outcome.clone()]);
     if outcome["type"] == "Complete" {
-        status.set("completionTime", latest(parts, "completionTime").unwrap_or_else(Timestamp::now).max(start));
+        status.set("completionTime", latest(parts, "completionTime").unwrap_or(summary.now).max(start));
     }
     Some(status)
 }

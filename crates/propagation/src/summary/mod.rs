@@ -7,6 +7,7 @@ mod workload;
 
 use roadstead_api::Resource;
 use roadstead_kinds::settled::{self, Standing};
+use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, schema, value};
 
 pub(crate) use self::workload::withdraw;
@@ -42,6 +43,7 @@ pub(crate) struct Summary<'a> {
     pub source: &'a Value,
     pub parts: &'a [Part],
     pub standing: &'a Standing,
+    pub now: Timestamp,
 }
 
 type Summarize = fn(&Summary<'_>) -> Option<Value>;

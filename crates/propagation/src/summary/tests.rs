@@ -32,7 +32,8 @@ fn current(wanted: i64, [present, updated, available]: [i64; 3]) -> Verdict {
 
 fn summed(replicas: i64, parts: &[Part]) -> Value {
     let standing = Verdict::standing(parts.iter().map(|part| ("eu", &part.verdict)));
-    let status = workload::status(&Summary { source: &deployment(replicas, Value::Null), parts, standing: &standing });
+    let source = deployment(replicas, Value::Null);
+    let status = workload::status(&Summary { source: &source, parts, standing: &standing, now: Default::default() });
     deployment(replicas, status.unwrap())
 }
 

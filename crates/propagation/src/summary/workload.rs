@@ -1,7 +1,6 @@
 //! The status of a Deployment, StatefulSet, DaemonSet, ReplicaSet or ReplicationController.
 
 use roadstead_kinds::settled::Standing;
-use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 
 use super::{Part, Summary};
@@ -33,7 +32,7 @@ fn count(part: &Part, counter: &str, nominal: i64) -> i64 {
 }
 
 pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
-    let Summary { source, parts, standing } = *summary;
+    let Summary { source, parts, standing, now } = *summary;
     let (kind, replicas) = (source["kind"].str(), source.at("spec.replicas").int());
     let least = summary.least(|part| {
         let (status, nominal) = (part.status(), part.share.unwrap_or(replicas));
@@ -82,8 +81,7 @@ pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
     }
     let is_described = parts.iter().all(is_observed) && !parts.is_empty() && !summary.looks_settled(&as_kubectl_sees);
     status.set("observedGeneration", summary.generation(is_described));
-    let since =
-        source.condition(RECONCILING).and_then(|it| it["lastTransitionTime"].time()).unwrap_or_else(Timestamp::now);
+    let since = source.condition(RECONCILING).and_then(|it| it["lastTransitionTime"].time()).unwrap_or(now);
     status.entry("conditions").make_array().retain(|condition| condition["type"] != RECONCILING);
     let condition =
         value!({"type": RECONCILING, "status": "True", "reason": REASON, "message": why, "lastTransitionTime": since});

@@ -150,7 +150,7 @@ impl Follower {
         }
         self.part.records().next()?;
         Some(match member.offer().other_version(wanted) {
-            Some(other) => Task { source: Source::exact(other), stranded_since: Some(Timestamp::now()) },
+            Some(other) => Task { source: Source::exact(other), stranded_since: Some(self.fleet.api().now()) },
             // Discovery can lag, so it takes the member's own 404 to remove objects.
             None => Task { source: Source::exact(wanted), stranded_since: None },
         })
@@ -210,7 +210,7 @@ impl Follower {
             let mut current_since = None;
             let Err(end) = self.list_and_watch(client, task, &mut current_since).await;
             if matches!(end, Break::Stall) {
-                self.stalled_since.get_or_insert_with(Timestamp::now);
+                self.stalled_since.get_or_insert_with(|| self.fleet.api().now());
             }
             let was_sound = current_since.is_some_and(|since: Instant| since.elapsed() >= SOUND_WATCH);
             let mut error = match end {
@@ -232,7 +232,7 @@ impl Follower {
                     Err(doubt) => error = doubt.into(),
                 }
             }
-            let since = *failing_since.get_or_insert_with(Timestamp::now);
+            let since = *failing_since.get_or_insert_with(|| self.fleet.api().now());
             let why = format!("its {} cannot be read: {error}", task.source.offered.plural);
             self.announce(State::Failing { since, why });
             sleep(pause).await;

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
-use roadstead_model::time::Timestamp;
 use roadstead_outbound::CallError;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -113,7 +112,7 @@ impl Keeper {
         let first = self.recognize(line).await?;
         let is_still_there = async {
             loop {
-                *self.member.link.last_contact.lock() = Some(Timestamp::now());
+                *self.member.link.last_contact.lock() = Some(self.fleet.api().now());
                 sleep(PROBE_INTERVAL).await;
                 let sighting = self.recognize(line).await?;
                 // Its credential may have gained the right to read the uid.
@@ -200,7 +199,7 @@ impl Keeper {
                 tracing::warn!(cluster = %member.name, reason, "the member is not ready: {message:?}");
             }
             let since = member.outage().map(|known| known.since).or(*link.last_contact.lock());
-            member.contact = Err(Outage { since: since.unwrap_or_else(Timestamp::now), reason, message });
+            member.contact = Err(Outage { since: since.unwrap_or_else(|| self.fleet.api().now()), reason, message });
             if member.is_duplicate() {
                 member.id.clear();
                 member.kube_system.clear();

@@ -4,6 +4,9 @@
 //! reaches it, and the next tenure starts there: that covers restarts, other replicas and a clock that goes back. A store
 //! that has gone back has an old ceiling, so a tenure also starts no lower than the clock and the store's revision say, of
 //! which a restore moves the second far ahead.
+//!
+//! That clock is the machine's, and not the cluster's. It serves as a number that rises between two runs, and is never
+//! shown as a time. A cluster's clock may stand still, or start at the same time in each run.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::Value;
-use roadstead_model::time::Timestamp;
 use roadstead_store::Key;
 
 use super::{Lane, News};
@@ -141,7 +140,7 @@ impl Lane {
             Signature::Valid(moment) if !moment.is_in_past_of(snapshot) => moment.time,
             // The hub has gone back to before it had a key.
             Signature::Invalid(claimed) if world.term.is_first && world.survey_ends.is_some() => {
-                Timestamp::now().min(*claimed)
+                world.hub.api.now().min(*claimed)
             }
             _ => return,
         };
