@@ -1,4 +1,5 @@
-//! One source on one member: what is being tried, what came of it, and when to try again.
+//! One source on one member, like a key in a controller's work queue: what is being tried, what came of it, and when
+//! to try again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,15 +14,16 @@ use crate::kind::{DEFINITIONS, NAMESPACES};
 use crate::remote::Content;
 use crate::verdict::Verdict;
 
-/// How long a write may take to show in the member's watch before it is doubted.
-const ECHO: Duration = Duration::from_secs(5);
+/// How long a write may take to show in the member's watch. After that the watch is believed, and the write is retried.
+const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// After this long without a write, earlier tries are forgotten.
-const CALM: Duration = Duration::from_secs(60);
+/// After this long without a write, the backoff starts again from its shortest delay.
+const BACKOFF_RESET: Duration = Duration::from_secs(60);
 
+/// How many values [`rank`] has.
 pub(super) const RANKS: usize = 3;
 
-/// The order of writes: what others are in, what pods read, and what makes pods.
+/// The order of writes to a member: namespaces and CRDs, then what pods may read, then what makes pods.
 pub(super) fn rank(key: &Key) -> usize {
     match key.resource.split_once('.').unwrap_or((&key.resource, "")) {
         _ if key.resource == NAMESPACES || key.resource == DEFINITIONS => 0,
@@ -30,135 +32,204 @@ pub(super) fn rank(key: &Key) -> usize {
     }
 }
 
-/// What a slot works towards. Pauses and troubles last only for as long as it stays the same.
+/// The state that a copy is being brought to. A new one ends the backoff, and clears the last error.
 #[derive(Clone, Default, PartialEq)]
 pub(super) enum Aim {
+    /// No call to the member has been needed yet.
     #[default]
     Nothing,
-    Write {
-        digest: Str,
-        replicas: Option<i64>,
-        has_autoscaler: bool,
-        policy_generation: i64,
-    },
-    Remove {
-        uid: Str,
-    },
-    /// To make sure that a copy is gone, and take it off the ledger.
-    Forget {
-        uid: Str,
-    },
+    /// The copy is to have this content.
+    Write { digest: Str, replicas: Option<i64>, has_autoscaler: bool, policy_generation: i64 },
+    /// The copy with this uid is to be deleted.
+    Remove { uid: Str },
+    /// The copy with this uid seems to be gone. It is to leave the ledger once the member has confirmed that.
+    Forget { uid: Str },
 }
 
+/// How a call to a member has ended.
 pub(super) enum Outcome {
-    /// The copy as the member has stored it, and its version.
+    /// The member has stored this copy, at this `resourceVersion`.
     Written(Box<Copy>, u64),
     /// The copy is removed, or off the ledger.
     Done,
+    /// The call has failed, or was not made.
     Refused(Verdict),
 }
 
-/// Whether a slot may go ahead.
+/// When the backoff lets the next call be made.
 pub(super) enum Turn {
     Now,
     At(Instant),
 }
 
+/// Where an item is in the cycle of one write.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Activity {
+    /// Nothing is under way, so the informer's cache can be believed.
+    #[default]
+    Idle,
+    /// A write is due, and the key is in its member's queue.
+    Queued,
+    /// A task is writing to the member or to the ledger.
+    Running,
+    /// The member has stored a write at `version`, which its watch has yet to show. Until then, or until `deadline`,
+    /// the cache is known to be stale. Kubernetes' controllers call this an expectation.
+    AwaitingEcho { version: u64, deadline: Instant },
+}
+
+/// What has come of the calls that were made for the present [`Aim`].
+#[derive(Default)]
+struct Attempts {
+    count: u32,
+    last_began: Option<Instant>,
+    /// When the next may begin, once that has been decided.
+    next_due: Option<Instant>,
+    last_error: Option<Verdict>,
+    /// The [fingerprint](Copy::fingerprint) of what the member made of the last write. Its admission may have changed
+    /// the copy, which is then no drift.
+    accepted: Option<Str>,
+}
+
+/// The engine's memory of one source on one member.
 #[derive(Default)]
 pub(super) struct Slot {
+    /// What is reported to the hub.
     pub verdict: Verdict,
-    pub aim: Aim,
-    pub is_queued: bool,
-    pub is_running: bool,
     /// The last copy whose deletion the watch has shown, as it was then.
     pub deleted: Option<Arc<Copy>>,
-    /// The version of our last write and the end of its [`ECHO`], until the watch has shown it.
-    awaited: Option<(u64, Instant)>,
-    /// The [fingerprint](Copy::fingerprint) of what the member made of our last write.
-    accepted: Option<Str>,
-    trouble: Option<Verdict>,
-    tries: u32,
-    last_try: Option<Instant>,
-    due: Option<Instant>,
+    aim: Aim,
+    activity: Activity,
+    attempts: Attempts,
 }
 
 impl Slot {
     pub fn aim_at(&mut self, aim: Aim) {
         if self.aim != aim {
-            (self.aim, self.accepted, self.trouble, self.tries, self.due) = (aim, None, None, 0, None);
+            self.aim = aim;
+            self.attempts = Attempts::default();
             self.verdict.is_current = false;
         }
     }
 
-    /// Until when our last write may yet show in a watch that has reached this version. Until then, what the watch shows
-    /// is known to be out of date.
-    pub fn awaits_echo(&mut self, reached: u64) -> Option<Instant> {
-        self.awaited = self.awaited.filter(|(version, end)| reached < *version && Instant::now() < *end);
-        self.awaited.map(|(_, end)| end)
-    }
-
-    /// Whether no write of ours is under way, or has yet to show.
+    /// Whether no write of ours is under way, or has yet to show in the watch.
     pub fn is_at_rest(&self) -> bool {
-        !self.is_running && self.awaited.is_none()
+        matches!(self.activity, Activity::Idle | Activity::Queued)
     }
 
-    /// Whether a copy is as it is to be. If so, whatever is wrong with it later is drift.
+    pub fn is_running(&self) -> bool {
+        self.activity == Activity::Running
+    }
+
+    /// Marks it as queued. Returns false if its key is not to be added to the queue, because it is there already.
+    pub fn enqueue(&mut self) -> bool {
+        let was_idle = self.activity == Activity::Idle;
+        if was_idle {
+            self.activity = Activity::Queued;
+        }
+        was_idle
+    }
+
+    pub fn dequeue(&mut self) {
+        if self.activity == Activity::Queued {
+            self.activity = Activity::Idle;
+        }
+    }
+
+    /// Takes in the version that the watch has reached. Returns until when the last write is still waited for, if it is.
+    pub fn awaits_echo(&mut self, reached: u64) -> Option<Instant> {
+        let Activity::AwaitingEcho { version, deadline } = self.activity else { return None };
+        if reached < version && Instant::now() < deadline {
+            return Some(deadline);
+        }
+        self.activity = Activity::Idle;
+        None
+    }
+
+    /// Whether a copy is as desired. If so, whatever is wrong with it later is drift.
     pub fn is_satisfied_by(&mut self, copy: &Arc<Copy>, content: &Content) -> bool {
+        let attempts = &mut self.attempts;
         let is_unchanged =
             self.verdict.is_current && self.verdict.copy.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, copy));
-        let is_accepted = || self.accepted.as_ref().is_some_and(|it| *it == copy.fingerprint(content.has_autoscaler));
-        let is_satisfied = is_unchanged || is_accepted() || copy.is(content);
+        let is_accepted = |accepted: &Str| *accepted == copy.fingerprint(content.has_autoscaler);
+        let is_satisfied = is_unchanged || attempts.accepted.as_ref().is_some_and(is_accepted) || copy.is(content);
         if is_satisfied {
-            (self.trouble, self.due, self.tries) = (None, None, self.tries.max(1));
+            attempts.last_error = None;
+            attempts.next_due = None;
+            attempts.count = attempts.count.max(1);
         }
         is_satisfied
     }
 
-    /// A new aim goes ahead at once. Retries wait ever longer, and so do repairs of drift: then a controller that keeps
-    /// changing a field costs little, and an autoscaler is heard of before its first step is undone.
+    /// When the next call may be made. The first for a new [`Aim`] goes at once.
+    ///
+    /// Retries back off, and so do repairs of drift. Then a controller that keeps changing a field costs little, and an
+    /// autoscaler is heard of before its first step is undone.
     pub fn turn(&mut self) -> Turn {
         let now = Instant::now();
-        if self.due.is_none() && self.tries > 0 {
-            if self.last_try.is_none_or(|then| now > then + CALM) {
-                self.tries = 1;
+        let attempts = &mut self.attempts;
+        if attempts.next_due.is_none() && attempts.count > 0 {
+            if attempts.last_began.is_none_or(|then| now > then + BACKOFF_RESET) {
+                attempts.count = 1;
             }
-            self.due = Some(now + backoff(self.tries));
+            attempts.next_due = Some(now + backoff(attempts.count));
         }
-        self.due.filter(|due| *due > now).map_or(Turn::Now, Turn::At)
-    }
-
-    /// Ends the pause after a refusal, because its cause may be gone.
-    pub fn hurry(&mut self) {
-        if self.trouble.is_some() {
-            (self.tries, self.due) = (0, None);
+        match attempts.next_due {
+            Some(due) if due > now => Turn::At(due),
+            _ => Turn::Now,
         }
     }
 
-    pub fn begin(&mut self) {
-        (self.is_running, self.due, self.last_try) = (true, None, Some(Instant::now()));
-        self.tries = self.tries.saturating_add(1);
+    /// Lets a call that has failed be retried at once, because the cause may be gone.
+    pub fn reset_backoff(&mut self) {
+        if self.attempts.last_error.is_some() {
+            self.attempts.count = 0;
+            self.attempts.next_due = None;
+        }
     }
 
-    pub fn finish(&mut self, aim: &Aim, outcome: Outcome) {
-        self.is_running = false;
-        if let Outcome::Written(_, version) = &outcome {
-            self.awaited = Some((*version, Instant::now() + ECHO));
+    pub fn begin_ledger_write(&mut self) {
+        self.activity = Activity::Running;
+    }
+
+    pub fn finish_ledger_write(&mut self) {
+        self.activity = Activity::Idle;
+    }
+
+    pub fn begin_call(&mut self) {
+        self.activity = Activity::Running;
+        self.attempts.count = self.attempts.count.saturating_add(1);
+        self.attempts.last_began = Some(Instant::now());
+        self.attempts.next_due = None;
+    }
+
+    /// Takes in the end of the call that was made for `aim`, which may have been replaced since.
+    pub fn finish_call(&mut self, aim: &Aim, outcome: Outcome) {
+        let deadline = Instant::now() + ECHO_TIMEOUT;
+        self.activity = match outcome {
+            Outcome::Written(_, version) => Activity::AwaitingEcho { version, deadline },
+            Outcome::Done | Outcome::Refused(_) => Activity::Idle,
+        };
+        if *aim != self.aim {
+            return;
         }
+
+        self.attempts.last_error = None;
         match (outcome, aim) {
-            _ if *aim != self.aim => {}
             (Outcome::Written(copy, _), Aim::Write { has_autoscaler, .. }) => {
-                (self.accepted, self.trouble) = (Some(copy.fingerprint(*has_autoscaler)), None);
+                self.attempts.accepted = Some(copy.fingerprint(*has_autoscaler));
             }
-            (Outcome::Refused(trouble), _) => self.trouble = Some(trouble),
-            _ => (self.trouble, self.due) = (None, Some(Instant::now() + ECHO)),
+            (Outcome::Refused(error), _) => self.attempts.last_error = Some(error),
+            // A removal has no version to wait for, so the watch is given the whole time to show it.
+            _ => self.attempts.next_due = Some(deadline),
         }
     }
 
-    /// What there is to say while the aim has not been reached.
+    /// What is reported while the copy is not yet as it is to be.
     pub fn unfinished(&self) -> Verdict {
-        self.trouble.clone().unwrap_or_else(|| match self.aim {
-            Aim::Remove { .. } | Aim::Forget { .. } => Verdict::pending("its former copy is being removed"),
-            _ => Verdict::pending("it is being written"),
-        })
+        match (&self.attempts.last_error, &self.aim) {
+            (Some(error), _) => error.clone(),
+            (None, Aim::Remove { .. } | Aim::Forget { .. }) => Verdict::pending("its former copy is being removed"),
+            (None, Aim::Write { .. } | Aim::Nothing) => Verdict::pending("it is being written"),
+        }
     }
 }

@@ -137,14 +137,14 @@ impl Lane {
             News::Finished { key, aim, outcome } => {
                 self.running -= 1;
                 if let Some(slot) = self.slots.get_mut(&key) {
-                    slot.finish(&aim, outcome);
+                    slot.finish_call(&aim, outcome);
                 }
                 self.step(world, &key);
             }
             News::Recorded { key } => {
                 self.running -= 1;
                 if let Some(slot) = self.slots.get_mut(&key) {
-                    slot.is_running = false;
+                    slot.finish_ledger_write();
                 }
                 self.step(world, &key);
             }
@@ -153,7 +153,7 @@ impl Lane {
 
     /// Looks at everything again, and retries what was refused.
     pub fn reconsider(&mut self, world: &World) {
-        self.slots.values_mut().for_each(Slot::hurry);
+        self.slots.values_mut().for_each(Slot::reset_backoff);
         self.step_all(world, |_| true);
     }
 

@@ -33,7 +33,7 @@ impl Lane {
     pub fn step(&mut self, world: &World, key: &Key) {
         if self.look(world, key).is_some()
             && let Some(slot) = self.slots.get_mut(key)
-            && !std::mem::replace(&mut slot.is_queued, true)
+            && slot.enqueue()
         {
             self.queues[rank(key)].push_back(key.clone());
         }
@@ -57,7 +57,7 @@ impl Lane {
             && let Some(key) = self.queues.iter_mut().find_map(|queue| queue.pop_front())
         {
             if let Some(slot) = self.slots.get_mut(&key) {
-                slot.is_queued = false;
+                slot.dequeue();
             }
             match self.look(world, &key) {
                 Some(Due::Record(txn)) => self.record(world, key, txn),
@@ -71,7 +71,7 @@ impl Lane {
     fn look(&mut self, world: &World, key: &Key) -> Option<Due> {
         if self.member.outage().is_some() {
             // What was last seen is kept for the sources' counters.
-            if !world.sources.contains_key(key) && self.slots.get(key).is_some_and(|slot| !slot.is_running) {
+            if !world.sources.contains_key(key) && self.slots.get(key).is_some_and(|slot| !slot.is_running()) {
                 self.slots.remove(key);
             }
             return None;
@@ -142,7 +142,7 @@ impl Lane {
 
     fn record(&mut self, world: &World, key: Key, txn: Txn) {
         let Some(slot) = self.slots.get_mut(&key) else { return };
-        slot.is_running = true;
+        slot.begin_ledger_write();
         self.running += 1;
         let (api, wrap) = (world.hub.api.clone(), self.wrap(|key| News::Recorded { key }));
         world.spawn(async move {
@@ -158,7 +158,7 @@ impl Lane {
 
     fn start(&mut self, world: &World, key: Key, work: Box<Work>) {
         let Some(slot) = self.slots.get_mut(&key) else { return };
-        slot.begin();
+        slot.begin_call();
         self.running += 1;
         let user = work.task.writer().cloned().unwrap_or_default();
         let mut remote = Remote::new(&world.hub, &world.fleet, &self.member, &user, &work.kind, &key);
