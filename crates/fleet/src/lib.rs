@@ -35,6 +35,8 @@ mod proxy;
 mod registry;
 mod selection;
 mod tenure;
+#[cfg(feature = "testing")]
+mod testing;
 
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;

@@ -87,8 +87,11 @@ pub fn census(api: &Api) -> Option<Arc<Census>> {
 async fn start(api: Api, duty: Duty) -> Result<()> {
     pause::carry_out(&api).await?;
     if duty == Duty::RequestsAndCopies {
-        let (fleet, census) = (fleet_of(&api)?, census(&api).unwrap_or_default());
-        api.when_leading(move |leader| leader.spawn(engine::run(leader.clone(), fleet.clone(), census.clone())));
+        let fleet = fleet_of(&api)?;
+        let census = census(&api).unwrap_or_default();
+        api.when_leading(move |leader| {
+            leader.spawn(engine::run(leader.clone(), fleet.clone(), Arc::new(remote::Network), census.clone()));
+        });
     }
     Ok(())
 }

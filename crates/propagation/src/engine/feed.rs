@@ -1,12 +1,16 @@
-//! Following one resource on one member, with the hub's own credential.
+//! A reflector and an informer's cache for one resource on one member, with the hub's own credential.
+//!
+//! The [`Subscription`] lists and watches in a task of its own. The [`Feed`] belongs to the engine's task, which applies
+//! the events to it.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roadstead_model::Value;
-use roadstead_outbound::{ApiClient, ApiError, EventKind, escape};
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use roadstead_model::{Str, Value};
+use roadstead_outbound::{ApiError, Event, EventKind};
 use roadstead_store::Key;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, timeout};
@@ -15,30 +19,39 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::{Message, World, backoff};
 use crate::copy::key_of;
 use crate::kind::Kind;
-use crate::remote::Pages;
+use crate::remote::{Transport, WatchedObjects};
 use crate::verdict::Verdict;
 
 /// A watch that says nothing for this long, not even a bookmark, may have been cut off without a word.
 const SILENCE: Duration = Duration::from_secs(10 * 60);
 
+/// How far a cache can be believed.
 pub(super) enum State {
+    /// The first list has yet to end.
     Listing,
     /// Every object is known.
     Listed,
     /// The member does not serve the resource, so it has no objects.
     Missing,
+    /// The last list has failed, for this reason. The cache is as it was before.
     Broken(Verdict),
 }
 
+/// What a reflector tells its informer. The numbers are the member's `resourceVersion`s.
 pub(super) enum Update<T> {
+    /// These are all the objects.
     Listed(HashMap<Key, T>, u64),
+    /// An object was added or modified. `None` if it is of no interest now.
     Changed(Key, Option<T>, u64),
-    /// With the item as it last was.
+    /// An object was deleted, and was like this at the end.
     Deleted(Key, Option<T>, u64),
+    /// A list has failed, or the watch after it did not open.
     Failed(ApiError),
 }
 
+/// The cache of one resource on one member. Dropping it stops its reflector.
 pub(super) struct Feed<T> {
+    /// Tells its events from those of an informer that it has replaced.
     pub id: u64,
     pub kind: Arc<Kind>,
     pub state: State,
@@ -49,17 +62,17 @@ pub(super) struct Feed<T> {
     _stop: DropGuard,
 }
 
-/// What a feed reads, and how its updates travel.
+/// What to list and watch, and how the events reach the engine.
 pub(super) struct Subscription<Read, Wrap> {
-    pub client: ApiClient,
-    pub kind: Arc<Kind>,
-    pub selector: String,
-    /// Gives `None` for an object that is of no interest.
+    pub cluster: Str,
+    pub objects: WatchedObjects,
+    /// Reduces an object to what is cached of it, or to `None` if it is of no interest.
     pub read: Read,
+    /// Addresses an event to its informer.
     pub wrap: Wrap,
 }
 
-/// An object's version as a number, or 0 from a member whose versions are none.
+/// An object's version as a number, or 0 from a member whose versions are not numbers.
 pub(super) fn version_of(object: &Value) -> u64 {
     object.resource_version().parse().unwrap_or(0)
 }
@@ -70,13 +83,15 @@ impl<T: Send + 'static> Feed<T> {
         Read: Fn(Value) -> Option<T> + Send + Sync + 'static,
         Wrap: Fn(Update<T>) -> Message + Send + Sync + 'static,
     {
-        let (stop, nudge, kind) = (CancellationToken::new(), Arc::new(Notify::new()), subscription.kind.clone());
-        let following = stop.clone().run_until_cancelled_owned(subscription.run(world.mailbox.clone(), nudge.clone()));
-        world.hub.api.spawn(async move { _ = following.await });
+        let stop = CancellationToken::new();
+        let nudge = Arc::new(Notify::new());
+        let kind = subscription.objects.kind.clone();
+        let running = subscription.run(world.transport.clone(), world.mailbox.clone(), nudge.clone());
+        world.spawn_until(&stop, running);
         Self { id, kind, state: State::Listing, items: HashMap::new(), reached: 0, nudge, _stop: stop.drop_guard() }
     }
 
-    /// Takes in an update, and returns the one key that it is about, unless it is about all.
+    /// Applies an event. Returns the key that it is about, or `None` if it is about all objects.
     pub fn update(&mut self, update: Update<T>) -> Option<Key> {
         match update {
             Update::Changed(key, item, version) => {
@@ -92,9 +107,14 @@ impl<T: Send + 'static> Feed<T> {
                 self.reached = version;
                 return Some(key);
             }
-            Update::Listed(items, version) => (self.state, self.items, self.reached) = (State::Listed, items, version),
+            Update::Listed(items, version) => {
+                self.state = State::Listed;
+                self.items = items;
+                self.reached = version;
+            }
             Update::Failed(error) if error.code() == Some(404) => {
-                (self.state, self.items) = (State::Missing, HashMap::new())
+                self.state = State::Missing;
+                self.items = HashMap::new();
             }
             Update::Failed(error) => {
                 let cause = Verdict::from(error);
@@ -105,7 +125,7 @@ impl<T: Send + 'static> Feed<T> {
         None
     }
 
-    /// Has a feed that has failed try again now.
+    /// Makes a reflector that is backing off list again now.
     pub fn nudge(&self) {
         if !matches!(self.state, State::Listed) {
             self.nudge.notify_one();
@@ -113,15 +133,29 @@ impl<T: Send + 'static> Feed<T> {
     }
 }
 
-impl<T, Read: Fn(Value) -> Option<T>, Wrap: Fn(Update<T>) -> Message> Subscription<Read, Wrap> {
-    async fn run(self, mailbox: mpsc::Sender<Message>, nudge: Arc<Notify>) {
-        let (mut tries, mut reported) = (0, None);
+impl<T: Send, Read, Wrap> Subscription<Read, Wrap>
+where
+    Read: Fn(Value) -> Option<T> + Sync,
+    Wrap: Fn(Update<T>) -> Message + Sync,
+{
+    /// Lists and watches, again and again. A member that was restored or replaced has other versions, so no watch is
+    /// resumed.
+    async fn run(self, transport: Arc<dyn Transport>, mailbox: mpsc::Sender<Message>, nudge: Arc<Notify>) {
+        let mut tries = 0;
+        let mut last_error = None;
         loop {
             let began = Instant::now();
-            let Err(error) = self.follow(&mailbox, &mut reported).await;
-            // A watch that has ended is no news. It is a list that fails that says what is wrong.
-            if let Some(error) = error.filter(|error| reported.replace(error.to_string()) != Some(error.to_string())) {
-                _ = mailbox.send((self.wrap)(Update::Failed(error))).await;
+            match self.list_and_open_watch(&*transport).await {
+                // The end of a watch is not reported. If something is wrong, the next list says what.
+                Ok((listed, events)) => {
+                    last_error = None;
+                    self.forward(listed, events, &mailbox).await;
+                }
+                Err(error) if last_error == Some(error.to_string()) => {}
+                Err(error) => {
+                    last_error = Some(error.to_string());
+                    mailbox.send((self.wrap)(Update::Failed(error))).await.ok();
+                }
             }
             tries = if began.elapsed() > backoff(u32::MAX) { 1 } else { tries + 1 };
             if timeout(backoff(tries), nudge.notified()).await.is_ok() {
@@ -130,38 +164,38 @@ impl<T, Read: Fn(Value) -> Option<T>, Wrap: Fn(Update<T>) -> Message> Subscripti
         }
     }
 
-    /// Lists, and watches from there. A member that was restored or replaced has other versions, so no watch is resumed.
-    async fn follow(
+    async fn list_and_open_watch(
         &self,
-        mailbox: &mpsc::Sender<Message>,
-        reported: &mut Option<String>,
-    ) -> Result<Infallible, Option<ApiError>> {
-        let (mut pages, mut items) = (Pages::new(&self.client, &self.kind, "", &self.selector), HashMap::new());
-        while let Some(objects) = pages.next().await? {
-            for object in objects {
-                let key = key_of(&self.kind, &object);
-                items.extend((self.read)(object).map(|item| (key, item)));
+        transport: &dyn Transport,
+    ) -> Result<(Update<T>, BoxStream<'static, Event>), ApiError> {
+        let mut items = HashMap::new();
+        let mut take = |object: Value| {
+            let key = key_of(&self.objects.kind, &object);
+            if let Some(item) = (self.read)(object) {
+                items.insert(key, item);
             }
+        };
+        let version = transport.list(&self.cluster, &self.objects, &mut take).await?;
+        let events = transport.watch(&self.cluster, &self.objects, &version).await?;
+        Ok((Update::Listed(items, version.parse().unwrap_or(0)), events))
+    }
+
+    /// Sends the list and then each event to the engine, until the watch ends or falls silent.
+    async fn forward(&self, listed: Update<T>, mut events: BoxStream<'static, Event>, mailbox: &mpsc::Sender<Message>) {
+        if mailbox.send((self.wrap)(listed)).await.is_err() {
+            return;
         }
-        let path = format!("{}?labelSelector={}", self.kind.route.path("", ""), escape(&self.selector));
-        let from = format!("{path}&watch=true&allowWatchBookmarks=true&resourceVersion={}", escape(&pages.version));
-        let mut events = self.client.watch(&from).await?;
-        let mut update = Update::Listed(items, pages.version.parse().unwrap_or(0));
-        *reported = None;
-        loop {
-            mailbox.send((self.wrap)(update)).await.map_err(|_| None)?;
-            let event = loop {
-                match timeout(SILENCE, events.next()).await {
-                    Ok(Ok(Some(event))) if event.kind == EventKind::Bookmark => {}
-                    Ok(Ok(Some(event))) => break event,
-                    _ => return Err(None),
-                }
-            };
-            let (key, version) = (key_of(&self.kind, &event.object), version_of(&event.object));
-            update = match event.kind {
+        while let Ok(Some(event)) = timeout(SILENCE, events.next()).await {
+            let key = key_of(&self.objects.kind, &event.object);
+            let version = version_of(&event.object);
+            let update = match event.kind {
+                EventKind::Bookmark => continue,
                 EventKind::Deleted => Update::Deleted(key, (self.read)(event.object), version),
-                _ => Update::Changed(key, (self.read)(event.object), version),
+                EventKind::Added | EventKind::Modified => Update::Changed(key, (self.read)(event.object), version),
             };
+            if mailbox.send((self.wrap)(update)).await.is_err() {
+                return;
+            }
         }
     }
 }

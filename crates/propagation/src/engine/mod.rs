@@ -12,6 +12,8 @@ mod report;
 mod review;
 mod slot;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -28,6 +30,7 @@ use roadstead_model::time::Timestamp;
 use roadstead_store::{Key, Scope, WatchError};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use self::changes::Changes;
 use self::lane::{Lane, News};
@@ -39,6 +42,7 @@ use crate::kind::Kind;
 use crate::ledger::{COPIES, Order, PLACEMENTS, REMOVALS};
 use crate::marks::MANAGER;
 use crate::pause;
+use crate::remote::Transport;
 use crate::render::Intent;
 use crate::timeline::Term;
 
@@ -64,6 +68,7 @@ enum Message {
 struct World {
     hub: Hub,
     fleet: Fleet,
+    transport: Arc<dyn Transport>,
     sources: HashMap<Key, Source>,
     /// By the key of their source.
     orders: HashMap<Key, Vec<Arc<Order>>>,
@@ -84,7 +89,17 @@ impl World {
     /// Runs a task for as long as this replica leads, and has its result delivered.
     fn spawn(&self, task: impl Future<Output = Message> + Send + 'static) {
         let mailbox = self.mailbox.clone();
-        self.hub.api.spawn(async move { _ = mailbox.send(task.await).await });
+        self.hub.api.spawn(async move {
+            mailbox.send(task.await).await.ok();
+        });
+    }
+
+    /// Runs a task until `stop` is cancelled, or this replica no longer leads.
+    fn spawn_until(&self, stop: &CancellationToken, task: impl Future<Output = ()> + Send + 'static) {
+        let task = stop.clone().run_until_cancelled_owned(task);
+        self.hub.api.spawn(async move {
+            task.await;
+        });
     }
 }
 
@@ -106,11 +121,11 @@ struct Engine {
 }
 
 /// A new engine finds all that it needs on the hub and the members, so that is also how a fault of ours is survived.
-pub(crate) async fn run(api: Api, fleet: Fleet, census: Arc<Census>) {
+pub(crate) async fn run(api: Api, fleet: Fleet, transport: Arc<dyn Transport>, census: Arc<Census>) {
     until_needed(&api).await;
     let term = persist("begin", || Term::begin(&api)).await;
     let _counting = Counting(&census);
-    while AssertUnwindSafe(Engine::run(&api, &fleet, &term, &census)).catch_unwind().await.is_err() {
+    while AssertUnwindSafe(Engine::run(&api, &fleet, &transport, &term, &census)).catch_unwind().await.is_err() {
         tracing::error!("propagation has panicked, and starts over");
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
@@ -169,11 +184,12 @@ async fn until_needed(api: &Api) {
 
 impl Engine {
     /// Returns when the store closes.
-    async fn run(api: &Api, fleet: &Fleet, term: &Arc<Term>, census: &Arc<Census>) {
+    async fn run(api: &Api, fleet: &Fleet, transport: &Arc<dyn Transport>, term: &Arc<Term>, census: &Arc<Census>) {
         let (mailbox, mut inbox) = mpsc::channel(MAILBOX);
         let world = World {
             hub: Hub::now(api),
             fleet: fleet.clone(),
+            transport: transport.clone(),
             sources: HashMap::new(),
             orders: HashMap::new(),
             cleared: HashSet::new(),

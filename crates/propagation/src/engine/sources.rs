@@ -144,28 +144,28 @@ impl Engine {
     /// Renders a source until that succeeds, or the guard is dropped. One that is to act only on members stops acting on the
     /// hub before it has any copy.
     fn render(&self, recipe: Recipe, record: Record, audience: Audience, ticket: u64) -> DropGuard {
-        let (api, mailbox, conversions) =
-            (self.world.hub.api.clone(), self.world.mailbox.clone(), self.conversions.clone());
+        let api = self.world.hub.api.clone();
+        let mailbox = self.world.mailbox.clone();
+        let conversions = self.conversions.clone();
         let stop = CancellationToken::new();
-        let rendering = stop.clone().run_until_cancelled_owned(async move {
+        self.world.spawn_until(&stop, async move {
             for tries in 1.. {
-                let turn =
-                    if recipe.claim.resource.is_verbatim(&record) { None } else { conversions.acquire().await.ok() };
+                let needs_conversion = !recipe.claim.resource.is_verbatim(&record);
+                let permit = if needs_conversion { conversions.acquire().await.ok() } else { None };
                 let intent = match audience::align(&api, &record, &recipe.claim, audience).await {
                     Ok(()) => recipe.follow(&record).await,
                     Err(error) => Err(format!("whether it acts on the hub cannot be changed: {error}")),
                 };
-                drop(turn);
+                drop(permit);
+
                 let is_done = intent.is_ok();
-                if mailbox.send(Message::Rendered { key: record.key().clone(), ticket, intent }).await.is_err()
-                    || is_done
-                {
+                let sent = mailbox.send(Message::Rendered { key: record.key().clone(), ticket, intent }).await;
+                if is_done || sent.is_err() {
                     return;
                 }
                 tokio::time::sleep(backoff(tries)).await;
             }
         });
-        self.world.hub.api.spawn(async move { _ = rendering.await });
         stop.drop_guard()
     }
 

@@ -4,6 +4,7 @@ mod adoption;
 mod definition;
 mod older;
 mod pages;
+mod transport;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use roadstead_outbound::{ApiClient, ApiError, refusal};
 use roadstead_store::Key;
 
 pub(crate) use self::pages::Pages;
+pub(crate) use self::transport::{Network, Transport, WatchedObjects};
 use crate::copy::{self, Copy};
 use crate::hub::Hub;
 use crate::kind::{Kind, NAMESPACES};
@@ -51,6 +53,7 @@ pub(crate) struct Remote {
     /// The name of the policy that the writes are for, or empty.
     pub policy: Str,
     pub dry_run: bool,
+    pub transport: Arc<dyn Transport>,
 }
 
 /// What to apply.
@@ -96,6 +99,7 @@ impl Remote {
             key: key.clone(),
             policy: Str::default(),
             dry_run: false,
+            transport: Arc::new(Network),
         }
     }
 
@@ -113,7 +117,8 @@ impl Remote {
 
     /// The member's object of this name, whoever's it is.
     pub async fn get(&self) -> Result<Option<Value>, ApiError> {
-        match self.client(&self.attributes("get"))?.get(&self.path()).await {
+        let client = self.client(&self.attributes("get"))?;
+        match self.transport.get(self.member.name(), &client, &self.path()).await {
             Err(error) if error.code() == Some(404) => Ok(None),
             found => found.map(Some),
         }
@@ -241,7 +246,8 @@ impl Remote {
 
         let request =
             Request::builder().method(method).uri(path).header(CONTENT_TYPE, content_type).header("audit-id", id);
-        let outcome = match client.send(request.body(json::to_vec(body).into()).map_err(Status::bad_request)?).await {
+        let request = request.body(json::to_vec(body).into()).map_err(Status::bad_request)?;
+        let outcome = match self.transport.send(cluster, &client, request).await {
             Ok(reply) if reply.status().is_success() => Ok(reply),
             Ok(reply) => Err(ApiError::from(refusal(&reply))),
             Err(error) => Err(error),

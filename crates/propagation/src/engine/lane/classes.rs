@@ -12,6 +12,7 @@ use crate::copy::Copy;
 use crate::engine::World;
 use crate::engine::feed::{Feed, State, Subscription, Update};
 use crate::kind::{CLAIMS, Kind};
+use crate::remote::WatchedObjects;
 use crate::verdict::{Phase, Verdict};
 
 impl Lane {
@@ -24,7 +25,8 @@ impl Lane {
             let (feed, kind, client) = (self.next_feed(), Arc::new(kind), client.clone());
             let read = |class: Value| delays_binding(&class).then_some(());
             let wrap = self.wrap(move |update| News::Classes { feed, update });
-            let subscription = Subscription { client, kind, selector: String::new(), read, wrap };
+            let objects = WatchedObjects { client, kind, selector: String::new() };
+            let subscription = Subscription { cluster: self.member.name().into(), objects, read, wrap };
             self.late_classes = Some(Feed::start(world, feed, subscription));
         }
     }

@@ -12,6 +12,7 @@ use crate::copy::Copy;
 use crate::engine::World;
 use crate::engine::feed::{Feed, State, Subscription, Update};
 use crate::kind::Kind;
+use crate::remote::WatchedObjects;
 use crate::timeline::{Signature, Signer};
 use crate::verdict::Verdict;
 use crate::{marks, pause};
@@ -35,7 +36,8 @@ impl Lane {
                 let selector = format!("{}={}", marks::HUB, signer.hub);
                 let read = move |object| Copy::read(&of, &signer, object).map(Arc::new);
                 let wrap = self.wrap(move |update| News::Copies { feed, update });
-                let subscription = Subscription { client: client.clone(), kind: kind.clone(), selector, read, wrap };
+                let objects = WatchedObjects { client: client.clone(), kind: kind.clone(), selector };
+                let subscription = Subscription { cluster: self.member.name().into(), objects, read, wrap };
                 self.feeds.push(Feed::start(world, feed, subscription));
                 concerned.push(kind.clone());
             }
@@ -47,7 +49,8 @@ impl Lane {
             let (feed, kind) = (self.next_feed(), Arc::new(autoscaler::kind()));
             let read = |it: Value| Some(Scaled::by(&it));
             let wrap = self.wrap(move |update| News::Autoscalers { feed, update });
-            let subscription = Subscription { client, kind, selector: String::new(), read, wrap };
+            let objects = WatchedObjects { client, kind, selector: String::new() };
+            let subscription = Subscription { cluster: self.member.name().into(), objects, read, wrap };
             self.autoscalers = Some(Feed::start(world, feed, subscription));
         }
         if !concerned.is_empty() {

@@ -162,6 +162,7 @@ impl Lane {
         self.running += 1;
         let user = work.task.writer().cloned().unwrap_or_default();
         let mut remote = Remote::new(&world.hub, &world.fleet, &self.member, &user, &work.kind, &key);
+        remote.transport = world.transport.clone();
         let marked = work.copy.as_ref().map(|copy| &copy.marks.policy);
         remote.policy = work.task.policy().map(|policy| &policy.key.name).or(marked).cloned().unwrap_or_default();
         let (term, census) = (Arc::clone(&world.term), Arc::clone(&world.census));

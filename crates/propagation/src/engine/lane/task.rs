@@ -202,7 +202,8 @@ async fn spare_objects(remote: &Remote) -> Result<(), Verdict> {
 /// With the hub's own credential, since nobody is shown the answer.
 async fn forget(remote: &Remote, entry: &Entry) -> Result<Outcome, Verdict> {
     let path = remote.kind.route.path(&remote.key.namespace, &remote.key.name);
-    let live = match remote.member.client().map_err(ApiError::from)?.get(&path).await {
+    let client = remote.member.client().map_err(ApiError::from)?;
+    let live = match remote.transport.get(remote.member.name(), client, &path).await {
         Err(error) if error.code() == Some(404) => Value::Null,
         found => found?,
     };
