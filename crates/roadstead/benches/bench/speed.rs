@@ -144,7 +144,7 @@ fn write(run: &mut Run<impl Running>, count: usize) {
 
 fn custom(run: &mut Run<impl Running>) {
     let admin = run.server.admin();
-    admin.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &objects::widget_definition()).ok();
+    admin.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &objects::widget_crd()).ok();
     // kube-apiserver holds up creates during a definition's first seconds.
     let began = Instant::now();
     eventually("widgets are served", || admin.get(WIDGETS).code == 200 && began.elapsed() > Duration::from_secs(6));
