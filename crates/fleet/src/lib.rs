@@ -1,13 +1,27 @@
-//! Many clusters behind one endpoint: who the members are, who may reach them, and their objects as those of one cluster.
+//! Many clusters behind one endpoint: who the members are, who may reach them, and their objects as those of one
+//! cluster.
+//!
+//! A *hub* is a Roadstead that has Cluster objects, and a *member* is the cluster that one of those stands for. The hub
+//! serves each member under `/clusters/NAME`, and all of them as one under `/fleet`, where objects are named
+//! `name@cluster`.
+//!
+//! # Where to start
+//!
+//! [`install`] adds the fleet to an API, and [`Fleet`] gives its [`Member`]s. A request to `/fleet` is a
+//! [`FleetRequest`]: follow one from `merged/list.rs`.
 //!
 //! | Module | Holds |
 //! |---|---|
-//! | `registry` | One task for each Cluster object, which probes its member and publishes a [`Member`] |
+//! | `registry` | One prober for each Cluster, which checks its member, reads its [`Discovery`] and publishes a [`Member`] |
 //! | `access` | Whom a member sees as the caller, and what it allows them |
 //! | `proxy` | `/clusters/NAME`, which relays a request to one member |
-//! | `mirror` | For each resource in use, a store in memory that is filled from every member by list and watch |
+//! | `mirror` | For each resource in use, a cache in memory, which one reflector for each member fills |
 //! | `merged` | `/fleet`, which serves the mirrors as one cluster |
-//! | `tenure` | Which replica of the hub serves `/fleet` |
+//! | `names`, `selection` | `name@cluster` in objects, and in selectors |
+//! | `tenure` | Which replica of the hub serves `/fleet`, and the versions that it issues |
+//! | `last_seen` | The mirrors' metadata in the hub's store, for members that are unreachable after a restart |
+//!
+//! # Example
 //!
 //! A call on a member, under the fleet's rules for identity:
 //!
@@ -15,9 +29,9 @@
 //! # use roadstead_model::{Status, User, Value};
 //! # async fn apply(fleet: &roadstead_fleet::Fleet, user: &User, object: &Value) -> Result<(), Status> {
 //! let member = fleet.member("eu").ok_or_else(|| Status::unavailable("it has not joined"))?;
-//! let offered = member.offer().of_kind("apps/v1", "Deployment").ok_or_else(Status::no_route)?;
-//! let client = fleet.client(&member, user, &offered.attributes("patch", "shop", "web"))?;
-//! fleet.call(&member, client.apply(&offered.path("shop", "web"), "a-manager", object)).await?;
+//! let api_resource = member.discovery().of_kind("apps/v1", "Deployment").ok_or_else(Status::no_route)?;
+//! let client = fleet.client(&member, user, &api_resource.attributes("patch", "shop", "web"))?;
+//! fleet.call(&member, client.apply(&api_resource.path("shop", "web"), "a-manager", object)).await?;
 //! # Ok(())
 //! # }
 //! ```
@@ -25,12 +39,13 @@
 mod absence;
 mod access;
 mod cluster_secret;
+mod discovery;
 mod last_seen;
 mod member;
 mod merged;
 mod mirror;
 mod names;
-mod offer;
+mod pages;
 mod proxy;
 mod registry;
 mod selection;
@@ -47,15 +62,20 @@ use roadstead_outbound::{ApiError, CallError};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use access::{as_members_see, passage};
+pub(crate) use access::as_members_see;
+pub use access::proxy_attributes;
+pub use discovery::{ApiResource, ApiSubresource, Discovery};
 pub use last_seen::{LAST_SEEN, forget_after_restore};
-pub use member::{Identity, Member, Members, Outage};
-pub use merged::{Addressed, Bodies, Collection, Kind, Need, Sent, Visit, Watcher, is_own_review};
+pub use member::{IdentityMode, Member, Members, Outage};
+pub use merged::{
+    Bodies, CollectionRequest, Completeness, FleetKind, FleetRequest, FleetWatcher, MemberObject, MemberRequest,
+    is_own_review,
+};
 pub use mirror::order::Sort;
 pub use names::CLUSTER_LABEL;
-pub use offer::{Offer, Offered, OfferedSubresource};
+pub use pages::ListPages;
 pub use selection::Selection;
-pub use tenure::{Claim, Holder};
+pub use tenure::{Holder, HolderClaim};
 
 /// How the fleet is set up.
 #[derive(Clone, Debug)]
@@ -81,7 +101,7 @@ pub struct Fleet(Arc<Parts>);
 struct Parts {
     api: Api,
     settings: Settings,
-    roster: registry::Roster,
+    member_list: registry::MemberList,
     tenures: tenure::Tenures,
     stopping: CancellationToken,
 }
@@ -92,7 +112,8 @@ struct Installed {
     fleet: OnceLock<Weak<Parts>>,
 }
 
-/// Serves the kind Cluster and, unless the fleet is switched off, keeps in touch with the members from the API's start on.
+/// Serves the kind Cluster and, unless the fleet is switched off, keeps in touch with the members from the API's start
+/// on.
 ///
 /// Their status is written by the replica that leads. One that runs no controllers must not be `electable`, since none
 /// would run anywhere if it won.
@@ -124,8 +145,13 @@ impl Fleet {
     }
 
     fn start(api: &Api, settings: Settings) -> Self {
-        let (roster, tenures, stopping) = Default::default();
-        let fleet = Self(Arc::new(Parts { api: api.clone(), settings, roster, tenures, stopping }));
+        let fleet = Self(Arc::new(Parts {
+            api: api.clone(),
+            settings,
+            member_list: Default::default(),
+            tenures: Default::default(),
+            stopping: Default::default(),
+        }));
         if let Some(installed) = api.extension::<Installed>() {
             installed.fleet.get_or_init(|| Arc::downgrade(&fleet.0));
         }
@@ -135,17 +161,17 @@ impl Fleet {
 
     /// The members as they are now, reachable or not. A Cluster that repeats another is not among them.
     pub fn members(&self) -> Members {
-        self.0.roster.members.borrow().clone()
+        self.0.member_list.members.borrow().clone()
     }
 
     /// The member of that name, as it is now.
     pub fn member(&self, name: &str) -> Option<Arc<Member>> {
-        self.0.roster.members.borrow().get(name).cloned()
+        self.0.member_list.members.borrow().get(name).cloned()
     }
 
     /// Changes when a member joins or leaves, and when its labels, identity, health, credentials or resources do.
     pub fn changes(&self) -> watch::Receiver<Members> {
-        self.0.roster.members.subscribe()
+        self.0.member_list.members.subscribe()
     }
 
     /// Runs a call on a member, but only until that is found unreachable. A failure starts with the member's name.
@@ -161,11 +187,11 @@ impl Fleet {
     pub async fn call_within<T>(
         &self,
         member: &Member,
-        patience: Duration,
+        time_limit: Duration,
         call: impl Future<Output = Result<T, ApiError>>,
     ) -> Result<T> {
-        let late = || Err(CallError::Timeout(patience).into());
-        self.call(member, async { tokio::time::timeout(patience, call).await.unwrap_or_else(|_| late()) }).await
+        let late = || Err(CallError::Timeout(time_limit).into());
+        self.call(member, async { tokio::time::timeout(time_limit, call).await.unwrap_or_else(|_| late()) }).await
     }
 
     /// Waits until a member is unreachable or has left, and says which. Streams from it are of no more use then.

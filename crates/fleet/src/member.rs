@@ -8,15 +8,15 @@ use roadstead_model::time::{self, Timestamp};
 use roadstead_model::{Status, Str, Value};
 use roadstead_outbound::{ApiClient, ApiError};
 
-use crate::Offer;
+use crate::Discovery;
 use crate::registry::Link;
 
 /// The members by name.
 pub type Members = Arc<BTreeMap<Str, Arc<Member>>>;
 
-/// As whom a member is called.
+/// Which identity a member sees in the hub's calls: a Cluster's `spec.identity`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Identity {
+pub enum IdentityMode {
     /// The caller is impersonated, and the member decides.
     Caller,
     /// The stored credential is used as it is, and the hub's RBAC decides.
@@ -46,7 +46,7 @@ pub struct Member {
     pub(crate) name: Str,
     pub(crate) uid: Str,
     pub(crate) labels: Value,
-    pub(crate) identity: Identity,
+    pub(crate) identity: IdentityMode,
     /// The generation of the Cluster that was last tried.
     pub(crate) observed: i64,
     /// `status.id`
@@ -54,7 +54,8 @@ pub struct Member {
     /// The uid of its `kube-system` namespace; empty until a credential has read it.
     pub(crate) kube_system: Str,
     pub(crate) version: Str,
-    pub(crate) offer: Arc<Offer>,
+    pub(crate) discovery: Arc<Discovery>,
+    /// The client while the member answers, or else why it does not.
     pub(crate) contact: Result<ApiClient, Outage>,
     pub(crate) epoch: u64,
     pub(crate) link: Arc<Link>,
@@ -71,30 +72,30 @@ impl Member {
         &self.uid
     }
 
-    /// What tells the cluster from others, whatever it has joined as. Empty until it has answered some replica, and
-    /// then the same for as long as its Cluster exists.
+    /// The id of the cluster, which does not depend on the name that it has joined under. It is empty until the member
+    /// has answered some replica, and then stays the same for as long as its Cluster exists.
     pub fn id(&self) -> &str {
         &self.id
     }
 
     /// The labels of its Cluster, for [`Selector::matches`](roadstead_model::Selector::matches).
-    pub fn labels(&self) -> &Value {
+    pub(crate) fn labels(&self) -> &Value {
         &self.labels
     }
 
-    /// As whom it is called.
-    pub fn identity(&self) -> Identity {
+    /// Which identity it sees in the hub's calls.
+    pub fn identity(&self) -> IdentityMode {
         self.identity
     }
 
     /// Its version of Kubernetes, such as `v1.34.3`. Empty until it has answered.
-    pub fn version(&self) -> &str {
+    pub(crate) fn version(&self) -> &str {
         &self.version
     }
 
     /// Its resources, as last discovered. Empty until it has answered, or `/fleet` has recalled them from the store.
-    pub fn offer(&self) -> &Offer {
-        &self.offer
+    pub fn discovery(&self) -> &Discovery {
+        &self.discovery
     }
 
     /// Why it cannot be called, if it cannot. That includes the moment before the first try.
@@ -112,14 +113,14 @@ impl Member {
         self.epoch
     }
 
-    /// A client with the hub's own credential, which checks nobody's rights; 503 if the member is unreachable. For a call
-    /// in a user's name, see [`Fleet::client`](crate::Fleet::client).
+    /// A client with the hub's own credential, which checks nobody's rights; 503 if the member is unreachable. For a
+    /// call in a user's name, see [`Fleet::client`](crate::Fleet::client).
     pub fn client(&self) -> Result<&ApiClient> {
         self.contact.as_ref().map_err(|outage| self.unreachable(outage.since, &outage.message))
     }
 
-    /// A failed call as the hub's caller is told of it.
-    pub fn blame(&self, error: impl Into<ApiError>) -> Status {
+    /// Turns a failed call into the `Status` for the hub's caller, with the member's name in front of the message.
+    pub(crate) fn blame(&self, error: impl Into<ApiError>) -> Status {
         let mut status = Status::from(error.into());
         // The caller would take it to be about their own credential.
         if status.code == 401 {
@@ -145,6 +146,6 @@ impl PartialEq for Member {
             && (&self.id, &self.version, self.epoch) == (&other.id, &other.version, other.epoch)
             && self.kube_system == other.kube_system
             && self.outage() == other.outage()
-            && Arc::ptr_eq(&self.offer, &other.offer)
+            && Arc::ptr_eq(&self.discovery, &other.discovery)
     }
 }

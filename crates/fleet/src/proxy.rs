@@ -15,8 +15,8 @@ use roadstead_kinds::roadstead::cluster::PROBE_HEADER;
 use roadstead_model::{GroupResource, Status, Str, User};
 use roadstead_outbound::{ApiError, CallError, Relay, Relayed, Upload, is_from_api_server, refusal};
 
-use crate::access::passage;
-use crate::{Fleet, Identity, Member};
+use crate::access::proxy_attributes;
+use crate::{Fleet, IdentityMode, Member};
 
 const HOP: HeaderValue = HeaderValue::from_static("1.1 roadstead");
 /// How many hubs a request may pass. A member's URL could lead back to its hub.
@@ -24,7 +24,7 @@ const MAX_HOPS: usize = 4;
 /// How often an open stream's grant is looked at again.
 pub(crate) const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a request waits for a member's first answer to this process.
-const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
+const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How much of a failure's body is read.
 const MAX_FAILURE_BYTES: usize = 64 << 10;
 const PROTOBUF_MAGIC: &[u8] = b"k8s\0";
@@ -39,8 +39,10 @@ impl Fleet {
         head: &Parts,
         body: impl Into<Upload>,
     ) -> Result<Response<Relayed>> {
-        let allowed = self.api().authorize_call(call, &passage(asked.verb, name));
-        allowed.inspect_err(|_| call.annotate("fleet.roadstead.dev/refused", name))?;
+        if let Err(refusal) = self.api().authorize_call(call, &proxy_attributes(asked.verb, name)) {
+            call.annotate("fleet.roadstead.dev/refused", name);
+            return Err(refusal);
+        }
         let members = self.tried_members().await;
         let unknown = || Status::not_found(&GroupResource::new("roadstead.dev", "clusters"), name);
         let member = members.get(name).ok_or_else(unknown)?;
@@ -61,10 +63,10 @@ impl Fleet {
     /// The members, once each has had a moment to answer for the first time.
     pub(crate) async fn tried_members(&self) -> crate::Members {
         self.catch_up_with_clusters().await;
-        let is_new = |member: &Arc<Member>| member.is_untried() && member.link.age() < FIRST_CONTACT_PATIENCE;
+        let is_new = |member: &Arc<Member>| member.is_untried() && member.link.age() < FIRST_CONTACT_TIMEOUT;
         let mut changes = self.changes();
         let tried = async { changes.wait_for(|members| !members.values().any(is_new)).await.map(drop) };
-        tokio::time::timeout(FIRST_CONTACT_PATIENCE, tried).await.ok();
+        tokio::time::timeout(FIRST_CONTACT_TIMEOUT, tried).await.ok();
         self.members()
     }
 
@@ -83,7 +85,7 @@ impl Fleet {
         }
         let client = self.client(member, user, asked)?;
         // The member would let the shared credential create the object.
-        if member.identity == Identity::Shared
+        if member.identity == IdentityMode::Shared
             && could_create(asked, head)
             && let Err(refusal) = self.api().authorize(user, &Attributes { verb: "create", ..*asked })
             && let Err(failure) = self.call(member, client.get(path)).await
@@ -110,9 +112,11 @@ impl Fleet {
         Ok(reply.map(|body| self.supervised(body, user.clone(), member.clone(), asked)))
     }
 
-    /// Breaks off a stream once its member is lost or the hub no longer allows it. A clean end would pass for the whole.
+    /// Breaks off a stream once its member is lost or the hub no longer allows it. A clean end would pass for the
+    /// whole.
     fn supervised(&self, body: Relayed, user: Arc<User>, member: Arc<Member>, asked: &Attributes<'_>) -> Relayed {
-        let (fleet, is_watch) = (self.clone(), asked.verb == "watch");
+        let fleet = self.clone();
+        let is_watch = asked.verb == "watch";
         let Attributes { verb, group, version, resource, subresource, namespace, name, path, .. } = *asked;
         let kept = [verb, group, version, resource, subresource, namespace, name, path].map(Str::from);
         let end = Box::pin(async move {
@@ -154,7 +158,7 @@ pub(crate) async fn read_failure(reply: Response<Relayed>) -> Response<Bytes> {
     Response::from_parts(head, body.into())
 }
 
-/// A 404 whose head does not show who sent it. It is passed on only if its body shows that the member did.
+/// Passes on a 404 whose headers do not show who sent it, but only if its body shows that the member did.
 async fn members_own(reply: Response<Relayed>) -> Result<Response<Relayed>, ApiError> {
     let reply = read_failure(reply).await;
     let failure = refusal(&reply);
@@ -190,9 +194,9 @@ fn url(member: &Member, path: &str, query: Option<&str>) -> Result<Uri> {
     let mut url = String::from(if path.is_empty() { "/" } else { path });
     match (query, member.identity) {
         (None, _) => {}
-        (Some(query), Identity::Caller) => url.extend(["?", query]),
+        (Some(query), IdentityMode::Caller) => url.extend(["?", query]),
         // Go drops a parameter that is badly escaped, and the hub may have allowed the request because of it.
-        (Some(query), Identity::Shared) => {
+        (Some(query), IdentityMode::Shared) => {
             let pairs = form_urlencoded::parse(query.as_bytes());
             url.extend(["?", &form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()]);
         }

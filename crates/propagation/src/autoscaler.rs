@@ -3,10 +3,15 @@
 use roadstead_model::{GroupKind, GroupVersion, Str, Value};
 use roadstead_store::Key;
 
-use crate::kind::Kind;
+use crate::kind::RemoteKind;
 
-pub(crate) fn kind() -> Kind {
-    Kind::named(GroupVersion::new("autoscaling", "v2"), "HorizontalPodAutoscaler", "horizontalpodautoscalers", true)
+pub(crate) fn kind() -> RemoteKind {
+    RemoteKind::named(
+        GroupVersion::new("autoscaling", "v2"),
+        "HorizontalPodAutoscaler",
+        "horizontalpodautoscalers",
+        true,
+    )
 }
 
 /// The target of an autoscaler.
@@ -25,13 +30,13 @@ impl Scaled {
         Self { kind, namespace: autoscaler.namespace().into(), name: target["name"].str().into() }
     }
 
-    pub fn of(kind: &Kind, key: &Key) -> Self {
-        let kind = GroupKind::new(&kind.route.version.group, &kind.route.kind);
+    pub fn of(kind: &RemoteKind, key: &Key) -> Self {
+        let kind = GroupKind::new(&kind.api_resource.version.group, &kind.api_resource.kind);
         Self { kind, namespace: key.namespace.clone(), name: key.name.clone() }
     }
 
     /// Its key, if it is of this kind.
-    pub fn key_in(&self, kind: &Kind) -> Option<Key> {
+    pub fn key_in(&self, kind: &RemoteKind) -> Option<Key> {
         Some(Key::new(&kind.stored_as, &self.namespace, &self.name)).filter(|key| Self::of(kind, key) == *self)
     }
 }

@@ -5,10 +5,10 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, json, value};
 use roadstead_store::Key;
 
-use crate::kind::Kind;
+use crate::kind::RemoteKind;
 use crate::ledger::Entry;
 use crate::marks::{DIGEST, MANAGER, Marks, WRITTEN};
-use crate::remote::Content;
+use crate::remote::ApplyContent;
 use crate::timeline::{Signature, Signer};
 use crate::{fingerprint, owned};
 
@@ -16,7 +16,7 @@ use crate::{fingerprint, owned};
 const SERVING: [&str; 5] = ["availableReplicas", "numberAvailable", "numberReady", "ready", "readyReplicas"];
 
 #[derive(Clone)]
-pub(crate) struct Copy {
+pub(crate) struct ObservedCopy {
     pub uid: Str,
     pub marks: Marks,
     pub signature: Signature,
@@ -26,13 +26,14 @@ pub(crate) struct Copy {
     pub generation: i64,
     pub is_deleting: bool,
     pub replicas: Option<i64>,
-    /// How many of them were ready when it was last seen.
+    /// How many of its replicas were ready when it was last seen.
     pub ready_replicas: i64,
     /// Whether it is a Job or a pod that has run to its end.
     pub has_ended: bool,
     pub status: Value,
     pub standing: Standing,
-    /// The StorageClass of a claim that has settled all the same if that class waits for a consumer.
+    /// The StorageClass of an unbound PersistentVolumeClaim. The claim counts as ready if that class waits for a
+    /// consumer.
     pub class_if_unused: Option<Str>,
     /// Whether the member's controllers were the last to scale it.
     pub is_scaled_by_member: bool,
@@ -47,13 +48,13 @@ pub(crate) fn our_part(object: &Value) -> Value {
 }
 
 /// Where the source of a member's object would be stored.
-pub(crate) fn key_of(kind: &Kind, object: &Value) -> Key {
+pub(crate) fn key_of(kind: &RemoteKind, object: &Value) -> Key {
     Key::new(&kind.stored_as, object.namespace(), object.name())
 }
 
-impl Copy {
-    /// `None` if the object lacks this hub's marks.
-    pub fn read(kind: &Kind, signer: &Signer, object: Value) -> Option<Self> {
+impl ObservedCopy {
+    /// Reduces a member's object to what the hub keeps of it. `None` if it lacks this hub's marks.
+    pub fn read(kind: &RemoteKind, signer: &Signer, object: Value) -> Option<Self> {
         let key = key_of(kind, &object);
         let marks = Marks::of(&object, &signer.hub, &key)?;
         let signature = signer.check(&key, object.annotation(WRITTEN));
@@ -61,13 +62,13 @@ impl Copy {
     }
 
     /// A copy that has ended and is gone, as the ledger remembers it.
-    pub fn remembered(kind: &Kind, entry: &Entry) -> Self {
+    pub fn remembered(kind: &RemoteKind, entry: &Entry) -> Self {
         let metadata = value!({"uid": &entry.uid, "generation": &entry.ending["generation"]});
         let object = value!({"metadata": metadata, "status": &entry.ending["status"]});
         Self::new(kind, Marks::default(), Signature::Absent, object)
     }
 
-    fn new(kind: &Kind, marks: Marks, signature: Signature, mut object: Value) -> Self {
+    fn new(kind: &RemoteKind, marks: Marks, signature: Signature, mut object: Value) -> Self {
         kind.stamp(&mut object);
         let mut owned = our_part(&object);
         for path in ["apiVersion", "kind", "metadata.name", "metadata.namespace"] {
@@ -75,7 +76,8 @@ impl Copy {
         }
         let is_autoscaler =
             |entry: &Value| entry["subresource"] == "scale" && entry["manager"] == "kube-controller-manager";
-        let (replicas, standing) = (kind.replicas_of(&object), settled::standing(&object, kind.shape.as_ref()));
+        let replicas = kind.replicas_of(&object);
+        let standing = settled::standing(&object, kind.shape.as_ref());
         let all_if_settled = replicas.filter(|_| standing == Standing::Settled);
         Self {
             uid: object.uid().into(),
@@ -120,21 +122,23 @@ impl Copy {
         copy
     }
 
-    /// Whether its replicas are an autoscaler's to set. None starts a workload that we have stopped, so that is ours to do.
+    /// Whether its replicas are left to an autoscaler. They are not if the hub has scaled it to zero, since no
+    /// autoscaler starts a stopped workload.
     pub fn leaves_replicas(&self, has_autoscaler: bool) -> bool {
         has_autoscaler && !(self.owns_replicas && self.replicas == Some(0))
     }
 
     /// Whether it is as desired, so that applying would change nothing.
-    pub fn is(&self, content: &Content) -> bool {
-        let Content { ref desired, replicas, has_autoscaler } = *content;
+    pub fn is(&self, content: &ApplyContent) -> bool {
+        let ApplyContent { ref desired, replicas, has_autoscaler } = *content;
         self.marks.digest == desired.digest
             && !matches!(self.signature, Signature::Invalid(_))
             && (replicas.is_none() || self.replicas == replicas || self.leaves_replicas(has_autoscaler))
             && json::parse_stored(&self.owned).is_ok_and(|owned| owned::covers(&desired.object, &owned))
     }
 
-    /// Stays the same for as long as what we applied does, however the member's admission has changed that.
+    /// A hash of the fields that the hub owns, as the member's admission has left them. It changes when the copy
+    /// drifts.
     pub fn fingerprint(&self, has_autoscaler: bool) -> Str {
         let replicas = self.replicas.filter(|_| !self.leaves_replicas(has_autoscaler)).unwrap_or(-1);
         fingerprint::of([&*self.owned, &replicas.to_le_bytes()[..]])
@@ -146,7 +150,7 @@ impl Copy {
     }
 }
 
-fn has_ended(kind: &Kind, object: &Value) -> bool {
+fn has_ended(kind: &RemoteKind, object: &Value) -> bool {
     match kind.stored_as.as_str() {
         "jobs.batch" => object.condition_holds("Complete") || object.condition_holds("Failed"),
         // A kubelet also gives these phases to a pod that it has stopped for a deletion.

@@ -1,9 +1,9 @@
-//! Short texts that differ whenever what they were made from does. They are stored, so they stay the same across releases.
+//! Short hashes of bytes and values. They are stored, so they must stay the same across releases.
 
 use aws_lc_rs::digest::{Context, SHA256};
 use roadstead_model::{Str, Value, json};
 
-pub(crate) fn of<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Str {
+pub(crate) fn of<ClusterPart: AsRef<[u8]>>(parts: impl IntoIterator<Item = ClusterPart>) -> Str {
     let mut context = Context::new(&SHA256);
     for part in parts {
         context.update(&(part.as_ref().len() as u64).to_le_bytes());

@@ -1,22 +1,26 @@
 //! A resource as it is called on members.
 
 use roadstead_api::Resource;
-use roadstead_fleet::Offered;
+use roadstead_fleet::{ApiResource, ListPages};
 use roadstead_model::schema::Shape;
 use roadstead_model::{GroupResource, GroupVersion, Str, Value, value};
+use roadstead_outbound::{ApiClient, escape};
+
+/// How many objects a member is asked for at a time.
+const PAGE: usize = 500;
 
 pub(crate) const CLAIMS: &str = "persistentvolumeclaims";
 pub(crate) const NAMESPACES: &str = "namespaces";
-pub(crate) const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
+pub(crate) const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
 /// Whether deleting an object of this resource destroys what its source cannot bring back.
 pub(crate) fn holds_data(resource: &str) -> bool {
-    [CLAIMS, "persistentvolumes", DEFINITIONS, NAMESPACES].contains(&resource)
+    [CLAIMS, "persistentvolumes", CRDS, NAMESPACES].contains(&resource)
 }
 
-/// One resource in one version. It outlives the hub's definition of it, as the copies may.
-pub(crate) struct Kind {
-    pub route: Offered,
+/// One resource in one version. It outlives its CRD on the hub, as the copies may.
+pub(crate) struct RemoteKind {
+    pub api_resource: ApiResource,
     pub api_version: Str,
     /// The `resource` of its keys.
     pub stored_as: Str,
@@ -26,7 +30,7 @@ pub(crate) struct Kind {
     edition: Option<String>,
 }
 
-impl Kind {
+impl RemoteKind {
     pub fn of(resource: &Resource) -> Self {
         let form = &resource.form;
         Self {
@@ -44,7 +48,7 @@ impl Kind {
             replicas: None,
             shape: None,
             edition: None,
-            route: Offered {
+            api_resource: ApiResource {
                 version,
                 plural: plural.into(),
                 singular: Str::default(),
@@ -58,12 +62,12 @@ impl Kind {
         }
     }
 
-    pub fn offered(route: &Offered) -> Self {
-        Self::named(route.version.clone(), &route.kind, &route.plural, route.namespaced)
+    pub fn discovered(api_resource: &ApiResource) -> Self {
+        Self::named(api_resource.version.clone(), &api_resource.kind, &api_resource.plural, api_resource.namespaced)
     }
 
     pub fn to_value(&self) -> Value {
-        let Offered { kind, plural, namespaced, .. } = &self.route;
+        let ApiResource { kind, plural, namespaced, .. } = &self.api_resource;
         value!({"apiVersion": &self.api_version, "kind": kind, "plural": plural, "namespaced": *namespaced})
     }
 
@@ -77,9 +81,16 @@ impl Kind {
         (&self.stored_as, &self.api_version) == (&other.stored_as, &other.api_version)
     }
 
-    /// Whether their objects are also read in the same way.
+    /// Whether both are found at the same URL, and their objects are read in the same way.
     pub fn is_same(&self, other: &Self) -> bool {
         self.is_at(other) && (&self.edition, &self.replicas) == (&other.edition, &other.replicas)
+    }
+
+    /// Lists a member's objects of this resource page by page. An empty namespace means all.
+    pub fn pages<'a>(&self, client: &'a ApiClient, namespace: &str, label_selector: &str) -> ListPages<'a> {
+        let path =
+            format!("{}?labelSelector={}&limit={PAGE}", self.api_resource.path(namespace, ""), escape(label_selector));
+        ListPages::new(client, path).starting_at("")
     }
 
     /// An object's number of replicas, if it has one.
@@ -90,6 +101,6 @@ impl Kind {
     /// Gives an object its `apiVersion` and `kind`, which the items of a list lack.
     pub fn stamp(&self, object: &mut Value) {
         object.set("apiVersion", &self.api_version);
-        object.set("kind", &self.route.kind);
+        object.set("kind", &self.api_resource.kind);
     }
 }

@@ -1,21 +1,37 @@
 //! Keeps objects of the hub, the *sources*, in step on the members that policies select, where they are *copies*.
 //!
-//! What is to be follows from one snapshot of the hub: `hub` selects, `render` makes each cluster's copy, and `summary` sums
-//! them up again. `engine` does the writing, on the replica that leads, and `preview` asks the same functions about a
-//! snapshot that is made up.
+//! A *policy* is a Propagation or a ClusterPropagation. What each member should have follows from one snapshot of the
+//! hub, so the engine keeps no state that a crash could lose.
 //!
-//! A copy is removed only on a recorded order. The `ledger` has what the hub wrote and the orders, and `hub::Fate` is the one
-//! place that reads them. `timeline` notices a hub that has gone back in time, and `pause` then stops it.
+//! A copy is removed only on a recorded order. The *ledger* has what the hub wrote and the orders, and `hub::Fate` is
+//! the one place that decides from them.
+//!
+//! # Where to start
+//!
+//! [`install`] adds propagation to an API. Follow a source from `engine/sources.rs` to `engine/worker/step.rs`.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `hub` | Which policy an object follows, where it goes, and what becomes of each copy |
+//! | `render` | Each cluster's copy of a source, with its share of the replicas and its overrides |
+//! | `engine` | The controller on the replica that leads, with a worker and informers for each member |
+//! | `remote` | The calls that read, apply and delete one copy |
+//! | `summary` | A source's status, from those of its copies |
+//! | `ledger` | The hub's records of copies, orders and placements |
+//! | `requests` | The write hook and the readiness check, which run on every replica |
+//! | `preview`, `orphans` | PropagationPlans and OrphanReviews, which are answered and not stored |
+//! | `timeline`, `pause` | Noticing a hub that has gone back in time, and stopping its writes |
 
 mod autoscaler;
-mod census;
 mod copy;
+mod copy_status;
 mod engine;
 mod fingerprint;
 mod hub;
 mod kind;
 mod ledger;
 mod marks;
+mod metrics;
 mod orphans;
 mod owned;
 mod pause;
@@ -26,7 +42,6 @@ mod render;
 mod requests;
 mod summary;
 mod timeline;
-mod verdict;
 mod workloads;
 
 use std::sync::Arc;
@@ -38,7 +53,7 @@ use roadstead_fleet::Fleet;
 use roadstead_kinds::roadstead::propagation::{self, orphan_review, plan};
 use roadstead_model::{Status, value};
 
-pub use self::census::Census;
+pub use self::metrics::PropagationMetrics;
 pub use self::pause::pause_after_restore;
 
 /// The names by which `--controllers` knows propagation.
@@ -74,12 +89,12 @@ pub fn install(builder: &mut Builder, duty: Duty) {
     builder.write_hook(requests::PropagationHook);
     roadstead_operations::add_readiness(builder, requests::standing::Copies);
     builder.provide::<Arc<dyn ManagedElsewhere>>(Arc::new(workloads::Propagated));
-    builder.provide(Arc::<Census>::default());
+    builder.provide(Arc::<PropagationMetrics>::default());
     builder.on_start(move |api| start(api, duty));
 }
 
 /// The numbers for the metrics. `None` if propagation is off.
-pub fn census(api: &Api) -> Option<Arc<Census>> {
+pub fn metrics(api: &Api) -> Option<Arc<PropagationMetrics>> {
     api.extension().cloned()
 }
 
@@ -88,9 +103,9 @@ async fn start(api: Api, duty: Duty) -> Result<()> {
     pause::carry_out(&api).await?;
     if duty == Duty::RequestsAndCopies {
         let fleet = fleet_of(&api)?;
-        let census = census(&api).unwrap_or_default();
+        let metrics = metrics(&api).unwrap_or_default();
         api.when_leading(move |leader| {
-            leader.spawn(engine::run(leader.clone(), fleet.clone(), Arc::new(remote::Network), census.clone()));
+            leader.spawn(engine::run(leader.clone(), fleet.clone(), Arc::new(remote::Network), metrics.clone()));
         });
     }
     Ok(())
@@ -98,7 +113,7 @@ async fn start(api: Api, duty: Duty) -> Result<()> {
 
 /// The fleet, or a 503 if propagation has none to work on.
 fn fleet_of(api: &Api) -> Result<Fleet> {
-    if census(api).is_none() {
+    if metrics(api).is_none() {
         return Err(Status::unavailable("propagation is switched off"));
     }
     Fleet::of(api).ok_or_else(|| Status::unavailable("the server is shutting down"))

@@ -1,11 +1,11 @@
-//! The label and annotations by which a copy is found on its member. They never justify a removal: the [ledger](crate::ledger)
-//! does.
+//! The *marks*: the label and annotations by which a copy is found on its member. They never justify a removal; only
+//! the [ledger](crate::ledger) does.
 
 use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
 use roadstead_model::{Str, Value};
 use roadstead_store::Key;
 
-use crate::policy::Policy;
+use crate::policy::ParsedPolicy;
 
 /// The label by which the hub finds its copies.
 pub(crate) const HUB: &str = "roadstead.dev/hub";
@@ -45,7 +45,7 @@ impl Marks {
 }
 
 /// Adds all the marks but the digest and the signature.
-pub(crate) fn add(copy: &mut Value, hub: &str, source: &Key, source_uid: &str, policy: &Policy) {
+pub(crate) fn add(copy: &mut Value, hub: &str, source: &Key, source_uid: &str, policy: &ParsedPolicy) {
     copy.set_label(HUB, hub);
     copy.set_annotation(SOURCE, &source.to_string());
     copy.set_annotation(SOURCE_UID, source_uid);
@@ -54,7 +54,9 @@ pub(crate) fn add(copy: &mut Value, hub: &str, source: &Key, source_uid: &str, p
 }
 
 pub(crate) fn remove(object: &mut Value) {
-    object.at_mut("metadata.labels").and_then(Value::as_object_mut).and_then(|labels| labels.remove(HUB));
+    if let Some(labels) = object.at_mut("metadata.labels").and_then(Value::as_object_mut) {
+        labels.remove(HUB);
+    }
     for name in [MADE_BY, MEMBERS_ONLY, DIGEST, WRITTEN, SOURCE, SOURCE_UID, POLICY, POLICY_UID] {
         object.remove_annotation(name);
     }

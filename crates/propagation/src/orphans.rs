@@ -7,19 +7,19 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use roadstead_api::{Api, Call, DeletionPropagation, Result};
-use roadstead_fleet::{Fleet, Member, passage};
+use roadstead_fleet::{Fleet, Member, proxy_attributes};
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::{Status, Value, value};
 use roadstead_outbound::ApiError;
 use roadstead_store::Key;
 
 use crate::copy::key_of;
-use crate::hub::{Fate, Hub, Orphaned};
-use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
+use crate::hub::{Fate, HubView, Orphaned};
+use crate::kind::{CRDS, NAMESPACES, RemoteKind};
 use crate::ledger::{Entry, Order};
 use crate::marks::{self, Marks};
 use crate::pause;
-use crate::remote::{Pages, Remote};
+use crate::remote::Remote;
 
 /// How many members one review looks at, and how many of each one's resources at a time.
 const MEMBERS_AT_ONCE: usize = 8;
@@ -27,12 +27,12 @@ const LISTS_AT_ONCE: usize = 8;
 const DELETIONS_AT_ONCE: usize = 16;
 
 /// How long a member has to list all its resources.
-const PATIENCE: Duration = Duration::from_secs(40);
+const TIMEOUT: Duration = Duration::from_secs(40);
 
 /// How many orphans of one resource on one member are listed.
 const MAX_ORPHANS: usize = 5_000;
 
-struct Review<'a> {
+struct OrphanSearch<'a> {
     api: &'a Api,
     fleet: &'a Fleet,
     call: &'a Call,
@@ -46,7 +46,7 @@ struct Finding {
 
 pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, spec: Value) -> Result<Value> {
     api.latest().await?;
-    let review = Review { api, fleet, call };
+    let review = OrphanSearch { api, fleet, call };
     if spec["delete"].is_zero() {
         return Ok(review.list(spec["namespace"].str(), spec["continue"].str()).await);
     }
@@ -55,13 +55,15 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, spec: Value) -
     Ok(value!({"orphans": orphans}))
 }
 
-impl Review<'_> {
+impl OrphanSearch<'_> {
     async fn list(&self, namespace: &str, after: &str) -> Value {
         let members = self.fleet.members();
-        let is_open = |member: &&Arc<Member>| self.api.allows(&self.call.user, &passage("list", member.name()));
+        let is_open =
+            |member: &&Arc<Member>| self.api.allows(&self.call.user, &proxy_attributes("list", member.name()));
         let mut rest = members.values().filter(|member| member.name() > after).filter(is_open);
         let chosen: Vec<_> = rest.by_ref().take(MEMBERS_AT_ONCE).collect();
-        let (mut orphans, mut notes) = (Vec::new(), Vec::new());
+        let mut orphans = Vec::new();
+        let mut notes = Vec::new();
         if chosen.is_empty() && after.is_empty() {
             notes.push("there is no cluster that you may list in: that needs clusters/proxy".to_owned());
         }
@@ -79,18 +81,19 @@ impl Review<'_> {
             return (Vec::new(), Some(unreachable.message.clone()));
         }
         let mut resources = HashSet::new();
-        let listable = member.offer().resources().iter().filter(|it| {
+        let listable = member.discovery().resources().iter().filter(|it| {
             it.allows("list") && it.allows("watch") && (it.namespaced || namespace.is_empty()) && it.plural != "events"
         });
-        let kinds = listable.map(Kind::offered).filter(|kind| resources.insert(kind.stored_as.clone()));
-        let deadline = tokio::time::Instant::now() + PATIENCE;
-        let search = async |kind: Kind| {
-            let patience = deadline.saturating_duration_since(tokio::time::Instant::now());
-            self.fleet.call_within(member, patience, self.search_in(member, &kind, namespace)).await
+        let kinds = listable.map(RemoteKind::discovered).filter(|kind| resources.insert(kind.stored_as.clone()));
+        let deadline = tokio::time::Instant::now() + TIMEOUT;
+        let search = async |kind: RemoteKind| {
+            let time_limit = deadline.saturating_duration_since(tokio::time::Instant::now());
+            self.fleet.call_within(member, time_limit, self.search_in(member, &kind, namespace)).await
         };
         let searches: Vec<_> = kinds.map(search).collect();
         let outcomes: Vec<_> = stream::iter(searches).buffered(LISTS_AT_ONCE).collect().await;
-        let (mut orphans, mut failures) = (Vec::new(), Vec::new());
+        let mut orphans = Vec::new();
+        let mut failures = Vec::new();
         for outcome in outcomes {
             match outcome {
                 Ok(found) => orphans.extend(found),
@@ -102,12 +105,14 @@ impl Review<'_> {
         (orphans, failures.first().map(|first| format!("{count} resources were not searched, such as in {first}")))
     }
 
-    async fn search_in(&self, member: &Member, kind: &Kind, namespace: &str) -> Result<Vec<Value>, ApiError> {
-        let client = self.fleet.client(member, &self.call.user, &kind.route.attributes("list", namespace, ""))?;
-        let selector = format!("{}={}", marks::HUB, Hub::now(self.api).id());
-        let (mut pages, mut orphans) = (Pages::new(&client, kind, namespace, &selector).metadata_only(), Vec::new());
+    async fn search_in(&self, member: &Member, kind: &RemoteKind, namespace: &str) -> Result<Vec<Value>, ApiError> {
+        let client =
+            self.fleet.client(member, &self.call.user, &kind.api_resource.attributes("list", namespace, ""))?;
+        let selector = format!("{}={}", marks::HUB, HubView::now(self.api).id());
+        let mut pages = kind.pages(&client, namespace, &selector).metadata_only();
+        let mut orphans = Vec::new();
         while let Some(objects) = pages.next().await? {
-            let hub = Hub::now(self.api);
+            let hub = HubView::now(self.api);
             for object in objects {
                 let key = key_of(kind, &object);
                 let Some(Finding { reason, refusal }) = examine(&hub, member, &key, &object) else { continue };
@@ -139,21 +144,24 @@ impl Review<'_> {
     }
 
     async fn try_delete(&self, orphan: &Value) -> Result<(), ApiError> {
-        let (cluster, user) = (orphan["cluster"].str(), &self.call.user);
-        self.api.authorize(user, &passage("delete", cluster))?;
+        let cluster = orphan["cluster"].str();
+        let user = &self.call.user;
+        self.api.authorize(user, &proxy_attributes("delete", cluster))?;
         let member = self.fleet.member(cluster).ok_or_else(|| Status::bad_request("there is no such cluster"))?;
-        let offered = member.offer().of_kind(orphan["apiVersion"].str(), orphan["kind"].str());
-        let kind = Arc::new(Kind::offered(offered.ok_or_else(|| Status::bad_request("the cluster has no such kind"))?));
-        let namespace = if kind.route.namespaced { orphan["namespace"].str() } else { "" };
+        let api_resource = member.discovery().of_kind(orphan["apiVersion"].str(), orphan["kind"].str());
+        let kind = Arc::new(RemoteKind::discovered(
+            api_resource.ok_or_else(|| Status::bad_request("the cluster has no such kind"))?,
+        ));
+        let namespace = if kind.api_resource.namespaced { orphan["namespace"].str() } else { "" };
         let key = Key::new(&kind.stored_as, namespace, orphan["name"].str());
-        let mut remote = Remote::new(&Hub::now(self.api), self.fleet, &member, user, &kind, &key);
+        let mut remote = Remote::new(&HubView::now(self.api), self.fleet, &member, user, &kind, &key);
         remote.dry_run = self.call.dry_run;
 
         let Some(live) = remote.get().await?.filter(|live| orphan["uid"] == live.uid()) else { return Ok(()) };
-        if key.resource == DEFINITIONS && !remote.objects_of(&live).await?.is_empty() {
+        if key.resource == CRDS && !remote.objects_of(&live).await?.is_empty() {
             return Err(Status::bad_request("the cluster has objects of it, which would go too").into());
         }
-        match examine(&Hub::at(self.api, self.api.latest().await?), &member, &key, &live) {
+        match examine(&HubView::at(self.api, self.api.latest().await?), &member, &key, &live) {
             None => return Err(Status::bad_request("it is no orphan now").into()),
             Some(Finding { refusal: Some(why), .. }) => return Err(Status::bad_request(why).into()),
             Some(_) => {}
@@ -166,9 +174,10 @@ impl Review<'_> {
 }
 
 /// Why a member's object is an orphan, unless it is none.
-fn examine(hub: &Hub, member: &Member, key: &Key, object: &Value) -> Option<Finding> {
+fn examine(hub: &HubView, member: &Member, key: &Key, object: &Value) -> Option<Finding> {
     let marks = Marks::of(object, hub.id(), key).filter(|_| !object.is_deleting())?;
-    let (cluster, source) = (hub.snapshot.find(CLUSTERS, "", member.name())?, hub.judge(key));
+    let cluster = hub.snapshot.find(CLUSTERS, "", member.name())?;
+    let source = hub.evaluate(key);
     if source.goes_to(cluster) {
         return None;
     }

@@ -1,7 +1,7 @@
 //! What stops writes to members: a paused policy, a paused Cluster, and a hub that has gone back in time.
 //!
-//! Such a hub pauses every Cluster. The decision is stored first, as one record, and stops all writes until it has been
-//! carried out, so a crash in between loses nothing.
+//! A hub that has gone back pauses every Cluster. The decision is stored first, as one record, and stops all writes
+//! until it has been carried out, so a crash in between loses nothing.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use roadstead_api::{Api, Result};
@@ -11,7 +11,7 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Backup, Expect, Key, Payload, Record, Scope, Snapshot, Txn, stored};
 
 use crate::ledger::{body, payload};
-use crate::policy::Policy;
+use crate::policy::ParsedPolicy;
 use crate::timeline::TIMELINE;
 
 const PAUSES_AT_ONCE: usize = 64;
@@ -20,7 +20,8 @@ fn decision_key() -> Key {
     Key::new(TIMELINE, "", "went-back")
 }
 
-/// Without a time it is about every Cluster, and with one about those that have not been reviewed until then.
+/// The record of a decision to pause. Without a time it covers every Cluster; with one, those that have not been
+/// reviewed up to that time.
 fn decision(cause: &str, time: Option<Timestamp>) -> Payload {
     payload(&value!({"cause": cause, "time": time.map(time::format_micro)}))
 }
@@ -37,7 +38,7 @@ pub(crate) fn reason(snapshot: &Snapshot, cluster: &str, policy: Option<&Key>) -
     if let Some(decided) = snapshot.get(&decision_key()) {
         return Some(explain(body(&decided)["cause"].str()));
     }
-    let policy = policy.and_then(|key| Policy::of(&snapshot.get(key)?));
+    let policy = policy.and_then(|key| ParsedPolicy::of(&snapshot.get(key)?));
     if policy.is_some_and(|policy| policy.is_paused) {
         return Some("the policy is paused".into());
     }
@@ -58,7 +59,7 @@ fn explain(cause: &str) -> String {
     format!("propagation is paused, because {cause}; `roadstead resume --all` shows what resuming would change")
 }
 
-/// A Cluster that cannot be read is no member either.
+/// The Cluster in a record, or null if it cannot be read. It is no member then.
 fn object(cluster: &Record) -> &Value {
     stored::cached(cluster).unwrap_or(&Value::Null)
 }
@@ -92,7 +93,8 @@ pub(crate) fn is_decided(snapshot: &Snapshot) -> bool {
 pub(crate) async fn carry_out(api: &Api) -> Result<()> {
     while let Some(decided) = api.store().snapshot().get(&decision_key()) {
         let decision = body(&decided);
-        let (cause, written) = (decision["cause"].str(), decision["time"].time());
+        let cause = decision["cause"].str();
+        let written = decision["time"].time();
         let clusters = api.store().snapshot().scan(&Scope::resource(CLUSTERS), None);
         let pauses: Vec<_> = clusters.map(|cluster| pause(api, cluster.key().clone(), cause, written)).collect();
         stream::iter(pauses).buffer_unordered(PAUSES_AT_ONCE).try_collect::<()>().await?;
@@ -108,12 +110,13 @@ pub(crate) async fn carry_out(api: &Api) -> Result<()> {
     Ok(())
 }
 
-/// The write passes no admission, so that no webhook can keep the hub running.
+/// Pauses one Cluster. The write passes no admission, so that no webhook can keep the hub running.
 async fn pause(api: &Api, key: Key, cause: &str, written: Option<Timestamp>) -> Result<()> {
     let is_concerned = |cluster: &Record| written.is_none_or(|written| is_alarming(cluster, written));
     while let Some(record) = api.store().snapshot().get(&key).filter(is_concerned) {
         let cluster = paused(stored::decode(&record)?, cause, written);
-        let (payload, mut txn) = (api.builtin(CLUSTERS).encode(&cluster).await?, Txn::new());
+        let payload = api.builtin(CLUSTERS).encode(&cluster).await?;
+        let mut txn = Txn::new();
         txn.require(key.clone(), Expect::At(record.revision())).put(key.clone(), payload);
         match api.commit_bookkeeping(txn).await {
             Err(error) if error.is_conflict() => {}

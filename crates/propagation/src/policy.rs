@@ -8,12 +8,12 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupVersion, Selector, Str, User, Value};
 use roadstead_store::{Event, Key, Record, stored};
 
-pub(crate) struct Policy {
+pub(crate) struct ParsedPolicy {
     pub key: Key,
     pub uid: Str,
     pub generation: i64,
     pub author: Arc<User>,
-    pub rules: Vec<Rule>,
+    pub rules: Vec<ResourceRule>,
     pub divides: bool,
     pub overrides: Vec<Override>,
     pub adopts: bool,
@@ -26,11 +26,11 @@ pub(crate) struct Policy {
 }
 
 /// An entry of `spec.resources`.
-pub(crate) struct Rule {
+pub(crate) struct ResourceRule {
     pub api_version: Str,
     pub group: Str,
     pub kind: Str,
-    /// Empty for any.
+    /// The name of the one object that it selects, or empty for any.
     pub name: Str,
     pub also_on_hub: bool,
     /// Its label selector in words, by which the ledger tells a change of the rule from one of a source's labels.
@@ -38,15 +38,16 @@ pub(crate) struct Rule {
     labels: Selector,
 }
 
+/// An entry of `spec.overrides`.
 pub(crate) struct Override {
     pub patch: Vec<Value>,
     clusters: Selector,
-    /// Empty for any, as is the name.
+    /// The kind that it applies to. An empty kind or name matches any.
     pub kind: Str,
     name: Str,
 }
 
-/// One that is left out selects everything.
+/// Parses a label selector. One that is left out selects everything, and an invalid one nothing.
 fn selector(written: &Value) -> Selector {
     match written {
         Value::Null => Selector::default(),
@@ -58,7 +59,7 @@ fn matches(selector: &Selector, cluster: &Record) -> bool {
     selector.matches_by(|key| if key == CLUSTER_LABEL { Some(&cluster.key().name) } else { cluster.label(key) })
 }
 
-impl Policy {
+impl ParsedPolicy {
     /// The policy in a record, if that is one.
     pub fn of(record: &Record) -> Option<Arc<Self>> {
         if ![PROPAGATIONS, CLUSTER_PROPAGATIONS].contains(&record.key().resource.as_str()) {
@@ -69,14 +70,15 @@ impl Policy {
     }
 
     pub fn new(key: &Key, object: &Value) -> Self {
-        let (spec, status) = (&object["spec"], &object["status"]);
+        let spec = &object["spec"];
+        let status = &object["status"];
         let weight = |entry: &Value| (selector(&entry["clusterSelector"]), entry["weight"].int());
         Self {
             key: key.clone(),
             uid: object.uid().into(),
             generation: object.generation(),
             author: Arc::new(User::from_value(&status["author"])),
-            rules: spec["resources"].items().iter().map(Rule::new).collect(),
+            rules: spec["resources"].items().iter().map(ResourceRule::new).collect(),
             divides: *spec.at("replicas.mode") == "Divide",
             overrides: spec["overrides"].items().iter().map(Override::new).collect(),
             adopts: spec["onConflict"] == "Adopt",
@@ -105,7 +107,7 @@ impl Policy {
         }
     }
 
-    /// Less for the older policy.
+    /// A key that sorts older policies first.
     pub fn seniority(&self) -> (Option<Timestamp>, &str) {
         (self.created, &self.key.name)
     }
@@ -124,7 +126,7 @@ impl Policy {
     }
 }
 
-impl Rule {
+impl ResourceRule {
     fn new(entry: &Value) -> Self {
         let labels = selector(&entry["labelSelector"]);
         Self {

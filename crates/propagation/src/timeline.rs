@@ -1,9 +1,9 @@
 //! Telling the copies that this hub has written from those that a later state of it wrote.
 //!
-//! A hub whose directory was copied, or whose etcd was put back, would otherwise downgrade its members, or fight the live hub
-//! over them. Each leader has a *term*, under a random name. Before it writes a copy, it records which revision the term has
-//! reached, and the copy is signed with both. A signature whose term the store lacks, or knows only up to an earlier revision,
-//! comes from a future that this hub has lost or never had.
+//! A hub whose directory was copied, or whose etcd was put back, would otherwise downgrade its members, or fight the
+//! live hub over them. Each leader has a *term*, under a random name. Before it writes a copy, it records which
+//! revision the term has reached, and the copy is signed with both. A signature whose term the store lacks, or knows
+//! only up to an earlier revision, comes from a future that this hub has lost or never had.
 //!
 //! Signatures are keyed, because such a finding pauses the hub and so must not be open to whoever can patch a copy.
 
@@ -26,7 +26,7 @@ const MAX_TERMS: usize = 1000;
 
 /// When, in a hub's own history, a copy was written.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Moment {
+pub(crate) struct WriteStamp {
     term: Str,
     reached: Revision,
     /// By the cluster's clock, since it is compared with the creation of sources and with `status.reviewedUntil`.
@@ -39,7 +39,7 @@ pub(crate) enum Signature {
     Absent,
     /// It was made for another member, with another key, or by no hub at all. This is the time that it claims.
     Invalid(Timestamp),
-    Valid(Moment),
+    Valid(WriteStamp),
 }
 
 /// Makes and checks the marks of one hub on one member.
@@ -57,17 +57,17 @@ impl Signer {
         Self { hub: hub.into(), member: member.into(), key }
     }
 
-    pub fn sign(&self, copy: &Key, moment: &Moment) -> String {
-        let said = format!("{}.{}.{}", moment.term, moment.reached, moment.time.as_microsecond());
+    pub fn sign(&self, copy: &Key, stamp: &WriteStamp) -> String {
+        let said = format!("{}.{}.{}", stamp.term, stamp.reached, stamp.time.as_microsecond());
         format!("{said}.{}", self.tag(copy, &said).unwrap_or_default())
     }
 
     pub fn check(&self, copy: &Key, text: Option<&str>) -> Signature {
         let Some(text) = text else { return Signature::Absent };
         let (said, tag) = text.rsplit_once('.').unwrap_or_default();
-        match Moment::parse(said) {
-            Some(moment) if self.tag(copy, said).is_some_and(|expected| expected == tag) => Signature::Valid(moment),
-            moment => Signature::Invalid(moment.map_or(Timestamp::UNIX_EPOCH, |moment| moment.time)),
+        match WriteStamp::parse(said) {
+            Some(stamp) if self.tag(copy, said).is_some_and(|expected| expected == tag) => Signature::Valid(stamp),
+            stamp => Signature::Invalid(stamp.map_or(Timestamp::UNIX_EPOCH, |stamp| stamp.time)),
         }
     }
 
@@ -77,7 +77,7 @@ impl Signer {
     }
 }
 
-impl Moment {
+impl WriteStamp {
     fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split('.');
         Some(Self {
@@ -134,7 +134,8 @@ impl Term {
     pub async fn begin(api: &Api) -> Result<Arc<Self>> {
         let is_first = api.latest().await?.get(&signing_key()).is_none();
         if is_first {
-            let (secret, mut txn) = ([random_text(), random_text()].concat(), Txn::new());
+            let secret = [random_text(), random_text()].concat();
+            let mut txn = Txn::new();
             txn.require(signing_key(), Expect::Absent).put(signing_key(), payload(&secret.into()));
             api.commit_bookkeeping(txn).await?;
         }
@@ -142,8 +143,9 @@ impl Term {
         Ok(Arc::new(Self { name, began: api.now(), is_first, recording: Default::default() }))
     }
 
-    /// The moment to sign a copy with that was made from the hub as it was at `revision`. It is durable before it is returned.
-    pub async fn moment(&self, api: &Api, revision: Revision) -> Result<Moment> {
+    /// The moment to sign a copy with that was made from the hub as it was at `revision`. It is durable before it is
+    /// returned.
+    pub async fn stamp(&self, api: &Api, revision: Revision) -> Result<WriteStamp> {
         let _recording = self.recording.lock().await;
         let snapshot = api.store().snapshot();
         let recorded = snapshot.find(TERMS, "", &self.name).map(|term| Recorded::of(term).reached);
@@ -160,7 +162,7 @@ impl Term {
                 snapshot.revision()
             }
         };
-        Ok(Moment { term: self.name.clone(), reached, time: api.now() })
+        Ok(WriteStamp { term: self.name.clone(), reached, time: api.now() })
     }
 }
 
@@ -188,13 +190,11 @@ mod tests {
         let store = roadstead_store::Store::in_memory(Default::default());
         let with_key =
             |key: &str| store.snapshot().with([Record::new(signing_key(), Revision(0), payload(&key.into()))]);
-        let (web, moment) = (
-            Key::new("pods", "shop", "web"),
-            Moment { term: "a".into(), reached: Revision(7), time: Timestamp::UNIX_EPOCH },
-        );
+        let web = Key::new("pods", "shop", "web");
+        let stamp = WriteStamp { term: "a".into(), reached: Revision(7), time: Timestamp::UNIX_EPOCH };
         let signer = Signer::new(&with_key("ours"), "hub", "eu");
-        let text = signer.sign(&web, &moment);
-        assert_eq!(signer.check(&web, Some(&text)), Signature::Valid(moment));
+        let text = signer.sign(&web, &stamp);
+        assert_eq!(signer.check(&web, Some(&text)), Signature::Valid(stamp));
 
         for found in [
             signer.check(&Key::new("pods", "shop", "db"), Some(&text)),
@@ -214,14 +214,17 @@ mod tests {
             let stored = value!({"began": "2026-01-01T00:00:00Z", "reached": 7});
             Record::new(Key::new(TERMS, "", name), Revision(0), payload(&stored))
         };
-        let moment =
-            |term: &str, reached| Moment { term: term.into(), reached: Revision(reached), time: Timestamp::UNIX_EPOCH };
+        let stamp = |term: &str, reached| WriteStamp {
+            term: term.into(),
+            reached: Revision(reached),
+            time: Timestamp::UNIX_EPOCH,
+        };
         let snapshot = roadstead_store::Store::in_memory(Default::default()).snapshot().with([term("a")]);
-        let verdicts = [moment("a", 7), moment("a", 8), moment("b", 1)].map(|it| it.is_in_past_of(&snapshot));
-        assert_eq!(verdicts, [true, false, false]);
+        let statuses = [stamp("a", 7), stamp("a", 8), stamp("b", 1)].map(|it| it.is_in_past_of(&snapshot));
+        assert_eq!(statuses, [true, false, false]);
 
         let full = snapshot.with((0..MAX_TERMS).map(|number| term(&number.to_string())));
-        assert!(moment("forgotten", 1).is_in_past_of(&full));
-        assert!(!Moment { time: Timestamp::MAX, ..moment("b", 1) }.is_in_past_of(&full));
+        assert!(stamp("forgotten", 1).is_in_past_of(&full));
+        assert!(!WriteStamp { time: Timestamp::MAX, ..stamp("b", 1) }.is_in_past_of(&full));
     }
 }

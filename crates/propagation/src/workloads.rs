@@ -5,16 +5,16 @@ use roadstead_control::ManagedElsewhere;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_store::{Event, Record, Snapshot};
 
-use crate::hub::{self, Hub};
-use crate::ledger::{COPIES, Entry, State};
-use crate::policy::Policy;
+use crate::hub::{self, HubView};
+use crate::ledger::{COPIES, Entry, EntryState};
+use crate::policy::ParsedPolicy;
 
 #[derive(Debug)]
 pub(crate) struct Propagated;
 
 impl ManagedElsewhere for Propagated {
     fn claims(&self, api: &Api, snapshot: &Snapshot, workload: &Record) -> bool {
-        let Some(hub) = Hub::near(api, snapshot, workload) else { return false };
+        let Some(hub) = HubView::near(api, snapshot, workload) else { return false };
         hub.claim(workload).is_some_and(|claim| hub.runs_elsewhere(workload.key(), &claim))
     }
 
@@ -23,12 +23,13 @@ impl ManagedElsewhere for Propagated {
             CLUSTERS => hub::alters_membership(event) && hub::has_policies(snapshot),
             // A policy that selects no cluster keeps its workloads off the hub until its last copies are gone.
             COPIES => {
-                let (hub, entry) = (Hub::at(api, snapshot.clone()), Entry::of(event.record()));
-                let is_released = event.current.is_none() || entry.state == State::Left;
+                let hub = HubView::at(api, snapshot.clone());
+                let entry = Entry::of(event.record());
+                let is_released = event.current.is_none() || entry.state == EntryState::Left;
                 let policy = is_released.then(|| hub.policy_by_uid(&entry.source.namespace, &entry.policy_uid));
                 policy.flatten().is_some_and(|policy| !hub.can_deliver(&policy))
             }
-            _ => Policy::is_changed_by(event) || (hub::grants_rights(event.key()) && hub::has_policies(snapshot)),
+            _ => ParsedPolicy::is_changed_by(event) || (hub::grants_rights(event.key()) && hub::has_policies(snapshot)),
         }
     }
 }

@@ -72,7 +72,8 @@ impl Server {
         }
 
         let shutdown = Shutdown::default();
-        let hub_metrics = fleet.clone().map(|fleet| HubMetrics { fleet, census: roadstead_propagation::census(api) });
+        let hub_metrics =
+            fleet.clone().map(|fleet| HubMetrics { fleet, propagation: roadstead_propagation::metrics(api) });
         let server_info = ServerInfo::new(api.clone(), hub_metrics, components, shutdown.announced.clone());
         let router =
             Router::new(api.clone(), fleet, replicas, server_info, stream_proxy, &config.limits, shutdown.clone());

@@ -1,16 +1,16 @@
 //! Who may reach a member, and as whom.
 
 mod decisions;
-mod verdict;
+mod review;
 
 use roadstead_access::authz::Attributes;
 use roadstead_api::Result;
 use roadstead_model::{Status, Str, User};
 use roadstead_outbound::ApiClient;
 
-pub(crate) use self::decisions::Decisions;
-pub(crate) use self::verdict::{Recency, Verdict};
-use crate::{Fleet, Identity, Member};
+pub(crate) use self::decisions::DecisionCache;
+pub(crate) use self::review::{AccessDecision, Recency};
+use crate::{Fleet, IdentityMode, Member};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CERTIFICATES: &str = "certificates.k8s.io";
@@ -18,9 +18,9 @@ const ROADSTEAD: &str = "roadstead.dev";
 
 /// A user of the hub as members are told of them.
 ///
-/// `system:` names get the prefix `roadstead:`, or the hub's service accounts and nodes would pass for the member's own.
-/// The uid and extras stay behind: each would need a right of its own to impersonate.
-pub fn as_members_see(user: &User) -> User {
+/// `system:` names get the prefix `roadstead:`, or the hub's service accounts and nodes would pass for the member's
+/// own. The uid and extras stay behind: each would need a right of its own to impersonate.
+pub(crate) fn as_members_see(user: &User) -> User {
     let prefixed =
         |name: &Str| if name.starts_with("system:") { format!("roadstead:{name}").into() } else { name.clone() };
     let group = |group: &Str| if group == User::MASTERS { group.clone() } else { prefixed(group) };
@@ -30,28 +30,29 @@ pub fn as_members_see(user: &User) -> User {
 }
 
 impl Fleet {
-    /// A client for doing `asked` on a member in a user's name: 403 unless the hub [allows](Self::authorize) it, and 503 if
-    /// the member is unreachable. Use it for nothing but what was asked.
+    /// A client for doing `asked` on a member in a user's name: 403 unless the hub [allows](Self::authorize) it, and
+    /// 503 if the member is unreachable. Use it for nothing but what was asked.
     pub fn client(&self, member: &Member, user: &User, asked: &Attributes<'_>) -> Result<ApiClient> {
         self.authorize(member, user, asked)?;
         let client = member.client()?;
         Ok(match member.identity {
-            Identity::Caller => client.acting_as(as_members_see(user)),
-            Identity::Shared => client.clone(),
+            IdentityMode::Caller => client.acting_as(as_members_see(user)),
+            IdentityMode::Shared => client.clone(),
         })
     }
 
-    /// The hub's part of the decision: the verb on `clusters/proxy` and, where the member cannot tell who is asking, the
-    /// request itself.
+    /// The hub's part of the decision: the verb on `clusters/proxy` and, where the member cannot tell who is asking,
+    /// the request itself.
     pub fn authorize(&self, member: &Member, user: &User, asked: &Attributes<'_>) -> Result<()> {
-        self.api().authorize(user, &passage(asked.verb, member.name()))?;
+        self.api().authorize(user, &proxy_attributes(asked.verb, member.name()))?;
         match member.identity {
-            Identity::Caller => Ok(()),
-            Identity::Shared => self.authorize_shared(user, asked).map_err(|refusal| member.blame(refusal)),
+            IdentityMode::Caller => Ok(()),
+            IdentityMode::Shared => self.authorize_shared(user, asked).map_err(|refusal| member.blame(refusal)),
         }
     }
 
-    /// Whatever the member checks beyond the request itself, it checks against the shared credential's rights, not the user's.
+    /// Authorizes a request to a member with a shared credential. The member checks for escalation against that
+    /// credential's rights and not the user's, so the hub makes those checks itself.
     fn authorize_shared(&self, user: &User, asked: &Attributes<'_>) -> Result<()> {
         self.api().authorize(user, asked)?;
         let everything = Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() };
@@ -79,8 +80,8 @@ fn is_write(asked: &Attributes<'_>) -> bool {
     matches!(asked.verb, "create" | "update" | "patch")
 }
 
-/// Whether a Roadstead member would go on to do other things in the name of whoever asks: reach its own members, or act on
-/// an operation, a manifest or a policy. It also takes all operations for the shared credential's own.
+/// Whether a Roadstead member would go on to do other things in the name of whoever asks: reach its own members, or act
+/// on an operation, a manifest or a policy. It also takes all operations for the shared credential's own.
 fn lends_the_credential(asked: &Attributes<'_>) -> bool {
     match asked.resource {
         "" => matches!(asked.path.split('/').nth(1), Some("clusters" | "fleet")),
@@ -88,9 +89,12 @@ fn lends_the_credential(asked: &Attributes<'_>) -> bool {
     }
 }
 
-/// A verb on `clusters/proxy`.
-pub fn passage<'a>(verb: &'a str, cluster: &'a str) -> Attributes<'a> {
-    let (group, version, resource, subresource) = (ROADSTEAD, "v1", "clusters", "proxy");
+/// The attributes of a verb on a Cluster's subresource `proxy`, which the hub requires for every call to that member.
+pub fn proxy_attributes<'a>(verb: &'a str, cluster: &'a str) -> Attributes<'a> {
+    let group = ROADSTEAD;
+    let version = "v1";
+    let resource = "clusters";
+    let subresource = "proxy";
     Attributes { verb, group, version, resource, subresource, name: cluster, ..Attributes::default() }
 }
 

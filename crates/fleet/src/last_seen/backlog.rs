@@ -1,7 +1,7 @@
 //! Lets an answer wait until what it shows is stored.
 //!
-//! If the hub and a member fail together, the next list is made from the store. An informer would take each object that it
-//! was shown, and that is missing there, for deleted.
+//! If the hub and a member fail together, the next list is made from the store. An informer would take each object that
+//! it was shown, and that is missing there, for deleted.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -11,7 +11,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
 /// How long an answer waits for the store.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The changes of one mirror, or of one member's grants, that the store does not have yet.
 #[derive(Default)]
@@ -57,19 +57,19 @@ impl Backlog {
     }
 }
 
-/// Between the answers that wait and the task that writes.
+/// Lets answers ask the journal writer for a round at once, and tells them when waiting for it is useless.
 #[derive(Default)]
-pub(crate) struct Demand {
+pub(crate) struct FlushSignal {
     pub(super) is_waiting: Notify,
     /// Set while the store refuses writes or is slow. Reads then go on without it.
-    pub(super) is_in_vain: AtomicBool,
+    pub(super) is_store_failing: AtomicBool,
 }
 
-impl Demand {
+impl FlushSignal {
     /// Waits a moment for the store to have all that an answer with this version shows.
     pub async fn store_through(&self, version: Revision, mut behind: Vec<&Backlog>) {
         behind.retain(|backlog| !backlog.0.borrow().is_after(version));
-        if behind.is_empty() || self.is_in_vain.load(Ordering::Relaxed) {
+        if behind.is_empty() || self.is_store_failing.load(Ordering::Relaxed) {
             return;
         }
         self.is_waiting.notify_one();
@@ -78,8 +78,8 @@ impl Demand {
                 backlog.0.subscribe().wait_for(|oldest| oldest.is_after(version)).await.ok();
             }
         };
-        if timeout(PATIENCE, stored).await.is_err() {
-            self.is_in_vain.store(true, Ordering::Relaxed);
+        if timeout(TIMEOUT, stored).await.is_err() {
+            self.is_store_failing.store(true, Ordering::Relaxed);
         }
     }
 }

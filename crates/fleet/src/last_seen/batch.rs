@@ -56,7 +56,8 @@ impl<'a> Batch<'a> {
 
     /// Commits what has been gathered.
     pub async fn flush(&mut self) -> Result<(), CommitError> {
-        (self.writes, self.bytes) = (0, 0);
+        self.writes = 0;
+        self.bytes = 0;
         if !self.txn.is_empty() {
             (self.commit)(std::mem::take(&mut self.txn)).await?;
         }

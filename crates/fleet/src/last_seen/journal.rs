@@ -1,8 +1,8 @@
 //! A map in the hub's store that costs about as many bytes to change as the change has.
 //!
-//! It is a run of records. Each holds lines of JSON, `[key, value]`, where a null value removes the key. A change appends a
-//! record. Once most lines are outdated, the whole map is appended and the earlier records are deleted. A crash between any
-//! two of these writes leaves a map that can be read.
+//! It is a run of records. Each holds lines of JSON, `[key, value]`, where a null value removes the key. A change
+//! appends a record. Once most lines are outdated, the whole map is appended and the earlier records are deleted. A
+//! crash between any two of these writes leaves a map that can be read.
 
 use std::collections::HashSet;
 
@@ -40,7 +40,7 @@ pub(super) struct Head {
     lines: u64,
 }
 
-/// One entry, or with `null` its removal.
+/// Encodes one entry of a journal. The value `null` removes the key.
 pub(super) fn line(key: &str, value: &[u8]) -> Vec<u8> {
     let mut line = vec![b'['];
     json::write_string(key, &mut line);
@@ -52,8 +52,8 @@ pub(super) fn line(key: &str, value: &[u8]) -> Vec<u8> {
 
 /// The records whose names start with `prefix`, in order.
 pub(super) fn records(snapshot: &Snapshot, prefix: &str) -> impl Iterator<Item = Record> + use<> {
-    let (scan, prefix) =
-        (snapshot.scan(&Scope::resource(RESOURCE), Some(&Key::new(RESOURCE, "", prefix))), prefix.to_owned());
+    let scan = snapshot.scan(&Scope::resource(RESOURCE), Some(&Key::new(RESOURCE, "", prefix)));
+    let prefix = prefix.to_owned();
     scan.take_while(move |record| record.key().name.starts_with(&prefix))
 }
 
@@ -81,7 +81,7 @@ impl Head {
 }
 
 impl Journal {
-    /// The name has the uid of the member's Cluster, its id and the topic.
+    /// The journal of a topic. Its records are named by the uid of the member's Cluster, the member's id and the topic.
     pub fn new(member: &Member, topic: &str) -> Self {
         Self::at(&format!("{}/{}/{topic}/", member.uid, escape(&member.id)), &member.id)
     }
@@ -94,7 +94,7 @@ impl Journal {
         &self.prefix
     }
 
-    /// `None` if nothing was ever written.
+    /// The head in the newest record. `None` if nothing was ever written.
     pub fn head(&self, snapshot: &Snapshot) -> Option<Head> {
         records(snapshot, &self.prefix).next().map(|record| Head::of(&record))
     }
@@ -134,7 +134,8 @@ impl Journal {
         }
         let outdated = records(&batch.snapshot(), &self.prefix);
         let mut head = old.unwrap_or(Head { number: 0, base: None, lines: 0 });
-        let (base, mut chunks) = (head.number + 1, chunks(lines));
+        let base = head.number + 1;
+        let mut chunks = chunks(lines);
         let last = chunks.pop().unwrap_or_default();
         // Until the last record is stored, the others count as changes to the old map.
         for chunk in chunks {
@@ -145,7 +146,7 @@ impl Journal {
         batch.delete(outdated).await
     }
 
-    /// Leaves only the word that there was a map, which is not kept.
+    /// Deletes a map that is too large, and leaves a record that says that there was one.
     pub async fn abandon(&self, old: Option<Head>, batch: &mut Batch<'_>) -> Result<(), CommitError> {
         if old.is_some_and(|old| !old.is_complete() && old.lines == 0) {
             return Ok(());
@@ -169,14 +170,17 @@ fn fits(lines: &[Vec<u8>], batch: &Batch<'_>) -> bool {
     lines.iter().all(|line| line.len() <= MAX_LINE_BYTES) && batch.has_room_for(lines.iter().map(Vec::len).sum())
 }
 
-/// The lines of each record.
+/// Splits lines into the groups that each fill one record.
 fn chunks(lines: &[Vec<u8>]) -> Vec<&[Vec<u8>]> {
-    let (mut chunks, mut start, mut bytes) = (Vec::new(), 0, 0);
+    let mut chunks = Vec::new();
+    let mut start = 0;
+    let mut bytes = 0;
     for (index, line) in lines.iter().enumerate() {
         bytes += line.len();
         if bytes >= RECORD_BYTES || index + 1 == lines.len() {
             chunks.push(&lines[start..=index]);
-            (start, bytes) = (index + 1, 0);
+            start = index + 1;
+            bytes = 0;
         }
     }
     chunks

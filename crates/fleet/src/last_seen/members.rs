@@ -9,8 +9,8 @@ use roadstead_store::CommitError;
 
 use super::batch::Batch;
 use super::journal::{self, Journal};
-use crate::offer::root_of;
-use crate::{Fleet, Member, Offer, Offered, OfferedSubresource};
+use crate::discovery::root_of;
+use crate::{ApiResource, ApiSubresource, Discovery, Fleet, Member};
 
 /// The topic of the journal of what a member serves.
 pub(super) const RESOURCES: &str = "resources";
@@ -23,7 +23,7 @@ pub(super) fn grants(member: &Member) -> Journal {
     Journal::new(member, "grants")
 }
 
-/// Fills in what the members have not told this process.
+/// Fills in each member's id, discovery and grants from the store, for those that this process has not reached.
 pub(crate) fn recall_members(fleet: &Fleet) {
     let snapshot = fleet.api().store().snapshot();
     fleet.amend_members(|member| {
@@ -35,17 +35,17 @@ pub(crate) fn recall_members(fleet: &Fleet) {
                 member.kube_system = member.id.clone();
             }
         }
-        if member.offer.resources().is_empty() {
-            let offered = resources(member).entries(&snapshot).filter_map(|(_, entry)| read(&entry));
-            member.offer = Arc::new(Offer(offered.collect()));
+        if member.discovery.resources().is_empty() {
+            let api_resource = resources(member).entries(&snapshot).filter_map(|(_, entry)| read(&entry));
+            member.discovery = Arc::new(Discovery(api_resource.collect()));
         }
         member.link.decisions.recall(grants(member).entries(&snapshot));
     });
 }
 
 pub(super) async fn save_resources(member: &Member, batch: &mut Batch<'_>) -> Result<(), CommitError> {
-    let entry = |it: &Offered| (format!("{}/{}", root_of(&it.version), it.plural).into(), write(it));
-    save(&resources(member), member.offer.resources().iter().map(entry).collect(), batch).await
+    let entry = |it: &ApiResource| (format!("{}/{}", root_of(&it.version), it.plural).into(), write(it));
+    save(&resources(member), member.discovery.resources().iter().map(entry).collect(), batch).await
 }
 
 pub(super) async fn save_grants(member: &Member, batch: &mut Batch<'_>) -> Result<(), CommitError> {
@@ -71,32 +71,32 @@ async fn save(journal: &Journal, entries: HashMap<Str, Value>, batch: &mut Batch
     }
 }
 
-fn write(offered: &Offered) -> Value {
-    let below = |it: &OfferedSubresource| value!({"name": &it.name, "apiVersion": it.version.to_string(), "kind": &it.kind, "verbs": it.verbs.clone()});
+fn write(api_resource: &ApiResource) -> Value {
+    let below = |it: &ApiSubresource| value!({"name": &it.name, "apiVersion": it.version.to_string(), "kind": &it.kind, "verbs": it.verbs.clone()});
     value!({
-        "apiVersion": offered.version.to_string(),
-        "plural": &offered.plural,
-        "singular": &offered.singular,
-        "kind": &offered.kind,
-        "namespaced": offered.namespaced,
-        "verbs": offered.verbs.clone(),
-        "shortNames": offered.short_names.clone(),
-        "categories": offered.categories.clone(),
-        "subresources": offered.subresources.iter().map(below).collect::<Value>(),
+        "apiVersion": api_resource.version.to_string(),
+        "plural": &api_resource.plural,
+        "singular": &api_resource.singular,
+        "kind": &api_resource.kind,
+        "namespaced": api_resource.namespaced,
+        "verbs": api_resource.verbs.clone(),
+        "shortNames": api_resource.short_names.clone(),
+        "categories": api_resource.categories.clone(),
+        "subresources": api_resource.subresources.iter().map(below).collect::<Value>(),
     })
 }
 
-fn read(entry: &Value) -> Option<Offered> {
+fn read(entry: &Value) -> Option<ApiResource> {
     let texts = |list: &Value| list.strs().map(Str::from).collect();
     let below = |it: &Value| {
-        Some(OfferedSubresource {
+        Some(ApiSubresource {
             name: it["name"].str().into(),
             version: GroupVersion::parse(it["apiVersion"].str())?,
             kind: it["kind"].str().into(),
             verbs: texts(&it["verbs"]),
         })
     };
-    Some(Offered {
+    Some(ApiResource {
         version: GroupVersion::parse(entry["apiVersion"].str())?,
         plural: entry["plural"].str().into(),
         singular: entry["singular"].str().into(),

@@ -11,7 +11,7 @@ use super::batch::Batch;
 use super::journal::{self, Journal};
 use crate::mirror::entry::Mirrored;
 use crate::mirror::{Knowledge, Mirror};
-use crate::{Member, Offered};
+use crate::{ApiResource, Member};
 
 /// Annotations are left out: several tools copy the whole object into one.
 const KEPT_METADATA: [&str; 8] =
@@ -21,21 +21,22 @@ const METADATA_AT: usize = r#"{"metadata":"#.len();
 /// More than most entries take.
 const USUAL_BYTES: usize = 1024;
 
-/// In what the journals of one mirror trail it.
+/// The changes of one mirror that its journals do not have yet.
 #[derive(Default)]
 pub(crate) struct Unsaved {
-    by_cluster: Mutex<HashMap<Str, Changes>>,
+    by_cluster: Mutex<HashMap<Str, UnsavedChanges>>,
     pub backlog: Backlog,
 }
 
-pub(super) enum Changes {
+/// Which of one member's objects are to be written to its journal.
+pub(super) enum UnsavedChanges {
     Of(HashSet<Key>),
     Everything,
 }
 
 impl Unsaved {
-    /// Changes a record by `write`, which gives it `version` or a later one. The change is noted unless it leaves what is
-    /// stored as it is.
+    /// Changes a record by `write`, which gives it `version` or a later one. The change is noted unless it leaves what
+    /// is stored as it is.
     pub fn change(&self, old: Option<&Record>, new: Option<&Record>, version: Revision, write: impl FnOnce()) {
         let record = match (old, new) {
             (Some(old), Some(new)) if summary(old) == summary(new) => return write(),
@@ -44,8 +45,8 @@ impl Unsaved {
         };
         // Locked until the mirror has the change, since the journal's line is made from the mirror.
         let mut by_cluster = self.by_cluster.lock();
-        let changes = by_cluster.entry(record.place().1.into()).or_insert_with(|| Changes::Of(HashSet::new()));
-        if let Changes::Of(keys) = changes {
+        let changes = by_cluster.entry(record.place().1.into()).or_insert_with(|| UnsavedChanges::Of(HashSet::new()));
+        if let UnsavedChanges::Of(keys) = changes {
             keys.insert(record.key().clone());
         }
         self.backlog.note(version);
@@ -54,19 +55,19 @@ impl Unsaved {
 
     pub fn note_everything(&self, cluster: &str) {
         let mut by_cluster = self.by_cluster.lock();
-        by_cluster.insert(cluster.into(), Changes::Everything);
+        by_cluster.insert(cluster.into(), UnsavedChanges::Everything);
         self.backlog.note_for_all();
     }
 
-    pub(super) fn begin_write(&self) -> HashMap<Str, Changes> {
+    pub(super) fn begin_write(&self) -> HashMap<Str, UnsavedChanges> {
         let mut by_cluster = self.by_cluster.lock();
         self.backlog.begin_write();
         std::mem::take(&mut by_cluster)
     }
 }
 
-pub(super) fn journal(member: &Member, offered: &Offered) -> Journal {
-    let Offered { version, plural, kind, .. } = offered;
+pub(super) fn journal(member: &Member, api_resource: &ApiResource) -> Journal {
+    let ApiResource { version, plural, kind, .. } = api_resource;
     Journal::new(member, &format!("objects/{plural}.{}.{}/{kind}", version.version, version.group))
 }
 
@@ -74,9 +75,9 @@ pub(super) fn journal(member: &Member, offered: &Offered) -> Journal {
 pub(crate) fn recall_objects(
     snapshot: &Snapshot,
     member: &Member,
-    offered: &Offered,
+    api_resource: &ApiResource,
 ) -> (Knowledge, impl Iterator<Item = Value> + use<>) {
-    let journal = journal(member, offered);
+    let journal = journal(member, api_resource);
     let knowledge = match journal.head(snapshot) {
         None => Knowledge::Nothing,
         Some(head) if head.is_complete() => Knowledge::Complete,
@@ -88,14 +89,16 @@ pub(crate) fn recall_objects(
 pub(super) async fn save(
     mirror: &Mirror,
     member: &Member,
-    changes: Changes,
+    changes: UnsavedChanges,
     batch: &mut Batch<'_>,
 ) -> Result<(), CommitError> {
-    let journal = journal(member, &mirror.offered);
-    let (head, objects) = (journal.head(&batch.snapshot()), mirror.store.snapshot());
+    let journal = journal(member, &mirror.api_resource);
+    let head = journal.head(&batch.snapshot());
+    let objects = mirror.store.snapshot();
     let scope = Mirror::scope_of(member.name());
-    let (count, mut lines) = (objects.count(&scope, None), Vec::new());
-    if let (Some(head), Changes::Of(keys)) = (head.filter(|head| head.takes_changes(count)), changes) {
+    let count = objects.count(&scope, None);
+    let mut lines = Vec::new();
+    if let (Some(head), UnsavedChanges::Of(keys)) = (head.filter(|head| head.takes_changes(count)), changes) {
         for key in keys {
             lines.push(line(&key, objects.get(&key).as_ref()));
             tokio::task::coop::consume_budget().await;
@@ -118,9 +121,10 @@ fn line(key: &Key, record: Option<&Record>) -> Vec<u8> {
     journal::line(&format!("{}/{}", key.namespace, key.name), &summary)
 }
 
-/// Copied from the record's text, which is not parsed.
+/// What a journal keeps of an object. It is copied from the record's text, which is not parsed.
 fn summary(record: &Record) -> Vec<u8> {
-    let (body, mut out) = (record.body(), br#"{"metadata":{"#.to_vec());
+    let body = record.body();
+    let mut out = br#"{"metadata":{"#.to_vec();
     let separate = |out: &mut Vec<u8>| {
         if out.last() != Some(&b'{') {
             out.push(b',');

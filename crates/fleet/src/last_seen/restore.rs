@@ -8,10 +8,12 @@ use roadstead_store::{Backup, Envelope, Key, Record, Scope, Snapshot};
 use super::{journal, members};
 use crate::{Fleet, Member};
 
-/// The marks, by the names of their Clusters. The rest of a backup may be sealed.
+/// The records that mark a member as restored, named like its Cluster. They are made from keys alone, since the rest of
+/// a backup may be encrypted.
 const MARKS: &str = "roadstead:fleet-restored";
 
-/// Keeps the hub that is restored from a backup from taking that for the latest sight of its members.
+/// Drops the members' objects and grants from a backup that is being restored, so that the hub does not serve them as
+/// last seen.
 pub fn forget_after_restore(backup: &mut Backup) {
     backup.retain(|key| key.resource != journal::RESOURCE || journal::topic(key) == members::RESOURCES);
 

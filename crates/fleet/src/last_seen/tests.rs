@@ -6,11 +6,11 @@ use roadstead_store::{CommitError, Key, Options, Revision, Store};
 
 use super::batch::{self, Batch};
 use super::journal::{self, Journal};
-use super::{Backlog, Demand};
+use super::{Backlog, FlushSignal};
 
 type Map = BTreeMap<String, Option<u32>>;
 
-/// Writes changes as the scribe does, and fails after `commits` transactions.
+/// Writes changes as the journal writer does, and fails after `commits` transactions.
 async fn write(store: &Store, journal: &Journal, all: &Map, changes: &Map, commits: usize) -> Result<(), CommitError> {
     let made = AtomicUsize::new(0);
     let commit = |txn| match made.fetch_add(1, Ordering::Relaxed) < commits {
@@ -91,11 +91,11 @@ async fn a_map_that_is_too_large_leaves_only_the_word_that_it_is_missing() {
 
 #[tokio::test(start_paused = true)]
 async fn an_answer_waits_for_the_changes_that_it_shows_and_not_for_later_ones() {
-    let (demand, backlog) = (Demand::default(), Backlog::default());
+    let (flush_signal, backlog) = (FlushSignal::default(), Backlog::default());
     backlog.note(Revision(10));
-    assert!(demand.store_through(Revision(9), vec![&backlog]).now_or_never().is_some());
+    assert!(flush_signal.store_through(Revision(9), vec![&backlog]).now_or_never().is_some());
 
-    let mut answer = demand.store_through(Revision(10), vec![&backlog]).boxed();
+    let mut answer = flush_signal.store_through(Revision(10), vec![&backlog]).boxed();
     assert!((&mut answer).now_or_never().is_none() && backlog.begin_write());
     backlog.note(Revision(12));
     assert!((&mut answer).now_or_never().is_none());
@@ -105,8 +105,8 @@ async fn an_answer_waits_for_the_changes_that_it_shows_and_not_for_later_ones() 
 
 #[tokio::test(start_paused = true)]
 async fn a_store_that_hangs_holds_up_only_the_first_answer() {
-    let (demand, backlog) = (Demand::default(), Backlog::default());
+    let (flush_signal, backlog) = (FlushSignal::default(), Backlog::default());
     backlog.note_for_all();
-    demand.store_through(Revision(1), vec![&backlog]).await;
-    assert!(demand.store_through(Revision(1), vec![&backlog]).now_or_never().is_some());
+    flush_signal.store_through(Revision(1), vec![&backlog]).await;
+    assert!(flush_signal.store_through(Revision(1), vec![&backlog]).now_or_never().is_some());
 }

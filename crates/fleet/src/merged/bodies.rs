@@ -1,4 +1,4 @@
-//! Fetches what thin records lack, for one request.
+//! Fetches whole objects from their members, for a request that has found only their metadata in the mirror.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,31 +12,31 @@ use roadstead_model::{Status, Value};
 use roadstead_outbound::{ApiClient, ApiError, escape};
 use roadstead_store::{Envelope, Key, Record, stored};
 
-use super::reading::Reading;
+use super::reader::MirrorReader;
 use crate::Member;
 use crate::mirror::Mirror;
 use crate::mirror::entry::{self, Mirrored};
-use crate::mirror::source::Source;
+use crate::mirror::source::ListSource;
 use crate::names::BODILESS;
 
 /// How long a member has for each call.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const CALLS_AT_ONCE: usize = 16;
 /// How much one request may fetch.
 const MAX_BYTES: usize = 256 << 20;
 
-/// One member's part of the work.
-struct Errand<'a> {
-    reading: &'a Reading,
+/// The fetching of one request's objects from one member.
+struct BodyFetch<'a> {
+    reader: &'a MirrorReader,
     member: &'a Member,
     client: ApiClient,
-    source: Source,
+    source: ListSource,
     fetched_bytes: &'a AtomicUsize,
 }
 
-impl Reading {
-    /// The records with their bodies, and the members that failed. An object that has gone meanwhile is `None`; one whose
-    /// member failed has only its metadata, and says so.
+impl MirrorReader {
+    /// The records with their bodies, and the members that failed. An object that has gone meanwhile is `None`; one
+    /// whose member failed has only its metadata, and says so.
     pub async fn complete(&self, records: Vec<Record>) -> Result<(Vec<Option<Record>>, Vec<(Arc<Member>, Status)>)> {
         let mut thin: HashMap<&str, HashMap<&Key, &Record>> = HashMap::new();
         for record in records.iter().filter(|record| record.is_thin()) {
@@ -54,12 +54,13 @@ impl Reading {
                 "these objects are not mirrored, and come to over {most} MiB: ask for fewer"
             )));
         }
-        let (mut whole, mut failures) = (HashMap::new(), Vec::new());
+        let mut whole = HashMap::new();
+        let mut failures = Vec::new();
         for (member, outcome) in members.into_iter().zip(outcomes) {
             match outcome {
                 Ok(found) => whole.extend(found.into_iter().map(|record| (record.key().clone(), record))),
                 Err(failure) => {
-                    self.mirror.owe_bodies(member.name());
+                    self.mirror.request_resend(member.name());
                     whole.extend(thin[member.name()].values().map(|it| (it.key().clone(), bodiless(it))));
                     failures.push((member, failure));
                 }
@@ -74,7 +75,8 @@ impl Reading {
         Ok((records.iter().map(completed).collect(), failures))
     }
 
-    /// With the hub's own credential, since the member has allowed the user this read.
+    /// Fetches objects from one member. It uses the hub's own credential, since the member has allowed the user this
+    /// read.
     async fn fetch(
         &self,
         member: &Member,
@@ -83,21 +85,21 @@ impl Reading {
     ) -> Result<Vec<Record>> {
         let source = self
             .fleet
-            .source(member, &self.collection.offered)
-            .unwrap_or_else(|| Source::exact(&self.collection.offered));
-        let errand =
-            Errand { reading: self, member, client: member.client()?.with_timeout(PATIENCE), source, fetched_bytes };
-        self.fleet.call(member, errand.run(wanted.clone())).await
+            .source(member, &self.collection.api_resource)
+            .unwrap_or_else(|| ListSource::exact(&self.collection.api_resource));
+        let fetch =
+            BodyFetch { reader: self, member, client: member.client()?.with_timeout(TIMEOUT), source, fetched_bytes };
+        self.fleet.call(member, fetch.run(wanted.clone())).await
     }
 }
 
-impl Errand<'_> {
+impl BodyFetch<'_> {
     async fn run(&self, mut wanted: HashMap<&Key, &Record>) -> Result<Vec<Record>, ApiError> {
-        let (namespace, mut found) = (&self.reading.collection.namespace, Vec::new());
+        let namespace = &self.reader.collection.namespace;
+        let mut found = Vec::new();
         let mut scope = Mirror::scope_of(self.member.name());
         scope.namespace = Some(namespace.clone()).filter(|it| !it.is_empty());
-        if wanted.len() > CALLS_AT_ONCE && wanted.len() * 4 >= self.reading.mirror.store.snapshot().count(&scope, None)
-        {
+        if wanted.len() > CALLS_AT_ONCE && wanted.len() * 4 >= self.reader.mirror.store.snapshot().count(&scope, None) {
             let mut pages = self.source.pages(&self.client, namespace, "");
             while let Some(objects) = pages.next().await? {
                 for object in objects {
@@ -115,9 +117,9 @@ impl Errand<'_> {
         Ok(found)
     }
 
-    /// The object as the record knew it if the member still can say, or else as it is now.
+    /// Fetches one object, at the record's version if the member still has that, or else as it is now.
     async fn one(&self, record: &Record) -> Result<Option<Record>, ApiError> {
-        let named = Source::named(record.place().0);
+        let named = ListSource::named(record.place().0);
         let read = async |query: &str| {
             let mut pages = self.source.pages(&self.client, &record.key().namespace, query);
             Ok::<_, ApiError>(pages.next().await?.and_then(|mut objects| objects.pop()))
@@ -134,17 +136,17 @@ impl Errand<'_> {
         }
     }
 
-    /// `None` if the object has changed since, and is no longer selected.
+    /// The whole record for a fetched object. `None` if the object has changed since, and is no longer selected.
     fn record(&self, thin: &Record, object: Value) -> Result<Option<Record>, ApiError> {
         let has_changed = object.resource_version() != thin.member_version();
-        let payload = self.reading.encoder.encode(object, self.member, false);
+        let payload = self.reader.encoder.encode(object, self.member, false);
         if self.fetched_bytes.fetch_add(payload.body().len(), Ordering::Relaxed) > MAX_BYTES {
             return Err(Status::too_large("too much has been fetched").into());
         }
         let record = Record::new(thin.key().clone(), thin.revision(), payload);
         let is_selected = || {
-            let local = self.reading.collection.selection.in_cluster(self.member.name());
-            local.is_some_and(|local| self.reading.selects(&local, &record))
+            let selectors = self.reader.collection.selection.in_cluster(self.member.name());
+            selectors.is_some_and(|selectors| self.reader.selects(&selectors, &record))
         };
         Ok((!has_changed || is_selected()).then_some(record))
     }
@@ -163,11 +165,13 @@ pub(super) fn only_metadata(failure: &Status) -> Status {
     Status::unavailable(format_args!("{}; the hub has only the metadata of what is asked for", failure.message))
 }
 
-/// A thin record that says that it is one.
+/// A thin record with the annotation that tells clients that only its metadata is shown.
 pub(super) fn bodiless(thin: &Record) -> Record {
     let mut object = stored::decode(thin).unwrap_or_default();
     object.set_annotation(BODILESS, "true");
-    let (version, uid, body) = (thin.version(), thin.uid(), &stored::body_of(&object));
+    let version = thin.version();
+    let uid = thin.uid();
+    let body = &stored::body_of(&object);
     let envelope = Envelope { version, uid, labels: &[], fields: &[], owners: &[], deleting: false, hidden: &[], body };
     Record::new(thin.key().clone(), thin.revision(), envelope.encode())
 }

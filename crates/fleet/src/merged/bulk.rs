@@ -5,19 +5,19 @@ use http::Method;
 use roadstead_api::Result;
 use roadstead_model::{Status, Value, value};
 
-use super::tally::require_all;
-use super::{Collection, Kind, Sent, Visit};
+use super::coverage::require_all;
+use super::{CollectionRequest, FleetKind, FleetRequest, MemberRequest};
 use crate::Member;
 use crate::mirror::entry;
-use crate::selection::Local;
+use crate::selection::MemberSelectors;
 
-impl Visit {
-    /// Deletes in every chosen member, unless one is known to be unreachable. The `Status`, of success or not, has a cause
-    /// for each member.
+impl FleetRequest {
+    /// Deletes in every chosen member, unless one is known to be unreachable. The `Status`, of success or not, has a
+    /// cause for each member.
     pub async fn delete_collection(
         &self,
-        kind: &Kind,
-        mut collection: Collection,
+        kind: &FleetKind,
+        mut collection: CollectionRequest,
         query: &str,
         options: &Value,
     ) -> Result<Value> {
@@ -26,19 +26,27 @@ impl Visit {
             return Err(Status::bad_request("a precondition cannot hold in several clusters"));
         }
         let chosen = self.chosen(&collection);
-        let outages =
-            chosen.iter().filter_map(|(it, _)| it.client().err().inspect(|down| self.note_unreachable(it, down)));
-        require_all(&outages.collect::<Vec<_>>())?;
-        chosen.iter().try_for_each(|(member, _)| self.fleet.check_version(member, &kind.offered))?;
-        if let count @ 1.. = { self.notes.lock().refused.len() } {
+        let mut outages = Vec::new();
+        for (member, _) in &chosen {
+            if let Err(outage) = member.client() {
+                self.note_unreachable(member, &outage);
+                outages.push(outage);
+            }
+        }
+        require_all(&outages)?;
+        chosen.iter().try_for_each(|(member, _)| self.fleet.check_version(member, &kind.api_resource))?;
+        let count = self.notes.lock().refused.len();
+        if count > 0 {
             self.warn(format!(
                 "{count} of the chosen clusters are left out, for want of deletecollection on clusters/proxy"
             ));
         }
 
-        let deletions =
-            chosen.iter().map(|(member, local)| self.delete_in(member, local, kind, &collection, query, options));
-        let (mut causes, mut first_failure) = (Vec::new(), None);
+        let deletions = chosen
+            .iter()
+            .map(|(member, selectors)| self.delete_in(member, selectors, kind, &collection, query, options));
+        let mut causes = Vec::new();
+        let mut first_failure = None;
         for ((member, _), outcome) in chosen.iter().zip(join_all(deletions).await) {
             let (reason, message) = match self.noting(member, outcome) {
                 Ok(done) => ("Success".to_owned(), format!("cluster {:?}: {done}", member.name())),
@@ -52,10 +60,12 @@ impl Visit {
             causes.push(value!({"reason": reason, "field": member.name(), "message": message}));
         }
         let message = causes.iter().map(|cause| cause["message"].str()).collect::<Vec<_>>().join("; ");
-        let details = value!({"group": &kind.offered.version.group, "kind": &kind.offered.plural, "causes": causes});
+        let details =
+            value!({"group": &kind.api_resource.version.group, "kind": &kind.api_resource.plural, "causes": causes});
         match first_failure {
             Some(mut failure) => {
-                (failure.message, failure.details) = (message, details);
+                failure.message = message;
+                failure.details = details;
                 Err(failure)
             }
             None => Ok(value!({
@@ -68,27 +78,33 @@ impl Visit {
     async fn delete_in(
         &self,
         member: &Member,
-        local: &Local,
-        kind: &Kind,
-        collection: &Collection,
+        selectors: &MemberSelectors,
+        kind: &FleetKind,
+        collection: &CollectionRequest,
         query: &str,
         options: &Value,
     ) -> Result<String> {
         let client = self.fleet.client(member, &self.user, &collection.attributes("deletecollection"))?;
-        let (plural, version) = (&kind.offered.plural, &kind.offered.version);
-        let Some(source) = self.fleet.source(member, &kind.offered) else {
-            self.warn_of_lack(&kind.offered, vec![format!("{:?}", member.name())]);
+        let plural = &kind.api_resource.plural;
+        let version = &kind.api_resource.version;
+        let Some(source) = self.fleet.source(member, &kind.api_resource) else {
+            self.warn_of_lack(&kind.api_resource, vec![format!("{:?}", member.name())]);
             return Ok(format!("it does not serve {plural} in {version}"));
         };
-        let query = local.query() + query;
-        let sent =
-            Sent { method: Method::DELETE, query: &query, content_type: "application/json", body: options.clone() };
-        let (_, deleted) = self.send(member, &client, &source.offered.path(&collection.namespace, ""), &sent).await?;
+        let query = selectors.query() + query;
+        let sent = MemberRequest {
+            method: Method::DELETE,
+            query: &query,
+            content_type: "application/json",
+            body: options.clone(),
+        };
+        let (_, deleted) =
+            self.send(member, &client, &source.api_resource.path(&collection.namespace, ""), &sent).await?;
         let objects = deleted["items"].items();
         if options.has("dryRun") {
             return Ok(format!("would delete {} {plural}", objects.len()));
         }
-        if let Some(mirror) = self.tenure()?.mirrors.find(&kind.offered) {
+        if let Some(mirror) = self.tenure()?.mirrors.find(&kind.api_resource) {
             let shown = async {
                 for object in objects {
                     let key = entry::key(member.name(), object.namespace(), object.name());
@@ -99,7 +115,7 @@ impl Visit {
                     }
                 }
             };
-            mirror.briefly(&self.fleet, member.name(), shown).await;
+            mirror.wait_briefly(&self.fleet, member.name(), shown).await;
         }
         Ok(format!("deleted {} {plural}", objects.len()))
     }

@@ -8,38 +8,39 @@ use roadstead_model::validation::format::PATH_SEGMENT;
 use roadstead_model::{Status, Str};
 use roadstead_store::Scope;
 
-use super::{Kind, Visit};
+use super::{FleetKind, FleetRequest};
 use crate::mirror::entry::RESOURCE;
-use crate::selection::Local;
-use crate::{Member, Offered, Selection, names};
+use crate::selection::MemberSelectors;
+use crate::{ApiResource, Member, Selection, names};
 
 /// A request for a collection.
-pub struct Collection {
-    pub(super) offered: Offered,
+pub struct CollectionRequest {
+    pub(super) api_resource: ApiResource,
     pub(super) namespace: Str,
     pub(super) selection: Selection,
-    /// What it must have of each chosen member.
-    pub need: Need,
-    /// What it must have of each object.
+    /// How complete each chosen member's objects must be.
+    pub completeness: Completeness,
+    /// Whether it needs more of each object than the metadata.
     pub bodies: Bodies,
-    /// What it selects clusters by that no cluster has.
-    suspicions: Vec<String>,
+    /// Warnings about the labels and values in its cluster selector that no cluster has.
+    selector_warnings: Vec<String>,
 }
 
 /// What a request does about objects of which the hub has only the metadata.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bodies {
-    /// Nothing: it asks for no more.
+    /// The request asks for metadata only.
     Unwanted,
-    /// It has them fetched, and takes the metadata alone if their member does not answer.
+    /// The objects are fetched. If their member does not answer, the metadata will do.
     Wanted,
-    /// It gets 503 then. Its client would take the metadata for the whole object.
+    /// The objects are fetched. If their member does not answer, the request gets 503, since its client would take the
+    /// metadata for the whole object.
     Required,
 }
 
 /// What a request must have of each chosen member, or else get 503. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Need {
+pub enum Completeness {
     /// Nothing: the answer is printed, with warnings about what it lacks.
     Nothing,
     /// Whatever the caller was shown before. An informer would take its absence for a deletion.
@@ -48,17 +49,18 @@ pub enum Need {
     Current,
 }
 
-impl Collection {
+impl CollectionRequest {
     pub(super) fn attributes<'a>(&'a self, verb: &'a str) -> Attributes<'a> {
         let name =
             self.selection.required("metadata.name").filter(|_| verb != "deletecollection").map_or("", |it| it.0);
         // A selector that names a Namespace does not put the request into it.
-        Attributes { name, ..self.offered.attributes(verb, &self.namespace, "") }
+        Attributes { name, ..self.api_resource.attributes(verb, &self.namespace, "") }
     }
 
-    /// For a request that deletes, or whose client changes what it finds: it must say which clusters it means.
+    /// 400 unless the request says which clusters it means. This guards requests that delete, or whose client changes
+    /// what it finds.
     pub fn require_choice(&mut self) -> Result<()> {
-        self.need = Need::Current;
+        self.completeness = Completeness::Current;
         if self.selection.has_cluster_requirement() {
             return self.require_known_clusters();
         }
@@ -71,11 +73,13 @@ impl Collection {
     /// 400 if it selects on a name, a label or a value that no cluster has. A warning would come too late for a client
     /// that acts on the answer.
     pub fn require_known_clusters(&self) -> Result<()> {
-        if self.suspicions.is_empty() {
+        if self.selector_warnings.is_empty() {
             return Ok(());
         }
-        let suspicions = self.suspicions.join("; ");
-        Err(Status::bad_request(format_args!("{suspicions}, so the selector may choose other clusters than it means")))
+        let selector_warnings = self.selector_warnings.join("; ");
+        Err(Status::bad_request(format_args!(
+            "{selector_warnings}, so the selector may choose other clusters than it means"
+        )))
     }
 
     /// Whether it asks for objects by their name.
@@ -85,17 +89,17 @@ impl Collection {
 
     /// The part of the mirror that holds every match.
     pub(super) fn scope(&self) -> Scope {
-        let Self { namespace, selection, offered, .. } = self;
+        let Self { namespace, selection, api_resource, .. } = self;
         let mut scope = Scope::resource(RESOURCE);
         let selected = selection.required("metadata.namespace").map(|(namespace, _)| namespace);
         if let Some(namespace) =
-            Some(namespace.as_str()).filter(|it| !it.is_empty() || !offered.namespaced).or(selected)
+            Some(namespace.as_str()).filter(|it| !it.is_empty() || !api_resource.namespaced).or(selected)
         {
             scope = scope.in_namespace(namespace);
         }
-        let node = selection
-            .required("spec.nodeName")
-            .filter(|(node, _)| !node.is_empty() && offered.kind == "Pod" && offered.version.group.is_empty());
+        let node = selection.required("spec.nodeName").filter(|(node, _)| {
+            !node.is_empty() && api_resource.kind == "Pod" && api_resource.version.group.is_empty()
+        });
         match (selection.required("metadata.name"), node, selection.required_label()) {
             (Some((name, Some(cluster))), _, _) => scope.named(&names::join(name, cluster)),
             (_, Some((node, _)), _) => scope.with_field("spec.nodeName", node),
@@ -105,18 +109,18 @@ impl Collection {
     }
 }
 
-impl Visit {
+impl FleetRequest {
     /// A collection in a namespace, or in all. A watch's path may also name one object.
     pub fn collection(
         &self,
-        kind: &Kind,
+        kind: &FleetKind,
         mut namespace: &str,
         name: &str,
         mut selection: Selection,
-    ) -> Result<Collection> {
+    ) -> Result<CollectionRequest> {
         // `kubectl describe namespace` looks for these under the name that it was given.
-        let is_described =
-            kind.offered.version.group.is_empty() && ["resourcequotas", "limitranges"].contains(&&*kind.offered.plural);
+        let is_described = kind.api_resource.version.group.is_empty()
+            && ["resourcequotas", "limitranges"].contains(&&*kind.api_resource.plural);
         if let Some((bare, cluster)) =
             names::split(namespace).filter(|_| is_described && self.verb != "deletecollection")
         {
@@ -133,18 +137,26 @@ impl Visit {
         }
         selection.named_clusters().try_for_each(|cluster| self.named(cluster).map(drop))?;
         let permitted: Vec<_> = self.permitted.iter().map(Arc::as_ref).collect();
-        let suspicions = selection.suspicions(&permitted);
-        suspicions.iter().for_each(|warning| self.warn(warning));
-        let (offered, namespace) = (kind.offered.clone(), namespace.into());
-        Ok(Collection { offered, namespace, selection, need: Need::SeenBefore, bodies: Bodies::Wanted, suspicions })
+        let selector_warnings = selection.selector_warnings(&permitted);
+        selector_warnings.iter().for_each(|warning| self.warn(warning));
+        let api_resource = kind.api_resource.clone();
+        let namespace = namespace.into();
+        Ok(CollectionRequest {
+            api_resource,
+            namespace,
+            selection,
+            completeness: Completeness::SeenBefore,
+            bodies: Bodies::Wanted,
+            selector_warnings,
+        })
     }
 
     /// The members that the request chooses and the hub allows, each with its selectors.
-    pub(super) fn chosen(&self, collection: &Collection) -> Vec<(Arc<Member>, Local)> {
+    pub(super) fn chosen(&self, collection: &CollectionRequest) -> Vec<(Arc<Member>, MemberSelectors)> {
         let mut chosen = Vec::new();
         for member in self.members.values() {
             match collection.selection.for_member(member) {
-                Some(local) if self.is_permitted(member) => chosen.push((member.clone(), local)),
+                Some(selectors) if self.is_permitted(member) => chosen.push((member.clone(), selectors)),
                 Some(_) => self.note_refused(member),
                 None => {}
             }
@@ -153,7 +165,8 @@ impl Visit {
     }
 }
 
-/// In a member's path, an empty name would be the collection, and `..` its parent.
+/// 400 unless the text is safe as a segment of a member's path. An empty name would be the collection, and `..` its
+/// parent.
 pub(super) fn check_segment(what: &str, text: &str) -> Result<()> {
     if !text.is_empty() && PATH_SEGMENT.accepts(text) {
         return Ok(());

@@ -7,18 +7,19 @@ use futures_util::{StreamExt, stream};
 use roadstead_api::Result;
 use roadstead_model::{Status, Str, Value};
 
-use super::{Collection, Kind, Visit};
+use super::{CollectionRequest, FleetKind, FleetRequest};
 use crate::mirror::entry::Encoder;
 
 /// How long the members have to say whether their CRD declares a field.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const CALLS_AT_ONCE: usize = 8;
 
-impl Visit {
-    /// The `selectableFields` of a custom resource that the request selects on, which its mirror keeps from now on. 400 for a
-    /// field that is not selectable.
-    pub(super) async fn custom_fields(&self, kind: &Kind, collection: &Collection) -> Result<Vec<Str>> {
-        let (tenure, built_in) = (self.tenure()?, Encoder::new(&kind.offered, Vec::new()));
+impl FleetRequest {
+    /// The `selectableFields` of a custom resource that the request selects on, which its mirror keeps from now on. 400
+    /// for a field that is not selectable.
+    pub(super) async fn custom_fields(&self, kind: &FleetKind, collection: &CollectionRequest) -> Result<Vec<Str>> {
+        let tenure = self.tenure()?;
+        let built_in = Encoder::new(&kind.api_resource, Vec::new());
         let is_custom =
             |field: &&str| !matches!(*field, "metadata.name" | "metadata.namespace") && !built_in.has_field(field);
         let mut fields: Vec<Str> = collection.selection.fields().filter(is_custom).map(Str::from).collect();
@@ -28,11 +29,11 @@ impl Visit {
             if kind.strategy().is_some() {
                 return Err(unsupported(field));
             }
-            if tenure.mirrors.find(&kind.offered).is_some_and(|mirror| mirror.keeps_field(field)) {
+            if tenure.mirrors.find(&kind.api_resource).is_some_and(|mirror| mirror.keeps_field(field)) {
                 continue;
             }
             let declared = self.check_declared(kind, field).await;
-            let mirror = tenure.mirror(&self.fleet, &kind.offered);
+            let mirror = tenure.mirror(&self.fleet, &kind.api_resource);
             if declared.is_err() {
                 // What was last seen of an unreachable member may have it.
                 let unreachable = self.permitted.iter().filter(|member| member.outage().is_some());
@@ -47,22 +48,22 @@ impl Visit {
     }
 
     /// Succeeds as soon as one member's CRD declares the field.
-    async fn check_declared(&self, kind: &Kind, field: &str) -> Result<()> {
-        let declares = |definition: &Value| {
-            let versions = definition.at("spec.versions").items().iter();
-            let versions = versions.filter(|it| it["name"] == kind.offered.version.version.as_str());
+    async fn check_declared(&self, kind: &FleetKind, field: &str) -> Result<()> {
+        let declares = |crd: &Value| {
+            let versions = crd.at("spec.versions").items().iter();
+            let versions = versions.filter(|it| it["name"] == kind.api_resource.version.version.as_str());
             let mut declared = versions.flat_map(|version| version["selectableFields"].items());
             declared.any(|it| it["jsonPath"].str().strip_prefix('.') == Some(field))
         };
         let members = self.serving(kind);
-        let reads: Vec<_> = members.iter().map(|member| self.fleet.definition_in(member, &kind.offered)).collect();
-        let definitions = stream::iter(reads).buffer_unordered(CALLS_AT_ONCE).take_until(tokio::time::sleep(PATIENCE));
-        let mut definitions = std::pin::pin!(definitions);
+        let reads: Vec<_> = members.iter().map(|member| self.fleet.read_crd(member, &kind.api_resource)).collect();
+        let crds = stream::iter(reads).buffer_unordered(CALLS_AT_ONCE).take_until(tokio::time::sleep(TIMEOUT));
+        let mut crds = std::pin::pin!(crds);
         let mut failure =
             Status::unavailable(format_args!("no cluster answers that could say if {field} is selectable"));
-        while let Some(definition) = definitions.next().await {
-            match definition {
-                Ok(definition) if declares(&definition) => return Ok(()),
+        while let Some(crd) = crds.next().await {
+            match crd {
+                Ok(crd) if declares(&crd) => return Ok(()),
                 Err(unknown) if unknown.code >= 500 => {}
                 _ => failure = unsupported(field),
             }

@@ -11,19 +11,19 @@ use roadstead_kinds::table::{Cell, Column};
 use roadstead_model::{GroupKind, GroupVersion, Status, Value};
 use tokio::time::Instant;
 
-use super::Visit;
+use super::FleetRequest;
 use crate::names::{self, CLUSTER_LABEL};
-use crate::{Member, Offered, OfferedSubresource};
+use crate::{ApiResource, ApiSubresource, Member};
 
-/// How long a definition's columns are used before they are read again.
-const DEFINITION_AGE: Duration = Duration::from_secs(10);
+/// How long a CRD's printer columns are used before they are read again.
+const CRD_MAX_AGE: Duration = Duration::from_secs(10);
 
 const CLUSTER: Column =
     Column::text("Cluster", "The member that holds it.", Cell::Of(|it| it.label(CLUSTER_LABEL).into()));
 
 /// One resource in one version.
-pub struct Kind {
-    pub(super) offered: Offered,
+pub struct FleetKind {
+    pub(super) api_resource: ApiResource,
 }
 
 /// A kind's table with the cluster after the name.
@@ -42,43 +42,48 @@ impl Strategy for Shown {
     }
 }
 
-impl Kind {
+impl FleetKind {
     /// Whether its objects live in namespaces.
     pub fn is_namespaced(&self) -> bool {
-        self.offered.namespaced
+        self.api_resource.namespaced
     }
 
     pub(super) fn group_kind(&self) -> GroupKind {
-        GroupKind::new(&self.offered.version.group, &self.offered.kind)
+        GroupKind::new(&self.api_resource.version.group, &self.api_resource.kind)
     }
 
     pub(super) fn strategy(&self) -> Option<&'static dyn Strategy> {
-        roadstead_kinds::strategy(&self.offered.version.group, &self.offered.version.version, &self.offered.kind)
+        roadstead_kinds::strategy(
+            &self.api_resource.version.group,
+            &self.api_resource.version.version,
+            &self.api_resource.kind,
+        )
     }
 }
 
-impl Visit {
+impl FleetRequest {
     /// The resource at a place in the URL space. Kubernetes' own are known even if no member has said that it has them.
     /// `name` is that of the object in the path, if there is one.
-    pub async fn kind(&self, group: &str, version: &str, plural: &str, name: &str) -> Result<Kind> {
-        let offered_by = |member: &Member| member.offer().find(group, version, plural).cloned();
+    pub async fn kind(&self, group: &str, version: &str, plural: &str, name: &str) -> Result<FleetKind> {
+        let served_by = |member: &Member| member.discovery().find(group, version, plural).cloned();
         let catalog = self.fleet.api().catalog();
-        let builtin = || catalog.find(group, version, plural).filter(|it| it.form.is_builtin()).map(|it| offer_of(it));
-        if let Some(offered) = self.permitted.iter().find_map(|it| offered_by(it)).or_else(builtin) {
-            return Ok(Kind { offered });
+        let builtin =
+            || catalog.find(group, version, plural).filter(|it| it.form.is_builtin()).map(|it| api_resource_of(it));
+        if let Some(api_resource) = self.permitted.iter().find_map(|it| served_by(it)).or_else(builtin) {
+            return Ok(FleetKind { api_resource });
         }
         self.fleet.rediscover().await;
         let members: Vec<_> = self.permitted.iter().filter_map(|it| self.fleet.member(it.name())).collect();
-        if let Some(offered) = members.iter().find_map(|it| offered_by(it)) {
-            return Ok(Kind { offered });
+        if let Some(api_resource) = members.iter().find_map(|it| served_by(it)) {
+            return Ok(FleetKind { api_resource });
         }
         // A 404 would say that there is no such object.
         let wanted =
-            Offered { version: GroupVersion::new(group, version), plural: plural.into(), ..Offered::default() };
+            ApiResource { version: GroupVersion::new(group, version), plural: plural.into(), ..ApiResource::default() };
         let cluster = names::split(name).map(|(_, cluster)| cluster);
         for member in members.iter().filter(|member| cluster.is_none_or(|cluster| member.name() == cluster)) {
-            if !name.is_empty() || member.offer().resources().is_empty() {
-                member.client().map(drop).or_else(|down| self.noting(member, Err(down)))?;
+            if !name.is_empty() || member.discovery().resources().is_empty() {
+                member.client().or_else(|outage| self.noting(member, Err(outage)))?;
             }
             if !name.is_empty() {
                 self.fleet.check_version(member, &wanted)?;
@@ -91,13 +96,13 @@ impl Visit {
     }
 
     /// What presents a kind's objects. The columns of a custom resource are looked up only `for_table`.
-    pub async fn resource(&self, kind: &Kind, for_table: bool) -> Arc<Resource> {
-        let mut resource = resource_of(&kind.offered);
+    pub async fn resource(&self, kind: &FleetKind, for_table: bool) -> Arc<Resource> {
+        let mut resource = resource_of(&kind.api_resource);
         if for_table {
             let mut columns = match kind.strategy() {
-                None if kind.offered.is_mirrored() => roadstead_kinds::custom::printer_columns(
-                    self.definition(kind).await["additionalPrinterColumns"].items(),
-                ),
+                None if kind.api_resource.is_mirrored() => {
+                    roadstead_kinds::custom::printer_columns(self.crd(kind).await["additionalPrinterColumns"].items())
+                }
                 _ => resource.form.strategy.columns().to_vec(),
             };
             columns.insert(usize::from(columns.first().is_some_and(|it| it.format == "name")), CLUSTER);
@@ -108,16 +113,16 @@ impl Visit {
     }
 
     /// The version's entry in the CustomResourceDefinition of whichever member answers first; null if none does.
-    async fn definition(&self, kind: &Kind) -> Value {
+    async fn crd(&self, kind: &FleetKind) -> Value {
         let Ok(tenure) = self.tenure() else { return Value::Null };
-        let (mirror, version) = (tenure.mirror(&self.fleet, &kind.offered), &kind.offered.version);
-        let mut known = mirror.definition.lock().await;
-        if known.as_ref().is_none_or(|(read, _)| read.elapsed() > DEFINITION_AGE) {
+        let mirror = tenure.mirror(&self.fleet, &kind.api_resource);
+        let version = &kind.api_resource.version;
+        let mut known = mirror.crd.lock().await;
+        if known.as_ref().is_none_or(|(read, _)| read.elapsed() > CRD_MAX_AGE) {
             let members = self.serving(kind);
-            let reads = members.iter().take(3).map(|it| Box::pin(self.fleet.definition_in(it, &kind.offered)));
+            let reads = members.iter().take(3).map(|it| Box::pin(self.fleet.read_crd(it, &kind.api_resource)));
             let reads: Vec<_> = reads.collect();
-            let read =
-                if reads.is_empty() { None } else { select_ok(reads).await.ok().map(|(definition, _)| definition) };
+            let read = if reads.is_empty() { None } else { select_ok(reads).await.ok().map(|(crd, _)| crd) };
             let entry = read.and_then(|it| {
                 it.at("spec.versions").items().iter().find(|it| it["name"] == version.version.as_str()).cloned()
             });
@@ -129,39 +134,41 @@ impl Visit {
     }
 
     /// The reachable members that serve a kind in its version.
-    pub(super) fn serving(&self, kind: &Kind) -> Vec<Arc<Member>> {
-        let Offered { version, plural, .. } = &kind.offered;
+    pub(super) fn serving(&self, kind: &FleetKind) -> Vec<Arc<Member>> {
+        let ApiResource { version, plural, .. } = &kind.api_resource;
         let serves = |it: &&Arc<Member>| {
-            it.outage().is_none() && it.offer().find(&version.group, &version.version, plural).is_some()
+            it.outage().is_none() && it.discovery().find(&version.group, &version.version, plural).is_some()
         };
         self.fleet.members().values().filter(serves).cloned().collect()
     }
 }
 
-pub(super) fn resource_of(offered: &Offered) -> Resource {
-    let form = Form::builtin(&offered.version.group, &offered.version.version, &offered.kind);
-    let below = |it: &OfferedSubresource| {
+pub(super) fn resource_of(api_resource: &ApiResource) -> Resource {
+    let form = Form::builtin(&api_resource.version.group, &api_resource.version.version, &api_resource.kind);
+    let below = |it: &ApiSubresource| {
         let form = Form::builtin(&it.version.group, &it.version.version, &it.kind);
         Arc::new(Subresource::remote(&it.name, form, it.verbs.clone()))
     };
-    let mut resource = Resource::remote(form, &offered.plural);
-    if !offered.singular.is_empty() {
-        resource.singular = offered.singular.clone();
+    let mut resource = Resource::remote(form, &api_resource.plural);
+    if !api_resource.singular.is_empty() {
+        resource.singular = api_resource.singular.clone();
     }
-    (resource.namespaced, resource.verbs) = (offered.namespaced, offered.verbs.clone());
-    (resource.short_names, resource.categories) = (offered.short_names.clone(), offered.categories.clone());
-    resource.subresources = offered.subresources.iter().map(below).collect();
+    resource.namespaced = api_resource.namespaced;
+    resource.verbs = api_resource.verbs.clone();
+    resource.short_names = api_resource.short_names.clone();
+    resource.categories = api_resource.categories.clone();
+    resource.subresources = api_resource.subresources.iter().map(below).collect();
     resource
 }
 
-pub(super) fn offer_of(resource: &Resource) -> Offered {
-    let below = |it: &Arc<Subresource>| OfferedSubresource {
+pub(super) fn api_resource_of(resource: &Resource) -> ApiResource {
+    let below = |it: &Arc<Subresource>| ApiSubresource {
         name: it.name.clone(),
         version: it.form.version.clone(),
         kind: it.form.kind.clone(),
         verbs: it.verbs.clone(),
     };
-    Offered {
+    ApiResource {
         version: resource.form.version.clone(),
         plural: resource.name.resource.clone(),
         singular: resource.singular.clone(),

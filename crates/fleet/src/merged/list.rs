@@ -9,47 +9,56 @@ use roadstead_model::Status;
 use roadstead_store::{Record, Snapshot};
 
 use super::bodies::only_metadata;
-use super::reading::{Reading, grants_changed, shown_members};
-use super::tally::require_all;
-use super::{Bodies, Collection, Kind, Need, Visit};
+use super::coverage::require_all;
+use super::reader::{MirrorReader, grants_changed, shown_members};
+use super::{Bodies, CollectionRequest, Completeness, FleetKind, FleetRequest};
 use crate::mirror::entry::{Mirrored, RESOURCE};
 use crate::mirror::order::{Ranked, Sort};
 
 /// A selection up to this size is sorted by itself, not through an order over the whole mirror.
 const FEW: usize = 200;
 
-impl Visit {
+impl FleetRequest {
     /// Lists a collection. The selectors in `options` are not used.
-    pub async fn list(&self, kind: &Kind, collection: Collection, options: &ListOptions, sort: &Sort) -> Result<Page> {
+    pub async fn list(
+        &self,
+        kind: &FleetKind,
+        collection: CollectionRequest,
+        options: &ListOptions,
+        sort: &Sort,
+    ) -> Result<Page> {
         let pager = Pager::new(options)?;
-        if !kind.offered.is_mirrored() {
+        if !kind.api_resource.is_mirrored() {
             return self.list_live(&collection, sort).await;
         }
-        let (reading, sights) = self.read(kind, collection).await?;
-        if reading.collection.need == Need::Current && !pager.continues() {
-            self.confirm(&reading, &sights).await?;
+        let (reader, visibilities) = self.read(kind, collection).await?;
+        if reader.collection.completeness == Completeness::Current && !pager.continues() {
+            self.confirm(&reader, &visibilities).await?;
         }
-        let locals: HashMap<_, _> =
-            sights.iter().filter_map(|(it, sight)| Some((it.name(), sight.selectors()?))).collect();
-        let is_selected =
-            |record: &Record| locals.get(record.place().1).is_some_and(|local| reading.selects(local, record));
-        let shown: Vec<_> = sights.iter().map(|(it, _)| (it.name(), locals.contains_key(it.name()))).collect();
-        let (latest, same_since) = reading.begin(&shown).await;
-        let snapshot = earlier_snapshot(&reading, pager.version)?.unwrap_or(latest);
+        let selectors_by_cluster: HashMap<_, _> =
+            visibilities.iter().filter_map(|(it, visibility)| Some((it.name(), visibility.selectors()?))).collect();
+        let is_selected = |record: &Record| {
+            selectors_by_cluster.get(record.place().1).is_some_and(|selectors| reader.selects(selectors, record))
+        };
+        let shown: Vec<_> =
+            visibilities.iter().map(|(it, _)| (it.name(), selectors_by_cluster.contains_key(it.name()))).collect();
+        let (latest, same_since) = reader.begin(&shown).await;
+        let snapshot = earlier_snapshot(&reader, pager.version)?.unwrap_or(latest);
         if pager.continues() && matches!(pager.version, ListVersion::Exact(revision) if revision < same_since) {
             return Err(grants_changed());
         }
-        reading.check_selectable(&snapshot, |cluster| locals.contains_key(cluster))?;
-        reading.await_storage(snapshot.revision(), &shown_members(&sights)).await;
+        reader.check_selectable(&snapshot, |cluster| selectors_by_cluster.contains_key(cluster))?;
+        reader.await_storage(snapshot.revision(), &shown_members(&visibilities)).await;
 
         let limit = pager.limit.unwrap_or(usize::MAX);
-        let (after, wanted) = (pager.after(RESOURCE), limit.saturating_add(1));
+        let after = pager.after(RESOURCE);
+        let wanted = limit.saturating_add(1);
 
-        let selected = || snapshot.scan(&reading.scope, None).filter(&is_selected);
+        let selected = || snapshot.scan(&reader.scope, None).filter(&is_selected);
         let mut records: Vec<_> = if sort.is_natural() {
-            snapshot.scan(&reading.scope, after.as_ref()).filter(&is_selected).take(wanted).collect()
-        } else if sort.needs_bodies() && reading.mirror.has_thin() {
-            let all = self.with_bodies(&reading, selected().collect()).await?;
+            snapshot.scan(&reader.scope, after.as_ref()).filter(&is_selected).take(wanted).collect()
+        } else if sort.needs_bodies() && reader.mirror.has_thin() {
+            let all = self.with_bodies(&reader, selected().collect()).await?;
             let last =
                 after.map(|key| all.iter().find(|it| *it.key() == key).cloned().ok_or_else(too_old)).transpose()?;
             page(&sort.arrange(all.into_iter()).await?, sort, last, wanted, |_| true)
@@ -58,7 +67,7 @@ impl Visit {
             let few: Vec<_> = selected().take(FEW + 1).collect();
             let order = match few.len() {
                 ..=FEW => few.into_iter().map(|record| sort.rank(record)).collect(),
-                _ => reading.mirror.ordered(sort, &snapshot).await?,
+                _ => reader.mirror.ordered(sort, &snapshot).await?,
             };
             page(&order, sort, last, wanted, is_selected)
         };
@@ -69,22 +78,22 @@ impl Visit {
             true => pager.page(snapshot.revision(), records, None),
             false => pager.last_page(snapshot.revision(), records),
         };
-        if reading.collection.bodies != Bodies::Unwanted {
-            page.records = self.with_bodies(&reading, page.records).await?;
+        if reader.collection.bodies != Bodies::Unwanted {
+            page.records = self.with_bodies(&reader, page.records).await?;
         }
         Ok(page)
     }
 
-    async fn with_bodies(&self, reading: &Reading, records: Vec<Record>) -> Result<Vec<Record>> {
-        let (records, failures) = reading.complete(records).await?;
+    async fn with_bodies(&self, reader: &MirrorReader, records: Vec<Record>) -> Result<Vec<Record>> {
+        let (records, failures) = reader.complete(records).await?;
         for (member, failure) in &failures {
             self.note_unreachable(member, failure);
-            if reading.collection.bodies == Bodies::Required && reading.collection.need != Need::Current {
+            if reader.collection.bodies == Bodies::Required && reader.collection.completeness != Completeness::Current {
                 return Err(only_metadata(failure));
             }
             self.warn(format!("only the metadata of the objects of cluster {:?} is shown", member.name()));
         }
-        if reading.collection.need == Need::Current {
+        if reader.collection.completeness == Completeness::Current {
             require_all(&failures.into_iter().map(|(_, failure)| failure).collect::<Vec<_>>())?;
         }
         Ok(records.into_iter().flatten().collect())
@@ -110,9 +119,9 @@ pub(super) fn page(
     }
 }
 
-/// `None` if the request is for the latest.
-fn earlier_snapshot(reading: &Reading, version: ListVersion) -> Result<Option<Snapshot>> {
-    let mirror = &reading.mirror;
+/// The snapshot at the exact version that a request asks for. `None` if the latest will do.
+fn earlier_snapshot(reader: &MirrorReader, version: ListVersion) -> Result<Option<Snapshot>> {
+    let mirror = &reader.mirror;
     match version {
         ListVersion::Exact(revision) => {
             mirror.check_issued(revision)?;

@@ -4,15 +4,15 @@ mod bodies;
 mod bulk;
 mod collection;
 mod confirm;
+mod coverage;
 mod documents;
 mod fields;
 mod kind;
 mod list;
 mod live_list;
 mod object;
-mod reading;
+mod reader;
 mod reviews;
-mod tally;
 mod unknown_fields;
 mod watch;
 mod write;
@@ -25,12 +25,12 @@ use parking_lot::Mutex;
 use roadstead_api::{Call, Result};
 use roadstead_model::{Status, Str, User};
 
-pub use self::collection::{Bodies, Collection, Need};
-pub use self::kind::Kind;
-pub use self::object::{Addressed, Sent};
+pub use self::collection::{Bodies, CollectionRequest, Completeness};
+pub use self::kind::FleetKind;
+pub use self::object::{MemberObject, MemberRequest};
 pub use self::reviews::is_own_review;
-pub use self::watch::Watcher;
-use crate::access::passage;
+pub use self::watch::FleetWatcher;
+use crate::access::proxy_attributes;
 use crate::tenure::Tenure;
 use crate::{Fleet, Member, Members};
 
@@ -38,14 +38,14 @@ use crate::{Fleet, Member, Members};
 const MAX_NAMED: usize = 20;
 
 /// One request to `/fleet`, which the hub has allowed for at least one member.
-pub struct Visit {
+pub struct FleetRequest {
     fleet: Fleet,
     /// `None` until [`open_mirrors`](Self::open_mirrors).
     tenure: Option<Arc<Tenure>>,
     user: Arc<User>,
     verb: Str,
     members: Members,
-    /// Those that the hub lets the user reach with this verb, in the order of their names.
+    /// The members that the hub lets the user reach with this verb, in the order of their names.
     permitted: Vec<Arc<Member>>,
     /// Whether the request came by `/clusters/{name}`, where names are the member's own.
     is_direct: bool,
@@ -65,20 +65,37 @@ struct Notes {
 
 impl Fleet {
     /// Begins a request with this verb: 403 unless the user has it on `clusters/proxy` for some member.
-    pub async fn visit(&self, call: &Call, verb: &str, headers: HeaderMap) -> Result<Visit> {
+    pub async fn begin_request(&self, call: &Call, verb: &str, headers: HeaderMap) -> Result<FleetRequest> {
         let members = self.tried_members().await;
         let permitted = self.permitted(&members, &call.user, verb);
-        self.api().authorize_call(call, &passage(verb, permitted.first().map_or("", |member| member.name())))?;
-        let (fleet, user, notes) = (self.clone(), call.user.clone(), Mutex::default());
-        Ok(Visit { fleet, tenure: None, user, verb: verb.into(), members, permitted, is_direct: false, headers, notes })
+        self.api()
+            .authorize_call(call, &proxy_attributes(verb, permitted.first().map_or("", |member| member.name())))?;
+        let fleet = self.clone();
+        let user = call.user.clone();
+        let notes = Mutex::default();
+        Ok(FleetRequest {
+            fleet,
+            tenure: None,
+            user,
+            verb: verb.into(),
+            members,
+            permitted,
+            is_direct: false,
+            headers,
+            notes,
+        })
     }
 
     fn permitted(&self, members: &Members, user: &User, verb: &str) -> Vec<Arc<Member>> {
-        members.values().filter(|member| self.api().allows(user, &passage(verb, member.name()))).cloned().collect()
+        members
+            .values()
+            .filter(|member| self.api().allows(user, &proxy_attributes(verb, member.name())))
+            .cloned()
+            .collect()
     }
 }
 
-impl Visit {
+impl FleetRequest {
     /// The hub's own API.
     pub fn api(&self) -> &roadstead_api::Api {
         self.fleet.api()
@@ -117,7 +134,9 @@ impl Visit {
         if unreachable.len() > MAX_NAMED {
             call.warn(format!("{} clusters are unreachable: {}", unreachable.len(), joined(&unreachable)));
         }
-        warnings.into_iter().for_each(|warning| call.warn(warning));
+        for warning in warnings {
+            call.warn(warning);
+        }
         joined(&unreachable)
     }
 
@@ -140,7 +159,7 @@ impl Visit {
         }
     }
 
-    /// Notes how a call on a member went.
+    /// Notes for the audit log whether the member was consulted, refused or was unreachable, and returns the outcome.
     fn noting<T>(&self, member: &Member, outcome: Result<T>) -> Result<T> {
         match &outcome {
             Err(failure) if failure.code == 403 => self.note_refused(member),
@@ -152,7 +171,7 @@ impl Visit {
         outcome
     }
 
-    /// The member that follows an `@`.
+    /// The member that a name's `@cluster` refers to. 400 if there is none, and 403 if the user may not reach it.
     fn named(&self, cluster: &str) -> Result<&Arc<Member>> {
         let Some(member) = self.members.get(cluster) else {
             let known = listing(self.permitted.iter().map(|member| member.name().to_owned()));
@@ -160,17 +179,23 @@ impl Visit {
                 "there is no cluster {cluster:?}; the clusters are: {known}"
             )));
         };
-        let allowed = self.fleet.api().authorize(&self.user, &passage(&self.verb, cluster));
-        allowed.inspect_err(|_| self.note_refused(member)).map(|()| member)
+        if let Err(refusal) = self.fleet.api().authorize(&self.user, &proxy_attributes(&self.verb, cluster)) {
+            self.note_refused(member);
+            return Err(refusal);
+        }
+        Ok(member)
     }
 }
 
-/// Names for a message.
+/// Joins names for a message, and cuts a long list short.
 fn listing(names: impl Iterator<Item = String>) -> String {
     let mut names: Vec<_> = names.collect();
     match names.len() {
         0 => names.push("none".into()),
-        count if count > MAX_NAMED => drop(names.splice(MAX_NAMED.., [format!("and {} more", count - MAX_NAMED)])),
+        count if count > MAX_NAMED => {
+            names.truncate(MAX_NAMED);
+            names.push(format!("and {} more", count - MAX_NAMED));
+        }
         _ => {}
     }
     names.join(", ")

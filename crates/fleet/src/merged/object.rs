@@ -16,30 +16,30 @@ use roadstead_store::{Revision, stored};
 
 use super::bodies::{bodiless, only_metadata};
 use super::collection::{check_namespace, check_segment};
-use super::{Bodies, Kind, Visit, listing};
+use super::{Bodies, FleetKind, FleetRequest, listing};
 use crate::access::Recency;
 use crate::mirror::entry::Mirrored;
-use crate::mirror::source::Source;
-use crate::mirror::versions::Lookout;
+use crate::mirror::source::ListSource;
+use crate::mirror::versions::ObjectObserver;
 use crate::proxy::read_failure;
 use crate::{Member, names};
 
 /// How long the members have to say whether they hold an object whose cluster was not given.
-const SEARCH_PATIENCE: Duration = Duration::from_secs(2);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// An object or one of its subresources, in its member.
-pub struct Addressed<'a> {
-    pub(super) visit: &'a Visit,
-    pub(super) kind: &'a Kind,
+pub struct MemberObject<'a> {
+    pub(super) request: &'a FleetRequest,
+    pub(super) kind: &'a FleetKind,
     pub(super) member: Arc<Member>,
-    pub(super) source: Source,
+    pub(super) source: ListSource,
     pub(super) namespace: &'a str,
     pub(super) name: &'a str,
     pub(super) subresource: &'a str,
 }
 
-/// What is sent to a member besides the path.
-pub struct Sent<'a> {
+/// A request to a member, without its path.
+pub struct MemberRequest<'a> {
     /// The method.
     pub method: Method,
     /// The parameters that are for the member, encoded.
@@ -50,15 +50,16 @@ pub struct Sent<'a> {
     pub body: Value,
 }
 
-impl Visit {
-    /// Finds the member that a name means. Without one it is 400, since a 404 would say that there is no such object.
+impl FleetRequest {
+    /// Resolves `name@cluster` to an object in one member. A name without a known cluster gets 400, since a 404 would
+    /// say that there is no such object.
     pub async fn address<'a>(
         &'a self,
-        kind: &'a Kind,
+        kind: &'a FleetKind,
         namespace: &'a str,
         name: &'a str,
         subresource: &'a str,
-    ) -> Result<Addressed<'a>> {
+    ) -> Result<MemberObject<'a>> {
         check_namespace(namespace)?;
         // The name of a proxy's target may end in a port.
         let parts = names::split(name).map(|(bare, rest)| {
@@ -72,11 +73,13 @@ impl Visit {
             check_segment("subresource", subresource)?;
         }
         let member = self.named(cluster)?.clone();
-        let source = self.fleet.source(&member, &kind.offered).unwrap_or_else(|| Source::exact(&kind.offered));
-        Ok(Addressed { visit: self, kind, member, source, namespace, name: bare, subresource })
+        let source =
+            self.fleet.source(&member, &kind.api_resource).unwrap_or_else(|| ListSource::exact(&kind.api_resource));
+        Ok(MemberObject { request: self, kind, member, source, namespace, name: bare, subresource })
     }
 
-    async fn ambiguity(&self, kind: &Kind, namespace: &str, name: &str) -> Status {
+    /// The 400 for a name without a known cluster. It lists the members that have an object of that name.
+    async fn ambiguity(&self, kind: &FleetKind, namespace: &str, name: &str) -> Status {
         let (bare, fault) = match names::split(name) {
             Some((bare, cluster)) => (bare, format!("there is no cluster {cluster:?}")),
             None => (name, format!("{name:?} does not say its cluster")),
@@ -85,9 +88,10 @@ impl Visit {
         let readings = if bare == name { vec![name] } else { vec![name, bare] };
         let search = async |member: &Member, bare: &str| {
             check_segment("name", bare).ok()?;
-            let (asked, path) = (kind.offered.attributes("get", namespace, bare), kind.offered.path(namespace, bare));
+            let asked = kind.api_resource.attributes("get", namespace, bare);
+            let path = kind.api_resource.path(namespace, bare);
             let client = self.fleet.client(member, &self.user, &asked);
-            let found = async { self.fleet.call_within(member, SEARCH_PATIENCE, client?.get(&path)).await };
+            let found = async { self.fleet.call_within(member, SEARCH_TIMEOUT, client?.get(&path)).await };
             match found.await.map_err(|failure| failure.code) {
                 Ok(_) => Some(format!("{bare}@{}", member.name())),
                 Err(500..) => {
@@ -120,7 +124,7 @@ impl Visit {
         member: &Member,
         client: &ApiClient,
         path: &str,
-        sent: &Sent<'_>,
+        sent: &MemberRequest<'_>,
     ) -> Result<(u16, Value)> {
         let request =
             Request::builder().method(&sent.method).uri(format!("{path}?{}", sent.query).trim_end_matches('?'));
@@ -146,66 +150,71 @@ impl Visit {
     }
 }
 
-impl Addressed<'_> {
+impl MemberObject<'_> {
     pub(super) fn attributes<'a>(&'a self, verb: &'a str) -> Attributes<'a> {
-        Attributes { subresource: self.subresource, ..self.source.offered.attributes(verb, self.namespace, self.name) }
+        Attributes {
+            subresource: self.subresource,
+            ..self.source.api_resource.attributes(verb, self.namespace, self.name)
+        }
     }
 
     pub(super) fn path(&self) -> String {
-        let path = self.source.offered.path(self.namespace, self.name);
+        let path = self.source.api_resource.path(self.namespace, self.name);
         if self.subresource.is_empty() { path } else { format!("{path}/{}", escape(self.subresource)) }
     }
 
     /// The kind that this path takes and returns.
     pub(super) fn group_kind(&self) -> GroupKind {
-        let below = self.source.offered.subresources.iter().find(|it| it.name == self.subresource);
+        let below = self.source.api_resource.subresources.iter().find(|it| it.name == self.subresource);
         below.map_or_else(|| self.kind.group_kind(), |it| GroupKind::new(&it.version.group, &it.kind))
     }
 
     pub(super) fn client(&self) -> Result<ApiClient> {
-        self.visit.fleet.client(&self.member, &self.visit.user, &self.attributes(&self.visit.verb))
+        self.request.fleet.client(&self.member, &self.request.user, &self.attributes(&self.request.verb))
     }
 
-    pub(super) fn look_out(&self) -> Result<Lookout<'_>> {
-        let Self { visit, member, kind, namespace, name, .. } = self;
-        Ok(Lookout::new(&visit.fleet, visit.tenure()?, member, &kind.offered, namespace, name))
+    pub(super) fn observe(&self) -> Result<ObjectObserver<'_>> {
+        let Self { request, member, kind, namespace, name, .. } = self;
+        Ok(ObjectObserver::new(&request.fleet, request.tenure()?, member, &kind.api_resource, namespace, name))
     }
 
-    /// Reads it from its member. While that does not answer, it is as last seen, unless `require_live`.
+    /// Reads the object from its member. While the member does not answer, the object is as last seen, unless
+    /// `require_live`.
     pub async fn get(&self, not_before: Option<Revision>, require_live: bool, bodies: Bodies) -> Result<Object> {
-        let (Visit { fleet, user, .. }, member) = (self.visit, &self.member);
+        let (FleetRequest { fleet, user, .. }, member) = (self.request, &self.member);
         let asked = self.attributes("get");
-        self.visit.noting(member, fleet.authorize(member, user, &asked))?;
-        let lookout = self.look_out()?;
-        if let (Some(mirror), Some(version)) = (lookout.mirror(), not_before.filter(|version| version.0 > 0)) {
+        self.request.noting(member, fleet.authorize(member, user, &asked))?;
+        let observer = self.observe()?;
+        if let (Some(mirror), Some(version)) = (observer.mirror(), not_before.filter(|version| version.0 > 0)) {
             mirror.check_issued(version)?;
         }
-        let sent = Sent { method: Method::GET, query: "", content_type: "", body: Value::Null };
-        let outcome = async { self.visit.send(member, &self.client()?, &self.path(), &sent).await }.await;
+        let sent = MemberRequest { method: Method::GET, query: "", content_type: "", body: Value::Null };
+        let outcome = async { self.request.send(member, &self.client()?, &self.path(), &sent).await }.await;
         let code = outcome.as_ref().map_or_else(|failure| failure.code, |(code, _)| *code);
         if self.subresource.is_empty() && matches!(code, 200 | 403 | 404) {
             member.learn(user, &asked, code != 403);
         }
         match outcome {
             Err(failure) if code >= 500 && self.subresource.is_empty() && !require_live => {
-                self.visit.note_unreachable(member, &failure);
-                self.visit.noting(member, fleet.may(member, user, &asked, Recency::Recent).await.require())?;
-                match lookout.last_seen().await {
+                self.request.note_unreachable(member, &failure);
+                self.request
+                    .noting(member, fleet.check_access(member, user, &asked, Recency::Recent).await.require())?;
+                match observer.last_seen().await {
                     None => Err(failure),
                     Some(record) if !record.is_thin() => Ok(Object::Stored(record)),
                     Some(_) if bodies == Bodies::Required => Err(only_metadata(&failure)),
                     Some(record) => Ok(Object::Stored(bodiless(&record))),
                 }
             }
-            outcome => Ok(self.answer(outcome, lookout, false).await?.object),
+            outcome => Ok(self.answer(outcome, observer, false).await?.object),
         }
     }
 
-    /// A member's answer as the fleet's, once the mirror shows what it says.
+    /// Gives a member's answer the fleet's names and version, once the mirror shows what it says.
     pub(super) async fn answer(
         &self,
         outcome: Result<(u16, Value)>,
-        lookout: Lookout<'_>,
+        observer: ObjectObserver<'_>,
         is_deletion: bool,
     ) -> Result<Answer> {
         let cluster = self.member.name();
@@ -217,22 +226,24 @@ impl Addressed<'_> {
         if let Err(failure) = &outcome {
             self.check_absence(failure).await?;
         }
-        let (code, mut object) = self.visit.noting(&self.member, outcome).map_err(|mut failure| {
+        let (code, mut object) = self.request.noting(&self.member, outcome).map_err(|mut failure| {
             rename(&mut failure.details);
             failure
         })?;
         if object["kind"] == "Status" && object["apiVersion"] == "v1" {
-            object.get_mut("details").map(rename);
+            if let Some(details) = object.get_mut("details") {
+                rename(details);
+            }
             if is_deletion {
-                lookout.await_removal().await;
+                observer.await_removal().await;
             }
             return Ok(Answer { code, object: Object::Made(object) });
         }
         if !object.resource_version().is_empty() {
-            let version = lookout.hubs_version(&object).await;
+            let version = observer.hubs_version(&object).await;
             stored::set_revision(&mut object, version);
         }
-        if object["kind"] == self.source.offered.kind.as_str() {
+        if object["kind"] == self.source.api_resource.kind.as_str() {
             object = self.source.convert(object).await?;
         }
         names::qualify(&mut object, &self.group_kind(), cluster);
@@ -241,17 +252,18 @@ impl Addressed<'_> {
 
     /// Fails if a 404 is only about the version, in which the member does not serve the object.
     async fn check_absence(&self, failure: &Status) -> Result<()> {
-        let (fleet, offered) = (&self.visit.fleet, &self.kind.offered);
+        let fleet = &self.request.fleet;
+        let api_resource = &self.kind.api_resource;
         let is_about_path = failure.code == 404 && failure.details["name"].is_zero();
-        let may_be_subresource = !self.subresource.is_empty() && fleet.source(&self.member, offered).is_some();
+        let may_be_subresource = !self.subresource.is_empty() && fleet.source(&self.member, api_resource).is_some();
         if !is_about_path || may_be_subresource {
             return Ok(());
         }
-        self.visit.noting(&self.member, fleet.confirm_absence(&self.member, offered).await)
+        self.request.noting(&self.member, fleet.confirm_absence(&self.member, api_resource).await)
     }
 
-    /// Passes on a request for logs, a terminal, a port or a proxy. `sent_name` is the name in the path, and `tail` what
-    /// follows the subresource there; both are decoded.
+    /// Passes on a request for logs, a terminal, a port or a proxy. `sent_name` is the name in the path, and `tail`
+    /// what follows the subresource there; both are decoded.
     pub async fn relay(
         &self,
         sent_name: &str,
@@ -259,10 +271,10 @@ impl Addressed<'_> {
         head: &Parts,
         body: impl Into<Upload>,
     ) -> Result<Response<Relayed>> {
-        let (Visit { fleet, user, verb, .. }, member) = (self.visit, &self.member);
+        let (FleetRequest { fleet, user, verb, .. }, member) = (self.request, &self.member);
         let port = sent_name.get(self.name.len() + 1 + member.name().len()..).unwrap_or_default();
         let name = format!("{}{port}", self.name);
-        let mut path = format!("{}/{}", self.source.offered.path(self.namespace, &name), escape(self.subresource));
+        let mut path = format!("{}/{}", self.source.api_resource.path(self.namespace, &name), escape(self.subresource));
         path.extend(tail.split('/').skip(1).map(|segment| format!("/{}", escape(segment))));
         let asked = Attributes { name: &name, ..self.attributes(verb) };
         let outcome = async {
@@ -272,6 +284,6 @@ impl Addressed<'_> {
             }
             Err(member.blame(refusal(&read_failure(reply).await)))
         };
-        self.visit.noting(member, outcome.await)
+        self.request.noting(member, outcome.await)
     }
 }

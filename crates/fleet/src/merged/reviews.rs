@@ -1,4 +1,5 @@
-//! What callers ask about themselves. They may do through `/fleet` what every member lets them.
+//! SelfSubjectReviews, SelfSubjectAccessReviews and SelfSubjectRulesReviews. A caller may do through `/fleet` what
+//! every member allows.
 
 use std::time::Duration;
 
@@ -8,10 +9,10 @@ use roadstead_access::authz::Attributes;
 use roadstead_api::{Call, Result};
 use roadstead_model::{Status, Value, value};
 
-use super::Visit;
-use crate::{Fleet, Identity, Member, as_members_see, names};
+use super::FleetRequest;
+use crate::{Fleet, IdentityMode, Member, as_members_see, names};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Whether a resource is one of the three reviews that need no right but to look at a member.
 pub fn is_own_review(group: &str, plural: &str) -> bool {
@@ -23,21 +24,22 @@ pub fn is_own_review(group: &str, plural: &str) -> bool {
 }
 
 impl Fleet {
-    /// Begins such a review under `/clusters/{name}`, unless the member can answer it. With a shared identity it cannot:
-    /// it would describe the credential and not the caller.
-    pub async fn visit_for_review(&self, call: &Call, cluster: &str) -> Option<Visit> {
-        let mut visit = match self.visit(call, "create", HeaderMap::new()).await {
-            Ok(visit) if visit.named(cluster).is_ok() => visit,
-            _ => self.visit(call, "get", HeaderMap::new()).await.ok()?,
+    /// Begins a self-subject review under `/clusters/{name}`, if the hub has to answer it. That is so with a shared
+    /// identity, where the member would describe the credential and not the caller.
+    pub async fn begin_review(&self, call: &Call, cluster: &str) -> Option<FleetRequest> {
+        let mut request = match self.begin_request(call, "create", HeaderMap::new()).await {
+            Ok(request) if request.named(cluster).is_ok() => request,
+            _ => self.begin_request(call, "get", HeaderMap::new()).await.ok()?,
         };
-        let member = visit.named(cluster).ok().filter(|member| member.identity() == Identity::Shared)?.clone();
-        (visit.permitted, visit.is_direct) = (vec![member], true);
-        Some(visit)
+        let member = request.named(cluster).ok().filter(|member| member.identity() == IdentityMode::Shared)?.clone();
+        request.permitted = vec![member];
+        request.is_direct = true;
+        Some(request)
     }
 }
 
-impl Visit {
-    /// Fills in the status of such a review.
+impl FleetRequest {
+    /// Fills in the status of a self-subject review.
     pub async fn review(&self, plural: &str, mut review: Value) -> Result<Value> {
         let status = match plural {
             "selfsubjectaccessreviews" => self.review_access(review["spec"].clone()).await?,
@@ -49,7 +51,7 @@ impl Visit {
         Ok(review)
     }
 
-    /// A qualified name asks its member alone.
+    /// Answers a SelfSubjectAccessReview. If the name in it has a cluster, only that member is asked.
     async fn review_access(&self, mut spec: Value) -> Result<Value> {
         let mut members = self.permitted.clone();
         if let Some((bare, cluster)) =
@@ -70,24 +72,24 @@ impl Visit {
             let status = self.ask(member, "SelfSubjectAccessReview", &spec).await?;
             match member.identity() {
                 _ if status["allowed"].is_true() => Ok(()),
-                Identity::Caller => Err(member.blame(asked.refusal(&self.user))),
-                Identity::Shared => {
+                IdentityMode::Caller => Err(member.blame(asked.refusal(&self.user))),
+                IdentityMode::Shared => {
                     Err(member.blame(Status::new(403, "Forbidden", "its shared credential may not do that")))
                 }
             }
         };
-        let verdicts = join_all(members.iter().map(|member| decide(member))).await;
-        let refusals = members.iter().zip(verdicts).filter_map(|(member, verdict)| self.noting(member, verdict).err());
+        let decisions = join_all(members.iter().map(|member| decide(member))).await;
+        let refusals = members.iter().zip(decisions).filter_map(|(member, access)| self.noting(member, access).err());
         let reasons: Vec<_> = refusals.take(super::MAX_NAMED).map(|refusal| refusal.to_string()).collect();
         let reason = if members.is_empty() { "the fleet has no members".into() } else { reasons.join("; ") };
         Ok(value!({"allowed": reason.is_empty(), "reason": Some(reason).filter(|it| !it.is_empty())}))
     }
 
-    /// The rules that every member lists in the same words.
+    /// Answers a SelfSubjectRulesReview with the rules that every member lists in the same words.
     async fn review_rules(&self, spec: &Value) -> Value {
         let ask = async |member: &Member| match member.identity() {
-            Identity::Caller => self.noting(member, self.ask(member, "SelfSubjectRulesReview", spec).await),
-            Identity::Shared => Err(member.blame(Status::not_implemented("the hub's rules decide for it"))),
+            IdentityMode::Caller => self.noting(member, self.ask(member, "SelfSubjectRulesReview", spec).await),
+            IdentityMode::Shared => Err(member.blame(Status::not_implemented("the hub's rules decide for it"))),
         };
         let answers = join_all(self.permitted.iter().map(|member| ask(member))).await;
         let failures: Vec<_> = answers.iter().filter_map(|answer| Some(answer.as_ref().err()?.to_string())).collect();
@@ -107,11 +109,11 @@ impl Visit {
 
     async fn ask(&self, member: &Member, kind: &str, spec: &Value) -> Result<Value> {
         let client = match member.identity() {
-            Identity::Caller => member.client()?.acting_as(as_members_see(&self.user)),
-            Identity::Shared => member.client()?.clone(),
+            IdentityMode::Caller => member.client()?.acting_as(as_members_see(&self.user)),
+            IdentityMode::Shared => member.client()?.clone(),
         };
         let path = format!("/apis/authorization.k8s.io/v1/{}s", kind.to_lowercase());
         let review = value!({"apiVersion": "authorization.k8s.io/v1", "kind": kind, "spec": spec});
-        Ok(self.fleet.call_within(member, PATIENCE, client.post(&path, &review)).await?.take("status"))
+        Ok(self.fleet.call_within(member, TIMEOUT, client.post(&path, &review)).await?.take("status"))
     }
 }

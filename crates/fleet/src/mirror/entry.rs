@@ -1,19 +1,20 @@
-//! How a member's object lies in a mirror: as a record of the store, whose body is the object as the fleet shows it.
+//! How a mirror stores a member's object: as a record whose body is the object as the fleet shows it. A *thin* record
+//! has only the metadata. Secrets are thin, and so is whatever exceeds `--fleet-cache-size`.
 //!
-//! The envelope has the object's labels and selectable fields as the member knows them, and the labels of its Cluster. So
-//! a change of those is a change of every record, and a watch that selects clusters needs nothing but its events.
+//! The envelope has the object's labels and selectable fields as the member knows them, and the labels of its Cluster.
+//! So a change of those is a change of every record, and a watch that selects clusters needs nothing but its events.
 
 use roadstead_kinds::Selectable;
 use roadstead_model::{GroupKind, Str, Value, value};
 use roadstead_store::{Envelope, Key, Payload, Record, stored};
 
 use crate::names::{self, LAST_APPLIED};
-use crate::{Member, Offered};
+use crate::{ApiResource, Member};
 
 /// The resource of every key. Each mirror has a store to itself.
 pub(crate) const RESOURCE: &str = "mirror";
 
-/// How the envelope's fields start that are labels of the Cluster.
+/// The prefix of the envelope's fields that hold the labels of the Cluster.
 const CLUSTER_FIELD: char = '@';
 
 /// Makes the records of one resource.
@@ -22,13 +23,15 @@ pub(crate) struct Encoder {
     pub kind: GroupKind,
     api_version: Str,
     selectable: &'static [Selectable],
-    /// The selectable fields of a custom resource. A record has each even if it is empty, which tells it from an older one.
+    /// The selectable fields of a custom resource. A record has each even if it is empty, which tells it from an older
+    /// one.
     pub custom: Vec<Str>,
 }
 
 impl Encoder {
-    pub fn new(offered: &Offered, custom: Vec<Str>) -> Self {
-        let (version, kind) = (&offered.version, &offered.kind);
+    pub fn new(api_resource: &ApiResource, custom: Vec<Str>) -> Self {
+        let version = &api_resource.version;
+        let kind = &api_resource.kind;
         let strategy = roadstead_kinds::strategy(&version.group, &version.version, kind);
         Self {
             kind: GroupKind::new(&version.group, kind),

@@ -1,11 +1,11 @@
 //! One resource of every member, in a store in memory, which brings snapshots, history and watches with it.
 
 pub(crate) mod entry;
-mod follower;
 pub(crate) mod order;
-mod part;
+mod partition;
+mod reflector;
 pub(crate) mod source;
-mod standing;
+mod sync_status;
 #[cfg(test)]
 mod tests;
 pub(crate) mod versions;
@@ -27,14 +27,14 @@ use tokio::time::Instant;
 use tokio_util::sync::DropGuard;
 
 use self::entry::{Encoder, Mirrored, RESOURCE};
-use self::standing::Standing;
-pub(crate) use self::standing::{Knowledge, State};
+use self::sync_status::SyncStatus;
+pub(crate) use self::sync_status::{Knowledge, SyncState};
 use self::views::Views;
 use crate::last_seen::Unsaved;
 use crate::names::CLUSTER_LABEL;
 use crate::tenure::Tenure;
 use crate::tenure::counter::Counter;
-use crate::{Fleet, Offered};
+use crate::{ApiResource, Fleet};
 
 /// How long a mirror outlives its last use.
 pub(crate) const IDLE: Duration = Duration::from_secs(10 * 60);
@@ -51,39 +51,41 @@ pub(crate) struct Mirrors {
 
 struct Open {
     mirror: Arc<Mirror>,
-    lease: Weak<()>,
+    guards: Weak<()>,
     used: Instant,
     _following: DropGuard,
 }
 
-/// A mirror that is in use, and so stays.
+/// A reference that keeps a mirror from being dropped as idle.
 #[derive(Clone)]
-pub(crate) struct Lease {
+pub(crate) struct MirrorGuard {
     mirror: Arc<Mirror>,
     _held: Arc<()>,
 }
 
+/// The cache of one resource in one version, across all members.
 pub(crate) struct Mirror {
-    pub offered: Offered,
+    pub api_resource: ApiResource,
     pub store: Store,
     pub counter: Arc<Counter>,
     pub views: Views,
     pub unsaved: Unsaved,
+    /// The version at which it was made. Earlier ones get 410.
     first: Revision,
-    standings: watch::Sender<BTreeMap<Str, Standing>>,
+    sync_statuses: watch::Sender<BTreeMap<Str, SyncStatus>>,
     /// The selectable fields of a custom resource that have been asked for. The list only grows.
     fields: watch::Sender<Vec<Str>>,
     /// The clusters from which a reader was given objects without their bodies.
-    debts: watch::Sender<HashSet<Str>>,
+    missing_bodies: watch::Sender<HashSet<Str>>,
     orders: order::Orders,
     /// The version's entry in its CustomResourceDefinition, and when that was read.
-    pub definition: tokio::sync::Mutex<Option<(Instant, Value)>>,
+    pub crd: tokio::sync::Mutex<Option<(Instant, Value)>>,
     thin: AtomicUsize,
     bytes: AtomicUsize,
     all_bytes: Arc<AtomicUsize>,
 }
 
-impl std::ops::Deref for Lease {
+impl std::ops::Deref for MirrorGuard {
     type Target = Mirror;
 
     fn deref(&self) -> &Mirror {
@@ -93,42 +95,44 @@ impl std::ops::Deref for Lease {
 
 impl Tenure {
     /// The mirror of a resource, which starts now if there is none.
-    pub fn mirror(&self, fleet: &Fleet, offered: &Offered) -> Lease {
-        let place = (offered.version.clone(), offered.plural.clone());
+    pub fn mirror(&self, fleet: &Fleet, api_resource: &ApiResource) -> MirrorGuard {
+        let place = (api_resource.version.clone(), api_resource.plural.clone());
         let mut open = self.mirrors.open.lock();
-        // A definition can be replaced by one with the same plural.
+        // A CRD can be replaced by one with the same plural.
         if open.get(&place).is_some_and(|it| {
-            (&it.mirror.offered.kind, it.mirror.offered.namespaced) != (&offered.kind, offered.namespaced)
-                && it.lease.strong_count() == 0
+            (&it.mirror.api_resource.kind, it.mirror.api_resource.namespaced)
+                != (&api_resource.kind, api_resource.namespaced)
+                && it.guards.strong_count() == 0
         }) {
             open.remove(&place);
         }
         let entry = open.entry(place).or_insert_with(|| {
-            let mirror = Arc::new(Mirror::new(offered, self.counter.clone(), self.mirrors.bytes.clone()));
+            let mirror = Arc::new(Mirror::new(api_resource, self.counter.clone(), self.mirrors.bytes.clone()));
             let stop = self.ended.child_token();
             tokio::spawn(stop.clone().run_until_cancelled_owned(follow(fleet.clone(), mirror.clone())));
-            Open { mirror, lease: Weak::new(), used: Instant::now(), _following: stop.drop_guard() }
+            Open { mirror, guards: Weak::new(), used: Instant::now(), _following: stop.drop_guard() }
         });
-        let held = entry.lease.upgrade().unwrap_or_default();
-        (entry.lease, entry.used) = (Arc::downgrade(&held), Instant::now());
-        Lease { mirror: entry.mirror.clone(), _held: held }
+        let held = entry.guards.upgrade().unwrap_or_default();
+        entry.guards = Arc::downgrade(&held);
+        entry.used = Instant::now();
+        MirrorGuard { mirror: entry.mirror.clone(), _held: held }
     }
 }
 
 impl Mirrors {
     /// The mirror of a resource, if there is one.
-    pub fn find(&self, offered: &Offered) -> Option<Arc<Mirror>> {
-        self.open.lock().get(&(offered.version.clone(), offered.plural.clone())).map(|it| it.mirror.clone())
+    pub fn find(&self, api_resource: &ApiResource) -> Option<Arc<Mirror>> {
+        self.open.lock().get(&(api_resource.version.clone(), api_resource.plural.clone())).map(|it| it.mirror.clone())
     }
 
     pub fn all(&self) -> Vec<Arc<Mirror>> {
         self.open.lock().values().map(|it| it.mirror.clone()).collect()
     }
 
-    /// Drops those that have not been used for a while.
+    /// Drops the mirrors that have not been used for a while, unless their objects could not be loaded again.
     pub fn drop_idle(&self) {
         self.open.lock().retain(|_, open| {
-            if open.lease.strong_count() > 0 {
+            if open.guards.strong_count() > 0 {
                 open.used = Instant::now();
             }
             open.used.elapsed() < IDLE || open.mirror.is_irreplaceable()
@@ -136,42 +140,46 @@ impl Mirrors {
     }
 }
 
-/// Keeps one follower for each member.
+/// Keeps one reflector for each member.
 async fn follow(fleet: Fleet, mirror: Arc<Mirror>) {
-    let (mut changes, mut followers, mut followed) = (fleet.changes(), JoinSet::new(), HashMap::new());
+    let mut changes = fleet.changes();
+    let mut reflectors = JoinSet::new();
+    let mut followed = HashMap::new();
     loop {
         for name in changes.borrow_and_update().keys() {
             if !followed.contains_key(name) {
-                followed
-                    .insert(name.clone(), followers.spawn(follower::run(fleet.clone(), mirror.clone(), name.clone())));
+                followed.insert(
+                    name.clone(),
+                    reflectors.spawn(reflector::run(fleet.clone(), mirror.clone(), name.clone())),
+                );
             }
         }
         tokio::select! {
             _ = changes.changed() => {}
-            Some(ended) = followers.join_next_with_id() => {
+            Some(ended) = reflectors.join_next_with_id() => {
                 let id = ended.map_or_else(|failure| failure.id(), |(id, ())| id);
-                followed.retain(|_, follower| follower.id() != id);
+                followed.retain(|_, reflector| reflector.id() != id);
             }
         }
     }
 }
 
 impl Mirror {
-    fn new(offered: &Offered, counter: Arc<Counter>, all_bytes: Arc<AtomicUsize>) -> Self {
+    fn new(api_resource: &ApiResource, counter: Arc<Counter>, all_bytes: Arc<AtomicUsize>) -> Self {
         let numbering = counter.clone();
         let store = Store::in_memory_numbered(move || numbering.next(), Options::default());
         Self {
-            offered: offered.clone(),
+            api_resource: api_resource.clone(),
             first: store.revision(),
             store,
             counter,
             views: Default::default(),
             unsaved: Default::default(),
-            standings: Default::default(),
+            sync_statuses: Default::default(),
             fields: Default::default(),
-            debts: Default::default(),
+            missing_bodies: Default::default(),
             orders: Default::default(),
-            definition: Default::default(),
+            crd: Default::default(),
             thin: 0.into(),
             bytes: 0.into(),
             all_bytes,
@@ -187,9 +195,9 @@ impl Mirror {
         self.store.snapshot().scan(&Self::scope_of(cluster), None)
     }
 
-    /// What makes its records, with the custom fields that are kept so far.
+    /// The encoder of its records, with the custom fields that are kept so far.
     pub fn encoder(&self) -> Encoder {
-        Encoder::new(&self.offered, self.fields.borrow().clone())
+        Encoder::new(&self.api_resource, self.fields.borrow().clone())
     }
 
     /// Has a selectable field of a custom resource kept in each record, so that a thin one can be selected by it. The
@@ -220,8 +228,8 @@ impl Mirror {
     }
 
     /// Has a cluster's thin records announced again once it answers, so that watchers get their bodies.
-    pub fn owe_bodies(&self, cluster: &str) {
-        self.debts.send_if_modified(|debts| debts.insert(cluster.into()));
+    pub fn request_resend(&self, cluster: &str) {
+        self.missing_bodies.send_if_modified(|clusters| clusters.insert(cluster.into()));
     }
 
     /// Moves on to a new version, at which no object changes.
@@ -242,7 +250,7 @@ impl Mirror {
         self.commit(key, new.map(|record| record.payload().clone()));
     }
 
-    /// This does not wait, so that a follower that is stopped leaves no change half made.
+    /// Commits one change without yielding, so that a reflector that is stopped leaves none half made.
     fn commit(&self, key: Key, payload: Option<Payload>) -> Revision {
         let mut txn = Txn::new();
         match payload {

@@ -38,7 +38,7 @@ enum Rank {
     Text(Str),
 }
 
-/// A record in its place.
+/// A record with the value that it is sorted by.
 #[derive(Clone)]
 pub(crate) struct Ranked {
     rank: Rank,
@@ -47,12 +47,12 @@ pub(crate) struct Ranked {
 
 type Kept = Arc<tokio::sync::Mutex<Option<(Revision, OrdSet<Ranked>)>>>;
 
-/// The latest used first.
+/// The sorted indexes of one mirror, the most recently used first.
 #[derive(Default)]
 pub(super) struct Orders(Mutex<VecDeque<(Option<JsonPath>, Kept)>>);
 
 impl Sort {
-    /// From `sortBy` and `sortOrder`.
+    /// Parses the parameters `sortBy` and `sortOrder`.
     pub fn parse(by: Option<&str>, order: Option<&str>) -> Result<Self> {
         let path =
             by.map(JsonPath::parse).transpose().map_err(|why| Status::bad_request(format_args!("sortBy: {why}")))?;
@@ -89,7 +89,8 @@ impl Sort {
     ) -> Result<OrdSet<Ranked>> {
         let sort = self.clone();
         let work = move || {
-            let (mut order, mut text_bytes) = (OrdSet::new(), 0);
+            let mut order = OrdSet::new();
+            let mut text_bytes = 0;
             for ranked in records.map(|record| sort.rank(record)) {
                 if let Rank::Text(text) = &ranked.rank {
                     text_bytes += text.len();
@@ -156,7 +157,8 @@ impl Orders {
 impl Mirror {
     /// Every record of a snapshot, in ascending order.
     pub async fn ordered(&self, sort: &Sort, snapshot: &Snapshot) -> Result<OrdSet<Ranked>> {
-        let (kept, wanted) = (self.orders.kept(sort), snapshot.changed_at(RESOURCE));
+        let kept = self.orders.kept(sort);
+        let wanted = snapshot.changed_at(RESOURCE);
         let mut kept = kept.lock().await;
         let moved = match kept.clone() {
             Some((revision, order)) => self.moved(sort, order, revision, wanted).await,
@@ -183,8 +185,10 @@ impl Mirror {
         if from == to {
             return Some(order);
         }
-        let (mut reached, last) = (from.min(to), from.max(to));
-        let (mut history, mut ends) = (self.store.watch(Scope::resource(RESOURCE), reached).ok()?, HashMap::new());
+        let mut reached = from.min(to);
+        let last = from.max(to);
+        let mut history = self.store.watch(Scope::resource(RESOURCE), reached).ok()?;
+        let mut ends = HashMap::new();
         let mut changes = 0;
         while reached < last {
             let events = history.next().await.ok()?;
@@ -195,14 +199,16 @@ impl Mirror {
             for event in events {
                 reached = event.revision;
                 if reached <= last {
-                    ends.entry(event.key().clone()).or_insert_with(|| (event.previous.clone(), None)).1 =
-                        event.current.clone();
+                    let (_, latest) = ends.entry(event.key().clone()).or_insert_with(|| (event.previous.clone(), None));
+                    *latest = event.current.clone();
                 }
             }
         }
         for (earlier, later) in ends.into_values() {
             let (old, new) = if from < to { (earlier, later) } else { (later, earlier) };
-            old.map(|old| order.remove(&sort.rank(old)));
+            if let Some(old) = old {
+                order.remove(&sort.rank(old));
+            }
             order.extend(new.map(|new| sort.rank(new)));
             tokio::task::coop::consume_budget().await;
         }

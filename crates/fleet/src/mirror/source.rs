@@ -2,46 +2,44 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use http::Request;
-use http::header::ACCEPT;
 use roadstead_api::{Resource, Result};
-use roadstead_model::{Status, Value};
+use roadstead_model::Value;
 use roadstead_outbound::{ApiClient, ApiError, escape};
 
-use crate::{Fleet, Member, Offered};
+use crate::{ApiResource, Fleet, ListPages, Member};
 
 /// How many objects are asked for at a time.
 const PAGE: usize = 250;
-const JSON: &str = "application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
+/// The resource from which a member's objects are read, and their conversion.
 #[derive(Clone)]
-pub(crate) struct Source {
-    pub offered: Offered,
+pub(crate) struct ListSource {
+    pub api_resource: ApiResource,
     /// From the member's version to the one that is asked for, if they differ.
     conversion: Option<[Arc<Resource>; 2]>,
 }
 
 impl Fleet {
-    pub(crate) fn source(&self, member: &Member, wanted: &Offered) -> Option<Source> {
-        let (offer, version) = (member.offer(), &wanted.version);
-        if let Some(offered) = offer.find(&version.group, &version.version, &wanted.plural) {
-            let is_alike = (&offered.kind, offered.namespaced) == (&wanted.kind, wanted.namespaced);
-            return is_alike.then(|| Source::exact(offered));
+    /// Where to read a resource on a member. `None` if the member has no version that the hub can convert.
+    pub(crate) fn source(&self, member: &Member, wanted: &ApiResource) -> Option<ListSource> {
+        let discovery = member.discovery();
+        let version = &wanted.version;
+        if let Some(api_resource) = discovery.find(&version.group, &version.version, &wanted.plural) {
+            let is_alike = (&api_resource.kind, api_resource.namespaced) == (&wanted.kind, wanted.namespaced);
+            return is_alike.then(|| ListSource::exact(api_resource));
         }
         let catalog = self.api().catalog();
         let to = catalog.find(&version.group, &version.version, &wanted.plural).filter(|it| it.form.is_builtin())?;
         catalog.versions_of(to).find_map(|from| {
-            let offered = offer.find(&from.name.group, &from.form.version.version, &wanted.plural)?.clone();
-            Some(Source { offered, conversion: Some([from.clone(), to.clone()]) })
+            let api_resource = discovery.find(&from.name.group, &from.form.version.version, &wanted.plural)?.clone();
+            Some(ListSource { api_resource, conversion: Some([from.clone(), to.clone()]) })
         })
     }
 }
 
-impl Source {
-    pub fn exact(offered: &Offered) -> Self {
-        Self { offered: offered.clone(), conversion: None }
+impl ListSource {
+    pub fn exact(api_resource: &ApiResource) -> Self {
+        Self { api_resource: api_resource.clone(), conversion: None }
     }
 
     pub fn is_converted(&self) -> bool {
@@ -56,10 +54,14 @@ impl Source {
         }
     }
 
-    /// A list, page by page. Each parameter in `query` is followed by `&`.
-    pub fn pages<'a>(&'a self, client: &'a ApiClient, namespace: &str, query: &str) -> Pages<'a> {
-        let path = format!("{}?{query}limit={PAGE}", self.offered.path(namespace, ""));
-        Pages { source: self, client, accept: JSON, next: Some(path.clone()), path, version: String::new() }
+    /// Lists the objects page by page, in the version that is asked for. Each parameter in `query` is followed by `&`.
+    pub fn pages<'a>(&'a self, client: &'a ApiClient, namespace: &str, query: &str) -> ConvertedPages<'a> {
+        ConvertedPages { source: self, pages: self.unconverted_pages(client, namespace, query) }
+    }
+
+    /// Lists the objects page by page, in the member's version. Each parameter in `query` is followed by `&`.
+    pub fn unconverted_pages<'a>(&self, client: &'a ApiClient, namespace: &str, query: &str) -> ListPages<'a> {
+        ListPages::new(client, format!("{}?{query}limit={PAGE}", self.api_resource.path(namespace, "")))
     }
 
     /// The query that lists one object. Unlike a get, that says at which version it is absent.
@@ -68,40 +70,25 @@ impl Source {
     }
 }
 
-pub(crate) struct Pages<'a> {
-    source: &'a Source,
-    client: &'a ApiClient,
-    accept: &'static str,
-    path: String,
-    next: Option<String>,
-    /// The list's `resourceVersion`.
-    pub version: String,
+/// A member's list, whose objects are converted to the version that is asked for.
+pub(crate) struct ConvertedPages<'a> {
+    source: &'a ListSource,
+    pages: ListPages<'a>,
 }
 
-impl Pages<'_> {
-    /// Asks for no more than each object's metadata.
-    pub fn of_metadata(self) -> Self {
-        Self { accept: METADATA, ..self }
+impl ConvertedPages<'_> {
+    /// The list's `resourceVersion`.
+    pub fn version(&self) -> &str {
+        self.pages.version()
     }
 
-    /// The objects of the next page, converted.
+    /// The objects of the next page, or `None` after the last.
     pub async fn next(&mut self) -> Result<Option<Vec<Value>>, ApiError> {
-        let Some(path) = self.next.take() else { return Ok(None) };
-        let request = Request::get(&path).header(ACCEPT, self.accept).body(Bytes::new());
-        let mut list = self.client.json(request.map_err(Status::bad_request)?).await?;
-        // Anything else would read as the deletion of every object.
-        if !list["kind"].str().ends_with("List") {
-            return Err(Status::unavailable("its answer to a list is no list").into());
-        }
-        self.version = list.resource_version().into();
-        let token = list.at("metadata.continue").as_str().filter(|token| !token.is_empty());
-        self.next = token.map(|token| format!("{}&continue={}", self.path, escape(token)));
-        if self.next.as_ref() == Some(&path) {
-            return Err(Status::unavailable("its list does not advance").into());
-        }
-        let mut objects = std::mem::take(list.entry("items").make_array());
-        for object in objects.iter_mut().filter(|_| self.source.is_converted() && self.accept == JSON) {
-            *object = self.source.convert(std::mem::take(object)).await?;
+        let Some(mut objects) = self.pages.next().await? else { return Ok(None) };
+        if self.source.is_converted() {
+            for object in &mut objects {
+                *object = self.source.convert(std::mem::take(object)).await?;
+            }
         }
         Ok(Some(objects))
     }

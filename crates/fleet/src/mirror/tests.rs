@@ -5,11 +5,11 @@ use tokio_util::sync::CancellationToken;
 use super::*;
 
 fn open(mirrors: &Mirrors, counter: &Arc<Counter>) -> Arc<Mirror> {
-    let offered = Offered::default();
-    let mirror = Arc::new(Mirror::new(&offered, counter.clone(), mirrors.bytes.clone()));
+    let api_resource = ApiResource::default();
+    let mirror = Arc::new(Mirror::new(&api_resource, counter.clone(), mirrors.bytes.clone()));
     let following = CancellationToken::new().drop_guard();
-    let open = Open { mirror: mirror.clone(), lease: Weak::new(), used: Instant::now(), _following: following };
-    mirrors.open.lock().insert((offered.version, offered.plural), open);
+    let open = Open { mirror: mirror.clone(), guards: Weak::new(), used: Instant::now(), _following: following };
+    mirrors.open.lock().insert((api_resource.version, api_resource.plural), open);
     mirror
 }
 

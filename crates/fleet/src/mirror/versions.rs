@@ -1,4 +1,4 @@
-//! Between the hub's `resourceVersion`s and the members'. No answer carries a member's own.
+//! Translates between the hub's `resourceVersion`s and the members'. No answer carries a member's own.
 
 use std::time::Duration;
 
@@ -10,34 +10,34 @@ use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use super::entry::{self, Mirrored, RESOURCE};
-use super::source::Source;
-use super::standing::Correction;
-use super::{Lease, Mirror, State};
+use super::source::ListSource;
+use super::sync_status::Correction;
+use super::{Mirror, MirrorGuard, SyncState};
 use crate::tenure::counter::{LOWEST_OF_A_HUB, just_before};
-use crate::tenure::{StandIns, Tenure};
-use crate::{Fleet, Member, Offered};
+use crate::tenure::{SyntheticVersions, Tenure};
+use crate::{ApiResource, Fleet, Member};
 
 /// A version that no object has. The member then refuses the write as it would any stale one, after authorizing it.
 const STALE: &str = "1";
 
 /// How long an answer waits for the member's watch to bring what the member has just said.
-const WATCH_PATIENCE: Duration = Duration::from_secs(1);
-/// How long it then takes to read the object, and to put it into the mirror ahead of the watch.
-const CORRECTION_PATIENCE: Duration = Duration::from_secs(2);
+const WATCH_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long an answer may spend on reading the object and putting it into the mirror, if the watch has not brought it.
+const CORRECTION_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Looks out for one object, from before a call on it.
-pub(crate) struct Lookout<'a> {
+/// Watches one object in its mirror from before a call on it, to find the hub's version of the call's result.
+pub(crate) struct ObjectObserver<'a> {
     fleet: &'a Fleet,
     tenure: &'a Tenure,
     member: &'a Member,
-    /// The object's key among the [`StandIns`].
+    /// The object's key among the [`SyntheticVersions`].
     object: Key,
     /// `None` if the resource cannot be watched.
     mirrored: Option<Watched>,
 }
 
 struct Watched {
-    mirror: Lease,
+    mirror: MirrorGuard,
     key: Key,
     before: Option<Record>,
     watch: Option<Watch>,
@@ -55,10 +55,10 @@ impl Mirror {
     }
 
     /// Runs a wait for the mirror, but not for much longer than a member's changes take to arrive.
-    pub async fn briefly<T>(&self, fleet: &Fleet, cluster: &str, wait: impl Future<Output = T>) -> Option<T> {
+    pub async fn wait_briefly<T>(&self, fleet: &Fleet, cluster: &str, wait: impl Future<Output = T>) -> Option<T> {
         let in_vain = async {
-            if self.settle(fleet, cluster).await.0 == State::Current {
-                sleep(WATCH_PATIENCE).await;
+            if self.settle(fleet, cluster).await.0 == SyncState::Current {
+                sleep(WATCH_TIMEOUT).await;
             }
         };
         tokio::select! {
@@ -70,32 +70,34 @@ impl Mirror {
 
     /// Brings one record up to date without waiting for the member's watch.
     async fn correct(&self, fleet: &Fleet, member: &Member, key: &Key) -> Option<()> {
-        let (feed, source) = (self.feed(member.name())?, fleet.source(member, &self.offered)?);
+        let handle = self.handle(member.name())?;
+        let source = fleet.source(member, &self.api_resource)?;
         let (name, _) = crate::names::split(&key.name)?;
-        let mut pages = source.pages(member.client().ok()?, &key.namespace, &Source::named(name));
+        let mut pages = source.pages(member.client().ok()?, &key.namespace, &ListSource::named(name));
         let listed = pages.next().await.ok()??;
         let object = listed.into_iter().find(|object| object.name() == name);
         let (done, is_done) = oneshot::channel();
-        let correction = Correction { key: key.clone(), object, version: pages.version.parse().ok()?, done };
-        feed.corrections.send(correction).await.ok()?;
+        let correction = Correction { key: key.clone(), object, version: pages.version().parse().ok()?, done };
+        handle.corrections.send(correction).await.ok()?;
         is_done.await.ok()
     }
 }
 
-impl<'a> Lookout<'a> {
+impl<'a> ObjectObserver<'a> {
     pub fn new(
         fleet: &'a Fleet,
         tenure: &'a Tenure,
         member: &'a Member,
-        of: &Offered,
+        of: &ApiResource,
         namespace: &str,
         name: &str,
     ) -> Self {
         let key = entry::key(member.name(), namespace, name);
-        let object = StandIns::key(member, of, namespace, name);
+        let object = SyntheticVersions::key(member, of, namespace, name);
         let mirrored = of.is_mirrored().then(|| {
             let mirror = tenure.mirror(fleet, of);
-            let (snapshot, scope) = (mirror.store.snapshot(), Scope::resource(RESOURCE));
+            let snapshot = mirror.store.snapshot();
+            let scope = Scope::resource(RESOURCE);
             let watch = mirror.store.watch(scope.in_namespace(&key.namespace).named(&key.name), snapshot.revision());
             Watched { before: snapshot.get(&key), watch: watch.ok(), key, mirror }
         });
@@ -122,7 +124,7 @@ impl<'a> Lookout<'a> {
         match record.filter(|it| it.revision().0 == version).map(Mirrored::member_version) {
             // An empty version would make the write unconditional.
             Some(members) if !members.is_empty() => members.into(),
-            _ => self.tenure.stand_ins.resolve(&self.object, Revision(version)).unwrap_or(STALE.into()),
+            _ => self.tenure.synthetic_versions.resolve(&self.object, Revision(version)).unwrap_or(STALE.into()),
         }
     }
 
@@ -147,16 +149,16 @@ impl<'a> Lookout<'a> {
             Some(mirror) => mirror.tick().await,
             None => self.tenure.counter.room().map(|()| self.tenure.counter.next()).await,
         };
-        self.tenure.stand_ins.issue(&self.object, given, fresh)
+        self.tenure.synthetic_versions.issue(&self.object, given, fresh)
     }
 
     async fn await_arrival(&mut self, object: &Value) -> Option<Revision> {
         let Watched { mirror, key, watch, .. } = self.mirrored.as_mut()?;
         let watch = watch.as_mut()?;
-        if let Some(version) = mirror.briefly(self.fleet, self.member.name(), arrival(watch, object)).await {
+        if let Some(version) = mirror.wait_briefly(self.fleet, self.member.name(), arrival(watch, object)).await {
             return version;
         }
-        timeout(CORRECTION_PATIENCE, mirror.correct(self.fleet, self.member, key)).await.ok();
+        timeout(CORRECTION_TIMEOUT, mirror.correct(self.fleet, self.member, key)).await.ok();
         arrival(watch, object).now_or_never()?
     }
 }

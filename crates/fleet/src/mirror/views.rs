@@ -1,7 +1,7 @@
 //! Which members' objects each caller was shown, and since which version.
 //!
-//! A grant or a revocation changes what a caller sees without any event. A watch or a page that goes on from a version before
-//! such a change would miss objects, or keep them for good, so it gets 410.
+//! A grant or a revocation changes what a caller sees without any event. A watch or a page that goes on from a version
+//! before such a change would miss objects, or keep them for good, so it gets 410.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -14,9 +14,10 @@ use crate::tenure::counter::Counter;
 /// How many entries each of the two generations holds. There is one for each view and member, of 24 bytes.
 const GENERATION: usize = 100_000;
 
-/// One user's look at a collection. It goes by the user's name alone, since a change of groups is a change of grants too.
+/// Identifies one user's view of a collection. It has the user's name and no groups, since a change of groups is a
+/// change of grants too.
 #[derive(Clone, Copy, Hash)]
-pub(crate) struct View<'a> {
+pub(crate) struct ViewKey<'a> {
     pub user: &'a str,
     pub namespace: &'a str,
     pub name: &'a str,
@@ -60,8 +61,9 @@ impl Entries {
 
 impl Views {
     /// Notes whether a cluster's objects are now shown, and returns the version since which that has been so.
-    pub fn note(&self, view: View<'_>, cluster: &str, is_shown: bool, counter: &Counter) -> Revision {
-        let (key, mut entries) = (self.hasher.hash_one((view, cluster)), self.entries.lock());
+    pub fn note(&self, view: ViewKey<'_>, cluster: &str, is_shown: bool, counter: &Counter) -> Revision {
+        let key = self.hasher.hash_one((view, cluster));
+        let mut entries = self.entries.lock();
         let since = match entries.find(key) {
             None => entries.forgotten,
             Some(known) if known.is_shown == is_shown => known.since,
@@ -72,13 +74,15 @@ impl Views {
     }
 
     /// Whether the cluster's objects were shown the last time.
-    pub fn was_shown(&self, view: View<'_>, cluster: &str) -> bool {
+    pub fn was_shown(&self, view: ViewKey<'_>, cluster: &str) -> bool {
         self.entries.lock().find(self.hasher.hash_one((view, cluster))).is_some_and(|known| known.is_shown)
     }
 
-    /// For a watch that ends. If a later request has noted a change that it has not, its last versions must not be resumed.
-    pub fn close(&self, view: View<'_>, cluster: &str, was_shown: bool, counter: &Counter) {
-        let (key, mut entries) = (self.hasher.hash_one((view, cluster)), self.entries.lock());
+    /// Notes that a watch has ended. If a later request has noted a change of grants that the watch missed, the watch's
+    /// last versions cannot be resumed.
+    pub fn close(&self, view: ViewKey<'_>, cluster: &str, was_shown: bool, counter: &Counter) {
+        let key = self.hasher.hash_one((view, cluster));
+        let mut entries = self.entries.lock();
         if let Some(known) = entries.find(key).filter(|known| known.is_shown != was_shown) {
             entries.insert(key, Showing { since: counter.next(), ..known }, counter);
         }

@@ -15,7 +15,7 @@ pub(crate) const BODILESS: &str = "roadstead.dev/body-unavailable";
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// A name and its cluster. Names may have an `@` of their own.
+/// Splits `name@cluster` at the last `@`, since a name may have one of its own.
 pub(crate) fn split(qualified: &str) -> Option<(&str, &str)> {
     qualified.rsplit_once('@')
 }
@@ -75,8 +75,8 @@ pub(crate) fn qualify(object: &mut Value, kind: &GroupKind, cluster: &str) {
     }
 }
 
-/// The write of one object, on its way to its member.
-pub(crate) struct Homeward<'a> {
+/// Takes the fleet's additions out of a write to one object, before that is sent to its member.
+pub(crate) struct Unqualifier<'a> {
     pub kind: &'a GroupKind,
     pub name: &'a str,
     pub cluster: &'a str,
@@ -85,7 +85,7 @@ pub(crate) struct Homeward<'a> {
     pub version: &'a (dyn Fn(&str) -> Str + Sync),
 }
 
-impl Homeward<'_> {
+impl Unqualifier<'_> {
     /// Undoes [`qualify`] in an object, or in a patch that has the shape of one.
     pub fn object(&self, object: &mut Value) -> Result<()> {
         let mut faults = Vec::new();
@@ -118,20 +118,24 @@ impl Homeward<'_> {
             Some((bare, cluster)) if cluster == self.cluster && (field != "metadata.name" || *name != self.name) => {
                 name.truncate(bare.len());
             }
-            Some((_, other)) if (self.is_member)(other) && *name != self.name => faults.push(self.astray(field, other)),
+            Some((_, other)) if (self.is_member)(other) && *name != self.name => {
+                faults.push(self.wrong_cluster(field, other))
+            }
             _ => {}
         });
         let of_pods = selector_path(self.kind).into_iter().flat_map(|path| [path, "spec.template.metadata.labels"]);
         for path in of_pods.chain(["metadata.labels"]) {
             let label = object.at_mut(path).and_then(Value::as_object_mut).and_then(|it| it.remove(CLUSTER_LABEL));
-            faults.extend(label.filter(|it| it.is_set() && *it != self.cluster).map(|it| self.astray(path, it.str())));
+            faults.extend(
+                label.filter(|it| it.is_set() && *it != self.cluster).map(|it| self.wrong_cluster(path, it.str())),
+            );
         }
         if self.kind.kind == "Scale" {
             object.take("status.selector");
         }
     }
 
-    fn astray(&self, field: &str, other: &str) -> Fault {
+    fn wrong_cluster(&self, field: &str, other: &str) -> Fault {
         let why = format!("it names the cluster {other:?}, but the object is in {:?}", self.cluster);
         Fault::new(FaultReason::Forbidden, field, why)
     }

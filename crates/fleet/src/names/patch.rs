@@ -3,13 +3,13 @@
 use roadstead_api::Result;
 use roadstead_model::{Map, Value, value};
 
-use super::{CLUSTER_LABEL, Homeward};
+use super::{CLUSTER_LABEL, Unqualifier};
 
 /// No name or label that the fleet changes lies deeper.
 const MAX_DEPTH: usize = 6;
 
-impl Homeward<'_> {
-    /// Operations that are only about the cluster label are left out.
+impl Unqualifier<'_> {
+    /// Undoes the fleet's additions in a JSON patch. Operations that are only about the cluster label are left out.
     pub fn json_patch(&self, patch: &mut Value) -> Result<()> {
         let Some(operations) = patch.as_array_mut() else { return Ok(()) };
         for mut operation in std::mem::take(operations) {

@@ -6,9 +6,9 @@ fn read(text: &str) -> Value {
     yaml::parse(text.as_bytes()).unwrap().value
 }
 
-fn homeward<T>(kind: &GroupKind, name: &str, write: impl FnOnce(Homeward<'_>) -> T) -> T {
+fn unqualifier<T>(kind: &GroupKind, name: &str, write: impl FnOnce(Unqualifier<'_>) -> T) -> T {
     let (is_member, version) = (|name: &str| ["eu", "us"].contains(&name), |hubs: &str| format!("own-{hubs}").into());
-    write(Homeward { kind, name, cluster: "eu", is_member: &is_member, version: &version })
+    write(Unqualifier { kind, name, cluster: "eu", is_member: &is_member, version: &version })
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn a_write_undoes_exactly_what_a_read_adds() {
             qualify(&mut object, &kind, "eu");
             let mentions = |object: &Value| object.to_string().matches("eu\"").count();
             assert_eq!(mentions(&object) - mentions(&original) + usize::from(name == "odd@eu"), added, "{object}");
-            homeward(&kind, name, |it| it.object(&mut object)).unwrap();
+            unqualifier(&kind, name, |it| it.object(&mut object)).unwrap();
             assert_eq!(object, original);
         }
     }
@@ -43,7 +43,7 @@ fn a_write_that_names_another_cluster_is_refused() {
         "metadata: {annotations: {roadstead.dev/body-unavailable: 'true'}}",
         "spec: {nodeName: n1@us}",
     ] {
-        let refusal = homeward(&GroupKind::new("", "Pod"), "web", |it| it.object(&mut read(text))).unwrap_err();
+        let refusal = unqualifier(&GroupKind::new("", "Pod"), "web", |it| it.object(&mut read(text))).unwrap_err();
         assert_eq!(refusal.code, 422, "{text}");
     }
 }
@@ -59,7 +59,7 @@ fn a_json_patch_is_undone_at_any_depth() {
 - {op: add, path: /metadata/annotations/mail, value: ann@eu}
 - {op: add, path: /spec/nothing, value: null}",
     );
-    homeward(&GroupKind::new("", "Service"), "web", |it| it.json_patch(&mut patch)).unwrap();
+    unqualifier(&GroupKind::new("", "Service"), "web", |it| it.json_patch(&mut patch)).unwrap();
     let values: Value = patch.items().iter().map(|operation| &operation["value"]).collect();
     assert_eq!(values.items()[..4], *value!(["own-7", {"selector": {"app": "web"}}, {"name": "o"}, "ann@eu"]).items());
     assert_eq!(patch[4].get("value"), Some(&Value::Null));

@@ -10,27 +10,33 @@ use http::{HeaderValue, Request, StatusCode};
 use roadstead_model::{GroupVersion, Status, Str, Value, json};
 use roadstead_outbound::{ApiClient, ApiError, refusal};
 
-use crate::offer::root_of;
-use crate::{Offer, Offered, OfferedSubresource};
+use crate::discovery::root_of;
+use crate::{ApiResource, ApiSubresource, Discovery};
 
 const FORMS: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                      application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 const CALLS_AT_ONCE: usize = 8;
 
-/// The tags of `/api` and `/apis` as last read.
+/// Reads one member's discovery again and again. It holds the ETags of `/api` and `/apis` as last read.
 #[derive(Default)]
-pub(super) struct Discovery([Option<HeaderValue>; 2]);
+pub(super) struct DiscoveryReader([Option<HeaderValue>; 2]);
 
-impl Discovery {
-    /// When to ask again. With tags that is two short answers; without, a call for each group version.
+impl DiscoveryReader {
+    /// How long to wait between two reads. With ETags a read is two short answers; without, a call for each group
+    /// version.
     pub fn interval(&self) -> Duration {
         Duration::from_secs(if self.0.iter().all(Option::is_some) { 3 } else { 10 })
     }
 
     /// What the member serves: `known` itself if nothing has changed. A group version that fails stays as it was known.
-    pub async fn refresh(&mut self, client: &ApiClient, known: Option<Arc<Offer>>) -> Result<Arc<Offer>, ApiError> {
+    pub async fn refresh(
+        &mut self,
+        client: &ApiClient,
+        known: Option<Arc<Discovery>>,
+    ) -> Result<Arc<Discovery>, ApiError> {
         let mut tags = if known.is_some() { self.0.clone() } else { Default::default() };
-        let (known, mut resources) = (known.unwrap_or_default(), Vec::new());
+        let known = known.unwrap_or_default();
+        let mut resources = Vec::new();
         let known_of =
             |version: &GroupVersion| known.0.iter().filter(|it| it.version == *version).cloned().collect::<Vec<_>>();
         for (root, tag) in ["/api", "/apis"].into_iter().zip(&mut tags) {
@@ -65,11 +71,11 @@ impl Discovery {
             }
         }
         self.0 = tags;
-        Ok(if resources == known.0 { known } else { Arc::new(Offer(resources)) })
+        Ok(if resources == known.0 { known } else { Arc::new(Discovery(resources)) })
     }
 }
 
-/// `None` if the document still has this tag.
+/// Reads `/api` or `/apis`, and updates its ETag. `None` if it has not changed.
 async fn fetch(client: &ApiClient, path: &str, tag: &mut Option<HeaderValue>) -> Result<Option<Value>, ApiError> {
     let mut request = Request::get(path).header(ACCEPT, FORMS).body(Bytes::new()).expect("the parts are constants");
     request.headers_mut().extend(tag.clone().map(|tag| (IF_NONE_MATCH, tag)));
@@ -89,17 +95,17 @@ fn texts(list: &Value) -> Vec<Str> {
     list.strs().map(Str::from).collect()
 }
 
-fn subresource(name: &str, parent: &GroupVersion, kind: &Value, verbs: &Value) -> OfferedSubresource {
+fn subresource(name: &str, parent: &GroupVersion, kind: &Value, verbs: &Value) -> ApiSubresource {
     let version = match kind["version"].str() {
         "" => parent.clone(),
         version => GroupVersion::new(kind["group"].str(), version),
     };
-    OfferedSubresource { name: name.into(), version, kind: kind["kind"].str().into(), verbs: texts(verbs) }
+    ApiSubresource { name: name.into(), version, kind: kind["kind"].str().into(), verbs: texts(verbs) }
 }
 
-fn aggregated(version: &GroupVersion, entry: &Value) -> Option<Offered> {
+fn aggregated(version: &GroupVersion, entry: &Value) -> Option<ApiResource> {
     let below = |it: &Value| subresource(it["subresource"].str(), version, &it["responseKind"], &it["verbs"]);
-    Some(Offered {
+    Some(ApiResource {
         version: version.clone(),
         plural: entry["resource"].as_str()?.into(),
         singular: entry["singularResource"].str().into(),
@@ -112,14 +118,14 @@ fn aggregated(version: &GroupVersion, entry: &Value) -> Option<Offered> {
     })
 }
 
-fn legacy(version: &GroupVersion, list: &Value) -> Vec<Offered> {
+fn legacy(version: &GroupVersion, list: &Value) -> Vec<ApiResource> {
     let entries = list["resources"].items();
     let resource = |entry: &Value| {
         let below = |it: &Value| {
             let (_, name) = it["name"].str().split_once('/').filter(|(parent, _)| entry["name"] == *parent)?;
             Some(subresource(name, version, it, &it["verbs"]))
         };
-        Offered {
+        ApiResource {
             version: version.clone(),
             plural: entry["name"].str().into(),
             singular: entry["singularName"].str().into(),

@@ -1,7 +1,7 @@
 //! From the hub's Clusters and their Secrets to the list of members. Each replica keeps its own.
 
 mod discovery;
-mod keeper;
+mod prober;
 mod status;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -18,26 +18,28 @@ use roadstead_store::{Key, Revision, Scope, Snapshot, stored};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::keeper::Wish;
-use crate::{Fleet, Identity, Member, Members, Outage};
+use self::prober::DesiredConnection;
+use crate::{Fleet, IdentityMode, Member, Members, Outage};
 
 /// How long a request waits for the members to say again what they serve.
-const REDISCOVERY_PATIENCE: Duration = Duration::from_secs(2);
+const REDISCOVERY_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The published members, which everything else in the crate follows.
 #[derive(Default)]
-pub(crate) struct Roster {
-    /// Duplicates too.
+pub(crate) struct MemberList {
+    /// One entry for each Cluster, including those that repeat another.
     all: watch::Sender<Members>,
+    /// The entries of `all` that are no duplicates.
     pub members: watch::Sender<Members>,
-    /// The revision of the store that they reflect.
+    /// The revision of the store that the lists reflect.
     reconciled: watch::Sender<Revision>,
 }
 
-/// What lasts for as long as a Cluster does.
+/// The mutable state that all [`Member`] values of one Cluster share.
 pub(crate) struct Link {
     made: Instant,
     clock: Clock,
-    pub decisions: crate::access::Decisions,
+    pub decisions: crate::access::DecisionCache,
     last_contact: Mutex<Option<Timestamp>>,
     /// How many times discovery was asked for, and how many of those a finished round has answered.
     asked: watch::Sender<u64>,
@@ -66,7 +68,7 @@ impl Link {
         self.asked.send_modify(|count| *count += 1);
         let (ticket, mut answered) = (*self.asked.borrow(), self.answered.subscribe());
         let round = async { answered.wait_for(|answered| *answered >= ticket).await.map(drop) };
-        tokio::time::timeout(REDISCOVERY_PATIENCE, round).await.ok();
+        tokio::time::timeout(REDISCOVERY_TIMEOUT, round).await.ok();
     }
 
     /// How long this process has known of the Cluster.
@@ -75,7 +77,7 @@ impl Link {
     }
 }
 
-impl Roster {
+impl MemberList {
     fn edit(&self, edit: impl FnOnce(&mut BTreeMap<Str, Arc<Member>>)) {
         self.all.send_if_modified(|all| {
             let mut edited = BTreeMap::clone(all);
@@ -94,31 +96,32 @@ impl Roster {
 impl Fleet {
     /// Has the reachable members say again what they serve, and waits up to two seconds for them. Without this, a new
     /// resource is found within about ten seconds.
-    pub async fn rediscover(&self) {
+    pub(crate) async fn rediscover(&self) {
         let members = self.members();
         let reachable = members.values().filter(|it| it.outage().is_none() || it.is_untried());
         join_all(reachable.map(|member| member.link.rediscover())).await;
     }
 
-    /// Waits until the members are those of the store's latest snapshot, so that a Cluster is one as soon as it is written.
+    /// Waits until the members are those of the store's latest snapshot, so that a Cluster is one as soon as it is
+    /// written.
     pub(crate) async fn catch_up_with_clusters(&self) {
         let changed = self.api().store().snapshot().changed_at(CLUSTERS);
-        let mut reconciled = self.0.roster.reconciled.subscribe();
+        let mut reconciled = self.0.member_list.reconciled.subscribe();
         let caught_up = async { reconciled.wait_for(|revision| *revision >= changed).await.map(drop) };
-        tokio::time::timeout(REDISCOVERY_PATIENCE, caught_up).await.ok();
+        tokio::time::timeout(REDISCOVERY_TIMEOUT, caught_up).await.ok();
     }
 
     /// Changes each member in place.
     pub(crate) fn amend_members(&self, amend: impl Fn(&mut Member)) {
-        self.0.roster.edit(|all| {
+        self.0.member_list.edit(|all| {
             all.values_mut().filter(|member| !member.is_duplicate()).for_each(|member| amend(Arc::make_mut(member)));
         });
     }
 }
 
 pub(crate) fn start(fleet: &Fleet) {
-    let mut registry = Registry { fleet: fleet.clone(), keepers: HashMap::new(), secrets: HashSet::new() };
-    // At once, so that no request after a restart finds the fleet empty.
+    let mut registry = Registry { fleet: fleet.clone(), probers: HashMap::new(), secrets: HashSet::new() };
+    // The first pass is made here, so that no request after a restart finds the fleet empty.
     let snapshot = fleet.api().store().snapshot();
     registry.reconcile(&snapshot);
     let stopping = fleet.0.stopping.clone().drop_guard();
@@ -130,16 +133,23 @@ pub(crate) fn start(fleet: &Fleet) {
 
 impl Fleet {
     /// Writes the status of Clusters whenever this replica leads. That makes it stand for election.
-    pub fn report_when_leading(&self) {
+    pub(crate) fn report_when_leading(&self) {
         let fleet = self.clone();
         self.api().when_leading(move |leader| leader.spawn(status::report(fleet.clone(), leader.clone())));
     }
 }
 
+/// The way to a running prober. Dropping it stops the prober.
+struct ProberHandle {
+    desired: watch::Sender<DesiredConnection>,
+    _stop: DropGuard,
+}
+
+/// Keeps one member and one prober for each Cluster.
 struct Registry {
     fleet: Fleet,
-    /// By the uids of their Clusters.
-    keepers: HashMap<Str, (watch::Sender<Wish>, DropGuard)>,
+    /// The probers, by the uids of their Clusters.
+    probers: HashMap<Str, ProberHandle>,
     secrets: HashSet<Key>,
 }
 
@@ -176,7 +186,7 @@ impl Registry {
         let clusters: Vec<_> =
             records.iter().filter_map(|record| stored::cached(record).ok()).filter(|it| !it.is_deleting()).collect();
         let clock = &self.fleet.api().settings().clock;
-        self.fleet.0.roster.edit(|all| {
+        self.fleet.0.member_list.edit(|all| {
             let entry = |cluster: &&Value| {
                 (cluster.name().into(), Arc::new(described(cluster, all.get(cluster.name()), clock)))
             };
@@ -184,32 +194,36 @@ impl Registry {
         });
 
         self.secrets.clear();
-        let mut former = std::mem::take(&mut self.keepers);
+        let mut former = std::mem::take(&mut self.probers);
         for cluster in clusters {
             let (namespace, name) = secret_of(cluster);
             let secret = Key::new("secrets", namespace, name);
-            let wish = Wish { generation: cluster.generation(), kubeconfig: kubeconfig(snapshot, &secret) };
+            let desired =
+                DesiredConnection { generation: cluster.generation(), kubeconfig: kubeconfig(snapshot, &secret) };
             self.secrets.insert(secret);
-            let keeper = former.remove(cluster.uid()).unwrap_or_else(|| self.hire(cluster.name(), wish.clone()));
-            keeper.0.send_if_modified(|known| std::mem::replace(known, wish) != *known);
-            self.keepers.insert(cluster.uid().into(), keeper);
+            let prober =
+                former.remove(cluster.uid()).unwrap_or_else(|| self.spawn_prober(cluster.name(), desired.clone()));
+            prober.desired.send_if_modified(|known| std::mem::replace(known, desired) != *known);
+            self.probers.insert(cluster.uid().into(), prober);
         }
-        self.fleet.0.roster.reconciled.send_replace(snapshot.revision());
+        self.fleet.0.member_list.reconciled.send_replace(snapshot.revision());
     }
 
-    fn hire(&self, name: &str, wish: Wish) -> (watch::Sender<Wish>, DropGuard) {
-        let ((wishes, wished), dismissed) = (watch::channel(wish), CancellationToken::new());
-        let member = self.fleet.0.roster.all.borrow()[name].clone();
-        tokio::spawn(dismissed.clone().run_until_cancelled_owned(keeper::run(self.fleet.clone(), member, wished)));
-        (wishes, dismissed.drop_guard())
+    fn spawn_prober(&self, name: &str, desired: DesiredConnection) -> ProberHandle {
+        let (sender, receiver) = watch::channel(desired);
+        let stop = CancellationToken::new();
+        let member = self.fleet.0.member_list.all.borrow()[name].clone();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(prober::run(self.fleet.clone(), member, receiver)));
+        ProberHandle { desired: sender, _stop: stop.drop_guard() }
     }
 }
 
 /// A member as its Cluster describes it, with what has been found out about it so far.
 fn described(cluster: &Value, known: Option<&Arc<Member>>, clock: &Clock) -> Member {
     let labels = cluster.labels().clone();
-    let identity = if *cluster.at("spec.identity") == "Shared" { Identity::Shared } else { Identity::Caller };
-    let (id, kube_system) = (Str::from(cluster.at("status.id").str()), Str::from(kube_system_uid(cluster)));
+    let identity = if *cluster.at("spec.identity") == "Shared" { IdentityMode::Shared } else { IdentityMode::Caller };
+    let id = Str::from(cluster.at("status.id").str());
+    let kube_system = Str::from(kube_system_uid(cluster));
     if let Some(known) = known.filter(|known| known.uid == cluster.uid()) {
         let mut member = Member { labels, identity, ..Member::clone(known) };
         // Another replica may have reached it first.
@@ -232,7 +246,7 @@ fn described(cluster: &Value, known: Option<&Arc<Member>>, clock: &Clock) -> Mem
         id,
         kube_system,
         version: cluster.at("status.version").str().into(),
-        offer: Arc::default(),
+        discovery: Arc::default(),
         contact: Err(Outage { since, reason: Outage::UNTRIED, message: "it has not answered yet".into() }),
         epoch: 0,
         link: Arc::new(Link::new(clock.clone(), last_contact)),

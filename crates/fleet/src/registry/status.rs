@@ -19,7 +19,7 @@ const RETRY: Duration = Duration::from_millis(200);
 
 pub(super) async fn report(fleet: Fleet, leader: Api) {
     let user = controller_account("roadstead-fleet-controller");
-    let mut changes = fleet.0.roster.all.subscribe();
+    let mut changes = fleet.0.member_list.all.subscribe();
     loop {
         let (members, mut pause) = (changes.borrow_and_update().clone(), INTERVAL);
         for member in members.values().filter(|member| !member.is_untried()) {
@@ -46,7 +46,8 @@ async fn write(api: &Api, call: Call, member: &Member) -> Result<()> {
     };
     let stored = stored::cached(record)?;
     let mut cluster = with_status(stored.clone(), member, api.now());
-    let (known, contact) = (stored.at("status.lastContactTime").time(), *member.link.last_contact.lock());
+    let known = stored.at("status.lastContactTime").time();
+    let contact = *member.link.last_contact.lock();
     let trails = contact.is_some_and(|contact| known.is_none_or(|known| contact.duration_since(known) > CONTACT_STEP));
     if cluster == *stored && !trails {
         return Ok(());

@@ -10,7 +10,7 @@ use roadstead_model::{FieldSelector, Selector, Status, Str};
 use crate::Member;
 use crate::names::{self, CLUSTER_LABEL};
 
-/// How a label requirement starts that is about the Cluster's label.
+/// The prefix of a label selector's keys that are about the Cluster's labels.
 const CLUSTER_PREFIX: &str = "cluster.roadstead.dev/";
 
 /// The fields whose values may end in `@cluster`. kubectl puts a node's name where an event has its uid.
@@ -27,7 +27,7 @@ const QUALIFIED_FIELDS: [&str; 7] = [
 /// Which objects of which clusters a request is about.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// On the labels of Clusters, among which [`CLUSTER_LABEL`] is their name.
+    /// The requirements on the labels of Clusters, among which [`CLUSTER_LABEL`] is their name.
     clusters: Vec<Requirement>,
     labels: Vec<LabelTerm>,
     fields: Vec<(FieldRequirement, Option<Str>)>,
@@ -37,19 +37,19 @@ pub struct Selection {
 struct LabelTerm {
     key: Str,
     operator: Operator,
-    /// Each with the one cluster that it is for, if it names one.
+    /// The values, each with the cluster that it is for, if it names one.
     values: Vec<(Str, Option<Str>)>,
 }
 
 /// The selectors as one member would understand them.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Local {
+pub(crate) struct MemberSelectors {
     pub labels: Selector,
     pub fields: FieldSelector,
 }
 
 impl Selection {
-    /// From `clusterSelector`, `labelSelector` and `fieldSelector`.
+    /// Parses the parameters `clusterSelector`, `labelSelector` and `fieldSelector`.
     pub fn parse(clusters: &str, labels: &str, fields: &str) -> Result<Self> {
         let clusters =
             Selector::parse(clusters).map_err(|why| Status::bad_request(format_args!("clusterSelector: {why}")))?;
@@ -57,20 +57,23 @@ impl Selection {
         selection.read_labels(labels)?;
         for mut field in FieldSelector::parse(fields).map_err(Status::bad_request)?.requirements {
             let parts = names::split(&field.value).filter(|_| QUALIFIED_FIELDS.contains(&field.field.as_str()));
-            let cluster = parts.map(|(bare, cluster)| (bare.len(), Str::from(cluster))).map(|(length, cluster)| {
+            let mut cluster = None;
+            if let Some((bare, named)) = parts {
+                cluster = Some(Str::from(named));
+                let length = bare.len();
                 field.value.truncate(length);
-                cluster
-            });
+            }
             selection.fields.push((field, cluster));
         }
         Ok(selection)
     }
 
-    /// A label value cannot have an `@`, so those that do are parsed under stand-ins.
+    /// Parses a label selector. The parser refuses an `@`, so values that have one are replaced by placeholders first.
     fn read_labels(&mut self, text: &str) -> Result<()> {
         let is_syntax = |c: char| ",()=!<>".contains(c) || c.is_whitespace();
         let stand_in = |index: usize| format!("qualified.value.{index}");
-        let (mut plain, mut qualified) = (String::new(), Vec::new());
+        let mut plain = String::new();
+        let mut qualified = Vec::new();
         for piece in text.split_inclusive(is_syntax) {
             let word = piece.trim_end_matches(is_syntax);
             plain += &names::split(word).map_or_else(|| word.to_owned(), |_| stand_in(qualified.len()));
@@ -79,7 +82,8 @@ impl Selection {
         }
         let restored = |value: &str| qualified.get(value.strip_prefix("qualified.value.")?.parse::<usize>().ok()?);
         for requirement in Selector::parse(&plain).map_err(Status::bad_request)?.requirements() {
-            let (key, operator) = (requirement.key(), requirement.operator());
+            let key = requirement.key();
+            let operator = requirement.operator();
             let value = |value: &Str| match restored(value) {
                 Some((bare, cluster)) => ((*bare).into(), Some((*cluster).into())),
                 None => (value.clone(), None),
@@ -114,14 +118,18 @@ impl Selection {
     }
 
     /// The selectors for a member, unless it is not chosen.
-    pub(crate) fn for_member(&self, member: &Member) -> Option<Local> {
-        self.chooses(member.name(), |key| member.labels()[key].as_str()).then(|| self.in_cluster(member.name()))?
+    pub(crate) fn for_member(&self, member: &Member) -> Option<MemberSelectors> {
+        if !self.chooses(member.name(), |key| member.labels()[key].as_str()) {
+            return None;
+        }
+        self.in_cluster(member.name())
     }
 
     /// The selectors for a cluster's objects, whatever its labels; `None` if they name only others.
-    pub(crate) fn in_cluster(&self, cluster: &str) -> Option<Local> {
+    pub(crate) fn in_cluster(&self, cluster: &str) -> Option<MemberSelectors> {
         let applies = |only: &Option<Str>| only.as_ref().is_none_or(|only| only == cluster);
-        let (mut labels, mut fields) = (Vec::new(), Vec::new());
+        let mut labels = Vec::new();
+        let mut fields = Vec::new();
         for term in &self.labels {
             let values: Vec<_> = term.values.iter().filter(|(_, only)| applies(only)).map(|it| it.0.clone()).collect();
             if !values.is_empty() || term.values.is_empty() {
@@ -137,7 +145,7 @@ impl Selection {
                 return None;
             }
         }
-        Some(Local { labels: labels.into_iter().collect(), fields: FieldSelector { requirements: fields } })
+        Some(MemberSelectors { labels: labels.into_iter().collect(), fields: FieldSelector { requirements: fields } })
     }
 
     /// Whether the request says which clusters it means, even if that is all of them.
@@ -175,8 +183,8 @@ impl Selection {
         own.or_else(|| Some((CLUSTER_LABEL, cluster?.values().first()?.as_str())))
     }
 
-    /// Warnings about what no member has: `env!=prod` with a typo in either word selects prod.
-    pub(crate) fn suspicions(&self, members: &[&Member]) -> Vec<String> {
+    /// Warnings about the labels and values that no member has. `env!=prod` with a typo in either word selects prod.
+    pub(crate) fn selector_warnings(&self, members: &[&Member]) -> Vec<String> {
         let mut warnings = Vec::new();
         for requirement in &self.clusters {
             let key = requirement.key();
@@ -205,7 +213,7 @@ impl LabelTerm {
     }
 }
 
-impl Local {
+impl MemberSelectors {
     /// The parameters of a URL, each followed by `&`.
     pub fn query(&self) -> String {
         let field =

@@ -1,8 +1,8 @@
 //! Which of several replicas serves `/fleet`.
 //!
-//! A record names it, and has no heartbeat. A replica that cannot reach the holder challenges it through the store, and takes
-//! over unless the holder answers there. Taking over from a live holder is safe, since it looks at the record before each
-//! request and requires it in each write.
+//! A record names it, and has no heartbeat. A replica that cannot reach the holder challenges it through the store, and
+//! takes over unless the holder answers there. Taking over from a live holder is safe, since it looks at the record
+//! before each request and requires it in each write.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::Fleet;
 
 const RESOURCE: &str = "roadstead:fleet-holder";
 /// How long a holder has to answer a challenge.
-const CHALLENGE_PATIENCE: Duration = Duration::from_secs(1);
+const CHALLENGE_TIMEOUT: Duration = Duration::from_secs(1);
 /// A holder that has had no request for this long gives way. Perhaps nobody can reach it.
 const IDLE: Duration = Duration::from_secs(10);
 
@@ -33,14 +33,14 @@ pub enum Holder {
     /// This server.
     Here,
     /// Another replica, which may be dead.
-    Elsewhere(Claim),
+    Elsewhere(HolderClaim),
     /// No replica so far, or the last has stopped in order.
     Nobody,
 }
 
 /// What a replica has stored in order to serve `/fleet`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Claim {
+pub struct HolderClaim {
     revision: Revision,
     /// How it is reached.
     pub contact: Value,
@@ -63,14 +63,14 @@ impl Fleet {
         match self.api().store().snapshot().get(&claim_key()) {
             Some(record) => {
                 let contact = roadstead_store::stored::parse_part(&record, record.body()).unwrap_or_default();
-                Holder::Elsewhere(Claim { revision: record.revision(), contact })
+                Holder::Elsewhere(HolderClaim { revision: record.revision(), contact })
             }
             None => Holder::Nobody,
         }
     }
 
     /// Becomes the holder in place of `former`, unless another replica has been quicker. `contact` is for the others.
-    pub async fn take_over(&self, former: Option<&Claim>, contact: &Value) -> Result<()> {
+    pub async fn take_over(&self, former: Option<&HolderClaim>, contact: &Value) -> Result<()> {
         let mut txn = Txn::new();
         txn.require(claim_key(), former.map_or(Expect::Absent, |claim| Expect::At(claim.revision)));
         txn.put(claim_key(), Envelope { body: &json::to_vec(contact), ..Envelope::default() }.encode());
@@ -80,15 +80,16 @@ impl Fleet {
 
     /// Whether the holder is alive and in use. This takes a second if it is not.
     pub async fn challenge(&self) -> Result<bool> {
-        let (store, mut txn) = (self.api().store(), Txn::new());
+        let store = self.api().store();
+        let mut txn = Txn::new();
         txn.put(challenge_key(), Envelope::default().encode());
         store.commit(txn).await.map_err(Status::unavailable)?;
         let answered = self.await_change(|snapshot| snapshot.get(&challenge_key()).is_none());
-        Ok(timeout(CHALLENGE_PATIENCE, answered).await.is_ok())
+        Ok(timeout(CHALLENGE_TIMEOUT, answered).await.is_ok())
     }
 
     /// Waits until a claim is given up or replaced.
-    pub async fn lapse_of(&self, claim: &Claim) {
+    pub async fn lapse_of(&self, claim: &HolderClaim) {
         self.await_change(|snapshot| revision(snapshot) != Some(claim.revision)).await;
     }
 
@@ -133,7 +134,7 @@ impl Tenure {
         }
     }
 
-    /// Spares the next holder the challenge.
+    /// Deletes the claim, so that the next holder need not challenge this one.
     pub(super) async fn release_claim(&self, fleet: &Fleet) {
         if self.claimed.is_some() {
             let mut txn = Txn::new();

@@ -1,9 +1,10 @@
-//! One unbroken time in which this process serves `/fleet`. It begins with the first request, and owns the mirrors and
-//! their versions. Of several replicas only one has a tenure, and the others pass their requests on to it.
+//! A *tenure* is one unbroken time in which this process serves `/fleet`. It begins with the first request, and owns
+//! the mirrors and their versions. Of several replicas only one, the *holder*, has a tenure, and the others pass their
+//! requests on to it.
 
 mod claim;
 pub(crate) mod counter;
-mod stand_ins;
+mod synthetic_versions;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -16,23 +17,23 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-pub use self::claim::{Claim, Holder};
+pub use self::claim::{Holder, HolderClaim};
 use self::counter::Counter;
-pub(crate) use self::stand_ins::StandIns;
+pub(crate) use self::synthetic_versions::SyntheticVersions;
 use crate::mirror::Mirrors;
 use crate::{Fleet, last_seen};
 
 const RETRY: Duration = Duration::from_secs(1);
 /// How long a shutdown waits for the last writes.
-const FAREWELL_PATIENCE: Duration = Duration::from_secs(1);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Tenure {
     /// The revision of its claim, which each of its writes requires. `None` if the store has no other user.
     claimed: Option<Revision>,
     pub counter: Arc<Counter>,
     pub mirrors: Mirrors,
-    pub stand_ins: StandIns,
-    pub demand: last_seen::Demand,
+    pub synthetic_versions: SyntheticVersions,
+    pub flush_signal: last_seen::FlushSignal,
     pub ended: CancellationToken,
     last_request: Mutex<Instant>,
 }
@@ -41,12 +42,13 @@ pub(crate) struct Tenure {
 #[derive(Default)]
 pub(crate) struct Tenures {
     current: Mutex<Option<Arc<Tenure>>>,
-    /// Locked while one begins. The task ends once that tenure has made its last write.
-    scribe: tokio::sync::Mutex<Option<JoinHandle<()>>>,
+    /// The task that ends once the latest tenure has made its last write. It is locked while a tenure begins.
+    writer: tokio::sync::Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Fleet {
-    /// Begins to serve `/fleet` on a store that is not shared, as its first request does. See also [`take_over`](Self::take_over).
+    /// Begins to serve `/fleet` on a store that is not shared, as its first request does. See also
+    /// [`take_over`](Self::take_over).
     pub async fn hold(&self) -> Result<()> {
         if self.current_tenure().is_none() && !self.api().store().is_shared() {
             self.begin_tenure(Txn::new()).await?;
@@ -54,7 +56,7 @@ impl Fleet {
         Ok(())
     }
 
-    /// The tenure, for a request.
+    /// The current tenure, which begins now if the store is not shared. 503 if this replica has none.
     pub(crate) async fn tenure(&self) -> Result<Arc<Tenure>> {
         self.hold().await?;
         let moved = || Status::unavailable("this server has just stopped serving /fleet").retry_after(1);
@@ -74,7 +76,7 @@ impl Fleet {
 
     /// Begins a tenure together with `txn`, unless there is one or a condition fails.
     async fn begin_tenure(&self, mut txn: Txn) -> Result<()> {
-        let (mut scribe, store) = (self.0.tenures.scribe.lock().await, self.api().store());
+        let (mut writer, store) = (self.0.tenures.writer.lock().await, self.api().store());
         if self.current_tenure().is_some() || self.0.stopping.is_cancelled() {
             return Ok(());
         }
@@ -91,13 +93,13 @@ impl Fleet {
             claimed,
             counter: Arc::new(counter),
             mirrors: Mirrors::default(),
-            stand_ins: StandIns::default(),
-            demand: last_seen::Demand::default(),
+            synthetic_versions: SyntheticVersions::default(),
+            flush_signal: last_seen::FlushSignal::default(),
             ended: self.0.stopping.child_token(),
             last_request: Instant::now().into(),
         });
         *self.0.tenures.current.lock() = Some(tenure.clone());
-        *scribe = Some(tokio::spawn(self.clone().serve(tenure)));
+        *writer = Some(tokio::spawn(self.clone().serve(tenure)));
         Ok(())
     }
 
@@ -115,12 +117,12 @@ impl Fleet {
 
     /// Once the API has shut down, waits a moment for what was last seen to be stored and for `/fleet` to be given up.
     pub async fn leave(&self) {
-        let farewell = async {
-            if let Some(scribe) = self.0.tenures.scribe.lock().await.take() {
-                scribe.await.ok();
+        let last_writes = async {
+            if let Some(writer) = self.0.tenures.writer.lock().await.take() {
+                writer.await.ok();
             }
         };
-        timeout(FAREWELL_PATIENCE, farewell).await.ok();
+        timeout(SHUTDOWN_TIMEOUT, last_writes).await.ok();
     }
 }
 

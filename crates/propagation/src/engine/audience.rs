@@ -7,12 +7,12 @@ use roadstead_model::{Value, value};
 use roadstead_store::Record;
 
 use super::own_call;
-use crate::hub::{Audience, Claim};
+use crate::hub::{Audience, PolicyClaim};
 use crate::marks::MANAGER;
 
-/// Sets or removes the source's annotation. Putting a binding back grants its rights, so that is the author's own write, and
-/// is refused unless they hold them.
-pub(super) async fn align(api: &Api, source: &Record, claim: &Claim, audience: Audience) -> Result<()> {
+/// Sets or removes the source's annotation. Putting a binding back grants its rights, so that is the author's own
+/// write, and is refused unless they hold them.
+pub(super) async fn align(api: &Api, source: &Record, claim: &PolicyClaim, audience: Audience) -> Result<()> {
     let (call, annotation) = match audience {
         _ if audience.is_that_of(source) => return Ok(()),
         Audience::MembersOnly => (own_call(), Value::from("true")),

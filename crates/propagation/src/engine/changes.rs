@@ -1,4 +1,4 @@
-//! From the hub's events to what is worth another look.
+//! Turns the hub's events into the policies and sources that need to be reconciled.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -10,19 +10,19 @@ use roadstead_store::{Event, Key, Record, Scope, Txn};
 
 use super::Engine;
 use super::report::ENTRIES_AT_ONCE;
-use super::slot::rank;
+use super::work_item::rank;
 use crate::hub::{alters_membership, grants_rights};
-use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
+use crate::kind::{CRDS, NAMESPACES, RemoteKind};
 use crate::ledger::{CANCELLATIONS, COPIES, Entry, Order, Origin, PLACEMENTS, Placement, REMOVALS};
 use crate::pause;
-use crate::policy::Policy;
+use crate::policy::ParsedPolicy;
 use crate::timeline::TIMELINE;
 
 const CONVERSIONS: &str = "conversions.roadstead.dev";
 
-/// What is worth another look.
+/// What a batch of the hub's events has changed.
 #[derive(Default)]
-pub(super) struct Changes {
+pub(super) struct HubChanges {
     is_everything: bool,
     has_other_kinds: bool,
     policies: HashSet<Key>,
@@ -33,7 +33,7 @@ pub(super) struct Changes {
     entries: Vec<Arc<Entry>>,
 }
 
-impl Changes {
+impl HubChanges {
     pub fn everything() -> Self {
         Self { is_everything: true, ..Self::default() }
     }
@@ -45,17 +45,18 @@ fn alters<'a, T: PartialEq>(event: &'a Event, aspect: impl Fn(&'a Record) -> T) 
 }
 
 impl Engine {
-    pub(super) fn sort(&mut self, events: &[Arc<Event>]) -> Changes {
-        let mut changes = Changes::default();
+    /// Sorts a batch of the hub's events by what they change.
+    pub(super) fn sort(&mut self, events: &[Arc<Event>]) -> HubChanges {
+        let mut changes = HubChanges::default();
         for event in events {
             let key = event.key();
             let policies = || self.policies.values().map(|tracked| &tracked.policy);
             match key.resource.as_str() {
-                PROPAGATIONS | CLUSTER_PROPAGATIONS if Policy::is_changed_by(event) => {
-                    _ = changes.policies.insert(key.clone())
+                PROPAGATIONS | CLUSTER_PROPAGATIONS if ParsedPolicy::is_changed_by(event) => {
+                    changes.policies.insert(key.clone());
                 }
                 PROPAGATIONS | CLUSTER_PROPAGATIONS => {
-                    if let Some(policy) = Policy::of(event.record())
+                    if let Some(policy) = ParsedPolicy::of(event.record())
                         && let Some(tracked) = self.policies.get_mut(&policy.uid)
                         && tracked.policy.generation == policy.generation
                     {
@@ -70,7 +71,7 @@ impl Engine {
                     let has_policies = || policies().any(|policy| policy.key.namespace == key.name);
                     changes.is_everything |= alters(event, |it| it.is_deleting()) && has_policies();
                 }
-                CANCELLATIONS | CONVERSIONS | DEFINITIONS | TIMELINE => changes.is_everything = true,
+                CANCELLATIONS | CONVERSIONS | CRDS | TIMELINE => changes.is_everything = true,
                 PLACEMENTS => {
                     let source = Placement::source(key);
                     let is_stale = |record| Placement::is_void(record) || !self.world.sources.contains_key(&source);
@@ -97,14 +98,16 @@ impl Engine {
         changes
     }
 
-    fn note_order(&mut self, event: &Event, changes: &mut Changes) {
+    fn note_order(&mut self, event: &Event, changes: &mut HubChanges) {
         let order = Order::of(event.record());
         let of_source = self.world.orders.entry(order.source.clone()).or_default();
         of_source.retain(|other| other.source_uid != order.source_uid);
         if event.current.is_some() {
             of_source.push(order.clone());
         } else {
-            self.lanes.values_mut().for_each(|lane| _ = lane.ordered.remove(&order.source_uid));
+            for worker in self.workers.values_mut() {
+                worker.ordered.remove(&order.source_uid);
+            }
         }
         if of_source.is_empty() {
             self.world.orders.remove(&order.source);
@@ -114,10 +117,10 @@ impl Engine {
         changes.removed.insert(order.source.clone());
     }
 
-    /// Tells whether an entry is the first of its resource and version.
+    /// Remembers an entry's resource and version, and tells whether they are new.
     fn note_kind(&mut self, entry: &Entry) -> bool {
         let is_known =
-            |kind: &Arc<Kind>| kind.stored_as == entry.source.resource && kind.api_version == entry.api_version;
+            |kind: &Arc<RemoteKind>| kind.stored_as == entry.source.resource && kind.api_version == entry.api_version;
         let is_new = !self.recorded_kinds.iter().any(is_known);
         if is_new {
             self.recorded_kinds.push(Arc::new(entry.resource()));
@@ -125,7 +128,8 @@ impl Engine {
         is_new
     }
 
-    pub(super) fn take_in(&mut self, mut changes: Changes) {
+    /// Reconciles the policies, sources and members that the changes concern.
+    pub(super) fn take_in(&mut self, mut changes: HubChanges) {
         if changes.is_everything {
             self.recall(&mut changes);
         }
@@ -140,39 +144,41 @@ impl Engine {
         if has_policy_news {
             // What was cleared for removal is reviewed again first.
             self.policy_reports.extend(self.world.cleared.drain());
-            self.world.census.retain(|uid| self.policies.contains_key(uid));
+            self.world.metrics.retain(|uid| self.policies.contains_key(uid));
         }
         let has_kind_news = has_policy_news || changes.has_other_kinds;
         if has_kind_news {
             self.world.kinds = self.kinds();
         }
-        for lane in self.lanes.values_mut() {
+        for worker in self.workers.values_mut() {
             if has_kind_news {
-                lane.follow_kinds(&self.world);
+                worker.follow_kinds(&self.world);
             }
             if changes.is_everything {
-                lane.reconsider(&self.world);
+                worker.reconsider(&self.world);
                 continue;
             }
-            objects.iter().chain(&changes.removed).for_each(|key| lane.step(&self.world, key));
+            objects.iter().chain(&changes.removed).for_each(|key| worker.step(&self.world, key));
             if has_policy_news {
-                lane.step_leaving(&self.world);
+                worker.step_leaving(&self.world);
             }
         }
         for entry in changes.entries {
             self.policy_reports.extend([entry.policy_uid.clone()]);
-            if let Some(lane) = self.lanes.get_mut(&entry.cluster) {
-                lane.step(&self.world, &entry.source);
+            if let Some(worker) = self.workers.get_mut(&entry.cluster) {
+                worker.step(&self.world, &entry.source);
             }
         }
-        objects.into_iter().chain(changes.removed).for_each(|key| self.touch(key));
+        for key in objects.into_iter().chain(changes.removed) {
+            self.touch(key);
+        }
         if changes.is_everything {
             self.report_everything();
         }
     }
 
     /// Reads the hub's records afresh.
-    fn recall(&mut self, changes: &mut Changes) {
+    fn recall(&mut self, changes: &mut HubChanges) {
         let snapshot = self.world.hub.snapshot.clone();
         let all = |resource| snapshot.scan(&Scope::resource(resource), None);
         changes.policies.extend(all(PROPAGATIONS).chain(all(CLUSTER_PROPAGATIONS)).map(|it| it.key().clone()));
@@ -201,7 +207,8 @@ impl Engine {
         has_source && (entry.runs_once || entry.origin != Origin::Created)
     }
 
-    /// Whatever fails here is found again by the next recall.
+    /// Deletes obsolete entries and cancelled orders in the background. Whatever fails is found again by the next
+    /// [`recall`](Self::recall).
     fn discard(&self, entries: Vec<Arc<Entry>>, orders: Vec<Key>) {
         let api = self.world.hub.api.clone();
         self.world.hub.api.spawn(async move {
@@ -222,12 +229,14 @@ impl Engine {
         });
     }
 
-    fn kinds(&self) -> Vec<Arc<Kind>> {
-        let (hub, mut kinds) = (&self.world.hub, Vec::<Arc<Kind>>::new());
+    /// The resources that policies, orders or the ledger name, which are those to watch on members.
+    fn kinds(&self) -> Vec<Arc<RemoteKind>> {
+        let hub = &self.world.hub;
+        let mut kinds = Vec::<Arc<RemoteKind>>::new();
         let policies = self.policies.values().map(|tracked| &tracked.policy);
         let listed = policies.flat_map(|it| it.rules.iter().filter_map(|rule| hub.resolve(it, rule).ok()));
         let ordered = self.world.orders.values().flatten().map(|order| &order.kind);
-        for kind in listed.map(|it| Arc::new(Kind::of(&it))).chain(ordered.chain(&self.recorded_kinds).cloned()) {
+        for kind in listed.map(|it| Arc::new(RemoteKind::of(&it))).chain(ordered.chain(&self.recorded_kinds).cloned()) {
             if !kinds.iter().any(|known| known.is_at(&kind)) {
                 kinds.push(kind);
             }

@@ -1,20 +1,21 @@
 //! Keeps the copies in step, on the replica that leads.
 //!
-//! One task owns all the state and never waits for anything but its next message, so a slow member or webhook holds nobody
-//! up. Watching members, rendering, writing copies and writing status are tasks of their own that report back to it.
+//! One task owns all the state and never waits for anything but its next message, so a slow member or webhook holds
+//! nobody up. Watching members, rendering, writing copies and writing status are tasks of their own that report back to
+//! it.
 
 mod audience;
 mod changes;
-mod feed;
-mod lane;
+mod informer;
 mod policy_status;
 mod report;
 mod review;
-mod slot;
 mod sources;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod work_item;
+mod worker;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::panic::AssertUnwindSafe;
@@ -32,18 +33,18 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use self::changes::Changes;
-use self::lane::{Lane, News};
+use self::changes::HubChanges;
 use self::report::Reports;
 use self::sources::{Source, Tracked};
-use crate::census::Census;
-use crate::hub::Hub;
-use crate::kind::Kind;
+use self::worker::{MemberWorker, WorkerEvent};
+use crate::hub::HubView;
+use crate::kind::RemoteKind;
 use crate::ledger::{COPIES, Order, PLACEMENTS, REMOVALS};
 use crate::marks::MANAGER;
+use crate::metrics::PropagationMetrics;
 use crate::pause;
 use crate::remote::Transport;
-use crate::render::Intent;
+use crate::render::RenderedSource;
 use crate::timeline::Term;
 
 /// How many messages may wait, and are taken in one go. Beyond that, members' watches are read more slowly.
@@ -52,42 +53,43 @@ const MAILBOX: usize = 1024;
 /// How many sources are converted to another version at a time, which may call a webhook.
 const CONVERSIONS_AT_ONCE: usize = 16;
 
-/// How long a new leader waits for its members to show their copies before it writes to any. One of them may show that the
-/// hub has gone back in time.
-const SURVEY: Duration = Duration::from_secs(5);
+/// How long a new leader waits for its members to show their copies before it writes to any. One of them may show that
+/// the hub has gone back in time.
+const INITIAL_SYNC_TIMEOUT: Duration = Duration::from_secs(5);
 
-enum Message {
-    Rendered { key: Key, ticket: u64, intent: Result<Intent, String> },
-    FromMember { cluster: Str, lane: u64, news: News },
+/// What the engine's tasks report to it.
+enum EngineMessage {
+    Rendered { key: Key, ticket: u64, rendered: Result<RenderedSource, String> },
+    FromMember { cluster: Str, worker: u64, event: WorkerEvent },
     SourceReported { key: Key, is_done: bool },
     PolicyReported { uid: Str, is_done: bool },
     Paused,
 }
 
-/// What is the same for every member.
-struct World {
-    hub: Hub,
+/// The part of the engine's state that all workers read.
+struct EngineWorld {
+    hub: HubView,
     fleet: Fleet,
     transport: Arc<dyn Transport>,
     sources: HashMap<Key, Source>,
-    /// By the key of their source.
+    /// The orders to remove copies, by the key of their source.
     orders: HashMap<Key, Vec<Arc<Order>>>,
     /// The uids of the policies whose dropped copies may go now.
     cleared: HashSet<Str>,
     /// The resources of which members may have copies.
-    kinds: Vec<Arc<Kind>>,
+    kinds: Vec<Arc<RemoteKind>>,
     term: Arc<Term>,
-    /// When the first look at the members is given up, for as long as it lasts.
-    survey_ends: Option<Instant>,
+    /// Until when a new leader waits for the members' first lists. `None` once that wait is over.
+    initial_sync_ends: Option<Instant>,
     /// Whether the hub has found that it has gone back in time, and is about to pause its Clusters.
     is_pausing: bool,
-    census: Arc<Census>,
-    mailbox: mpsc::Sender<Message>,
+    metrics: Arc<PropagationMetrics>,
+    mailbox: mpsc::Sender<EngineMessage>,
 }
 
-impl World {
+impl EngineWorld {
     /// Runs a task for as long as this replica leads, and has its result delivered.
-    fn spawn(&self, task: impl Future<Output = Message> + Send + 'static) {
+    fn spawn(&self, task: impl Future<Output = EngineMessage> + Send + 'static) {
         let mailbox = self.mailbox.clone();
         self.hub.api.spawn(async move {
             mailbox.send(task.await).await.ok();
@@ -104,37 +106,38 @@ impl World {
 }
 
 struct Engine {
-    world: World,
-    /// By uid.
+    world: EngineWorld,
+    /// The policies in force, by uid.
     policies: HashMap<Str, Tracked>,
-    /// By the name of the cluster.
-    lanes: BTreeMap<Str, Lane>,
+    /// The workers, by the name of their cluster.
+    workers: BTreeMap<Str, MemberWorker>,
     /// The resources that the ledger has entries of, or has had since it was last read in full.
-    recorded_kinds: Vec<Arc<Kind>>,
+    recorded_kinds: Vec<Arc<RemoteKind>>,
     /// When a policy is to be reviewed although nothing has happened.
-    review_alarms: BTreeSet<(Instant, Str)>,
+    review_timers: BTreeSet<(Instant, Str)>,
     source_reports: Reports<Key>,
     policy_reports: Reports<Str>,
     conversions: Arc<Semaphore>,
-    /// Tells a task's messages from those of one that it has replaced.
+    /// The last ticket that was issued. A ticket tells a task's messages from those of one that it has replaced.
     tickets: u64,
 }
 
-/// A new engine finds all that it needs on the hub and the members, so that is also how a fault of ours is survived.
-pub(crate) async fn run(api: Api, fleet: Fleet, transport: Arc<dyn Transport>, census: Arc<Census>) {
+/// Runs the engine for as long as this replica leads. After a panic it starts a new one, which finds all that it needs
+/// on the hub and the members.
+pub(crate) async fn run(api: Api, fleet: Fleet, transport: Arc<dyn Transport>, metrics: Arc<PropagationMetrics>) {
     until_needed(&api).await;
     let term = persist("begin", || Term::begin(&api)).await;
-    let _counting = Counting(&census);
-    while AssertUnwindSafe(Engine::run(&api, &fleet, &transport, &term, &census)).catch_unwind().await.is_err() {
+    let _metrics_guard = MetricsGuard(&metrics);
+    while AssertUnwindSafe(Engine::run(&api, &fleet, &transport, &term, &metrics)).catch_unwind().await.is_err() {
         tracing::error!("propagation has panicked, and starts over");
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
 
-/// Empties the census when this replica stops leading.
-struct Counting<'a>(&'a Census);
+/// Empties the metrics when this replica stops leading.
+struct MetricsGuard<'a>(&'a PropagationMetrics);
 
-impl Drop for Counting<'_> {
+impl Drop for MetricsGuard<'_> {
     fn drop(&mut self) {
         self.0.retain(|_| false);
     }
@@ -163,7 +166,7 @@ fn own_call() -> Call {
     call
 }
 
-/// A server that has never had a policy is spared the watch on all its writes.
+/// Waits until the hub has a policy or a record of copies. That spares other servers a watch on all their writes.
 async fn until_needed(api: &Api) {
     loop {
         let snapshot = api.store().snapshot();
@@ -183,11 +186,17 @@ async fn until_needed(api: &Api) {
 }
 
 impl Engine {
-    /// Returns when the store closes.
-    async fn run(api: &Api, fleet: &Fleet, transport: &Arc<dyn Transport>, term: &Arc<Term>, census: &Arc<Census>) {
+    /// The engine's loop. It returns when the store closes.
+    async fn run(
+        api: &Api,
+        fleet: &Fleet,
+        transport: &Arc<dyn Transport>,
+        term: &Arc<Term>,
+        metrics: &Arc<PropagationMetrics>,
+    ) {
         let (mailbox, mut inbox) = mpsc::channel(MAILBOX);
-        let world = World {
-            hub: Hub::now(api),
+        let world = EngineWorld {
+            hub: HubView::now(api),
             fleet: fleet.clone(),
             transport: transport.clone(),
             sources: HashMap::new(),
@@ -195,37 +204,38 @@ impl Engine {
             cleared: HashSet::new(),
             kinds: Vec::new(),
             term: term.clone(),
-            survey_ends: Some(Instant::now() + SURVEY),
+            initial_sync_ends: Some(Instant::now() + INITIAL_SYNC_TIMEOUT),
             is_pausing: false,
-            census: census.clone(),
+            metrics: metrics.clone(),
             mailbox,
         };
         let mut engine = Self {
             world,
             policies: HashMap::new(),
-            lanes: BTreeMap::new(),
+            workers: BTreeMap::new(),
             recorded_kinds: Vec::new(),
-            review_alarms: BTreeSet::new(),
+            review_timers: BTreeSet::new(),
             source_reports: Reports::new(Duration::from_millis(10)),
             policy_reports: Reports::new(Duration::from_millis(50)),
             conversions: Arc::new(Semaphore::new(CONVERSIONS_AT_ONCE)),
             tickets: 0,
         };
-        let (mut members, mut messages) = (fleet.changes(), Vec::new());
+        let mut members = fleet.changes();
+        let mut messages = Vec::new();
         if pause::is_decided(&engine.world.hub.snapshot) {
             engine.pause(None);
         }
         loop {
-            engine.world.hub = Hub::now(api);
+            engine.world.hub = HubView::now(api);
             let Ok(mut watch) = api.store().watch_all(engine.world.hub.snapshot.revision()) else { continue };
-            engine.take_in(Changes::everything());
-            engine.meet(&members.borrow_and_update().clone());
+            engine.take_in(HubChanges::everything());
+            engine.update_members(&members.borrow_and_update().clone());
             loop {
                 engine.advance();
                 tokio::select! {
                     events = watch.next() => match events {
                         Ok(events) => {
-                            engine.world.hub = Hub::now(api);
+                            engine.world.hub = HubView::now(api);
                             let changes = engine.sort(&events);
                             engine.take_in(changes);
                         }
@@ -233,16 +243,16 @@ impl Engine {
                         Err(WatchError::Closed) => return,
                     },
                     Ok(()) = members.changed() => {
-                        engine.world.hub = Hub::now(api);
+                        engine.world.hub = HubView::now(api);
                         let members = members.borrow_and_update().clone();
-                        engine.meet(&members);
+                        engine.update_members(&members);
                     }
                     _ = inbox.recv_many(&mut messages, MAILBOX) => {
-                        // It must show what the tasks that are reporting have written to the ledger.
-                        engine.world.hub = Hub::now(api);
-                        messages.drain(..).for_each(|it| engine.receive(it));
+                        // The snapshot must show what the reporting tasks have written to the ledger.
+                        engine.world.hub = HubView::now(api);
+                        for it in messages.drain(..) { engine.receive(it); }
                     }
-                    () = sleep_until(engine.next_alarm()) => {}
+                    () = sleep_until(engine.next_deadline()) => {}
                 }
                 tokio::task::consume_budget().await;
             }
@@ -255,16 +265,16 @@ impl Engine {
     }
 
     /// Follows the members as they join, leave, fail and return.
-    fn meet(&mut self, members: &Members) {
-        let count = self.lanes.len();
-        self.lanes.retain(|name, lane| members.get(name).is_some_and(|member| member.uid() == lane.member.uid()));
-        let mut is_news = self.lanes.len() < count;
+    fn update_members(&mut self, members: &Members) {
+        let count = self.workers.len();
+        self.workers.retain(|name, worker| members.get(name).is_some_and(|member| member.uid() == worker.member.uid()));
+        let mut is_news = self.workers.len() < count;
         for (name, member) in members.iter() {
             let id = self.ticket();
-            match self.lanes.get_mut(name) {
-                Some(lane) => is_news |= lane.meet(&self.world, member),
+            match self.workers.get_mut(name) {
+                Some(worker) => is_news |= worker.update_member(&self.world, member),
                 None => {
-                    self.lanes.insert(name.clone(), Lane::new(&self.world, id, member));
+                    self.workers.insert(name.clone(), MemberWorker::new(&self.world, id, member));
                     is_news = true;
                 }
             }
@@ -274,24 +284,25 @@ impl Engine {
         }
     }
 
-    fn receive(&mut self, message: Message) {
+    fn receive(&mut self, message: EngineMessage) {
         match message {
-            Message::Rendered { key, ticket, intent } => self.accept(&key, ticket, intent),
-            Message::FromMember { cluster, lane, news } => {
-                if let Some(lane) = self.lanes.get_mut(&cluster).filter(|it| it.id == lane) {
-                    lane.receive(&self.world, news);
+            EngineMessage::Rendered { key, ticket, rendered } => self.accept(&key, ticket, rendered),
+            EngineMessage::FromMember { cluster, worker, event } => {
+                if let Some(worker) = self.workers.get_mut(&cluster).filter(|it| it.id == worker) {
+                    worker.receive(&self.world, event);
                 }
             }
-            Message::SourceReported { key, is_done } => self.source_reports.finish(key, is_done),
-            Message::PolicyReported { uid, is_done } => self.policy_reports.finish(uid, is_done),
-            Message::Paused => {
+            EngineMessage::SourceReported { key, is_done } => self.source_reports.finish(key, is_done),
+            EngineMessage::PolicyReported { uid, is_done } => self.policy_reports.finish(uid, is_done),
+            EngineMessage::Paused => {
                 self.world.is_pausing = false;
-                self.take_in(Changes::everything());
+                self.take_in(HubChanges::everything());
             }
         }
     }
 
-    /// Pauses the Clusters, for a copy that another state of the hub has written at this time or as was decided before.
+    /// Pauses all Clusters. `newer_write` is when another state of the hub wrote a copy; `None` carries out a decision
+    /// that is already stored.
     fn pause(&mut self, newer_write: Option<Timestamp>) {
         self.world.is_pausing = true;
         let api = self.world.hub.api.clone();
@@ -300,50 +311,54 @@ impl Engine {
                 persist("pause", || pause::decide(&api, written)).await;
             }
             persist("pause", || pause::carry_out(&api)).await;
-            Message::Paused
+            EngineMessage::Paused
         });
     }
 
-    /// Lets writes begin, unless a member has shown a reason not to.
+    /// Pauses the hub if a member has a copy from its future, and lets writes begin once the initial sync is over.
     fn guard(&mut self) {
-        let newer_write = self.lanes.values_mut().filter_map(|lane| lane.newer_write.take()).max();
+        let newer_write = self.workers.values_mut().filter_map(|worker| worker.newer_write.take()).max();
         if newer_write.is_some() && !self.world.is_pausing {
             self.pause(newer_write);
         }
-        let is_over = |end: Instant| end <= Instant::now() || self.lanes.values().all(Lane::is_surveyed);
-        if self.world.survey_ends.is_some_and(is_over) {
-            self.world.survey_ends = None;
-            self.lanes.values_mut().for_each(|lane| lane.reconsider(&self.world));
+        let is_over = |end: Instant| end <= Instant::now() || self.workers.values().all(MemberWorker::has_synced);
+        if self.world.initial_sync_ends.is_some_and(is_over) {
+            self.world.initial_sync_ends = None;
+            for worker in self.workers.values_mut() {
+                worker.reconsider(&self.world);
+            }
         }
     }
 
     /// Starts whatever is due.
     fn advance(&mut self) {
         self.guard();
-        while self.review_alarms.first().is_some_and(|(at, _)| *at <= Instant::now()) {
-            self.policy_reports.extend(self.review_alarms.pop_first().map(|(_, uid)| uid));
+        while self.review_timers.first().is_some_and(|(at, _)| *at <= Instant::now()) {
+            self.policy_reports.extend(self.review_timers.pop_first().map(|(_, uid)| uid));
         }
         let mut touched = Vec::new();
-        for lane in self.lanes.values_mut() {
-            lane.advance(&self.world);
-            touched.append(&mut lane.touched);
-            self.policy_reports.extend(lane.touched_policies.drain(..));
+        for worker in self.workers.values_mut() {
+            worker.advance(&self.world);
+            touched.append(&mut worker.touched);
+            self.policy_reports.extend(worker.touched_policies.drain(..));
         }
-        touched.into_iter().for_each(|key| self.touch(key));
+        for key in touched {
+            self.touch(key);
+        }
         self.report_sources();
         self.report_policies();
     }
 
-    fn next_alarm(&self) -> Option<Instant> {
-        let reports = [self.source_reports.next_alarm(), self.policy_reports.next_alarm()];
-        let others = [self.review_alarms.first().map(|(at, _)| *at), self.world.survey_ends];
-        self.lanes.values().map(Lane::next_alarm).chain(reports).chain(others).flatten().min()
+    fn next_deadline(&self) -> Option<Instant> {
+        let reports = [self.source_reports.next_deadline(), self.policy_reports.next_deadline()];
+        let others = [self.review_timers.first().map(|(at, _)| *at), self.world.initial_sync_ends];
+        self.workers.values().map(MemberWorker::next_deadline).chain(reports).chain(others).flatten().min()
     }
 }
 
-async fn sleep_until(alarm: Option<Instant>) {
-    match alarm {
-        Some(alarm) => tokio::time::sleep_until(alarm).await,
+async fn sleep_until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline).await,
         None => std::future::pending().await,
     }
 }

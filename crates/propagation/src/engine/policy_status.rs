@@ -11,25 +11,26 @@ use tokio::time::Instant;
 use super::report::{ENTRIES_AT_ONCE, conclude, write_status};
 use super::review::Hold;
 use super::sources::Tracked;
-use super::{Engine, Message};
-use crate::census::Counts;
+use super::{Engine, EngineMessage};
+use crate::copy_status::{CopyStatus, Phase};
 use crate::ledger::Entry;
+use crate::metrics::Counts;
 use crate::pause;
-use crate::policy::{Policy, Rule};
-use crate::verdict::{Phase, Verdict};
+use crate::policy::{ParsedPolicy, ResourceRule};
 
 /// What a policy's objects come to on one cluster.
 #[derive(Default)]
-struct Tally {
-    /// The phase of the least advanced, with its message and how many others are not ready either.
+struct ClusterTotals {
+    /// The phase and message of the least advanced copy that is not ready.
     least: Option<(Phase, String)>,
+    /// How many other copies are not ready either.
     others: usize,
     counts: Counts,
     replicas: i64,
     ready_replicas: i64,
 }
 
-impl Tally {
+impl ClusterTotals {
     fn note(&mut self, phase: Phase, message: impl FnOnce() -> String) {
         self.others += usize::from(self.least.is_some());
         if self.least.as_ref().is_none_or(|(least, _)| phase < *least) {
@@ -37,12 +38,12 @@ impl Tally {
         }
     }
 
-    fn add(&mut self, key: &Key, verdict: &Verdict) {
-        *self.counts.entry(verdict.phase).or_default() += 1;
-        if verdict.phase != Phase::Ready {
-            self.note(verdict.phase, || format!("{}/{}: {}", key.resource, key.name, verdict.message));
+    fn add(&mut self, key: &Key, copy_status: &CopyStatus) {
+        *self.counts.entry(copy_status.phase).or_default() += 1;
+        if copy_status.phase != Phase::Ready {
+            self.note(copy_status.phase, || format!("{}/{}: {}", key.resource, key.name, copy_status.message));
         }
-        if let Some(copy) = &verdict.copy
+        if let Some(copy) = &copy_status.copy
             && let Some(replicas) = copy.replicas
         {
             self.replicas = self.replicas.saturating_add(replicas);
@@ -52,7 +53,7 @@ impl Tally {
 }
 
 /// What is wrong with a policy on every cluster.
-struct Flaw {
+struct PolicyProblem {
     phase: Phase,
     reason: &'static str,
     message: String,
@@ -60,7 +61,8 @@ struct Flaw {
 
 impl Engine {
     pub(super) fn report_policies(&mut self) {
-        let (began, uids) = (Instant::now(), self.policy_reports.take());
+        let began = Instant::now();
+        let uids = self.policy_reports.take();
         if uids.is_empty() {
             return;
         }
@@ -79,7 +81,7 @@ impl Engine {
                 let api = api.clone();
                 self.world.spawn(async move {
                     let is_done = conclude(&policy.key, write(&api, &policy.key, &entries, new).await).await;
-                    Message::PolicyReported { uid, is_done }
+                    EngineMessage::PolicyReported { uid, is_done }
                 });
             }
         }
@@ -87,31 +89,35 @@ impl Engine {
     }
 
     fn with_status(&self, tracked: &Tracked, old: &Value) -> Value {
-        let (hub, policy, flaw) = (&self.world.hub, &tracked.policy, self.flaw(&tracked.policy));
-        let mut tallies: HashMap<Str, Tally> = HashMap::new();
-        for (entry, verdict) in &tracked.review.remarks {
-            tallies.entry(entry.cluster.clone()).or_default().add(&entry.source, verdict);
+        let hub = &self.world.hub;
+        let policy = &tracked.policy;
+        let problem = self.problem(&tracked.policy);
+        let mut totals_by_cluster: HashMap<Str, ClusterTotals> = HashMap::new();
+        for (entry, copy_status) in &tracked.review.remarks {
+            totals_by_cluster.entry(entry.cluster.clone()).or_default().add(&entry.source, copy_status);
         }
-        let (mut clusters, mut counts, mut has_closed) = (Vec::new(), Counts::new(), false);
+        let mut clusters = Vec::new();
+        let mut counts = Counts::new();
+        let mut has_closed = false;
         for cluster in hub.members() {
-            let mut tally = tallies.remove(&cluster.key().name).unwrap_or_default();
-            self.tally(tracked, &cluster, flaw.as_ref(), &mut tally);
-            for (phase, count) in &tally.counts {
+            let mut totals = totals_by_cluster.remove(&cluster.key().name).unwrap_or_default();
+            self.add_copies(tracked, &cluster, problem.as_ref(), &mut totals);
+            for (phase, count) in &totals.counts {
                 *counts.entry(*phase).or_default() += count;
             }
-            if tally.least.is_none() && !policy.selects_cluster(&cluster) {
+            if totals.least.is_none() && !policy.selects_cluster(&cluster) {
                 continue;
             }
             match hub.shows(&policy.author, &cluster.key().name) {
-                true => clusters.push(self.entry(tracked, &cluster.key().name, tally, old)),
+                true => clusters.push(self.entry(tracked, &cluster.key().name, totals, old)),
                 false => has_closed = true,
             }
         }
-        self.world.census.set(&policy.uid, counts);
+        self.world.metrics.set(&policy.uid, counts);
 
         let now = hub.api.now();
         let mut new = old.clone();
-        let (status, reason, message) = readiness(tracked, flaw, &clusters, has_closed);
+        let (status, reason, message) = readiness(tracked, problem, &clusters, has_closed);
         new.set_condition(value!({"type": "Ready", "status": status, "reason": reason, "message": message, "lastTransitionTime": now}));
         let paused = match pause::of_hub(&hub.snapshot) {
             Some(why) => Some(("HubWentBack", why)),
@@ -137,44 +143,58 @@ impl Engine {
         new
     }
 
-    fn flaw(&self, policy: &Policy) -> Option<Flaw> {
+    fn problem(&self, policy: &ParsedPolicy) -> Option<PolicyProblem> {
         let hub = &self.world.hub;
-        let blame =
-            |(at, rule): (usize, &Rule)| Some(format!("spec.resources[{at}]: {}", hub.resolve(policy, rule).err()?));
+        let blame = |(at, rule): (usize, &ResourceRule)| {
+            Some(format!("spec.resources[{at}]: {}", hub.resolve(policy, rule).err()?))
+        };
         if let Some(message) = policy.rules.iter().enumerate().find_map(blame) {
-            return Some(Flaw { phase: Phase::Failed, reason: "Failed", message });
+            return Some(PolicyProblem { phase: Phase::Failed, reason: "Failed", message });
         }
-        hub.missing_source(policy).map(|message| Flaw { phase: Phase::Pending, reason: "SourceMissing", message })
+        hub.missing_source(policy).map(|message| PolicyProblem {
+            phase: Phase::Pending,
+            reason: "SourceMissing",
+            message,
+        })
     }
 
     /// Adds the copies that a policy has on a cluster, or is removing from it.
-    fn tally(&self, tracked: &Tracked, cluster: &Record, flaw: Option<&Flaw>, tally: &mut Tally) {
-        let (policy, name) = (&tracked.policy, &cluster.key().name);
-        if let Some(lane) = self.lanes.get(name).filter(|lane| lane.absence().is_none()) {
+    fn add_copies(
+        &self,
+        tracked: &Tracked,
+        cluster: &Record,
+        problem: Option<&PolicyProblem>,
+        totals: &mut ClusterTotals,
+    ) {
+        let policy = &tracked.policy;
+        let name = &cluster.key().name;
+        if let Some(worker) = self.workers.get(name).filter(|worker| worker.absence().is_none()) {
             let mut leaving: Vec<_> =
-                lane.leaving.iter().filter(|(_, maker)| **maker == policy.uid).map(|(key, _)| key).collect();
+                worker.leaving.iter().filter(|(_, maker)| **maker == policy.uid).map(|(key, _)| key).collect();
             leaving.retain(|key| !(tracked.selected.contains(key) && policy.selects_cluster(cluster)));
             leaving.sort_unstable();
-            leaving.into_iter().for_each(|key| tally.add(key, &lane.verdict(key)));
+            for key in leaving {
+                totals.add(key, &worker.copy_status(key));
+            }
         }
         if policy.selects_cluster(cluster) {
-            tracked.selected.iter().for_each(|key| tally.add(key, &self.verdict_for(policy, key, name)));
-            if let Some(flaw) = flaw {
-                tally.note(flaw.phase, || flaw.message.clone());
+            tracked.selected.iter().for_each(|key| totals.add(key, &self.status_for(policy, key, name)));
+            if let Some(problem) = problem {
+                totals.note(problem.phase, || problem.message.clone());
             }
         }
     }
 
     /// A cluster's entry in `status.clusters`.
-    fn entry(&self, tracked: &Tracked, name: &str, tally: Tally, old: &Value) -> Value {
-        let lane = self.lanes.get(name);
-        let absence = lane.map_or_else(|| Some(Verdict::unknown()), |lane| lane.absence());
+    fn entry(&self, tracked: &Tracked, name: &str, totals: ClusterTotals, old: &Value) -> Value {
+        let worker = self.workers.get(name);
+        let absence = worker.map_or_else(|| Some(CopyStatus::unknown()), |worker| worker.absence());
         let is_unreachable = absence.as_ref().is_some_and(|it| it.phase == Phase::Unreachable);
-        let outage = lane.and_then(|lane| lane.member.outage()).filter(|_| is_unreachable);
-        let (phase, message) = match (outage, tally.least) {
+        let outage = worker.and_then(|worker| worker.member.outage()).filter(|_| is_unreachable);
+        let (phase, message) = match (outage, totals.least) {
             (Some(outage), _) => (Phase::Unreachable, Some(outage.message.clone())),
-            (None, Some((phase, message))) if tally.others > 0 => {
-                (phase, Some(format!("{message}; and {} more", tally.others)))
+            (None, Some((phase, message))) if totals.others > 0 => {
+                (phase, Some(format!("{message}; and {} more", totals.others)))
             }
             (None, Some((phase, message))) => (phase, Some(message)),
             (None, None) => absence.map_or((Phase::Ready, None), |absence| (absence.phase, Some(absence.message))),
@@ -189,21 +209,21 @@ impl Engine {
                 "phase": phase.as_str(),
                 "message": message,
                 "lastSeen": outage.map(|outage| outage.since),
-                "readyObjects": tally.counts.get(&Phase::Ready).copied().unwrap_or(0),
-                "replicas": tally.replicas,
-                "readyReplicas": tally.ready_replicas,
+                "readyObjects": totals.counts.get(&Phase::Ready).copied().unwrap_or(0),
+                "replicas": totals.replicas,
+                "readyReplicas": totals.ready_replicas,
             }),
         }
     }
 
-    fn verdict_for(&self, policy: &Policy, key: &Key, cluster: &str) -> Cow<'_, Verdict> {
+    fn status_for(&self, policy: &ParsedPolicy, key: &Key, cluster: &str) -> Cow<'_, CopyStatus> {
         let first = self.world.sources.get(key).map(|source| &source.claim().policy);
-        let Some(first) = first.filter(|first| first.uid != policy.uid) else { return self.verdict(key, cluster) };
+        let Some(first) = first.filter(|first| first.uid != policy.uid) else { return self.copy_status(key, cluster) };
         let rival = match self.world.hub.allows(&policy.author, "get", &first.key) {
             true => format!("the policy {:?}", first.key.name),
             false => "another policy".into(),
         };
-        Cow::Owned(Verdict::new(
+        Cow::Owned(CopyStatus::new(
             Phase::Conflict,
             format_args!("it follows {rival}, which selects it too and comes first"),
         ))
@@ -213,7 +233,7 @@ impl Engine {
 /// The status, reason and message of the `Ready` condition.
 fn readiness<'a>(
     tracked: &Tracked,
-    flaw: Option<Flaw>,
+    problem: Option<PolicyProblem>,
     clusters: &'a [Value],
     has_closed: bool,
 ) -> (&'a str, &'a str, String) {
@@ -223,11 +243,11 @@ fn readiness<'a>(
     }
     let unready = clusters.iter().filter(|entry| entry["phase"] != "Ready");
     let least = unready.min_by_key(|entry| Phase::ALL.iter().position(|phase| entry["phase"] == phase.as_str()));
-    match (flaw, least) {
-        (Some(flaw), _) => ("False", flaw.reason, flaw.message),
+    match (problem, least) {
+        (Some(problem), _) => ("False", problem.reason, problem.message),
         // Whether a selector matches any closed cluster would tell of its labels.
         _ if clusters.is_empty() => ("False", "NoClusters", "it selects no cluster that its author may reach".into()),
-        _ if has_closed => ("False", "Failed", Verdict::closed().message),
+        _ if has_closed => ("False", "Failed", CopyStatus::closed().message),
         (None, Some(entry)) => {
             ("False", entry["phase"].str(), format!("cluster {}: {}", entry["name"], entry["message"].str()))
         }

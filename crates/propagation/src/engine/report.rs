@@ -14,11 +14,11 @@ use roadstead_store::{Expect, Key, Snapshot, Txn};
 use tokio::time::Instant;
 
 use super::sources::Source;
-use super::{Engine, Message, own_call};
-use crate::hub::Hub;
+use super::{Engine, EngineMessage, own_call};
+use crate::copy_status::{CopyStatus, Phase};
+use crate::hub::HubView;
 use crate::ledger::{Order, Placement, placement_key};
-use crate::summary::{self, Part, Summary};
-use crate::verdict::{Phase, Verdict};
+use crate::summary::{self, ClusterPart, StatusSummary};
 
 /// How many reports of one sort are written at a time. They share the disk's flushes.
 const REPORTS_AT_ONCE: usize = 128;
@@ -31,7 +31,8 @@ pub(super) const ENTRIES_AT_ONCE: usize = 64;
 
 const RETRY: Duration = Duration::from_secs(1);
 
-/// The subjects that have something to report: each once, never twice at a time, and in rounds that gather changes.
+/// A work queue for status writes. It holds each subject once, never runs one twice at a time, and works in rounds that
+/// gather changes.
 pub(super) struct Reports<Subject> {
     due: HashSet<Subject>,
     running: HashSet<Subject>,
@@ -48,7 +49,7 @@ impl<Subject: Clone + Eq + Hash> Reports<Subject> {
         self.due.extend(subjects);
     }
 
-    pub fn next_alarm(&self) -> Option<Instant> {
+    pub fn next_deadline(&self) -> Option<Instant> {
         (self.running.len() < REPORTS_AT_ONCE && !self.due.is_subset(&self.running)).then_some(self.not_before)
     }
 
@@ -71,7 +72,9 @@ impl<Subject: Clone + Eq + Hash> Reports<Subject> {
 
     pub fn finish(&mut self, subject: Subject, is_done: bool) {
         self.running.remove(&subject);
-        self.due.extend((!is_done).then_some(subject));
+        if !is_done {
+            self.due.insert(subject);
+        }
     }
 }
 
@@ -98,15 +101,15 @@ pub(super) async fn write_status(api: &Api, resource: Arc<Resource>, object: Val
 
 /// What is to be written about one key.
 #[derive(Default)]
-struct Report {
-    books: Txn,
-    status: Option<(Str, Standing, Vec<Part>)>,
+struct SourceReport {
+    bookkeeping: Txn,
+    status: Option<(Str, Standing, Vec<ClusterPart>)>,
     /// Whether its status is the hub's own again.
     is_released: bool,
 }
 
 impl Engine {
-    /// Has a source reported on, with its policies.
+    /// Queues a source and its policies for a status write.
     pub(super) fn touch(&mut self, key: Key) {
         let claims = self.world.sources.get(&key).into_iter().flat_map(|source| &source.claims);
         self.policy_reports.extend(claims.map(|claim| claim.policy.uid.clone()));
@@ -118,54 +121,58 @@ impl Engine {
         self.policy_reports.extend(self.policies.keys().cloned());
     }
 
-    pub(super) fn verdict(&self, key: &Key, cluster: &str) -> Cow<'_, Verdict> {
-        self.lanes.get(cluster).map_or_else(|| Cow::Owned(Verdict::unknown()), |lane| lane.verdict(key))
+    pub(super) fn copy_status(&self, key: &Key, cluster: &str) -> Cow<'_, CopyStatus> {
+        self.workers.get(cluster).map_or_else(|| Cow::Owned(CopyStatus::unknown()), |worker| worker.copy_status(key))
     }
 
-    /// A source on each of its clusters, as its policy's author may be told. A cluster that is closed to them has no name.
-    fn verdicts<'a>(&'a self, key: &Key, source: &'a Source) -> Vec<(&'a str, Cow<'a, Verdict>)> {
+    /// A source on each of its clusters, as its policy's author may be told. A cluster that is closed to them has no
+    /// name.
+    fn statuses<'a>(&'a self, key: &Key, source: &'a Source) -> Vec<(&'a str, Cow<'a, CopyStatus>)> {
         let on = |cluster: &'a Str| match source.closed.binary_search(cluster) {
-            Ok(_) => ("", Cow::Owned(Verdict::closed())),
-            Err(_) => (cluster.as_str(), self.verdict(key, cluster)),
+            Ok(_) => ("", Cow::Owned(CopyStatus::closed())),
+            Err(_) => (cluster.as_str(), self.copy_status(key, cluster)),
         };
         source.clusters.iter().map(on).collect()
     }
 
     pub(super) fn report_sources(&mut self) {
-        let (began, keys) = (Instant::now(), self.source_reports.take());
+        let began = Instant::now();
+        let keys = self.source_reports.take();
         if keys.is_empty() {
             return;
         }
         for key in keys {
             if self.measure_shortfall(&key) {
-                self.lanes.values_mut().for_each(|lane| lane.step(&self.world, &key));
+                for worker in self.workers.values_mut() {
+                    worker.step(&self.world, &key);
+                }
             }
             let report = self.report(&key);
-            if !report.books.is_empty() || report.status.is_some() || report.is_released {
+            if !report.bookkeeping.is_empty() || report.status.is_some() || report.is_released {
                 self.source_reports.begin(key.clone());
                 let api = self.world.hub.api.clone();
                 self.world.spawn(async move {
                     let is_done = conclude(&key, report.write(&api, &key).await).await;
-                    Message::SourceReported { key, is_done }
+                    EngineMessage::SourceReported { key, is_done }
                 });
             }
         }
         self.source_reports.rest(began);
     }
 
-    fn report(&self, key: &Key) -> Report {
-        let mut report = Report::default();
+    fn report(&self, key: &Key) -> SourceReport {
+        let mut report = SourceReport::default();
         // The engine's snapshot may not show its own last report yet.
         let snapshot = self.world.hub.api.store().snapshot();
         let orders = self.world.orders.get(key).into_iter().flatten();
         for order in orders.filter_map(|order| Order::find(&snapshot, key, &order.source_uid)) {
-            self.report_on_order(&order, &snapshot, &mut report.books);
+            self.report_on_order(&order, &snapshot, &mut report.bookkeeping);
         }
         let stored = Placement::find(&snapshot, key);
         match self.world.sources.get(key) {
-            Some(source) if source.intent.is_some() => self.report_on(key, source, stored, &mut report),
+            Some(source) if source.rendered.is_some() => self.report_on(key, source, stored, &mut report),
             None if stored.is_some() => {
-                report.books.delete(placement_key(key));
+                report.bookkeeping.delete(placement_key(key));
                 report.is_released = true;
             }
             _ => {}
@@ -174,35 +181,36 @@ impl Engine {
     }
 
     /// Takes the clusters that are done off an order, so that it removes nothing that is restored there later.
-    fn report_on_order(&self, order: &Order, snapshot: &Snapshot, books: &mut Txn) {
+    fn report_on_order(&self, order: &Order, snapshot: &Snapshot, bookkeeping: &mut Txn) {
         if !order.is_due {
             // The source went while propagation was switched off.
             if snapshot.get(&order.source).is_none_or(|source| source.uid() != order.source_uid) {
-                books.delete(order.key());
+                bookkeeping.delete(order.key());
             }
             return;
         }
-        // The lanes judge by the engine's snapshot. Until the order is due there too, they would all seem to be done.
+        // The workers read the engine's snapshot. Until the order is due there too, they would all seem to be done.
         if !Order::find(&self.world.hub.snapshot, &order.source, &order.source_uid).is_some_and(|it| it.is_due) {
             return;
         }
         let listed: HashSet<_> = order.clusters.iter().map(Str::as_str).collect();
-        let is_done = |name: &str| self.lanes.get(name).is_some_and(|lane| lane.is_rid_of(&self.world, order));
+        let is_done = |name: &str| self.workers.get(name).is_some_and(|worker| worker.is_rid_of(&self.world, order));
         let members = self.world.hub.members().filter(|it| listed.contains(it.uid()) && !is_done(&it.key().name));
         let clusters: Vec<_> = members.map(|cluster| Str::from(cluster.uid())).collect();
         if clusters.is_empty() {
-            books.delete(order.key());
+            bookkeeping.delete(order.key());
         } else if clusters.len() < order.clusters.len() {
-            Order { clusters, ..order.clone() }.stage(books.require(order.key(), Expect::Exists));
+            Order { clusters, ..order.clone() }.stage(bookkeeping.require(order.key(), Expect::Exists));
         }
     }
 
-    fn report_on(&self, key: &Key, source: &Source, stored: Option<&Placement>, report: &mut Report) {
-        let (names, verdicts): (Vec<_>, Vec<_>) = self.verdicts(key, source).into_iter().unzip();
-        let standing = Verdict::standing(names.into_iter().zip(verdicts.iter().map(|it| &**it)));
-        let has = |phase| verdicts.iter().any(|verdict| verdict.phase == phase);
+    fn report_on(&self, key: &Key, source: &Source, stored: Option<&Placement>, report: &mut SourceReport) {
+        let (names, statuses): (Vec<_>, Vec<_>) = self.statuses(key, source).into_iter().unzip();
+        let standing = CopyStatus::standing(names.into_iter().zip(statuses.iter().map(|it| &**it)));
+        let has = |phase| statuses.iter().any(|copy_status| copy_status.phase == phase);
         let current = stored.filter(|stored| stored.inputs == source.inputs).map(|stored| &stored.standing);
-        let has_bad_news = verdicts.iter().any(|verdict| !matches!(verdict.phase, Phase::Ready | Phase::Unknown));
+        let has_bad_news =
+            statuses.iter().any(|copy_status| !matches!(copy_status.phase, Phase::Ready | Phase::Unknown));
         if has(Phase::Unknown) && current.is_some_and(|standing| *standing != Standing::Settled || !has_bad_news) {
             return;
         }
@@ -211,36 +219,38 @@ impl Engine {
         // presence is what has a status taken back.
         let has_summary = summary::has_summary(&source.claim().resource);
         let is_under_way =
-            verdicts.iter().map(|it| it.phase).min().is_some_and(|it| matches!(it, Phase::Pending | Phase::Unknown));
+            statuses.iter().map(|it| it.phase).min().is_some_and(|it| matches!(it, Phase::Pending | Phase::Unknown));
         let says_as_much = current.is_none() && stored.map_or(!has_summary, |stored| stored.shares == source.shares);
         let placement =
             Placement { inputs: source.inputs.clone(), standing: standing.clone(), shares: source.shares.clone() };
         if stored != Some(&placement) && !(is_under_way && says_as_much) {
-            placement.stage(key, &mut report.books);
+            placement.stage(key, &mut report.bookkeeping);
         }
-        let part = |(cluster, verdict): (&Str, Cow<'_, Verdict>)| Part {
-            verdict: verdict.into_owned(),
+        let part = |(cluster, copy_status): (&Str, Cow<'_, CopyStatus>)| ClusterPart {
+            copy_status: copy_status.into_owned(),
             share: source.shares.get(cluster).copied(),
         };
         if has_summary && self.world.hub.runs_elsewhere(key, source.claim()) {
             report.status =
-                Some((placement.inputs, standing, source.clusters.iter().zip(verdicts).map(part).collect()));
+                Some((placement.inputs, standing, source.clusters.iter().zip(statuses).map(part).collect()));
         } else {
             report.is_released = has_summary;
         }
     }
 }
 
-impl Report {
-    /// The placement is there for as long as the object may have a status of ours.
+impl SourceReport {
+    /// Writes the placement and the source's status, in an order that keeps the placement stored for as long as the
+    /// source may have a status from propagation.
     async fn write(self, api: &Api, key: &Key) -> Result<()> {
         if self.is_released {
             release(api, key).await?;
         }
-        if !self.books.is_empty() {
-            api.commit_bookkeeping(self.books).await?;
+        if !self.bookkeeping.is_empty() {
+            api.commit_bookkeeping(self.bookkeeping).await?;
         }
-        let (Some((inputs, standing, parts)), hub) = (self.status, Hub::now(api)) else { return Ok(()) };
+        let hub = HubView::now(api);
+        let Some((inputs, standing, parts)) = self.status else { return Ok(()) };
         let Some(record) = hub.snapshot.get(key) else { return Ok(()) };
         // If the source has changed meanwhile, the engine is about to hear of it.
         let Some(claim) = hub.claim(&record).filter(|claim| hub.inputs(&record, claim) == inputs) else {
@@ -248,22 +258,24 @@ impl Report {
         };
         drop(hub);
         let mut source = claim.resource.read(&record).await?;
-        let status =
-            Summary { source: &source, parts: &parts, standing: &standing, now: api.now() }.status(&claim.resource);
+        let status = StatusSummary { source: &source, parts: &parts, standing: &standing, now: api.now() }
+            .status(&claim.resource);
         let Some(status) = status.filter(|status| *status != source["status"]) else { return Ok(()) };
         source.set("status", status);
         write_status(api, claim.resource, source).await
     }
 }
 
+/// Takes propagation's condition off an object that is no longer propagated.
 async fn release(api: &Api, key: &Key) -> Result<()> {
     let found = api.store().snapshot().get(key).zip(api.catalog().stored_as(&key.resource).cloned());
     let Some((record, resource)) = found.filter(|(_, resource)| resource.edition().is_none()) else { return Ok(()) };
     let mut object = resource.read(&record).await?;
-    match summary::withdraw(&mut object) {
-        true => {
-            write_status(api, resource, object).await.or_else(|it| if it.is_not_found() { Ok(()) } else { Err(it) })
-        }
-        false => Ok(()),
+    if !summary::withdraw(&mut object) {
+        return Ok(());
+    }
+    match write_status(api, resource, object).await {
+        Err(error) if error.is_not_found() => Ok(()),
+        outcome => outcome,
     }
 }

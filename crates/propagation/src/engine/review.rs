@@ -1,4 +1,4 @@
-//! From the copies that a policy no longer selects to their orders, and from those to the moment when they may go.
+//! Decides when the copies that a policy no longer selects are ordered removed, and when they may then go.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -10,23 +10,23 @@ use tokio::time::Instant;
 
 use super::Engine;
 use super::sources::{Source, Tracked};
+use crate::copy_status::{CopyStatus, Phase};
 use crate::hub::{Departures, is_drastic};
-use crate::ledger::{Entry, State};
-use crate::verdict::{Phase, Verdict};
+use crate::ledger::{Entry, EntryState};
 
-/// How long a policy's deselected copies must stay the same before they are decided on. So the writes of one command, such
-/// as `kubectl label clusters --all`, count as one edit.
+/// How long a policy's deselected copies must stay the same before they are decided on. So the writes of one command,
+/// such as `kubectl label clusters --all`, count as one edit.
 const QUIET: Duration = Duration::from_secs(2);
 
 /// What the last look at a policy's entries in the ledger has found.
 #[derive(Default)]
-pub(super) struct Review {
+pub(super) struct RemovalReview {
     /// The revision at which nothing was last deselected, if that has been seen.
     calm_at: Option<Revision>,
     undecided: Option<Undecided>,
     pub hold: Option<Hold>,
     /// Copies that are not selected and are not being removed, and why not.
-    pub remarks: Vec<(Arc<Entry>, Verdict)>,
+    pub remarks: Vec<(Arc<Entry>, CopyStatus)>,
 }
 
 /// Deselected copies that have no order yet.
@@ -52,16 +52,20 @@ impl Engine {
         let awaited = match self.awaited(tracked, &departures.dropped) {
             Some(key) => Some(format!("{}/{} is ready in its place", key.resource, key.name)),
             None if self.is_in_use(tracked, &departures.dropped) => {
-                self.review_alarms.insert((Instant::now() + QUIET, uid.clone()));
+                self.review_timers.insert((Instant::now() + QUIET, uid.clone()));
                 Some("the workload of another policy that uses it has left too".into())
             }
             None => None,
         };
 
         let in_state = |entry: &Arc<Entry>, state| Entry { state, ..Entry::clone(entry) };
-        let mut changed: Vec<_> = departures.returned.iter().map(|entry| in_state(entry, State::Current)).collect();
+        let mut changed: Vec<_> =
+            departures.returned.iter().map(|entry| in_state(entry, EntryState::Current)).collect();
         let decided = |entry: &Arc<Entry>, is_approved| {
-            in_state(entry, if entry.outlasts_selection() { State::Left } else { State::Dropped { is_approved } })
+            in_state(
+                entry,
+                if entry.outlasts_selection() { EntryState::Left } else { EntryState::Dropped { is_approved } },
+            )
         };
         changed.extend(departures.relabelled.iter().map(|entry| decided(entry, true)));
         if let Some(is_approved) = self.decide(uid, &departures, remaining, reported_hold) {
@@ -73,8 +77,8 @@ impl Engine {
             self.world.cleared.remove(uid);
         } else if self.world.cleared.insert(uid.clone()) {
             for entry in &departures.dropped {
-                if let Some(lane) = self.lanes.get_mut(&entry.cluster) {
-                    lane.step(&self.world, &entry.source);
+                if let Some(worker) = self.workers.get_mut(&entry.cluster) {
+                    worker.step(&self.world, &entry.source);
                 }
             }
         }
@@ -89,7 +93,8 @@ impl Engine {
         let Tracked { policy, review, .. } = self.policies.get_mut(uid)?;
         let former_hold = review.hold.take();
         if departures.deselected.is_empty() {
-            (review.calm_at, review.undecided) = (Some(self.world.hub.snapshot.revision()), None);
+            review.calm_at = Some(self.world.hub.snapshot.revision());
+            review.undecided = None;
             return None;
         }
         let id = departures.id();
@@ -110,8 +115,8 @@ impl Engine {
         let copies = departures.deselected.len();
         // The copies that the same edit has added are no part of what the policy had.
         let kept = departures.kept.iter().filter(|since| review.calm_at.is_none_or(|calm| **since < calm)).count();
-        let is_slip = || self.world.hub.is_slip(policy, &departures.deselected);
-        if (was_held && is_quiet) || is_drastic(copies + kept, remaining) || is_slip() {
+        let looks_like_typo = || self.world.hub.looks_like_typo(policy, &departures.deselected);
+        if (was_held && is_quiet) || is_drastic(copies + kept, remaining) || looks_like_typo() {
             if !was_held {
                 tracing::warn!(policy = ?policy.key.to_string(), copies, remaining, "a removal is held until it is approved");
             }
@@ -119,7 +124,7 @@ impl Engine {
             return None;
         }
         if !is_quiet {
-            self.review_alarms.insert((since + QUIET, uid.clone()));
+            self.review_timers.insert((since + QUIET, uid.clone()));
         }
         is_quiet.then_some(false)
     }
@@ -138,10 +143,11 @@ impl Engine {
     fn is_in_use(&self, tracked: &Tracked, dropped: &[Arc<Entry>]) -> bool {
         let places: HashSet<_> = dropped.iter().map(|entry| (&entry.source, &entry.cluster)).collect();
         let uses_one = |(key, source): (&Key, &Source)| {
-            let Some(Ok(intent)) = &source.intent else { return false };
-            let is_leaving = |it: &Arc<Entry>| it.is_copy() && it.state != State::Left && !source.goes_to(&it.cluster);
+            let Some(Ok(rendered)) = &source.rendered else { return false };
+            let is_leaving =
+                |it: &Arc<Entry>| it.is_copy() && it.state != EntryState::Left && !source.goes_to(&it.cluster);
             Entry::of_source(&self.world.hub.snapshot, key).filter(is_leaving).any(|entry| {
-                let mut needs = intent.copies.values().flatten().flat_map(|desired| &desired.needs);
+                let mut needs = rendered.copies.values().flatten().flat_map(|desired| &desired.needs);
                 needs.any(|needed| places.contains(&(needed, &entry.cluster)))
             })
         };
@@ -153,10 +159,11 @@ impl Engine {
 
     /// A source whose copy replaces one of these and is not ready yet.
     ///
-    /// A dropped copy is replaced by the later copies of its source, or by all of them if they have taken over its replicas.
-    /// If its source goes nowhere now, it is replaced by what the policy has placed on its cluster since.
+    /// A dropped copy is replaced by the later copies of its source, or by all of them if they have taken over its
+    /// replicas. If its source goes nowhere now, it is replaced by what the policy has placed on its cluster since.
     fn awaited(&self, tracked: &Tracked, dropped: &[Arc<Entry>]) -> Option<Key> {
-        let (mut by_source, mut by_cluster) = (HashMap::new(), HashMap::new());
+        let mut by_source = HashMap::new();
+        let mut by_cluster = HashMap::new();
         for entry in dropped {
             let earliest = match self.world.sources.contains_key(&entry.source) {
                 true => by_source.entry(&entry.source).or_insert(entry.since),
@@ -164,9 +171,9 @@ impl Engine {
             };
             *earliest = entry.since.min(*earliest);
         }
-        let is_ready = |key: &Key, cluster: &str| self.verdict(key, cluster).phase == Phase::Ready;
+        let is_ready = |key: &Key, cluster: &str| self.copy_status(key, cluster).phase == Phase::Ready;
         let is_later = |key: &Key, cluster: &str, than: Revision| {
-            let member = self.lanes.get(cluster).map_or("", |lane| lane.member.id());
+            let member = self.workers.get(cluster).map_or("", |worker| worker.member.id());
             Entry::find(&self.world.hub.snapshot, key, member).is_none_or(|entry| entry.since > than)
         };
         let moved = by_source.into_iter().filter(|(key, since)| {
@@ -187,13 +194,14 @@ fn remarks(
     is_held: bool,
     is_cleared: bool,
     awaited: Option<String>,
-) -> Vec<(Arc<Entry>, Verdict)> {
+) -> Vec<(Arc<Entry>, CopyStatus)> {
     let waiting = match awaited {
-        _ if is_held => Verdict::new(Phase::Held, "it is no longer selected, and stays until that is approved"),
-        Some(what) => Verdict::pending(format_args!("it stays until {what}")),
-        None => Verdict::pending("it is no longer selected"),
+        _ if is_held => CopyStatus::new(Phase::Held, "it is no longer selected, and stays until that is approved"),
+        Some(what) => CopyStatus::pending(format_args!("it stays until {what}")),
+        None => CopyStatus::pending("it is no longer selected"),
     };
-    let stranded = Verdict::new(Phase::Failed, "its source has gained an owner, so its copy is no longer kept in step");
+    let stranded =
+        CopyStatus::new(Phase::Failed, "its source has gained an owner, so its copy is no longer kept in step");
     let Departures { deselected, relabelled, mut dropped, stranded: owned, .. } = departures;
     if is_cleared {
         dropped.clear();

@@ -1,4 +1,4 @@
-//! What each source is to be.
+//! The engine's view of the policies and of the sources that they select, and the rendering of those.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -8,29 +8,30 @@ use roadstead_model::time::Timestamp;
 use roadstead_store::{Key, Record, Revision};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::review::Review;
-use super::{Engine, Message, audience, backoff};
-use crate::hub::{Audience, Claim, Content};
+use super::review::RemovalReview;
+use super::{Engine, EngineMessage, audience, backoff};
+use crate::copy_status::Phase;
+use crate::hub::{Audience, PolicyClaim, SourceDigest};
 use crate::ledger::{Placement, Shares};
-use crate::policy::Policy;
-use crate::render::{Intent, Recipe};
-use crate::verdict::Phase;
+use crate::policy::ParsedPolicy;
+use crate::render::{RenderInputs, RenderedSource};
 
 /// An object that a policy selects.
 pub(super) struct Source {
     pub uid: Str,
     pub created: Option<Timestamp>,
-    /// Never empty. It follows the first.
-    pub claims: Vec<Claim>,
+    /// The policies that select it, of which it follows the first. There is at least one.
+    pub claims: Vec<PolicyClaim>,
+    /// The [fingerprint](crate::hub::HubView::inputs) of all that its copies are made from.
     pub inputs: Str,
     /// The revision from which its copies are made.
     pub placed_at: Revision,
     /// The names of its clusters, in order.
     pub clusters: Vec<Str>,
-    /// Those of them that its policy's author may not know of, in order.
+    /// The names of its clusters that its policy's author may not know of, in order.
     pub closed: Vec<Str>,
-    /// `None` while it is being rendered.
-    pub intent: Option<Result<Intent, String>>,
+    /// Its desired copies, or why there are none. `None` while it is being rendered.
+    pub rendered: Option<Result<RenderedSource, String>>,
     pub shares: Shares,
     /// How many of its divided replicas have yet to become ready where they belong.
     pub shortfall: i64,
@@ -39,7 +40,7 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub fn claim(&self) -> &Claim {
+    pub fn claim(&self) -> &PolicyClaim {
         &self.claims[0]
     }
 
@@ -50,9 +51,9 @@ impl Source {
 
 /// A policy in force.
 pub(super) struct Tracked {
-    pub policy: Arc<Policy>,
+    pub policy: Arc<ParsedPolicy>,
     pub selected: BTreeSet<Key>,
-    pub review: Review,
+    pub review: RemovalReview,
 }
 
 impl Tracked {
@@ -84,16 +85,22 @@ impl Engine {
 
     /// Brings what is known about an object up to date, and tells whether that may matter to a member.
     pub(super) fn consider(&mut self, key: &Key) -> bool {
-        let (hub, ticket) = (self.world.hub.clone(), self.ticket());
+        let hub = self.world.hub.clone();
+        let ticket = self.ticket();
         let record = hub.snapshot.get(key).filter(|record| !record.is_deleting());
         let claims = record.as_ref().map(|record| hub.claims(record)).unwrap_or_default();
         let old = self.world.sources.remove(key);
-        let uids = |claims: &[Claim]| claims.iter().map(|claim| claim.policy.uid.clone()).collect::<Vec<_>>();
-        let (before, after) = (old.as_ref().map(|old| uids(&old.claims)).unwrap_or_default(), uids(&claims));
+        let uids = |claims: &[PolicyClaim]| claims.iter().map(|claim| claim.policy.uid.clone()).collect::<Vec<_>>();
+        let before = old.as_ref().map(|old| uids(&old.claims)).unwrap_or_default();
+        let after = uids(&claims);
         for uid in before.iter().chain(&after) {
             match self.policies.get_mut(uid) {
-                Some(tracked) if after.contains(uid) => _ = tracked.selected.insert(key.clone()),
-                Some(tracked) => _ = tracked.selected.remove(key),
+                Some(tracked) if after.contains(uid) => {
+                    tracked.selected.insert(key.clone());
+                }
+                Some(tracked) => {
+                    tracked.selected.remove(key);
+                }
                 None => {}
             }
         }
@@ -107,7 +114,8 @@ impl Engine {
             return true;
         };
 
-        let (inputs, audience) = (hub.inputs(&record, &claim), Audience::of(key, &claims));
+        let inputs = hub.inputs(&record, &claim);
+        let audience = Audience::of(key, &claims);
         let clusters = hub.clusters(&claim.policy);
         let names: Vec<_> = clusters.iter().map(|cluster| cluster.key().name.clone()).collect();
         let closed = names.iter().filter(|name| !hub.shows(&claim.policy.author, name)).cloned().collect();
@@ -122,44 +130,44 @@ impl Engine {
             Some(old) => old.shares,
             None => Placement::find(&hub.snapshot, key).map(|placement| placement.shares.clone()).unwrap_or_default(),
         };
-        let recipe = Recipe { hub: hub.id().into(), clusters, claim, shares: shares.clone() };
+        let render_inputs = RenderInputs { hub: hub.id().into(), clusters, claim, shares: shares.clone() };
         let source = Source {
             uid: record.uid().into(),
-            created: Content::of(&record).created,
+            created: SourceDigest::of(&record).created,
             claims,
             inputs,
             placed_at: hub.snapshot.revision(),
             clusters: names,
             closed,
-            intent: None,
+            rendered: None,
             shares,
             shortfall: 0,
             ticket,
-            _rendering: self.render(recipe, record, audience, ticket),
+            _rendering: self.render(render_inputs, record, audience, ticket),
         };
         self.world.sources.insert(key.clone(), source);
         true
     }
 
-    /// Renders a source until that succeeds, or the guard is dropped. One that is to act only on members stops acting on the
-    /// hub before it has any copy.
-    fn render(&self, recipe: Recipe, record: Record, audience: Audience, ticket: u64) -> DropGuard {
+    /// Renders a source until that succeeds, or the guard is dropped. One that is to act only on members stops acting
+    /// on the hub before it has any copy.
+    fn render(&self, render_inputs: RenderInputs, record: Record, audience: Audience, ticket: u64) -> DropGuard {
         let api = self.world.hub.api.clone();
         let mailbox = self.world.mailbox.clone();
         let conversions = self.conversions.clone();
         let stop = CancellationToken::new();
         self.world.spawn_until(&stop, async move {
             for tries in 1.. {
-                let needs_conversion = !recipe.claim.resource.is_verbatim(&record);
+                let needs_conversion = !render_inputs.claim.resource.is_verbatim(&record);
                 let permit = if needs_conversion { conversions.acquire().await.ok() } else { None };
-                let intent = match audience::align(&api, &record, &recipe.claim, audience).await {
-                    Ok(()) => recipe.follow(&record).await,
+                let rendered = match audience::align(&api, &record, &render_inputs.claim, audience).await {
+                    Ok(()) => render_inputs.render_record(&record).await,
                     Err(error) => Err(format!("whether it acts on the hub cannot be changed: {error}")),
                 };
                 drop(permit);
 
-                let is_done = intent.is_ok();
-                let sent = mailbox.send(Message::Rendered { key: record.key().clone(), ticket, intent }).await;
+                let is_done = rendered.is_ok();
+                let sent = mailbox.send(EngineMessage::Rendered { key: record.key().clone(), ticket, rendered }).await;
                 if is_done || sent.is_err() {
                     return;
                 }
@@ -169,23 +177,25 @@ impl Engine {
         stop.drop_guard()
     }
 
-    pub(super) fn accept(&mut self, key: &Key, ticket: u64, intent: Result<Intent, String>) {
+    pub(super) fn accept(&mut self, key: &Key, ticket: u64, rendered: Result<RenderedSource, String>) {
         let Some(source) = self.world.sources.get_mut(key).filter(|source| source.ticket == ticket) else { return };
-        if let Ok(intent) = &intent {
-            source.shares = intent.shares.clone();
+        if let Ok(rendered) = &rendered {
+            source.shares = rendered.shares.clone();
         }
-        source.intent = Some(intent);
+        source.rendered = Some(rendered);
         self.measure_shortfall(key);
-        self.lanes.values_mut().for_each(|lane| lane.step(&self.world, key));
+        for worker in self.workers.values_mut() {
+            worker.step(&self.world, key);
+        }
         self.touch(key.clone());
     }
 
     /// Brings a source's shortfall up to date, and tells whether it has changed.
     pub(super) fn measure_shortfall(&mut self, key: &Key) -> bool {
         let Some(source) = self.world.sources.get_mut(key) else { return false };
-        let lack = |(cluster, share): (&Str, &i64)| match self.lanes.get(cluster) {
-            Some(lane) if lane.verdict(key).phase == Phase::Ready => 0,
-            lane => (share - lane.map_or(0, |lane| lane.ready_replicas(key))).max(0),
+        let lack = |(cluster, share): (&Str, &i64)| match self.workers.get(cluster) {
+            Some(worker) if worker.copy_status(key).phase == Phase::Ready => 0,
+            worker => (share - worker.map_or(0, |worker| worker.ready_replicas(key))).max(0),
         };
         let shortfall = source.shares.iter().map(lack).fold(0, i64::saturating_add);
         std::mem::replace(&mut source.shortfall, shortfall) != shortfall

@@ -12,7 +12,8 @@ use crate::remote::Remote;
 
 /// Each removal gets an Event of its own. The controllers' recorder would drop all but the first few.
 pub(super) async fn removal(remote: &Remote, entry: &Entry, cause: &str) {
-    let (key, cluster) = (&entry.source, remote.member.name());
+    let key = &entry.source;
+    let cluster = remote.member.name();
     tracing::info!(cluster, object = ?key.to_string(), user = ?remote.user.name, "removed a copy, because {cause}");
 
     let (kind, namespace) = match key.namespace.as_str() {

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use roadstead_api::Resource;
-use roadstead_fleet::passage;
+use roadstead_fleet::proxy_attributes;
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, secret_of};
 use roadstead_kinds::roadstead::propagation::ACTING_RESOURCES;
 use roadstead_model::{Str, User};
 use roadstead_store::{Key, Record, Scope, stored};
 
-use super::{Content, Hub};
-use crate::ledger::{Entry, State};
-use crate::policy::{Policy, Rule};
+use super::{HubView, SourceDigest};
+use crate::ledger::{Entry, EntryState};
+use crate::policy::{ParsedPolicy, ResourceRule};
 
-/// A policy's selection of an object.
+/// A policy's claim to an object that it selects. Of several claims, the object follows the first.
 #[derive(Clone)]
-pub(crate) struct Claim {
-    pub policy: Arc<Policy>,
+pub(crate) struct PolicyClaim {
+    pub policy: Arc<ParsedPolicy>,
     /// The object's resource, in the version that the policy names.
     pub resource: Arc<Resource>,
     /// The label selector of the rule that selects it.
@@ -30,16 +30,16 @@ pub(crate) struct Claim {
 /// Where the hub lets a policy's author write, from the most to the least.
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
-    /// To a member that the policy selects.
+    /// The author may write to a member that the policy selects.
     Selected,
-    /// To other members, or to any that joins.
+    /// The author may write only to other members, or to any that joins.
     Others,
     Nowhere,
 }
 
-impl Claim {
-    /// Whether the policy speaks for the object on the hub, so that waits for the object count its copies. One whose author
-    /// may only read the object just copies it.
+impl PolicyClaim {
+    /// Whether the policy speaks for the object on the hub, so that waits for the object count its copies. One whose
+    /// author may only read the object just copies it.
     pub fn is_in_charge(&self) -> bool {
         self.may_update && self.reach != Reach::Nowhere
     }
@@ -50,22 +50,22 @@ impl Claim {
     }
 }
 
-impl Hub {
+impl HubView {
     /// Every policy that selects an object and whose author may read it. The object follows the first.
-    pub fn claims(&self, record: &Record) -> Vec<Claim> {
+    pub fn claims(&self, record: &Record) -> Vec<PolicyClaim> {
         let key = record.key();
         let stored = self.catalog.stored_as(&key.resource).filter(|_| record.owners().next().is_none());
         let Some(stored) = stored else { return Vec::new() };
-        let fits = |rule: &&Rule| {
+        let fits = |rule: &&ResourceRule| {
             rule.covers(&stored.name.group, &stored.form.kind, &key.name)
                 && rule.accepts_labels(record)
-                && !Content::of(record).is_generated
+                && !SourceDigest::of(record).is_generated
                 && !(rule.name.is_empty() && self.is_credential(record))
         };
-        let claim = |policy: Arc<Policy>| {
+        let claim = |policy: Arc<ParsedPolicy>| {
             let mut rules = policy.rules.iter().filter(fits);
             let (rule, resource) = rules.find_map(|rule| Some((rule, self.resolve(&policy, rule).ok()?)))?;
-            Some(Claim {
+            Some(PolicyClaim {
                 resource,
                 selector: rule.selector.clone(),
                 also_on_hub: rule.also_on_hub || rules.any(|rule| rule.also_on_hub),
@@ -80,18 +80,18 @@ impl Hub {
     }
 
     /// The policy that an object follows.
-    pub fn claim(&self, record: &Record) -> Option<Claim> {
+    pub fn claim(&self, record: &Record) -> Option<PolicyClaim> {
         self.claims(record).into_iter().next()
     }
 
-    /// Changing a role binding also takes the rights that it grants.
+    /// Whether a user may update a source. For a role binding, that also takes the rights that it grants.
     fn may_update(&self, user: &User, source: &Record) -> bool {
         let may_bind = |binding| roadstead_admission::may_bind(&self.api, user, &source.key().namespace, binding);
-        self.allows(user, "update", source.key()) && Content::of(source).binding.as_ref().is_none_or(may_bind)
+        self.allows(user, "update", source.key()) && SourceDigest::of(source).binding.as_ref().is_none_or(may_bind)
     }
 
-    fn reach(&self, policy: &Policy) -> Reach {
-        let may_write = |cluster: &str| self.api.allows(&policy.author, &passage("patch", cluster));
+    fn reach(&self, policy: &ParsedPolicy) -> Reach {
+        let may_write = |cluster: &str| self.api.allows(&policy.author, &proxy_attributes("patch", cluster));
         let mut reach = if may_write("") { Reach::Others } else { Reach::Nowhere };
         for cluster in self.members() {
             let is_selected = policy.selects_cluster(&cluster);
@@ -106,7 +106,7 @@ impl Hub {
     }
 
     /// Whether a policy can write to a member that it selects.
-    pub fn can_deliver(&self, policy: &Policy) -> bool {
+    pub fn can_deliver(&self, policy: &ParsedPolicy) -> bool {
         self.reach(policy) == Reach::Selected
     }
 
@@ -114,14 +114,15 @@ impl Hub {
     fn is_credential(&self, record: &Record) -> bool {
         let place = (record.key().namespace.as_str(), record.key().name.as_str());
         let names_it = |cluster: Record| stored::cached(&cluster).is_ok_and(|cluster| secret_of(cluster) == place);
-        Content::of(record).has_kubeconfig && self.snapshot.scan(&Scope::resource(CLUSTERS), None).any(names_it)
+        SourceDigest::of(record).has_kubeconfig && self.snapshot.scan(&Scope::resource(CLUSTERS), None).any(names_it)
     }
 
-    /// Whether a source runs on members in place of the hub, and has the status of its copies. That goes on while copies
-    /// that a slip has deselected are held.
-    pub fn runs_elsewhere(&self, source: &Key, claim: &Claim) -> bool {
-        let is_kept =
-            |entry: Arc<Entry>| entry.is_copy() && entry.policy_uid == claim.policy.uid && entry.state != State::Left;
+    /// Whether a source runs on members in place of the hub, and has the status of its copies. That goes on while
+    /// copies that a slip has deselected are held.
+    pub fn runs_elsewhere(&self, source: &Key, claim: &PolicyClaim) -> bool {
+        let is_kept = |entry: Arc<Entry>| {
+            entry.is_copy() && entry.policy_uid == claim.policy.uid && entry.state != EntryState::Left
+        };
         claim.is_in_charge()
             && !claim.also_on_hub
             && (claim.reach == Reach::Selected || Entry::of_source(&self.snapshot, source).any(is_kept))
@@ -138,7 +139,7 @@ pub(crate) enum Audience {
 }
 
 impl Audience {
-    pub fn of(source: &Key, claims: &[Claim]) -> Self {
+    pub fn of(source: &Key, claims: &[PolicyClaim]) -> Self {
         let mut in_charge = claims.iter().filter(|claim| claim.is_in_charge()).peekable();
         if !ACTING_RESOURCES.contains(&source.resource.as_str()) || in_charge.peek().is_none() {
             Self::Unsaid
@@ -151,6 +152,6 @@ impl Audience {
 
     /// Whether the object's annotation says the same.
     pub fn is_that_of(self, source: &Record) -> bool {
-        self == Self::Unsaid || Content::of(source).is_members_only == (self == Self::MembersOnly)
+        self == Self::Unsaid || SourceDigest::of(source).is_members_only == (self == Self::MembersOnly)
     }
 }

@@ -9,8 +9,8 @@ use roadstead_store::{Record, stored};
 use crate::fingerprint;
 
 /// The [digest](Record::digest) of a source.
-pub(crate) struct Content {
-    /// Of all but its status.
+pub(crate) struct SourceDigest {
+    /// A hash of the source without its status.
     pub fingerprint: Str,
     /// Whether it is the hub's own: made for itself, as each member makes its own, or Helm's record of a release here.
     pub is_generated: bool,
@@ -28,7 +28,7 @@ pub(crate) fn is_written_by_hub(entry: &Value) -> bool {
     matches!(entry["manager"].str(), "kube-apiserver" | "kube-controller-manager")
 }
 
-impl Content {
+impl SourceDigest {
     pub fn of(record: &Record) -> &Self {
         record.digest(|record| Self::read(&record.key().resource, stored::decode(record).unwrap_or_default()))
     }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use roadstead_model::Str;
 use roadstead_store::Revision;
 
-use super::{Fate, Hub, Orphaned};
+use super::{Fate, HubView, Orphaned};
 use crate::fingerprint;
-use crate::ledger::{Entry, State};
-use crate::policy::{Policy, Rule};
+use crate::ledger::{Entry, EntryState};
+use crate::policy::{ParsedPolicy, ResourceRule};
 
 /// From this many copies on, losing more than half needs approval too.
 const MANY: usize = 10;
@@ -23,26 +23,26 @@ pub(crate) fn is_drastic(before: usize, after: usize) -> bool {
 pub(crate) struct Departures {
     /// When each of the copies that it still selects was placed.
     pub kept: Vec<Revision>,
-    /// Those that an edit of policies or Clusters has deselected, and that have no order yet.
+    /// The copies that an edit of policies or Clusters has deselected, and that have no order yet.
     pub deselected: Vec<Arc<Entry>>,
-    /// Those whose source has lost the labels that were selected. They need no approval.
+    /// The copies whose source has lost the labels that were selected. They need no approval.
     pub relabelled: Vec<Arc<Entry>>,
-    /// Those that have their order.
+    /// The copies that have been ordered removed.
     pub dropped: Vec<Arc<Entry>>,
-    /// Those that were dropped or left, and are selected again.
+    /// The copies that were dropped or left, and are selected again.
     pub returned: Vec<Arc<Entry>>,
-    /// Those whose source has gained an owner.
+    /// The copies whose source has gained an owner.
     pub stranded: Vec<Arc<Entry>>,
 }
 
-impl Hub {
-    /// `is_wanted` spares the judgement of copies that the caller knows to be selected. `remaining` is how many copies the
-    /// policy calls for.
+impl HubView {
+    /// Sorts a policy's entries by what is to become of them. `is_wanted` picks copies that the caller knows to be
+    /// selected, which are not evaluated again. `remaining` is how many copies the policy calls for.
     pub fn departures(&self, policy_uid: &str, remaining: usize, is_wanted: impl Fn(&Entry) -> bool) -> Departures {
         let entries: Vec<_> = Entry::of_policy(&self.snapshot, policy_uid).filter(|entry| entry.is_copy()).collect();
         let mut departures = Departures::default();
         for of_source in entries.chunk_by(|a, b| a.source == b.source) {
-            let source = std::cell::LazyCell::new(|| self.judge(&of_source[0].source));
+            let source = std::cell::LazyCell::new(|| self.evaluate(&of_source[0].source));
             for entry in of_source {
                 let fate = if is_wanted(entry) { Fate::Wanted } else { source.fate(entry) };
                 departures.add(entry, &fate, remaining);
@@ -51,10 +51,10 @@ impl Hub {
         departures
     }
 
-    /// Whether some of these copies were deselected by what looks like a typo: the policy has an entry for their kind that
-    /// selects nothing at all, and their source is still there.
-    pub fn is_slip(&self, policy: &Policy, deselected: &[Arc<Entry>]) -> bool {
-        let has_lost_source = |rule: &&Rule| {
+    /// Whether some of these copies were deselected by what looks like a typo: the policy has an entry for their kind
+    /// that selects nothing at all, and their source is still there.
+    pub fn looks_like_typo(&self, policy: &ParsedPolicy, deselected: &[Arc<Entry>]) -> bool {
+        let has_lost_source = |rule: &&ResourceRule| {
             let is_unselected =
                 |entry: &Entry| self.snapshot.get(&entry.source).is_some_and(|it| self.claim(&it).is_none());
             deselected
@@ -68,10 +68,15 @@ impl Hub {
 impl Departures {
     fn add(&mut self, entry: &Arc<Entry>, fate: &Fate, remaining: usize) {
         let list = match (fate, entry.state) {
-            (Fate::Wanted, State::Current) => return self.kept.push(entry.since),
+            (Fate::Wanted, EntryState::Current) => {
+                self.kept.push(entry.since);
+                return;
+            }
             (Fate::Wanted, _) => &mut self.returned,
-            (Fate::Dropped(cause), State::Current) if cause.is_relabelled => &mut self.relabelled,
-            (Fate::Dropped(_), State::Dropped { is_approved }) if is_approved || remaining > 0 => &mut self.dropped,
+            (Fate::Dropped(cause), EntryState::Current) if cause.is_relabelled => &mut self.relabelled,
+            (Fate::Dropped(_), EntryState::Dropped { is_approved }) if is_approved || remaining > 0 => {
+                &mut self.dropped
+            }
             // A copy that was waiting for its replacement needs approval after all once there is to be none.
             (Fate::Dropped(_), _) => &mut self.deselected,
             (Fate::Orphan(Orphaned::SourceOwned), _) => &mut self.stranded,
@@ -80,7 +85,8 @@ impl Departures {
         list.push(entry.clone());
     }
 
-    /// Names exactly these deselected copies in these states, so that an approval is good for nothing else, and only once.
+    /// Names exactly these deselected copies in these states, so that an approval is good for nothing else, and only
+    /// once.
     pub fn id(&self) -> Str {
         let states = self.deselected.iter().map(|entry| format!("{}@{:?}", entry.key(), entry.revision));
         fingerprint::of(states)

@@ -7,10 +7,11 @@ use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::{GroupVersion, User};
 use roadstead_store::{Key, Record};
 
-use super::{Claim, Hub};
-use crate::ledger::{Entry, Order, Origin, State};
-use crate::policy::{Policy, Rule};
+use super::{HubView, PolicyClaim};
+use crate::ledger::{Entry, EntryState, Order, Origin};
+use crate::policy::{ParsedPolicy, ResourceRule};
 
+/// What is to become of one copy.
 pub(crate) enum Fate {
     /// A source and a policy select it.
     Wanted,
@@ -24,14 +25,16 @@ pub(crate) enum Fate {
     Orphan(Orphaned),
 }
 
+/// How a copy has come to be no longer selected.
 pub(crate) struct Deselection {
-    pub policy: Arc<Policy>,
+    pub policy: Arc<ParsedPolicy>,
     /// In whose name it is to be removed.
     pub remover: Arc<User>,
     /// Whether that is only because the source's own labels have changed.
     pub is_relabelled: bool,
 }
 
+/// Why nothing keeps a copy in step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Orphaned {
     ClusterLeft,
@@ -56,27 +59,27 @@ impl fmt::Display for Orphaned {
 }
 
 /// A source, looked at once for all its copies.
-pub(crate) struct Judged<'a> {
-    hub: &'a Hub,
+pub(crate) struct EvaluatedSource<'a> {
+    hub: &'a HubView,
     record: Option<Record>,
-    /// Empty while it is being deleted.
-    claims: Vec<Claim>,
+    /// The policies that select the source. There are none while it is being deleted.
+    claims: Vec<PolicyClaim>,
 }
 
-impl Hub {
-    pub fn judge(&self, source: &Key) -> Judged<'_> {
+impl HubView {
+    pub fn evaluate(&self, source: &Key) -> EvaluatedSource<'_> {
         let record = self.snapshot.get(source);
         let claims = record.as_ref().filter(|it| !it.is_deleting()).map(|it| self.claims(it)).unwrap_or_default();
-        Judged { hub: self, record, claims }
+        EvaluatedSource { hub: self, record, claims }
     }
 
     pub fn fate(&self, entry: &Entry) -> Fate {
-        self.judge(&entry.source).fate(entry)
+        self.evaluate(&entry.source).fate(entry)
     }
 
-    /// The policy for which an order is carried out on a copy: the one that keeps the copy, or else the one that gave the order,
-    /// or else the one that is waiting to put a new copy in its place.
-    pub fn executor(&self, order: &Order, entry: &Entry) -> Option<Arc<Policy>> {
+    /// The policy for which an order is carried out on a copy: the one that keeps the copy, or else the one that gave
+    /// the order, or else the one that is waiting to put a new copy in its place.
+    pub fn executor(&self, order: &Order, entry: &Entry) -> Option<Arc<ParsedPolicy>> {
         let mut uids = [&entry.policy_uid, &order.policy_uid].into_iter();
         let successor = || Some(self.claim(&self.snapshot.get(&entry.source)?)?.policy);
         uids.find_map(|uid| self.policy_by_uid(&entry.source.namespace, uid)).or_else(successor)
@@ -91,7 +94,7 @@ impl Hub {
     }
 }
 
-impl Judged<'_> {
+impl EvaluatedSource<'_> {
     /// Whether the source is to have a copy on a cluster.
     pub fn goes_to(&self, cluster: &Record) -> bool {
         self.claims.first().is_some_and(|claim| claim.policy.selects_cluster(cluster))
@@ -109,7 +112,7 @@ impl Judged<'_> {
         if self.goes_to(cluster) {
             return Fate::Wanted;
         }
-        if entry.state == State::Left || entry.origin == Origin::Own {
+        if entry.state == EntryState::Left || entry.origin == Origin::Own {
             return Fate::Orphan(Orphaned::Left);
         }
         let Some(policy) = hub.policy_by_uid(&entry.source.namespace, &entry.policy_uid) else {
@@ -123,9 +126,9 @@ impl Judged<'_> {
         }
     }
 
-    fn fate_of_deselected(&self, entry: &Entry, cluster: &Record, policy: Arc<Policy>) -> Fate {
+    fn fate_of_deselected(&self, entry: &Entry, cluster: &Record, policy: Arc<ParsedPolicy>) -> Fate {
         let group = GroupVersion::parse(&entry.api_version).unwrap_or_default().group;
-        let covers = |rule: &&Rule| rule.covers(&group, &entry.kind, &entry.source.name);
+        let covers = |rule: &&ResourceRule| rule.covers(&group, &entry.kind, &entry.source.name);
         let is_claimed = self.claims.iter().any(|claim| claim.policy.uid == policy.uid);
         // A rule that cannot be followed, for a typo or a lost right, may be why the source seems unwanted.
         if !is_claimed && policy.rules.iter().any(|rule| self.hub.resolve(&policy, rule).is_err()) {

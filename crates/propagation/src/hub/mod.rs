@@ -11,22 +11,23 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use roadstead_api::{Api, Catalog, Resource, Target};
-use roadstead_fleet::passage;
+use roadstead_fleet::proxy_attributes;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
 use roadstead_model::{Str, User};
 use roadstead_store::{Event, Key, Record, Scope, Snapshot, stored};
 
-pub(crate) use self::claim::{Audience, Claim};
-pub(crate) use self::content::{Content, is_written_by_hub};
+pub(crate) use self::claim::{Audience, PolicyClaim};
+pub(crate) use self::content::{SourceDigest, is_written_by_hub};
 pub(crate) use self::departures::{Departures, is_drastic};
 pub(crate) use self::fate::{Fate, Orphaned};
 use crate::fingerprint;
 use crate::kind::NAMESPACES;
-use crate::policy::{Policy, Rule};
+use crate::policy::{ParsedPolicy, ResourceRule};
 
+/// The hub at one revision.
 #[derive(Clone)]
-pub(crate) struct Hub {
+pub(crate) struct HubView {
     pub api: Api,
     pub snapshot: Snapshot,
     pub catalog: Arc<Catalog>,
@@ -57,7 +58,7 @@ pub(crate) fn alters_membership(event: &Event) -> bool {
     }
 }
 
-impl Hub {
+impl HubView {
     pub fn at(api: &Api, snapshot: Snapshot) -> Self {
         Self { api: api.clone(), snapshot, catalog: api.catalog() }
     }
@@ -76,40 +77,41 @@ impl Hub {
         self.snapshot.find(NAMESPACES, "", "kube-system").map_or("", |namespace| namespace.uid())
     }
 
-    /// The policy under a key, if it is in force. It no longer is once its deletion, or that of its namespace, has begun:
-    /// that comes before the deletion of any source in the namespace, whose copies therefore stay.
-    pub fn policy(&self, key: &Key) -> Option<Arc<Policy>> {
+    /// The policy under a key, if it is in force. It no longer is once its deletion, or that of its namespace, has
+    /// begun: that comes before the deletion of any source in the namespace, whose copies therefore stay.
+    pub fn policy(&self, key: &Key) -> Option<Arc<ParsedPolicy>> {
         self.in_force(&self.snapshot.get(key)?)
     }
 
-    fn in_force(&self, record: &Record) -> Option<Arc<Policy>> {
+    fn in_force(&self, record: &Record) -> Option<Arc<ParsedPolicy>> {
         let namespace = &record.key().namespace;
         let is_open =
             namespace.is_empty() || self.snapshot.find(NAMESPACES, "", namespace).is_some_and(|it| !it.is_deleting());
-        Policy::of(record).filter(|_| is_open && !record.is_deleting())
+        ParsedPolicy::of(record).filter(|_| is_open && !record.is_deleting())
     }
 
     /// The policies in force for the objects of a namespace, or for those that have none.
-    pub fn policies(&self, namespace: &str) -> impl Iterator<Item = Arc<Policy>> {
+    pub fn policies(&self, namespace: &str) -> impl Iterator<Item = Arc<ParsedPolicy>> {
         let resource = if namespace.is_empty() { CLUSTER_PROPAGATIONS } else { PROPAGATIONS };
         let records = self.snapshot.scan(&Scope::resource(resource).in_namespace(namespace), None);
         records.filter_map(|record| self.in_force(&record))
     }
 
     /// The policy with a uid, if it is in force for the objects of a namespace.
-    pub fn policy_by_uid(&self, namespace: &str, uid: &str) -> Option<Arc<Policy>> {
+    pub fn policy_by_uid(&self, namespace: &str, uid: &str) -> Option<Arc<ParsedPolicy>> {
         self.policies(namespace).find(|policy| policy.uid == uid)
     }
 
     /// Every policy that is in force.
-    pub fn all_policies(&self) -> impl Iterator<Item = Arc<Policy>> {
+    pub fn all_policies(&self) -> impl Iterator<Item = Arc<ParsedPolicy>> {
         let scans = [PROPAGATIONS, CLUSTER_PROPAGATIONS].map(|it| self.snapshot.scan(&Scope::resource(it), None));
         scans.into_iter().flatten().filter_map(|record| self.in_force(&record))
     }
 
     /// The resource that a rule names, or why the policy cannot have it.
-    pub fn resolve(&self, policy: &Policy, rule: &Rule) -> Result<Arc<Resource>, String> {
-        let (resource, namespace) = (self.resource_of(rule)?, &policy.key.namespace);
+    pub fn resolve(&self, policy: &ParsedPolicy, rule: &ResourceRule) -> Result<Arc<Resource>, String> {
+        let resource = self.resource_of(rule)?;
+        let namespace = &policy.key.namespace;
         match (resource.namespaced, namespace.is_empty()) {
             (true, true) => return Err(format!("a {} has a namespace: select it with a Propagation", rule.kind)),
             (false, false) => {
@@ -123,17 +125,21 @@ impl Hub {
         Ok(resource)
     }
 
-    fn resource_of(&self, rule: &Rule) -> Result<Arc<Resource>, String> {
+    fn resource_of(&self, rule: &ResourceRule) -> Result<Arc<Resource>, String> {
         let resource = self.catalog.of_kind(&rule.api_version, &rule.kind).filter(|it| it.served && it.allows("watch"));
         resource.cloned().ok_or_else(|| format!("the hub stores no kind {:?} in {:?}", rule.kind, rule.api_version))
     }
 
     /// The objects that a policy may select, some perhaps twice.
-    pub fn candidates<'a>(&'a self, policy: &'a Policy) -> impl Iterator<Item = Record> + 'a {
+    pub fn candidates<'a>(&'a self, policy: &'a ParsedPolicy) -> impl Iterator<Item = Record> + 'a {
         policy.rules.iter().flat_map(|rule| self.candidates_of(policy, rule))
     }
 
-    fn candidates_of<'a>(&'a self, policy: &'a Policy, rule: &'a Rule) -> impl Iterator<Item = Record> + 'a {
+    fn candidates_of<'a>(
+        &'a self,
+        policy: &'a ParsedPolicy,
+        rule: &'a ResourceRule,
+    ) -> impl Iterator<Item = Record> + 'a {
         let resource = self.resolve(policy, rule).ok().filter(|_| !rule.is_void());
         resource.into_iter().flat_map(|resource| {
             let scope = Scope::resource(&resource.stored_as).in_namespace(&policy.key.namespace);
@@ -147,22 +153,23 @@ impl Hub {
         self.snapshot.scan(&Scope::resource(CLUSTERS), None).filter(is_member)
     }
 
-    /// Those that a policy selects.
-    pub fn clusters(&self, policy: &Policy) -> Vec<Record> {
+    /// The member Clusters that a policy selects.
+    pub fn clusters(&self, policy: &ParsedPolicy) -> Vec<Record> {
         self.members().filter(|cluster| policy.selects_cluster(cluster)).collect()
     }
 
     /// A fingerprint of all that a source's copies are made from.
-    pub fn inputs(&self, source: &Record, claim: &Claim) -> Str {
-        let (clusters, generation) = (self.clusters(&claim.policy), claim.policy.generation.to_string());
+    pub fn inputs(&self, source: &Record, claim: &PolicyClaim) -> Str {
+        let clusters = self.clusters(&claim.policy);
+        let generation = claim.policy.generation.to_string();
         let of_clusters = clusters.iter().flat_map(|it| it.labels().flat_map(<[_; 2]>::from).chain([it.uid()]));
         fingerprint::of(
-            [&*Content::of(source).fingerprint, &*claim.policy.uid, &*generation].into_iter().chain(of_clusters),
+            [&*SourceDigest::of(source).fingerprint, &*claim.policy.uid, &*generation].into_iter().chain(of_clusters),
         )
     }
 
     /// How many copies a policy calls for.
-    pub fn copies_wanted(&self, policy: &Policy) -> usize {
+    pub fn copies_wanted(&self, policy: &ParsedPolicy) -> usize {
         let follows =
             |source: &Record| !source.is_deleting() && self.claim(source).is_some_and(|it| it.policy.uid == policy.uid);
         let sources: HashSet<_> = self.candidates(policy).filter(follows).map(|it| it.key().clone()).collect();
@@ -170,14 +177,14 @@ impl Hub {
     }
 
     /// The first rule of a policy that names an object which it cannot have, and why not.
-    pub fn missing_source(&self, policy: &Policy) -> Option<String> {
+    pub fn missing_source(&self, policy: &ParsedPolicy) -> Option<String> {
         policy.rules.iter().enumerate().filter(|(_, rule)| !rule.name.is_empty()).find_map(|(at, rule)| {
             let resource = self.resolve(policy, rule).ok()?;
             let why = match self.snapshot.find(&resource.stored_as, &policy.key.namespace, &rule.name) {
                 None => "does not exist",
                 Some(source) if source.is_deleting() => "is being deleted",
                 Some(source) if source.owners().next().is_some() => "has an owner, and so is not propagated",
-                Some(source) if Content::of(source).is_generated => "is the hub's own, and so is not propagated",
+                Some(source) if SourceDigest::of(source).is_generated => "is the hub's own, and so is not propagated",
                 Some(_) => return None,
             };
             Some(format!("spec.resources[{at}]: the {} {:?} {why}", rule.kind, rule.name))
@@ -194,6 +201,7 @@ impl Hub {
 
     /// Whether a user may know of a cluster: they may reach it, or read its Cluster.
     pub fn shows(&self, user: &User, cluster: &str) -> bool {
-        self.api.allows(user, &passage("get", cluster)) || self.allows(user, "get", &Key::new(CLUSTERS, "", cluster))
+        self.api.allows(user, &proxy_attributes("get", cluster))
+            || self.allows(user, "get", &Key::new(CLUSTERS, "", cluster))
     }
 }

@@ -8,9 +8,9 @@ use roadstead_model::{GroupVersion, Str, Value, json, value};
 use roadstead_store::{Envelope, Expect, Key, Record, Revision, Scope, Snapshot, Txn};
 
 use super::body;
-use crate::copy::Copy;
+use crate::copy::ObservedCopy;
 use crate::fingerprint;
-use crate::kind::{self, Kind};
+use crate::kind::{self, RemoteKind};
 use crate::timeline::Signature;
 
 pub(crate) const COPIES: &str = "roadstead:copies";
@@ -22,6 +22,7 @@ const POLICY: &str = "policy";
 /// How far a member's clock may be behind the hub's before a copy seems older than its source.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
+/// The ledger's record of one source on one member.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Entry {
     pub source: Key,
@@ -40,14 +41,14 @@ pub(crate) struct Entry {
     /// The uid of the object on the member.
     pub uid: Str,
     pub origin: Origin,
-    pub state: State,
+    pub state: EntryState,
     /// The revision at which the source was placed on this member. A copy can replace only those that came before it.
     pub since: Revision,
     /// Whether it is work that ends, such as a Job, which must not be started again by making its copy anew.
     pub runs_once: bool,
     /// Its generation and status when it ended, or null.
     pub ending: Value,
-    /// That of the record which this was read from, and which a write requires to be there still.
+    /// The revision of the record that this was read from, which a write requires to be unchanged.
     pub revision: Option<Revision>,
 }
 
@@ -64,8 +65,9 @@ pub(crate) enum Origin {
     Own,
 }
 
+/// Whether a copy's policy still selects it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum State {
+pub(crate) enum EntryState {
     /// Nothing has been decided against it.
     Current,
     /// Its policy no longer selects it. This is the order to remove it once the copies that replace it are ready.
@@ -80,11 +82,11 @@ pub(crate) enum State {
 const ORIGINS: [(Origin, &str); 4] =
     [(Origin::Created, "Created"), (Origin::Adopted, "Adopted"), (Origin::Found, "Found"), (Origin::Own, "Own")];
 
-const STATES: [(State, &str); 4] = [
-    (State::Current, "Current"),
-    (State::Dropped { is_approved: false }, "Dropped"),
-    (State::Dropped { is_approved: true }, "Approved"),
-    (State::Left, "Left"),
+const STATES: [(EntryState, &str); 4] = [
+    (EntryState::Current, "Current"),
+    (EntryState::Dropped { is_approved: false }, "Dropped"),
+    (EntryState::Dropped { is_approved: true }, "Approved"),
+    (EntryState::Left, "Left"),
 ];
 
 fn name_in<T: PartialEq>(names: &[(T, &'static str)], wanted: T) -> Option<&'static str> {
@@ -96,9 +98,9 @@ fn named<T: Clone>(names: &[(T, &str)], stored: &Value) -> Option<T> {
 }
 
 impl Origin {
-    /// That of a marked object which the ledger lacks, as after an upgrade, a restore, or a crash right after its creation.
-    /// Anybody who can patch an object can mark it, so marks alone make it no more than adopted.
-    pub fn of_marked(copy: &Copy, source_uid: &str, source_created: Option<Timestamp>, adopts: bool) -> Self {
+    /// The origin of a marked object that the ledger lacks, as after an upgrade, a restore, or a crash right after its
+    /// creation. Anybody who can patch an object can mark it, so marks alone make it no more than adopted.
+    pub fn of_marked(copy: &ObservedCopy, source_uid: &str, source_created: Option<Timestamp>, adopts: bool) -> Self {
         let predates_source =
             copy.created.zip(source_created).is_some_and(|(copy, source)| source.duration_since(copy) > CLOCK_SKEW);
         let is_of_source = copy.marks.source_uid == source_uid;
@@ -119,13 +121,13 @@ impl Origin {
         }
     }
 
-    /// Whether the deletion of its source removes such an object.
+    /// Whether a copy of this origin is removed when its source is deleted.
     pub fn goes_with_source(self) -> bool {
         matches!(self, Self::Created | Self::Adopted)
     }
 }
 
-/// No name has a slash, so the entries of one source lie together under this prefix.
+/// The prefix of the names of one source's entries. No object's name has a slash, so they lie together.
 fn prefix(source: &Key) -> String {
     format!("{}/{}/", source.resource, source.name)
 }
@@ -135,13 +137,13 @@ fn key_of(source: &Key, member: &str) -> Key {
 }
 
 impl Entry {
-    /// For a copy that the hub is about to create, and that has no uid yet.
-    pub fn new(source: &Key, source_uid: &str, kind: &Kind, member: &Member, policy_uid: &str) -> Self {
+    /// The entry for a copy that the hub is about to create, and that has no uid yet.
+    pub fn new(source: &Key, source_uid: &str, kind: &RemoteKind, member: &Member, policy_uid: &str) -> Self {
         Self {
             source: source.clone(),
             source_uid: source_uid.into(),
             api_version: kind.api_version.clone(),
-            kind: kind.route.kind.clone(),
+            kind: kind.api_resource.kind.clone(),
             member: member.id().into(),
             cluster: member.name().into(),
             cluster_uid: member.uid().into(),
@@ -149,7 +151,7 @@ impl Entry {
             selector: Str::default(),
             uid: Str::default(),
             origin: Origin::Created,
-            state: State::Current,
+            state: EntryState::Current,
             since: Revision::default(),
             runs_once: false,
             ending: Value::Null,
@@ -169,7 +171,7 @@ impl Entry {
         Self::within(snapshot, &Scope::resource(COPIES).with_label(MEMBER, member))
     }
 
-    /// Those of one source follow each other.
+    /// The entries of a policy. Entries of the same source are adjacent.
     pub fn of_policy(snapshot: &Snapshot, policy_uid: &str) -> impl Iterator<Item = Arc<Self>> + use<> {
         Self::within(snapshot, &Scope::resource(COPIES).with_label(POLICY, policy_uid))
     }
@@ -193,7 +195,8 @@ impl Entry {
         let ending = stored.take("ending");
         let text = |field: &str| Str::from(stored[field].str());
         let mut place = record.key().name.split('/');
-        let (resource, name) = (place.next().unwrap_or_default(), place.next().unwrap_or_default());
+        let resource = place.next().unwrap_or_default();
+        let name = place.next().unwrap_or_default();
         Self {
             source: Key::new(resource, &record.key().namespace, name),
             source_uid: text("sourceUID"),
@@ -206,7 +209,7 @@ impl Entry {
             selector: text("selector"),
             uid: text("uid"),
             origin: named(&ORIGINS, &stored["origin"]).unwrap_or(Origin::Found),
-            state: named(&STATES, &stored["state"]).unwrap_or(State::Left),
+            state: named(&STATES, &stored["state"]).unwrap_or(EntryState::Left),
             since: Revision(stored["since"].int().unsigned_abs()),
             runs_once: stored["runsOnce"].is_true(),
             ending,
@@ -239,16 +242,16 @@ impl Entry {
         txn.put(self.key(), Envelope { labels: &labels, body: &body, ..Envelope::default() }.encode());
     }
 
-    /// Deletes it, on the same condition.
+    /// Deletes it, on condition that its record has not changed since it was read.
     pub fn stage_deletion(&self, txn: &mut Txn) {
         txn.require(self.key(), self.revision.map_or(Expect::Absent, Expect::At)).delete(self.key());
     }
 
     /// The resource as it was written.
-    pub fn resource(&self) -> Kind {
+    pub fn resource(&self) -> RemoteKind {
         let version = GroupVersion::parse(&self.api_version).unwrap_or_default();
         let plural = self.source.resource.split('.').next().unwrap_or_default();
-        Kind::named(version, &self.kind, plural, !self.source.namespace.is_empty())
+        RemoteKind::named(version, &self.kind, plural, !self.source.namespace.is_empty())
     }
 
     /// Whether it is about an object that the hub writes.
@@ -258,7 +261,7 @@ impl Entry {
 
     /// Whether it only remembers work that has ended and whose copy the hub has removed, lest that run again.
     pub fn is_memory(&self) -> bool {
-        (self.origin, self.state) == (Origin::Created, State::Left) && self.ending.is_set()
+        (self.origin, self.state) == (Origin::Created, EntryState::Left) && self.ending.is_set()
     }
 
     /// Whether the copy is left on the member when its policy no longer selects it: the hub could not make it again.

@@ -1,8 +1,8 @@
-//! The hub's own records about copies. They are bookkeeping in the store, and no objects.
+//! The *ledger*: the hub's own records about copies. They are bookkeeping in the store, and no API objects.
 //!
-//! An [`Entry`] says what the hub has written to one member, and an [`Order`] that a source was deleted. A copy is removed
-//! only if it has an entry, and either an order covers it or the entry itself is [dropped](State::Dropped). A [`Placement`]
-//! says how far the copies of a source are.
+//! An [`Entry`] says what the hub has written to one member, and an [`Order`] that a source was deleted. A copy is
+//! removed only if it has an entry, and either an order covers it or the entry itself is
+//! [dropped](EntryState::Dropped). A [`Placement`] says how far the copies of a source are.
 
 mod entry;
 mod order;
@@ -11,7 +11,7 @@ mod placement;
 use roadstead_model::{Value, json};
 use roadstead_store::{Envelope, Payload, Record};
 
-pub(crate) use self::entry::{COPIES, Entry, Origin, State};
+pub(crate) use self::entry::{COPIES, Entry, EntryState, Origin};
 pub(crate) use self::order::{CANCELLATIONS, Order, REMOVALS, policy_name};
 pub(crate) use self::placement::{PLACEMENTS, Placement, Shares, placement_key};
 
@@ -20,7 +20,7 @@ pub(crate) fn payload(body: &Value) -> Payload {
     Envelope { body: &json::to_vec(body), ..Envelope::default() }.encode()
 }
 
-/// The body of such a record. What cannot be read is null, which orders nothing and vouches for nothing.
+/// Parses the body of a bookkeeping record. What cannot be read is null, which orders nothing and vouches for nothing.
 pub(crate) fn body(record: &Record) -> Value {
     roadstead_store::stored::parse_part(record, record.body()).unwrap_or_default()
 }

@@ -7,20 +7,20 @@ use roadstead_model::{Str, User, Value, json, value};
 use roadstead_store::{Envelope, Key, Record, Scope, Snapshot, Txn};
 
 use super::{body, payload};
-use crate::kind::Kind;
+use crate::kind::RemoteKind;
 
 pub(crate) const REMOVALS: &str = "roadstead:removals";
 
 /// One record, named by a policy's uid, makes all that policy's orders void. They may be too many for one transaction.
 pub(crate) const CANCELLATIONS: &str = "roadstead:cancellations";
 
-/// It is stored by the transaction that deletes the source, so it holds whatever happens next: the policy's deletion, a
-/// crash, or a member's long absence.
+/// An order to remove the copies of one source. It is stored by the transaction that deletes the source, so it holds
+/// whatever happens next: the policy's deletion, a crash, or a member's long absence.
 #[derive(Clone)]
 pub(crate) struct Order {
     pub source: Key,
     pub source_uid: Str,
-    pub kind: Arc<Kind>,
+    pub kind: Arc<RemoteKind>,
     pub policy_uid: Str,
     pub author: Arc<User>,
     /// The uids of the Clusters that have yet to be rid of their copy.
@@ -32,7 +32,7 @@ pub(crate) struct Order {
     pub is_due: bool,
 }
 
-/// As `DeleteOptions` spell it.
+/// A `propagationPolicy` as `DeleteOptions` spell it.
 pub(crate) fn policy_name(propagation: DeletionPropagation) -> &'static str {
     match propagation {
         DeletionPropagation::Background => "Background",
@@ -68,7 +68,7 @@ impl Order {
 
     fn read(record: &Record) -> Self {
         let stored = body(record);
-        let kind = Kind::from_value(&stored["kind"]);
+        let kind = RemoteKind::from_value(&stored["kind"]);
         let mut others = [DeletionPropagation::Foreground, DeletionPropagation::Orphan].into_iter();
         Self {
             source: Key::new(&kind.stored_as, &record.key().namespace, stored["name"].str()),

@@ -7,7 +7,7 @@ use roadstead_model::{Map, Str, Value, value};
 use roadstead_store::{Key, Record, Snapshot, Txn};
 
 use super::{body, payload};
-use crate::hub::{Claim, Hub};
+use crate::hub::{HubView, PolicyClaim};
 
 /// The name in the store of the records that say how far each source's copies are.
 pub(crate) const PLACEMENTS: &str = "roadstead:placements";
@@ -23,7 +23,7 @@ pub(crate) type Shares = BTreeMap<Str, i64>;
 /// How far a source's copies are. A wait on any replica reads it, also for kinds that have no status.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Placement {
-    /// The [inputs](Hub::inputs) that this is about.
+    /// The [inputs](HubView::inputs) that this is about.
     pub inputs: Str,
     pub standing: Standing,
     pub shares: Shares,
@@ -45,14 +45,15 @@ impl Placement {
     }
 
     /// How far the copies of this very state of a source are.
-    pub fn standing(hub: &Hub, source: &Record, claim: &Claim) -> Standing {
+    pub fn standing(hub: &HubView, source: &Record, claim: &PolicyClaim) -> Standing {
         let current = Self::find(&hub.snapshot, source.key()).filter(|it| it.inputs == hub.inputs(source, claim));
         current
             .map_or_else(|| Standing::Pending("it has not reached every cluster yet".into()), |it| it.standing.clone())
     }
 
     fn read(stored: &Value) -> Self {
-        let (reason, message) = (stored["reason"].str().into(), stored["message"].str().into());
+        let reason = stored["reason"].str().into();
+        let message = stored["message"].str().into();
         let standing = match stored["standing"].str() {
             "Settled" => Standing::Settled,
             "Failed" => Standing::Failed { reason, message },

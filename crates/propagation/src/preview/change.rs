@@ -9,23 +9,24 @@ use roadstead_outbound::ApiError;
 use roadstead_store::Key;
 
 use crate::autoscaler::{self, Scaled};
-use crate::copy::Copy;
-use crate::hub::Hub;
-use crate::kind::{DEFINITIONS, Kind};
+use crate::copy::ObservedCopy;
+use crate::hub::HubView;
+use crate::kind::{CRDS, RemoteKind};
 use crate::ledger::Entry;
 use crate::marks::{self, Marks};
-use crate::remote::{CONFLICT, Content, Ownership, Remote, SELF_CONFLICT, lacks_namespace};
+use crate::remote::{ApplyContent, CONFLICT, Ownership, Remote, SELF_CONFLICT, lacks_namespace};
 use crate::render::Desired;
 
-pub(super) struct Question {
+/// One source on one cluster, with what the hub would do about it.
+pub(super) struct PlannedCopy {
     pub key: Key,
-    pub kind: Arc<Kind>,
+    pub kind: Arc<RemoteKind>,
     pub cluster: Str,
-    pub aim: Aim,
+    pub planned: PlannedAction,
 }
 
 /// What the hub would want of a copy.
-pub(super) enum Aim {
+pub(super) enum PlannedAction {
     Write {
         desired: Arc<Desired>,
         source_uid: Str,
@@ -33,7 +34,7 @@ pub(super) enum Aim {
     },
     /// A new copy, once that of a deleted source of the same name has gone.
     Succeed(Arc<Desired>),
-    /// The copy with this uid.
+    /// The copy with this uid would be removed.
     Remove(Str),
     /// The copy with this uid would stay, as the action and the message say.
     Leave(Str, &'static str, String),
@@ -47,9 +48,9 @@ fn refusal(action: &str, why: impl ToString) -> Value {
     value!({"action": action, "message": why.to_string()})
 }
 
-impl Question {
+impl PlannedCopy {
     /// The cluster's name and its entry in `changes`, unless there is no copy and is to be none.
-    pub async fn ask(&self, hub: &Hub, fleet: &Fleet, user: &Arc<User>) -> Option<(Str, Value)> {
+    pub async fn ask(&self, hub: &HubView, fleet: &Fleet, user: &Arc<User>) -> Option<(Str, Value)> {
         let mut change = self.answer(hub, fleet, user).await.unwrap_or_else(|error| Some(refusal("Fail", error)))?;
         self.kind.stamp(&mut change);
         change.set("namespace", Some(&self.key.namespace).filter(|namespace| !namespace.is_empty()));
@@ -57,22 +58,24 @@ impl Question {
         Some((self.cluster.clone(), change))
     }
 
-    async fn answer(&self, hub: &Hub, fleet: &Fleet, user: &Arc<User>) -> Answer {
+    async fn answer(&self, hub: &HubView, fleet: &Fleet, user: &Arc<User>) -> Answer {
         let member = fleet.member(&self.cluster).ok_or_else(|| Status::unavailable("it has not joined yet"))?;
         let remote = Remote { dry_run: true, ..Remote::new(hub, fleet, &member, user, &self.kind, &self.key) };
         let answer = async {
-            match &self.aim {
-                Aim::Write { desired, source_uid, adopts } => {
+            match &self.planned {
+                PlannedAction::Write { desired, source_uid, adopts } => {
                     self.deliver(hub, &remote, desired, source_uid, *adopts).await
                 }
-                Aim::Succeed(desired) => {
+                PlannedAction::Succeed(desired) => {
                     let content =
-                        Content { desired: desired.clone(), replicas: desired.replicas, has_autoscaler: false };
+                        ApplyContent { desired: desired.clone(), replicas: desired.replicas, has_autoscaler: false };
                     Ok(Some(difference("Create", Value::Null, remote.to_apply(&content, None))))
                 }
-                Aim::Remove(uid) => self.remove(&remote, uid).await,
-                Aim::Leave(uid, action, why) => Ok(self.copy(&remote, uid).await?.map(|_| refusal(action, why))),
-                Aim::Fail(why) => Ok(Some(refusal("Fail", why))),
+                PlannedAction::Remove(uid) => self.remove(&remote, uid).await,
+                PlannedAction::Leave(uid, action, why) => {
+                    Ok(self.copy(&remote, uid).await?.map(|_| refusal(action, why)))
+                }
+                PlannedAction::Fail(why) => Ok(Some(refusal("Fail", why))),
             }
         };
         tokio::select! {
@@ -91,7 +94,7 @@ impl Question {
     async fn remove(&self, remote: &Remote, uid: &str) -> Answer {
         let Some(live) = self.copy(remote, uid).await? else { return Ok(None) };
         remote.remove(uid, DeletionPropagation::Background).await?;
-        if self.key.resource == DEFINITIONS && !remote.objects_of(&live).await?.is_empty() {
+        if self.key.resource == CRDS && !remote.objects_of(&live).await?.is_empty() {
             return Ok(Some(refusal("Hold", "it is removed once the cluster has no objects of it")));
         }
         Ok(Some(difference("Delete", live, Value::Null)))
@@ -99,25 +102,22 @@ impl Question {
 
     async fn deliver(
         &self,
-        hub: &Hub,
+        hub: &HubView,
         remote: &Remote,
         desired: &Arc<Desired>,
         source_uid: &str,
         adopts: bool,
     ) -> Answer {
         let entry = Entry::find(&hub.snapshot, &self.key, remote.member.id());
-        let mut content = Content { desired: desired.clone(), replicas: desired.replicas, has_autoscaler: false };
+        let mut content = ApplyContent { desired: desired.clone(), replicas: desired.replicas, has_autoscaler: false };
         let Some(live) = remote.get().await? else {
             if entry.is_some_and(|entry| entry.runs_once && entry.is_copy() && entry.source_uid == source_uid) {
                 return Ok(Some(value!({"action": "Keep"})));
             }
             let object = remote.to_apply(&content, None);
-            let has_definition =
-                || hub.snapshot.find(DEFINITIONS, "", &self.key.resource).and_then(|it| hub.claim(it)).is_some();
+            let has_crd = || hub.snapshot.find(CRDS, "", &self.key.resource).and_then(|it| hub.claim(it)).is_some();
             return match remote.apply(&object, true).await {
-                Err(error) if !lacks_namespace(&error) && (error.code() != Some(404) || !has_definition()) => {
-                    Err(error)
-                }
+                Err(error) if !lacks_namespace(&error) && (error.code() != Some(404) || !has_crd()) => Err(error),
                 _ => Ok(Some(difference("Create", Value::Null, object))),
             };
         };
@@ -128,7 +128,7 @@ impl Question {
             _ => {}
         }
         content.has_autoscaler = desired.replicas.is_some() && self.has_autoscaler(remote).await;
-        if Copy::read(&self.kind, &remote.signer, live.clone()).is_some_and(|copy| copy.is(&content)) {
+        if ObservedCopy::read(&self.kind, &remote.signer, live.clone()).is_some_and(|copy| copy.is(&content)) {
             return Ok(Some(value!({"action": "Keep"})));
         }
         let object = remote.to_apply(&content, Some(&live));
@@ -140,12 +140,14 @@ impl Question {
     }
 
     async fn has_autoscaler(&self, remote: &Remote) -> bool {
-        let (route, namespace) = (autoscaler::kind().route, &self.key.namespace);
-        let Ok(client) = remote.fleet.client(&remote.member, &remote.user, &route.attributes("list", namespace, ""))
+        let api_resource = autoscaler::kind().api_resource;
+        let namespace = &self.key.namespace;
+        let Ok(client) =
+            remote.fleet.client(&remote.member, &remote.user, &api_resource.attributes("list", namespace, ""))
         else {
             return false;
         };
-        let list = client.get(&route.path(namespace, "")).await.unwrap_or_default();
+        let list = client.get(&api_resource.path(namespace, "")).await.unwrap_or_default();
         list["items"].items().iter().any(|autoscaler| Scaled::by(autoscaler) == Scaled::of(&self.kind, &self.key))
     }
 }
@@ -164,7 +166,8 @@ fn difference(action: &str, mut before: Value, mut after: Value) -> Value {
         return value!({"action": "Keep"});
     }
     for field in ["data", "stringData"].into_iter().filter(|_| is_secret) {
-        let (old, new) = (before[field].clone(), after[field].clone());
+        let old = before[field].clone();
+        let new = after[field].clone();
         for (object, other, mask) in [(&mut before, new, "*** (before)"), (&mut after, old, "*** (after)")] {
             for (name, value) in
                 object.get_mut(field).and_then(Value::as_object_mut).into_iter().flat_map(|it| it.iter_mut())

@@ -1,5 +1,5 @@
-//! A PropagationPlan: what the engine would do if some objects were applied, and nothing were paused. All is read and tried
-//! as the caller, and the plan names nothing that they may not see.
+//! A PropagationPlan: what the engine would do if some objects were applied, and nothing were paused. All is read and
+//! tried as the caller, and the plan names nothing that they may not see.
 
 mod change;
 mod rehearsal;
@@ -14,24 +14,25 @@ use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::{Status, Str, Value, json, value};
 use roadstead_store::{Key, Record};
 
-use self::change::{Aim, Question};
-use crate::hub::{Fate, Hub, Orphaned, is_drastic};
-use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
-use crate::ledger::{Entry, Placement, State};
-use crate::policy::Policy;
-use crate::render::Recipe;
+use self::change::{PlannedAction, PlannedCopy};
+use crate::hub::{Fate, HubView, Orphaned, is_drastic};
+use crate::kind::{CRDS, NAMESPACES, RemoteKind};
+use crate::ledger::{Entry, EntryState, Placement};
+use crate::policy::ParsedPolicy;
+use crate::render::RenderInputs;
 
 const MAX_COPIES: usize = 20_000;
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const QUESTIONS_AT_ONCE: usize = 64;
 
-/// It is the same whether or not there is anything to leave out, which would be telling.
+/// The note for a caller who may not see everything. It is added even if nothing was left out, since its absence would
+/// be telling.
 const PARTIAL: &str = "this covers only the objects, policies and clusters that you may see";
 
 struct Preview<'a> {
     call: &'a Call,
-    before: Hub,
-    after: Hub,
+    before: HubView,
+    after: HubView,
     /// The keys of the objects that the caller has sent.
     applied: BTreeSet<Key>,
     /// By the uid of a policy, whether its deselected copies would be held.
@@ -40,15 +41,17 @@ struct Preview<'a> {
 }
 
 pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Value) -> Result<Value> {
-    let (before, mut notes) = (Hub::at(api, api.latest().await?), Vec::new());
+    let before = HubView::at(api, api.latest().await?);
+    let mut notes = Vec::new();
     let objects = std::mem::take(spec.take("objects").make_array());
     let applied = rehearsal::rehearse(&before, call, objects, spec["namespace"].str(), &mut notes).await?;
-    let after = Hub::at(api, before.snapshot.with(applied.iter().cloned()));
+    let after = HubView::at(api, before.snapshot.with(applied.iter().cloned()));
     let keys = applied.iter().map(|record| record.key().clone()).collect();
     let mut preview = Preview { call, before, after, applied: keys, holds: HashMap::new(), notes };
     applied.iter().for_each(|record| preview.remark_on(record));
 
-    let (policies, mut questions) = (preview.policies(&applied, spec["all"].is_true()), Vec::new());
+    let policies = preview.policies(&applied, spec["all"].is_true());
+    let mut questions = Vec::new();
     for key in preview.keys(&policies, spec["all"].is_true()) {
         questions.extend(preview.questions(&key).await);
         if questions.len() > MAX_COPIES {
@@ -77,17 +80,18 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Valu
 
 impl Preview<'_> {
     /// The applied policies as they were and would be, and those that select an applied Cluster.
-    fn policies(&self, applied: &[Record], all: bool) -> Vec<Arc<Policy>> {
+    fn policies(&self, applied: &[Record], all: bool) -> Vec<Arc<ParsedPolicy>> {
         let hub = &self.before;
         let versions = || applied.iter().flat_map(|new| hub.snapshot.get(new.key()).into_iter().chain([new.clone()]));
         let clusters: Vec<_> = versions().filter(|record| record.key().resource == CLUSTERS).collect();
         let others = hub.all_policies().filter(|it| all || clusters.iter().any(|cluster| it.selects_cluster(cluster)));
-        versions().filter_map(|record| Policy::of(&record)).chain(others).collect()
+        versions().filter_map(|record| ParsedPolicy::of(&record)).chain(others).collect()
     }
 
     /// The applied objects, and those that these policies select or have copies of.
-    fn keys(&self, policies: &[Arc<Policy>], all: bool) -> BTreeSet<Key> {
-        let (hub, mut keys) = (&self.before, self.applied.clone());
+    fn keys(&self, policies: &[Arc<ParsedPolicy>], all: bool) -> BTreeSet<Key> {
+        let hub = &self.before;
+        let mut keys = self.applied.clone();
         for policy in policies {
             keys.extend(hub.candidates(policy).map(|record| record.key().clone()));
             keys.extend(Entry::of_policy(&hub.snapshot, &policy.uid).map(|entry| entry.source.clone()));
@@ -111,8 +115,9 @@ impl Preview<'_> {
 
     /// Whether the caller may be shown an object. To learn its name from the plan takes `list` besides `get`.
     fn may_know(&self, key: &Key) -> bool {
-        let is_named =
-            |policy: Arc<Policy>| policy.rules.iter().any(|it| it.name == key.name) && self.may("get", &policy.key);
+        let is_named = |policy: Arc<ParsedPolicy>| {
+            policy.rules.iter().any(|it| it.name == key.name) && self.may("get", &policy.key)
+        };
         let knows_name = || {
             self.applied.contains(key)
                 || self.may("list", &Key::new(&key.resource, &key.namespace, ""))
@@ -127,9 +132,10 @@ impl Preview<'_> {
 
     /// Says why an applied object leads to less than might be expected.
     fn remark_on(&mut self, record: &Record) {
-        let (hub, key) = (&self.after, record.key());
+        let hub = &self.after;
+        let key = record.key();
         let mut notes = Vec::new();
-        match Policy::of(record) {
+        match ParsedPolicy::of(record) {
             Some(policy) => self.remark_on_policy(&policy, &mut notes),
             None if [CLUSTERS, NAMESPACES].contains(&key.resource.as_str()) => {}
             None if hub.claim(record).is_some_and(|claim| self.may("get", &claim.policy.key)) => {}
@@ -139,7 +145,7 @@ impl Preview<'_> {
         self.notes.extend(notes.into_iter().map(|note| format!("{key}: {note}")));
     }
 
-    fn remark_on_policy(&self, policy: &Policy, notes: &mut Vec<String>) {
+    fn remark_on_policy(&self, policy: &ParsedPolicy, notes: &mut Vec<String>) {
         let hub = &self.after;
         for (at, rule) in policy.rules.iter().enumerate() {
             match hub.resolve(policy, rule) {
@@ -169,36 +175,42 @@ impl Preview<'_> {
     }
 
     /// What to ask the clusters that an object goes to, or went to.
-    async fn questions(&mut self, key: &Key) -> Vec<Question> {
-        let (hub, mut questions) = (self.after.clone(), BTreeMap::new());
+    async fn questions(&mut self, key: &Key) -> Vec<PlannedCopy> {
+        let hub = self.after.clone();
+        let mut questions = BTreeMap::new();
         let record = hub.snapshot.get(key).filter(|record| !record.is_deleting());
         let claim = record.as_ref().and_then(|record| hub.claim(record));
         if claim.as_ref().is_some_and(|claim| !self.may("get", &claim.policy.key)) {
             return Vec::new();
         }
-        let source = hub.judge(key);
+        let source = hub.evaluate(key);
         for entry in Entry::of_source(&hub.snapshot, key).filter(|entry| entry.is_copy()) {
-            if let Some(aim) = self.aim_for(&entry, source.fate(&entry)) {
-                let (kind, cluster) = (Arc::new(entry.resource()), entry.cluster.clone());
-                questions.insert(cluster.clone(), Question { key: key.clone(), kind, cluster, aim });
+            if let Some(planned) = self.plan_for(&entry, source.fate(&entry)) {
+                let kind = Arc::new(entry.resource());
+                let cluster = entry.cluster.clone();
+                questions.insert(cluster.clone(), PlannedCopy { key: key.clone(), kind, cluster, planned });
             }
         }
         let mut replaced = Vec::new();
         if let Some((claim, record)) = claim.zip(record) {
             let shares = Placement::find(&hub.snapshot, key).map(|it| it.shares.clone()).unwrap_or_default();
-            let (kind, adopts) = (Arc::new(Kind::of(&claim.resource)), claim.policy.adopts);
-            let recipe = Recipe { hub: hub.id().into(), clusters: hub.clusters(&claim.policy), claim, shares };
-            let intent = recipe.follow(&record).await;
-            for cluster in recipe.clusters.iter().map(|cluster| cluster.key().name.clone()) {
+            let kind = Arc::new(RemoteKind::of(&claim.resource));
+            let adopts = claim.policy.adopts;
+            let render_inputs =
+                RenderInputs { hub: hub.id().into(), clusters: hub.clusters(&claim.policy), claim, shares };
+            let rendered = render_inputs.render_record(&record).await;
+            for cluster in render_inputs.clusters.iter().map(|cluster| cluster.key().name.clone()) {
                 let former = questions.remove(&cluster);
-                let former = former.filter(|it| matches!(it.aim, Aim::Remove(_)) && key.resource != DEFINITIONS);
-                let aim = match intent.as_ref().map_err(String::clone).and_then(|it| it.copies[&cluster].clone()) {
-                    Ok(desired) if former.is_some() => Aim::Succeed(desired),
-                    Ok(desired) => Aim::Write { desired, source_uid: record.uid().into(), adopts },
-                    Err(why) => Aim::Fail(why),
+                let former = former.filter(|it| matches!(it.planned, PlannedAction::Remove(_)) && key.resource != CRDS);
+                let planned = match rendered.as_ref().map_err(String::clone).and_then(|it| it.copies[&cluster].clone())
+                {
+                    Ok(desired) if former.is_some() => PlannedAction::Succeed(desired),
+                    Ok(desired) => PlannedAction::Write { desired, source_uid: record.uid().into(), adopts },
+                    Err(why) => PlannedAction::Fail(why),
                 };
                 replaced.extend(former);
-                questions.insert(cluster.clone(), Question { key: key.clone(), kind: kind.clone(), cluster, aim });
+                questions
+                    .insert(cluster.clone(), PlannedCopy { key: key.clone(), kind: kind.clone(), cluster, planned });
             }
         }
         replaced
@@ -209,16 +221,18 @@ impl Preview<'_> {
     }
 
     /// What would become of a copy that is not simply written. One that is an orphan already is no news.
-    fn aim_for(&mut self, entry: &Entry, fate: Fate) -> Option<Aim> {
-        let leave = |action, why: String| Some(Aim::Leave(entry.uid.clone(), action, why));
+    fn plan_for(&mut self, entry: &Entry, fate: Fate) -> Option<PlannedAction> {
+        let leave = |action, why: String| Some(PlannedAction::Leave(entry.uid.clone(), action, why));
         match fate {
-            Fate::Ordered(_) => Some(Aim::Remove(entry.uid.clone())),
+            Fate::Ordered(_) => Some(PlannedAction::Remove(entry.uid.clone())),
             Fate::Dropped(dropped) if !self.may("get", &dropped.policy.key) => None,
             Fate::Dropped(_) if entry.outlasts_selection() => leave("Orphan", Orphaned::Left.to_string()),
-            Fate::Dropped(it) if entry.state == State::Current && !it.is_relabelled && self.is_held(&it.policy) => {
+            Fate::Dropped(it)
+                if entry.state == EntryState::Current && !it.is_relabelled && self.is_held(&it.policy) =>
+            {
                 leave("Hold", format!("it would be deleted after `{}`", it.policy.command("approve")))
             }
-            Fate::Dropped(_) => Some(Aim::Remove(entry.uid.clone())),
+            Fate::Dropped(_) => Some(PlannedAction::Remove(entry.uid.clone())),
             Fate::Orphan(why) if !matches!(self.before.fate(entry), Fate::Orphan(_)) => {
                 leave("Orphan", why.to_string())
             }
@@ -226,12 +240,12 @@ impl Preview<'_> {
         }
     }
 
-    fn is_held(&mut self, policy: &Policy) -> bool {
+    fn is_held(&mut self, policy: &ParsedPolicy) -> bool {
         *self.holds.entry(policy.uid.clone()).or_insert_with(|| {
             let remaining = self.after.copies_wanted(policy);
             let departures = self.after.departures(&policy.uid, remaining, |_| false);
             is_drastic(departures.deselected.len() + departures.kept.len(), remaining)
-                || self.after.is_slip(policy, &departures.deselected)
+                || self.after.looks_like_typo(policy, &departures.deselected)
         })
     }
 }

@@ -6,14 +6,14 @@ use roadstead_api::{Answer, Api, Call, FieldValidation, Object, Patch, Result, T
 use roadstead_model::{GroupVersion, Status, Value, value};
 use roadstead_store::Record;
 
-use crate::hub::Hub;
+use crate::hub::HubView;
 use crate::kind::NAMESPACES;
 
 const KUBECTL: &str = "kubectl";
 const KUBECTL_CLIENT_SIDE: &str = "kubectl-client-side-apply";
 
 pub(super) async fn rehearse(
-    hub: &Hub,
+    hub: &HubView,
     caller: &Call,
     mut objects: Vec<Value>,
     namespace: &str,
@@ -29,7 +29,8 @@ pub(super) async fn rehearse(
 
     let mut records = Vec::new();
     for object in &objects {
-        let (api_version, kind) = (object["apiVersion"].str(), object["kind"].str());
+        let api_version = object["apiVersion"].str();
+        let kind = object["kind"].str();
         let Some(resource) = hub.catalog.of_kind(api_version, kind).filter(|it| it.served && it.allows("watch")) else {
             if !objects.iter().any(|other| defines(other, object)) {
                 return Err(Status::bad_request(format_args!("the hub stores no kind {kind:?} in {api_version:?}")));
@@ -90,7 +91,8 @@ impl Rehearsal {
     /// Pods need the account that a controller gives each new namespace, and no controller sees a staged one.
     async fn add_default_account(&self, namespace: &str) -> Result<()> {
         let accounts = Target::new(self.api.builtin("serviceaccounts"), namespace, "");
-        let (account, mut txn) = (value!({"metadata": {"name": "default"}}), Default::default());
+        let account = value!({"metadata": {"name": "default"}});
+        let mut txn = Default::default();
         self.api.stage_unadmitted(&Call::by_server(), &accounts, &self.api.snapshot(), account, &mut txn)?;
         self.api.commit_bookkeeping(txn).await
     }
@@ -99,7 +101,8 @@ impl Rehearsal {
         self.api.authorize(&self.call.user, &target.attributes("patch"))?;
         self.take_over_client_side_fields(target, live).await?;
         let applied = self.api.patch(&self.call, target, Patch::Apply { force: true }, object.into()).await;
-        // Kubernetes answers an apply that does not fit the schema with a 500, which would read as the plan's own failure.
+        // Kubernetes answers an apply that does not fit the schema with a 500, which would read as the plan's own
+        // failure.
         applied.map_err(|error| match error.message.starts_with("failed to create typed patch") {
             true => Status::bad_request(&error.message),
             false => error,

@@ -1,7 +1,7 @@
 //! Taking over the `spec` of an object that a member already has.
 //!
-//! An apply removes only fields that its own manager had set, so an adopted Deployment would keep its old sidecar. The fields
-//! are therefore handed to our manager first, as kubectl does when it moves an object to server-side apply.
+//! An apply removes only fields that its own manager had set, so an adopted Deployment would keep its old sidecar. The
+//! fields are therefore handed to our manager first, as kubectl does when it moves an object to server-side apply.
 
 use roadstead_model::{Value, value};
 use roadstead_outbound::ApiError;
@@ -9,15 +9,15 @@ use roadstead_outbound::ApiError;
 use super::Remote;
 use crate::copy::our_part;
 use crate::hub::is_written_by_hub;
-use crate::kind::{self, Kind};
+use crate::kind::{self, RemoteKind};
 use crate::marks::{DIGEST, MANAGER};
 use crate::render::allocated;
 
 const JSON_PATCH: &str = "application/json-patch+json";
 
 impl Remote {
-    /// Whether an adopted object has a `spec` that has yet to be taken over. That of an object which holds data, or which
-    /// cannot change, is left as it is.
+    /// Whether an adopted object has a `spec` that has yet to be taken over. That of an object which holds data, or
+    /// which cannot change, is left as it is.
     pub fn awaits_takeover(&self, live: &Value) -> bool {
         let resource = self.kind.stored_as.as_str();
         live.has("spec")
@@ -54,14 +54,15 @@ impl Remote {
 }
 
 /// What a member allocates, and replicas, which may be an autoscaler's.
-fn left_to_member(kind: &Kind) -> impl Iterator<Item = &str> {
-    allocated(&kind.route.version.group, &kind.route.kind).iter().copied().chain(kind.replicas.as_deref())
+fn left_to_member(kind: &RemoteKind) -> impl Iterator<Item = &str> {
+    allocated(&kind.api_resource.version.group, &kind.api_resource.kind).iter().copied().chain(kind.replicas.as_deref())
 }
 
 /// The entries of `managedFields`, with what users had set in the `spec` moved to ours.
-fn handed_over(kind: &Kind, entries: &[Value]) -> Vec<Value> {
+fn handed_over(kind: &RemoteKind, entries: &[Value]) -> Vec<Value> {
     let is_ours = |entry: &Value| entry["manager"] == MANAGER && entry["operation"] == "Apply";
-    let (mut others, mut fields) = (Vec::new(), Value::object());
+    let mut others = Vec::new();
+    let mut fields = Value::object();
     for mut entry in entries.iter().cloned() {
         if is_ours(&entry) {
             unite(&mut fields, &entry["fieldsV1"]);
@@ -101,7 +102,7 @@ mod tests {
 
     #[test]
     fn users_fields_in_the_spec_are_handed_over_and_no_others() {
-        let mut kind = Kind::named(GroupVersion::new("apps", "v1"), "Deployment", "deployments", true);
+        let mut kind = RemoteKind::named(GroupVersion::new("apps", "v1"), "Deployment", "deployments", true);
         kind.replicas = Some("spec.replicas".into());
         let entries = [
             value!({"manager": "helm", "fieldsV1": {"f:metadata": {"f:labels": {}}, "f:spec": {"f:replicas": {}, "f:a": {"f:x": {}}}}}),

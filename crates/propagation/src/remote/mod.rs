@@ -1,9 +1,9 @@
 //! Reading, writing and removing one copy on one member, in a user's name. Each write is in the hub's audit log.
 
 mod adoption;
-mod definition;
+mod crd;
 mod older;
-mod pages;
+
 mod transport;
 
 use std::borrow::Cow;
@@ -14,41 +14,41 @@ use http::{Method, Request};
 use roadstead_access::audit::RequestOrigin;
 use roadstead_access::authz::Attributes;
 use roadstead_api::{Api, Call, DeletionPropagation};
-use roadstead_fleet::{Fleet, Identity, Member};
+use roadstead_fleet::{Fleet, IdentityMode, Member};
 use roadstead_model::{GroupVersion, Status, Str, User, Value, json, value};
 use roadstead_outbound::{ApiClient, ApiError, refusal};
 use roadstead_store::Key;
 
-pub(crate) use self::pages::Pages;
 pub(crate) use self::transport::{Network, Transport, WatchedObjects};
-use crate::copy::{self, Copy};
-use crate::hub::Hub;
-use crate::kind::{Kind, NAMESPACES};
+use crate::copy::{self, ObservedCopy};
+use crate::copy_status::{CopyStatus, Phase};
+use crate::hub::HubView;
+use crate::kind::{NAMESPACES, RemoteKind};
 use crate::ledger::{Entry, Origin, policy_name};
 use crate::marks::{MADE_BY, MANAGER, Marks};
 use crate::render::Desired;
 use crate::timeline::Signer;
-use crate::verdict::{Phase, Verdict};
 
 /// No object has this version. An apply that names it creates its object, or fails if somebody else has been quicker.
 const NO_VERSION: &str = "1";
 
 const JSON: &str = "application/json";
 
-/// How the labels start that set a namespace's level of pod security.
+/// The prefix of the labels that set a namespace's level of pod security.
 const POD_SECURITY: &str = "pod-security.kubernetes.io/";
 
 pub(crate) const CONFLICT: &str =
     "the cluster has an object of this name that is no copy; onConflict: Adopt would take it over";
 pub(crate) const SELF_CONFLICT: &str = "it is the source itself: this member is the hub";
 
+/// A client for one source's copy on one member.
 pub(crate) struct Remote {
     pub api: Api,
     pub fleet: Fleet,
     pub member: Arc<Member>,
     pub user: Arc<User>,
     pub signer: Signer,
-    pub kind: Arc<Kind>,
+    pub kind: Arc<RemoteKind>,
     pub key: Key,
     /// The name of the policy that the writes are for, or empty.
     pub policy: Str,
@@ -56,9 +56,9 @@ pub(crate) struct Remote {
     pub transport: Arc<dyn Transport>,
 }
 
-/// What to apply.
+/// The desired copy, with the replicas that it is to have now.
 #[derive(Clone)]
-pub(crate) struct Content {
+pub(crate) struct ApplyContent {
     pub desired: Arc<Desired>,
     pub replicas: Option<i64>,
     pub has_autoscaler: bool,
@@ -68,7 +68,7 @@ pub(crate) struct Content {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Ownership {
     /// The ledger has it as a copy, which it stays even after losing its marks.
-    Copy,
+    ObservedCopy,
     /// It has the marks of a copy, and the ledger does not know it.
     Marked,
     /// It is a namespace that the hub created to have room for copies.
@@ -79,7 +79,7 @@ pub(crate) enum Ownership {
     Source,
 }
 
-impl From<ApiError> for Verdict {
+impl From<ApiError> for CopyStatus {
     fn from(error: ApiError) -> Self {
         // A lost race or a busy member is no failure.
         let passes = matches!(error.code(), None | Some(409 | 429 | 502..=504));
@@ -88,7 +88,14 @@ impl From<ApiError> for Verdict {
 }
 
 impl Remote {
-    pub fn new(hub: &Hub, fleet: &Fleet, member: &Arc<Member>, user: &Arc<User>, kind: &Arc<Kind>, key: &Key) -> Self {
+    pub fn new(
+        hub: &HubView,
+        fleet: &Fleet,
+        member: &Arc<Member>,
+        user: &Arc<User>,
+        kind: &Arc<RemoteKind>,
+        key: &Key,
+    ) -> Self {
         Self {
             api: hub.api.clone(),
             fleet: fleet.clone(),
@@ -104,7 +111,7 @@ impl Remote {
     }
 
     fn attributes<'a>(&'a self, verb: &'a str) -> Attributes<'a> {
-        self.kind.route.attributes(verb, &self.key.namespace, &self.key.name)
+        self.kind.api_resource.attributes(verb, &self.key.namespace, &self.key.name)
     }
 
     fn client(&self, asked: &Attributes<'_>) -> Result<ApiClient, Status> {
@@ -112,7 +119,7 @@ impl Remote {
     }
 
     fn path(&self) -> String {
-        self.kind.route.path(&self.key.namespace, &self.key.name)
+        self.kind.api_resource.path(&self.key.namespace, &self.key.name)
     }
 
     /// The member's object of this name, whoever's it is.
@@ -128,7 +135,7 @@ impl Remote {
         match entry.filter(|entry| entry.uid == live.uid()) {
             _ if live.uid() == source_uid => Ownership::Source,
             Some(entry) if entry.origin == Origin::Own => Ownership::Own,
-            Some(_) => Ownership::Copy,
+            Some(_) => Ownership::ObservedCopy,
             None if Marks::of(live, &self.signer.hub, &self.key).is_some() => Ownership::Marked,
             None if self.key.resource == NAMESPACES && live.annotation(MADE_BY) == Some(&self.signer.hub) => {
                 Ownership::Provided
@@ -138,14 +145,15 @@ impl Remote {
     }
 
     /// What to apply over `live`, with the conditions under which it may be.
-    pub fn to_apply(&self, content: &Content, live: Option<&Value>) -> Value {
-        let (mut object, mut replicas) = (content.desired.object.clone(), content.replicas);
+    pub fn to_apply(&self, content: &ApplyContent, live: Option<&Value>) -> Value {
+        let mut object = content.desired.object.clone();
+        let mut replicas = content.replicas;
         match live {
             Some(live) => object.set("metadata.uid", live.uid()),
             None => object.set("metadata.resourceVersion", NO_VERSION),
         }
         let is_left = |live: &&Value| {
-            Copy::read(&self.kind, &self.signer, (*live).clone()).is_none_or(|it| it.leaves_replicas(true))
+            ObservedCopy::read(&self.kind, &self.signer, (*live).clone()).is_none_or(|it| it.leaves_replicas(true))
         };
         if let Some(live) = live.filter(|_| content.has_autoscaler).filter(is_left) {
             // Leaving out a field that is still ours would reset it, so that stays as it is at this very version.
@@ -160,10 +168,11 @@ impl Remote {
 
     pub async fn apply(&self, object: &Value, creates: bool) -> Result<Value, ApiError> {
         // A member that sees who is asking makes this check itself.
-        if creates && self.member.identity() == Identity::Shared {
+        if creates && self.member.identity() == IdentityMode::Shared {
             self.client(&self.attributes("create"))?;
         }
-        let (mut object, mut query) = (Cow::Borrowed(object), "&force=true");
+        let mut object = Cow::Borrowed(object);
+        let mut query = "&force=true";
         // Each further try has fewer fields.
         loop {
             let error = match self.patch("application/apply-patch+yaml", query, &object).await {
@@ -176,7 +185,7 @@ impl Remote {
                 query = "";
             } else {
                 let catalog = self.api.catalog();
-                let resource = catalog.of_kind(&self.kind.api_version, &self.kind.route.kind);
+                let resource = catalog.of_kind(&self.kind.api_version, &self.kind.api_resource.kind);
                 let lean = resource.and_then(|it| older::without_unknown_defaults(it, &object, &error));
                 object = Cow::Owned(lean.ok_or(error)?);
             }
@@ -199,8 +208,16 @@ impl Remote {
         for (key, value) in ours.labels().filter(|(key, _)| key.starts_with(POD_SECURITY)) {
             namespace.set_label(key, value);
         }
-        let route = Kind::named(GroupVersion::new("", "v1"), "Namespace", NAMESPACES, false).route;
-        match self.write(&route.attributes("create", "", ""), Method::POST, &route.path("", ""), JSON, &namespace).await
+        let api_resource = RemoteKind::named(GroupVersion::new("", "v1"), "Namespace", NAMESPACES, false).api_resource;
+        match self
+            .write(
+                &api_resource.attributes("create", "", ""),
+                Method::POST,
+                &api_resource.path("", ""),
+                JSON,
+                &namespace,
+            )
+            .await
         {
             Err(error) if error.code() != Some(409) => Err(error),
             _ => Ok(()),
@@ -219,7 +236,8 @@ impl Remote {
         }
     }
 
-    /// The audit event is that of the same request through `/clusters/{name}`, and the member is told its id.
+    /// Sends a write, and audits it as the same request through `/clusters/{name}` would be. The member is told the
+    /// audit id.
     async fn write(
         &self,
         asked: &Attributes<'_>,
@@ -228,7 +246,9 @@ impl Remote {
         content_type: &str,
         body: &Value,
     ) -> Result<Value, ApiError> {
-        let (client, cluster, id) = (self.client(asked)?, self.member.name(), uuid::Uuid::new_v4().to_string());
+        let client = self.client(asked)?;
+        let cluster = self.member.name();
+        let id = uuid::Uuid::new_v4().to_string();
         let mut call = Call::new(self.user.clone(), MANAGER);
         if !self.dry_run {
             let uri = format!("/clusters/{cluster}{path}");

@@ -15,16 +15,18 @@ fn message(error: &ApiError) -> &str {
     }
 }
 
-/// Kubernetes 1.22 says this of a Service that an apply with a version would create.
+/// Whether a member refuses to create an object from an apply that has a version, as Kubernetes 1.22 does for a
+/// Service.
 pub(super) fn refuses_version(error: &ApiError) -> bool {
     message(error).contains("resourceVersion should not be set on objects to be created")
 }
 
-/// An object without the fields that a member has refused as unknown, if some of them hold only the hub's defaults. A field
-/// that says more than that stays, and keeps the copy from being written.
+/// An object without the fields that a member has refused as unknown, if some of them hold only the hub's defaults. A
+/// field that says more than that stays, and keeps the copy from being written.
 pub(super) fn without_unknown_defaults(resource: &Resource, object: &Value, error: &ApiError) -> Option<Value> {
     let complaints = message(error).lines().filter_map(|line| line.strip_suffix(UNKNOWN_FIELD));
-    let (meaning, mut lean) = (defaulted(resource, object).ok()?, object.clone());
+    let meaning = defaulted(resource, object).ok()?;
+    let mut lean = object.clone();
     for field in complaints.filter_map(|path| path.rsplit('.').next()) {
         let mut leaner = lean.clone();
         remove_everywhere(&mut leaner, field);

@@ -10,15 +10,14 @@ use http::{Request, Response};
 use roadstead_model::Value;
 use roadstead_outbound::{ApiClient, ApiError, Event, escape};
 
-use super::Pages;
-use crate::kind::Kind;
+use crate::kind::RemoteKind;
 
 pub(crate) type PendingCall<'a, T> = BoxFuture<'a, Result<T, ApiError>>;
 
 /// The objects of one resource on one member, in all namespaces, that match a label selector.
 pub(crate) struct WatchedObjects {
     pub client: ApiClient,
-    pub kind: Arc<Kind>,
+    pub kind: Arc<RemoteKind>,
     pub selector: String,
 }
 
@@ -77,11 +76,11 @@ impl Transport for Network {
         take: &'a mut (dyn FnMut(Value) + Send),
     ) -> PendingCall<'a, String> {
         Box::pin(async move {
-            let mut pages = Pages::new(&objects.client, &objects.kind, "", &objects.selector);
+            let mut pages = objects.kind.pages(&objects.client, "", &objects.selector);
             while let Some(page) = pages.next().await? {
                 page.into_iter().for_each(&mut *take);
             }
-            Ok(pages.version.to_string())
+            Ok(pages.version().to_string())
         })
     }
 
@@ -93,7 +92,7 @@ impl Transport for Network {
     ) -> PendingCall<'a, BoxStream<'static, Event>> {
         let path = format!(
             "{}?labelSelector={}&watch=true&allowWatchBookmarks=true&resourceVersion={}",
-            objects.kind.route.path("", ""),
+            objects.kind.api_resource.path("", ""),
             escape(&objects.selector),
             escape(version),
         );

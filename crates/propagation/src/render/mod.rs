@@ -16,15 +16,15 @@ use roadstead_store::{Key, Record};
 
 use self::strip::Stripped;
 pub(crate) use self::strip::allocated;
-use crate::hub::Claim;
-use crate::kind::Kind;
+use crate::hub::PolicyClaim;
+use crate::kind::RemoteKind;
 use crate::ledger::Shares;
 use crate::{fingerprint, marks};
 
 /// What a source is to be on its clusters.
-pub(crate) struct Intent {
-    pub kind: Arc<Kind>,
-    /// By the name of the cluster: its copy, or why none can be made.
+pub(crate) struct RenderedSource {
+    pub kind: Arc<RemoteKind>,
+    /// Each cluster's copy, or why none can be made, by the name of the cluster.
     pub copies: BTreeMap<Str, Result<Arc<Desired>, String>>,
     /// Empty unless the source is divided.
     pub shares: Shares,
@@ -32,7 +32,7 @@ pub(crate) struct Intent {
 
 /// One copy. Clusters for which it is the same share it.
 pub(crate) struct Desired {
-    /// All of it but its replicas, which may be an autoscaler's.
+    /// The copy without its replicas, which may be an autoscaler's.
     pub object: Value,
     pub replicas: Option<i64>,
     pub digest: Str,
@@ -43,27 +43,29 @@ pub(crate) struct Desired {
 }
 
 /// What copies are made from, besides their source.
-pub(crate) struct Recipe {
+pub(crate) struct RenderInputs {
     pub hub: Str,
-    pub claim: Claim,
+    pub claim: PolicyClaim,
     pub clusters: Vec<Record>,
     /// How the source has been divided so far.
     pub shares: Shares,
 }
 
-impl Recipe {
-    pub async fn follow(&self, source: &Record) -> Result<Intent, String> {
+impl RenderInputs {
+    pub async fn render_record(&self, source: &Record) -> Result<RenderedSource, String> {
         let object = self.claim.resource.read(source).await.map_err(|error| format!("cannot be read: {error}"))?;
         Ok(self.render(source.key(), &object))
     }
 
-    fn render(&self, key: &Key, source: &Value) -> Intent {
-        let (policy, kind) = (&self.claim.policy, Arc::new(Kind::of(&self.claim.resource)));
+    fn render(&self, key: &Key, source: &Value) -> RenderedSource {
+        let policy = &self.claim.policy;
+        let kind = Arc::new(RemoteKind::of(&self.claim.resource));
         let weights: Vec<_> = self.clusters.iter().map(|it| (it.key().name.as_str(), policy.weight_of(it))).collect();
         let total = kind.replicas_of(source).filter(|_| policy.divides);
         let shares = total.map(|total| shares::divide(&key.to_string(), total, &weights, &self.shares));
 
-        let (stripped, mut made) = (strip::strip(source), HashMap::new());
+        let stripped = strip::strip(source);
+        let mut made = HashMap::new();
         let mut copy_for = |cluster: &Record| {
             let share = match &shares {
                 Some(Some(shares)) => shares.get(&cluster.key().name).copied(),
@@ -80,12 +82,18 @@ impl Recipe {
             made.entry((share, overrides)).or_insert_with_key(make).clone()
         };
         let copies = self.clusters.iter().map(|cluster| (cluster.key().name.clone(), copy_for(cluster))).collect();
-        Intent { kind, copies, shares: shares.flatten().unwrap_or_default() }
+        RenderedSource { kind, copies, shares: shares.flatten().unwrap_or_default() }
     }
 
-    /// Overrides are written for the source as the hub shows it. The copy is without the hub's defaults only where that
-    /// comes to the same, so that those are the member's to change.
-    fn vary(&self, source: &Stripped, kind: &Kind, share: Option<i64>, chosen: &[usize]) -> Result<Value, String> {
+    /// Makes one copy from its share and its overrides. Overrides are written for the source as the hub shows it. The
+    /// hub's defaults are left out where that gives the same result, so that they are the member's to change.
+    fn vary(
+        &self,
+        source: &Stripped,
+        kind: &RemoteKind,
+        share: Option<i64>,
+        chosen: &[usize],
+    ) -> Result<Value, String> {
         let vary = |object: &Value| {
             let mut object = object.clone();
             if let (Some(path), Some(share)) = (&kind.replicas, share) {
@@ -101,7 +109,8 @@ impl Recipe {
 
 /// An object as a server would complete it.
 pub(crate) fn defaulted(resource: &Resource, object: &Value) -> Result<Value, String> {
-    let (form, mut object) = (&resource.form, object.clone());
+    let form = &resource.form;
+    let mut object = object.clone();
     schema::conform(&form.shape, &mut object).map_err(|error| error.to_string())?;
     form.strategy.apply_defaults(&mut object);
     schema::canonicalize(&form.shape, &mut object);
@@ -109,7 +118,7 @@ pub(crate) fn defaulted(resource: &Resource, object: &Value) -> Result<Value, St
 }
 
 impl Desired {
-    fn new(kind: &Kind, mut object: Value) -> Self {
+    fn new(kind: &RemoteKind, mut object: Value) -> Self {
         let replicas = kind.replicas_of(&object);
         if let Some(path) = kind.replicas.as_ref().filter(|_| replicas.is_some()) {
             object.take(path);
@@ -126,7 +135,7 @@ impl Desired {
     }
 }
 
-fn needs(kind: &Kind, object: &Value) -> Vec<Key> {
+fn needs(kind: &RemoteKind, object: &Value) -> Vec<Key> {
     let pod = match kind.stored_as.as_str() {
         "pods" => object,
         "cronjobs.batch" => object.at("spec.jobTemplate.spec.template"),

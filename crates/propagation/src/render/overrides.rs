@@ -3,7 +3,7 @@
 use roadstead_api::MAX_OBJECT_BYTES;
 use roadstead_model::{Value, json, patch};
 
-use crate::policy::Policy;
+use crate::policy::ParsedPolicy;
 
 /// What an override may not change: it would make the copy another object, or write what is the member's to say.
 const FIXED: [&str; 8] = [
@@ -21,7 +21,7 @@ const FIXED: [&str; 8] = [
 const MAX_OPERATIONS: usize = 1024;
 
 /// Applies the policy's overrides at these positions.
-pub(super) fn apply(policy: &Policy, chosen: &[usize], mut object: Value) -> Result<Value, String> {
+pub(super) fn apply(policy: &ParsedPolicy, chosen: &[usize], mut object: Value) -> Result<Value, String> {
     let count: usize = chosen.iter().map(|at| policy.overrides[*at].patch.len()).sum();
     if count > MAX_OPERATIONS {
         return Err(format!("the overrides of one copy may have {MAX_OPERATIONS} operations in all, not {count}"));
@@ -29,7 +29,8 @@ pub(super) fn apply(policy: &Policy, chosen: &[usize], mut object: Value) -> Res
     let fixed = FIXED.map(|path| object.at(path).clone());
     for &at in chosen {
         for (step, operation) in policy.overrides[at].patch.iter().enumerate() {
-            let (op, path) = (operation["op"].str(), operation["path"].str());
+            let op = operation["op"].str();
+            let path = operation["path"].str();
             let blame =
                 |why: String| format!("spec.overrides[{at}].patch[{step}] ({op} {path:?}) does not apply: {why}");
             run(operation, &mut object).map_err(blame)?;
@@ -50,7 +51,9 @@ fn run(operation: &Value, object: &mut Value) -> Result<(), String> {
     if operation["op"] == "replace" && !exists(object, operation["path"].str()) {
         return Err("there is nothing to replace".into());
     }
-    run(object, operation.clone()).map_or(Ok(()), Err)?;
+    if let Some(why) = run(object, operation.clone()) {
+        return Err(why);
+    }
     if operation["op"] == "copy" && json::to_vec(object).len() > MAX_OBJECT_BYTES {
         return Err(format!("the copy would pass the limit of {MAX_OBJECT_BYTES} bytes"));
     }

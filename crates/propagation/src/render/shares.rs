@@ -1,8 +1,8 @@
 //! Dividing replicas by weight.
 //!
-//! This is the method of Sainte-Laguë: each replica goes to the cluster with the most weight for each replica that it has,
-//! counting half of the new one. Unlike rounding by largest remainder, it never takes a replica from one cluster because
-//! the total grew, and never moves one between two clusters because a third came or went.
+//! This is the method of Sainte-Laguë: each replica goes to the cluster with the most weight for each replica that it
+//! has, counting half of the new one. Unlike rounding by largest remainder, it never takes a replica from one cluster
+//! because the total grew, and never moves one between two clusters because a third came or went.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -55,7 +55,8 @@ pub(super) fn divide(source: &str, total: i64, weights: &[(&str, i64)], before: 
     let certain = i128::from(total).saturating_sub(weights.len() as i128).max(0);
     let mut bids = BinaryHeap::new();
     for &(cluster, weight) in weights {
-        let (weight, held) = (i128::from(weight), before.get(cluster).copied().unwrap_or(0));
+        let weight = i128::from(weight);
+        let held = before.get(cluster).copied().unwrap_or(0);
         let share = i64::try_from(certain * weight / whole).ok()?;
         bids.push(Bid { cluster, weight, share, held, lot: fingerprint::of([source, cluster]) });
     }

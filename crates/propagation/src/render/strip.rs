@@ -48,7 +48,10 @@ const JOB_LABELS: [&str; 4] =
 
 /// The dotted paths of the fields that a server fills in for this kind from what it alone has.
 pub(crate) fn allocated(group: &str, kind: &str) -> &'static [&'static str] {
-    ALLOCATED.iter().find(|entry| (entry.0, entry.1) == (group, kind)).map_or(&[], |entry| entry.2)
+    ALLOCATED
+        .iter()
+        .find(|(of_group, of_kind, _)| (*of_group, *of_kind) == (group, kind))
+        .map_or(&[], |(_, _, paths)| paths)
 }
 
 pub(super) struct Stripped {
@@ -76,7 +79,8 @@ fn without_the_hubs(mut object: Value, written: &Value) -> Value {
     drop_entries(&mut object, "metadata.annotations", |name| PRIVATE_ANNOTATIONS.iter().any(|it| name.starts_with(it)));
 
     let group = object["apiVersion"].str().split_once('/').unwrap_or_default().0.to_owned();
-    let (kind, is_headless) = (object["kind"].str().to_owned(), *object.at("spec.clusterIP") == "None");
+    let kind = object["kind"].str().to_owned();
+    let is_headless = *object.at("spec.clusterIP") == "None";
     for path in allocated(&group, &kind).iter().filter(|path| !written.has(path)) {
         object.take(path);
     }
@@ -84,11 +88,16 @@ fn without_the_hubs(mut object: Value, written: &Value) -> Value {
         ("", "Service") => strip_service(&mut object, written, is_headless),
         ("", "Pod") => strip_token(&mut object),
         ("", "PersistentVolume") => {
-            _ = ["spec.claimRef.uid", "spec.claimRef.resourceVersion"].map(|path| object.take(path))
+            object.take("spec.claimRef.uid");
+            object.take("spec.claimRef.resourceVersion");
         }
-        ("", "Namespace") => _ = object.take("spec"),
+        ("", "Namespace") => {
+            object.take("spec");
+        }
         ("batch", "Job") => strip_job(&mut object),
-        ("rbac.authorization.k8s.io", "ClusterRole") if object.has("aggregationRule") => _ = object.take("rules"),
+        ("rbac.authorization.k8s.io", "ClusterRole") if object.has("aggregationRule") => {
+            object.take("rules");
+        }
         _ => {}
     }
     marks::remove(&mut object);

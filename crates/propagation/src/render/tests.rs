@@ -4,7 +4,7 @@ use roadstead_store::Key;
 use super::shares::divide;
 use super::{overrides, strip};
 use crate::ledger::Shares;
-use crate::policy::Policy;
+use crate::policy::ParsedPolicy;
 
 const NAMES: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
 
@@ -53,7 +53,7 @@ fn an_override_may_not_miss_its_mark_or_make_another_object() {
     let object =
         value!({"kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"a/b": "x".repeat(1 << 20)}, "list": [1]});
     let apply = |patch: Value| {
-        let policy = Policy::new(&Key::new("", "", ""), &value!({"spec": {"overrides": [{"patch": patch}]}}));
+        let policy = ParsedPolicy::new(&Key::new("", "", ""), &value!({"spec": {"overrides": [{"patch": patch}]}}));
         overrides::apply(&policy, &[0], object.clone()).err().unwrap_or_default()
     };
     let replace = |path: &str| apply(value!([{"op": "replace", "path": path, "value": "b"}]));

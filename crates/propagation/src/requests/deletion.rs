@@ -8,10 +8,10 @@ use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
 use roadstead_model::Str;
 use roadstead_store::{Record, Scope, Txn};
 
-use crate::hub::{Content, Fate, Hub, has_policies};
-use crate::kind::{DEFINITIONS, Kind, NAMESPACES};
+use crate::hub::{Fate, HubView, SourceDigest, has_policies};
+use crate::kind::{CRDS, NAMESPACES, RemoteKind};
 use crate::ledger::{COPIES, Entry, Order, REMOVALS};
-use crate::policy::Policy;
+use crate::policy::ParsedPolicy;
 
 const ORPHANS: &str = "`roadstead orphans` lists them";
 
@@ -20,7 +20,7 @@ pub(crate) fn stage(attempt: Attempt<'_>, object: &Record, deletion: Deletion, t
     if !has_policies(attempt.snapshot) && !has_any(COPIES) && !has_any(REMOVALS) {
         return;
     }
-    let hub = Hub::at(attempt.api, attempt.snapshot.clone());
+    let hub = HubView::at(attempt.api, attempt.snapshot.clone());
     let order = match Order::find(&hub.snapshot, object.key(), object.uid()) {
         Some(earlier) => Some(Order::clone(&earlier)),
         None => order_for(&hub, object, deletion.dependents.unwrap_or(DeletionPropagation::Background)),
@@ -42,14 +42,14 @@ pub(crate) fn stage(attempt: Attempt<'_>, object: &Record, deletion: Deletion, t
     warn_of_container(attempt, &hub, object);
 }
 
-/// The order for the copies of an object, if it is a source or was one until a moment ago. A namespace gets none: it would
-/// take with it whatever else the member keeps there.
-fn order_for(hub: &Hub, object: &Record, propagation: DeletionPropagation) -> Option<Order> {
+/// The order for the copies of an object, if it is a source or was one until a moment ago. A namespace gets none: it
+/// would take with it whatever else the member keeps there.
+fn order_for(hub: &HubView, object: &Record, propagation: DeletionPropagation) -> Option<Order> {
     let key = object.key();
     if key.resource == NAMESPACES {
         return None;
     }
-    let order = |policy: &Policy, kind: Kind, clusters: Vec<Str>| Order {
+    let order = |policy: &ParsedPolicy, kind: RemoteKind, clusters: Vec<Str>| Order {
         source: key.clone(),
         source_uid: object.uid().into(),
         kind: Arc::new(kind),
@@ -61,9 +61,9 @@ fn order_for(hub: &Hub, object: &Record, propagation: DeletionPropagation) -> Op
     };
     let mut ordered = hub.claim(object).map(|claim| {
         let clusters = hub.clusters(&claim.policy).iter().map(|cluster| cluster.uid().into()).collect();
-        order(&claim.policy, Kind::of(&claim.resource), clusters)
+        order(&claim.policy, RemoteKind::of(&claim.resource), clusters)
     });
-    let source = std::cell::LazyCell::new(|| hub.judge(key));
+    let source = std::cell::LazyCell::new(|| hub.evaluate(key));
     for entry in Entry::of_source(&hub.snapshot, key).filter(|entry| !entry.outlasts_selection()) {
         if let Fate::Dropped(dropped) = source.fate(&entry) {
             let ordered = ordered.get_or_insert_with(|| order(&dropped.policy, entry.resource(), Vec::new()));
@@ -73,28 +73,28 @@ fn order_for(hub: &Hub, object: &Record, propagation: DeletionPropagation) -> Op
     ordered.filter(|order| !order.clusters.is_empty())
 }
 
-fn warn_of_source(attempt: Attempt<'_>, hub: &Hub, object: &Record, order: Option<&Order>) {
+fn warn_of_source(attempt: Attempt<'_>, hub: &HubView, object: &Record, order: Option<&Order>) {
     let goes = |entry: &Entry| entry.origin.goes_with_source() && order.is_some_and(|it| it.covers(&entry.cluster_uid));
     let mut entries = Entry::of_source(&hub.snapshot, object.key());
     if entries.any(|entry| entry.is_copy() && !entry.is_memory() && !goes(&entry) && hub.cluster_of(&entry).is_some()) {
         let name = &object.key().name;
         attempt.call.warn(format!("copies of {name:?} stay on members, since no policy removes them; {ORPHANS}"));
     }
-    if order.is_some() && object.key().resource == DEFINITIONS {
+    if order.is_some() && object.key().resource == CRDS {
         attempt
             .call
             .warn("the copies of its objects are removed; its own copy stays on a member that has other objects of it");
     }
 }
 
-fn warn_of_policy(attempt: Attempt<'_>, hub: &Hub, policy: &Policy) {
+fn warn_of_policy(attempt: Attempt<'_>, hub: &HubView, policy: &ParsedPolicy) {
     let name = &policy.key.name;
     if has_copies(hub, policy) {
         attempt.call.warn(format!(
             "the copies of the policy {name:?} keep running, even if their sources are deleted next; {ORPHANS}"
         ));
     }
-    if hub.candidates(policy).any(|source| Content::of(&source).is_members_only) {
+    if hub.candidates(policy).any(|source| SourceDigest::of(&source).is_members_only) {
         attempt.call.warn(format!(
             "sources of the policy {name:?} stay without effect on the hub until their annotation {MEMBERS_ONLY} is removed"
         ));
@@ -102,20 +102,20 @@ fn warn_of_policy(attempt: Attempt<'_>, hub: &Hub, policy: &Policy) {
 }
 
 /// Whether a policy has copies that are not about to go, or may have some that the ledger does not show yet.
-fn has_copies(hub: &Hub, policy: &Policy) -> bool {
+fn has_copies(hub: &HubView, policy: &ParsedPolicy) -> bool {
     let stays = |entry: Arc<Entry>| entry.is_copy() && matches!(hub.fate(&entry), Fate::Wanted | Fate::Dropped(_));
     hub.copies_wanted(policy) > 0 || Entry::of_policy(&hub.snapshot, &policy.uid).any(stays)
 }
 
 /// The removals that a paused policy has held up end with it, since nobody could resume them.
-fn cancel_orders(hub: &Hub, policy: &Policy, txn: &mut Txn) {
+fn cancel_orders(hub: &HubView, policy: &ParsedPolicy, txn: &mut Txn) {
     let nearby = Scope::resource(REMOVALS).in_namespace(&policy.key.namespace);
     if policy.is_paused && hub.snapshot.count(&nearby, None) > 0 {
         Order::stage_cancellation(&policy.key.namespace, &policy.uid, txn);
     }
 }
 
-fn warn_of_container(attempt: Attempt<'_>, hub: &Hub, object: &Record) {
+fn warn_of_container(attempt: Attempt<'_>, hub: &HubView, object: &Record) {
     let name = &object.key().name;
     match object.key().resource.as_str() {
         NAMESPACES if hub.policies(name).any(|policy| has_copies(hub, &policy)) => {

@@ -1,4 +1,5 @@
-//! What goes with a create or an update on the hub: taking a source off it, and warning of an edit that drops many copies.
+//! What goes with a create or an update on the hub: taking a source off it, and warning of an edit that drops many
+//! copies.
 
 use roadstead_api::admission::Request;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
@@ -7,16 +8,16 @@ use roadstead_kinds::settled::Standing;
 use roadstead_model::Value;
 use roadstead_store::{Envelope, Key, Record, Revision, Txn, stored};
 
-use crate::hub::{Audience, Hub, has_policies, is_drastic};
+use crate::hub::{Audience, HubView, has_policies, is_drastic};
 use crate::ledger::Placement;
-use crate::policy::Policy;
+use crate::policy::ParsedPolicy;
 
 pub(crate) fn stage(request: Request<'_>, key: &Key, object: &mut Value, txn: &mut Txn) {
     let is_policy = [PROPAGATIONS, CLUSTER_PROPAGATIONS].contains(&key.resource.as_str());
     if !is_policy && !has_policies(request.snapshot) {
         return;
     }
-    let hub = Hub::at(request.api, request.snapshot.clone());
+    let hub = HubView::at(request.api, request.snapshot.clone());
     if is_policy {
         warn_of_policy(request, &hub, record_of(key, object));
     } else if key.resource == CLUSTERS {
@@ -46,29 +47,30 @@ fn record_of(key: &Key, object: &Value) -> Record {
     Record::new(key.clone(), Revision::default(), envelope.encode())
 }
 
-/// A change that starts no generation and is taken back at once would otherwise find its old placement, and look settled
-/// while the members are at the state in between.
-fn void_placement(hub: &Hub, key: &Key, object: &Value, txn: &mut Txn) {
+/// Voids the placement of a source that changes without a new generation. If the change were taken back at once, the
+/// source would find its old placement, and look settled while the members are at the state in between.
+fn void_placement(hub: &HubView, key: &Key, object: &Value, txn: &mut Txn) {
     let is_settled = Placement::find(&hub.snapshot, key).is_some_and(|it| it.standing == Standing::Settled);
     let has_same_generation = || {
         let old = hub.snapshot.get(key).and_then(|old| stored::decode_lean(&old).ok());
         old.is_some_and(|old| old.generation() == object.generation())
     };
-    // The fingerprint of an object that has neither has its version in it.
+    // An object without a status or a generation needs none of this, since its fingerprint includes its version.
     if is_settled && (object.has("status") || object.generation() > 0) && has_same_generation() {
         Placement::stage_void(key, txn);
     }
 }
 
-fn warn_of_policy(request: Request<'_>, before: &Hub, record: Record) {
-    let (old, new) = (before.policy(record.key()), Policy::of(&record));
+fn warn_of_policy(request: Request<'_>, before: &HubView, record: Record) {
+    let old = before.policy(record.key());
+    let new = ParsedPolicy::of(&record);
     let Some(new) = new.filter(|new| old.as_ref().is_none_or(|old| old.generation != new.generation)) else { return };
     for (at, kind) in new.overrides.iter().map(|it| &it.kind).enumerate() {
         if !kind.is_empty() && !new.rules.iter().any(|rule| rule.kind == *kind) {
             request.call.warn(format!("spec.overrides[{at}] changes nothing: spec.resources has no kind {kind:?}"));
         }
     }
-    let after = Hub::at(&before.api, before.snapshot.with([record]));
+    let after = HubView::at(&before.api, before.snapshot.with([record]));
     if let Some(old) = old
         && is_held(before, &old, &after, &new)
     {
@@ -78,8 +80,8 @@ fn warn_of_policy(request: Request<'_>, before: &Hub, record: Record) {
     }
 }
 
-/// `kubectl create job --from=cronjob/NAME` makes a Job that has an owner, and that is therefore not propagated.
-fn warn_of_job(request: Request<'_>, hub: &Hub, key: &Key, job: &Value) {
+/// Warns of a Job from `kubectl create job --from=cronjob/NAME`. It has an owner, and so is not propagated.
+fn warn_of_job(request: Request<'_>, hub: &HubView, key: &Key, job: &Value) {
     let owner = job.controller().filter(|owner| owner["kind"] == "CronJob");
     let owner = owner.and_then(|owner| hub.snapshot.find("cronjobs.batch", &key.namespace, owner["name"].str()));
     if owner.is_some_and(|owner| hub.claim(owner).is_some_and(|claim| hub.runs_elsewhere(owner.key(), &claim))) {
@@ -87,9 +89,9 @@ fn warn_of_job(request: Request<'_>, hub: &Hub, key: &Key, job: &Value) {
     }
 }
 
-fn warn_of_labels(request: Request<'_>, before: &Hub, cluster: Record) {
+fn warn_of_labels(request: Request<'_>, before: &HubView, cluster: Record) {
     let Some(old) = before.snapshot.get(cluster.key()).filter(|old| old.labels().ne(cluster.labels())) else { return };
-    let after = Hub::at(&before.api, before.snapshot.with([cluster.clone()]));
+    let after = HubView::at(&before.api, before.snapshot.with([cluster.clone()]));
     for policy in before.all_policies().filter(|it| it.selects_cluster(&old) && !it.selects_cluster(&cluster)) {
         if !is_held(before, &policy, &after, &policy) {
             continue;
@@ -102,8 +104,9 @@ fn warn_of_labels(request: Request<'_>, before: &Hub, cluster: Record) {
 }
 
 /// Whether an edit deselects copies that will be held.
-fn is_held(before: &Hub, old: &Policy, after: &Hub, new: &Policy) -> bool {
-    let (wanted, remaining) = (before.copies_wanted(old), after.copies_wanted(new));
+fn is_held(before: &HubView, old: &ParsedPolicy, after: &HubView, new: &ParsedPolicy) -> bool {
+    let wanted = before.copies_wanted(old);
+    let remaining = after.copies_wanted(new);
     if remaining >= wanted {
         return false;
     }
@@ -111,10 +114,11 @@ fn is_held(before: &Hub, old: &Policy, after: &Hub, new: &Policy) -> bool {
     let departures = after.departures(&old.uid, remaining, |_| false);
     let present = departures.kept.len() + departures.deselected.len();
     !departures.deselected.is_empty()
-        && (is_drastic(wanted.max(present), remaining) || after.is_slip(new, &departures.deselected))
+        && (is_drastic(wanted.max(present), remaining) || after.looks_like_typo(new, &departures.deselected))
 }
 
-fn held_copies(policy: &Policy) -> String {
-    let (name, command) = (&policy.key.name, policy.command("approve"));
+fn held_copies(policy: &ParsedPolicy) -> String {
+    let name = &policy.key.name;
+    let command = policy.command("approve");
     format!("copies of the policy {name:?}; they are held, and stay until `{command}`")
 }

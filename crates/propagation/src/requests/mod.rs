@@ -22,7 +22,7 @@ impl WriteHook for PropagationHook {
         }
         let key = Key::new(&request.target.resource.stored_as, object.namespace(), object.name());
         let is_create = request.old.is_none() && request.call.in_place_of.is_none();
-        // Such a create is about to be refused, and its reply is to carry no warning.
+        // A create of an object that exists is about to be refused, and its reply is to carry no warning.
         if is_create && request.snapshot.get(&key).is_some() {
             return Ok(());
         }

@@ -10,11 +10,11 @@ use crate::{fleet_of, orphans, preview};
 pub(crate) fn plan<'a>(
     api: &'a Api,
     call: &'a Call,
-    route: &'a Target,
+    target: &'a Target,
     mut plan: Value,
 ) -> BoxFuture<'a, Result<Answer>> {
     Box::pin(async move {
-        validate_question(api, call, route, &plan)?;
+        validate_question(api, call, target, &plan)?;
         let status = preview::answer(api, &fleet_of(api)?, call, plan.take("spec")).await?;
         Ok(answered(plan, status))
     })
@@ -23,11 +23,11 @@ pub(crate) fn plan<'a>(
 pub(crate) fn review_orphans<'a>(
     api: &'a Api,
     call: &'a Call,
-    route: &'a Target,
+    target: &'a Target,
     mut review: Value,
 ) -> BoxFuture<'a, Result<Answer>> {
     Box::pin(async move {
-        validate_question(api, call, route, &review)?;
+        validate_question(api, call, target, &review)?;
         let status = orphans::answer(api, &fleet_of(api)?, call, review.take("spec")).await?;
         Ok(answered(review, status))
     })

@@ -6,17 +6,17 @@ use roadstead_kinds::settled::Standing;
 use roadstead_operations::Readiness;
 use roadstead_store::{Key, Record, Scope, Snapshot};
 
-use crate::hub::Hub;
+use crate::hub::HubView;
 use crate::kind::CLAIMS;
 use crate::ledger::{PLACEMENTS, Placement, placement_key};
-use crate::policy::Policy;
+use crate::policy::ParsedPolicy;
 
 /// A source, or a policy, is ready only once its copies are.
 pub(crate) struct Copies;
 
 impl Readiness for Copies {
     fn standing(&self, api: &Api, snapshot: &Snapshot, object: &Record, own: Standing) -> Standing {
-        match Hub::near(api, snapshot, object) {
+        match HubView::near(api, snapshot, object) {
             Some(hub) => with_copies(&hub, object, own),
             None => own,
         }
@@ -29,7 +29,7 @@ impl Readiness for Copies {
     }
 }
 
-fn with_copies(hub: &Hub, object: &Record, own: Standing) -> Standing {
+fn with_copies(hub: &HubView, object: &Record, own: Standing) -> Standing {
     if let Some(claim) = hub.claim(object).filter(|claim| claim.is_in_charge()) {
         let of_copies = Placement::standing(hub, object, &claim);
         if of_copies != Standing::Settled {
@@ -41,7 +41,7 @@ fn with_copies(hub: &Hub, object: &Record, own: Standing) -> Standing {
         }
     }
     // A policy's status lags behind a change to one of its sources.
-    let Some(policy) = Policy::of(object).filter(|_| own == Standing::Settled) else { return own };
+    let Some(policy) = ParsedPolicy::of(object).filter(|_| own == Standing::Settled) else { return own };
     if let Some(missing) = hub.missing_source(&policy) {
         return Standing::Pending(missing);
     }

@@ -3,19 +3,20 @@
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 
-use super::{Part, Summary};
+use super::{ClusterPart, StatusSummary};
 
 fn holding<'a>(status: &'a Value, kind: &str) -> Option<&'a Value> {
     status["conditions"].items().iter().find(|condition| condition["type"] == kind && condition["status"] == "True")
 }
 
 /// The latest of the copies' times in a field, once each has one.
-fn latest(parts: &[Part], field: &str) -> Option<Timestamp> {
+fn latest(parts: &[ClusterPart], field: &str) -> Option<Timestamp> {
     parts.iter().map(|part| part.current_status()[field].time()).collect::<Option<Vec<_>>>()?.into_iter().max()
 }
 
-pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
-    let (old, parts) = (&summary.source["status"], summary.parts);
+pub(super) fn status(summary: &StatusSummary<'_>) -> Option<Value> {
+    let old = &summary.source["status"];
+    let parts = summary.parts;
     if ["SuccessCriteriaMet", "FailureTarget"].iter().any(|kind| holding(old, kind).is_some()) {
         return None;
     }
@@ -27,8 +28,9 @@ pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
     let start = old["startTime"].time().or(latest(parts, "startTime"));
     status.set("startTime", start);
 
-    let ending =
-        |part: &'_ Part| ["Failed", "Complete"].iter().find_map(|it| holding(part.current_status(), it)).cloned();
+    let ending = |part: &'_ ClusterPart| {
+        ["Failed", "Complete"].iter().find_map(|it| holding(part.current_status(), it)).cloned()
+    };
     let Some(endings) = parts.iter().map(ending).collect::<Option<Vec<_>>>() else {
         status.copy_from(least, "active");
         status.set("ready", least["ready"].int().min(least["active"].int()));
@@ -47,7 +49,7 @@ pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
 }
 
 /// The last run that every cluster has started, and the last that has succeeded on each.
-pub(super) fn cron_status(summary: &Summary<'_>) -> Option<Value> {
+pub(super) fn cron_status(summary: &StatusSummary<'_>) -> Option<Value> {
     let earliest = |field: &str| {
         let times = summary.parts.iter().map(|part| part.status()[field].time());
         times.min().flatten().or(summary.source["status"][field].time())

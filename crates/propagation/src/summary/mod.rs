@@ -11,47 +11,48 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, schema, value};
 
 pub(crate) use self::workload::withdraw;
-use crate::verdict::{Phase, Verdict};
+use crate::copy_status::{CopyStatus, Phase};
 
 static NO_STATUS: Value = Value::Null;
 
 /// A source on one of its clusters.
-pub(crate) struct Part {
-    pub verdict: Verdict,
+pub(crate) struct ClusterPart {
+    pub copy_status: CopyStatus,
     /// Its share of the replicas, if the source is divided.
     pub share: Option<i64>,
 }
 
-impl Part {
+impl ClusterPart {
     fn status(&self) -> &Value {
-        self.verdict.copy.as_ref().map_or(&NO_STATUS, |copy| &copy.status)
+        self.copy_status.copy.as_ref().map_or(&NO_STATUS, |copy| &copy.status)
     }
 
     /// The status, if it is that of the copy that is desired now.
     fn current_status(&self) -> &Value {
-        if self.verdict.is_current { self.status() } else { &NO_STATUS }
+        if self.copy_status.is_current { self.status() } else { &NO_STATUS }
     }
 
     /// Sorts failures first, and then by phase.
     fn advancement(&self) -> (bool, Phase) {
-        (self.verdict.failure.is_none(), self.verdict.phase)
+        (self.copy_status.failure.is_none(), self.copy_status.phase)
     }
 }
 
 /// A source, in the version of its copies, and how those are.
-pub(crate) struct Summary<'a> {
+pub(crate) struct StatusSummary<'a> {
     pub source: &'a Value,
-    pub parts: &'a [Part],
+    pub parts: &'a [ClusterPart],
     pub standing: &'a Standing,
     pub now: Timestamp,
 }
 
-type Summarize = fn(&Summary<'_>) -> Option<Value>;
+type Summarize = fn(&StatusSummary<'_>) -> Option<Value>;
 
-/// How the status of a resource's objects is summed up. Kinds that are not here have none, or have the hub's own, such as a
-/// definition or a quota.
+/// How the status of a resource's objects is summed up. Kinds that are not here have none, or keep the hub's own, as a
+/// CRD or a quota does.
 fn summarizer(resource: &Resource) -> Option<Summarize> {
-    let (version, kind) = (&resource.form.version, resource.form.kind.as_str());
+    let version = &resource.form.version;
+    let kind = resource.form.kind.as_str();
     resource.subresource("status")?;
     Some(match (version.group.as_str(), kind) {
         ("apps", _) | ("", "ReplicationController") => workload::status,
@@ -69,7 +70,7 @@ pub(crate) fn has_summary(resource: &Resource) -> bool {
     summarizer(resource).is_some()
 }
 
-impl Summary<'_> {
+impl StatusSummary<'_> {
     /// The source's new status, unless it is to keep the one that it has.
     pub fn status(&self, resource: &Resource) -> Option<Value> {
         let mut status = summarizer(resource)?(self)?;
@@ -89,7 +90,7 @@ impl Summary<'_> {
     }
 
     /// The least advanced part, with `progress` to decide between equals.
-    fn least<Progress: Ord>(&self, progress: impl Fn(&Part) -> Progress) -> Option<&Part> {
+    fn least<Progress: Ord>(&self, progress: impl Fn(&ClusterPart) -> Progress) -> Option<&ClusterPart> {
         self.parts.iter().min_by_key(|part| (part.advancement(), progress(part)))
     }
 
@@ -106,7 +107,7 @@ impl Summary<'_> {
     }
 
     /// The conditions of one part. Each holds only if it does on every cluster that reports it.
-    fn conditions(&self, part: &Part) -> Vec<Value> {
+    fn conditions(&self, part: &ClusterPart) -> Vec<Value> {
         let all = || self.parts.iter().flat_map(|part| part.status()["conditions"].items());
         let weakest = |own: &Value| {
             let lacking = || all().find(|other| other["type"] == own["type"] && other["status"] != "True");
@@ -118,7 +119,7 @@ impl Summary<'_> {
 }
 
 /// Every cluster's addresses, once each has some.
-fn load_balancer(summary: &Summary<'_>) -> Option<Value> {
+fn load_balancer(summary: &StatusSummary<'_>) -> Option<Value> {
     let addresses = || summary.parts.iter().map(|part| part.current_status().at("loadBalancer.ingress").items());
     let mut status = summary.source["status"].clone();
     let is_balanced = summary.source["kind"] != "Service" || *summary.source.at("spec.type") == "LoadBalancer";
@@ -127,14 +128,14 @@ fn load_balancer(summary: &Summary<'_>) -> Option<Value> {
     Some(status)
 }
 
-fn claim(summary: &Summary<'_>) -> Option<Value> {
+fn claim(summary: &StatusSummary<'_>) -> Option<Value> {
     let is_bound_here = summary.source.annotation("pv.kubernetes.io/bind-completed").is_some();
     let least = summary.least(|part| part.status()["phase"] == "Bound").filter(|_| !is_bound_here)?.current_status();
     let phase = least["phase"].as_str().unwrap_or("Pending");
     Some(value!({"phase": phase, "accessModes": &least["accessModes"], "capacity": &least["capacity"]}))
 }
 
-fn pod(summary: &Summary<'_>) -> Option<Value> {
+fn pod(summary: &StatusSummary<'_>) -> Option<Value> {
     let is_run_here = summary.source.has("spec.nodeName") && summary.source.has("status.hostIP");
     let least = summary.least(|part| part.status()["phase"] == "Succeeded").filter(|_| !is_run_here)?.current_status();
     let mut status = summary.source["status"].clone();
@@ -149,12 +150,14 @@ fn pod(summary: &Summary<'_>) -> Option<Value> {
 }
 
 /// The status of the least advanced copy, with the source's generations in place of the copy's.
-fn custom(summary: &Summary<'_>) -> Option<Value> {
+fn custom(summary: &StatusSummary<'_>) -> Option<Value> {
     let Some(least) = summary.least(|_| ()) else { return Some(Value::Null) };
-    let (mut status, generation) = (least.status().clone(), least.verdict.copy.as_ref().map_or(0, |it| it.generation));
+    let mut status = least.status().clone();
+    let generation = least.copy_status.copy.as_ref().map_or(0, |it| it.generation);
     let translate = |report: &mut Value| {
         if let Some(observed) = report["observedGeneration"].as_int() {
-            report.set("observedGeneration", summary.generation(least.verdict.is_current && observed >= generation));
+            report
+                .set("observedGeneration", summary.generation(least.copy_status.is_current && observed >= generation));
         }
     };
     translate(&mut status);
@@ -167,7 +170,7 @@ fn custom(summary: &Summary<'_>) -> Option<Value> {
     for condition in status.each_mut("conditions") {
         translate(condition);
         let is_readiness = matches!(condition["type"].str(), "Available" | "Established" | "Ready");
-        if is_readiness && condition["status"] == "True" && !least.verdict.is_current {
+        if is_readiness && condition["status"] == "True" && !least.copy_status.is_current {
             condition.set("status", "Unknown");
         }
     }

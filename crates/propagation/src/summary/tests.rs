@@ -4,13 +4,13 @@ use roadstead_kinds::settled::{self, Standing};
 use roadstead_model::{GroupVersion, Value, value};
 use roadstead_store::{Key, Store};
 
-use super::{Part, Summary, workload};
-use crate::copy::Copy;
-use crate::kind::Kind;
+use super::{ClusterPart, StatusSummary, workload};
+use crate::copy::ObservedCopy;
+use crate::copy_status::{CopyStatus, Phase};
+use crate::kind::RemoteKind;
 use crate::marks;
-use crate::policy::Policy;
+use crate::policy::ParsedPolicy;
 use crate::timeline::Signer;
-use crate::verdict::{Phase, Verdict};
 
 fn deployment(replicas: i64, status: Value) -> Value {
     let metadata = value!({"name": "web", "generation": 4});
@@ -18,32 +18,33 @@ fn deployment(replicas: i64, status: Value) -> Value {
 }
 
 /// A current copy that wants some replicas and has so many present, updated and available.
-fn current(wanted: i64, [present, updated, available]: [i64; 3]) -> Verdict {
-    let mut kind = Kind::named(GroupVersion::new("apps", "v1"), "Deployment", "deployments", true);
+fn current(wanted: i64, [present, updated, available]: [i64; 3]) -> CopyStatus {
+    let mut kind = RemoteKind::named(GroupVersion::new("apps", "v1"), "Deployment", "deployments", true);
     kind.replicas = Some("spec.replicas".into());
     let status = value!({
         "observedGeneration": 4, "replicas": present, "updatedReplicas": updated, "readyReplicas": available, "availableReplicas": available,
     });
     let (mut object, key) = (deployment(wanted, status), Key::new(&kind.stored_as, "", "web"));
-    marks::add(&mut object, "hub", &key, "", &Policy::new(&key, &Value::Null));
+    marks::add(&mut object, "hub", &key, "", &ParsedPolicy::new(&key, &Value::Null));
     let signer = Signer::new(&Store::in_memory(Default::default()).snapshot(), "hub", "eu");
-    Verdict::current(Arc::new(Copy::read(&kind, &signer, object).unwrap()))
+    CopyStatus::current(Arc::new(ObservedCopy::read(&kind, &signer, object).unwrap()))
 }
 
-fn summed(replicas: i64, parts: &[Part]) -> Value {
-    let standing = Verdict::standing(parts.iter().map(|part| ("eu", &part.verdict)));
+fn summed(replicas: i64, parts: &[ClusterPart]) -> Value {
+    let standing = CopyStatus::standing(parts.iter().map(|part| ("eu", &part.copy_status)));
     let source = deployment(replicas, Value::Null);
-    let status = workload::status(&Summary { source: &source, parts, standing: &standing, now: Default::default() });
+    let status =
+        workload::status(&StatusSummary { source: &source, parts, standing: &standing, now: Default::default() });
     deployment(replicas, status.unwrap())
 }
 
 #[test]
 fn counters_are_summed_when_divided_and_the_least_when_duplicated() {
     let available = |source: Value| source.at("status.availableReplicas").int();
-    let parts =
-        [(6, 6), (2, 1)].map(|(share, up)| Part { verdict: current(share, [share, share, up]), share: Some(share) });
+    let parts = [(6, 6), (2, 1)]
+        .map(|(share, up)| ClusterPart { copy_status: current(share, [share, share, up]), share: Some(share) });
     assert_eq!(available(summed(8, &parts)), 7);
-    let parts = [3, 1, 2].map(|up| Part { verdict: current(3, [3, 3, up]), share: None });
+    let parts = [3, 1, 2].map(|up| ClusterPart { copy_status: current(3, [3, 3, up]), share: None });
     assert_eq!(available(summed(3, &parts)), 1);
 }
 
@@ -58,17 +59,19 @@ fn a_source_looks_rolled_out_exactly_when_every_copy_is() {
             let present = if random.u8(..4) == 0 { random.i64(0..6) } else { wanted };
             let [updated, available] =
                 [(); 2].map(|()| if random.u8(..5) == 0 { random.i64(0..=present) } else { present });
-            let mut verdict = current(wanted, [present, updated, available]);
+            let mut copy_status = current(wanted, [present, updated, available]);
             if random.u8(..8) == 0 {
-                verdict =
-                    Verdict { copy: verdict.copy.filter(|_| random.bool()), ..Verdict::new(Phase::Unreachable, "") };
+                copy_status = CopyStatus {
+                    copy: copy_status.copy.filter(|_| random.bool()),
+                    ..CopyStatus::new(Phase::Unreachable, "")
+                };
             }
-            Part { verdict, share }
+            ClusterPart { copy_status, share }
         };
         let parts: Vec<_> = (0..3).map(part).collect();
         let replicas = if is_divided { parts.iter().filter_map(|part| part.share).sum() } else { nominal };
         let (source, is_ready) =
-            (summed(replicas, &parts), parts.iter().all(|part| part.verdict.phase == Phase::Ready));
+            (summed(replicas, &parts), parts.iter().all(|part| part.copy_status.phase == Phase::Ready));
         assert_eq!(settled::standing(&source, None) == Standing::Settled, is_ready, "{source}");
         assert_eq!(source.condition_holds("Reconciling"), !is_ready, "{source}");
         let [present, updated, available] =

@@ -3,7 +3,7 @@
 use roadstead_kinds::settled::Standing;
 use roadstead_model::{Value, value};
 
-use super::{Part, Summary};
+use super::{ClusterPart, StatusSummary};
 
 /// Helm and Flux wait for as long as an object has this condition, whatever its counters say.
 const RECONCILING: &str = "Reconciling";
@@ -18,24 +18,27 @@ fn counters(kind: &str) -> &'static [&'static str] {
     }
 }
 
-/// A copy's counter in terms of the source. An override or an autoscaler may have given the copy other replicas than the
-/// `nominal` ones, and clients compare with those of the source, so what carries over is how far the copy is off its own.
-fn count(part: &Part, counter: &str, nominal: i64) -> i64 {
+/// A copy's counter in terms of the source. An override or an autoscaler may have given the copy other replicas than
+/// the `nominal` ones, and clients compare with those of the source, so what carries over is how far the copy is off
+/// its own.
+fn count(part: &ClusterPart, counter: &str, nominal: i64) -> i64 {
     let own = part
-        .verdict
+        .copy_status
         .copy
         .as_ref()
-        .filter(|copy| part.verdict.is_current && copy.is_observed())
+        .filter(|copy| part.copy_status.is_current && copy.is_observed())
         .and_then(|it| it.replicas);
     let shift = own.map_or(0, |own| part.share.unwrap_or(nominal).saturating_sub(own));
     part.status()[counter].int().saturating_add(shift).clamp(0, i32::MAX.into())
 }
 
-pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
-    let Summary { source, parts, standing, now } = *summary;
-    let (kind, replicas) = (source["kind"].str(), source.at("spec.replicas").int());
+pub(super) fn status(summary: &StatusSummary<'_>) -> Option<Value> {
+    let StatusSummary { source, parts, standing, now } = *summary;
+    let kind = source["kind"].str();
+    let replicas = source.at("spec.replicas").int();
     let least = summary.least(|part| {
-        let (status, nominal) = (part.status(), part.share.unwrap_or(replicas));
+        let status = part.status();
+        let nominal = part.share.unwrap_or(replicas);
         let lacks = |counter| count(part, counter, replicas) - nominal;
         let nodes = status["numberAvailable"].int().saturating_sub(status["desiredNumberScheduled"].int());
         (
@@ -59,8 +62,9 @@ pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
     }
 
     status.set("observedGeneration", source.generation());
-    let is_observed =
-        |part: &Part| part.verdict.is_current && part.verdict.copy.as_ref().is_some_and(|it| it.is_observed());
+    let is_observed = |part: &ClusterPart| {
+        part.copy_status.is_current && part.copy_status.copy.as_ref().is_some_and(|it| it.is_observed())
+    };
     let why = match standing {
         Standing::Settled => {
             // Each copy of a StatefulSet keeps back a partition of its own.
@@ -89,8 +93,8 @@ pub(super) fn status(summary: &Summary<'_>) -> Option<Value> {
     Some(status)
 }
 
-/// Takes our condition off an object that is no longer propagated, and tells whether it had it. The hub's controllers keep
-/// conditions that they do not know.
+/// Takes our condition off an object that is no longer propagated, and tells whether it had it. The hub's controllers
+/// keep conditions that they do not know.
 pub(crate) fn withdraw(object: &mut Value) -> bool {
     let has_it = object.condition(RECONCILING).is_some_and(|condition| condition["reason"] == REASON);
     if has_it {

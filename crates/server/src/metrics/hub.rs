@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use roadstead_fleet::Fleet;
-use roadstead_propagation::Census;
+use roadstead_propagation::PropagationMetrics;
 
 use super::page::MetricsPage;
 
 pub(crate) struct HubMetrics {
     pub fleet: Fleet,
     /// `None` if propagation is switched off.
-    pub census: Option<Arc<Census>>,
+    pub propagation: Option<Arc<PropagationMetrics>>,
 }
 
 impl HubMetrics {
@@ -20,11 +20,11 @@ impl HubMetrics {
             members.add(&[("cluster", member.name())], member.outage().is_none());
         }
 
-        let Some(census) = &self.census else { return };
+        let Some(propagation) = &self.propagation else { return };
         let copies = page.gauges("roadstead_propagation_copies", "Copies on members, if this replica leads");
-        for (phase, count) in census.copies() {
+        for (phase, count) in propagation.copies() {
             copies.add(&[("phase", phase)], count);
         }
-        page.counter("roadstead_propagation_removals", "Copies that were removed from members", census.removals());
+        page.counter("roadstead_propagation_removals", "Copies that were removed from members", propagation.removals());
     }
 }

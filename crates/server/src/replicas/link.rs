@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::stream::{self, FuturesOrdered};
 use futures_util::{StreamExt, TryStreamExt};
 use http::{HeaderName, Request, Uri};
-use roadstead_fleet::{Claim, Fleet};
+use roadstead_fleet::{Fleet, HolderClaim};
 use roadstead_model::{Status, Value, value};
 use roadstead_outbound::{CallError, Client, Limits, Options, Proxy, Relay, Relayed, Upload};
 use tokio_util::sync::CancellationToken;
@@ -34,7 +34,7 @@ const PROBE_LIMITS: Limits = Limits { timeout: Duration::from_secs(3), reply_byt
 const MAX_ADDRESSES: usize = 4;
 
 pub(crate) struct HolderLink {
-    pub(super) claim: Claim,
+    pub(super) claim: HolderClaim,
     address: SocketAddr,
     client: Client,
     /// Cancelled once the holder is silent, or is the holder no more.
@@ -71,7 +71,7 @@ pub(super) fn contact(own: &ReplicaCertificate, addresses: &[SocketAddr]) -> Val
 
 impl HolderLink {
     /// Finds the first address at which the holder answers, or says what is wrong with each.
-    pub(super) async fn connect(claim: &Claim, own: &ReplicaCertificate) -> Result<Self, String> {
+    pub(super) async fn connect(claim: &HolderClaim, own: &ReplicaCertificate) -> Result<Self, String> {
         let options = Options {
             ca_bundle: Some(claim.contact["certificate"].str().into()),
             server_name: Some(REPLICA_NAME.into()),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use roadstead_api::Result;
-use roadstead_fleet::{Claim, Holder};
+use roadstead_fleet::{Holder, HolderClaim};
 use roadstead_model::Status;
 use tokio::time::Instant;
 
@@ -27,7 +27,7 @@ pub(super) enum Located {
     Reached(Arc<HolderLink>),
     /// It answers in the store, but not on the network.
     OutOfReach {
-        claim: Claim,
+        claim: HolderClaim,
         failure: Status,
         found: Instant,
     },
@@ -85,7 +85,7 @@ impl Replicas {
     }
 
     /// `None` if the holder is dead, or gives way.
-    async fn reach(&self, claim: &Claim) -> Result<Option<Located>> {
+    async fn reach(&self, claim: &HolderClaim) -> Result<Option<Located>> {
         let own = self.tls.replica_certificate();
         trust::introduce(&self.api, &own.fingerprint).await?;
         let mut outcome = HolderLink::connect(claim, own).await;

@@ -1,9 +1,9 @@
 //! The one counter from which every `resourceVersion` under `/fleet` comes.
 //!
-//! Versions must only rise, and three things see to that. The hub's store holds a ceiling, which is raised before the counter
-//! reaches it, and the next tenure starts there: that covers restarts, other replicas and a clock that goes back. A store
-//! that has gone back has an old ceiling, so a tenure also starts no lower than the clock and the store's revision say, of
-//! which a restore moves the second far ahead.
+//! Versions must only rise, and three things see to that. The hub's store holds a ceiling, which is raised before the
+//! counter reaches it, and the next tenure starts there: that covers restarts, other replicas and a clock that goes
+//! back. A store that has gone back has an old ceiling, so a tenure also starts no lower than the clock and the store's
+//! revision say, of which a restore moves the second far ahead.
 //!
 //! That clock is the machine's, and not the cluster's. It serves as a number that rises between two runs, and is never
 //! shown as a time. A cluster's clock may stand still, or start at the same time in each run.
@@ -24,9 +24,9 @@ const MAX_LEAD: u64 = 3 << 60;
 const PER_MICROSECOND: u64 = 256;
 /// How far above the counter the ceiling is set. It is a quarter of a second to the clock.
 const RESERVE: u64 = 1 << 26;
-/// The room that is left for those who have already been told that there is some.
+/// The versions that are kept free for callers that have passed [`Counter::room`] and have yet to take theirs.
 const MARGIN: u64 = 1 << 20;
-/// Leaves the number before each version unused.
+/// The distance between two versions. It leaves a number free for [`just_before`].
 const STEP: u64 = 2;
 
 fn ceiling_key() -> Key {
@@ -47,7 +47,13 @@ impl Counter {
         let record = snapshot.get(&ceiling_key());
         let stored = record.as_ref().and_then(|it| {
             let number = String::from_utf8_lossy(it.body()).parse();
-            number.map_err(|error| roadstead_store::unreadable::report(it, error)).ok()
+            match number {
+                Ok(number) => Some(number),
+                Err(error) => {
+                    roadstead_store::unreadable::report(it, error);
+                    None
+                }
+            }
         });
         let stored = stored.unwrap_or(0);
         let micros = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros();
@@ -84,7 +90,8 @@ impl Counter {
         while self.left() >= RESERVE / 2 {
             self.running_low.notified().await;
         }
-        let (ceiling, mut txn) = (self.last.load(Ordering::Relaxed) + RESERVE, Txn::new());
+        let ceiling = self.last.load(Ordering::Relaxed) + RESERVE;
+        let mut txn = Txn::new();
         stage_ceiling(ceiling, &mut txn);
         (ceiling, txn)
     }

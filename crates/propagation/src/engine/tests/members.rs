@@ -144,7 +144,7 @@ impl Transport for FakeMembers {
         if member.hangs_on_lists {
             return std::future::pending().boxed();
         }
-        let kind = objects.kind.route.kind.as_str();
+        let kind = objects.kind.api_resource.kind.as_str();
         member.objects.values().filter(|object| object["kind"] == kind).cloned().for_each(take);
         ready(Ok(member.version.to_string())).boxed()
     }
@@ -157,7 +157,7 @@ impl Transport for FakeMembers {
         _: &'a str,
     ) -> PendingReply<'a, BoxStream<'static, Event>> {
         let (sender, mut events) = mpsc::unbounded_channel();
-        self.member(cluster).watches.push((objects.kind.route.kind.to_string(), sender));
+        self.member(cluster).watches.push((objects.kind.api_resource.kind.to_string(), sender));
         ready(Ok(stream::poll_fn(move |task| events.poll_recv(task)).boxed())).boxed()
     }
 }

@@ -90,9 +90,9 @@ impl TestHub {
     }
 
     fn start_engine(&mut self) {
-        let census = crate::census(&self.api).unwrap();
+        let metrics = crate::metrics(&self.api).unwrap();
         self.engine =
-            Some(tokio::spawn(super::run(self.api.clone(), self.fleet.clone(), self.members.clone(), census)));
+            Some(tokio::spawn(super::run(self.api.clone(), self.fleet.clone(), self.members.clone(), metrics)));
     }
 
     /// Ends the engine as a crash would: all that it had in memory is lost.

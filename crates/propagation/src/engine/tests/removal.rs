@@ -37,7 +37,7 @@ async fn a_deleted_sources_copies_go_at_once_and_leave_no_record() {
 
     assert!(until(|| !hub.has_copy("eu", PRICES) && !hub.has_copy("us", PRICES)).await < Duration::from_millis(100));
     until(|| hub.count_records(COPIES) + hub.count_records(REMOVALS) == 0).await;
-    assert_eq!(crate::census(&hub.api).unwrap().removals(), 2);
+    assert_eq!(crate::metrics(&hub.api).unwrap().removals(), 2);
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,7 +4,7 @@
 //! cluster was chosen.
 
 use http::HeaderMap;
-use roadstead_fleet::Need;
+use roadstead_fleet::Completeness;
 
 use crate::media;
 
@@ -53,11 +53,11 @@ impl ListPurpose {
         }
     }
 
-    pub fn need(self) -> Need {
+    pub fn completeness(self) -> Completeness {
         match self {
-            Self::Print => Need::Nothing,
-            Self::Unknown => Need::SeenBefore,
-            Self::Wait | Self::Change => Need::Current,
+            Self::Print => Completeness::Nothing,
+            Self::Unknown => Completeness::SeenBefore,
+            Self::Wait | Self::Change => Completeness::Current,
         }
     }
 }

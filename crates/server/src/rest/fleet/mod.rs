@@ -10,7 +10,7 @@ use http::header::{ACCEPT, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use hyper::body::Incoming;
 use roadstead_api::{Api, Result, Target};
-use roadstead_fleet::{Bodies, Fleet, Kind, Visit, is_own_review};
+use roadstead_fleet::{Bodies, Fleet, FleetKind, FleetRequest, is_own_review};
 use roadstead_model::Status;
 
 use self::recreation::Pruners;
@@ -45,9 +45,9 @@ impl Routes {
         let is_review =
             route.verb == Verb::Create && route.name.is_empty() && is_own_review(&route.group, &route.resource);
         if let Mount::Member { name, path } = route.mount {
-            if is_review && let Some(visit) = fleet.visit_for_review(&context.call, name).await {
-                let outcome = Box::pin(resource(&visit, &self.pruners, context, is_review, body)).await;
-                visit.conclude(&context.call);
+            if is_review && let Some(request) = fleet.begin_review(&context.call, name).await {
+                let outcome = Box::pin(resource(&request, &self.pruners, context, is_review, body)).await;
+                request.conclude(&context.call);
                 return outcome;
             }
             return fleet.proxy(&context.call, (name, path), &asked, head, body).await.map(reply::relayed);
@@ -55,18 +55,18 @@ impl Routes {
         // The agent names the field manager, and the id ties the member's audit log to the hub's.
         let agent = head.headers.get(USER_AGENT).map(|agent| (USER_AGENT, agent.clone()));
         let headers: HeaderMap = agent.into_iter().chain([(AUDIT_ID, id.clone())]).collect();
-        let mut visit = match fleet.visit(&context.call, asked.verb, headers.clone()).await {
-            Err(_) if is_review => fleet.visit(&context.call, "get", headers).await?,
-            visit => visit?,
+        let mut request = match fleet.begin_request(&context.call, asked.verb, headers.clone()).await {
+            Err(_) if is_review => fleet.begin_request(&context.call, "get", headers).await?,
+            request => request?,
         };
         if route.is_for_holder() {
-            visit.open_mirrors().await?;
+            request.open_mirrors().await?;
         }
         let outcome = match route.resource.is_empty() {
-            true => documents::answer(&self.documents, &visit, head, route).await,
-            false => resource(&visit, &self.pruners, context, is_review, body).await,
+            true => documents::answer(&self.documents, &request, head, route).await,
+            false => resource(&request, &self.pruners, context, is_review, body).await,
         };
-        let unreachable = visit.conclude(&context.call);
+        let unreachable = request.conclude(&context.call);
         if let (false, Ok(names)) = (unreachable.is_empty(), HeaderValue::try_from(unreachable)) {
             context.headers.insert(UNREACHABLE, names);
         }
@@ -75,14 +75,14 @@ impl Routes {
 }
 
 async fn resource(
-    visit: &Visit,
+    request: &FleetRequest,
     pruners: &Pruners,
     context: &mut RequestContext<'_>,
     is_review: bool,
     body: Incoming,
 ) -> Result<Reply> {
     let route = context.route;
-    let kind = visit.kind(&route.group, &route.version, &route.resource, &route.name).await?;
+    let kind = request.kind(&route.group, &route.version, &route.resource, &route.name).await?;
     let spans_namespaces = kind.is_namespaced() && route.namespace.is_empty();
     let is_misplaced =
         (!kind.is_namespaced() && !route.namespace.is_empty()) || (spans_namespaces && !route.name.is_empty());
@@ -98,19 +98,24 @@ async fn resource(
         _ => {}
     }
     match route.verb {
-        Verb::Create if is_review => objects::review(visit, &kind, context, body).await,
+        Verb::Create if is_review => objects::review(request, &kind, context, body).await,
         Verb::Create if route.subresource.is_empty() => Err(kind.refuse_creation()),
-        Verb::List => collections::list(visit, &kind, context).await,
-        Verb::Watch if route.subresource.is_empty() => collections::watch(visit, &kind, context).await,
-        Verb::DeleteCollection if !spans_namespaces => collections::delete(visit, &kind, context, body).await,
+        Verb::List => collections::list(request, &kind, context).await,
+        Verb::Watch if route.subresource.is_empty() => collections::watch(request, &kind, context).await,
+        Verb::DeleteCollection if !spans_namespaces => collections::delete(request, &kind, context, body).await,
         Verb::Watch => Err(wrong_method()),
         _ if route.name.is_empty() => Err(wrong_method()),
-        _ => objects::answer(visit, &kind, context, body).await,
+        _ => objects::answer(request, &kind, context, body).await,
     }
 }
 
 /// JSON wins wherever it is accepted at all: protobuf could hold only the fields that the hub knows.
-async fn presenter(visit: &Visit, kind: &Kind, headers: &HeaderMap, route: &Route<'_>) -> Result<Presenter> {
+async fn presenter(
+    request: &FleetRequest,
+    kind: &FleetKind,
+    headers: &HeaderMap,
+    route: &Route<'_>,
+) -> Result<Presenter> {
     let clauses: Vec<_> = media::text(headers.get(ACCEPT)).split(',').map(|text| (text, Clause::parse(text))).collect();
     let has_json =
         |view| clauses.iter().any(|(_, it)| it.encoding() == Some(Encoding::Json) && it.parameter("as") == view);
@@ -120,10 +125,10 @@ async fn presenter(visit: &Visit, kind: &Kind, headers: &HeaderMap, route: &Rout
         .map_err(Status::bad_request)?;
 
     let for_table = clauses.iter().any(|(_, clause)| clause.parameter("as") == Some("Table"));
-    let mut target = Target::new(visit.resource(kind, for_table).await, &route.namespace, &route.name);
+    let mut target = Target::new(request.resource(kind, for_table).await, &route.namespace, &route.name);
     // Members need not agree on subresources, so one that is not known here is left for its member to refuse.
     target.subresource = target.resource.subresource(&route.subresource).cloned();
-    Presenter::negotiate(visit.api(), &HeaderMap::from_iter([(ACCEPT, accept)]), route, &target)
+    Presenter::negotiate(request.api(), &HeaderMap::from_iter([(ACCEPT, accept)]), route, &target)
 }
 
 /// Whether an object with nothing but its metadata will do. It must in a list that feeds an informer, which would take the

@@ -3,7 +3,7 @@
 use http::Method;
 use hyper::body::Incoming;
 use roadstead_api::{Answer, Object, Result};
-use roadstead_fleet::{Kind, Sent, Visit};
+use roadstead_fleet::{FleetKind, FleetRequest, MemberRequest};
 
 use super::{bodies, forwarded, presenter, requires_all};
 use crate::audit;
@@ -19,20 +19,20 @@ const JSON: &str = "application/json";
 const WRITE_OPTIONS: [&str; 4] = ["dryRun", "fieldManager", "fieldValidation", "force"];
 
 pub(super) async fn answer(
-    visit: &Visit,
-    kind: &Kind,
+    request: &FleetRequest,
+    kind: &FleetKind,
     context: &mut RequestContext<'_>,
     body: Incoming,
 ) -> Result<Reply> {
     let RequestContext { head, route, call, .. } = context;
     let (headers, query) = (&head.headers, &route.query);
-    let addressed = visit.address(kind, &route.namespace, &route.name, &route.subresource).await?;
+    let addressed = request.address(kind, &route.namespace, &route.name, &route.subresource).await?;
     if route.is_stream() {
         let tail =
             route.path.split_once(&format!("/{}/{}", route.name, route.subresource)).map_or("", |(_, tail)| tail);
         return addressed.relay(&route.name, tail, head, body).await.map(reply::relayed);
     }
-    let presenter = presenter(visit, kind, headers, route).await?;
+    let presenter = presenter(request, kind, headers, route).await?;
     let Answer { code, object } = if route.verb == Verb::Get {
         let bodies = bodies(&presenter, headers, true);
         Answer { code: 200, object: addressed.get(options::revision(query)?, requires_all(query), bodies).await? }
@@ -56,23 +56,23 @@ pub(super) async fn answer(
             addressed.restore_unknown_fields(&mut body).await?;
         }
         let query = forwarded(query, if is_delete { &[] } else { &WRITE_OPTIONS });
-        addressed.write(Sent { method: head.method.clone(), query: &query, content_type, body }).await?
+        addressed.write(MemberRequest { method: head.method.clone(), query: &query, content_type, body }).await?
     };
     audit::object(call, &presenter.target.resource, &object).await?;
     Ok(finish(headers, query, presenter.object(code, object).await?))
 }
 
 pub(super) async fn review(
-    visit: &Visit,
-    kind: &Kind,
+    request: &FleetRequest,
+    kind: &FleetKind,
     context: &mut RequestContext<'_>,
     body: Incoming,
 ) -> Result<Reply> {
     let RequestContext { head, route, call, .. } = context;
-    let presenter = presenter(visit, kind, &head.headers, route).await?;
+    let presenter = presenter(request, kind, &head.headers, route).await?;
     let review = body::decode(body::encoding(&head.headers)?, &body::read(body).await?, presenter.form())?.value;
     audit::body(call, &review);
-    let mut review = visit.review(&route.resource, review).await?;
+    let mut review = request.review(&route.resource, review).await?;
     presenter.target.form().stamp(&mut review);
     presenter.object(201, Object::Made(review)).await
 }

@@ -6,24 +6,24 @@ use parking_lot::Mutex;
 use roadstead_model::Str;
 use roadstead_store::{Key, Revision};
 
-use crate::{Member, Offered};
+use crate::{ApiResource, Member};
 
 /// How many objects are remembered. A write with a version that is forgotten gets 409.
 const MAX_OBJECTS: usize = 10_000;
 
 /// The latest version that was issued for each object.
 #[derive(Default)]
-pub(crate) struct StandIns(Mutex<HashMap<Key, StandIn>>);
+pub(crate) struct SyntheticVersions(Mutex<HashMap<Key, SyntheticVersion>>);
 
-struct StandIn {
+struct SyntheticVersion {
     version: Revision,
     /// The member's version that it stands for.
     members: Str,
 }
 
-impl StandIns {
-    /// What tells an object from those of all other members and resources.
-    pub fn key(member: &Member, of: &Offered, namespace: &str, name: &str) -> Key {
+impl SyntheticVersions {
+    /// The key of an object, which is unique across members and resources.
+    pub fn key(member: &Member, of: &ApiResource, namespace: &str, name: &str) -> Key {
         Key::new(&format!("{}/{}/{}", member.uid, of.version, of.plural), namespace, name)
     }
 
@@ -35,14 +35,14 @@ impl StandIns {
         }
         if issued.len() >= MAX_OBJECTS {
             let mut by_age: Vec<_> = issued.drain().collect();
-            by_age.sort_unstable_by_key(|(_, stand_in)| stand_in.version);
+            by_age.sort_unstable_by_key(|(_, synthetic)| synthetic.version);
             issued.extend(by_age.drain(MAX_OBJECTS / 2..));
         }
-        issued.insert(object.clone(), StandIn { version: fresh, members: members.into() });
+        issued.insert(object.clone(), SyntheticVersion { version: fresh, members: members.into() });
         fresh
     }
 
-    /// The member's version for which one stands.
+    /// The member's version that an issued version stands for, if it is still remembered.
     pub fn resolve(&self, object: &Key, version: Revision) -> Option<Str> {
         self.0.lock().get(object).filter(|known| known.version == version).map(|known| known.members.clone())
     }

@@ -6,20 +6,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use roadstead_model::Str;
 
-use crate::verdict::Phase;
+use crate::copy_status::Phase;
 
 /// How many copies are in each phase.
 pub(crate) type Counts = HashMap<Phase, usize>;
 
 /// What the replica that leads knows of all copies. On any other it counts none.
 #[derive(Debug, Default)]
-pub struct Census {
-    /// By the uid of the policy.
+pub struct PropagationMetrics {
+    /// The counts of each policy, by its uid.
     policies: Mutex<HashMap<Str, Counts>>,
     removals: AtomicU64,
 }
 
-impl Census {
+impl PropagationMetrics {
     /// Each phase, and how many copies are in it.
     pub fn copies(&self) -> impl Iterator<Item = (&'static str, usize)> {
         let policies = self.policies.lock();

@@ -1,4 +1,4 @@
-//! Whether a caller may read a member's objects from the mirror.
+//! Asks a member, by SubjectAccessReview, whether a caller may read its objects from the mirror.
 
 use std::time::Duration;
 
@@ -8,30 +8,32 @@ use roadstead_model::{Status, User, value};
 use tokio::time::Instant;
 
 use super::as_members_see;
-use super::decisions::{Answer, Decision, Question};
-use crate::{Fleet, Identity, Member};
+use super::decisions::{CachedAnswer, CachedDecision, DecisionKey};
+use crate::{Fleet, IdentityMode, Member};
 
 /// How long a decision is used without asking again.
 const GRANT_AGE: Duration = Duration::from_secs(5);
 const REFUSAL_AGE: Duration = Duration::from_secs(1);
 /// How long a request waits for a member's decision; less if a recent one can stand in.
-const PATIENCE: Duration = Duration::from_secs(5);
-const PATIENCE_WITH_FALLBACK: Duration = Duration::from_secs(1);
-/// Up to this age a decision stands in for one that fails, which leaves the time to notice that a member is unreachable.
-/// After that, objects that still flow from the member are not shown on old authority.
+const TIMEOUT: Duration = Duration::from_secs(5);
+const TIMEOUT_WITH_FALLBACK: Duration = Duration::from_secs(1);
+/// Up to this age a decision stands in for one that fails, which leaves the time to notice that a member is
+/// unreachable. After that, objects that still flow from the member are not shown on old authority.
 const GRACE: Duration = Duration::from_secs(15);
 
-/// Which earlier decision will do while the member answers.
+/// How recent a cached decision must be to be used while the member answers.
 #[derive(Clone, Copy)]
 pub(crate) enum Recency {
-    /// One from the last few seconds.
+    /// It must be from the last few seconds.
     Recent,
+    /// It must have been made after this time.
     Since(Instant),
 }
 
-pub(crate) enum Verdict {
+/// Whether a caller may read a member's objects.
+pub(crate) enum AccessDecision {
     Allowed,
-    /// By the hub or by the member.
+    /// The hub or the member has refused.
     Refused(Status),
     /// The member cannot say.
     Undecided {
@@ -41,7 +43,7 @@ pub(crate) enum Verdict {
     },
 }
 
-impl Verdict {
+impl AccessDecision {
     /// 403 for a refusal, and 503 for no decision.
     pub fn require(self) -> Result<()> {
         match self {
@@ -52,18 +54,18 @@ impl Verdict {
 }
 
 impl Member {
-    /// Keeps what a live call has shown.
+    /// Caches the decision that the member has shown by answering or refusing a real request.
     pub(crate) fn learn(&self, user: &User, asked: &Attributes<'_>, is_allowed: bool) {
         if !user.is_in(User::MASTERS) {
             let decisions = &self.link.decisions;
             decisions
-                .record(&decisions.slot(Question::new(self, &as_members_see(user), asked), asked.verb), is_allowed);
+                .record(&decisions.entry(DecisionKey::new(self, &as_members_see(user), asked), asked.verb), is_allowed);
         }
     }
 
-    /// The decision that bears on a question: on itself, or a grant that would have shown the same objects.
-    fn remembered(&self, user: &User, asked: &Attributes<'_>) -> Option<Answer> {
-        let find = |asked: &Attributes<'_>| self.link.decisions.find(&Question::new(self, user, asked));
+    /// The cached answer to a request, or that to a wider request whose grant would have shown the same objects.
+    fn remembered(&self, user: &User, asked: &Attributes<'_>) -> Option<CachedAnswer> {
+        let find = |asked: &Attributes<'_>| self.link.decisions.find(&DecisionKey::new(self, user, asked));
         let own = find(asked);
         // An informer lists once and then only watches, so its grant to watch is the one that is renewed.
         let verbs: &[&str] = if asked.verb == "watch" { &["watch"] } else { &["list", "watch"] };
@@ -71,55 +73,68 @@ impl Member {
         let wider = verbs
             .iter()
             .flat_map(|verb| places.map(|(namespace, name)| Attributes { verb, namespace, name, ..*asked }));
-        let is_overruled =
-            |grant: &Decision| own.is_some_and(|own| own.answer == Answer::Refused && own.made > grant.made);
-        let grants = wider.filter_map(|it| find(&it)).filter(|it| it.answer != Answer::Refused && !is_overruled(it));
+        let is_overruled = |grant: &CachedDecision| {
+            own.is_some_and(|own| own.answer == CachedAnswer::Refused && own.made > grant.made)
+        };
+        let grants =
+            wider.filter_map(|it| find(&it)).filter(|it| it.answer != CachedAnswer::Refused && !is_overruled(it));
         let answers: Vec<_> = grants.chain(own).map(|decision| decision.answer).collect();
-        [Answer::Granted, Answer::Lapsed, Answer::Refused].into_iter().find(|best| answers.contains(best))
+        [CachedAnswer::Granted, CachedAnswer::Lapsed, CachedAnswer::Refused]
+            .into_iter()
+            .find(|best| answers.contains(best))
     }
 }
 
 impl Fleet {
-    pub(crate) async fn may(&self, member: &Member, user: &User, asked: &Attributes<'_>, recency: Recency) -> Verdict {
+    /// Whether a user may do `asked` on a member. The hub decides first, then the member, or the cache if the member
+    /// does not answer.
+    pub(crate) async fn check_access(
+        &self,
+        member: &Member,
+        user: &User,
+        asked: &Attributes<'_>,
+        recency: Recency,
+    ) -> AccessDecision {
         if let Err(refusal) = self.authorize(member, user, asked) {
-            return Verdict::Refused(refusal);
+            return AccessDecision::Refused(refusal);
         }
-        if member.identity == Identity::Shared || user.is_in(User::MASTERS) {
-            return Verdict::Allowed;
+        if member.identity == IdentityMode::Shared || user.is_in(User::MASTERS) {
+            return AccessDecision::Allowed;
         }
         let seen = as_members_see(user);
-        let refused = || Verdict::Refused(member.blame(asked.refusal(&seen)));
+        let refused = || AccessDecision::Refused(member.blame(asked.refusal(&seen)));
         let failure = match self.decide(member, &seen, asked, recency).await {
-            Ok(true) => return Verdict::Allowed,
+            Ok(true) => return AccessDecision::Allowed,
             Ok(false) => return refused(),
             Err(failure) => failure,
         };
 
         let is_lost = member.outage().is_some() || self.member(&member.name).is_none_or(|it| it.outage().is_some());
         match member.remembered(&seen, asked) {
-            Some(Answer::Granted) if is_lost => Verdict::Allowed,
-            Some(Answer::Refused) => refused(),
+            Some(CachedAnswer::Granted) if is_lost => AccessDecision::Allowed,
+            Some(CachedAnswer::Refused) => refused(),
             remembered => {
                 let Attributes { verb, resource, .. } = asked;
                 let why =
                     format!("{}; so it has not said whether {:?} may {verb} {resource}", failure.message, user.name);
-                Verdict::Undecided { why: Status::unavailable(why), was_allowed: remembered.is_some() }
+                AccessDecision::Undecided { why: Status::unavailable(why), was_allowed: remembered.is_some() }
             }
         }
     }
 
-    /// Asks a member that is thought to be reachable, unless it has just said.
+    /// Sends a SubjectAccessReview to a member that is thought to be reachable, unless the cache has a recent enough
+    /// answer.
     async fn decide(&self, member: &Member, user: &User, asked: &Attributes<'_>, recency: Recency) -> Result<bool> {
         let client = member.client()?;
         let decisions = &member.link.decisions;
-        let slot = decisions.slot(Question::new(member, user, asked), asked.verb);
+        let entry = decisions.entry(DecisionKey::new(member, user, asked), asked.verb);
         let younger_than = |of_grant: Duration, of_refusal: Duration| {
-            let last = slot.last()?;
-            let is_allowed = last.answer != Answer::Refused;
+            let last = entry.last()?;
+            let is_allowed = last.answer != CachedAnswer::Refused;
             (last.made?.elapsed() < if is_allowed { of_grant } else { of_refusal }).then_some(is_allowed)
         };
         let ask = async {
-            let _asking = slot.asking.lock().await;
+            let _asking = entry.asking.lock().await;
             let known = match recency {
                 Recency::Recent => younger_than(GRANT_AGE, REFUSAL_AGE),
                 Recency::Since(then) => younger_than(then.elapsed(), then.elapsed()),
@@ -138,12 +153,12 @@ impl Fleet {
             });
             let answer = client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?;
             let is_allowed = answer.at("status.allowed").is_true();
-            decisions.record(&slot, is_allowed);
+            decisions.record(&entry, is_allowed);
             Ok(is_allowed)
         };
         // A member that is slow, but there, gets all the time while its last decision can still stand in.
         let has_fallback = younger_than(GRACE / 2, GRACE / 2).is_some();
-        let outcome = self.call_within(member, if has_fallback { PATIENCE_WITH_FALLBACK } else { PATIENCE }, ask).await;
+        let outcome = self.call_within(member, if has_fallback { TIMEOUT_WITH_FALLBACK } else { TIMEOUT }, ask).await;
         outcome.or_else(|failure| younger_than(GRACE, GRACE).ok_or(failure))
     }
 }

@@ -9,10 +9,10 @@ use roadstead_store::Key;
 use tokio::time::Instant;
 
 use super::backoff;
-use crate::copy::Copy;
-use crate::kind::{DEFINITIONS, NAMESPACES};
-use crate::remote::Content;
-use crate::verdict::Verdict;
+use crate::copy::ObservedCopy;
+use crate::copy_status::CopyStatus;
+use crate::kind::{CRDS, NAMESPACES};
+use crate::remote::ApplyContent;
 
 /// How long a write may take to show in the member's watch. After that the watch is believed, and the write is retried.
 const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ pub(super) const RANKS: usize = 3;
 /// The order of writes to a member: namespaces and CRDs, then what pods may read, then what makes pods.
 pub(super) fn rank(key: &Key) -> usize {
     match key.resource.split_once('.').unwrap_or((&key.resource, "")) {
-        _ if key.resource == NAMESPACES || key.resource == DEFINITIONS => 0,
+        _ if key.resource == NAMESPACES || key.resource == CRDS => 0,
         (_, "apps" | "batch") | ("pods" | "replicationcontrollers", "") => 2,
         _ => 1,
     }
@@ -34,7 +34,7 @@ pub(super) fn rank(key: &Key) -> usize {
 
 /// The state that a copy is being brought to. A new one ends the backoff, and clears the last error.
 #[derive(Clone, Default, PartialEq)]
-pub(super) enum Aim {
+pub(super) enum CopyGoal {
     /// No call to the member has been needed yet.
     #[default]
     Nothing,
@@ -49,11 +49,11 @@ pub(super) enum Aim {
 /// How a call to a member has ended.
 pub(super) enum Outcome {
     /// The member has stored this copy, at this `resourceVersion`.
-    Written(Box<Copy>, u64),
+    Written(Box<ObservedCopy>, u64),
     /// The copy is removed, or off the ledger.
     Done,
     /// The call has failed, or was not made.
-    Refused(Verdict),
+    Refused(CopyStatus),
 }
 
 /// When the backoff lets the next call be made.
@@ -77,37 +77,37 @@ enum Activity {
     AwaitingEcho { version: u64, deadline: Instant },
 }
 
-/// What has come of the calls that were made for the present [`Aim`].
+/// What has come of the calls that were made for the present [`CopyGoal`].
 #[derive(Default)]
 struct Attempts {
     count: u32,
     last_began: Option<Instant>,
     /// When the next may begin, once that has been decided.
     next_due: Option<Instant>,
-    last_error: Option<Verdict>,
-    /// The [fingerprint](Copy::fingerprint) of what the member made of the last write. Its admission may have changed
-    /// the copy, which is then no drift.
+    last_error: Option<CopyStatus>,
+    /// The [fingerprint](ObservedCopy::fingerprint) of what the member made of the last write. Its admission may have
+    /// changed the copy, which is then no drift.
     accepted: Option<Str>,
 }
 
 /// The engine's memory of one source on one member.
 #[derive(Default)]
-pub(super) struct Slot {
+pub(super) struct WorkItem {
     /// What is reported to the hub.
-    pub verdict: Verdict,
+    pub copy_status: CopyStatus,
     /// The last copy whose deletion the watch has shown, as it was then.
-    pub deleted: Option<Arc<Copy>>,
-    aim: Aim,
+    pub deleted: Option<Arc<ObservedCopy>>,
+    goal: CopyGoal,
     activity: Activity,
     attempts: Attempts,
 }
 
-impl Slot {
-    pub fn aim_at(&mut self, aim: Aim) {
-        if self.aim != aim {
-            self.aim = aim;
+impl WorkItem {
+    pub fn set_goal(&mut self, goal: CopyGoal) {
+        if self.goal != goal {
+            self.goal = goal;
             self.attempts = Attempts::default();
-            self.verdict.is_current = false;
+            self.copy_status.is_current = false;
         }
     }
 
@@ -135,7 +135,8 @@ impl Slot {
         }
     }
 
-    /// Takes in the version that the watch has reached. Returns until when the last write is still waited for, if it is.
+    /// Takes in the version that the watch has reached. Returns until when the last write is still waited for, if it
+    /// is.
     pub fn awaits_echo(&mut self, reached: u64) -> Option<Instant> {
         let Activity::AwaitingEcho { version, deadline } = self.activity else { return None };
         if reached < version && Instant::now() < deadline {
@@ -146,10 +147,10 @@ impl Slot {
     }
 
     /// Whether a copy is as desired. If so, whatever is wrong with it later is drift.
-    pub fn is_satisfied_by(&mut self, copy: &Arc<Copy>, content: &Content) -> bool {
+    pub fn is_satisfied_by(&mut self, copy: &Arc<ObservedCopy>, content: &ApplyContent) -> bool {
         let attempts = &mut self.attempts;
         let is_unchanged =
-            self.verdict.is_current && self.verdict.copy.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, copy));
+            self.copy_status.is_current && self.copy_status.copy.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, copy));
         let is_accepted = |accepted: &Str| *accepted == copy.fingerprint(content.has_autoscaler);
         let is_satisfied = is_unchanged || attempts.accepted.as_ref().is_some_and(is_accepted) || copy.is(content);
         if is_satisfied {
@@ -160,7 +161,7 @@ impl Slot {
         is_satisfied
     }
 
-    /// When the next call may be made. The first for a new [`Aim`] goes at once.
+    /// When the next call may be made. The first for a new [`CopyGoal`] goes at once.
     ///
     /// Retries back off, and so do repairs of drift. Then a controller that keeps changing a field costs little, and an
     /// autoscaler is heard of before its first step is undone.
@@ -202,20 +203,20 @@ impl Slot {
         self.attempts.next_due = None;
     }
 
-    /// Takes in the end of the call that was made for `aim`, which may have been replaced since.
-    pub fn finish_call(&mut self, aim: &Aim, outcome: Outcome) {
+    /// Takes in the end of the call that was made for `goal`, which may have been replaced since.
+    pub fn finish_call(&mut self, goal: &CopyGoal, outcome: Outcome) {
         let deadline = Instant::now() + ECHO_TIMEOUT;
         self.activity = match outcome {
             Outcome::Written(_, version) => Activity::AwaitingEcho { version, deadline },
             Outcome::Done | Outcome::Refused(_) => Activity::Idle,
         };
-        if *aim != self.aim {
+        if *goal != self.goal {
             return;
         }
 
         self.attempts.last_error = None;
-        match (outcome, aim) {
-            (Outcome::Written(copy, _), Aim::Write { has_autoscaler, .. }) => {
+        match (outcome, goal) {
+            (Outcome::Written(copy, _), CopyGoal::Write { has_autoscaler, .. }) => {
                 self.attempts.accepted = Some(copy.fingerprint(*has_autoscaler));
             }
             (Outcome::Refused(error), _) => self.attempts.last_error = Some(error),
@@ -225,11 +226,13 @@ impl Slot {
     }
 
     /// What is reported while the copy is not yet as it is to be.
-    pub fn unfinished(&self) -> Verdict {
-        match (&self.attempts.last_error, &self.aim) {
+    pub fn unfinished(&self) -> CopyStatus {
+        match (&self.attempts.last_error, &self.goal) {
             (Some(error), _) => error.clone(),
-            (None, Aim::Remove { .. } | Aim::Forget { .. }) => Verdict::pending("its former copy is being removed"),
-            (None, Aim::Write { .. } | Aim::Nothing) => Verdict::pending("it is being written"),
+            (None, CopyGoal::Remove { .. } | CopyGoal::Forget { .. }) => {
+                CopyStatus::pending("its former copy is being removed")
+            }
+            (None, CopyGoal::Write { .. } | CopyGoal::Nothing) => CopyStatus::pending("it is being written"),
         }
     }
 }

@@ -15,7 +15,7 @@ use super::batch::{self, Batch};
 use super::{journal, members, objects, restore};
 use crate::mirror::{IDLE, Mirror};
 use crate::tenure::Tenure;
-use crate::{Fleet, Member, Members, Offer};
+use crate::{Discovery, Fleet, Member, Members};
 
 /// The time between two rounds while no answer waits for one.
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -26,20 +26,20 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
 /// How often idle mirrors and their journals are dropped.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
-struct Scribe<'a> {
+struct JournalWriter<'a> {
     fleet: &'a Fleet,
     tenure: &'a Tenure,
     /// What each member's journal of resources holds, by the uid of its Cluster.
-    offers: HashMap<Str, StoredOffer>,
+    discoveries: HashMap<Str, StoredDiscovery>,
     stored_bytes: usize,
     began: Instant,
     swept: Option<Instant>,
 }
 
-struct StoredOffer {
+struct StoredDiscovery {
     /// `status.id` of the member.
     id: Str,
-    offer: Arc<Offer>,
+    discovery: Arc<Discovery>,
 }
 
 /// A member whose changes a round has taken from a mirror.
@@ -51,16 +51,16 @@ struct Taken {
 /// Keeps the store up to date until the tenure ends, and once more then.
 pub(crate) async fn record(fleet: &Fleet, tenure: &Tenure) {
     let began = Instant::now();
-    let mut scribe = Scribe { fleet, tenure, offers: HashMap::new(), stored_bytes: 0, began, swept: None };
+    let mut writer = JournalWriter { fleet, tenure, discoveries: HashMap::new(), stored_bytes: 0, began, swept: None };
     let mut pause = Duration::ZERO;
     loop {
         let is_due = async {
             sleep(pause).await;
-            timeout(INTERVAL, tenure.demand.is_waiting.notified()).await.ok();
+            timeout(INTERVAL, tenure.flush_signal.is_waiting.notified()).await.ok();
         };
         let is_last = tenure.ended.run_until_cancelled(is_due).await.is_none();
-        let outcome = scribe.round().await;
-        tenure.demand.is_in_vain.store(outcome.is_err(), Ordering::Relaxed);
+        let outcome = writer.round().await;
+        tenure.flush_signal.is_store_failing.store(outcome.is_err(), Ordering::Relaxed);
         pause = match outcome {
             Err(error @ (CommitError::Store(_) | CommitError::Quota(_))) => {
                 tracing::warn!("what was last seen of the members is not stored: {error}");
@@ -74,12 +74,14 @@ pub(crate) async fn record(fleet: &Fleet, tenure: &Tenure) {
     }
 }
 
-impl Scribe<'_> {
+impl JournalWriter<'_> {
     async fn round(&mut self) -> Result<(), CommitError> {
-        let (fleet, tenure) = (self.fleet, self.tenure);
+        let fleet = self.fleet;
+        let tenure = self.tenure;
         let commit = |txn| tenure.commit(fleet, txn).boxed();
         let mut batch = Batch::new(fleet.api().store(), &commit, self.stored_bytes);
-        let (members, mut taken) = (fleet.members(), Vec::new());
+        let members = fleet.members();
+        let mut taken = Vec::new();
         let outcome = self.write(&members, &mut taken, &mut batch).await;
         self.stored_bytes = batch.stored_bytes;
 
@@ -96,7 +98,7 @@ impl Scribe<'_> {
             backlog.end_write();
         }
         if outcome.is_err() {
-            self.offers.clear();
+            self.discoveries.clear();
             self.swept = None;
         }
         outcome
@@ -108,20 +110,24 @@ impl Scribe<'_> {
         taken: &mut Vec<Taken>,
         batch: &mut Batch<'_>,
     ) -> Result<(), CommitError> {
-        let mut offers = HashMap::new();
+        let mut discoveries = HashMap::new();
         for member in members.values().filter(|member| !member.id.is_empty()) {
-            let stored = self.offers.remove(&member.uid);
-            if stored.is_none_or(|stored| stored.id != member.id || !Arc::ptr_eq(&stored.offer, &member.offer)) {
+            let stored = self.discoveries.remove(&member.uid);
+            if stored.is_none_or(|stored| stored.id != member.id || !Arc::ptr_eq(&stored.discovery, &member.discovery))
+            {
                 members::save_resources(member, batch).await?;
                 tokio::task::coop::consume_budget().await;
             }
-            offers.insert(member.uid.clone(), StoredOffer { id: member.id.clone(), offer: member.offer.clone() });
+            discoveries.insert(
+                member.uid.clone(),
+                StoredDiscovery { id: member.id.clone(), discovery: member.discovery.clone() },
+            );
             member.link.decisions.age(member);
             if member.link.decisions.backlog.begin_write() {
                 members::save_grants(member, batch).await?;
             }
         }
-        let has_one_left = !std::mem::replace(&mut self.offers, offers).is_empty();
+        let has_one_left = !std::mem::replace(&mut self.discoveries, discoveries).is_empty();
 
         for mirror in self.tenure.mirrors.all() {
             let unsaved = mirror.unsaved.begin_write();
@@ -172,6 +178,6 @@ impl Scribe<'_> {
 }
 
 fn journals_in_use<'a>(member: &'a Member, mirrors: &'a [Arc<Mirror>]) -> impl Iterator<Item = String> + 'a {
-    let of_objects = mirrors.iter().map(|mirror| objects::journal(member, &mirror.offered));
+    let of_objects = mirrors.iter().map(|mirror| objects::journal(member, &mirror.api_resource));
     of_objects.chain([members::resources(member), members::grants(member)]).map(|journal| journal.prefix().to_owned())
 }

@@ -1,31 +1,32 @@
-//! Which copies a lane removes: those in the ledger that have an order.
+//! Decides which copies to remove: those that are in the ledger and have an order.
 
 use std::sync::Arc;
 
 use roadstead_api::DeletionPropagation;
 use roadstead_store::{Key, Txn};
 
-use super::Lane;
-use super::need::{Leaving, Need};
-use super::task::{Removal, Task, Work};
-use crate::engine::World;
-use crate::engine::slot::{Aim, Slot};
+use super::MemberWorker;
+use super::next_action::{Leaving, NextAction};
+use super::task::{CopyTask, Removal, Work};
+use crate::engine::EngineWorld;
+use crate::engine::work_item::{CopyGoal, WorkItem};
 use crate::hub::Fate;
-use crate::kind::Kind;
-use crate::ledger::{Entry, Order, Origin, State};
+use crate::kind::RemoteKind;
+use crate::ledger::{Entry, EntryState, Order, Origin};
 
-impl Lane {
+impl MemberWorker {
     /// What is needed to remove the copy under a key, unless it is to stay.
     pub(super) fn removal(
         &self,
-        world: &World,
+        world: &EngineWorld,
         key: &Key,
         entry: Option<&Arc<Entry>>,
-    ) -> Option<(Need, Option<Leaving>)> {
+    ) -> Option<(NextAction, Option<Leaving>)> {
         let Some(entry) = entry else {
-            return self.unrecorded(world, key).map(|entry| (Need::record(&entry), None));
+            return self.unrecorded(world, key).map(|entry| (NextAction::record(&entry), None));
         };
-        let (hub, is_dropped) = (&world.hub, matches!(entry.state, State::Dropped { .. }));
+        let hub = &world.hub;
+        let is_dropped = matches!(entry.state, EntryState::Dropped { .. });
         let is_cleared = is_dropped && world.cleared.contains(&entry.policy_uid);
         if !is_cleared && Order::find(&hub.snapshot, key, &entry.source_uid).is_none() {
             return None;
@@ -49,38 +50,42 @@ impl Lane {
         let leaving = Some(Leaving { policy_uid: entry.policy_uid.clone(), ordered });
         let kind = match self.listed(&key.resource) {
             Ok(kind) => kind,
-            Err(verdict) => return Some((Need::Patience(verdict), leaving)),
+            Err(copy_status) => return Some((NextAction::Wait(copy_status), leaving)),
         };
         // Whoever takes the marks off a copy that the hub no longer keeps has made it their own.
         let Some(copy) = self.copy(key).filter(|copy| copy.uid == entry.uid) else {
-            let memory = Entry { state: State::Left, ..Entry::clone(entry) };
+            let memory = Entry { state: EntryState::Left, ..Entry::clone(entry) };
             let is_remembered = has_source && memory.is_memory();
-            return Some((if is_remembered { Need::record(&memory) } else { self.forgetting(entry, kind) }, leaving));
+            return Some((
+                if is_remembered { NextAction::record(&memory) } else { self.forgetting(entry, kind) },
+                leaving,
+            ));
         };
         let work = Work {
-            aim: Aim::Remove { uid: entry.uid.clone() },
+            goal: CopyGoal::Remove { uid: entry.uid.clone() },
             kind: kind.clone(),
             copy: Some(copy.clone()),
-            task: Task::Remove(Removal { entry: entry.clone(), policy, user, propagation, cause }),
+            task: CopyTask::Remove(Removal { entry: entry.clone(), policy, user, propagation, cause }),
         };
-        Some((Need::Work(Box::new(work)), leaving))
+        Some((NextAction::Work(Box::new(work)), leaving))
     }
 
     /// Takes an entry off the ledger. Unless the watch has shown its copy go, the member is asked first.
-    pub(super) fn forgetting(&self, entry: &Arc<Entry>, kind: &Arc<Kind>) -> Need {
-        let deleted = self.slots.get(&entry.source).and_then(|slot| slot.deleted.as_ref());
+    pub(super) fn forgetting(&self, entry: &Arc<Entry>, kind: &Arc<RemoteKind>) -> NextAction {
+        let deleted = self.work_items.get(&entry.source).and_then(|work_item| work_item.deleted.as_ref());
         if !entry.is_copy() || deleted.is_some_and(|copy| copy.uid == entry.uid) {
             let mut txn = Txn::new();
             entry.stage_deletion(&mut txn);
-            return Need::Record(txn);
+            return NextAction::Record(txn);
         }
-        let (aim, task) = (Aim::Forget { uid: entry.uid.clone() }, Task::Forget(entry.clone()));
-        Need::Work(Box::new(Work { aim, kind: kind.clone(), copy: None, task }))
+        let goal = CopyGoal::Forget { uid: entry.uid.clone() };
+        let task = CopyTask::Forget(entry.clone());
+        NextAction::Work(Box::new(Work { goal, kind: kind.clone(), copy: None, task }))
     }
 
-    /// The entry for a copy that the hub wrote here, but did not get to record before its source was deleted: because it
-    /// crashed in between, or was upgraded while the member was away.
-    fn unrecorded(&self, world: &World, key: &Key) -> Option<Entry> {
+    /// The entry for a copy that the hub wrote here, but did not get to record before its source was deleted: because
+    /// it crashed in between, or was upgraded while the member was away.
+    fn unrecorded(&self, world: &EngineWorld, key: &Key) -> Option<Entry> {
         let copy = self.copy(key)?;
         let order = Order::find(&world.hub.snapshot, key, &copy.marks.source_uid)?;
         let is_covered = order.is_due && order.covers(self.member.uid()) && !self.ordered.contains(&order.source_uid);
@@ -93,12 +98,12 @@ impl Lane {
     }
 
     /// Whether an order is known to have nothing left to remove here, with no write of ours on its way.
-    pub fn is_rid_of(&self, world: &World, order: &Order) -> bool {
+    pub fn is_rid_of(&self, world: &EngineWorld, order: &Order) -> bool {
         let key = &order.source;
         let is_covered = match Entry::find(&world.hub.snapshot, key, self.member.id()) {
             Some(entry) => entry.source_uid == order.source_uid && matches!(world.hub.fate(&entry), Fate::Ordered(_)),
             None => self.unrecorded(world, key).is_some(),
         };
-        !is_covered && self.listed(&key.resource).is_ok() && self.slots.get(key).is_none_or(Slot::is_at_rest)
+        !is_covered && self.listed(&key.resource).is_ok() && self.work_items.get(key).is_none_or(WorkItem::is_at_rest)
     }
 }

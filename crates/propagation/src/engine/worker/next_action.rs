@@ -1,27 +1,29 @@
-//! What a member needs for one source, going by what is known of both.
+//! Decides what to do next about one source on one member, from the hub's snapshot and the informers' caches.
 
 use std::sync::Arc;
 
 use roadstead_model::Str;
 use roadstead_store::{Key, Txn};
 
-use super::Lane;
+use super::MemberWorker;
 use super::task::Work;
-use crate::engine::World;
+use crate::copy_status::CopyStatus;
+use crate::engine::EngineWorld;
 use crate::engine::sources::Source;
-use crate::kind::DEFINITIONS;
+use crate::kind::CRDS;
 use crate::ledger::Entry;
-use crate::verdict::Verdict;
 
-pub(super) enum Need {
+/// What to do next about one source on one member.
+pub(super) enum NextAction {
     /// Neither a copy to write nor one to remove.
     Nothing,
     /// Nothing can be done for now.
-    Patience(Verdict),
+    Wait(CopyStatus),
     /// The source under this key has to come first.
-    Prerequisite(Key, Verdict),
+    Prerequisite(Key, CopyStatus),
     /// The ledger has to be brought up to date first.
     Record(Txn),
+    /// The member has to be called, unless the copy turns out to be as desired.
     Work(Box<Work>),
 }
 
@@ -32,7 +34,7 @@ pub(super) struct Leaving {
     pub ordered: Option<Str>,
 }
 
-impl Need {
+impl NextAction {
     pub fn record(entry: &Entry) -> Self {
         let mut txn = Txn::new();
         entry.stage(&mut txn);
@@ -40,8 +42,8 @@ impl Need {
     }
 }
 
-impl Lane {
-    pub(super) fn need(&self, world: &World, key: &Key) -> (Need, Option<Leaving>) {
+impl MemberWorker {
+    pub(super) fn next_action(&self, world: &EngineWorld, key: &Key) -> (NextAction, Option<Leaving>) {
         // The snapshot may be ahead of the events that have been taken in.
         let stored = world.hub.snapshot.find(&key.resource, &key.namespace, &key.name).filter(|it| !it.is_deleting());
         let is_wanted =
@@ -51,31 +53,31 @@ impl Lane {
 
         // A CRD that is wanted again is taken over, since its removal may be held for as long as it has objects.
         let is_kept = |source: &Source| {
-            key.resource == DEFINITIONS || entry.as_ref().is_some_and(|entry| entry.source_uid == source.uid)
+            key.resource == CRDS || entry.as_ref().is_some_and(|entry| entry.source_uid == source.uid)
         };
         if !source.is_some_and(is_kept)
             && let Some(removal) = self.removal(world, key, entry.as_ref())
         {
             return removal;
         }
-        let need = match (source, entry) {
+        let next_action = match (source, entry) {
             (Some(source), entry) => self.delivery(world, key, source, entry),
-            (None, Some(entry)) => self.tidying(world, &entry),
-            (None, None) => Need::Nothing,
+            (None, Some(entry)) => self.ledger_cleanup(world, &entry),
+            (None, None) => NextAction::Nothing,
         };
-        (need, None)
+        (next_action, None)
     }
 
     /// Takes an entry off the ledger once there is nothing to remember.
-    fn tidying(&self, world: &World, entry: &Arc<Entry>) -> Need {
+    fn ledger_cleanup(&self, world: &EngineWorld, entry: &Arc<Entry>) -> NextAction {
         let snapshot = &world.hub.snapshot;
         let could_matter = snapshot.get(&entry.source).is_some_and(|source| source.uid() == entry.source_uid)
             || world.orders.contains_key(&entry.source);
         let is_there = || self.copy(&entry.source).is_some_and(|copy| copy.uid == entry.uid);
         match self.listed(&entry.source.resource) {
-            _ if could_matter && (entry.runs_once || !entry.is_copy()) => Need::Nothing,
+            _ if could_matter && (entry.runs_once || !entry.is_copy()) => NextAction::Nothing,
             Ok(kind) if !entry.is_copy() || !is_there() => self.forgetting(entry, kind),
-            _ => Need::Nothing,
+            _ => NextAction::Nothing,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A reflector and an informer's cache for one resource on one member, with the hub's own credential.
 //!
-//! The [`Subscription`] lists and watches in a task of its own. The [`Feed`] belongs to the engine's task, which applies
-//! the events to it.
+//! The [`Reflector`] lists and watches in a task of its own. The [`Informer`] belongs to the engine's task, which
+//! applies the events to it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,17 +16,17 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Message, World, backoff};
+use super::{EngineMessage, EngineWorld, backoff};
 use crate::copy::key_of;
-use crate::kind::Kind;
+use crate::copy_status::CopyStatus;
+use crate::kind::RemoteKind;
 use crate::remote::{Transport, WatchedObjects};
-use crate::verdict::Verdict;
 
 /// A watch that says nothing for this long, not even a bookmark, may have been cut off without a word.
 const SILENCE: Duration = Duration::from_secs(10 * 60);
 
 /// How far a cache can be believed.
-pub(super) enum State {
+pub(super) enum CacheState {
     /// The first list has yet to end.
     Listing,
     /// Every object is known.
@@ -34,7 +34,7 @@ pub(super) enum State {
     /// The member does not serve the resource, so it has no objects.
     Missing,
     /// The last list has failed, for this reason. The cache is as it was before.
-    Broken(Verdict),
+    Broken(CopyStatus),
 }
 
 /// What a reflector tells its informer. The numbers are the member's `resourceVersion`s.
@@ -50,20 +50,20 @@ pub(super) enum Update<T> {
 }
 
 /// The cache of one resource on one member. Dropping it stops its reflector.
-pub(super) struct Feed<T> {
+pub(super) struct Informer<T> {
     /// Tells its events from those of an informer that it has replaced.
     pub id: u64,
-    pub kind: Arc<Kind>,
-    pub state: State,
+    pub kind: Arc<RemoteKind>,
+    pub state: CacheState,
     pub items: HashMap<Key, T>,
     /// The member's version that the items have reached.
     pub reached: u64,
-    nudge: Arc<Notify>,
+    wake: Arc<Notify>,
     _stop: DropGuard,
 }
 
 /// What to list and watch, and how the events reach the engine.
-pub(super) struct Subscription<Read, Wrap> {
+pub(super) struct Reflector<Read, Wrap> {
     pub cluster: Str,
     pub objects: WatchedObjects,
     /// Reduces an object to what is cached of it, or to `None` if it is of no interest.
@@ -77,18 +77,18 @@ pub(super) fn version_of(object: &Value) -> u64 {
     object.resource_version().parse().unwrap_or(0)
 }
 
-impl<T: Send + 'static> Feed<T> {
-    pub fn start<Read, Wrap>(world: &World, id: u64, subscription: Subscription<Read, Wrap>) -> Self
+impl<T: Send + 'static> Informer<T> {
+    pub fn start<Read, Wrap>(world: &EngineWorld, id: u64, reflector: Reflector<Read, Wrap>) -> Self
     where
         Read: Fn(Value) -> Option<T> + Send + Sync + 'static,
-        Wrap: Fn(Update<T>) -> Message + Send + Sync + 'static,
+        Wrap: Fn(Update<T>) -> EngineMessage + Send + Sync + 'static,
     {
         let stop = CancellationToken::new();
-        let nudge = Arc::new(Notify::new());
-        let kind = subscription.objects.kind.clone();
-        let running = subscription.run(world.transport.clone(), world.mailbox.clone(), nudge.clone());
+        let wake = Arc::new(Notify::new());
+        let kind = reflector.objects.kind.clone();
+        let running = reflector.run(world.transport.clone(), world.mailbox.clone(), wake.clone());
         world.spawn_until(&stop, running);
-        Self { id, kind, state: State::Listing, items: HashMap::new(), reached: 0, nudge, _stop: stop.drop_guard() }
+        Self { id, kind, state: CacheState::Listing, items: HashMap::new(), reached: 0, wake, _stop: stop.drop_guard() }
     }
 
     /// Applies an event. Returns the key that it is about, or `None` if it is about all objects.
@@ -108,39 +108,39 @@ impl<T: Send + 'static> Feed<T> {
                 return Some(key);
             }
             Update::Listed(items, version) => {
-                self.state = State::Listed;
+                self.state = CacheState::Listed;
                 self.items = items;
                 self.reached = version;
             }
             Update::Failed(error) if error.code() == Some(404) => {
-                self.state = State::Missing;
+                self.state = CacheState::Missing;
                 self.items = HashMap::new();
             }
             Update::Failed(error) => {
-                let cause = Verdict::from(error);
+                let cause = CopyStatus::from(error);
                 let message = format_args!("the hub cannot watch {}: {}", self.kind.stored_as, cause.message);
-                self.state = State::Broken(Verdict::new(cause.phase, message));
+                self.state = CacheState::Broken(CopyStatus::new(cause.phase, message));
             }
         }
         None
     }
 
     /// Makes a reflector that is backing off list again now.
-    pub fn nudge(&self) {
-        if !matches!(self.state, State::Listed) {
-            self.nudge.notify_one();
+    pub fn wake(&self) {
+        if !matches!(self.state, CacheState::Listed) {
+            self.wake.notify_one();
         }
     }
 }
 
-impl<T: Send, Read, Wrap> Subscription<Read, Wrap>
+impl<T: Send, Read, Wrap> Reflector<Read, Wrap>
 where
     Read: Fn(Value) -> Option<T> + Sync,
-    Wrap: Fn(Update<T>) -> Message + Sync,
+    Wrap: Fn(Update<T>) -> EngineMessage + Sync,
 {
     /// Lists and watches, again and again. A member that was restored or replaced has other versions, so no watch is
     /// resumed.
-    async fn run(self, transport: Arc<dyn Transport>, mailbox: mpsc::Sender<Message>, nudge: Arc<Notify>) {
+    async fn run(self, transport: Arc<dyn Transport>, mailbox: mpsc::Sender<EngineMessage>, wake: Arc<Notify>) {
         let mut tries = 0;
         let mut last_error = None;
         loop {
@@ -158,7 +158,7 @@ where
                 }
             }
             tries = if began.elapsed() > backoff(u32::MAX) { 1 } else { tries + 1 };
-            if timeout(backoff(tries), nudge.notified()).await.is_ok() {
+            if timeout(backoff(tries), wake.notified()).await.is_ok() {
                 tries = 0;
             }
         }
@@ -181,7 +181,12 @@ where
     }
 
     /// Sends the list and then each event to the engine, until the watch ends or falls silent.
-    async fn forward(&self, listed: Update<T>, mut events: BoxStream<'static, Event>, mailbox: &mpsc::Sender<Message>) {
+    async fn forward(
+        &self,
+        listed: Update<T>,
+        mut events: BoxStream<'static, Event>,
+        mailbox: &mpsc::Sender<EngineMessage>,
+    ) {
         if mailbox.send((self.wrap)(listed)).await.is_err() {
             return;
         }

@@ -1,4 +1,4 @@
-//! One member's records in a mirror. Only its follower writes them.
+//! One member's records in a mirror. Only its reflector writes them.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -11,16 +11,16 @@ use super::entry::{self, Encoder, Mirrored, RESOURCE};
 use super::{Knowledge, Mirror};
 use crate::{Fleet, Member, last_seen};
 
-pub(super) struct Part {
+pub(super) struct Partition {
     pub mirror: Arc<Mirror>,
-    /// As the records reflect it.
+    /// The member, with the labels that the records have.
     pub member: Arc<Member>,
     pub encoder: Encoder,
     /// `--fleet-cache-size`
     pub cache_bytes: usize,
 }
 
-impl Part {
+impl Partition {
     pub fn records(&self) -> Scan {
         self.mirror.records_of(self.member.name())
     }
@@ -29,10 +29,11 @@ impl Part {
         entry::key(self.member.name(), object.namespace(), object.name())
     }
 
-    /// Fills it with what the hub's store says was last seen.
+    /// Fills the partition with the objects that the hub's store has as last seen.
     pub async fn recall(&self, fleet: &Fleet) -> Knowledge {
-        let (mirror, snapshot) = (&self.mirror, fleet.api().store().snapshot());
-        let (knowledge, summaries) = last_seen::recall_objects(&snapshot, &self.member, &mirror.offered);
+        let mirror = &self.mirror;
+        let snapshot = fleet.api().store().snapshot();
+        let (knowledge, summaries) = last_seen::recall_objects(&snapshot, &self.member, &mirror.api_resource);
         for summary in summaries {
             for field in summary["fields"].entries().keys().filter(|field| !self.encoder.has_field(field)) {
                 mirror.keep_field(field).ok();
@@ -57,8 +58,8 @@ impl Part {
         }
     }
 
-    /// Watchers must learn that it is another object, although a list does not show the deletion between. Returns the record
-    /// if it is of the same object.
+    /// Removes the record under an object's name if it has another uid: watchers must see the deletion that a list does
+    /// not show. Returns the record if it is of the same object.
     pub async fn remove_namesake(&self, object: &Value) -> Option<Record> {
         let mut old = self.mirror.store.snapshot().get(&self.key(object));
         if let Some(former) = old.take_if(|old| old.uid() != object.uid()) {

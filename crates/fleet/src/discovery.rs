@@ -8,11 +8,11 @@ use roadstead_outbound::escape;
 
 /// A member's discovery.
 #[derive(Debug, Default, PartialEq)]
-pub struct Offer(pub(crate) Vec<Offered>);
+pub struct Discovery(pub(crate) Vec<ApiResource>);
 
-/// One resource in one version.
+/// One resource in one version, as discovery describes it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Offered {
+pub struct ApiResource {
     /// The group and version.
     pub version: GroupVersion,
     /// The name in its path.
@@ -29,13 +29,13 @@ pub struct Offered {
     pub short_names: Vec<Str>,
     /// Groupings for kubectl.
     pub categories: Vec<Str>,
-    /// What hangs below each object.
-    pub subresources: Vec<OfferedSubresource>,
+    /// Its subresources.
+    pub subresources: Vec<ApiSubresource>,
 }
 
-/// Something below an object's path.
+/// A subresource, as discovery describes it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct OfferedSubresource {
+pub struct ApiSubresource {
     /// The last segment of its path.
     pub name: Str,
     /// The group and version of its kind.
@@ -46,32 +46,32 @@ pub struct OfferedSubresource {
     pub verbs: Vec<Str>,
 }
 
-impl Offer {
+impl Discovery {
     /// Every resource.
-    pub fn resources(&self) -> &[Offered] {
+    pub fn resources(&self) -> &[ApiResource] {
         &self.0
     }
 
     /// The resource at this place in the URL space.
-    pub fn find(&self, group: &str, version: &str, plural: &str) -> Option<&Offered> {
+    pub fn find(&self, group: &str, version: &str, plural: &str) -> Option<&ApiResource> {
         self.0.iter().find(|it| it.plural == plural && it.version.group == group && it.version.version == version)
     }
 
-    /// The same resource in another version.
-    pub(crate) fn other_version(&self, of: &Offered) -> Option<&Offered> {
+    /// Another version of a resource, if the member serves one.
+    pub(crate) fn other_version(&self, of: &ApiResource) -> Option<&ApiResource> {
         self.0
             .iter()
             .find(|it| it.plural == of.plural && it.version.group == of.version.group && it.version != of.version)
     }
 
     /// The resource of a kind, as a manifest names it.
-    pub fn of_kind(&self, api_version: &str, kind: &str) -> Option<&Offered> {
+    pub fn of_kind(&self, api_version: &str, kind: &str) -> Option<&ApiResource> {
         let version = GroupVersion::parse(api_version)?;
         self.0.iter().find(|it| it.kind == kind && it.version == version)
     }
 }
 
-impl Offered {
+impl ApiResource {
     /// The path of an object; with an empty name, of a collection; with an empty namespace too, of all namespaces.
     pub fn path(&self, namespace: &str, name: &str) -> String {
         let mut path = root_of(&self.version);

@@ -8,113 +8,122 @@ use roadstead_model::{Status, Str, User};
 use roadstead_store::{Record, Revision, Scope, Snapshot, stored};
 use tokio::time::Instant;
 
-use super::tally::Tally;
-use super::{Collection, Kind, Visit};
-use crate::access::{Recency, Verdict};
+use super::coverage::MemberCoverage;
+use super::{CollectionRequest, FleetKind, FleetRequest};
+use crate::access::{AccessDecision, Recency};
 use crate::mirror::entry::{Encoder, Mirrored, field_text};
-use crate::mirror::views::View;
-use crate::mirror::{Knowledge, Lease, State};
-use crate::selection::Local;
+use crate::mirror::views::ViewKey;
+use crate::mirror::{Knowledge, MirrorGuard, SyncState};
+use crate::selection::MemberSelectors;
 use crate::tenure::Tenure;
 use crate::{Fleet, Member};
 
 /// A collection in its mirror, for one user.
-pub(super) struct Reading {
+pub(super) struct MirrorReader {
     pub fleet: Fleet,
     pub tenure: Arc<Tenure>,
     pub user: Arc<User>,
     pub verb: Str,
-    pub collection: Collection,
-    pub mirror: Lease,
+    pub collection: CollectionRequest,
+    pub mirror: MirrorGuard,
     pub scope: Scope,
-    /// Its custom fields are those that the request selects on.
+    /// The mirror's encoder, with the custom fields that the request selects on.
     pub encoder: Encoder,
 }
 
-/// What a caller sees of one member.
-pub(super) enum Sight {
+/// Whether a caller is shown one member's objects.
+pub(super) enum Visibility {
     /// The objects that these selectors match.
-    Shown(Local),
+    Shown(MemberSelectors),
     Refused,
-    /// Nothing, until the member can say.
+    /// The member cannot say, so nothing is shown until it can.
     Undecided,
 }
 
 /// The members whose objects are shown.
-pub(super) fn shown_members(sights: &[(Arc<Member>, Sight)]) -> Vec<&Member> {
-    sights.iter().filter(|(_, sight)| sight.selectors().is_some()).map(|(member, _)| &**member).collect()
+pub(super) fn shown_members(visibilities: &[(Arc<Member>, Visibility)]) -> Vec<&Member> {
+    visibilities
+        .iter()
+        .filter(|(_, visibility)| visibility.selectors().is_some())
+        .map(|(member, _)| &**member)
+        .collect()
 }
 
-impl Sight {
-    pub fn selectors(&self) -> Option<&Local> {
+impl Visibility {
+    pub fn selectors(&self) -> Option<&MemberSelectors> {
         match self {
-            Self::Shown(local) => Some(local),
+            Self::Shown(selectors) => Some(selectors),
             Self::Refused | Self::Undecided => None,
         }
     }
 }
 
-impl Visit {
-    /// Asks the chosen members about the user, and waits for their objects. Returns those that the hub refuses too.
+impl FleetRequest {
+    /// Opens a collection for reading: asks the chosen members about the user, and waits for their objects. Also
+    /// returns each chosen member's visibility, including those that the hub refuses.
     pub(super) async fn read(
         &self,
-        kind: &Kind,
-        collection: Collection,
-    ) -> Result<(Reading, Vec<(Arc<Member>, Sight)>)> {
-        let (tenure, encoder) =
-            (self.tenure()?, Encoder::new(&kind.offered, self.custom_fields(kind, &collection).await?));
-        let (chosen, asked) = (self.chosen(&collection), collection.attributes(&self.verb));
+        kind: &FleetKind,
+        collection: CollectionRequest,
+    ) -> Result<(MirrorReader, Vec<(Arc<Member>, Visibility)>)> {
+        let tenure = self.tenure()?;
+        let encoder = Encoder::new(&kind.api_resource, self.custom_fields(kind, &collection).await?);
+        let chosen = self.chosen(&collection);
+        let asked = collection.attributes(&self.verb);
         // A watch is rare and lasts long, so it does not begin on a grant that may just have been revoked.
         let recency = if self.verb == "watch" { Recency::Since(Instant::now()) } else { Recency::Recent };
-        let consult = async |(member, local): (Arc<Member>, Local)| {
-            let verdict = self.fleet.may(&member, &self.user, &asked, recency).await;
-            let standing = match verdict {
-                Verdict::Allowed => tenure.mirror(&self.fleet, &kind.offered).settle(&self.fleet, member.name()).await,
-                _ => (State::Unreachable, Knowledge::Nothing),
+        let consult = async |(member, selectors): (Arc<Member>, MemberSelectors)| {
+            let access = self.fleet.check_access(&member, &self.user, &asked, recency).await;
+            let sync_status = match access {
+                AccessDecision::Allowed => {
+                    tenure.mirror(&self.fleet, &kind.api_resource).settle(&self.fleet, member.name()).await
+                }
+                _ => (SyncState::Unreachable, Knowledge::Nothing),
             };
-            (member, local, verdict, standing)
+            (member, selectors, access, sync_status)
         };
 
-        let (mut tally, mut sights) = (Tally::new(self, &collection), Vec::new());
-        for (member, local, verdict, (state, knowledge)) in join_all(chosen.into_iter().map(consult)).await {
-            let sight = match verdict {
-                Verdict::Allowed => {
-                    tally.allowed(&member, state, knowledge);
-                    Sight::Shown(local)
+        let mut coverage = MemberCoverage::new(self, &collection);
+        let mut visibilities = Vec::new();
+        for (member, selectors, access, (state, knowledge)) in join_all(chosen.into_iter().map(consult)).await {
+            let visibility = match access {
+                AccessDecision::Allowed => {
+                    coverage.allowed(&member, state, knowledge);
+                    Visibility::Shown(selectors)
                 }
-                Verdict::Refused(refusal) => {
-                    tally.refused(&member, refusal);
-                    Sight::Refused
+                AccessDecision::Refused(refusal) => {
+                    coverage.refused(&member, refusal);
+                    Visibility::Refused
                 }
-                Verdict::Undecided { why, was_allowed } => {
-                    tally.failed(&member, why, if was_allowed { Knowledge::Lost } else { Knowledge::Nothing });
-                    Sight::Undecided
+                AccessDecision::Undecided { why, was_allowed } => {
+                    coverage.failed(&member, why, if was_allowed { Knowledge::Lost } else { Knowledge::Nothing });
+                    Visibility::Undecided
                 }
             };
-            sights.push((member, sight));
+            visibilities.push((member, visibility));
         }
-        tally.conclude()?;
+        coverage.conclude()?;
         let closed =
             self.members.values().filter(|it| !self.is_permitted(it) && collection.selection.for_member(it).is_some());
-        sights.extend(closed.map(|member| (member.clone(), Sight::Refused)));
+        visibilities.extend(closed.map(|member| (member.clone(), Visibility::Refused)));
 
-        let reading = Reading {
+        let reader = MirrorReader {
             fleet: self.fleet.clone(),
             tenure: tenure.clone(),
             user: self.user.clone(),
             verb: self.verb.clone(),
-            mirror: tenure.mirror(&self.fleet, &kind.offered),
+            mirror: tenure.mirror(&self.fleet, &kind.api_resource),
             scope: collection.scope(),
             collection,
             encoder,
         };
-        Ok((reading, sights))
+        Ok((reader, visibilities))
     }
 }
 
-impl Reading {
-    pub fn view(&self) -> View<'_> {
-        View {
+impl MirrorReader {
+    pub fn view(&self) -> ViewKey<'_> {
+        ViewKey {
             user: &self.user.name,
             namespace: &self.collection.namespace,
             name: self.collection.attributes("list").name,
@@ -126,7 +135,8 @@ impl Reading {
         self.mirror.views.note(self.view(), cluster, is_shown, &self.mirror.counter)
     }
 
-    /// Notes which clusters are shown. Returns the latest snapshot, and the version since which those have been the same.
+    /// Notes which clusters are shown. Returns the latest snapshot, and the version since which those have been the
+    /// same.
     pub async fn begin(&self, shown: &[(&str, bool)]) -> (Snapshot, Revision) {
         let look = || {
             let snapshot = self.mirror.store.snapshot();
@@ -146,7 +156,7 @@ impl Reading {
     pub async fn await_storage(&self, version: Revision, members: &[&Member]) {
         let grants = members.iter().map(|member| &member.link.decisions.backlog);
         let backlogs = grants.chain([&self.mirror.unsaved.backlog]).collect();
-        self.tenure.demand.store_through(version, backlogs).await;
+        self.tenure.flush_signal.store_through(version, backlogs).await;
     }
 
     /// Whether the record's Cluster had the labels that are asked for.
@@ -156,7 +166,7 @@ impl Reading {
     }
 
     /// Whether a record is selected, given the selectors of its cluster.
-    pub fn selects(&self, local: &Local, record: &Record) -> bool {
+    pub fn selects(&self, selectors: &MemberSelectors, record: &Record) -> bool {
         let has = |field: &str, wanted: &str| match (field, record.field(field)) {
             ("metadata.name", _) => record.place().0 == wanted,
             ("metadata.namespace", _) => record.key().namespace == wanted,
@@ -165,8 +175,8 @@ impl Reading {
             _ => field_text(&stored::decode(record).unwrap_or_default(), field) == wanted,
         };
         self.chooses(record)
-            && local.labels.matches_by(|key| record.label(key))
-            && local.fields.requirements.iter().all(|it| has(&it.field, &it.value) == it.equal)
+            && selectors.labels.matches_by(|key| record.label(key))
+            && selectors.fields.requirements.iter().all(|it| has(&it.field, &it.value) == it.equal)
     }
 
     /// Whether a record was thinned before anybody selected on one of the request's fields.

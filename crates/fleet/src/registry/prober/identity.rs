@@ -7,36 +7,37 @@ use roadstead_kinds::roadstead::cluster::{CLUSTERS, kube_system_uid};
 use roadstead_model::{Str, Value};
 use roadstead_store::{Scope, Snapshot, stored};
 
-use super::line::Trouble;
+use super::connection::ProbeFailure;
 use crate::{Member, Outage};
 
 /// What a probe shows of the cluster that answers.
 #[derive(Clone, PartialEq)]
-pub enum Sighting {
+pub enum ObservedIdentity {
     /// The uid of its `kube-system` namespace.
     Uid(Str),
-    /// Only where it is: the credential may not read that namespace.
+    /// The server's URL, because the credential may not read `kube-system`.
     Url(Str),
 }
 
-impl Sighting {
+impl ObservedIdentity {
     fn id(&self) -> &Str {
         match self {
             Self::Uid(id) | Self::Url(id) => id,
         }
     }
 
-    /// Fails if it is known to be of another cluster than the member.
-    pub fn check(&self, member: &Member) -> Result<(), Trouble> {
+    /// Fails if the cluster that answered is known not to be the member.
+    pub fn check(&self, member: &Member) -> Result<(), ProbeFailure> {
         match self {
             Self::Uid(uid) if !member.kube_system.is_empty() && member.kube_system != *uid => Err(other_cluster(uid)),
             _ => Ok(()),
         }
     }
 
-    /// Fails if another Cluster's status has this id. That one keeps it, so a newcomer never displaces a member, on any
-    /// replica. `rival` is one that this replica has found the same of, and whose status may not say so yet.
-    pub fn check_claim(&self, snapshot: &Snapshot, name: &str, rival: Option<&str>) -> Result<(), Trouble> {
+    /// Fails if another Cluster's status has this id. The earlier Cluster keeps it, so a newcomer never displaces a
+    /// member, on any replica. `rival` names a member that this replica has found to have the id, and whose status may
+    /// not say so yet.
+    pub fn check_claim(&self, snapshot: &Snapshot, name: &str, rival: Option<&str>) -> Result<(), ProbeFailure> {
         let records: Vec<_> = snapshot.scan(&Scope::resource(CLUSTERS), None).filter(|it| !it.is_deleting()).collect();
         let clusters: Vec<&Value> = records.iter().filter_map(|record| stored::cached(record).ok()).collect();
         let has_it = |cluster: &&&Value| {
@@ -57,7 +58,7 @@ impl Sighting {
         member.outage().is_none() && [&member.id, &member.kube_system].contains(&self.id())
     }
 
-    /// Fills in what was not known of the member.
+    /// Gives the member its id and the uid of its `kube-system`, where it has none yet.
     pub fn pin(&self, member: &mut Member) {
         if member.id.is_empty() {
             member.id = self.id().clone();
@@ -71,7 +72,7 @@ impl Sighting {
 }
 
 /// The outage of a member in whose place the cluster with this id answers.
-pub fn other_cluster(id: &str) -> Trouble {
+pub fn other_cluster(id: &str) -> ProbeFailure {
     let advice = "if it was rebuilt, delete the Cluster and join it again";
     (Outage::WRONG_CLUSTER, format!("its kubeconfig leads to another cluster, with the id {id}; {advice}"))
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use roadstead_kinds::settled::Standing;
 
-use crate::copy::Copy;
+use crate::copy::ObservedCopy;
 
-/// A member or its webhooks may say anything, at any length.
+/// The length at which a message is cut. A member or its webhooks may say anything, at any length.
 const MAX_MESSAGE_BYTES: usize = 600;
 
-/// From the least advanced to the most.
+/// The phase of a copy, ordered from the least advanced to the most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Phase {
     Unreachable,
@@ -29,7 +29,7 @@ pub(crate) enum Phase {
 }
 
 impl Phase {
-    /// Those that are reported.
+    /// The phases that appear in a status. `Unknown` is reported as `Pending`.
     pub const ALL: [Self; 8] = [
         Self::Unreachable,
         Self::Failed,
@@ -55,19 +55,20 @@ impl Phase {
     }
 }
 
+/// The status of one source's copy on one cluster.
 #[derive(Clone, Default)]
-pub(crate) struct Verdict {
+pub(crate) struct CopyStatus {
     pub phase: Phase,
     pub message: String,
     /// The reason of a failure that no retry can mend.
     pub failure: Option<String>,
     /// The copy as it was last seen.
-    pub copy: Option<Arc<Copy>>,
-    /// Whether that is the copy that is desired now.
+    pub copy: Option<Arc<ObservedCopy>>,
+    /// Whether `copy` is the one that is desired now.
     pub is_current: bool,
 }
 
-impl Verdict {
+impl CopyStatus {
     pub fn new(phase: Phase, message: impl Display) -> Self {
         let mut message = message.to_string();
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
@@ -82,7 +83,7 @@ impl Verdict {
         Self::new(Phase::Unknown, "it has not been looked at yet")
     }
 
-    /// For a cluster that the policy's author may not know of.
+    /// The status on a cluster that the policy's author may not know of.
     pub fn closed() -> Self {
         Self::new(
             Phase::Failed,
@@ -94,21 +95,22 @@ impl Verdict {
         Self { failure: Some(reason.into()), ..Self::new(Phase::Failed, message) }
     }
 
-    /// For a copy that is as desired.
-    pub fn current(copy: Arc<Copy>) -> Self {
-        let verdict = match &copy.standing {
+    /// The status of a copy that is as desired.
+    pub fn current(copy: Arc<ObservedCopy>) -> Self {
+        let copy_status = match &copy.standing {
             Standing::Settled => Self::new(Phase::Ready, ""),
             Standing::Pending(missing) => Self::new(Phase::Applied, missing),
             Standing::Failed { reason, message } => {
                 Self::failed(reason, if message.is_empty() { reason } else { message })
             }
         };
-        Self { copy: Some(copy), is_current: true, ..verdict }
+        Self { copy: Some(copy), is_current: true, ..copy_status }
     }
 
-    /// How far a source is that has these verdicts on its clusters. One that is not to be named has an empty name.
-    pub fn standing<'a>(verdicts: impl Iterator<Item = (&'a str, &'a Self)>) -> Standing {
-        let Some((cluster, least)) = verdicts.min_by_key(|(_, it)| (it.failure.is_none(), it.phase)) else {
+    /// Sums up a source's statuses, each given with the name of its cluster. A cluster that is not to be named has an
+    /// empty name.
+    pub fn standing<'a>(statuses: impl Iterator<Item = (&'a str, &'a Self)>) -> Standing {
+        let Some((cluster, least)) = statuses.min_by_key(|(_, it)| (it.failure.is_none(), it.phase)) else {
             return Standing::Pending("its policy selects no cluster".into());
         };
         let message = match cluster {
