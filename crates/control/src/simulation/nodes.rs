@@ -3,7 +3,6 @@
 use std::net::Ipv4Addr;
 
 use roadstead_api::DeleteOptions;
-use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 use roadstead_store::Key;
 
@@ -34,7 +33,7 @@ impl Controller for Nodes {
         let mut plan = Plan::default();
         let Some(number) = number(key) else { return plan };
         match world.snapshot.get(key) {
-            None if number <= self.0 => plan.add(Write::create("nodes", new_node(&key.name, number, world.now))),
+            None if number <= self.0 => plan.add(Write::create("nodes", new_node(&key.name, number, world))),
             Some(record) if is_simulated(&record) && number <= self.0 => plan.extend(untaint(world.read(&record))),
             Some(record) if is_simulated(&record) => {
                 // The node goes first, so that the replacements of its pods do not land on it.
@@ -60,7 +59,7 @@ fn untaint(mut node: Value) -> Option<Write> {
     })
 }
 
-fn new_node(name: &str, number: u16, now: Timestamp) -> Value {
+fn new_node(name: &str, number: u16, world: &World) -> Value {
     let room = value!({"cpu": "10k", "memory": "40Ti", "ephemeral-storage": "100Ti", "pods": "10k"});
     let address = Ipv4Addr::from_bits(ADDRESSES.to_bits() + u32::from(number));
     let conditions = [
@@ -75,8 +74,8 @@ fn new_node(name: &str, number: u16, now: Timestamp) -> Value {
             "status": status,
             "reason": reason,
             "message": "this node is simulated",
-            "lastHeartbeatTime": now,
-            "lastTransitionTime": now,
+            "lastHeartbeatTime": world.now,
+            "lastTransitionTime": world.now,
         })
     });
     value!({
@@ -100,7 +99,7 @@ fn new_node(name: &str, number: u16, now: Timestamp) -> Value {
                 "operatingSystem": "linux",
                 "architecture": "amd64",
                 "osImage": "Simulated",
-                "kubeletVersion": "v1.34.0",
+                "kubeletVersion": format!("v{}.0", world.api.settings().release),
                 "containerRuntimeVersion": concat!("simulated://", env!("CARGO_PKG_VERSION")),
             },
         },

@@ -28,7 +28,7 @@ impl StreamProxy {
         let container = container(&pod, options["container"].str())?;
         let node = match node {
             None => return Ok(reply::new(204, "text/plain", Bytes::new())),
-            Some(node) if is_simulated(&node) => return Ok(simulated_log(&node, &options)),
+            Some(node) if is_simulated(&node) => return Ok(simulated_log(&node, &options, self.api.now())),
             Some(node) => node,
         };
         let path = format!("containerLogs/{}/{}/{container}{}", pod.namespace(), pod.name(), LOG.write(&options));
@@ -112,11 +112,11 @@ fn simulated(node: &Record) -> String {
     format!("This pod is simulated: the node {} runs no containers.", node.key().name)
 }
 
-fn simulated_log(node: &Record, options: &Value) -> Reply {
+fn simulated_log(node: &Record, options: &Value, now: Timestamp) -> Reply {
     let mut line = simulated(node) + "\n";
     // Log viewers that ask for timestamps take the first word for one.
     if options["timestamps"].is_true() {
-        line = format!("{} {line}", time::format_micro(Timestamp::now()));
+        line = format!("{} {line}", time::format_micro(now));
     }
     let limit = if options["tailLines"].as_int() == Some(0) { Some(0) } else { options["limitBytes"].as_int() };
     let mut bytes = line.into_bytes();

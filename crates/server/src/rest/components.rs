@@ -42,7 +42,7 @@ impl OwnComponents {
 
     fn all(self, api: &Api) -> [Record; 3] {
         let snapshot = api.store().snapshot();
-        let program = |is_own: bool, lease: &str| match is_own || is_held(&snapshot, lease) {
+        let program = |is_own: bool, lease: &str| match is_own || is_held(&snapshot, lease, api.now()) {
             true => Ok(()),
             false => Err(format!("nobody holds the Lease kube-system/{lease}")),
         };
@@ -66,10 +66,10 @@ impl OwnComponents {
 }
 
 /// Whether the program that leads by this Lease has renewed it in time.
-fn is_held(snapshot: &Snapshot, name: &str) -> bool {
+fn is_held(snapshot: &Snapshot, name: &str, now: Timestamp) -> bool {
     let lease = snapshot.find("leases.coordination.k8s.io", "kube-system", name).map(stored::decode);
     let Some(Ok(lease)) = lease else { return false };
     let spec = &lease["spec"];
-    let age = spec["renewTime"].time().map(|renewed| Timestamp::now().duration_since(renewed).as_secs());
+    let age = spec["renewTime"].time().map(|renewed| now.duration_since(renewed).as_secs());
     !spec["holderIdentity"].is_zero() && age.is_some_and(|age| age < spec["leaseDurationSeconds"].int())
 }
