@@ -8,6 +8,9 @@
 //! | May they do this? | [`authz::Authorizer`] | RBAC, the Node authorizer, impersonation |
 //! | What happened? | [`audit::AuditLog`] | `audit.k8s.io/v1` policies and events |
 //!
+//! Start at `authn/mod.rs` or `authz/mod.rs`. Besides the three modules above, `identities` has the users as which the
+//! server and its controllers write, and `spool` is the queue through which a thread of its own writes a log.
+//!
 //! ```
 //! use roadstead_access::authz::{Attributes, Authorizer, Modes};
 //! use roadstead_model::User;

@@ -31,7 +31,7 @@ struct SpooledLine {
     written: oneshot::Sender<bool>,
 }
 
-/// Tells in time whether the operating system has taken a line.
+/// Resolves to whether the operating system has taken a line.
 pub type WriteReceipt = oneshot::Receiver<bool>;
 
 impl Spool {

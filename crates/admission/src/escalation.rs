@@ -41,7 +41,8 @@ fn substance(object: &Value) -> Value {
     object
 }
 
-/// Propagation marks a binding that is only for members. That ends a grant, so it needs none of the binding's rights.
+/// Whether an update is propagation's, marking a binding as being only for members. That ends a grant, so it needs none
+/// of the binding's rights.
 fn takes_off_the_hub(request: &Request<'_>, old: &Value, new: &Value) -> bool {
     if !request.call.user.is_built_in {
         return false;
@@ -123,12 +124,12 @@ fn require_held(request: &Request<'_>, object: &Value, policy: &Rbac, granted: &
     Err(forbid(request, object, &why))
 }
 
-/// Kubernetes names the resource that is being written here, and not that of the role.
+/// The error for a missing role. Kubernetes names the resource that is being written here, and not the role's.
 fn not_found(request: &Request<'_>, role: &RoleRef) -> Status {
     Status::not_found(&request.target.resource.name, &role.name)
 }
 
-/// Unlike a plugin's refusal, this leaves out a name that has yet to be generated.
+/// The 403 for an escalation. Unlike a plugin's refusal, it leaves out a name that has yet to be generated.
 fn forbid(request: &Request<'_>, object: &Value, why: &str) -> Status {
     let name = if request.target.name.is_empty() { object.name() } else { &request.target.name };
     Status::forbidden(&request.target.resource.name, name, why)

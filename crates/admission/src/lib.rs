@@ -1,7 +1,16 @@
 //! Kubernetes' admission plugins: those that are built in, webhooks, ValidatingAdmissionPolicies, and ResourceQuota.
 //!
-//! Each built-in plugin is one file that implements [`Plugin`], and has a line in `plugins.rs`. `priority.rs` is a short
-//! one. Webhooks and policies are in `dynamic/`. The chain that runs them all is in `roadstead_api::admission`.
+//! | Module | Holds |
+//! |---|---|
+//! | `plugins` | Every plugin under its name, in running order, and the flags that switch them |
+//! | `dynamic` | Mutating and validating webhooks, and ValidatingAdmissionPolicies |
+//! | `quota` | ResourceQuota |
+//! | `pod_security` | PodSecurity, and the Pod Security Standards |
+//! | `escalation` | The check that nobody grants an RBAC right which they lack |
+//! | The others | The built-in plugins, by name or topic, such as `limit_ranger`, `service_account` and `taints` |
+//!
+//! Start at `priority.rs`, which is a short plugin. Each built-in one implements [`Plugin`], and has a line in
+//! `plugins.rs`. The chain that runs them all is in `roadstead_api::admission`.
 //!
 //! ```
 //! use roadstead_api::Builder;

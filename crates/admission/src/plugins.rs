@@ -18,7 +18,7 @@ use crate::{
 enum OnByDefault {
     Always,
     Never,
-    /// By itself the Node authorizer lets one node write to every other node and its pods.
+    /// Whenever the Node authorizer is on, which by itself lets one node write to every other node and its pods.
     WithNodeAuthorizer,
 }
 

@@ -73,7 +73,7 @@ impl Plugin for Priority {
     }
 }
 
-/// Racing creates can leave two defaults; the lower one then counts.
+/// The default PriorityClass. Racing creates can leave two; the lower one then counts.
 fn default_class(request: &Request<'_>) -> Option<Record> {
     let value = |record: &Record| {
         stored::cached(record).ok().filter(|it| it["globalDefault"].is_true()).map(|it| it["value"].int())

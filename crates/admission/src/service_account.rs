@@ -82,7 +82,7 @@ fn account_name(pod: &Value) -> &str {
     Some(pod.at("spec.serviceAccountName").str()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT)
 }
 
-/// From the present state, since the account may have come while the write waited for it.
+/// The pod's ServiceAccount, read from the present state, since it may have been created while the write waited for it.
 fn account(request: &Request<'_>, pod: &Value) -> Result<Record, Status> {
     let (namespace, name) = (&request.target.namespace, account_name(pod));
     request.api.snapshot().find("serviceaccounts", namespace, name).cloned().ok_or_else(|| {
@@ -132,7 +132,7 @@ struct SecretUse<'a> {
     list: &'static str,
 }
 
-/// Those that an account can limit: in volumes, in environments, and for pulling images.
+/// The uses of secrets that a ServiceAccount can limit: in volumes, in environments, and for pulling images.
 fn secret_uses<'a>(spec: &'a Value) -> Vec<SecretUse<'a>> {
     let mut uses = Vec::new();
     let mut note = |list, secret: &'a Value, place: std::fmt::Arguments<'_>| {
@@ -172,7 +172,7 @@ fn check_mirror(request: &Request<'_>, pod: &Value) -> Result<()> {
     }
 }
 
-/// What a mirror pod refers to that a kubelet may not help itself to.
+/// What a mirror pod refers to that a kubelet must not gain access to by creating one.
 fn mirror_reference(spec: &Value) -> Option<&'static str> {
     let volumes = || spec["volumes"].items().iter();
     let projects =

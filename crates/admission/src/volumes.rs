@@ -25,7 +25,9 @@ impl Plugin for InUseProtection {
     }
 
     fn mutate(&self, request: &Request<'_>, object: &mut Value) -> Result<()> {
-        protection(request).inspect(|finalizer| object.set_finalizer(finalizer, true));
+        if let Some(finalizer) = protection(request) {
+            object.set_finalizer(finalizer, true);
+        }
         Ok(())
     }
 }

@@ -14,22 +14,22 @@ const DEADLINE: &str = "metadata.deletionTimestamp";
 pub struct DeleteOptions {
     /// How many seconds a pod has to shut down, instead of its own number.
     pub grace_period: Option<i64>,
-    /// Only if the object has this uid.
+    /// The precondition that the object has this uid.
     pub uid: Option<Str>,
-    /// Only if the object has this version.
+    /// The precondition that the object has this `resourceVersion`.
     pub resource_version: Option<Str>,
-    /// What becomes of its dependents.
+    /// `propagationPolicy`: what becomes of the object's dependents.
     pub propagation: Option<DeletionPropagation>,
 }
 
 /// What becomes of an object's dependents.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DeletionPropagation {
-    /// They stay, without this owner.
+    /// The dependents stay, without this owner.
     Orphan,
-    /// They go after it.
+    /// The dependents are deleted after their owner.
     Background,
-    /// They go before it.
+    /// The dependents are deleted before their owner.
     Foreground,
 }
 
@@ -88,18 +88,18 @@ pub struct Deletion {
     pub is_final: bool,
 }
 
-/// What a delete comes to.
+/// When a delete removes its object.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum DeletionCourse {
-    /// It is removed as it is.
+    /// The object is removed at once, without a `deletionTimestamp`.
     AtOnce,
-    /// Watchers see it marked, and then removed.
+    /// Watchers see the object get its `deletionTimestamp`, and then see it removed.
     AfterMark,
-    /// It is marked, and something else will remove it.
+    /// The object gets a `deletionTimestamp`, and a later write will remove it.
     Later,
 }
 
-/// Marks the object as a delete does, and says what becomes of it.
+/// Marks the object as being deleted, and says when it is to be removed.
 pub(crate) fn mark(
     strategy: &dyn Strategy,
     object: &mut Value,
@@ -149,7 +149,8 @@ pub(crate) fn mark(
     if seconds > 0 || finalizers > 0 { DeletionCourse::Later } else { DeletionCourse::AfterMark }
 }
 
-/// Leaves the garbage collector its instructions. Unless the caller says, a finalizer that is there already decides.
+/// Sets the finalizer that tells the garbage collector the propagation policy. If the caller names none, a finalizer
+/// that is there already decides.
 fn set_propagation(object: &mut Value, asked: Option<DeletionPropagation>, orphans_by_default: bool) {
     let policy = asked.or(policy_in_finalizers(object)).or(orphans_by_default.then_some(DeletionPropagation::Orphan));
     object.set_finalizer("orphan", policy == Some(DeletionPropagation::Orphan));

@@ -1,4 +1,5 @@
-//! From a canonical object to what the store keeps: its JSON, in an envelope with all that selectors and owners ask for.
+//! Encodes a canonical object for the store: its JSON, in an envelope with the uid, labels, selectable fields and
+//! owners.
 
 use roadstead_kinds::Selectable;
 use roadstead_model::{Str, Value, json};

@@ -24,7 +24,7 @@ pub enum WriteVerb {
     Patch(Patch, Value),
     /// DELETE.
     Delete(DeleteOptions),
-    /// Stores it again as it is.
+    /// Stores the object again as it is, for a storage migration.
     Rewrite,
     /// An update that a feature carries out in its own way.
     Custom(Box<dyn CustomUpdate>),

@@ -29,7 +29,23 @@
 //! # }
 //! ```
 //!
-//! Start reading at `verbs/mod.rs`, which has the way of a write. Each module below uses only those before it:
+//! | Module | Holds |
+//! |---|---|
+//! | `verbs` | Get, list, watch, create, update, patch and delete, each written once for all kinds |
+//! | `framework` | [`Api`], [`Builder`], [`Call`], the admission chain, and write hooks |
+//! | `catalog` | The resources that exist, built in and custom |
+//! | `target` | What a request's path names, and what it is answered with |
+//! | `crd` | One CRD at run time: its schemas, its versions and their conversion |
+//! | `crd_controller` | The status of CRDs, and the removal of their objects |
+//! | `in_process` | Writes from inside the server, authorized and audited like a client's |
+//! | `deletion` | Delete options, grace periods and propagation policies |
+//! | `encode` | The encoding of an object for the store |
+//! | `leadership` | Leader election among replicas |
+//! | `webhook` | The client for admission and conversion webhooks |
+//! | `pace` | Moving long computations off the threads that serve I/O |
+//! | `metrics`, `settings` | Counters, and the configuration |
+//!
+//! Start reading at `verbs/mod.rs`, which lists the steps of a write. Each of these modules uses only those before it:
 //! `webhook`, `crd`, `catalog`, `target`, `framework`, `verbs`, `in_process`, `crd_controller`.
 
 pub mod catalog;

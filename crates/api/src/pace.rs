@@ -17,10 +17,11 @@ use roadstead_model::effort::{self, Alarm};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::block_in_place;
 
-/// How many steps one poll may take where I/O is served.
+/// How many steps of work one poll may take before it goes aside.
 const ALLOWANCE: usize = 256 * 1024;
 
-/// How many computations run aside before all lanes wait. Each takes one of the runtime's 512 spare threads.
+/// How many computations may run aside before the work of every class waits. Each takes one of the runtime's 512 spare
+/// threads.
 const MAX_ASIDE: usize = 64;
 
 /// How often a poll offers its thread's tasks to another, and how long it waits each time for them to be taken.
@@ -41,23 +42,23 @@ struct Aside {
     waiting: Vec<Waker>,
 }
 
-/// Of the poll that a thread is in.
+/// The state of the poll that a thread is running.
 #[derive(Clone, Copy)]
 struct PollState {
     class: Option<WorkClass>,
-    /// From the first on, it counts as running aside.
+    /// How often the poll has used up its allowance of steps. From the first time on, it counts as running aside.
     alarms: u32,
 }
 
-/// Work that is alike, such as one user's writes to one resource.
+/// A class of work that is alike, such as one user's writes to one resource.
 ///
-/// While a lane has a computation aside for each core, the rest of its work waits, and takes neither a thread nor memory.
-/// Other lanes go on.
+/// While a class has one computation running aside for each core, the rest of its work waits, and takes neither a
+/// thread nor memory. Other classes go on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct WorkClass(u64);
 
 impl WorkClass {
-    /// The lane of all work that has these traits.
+    /// The class of all work that has these traits.
     pub fn of(traits: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         traits.hash(&mut hasher);
@@ -80,7 +81,7 @@ impl WorkClass {
         let mut is_long = false;
         poll_fn(|cx| {
             if is_long {
-                // It already holds its memory, so it goes before those of its lane that have yet to begin.
+                // This write already holds its memory, so it goes before those of its class that have yet to begin.
                 ready!(poll_room(None, cx));
                 let _poll = Polling::begin(Some(self));
                 CURRENT.set(PollState { class: Some(self), alarms: OFFERS });
@@ -96,7 +97,7 @@ impl WorkClass {
     }
 }
 
-/// Runs one of the server's own tasks, which waits for no lane.
+/// Runs one of the server's own tasks, which belongs to no class and never waits for one.
 pub(crate) fn background<F: Future>(task: F) -> impl Future<Output = F::Output> {
     let mut task = Box::pin(task);
     poll_fn(move |cx| counted(None, || task.as_mut().poll(cx)).0)
@@ -116,7 +117,7 @@ fn poll_room(class: Option<WorkClass>, cx: &Context<'_>) -> Poll<()> {
     Poll::Pending
 }
 
-/// Also tells whether the work went aside.
+/// Runs `work` while counting its effort, and also tells whether it went aside.
 fn counted<T>(class: Option<WorkClass>, work: impl FnOnce() -> T) -> (T, bool) {
     let _poll = Polling::begin(class);
     let outcome = effort::watch(Alarm { every: ALLOWANCE, ring: go_aside }, work);
@@ -167,7 +168,7 @@ fn leave(class: Option<WorkClass>) {
     waiting.into_iter().for_each(Waker::wake);
 }
 
-/// Lasts for one poll, which may lie within another.
+/// A guard that lasts for one poll, which may be nested in another.
 struct Polling {
     outer: PollState,
 }

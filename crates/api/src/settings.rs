@@ -11,9 +11,9 @@ use crate::catalog::RuntimeConfig;
 /// The API's configuration. Fields are named after kube-apiserver's flags.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The release of Kubernetes that it answers as.
+    /// The release of Kubernetes that the API answers as.
     pub release: Release,
-    /// Where it reads the time.
+    /// The clock from which the API reads the time.
     pub clock: Clock,
     /// Which groups, versions and resources are served.
     pub runtime_config: RuntimeConfig,

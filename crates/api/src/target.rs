@@ -14,13 +14,13 @@ use crate::catalog::{Form, Handler, Resource, Subresource};
 pub struct Target {
     /// The resource, in the version asked for.
     pub resource: Arc<Resource>,
-    /// Empty for a cluster-scoped resource, or for a collection across namespaces.
+    /// The namespace. It is empty for a cluster-scoped resource, and for a collection across namespaces.
     pub namespace: Str,
-    /// Empty for a collection.
+    /// The object's name. It is empty for a collection.
     pub name: Str,
     /// The subresource, if any.
     pub subresource: Option<Arc<Subresource>>,
-    /// If the caller may only reach their own objects, which those are. The request finds no others.
+    /// Set if the caller may reach only their own objects, and says which those are. The request finds no others.
     pub only: Option<OwnObjects>,
 }
 
@@ -50,7 +50,7 @@ impl Target {
         Key::new(&self.resource.stored_as, &self.namespace, &self.name)
     }
 
-    /// What authorizers are asked about a verb on it.
+    /// The attributes that authorizers are asked about, for a verb on this target.
     pub fn attributes<'a>(&'a self, verb: &'a str) -> Attributes<'a> {
         Attributes {
             verb,
@@ -82,7 +82,7 @@ impl Target {
         }
     }
 
-    /// Why there is no such object: 404, or 400 if no object can have the name.
+    /// The error for an object that does not exist: 404, or 400 if no object can have the name.
     pub(crate) fn absence(&self) -> Status {
         let name = &self.name;
         let why = match name.matches(['/', '%']).next() {
@@ -123,7 +123,7 @@ impl Object {
     }
 }
 
-/// A request's success.
+/// The result of a request that has succeeded.
 #[derive(Clone, Debug)]
 pub struct Answer {
     /// The HTTP status code.

@@ -21,7 +21,7 @@ pub(crate) struct BootstrapObject {
     /// Its resource's name in the store.
     pub resource: &'static str,
     pub object: Value,
-    /// Whether it is also made again as soon as it is deleted.
+    /// Whether the object is also created again as soon as it is deleted.
     pub kept: bool,
 }
 
@@ -67,7 +67,7 @@ fn flow_control() -> impl Iterator<Item = BootstrapObject> {
     })
 }
 
-/// Stores what is missing, and from then on makes again what is to be kept.
+/// Creates the missing objects, and from then on creates the `kept` ones again whenever they are deleted.
 pub(crate) async fn start(api: Api) -> Result<()> {
     let api = &api;
     let mut objects = bootstrap_objects(api);

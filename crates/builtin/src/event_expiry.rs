@@ -99,7 +99,7 @@ async fn sweep(api: &Api, ttl: Duration) -> Result<Option<Duration>> {
     Ok(next)
 }
 
-/// An Event that was written while the clock was ahead begins its time to live now.
+/// Restarts the time to live of an Event that was written while the clock was ahead.
 async fn redate(api: &Api, time: Record) -> Result<()> {
     let mut txn = Txn::new();
     txn.require(time.key().clone(), Expect::At(time.revision()));
@@ -107,7 +107,8 @@ async fn redate(api: &Api, time: Record) -> Result<()> {
     api.commit(txn).await.map(drop)
 }
 
-/// As in Kubernetes, neither finalizers nor admission have a say. An Event that was written again in between stays.
+/// Removes an expired Event, unless it was written again in between. As in Kubernetes, neither finalizers nor admission
+/// have a say.
 async fn remove(api: &Api, time: Record) -> Result<()> {
     let (key, mut txn) = (time.key(), Txn::new());
     txn.require(key.clone(), Expect::At(time.revision()));

@@ -1,4 +1,4 @@
-//! Whom each controller writes as.
+//! The users as which controllers write.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use roadstead_model::User;
 /// The user that kube-controller-manager gives this controller with `--use-service-account-credentials`.
 pub(crate) fn user_of(controller: &str) -> Arc<User> {
     controller_account(match controller {
-        // In Kubernetes it runs before any account has a token.
+        // In Kubernetes this controller runs before any account has a token.
         "serviceaccount-token-controller" => return component("system:kube-controller-manager"),
 
         "certificatesigningrequest-cleaner-controller" => "certificate-controller",

@@ -5,8 +5,23 @@
 //! snapshots, which always show their earlier writes, so they keep no list of expectations. What they index or count is
 //! brought up to date from the difference between two snapshots, so that a decision costs what has changed.
 //!
-//! Kubernetes' controllers are listed in `registry.rs`, and `namespace_content.rs` has two short ones. A feature adds its
-//! own with [`register`].
+//! | Module | Holds |
+//! |---|---|
+//! | `runtime` | The shared loop, [`Controller`], [`World`], [`Plan`], indexes and Events |
+//! | `registry`, `registration`, `selection` | The list of controllers, adding one, and `--controllers` |
+//! | `workloads` | Deployments, ReplicaSets, StatefulSets and DaemonSets |
+//! | `batch` | Jobs and CronJobs |
+//! | `pods` | What the controllers that make pods share: ownership, templates and counts |
+//! | `endpoints` | EndpointSlices and Endpoints |
+//! | `garbage`, `stranded_pods` | The garbage collectors for owner references and for pods |
+//! | `namespace`, `namespace_content` | Deleting a namespace, and the objects that each one has |
+//! | `disruption`, `resource_quota`, `admission_policy` | The status of disruption budgets, quotas and policies |
+//! | `protection` | The finalizers that keep claims, volumes and ServiceCIDRs while they are in use |
+//! | `role_aggregation`, `signing_requests`, `token_secrets` | ClusterRole aggregation, CSRs and token Secrets |
+//! | `simulation` | Simulated nodes: a scheduler, a kubelet, storage and load balancers |
+//!
+//! Start at `namespace_content.rs`, which has two short controllers, and then read `runtime/mod.rs`. Kubernetes'
+//! controllers are listed in `registry.rs`. A feature adds its own with [`register`].
 //!
 //! ```
 //! use roadstead_control::{Controller, Plan, Trigger, World, Write};

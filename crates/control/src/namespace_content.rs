@@ -12,7 +12,9 @@ const ROOT_CA: &str = "kube-root-ca.crt";
 /// A namespace is looked at when it changes, and when its object of this name does.
 fn triggers(resource: &'static str, name: &'static str) -> Vec<Trigger> {
     let content = Trigger::mapped(resource, move |_, event, keys| {
-        keys.extend((event.key().name == name).then(|| Key::new("namespaces", "", &event.key().namespace)));
+        if event.key().name == name {
+            keys.push(Key::new("namespaces", "", &event.key().namespace));
+        }
     });
     vec![Trigger::itself("namespaces"), content]
 }
@@ -33,7 +35,7 @@ impl Controller for DefaultAccount {
     }
 }
 
-/// Holds the certificates, in PEM.
+/// Keeps `kube-root-ca.crt` in every namespace. It holds the certificates, in PEM.
 pub(crate) struct RootCa(pub watch::Sender<String>);
 
 impl Controller for RootCa {

@@ -40,7 +40,7 @@ impl Protection {
             }
             Self::Volumes => *object.at("status.phase") == "Bound",
             Self::AttributesClasses => world.all(VOLUMES).chain(world.all(CLAIMS)).any(is_user),
-            // The default range only shows the server's own, and is made again.
+            // The default ServiceCIDR only shows the server's own range, and is made again.
             Self::ServiceRanges => object.name() != "kubernetes" && has_addresses_of_its_own(world, object),
         }
     }
@@ -118,7 +118,8 @@ static BY_CLAIM: Indexer = Indexer::new("claim", |pod, terms| {
     terms.extend(Uses::of(pod).iter().map(|claim| IndexKey::of((pod.key().namespace.as_str(), claim.as_str()))));
 });
 
-/// A pod that has no node cannot start with a claim that is being deleted, so it holds none.
+/// The PersistentVolumeClaims that a pod uses. One that has no node cannot start with a claim that is being deleted, so
+/// it holds none.
 fn claims_of(pod: &Value) -> Vec<Str> {
     let is_shut_down = pod.is_deleting() && pod.at("metadata.deletionGracePeriodSeconds").int() == 0;
     let claim = |volume: &Value| match volume.has("ephemeral") {

@@ -12,9 +12,9 @@ use crate::{Controller, own_account};
 /// The two names by which `--controllers` knows a controller.
 #[derive(Clone, Copy, Debug)]
 pub struct ControllerName {
-    /// Such as `job-controller`. Events and metrics have this one.
+    /// The full name, such as `job-controller`. Events and metrics have this one.
     pub name: &'static str,
-    /// Such as `job`.
+    /// The short name, such as `job`.
     pub alias: &'static str,
 }
 

@@ -47,7 +47,9 @@ impl Controller for QuotaStatus {
                     let usage = record.digest(|record| Usage::of(resource, &world.read(record)));
                     if usage.is_covered_by(&old) {
                         add(usage, None);
-                        usage.lapses_at().filter(|end| *end > world.now).inspect(|end| plan.again_at(*end));
+                        if let Some(end) = usage.lapses_at().filter(|end| *end > world.now) {
+                            plan.again_at(end);
+                        }
                     }
                 }
             } else if let Some(usage) = Some(Usage::of(resource, &Value::Null)).filter(|it| it.is_covered_by(&old)) {
@@ -80,7 +82,7 @@ fn concerned(world: &World, event: &Event, keys: &mut Vec<Key>) {
     }
 }
 
-/// Those of the quotas that limit this resource.
+/// The keys of the quotas that limit this resource.
 fn limiting(quotas: impl Iterator<Item = Record>, resource: &str) -> impl Iterator<Item = Key> {
     let limits =
         move |quota: &Value| quota.at("spec.hard").entries().keys().any(|it| quota::resource_of(it) == Some(resource));

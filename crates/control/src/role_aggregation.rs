@@ -13,7 +13,8 @@ const MANAGER: &str = "clusterrole-aggregation-controller";
 
 pub(crate) struct RoleAggregation;
 
-/// Any role may feed any other, so one key stands for them all, and a burst of changes is one decision.
+/// The one key of this controller. Any role may feed any other, so it stands for them all, and a burst of changes is
+/// one decision.
 fn all_roles() -> Key {
     Key::new(CLUSTER_ROLES, "", "")
 }
@@ -34,7 +35,7 @@ impl Controller for RoleAggregation {
     }
 }
 
-/// Saves parsing the many roles that do not.
+/// The roles that may have an `aggregationRule`. The index saves parsing the many that do not.
 static MAY_AGGREGATE: Indexer = Indexer::new("aggregation", |role, terms| {
     if str::from_utf8(role.body()).is_ok_and(|json| json.contains("\"aggregationRule\"")) {
         terms.push(IndexKey::of(()));

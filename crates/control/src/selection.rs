@@ -7,8 +7,8 @@ use roadstead_model::SettingsError;
 
 use crate::ControllerName;
 
-/// The rest of kube-controller-manager's names, without `-controller`, and their aliases. Leaving one out is no error, so that
-/// a list that was written for it works here.
+/// The controllers of kube-controller-manager that Roadstead lacks, by their names without `-controller` and their
+/// aliases. Switching one off is no error, so that a list that was written for kube-controller-manager works here.
 const ABSENT: &[&str] = &[
     "attachdetach",
     "bootstrap-signer",
@@ -52,7 +52,7 @@ const ABSENT: &[&str] = &[
 #[derive(Clone, Debug)]
 pub struct ControllerSelection {
     all: bool,
-    /// Of several for one controller, the first counts.
+    /// The controllers that are switched on or off by name. Of several switches for one controller, the first counts.
     switches: Vec<Switch>,
 }
 
@@ -106,12 +106,12 @@ impl ControllerSelection {
         self.switch(controller).unwrap_or(self.all)
     }
 
-    /// Whether it asks for no controller at all.
+    /// Whether the selection asks for no controller at all.
     pub fn is_empty(&self) -> bool {
         !self.all && !self.switches.iter().any(|switch| switch.is_on)
     }
 
-    /// What it says of this controller by name, if anything.
+    /// Whether the selection switches this controller on or off by name, if it names it.
     pub(crate) fn switch(&self, controller: ControllerName) -> Option<bool> {
         self.switches.iter().find(|switch| controller.is(&switch.name)).map(|switch| switch.is_on)
     }

@@ -34,10 +34,11 @@ pub struct Certificates {
 ///
 /// A feature [provides](roadstead_api::Builder::provide) one as an `Arc<dyn ManagedElsewhere>`.
 pub trait ManagedElsewhere: fmt::Debug + Send + Sync {
-    /// Whether this workload is one of them.
+    /// Whether this workload is managed elsewhere.
     fn claims(&self, api: &Api, snapshot: &Snapshot, workload: &Record) -> bool;
 
-    /// Whether a change may alter that for other objects: those in its namespace, or all if it has none.
+    /// Whether a change may alter the answer of [`claims`](Self::claims) for other objects: those in its namespace, or
+    /// all if it has none.
     fn is_swayed_by(&self, _api: &Api, _snapshot: &Snapshot, _event: &Event) -> bool {
         false
     }
@@ -55,11 +56,11 @@ pub struct CertificateOrder<'a> {
     pub request: &'a [u8],
     /// The time.
     pub now: Timestamp,
-    /// How long it is to last from now.
+    /// How long the certificate is to last from now.
     pub lifetime: SignedDuration,
-    /// Whether it has this key usage.
+    /// Whether the certificate has the key usage `digital signature`.
     pub digital_signature: bool,
-    /// Whether it has this key usage.
+    /// Whether the certificate has the key usage `key encipherment`.
     pub key_encipherment: bool,
     /// Whether the request may ask for subject alternative names.
     pub allows_alternative_names: bool,

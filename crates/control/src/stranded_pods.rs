@@ -17,7 +17,7 @@ const NODE_NAME: &str = "spec.nodeName";
 /// How long a node has to be missing. A kubelet may delete its Node and register again.
 const QUARANTINE: SignedDuration = SignedDuration::from_secs(40);
 
-/// Its keys are nodes and, after a start, the pods that are being deleted.
+/// The pod garbage collector. Its keys are nodes and, after a start, the pods that are being deleted.
 #[derive(Default)]
 pub(crate) struct StrandedPods {
     missing_since: Mutex<HashMap<Str, Timestamp>>,
@@ -39,7 +39,9 @@ fn remove(pod: &Record) -> Write {
 impl Controller for StrandedPods {
     fn triggers(&self) -> Vec<Trigger> {
         let nodes = Trigger::mapped(NODES, |_, event, keys| {
-            keys.extend((event.previous.is_none() || event.current.is_none()).then(|| event.key().clone()));
+            if event.previous.is_none() || event.current.is_none() {
+                keys.push(event.key().clone());
+            }
         });
         vec![nodes, Trigger::mapped(PODS, |world, event, keys| keys.extend(missing_node(world, event.record())))]
     }
@@ -72,7 +74,7 @@ impl Controller for StrandedPods {
     }
 }
 
-/// A Job counts a pod only once it has ended, and its failure policy may excuse this condition.
+/// Marks a pod as failed. A Job counts a pod only once it has ended, and its failure policy may excuse this condition.
 fn fail(world: &World, record: &Record) -> Write {
     let mut pod = world.read(record);
     pod.set("status.phase", "Failed");

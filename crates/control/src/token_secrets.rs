@@ -15,7 +15,7 @@ const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
 const ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
 
 pub(crate) struct TokenSecrets {
-    /// In PEM.
+    /// The certificates by which pods recognize the server, in PEM.
     pub root_ca: watch::Sender<String>,
 }
 
@@ -83,7 +83,9 @@ impl Controller for TokenSecrets {
                 Err(error) => plan.warn(&old, "TokenNotIssued", error.message.to_string()),
             }
         }
-        plan.extend((secret != old).then(|| Write::update(SECRETS, secret)));
+        if secret != old {
+            plan.add(Write::update(SECRETS, secret));
+        }
         plan
     }
 }

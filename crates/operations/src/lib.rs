@@ -9,6 +9,8 @@
 //! | `wait` | [`?waitFor=`](wait()), which stores nothing, and the rules for when an object has settled |
 //! | `manifests` | The kind ManifestRequest |
 //!
+//! Start at `controller/mod.rs`, which has the `Procedure` that each action implements.
+//!
 //! To add an action, add it to [`OperationAction`](kind::OperationAction) and to `kind/schema.yaml`. The compiler then
 //! asks for its rights in `requests/access.rs` and for its steps in `controller/mod.rs`.
 

@@ -54,7 +54,7 @@ pub fn run(BackupFlags { file, verify, encryption_provider_config, connection }:
     }
     let connection = connection.connect()?;
     client::block_on(async {
-        // Caught, so that the unfinished file is removed.
+        // The signals are caught so that the unfinished file is removed.
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let saved = tokio::select! {
             saved = save(&connection, &file) => saved,
@@ -68,7 +68,7 @@ pub fn run(BackupFlags { file, verify, encryption_provider_config, connection }:
     })
 }
 
-/// The file appears whole, verified and durable, or not at all. Only its owner can read it.
+/// Saves a backup. The file appears whole, verified and durable, or not at all, and only its owner can read it.
 async fn save(connection: &ServerConnection, path: &Path) -> anyhow::Result<(BackupHeader, u64)> {
     let path = destination(path)?;
     let directory = path.parent().context("it is a directory")?;

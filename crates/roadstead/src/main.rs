@@ -1,4 +1,20 @@
 //! A Kubernetes 1.34 API server in one small binary.
+//!
+//! This crate is the command line. The server itself is the library `roadstead_server`.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `serve`, `flags` | `roadstead serve`, and its flags by topic |
+//! | `backup`, `verify`, `restore` | Saving, checking and loading a backup |
+//! | `operate` | `wait`, `drain`, `restart` and `rollback` |
+//! | `join` | Adding a cluster to a hub's fleet |
+//! | `propagation` | `plan`, `approve`, `pause`, `resume` and `orphans` |
+//! | `envtest` | The stand-ins for envtest's `kube-apiserver` and `etcd` |
+//! | `completions` | Shell completions |
+//! | `client` | What the commands that talk to a server share |
+//! | `terminal`, `progress`, `standard_error` | Output, progress bars and the server's log |
+//!
+//! Start at `serve.rs`. The doc comments of commands and flags are the text of `--help`.
 
 mod backup;
 mod client;

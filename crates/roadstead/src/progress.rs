@@ -52,7 +52,7 @@ pub fn bytes(total: u64) -> ProgressBar {
     bar(Some(total), "[{bar:24}] {bytes}/{total_bytes} {elapsed}")
 }
 
-/// The same for many small things.
+/// A bar for many small items, which are too many for a line each: off a terminal it shows nothing.
 pub fn items(total: u64, name: &'static str) -> ProgressBar {
     bar(Some(total), COUNTED).with_message(name)
 }

@@ -14,7 +14,8 @@ use crate::terminal::shell_word;
 
 const SIGXFSZ: i32 = 25;
 
-/// Containers often allow a billion files, and a credential plugin that inherited such a limit might try to close them all.
+/// The most open files that the server asks for. Containers often allow a billion, and a credential plugin that
+/// inherited such a limit might try to close them all.
 const MAX_OPEN_FILES: u64 = 1 << 20;
 
 /// Serves until SIGTERM or SIGINT. A second signal cuts the shutdown short.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{BufRead, Read, Write};
 use std::process::ExitCode;
 
-/// A longer cell does not widen the other rows.
+/// The widest that a column gets. A longer cell does not widen the other rows.
 const MAX_COLUMN: usize = 120;
 
 /// Prints a line. Nobody needs to be reading.

@@ -50,7 +50,10 @@ impl BackupContents {
         let size = file.metadata()?.len();
         let source = BufReader::with_capacity(128 << 10, progress::bytes(size).wrap_read(file));
         let header = Backup::inspect(source, |entry| self.add(&entry))?;
-        self.fault.take().map_or(Ok((header, size)), Err)
+        match self.fault.take() {
+            Some(fault) => Err(fault),
+            None => Ok((header, size)),
+        }
     }
 
     fn add(&mut self, entry: &BackupEntry<'_>) {

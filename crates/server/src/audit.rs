@@ -17,7 +17,7 @@ const MAX_ID_BYTES: usize = 128;
 const MAX_AGENT_BYTES: usize = 1024;
 const MAX_FORWARDED: usize = 16;
 
-/// The caller's own id, by which a proxy ties its log to ours, or else a new one.
+/// The request's audit id: the caller's own, by which a proxy ties its log to ours, or else a new one.
 pub(crate) fn id(headers: &HeaderMap) -> HeaderValue {
     let is_plain =
         |id: &&HeaderValue| (1..=MAX_ID_BYTES).contains(&id.len()) && id.as_bytes().iter().all(u8::is_ascii_graphic);
@@ -46,7 +46,7 @@ pub(crate) fn origin(head: &Parts, id: &HeaderValue, peer: IpAddr) -> RequestOri
     }
 }
 
-/// No parameter authenticates, but some clients try.
+/// Hides credentials in a query. No parameter authenticates, but some clients try.
 fn redact(query: &str) -> String {
     let pairs = query.split('&').map(|pair| match pair.split_once('=') {
         Some((name, _)) if name.to_ascii_lowercase().ends_with("token") => format!("{name}=REDACTED"),
@@ -79,7 +79,8 @@ pub(crate) async fn object(call: &mut Call, resource: &Resource, object: &Object
     Ok(())
 }
 
-/// A list that is larger than an object may be is left out, and the event says so.
+/// Records a list's reply in its audit event. A list that is larger than an object may be is left out, and the event
+/// says so.
 pub(crate) async fn page(call: &mut Call, resource: &Resource, page: &Page) -> Result<()> {
     let Some(audit) = wanting_response(call) else { return Ok(()) };
     if page.records.iter().map(|record| record.body().len()).sum::<usize>() > MAX_OBJECT_BYTES {

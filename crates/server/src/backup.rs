@@ -53,7 +53,7 @@ pub async fn restore(backup: &mut Backup, config: Config, progress: impl FnMut(u
     }
 }
 
-/// A directory that cannot be listed fails at the next step, with the cause.
+/// Refuses a directory that holds data. One that cannot be listed fails at the next step, with the cause.
 fn require_empty(dir: &Path) -> Result<(), RestoreError> {
     let mut names = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.file_name());
     match names.find(|name| NO_DATA.iter().all(|harmless| name != harmless)) {

@@ -36,7 +36,7 @@ pub struct Config {
     pub connect: ConnectConfig,
     /// How much the server takes on.
     pub limits: Limits,
-    /// How long a shutdown goes on serving while `/readyz` fails, so that a load balancer can turn away.
+    /// How long a shutdown goes on serving while `/readyz` fails, so that a load balancer can take the server out.
     pub shutdown_delay: Duration,
     /// Which controllers run, and how.
     pub control: roadstead_control::Settings,

@@ -43,7 +43,7 @@ impl DataDir {
         Ok(Self { path, lock: None, _temporary: None })
     }
 
-    /// Claims the credentials, which the store's lock does not cover when objects are kept elsewhere.
+    /// Locks the directory for its credentials, which the store's lock does not cover when objects are kept elsewhere.
     pub fn lock(&mut self) -> Result<(), StartError> {
         let pki = self.pki();
         let lock = create_private(&pki).and_then(|()| File::open(&pki));
@@ -74,7 +74,7 @@ fn create_private(directory: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(PRIVATE_DIRECTORY).create(directory)
 }
 
-/// What a power cut may do to a file.
+/// Whether a file has to survive a power cut.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Durability {
     /// Nothing else holds its contents, so the write waits for the disk.

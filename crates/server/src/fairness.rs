@@ -7,10 +7,12 @@ use parking_lot::Mutex;
 use roadstead_model::{Status, Str};
 use tokio::sync::Semaphore;
 
-/// A fixed number of seats. A user gets one only while they hold fewer than are still free, so one user can take at most
-/// half, two a third each, and a newcomer finds room.
+/// A limit on concurrent requests that users share fairly, like kube-apiserver's `--max-requests-inflight`.
+///
+/// Each request that is being answered holds one *seat*. A user gets one only while they hold fewer than are still
+/// free. So one user can take at most half, two users a third each, and a newcomer finds room.
 pub(crate) struct Seats {
-    /// What a refusal calls them.
+    /// What the message of a refusal calls the limited requests.
     what: &'static str,
     state: Mutex<SeatCounts>,
 }
@@ -25,20 +27,20 @@ struct UserSeats {
     bulk_queue: BulkQueue,
 }
 
-/// Held for as long as a request is being answered.
+/// One request's place under a concurrency limit. It is held for as long as the request is being answered.
 pub(crate) struct Seat {
     seats: Arc<Seats>,
     user: Str,
     pub bulk_queue: BulkQueue,
 }
 
-/// Lets one piece of a user's bulk work run at a time, however many requests they spread it over. The default, for those
-/// who are exempt, lets all run.
+/// Lets one piece of a user's bulk work, such as a long list, run at a time, however many requests they spread it over.
+/// The default value is for users who are exempt, and lets all run.
 #[derive(Clone, Default)]
 pub(crate) struct BulkQueue(Option<Arc<Semaphore>>);
 
 impl Seats {
-    /// A limit of 0 is none.
+    /// Makes `limit` seats. 0 means no limit.
     pub fn new(what: &'static str, limit: usize) -> Arc<Self> {
         let free = if limit == 0 { usize::MAX } else { limit };
         Arc::new(Self { what, state: Mutex::new(SeatCounts { free, users: HashMap::new() }) })

@@ -8,12 +8,14 @@ use tokio_util::sync::CancellationToken;
 enum HealthCheck {
     Ping,
     Store,
-    /// Restarting does nothing for a full or failing disk, and would end the reads that go on.
+    /// The store's liveness. A full or failing disk passes: a restart would not help, and would end the reads that go
+    /// on.
     StoreIsAlive,
     Shutdown,
 }
 
-/// The store's checks bear etcd's name whatever the back end, as probes exclude them by it.
+/// The checks of `/healthz`. The store's check is named `etcd` whatever the back end, as probes exclude it by that
+/// name.
 const HEALTH: &[(&str, HealthCheck)] =
     &[("ping", HealthCheck::Ping), ("log", HealthCheck::Ping), ("etcd", HealthCheck::Store)];
 const LIVENESS: &[(&str, HealthCheck)] =
@@ -60,7 +62,7 @@ impl Health {
         })
     }
 
-    /// Why probes fail, for the log. It has what their replies withhold.
+    /// Why probes fail, for the log, with the details that their replies withhold.
     pub fn explain(&self) -> String {
         let failed = self.results().filter(|(probe, _, passes)| *probe == "readyz" && !passes);
         let names = Vec::from_iter(failed.map(|(_, name, _)| name)).join(", ");

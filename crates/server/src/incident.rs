@@ -10,7 +10,7 @@ use roadstead_model::{Status, Str, User};
 use crate::reply::{Body, Reply};
 use crate::{audit, media};
 
-/// Paths, names and messages can quote whatever a client has sent.
+/// The longest field of the log line. Paths, names and messages can quote whatever a client has sent.
 const MAX_FIELD_BYTES: usize = 2048;
 
 /// Why a reply has failed. It travels among the reply's extensions, and may say more than the client is told.
@@ -36,7 +36,7 @@ impl Cause {
 struct Incident {
     audit_id: String,
     method: Method,
-    /// Without the query, which may hold a command or a token.
+    /// The path without the query, which may hold a command or a token.
     path: String,
     user: Str,
     cause: Cause,

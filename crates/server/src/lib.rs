@@ -26,8 +26,22 @@
 //! # }
 //! ```
 //!
-//! Inside, `cluster.rs` puts the features together, `server.rs` adds the listener and TLS, and `router/` takes each
-//! request to what answers it.
+//! To read the code, start at `cluster/mod.rs`, which puts the features together, and at `router/mod.rs`, which takes
+//! each request to what answers it.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `cluster`, `client` | The store, the API and the controllers without a port, and the client inside the process |
+//! | `server`, `config`, `data_dir`, `shutdown` | Starting and stopping a server, and its files |
+//! | `listener`, `socket`, `tls` | Connections and certificates |
+//! | `route`, `router`, `fairness` | Parsing a URL, authentication, concurrency limits, authorization and dispatch |
+//! | `rest` | The routes of resources: from HTTP to a verb and back, for the cluster and for `/fleet` |
+//! | `media`, `reply`, `finish`, `outgoing` | Content negotiation, responses, compression and streaming |
+//! | `documents` | Discovery and OpenAPI |
+//! | `connect`, `websocket` | Logs, `exec`, `attach`, `portforward` and `proxy`; watches over WebSocket |
+//! | `aggregated_apis`, `replicas` | Passing requests on to aggregated API servers, and to other replicas |
+//! | `server_info`, `health`, `metrics` | `/version`, the health probes and `/metrics` |
+//! | `backup`, `encryption` | Backup and restore, and encryption at rest |
 
 mod aggregated_apis;
 mod audit;

@@ -52,12 +52,12 @@ const NOT_TLS: &[u8] = b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\
 #[derive(Clone, Debug)]
 pub(crate) struct Peer {
     pub address: SocketAddr,
-    /// The address at which it has reached this server.
+    /// The address at which the client has reached this server.
     pub local: IpAddr,
     pub certificate: ClientCertificate,
-    /// When that certificate ends, if it was ever good.
+    /// When the client certificate expires, if it was ever valid.
     pub certificate_expires: Option<roadstead_model::time::Timestamp>,
-    /// The fingerprint of its certificate, if it says that it is another replica.
+    /// The fingerprint of the client certificate, if the client says that it is another replica.
     pub replica: Option<Str>,
 }
 
@@ -135,7 +135,7 @@ struct Connection {
     identity: Option<ClientIdentity>,
     router: Arc<Router>,
     has_request: AtomicBool,
-    /// That of the socket, on HTTP/1.1, where one reply has it all to itself.
+    /// The socket's flag that lets the client stop reading. Only on HTTP/1.1, where one reply has the socket to itself.
     may_pause: Option<Arc<AtomicBool>>,
 }
 

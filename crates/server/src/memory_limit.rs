@@ -5,13 +5,14 @@ use std::path::Path;
 
 use roadstead_store::Options;
 
-/// etcd's default too.
+/// The largest default storage quota, which is etcd's default too.
 const MAX_DEFAULT_QUOTA: u64 = 2 << 30;
 
-/// The quota gets this part of the memory. The rest is for its margin, history, requests and what controllers work out.
+/// The default quota is the memory divided by this. The rest is for the quota's margin, history, requests and the
+/// controllers' caches.
 const MEMORY_PER_QUOTA: u64 = 4;
 
-/// Where memory is scarce, history's budget is this part of the quota.
+/// Where memory is scarce, the budget of the watch history is the quota divided by this.
 const QUOTA_PER_HISTORY: u64 = 4;
 
 /// The defaults that fit the memory.

@@ -27,7 +27,7 @@ pub(crate) struct Outgoing {
 
 /// How a reply is sent.
 pub(crate) struct SendOptions {
-    /// Where a stream's pieces are made.
+    /// The class of work in which a stream's pieces are made.
     pub class: Option<WorkClass>,
     /// How long the client may leave a piece unread. `None` for a log or a terminal, whose reader may be a person.
     pub patience: Option<Duration>,

@@ -24,7 +24,7 @@ pub(crate) type Reply = Response<Body>;
 pub(crate) type Chunks = BoxStream<'static, Result<Bytes, Status>>;
 
 pub(crate) enum Body {
-    /// Empty once it is sent.
+    /// A body that is sent in one piece. It is empty once it has been sent.
     Whole(Bytes),
     Stream(Chunks),
 }

@@ -26,7 +26,7 @@ pub(crate) enum Verb {
 }
 
 impl Verb {
-    /// As RBAC and discovery have it.
+    /// The verb's name in RBAC and discovery.
     pub fn as_str(self) -> &'static str {
         self.words().0
     }
@@ -65,13 +65,13 @@ impl Query<'_> {
         self.all(name).next().filter(|value| !value.is_empty())
     }
 
-    /// As in Kubernetes, anything but `0` and `false` is true.
+    /// A boolean parameter. As in Kubernetes, anything but `0` and `false` is true.
     pub fn flag(&self, name: &str) -> Option<bool> {
         self.all(name).next().map(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
     }
 }
 
-/// Whose API a path is in.
+/// Which API a path belongs to: this cluster's own, one member's, or the fleet's.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Mount<'a> {
     #[default]
@@ -83,7 +83,7 @@ pub(crate) enum Mount<'a> {
 }
 
 impl<'a> Mount<'a> {
-    /// The door of a path that is still encoded, and the path behind that door.
+    /// Splits a path that is still percent-encoded into its mount, and the rest of the path.
     fn of(path: &'a str) -> (Self, &'a str) {
         if let Some(rest) = path.strip_prefix("/fleet").filter(|rest| rest.is_empty() || rest.starts_with('/')) {
             return (Self::Fleet, rest);
@@ -94,17 +94,17 @@ impl<'a> Mount<'a> {
     }
 }
 
-/// A request's address. `resource` is empty for a path that names none.
+/// A request's method and URL, parsed. `resource` is empty for a path that names none.
 #[derive(Debug, Default)]
 pub(crate) struct Route<'a> {
     pub verb: Verb,
     pub mount: Mount<'a>,
-    /// What follows the door.
+    /// The path after the prefix of the mount, such as `/fleet`.
     pub path: Cow<'a, str>,
     pub query: Query<'a>,
     pub group: Str,
     pub version: Str,
-    /// Empty for a Namespace's own path.
+    /// The namespace in the path. It is empty for a Namespace's own path.
     pub namespace: Str,
     pub resource: Str,
     pub name: Str,
@@ -179,7 +179,7 @@ impl<'a> Route<'a> {
         is_watch
     }
 
-    /// How much the request is about, as metrics have it.
+    /// The request's `scope` label in metrics.
     pub fn scope(&self) -> &'static str {
         match self.verb {
             Verb::Create => "resource",
@@ -214,7 +214,7 @@ impl<'a> Route<'a> {
         self.mount == Mount::Fleet && !self.is_stream()
     }
 
-    /// What the caller must be allowed.
+    /// The attributes by which the request is authorized.
     pub fn attributes(&self) -> Attributes<'_> {
         if self.resource.is_empty() {
             return Attributes { verb: &self.method, path: &self.path, ..Attributes::default() };

@@ -28,7 +28,7 @@ pub(crate) struct Shutdown {
     /// Ends the delay, and the wait for requests.
     pub hurried: CancellationToken,
     requests: watch::Sender<()>,
-    /// Has a receiver for each connection that has left HTTP.
+    /// Has a receiver for each upgraded connection, such as a WebSocket.
     upgraded: watch::Sender<()>,
 }
 
@@ -43,7 +43,8 @@ impl Shutdown {
         self.requests.subscribe()
     }
 
-    /// Runs a connection that has left HTTP, and with that the listener's care. It is waited for and cut like any other.
+    /// Runs an upgraded connection, which the listener no longer tracks. A shutdown waits for it and cuts it like any
+    /// other.
     pub fn spawn_upgraded(&self, connection: impl Future<Output = ()> + Send + 'static) {
         let (open, cut) = (self.upgraded.subscribe(), self.cut.clone());
         tokio::spawn(async move {

@@ -19,9 +19,9 @@ pub(crate) struct ClientSocket {
     tcp: TcpStream,
     /// How long a write may wait for the client.
     patience: Duration,
-    /// Set while it may wait for good.
+    /// Set while a write may wait for the client without limit.
     pub may_pause: Arc<AtomicBool>,
-    /// Runs while a write waits.
+    /// The timer that runs while a write waits.
     stall: Option<Pin<Box<Sleep>>>,
     is_given_up: bool,
 }

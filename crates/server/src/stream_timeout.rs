@@ -10,7 +10,8 @@ use std::time::Duration;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 thread_local! {
-    /// When the request that this thread is polling is given up. hyper lies between it and its reply's body, which sets this.
+    /// The deadline of the request that this thread is polling. The reply's body sets it, and has no other way to reach
+    /// the task through hyper.
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 

@@ -25,7 +25,7 @@ pub struct RequestOrigin {
     pub id: String,
     /// The path and query.
     pub uri: String,
-    /// The addresses that it passed, the last of which is the peer's.
+    /// The addresses that the request passed, the last of which is the peer's.
     pub source_ips: Vec<String>,
     /// The `User-Agent`.
     pub user_agent: String,
@@ -198,7 +198,8 @@ impl AuditContext {
     }
 }
 
-/// JSON escapes the ASCII controls. These others also break lines or steer terminals, and can only be inside strings.
+/// An event as one line of JSON. JSON escapes the ASCII controls; the others that break lines or steer terminals are
+/// escaped here, and can only be inside strings.
 fn line(event: &Value) -> String {
     let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
     let mut text = String::from_utf8(json::to_vec(event)).expect("JSON is text");

@@ -27,13 +27,13 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 pub(super) struct Log {
     spool: Spool,
     is_closing: AtomicBool,
-    /// Whether the server's log says that this one is stuck.
+    /// Whether the server's log has reported that the audit log is stuck.
     is_known_stuck: AtomicBool,
 }
 
 /// What has become of an event so far.
 pub(super) enum Appended {
-    /// The policy does not want it.
+    /// The policy does not want the event.
     Omitted,
     Queued(WriteReceipt),
     /// The queue was full.
@@ -62,8 +62,9 @@ impl Log {
         Appended::Queued(receipt)
     }
 
-    /// Waits until the operating system has the event of a request's arrival, so that it outlives the process. Without such
-    /// an event it waits for the earlier ones, lest requests be carried out whose only event cannot be written.
+    /// Waits until the operating system has the event of a request's arrival, so that it outlives the process. A
+    /// request without such an event waits for the earlier ones, so that none is carried out whose only event cannot be
+    /// written.
     pub async fn admit(&self, received: Appended, is_strict: bool) -> Result<()> {
         let is_written = match received {
             Appended::Omitted => self.flush().await.then_some(true),

@@ -42,7 +42,8 @@ struct Auditor {
 
 impl Auditor {
     fn new(settings: &Settings, clock: Clock) -> Result<Option<Arc<Self>>, SettingsError> {
-        // One without the other would record nothing, while its operator believes otherwise.
+        // A policy without a log, or a log without a policy, would record nothing while its operator believes
+        // otherwise.
         let (policy_file, log_path) = match (&settings.policy_file, &settings.log_path) {
             (None, None) => return Ok(None),
             (Some(policy_file), Some(log_path)) => (policy_file, log_path),

@@ -19,7 +19,7 @@ const RESOURCE_LISTS: [&str; 2] = ["resources", "resourceNames"];
 pub(super) struct AuditDetail {
     /// A position in [`LEVELS`].
     pub level: usize,
-    /// For each of [`STAGES`].
+    /// Whether each of [`STAGES`] is omitted.
     pub omits_stage: [bool; 4],
     pub omits_managed_fields: bool,
 }
@@ -27,7 +27,7 @@ pub(super) struct AuditDetail {
 pub(super) struct AuditPolicy(Value);
 
 impl AuditPolicy {
-    /// A misspelt field is refused, since dropping it would make its rule match more than was meant.
+    /// Parses a policy. A misspelt field is refused, since dropping it would make its rule match more than was meant.
     pub fn parse(text: &[u8]) -> Result<Self, String> {
         let policy = yaml::parse(text).map_err(|error| error.to_string())?.value;
         let report = Report::default();
@@ -87,7 +87,7 @@ fn is_about_resources(rule: &Value) -> bool {
     !rule["resources"].is_zero() || !rule["namespaces"].is_zero()
 }
 
-/// An empty list allows anything.
+/// Whether one of a rule's lists has an entry that `accepts` takes. An empty list allows anything.
 fn allows(list: &Value, accepts: impl Fn(&str) -> bool) -> bool {
     list.is_zero() || list.strs().any(accepts)
 }

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 /// Entries in each of the two generations.
 const GENERATION: usize = 4096;
 
-/// When the young generation is full it becomes the old one, and what was not used meanwhile is gone.
+/// A cache with two generations. When the young one is full it becomes the old one, and what was not used meanwhile is
+/// dropped.
 pub(super) struct TokenCache<K, V>(Mutex<Generations<K, V>>);
 
 struct Generations<K, V> {

@@ -33,37 +33,37 @@ use crate::Result;
 /// The key in [`User::extra`] that tells one credential of a user from another.
 pub const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
 
-/// What a connection's client certificate is worth.
+/// The result of verifying a connection's client certificate.
 #[derive(Clone, Debug, Default)]
 pub enum ClientCertificate {
-    /// None was shown.
+    /// No certificate was shown.
     #[default]
     Absent,
-    /// One was shown and does not hold.
+    /// A certificate was shown, and is not valid.
     Refused,
-    /// It names this user.
+    /// The certificate names this user.
     Of(Arc<User>),
-    /// It is from an authority for proxies.
+    /// The certificate is from an authority for front proxies.
     Proxy {
-        /// Its common name.
+        /// The certificate's common name.
         name: Str,
-        /// What it is worth in a request whose headers name no user.
+        /// What the certificate counts as in a request whose headers name no user.
         otherwise: Arc<ClientCertificate>,
     },
 }
 
-/// Why a token does not hold. It is for the log and for a TokenReview, never for the token's bearer.
+/// Why a token is not valid. It is for the log and for a TokenReview, never for the token's bearer.
 type TokenRefusal = Cow<'static, str>;
 
 /// The refusal of a token that is not in the token file, nor from a known issuer.
 const UNRECOGNIZED: &str = "invalid bearer token";
 
-/// A token whose signature holds. What can change afterwards is checked at each use.
+/// A token whose signature is valid. What can change afterwards is checked at each use.
 struct Verified {
     user: Arc<User>,
     /// Whom the token is for. `None` is the API itself, by any of its names.
     audiences: Option<Vec<Str>>,
-    /// In Unix time, the first second in which it is void.
+    /// When the token expires: the first second, in Unix time, in which it is not valid.
     ends: i64,
     basis: Basis,
 }
@@ -110,8 +110,8 @@ impl Authenticator {
         })
     }
 
-    /// The user of the first credential that holds: a proxy's headers, the client certificate, then the bearer token.
-    /// Only a caller who showed none is anonymous.
+    /// The user of the first valid credential: a proxy's headers, the client certificate, then the bearer token. Only a
+    /// caller who showed none is anonymous.
     pub async fn authenticate(&self, headers: &HeaderMap, certificate: &ClientCertificate) -> Result<Arc<User>> {
         let certificate = match certificate {
             ClientCertificate::Proxy { name, otherwise } => {
@@ -159,7 +159,8 @@ impl Authenticator {
         }
     }
 
-    /// What a token says, if it holds at this moment for any audience. It is a failure if there is no telling.
+    /// What a token says, if it is valid at this moment for any audience. The outer error means that this could not be
+    /// found out.
     async fn verify(&self, token: &[u8]) -> Result<Result<Arc<Verified>, TokenRefusal>> {
         let fingerprint = Fingerprint::of(token);
         if let Some(listed) = self.token_file.find(&fingerprint) {

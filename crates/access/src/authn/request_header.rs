@@ -9,11 +9,11 @@ use roadstead_model::{Str, User};
 pub struct RequestHeaders {
     /// The common names that a proxy's certificate may have. Empty for any.
     pub allowed_names: Vec<String>,
-    /// The first of these that has a value is the user's name.
+    /// The headers with the user's name. The first that has a value counts.
     pub username: Vec<String>,
-    /// The first of these that has a value is the user's uid.
+    /// The headers with the user's uid. The first that has a value counts.
     pub uid: Vec<String>,
-    /// Each value of these is a group.
+    /// The headers whose every value is a group.
     pub group: Vec<String>,
     /// A header that begins with one of these is an entry of the user's `extra`.
     pub extra_prefix: Vec<String>,
@@ -44,7 +44,8 @@ impl RequestHeaders {
         Some(user)
     }
 
-    /// Aggregated API servers are told to believe these headers too, so a caller's own must not reach them.
+    /// Removes these headers from a request. Aggregated API servers are told to believe them too, so a caller's own
+    /// must not reach those.
     pub fn remove_from(&self, headers: &mut HeaderMap) {
         let names = || self.username.iter().chain(&self.uid).chain(&self.group);
         let is_ours = |name: &str| names().any(|it| it.eq_ignore_ascii_case(name)) || self.extra_key(name).is_some();

@@ -45,7 +45,8 @@ pub struct ServiceAccountSettings {
     pub issuers: Vec<String>,
     /// The PEM private key that signs tokens.
     pub signing_key_file: Option<PathBuf>,
-    /// The key that signs them if there is no such file. Without either, a key that lasts as long as the process.
+    /// The key that signs tokens if there is no `signing_key_file`. Without either, a key that lasts as long as the
+    /// process.
     pub default_key: Option<Arc<PrivateKeyDer<'static>>>,
     /// PEM keys and certificates whose tokens are accepted, besides those of the signing key.
     pub key_files: Vec<PathBuf>,

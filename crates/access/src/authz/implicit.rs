@@ -8,7 +8,7 @@ use super::rbac::PolicyRule;
 
 /// Rules that hold for some users, whatever roles and bindings are stored.
 pub struct ImplicitGrant {
-    /// The one user who has them. `None` for every authenticated user.
+    /// The one user who has the rules. `None` for every authenticated user.
     holder: Option<Str>,
     rules: Vec<PolicyRule>,
     /// The selectable field that names the user to whom an object belongs.
@@ -21,7 +21,8 @@ impl ImplicitGrant {
         Self { holder: None, rules: PolicyRule::all_in(&value!({"rules": rules})), owner_field: None }
     }
 
-    /// Gives them to one of the server's [own identities](crate::identities). A client of the same name gains nothing.
+    /// Gives these `rules` of a ClusterRole to one of the server's [own identities](crate::identities). A client of the
+    /// same name gains nothing.
     pub fn to_identity(user: &User, rules: Value) -> Self {
         Self { holder: Some(user.name.clone()), ..Self::to_everyone(rules) }
     }
@@ -72,7 +73,7 @@ pub struct OwnObjects {
 }
 
 impl OwnObjects {
-    /// Whether this record is one of them.
+    /// Whether this record belongs to the user.
     pub fn include(&self, record: &Record) -> bool {
         record.field(self.field) == Some(&self.user)
     }

@@ -67,7 +67,7 @@ impl Attributes<'_> {
     }
 }
 
-/// Whether a request is allowed. Why is put into words only for those who ask.
+/// Whether a request is allowed. The reason is put into words only on demand.
 #[derive(Clone, Debug)]
 pub struct Decision {
     ground: Ground,

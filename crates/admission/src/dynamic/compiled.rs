@@ -9,7 +9,7 @@ use roadstead_kinds::roadstead::propagation::is_members_only;
 use roadstead_model::Value;
 use roadstead_store::{Record, Revision, Scope, stored};
 
-/// Compiles each stored version once.
+/// The compiled objects of one resource. Each stored version of an object is compiled once.
 pub(super) struct CompiledCache<T> {
     resource: &'static str,
     compile: fn(&Value) -> T,
@@ -32,7 +32,7 @@ impl<T> CompiledCache<T> {
         !matches!(self.at(request), Ok(None))
     }
 
-    /// The objects that hold for a write, unless there are none.
+    /// The objects that are in force for a write, unless there are none.
     pub fn at(&self, request: &Request<'_>) -> Result<Option<Arc<CompiledSet<T>>>> {
         let snapshot = request.committed_snapshot();
         let (changed_at, latest) = (snapshot.changed_at(self.resource), self.latest.load());

@@ -24,7 +24,8 @@ impl Expression {
         conditions.map(|condition| Self::new(&condition["expression"], Purpose::MatchCondition, compiler)).collect()
     }
 
-    /// Runs it. A spent budget fails all the expressions that share it, and any other error this one alone.
+    /// Evaluates the expression. A spent budget fails all the expressions that share it, and any other error this one
+    /// alone.
     pub fn evaluate(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<Result<Value, String>, OutOfBudget> {
         let program = match &self.program {
             Ok(program) => program,

@@ -21,12 +21,12 @@ pub(super) struct Matcher {
 }
 
 impl Matcher {
-    /// A webhook without rules matches nothing.
+    /// The matcher of a webhook. Without rules it matches nothing.
     pub fn of_webhook(webhook: &Value) -> Self {
         Self::new(webhook, webhook["rules"].items().to_vec())
     }
 
-    /// A `MatchResources` without rules, or none at all, is limited by its selectors alone.
+    /// The matcher of a `MatchResources`. Without rules, or if absent, it is limited by its selectors alone.
     pub fn of_resources(resources: &Value) -> Self {
         let all = || value!({"apiGroups": [ANY], "apiVersions": [ANY], "operations": [ANY], "resources": ["*/*"]});
         let rules = resources["resourceRules"].items();

@@ -15,9 +15,9 @@ pub(super) struct AdmissionReview<'a> {
     pub request: &'a Request<'a>,
     /// The request's target, in that version.
     pub target: Target,
-    /// Null for a delete.
+    /// The new object. Null for a delete.
     pub object: Cow<'a, Value>,
-    /// Null for a create.
+    /// The stored object. Null for a create.
     pub old: Cow<'a, Value>,
     /// The object in the request's version.
     sent: &'a Value,
@@ -93,7 +93,8 @@ async fn convert<'a>(
     Ok(Cow::Owned(from.resource.convert(object.into_owned(), record(request), &to.resource).await?))
 }
 
-/// Empty while a name has yet to be generated, and for each object of a collection that is deleted.
+/// The name that a review shows. It is empty while a name has yet to be generated, and for each object of a collection
+/// that is deleted.
 pub(super) fn reviewed_name<'a>(request: &'a Request<'_>, object: &'a Value) -> &'a str {
     match request.target.name.as_str() {
         _ if request.call.deletes_collection => "",
@@ -102,7 +103,7 @@ pub(super) fn reviewed_name<'a>(request: &'a Request<'_>, object: &'a Value) -> 
     }
 }
 
-/// A Namespace lies in itself.
+/// The namespace that a review shows. For a Namespace, that is its own name.
 pub(super) fn reviewed_namespace<'a>(request: &'a Request<'_>, object: &'a Value) -> &'a str {
     if request.target.resource.name.is("", "namespaces") {
         reviewed_name(request, object)
@@ -111,7 +112,7 @@ pub(super) fn reviewed_namespace<'a>(request: &'a Request<'_>, object: &'a Value
     }
 }
 
-/// A patch is shown with the options of the create or update that it amounts to.
+/// The options that a review shows. For a patch, they are those of the create or update that it amounts to.
 fn options(request: &Request<'_>) -> Value {
     let mut options = request.call.options.clone();
     options.take("force");

@@ -150,7 +150,7 @@ impl<'a> Asked<'a> {
 /// A request or a limit: the word, and the amount if one is stated.
 type Side = (&'static str, Option<Quantity>);
 
-/// The first side has to be stated, and neither may be beyond the bound.
+/// Checks a request and a limit against a bound. The first side has to be stated, and neither may be beyond the bound.
 fn outside(sides: [Side; 2], is_beyond: impl Fn(Quantity) -> bool) -> Option<String> {
     if let (word, None) = sides[0] {
         return Some(format!(".  No {word} is specified"));

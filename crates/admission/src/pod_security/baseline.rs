@@ -80,7 +80,7 @@ pub fn capabilities(pod: &CheckedPod<'_>) -> Option<Violation> {
     Some(Violation { reason: "non-default capabilities", detail: added_beyond(pod, &DEFAULT_CAPABILITIES)? })
 }
 
-/// Says who adds other capabilities than these, if anybody does.
+/// Names the containers that add capabilities beyond the `allowed` ones, if any do.
 pub fn added_beyond(pod: &CheckedPod<'_>, allowed: &[&str]) -> Option<String> {
     let offence = pod.in_containers(|container| {
         container.at("securityContext.capabilities.add").strs().filter(|name| !allowed.contains(name))
@@ -196,7 +196,7 @@ fn allows(pod: &CheckedPod<'_>, allowed: Allowed, name: &str) -> bool {
     allowed.iter().any(|&(other, since)| other == name && since <= pod.minor)
 }
 
-/// The type of a profile, unless that confines.
+/// The type of a security profile, unless it is one that confines the container.
 fn unconfined(profile: &Value) -> Option<&str> {
     Some(profile["type"].str()).filter(|sort| profile.is_set() && !matches!(*sort, "RuntimeDefault" | "Localhost"))
 }

@@ -9,7 +9,7 @@ use super::restricted;
 
 struct PodCheck {
     level: Level,
-    /// The minor version that brought it.
+    /// The minor version of Kubernetes that introduced the check.
     since: u64,
     /// The minor version from which the restricted level has a stricter check in its place.
     replaced: Option<u64>,
@@ -41,7 +41,7 @@ impl PodCheck {
     }
 }
 
-/// In the order in which Kubernetes reports them.
+/// The checks, in the order in which Kubernetes reports them.
 const CHECKS: &[PodCheck] = &[
     PodCheck::baseline(baseline::app_armor),
     PodCheck::baseline(baseline::capabilities).replaced(22),

@@ -64,7 +64,7 @@ impl<'a> CheckedPod<'a> {
         self.in_containers(|container| offends(&container["securityContext"]).then_some(""))
     }
 
-    /// The same, and the pod itself.
+    /// The containers, and the pod itself, whose security context breaks a rule that has no value to name.
     pub fn contexts_where(&self, offends: impl Fn(&Value) -> bool) -> Offence<'a> {
         self.in_contexts(|context| offends(context).then_some(""))
     }

@@ -14,7 +14,7 @@ const LABELS: [[&str; 2]; 3] = [
 /// The minor version that `latest` stands for.
 pub const LATEST: u64 = u64::MAX;
 
-/// In order of strictness.
+/// A level of the Pod Security Standards, in order of strictness.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Level {
     Privileged,
@@ -78,7 +78,8 @@ impl NamespacePolicy {
             level: level.map_or(Level::Privileged, |level| level.unwrap_or(if_unreadable)),
             minor: minor.flatten().unwrap_or(LATEST),
         };
-        // Workloads are never refused, so without a label of its own, warn tells of what their pods will meet.
+        // Workloads are never refused, so without a label of its own, `warn` takes the standard that `enforce` will
+        // hold their pods to.
         let warn = match (warn, enforce) {
             ((None, own), (Some(Some(level)), minor)) => (Some(Some(level)), own.or(minor)),
             _ => warn,
@@ -91,7 +92,7 @@ impl NamespacePolicy {
         }
     }
 
-    /// Whether it has nothing to say about any pod.
+    /// Whether the policy has nothing to say about any pod.
     pub fn is_open(&self) -> bool {
         [self.enforce, self.audit, self.warn].iter().all(|it| it.level == Level::Privileged) && self.faults.is_empty()
     }

@@ -75,7 +75,7 @@ fn lacking<'a>(pod: &CheckedPod<'a>, field: &str) -> Option<Offence<'a>> {
     pod.containers_where(|context| !context.has(field)).found()
 }
 
-/// The pod, unless it is spared.
+/// The pod, unless it is a Windows pod that is spared the checks for Linux.
 fn on_linux<'p, 'a>(pod: &'p CheckedPod<'a>) -> Option<&'p CheckedPod<'a>> {
     (pod.minor < WINDOWS_SPARED_SINCE || *pod.spec.at("os.name") != "windows").then_some(pod)
 }

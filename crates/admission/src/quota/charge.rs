@@ -78,7 +78,7 @@ impl QuotaDemand {
         entries.filter(move |(entry, _)| is_covered && usage::resource_of(entry) == Some(&self.resource.stored_as))
     }
 
-    /// A container that states no amount could otherwise use any.
+    /// Requires each container to state the amounts that the quota caps. One that states none could otherwise use any.
     fn require_amounts(&self, quota: &Value, object: &Value) -> Result<(), String> {
         let open = self.entries(quota).map(|(entry, _)| (entry, pod::unspecified(&object["spec"], entry)));
         let open: Vec<_> = open

@@ -9,13 +9,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Form, Handler, IsAction, Resource, RuntimeConfig, StrategyRef, Subresource};
 
-/// Resources whose every request draws a warning: group, plural, warning.
+/// The deprecated built-in resources, whose every request draws a warning: group, plural, warning.
 const DEPRECATED: [(&str, &str, &str); 2] = [
     ("", "componentstatuses", "v1 ComponentStatus is deprecated in v1.19+"),
     ("", "endpoints", "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"),
 ];
 
-/// The strategy of a kind that only passes through an action.
+/// The strategy of a kind that is never stored, and only serves as the body of an action.
 struct Plain;
 
 impl Strategy for Plain {}
@@ -30,7 +30,7 @@ impl Form {
         Self { api_version: version.to_string().into(), version, kind: kind.into(), shape, strategy }
     }
 
-    /// A kind that belongs to no resource, such as `Status`, under this `apiVersion`.
+    /// The form of a kind that belongs to no resource, such as `Status`, under this `apiVersion`.
     pub fn meta(api_version: &str, kind: &str) -> Self {
         let shape = schema::builtin(&format!("io.k8s.apimachinery.pkg.apis.meta.v1.{kind}")).unwrap_or(Shape::Any);
         let version = GroupVersion::parse(api_version).unwrap_or_default();

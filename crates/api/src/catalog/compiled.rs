@@ -115,7 +115,7 @@ impl<'a> KindVersion<'a> {
         Ok(Self { kind, name, form, schema: Arc::new(schema) })
     }
 
-    /// The version in which this one's objects are stored, among all the versions of its resource.
+    /// Finds this version's storage version among all the versions of its resource.
     fn stored_among<'s>(&self, siblings: &[&'s Self]) -> Result<&'s Self, String> {
         if siblings.iter().filter(|other| other.form.version == self.form.version).count() > 1 {
             return Err("its plural is taken".into());

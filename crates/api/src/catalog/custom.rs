@@ -12,14 +12,14 @@ type CrdResources = Arc<[Arc<Resource>]>;
 
 #[derive(Clone, Default)]
 pub(super) struct CustomResources {
-    /// By group and plural.
+    /// Each CRD's resources, by group and then by plural.
     groups: OrdMap<Str, OrdMap<Str, CrdResources>>,
     /// The group, the kind and the plural of each CRD.
     kinds: OrdSet<(Str, Str, Str)>,
 }
 
 impl CustomResources {
-    /// Gives the CRD of this name, `plural.group`, other resources or none.
+    /// Replaces the resources of the CRD with this name, `plural.group`. An empty list removes them.
     pub fn replace(&mut self, crd: &str, mut resources: Vec<Arc<Resource>>) {
         let (plural, group) = crd.split_once('.').unwrap_or_default();
         let kind_of = |resource: &Arc<Resource>| (Str::from(group), resource.form.kind.clone(), Str::from(plural));

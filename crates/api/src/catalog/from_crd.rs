@@ -10,10 +10,10 @@ use tokio_util::sync::CancellationToken;
 use super::{Form, Resource, StrategyRef};
 use crate::crd::{CrdOutline, CustomVersion, ServedCrd};
 
-/// In the order that Kubernetes lists them for a custom resource.
+/// The verbs of a custom resource, in the order in which Kubernetes' discovery lists them.
 const VERBS: [&str; 8] = ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
 
-/// One for each version, served or not.
+/// The catalog's resources for a CRD: one for each version, served or not.
 pub(super) fn resources(crd: &Arc<ServedCrd>, stopping: &CancellationToken) -> Vec<Arc<Resource>> {
     let outline = CrdOutline::of(&crd.record);
     let (names, plural) = (outline.at("status.acceptedNames"), outline.at("spec.names.plural").str());
@@ -47,7 +47,7 @@ pub(super) fn resources(crd: &Arc<ServedCrd>, stopping: &CancellationToken) -> V
     outline.versions().iter().enumerate().map(resource).collect()
 }
 
-/// The author's warning, or one that names the best version to move to.
+/// The warning for a deprecated version: the CRD's own text, or one that names the best version to move to.
 fn deprecation(outline: &CrdOutline, version: &Value) -> Str {
     if let Some(warning) = version["deprecationWarning"].as_str() {
         return warning.into();

@@ -31,13 +31,13 @@ type IsAction<'a> = &'a dyn Fn(&GroupResource, &str) -> bool;
 pub struct Catalog {
     fixed: Arc<CompiledResources>,
     custom: CustomResources,
-    /// Both in the order of discovery, once somebody has asked for that.
+    /// The compiled-in and the custom resources together, in the order of discovery. Sorted on first use.
     in_order: OnceLock<Vec<Arc<Resource>>>,
 }
 
 /// The resources that no CRD can change.
 struct CompiledResources {
-    /// In the order of discovery.
+    /// The resources, in the order of discovery.
     resources: Vec<Arc<Resource>>,
     by_plural: HashMap<Str, Vec<Arc<Resource>>>,
     by_stored_name: HashMap<Str, Arc<Resource>>,
@@ -74,8 +74,8 @@ impl Catalog {
         Self { fixed, custom: CustomResources::default(), in_order: OnceLock::new() }
     }
 
-    /// This catalog with other resources for some CRDs, by their names. It shares the rest, so the time follows the
-    /// number of changes.
+    /// A copy of this catalog in which the named CRDs have other resources. The rest is shared, so the cost depends
+    /// only on the number of changes.
     pub(crate) fn with(&self, changes: impl IntoIterator<Item = (Str, Vec<Arc<Resource>>)>) -> Self {
         let mut custom = self.custom.clone();
         changes.into_iter().for_each(|(crd, resources)| custom.replace(&crd, resources));
@@ -89,7 +89,8 @@ impl Catalog {
         Self { custom: self.custom.only(group), ..Self::new(fixed.cloned().collect()) }
     }
 
-    /// Custom resources in a group that is compiled in join that group, and the others follow.
+    /// Puts all resources in the order of discovery. Custom resources in a compiled-in group join that group, and the
+    /// other groups follow.
     fn sort(&self) -> Vec<Arc<Resource>> {
         let (mut all, mut custom) = (self.fixed.resources.clone(), self.custom.all().cloned().collect::<Vec<_>>());
         custom.sort_unstable_by(|a, b| discovery_order(a, b));
@@ -113,7 +114,7 @@ impl Catalog {
         self.all().iter().filter(move |resource| resource.name.group == group)
     }
 
-    /// The served resource at this place in the URL space.
+    /// The served resource with this group, version and plural.
     pub fn find(&self, group: &str, version: &str, plural: &str) -> Option<&Arc<Resource>> {
         self.served_as(group, plural).find(|it| it.form.version.version == version)
     }
@@ -154,7 +155,7 @@ impl Catalog {
     }
 }
 
-/// For resources that have no stated priority: by group, the most mature version first, then by plural.
+/// The order of resources that have no stated priority: by group, the most mature version first, then by plural.
 pub(crate) fn discovery_order(a: &Resource, b: &Resource) -> std::cmp::Ordering {
     let by_version = || compare_versions(&a.form.version.version, &b.form.version.version);
     a.name.group.cmp(&b.name.group).then_with(by_version).then_with(|| a.name.resource.cmp(&b.name.resource))

@@ -1,4 +1,4 @@
-//! From the stored CRDs to the catalog.
+//! Keeps the catalog up to date with the stored CRDs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ pub(crate) struct CatalogRegistry {
     /// The resources that no CRD can change.
     compiled: Arc<Catalog>,
     whole: ArcSwap<Catalog>,
-    /// The last change to a CRD or a Conversion that `whole` has taken in.
+    /// The revision of the last change to a CRD or a Conversion that `whole` reflects.
     as_of: AtomicU64,
     served: Mutex<KnownCrds>,
     store: Store,
@@ -27,9 +27,9 @@ pub(crate) struct CatalogRegistry {
 
 #[derive(Default)]
 struct KnownCrds {
-    /// The CRDs and the Conversions that have been taken in.
+    /// The stored CRDs and Conversions as of the last update, with which the next one compares the store.
     seen: [Table; 2],
-    /// By the CRDs' names.
+    /// The served CRDs, by name.
     crds: BTreeMap<Str, Arc<ServedCrd>>,
 }
 
@@ -56,7 +56,7 @@ impl CatalogRegistry {
         last_change(snapshot).0 > self.as_of.load(Ordering::Acquire)
     }
 
-    /// Only the CRDs that have changed are read.
+    /// Brings the catalog up to date with the store, reading only the CRDs that have changed.
     fn catch_up(&self) {
         let (mut served, snapshot) = (self.served.lock(), self.store.snapshot());
         if !self.is_behind(&snapshot) {
@@ -87,7 +87,8 @@ impl CatalogRegistry {
         gone.iter().for_each(|crd| crd.epoch.end(last_change(&snapshot)));
     }
 
-    /// Anyone who may write a CRD's status can call it established, so that alone must not let it shadow a resource.
+    /// Whether a CRD is established, has a version, and shares neither plural nor kind with a compiled-in resource of
+    /// its group. Anyone who may write a CRD's status can call it established, so that alone is not enough.
     fn may_serve(&self, record: &Record) -> bool {
         let crd = CrdOutline::of(record);
         let names = crd.at("spec.names");

@@ -22,13 +22,13 @@ use crate::encode::encode;
 pub struct Form {
     /// The group and version.
     pub version: GroupVersion,
-    /// The same, as objects spell it.
+    /// The group and version as an object's `apiVersion` spells them.
     pub api_version: Str,
     /// The kind's name.
     pub kind: Str,
-    /// Its fields.
+    /// The schema of the kind's fields.
     pub shape: Shape,
-    /// Its behaviour.
+    /// The kind's defaults, validation and table columns.
     pub strategy: StrategyRef,
 }
 
@@ -44,7 +44,7 @@ impl Form {
         object.set("kind", &self.kind);
     }
 
-    /// What is written in front of a record's body.
+    /// The `apiVersion` and `kind` that are written in front of a record's body when it is sent.
     pub fn type_meta(&self) -> TypeMeta<'_> {
         TypeMeta { api_version: &self.api_version, kind: &self.kind }
     }
@@ -55,7 +55,8 @@ impl Form {
         encode(&self.api_version, self.strategy.selectable(), &[], object)
     }
 
-    /// Fills in defaults and makes a conformed object canonical, but for the empty lists that it was sent with.
+    /// Fills in the defaults of an object that fits its schema, and makes it canonical. Empty lists that the client
+    /// sent are kept.
     pub fn complete(&self, object: &mut Value) {
         self.strategy.apply_defaults(object);
         schema::canonicalize_sent(&self.shape, object);
@@ -94,13 +95,13 @@ pub struct Resource {
     pub list_kind: Str,
     /// Whether its objects live in namespaces.
     pub namespaced: bool,
-    /// What can be done with it.
+    /// The verbs that discovery lists for the resource.
     pub verbs: Vec<Str>,
     /// Abbreviations for kubectl.
     pub short_names: Vec<Str>,
     /// Groupings for kubectl, such as `all`.
     pub categories: Vec<Str>,
-    /// What hangs below each object.
+    /// The subresources of each object, such as `status` and `scale`.
     pub subresources: Vec<Arc<Subresource>>,
     /// The `resource` of its keys in the store, which all versions share.
     pub stored_as: Str,
@@ -113,21 +114,22 @@ pub struct Resource {
     /// For a custom resource: its CRD.
     pub(crate) custom: Option<CustomVersion>,
     pub(crate) handler: Handler,
-    /// For a version that is a view: the conversion, and the stored form.
+    /// For a compiled-in version other than the stored one: its conversion, and the form of the stored version.
     pub(crate) view: Option<(&'static View, Form)>,
-    /// For a kind that a program compiles in: the views of all its versions. An earlier build may have stored any of them.
+    /// For a kind that a program compiles in: the conversions of all its versions. An earlier build may have stored
+    /// objects in any of them.
     pub(crate) other_views: Vec<(Str, &'static View)>,
-    /// Ends its watches and waits, when its CRD changes or the server stops.
+    /// Cancelled when the resource's CRD changes or the server stops, which ends its watches and waits.
     pub retired: CancellationToken,
 }
 
-/// Something below an object's path.
+/// A subresource, such as `pods/status`.
 pub struct Subresource {
     /// The last segment of its path.
     pub name: Str,
-    /// What it takes and returns.
+    /// The kind that the subresource takes and returns.
     pub form: Form,
-    /// What can be done with it.
+    /// The verbs that discovery lists for the subresource.
     pub verbs: Vec<Str>,
     pub(crate) handler: Handler,
 }
@@ -139,13 +141,13 @@ pub(crate) enum Handler {
     Whole,
     /// Store its status.
     Status,
-    /// Store one of its strategy's parts, by position.
+    /// Store one part of the object, such as `pods/resize`. The number is the part's position in the strategy's list.
     Part(usize),
     /// Show and store its number of replicas.
     Scale,
     /// Store nothing, and run the action that a feature has registered for the route.
     Action,
-    /// Nothing: another server answers it, or the server makes its objects up.
+    /// Store nothing: another server answers the route, or this one makes its objects up.
     Objectless,
 }
 
@@ -170,7 +172,7 @@ impl Resource {
         self.custom.as_ref().map(CustomVersion::openapi_schema).or_else(|| self.schema.as_deref().cloned())
     }
 
-    /// For a custom resource, a short text that differs whenever its schema does.
+    /// For a custom resource, a short text that changes whenever its schema does.
     pub fn edition(&self) -> Option<String> {
         self.custom.as_ref().map(CustomVersion::edition)
     }
@@ -185,7 +187,8 @@ impl Resource {
         self.custom.as_ref().map(|it| it.crd.record.uid())
     }
 
-    /// Whether a record has a field manager in a retiring version who has not written since `moment`.
+    /// Whether a record has a field manager that uses a version which its CRD is giving up, and that has not written
+    /// since `moment`.
     pub fn has_retiring_owner(&self, record: &Record, moment: Timestamp) -> bool {
         let Some(custom) = &self.custom else { return false };
         let object = stored::decode(record).unwrap_or_default();
@@ -246,7 +249,8 @@ impl Resource {
         })
     }
 
-    /// A canonical object of this version, which is to replace `old`, in another version of the same resource.
+    /// Converts a canonical object of this version to another version of the same resource. `old` is the record that
+    /// the object is to replace.
     pub async fn convert(&self, object: Value, old: Option<&Record>, to: &Resource) -> Result<Value> {
         if let Some(custom) = &to.custom {
             return Box::pin(custom.convert(object, old)).await;
@@ -256,8 +260,9 @@ impl Resource {
         Ok(object)
     }
 
-    /// For a custom resource with a Conversion: `original`, which is to replace `old`, after an edit to its copy in another
-    /// version. Converting the copy back would lose the fields that the other version lacks.
+    /// For a custom resource with a Conversion: carries the edits of `edited`, a copy in another version, back to
+    /// `original`. Simply converting the copy would lose the fields that its version lacks. `old` is the record that is
+    /// to be replaced.
     pub fn convert_back(&self, edited: &Value, original: &Value, old: Option<&Record>) -> Option<Result<Value>> {
         self.custom.as_ref()?.crd.convert_back(edited, original, old)
     }
@@ -285,12 +290,12 @@ impl Resource {
     }
 }
 
-/// The versions of one resource, for managers that wrote through another one.
+/// Converts between the versions of one resource, for field managers that wrote through another version.
 pub(crate) struct Siblings<'a> {
     /// The resources that are compiled in.
     pub compiled: &'a Catalog,
     pub resource: &'a Resource,
-    /// For a custom resource: the record that is written over, which may keep fields that have owners.
+    /// For a custom resource: the record that is being replaced. Its hidden section may hold fields that have owners.
     pub old: Option<&'a Record>,
 }
 

@@ -13,7 +13,7 @@ const FLAG: &str = "runtime-config";
 /// mentions is served.
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeConfig {
-    /// By `group/version` or `group/version/resource`, where the core group is `api`.
+    /// Whether each is on, by `group/version` or `group/version/resource`, where the core group is `api`.
     switches: BTreeMap<String, bool>,
 }
 

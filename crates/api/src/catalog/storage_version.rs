@@ -5,7 +5,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Handler, Resource};
 
-/// What Kubernetes stores in a version that it does not serve by default. The hash is opaque, so theirs is given.
+/// The resources that Kubernetes stores in a version which it does not serve by default, with the hashes that it gives
+/// them. The hash is opaque, so Kubernetes' own is reported.
 const STORED_OLDER: [(&str, &str); 6] = [
     ("customresourcedefinitions.apiextensions.k8s.io", "apiextensions.k8s.io/v1beta1"),
     ("deviceclasses.resource.k8s.io", "resource.k8s.io/v1beta2"),

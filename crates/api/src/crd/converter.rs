@@ -13,12 +13,12 @@ pub(crate) enum CrdConverter {
     /// Only `apiVersion` changes, and what the new version does not declare is lost.
     None,
     Webhook(Box<ConversionWebhook>),
-    /// By a Conversion.
+    /// The rules of a Conversion object convert between the versions.
     Declarative(Declarative),
 }
 
 impl CrdConverter {
-    /// This runs for every stored CRD, so a converter puts off its work until it is used.
+    /// Chooses a CRD's converter. This runs for every stored CRD, so a converter puts off its work until it is used.
     pub fn choose(crd: &Record, conversion: Option<&Record>) -> Self {
         let declared = CrdOutline::of(crd).at("spec.conversion");
         match declared["strategy"].str() {
@@ -28,12 +28,12 @@ impl CrdConverter {
         }
     }
 
-    /// Whether two versions with one schema show an object alike.
+    /// Whether a conversion changes only `apiVersion`, so that two versions with one schema show an object alike.
     pub fn only_renames(&self) -> bool {
         matches!(self, Self::None)
     }
 
-    /// Stored objects, in the version `to`.
+    /// Reads stored objects in the version `to`.
     pub async fn read(&self, crd: &ServedCrd, records: &[Record], to: &CrdVersion) -> Result<Vec<Value>> {
         if let Self::Declarative(rules) = self {
             return rules.read(crd, records, to).await;
@@ -43,7 +43,8 @@ impl CrdConverter {
         Ok(objects)
     }
 
-    /// An object that is to replace `old`, in the storage version, and what its record keeps out of sight.
+    /// Converts an object to the storage version, and also returns the hidden section of its record: the fields that
+    /// this version cannot hold. `old` is the record that it replaces.
     pub async fn store(&self, crd: &ServedCrd, object: &Value, old: Option<&Record>) -> Result<(Value, Vec<u8>)> {
         match self {
             Self::Declarative(rules) => rules.store(crd, object, old),
@@ -51,7 +52,8 @@ impl CrdConverter {
         }
     }
 
-    /// An object that is not stored, such as one under admission that is to replace `old`, in the version `to`.
+    /// Converts an object that is not stored, such as one under admission, to the version `to`. `old` is the record
+    /// that it is to replace.
     pub async fn convert(
         &self,
         crd: &ServedCrd,
@@ -76,7 +78,7 @@ impl CrdConverter {
     }
 }
 
-/// As in Kubernetes, a converted object is pruned but does not get the new version's defaults.
+/// Prunes a converted object by its new version's schema. As in Kubernetes, it does not get that version's defaults.
 pub(crate) fn fit(object: &mut Value, to: &CrdVersion) {
     object.set("apiVersion", &to.api_version);
     // What pruning cannot read, it leaves as it is.

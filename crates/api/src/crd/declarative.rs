@@ -1,4 +1,5 @@
-//! Conversion by a Conversion. What a record's version cannot hold lies in its hidden part, as JSON.
+//! Conversion by the rules of a Conversion object. The fields that a record's version cannot hold are kept as JSON in
+//! the record's hidden section.
 
 use std::sync::OnceLock;
 
@@ -11,7 +12,7 @@ use super::outline::CrdOutline;
 use super::served::{CrdVersion, ServedCrd};
 use crate::Result;
 
-/// The rules of one epoch, compiled when they are first used.
+/// The rules of a Conversion, compiled on first use. They last until the Conversion or its CRD's spec changes.
 #[derive(Default)]
 pub(crate) struct Declarative {
     compiled: OnceLock<conversion::Converter>,
@@ -56,7 +57,7 @@ impl Declarative {
         Ok((object, if kept.is_null() { Vec::new() } else { json::to_vec(&kept) }))
     }
 
-    /// An object in another version, with what is kept for the record that it is to replace.
+    /// Converts an object that is not stored, using the hidden fields of the record that it is to replace.
     pub(crate) fn preview(
         &self,
         crd: &ServedCrd,
@@ -83,7 +84,7 @@ impl Declarative {
     }
 }
 
-/// The rules see a client's `1.0` as the integer that the store will hold.
+/// The object as it will be stored, so that the rules see a client's `1.0` as the integer that the store will hold.
 fn as_stored(object: &Value) -> Value {
     let mut object = object.clone();
     object.round_whole_floats();
@@ -94,7 +95,7 @@ fn no_rules(to: &CrdVersion) -> Status {
     Status::internal(format_args!("the rules of the conversion know no version {}", to.api_version))
 }
 
-/// A record's object, and what is kept for it.
+/// Decodes a record's object and its hidden fields.
 pub(crate) fn unpack(crd: &ServedCrd, record: &Record) -> Result<Stored> {
     let kept = match record.hidden() {
         [] => Value::Null,

@@ -7,10 +7,10 @@ use roadstead_store::{Record, unreadable};
 
 use super::status::{self, APPROVAL};
 
-/// Reads like the CRD. Each version's schema is only the place of its text in the record.
+/// A parsed CRD in which each version's schema is replaced by the position of its text in the record.
 pub(crate) struct CrdOutline {
     crd: Value,
-    /// Whether its status needs no change, whatever other CRDs do.
+    /// Whether the CRD's status needs no change, whatever other CRDs do.
     pub is_at_rest: bool,
 }
 

@@ -19,7 +19,7 @@ use crate::Result;
 type OwnerView = Result<(Value, Shape), Unconvertible>;
 
 impl ServedCrd {
-    /// Converts for field ownership, by any means but a webhook.
+    /// Converts an object to a field manager's version without I/O, and so by any means but a webhook.
     pub fn convert_now(&self, object: &Value, old: Option<&Record>, to: &str) -> OwnerView {
         let to = self.version_of_owner(to)?;
         let mut object = object.clone();
@@ -37,7 +37,8 @@ impl ServedCrd {
         Ok((object, shape(to)))
     }
 
-    /// Kubernetes cannot get past an owner whose version the CRD no longer has. With a Conversion, it is dropped.
+    /// The CRD's version with a field manager's `apiVersion`. Kubernetes fails on a manager whose version the CRD no
+    /// longer has; with a Conversion, that manager is dropped.
     fn version_of_owner(&self, api_version: &str) -> Result<&CrdVersion, Unconvertible> {
         self.version(api_version).ok_or_else(|| match self.conversion {
             Some(_) => Unconvertible::Gone,
@@ -46,7 +47,8 @@ impl ServedCrd {
     }
 }
 
-/// Kubernetes does not prune what it converts for an owner, so a field that the owner's version lacks is a failure.
+/// Requires a converted object to fit its version's schema. Kubernetes does not prune what it converts for a field
+/// manager, so a field that the version lacks is a failure.
 fn checked(object: Value, version: &CrdVersion) -> OwnerView {
     let shape = shape(version);
     ownership::check_mergeable(&shape, &object).map_err(Unconvertible::Failed)?;
@@ -54,7 +56,8 @@ fn checked(object: Value, version: &CrdVersion) -> OwnerView {
 }
 
 impl CustomVersion {
-    /// Where another version has the number of replicas that this one has at `own`: as its `/scale` says, or else the moves.
+    /// The path of the number of replicas in another version, given its path `own` in this one. That version's `/scale`
+    /// decides, or else the Conversion's moves.
     pub fn replicas_in(&self, api_version: &str, own: &str) -> Option<Str> {
         let crd = &*self.crd;
         let position = crd.versions.iter().position(|version| version.api_version == api_version)?;

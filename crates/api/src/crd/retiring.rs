@@ -18,7 +18,7 @@ impl ServedCrd {
         !declared["storage"].is_true() && (was_stored || !declared["served"].is_true())
     }
 
-    /// The entries of an object's `managedFields` that are in such a version.
+    /// The entries of an object's `managedFields` whose version [is retiring](Self::is_retiring).
     pub fn retiring_owners<'a>(&'a self, object: &'a Value) -> impl Iterator<Item = &'a Value> {
         object.at("metadata.managedFields").items().iter().filter(|entry| self.is_retiring(entry["apiVersion"].str()))
     }

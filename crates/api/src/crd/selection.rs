@@ -11,18 +11,19 @@ use super::outline::CrdOutline;
 use super::served::CustomVersion;
 use crate::Result;
 
-/// A record's [digest](Record::digest): for a epoch and a version, the value of each selectable field.
+/// Cached with a record as its [digest](Record::digest): for each epoch and version, the values of the selectable
+/// fields.
 #[derive(Default)]
 struct Selected(Mutex<Vec<(Revision, usize, Vec<Str>)>>);
 
 impl CustomVersion {
-    /// As selectors name them: without the first dot.
+    /// The paths of the selectable fields as selectors name them: without the leading dot.
     pub fn selectable(&self) -> impl Iterator<Item = &str> {
         let declared = &CrdOutline::of(&self.crd.record).versions()[self.position];
         declared["selectableFields"].items().iter().map(|field| field["jsonPath"].str().trim_start_matches('.'))
     }
 
-    /// The records whose objects the selector chooses. It names only selectable fields.
+    /// The records whose objects match a field selector, which must name only selectable fields.
     pub async fn select_by_fields(&self, records: Vec<Record>, selector: &FieldSelector) -> Result<Vec<Record>> {
         let (epoch, paths) = (self.crd.epoch.since, self.selectable().collect::<Vec<_>>());
         let chooses = |values: &[Str]| {
@@ -44,8 +45,8 @@ impl CustomVersion {
             known.push((epoch, self.position, values));
             is_match
         };
-        let judged = records.into_iter().zip(known_matches);
-        Ok(judged.filter(|(record, is_match)| is_match.unwrap_or_else(|| learn(record))).map(|it| it.0).collect())
+        let candidates = records.into_iter().zip(known_matches);
+        Ok(candidates.filter(|(record, is_match)| is_match.unwrap_or_else(|| learn(record))).map(|it| it.0).collect())
     }
 }
 

@@ -18,12 +18,12 @@ use crate::encode::encode;
 /// About how many bytes of objects are converted together.
 const BATCH_BYTES: usize = 1024 * 1024;
 
-/// One CRD, as of one record.
+/// A CRD that is being served, built from one stored record of it.
 pub(crate) struct ServedCrd {
     pub record: Record,
     pub conversion: Option<Record>,
     pub kind: Str,
-    /// In the order of `spec.versions`.
+    /// The CRD's versions, in the order of `spec.versions`.
     pub versions: Vec<CrdVersion>,
     storage: usize,
     pub epoch: Arc<Epoch>,
@@ -37,12 +37,13 @@ pub(crate) struct CrdVersion {
     pub text: Bytes,
 }
 
-/// The time for which a CRD's spec and its Conversion stay the same.
+/// A period during which a CRD's spec and its Conversion stay the same.
 pub(crate) struct Epoch {
-    /// Each write is conditional on the CRD, so a later record was pruned and defaulted by this epoch's schemas.
+    /// The revision at which the epoch began. Each write is conditional on the CRD, so a later record was pruned and
+    /// defaulted by this epoch's schemas.
     pub(crate) since: Revision,
     pub(crate) converter: CrdConverter,
-    /// Ends its watches, whose clients then come back to the new schemas.
+    /// Cancelled when the epoch ends. That ends its watches, whose clients then come back to the new schemas.
     pub(crate) retired: CancellationToken,
     ended_at: OnceLock<Revision>,
 }
@@ -53,7 +54,7 @@ impl Epoch {
         self.retired.cancel();
     }
 
-    /// The revision up to which its watches still owe their events.
+    /// The revision at which the epoch ended, if it has. Its watches must still send the events up to there.
     pub fn ended_at(&self) -> Option<Revision> {
         self.ended_at.get().copied()
     }
@@ -65,8 +66,8 @@ pub(crate) struct CustomVersion {
     pub(crate) position: usize,
 }
 
-/// The [digest](Record::digest) of a record from an earlier epoch: the epoch in which it was last looked at, doubled, plus one
-/// if that epoch's schema leaves it as it is.
+/// Caches, as the [digest](Record::digest) of a record from an earlier epoch, whether the present schema would change
+/// it. The number is twice the epoch of the last check, plus one if that epoch's schema leaves the record as it is.
 #[derive(Default)]
 struct SchemaCheck(AtomicU64);
 
@@ -82,7 +83,7 @@ impl ServedCrd {
         let (crd, mut versions) = (CrdOutline::of(record), Vec::<CrdVersion>::new());
         for declared in crd.versions() {
             let text = record.body_bytes().slice(CrdOutline::schema_place(declared));
-            // One that is not compiled would keep the old record alive.
+            // Only compiled schemas are reused: one that is not compiled yet would keep the old record alive.
             let earlier = previous.iter().flat_map(|it| &it.versions).filter(|it| it.schema.is_compiled());
             let same = versions.iter().chain(earlier).find(|it| it.text == text).map(|it| it.schema.clone());
             let source = text.clone();
@@ -125,8 +126,8 @@ impl ServedCrd {
         crd.is_some_and(|crd| self.is_made_from(crd, snapshot.find(CONVERSIONS, "", name)))
     }
 
-    /// Makes a write conditional on what it was encoded by. So no object is stored under an outdated schema, in a version
-    /// that `storedVersions` has dropped, or after its CRD was deleted.
+    /// Makes a write conditional on the CRD being unchanged. So no object is stored under an outdated schema, in a
+    /// version that `storedVersions` has dropped, or after its CRD was deleted.
     pub fn pin(&self, txn: &mut Txn) {
         let conversion = self.conversion.as_ref().map_or(Expect::Absent, |it| Expect::At(it.revision()));
         txn.require(self.record.key().clone(), Expect::At(self.record.revision()));
@@ -151,13 +152,14 @@ impl ServedCrd {
         Ok(object)
     }
 
-    /// With a Conversion: `original`, which is to replace `old`, after an edit to its copy in another version.
+    /// With a Conversion: carries the edits of `edited`, a copy in another version, back to `original`. `old` is the
+    /// record that is to be replaced.
     pub fn convert_back(&self, edited: &Value, original: &Value, old: Option<&Record>) -> Option<Result<Value>> {
         let CrdConverter::Declarative(rules) = &self.epoch.converter else { return None };
         Some(rules.convert_back(self, edited, original, old))
     }
 
-    /// What is stored for an object of any version, in place of `old`.
+    /// Encodes an object of any version for the store. `old` is the record that it replaces.
     pub async fn encode(&self, object: &Value, old: Option<&Record>) -> Result<Payload> {
         let (mut object, hidden) = self.epoch.converter.store(self, object, old).await?;
         self.storage().schema.get().settle(&mut object);
@@ -184,7 +186,7 @@ impl CustomVersion {
         parse_schema(&self.version().text)
     }
 
-    /// Differs whenever the schema does, between clusters too.
+    /// A short text that changes whenever the schema does. It differs between clusters too.
     pub fn edition(&self) -> String {
         format!("{} {}", self.crd.record.uid(), CrdOutline::of(&self.crd.record).generation())
     }
@@ -226,7 +228,7 @@ impl CustomVersion {
         Ok(objects)
     }
 
-    /// An object of any version, which is to replace `old`, in this one.
+    /// Converts an object of any version to this one. `old` is the record that it is to replace.
     pub async fn convert(&self, object: Value, old: Option<&Record>) -> Result<Value> {
         self.crd.epoch.converter.convert(&self.crd, object, old, self.version()).await
     }

@@ -8,7 +8,7 @@ use roadstead_model::{Value, value};
 
 pub(crate) const APPROVAL: &str = "api-approved.kubernetes.io";
 
-/// The names that others in a group have.
+/// The names that the other CRDs of a group have been given.
 #[derive(Default)]
 pub(crate) struct TakenNames<'a> {
     resources: HashSet<&'a str>,
@@ -29,7 +29,7 @@ impl<'a> TakenNames<'a> {
     }
 }
 
-/// The CRD's `status`, given the names that it cannot have.
+/// The `status` that a CRD should have, given the names that other CRDs have taken.
 pub(crate) fn wanted(crd: &Value, taken: &TakenNames<'_>, now: Timestamp) -> Value {
     let mut updated = value!({"status": &crd["status"]});
     let conflict = accept_names(crd.at("spec.names"), updated.entry("status.acceptedNames"), taken);
@@ -84,18 +84,18 @@ fn accept_names(asked: &Value, accepted: &mut Value, taken: &TakenNames<'_>) -> 
     conflict
 }
 
-/// Those of a CRD's asked or accepted names over which there can be a conflict.
+/// The names in a CRD's `spec.names` or `status.acceptedNames` that can conflict with another CRD's.
 pub(crate) fn all_names(names: &Value) -> impl Iterator<Item = &str> {
     let fields = ["plural", "singular", "shortNames", "kind", "listKind"];
     fields.into_iter().flat_map(|field| each(&names[field])).filter(|name| !name.is_empty())
 }
 
-/// One name, or a list of them.
+/// The names in a field that holds one name, or a list of them.
 fn each(names: &Value) -> impl Iterator<Item = &str> {
     names.as_str().into_iter().chain(names.strs())
 }
 
-/// What the annotation of a CRD in one of Kubernetes' own domains amounts to.
+/// The approval condition of a CRD in one of Kubernetes' own domains, from its annotation: status, reason and message.
 fn approval(crd: &Value) -> Option<(bool, &'static str, String)> {
     let group = format!(".{}", crd.at("spec.group").str());
     let said = crd.annotation(APPROVAL).unwrap_or_default();

@@ -1,5 +1,5 @@
-//! Keeps a Conversion, its CRD and the stored objects in step: a change to either of the first two is tried on the
-//! objects before it is stored.
+//! Protects stored objects from changes to conversion: a change to a Conversion or its CRD is tried on the objects
+//! before it is stored.
 
 use std::sync::Arc;
 
@@ -11,7 +11,8 @@ use crate::admission::{Operation, Request};
 use crate::crd::{CONVERSIONS, CRDS, CrdConverter, ServedCrd, unpack};
 use crate::{Pending, Resource, Result, Target, WriteHook};
 
-/// The objects that are written during one pass over all of them are tried in the next, which is shorter.
+/// How many passes are made over the stored objects. Those that are written during one pass are tried in the next,
+/// which is shorter.
 const PASSES: usize = 3;
 
 /// Refuses the write of a Conversion or a CRD that would lose fields of stored objects.
@@ -78,7 +79,8 @@ async fn delete_conversion(request: &Request<'_>, txn: &mut Txn) -> Result<()> {
     }
 }
 
-/// A schema may drop fields as it always can. Only a change that takes the ground from under a rule is looked into.
+/// Checks the write of a CRD that has a Conversion. Its schema may drop fields as in Kubernetes; only a change that
+/// breaks one of the Conversion's rules is looked into.
 async fn write_crd(request: &Request<'_>, crd: &Value, txn: &mut Txn) -> Result<()> {
     let Some(conversion) = partner(request, CONVERSIONS, crd.name(), txn)? else { return Ok(()) };
     if has_webhook(crd) {
@@ -102,7 +104,7 @@ async fn write_crd(request: &Request<'_>, crd: &Value, txn: &mut Txn) -> Result<
     Ok(())
 }
 
-/// The CRD of a Conversion or the other way round, on which the write then depends.
+/// Reads a Conversion's CRD or a CRD's Conversion, and makes the write conditional on it being unchanged.
 fn partner(request: &Request<'_>, resource: &str, name: &str, txn: &mut Txn) -> Result<Option<Value>> {
     let record = request.snapshot.find(resource, "", name);
     txn.require(Key::new(resource, "", name), record.map_or(Expect::Absent, |it| Expect::At(it.revision())));
@@ -150,7 +152,7 @@ impl<'a> StoredObjects<'a> {
         (!crd.record.is_deleting()).then_some(Self { request, resource, crd })
     }
 
-    /// The rules that convert them now, if a Conversion does.
+    /// The rules that convert the objects now, if the CRD has a Conversion.
     fn rules(&self) -> Option<&conversion::Converter> {
         let CrdConverter::Declarative(declared) = &self.crd.epoch.converter else { return None };
         Some(declared.rules(&self.crd))
@@ -171,7 +173,8 @@ impl<'a> StoredObjects<'a> {
         Ok(None)
     }
 
-    /// An objection may quote the object.
+    /// The message for an object that fails the check. `why` may quote the object, so only a caller who may get it is
+    /// told.
     fn explain(&self, record: &Record, why: &str) -> String {
         let (key, kind) = (record.key(), &self.crd.kind);
         let target = Target::new(self.resource.clone(), &key.namespace, &key.name);

@@ -9,11 +9,11 @@ use crate::crd::{CRDS, CrdOutline, status};
 
 #[derive(Default)]
 pub(super) struct CrdIndex {
-    /// The CRDs that have been taken in.
+    /// The stored CRDs as of the last update of the index.
     seen: Table,
-    /// By name, those that are being deleted, or whose status may have to change.
+    /// The CRDs that are being deleted or whose status may have to change, by name.
     due: BTreeMap<Str, Record>,
-    /// Each accepted name, between its group and the CRD that has it.
+    /// Each accepted name, as the group, the name, and the CRD that has it.
     accepted: BTreeSet<(Str, Str, Str)>,
 }
 

@@ -23,7 +23,8 @@ use crate::crd::status::{self, TakenNames};
 use crate::crd::{CRDS, CrdOutline};
 use crate::{Api, Attempt, Builder, Call, Change, Pending, Result, Target, WriteHook};
 
-/// Whoever accepts a name rewrites the one record of this resource, so that two replicas cannot give a name away twice.
+/// The bookkeeping resource that serializes the acceptance of names. Whoever accepts one rewrites its single record, so
+/// two replicas cannot give a name away twice.
 const NAMING: &str = "roadstead:definition-naming";
 
 /// How long to wait when the store refuses.
@@ -32,8 +33,8 @@ const RETRY: Duration = Duration::from_secs(1);
 /// How long the write of a CRD waits for its status before it is acknowledged anyway.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Has CRDs established and removed, and serves the kind Conversion. The controller writes as `system:apiserver`, so
-/// install it after whatever stores the standard roles.
+/// Installs the CRD controller, and serves the kind Conversion. The controller writes as `system:apiserver`, so install
+/// it after whatever stores the standard roles.
 pub fn install(builder: &mut Builder) {
     let (progress, reconciled) = watch::channel(Revision::default());
     builder.kind(conversion::KIND);
@@ -74,7 +75,7 @@ async fn run(api: Api, progress: watch::Sender<Revision>) {
         drop(snapshot);
         let mut due = index.due();
         removals = follow_removals(&api, &due, removals);
-        // Of two that want one name, the first gets it.
+        // Of two CRDs that want one name, the one that was written first gets it.
         due.sort_unstable_by_key(Record::revision);
         let mut has_failed = false;
         for record in due {
@@ -83,7 +84,7 @@ async fn run(api: Api, progress: watch::Sender<Revision>) {
                 has_failed = true;
             }
         }
-        // Ends the watches of what has changed, even if no request comes.
+        // Updating the catalog ends the watches of changed CRDs, even if no request comes.
         api.catalog();
         progress.send_replace(revision);
         match watch {
@@ -94,7 +95,7 @@ async fn run(api: Api, progress: watch::Sender<Revision>) {
     }
 }
 
-/// The tasks that are removing objects, by their CRD's uid. Those that are not carried over end.
+/// The tasks that are deleting the objects of CRDs, by the CRD's uid. Dropping an entry ends its task.
 type Removals = HashMap<Str, DropGuard>;
 
 fn follow_removals(api: &Api, crds: &[Record], mut running: Removals) -> Removals {

@@ -1,4 +1,4 @@
-//! Deleting the objects of a deleted CRD, and then letting it go.
+//! Deletes the objects of a CRD that is being deleted, and then removes the CRD's finalizer.
 
 use futures_util::{StreamExt, stream};
 use roadstead_kinds::apiextensions::CLEANUP;
@@ -20,7 +20,8 @@ pub(super) async fn run(api: Api, key: Key) {
     }
 }
 
-/// No object can be created once the CRD is marked, since each write is conditional on the CRD.
+/// Deletes all of a CRD's objects, and then releases it. No object can be created once the CRD is marked, since each
+/// write is conditional on the CRD.
 async fn remove(api: &Api, key: &Key) -> Result<()> {
     let (scope, mut all_are_marked) = (Scope::resource(&key.name), false);
     loop {
@@ -46,7 +47,7 @@ async fn remove(api: &Api, key: &Key) -> Result<()> {
         }
         let fresh: Vec<_> = snapshot.scan(&scope, None).filter(|record| !record.is_deleting()).collect();
         all_are_marked = fresh.is_empty();
-        // One that is refused must not keep the rest from being tried.
+        // A deletion that is refused must not keep the rest from being tried.
         let outcomes = stream::iter(fresh).map(|record| delete(api, record)).buffer_unordered(CONCURRENCY);
         outcomes.fold(Ok(()), |all, outcome| std::future::ready(all.and(outcome))).await?;
     }
@@ -64,7 +65,7 @@ async fn delete(api: &Api, record: Record) -> Result<()> {
     attempt.delete_admitted(&record, &old, &options, Txn::new()).await.map(drop)
 }
 
-/// Through `/status`, whose rules do not look at the spec again.
+/// Removes the CRD's clean-up finalizer. The patch goes through `/status`, whose rules do not validate the spec again.
 async fn release(api: &Api, crd: &Record) -> Result<()> {
     let target = Target::new(api.builtin(CRDS), "", &crd.key().name).subresource("status");
     let others: Value = CrdOutline::of(crd).finalizers().filter(|name| *name != CLEANUP).collect();

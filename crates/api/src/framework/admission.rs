@@ -13,7 +13,7 @@ use super::{Api, Call};
 use crate::Result;
 use crate::target::Target;
 
-/// How long a write waits for an object that a plugin expects.
+/// How long a write waits for a missing object that a plugin [expects](Plugin::expects).
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// An admission plugin that decides from the request and the store alone.
@@ -52,7 +52,8 @@ pub type Reinvoke<'a> = &'a (dyn Fn(&mut Value) -> Result<()> + Sync);
 
 /// An admission plugin that stored objects configure, and that may wait for another server.
 pub trait DynamicPlugin: Send + Sync {
-    /// Whether anything is configured that could have a say. A write that concerns no such plugin allocates nothing.
+    /// Whether any stored configuration could apply to the request. A write to which no dynamic plugin applies
+    /// allocates nothing.
     fn applies(&self, request: &Request<'_>) -> bool;
 
     /// Completes the object before its strategy sees it. For a delete the object is null.
@@ -96,12 +97,12 @@ impl Operation {
     }
 }
 
-/// A write, apart from its new object.
+/// A write as admission sees it, apart from its new object.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     /// The API that is asked.
     pub api: &'a Api,
-    /// Who asks, and how. It takes warnings.
+    /// Who asks, and how. Plugins add their warnings to it.
     pub call: &'a Call,
     /// What the request's path names.
     pub target: &'a Target,
@@ -147,7 +148,7 @@ impl Request<'_> {
         self.snapshot.scan(&Scope::resource(resource).in_namespace(&self.target.namespace), None)
     }
 
-    /// The 403 that refuses it.
+    /// The 403 that refuses the request.
     pub fn forbid(&self, object: &Value, why: impl Display) -> Status {
         let names = [self.target.name.as_str(), object.name(), object.at("metadata.generateName").str()];
         Status::forbidden(
@@ -204,7 +205,7 @@ impl Chain {
     }
 }
 
-/// Waits a moment for a change within the scope. Nobody else writes to a staged state.
+/// Waits a moment for a change within the scope. A staged write does not wait, since nobody else writes to its state.
 async fn await_object(request: &Request<'_>, expected: Scope) {
     if !request.api.is_staging()
         && let Ok(mut watch) = request.api.store().watch(expected, request.snapshot.revision())

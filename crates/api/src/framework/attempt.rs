@@ -9,7 +9,8 @@ use super::admission::{Operation, Request};
 use super::{Api, Call};
 use crate::target::Target;
 
-/// One try at a write, which reads from one snapshot. If what it has read changes before the commit, there is another.
+/// One try at a write, which reads from one snapshot. If what it has read changes before the commit, the write starts
+/// over with a new attempt.
 #[derive(Clone, Copy)]
 pub struct Attempt<'a> {
     /// The API that is asked.

@@ -1,4 +1,4 @@
-//! Who asks, and how.
+//! The caller of a request, and the options that it was made with.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,37 +15,39 @@ use crate::metrics::WebhookTime;
 /// How many warnings one reply carries.
 const MAX_WARNINGS: usize = 128;
 
-/// Who asks, and how. It also gathers what the reply and the audit log will say besides the answer.
+/// The caller of a request, and its options. It also gathers the warnings for the reply and the annotations for the
+/// audit log.
 pub struct Call {
-    /// Whose rights count.
+    /// The user whose rights count: the impersonated one, if there is one.
     pub user: Arc<User>,
-    /// The name under which written fields are owned.
+    /// The field manager: the name under which written fields are owned.
     pub manager: Str,
     /// Whether to do everything but store.
     pub dry_run: bool,
     /// What to do about unknown and repeated fields.
     pub field_validation: FieldValidation,
-    /// Its record in the audit log, if it gets one.
+    /// The request's audit event, if the audit policy records it.
     pub audit: Option<Box<AuditContext>>,
-    /// The options as the client gave them, which webhooks and policies are shown.
+    /// The request's options as the client gave them, which webhooks and policies are shown.
     pub options: Value,
-    /// Whether it deletes a collection. Webhooks and policies are then shown no name, as in Kubernetes.
+    /// Whether the request deletes a collection. Webhooks and policies are then shown no name, as in Kubernetes.
     pub deletes_collection: bool,
-    /// How long it has waited for admission webhooks.
+    /// How long the request has waited for admission webhooks.
     pub webhook_time: WebhookTime,
     /// Who really calls, if they impersonate `user`.
     pub impersonator: Option<Arc<User>>,
     /// A hook for this call's write alone. It runs after those of features.
     pub hook: Option<Arc<dyn WriteHook>>,
-    /// For the dry run of a create: the object that has the name now, and that is taken to be gone.
+    /// For the dry run of a create: the object that has the name now, and that the dry run treats as deleted.
     pub in_place_of: Option<Value>,
-    /// The paths of the lists and maps that the written object came with empty. Kubernetes tells a few from absent ones.
+    /// The paths of the lists and maps that were empty in the request's body. For a few fields, Kubernetes treats empty
+    /// and absent differently.
     pub(crate) sent_empty: Mutex<Vec<String>>,
     warnings: Mutex<Vec<String>>,
     annotations: Mutex<BTreeMap<String, String>>,
 }
 
-/// `?fieldValidation=`
+/// `?fieldValidation=`: what to do about unknown and repeated fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum FieldValidation {
     /// Drop them in silence.
@@ -128,7 +130,8 @@ impl Call {
         std::mem::take(&mut self.warnings.lock())
     }
 
-    /// Notes the outcome for the audit log, and gives up the trail, which writes its last event when it is dropped.
+    /// Notes the outcome for the audit log, and hands over the audit context, which writes its last event when it is
+    /// dropped.
     pub fn conclude(&mut self, outcome: Result<u16, &Status>) -> Option<Box<AuditContext>> {
         let mut audit = self.audit.take()?;
         audit.answered(outcome, std::mem::take(self.annotations.get_mut()));

@@ -10,10 +10,10 @@ use roadstead_store::{CommitError, Revision, Snapshot, StoreError, Txn};
 use super::Api;
 use crate::Result;
 
-/// How long a read waits for a version that this server has not reached.
+/// How long a read waits for a `resourceVersion` that this server has not reached.
 const CATCH_UP: Duration = Duration::from_secs(3);
 
-/// The writes of a handle that commits nothing.
+/// The state of a handle that [stages](Api::stage) its writes and commits nothing.
 pub(super) struct Staging {
     /// The store when the handle was made.
     pub committed: Snapshot,
@@ -85,7 +85,7 @@ impl Api {
         match outcome {
             Ok(revision) => Ok(Some(revision)),
             Err(CommitError::Conflict(_)) => {
-                // The condition that failed may be the fence, and then no retry can succeed.
+                // The failed condition may be the leader's fence. The term is then over, and no retry can succeed.
                 self.snapshot_within_term()?;
                 Ok(None)
             }
@@ -94,7 +94,7 @@ impl Api {
         }
     }
 
-    /// Commits a transaction over records that are no objects. A failed condition is a 409.
+    /// Commits a transaction over bookkeeping records, which are not objects. A failed condition is a 409.
     pub async fn commit_bookkeeping(&self, txn: Txn) -> Result<()> {
         match self.commit(txn).await? {
             Some(_) => Ok(()),
@@ -132,7 +132,8 @@ fn store_failure(error: StoreError) -> Status {
     }
 }
 
-/// client-go's reflector looks for this cause, or for the phrase.
+/// The error for a `resourceVersion` that the store has not reached. client-go's reflector looks for its cause, or for
+/// the phrase.
 pub(crate) fn too_new(asked: Revision, current: Revision) -> Status {
     Status::timeout(format_args!("Timeout: Too large resource version: {asked}, current: {current}"))
         .with_cause("ResourceVersionTooLarge", "", "Too large resource version")

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-/// There are a dozen entries at most, so a search is quicker than a hash.
+/// The features' state, one value for each type. There are a dozen at most, so a search is quicker than a hash.
 #[derive(Default)]
 pub(super) struct Extensions {
     entries: Vec<Box<dyn Any + Send + Sync>>,

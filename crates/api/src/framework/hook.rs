@@ -41,7 +41,7 @@ pub trait WriteHook: Send + Sync {
         Ok(())
     }
 
-    /// Takes a valid object before validating admission sees it, and may wait. The object of a delete is null.
+    /// Runs on a valid object before validating admission sees it, and may wait. The object of a delete is null.
     fn after_validation<'a>(
         &'a self,
         _request: &'a Request<'a>,
@@ -51,7 +51,8 @@ pub trait WriteHook: Send + Sync {
         None
     }
 
-    /// Takes the object of a create or an update that admission has let through. A create may still find its name taken.
+    /// Runs on the object of a create or an update that admission has let through. A create may still find its name
+    /// taken.
     fn after_admission(&self, _request: &Request<'_>, _object: &mut Value, _txn: &mut Txn) -> Result<()> {
         Ok(())
     }
@@ -64,7 +65,7 @@ pub trait WriteHook: Send + Sync {
         Ok(())
     }
 
-    /// Is told of a change that is durable. The reply waits for what this returns.
+    /// Runs once the change is durable. The reply waits for what this returns.
     fn after_commit<'a>(
         &'a self,
         _attempt: &'a Attempt<'a>,

@@ -1,4 +1,5 @@
-//! A leader's term, and the fence that keeps its writes within it.
+//! A leader's term, and the fence that keeps its writes within it: a record that each new leader rewrites, and that
+//! each of a leader's writes requires to be unchanged.
 
 use std::sync::{Arc, OnceLock};
 
@@ -14,7 +15,7 @@ use crate::Result;
 /// the Lease's renewal, and run out of time.
 const WRITES_AT_ONCE: usize = 128;
 
-/// The record that each new leader rewrites.
+/// The key of the fence, the record that each new leader rewrites.
 pub(crate) fn fence() -> Key {
     Key::new("roadstead:leadership", "", "fence")
 }
@@ -22,15 +23,15 @@ pub(crate) fn fence() -> Key {
 /// This replica's part in the election.
 #[derive(Default)]
 pub(crate) struct Leadership {
-    /// Its name in the Lease, once it stands for election.
+    /// The replica's name in the Lease, once it stands for election.
     pub identity: OnceLock<String>,
-    /// Its latest term, which may have ended.
+    /// The replica's latest term as the leader, which may have ended.
     pub term: watch::Sender<Option<Arc<LeaderTerm>>>,
 }
 
 /// One unbroken time as the leader.
 pub(crate) struct LeaderTerm {
-    /// The revision at which it set the fence.
+    /// The revision at which this leader wrote the fence.
     pub began: Revision,
     pub ended: CancellationToken,
     turns: Semaphore,
@@ -53,7 +54,7 @@ impl LeaderTerm {
         if self.ended.is_cancelled() { Err(Status::unavailable("this replica no longer leads")) } else { Ok(()) }
     }
 
-    /// Makes a transaction depend on the term, and waits for its turn.
+    /// Makes a transaction conditional on the fence, and waits for one of the leader's limited write permits.
     pub async fn fence(&self, txn: &mut Txn) -> SemaphorePermit<'_> {
         txn.require(fence(), Expect::At(self.began));
         self.turns.acquire().await.expect("the semaphore is never closed")

@@ -21,7 +21,8 @@ const RENEWAL: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(500);
 
 pub(super) async fn run(api: Api, identity: String) {
-    // A replica that restarts need not wait for its own Lease. It claims so only once, lest two of one name take turns.
+    // A replica that restarts need not wait for its own old Lease to expire. It takes that shortcut only once, or two
+    // replicas of one name would take turns.
     let namesake = format!("{}_", api.settings().replica_name);
     let left_behind = lease(&api.store().snapshot()).filter(|lease| holder(lease).starts_with(&namesake));
     let mut lapsed = left_behind.map(|lease| lease.revision());
@@ -44,7 +45,8 @@ fn holder(lease: &Record) -> &str {
     stored::cached(lease).map_or("", |lease| lease.at("spec.holderIdentity").str())
 }
 
-/// Takes the Lease once it is free, and returns the revision of that. `lapsed` is a version of it that has run out.
+/// Takes the Lease once it is free, and returns the revision of that write. `lapsed` is a revision of the Lease that is
+/// known to have expired.
 async fn campaign(api: &Api, identity: &str, mut lapsed: Option<Revision>) -> Revision {
     let scope = Scope::resource(LEASES).in_namespace(NAMESPACE).named(NAME);
     loop {
@@ -79,7 +81,7 @@ async fn take(api: &Api, snapshot: &Snapshot, identity: &str) -> Result<Option<R
     api.commit(txn).await
 }
 
-/// Renews the Lease until another has it, or may have.
+/// Renews the Lease until another replica has taken it, or may have.
 async fn hold(api: &Api, term: &LeaderTerm, identity: &str) {
     let mut ends = Instant::now() + DURATION;
     let mut pause = RENEWAL;
@@ -101,7 +103,8 @@ pub(super) async fn prolong(api: &Api, term: &LeaderTerm, holder: &str) -> Resul
     Ok(api.commit(txn).await?.is_some())
 }
 
-/// The write passes no admission, so that neither a webhook nor a quota can keep the cluster without a leader.
+/// The transaction that updates the Lease. It passes no admission, so that neither a webhook nor a quota can keep the
+/// cluster without a leader.
 async fn rewrite(api: &Api, snapshot: &Snapshot, holder: &str, change: impl FnOnce(&mut Value)) -> Result<Txn> {
     let (old, mut txn) = (lease(snapshot), Txn::new());
     let new = || Ok(value!({"metadata": {"namespace": NAMESPACE, "name": NAME}}));

@@ -1,4 +1,4 @@
-//! Labels whose values users choose, and families that they cannot grow without end.
+//! Metric labels whose values users choose, and metric families with a cap on how many series those can create.
 
 use std::fmt::{self, Write};
 use std::sync::atomic::AtomicUsize;
@@ -9,13 +9,13 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::{Metric, Registry};
 use roadstead_model::Str;
 
-/// Label sets in one family. Later ones are counted together, under the value [`OTHER`].
+/// The most label sets in one family. Later ones are counted together, under the value [`OTHER`].
 pub const MAX_SERIES: usize = 2000;
 
 /// Stands for the names that a full family has no room for.
 pub const OTHER: &str = "other";
 
-/// Characters in a label, which is the length of the longest group.
+/// The most characters in a label's value. It is the length of the longest API group.
 const MAX_LABEL_CHARS: usize = 253;
 
 /// A label's value. It may come from a request, so it is cut short, and what could end a line of the page is replaced.

@@ -49,7 +49,7 @@ impl Metrics {
         }
     }
 
-    /// Every family, for the page.
+    /// Every metric family, for `/metrics`.
     pub fn registry(&self) -> &Registry {
         &self.registry
     }

@@ -7,9 +7,9 @@ use std::time::Duration;
 /// How long one request has waited for webhooks. That time is not the server's, so its latency objective leaves it out.
 #[derive(Debug, Default)]
 pub struct WebhookTime {
-    /// Mutating webhooks are called in turn, so their microseconds add up.
+    /// Microseconds spent on mutating webhooks. They are called in turn, so their times add up.
     mutating: AtomicU64,
-    /// Validating webhooks are called at once, so the slowest counts.
+    /// Microseconds spent on validating webhooks. They are called at once, so the slowest counts.
     validating: AtomicU64,
 }
 

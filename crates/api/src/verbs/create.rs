@@ -10,7 +10,7 @@ use crate::admission::Request;
 use crate::catalog::Handler;
 use crate::{Answer, Api, Attempt, Call, Object, Result, Target};
 
-/// No vowels and no digits that look like them, so that a generated name spells no word.
+/// The characters of a `generateName` suffix. With no vowels and no digits that look like them, it spells no word.
 const SUFFIX_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH: usize = 5;
 const MAX_PREFIX_LENGTH: usize = 63 - SUFFIX_LENGTH;
@@ -42,7 +42,7 @@ impl Api {
         if object.resource_version().parse().is_ok_and(|version: u64| version > 0) && !call.dry_run {
             return Err(Status::new(500, "", "resourceVersion should not be set on objects to be created"));
         }
-        // Few creates start over, and bytes cost far less to keep than a second tree.
+        // The body is kept as bytes in case the create starts over. Few do, and bytes cost far less than a second tree.
         let mut spare = Vec::with_capacity(stored::USUAL_BYTES);
         json::write(&object, &mut spare);
         loop {

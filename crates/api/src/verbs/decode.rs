@@ -1,4 +1,4 @@
-//! From a client's document to a canonical object of the route's kind, and Kubernetes' words for one that is none.
+//! Decodes a client's document into a canonical object of the route's kind, and words failures as Kubernetes does.
 
 use std::fmt::Display;
 
@@ -13,13 +13,13 @@ use crate::{Call, FieldValidation, Result, Target};
 /// Where a document comes from. Kubernetes reads each in another way.
 #[derive(Clone, Copy)]
 pub(super) enum DocumentSource<'a> {
-    /// It is the body of a POST or PUT.
+    /// The document is the body of a POST or PUT.
     Body,
-    /// This JSON patch or merge patch has made it.
+    /// The document is the result of this JSON patch or merge patch.
     Patch(&'a Value),
-    /// This strategic merge patch has made it.
+    /// The document is the result of this strategic merge patch.
     Strategic(&'a Value),
-    /// Applying this object has made it.
+    /// The document is the result of a server-side apply of this object.
     Apply(&'a Value),
 }
 
@@ -56,13 +56,14 @@ pub(super) fn decode(call: &Call, form: &Form, source: DocumentSource<'_>, docum
     Ok(object)
 }
 
-/// What is said about repeated and unknown fields.
+/// The messages for repeated and unknown fields.
 pub(super) fn strays(duplicates: &[String], unknown: &[String]) -> Vec<String> {
     let duplicates = duplicates.iter().map(|path| format!("duplicate field {path:?}"));
     duplicates.chain(unknown.iter().map(|path| format!("unknown field {path:?}"))).collect()
 }
 
-/// Drops stray fields in silence or with a warning, or says why they are refused, as the call asks.
+/// Handles repeated and unknown fields as `?fieldValidation=` asks: ignores them, warns, or returns why they are
+/// refused.
 pub(super) fn report_strays(call: &Call, strays: Vec<String>) -> Result<(), String> {
     match call.field_validation {
         FieldValidation::Strict if !strays.is_empty() => {
@@ -113,7 +114,8 @@ impl Decoding<'_> {
         }
         let (api_version, kind) = (object["apiVersion"].str(), object["kind"].str());
         match self.source {
-            // Whatever such a patch says is ignored. Ansible's scale patch has the type of the workload.
+            // The type that a strategic patch or an apply states is ignored. Ansible's scale patch has the workload's
+            // type.
             DocumentSource::Strategic(_) | DocumentSource::Apply(_) => Ok(()),
             _ if self.form.is_custom() => self.check_custom_type(object),
             _ => {
@@ -123,7 +125,8 @@ impl Decoding<'_> {
         }
     }
 
-    /// A custom resource must say both. If its kind is wrong, its strategy blames that field.
+    /// Requires a custom object to state both `apiVersion` and `kind`. If its kind is wrong, its strategy reports that
+    /// field.
     fn check_custom_type(self, object: &Value) -> Result<()> {
         let (given, kind) = (object["apiVersion"].str(), object["kind"].str());
         if kind.is_empty() {

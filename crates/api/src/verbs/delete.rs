@@ -83,7 +83,7 @@ impl Attempt<'_> {
         ] {
             if let Some(wanted) = wanted.as_deref().filter(|wanted| *wanted != found) {
                 let Resource { name, form, stored_as, .. } = &*self.target.resource;
-                // These two check for themselves, before Kubernetes' generic store does.
+                // In Kubernetes, Namespaces and CRDs check their preconditions before the generic store does.
                 if name.is("", "namespaces") || stored_as == CRDS {
                     return Err(Status::conflict(name, old.name(), precondition_failed(what, wanted, found)));
                 }
@@ -119,7 +119,7 @@ impl Attempt<'_> {
     ) -> Result<Attempted<Answer>> {
         let resource = &self.target.resource;
         let strategy = &*resource.stored_form().strategy;
-        // kube-apiserver's flag does not reach namespaces.
+        // kube-apiserver's `--enable-garbage-collector` does not apply to namespaces.
         let is_collected = self.api.settings().enable_garbage_collector || resource.name.is("", "namespaces");
         let mut object = old.clone();
         let mut removal = deletion::mark(strategy, &mut object, options, is_collected, self.now);

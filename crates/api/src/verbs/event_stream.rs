@@ -22,18 +22,18 @@ const LAST_BOOKMARK_LEAD: Duration = Duration::from_secs(2);
 pub enum WatchEvent {
     /// An object entered, changed within or left the selection.
     Object {
-        /// Which of the three.
+        /// Whether the object was added, modified or deleted.
         kind: EventType,
         /// The object; for one that left, as it last was within the selection.
         record: Record,
-        /// The version to show it with.
+        /// The `resourceVersion` to send the object with.
         revision: Revision,
-        /// The change, if `record` is its own, so that watchers can share its encodings.
+        /// The store's event, if `record` is its record, so that watchers can share its encodings.
         shared: Option<Arc<Event>>,
     },
     /// Everything up to this version has been sent.
     Bookmark {
-        /// That version.
+        /// The `resourceVersion` of the bookmark.
         revision: Revision,
         /// Whether this follows the objects that existed when the watch began.
         ends_initial_events: bool,
@@ -45,11 +45,11 @@ pub enum WatchEvent {
 /// What happened to an object, as the selectors see it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EventType {
-    /// It exists, or has come to match.
+    /// The object exists, or has come to match the selectors.
     Added,
-    /// It changed and still matches.
+    /// The object changed and still matches the selectors.
     Modified,
-    /// It is gone, or no longer matches.
+    /// The object is gone, or no longer matches the selectors.
     Deleted,
 }
 
@@ -94,7 +94,7 @@ impl WatchEvent {
 
 /// What a watch has next, before any selector has seen it.
 pub enum WatchBatch {
-    /// Some of the objects that existed when it began.
+    /// Some of the objects that existed when the watch began.
     Existing(Vec<Record>),
     /// Changes, in order.
     Changes(Vec<Arc<Event>>),
@@ -102,14 +102,14 @@ pub enum WatchBatch {
     Bookmark(WatchEvent),
 }
 
-/// The course of one watch.
+/// The state of one watch: its initial events, then changes and bookmarks, until its deadline.
 pub struct EventStream {
     phase: WatchPhase,
     changes: Watch,
-    /// The version at which it began. A bookmark is sent only for a later one.
+    /// The revision at which the watch began. A bookmark is sent only for a later one.
     origin: Revision,
     bookmarks: bool,
-    /// Rings for the next bookmark, or at the deadline.
+    /// The timer for the next bookmark, or for the deadline.
     alarm: Pin<Box<Sleep>>,
     deadline: Instant,
 }
@@ -141,7 +141,7 @@ impl EventStream {
         }
     }
 
-    /// The version up to which it has handed over every change.
+    /// The revision up to which the stream has handed over every change.
     pub fn progress(&self) -> Revision {
         self.changes.progress()
     }

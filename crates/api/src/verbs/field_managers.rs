@@ -8,7 +8,7 @@ use crate::crd::ServedCrd;
 use crate::{Attempt, Result};
 
 impl Attempt<'_> {
-    /// Gives the caller the fields in which `object` differs from `live`.
+    /// Records the caller as the field manager of the fields in which `object` differs from `live`.
     pub async fn record_update(&self, live: Option<&Value>, object: &mut Value) {
         self.edit_managers(object, |writer, object| writer.record_update(live, object)).await;
     }

@@ -15,7 +15,7 @@ const STEPS_PER_LOOK: usize = 8;
 pub struct Filter {
     scope: Scope,
     labels: Selector,
-    /// By the names under which the fields are stored.
+    /// The field selector, with the names under which the fields are stored.
     fields: FieldSelector,
     /// The requirements on the selectable fields of a custom resource, which only [`select_by_fields`](Self::select_by_fields) applies.
     custom: Option<Box<(Arc<Resource>, FieldSelector)>>,
@@ -71,12 +71,13 @@ impl Filter {
         self.labels.is_everything() && self.fields.is_everything() && self.custom.is_none()
     }
 
-    /// Whether records that [match](Self::matches) must also be [sifted](Self::select_by_fields).
+    /// Whether records that [match](Self::matches) must also pass [`select_by_fields`](Self::select_by_fields), which
+    /// may parse them.
     pub(crate) fn needs_objects(&self) -> bool {
         self.custom.is_some()
     }
 
-    /// Those of the records whose objects have the selectable fields of a custom resource that are asked for.
+    /// Keeps the records that meet the requirements on a custom resource's selectable fields.
     pub(crate) async fn select_by_fields(&self, records: Vec<Record>) -> Result<Vec<Record>> {
         match self.custom.as_deref().and_then(|(resource, fields)| Some((resource.custom.as_ref()?, fields))) {
             Some((custom, fields)) => Box::pin(custom.select_by_fields(records, fields)).await,
@@ -100,7 +101,8 @@ impl Filter {
     }
 }
 
-/// Kubernetes has a sentence for kinds without selectable fields of their own, one for the rest, and two exceptions.
+/// The refusal of an unknown field selector. Kubernetes words it in one way for kinds without selectable fields of
+/// their own, in another for the rest, and has two exceptions.
 fn unknown_field(resource: &Resource, field: &str) -> Status {
     let form = &resource.form;
     Status::bad_request(match form.kind.as_str() {

@@ -6,7 +6,7 @@ use roadstead_model::{Status, Value};
 
 use crate::{Call, Result, Target};
 
-/// Gives the object the path's namespace, unless it names another.
+/// Gives the object the path's namespace, and refuses an object that names another.
 pub(super) fn place(target: &Target, object: &mut Value) -> Result<()> {
     if target.resource.namespaced && !["", target.namespace.as_str()].contains(&object.namespace()) {
         return Err(Status::bad_request(

@@ -58,12 +58,13 @@ use crate::{Api, Result, Target};
 pub enum Attempted<T> {
     /// The write is made.
     Done(T),
-    /// Something that it had read has changed. Nothing was stored, and it should start over from a new snapshot.
+    /// Something that the attempt had read has changed. Nothing was stored, and the write should start over from a new
+    /// snapshot.
     StartOver,
 }
 
 impl<T> Attempted<T> {
-    /// Turns what a write has given into something else.
+    /// Converts the result of an attempt that is done.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Attempted<U> {
         match self {
             Self::Done(value) => Attempted::Done(convert(value)),

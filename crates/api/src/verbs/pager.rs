@@ -50,7 +50,7 @@ pub struct Page {
     pub revision: Revision,
     /// The objects, in order.
     pub records: Vec<Record>,
-    /// What asks for the next page, if there is one.
+    /// The `continue` token for the next page, if there is one.
     pub token: Option<String>,
     /// How many objects follow this page, if that is known.
     pub remaining: Option<usize>,
@@ -145,7 +145,7 @@ impl ListOptions {
 /// Which state a list is to show.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ListVersion {
-    /// One that has every write acknowledged so far.
+    /// A state that has every write acknowledged so far.
     Latest,
     /// This version or a later one. Any will do for 0.
     NotOlderThan(Revision),
@@ -187,7 +187,7 @@ impl Pager {
         self.token.is_some()
     }
 
-    /// The key of the last object on the page before, whose records have this name in the store.
+    /// The key of the last object on the previous page. `resource` is the resource's name in the store.
     pub fn after(&self, resource: &str) -> Option<Key> {
         self.token.as_ref().map(|token| Key::new(resource, &token.namespace, &token.name))
     }
@@ -211,7 +211,8 @@ impl Pager {
         self.token.as_ref()?.remaining?.checked_sub(length)
     }
 
-    /// Lets a client whose pages have expired go on from the same object, in the latest state.
+    /// Adds a `continue` token to the error for an expired one, so that the client can go on from the same object in
+    /// the latest state.
     pub(super) fn offer_to_go_on(&self, mut failure: Status) -> Status {
         if let Some(token) = self.token.as_ref().filter(|_| failure.code == 410) {
             failure.message =

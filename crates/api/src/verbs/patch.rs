@@ -11,11 +11,11 @@ use crate::{Answer, Api, Attempt, Call, Result, Target};
 /// The kinds of patch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Patch {
-    /// RFC 6902.
+    /// A JSON patch (RFC 6902).
     Json,
-    /// RFC 7386.
+    /// A JSON merge patch (RFC 7386).
     Merge,
-    /// A merge that knows the keys of lists.
+    /// A strategic merge patch, which merges lists by their keys.
     Strategic,
     /// Server-side apply.
     Apply {
@@ -36,7 +36,7 @@ impl Api {
     }
 }
 
-/// Refuses a patch that is wrong whatever it is applied to, and reports its stray fields.
+/// Refuses a patch that is wrong whatever it is applied to, and reports its unknown and repeated fields.
 fn check_document(call: &Call, kind: Patch, document: &Parsed) -> Result<()> {
     let Parsed { value, duplicates } = document;
     if kind != Patch::Json && !matches!(value, Value::Object(_) | Value::Null) {
@@ -117,7 +117,8 @@ impl Attempt<'_> {
     }
 }
 
-/// Kubernetes never says why a patch does not fit its object, and programs know that refusal by this one sentence.
+/// Replaces the message of a patch that does not apply. Kubernetes never says why, and programs recognize the refusal
+/// by its one fixed sentence.
 fn without_reason(mut refusal: Status) -> Status {
     if refusal.code == 422 && !refusal.details.has("causes") {
         tracing::debug!("a patch does not apply: {refusal}");

@@ -10,13 +10,14 @@ fn paths(target: &Target) -> Scale<'_> {
     target.resource.form.strategy.scale().expect("only a kind with scale paths has the handler")
 }
 
-/// Where another version of the parent has its number of replicas.
+/// The path of the number of replicas in another version of the parent.
 fn replicas_in(target: &Target, api_version: &str) -> Str {
     let (own, custom) = (paths(target).replicas, target.resource.custom.as_ref());
     custom.and_then(|custom| custom.replicas_in(api_version, own)).unwrap_or_else(|| own.into())
 }
 
-/// Only a custom resource can lack its number of replicas, and an autoscaler must not take that for zero.
+/// Refuses a parent that lacks its number of replicas, which an autoscaler must not take for zero. Only a custom object
+/// can lack it.
 pub(super) fn require_replicas(target: &Target, parent: &Value) -> Result<()> {
     match paths(target).replicas {
         path if parent.has(path) || !target.resource.form.is_custom() => Ok(()),
@@ -24,7 +25,8 @@ pub(super) fn require_replicas(target: &Target, parent: &Value) -> Result<()> {
     }
 }
 
-/// Nor must a patch that does not name the number set it to zero.
+/// Refuses a patch that does not name the number of replicas if the parent lacks one, which would otherwise become
+/// zero.
 pub(super) fn require_patched(target: &Target, parent: &Value, scale: &Value, patch: &Value) -> Result<()> {
     let names_it = patch.has("spec.replicas") || patch.items().iter().any(|it| it["path"].str().starts_with("/spec"));
     if names_it || scale.has("spec.replicas") || require_replicas(target, parent).is_ok() {
@@ -33,8 +35,8 @@ pub(super) fn require_patched(target: &Target, parent: &Value, scale: &Value, pa
     Err(Status::bad_request(format_args!("the spec replicas field \".{}\" cannot be empty", paths(target).replicas)))
 }
 
-/// Kubernetes cannot convert an applied Scale for a custom resource. Such an apply succeeds only if the number has an owner
-/// and stays as it is.
+/// Limits the apply of a custom resource's Scale, which Kubernetes cannot convert. It succeeds only if the number of
+/// replicas has an owner and stays as it is.
 pub(super) fn limit_apply(
     target: &Target,
     live: Option<&Value>,

@@ -5,14 +5,15 @@ use roadstead_store::{Key, Payload, Priority, Record};
 
 use crate::{Attempt, MAX_OBJECT_BYTES, Result};
 
-/// How far an object that is being deleted may pass the size limit, for the marks of that and what controllers add to them.
+/// How far an object that is being deleted may pass the size limit, to hold its deletion metadata and what controllers
+/// add.
 const DELETION_ALLOWANCE: usize = 64 << 10;
 
-/// A control character takes six bytes in JSON, and one in the protobuf that kube-apiserver stores. The other five do not count
-/// for this many of them, which fill a ConfigMap.
+/// How many control characters are counted as one byte each, as in the protobuf that kube-apiserver stores, although
+/// they take six in JSON. This many fill a ConfigMap.
 const FREE_ESCAPES: usize = 1 << 20;
 
-/// A write that adds more than this is ordinary, whatever it is to.
+/// A write that adds more bytes than this has ordinary priority, whatever its object is.
 const MAX_FAVOURED_GROWTH: usize = 16 << 10;
 
 /// An update that takes something away may still add this much, for the entry of a new field manager.

@@ -16,7 +16,7 @@ impl Attempt<'_> {
         Ok(revision.map(|revision| Record::new(key, revision, payload)))
     }
 
-    /// Stores the mark of an object that is being deleted.
+    /// Stores an object that a delete has marked with its `deletionTimestamp`.
     pub(super) async fn put_marked(
         &self,
         old: &Record,

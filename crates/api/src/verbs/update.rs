@@ -9,7 +9,7 @@ use super::{Attempted, Patch, metadata, scale};
 use crate::catalog::Handler;
 use crate::{Answer, Api, Attempt, Call, Deletion, Object, Result, Target};
 
-/// How the new object follows from the live one.
+/// The request from which an update derives its new object.
 pub(super) enum UpdateSource {
     Replace(Value),
     Patch(Patch, Parsed),
@@ -57,7 +57,7 @@ impl Attempt<'_> {
         }
     }
 
-    /// An edit of an object that does not exist: an apply creates it, and so does a PUT for a few kinds.
+    /// Handles an update of an object that does not exist: an apply creates it, and so does a PUT for a few kinds.
     async fn create_by(&self, edit: &UpdateSource) -> Result<Attempted<Answer>> {
         let (target, resource) = (self.target, &self.target.resource);
         let creates = match edit {
@@ -163,7 +163,8 @@ impl Attempt<'_> {
             && !self.target.resource.stored_form().strategy.holds_deletion(object)
     }
 
-    /// Controllers tell this conflict from a stale version by the words of Kubernetes' storage layer.
+    /// The conflict for a failed precondition, worded as by Kubernetes' storage layer. Controllers tell it from a stale
+    /// version by those words.
     pub(super) fn failed_precondition(&self, what: &str, wanted: &str, found: &str) -> Status {
         let Target { resource, namespace, name, .. } = self.target;
         let group = if resource.custom.is_some() { resource.name.group.as_str() } else { "" };

@@ -1,4 +1,4 @@
-//! The strategy's turn: what the server decides about an object, and whether the result is valid.
+//! The step of a write in which the kind's strategy sets the fields that the server owns, and validates the object.
 
 use roadstead_kinds::Strategy;
 use roadstead_model::validation::format::PATH_SEGMENT;

@@ -17,8 +17,9 @@ use crate::{Api, Result, Target};
 /// How many of the objects that exist are handed over at a time.
 const INITIAL_BATCH: usize = 32;
 
-/// Sending costs more than what is sent. So after an event that went to many watchers each of them rests, this long for
-/// every one, and then sends together what has come meanwhile. No event is held back on a quiet watch.
+/// Batches the events of busy watches, since each send costs more than its bytes. After an event that went to many
+/// watchers, each pauses this long for every one of them, and then sends together what has come meanwhile. No event is
+/// held back on a quiet watch.
 const REST_PER_WATCHER: Duration = Duration::from_micros(100);
 const MAX_REST: Duration = Duration::from_millis(25);
 const MANY_WATCHERS: usize = 32;
@@ -28,7 +29,7 @@ pub struct ResourceWatcher {
     filter: Filter,
     state: WatcherState,
     rests_until: Option<Instant>,
-    /// Is ready once the resource is no longer served as it was.
+    /// Becomes ready once the resource is no longer served as it was when the watch began.
     retired: Pin<Box<WaitForCancellationFutureOwned>>,
     /// For a custom resource: the schemas that its objects are read by.
     epoch: Option<Arc<Epoch>>,
@@ -36,7 +37,7 @@ pub struct ResourceWatcher {
 
 enum WatcherState {
     Running(EventStream),
-    /// This error is its next and last event.
+    /// This error is the watch's next and last event.
     Failed(Status),
     Ended,
 }
@@ -109,7 +110,7 @@ impl ResourceWatcher {
         }
         tokio::select! {
             biased;
-            // The deletions that came before a CRD's end are still owed.
+            // The deletions that came before the CRD went must still be sent.
             () = &mut self.retired => stream.drain(self.epoch.as_ref()?.ended_at()?),
             batch = stream.next_change() => batch,
         }

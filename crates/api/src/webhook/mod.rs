@@ -19,10 +19,10 @@ pub use service::ServicePort;
 
 use crate::MAX_OBJECT_BYTES;
 
-/// Room for a whole object in base64, several times over.
+/// The largest reply of a webhook: room for a whole object in base64, several times over.
 const MAX_REPLY_BYTES: usize = 4 * MAX_OBJECT_BYTES;
 
-/// How often a server that asks for patience is called again, within the time for the call.
+/// How often a server that answers with `Retry-After` is called again, within the call's timeout.
 const MAX_RETRIES: usize = 10;
 
 /// Why a call brought no JSON.

@@ -20,17 +20,17 @@ impl ServicePort {
         Self { namespace: text("namespace"), name: text("name"), port: reference["port"].int() }
     }
 
-    /// The name that its certificate must bear, wherever it is reached.
+    /// The name that the Service's certificate must bear, wherever it is reached.
     pub fn host_name(&self) -> String {
         format!("{}.{}.svc", self.name, self.namespace)
     }
 
-    /// What a request to it carries as its `Host`.
+    /// The `Host` header of a request to the Service.
     pub fn host(&self) -> String {
         authority(&self.host_name(), self.port)
     }
 
-    /// The proxy on the way to it, if there is one.
+    /// The HTTP proxy on the way to the Service, if there is one.
     pub fn proxy(&self) -> Proxy {
         Proxy::for_service(&self.host_name(), self.port.try_into().unwrap_or_default())
     }

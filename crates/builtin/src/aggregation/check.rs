@@ -25,13 +25,13 @@ const MAX_ASKED: usize = 3;
 /// Whether an APIService's group version is served.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Availability {
-    /// By this server.
+    /// This server serves it itself.
     Local,
     /// The first check is under way. Requests are tried meanwhile.
     Unchecked,
     /// The aggregated API server answered.
     Passed,
-    /// It did not, for this reason and with this message.
+    /// The aggregated API server did not answer, for this reason and with this message.
     Failed(&'static str, String),
 }
 
@@ -50,7 +50,7 @@ impl Availability {
     }
 }
 
-/// Whom the server asks as, by kube-apiserver's name.
+/// The user as whom the server calls aggregated API servers, under kube-apiserver's name for it.
 pub(super) fn aggregator() -> User {
     User::new("system:kube-aggregator", &[User::MASTERS])
 }

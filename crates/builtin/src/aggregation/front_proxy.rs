@@ -13,7 +13,7 @@ use super::{RETRY, changed};
 use crate::bootstrap::{self, BootstrapObject};
 use crate::settings::host;
 
-/// How the names begin of the headers in which an aggregated API server is told who is calling.
+/// The prefix of the headers in which an aggregated API server is told who is calling.
 pub(super) const HEADER_PREFIX: &str = "x-remote-";
 
 const NAMESPACE: &str = "kube-system";
@@ -23,7 +23,7 @@ const PEM_END: &str = "-----END CERTIFICATE-----\n";
 /// The server's certificates, as aggregated API servers need them.
 #[derive(Clone, Default, PartialEq)]
 pub struct FrontProxy {
-    /// What aggregated API servers are shown. Without it, nothing is published.
+    /// The client certificate that aggregated API servers are shown. Without it, nothing is published.
     pub identity: Option<Identity>,
     /// The authorities, in PEM, whose certificates may name a user in headers.
     pub authorities: String,
@@ -93,7 +93,8 @@ async fn restore(api: &Api) -> Result<()> {
     Ok(())
 }
 
-/// Replicas may have different certificates and flags. Each only adds its own, so that none undoes another's write.
+/// Merges this replica's entries into the stored ones. Replicas may have different certificates and flags, so each only
+/// adds its own, and none undoes another's write.
 fn union(stored: &Value, own: &Value) -> Value {
     let joined = |(key, own): (&str, &Value)| {
         let texts = [stored[key].str(), own.str()];

@@ -19,16 +19,16 @@ use super::front_proxy::HEADER_PREFIX;
 use super::{AggregatedApi, Availability, FrontProxy};
 use crate::settings::host;
 
-/// For the calls that the server makes by itself.
+/// The limits of the calls that the server makes by itself.
 const LIMITS: Limits = Limits { timeout: Duration::from_secs(10), reply_bytes: 32 << 20 };
 
 /// Where an aggregated API server is, and the connections to it.
 pub(super) struct ServerLink {
     pub service: ServicePort,
-    /// Brings the next check forward.
+    /// Notified when the server is suspected to be down, which brings the next check forward.
     pub suspected: Notify,
     options: Options,
-    /// With the certificate that it shows.
+    /// The client, with the certificates that it was made from.
     client: Mutex<Option<(Arc<FrontProxy>, Client)>>,
 }
 
@@ -89,7 +89,7 @@ impl AggregatedApi {
         api.settings().authentication.request_headers.remove_from(relay.headers_mut());
         name_user(relay.headers_mut(), HEADER_PREFIX, Some(user))?;
         let reply = self.link.client(api)?.relay(relay).await.map_err(|error| self.suspect(&error))?;
-        // A client would follow it with its credentials.
+        // A client would follow a redirect with its credentials.
         if reply.status().is_redirection() && reply.headers().contains_key(LOCATION) {
             return Err(Status::new(502, "", "the backend attempted to redirect this request, which is not permitted"));
         }
@@ -138,7 +138,7 @@ impl AggregatedApi {
 pub(super) async fn decode(reply: Response<Bytes>) -> Result<Value> {
     if !reply.status().is_success() {
         let mut status = refusal(&reply);
-        // An aggregated API server is called at its own endpoint, so even a plain 404 is its own word.
+        // An aggregated API server is called at its own endpoint, so even a plain 404 comes from that server.
         if reply.status() == StatusCode::NOT_FOUND && !status.is_not_found() {
             status = Status::no_route();
         }

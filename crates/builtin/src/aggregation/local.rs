@@ -19,10 +19,10 @@ const ALWAYS: &str = "true";
 
 /// Lets a burst of CRDs share one write.
 const GATHERING: Duration = Duration::from_millis(100);
-/// Each round looks at every CRD, so with more of them it gathers for longer, up to a limit.
+/// How much longer changes are gathered for each CRD, up to a limit, since each round looks at all of them.
 const GATHERING_FOR_EACH: Duration = Duration::from_micros(250);
 const LONGEST_GATHERING: Duration = Duration::from_secs(5);
-/// How many fit one transaction of etcd, with room to spare.
+/// How many APIServices are written in one transaction. They fit etcd's limit with room to spare.
 const AT_ONCE: usize = 32;
 
 /// kube-apiserver's priorities, by `apiVersion`: of the group, and of the version.
@@ -57,14 +57,14 @@ const REGISTRATION: &str = "apiregistration.k8s.io/v1";
 /// A group version's place in discovery. The higher comes first.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DiscoveryPriority {
-    /// Among the groups. A group has the highest of its versions'.
+    /// The priority among the groups. A group has the highest of its versions'.
     pub group: i64,
-    /// Among the versions of its group.
+    /// The priority among the versions of its group.
     pub version: i64,
 }
 
 impl DiscoveryPriority {
-    /// That of a version in the catalog.
+    /// The priority of a group version that this server serves itself.
     pub fn of_local(api_version: &str) -> Self {
         let listed = BUILT_IN.iter().find(|entry| entry.0 == api_version);
         listed.map_or(Self { group: 1000, version: 100 }, |&(_, group, version)| Self { group, version })
@@ -75,7 +75,7 @@ pub(super) fn bootstrap_objects(api: &Api) -> Vec<BootstrapObject> {
     wanted(api).iter().map(|(name, (version, managed))| bootstrap_object(name, version, managed)).collect()
 }
 
-/// By name, the version and the value of [`MANAGED`].
+/// The local APIServices that should exist, by name, each with its version and its value of [`MANAGED`].
 fn wanted(api: &Api) -> BTreeMap<String, (GroupVersion, &'static str)> {
     let (catalog, mut wanted) = (api.catalog(), BTreeMap::new());
     for resource in catalog.served().filter(|it| it.form.api_version != REGISTRATION) {
@@ -98,7 +98,8 @@ fn bootstrap_object(name: &str, version: &GroupVersion, managed: &str) -> Bootst
     BootstrapObject { resource: API_SERVICES, object, kept: false }
 }
 
-/// Follows the CRDs. What is compiled in is seen to only at the start, as replicas may disagree about it.
+/// Keeps the local APIServices in step with the CRDs. Those of compiled-in versions are written only at the start, as
+/// replicas may disagree about them.
 pub(super) async fn keep(api: Api) {
     let mut is_start = true;
     loop {

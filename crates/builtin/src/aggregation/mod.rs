@@ -38,7 +38,7 @@ const RETRY: Duration = Duration::from_secs(1);
 /// One group version of an aggregated API server, as it was last found.
 #[derive(Clone)]
 pub struct AggregatedApi {
-    /// What it serves.
+    /// The group version that it serves.
     pub version: GroupVersion,
     /// Its place in discovery.
     pub priority: DiscoveryPriority,

@@ -20,12 +20,12 @@ pub struct OpenApi {
     pub v3_hash: Option<Str>,
     /// The `paths` of its group version in version 2, and the `definitions` that they need.
     pub v2: Option<Arc<Value>>,
-    /// Spares the aggregated API server from sending a document that has not changed.
+    /// The `ETag` of the v2 document, which spares the aggregated API server from sending it again unchanged.
     v2_tag: Option<HeaderValue>,
 }
 
 impl OpenApi {
-    /// An aggregated API server needs neither document.
+    /// Fetches both OpenAPI documents. An aggregated API server need not have either.
     pub(super) async fn fetch(api: &Api, aggregated_api: &AggregatedApi) -> Self {
         let index = aggregated_api.get(api, &aggregator(), "/openapi/v3").await.unwrap_or_default();
         let url = index["paths"][format!("apis/{}", aggregated_api.version).as_str()]["serverRelativeURL"].as_str();

@@ -17,7 +17,7 @@ use super::{
 pub(super) struct ApiServiceOutline {
     /// The `spec`, if it names a Service that this server is to call.
     pub remote: Option<Value>,
-    /// Whether its status is that of a local one.
+    /// Whether its status already says that this server serves it.
     says_local: bool,
 }
 
@@ -41,10 +41,10 @@ struct Checker {
     _running: DropGuard,
 }
 
-/// By the APIServices' uids.
+/// The checker of each APIService, by its uid.
 type Checkers = HashMap<Str, Checker>;
 
-/// The aggregated API servers that are stored now have their routes when this returns.
+/// Starts following the APIServices. Those that are stored now have their routes when this returns.
 pub(super) fn start(api: &Api) {
     let (own, mut tasks) = (api.clone(), Checkers::new());
     let mut revision = follow(api, &mut tasks);

@@ -9,7 +9,7 @@ use roadstead_model::{GroupVersion, Str, Value};
 pub struct AggregatedResource {
     /// The plural.
     pub resource: Str,
-    /// Empty for the resource itself.
+    /// The subresource's name. It is empty for the resource itself.
     pub subresource: Str,
     /// The singular.
     pub singular: Str,

@@ -34,7 +34,7 @@ pub(super) fn bind<'a>(
     })
 }
 
-/// Kubernetes answers these faults with a bare 500.
+/// Validates a Binding. Kubernetes answers its faults with a bare 500.
 fn validate(binding: &Value) -> Result<()> {
     if binding.name().is_empty() {
         return Err(Status::bad_request("a Binding must have the name of its pod"));
@@ -51,7 +51,7 @@ fn validate(binding: &Value) -> Result<()> {
     }
 }
 
-/// Neither the generation nor the owners of fields change.
+/// Gives the pod its node. Neither its generation nor its field managers change.
 fn assign(pod: &mut Value, binding: &Value, now: Timestamp) -> Result<()> {
     let refuse = |why: &str| {
         Err(Status::conflict(

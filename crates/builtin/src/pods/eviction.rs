@@ -77,7 +77,7 @@ fn is_marked(pod: &Value) -> bool {
     pod.condition("DisruptionTarget").is_some_and(|it| it["status"] == "True" && it["reason"] == REASON)
 }
 
-/// `kubectl drain --dry-run=server` says so in the body alone.
+/// Whether an Eviction's delete options ask for a dry run. `kubectl drain --dry-run=server` says so in the body alone.
 fn asks_for_dry_run(options: &Value) -> Result<bool> {
     let modes = &options["dryRun"];
     if modes.strs().all(|mode| mode == "All") {
@@ -162,7 +162,7 @@ fn spend(budget: &mut Value, pod: &str, now: Timestamp) -> Result<()> {
     Ok(())
 }
 
-/// Drain tools match on this message and on the cause's reason.
+/// The refusal of an eviction by a disruption budget. Drain tools match on its message and on the cause's reason.
 fn violation(budget: &str, state: impl Display) -> Status {
     Status::too_many_requests("Cannot evict pod as it would violate the pod's disruption budget.", 0).with_cause(
         "DisruptionBudget",

@@ -59,7 +59,8 @@ fn validate(review: Cursor<'_>, is_self: bool, namespace: &str) {
     }
 }
 
-/// An unknown operator passes: it may come from a newer server, and ignoring it only widens the question.
+/// Validates a review's selector. An unknown operator passes: it may come from a newer server, and ignoring it only
+/// widens the question.
 fn validate_selector(selector: Cursor<'_>, is_labels: bool) {
     let (raw, requirements) = (selector.field("rawSelector"), selector.field("requirements"));
     raw.check(raw.is_zero() || requirements.is_zero(), "may not specified at the same time as requirements");

@@ -71,7 +71,7 @@ impl Allocation<'_> {
         Ok(sources)
     }
 
-    /// The first address is kept for the `kubernetes` Service even while that is gone.
+    /// Whether an address can be given out. The first is kept for the `kubernetes` Service even while that is gone.
     fn is_address_free(&self, ip: IpAddr, for_the_api: bool) -> bool {
         self.snapshot.get(&key(ip)).is_none()
             && (for_the_api || ip != settings(self.api).service_cluster_ip_range.first_address())
@@ -88,7 +88,7 @@ impl Allocation<'_> {
         })
     }
 
-    /// Kubernetes has other words for this in a dry run.
+    /// The message for an address outside every range. Kubernetes words it differently in a dry run.
     fn out_of_range(&self, ip: IpAddr) -> String {
         let mut own = settings(self.api).service_cluster_ip_range.networks().iter();
         match own.find(|network| self.dry_run && Family::of(network.addr()) == Family::of(ip)) {

@@ -9,7 +9,7 @@ use super::{KUBERNETES, SERVICE_CIDRS, SERVICES, cluster_ips, replicas};
 use crate::bootstrap::BootstrapObject;
 use crate::settings::{host, settings};
 
-/// The fields of the seeds that come from flags.
+/// The fields of the bootstrap objects that come from flags.
 const CONFIGURED: [&str; 6] = ["spec.cidrs", "spec.ports", "subsets", "addressType", "endpoints", "ports"];
 
 pub(crate) fn bootstrap_objects(api: &Api) -> Vec<BootstrapObject> {
@@ -50,7 +50,7 @@ pub(super) fn endpoint_objects(api: &Api) -> Vec<BootstrapObject> {
         "endpoints": each(|ip| value!({"addresses": [ip], "conditions": {"ready": true}})),
         "ports": ports,
     });
-    // Replicas make them again in their rounds, with the addresses of that moment.
+    // Where there are replicas, their periodic rounds make the endpoints again, with the addresses of that moment.
     let entry = |resource, object| BootstrapObject { resource, object, kept: !api.store().is_shared() };
     vec![entry("endpoints", endpoints), entry("endpointslices.discovery.k8s.io", slice)]
 }
@@ -59,7 +59,7 @@ fn metadata(labels: Value) -> Value {
     value!({"namespace": "default", "name": KUBERNETES, "labels": labels})
 }
 
-/// Brings what was stored earlier in line with these seeds, where they come from flags.
+/// Brings the stored objects in line with these bootstrap objects, in the fields that come from flags.
 pub(crate) async fn follow(api: &Api, bootstrap_objects: fn(&Api) -> Vec<BootstrapObject>) -> Result<()> {
     loop {
         let (snapshot, mut txn) = (api.latest().await?, Txn::new());
@@ -80,7 +80,8 @@ pub(crate) async fn follow(api: &Api, bootstrap_objects: fn(&Api) -> Vec<Bootstr
     }
 }
 
-/// Something else can have the first address only if the range has changed. The Service then takes any.
+/// The address for the `kubernetes` Service, unless it is taken, which can happen only if the range has changed. The
+/// Service then takes any.
 fn first_address_unless_taken(api: &Api) -> Option<String> {
     let ip = settings(api).service_cluster_ip_range.first_address();
     let claim = api.store().snapshot().get(&cluster_ips::key(ip)).and_then(|record| stored::decode(&record).ok());

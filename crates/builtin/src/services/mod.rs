@@ -75,7 +75,7 @@ struct Allocation<'a> {
     snapshot: &'a Snapshot,
     dry_run: bool,
     txn: &'a mut Txn,
-    /// Null for a new Service.
+    /// The stored Service. Null for a new one.
     old: &'a Value,
 }
 

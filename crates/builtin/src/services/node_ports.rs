@@ -1,4 +1,4 @@
-//! Node ports, each of which is a key that no resource shows.
+//! Node ports. Each one that is allocated is a bookkeeping record, which no resource shows.
 
 use std::collections::{HashMap, HashSet};
 
@@ -82,7 +82,7 @@ impl Allocation<'_> {
         Ok(())
     }
 
-    /// Claims any free port but those that the Service is getting already, which it joins.
+    /// Claims a free port that is not among `mine`, the ports that the Service is getting already, and adds it to them.
     fn pick_port(&mut self, mine: &mut HashSet<i64>) -> Result<i64> {
         let range = settings(self.api).service_node_port_range;
         let is_free = |number: u128| !mine.contains(&(number as i64)) && self.is_port_free(number as i64);

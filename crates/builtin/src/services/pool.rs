@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct NumberPool {
     pub numbers: RangeInclusive<u128>,
-    /// How many are in the lower band.
+    /// How many of the lowest numbers are chosen last.
     reserved: u128,
 }
 

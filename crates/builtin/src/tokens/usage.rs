@@ -6,7 +6,7 @@ use roadstead_model::value;
 
 use crate::bootstrap::BootstrapObject;
 
-/// The ConfigMap that says since when uses are recorded.
+/// The ConfigMap that says since when the uses of token Secrets are recorded.
 pub(crate) fn bootstrap_object(api: &Api) -> BootstrapObject {
     let metadata = value!({"namespace": "kube-system", "name": "kube-apiserver-legacy-service-account-token-tracking"});
     BootstrapObject {

@@ -17,12 +17,12 @@ const JOBS: &str = "jobs.batch";
 /// The annotation of a CronJob's Job that says which run it is.
 const SCHEDULED_AT: &str = "batch.kubernetes.io/cronjob-scheduled-timestamp";
 
-/// What is asked of a Job from outside.
+/// What other controllers need to know of a Job, cached with its record.
 struct JobDigest {
-    /// Whether a controller other than ours runs it.
+    /// Whether a controller other than ours runs the Job.
     is_foreign: bool,
     is_complete: bool,
-    /// When it completed or failed.
+    /// When the Job completed or failed.
     finished_at: Option<Timestamp>,
     started_at: Option<Timestamp>,
     scheduled_at: Option<Timestamp>,

@@ -14,7 +14,7 @@ const HEADLESS: &str = "service.kubernetes.io/headless";
 /// The [digest](Record::digest) of Services.
 struct ServiceSelector(Option<Selector>);
 
-/// What chooses a Service's pods, unless its endpoints are left to the user.
+/// A Service's pod selector. `None` if its endpoints are left to the user.
 pub(super) fn selector_of(service: &Record) -> Option<&Selector> {
     let read = |service: &Record| {
         let service = stored::decode_lean(service).unwrap_or_default();
@@ -88,7 +88,7 @@ impl SelectingService {
         !self.ports().is_empty()
     }
 
-    /// For each of its ports that the pod has: its position, and the pod's number for it.
+    /// For each of the Service's ports that the pod has: its position, and the pod's port number for it.
     pub fn targets(&self, backend: &PodEndpoint) -> Vec<TargetPort> {
         let number = |port: &Value| {
             let is_meant = |it: &&Value| it["name"] == port["targetPort"] && it["protocol"] == port["protocol"];

@@ -17,7 +17,8 @@ const MAX_ADDRESSES: usize = 1000;
 
 pub(crate) struct EndpointsController;
 
-/// Endpoints that the user has made ahead of their Service are none of this controller's business.
+/// The Service to decide about when its Endpoints change. Endpoints that a user has made ahead of their Service are
+/// left alone.
 fn service_of(world: &World, endpoints: &Record) -> Option<Key> {
     let service = Key::new(SERVICES, &endpoints.key().namespace, &endpoints.key().name);
     (endpoints.label(MANAGED_BY) == Some(MANAGER) || world.snapshot.get(&service).is_some()).then_some(service)
@@ -74,7 +75,7 @@ struct EndpointAddress<'a> {
     pod: &'a Record,
 }
 
-/// In the Service's first family; the ready ones first.
+/// The pods' addresses in the Service's first IP family, the ready ones first.
 fn addresses(service: &SelectingService) -> Vec<EndpointAddress<'_>> {
     let (family, takes_all) = (service.families().next(), service.publishes_unready());
     let pods = service.pods.iter().filter(|pod| takes_all || !pod.is_deleting());
@@ -86,7 +87,7 @@ fn addresses(service: &SelectingService) -> Vec<EndpointAddress<'_>> {
     addresses
 }
 
-/// The ports that the same addresses offer share a subset.
+/// Groups addresses into subsets. The ports that the same addresses offer share one.
 fn subsets(service: &SelectingService, addresses: &[EndpointAddress<'_>]) -> Vec<Value> {
     let mut offered_by = BTreeMap::<TargetPort, Vec<usize>>::new();
     for (index, address) in addresses.iter().enumerate() {

@@ -19,7 +19,7 @@ const MAX_ENDPOINTS_A_SLICE: usize = 100;
 pub(super) struct EndpointGroup {
     family: Family,
     ports: Vec<Value>,
-    /// By address and target: pods on the host's network share their address.
+    /// The endpoints, by address and target: pods on the host's network share their address.
     endpoints: BTreeMap<(Str, Str), Value>,
 }
 
@@ -38,7 +38,7 @@ impl EndpointGroup {
     }
 }
 
-/// The slices with one value of the `managed-by` label. Its keys are those of Services.
+/// Manages the EndpointSlices with one value of the `managed-by` label. Its keys are those of Services.
 #[derive(Clone, Copy)]
 pub(super) struct SliceManager(pub &'static str);
 
@@ -54,7 +54,7 @@ impl SliceManager {
         })
     }
 
-    /// Every Service, and those that only a slice remembers.
+    /// The keys of all Services, and of deleted ones that a slice still names.
     pub fn all_keys(self, world: &World) -> Vec<Key> {
         let remembered = world.all(SLICES).filter_map(|slice| self.service_of(&slice));
         world.all(SERVICES).map(|service| service.key().clone()).chain(remembered).collect()
@@ -118,7 +118,7 @@ impl SliceManager {
             slice.set("metadata.labels", labels.clone());
             plan.add(if reusable.is_some() { Write::update(SLICES, slice) } else { Write::create(SLICES, slice) });
         }
-        // An endpoint that moves is never missing from every slice.
+        // Spare slices are deleted last, so that an endpoint that moves is never missing from every slice.
         plan.then().extend(spare.iter().map(|(_, record)| delete(record)));
         plan
     }
@@ -136,8 +136,8 @@ struct SliceDraft {
     is_changed: bool,
 }
 
-/// Adds endpoints to the slices that are rewritten anyway, and then to the fullest that can take all that a whole new slice
-/// would not. Returns those that need new slices.
+/// Adds endpoints to the slices that are rewritten anyway. Whatever would not fill a whole new slice then goes to the
+/// fullest slice with room for it. Returns the endpoints that need new slices.
 fn distribute(drafts: &mut [SliceDraft], mut endpoints: Vec<Value>) -> Vec<Value> {
     let room = |draft: &SliceDraft| MAX_ENDPOINTS_A_SLICE.saturating_sub(draft.endpoints.len());
     for draft in drafts.iter_mut().filter(|draft| draft.is_changed) {

@@ -14,11 +14,11 @@ pub(super) const FOREGROUND: &str = "foregroundDeletion";
 /// Where an owner reference leads.
 pub(super) enum OwnerLookup<'a> {
     Found(&'a Record),
-    /// This resource has no such object where the dependent could have its owner.
+    /// The owner does not exist: this resource has no such object where the dependent could have its owner.
     Absent(&'a str),
-    /// From a cluster-scoped object to a namespaced kind.
+    /// The reference leads from a cluster-scoped object to a namespaced kind.
     OutOfReach,
-    /// To a kind that is not served from this store, so that nothing can be said of the owner.
+    /// The owner's kind is not served from this store, so nothing can be said of the owner.
     UnknownKind,
 }
 
@@ -42,13 +42,13 @@ pub(super) fn look_up<'a>(world: &'a World, dependent: &Key, reference: &Value) 
     }
 }
 
-/// What an object's finalizers ask for its dependents.
+/// The propagation policy that an object's finalizers ask for.
 pub(super) fn policy_of(object: &Value) -> Option<DeletionPropagation> {
     let policies = [(ORPHAN, DeletionPropagation::Orphan), (FOREGROUND, DeletionPropagation::Foreground)];
     policies.into_iter().find(|(finalizer, _)| object.has_finalizer(finalizer)).map(|(_, policy)| policy)
 }
 
-/// The same, if its deletion has begun.
+/// The propagation policy that an object's finalizers ask for, if its deletion has begun.
 pub(super) fn deletion_of(record: &Record) -> Option<DeletionPropagation> {
     // Most deletions have neither finalizer, which a search shows far sooner than a parse.
     let may_wait = |body: &str| body.contains(FOREGROUND) || body.contains(ORPHAN);

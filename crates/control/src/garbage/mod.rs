@@ -21,13 +21,15 @@ use crate::{Controller, Plan, Trigger, World, Write};
 
 const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
-/// A kind may be defined during the very decision that finds it unknown, so there is one more after this long.
+/// When to decide again about an owner of an unknown kind, since its CRD may be created during the very decision that
+/// finds it unknown.
 const SECOND_LOOK: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Collector(Arc<Mutex<CollectorState>>);
 
-/// What spares the trigger from parsing. All of it is empty while nothing is being deleted and every kind is known.
+/// What the collector remembers, so that its trigger need not parse objects. All of it is empty while nothing is being
+/// deleted and every kind is known.
 #[derive(Default)]
 struct CollectorState {
     /// By uid, the owners that wait for their dependents.
@@ -143,9 +145,9 @@ impl Controller for Collector {
 /// An object's owner references, by what has become of the owners.
 #[derive(Default)]
 struct Owners {
-    /// Those that keep it alive, or might.
+    /// The references to owners that keep the object alive, or might.
     living: Vec<Value>,
-    /// All but those that are setting it free.
+    /// All references but those to owners that are orphaning the object.
     unless_orphaning: Vec<Value>,
     has_orphaning: bool,
     has_waiting: bool,
@@ -193,7 +195,9 @@ impl Collector {
                     may_exist
                 }
             };
-            owners.living.extend(is_living.then(|| reference.clone()));
+            if is_living {
+                owners.living.push(reference.clone());
+            }
             owners.unless_orphaning.push(reference.clone());
         }
         owners

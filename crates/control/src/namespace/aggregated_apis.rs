@@ -1,6 +1,6 @@
-//! A namespace's objects in aggregated API servers.
+//! Deletes a terminating namespace's objects in aggregated API servers.
 //!
-//! They are not in the store, so a task of its own deletes them, and tells the namespace's controller by a condition. An
+//! They are not in the store, so a task of its own deletes them, and tells the namespace controller by a condition. An
 //! aggregated API server that is not available is passed over: in Kubernetes it keeps every namespace from going.
 
 use std::time::Duration;
@@ -107,7 +107,8 @@ async fn sweep(client: &ControllerClient, record: &Record) -> Result<(), Status>
     Ok(())
 }
 
-/// Says what is left. It stops at a failure, so that an aggregated API server that hangs is waited for only once.
+/// Deletes a namespace's objects in one aggregated API server, and says what is left. It stops at a failure, so that a
+/// server that hangs is waited for only once.
 async fn empty_all(client: &ControllerClient, aggregated_api: &AggregatedApi, namespace: &str) -> Vec<String> {
     let mut remaining = Vec::new();
     for entry in deletable(aggregated_api) {

@@ -1,4 +1,4 @@
-//! A namespace that is being deleted empties itself and goes.
+//! The namespace controller: deletes the contents of a terminating namespace, and then lets it go.
 
 mod aggregated_apis;
 #[cfg(test)]
@@ -19,7 +19,7 @@ pub(crate) const CONTROLLER: &str = "namespace-controller";
 const NAMESPACES: &str = "namespaces";
 /// The entry of `spec.finalizers` that stands for the contents.
 const CONTENTS: &str = "kubernetes";
-/// Bounds the memory of one plan. Its deletions bring on the next.
+/// The most deletions in one plan, which bounds its memory. They trigger the next decision.
 const MAX_DELETIONS_A_PLAN: usize = 4096;
 
 pub(crate) struct NamespaceDeleter;
@@ -49,7 +49,7 @@ impl Controller for NamespaceDeleter {
 
         let failure = world.last_failure.as_ref().filter(|failure| failure.code != 409);
         let options = DeleteOptions { propagation: Some(DeletionPropagation::Background), ..DeleteOptions::default() };
-        // Those that are refused must not keep the rest from being tried.
+        // Deletions that are refused must not keep the rest from being tried.
         let limit = if failure.is_some() { usize::MAX } else { MAX_DELETIONS_A_PLAN };
         let fresh = contents().filter(|record| !record.is_deleting()).take(limit);
         plan.extend(fresh.map(|record| Write::delete(&record, options.clone())));
@@ -64,7 +64,7 @@ impl Controller for NamespaceDeleter {
         let is_held_otherwise = namespace.at("spec.finalizers").items().len() > 1 || namespace.finalizers().count() > 0;
         let waits_for_aggregated = aggregated_apis::is_pending(&world.api, &namespace);
         if waits_for_aggregated {
-            // The aggregated API server that it waits for may be removed.
+            // The aggregated API server that the namespace waits for may be removed.
             plan.again_at(world.now + SignedDuration::from_secs(1));
         }
         if contents().next().is_some() || waits_for_aggregated || (is_held_otherwise && reported != namespace) {

@@ -1,4 +1,5 @@
-//! What controllers ask of a record again and again, parsed once for each version.
+//! Digests: the facts that controllers need of a record again and again, parsed once for each version and cached with
+//! it.
 
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Selector, Str, Value};
@@ -9,7 +10,7 @@ use super::PODS;
 /// The owner that an object names as its controller.
 #[derive(Debug)]
 pub struct Owner {
-    /// Such as `ReplicaSet`.
+    /// The owner's kind, such as `ReplicaSet`.
     pub kind: Str,
     /// Its name, in the object's namespace.
     pub name: Str,
@@ -58,7 +59,7 @@ pub struct PodDigest {
     pub node: Str,
     /// The one node that its affinity allows, as with a DaemonSet's pod that is not bound yet; or empty.
     pub pinned_to: Str,
-    /// Since when it is ready, if it is.
+    /// Since when the pod is ready, if it is.
     pub ready_since: Option<Timestamp>,
     /// `metadata.creationTimestamp`
     pub created_at: Timestamp,
@@ -68,7 +69,7 @@ pub struct PodDigest {
     pub restarts: i64,
     /// The annotation by which users say which pods a scale-down is to take first: the cheap ones.
     pub deletion_cost: i32,
-    /// Its controller.
+    /// The owner that is the pod's controller.
     pub controller: Option<Owner>,
 }
 
@@ -137,7 +138,7 @@ fn pinned_node(pod: &Value) -> Option<&str> {
 pub struct WorkloadDigest {
     /// `spec.selector`. One that is missing or empty selects nothing.
     pub selector: Selector,
-    /// Its controller.
+    /// The owner that is the object's controller.
     pub controller: Option<Owner>,
 }
 

@@ -11,11 +11,11 @@ use crate::{Plan, Trigger, World, Write};
 /// Where a record is filed by [`BY_CONTROLLER`], within its namespace.
 #[derive(Hash)]
 enum OwnerTerm<'a> {
-    /// The object with this uid controls it.
+    /// The object with this uid controls the record.
     Controlled(&'a str),
-    /// It is free to be adopted.
+    /// The record is an orphan, and free to be adopted.
     Orphan,
-    /// The same, and it has this label.
+    /// The record is an orphan, free to be adopted, and has this label.
     LabeledOrphan((&'a str, &'a str)),
 }
 

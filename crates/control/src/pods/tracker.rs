@@ -11,15 +11,15 @@ use super::{PODS, PodDigest, WorkloadDigest, controlled};
 use crate::runtime::IndexGroup;
 use crate::{Plan, World};
 
-/// Fewer pods than this are counted afresh for each decision, which saves the memory of a roster for most workloads.
+/// Fewer pods than this are counted afresh for each decision, which saves the memory of a tracker for most workloads.
 const MIN_PODS_REMEMBERED: usize = 8;
 
 /// What one kind of workload wants to know of its pods, in a form that each pod can be added to and taken from.
 pub(crate) trait PodSummary: Send + 'static {
-    /// The paths in the workload's `spec` that [`new`](Self::new) reads. When one changes, the census is taken again.
+    /// The paths in the workload's `spec` that [`new`](Self::new) reads. When one changes, the summary is built again.
     const BASIS: &[&str] = &[];
 
-    /// A census of no pods.
+    /// A summary of no pods.
     fn new(workload: &Value) -> Self;
 
     /// Whether a pod that the workload selects can be one of its own.
@@ -30,7 +30,7 @@ pub(crate) trait PodSummary: Send + 'static {
     /// Adds a pod, or takes it out again as it was added.
     fn count(&mut self, pod: &Record, is_available: bool, step: PodChange);
 
-    /// Whether it is worth remembering even with few pods.
+    /// Whether the summary is worth remembering even with few pods.
     fn is_costly(&self) -> bool {
         false
     }
@@ -44,7 +44,7 @@ pub(crate) enum PodChange {
 }
 
 impl PodChange {
-    /// What it adds to a count.
+    /// What the change adds to a count.
     pub fn amount(self) -> i64 {
         match self {
             Self::Enter => 1,
@@ -86,20 +86,20 @@ impl PodChange {
 /// The pods that a workload controls and selects, as its [`PodSummary`].
 pub(crate) struct PodTracker<C> {
     summary: C,
-    /// The workload's uid, and the parts of its spec that the census rests on.
+    /// The workload's uid, and the parts of its spec that the summary depends on.
     basis: Vec<Value>,
     min_ready_seconds: i64,
-    /// The pods that have been taken in, and the time as of which they count as available.
+    /// The pods that have been counted so far.
     seen: IndexGroup,
     as_of: Timestamp,
-    /// The pods that it controls and has to release.
+    /// The pods that the workload controls and has to release.
     strays: BTreeMap<Str, Record>,
     /// The pods that are ready, by when they will be available.
     maturing: BTreeMap<(Timestamp, Str), Record>,
 }
 
 impl<C: PodSummary> PodTracker<C> {
-    /// Has `decide` make a plan from the census of a workload's pods, and asks for another look when the next of them
+    /// Has `decide` make a plan from the summary of a workload's pods, and asks for another look when the next of them
     /// becomes available. If there are pods to adopt or release, the plan does that instead.
     pub fn decide(world: &World, record: &Record, workload: &Value, decide: impl FnOnce(&mut C) -> Plan) -> Plan {
         let paths = ["selector", "minReadySeconds"].iter().chain(C::BASIS);

@@ -13,8 +13,8 @@ use super::{Write, WriteVerb};
 /// Tools that compare managers, such as Argo CD, know the controllers' fields by this name.
 pub(crate) const MANAGER: &str = "kube-controller-manager";
 
-/// The writes of all of a cluster's controllers that may start before the threads that serve requests look for new ones.
-/// Without it, a request would queue behind hundreds.
+/// Limits how many writes of a cluster's controllers may start before the threads that serve requests look for new
+/// ones. Without it, a request would queue behind hundreds.
 pub(crate) struct StartingWrites {
     turns: Semaphore,
 }

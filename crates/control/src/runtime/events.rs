@@ -32,7 +32,7 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 
 #[derive(Debug)]
 pub(super) struct NewEvent {
-    /// An `ObjectReference`.
+    /// The object that the event is about, as an `ObjectReference`.
     about: Value,
     is_warning: bool,
     reason: &'static str,
@@ -52,7 +52,7 @@ impl NewEvent {
         Self { about, is_warning, reason, message }
     }
 
-    /// The same for each repeat of it.
+    /// A hash of the event's object, reason and message, which is equal for each repeat of it.
     fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         (["namespace", "name", "uid"].map(|field| self.about[field].str()), self.reason, &self.message)
@@ -80,17 +80,17 @@ impl WriteEvent {
     }
 }
 
-/// A happening on its way to the store.
+/// An occurrence of an event, on its way to the store.
 struct QueuedEvent {
     source: &'static str,
     new_event: NewEvent,
-    /// That of the Event which is to count it.
+    /// The position of the Event object that is to count this occurrence.
     order: EventOrder,
     at: Timestamp,
     times: i64,
 }
 
-/// What has been said about one object.
+/// The rate limit on the events about one object.
 struct SpamFilter {
     /// For normal events and for warnings: when the allowance will be whole again.
     whole_at: [Instant; 2],
@@ -100,14 +100,14 @@ struct SpamFilter {
 
 #[derive(Default)]
 struct EventCorrelator {
-    /// By uid.
+    /// Each object's rate limit, by its uid.
     filters: HashMap<Str, SpamFilter>,
     /// By fingerprint: the Event that counts the repeats.
     events: HashMap<u64, EventOrder>,
 }
 
 impl EventCorrelator {
-    /// The Event that is to count a happening, unless its object has had too many.
+    /// The Event object that is to count an occurrence, unless there have been too many about its object.
     fn admit(&mut self, new_event: &NewEvent, second: i64) -> Option<EventOrder> {
         if self.filters.len().max(self.events.len()) >= MAX_REMEMBERED {
             *self = Self::default();
@@ -163,7 +163,7 @@ impl Recorder {
     }
 }
 
-/// Two writes to one Event at a time would conflict.
+/// Merges the repeats of an event within a batch, since two writes to one Event at a time would conflict.
 fn merge_repeats(batch: &mut Vec<QueuedEvent>) {
     batch.sort_by_key(|entry| entry.order);
     batch.dedup_by(|later, earlier| {

@@ -13,25 +13,25 @@ use parking_lot::Mutex;
 use roadstead_model::Str;
 use roadstead_store::{Record, Snapshot, Table};
 
-/// One way to file records, like the indexers of client-go.
+/// One way to index records, like the indexers of client-go.
 pub(crate) struct Indexer {
-    /// Tells it from the other indexers of a resource.
+    /// The name that tells this indexer from the others of a resource.
     pub name: &'static str,
     /// Adds the terms that a record is filed under. Records under one term must have distinct names, so a term includes
     /// the namespace.
     pub terms: fn(&Record, &mut Vec<IndexKey>),
-    /// Whether a new version of a record is no news to those who ask. The index then keeps the one that it has.
+    /// Whether a new version of a record makes no difference to the index's readers. The index then keeps the old one.
     pub is_same: fn(&Record, &Record) -> bool,
 }
 
 impl Indexer {
-    /// One whose records are always the present ones.
+    /// An indexer that always holds the latest version of each record.
     pub const fn new(name: &'static str, terms: fn(&Record, &mut Vec<IndexKey>)) -> Self {
         Self { name, terms, is_same: |_, _| false }
     }
 }
 
-/// Something that records are filed under: a hash with a secret key, so that no user can make two collide.
+/// A term under which records are indexed. It is a hash with a secret key, so that no user can make two collide.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct IndexKey(u64);
 
@@ -55,7 +55,8 @@ impl IndexGroup {
         self.0.values()
     }
 
-    /// For each name whose record differs: the record in `other`, and the one here. The time follows their number.
+    /// For each name whose record differs: the record in `other`, and the one here. The cost depends only on the number
+    /// of differences.
     pub fn changes_since<'a>(
         &'a self,
         other: &'a Self,

@@ -94,7 +94,7 @@ impl QueueMetrics {
         self.waiting.observe(waited.as_secs_f64());
     }
 
-    /// A key's turn is over. Before it, `earlier_failures` turns had failed in a row.
+    /// Counts a finished decision about a key. Before it, `earlier_failures` decisions had failed in a row.
     pub fn finished(&self, took: Duration, earlier_failures: u32, has_failed: bool) {
         self.working.observe(took.as_secs_f64());
         if has_failed {

@@ -46,13 +46,14 @@ pub trait Controller: Send + Sync {
         own.flat_map(|trigger| world.all(trigger.resource)).map(|record| record.key().clone()).collect()
     }
 
-    /// Whether its decisions ask [`World::is_managed_elsewhere`]. Its keys then come up whenever the answer may have changed.
+    /// Whether this controller's decisions ask [`World::is_managed_elsewhere`]. Its keys then come up whenever the
+    /// answer may have changed.
     fn yields_to_others(&self) -> bool {
         false
     }
 
-    /// Whether its decisions sum up many objects, and nothing that changes those waits for the sum. A key that keeps
-    /// changing is then decided less often, and each decision takes in more changes.
+    /// Whether this controller's decisions sum up many objects, and nothing that changes those waits for the sum. A key
+    /// that keeps changing is then decided less often, and each decision covers more changes.
     fn summarizes(&self) -> bool {
         false
     }

@@ -99,7 +99,7 @@ pub struct Write {
     pub key: Key,
     /// The subresource, or `""`.
     pub subresource: Str,
-    /// What is done to it. For a delete or a rewrite, that the object is gone is no failure.
+    /// What is done to the object. A delete or a rewrite does not fail if the object is gone.
     pub verb: WriteVerb,
     /// The field manager of an apply.
     pub(super) manager: Option<&'static str>,

@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 /// How long a job may hold up the next one.
 const PATIENCE: Duration = Duration::from_millis(10);
 
-/// It has at most one thread for each job under way, so its callers bound their jobs.
+/// The pool of threads. It has at most one for each job under way, so its callers must bound their jobs.
 #[derive(Clone, Default)]
 pub(super) struct ComputePool(Arc<Mutex<PoolJobs>>);
 
@@ -28,7 +28,7 @@ struct PoolJobs {
 
 struct Runner {
     number: u64,
-    /// When it was started, or last took a job.
+    /// When the thread was started, or last took a job.
     busy_since: Instant,
 }
 

@@ -1,4 +1,4 @@
-//! The keys that a controller has to look at: each once, never twice at a time, some not before a given moment.
+//! A controller's work queue. It holds each key once, never hands one out twice at a time, and can delay a key.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ pub(super) struct Queue {
 
 #[derive(Default)]
 struct QueueState {
-    /// Each with the time at which it came.
+    /// The keys that are due, each with the time at which it was queued.
     ready: VecDeque<(Key, Instant)>,
     timers: BTreeSet<(Instant, Key)>,
     stages: HashMap<Key, KeyState>,

@@ -16,7 +16,8 @@ pub(super) struct RefusalWarning {
 }
 
 impl RefusalWarning {
-    /// An operation's step has none: it reports in the operation's status, which only its creator may read.
+    /// The warning for a write. An Operation's step has none: it reports in the Operation's status, which only its
+    /// creator may read.
     pub fn of(write: &Write) -> Option<Self> {
         if write.announcement.is_some() || write.caller.is_some() {
             return None;

@@ -44,7 +44,7 @@ impl ResyncTriggers {
         resync
     }
 
-    /// A key sleeps for a duration, which setting the clock makes wrong.
+    /// Waits until every key is worth another look. A key sleeps for a duration, which setting the clock makes wrong.
     async fn changed(&mut self) {
         loop {
             tokio::select! {

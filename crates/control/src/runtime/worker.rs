@@ -31,7 +31,7 @@ const MAX_WRITES_AT_ONCE: usize = 256;
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LAST_RETRY: Duration = Duration::from_secs(60);
-/// No change announces that the store has room again.
+/// The longest back-off after a 503 or a full store, since no change announces that the store is usable again.
 const LAST_RETRY_FOR_ROOM: Duration = Duration::from_secs(5);
 const STORE_RETRY: Duration = Duration::from_millis(500);
 
@@ -40,8 +40,8 @@ const STORE_RETRY: Duration = Duration::from_millis(500);
 const REST_FACTOR: u32 = 2;
 const MIN_REST: Duration = Duration::from_millis(2);
 
-/// The same for a controller that [summarizes](Controller::summarizes), for as long as that delays it by no more than the
-/// limit.
+/// The rest factor for a controller that [summarizes](Controller::summarizes). Its rest lasts [`MAX_SUMMARY_REST`] at
+/// most.
 const SUMMARY_REST_FACTOR: u32 = 40;
 const MAX_SUMMARY_REST: Duration = Duration::from_secs(1);
 
@@ -84,7 +84,7 @@ impl Worker {
         }
     }
 
-    /// Returns when to look at the key again if nothing changes.
+    /// Decides about a key and carries out the plan. Returns when to look at the key again if nothing changes.
     async fn reconcile(self: &Arc<Self>, key: &Key) -> Option<Instant> {
         let (failed_before, last_failure) = self.failures.lock().remove(key).unzip();
         if last_failure.is_some() {

@@ -74,9 +74,13 @@ impl World {
         object
     }
 
-    /// Fails if [`read`](Self::read) has had to give an empty object for a record. What was decided from that is void.
+    /// Fails if [`read`](Self::read) has had to give an empty object for a record. A plan that was decided from it must
+    /// be dropped.
     pub(super) fn require_readable(&self) -> Result<(), Status> {
-        self.unreadable.get().cloned().map_or(Ok(()), Err)
+        match self.unreadable.get() {
+            Some(failure) => Err(failure.clone()),
+            None => Ok(()),
+        }
     }
 
     /// The object under a key.

@@ -68,7 +68,9 @@ impl Controller for Provisioner {
             keys.extend(world.all(CLAIMS).map(|claim| claim.key().clone()));
         });
         let deleted_claims = Trigger::mapped(CLAIMS, |_, event, keys| {
-            keys.extend(event.current.is_none().then(|| Key::new(VOLUMES, "", &volume_name(event.record().uid()))));
+            if event.current.is_none() {
+                keys.push(Key::new(VOLUMES, "", &volume_name(event.record().uid())));
+            }
         });
         vec![Trigger::itself(CLAIMS), Trigger::itself(VOLUMES), classes, deleted_claims]
     }
@@ -83,7 +85,7 @@ impl Controller for Provisioner {
     }
 }
 
-/// The name follows from the claim, so that a crash cannot leave it two volumes.
+/// The name of a claim's volume. It follows from the claim, so that a crash cannot leave it two volumes.
 fn volume_name(claim_uid: &str) -> String {
     format!("pvc-{claim_uid}")
 }
@@ -122,7 +124,9 @@ fn provide(world: &World, key: &Key) -> Option<Plan> {
     claim.set("status.phase", "Bound");
     claim.set("status.accessModes", volume.at("spec.accessModes"));
     claim.set("status.capacity", volume.at("spec.capacity"));
-    plan.extend(is_outgrown.then(|| Write::update(VOLUMES, volume)));
+    if is_outgrown {
+        plan.add(Write::update(VOLUMES, volume));
+    }
     plan.then().set_status(CLAIMS, &old, claim);
     Some(plan)
 }

@@ -13,7 +13,7 @@ use super::{has_finished, is_simulated, node_name, pods_on, simulated_node_of};
 use crate::pods::PODS;
 use crate::{Controller, Plan, Trigger, World, Write};
 
-/// Its keys are nodes.
+/// Evicts the pods that do not tolerate a node's `NoExecute` taint. Its keys are nodes.
 #[derive(Default)]
 pub(crate) struct TaintEviction {
     /// By node and then by key, when each taint was first seen. Few have a `timeAdded`.
@@ -69,7 +69,7 @@ fn end_of_stay(pod: &Value, taint: &Value, since: Timestamp) -> Option<Timestamp
     start.checked_add(SignedDuration::from_secs(seconds.max(0))).ok()
 }
 
-/// A Job's failure policy may excuse this condition.
+/// The pod with the condition that says why it is evicted, which a Job's failure policy may excuse.
 fn marked(mut pod: Value, now: Timestamp) -> Value {
     pod.set_condition(value!({
         "type": "DisruptionTarget", "status": "True", "reason": "DeletionByTaintManager",

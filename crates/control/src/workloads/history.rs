@@ -42,7 +42,7 @@ impl TemplateRevision {
 pub(super) struct RevisionHistory {
     /// The revision of the present template.
     pub latest: TemplateRevision,
-    /// Oldest first.
+    /// The earlier revisions, oldest first.
     earlier: Vec<TemplateRevision>,
 }
 

@@ -11,7 +11,7 @@ use crate::{Plan, World, Write};
 /// One plan makes about this many bytes of pods, so that no number of replicas can exhaust the memory.
 const MAX_BYTES_PER_PLAN: usize = 2 << 20;
 
-/// Stand for decimal digits in a hash, and spell no words.
+/// The letters that stand for decimal digits in a template's hash. They spell no words.
 const HASH_LETTERS: &[u8; 10] = b"456789bcdf";
 
 /// A workload at one moment.
@@ -43,7 +43,7 @@ impl<'a> Workload<'a> {
         decide(&Self { world, object: world.read(&record), record }).unwrap_or_else(|first| first)
     }
 
-    /// Decides from a census of its pods, once there are none to adopt or release.
+    /// Decides from a summary of the workload's pods, once there are none to adopt or release.
     pub fn with_pod_summary<C: PodSummary>(&self, decide: impl FnOnce(&mut C) -> Plan) -> WorkloadPlan {
         Ok(PodTracker::decide(self.world, &self.record, &self.object, decide))
     }
@@ -68,7 +68,7 @@ impl<'a> Workload<'a> {
         self.spec("revisionHistoryLimit").as_int().and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
     }
 
-    /// Whether it is on its way out, alone or with its namespace. It then only reports.
+    /// Whether the workload or its namespace is being deleted. Its controller then only reports its status.
     pub fn is_leaving(&self) -> bool {
         self.record.is_deleting() || !self.world.is_open(self.object.namespace())
     }
@@ -100,7 +100,7 @@ impl<'a> Workload<'a> {
         object
     }
 
-    /// Writes the status and annotations of `reported`, if they are news.
+    /// Writes the status and annotations of `reported`, if they differ from the stored ones.
     pub fn report(&self, plan: &mut Plan, reported: Value) {
         if ["status", "metadata.annotations"].iter().any(|path| reported.at(path) != self.object.at(path)) {
             plan.add(Write::update(&self.record.key().resource, reported).through("status"));

@@ -140,7 +140,7 @@ fn evict(run: &OperationRun<'_>, pod: &Value) -> Write {
 struct EvictionBudgets<'a> {
     world: &'a World,
     by_namespace: HashMap<String, Vec<EvictionBudget>>,
-    /// Those that hold a pod back.
+    /// The budgets that hold a pod back.
     spent: BTreeSet<String>,
 }
 

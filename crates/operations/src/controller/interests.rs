@@ -1,7 +1,7 @@
-//! Which changes concern which running operations.
+//! Which changes concern which running Operations.
 //!
-//! An operation is filed when its own creation is dispatched, in the order of all other changes, so none can slip by
-//! between a decision and the filing.
+//! An Operation's interests are registered when its own creation is dispatched, in the order of all other changes, so
+//! no change can be missed between a decision and the registration.
 
 use std::collections::{HashMap, HashSet};
 

@@ -79,8 +79,8 @@ fn next_step(mut due: impl Iterator<Item = Record>) -> (Vec<Write>, usize) {
     (rewrites, left)
 }
 
-/// An object is only stored if its CRD has not changed meanwhile. So while the CRD is at this revision, none
-/// can appear in another version.
+/// The write that trims the CRD's `status.storedVersions`. An object is only stored if its CRD has not changed
+/// meanwhile, so while the CRD is at this revision, none can appear in another version.
 fn trim(world: &World, crd: &Record, storage: &str) -> Option<Write> {
     let only = value!([storage]);
     (*world.read(crd).at("status.storedVersions") != only).then(|| {

@@ -41,7 +41,8 @@ impl Procedure for Replace {
         run.world.snapshot.get(&run.key).is_none()
     }
 
-    /// A quota goes on counting the deleted target until its controller has seen it go.
+    /// Whether a refusal is final. A quota's is not: it goes on counting the deleted target until its controller has
+    /// seen it go.
     fn gives_up_on(&self, refusal: &Status) -> bool {
         is_final(refusal) && !exceeds_quota(refusal)
     }
@@ -58,7 +59,7 @@ impl Procedure for Replace {
     }
 }
 
-/// Kubernetes has no reason for it, only these words.
+/// Whether a quota has refused a write. Kubernetes gives that no `reason`, only a fixed wording.
 fn exceeds_quota(refusal: &Status) -> bool {
     refusal.code == 403 && refusal.message.contains("exceeded quota: ")
 }

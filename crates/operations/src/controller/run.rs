@@ -18,7 +18,7 @@ use crate::wait;
 const UNREADABLE: &str = "details need the right to get the target";
 
 pub(super) enum NextStep {
-    /// It goes on. The writes are made as its creator.
+    /// The Operation goes on. The writes are made as its creator.
     Running {
         message: String,
         writes: Vec<Write>,
@@ -161,7 +161,7 @@ impl<'a> OperationRun<'a> {
 
     /// What else is known of why the target is not there yet, as far as the creator may know it.
     pub fn obstacle(&self) -> Option<String> {
-        // These wait for other objects, and their own messages say for which.
+        // These actions wait for other objects, and their own messages say for which.
         if matches!(OperationAction::of(self.operation), Some(OperationAction::Drain | OperationAction::MigrateStorage))
         {
             return None;

@@ -5,7 +5,8 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, value};
 use roadstead_store::{Record, Revision};
 
-/// The names of its fields are part of the stored format. Whoever may read the Operation sees it.
+/// An Operation's checkpoint. The names of its fields are part of the stored format, and whoever may read the Operation
+/// sees it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Checkpoint {
     /// The name of the target's resource in the store.

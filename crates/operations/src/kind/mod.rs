@@ -12,7 +12,7 @@ use roadstead_model::{Cursor, Value, value};
 pub use self::action::OperationAction;
 pub(crate) use self::checkpoint::Checkpoint;
 
-/// Its name in the store.
+/// The name of Operations in the store.
 pub const OPERATIONS: &str = "operations.roadstead.dev";
 
 /// The selectable field that names an operation's owner.
@@ -50,7 +50,7 @@ impl Strategy for Operation {
 
     fn apply_defaults(&self, operation: &mut Value) {
         operation.set_default("spec.timeoutSeconds", DEFAULT_TIMEOUT_SECONDS);
-        // It would show `spec.object` to every reader.
+        // This annotation would show `spec.object` to every reader.
         if OperationAction::of(operation) == Some(OperationAction::Replace) {
             operation.remove_annotation("kubectl.kubernetes.io/last-applied-configuration");
         }

@@ -36,7 +36,7 @@ pub fn rights<'a>(action: OperationAction, target: &'a Target) -> Vec<Attributes
     }
 }
 
-/// The authority by which a controller takes an operation's steps.
+/// The identity of an Operation's creator, as whom the controller takes its steps.
 #[derive(Clone, Debug)]
 pub struct OperationCreator {
     user: Arc<User>,
@@ -46,7 +46,7 @@ pub struct OperationCreator {
 }
 
 impl OperationCreator {
-    /// That of an operation's creator.
+    /// The creator that an Operation names.
     pub fn of(operation: &Value) -> Self {
         let impersonator = operation.at(IMPERSONATOR);
         Self {
@@ -58,7 +58,7 @@ impl OperationCreator {
         }
     }
 
-    /// Whose rights it carries.
+    /// The user whose rights the steps have.
     pub fn user(&self) -> &User {
         &self.user
     }

@@ -49,8 +49,8 @@ impl Amount {
     }
 }
 
-/// Anybody may create operations, and they have no namespace. So in a store that is over half full they must leave the room
-/// that administrators need for namespaces, roles and drains.
+/// Refuses an Operation if all Operations together take too much of a store that is over half full. Anybody may create
+/// them, and they must leave the room that administrators need for namespaces, roles and drains.
 pub(super) fn check_common_room(api: &Api, snapshot: &Snapshot, user: &User) -> Result<()> {
     let is_tight = |quota: &u64| api.store().used_bytes() > quota / 2 && !user.is_in(User::MASTERS);
     let Some(quota) = api.store().quota().filter(is_tight) else { return Ok(()) };

@@ -77,7 +77,7 @@ fn settle_operation(
     let mut spec = value!({"action": action, "target": reference, "timeoutSeconds": timeout_seconds});
     let mut checkpoint = Checkpoint { follows_write: true, ..Checkpoint::new(target, Some(&written)) };
 
-    // Whatever the verb, an object that is on its way out has no other end.
+    // Whatever the verb, an object that is being deleted can only end by going.
     if change.new.is_none() || written.is_deleting() {
         spec.set("waitFor", "deleted");
         if !object.has_finalizer("orphan") {

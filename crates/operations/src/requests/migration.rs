@@ -28,7 +28,7 @@ pub(super) fn plan(target: &Target, snapshot: &Snapshot, checkpoint: &mut Checkp
     }
 }
 
-/// A migration of all the objects of a CRD ends by trimming its `status.storedVersions`.
+/// The rights that a migration needs. One of all the objects of a CRD ends by trimming its `status.storedVersions`.
 pub(super) fn rights(target: &Target) -> Vec<Attributes<'_>> {
     let on_all = |verb| Attributes { name: "", ..target.attributes(verb) };
     let trim = target.resource.crd_name().filter(|_| target.namespace.is_empty()).map(|name| Attributes {

@@ -13,14 +13,14 @@ pub const REPLACEMENTS: &str = "roadstead:operation-objects";
 /// How far the replacement of a running operation is.
 #[derive(Debug)]
 pub enum Replacement {
-    /// It has yet to be created.
+    /// The replacement has yet to be created.
     Waiting(Value),
-    /// It was created, with this uid.
+    /// The replacement was created, with this uid.
     Created(String),
 }
 
 impl Replacement {
-    /// That of a Replace, until the operation ends.
+    /// The replacement of a Replace, which is kept until the Operation ends.
     pub fn of(snapshot: &Snapshot, operation: &Value) -> Option<Self> {
         let record = snapshot.get(&key(operation))?;
         match record.uid() {
@@ -68,7 +68,7 @@ pub(super) async fn stage(
     Ok(body.len())
 }
 
-/// The refusal of a replacement, as that of its operation.
+/// Turns the refusal of a replacement into a refusal of its Operation.
 fn blame(route: &Target, name: &str, refusal: Status) -> Status {
     if !matches!(refusal.code, 400 | 422) {
         return refusal;

@@ -16,7 +16,7 @@ pub(crate) use self::obstacle::obstacle;
 pub use self::readiness::{Readiness, add_readiness};
 pub(crate) use self::readiness::{also_decided_by, standing};
 
-/// Not all that a [`Readiness`] goes by leaves a record behind, so a wait in which one has a say also looks again this often.
+/// How often a wait looks again if a [`Readiness`] has a say in it, since not all that one depends on is stored.
 const SECOND_LOOK: Duration = Duration::from_secs(1);
 
 /// Waits until an object meets the goal: 409 if it fails or is replaced first, 404 if it goes, 504 at the timeout.
@@ -85,11 +85,11 @@ struct Wait<'a> {
     user: &'a User,
     target: Target,
     goal: &'a Goal,
-    /// That of the object that was there at first.
+    /// The uid of the object that was there at first.
     uid: Option<Str>,
-    /// Why it has not met the goal yet.
+    /// Why the object has not met the goal yet.
     missing: String,
-    /// Whether a [`Readiness`] has a say in that.
+    /// Whether a [`Readiness`] has a say in whether the goal is met.
     depends_on_others: bool,
 }
 

@@ -8,12 +8,12 @@ use roadstead_store::{Key, Record, Scope, Snapshot, stored};
 const CLAIMS: &str = "persistentvolumeclaims";
 const CLASSES: &str = "storageclasses.storage.k8s.io";
 
-/// A say in whether objects are ready, beyond their own status. Waits and Operations ask it.
+/// A feature's rule for whether objects are ready, beyond their own status. Waits and Operations ask it.
 pub trait Readiness: Send + Sync {
     /// How far an object is from being ready, given how far it is by its own status.
     fn standing(&self, api: &Api, snapshot: &Snapshot, object: &Record, own: Standing) -> Standing;
 
-    /// The records whose changes can alter that for the object under `key`.
+    /// The records whose changes can alter the [standing](Self::standing) of the object under `key`.
     fn decided_by(&self, key: &Key) -> Option<Scope>;
 }
 

@@ -30,7 +30,7 @@ pub struct ConnectionFlags {
     groups: Vec<String>,
 }
 
-/// The way to a server.
+/// A connection to a server, made from a kubeconfig.
 pub struct ServerConnection {
     pub api: ApiClient,
     /// The server's URL.

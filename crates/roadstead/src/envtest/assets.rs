@@ -30,7 +30,7 @@ pub fn fill(flags: &EnvtestFlags) -> anyhow::Result<()> {
     let directory = make(&flags.directory, &flags.choices)?;
     let lines = [
         export_line("KUBEBUILDER_ASSETS", &directory),
-        // These outrank KUBEBUILDER_ASSETS, which Makefiles set themselves.
+        // These variables outrank KUBEBUILDER_ASSETS, which Makefiles set themselves.
         export_line("TEST_ASSET_KUBE_APISERVER", &directory.join(API_SERVER)),
         export_line("TEST_ASSET_ETCD", &directory.join(ETCD)),
         // setup-envtest then downloads nothing.

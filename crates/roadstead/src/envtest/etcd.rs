@@ -25,7 +25,7 @@ use tokio::time::{sleep, timeout};
 use super::{ETCD, arguments, lacking_flags};
 use crate::{serve, terminal};
 
-/// Its reply has the data directory as its body, and the limits in headers.
+/// The path at which the stand-in tells its settings: the data directory in the body, and the limits in headers.
 const SETTINGS_PATH: &str = "/roadstead/settings";
 const MAX_REQUEST_BYTES: HeaderName = HeaderName::from_static("roadstead-max-request-bytes");
 const QUOTA_BYTES: HeaderName = HeaderName::from_static("roadstead-quota-bytes");
@@ -153,7 +153,8 @@ pub(super) async fn find_stand_in(options: &EtcdOptions) -> anyhow::Result<Optio
     }
 }
 
-/// Only the stand-in sends the headers, so no other server's page is taken for a directory's name.
+/// Asks a server for the stand-in's settings. Only the stand-in sends the headers, so no other server's page is taken
+/// for a directory's name.
 async fn ask_settings(socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Option<EtcdStandIn> {
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(socket)).await.ok()?;
     tokio::spawn(connection);

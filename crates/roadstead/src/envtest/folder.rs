@@ -15,7 +15,7 @@ use crate::terminal;
 const CHOICES: &str = "roadstead-envtest.yaml";
 const LOG: &str = "roadstead-envtest.log";
 
-/// A log of this size starts over.
+/// The size at which the log starts over.
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
 /// How many links may lead to a stand-in.

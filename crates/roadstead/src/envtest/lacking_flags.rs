@@ -42,9 +42,9 @@ const FIXED: &[(&str, &[&str])] = &[
 /// A flag on the command line that the stand-in lacks.
 #[derive(Debug, PartialEq)]
 pub(super) struct LackingFlag {
-    /// Without the dashes.
+    /// The flag's name, without the dashes.
     pub name: String,
-    /// `true` if none was given. It may be secret, so no message shows it.
+    /// The flag's value, or `true` if none was given. It may be secret, so no message shows it.
     pub value: String,
 }
 

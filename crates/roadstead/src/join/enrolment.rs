@@ -77,7 +77,8 @@ impl Enrolment<'_> {
         self.hub.api.merge(&format!("{}{query}", self.path()), &cluster).await
     }
 
-    /// Under the member's name, unless that is taken or is what the Cluster has now.
+    /// Creates the credential's Secret. It has the member's name, unless that is taken or is the one that the Cluster
+    /// uses now.
     async fn create_secret(&self, kubeconfig: &[u8]) -> Result<Value, ApiError> {
         let (api, name) = (&self.hub.api, self.wanted.name());
         let secrets = format!("/api/v1/namespaces/{NAMESPACE}/secrets");
@@ -98,7 +99,7 @@ impl Enrolment<'_> {
         created
     }
 
-    /// Has the Secret go with the Cluster, and waits for the hub's word on it.
+    /// Makes the Cluster the Secret's owner, and waits for the hub to report whether it reaches the member.
     async fn confirm(&self, cluster: &Value, secret: &Value, timeout: Duration) -> anyhow::Result<Value> {
         let (api, deadline) = (&self.hub.api, Instant::now() + timeout);
         let owner = value!({"apiVersion": &cluster["apiVersion"], "kind": "Cluster", "name": cluster.name(), "uid": cluster.uid()});

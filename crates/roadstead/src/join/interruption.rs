@@ -10,7 +10,7 @@ pub struct Interruption {
 }
 
 impl Interruption {
-    /// From now on they do not end the process. One that comes while nothing waits for it is kept.
+    /// Catches the signals, so that they no longer end the process. One that comes while nothing waits for it is kept.
     pub fn catch() -> io::Result<Self> {
         Ok(Self { interrupt: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
     }

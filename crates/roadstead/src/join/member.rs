@@ -20,10 +20,10 @@ const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 /// A verb, a group and a resource.
 type NeededRight = [&'static str; 3];
 
-/// To keep copies of the member's objects for `/fleet`.
+/// The rights that the hub needs to mirror the member's objects for `/fleet`.
 const TO_MIRROR: [NeededRight; 3] = [["get", "*", "*"], ["list", "*", "*"], ["watch", "*", "*"]];
 
-/// To act as a caller, and to ask what they may see of those copies.
+/// The rights that the hub needs to act as a caller, and to ask what they may see of the mirrored objects.
 const TO_REPRESENT: [NeededRight; 3] = [
     ["impersonate", "", "users"],
     ["impersonate", "", "groups"],
@@ -40,13 +40,14 @@ pub enum Likeness {
 
 pub struct JoiningCluster {
     connection: ServerConnection,
-    /// That of its `kube-system` namespace, if the credential may read it.
+    /// The uid of the cluster's `kube-system` namespace, if the credential may read it.
     uid: Option<String>,
 }
 
 impl JoiningCluster {
-    /// Makes sure that it answers like a Kubernetes API server, and accepts the credential. `present` is the Cluster that
-    /// it is for: a hub refuses the request if that is one of its own, and the kubeconfig leads there.
+    /// Makes sure that a cluster answers like a Kubernetes API server, and accepts the credential. `present` is the
+    /// Cluster object that the credential is for: a hub refuses the request if that is one of its own, and the
+    /// kubeconfig leads there.
     pub async fn meet(context: &Context, present: Option<&Value>) -> anyhow::Result<Self> {
         let mut connection = ServerConnection::to(context).context("--from")?;
         connection.api = connection.api.with_timeout(PATIENCE);
@@ -66,7 +67,7 @@ impl JoiningCluster {
         Ok(Self { connection, uid })
     }
 
-    /// Whether it is the cluster that a Cluster stands for. A URL can show that it is, but not that it is not.
+    /// Whether this is the cluster that a Cluster object stands for. A URL can show that it is, but not that it is not.
     pub fn likeness(&self, cluster: &Value) -> Likeness {
         match (self.uid.as_deref(), kube_system_uid(cluster)) {
             (Some(own), known) if own == known => Likeness::Same,
@@ -76,7 +77,8 @@ impl JoiningCluster {
         }
     }
 
-    /// A shared credential may be as narrow as its owner likes. One that may impersonate anybody has no cause to be.
+    /// Checks the credential's rights. A shared one may be as narrow as its owner likes; one that may impersonate
+    /// anybody has no cause to be.
     pub async fn check_rights(&self, identity: MemberIdentity) -> anyhow::Result<()> {
         let mut missing = self.missing(&TO_MIRROR).await?;
         if identity == MemberIdentity::Shared {

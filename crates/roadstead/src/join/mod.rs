@@ -115,7 +115,8 @@ async fn clusters(hub: &ServerConnection) -> anyhow::Result<Value> {
     }
 }
 
-/// One cluster under two names would be listed twice, and a name that moved would send its writes to another cluster.
+/// Refuses a cluster that has joined under another name, and a name that stands for another cluster. The first would be
+/// listed twice, and the second would send its writes to the wrong cluster.
 fn refuse_mix_ups(name: &str, member: &JoiningCluster, clusters: &[Value]) -> anyhow::Result<()> {
     for cluster in clusters {
         match (cluster.name() == name, member.likeness(cluster)) {

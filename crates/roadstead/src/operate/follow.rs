@@ -13,7 +13,7 @@ use super::whole_seconds;
 use crate::client::ServerConnection;
 use crate::progress::Progress;
 
-/// Between one try and the next.
+/// The pause between one try and the next.
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// How long after a wait's end its answer may arrive.
@@ -64,7 +64,8 @@ impl Waiter<'_> {
         }
     }
 
-    /// A server that does not know `waitFor` answers with the object as it is, so that is judged here too.
+    /// Turns the server's answer into an ending. A server that does not know `waitFor` answers with the object as it
+    /// is, so the goal is checked here too.
     async fn answered(&self, object: &Value) -> Ending {
         let subject = self.subject;
         let standing = if object["kind"] == "Status" { Standing::Settled } else { self.goal.standing(object, None) };

@@ -88,7 +88,8 @@ fn read(file: &Path) -> anyhow::Result<Vec<Value>> {
     Ok(objects)
 }
 
-/// As for kubectl, a list may hold lists, and the items of a `PodList` need not say that they are pods.
+/// Adds an object, or the items of a list, to `objects`. As for kubectl, a list may hold lists, and the items of a
+/// `PodList` need not say that they are pods.
 fn unpack(mut object: Value, document: usize, objects: &mut Vec<Value>) -> anyhow::Result<()> {
     let has_items = matches!(object.get("items"), Some(Value::Null | Value::Array(_)));
     if !has_items || !object["kind"].str().ends_with("List") {

@@ -42,7 +42,7 @@ impl HubKind {
 #[derive(Clone)]
 pub struct HubObject {
     pub kind: HubKind,
-    /// Empty unless it is a Propagation that has been [placed](Self::in_namespace).
+    /// The object's namespace. It is empty unless this is a Propagation that has been [placed](Self::in_namespace).
     namespace: String,
     name: String,
 }

@@ -23,7 +23,7 @@ const MAX_REFUSAL_BYTES: usize = 4096;
 
 pub(super) struct Kubelets {
     pub client: Client,
-    /// For `insecureSkipTLSVerifyBackend`.
+    /// The client that verifies no certificate, for `insecureSkipTLSVerifyBackend`.
     pub trusting: Client,
     address_types: Vec<String>,
     timeout: Duration,
@@ -73,7 +73,7 @@ impl Kubelets {
             let known = if addresses.is_zero() { "[]".into() } else { addresses.to_string() };
             return Err(Status::new(500, "", format_args!("no preferred addresses found; known addresses: {known}")));
         };
-        // A node writes its own addresses, and nothing has checked that they are no more than that.
+        // A node writes its own addresses, and nothing has checked that each is a plain host name or IP address.
         if host.parse::<IpAddr>().is_err() && DnsName::try_from(host).is_err() {
             return Err(Status::internal(format_args!("the node's address {host:?} is no host name or IP address")));
         }
@@ -81,7 +81,8 @@ impl Kubelets {
         Ok(KubeletAddress { host: host.into(), port: port.filter(|port| *port > 0).unwrap_or(USUAL_PORT) })
     }
 
-    /// Returns once the reply begins. A redirect would send the caller, with its credentials, wherever the node likes.
+    /// Calls the kubelet, and returns once the reply begins. A redirect is not passed on: it would send the caller,
+    /// with its credentials, wherever the node likes.
     pub async fn call(&self, client: &Client, relay: Relay) -> Result<Response<Relayed>> {
         let reply = within(self.timeout, client.relay(relay)).await?;
         if reply.status().is_redirection() {
@@ -106,7 +107,8 @@ async fn within<T>(timeout: Duration, call: impl Future<Output = Result<T, CallE
     outcome.map_err(|error| Status::new(500, "", format_args!("error dialing backend: {error}")))
 }
 
-/// The reply to a caller who asked for an upgrade. Anything but that or a refusal would pass for the stream.
+/// The reply to a caller who asked for an upgrade. Any reply but an upgrade or a refusal would be mistaken for the
+/// stream.
 pub(super) fn upgraded_or_refused(reply: Response<Relayed>) -> Result<Reply> {
     let code = reply.status();
     if code != StatusCode::SWITCHING_PROTOCOLS && code.as_u16() < 400 {

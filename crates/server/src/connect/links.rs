@@ -13,7 +13,7 @@ use roadstead_outbound::{CallError, Relayed};
 
 use crate::media::{self, Clause};
 
-/// A longer page is passed on as it is.
+/// The largest HTML page whose links are rewritten. A longer one is passed on as it is.
 const MAX_PAGE_BYTES: usize = 4 << 20;
 
 /// The attributes that hold a URL, and the elements on which they do.
@@ -40,9 +40,9 @@ const RAW_TEXT: [&str; 9] =
 
 /// The two names of a proxied server's root.
 pub(super) struct Relocation<'a> {
-    /// Its own, such as `http://10.0.0.7:80`.
+    /// The proxied server's own URL, such as `http://10.0.0.7:80`.
     pub origin: &'a str,
-    /// The caller's, which ends in `/proxy`.
+    /// The path by which the caller reaches it, which ends in `/proxy`.
     pub prefix: &'a str,
 }
 
@@ -84,7 +84,7 @@ impl Relocation<'_> {
         is_within.then(|| [self.prefix.as_bytes(), path].concat())
     }
 
-    /// `None` if no link has to change, or the page would grow beyond measure.
+    /// The page with its links rewritten. `None` if no link has to change, or the page would grow too large.
     fn page(&self, html: &[u8]) -> Option<Vec<u8>> {
         effort::spend(html.len());
         let (mut out, mut copied) = (Vec::new(), 0);
@@ -105,7 +105,7 @@ fn whole(body: Vec<u8>) -> Relayed {
     stream::iter([Ok(Bytes::from(body))]).boxed()
 }
 
-/// `None` for an unknown coding, and for a page that is broken or too long.
+/// Decompresses a page. `None` for an unknown coding, and for a page that is broken or too long.
 fn expand(body: &[u8], coding: &str) -> Option<Vec<u8>> {
     let reader: Box<dyn Read> = match coding {
         "" => Box::new(body),

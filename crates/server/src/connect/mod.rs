@@ -28,7 +28,7 @@ use crate::{ConnectConfig, StartError};
 pub(crate) struct StreamProxy {
     api: Api,
     kubelets: Kubelets,
-    /// For pods, and for a node's other ports. Nothing says whose certificates those would show.
+    /// The client for pods, and for a node's other ports. Nothing says whose certificates those would show.
     workloads: Client,
     allow_loopback_proxy: bool,
 }

@@ -9,7 +9,7 @@ use crate::route::Query;
 enum ParameterType {
     Text,
     Texts,
-    /// With the word by which the kubelet hears that it is set.
+    /// A boolean, with the value that tells the kubelet that it is set.
     Flag(&'static str),
     Number,
     Time,
@@ -41,7 +41,7 @@ pub(super) const EXEC: Parameters = Parameters(&[
     ("tty", "tty", ParameterType::Flag("1")),
 ]);
 
-/// Those of `exec` without the command.
+/// The parameters of `attach`, which are those of `exec` without the command.
 pub(super) const ATTACH: Parameters = Parameters(EXEC.0.split_at(1).1);
 
 pub(super) const PORT_FORWARD: Parameters = Parameters(&[("ports", "port", ParameterType::Ports)]);

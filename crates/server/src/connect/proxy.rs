@@ -105,7 +105,8 @@ impl StreamProxy {
         }
     }
 
-    /// Whoever writes a pod's or a node's status must not thereby reach what only this machine can.
+    /// Checks the address that a proxy request leads to. Whoever writes a pod's or a node's status must not thereby
+    /// reach what only this machine can.
     async fn check(&self, Destination { host, port, .. }: &Destination) -> Result<()> {
         let mut found = tokio::net::lookup_host((host.as_str(), *port)).await.map_err(unreached)?;
         if found.all(|address| is_proxyable(address.ip(), self.allow_loopback_proxy)) { Ok(()) } else { Err(barred()) }
@@ -136,7 +137,7 @@ fn split<'a>(route: &'a Route<'_>) -> (String, &'a str) {
     (format!("/{}", utf8_percent_encode(&path[..end], ESCAPED)), &path[end..])
 }
 
-/// Without a port, the first that a container declares, or else 80.
+/// The destination for a pod. Without a port, it is the first that a container declares, or else 80.
 fn of_pod(snapshot: &Snapshot, record: &Record, port: Option<u16>) -> Result<Destination> {
     // The address of a simulated pod is made up, and may be somebody else's.
     if simulated_node_of(snapshot, record).is_some() {
@@ -175,13 +176,15 @@ fn of_service(snapshot: &Snapshot, record: &Record, asked: &str) -> Result<Desti
     of_pod(snapshot, pod, Some(port))
 }
 
-/// The names of the ready pods that have the port of that name, each with its number.
+/// From a Service's Endpoints: the names of the ready pods that have the port of this name, each with the port's
+/// number.
 fn in_endpoints(endpoints: &Value, port_name: &str) -> Vec<(Str, u16)> {
     let of_subset = |subset: &Value| pods_at(&subset["ports"], port_name, subset["addresses"].items().iter());
     endpoints["subsets"].items().iter().flat_map(of_subset).collect()
 }
 
-/// The same for a Service that has no Endpoints.
+/// From the EndpointSlices of a Service that has no Endpoints: the names of the ready pods that have the port of this
+/// name, each with the port's number.
 fn in_slices(snapshot: &Snapshot, service: &Value, port_name: &str) -> Result<Vec<(Str, u16)>> {
     let scope = Scope::resource("endpointslices.discovery.k8s.io")
         .in_namespace(service.namespace())

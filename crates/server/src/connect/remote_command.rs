@@ -22,7 +22,7 @@ use crate::websocket::{Handshake, WebSocket};
 
 pub(super) const PROTOCOL: &str = "v5.channel.k8s.io";
 
-/// What the kubelet is offered. Over SPDY the two are the same, and both end with a `Status`.
+/// The protocols that the kubelet is offered. Over SPDY the two are the same, and both end with a `Status`.
 pub(super) const KUBELET_PROTOCOLS: [&str; 2] = [PROTOCOL, "v4.channel.k8s.io"];
 
 /// The longest message of a client, as in Kubernetes.
@@ -148,7 +148,7 @@ async fn refusal(reply: Response<Relayed>) -> Status {
     }
 }
 
-/// From what the kubelet has written on the error stream.
+/// The command's final `Status`, from what the kubelet has written on the error stream.
 fn ending(reported: &[u8]) -> Result<Value> {
     // Kubernetes takes this for success, so that a script goes on as if a half-run command had finished.
     if reported.is_empty() {
@@ -177,7 +177,7 @@ fn ending(reported: &[u8]) -> Result<Value> {
 struct Session<'a> {
     client: &'a WebSocket,
     channels: Vec<Channel>,
-    /// A kubelet drops what arrives on a stream that it has not accepted yet.
+    /// Notified once the kubelet has accepted every stream. It drops what arrives on one that it has not accepted yet.
     all_accepted: Notify,
     activity: Notify,
 }
@@ -270,7 +270,8 @@ async fn forward(
     Ok(())
 }
 
-/// A failure is for the other direction to notice: a command may end with input unread, and its `Status` is still to come.
+/// Writes to the kubelet and ignores a failure, which the output direction will notice: a command may end with input
+/// unread, and its `Status` is still to come.
 async fn write(kubelet: &mut (impl AsyncWrite + Unpin), frames: &[u8]) {
     if kubelet.write_all(frames).await.is_ok() {
         kubelet.flush().await.ok();

@@ -38,12 +38,12 @@ pub(super) struct StreamId(pub u32);
 /// What the server has said.
 #[derive(Debug, PartialEq)]
 pub(super) enum SpdyEvent {
-    /// It has accepted one more stream.
+    /// The server has accepted one more stream.
     Accepted,
     Data(StreamId, Bytes),
-    /// It sends no more on this stream.
+    /// The server sends no more on this stream.
     Ended(StreamId),
-    /// A ping of its own, which is to be sent back.
+    /// A ping of the server's, which is to be sent back.
     Ping(u32),
 }
 
@@ -83,7 +83,7 @@ pub(super) fn end(id: StreamId) -> Vec<u8> {
     frame(id.0, FIN, &[])
 }
 
-/// A client's own pings have odd numbers.
+/// The frame of a ping. A client's own pings have odd numbers.
 pub(super) fn ping(number: u32) -> Vec<u8> {
     frame(PING, 0, &number.to_be_bytes())
 }

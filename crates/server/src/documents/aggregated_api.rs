@@ -5,7 +5,7 @@ use roadstead_model::{Value, value};
 
 use super::discovery::texts;
 
-/// Its entry in aggregated discovery. Clients pass over a stale one, and say so.
+/// An aggregated API server's entry in aggregated discovery. Clients pass over a stale one, and say so.
 pub(super) fn aggregated_version(aggregated_api: &AggregatedApi) -> Value {
     let resources = aggregated_api.resources.as_deref().unwrap_or_default();
     // Metrics adapters list subresources whose resource they do not serve, and it then has an entry without a kind.
@@ -19,7 +19,7 @@ pub(super) fn aggregated_version(aggregated_api: &AggregatedApi) -> Value {
     })
 }
 
-/// From the entries of one resource, its own first.
+/// One resource in aggregated discovery, from its own entry and then those of its subresources.
 fn aggregated_resource(resources: &[&AggregatedResource]) -> Value {
     let kind = |it: &AggregatedResource| value!({"group": &it.version.group, "version": &it.version.version, "kind": &it.kind});
     let subresources: Value = (resources.iter().filter(|it| !it.subresource.is_empty()))
@@ -38,7 +38,8 @@ fn aggregated_resource(resources: &[&AggregatedResource]) -> Value {
     })
 }
 
-/// Adds its paths and definitions to an OpenAPI v2 document. Where a name is taken, the document's own stays.
+/// Adds an aggregated API server's paths and schemas to an OpenAPI v2 document. Where a name is taken, the document's
+/// own stays.
 pub(super) fn merge_v2(document: &mut Value, aggregated_api: &AggregatedApi) {
     let Some(excerpt) = &aggregated_api.openapi.v2 else { return };
     for part in ["paths", "definitions"] {

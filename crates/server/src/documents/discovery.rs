@@ -29,7 +29,7 @@ impl VersionSource<'_> {
     }
 }
 
-/// An aggregated API server takes the place of custom resources in its version.
+/// The groups that discovery lists. An aggregated API server takes the place of custom resources in its version.
 pub(super) fn groups<'a>(catalog: &'a Catalog, aggregated_apis: &'a [AggregatedApi]) -> Vec<DiscoveryGroup<'a>> {
     let served: Vec<&Resource> = catalog.served().map(|resource| &**resource).collect();
     let groups = served.chunk_by(|a, b| a.name.group == b.name.group).map(|group| {

@@ -57,7 +57,7 @@ struct DocumentCache {
     built: HashMap<LargeDocument, Arc<OnceCell<BuiltDocument>>>,
 }
 
-/// A document that is worth keeping.
+/// A document that is cached, because it is costly to build.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum LargeDocument {
     Aggregated { core: bool },

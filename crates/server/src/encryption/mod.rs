@@ -1,4 +1,4 @@
-//! Kubernetes' `EncryptionConfiguration`, as rules for the store. No complaint about it shows a secret.
+//! Reads Kubernetes' `EncryptionConfiguration` into rules for the store. No error message shows a secret.
 
 #[cfg(test)]
 mod tests;
@@ -32,7 +32,7 @@ pub fn read_encryption_config(path: &Path) -> Result<Encryption, SettingsError> 
     outcome.map_err(|why| SettingsError::new("encryption-provider-config", format!("{path:?}: {why}")))
 }
 
-/// Writes again what no migration reaches. Every change of keys takes a restart.
+/// Encrypts again the records that no storage migration reaches. Every change of keys takes a restart.
 pub(crate) async fn reseal(api: &Api) {
     const CONCURRENCY: usize = 128;
     if api.store().encryption().is_empty() {
@@ -75,8 +75,8 @@ fn parse(text: &[u8]) -> Result<Encryption, String> {
     Ok(Encryption::new(rules))
 }
 
-/// An Operation's `spec.object` and a member's objects may be of any kind, so they are sealed if anything is, and by preference
-/// as Secrets are.
+/// The rule for the server's bookkeeping records. An Operation's `spec.object` and a member's objects may be of any
+/// kind, so they are encrypted if anything is, and by preference as Secrets are.
 fn for_bookkeeping(rules: &[EncryptionRule]) -> Option<EncryptionRule> {
     let preferred = ["secrets", OPERATIONS].map(|resource| rules.iter().find(|rule| rule.covers(resource)));
     let key = preferred.into_iter().flatten().chain(rules).find_map(EncryptionRule::sealing_key)?;
@@ -100,7 +100,7 @@ fn rule(entry: Cursor<'_>, earlier: &[EncryptionRule]) -> EncryptionRule {
     }
 }
 
-/// A name that can never match is refused, because its resource would stay in the clear without a word.
+/// Refuses a resource name that can never match, because its resource would silently stay unencrypted.
 fn check_name(name: Cursor<'_>) -> bool {
     let (plural, group) = name.str().split_once('.').unwrap_or((name.str(), ""));
     let is_builtin = || schema::resources().iter().any(|it| (it.plural, it.group) == (plural, group));

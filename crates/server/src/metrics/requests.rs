@@ -17,11 +17,12 @@ use roadstead_model::time::Timestamp;
 
 use crate::route::Route;
 
-/// The bounds of the latency objective.
+/// The histogram buckets of the latency objective (SLI).
 const SLI_BUCKETS: [f64; 21] =
     [0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 15.0, 20.0, 30.0, 45.0, 60.0];
 
-/// What the whole duration has before those. kube-apiserver has the last two; the others are for the times that are usual here.
+/// The buckets that the histogram of whole durations has below [`SLI_BUCKETS`]. kube-apiserver has the last two; the
+/// others are for the times that are usual here.
 const FINE_BUCKETS: [f64; 5] = [0.0001, 0.0005, 0.001, 0.005, 0.025];
 
 const CERTIFICATE_BUCKET_HOURS: [f64; 14] =
@@ -77,9 +78,9 @@ pub(crate) struct Answered {
     pub dry_run: &'static str,
     pub code: u16,
     pub elapsed: Duration,
-    /// What of that was the server's own time. `None` for a request that lasts as long as its client likes.
+    /// How much of the duration was the server's own time. `None` for a long-running request, such as a watch.
     pub own_time: Option<Duration>,
-    /// Whether the server gave up on it, for lack of time or of a seat.
+    /// Whether the server gave up on the request, because of a timeout or a concurrency limit.
     pub was_terminated: bool,
 }
 
@@ -122,7 +123,7 @@ pub(crate) struct Requests {
     watches: Family<Series, Gauge>,
     /// How many new series `watches` has been asked for.
     watch_series: AtomicUsize,
-    /// Reads, and writes.
+    /// The gauges of requests in flight: one for reads, and one for writes.
     in_flight: [Gauge; 2],
     certificates: Histogram,
 }
@@ -218,7 +219,7 @@ impl Requests {
         GaugeGuard::new(self.watches.get_or_create_owned(&if has_room { series } else { Series::other("WATCH") }))
     }
 
-    /// Records any other request that is being answered.
+    /// Counts a request other than a watch for as long as it is being answered.
     pub fn in_flight(&self, is_write: bool) -> GaugeGuard {
         GaugeGuard::new(self.in_flight[usize::from(is_write)].clone())
     }

@@ -15,7 +15,7 @@ pub(crate) struct ReplicaAddresses {
     bound: SocketAddr,
     advertised: Option<IpAddr>,
     etcd: Vec<EtcdServer>,
-    /// Where the latest request from another machine has arrived.
+    /// The local address at which the latest request from another machine has arrived.
     reached_at: Mutex<Option<IpAddr>>,
 }
 
@@ -30,7 +30,8 @@ impl ReplicaAddresses {
         }
     }
 
-    /// The likeliest first. The advertised address comes late, as it may be the balancer's.
+    /// The addresses at which this replica may be reached, the likeliest first. The advertised address comes late, as
+    /// it may be a load balancer's.
     pub(super) async fn candidates(&self) -> Vec<SocketAddr> {
         let mut own = vec![Some(self.bound.ip()), self.advertised];
         if self.bound.ip().is_unspecified() {

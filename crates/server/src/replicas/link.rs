@@ -1,4 +1,4 @@
-//! One replica's way to the holder.
+//! One replica's connection to the holder, the replica that serves `/fleet`.
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,15 +19,15 @@ use crate::audit::AUDIT_ID;
 use crate::reply::{Body, Reply};
 use crate::tls::{REPLICA_NAME, ReplicaCertificate};
 
-/// Marks the holder's answers to what it has taken on. Any other reply means that nothing was done.
+/// The header on the holder's reply to each request that it has taken on. Any other reply means that nothing was done.
 pub(crate) const HANDLED: HeaderName = HeaderName::from_static("roadstead-handled");
 
-/// Whether the server is the holder, and in touch with etcd.
+/// The path that tells whether the server is the holder, and in touch with etcd.
 pub(super) const READY_PATH: &str = "/replica/ready";
-/// The same without etcd, whose outage is not to end open watches.
+/// The path that tells whether the server is the holder. It does not ask etcd, whose outage must not end open watches.
 pub(super) const ALIVE_PATH: &str = "/replica/alive";
 
-/// A holder that hangs is noticed within the sum of these two.
+/// How often the holder is probed. One that hangs is noticed within this interval plus a probe's timeout.
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const PROBE_LIMITS: Limits = Limits { timeout: Duration::from_secs(3), reply_bytes: 64 << 10 };
 /// How many of a holder's addresses are tried.
@@ -149,7 +149,7 @@ impl HolderLink {
         let mut reply = outcome.ok_or(Unanswered::Lost)??;
         reply.headers_mut().remove(HANDLED).ok_or(Unanswered::NotHandled)?;
 
-        // A clean end would pass for the whole.
+        // A stream that loses its holder ends in an error, or the client would take a part for the whole.
         let step = async |state: Option<(Relayed, Arc<Self>)>| {
             let (mut body, link) = state?;
             match link.lost.run_until_cancelled(body.next()).await {

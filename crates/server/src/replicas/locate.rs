@@ -1,4 +1,4 @@
-//! Finds the holder, or becomes it.
+//! Finds the holder, the replica that serves `/fleet`, or makes this replica the holder.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +25,7 @@ pub(super) enum Located {
     #[default]
     Nothing,
     Reached(Arc<HolderLink>),
-    /// It answers in the store, but not on the network.
+    /// The holder responds through the store, but cannot be reached over the network.
     OutOfReach {
         claim: HolderClaim,
         failure: Status,
@@ -84,7 +84,7 @@ impl Replicas {
         }
     }
 
-    /// `None` if the holder is dead, or gives way.
+    /// Connects to the holder. `None` if it is dead, or gives way.
     async fn reach(&self, claim: &HolderClaim) -> Result<Option<Located>> {
         let own = self.tls.replica_certificate();
         trust::introduce(&self.api, &own.fingerprint).await?;
@@ -93,7 +93,7 @@ impl Replicas {
             if !self.fleet.challenge().await? {
                 return Ok(None);
             }
-            // It may only have been busy.
+            // The holder may only have been busy.
             outcome = HolderLink::connect(claim, own).await;
         }
         Ok(Some(match outcome {

@@ -47,21 +47,21 @@ pub(crate) struct ForwardedRequest<'a> {
     pub caller: &'a User,
     pub peer: &'a Peer,
     pub audit_id: &'a HeaderValue,
-    /// Set while the holder has it.
+    /// Set while the holder has the request.
     pub is_sent: &'a AtomicBool,
 }
 
 /// What has become of a request for `/fleet`.
 pub(crate) enum Forwarded {
-    /// The holder has answered it, and audits it.
+    /// The holder has answered the request, and audits it.
     Answered(Reply),
-    /// It is for this server to answer.
+    /// This server is to answer the request, whose body this is.
     Kept(Incoming),
 }
 
 /// What another replica wants.
 pub(crate) enum ReplicaRequest {
-    /// To know that this server holds `/fleet`.
+    /// To check that this server holds `/fleet`.
     Probe,
     Request {
         caller: Arc<User>,
@@ -112,7 +112,8 @@ impl Replicas {
             .retry_after(1))
     }
 
-    /// `None` unless the peer is a replica of this store. 421 unless this server is the holder.
+    /// Takes in a request from another replica. `None` unless the peer is a replica of this store, and 421 unless this
+    /// server is the holder.
     pub async fn receive(&self, peer: &Peer, head: &Parts, route: &Route<'_>) -> Result<Option<ReplicaRequest>> {
         let Some(fingerprint) = &peer.replica else { return Ok(None) };
         // The peer may have introduced itself a moment ago.

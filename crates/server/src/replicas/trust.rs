@@ -37,7 +37,7 @@ pub(super) async fn introduce(api: &Api, fingerprint: &str) -> Result<()> {
     api.store().commit(txn).await.map(drop).map_err(Status::unavailable)
 }
 
-/// Replaces whatever the caller may have sent under the same name.
+/// Names the authenticated caller in a header for the holder, replacing any such header that the caller has sent.
 pub(super) fn name_caller(headers: &mut HeaderMap, caller: &User, source: IpAddr) {
     let said = json::to_vec(&value!({"user": caller.to_value(), "source": source.to_string()}));
     headers.insert(CALLER, HeaderValue::try_from(BASE64_STANDARD.encode(said)).expect("base64 is plain text"));

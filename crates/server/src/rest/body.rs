@@ -79,7 +79,7 @@ pub(super) fn patch_type(headers: &HeaderMap, query: &Query<'_>, form: &Form) ->
     named_patch(headers, query, form.is_builtin()).map(|(_, patch)| patch)
 }
 
-/// The media type of a body's patch, and what that means.
+/// The media type of a patch's body, and the kind of patch that it stands for.
 pub(super) fn named_patch(
     headers: &HeaderMap,
     query: &Query<'_>,

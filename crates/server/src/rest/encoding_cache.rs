@@ -16,7 +16,7 @@ use roadstead_store::{Record, stored};
 
 use super::row::Row;
 
-/// How many more bytes a cluster may keep. Beyond that, a record is encoded for each reader.
+/// How many more bytes of encodings a cluster may cache. Beyond that, a record is encoded for each reader.
 struct CacheBudget {
     room: Arc<AtomicUsize>,
 }
@@ -26,7 +26,7 @@ pub(crate) fn install(builder: &mut Builder) {
     builder.provide(CacheBudget { room });
 }
 
-/// It goes with its record, and so at the object's next change.
+/// An encoding that is cached with its record, and so is dropped at the object's next change.
 struct CachedEncoding<T> {
     value: T,
     bytes: usize,

@@ -13,7 +13,8 @@ use crate::finish::LARGE;
 use crate::media::Encoding;
 use crate::reply::{self, Body, Reply};
 
-/// A protobuf list states its length first. Up to this many bytes are kept from measuring it; the rest is encoded again.
+/// How many encoded bytes are kept from measuring a protobuf list, which states its length first. The rest is encoded
+/// again.
 const MAX_KEPT_BYTES: usize = 8 * 1024 * 1024;
 
 pub(super) async fn reply(presenter: Presenter, page: Page, bulk_queue: BulkQueue) -> Result<Reply> {
@@ -89,7 +90,7 @@ impl Pieces {
         Ok(out)
     }
 
-    /// The first items, and the length of all.
+    /// Encodes a protobuf list to measure it. Returns its first items, and the length of all.
     async fn measure(&mut self) -> Result<(Vec<u8>, usize)> {
         let (mut kept, mut dropped) = (Vec::new(), Vec::new());
         while !self.is_done() && kept.len() < MAX_KEPT_BYTES {

@@ -54,7 +54,7 @@ pub(crate) async fn handle(
         audit::object(&mut context.call, &target.resource, &answer.object).await?;
         return Ok(finish(headers, query, presenter.object(answer.code, answer.object).await?));
     }
-    // All but the get are boxed, so that it does not pay for moving their much larger state.
+    // Every verb but get is boxed, so that a get does not pay for moving their much larger futures.
     let reply = match route.verb {
         _ if components::is_asked_for(&target) => {
             Box::pin(server_info.components.answer(api, context, presenter)).await?
@@ -134,7 +134,7 @@ async fn write(api: &Api, context: &mut RequestContext<'_>, presenter: Presenter
     };
     audit::object(call, &target.resource, &answer.object).await?;
     let operation = match &answer.object {
-        // An operation follows itself.
+        // A new Operation needs no second one to follow it: `respond-async` returns the Operation itself.
         Object::Stored(record)
             if answer.code == 201 && roadstead_operations::is_operations(target) && !call.dry_run =>
         {

@@ -50,7 +50,7 @@ pub(super) fn follow(
     Ok(roadstead_operations::follow(call, options::integer(&route.query, "timeoutSeconds")?))
 }
 
-/// The 202 that hands over an operation.
+/// The 202 that gives the client an Operation.
 pub(super) async fn accepted(api: &Api, asked: &Presenter, operation: Record) -> Result<Reply> {
     let location = format!("/apis/roadstead.dev/v1/operations/{}", operation.key().name);
     // An Operation has no protobuf.

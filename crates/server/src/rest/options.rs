@@ -14,7 +14,7 @@ use super::body;
 use crate::media;
 use crate::route::{Query, Route, Verb};
 
-/// The `resourceVersion` of a get or watch. Kubernetes has no proper refusal for one that is no number.
+/// The `resourceVersion` of a get or watch. Kubernetes has no proper refusal for one that is not a number.
 pub(super) fn revision(query: &Query<'_>) -> Result<Option<Revision>> {
     let read = |text: &str| {
         let why = format_args!(
@@ -77,7 +77,7 @@ pub(super) fn unselected(query: &Query<'_>) -> Result<ListOptions> {
     })
 }
 
-/// Sets what a create, update or patch asks of its call.
+/// Copies the options of a create, update or patch into its call.
 pub(super) fn write(call: &mut Call, headers: &HeaderMap, route: &Route<'_>, patch: Option<Patch>) -> Result<()> {
     let query = &route.query;
     let options = value!({

@@ -49,17 +49,17 @@ pub(super) struct Presenter {
     pub target: Target,
     pub encoding: Encoding,
     pub view: Presentation,
-    /// What a write returns is seldom asked for again, so its encoding is not worth keeping.
+    /// Whether the request is a read. What a write returns is seldom asked for again, so its encoding is not cached.
     is_read: bool,
 }
 
 impl Presenter {
-    /// For the whole object in the reply to a write.
+    /// A presenter for the whole object in the reply to a write.
     pub fn of_written(api: &Api, target: Target, encoding: Encoding) -> Self {
         Self { api: api.clone(), target, encoding, view: Presentation::Whole, is_read: false }
     }
 
-    /// The best of what the request accepts.
+    /// A presenter for the best encoding and view that the request accepts.
     pub fn negotiate(api: &Api, headers: &HeaderMap, route: &Route<'_>, target: &Target) -> Result<Self> {
         let is_list = matches!(route.verb, Verb::List | Verb::DeleteCollection);
         let is_read = matches!(route.verb, Verb::Get | Verb::List | Verb::Watch);
@@ -118,7 +118,7 @@ impl Presenter {
         is_whole && self.target.resource.is_verbatim(record)
     }
 
-    /// Those bytes as of `revision`, in their envelope.
+    /// The record's stored bytes as protobuf with the `resourceVersion` `revision`, in Kubernetes' protobuf envelope.
     pub fn transcode(&self, record: &Record, revision: Revision) -> Result<Vec<u8>> {
         let (form, message) = (self.form(), self.message(record, revision)?);
         let mut out = Vec::with_capacity(message.len() + 128);
@@ -178,7 +178,7 @@ impl Presenter {
         Ok(())
     }
 
-    /// Kubernetes leaves the kind out of the items of its own lists.
+    /// Whether a list's items go without `apiVersion` and `kind`, as they do in Kubernetes' lists of built-in kinds.
     pub fn is_bare(&self) -> bool {
         matches!(self.view, Presentation::Whole) && self.form().is_builtin()
     }

@@ -15,12 +15,12 @@ pub(super) fn value(object: &Value, strategy: &dyn Strategy, now: Timestamp) -> 
     })
 }
 
-/// A row as JSON, with gaps for the ages, which are all of most rows that time changes.
+/// A row as JSON, with gaps for the ages. In most rows nothing else changes with time.
 pub(super) struct Row {
     text: Box<[u8]>,
     /// Each gap's place in the text, and the instant whose age goes there.
     ages: Box<[(usize, Timestamp)]>,
-    /// Whether it is right at later times too.
+    /// Whether the row stays right as time passes, and so can be cached.
     pub lasts: bool,
     /// See [`Outline::metadata_end`].
     pub metadata_end: usize,

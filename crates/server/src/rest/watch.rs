@@ -16,7 +16,7 @@ use crate::reply::{self, Body, Reply, STATUS};
 /// Events are gathered into pieces of about this size, which is what a client that stops reading leaves in memory.
 const PIECE_BYTES: usize = 32 * 1024;
 
-/// Where a change keeps its protobuf, for all watchers to share.
+/// The slot in which a store's event caches its protobuf, for all watchers to share.
 const WHOLE_SLOT: usize = 0;
 const METADATA_SLOT: usize = 1;
 
@@ -119,7 +119,10 @@ async fn write(presenter: &Presenter, event: WatchEvent, is_first: &mut bool, ou
         Encoding::Protobuf.encode(presenter.form(), &shown)
     };
     protobuf::watch_frame(kind.as_str(), &encoded, out);
-    cache.inspect(|cache| drop(cache.set(encoded.into())));
+    if let Some(cache) = cache {
+        // Another watcher may have filled the slot meanwhile.
+        drop(cache.set(encoded.into()));
+    }
     Ok(())
 }
 
@@ -143,7 +146,7 @@ fn json_line(event_type: &str, out: &mut Vec<u8>, object: impl FnOnce(&mut Vec<u
     out.extend_from_slice(b"}\n");
 }
 
-/// An empty object that has only a version, shown like any other: in a table it is a row.
+/// A bookmark: an empty object with only a `resourceVersion`, shown like any other. In a table it is a row.
 fn bookmark(presenter: &Presenter, revision: Revision, ends_initial_events: bool, is_first: bool) -> Value {
     let form = presenter.target.form();
     let mut object = schema::zero(&form.shape);

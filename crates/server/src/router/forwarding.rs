@@ -20,11 +20,11 @@ use crate::route::{Mount, Route};
 pub(super) enum Routing {
     /// There is nothing left to do, or to audit.
     Answered(Reply),
-    /// This server audits it. It also answers it, unless one of the parts has failed.
+    /// This server audits the request. It also answers it, unless `caller` or `body` is an error.
     Here { caller: Result<Arc<User>>, source: IpAddr, body: Result<Incoming> },
 }
 
-/// Audits a request that is dropped before it has reached the server that would.
+/// Audits a request that is dropped before it has reached the replica that would audit it.
 struct Abandonment<'a> {
     api: &'a Api,
     request: &'a ForwardedRequest<'a>,
@@ -38,7 +38,7 @@ impl Router {
         Routing::Here { caller, source: peer.address.ip(), body: Ok(body) }
     }
 
-    /// For a request that comes from another replica, or may be for one.
+    /// Finds the caller of a request that comes from another replica, or that may have to be passed on to one.
     pub(super) async fn authenticate_or_forward(
         &self,
         replicas: &Arc<Replicas>,

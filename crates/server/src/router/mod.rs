@@ -1,4 +1,4 @@
-//! From a request to what answers it: route, authenticate, find a seat, authorize, dispatch, audit.
+//! The way of every request: route, authenticate, apply the concurrency limit, authorize, dispatch, audit.
 
 mod forwarding;
 mod paths;
@@ -62,13 +62,13 @@ pub(crate) struct RequestContext<'a> {
     pub head: &'a Parts,
     pub route: &'a Route<'a>,
     pub call: Call,
-    /// For the reply, even if that is a failure.
+    /// The headers to add to the reply, even if that is a failure.
     pub headers: HeaderMap,
     seat: Option<Seat>,
 }
 
 impl RequestContext<'_> {
-    /// The caller's place in the line for bulk work.
+    /// The queue in which the caller's bulk work, such as a long list, takes turns.
     pub fn bulk_queue(&self) -> BulkQueue {
         self.seat.as_ref().map(|seat| seat.bulk_queue.clone()).unwrap_or_default()
     }
@@ -175,9 +175,9 @@ impl Router {
         outcome.and(Err(Status::timeout("the request was carried out, but the audit log is stuck")))
     }
 
-    /// A client's `?timeout=` can only shorten the server's.
+    /// The request's timeout. A client's `?timeout=` can only shorten the server's.
     fn patience(&self, route: &Route<'_>) -> Duration {
-        // Its parameters are for the server behind it.
+        // The parameters of a proxied request are for the server behind the proxy.
         if route.subresource == "proxy" {
             return PROXY_TIMEOUT;
         }
@@ -211,7 +211,7 @@ impl Router {
         let asked = route.attributes();
         let origin = || audit::origin(head, id, source);
         call.audit = self.api.audit_log().begin(caller.as_ref().unwrap_or(&NOBODY), &asked, origin)?;
-        // A stuck log must not have the server killed.
+        // Probes do not wait for the audit log: a stuck log must not get the server killed.
         if let Some(audit) = call.audit.as_mut().filter(|_| !is_probe(route)) {
             Box::pin(audit.admitted()).await?;
         }
@@ -254,7 +254,8 @@ impl Router {
         paced(class, verb, pin!(rest::handle(&self.api, &self.server_info, context, body))).await
     }
 
-    /// Counts the request against whoever authenticated, so that impersonating many users gains no further share.
+    /// Takes a seat under the request's concurrency limit. It counts against whoever authenticated, so that
+    /// impersonating many users gains no further share.
     fn seat(&self, caller: &User, acting: &User, route: &Route<'_>, is_relayed: bool) -> Result<Option<Seat>> {
         let user = if caller.is_in(User::MASTERS) { acting } else { caller };
         let seats = match route.verb {
@@ -287,7 +288,8 @@ impl Router {
         }
     }
 
-    /// Only what the catalog has becomes a label, so that made-up paths cannot grow the metrics.
+    /// Counts an answered request in the metrics. Only what the catalog has becomes a label, so that made-up paths
+    /// cannot add series.
     fn observe(
         &self,
         head: &Parts,
@@ -334,7 +336,7 @@ fn is_probe(route: &Route<'_>) -> bool {
     route.mount == Mount::Hub && PROBES.iter().any(|path| route.path.starts_with(path))
 }
 
-/// A user's long requests wait for each other if they are of one kind.
+/// The request's class of work: one user's long requests with the same verb and resource wait for each other.
 fn class(user: &User, route: &Route<'_>) -> WorkClass {
     WorkClass::of((user.name.as_str(), route.resource.as_str(), route.verb as u8))
 }

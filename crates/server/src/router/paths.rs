@@ -6,8 +6,8 @@ use roadstead_model::Status;
 use crate::reply::{self, Reply};
 use crate::route::{Mount, Route};
 
-/// Outside its own groups Kubernetes answers in plain text. Go's clients then word the error themselves, and name the verb
-/// and the resource: that is how a missing CRD shows in an operator's log.
+/// The plain-text 404 that Kubernetes gives outside its own groups. Go's clients then word the error themselves, and
+/// name the verb and the resource: that is how a missing CRD shows in an operator's log.
 pub(super) fn page_not_found(api: &Api, route: &Route<'_>, failure: &Status) -> Option<Reply> {
     if route.mount != Mount::Hub || !failure.is_not_found() || failure.message != Status::no_route().message {
         return None;

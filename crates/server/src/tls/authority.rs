@@ -32,12 +32,14 @@ pub(super) const KEYS_FILE: &str = "keys.pem";
 pub(crate) struct Keys {
     authority: KeyPair,
     pub(super) service_accounts: KeyPair,
-    /// Apart from `authority`, which signs whatever name an approved request asks for.
+    /// The key of the front proxy's authority. It is separate from `authority`, which signs whatever name an approved
+    /// request asks for.
     front_proxy: KeyPair,
 }
 
 impl Keys {
-    /// Reads the keys, or makes them on a first start. Damaged keys are an error: new ones would void every credential.
+    /// Reads the keys, or makes them on a first start. Damaged keys are an error: new ones would invalidate every
+    /// credential.
     pub fn open(pki: &Path) -> Result<Self, StartError> {
         let path = pki.join(KEYS_FILE);
         if !path.try_exists().map_err(|cause| StartError::file("read", &path, cause))? {
@@ -85,7 +87,7 @@ impl IssuedCertificate {
 /// Makes certificates as of one instant.
 pub(super) struct Authority<'a> {
     key: &'a KeyPair,
-    /// That of its certificate's file, and the end of its common name.
+    /// The name of the authority's certificate file, and the end of its common name.
     name: &'static str,
     pki: &'a Path,
     pub now: Timestamp,

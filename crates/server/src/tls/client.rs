@@ -22,17 +22,18 @@ const UID_ATTRIBUTE: &str = "1.3.6.1.4.1.57683.2";
 pub(crate) struct ClientIdentity {
     certificate: ClientCertificate,
     valid: Validity,
-    /// Its fingerprint, if the client says that it is another replica.
+    /// The certificate's fingerprint, if the client says that it is another replica.
     pub replica: Option<Str>,
 }
 
 impl ClientIdentity {
-    /// When it ends, unless it was refused from the start.
+    /// When the certificate expires, unless it was refused from the start.
     pub fn expires(&self) -> Option<Timestamp> {
         Some(*self.valid.end()).filter(|expires| *expires < Timestamp::MAX)
     }
 
-    /// Its worth as of now. A connection can outlive its certificate, and a clock that was wrong at the handshake.
+    /// What the certificate proves at this moment. A connection can outlive its certificate, and a clock that was wrong
+    /// at the handshake.
     pub fn now(&self) -> ClientCertificate {
         if self.valid.contains(&Timestamp::now()) { self.certificate.clone() } else { ClientCertificate::Refused }
     }
@@ -42,9 +43,9 @@ impl ClientIdentity {
 #[derive(Debug)]
 pub(super) struct ClientAuthorities {
     users: Roots,
-    /// Those whose certificates may name users in headers.
+    /// The authorities for front proxies, whose certificates may name users in headers.
     proxies: Roots,
-    /// The names of both, by which a client picks its certificate.
+    /// The names of all these authorities, by which a client picks its certificate.
     hints: Vec<DistinguishedName>,
 }
 
@@ -88,7 +89,7 @@ fn verify(roots: &Roots, chain: &[CertificateDer<'_>]) -> Result<(User, Validity
     Ok((user_of(&leaf, der)?, valid))
 }
 
-/// A proxy can do without a name, and a user cannot.
+/// Refuses a certificate without a common name. A proxy can do without one, and a user cannot.
 fn require_name((user, valid): (User, Validity)) -> Result<(User, Validity), String> {
     if user.name.is_empty() { Err("its subject has no common name".into()) } else { Ok((user, valid)) }
 }

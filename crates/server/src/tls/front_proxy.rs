@@ -1,4 +1,4 @@
-//! What aggregated API servers are shown, and whom they are told to trust.
+//! The client certificate that aggregated API servers are shown, and the authorities that they are told to trust.
 
 use roadstead_builtin::aggregation::FrontProxy;
 use roadstead_model::time::Timestamp;
@@ -13,7 +13,8 @@ use crate::StartError;
 const OWN_NAME: &str = "front-proxy-client";
 
 impl TlsSource {
-    /// With the time at which it should be made again. `proxies` and `clients` are the authorities that the server trusts.
+    /// The front proxy's certificates, and the time at which they should be made again. `proxies` and `clients` are the
+    /// authorities that the server trusts.
     pub(super) fn front_proxy(
         &self,
         now: Timestamp,

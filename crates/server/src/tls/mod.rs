@@ -68,12 +68,12 @@ pub(crate) fn has_keys(data_dir: &DataDir) -> bool {
 pub(crate) struct Tls {
     source: TlsSource,
     current: ArcSwap<Material>,
-    /// That of `current`, for the API to follow.
+    /// Publishes the present certificates for aggregated API servers, which the API follows.
     pub front_proxy: watch::Sender<Arc<FrontProxy>>,
-    /// That of `current`, for the controllers to follow.
+    /// Publishes the present root CA for pods, which the controllers follow.
     pub root_ca: watch::Sender<String>,
     checked: Mutex<Instant>,
-    /// The files as they were last tried, and so last complained about.
+    /// The versions of the files at the last attempt to load them, so that a bad file is complained about once.
     tried: Mutex<Stamps>,
 }
 
@@ -94,10 +94,11 @@ struct Material {
     clients: Arc<ClientAuthorities>,
     /// The certificates, in PEM, by which a client recognizes the server.
     trust: String,
-    /// The same for pods.
+    /// The certificates, in PEM, by which pods recognize the server.
     root_ca: String,
     front_proxy: Arc<FrontProxy>,
-    /// From when it was made until it is due for renewal. If the time is before that, its certificates may not be valid yet.
+    /// From when the material was made until it is due for renewal. Before that period, its certificates may not be
+    /// valid yet.
     good_during: Range<Timestamp>,
 }
 
@@ -199,7 +200,8 @@ impl Tls {
 }
 
 impl TlsSource {
-    /// Brings `stamps` up to date for the files that it writes itself, so that those do not pass for a change.
+    /// Loads the certificates. `stamps` is updated for the files that this writes itself, so that those do not count as
+    /// a change.
     fn load(&self, now: Timestamp, stamps: &mut Stamps) -> Result<Material, StartError> {
         const CLIENT_CA: &str = "client CA file";
         const PROXY_CA: &str = "request header CA file";
@@ -284,7 +286,8 @@ impl TlsSource {
         names.dedup();
         let own = authority.serving(names)?;
         if let Some(files) = self.cert_dir_files() {
-            // Damaged, these would pass for somebody else's files and stop the next start.
+            // These are written durably: if damaged, they would be taken for somebody else's files and stop the next
+            // start.
             write_private(&files.key, &own.key, Durability::Original)?;
             write_private(&files.certificate, &(own.certificate() + &root.certificate()), Durability::Original)?;
         }
@@ -300,7 +303,7 @@ impl TlsSource {
         self.config.serving.clone().or_else(|| self.cert_dir_files())
     }
 
-    /// Those of the user's that are read, or would be if they existed.
+    /// The user's certificate and key files that are read, or would be if they existed.
     fn files(&self) -> Vec<PathBuf> {
         let config = &self.config;
         let pairs = self.serving_files().into_iter().chain(config.proxy_client.clone());

@@ -22,11 +22,11 @@ pub(crate) struct ReplicaCertificate {
     shown: Arc<CertifiedKey>,
 }
 
-/// Empty until it is needed.
+/// This process's replica certificate, which is made on first use.
 pub(super) type Own = Arc<OnceLock<ReplicaCertificate>>;
 
 impl ReplicaCertificate {
-    /// It is valid from 1975 to 4096, so no clock matters.
+    /// Makes a certificate that is valid from 1975 to 4096, so that no clock matters.
     pub(super) fn new() -> Self {
         const INFALLIBLE: &str = "the parameters are constants, and the system has randomness";
         let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect(INFALLIBLE);

@@ -32,7 +32,7 @@ impl CertificateSigner for Tls {
     }
 }
 
-/// Of what the request asks for, only its subject, key and alternative names reach the certificate.
+/// Issues a client certificate. Only the request's subject, key and alternative names reach it.
 fn issue(authority: &Authority<'_>, order: &CertificateOrder<'_>) -> Result<String, Box<dyn std::error::Error>> {
     let block = x509_parser::pem::Pem::iter_from_buffer(order.request).next().ok_or("the request is empty")??;
     let request = X509CertificationRequest::from_der(&block.contents)?.1.certification_request_info;

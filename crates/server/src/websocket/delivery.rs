@@ -1,7 +1,8 @@
 //! Watches and logs over WebSocket.
 //!
-//! The socket ends at the server that the client has reached. Behind it the request is an ordinary one, whether the hub, a
-//! replica or a member answers it, and so has the usual seat, limits and end. Only its reply is turned into messages.
+//! The socket ends at the server that the client has reached. Behind it the request is an ordinary one, whether the
+//! hub, a replica or a member answers it, and so has the usual limits and timeout. Only its reply is turned into
+//! messages.
 
 use futures_util::{StreamExt, stream};
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, ORIGIN, WARNING};
@@ -22,7 +23,7 @@ use crate::media::{self, Clause, Encoding};
 use crate::reply::{Body, Chunks, Reply};
 use crate::route::{Mount, Route, Verb};
 
-/// What the client of a watch or a log sends is dropped, and may be this long.
+/// The longest message from the client of a watch or a log. Such messages are dropped.
 const MAX_MESSAGE_BYTES: usize = 64 * 1024;
 
 const LOG_PROTOCOLS: [(&str, Framing); 2] =
@@ -43,7 +44,7 @@ struct AgreedProtocol<'a> {
 }
 
 impl WebSocketDelivery {
-    /// Takes the connection out of such a request, so that no relay passes the upgrade on.
+    /// Takes the connection out of a WebSocket request for a watch or a log, so that no relay passes the upgrade on.
     pub fn take_over(api: &Api, head: &mut Parts, peer: &Peer) -> Option<Box<Self>> {
         if !subprotocols::is_websocket(&head.headers) {
             return None;
@@ -107,7 +108,8 @@ fn log_terms<'a>(handshake: &Handshake<'a>) -> Result<AgreedProtocol<'a>, Refuse
     Ok(AgreedProtocol { protocol: Some(name), framing })
 }
 
-/// A watch agrees to any one subprotocol, which changes nothing. Headlamp offers `base64.binary.k8s.io`, and reads JSON.
+/// Agrees on a watch's subprotocol. Any one is accepted, and changes nothing: Headlamp offers `base64.binary.k8s.io`,
+/// and reads JSON.
 fn watch_terms<'a>(
     handshake: &Handshake<'a>,
     request: &HeaderMap,
@@ -127,7 +129,7 @@ fn watch_terms<'a>(
     Ok(AgreedProtocol { protocol: handshake.protocols().next(), framing })
 }
 
-/// Any absolute URL or path will do. The `null` of a sandboxed page is neither.
+/// Whether an `Origin` is acceptable: any absolute URL or path. The `null` of a sandboxed page is neither.
 fn is_origin(text: &str) -> bool {
     let is_scheme = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -142,12 +144,12 @@ async fn deliver(socket: WebSocket, pieces: Chunks, framing: Framing) -> Result<
         outcome = send_all(&socket, pieces, Cutter::new(framing)) => outcome,
         () = async { while socket.receive().await.is_some() {} } => Ok(()),
     };
-    // A normal end would let a part pass for the whole.
+    // After a failure, a normal close would let the client take a part for the whole.
     socket.close(if outcome.is_ok() { CloseCode::NORMAL_CLOSURE } else { CloseCode::INTERNAL_SERVER_ERROR }).await;
     outcome
 }
 
-/// Fails if the body does. A client that goes away is no failure.
+/// Sends a whole body as messages. It fails if the body does, but not if the client goes away.
 async fn send_all(socket: &WebSocket, mut pieces: Chunks, mut cutter: Cutter) -> Result<()> {
     let mut greeting = cutter.greeting();
     loop {

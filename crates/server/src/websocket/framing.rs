@@ -23,14 +23,14 @@ pub(super) enum Framing {
     Prefixed,
     /// The bytes go as they come, in binary messages.
     Binary,
-    /// The same in text messages, each of which is base64 of its own.
+    /// The bytes go as they come, in text messages, each of which is base64 of its own.
     Base64,
 }
 
 pub(super) struct Cutter {
     framing: Framing,
     unsent: BytesMut,
-    /// How much of that is known to hold no line feed.
+    /// How many of the unsent bytes are known to hold no line feed.
     searched: usize,
 }
 

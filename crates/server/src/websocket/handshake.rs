@@ -27,7 +27,7 @@ pub(crate) struct Handshake<'a> {
 }
 
 impl<'a> Handshake<'a> {
-    /// `None` for any other request.
+    /// The handshake of a request that asks for a WebSocket. `None` for any other request.
     pub fn of(head: &'a Parts) -> Option<Self> {
         let connection = head.extensions.get::<OnUpgrade>().filter(|_| subprotocols::is_websocket(&head.headers))?;
         Some(Self::new(head, connection.clone()))

@@ -19,7 +19,7 @@ const QUEUE_BYTES: usize = 32 * 1024;
 /// How long the client has to take the closing frame, and to hang up.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// One task can send on it and receive from it at the same time.
+/// An open WebSocket. One task can send on it and receive from it at the same time.
 pub(crate) struct WebSocket(Mutex<WebSocketStream<TokioIo<Upgraded>>>);
 
 impl WebSocket {

@@ -12,7 +12,7 @@ use x509_parser::der_parser::parse_der;
 pub(super) use self::public_key::{ALGORITHMS, PublicKey};
 pub(super) use self::signing_key::SigningKey;
 
-/// The length of a token. No longer one fits in a request's headers.
+/// The most bytes in a token. No longer one fits in a request's headers.
 const MAX_TOKEN_BYTES: usize = 256 << 10;
 
 /// A token that has been read but not verified.

@@ -39,7 +39,7 @@ enum Curve {
 }
 
 impl Curve {
-    /// Its name, the name of its algorithm, the bytes in a coordinate, and its verifier.
+    /// The curve's name, the name of its algorithm, the bytes in a coordinate, and its verifier.
     fn facts(self) -> (&'static str, &'static str, usize, &'static EcdsaVerificationAlgorithm) {
         match self {
             Self::P256 => ("P-256", "ES256", 32, &signature::ECDSA_P256_SHA256_FIXED),
@@ -114,7 +114,7 @@ impl PublicKey {
         key
     }
 
-    /// The algorithm with which Kubernetes signs by such a key.
+    /// The algorithm with which Kubernetes signs when it has a key of this type.
     pub fn algorithm(&self) -> &'static str {
         match self.numbers {
             Numbers::Rsa { .. } => "RS256",

@@ -13,7 +13,7 @@ use super::keys::{KeySet, download};
 use crate::authn::TokenRefusal;
 use crate::authn::jose::Jwt;
 
-/// Of how many such issuers the keys are remembered.
+/// The most issuers of distributed claims whose keys are remembered.
 const MAX_ISSUERS: usize = 16;
 
 pub(super) struct ClaimSources {

@@ -17,7 +17,7 @@ use crate::authn::TokenRefusal;
 use crate::authn::jose::{Jwt, PublicKey};
 
 const LIMITS: Limits = Limits { timeout: Duration::from_secs(5), reply_bytes: 1 << 20 };
-/// Keys taken from one key set. A token that names no key is tried with each.
+/// The most keys that are taken from one key set. A token that names no key is tried with each.
 const MAX_KEYS: usize = 64;
 /// The least time between fetches, as anybody can cause one with a made-up token.
 const FETCH_PAUSE: Duration = Duration::from_secs(1);

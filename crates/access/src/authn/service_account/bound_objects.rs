@@ -1,4 +1,4 @@
-//! The stored objects that a token lives and dies with.
+//! The stored objects that a token is bound to. It is valid only while they exist.
 
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
@@ -17,7 +17,7 @@ const SECONDS_A_DAY: i64 = 24 * 60 * 60;
 const RETIRED_LABEL: &str = "kubernetes.io/legacy-token-invalid-since";
 
 pub struct BoundObjects {
-    /// Each with its uid. The first is the account.
+    /// The objects' keys, each with its uid. The first is the ServiceAccount.
     objects: Vec<(Key, Str)>,
     token_secret: Option<TokenSecret>,
 }
@@ -26,7 +26,7 @@ pub struct BoundObjects {
 struct TokenSecret {
     key: Key,
     token: Fingerprint,
-    /// The revision at which it was last seen to, so that it is not parsed for each request.
+    /// The revision at which the Secret was last seen to hold the token, so that it is not parsed for each request.
     seen_at: AtomicU64,
     /// The day on which its use was last noted.
     noted_on: AtomicI64,

@@ -17,11 +17,11 @@ use crate::Result;
 
 /// The key in [`User::extra`] for the pod that a token is bound to.
 pub const POD_NAME: &str = "authentication.kubernetes.io/pod-name";
-/// The key for that pod's uid.
+/// The key in [`User::extra`] for the uid of the pod that a token is bound to.
 pub const POD_UID: &str = "authentication.kubernetes.io/pod-uid";
-/// The key for the node that a token is bound to, or that its pod is on.
+/// The key in [`User::extra`] for the node that a token is bound to, or that its pod is on.
 pub const NODE_NAME: &str = "authentication.kubernetes.io/node-name";
-/// The key for that node's uid.
+/// The key in [`User::extra`] for the uid of the token's node.
 pub const NODE_UID: &str = "authentication.kubernetes.io/node-uid";
 /// Where the issuer's keys are served.
 pub const JWKS_PATH: &str = "/openid/v1/jwks";
@@ -123,7 +123,7 @@ impl Issuer {
         }
     }
 
-    /// A token without an end for a ServiceAccount. It holds while the Secret of this name has it as `token`.
+    /// A token that never expires for a ServiceAccount. It is valid while the Secret of this name has it as `token`.
     pub fn secret_token(&self, account: &Value, secret: &str) -> Result<String> {
         let mut claims = value!({"iss": LEGACY_ISSUER, "sub": user(account.namespace(), account.name()).name});
         let own = [

@@ -20,7 +20,7 @@ impl Default for SecretUsage {
 }
 
 impl SecretUsage {
-    /// Whether there was room.
+    /// Queues the use of a Secret, and tells whether there was room.
     pub(super) fn note(&self, secret: &Key) -> bool {
         self.sender.try_send(secret.clone()).is_ok()
     }

@@ -23,7 +23,7 @@ pub fn name_of(user: &User) -> Option<&str> {
     user.name.strip_prefix("system:node:").filter(|_| user.is_in("system:nodes"))
 }
 
-/// What a node must show to be allowed a request.
+/// What must be true of a request for a node to be allowed it.
 enum NodeRequirement {
     Nothing,
     /// The object has the node's name.

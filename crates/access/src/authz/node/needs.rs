@@ -45,7 +45,7 @@ pub(super) fn is_related(snapshot: &Snapshot, node: &str, asked: &Attributes<'_>
     }
 }
 
-/// Mirror pods count for nothing, since a node writes them itself.
+/// The pods on a node. Mirror pods are left out, since a node writes them itself.
 fn pods_on(snapshot: &Snapshot, node: &str, namespace: Option<&str>) -> impl Iterator<Item = Value> + use<> {
     let scope =
         Scope { namespace: namespace.map(Str::from), ..Scope::resource("pods").with_field("spec.nodeName", node) };

@@ -8,10 +8,11 @@ use roadstead_model::go::quoted_list;
 use super::PolicyRule;
 use crate::authz::Attributes;
 
-/// A rule stands for the product of its lists, so a small body can stand for trillions of rights.
+/// Bounds the work of one comparison. A rule stands for the product of its lists, so a small body can stand for
+/// trillions of rights.
 const MAX_COMPARISONS: usize = 20_000_000;
 
-/// Each missing right repeats the words of its rule, which may be long.
+/// Bounds the size of the list of missing rights. Each repeats the words of its rule, which may be long.
 const MAX_MISSING_BYTES: usize = 256 << 10;
 
 /// The rules are too many to be compared in reasonable time.

@@ -27,7 +27,7 @@ pub(crate) struct BindingIndex {
 
 impl BindingIndex {
     pub fn policy(&self, store: &Store) -> Rbac {
-        // In this order: a newer index with older roles could show a grant that never existed.
+        // The index is read first: a newer index with older roles could show a grant that never existed.
         let read = || Rbac { index: self.latest.load_full(), snapshot: store.snapshot() };
         let policy = read();
         if policy.index.shows(&policy.snapshot) {
@@ -45,9 +45,9 @@ impl BindingIndex {
 
 #[derive(Clone, Default)]
 pub(super) struct GrantsBySubject {
-    /// Of the snapshot that it was made from; 0 if there was none.
+    /// The revision of the snapshot that the index was made from; 0 if there was none.
     revision: Revision,
-    /// Each list is sorted by role.
+    /// The roles that each subject has. Each list is sorted by role.
     grants: imbl::HashMap<SubjectKey<Str>, Arc<Vec<Grant>>>,
 }
 
@@ -71,11 +71,11 @@ impl Equivalent<SubjectKey<Str>> for SubjectKey<&str> {
     }
 }
 
-/// A role that a holder has. However many bindings grant it, a decision looks at it once.
+/// A role that a subject has. However many bindings grant it, a decision looks at it once.
 #[derive(Clone)]
 pub(super) struct Grant {
     pub role: RoleRef,
-    /// Sorted by name.
+    /// The bindings that grant the role, sorted by name.
     bindings: imbl::Vector<Record>,
 }
 

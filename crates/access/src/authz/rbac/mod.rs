@@ -84,7 +84,7 @@ impl Rbac {
         roles
     }
 
-    /// Names those roles, if there are any.
+    /// A message that names the roles which a user is bound to and which do not exist, if there are any.
     pub fn explain_missing_roles(&self, user: &User, namespace: &str) -> Option<String> {
         let sentence = |role: &RoleRef| {
             let kind = GroupResource::new(GROUP, &role.kind().to_lowercase());

@@ -56,12 +56,12 @@ impl PolicyRule {
         [&self.verbs, &self.groups, &self.resources, &self.names, &self.urls]
     }
 
-    /// How many words it has.
+    /// How many entries the rule's lists have together.
     pub(super) fn size(&self) -> usize {
         self.lists().iter().map(|list| list.len()).sum()
     }
 
-    /// How long its words are together.
+    /// How many bytes the entries of the rule's lists have together.
     pub(super) fn bytes(&self) -> usize {
         self.lists().into_iter().flatten().map(|word| word.len()).sum()
     }

@@ -127,7 +127,7 @@ fn restore(object: &mut Value, standard: &Value) {
         }
     }
     if object["roleRef"] != standard["roleRef"] {
-        // Its subjects were given another role, and must not come by this one.
+        // The binding's subjects were given another role, and must not gain this one.
         object.copy_from(standard, "roleRef");
         object.take("subjects");
     }

@@ -30,7 +30,7 @@ pub(crate) struct Policies {
 struct CompiledPolicy {
     name: Str,
     matcher: Matcher,
-    /// Null if it takes no parameters.
+    /// The policy's `paramKind`. Null if it takes no parameters.
     param_kind: Value,
     fails_open: bool,
     rules: PolicyExpressions,
@@ -40,7 +40,7 @@ struct CompiledBinding {
     name: Str,
     policy: Str,
     matcher: Matcher,
-    /// Null if it names no parameters.
+    /// The binding's `paramRef`. Null if it names no parameters.
     param_ref: Value,
     actions: Value,
 }
@@ -82,7 +82,8 @@ impl DynamicPlugin for Policies {
     }
 }
 
-/// No policy can keep itself from being mended, nor break the questions that other servers ask about their callers.
+/// Whether policies skip the request. No policy may keep itself from being mended, nor break the reviews that other
+/// servers ask for about their callers.
 fn is_exempt(request: &Request<'_>) -> bool {
     let name = &request.target.resource.name;
     match name.group.as_str() {

@@ -14,10 +14,10 @@ const MAX_AUDITED_FAILURES: usize = 50;
 
 pub(super) struct PolicyDecision<'a> {
     call: &'a Call,
-    /// The first one counts.
+    /// The reason and the message of the refusal. The first one counts.
     denial: Option<(Reason, String)>,
     audited: Vec<Value>,
-    /// Several bindings and parameters may each give a key a value.
+    /// The audit annotations. Several bindings and parameters may each give a key a value.
     annotations: BTreeMap<String, BTreeSet<String>>,
 }
 

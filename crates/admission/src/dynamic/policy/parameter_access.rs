@@ -50,7 +50,8 @@ fn is_policy(request: &Request<'_>) -> bool {
     request.is(GROUP, "validatingadmissionpolicies")
 }
 
-/// What is not known yet could become anything, and so needs the right to read everything.
+/// Whether the caller may read a policy's parameters. What is not known yet could become anything, and so needs the
+/// right to read everything.
 fn may_read(request: &Request<'_>, param_kind: &Value, verb: &str, namespace: &str, name: &str) -> Result<()> {
     let known = parameters::resource(request.api, param_kind).ok().flatten();
     let api_version = param_kind["apiVersion"].as_str().unwrap_or("*/*");

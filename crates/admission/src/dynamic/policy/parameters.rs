@@ -21,7 +21,8 @@ pub(super) fn resource(api: &Api, param_kind: &Value) -> Result<Option<Arc<Resou
     }
 }
 
-/// The policy is checked once with each. Unless both it and the binding ask for parameters, that is once with null.
+/// The parameter objects, with each of which the policy is checked once. Unless both the policy and the binding ask for
+/// parameters, that is once with null.
 pub(super) async fn find(
     review: &AdmissionReview<'_>,
     resource: Option<&Resource>,

@@ -7,10 +7,10 @@ use roadstead_model::{Str, Value};
 use super::AdmissionReview;
 use crate::dynamic::expression::{Expression, OutOfBudget, all_hold};
 
-/// A longer computed message gives way to the fixed one.
+/// The longest result of a `messageExpression`. A longer one gives way to the fixed message.
 const MAX_MESSAGE_BYTES: usize = 5 * 1024;
 
-/// A longer audit annotation is cut.
+/// The longest audit annotation. A longer one is cut.
 const MAX_ANNOTATION_BYTES: usize = 10 * 1024;
 
 pub(super) struct PolicyExpressions {
@@ -46,7 +46,7 @@ pub(super) enum PolicyFinding {
 impl PolicyExpressions {
     pub fn compile(spec: &Value) -> Self {
         let mut compiler = Compiler::for_policy(spec).for_stored();
-        // One that does not compile is absent, so that the expressions that need it fail.
+        // A variable that does not compile is absent, so that the expressions that need it fail.
         let declare = |variable: &Value| {
             let name = variable["name"].str();
             Some((name.into(), compiler.declare_variable(name, variable["expression"].str()).ok()?))
@@ -63,7 +63,7 @@ impl PolicyExpressions {
         }
     }
 
-    /// Runs them with one object as `params`.
+    /// Evaluates the policy's expressions with one object as `params`.
     pub fn check(
         &self,
         review: &AdmissionReview<'_>,

@@ -11,7 +11,7 @@ use roadstead_api::metrics::ByName;
 pub(crate) struct WebhookCall<'a> {
     pub name: &'a str,
     pub is_mutating: bool,
-    /// Such as `CREATE`.
+    /// The operation under admission, such as `CREATE`.
     pub operation: &'a str,
     pub outcome: WebhookOutcome,
     pub took: Duration,
@@ -20,11 +20,11 @@ pub(crate) struct WebhookCall<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum WebhookOutcome {
     Allowed,
-    /// It has refused the write with this code.
+    /// The webhook has refused the write with this code.
     Denied(u16),
-    /// It gave no verdict, and its failure policy let the write pass.
+    /// The webhook gave no verdict, and its failure policy let the write pass.
     FailedOpen,
-    /// It gave no verdict, and the write failed.
+    /// The webhook gave no verdict, and the write failed.
     FailedClosed,
 }
 

@@ -33,7 +33,7 @@ struct Webhook {
     timeout: Duration,
     fails_open: bool,
     reinvocable: bool,
-    /// Whether it prefers the `v1beta1` review, whose replies are held to less.
+    /// Whether the webhook prefers the `v1beta1` review, whose replies are checked less strictly.
     speaks_beta: bool,
 }
 
@@ -55,7 +55,8 @@ fn compile(configuration: &Value) -> Vec<Webhook> {
     configuration["webhooks"].items().iter().map(compile).collect()
 }
 
-/// No webhook sees the objects that configure admission, so a broken one can always be removed.
+/// Whether webhooks skip the request. None sees the objects that configure admission, so a broken one can always be
+/// removed.
 fn is_exempt(request: &Request<'_>) -> bool {
     request.target.resource.name.group == GROUP
 }

@@ -63,11 +63,11 @@ struct WebhookTurn<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Invocation {
-    /// Not called, or not to be called twice.
+    /// The webhook has not been called, or is not to be called twice.
     Idle,
-    /// It knows the object as it is now.
+    /// The webhook has seen the object as it is now.
     Current,
-    /// The object has changed since it was called.
+    /// The object has changed since the webhook was called.
     Outdated,
 }
 
@@ -199,7 +199,8 @@ fn apply(review: &AdmissionReview<'_>, operations: Value, webhook: &str) -> Resu
     Ok(object)
 }
 
-/// A webhook that is built on old types drops the parts of `managedFields` that it does not know.
+/// Restores `managedFields` that a webhook has damaged. One that is built on old types drops the parts that it does not
+/// know.
 fn restore_spoiled_owners(call: &Call, object: &mut Value, original: &Value) {
     if object.at(OWNERS) != original.at(OWNERS) && !ownership::is_readable(object.at(OWNERS)) {
         object.copy_from(original, OWNERS);

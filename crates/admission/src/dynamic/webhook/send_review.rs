@@ -10,7 +10,7 @@ use super::{AdmissionReview, Webhook};
 
 /// What a webhook decided.
 pub(super) enum WebhookResponse {
-    /// With the text of a JSON patch, which may be empty.
+    /// The write is allowed, with the text of a JSON patch, which may be empty.
     Allowed(Vec<u8>),
     Denied(Status),
 }
@@ -52,7 +52,7 @@ impl Webhook {
         if self.speaks_beta { "admission.k8s.io/v1beta1" } else { "admission.k8s.io/v1" }
     }
 
-    /// Written piece by piece, so that the objects are not copied first.
+    /// The JSON of the `AdmissionReview`, written piece by piece so that the objects are not copied first.
     fn question(&self, review: &AdmissionReview<'_>, uid: &str) -> Vec<u8> {
         let version = self.api_version();
         let mut body =

@@ -146,7 +146,7 @@ fn latest_run(
     let due_after = |time| next_after(time).filter(|run| *run <= now);
     let first = due_after(since)?;
     let Some(mut latest) = due_after(first) else { return Some(first) };
-    // Halving the span takes a few dozen steps, however long the server was down.
+    // A binary search takes a few dozen steps, however long the server was down.
     let (mut low, mut high) = (first.as_second(), now.as_second());
     while high - low > 1 {
         let middle = low.midpoint(high);
@@ -158,7 +158,7 @@ fn latest_run(
     Some(latest)
 }
 
-/// The name follows from the run's time, so that no run is made twice.
+/// The Job for one run. Its name follows from the run's time, so that no run is made twice.
 fn new_job(cron: &Value, due: Timestamp, zone: &TimeZone) -> Value {
     let template = cron.at("spec.jobTemplate");
     let mut job = value!({

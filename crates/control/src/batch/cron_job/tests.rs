@@ -13,7 +13,7 @@ async fn daily(bench: &Bench, mut spec: Value) -> Key {
     key
 }
 
-/// Looks at it at each of these times in January, and compares the days of the Jobs that there are in the end.
+/// Decides the CronJob at each of these times in January, and compares the days of the Jobs that there are in the end.
 async fn check(spec: Value, jobs_finish: bool, times: &[&str], expected: &[&str]) {
     let mut bench = cluster(1).await;
     daily(&bench, spec).await;

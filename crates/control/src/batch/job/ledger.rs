@@ -1,4 +1,4 @@
-//! A Job's accounts: its status so far, plus the pods that have ended since.
+//! Counts a Job's pods: its status so far, plus the pods that have ended since.
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,12 +12,12 @@ use super::pod::{Failures, JobPod};
 use crate::World;
 use crate::pods::PodPhase;
 
-/// How many ended pods one decision enters, which bounds the list of uids in the status.
+/// How many ended pods one decision adds to the status, which bounds its list of uids.
 const MAX_ENTERED_AT_ONCE: usize = 2048;
 
 pub(super) struct JobLedger<'a> {
     job: JobView<'a>,
-    /// Those that have not ended, or are not counted yet.
+    /// The pods that have not ended, or are not counted yet.
     pub pods: &'a [JobPod<'a>],
     /// When the last pod failed and how many have, since the last success.
     pub recent_failures: Option<(Timestamp, i64)>,
@@ -27,11 +27,12 @@ pub(super) struct JobLedger<'a> {
     pub failed: PodCounter<'a>,
     pub completed_indexes: Indexes,
     pub failed_indexes: Indexes,
-    /// For each index with retries of its own that is to be tried again: its last pod, and its failures with that one.
+    /// For each index that has its own retry limit and is to be tried again: its last pod, and its failures including
+    /// that pod's.
     pub retries: HashMap<i64, (JobPod<'a>, Failures)>,
     /// Why the failure policy ends the Job, if it does.
     pub fatal: Option<String>,
-    /// Ended pods that still have the finalizer, and need no entry: they have one, or they do not count.
+    /// Ended pods that still have the finalizer, but need not be added to the status: they are in it, or do not count.
     settled: Vec<JobPod<'a>>,
 }
 
@@ -39,9 +40,9 @@ pub(super) struct JobLedger<'a> {
 #[derive(Default)]
 pub(super) struct PodCounter<'a> {
     counted: i64,
-    /// In the status by uid, and still with the finalizer.
+    /// The uids of the pods that the status lists, and that still have the finalizer.
     listed: Vec<&'a str>,
-    /// Not in the status yet.
+    /// The pods that are not in the status yet.
     new: Vec<JobPod<'a>>,
 }
 
@@ -111,7 +112,7 @@ impl<'a> JobLedger<'a> {
         ledger
     }
 
-    /// The pod's index, if the Job has such a one.
+    /// The pod's completion index, if the Job has that index.
     pub fn index_of(&self, pod: JobPod<'_>) -> Option<i64> {
         pod.facts.index.filter(|index| self.job.is_indexed() && Some(*index) < self.job.completions())
     }
@@ -121,7 +122,7 @@ impl<'a> JobLedger<'a> {
         self.completed_indexes.contains(index) || self.failed_indexes.contains(index)
     }
 
-    /// Returns the pod's index if that is not to be tried again.
+    /// Counts a failed pod, and returns its index if that is not to be tried again.
     fn enter_failure(&mut self, world: &World, pod: JobPod<'a>) -> Option<i64> {
         let (action, mut failures) = (failure_action(world, self.job, pod.record), pod.facts.earlier);
         if action == FailureAction::Ignore || (self.job.is_indexed() && self.index_of(pod).is_none()) {

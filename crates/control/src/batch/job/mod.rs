@@ -23,7 +23,7 @@ use super::{JOBS, JobDigest, after};
 use crate::pods::{PODS, PodTracker, controlled, controller_of, controller_trigger, delete_pod};
 use crate::{Controller, Plan, Trigger, World};
 
-/// Its keys are Jobs, and pods that may hold the finalizer with no Job to remove it.
+/// The Job controller. Its keys are Jobs, and pods that may hold the finalizer with no Job to remove it.
 pub(crate) struct Jobs;
 
 impl Controller for Jobs {
@@ -146,7 +146,7 @@ fn run(world: &World, old: &Value, summary: &JobPods) -> Plan {
     plan
 }
 
-/// The start time, from which the deadline runs, is that of the last resumption.
+/// Reports whether the Job is suspended. Its start time, from which the deadline runs, is that of the last resumption.
 fn report_suspension(job: JobView<'_>, now: Timestamp, new: &mut Value, plan: &mut Plan) {
     let is_suspended = job.is_suspended();
     if is_suspended {

@@ -35,7 +35,7 @@ impl JobOutcome {
         Some(Self { is_success: kind == WILL_COMPLETE, reason, message })
     }
 
-    /// The outcome that the accounts call for. A failure comes before a success.
+    /// The outcome that the counts of pods call for. A failure comes before a success.
     pub fn reached(job: JobView<'_>, ledger: &JobLedger<'_>, now: Timestamp) -> Option<Self> {
         let limit = job.number("backoffLimit").unwrap_or(0);
         let restarts: i64 = ledger.active.iter().map(|pod| pod.facts.restarts).sum();
@@ -61,7 +61,7 @@ impl JobOutcome {
         Some(Self { is_success: !FAILURES.contains(&reason), reason: reason.into(), message })
     }
 
-    /// Announces the outcome, and makes it final once the accounts are closed.
+    /// Announces the outcome in the status, and makes it final once every pod has ended and is counted.
     pub fn report(&self, is_closed: bool, now: Timestamp, job: &mut Value, plan: &mut Plan) {
         let (announcement, end) = if self.is_success { (WILL_COMPLETE, "Complete") } else { (WILL_FAIL, "Failed") };
         for kind in [Some(announcement), is_closed.then_some(end)].into_iter().flatten() {
@@ -94,7 +94,7 @@ pub(super) enum FailureAction {
     Count,
     Ignore,
     FailIndex,
-    /// With the reason.
+    /// The Job fails, for this reason.
     FailJob(String),
 }
 

@@ -11,7 +11,7 @@ use crate::pods::{PodDigest, new_pod};
 
 pub(super) const FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 
-/// Both a label and an annotation.
+/// The key of a pod's completion index, as both a label and an annotation.
 pub(super) const INDEX: &str = "batch.kubernetes.io/job-completion-index";
 const INDEX_VARIABLE: &str = "JOB_COMPLETION_INDEX";
 const FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
@@ -28,14 +28,14 @@ pub(super) struct JobPod<'a> {
 }
 
 pub(super) struct Facts {
-    /// Whether it has the finalizer.
+    /// Whether the pod has the Job's tracking finalizer.
     pub is_tracked: bool,
     pub index: Option<i64>,
-    /// Those of the earlier pods of its index.
+    /// The failures of the earlier pods with the same completion index.
     pub earlier: Failures,
-    /// Of all its containers together.
+    /// The restarts of all the pod's containers together.
     pub restarts: i64,
-    /// When it ended, as near as can be told.
+    /// When the pod ended, as near as can be told.
     pub ended_at: Timestamp,
 }
 

@@ -1,4 +1,4 @@
-//! Which pods a running Job adds, and which it sends away.
+//! Which pods a running Job creates, and which it deletes.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -64,7 +64,7 @@ fn create_pods(
     plan: &mut Plan,
 ) {
     let mut is_due = |time: Option<Timestamp>| {
-        // A pause that ends later than any can follows a failure that was dated by a wrong clock.
+        // A back-off that ends later than the longest one could follows a failure that was dated by a wrong clock.
         let later = time.filter(|time| *time > now && *time <= after(now, 2 * LONGEST_PAUSE));
         later.into_iter().for_each(|time| plan.again_at(time));
         later.is_none()

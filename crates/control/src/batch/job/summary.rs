@@ -11,7 +11,7 @@ use crate::pods::{PodChange, PodPhase, PodSummary};
 
 #[derive(Default)]
 pub(super) struct JobPods {
-    /// By name, those that have not ended, or still have the finalizer.
+    /// The pods that have not ended or still have the finalizer, by name.
     pub open: BTreeMap<Str, Record>,
     /// Of the pods that are not being deleted, how many ended at each time.
     successes: BTreeMap<Timestamp, i64>,

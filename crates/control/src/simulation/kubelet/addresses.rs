@@ -14,8 +14,8 @@ const SIZE: u32 = 1 << 18;
 /// How many free addresses one walk over the pods finds.
 const FOUND_AT_ONCE: usize = 4096;
 
-/// Goes round the range. The pods say which addresses are taken, so nothing else is stored, and an address that was
-/// handed out does not come up again until long after its pod was written.
+/// Hands out pod addresses, going round the range. The pods say which are taken, so nothing else is stored, and an
+/// address that was handed out does not come up again until long after its pod was written.
 #[derive(Default)]
 pub(super) struct PodAddresses {
     free: std::vec::IntoIter<u32>,

@@ -3,7 +3,7 @@
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Value, value};
 
-/// Where a container comes to rest.
+/// The final state of a simulated container.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum ContainerState {
     /// It cannot start, for this reason.
@@ -25,7 +25,7 @@ pub(super) enum ContainerState {
 pub(super) struct Container<'a> {
     pub pod_uid: &'a str,
     pub spec: &'a Value,
-    /// Its status so far, or null.
+    /// The container's status so far, or null.
     pub old: &'a Value,
 }
 

@@ -97,7 +97,7 @@ impl HostAddress {
     }
 }
 
-/// Brings the status to where the pod comes to rest.
+/// Brings a pod's status to its final simulated state.
 fn run(world: &World, pod: &mut Value, plan: &mut Plan) {
     let mut state = main_state(world, pod).unwrap_or_else(|| {
         plan.warn(pod, "InvalidSimulation", format!("{SIMULATE} must be crash, unready, pull-error or exit=0 to 255"));

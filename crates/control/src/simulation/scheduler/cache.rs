@@ -20,12 +20,12 @@ const SAMPLE: usize = 64;
 
 #[derive(Default)]
 pub(super) struct SchedulerCache {
-    /// What has been taken in.
+    /// The nodes as of the last update of the cache.
     seen_nodes: Table,
     seen_pods: Table,
     sites: HashMap<Str, NodeInfo>,
     directory: Directory,
-    /// The sites by their number of pods.
+    /// The nodes, ordered by their number of pods.
     by_load: BTreeSet<(i64, Str)>,
     /// Where the last search that went round has ended.
     cursor: Str,
@@ -33,20 +33,21 @@ pub(super) struct SchedulerCache {
     real_directory: Directory,
     /// The pods with a required anti-affinity, and their nodes.
     repellers: BTreeMap<Key, (Record, Str)>,
-    /// Counted when a pod is placed, and again after the nodes have changed.
+    /// The pod counts for affinity and spread. They are made when a pod is placed, and again after the nodes have
+    /// changed.
     topology: Option<Topology>,
     /// The pods that this decision has placed, and their nodes.
     assumed: HashMap<Key, (Record, Str)>,
-    /// Why this decision has found no node, by all that such a search depends on. Replicas then share one search.
+    /// Why this decision has found no node, by the [class](PodInfo::class) of the pod. Replicas then share one search.
     refusals: HashMap<String, SchedulingFailure>,
 }
 
-/// Why a pod stays where it is.
+/// Why a pod is not scheduled.
 #[derive(Clone)]
 pub(super) enum SchedulingFailure {
-    /// It selects real nodes and no simulated one, so it is some other scheduler's.
+    /// The pod selects real nodes and no simulated one, so it is some other scheduler's.
     ForRealNode,
-    /// In kube-scheduler's words.
+    /// No node will have the pod. The reason is in kube-scheduler's words.
     Unschedulable(String),
 }
 
@@ -106,8 +107,8 @@ impl SchedulerCache {
         std::mem::take(&mut self.refusals).len() * (self.sites.len() + self.real_nodes.len())
     }
 
-    /// Compares the emptiest nodes. Unless one of those is all that the pod could wish for, it goes on round those that
-    /// the pod prefers and those that it selects.
+    /// Finds a node for a pod. It compares the emptiest nodes; unless one of those is ideal, it goes on round the nodes
+    /// that the pod prefers, and those that it selects.
     fn search(&mut self, applicant: &PodInfo) -> Option<Str> {
         let rank = |name: &Str| -> Option<(NodeScore, Str)> {
             let site = self.sites.get(name).filter(|site| self.obstacle(site, applicant).is_none())?;
@@ -188,7 +189,7 @@ impl SchedulerCache {
         }
     }
 
-    /// The pods must have been brought to this world first.
+    /// Updates one node. The cache's pods must have been brought up to this world first.
     fn change_node(&mut self, world: &World, name: &Str, record: Option<&Record>) {
         if let Some(node) = self.real_nodes.remove(name) {
             self.real_directory.file(&node, PodChange::Leave);
@@ -224,7 +225,7 @@ impl SchedulerCache {
 }
 
 impl PodInfo<'_> {
-    /// The same for pods that the same nodes refuse, for the same reasons.
+    /// A key that is equal for pods which the same nodes refuse for the same reasons.
     fn class(&self) -> String {
         let (spec, demand) = (&self.pod["spec"], PodRequests::of(self.record));
         let wishes = [&spec["nodeSelector"], &spec.at("affinity.nodeAffinity")[REQUIRED], &spec["tolerations"]];

@@ -9,7 +9,7 @@ pub(super) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecutio
 pub(super) struct PodRequests {
     pub requests: Box<[(Str, Quantity)]>,
     pub ports: Box<[UsedHostPort]>,
-    /// The terms of its required anti-affinity.
+    /// The terms of the pod's required anti-affinity.
     pub repels: Box<[Value]>,
 }
 
@@ -17,7 +17,7 @@ pub(super) struct PodRequests {
 pub(super) struct UsedHostPort {
     number: i64,
     protocol: Str,
-    /// None for every address of the node.
+    /// The host IP. `None` for every address of the node.
     address: Option<Str>,
 }
 

@@ -30,7 +30,7 @@ use crate::{Controller, Plan, Trigger, World, Write};
 /// However many there are, they then take a small share of a core.
 const PAUSE_FOR_POD: SignedDuration = SignedDuration::from_micros(1000);
 const PAUSE_FOR_NODE: SignedDuration = SignedDuration::from_micros(25);
-/// A shorter pause is not worth a timer.
+/// The shortest pause that is worth a timer.
 const SHORTEST_PAUSE: SignedDuration = SignedDuration::from_millis(10);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 
@@ -43,12 +43,12 @@ pub(crate) struct Scheduler {
 /// What one decision leaves for the next.
 #[derive(Default)]
 struct Memo {
-    /// The pods that have been taken in.
+    /// The pods as of the last decision.
     seen: Table,
     waiting: BTreeMap<Key, Record>,
     /// Before this time, only the pods that have changed are tried.
     retry_at: Option<Timestamp>,
-    /// Surveyed when a pod first waits.
+    /// The nodes and what they hold. Built when a pod first waits.
     cluster: Option<SchedulerCache>,
 }
 
@@ -139,7 +139,7 @@ impl Memo {
         bound
     }
 
-    /// Takes in what has changed, and returns the waiting pods among it.
+    /// Catches up with the changes since the last decision, and returns the changed pods that are waiting.
     fn catch_up(&mut self, world: &World) -> Vec<Record> {
         let (pods, mut changed) = (world.snapshot.table(PODS), Vec::new());
         for (old, new) in pods.changes_since(&self.seen) {
@@ -156,7 +156,7 @@ impl Memo {
     }
 }
 
-/// Those of the pods that may be bound now, the most important first.
+/// The pods that may be bound now, the most important first.
 fn in_turn<'a>(world: &World, pods: &'a [Record]) -> Vec<(Value, &'a Record)> {
     let ours = pods.iter().filter(|pod| world.is_open(&pod.key().namespace) && !world.is_managed_elsewhere(pod.key()));
     let read = ours.map(|record| (world.read(record), record));

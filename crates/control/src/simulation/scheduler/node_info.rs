@@ -16,7 +16,7 @@ use crate::pods::PodChange;
 pub(super) const PREFERRED: &str = "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution";
 
 pub(super) struct NodeInfo {
-    /// Its [`outline`].
+    /// The node, reduced to its [`outline`].
     pub node: Value,
     is_ready: bool,
     allocatable: BTreeMap<Str, Quantity>,
@@ -31,7 +31,7 @@ pub(super) struct NodeInfo {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct NodeScore {
     untolerated_taints: usize,
-    /// The weight of the pod's wishes that it grants.
+    /// The total weight of the pod's preferences that the node meets.
     weight: Reverse<i64>,
     siblings: i64,
     pods: i64,

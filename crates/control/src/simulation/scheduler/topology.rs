@@ -13,17 +13,18 @@ use crate::pods::{PODS, PodChange};
 use crate::runtime::IndexKey;
 use crate::simulation::{has_finished, node_name};
 
-/// With more tallies than this beyond twice those that count any pod, all are dropped and counted again as needed.
+/// Bounds the tallies that count no pod. Once there are this many more than twice the number in use, all are dropped
+/// and counted again as needed.
 const MAX_EMPTY_TALLIES: usize = 256;
 
-/// Where the pods are. Replicas have equal terms, so each distinct term is counted once and then kept up to date. It holds
-/// for as long as the nodes stay the same.
+/// The pod counts for affinity and spread: one tally for each distinct term, counted once and then kept up to date,
+/// since replicas have equal terms. They are valid for as long as the nodes stay the same.
 #[derive(Default)]
 pub(super) struct Topology {
     tallies: Vec<DomainTally>,
     /// The positions of the tallies, by what they count, the namespace of the pod that has the term, and the term's text.
     by_text: HashMap<(TallyKey, Str, String), usize>,
-    /// The same by a label that each of their pods has, or under `None`.
+    /// The positions of the tallies, by a label that each of their pods has, or under `None` if there is none.
     by_label: HashMap<Option<IndexKey>, Vec<usize>>,
     /// How many tallies count any pod.
     in_use: usize,
@@ -139,7 +140,7 @@ impl Topology {
         topology
     }
 
-    /// Whether it has to be counted again.
+    /// Whether the tallies have to be counted again.
     pub fn is_outdated(&self, world: &World) -> bool {
         self.namespaces_as_of.is_some_and(|revision| revision != world.snapshot.changed_at("namespaces"))
             || self.tallies.len() > 2 * self.in_use + MAX_EMPTY_TALLIES
@@ -164,7 +165,7 @@ impl Topology {
         }
         for term in pod.at("spec.affinity.podAffinity")[REQUIRED].items() {
             let tally = self.chosen_by(residents, pod.namespace(), term, CountedNodes::default());
-            // The first of a group that is drawn to itself has to start somewhere.
+            // The first pod of a group that has an affinity for itself has to start somewhere.
             let is_first = self.tallies[tally].total == 0 && self.tallies[tally].choice.chooses(record);
             let (allowed, obstacle) = (i64::from(!is_first)..=i64::MAX, "node(s) didn't match pod affinity rules");
             rules.push(TopologyRule { tally, allowed, needs_domain: true, obstacle });

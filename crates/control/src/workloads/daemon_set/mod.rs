@@ -48,7 +48,7 @@ fn decide(set: &Workload) -> WorkloadPlan {
     let hash = history.latest.label(REVISION_LABEL);
     let daemon = Daemon::new(set, hash);
     set.with_pod_summary(|posts: &mut DaemonNodes| {
-        posts.survey(set.world, &daemon, hash);
+        posts.catch_up(set.world, &daemon, hash);
         let mut plan = Plan::default();
         set.report(&mut plan, with_status(set, &posts.counts));
         if !set.is_leaving() {

@@ -13,8 +13,8 @@ use crate::workloads::workload::Workload;
 
 const REQUIRED_AFFINITY: &str = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
 
-/// The troubles of a node that do not keep a daemon away, which may be what cures them. The last applies only to daemons on
-/// the host's network.
+/// The taints that every DaemonSet's pod tolerates, since it may be what cures the node. The last applies only to pods
+/// on the host's network.
 const TOLERATED: [(&str, &str); 7] = [
     ("node.kubernetes.io/not-ready", "NoExecute"),
     ("node.kubernetes.io/unreachable", "NoExecute"),
@@ -41,7 +41,7 @@ impl NodeOutline {
     }
 }
 
-/// Nodes report their status all the time, which is no news to a DaemonSet.
+/// An index of all nodes that ignores their frequent status updates, which make no difference to a DaemonSet.
 static SITES: Indexer = Indexer {
     name: "site",
     terms: |_, terms| terms.push(IndexKey::of(())),
@@ -53,14 +53,14 @@ pub(super) fn sites(world: &World) -> IndexGroup {
     world.index("nodes", &SITES).group(IndexKey::of(()))
 }
 
-/// What a node is to a DaemonSet.
+/// Whether a node should run a DaemonSet's pod.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fit {
-    /// It is to have a pod.
+    /// The node is to have a pod.
     Wanted,
-    /// It gets no pod, but keeps one that it has until an update.
+    /// The node gets no pod, but keeps one that it has until an update.
     Tolerated,
-    /// It loses its pod.
+    /// The node loses its pod.
     Excluded,
 }
 

@@ -1,4 +1,4 @@
-//! A DaemonSet's pods by node, with the few nodes that need anything set apart.
+//! A DaemonSet's pods by node, with the few nodes that need attention listed separately.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,11 +14,11 @@ use crate::workloads::history::REVISION_LABEL;
 /// A node, and a DaemonSet's pods on it or on their way to it.
 #[derive(Default)]
 pub(super) struct DaemonNode {
-    /// `None` if there is no such node.
+    /// Whether the node should run a pod. `None` if there is no such node.
     pub fit: Option<Fit>,
-    /// The one most worth keeping first: active, ready, bound, old.
+    /// The node's pods, the one most worth keeping first: active, ready, bound, old.
     pub pods: Vec<Record>,
-    /// The names of those that are available.
+    /// The names of the node's pods that are available.
     available: Vec<Str>,
 }
 
@@ -31,7 +31,7 @@ pub(super) struct DaemonCounts {
     pub updated: i64,
     pub ready: i64,
     pub available: i64,
-    /// Those with nothing but an up-to-date pod that is not available yet.
+    /// How many nodes have nothing but an up-to-date pod that is not available yet.
     pub starting: i64,
 }
 
@@ -39,7 +39,7 @@ pub(super) struct DaemonCounts {
 pub(super) struct DaemonNodes {
     /// The hash of the present template.
     hash: Str,
-    /// The nodes that have been taken in.
+    /// The nodes as of the last update.
     sites: IndexGroup,
     posts: BTreeMap<Str, DaemonNode>,
     pub counts: DaemonCounts,
@@ -63,7 +63,7 @@ impl PodSummary for DaemonNodes {
     fn count(&mut self, pod: &Record, is_available: bool, step: PodChange) {
         let (digest, name) = (PodDigest::of(pod), &pod.key().name);
         step.tally(&mut self.in_use, pod.label(REVISION_LABEL).unwrap_or_default().into());
-        // One that has ended and is held only by a finalizer is in nobody's way.
+        // A pod that has ended and is held only by a finalizer is in nobody's way.
         if pod.is_deleting() && digest.is_finished() {
             return;
         }
@@ -71,7 +71,9 @@ impl PodSummary for DaemonNodes {
             PodChange::Enter => {
                 let place = post.pods.partition_point(|other| keeping_order(other) < keeping_order(pod));
                 post.pods.insert(place, pod.clone());
-                post.available.extend(is_available.then(|| name.clone()));
+                if is_available {
+                    post.available.push(name.clone());
+                }
             }
             PodChange::Leave => {
                 post.pods.retain(|other| other.key().name != *name);
@@ -91,8 +93,8 @@ fn keeping_order(record: &Record) -> impl Ord {
 }
 
 impl DaemonNodes {
-    /// Takes in the template's hash, and the nodes that have changed.
-    pub fn survey(&mut self, world: &World, daemon: &Daemon, hash: &str) {
+    /// Catches up with the template's hash, and with the nodes that have changed.
+    pub fn catch_up(&mut self, world: &World, daemon: &Daemon, hash: &str) {
         if self.hash != hash {
             let nodes: Vec<_> = self.posts.keys().cloned().collect();
             nodes.iter().for_each(|node| self.file(node, PodChange::Leave));

@@ -30,7 +30,7 @@ enum DaemonUpdate {
 }
 
 impl DaemonUpdate {
-    /// The set's way, and how many of its `wanted` nodes may be in the middle of it.
+    /// The DaemonSet's update strategy, and how many of its `wanted` nodes may be updating at a time.
     fn of(set: &Workload, wanted: i64) -> (Self, i64) {
         let limit = |field| int_or_percent::ceil(&set.spec("updateStrategy.rollingUpdate")[field], wanted);
         match limit("maxSurge") {

@@ -31,9 +31,9 @@ const NOT_INHERITED: [&str; 6] = [
 
 /// One ReplicaSet.
 pub(super) struct OwnedReplicaSet {
-    /// As it is to be.
+    /// The ReplicaSet as it is to be written.
     pub object: Value,
-    /// As it is, unless it is new.
+    /// The ReplicaSet as it is stored, unless it is new.
     stored: Option<(Record, Value)>,
 }
 
@@ -50,7 +50,7 @@ impl OwnedReplicaSet {
         self.object["status"][field].int()
     }
 
-    /// The available pods that it is going to keep.
+    /// How many available pods the ReplicaSet is going to keep.
     pub fn available(&self) -> i64 {
         self.status("availableReplicas").min(self.size())
     }
@@ -127,9 +127,9 @@ impl RolloutLimits {
 pub(super) struct Rollout<'a> {
     pub deployment: &'a Workload<'a>,
     pub limits: RolloutLimits,
-    /// The one with the Deployment's template.
+    /// The ReplicaSet with the Deployment's present template.
     pub current: Option<OwnedReplicaSet>,
-    /// The others, oldest revision first.
+    /// The other ReplicaSets, oldest revision first.
     pub old: Vec<OwnedReplicaSet>,
 }
 
@@ -156,12 +156,12 @@ impl<'a> Rollout<'a> {
         self.deployment.spec("paused").is_true()
     }
 
-    /// Oldest first.
+    /// All the ReplicaSets, oldest first.
     pub fn members(&self) -> impl Iterator<Item = &OwnedReplicaSet> {
         self.old.iter().chain(&self.current)
     }
 
-    /// Oldest first.
+    /// All the ReplicaSets, oldest first.
     pub fn members_mut(&mut self) -> impl Iterator<Item = &mut OwnedReplicaSet> {
         self.old.iter_mut().chain(&mut self.current)
     }

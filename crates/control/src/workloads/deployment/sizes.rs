@@ -64,7 +64,7 @@ fn scale(rollout: &mut Rollout, is_rolling: bool) {
         [member.size(), member.available(), member.noted(DESIRED_REPLICAS).unwrap_or(-1)] == [limits.replicas; 3]
     };
     if rollout.members().filter(|member| member.size() > 0).count() <= 1 {
-        // Of equals this is the last, so the newest if all are empty.
+        // Among equals this picks the last, and so the newest if all are empty.
         if let Some(only) = rollout.members_mut().max_by_key(|member| member.size()) {
             only.resize(limits.replicas, limits);
         }
@@ -75,7 +75,8 @@ fn scale(rollout: &mut Rollout, is_rolling: bool) {
     }
 }
 
-/// Each ReplicaSet keeps its share of the most that was allowed when it was last sized. The largest takes up the rest.
+/// Proportional scaling: each ReplicaSet keeps its share of the most pods that were allowed when it was last sized. The
+/// largest takes up the rest.
 fn scale_in_proportion(rollout: &mut Rollout) {
     let (limits, total) = (rollout.limits, rollout.total(OwnedReplicaSet::size));
     let allowed = if limits.replicas > 0 { limits.most } else { 0 };

@@ -50,7 +50,7 @@ struct Active {
     fully_labeled: i64,
     ready: i64,
     available: i64,
-    /// Kept from the first time that there are too many.
+    /// The order in which pods are deleted. It is kept from the first time that there are too many.
     surplus: Option<Surplus>,
 }
 
@@ -100,7 +100,8 @@ fn decide(set: &Workload) -> WorkloadPlan {
     })
 }
 
-/// A set that deletes pods has none to release, so all that it controls are in its census.
+/// Sorts a set's pods for deletion. A set that deletes pods has none to release, so all that it controls are in its
+/// summary.
 fn sort_pods(set: &Workload) -> Surplus {
     let mut surplus = Surplus::default();
     for pod in controlled(set.world, &set.record, PODS).iter().filter(|pod| PodDigest::of(pod).is_active()) {

@@ -10,7 +10,7 @@ use roadstead_store::Record;
 
 use crate::pods::{PodChange, PodDigest, PodPhase};
 
-/// What a pod is worth. The least goes first.
+/// A pod's place in the order of deletion. The lowest goes first.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct DeletionRank {
     /// Whether it is bound, its phase, and whether it is ready.
@@ -24,7 +24,7 @@ struct DeletionRank {
 }
 
 impl DeletionRank {
-    /// Without its crowd, which makes no difference among the pods of one node.
+    /// A pod's rank without its `crowd`, which makes no difference among the pods of one node.
     fn of(record: &Record) -> Self {
         let pod = PodDigest::of(record);
         Self {
@@ -37,14 +37,14 @@ impl DeletionRank {
     }
 }
 
-/// Each pod that comes or goes changes the worth of all on its node. So the pods are sorted node by node, and the nodes by
-/// their first pod.
+/// A ReplicaSet's pods in the order of deletion. Each pod that comes or goes changes the rank of all on its node, so
+/// the pods are sorted node by node, and the nodes by their first pod.
 #[derive(Default)]
 pub(super) struct Surplus {
-    /// By node and worth. No pod is filed under `None`, which stands for the place before a node's first.
+    /// The pods, by node and rank. No pod is filed under `None`, which stands for the place before a node's first.
     pods: BTreeMap<(Str, Option<DeletionRank>), Record>,
     crowds: HashMap<Str, usize>,
-    /// The first pod of each node, with its crowd.
+    /// The first pod of each node, ranked with the node's number of pods.
     firsts: BTreeSet<(DeletionRank, Str)>,
 }
 
@@ -81,7 +81,7 @@ impl Surplus {
         }
     }
 
-    /// The pod after this place on the same node, with its crowd.
+    /// The pod after this place on the same node, ranked with the node's number of pods.
     fn following(&self, place: (Str, Option<DeletionRank>)) -> Option<(DeletionRank, Str)> {
         let ((node, worth), _) = self.pods.range((Bound::Excluded(&place), Bound::Unbounded)).next()?;
         let crowd = Reverse(*self.crowds.get(node).filter(|_| *node == place.0)?);

@@ -113,7 +113,7 @@ impl<'a> PodSteps<'a> {
         let Some((highest, pod)) = surplus.peek() else { return true };
         let mut count = usize::MAX;
         if self.is_ordered {
-            // An unhealthy pod goes only if it is the one pod that is.
+            // An unhealthy pod is deleted only if it is the only unhealthy one.
             let mut unhealthy = summary.unhealthy.range(..start).chain(summary.unhealthy.range(end..));
             count = (self.is_healthy(pod) || unhealthy.all(|ordinal| ordinal == *highest)).into();
         }

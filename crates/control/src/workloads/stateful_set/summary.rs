@@ -1,4 +1,4 @@
-//! A StatefulSet's pods by ordinal, with the few that need anything set apart.
+//! A StatefulSet's pods by ordinal, with the few that need attention listed separately.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -17,15 +17,15 @@ pub(super) struct Ordinals {
     pub pods: BTreeMap<i64, Record>,
     pub ready: i64,
     pub available: i64,
-    /// Those that are not active and available.
+    /// The ordinals whose pods are not both active and available.
     pub unhealthy: BTreeSet<i64>,
-    /// Those that are unhealthy or pending, or have lost their name label.
+    /// The ordinals whose pods are unhealthy or pending, or have lost their name label.
     needy: BTreeSet<i64>,
     /// The ordinals without a pod that follow one with a pod.
     gaps: BTreeSet<i64>,
     /// How many pods each revision has.
     pub in_use: BTreeMap<Str, i64>,
-    /// By revision, those that are not being deleted.
+    /// The ordinals whose pods are not being deleted, by revision.
     staying: BTreeMap<Str, BTreeSet<i64>>,
     pub audit: ClaimOwners,
 }

@@ -3,7 +3,7 @@
 use super::*;
 use crate::{Plan, WriteVerb};
 
-/// The same numbers in each run.
+/// A random number generator that gives the same numbers in each run.
 struct Dice(u64);
 
 impl Dice {

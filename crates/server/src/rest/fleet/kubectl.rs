@@ -36,7 +36,7 @@ pub(super) enum ListPurpose {
     /// The client is not kubectl, and may keep a cache.
     Unknown,
     Print,
-    /// Its success vouches for the objects as they are now, or for their absence.
+    /// `kubectl wait`, whose success vouches for the objects as they are now, or for their absence.
     Wait,
     /// Any command that is not known to do something else.
     Change,

@@ -109,7 +109,8 @@ async fn resource(
     }
 }
 
-/// JSON wins wherever it is accepted at all: protobuf could hold only the fields that the hub knows.
+/// Chooses the encoding and the view of a reply. JSON wins wherever it is accepted at all: protobuf could hold only the
+/// fields that the hub knows.
 async fn presenter(
     request: &FleetRequest,
     kind: &FleetKind,
@@ -131,8 +132,9 @@ async fn presenter(
     Presenter::negotiate(request.api(), &HeaderMap::from_iter([(ACCEPT, accept)]), route, &target)
 }
 
-/// Whether an object with nothing but its metadata will do. It must in a list that feeds an informer, which would take the
-/// object's absence for its deletion, and it does in what `kubectl get` lists. Others would read it as an empty object.
+/// Whether a request needs whole objects, or can do with the metadata that is kept of an unreachable member's. Metadata
+/// must do in a list that feeds an informer, which would take an object's absence for its deletion, and it does for
+/// `kubectl get`. Other clients would read it as an empty object.
 fn bodies(presenter: &Presenter, headers: &HeaderMap, is_by_name: bool) -> Bodies {
     match (&presenter.view, kubectl::command(headers)) {
         (Presentation::Metadata(_), _) => Bodies::Unwanted,
@@ -142,7 +144,7 @@ fn bodies(presenter: &Presenter, headers: &HeaderMap, is_by_name: bool) -> Bodie
     }
 }
 
-/// Those of a URL's parameters that have these names, encoded for a member.
+/// The URL's parameters with these names, encoded as a query for a member.
 fn forwarded(query: &Query<'_>, names: &[&str]) -> String {
     let pairs = names.iter().flat_map(|name| query.all(name).map(move |value| (name, value)));
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()

@@ -13,7 +13,7 @@ use roadstead_model::Status;
 
 use super::kubectl::command;
 
-/// How many runs are remembered. One that is forgotten is refused, and can be repeated.
+/// How many runs of kubectl are remembered. One that is forgotten is refused, and can be repeated.
 const MAX_RUNS: usize = 1024;
 
 /// The latest runs of `kubectl apply` that have begun to prune.
