@@ -28,7 +28,7 @@ struct Dispatcher {
 }
 
 /// Why a watch has ended.
-enum WatchEnd {
+enum DispatchEnd {
     Lagged,
     /// Something besides the store has changed.
     Resync,
@@ -48,9 +48,9 @@ pub(super) async fn run(api: Api, shared: Arc<ControllerContext>, workers: Vec<A
     // Decisions rest on the state alone, so looking at everything again makes up for what was missed.
     loop {
         match dispatcher.follow(&resync).await {
-            WatchEnd::Lagged | WatchEnd::Resync => {}
-            WatchEnd::Panicked => tokio::time::sleep(PAUSE_AFTER_PANIC).await,
-            WatchEnd::Closed => return,
+            DispatchEnd::Lagged | DispatchEnd::Resync => {}
+            DispatchEnd::Panicked => tokio::time::sleep(PAUSE_AFTER_PANIC).await,
+            DispatchEnd::Closed => return,
         }
     }
 }
@@ -64,14 +64,14 @@ async fn reach(time: Option<Instant>) {
 }
 
 impl Dispatcher {
-    async fn follow(self: &Arc<Self>, resync: &Notify) -> WatchEnd {
-        let Ok(mut watch) = self.api.store().watch_all(self.api.store().revision()) else { return WatchEnd::Lagged };
+    async fn follow(self: &Arc<Self>, resync: &Notify) -> DispatchEnd {
+        let Ok(mut watch) = self.api.store().watch_all(self.api.store().revision()) else { return DispatchEnd::Lagged };
         let mut outcome = self.compute(Self::queue_all).await;
         let mut refresh_at: Option<Instant> = None;
         while outcome.is_ok() {
             let next = tokio::select! {
                 biased;
-                () = resync.notified() => return WatchEnd::Resync,
+                () = resync.notified() => return DispatchEnd::Resync,
                 () = reach(refresh_at) => None,
                 next = watch.next() => Some(next),
             };
@@ -82,15 +82,15 @@ impl Dispatcher {
                     }
                     self.compute(move |own, world| own.queue_concerned(world, &events)).await
                 }
-                Some(Err(WatchError::Lagged)) => return WatchEnd::Lagged,
-                Some(Err(WatchError::Closed)) => return WatchEnd::Closed,
+                Some(Err(WatchError::Lagged)) => return DispatchEnd::Lagged,
+                Some(Err(WatchError::Closed)) => return DispatchEnd::Closed,
                 None => {
                     refresh_at = None;
                     self.compute(|own, world| own.shared.indexes.refresh(&world.snapshot)).await
                 }
             };
         }
-        WatchEnd::Panicked
+        DispatchEnd::Panicked
     }
 
     async fn compute(self: &Arc<Self>, work: impl FnOnce(&Self, &World) + Send + 'static) -> Result<(), Panicked> {

@@ -17,7 +17,7 @@ pub(super) enum ExprNode {
     /// A variable of a macro, counted from the outermost.
     Local(usize),
     Composite(Lookup, Str),
-    Member(Box<Member>),
+    Member(Box<MemberAccess>),
     /// `||` if true, `&&` if false. The flag is the operand's value that decides the result.
     Logic(bool, Box<[ExprNode]>),
     Conditional(Box<[ExprNode; 3]>),
@@ -83,7 +83,7 @@ impl ExprNode {
 
 /// `a.b` and `a[b]`, in their several forms.
 #[derive(Debug)]
-pub(super) struct Member {
+pub(super) struct MemberAccess {
     pub lookup: Lookup,
     pub holder: ExprNode,
     /// A field's name is as it is written, with its escapes.

@@ -67,18 +67,18 @@ fn read(text: &str, limit: usize) -> Result<Parsed, JsonError> {
 
 fn build<'de, D: Deserializer<'de>>(source: D, limit: usize) -> Result<Parsed, D::Error> {
     let duplicates = RefCell::default();
-    let value = Builder { path: &Path::Root, levels_left: limit, duplicates: &duplicates }.deserialize(source)?;
+    let value = ValueSeed { path: &Path::Root, levels_left: limit, duplicates: &duplicates }.deserialize(source)?;
     Ok(Parsed { value, duplicates: duplicates.into_inner() })
 }
 
 #[derive(Clone, Copy)]
-struct Builder<'a> {
+struct ValueSeed<'a> {
     path: &'a Path<'a>,
     levels_left: usize,
     duplicates: &'a RefCell<Vec<String>>,
 }
 
-impl Builder<'_> {
+impl ValueSeed<'_> {
     fn descend<E: de::Error>(self) -> Result<Self, E> {
         match self.levels_left.checked_sub(1) {
             Some(levels_left) => Ok(Self { levels_left, ..self }),
@@ -87,7 +87,7 @@ impl Builder<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Builder<'_> {
+impl<'de> DeserializeSeed<'de> for ValueSeed<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Value, D::Error> {
@@ -95,7 +95,7 @@ impl<'de> DeserializeSeed<'de> for Builder<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Builder<'_> {
+impl<'de> Visitor<'de> for ValueSeed<'_> {
     type Value = Value;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -133,7 +133,7 @@ impl<'de> Visitor<'de> for Builder<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
         let inner = self.descend()?;
         let mut items = Vec::new();
-        while let Some(item) = source.next_element_seed(Builder { path: &self.path.index(items.len()), ..inner })? {
+        while let Some(item) = source.next_element_seed(ValueSeed { path: &self.path.index(items.len()), ..inner })? {
             items.push(item);
         }
         Ok(Value::Array(items))
@@ -143,7 +143,7 @@ impl<'de> Visitor<'de> for Builder<'_> {
         let inner = self.descend()?;
         let mut entries = Vec::new();
         while let Some(name) = source.next_key_seed(Name)? {
-            let value = source.next_value_seed(Builder { path: &self.path.field(&name), ..inner })?;
+            let value = source.next_value_seed(ValueSeed { path: &self.path.field(&name), ..inner })?;
             entries.push((name, value));
         }
         Ok(Value::Object(Map::from_entries(entries, |name| {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::MAGIC;
-use super::layout::{Member, NumberedField, slots};
+use super::layout::{FieldContent, NumberedField, slots};
 use super::wire::{Fields, Malformed, Payload};
 use crate::json::{self, MAX_DEPTH};
 use crate::schema::{Shape, Special, table};
@@ -161,8 +161,8 @@ impl MessageDecoder {
         while let Some((number, payload)) = fields.read()? {
             let Ok(at) = slots.binary_search_by_key(&number, |slot| slot.number) else { continue };
             match &slots[at].member {
-                Member::Inlined(inner) => self.message(inner, payload, levels, into)?,
-                Member::Field(field, _) => self
+                FieldContent::Inlined(inner) => self.message(inner, payload, levels, into)?,
+                FieldContent::Field(field, _) => self
                     .field(&field.name, &field.shape, payload, levels, into)
                     .map_err(|error| error.inside(&field.name))?,
             }

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::MAGIC;
 use super::encodable::Encodable;
-use super::layout::{Member, NumberedField, slots};
+use super::layout::{FieldContent, NumberedField, slots};
 use super::wire::{write_bytes, write_double, write_header, write_int, write_nested};
 use crate::json::Tape;
 use crate::schema::{Shape, Special, StructRef, builtin, table};
@@ -100,8 +100,8 @@ fn message<'a, S: Encodable<'a>>(declared: &StructRef, object: S, out: &mut Vec<
 fn fill<'a, S: Encodable<'a>>(slots: &[NumberedField], values: &[Option<S>], out: &mut Vec<u8>) {
     for slot in slots {
         match slot.member {
-            Member::Inlined(ref inner) => write_nested(slot.number, out, |out| fill(inner, values, out)),
-            Member::Field(declared, position) => match values[position] {
+            FieldContent::Inlined(ref inner) => write_nested(slot.number, out, |out| fill(inner, values, out)),
+            FieldContent::Field(declared, position) => match values[position] {
                 Some(value) => field(slot.number, &declared.shape, value, out),
                 None if declared.pointer || matches!(declared.shape, Shape::Bytes) => {}
                 None => field(slot.number, &declared.shape, &NULL, out),

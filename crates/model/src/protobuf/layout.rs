@@ -6,10 +6,10 @@ use crate::schema::{Field, StructRef, table};
 
 pub(super) struct NumberedField {
     pub(super) number: u32,
-    pub(super) member: Member,
+    pub(super) member: FieldContent,
 }
 
-pub(super) enum Member {
+pub(super) enum FieldContent {
     /// With its position among the type's fields.
     Field(&'static Field, usize),
     /// A message whose fields JSON puts in the enclosing object.
@@ -34,8 +34,8 @@ fn arrange(fields: &[(&'static Field, usize)], level: usize) -> Vec<NumberedFiel
     let slot = |group: &[(&'static Field, usize)]| {
         let (first, position) = group[0];
         let member = match first.number.get(level + 1) {
-            None | Some(0) => Member::Field(first, position),
-            Some(_) => Member::Inlined(arrange(group, level + 1)),
+            None | Some(0) => FieldContent::Field(first, position),
+            Some(_) => FieldContent::Inlined(arrange(group, level + 1)),
         };
         NumberedField { number: first.number[level].into(), member }
     };

@@ -10,7 +10,7 @@ use roadstead_store::{Envelope, Expect, Key, Payload, Record, Scope, Snapshot, T
 use super::replacement::REPLACEMENTS;
 use crate::kind::{CREATOR, OPERATIONS};
 
-const MAX: Amount = Amount { count: 1000, bytes: 16 * 1024 * 1024 };
+const MAX: StoredAmount = StoredAmount { count: 1000, bytes: 16 * 1024 * 1024 };
 
 /// The part of the storage quota that the operations of all users may take when room is short.
 const COMMON_DIVISOR: u64 = 8;
@@ -21,12 +21,12 @@ const TALLY: &str = "roadstead:operation-tally";
 const RETRY_SECONDS: u32 = 60;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Amount {
+pub(super) struct StoredAmount {
     pub count: u64,
     pub bytes: u64,
 }
 
-impl Amount {
+impl StoredAmount {
     fn plus(self, other: Self) -> Self {
         Self { count: self.count + other.count, bytes: self.bytes + other.bytes }
     }
@@ -63,13 +63,13 @@ pub(super) fn check_common_room(api: &Api, snapshot: &Snapshot, user: &User) -> 
 }
 
 /// Makes the transaction depend on the user having room for this much more.
-pub(super) fn charge(snapshot: &Snapshot, user: &str, added: Amount, txn: &mut Txn) -> Result<()> {
+pub(super) fn charge(snapshot: &Snapshot, user: &str, added: StoredAmount, txn: &mut Txn) -> Result<()> {
     let size = |operation: Record| {
         let replacement = snapshot.find(REPLACEMENTS, "", operation.uid()).map_or(0, |record| record.body().len());
-        Amount { count: 1, bytes: (operation.body().len() + replacement) as u64 }
+        StoredAmount { count: 1, bytes: (operation.body().len() + replacement) as u64 }
     };
     let own = snapshot.scan(&Scope::resource(OPERATIONS).with_field(CREATOR, user), None);
-    let total = own.map(size).fold(added, Amount::plus);
+    let total = own.map(size).fold(added, StoredAmount::plus);
     if !total.fits() {
         let (count, mebibytes) = (MAX.count, MAX.bytes >> 20);
         let why = format!(
@@ -78,10 +78,10 @@ pub(super) fn charge(snapshot: &Snapshot, user: &str, added: Amount, txn: &mut T
         return Err(Status::too_many_requests(why, RETRY_SECONDS));
     }
     let key = Key::new(TALLY, "", "all");
-    match snapshot.get(&key).as_ref().map(Amount::decode) {
+    match snapshot.get(&key).as_ref().map(StoredAmount::decode) {
         None => txn.require(key.clone(), Expect::Absent).put(key, added.encode()),
         Some(seen) => txn.amend(key, move |tally| {
-            let now = Amount::decode(tally);
+            let now = StoredAmount::decode(tally);
             total.plus(now.since(seen)).fits().then(|| now.plus(added).encode())
         }),
     };

@@ -7,7 +7,7 @@ use roadstead_api::{Attempt, Call, Change, Pending, Result, Target, WriteHook};
 use roadstead_model::{User, value};
 use roadstead_store::{Expect, Key, Payload, Record, Revision, Txn, stored};
 
-use super::allowance::{self, Amount};
+use super::allowance::{self, StoredAmount};
 use super::{access, start};
 use crate::kind::{Checkpoint, DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS, OperationAction};
 
@@ -95,6 +95,6 @@ fn settle_operation(
 
     let payload = operations.resource.form.encode(&operation);
     allowance::check_common_room(api, snapshot, &call.user)?;
-    allowance::charge(snapshot, &call.user.name, Amount { count: 1, bytes: payload.body().len() as u64 }, txn)?;
+    allowance::charge(snapshot, &call.user.name, StoredAmount { count: 1, bytes: payload.body().len() as u64 }, txn)?;
     Ok((Key::new(OPERATIONS, "", operation.name()), payload))
 }

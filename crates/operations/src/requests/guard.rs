@@ -6,7 +6,7 @@ use roadstead_control::own_account;
 use roadstead_model::{Value, json};
 use roadstead_store::Txn;
 
-use super::allowance::{self, Amount};
+use super::allowance::{self, StoredAmount};
 use super::replacement::{self, Replacement};
 use super::{is_operations, start};
 use crate::CONTROLLER;
@@ -72,7 +72,7 @@ fn check_change(request: &Request<'_>, old: &Value, object: &Value, txn: &mut Tx
         let growth = json::to_vec(object).len().saturating_sub(json::to_vec(old).len());
         let is_cancelling = object.at("spec.cancel").is_true() && !old.at("spec.cancel").is_true();
         if growth > if is_cancelling { SLACK_BYTES } else { 0 } {
-            let added = Amount { count: 0, bytes: growth as u64 };
+            let added = StoredAmount { count: 0, bytes: growth as u64 };
             allowance::check_common_room(request.api, request.snapshot, &request.call.user)?;
             allowance::charge(request.snapshot, old.at(CREATOR).str(), added, txn)?;
         }

@@ -5,7 +5,7 @@ use roadstead_api::admission::Request;
 use roadstead_model::{Fault, FaultReason, Status, Str, Value, json};
 use roadstead_store::{Key, Record, Snapshot, Txn};
 
-use super::allowance::{self, Amount};
+use super::allowance::{self, StoredAmount};
 use super::{access, invalid, is_operations, locate, migration, replacement, rights, rollout};
 use crate::kind::{Checkpoint, OperationAction, describe_target};
 
@@ -54,7 +54,7 @@ pub(crate) async fn start(request: &Request<'_>, operation: &mut Value, txn: &mu
     access::note_impersonator(call, operation);
     bytes += json::to_vec(operation).len();
     allowance::check_common_room(api, snapshot, &call.user)?;
-    allowance::charge(snapshot, &call.user.name, Amount { count: 1, bytes: bytes as u64 }, txn)
+    allowance::charge(snapshot, &call.user.name, StoredAmount { count: 1, bytes: bytes as u64 }, txn)
 }
 
 /// The uids of the owners between an object and its furthest dependents. In a background deletion they go first, and nothing

@@ -1,14 +1,14 @@
 //! DaemonSets: one pod on each node that suits it.
 
+mod nodes;
 mod placement;
-mod posts;
 mod steps;
 
 use roadstead_model::Value;
 use roadstead_store::Key;
 
+use self::nodes::{DaemonCounts, DaemonNodes};
 use self::placement::{Daemon, NodeOutline};
-use self::posts::{DaemonCounts, DaemonNodes};
 use self::steps::DaemonSteps;
 use super::WorkloadPlan;
 use super::history::{REVISION_LABEL, REVISIONS, RevisionHistory};
@@ -47,16 +47,16 @@ fn decide(set: &Workload) -> WorkloadPlan {
     let history = RevisionHistory::of(set, REVISION_LABEL)?;
     let hash = history.latest.label(REVISION_LABEL);
     let daemon = Daemon::new(set, hash);
-    set.with_pod_summary(|posts: &mut DaemonNodes| {
-        posts.catch_up(set.world, &daemon, hash);
+    set.with_pod_summary(|nodes: &mut DaemonNodes| {
+        nodes.catch_up(set.world, &daemon, hash);
         let mut plan = Plan::default();
-        set.report(&mut plan, with_status(set, &posts.counts));
+        set.report(&mut plan, with_status(set, &nodes.counts));
         if !set.is_leaving() {
-            let DaemonSteps { starts, stops } = DaemonSteps::towards(set, posts, hash, &mut plan);
+            let DaemonSteps { starts, stops } = DaemonSteps::towards(set, nodes, hash, &mut plan);
             plan.extend(stops.into_iter().filter(|pod| !pod.is_deleting()).map(|pod| delete_pod(&set.object, pod)));
             let starts = starts.into_iter().take(set.burst());
             plan.extend(starts.map(|node| create_pod(&set.object, daemon.for_node(node))));
-            let in_use = posts.in_use.keys().map(|hash| hash.as_str());
+            let in_use = nodes.in_use.keys().map(|hash| hash.as_str());
             plan.extend(history.prune(set, in_use, |revision| revision.label(REVISION_LABEL)));
         }
         plan

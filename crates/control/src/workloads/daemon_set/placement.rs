@@ -32,25 +32,25 @@ pub(super) struct NodeOutline(Value);
 impl NodeOutline {
     pub fn of(node: &Record) -> &Self {
         node.digest(|node| {
-            let (node, mut site) = (stored::decode_lean(node).unwrap_or_default(), Value::object());
+            let (node, mut outline) = (stored::decode_lean(node).unwrap_or_default(), Value::object());
             for path in ["metadata.name", "metadata.labels", "spec.taints"] {
-                site.copy_from(&node, path);
+                outline.copy_from(&node, path);
             }
-            Self(site)
+            Self(outline)
         })
     }
 }
 
 /// An index of all nodes that ignores their frequent status updates, which make no difference to a DaemonSet.
-static SITES: Indexer = Indexer {
-    name: "site",
+static OUTLINES: Indexer = Indexer {
+    name: "outline",
     terms: |_, terms| terms.push(IndexKey::of(())),
     is_same: |old, new| NodeOutline::of(old) == NodeOutline::of(new),
 };
 
 /// Every node, in some version that has its present [`NodeOutline`].
-pub(super) fn sites(world: &World) -> IndexGroup {
-    world.index("nodes", &SITES).group(IndexKey::of(()))
+pub(super) fn node_outlines(world: &World) -> IndexGroup {
+    world.index("nodes", &OUTLINES).group(IndexKey::of(()))
 }
 
 /// Whether a node should run a DaemonSet's pod.

@@ -4,8 +4,8 @@ use roadstead_kinds::int_or_percent;
 use roadstead_model::time::SignedDuration;
 use roadstead_store::Record;
 
+use super::nodes::{DaemonNode, DaemonNodes};
 use super::placement::Fit;
-use super::posts::{DaemonNode, DaemonNodes};
 use crate::Plan;
 use crate::pods::{PodDigest, PodPhase};
 use crate::workloads::history::REVISION_LABEL;
@@ -43,20 +43,20 @@ impl DaemonUpdate {
 
 impl<'a> DaemonSteps<'a> {
     /// The steps towards one pod with this `hash` on each wanted node. `plan` gets the Events and timers.
-    pub fn towards(set: &Workload, posts: &'a DaemonNodes, hash: &str, plan: &mut Plan) -> Self {
-        let (update, mut budget) = DaemonUpdate::of(set, posts.counts.desired);
+    pub fn towards(set: &Workload, nodes: &'a DaemonNodes, hash: &str, plan: &mut Plan) -> Self {
+        let (update, mut budget) = DaemonUpdate::of(set, nodes.counts.desired);
         let (mut steps, mut outdated) = (Self::default(), Vec::new());
-        steps.starts.extend(posts.vacant.iter().take(set.burst()).map(|node| node.as_str()));
+        steps.starts.extend(nodes.vacant.iter().take(set.burst()).map(|node| node.as_str()));
         if update == DaemonUpdate::StopFirst {
-            budget -= posts.vacant.len() as i64 + posts.counts.starting;
+            budget -= nodes.vacant.len() as i64 + nodes.counts.starting;
         }
-        for (node, post) in posts.due(budget.try_into().unwrap_or(0)) {
-            if matches!(post.fit, None | Some(Fit::Excluded)) {
-                steps.stops.extend(&post.pods);
+        for (node, placed) in nodes.due(budget.try_into().unwrap_or(0)) {
+            if matches!(placed.fit, None | Some(Fit::Excluded)) {
+                steps.stops.extend(&placed.pods);
                 continue;
             }
-            let (old, new) = steps.tidy(set, (node, post), hash, update, plan);
-            if post.fit == Some(Fit::Tolerated) {
+            let (old, new) = steps.tidy(set, (node, placed), hash, update, plan);
+            if placed.fit == Some(Fit::Tolerated) {
                 // An update takes the old pod away, though no new one can follow it there.
                 let Some(old) = old else { continue };
                 match update {
@@ -64,7 +64,7 @@ impl<'a> DaemonSteps<'a> {
                     DaemonUpdate::OnDelete => {}
                     _ if !set.is_available(old) => steps.stops.push(old),
                     DaemonUpdate::StopFirst => outdated.push((node, old)),
-                    DaemonUpdate::StartFirst if posts.counts.available >= posts.counts.desired => steps.stops.push(old),
+                    DaemonUpdate::StartFirst if nodes.counts.available >= nodes.counts.desired => steps.stops.push(old),
                     DaemonUpdate::StartFirst => {}
                 }
                 continue;
@@ -101,13 +101,13 @@ impl<'a> DaemonSteps<'a> {
     fn tidy(
         &mut self,
         set: &Workload,
-        (node, post): (&str, &'a DaemonNode),
+        (node, placed): (&str, &'a DaemonNode),
         hash: &str,
         update: DaemonUpdate,
         plan: &mut Plan,
     ) -> (Option<&'a Record>, Option<&'a Record>) {
         let (mut old, mut new) = (None, None);
-        for pod in post.pods.iter().filter(|pod| !pod.is_deleting()) {
+        for pod in placed.pods.iter().filter(|pod| !pod.is_deleting()) {
             if PodDigest::of(pod).is_finished() {
                 self.clear_ended(set, node, pod, plan);
                 continue;

@@ -7,7 +7,7 @@ use super::extent::Extent;
 use super::schema_path::{SchemaPath, SchemaStep};
 use super::{Checked, TypeChecker, checked};
 use crate::cel::Type;
-use crate::cel::node::{ExprNode, Lookup, Member};
+use crate::cel::node::{ExprNode, Lookup, MemberAccess};
 
 /// The object whose fields are the composite variables.
 const COMPOSITES: &str = "variables";
@@ -54,7 +54,7 @@ impl<'a> TypeChecker<'a> {
             Lookup::Optional => (SchemaPath::default(), 1),
             Lookup::Presence => (SchemaPath::default(), 0),
         };
-        let member = Member { lookup, holder: holder.node, key: ExprNode::Constant(name.into()), property };
+        let member = MemberAccess { lookup, holder: holder.node, key: ExprNode::Constant(name.into()), property };
         checked(
             ExprNode::Member(member.into()),
             lookup.result(found, is_optional),
@@ -81,7 +81,7 @@ impl<'a> TypeChecker<'a> {
             extent.place = holder.extent.place.after(SchemaStep::Element, &self.origin);
             extent.size = holder.extent.contents.map(|contents| contents.values);
         }
-        let member = Member { lookup, holder: holder.node, key: self.precompute_key(key.node), property: None };
+        let member = MemberAccess { lookup, holder: holder.node, key: self.precompute_key(key.node), property: None };
         checked(ExprNode::Member(member.into()), of, extent, [holder.cost, key.cost, 1])
     }
 

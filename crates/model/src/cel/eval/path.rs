@@ -3,7 +3,7 @@
 use super::{Evaluator, Val};
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalResult, fail};
-use crate::cel::node::{Binding, ExprNode, Lookup, Member};
+use crate::cel::node::{Binding, ExprNode, Lookup, MemberAccess};
 
 /// A path such as `self.a[0]` costs 1 beside its steps, unless it starts with a choice or is a test of presence.
 pub(super) fn cost_of_start(node: &ExprNode) -> u64 {
@@ -32,7 +32,7 @@ enum Reached<'a> {
 }
 
 impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
-    pub(super) fn member(&mut self, member: &'a Member, meter: &mut Meter) -> EvalResult<Val<'a>> {
+    pub(super) fn member(&mut self, member: &'a MemberAccess, meter: &mut Meter) -> EvalResult<Val<'a>> {
         match self.take_step(member, meter)? {
             Reached::Value(value) => Ok(value),
             Reached::Maybe(found) if member.lookup == Lookup::Presence => Ok(found.is_some().into()),
@@ -58,7 +58,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         }
     }
 
-    fn take_step(&mut self, member: &'a Member, meter: &mut Meter) -> EvalResult<Reached<'a>> {
+    fn take_step(&mut self, member: &'a MemberAccess, meter: &mut Meter) -> EvalResult<Reached<'a>> {
         let (holder, is_optional) = match self.reach(&member.holder, meter)? {
             Reached::Value(holder) => (holder, member.lookup == Lookup::Optional),
             Reached::Maybe(Some(holder)) => (holder, true),

@@ -19,7 +19,7 @@ const TURNED_AWAY: [&str; 2] = ["etcdserver: no leader", "etcdserver: too many r
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// How one attempt to commit ended, if not with an error.
-enum Attempt {
+enum CommitOutcome {
     /// Memory shows the transaction, at this revision.
     Made(Revision),
     /// Nothing was written, and memory shows every write from before the try.
@@ -63,18 +63,18 @@ impl Replica {
 
             let connection = self.before(deadline, self.connection()).await?;
             let outcome = self.attempt(&connection, &plan, circumstances, deadline).await;
-            if !matches!(outcome, Ok(Attempt::Made(_))) {
+            if !matches!(outcome, Ok(CommitOutcome::Made(_))) {
                 for split in &plan.splits {
                     // Chunks that this fails to delete are left to the periodic sweep.
                     timeout_at(deadline, split.place.sweep(&self.layout, &connection)).await.ok();
                 }
             }
             match outcome? {
-                Attempt::Made(revision) => return Ok(revision),
-                Attempt::Overtaken => is_level = true,
-                Attempt::TurnedAway => sleep(PAUSE).await,
-                Attempt::TooLarge if must_split => return Err(too_large(&txn).into()),
-                Attempt::TooLarge => must_split = true,
+                CommitOutcome::Made(revision) => return Ok(revision),
+                CommitOutcome::Overtaken => is_level = true,
+                CommitOutcome::TurnedAway => sleep(PAUSE).await,
+                CommitOutcome::TooLarge if must_split => return Err(too_large(&txn).into()),
+                CommitOutcome::TooLarge => must_split = true,
             }
         }
     }
@@ -85,7 +85,7 @@ impl Replica {
         plan: &TxnPlan,
         circumstances: Circumstances,
         deadline: Instant,
-    ) -> Result<Attempt, StoreError> {
+    ) -> Result<CommitOutcome, StoreError> {
         let patience = || match deadline.saturating_duration_since(Instant::now()) {
             Duration::ZERO => Err(self.unavailable()),
             patience => Ok(patience),
@@ -116,23 +116,23 @@ impl Replica {
         reply: &TxnReply,
         circumstances: Circumstances,
         deadline: Instant,
-    ) -> Result<Attempt, StoreError> {
+    ) -> Result<CommitOutcome, StoreError> {
         let revision = self.layout.revision(reply.header.revision);
         let unheard = || StoreError::UnknownOutcome("etcd took it, but has not passed it on".into());
         if circumstances.lacks_space {
             // If another writer had just deleted the same records, no event has this revision.
             self.sync(deadline).await.map_err(|_| unheard())?;
-            return Ok(Attempt::Made(revision.min(self.publisher.revision())));
+            return Ok(CommitOutcome::Made(revision.min(self.publisher.revision())));
         }
         if !circumstances.is_counted {
             self.is_counted.store(true, Ordering::Relaxed);
         }
         timeout_at(deadline, self.publisher.wait_for(revision)).await.map_err(|_| unheard())?;
-        Ok(Attempt::Made(revision))
+        Ok(CommitOutcome::Made(revision))
     }
 
     /// Waits until memory shows whatever has made a condition fail.
-    async fn await_rival(&self, reply: TxnReply, deadline: Instant) -> Result<Attempt, StoreError> {
+    async fn await_rival(&self, reply: TxnReply, deadline: Instant) -> Result<CommitOutcome, StoreError> {
         let at = reply.header.revision;
         let tip = self.layout.tip(reply.reads().next().unwrap_or_default(), at).map_err(|fault| fault.for_clients())?;
         self.is_counted.store(tip.is_counted, Ordering::Relaxed);
@@ -141,7 +141,7 @@ impl Replica {
         } else {
             self.sync(deadline).await?;
         }
-        Ok(Attempt::Overtaken)
+        Ok(CommitOutcome::Overtaken)
     }
 
     /// Finds out whether a deletion that has met the space alarm was applied, so that it can be sent again without a put.
@@ -150,7 +150,7 @@ impl Replica {
         doomed: &Record,
         circumstances: Circumstances,
         deadline: Instant,
-    ) -> Result<Attempt, StoreError> {
+    ) -> Result<CommitOutcome, StoreError> {
         self.note_alarm();
         let is_there =
             || self.publisher.snapshot().get(doomed.key()).is_some_and(|now| now.revision() == doomed.revision());
@@ -160,15 +160,15 @@ impl Replica {
         if circumstances.lacks_space {
             return Err(StoreError::Unavailable(format!("{OUT_OF_SPACE}. Before 3.4.20, etcd refuses deletions too")));
         }
-        Ok(Attempt::Overtaken)
+        Ok(CommitOutcome::Overtaken)
     }
 
-    fn explain(&self, error: &GrpcError) -> Result<Attempt, StoreError> {
+    fn explain(&self, error: &GrpcError) -> Result<CommitOutcome, StoreError> {
         if matches!(error, GrpcError::NotSent(_)) || TURNED_AWAY.iter().any(|phrase| error.says(phrase)) {
-            return Ok(Attempt::TurnedAway);
+            return Ok(CommitOutcome::TurnedAway);
         }
         if error.is_too_large() {
-            return Ok(Attempt::TooLarge);
+            return Ok(CommitOutcome::TooLarge);
         }
         Err(if error.says("too many operations") {
             StoreError::TooLarge("it has more parts than etcd's --max-txn-ops allows, which must be 128 or more".into())

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use roadstead_model::{Str, Value};
 use roadstead_store::Record;
 
-use super::placement::{Daemon, Fit, NodeOutline, sites};
+use super::placement::{Daemon, Fit, NodeOutline, node_outlines};
 use crate::World;
 use crate::pods::{PodChange, PodDigest, PodSummary};
 use crate::runtime::IndexGroup;
@@ -40,8 +40,8 @@ pub(super) struct DaemonNodes {
     /// The hash of the present template.
     hash: Str,
     /// The nodes as of the last update.
-    sites: IndexGroup,
-    posts: BTreeMap<Str, DaemonNode>,
+    node_outlines: IndexGroup,
+    by_node: BTreeMap<Str, DaemonNode>,
     pub counts: DaemonCounts,
     /// How many pods each revision has.
     pub in_use: BTreeMap<Str, i64>,
@@ -67,23 +67,23 @@ impl PodSummary for DaemonNodes {
         if pod.is_deleting() && digest.is_finished() {
             return;
         }
-        self.change(if digest.node.is_empty() { &digest.pinned_to } else { &digest.node }, |post| match step {
+        self.change(if digest.node.is_empty() { &digest.pinned_to } else { &digest.node }, |placed| match step {
             PodChange::Enter => {
-                let place = post.pods.partition_point(|other| keeping_order(other) < keeping_order(pod));
-                post.pods.insert(place, pod.clone());
+                let place = placed.pods.partition_point(|other| keeping_order(other) < keeping_order(pod));
+                placed.pods.insert(place, pod.clone());
                 if is_available {
-                    post.available.push(name.clone());
+                    placed.available.push(name.clone());
                 }
             }
             PodChange::Leave => {
-                post.pods.retain(|other| other.key().name != *name);
-                post.available.retain(|other| other != name);
+                placed.pods.retain(|other| other.key().name != *name);
+                placed.available.retain(|other| other != name);
             }
         });
     }
 
     fn is_costly(&self) -> bool {
-        self.sites.len() > 1
+        self.node_outlines.len() > 1
     }
 }
 
@@ -96,16 +96,16 @@ impl DaemonNodes {
     /// Catches up with the template's hash, and with the nodes that have changed.
     pub fn catch_up(&mut self, world: &World, daemon: &Daemon, hash: &str) {
         if self.hash != hash {
-            let nodes: Vec<_> = self.posts.keys().cloned().collect();
+            let nodes: Vec<_> = self.by_node.keys().cloned().collect();
             nodes.iter().for_each(|node| self.file(node, PodChange::Leave));
             self.hash = hash.into();
             nodes.iter().for_each(|node| self.file(node, PodChange::Enter));
         }
-        let present = sites(world);
-        let seen = std::mem::replace(&mut self.sites, present.clone());
+        let present = node_outlines(world);
+        let seen = std::mem::replace(&mut self.node_outlines, present.clone());
         for (old, new) in present.changes_since(&seen) {
             if let Some(node) = new.or(old) {
-                self.change(&node.key().name, |post| post.fit = new.map(|node| daemon.fit(NodeOutline::of(node))));
+                self.change(&node.key().name, |placed| placed.fit = new.map(|node| daemon.fit(NodeOutline::of(node))));
             }
         }
     }
@@ -113,44 +113,44 @@ impl DaemonNodes {
     /// By name, the nodes whose pods may have to change, of which at most `limit` only have an outdated one.
     pub fn due(&self, limit: usize) -> impl Iterator<Item = (&str, &DaemonNode)> {
         let nodes: BTreeSet<_> = self.unsettled.iter().chain(self.outdated.iter().take(limit)).collect();
-        nodes.into_iter().filter_map(|node| Some((node.as_str(), self.posts.get(node)?)))
+        nodes.into_iter().filter_map(|node| Some((node.as_str(), self.by_node.get(node)?)))
     }
 
     fn change(&mut self, node: &Str, change: impl FnOnce(&mut DaemonNode)) {
         self.file(node, PodChange::Leave);
-        let post = self.posts.entry(node.clone()).or_default();
-        change(post);
-        if post.fit.is_none() && post.pods.is_empty() {
-            self.posts.remove(node);
+        let placed = self.by_node.entry(node.clone()).or_default();
+        change(placed);
+        if placed.fit.is_none() && placed.pods.is_empty() {
+            self.by_node.remove(node);
         }
         self.file(node, PodChange::Enter);
     }
 
     /// Adds a node to the counts and sets that it belongs to, or takes it out of them.
     fn file(&mut self, node: &Str, step: PodChange) {
-        let (Some(post), counts) = (self.posts.get(node), &mut self.counts) else { return };
+        let (Some(placed), counts) = (self.by_node.get(node), &mut self.counts) else { return };
         let is_current = |pod: &Record| pod.label(REVISION_LABEL) == Some(self.hash.as_str());
-        let is_available = |pod: &Record| post.available.contains(&pod.key().name);
-        if post.fit == Some(Fit::Wanted) {
-            let best = post.pods.first().filter(|pod| !pod.is_deleting());
-            let mut staying = post.pods.iter().filter(|pod| !pod.is_deleting()).peekable();
+        let is_available = |pod: &Record| placed.available.contains(&pod.key().name);
+        if placed.fit == Some(Fit::Wanted) {
+            let best = placed.pods.first().filter(|pod| !pod.is_deleting());
+            let mut staying = placed.pods.iter().filter(|pod| !pod.is_deleting()).peekable();
             step.add_if(&mut counts.desired, true);
-            step.add_if(&mut counts.scheduled, !post.pods.is_empty());
+            step.add_if(&mut counts.scheduled, !placed.pods.is_empty());
             // During a surge a node counts as updated only once its old pod is leaving.
             step.add_if(&mut counts.updated, staying.peek().is_some() && staying.all(is_current));
             step.add_if(&mut counts.ready, best.is_some_and(|pod| PodDigest::of(pod).is_ready()));
             step.add_if(&mut counts.available, best.is_some_and(is_available));
         } else {
-            step.add_if(&mut counts.misscheduled, post.fit.is_some() && !post.pods.is_empty());
+            step.add_if(&mut counts.misscheduled, placed.fit.is_some() && !placed.pods.is_empty());
         }
 
-        let only = post.pods.first().filter(|pod| post.pods.len() == 1 && PodDigest::of(pod).is_active());
-        match (post.fit, only) {
+        let only = placed.pods.first().filter(|pod| placed.pods.len() == 1 && PodDigest::of(pod).is_active());
+        match (placed.fit, only) {
             (Some(Fit::Wanted), Some(pod)) if is_current(pod) => step.add_if(&mut counts.starting, !is_available(pod)),
             (Some(Fit::Wanted), Some(pod)) if is_available(pod) => step.file(&mut self.outdated, node.clone()),
-            (Some(Fit::Wanted), None) if post.pods.is_empty() => step.file(&mut self.vacant, node.clone()),
+            (Some(Fit::Wanted), None) if placed.pods.is_empty() => step.file(&mut self.vacant, node.clone()),
             (Some(Fit::Tolerated), Some(pod)) if is_current(pod) => {}
-            _ if post.pods.is_empty() => {}
+            _ if placed.pods.is_empty() => {}
             _ => step.file(&mut self.unsettled, node.clone()),
         }
     }
