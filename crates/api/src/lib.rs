@@ -9,7 +9,8 @@
 //! | Complete or refuse objects | [`Builder::admission_plugin`] |
 //! | Store something in the same transaction as an object, or act on its commit | [`Builder::write_hook`] |
 //! | Answer a POST that stores nothing under its name, such as an eviction | [`Builder::action`] |
-//! | Run in the background | [`Builder::on_start`] |
+//! | Store something before the first request | [`Builder::on_start`] |
+//! | Run in the background | [`Builder::background_task`] |
 //!
 //! ```
 //! use roadstead_api::{Builder, Call, Settings, Target};

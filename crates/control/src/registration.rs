@@ -80,12 +80,20 @@ impl fmt::Debug for Registration {
 #[derive(Default)]
 pub(crate) struct Registered {
     pub controllers: Vec<Registration>,
+    /// Whether `install` has already chosen among them.
+    pub is_closed: bool,
 }
 
-/// Adds a controller to those that [`install`](crate::install) chooses from. Call it before that.
+/// Adds a controller to those that [`install`](crate::install) chooses from.
+///
+/// # Panics
+///
+/// If `install` has already run, since the controller would never start.
 pub fn register(builder: &mut Builder, registration: Registration) {
     if let Some(rules) = &registration.rules {
         builder.grant(ImplicitGrant::to_identity(&registration.user, rules.clone()));
     }
-    builder.extension_mut::<Registered>().controllers.push(registration);
+    let registered = builder.extension_mut::<Registered>();
+    assert!(!registered.is_closed, "{} must be registered before `roadstead_control::install`", registration.name);
+    registered.controllers.push(registration);
 }

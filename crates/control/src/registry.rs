@@ -109,7 +109,9 @@ pub fn install(builder: &mut Builder, settings: Settings, certificates: Certific
         register(builder, registration);
     }
 
-    let mut chosen = std::mem::take(&mut builder.extension_mut::<Registered>().controllers);
+    let registered = builder.extension_mut::<Registered>();
+    registered.is_closed = true;
+    let mut chosen = std::mem::take(&mut registered.controllers);
     selection.check(&chosen.iter().map(|it| it.name).collect::<Vec<_>>())?;
     chosen.retain(|it| match simulated_nodes {
         // Asking for simulated nodes asks for their controllers, even beside `none`.

@@ -11,8 +11,9 @@
 //!
 //! Start at `controller/mod.rs`, which has the `Procedure` that each action implements.
 //!
-//! To add an action, add it to [`OperationAction`](kind::OperationAction) and to `kind/schema.yaml`. The compiler then
-//! asks for its rights in `requests/access.rs` and for its steps in `controller/mod.rs`.
+//! To add an action, add it to [`OperationAction`](kind::OperationAction), to its `ALL`, and to `kind/schema.yaml`. The
+//! compiler then asks for its rights in `requests/access.rs`, its first checkpoint in `requests/start.rs`, and its
+//! steps in `controller/mod.rs`. Its command belongs in `crates/roadstead/src/operate/`.
 
 mod controller;
 pub mod kind;

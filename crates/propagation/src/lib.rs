@@ -3,20 +3,25 @@
 //! A *policy* is a Propagation or a ClusterPropagation. What each member should have follows from one snapshot of the
 //! hub, so the engine keeps no state that a crash could lose.
 //!
-//! A copy is removed only on a recorded order. The *ledger* has what the hub wrote and the orders, and `hub::Fate` is
-//! the one place that decides from them.
+//! The engine removes a copy only on a recorded *order*: a deleted source's `Order`, or a `Dropped` entry. The *ledger*
+//! has those and what the hub wrote, and `hub::Fate` is the one place that decides from them.
 //!
 //! # Where to start
 //!
-//! [`install`] adds propagation to an API. Follow a source from `engine/sources.rs` to `engine/worker/step.rs`.
+//! [`install`] adds propagation to an API. Follow a source from `engine/sources.rs` to `engine/worker/`, where
+//! `next_action.rs` decides what to do about a copy, and `delivery.rs` when it may be written. `engine/tests` runs the
+//! engine with fake members on a paused clock.
 //!
 //! | Module | Holds |
 //! |---|---|
+//! | `policy` | A policy, parsed |
 //! | `hub` | Which policy an object follows, where it goes, and what becomes of each copy |
 //! | `render` | Each cluster's copy of a source, with its share of the replicas and its overrides |
 //! | `engine` | The controller on the replica that leads, with a worker and informers for each member |
 //! | `remote` | The calls that read, apply and delete one copy |
-//! | `summary` | A source's status, from those of its copies |
+//! | `marks` | The label and annotations by which a copy is found on its member |
+//! | `copy_status`, `summary` | How far each copy is, and a source's status from those |
+//! | `workloads` | Keeping the hub's own controllers from running a source |
 //! | `ledger` | The hub's records of copies, orders and placements |
 //! | `requests` | The write hook and the readiness check, which run on every replica |
 //! | `preview`, `orphans` | PropagationPlans and OrphanReviews, which are answered and not stored |

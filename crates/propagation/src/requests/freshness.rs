@@ -1,4 +1,4 @@
-//! Holding back the reply to an edit of a policy or a Cluster until the hub no longer says what held before it.
+//! Holding back the reply to an edit of a policy or a Cluster until the sources' statuses reflect the edit.
 //!
 //! Such an edit changes no source, so a workload's status goes on reading as rolled out until the leader has rewritten
 //! it. `kubectl rollout status` as the next command would pass on that.
