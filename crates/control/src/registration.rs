@@ -94,6 +94,7 @@ pub fn register(builder: &mut Builder, registration: Registration) {
         builder.grant(ImplicitGrant::to_identity(&registration.user, rules.clone()));
     }
     let registered = builder.extension_mut::<Registered>();
-    assert!(!registered.is_closed, "{} must be registered before `roadstead_control::install`", registration.name);
+    let name = registration.name.name;
+    assert!(!registered.is_closed, "{name} must be registered before `roadstead_control::install`");
     registered.controllers.push(registration);
 }
