@@ -14,7 +14,7 @@
 //! # Example
 //!
 //! ```
-//! use roadstead_model::json;
+//! use roadstead_model::{Release, json};
 //! use roadstead_openapi::Served;
 //!
 //! let config_maps = Served {
@@ -26,7 +26,7 @@
 //!     verbs: vec!["get".into()],
 //!     ..Served::default()
 //! };
-//! let document = json::parse(&roadstead_openapi::v3(&[config_maps]))?.value;
+//! let document = json::parse(&roadstead_openapi::v3(Release::V1_34, &[config_maps]))?.value;
 //!
 //! assert!(document["paths"]["/api/v1/namespaces/{namespace}/configmaps/{name}"].has("get"));
 //! assert!(document.at("components.schemas")["io.k8s.api.core.v1.ConfigMap"].has("properties.data"));

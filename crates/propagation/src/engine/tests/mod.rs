@@ -146,15 +146,15 @@ impl TestHub {
         object.set("metadata.name", name);
         let collection = self.target(resource, "");
         collection.resource.form.stamp(&mut object);
-        self.api.create(&Call::by_server(), &collection, object.into()).await.unwrap();
+        self.api.create(&by_admin(), &collection, object.into()).await.unwrap();
     }
 
     async fn patch(&self, resource: &str, name: &str, patch: Value) {
-        self.api.patch(&Call::by_server(), &self.target(resource, name), Patch::Merge, patch.into()).await.unwrap();
+        self.api.patch(&by_admin(), &self.target(resource, name), Patch::Merge, patch.into()).await.unwrap();
     }
 
     async fn delete(&self, resource: &str, name: &str) {
-        self.api.delete(&Call::by_server(), &self.target(resource, name), &DeleteOptions::default()).await.unwrap();
+        self.api.delete(&by_admin(), &self.target(resource, name), &DeleteOptions::default()).await.unwrap();
     }
 
     fn read(&self, resource: &str, name: &str) -> Value {
@@ -201,6 +201,11 @@ impl TestHub {
             _ => String::new(),
         }
     }
+}
+
+/// Not the server's own call: what only the server has written is never propagated.
+fn by_admin() -> Call {
+    Call::new(Call::by_server().user, "kubectl")
 }
 
 fn policy_spec(clusters: &[&str]) -> Value {
