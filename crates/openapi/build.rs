@@ -27,8 +27,8 @@ macro_rules! schemas {
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let schemas = schemas! {
-        admissionregistration::v1: MutatingWebhookConfiguration ValidatingAdmissionPolicy
-            ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration;
+        admissionregistration::v1: MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration
+            ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration;
         apiextensions::v1: CustomResourceDefinition;
         apiregistration::v1: APIService;
         apps::v1: ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet;
@@ -37,7 +37,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         autoscaling::v1: HorizontalPodAutoscaler Scale;
         autoscaling::v2: HorizontalPodAutoscaler;
         batch::v1: CronJob Job;
-        certificates::v1: CertificateSigningRequest;
+        certificates::v1: CertificateSigningRequest ClusterTrustBundle PodCertificateRequest;
         coordination::v1: Lease;
         core::v1: Binding ComponentStatus ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume
             PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota Secret Service ServiceAccount;
@@ -49,9 +49,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         node::v1: RuntimeClass;
         policy::v1: Eviction PodDisruptionBudget;
         rbac::v1: ClusterRole ClusterRoleBinding Role RoleBinding;
-        resource::v1: DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice;
+        resource::v1: DeviceClass DeviceTaintRule ResourceClaim ResourceClaimTemplate ResourceSlice;
         scheduling::v1: PriorityClass;
         storage::v1: CSIDriver CSINode CSIStorageCapacity StorageClass VolumeAttachment VolumeAttributesClass;
+        storagemigration::v1: StorageVersionMigration;
     };
     let mut descriptions: BTreeMap<&str, BTreeMap<&str, &str>> = BTreeMap::new();
     for (name, schema) in &schemas {

@@ -102,7 +102,9 @@ pub fn apply(input: &[u8]) -> Option<()> {
 pub fn write(input: &[u8]) -> Option<()> {
     let (kind, mut old, new) = live_and_sent(input)?;
     let (strategy, user, now) = (kind.strategy, &User::default(), Timestamp::UNIX_EPOCH);
-    let context = &Context { now, user, version: &kind.version, allow_privileged: true, came_unlabelled: false };
+    let features = roadstead_model::Features::of(roadstead_model::Release::NEWEST);
+    let context =
+        &Context { now, user, features, version: &kind.version, allow_privileged: true, came_unlabelled: false };
     if let Some(view) = strategy.view() {
         (view.to_stored)(&mut old);
         (view.from_stored)(&mut old);

@@ -22,8 +22,10 @@ use clap::Parser;
 enum Task {
     /// Install kube-apiserver, kubectl, helm, two releases of etcd, kopf and cargo-deny under target/peers
     Peers,
-    /// Rewrite the built-in type table and the standard roles from the peers' kube-apiserver
+    /// Rewrite the built-in type table from the Go modules of each Kubernetes release
     Table,
+    /// Check that each release's round-trip fixtures in k8s.io/api decode and encode alike
+    Fixtures,
     /// Write samples of the present stored formats to crates/roadstead/tests/formats/new
     Samples,
     /// Run benchmarks of the release binary
@@ -67,7 +69,12 @@ fn main() -> anyhow::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace");
     match Task::parse() {
         Task::Peers => peers::install(root).map(|programs| println!("{}", programs.display())),
-        Task::Table => table::run(root, &peers::install(root)?),
+        Task::Table => table::run(root),
+        Task::Fixtures => {
+            let mut tests =
+                cargo(root, &["test", "--workspace", "--test=it", "--", "--ignored", "releases::fixtures"])?;
+            run(tests.env("API_MODULES", std::env::join_paths(table::api_modules(root)?)?))
+        }
         Task::Samples => run(&mut cargo(root, &["test", "--test=it", "--", "--ignored", "formats::"])?),
         Task::Test { arguments } => {
             let mut tests = cargo(root, &["test", "--workspace", "--no-fail-fast"])?;

@@ -8,7 +8,8 @@ use crate::stamp::{fingerprint, unless_current};
 use crate::{run, toolchain};
 
 /// Kubernetes' libraries compile much faster without optimization and debug information. `.ci/run` has the same flags.
-const QUICK_GO: [&str; 2] = ["-gcflags=k8s.io/...=-N -l -dwarf=false", "-gcflags=sigs.k8s.io/...=-N -l -dwarf=false"];
+pub const QUICK_GO: [&str; 2] =
+    ["-gcflags=k8s.io/...=-N -l -dwarf=false", "-gcflags=sigs.k8s.io/...=-N -l -dwarf=false"];
 
 /// Builds into `target/programs` those whose sources have changed.
 pub fn build(root: &Path) -> anyhow::Result<()> {

@@ -42,6 +42,7 @@
 //! | `deletion` | Delete options, grace periods and propagation policies |
 //! | `encode` | The encoding of an object for the store |
 //! | `leadership` | Leader election among replicas |
+//! | `stored_release` | The release that a store is at, and raising and lowering it |
 //! | `webhook` | The client for admission and conversion webhooks |
 //! | `pace` | Moving long computations off the threads that serve I/O |
 //! | `metrics`, `settings` | Counters, and the configuration |
@@ -60,6 +61,7 @@ mod leadership;
 pub mod metrics;
 pub mod pace;
 mod settings;
+mod stored_release;
 mod target;
 #[cfg(test)]
 mod testing;

@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use roadstead_access::{audit, authn, authz};
 use roadstead_kinds::CompiledKind;
-use roadstead_model::{Clock, Release};
+use roadstead_model::{Clock, FeatureGates, Release};
 
 use crate::catalog::RuntimeConfig;
 
 /// The API's configuration. Fields are named after kube-apiserver's flags.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The release of Kubernetes that the API answers as.
-    pub release: Release,
+    /// The release of Kubernetes that the API answers as. By default it is the store's, and the newest for a new store.
+    pub emulated_version: Option<Release>,
+    /// The feature gates that differ from the release's defaults.
+    pub feature_gates: FeatureGates,
     /// The clock from which the API reads the time.
     pub clock: Clock,
     /// Which groups, versions and resources are served.
@@ -33,8 +35,6 @@ pub struct Settings {
     pub enable_garbage_collector: bool,
     /// A watch that sets no timeout lasts between this and twice this.
     pub min_request_timeout: Duration,
-    /// Whether a watch takes `sendInitialEvents`.
-    pub watch_list: bool,
     /// Refuses the objects that kube-apiserver could not store in an etcd with this `--max-request-bytes`.
     pub etcd_max_request_bytes: Option<usize>,
     /// How many bytes of protobuf and table rows are kept beside the objects that clients have read in those forms.
@@ -44,7 +44,8 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            release: Release::default(),
+            emulated_version: None,
+            feature_gates: FeatureGates::default(),
             clock: Clock::default(),
             runtime_config: RuntimeConfig::default(),
             kinds: Vec::new(),
@@ -55,7 +56,6 @@ impl Default for Settings {
             replica_name: "roadstead".into(),
             enable_garbage_collector: true,
             min_request_timeout: Duration::from_secs(30 * 60),
-            watch_list: true,
             etcd_max_request_bytes: None,
             encoding_cache_bytes: 192 << 20,
         }

@@ -26,7 +26,7 @@
 //! ```
 //! use roadstead_kinds::Context;
 //! use roadstead_model::time::Timestamp;
-//! use roadstead_model::{Cursor, GroupVersion, Report, User, value};
+//! use roadstead_model::{Cursor, Features, GroupVersion, Release, Report, User, value};
 //!
 //! let strategy = roadstead_kinds::strategy("", "v1", "Secret").expect("it is built in");
 //! let mut secret = value!({"metadata": {"name": "login"}, "data": {"no spaces": "eA=="}});
@@ -38,6 +38,7 @@
 //!     now: Timestamp::now(),
 //!     user: &User::new("ada", &[]),
 //!     version: &GroupVersion::new("", "v1"),
+//!     features: Features::of(Release::NEWEST),
 //!     allow_privileged: false,
 //!     came_unlabelled: true,
 //! };

@@ -3,7 +3,7 @@
 use roadstead_model::time::Timestamp;
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
-use roadstead_model::{Cursor, GroupVersion, Str, User, Value};
+use roadstead_model::{Cursor, Features, GroupVersion, Str, User, Value};
 
 use crate::table::{self, Column};
 
@@ -15,7 +15,7 @@ use crate::table::{self, Column};
 ///    `set_default` fills what Kubernetes would. Empty lists and maps are still there.
 /// 2. One `prepare_*`, on the canonical object, after field ownership and mutating admission. By then the server has set
 ///    the metadata that it owns, and has undone what the route may not write: `status` on the object's own route, and all
-///    but `status` and `metadata` on `/status`.
+///    but `status` and `metadata` on `/status`. Afterwards it drops the fields whose gate in the type table is off.
 /// 3. [`validate`](Self::validate) and, for an update, [`validate_update`](Self::validate_update); or, on `/status`, only
 ///    [`validate_status`](Self::validate_status). The object is canonical again, and `metadata` is checked by the server.
 ///
@@ -33,13 +33,13 @@ pub trait Strategy: Send + Sync {
     /// are sent even if the object is refused.
     fn warn_before_create(&self, _object: Cursor<'_>) {}
 
-    /// Sets what the server decides about a new object, and drops fields whose feature is off.
+    /// Sets what the server decides about a new object.
     fn prepare_create(&self, _object: &mut Value, _context: &Context<'_>) {}
 
-    /// Carries over what an update may not set, and drops fields whose feature is off.
+    /// Carries over what an update may not set.
     fn prepare_update(&self, _object: &mut Value, _old: &Value, _context: &Context<'_>) {}
 
-    /// Prepares a write to `/status`: carries over what it may not set, and drops fields whose feature is off.
+    /// Prepares a write to `/status`: carries over what it may not set.
     fn prepare_status(&self, _object: &mut Value, _old: &Value, _context: &Context<'_>) {}
 
     /// Validates the object and adds warnings, on a create or an update. An update passes `old`, for rules that spare
@@ -178,6 +178,8 @@ pub struct Context<'a> {
     pub user: &'a User,
     /// The version in its path, which for a [`View`] is not the object's.
     pub version: &'a GroupVersion,
+    /// The cluster's release and gates. A [`Cursor`] has them too.
+    pub features: Features,
     /// `--allow-privileged`
     pub allow_privileged: bool,
     /// Whether a new object came without labels, so that any it has now are defaults or admission's.

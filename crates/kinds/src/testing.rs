@@ -1,7 +1,8 @@
 //! Takes objects through a strategy as a write does, for unit tests.
 
+use roadstead_model::schema::Types;
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Cursor, GroupVersion, Report, User, Value, patch, schema, yaml};
+use roadstead_model::{Cursor, Features, GroupVersion, Report, User, Value, patch, schema, yaml};
 
 use crate::{Context, Part, Strategy};
 
@@ -16,12 +17,19 @@ pub fn parse(text: &str) -> Value {
 #[derive(Clone, Copy)]
 pub struct Kind(pub &'static str, pub &'static str, pub &'static str);
 
+/// A kind in a cluster with certain features. A plain [`Kind`] is in the oldest release.
+#[derive(Clone, Copy)]
+pub struct KindUnder {
+    kind: Kind,
+    features: Features,
+}
+
 /// What a write would store, and its faults as `Reason path`, sorted.
 pub struct Written {
     pub object: Value,
     pub faults: Vec<String>,
     pub warnings: Vec<String>,
-    kind: Kind,
+    writer: KindUnder,
 }
 
 /// The way by which a write comes, with the stored object if there is one.
@@ -36,16 +44,19 @@ enum Route<'a> {
 impl Written {
     /// Sends a merge patch to the object.
     pub fn update(&self, change: &str) -> Self {
-        self.kind.write(self.patched(change), Route::Update(&self.object))
+        self.writer.write(self.patched(change), Route::Update(&self.object))
     }
 
     /// Sends a merge patch to `status`, or to one of the kind's parts.
     pub fn update_part(&self, name: &str, change: &str) -> Self {
         let route = match name {
             "status" => Route::Status(&self.object),
-            _ => Route::Part(self.kind.strategy().parts().iter().find(|it| it.name == name).unwrap(), &self.object),
+            _ => Route::Part(
+                self.writer.kind.strategy().parts().iter().find(|it| it.name == name).unwrap(),
+                &self.object,
+            ),
         };
-        self.kind.write(self.patched(change), route)
+        self.writer.write(self.patched(change), route)
     }
 
     /// Asserts that the faults are exactly these.
@@ -57,7 +68,7 @@ impl Written {
 
     /// One cell of the object's table row.
     pub fn cell(&self, column: &str) -> Value {
-        self.kind.cell(column, &self.object.to_string())
+        self.writer.kind.cell(column, &self.object.to_string())
     }
 
     fn patched(&self, change: &str) -> Value {
@@ -72,6 +83,25 @@ impl Kind {
         crate::strategy(self.0, self.1, self.2).unwrap()
     }
 
+    pub fn under(self, features: Features) -> KindUnder {
+        KindUnder { kind: self, features }
+    }
+
+    pub fn create(self, text: &str) -> Written {
+        self.under(Features::default()).create(text)
+    }
+
+    pub fn update(self, old: &str, text: &str) -> Written {
+        self.under(Features::default()).update(old, text)
+    }
+
+    /// One cell of an object's table row.
+    pub fn cell(self, column: &str, text: &str) -> Value {
+        self.strategy().columns().iter().find(|each| each.name == column).unwrap().read(&parse(text), NOW)
+    }
+}
+
+impl KindUnder {
     pub fn create(self, text: &str) -> Written {
         self.write(parse(text), Route::Create)
     }
@@ -81,10 +111,13 @@ impl Kind {
     }
 
     fn write(self, mut object: Value, route: Route<'_>) -> Written {
-        let (strategy, shape) = (self.strategy(), schema::of_kind(self.0, self.1, self.2).unwrap());
-        let (user, version) = (User::new("tester", &[]), GroupVersion::new(self.0, self.1));
+        let Self { kind: kind @ Kind(group, version, name), features } = self;
+        let shape = [Types::of(features.release()), Types::ANY].iter().find_map(|it| it.of_kind(group, version, name));
+        let (strategy, shape) = (kind.strategy(), shape.unwrap());
+        let (user, version) = (User::new("tester", &[]), GroupVersion::new(group, version));
         let came_unlabelled = object.labels().is_zero();
-        let context = Context { now: NOW, user: &user, version: &version, allow_privileged: true, came_unlabelled };
+        let context =
+            Context { now: NOW, user: &user, version: &version, features, allow_privileged: true, came_unlabelled };
         assert_eq!(schema::conform(&shape, &mut object).unwrap(), [""; 0], "unknown fields");
         strategy.apply_defaults(&mut object);
         schema::canonicalize(&shape, &mut object);
@@ -94,8 +127,13 @@ impl Kind {
             Route::Status(old) => strategy.prepare_status(&mut object, old, &context),
             Route::Part(part, old) => (part.prepare)(&mut object, old, &context),
         }
+        let old = match route {
+            Route::Create => None,
+            Route::Update(old) | Route::Status(old) | Route::Part(_, old) => Some(old),
+        };
+        schema::drop_disabled(&shape, &mut object, old, features);
         schema::canonicalize(&shape, &mut object);
-        let report = Report::default();
+        let report = Report::default().under(features);
         let top = Cursor::new(&object, &report);
         match route {
             Route::Create => strategy.validate(top, None, &context),
@@ -111,11 +149,6 @@ impl Kind {
             report.take_faults().iter().map(|fault| format!("{:?} {}", fault.reason, fault.field)).collect();
         faults.sort();
         faults.dedup();
-        Written { object, faults, warnings: report.take_warnings(), kind: self }
-    }
-
-    /// One cell of an object's table row.
-    pub fn cell(self, column: &str, text: &str) -> Value {
-        self.strategy().columns().iter().find(|each| each.name == column).unwrap().read(&parse(text), NOW)
+        Written { object, faults, warnings: report.take_warnings(), writer: self }
     }
 }

@@ -79,7 +79,7 @@ pub use page_token::PageToken;
 pub use path::Path;
 pub use pattern::{Pattern, PatternError, Toll};
 pub use quantity::{ExactQuantity, Quantity, QuantityError};
-pub use release::Release;
+pub use release::{FeatureGates, Features, Gate, Release};
 pub use selector::{FieldSelector, Selector};
 pub use status::{Failure, Status};
 pub use user::User;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use roadstead_model::schema::{self, Shape};
-use roadstead_model::{Str, Value, value};
+use roadstead_model::schema::{Shape, Types};
+use roadstead_model::{Release, Str, Value, value};
 
 use crate::descriptions::Descriptions;
 use crate::{Dialect, Served, builtin, custom};
@@ -20,14 +20,21 @@ pub(crate) fn kind_value([group, version, kind]: Kind<'_>) -> Value {
 pub(crate) struct Definitions {
     pub(crate) dialect: Dialect,
     pub(crate) descriptions: Descriptions,
+    types: Types,
     /// The schemas of the built-in types. One is null while it is being made, which ends the cycles among types.
     builtin: BTreeMap<Str, Value>,
     custom: Vec<(Str, Value)>,
 }
 
 impl Definitions {
-    pub(crate) fn new(dialect: Dialect) -> Self {
-        Self { dialect, descriptions: Descriptions::load(), builtin: BTreeMap::new(), custom: Vec::new() }
+    pub(crate) fn new(release: Release, dialect: Dialect) -> Self {
+        Self {
+            dialect,
+            descriptions: Descriptions::load(),
+            types: Types::of(release),
+            builtin: BTreeMap::new(),
+            custom: Vec::new(),
+        }
     }
 
     /// A reference to a built-in type, whose schema `make` is asked for once.
@@ -43,12 +50,13 @@ impl Definitions {
 
     /// A reference to a type that all groups share, such as `ObjectMeta`.
     pub(crate) fn meta(&mut self, name: &str) -> Value {
-        builtin::schema(&schema::builtin(&format!("{META}.{name}")).expect("it is in the table"), self)
+        builtin::schema(&self.types.named(&format!("{META}.{name}")).expect("it is in the table"), self)
     }
 
     /// A reference to a built-in kind, if there is one of that name. Clients find its schema by the kind that it names.
     pub(crate) fn builtin_kind(&mut self, kind: Kind<'_>) -> Option<Value> {
-        let shape = schema::of_kind(kind[0], kind[1], kind[2])?;
+        // A member of a fleet may serve a kind that the hub's release lacks.
+        let shape = [self.types, Types::ANY].into_iter().find_map(|types| types.of_kind(kind[0], kind[1], kind[2]))?;
         let reference = builtin::schema(&shape, self);
         let Shape::Struct(declared) = shape else { return None };
         let schema = self.builtin.get_mut(&declared.name)?;

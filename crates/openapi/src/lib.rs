@@ -90,7 +90,7 @@ pub struct ServedSubresource {
 
 /// The OpenAPI v3 document, in JSON, for the resources of one group and version.
 pub fn v3(release: Release, resources: &[Served]) -> Vec<u8> {
-    let (paths, schemas) = describe(resources, Dialect::V3);
+    let (paths, schemas) = describe(release, resources, Dialect::V3);
     json::to_vec(&value!({
         "openapi": "3.0.0",
         "info": info(release),
@@ -101,7 +101,7 @@ pub fn v3(release: Release, resources: &[Served]) -> Vec<u8> {
 
 /// The OpenAPI v2 document for all resources.
 pub fn v2(release: Release, resources: &[Served]) -> Value {
-    let (paths, definitions) = describe(resources, Dialect::V2);
+    let (paths, definitions) = describe(release, resources, Dialect::V2);
     value!({
         "swagger": "2.0",
         "info": info(release),
@@ -137,8 +137,8 @@ impl Dialect {
     }
 }
 
-fn describe(resources: &[Served], dialect: Dialect) -> (Value, Value) {
-    let mut definitions = Definitions::new(dialect);
+fn describe(release: Release, resources: &[Served], dialect: Dialect) -> (Value, Value) {
+    let mut definitions = Definitions::new(release, dialect);
     let mut paths = discovery::paths(resources, &mut definitions);
     paths.extend(resources.iter().flat_map(|resource| paths::of(resource, &mut definitions)));
     (Value::Object(paths.into_iter().collect()), definitions.finish())

@@ -80,7 +80,7 @@ mod websocket;
 pub use roadstead_api::EventType;
 pub use roadstead_fleet::Settings as FleetSettings;
 pub use roadstead_model::time::Timestamp;
-pub use roadstead_model::{Clock, Release, Status, Value, value};
+pub use roadstead_model::{Clock, FeatureGates, Release, Status, Value, value};
 
 pub use self::client::{Client, Objects, Watch};
 pub use self::cluster::{Cluster, ClusterConfig};

@@ -38,7 +38,7 @@ impl ServerInfo {
         let mut may_be_cached = false;
         let (status, format, body) = match path {
             "/version" | "/version/" => {
-                (StatusCode::OK, "application/json", version(self.api.settings().release).into())
+                (StatusCode::OK, "application/json", version(self.api.features().release()).into())
             }
             "/metrics" => (StatusCode::OK, metrics::CONTENT_TYPE, self.render_metrics().await?.into()),
             "/metrics/slis" => (StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.render_health(&self.health).into()),
@@ -66,7 +66,7 @@ impl ServerInfo {
 
     async fn render_metrics(&self) -> Result<String> {
         let (metrics, api) = (self.metrics.clone(), self.api.clone());
-        tokio::task::spawn_blocking(move || metrics.render(&api, &version_info(api.settings().release)))
+        tokio::task::spawn_blocking(move || metrics.render(&api, &version_info(api.features().release())))
             .await
             .map_err(Status::internal)
     }

@@ -1,56 +1,41 @@
-//! Writes the built-in type table and the standard roles from what a real kube-apiserver says about itself.
+//! Writes the built-in type table from the Go modules of each Kubernetes release.
 //!
 //! `crates/model/src/schema/table.rs` describes the format.
 
-mod binary;
-mod go_types;
-mod reference;
-mod resources;
-mod roles;
+mod merge;
+mod modules;
+mod roots;
 mod types;
 
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use self::reference::Reference;
+pub use modules::api_modules;
 
+/// The minor number of each release, oldest first, and the version of its modules.
+const RELEASES: [(u64, &str); 4] = [(34, "v0.34.4"), (35, "v0.35.12"), (36, "v0.36.8"), (37, "v0.37.2")];
+
+const RESOURCES: &str = "crates/model/src/schema/resources.txt";
 const TABLE: &str = "crates/model/src/schema/table.txt";
-const ROLES: &str = "crates/api/src/authz/rbac/standard.txt";
 
-/// Rewrites the tables of the project at `root`, using the etcd, kube-apiserver and kubectl in `programs`.
-pub fn run(root: &Path, programs: &Path) -> Result<()> {
-    let apiserver = programs.join("kube-apiserver");
-    let executable = std::fs::read(&apiserver).with_context(|| format!("cannot read {}", apiserver.display()))?;
-    let go_types = go_types::read(&binary::Binary::load(&executable)?)?;
-
-    let reference = Reference::start(programs)?;
-    let version = reference.get("/version")?;
-    let heading = |what, reader| {
-        let version = text(&version["gitVersion"]);
-        vec![format!(
-            "# {what} of Kubernetes {version}. Written by `cargo xtask table`; `{reader}` describes the format."
-        )]
-    };
-    let mut lines = heading("Facts about the API", "table.rs");
-    let mut schemas = Map::new();
-    for group_version in resources::group_versions(&reference.get("/apis")?) {
-        let path = format!("/{}/{group_version}", if group_version == "v1" { "api" } else { "apis" });
-        lines.extend(resources::lines(group_version, &reference.get(&path)?));
-        if let Value::Object(more) = reference.get(&format!("/openapi/v3{path}"))?["components"]["schemas"].take() {
-            schemas.extend(more);
-        }
+/// Rewrites the table of the project at `root`.
+pub fn run(root: &Path) -> Result<()> {
+    let resources = fs::read_to_string(root.join(RESOURCES)).with_context(|| format!("cannot read {RESOURCES}"))?;
+    let mut releases = Vec::new();
+    for (minor, version) in RELEASES {
+        let facts = modules::facts(root, version)?;
+        let kinds = roots::kinds(&resources, &facts, minor);
+        releases.push((minor, types::describe(&facts, &kinds).with_context(|| format!("in {version}"))?));
     }
-    lines.extend(types::lines(&schemas, &go_types)?);
 
-    write(root, TABLE, &lines)?;
-    write(root, ROLES, &[heading("The standard roles", "standard.rs"), roles::lines(&reference)?].concat())
-}
-
-fn write(root: &Path, file: &str, lines: &[String]) -> Result<()> {
-    std::fs::write(root.join(file), lines.join("\n") + "\n").with_context(|| format!("cannot write {file}"))?;
-    println!("wrote {} lines to {file}", lines.len());
+    let mut lines =
+        vec!["# The API types of Kubernetes. Written by `cargo xtask table`; `table.rs` describes the format.".into()];
+    lines.extend(merge::lines(&releases));
+    fs::write(root.join(TABLE), lines.join("\n") + "\n").with_context(|| format!("cannot write {TABLE}"))?;
+    println!("wrote {} lines to {TABLE}", lines.len());
     Ok(())
 }
 

@@ -1,11 +1,10 @@
-//! The table's lines for types: OpenAPI's facts joined with Go's.
+//! The table's rows for the types of one release: OpenAPI's facts joined with Go's.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
-use super::go_types::{GoField, GoTypes};
 use super::{items, option, text};
 
 const META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1";
@@ -25,84 +24,119 @@ const SPECIAL: [&str; 11] = [
     "Time",
 ];
 
-/// Served, but in no OpenAPI document of a group-version.
-const UNPUBLISHED: [&str; 8] = [
-    "APIGroup",
+/// The kinds that belong to every group.
+const SHARED: [&str; 9] = [
     "APIGroupList",
+    "APIResourceList",
     "APIVersions",
-    "GroupVersionForDiscovery",
+    "DeleteOptions",
     "List",
     "PartialObjectMetadata",
     "PartialObjectMetadataList",
-    "ServerAddressByClientCIDR",
+    "Status",
+    "WatchEvent",
 ];
 
 /// The length of `Field::number` in the model.
 const MAX_INLINING: usize = 3;
 
-/// Every object type, each followed by its fields.
-pub fn lines(schemas: &Map<String, Value>, go_types: &GoTypes) -> Result<Vec<String>> {
-    let names: BTreeSet<_> = schemas.keys().cloned().chain(UNPUBLISHED.map(|name| format!("{META}.{name}"))).collect();
-    let mut lines = Vec::new();
-    for name in &names {
-        let (package, last) = name.rsplit_once('.').with_context(|| format!("{name} has no package"))?;
-        if SPECIAL.contains(&last) || (package, last) == (META, "Patch") {
-            continue;
-        }
-        let schema = schemas.get(name).unwrap_or(&Value::Null);
-        let mut fields = BTreeMap::new();
-        flatten(name, Some(&[]), go_types, &mut fields)?;
-        for published in schema["properties"].as_object().into_iter().flat_map(Map::keys) {
-            ensure!(fields.contains_key(published.as_str()), "the binary knows no field {published} of {name}");
-        }
-        lines.push(heading(name, package, schema));
-        lines.extend(
-            fields.into_iter().map(|(name, (field, number))| field_line(name, field, &number, package, schema)),
-        );
-    }
-    Ok(lines)
+/// One type in one release.
+#[derive(Default)]
+pub struct Described {
+    /// Its rows by their first word.
+    pub rows: BTreeMap<String, String>,
+    /// The types of its fields.
+    pub parts: BTreeSet<String>,
 }
 
-fn heading(name: &str, package: &str, schema: &Value) -> String {
-    let mut line = format!("type {name}");
+/// These kinds, the shared ones, and every type inside them, by OpenAPI name.
+pub fn describe(facts: &Value, kinds: &BTreeMap<&str, String>) -> Result<BTreeMap<String, Described>> {
+    let mut pending: Vec<_> = kinds.keys().map(|name| (*name).to_owned()).collect();
+    pending.extend(SHARED.map(|name| format!("{META}.{name}")));
+
+    let mut found = BTreeMap::new();
+    while let Some(name) = pending.pop() {
+        if found.contains_key(&name) {
+            continue;
+        }
+        let mut described = describe_type(facts, &name)?;
+        if let Some(row) = kinds.get(name.as_str()) {
+            described.rows.insert("@kind".into(), row.clone());
+        }
+        pending.extend(described.parts.iter().cloned());
+        found.insert(name, described);
+    }
+    Ok(found)
+}
+
+fn describe_type(facts: &Value, name: &str) -> Result<Described> {
+    let (package, last) = name.rsplit_once('.').with_context(|| format!("{name} has no package"))?;
+    let schema = &facts["schemas"][name];
+    let mut fields = BTreeMap::new();
+    flatten(name, Some(&[]), &facts["structs"], &mut fields)?;
+    for published in schema["properties"].as_object().into_iter().flat_map(Map::keys) {
+        ensure!(fields.contains_key(published.as_str()), "Go knows no field {published} of {name}");
+    }
+
+    let mut described = Described::default();
     if schema["x-kubernetes-map-type"] == "atomic" {
-        line += " atomic";
+        described.rows.insert("@atomic".into(), "@atomic".into());
     }
-    // The shared kinds belong to every group.
-    for kind in items(&schema["x-kubernetes-group-version-kind"]).iter().filter(|_| package != META) {
-        line += " kind=";
-        line += format!("{}/{}", text(&kind["group"]), text(&kind["version"])).trim_start_matches('/');
+    for (name, field) in fields {
+        let part = text(&field.go["type"]).trim_start_matches(|letter: char| !letter.is_ascii_alphabetic());
+        if part.rsplit_once('.').is_some_and(|(_, last)| !SPECIAL.contains(&last)) {
+            described.parts.insert(part.into());
+        }
+        described.rows.insert(name.into(), field_row(name, &field, gates(last, name, &field), package, schema));
     }
-    line
+    Ok(described)
+}
+
+struct FlatField<'a> {
+    go: &'a Value,
+    /// Its protobuf number, behind those of the inlined types that it lies in. Empty if protobuf leaves it out.
+    number: Vec<u64>,
 }
 
 /// Collects a type's fields by JSON name, with those of inlined types. `outer` holds the protobuf numbers that lead to
 /// the type, and is none where protobuf leaves it out, as it does `TypeMeta`.
 fn flatten<'a>(
     name: &str,
-    outer: Option<&[u16]>,
-    go_types: &'a GoTypes,
-    found: &mut BTreeMap<&'a str, (&'a GoField, Vec<u16>)>,
+    outer: Option<&[u64]>,
+    structs: &'a Value,
+    found: &mut BTreeMap<&'a str, FlatField<'a>>,
 ) -> Result<()> {
-    for field in go_types.get(name).with_context(|| format!("the binary has no type {name}"))? {
-        let number = outer.zip(field.number).map(|(outer, number)| [outer, &[number]].concat());
+    for go in structs[name].as_array().with_context(|| format!("Go has no type {name}"))? {
+        let own = go["number"].as_u64().filter(|number| *number > 0);
+        let number = outer.zip(own).map(|(outer, own)| [outer, &[own]].concat());
         ensure!(number.iter().flatten().count() <= MAX_INLINING, "{name} is inlined too deeply");
-        match field.json.split(',').next().unwrap_or_default() {
+        match text(&go["json"]).split(',').next().unwrap_or_default() {
             "-" => {}
-            "" => flatten(&field.type_name, number.as_deref(), go_types, found)?,
-            json_name => _ = found.insert(json_name, (field, number.unwrap_or_default())),
+            "" => flatten(text(&go["type"]), number.as_deref(), structs, found)?,
+            json_name => _ = found.insert(json_name, FlatField { go, number: number.unwrap_or_default() }),
         }
     }
     Ok(())
 }
 
-fn field_line(name: &str, field: &GoField, number: &[u16], package: &str, parent: &Value) -> String {
-    let number = number.iter().map(u16::to_string).collect::<Vec<_>>().join(".");
+/// The gates without which kube-apiserver drops a field of this type.
+fn gates<'a>(type_name: &str, name: &str, field: &FlatField<'a>) -> &'a str {
+    let corrected = format!("{type_name}.{name} ");
+    match include_str!("gates.txt").lines().find_map(|row| row.strip_prefix(&corrected)) {
+        Some("-") => "",
+        Some(gate) => gate,
+        None => text(&field.go["gates"]),
+    }
+}
+
+fn field_row(name: &str, field: &FlatField<'_>, gates: &str, package: &str, parent: &Value) -> String {
+    let number = field.number.iter().map(u64::to_string).collect::<Vec<_>>().join(".");
     let written =
-        if (package, name) == (META, "verbs") { "()string".into() } else { notation(&field.type_name, package) };
-    let mut words = vec![format!("  {name} {written} {}", if number.is_empty() { "-" } else { &number })];
-    words.extend(field.json.split(',').skip(1).filter(|flag| flag.starts_with("omit")).map(String::from));
+        if (package, name) == (META, "verbs") { "()string".into() } else { notation(text(&field.go["type"]), package) };
+    let mut words = vec![format!("{name} {written} {}", if number.is_empty() { "-" } else { &number })];
+    words.extend(text(&field.go["json"]).split(',').skip(1).filter(|flag| flag.starts_with("omit")).map(String::from));
     words.extend(items(&parent["required"]).iter().any(|required| required == name).then(|| "required".into()));
+    words.extend(option("gate", &gates.into()));
 
     let schema = &parent["properties"][name];
     let extensions = [

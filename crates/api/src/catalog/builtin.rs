@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use roadstead_kinds::Strategy;
-use roadstead_model::schema::{self, ResourceFacts, Shape, StructRef, SubresourceFacts};
+use roadstead_model::schema::{self, ResourceFacts, Shape, StructRef, SubresourceFacts, Types};
 use roadstead_model::{GroupResource, GroupVersion, Str};
-use tokio_util::sync::CancellationToken;
 
-use super::{Form, Handler, IsAction, Resource, RuntimeConfig, StrategyRef, Subresource};
+use super::{Blueprint, Form, Handler, Resource, StrategyRef, Subresource};
 
-/// The deprecated built-in resources, whose every request draws a warning: group, plural, warning.
+/// The beta versions that a kind may have, in the order of discovery.
+const BETA_VERSIONS: [&str; 3] = ["v1beta3", "v1beta2", "v1beta1"];
+
+/// The deprecated stable resources, whose every request draws a warning: group, plural, warning.
 const DEPRECATED: [(&str, &str, &str); 2] = [
     ("", "componentstatuses", "v1 ComponentStatus is deprecated in v1.19+"),
     ("", "endpoints", "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"),
@@ -21,11 +23,18 @@ struct Plain;
 impl Strategy for Plain {}
 
 impl Form {
-    /// A kind from the type table.
+    /// A kind from the type table, with the fields of any release.
     pub fn builtin(group: &str, version: &str, kind: &str) -> Self {
+        Self::among(Types::ANY, group, version, kind)
+    }
+
+    /// A kind as these types have it. A stable version that they lack may still be the one in which a beta version's
+    /// objects are stored.
+    fn among(types: Types, group: &str, version: &str, kind: &str) -> Self {
         let strategy = StrategyRef::Static(roadstead_kinds::strategy(group, version, kind).unwrap_or(&Plain));
+        let shape = types.of_kind(group, version, kind).or_else(|| schema::of_kind(group, version, kind));
         // The options of `exec` and the like are discovered as kinds, but never sent as bodies.
-        let shape = schema::of_kind(group, version, kind).unwrap_or(Shape::Any);
+        let shape = shape.unwrap_or(Shape::Any);
         let version = GroupVersion::new(group, version);
         Self { api_version: version.to_string().into(), version, kind: kind.into(), shape, strategy }
     }
@@ -54,17 +63,39 @@ impl Form {
     }
 }
 
-pub(super) fn resource(
-    facts: &ResourceFacts,
-    config: &RuntimeConfig,
-    is_action: IsAction<'_>,
-    stopping: &CancellationToken,
-) -> Resource {
+/// Kubernetes' resources in the order of discovery: the stable ones of all releases, served or not, and the beta
+/// versions that this release has of them.
+pub(super) fn resources(blueprint: &Blueprint<'_>) -> Vec<Resource> {
+    let exact = Types::of(blueprint.features.release());
+    let mut resources = Vec::new();
+    for group in schema::resources().chunk_by(|a, b| a.group == b.group) {
+        resources.extend(group.iter().map(|facts| resource(facts, facts.version, blueprint)));
+        for beta in BETA_VERSIONS {
+            let has_beta = |facts: &&ResourceFacts| exact.of_kind(facts.group, beta, facts.kind).is_some();
+            resources.extend(group.iter().filter(has_beta).map(|facts| resource(facts, beta, blueprint)));
+        }
+    }
+    resources
+}
+
+/// A stable version is served from its first release on, and a beta version only on request.
+fn is_served(facts: &ResourceFacts, version: &str, Blueprint { features, config, .. }: &Blueprint<'_>) -> bool {
+    let switch = config.switch(facts.group, version, facts.plural);
+    let is_wanted = if version == facts.version {
+        facts.since.is_none_or(|first| features.since(first)) && switch.unwrap_or(true)
+    } else {
+        switch.unwrap_or(false)
+    };
+    is_wanted && facts.gate.is_none_or(|gate| features.is_on(gate))
+}
+
+fn resource(facts: &ResourceFacts, version: &str, blueprint: &Blueprint<'_>) -> Resource {
+    let Blueprint { types, is_action, stopping, .. } = *blueprint;
     let name = GroupResource::new(facts.group, facts.plural);
-    let form = Form::builtin(facts.group, facts.version, facts.kind);
-    let strategy = roadstead_kinds::strategy(facts.group, facts.version, facts.kind);
+    let form = Form::among(types, facts.group, version, facts.kind);
+    let strategy = roadstead_kinds::strategy(facts.group, version, facts.kind);
     let view =
-        strategy.and_then(Strategy::view).map(|view| (view, Form::builtin(view.group, view.version, facts.kind)));
+        strategy.and_then(Strategy::view).map(|view| (view, Form::among(types, view.group, view.version, facts.kind)));
     let stored_as =
         GroupResource::new(view.as_ref().map_or(facts.group, |(view, _)| view.group), facts.plural).to_string();
     let handler = if is_action(&name, "") {
@@ -74,7 +105,10 @@ pub(super) fn resource(
     } else {
         Handler::Objectless
     };
-    let deprecation = DEPRECATED.iter().find(|(group, plural, _)| name.is(group, plural));
+    let deprecation = match DEPRECATED.iter().find(|(group, plural, _)| name.is(group, plural)) {
+        Some((_, _, warning)) => Some(Str::from(*warning)),
+        None => types.deprecation(facts.group, version, facts.kind).map(Str::from),
+    };
     Resource {
         singular: facts.singular.into(),
         list_kind: format!("{}List", facts.kind).into(),
@@ -85,10 +119,10 @@ pub(super) fn resource(
         subresources: facts
             .subresources
             .iter()
-            .map(|facts| Arc::new(subresource(facts, &name, &form, is_action)))
+            .map(|facts| Arc::new(subresource(facts, &name, &form, blueprint)))
             .collect(),
-        served: config.serves(facts.group, facts.version, facts.plural),
-        deprecation: deprecation.map(|(_, _, warning)| (*warning).into()),
+        served: is_served(facts, version, blueprint),
+        deprecation,
         schema: None,
         custom: None,
         other_views: Vec::new(),
@@ -105,11 +139,12 @@ fn subresource(
     facts: &SubresourceFacts,
     parent: &GroupResource,
     parent_form: &Form,
-    is_action: IsAction<'_>,
+    blueprint: &Blueprint<'_>,
 ) -> Subresource {
+    let Blueprint { types, is_action, .. } = *blueprint;
     let form = match facts.version {
-        "" => Form::builtin(&parent.group, &parent_form.version.version, facts.kind),
-        version => Form::builtin(facts.group, version, facts.kind),
+        "" => Form::among(types, &parent.group, &parent_form.version.version, facts.kind),
+        version => Form::among(types, facts.group, version, facts.kind),
     };
     let part = parent_form.strategy.parts().iter().position(|part| part.name == facts.name);
     let handler = match (facts.name, part) {

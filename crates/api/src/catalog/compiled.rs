@@ -6,7 +6,7 @@ use roadstead_kinds::CompiledKind;
 use roadstead_model::{GroupResource, GroupVersion, SettingsError, Str, Value, schema, yaml};
 use tokio_util::sync::CancellationToken;
 
-use super::{Form, Handler, IsAction, Resource, RuntimeConfig, StrategyRef, Subresource, discovery_order};
+use super::{Blueprint, Form, Handler, Resource, StrategyRef, Subresource, discovery_order};
 
 const STORED_VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
 
@@ -50,12 +50,8 @@ impl Resource {
 }
 
 /// One resource for each kind, in the order of discovery.
-pub(super) fn resources(
-    kinds: &[CompiledKind],
-    config: &RuntimeConfig,
-    is_action: IsAction<'_>,
-    stopping: &CancellationToken,
-) -> Result<Vec<Resource>, SettingsError> {
+pub(super) fn resources(kinds: &[CompiledKind], blueprint: &Blueprint<'_>) -> Result<Vec<Resource>, SettingsError> {
+    let Blueprint { config, is_action, stopping, .. } = blueprint;
     let versions: Vec<_> = kinds.iter().map(KindVersion::read).collect::<Result<_, _>>()?;
     let mut resources = Vec::new();
     for version in &versions {
@@ -75,7 +71,7 @@ pub(super) fn resources(
         resources.push(Resource {
             namespaced: kind.namespaced,
             short_names: kind.short_names.iter().copied().map(Str::from).collect(),
-            served: config.serves(&name.group, &form.version.version, kind.plural),
+            served: config.switch(&name.group, &form.version.version, kind.plural).unwrap_or(true),
             schema: Some(schema.clone()),
             view: kind.strategy.view().map(|view| (view, stored.form.clone())),
             other_views: views.collect(),

@@ -14,7 +14,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use roadstead_kinds::CompiledKind;
-use roadstead_model::{GroupResource, SettingsError, Str, compare_versions, schema};
+use roadstead_model::schema::Types;
+use roadstead_model::{Features, GroupResource, SettingsError, Str, compare_versions};
 use tokio_util::sync::CancellationToken;
 
 use self::custom::CustomResources;
@@ -24,8 +25,15 @@ pub use resource::{Form, Resource, StrategyRef, Subresource};
 pub(crate) use resource::{Handler, Siblings};
 pub use runtime_config::RuntimeConfig;
 
-/// Tells whether a POST to a resource, or to its subresource of this name, runs an action.
-type IsAction<'a> = &'a dyn Fn(&GroupResource, &str) -> bool;
+/// What decides about the resources that are compiled in.
+pub(crate) struct Blueprint<'a> {
+    pub features: Features,
+    pub types: Types,
+    pub config: &'a RuntimeConfig,
+    /// Tells whether a POST to a resource, or to its subresource of this name, runs an action.
+    pub is_action: &'a dyn Fn(&GroupResource, &str) -> bool,
+    pub stopping: &'a CancellationToken,
+}
 
 /// An immutable set of resources. A change makes a new one, so a request never sees half of it.
 pub struct Catalog {
@@ -45,17 +53,10 @@ struct CompiledResources {
 
 impl Catalog {
     /// The resources that are compiled in: those of Kubernetes, and these further kinds.
-    pub(crate) fn compile(
-        kinds: &[CompiledKind],
-        config: &RuntimeConfig,
-        is_action: IsAction<'_>,
-        stopping: &CancellationToken,
-    ) -> Result<Self, SettingsError> {
-        let of_kubernetes = schema::resources().iter();
-        let mut resources: Vec<_> =
-            of_kubernetes.map(|facts| builtin::resource(facts, config, is_action, stopping)).collect();
-        resources.extend(compiled::resources(kinds, config, is_action, stopping)?);
-        config.check(&resources)?;
+    pub(crate) fn compile(kinds: &[CompiledKind], blueprint: &Blueprint<'_>) -> Result<Self, SettingsError> {
+        let mut resources = builtin::resources(blueprint);
+        resources.extend(compiled::resources(kinds, blueprint)?);
+        blueprint.config.check(&resources)?;
         Ok(Self::new(resources.into_iter().map(Arc::new).collect()))
     }
 

@@ -9,12 +9,14 @@ use super::Resource;
 
 const FLAG: &str = "runtime-config";
 
-/// Switches such as `api/all=false,apps/v1=true,apps/v1/daemonsets=false`. The most specific one wins, and what none
-/// mentions is served.
+/// Switches such as `api/all=false,apps/v1=true,apps/v1/daemonsets=false`. The most specific one wins. What none
+/// mentions is served, unless it is a beta version of Kubernetes'.
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeConfig {
     /// Whether each is on, by `group/version` or `group/version/resource`, where the core group is `api`.
     switches: BTreeMap<String, bool>,
+    /// Whether a switch for an API that Roadstead lacks draws only a warning.
+    is_lenient: bool,
 }
 
 impl FromStr for RuntimeConfig {
@@ -33,19 +35,30 @@ impl FromStr for RuntimeConfig {
             let key = if key == "v1" || key.starts_with("v1/") { format!("api/{key}") } else { key.to_owned() };
             switches.insert(key, on);
         }
-        Ok(Self { switches })
+        Ok(Self { switches, is_lenient: false })
     }
 }
 
 impl RuntimeConfig {
-    /// Whether the resource is switched on.
-    pub fn serves(&self, group: &str, version: &str, plural: &str) -> bool {
+    /// These switches, of which one for an API that Roadstead lacks leaves that unserved, and does not stop the start.
+    #[must_use]
+    pub fn lenient(self) -> Self {
+        Self { is_lenient: true, ..self }
+    }
+
+    /// Whether the resource is switched on or off, if either.
+    pub(super) fn switch(&self, group: &str, version: &str, plural: &str) -> Option<bool> {
         if self.switches.is_empty() {
-            return true;
+            return None;
         }
         let group = if group.is_empty() { "api" } else { group };
-        let keys = [&format!("{group}/{version}/{plural}"), &format!("{group}/{version}"), "api/ga", "api/all"];
-        keys.into_iter().find_map(|key| self.switches.get(key).copied()).unwrap_or(true)
+        let maturity = match version {
+            _ if version.contains("alpha") => "api/alpha",
+            _ if version.contains("beta") => "api/beta",
+            _ => "api/ga",
+        };
+        let keys = [&format!("{group}/{version}/{plural}"), &format!("{group}/{version}"), maturity, "api/all"];
+        keys.into_iter().find_map(|key| self.switches.get(key).copied())
     }
 
     /// Refuses a key that names nothing, so that a typo does not leave an API on. Switching off a version that Roadstead
@@ -67,10 +80,14 @@ impl RuntimeConfig {
                 }
                 _ => false,
             };
-            if !names_something {
-                let problem = format!("{key:?} is not api/all, nor a group/version[/resource] that Roadstead serves");
+            if names_something {
+                continue;
+            }
+            let problem = format!("{key:?} is not api/all, nor a group/version[/resource] that Roadstead serves");
+            if !self.is_lenient {
                 return Err(SettingsError::new(FLAG, problem));
             }
+            tracing::warn!("--{FLAG}: {problem}");
         }
         Ok(())
     }
@@ -78,11 +95,18 @@ impl RuntimeConfig {
 
 #[cfg(test)]
 mod tests {
+    use roadstead_model::schema::Types;
+    use roadstead_model::{Features, Release};
+
     use super::*;
+    use crate::catalog::{Blueprint, Catalog};
 
     fn checked(text: &str) -> Result<RuntimeConfig, SettingsError> {
         let config = text.parse()?;
-        crate::catalog::Catalog::compile(&[], &config, &|_, _| false, &Default::default())?;
+        let (features, types) = (Features::default(), Types::of(Release::OLDEST));
+        let blueprint =
+            Blueprint { features, types, config: &config, is_action: &|_, _| false, stopping: &Default::default() };
+        Catalog::compile(&[], &blueprint)?;
         Ok(config)
     }
 
@@ -90,7 +114,10 @@ mod tests {
     fn the_most_specific_switch_wins() {
         let config = checked("apps/v1/daemonsets=false, api/all=false,apps/v1,v1/pods=true").unwrap();
         let asked = [("apps", "deployments"), ("apps", "daemonsets"), ("", "pods"), ("", "secrets"), ("batch", "jobs")];
-        assert_eq!(asked.map(|(group, plural)| config.serves(group, "v1", plural)), [true, false, true, false, false]);
+        assert_eq!(
+            asked.map(|(group, plural)| config.switch(group, "v1", plural)),
+            [true, false, true, false, false].map(Some)
+        );
     }
 
     #[test]

@@ -39,6 +39,7 @@ impl<'a> Attempt<'a> {
             now: self.now,
             user: &self.call.user,
             version: &self.target.resource.form.version,
+            features: self.api.features(),
             allow_privileged: self.api.settings().allow_privileged,
             came_unlabelled: self.came_unlabelled,
         }

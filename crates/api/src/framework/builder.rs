@@ -7,18 +7,19 @@ use roadstead_access::audit::AuditLog;
 use roadstead_access::authn::Authenticator;
 use roadstead_access::authz::{Authorizer, ImplicitGrant, Mode};
 use roadstead_kinds::CompiledKind;
-use roadstead_model::{GroupResource, SettingsError};
-use roadstead_store::Store;
+use roadstead_model::schema::Types;
+use roadstead_model::{Features, GroupResource, SettingsError, Status};
+use roadstead_store::{Store, Txn};
 use tokio_util::sync::CancellationToken;
 
 use super::action::Actions;
 use super::admission::{Chain, DynamicPlugin, Plugin};
 use super::extensions::Extensions;
 use super::{Action, Api, ApiState, Leadership, StartTask, WriteHook};
-use crate::Result;
-use crate::catalog::{Catalog, CatalogRegistry};
+use crate::catalog::{Blueprint, Catalog, CatalogRegistry};
 use crate::metrics::Metrics;
 use crate::settings::Settings;
+use crate::{Result, stored_release};
 
 /// An API that is being put together. With nothing added, it stores Kubernetes' kinds and does nothing else.
 ///
@@ -26,6 +27,8 @@ use crate::settings::Settings;
 pub struct Builder {
     store: Store,
     settings: Settings,
+    /// A mistake in the release or the gates is reported by [`build`](Self::build).
+    features: Result<Features, SettingsError>,
     kinds: Vec<CompiledKind>,
     grants: Vec<ImplicitGrant>,
     admission: Chain,
@@ -39,7 +42,9 @@ pub struct Builder {
 impl Builder {
     /// Begins an API over this store.
     pub fn new(store: Store, settings: Settings) -> Self {
+        let release = stored_release::choose(&store.snapshot(), settings.emulated_version);
         Self {
+            features: release.and_then(|release| settings.feature_gates.apply(release)),
             store,
             settings,
             kinds: Vec::new(),
@@ -61,6 +66,11 @@ impl Builder {
     /// The settings that the API will have.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// The release and the feature gates that the API will have.
+    pub fn features(&self) -> Features {
+        self.features.as_ref().copied().unwrap_or_default()
     }
 
     /// Where a feature registers its metrics.
@@ -131,12 +141,23 @@ impl Builder {
 
     /// The API, which has yet to be [started](Api::start). Nothing has been written to the store.
     pub fn build(self) -> Result<Api, SettingsError> {
-        let Self { store, mut settings, mut kinds, actions, .. } = self;
+        let Self { store, mut settings, mut kinds, actions, mut start_tasks, .. } = self;
+        let features = self.features?;
         let stopping = CancellationToken::new();
 
         kinds.extend(&settings.kinds);
         let is_action = |resource: &GroupResource, subresource: &str| actions.find(resource, subresource).is_some();
-        let compiled = Catalog::compile(&kinds, &settings.runtime_config, &is_action, &stopping)?;
+        // Another replica may be at a later release, whose fields this one must keep.
+        let exact = Types::of(features.release());
+        let types = if store.is_shared() { exact.widened() } else { exact };
+        let blueprint =
+            Blueprint { features, types, config: &settings.runtime_config, is_action: &is_action, stopping: &stopping };
+        let compiled = Catalog::compile(&kinds, &blueprint)?;
+
+        let switch = stored_release::switch(&store.snapshot(), &compiled, types)?;
+        if !switch.is_empty() {
+            start_tasks.insert(0, Box::new(|api| Box::pin(record_release(api, switch))));
+        }
 
         // As in kube-apiserver: the two together would hand the cluster to whoever can reach the port.
         if settings.authorization_mode.has(Mode::AlwaysAllow) {
@@ -151,14 +172,25 @@ impl Builder {
             admission: self.admission,
             write_hooks: self.write_hooks,
             extensions: self.extensions,
-            start_tasks: self.start_tasks.into(),
+            start_tasks: start_tasks.into(),
             leadership: Leadership::default(),
             metrics: Metrics::new(self.metrics),
             store,
             settings,
+            features,
             actions,
             stopping,
         };
         Ok(Api { shared: Arc::new(state), term: None, staging: None })
     }
+}
+
+/// Commits the switch to the API's release. Replicas that start together all try, and must have chosen the same.
+async fn record_release(api: Api, switch: Txn) -> Result<()> {
+    let release = api.features().release();
+    if api.commit(switch).await?.is_none() && !stored_release::is_at(&api.latest().await?, release) {
+        let why = format!("another replica has just started at a release other than {release}; start this one again");
+        return Err(Status::unavailable(why));
+    }
+    Ok(())
 }

@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use roadstead_access::audit::AuditLog;
 use roadstead_access::authn::Authenticator;
 use roadstead_access::authz::Authorizer;
+use roadstead_model::Features;
 use roadstead_model::time::Timestamp;
 use roadstead_store::Store;
 use tokio_util::sync::CancellationToken;
@@ -55,6 +56,7 @@ pub struct Api {
 struct ApiState {
     store: Store,
     settings: Settings,
+    features: Features,
     catalogs: CatalogRegistry,
     authenticator: Authenticator,
     authorizer: Authorizer,
@@ -122,6 +124,11 @@ impl Api {
     /// What the API was configured with.
     pub fn settings(&self) -> &Settings {
         &self.shared.settings
+    }
+
+    /// The release that the API answers as, and its feature gates.
+    pub fn features(&self) -> Features {
+        self.shared.features
     }
 
     /// The time by the cluster's clock.

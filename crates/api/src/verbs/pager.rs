@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use roadstead_model::{Fault, FaultReason, FieldSelector, GroupKind, PageToken, Selector, Status};
+use roadstead_model::{Fault, FaultReason, Features, FieldSelector, Gate, GroupKind, PageToken, Selector, Status};
 use roadstead_store::{Key, Record, Revision};
 use tokio::time::Instant;
 
@@ -97,7 +97,7 @@ impl ListOptions {
     }
 
     /// Refuses what makes no sense for a watch.
-    pub fn check_for_watch(&self, settings: &Settings) -> Result<()> {
+    pub fn check_for_watch(&self, features: Features) -> Result<()> {
         let (streaming, matching) = (self.send_initial_events.is_some(), self.version_match.is_some());
         // A watch from no version is a streaming list, even if it does not say so.
         let is_implied = !streaming && self.revision.is_none_or(|revision| revision.0 == 0);
@@ -119,7 +119,7 @@ impl ListOptions {
             ),
             (
                 "sendInitialEvents",
-                streaming && !settings.watch_list,
+                streaming && !features.is_on(Gate::WatchList),
                 "sendInitialEvents is forbidden for watch unless the WatchList feature gate is enabled",
             ),
         ])

@@ -6,6 +6,7 @@ use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, GroupKind, Report, Status, Value, ownership, schema};
 use roadstead_store::stored;
 
+use super::decode::{report_strays, strays};
 use crate::catalog::{Handler, StrategyRef};
 use crate::{Attempt, Result};
 
@@ -35,6 +36,8 @@ impl Attempt<'_> {
             None => self.prepare_create(strategy, object),
             Some(old) => self.prepare_update(strategy, handler, object, old),
         }
+        let unknown = schema::drop_disabled(&form.shape, object, old, context.features);
+        report_strays(self.call, strays(&[], &unknown)).map_err(Status::bad_request)?;
         schema::canonicalize(&form.shape, object);
         let has_emptied =
             strategy.traits().counts_empty && sent_empty.iter().any(|path| !path.starts_with("metadata."));
@@ -45,7 +48,7 @@ impl Attempt<'_> {
             object.set("metadata.generation", old.generation().saturating_add(1));
         }
 
-        let report = Report::about(&form.shape).knowing(sent_empty);
+        let report = Report::about(&form.shape).under(context.features).knowing(sent_empty);
         let root = Cursor::new(object, &report);
         self.validate_metadata(strategy, handler, root.field("metadata"), old.map(|old| &old["metadata"]));
         strategy.validate_in_namespace(root, old, &|| self.namespace().unwrap_or_default());
@@ -85,7 +88,7 @@ impl Attempt<'_> {
         if traits.generation {
             object.set("metadata.generation", 1);
         }
-        let report = Report::default();
+        let report = Report::default().under(self.api.features());
         strategy.warn_before_create(Cursor::new(object, &report));
         report.take_warnings().into_iter().for_each(|warning| self.call.warn(warning));
         strategy.prepare_create(object, &self.context());

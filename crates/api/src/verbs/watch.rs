@@ -46,7 +46,7 @@ impl Api {
     /// Watches a collection, or the one object that the target names.
     pub async fn watch(&self, target: &Target, options: &ListOptions) -> Result<ResourceWatcher> {
         let filter = Filter::new(target, &options.labels, &options.fields)?;
-        options.check_for_watch(self.settings())?;
+        options.check_for_watch(self.features())?;
         self.store().note_reader(&target.resource.stored_as);
 
         let state = match self.begin_watch(&filter, options).await {

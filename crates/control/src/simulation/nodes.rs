@@ -99,7 +99,7 @@ fn new_node(name: &str, number: u16, world: &World) -> Value {
                 "operatingSystem": "linux",
                 "architecture": "amd64",
                 "osImage": "Simulated",
-                "kubeletVersion": format!("v{}.0", world.api.settings().release),
+                "kubeletVersion": format!("v{}.0", world.api.features().release()),
                 "containerRuntimeVersion": concat!("simulated://", env!("CARGO_PKG_VERSION")),
             },
         },

@@ -60,7 +60,7 @@ impl FleetRequest {
         collection: CollectionRequest,
         options: &ListOptions,
     ) -> Result<FleetWatcher> {
-        options.check_for_watch(self.fleet.api().settings())?;
+        options.check_for_watch(self.fleet.api().features())?;
         if !kind.api_resource.is_mirrored() {
             return Err(Status::method_not_allowed(format_args!("{} cannot be watched", kind.api_resource.plural)));
         }

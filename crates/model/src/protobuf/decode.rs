@@ -7,7 +7,7 @@ use super::MAGIC;
 use super::layout::{FieldContent, NumberedField, slots};
 use super::wire::{Fields, Malformed, Payload};
 use crate::json::{self, MAX_DEPTH};
-use crate::schema::{Shape, Special, table};
+use crate::schema::{Shape, Special, schema_props};
 use crate::time::{self, Moment, SignedDuration};
 use crate::{Map, Str, Value};
 
@@ -219,7 +219,7 @@ impl MessageDecoder {
 
     fn special(&mut self, kind: Special, payload: Payload<'_>, levels: usize) -> Result<Value> {
         let [first, second, third] = payload.first_fields()?;
-        let schema = table::schema_props;
+        let schema = schema_props;
         Ok(match kind {
             Special::Time | Special::MicroTime if first.or(second).is_none() => Value::Null,
             Special::Time => instant(int(first)?, 0)?.format(0).into(),

@@ -11,7 +11,7 @@ use super::encodable::Encodable;
 use super::layout::{FieldContent, NumberedField, slots};
 use super::wire::{write_bytes, write_double, write_header, write_int, write_nested};
 use crate::json::Tape;
-use crate::schema::{Shape, Special, StructRef, builtin, table};
+use crate::schema::{Shape, Special, StructRef, builtin, schema_props};
 use crate::value::NULL;
 use crate::{Value, time};
 
@@ -175,10 +175,10 @@ fn special(kind: Special, value: &Value, out: &mut Vec<u8>) {
         (Special::SchemaOrBool, Value::Bool(allows)) => write_int(1, (*allows).into(), out),
         (Special::SchemaOrBool, _) => {
             write_int(1, 1, out);
-            field(2, table::schema_props(), value, out);
+            field(2, schema_props(), value, out);
         }
-        (Special::SchemaOrArray, Value::Array(_)) => repeated(2, table::schema_props(), value, out),
+        (Special::SchemaOrArray, Value::Array(_)) => repeated(2, schema_props(), value, out),
         (Special::SchemaOrStringArray, Value::Array(_)) => repeated(2, &Shape::String, value, out),
-        (Special::SchemaOrArray | Special::SchemaOrStringArray, _) => field(1, table::schema_props(), value, out),
+        (Special::SchemaOrArray | Special::SchemaOrStringArray, _) => field(1, schema_props(), value, out),
     }
 }

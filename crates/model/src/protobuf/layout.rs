@@ -1,10 +1,8 @@
 //! A type's fields as protobuf has them: by number, with inlined types as messages of their own.
 
-use std::sync::{LazyLock, OnceLock};
-
 use crate::schema::{Field, StructRef, table};
 
-pub(super) struct NumberedField {
+pub(crate) struct NumberedField {
     pub(super) number: u32,
     pub(super) member: FieldContent,
 }
@@ -18,12 +16,10 @@ pub(super) enum FieldContent {
 
 /// The numbered fields of a type, sorted by number. A type made at run time has none.
 pub(super) fn slots(of: &StructRef) -> &'static [NumberedField] {
-    static ALL: LazyLock<Vec<OnceLock<Vec<NumberedField>>>> =
-        LazyLock::new(|| table::structs().iter().map(|_| OnceLock::new()).collect());
-    let StructRef::Builtin(position) = of else { return &[] };
-    let position = usize::from(*position);
-    ALL[position].get_or_init(|| {
-        let mut fields: Vec<_> = table::structs()[position].fields.iter().zip(0..).collect();
+    let StructRef::Builtin(number) = of else { return &[] };
+    let entry = table::entry(*number);
+    entry.protobuf_layout.get_or_init(|| {
+        let mut fields: Vec<_> = entry.declared.fields.iter().zip(0..).collect();
         fields.retain(|(field, _)| field.number[0] > 0);
         fields.sort_unstable_by_key(|(field, _)| field.number);
         arrange(&fields, 0)

@@ -140,7 +140,7 @@ fn damaged_bodies_cause_no_panic() {
 
 #[test]
 fn runaway_depth_and_size_are_refused() {
-    let props @ Shape::Struct(declared @ StructRef::Builtin(_)) = schema::table::schema_props() else { panic!() };
+    let props @ Shape::Struct(declared @ StructRef::Builtin(_)) = schema::schema_props() else { panic!() };
     let not = declared.field("not").unwrap().number[0].into();
     let deep = (0..json::MAX_DEPTH).fold(Vec::new(), |inner, _| {
         let mut outer = Vec::new();

@@ -1,6 +1,6 @@
 //! Random values of a type, for property tests.
 
-use super::{Field, List, ListKind, Shape, Special, Struct, canonicalize, table};
+use super::{Field, List, ListKind, Shape, Special, Struct, canonicalize, schema_props};
 use crate::{Map, Value, value};
 
 /// Below this many levels only the fields that identify list items are set, which ends recursive types.
@@ -105,7 +105,7 @@ impl Random {
     }
 
     fn special(&mut self, special: Special, level: u64) -> Value {
-        let schema = table::schema_props;
+        let schema = schema_props;
         match (special, self.below(2) == 0) {
             (Special::Time, _) => self.pick(&["2025-01-02T03:04:05Z", "1970-01-01T00:00:00Z", "1901-12-31T23:59:59Z"]),
             (Special::MicroTime, _) => self.pick(&["2025-01-02T03:04:05.000006Z", "1969-12-31T23:59:59.250000Z"]),

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Field, Shape, Special, Struct, StructRef, spelling, table};
+use super::{Field, Shape, Special, Struct, StructRef, object_meta, schema_props, spelling};
 use crate::value::compare;
 use crate::{Map, Value};
 
@@ -23,7 +23,7 @@ pub fn canonicalize_sent(shape: &Shape, value: &mut Value) {
 fn tidy<const SENT: bool>(shape: &Shape, value: &mut Value) {
     match (shape, &mut *value) {
         (_, Value::Null) => *value = zero(shape),
-        (Shape::Struct(StructRef::Custom(_)), _) => canonicalize(&table::object_meta(), value.entry("metadata")),
+        (Shape::Struct(StructRef::Custom(_)), _) => canonicalize(&object_meta(), value.entry("metadata")),
         (Shape::Struct(declared), Value::Object(entries)) => object::<SENT>(declared, entries),
         (Shape::List(list), Value::Array(items)) => items.iter_mut().for_each(|item| tidy::<SENT>(&list.item, item)),
         (Shape::Map(map), Value::Object(entries)) => {
@@ -59,7 +59,7 @@ fn absent(field: &Field) -> Value {
 }
 
 fn canonicalize_special(special: Special, value: &mut Value) {
-    let schema = table::schema_props;
+    let schema = schema_props;
     match (special, &mut *value) {
         (Special::Time | Special::MicroTime, Value::String(text)) if spelling::is_canonical_time(special, text) => {}
         (Special::SchemaOrArray | Special::SchemaOrBool | Special::SchemaOrStringArray, Value::Object(_)) => {

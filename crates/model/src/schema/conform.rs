@@ -2,7 +2,7 @@
 
 use super::canonical::FieldWalk;
 use super::mismatch::Mismatch;
-use super::{Field, Shape, Special, Struct, StructRef, spelling, table, zero};
+use super::{Field, Shape, Special, Struct, StructRef, schema_props, spelling, zero};
 use crate::json::MAX_REPORTED;
 use crate::{Map, Path, Value};
 
@@ -125,11 +125,11 @@ impl Conformer {
             (Special::MicroTime, Value::String(text)) if !spelling::has_microseconds(text) => return Ok(false),
             (Special::SchemaOrArray | Special::SchemaOrBool | Special::SchemaOrStringArray, Value::Object(_)) => {
                 self.quiet = true;
-                self.value(table::schema_props(), value, path)?;
+                self.value(schema_props(), value, path)?;
             }
             (Special::SchemaOrArray, Value::Array(items)) => {
                 self.quiet = true;
-                self.list(table::schema_props(), items, path)?;
+                self.list(schema_props(), items, path)?;
             }
             (Special::SchemaOrStringArray, Value::Array(items)) => self.list(&Shape::String, items, path)?,
             _ => return Ok(spelling::respell(special, value)),

@@ -4,13 +4,16 @@ mod arbitrary;
 mod canonical;
 mod conform;
 mod former;
+mod gated;
 mod mismatch;
 mod openapi;
+mod read;
 mod resources;
 mod spelling;
 pub(crate) mod table;
 #[cfg(test)]
 mod tests;
+mod types;
 
 use std::sync::Arc;
 
@@ -18,13 +21,15 @@ pub use arbitrary::arbitrary;
 pub use canonical::{canonicalize, canonicalize_sent, zero};
 pub use conform::{ConformError, Decoder, Dropped, MAX_IMPLIED_VALUES, conform};
 pub use former::is_former_version;
+pub use gated::drop_disabled;
 pub use openapi::from_openapi;
 pub(crate) use openapi::{list_kind, resource_fields};
 pub use resources::{ResourceFacts, SubresourceFacts, resources};
-pub use table::{builtin, kinds, object_meta, of_kind};
+pub(crate) use types::schema_props;
+pub use types::{Types, builtin, kinds, object_meta, of_kind};
 
 use crate::structural::LazySchema;
-use crate::{Str, Value};
+use crate::{Gate, Str, Value};
 
 /// The type of a value.
 #[derive(Clone, Debug)]
@@ -123,6 +128,8 @@ pub struct Struct {
     pub additional: Option<Shape>,
     /// Whether it is owned and replaced as a whole.
     pub atomic: bool,
+    /// Whether it holds, at any depth, a field that has a gate or differs between releases.
+    pub varies: bool,
 }
 
 impl Struct {
@@ -157,6 +164,22 @@ pub struct Field {
     pub number: [u16; 3],
     /// What OpenAPI says about a built-in field beyond its type.
     pub published: Published,
+    /// What decides whether a write may set it.
+    pub gate: FieldGate,
+}
+
+/// Why a built-in field may be [dropped](drop_disabled) from a write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FieldGate {
+    /// It is always kept.
+    #[default]
+    None,
+    /// It is kept while this gate is on.
+    Switchable(Gate),
+    /// Its gate is off, and Roadstead lacks the feature.
+    Off,
+    /// Only another release has it.
+    OtherRelease,
 }
 
 impl Field {
@@ -172,6 +195,7 @@ impl Field {
             omit_zero: false,
             number: [0; 3],
             published: Published::default(),
+            gate: FieldGate::None,
         }
     }
 
@@ -213,7 +237,7 @@ pub struct PatchStrategy {
 /// An object type: one of the built-in table, where types refer to each other in cycles, or one made at run time.
 #[derive(Clone, Debug)]
 pub enum StructRef {
-    /// A position in the built-in table.
+    /// A type of the built-in table, as one release has it.
     Builtin(u16),
     /// Part of a custom resource's schema.
     Owned(Arc<Struct>),
@@ -227,7 +251,7 @@ impl std::ops::Deref for StructRef {
 
     fn deref(&self) -> &Struct {
         match self {
-            Self::Builtin(index) => &table::structs()[usize::from(*index)],
+            Self::Builtin(number) => &table::entry(*number).declared,
             Self::Owned(owned) => owned,
             Self::Custom(schema) => schema.fields(),
         }

@@ -1,8 +1,18 @@
-//! The resources that Kubernetes serves by default, as its discovery describes them.
+//! The stable resources of Kubernetes, as its discovery describes them. The Go modules do not say this, so
+//! `resources.txt` is written by hand, and a differential test compares it with kube-apiserver.
+//!
+//! ```text
+//! [RELEASES] resource GROUP/VERSION PLURAL KIND singular=… [namespaced] verbs=… [shortNames=…] [categories=…] [gate=…]
+//!   SUBRESOURCE KIND [group=…] [version=…] verbs=…
+//! ```
+//!
+//! A beta version needs no row. It has the names of the stable one, and the type table says which releases have it.
 
 use std::sync::LazyLock;
 
-use super::table::{TEXT, Words, split_group_version};
+use super::table::{Words, split_group_version};
+use crate::release::Span;
+use crate::{Gate, Release};
 
 /// One built-in resource.
 #[derive(Debug, Default)]
@@ -27,6 +37,10 @@ pub struct ResourceFacts {
     pub categories: Vec<&'static str>,
     /// Its subresources, by name.
     pub subresources: Vec<SubresourceFacts>,
+    /// The first release that has this version, unless all have.
+    pub since: Option<Release>,
+    /// The gate without which no version of it is served.
+    pub gate: Option<Gate>,
 }
 
 /// One subresource of a built-in resource.
@@ -44,13 +58,14 @@ pub struct SubresourceFacts {
     pub verbs: Vec<&'static str>,
 }
 
-/// Every built-in resource: groups and versions by priority, and the resources of each by name.
+/// Every stable resource of any release: groups and versions by priority, and the resources of each by name.
 pub fn resources() -> &'static [ResourceFacts] {
     static ALL: LazyLock<Vec<ResourceFacts>> = LazyLock::new(|| {
         let mut all: Vec<ResourceFacts> = Vec::new();
-        for line in TEXT.lines().take_while(|line| !line.starts_with("type ")) {
+        for (releases, line) in include_str!("resources.txt").lines().map(Span::of_row) {
+            let since = Some(releases.first()).filter(|first| *first > Release::OLDEST);
             match (line.strip_prefix("resource "), all.last_mut()) {
-                (Some(heading), _) => all.push(resource(Words::of(heading))),
+                (Some(heading), _) => all.push(ResourceFacts { since, ..resource(Words::of(heading)) }),
                 (None, Some(parent)) => parent.subresources.push(subresource(Words::of(line))),
                 (None, None) => {}
             }
@@ -69,6 +84,7 @@ fn resource(mut words: Words) -> ResourceFacts {
             "namespaced" => facts.namespaced = true,
             "verbs" => facts.verbs = value.split(',').collect(),
             "shortNames" => facts.short_names = value.split(',').collect(),
+            "gate" => facts.gate = Some(Gate::named(value).expect("the table names known gates")),
             "categories" => facts.categories = value.split(',').collect(),
             other => unreachable!("the table has no option {other}"),
         }

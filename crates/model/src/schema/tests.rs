@@ -22,7 +22,7 @@ fn check(name: &str, mut value: Value, conformed: Value, canonical: Value) {
 
 #[test]
 fn every_resource_has_a_type_with_api_version_and_kind() {
-    assert_eq!(resources().len(), 66);
+    assert_eq!(resources().len(), 72);
     for facts in resources() {
         let shape = of_kind(facts.group, facts.version, facts.kind).unwrap();
         assert!(matches!(
@@ -30,7 +30,49 @@ fn every_resource_has_a_type_with_api_version_and_kind() {
             [Shape::String, Shape::String]
         ));
     }
-    assert!(table::structs().iter().all(|declared| declared.fields.is_sorted_by(|a, b| a.name < b.name)));
+}
+
+#[test]
+fn every_type_can_be_read_in_every_release() {
+    for (position, index) in table::TABLE.positions().flat_map(|at| (0..Types::COUNT).map(move |index| (at, index))) {
+        let variant = table::Variant { position, types: Types::at(index), is_overridden: false };
+        let Shape::Struct(declared) = variant.shape() else { panic!() };
+        assert!(declared.fields.is_sorted_by(|a, b| a.name < b.name), "{}", declared.name);
+
+        let mut numbers: Vec<_> = declared.fields.iter().map(|field| field.number).filter(|it| it[0] > 0).collect();
+        numbers.sort_unstable();
+        assert!(numbers.is_sorted_by(|a, b| a < b), "two fields of {} have one number", declared.name);
+    }
+}
+
+/// A gate that Roadstead does not know counts as off, which must be a decision and not an oversight.
+#[test]
+fn every_gate_of_a_field_is_known() {
+    use crate::release::{Span, fixed_state};
+
+    let rows = include_str!("table.txt").lines().filter(|row| row.contains(" gate=")).map(Span::of_row);
+    for (releases, row) in rows {
+        let (_, names) = table::Words::of(row).options().find(|(option, _)| *option == "gate").unwrap();
+        for name in names.split(',').filter(|name| Gate::named(name).is_none()) {
+            let mut having = crate::Release::ALL.into_iter().filter(|release| releases.contains(*release));
+            assert!(having.any(|release| fixed_state(name, release).is_some()), "add {name} to fixed_gates.txt");
+        }
+    }
+}
+
+#[test]
+fn a_field_or_kind_exists_only_in_its_releases() {
+    use crate::Release;
+
+    let has_field = |types: Types| match types.named("io.k8s.api.core.v1.PodSpec") {
+        Some(Shape::Struct(spec)) => spec.field("workloadRef").is_some(),
+        _ => false,
+    };
+    assert_eq!(Release::ALL.map(Types::of).map(has_field), [false, true, false, false]);
+    assert!(has_field(Types::ANY));
+
+    let has_kind = |types: Types| types.of_kind("networking.k8s.io", "v1beta1", "IPAddress").is_some();
+    assert_eq!(Release::ALL.map(Types::of).map(has_kind), [true, true, true, false]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::ops::{Deref, RangeInclusive};
 
 use super::{Fault, FaultReason, Format, Quoted, Report};
-use crate::{Path, Str, Value};
+use crate::{Features, Path, Str, Value};
 
 /// A position in the object being validated, whether or not anything is there. It reads like the [`Value`] there.
 ///
@@ -97,6 +97,11 @@ impl<'a> Cursor<'a> {
     /// Whether the client sent an empty list or map here. Kubernetes refuses that in a few places that must be absent.
     pub fn was_sent_empty(&self) -> bool {
         self.report.was_sent_empty(&self.path)
+    }
+
+    /// The release and the gates that rules are to follow.
+    pub fn features(&self) -> Features {
+        self.report.features()
     }
 
     /// Where faults go.

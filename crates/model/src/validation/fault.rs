@@ -6,7 +6,7 @@ use std::fmt;
 
 use super::shown;
 use crate::schema::{self, Shape};
-use crate::{Path, Value};
+use crate::{Features, Path, Value};
 
 /// How many faults of one object are reported.
 pub const MAX_FAULTS: usize = 1000;
@@ -125,6 +125,7 @@ pub struct Report {
     shape: Option<Shape>,
     /// The paths of the lists and maps that the object came with empty, and that canonical form has dropped.
     sent_empty: HashSet<String>,
+    features: Features,
 }
 
 impl Report {
@@ -142,6 +143,15 @@ impl Report {
             }
             _ => shown::print(value, shown::shape_at(root, path)),
         }
+    }
+
+    /// Tells the report which release and gates its rules are to follow.
+    pub fn under(self, features: Features) -> Self {
+        Self { features, ..self }
+    }
+
+    pub(super) fn features(&self) -> Features {
+        self.features
     }
 
     /// Tells the report that the object came with empty lists or maps at these paths.

@@ -1,6 +1,7 @@
 //! The binary under the name `kube-apiserver`.
 
 use std::env::{self, VarError};
+use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
@@ -9,7 +10,7 @@ use roadstead_server::{Config, Release, Storage};
 
 use super::folder::{Choices, Folder};
 use super::lacking_flags::{self, LackingFlag};
-use super::{API_SERVER, arguments, etcd, feature_gates};
+use super::{API_SERVER, arguments, etcd};
 use crate::flags::ServeFlags;
 use crate::{serve, terminal};
 
@@ -29,7 +30,7 @@ const NODE_RESTRICTION: &str = "NodeRestriction";
 /// ROADSTEAD_SIMULATED_NODES adds nodes. As in kube-apiserver, --allow-privileged is false, --authorization-mode is
 /// AlwaysAllow and --service-cluster-ip-range is 10.0.0.0/24 unless they are given.
 #[derive(Parser)]
-#[command(name = API_SERVER, version = Release::default().git_version(), args_override_self = true)]
+#[command(name = API_SERVER, version = Release::NEWEST.git_version(), args_override_self = true)]
 struct ApiServer {
     #[command(flatten)]
     serve: ServeFlags,
@@ -49,7 +50,7 @@ fn start(folder: Option<&Folder>) -> anyhow::Result<()> {
     let mut config = configure(&choices)?;
     if let Some(folder) = folder {
         let ignored = choices.ignore_flags.iter().map(|name| format!(", without --{}", name.trim_start_matches('-')));
-        folder.log(format_args!("starting {}{}", config.api.release.git_version(), ignored.collect::<String>()));
+        folder.log(format_args!("starting {}{}", release(&config).git_version(), ignored.collect::<String>()));
     }
     serve::block_on(async {
         // With a real etcd, the store is kept in that.
@@ -84,10 +85,18 @@ fn configure(choices: &Choices) -> anyhow::Result<Config> {
     if !config.admission.enable_admission_plugins.iter().any(|plugin| plugin == NODE_RESTRICTION) {
         config.admission.disable_admission_plugins.push(NODE_RESTRICTION.into());
     }
+    config.api.runtime_config = config.api.runtime_config.lenient();
+    config.api.emulated_version = config.api.emulated_version.or(choices.emulated_version);
+    config.api.feature_gates.apply(release(&config)).map_err(|cause| suggest_ignoring("feature-gates", cause))?;
     for flag in &lacking {
-        follow(flag, choices, &mut config)?;
+        follow(flag, choices)?;
     }
     Ok(config)
+}
+
+/// The release of a suite's store, which is new.
+fn release(config: &Config) -> Release {
+    config.api.emulated_version.unwrap_or(Release::NEWEST)
 }
 
 /// The flags that stand for what the suite leaves unsaid.
@@ -109,16 +118,16 @@ fn variable(name: &str) -> anyhow::Result<Option<String>> {
     }
 }
 
-/// Honours a flag that `roadstead serve` lacks, or fails if it cannot and the user has not chosen to do without.
-fn follow(flag: &LackingFlag, choices: &Choices, config: &mut Config) -> anyhow::Result<()> {
+/// Fails for a flag that `roadstead serve` lacks, unless it changes no answer or the user has chosen to do without.
+fn follow(flag: &LackingFlag, choices: &Choices) -> anyhow::Result<()> {
     let name = flag.name.as_str();
     if choices.ignores(name) {
         terminal::remark(format_args!("warning: --{name} is ignored, as the folder says"));
         return Ok(());
     }
-    let outcome = match name {
-        "feature-gates" => feature_gates::apply(&flag.value, &mut config.api),
-        _ => flag.check_inert(),
-    };
-    outcome.map_err(|cause| anyhow!("{cause}; `roadstead envtest DIR --ignore-flags={name}` runs the suite without it"))
+    flag.check_inert().map_err(|cause| suggest_ignoring(name, cause))
+}
+
+fn suggest_ignoring(flag: &str, cause: impl Display) -> anyhow::Error {
+    anyhow!("{cause}; `roadstead envtest DIR --ignore-flags={flag}` runs the suite without it")
 }

@@ -8,7 +8,7 @@ use std::{env, fs, iter};
 use anyhow::{Context, bail};
 use clap::Args;
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Value, value, yaml};
+use roadstead_model::{Release, Value, value, yaml};
 
 use crate::terminal;
 
@@ -24,6 +24,10 @@ const MAX_LINKS: usize = 8;
 /// How the servers of one folder differ from kube-apiserver alone.
 #[derive(Args, Default)]
 pub(super) struct Choices {
+    /// The release of Kubernetes to serve, from 1.34 to 1.37, unless a suite asks for another [default: the newest]
+    #[arg(long, value_name = "RELEASE")]
+    pub emulated_version: Option<Release>,
+
     /// Controllers to run: * for all, or names such as garbagecollector,namespace [default: none of Kubernetes']
     #[arg(long, value_name = "NAMES", value_delimiter = ',', allow_hyphen_values = true)]
     pub controllers: Vec<String>,
@@ -46,6 +50,10 @@ impl Choices {
         for (name, field) in yaml::parse(text)?.value.entries().iter() {
             match name {
                 "controllers" => choices.controllers = words(field).context("controllers must be a list of names")?,
+                "emulatedVersion" => {
+                    let text = field.as_str().map_or_else(|| field.to_string(), String::from);
+                    choices.emulated_version = Some(text.parse()?);
+                }
                 "ignoreFlags" => choices.ignore_flags = words(field).context("ignoreFlags must be a list of names")?,
                 "simulatedNodes" => {
                     let count = field.as_int().and_then(|count| count.try_into().ok());
@@ -61,6 +69,7 @@ impl Choices {
         let list = |words: &[String]| words.iter().map(String::as_str).collect::<Value>();
         let fields = value!({
             "controllers": list(&self.controllers),
+            "emulatedVersion": self.emulated_version.map(|release| release.to_string()),
             "ignoreFlags": list(&self.ignore_flags),
             "simulatedNodes": i64::from(self.simulated_nodes),
         });
@@ -121,12 +130,17 @@ mod tests {
 
     #[test]
     fn choices_are_read_as_written_or_as_an_editor_saves_them() {
-        let written =
-            Choices { controllers: vec!["*".into(), "-job".into()], simulated_nodes: 3, ignore_flags: vec![] };
+        let written = Choices {
+            controllers: vec!["*".into(), "-job".into()],
+            simulated_nodes: 3,
+            emulated_version: Some(Release::V1_35),
+            ..Choices::default()
+        };
         let text = String::from_utf8(written.to_yaml()).unwrap();
         for text in [format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")), text] {
             let read = Choices::from_yaml(text.as_bytes()).unwrap();
             assert_eq!((&read.controllers, read.simulated_nodes), (&written.controllers, 3));
+            assert_eq!(read.emulated_version, written.emulated_version);
         }
         assert!(Choices::from_yaml(b"controlers: []").is_err());
     }

@@ -27,7 +27,6 @@ const FIXED: &[(&str, &[&str])] = &[
     ("audit-log-truncate-enabled", &["false"]),
     ("audit-log-version", &["audit.k8s.io/v1"]),
     ("disable-http2-serving", &["false"]),
-    ("emulated-version", &["1.34", "kube=1.34"]),
     ("enable-bootstrap-token-auth", &["false"]),
     ("enable-logs-handler", &["false"]),
     ("encryption-provider-config-automatic-reload", &["false"]),

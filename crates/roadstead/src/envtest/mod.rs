@@ -3,7 +3,6 @@
 mod api_server;
 mod assets;
 mod etcd;
-mod feature_gates;
 mod folder;
 mod lacking_flags;
 

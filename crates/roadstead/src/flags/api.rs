@@ -11,7 +11,15 @@ use super::{GoSyntax, duration, items};
 #[derive(Args)]
 #[command(next_help_heading = "API")]
 pub struct ApiFlags {
-    /// Groups, versions and resources to turn on or off: batch/v1=false, api/all=false, apps/v1/daemonsets=false
+    /// The release of Kubernetes to serve, from 1.34 to 1.37 [default: the store's own; the newest for a new store]
+    #[arg(long, value_name = "RELEASE")]
+    emulated_version: Option<String>,
+
+    /// Feature gates that differ from the release's defaults: ImageVolume=true,WatchList=false
+    #[arg(long, value_name = "SETTINGS", list = ',')]
+    feature_gates: Vec<String>,
+
+    /// Groups, versions and resources to turn on or off: batch/v1=false, resource.k8s.io/v1beta2=true, api/all=true
     #[arg(long, value_name = "SETTINGS", list = ',')]
     runtime_config: Vec<String>,
 
@@ -74,6 +82,9 @@ pub struct ApiFlags {
 
 impl ApiFlags {
     pub fn apply(self, config: &mut Config) -> anyhow::Result<()> {
+        let release = self.emulated_version.filter(|text| !text.is_empty());
+        config.api.emulated_version = release.as_deref().map(str::parse).transpose()?;
+        config.api.feature_gates = items(self.feature_gates).join(",").parse()?;
         config.api.runtime_config = items(self.runtime_config).join(",").parse()?;
         config.api.authorization_mode = items(self.authorization_mode).join(",").parse()?;
         config.admission.enable_admission_plugins = items(self.enable_admission_plugins);

@@ -127,7 +127,7 @@ impl Documents {
             }
             cache.built.entry(which.clone()).or_default().clone()
         };
-        let release = self.api.settings().release;
+        let release = self.api.features().release();
         let built = cell
             .get_or_try_init(|| tokio::task::spawn_blocking(move || build(release, &catalog, &aggregated_apis, &which)))
             .await;

@@ -31,7 +31,7 @@ pub(super) async fn answer(
         Ok::<_, Status>(json::to_vec(&request.openapi(Some(&GroupVersion::new(group, version))).await?))
     };
     let (media_type, bytes) = match *segments {
-        ["version"] => (JSON, server_info::version(request.api().settings().release)),
+        ["version"] => (JSON, server_info::version(request.api().features().release())),
         ["openapi", "v3"] => (JSON, json::to_vec(&request.openapi_index())),
         ["openapi", "v3", "api", version] => (JSON, v3("", version).await?),
         ["openapi", "v3", "apis", group, version] => (JSON, v3(group, version).await?),

@@ -1,0 +1,142 @@
+//! The release that a store is at, and what it takes to move it to another.
+
+use roadstead_model::schema::{self, Types};
+use roadstead_model::{Features, Gate, Release, SettingsError, Value};
+use roadstead_store::{Envelope, Expect, Key, Record, Scope, Snapshot, Txn, stored};
+
+use crate::catalog::{Catalog, Resource};
+
+const FLAG: &str = "emulated-version";
+
+/// Holds one record, whose body is the release as text. A store that has objects and no such record is at 1.34.
+const RELEASES: &str = "roadstead:release";
+const UNRECORDED: Release = Release::V1_34;
+
+/// How many objects a refusal names.
+const MAX_NAMED: usize = 20;
+
+/// The names of the trust bundles that the server publishes, and can publish again.
+const OWN_BUNDLES: &str = "kubernetes.io:kube-apiserver-serving:";
+
+/// The release that a server is to run at: the one that it was asked for, or else its store's.
+pub(crate) fn choose(snapshot: &Snapshot, asked: Option<Release>) -> Result<Release, SettingsError> {
+    match (asked, recorded(snapshot)) {
+        (Some(asked), _) => Ok(asked),
+        (None, StoredRelease::New) => Ok(Release::NEWEST),
+        (None, StoredRelease::Known(release)) => Ok(release),
+        (None, StoredRelease::Later(release)) => Err(SettingsError::new(FLAG, too_new(&release))),
+    }
+}
+
+/// The writes that bring a store to the release of `types`, whose resources `catalog` has. There are none if it is there
+/// already. A lower release is refused if it would hide or drop anything.
+pub(crate) fn switch(snapshot: &Snapshot, catalog: &Catalog, types: Types) -> Result<Txn, SettingsError> {
+    let (mut txn, release) = (Txn::new(), types.release());
+    match recorded(snapshot) {
+        StoredRelease::Known(present) if present == release => return Ok(txn),
+        StoredRelease::Known(present) if present > release => {
+            let losses = lower(snapshot, catalog, types, &mut txn);
+            if !losses.is_empty() {
+                return Err(SettingsError::new(FLAG, refusal(present, release, &losses)));
+            }
+        }
+        // Nothing here can tell what that release has stored.
+        StoredRelease::Later(present) => return Err(SettingsError::new(FLAG, too_new(&present))),
+        StoredRelease::New | StoredRelease::Known(_) => {}
+    }
+
+    let seen = snapshot.get(&key()).map_or(Expect::Absent, |record| Expect::At(record.revision()));
+    let payload = Envelope { body: release.to_string().as_bytes(), ..Envelope::default() }.encode();
+    txn.require(key(), seen).put(key(), payload);
+    Ok(txn)
+}
+
+/// Whether a store is at this release.
+pub(crate) fn is_at(snapshot: &Snapshot, release: Release) -> bool {
+    matches!(recorded(snapshot), StoredRelease::Known(present) if present == release)
+}
+
+enum StoredRelease {
+    /// No server has run on the store.
+    New,
+    Known(Release),
+    /// A later Roadstead has raised it to a release that this one lacks.
+    Later(String),
+}
+
+fn key() -> Key {
+    Key::new(RELEASES, "", "current")
+}
+
+fn recorded(snapshot: &Snapshot) -> StoredRelease {
+    match snapshot.get(&key()) {
+        Some(record) => {
+            let text = String::from_utf8_lossy(record.body());
+            text.parse().map_or_else(|_| StoredRelease::Later(text.into_owned()), StoredRelease::Known)
+        }
+        None if snapshot.count(&Scope::resource("namespaces"), None) == 0 => StoredRelease::New,
+        None => StoredRelease::Known(UNRECORDED),
+    }
+}
+
+fn too_new(present: &str) -> String {
+    format!("the store is at Kubernetes {present:?}, and this Roadstead ends at {}", Release::NEWEST)
+}
+
+/// Describes each object that a lower release would hide or drop a field of. An object whose only such fields are empty
+/// is written again without them, in `txn`.
+fn lower(snapshot: &Snapshot, catalog: &Catalog, types: Types, txn: &mut Txn) -> Vec<String> {
+    let mut losses = Vec::new();
+    let resources = snapshot.resources().filter_map(|(name, _)| catalog.stored_as(name));
+    for resource in resources.filter(|resource| resource.form.is_builtin()) {
+        let is_hidden = is_newer(resource, types.release()) && catalog.versions_of(resource).next().is_none();
+        for record in snapshot.scan(&Scope::resource(&resource.stored_as), None) {
+            let loss = match is_hidden {
+                true if record.key().name.starts_with(OWN_BUNDLES) => None,
+                true => Some("would be hidden".to_owned()),
+                false if types == types.widened() => None,
+                false => lost_fields(resource, &record, types, txn),
+            };
+            losses.extend(loss.map(|loss| format!("{} {loss}", name_of(&record))));
+        }
+    }
+    losses
+}
+
+fn is_newer(resource: &Resource, release: Release) -> bool {
+    let facts = schema::resources().iter().find(|facts| resource.name.is(facts.group, facts.plural));
+    facts.is_some_and(|facts| facts.since > Some(release))
+}
+
+fn lost_fields(resource: &Resource, record: &Record, types: Types, txn: &mut Txn) -> Option<String> {
+    let form = &resource.form;
+    let shape = types.widened().of_kind(&form.version.group, &form.version.version, &form.kind)?;
+    // A kind that the release has only in a beta version is stored with all its fields.
+    types.of_kind(&form.version.group, &form.version.version, &form.kind)?;
+
+    // A field whose gate is off is kept in an object that has it, so only those that the release lacks count.
+    let all_gates = Gate::all().fold(Features::of(types.release()), |features, gate| features.with(gate, true));
+    let stored: Value = stored::decode(record).ok()?;
+    let mut lowered = stored.clone();
+    let lost = schema::drop_disabled(&shape, &mut lowered, None, all_gates);
+    if !lost.is_empty() {
+        return Some(format!("would lose {}", lost.join(", ")));
+    }
+    if lowered != stored {
+        txn.put(record.key().clone(), form.encode(&lowered));
+    }
+    None
+}
+
+fn name_of(record: &Record) -> String {
+    let Key { resource, namespace, name } = record.key();
+    if namespace.is_empty() { format!("{resource}/{name}") } else { format!("{resource}/{name} in {namespace}") }
+}
+
+fn refusal(present: Release, wanted: Release, losses: &[String]) -> String {
+    let mut named = losses[..losses.len().min(MAX_NAMED)].join("; ");
+    if losses.len() > MAX_NAMED {
+        named += &format!("; and {} more", losses.len() - MAX_NAMED);
+    }
+    format!("the store cannot go from {present} down to {wanted}: {named}. Start at {present}, and remove those first")
+}
