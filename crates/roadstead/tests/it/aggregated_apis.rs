@@ -222,7 +222,7 @@ fn the_status_says_what_is_missing_and_a_built_in_version_cannot_be_taken_over()
 
 #[test]
 fn what_is_served_here_is_registered_as_kube_apiserver_registers_it() {
-    let (mut server, reference) = (Server::start(), Reference::start());
+    let (mut server, reference) = (Server::like_reference(&[]), Reference::start());
     let registered = |admin: Client| {
         admin.post(CRDS, &crd()).ok();
         await_reason(&admin, "v1.example.com", "Local");

@@ -145,19 +145,21 @@ fn a_flag_that_would_change_an_answer_stops_the_start_unless_the_folder_does_wit
     let strict = Environment::new(&[]);
     let (_etcd, url) = strict.etcd();
     for (flag, cause) in [
-        ("--feature-gates=ImageVolume=true", "the feature gate ImageVolume only as false"),
+        ("--feature-gates=ContainerStopSignals=true", "the feature gate ContainerStopSignals only as false"),
         ("--enable-bootstrap-token-auth", "--enable-bootstrap-token-auth only as false"),
-        ("--authentication-config=a.yaml", "no flag --authentication-config"),
+        ("--egress-selector-config-file=a.yaml", "no flag --egress-selector-config-file"),
         ("--secure-port=many", "invalid value 'many'"),
     ] {
         run(strict.command("assets/kube-apiserver", &url).arg(flag)).fails(cause);
         assert!(strict.log().lines().last().unwrap().contains(cause), "{}", strict.log());
     }
 
-    let lenient = Environment::new(&["--ignore-flags=feature-gates,runtime-config"]);
-    let server = lenient.api_server(&url, &["--feature-gates=ImageVolume=true", "--runtime-config", "a/v1beta1=true"]);
+    let lenient = Environment::new(&["--ignore-flags=feature-gates", "--emulated-version=1.35"]);
+    let flags = ["--feature-gates=ContainerStopSignals=true", "--runtime-config", "a/v1beta1=true"];
+    let server = lenient.api_server(&url, &flags);
+    assert_eq!(lenient.admin.get("/version").ok()["minor"], "35");
     assert!(server.stderr().contains("warning: --feature-gates is ignored"));
-    assert!(lenient.log().contains(&format!("{}: starting v1.34", lenient.dir.path().display())));
+    assert!(lenient.log().contains(&format!("{}: starting v1.35", lenient.dir.path().display())));
 }
 
 #[test]
@@ -171,7 +173,7 @@ fn every_feature_gate_is_taken_as_the_reference_has_it() {
 
     let environment = Environment::new(&[]);
     let (_etcd, url) = environment.etcd();
-    environment.api_server(&url, &["--feature-gates", &gates.join(",")]);
+    environment.api_server(&url, &["--emulated-version=1.34", "--feature-gates", &gates.join(",")]);
 }
 
 #[test]

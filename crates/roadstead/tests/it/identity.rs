@@ -19,7 +19,7 @@ fn review(client: &Client, path: &str, spec: Value) -> (u16, Value) {
 fn reviews_and_impersonation_answer_as_the_reference_does() {
     let (dir, authority) = (Scratch::new(), Certificate::authority("clients"));
     let flags = ["--client-ca-file", &dir.write("ca.crt", &authority.pem())];
-    let (server, reference) = (Server::start_with(&flags), Reference::start_with(&flags));
+    let (server, reference) = (Server::like_reference(&flags), Reference::start_with(&flags));
     let check =
         |case: &str, ask: &dyn Fn(&Endpoint) -> (u16, Value)| assert_eq!(ask(&server), ask(&reference), "{case}");
 

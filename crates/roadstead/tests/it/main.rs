@@ -44,6 +44,7 @@ mod propagation;
 mod quotas;
 mod reading;
 mod refusals;
+mod releases;
 mod remote_commands;
 mod renewal;
 mod replicas;

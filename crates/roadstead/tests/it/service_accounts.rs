@@ -57,7 +57,7 @@ fn requests_claims_and_keys_are_those_of_the_reference() {
         &format!("--service-account-key-file={key}"),
         &format!("--service-account-signing-key-file={key}"),
     ];
-    let (server, reference) = (Server::start_with(&flags), Reference::start_with(&flags));
+    let (server, reference) = (Server::like_reference(&flags), Reference::start_with(&flags));
     let bound = |kind, name| value!({"kind": kind, "name": name});
     let requests = [
         ("bot", value!({})),

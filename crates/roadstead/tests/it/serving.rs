@@ -46,7 +46,7 @@ fn running_out_of_file_descriptors_passes() {
 
 #[test]
 fn the_support_routes_answer_as_the_reference_does() {
-    let (server, reference) = (Server::start(), Reference::start());
+    let (server, reference) = (Server::like_reference(&[]), Reference::start());
     let fields = |version: crate::harness::Value| version.entries().keys().map(String::from).collect::<Vec<_>>();
     assert_eq!(fields(server.anonymous().get("/version").ok()), fields(reference.anonymous().get("/version").ok()));
     for path in ["/healthz", "/livez", "/readyz", "/readyz/etcd", "/livez/ping", "/readyz?exclude=etcd"] {

@@ -10,8 +10,8 @@ use super::mistake::Mistake;
 use super::{Pair, Sample};
 use crate::harness::Value;
 
-pub(super) fn try_all(pair: &mut Pair) {
-    for case in super::documents("mistakes") {
+pub(super) fn try_all(pair: &mut Pair, folder: &str) {
+    for case in super::documents(folder) {
         try_case(pair, &case);
     }
 }

@@ -118,14 +118,15 @@ impl Pair {
     }
 }
 
-#[test]
-fn samples_with_mistakes_get_the_answers_of_the_reference() {
+/// Compares the samples in one folder of `tests/`, and the cases in another, on servers with these further flags. Returns
+/// how many answers were compared.
+pub fn compare_samples(samples: &str, mistakes: &str, flags: &[&str]) -> usize {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     // Quotas and limit ranges among the samples would judge the samples after them, once each server's cache had them.
     let plugins = "--disable-admission-plugins=ServiceAccount,LimitRanger,ResourceQuota";
-    let server = Server::start_with(&[plugins, "--controllers=none"]);
+    let server = Server::like_reference(&[&[plugins, "--controllers=none"], flags].concat());
     // Otherwise it writes the status of FlowSchemas.
-    let reference = Reference::start_with(&[plugins, "--enable-priority-and-fairness=false"]);
+    let reference = Reference::start_with(&[&[plugins, "--enable-priority-and-fairness=false"], flags].concat());
     let mut pair = Pair {
         clients: [server.admin(), reference.admin()],
         dice: fastrand::Rng::with_seed(setting("SEED", 1)),
@@ -134,11 +135,17 @@ fn samples_with_mistakes_get_the_answers_of_the_reference() {
         crashes: 0,
         differences: Vec::new(),
     };
-    for object in documents("samples") {
+    for object in documents(samples) {
         pair.try_sample(&Sample::new(object, &pair.clients[1]));
     }
-    cases::try_all(&mut pair);
+    cases::try_all(&mut pair, mistakes);
     let Pair { compared, crashes, differences, .. } = pair;
     assert!(differences.is_empty(), "of {compared} answers:\n{}", differences.join("\n"));
-    assert!(compared > 1000 && crashes < compared / 100, "{compared} answers compared, {crashes} not given");
+    assert!(crashes <= compared / 100, "{compared} answers compared, {crashes} not given");
+    compared
+}
+
+#[test]
+fn samples_with_mistakes_get_the_answers_of_the_reference() {
+    assert!(compare_samples("samples", "mistakes", &[]) > 1000);
 }

@@ -32,7 +32,7 @@ impl Both<'_> {
 
 #[test]
 fn sockets_bookmarks_and_paths_are_as_in_kubernetes() {
-    let server = Server::start_with(&["--controllers=none", "--disable-admission-plugins=ServiceAccount"]);
+    let server = Server::like_reference(&["--controllers=none", "--disable-admission-plugins=ServiceAccount"]);
     let (reference, kubelet) = (Reference::start(), Kubelet::start());
     let mut both = Both { servers: [&server, &reference], differences: Vec::new() };
     let columns = value!([{"name": "Size", "type": "integer", "jsonPath": ".spec.size"}]);

@@ -45,6 +45,18 @@ impl Server {
         server
     }
 
+    /// Starts a server at the release of the [`Reference`](super::Reference), to be compared with it.
+    #[track_caller]
+    pub fn like_reference(flags: &[&str]) -> Self {
+        Self::at("1.34", flags)
+    }
+
+    /// Starts a server at a release such as `1.35`.
+    #[track_caller]
+    pub fn at(release: &str, flags: &[&str]) -> Self {
+        Self::start_with(&[&["--emulated-version", release], flags].concat())
+    }
+
     /// A server that has never run.
     pub fn stopped() -> Self {
         Self { process: None, endpoint: Endpoint::new("data/pki/ca.crt"), flags: Vec::new() }

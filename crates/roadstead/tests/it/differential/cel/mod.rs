@@ -188,7 +188,7 @@ impl Pair {
 
 #[test]
 fn policies_get_the_type_warnings_of_the_stock_controller_manager() {
-    let (server, reference) = (Server::start(), Reference::start());
+    let (server, reference) = (Server::like_reference(&[]), Reference::start());
     let clients = [server.admin(), reference.admin()];
     clients.iter().for_each(type_checking::create_policy);
     let flags =
@@ -212,7 +212,7 @@ fn expressions_get_the_verdicts_values_and_costs_of_the_reference() {
     let written = written.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned);
     let expressions: Vec<String> = written.chain(generated).collect();
 
-    let (server, reference) = (Server::start_with(&["--controllers=none"]), Reference::start());
+    let (server, reference) = (Server::like_reference(&["--controllers=none"]), Reference::start());
     let mut pair = Pair { clients: [server.admin(), reference.admin()], groups: 0, runs: 0, differences: Vec::new() };
     rules::compare(&mut pair);
     for batch in expressions.chunks(BATCH) {

@@ -99,7 +99,8 @@ fn place_mut<'a>(root: &'a mut Value, path: &[String]) -> Option<&'a mut Value> 
 #[test]
 fn crds_and_their_objects_get_the_answers_of_the_reference() {
     let plugins = "--disable-admission-plugins=ServiceAccount";
-    let (server, reference) = (Server::start_with(&[plugins, "--controllers=none"]), Reference::start_with(&[plugins]));
+    let (server, reference) =
+        (Server::like_reference(&[plugins, "--controllers=none"]), Reference::start_with(&[plugins]));
     let mut pair = Pair {
         clients: [server.admin(), reference.admin()],
         dice: fastrand::Rng::with_seed(setting("SEED", 1)),

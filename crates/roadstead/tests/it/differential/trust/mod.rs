@@ -78,7 +78,7 @@ fn credentials_outside_services_and_admission_get_the_answers_of_the_reference()
     flags.extend(issuers.flags());
     let flags: Vec<_> = flags.iter().map(String::as_str).collect();
 
-    let server = Server::start_with(&[&flags[..], &["--controllers=none"]].concat());
+    let server = Server::like_reference(&[&flags[..], &["--controllers=none"]].concat());
     let reference = Reference::start_with(&flags);
     let mut pair = Pair { servers: [&server, &reference], deadline: Instant::now(), differences: Vec::new() };
 

@@ -53,7 +53,7 @@ impl Pair {
 
 #[test]
 fn writes_get_the_objects_owners_and_messages_of_the_reference() {
-    let server = Server::start_with(&["--disable-admission-plugins=ServiceAccount", "--controllers=none"]);
+    let server = Server::like_reference(&["--disable-admission-plugins=ServiceAccount", "--controllers=none"]);
     let reference = Reference::start();
     let mut pair = Pair { clients: [server.admin(), reference.admin()], compared: 0, differences: Vec::new() };
 

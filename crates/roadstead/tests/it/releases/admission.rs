@@ -1,0 +1,1 @@
+//! Admission plugins and pod security levels that later releases add.

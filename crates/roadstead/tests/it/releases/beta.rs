@@ -1,0 +1,1 @@
+//! Beta versions, served on request.

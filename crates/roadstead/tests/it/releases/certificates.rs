@@ -1,0 +1,1 @@
+//! ClusterTrustBundles and PodCertificateRequests.

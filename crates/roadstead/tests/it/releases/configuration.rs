@@ -1,0 +1,1 @@
+//! The structured configuration of authentication and authorization.

@@ -1,0 +1,1 @@
+//! What controllers do differently in later releases.

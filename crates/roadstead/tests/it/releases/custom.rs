@@ -1,0 +1,1 @@
+//! CRDs, CEL and apply in later releases.

@@ -1,0 +1,1 @@
+//! Dynamic resource allocation in later releases.

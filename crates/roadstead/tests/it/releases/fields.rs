@@ -1,0 +1,1 @@
+//! The fields and rules that later releases add to the kinds of 1.34.

@@ -1,0 +1,1 @@
+//! The round-trip fixtures of each release's `k8s.io/api`.

@@ -1,0 +1,1 @@
+//! Raising and lowering a store, and replicas and members at other releases.

@@ -1,0 +1,1 @@
+//! MutatingAdmissionPolicies, and the admission configuration.

@@ -1,0 +1,1 @@
+//! The standard roles of each release.

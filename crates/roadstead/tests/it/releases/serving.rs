@@ -1,0 +1,1 @@
+//! What later releases change about requests as such.
