@@ -88,7 +88,7 @@ pub(crate) async fn start(api: Api) -> Result<()> {
 /// Brings the objects up to date with this release and its flags.
 async fn establish(api: &Api, objects: &mut Vec<BootstrapObject>) -> Result<()> {
     let essential = objects.len();
-    objects.extend(standard::objects().into_iter().map(|it| BootstrapObject {
+    objects.extend(standard::objects(api.features()).into_iter().map(|it| BootstrapObject {
         resource: it.resource,
         object: it.object,
         kept: false,

@@ -44,8 +44,9 @@ async fn a_secret_token_holds_while_its_secret_has_it() {
 
 #[tokio::test]
 async fn a_restart_parses_only_the_aggregated_roles() {
-    let snapshot = started(Options::default()).await.store().snapshot();
-    let standard_roles = standard::objects();
+    let api = started(Options::default()).await;
+    let snapshot = api.store().snapshot();
+    let standard_roles = standard::objects(api.features());
     let parsed = standard_roles.iter().filter(|standard_role| {
         !standard::is_untouched(
             &standard_role.object,

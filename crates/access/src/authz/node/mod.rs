@@ -16,7 +16,7 @@ use super::{Attributes, Remark};
 pub const LEASE_NAMESPACE: &str = "kube-node-lease";
 
 /// What every node may do with the resources that have no rule here.
-static COMMON: LazyLock<Vec<PolicyRule>> = LazyLock::new(|| standard::rules_of("system:node"));
+static COMMON: LazyLock<Vec<PolicyRule>> = LazyLock::new(|| standard::rules_of("system:node", Default::default()));
 
 /// The node that a user is, if it is one. The name may be empty.
 pub fn name_of(user: &User) -> Option<&str> {

@@ -10,8 +10,10 @@
 //! role KIND NAME
 //! subject KIND [NAMESPACE/]NAME
 //! ```
+//!
+//! Any line may begin with a [condition](Features::select), such as `[1.36-]` or `[ClusterTrustBundle]`.
 
-use roadstead_model::{Map, Value, json, value};
+use roadstead_model::{Features, Map, Value, json, value};
 use roadstead_store::{Record, stored};
 
 use super::{BINDINGS, CLUSTER_BINDINGS, CLUSTER_ROLES, GROUP, PolicyRule, ROLES, uncovered};
@@ -31,12 +33,19 @@ pub struct StandardObject {
     pub object: Value,
 }
 
-/// Every standard role and binding.
-pub fn objects() -> Vec<StandardObject> {
+/// Every standard role and binding of a cluster with these features.
+pub fn objects(features: Features) -> Vec<StandardObject> {
     let mut objects: Vec<StandardObject> = Vec::new();
+    let mut is_in_selected_object = false;
     for line in TABLE.lines().chain(OWN_TABLE.lines()).filter(|line| !line.starts_with('#')) {
-        let (word, rest) = line.trim_start().split_once(' ').expect("a line of the table has two parts");
-        match objects.last_mut().filter(|_| line.starts_with(' ')) {
+        let (is_indented, selected) = (line.starts_with(' '), features.select(line));
+        if !is_indented {
+            is_in_selected_object = selected.is_some();
+        }
+        let Some(line) = selected.filter(|_| is_in_selected_object) else { continue };
+
+        let (word, rest) = line.split_once(' ').expect("a line of the table has two parts");
+        match objects.last_mut().filter(|_| is_indented) {
             Some(standard) => fill(&mut standard.object, word, rest),
             None => objects.push(empty(word, rest)),
         }
@@ -45,9 +54,10 @@ pub fn objects() -> Vec<StandardObject> {
 }
 
 /// The rules of a standard ClusterRole, whatever has become of it in the store.
-pub(in crate::authz) fn rules_of(name: &str) -> Vec<PolicyRule> {
-    let standard =
-        objects().into_iter().find(|standard| standard.resource == CLUSTER_ROLES && standard.object.name() == name);
+pub(in crate::authz) fn rules_of(name: &str, features: Features) -> Vec<PolicyRule> {
+    let standard = objects(features)
+        .into_iter()
+        .find(|standard| standard.resource == CLUSTER_ROLES && standard.object.name() == name);
     PolicyRule::all_in(&standard.expect("the role is in the table").object)
 }
 
