@@ -1,7 +1,7 @@
 //! Dropping the fields whose feature gate is off.
 
 use super::{Field, FieldGate, Shape, Struct, StructRef};
-use crate::{Features, Path, Str, Value};
+use crate::{Features, Gate, Path, Str, Value};
 
 /// Drops the fields of a built-in object whose gate is off, as kube-apiserver does before it validates. A feature that
 /// `old` uses is kept, so switching a gate off or lowering the release loses nothing that is stored.
@@ -14,10 +14,18 @@ pub fn drop_disabled(shape: &Shape, object: &mut Value, old: Option<&Value>, fea
     dropper.unknown
 }
 
+/// The gates that a server must have on to keep all of this built-in object.
+pub fn gates_in_use(shape: &Shape, object: &Value) -> Vec<Gate> {
+    let none = Gate::all().fold(Features::default(), |features, gate| features.with(gate, false));
+    let mut found = Vec::new();
+    collect_in_use(shape, object, none, &mut found);
+    found.into_iter().filter_map(|feature| if let Feature::Gate(gate) = feature { Some(gate) } else { None }).collect()
+}
+
 /// What a field is kept or dropped with: its gate, or else the field itself.
 #[derive(PartialEq)]
 enum Feature {
-    Gate(crate::Gate),
+    Gate(Gate),
     Field(Str, Str),
 }
 

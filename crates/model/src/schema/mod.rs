@@ -21,7 +21,7 @@ pub use arbitrary::arbitrary;
 pub use canonical::{canonicalize, canonicalize_sent, zero};
 pub use conform::{ConformError, Decoder, Dropped, MAX_IMPLIED_VALUES, conform};
 pub use former::is_former_version;
-pub use gated::drop_disabled;
+pub use gated::{drop_disabled, gates_in_use};
 pub use openapi::from_openapi;
 pub(crate) use openapi::{list_kind, resource_fields};
 pub use resources::{ResourceFacts, SubresourceFacts, resources};

@@ -42,6 +42,7 @@ pub(crate) const CONFLICT: &str =
 pub(crate) const SELF_CONFLICT: &str = "it is the source itself: this member is the hub";
 
 /// A client for one source's copy on one member.
+#[derive(Clone)]
 pub(crate) struct Remote {
     pub api: Api,
     pub fleet: Fleet,
@@ -171,6 +172,16 @@ impl Remote {
         if creates && self.member.identity() == IdentityMode::Shared {
             self.client(&self.attributes("create"))?;
         }
+        let gates = older::gates_needed(object);
+        if !gates.is_empty() {
+            let rehearsal = Self { dry_run: true, ..self.clone() };
+            older::require_gates(&gates, &rehearsal.apply_what_it_knows(object).await?)?;
+        }
+        self.apply_what_it_knows(object).await
+    }
+
+    /// Applies an object, without those of the hub's defaults that the member refuses.
+    async fn apply_what_it_knows(&self, object: &Value) -> Result<Value, ApiError> {
         let mut object = Cow::Borrowed(object);
         let mut query = "&force=true";
         // Each further try has fewer fields.

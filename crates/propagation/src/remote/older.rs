@@ -1,7 +1,7 @@
 //! Applying to a member that is older than the hub.
 
 use roadstead_api::Resource;
-use roadstead_model::Value;
+use roadstead_model::{Gate, Status, Value, schema};
 use roadstead_outbound::ApiError;
 
 use crate::render::defaulted;
@@ -35,6 +35,25 @@ pub(super) fn without_unknown_defaults(resource: &Resource, object: &Value, erro
         }
     }
     (lean != *object).then_some(lean)
+}
+
+/// The feature gates that a member needs to keep all of an object.
+pub(super) fn gates_needed(object: &Value) -> Vec<Gate> {
+    let (group, version) = object["apiVersion"].str().rsplit_once('/').unwrap_or(("", object["apiVersion"].str()));
+    let shape = schema::of_kind(group, version, object["kind"].str());
+    shape.map(|shape| schema::gates_in_use(&shape, object)).unwrap_or_default()
+}
+
+/// Fails if a member, asked in a dry run, has left out the fields of one of these gates. It does that without a word.
+pub(super) fn require_gates(needed: &[Gate], rehearsed: &Value) -> Result<(), ApiError> {
+    let kept = gates_needed(rehearsed);
+    match needed.iter().find(|gate| !kept.contains(gate)) {
+        Some(gate) => {
+            let why = format_args!("the cluster would drop the fields of the feature gate {}", gate.name());
+            Err(Status::new(422, "Invalid", why).into())
+        }
+        None => Ok(()),
+    }
 }
 
 fn remove_everywhere(value: &mut Value, field: &str) {
