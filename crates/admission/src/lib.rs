@@ -26,6 +26,7 @@
 mod certificates;
 mod default_class;
 mod dynamic;
+mod embedded;
 mod escalation;
 mod limit_ranger;
 mod namespace_lifecycle;

@@ -82,7 +82,7 @@ pub fn install(builder: &mut Builder, settings: &Settings) -> Result<(), Setting
         }
     }
     for plugin in &settings.plugins {
-        builder.admission_plugin(plugin.clone());
+        builder.admission_plugin(Arc::new(crate::embedded::Checked(plugin.clone())));
     }
     Ok(())
 }

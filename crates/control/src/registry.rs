@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use roadstead_api::{Api, Builder};
-use roadstead_model::SettingsError;
+use roadstead_model::{SettingsError, schema};
 
+use crate::Trigger;
 use crate::accounts::user_of;
 use crate::admission_policy::PolicyStatus;
 use crate::protection::Protection;
@@ -106,6 +107,7 @@ pub fn install(builder: &mut Builder, settings: Settings, certificates: Certific
     }
     for registration in extra {
         refuse_taken_name(&builder.extension_mut::<Registered>().controllers, registration.name)?;
+        refuse_unknown_triggers(&registration)?;
         register(builder, registration);
     }
 
@@ -140,6 +142,20 @@ fn refuse_taken_name(registered: &[Registration], new: ControllerName) -> Result
         return Err(SettingsError::about(format!("the controller {}", new.name), "its name is taken"));
     }
     Ok(())
+}
+
+/// A trigger for a misspelt resource would never fire. One with a group may be for a CRD that is yet to come.
+fn refuse_unknown_triggers(registration: &Registration) -> Result<(), SettingsError> {
+    let triggers = (registration.make)().map(|controller| controller.triggers()).unwrap_or_default();
+    let is_core = |name| schema::resources().iter().any(|facts| facts.group.is_empty() && facts.plural == name);
+    let is_unknown = |name: &&'static str| *name != Trigger::ANY && !name.contains('.') && !is_core(*name);
+    match triggers.iter().map(Trigger::resource).find(is_unknown) {
+        Some(name) => {
+            let problem = format!("there is no resource {name:?}: write the plural and the group, as in jobs.batch");
+            Err(SettingsError::about(format!("the controller {}", registration.name.name), problem))
+        }
+        None => Ok(()),
+    }
 }
 
 /// New controllers, which remember nothing of an earlier term.

@@ -4,9 +4,8 @@
 
 use std::error::Error;
 
-use roadstead_kinds::{CompiledKind, Context, Strategy};
-use roadstead_model::{Cursor, Value};
-use roadstead_server::{Config, Server};
+use roadstead_server::kind::{CompiledKind, Context, Cursor, Strategy};
+use roadstead_server::{Config, Server, Value};
 
 const BOATS: CompiledKind = CompiledKind {
     api_version: "harbour.example.com/v1",

@@ -24,7 +24,8 @@ impl Client {
         Self { api: api.clone(), user, manager: "embedded".into() }
     }
 
-    /// A client with no more rights than RBAC gives this user and these groups.
+    /// A client with no more rights than RBAC gives this user and these groups. Any client can call this, so it is
+    /// no boundary against the code that holds one.
     #[must_use]
     pub fn as_user(&self, name: &str, groups: &[&str]) -> Self {
         Self { user: roadstead_access::authn::authenticated(Arc::new(User::new(name, groups))), ..self.clone() }
@@ -114,6 +115,9 @@ impl Objects {
 
     fn target(&self, verb: &str, name: &str) -> Result<Target> {
         let Self { client, api_version, kind, namespace } = self;
+        if client.api.is_shut_down() {
+            return Err(Status::unavailable("the cluster has stopped"));
+        }
         let catalog = client.api.catalog();
         let Some(resource) = catalog.of_kind(api_version, kind).filter(|resource| resource.served) else {
             return Err(Status::new(404, "NotFound", format_args!("no kind {kind:?} is served in {api_version:?}")));

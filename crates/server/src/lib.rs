@@ -80,7 +80,8 @@ mod websocket;
 pub use roadstead_api::EventType;
 pub use roadstead_fleet::Settings as FleetSettings;
 pub use roadstead_model::time::Timestamp;
-pub use roadstead_model::{Clock, FeatureGates, Release, Status, Value, value};
+pub use roadstead_model::{Clock, FeatureGates, Release, Selector, Status, Value, value};
+pub use roadstead_store::EtcdOptions;
 
 pub use self::client::{Client, Objects, Watch};
 pub use self::cluster::{Cluster, ClusterConfig};
@@ -92,7 +93,8 @@ pub use self::server::Server;
 pub mod kind {
     pub use roadstead_kinds::table::{AGE, Cell, Column, NAME};
     pub use roadstead_kinds::{CompiledKind, Context, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
-    pub use roadstead_model::Cursor;
+    pub use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
+    pub use roadstead_model::validation::{Cursor, FaultReason, Format};
 }
 
 /// What it takes to add a controller: a [`Registration`](controller::Registration), in `control.extra`.

@@ -6,7 +6,7 @@ use roadstead_kinds::CompiledKind;
 use roadstead_model::{GroupResource, GroupVersion, SettingsError, Str, Value, schema, yaml};
 use tokio_util::sync::CancellationToken;
 
-use super::{Blueprint, Form, Handler, Resource, StrategyRef, Subresource, discovery_order};
+use super::{Blueprint, Form, Handler, Resource, StrategyRef, Subresource, discovery_order, soundness};
 
 const STORED_VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
 
@@ -99,6 +99,7 @@ impl<'a> KindVersion<'a> {
         }
         let parsed = yaml::parse(kind.schema.as_bytes());
         let schema = parsed.map_err(|error| refusal(kind, format!("its schema cannot be read: {error}")))?.value;
+        soundness::check_definition(kind.plural, &schema).map_err(|why| refusal(kind, why))?;
 
         let name = GroupResource::new(&version.group, kind.plural);
         let form = Form {

@@ -8,6 +8,7 @@ mod registry;
 mod remote;
 mod resource;
 mod runtime_config;
+mod soundness;
 mod storage_version;
 
 use std::collections::{HashMap, HashSet};

@@ -153,6 +153,7 @@ impl Builder {
         let blueprint =
             Blueprint { features, types, config: &settings.runtime_config, is_action: &is_action, stopping: &stopping };
         let compiled = Catalog::compile(&kinds, &blueprint)?;
+        compiled.check_stored(&store.snapshot())?;
 
         let switch = stored_release::switch(&store.snapshot(), &compiled, types)?;
         if !switch.is_empty() {

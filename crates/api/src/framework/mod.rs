@@ -87,6 +87,11 @@ impl Api {
         self.shared.stopping.cancel();
     }
 
+    /// Whether it has been [shut down](Self::shutdown).
+    pub fn is_shut_down(&self) -> bool {
+        self.shared.stopping.is_cancelled()
+    }
+
     /// Runs a task until it ends, the API shuts down, or the term of a [leader's](Self::when_leading) handle is over.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let stop = match &self.term {

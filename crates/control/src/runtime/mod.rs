@@ -90,6 +90,10 @@ impl Trigger {
     ) -> Self {
         Self { resource, concerns: Box::new(concerns), is_itself: false }
     }
+
+    pub(crate) fn resource(&self) -> &'static str {
+        self.resource
+    }
 }
 
 /// A controller for one term, and the user as which it writes.

@@ -1,9 +1,10 @@
 //! Clusters in one process, with no server.
 
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Clock, Value, value};
+use roadstead_model::{Clock, Status, Value, value};
 
 use super::*;
+use crate::admission::{Plugin, Request};
 use crate::controller::{Controller, Key, Plan, Registration, Trigger, World, Write};
 use crate::kind::{CompiledKind, Strategy, View};
 
@@ -128,17 +129,19 @@ impl Strategy for ViewOfV3 {
     }
 }
 
+const BOAT: CompiledKind = CompiledKind {
+    api_version: "example.com/v1",
+    kind: "Boat",
+    plural: "boats",
+    short_names: &[],
+    namespaced: true,
+    schema: "type: object",
+    strategy: &Stored,
+};
+
 #[tokio::test]
 async fn versions_that_do_not_fit_together_stop_the_start() {
-    let v1 = CompiledKind {
-        api_version: "example.com/v1",
-        kind: "Boat",
-        plural: "boats",
-        short_names: &[],
-        namespaced: true,
-        schema: "type: object",
-        strategy: &Stored,
-    };
+    let v1 = BOAT;
     let v2 = CompiledKind { api_version: "example.com/v2", ..v1 };
     for (second, expected) in [
         (v1, "its plural is taken"),
@@ -146,10 +149,73 @@ async fn versions_that_do_not_fit_together_stop_the_start() {
         (CompiledKind { strategy: &ViewOfV3, ..v2 }, "must be of the stored version, which is example.com/v1"),
         (CompiledKind { strategy: &ViewOfV3, namespaced: false, ..v2 }, "the name and the scope"),
         (CompiledKind { api_version: "networking.k8s.io/v1", ..v1 }, "one of Kubernetes'"),
+        (CompiledKind { plural: "Ships", ..v1 }, "in lower case"),
+        (CompiledKind { schema: "{type: object, propertes: {}}", ..v2 }, "unknown keyword propertes"),
+        (CompiledKind { schema: "{type: object, properties: {n: {type: interger}}}", ..v2 }, "\"interger\" at n"),
     ] {
         let mut config = ClusterConfig::default();
         config.api.kinds.extend([v1, second]);
         let error = Cluster::start(config).await.err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_build_that_would_misread_stored_objects_does_not_start() {
+    let store = Store::in_memory(Default::default());
+    let assemble = |kind| {
+        let mut config = ClusterConfig::default();
+        config.api.kinds.push(kind);
+        Cluster::assemble(store.clone(), config, ServerFacts::default())
+    };
+    let first = assemble(BOAT).unwrap();
+    first.run(|| {}).await.unwrap();
+    let boats = first.client().objects("example.com/v1", "Boat", "default");
+    boats.create(value!({"metadata": {"name": "ark"}})).await.unwrap();
+    drop(first);
+    assert_eq!(boats.get("ark").await.unwrap_err().code, 503);
+
+    let refusal = |kind| assemble(kind).err().unwrap().to_string();
+    assert!(refusal(CompiledKind { api_version: "example.com/v2", ..BOAT }).contains("stored in example.com/v1"));
+    assert!(refusal(CompiledKind { namespaced: false, ..BOAT }).contains("the other scope"));
+    assert!(assemble(BOAT).is_ok());
+}
+
+struct Careless;
+
+impl Plugin for Careless {
+    fn applies(&self, request: &Request<'_>) -> bool {
+        request.target.resource.name.is("", "secrets")
+    }
+
+    fn mutate(&self, _: &Request<'_>, secret: &mut Value) -> Result<(), Status> {
+        secret.set("immutable", "yes");
+        Ok(())
+    }
+}
+
+impl Controller for Careless {
+    fn triggers(&self) -> Vec<Trigger> {
+        vec![Trigger::itself("deployments")]
+    }
+
+    fn decide(&self, _: &World, _: &Key) -> Plan {
+        Plan::default()
+    }
+}
+
+#[tokio::test]
+async fn a_plugin_cannot_store_a_value_of_the_wrong_type() {
+    let mut config = ClusterConfig::default();
+    config.admission.plugins.push(std::sync::Arc::new(Careless));
+    let cluster = Cluster::start(config).await.unwrap();
+    let created = cluster.client().objects("v1", "Secret", "default").create(value!({"metadata": {"name": "a"}})).await;
+    assert!(created.unwrap_err().message.contains("has made immutable invalid"));
+}
+
+#[tokio::test]
+async fn a_trigger_for_no_resource_stops_the_start() {
+    let mut config = ClusterConfig::default();
+    config.control.extra.push(Registration::new("careless", || Careless));
+    assert!(Cluster::start(config).await.err().unwrap().to_string().contains("no resource \"deployments\""));
 }
