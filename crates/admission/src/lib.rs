@@ -29,15 +29,18 @@ mod dynamic;
 mod escalation;
 mod limit_ranger;
 mod namespace_lifecycle;
+mod node_features;
 mod node_restriction;
 mod owner_permissions;
 mod plugins;
+mod pod_resize;
 mod pod_security;
 mod priority;
 pub mod quota;
 mod runtime_class;
 mod service_account;
 mod taints;
+mod topology_labels;
 mod volumes;
 
 use std::fmt;

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use roadstead_access::authz::Mode;
 use roadstead_api::Builder;
 use roadstead_api::admission::Plugin;
-use roadstead_model::SettingsError;
+use roadstead_model::{Features, SettingsError};
 
 use crate::namespace_lifecycle::NamespaceLifecycle;
+use crate::node_features::DeclaredFeatures;
+use crate::pod_resize::ResizeFitsNode;
+use crate::topology_labels::TopologyLabels;
 use crate::{
     Settings, certificates, default_class, dynamic, escalation, limit_ranger, node_restriction, owner_permissions,
     pod_security, priority, quota, runtime_class, service_account, taints, volumes,
@@ -24,7 +27,8 @@ enum OnByDefault {
 
 type Install = fn(&mut Builder, &Settings);
 
-/// Every plugin of Kubernetes 1.34 that is on by default, and the optional ones that Roadstead has.
+/// Every plugin of Kubernetes that is on by default, and the optional ones that Roadstead has. The name of one that
+/// some releases lack begins with a [condition](Features::select).
 const PLUGINS: &[(&str, OnByDefault, Install)] = {
     use OnByDefault::{Always, Never, WithNodeAuthorizer};
     &[
@@ -38,6 +42,7 @@ const PLUGINS: &[(&str, OnByDefault, Install)] = {
         ("DefaultTolerationSeconds", Always, default_tolerations),
         ("DefaultStorageClass", Always, |api, _| add(api, default_class::STORAGE)),
         ("StorageObjectInUseProtection", Always, |api, _| add(api, volumes::InUseProtection)),
+        ("[1.36-] PodGroupProtection", Always, behind_a_gate),
         ("OwnerReferencesPermissionEnforcement", Never, |api, _| add(api, owner_permissions::OwnerPermissions)),
         ("PersistentVolumeClaimResize", Always, |api, _| add(api, volumes::ClaimResize)),
         ("RuntimeClass", Always, |api, _| add(api, runtime_class::RuntimeClass)),
@@ -46,7 +51,11 @@ const PLUGINS: &[(&str, OnByDefault, Install)] = {
         ("ClusterTrustBundleAttest", Always, behind_a_gate),
         ("CertificateSubjectRestriction", Always, |api, _| add(api, certificates::SubjectRestriction)),
         ("DefaultIngressClass", Always, |api, _| add(api, default_class::INGRESS)),
-        ("PodTopologyLabels", Always, behind_a_gate),
+        ("PodTopologyLabels", Always, |api, _| add(api, TopologyLabels)),
+        ("[1.36-1.36] PodGroupWorkloadExists", Always, behind_a_gate),
+        ("[1.35-] NodeDeclaredFeatureValidator", Always, |api, _| add(api, DeclaredFeatures)),
+        ("[1.36-1.36] JobValidation", Always, behind_a_gate),
+        ("[1.36-] PodResizeValidator", Always, |api, _| add(api, ResizeFitsNode)),
         ("MutatingAdmissionPolicy", Always, behind_a_gate),
         ("MutatingAdmissionWebhook", Always, |api, _| {
             api.dynamic_admission(Arc::new(dynamic::MutatingWebhooks::new()))
@@ -62,14 +71,14 @@ const PLUGINS: &[(&str, OnByDefault, Install)] = {
 /// Adds the plugins that the settings choose, and the checks that Kubernetes builds into resources, which no flag
 /// turns off.
 pub fn install(builder: &mut Builder, settings: &Settings) -> Result<(), SettingsError> {
-    check_names(settings)?;
+    check_names(settings, builder.features())?;
     let metrics = dynamic::WebhookMetrics::register(builder.metrics());
     builder.provide(metrics);
 
     add(builder, escalation::NoEscalation);
     add(builder, dynamic::ParameterAccess);
 
-    for &(name, by_default, install) in PLUGINS {
+    for (name, by_default, install) in plugins_of(builder.features()) {
         let is_default = match by_default {
             OnByDefault::Always => true,
             OnByDefault::Never => false,
@@ -87,9 +96,14 @@ pub fn install(builder: &mut Builder, settings: &Settings) -> Result<(), Setting
     Ok(())
 }
 
-fn check_names(settings: &Settings) -> Result<(), SettingsError> {
+/// The plugins of a release, in running order.
+fn plugins_of(features: Features) -> impl Iterator<Item = (&'static str, OnByDefault, Install)> {
+    PLUGINS.iter().filter_map(move |&(name, by_default, install)| Some((features.select(name)?, by_default, install)))
+}
+
+fn check_names(settings: &Settings, features: Features) -> Result<(), SettingsError> {
     let (enabled, disabled) = (&settings.enable_admission_plugins, &settings.disable_admission_plugins);
-    let known: Vec<_> = PLUGINS.iter().map(|(name, ..)| *name).collect();
+    let known: Vec<_> = plugins_of(features).map(|(name, ..)| name).collect();
     for (flag, names) in [("enable-admission-plugins", enabled), ("disable-admission-plugins", disabled)] {
         if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
             return Err(SettingsError::new(

@@ -28,7 +28,7 @@ impl Controller for QuotaStatus {
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let mut plan = Plan::default();
         let Some(old) = world.get(key) else { return plan };
-        let hard = old.at("spec.hard").entries();
+        let (hard, features) = (old.at("spec.hard").entries(), world.api.features());
         let exists = |resource: &&str| world.catalog.stored_as(resource).is_some_and(|it| it.namespaced);
         let mut used: BTreeMap<_, _> = (hard.keys())
             .filter(|entry| quota::resource_of(entry).is_some_and(|resource| exists(&resource)))
@@ -44,7 +44,7 @@ impl Controller for QuotaStatus {
             };
             if quota::is_measured(resource) {
                 for record in world.within(resource, &key.namespace) {
-                    let usage = record.digest(|record| Usage::of(resource, &world.read(record)));
+                    let usage = record.digest(|record| Usage::of(resource, &world.read(record), features));
                     if usage.is_covered_by(&old) {
                         add(usage, None);
                         if let Some(end) = usage.lapses_at().filter(|end| *end > world.now) {
@@ -52,7 +52,9 @@ impl Controller for QuotaStatus {
                         }
                     }
                 }
-            } else if let Some(usage) = Some(Usage::of(resource, &Value::Null)).filter(|it| it.is_covered_by(&old)) {
+            } else if let Some(usage) =
+                Some(Usage::of(resource, &Value::Null, features)).filter(|it| it.is_covered_by(&old))
+            {
                 let count = world.snapshot.count(&Scope::resource(resource).in_namespace(&key.namespace), None);
                 add(&usage, Some(Quantity::whole(count as i64)));
             }

@@ -5,11 +5,9 @@ mod tests;
 
 use roadstead_api::Result;
 use roadstead_api::admission::{Operation, Plugin, Request};
-use roadstead_kinds::core::pod::amounts::Amounts;
+use roadstead_kinds::core::pod::amounts::{self, Amounts};
 use roadstead_model::{Map, Quantity, Value};
 use roadstead_store::stored;
-
-use crate::quota;
 
 const RANGES: &str = "limitranges";
 const ANNOTATION: &str = "kubernetes.io/limit-ranger";
@@ -100,7 +98,7 @@ fn breaches(limits: &[Value], is_pod: bool, spec: &Value) -> Vec<String> {
                 containers(spec).for_each(|it| Asked::of(&it["resources"]).check_limit(limit, &mut found))
             }
             ("Pod", true) => {
-                let [requests, limits] = ["requests", "limits"].map(|side| quota::pod_total(spec, side));
+                let [requests, limits] = ["requests", "limits"].map(|side| amounts::pod_total(spec, side));
                 Asked { requests, limits }.check_limit(limit, &mut found);
             }
             ("PersistentVolumeClaim", false) => {

@@ -39,6 +39,8 @@ const SAFE_SYSCTLS: Allowed = &[
     ("net.ipv4.tcp_keepalive_time", 29),
     ("net.ipv4.tcp_rmem", 32),
     ("net.ipv4.tcp_wmem", 32),
+    ("net.ipv4.tcp_notsent_lowat", 37),
+    ("net.ipv4.tcp_slow_start_after_idle", 37),
 ];
 
 const SELINUX_TYPES: Allowed =
@@ -127,6 +129,11 @@ pub fn privileged(pod: &CheckedPod<'_>) -> Option<Violation> {
 }
 
 pub fn proc_mount(pod: &CheckedPod<'_>) -> Option<Violation> {
+    unmasked_proc(pod.with_host_users()?)
+}
+
+/// Names the containers that unmask `/proc`, even in a user namespace.
+pub fn unmasked_proc(pod: &CheckedPod<'_>) -> Option<Violation> {
     let offence = pod.in_containers(|it| it.at("securityContext.procMount").as_str().filter(|it| *it != "Default"));
     let offence = offence.found()?;
     let detail = format!("{offence} must not set securityContext.procMount to {}", quoted(&offence.values));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use roadstead_api::Result;
-use roadstead_model::Str;
+use roadstead_model::{Features, Str};
 use roadstead_store::{Scope, Snapshot, stored};
 
 use super::checks;
@@ -14,7 +14,7 @@ const MAX_PODS: usize = 3000;
 const MAX_BYTES: usize = 32 << 20;
 
 /// One warning for each set of failed checks, after one that introduces them.
-pub fn warnings(snapshot: &Snapshot, namespace: &str, standard: Standard) -> Result<Vec<String>> {
+pub fn warnings(snapshot: &Snapshot, namespace: &str, standard: Standard, features: Features) -> Result<Vec<String>> {
     let pods: Vec<_> = snapshot.scan(&Scope::resource("pods").in_namespace(namespace), None).collect();
     // Pods of one owner are alike, so one of each goes first in case not all can be checked.
     let mut owners = HashSet::new();
@@ -28,7 +28,8 @@ pub fn warnings(snapshot: &Snapshot, namespace: &str, standard: Standard) -> Res
             break;
         }
         checked += 1;
-        let reasons: Vec<_> = checks::violations(standard, &stored::decode(pod)?).iter().map(|it| it.reason).collect();
+        let violations = checks::violations(standard, &stored::decode(pod)?, features);
+        let reasons: Vec<_> = violations.iter().map(|it| it.reason).collect();
         if !reasons.is_empty() {
             groups.entry(reasons.join(", ")).or_default().push(&pod.key().name);
         }

@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use roadstead_api::Result;
 use roadstead_api::admission::{Operation, Plugin, Request};
 use roadstead_kinds::core::pod::containers;
-use roadstead_model::{Fault, Status, Value};
+use roadstead_model::{Fault, Features, Status, Value};
 
 use self::policy::{Level, NamespacePolicy, Standard};
 
@@ -64,14 +64,14 @@ impl Plugin for PodSecurity {
         if !policy.faults.is_empty() {
             request.call.annotate("pod-security.kubernetes.io/error", Fault::join(&policy.faults));
         }
-        let pod = template.unwrap_or(object);
-        if let Some(how) = describe(policy.audit, pod) {
+        let (pod, features) = (template.unwrap_or(object), request.api.features());
+        if let Some(how) = describe(policy.audit, pod, features) {
             request.call.annotate("pod-security.kubernetes.io/audit-violations", format!("would violate {how}"));
         }
-        if let Some(how) = template.is_none().then(|| describe(policy.enforce, pod)).flatten() {
+        if let Some(how) = template.is_none().then(|| describe(policy.enforce, pod, features)).flatten() {
             return Err(request.forbid(object, format_args!("violates {how}")));
         }
-        if let Some(how) = describe(policy.warn, pod) {
+        if let Some(how) = describe(policy.warn, pod, features) {
             request.call.warn(format!("would violate {how}"));
         }
         Ok(())
@@ -83,8 +83,8 @@ fn template_path(resource: &str) -> Option<&'static str> {
 }
 
 /// Names the standard and how the pod falls short of it, if it does.
-fn describe(standard: Standard, pod: &Value) -> Option<String> {
-    let violations: Vec<_> = checks::violations(standard, pod).iter().map(ToString::to_string).collect();
+fn describe(standard: Standard, pod: &Value, features: Features) -> Option<String> {
+    let violations: Vec<_> = checks::violations(standard, pod, features).iter().map(ToString::to_string).collect();
     (!violations.is_empty()).then(|| format!("PodSecurity \"{standard}\": {}", violations.join(", ")))
 }
 
@@ -104,7 +104,9 @@ fn validate_labels(request: &Request<'_>, namespace: &Value) -> Result<()> {
     let new = policy.enforce;
     let may_be_stricter = |old: Standard| new.level > old.level || new.minor != old.minor;
     if new.level != Level::Privileged && old.is_some_and(|old| may_be_stricter(old.enforce)) {
-        existing::warnings(request.snapshot, namespace.name(), new)?.into_iter().for_each(|it| request.call.warn(it));
+        for warning in existing::warnings(request.snapshot, namespace.name(), new, request.api.features())? {
+            request.call.warn(warning);
+        }
     }
     Ok(())
 }

@@ -27,6 +27,8 @@ pub struct CheckedPod<'a> {
     pub spec: &'a Value,
     pub annotations: &'a Value,
     pub minor: u64,
+    /// Whether its root is not the host's, and this version of the standards takes that into account.
+    pub is_in_user_namespace: bool,
 }
 
 /// Who breaks a rule, and by which values. It is shown as the subject of a sentence: `pod and containers "a", "b"`.
@@ -40,6 +42,11 @@ pub struct Offence<'a> {
 }
 
 impl<'a> CheckedPod<'a> {
+    /// The pod, unless a user namespace spares it the checks that keep it from being root on the host.
+    pub fn with_host_users(&self) -> Option<&Self> {
+        (!self.is_in_user_namespace).then_some(self)
+    }
+
     /// `find` gives the values by which one container offends.
     pub fn in_containers<V: IntoIterator<Item: ToString>>(&self, find: impl Fn(&'a Value) -> V) -> Offence<'a> {
         Offence::among("container", containers(self.spec), find)

@@ -45,6 +45,7 @@ pub fn volume_types(pod: &CheckedPod<'_>) -> Option<Violation> {
 }
 
 pub fn non_root(pod: &CheckedPod<'_>) -> Option<Violation> {
+    let pod = pod.with_host_users()?;
     let detail = match pod.contexts_where(|context| context["runAsNonRoot"].as_bool() == Some(false)).found() {
         Some(offence) => format!("{offence} must not set securityContext.runAsNonRoot=false"),
         None => format!("pod or {} must set securityContext.runAsNonRoot=true", lacking(pod, "runAsNonRoot")?),
@@ -53,7 +54,7 @@ pub fn non_root(pod: &CheckedPod<'_>) -> Option<Violation> {
 }
 
 pub fn root_user(pod: &CheckedPod<'_>) -> Option<Violation> {
-    let offence = pod.contexts_where(|context| context["runAsUser"].as_int() == Some(0)).found()?;
+    let offence = pod.with_host_users()?.contexts_where(|context| context["runAsUser"].as_int() == Some(0)).found()?;
     Some(Violation { reason: "runAsUser=0", detail: format!("{offence} must not set runAsUser=0") })
 }
 

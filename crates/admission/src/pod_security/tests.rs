@@ -1,4 +1,4 @@
-use roadstead_model::yaml;
+use roadstead_model::{Gate, Release, yaml};
 
 use super::policy::LATEST;
 use super::*;
@@ -9,7 +9,12 @@ fn parse(text: &str) -> Value {
 
 #[track_caller]
 fn check(level: Level, minor: u64, spec: &str, expected: &str) {
-    let violations = checks::violations(Standard { level, minor }, &parse(&format!("spec: {{{spec}}}")));
+    check_under(Features::default(), level, minor, spec, expected);
+}
+
+#[track_caller]
+fn check_under(features: Features, level: Level, minor: u64, spec: &str, expected: &str) {
+    let violations = checks::violations(Standard { level, minor }, &parse(&format!("spec: {{{spec}}}")), features);
     assert_eq!(violations.iter().map(|it| it.reason).collect::<Vec<_>>().join(", "), expected, "{spec}");
 }
 
@@ -47,6 +52,7 @@ fn restricted_settings_are_inherited_unless_overridden() {
     check(Level::Restricted, LATEST, &pod("runAsNonRoot: false, runAsUser: 0"), "runAsNonRoot != true, runAsUser=0");
     check(Level::Restricted, LATEST, &pod("seccompProfile: {type: Unconfined}"), "seccompProfile");
     check(Level::Restricted, LATEST, "volumes: [{hostPath: {}}]", "restricted volume types");
+    check(Level::Restricted, LATEST, "volumes: [{image: {}}]", "");
 }
 
 #[test]
@@ -57,6 +63,46 @@ fn a_version_pins_the_checks() {
     let windows = "os: {name: windows}, containers: [{securityContext: {runAsNonRoot: true}}]";
     check(Level::Restricted, 18, windows, "allowPrivilegeEscalation != false");
     check(Level::Restricted, 25, windows, "");
+}
+
+#[test]
+fn no_version_is_later_than_the_clusters() {
+    let sysctls =
+        "securityContext: {sysctls: [{name: net.ipv4.tcp_notsent_lowat}, {name: net.ipv4.tcp_slow_start_after_idle}]}";
+    for (release, minor, expected) in [
+        (Release::V1_36, LATEST, "forbidden sysctls"),
+        (Release::V1_36, 37, "forbidden sysctls"),
+        (Release::V1_37, 36, "forbidden sysctls"),
+        (Release::V1_37, 37, ""),
+        (Release::V1_37, LATEST, ""),
+    ] {
+        check_under(Features::of(release), Level::Baseline, minor, sysctls, expected);
+    }
+}
+
+#[test]
+fn a_user_namespace_allows_root_and_in_baseline_an_unmasked_proc() {
+    let pod = |host_users| {
+        format!(
+            "hostUsers: {host_users}, securityContext: {{runAsUser: 0, seccompProfile: {{type: RuntimeDefault}}}},
+            containers: [{{securityContext:
+                {{procMount: Unmasked, allowPrivilegeEscalation: false, capabilities: {{drop: [ALL]}}}}}}]"
+        )
+    };
+    let all = "procMount, runAsNonRoot != true, runAsUser=0";
+    let (old, new) = (Features::of(Release::V1_34), Features::of(Release::V1_35));
+    let gated = old.with(Gate::UserNamespacesPodSecurityStandards, true);
+    for (features, minor, host_users, in_baseline, in_restricted) in [
+        (old, LATEST, false, "procMount", all),
+        (gated, 30, false, "", ""),
+        (gated, LATEST, true, "procMount", all),
+        (new, 34, false, "procMount", all),
+        (new, LATEST, false, "", "procMount"),
+        (new, LATEST, true, "procMount", all),
+    ] {
+        check_under(features, Level::Baseline, minor, &pod(host_users), in_baseline);
+        check_under(features, Level::Restricted, minor, &pod(host_users), in_restricted);
+    }
 }
 
 #[test]

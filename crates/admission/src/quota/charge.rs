@@ -62,7 +62,7 @@ impl QuotaDemand {
     /// `None` for an update that no quota has a say in.
     fn new(request: &Request<'_>, object: &Value) -> Option<Self> {
         let resource = request.target.resource.clone();
-        let measure = |object| Usage::of(&resource.stored_as, object);
+        let measure = |object| Usage::of(&resource.stored_as, object, request.api.features());
         let (new, old) = (measure(object), request.old.or(request.call.in_place_of.as_ref()).map(measure));
         let is_exempt = old.as_ref().is_some_and(|old| match request.target.subresource_name() {
             "status" => *old == new,

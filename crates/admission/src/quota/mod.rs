@@ -3,13 +3,13 @@
 mod charge;
 mod ledger;
 mod pod;
+mod resizing;
 #[cfg(test)]
 mod tests;
 mod usage;
 
 pub(crate) use charge::ChargeQuota;
 pub use ledger::Recount;
-pub(crate) use pod::total as pod_total;
 pub use usage::{Usage, is_measured, resource_of};
 
 /// The name of ResourceQuotas in the store.

@@ -1,4 +1,4 @@
-use roadstead_model::{Value, time, yaml};
+use roadstead_model::{Features, Release, Value, time, yaml};
 
 use super::usage::*;
 
@@ -9,7 +9,13 @@ fn parse(text: &str) -> Value {
 /// `expected` names some entries, and what the object uses of each.
 #[track_caller]
 fn check(resource: &str, object: &str, expected: &str) {
-    let (usage, now) = (Usage::of(resource, &parse(object)), time::parse("2030-01-01T00:00:00Z").unwrap());
+    check_at(Release::OLDEST, resource, object, expected);
+}
+
+#[track_caller]
+fn check_at(release: Release, resource: &str, object: &str, expected: &str) {
+    let (usage, now) =
+        (Usage::of(resource, &parse(object), Features::of(release)), time::parse("2030-01-01T00:00:00Z").unwrap());
     for (entry, amount) in parse(expected).entries().iter() {
         assert_eq!(resource_of(entry), Some(resource), "{entry}");
         assert_eq!(usage.amount(entry, now), amount.quantity(), "{entry}");
@@ -43,8 +49,46 @@ fn a_resizing_pod_uses_what_it_may_hold() {
                 containerStatuses: [{{name: a, resources: {{requests: {{cpu: 2, memory: 3}}}}}}]}}"
         )
     };
-    check(PODS, &pod("Deferred"), "cpu: 2, memory: 9");
-    check(PODS, &pod("Infeasible"), "cpu: 2, memory: 3");
+    for release in Release::ALL {
+        check_at(release, PODS, &pod("Deferred"), "cpu: 2, memory: 9");
+        check_at(release, PODS, &pod("Infeasible"), "cpu: 2, memory: 3");
+    }
+}
+
+#[test]
+fn a_pod_that_is_resized_as_a_whole_uses_what_it_may_hold() {
+    let pod = |reason| {
+        format!(
+            "spec: {{resources: {{requests: {{cpu: 1, memory: 9}}, limits: {{cpu: 4}}}},
+                containers: [{{resources: {{limits: {{memory: 20}}}}}}]}},
+            status: {{conditions: [{{type: PodResizePending, reason: {reason}}}], allocatedResources: {{cpu: 3}},
+                resources: {{requests: {{cpu: 2, memory: 3}}, limits: {{cpu: 5, memory: 10}}}}}}"
+        )
+    };
+    for release in [Release::V1_36, Release::V1_37] {
+        check_at(release, PODS, &pod("Deferred"), "cpu: 3, memory: 9, limits.cpu: 5, limits.memory: 20");
+        check_at(release, PODS, &pod("Infeasible"), "cpu: 3, memory: 3, limits.cpu: 5");
+    }
+}
+
+#[test]
+fn an_init_container_holds_its_former_size_once_it_can_be_resized() {
+    let pod = "spec: {initContainers: [{name: a, resources: {requests: {cpu: 1}}}]},
+        status: {initContainerStatuses: [{name: a, resources: {requests: {cpu: 2}}}]}";
+    check_at(Release::V1_35, PODS, pod, "cpu: 1");
+    check_at(Release::V1_36, PODS, pod, "cpu: 2");
+}
+
+#[test]
+fn moving_cpu_between_containers_is_free_from_1_37() {
+    let sized = |a, b| {
+        format!(
+            "[{{name: a, resources: {{requests: {{cpu: {a}}}}}}}, {{name: b, resources: {{requests: {{cpu: {b}}}}}}}]"
+        )
+    };
+    let pod = format!("spec: {{containers: {}}}, status: {{containerStatuses: {}}}", sized(1, 3), sized(3, 1));
+    check_at(Release::V1_36, PODS, &pod, "cpu: 6");
+    check_at(Release::V1_37, PODS, &pod, "cpu: 4");
 }
 
 #[test]
@@ -83,6 +127,10 @@ fn a_quota_covers_what_is_in_all_its_scopes() {
         (VOLUME_CLAIMS, "volumeAttributesClassName: a", "scopes: [VolumeAttributesClass]", true),
     ] {
         let spec = |fields| parse(&format!("spec: {{{fields}}}"));
-        assert_eq!(Usage::of(resource, &spec(object)).is_covered_by(&spec(quota)), covered, "{object} in {quota}");
+        assert_eq!(
+            Usage::of(resource, &spec(object), Features::default()).is_covered_by(&spec(quota)),
+            covered,
+            "{object} in {quota}"
+        );
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use roadstead_kinds::core::persistent_volume_claim::class_of;
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Quantity, Str, Value};
+use roadstead_model::{Features, Quantity, Str, Value};
 
 use super::{QUOTAS, pod};
 
@@ -56,14 +56,14 @@ pub struct Usage {
 
 impl Usage {
     /// The usage of an object of the resource with this name in the store.
-    pub fn of(resource: &str, object: &Value) -> Self {
+    pub fn of(resource: &str, object: &Value, features: Features) -> Self {
         let mut usage = Self::default();
         usage.add([COUNT, resource].concat(), ONE);
         if COUNTED_BY_NAME.contains(&resource) {
             usage.add(resource, ONE);
         }
         match resource {
-            PODS => pod::measure(object, &mut usage),
+            PODS => pod::measure(object, features, &mut usage),
             SERVICES => usage.measure_service(&object["spec"]),
             VOLUME_CLAIMS => usage.measure_volume_claim(object),
             DEVICE_CLAIMS => usage.measure_device_claim(object),

@@ -3,7 +3,8 @@
 use futures_util::future::BoxFuture;
 use roadstead_api::{Answer, Api, Attempt, Attempted, Call, Result, Target};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Cursor, Fault, GroupResource, Report, Status, Value, schema, value};
+use roadstead_model::validation::format::DNS_SUBDOMAIN;
+use roadstead_model::{Cursor, Fault, Features, Gate, GroupResource, Release, Report, Status, Value, schema, value};
 use roadstead_store::Txn;
 
 use super::names_the_target;
@@ -16,7 +17,7 @@ pub(super) fn bind<'a>(
 ) -> BoxFuture<'a, Result<Answer>> {
     Box::pin(async move {
         names_the_target(target, &binding)?;
-        validate(&binding)?;
+        validate(&binding, api.features())?;
         let pods = Target::new(api.builtin("pods"), &target.namespace, binding.name());
         loop {
             let snapshot = api.latest().await?;
@@ -24,7 +25,7 @@ pub(super) fn bind<'a>(
             let mut pod = pods.resource.read(record).await?;
             let wanted = &binding["metadata"];
             attempt.check_preconditions(wanted["uid"].as_str(), wanted["resourceVersion"].as_str(), &pod)?;
-            assign(&mut pod, &binding, attempt.now)?;
+            assign(&mut pod, &binding, attempt.now, api.features())?;
             schema::canonicalize(&pods.form().shape, &mut pod);
             let payload = pods.resource.encode(&pod).await?;
             if let Attempted::Done(_) = attempt.put(record.key().clone(), Some(record), payload, Txn::new()).await? {
@@ -35,7 +36,7 @@ pub(super) fn bind<'a>(
 }
 
 /// Validates a Binding. Kubernetes answers its faults with a bare 500.
-fn validate(binding: &Value) -> Result<()> {
+fn validate(binding: &Value, features: Features) -> Result<()> {
     if binding.name().is_empty() {
         return Err(Status::bad_request("a Binding must have the name of its pod"));
     }
@@ -44,7 +45,10 @@ fn validate(binding: &Value) -> Result<()> {
     if let Some(kind) = root.field("target.kind").present().filter(|kind| **kind != "Node") {
         kind.unsupported(&["Node", "<empty>"]);
     }
-    root.field("target.name").required();
+    let node = root.field("target.name");
+    if node.required() && features.since(Release::V1_37) {
+        node.is(DNS_SUBDOMAIN);
+    }
     match report.take_faults().as_slice() {
         [] => Ok(()),
         faults => Err(Status::new(500, "", Fault::join(faults))),
@@ -52,7 +56,7 @@ fn validate(binding: &Value) -> Result<()> {
 }
 
 /// Gives the pod its node. Neither its generation nor its field managers change.
-fn assign(pod: &mut Value, binding: &Value, now: Timestamp) -> Result<()> {
+fn assign(pod: &mut Value, binding: &Value, now: Timestamp, features: Features) -> Result<()> {
     let refuse = |why: &str| {
         Err(Status::conflict(
             &GroupResource::new("", "pods/binding"),
@@ -69,6 +73,12 @@ fn assign(pod: &mut Value, binding: &Value, now: Timestamp) -> Result<()> {
     }
     pod.set("spec.nodeName", binding.at("target.name"));
     pod.entry("metadata.annotations").make_object().extend(binding.at("metadata.annotations").entries().iter());
+    if features.is_on(Gate::PodTopologyLabelsAdmission) {
+        pod.entry("metadata.labels").make_object().extend(binding.labels().entries().iter());
+    }
+    if features.is_on(Gate::ClearingNominatedNodeNameAfterBinding) {
+        pod.take("status.nominatedNodeName");
+    }
     pod.set_condition(value!({"type": "PodScheduled", "status": "True", "lastTransitionTime": now}));
     Ok(())
 }

@@ -9,7 +9,9 @@ use futures_util::future::BoxFuture;
 use roadstead_api::{Answer, Api, Attempt, Attempted, Call, DeleteOptions, Result, Target};
 use roadstead_kinds::core::pod;
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Fault, FaultReason, GroupKind, GroupResource, Selector, Status, Value, schema, value};
+use roadstead_model::{
+    Fault, FaultReason, Features, GroupKind, GroupResource, Release, Selector, Status, Value, schema, value,
+};
 use roadstead_store::{Expect, Priority, Record, Scope, Snapshot, Txn};
 
 use super::names_the_target;
@@ -18,6 +20,9 @@ const BUDGETS: &str = "poddisruptionbudgets.policy";
 
 /// The reason in the condition of a pod that is evicted.
 const REASON: &str = "EvictionByEvictionAPI";
+
+/// The reason of the cause by which a client tells that a budget has refused an eviction.
+const BUDGET_CAUSE: &str = "DisruptionBudget";
 
 /// How many evictions may be waiting for the budget's controller to see them.
 const MAX_DISRUPTED_PODS: usize = 2000;
@@ -99,7 +104,7 @@ async fn charge_budget(api: &Api, snapshot: &Snapshot, pod: &Value, now: Timesta
         return Ok(txn);
     }
     let mut budget = old.clone();
-    spend(&mut budget, pod.name(), now)?;
+    spend(&mut budget, pod.name(), now, api.features())?;
 
     let target = Target::new(api.builtin(BUDGETS), pod.namespace(), old.name());
     let target = target.subresource("status").expect("a budget has a status");
@@ -134,19 +139,17 @@ fn spares_unready(budget: &Value) -> bool {
 
 /// Takes one disruption from the budget. The entry in `disruptedPods` keeps its controller from giving that back before
 /// it has seen the pod go.
-fn spend(budget: &mut Value, pod: &str, now: Timestamp) -> Result<()> {
+fn spend(budget: &mut Value, pod: &str, now: Timestamp, features: Features) -> Result<()> {
     let (name, status) = (budget.name(), &budget["status"]);
     let (observed, allowed) = (status["observedGeneration"].int(), status["disruptionsAllowed"].int());
     if observed < budget.generation() {
         return Err(violation(name, "is still being processed by the server.").retry_after(STALE_RETRY_SECONDS));
     }
     if status["disruptedPods"].entries().len() > MAX_DISRUPTED_PODS {
-        let why = format!("its controller has yet to confirm more than {MAX_DISRUPTED_PODS} evictions");
-        return Err(Status::forbidden(&GroupResource::new("policy", "poddisruptionbudget"), name, why));
+        return Err(backlog(name, features));
     }
     if allowed <= 0 {
-        let (wanted, healthy) = (status["desiredHealthy"].int(), status["currentHealthy"].int());
-        return Err(violation(name, format_args!("needs {wanted} healthy pods and has {healthy} currently")));
+        return Err(violation(name, why_spent(budget, features)));
     }
     budget.set("status.disruptionsAllowed", allowed - 1);
     budget.entry("status.disruptedPods").make_object().insert(pod, now);
@@ -162,10 +165,45 @@ fn spend(budget: &mut Value, pod: &str, now: Timestamp) -> Result<()> {
     Ok(())
 }
 
+/// Why a budget allows no disruption, as the rest of a sentence about it.
+fn why_spent(budget: &Value, features: Features) -> String {
+    const CLOSED: &str = "does not allow evicting pods currently";
+
+    let (healthy, wanted) = (budget.at("status.currentHealthy").int(), budget.at("status.desiredHealthy").int());
+    let shortage = || format!("needs {wanted} healthy pods and has {healthy} currently");
+    if !features.since(Release::V1_35) {
+        return shortage();
+    }
+
+    let condition = budget.condition("DisruptionAllowed").filter(|it| it["status"] == "False");
+    let explanation = condition.map(|it| (it["reason"].str(), it["message"].str()));
+    match explanation.filter(|(_, message)| !message.is_empty()) {
+        // A controller that could not count has left the counts as they were.
+        Some(("SyncFailed", message)) => format!("{CLOSED} because it failed sync: {message}"),
+        _ if healthy <= wanted => shortage(),
+        Some((reason, message)) => format!("{CLOSED} ({reason}): {message}"),
+        None => CLOSED.into(),
+    }
+}
+
+/// The refusal by a budget whose controller has fallen too far behind.
+fn backlog(budget: &str, features: Features) -> Status {
+    let why = format!("its controller has yet to confirm more than {MAX_DISRUPTED_PODS} evictions");
+    let refusal = Status::forbidden(&GroupResource::new("policy", "poddisruptionbudget"), budget, why);
+    if !features.since(Release::V1_37) {
+        return refusal;
+    }
+    let cause = format!(
+        "The disruption budget {budget} does not allow evicting pods currently: \
+         too many pending evictions not confirmed by PDB controller"
+    );
+    refusal.with_cause(BUDGET_CAUSE, "", cause)
+}
+
 /// The refusal of an eviction by a disruption budget. Drain tools match on its message and on the cause's reason.
 fn violation(budget: &str, state: impl Display) -> Status {
     Status::too_many_requests("Cannot evict pod as it would violate the pod's disruption budget.", 0).with_cause(
-        "DisruptionBudget",
+        BUDGET_CAUSE,
         "",
         format_args!("The disruption budget {budget} {state}"),
     )

@@ -116,7 +116,7 @@ gates! {
     /// IP addresses with leading zeros and CIDRs with host bits are refused.
     StrictIPCIDRValidation: known V1_34, on V1_36;
     /// Pod security is more lenient with `hostUsers: false`.
-    UserNamespacesPodSecurityStandards: known V1_34, on V1_35;
+    UserNamespacesPodSecurityStandards: known V1_34, on V1_35, locked V1_35;
     /// A CSIDriver keeps `preventPodSchedulingIfMissing`.
     VolumeLimitScaling: known V1_35, on V1_37;
     /// A watch takes `sendInitialEvents`.

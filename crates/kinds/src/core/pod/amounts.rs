@@ -29,6 +29,14 @@ pub fn container_total<'a>(spec: &'a Value, side: &str) -> Amounts<'a> {
     peak
 }
 
+/// A spec's `requests` or `limits`: those of the pod as a whole where it has them, and else those of its containers.
+pub fn pod_total<'a>(spec: &'a Value, side: &str) -> Amounts<'a> {
+    let mut total = container_total(spec, side);
+    let own = spec["resources"][side].entries().iter().filter(|(name, _)| is_pod_level(name));
+    total.extend(own.map(|(name, amount)| (name, amount.quantity())));
+    total
+}
+
 /// Whether `spec.resources` may name the resource.
 pub fn is_pod_level(name: &str) -> bool {
     matches!(name, "cpu" | "memory") || name.starts_with(HUGE_PAGES)
