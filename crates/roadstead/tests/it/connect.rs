@@ -160,7 +160,7 @@ fn a_proxy_leads_to_a_pod_a_service_or_a_node() {
     let services = "/api/v1/namespaces/default/services";
     admin.post(services, &value!({"metadata": {"name": "web"}, "spec": {"ports": [{"name": "a", "port": 443}]}})).ok();
     let service = |port: &str| admin.get(&format!("{services}/https:web:{port}/proxy/"));
-    service("443").refused(404, "not found");
+    service("443").refused(503, "no endpoints available");
     service("1").refused(503, "no service port 1");
     let slice = value!({
         "metadata": {"name": "web", "labels": {"kubernetes.io/service-name": "web"}},

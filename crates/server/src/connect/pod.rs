@@ -6,7 +6,7 @@ use http::{Response, Uri};
 use roadstead_api::{Result, Target};
 use roadstead_control::is_simulated;
 use roadstead_model::time::{self, Timestamp};
-use roadstead_model::{Status, Value};
+use roadstead_model::{Gate, Status, Value};
 use roadstead_outbound::{Relay, Relayed};
 use roadstead_store::{Record, Snapshot, stored};
 
@@ -62,8 +62,10 @@ impl StreamProxy {
         }
         let url = self.kubelet_url(&node, &(path + &parameters.write(&options)))?;
 
-        // These two kinds of WebSocket end here. The kubelet answers the older ones itself.
-        if let Some(handshake) = Handshake::of(head) {
+        // These two kinds of WebSocket end here, unless the kubelet takes them. Every kubelet answers the older ones.
+        if let Some(handshake) = Handshake::of(head)
+            && !self.takes_websockets(&node)?
+        {
             let tunnelled = port_forward::tunnelled(&handshake);
             if route.subresource == "portforward" && !tunnelled.is_empty() {
                 return port_forward::tunnel(handshake, self.kubelets.call_for_spdy(url, &tunnelled)).await;
@@ -78,6 +80,15 @@ impl StreamProxy {
             return Err(Status::bad_request("Upgrade request required"));
         }
         self.kubelets.call(&self.kubelets.client, relay).await.and_then(upgraded_or_refused)
+    }
+
+    /// Whether a node has declared that its kubelet translates WebSockets for its runtime.
+    fn takes_websockets(&self, node: &Record) -> Result<bool> {
+        let (features, gate) = (self.api.features(), Gate::ExtendWebSocketsToKubelet);
+        if !features.is_on(gate) || !features.is_on(Gate::NodeDeclaredFeatures) {
+            return Ok(false);
+        }
+        Ok(stored::decode(node)?.at("status.declaredFeatures").strs().any(|declared| declared == gate.name()))
     }
 
     fn kubelet_url(&self, node: &Record, path: &str) -> Result<Uri> {

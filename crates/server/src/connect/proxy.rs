@@ -9,7 +9,7 @@ use hyper::body::Incoming;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use roadstead_api::{Result, Target};
 use roadstead_control::{is_simulated, simulated_node_of};
-use roadstead_model::{GroupResource, Status, Str, Value, value};
+use roadstead_model::{Features, GroupResource, Release, Status, Str, Value, value};
 use roadstead_outbound::Relay;
 use roadstead_store::{Record, Scope, Snapshot, stored};
 
@@ -95,7 +95,7 @@ impl StreamProxy {
         let record = find(snapshot, &route.resource, &route.namespace, address.name)?;
         match &*route.resource {
             "pods" => of_pod(snapshot, record, address.number()?),
-            "services" => of_service(snapshot, record, address.port),
+            "services" => of_service(snapshot, record, address.port, self.api.features()),
             _ if is_simulated(record) => Err(Status::unavailable("this node is simulated, and listens on no port")),
             _ => {
                 let kubelet = self.kubelets.locate(record)?;
@@ -154,7 +154,7 @@ fn of_pod(snapshot: &Snapshot, record: &Record, port: Option<u16>) -> Result<Des
 }
 
 /// One of the Service's ready pods. Whoever writes endpoints can give them any address, so the pod's own is taken.
-fn of_service(snapshot: &Snapshot, record: &Record, asked: &str) -> Result<Destination> {
+fn of_service(snapshot: &Snapshot, record: &Record, asked: &str, features: Features) -> Result<Destination> {
     let service = stored::decode(record)?;
     let (namespace, name) = (service.namespace(), service.name());
     let port_name = match asked.parse::<i64>() {
@@ -165,9 +165,13 @@ fn of_service(snapshot: &Snapshot, record: &Record, asked: &str) -> Result<Desti
             port.ok_or_else(missing)?["name"].str()
         }
     };
-    let ready = match snapshot.find("endpoints", namespace, name) {
-        Some(endpoints) => in_endpoints(&stored::decode(endpoints)?, port_name),
-        None => in_slices(snapshot, &service, port_name)?,
+    let ready = if features.since(Release::V1_37) {
+        in_slices(snapshot, &service, port_name)?.unwrap_or_default()
+    } else if let Some(endpoints) = snapshot.find("endpoints", namespace, name) {
+        in_endpoints(&stored::decode(endpoints)?, port_name)
+    } else {
+        let missing = || Status::not_found(&GroupResource::new("", "services"), name);
+        in_slices(snapshot, &service, port_name)?.ok_or_else(missing)?
     };
     let pods: Vec<_> =
         ready.iter().filter_map(|(pod, port)| Some((snapshot.find("pods", namespace, pod)?, *port))).collect();
@@ -183,21 +187,21 @@ fn in_endpoints(endpoints: &Value, port_name: &str) -> Vec<(Str, u16)> {
     endpoints["subsets"].items().iter().flat_map(of_subset).collect()
 }
 
-/// From the EndpointSlices of a Service that has no Endpoints: the names of the ready pods that have the port of this
-/// name, each with the port's number.
-fn in_slices(snapshot: &Snapshot, service: &Value, port_name: &str) -> Result<Vec<(Str, u16)>> {
+/// From a Service's EndpointSlices, if it has any: the names of the ready pods that have the port of this name, each
+/// with the port's number.
+fn in_slices(snapshot: &Snapshot, service: &Value, port_name: &str) -> Result<Option<Vec<(Str, u16)>>> {
     let scope = Scope::resource("endpointslices.discovery.k8s.io")
         .in_namespace(service.namespace())
         .with_label("kubernetes.io/service-name", service.name());
     let slices: Vec<_> = snapshot.scan(&scope, None).map(|slice| stored::decode(&slice)).collect::<Result<_>>()?;
     if slices.is_empty() {
-        return Err(Status::not_found(&GroupResource::new("", "services"), service.name()));
+        return Ok(None);
     }
     let of_slice = |slice: &Value| {
         let ready = slice["endpoints"].items().iter().filter(|it| it.at("conditions.ready").as_bool() != Some(false));
         pods_at(&slice["ports"], port_name, ready)
     };
-    Ok(slices.iter().flat_map(of_slice).collect())
+    Ok(Some(slices.iter().flat_map(of_slice).collect()))
 }
 
 fn pods_at<'a>(ports: &Value, port_name: &str, endpoints: impl Iterator<Item = &'a Value>) -> Vec<(Str, u16)> {
