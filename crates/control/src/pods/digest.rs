@@ -118,6 +118,11 @@ impl PodDigest {
         !self.is_finished() && self.deleted_at.is_none()
     }
 
+    /// Whether it is being deleted, and has not finished yet.
+    pub fn is_terminating(&self) -> bool {
+        !self.is_finished() && self.deleted_at.is_some()
+    }
+
     /// When it has been ready for a workload's `minReadySeconds`, if it is ready.
     pub fn available_at(&self, min_ready_seconds: i64) -> Option<Timestamp> {
         let since = self.ready_since?;

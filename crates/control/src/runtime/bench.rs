@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use roadstead_api::{Builder, Patch};
+use roadstead_api::{Builder, Patch, Settings};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{User, Value, value};
+use roadstead_model::{Release, User, Value, value};
 use roadstead_store::{Key, Options, Store};
 
 use super::events::Recorder;
@@ -29,9 +29,18 @@ impl Bench {
         Self::with(|_| {}).await
     }
 
+    /// A cluster at a release other than the newest.
+    pub async fn at_release(release: Release) -> Self {
+        Self::from_settings(Settings { emulated_version: Some(release), ..Settings::default() }, |_| {}).await
+    }
+
     /// A cluster with a further feature.
     pub async fn with(install: impl FnOnce(&mut Builder)) -> Self {
-        let mut builder = Builder::new(Store::in_memory(Options::default()), Default::default());
+        Self::from_settings(Settings::default(), install).await
+    }
+
+    async fn from_settings(settings: Settings, install: impl FnOnce(&mut Builder)) -> Self {
+        let mut builder = Builder::new(Store::in_memory(Options::default()), settings);
         let mut admission = roadstead_admission::Settings::default();
         admission.disable_admission_plugins.push("ServiceAccount".into());
         roadstead_admission::install(&mut builder, &admission).unwrap();

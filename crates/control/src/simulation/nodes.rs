@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use roadstead_api::DeleteOptions;
-use roadstead_model::{Value, value};
+use roadstead_model::{Features, Gate, Value, value};
 use roadstead_store::Key;
 
 use super::{SIMULATED_LABEL, is_simulated, pods_on};
@@ -15,6 +15,13 @@ const ZONES: [&str; 3] = ["simulated-a", "simulated-b", "simulated-c"];
 
 /// Admission puts this on every new node.
 const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
+
+/// What the simulated kubelet can do, of all that a node declares. Each feature has the name of its gate.
+const FEATURES: [Gate; 3] = [
+    Gate::InPlacePodLevelResourcesVerticalScaling,
+    Gate::InPlacePodVerticalScalingInitContainers,
+    Gate::RestartAllContainersOnContainerExits,
+];
 
 /// Keeps the nodes `simulated-1` up to this number, and removes those beyond it.
 pub(crate) struct Nodes(pub u16);
@@ -34,7 +41,10 @@ impl Controller for Nodes {
         let Some(number) = number(key) else { return plan };
         match world.snapshot.get(key) {
             None if number <= self.0 => plan.add(Write::create("nodes", new_node(&key.name, number, world))),
-            Some(record) if is_simulated(&record) && number <= self.0 => plan.extend(untaint(world.read(&record))),
+            Some(record) if is_simulated(&record) && number <= self.0 => {
+                let node = world.read(&record);
+                plan.extend(redeclare(&node, world.api.features()).or_else(|| untaint(node)));
+            }
             Some(record) if is_simulated(&record) => {
                 // The node goes first, so that the replacements of its pods do not land on it.
                 plan.add(Write::delete(&record, DeleteOptions::default()));
@@ -49,6 +59,24 @@ impl Controller for Nodes {
 
 fn number(node: &Key) -> Option<u16> {
     node.name.strip_prefix(NAME_PREFIX).filter(|digits| !digits.starts_with('0'))?.parse().ok()
+}
+
+/// `status.declaredFeatures`, in the order of the alphabet, or null.
+fn declared_features(features: Features) -> Value {
+    let is_declared = |gate: &Gate| features.is_on(Gate::NodeDeclaredFeatures) && features.is_on(*gate);
+    let names: Vec<_> = FEATURES.into_iter().filter(is_declared).map(Gate::name).collect();
+    if names.is_empty() { Value::Null } else { Value::from_iter(names) }
+}
+
+/// Brings a node that was made under another release or other gates up to the present ones.
+fn redeclare(node: &Value, features: Features) -> Option<Write> {
+    let declared = declared_features(features);
+    if !features.is_on(Gate::NodeDeclaredFeatures) || *node.at("status.declaredFeatures") == declared {
+        return None;
+    }
+    let mut node = node.clone();
+    node.set("status.declaredFeatures", declared);
+    Some(Write::update("nodes", node).through("status"))
 }
 
 fn untaint(mut node: Value) -> Option<Write> {
@@ -95,6 +123,7 @@ fn new_node(name: &str, number: u16, world: &World) -> Value {
             "allocatable": room,
             "addresses": [{"type": "InternalIP", "address": address.to_string()}, {"type": "Hostname", "address": name}],
             "conditions": Value::from_iter(conditions),
+            "declaredFeatures": declared_features(world.api.features()),
             "nodeInfo": {
                 "operatingSystem": "linux",
                 "architecture": "amd64",

@@ -1,7 +1,7 @@
 //! What all workloads have in common: a template, a status with counts, and objects that they have made.
 
 use roadstead_api::DeleteOptions;
-use roadstead_model::{Status, Value, json};
+use roadstead_model::{Gate, Status, Value, json};
 use roadstead_store::{Key, Record};
 
 use super::WorkloadPlan;
@@ -98,6 +98,13 @@ impl<'a> Workload<'a> {
             }
         }
         object
+    }
+
+    /// Puts the number of terminating pods into the status of a Deployment or ReplicaSet, if it is known and the cluster
+    /// counts them. Unlike with other counts, 0 is stored, since none means that nobody has counted.
+    pub fn set_terminating(&self, reported: &mut Value, count: Option<i64>) {
+        let is_counted = self.world.api.features().is_on(Gate::DeploymentReplicaSetTerminatingReplicas);
+        reported.set("status.terminatingReplicas", count.filter(|_| is_counted));
     }
 
     /// Writes the status and annotations of `reported`, if they differ from the stored ones.

@@ -27,6 +27,7 @@ fn a_workload_has_settled_once_its_rollout_is_complete() {
     let daemons = |updated| format!("desiredNumberScheduled: 2, numberAvailable: 2, updatedNumberScheduled: {updated}");
     for (kind, spec, observed, status, expected, done) in [
         ("Deployment", "", 2, counts(2, 2, 2), "settled", 2),
+        ("Deployment", "", 2, counts(2, 2, 2) + ", terminatingReplicas: 1", "settled", 2),
         ("Deployment", "", 1, counts(2, 2, 2), "pending", 0),
         ("Deployment", "", 2, counts(3, 2, 2), "pending", 1),
         ("Deployment", "", 2, counts(3, 1, 2), "pending", 0),

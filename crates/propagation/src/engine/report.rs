@@ -258,7 +258,8 @@ impl SourceReport {
         };
         drop(hub);
         let mut source = claim.resource.read(&record).await?;
-        let status = StatusSummary { source: &source, parts: &parts, standing: &standing, now: api.now() }
+        let (now, features) = (api.now(), api.features());
+        let status = StatusSummary { source: &source, parts: &parts, standing: &standing, now, features }
             .status(&claim.resource);
         let Some(status) = status.filter(|status| *status != source["status"]) else { return Ok(()) };
         source.set("status", status);

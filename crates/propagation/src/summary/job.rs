@@ -1,7 +1,7 @@
 //! The status of a Job or CronJob. A Job's can never take anything back, so it ends only when every copy has.
 
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Value, value};
+use roadstead_model::{Gate, Value, value};
 
 use super::{ClusterPart, StatusSummary};
 
@@ -25,7 +25,11 @@ pub(super) fn status(summary: &StatusSummary<'_>) -> Option<Value> {
     for counter in ["succeeded", "failed"] {
         status.set(counter, least[counter].int().max(old[counter].int()));
     }
-    let start = old["startTime"].time().or(latest(parts, "startTime"));
+    // Without a start time, the hub lets a suspended Job's resources and scheduling directives change.
+    let is_held_back = summary.features.is_on(Gate::MutableSchedulingDirectivesForSuspendedJobs)
+        && summary.source.at("spec.suspend").is_true()
+        && parts.iter().all(|part| holding(part.status(), "Suspended").is_some());
+    let start = old["startTime"].time().or(latest(parts, "startTime")).filter(|_| !is_held_back);
     status.set("startTime", start);
 
     let ending = |part: &'_ ClusterPart| {

@@ -8,7 +8,7 @@ mod workload;
 use roadstead_api::Resource;
 use roadstead_kinds::settled::{self, Standing};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Value, schema, value};
+use roadstead_model::{Features, Gate, Value, schema, value};
 
 pub(crate) use self::workload::withdraw;
 use crate::copy_status::{CopyStatus, Phase};
@@ -44,6 +44,8 @@ pub(crate) struct StatusSummary<'a> {
     pub parts: &'a [ClusterPart],
     pub standing: &'a Standing,
     pub now: Timestamp,
+    /// Those of the hub, which decide what a status there may say.
+    pub features: Features,
 }
 
 type Summarize = fn(&StatusSummary<'_>) -> Option<Value>;
@@ -132,7 +134,25 @@ fn claim(summary: &StatusSummary<'_>) -> Option<Value> {
     let is_bound_here = summary.source.annotation("pv.kubernetes.io/bind-completed").is_some();
     let least = summary.least(|part| part.status()["phase"] == "Bound").filter(|_| !is_bound_here)?.current_status();
     let phase = least["phase"].as_str().unwrap_or("Pending");
-    Some(value!({"phase": phase, "accessModes": &least["accessModes"], "capacity": &least["capacity"]}))
+    let mut status = value!({"phase": phase, "accessModes": &least["accessModes"], "capacity": &least["capacity"]});
+    if summary.features.is_on(Gate::PersistentVolumeClaimUnusedSinceTime)
+        && let Some(unused) = unused_condition(summary.parts)
+    {
+        status.push("conditions", unused);
+    }
+    Some(status)
+}
+
+/// A claim is in use if any copy is, and unused only since every copy says so.
+fn unused_condition(parts: &[ClusterPart]) -> Option<&Value> {
+    let conditions = parts
+        .iter()
+        .map(|part| part.current_status()["conditions"].items().iter().find(|condition| condition["type"] == "Unused"));
+    if let Some(in_use) = conditions.clone().flatten().find(|condition| condition["status"] != "True") {
+        return Some(in_use);
+    }
+    let all: Vec<_> = conditions.collect::<Option<_>>()?;
+    all.into_iter().max_by_key(|condition| condition["lastTransitionTime"].time())
 }
 
 fn pod(summary: &StatusSummary<'_>) -> Option<Value> {

@@ -1,7 +1,7 @@
 //! The status of a Deployment, StatefulSet, DaemonSet, ReplicaSet or ReplicationController.
 
 use roadstead_kinds::settled::Standing;
-use roadstead_model::{Value, value};
+use roadstead_model::{Gate, Value, value};
 
 use super::{ClusterPart, StatusSummary};
 
@@ -33,7 +33,7 @@ fn count(part: &ClusterPart, counter: &str, nominal: i64) -> i64 {
 }
 
 pub(super) fn status(summary: &StatusSummary<'_>) -> Option<Value> {
-    let StatusSummary { source, parts, standing, now } = *summary;
+    let StatusSummary { source, parts, standing, now, features } = *summary;
     let kind = source["kind"].str();
     let replicas = source.at("spec.replicas").int();
     let least = summary.least(|part| {
@@ -57,6 +57,11 @@ pub(super) fn status(summary: &StatusSummary<'_>) -> Option<Value> {
         status
             .set(counter, counted.iter().map(|part| count(part, counter, replicas)).sum::<i64>().min(i32::MAX.into()));
     }
+    // A copy that does not count its terminating pods leaves the sum unknown.
+    let terminating: Option<Vec<_>> = counted.iter().map(|it| it.status()["terminatingReplicas"].as_int()).collect();
+    let is_counted = features.is_on(Gate::DeploymentReplicaSetTerminatingReplicas) && !counted.is_empty();
+    let sum = |counts: Vec<i64>| counts.into_iter().fold(0, i64::saturating_add).clamp(0, i32::MAX.into());
+    status.set("terminatingReplicas", terminating.filter(|_| is_counted).map(sum));
     if kind == "Deployment" {
         status.set("unavailableReplicas", (replicas - status["availableReplicas"].int()).max(0));
     }

@@ -22,6 +22,10 @@ pub(super) enum ContainerState {
     Initialized,
 }
 
+impl ContainerState {
+    pub const READY: Self = Self::Running { is_ready: true };
+}
+
 pub(super) struct Container<'a> {
     pub pod_uid: &'a str,
     pub spec: &'a Value,
@@ -33,8 +37,8 @@ impl Container<'_> {
     /// The status in this state. Given its own result as the old status, it changes nothing.
     pub fn status(&self, state: ContainerState, now: Timestamp) -> Value {
         let (old, name, image) = (self.old, self.spec["name"].str(), self.spec["image"].str());
-        if state == ContainerState::Initialized && old.has("state.terminated") {
-            return old.clone();
+        if matches!(state, ContainerState::Initialized | ContainerState::Exited(_)) && old.has("state.terminated") {
+            return self.with_resources(old.clone());
         }
         let mut restarts = old["restartCount"].int();
         let mut last = old.at("lastState.terminated").clone();
@@ -70,8 +74,7 @@ impl Container<'_> {
             ContainerState::Initialized => value!({"terminated": ended(0, None)}),
         };
         let exists = !matches!(state, ContainerState::Waiting(_));
-        let resources = Some(&self.spec["resources"]).filter(|resources| exists && !resources.is_zero());
-        value!({
+        let status = value!({
             "name": name,
             "image": image,
             "imageID": if exists { format!("simulated://{image}") } else { String::new() },
@@ -81,9 +84,16 @@ impl Container<'_> {
             "ready": matches!(state, ContainerState::Running { is_ready: true } | ContainerState::Initialized),
             "started": matches!(state, ContainerState::Running { .. }),
             "restartCount": restarts.min(i32::MAX.into()),
-            "resources": resources,
-            "allocatedResources": resources.map(|resources| &resources["requests"]),
-        })
+        });
+        if exists { self.with_resources(status) } else { status }
+    }
+
+    /// Grants the container what it asks for.
+    fn with_resources(&self, mut status: Value) -> Value {
+        let resources = Some(&self.spec["resources"]).filter(|resources| !resources.is_zero());
+        status.set("resources", resources);
+        status.set("allocatedResources", resources.map(|resources| &resources["requests"]));
+        status
     }
 
     /// A new image restarts a container, and so does a resize if its policy says so.

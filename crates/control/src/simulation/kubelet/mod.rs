@@ -2,22 +2,22 @@
 
 mod addresses;
 mod containers;
+mod outcome;
 #[cfg(test)]
 mod tests;
 
 use parking_lot::Mutex;
 use roadstead_api::DeleteOptions;
-use roadstead_kinds::core::pod::{has_finished, is_sidecar};
+use roadstead_kinds::core::pod::{amounts, has_finished, is_sidecar};
 use roadstead_model::time::{SignedDuration, Timestamp};
-use roadstead_model::{Str, Value, value};
+use roadstead_model::{Gate, Map, Str, Value, value};
 use roadstead_store::{Key, Record};
 
 use self::addresses::PodAddresses;
 use self::containers::{Container, ContainerState};
+use self::outcome::{SIMULATE, main_states, overall};
 use super::{is_simulated, pods_on, simulated_node_of, storage};
 use crate::{Controller, Plan, Trigger, World, Write};
-
-const SIMULATE: &str = "roadstead.dev/simulate";
 
 /// The exit code of a process that SIGTERM ends.
 const TERMINATED: i64 = 143;
@@ -99,24 +99,24 @@ impl HostAddress {
 
 /// Brings a pod's status to its final simulated state.
 fn run(world: &World, pod: &mut Value, plan: &mut Plan) {
-    let mut state = main_state(world, pod).unwrap_or_else(|| {
+    let mut states = main_states(world, pod).unwrap_or_else(|| {
         plan.warn(pod, "InvalidSimulation", format!("{SIMULATE} must be crash, unready, pull-error or exit=0 to 255"));
-        ContainerState::Waiting("CreateContainerConfigError")
+        vec![ContainerState::Waiting("CreateContainerConfigError"); pod.at("spec.containers").items().len()]
     });
-    let is_lasting = !matches!(state, ContainerState::Exited(_));
+    let is_lasting = !matches!(overall(&states), ContainerState::Exited(_));
     match deadline(pod) {
-        _ if pod.is_deleting() => state = ContainerState::Exited(TERMINATED),
+        _ if pod.is_deleting() => states.fill(ContainerState::Exited(TERMINATED)),
         Some(deadline) if is_lasting && deadline <= world.now => {
             let message = "Pod was active on the node longer than the specified deadline";
             plan.warn(pod, "DeadlineExceeded", message);
             pod.set("status.reason", "DeadlineExceeded");
             pod.set("status.message", message);
-            state = ContainerState::Exited(TERMINATED);
+            states.fill(ContainerState::Exited(TERMINATED));
         }
         Some(deadline) if is_lasting => plan.again_at(deadline),
         _ => {}
     }
-    let phase = match state {
+    let phase = match overall(&states) {
         ContainerState::Exited(0) => "Succeeded",
         ContainerState::Exited(_) => "Failed",
         ContainerState::Waiting(_) if *pod.at("status.phase") == "Pending" => "Pending",
@@ -124,8 +124,11 @@ fn run(world: &World, pod: &mut Value, plan: &mut Plan) {
     };
     pod.set("status.phase", phase);
     pod.set("status.observedGeneration", pod.generation());
-    report_containers(pod, state, world.now);
-    report_conditions(pod, state, world.now);
+    report_containers(pod, &states, world.now);
+    report_conditions(pod, &states, world.now);
+    if world.api.features().is_on(Gate::InPlacePodLevelResourcesVerticalScaling) {
+        report_resources(pod);
+    }
 }
 
 fn deadline(pod: &Value) -> Option<Timestamp> {
@@ -133,30 +136,22 @@ fn deadline(pod: &Value) -> Option<Timestamp> {
     pod.at("status.startTime").time()?.checked_add(allowed).ok()
 }
 
-/// What becomes of a pod's main containers; nothing if its annotation cannot be read.
-fn main_state(world: &World, pod: &Value) -> Option<ContainerState> {
-    let policy = pod.at("spec.restartPolicy").str();
-    let code = match pod.annotation(SIMULATE).unwrap_or_default().trim() {
-        "" if policy == "Always" => return Some(ContainerState::Running { is_ready: true }),
-        "" => 0,
-        "unready" => return Some(ContainerState::Running { is_ready: false }),
-        "pull-error" => return Some(ContainerState::Waiting("ImagePullBackOff")),
-        "crash" => 1,
-        other => i64::from(other.strip_prefix("exit=")?.parse::<u8>().ok()?),
-    };
-    Some(match (policy, code) {
-        ("Never", _) | ("OnFailure", 0) => ContainerState::Exited(code),
-        _ => ContainerState::CrashLoop { code, restarts: retries_of_job(world, pod).unwrap_or(0).max(1) },
-    })
+/// Grants the pod as a whole what it asks for.
+fn report_resources(pod: &mut Value) {
+    let allocated: Map = amounts::pod_total(&pod["spec"], "requests").into_iter().collect();
+    let own = Some(pod.at("spec.resources").clone()).filter(|resources| !resources.is_zero());
+    pod.set("status.allocatedResources", (!allocated.is_empty()).then_some(allocated));
+    pod.set("status.resources", own);
+
+    // A resize is refused while a running container reports no resources, even one that asks for none.
+    for status in pod.each_mut("status.containerStatuses").iter_mut().filter(|status| status.has("state.running")) {
+        status.set_default("resources", Value::object());
+    }
 }
 
-/// A crash loop is reported once rather than played out, so a Job's pod uses up the Job's retries in that one step.
-fn retries_of_job(world: &World, pod: &Value) -> Option<i64> {
-    let owner = pod.controller().filter(|owner| owner["kind"] == "Job")?;
-    world.find("jobs.batch", pod.namespace(), owner["name"].str())?.at("spec.backoffLimit").as_int()
-}
-
-fn report_containers(pod: &mut Value, main: ContainerState, now: Timestamp) {
+/// `states` are those of the main containers.
+fn report_containers(pod: &mut Value, states: &[ContainerState], now: Timestamp) {
+    let main = overall(states);
     let beside = |is_ready| {
         if matches!(main, ContainerState::Exited(_)) {
             ContainerState::Exited(0)
@@ -171,9 +166,9 @@ fn report_containers(pod: &mut Value, main: ContainerState, now: Timestamp) {
     ] {
         let earlier: std::collections::HashMap<_, _> =
             pod["status"][statuses].items().iter().map(|status| (status["name"].str(), status)).collect();
-        let report = |spec: &Value| {
+        let report = |(index, spec): (usize, &Value)| {
             let state = match specs {
-                "containers" => main,
+                "containers" => states[index],
                 "ephemeralContainers" => beside(false),
                 _ if is_sidecar(spec) => beside(true),
                 _ => ContainerState::Initialized,
@@ -181,21 +176,25 @@ fn report_containers(pod: &mut Value, main: ContainerState, now: Timestamp) {
             let old = earlier.get(spec["name"].str()).copied().unwrap_or(&Value::Null);
             Container { pod_uid: pod.uid(), spec, old }.status(state, now)
         };
-        let reports: Vec<_> = pod["spec"][specs].items().iter().map(report).collect();
+        let reports: Vec<_> = pod["spec"][specs].items().iter().enumerate().map(report).collect();
         if !reports.is_empty() {
             pod.entry("status").set(statuses, reports);
         }
     }
 }
 
-fn report_conditions(pod: &mut Value, main: ContainerState, now: Timestamp) {
+/// `states` are those of the main containers.
+fn report_conditions(pod: &mut Value, states: &[ContainerState], now: Timestamp) {
+    let main = overall(states);
     let names = |names: &mut dyn Iterator<Item = &str>| names.collect::<Vec<_>>().join(" ");
     let unready = match main {
         ContainerState::Running { is_ready: true } => None,
         ContainerState::Exited(0) => Some(("PodCompleted", None)),
         ContainerState::Exited(_) => Some(("PodFailed", None)),
         _ => {
-            let all = names(&mut pod.at("spec.containers").items().iter().map(|container| container["name"].str()));
+            let containers = pod.at("spec.containers").items().iter().zip(states);
+            let unready = containers.filter(|(_, state)| **state != ContainerState::READY);
+            let all = names(&mut unready.map(|(container, _)| container["name"].str()));
             Some(("ContainersNotReady", Some(format!("containers with unready status: [{all}]"))))
         }
     };

@@ -41,6 +41,48 @@ async fn a_pod_comes_to_rest_as_its_annotation_and_restart_policy_say() {
 }
 
 #[tokio::test]
+async fn each_container_follows_its_own_restart_policy_and_rules() {
+    let mut bench = cluster(1).await;
+    let ruled = |action: &str, operator: &str| {
+        let rule = value!({"action": action, "exitCodes": {"operator": operator, "values": [42]}});
+        value!({"restartPolicy": "Never", "restartPolicyRules": [rule]})
+    };
+    let own = |policy: &str| value!({"restartPolicy": policy});
+    let cases = [
+        ("exit=42", "Never", ruled("Restart", "In"), "Running", ["waiting", "terminated"]),
+        ("exit=1", "Never", ruled("Restart", "In"), "Failed", ["terminated", "terminated"]),
+        ("exit=1", "Never", ruled("Restart", "NotIn"), "Running", ["waiting", "terminated"]),
+        ("exit=42", "Never", ruled("RestartAllContainers", "In"), "Running", ["waiting", "waiting"]),
+        ("crash", "Always", own("Never"), "Running", ["terminated", "waiting"]),
+        ("", "Never", own("Always"), "Running", ["running", "terminated"]),
+    ];
+    for (index, (simulate, policy, mut first, phase, states)) in cases.into_iter().enumerate() {
+        first.set("name", "a");
+        first.set("image", "a");
+        let spec = value!({"restartPolicy": policy, "containers": [first, {"name": "b", "image": "b"}]});
+        let key = start(&bench, &format!("p{index}"), simulate, spec).await;
+        let pod = bench.get(&key);
+        let is_in_state = |index: usize| pod.at("status.containerStatuses")[index]["state"].has(states[index]);
+        assert!(*pod.at("status.phase") == phase && is_in_state(0) && is_in_state(1), "{pod}");
+        assert!(!pod.condition_holds("Ready"));
+        bench.now += SignedDuration::from_mins(5);
+        assert_eq!(SimulatedKubelet::default().decide(&bench.world(), &key).writes().count(), 0, "{pod}");
+    }
+}
+
+#[tokio::test]
+async fn a_pod_is_allocated_what_it_or_its_containers_request() {
+    let bench = cluster(1).await;
+    let container = value!({"name": "a", "image": "a", "resources": {"requests": {"cpu": "500m", "memory": "1Gi"}}});
+    let spec = value!({"resources": {"requests": {"cpu": "2"}}, "containers": [container]});
+    let key = start(&bench, "a", "", spec).await;
+    let pod = bench.get(&key);
+    assert_eq!(*pod.at("status.allocatedResources"), value!({"cpu": "2", "memory": "1Gi"}));
+    assert_eq!(pod.at("status.resources"), pod.at("spec.resources"));
+    assert_eq!(SimulatedKubelet::default().decide(&bench.world(), &key).writes().count(), 0, "{pod}");
+}
+
+#[tokio::test]
 async fn a_running_pod_follows_its_gates_its_image_and_its_deadline() {
     let (mut bench, kubelet) = (cluster(1).await, SimulatedKubelet::default());
     let spec = value!({"readinessGates": [{"conditionType": "a.io/open"}], "activeDeadlineSeconds": 60});

@@ -19,7 +19,7 @@ pub(crate) struct Deployments;
 
 impl Controller for Deployments {
     fn triggers(&self) -> Vec<Trigger> {
-        // `Recreate` waits for the end of terminating pods, which their ReplicaSet's status does not show.
+        // `Recreate` waits for the end of terminating pods, which not every release shows in their ReplicaSet's status.
         let terminated = Trigger::mapped(PODS, |world, event, keys| {
             let deployment = || {
                 let pod = event.previous.as_ref().filter(|pod| pod.is_deleting())?;

@@ -50,6 +50,12 @@ impl OwnedReplicaSet {
         self.object["status"][field].int()
     }
 
+    /// How many of its pods are terminating, unless its controller does not say. One that is new to its controller has none.
+    pub fn terminating(&self) -> Option<i64> {
+        let is_unseen = self.status("observedGeneration") == 0;
+        self.object.at("status.terminatingReplicas").as_int().or(is_unseen.then_some(0))
+    }
+
     /// How many available pods the ReplicaSet is going to keep.
     pub fn available(&self) -> i64 {
         self.status("availableReplicas").min(self.size())

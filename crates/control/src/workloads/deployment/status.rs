@@ -29,6 +29,8 @@ pub(super) fn with_status(rollout: &Rollout) -> Value {
         ("availableReplicas", available),
         ("unavailableReplicas", (rollout.total(OwnedReplicaSet::size) - available).clamp(0, i32::MAX.into())),
     ]);
+    let terminating: Option<i64> = rollout.members().map(OwnedReplicaSet::terminating).sum();
+    deployment.set_terminating(&mut object, terminating.map(|count| count.min(i32::MAX.into())));
     if let Some(revision) = rollout.current.as_ref().and_then(|current| current.object.annotation(REVISION)) {
         object.set_annotation(REVISION, revision);
     }

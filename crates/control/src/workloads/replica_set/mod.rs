@@ -42,7 +42,7 @@ impl Controller for ReplicaController {
     }
 }
 
-/// A set's active pods.
+/// A set's active pods, and how many others are on their way out.
 #[derive(Default)]
 struct Active {
     template_labels: Value,
@@ -50,6 +50,7 @@ struct Active {
     fully_labeled: i64,
     ready: i64,
     available: i64,
+    terminating: i64,
     /// The order in which pods are deleted. It is kept from the first time that there are too many.
     surplus: Option<Surplus>,
 }
@@ -63,6 +64,7 @@ impl PodSummary for Active {
 
     fn count(&mut self, pod: &Record, is_available: bool, step: PodChange) {
         let digest = PodDigest::of(pod);
+        step.add_if(&mut self.terminating, digest.is_terminating());
         if !digest.is_active() {
             return;
         }
@@ -117,6 +119,9 @@ fn with_status(set: &Workload, pods: &Active, missing: i64) -> Value {
         ("readyReplicas", pods.ready),
         ("availableReplicas", pods.available),
     ]);
+    if set.record.key().resource == REPLICA_SETS {
+        set.set_terminating(&mut object, Some(pods.terminating));
+    }
     if missing == 0 {
         remove_condition(&mut object, REPLICA_FAILURE);
     } else if let Some(refusal) = set.refusal()

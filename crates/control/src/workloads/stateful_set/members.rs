@@ -7,7 +7,7 @@ use roadstead_model::Value;
 use roadstead_store::Record;
 
 use super::summary::Ordinals;
-use super::{claims, is_rolling, wanted};
+use super::{claims, is_rolling, max_unavailable, wanted};
 use crate::pods::{PODS, PodDigest, PodPhase, new_pod};
 use crate::workloads::history::{REVISION_LABEL, TemplateRevision};
 use crate::workloads::workload::Workload;
@@ -45,14 +45,17 @@ impl<'a> PodSteps<'a> {
         latest: &'a TemplateRevision,
     ) -> Self {
         let wanted = wanted(set);
+        let is_ordered = *set.spec("podManagementPolicy") != "Parallel";
+        // Without a partition, only an update that goes from the top down can tell by a count how far it has come.
+        let goes_top_down = is_ordered || max_unavailable(set).is_none();
         let held_back = match set.spec("updateStrategy.rollingUpdate") {
-            Value::Null if is_rolling(set) => summary.count_at(current),
+            Value::Null if is_rolling(set) && goes_top_down => summary.count_at(current),
             rolling => rolling["partition"].int(),
         };
         Self {
             set,
             summary,
-            is_ordered: *set.spec("podManagementPolicy") != "Parallel",
+            is_ordered,
             current,
             latest,
             made_anew_from: wanted.start + held_back,
@@ -68,7 +71,10 @@ impl<'a> PodSteps<'a> {
         let is_filled = self.fill(plan);
         let is_trimmed = (is_filled || !self.is_ordered) && self.trim();
         if is_rolling(self.set) && (is_trimmed || !self.is_ordered) {
-            self.replace_outdated();
+            match max_unavailable(self.set) {
+                Some(most) => self.replace_outdated_within(most),
+                None => self.replace_outdated(),
+            }
         }
         if !self.claim_writes.is_empty() {
             plan.extend(self.claim_writes);
@@ -121,11 +127,44 @@ impl<'a> PodSteps<'a> {
         false
     }
 
+    /// The ordinals that a rolling update covers: the wanted ones from the partition on.
+    fn to_update(&self) -> Range<i64> {
+        let Range { start, end } = self.wanted;
+        (start + self.set.spec("updateStrategy.rollingUpdate.partition").int()).min(end)..end
+    }
+
+    /// How many of the wanted ordinals lack a healthy pod.
+    fn unavailable(&self) -> i64 {
+        let (Ordinals { pods, unhealthy, .. }, Range { start, end }) = (self.summary, self.wanted.clone());
+        let surplus = pods.range(..start).chain(pods.range(end..));
+        let healthy_surplus = surplus.filter(|(ordinal, _)| !unhealthy.contains(*ordinal)).count();
+        end - start - (pods.len() - unhealthy.len() - healthy_surplus) as i64
+    }
+
+    /// Deletes outdated pods above the partition, highest first, until `most` pods are unavailable. In order, this step
+    /// is reached only while all pods are healthy, so they go in batches.
+    fn replace_outdated_within(&mut self, most: i64) {
+        let (summary, latest, Range { start, end }) = (self.summary, self.latest, self.to_update());
+
+        // Replacing a pod that is unavailable anyway costs nothing, and may be what mends it.
+        for pod in summary.unhealthy.range(start..end).rev().map(|ordinal| &summary.pods[ordinal]) {
+            if PodDigest::of(pod).is_active() && pod.label(REVISION_LABEL) != Some(latest.name()) {
+                self.delete(pod);
+            }
+        }
+
+        let room = usize::try_from(most - self.unavailable()).unwrap_or(0);
+        let highest_below = |end: i64| summary.highest_outdated(start..end, latest);
+        let outdated = std::iter::successors(highest_below(end), |ordinal| highest_below(*ordinal));
+        for ordinal in outdated.filter(|ordinal| !summary.unhealthy.contains(ordinal)).take(room) {
+            self.delete(&summary.pods[&ordinal]);
+        }
+    }
+
     /// Deletes the highest outdated pod above the partition, once all above it are healthy.
     fn replace_outdated(&mut self) {
         let (summary, end) = (self.summary, self.wanted.end);
-        let partition = self.set.spec("updateStrategy.rollingUpdate.partition").int();
-        let Some(ordinal) = summary.highest_outdated(self.wanted.start + partition..end, self.latest) else { return };
+        let Some(ordinal) = summary.highest_outdated(self.to_update(), self.latest) else { return };
         let is_clear =
             summary.next_missing(ordinal) >= end && summary.unhealthy.range(ordinal + 1..end).next().is_none();
         if let Some(pod) = summary.pods.get(&ordinal).filter(|pod| is_clear && PodDigest::of(pod).is_active()) {

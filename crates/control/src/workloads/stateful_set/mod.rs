@@ -6,7 +6,8 @@ mod summary;
 
 use std::ops::Range;
 
-use roadstead_model::Value;
+use roadstead_kinds::int_or_percent;
+use roadstead_model::{Gate, Release, Value};
 use roadstead_store::Key;
 
 use self::members::{PodSteps, split_ordinal};
@@ -78,9 +79,16 @@ fn is_rolling(set: &Workload) -> bool {
     *set.spec("updateStrategy.type") != "OnDelete"
 }
 
+/// How many pods a rolling update may leave unavailable. `None` in a cluster that replaces pods one by one.
+fn max_unavailable(set: &Workload) -> Option<i64> {
+    let allowed = int_or_percent::floor(set.spec("updateStrategy.rollingUpdate.maxUnavailable"), set.replicas());
+    set.world.api.features().is_on(Gate::MaxUnavailableStatefulSet).then_some(allowed.max(1))
+}
+
 fn with_status(set: &Workload, pods: &Ordinals, current: &TemplateRevision, latest: &TemplateRevision) -> Value {
     let (all, updated, ready) = (pods.pods.len() as i64, pods.count_at(latest), pods.ready);
-    let is_rolled_out = is_rolling(set) && [all, updated, ready] == [set.replicas(); 3];
+    let can_roll_out = is_rolling(set) || set.world.api.features().since(Release::V1_37);
+    let is_rolled_out = can_roll_out && [all, updated, ready] == [set.replicas(); 3];
     let current = if is_rolled_out { latest } else { current };
     let mut object = set.with_counts([
         ("replicas", all),

@@ -8,7 +8,7 @@ mod stateful_set;
 
 use roadstead_api::DeleteOptions;
 use roadstead_model::time::{SignedDuration, Timestamp};
-use roadstead_model::{Value, value};
+use roadstead_model::{Release, Value, value};
 use roadstead_store::{Key, Record, Snapshot};
 
 use self::daemon_set::with_nodes;
@@ -43,6 +43,10 @@ struct Cluster(Bench);
 impl Cluster {
     async fn new() -> Self {
         Self(Bench::new().await)
+    }
+
+    async fn at(release: Release) -> Self {
+        Self(Bench::at_release(release).await)
     }
 
     /// Creates [`workload`], and lets the controllers act on it.
@@ -158,6 +162,37 @@ async fn a_workload_that_is_managed_elsewhere_loses_what_it_made_and_is_left_alo
         cluster.settle().await;
         assert!(made.iter().all(|made| cluster.all(made).is_empty()), "{resource}");
         assert_eq!(cluster.0.get(&key), before);
+    }
+}
+
+#[tokio::test]
+async fn terminating_pods_are_counted_until_they_end() {
+    for (release, resource, is_counted) in [
+        (Release::V1_34, "deployments.apps", false),
+        (Release::V1_35, "deployments.apps", true),
+        (Release::V1_35, REPLICA_SETS, true),
+    ] {
+        let cluster = Cluster::at(release).await;
+        let key = cluster.start(resource, value!({"replicas": 3})).await;
+        let check = |count: i64| {
+            assert_eq!(cluster.0.get(&key).at("status.terminatingReplicas").as_int(), is_counted.then_some(count));
+        };
+        check(0);
+
+        for name in cluster.names(PODS) {
+            cluster.0.change(&pod_key(&name), value!({"metadata": {"finalizers": ["example.com/slow"]}})).await;
+        }
+        cluster.change_spec(&key, value!({"replicas": 1})).await;
+        check(2);
+        assert_eq!(cluster.counts(&key, ["replicas"]), [1]);
+
+        let leaving: Vec<_> = cluster.0.world().all(PODS).filter(|pod| pod.is_deleting()).collect();
+        cluster.0.change_status(leaving[0].key(), value!({"phase": "Failed"})).await;
+        cluster.settle().await;
+        check(1);
+        cluster.0.change(leaving[1].key(), value!({"metadata": {"finalizers": null}})).await;
+        cluster.settle().await;
+        check(0);
     }
 }
 

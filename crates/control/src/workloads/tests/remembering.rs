@@ -94,7 +94,8 @@ async fn a_stateful_set_plans_as_one_that_counts_afresh() {
     let storage = value!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     for policy in ["OrderedReady", "Parallel"] {
         let templates = value!([{"metadata": {"name": "data"}, "spec": &storage}]);
-        let spec = value!({"podManagementPolicy": policy, "volumeClaimTemplates": templates});
+        let mut spec = value!({"podManagementPolicy": policy, "volumeClaimTemplates": templates});
+        spec.set("updateStrategy.rollingUpdate.maxUnavailable", 3);
         check(&StatefulSets, "statefulsets.apps", spec).await;
     }
 }

@@ -61,6 +61,76 @@ async fn a_strategy_without_options_updates_all_or_only_what_is_deleted() {
     }
 }
 
+/// Five ready pods whose template has just changed to `v2`.
+async fn updating(policy: &str, rolling: Value) -> Cluster {
+    let cluster = Cluster::new().await;
+    let spec = value!({"replicas": 5, "podManagementPolicy": policy, "updateStrategy": {"rollingUpdate": rolling}});
+    let key = cluster.start(STATEFUL_SETS, spec).await;
+    cluster.run_to_the_end().await;
+    cluster.set_image(&key, "v2").await;
+    cluster
+}
+
+#[tokio::test]
+async fn in_order_an_update_goes_in_batches_of_max_unavailable() {
+    let cluster = updating("OrderedReady", value!({"maxUnavailable": 2})).await;
+    assert_eq!(cluster.images(), ["v1", "v1", "v1", "v2"]);
+    cluster.run_pods().await;
+    assert_eq!(cluster.images(), ["v1", "v1", "v1", "v2", "v2"]);
+    cluster.run_pods().await;
+    assert_eq!(cluster.names(PODS), ["web-0", "web-1", "web-3", "web-4"]);
+    cluster.run_to_the_end().await;
+    assert_eq!(cluster.count("v2"), 5);
+}
+
+#[tokio::test]
+async fn in_parallel_an_update_goes_on_as_soon_as_any_pod_is_available() {
+    let cluster = updating("Parallel", value!({"maxUnavailable": "59%", "partition": 1})).await;
+    assert_eq!(cluster.images(), ["v1", "v1", "v1", "v2", "v2"]);
+    cluster.set_ready(&pod_key("web-3")).await;
+    cluster.settle().await;
+    assert_eq!(cluster.images(), ["v1", "v1", "v2", "v2", "v2"]);
+    cluster.run_to_the_end().await;
+    assert_eq!(cluster.images(), ["v1", "v2", "v2", "v2", "v2"]);
+}
+
+#[tokio::test]
+async fn a_small_percentage_still_replaces_one_pod() {
+    assert_eq!(updating("Parallel", value!({"maxUnavailable": "1%"})).await.count("v2"), 1);
+}
+
+#[tokio::test]
+async fn in_parallel_an_unavailable_pod_is_replaced_first_and_uses_up_the_allowance() {
+    for (release, expected) in [(Release::V1_36, ["v1", "v1", "v2"]), (Release::V1_37, ["v2", "v1", "v1"])] {
+        let cluster = Cluster::at(release).await;
+        let spec =
+            value!({"replicas": 3, "podManagementPolicy": "Parallel", "updateStrategy": {"type": "RollingUpdate"}});
+        let key = cluster.start(STATEFUL_SETS, spec).await;
+        cluster.run_to_the_end().await;
+        cluster.0.change_status(&pod_key("web-0"), value!({"conditions": null})).await;
+        cluster.set_image(&key, "v2").await;
+        assert_eq!(cluster.images(), expected, "{release}");
+        cluster.run_to_the_end().await;
+        assert_eq!(cluster.count("v2"), 3);
+    }
+}
+
+#[tokio::test]
+async fn on_deletion_the_current_revision_catches_up_from_1_37() {
+    for (release, catches_up) in [(Release::V1_36, false), (Release::V1_37, true)] {
+        let cluster = Cluster::at(release).await;
+        let key = cluster.start(STATEFUL_SETS, value!({"replicas": 2, "updateStrategy": {"type": "OnDelete"}})).await;
+        cluster.run_to_the_end().await;
+        cluster.set_image(&key, "v2").await;
+        for (name, is_last) in [("web-0", false), ("web-1", true)] {
+            cluster.delete(&pod_key(name)).await;
+            cluster.run_to_the_end().await;
+            let status = cluster.0.get(&key).take("status");
+            assert_eq!(status["currentRevision"] == status["updateRevision"], catches_up && is_last, "{status}");
+        }
+    }
+}
+
 #[tokio::test]
 async fn claims_belong_to_what_the_retention_policy_says() {
     for (when_deleted, when_scaled, expected) in [

@@ -1,5 +1,7 @@
 //! The finalizers that keep a claim, a volume, a VolumeAttributesClass or a ServiceCIDR while it is in use.
 
+mod unused;
+
 use roadstead_kinds::address;
 use roadstead_model::{Str, Value, value};
 use roadstead_store::{Key, Record, stored};
@@ -55,19 +57,28 @@ impl Controller for Protection {
             })
         };
         let mut triggers = match self {
-            Self::Claims => vec![Trigger::mapped(PODS, |world, event, keys| {
-                let (pod, namespace) = (event.record(), &event.key().namespace);
-                if (event.current.is_none() || pod.is_deleting()) && world.within(CLAIMS, namespace).next().is_some() {
-                    let used = event.previous.iter().flat_map(Uses::of);
-                    keys.extend(used.map(|claim| Key::new(CLAIMS, namespace, claim)));
-                }
-            })],
+            Self::Claims => vec![
+                unused::pod_trigger(),
+                Trigger::mapped(PODS, |world, event, keys| {
+                    let (pod, namespace) = (event.record(), &event.key().namespace);
+                    if (event.current.is_none() || pod.is_deleting())
+                        && world.within(CLAIMS, namespace).next().is_some()
+                    {
+                        let used = event.previous.iter().flat_map(Uses::of);
+                        keys.extend(used.map(|claim| Key::new(CLAIMS, namespace, claim)));
+                    }
+                }),
+            ],
             Self::Volumes => Vec::new(),
             Self::AttributesClasses => [VOLUMES, CLAIMS].map(concerns_the_held).into(),
             Self::ServiceRanges => [ADDRESSES, RANGES].map(concerns_the_held).into(),
         };
         triggers.push(Trigger::itself(resource));
         triggers
+    }
+
+    fn yields_to_others(&self) -> bool {
+        matches!(self, Self::Claims)
     }
 
     fn decide(&self, world: &World, key: &Key) -> Plan {
@@ -78,6 +89,8 @@ impl Controller for Protection {
         if is_to_be_held != is_held {
             object.set_finalizer(finalizer, is_to_be_held);
             plan.add(Write::update(resource, object));
+        } else if matches!(self, Self::Claims) {
+            plan.extend(unused::report(world, key, object));
         } else if matches!(self, Self::ServiceRanges) && is_held {
             let (status, reason, message) = match object.is_deleting() {
                 true => (
@@ -114,20 +127,25 @@ impl Uses {
     }
 }
 
+/// The pods that hold each claim. One that has no node cannot start with a claim that is being deleted, so it holds none.
 static BY_CLAIM: Indexer = Indexer::new("claim", |pod, terms| {
-    terms.extend(Uses::of(pod).iter().map(|claim| IndexKey::of((pod.key().namespace.as_str(), claim.as_str()))));
+    if pod.field("spec.nodeName").is_some() {
+        file_under_claims(pod, terms);
+    }
 });
 
-/// The PersistentVolumeClaims that a pod uses. One that has no node cannot start with a claim that is being deleted, so
-/// it holds none.
+fn file_under_claims(pod: &Record, terms: &mut Vec<IndexKey>) {
+    terms.extend(Uses::of(pod).iter().map(|claim| IndexKey::of((pod.key().namespace.as_str(), claim.as_str()))));
+}
+
+/// The PersistentVolumeClaims that a pod uses.
 fn claims_of(pod: &Value) -> Vec<Str> {
     let is_shut_down = pod.is_deleting() && pod.at("metadata.deletionGracePeriodSeconds").int() == 0;
     let claim = |volume: &Value| match volume.has("ephemeral") {
         true => (!is_shut_down).then(|| format!("{}-{}", pod.name(), volume["name"].str()).into()),
         false => volume.at("persistentVolumeClaim.claimName").as_str().map(Str::from),
     };
-    let volumes = if pod.at("spec.nodeName").is_zero() { &[] } else { pod.at("spec.volumes").items() };
-    volumes.iter().filter_map(claim).collect()
+    pod.at("spec.volumes").items().iter().filter_map(claim).collect()
 }
 
 fn classes_of(object: &Value) -> Vec<Str> {
@@ -154,6 +172,7 @@ fn has_addresses_of_its_own(world: &World, range: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use roadstead_api::DeleteOptions;
+    use roadstead_model::Release;
 
     use super::*;
     use crate::runtime::bench::Bench;
@@ -189,6 +208,30 @@ mod tests {
         };
         bench.given(PODS, pod("waiting", "")).await;
         check(&bench, Protection::Claims, &claim(&bench).await, &bench.given(PODS, pod("placed", "n")).await).await;
+    }
+
+    #[tokio::test]
+    async fn a_bound_claim_is_unused_while_no_unfinished_pod_names_it() {
+        for release in [Release::V1_36, Release::V1_37] {
+            let bench = Bench::at_release(release).await;
+            let key = claim(&bench).await;
+            let check = async |expected: Option<&str>| {
+                bench.settle(&Protection::Claims).await;
+                let claim = bench.get(&key);
+                let reason = claim.condition("Unused").map(|unused| unused["reason"].str());
+                assert_eq!(reason, expected.filter(|_| release == Release::V1_37));
+            };
+            check(None).await;
+            bench.change_status(&key, value!({"phase": "Bound"})).await;
+            check(Some("NoPodsUsingPVC")).await;
+
+            let volume = value!({"name": "v", "persistentVolumeClaim": {"claimName": "data"}});
+            let spec = value!({"containers": [{"name": "a", "image": "a"}], "volumes": [volume]});
+            let pod = bench.given(PODS, value!({"metadata": {"name": "a"}, "spec": spec})).await;
+            check(Some("PodUsingPVC")).await;
+            bench.change_status(&pod, value!({"phase": "Succeeded"})).await;
+            check(Some("NoPodsUsingPVC")).await;
+        }
     }
 
     #[tokio::test]
