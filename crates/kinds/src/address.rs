@@ -1,17 +1,19 @@
 //! The rules for IP addresses and CIDRs.
 //!
-//! Older fields are lenient: they take leading zeros, IPv4 written as IPv6, and host bits in a CIDR, with a warning. Newer
-//! fields take only the canonical spelling.
+//! Older fields are lenient: they take leading zeros, IPv4 written as IPv6, and host bits in a CIDR, with a warning, unless
+//! their [`Strictness`] refuses those. Newer fields take only the canonical spelling.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 use roadstead_model::validation::Format;
-use roadstead_model::{Cursor, FaultReason};
+use roadstead_model::{Cursor, FaultReason, Features, Gate};
 
 const NOT_AN_IP: &str = "must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)";
 const NOT_A_CIDR: &str = "must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)";
 const NOT_AN_INTERFACE: &str = "must be a valid address in CIDR form, (e.g. 10.9.8.7/24 or 2001:db8::1/64)";
+const LEADING_ZEROS: &str = "must not have leading 0s";
 const MAPPED: &str = "must not be an IPv4-mapped IPv6 address";
 const FUTURE: &str = "will be considered invalid in a future Kubernetes release";
 
@@ -22,7 +24,7 @@ pub const CANONICAL_IP: Format = Format::in_parts(
             found.require(false, NOT_AN_IP);
             return;
         };
-        if found.require(text.parse::<IpAddr>().is_ok(), "must not have leading 0s")
+        if found.require(text.parse::<IpAddr>().is_ok(), LEADING_ZEROS)
             && found.require(written == written.to_canonical(), MAPPED)
         {
             found.require(written.to_string() == text, format_args!("must be in canonical form (\"{written}\")"));
@@ -30,6 +32,40 @@ pub const CANONICAL_IP: Format = Format::in_parts(
     },
     NOT_AN_IP,
 );
+
+/// What StrictIPCIDRValidation adds to the rules of an older field: it refuses the spellings that programs read in
+/// different ways. Text that is no address at all is left to the field's other rules.
+pub struct Strictness<'a> {
+    /// What the stored object has in the field, and may keep. `None` if the gate is off.
+    spared: Option<HashSet<&'a str>>,
+}
+
+impl<'a> Strictness<'a> {
+    /// For a field that has these values in the stored object.
+    pub fn sparing(features: Features, stored: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { spared: features.is_on(Gate::StrictIPCIDRValidation).then(|| stored.into_iter().collect()) }
+    }
+
+    fn applies_to(&self, text: &str) -> bool {
+        self.spared.as_ref().is_some_and(|spared| !spared.contains(text))
+    }
+
+    /// Refuses an ambiguous address, and returns false if it does.
+    pub fn check_ip(&self, at: Cursor<'_>) -> bool {
+        let text = at.str();
+        let Some(written) = self.applies_to(text).then(|| parse_as_written(text)).flatten() else { return true };
+        at.check(text.parse::<IpAddr>().is_ok(), LEADING_ZEROS) && at.check(written == written.to_canonical(), MAPPED)
+    }
+
+    /// Refuses `text` at `at` if it is an ambiguous CIDR.
+    pub fn check_cidr(&self, at: Cursor<'_>, text: &str) {
+        if self.applies_to(text)
+            && let Some(why) = parse_cidr(text).and_then(|cidr| ambiguity(text, cidr))
+        {
+            at.invalid_showing(text, why);
+        }
+    }
+}
 
 /// IPv4 or IPv6.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -168,11 +204,22 @@ pub fn quiet_legacy_cidr(at: Cursor<'_>, text: &str) -> Option<IpNet> {
 /// Validates a CIDR that must have its canonical spelling, without host bits.
 pub fn strict_cidr(at: Cursor<'_>) -> Option<IpNet> {
     let cidr = quiet_legacy_cidr(at, at.str())?;
-    let is_sound = at.check(!has_leading_zeros(at.str()), "must not have leading 0s in IP or prefix length")
-        && at.check(!is_mapped(at.str()), "must not have an IPv4-mapped IPv6 address")
-        && at.check(cidr == cidr.trunc(), "must not have bits set beyond the prefix length")
-        && is_spelled(at, cidr);
-    is_sound.then_some(cidr)
+    if let Some(why) = ambiguity(at.str(), cidr) {
+        at.invalid(why);
+        return None;
+    }
+    is_spelled(at, cidr).then_some(cidr)
+}
+
+/// Why programs may disagree on what `text` means, which we read as `cidr`.
+fn ambiguity(text: &str, cidr: IpNet) -> Option<&'static str> {
+    if has_leading_zeros(text) {
+        Some("must not have leading 0s in IP or prefix length")
+    } else if is_mapped(text) {
+        Some("must not have an IPv4-mapped IPv6 address")
+    } else {
+        (cidr != cidr.trunc()).then_some("must not have bits set beyond the prefix length")
+    }
 }
 
 /// Validates an address with its prefix length, such as `192.0.2.5/24`, which must have its canonical spelling.

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use roadstead_model::validation::format::{DNS_SUBDOMAIN, PORT_NAME, QUALIFIED_NAME};
 use roadstead_model::{Cursor, Value};
 
-use crate::{address, table};
+use crate::address::{self, Strictness};
+use crate::table;
 
 pub(crate) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
 
@@ -30,12 +31,18 @@ pub(crate) fn protocols(port: Cursor<'_>) {
     }
 }
 
-/// One entry of `status.loadBalancer.ingress`.
-pub(crate) fn load_balancer_ingress(ingress: Cursor<'_>) {
-    ingress.field("ip").present().and_then(address::legacy_ip);
-    if let Some(hostname) = ingress.field("hostname").present() {
-        hostname.is(DNS_SUBDOMAIN);
-        not_an_ip(hostname);
+/// The addresses and host names in `status.loadBalancer.ingress`. `old` is the stored object.
+pub(crate) fn load_balancer_ingresses(ingresses: Cursor<'_>, old: &Value) {
+    let strictness = Strictness::sparing(ingresses.features(), load_balancer_addresses(old));
+    for ingress in ingresses.each() {
+        if let Some(ip) = ingress.field("ip").present() {
+            strictness.check_ip(ip);
+            address::legacy_ip(ip);
+        }
+        if let Some(hostname) = ingress.field("hostname").present() {
+            hostname.is(DNS_SUBDOMAIN);
+            not_an_ip(hostname);
+        }
     }
 }
 

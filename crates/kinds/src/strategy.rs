@@ -1,5 +1,6 @@
 //! What a kind adds to the generic verbs.
 
+use roadstead_model::schema::{self, Types};
 use roadstead_model::time::Timestamp;
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
@@ -11,8 +12,9 @@ use crate::table::{self, Column};
 ///
 /// A write calls, in this order:
 ///
-/// 1. [`apply_defaults`](Self::apply_defaults), on the client's object with zero values removed, so that
-///    `set_default` fills what Kubernetes would. Empty lists and maps are still there.
+/// 1. [`apply_defaults`](Self::apply_defaults) and [`apply_gated_defaults`](Self::apply_gated_defaults), on the client's
+///    object with zero values removed, so that `set_default` fills what Kubernetes would. Empty lists and maps are still
+///    there.
 /// 2. One `prepare_*`, on the canonical object, after field ownership and mutating admission. By then the server has set
 ///    the metadata that it owns, and has undone what the route may not write: `status` on the object's own route, and all
 ///    but `status` and `metadata` on `/status`. Afterwards it drops the fields whose gate in the type table is off.
@@ -26,8 +28,17 @@ pub trait Strategy: Send + Sync {
         Traits::DEFAULT
     }
 
+    /// The strategy that takes this one's place in a cluster with these features, if the kind's traits or columns differ
+    /// there. The catalog asks once.
+    fn variant(&self, _features: Features) -> Option<&'static dyn Strategy> {
+        None
+    }
+
     /// Fills in what the client left out. It may run more than once.
     fn apply_defaults(&self, _object: &mut Value) {}
+
+    /// Fills in the defaults that depend on a feature gate, after the others.
+    fn apply_gated_defaults(&self, _object: &mut Value, _features: Features) {}
 
     /// The warnings about a new object for which [`prepare_create`](Self::prepare_create) would leave no evidence. They
     /// are sent even if the object is refused.
@@ -258,4 +269,14 @@ pub(crate) fn count_generation(strategy: &dyn Strategy, object: &mut Value, old:
     if strategy.is_new_generation(object, old) {
         object.set("metadata.generation", old.generation().saturating_add(1));
     }
+}
+
+/// A copy of a value of this built-in type without the fields that the server is going to drop from it. It is for a
+/// `prepare_*` that must know whether an update changes anything.
+pub(crate) fn without_disabled(type_name: &str, value: &Value, old: &Value, features: Features) -> Value {
+    let shape = Types::of(features.release()).widened().named(type_name).expect("the type table has the type");
+    let mut kept = value.clone();
+    schema::drop_disabled(&shape, &mut kept, Some(old), features);
+    schema::canonicalize(&shape, &mut kept);
+    kept
 }

@@ -42,6 +42,12 @@ enum Route<'a> {
 }
 
 impl Written {
+    /// The same stored object, in a cluster that now has other features.
+    pub fn under(&self, features: Features) -> Self {
+        let writer = self.writer.kind.under(features);
+        Self { object: self.object.clone(), faults: Vec::new(), warnings: Vec::new(), writer }
+    }
+
     /// Sends a merge patch to the object.
     pub fn update(&self, change: &str) -> Self {
         self.writer.write(self.patched(change), Route::Update(&self.object))
@@ -102,6 +108,11 @@ impl Kind {
 }
 
 impl KindUnder {
+    fn strategy(self) -> &'static dyn Strategy {
+        let plain = self.kind.strategy();
+        plain.variant(self.features).unwrap_or(plain)
+    }
+
     pub fn create(self, text: &str) -> Written {
         self.write(parse(text), Route::Create)
     }
@@ -111,15 +122,16 @@ impl KindUnder {
     }
 
     fn write(self, mut object: Value, route: Route<'_>) -> Written {
-        let Self { kind: kind @ Kind(group, version, name), features } = self;
+        let Self { kind: Kind(group, version, name), features } = self;
         let shape = [Types::of(features.release()), Types::ANY].iter().find_map(|it| it.of_kind(group, version, name));
-        let (strategy, shape) = (kind.strategy(), shape.unwrap());
+        let (strategy, shape) = (self.strategy(), shape.unwrap());
         let (user, version) = (User::new("tester", &[]), GroupVersion::new(group, version));
         let came_unlabelled = object.labels().is_zero();
         let context =
             Context { now: NOW, user: &user, version: &version, features, allow_privileged: true, came_unlabelled };
         assert_eq!(schema::conform(&shape, &mut object).unwrap(), [""; 0], "unknown fields");
         strategy.apply_defaults(&mut object);
+        strategy.apply_gated_defaults(&mut object, features);
         schema::canonicalize(&shape, &mut object);
         match route {
             Route::Create => strategy.prepare_create(&mut object, &context),

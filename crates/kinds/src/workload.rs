@@ -2,7 +2,7 @@
 
 use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, Selector, Value};
+use roadstead_model::{Cursor, Features, Selector, Value};
 
 use crate::core::pod::template;
 use crate::table::{self, Cell, Column};
@@ -48,10 +48,17 @@ pub(crate) const READY: Column = Column::text(
     }),
 );
 
-/// Drops the template's fields whose feature is off.
-pub(crate) fn prepare_template(workload: &mut Value, old: Option<&Value>) {
+/// Fills in the template's defaults that depend on a feature gate.
+pub(crate) fn default_gated_template(workload: &mut Value, features: Features) {
     if let Some(pod) = workload.at_mut(TEMPLATE) {
-        template::prepare(pod, old.map(|old| old.at(TEMPLATE)));
+        template::apply_gated_defaults(pod, features);
+    }
+}
+
+/// See [`template::prepare`].
+pub(crate) fn prepare_template(workload: &mut Value, old: Option<&Value>, features: Features) {
+    if let Some(pod) = workload.at_mut(TEMPLATE) {
+        template::prepare(pod, old.map(|old| old.at(TEMPLATE)), features);
     }
 }
 

@@ -47,7 +47,7 @@ pub(crate) fn unspecified<'a>(spec: &'a Value, entry: &str) -> Vec<&'a str> {
 }
 
 pub(super) fn measure(pod: &Value, usage: &mut Usage) {
-    add_scopes(&pod["spec"], usage);
+    add_scopes(pod, usage);
     if has_finished(pod) {
         return;
     }
@@ -79,8 +79,9 @@ pub(super) fn measure(pod: &Value, usage: &mut Usage) {
     }
 }
 
-fn add_scopes(spec: &Value, usage: &mut Usage) {
-    let (has_deadline, is_best_effort) = (spec.has("activeDeadlineSeconds"), amounts::qos_class(spec) == "BestEffort");
+fn add_scopes(pod: &Value, usage: &mut Usage) {
+    let spec = &pod["spec"];
+    let (has_deadline, is_best_effort) = (spec.has("activeDeadlineSeconds"), amounts::is_best_effort(pod));
     for (scope, holds) in [
         ("Terminating", has_deadline),
         ("NotTerminating", !has_deadline),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use roadstead_kinds::Strategy;
 use roadstead_model::schema::{self, ResourceFacts, Shape, StructRef, SubresourceFacts, Types};
-use roadstead_model::{GroupResource, GroupVersion, Str};
+use roadstead_model::{Features, GroupResource, GroupVersion, Str};
 
 use super::{Blueprint, Form, Handler, Resource, StrategyRef, Subresource};
 
@@ -23,20 +23,21 @@ struct Plain;
 impl Strategy for Plain {}
 
 impl Form {
-    /// A kind from the type table, with the fields of any release.
+    /// A kind from the type table, with the fields of any release and the strategy of the oldest.
     pub fn builtin(group: &str, version: &str, kind: &str) -> Self {
-        Self::among(Types::ANY, group, version, kind)
+        Self::among(Types::ANY, Features::default(), group, version, kind)
     }
 
     /// A kind as these types have it. A stable version that they lack may still be the one in which a beta version's
     /// objects are stored.
-    fn among(types: Types, group: &str, version: &str, kind: &str) -> Self {
-        let strategy = StrategyRef::Static(roadstead_kinds::strategy(group, version, kind).unwrap_or(&Plain));
+    fn among(types: Types, features: Features, group: &str, version: &str, kind: &str) -> Self {
+        let strategy = roadstead_kinds::strategy(group, version, kind).unwrap_or(&Plain);
+        let strategy = StrategyRef::Static(strategy.variant(features).unwrap_or(strategy));
         let shape = types.of_kind(group, version, kind).or_else(|| schema::of_kind(group, version, kind));
         // The options of `exec` and the like are discovered as kinds, but never sent as bodies.
         let shape = shape.unwrap_or(Shape::Any);
         let version = GroupVersion::new(group, version);
-        Self { api_version: version.to_string().into(), version, kind: kind.into(), shape, strategy }
+        Self { api_version: version.to_string().into(), version, kind: kind.into(), shape, strategy, features }
     }
 
     /// The form of a kind that belongs to no resource, such as `Status`, under this `apiVersion`.
@@ -49,6 +50,7 @@ impl Form {
             kind: kind.into(),
             shape,
             strategy: StrategyRef::Static(&Plain),
+            features: Features::default(),
         }
     }
 
@@ -90,12 +92,13 @@ fn is_served(facts: &ResourceFacts, version: &str, Blueprint { features, config,
 }
 
 fn resource(facts: &ResourceFacts, version: &str, blueprint: &Blueprint<'_>) -> Resource {
-    let Blueprint { types, is_action, stopping, .. } = *blueprint;
+    let Blueprint { types, features, is_action, stopping, .. } = *blueprint;
     let name = GroupResource::new(facts.group, facts.plural);
-    let form = Form::among(types, facts.group, version, facts.kind);
+    let form = Form::among(types, features, facts.group, version, facts.kind);
     let strategy = roadstead_kinds::strategy(facts.group, version, facts.kind);
-    let view =
-        strategy.and_then(Strategy::view).map(|view| (view, Form::among(types, view.group, view.version, facts.kind)));
+    let view = strategy
+        .and_then(Strategy::view)
+        .map(|view| (view, Form::among(types, features, view.group, view.version, facts.kind)));
     let stored_as =
         GroupResource::new(view.as_ref().map_or(facts.group, |(view, _)| view.group), facts.plural).to_string();
     let handler = if is_action(&name, "") {
@@ -141,10 +144,10 @@ fn subresource(
     parent_form: &Form,
     blueprint: &Blueprint<'_>,
 ) -> Subresource {
-    let Blueprint { types, is_action, .. } = *blueprint;
+    let Blueprint { types, features, is_action, .. } = *blueprint;
     let form = match facts.version {
-        "" => Form::among(types, &parent.group, &parent_form.version.version, facts.kind),
-        version => Form::among(types, facts.group, version, facts.kind),
+        "" => Form::among(types, features, &parent.group, &parent_form.version.version, facts.kind),
+        version => Form::among(types, features, facts.group, version, facts.kind),
     };
     let part = parent_form.strategy.parts().iter().position(|part| part.name == facts.name);
     let handler = match (facts.name, part) {

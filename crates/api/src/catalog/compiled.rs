@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use roadstead_kinds::CompiledKind;
-use roadstead_model::{GroupResource, GroupVersion, SettingsError, Str, Value, schema, yaml};
+use roadstead_model::{Features, GroupResource, GroupVersion, SettingsError, Str, Value, schema, yaml};
 use tokio_util::sync::CancellationToken;
 
 use super::{Blueprint, Form, Handler, Resource, StrategyRef, Subresource, discovery_order};
@@ -107,6 +107,7 @@ impl<'a> KindVersion<'a> {
             kind: kind.kind.into(),
             shape: schema::from_openapi(&schema),
             strategy: StrategyRef::Static(kind.strategy),
+            features: Features::default(),
         };
         Ok(Self { kind, name, form, schema: Arc::new(schema) })
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use roadstead_kinds::custom::CustomResource;
 use roadstead_model::schema::{Shape, StructRef};
-use roadstead_model::{GroupVersion, Str, Value, compare_versions};
+use roadstead_model::{Features, GroupVersion, Str, Value, compare_versions};
 use tokio_util::sync::CancellationToken;
 
 use super::{Form, Resource, StrategyRef};
@@ -26,6 +26,7 @@ pub(super) fn resources(crd: &Arc<ServedCrd>, stopping: &CancellationToken) -> V
             kind: crd.kind.clone(),
             shape: Shape::Struct(StructRef::Custom(version.schema.clone())),
             strategy: StrategyRef::Shared(Arc::new(CustomResource::new(&crd.kind, declared, version.schema.clone()))),
+            features: Features::default(),
         };
         let mut plain = Resource::storing(form, plural, declared.has("subresources.status"), stopping);
         // Kubernetes lists a custom resource's status before its scale.

@@ -7,7 +7,7 @@ use roadstead_kinds::{Strategy, View};
 use roadstead_model::ownership::Unconvertible;
 use roadstead_model::schema::{self, Shape};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{GroupKind, GroupResource, GroupVersion, Str, Value, ownership};
+use roadstead_model::{Features, GroupKind, GroupResource, GroupVersion, Str, Value, ownership};
 use roadstead_store::stored::{self, TypeMeta};
 use roadstead_store::{Payload, Record};
 use tokio_util::sync::CancellationToken;
@@ -30,6 +30,8 @@ pub struct Form {
     pub shape: Shape,
     /// The kind's defaults, validation and table columns.
     pub strategy: StrategyRef,
+    /// The features by which a built-in kind gets its defaults.
+    pub features: Features,
 }
 
 impl Form {
@@ -58,8 +60,14 @@ impl Form {
     /// Fills in the defaults of an object that fits its schema, and makes it canonical. Empty lists that the client
     /// sent are kept.
     pub fn complete(&self, object: &mut Value) {
-        self.strategy.apply_defaults(object);
+        self.apply_defaults(object);
         schema::canonicalize_sent(&self.shape, object);
+    }
+
+    /// Fills in the defaults of an object that fits its schema.
+    pub fn apply_defaults(&self, object: &mut Value) {
+        self.strategy.apply_defaults(object);
+        self.strategy.apply_gated_defaults(object, self.features);
     }
 }
 

@@ -1,7 +1,7 @@
 //! POST.
 
 use roadstead_model::json::{self, Parsed};
-use roadstead_model::{Status, Str, Value};
+use roadstead_model::{Status, Str, Value, schema};
 use roadstead_store::{Expect, Key, Record, Revision, Snapshot, Txn, stored};
 
 use super::Attempted;
@@ -56,8 +56,8 @@ impl Api {
         }
     }
 
-    /// Adds the create of one of the server's own objects to a larger transaction. It passes no admission, and its kind
-    /// must be compiled in.
+    /// Adds the create of one of the server's own objects to a larger transaction. It passes no admission, keeps its
+    /// status, and its kind must be compiled in.
     pub fn stage_unadmitted(
         &self,
         call: &Call,
@@ -66,7 +66,12 @@ impl Api {
         object: Value,
         txn: &mut Txn,
     ) -> Result<()> {
-        let object = self.prepare_unadmitted(call, target, snapshot, object, txn)?;
+        let status = object["status"].clone();
+        let mut object = self.prepare_unadmitted(call, target, snapshot, object, txn)?;
+        if status.is_set() {
+            object.set("status", status);
+            schema::canonicalize(&target.resource.form.shape, &mut object);
+        }
         let key = Key::new(&target.resource.stored_as, object.namespace(), object.name());
         txn.require(key.clone(), Expect::Absent).put(key, target.resource.form.encode(&object));
         Ok(())

@@ -123,7 +123,9 @@ impl Attempt<'_> {
 
     fn validate_metadata(&self, strategy: &dyn Strategy, handler: Handler, metadata: Cursor<'_>, old: Option<&Value>) {
         let traits = strategy.traits();
-        let names = if matches!(handler, Handler::Status) { PATH_SEGMENT } else { traits.names };
+        // A name that was given under another release or gate stays valid.
+        let is_spared = old.is_some_and(|old| !traits.names.accepts(old["name"].str()));
+        let names = if is_spared || matches!(handler, Handler::Status) { PATH_SEGMENT } else { traits.names };
         meta::object_meta(metadata, self.target.resource.namespaced, names);
         if let Some(old) = old {
             meta::object_meta_update(metadata, old);

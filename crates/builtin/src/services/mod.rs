@@ -52,7 +52,8 @@ impl WriteHook for Allocator {
 
         service::carry_over(service, old);
         let families = settings(api).service_cluster_ip_range.families();
-        service::choose_families(service, write.old, &families).map_err(|faults| invalid(service, &faults))?;
+        service::choose_families(service, write.old, &families, api.features())
+            .map_err(|faults| invalid(service, &faults))?;
         write.claim_cluster_ips(service)?;
         write.claim_node_ports(service)?;
         write.release_all_but(service);

@@ -103,7 +103,10 @@ impl FleetRequest {
                 None if kind.api_resource.is_mirrored() => {
                     roadstead_kinds::custom::printer_columns(self.crd(kind).await["additionalPrinterColumns"].items())
                 }
-                _ => resource.form.strategy.columns().to_vec(),
+                _ => {
+                    let plain = &*resource.form.strategy;
+                    plain.variant(self.fleet.api().features()).unwrap_or(plain).columns().to_vec()
+                }
             };
             columns.insert(usize::from(columns.first().is_some_and(|it| it.format == "name")), CLUSTER);
             resource.form.strategy =

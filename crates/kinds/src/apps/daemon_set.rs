@@ -1,8 +1,9 @@
 //! DaemonSet.
 
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Features, Value};
 
 use crate::core::pod::template;
+use crate::strategy::without_disabled;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::workload::{self, CONTAINERS, IMAGES, SELECTOR, TEMPLATE};
 use crate::{Context, Strategy, Traits, equality, int_or_percent};
@@ -41,14 +42,20 @@ impl Strategy for DaemonSet {
         template::apply_defaults(set.entry(TEMPLATE));
     }
 
-    fn prepare_create(&self, set: &mut Value, _: &Context<'_>) {
-        workload::prepare_template(set, None);
+    fn apply_gated_defaults(&self, set: &mut Value, features: Features) {
+        workload::default_gated_template(set, features);
+    }
+
+    fn prepare_create(&self, set: &mut Value, context: &Context<'_>) {
+        workload::prepare_template(set, None, context.features);
         set_template_generation(set, template_generation(set).max(1));
     }
 
-    fn prepare_update(&self, set: &mut Value, old: &Value, _: &Context<'_>) {
-        workload::prepare_template(set, Some(old));
-        let changed = !equality::same(set.at(TEMPLATE), old.at(TEMPLATE));
+    fn prepare_update(&self, set: &mut Value, old: &Value, context: &Context<'_>) {
+        workload::prepare_template(set, Some(old), context.features);
+        let before = old.at(TEMPLATE);
+        let kept = without_disabled("io.k8s.api.core.v1.PodTemplateSpec", set.at(TEMPLATE), before, context.features);
+        let changed = !equality::same(&kept, before);
         set_template_generation(set, template_generation(old).saturating_add(changed.into()));
     }
 

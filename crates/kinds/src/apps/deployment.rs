@@ -1,6 +1,6 @@
 //! Deployment.
 
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Features, Value};
 
 use crate::core::pod::template;
 use crate::table::{AGE, Cell, Column, NAME};
@@ -27,17 +27,16 @@ impl Strategy for Deployment {
         template::apply_defaults(deployment.entry(TEMPLATE));
     }
 
-    fn prepare_create(&self, deployment: &mut Value, _: &Context<'_>) {
-        workload::prepare_template(deployment, None);
+    fn apply_gated_defaults(&self, deployment: &mut Value, features: Features) {
+        workload::default_gated_template(deployment, features);
     }
 
-    fn prepare_update(&self, deployment: &mut Value, old: &Value, _: &Context<'_>) {
-        workload::prepare_template(deployment, Some(old));
+    fn prepare_create(&self, deployment: &mut Value, context: &Context<'_>) {
+        workload::prepare_template(deployment, None, context.features);
     }
 
-    fn prepare_status(&self, deployment: &mut Value, _: &Value, _: &Context<'_>) {
-        // DeploymentReplicaSetTerminatingReplicas is off.
-        deployment.take("status.terminatingReplicas");
+    fn prepare_update(&self, deployment: &mut Value, old: &Value, context: &Context<'_>) {
+        workload::prepare_template(deployment, Some(old), context.features);
     }
 
     fn validate(&self, deployment: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
@@ -62,7 +61,7 @@ impl Strategy for Deployment {
     fn validate_status(&self, deployment: Cursor<'_>, old: &Value, _: &Context<'_>) {
         let status = deployment.field("status");
         workload::validate_replica_counts(status, &["updatedReplicas"], "readyReplicas");
-        status.field("unavailableReplicas").at_least(0);
+        workload::not_negative(status, &["terminatingReplicas", "unavailableReplicas"]);
         workload::validate_collision_count(status, old);
     }
 

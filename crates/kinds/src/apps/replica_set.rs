@@ -1,6 +1,6 @@
 //! ReplicaSet.
 
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Features, Value};
 
 use crate::core::pod::template;
 use crate::table::{AGE, Cell, Column, NAME};
@@ -24,17 +24,16 @@ impl Strategy for ReplicaSet {
         template::apply_defaults(set.entry(TEMPLATE));
     }
 
-    fn prepare_create(&self, set: &mut Value, _: &Context<'_>) {
-        workload::prepare_template(set, None);
+    fn apply_gated_defaults(&self, set: &mut Value, features: Features) {
+        workload::default_gated_template(set, features);
     }
 
-    fn prepare_update(&self, set: &mut Value, old: &Value, _: &Context<'_>) {
-        workload::prepare_template(set, Some(old));
+    fn prepare_create(&self, set: &mut Value, context: &Context<'_>) {
+        workload::prepare_template(set, None, context.features);
     }
 
-    fn prepare_status(&self, set: &mut Value, _: &Value, _: &Context<'_>) {
-        // DeploymentReplicaSetTerminatingReplicas is off.
-        set.take("status.terminatingReplicas");
+    fn prepare_update(&self, set: &mut Value, old: &Value, context: &Context<'_>) {
+        workload::prepare_template(set, Some(old), context.features);
     }
 
     fn validate(&self, set: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
@@ -52,6 +51,7 @@ impl Strategy for ReplicaSet {
 
     fn validate_status(&self, set: Cursor<'_>, _: &Value, _: &Context<'_>) {
         workload::validate_replica_counts(set.field("status"), &["fullyLabeledReplicas"], "readyReplicas");
+        set.field("status.terminatingReplicas").at_least(0);
     }
 
     fn scale(&self) -> Option<Scale<'_>> {

@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 
 use roadstead_model::validation::format::DNS_LABEL;
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::{Cursor, Features, Gate, Value, value};
 
 use crate::core::persistent_volume_claim as claim;
 use crate::core::pod::template;
 use crate::table::{AGE, Column, NAME};
 use crate::workload::{self, CONTAINERS, IMAGES, READY, TEMPLATE};
-use crate::{Context, Scale, Strategy, Traits, equality};
+use crate::{Context, Scale, Strategy, Traits, equality, int_or_percent};
 
 const IMMUTABLE: [&str; 4] = ["podManagementPolicy", "selector", "serviceName", "volumeClaimTemplates"];
 
 const RETENTION: [&str; 2] =
     ["persistentVolumeClaimRetentionPolicy.whenDeleted", "persistentVolumeClaimRetentionPolicy.whenScaled"];
+
+const MAX_UNAVAILABLE: &str = "updateStrategy.rollingUpdate.maxUnavailable";
 
 pub(super) struct StatefulSet;
 
@@ -45,12 +47,19 @@ impl Strategy for StatefulSet {
         template::apply_defaults(set.entry(TEMPLATE));
     }
 
-    fn prepare_create(&self, set: &mut Value, _: &Context<'_>) {
-        drop_disabled(set, None);
+    fn apply_gated_defaults(&self, set: &mut Value, features: Features) {
+        workload::default_gated_template(set, features);
+        if features.is_on(Gate::MaxUnavailableStatefulSet) {
+            default_max_unavailable(set.entry("spec"));
+        }
     }
 
-    fn prepare_update(&self, set: &mut Value, old: &Value, _: &Context<'_>) {
-        drop_disabled(set, Some(old));
+    fn prepare_create(&self, set: &mut Value, context: &Context<'_>) {
+        workload::prepare_template(set, None, context.features);
+    }
+
+    fn prepare_update(&self, set: &mut Value, old: &Value, context: &Context<'_>) {
+        workload::prepare_template(set, Some(old), context.features);
     }
 
     fn validate(&self, set: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
@@ -105,6 +114,15 @@ impl Strategy for StatefulSet {
         workload::validate_collision_count(set.field("status"), old);
     }
 
+    /// An object that was stored before `maxUnavailable` had a default does not change by gaining it.
+    fn is_new_generation(&self, set: &Value, old: &Value) -> bool {
+        let mut before = old["spec"].clone();
+        if set["spec"].has(MAX_UNAVAILABLE) {
+            default_max_unavailable(&mut before);
+        }
+        set["spec"] != before
+    }
+
     fn scale(&self) -> Option<Scale<'_>> {
         Some(workload::SCALE)
     }
@@ -115,19 +133,27 @@ impl Strategy for StatefulSet {
     }
 }
 
-fn drop_disabled(set: &mut Value, old: Option<&Value>) {
-    // MaxUnavailableStatefulSet is off.
-    set.take("spec.updateStrategy.rollingUpdate.maxUnavailable");
-    workload::prepare_template(set, old);
+fn default_max_unavailable(spec: &mut Value) {
+    if spec.at("updateStrategy.type") == "RollingUpdate" && spec.has("updateStrategy.rollingUpdate") {
+        spec.set_default(MAX_UNAVAILABLE, 1);
+    }
 }
 
 fn validate_strategy(strategy: Cursor<'_>) {
     let rolling = strategy.field("rollingUpdate");
     match strategy["type"].str() {
-        "OnDelete" => rolling.check(rolling.is_null(), "only allowed for updateStrategy 'RollingUpdate'"),
-        "RollingUpdate" => rolling.field("partition").at_least(0),
-        _ => strategy.check(false, "must be 'RollingUpdate' or 'OnDelete'"),
-    };
+        "OnDelete" => _ = rolling.check(rolling.is_null(), "only allowed for updateStrategy 'RollingUpdate'"),
+        "RollingUpdate" => validate_rolling_update(rolling),
+        _ => strategy.invalid("must be 'RollingUpdate' or 'OnDelete'"),
+    }
+}
+
+fn validate_rolling_update(rolling: Cursor<'_>) {
+    rolling.field("partition").at_least(0);
+    if let Some(unavailable) = rolling.field("maxUnavailable").present() {
+        int_or_percent::validate_share(unavailable);
+        unavailable.check(!int_or_percent::is_zero(&unavailable), "cannot be 0");
+    }
 }
 
 /// The template as its pods will have it, if there are claims: each is a volume, and replaces any of the same name.

@@ -32,6 +32,7 @@ fn a_daemon_set_counts_changes_to_its_template_only() {
     for (change, generation) in [
         ("spec: {minReadySeconds: 1}", "1"),
         ("metadata: {annotations: null}", "1"),
+        ("spec: {template: {spec: {hostnameOverride: b}}}", "1"),
         ("spec: {template: {spec: {hostname: b}}}", "2"),
     ] {
         assert_eq!(set.update(change).object.annotation(TEMPLATE_GENERATION), Some(generation), "{change}");

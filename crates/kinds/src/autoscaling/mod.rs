@@ -14,7 +14,7 @@ use crate::Kinds;
 pub(crate) const KINDS: Kinds = &[
     ("v1", "HorizontalPodAutoscaler", &v1::HorizontalPodAutoscaler),
     ("v1", "Scale", &scale::Scale),
-    ("v2", "HorizontalPodAutoscaler", &v2::HorizontalPodAutoscaler),
+    ("v2", "HorizontalPodAutoscaler", &v2::HorizontalPodAutoscaler { counts_generations: false }),
 ];
 
 /// What an autoscaler without metrics aims for, as a percentage of the CPU that its pods request.

@@ -1,7 +1,7 @@
 //! CronJob.
 
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Features, Value};
 
 use super::{Schedule, job, time_zone};
 use crate::core::pod::template;
@@ -29,12 +29,16 @@ impl Strategy for CronJob {
         job::default_nested(cron.entry(JOB));
     }
 
-    fn prepare_create(&self, cron: &mut Value, _: &Context<'_>) {
-        workload::prepare_template(cron.entry(JOB), None);
+    fn apply_gated_defaults(&self, cron: &mut Value, features: Features) {
+        workload::default_gated_template(cron.entry(JOB), features);
     }
 
-    fn prepare_update(&self, cron: &mut Value, old: &Value, _: &Context<'_>) {
-        workload::prepare_template(cron.entry(JOB), Some(old.at(JOB)));
+    fn prepare_create(&self, cron: &mut Value, context: &Context<'_>) {
+        workload::prepare_template(cron.entry(JOB), None, context.features);
+    }
+
+    fn prepare_update(&self, cron: &mut Value, old: &Value, context: &Context<'_>) {
+        workload::prepare_template(cron.entry(JOB), Some(old.at(JOB)), context.features);
     }
 
     fn validate(&self, cron: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {

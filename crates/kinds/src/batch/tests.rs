@@ -1,3 +1,5 @@
+use roadstead_model::{Features, Release};
+
 use crate::testing::{Kind, Written};
 
 const STARTED: &str = "startTime: '2024-12-31T23:58:00Z'";
@@ -38,6 +40,31 @@ fn scheduling_may_change_only_before_a_suspended_job_starts() {
     held.update("spec: {template: {spec: {hostname: b}}}").check(&["Invalid spec.template"]);
     report(&held, &[], STARTED).update(steer).check(&["Invalid spec.template"]);
     job("").update(steer).check(&["Invalid spec.template"]);
+}
+
+#[test]
+fn scheduling_and_resources_may_change_whenever_a_suspended_job_is_at_rest_from_1_36() {
+    const STEER: &str = "spec: {template: {spec: {nodeSelector: {pool: a}}}}";
+    const RESIZE: &str = "spec: {template: {spec: {containers: [{name: a, image: a, resources: {limits: {cpu: 1}}}]}}}";
+    const REFUSED: &[&str] = &["Invalid spec.template"];
+    job("suspend: true").under(Features::of(Release::V1_35)).update(RESIZE).check(REFUSED);
+
+    let held = job("suspend: true").under(Features::of(Release::V1_36));
+    held.update("spec: {template: {spec: {hostname: b}}}").check(&["Invalid spec.template.spec"]);
+    for change in [STEER, RESIZE] {
+        held.update(change).check(&[]);
+        report(&held, &["Suspended"], STARTED).update(change).check(&[]);
+        report(&held, &[], STARTED).update(change).check(REFUSED);
+        report(&held, &["Suspended"], "active: 1").update(change).check(REFUSED);
+        held.update("spec: {suspend: false}").update(change).check(REFUSED);
+    }
+}
+
+#[test]
+fn only_a_suspended_job_may_lose_its_start_time() {
+    let running = report(&job("").under(Features::of(Release::V1_36)), &[], STARTED);
+    report(&running, &[], "startTime: null").check(&["Invalid status.startTime"]);
+    report(&running.update("spec: {suspend: true}"), &["Suspended"], "startTime: null").check(&[]);
 }
 
 #[test]

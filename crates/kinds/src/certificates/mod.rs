@@ -8,6 +8,7 @@ mod status;
 mod tests;
 
 pub use pem::requested_subject;
+pub(crate) use signing_request::validate_signer;
 
 use crate::Kinds;
 

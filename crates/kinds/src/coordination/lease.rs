@@ -13,16 +13,6 @@ impl Strategy for Lease {
         Traits { create_on_update: true, unconditional_update: false, strict_finalizers: false, ..Traits::DEFAULT }
     }
 
-    /// Drops the fields of coordinated leader election, whose feature gate is off.
-    fn prepare_create(&self, lease: &mut Value, _: &Context<'_>) {
-        lease.take("spec.strategy");
-        lease.take("spec.preferredHolder");
-    }
-
-    fn prepare_update(&self, lease: &mut Value, _: &Value, context: &Context<'_>) {
-        self.prepare_create(lease, context);
-    }
-
     fn validate(&self, lease: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         lease.field("spec.leaseDurationSeconds").positive(ABOVE_0);
         lease.field("spec.leaseTransitions").at_least(0);

@@ -3,8 +3,9 @@
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
 use roadstead_model::{Cursor, Value};
 
+use crate::address::{self, Strictness};
 use crate::table::{AGE, Cell, Column, NAME};
-use crate::{Context, Strategy, Traits, address, port};
+use crate::{Context, Strategy, Traits, port};
 
 pub(super) struct Endpoints;
 
@@ -19,7 +20,10 @@ impl Strategy for Endpoints {
         }
     }
 
-    fn validate(&self, endpoints: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, endpoints: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+        // An ambiguous address may stay only while all of `subsets` does.
+        let is_stored = old.is_some_and(|old| old["subsets"] == endpoints["subsets"]);
+        let strictness = Strictness::sparing(context.features, []);
         for subset in endpoints.field("subsets").each() {
             let lists = [subset.field("addresses"), subset.field("notReadyAddresses")];
             if lists.iter().all(|list| list.is_zero()) {
@@ -27,6 +31,9 @@ impl Strategy for Endpoints {
             }
             for endpoint in lists.iter().flat_map(Cursor::each) {
                 let ip = endpoint.field("ip");
+                if !is_stored {
+                    strictness.check_ip(ip);
+                }
                 if address::endpoint_ip(ip).is_none() {
                     // Kubernetes reports this twice, the second time without examples.
                     ip.invalid("must be a valid IP address");

@@ -29,7 +29,7 @@ pub(crate) const KINDS: Kinds = &[
     ("v1", "Event", &event::Event),
     ("v1", "LimitRange", &limit_range::LimitRange),
     ("v1", "Namespace", &namespace::Namespace),
-    ("v1", "Node", &node::Node),
+    ("v1", "Node", &node::Node { shows_architecture: false }),
     ("v1", "PersistentVolume", &persistent_volume::PersistentVolume),
     ("v1", "PersistentVolumeClaim", &persistent_volume_claim::PersistentVolumeClaim),
     ("v1", "Pod", &pod::Pod),
@@ -37,6 +37,6 @@ pub(crate) const KINDS: Kinds = &[
     ("v1", "ReplicationController", &replication_controller::ReplicationController),
     ("v1", "ResourceQuota", &resource_quota::ResourceQuota),
     ("v1", "Secret", &secret::Secret),
-    ("v1", "Service", &service::Service),
-    ("v1", "ServiceAccount", &service_account::ServiceAccount),
+    ("v1", "Service", &service::Service { relaxes_names: false }),
+    ("v1", "ServiceAccount", &service_account::ServiceAccount { hides_secrets: false }),
 ];

@@ -1,6 +1,6 @@
 //! ReplicationController.
 
-use roadstead_model::{Cursor, Selector, Value};
+use roadstead_model::{Cursor, Features, Selector, Value};
 
 use super::pod::template;
 use crate::apps::replica_set::{CURRENT, DESIRED, READY};
@@ -24,12 +24,16 @@ impl Strategy for ReplicationController {
         controller.at_mut(TEMPLATE).into_iter().for_each(template::apply_defaults);
     }
 
-    fn prepare_create(&self, controller: &mut Value, _: &Context<'_>) {
-        workload::prepare_template(controller, None);
+    fn apply_gated_defaults(&self, controller: &mut Value, features: Features) {
+        workload::default_gated_template(controller, features);
     }
 
-    fn prepare_update(&self, controller: &mut Value, old: &Value, _: &Context<'_>) {
-        workload::prepare_template(controller, Some(old));
+    fn prepare_create(&self, controller: &mut Value, context: &Context<'_>) {
+        workload::prepare_template(controller, None, context.features);
+    }
+
+    fn prepare_update(&self, controller: &mut Value, old: &Value, context: &Context<'_>) {
+        workload::prepare_template(controller, Some(old), context.features);
     }
 
     fn validate(&self, controller: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {

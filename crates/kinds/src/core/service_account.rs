@@ -1,15 +1,22 @@
 //! ServiceAccount.
 
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::{Cursor, Features, Release, Value, value};
 
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
 const ENFORCE_MOUNTABLE_SECRETS: &str = "kubernetes.io/enforce-mountable-secrets";
 
-pub(super) struct ServiceAccount;
+pub(super) struct ServiceAccount {
+    /// Whether a table leaves out the number of Secrets.
+    pub hides_secrets: bool,
+}
 
 impl Strategy for ServiceAccount {
+    fn variant(&self, features: Features) -> Option<&'static dyn Strategy> {
+        features.since(Release::V1_35).then_some(&Self { hides_secrets: true })
+    }
+
     fn traits(&self) -> Traits {
         Traits { returns_deleted: true, ..Traits::DEFAULT }
     }
@@ -40,6 +47,7 @@ impl Strategy for ServiceAccount {
             Column::text("Secrets", "How many it lists.", Cell::Of(|account| account["secrets"].items().len().into())),
             AGE,
         ];
-        COLUMNS
+        const WITHOUT_SECRETS: &[Column] = &[NAME, AGE];
+        if self.hides_secrets { WITHOUT_SECRETS } else { COLUMNS }
     }
 }

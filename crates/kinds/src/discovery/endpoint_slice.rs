@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, LABEL_VALUE};
 use roadstead_model::{Cursor, Value};
 
-use crate::address::{self, Family};
+use crate::address::{self, Family, Strictness};
 use crate::strategy::count_generation;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits, domain, port};
@@ -115,6 +115,9 @@ fn domain_name(at: Cursor<'_>) {
 
 /// Validates an address. For one of the wrong family, Kubernetes reports the error at the whole list.
 fn ip(at: Cursor<'_>, list: Cursor<'_>, family: Family) {
+    if !Strictness::sparing(at.features(), []).check_ip(at) {
+        return;
+    }
     match address::endpoint_ip(at).map(Family::of) {
         Some(found) if found != family => {
             list.invalid_showing(at.str(), format_args!("must be an {} address", family.name()))

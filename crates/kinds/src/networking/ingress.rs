@@ -1,7 +1,8 @@
 //! Ingress.
 
-use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_SUBDOMAIN, PORT_NAME, WILDCARD_SUBDOMAIN};
-use roadstead_model::{Cursor, Fault, FaultReason, Value};
+use roadstead_model::validation::Format;
+use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_LABEL, DNS_SUBDOMAIN, PORT_NAME, WILDCARD_SUBDOMAIN};
+use roadstead_model::{Cursor, Fault, FaultReason, Features, Gate, Value};
 
 use super::reference;
 use crate::table::{self, AGE, Cell, Column, NAME};
@@ -16,16 +17,19 @@ impl Strategy for Ingress {
         Traits { generation: true, ..Traits::DEFAULT }
     }
 
-    fn validate(&self, ingress: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, ingress: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+        let names = service_names(old.unwrap_or(&Value::Null), context.features);
         let spec = ingress.field("spec");
         if !spec.has("rules") && !spec.has("defaultBackend") {
             let fault =
                 Fault::new(FaultReason::Invalid, "spec", "either `defaultBackend` or `rules` must be specified");
             spec.report().add(|| fault.showing(&Value::Null));
         }
-        spec.field("defaultBackend").present().map(backend);
+        if let Some(default) = spec.field("defaultBackend").present() {
+            backend(default, names);
+        }
         spec.field("ingressClassName").present().map(|class| class.is(DNS_SUBDOMAIN));
-        spec.field("rules").each().for_each(rule);
+        spec.field("rules").each().for_each(|each| rule(each, names));
         for tls in spec.field("tls").each() {
             tls.field("hosts").each().for_each(host);
             tls.field("secretName").is_empty_or(DNS_SUBDOMAIN);
@@ -42,8 +46,8 @@ impl Strategy for Ingress {
         }
     }
 
-    fn validate_status(&self, ingress: Cursor<'_>, _: &Value, _: &Context<'_>) {
-        ingress.field("status.loadBalancer.ingress").each().for_each(port::load_balancer_ingress);
+    fn validate_status(&self, ingress: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        port::load_balancer_ingresses(ingress.field("status.loadBalancer.ingress"), old);
     }
 
     fn columns(&self) -> &[Column] {
@@ -67,22 +71,37 @@ impl Strategy for Ingress {
     }
 }
 
+/// The format of a backend's Service. It may begin with a digit if the gate says so, or one in the stored Ingress does.
+fn service_names(old: &Value, features: Features) -> Format {
+    let routes = old.at("spec.rules").items().iter().flat_map(|rule| rule.at("http.paths").items());
+    let mut backends = routes.map(|route| &route["backend"]).chain([old.at("spec.defaultBackend")]);
+    let begins_with_digit =
+        |backend: &Value| backend.at("service.name").str().starts_with(|it: char| it.is_ascii_digit());
+    if features.is_on(Gate::RelaxedServiceNameValidation) || backends.any(begins_with_digit) {
+        DNS_LABEL
+    } else {
+        DNS_1035_LABEL
+    }
+}
+
 fn host(host: Cursor<'_>) {
     host.is(if host.str().contains('*') { WILDCARD_SUBDOMAIN } else { DNS_SUBDOMAIN });
 }
 
-fn rule(rule: Cursor<'_>) {
+fn rule(rule: Cursor<'_>, names: Format) {
     if let Some(name) = rule.field("host").present() {
         port::not_an_ip(name);
         host(name);
     }
     let routes = rule.field("http.paths");
     if rule.has("http") && routes.required() {
-        routes.each().filter(|route| route.field("pathType").needed_set("pathType must be specified")).for_each(route);
+        for each in routes.each().filter(|route| route.field("pathType").needed_set("pathType must be specified")) {
+            route(each, names);
+        }
     }
 }
 
-fn route(route: Cursor<'_>) {
+fn route(route: Cursor<'_>, names: Format) {
     let kind = route.field("pathType");
     let path = route.field("path");
     if kind.one_of(&["Exact", "ImplementationSpecific", "Prefix"]) {
@@ -96,15 +115,15 @@ fn route(route: Cursor<'_>) {
             path.check(loose || !text.ends_with(odd), format_args!("cannot end with '{odd}'"));
         }
     }
-    backend(route.field("backend"));
+    backend(route.field("backend"), names);
 }
 
-fn backend(backend: Cursor<'_>) {
+fn backend(backend: Cursor<'_>, names: Format) {
     match (backend.field("resource").present(), backend.field("service").present()) {
         (Some(resource), None) => reference::typed(resource),
         (None, Some(service)) => {
             service.field("name").required();
-            service.field("name").is_empty_or(DNS_1035_LABEL);
+            service.field("name").is_empty_or(names);
             match (service.field("port.name").present(), service.field("port.number").present()) {
                 (Some(name), None) => drop(name.is(PORT_NAME)),
                 (None, Some(number)) => drop(port::number(number)),

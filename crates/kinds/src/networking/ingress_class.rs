@@ -1,7 +1,7 @@
 //! IngressClass.
 
 use roadstead_model::validation::format::DNS_LABEL;
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Features, Release, Value};
 
 use super::reference;
 use crate::table::{AGE, Cell, Column, NAME};
@@ -9,9 +9,16 @@ use crate::{Context, Strategy, Traits, domain};
 
 const MAX_CONTROLLER_BYTES: usize = 250;
 
-pub(super) struct IngressClass;
+pub(super) struct IngressClass {
+    /// Whether a table shows which class is the default.
+    pub marks_default: bool,
+}
 
 impl Strategy for IngressClass {
+    fn variant(&self, features: Features) -> Option<&'static dyn Strategy> {
+        features.since(Release::V1_36).then_some(&Self { marks_default: true })
+    }
+
     fn traits(&self) -> Traits {
         Traits { generation: true, ..Traits::DEFAULT }
     }
@@ -42,13 +49,27 @@ impl Strategy for IngressClass {
     }
 
     fn columns(&self) -> &[Column] {
-        const COLUMNS: &[Column] = &[
-            NAME,
-            Column::text("Controller", "What carries out its Ingresses.", Cell::Text("spec.controller")),
-            Column::text("Parameters", "The object that configures it.", Cell::Of(parameters)),
-            AGE,
-        ];
-        COLUMNS
+        const MARKED_NAME: Column = Column::new(
+            "Name",
+            "string",
+            "name",
+            0,
+            "The class's name, and whether it is the default.",
+            Cell::Of(name),
+        );
+        const CONTROLLER: Column =
+            Column::text("Controller", "What carries out its Ingresses.", Cell::Text("spec.controller"));
+        const PARAMETERS: Column = Column::text("Parameters", "The object that configures it.", Cell::Of(parameters));
+        const MARKED: &[Column] = &[MARKED_NAME, CONTROLLER, PARAMETERS, AGE];
+        const PLAIN: &[Column] = &[NAME, CONTROLLER, PARAMETERS, AGE];
+        if self.marks_default { MARKED } else { PLAIN }
+    }
+}
+
+fn name(class: &Value) -> Value {
+    match class.annotation("ingressclass.kubernetes.io/is-default-class") {
+        Some("true") => format!("{} (default)", class.name()).into(),
+        _ => class.name().into(),
     }
 }
 

@@ -14,7 +14,7 @@ use crate::Kinds;
 pub(crate) const KINDS: Kinds = &[
     ("v1", "IPAddress", &ip_address::IPAddress),
     ("v1", "Ingress", &ingress::Ingress),
-    ("v1", "IngressClass", &ingress_class::IngressClass),
+    ("v1", "IngressClass", &ingress_class::IngressClass { marks_default: false }),
     ("v1", "NetworkPolicy", &network_policy::NetworkPolicy),
-    ("v1", "ServiceCIDR", &service_cidr::ServiceCIDR),
+    ("v1", "ServiceCIDR", &service_cidr::ServiceCIDR { wipes_status: false }),
 ];

@@ -3,8 +3,9 @@
 use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Value, value};
 
+use crate::address::{self, Strictness};
 use crate::table::{self, AGE, Cell, Column, NAME};
-use crate::{Context, Strategy, Traits, address, port};
+use crate::{Context, Strategy, Traits, port};
 
 /// Each list of rules, and what its rules call their peers.
 const DIRECTIONS: [(&str, &str); 2] = [("spec.ingress", "from"), ("spec.egress", "to")];
@@ -30,12 +31,13 @@ impl Strategy for NetworkPolicy {
         }
     }
 
-    fn validate(&self, policy: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, policy: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
+        let strictness = Strictness::sparing(context.features, old.into_iter().flat_map(cidrs));
         meta::label_selector(policy.field("spec.podSelector"));
         for (rules, peers) in DIRECTIONS {
             for rule in policy.field(rules).each() {
                 rule.field("ports").each().for_each(port_range);
-                rule.field(peers).each().for_each(peer);
+                rule.field(peers).each().for_each(|each| peer(each, &strictness));
             }
         }
         let types = policy.field("spec.policyTypes");
@@ -74,10 +76,20 @@ fn port_range(range: Cursor<'_>) {
     }
 }
 
-fn peer(peer: Cursor<'_>) {
+/// All the CIDRs in a policy.
+fn cidrs(policy: &Value) -> impl Iterator<Item = &str> {
+    let peers = DIRECTIONS
+        .into_iter()
+        .flat_map(|(rules, peers)| policy.at(rules).items().iter().flat_map(move |rule| rule[peers].items()));
+    peers.flat_map(|peer| peer.at("ipBlock.except").strs().chain(peer.at("ipBlock.cidr").as_str()))
+}
+
+fn peer(peer: Cursor<'_>, strictness: &Strictness<'_>) {
     meta::label_selector(peer.field("podSelector"));
     meta::label_selector(peer.field("namespaceSelector"));
-    peer.field("ipBlock").present().map(ip_block);
+    if let Some(block) = peer.field("ipBlock").present() {
+        ip_block(block, strictness);
+    }
     match (peer.has("podSelector") || peer.has("namespaceSelector"), peer.has("ipBlock")) {
         (false, false) => peer.missing("must specify a peer"),
         (true, true) => peer.forbidden("may not specify both ipBlock and another peer"),
@@ -85,9 +97,11 @@ fn peer(peer: Cursor<'_>) {
     }
 }
 
-fn ip_block(block: Cursor<'_>) {
+fn ip_block(block: Cursor<'_>, strictness: &Strictness<'_>) {
+    strictness.check_cidr(block.field("cidr"), block["cidr"].str());
     let Some(whole) = Some(block.field("cidr")).filter(Cursor::required).and_then(address::legacy_cidr) else { return };
     for exception in block.field("except").each() {
+        strictness.check_cidr(exception, exception.str());
         if let Some(part) = address::legacy_cidr(exception) {
             let inside = whole.contains(&part) && part.prefix_len() > whole.prefix_len();
             exception.check(inside, "must be a strict subset of `cidr`");

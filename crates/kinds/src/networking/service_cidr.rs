@@ -1,15 +1,25 @@
 //! ServiceCIDR.
 
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::{Cursor, Features, Gate, Value, value};
 
 use crate::strategy::keep_metadata;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits, address};
 
-pub(super) struct ServiceCIDR;
+pub(super) struct ServiceCIDR {
+    /// Whether a write to the object itself neither sets nor owns its status.
+    pub wipes_status: bool,
+}
 
 impl Strategy for ServiceCIDR {
+    fn variant(&self, features: Features) -> Option<&'static dyn Strategy> {
+        features.is_on(Gate::ServiceCIDRStatusFieldWiping).then_some(&Self { wipes_status: true })
+    }
+
     fn traits(&self) -> Traits {
+        if self.wipes_status {
+            return Traits::DEFAULT;
+        }
         Traits { status_on_create: true, unowned: &[], status_ignores: &[], ..Traits::DEFAULT }
     }
 

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::{Cursor, Features, Gate, Value, value};
 
 use crate::core::volume_source::token_lifetime;
-use crate::strategy::count_generation;
+use crate::strategy::without_disabled;
 use crate::table::{self, AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
+
+const MIN_UPDATE_PERIOD_SECONDS: i64 = 10;
 
 pub(super) struct CsiDriver;
 
@@ -28,17 +30,23 @@ impl Strategy for CsiDriver {
         }
     }
 
-    fn prepare_create(&self, driver: &mut Value, _: &Context<'_>) {
-        driver.take("spec.nodeAllocatableUpdatePeriodSeconds");
+    fn apply_gated_defaults(&self, driver: &mut Value, features: Features) {
+        if features.is_on(Gate::VolumeLimitScaling) {
+            driver.set_default("spec.preventPodSchedulingIfMissing", false);
+        }
     }
 
-    /// Unlike other kinds, a driver has no generation until its first change.
+    /// Unlike other kinds, a driver has no generation until its first change. Gaining a new default is no change.
     fn prepare_update(&self, driver: &mut Value, old: &Value, context: &Context<'_>) {
-        self.prepare_create(driver, context);
-        count_generation(self, driver, old);
+        let kept = without_disabled("io.k8s.api.storage.v1.CSIDriver", driver, old, context.features);
+        let mut before = old.clone();
+        self.apply_gated_defaults(&mut before, context.features);
+        if self.is_new_generation(&kept, &before) {
+            driver.set("metadata.generation", old.generation().saturating_add(1));
+        }
     }
 
-    fn validate(&self, driver: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, driver: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let spec = driver.field("spec");
         spec.field("fsGroupPolicy").one_of(&["File", "None", "ReadWriteOnceWithFSType"]);
         let mut audiences = HashSet::new();
@@ -48,6 +56,10 @@ impl Strategy for CsiDriver {
                 token_lifetime(seconds);
             }
         }
+        tokens_in_secrets(spec, old);
+        let period = spec.field("nodeAllocatableUpdatePeriodSeconds");
+        let rule = format_args!("must be greater than or equal to {MIN_UPDATE_PERIOD_SECONDS} seconds");
+        period.check(period.is_null() || period.int() >= MIN_UPDATE_PERIOD_SECONDS, rule);
         let modes = spec.field("volumeLifecycleModes");
         for mode in modes.items() {
             modes.holding(mode).one_of(&["Persistent", "Ephemeral"]);
@@ -77,6 +89,22 @@ impl Strategy for CsiDriver {
             AGE,
         ];
         COLUMNS
+    }
+}
+
+fn tokens_in_secrets(spec: Cursor<'_>, old: Option<&Value>) {
+    let in_secrets = spec.field("serviceAccountTokenInSecrets");
+    let requests = &spec["tokenRequests"];
+    if in_secrets.is_set() {
+        in_secrets.check(!requests.is_zero(), "serviceAccountTokenInSecrets is set but no tokenRequests are specified");
+    } else if spec.features().is_on(Gate::CSIServiceAccountTokenSecrets)
+        && !requests.is_zero()
+        && old.is_none_or(|old| old.at("spec.tokenRequests") != requests)
+    {
+        spec.report().warn(
+            "spec.serviceAccountTokenInSecrets is unset; if supported by this CSI driver, \
+             set to true to prevent possible logging of tokens in volume attributes",
+        );
     }
 }
 

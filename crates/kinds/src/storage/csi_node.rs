@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use roadstead_model::validation::format::QUALIFIED_NAME;
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Gate, Value};
 
 use crate::core::volume_source::validate_driver_name;
 use crate::table::{AGE, Cell, Column, NAME};
@@ -41,12 +41,20 @@ impl Strategy for CsiNode {
         }
     }
 
-    /// A driver may come or go, but not change.
-    fn validate_update(&self, node: Cursor<'_>, old: &Value, _: &Context<'_>) {
-        let before: HashMap<_, _> = old.at("spec.drivers").items().iter().map(|it| (it["name"].str(), it)).collect();
+    /// A driver may come or go, but not change, except perhaps in how many volumes it can attach.
+    fn validate_update(&self, node: Cursor<'_>, old: &Value, context: &Context<'_>) {
+        let fixed_part = |driver: &Value| {
+            let mut driver = driver.clone();
+            if context.features.is_on(Gate::MutableCSINodeAllocatableCount) {
+                driver.take("allocatable");
+            }
+            driver
+        };
+        let before = old.at("spec.drivers").items().iter();
+        let before: HashMap<_, _> = before.map(|it| (it["name"].str(), fixed_part(it))).collect();
         for driver in node.at("spec.drivers").items() {
             if let Some(old) = before.get(driver["name"].str()) {
-                node.field("spec.drivers").holding(driver).unchanged(old);
+                node.field("spec.drivers").holding(&fixed_part(driver)).unchanged(old);
             }
         }
     }

@@ -1,3 +1,5 @@
+use roadstead_model::{Features, Release};
+
 use crate::testing::{Kind, Written};
 
 fn class(fields: &str) -> Written {
@@ -28,4 +30,22 @@ fn a_node_may_gain_and_lose_drivers_but_not_change_one() {
 fn a_deprecated_topology_key_draws_a_warning() {
     let written = class("allowedTopologies: [{matchLabelExpressions: [{key: beta.kubernetes.io/os, values: [a]}]}]");
     assert!(written.check(&[]).warnings[0].contains("\"kubernetes.io/os\""));
+}
+
+#[test]
+fn a_driver_that_asks_for_tokens_is_advised_to_take_them_as_secrets() {
+    let kind = Kind("storage.k8s.io", "v1", "CSIDriver").under(Features::of(Release::V1_35));
+    let driver = kind.create("spec: {tokenRequests: [{audience: a}]}");
+    assert!(driver.check(&[]).warnings[0].starts_with("spec.serviceAccountTokenInSecrets is unset"));
+    assert!(driver.update("spec: {podInfoOnMount: true}").warnings.is_empty());
+    driver.update("spec: {serviceAccountTokenInSecrets: true}").check(&[]);
+    kind.create("spec: {serviceAccountTokenInSecrets: false}").check(&["Invalid spec.serviceAccountTokenInSecrets"]);
+}
+
+#[test]
+fn a_dropped_field_starts_no_generation_of_a_driver() {
+    let driver = Kind("storage.k8s.io", "v1", "CSIDriver").create("spec: {}");
+    let change = "spec: {nodeAllocatableUpdatePeriodSeconds: 10}";
+    assert_eq!(driver.update(change).object.generation(), 0);
+    assert_eq!(driver.under(Features::of(Release::V1_35)).update(change).object.generation(), 1);
 }

@@ -31,11 +31,6 @@ impl Strategy for VolumeAttachment {
         }
     }
 
-    fn prepare_status(&self, attachment: &mut Value, _: &Value, _: &Context<'_>) {
-        attachment.take("status.attachError.errorCode");
-        attachment.take("status.detachError.errorCode");
-    }
-
     fn validate(&self, attachment: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let spec = attachment.field("spec");
         let attacher = spec.field("attacher");
@@ -65,8 +60,10 @@ impl Strategy for VolumeAttachment {
     fn validate_status(&self, attachment: Cursor<'_>, _: &Value, _: &Context<'_>) {
         let status = attachment.field("status");
         parameters::validate_size(status.field("attachmentMetadata"));
-        status.field("attachError.message").max_bytes(MAX_MESSAGE_BYTES);
-        status.field("detachError.message").max_bytes(MAX_MESSAGE_BYTES);
+        for error in [status.field("attachError"), status.field("detachError")] {
+            error.field("message").max_bytes(MAX_MESSAGE_BYTES);
+            error.field("errorCode").within(0..=i32::MAX.into());
+        }
     }
 
     fn columns(&self) -> &[Column] {

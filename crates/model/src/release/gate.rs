@@ -74,7 +74,7 @@ gates! {
     /// An autoscaler's `minReplicas` may be 0.
     HPAScaleToZero: known V1_34, on V1_37;
     /// A pod keeps `hostnameOverride`.
-    HostnameOverride: known V1_34, on V1_35;
+    HostnameOverride: known V1_34, on V1_35, locked V1_37;
     /// A pod keeps `image` volumes.
     ImageVolume: known V1_34, on V1_35;
     /// `resize` takes a pod's own resources.
@@ -86,7 +86,7 @@ gates! {
     /// A StatefulSet's rolling update keeps and follows `maxUnavailable`.
     MaxUnavailableStatefulSet: known V1_34, on V1_37;
     /// A CSINode's allocatable count may change.
-    MutableCSINodeAllocatableCount: known V1_34, on V1_35;
+    MutableCSINodeAllocatableCount: known V1_34, on V1_35, locked V1_36;
     /// A suspended Job's resources may change.
     MutablePodResourcesForSuspendedJobs: known V1_35, on V1_36;
     /// A Job's scheduling directives may change whenever it is suspended.

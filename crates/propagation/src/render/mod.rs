@@ -112,7 +112,7 @@ pub(crate) fn defaulted(resource: &Resource, object: &Value) -> Result<Value, St
     let form = &resource.form;
     let mut object = object.clone();
     schema::conform(&form.shape, &mut object).map_err(|error| error.to_string())?;
-    form.strategy.apply_defaults(&mut object);
+    form.apply_defaults(&mut object);
     schema::canonicalize(&form.shape, &mut object);
     Ok(object)
 }

@@ -1,7 +1,7 @@
 //! The annotations in which v1 carries what it has no field for. Fields are in the order in which Kubernetes writes
 //! them.
 
-use super::layout::AnnotationType::{Int, Labels, List, Quantity, Record, Text, Time};
+use super::layout::AnnotationType::{Int, Labels, List, Long, Quantity, Record, Text, Time};
 use super::layout::{AnnotationField, AnnotationType, mapped};
 
 /// Each annotation with the path of what it carries, and the form of that.
@@ -90,6 +90,7 @@ const CONDITION: AnnotationType = Record(&[
     plain("lastTransitionTime", Time, NULL),
     plain("reason", Text, OMITTED),
     plain("message", Text, OMITTED),
+    plain("observedGeneration", Long, OMITTED),
 ]);
 
 const BEHAVIOR: AnnotationType =

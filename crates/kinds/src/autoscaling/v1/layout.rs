@@ -7,6 +7,8 @@ use roadstead_model::{Value, json, time};
 pub(super) enum AnnotationType {
     Text,
     Int,
+    /// An integer of 64 bits.
+    Long,
     Quantity,
     Time,
     Labels,
@@ -104,7 +106,7 @@ impl AnnotationType {
                 Some(record)
             }
             (Self::List(form), Value::Array(items)) => items.iter().map(|item| form.read(item)).collect(),
-            (Self::Text, Value::String(_)) => Some(value.clone()),
+            (Self::Text, Value::String(_)) | (Self::Long, Value::Int(_)) => Some(value.clone()),
             (Self::Int, Value::Int(number)) => i32::try_from(*number).ok().map(Value::from),
             (Self::Quantity, _) => value.as_quantity().map(Value::from),
             (Self::Time, Value::String(text)) => time::parse(text).map(Value::from),

@@ -4,12 +4,12 @@ mod metrics;
 
 pub(super) use metrics::SOURCES;
 use roadstead_model::validation::format::PATH_SEGMENT;
-use roadstead_model::{Cursor, GroupVersion, Value, value};
+use roadstead_model::{Cursor, Features, Gate, GroupVersion, Value, value};
 
 use super::{DEFAULT_CPU_PERCENT, cpu_metric, table, v1};
 use crate::phrases::{ABOVE_ZERO, NOT_BELOW_ZERO};
 use crate::table::Column;
-use crate::{Context, Strategy, workload};
+use crate::{Context, Strategy, Traits, workload};
 
 const DIRECTIONS: [&str; 2] = ["spec.behavior.scaleUp", "spec.behavior.scaleDown"];
 
@@ -17,9 +17,20 @@ const MAX_WINDOW_SECONDS: i64 = 3600;
 
 const MAX_PERIOD_SECONDS: i64 = 1800;
 
-pub(super) struct HorizontalPodAutoscaler;
+pub(super) struct HorizontalPodAutoscaler {
+    /// Whether `metadata.generation` is counted.
+    pub counts_generations: bool,
+}
 
 impl Strategy for HorizontalPodAutoscaler {
+    fn variant(&self, features: Features) -> Option<&'static dyn Strategy> {
+        features.is_on(Gate::HPAGeneration).then_some(&Self { counts_generations: true })
+    }
+
+    fn traits(&self) -> Traits {
+        Traits { generation: self.counts_generations, ..Traits::DEFAULT }
+    }
+
     fn apply_defaults(&self, scaler: &mut Value) {
         v1::remove_annotations(scaler);
         scaler.set_default("spec.minReplicas", 1);
@@ -36,20 +47,13 @@ impl Strategy for HorizontalPodAutoscaler {
         }
     }
 
-    fn prepare_create(&self, scaler: &mut Value, _: &Context<'_>) {
-        drop_disabled(scaler);
-    }
-
-    fn prepare_update(&self, scaler: &mut Value, _: &Value, _: &Context<'_>) {
-        drop_disabled(scaler);
-    }
-
-    fn validate(&self, scaler: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, scaler: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
         let spec = scaler.field("spec");
         let least = spec.field("minReplicas");
         let most = spec.field("maxReplicas");
-        // HPAScaleToZero is off.
-        least.at_least(1);
+        let may_be_zero = context.features.is_on(Gate::HPAScaleToZero)
+            || old.is_some_and(|old| old.at("spec.minReplicas").as_int() == Some(0));
+        least.at_least(if may_be_zero { 0 } else { 1 });
         most.check(most.int() > 0, "must be greater than 0");
         most.check(most.int() >= least.int(), "must be greater than or equal to `minReplicas`");
 
@@ -79,13 +83,6 @@ impl Strategy for HorizontalPodAutoscaler {
     }
 }
 
-fn drop_disabled(scaler: &mut Value) {
-    // HPAConfigurableTolerance is off.
-    for path in DIRECTIONS {
-        scaler.at_mut(path).map(|rules| rules.take("tolerance"));
-    }
-}
-
 /// A `CrossVersionObjectReference`.
 fn validate_reference(reference: Cursor<'_>) {
     for part in [reference.field("kind"), reference.field("name")] {
@@ -106,6 +103,8 @@ fn validate_scaling_rules(rules: Cursor<'_>) {
     window.not_negative(NOT_BELOW_ZERO);
     at_most(window, MAX_WINDOW_SECONDS);
     rules.field("selectPolicy").absent_or_one_of(&["Disabled", "Max", "Min"]);
+    let tolerance = rules.field("tolerance");
+    tolerance.check(!tolerance.quantity().is_negative(), "must be greater than or equal to 0");
     let policies = rules.field("policies");
     policies.needed("must specify at least one Policy");
     for policy in policies.each() {

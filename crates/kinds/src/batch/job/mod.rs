@@ -6,29 +6,20 @@ mod selector;
 mod spec;
 mod status;
 mod table;
+mod template_update;
 
 pub use indexes::{Indexes, IndexesError};
 use roadstead_model::validation::format::DNS_LABEL;
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Features, Value};
 pub(super) use spec::validate_spec;
 
 use crate::core::pod::template;
 use crate::table::Column;
 use crate::workload::{self, TEMPLATE};
-use crate::{Context, Selectable, Strategy, Traits, equality};
+use crate::{Context, Selectable, Strategy, Traits};
 
 const IMMUTABLE: &[&str] =
     &["backoffLimitPerIndex", "completionMode", "managedBy", "podFailurePolicy", "selector", "successPolicy"];
-
-/// What a queueing system may change about the pods of a Job that it holds back.
-const SCHEDULING_DIRECTIVES: [&str; 6] = [
-    "metadata.annotations",
-    "metadata.labels",
-    "spec.affinity.nodeAffinity",
-    "spec.nodeSelector",
-    "spec.schedulingGates",
-    "spec.tolerations",
-];
 
 pub(super) struct Job;
 
@@ -53,6 +44,10 @@ impl Strategy for Job {
         spec.set_default("podReplacementPolicy", replacement);
     }
 
+    fn apply_gated_defaults(&self, job: &mut Value, features: Features) {
+        workload::default_gated_template(job, features);
+    }
+
     fn prepare_create(&self, job: &mut Value, context: &Context<'_>) {
         // Labels that were taken from the template follow it, so `kubectl get jobs -l job-name=…` finds such a Job.
         let labels = job.labels();
@@ -62,11 +57,11 @@ impl Strategy for Job {
             job.take("metadata.labels");
             workload::default_labels(job);
         }
-        workload::prepare_template(job, None);
+        workload::prepare_template(job, None, context.features);
     }
 
-    fn prepare_update(&self, job: &mut Value, old: &Value, _: &Context<'_>) {
-        workload::prepare_template(job, Some(old));
+    fn prepare_update(&self, job: &mut Value, old: &Value, context: &Context<'_>) {
+        workload::prepare_template(job, Some(old), context.features);
     }
 
     fn validate(&self, job: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {
@@ -93,14 +88,7 @@ impl Strategy for Job {
             completions
                 .check(*completions == spec["parallelism"], "can only be modified in tandem with spec.parallelism");
         }
-        let pod = spec.field("template");
-        let is_held_back = old.at("spec.suspend").is_true() && !old.has("status.startTime");
-        let is_same = if is_held_back {
-            equality::same(&without_directives(&pod), &without_directives(old.at(TEMPLATE)))
-        } else {
-            equality::same(&pod, old.at(TEMPLATE))
-        };
-        pod.check(is_same, "field is immutable");
+        template_update::validate(spec.field("template"), old);
     }
 
     fn validate_status(&self, job: Cursor<'_>, old: &Value, _: &Context<'_>) {
@@ -131,15 +119,4 @@ pub(super) fn default_nested(job: &mut Value) {
 
 fn is_indexed(spec: &Value) -> bool {
     spec["completionMode"] == "Indexed"
-}
-
-fn without_directives(template: &Value) -> Value {
-    let mut rest = template.clone();
-    for path in SCHEDULING_DIRECTIVES {
-        rest.take(path);
-    }
-    if rest.at("spec.affinity").is_zero() {
-        rest.take("spec.affinity");
-    }
-    rest
 }

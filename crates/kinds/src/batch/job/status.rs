@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Arguments;
 
-use roadstead_model::{Cursor, FaultReason, Value};
+use roadstead_model::{Cursor, FaultReason, Release, Value};
 
 use super::{Indexes, is_indexed};
 use crate::workload;
@@ -97,7 +97,11 @@ fn validate_times(job: Cursor<'_>, old: &Value) {
     // kube-controller-manager starts the clock afresh in the write that reports a resumption.
     let is_resuming = holds(old, "Suspended") && job.condition("Suspended").is_some_and(|it| it["status"] == "False");
     if old_start.is_set() && *start != *old_start && !is_suspended && !is_resuming {
-        start.missing("startTime cannot be removed for unsuspended job");
+        if job.features().since(Release::V1_36) {
+            start.invalid("field is immutable for unsuspended job once set");
+        } else {
+            start.missing("startTime cannot be removed for unsuspended job");
+        }
     }
     if end.is_set() {
         end.check(holds(&job, COMPLETE), "cannot set completionTime when there is no Complete=True condition");

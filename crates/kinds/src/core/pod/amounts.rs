@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use roadstead_model::{Quantity, Value};
+use roadstead_model::{Features, Quantity, Release, Value};
 
 use super::is_sidecar;
 use crate::core::resources::HUGE_PAGES;
@@ -34,8 +34,19 @@ pub fn is_pod_level(name: &str) -> bool {
     matches!(name, "cpu" | "memory") || name.starts_with(HUGE_PAGES)
 }
 
+/// Whether a spec has requests or limits for the pod as a whole.
+pub fn has_pod_level(spec: &Value) -> bool {
+    !spec.at("resources.limits").is_zero() || !spec.at("resources.requests").is_zero()
+}
+
+/// Whether a pod's class of service is `BestEffort`. It keeps the class that it was given when it was created.
+pub fn is_best_effort(pod: &Value) -> bool {
+    let given = pod.at("status.qosClass").as_str();
+    given.unwrap_or_else(|| qos_class(&pod["spec"], Features::default())) == "BestEffort"
+}
+
 /// `Guaranteed`, `Burstable` or `BestEffort`.
-pub fn qos_class(spec: &Value) -> &'static str {
+pub fn qos_class(spec: &Value, features: Features) -> &'static str {
     let mut totals = [(Quantity::ZERO, Quantity::ZERO); 2];
     let mut all_limited = true;
     let mut count = |resources: &Value| {
@@ -46,7 +57,8 @@ pub fn qos_class(spec: &Value) -> &'static str {
             all_limited &= !limit.is_zero();
         }
     };
-    if spec.has("resources") {
+    // Before 1.37, even an empty `resources` hides those of the containers.
+    if has_pod_level(spec) || spec.has("resources") && !features.since(Release::V1_37) {
         count(&spec["resources"]);
     } else {
         let containers = spec["containers"].items().iter().chain(spec["initContainers"].items());

@@ -1,8 +1,8 @@
 //! What a pod gets where the client says nothing. Each function visits only the fields that are there.
 
-use roadstead_model::{Map, Value};
+use roadstead_model::{Features, Gate, Map, Value};
 
-use super::amounts::{container_total, is_pod_level};
+use super::amounts::{container_total, has_pod_level, is_pod_level};
 use super::{STATUS_LISTS, image};
 use crate::core::resources::{self, HUGE_PAGES};
 use crate::core::{persistent_volume_claim, volume_source};
@@ -68,10 +68,20 @@ pub(super) fn pod(pod: &mut Value) {
     pod.at_mut("status").into_iter().for_each(status);
 }
 
+/// The defaults of a pod or a template that depend on a feature gate.
+pub(super) fn gated(pod: &mut Value, features: Features) {
+    if features.is_on(Gate::ImageVolume) {
+        for source in pod.each_mut("spec.volumes").iter_mut().filter_map(|volume| volume.at_mut("image")) {
+            let policy = image::default_pull_policy(source["reference"].str());
+            source.set_default("pullPolicy", policy);
+        }
+    }
+}
+
 fn container(container: &mut Value) {
     for (name, field) in fields(container) {
         match name {
-            "env" => items(field).filter_map(|variable| variable.get_mut("valueFrom")).for_each(field_reference),
+            "env" => items(field).filter_map(|variable| variable.get_mut("valueFrom")).for_each(variable_source),
             "lifecycle" => fields(field).for_each(|(_, hook)| handler(hook)),
             "livenessProbe" | "readinessProbe" | "startupProbe" => probe(field),
             "ports" => items(field).for_each(|port| fill(port, "protocol", "TCP")),
@@ -105,6 +115,13 @@ fn handler(handler: &mut Value) {
             }
             _ => {}
         }
+    }
+}
+
+fn variable_source(source: &mut Value) {
+    field_reference(source);
+    if let Some(file) = source.at_mut("fileKeyRef") {
+        fill(file, "optional", false);
     }
 }
 
@@ -155,7 +172,7 @@ fn request_the_limits(resources: &mut Value) {
 
 fn pod_level_resources(spec: &mut Value) {
     let stated = |spec: &Value, side: &str, name: &str| spec["resources"][side][name].is_set();
-    if spec.at("resources.limits").is_zero() && spec.at("resources.requests").is_zero() {
+    if !has_pod_level(spec) {
         return;
     }
     let mut pages = container_total(spec, "limits");
@@ -190,12 +207,16 @@ fn status(status: &mut Value) {
     } else if status["podIP"] != first {
         status.set("podIPs", roadstead_model::value!([{"ip": &status["podIP"]}]));
     }
+    round_reported(status);
     for list in STATUS_LISTS {
-        for container in status.each_mut(list) {
-            container.at_mut("allocatedResources").into_iter().for_each(resources::round);
-            container.at_mut("resources").into_iter().for_each(round_both_sides);
-        }
+        status.each_mut(list).iter_mut().for_each(round_reported);
     }
+}
+
+/// Rounds the amounts in the status of a pod or a container.
+fn round_reported(status: &mut Value) {
+    status.at_mut("allocatedResources").into_iter().for_each(resources::round);
+    status.at_mut("resources").into_iter().for_each(round_both_sides);
 }
 
 /// `set_default` for one name, with one search.

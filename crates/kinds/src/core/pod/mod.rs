@@ -4,10 +4,16 @@ pub mod amounts;
 mod app_armor;
 mod columns;
 mod defaults;
+mod device_status;
+mod gated;
 mod image;
 mod parts;
 mod prepare;
 pub mod references;
+#[cfg(test)]
+mod release_tests;
+mod resize;
+mod restarts;
 mod rules;
 mod seen;
 mod status;
@@ -17,7 +23,7 @@ mod tests;
 mod update;
 mod warnings;
 
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Features, Value};
 
 pub(crate) use self::rules::requirements::overhead as validate_overhead;
 use crate::table::Column;
@@ -83,20 +89,24 @@ impl Strategy for Pod {
         defaults::pod(pod);
     }
 
+    fn apply_gated_defaults(&self, pod: &mut Value, features: Features) {
+        defaults::gated(pod, features);
+    }
+
     fn warn_before_create(&self, pod: Cursor<'_>) {
         app_armor::warn_of_annotations(pod);
     }
 
     fn prepare_create(&self, pod: &mut Value, context: &Context<'_>) {
-        prepare::create(pod, context.now);
+        prepare::create(pod, context);
     }
 
-    fn prepare_update(&self, pod: &mut Value, old: &Value, _: &Context<'_>) {
-        template::prepare(pod, Some(old));
+    fn prepare_update(&self, pod: &mut Value, old: &Value, context: &Context<'_>) {
+        template::prepare(pod, Some(old), context.features);
     }
 
-    fn prepare_status(&self, pod: &mut Value, old: &Value, _: &Context<'_>) {
-        prepare::status(pod, old);
+    fn prepare_status(&self, pod: &mut Value, old: &Value, context: &Context<'_>) {
+        prepare::status(pod, old, context.features);
     }
 
     fn validate(&self, pod: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {

@@ -1,66 +1,27 @@
 //! What the server decides about a pod before it is validated.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
-use roadstead_model::time::Timestamp;
-use roadstead_model::{Str, Value, value};
+use roadstead_model::{Features, Release, Value, value};
 
-use super::defaults::{fields, items};
-use super::{CONTAINER_LISTS, STATUS_LISTS, amounts, app_armor, is_sidecar};
+use super::{amounts, app_armor, gated};
+use crate::Context;
 
 /// The length to which a label's value is cut when it is copied into a selector. Labels are not yet validated then, and
 /// one of this length is still too long.
 const MAX_COPIED_LABEL: usize = 70;
 
-/// Drops the fields of a spec whose features are off in 1.34. An image volume goes whole, with its mounts.
-pub(super) fn drop_gated(spec: &mut Value) {
-    spec.take("hostnameOverride");
-    let mut images = HashSet::new();
-    if let Some(Value::Array(volumes)) = spec.get_mut("volumes") {
-        images
-            .extend(volumes.extract_if(.., |volume| volume.has("image")).map(|volume| Str::from(volume["name"].str())));
-        for projection in volumes.iter_mut().flat_map(|volume| volume.each_mut("projected.sources")) {
-            projection.take("clusterTrustBundle");
-            projection.take("podCertificate");
-        }
-    }
-    for (list, containers) in fields(spec).filter(|(name, _)| CONTAINER_LISTS.contains(name)) {
-        for container in items(containers) {
-            if list != "initContainers" || !is_sidecar(container) {
-                container.take("restartPolicy");
-            }
-            if let Some(Value::Array(mounts)) = container.get_mut("volumeMounts").filter(|_| !images.is_empty()) {
-                mounts.retain(|mount| !images.contains(mount["name"].str()));
-            }
-            drop_gated_in_container(container);
-        }
-    }
-}
-
-fn drop_gated_in_container(container: &mut Value) {
-    container.take("restartPolicyRules");
-    for source in container.each_mut("env").iter_mut().filter_map(|variable| variable.get_mut("valueFrom")) {
-        source.take("fileKeyRef");
-    }
-    if let Some(lifecycle) = container.get_mut("lifecycle")
-        && lifecycle.take("stopSignal").is_set()
-        && lifecycle.is_zero()
-    {
-        container.take("lifecycle");
-    }
-}
-
-pub(super) fn create(pod: &mut Value, now: Timestamp) {
-    let status = value!({"phase": "Pending", "qosClass": amounts::qos_class(&pod["spec"])});
+pub(super) fn create(pod: &mut Value, context: &Context<'_>) {
+    let status = value!({"phase": "Pending", "qosClass": amounts::qos_class(&pod["spec"], context.features)});
     pod.set("status", status);
-    drop_gated(pod.entry("spec"));
+    gated::drop_disabled(pod.entry("spec"), &Value::Null, context.features);
     if !pod.at("spec.schedulingGates").is_zero() {
         pod.set_condition(value!({
             "type": "PodScheduled",
             "status": "False",
             "reason": "SchedulingGated",
             "message": "Scheduling is blocked due to non-empty scheduling gates",
-            "lastTransitionTime": now,
+            "lastTransitionTime": context.now,
         }));
     }
     merge_label_keys(pod);
@@ -94,7 +55,7 @@ fn merge_label_keys(pod: &mut Value) {
     }
 }
 
-pub(super) fn status(pod: &mut Value, old: &Value) {
+pub(super) fn status(pod: &mut Value, old: &Value, features: Features) {
     let status = pod.entry("status");
     let old = &old["status"];
     if status["qosClass"].is_zero() {
@@ -114,10 +75,12 @@ pub(super) fn status(pod: &mut Value, old: &Value) {
             condition.set("observedGeneration", before);
         }
     }
-    status.take("extendedResourceClaimStatus");
-    for list in STATUS_LISTS {
-        for container in status.each_mut(list) {
-            container.take("allocatedResourcesStatus");
+    // A client that does not know these leaves them out, and the pod would lose its claims.
+    if features.since(Release::V1_37) {
+        for field in ["extendedResourceClaimStatus", "resourceClaimStatuses"] {
+            if status[field].is_null() {
+                status.copy_from(old, field);
+            }
         }
     }
 }

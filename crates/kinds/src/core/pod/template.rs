@@ -1,9 +1,9 @@
 //! The template of a pod, as workloads hold it, and the kind PodTemplate.
 
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Features, Value};
 
-use super::{rules, warnings};
+use super::{gated, rules, warnings};
 use crate::table::{self, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -12,9 +12,16 @@ pub fn apply_defaults(template: &mut Value) {
     super::defaults::template(template);
 }
 
-/// Drops the fields whose feature is off. No stored template has any, so the old one changes nothing.
-pub fn prepare(template: &mut Value, _old: Option<&Value>) {
-    template.at_mut("spec").into_iter().for_each(super::prepare::drop_gated);
+/// Fills in the defaults of a `PodTemplateSpec` that depend on a feature gate.
+pub fn apply_gated_defaults(template: &mut Value, features: Features) {
+    super::defaults::gated(template, features);
+}
+
+/// Drops what a gate that is off takes out of a template, besides the fields that the type table marks.
+pub fn prepare(template: &mut Value, old: Option<&Value>, features: Features) {
+    if let Some(spec) = template.at_mut("spec") {
+        gated::drop_disabled(spec, &old.unwrap_or(&Value::Null)["spec"], features);
+    }
 }
 
 /// The rules and warnings for a `PodTemplateSpec`. An update passes the stored template.
@@ -60,12 +67,16 @@ impl Strategy for PodTemplate {
         apply_defaults(object.entry("template"));
     }
 
-    fn prepare_create(&self, object: &mut Value, _: &Context<'_>) {
-        prepare(object.entry("template"), None);
+    fn apply_gated_defaults(&self, object: &mut Value, features: Features) {
+        apply_gated_defaults(object.entry("template"), features);
     }
 
-    fn prepare_update(&self, object: &mut Value, old: &Value, _: &Context<'_>) {
-        prepare(object.entry("template"), Some(&old["template"]));
+    fn prepare_create(&self, object: &mut Value, context: &Context<'_>) {
+        prepare(object.entry("template"), None, context.features);
+    }
+
+    fn prepare_update(&self, object: &mut Value, old: &Value, context: &Context<'_>) {
+        prepare(object.entry("template"), Some(&old["template"]), context.features);
     }
 
     fn validate(&self, object: Cursor<'_>, old: Option<&Value>, context: &Context<'_>) {

@@ -7,6 +7,7 @@ use roadstead_model::validation::Quoted;
 use roadstead_model::{Cursor, Value};
 
 use super::rules::annotations::{CONTAINER_SECCOMP, POD_SECCOMP};
+use super::rules::certificates::CERTIFICATE_FILES;
 use super::seen::Seen;
 use super::{CONTAINER_LISTS, PREFERRED, REQUIRED, app_armor, containers};
 use crate::core::node_selector::{self, deprecated_label};
@@ -142,7 +143,7 @@ fn volume(volume: Cursor<'_>) {
     }
 }
 
-/// A source of files, such as a ConfigMap, under the name of its field.
+/// A source of files, such as a ConfigMap, under the name of its field. A certificate is under that of each file's.
 type FileSource<'a> = (&'a str, &'a Value);
 
 /// Warns if one file of a volume hides another.
@@ -153,7 +154,10 @@ fn files(volume: Cursor<'_>, kind: &str) {
     let sources = projections.iter().flat_map(|projection| projection.entries().iter()).chain([whole]);
     let files = sources.flat_map(|source| {
         let holders = source.1["items"].items().iter().chain([source.1]);
-        holders.filter_map(move |file| Some((file["path"].as_str()?, source)))
+        let certificates = CERTIFICATE_FILES
+            .into_iter()
+            .filter_map(move |(field, _)| Some((source.1[field].as_str()?, (field, source.1))));
+        holders.filter_map(move |file| Some((file["path"].as_str()?, source))).chain(certificates)
     });
 
     // Sorted by their parts, a path comes right before those that it hides.
@@ -188,7 +192,10 @@ fn describe((kind, source): FileSource<'_>) -> String {
         "secret" => named("Secret", source.get("secretName").unwrap_or(&source["name"]).str()),
         "downwardAPI" => "DownwardAPI".into(),
         "serviceAccountToken" => "ServiceAccountToken".into(),
-        _ => "Projected".into(),
+        "clusterTrustBundle" => named("ClusterTrustBundle", source.get("name").unwrap_or(&source["signerName"]).str()),
+        _ => {
+            CERTIFICATE_FILES.iter().find(|(field, _)| *field == kind).map_or("Projected", |(_, called)| called).into()
+        }
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use roadstead_model::{Cursor, Fault, Report, Value};
+use roadstead_model::{Cursor, Fault, Features, Report, Value};
 
 use super::Spec;
-use crate::address::{self, Family};
+use crate::address::{self, Family, Strictness};
 
 const SINGLE: &str = "SingleStack";
 const PREFER_DUAL: &str = "PreferDualStack";
@@ -16,7 +16,12 @@ pub(super) const LISTS: [&str; 2] = ["clusterIPs", "ipFamilies"];
 
 /// Completes a Service's `ipFamilyPolicy` and `ipFamilies`, in a cluster that has the families `served`, the primary one
 /// first. `old` is null for a new Service. After that, each item of `clusterIPs` is `None` or of the family at its index.
-pub fn choose_families(service: &mut Value, old: &Value, served: &[Family]) -> Result<(), Vec<Fault>> {
+pub fn choose_families(
+    service: &mut Value,
+    old: &Value,
+    served: &[Family],
+    features: Features,
+) -> Result<(), Vec<Fault>> {
     let old = &old["spec"];
     let spec = service.entry("spec");
     // A Service that only prefers two families stays as it is when the cluster gains or loses one.
@@ -30,16 +35,16 @@ pub fn choose_families(service: &mut Value, old: &Value, served: &[Family]) -> R
     spec.set_default("ipFamilyPolicy", &old["ipFamilyPolicy"]);
     spec.set_default("ipFamilyPolicy", if unbound { REQUIRE_DUAL } else { SINGLE });
     let single = spec["ipFamilyPolicy"] == SINGLE;
-    check(service, validate)?;
+    check(service, features, |spec| validate(spec, old))?;
 
     for list in LISTS.into_iter().filter(|list| single && old.has(list)) {
         if service["spec"][list] == old[list] {
             service.entry("spec").entry(list).make_array().truncate(1);
         }
     }
-    check(service, |spec| fits_policy(spec, old, served))?;
+    check(service, features, |spec| fits_policy(spec, old, served))?;
     if !unbound {
-        check(service, |spec| fits_cluster(spec, served))?;
+        check(service, features, |spec| fits_cluster(spec, served))?;
     }
 
     let spec = service.entry("spec");
@@ -58,8 +63,8 @@ pub fn choose_families(service: &mut Value, old: &Value, served: &[Family]) -> R
     Ok(())
 }
 
-fn check(service: &Value, rules: impl FnOnce(Cursor<'_>)) -> Result<(), Vec<Fault>> {
-    let report = Report::default();
+fn check(service: &Value, features: Features, rules: impl FnOnce(Cursor<'_>)) -> Result<(), Vec<Fault>> {
+    let report = Report::default().under(features);
     rules(Cursor::new(service, &report).field("spec"));
     if report.count() == 0 { Ok(()) } else { Err(report.take_faults()) }
 }
@@ -68,8 +73,8 @@ fn family_of(ip: &str) -> Option<Family> {
     address::parse_ip(ip).map(Family::of)
 }
 
-/// The rules that hold in any cluster.
-pub(super) fn validate(spec: Cursor<'_>) {
+/// The rules that hold in any cluster. `old` is the stored spec, or null.
+pub(super) fn validate(spec: Cursor<'_>, old: &Value) {
     let ips = spec.field("clusterIPs");
     let families = spec.field("ipFamilies");
     if spec.has("clusterIP") {
@@ -90,7 +95,9 @@ pub(super) fn validate(spec: Cursor<'_>) {
     let headless = ips[0] == "None";
     ips.check(count <= 2, "may only hold up to 2 values");
     ips.check(!headless || count == 1, "'None' must be the first and only value");
-    let given: Vec<_> = ips.each().skip(headless.into()).filter_map(address::legacy_ip).map(Family::of).collect();
+    let strictness = Strictness::sparing(spec.features(), old["clusterIPs"].strs());
+    let unambiguous = ips.each().skip(headless.into()).filter(|ip| strictness.check_ip(*ip));
+    let given: Vec<_> = unambiguous.filter_map(address::legacy_ip).map(Family::of).collect();
     if given.len() == count {
         ips.check(count < 2 || given.contains(&given[0].other()), "may specify no more than one IP for each IP family");
         for (index, ((ip, given), wanted)) in ips.each().zip(given).zip(families.strs()).enumerate() {

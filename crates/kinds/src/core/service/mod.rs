@@ -7,8 +7,8 @@ mod rules;
 mod tests;
 mod update;
 
-use roadstead_model::validation::format::DNS_1035_LABEL;
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_LABEL};
+use roadstead_model::{Cursor, Features, Gate, Value, value};
 
 pub use families::choose_families;
 
@@ -86,11 +86,19 @@ pub fn carry_over(service: &mut Value, old: Option<&Value>) {
     }
 }
 
-pub(super) struct Service;
+pub(super) struct Service {
+    /// Whether a name may begin with a digit.
+    pub relaxes_names: bool,
+}
 
 impl Strategy for Service {
+    fn variant(&self, features: Features) -> Option<&'static dyn Strategy> {
+        features.is_on(Gate::RelaxedServiceNameValidation).then_some(&Self { relaxes_names: true })
+    }
+
     fn traits(&self) -> Traits {
-        Traits { names: DNS_1035_LABEL, create_on_update: true, returns_deleted: true, ..Traits::DEFAULT }
+        let names = if self.relaxes_names { DNS_LABEL } else { DNS_1035_LABEL };
+        Traits { names, create_on_update: true, returns_deleted: true, ..Traits::DEFAULT }
     }
 
     fn apply_defaults(&self, service: &mut Value) {
@@ -135,16 +143,16 @@ impl Strategy for Service {
         }
     }
 
-    fn validate(&self, service: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
-        rules::validate(service);
+    fn validate(&self, service: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        rules::validate(service, old.unwrap_or(&Value::Null));
     }
 
     fn validate_update(&self, service: Cursor<'_>, old: &Value, _: &Context<'_>) {
         update::validate(service.field("spec"), &old["spec"]);
     }
 
-    fn validate_status(&self, service: Cursor<'_>, _: &Value, _: &Context<'_>) {
-        rules::validate_status(service);
+    fn validate_status(&self, service: Cursor<'_>, old: &Value, _: &Context<'_>) {
+        rules::validate_status(service, old);
     }
 
     fn finish(&self, service: &mut Value) {

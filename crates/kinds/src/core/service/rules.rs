@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, QUALIFIED_NAME};
 use roadstead_model::validation::{Quoted, meta};
-use roadstead_model::{Cursor, Fault, FaultReason};
+use roadstead_model::{Cursor, Fault, FaultReason, Release, Value};
 
 use super::{Spec, families};
-use crate::{address, port};
+use crate::address::{self, Strictness};
+use crate::port;
 
 const TOPOLOGY_MODE: &str = "service.kubernetes.io/topology-mode";
 const TOPOLOGY_HINTS: &str = "service.kubernetes.io/topology-aware-hints";
@@ -19,7 +20,8 @@ const TRAFFIC_POLICIES: &[&str] = &["Cluster", "Local"];
 /// One day.
 const MAX_AFFINITY_SECONDS: i64 = 86_400;
 
-pub(super) fn validate(service: Cursor<'_>) {
+/// `old` is the stored Service, or null.
+pub(super) fn validate(service: Cursor<'_>, old: &Value) {
     let spec = service.field("spec");
     let annotations = service.field("metadata.annotations");
     topology(annotations);
@@ -27,7 +29,7 @@ pub(super) fn validate(service: Cursor<'_>) {
     if Spec(&spec).is_external_name() {
         external_name(spec);
     } else {
-        families::validate(spec);
+        families::validate(spec, &old["spec"]);
     }
     if Spec(&spec).is_headless() && Spec(&spec).may_have_node_ports() {
         let rule = format!("may not be set to 'None' for {} services", spec["type"].str());
@@ -41,23 +43,21 @@ pub(super) fn validate(service: Cursor<'_>) {
         let rule = format_args!("must be greater than 0 and less than {MAX_AFFINITY_SECONDS}");
         timeout.check((1..=MAX_AFFINITY_SECONDS).contains(&timeout.int()), rule);
     }
-    for ip in spec.field("externalIPs").each() {
-        address::endpoint_ip(ip);
-    }
-    source_ranges(spec, annotations);
+    external_ips(spec.field("externalIPs"), old);
+    source_ranges(spec, annotations, old);
     load_balancer(spec);
     traffic(spec);
     ignored_fields(spec);
 }
 
-pub(super) fn validate_status(service: Cursor<'_>) {
+pub(super) fn validate_status(service: Cursor<'_>, old: &Value) {
     let ingresses = service.field("status.loadBalancer.ingress");
     if !Spec::of(&service).is_load_balancer() {
         ingresses.absent("may only be used when `spec.type` is 'LoadBalancer'");
         return;
     }
+    port::load_balancer_ingresses(ingresses, old);
     for ingress in ingresses.each() {
-        port::load_balancer_ingress(ingress);
         let mode = ingress.field("ipMode");
         if ingress.has("ip") {
             mode.one_of(&["Proxy", "VIP"]);
@@ -127,18 +127,35 @@ fn ports(spec: Cursor<'_>) {
     }
 }
 
+fn external_ips(ips: Cursor<'_>, old: &Value) {
+    let strictness = Strictness::sparing(ips.features(), old.at("spec.externalIPs").strs());
+    for ip in ips.each() {
+        if strictness.check_ip(ip) {
+            address::endpoint_ip(ip);
+        }
+    }
+    if !ips.is_zero() && ips.features().since(Release::V1_36) {
+        ips.report().warn("spec.externalIPs is deprecated and may no longer be implemented in some clusters");
+    }
+}
+
 /// Validates the source ranges. The field wins over the annotation, and both may have spaces around a range.
-fn source_ranges(spec: Cursor<'_>, annotations: Cursor<'_>) {
+fn source_ranges(spec: Cursor<'_>, annotations: Cursor<'_>, old: &Value) {
     let listed = spec.field("LoadBalancerSourceRanges").holding(&spec.value()["loadBalancerSourceRanges"]);
     let Some(ranges) = listed.present().or(annotations.key(SOURCE_RANGES).present()) else { return };
     if !Spec(&spec).is_load_balancer() {
         ranges.forbidden(ONLY_FOR_LOAD_BALANCERS);
     }
+    let annotated = old.annotation(SOURCE_RANGES).into_iter().flat_map(|text| text.split(','));
+    let stored = old.at("spec.loadBalancerSourceRanges").strs().chain(annotated);
+    let strictness = Strictness::sparing(spec.features(), stored.map(str::trim));
     for range in ranges.each() {
+        strictness.check_cidr(range, range.str().trim());
         address::quiet_legacy_cidr(range, range.str().trim());
     }
     if !ranges.str().trim().is_empty() {
         for range in ranges.str().split(',') {
+            strictness.check_cidr(ranges, range.trim());
             address::quiet_legacy_cidr(ranges, range.trim());
         }
     }
@@ -170,7 +187,12 @@ fn traffic(spec: Cursor<'_>) {
         health_check.check(health_check.is_null(), rule);
     }
     spec.field("internalTrafficPolicy").absent_or_one_of(TRAFFIC_POLICIES);
-    spec.field("trafficDistribution").absent_or_one_of(&["PreferClose", "PreferSameZone", "PreferSameNode"]);
+
+    let distribution = spec.field("trafficDistribution");
+    distribution.absent_or_one_of(&["PreferClose", "PreferSameZone", "PreferSameNode"]);
+    if *distribution == "PreferClose" && spec.features().since(Release::V1_35) {
+        distribution.warn(r#""PreferClose" is deprecated; use "PreferSameZone""#);
+    }
 }
 
 fn ignored_fields(spec: Cursor<'_>) {

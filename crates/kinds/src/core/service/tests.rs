@@ -1,4 +1,4 @@
-use roadstead_model::Value;
+use roadstead_model::{Features, Release, Value};
 
 use super::choose_families;
 use crate::address::Family::{self, V4, V6};
@@ -15,7 +15,7 @@ fn service(spec: &str) -> String {
 fn check_families(served: &[Family], old: Option<&str>, spec: &str, expected: &str) {
     let mut object = SERVICE.create(&service(spec)).object;
     let old = old.map_or(Value::Null, |old| SERVICE.create(&service(old)).object);
-    let outcome = match choose_families(&mut object, &old, served) {
+    let outcome = match choose_families(&mut object, &old, served, Features::default()) {
         Ok(()) => object.at("spec.ipFamilies").strs().collect::<Vec<_>>().join(" "),
         Err(faults) => faults[0].field.clone(),
     };
@@ -82,4 +82,16 @@ fn a_load_balancer_is_pending_until_it_has_an_address() {
     let ready =
         "{spec: {type: LoadBalancer, externalIPs: [1.1.1.1]}, status: {loadBalancer: {ingress: [{hostname: lb}]}}}";
     assert_eq!(SERVICE.cell("External-IP", ready), "lb,1.1.1.1");
+}
+
+#[test]
+fn deprecated_fields_draw_a_warning_from_their_release_on() {
+    for (field, before, first) in [
+        ("trafficDistribution: PreferClose", Release::V1_34, Release::V1_35),
+        ("externalIPs: [192.0.2.1]", Release::V1_35, Release::V1_36),
+    ] {
+        let sent = service(&format!("ports: [{{port: 80}}], {field}"));
+        let warnings = |release| SERVICE.under(Features::of(release)).create(&sent).warnings;
+        assert!(warnings(before).is_empty() && warnings(first)[0].contains("is deprecated"), "{field}");
+    }
 }

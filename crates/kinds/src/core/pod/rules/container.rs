@@ -3,7 +3,7 @@
 use roadstead_model::validation::format::{DNS_LABEL, PORT_NAME};
 use roadstead_model::{Cursor, FaultReason, Value};
 
-use super::{PodScope, env, mounts, probe, requirements, security};
+use super::{PodScope, env, mounts, probe, requirements, restart, security};
 use crate::core::pod::is_sidecar;
 use crate::core::pod::seen::Seen;
 use crate::port;
@@ -12,7 +12,7 @@ use crate::port;
 const LONG_RUNNING: [&str; 4] = ["lifecycle", "livenessProbe", "readinessProbe", "startupProbe"];
 
 /// What a container that joins a running pod may not have, besides [`LONG_RUNNING`].
-const PLANNED: [&str; 3] = ["ports", "resizePolicy", "resources"];
+const PLANNED: [&str; 5] = ["ports", "resizePolicy", "resources", "restartPolicy", "restartPolicyRules"];
 
 /// A port on the node: address, protocol and number.
 type HostPort<'a> = (&'a str, &'a str, i64);
@@ -25,6 +25,7 @@ pub(super) fn validate_all(spec: Cursor<'_>, scope: &PodScope<'_>) {
     regular.required();
     for container in regular.each() {
         common(container, scope, true);
+        restart::container(container, scope);
         unique_name(container, &mut names);
         free_host_ports(container, &mut host_ports);
         if scope.spec["hostNetwork"].is_true() {
@@ -34,6 +35,7 @@ pub(super) fn validate_all(spec: Cursor<'_>, scope: &PodScope<'_>) {
     for container in init.each() {
         let sidecar = is_sidecar(&container);
         common(container, scope, sidecar);
+        restart::init_container(container, scope);
         if !container["name"].is_zero() {
             unique_name(container, &mut names);
         }
@@ -73,7 +75,7 @@ fn common(container: Cursor<'_>, scope: &PodScope<'_>, long_running: bool) {
     container.field("image").required();
     for (name, field) in container.each_field() {
         match name {
-            "env" => env::variables(field),
+            "env" => env::variables(field, scope),
             "envFrom" => env::sources(field),
             "imagePullPolicy" => _ = field.one_of(&["Always", "IfNotPresent", "Never"]),
             "lifecycle" if long_running => probe::lifecycle(field, scope.spec),

@@ -1,15 +1,18 @@
 //! How a pod resolves names.
 
-use roadstead_model::Cursor;
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
+use roadstead_model::{Cursor, Value};
 
-use crate::address;
+use crate::address::{self, Strictness};
 
 /// What the C library reads from `resolv.conf`.
 const MAX_NAMESERVERS: usize = 3;
 const MAX_SEARCHES: usize = 32;
 const MAX_SEARCH_BYTES: usize = 2048;
+
+/// What Linux takes for a host name.
+const MAX_HOSTNAME_BYTES: usize = 64;
 
 const SEARCH_DOMAIN: Format = Format::in_parts(
     |text, found| {
@@ -35,12 +38,14 @@ pub(super) fn policy(spec: Cursor<'_>) {
     }
 }
 
-pub(super) fn config(config: Cursor<'_>) {
+pub(super) fn config(config: Cursor<'_>, old: &Value) {
     let servers = config.field("nameservers");
     let searches = config.field("searches");
     let few = servers.items().len() <= MAX_NAMESERVERS;
     servers.check(few, format_args!("must not have more than {MAX_NAMESERVERS} nameservers"));
+    let strictness = Strictness::sparing(config.features(), old["nameservers"].strs());
     for server in servers.each() {
+        strictness.check_ip(server);
         address::quiet_legacy_ip(server);
     }
     let few = searches.items().len() <= MAX_SEARCHES;
@@ -57,11 +62,24 @@ pub(super) fn config(config: Cursor<'_>) {
     }
 }
 
-pub(super) fn host_aliases(aliases: Cursor<'_>) {
+pub(super) fn host_aliases(aliases: Cursor<'_>, old: &Value) {
+    let strictness = Strictness::sparing(aliases.features(), old.items().iter().map(|alias| alias["ip"].str()));
     for alias in aliases.each() {
+        strictness.check_ip(alias.field("ip"));
         address::quiet_legacy_ip(alias.field("ip"));
         for name in alias.field("hostnames").each() {
             name.is(DNS_SUBDOMAIN);
         }
     }
+}
+
+pub(super) fn hostname_override(spec: Cursor<'_>) {
+    let name = spec.field("hostnameOverride");
+    for rival in ["setHostnameAsFQDN", "hostNetwork"] {
+        if spec[rival].is_true() {
+            name.forbidden(format_args!("may not be specified when {rival} is true"));
+        }
+    }
+    name.max_bytes(MAX_HOSTNAME_BYTES);
+    name.is(DNS_SUBDOMAIN);
 }

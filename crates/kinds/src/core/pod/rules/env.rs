@@ -1,10 +1,15 @@
 //! Environment variables, and the references to a pod's own fields that volumes share with them.
 
-use roadstead_model::Cursor;
-use roadstead_model::validation::Format;
-use roadstead_model::validation::format::{CONFIG_KEY, DNS_SUBDOMAIN, QUALIFIED_NAME};
+use std::collections::HashMap;
 
+use roadstead_model::validation::Format;
+use roadstead_model::validation::format::{CONFIG_KEY, DNS_LABEL, DNS_SUBDOMAIN, QUALIFIED_NAME};
+use roadstead_model::{Cursor, Gate, Value};
+
+use super::PodScope;
+use crate::core::pod::containers;
 use crate::core::resources::HUGE_PAGES;
+use crate::core::volume_source::NO_BACKSTEPS;
 
 const VARIABLE_NAME: Format = Format::new(
     |name| name.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'='),
@@ -12,6 +17,8 @@ const VARIABLE_NAME: Format = Format::new(
 );
 
 const NEEDS_SOURCE: &str = "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`";
+const NEEDS_SOURCE_OR_FILE: &str =
+    "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef`, `secretKeyRef` or `fileKeyRef`";
 const ONE_AT_A_TIME: &str = "may not have more than one field specified at a time";
 
 /// The pod's fields that a variable can hold.
@@ -45,7 +52,7 @@ const RESOURCES: &[&str] = &[
 
 const BYTE_DIVISORS: &[&str] = &["1", "1k", "1M", "1G", "1T", "1P", "1E", "1Ki", "1Mi", "1Gi", "1Ti", "1Pi", "1Ei"];
 
-pub(super) fn variables(variables: Cursor<'_>) {
+pub(super) fn variables(variables: Cursor<'_>, scope: &PodScope<'_>) {
     for variable in variables.each() {
         let name = variable.field("name");
         if name.required() {
@@ -55,6 +62,7 @@ pub(super) fn variables(variables: Cursor<'_>) {
         for (kind, source) in from.each_field() {
             match kind {
                 "fieldRef" => field_reference(source, VARIABLE_FIELDS),
+                "fileKeyRef" => file_key(source, scope),
                 "resourceFieldRef" => resource_reference(source),
                 _ => {
                     source.field("name").is(DNS_SUBDOMAIN);
@@ -66,6 +74,7 @@ pub(super) fn variables(variables: Cursor<'_>) {
             }
         }
         match from.each_field().count() {
+            0 if from.features().is_on(Gate::EnvFiles) => from.invalid_showing("", NEEDS_SOURCE_OR_FILE),
             0 => from.invalid_showing("", NEEDS_SOURCE),
             _ if !variable["value"].is_zero() => {
                 from.invalid_showing("", "may not be specified when `value` is not empty")
@@ -73,6 +82,30 @@ pub(super) fn variables(variables: Cursor<'_>) {
             1 => {}
             _ => from.invalid_showing("", ONE_AT_A_TIME),
         }
+    }
+}
+
+/// The spec's volumes by name, if any variable comes from a file in one. Of two with one name, the later counts.
+pub(super) fn volumes_for_files(spec: &Value) -> HashMap<&str, &Value> {
+    let mut variables = containers(spec).flat_map(|container| container["env"].items());
+    if !variables.any(|variable| variable.has("valueFrom.fileKeyRef")) {
+        return HashMap::new();
+    }
+    spec["volumes"].items().iter().map(|volume| (volume["name"].str(), volume)).collect()
+}
+
+/// A `FileKeySelector`.
+fn file_key(selector: Cursor<'_>, scope: &PodScope<'_>) {
+    for (field, format) in [("key", VARIABLE_NAME), ("volumeName", DNS_LABEL), ("path", NO_BACKSTEPS)] {
+        let field = selector.field(field);
+        if field.required() {
+            field.is(format);
+        }
+    }
+    let name = selector.field("volumeName");
+    match scope.file_volumes.get(name.str()) {
+        Some(volume) => _ = name.check(volume.has("emptyDir"), "referenced volume must be of type emptyDir"),
+        None => name.not_found(),
     }
 }
 

@@ -4,6 +4,7 @@
 //! rather than asked for the dozens that they lack.
 
 pub(super) mod annotations;
+pub(super) mod certificates;
 mod container;
 mod dns;
 mod env;
@@ -12,18 +13,20 @@ mod paths;
 mod platform;
 mod probe;
 pub(super) mod requirements;
+mod restart;
 mod scheduling;
 mod security;
 mod volume;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub(super) use container::image_is_trimmed;
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, QUALIFIED_NAME};
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, Value};
+use roadstead_model::{Cursor, Gate, Release, Value};
 pub(super) use security::IDS;
 
+use super::restarts;
 use super::seen::Seen;
 use crate::Context;
 use crate::core::tolerations;
@@ -32,10 +35,16 @@ use crate::core::tolerations;
 struct PodScope<'a> {
     spec: &'a Value,
     volumes: volume::Volumes<'a>,
+    /// All volumes by name, with or without a fault. Empty unless a variable comes from a file.
+    file_volumes: HashMap<&'a str, &'a Value>,
     claims: HashSet<&'a str>,
     /// Whether this is a pod rather than a template.
     is_pod: bool,
     allow_privileged: bool,
+    /// Whether a restart rule may restart all containers, and a sidecar have rules.
+    allow_restart_all: bool,
+    /// Whether an init container that is no sidecar may ask to restart when it is resized.
+    allow_init_resize_restart: bool,
 }
 
 /// The rules for a `PodSpec`. `pod` is the whole object, unless the spec is a template's. `old` is the stored
@@ -43,23 +52,32 @@ struct PodScope<'a> {
 pub(super) fn spec(spec: Cursor<'_>, pod: Option<&Value>, old: Option<&Value>, context: &Context<'_>) {
     let volumes = spec.field("volumes");
     let claims = spec.field("resourceClaims");
+    let features = context.features;
+    let old_spec = &old.unwrap_or(&Value::Null)["spec"];
+    // Before 1.37, a template may leave the reference of an image volume for a controller to fill in.
+    let needs_references = pod.is_some() || features.since(Release::V1_37) && !volume::lacks_reference(old_spec);
     let scope = PodScope {
         spec: spec.value(),
-        volumes: volume::validate_all(&volumes, pod),
+        volumes: volume::validate_all(&volumes, pod, needs_references),
+        file_volumes: env::volumes_for_files(spec.value()),
         claims: claims.items().iter().map(|claim| claim["name"].str()).collect(),
         is_pod: pod.is_some(),
         allow_privileged: context.allow_privileged,
+        allow_restart_all: features.is_on(Gate::RestartAllContainersOnContainerExits)
+            || restarts::may_restart_all(old_spec),
+        allow_init_resize_restart: !features.since(Release::V1_36) || restart::restarts_init_on_resize(old_spec),
     };
     container::validate_all(spec, &scope);
     for (name, field) in spec.each_field() {
         match name {
             "activeDeadlineSeconds" => _ = field.within(1..=i32::MAX.into()),
             "affinity" => scheduling::affinity(field),
-            "dnsConfig" => dns::config(field),
+            "dnsConfig" => dns::config(field, &old_spec["dnsConfig"]),
             "dnsPolicy" => dns::policy(spec),
-            "hostAliases" => dns::host_aliases(field),
+            "hostAliases" => dns::host_aliases(field, &old_spec["hostAliases"]),
             "hostUsers" if !field.is_true() => platform::own_user_namespace(spec),
             "hostname" | "subdomain" => _ = field.is(DNS_LABEL),
+            "hostnameOverride" => dns::hostname_override(spec),
             "nodeName" | "priorityClassName" | "runtimeClassName" | "serviceAccountName" => {
                 field.is(DNS_SUBDOMAIN);
             }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use roadstead_model::validation::Format;
-use roadstead_model::{Cursor, FaultReason, Value};
+use roadstead_model::{Cursor, FaultReason, Release, Value};
 
 use super::paths::DESCENDING;
 use super::{PodScope, platform};
@@ -35,12 +35,14 @@ const IPC_SYSCTLS: &[&str] = &[
 ];
 
 pub(super) fn pod(context: Cursor<'_>, spec: &Value, old: Option<&Value>) {
+    // SELinuxMount is on from 1.37. Before that, Kubernetes spares whatever had a policy already.
+    let may_mount_with_label = context.features().since(Release::V1_37)
+        || old.is_some_and(|old| old.has("spec.securityContext.seLinuxChangePolicy"));
     for (name, field) in context.each_field() {
         match name {
             "fsGroup" => _ = field.within(IDS),
             "fsGroupChangePolicy" => _ = field.one_of(&["Always", "OnRootMismatch"]),
-            // SELinuxMount is off, but Kubernetes spares whatever had a policy before.
-            "seLinuxChangePolicy" if old.is_some_and(|old| old.has("spec.securityContext.seLinuxChangePolicy")) => {
+            "seLinuxChangePolicy" if may_mount_with_label => {
                 field.one_of(&["MountOption", "Recursive"]);
             }
             "seLinuxChangePolicy" => _ = field.one_of(&["Recursive"]),

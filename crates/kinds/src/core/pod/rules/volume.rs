@@ -6,6 +6,7 @@ use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
 use roadstead_model::validation::{Quoted, meta};
 use roadstead_model::{Cursor, Value};
 
+use super::certificates::{self, CERTIFICATE_FILES};
 use super::env;
 use super::paths::{DESCENDING, PROJECTED};
 use crate::core::persistent_volume_claim;
@@ -16,7 +17,7 @@ use crate::core::volume_source::{self, token_lifetime};
 pub(super) type Volumes<'a> = HashMap<&'a str, &'a Value>;
 
 /// The volume sources. If several are set, the first in this order counts and the others are errors.
-const SOURCES: [&str; 29] = [
+const SOURCES: [&str; 30] = [
     "emptyDir",
     "hostPath",
     "gitRepo",
@@ -46,12 +47,14 @@ const SOURCES: [&str; 29] = [
     "scaleIO",
     "csi",
     "ephemeral",
+    "image",
 ];
 
 /// A longer name is refused in any case, and is not worth copying whole for each volume.
 const MAX_POD_NAME: usize = 253;
 
-pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>) -> Volumes<'a> {
+/// `needs_references` is whether each image volume must name its image.
+pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>, needs_references: bool) -> Volumes<'a> {
     let mut sound = Volumes::new();
     let pod_name = pod.map(Value::name).filter(|name| !name.is_empty());
     let pod_name = pod_name.map(|name| &name[..name.floor_char_boundary(MAX_POD_NAME)]);
@@ -62,7 +65,7 @@ pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>) -> Vol
     let made: HashSet<_> = volumes.items().iter().filter_map(claim_of).collect();
     for (volume, value) in volumes.each().zip(volumes.value().items()) {
         let faults = volume.report().count();
-        sources(volume);
+        sources(volume, needs_references);
         let name = volume.field("name");
         if name.required() {
             name.is(DNS_LABEL);
@@ -91,7 +94,12 @@ pub(super) fn validate_all<'a>(volumes: &Cursor<'a>, pod: Option<&Value>) -> Vol
     sound
 }
 
-fn sources(volume: Cursor<'_>) {
+/// Whether an image volume of the spec names no image.
+pub(super) fn lacks_reference(spec: &Value) -> bool {
+    spec["volumes"].items().iter().any(|volume| volume.has("image") && volume.at("image.reference").is_zero())
+}
+
+fn sources(volume: Cursor<'_>, needs_references: bool) {
     let present = || volume.each_field().map(|(kind, _)| kind).filter(|kind| *kind != "name");
     let Some(first) = present().min_by_key(|kind| SOURCES.iter().position(|known| known == kind)) else {
         return volume.missing("must specify a volume type");
@@ -106,6 +114,9 @@ fn sources(volume: Cursor<'_>) {
     }
     let blamed = if first == "gcePersistentDisk" { "persistentDisk" } else { first };
     source(first, volume.field(blamed).holding(&volume[first]));
+    if first == "image" && needs_references {
+        volume.field("image.reference").required();
+    }
     volume_source::validate_initiator_length(volume.field("name"), volume["name"].str(), &volume["iscsi"]);
 }
 
@@ -128,6 +139,12 @@ fn source(kind: &str, source: Cursor<'_>) {
         "gitRepo" => {
             source.field("repository").required();
             source.field("directory").is(DESCENDING);
+        }
+        "image" => {
+            let policy = source.field("pullPolicy");
+            if policy.required() {
+                policy.one_of(&["Always", "IfNotPresent", "Never"]);
+            }
         }
         "iscsi" => {
             volume_source::validate(kind, source);
@@ -190,7 +207,9 @@ fn projected(volume: Cursor<'_>) {
     for projection in projections.each() {
         for (kind, source) in projection.each_field() {
             match kind {
+                "clusterTrustBundle" => certificates::trust_bundle(source),
                 "downwardAPI" => downward_files(source),
+                "podCertificate" => certificates::pod_certificate(source),
                 "serviceAccountToken" => {
                     token_lifetime(source.field("expirationSeconds"));
                     file(volume.holding(source.value()));
@@ -202,10 +221,24 @@ fn projected(volume: Cursor<'_>) {
                     volume.invalid_showing(source.get("name").unwrap_or(path), "conflicting duplicate paths");
                 }
             }
+            for path in certificate_paths(kind, &projection.value()[kind]) {
+                if !paths.insert(path) {
+                    volume.invalid_showing(path, "conflicting duplicate paths");
+                }
+            }
         }
         if projection.each_field().count() > 1 {
             projection.forbidden("may not specify more than 1 volume type per source");
         }
+    }
+}
+
+/// The files of a projection that holds certificates.
+fn certificate_paths<'a>(kind: &str, source: &'a Value) -> Vec<&'a str> {
+    match kind {
+        "clusterTrustBundle" => vec![source["path"].str()],
+        "podCertificate" => CERTIFICATE_FILES.iter().filter_map(|(field, _)| source[*field].as_str()).collect(),
+        _ => Vec::new(),
     }
 }
 
