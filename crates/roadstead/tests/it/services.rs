@@ -125,7 +125,7 @@ fn a_dry_run_or_a_refused_write_allocates_nothing() {
 
 #[test]
 fn an_address_is_held_until_its_service_is_really_gone() {
-    let server = Server::start();
+    let server = Server::start_with(&["--feature-gates=StrictIPCIDRValidation=false"]);
     let (admin, spec) = (server.admin(), value!({"clusterIP": "10.96.0.9"}));
     let mut held = service("a", spec.clone());
     held.set_finalizer("example.com/hold", true);

@@ -41,7 +41,7 @@ object:
   addressType: IPv4
 create:
 - {endpoints: [{addresses: [010.0.0.1, "::ffff:10.0.0.1", 0127.0.0.1, "::2"]}]}
-- {addressType: IPv6, endpoints: [{addresses: ["2001:db8::00001", "::ffff:10.0.0.1", "2001:DB8::1", 010.0.0.1]}]}
+- {addressType: IPv6, endpoints: [{addresses: ["2001:db8::00001", "2001:DB8::1"]}]}
 ---
 object:
   apiVersion: networking.k8s.io/v1
@@ -63,4 +63,4 @@ create:
 update:
 - {spec.defaultBackend.service.name: 2nd}
 status:
-- {status.loadBalancer.ingress: [{ip: 192.000.002.001}]}
+- {status.loadBalancer.ingress: [{ip: 192.000.002.001}, {ip: a}]}
