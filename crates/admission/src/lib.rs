@@ -24,6 +24,7 @@
 //! ```
 
 mod certificates;
+mod claim_status;
 mod default_class;
 mod dynamic;
 mod escalation;

@@ -66,6 +66,7 @@ pub fn install(builder: &mut Builder, settings: &Settings) -> Result<(), Setting
     let metrics = dynamic::WebhookMetrics::register(builder.metrics());
     builder.provide(metrics);
 
+    add(builder, crate::claim_status::ClaimStatusRights);
     add(builder, escalation::NoEscalation);
     add(builder, dynamic::ParameterAccess);
 

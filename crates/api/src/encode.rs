@@ -18,7 +18,7 @@ pub(crate) fn encode(version: &str, selectable: &[Selectable], hidden: &[u8], ob
         .filter_map(|field| match *field {
             Selectable::Text(path) => Some((path, object.at(path).str().into())),
             Selectable::Computed(name, compute) => Some((name, compute(object))),
-            Selectable::Alias(..) => None,
+            Selectable::Alias(..) | Selectable::Since(..) => None,
         })
         .filter(|(_, value): &(_, Str)| !value.is_empty())
         .collect();

@@ -49,6 +49,7 @@
 mod accounts;
 mod admission_policy;
 mod batch;
+mod device_taints;
 mod disruption;
 mod endpoints;
 mod event_name;

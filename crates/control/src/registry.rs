@@ -40,6 +40,9 @@ const CONTROLLERS: &[(&str, &str, BuiltinFactory)] = &[
         Some(Arc::new(Protection::AttributesClasses))
     }),
     ("service-cidr-controller", "service-cidr-controller", |_| Some(Arc::new(Protection::ServiceRanges))),
+    ("device-taint-eviction-controller", "device-taint-eviction", |_| {
+        Some(Arc::<crate::device_taints::DeviceTaintEviction>::default())
+    }),
     ("disruption-controller", "disruption", |_| Some(Arc::new(crate::disruption::DisruptionBudgets))),
     ("endpoints-controller", "endpoint", |_| Some(Arc::new(crate::endpoints::EndpointsController))),
     ("endpointslice-controller", "endpointslice", |_| Some(Arc::new(crate::endpoints::Slices))),

@@ -3,12 +3,14 @@
 //! Admission stores each charge with its object, so a count from one snapshot is exact. Later charges are added to it
 //! as it is stored, so it neither undoes them nor waits for them to pause.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use roadstead_admission::quota::{self, QUOTAS, Usage};
+use roadstead_admission::quota::{self, DEVICE_CLASSES, ExtendedResources, QUOTAS, Usage};
 use roadstead_model::{Map, Quantity, Value};
 use roadstead_store::{Event, Key, Record, Scope, stored};
 
+use crate::device_taints::CLAIMS;
 use crate::{Controller, Plan, Trigger, World, Write};
 
 pub(crate) struct QuotaStatus;
@@ -16,9 +18,11 @@ pub(crate) struct QuotaStatus;
 impl Controller for QuotaStatus {
     fn triggers(&self) -> Vec<Trigger> {
         let crds = Trigger::mapped("customresourcedefinitions.apiextensions.k8s.io", |world, event, keys| {
-            keys.extend(limiting(world.all(QUOTAS), &event.key().name));
+            keys.extend(limiting(world, world.all(QUOTAS), &event.key().name));
         });
-        vec![Trigger::itself(QUOTAS), Trigger::mapped(Trigger::ANY, concerned), crds]
+        let device_classes =
+            Trigger::mapped(DEVICE_CLASSES, |world, _, keys| keys.extend(limiting(world, world.all(QUOTAS), CLAIMS)));
+        vec![Trigger::itself(QUOTAS), Trigger::mapped(Trigger::ANY, concerned), crds, device_classes]
     }
 
     fn summarizes(&self) -> bool {
@@ -29,12 +33,16 @@ impl Controller for QuotaStatus {
         let mut plan = Plan::default();
         let Some(old) = world.get(key) else { return plan };
         let hard = old.at("spec.hard").entries();
-        let exists = |resource: &&str| world.catalog.stored_as(resource).is_some_and(|it| it.namespaced);
+        let features = world.api.features();
+        let extended = ExtendedResources::new(&world.snapshot, features, world.now);
+        let exists = |resource: &str| world.catalog.stored_as(resource).is_some_and(|it| it.namespaced);
         let mut used: BTreeMap<_, _> = (hard.keys())
-            .filter(|entry| quota::resource_of(entry).is_some_and(|resource| exists(&resource)))
+            .filter(|entry| quota::resources_of(entry, features).any(exists))
             .map(|entry| (entry, Quantity::ZERO))
             .collect();
-        for resource in used.keys().copied().filter_map(quota::resource_of).collect::<BTreeSet<_>>() {
+        for resource in
+            used.keys().copied().flat_map(|entry| quota::resources_of(entry, features)).collect::<BTreeSet<_>>()
+        {
             let mut add = |usage: &Usage, times: Option<Quantity>| {
                 for (entry, amount) in usage.amounts(world.now) {
                     if let Some(total) = used.get_mut(entry) {
@@ -44,9 +52,12 @@ impl Controller for QuotaStatus {
             };
             if quota::is_measured(resource) {
                 for record in world.within(resource, &key.namespace) {
-                    let usage = record.digest(|record| Usage::of(resource, &world.read(record)));
+                    let mut usage = Cow::Borrowed(record.digest(|record| Usage::of(resource, &world.read(record))));
+                    if let Some(extended) = extended.as_ref().filter(|_| resource == CLAIMS) {
+                        extended.add_to_stored(usage.to_mut(), &record);
+                    }
                     if usage.is_covered_by(&old) {
-                        add(usage, None);
+                        add(&usage, None);
                         if let Some(end) = usage.lapses_at().filter(|end| *end > world.now) {
                             plan.again_at(end);
                         }
@@ -78,14 +89,17 @@ fn concerned(world: &World, event: &Event, keys: &mut Vec<Key>) {
     let Key { resource, namespace, .. } = event.key();
     let is_update = event.previous.is_some() && event.current.is_some();
     if !namespace.is_empty() && (!is_update || quota::is_measured(resource)) {
-        keys.extend(limiting(world.within(QUOTAS, namespace), resource));
+        keys.extend(limiting(world, world.within(QUOTAS, namespace), resource));
     }
 }
 
 /// The keys of the quotas that limit this resource.
-fn limiting(quotas: impl Iterator<Item = Record>, resource: &str) -> impl Iterator<Item = Key> {
-    let limits =
-        move |quota: &Value| quota.at("spec.hard").entries().keys().any(|it| quota::resource_of(it) == Some(resource));
+fn limiting(world: &World, quotas: impl Iterator<Item = Record>, resource: &str) -> impl Iterator<Item = Key> {
+    let features = world.api.features();
+    let limits = move |quota: &Value| {
+        let entries = quota.at("spec.hard").entries().keys();
+        entries.flat_map(|entry| quota::resources_of(entry, features)).any(|limited| limited == resource)
+    };
     quotas.filter(move |record| stored::cached(record).is_ok_and(limits)).map(|record| record.key().clone())
 }
 

@@ -16,7 +16,6 @@ const ABSENT: &[&str] = &[
     "certificatesigningrequest-approving",
     "cloud-node-lifecycle",
     "csrapproving",
-    "device-taint-eviction",
     "ephemeral-volume",
     "horizontal-pod-autoscaler",
     "horizontalpodautoscaling",

@@ -56,6 +56,7 @@ pub mod authentication;
 pub mod authorization;
 pub mod autoscaling;
 pub mod batch;
+mod beta;
 pub mod certificates;
 mod compiled;
 pub mod coordination;
@@ -117,9 +118,10 @@ pub fn strategy(group: &str, version: &str, kind: &str) -> Option<&'static dyn S
         "storage.k8s.io" => storage::KINDS,
         _ => return None,
     };
-    let (_, _, strategy) =
-        kinds.iter().find(|(its_version, its_kind, _)| *its_version == version && *its_kind == kind)?;
-    Some(*strategy)
+    match kinds.iter().find(|(its_version, its_kind, _)| *its_version == version && *its_kind == kind) {
+        Some((_, _, strategy)) => Some(*strategy),
+        None => beta::strategy(group, version, kind),
+    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use roadstead_model::time::Timestamp;
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
-use roadstead_model::{Cursor, Features, GroupVersion, Str, User, Value};
+use roadstead_model::{Cursor, Features, GroupVersion, Release, Str, User, Value};
 
 use crate::table::{self, Column};
 
@@ -230,6 +230,9 @@ pub enum Selectable {
     Computed(&'static str, fn(&Value) -> Str),
     /// Another name for a selectable field of the stored version.
     Alias(&'static str, &'static str),
+    /// The text at this dotted path, which selectors may name from this release on. Objects that were stored before then
+    /// would lack it, so it is not stored but read from the object when a selector first asks.
+    Since(Release, &'static str),
 }
 
 /// How a version relates to the one in which its objects are stored. `apiVersion` is set by the caller.

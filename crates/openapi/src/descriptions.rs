@@ -23,7 +23,21 @@ impl Descriptions {
 
     /// What is said about a field of a type.
     pub(crate) fn of_field(&self, type_name: &str, field: &str) -> Option<&str> {
-        self.0[type_name][field].as_str()
+        self.0[type_name][field].as_str().or_else(|| self.of_beta_field(type_name, field))
+    }
+
+    /// A beta version is described in the words of `v1`, wherever that has the field.
+    fn of_beta_field(&self, type_name: &str, field: &str) -> Option<&str> {
+        let (package, name) = type_name.rsplit_once('.')?;
+        let (group, _) = package.rsplit_once('.').filter(|(_, version)| version.contains("beta"))?;
+        let in_stable = |name: &str, field: &str| self.0[format!("{group}.v1.{name}").as_str()][field].as_str();
+
+        match (name, field) {
+            ("Device", "basic") => in_stable("Device", ""),
+            ("BasicDevice", _) => in_stable("Device", field),
+            ("DeviceRequest", _) => in_stable(name, field).or_else(|| in_stable("ExactDeviceRequest", field)),
+            _ => in_stable(name, field),
+        }
     }
 
     /// What is said about `apiVersion`, `kind` or `metadata`, which mean the same in every kind.

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use roadstead_api::admission::{Operation, Request};
 use roadstead_api::{Resource, Result, WriteHook};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Quantity, Value};
+use roadstead_model::{Features, Quantity, Value};
 use roadstead_store::{Payload, Record, Txn, stored};
 
 use super::usage::{self, Usage};
-use super::{QUOTAS, ledger, pod};
+use super::{ExtendedResources, QUOTAS, ledger, pod};
 
 pub(crate) struct ChargeQuota;
 
@@ -56,26 +56,40 @@ struct QuotaDemand {
     new: Usage,
     old: Option<Usage>,
     now: Timestamp,
+    features: Features,
 }
 
 impl QuotaDemand {
     /// `None` for an update that no quota has a say in.
     fn new(request: &Request<'_>, object: &Value) -> Option<Self> {
         let resource = request.target.resource.clone();
-        let measure = |object| Usage::of(&resource.stored_as, object);
+        let features = request.api.features();
+        let measure = |object: &Value| {
+            if resource.stored_as != usage::DEVICE_CLAIMS {
+                return Usage::of(&resource.stored_as, object);
+            }
+            // In `v1beta1` a claim has its requests in another layout.
+            let claim = resource.in_stored_form(object.clone());
+            let mut usage = Usage::of(&resource.stored_as, &claim);
+            if let Some(extended) = ExtendedResources::new(request.snapshot, features, request.now) {
+                extended.add_to(&mut usage, &claim);
+            }
+            usage
+        };
         let (new, old) = (measure(object), request.old.or(request.call.in_place_of.as_ref()).map(measure));
         let is_exempt = old.as_ref().is_some_and(|old| match request.target.subresource_name() {
             "status" => *old == new,
             _ => request.is("", "pods") && new.has_scopes_of(old),
         });
-        (!is_exempt).then(|| Self { resource, new, old, now: request.now })
+        (!is_exempt).then(|| Self { resource, new, old, now: request.now, features })
     }
 
     /// The entries of a quota that concern this write, and their ceilings.
     fn entries<'q>(&self, quota: &'q Value) -> impl Iterator<Item = (&'q str, &'q Value)> {
         let is_covered = self.new.is_covered_by(quota);
         let entries = quota.at("status.hard").entries().iter();
-        entries.filter(move |(entry, _)| is_covered && usage::resource_of(entry) == Some(&self.resource.stored_as))
+        let concerns = |entry: &str| usage::resources_of(entry, self.features).any(|it| self.resource.stored_as == it);
+        entries.filter(move |(entry, _)| is_covered && concerns(entry))
     }
 
     /// Requires each container to state the amounts that the quota caps. One that states none could otherwise use any.

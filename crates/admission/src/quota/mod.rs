@@ -1,6 +1,7 @@
 //! ResourceQuota: what objects use, the charge at each write, and the controller's recount.
 
 mod charge;
+mod extended;
 mod ledger;
 mod pod;
 #[cfg(test)]
@@ -8,9 +9,10 @@ mod tests;
 mod usage;
 
 pub(crate) use charge::ChargeQuota;
+pub use extended::{DEVICE_CLASSES, ExtendedResources};
 pub use ledger::Recount;
 pub(crate) use pod::total as pod_total;
-pub use usage::{Usage, is_measured, resource_of};
+pub use usage::{Usage, is_measured, resources_of};
 
 /// The name of ResourceQuotas in the store.
 pub const QUOTAS: &str = "resourcequotas";

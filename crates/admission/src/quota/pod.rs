@@ -9,6 +9,7 @@ use roadstead_kinds::core::resources::{HUGE_PAGES, is_extended, is_native};
 use roadstead_model::time::SignedDuration;
 use roadstead_model::{Map, Value, value};
 
+use super::extended::CLASS_RESOURCE;
 use super::usage::{ONE, PODS, Usage};
 
 /// The resources whose limits a quota can cap, and not just their requests.
@@ -70,7 +71,7 @@ pub(super) fn measure(pod: &Value, usage: &mut Usage) {
         if is_compute {
             usage.add(name, amount);
         }
-        if is_compute || is_extended(name) {
+        if is_compute || is_extended(name) || name.starts_with(CLASS_RESOURCE) {
             usage.add(["requests.", name].concat(), amount);
         }
     }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use roadstead_kinds::core::persistent_volume_claim::class_of;
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Quantity, Str, Value};
+use roadstead_model::{Features, Quantity, Str, Value};
 
-use super::{QUOTAS, pod};
+use super::{QUOTAS, extended, pod};
 
 pub(super) const PODS: &str = "pods";
 pub(super) const SERVICES: &str = "services";
@@ -15,7 +15,7 @@ pub(super) const DEVICE_CLAIMS: &str = "resourceclaims.resource.k8s.io";
 
 const COUNT: &str = "count/";
 const STORAGE_CLASS: &str = ".storageclass.storage.k8s.io/";
-const DEVICE_CLASS: &str = ".deviceclass.resource.k8s.io/devices";
+pub(super) const DEVICE_CLASS: &str = ".deviceclass.resource.k8s.io/devices";
 
 /// The resources whose plain name means the same as `count/<name>`.
 const COUNTED_BY_NAME: [&str; 6] = ["configmaps", VOLUME_CLAIMS, "replicationcontrollers", QUOTAS, "secrets", SERVICES];
@@ -25,8 +25,18 @@ const ALL_DEVICES: i64 = 32;
 
 pub(super) const ONE: Quantity = Quantity::whole(1);
 
-/// The resource, by its name in the store, whose objects use what an entry of a quota limits.
-pub fn resource_of(entry: &str) -> Option<&str> {
+/// The resources, by their names in the store, whose objects use what an entry of a quota limits.
+pub fn resources_of(entry: &str, features: Features) -> impl Iterator<Item = &str> {
+    let resources = if extended::is_on(features) && extended::is_entry(entry) {
+        [Some(PODS), Some(DEVICE_CLAIMS)]
+    } else {
+        [resource_of(entry), None]
+    };
+    resources.into_iter().flatten()
+}
+
+/// The one resource for an entry that does not stand for the devices of a class.
+pub(super) fn resource_of(entry: &str) -> Option<&str> {
     let of_storage = entry.split_once(STORAGE_CLASS).map_or(entry, |(_, entry)| entry);
     match entry.strip_prefix(COUNT) {
         // A full quota must not keep its own refusals from being reported.
@@ -46,7 +56,7 @@ pub fn is_measured(resource: &str) -> bool {
 }
 
 /// What one object uses, and the scopes that it is in.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage {
     amounts: BTreeMap<Str, Quantity>,
     /// Each scope that objects of this kind can be in, and this one's values for it; none if it is outside.

@@ -124,6 +124,7 @@ fn resource(facts: &ResourceFacts, version: &str, blueprint: &Blueprint<'_>) -> 
         served: is_served(facts, version, blueprint),
         deprecation,
         schema: None,
+        release: blueprint.features.release(),
         custom: None,
         other_views: Vec::new(),
         stored_as: stored_as.into(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use roadstead_kinds::CompiledKind;
-use roadstead_model::{GroupResource, GroupVersion, SettingsError, Str, Value, schema, yaml};
+use roadstead_model::{GroupResource, GroupVersion, Release, SettingsError, Str, Value, schema, yaml};
 use tokio_util::sync::CancellationToken;
 
 use super::{Blueprint, Form, Handler, Resource, StrategyRef, Subresource, discovery_order};
@@ -37,6 +37,7 @@ impl Resource {
             served: true,
             deprecation: None,
             schema: None,
+            release: Release::NEWEST,
             handler: Handler::Whole,
             view: None,
             custom: None,

@@ -7,7 +7,7 @@ use roadstead_kinds::{Strategy, View};
 use roadstead_model::ownership::Unconvertible;
 use roadstead_model::schema::{self, Shape};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{GroupKind, GroupResource, GroupVersion, Str, Value, ownership};
+use roadstead_model::{GroupKind, GroupResource, GroupVersion, Release, Str, Value, ownership};
 use roadstead_store::stored::{self, TypeMeta};
 use roadstead_store::{Payload, Record};
 use tokio_util::sync::CancellationToken;
@@ -111,6 +111,8 @@ pub struct Resource {
     pub deprecation: Option<Str>,
     /// The OpenAPI schema of a kind that is compiled in but is not in the type table.
     pub schema: Option<Arc<Value>>,
+    /// For one of Kubernetes' own resources, the release that the cluster has it in. For any other, the newest.
+    pub(crate) release: Release,
     /// For a custom resource: its CRD.
     pub(crate) custom: Option<CustomVersion>,
     pub(crate) handler: Handler,
@@ -272,7 +274,8 @@ impl Resource {
         self.view.as_ref().map_or(&self.form, |(_, form)| form)
     }
 
-    pub(crate) fn in_stored_form(&self, mut object: Value) -> Value {
+    /// Converts a canonical object of a kind that is compiled in from this version to the stored one.
+    pub fn in_stored_form(&self, mut object: Value) -> Value {
         if let Some((view, form)) = &self.view {
             (view.to_stored)(&mut object);
             form.stamp(&mut object);

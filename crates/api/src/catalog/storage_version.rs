@@ -2,32 +2,44 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use roadstead_model::Release;
 
 use super::{Handler, Resource};
 
-/// The resources that Kubernetes stores in a version which it does not serve by default, with the hashes that it gives
-/// them. The hash is opaque, so Kubernetes' own is reported.
-const STORED_OLDER: [(&str, &str); 6] = [
-    ("customresourcedefinitions.apiextensions.k8s.io", "apiextensions.k8s.io/v1beta1"),
-    ("deviceclasses.resource.k8s.io", "resource.k8s.io/v1beta2"),
-    ("resourceclaims.resource.k8s.io", "resource.k8s.io/v1beta2"),
-    ("resourceclaimtemplates.resource.k8s.io", "resource.k8s.io/v1beta2"),
-    ("resourceslices.resource.k8s.io", "resource.k8s.io/v1beta2"),
-    ("volumeattributesclasses.storage.k8s.io", "storage.k8s.io/v1beta1"),
+/// The resources that Kubernetes stores in a version before `v1`, so that a cluster can go back by one release: the name in
+/// the store, that version, and the last release that does so. The hash is opaque, so Kubernetes' own is reported.
+const STORED_OLDER: &[(&str, &str, Release)] = &[
+    ("clustertrustbundles.certificates.k8s.io", "v1beta1", Release::V1_37),
+    ("customresourcedefinitions.apiextensions.k8s.io", "v1beta1", Release::V1_37),
+    ("deviceclasses.resource.k8s.io", "v1beta2", Release::V1_34),
+    ("devicetaintrules.resource.k8s.io", "v1alpha3", Release::V1_36),
+    ("devicetaintrules.resource.k8s.io", "v1beta2", Release::V1_37),
+    ("mutatingadmissionpolicies.admissionregistration.k8s.io", "v1alpha1", Release::V1_34),
+    ("mutatingadmissionpolicies.admissionregistration.k8s.io", "v1beta1", Release::V1_36),
+    ("mutatingadmissionpolicybindings.admissionregistration.k8s.io", "v1alpha1", Release::V1_34),
+    ("mutatingadmissionpolicybindings.admissionregistration.k8s.io", "v1beta1", Release::V1_36),
+    ("podcertificaterequests.certificates.k8s.io", "v1beta1", Release::V1_37),
+    ("resourceclaims.resource.k8s.io", "v1beta2", Release::V1_34),
+    ("resourceclaimtemplates.resource.k8s.io", "v1beta2", Release::V1_34),
+    ("resourceslices.resource.k8s.io", "v1beta2", Release::V1_34),
+    ("storageversionmigrations.storagemigration.k8s.io", "v1beta1", Release::V1_37),
+    ("volumeattributesclasses.storage.k8s.io", "v1beta1", Release::V1_35),
 ];
 
 impl Resource {
     /// `storageVersionHash`, which changes when the stored version does. `None` if nothing is stored.
     pub fn storage_version_hash(&self) -> Option<String> {
-        let older = STORED_OLDER.iter().find(|(name, _)| self.stored_as == *name);
-        let api_version = match (&self.custom, older, &self.view) {
-            _ if !matches!(self.handler, Handler::Whole) => return None,
-            (Some(custom), ..) => custom.storage_version(),
-            (None, Some((_, api_version)), _) => api_version,
-            (None, None, Some((_, stored))) => &stored.api_version,
-            (None, None, None) => &self.form.api_version,
+        if !matches!(self.handler, Handler::Whole) {
+            return None;
+        }
+        let api_version = match &self.custom {
+            Some(custom) => custom.storage_version(),
+            None => &self.stored_form().api_version,
         };
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+
+        let older = STORED_OLDER.iter().find(|(name, _, last)| self.stored_as == *name && self.release <= *last);
+        let version = older.map_or(version, |(_, older, _)| older);
         let hash = digest(&SHA256, format!("{group}/{version}/{}", self.form.kind).as_bytes());
         Some(BASE64_STANDARD.encode(&hash.as_ref()[..8]))
     }

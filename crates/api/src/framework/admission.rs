@@ -108,6 +108,8 @@ pub struct Request<'a> {
     pub target: &'a Target,
     /// What kind of write it is.
     pub operation: Operation,
+    /// Whether the write came as a PATCH, for a plugin that asks for further rights under the verb of the request.
+    pub is_patch: bool,
     /// The object that is stored now. `None` for a create.
     pub old: Option<&'a Value>,
     /// The state that the write is based on.

@@ -25,12 +25,14 @@ pub struct Attempt<'a> {
     pub now: Timestamp,
     /// Whether the document that creates the object had no labels before defaults were filled in.
     pub(crate) came_unlabelled: bool,
+    /// Whether the request is a PATCH.
+    pub(crate) is_patch: bool,
 }
 
 impl<'a> Attempt<'a> {
     /// An attempt at the present time.
     pub fn new(api: &'a Api, call: &'a Call, target: &'a Target, snapshot: &'a Snapshot) -> Self {
-        Self { api, call, target, snapshot, now: api.now(), came_unlabelled: false }
+        Self { api, call, target, snapshot, now: api.now(), came_unlabelled: false, is_patch: false }
     }
 
     /// What a strategy is told about the write.
@@ -66,7 +68,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn request(&self, operation: Operation, old: Option<&'a Value>) -> Request<'a> {
-        let Self { api, call, target, snapshot, now, .. } = *self;
-        Request { api, call, target, operation, old, snapshot, now }
+        let Self { api, call, target, snapshot, now, is_patch, .. } = *self;
+        Request { api, call, target, operation, is_patch, old, snapshot, now }
     }
 }

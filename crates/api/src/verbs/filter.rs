@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use roadstead_kinds::Selectable;
-use roadstead_model::{FieldSelector, Selector, Status, effort};
-use roadstead_store::{Record, Scope};
+use roadstead_model::{FieldSelector, Selector, Status, Str, effort};
+use roadstead_store::{Record, Scope, stored};
 
 use crate::{Resource, Result, Target};
 
@@ -17,6 +17,8 @@ pub struct Filter {
     labels: Selector,
     /// The field selector, with the names under which the fields are stored.
     fields: FieldSelector,
+    /// The paths of the kind's selectable fields that records do not have beside the object.
+    unstored: Vec<&'static str>,
     /// The requirements on the selectable fields of a custom resource, which only [`select_by_fields`](Self::select_by_fields) applies.
     custom: Option<Box<(Arc<Resource>, FieldSelector)>>,
 }
@@ -36,6 +38,9 @@ impl Filter {
             let stored_name = target.resource.form.strategy.selectable().iter().find_map(|field| match *field {
                 Selectable::Text(name) | Selectable::Computed(name, _) => (name == requirement.field).then_some(name),
                 Selectable::Alias(name, stored_name) => (name == requirement.field).then_some(stored_name),
+                Selectable::Since(first, name) => {
+                    (name == requirement.field && target.resource.release >= first).then_some(name)
+                }
             });
             requirement.field = stored_name.ok_or_else(|| unknown_field(&target.resource, &requirement.field))?.into();
         }
@@ -58,7 +63,11 @@ impl Filter {
         } else if let Some((key, value)) = labels.equalities().next() {
             scope = scope.with_label(key, value);
         }
-        Ok(Self { scope, labels: labels.clone(), fields, custom })
+        let unstored = target.resource.form.strategy.selectable().iter().filter_map(|field| match *field {
+            Selectable::Since(_, path) => Some(path),
+            _ => None,
+        });
+        Ok(Self { scope, labels: labels.clone(), fields, unstored: unstored.collect(), custom })
     }
 
     /// The part of the store that holds every match.
@@ -96,10 +105,22 @@ impl Filter {
             && self.fields.matches_by(|field| match field {
                 "metadata.name" => &record.key().name,
                 "metadata.namespace" => &record.key().namespace,
-                _ => record.field(field).unwrap_or_default(),
+                _ => record.field(field).or_else(|| self.unstored_field(record, field)).unwrap_or_default(),
             })
     }
+
+    fn unstored_field<'a>(&self, record: &'a Record, field: &str) -> Option<&'a str> {
+        let position = self.unstored.iter().position(|path| *path == field)?;
+        let UnstoredFields(texts) = record.digest(|record| {
+            let object = stored::decode_lean(record).unwrap_or_default();
+            UnstoredFields(self.unstored.iter().map(|path| object.at(path).str().into()).collect())
+        });
+        texts.get(position).map(Str::as_str)
+    }
 }
+
+/// The [digest](Record::digest) of an object's [`Selectable::Since`] fields, in the order of its strategy.
+struct UnstoredFields(Vec<Str>);
 
 /// The refusal of an unknown field selector. Kubernetes words it in one way for kinds without selectable fields of
 /// their own, in another for the rest, and has two exceptions.

@@ -28,7 +28,8 @@ impl Api {
         loop {
             let snapshot = self.latest().await?;
             let target = self.under_current_crd(target)?;
-            let attempt = Attempt::new(self, call, &target, &snapshot);
+            let is_patch = matches!(edit, UpdateSource::Patch(..));
+            let attempt = Attempt { is_patch, ..Attempt::new(self, call, &target, &snapshot) };
             let answer = match target.find(&snapshot) {
                 Some(record) => attempt.update_existing(record, edit).await?,
                 None => Box::pin(attempt.create_by(edit)).await?,

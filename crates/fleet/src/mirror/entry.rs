@@ -43,7 +43,7 @@ impl Encoder {
 
     /// Whether this is a selectable field of a built-in kind.
     pub fn has_field(&self, field: &str) -> bool {
-        self.selectable.iter().any(|it| matches!(it, Selectable::Text(name) | Selectable::Computed(name, _) | Selectable::Alias(name, _) if *name == field))
+        self.selectable.iter().any(|it| matches!(it, Selectable::Text(name) | Selectable::Computed(name, _) | Selectable::Alias(name, _) | Selectable::Since(_, name) if *name == field))
     }
 
     pub fn is_secret(&self) -> bool {
@@ -53,7 +53,7 @@ impl Encoder {
     /// The record of a member's object; if `is_thin`, of its metadata alone.
     pub fn encode(&self, mut object: Value, member: &Member, is_thin: bool) -> Payload {
         let built_in = self.selectable.iter().map(|field| match *field {
-            Selectable::Text(path) => (Str::from(path), Str::from(object.at(path).str())),
+            Selectable::Text(path) | Selectable::Since(_, path) => (Str::from(path), Str::from(object.at(path).str())),
             // `regarding.name` is a field of its own version, while `spec.host` is only a name for another.
             Selectable::Alias(name, other) => {
                 (name.into(), object.at(name).as_str().unwrap_or(object.at(other).str()).into())

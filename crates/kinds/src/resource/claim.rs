@@ -16,15 +16,15 @@ impl Strategy for Claim {
 
     fn apply_defaults(&self, claim: &mut Value) {
         claim.at_mut("spec").map(claim_spec::apply_defaults);
-        claim.each_mut(claim_status::RESULTS).iter_mut().for_each(claim_spec::default_tolerations);
+        claim_status::apply_defaults(claim);
     }
 
-    fn prepare_create(&self, claim: &mut Value, _: &Context<'_>) {
-        claim.at_mut("spec").map(claim_spec::prepare);
+    fn prepare_create(&self, claim: &mut Value, context: &Context<'_>) {
+        claim_spec::drop_disabled(claim.entry("spec"), &Value::Null, context.features);
     }
 
-    fn prepare_update(&self, claim: &mut Value, _: &Value, context: &Context<'_>) {
-        self.prepare_create(claim, context);
+    fn prepare_update(&self, claim: &mut Value, old: &Value, context: &Context<'_>) {
+        claim_spec::drop_disabled(claim.entry("spec"), &old["spec"], context.features);
     }
 
     fn prepare_status(&self, claim: &mut Value, old: &Value, _: &Context<'_>) {
@@ -32,8 +32,8 @@ impl Strategy for Claim {
         claim_status::prepare(claim, old);
     }
 
-    fn validate(&self, claim: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
-        claim_spec::validate(claim.field("spec"));
+    fn validate(&self, claim: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        claim_spec::validate(claim.field("spec"), old.is_some());
     }
 
     fn validate_in_namespace(&self, claim: Cursor<'_>, old: Option<&Value>, namespace: &dyn Fn() -> Value) {

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, LABEL_VALUE, QUALIFIED_NAME};
-use roadstead_model::{Cursor, Str, Value};
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
+use roadstead_model::{Cursor, Features, Gate, Release, Str, Value};
 
-use super::drop_fields;
-use super::rules::{self, bounded};
+use super::rules::{self, Selectors, bounded};
+use super::taints;
 use crate::phrases::ABOVE_ZERO;
 
 const MAX_REQUESTS: usize = 32;
@@ -14,6 +14,10 @@ const MAX_ALTERNATIVES: usize = 8;
 const MAX_CONSTRAINTS: usize = 32;
 
 const ONE_DEMAND: &str = "exactly one of `exactly` or `firstAvailable` is required";
+
+/// Kubernetes says this of a constraint that has neither.
+const ONE_ATTRIBUTE: &str =
+    r#"exactly one of "matchAttribute" or "distinctAttribute" is required, but multiple fields are set"#;
 
 /// Visits each request that names a class: those under `exactly` and those under `firstAvailable`.
 fn each_demand(spec: &mut Value, visit: fn(&mut Value)) {
@@ -24,54 +28,56 @@ fn each_demand(spec: &mut Value, visit: fn(&mut Value)) {
 }
 
 pub(super) fn apply_defaults(spec: &mut Value) {
-    each_demand(spec, |demand| {
-        default_tolerations(demand);
-        demand.set_default("allocationMode", "ExactCount");
-        if demand["allocationMode"] == "ExactCount" {
-            demand.set_default("count", 1);
+    each_demand(spec, default_demand);
+}
+
+pub(super) fn default_demand(demand: &mut Value) {
+    taints::default_tolerations(demand);
+    demand.set_default("allocationMode", "ExactCount");
+    if demand["allocationMode"] == "ExactCount" {
+        demand.set_default("count", 1);
+    }
+}
+
+/// Drops tolerations and `distinctAttribute` if their gates are off and `old` has none. The type table cannot say this,
+/// because 1.34 keeps both whatever its gates are.
+pub(super) fn drop_disabled(spec: &mut Value, old: &Value, features: Features) {
+    if !features.since(Release::V1_35) {
+        return;
+    }
+
+    let old_requests = old.at("devices.requests").items().iter();
+    let mut old_demands = old_requests.flat_map(|it| it["firstAvailable"].items().iter().chain(it.get("exactly")));
+    if !features.is_on(Gate::DRADeviceTaints) && !old_demands.any(|demand| demand.has("tolerations")) {
+        each_demand(spec, |demand| _ = demand.take("tolerations"));
+    }
+
+    let was_distinct = old.at("devices.constraints").items().iter().any(|it| it.has("distinctAttribute"));
+    if !features.is_on(Gate::DRAConsumableCapacity) && !was_distinct {
+        for constraint in spec.each_mut("devices.constraints") {
+            constraint.take("distinctAttribute");
         }
-    });
+    }
 }
 
-pub(super) fn default_tolerations(holder: &mut Value) {
-    holder.each_mut("tolerations").iter_mut().for_each(|toleration| toleration.set_default("operator", "Equal"));
-}
+pub(super) fn validate(spec: Cursor<'_>, is_update: bool) {
+    // The spec cannot change, and from 1.35 an update is refused for that alone.
+    if is_update && spec.features().since(Release::V1_35) {
+        return;
+    }
+    let age = if is_update { Selectors::Stored } else { Selectors::New };
 
-pub(super) fn prepare(spec: &mut Value) {
-    each_demand(spec, |demand| drop_fields(demand, &["capacity"]));
-}
-
-pub(super) fn validate(spec: Cursor<'_>) {
     let devices = spec.field("devices");
     let mut names = HashSet::new();
     for request in bounded(&devices.field("requests"), MAX_REQUESTS) {
         validate_name(request, &mut names);
-        let exactly = request.field("exactly");
-        let alternatives = request.field("firstAvailable");
-        match (exactly.is_set(), !alternatives.is_zero()) {
-            (false, false) => request.missing(ONE_DEMAND),
-            (true, true) => {
-                request.invalid_showing(Value::Null, format_args!("{ONE_DEMAND}, but multiple fields are set"))
-            }
-            _ => {}
-        }
-        exactly.present().map(validate_demand);
-        let mut names = HashSet::new();
-        for alternative in bounded(&alternatives, MAX_ALTERNATIVES) {
-            validate_name(alternative, &mut names);
-            validate_demand(alternative);
-        }
+        validate_request(request, age);
     }
+
     let requests = RequestNames::of(spec.value());
     for constraint in bounded(&devices.field("constraints"), MAX_CONSTRAINTS) {
         requests.validate_list(constraint.field("requests"));
-        // Kubernetes keeps and checks `distinctAttribute` although its feature is off.
-        let distinct = constraint.field("distinctAttribute").present().filter(|_| !constraint.has("matchAttribute"));
-        let attribute = distinct.unwrap_or(constraint.field("matchAttribute"));
-        if attribute.required_set() {
-            rules::attribute_name(attribute);
-            attribute.check(attribute.is_zero() || attribute.str().contains('/'), "must include a domain");
-        }
+        validate_attribute(constraint);
     }
     for configuration in bounded(&devices.field("config"), rules::MAX_CONFIGS) {
         requests.validate_list(configuration.field("requests"));
@@ -80,34 +86,65 @@ pub(super) fn validate(spec: Cursor<'_>) {
 }
 
 fn validate_name(request: Cursor<'_>, seen: &mut HashSet<Str>) {
-    let name = request.field("name");
-    name.is(DNS_LABEL);
-    name.unique(seen);
+    request.field("name").is(DNS_LABEL);
+    rules::unique_by(request, "name", seen);
 }
 
-fn validate_demand(demand: Cursor<'_>) {
+fn validate_request(request: Cursor<'_>, age: Selectors) {
+    let (exactly, alternatives) = (request.field("exactly"), request.field("firstAvailable"));
+    match (exactly.is_set(), !alternatives.is_zero()) {
+        (false, false) => request.missing(ONE_DEMAND),
+        (true, true) => {
+            request.invalid_showing(Value::Null, format_args!("{ONE_DEMAND}, but multiple fields are set"));
+            if request.features().since(Release::V1_35) {
+                return;
+            }
+        }
+        _ => {}
+    }
+
+    if exactly.is_set() {
+        validate_demand(exactly, age);
+    }
+    let mut names = HashSet::new();
+    for alternative in bounded(&alternatives, MAX_ALTERNATIVES) {
+        validate_name(alternative, &mut names);
+        validate_demand(alternative, age);
+    }
+}
+
+fn validate_demand(demand: Cursor<'_>, age: Selectors) {
     let class = demand.field("deviceClassName");
     let mode = demand.field("allocationMode");
     let count = demand.field("count");
     if class.required() {
         class.is(DNS_SUBDOMAIN);
     }
-    rules::selectors(demand.field("selectors"));
+    rules::selectors(demand.field("selectors"), age);
     if mode.str() == "All" {
         count.check(count.is_zero(), "must not be specified when allocationMode is 'All'");
     } else if mode.one_of(&["All", "ExactCount"]) {
         count.positive(ABOVE_ZERO);
     }
-    for toleration in demand.field("tolerations").each() {
-        toleration.field("key").is_empty_or(QUALIFIED_NAME);
-        let operator = toleration.field("operator");
-        let value = toleration.field("value");
-        if operator.str() == "Exists" {
-            value.check(value.is_zero(), "must be empty for operator `Exists`");
-        } else if operator.one_of(&["Equal", "Exists"]) {
-            value.is(LABEL_VALUE);
+    taints::validate_tolerations(demand.field("tolerations"));
+}
+
+/// Validates the attribute in which a constraint's devices must agree or differ. With both, only the first is checked.
+fn validate_attribute(constraint: Cursor<'_>) {
+    let (matched, features) = (constraint.field("matchAttribute"), constraint.features());
+    let Some(attribute) = matched.present().or(constraint.field("distinctAttribute").present()) else {
+        if features.is_on(Gate::DRAConsumableCapacity) {
+            return constraint.missing(ONE_ATTRIBUTE);
         }
-        toleration.field("effect").absent_or_one_of(&["NoExecute", "NoSchedule"]);
+        return matched.missing("");
+    };
+
+    rules::attribute_name(attribute);
+    let has_domain = attribute.str().contains('/');
+    if features.since(Release::V1_35) {
+        attribute.check(has_domain, "a fully qualified name must be a domain and a name separated by a slash");
+    } else {
+        attribute.check(has_domain || attribute.is_zero(), "must include a domain");
     }
 }
 

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::{Cursor, Release, Value, value};
 
 use super::claim_spec::RequestNames;
-use super::drop_fields;
 use super::rules::{self, bounded};
+use super::{binding_conditions, taints};
 use crate::core::node_selector;
 use crate::core::volume_source::validate_driver_name;
 
@@ -30,31 +30,36 @@ fn allocated(claim: &Value) -> HashSet<DeviceId<'_>> {
     claim.at(RESULTS).items().iter().map(id).collect()
 }
 
+/// A device, and which share of it. A device that is not shared has one share without a name.
+fn share(device: &Value) -> (DeviceId<'_>, &str) {
+    (id(device), device["shareID"].str())
+}
+
+pub(super) fn apply_defaults(claim: &mut Value) {
+    claim.each_mut(RESULTS).iter_mut().for_each(taints::default_tolerations);
+}
+
 pub(super) fn prepare(claim: &mut Value, old: &Value) {
-    claim.take("status.allocation.allocationTimestamp");
-    for result in claim.each_mut(RESULTS) {
-        drop_fields(result, &["bindingConditions", "bindingFailureConditions", "consumedCapacity", "shareID"]);
-    }
     // The scheduler frees devices without knowing what their drivers have reported.
     let mut devices = claim.take("status.devices");
     let before = allocated(old);
     let now = allocated(claim);
     devices.make_array().retain(|device| now.contains(&id(device)) || !before.contains(&id(device)));
-    devices.make_array().iter_mut().for_each(|device| drop_fields(device, &["shareID"]));
     claim.set("status.devices", devices);
 }
 
 pub(super) fn validate(claim: Cursor<'_>, old: &Value) {
     let status = claim.field("status");
     validate_consumers(status.field("reservedFor"), &claim, old);
-    let given = allocated(&claim);
+    let given: HashSet<_> = claim.at(RESULTS).items().iter().map(share).collect();
     let mut seen = HashSet::new();
     for device in status.field("devices").each() {
         validate_device(device);
-        device.check(given.contains(&id(&device)), "must be an allocated device in the claim");
-        if !seen.insert(id(device.value())) {
+        device.check(given.contains(&share(&device)), "must be an allocated device in the claim");
+        if !seen.insert(share(device.value())) {
             let shown = value!({"Driver": &device["driver"], "Pool": &device["pool"], "Device": &device["device"]});
-            device.field("deviceID").holding(&shown).duplicate();
+            let blamed = if claim.features().since(Release::V1_35) { device } else { device.field("deviceID") };
+            blamed.holding(&shown).duplicate();
         }
     }
     if let Some(allocation) = status.field("allocation").present() {
@@ -71,7 +76,7 @@ fn validate_consumers(consumers: Cursor<'_>, claim: &Value, old: &Value) {
         for name in ["resource", "name", "uid"] {
             consumer.field(name).required();
         }
-        consumer.field("uid").unique(&mut uids);
+        rules::unique_by(consumer, "uid", &mut uids);
     }
     let before = old.at("status.reservedFor").items();
     if !consumers.is_zero() && !claim.has("status.allocation") {
@@ -86,6 +91,7 @@ fn validate_allocation(allocation: Cursor<'_>, requests: &RequestNames<'_>) {
     for result in bounded(&allocation.field("devices.results"), MAX_RESULTS) {
         requests.validate(result.field("request"));
         validate_id(result);
+        binding_conditions::validate(result);
     }
     for configuration in bounded(&allocation.field("devices.config"), MAX_CONFIGS) {
         let source = configuration.field("source");
@@ -102,6 +108,24 @@ fn validate_id(device: Cursor<'_>) {
     validate_driver_name(device.field("driver"));
     rules::pool_name(device.field("pool"));
     device.field("device").is(DNS_LABEL);
+    device.field("shareID").present().map(validate_share_id);
+}
+
+/// A UUID in its usual spelling. Other spellings of one are refused in words of their own.
+fn validate_share_id(id: Cursor<'_>) {
+    let text = id.str();
+    let bare = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+    let bare = bare.or(text.strip_prefix("urn:uuid:")).unwrap_or(text);
+    let is_grouped = bare.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    let is_uuid = (is_grouped || (text.len() == 32 && !text.contains(['-', '{', ':'])))
+        && bare.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
+
+    if id.check(is_uuid, "error validating uid: invalid UUID format") {
+        let is_usual = is_grouped && bare == text && !text.contains(char::is_uppercase);
+        let rule = "uid must be in RFC 4122 normalized form, `xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx` with lowercase \
+                    hexadecimal characters";
+        id.check(is_usual, rule);
+    }
 }
 
 fn validate_device(device: Cursor<'_>) {

@@ -18,15 +18,15 @@ impl Strategy for ClaimTemplate {
         template.at_mut("spec.spec").map(claim_spec::apply_defaults);
     }
 
-    fn prepare_create(&self, template: &mut Value, _: &Context<'_>) {
-        template.at_mut("spec.spec").map(claim_spec::prepare);
+    fn prepare_create(&self, template: &mut Value, context: &Context<'_>) {
+        claim_spec::drop_disabled(template.entry("spec.spec"), &Value::Null, context.features);
     }
 
-    fn prepare_update(&self, template: &mut Value, _: &Value, context: &Context<'_>) {
-        self.prepare_create(template, context);
+    fn prepare_update(&self, template: &mut Value, old: &Value, context: &Context<'_>) {
+        claim_spec::drop_disabled(template.entry("spec.spec"), old.at("spec.spec"), context.features);
     }
 
-    fn validate(&self, template: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, template: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let metadata = template.field("spec.metadata");
         meta::no_empty_lists(metadata);
         meta::labels(metadata.field("labels"));
@@ -37,7 +37,7 @@ impl Strategy for ClaimTemplate {
                 metadata.field(if name == "uid" { "uID" } else { name }).forbidden("cannot be set");
             }
         }
-        claim_spec::validate(template.field("spec.spec"));
+        claim_spec::validate(template.field("spec.spec"), old.is_some());
     }
 
     fn validate_in_namespace(&self, template: Cursor<'_>, old: Option<&Value>, namespace: &dyn Fn() -> Value) {

@@ -2,7 +2,8 @@
 
 use roadstead_model::{Cursor, Value};
 
-use super::rules;
+use super::rules::{self, Selectors};
+use crate::core::resources::is_extended;
 use crate::table::{AGE, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -13,17 +14,15 @@ impl Strategy for DeviceClass {
         Traits { generation: true, returns_deleted: true, ..Traits::DEFAULT }
     }
 
-    fn prepare_create(&self, class: &mut Value, _: &Context<'_>) {
-        class.take("spec.extendedResourceName");
-    }
-
-    fn prepare_update(&self, class: &mut Value, _: &Value, context: &Context<'_>) {
-        self.prepare_create(class, context);
-    }
-
-    fn validate(&self, class: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
-        rules::selectors(class.field("spec.selectors"));
+    fn validate(&self, class: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        let selectors = class.field("spec.selectors");
+        let is_stored = old.is_some_and(|old| old.at("spec.selectors") == selectors.value());
+        rules::selectors(selectors, if is_stored { Selectors::Stored } else { Selectors::New });
         rules::bounded(&class.field("spec.config"), rules::MAX_CONFIGS).for_each(rules::configuration);
+
+        if let Some(name) = class.field("spec.extendedResourceName").present() {
+            name.check(is_extended(name.str()), "must be a valid extended resource name");
+        }
     }
 
     fn columns(&self) -> &[Column] {

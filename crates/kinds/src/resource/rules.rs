@@ -1,9 +1,11 @@
 //! The rules that several kinds of the group share.
 
-use roadstead_model::Cursor;
+use std::collections::HashSet;
+
 use roadstead_model::cel::{Budget, CompileError, Environment, Type};
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
+use roadstead_model::{Cursor, Gate, Release, Str};
 
 use crate::core::volume_source::validate_driver_name;
 
@@ -26,28 +28,47 @@ const C_IDENTIFIER: Format = Format::new(
      followed by a string of alphanumeric characters or '_'",
 );
 
-/// The items of a list that may have at most `most`.
+/// The items of a list that may have at most `most`. From 1.35 those of a longer list are not looked at.
 pub(super) fn bounded<'a>(list: &'a Cursor<'_>, most: usize) -> impl Iterator<Item = Cursor<'a>> {
-    list.max_items(most);
-    list.each()
+    let is_read = list.max_items(most) || !list.features().since(Release::V1_35);
+    list.each().take(if is_read { usize::MAX } else { 0 })
+}
+
+/// Requires the items of a list to differ in one field. From 1.35 the item is blamed, and not that field.
+pub(super) fn unique_by(item: Cursor<'_>, field: &str, seen: &mut HashSet<Str>) {
+    if item.features().since(Release::V1_35) {
+        item.holding(&item[field]).unique(seen);
+    } else {
+        item.field(field).unique(seen);
+    }
+}
+
+/// Whether the selectors of an object are being stored for the first time.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Selectors {
+    /// They may use only the features that are on.
+    New,
+    /// They may go on using a feature that has been switched off.
+    Stored,
 }
 
 /// The selectors of a class or a request.
-pub(super) fn selectors(selectors: Cursor<'_>) {
+pub(super) fn selectors(selectors: Cursor<'_>, age: Selectors) {
+    let knows_sharing = age == Selectors::Stored || selectors.features().is_on(Gate::DRAConsumableCapacity);
     for selector in bounded(&selectors, MAX_SELECTORS) {
         let cel = selector.field("cel");
         if cel.required_set() {
-            selector_expression(cel.field("expression"));
+            selector_expression(cel.field("expression"), knows_sharing);
         }
     }
 }
 
 /// Validates the CEL expression that selects devices.
-fn selector_expression(expression: Cursor<'_>) {
+fn selector_expression(expression: Cursor<'_>, knows_sharing: bool) {
     if !expression.max_bytes(MAX_EXPRESSION_BYTES) {
         return;
     }
-    match selector_environment().compile_as(expression.str(), &[Type::Bool, Type::Dyn]) {
+    match selector_environment(knows_sharing).compile_as(expression.str(), &[Type::Bool, Type::Dyn]) {
         Ok(program) if program.estimated_cost() > Budget::CALL => {
             expression.forbidden("too complex, exceeds cost limit")
         }
@@ -60,7 +81,7 @@ fn selector_expression(expression: Cursor<'_>) {
 }
 
 /// A device's attributes and capacities are grouped by domain.
-fn selector_environment() -> Environment {
+fn selector_environment(knows_sharing: bool) -> Environment {
     let text = |most: usize| Type::String.at_most(most as u64);
     let by_domain = |value| {
         let by_name = Type::map(text(MAX_IDENTIFIER_BYTES), value).at_most(MAX_DEVICE_ENTRIES);
@@ -71,6 +92,7 @@ fn selector_environment() -> Environment {
         ("attributes", by_domain(Type::Dyn.at_most(MAX_ATTRIBUTE_BYTES))),
         ("capacity", by_domain(Type::Opaque("Quantity"))),
     ];
+    let fields = fields.into_iter().chain(knows_sharing.then_some(("allowMultipleAllocations", Type::Bool)));
     Environment::new().with("device", Type::object("kubernetes.DRADevice", fields)).for_devices()
 }
 
@@ -111,7 +133,7 @@ pub(super) fn attribute_name(name: Cursor<'_>) {
         // Kubernetes checks nothing of a name with more slashes.
         Some((_, rest)) if rest.contains('/') => return,
         Some(("", identifier)) => {
-            name.missing("the domain must not be empty");
+            refuse_empty(name, "the domain must not be empty");
             identifier
         }
         Some((domain, identifier)) => {
@@ -120,11 +142,23 @@ pub(super) fn attribute_name(name: Cursor<'_>) {
         }
         None => name.str(),
     };
-    if identifier.is_empty() {
-        return name.missing(if name.is_zero() { "name required" } else { "the name must not be empty" });
+    if identifier.is_empty() && !name.is_zero() {
+        return refuse_empty(name, "the name must not be empty");
+    }
+    if name.is_zero() && !name.features().since(Release::V1_35) {
+        return name.missing("name required");
     }
     if identifier.len() > MAX_IDENTIFIER_BYTES {
         name.too_long(MAX_IDENTIFIER_BYTES);
     }
     name.text_is(identifier, C_IDENTIFIER);
+}
+
+/// Reports something that must not be empty. Until 1.35 it is `Required`, and from then on `Invalid`.
+pub(super) fn refuse_empty(blamed: Cursor<'_>, rule: &str) {
+    if blamed.features().since(Release::V1_35) {
+        blamed.invalid_showing("", rule);
+    } else {
+        blamed.missing(rule);
+    }
 }

@@ -1,13 +1,12 @@
 //! ResourceSlice.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
-use roadstead_model::{Cursor, Value};
+use roadstead_model::validation::format::DNS_LABEL;
+use roadstead_model::{Cursor, Release, Value};
 
-use super::drop_fields;
 use super::rules::{self, bounded};
-use crate::core::node_selector;
+use super::{binding_conditions, capacity, counters, node_selection, taints};
 use crate::core::volume_source::validate_driver_name;
 use crate::phrases::{ABOVE_ZERO, NOT_BELOW_ZERO};
 use crate::strategy::count_generation;
@@ -16,22 +15,13 @@ use crate::{Context, Selectable, Strategy, Traits};
 
 const MAX_DEVICES: usize = 128;
 
+/// From 1.35, the most devices in a slice in which any has taints or consumes counters.
+const MAX_LARGE_DEVICES: usize = 64;
+
 /// How many attributes and capacities a device may have together.
 const MAX_PROPERTIES: usize = 32;
 
 const MAX_VALUE_BYTES: usize = 64;
-
-const GATED_DEVICE_FIELDS: &[&str] = &[
-    "allNodes",
-    "allowMultipleAllocations",
-    "bindingConditions",
-    "bindingFailureConditions",
-    "bindsToNode",
-    "consumesCounters",
-    "nodeName",
-    "nodeSelector",
-    "taints",
-];
 
 pub(super) struct Slice;
 
@@ -40,33 +30,34 @@ impl Strategy for Slice {
         Traits { generation: true, returns_deleted: true, ..Traits::DEFAULT }
     }
 
-    fn prepare_create(&self, slice: &mut Value, _: &Context<'_>) {
-        drop_fields(slice.entry("spec"), &["perDeviceNodeSelection", "sharedCounters"]);
+    fn prepare_create(&self, slice: &mut Value, context: &Context<'_>) {
         for device in slice.each_mut("spec.devices") {
-            drop_fields(device, GATED_DEVICE_FIELDS);
-            if let Some(capacities) = device.at_mut("capacity").and_then(Value::as_object_mut) {
-                capacities.iter_mut().for_each(|(_, capacity)| drop_fields(capacity, &["requestPolicy"]));
-            }
+            device.each_mut("taints").iter_mut().for_each(|taint| taints::default_time(taint, context.now));
         }
     }
 
     fn prepare_update(&self, slice: &mut Value, old: &Value, context: &Context<'_>) {
+        self.prepare_create(slice, context);
         // Kubernetes counts the generation before it drops the fields whose feature is off.
         count_generation(self, slice, old);
-        self.prepare_create(slice, context);
     }
 
-    fn validate(&self, slice: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, slice: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let spec = slice.field("spec");
         validate_driver_name(spec.field("driver"));
         rules::pool_name(spec.field("pool.name"));
         spec.field("pool.generation").not_negative(NOT_BELOW_ZERO);
         spec.field("pool.resourceSliceCount").positive(ABOVE_ZERO);
-        validate_nodes(spec);
+        node_selection::validate_slice(spec);
+        counters::validate(spec);
+
+        let old_devices = old.into_iter().flat_map(|old| old.at("spec.devices").items());
+        let old_devices: HashMap<_, _> = old_devices.map(|device| (device["name"].str(), device)).collect();
         let mut names = HashSet::new();
-        for device in bounded(&spec.field("devices"), MAX_DEVICES) {
-            device.field("name").unique(&mut names);
-            validate_device(device);
+        for device in bounded(&spec.field("devices"), max_devices(spec)) {
+            rules::unique_by(device, "name", &mut names);
+            validate_device(device, old_devices.get(device["name"].str()).copied().unwrap_or(&Value::Null));
+            node_selection::validate_device(device, &spec);
         }
     }
 
@@ -86,37 +77,37 @@ impl Strategy for Slice {
     }
 
     fn selectable(&self) -> &[Selectable] {
-        &[Selectable::Text("spec.nodeName"), Selectable::Text("spec.driver")]
+        &[
+            Selectable::Text("spec.nodeName"),
+            Selectable::Text("spec.driver"),
+            Selectable::Since(Release::V1_37, "spec.pool.name"),
+        ]
     }
 }
 
-/// The nodes that can reach the devices are given in exactly one way.
-fn validate_nodes(spec: Cursor<'_>) {
-    let name = spec.field("nodeName");
-    let selector = spec.field("nodeSelector");
-    let all = spec.field("allNodes");
-    if name.is_set() && name.check(!name.is_zero(), "must be either unset or set to a non-empty string") {
-        name.is(DNS_SUBDOMAIN);
-    }
-    if selector.is_set() {
-        node_selector::validate(selector);
-        let terms = selector.field("nodeSelectorTerms");
-        terms.check(terms.items().len() == 1, "must have exactly one node selector term");
-    }
-    all.check(all.is_null() || all.is_true(), "must be either unset or set to true");
-    let rule = "exactly one of `nodeName`, `nodeSelector`, `allNodes`, `perDeviceNodeSelection` is required";
-    let ways = [("`nodeName`", !name.is_zero()), ("`nodeSelector`", selector.is_set()), ("`allNodes`", all.is_true())];
-    let given: Vec<_> = ways.into_iter().filter_map(|(way, is_given)| is_given.then_some(way)).collect();
-    match given.len() {
-        0 => spec.missing(rule),
-        1 => {}
-        _ => spec
-            .invalid_showing(format!("{{{}}}", given.join(", ")), format_args!("{rule}, but multiple fields are set")),
+fn max_devices(spec: Cursor<'_>) -> usize {
+    let is_large = |device: &Value| device.has("taints") || device.has("consumesCounters");
+    if spec.features().since(Release::V1_35) && spec["devices"].items().iter().any(is_large) {
+        MAX_LARGE_DEVICES
+    } else {
+        MAX_DEVICES
     }
 }
 
-fn validate_device(device: Cursor<'_>) {
+/// `old` is the stored device of the same name, or null.
+fn validate_device(device: Cursor<'_>, old: &Value) {
     device.field("name").is(DNS_LABEL);
+    validate_properties(device);
+    capacity::validate(device, old);
+    binding_conditions::validate(device);
+
+    // What a later release has stored must not keep a driver from updating the rest.
+    if device["taints"] != old["taints"] {
+        taints::validate_list(device.field("taints"));
+    }
+}
+
+fn validate_properties(device: Cursor<'_>) {
     let attributes = device.field("attributes");
     let capacities = device.field("capacity");
     let few = attributes.entries().len() + capacities.entries().len() <= MAX_PROPERTIES;
@@ -126,7 +117,7 @@ fn validate_device(device: Cursor<'_>) {
     }
     for (_, attribute) in attributes.each_entry() {
         match attribute.entries().len() {
-            0 => attribute.missing("exactly one value must be specified"),
+            0 => rules::refuse_empty(attribute, "exactly one value must be specified"),
             count => _ = attribute.check(count == 1, "exactly one value must be specified"),
         }
         attribute.field("string").max_bytes(MAX_VALUE_BYTES);

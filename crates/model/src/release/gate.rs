@@ -54,7 +54,7 @@ gates! {
     /// Devices may have taints, and requests tolerations.
     DRADeviceTaints: known V1_34, on V1_36;
     /// A DeviceClass may stand for an extended resource.
-    DRAExtendedResource: known V1_34, on V1_36;
+    DRAExtendedResource: known V1_34, on V1_36, locked V1_37;
     /// Devices may consume shared counters.
     DRAPartitionableDevices: known V1_34, on V1_36;
     /// A write to a claim's status needs rights on `resourceclaims/binding` or `resourceclaims/driver`.

@@ -186,7 +186,7 @@ fn declared_paths(strategy: &dyn Strategy) -> Vec<&str> {
         }
     }
     for field in strategy.selectable() {
-        if let Selectable::Text(path) = field {
+        if let Selectable::Text(path) | Selectable::Since(_, path) = field {
             paths.push(path);
         }
     }
