@@ -6,6 +6,7 @@ use roadstead_kinds::core::resources::{HUGE_PAGES, is_extended, is_native};
 use roadstead_model::time::SignedDuration;
 use roadstead_model::{Features, Value};
 
+use super::extended::CLASS_RESOURCE;
 use super::resizing::Footprint;
 use super::usage::{ONE, PODS, Usage};
 
@@ -60,7 +61,7 @@ pub(super) fn measure(pod: &Value, features: Features, usage: &mut Usage) {
         if is_compute {
             usage.add(name, amount);
         }
-        if is_compute || is_extended(name) {
+        if is_compute || is_extended(name) || name.starts_with(CLASS_RESOURCE) {
             usage.add(["requests.", name].concat(), amount);
         }
     }
