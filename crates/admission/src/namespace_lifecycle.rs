@@ -1,8 +1,9 @@
-//! NamespaceLifecycle: nothing is written to a namespace that does not exist, nor created in one that is going.
+//! NamespaceLifecycle: nothing is created in a namespace that is going or does not exist, nor, before 1.37, updated in
+//! one that does not exist.
 
 use roadstead_api::admission::{Operation, Plugin, Request};
 use roadstead_api::{Result, Target, WriteHook};
-use roadstead_model::{GroupResource, Status, Value};
+use roadstead_model::{GroupResource, Release, Status, Value};
 use roadstead_store::{Expect, Record, Txn};
 
 const IMMORTAL: [&str; 3] = ["default", "kube-system", "kube-public"];
@@ -14,6 +15,8 @@ impl Plugin for NamespaceLifecycle {
         let resource = &request.target.resource;
         match request.operation {
             Operation::Delete => request.is("", "namespaces"),
+            // An object that has outlived its namespace can then be rid of its finalizers.
+            Operation::Update if request.api.features().since(Release::V1_37) => false,
             // A review or a request for manifests must not tell its caller whether a namespace exists.
             _ => {
                 resource.namespaced

@@ -78,7 +78,7 @@ pub use settings::Settings;
 pub use target::{Answer, Object, Target};
 pub use verbs::{
     Attempted, EventStream, EventType, Filter, ListOptions, ListVersion, Page, Pager, Patch, ResourceWatcher,
-    VersionMatch, WatchBatch, WatchEvent, random_name, unrecognized,
+    UnsafeDelete, VersionMatch, WatchBatch, WatchEvent, random_name, unrecognized,
 };
 
 /// What a verb returns.

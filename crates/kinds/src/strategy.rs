@@ -26,6 +26,12 @@ pub trait Strategy: Send + Sync {
         Traits::DEFAULT
     }
 
+    /// The strategy that takes this one's place in a cluster with these features, if the kind's traits or columns differ
+    /// there. The catalog asks once.
+    fn variant(&self, _features: Features) -> Option<&'static dyn Strategy> {
+        None
+    }
+
     /// Fills in what the client left out. It may run more than once.
     fn apply_defaults(&self, _object: &mut Value) {}
 

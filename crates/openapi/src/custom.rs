@@ -1,6 +1,6 @@
 //! Schemas for kinds that bring an `openAPIV3Schema` of their own.
 
-use roadstead_model::{Value, value};
+use roadstead_model::{Release, Value, value};
 
 use crate::Dialect;
 use crate::builtin::list_description;
@@ -42,7 +42,9 @@ fn add_common_fields(schema: &mut Value, metadata_type: &str, definitions: &mut 
 }
 
 fn publish(schema: &mut Value, definitions: &mut Definitions) {
-    schema.make_object().retain(|keyword, _| !matches!(keyword, "example" | "externalDocs"));
+    if definitions.types.release() < Release::V1_36 {
+        schema.make_object().retain(|keyword, _| !matches!(keyword, "example" | "externalDocs"));
+    }
     if definitions.dialect == Dialect::V2 {
         reduce_to_v2(schema);
     } else if schema["x-kubernetes-int-or-string"].is_true() {

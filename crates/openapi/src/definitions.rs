@@ -20,7 +20,7 @@ pub(crate) fn kind_value([group, version, kind]: Kind<'_>) -> Value {
 pub(crate) struct Definitions {
     pub(crate) dialect: Dialect,
     pub(crate) descriptions: Descriptions,
-    types: Types,
+    pub(crate) types: Types,
     /// The schemas of the built-in types. One is null while it is being made, which ends the cycles among types.
     builtin: BTreeMap<Str, Value>,
     custom: Vec<(Str, Value)>,

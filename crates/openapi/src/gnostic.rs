@@ -142,9 +142,13 @@ static SCHEMA: Message = Message {
         ("type", 22, In(1, &Text)),
         ("items", 23, In(1, &Object(&SCHEMA))),
         ("properties", 25, In(1, &Named(&Object(&SCHEMA)))),
+        ("externalDocs", 29, Object(&EXTERNAL_DOCS)),
+        ("example", 30, Yaml),
     ],
     extensions: 31,
 };
+
+static EXTERNAL_DOCS: Message = Message { fields: &[("description", 1, Text), ("url", 2, Text)], extensions: 3 };
 
 fn additional_properties(value: &Value) -> &'static Encoding {
     static SCHEMA_OR_BOOL: [Encoding; 2] = [In(1, &Object(&SCHEMA)), In(2, &Int)];

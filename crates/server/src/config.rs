@@ -1,5 +1,6 @@
 //! What a [`Server`](crate::Server) is started with.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -42,6 +43,8 @@ pub struct Config {
     pub control: roadstead_control::Settings,
     /// Whether other clusters are served, and how.
     pub fleet: crate::FleetSettings,
+    /// The names and values that `/flagz` shows. They must hold no secret.
+    pub shown_flags: BTreeMap<String, String>,
 }
 
 impl Default for Config {
@@ -62,6 +65,7 @@ impl Default for Config {
             shutdown_delay: Duration::ZERO,
             control: roadstead_control::Settings::default(),
             fleet: crate::FleetSettings::default(),
+            shown_flags: BTreeMap::new(),
         }
     }
 }

@@ -17,6 +17,8 @@ use crate::route::Query;
 /// A reply up to this size is sent whole and never compressed.
 pub(crate) const LARGE: usize = 128 * 1024;
 
+const INFALLIBLE: &str = "a vector accepts every write";
+
 /// Indents and compresses as the request asks. Not for watches, whose events must not wait in a buffer.
 pub(crate) fn finish(request: &HeaderMap, query: &Query<'_>, mut reply: Reply) -> Reply {
     let agent = media::text(request.get(USER_AGENT));
@@ -34,12 +36,38 @@ pub(crate) fn finish(request: &HeaderMap, query: &Query<'_>, mut reply: Reply) -
     if is_small || !accepts_gzip(request) {
         return reply;
     }
-    reply.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
-    reply.headers_mut().append(VARY, HeaderValue::from_static("Accept-Encoding"));
+    announce_gzip(&mut reply);
     reply.map(|body| match body {
         Body::Whole(bytes) => Body::Stream(gzip(stream::iter([Ok(bytes)]).boxed())),
         Body::Stream(chunks) => Body::Stream(gzip(chunks)),
     })
+}
+
+/// Compresses a watch, if the request asks for that. Each piece is a gzip member of its own, so no event waits in a
+/// buffer, and an idle watch holds no compressor.
+pub(crate) fn finish_watch(request: &HeaderMap, mut reply: Reply) -> Reply {
+    if !accepts_gzip(request) {
+        return reply;
+    }
+    announce_gzip(&mut reply);
+    reply.map(|body| match body {
+        Body::Whole(bytes) => gzip_member(&bytes).into(),
+        Body::Stream(chunks) => Body::Stream(chunks.map_ok(|bytes| gzip_member(&bytes)).boxed()),
+    })
+}
+
+fn gzip_member(bytes: &[u8]) -> Bytes {
+    effort::spend(bytes.len());
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).expect(INFALLIBLE);
+    // Go's reader holds back what a member's last block has until the next member begins, so that block must be empty.
+    encoder.flush().expect(INFALLIBLE);
+    encoder.finish().expect(INFALLIBLE).into()
+}
+
+fn announce_gzip(reply: &mut Reply) {
+    reply.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    reply.headers_mut().append(VARY, HeaderValue::from_static("Accept-Encoding"));
 }
 
 fn accepts_gzip(request: &HeaderMap) -> bool {
@@ -48,7 +76,6 @@ fn accepts_gzip(request: &HeaderMap) -> bool {
 }
 
 fn gzip(chunks: Chunks) -> Chunks {
-    const INFALLIBLE: &str = "a vector accepts every write";
     let start = Some((chunks, GzEncoder::new(Vec::new(), Compression::fast())));
     let step = |state: Option<(Chunks, GzEncoder<Vec<u8>>)>| async move {
         let Some((mut chunks, mut encoder)) = state else { return Ok(None) };

@@ -40,7 +40,7 @@
 //! | `documents` | Discovery and OpenAPI |
 //! | `connect`, `websocket` | Logs, `exec`, `attach`, `portforward` and `proxy`; watches over WebSocket |
 //! | `aggregated_apis`, `replicas` | Passing requests on to aggregated API servers, and to other replicas |
-//! | `server_info`, `health`, `metrics` | `/version`, the health probes and `/metrics` |
+//! | `server_info`, `health`, `metrics`, `zpages` | `/version`, the health probes, `/metrics`, `/statusz` and `/flagz` |
 //! | `backup`, `encryption` | Backup and restore, and encryption at rest |
 
 mod aggregated_apis;
@@ -76,6 +76,7 @@ mod stream_timeout;
 mod tidying;
 mod tls;
 mod websocket;
+mod zpages;
 
 pub use roadstead_api::EventType;
 pub use roadstead_fleet::Settings as FleetSettings;

@@ -24,6 +24,7 @@ use crate::router::Router;
 use crate::server_info::ServerInfo;
 use crate::shutdown::{Shutdown, Timing};
 use crate::tls::{self, Tls};
+use crate::zpages::ZPages;
 use crate::{Client, Cluster, ClusterConfig, Config, StartError, Storage};
 
 /// A running server. Dropping it begins a shutdown; [`shutdown`](Self::shutdown) also waits for the end.
@@ -74,7 +75,8 @@ impl Server {
         let shutdown = Shutdown::default();
         let hub_metrics =
             fleet.clone().map(|fleet| HubMetrics { fleet, propagation: roadstead_propagation::metrics(api) });
-        let server_info = ServerInfo::new(api.clone(), hub_metrics, components, shutdown.announced.clone());
+        let zpages = ZPages::new(api, config.shown_flags);
+        let server_info = ServerInfo::new(api.clone(), hub_metrics, components, zpages, shutdown.announced.clone());
         let router =
             Router::new(api.clone(), fleet, replicas, server_info, stream_proxy, &config.limits, shutdown.clone());
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");

@@ -13,21 +13,30 @@ use crate::health::Health;
 use crate::incident::Cause;
 use crate::metrics::{self, HubMetrics, ServerMetrics};
 use crate::rest::OwnComponents;
+use crate::zpages::ZPages;
 
 /// Answers the support routes. The router authorizes them.
 #[derive(Clone)]
 pub(crate) struct ServerInfo {
     pub metrics: Arc<ServerMetrics>,
     pub components: OwnComponents,
+    pub zpages: ZPages,
     health: Health,
     api: Api,
 }
 
 impl ServerInfo {
-    pub fn new(api: Api, hub: Option<HubMetrics>, components: OwnComponents, stopping: CancellationToken) -> Self {
+    pub fn new(
+        api: Api,
+        hub: Option<HubMetrics>,
+        components: OwnComponents,
+        zpages: ZPages,
+        stopping: CancellationToken,
+    ) -> Self {
         Self {
             metrics: Arc::new(ServerMetrics::new(hub)),
             components,
+            zpages,
             health: Health { store: api.store().clone(), stopping },
             api,
         }

@@ -77,6 +77,7 @@ impl AdmissionReview<'_> {
             ..Access::default()
         };
         Bindings::new()
+            .under(request.api.features())
             .with("object", &self.object)
             .with("oldObject", &self.old)
             .with("request", attributes)

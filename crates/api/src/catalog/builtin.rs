@@ -92,7 +92,10 @@ fn is_served(facts: &ResourceFacts, version: &str, Blueprint { features, config,
 fn resource(facts: &ResourceFacts, version: &str, blueprint: &Blueprint<'_>) -> Resource {
     let Blueprint { types, is_action, stopping, .. } = *blueprint;
     let name = GroupResource::new(facts.group, facts.plural);
-    let form = Form::among(types, facts.group, version, facts.kind);
+    let mut form = Form::among(types, facts.group, version, facts.kind);
+    if let Some(variant) = form.strategy.variant(blueprint.features) {
+        form.strategy = StrategyRef::Static(variant);
+    }
     let strategy = roadstead_kinds::strategy(facts.group, version, facts.kind);
     let view =
         strategy.and_then(Strategy::view).map(|view| (view, Form::among(types, view.group, view.version, facts.kind)));

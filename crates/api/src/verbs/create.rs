@@ -1,7 +1,7 @@
 //! POST.
 
 use roadstead_model::json::{self, Parsed};
-use roadstead_model::{Status, Str, Value};
+use roadstead_model::{Release, Status, Str, Value};
 use roadstead_store::{Expect, Key, Record, Revision, Snapshot, Txn, stored};
 
 use super::Attempted;
@@ -127,7 +127,7 @@ impl Attempt<'_> {
     fn complete_new(&self, request: &Request<'_>, object: &mut Value, txn: &mut Txn) -> Result<()> {
         let self_link = object.take("metadata.selfLink");
         forget_identity(object);
-        if self.call.dry_run {
+        if self.call.dry_run && !self.api.features().since(Release::V1_37) {
             object.set("metadata.selfLink", self_link);
         }
         let prefix = object.at("metadata.generateName").str();

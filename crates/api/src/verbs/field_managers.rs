@@ -1,7 +1,8 @@
 //! `managedFields`: which manager owns which field.
 
-use roadstead_model::Value;
-use roadstead_model::ownership::{Versions, Writer};
+use roadstead_model::ownership::{Unconvertible, Versions, Writer};
+use roadstead_model::schema::Shape;
+use roadstead_model::{Features, Release, Value};
 
 use crate::catalog::{Handler, Siblings};
 use crate::crd::ServedCrd;
@@ -41,7 +42,10 @@ impl Attempt<'_> {
     }
 
     async fn with_writer_asking<T>(&self, crd: &ServedCrd, work: impl Fn(&Writer<'_>) -> T) -> T {
-        let work = |versions: &dyn Versions| self.with_writer(|writer| work(&Writer { versions, ..*writer }));
+        let work = |versions: &dyn Versions| {
+            let versions = &self.in_release(versions);
+            self.with_writer(|writer| work(&Writer { versions, ..*writer }))
+        };
         crd.asking_webhook(work).await
     }
 
@@ -51,6 +55,9 @@ impl Attempt<'_> {
         let strategy = &resource.stored_form().strategy;
         let unowned = match self.target.handler() {
             Handler::Whole if resource.subresource("status").is_some() => strategy.traits().unowned,
+            Handler::Status if resource.custom.is_some() && self.api.features().since(Release::V1_36) => {
+                &["spec", "metadata"]
+            }
             Handler::Status => strategy.traits().status_ignores,
             Handler::Part(position) => strategy.parts()[position].unowned,
             _ => &[],
@@ -63,7 +70,37 @@ impl Attempt<'_> {
             shape: &form.shape,
             now: self.now,
             unowned,
-            versions: &Siblings { compiled: self.api.compiled_catalog(), resource, old },
+            versions: &self.in_release(&Siblings { compiled: self.api.compiled_catalog(), resource, old }),
         })
+    }
+
+    fn in_release<'v>(&self, versions: &'v dyn Versions) -> VersionsInRelease<'v> {
+        let is_status = matches!(self.target.handler(), Handler::Status);
+        VersionsInRelease { versions, features: self.api.features(), is_status }
+    }
+}
+
+/// A resource's versions, as the cluster's release treats the owners in them.
+struct VersionsInRelease<'a> {
+    versions: &'a dyn Versions,
+    features: Features,
+    is_status: bool,
+}
+
+impl Versions for VersionsInRelease<'_> {
+    fn convert(&self, object: &Value, from: &str, to: &str) -> Result<(Value, Shape), Unconvertible> {
+        self.versions.convert(object, from, to)
+    }
+
+    fn convert_back(&self, edited: &Value, from: &str, original: &Value, to: &str) -> Result<Value, Unconvertible> {
+        self.versions.convert_back(edited, from, original, to)
+    }
+
+    fn share_unowned_paths(&self) -> bool {
+        self.versions.share_unowned_paths() || (self.is_status && self.features.since(Release::V1_35))
+    }
+
+    fn keep_entries_on_failure(&self) -> bool {
+        self.features.since(Release::V1_37)
     }
 }

@@ -33,6 +33,7 @@ mod size;
 mod store;
 #[cfg(test)]
 mod tests;
+mod unsafe_delete;
 mod update;
 mod validate;
 mod watch;
@@ -48,6 +49,7 @@ pub use event_stream::{EventStream, EventType, WatchBatch, WatchEvent};
 pub use filter::Filter;
 pub use pager::{ListOptions, ListVersion, Page, Pager, VersionMatch};
 pub use patch::Patch;
+pub use unsafe_delete::UnsafeDelete;
 pub use watch::ResourceWatcher;
 
 use crate::{Api, Result, Target};

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use roadstead_model::Value;
-use roadstead_model::cel::{CompileError, Environment, Program, Type};
+use roadstead_model::cel::{CompileError, Environment, Program, StoredExpressions, Type};
+use roadstead_model::{Features, Value};
 
 /// The variables that every expression has.
 static COMMON: LazyLock<Environment> = LazyLock::new(|| {
@@ -52,6 +52,18 @@ impl Compiler {
     fn new(messages: Environment) -> Self {
         let rules = messages.clone().with_authorizer();
         Self { conditions: rules.clone(), rules, messages }
+    }
+
+    /// Sets the compiler up to validate a write in a cluster's release. `old` is the object that is being updated.
+    pub fn for_write(self, features: Features, old: Option<&Value>) -> Self {
+        let spared = StoredExpressions::of(old, features);
+        let adapt = |environment: Environment| environment.under(features).sparing(&spared);
+        Self { conditions: adapt(self.conditions), rules: adapt(self.rules), messages: adapt(self.messages) }
+    }
+
+    /// Allows the functions of every release, for expressions that validation has let in.
+    pub(super) fn with_list_extensions(self) -> Self {
+        Self { rules: self.rules.with_list_extensions(), ..self }
     }
 
     /// Relaxes the compiler for a webhook or a policy that is stored already.

@@ -36,7 +36,7 @@ impl Strategy for Policy {
         policy.at_mut("spec.matchConstraints").map(matching::apply_defaults);
     }
 
-    fn validate(&self, policy: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, policy: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         let spec = policy.field("spec");
         spec.field("failurePolicy").one_of(FAILURE_POLICIES);
         spec.field("paramKind").present().map(validate_param_kind);
@@ -45,7 +45,7 @@ impl Strategy for Policy {
             matching::validate(constraints);
             constraints.field("resourceRules").required();
         }
-        let mut compiler = Compiler::for_policy(&spec);
+        let mut compiler = Compiler::for_policy(&spec).for_write(spec.features(), old);
         expression::validate_match_conditions(spec.field("matchConditions"), &compiler);
         spec.field("variables").each().for_each(|variable| validate_variable(variable, &mut compiler));
         let validations = spec.field("validations");

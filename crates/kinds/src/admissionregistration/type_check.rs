@@ -11,7 +11,7 @@ const MAX_WARNING_BYTES: usize = 256 * 1024;
 /// Checks the policy with this `spec` against each of the `kinds`, which come with their names for messages.
 pub fn type_check(spec: &Value, kinds: &[(String, Type)], params: Option<&Type>) -> Value {
     let compiler_for = |object: &Type| {
-        let mut compiler = Compiler::for_types(object, params);
+        let mut compiler = Compiler::for_types(object, params).with_list_extensions();
         for variable in spec["variables"].items() {
             // A variable's own errors draw no warning, but leave it without a type.
             let _ = compiler.declare_variable(variable["name"].str(), variable["expression"].str());

@@ -30,7 +30,8 @@ impl Strategy for Webhooks {
         }
     }
 
-    fn validate(&self, configuration: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, configuration: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        let compiler = Compiler::for_webhook().for_write(configuration.features(), old);
         let mut names = HashSet::new();
         for webhook in configuration.field("webhooks").each() {
             let name = webhook.field("name");
@@ -52,7 +53,7 @@ impl Strategy for Webhooks {
             webhook.field("reinvocationPolicy").absent_or_one_of(&["IfNeeded", "Never"]);
             validate_client_config(webhook.field("clientConfig"));
             client_config::validate_review_versions(webhook.field("admissionReviewVersions"));
-            expression::validate_match_conditions(webhook.field("matchConditions"), &Compiler::for_webhook());
+            expression::validate_match_conditions(webhook.field("matchConditions"), &compiler);
         }
     }
 

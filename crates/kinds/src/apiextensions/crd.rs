@@ -3,15 +3,23 @@
 use std::collections::HashSet;
 
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::{Cursor, Features, Release, Value, value};
 
-use super::{CLEANUP, conversion, names, versions};
+use super::{CLEANUP, columns, conversion, names, versions};
 use crate::admissionregistration::client_config;
+use crate::table::Column;
 use crate::{Context, Strategy, Traits};
 
-pub(super) struct Crd;
+pub(super) struct Crd {
+    pub(super) columns: &'static [Column],
+}
 
 impl Strategy for Crd {
+    fn variant(&self, features: Features) -> Option<&'static dyn Strategy> {
+        static LATER: Crd = Crd { columns: columns::COLUMNS };
+        features.since(Release::V1_37).then_some(&LATER)
+    }
+
     fn traits(&self) -> Traits {
         Traits { generation: true, unconditional_update: false, strict_finalizers: false, ..Traits::DEFAULT }
     }
@@ -79,6 +87,10 @@ impl Strategy for Crd {
             "message": "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon",
             "lastTransitionTime": now,
         }));
+    }
+
+    fn columns(&self) -> &[Column] {
+        self.columns
     }
 }
 

@@ -1,5 +1,6 @@
 //! The `apiextensions.k8s.io` group.
 
+mod columns;
 mod conversion;
 mod crd;
 mod names;
@@ -9,8 +10,9 @@ mod tests;
 mod versions;
 
 use crate::Kinds;
+use crate::table::DEFAULT_COLUMNS;
 
-pub(crate) const KINDS: Kinds = &[("v1", "CustomResourceDefinition", &crd::Crd)];
+pub(crate) const KINDS: Kinds = &[("v1", "CustomResourceDefinition", &crd::Crd { columns: DEFAULT_COLUMNS })];
 
 /// The finalizer that holds a deleted CRD until its objects are gone.
 pub const CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";

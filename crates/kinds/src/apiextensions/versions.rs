@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use roadstead_model::cel::StoredExpressions;
 use roadstead_model::validation::format::DNS_1035_LABEL;
 use roadstead_model::{Cursor, FaultReason, Path, Value};
 
@@ -43,6 +44,7 @@ pub(super) fn validate(spec: Cursor<'_>) {
 
 /// Validates the versions' schemas, subresources, columns and selectable fields.
 pub(super) fn validate_settings(spec: Cursor<'_>, old: Option<&Value>) {
+    let spared = StoredExpressions::of(old, spec.features());
     each_setting(spec, "schema", "validation", |validation, versions| {
         let has_status = versions.iter().any(|version| version.has("subresources.status"));
         if let Some(root) = validation.field("openAPIV3Schema").present() {
@@ -53,7 +55,7 @@ pub(super) fn validate_settings(spec: Cursor<'_>, old: Option<&Value>) {
                 these.any(|version| version.field("schema.openAPIV3Schema").field(keyword).was_sent_empty())
             };
             schema::validate_empty_keywords(root, has_status, was_sent_empty);
-            schema::validate(root, has_status, old.map_or(&[], |old| old["versions"].items()));
+            schema::validate(root, has_status, old.map_or(&[], |old| old["versions"].items()), &spared);
         }
     });
     each_setting(spec, "subresources", "subresources", |subresources, _| {

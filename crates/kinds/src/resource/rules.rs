@@ -47,7 +47,7 @@ fn selector_expression(expression: Cursor<'_>) {
     if !expression.max_bytes(MAX_EXPRESSION_BYTES) {
         return;
     }
-    match selector_environment().compile_as(expression.str(), &[Type::Bool, Type::Dyn]) {
+    match selector_environment().under(expression.features()).compile_as(expression.str(), &[Type::Bool, Type::Dyn]) {
         Ok(program) if program.estimated_cost() > Budget::CALL => {
             expression.forbidden("too complex, exceeds cost limit")
         }

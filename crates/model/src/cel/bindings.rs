@@ -10,7 +10,7 @@ use super::budget::Meter;
 use super::error::{EvalError, EvalResult, fail};
 use super::eval::{self, Opaque, Val};
 use super::{Program, Type};
-use crate::{Str, User, Value};
+use crate::{Features, Str, User, Value};
 
 /// What the variables stand for in one or more runs. Composite variables are computed once for all of them.
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub struct Bindings<'a> {
     values: SmallVec<[(&'a str, &'a Value); 6]>,
     question: Option<Box<PendingCheck<'a>>>,
     ignores_optionals: bool,
+    pub(super) features: Features,
     composites: &'a [(Str, Program)],
     computed: RefCell<BTreeMap<&'a str, EvalResult<Val<'a>>>>,
 }
@@ -26,6 +27,11 @@ impl<'a> Bindings<'a> {
     /// No variable has a value.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Has the runs follow a cluster's release, in their prices and in the few results that differ.
+    pub fn under(self, features: Features) -> Self {
+        Self { features, ..self }
     }
 
     /// Gives a variable its value. One that is declared optional is empty if it has none, or null.

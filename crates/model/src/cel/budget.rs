@@ -4,7 +4,7 @@
 //! large objects costs 1. So *steps* are counted beside it, and they are what bounds time and memory.
 
 use super::error::{EvalError, EvalResult, fail};
-use crate::effort;
+use crate::{Release, effort};
 
 /// How many steps each unit of a budget allows. A step is a byte copied or a value compared.
 const STEPS_PER_UNIT: u64 = 10;
@@ -48,6 +48,7 @@ impl Budget {
             steps: Consumption::new(Self::CALL * STEPS_PER_UNIT, self.steps),
             unannounced: STEPS_PER_RUN,
             depth: 0,
+            release: Release::OLDEST,
         };
         let outcome = run(&mut meter);
         effort::spend(meter.unannounced as usize);
@@ -90,9 +91,20 @@ pub(super) struct Meter {
     steps: Consumption,
     unannounced: u64,
     depth: usize,
+    release: Release,
 }
 
 impl Meter {
+    /// Has the run follow a release other than the oldest.
+    pub fn follow(&mut self, release: Release) {
+        self.release = release;
+    }
+
+    /// Whether the run follows this release or a later one.
+    pub fn since(&self, release: Release) -> bool {
+        self.release >= release
+    }
+
     /// Adds to the cost what Kubernetes would.
     pub fn charge(&mut self, units: u64) -> EvalResult<()> {
         self.cost.add(units)?;

@@ -16,6 +16,7 @@ mod library;
 mod node;
 mod schema;
 mod shape;
+mod stored;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -27,10 +28,11 @@ pub use bindings::Bindings;
 pub use budget::Budget;
 pub use error::{CompileError, EvalError};
 pub(crate) use library::formats::{is_duration, named_format};
+pub use stored::StoredExpressions;
 pub use types::{Bounded, MapType, ObjectType, Type};
 
 use self::node::ExprNode;
-use crate::{Str, Value, effort};
+use crate::{Features, Release, Str, Value, effort};
 
 const COMPILE_STEPS_PER_BYTE: usize = 64;
 
@@ -42,6 +44,8 @@ pub struct Environment {
     is_for_devices: bool,
     list_extensions: bool,
     is_stored: bool,
+    features: Features,
+    spared: StoredExpressions,
 }
 
 impl Environment {
@@ -77,6 +81,16 @@ impl Environment {
         Self { is_for_devices: true, ..self }
     }
 
+    /// Follows a cluster's release, in the functions that new expressions may use and in the estimate of their cost.
+    pub fn under(self, features: Features) -> Self {
+        Self { features, list_extensions: self.list_extensions || features.since(Release::V1_35), ..self }
+    }
+
+    /// Lets an update keep these expressions, although the release would refuse them as new ones.
+    pub fn sparing(self, spared: &StoredExpressions) -> Self {
+        Self { spared: spared.clone(), ..self }
+    }
+
     /// Allows `slice`, `flatten`, `distinct`, `reverse`, `sort`, `sortBy` and `lists.range`. Kubernetes 1.34 runs them
     /// in expressions that are stored already, and refuses them in new ones.
     pub fn with_list_extensions(self) -> Self {
@@ -98,7 +112,10 @@ impl Environment {
     /// among them.
     pub fn compile_as(&self, source: &str, expected: &[Type]) -> Result<Program, CompileError> {
         effort::spend(source.len() * COMPILE_STEPS_PER_BYTE);
-        let (program, bad_constant) = check::compile(self, source)?;
+        let (program, bad_constant) = match check::compile(self, source) {
+            Err(_) if self.spared.has(source) => check::compile(&self.clone().with_list_extensions(), source)?,
+            compiled => compiled?,
+        };
         if !expected.is_empty() && !expected.contains(&program.result) {
             return Err(CompileError::result_type(expected, &program.result));
         }
@@ -146,6 +163,9 @@ impl Program {
 
     /// Runs it. In the result bytes, times and quantities are spelled as in JSON, and an empty optional is null.
     pub fn evaluate(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<Value, EvalError> {
-        budget.metered(|meter| eval::run(self, bindings, meter)?.to_value(meter))
+        budget.metered(|meter| {
+            meter.follow(bindings.features.release());
+            eval::run(self, bindings, meter)?.to_value(meter)
+        })
     }
 }

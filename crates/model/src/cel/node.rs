@@ -140,5 +140,4 @@ pub(super) enum Fold {
     List,
     Map,
     MapEntries,
-    SortBy,
 }

@@ -4,12 +4,15 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use super::types::{Bounded, ListIdentity, ObjectFields, ObjectType, Type, identity};
-use crate::Value;
+use crate::{Features, Release, Value};
 
 /// What a schema leaves unbounded is as large as fits in a request.
 const MAX_REQUEST_BYTES: u64 = 3 * 1024 * 1024;
 /// The most that fits between two quotes or brackets.
 const MAX_CONTENT_BYTES: u64 = MAX_REQUEST_BYTES - 2;
+
+/// The longest `metadata.name`, in characters.
+const MAX_NAME_LENGTH: u64 = 253;
 
 // Most fields are of one of these, so all schemas share them.
 static TEXT: LazyLock<Type> = LazyLock::new(|| bounded(Type::String, MAX_CONTENT_BYTES, 2));
@@ -24,7 +27,12 @@ impl Type {
     ///
     /// [`Type::field`] and [`Type::element`] lead to the types of its parts, which then need not be derived again.
     pub fn from_schema(schema: &Value, is_resource_root: bool) -> Option<Self> {
-        derive(schema, is_resource_root, 0)
+        Self::from_schema_under(schema, is_resource_root, Features::default())
+    }
+
+    /// The [same type](Self::from_schema), with the sizes from which a cluster's release estimates costs.
+    pub fn from_schema_under(schema: &Value, is_resource_root: bool, features: Features) -> Option<Self> {
+        derive(schema, is_resource_root, 0, features)
     }
 
     /// This type, but lenient about JSON types: `2.0` is then an integer, and a string in an integer's place is a
@@ -72,11 +80,11 @@ fn max_text_bytes(schema: &Value) -> Option<u64> {
     limit(schema, "maxLength").map(|most| most.saturating_mul(4))
 }
 
-fn derive(schema: &Value, is_root: bool, place: u64) -> Option<Type> {
+fn derive(schema: &Value, is_root: bool, place: u64, features: Features) -> Option<Type> {
     if schema["x-kubernetes-int-or-string"].is_true() {
         return Some(bounded(Type::Dyn, max_text_bytes(schema).unwrap_or(MAX_CONTENT_BYTES), 1));
     }
-    let element = |keyword: &str| derive(&schema[keyword], false, identity(place));
+    let element = |keyword: &str| derive(&schema[keyword], false, identity(place), features);
     let is_resource = is_root || schema["x-kubernetes-embedded-resource"].is_true();
     Some(match schema["type"].str() {
         "boolean" => BOOLEAN.clone(),
@@ -89,7 +97,7 @@ fn derive(schema: &Value, is_root: bool, place: u64) -> Option<Type> {
             let most = limit(schema, "maxProperties").unwrap_or(MAX_CONTENT_BYTES / (value.min_bytes() + 6));
             bounded(Type::map(KEY.clone(), value), most, 2)
         }
-        "object" => object(schema, is_resource, place),
+        "object" => object(schema, is_resource, place, features),
         _ => return None,
     })
 }
@@ -117,25 +125,26 @@ fn list(schema: &Value, item: Type) -> Type {
     Type::Bounded(Arc::new(Bounded { bare: Type::list(item), max_size, min_bytes: 2, list, is_strict: true }))
 }
 
-fn object(schema: &Value, is_resource: bool, place: u64) -> Type {
+fn object(schema: &Value, is_resource: bool, place: u64, features: Features) -> Type {
     let required: HashSet<&str> = schema["required"].strs().collect();
     let mut fields = ObjectFields::new();
     let mut min_bytes = 2;
     for (name, property) in schema["properties"].entries().iter() {
-        let Some(field) = derive(property, false, identity((place, name))) else { continue };
+        let Some(field) = derive(property, false, identity((place, name)), features) else { continue };
         if required.contains(name) && property["default"].is_null() {
             min_bytes += name.len() as u64 + field.min_bytes() + 4;
         }
         fields.insert(name.into(), field);
     }
     if is_resource {
-        add_resource_fields(&mut fields, place);
+        add_resource_fields(&mut fields, schema, place, features);
     }
     record(fields, place, min_bytes)
 }
 
-/// A schema's own bounds on these fields count only if it declares all of them.
-fn add_resource_fields(fields: &mut ObjectFields, place: u64) {
+/// A schema's own bounds on these fields count only if it declares all of them. Otherwise they have none, except for the
+/// names from 1.37 on.
+fn add_resource_fields(fields: &mut ObjectFields, schema: &Value, place: u64, features: Features) {
     let is_text = |field: Option<&Type>| field == Some(&Type::String);
     let of_type = ["apiVersion", "kind"];
     let names = ["generateName", "name"];
@@ -145,9 +154,17 @@ fn add_resource_fields(fields: &mut ObjectFields, place: u64) {
     {
         return;
     }
-    let texts = |names: [&str; 2]| names.map(|name| (name.into(), TEXT.clone()));
-    fields.extend(texts(of_type));
-    fields.insert("metadata".into(), record(texts(names).into(), identity((place, "metadata")), 2));
+    fields.extend(of_type.map(|name| (name.into(), TEXT.clone())));
+
+    // A generated name is longer than its prefix.
+    let names = [("generateName", MAX_NAME_LENGTH - 1), ("name", MAX_NAME_LENGTH)].map(|(name, most)| {
+        if !features.since(Release::V1_37) {
+            return (name.into(), TEXT.clone());
+        }
+        let declared = limit(&schema.at("properties.metadata.properties")[name], "maxLength");
+        (name.into(), bounded(Type::String, 4 * declared.unwrap_or(most).min(most), 2))
+    });
+    fields.insert("metadata".into(), record(names.into(), identity((place, "metadata")), 2));
 }
 
 fn record(fields: ObjectFields, identity: u64, min_bytes: u64) -> Type {

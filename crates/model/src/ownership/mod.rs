@@ -46,10 +46,16 @@ pub trait Versions {
     }
 
     /// Whether the paths that a route never owns are ignored in the other versions too. For a custom resource
-    /// Kubernetes ignores them in the request's version alone, so a write to `/status` can conflict with owners of
-    /// `spec` in any other.
+    /// Kubernetes ignores them in the request's version alone, so before 1.35 a write to `/status` can conflict with
+    /// owners of `spec` in any other.
     fn share_unowned_paths(&self) -> bool {
         true
+    }
+
+    /// Whether an update that cannot be tracked leaves the object's entries as they were, as it does from 1.37 on.
+    /// Otherwise it drops them.
+    fn keep_entries_on_failure(&self) -> bool {
+        false
     }
 }
 
@@ -58,7 +64,7 @@ pub trait Versions {
 pub enum Unconvertible {
     /// The version is gone, and its managers go with it.
     Gone,
-    /// Any other reason. As in Kubernetes, an apply then fails, and any other write drops all the object's entries.
+    /// Any other reason. As in Kubernetes, an apply then fails, and any other write goes untracked.
     Failed(String),
 }
 

@@ -63,7 +63,8 @@ impl Writer<'_> {
     /// Both objects are canonical.
     ///
     /// Outside subresources, entries that `new` arrives with replace the live ones, and `[]` or `[{}]` clears them. An
-    /// existing object without entries is not tracked, and one whose write cannot be tracked loses its entries.
+    /// existing object without entries is not tracked, and one whose write cannot be tracked
+    /// [may lose](super::Versions::keep_entries_on_failure) its entries.
     pub fn record_update(&self, live: Option<&Value>, new: &mut Value) {
         let mut entries = self.entries_before(live, new.take(entries::PATH));
         let tracked = match live {
@@ -73,6 +74,8 @@ impl Writer<'_> {
         };
         if tracked.is_ok() {
             new.set(entries::PATH, entries.into_value());
+        } else if let Some(live) = live.filter(|_| self.versions.keep_entries_on_failure()) {
+            new.copy_from(live, entries::PATH);
         }
     }
 

@@ -30,7 +30,7 @@ gates! {
     /// A CRD's status keeps `observedGeneration`.
     CRDObservedGenerationTracking: known V1_35, on V1_36;
     /// A CSIDriver keeps `serviceAccountTokenInSecrets`.
-    CSIServiceAccountTokenSecrets: known V1_35, on V1_35;
+    CSIServiceAccountTokenSecrets: known V1_35, on V1_35, locked V1_36;
     /// Binding a pod clears its `status.nominatedNodeName`.
     ClearingNominatedNodeNameAfterBinding: known V1_34, on V1_35;
     /// ClusterTrustBundles are served.
@@ -54,7 +54,7 @@ gates! {
     /// Devices may have taints, and requests tolerations.
     DRADeviceTaints: known V1_34, on V1_36;
     /// A DeviceClass may stand for an extended resource.
-    DRAExtendedResource: known V1_34, on V1_36;
+    DRAExtendedResource: known V1_34, on V1_36, locked V1_37;
     /// Devices may consume shared counters.
     DRAPartitionableDevices: known V1_34, on V1_36;
     /// A write to a claim's status needs rights on `resourceclaims/binding` or `resourceclaims/driver`.
@@ -68,25 +68,25 @@ gates! {
     /// WebSocket streams go untranslated to a kubelet that declares it takes them.
     ExtendWebSocketsToKubelet: known V1_36, on V1_36;
     /// An autoscaler keeps its behaviour's `tolerance`.
-    HPAConfigurableTolerance: known V1_34, on V1_35;
+    HPAConfigurableTolerance: known V1_34, on V1_35, locked V1_37;
     /// An autoscaler counts generations.
     HPAGeneration: known V1_37, on V1_37;
     /// An autoscaler's `minReplicas` may be 0.
     HPAScaleToZero: known V1_34, on V1_37;
     /// A pod keeps `hostnameOverride`.
-    HostnameOverride: known V1_34, on V1_35;
+    HostnameOverride: known V1_34, on V1_35, locked V1_37;
     /// A pod keeps `image` volumes.
-    ImageVolume: known V1_34, on V1_35;
+    ImageVolume: known V1_34, on V1_35, locked V1_36;
     /// `resize` takes a pod's own resources.
     InPlacePodLevelResourcesVerticalScaling: known V1_35, on V1_36;
     /// `resize` takes init containers that are no sidecars.
-    InPlacePodVerticalScalingInitContainers: known V1_36, on V1_36;
+    InPlacePodVerticalScalingInitContainers: known V1_36, on V1_36, locked V1_37;
     /// `staticManifestsDir` loads webhooks and policies from files.
     ManifestBasedAdmissionControlConfig: known V1_36, on V1_37;
     /// A StatefulSet's rolling update keeps and follows `maxUnavailable`.
     MaxUnavailableStatefulSet: known V1_34, on V1_37;
     /// A CSINode's allocatable count may change.
-    MutableCSINodeAllocatableCount: known V1_34, on V1_35;
+    MutableCSINodeAllocatableCount: known V1_34, on V1_35, locked V1_36;
     /// A suspended Job's resources may change.
     MutablePodResourcesForSuspendedJobs: known V1_35, on V1_36;
     /// A Job's scheduling directives may change whenever it is suspended.
@@ -94,7 +94,7 @@ gates! {
     /// MutatingAdmissionPolicies are served and applied.
     MutatingAdmissionPolicy: known V1_34, on V1_36;
     /// A node keeps `status.declaredFeatures`, and admission heeds them.
-    NodeDeclaredFeatures: known V1_35, on V1_36;
+    NodeDeclaredFeatures: known V1_35, on V1_36, locked V1_37;
     /// A bound claim gets the condition `Unused`.
     PersistentVolumeClaimUnusedSinceTime: known V1_36, on V1_37;
     /// PodCertificateRequests are served, and a projected volume may ask for a certificate.
@@ -102,7 +102,7 @@ gates! {
     /// A pod gets its node's zone and region labels.
     PodTopologyLabelsAdmission: known V1_34, on V1_35;
     /// A Service's name may begin with a digit.
-    RelaxedServiceNameValidation: known V1_34, on V1_36;
+    RelaxedServiceNameValidation: known V1_34, on V1_36, locked V1_37;
     /// A container's status keeps `allocatedResourcesStatus`.
     ResourceHealthStatus: known V1_34, on V1_36;
     /// A resource's health keeps its `message`.
@@ -116,7 +116,7 @@ gates! {
     /// IP addresses with leading zeros and CIDRs with host bits are refused.
     StrictIPCIDRValidation: known V1_34, on V1_36;
     /// Pod security is more lenient with `hostUsers: false`.
-    UserNamespacesPodSecurityStandards: known V1_34, on V1_35;
+    UserNamespacesPodSecurityStandards: known V1_34, on V1_35, locked V1_35;
     /// A CSIDriver keeps `preventPodSchedulingIfMissing`.
     VolumeLimitScaling: known V1_35, on V1_37;
     /// A watch takes `sendInitialEvents`.

@@ -33,6 +33,28 @@ fn any_other_gate_passes_only_if_the_answers_agree_with_it() {
 }
 
 #[test]
+fn a_gate_is_known_from_its_release_on_and_cannot_be_switched_off_once_it_is_locked() {
+    let taken = |list| Release::ALL.map(|release| with_gates(release, list).is_ok());
+    assert_eq!(taken("AtomicFIFO=false"), [false, false, true, true]);
+    assert_eq!(taken("GangScheduling=true"), [false, true, true, false]);
+    assert_eq!(taken("ImageVolume=false"), [true, true, false, false]);
+    assert_eq!(taken("MutablePVNodeAffinity=true"), [false; 4]);
+}
+
+#[test]
+fn each_fixed_gate_has_one_state_in_a_release_and_is_not_switchable() {
+    for release in Release::ALL {
+        let rows = include_str!("fixed_gates.txt").lines().filter(|row| !row.starts_with('#')).map(Span::of_row);
+        let mut seen = std::collections::HashSet::new();
+        for (_, row) in rows.filter(|(span, _)| span.contains(release)) {
+            let (name, state) = row.split_once(' ').unwrap();
+            assert!(["true", "false", "any"].contains(&state), "{row}");
+            assert!(seen.insert(name) && Gate::named(name).is_none(), "{row}");
+        }
+    }
+}
+
+#[test]
 fn a_row_is_selected_by_releases_and_gates() {
     let rows = ["  a", "[1.35-] b", "[-1.34] c", "[1.35-1.35,ImageVolume] d", "[ClusterTrustBundle] e"];
     let selected = |release| rows.iter().filter_map(|row| Features::of(release).select(row)).collect::<String>();

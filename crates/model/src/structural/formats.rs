@@ -7,8 +7,8 @@ use regex::Regex;
 
 use super::email::is_email;
 use crate::cel::{is_duration, named_format};
-use crate::time;
 use crate::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
+use crate::{Release, time};
 
 /// Whether the whole of a text matches a regular expression.
 macro_rules! is {
@@ -21,10 +21,19 @@ macro_rules! is {
 
 pub(crate) type FormatTest = fn(&str) -> bool;
 
-/// Whether a format is checked in objects. Kubernetes 1.34 checks the two whose names start with `k8s-` only in
-/// defaults.
-pub fn is_known(name: &str) -> bool {
-    test(name).is_some() && !name.starts_with("k8s")
+/// Whether a release checks a format in objects, at a place whose `type` is `kind`.
+pub fn is_checked(name: &str, kind: &str, release: Release) -> bool {
+    // Kubernetes 1.34 checks the two whose names start with `k8s-` only in defaults.
+    let is_of_text = || test(name).is_some() && (release >= Release::V1_35 || !name.starts_with("k8s"));
+    if release < Release::V1_36 {
+        return is_of_text();
+    }
+    match kind {
+        "integer" => matches!(name, "int32" | "int64"),
+        "number" => matches!(name, "float" | "double"),
+        "array" | "boolean" | "object" => false,
+        _ => is_of_text(),
+    }
 }
 
 /// Dashes in a name do not count: `datetime` is `date-time`.

@@ -5,10 +5,10 @@ use std::fmt::Display;
 
 use super::node::{LazyPattern, Range, SchemaNode, ValueLimits};
 use super::ratchet::{OldItems, is_unchanged};
-use super::{blame, numbers};
+use super::{blame, is_checked_format, numbers};
 use crate::FaultReason::{Invalid, NotSupported, Required, TooLong, TooMany, TypeInvalid};
 use crate::validation::{MAX_FAULTS, Quoted};
-use crate::{Cursor, Fault, FaultReason, Path, Value, go};
+use crate::{Cursor, Fault, FaultReason, Features, Path, Release, Value, go};
 
 /// How much work one object may take: about a step for each value and keyword, and for each 16 bytes of text that is read.
 const MAX_STEPS: usize = 20_000_000;
@@ -19,7 +19,7 @@ const EFFORT_PER_STEP: usize = 4;
 /// Validates a value against the keywords. The paths inside messages start at `value`, so those of a status lack their
 /// `status.`.
 pub(super) fn validate(root: &SchemaNode, value: Cursor<'_>, old: Option<&Value>) {
-    let mut check = KeywordCheck::default();
+    let mut check = KeywordCheck { features: value.features(), ..KeywordCheck::default() };
     check.value(root, &value, old, &Path::Root);
     if check.steps > MAX_STEPS {
         check.faults = vec![Fault::new(Invalid, "", "the object takes too long to check against its schema")];
@@ -35,6 +35,7 @@ pub(super) fn validate(root: &SchemaNode, value: Cursor<'_>, old: Option<&Value>
 
 #[derive(Default)]
 struct KeywordCheck {
+    features: Features,
     faults: Vec<Fault>,
     steps: usize,
     /// How many of the steps have been announced as effort.
@@ -59,7 +60,7 @@ impl KeywordCheck {
         }
         match (value, limits) {
             (Value::String(_), Some(limits)) => self.text(limits, value, path),
-            (Value::Int(_) | Value::Float(_), Some(limits)) => self.number(limits, value, path),
+            (Value::Int(_) | Value::Float(_), _) => self.number(node, value, path),
             (Value::Array(_), _) => self.list(node, value, old, path),
             _ => {}
         }
@@ -96,7 +97,7 @@ impl KeywordCheck {
     }
 
     fn kind(&mut self, node: &SchemaNode, value: &Value, path: &Path<'_>) {
-        let format = node.limits.as_ref().map_or("", |limits| &limits.format_name);
+        let format = node.limits.as_ref().map_or("", |limits| limits.format_in(self.features.release()));
         if node.kind.is_empty() && (format.is_empty() || value.is_null()) {
             self.score += usize::from(value.is_null());
             return;
@@ -144,7 +145,7 @@ impl KeywordCheck {
         } else if let Some(pattern) = &limits.pattern {
             self.pattern(pattern, value, path);
         }
-        if let Some(accepts) = limits.format {
+        if let Some(accepts) = limits.format.filter(|_| !limits.format_in(self.features.release()).is_empty()) {
             self.score += 1;
             if !accepts(text) {
                 self.refuse_type(path, &limits.format_name, text);
@@ -165,8 +166,36 @@ impl KeywordCheck {
         self.refuse(Invalid, path, value, format_args!("should match '{}{remark}'", pattern.source));
     }
 
-    fn number(&mut self, limits: &ValueLimits, value: &Value, path: &Path<'_>) {
-        if let Some(factor) = limits.multiple_of.map(|factor| numbers::for_value(factor, value)) {
+    /// From 1.36 on, requires a value or a keyword's number to be in the range of the place's type and format.
+    fn range(&mut self, node: &SchemaNode, what: &str, number: &Value, path: &Path<'_>) -> bool {
+        if !self.features.since(Release::V1_36) {
+            return true;
+        }
+        let (kind, release) = (node.kind.as_str(), self.features.release());
+        let format = node.limits.as_ref().map_or("", |limits| limits.format_in(release));
+        if numbers::is_in_range(number, kind, format) {
+            return true;
+        }
+        let format = if is_checked_format(format, kind, release) {
+            &format!("with format {format}")
+        } else {
+            "(default format)"
+        };
+        let rule = format_args!("{what} value must be of type {kind} {format} in {path}");
+        self.add(Fault::new(Invalid, "", rule).showing(&"".into()));
+        false
+    }
+
+    /// A keyword's number as it applies to a value. One that is out of range is a fault, and then applies as a float.
+    fn operand(&mut self, node: &SchemaNode, what: &str, keyword: f64, value: &Value, path: &Path<'_>) -> Value {
+        let float = Value::Float(keyword);
+        if self.range(node, what, &float, path) { numbers::for_value(keyword, value) } else { float }
+    }
+
+    fn number(&mut self, node: &SchemaNode, value: &Value, path: &Path<'_>) {
+        self.range(node, "Checked", value, path);
+        let Some(limits) = &node.limits else { return };
+        if let Some(factor) = limits.multiple_of.map(|factor| self.operand(node, "MultipleOf", factor, value, path)) {
             if factor.as_float() <= Some(0.0) {
                 let rule = format!("factor MultipleOf declared for {path} must be positive: {}", go::plain(&factor));
                 self.add(Fault::new(Invalid, path, rule).showing(&factor));
@@ -174,11 +203,12 @@ impl KeywordCheck {
                 self.refuse(Invalid, path, value, format_args!("should be a multiple of {}", go::plain(&factor)));
             }
         }
-        for (bound, side, word) in
-            [(&limits.minimum, Ordering::Greater, "greater"), (&limits.maximum, Ordering::Less, "less")]
-        {
+        for (bound, what, side, word) in [
+            (&limits.minimum, "Minimum boundary", Ordering::Greater, "greater"),
+            (&limits.maximum, "Maximum boundary", Ordering::Less, "less"),
+        ] {
             let Some(bound) = bound else { continue };
-            let at = numbers::for_value(bound.at, value);
+            let at = self.operand(node, what, bound.at, value, path);
             let order = numbers::compare(value, &at);
             if order != Some(side) && (bound.exclusive || order != Some(Ordering::Equal)) {
                 let or_equal = if bound.exclusive { "" } else { " or equal to" };
@@ -281,7 +311,8 @@ impl KeywordCheck {
         let mut met = 0;
         let mut chosen = None::<Self>;
         for node in nodes {
-            let mut trial = Self { steps: self.steps, announced: self.announced, ..Self::default() };
+            let mut trial =
+                Self { features: self.features, steps: self.steps, announced: self.announced, ..Self::default() };
             trial.value(node, value, None, path);
             (self.steps, self.announced) = (trial.steps, trial.announced);
 

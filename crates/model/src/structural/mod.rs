@@ -18,7 +18,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 pub use self::embedded::validate_kind;
-pub use self::formats::is_known as is_known_format;
+pub use self::formats::is_checked as is_checked_format;
 use self::node::{SchemaNode, ValidationSubject};
 use crate::schema::{self, ConformError, Struct};
 use crate::{Cursor, FaultReason, Path, Value};

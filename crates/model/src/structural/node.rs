@@ -8,7 +8,7 @@ use super::rules::Rules;
 use crate::cel::Type;
 use crate::schema::{self, ListKind};
 use crate::value::compare;
-use crate::{Cursor, Pattern, PatternError, Str, Value, json};
+use crate::{Cursor, Pattern, PatternError, Release, Str, Value, json};
 
 /// One place in a schema.
 #[derive(Default)]
@@ -46,8 +46,9 @@ pub(super) struct Holds {
 pub(super) struct ValueLimits {
     pub required: Vec<Str>,
     pub choices: Vec<Value>,
-    /// Empty unless the format counts.
     pub format_name: Str,
+    /// For each release, whether the format counts.
+    pub checks_format: [bool; Release::ALL.len()],
     pub format: Option<FormatTest>,
     pub pattern: Option<Arc<LazyPattern>>,
     pub length: Range,
@@ -60,6 +61,13 @@ pub(super) struct ValueLimits {
     pub any_of: Vec<SchemaNode>,
     pub one_of: Vec<SchemaNode>,
     pub not: Option<SchemaNode>,
+}
+
+impl ValueLimits {
+    /// The name of the format, or `""` if it does not count in this release.
+    pub fn format_in(&self, release: Release) -> &str {
+        if self.checks_format[release.index()] { &self.format_name } else { "" }
+    }
 }
 
 pub(super) struct Range {
@@ -219,13 +227,16 @@ impl SchemaCompiler {
         };
         let [all_of, any_of, one_of] = ["allOf", "anyOf", "oneOf"]
             .map(|keyword| schema[keyword].items().iter().map(|schema| self.node(schema, false, None)).collect());
-        let format = schema["format"]
-            .as_str()
-            .filter(|name| self.subject == ValidationSubject::Default || formats::is_known(name));
+        let format = schema["format"].as_str();
+        let counts = |name: &str, release| {
+            self.subject == ValidationSubject::Default || formats::is_checked(name, schema["type"].str(), release)
+        };
+        let checks_format = Release::ALL.map(|release| format.is_some_and(|name| counts(name, release)));
         Box::new(ValueLimits {
             required: schema["required"].strs().map(Str::from).collect(),
             choices: schema["enum"].items().to_vec(),
             format_name: format.unwrap_or_default().into(),
+            checks_format,
             format: format.and_then(formats::test),
             pattern: schema["pattern"].as_str().map(|source| {
                 let fresh = || Arc::new(LazyPattern { source: source.into(), checked: OnceLock::new() });

@@ -13,6 +13,20 @@ pub(super) fn is_whole(number: f64) -> bool {
     number.abs() <= MAX_SAFE && (number == below || (below > 0.0 && (number - below) / (number + below) < 1e-9))
 }
 
+/// Whether a number is in the range of a `type` and its `format`.
+pub(super) fn is_in_range(number: &Value, kind: &str, format: &str) -> bool {
+    let whole = match *number {
+        Value::Int(whole) => Some(i128::from(whole)),
+        _ => number.as_float().filter(|number| number.fract() == 0.0).map(|number| number as i128),
+    };
+    match (kind, format) {
+        ("integer", "int32") => whole.is_some_and(|whole| i32::try_from(whole).is_ok()),
+        ("integer", _) => whole.is_some_and(|whole| i64::try_from(whole).is_ok()),
+        ("number", "float") => number.as_float().is_some_and(|number| (number as f32).is_finite()),
+        _ => true,
+    }
+}
+
 /// A keyword's number as it applies to a value: for an integer it loses its fraction.
 pub(super) fn for_value(keyword: f64, value: &Value) -> Value {
     if value.as_int().is_some() { Value::Int(go::int(keyword)) } else { Value::Float(keyword) }
@@ -29,6 +43,7 @@ pub(super) fn compare(value: &Value, bound: &Value) -> Option<Ordering> {
 pub(super) fn is_multiple(value: &Value, factor: &Value) -> bool {
     match (value, factor) {
         (Value::Int(value), Value::Int(factor)) => value % factor == 0,
+        (Value::Int(value), Value::Float(_)) => is_multiple(&Value::Float(*value as f64), factor),
         (Value::Float(value), Value::Float(factor)) if *factor < 1.0 => is_whole(1.0 / factor * value),
         (Value::Float(value), Value::Float(factor)) => is_whole(value / factor),
         _ => false,

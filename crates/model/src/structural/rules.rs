@@ -8,7 +8,7 @@ use super::blame;
 use super::node::SchemaNode;
 use super::ratchet::{OldItems, is_unchanged};
 use crate::cel::{Bindings, Budget, CompileError, Environment, EvalError, Program, Type};
-use crate::{Cursor, Fault, FaultReason, Path, Report, Str, Value};
+use crate::{Cursor, Fault, FaultReason, Features, Path, Release, Report, Str, Value};
 
 /// The longest message that a `messageExpression` may yield.
 const MAX_MESSAGE_BYTES: usize = 5 * 1024;
@@ -17,7 +17,7 @@ const TOO_COSTLY: &str = "no further validation rules will be run due to call co
 /// The rules of one place.
 pub(super) struct Rules {
     of_self: Type,
-    /// What a fault shows in place of the value.
+    /// The place's `type`, which most faults show in place of the value.
     shown: Value,
     rules: Box<[Rule]>,
 }
@@ -88,7 +88,9 @@ impl Rule {
 }
 
 pub(super) fn check(root: &SchemaNode, value: Cursor<'_>, old: Option<&Value>) {
-    let mut run = RuleRun { report: value.report(), budget: Budget::new(Budget::REQUEST), compared: HashMap::new() };
+    let features = value.features();
+    let budget = Budget::new(Budget::REQUEST);
+    let mut run = RuleRun { report: value.report(), features, budget, compared: HashMap::new() };
     let place = RuleInput { node: root, value: &value, old, anchor: None, may_spare: true };
     let _ = run.place(place, value.path());
 }
@@ -117,6 +119,7 @@ impl<'a> RuleInput<'a> {
 /// One evaluation of an object's rules, which stops once the budget is spent.
 struct RuleRun<'a> {
     report: &'a Report,
+    features: Features,
     budget: Budget,
     /// Whether the value at an address is unchanged. Every item of a list may ask that about the list.
     compared: HashMap<*const Value, bool>,
@@ -164,7 +167,7 @@ impl RuleRun<'_> {
             }
         };
         let is_transition = test.uses("oldSelf");
-        let mut bindings = Bindings::new().with("self", place.value);
+        let mut bindings = Bindings::new().under(self.features).with("self", place.value);
         match place.old.filter(|old| old.is_set()) {
             Some(old) => bindings = bindings.with("oldSelf", old),
             None if is_transition && !rule.optional_old_self => return Continue(()),
@@ -183,11 +186,18 @@ impl RuleRun<'_> {
             Ok(message) => (rule.reason, message, Continue(())),
             Err(why) => (FaultReason::Invalid, why, Break(())),
         };
+        // From 1.35 on, a broken rule shows a scalar itself, and nothing of a list or an object.
+        let shows_value = self.features.since(Release::V1_35) && flow.is_continue();
+        let showing = |fault: Fault| match rules.shown.str() {
+            _ if !shows_value => fault.showing(&rules.shown),
+            "array" | "object" => fault,
+            _ => fault.showing(place.value),
+        };
         let fault = || {
             let field = blame_below(place.node, path, &rule.field_path);
             match reason {
-                FaultReason::Invalid => Fault::new(reason, field, &message).showing(&rules.shown),
-                FaultReason::Duplicate => Fault::new(reason, field, "").showing(&rules.shown),
+                FaultReason::Invalid => showing(Fault::new(reason, field, &message)),
+                FaultReason::Duplicate => showing(Fault::new(reason, field, "")),
                 _ => Fault::new(reason, field, &message),
             }
         };
@@ -209,7 +219,7 @@ impl RuleRun<'_> {
         if !rule.message_expression.is_empty()
             && let Ok(wording) = rule.wording.get_or_init(compile)
         {
-            let mut bindings = Bindings::new().with("self", place.value).ignoring_optionals();
+            let mut bindings = Bindings::new().under(self.features).with("self", place.value).ignoring_optionals();
             if let Some(old) = place.old.filter(|old| old.is_set() && rules.has_transition()) {
                 bindings = bindings.with("oldSelf", old);
             }

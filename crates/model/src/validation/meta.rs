@@ -100,15 +100,27 @@ pub fn strict_finalizers(finalizers: Cursor<'_>) {
     }
 }
 
-/// Validates a list of owners. Kubernetes reports errors in their fields without an index.
+/// Validates a list of owners. Before 1.37, Kubernetes reports errors in their fields without an index, and an empty
+/// field as invalid rather than required.
 pub fn owner_references(owners: Cursor<'_>) {
-    for owner in owners.items() {
-        let owner = owners.holding(owner);
+    const EMPTY: &str = "must not be empty";
+    let is_indexed = owners.features().since(crate::Release::V1_37);
+    for owner in owners.each() {
+        let owner = if is_indexed { owner } else { owners.holding(owner.value()) };
         let api_version = owner.field("apiVersion");
         let versioned = GroupVersion::parse(api_version.str()).is_some_and(|parsed| !parsed.version.is_empty());
-        api_version.check(versioned, "version must not be empty");
+        if !is_indexed {
+            api_version.check(versioned, "version must not be empty");
+        } else if api_version.needed(EMPTY) {
+            api_version.check(versioned, "must be <group>/<version> or <version>");
+        }
         for name in ["kind", "name", "uid"] {
-            owner.field(name).check(!owner[name].is_zero(), "must not be empty");
+            let field = owner.field(name);
+            if is_indexed {
+                field.needed(EMPTY);
+            } else {
+                field.check(!field.is_zero(), EMPTY);
+            }
         }
         owner.check(
             !(owner["apiVersion"] == "v1" && owner["kind"] == "Event"),

@@ -13,6 +13,7 @@ mod logging;
 mod oidc;
 mod service_accounts;
 mod serving;
+mod shown;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,9 @@ pub use self::storage::{StoreFlags, default_to_home};
   roadstead serve --in-memory --simulated-nodes=3
   roadstead serve --data-dir=/var/lib/roadstead --etcd-servers=https://etcd.example.com:2379")]
 pub struct ServeFlags {
+    // It must come first, since each of the others takes its values out of the matches.
+    #[command(flatten)]
+    shown: shown::ShownFlags,
     #[command(flatten)]
     storage: storage::StorageFlags,
     #[command(flatten)]
@@ -63,7 +67,7 @@ impl ServeFlags {
 
     /// Without `--data-dir`, the server's files are temporary.
     pub fn into_config_without_home(self) -> anyhow::Result<Config> {
-        let mut config = Config::default();
+        let mut config = Config { shown_flags: self.shown.0, ..Config::default() };
         self.storage.apply(&mut config)?;
         self.serving.apply(&mut config);
         self.authentication.apply(&mut config);

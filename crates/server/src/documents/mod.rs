@@ -17,7 +17,7 @@ use roadstead_api::catalog::Form;
 use roadstead_api::{Api, Catalog, Result};
 use roadstead_builtin::aggregation;
 use roadstead_builtin::aggregation::AggregatedApi;
-use roadstead_model::{Release, Status, Value, json, value};
+use roadstead_model::{Features, Release, Status, Value, json, value};
 use tokio::sync::OnceCell;
 
 use self::discovery::VersionSource;
@@ -92,8 +92,9 @@ impl Documents {
         let reply = match large_document(head, &catalog, &segments) {
             Some(large) => self.large(head, catalog, large).await?,
             None => {
-                let document = small_document(head, &catalog, &aggregation::all(&self.api), &segments)
-                    .ok_or_else(Status::no_route)?;
+                let document =
+                    small_document(head, &catalog, &aggregation::all(&self.api), &segments, self.api.features())
+                        .ok_or_else(Status::no_route)?;
                 let encoding =
                     if document.has("kind") { media::plain_encoding(&head.headers)? } else { Encoding::Json };
                 reply::new(
@@ -176,6 +177,7 @@ fn small_document(
     catalog: &Catalog,
     aggregated_apis: &[AggregatedApi],
     segments: &[&str],
+    features: Features,
 ) -> Option<Value> {
     let narrowed = match *segments {
         ["api", ..] => Some(catalog.only("")),
@@ -195,7 +197,8 @@ fn small_document(
             let apis = versions.map(|(version, _)| format!("/{}", openapi::path(version)));
             let named = groups.iter().filter(|group| !group.name.is_empty());
             let named = named.map(|group| format!("/apis/{}", group.name));
-            let paths = OTHER_PATHS.into_iter().map(str::to_owned).chain(named).chain(apis);
+            let others = OTHER_PATHS.into_iter().chain(crate::zpages::paths(features));
+            let paths = others.map(str::to_owned).chain(named).chain(apis);
             Some(value!({"paths": Value::from_iter(paths.collect::<std::collections::BTreeSet<_>>())}))
         }
         ["api"] => {

@@ -13,11 +13,11 @@ mod watch;
 
 use http::Method;
 use hyper::body::Incoming;
-use roadstead_api::{Api, DeletionPropagation, Object, Result, Target};
-use roadstead_model::Status;
+use roadstead_api::{Api, DeletionPropagation, Object, Result, Target, UnsafeDelete};
+use roadstead_model::{Gate, Status};
 
 use crate::audit;
-use crate::finish::finish;
+use crate::finish::{finish, finish_watch};
 use crate::reply::Reply;
 use crate::route::{Route, Verb};
 use crate::router::RequestContext;
@@ -65,9 +65,12 @@ pub(crate) async fn handle(
             presenter.object(200, object).await?
         }
         Verb::Watch => {
-            let watcher = Box::pin(api.watch(&target, &options::list(query)?)).await?;
-            let counted = metrics.requests.watching(route);
-            return Ok(watch::reply(presenter, watcher, Some(counted)));
+            let options = options::list(query)?;
+            let watcher = Box::pin(api.watch(&target, &options)).await?;
+            let reply = watch::reply(presenter, watcher, Some(metrics.requests.watching(route)));
+            let fills_informer = options.send_initial_events == Some(true) && options.bookmarks;
+            let may_compress = fills_informer && api.features().is_on(Gate::WatchListCompression);
+            return Ok(if may_compress { finish_watch(headers, reply) } else { reply });
         }
         Verb::List | Verb::DeleteCollection => Box::pin(collection(api, context, presenter, body)).await?,
         _ => Box::pin(write(api, context, presenter, body)).await?,
@@ -89,7 +92,7 @@ async fn collection(
         Verb::List if selection.revision > Some(api.store().revision()) => api.list(target, &selection).await?,
         Verb::List => bulk_queue.run(api.list(target, &selection)).await?,
         _ => {
-            let options = options::delete(call, &head.headers, &route.query, &body::read(body).await?)?;
+            let options = options::delete(call, &head.headers, route, &body::read(body).await?, api.features())?;
             call.deletes_collection = true;
             api.delete_collection(call, target, &selection, &options).await?
         }
@@ -124,7 +127,11 @@ async fn write(api: &Api, context: &mut RequestContext<'_>, presenter: Presenter
             api.patch(call, target, patch, document).await?
         }
         _ => {
-            let mut options = options::delete(call, headers, query, &bytes)?;
+            let mut options = options::delete(call, headers, route, &bytes, api.features())?;
+            if UnsafeDelete::is_asked_for(&call.options, api.features()) {
+                let answer = Box::pin(api.delete_unreadable(call, target)).await?;
+                return presenter.object(answer.code, answer.object).await;
+            }
             follower = operation::follow(call, headers, route, target)?;
             if follower.is_some() {
                 options.propagation.get_or_insert(DeletionPropagation::Foreground);

@@ -6,8 +6,11 @@ use std::time::Duration;
 use http::HeaderMap;
 use http::header::USER_AGENT;
 use roadstead_api::catalog::Form;
-use roadstead_api::{Call, DeleteOptions, FieldValidation, ListOptions, Patch, Result, VersionMatch};
-use roadstead_model::{Cursor, FieldSelector, GroupKind, Report, Selector, Status, Value, ownership, schema, value};
+use roadstead_api::{Call, DeleteOptions, FieldValidation, ListOptions, Patch, Result, UnsafeDelete, VersionMatch};
+use roadstead_model::{
+    Cursor, Features, FieldSelector, Gate, GroupKind, Release, Report, Selector, Status, Value, ownership, schema,
+    value,
+};
 use roadstead_store::Revision;
 
 use super::body;
@@ -125,10 +128,18 @@ fn check_dry_run(options: Cursor<'_>) {
 }
 
 /// The options of a delete come from its body, or else from its URL.
-pub(super) fn delete(call: &mut Call, headers: &HeaderMap, query: &Query<'_>, bytes: &[u8]) -> Result<DeleteOptions> {
+pub(super) fn delete(
+    call: &mut Call,
+    headers: &HeaderMap,
+    route: &Route<'_>,
+    bytes: &[u8],
+    features: Features,
+) -> Result<DeleteOptions> {
     static FORM: LazyLock<Form> = LazyLock::new(|| Form::meta("v1", "DeleteOptions"));
-    // Kubernetes has no proper refusal for a body that cannot be read.
-    let unreadable = |why: String| Status::new(500, "", why);
+    let query = &route.query;
+    // Before 1.35, Kubernetes has no proper refusal for a body that cannot be read.
+    let unreadable =
+        |why: String| if features.since(Release::V1_35) { Status::bad_request(why) } else { Status::new(500, "", why) };
     let mut options = match bytes {
         [] => value!({
             "gracePeriodSeconds": integer(query, "gracePeriodSeconds")?,
@@ -145,7 +156,16 @@ pub(super) fn delete(call: &mut Call, headers: &HeaderMap, query: &Query<'_>, by
     }
     // Kubernetes reads no parameter when there is a body, and so deletes what the caller meant only to try.
     query.all("dryRun").for_each(|mode| options.push("dryRun", mode));
-    validate("DeleteOptions", &options, check_dry_run)?;
+    if bytes.is_empty() && features.is_on(Gate::AllowUnsafeMalformedObjectDeletion) {
+        options.set(UnsafeDelete::OPTION, query.flag(UnsafeDelete::OPTION));
+    }
+    if bytes.is_empty() && UnsafeDelete::is_asked_for(&options, features) && options["preconditions"].is_zero() {
+        options.take("preconditions");
+    }
+    validate("DeleteOptions", &options, |options| {
+        check_dry_run(options);
+        UnsafeDelete::validate(options, features, route.verb == Verb::DeleteCollection);
+    })?;
     call.dry_run = !options["dryRun"].is_zero();
     if !bytes.is_empty() {
         crate::audit::body(call, &options);

@@ -273,6 +273,13 @@ impl Router {
         if paths::lacks_namespace(route) {
             return Err(Status::bad_request("Namespace parameter required."));
         }
+        if let Some(page) = self.server_info.zpages.answer(&route.path, &head.headers)? {
+            return if matches!(head.method, Method::GET | Method::HEAD) {
+                Ok(page)
+            } else {
+                Err(rest::wrong_method())
+            };
+        }
         let reply = match self.server_info.answer(&route.path, head.uri.query().unwrap_or_default()).await? {
             Some(reply) if media::text(reply.headers().get(CONTENT_TYPE)).ends_with("json") => {
                 media::require(&head.headers, media::text(reply.headers().get(CONTENT_TYPE)))?;

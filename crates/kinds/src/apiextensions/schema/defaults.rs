@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use roadstead_model::structural::Schema;
-use roadstead_model::{Cursor, Fault, Map, Report, Value, value};
+use roadstead_model::{Cursor, Fault, Features, Map, Report, Value, value};
 
 use super::{EMBEDDED, RESOURCE_FIELDS};
 
@@ -56,10 +56,10 @@ impl DefaultValidator {
 
 fn check(source: &Value, default: Cursor<'_>, is_resource: bool, surround: Option<Surround<'_>>) {
     let schema = Schema::for_default(source, is_resource);
-    let found = Report::default();
+    let found = Report::default().under(default.features());
     let mut pruned = default.value().clone();
     match (surround, schema.prune(&mut pruned)) {
-        (Some(surround), _) if let Err(why) = check_resource(surround(default.value().clone())) => {
+        (Some(surround), _) if let Err(why) = check_resource(surround(default.value().clone()), default.features()) => {
             return default.invalid(format_args!("must result in valid metadata: {why}"));
         }
         (Some(_), _) => {}
@@ -88,13 +88,13 @@ fn check(source: &Value, default: Cursor<'_>, is_resource: bool, surround: Optio
     }
 }
 
-fn check_resource(mut resource: Value) -> Result<(), String> {
+fn check_resource(mut resource: Value, features: Features) -> Result<(), String> {
     for (name, stand_in) in [("apiVersion", "example.com/v1"), ("kind", "Example")] {
         resource.set_default(name, stand_in);
     }
     let schema = Schema::new(&value!({"properties": {"held": {(EMBEDDED): true}}}), false);
     let mut holder = value!({"held": resource});
-    let report = Report::default();
+    let report = Report::default().under(features);
     schema.prune(&mut holder).map_err(|error| error.problem.replacen("held.", "", 1))?;
     schema.validate(Cursor::new(&holder, &report), None);
     let from_resource = |fault: Fault| Fault { field: fault.field.replacen("held.", "", 1), ..fault };

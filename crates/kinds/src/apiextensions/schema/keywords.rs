@@ -1,6 +1,6 @@
 //! Validation of each keyword in a CRD's schema.
 
-use roadstead_model::cel::Type;
+use roadstead_model::cel::{Environment, StoredExpressions, Type};
 use roadstead_model::{Cursor, Value};
 
 use super::rules::{self, Costs, RuleSite};
@@ -9,8 +9,9 @@ use super::{EMBEDDED, LIST_TYPE, PRESERVE, RESOURCE_FIELDS, RULES, each_alternat
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
 
 /// Validates the keywords at and below `root`. CEL rules are compiled only if the schema `is_sound`.
-pub(super) fn validate(root: Cursor<'_>, is_sound: bool) {
-    let mut walk = KeywordValidator { costs: Costs::default(), rule_faults: 0 };
+pub(super) fn validate(root: Cursor<'_>, is_sound: bool, spared: &StoredExpressions) {
+    let environment = Environment::new().under(root.features()).sparing(spared);
+    let mut walk = KeywordValidator { environment, costs: Costs::default(), rule_faults: 0 };
     let site = is_sound.then_some(RuleSite { declared: None, repeats: Some(1), uncorrelated: None });
     walk.visit(root, SchemaContext { is_root: true, in_metadata: false, no_defaults: None, site });
     walk.costs.validate_total(root);
@@ -29,6 +30,8 @@ struct SchemaContext<'a> {
 }
 
 struct KeywordValidator {
+    /// What rules are compiled in, once `self` and `oldSelf` are declared.
+    environment: Environment,
     costs: Costs,
     /// How many faults came from compiling CEL rules. Unlike other faults, they do not keep enclosing rules from being
     /// compiled.
@@ -40,7 +43,7 @@ impl KeywordValidator {
         let faults_before = schema.report().count() - self.rule_faults;
         // The type is derived at the outermost rule, and shared by those below it.
         let needs_type = place.site.is_some_and(|site| site.declared.is_none()) && schema[RULES].is_set();
-        let derived = needs_type.then(|| Type::from_schema(&schema, place.is_root)).flatten();
+        let derived = needs_type.then(|| Type::from_schema_under(&schema, place.is_root, schema.features())).flatten();
         let site = place.site.map(|site| RuleSite { declared: site.declared.or(derived.as_ref()), ..site });
         let place = SchemaContext { site, ..place };
 
@@ -54,7 +57,7 @@ impl KeywordValidator {
         rules.each().for_each(|rule| rules::validate_wording(rule, &schema));
         let count = schema.report().count();
         if let Some(site) = place.site.filter(|_| count - self.rule_faults == faults_before) {
-            rules::compile(rules, site, &mut self.costs);
+            rules::compile(rules, site, &self.environment, &mut self.costs);
             self.rule_faults += schema.report().count() - count;
         }
     }

@@ -2,14 +2,15 @@
 
 mod defaults;
 mod field_path;
-mod formats;
 mod keywords;
 mod lists;
 mod rules;
 mod structure;
+mod warnings;
 
 use std::fmt::Display;
 
+use roadstead_model::cel::StoredExpressions;
 use roadstead_model::{Cursor, Value};
 
 pub(super) use field_path::follow;
@@ -54,7 +55,7 @@ const ROOT_KEYWORDS_WITH_STATUS: [&str; 22] = [
 ];
 
 /// Validates an `openAPIV3Schema`. One that is among the `stored` versions has passed before.
-pub(super) fn validate(root: Cursor<'_>, has_status: bool, stored: &[Value]) {
+pub(super) fn validate(root: Cursor<'_>, has_status: bool, stored: &[Value], spared: &StoredExpressions) {
     let faults_before = root.report().count();
     if has_status {
         validate_beside_status(root);
@@ -63,14 +64,14 @@ pub(super) fn validate(root: Cursor<'_>, has_status: bool, stored: &[Value]) {
     if stored.clone().any(|schema| *schema == *root) {
         return;
     }
-    formats::warn(root, stored);
+    warnings::warn(root, stored);
     if root["nullable"].is_true() {
         root.field("nullable").forbidden("nullable cannot be true at the root");
     }
     // Each stage relies on the one before, and would only repeat its faults in worse words.
     let unsupported = structure::find_unsupported(&root);
     let is_sound = unsupported.is_none() && passes(root, validate_structure) && passes(root, defaults::validate);
-    keywords::validate(root, is_sound);
+    keywords::validate(root, is_sound, spared);
     if let Some(why) = unsupported.filter(|_| root.report().count() == faults_before) {
         root.invalid_showing("", why);
     }

@@ -61,13 +61,13 @@ pub(super) fn validate_wording(rule: Cursor<'_>, schema: &Value) {
     }
 }
 
-pub(super) fn compile(rules: Cursor<'_>, site: RuleSite<'_>, costs: &mut Costs) {
+pub(super) fn compile(rules: Cursor<'_>, site: RuleSite<'_>, base: &Environment, costs: &mut Costs) {
     let Some(declared) = site.declared else {
         let why = "internal error: failed to construct type information for x-kubernetes-validations rules: unable to \
                    convert structural schema to CEL declarations";
         return rules.report().add(|| Fault::new(FaultReason::Internal, rules.path(), why));
     };
-    let plain = Environment::new().with("self", declared.clone()).with("oldSelf", declared.clone());
+    let plain = base.clone().with("self", declared.clone()).with("oldSelf", declared.clone());
     let repeats = site.repeats.unwrap_or_else(|| declared.max_cardinality());
     for rule in rules.each() {
         let source = rule.field("rule");

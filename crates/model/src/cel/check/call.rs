@@ -136,7 +136,7 @@ impl<'a> TypeChecker<'a> {
     }
 
     /// With arguments of type `dyn` several overloads may fit. The worst of them is estimated.
-    fn function(
+    pub(super) fn function(
         &mut self,
         expr: &IdedExpr,
         call: &CallExpr,
@@ -160,7 +160,8 @@ impl<'a> TypeChecker<'a> {
         let Some(result) = result else { return self.no_overload(expr, name, is_method, &types) };
 
         let classes = || overloads.iter().map(|overload| overload.function.cost);
-        let cost = classes().map(|class| estimate::cost(class, &arguments)).max().unwrap_or(0);
+        let cost =
+            classes().map(|class| estimate::cost(class, &arguments, self.environment.features)).max().unwrap_or(0);
         let sized = classes().map(|class| estimate::result(class, &arguments)).filter(|it| it.size.is_some());
         let extent = match &arguments[..] {
             [value] if name == "dyn" => value.extent.displaced(),

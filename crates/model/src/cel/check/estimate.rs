@@ -2,10 +2,11 @@
 
 use super::Checked;
 use super::extent::{Contents, Extent, Size};
-use crate::Value;
 use crate::cel::Type;
 use crate::cel::library::cost::{self, Cost, scan, search};
+use crate::cel::library::list_extensions::{self, ListWork};
 use crate::cel::node::ExprNode;
+use crate::{Features, Release, Value};
 
 /// The most bytes that an IP address has.
 const ADDRESS_BYTES: u64 = 16;
@@ -15,7 +16,7 @@ const FORMAT_WEIGHT: u64 = 32;
 const FORMAT_NAME_SIZE: u64 = 64;
 
 /// The cost of the call itself, without that of its arguments. A method's receiver is the first of those.
-pub(super) fn cost(class: Cost, arguments: &[Checked]) -> u64 {
+pub(super) fn cost(class: Cost, arguments: &[Checked], features: Features) -> u64 {
     let most = |place: usize| arguments.get(place).map_or(0, |argument| argument.size().most);
     let first = most(0);
     let second = most(1);
@@ -31,10 +32,11 @@ pub(super) fn cost(class: Cost, arguments: &[Checked]) -> u64 {
         Cost::Membership => second,
         Cost::Contains => scan(first).saturating_mul(scan(second)),
         Cost::Match | Cost::Find => search(first, second),
+        Cost::MatchAsFunction if features.since(Release::V1_37) => search(first, second),
         Cost::MatchAsFunction => 1,
         Cost::Join => scan(joined(arguments).most),
         Cost::Traverse => traversal(&arguments[0]),
-        Cost::Items => first,
+        Cost::List(work) => list_cost(work, arguments),
         Cost::Pairs(times) => cost::pairs(first, second, times),
         Cost::Covers { is_network, is_text } => {
             let parsing = if is_text { scan(second) } else { 0 };
@@ -60,6 +62,7 @@ pub(super) fn result(class: Cost, arguments: &[Checked]) -> Extent {
         },
         Cost::Replace => replaced(size(0), size(1), size(2)),
         Cost::Join => joined(arguments),
+        Cost::List(work) => list_size(work, arguments),
         // Kubernetes lets these two products wrap around.
         Cost::Encode => Size { most: size(0).most.wrapping_mul(4), ..size(0) },
         Cost::Quote => {
@@ -69,6 +72,39 @@ pub(super) fn result(class: Cost, arguments: &[Checked]) -> Extent {
         _ => return Extent::default(),
     };
     Extent::sized(size, None)
+}
+
+/// The size that Kubernetes gives the result of a list function. For those that compare items it is the number of pairs.
+fn list_size(work: ListWork, arguments: &[Checked]) -> Size {
+    let exactly = |size| Size { least: size, most: size };
+    let list = arguments[0].size();
+    match work {
+        ListWork::Slice => exactly(count(&arguments[2], list.most).wrapping_sub(count(&arguments[1], 0))),
+        ListWork::Range => exactly(count(&arguments[0], u64::MAX)),
+        ListWork::Flatten | ListWork::Reverse => list,
+        ListWork::Distinct | ListWork::Sort { .. } => {
+            let Size { least, most } = arguments[arguments.len() - 1].size();
+            Size { least: least.saturating_mul(least), most: most.saturating_mul(most) }
+        }
+    }
+}
+
+fn list_cost(work: ListWork, arguments: &[Checked]) -> u64 {
+    let each = match work {
+        ListWork::Flatten => arguments.get(1).map_or(1, |depth| count(depth, u64::MAX)) as f64,
+        ListWork::Distinct => list_extensions::comparison_price(false),
+        ListWork::Sort { by_texts } => list_extensions::comparison_price(by_texts),
+        ListWork::Slice | ListWork::Reverse | ListWork::Range => 1.0,
+    };
+    cost::scaled(list_size(work, arguments).most, each).saturating_add(list_extensions::BASE_PRICE)
+}
+
+/// The value of an argument that is a literal number.
+fn count(argument: &Checked, otherwise: u64) -> u64 {
+    match argument.node {
+        ExprNode::Constant(Value::Int(number)) => number.try_into().unwrap_or(0),
+        _ => otherwise,
+    }
 }
 
 fn equality(left: &Checked, right: &Checked) -> u64 {

@@ -8,6 +8,7 @@ use super::schema_path::SchemaStep;
 use super::{Checked, Local, MAX_MISTAKES, TypeChecker, checked};
 use crate::cel::Type;
 use crate::cel::library::cost;
+use crate::cel::library::list_extensions::SORT_BY_KEYS;
 use crate::cel::node::{Binding, ExprNode, Fold, Loop};
 
 /// A loop as it is written.
@@ -61,7 +62,9 @@ impl<'a> TypeChecker<'a> {
             ("transformList", [_, _, _] | [_, _, _, _]) => (Fold::List, 2),
             ("transformMap", [_, _, _] | [_, _, _, _]) => (Fold::Map, 2),
             ("transformMapEntry", [_, _, _] | [_, _, _, _]) => (Fold::MapEntries, 2),
-            ("sortBy", [_, _]) if self.environment.list_extensions => (Fold::SortBy, 1),
+            ("sortBy", [name, key]) if self.environment.list_extensions => {
+                return Some(self.sort_by(at, call, target, name, key));
+            }
             ("optMap", [name, body]) => return Some(self.bind(at, Binding::OptMap, name, target, body)),
             ("optFlatMap", [name, body]) => return Some(self.bind(at, Binding::OptFlatMap, name, target, body)),
             ("bind", [name, value, body]) if self.environment.is_for_devices && name_of(target) == Some("cel") => {
@@ -81,6 +84,27 @@ impl<'a> TypeChecker<'a> {
             }
             _ => self.repeat(&LoopSyntax { at, fold, range: target, names, filter: filter.first(), body }),
         })
+    }
+
+    /// Checks `list.sortBy(name, key)` as Kubernetes expands it: the list is bound, mapped to keys, and sorted by those.
+    fn sort_by(
+        &mut self,
+        at: &'a IdedExpr,
+        call: &CallExpr,
+        range: &'a IdedExpr,
+        name: &'a IdedExpr,
+        key: &'a IdedExpr,
+    ) -> Box<Checked> {
+        const INPUT: &str = "@input";
+        let Some(name) = name_of(name) else { return self.refuse(name, "argument must be a simple name") };
+        let list = self.check(range);
+        self.locals.push(Local { name: INPUT, of: list.of.clone(), extent: list.extent.clone() });
+        let (receiver, mapped) = (self.identifier(at, INPUT), self.identifier(at, INPUT));
+        let mapping = LoopSyntax { at, fold: Fold::List, range, names: vec![name], filter: None, body: key };
+        let keys = self.repeat_over(&mapping, *mapped);
+        let sorted = self.function(at, call, SORT_BY_KEYS, true, vec![*receiver, *keys]);
+        self.locals.pop();
+        self.bound(at, Binding::Plain, *list, *sorted)
     }
 
     fn bind(
@@ -131,9 +155,13 @@ impl<'a> TypeChecker<'a> {
     }
 
     fn repeat(&mut self, written: &LoopSyntax<'a>) -> Box<Checked> {
-        let mut range = self.check(written.range);
+        let range = self.check(written.range);
+        self.repeat_over(written, *range)
+    }
+
+    fn repeat_over(&mut self, written: &LoopSyntax<'a>, mut range: Checked) -> Box<Checked> {
         let outer = self.locals.len();
-        let entry = self.declare(written, &range);
+        let key = self.declare(written, &range);
         let filter = written.filter.map(|filter| self.check(filter));
         let body = match written.fold {
             Fold::All | Fold::Exists => self.condition(written.body),
@@ -144,14 +172,14 @@ impl<'a> TypeChecker<'a> {
         if matches!(written.range.expr, Expr::Select(_)) {
             range.extent.size = range.extent.place.size();
         }
-        self.assemble(written, entry, *range, filter.map(|filter| *filter), *body)
+        self.assemble(written, key, range, filter.map(|filter| *filter), *body)
     }
 
-    /// Declares the loop's locals, and returns the types of the range's keys and values.
-    fn declare(&mut self, written: &LoopSyntax<'a>, range: &Checked) -> (Type, Type) {
+    /// Declares the loop's locals, and returns the type of the range's keys.
+    fn declare(&mut self, written: &LoopSyntax<'a>, range: &Checked) -> Type {
         let (key, value) = match range.of.bare() {
             Type::List(item) => (Type::Int, (**item).clone()),
-            Type::Map(entry) if written.fold != Fold::SortBy => (entry.key.clone(), entry.value.clone()),
+            Type::Map(entry) => (entry.key.clone(), entry.value.clone()),
             other if other.is_dynamic() => (Type::Dyn, Type::Dyn),
             other => {
                 let why = "cannot be range of a comprehension (must be list, map, or dynamic)";
@@ -169,13 +197,13 @@ impl<'a> TypeChecker<'a> {
             let extent = Extent { place: place.after(step, &self.origin), size, contents: None };
             self.locals.push(Local { name, of: of.clone(), extent });
         }
-        (key, value)
+        key
     }
 
     fn assemble(
         &mut self,
         written: &LoopSyntax<'_>,
-        (key, value): (Type, Type),
+        key: Type,
         range: Checked,
         filter: Option<Checked>,
         body: Checked,
@@ -192,7 +220,6 @@ impl<'a> TypeChecker<'a> {
             Fold::Exists => (Type::Bool, scalar, 4, 1),
             Fold::ExistsOne => (Type::Bool, scalar, 2, 2),
             Fold::List => (Type::list(body.of.clone()), list, cost::LIST + 2, cost::LIST + 1),
-            Fold::SortBy => (Type::list(value), map, cost::LIST + 2, 2 * cost::LIST + 3),
             Fold::Map => (Type::map(key, body.of.clone()), map, 3, cost::MAP + 1),
             Fold::MapEntries if body.of.is_dynamic() => (any_map, map, 2, cost::MAP + 1),
             Fold::MapEntries if let Some(of) = body.of.unify(&any_map) => (of, map, 2, cost::MAP + 1),

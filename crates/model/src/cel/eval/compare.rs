@@ -1,13 +1,13 @@
 //! Equality and order of run-time values.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Key, Opaque, Val};
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalError, EvalResult, fail};
 use crate::cel::types::ListIdentity;
-use crate::{Value, json};
+use crate::{Release, Value, json};
 
 impl Val<'_> {
     /// Values of different types are unequal, except that numbers are all of one kind.
@@ -41,17 +41,36 @@ impl Val<'_> {
 
     /// Compares lists of one length. The order does not matter if the left one is a set or has keys.
     fn has_items_of(&self, other: &Self, meter: &mut Meter) -> EvalResult<bool> {
+        let kind = self.list_kind().ok_or(EvalError::NoSuchOverload)?;
+        self.check_set_operands(kind, other, meter)?;
         let in_order =
             self.each(meter, |index, item, meter| item.equals(&other.item(index.int()? as usize, meter)?, meter))?;
-        let Some(kind) = self.list_kind().filter(|kind| !in_order && **kind != ListIdentity::Ordered) else {
+        if in_order || *kind == ListIdentity::Ordered {
             return Ok(in_order);
-        };
+        }
         let mine = self.items(meter)?;
         let places = places(&mine, kind, meter)?;
-        other.each(meter, |_, item, meter| match places.get(&item.identity(kind, meter)?) {
-            Some(place) => mine[*place].equals(&item, meter),
-            None => Ok(false),
-        })
+        let mut matched = HashSet::new();
+        let has_all = other.each(meter, |_, item, meter| {
+            let Some(place) = places.get(&item.identity(kind, meter)?) else { return Ok(false) };
+            matched.insert(*place);
+            mine[*place].equals(&item, meter)
+        })?;
+        // Before 1.37, a list that repeats an item may lack another.
+        Ok(has_all && (matched.len() == places.len() || !meter.since(Release::V1_37)))
+    }
+
+    /// From 1.37 on, `==` and `+` refuse a set on their left if either side has lists or objects for items.
+    fn check_set_operands(&self, kind: &ListIdentity, other: &Self, meter: &mut Meter) -> EvalResult<()> {
+        if *kind != ListIdentity::Set || !meter.since(Release::V1_37) {
+            return Ok(());
+        }
+        for list in [self, other] {
+            if !list.each(meter, |_, item, _| Ok(!item.is_map() && item.list_kind().is_none()))? {
+                return fail("listSet operations are only supported on lists of scalar values");
+            }
+        }
+        Ok(())
     }
 
     /// Joins lists. A set takes only what it lacks, and a list with keys replaces the items that have the same.
@@ -63,6 +82,7 @@ impl Val<'_> {
             items.extend(more);
             return Self::list(items);
         }
+        self.check_set_operands(kind, other, meter)?;
         let mut places = places(&items, kind, meter)?;
         for item in more {
             let place = *places.entry(item.identity(kind, meter)?).or_insert(items.len());

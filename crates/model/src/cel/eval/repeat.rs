@@ -65,7 +65,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
             if written.pairs || !range.is_map() {
                 self.locals.push((value.clone(), 0));
             }
-            let goes_on = self.round(written, (key, value), &mut harvest, meter);
+            let goes_on = self.round(written, key, &mut harvest, meter);
             self.locals.truncate(outer);
             goes_on
         })?;
@@ -85,7 +85,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
     fn round(
         &mut self,
         written: &'a Loop,
-        entry: (Val<'a>, Val<'a>),
+        key: Val<'a>,
         harvest: &mut Harvest<'a>,
         meter: &mut Meter,
     ) -> EvalResult<bool> {
@@ -106,12 +106,12 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
         }
         meter.charge(match written.fold {
             Fold::All | Fold::Exists => 1,
-            Fold::List | Fold::SortBy if !written.body.is_constant() => 2 + cost::LIST,
+            Fold::List if !written.body.is_constant() => 2 + cost::LIST,
             Fold::Map => 3,
             _ => 2,
         })?;
         let result = if written.fold == Fold::ExistsOne { Ok(Val::Null) } else { self.eval(&written.body, meter) };
-        harvest.add(entry, result, meter)
+        harvest.add(key, result, meter)
     }
 }
 
@@ -133,7 +133,6 @@ enum Harvest<'a> {
     List(Vec<Val<'a>>),
     Map(BTreeMap<Key<'a>, Val<'a>>),
     Merged(BTreeMap<Key<'a>, Val<'a>>),
-    Keyed(Vec<(Val<'a>, Val<'a>)>),
     Failed(EvalError),
 }
 
@@ -145,16 +144,15 @@ impl<'a> Harvest<'a> {
             Fold::List => Self::List(Vec::new()),
             Fold::Map => Self::Map(BTreeMap::new()),
             Fold::MapEntries => Self::Merged(BTreeMap::new()),
-            Fold::SortBy => Self::Keyed(Vec::new()),
         }
     }
 
-    /// Adds what the loop's body made of a key and its value, and returns whether to go on.
-    fn add(&mut self, entry: (Val<'a>, Val<'a>), result: EvalResult<Val<'a>>, meter: &mut Meter) -> EvalResult<bool> {
+    /// Adds what the loop's body made of the entry at `key`, and returns whether to go on.
+    fn add(&mut self, key: Val<'a>, result: EvalResult<Val<'a>>, meter: &mut Meter) -> EvalResult<bool> {
         if let Self::Junction(junction) = self {
             return junction.add(result, meter);
         }
-        let stored = result.and_then(|result| self.store(entry, result, meter));
+        let stored = result.and_then(|result| self.store(key, result, meter));
         if let Err(error) = absorb(stored, meter)?
             && !matches!(self, Self::Failed(_))
         {
@@ -163,13 +161,12 @@ impl<'a> Harvest<'a> {
         Ok(true)
     }
 
-    fn store(&mut self, (key, value): (Val<'a>, Val<'a>), result: Val<'a>, meter: &mut Meter) -> EvalResult<()> {
+    fn store(&mut self, key: Val<'a>, result: Val<'a>, meter: &mut Meter) -> EvalResult<()> {
         meter.step(ITEM_STEPS)?;
         match self {
             Self::Junction(_) | Self::Failed(_) => {}
             Self::Count(count) => *count += 1,
             Self::List(items) => items.push(result),
-            Self::Keyed(items) => items.push((result, value)),
             Self::Map(map) => insert_new(map, key, result, meter)?,
             Self::Merged(map) if result.is_map() => {
                 result.each(meter, |key, value, meter| {
@@ -193,7 +190,6 @@ impl<'a> Harvest<'a> {
                 meter.spend(cost::MAP)?;
                 Val::map(map)
             }
-            Self::Keyed(items) => Val::sorted(items, meter),
             Self::Failed(error) => Err(error),
         }
     }

@@ -1,7 +1,9 @@
 //! What functions cost on Kubernetes' scale, from the sizes of their arguments. Here are the prices in a run;
 //! `check/estimate.rs` has the highest that they can be.
 
+use super::list_extensions::{self, ListWork};
 use super::{Overload, formats};
+use crate::Release;
 use crate::cel::budget::Meter;
 use crate::cel::error::EvalResult;
 use crate::cel::eval::{Opaque, Val};
@@ -40,7 +42,7 @@ pub(in crate::cel) enum Cost {
     Membership,
     Contains,
     Match,
-    /// `matches(text, pattern)`, which Kubernetes has no price for.
+    /// `matches(text, pattern)`, which Kubernetes has no price for before 1.37.
     MatchAsFunction,
     Find,
     Replace,
@@ -49,8 +51,8 @@ pub(in crate::cel) enum Cost {
     Join,
     /// Visits all that is in the first argument.
     Traverse,
-    /// Visits each item of the first argument.
-    Items,
+    /// Makes a list, as the functions of the `lists` extension do.
+    List(ListWork),
     /// Compares each item of one list with each of another, so many times.
     Pairs(u64),
     /// Whether a network covers an address or another network, either of which may be given as text.
@@ -67,7 +69,7 @@ pub(in crate::cel) enum Cost {
 pub(super) const UNIT: Cost = Cost::Fixed(1);
 
 /// Kubernetes prices in floats, and rounds up.
-fn scaled(size: u64, factor: f64) -> u64 {
+pub(in crate::cel) fn scaled(size: u64, factor: f64) -> u64 {
     (size as f64 * factor).ceil() as u64
 }
 
@@ -110,11 +112,14 @@ pub(in crate::cel) fn charge(overloads: &[&Overload], arguments: &[Val<'_>], met
 }
 
 fn price(class: Cost, arguments: &[Val<'_>], meter: &mut Meter) -> EvalResult<u64> {
+    let is_revised = meter.since(Release::V1_37);
     let mut size = |place: usize| measure(&arguments[place], meter);
     Ok(match class {
         Cost::Fixed(units) => units,
         Cost::JoinLists => 1,
         Cost::Join => 0,
+        Cost::Affix if is_revised => scan(size(1)?),
+        Cost::MatchAsFunction if is_revised => search(size(0)?, size(1)?),
         Cost::Parse | Cost::Rewrite | Cost::Print | Cost::Quote | Cost::Encode | Cost::Decode | Cost::Affix => {
             scan(size(0)?)
         }
@@ -131,7 +136,7 @@ fn price(class: Cost, arguments: &[Val<'_>], meter: &mut Meter) -> EvalResult<u6
             1
         }
         Cost::Traverse => traverse(&arguments[0], meter)?,
-        Cost::Items => size(0)?,
+        Cost::List(work) => list_extensions::price(work, arguments, meter)?,
         Cost::Pairs(times) => pairs(size(0)?, size(1)?, times),
         Cost::Covers { is_network, is_text } => {
             coverage(size(0)?, is_network) + if is_text { scan(size(1)?) } else { 0 }

@@ -52,49 +52,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("sets.intersects(list[A], list[A]) bool", Cost::Pairs(1), |args, meter| {
         Ok((!each_is(false, &args[0], &args[1], meter)?).into())
     }),
-    extension(function("list[A] slice(int, int) list[A]", Cost::Items, |args, meter| {
-        let start = args[1].int()?;
-        let end = args[2].int()?;
-        if start < 0 || start > end || end > args[0].length()? as i64 {
-            return fail(format_args!("cannot slice({start}, {end}) a list of length {}", args[0].size()));
-        }
-        Val::list((start as usize..end as usize).map(|at| args[0].item(at, meter)).collect::<EvalResult<_>>()?)
-    })),
-    extension(function(
-        "list[list[A]] flatten() list[A]; list[dyn] flatten(int) list[dyn]",
-        Cost::Items,
-        |args, meter| {
-            let depth =
-                args.get(1).map_or(Ok(1), Val::int)?.try_into().or_else(|_| fail("level must be non-negative"))?;
-            let mut flat = Vec::new();
-            flatten(&args[0], depth, &mut flat, meter)?;
-            Val::list(flat)
-        },
-    )),
-    extension(function("list[A] distinct() list[A]", Cost::Items, |args, meter| {
-        let mut distinct = Vec::new();
-        for (at, item) in args[0].items(meter)?.into_iter().enumerate() {
-            if args[0].position(&item, 0..at, meter)?.is_none() {
-                distinct.push(item);
-            }
-        }
-        Val::list(distinct)
-    })),
-    extension(function("list[A] reverse() list[A]", Cost::Items, |args, meter| {
-        Val::list(args[0].items(meter)?.into_iter().rev().collect())
-    })),
-    extension(function(of_comparables!("sort() list[T]"), Cost::Items, |args, meter| {
-        Val::sorted(args[0].items(meter)?.into_iter().map(|item| (item.clone(), item)).collect(), meter)
-    })),
-    extension(function("lists.range(int) list[int]", UNIT, |args, meter| {
-        meter.spend(args[0].int()?.try_into().unwrap_or(0))?;
-        Val::list((0..args[0].int()?).map(Val::Int).collect())
-    })),
 ];
-
-const fn extension(function: Function) -> Function {
-    Function { is_list_extension: true, ..function }
-}
 
 fn index(position: Option<usize>) -> Val<'static> {
     Val::Int(position.map_or(-1, |position| position as i64))
@@ -130,14 +88,4 @@ fn covers<'a>(list: &Val<'a>, part: &Val<'a>, meter: &mut Meter) -> EvalResult<b
 fn each_is<'a>(present: bool, list: &Val<'a>, items: &Val<'a>, meter: &mut Meter) -> EvalResult<bool> {
     meter.step(items.length()?)?;
     items.each(meter, |_, item, meter| Ok(contains(list, &item, meter)? == present))
-}
-
-fn flatten<'a>(list: &Val<'a>, depth: u64, flat: &mut Vec<Val<'a>>, meter: &mut Meter) -> EvalResult<()> {
-    for item in list.items(meter)? {
-        match item.list_kind() {
-            Some(_) if depth > 0 => flatten(&item, depth - 1, flat, meter)?,
-            _ => flat.push(item),
-        }
-    }
-    Ok(())
 }

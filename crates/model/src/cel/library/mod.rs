@@ -7,6 +7,7 @@ mod authorizer;
 mod conversions;
 pub(super) mod cost;
 pub(super) mod formats;
+pub(super) mod list_extensions;
 mod lists;
 mod network;
 mod operators;
@@ -46,6 +47,7 @@ static LIBRARIES: &[&[Function]] = &[
     time::FUNCTIONS,
     printf::FUNCTIONS,
     lists::FUNCTIONS,
+    list_extensions::FUNCTIONS,
     network::FUNCTIONS,
     url::FUNCTIONS,
     amounts::FUNCTIONS,
@@ -102,6 +104,11 @@ pub(super) fn stops_at_first_failure(call: &Call) -> bool {
 /// What becomes of arguments that are not of the types that the checker expected.
 fn call_mistyped<'a>(call: &Call, arguments: &[Val<'a>], meter: &mut Meter) -> EvalResult<Val<'a>> {
     let name = call.name();
+    // These look at the items themselves, whatever the type of the first.
+    let is_lenient = ["flatten", "sort", list_extensions::SORT_BY_KEYS].contains(&name);
+    if is_lenient && arguments.iter().all(|argument| argument.list_kind().is_some()) {
+        return (call.overloads[0].function.run)(arguments, meter);
+    }
     let has_pattern = matches!(arguments, [_, Val::Pattern(_), ..]);
     if has_pattern || ["contains", "startsWith", "endsWith"].contains(&name) {
         return Err(EvalError::NoSuchOverload);

@@ -12,6 +12,7 @@
 
 mod client;
 mod crd;
+mod crd_server;
 mod endpoint;
 mod etcd;
 mod hub;
@@ -30,6 +31,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply, Watch, block_on};
 pub use crd::{crd_in, widget_crd};
+pub use crd_server::CrdServer;
 pub use endpoint::{ADMIN_TOKEN, Endpoint};
 pub use etcd::{Etcd, EtcdRelease};
 pub use hub::{CLUSTERS, standalone_kubeconfig};

@@ -72,7 +72,7 @@ pub(super) async fn delete(
         return Err(Status::bad_request("a deletion across clusters takes neither continue nor resourceVersion"));
     }
     let collection = collection(request, kind, route, Completeness::Current)?;
-    options::delete(call, &head.headers, &route.query, &body::read(body).await?)?;
+    options::delete(call, &head.headers, route, &body::read(body).await?, request.api().features())?;
     let outcome =
         request.delete_collection(kind, collection, &forwarded(&route.query, &["limit"]), &call.options).await?;
     let encoding = Encoding::for_errors(&head.headers);

@@ -45,7 +45,10 @@ pub(super) async fn answer(
                 let (content_type, patch) = body::named_patch(headers, query, true)?;
                 (content_type, body::decode_patch(patch, &bytes)?.value)
             }
-            Verb::Delete => (JSON, options::delete(call, headers, query, &bytes).map(|_| call.options.clone())?),
+            Verb::Delete => {
+                options::delete(call, headers, route, &bytes, request.api().features())?;
+                (JSON, call.options.clone())
+            }
             _ => return Err(wrong_method()),
         };
         let is_delete = head.method == Method::DELETE;

@@ -13,10 +13,11 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use roadstead_model::cel::{Environment, Type};
+use roadstead_model::{Features, Release};
 
 use self::grammar::Grammar;
 use self::probe::{Probe, Sample};
-use crate::harness::{Client, Process, Reference, Reply, Server, Value, eventually, setting, value};
+use crate::harness::{Client, CrdServer, Process, Reference, Reply, Server, Value, eventually, setting, value};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/differential/cel");
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -30,6 +31,7 @@ const MAX_ESTIMATE: u64 = 1_100_000;
 /// Roadstead and the reference, and what they have disagreed on.
 struct Pair {
     clients: [Client; 2],
+    features: Features,
     groups: usize,
     runs: usize,
     differences: Vec<String>,
@@ -80,6 +82,17 @@ fn policy(group: &str, validations: Value) -> Value {
 }
 
 impl Pair {
+    fn new(clients: [Client; 2], release: Release) -> Self {
+        Self { clients, features: Features::of(release), groups: 0, runs: 0, differences: Vec::new() }
+    }
+
+    fn conclude(self, expressions: usize, least_runs: usize) {
+        let Self { runs, differences, .. } = self;
+        println!("{expressions} expressions, {runs} runs, {} differences", differences.len());
+        assert!(differences.is_empty(), "{}", differences.join("\n"));
+        assert!(runs > least_runs, "only {runs} runs of {expressions} expressions");
+    }
+
     fn ask(&self, path: &str, object: &Value) -> [Causes; 2] {
         self.clients.each_ref().map(|client| causes(client.post(&format!("{path}?dryRun=All"), object)))
     }
@@ -124,7 +137,7 @@ impl Pair {
     /// Runs each probe at exactly the limit on its cost, where it shows its value, and at one unit more.
     fn run(&mut self, group: &str, sample: &Sample, probes: &[Probe]) {
         for probe in probes {
-            for (excess, spec) in probe.inputs(sample).into_iter().enumerate() {
+            for (excess, spec) in probe.inputs(sample, self.features).into_iter().enumerate() {
                 let mut answers = self.ask(&format!("/apis/{group}/v1/probes"), &object(group, spec));
                 answers = answers.map(|causes| causes.into_iter().map(|(at, why)| (at, probe.shorten(&why))).collect());
                 let is_same = answers[0] == answers[1];
@@ -145,7 +158,7 @@ impl Pair {
         let compiled = self.compare_each("x-kubernetes-validations", &answers, expressions);
 
         let declared = Type::from_schema(&sample.schema(probe::BALLAST, Value::Null), false).unwrap();
-        let mut probes = Probe::all(&compiled, &Environment::new().with("self", declared), "self");
+        let mut probes = Probe::all(&compiled, &Environment::new().under(self.features).with("self", declared), "self");
         probes.retain(|probe| probe.program.estimated_cost() <= MAX_ESTIMATE);
         let rules = probes.iter().map(|it| value!({"rule": &it.test, "messageExpression": &it.message}));
         let group = self.define(sample.schema(probe::BALLAST, rules.collect()));
@@ -202,25 +215,43 @@ fn policies_get_the_type_warnings_of_the_stock_controller_manager() {
     assert_eq!(ours, theirs);
 }
 
-#[test]
-fn expressions_get_the_verdicts_values_and_costs_of_the_reference() {
-    let read = |path: String| fs::read_to_string(path).unwrap();
-    let written = read(std::env::var("EXPRESSIONS_FROM").unwrap_or(format!("{FOLDER}/corners.txt")));
-    let (forms, sample) = (read(format!("{FOLDER}/grammar.txt")), Sample::new(&read(format!("{FOLDER}/sample.yaml"))));
+/// The sample, and the expressions about it: those of these files, and generated ones.
+fn cases(files: &[&str]) -> (Sample, Vec<String>) {
+    let read = |file: &&str| fs::read_to_string(format!("{FOLDER}/{file}")).unwrap();
+    let written = match std::env::var("EXPRESSIONS_FROM") {
+        Ok(path) => fs::read_to_string(path).unwrap(),
+        Err(_) => files.iter().map(read).collect(),
+    };
+    let forms = read(&"grammar.txt");
     let mut grammar = Grammar::new(&forms, setting("SEED", 1));
     let generated = (0..setting("EXPRESSIONS", GENERATED)).map(|_| grammar.expression());
     let written = written.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned);
-    let expressions: Vec<String> = written.chain(generated).collect();
+    (Sample::new(&read(&"sample.yaml")), written.chain(generated).collect())
+}
 
+#[test]
+fn expressions_get_the_verdicts_values_and_costs_of_the_reference() {
+    let (sample, expressions) = cases(&["corners.txt"]);
     let (server, reference) = (Server::like_reference(&["--controllers=none"]), Reference::start());
-    let mut pair = Pair { clients: [server.admin(), reference.admin()], groups: 0, runs: 0, differences: Vec::new() };
+    let mut pair = Pair::new([server.admin(), reference.admin()], Release::V1_34);
     rules::compare(&mut pair);
     for batch in expressions.chunks(BATCH) {
         pair.try_as_rules(&sample, batch);
         pair.try_in_a_policy(&sample, batch);
     }
-    let Pair { runs, differences, .. } = pair;
-    println!("{} expressions, {runs} runs, {} differences", expressions.len(), differences.len());
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
-    assert!(runs > expressions.len(), "only {runs} runs of {} expressions", expressions.len());
+    pair.conclude(expressions.len(), expressions.len());
+}
+
+#[test]
+#[ignore = "needs the program that CRD_SERVER names"]
+fn expressions_get_the_verdicts_values_and_costs_of_the_crd_server() {
+    let (sample, expressions) = cases(&["corners.txt", "later.txt"]);
+    let server = Server::at("1.37", &["--controllers=none"]);
+    let reference = CrdServer::start(&server);
+    let mut pair = Pair::new([server.admin(), reference.admin()], Release::V1_37);
+    rules::compare(&mut pair);
+    for batch in expressions.chunks(BATCH) {
+        pair.try_as_rules(&sample, batch);
+    }
+    pair.conclude(expressions.len(), expressions.len() / 2);
 }

@@ -5,7 +5,7 @@
 //! the next, which spends one unit more.
 
 use roadstead_model::cel::{Bindings, Budget, Environment, Program};
-use roadstead_model::yaml;
+use roadstead_model::{Features, yaml};
 
 use crate::harness::{Value, value};
 
@@ -13,6 +13,8 @@ use crate::harness::{Value, value};
 pub const BALLAST: usize = 9990;
 /// So many characters of `rest` cost one unit.
 const CHARACTERS_PER_UNIT: usize = 10;
+/// Enough for the 2,000 units that the ballast leaves.
+const MAX_REST: usize = 20_000;
 
 /// The object that expressions are about.
 pub struct Sample(Value);
@@ -27,7 +29,7 @@ impl Sample {
         let mut schema = self.0["schema"].clone();
         schema.set("properties.pick", value!({"type": "integer"}));
         schema.set("properties.ballast", value!({"type": "string", "enum": ["x".repeat(ballast)]}));
-        schema.set("properties.rest", value!({"type": "string"}));
+        schema.set("properties.rest", value!({"type": "string", "maxLength": MAX_REST}));
         schema.set("x-kubernetes-validations", rules);
         schema
     }
@@ -60,7 +62,9 @@ impl Probe {
     /// `sample` is how expressions name the sample.
     pub fn all(expressions: &[&str], environment: &Environment, sample: &str) -> Vec<Self> {
         let probe = |(pick, expression): (usize, &&str)| {
-            let spending = format!("{sample}.ballast.contains({sample}.ballast) && {sample}.rest.startsWith('')");
+            // One release prices `startsWith` by its receiver, and another by its argument.
+            let spending =
+                format!("{sample}.ballast.contains({sample}.ballast) && {sample}.rest.startsWith({sample}.rest)");
             let test = format!("{sample}.pick != {pick} || {spending} && [{expression}].size() == 0");
             let message = format!("{sample}.pick == {pick} ? '%s'.format([[dyn({expression})]]) : ''");
             Some(Self {
@@ -75,10 +79,11 @@ impl Probe {
     }
 
     /// The specs with which it costs a million, and a million and one.
-    pub fn inputs(&self, sample: &Sample) -> [Value; 2] {
+    pub fn inputs(&self, sample: &Sample, features: Features) -> [Value; 2] {
         let (spec, mut budget) = (sample.spec(self.pick, 0), Budget::new(Budget::CALL));
         let object = value!({"spec": &spec});
-        let _ = self.program.evaluate(&Bindings::new().with("self", &spec).with("object", &object), &mut budget);
+        let bindings = Bindings::new().under(features).with("self", &spec).with("object", &object);
+        let _ = self.program.evaluate(&bindings, &mut budget);
         [0, 1].map(|excess| sample.spec(self.pick, budget.remaining() + excess))
     }
 

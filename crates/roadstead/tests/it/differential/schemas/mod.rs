@@ -2,6 +2,7 @@
 //! compared by their whole messages, since operators' tests quote them. `SEED` and `MISTAKES` choose other cases, and more.
 
 mod crds;
+mod numbers;
 mod objects;
 mod patterns;
 mod spellings;
@@ -9,7 +10,7 @@ mod yaml;
 
 use std::collections::BTreeSet;
 
-use crate::harness::{Client, Reference, Reply, Server, Value, crd_in, eventually, setting, value};
+use crate::harness::{Client, CrdServer, Reference, Reply, Server, Value, crd_in, eventually, setting, value};
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -101,14 +102,28 @@ fn crds_and_their_objects_get_the_answers_of_the_reference() {
     let plugins = "--disable-admission-plugins=ServiceAccount";
     let (server, reference) =
         (Server::like_reference(&[plugins, "--controllers=none"]), Reference::start_with(&[plugins]));
+    compare_all([server.admin(), reference.admin()]);
+}
+
+#[test]
+#[ignore = "needs the program that CRD_SERVER names"]
+fn crds_and_their_objects_get_the_answers_of_the_crd_server() {
+    let server = Server::at("1.37", &["--controllers=none"]);
+    let reference = CrdServer::start(&server);
+    compare_all([server.admin(), reference.admin()]);
+}
+
+fn compare_all(clients: [Client; 2]) {
     let mut pair = Pair {
-        clients: [server.admin(), reference.admin()],
+        clients,
         dice: fastrand::Rng::with_seed(setting("SEED", 1)),
         rounds: 20 * setting("MISTAKES", 6),
         compared: 0,
         differences: Vec::new(),
     };
-    for compare in [crds::compare, objects::compare, patterns::compare, spellings::compare, yaml::compare] {
+    for compare in
+        [crds::compare, numbers::compare, objects::compare, patterns::compare, spellings::compare, yaml::compare]
+    {
         compare(&mut pair);
     }
     assert!(pair.differences.is_empty(), "of {} answers:\n{}", pair.compared, pair.differences.join("\n"));

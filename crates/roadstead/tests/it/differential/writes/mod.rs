@@ -10,7 +10,7 @@ use std::fs;
 
 use roadstead_model::yaml;
 
-use crate::harness::{Client, Reference, Reply, Server, Value, eventually};
+use crate::harness::{Client, CrdServer, Reference, Reply, Server, Value, eventually};
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -55,13 +55,29 @@ impl Pair {
 fn writes_get_the_objects_owners_and_messages_of_the_reference() {
     let server = Server::like_reference(&["--disable-admission-plugins=ServiceAccount", "--controllers=none"]);
     let reference = Reference::start();
-    let mut pair = Pair { clients: [server.admin(), reference.admin()], compared: 0, differences: Vec::new() };
+    let requests = documents("requests.yaml").iter().flat_map(Value::items).cloned().collect::<Vec<_>>();
+    compare([server.admin(), reference.admin()], &requests, &documents("subjects.yaml"));
+}
 
+#[test]
+#[ignore = "needs the program that CRD_SERVER names"]
+fn writes_get_the_objects_owners_and_messages_of_the_crd_server() {
+    let server = Server::at("1.37", &["--controllers=none"]);
+    let reference = CrdServer::start(&server);
+    let mut requests = documents("requests.yaml").iter().flat_map(Value::items).cloned().collect::<Vec<_>>();
+    requests.retain(requests::is_custom);
+    let mut subjects = documents("subjects.yaml");
+    subjects.retain(|subject| subject["versions"][0].str().starts_with("example.com"));
+    compare([server.admin(), reference.admin()], &requests, &subjects);
+}
+
+fn compare(clients: [Client; 2], requests: &[Value], subjects: &[Value]) {
+    let mut pair = Pair { clients, compared: 0, differences: Vec::new() };
     pair.define(&documents("crds.yaml"));
-    for request in documents("requests.yaml").iter().flat_map(Value::items) {
+    for request in requests {
         pair.try_request(request);
     }
-    pair.try_sequences(&documents("subjects.yaml"));
+    pair.try_sequences(subjects);
 
     let Pair { compared, differences, .. } = pair;
     println!("{compared} answers compared");

@@ -13,11 +13,22 @@ const ABBREVIATIONS: [(&str, &str); 5] = [
     ("definitions", super::CRDS),
 ];
 
+/// The verb and the whole path of a request.
+fn route(request: &Value) -> (&str, String) {
+    let (verb, short) = request[0].str().split_once(' ').unwrap();
+    let expand = |(prefix, full): (&str, &str)| Some(format!("{full}{}", short.strip_prefix(prefix)?));
+    (verb, ABBREVIATIONS.into_iter().find_map(expand).unwrap_or_else(|| short.to_owned()))
+}
+
+/// Whether a request is about a CRD or a custom object.
+pub(super) fn is_custom(request: &Value) -> bool {
+    let (_, path) = route(request);
+    path.starts_with(super::CRDS) || path.starts_with("/apis/example.com/")
+}
+
 impl Pair {
     pub(super) fn try_request(&mut self, request: &Value) {
-        let (verb, short) = request[0].str().split_once(' ').unwrap();
-        let expand = |(prefix, full): (&str, &str)| Some(format!("{full}{}", short.strip_prefix(prefix)?));
-        let path = ABBREVIATIONS.into_iter().find_map(expand).unwrap_or_else(|| short.to_owned());
+        let (verb, path) = route(request);
         let body = match &request[1] {
             Value::Null => String::new(),
             Value::String(text) => text.to_string(),
