@@ -2,7 +2,7 @@
 
 use roadstead_kinds::Strategy;
 use roadstead_model::time::{SignedDuration, Timestamp};
-use roadstead_model::{Cursor, GroupKind, Report, Status, Str, Value};
+use roadstead_model::{Cursor, Features, Gate, GroupKind, Release, Report, Status, Str, Value};
 
 use crate::Result;
 
@@ -76,6 +76,36 @@ impl DeleteOptions {
         // Without a garbage collector no finalizer records what the caller asked for.
         let unrecorded = self.propagation.filter(|_| !is_collected);
         unrecorded.or(policy_in_finalizers(marked)).unwrap_or(DeletionPropagation::Background)
+    }
+}
+
+/// The request to delete an object only if it cannot be read, whatever holds it.
+pub struct UnsafeDelete;
+
+impl UnsafeDelete {
+    /// The field of `DeleteOptions` that asks for it.
+    pub const OPTION: &str = "ignoreStoreReadErrorWithClusterBreakingPotential";
+
+    /// Whether these `DeleteOptions` ask for it. Without its gate, the option is ignored.
+    pub fn is_asked_for(options: &Value, features: Features) -> bool {
+        features.is_on(Gate::AllowUnsafeMalformedObjectDeletion) && options[Self::OPTION].is_true()
+    }
+
+    /// Refuses what cannot be asked for together with it.
+    pub fn validate(options: Cursor<'_>, features: Features, is_collection: bool) {
+        if !Self::is_asked_for(&options, features) {
+            return;
+        }
+        let option = options.field(Self::OPTION);
+        if !options["dryRun"].is_zero() && !features.since(Release::V1_37) {
+            option.invalid("cannot be set together with .dryRun");
+        }
+        for other in ["propagationPolicy", "orphanDependents", "gracePeriodSeconds", "preconditions"] {
+            option.check(options[other].is_null(), format_args!("cannot be set together with .{other}"));
+        }
+        if is_collection && options.report().count() == 0 {
+            option.invalid("is not allowed with DELETECOLLECTION, try again after removing the option");
+        }
     }
 }
 

@@ -72,13 +72,13 @@ use roadstead_model::Status;
 
 pub use catalog::{Catalog, Resource, RuntimeConfig};
 pub use crd::CRDS;
-pub use deletion::{DeleteOptions, Deletion, DeletionPropagation};
+pub use deletion::{DeleteOptions, Deletion, DeletionPropagation, UnsafeDelete};
 pub use framework::{Action, Api, Attempt, Builder, Call, Change, FieldValidation, Pending, WriteHook, admission};
 pub use settings::Settings;
 pub use target::{Answer, Object, Target};
 pub use verbs::{
     Attempted, EventStream, EventType, Filter, ListOptions, ListVersion, Page, Pager, Patch, ResourceWatcher,
-    UnsafeDelete, VersionMatch, WatchBatch, WatchEvent, random_name, unrecognized,
+    VersionMatch, WatchBatch, WatchEvent, random_name, unrecognized,
 };
 
 /// What a verb returns.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use http::header::WARNING;
+use http::header::{CONTENT_TYPE, WARNING};
 use http::{HeaderMap, HeaderValue};
 use roadstead_api::{Api, Result};
 use roadstead_model::time::Timestamp;
@@ -147,6 +147,8 @@ impl ZPages {
 
         let body = if encoding == Encoding::Yaml { yaml::to_vec(&object) } else { json::to_vec(&object) };
         let mut reply = reply::new(200, encoding.media_type(), body);
+        let content_type = format!("{};g={GROUP};v={version};as={}", encoding.media_type(), page.kind());
+        reply.headers_mut().insert(CONTENT_TYPE, content_type.try_into().expect("the version is a known one"));
         if version != newest_version(features) {
             let warning = r#"299 - "This version of the endpoint is deprecated. Please use a newer version.""#;
             reply.headers_mut().insert(WARNING, HeaderValue::from_static(warning));

@@ -35,9 +35,13 @@ pub(crate) fn wanted(crd: &Value, taken: &TakenNames<'_>, now: Timestamp) -> Val
     let conflict = accept_names(crd.at("spec.names"), updated.entry("status.acceptedNames"), taken);
     let mut say = |kind: &str, holds: bool, reason: &str, message: &str| {
         let status = if holds { "True" } else { "False" };
-        updated.set_condition(
-            value!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": now}),
-        );
+        let mut condition =
+            value!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": now});
+        // The server sets none, and keeps one that a client has set.
+        if let Some(old) = crd.at("status.conditions").items().iter().find(|old| old["type"] == kind) {
+            condition.copy_from(old, "observedGeneration");
+        }
+        updated.set_condition(condition);
     };
     if let Some((holds, reason, message)) = approval(crd) {
         say("KubernetesAPIApprovalPolicyConformant", holds, reason, &message);

@@ -49,7 +49,6 @@ pub use event_stream::{EventStream, EventType, WatchBatch, WatchEvent};
 pub use filter::Filter;
 pub use pager::{ListOptions, ListVersion, Page, Pager, VersionMatch};
 pub use patch::Patch;
-pub use unsafe_delete::UnsafeDelete;
 pub use watch::ResourceWatcher;
 
 use crate::{Api, Result, Target};

@@ -2,42 +2,12 @@
 //!
 //! Nothing can be known about such an object, so its finalizers, admission and the features' hooks have no say.
 
-use roadstead_model::{Cursor, Fault, FaultReason, Features, Gate, GroupKind, Release, Status, Value, value};
+use roadstead_model::{Fault, FaultReason, Features, GroupKind, Release, Status, value};
 use roadstead_store::{Expect, Priority, Txn, stored};
 
-use crate::{Answer, Api, Call, Result, Target};
+use crate::{Answer, Api, Call, Result, Target, UnsafeDelete};
 
 const VERB: &str = "unsafe-delete-ignore-read-errors";
-
-/// The request to delete an object only if it cannot be read, whatever holds it.
-pub struct UnsafeDelete;
-
-impl UnsafeDelete {
-    /// The field of `DeleteOptions` that asks for it.
-    pub const OPTION: &str = "ignoreStoreReadErrorWithClusterBreakingPotential";
-
-    /// Whether these `DeleteOptions` ask for it. Without its gate, the option is ignored.
-    pub fn is_asked_for(options: &Value, features: Features) -> bool {
-        features.is_on(Gate::AllowUnsafeMalformedObjectDeletion) && options[Self::OPTION].is_true()
-    }
-
-    /// Refuses what cannot be asked for together with it.
-    pub fn validate(options: Cursor<'_>, features: Features, is_collection: bool) {
-        if !Self::is_asked_for(&options, features) {
-            return;
-        }
-        let option = options.field(Self::OPTION);
-        if !options["dryRun"].is_zero() && !features.since(Release::V1_37) {
-            option.invalid("cannot be set together with .dryRun");
-        }
-        for other in ["propagationPolicy", "orphanDependents", "gracePeriodSeconds", "preconditions"] {
-            option.check(options[other].is_null(), format_args!("cannot be set together with .{other}"));
-        }
-        if is_collection && options.report().count() == 0 {
-            option.invalid("is not allowed with DELETECOLLECTION, try again after removing the option");
-        }
-    }
-}
 
 impl Api {
     /// Removes an object that cannot be read. The caller needs a verb of its own for that, besides `delete`.

@@ -10,7 +10,7 @@ use super::budget::Meter;
 use super::error::{EvalError, EvalResult, fail};
 use super::eval::{self, Opaque, Val};
 use super::{Program, Type};
-use crate::{Features, Str, User, Value};
+use crate::{Features, Release, Str, User, Value};
 
 /// What the variables stand for in one or more runs. Composite variables are computed once for all of them.
 #[derive(Default)]
@@ -73,7 +73,13 @@ impl<'a> Bindings<'a> {
             _ => declared,
         };
         if let Some((_, value)) = self.values.iter().rfind(|(known, _)| *known == name) {
-            return Val::read(value, declared, meter);
+            return match declared {
+                // From 1.37 on, what is in an optional keeps its schema.
+                Type::Optional(inner) if value.is_set() && meter.since(Release::V1_37) => {
+                    Val::optional(Some(Val::read(value, inner, meter)?))
+                }
+                _ => Val::read(value, declared, meter),
+            };
         }
         match (name, self.question.as_deref()) {
             (AUTHORIZER, Some(question)) => Ok(Opaque::Check(

@@ -200,7 +200,8 @@ impl KeywordCheck {
                 let rule = format!("factor MultipleOf declared for {path} must be positive: {}", go::plain(&factor));
                 self.add(Fault::new(Invalid, path, rule).showing(&factor));
             } else if !numbers::is_multiple(value, &factor) {
-                self.refuse(Invalid, path, value, format_args!("should be a multiple of {}", go::plain(&factor)));
+                let shown = numbers::like(value, &factor);
+                self.refuse(Invalid, path, &shown, format_args!("should be a multiple of {}", go::plain(&factor)));
             }
         }
         for (bound, what, side, word) in [
@@ -212,7 +213,8 @@ impl KeywordCheck {
             let order = numbers::compare(value, &at);
             if order != Some(side) && (bound.exclusive || order != Some(Ordering::Equal)) {
                 let or_equal = if bound.exclusive { "" } else { " or equal to" };
-                self.refuse(Invalid, path, value, format_args!("should be {word} than{or_equal} {}", go::plain(&at)));
+                let shown = numbers::like(value, &at);
+                self.refuse(Invalid, path, &shown, format_args!("should be {word} than{or_equal} {}", go::plain(&at)));
             }
         }
     }

@@ -32,6 +32,14 @@ pub(super) fn for_value(keyword: f64, value: &Value) -> Value {
     if value.as_int().is_some() { Value::Int(go::int(keyword)) } else { Value::Float(keyword) }
 }
 
+/// A value as it is compared with a keyword's number: beside a float, an integer is one too.
+pub(super) fn like(value: &Value, operand: &Value) -> Value {
+    match (value, operand) {
+        (Value::Int(whole), Value::Float(_)) => Value::Float(*whole as f64),
+        _ => value.clone(),
+    }
+}
+
 pub(super) fn compare(value: &Value, bound: &Value) -> Option<Ordering> {
     match (value, bound) {
         (Value::Int(value), Value::Int(bound)) => Some(value.cmp(bound)),

@@ -148,7 +148,7 @@ impl<'a> TypeChecker<'a> {
         let mut overloads = Vec::<&Overload>::new();
         let mut result = None;
         for overload in library::find(name, is_method, self.environment.list_extensions) {
-            if let Some(of) = overload.accept(&types) {
+            if let Some(of) = overload.accept(&types).filter(|_| overload.exists_in(self.environment.features)) {
                 result = Some(if result.is_none_or(|known| known == of) { of } else { Type::Dyn });
                 overloads.push(overload);
                 // The first that fits settles a type that was still open, such as that of the items of `[]`.

@@ -19,7 +19,7 @@ use self::schema_path::SchemaPath;
 use super::error::brief;
 use super::node::ExprNode;
 use super::{CompileError, Environment, Program, Type, syntax};
-use crate::{Str, Value};
+use crate::{Release, Str, Value};
 
 /// How large a type may grow: `map(x, {x: x})` doubles one.
 const MAX_TYPE_WEIGHT: usize = 64;
@@ -122,11 +122,22 @@ impl<'a> TypeChecker<'a> {
     }
 
     fn identifier(&mut self, expr: &IdedExpr, name: &str) -> Box<Checked> {
-        if let Some(place) = self.locals.iter().rposition(|local| local.name == name.trim_start_matches('.')) {
+        if let Some(place) = self.local_named(name) {
             let Local { of, extent, .. } = &self.locals[place];
             return checked(ExprNode::Local(place), of.clone(), extent.clone().bound(of), [1]);
         }
         self.global(name.trim_start_matches('.')).unwrap_or_else(|| self.undeclared(expr, name))
+    }
+
+    /// The place of the innermost local of this name. From 1.37 on, a name with a leading dot is never a local's.
+    fn local_named(&self, name: &str) -> Option<usize> {
+        let (environment, bare) = (self.environment, name.trim_start_matches('.'));
+        // A stored expression may be of any release. Its dot counts if there is a variable that it can mean.
+        let is_variable = || environment.variables.iter().any(|(declared, _)| declared == bare);
+        if bare != name && (environment.features.since(Release::V1_37) || (environment.is_stored && is_variable())) {
+            return None;
+        }
+        self.locals.iter().rposition(|local| local.name == bare)
     }
 
     fn global(&mut self, name: &str) -> Option<Box<Checked>> {
@@ -150,9 +161,7 @@ impl<'a> TypeChecker<'a> {
     /// The dotted name that `expr` is, unless it starts with a local, or is longer than any global name.
     fn global_name(&self, expr: &IdedExpr, most_parts: usize) -> Option<String> {
         match &expr.expr {
-            Expr::Ident(name) if self.locals.iter().all(|local| local.name != name.trim_start_matches('.')) => {
-                Some(name.trim_start_matches('.').to_owned())
-            }
+            Expr::Ident(name) if self.local_named(name).is_none() => Some(name.trim_start_matches('.').to_owned()),
             Expr::Select(select) if most_parts > 1 && !select.test => {
                 Some(self.global_name(&select.operand, most_parts - 1)? + "." + &select.field)
             }

@@ -18,11 +18,12 @@ pub(super) use val::{Key, Opaque, Text, Val};
 pub(super) use zoned::Zoned;
 
 use super::budget::Meter;
-use super::error::{EvalResult, fail};
+use super::error::{EvalError, EvalResult, fail};
 use super::library::{self, cost};
 use super::node::{Binding, Call, ExprNode, Lookup};
 use super::types::DYN;
 use super::{Bindings, Program};
+use crate::Release;
 
 pub(super) fn run<'a, 'b: 'a>(program: &'a Program, bindings: &Bindings<'b>, meter: &mut Meter) -> EvalResult<Val<'a>> {
     Evaluator { program, bindings, locals: SmallVec::new() }.eval(&program.root, meter)
@@ -169,11 +170,13 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
     }
 
     /// Evaluates `or` and `orValue`. A value that is not an optional, as one of type `dyn` may turn out, is its own
-    /// result.
+    /// result before 1.37, and an error from then on.
     fn or(&mut self, [first, second]: &'a [ExprNode; 2], unwrap: bool, meter: &mut Meter) -> EvalResult<Val<'a>> {
         match self.eval(first, meter)? {
             Val::Optional(None) => self.eval(second, meter),
             Val::Optional(Some(value)) if unwrap => Ok(value.inner.clone()),
+            first @ Val::Optional(_) => Ok(first),
+            _ if meter.since(Release::V1_37) => Err(EvalError::NoSuchOverload),
             first => Ok(first),
         }
     }

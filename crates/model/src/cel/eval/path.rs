@@ -1,6 +1,7 @@
 //! Paths such as `self.a[0].?b`, which Kubernetes follows and prices as a whole.
 
 use super::{Evaluator, Val};
+use crate::Release;
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalResult, fail};
 use crate::cel::node::{Binding, ExprNode, Lookup, MemberAccess};
@@ -51,7 +52,10 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
             }
             ExprNode::Composite(Lookup::Required, _) => self.follow(node, meter).map(Reached::Value),
             _ => Ok(match self.follow(node, meter)? {
-                // Kubernetes forgets the schema of what is in that optional.
+                Val::Optional(value) if meter.since(Release::V1_37) => {
+                    Reached::Maybe(value.map(|value| value.inner.clone()))
+                }
+                // Before 1.37, Kubernetes forgets the schema of what is in that optional.
                 Val::Optional(value) => Reached::Maybe(value.map(|value| value.inner.clone().without_schema())),
                 value => Reached::Value(value),
             }),

@@ -109,6 +109,9 @@ fn call_mistyped<'a>(call: &Call, arguments: &[Val<'a>], meter: &mut Meter) -> E
     if is_lenient && arguments.iter().all(|argument| argument.list_kind().is_some()) {
         return (call.overloads[0].function.run)(arguments, meter);
     }
+    if name == "sort" {
+        return fail(format_args!("{NO_SUCH_OVERLOAD}: {name}"));
+    }
     let has_pattern = matches!(arguments, [_, Val::Pattern(_), ..]);
     if has_pattern || ["contains", "startsWith", "endsWith"].contains(&name) {
         return Err(EvalError::NoSuchOverload);

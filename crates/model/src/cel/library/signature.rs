@@ -9,6 +9,7 @@ use crate::cel::Type;
 use crate::cel::budget::Meter;
 use crate::cel::error::EvalResult;
 use crate::cel::eval::Val;
+use crate::{Features, Release};
 
 #[derive(Debug)]
 pub(in crate::cel) struct Overload {
@@ -59,6 +60,11 @@ fn read_type(words: &mut impl Iterator<Item = &'static str>) -> Option<Type> {
 }
 
 impl Overload {
+    /// Whether a release declares it. 1.37 drops `duration(int)`, which always failed.
+    pub fn exists_in(&self, features: Features) -> bool {
+        !(features.since(Release::V1_37) && self.name == "duration" && self.parameters == [Type::Int])
+    }
+
     /// The type of the result, if arguments of these types fit.
     pub fn accept(&self, arguments: &[&Type]) -> Option<Type> {
         let mut bound = [Type::Open, Type::Open];

@@ -102,6 +102,9 @@ fn locate<'a>(
     let wanted = args[1].str()?;
     meter.step(wanted.len())?;
     let found = match args.get(2) {
+        Some(index) if wanted.is_empty() && meter.since(crate::Release::V1_37) => {
+            Some(if index.int()? > text.chars().count() as i64 { text.len() } else { offset(text, index)? })
+        }
         Some(index) if wanted.is_empty() => return Ok(index.clone()),
         Some(index) if index.int()? >= text.chars().count() as i64 => None,
         Some(index) => find(text, wanted, Some(offset(text, index)?)),

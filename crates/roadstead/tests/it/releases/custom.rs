@@ -202,12 +202,15 @@ fn an_apply_to_the_status_owns_no_metadata_from_1_36() {
 fn the_status_of_a_crd_keeps_observed_generation_from_1_36() {
     let kept = in_each_release(|client| {
         client.post(CRDS, &crd(value!({"type": "string"}))).ok();
-        client.patch("merge", &format!("{WIDGET_CRD}/status"), &value!({"status": {"observedGeneration": 1}})).ok();
+        let paths = ["/status/observedGeneration", "/status/conditions/0/observedGeneration"];
+        let patch = Value::from_iter(paths.map(|path| value!({"op": "add", "path": path, "value": 1})));
+        client.patch("json", &format!("{WIDGET_CRD}/status"), &patch).ok();
         // This makes the server write the status too.
         client.patch("merge", WIDGET_CRD, &value!({"spec": {"names": {"shortNames": ["wd"]}}})).ok();
-        client.get(WIDGET_CRD).ok().at("status.observedGeneration").int()
+        let status = client.get(WIDGET_CRD).ok().take("status");
+        [&status, &status["conditions"][0]].map(|holder| holder["observedGeneration"].int())
     });
-    assert_eq!(kept, [0, 0, 1, 1]);
+    assert_eq!(kept, [[0; 2], [0; 2], [1; 2], [1; 2]]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ version:
             name: {type: string, minLength: 2, maxLength: 8, pattern: '^\p{Ll}+$'}
             mode: {type: string, enum: [a, b, <c>], default: a}
             level: {type: integer, enum: [1, 2], nullable: true}
-            count: {type: integer, format: int32, minimum: 0.5, maximum: 1000000, exclusiveMaximum: true, multipleOf: 2}
+            count: {type: integer, format: int32, minimum: 0, maximum: 1000000, exclusiveMaximum: true, multipleOf: 2}
             share: {type: number, minimum: 0, exclusiveMinimum: true, maximum: 2500000.5, multipleOf: 0.01}
             flag: {type: boolean}
             at: {type: string, format: date-time}
