@@ -33,6 +33,7 @@ mod size;
 mod store;
 #[cfg(test)]
 mod tests;
+mod unsafe_delete;
 mod update;
 mod validate;
 mod watch;

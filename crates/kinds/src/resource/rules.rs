@@ -68,7 +68,8 @@ fn selector_expression(expression: Cursor<'_>, knows_sharing: bool) {
     if !expression.max_bytes(MAX_EXPRESSION_BYTES) {
         return;
     }
-    match selector_environment(knows_sharing).compile_as(expression.str(), &[Type::Bool, Type::Dyn]) {
+    let environment = selector_environment(knows_sharing).under(expression.features());
+    match environment.compile_as(expression.str(), &[Type::Bool, Type::Dyn]) {
         Ok(program) if program.estimated_cost() > Budget::CALL => {
             expression.forbidden("too complex, exceeds cost limit")
         }

@@ -10,7 +10,7 @@ use super::budget::Meter;
 use super::error::{EvalError, EvalResult, fail};
 use super::eval::{self, Opaque, Val};
 use super::{Program, Type};
-use crate::{Str, User, Value};
+use crate::{Features, Release, Str, User, Value};
 
 /// What the variables stand for in one or more runs. Composite variables are computed once for all of them.
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub struct Bindings<'a> {
     values: SmallVec<[(&'a str, &'a Value); 6]>,
     question: Option<Box<PendingCheck<'a>>>,
     ignores_optionals: bool,
+    pub(super) features: Features,
     composites: &'a [(Str, Program)],
     computed: RefCell<BTreeMap<&'a str, EvalResult<Val<'a>>>>,
 }
@@ -26,6 +27,11 @@ impl<'a> Bindings<'a> {
     /// No variable has a value.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Has the runs follow a cluster's release, in their prices and in the few results that differ.
+    pub fn under(self, features: Features) -> Self {
+        Self { features, ..self }
     }
 
     /// Gives a variable its value. One that is declared optional is empty if it has none, or null.
@@ -67,7 +73,13 @@ impl<'a> Bindings<'a> {
             _ => declared,
         };
         if let Some((_, value)) = self.values.iter().rfind(|(known, _)| *known == name) {
-            return Val::read(value, declared, meter);
+            return match declared {
+                // From 1.37 on, what is in an optional keeps its schema.
+                Type::Optional(inner) if value.is_set() && meter.since(Release::V1_37) => {
+                    Val::optional(Some(Val::read(value, inner, meter)?))
+                }
+                _ => Val::read(value, declared, meter),
+            };
         }
         match (name, self.question.as_deref()) {
             (AUTHORIZER, Some(question)) => Ok(Opaque::Check(

@@ -136,7 +136,7 @@ impl<'a> TypeChecker<'a> {
     }
 
     /// With arguments of type `dyn` several overloads may fit. The worst of them is estimated.
-    fn function(
+    pub(super) fn function(
         &mut self,
         expr: &IdedExpr,
         call: &CallExpr,
@@ -148,7 +148,7 @@ impl<'a> TypeChecker<'a> {
         let mut overloads = Vec::<&Overload>::new();
         let mut result = None;
         for overload in library::find(name, is_method, self.environment.list_extensions) {
-            if let Some(of) = overload.accept(&types) {
+            if let Some(of) = overload.accept(&types).filter(|_| overload.exists_in(self.environment.features)) {
                 result = Some(if result.is_none_or(|known| known == of) { of } else { Type::Dyn });
                 overloads.push(overload);
                 // The first that fits settles a type that was still open, such as that of the items of `[]`.
@@ -160,7 +160,8 @@ impl<'a> TypeChecker<'a> {
         let Some(result) = result else { return self.no_overload(expr, name, is_method, &types) };
 
         let classes = || overloads.iter().map(|overload| overload.function.cost);
-        let cost = classes().map(|class| estimate::cost(class, &arguments)).max().unwrap_or(0);
+        let cost =
+            classes().map(|class| estimate::cost(class, &arguments, self.environment.features)).max().unwrap_or(0);
         let sized = classes().map(|class| estimate::result(class, &arguments)).filter(|it| it.size.is_some());
         let extent = match &arguments[..] {
             [value] if name == "dyn" => value.extent.displaced(),
