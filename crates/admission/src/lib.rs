@@ -1,9 +1,10 @@
-//! Kubernetes' admission plugins: those that are built in, webhooks, ValidatingAdmissionPolicies, and ResourceQuota.
+//! Kubernetes' admission plugins: those that are built in, webhooks, policies, and ResourceQuota.
 //!
 //! | Module | Holds |
 //! |---|---|
 //! | `plugins` | Every plugin under its name, in running order, and the flags that switch them |
-//! | `dynamic` | Mutating and validating webhooks, and ValidatingAdmissionPolicies |
+//! | `configuration` | The file of `--admission-control-config-file` |
+//! | `dynamic` | Mutating and validating webhooks and policies, stored or from static manifests |
 //! | `quota` | ResourceQuota |
 //! | `pod_security` | PodSecurity, and the Pod Security Standards |
 //! | `escalation` | The check that nobody grants an RBAC right which they lack |
@@ -24,6 +25,7 @@
 //! ```
 
 mod certificates;
+mod configuration;
 mod default_class;
 mod dynamic;
 mod escalation;
@@ -41,10 +43,13 @@ mod taints;
 mod volumes;
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use roadstead_api::admission::Plugin;
+use roadstead_model::SettingsError;
 
+pub use self::configuration::Configuration;
 pub use self::escalation::may_bind;
 pub use self::plugins::install;
 
@@ -59,8 +64,18 @@ pub struct Settings {
     pub default_not_ready_toleration_seconds: i64,
     /// How long a pod stays on a node that is unreachable, unless it says otherwise.
     pub default_unreachable_toleration_seconds: i64,
+    /// The plugins' own settings, which [`read_config_file`](Self::read_config_file) reads.
+    pub configuration: Configuration,
     /// A program's own plugins. They run after those of Kubernetes, and before webhooks, policies and quota.
     pub plugins: Vec<Arc<dyn Plugin>>,
+}
+
+impl Settings {
+    /// Reads an `AdmissionConfiguration`, as `--admission-control-config-file` does.
+    pub fn read_config_file(&mut self, path: &Path) -> Result<(), SettingsError> {
+        self.configuration = Configuration::read(path)?;
+        Ok(())
+    }
 }
 
 impl Default for Settings {
@@ -70,6 +85,7 @@ impl Default for Settings {
             disable_admission_plugins: Vec::new(),
             default_not_ready_toleration_seconds: 300,
             default_unreachable_toleration_seconds: 300,
+            configuration: Configuration::default(),
             plugins: Vec::new(),
         }
     }

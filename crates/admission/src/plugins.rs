@@ -10,7 +10,7 @@ use roadstead_model::SettingsError;
 use crate::namespace_lifecycle::NamespaceLifecycle;
 use crate::{
     Settings, certificates, default_class, dynamic, escalation, limit_ranger, node_restriction, owner_permissions,
-    pod_security, priority, quota, runtime_class, service_account, taints, volumes,
+    priority, quota, runtime_class, service_account, taints, volumes,
 };
 
 /// When a plugin runs although no flag names it.
@@ -33,7 +33,7 @@ const PLUGINS: &[(&str, OnByDefault, Install)] = {
         ("ServiceAccount", Always, |api, _| add(api, service_account::ServiceAccount)),
         ("NodeRestriction", WithNodeAuthorizer, |api, _| add(api, node_restriction::NodeRestriction)),
         ("TaintNodesByCondition", Always, |api, _| add(api, taints::NotReadyTaint)),
-        ("PodSecurity", Always, |api, _| add(api, pod_security::PodSecurity)),
+        ("PodSecurity", Always, |api, settings| add(api, settings.configuration.pod_security.clone())),
         ("Priority", Always, |api, _| add(api, priority::Priority)),
         ("DefaultTolerationSeconds", Always, default_tolerations),
         ("DefaultStorageClass", Always, |api, _| add(api, default_class::STORAGE)),
@@ -47,15 +47,11 @@ const PLUGINS: &[(&str, OnByDefault, Install)] = {
         ("CertificateSubjectRestriction", Always, |api, _| add(api, certificates::SubjectRestriction)),
         ("DefaultIngressClass", Always, |api, _| add(api, default_class::INGRESS)),
         ("PodTopologyLabels", Always, behind_a_gate),
-        ("MutatingAdmissionPolicy", Always, behind_a_gate),
-        ("MutatingAdmissionWebhook", Always, |api, _| {
-            api.dynamic_admission(Arc::new(dynamic::MutatingWebhooks::new()))
-        }),
-        ("ValidatingAdmissionPolicy", Always, |api, _| api.dynamic_admission(Arc::new(dynamic::Policies::new()))),
-        ("ValidatingAdmissionWebhook", Always, |api, _| {
-            api.dynamic_admission(Arc::new(dynamic::ValidatingWebhooks::new()))
-        }),
-        ("ResourceQuota", Always, |api, _| api.write_hook(quota::ChargeQuota)),
+        ("MutatingAdmissionPolicy", Always, dynamic::MutatingPolicies::install),
+        ("MutatingAdmissionWebhook", Always, dynamic::MutatingWebhooks::install),
+        ("ValidatingAdmissionPolicy", Always, dynamic::ValidatingPolicies::install),
+        ("ValidatingAdmissionWebhook", Always, dynamic::ValidatingWebhooks::install),
+        ("ResourceQuota", Always, quota::ChargeQuota::install),
     ]
 };
 
@@ -65,6 +61,7 @@ pub fn install(builder: &mut Builder, settings: &Settings) -> Result<(), Setting
     check_names(settings)?;
     let metrics = dynamic::WebhookMetrics::register(builder.metrics());
     builder.provide(metrics);
+    dynamic::load_manifests(builder, settings)?;
 
     add(builder, escalation::NoEscalation);
     add(builder, dynamic::ParameterAccess);

@@ -57,12 +57,13 @@ mod tls;
 pub mod x509;
 
 pub use api::{
-    ApiClient, ApiError, Event, EventKind, Events, escape, is_from_api_server, name_user, refusal, retry_after,
+    ApiClient, ApiError, Event, EventKind, Events, UserClient, escape, is_from_api_server, name_user, refusal,
+    retry_after,
 };
 pub use client::{Client, Limits, Options};
 pub use connect::secure_http2;
 pub use error::CallError;
-pub use kubeconfig::{AllowedPlugin, Context, Kubeconfig, KubeconfigError};
+pub use kubeconfig::{AllowedPlugin, Context, Kubeconfig, KubeconfigError, WebhookUsers};
 pub use pool::ReplyBody;
 pub use proxy::{Proxy, ProxyUrl};
 pub use relay::{Relay, Relayed, Switched, Upload, subprotocols};

@@ -1,8 +1,8 @@
 //! Running the CEL of webhooks and policies over a write.
 
 use roadstead_kinds::admissionregistration::{Compiler, Purpose};
-use roadstead_model::Value;
 use roadstead_model::cel::{Access, Bindings, Budget, CompileError, EvalError, Program};
+use roadstead_model::{Str, Value};
 
 use super::review::AdmissionReview;
 
@@ -33,9 +33,20 @@ impl Expression {
         };
         match program.evaluate(bindings, budget) {
             Err(EvalError::BudgetExhausted) => Err(OutOfBudget),
+            Err(error @ EvalError::UnfitPatch(_)) => Ok(Err(error.to_string())),
             outcome => Ok(outcome.map_err(|error| format!("expression '{}' resulted in error: {error}", self.source))),
         }
     }
+}
+
+/// Compiles the `variables` of a policy's spec, and declares them for its other expressions. One that does not compile
+/// is absent, so that the expressions that need it fail.
+pub(super) fn variables(spec: &Value, compiler: &mut Compiler) -> Vec<(Str, Program)> {
+    let declare = |variable: &Value| {
+        let name = variable["name"].str();
+        Some((name.into(), compiler.declare_variable(name, variable["expression"].str()).ok()?))
+    };
+    spec["variables"].items().iter().filter_map(declare).collect()
 }
 
 pub(super) struct OutOfBudget;

@@ -7,6 +7,7 @@ use roadstead_model::Str;
 use roadstead_store::{Scope, Snapshot, stored};
 
 use super::checks;
+use super::configuration::Exemptions;
 use super::policy::Standard;
 
 /// How many pods are checked, and how many bytes of them.
@@ -14,7 +15,12 @@ const MAX_PODS: usize = 3000;
 const MAX_BYTES: usize = 32 << 20;
 
 /// One warning for each set of failed checks, after one that introduces them.
-pub fn warnings(snapshot: &Snapshot, namespace: &str, standard: Standard) -> Result<Vec<String>> {
+pub fn warnings(
+    snapshot: &Snapshot,
+    namespace: &str,
+    standard: Standard,
+    exemptions: &Exemptions,
+) -> Result<Vec<String>> {
     let pods: Vec<_> = snapshot.scan(&Scope::resource("pods").in_namespace(namespace), None).collect();
     // Pods of one owner are alike, so one of each goes first in case not all can be checked.
     let mut owners = HashSet::new();
@@ -28,7 +34,11 @@ pub fn warnings(snapshot: &Snapshot, namespace: &str, standard: Standard) -> Res
             break;
         }
         checked += 1;
-        let reasons: Vec<_> = checks::violations(standard, &stored::decode(pod)?).iter().map(|it| it.reason).collect();
+        let object = stored::decode(pod)?;
+        if exemptions.has_runtime_class_of(&object) {
+            continue;
+        }
+        let reasons: Vec<_> = checks::violations(standard, &object).iter().map(|it| it.reason).collect();
         if !reasons.is_empty() {
             groups.entry(reasons.join(", ")).or_default().push(&pod.key().name);
         }

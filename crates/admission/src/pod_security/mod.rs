@@ -2,6 +2,7 @@
 
 mod baseline;
 mod checks;
+mod configuration;
 mod existing;
 mod offence;
 mod policy;
@@ -16,6 +17,7 @@ use roadstead_api::admission::{Operation, Plugin, Request};
 use roadstead_kinds::core::pod::containers;
 use roadstead_model::{Fault, Status, Value};
 
+use self::configuration::Exemptions;
 use self::policy::{Level, NamespacePolicy, Standard};
 
 /// The resources that hold a pod's template, and where.
@@ -33,7 +35,12 @@ const TEMPLATES: [(&str, &str); 8] = [
 /// The subresources of a pod that cannot change what runs. Any other is checked.
 const HARMLESS: [&str; 8] = ["attach", "binding", "eviction", "exec", "log", "portforward", "proxy", "status"];
 
-pub(super) struct PodSecurity;
+#[derive(Clone, Default)]
+pub(super) struct PodSecurity {
+    /// What holds where a namespace has no label.
+    defaults: NamespacePolicy,
+    exemptions: Exemptions,
+}
 
 impl Plugin for PodSecurity {
     fn applies(&self, request: &Request<'_>) -> bool {
@@ -47,11 +54,15 @@ impl Plugin for PodSecurity {
 
     fn validate(&self, request: &Request<'_>, object: &Value) -> Result<()> {
         if request.is("", "namespaces") {
-            return validate_labels(request, object);
+            return validate_labels(self, request, object);
         }
         let namespace = request.snapshot.find("namespaces", "", &request.target.namespace);
-        let policy = NamespacePolicy::from_labels(|key| namespace?.label(key));
+        let policy = self.defaults.with_labels(|key| namespace?.label(key));
         let template = template_path(&request.target.resource.stored_as).map(|path| object.at(path));
+        if let Some(reason) = self.exemptions.reason(request, template.unwrap_or(object)) {
+            request.call.annotate("pod-security.kubernetes.io/exempt", reason);
+            return Ok(());
+        }
         if template.is_none() {
             if !policy.is_open() && request.old.is_some_and(|old| runs_the_same(&object["spec"], &old["spec"])) {
                 return Ok(());
@@ -95,16 +106,23 @@ fn runs_the_same(spec: &Value, old: &Value) -> bool {
     containers(spec).all(|it| images.get(it["name"].str()) == Some(&&it["image"]))
 }
 
-fn validate_labels(request: &Request<'_>, namespace: &Value) -> Result<()> {
-    let policy = NamespacePolicy::from_labels(|key| namespace.label(key));
-    let old = request.old.map(|old| NamespacePolicy::from_labels(|key| old.label(key)));
+fn validate_labels(plugin: &PodSecurity, request: &Request<'_>, namespace: &Value) -> Result<()> {
+    let policy = plugin.defaults.with_labels(|key| namespace.label(key));
+    let old = request.old.map(|old| plugin.defaults.with_labels(|key| old.label(key)));
     if !policy.faults.is_empty() && old.as_ref().is_none_or(|old| old.faults != policy.faults) {
         return Err(Status::invalid(&request.target.resource.form.group_kind(), namespace.name(), &policy.faults));
     }
     let new = policy.enforce;
     let may_be_stricter = |old: Standard| new.level > old.level || new.minor != old.minor;
-    if new.level != Level::Privileged && old.is_some_and(|old| may_be_stricter(old.enforce)) {
-        existing::warnings(request.snapshot, namespace.name(), new)?.into_iter().for_each(|it| request.call.warn(it));
+    let tightens = new.level != Level::Privileged && old.is_some_and(|old| may_be_stricter(old.enforce));
+    if plugin.exemptions.has_namespace(namespace.name()) {
+        if let Some(warning) = plugin.ignored_labels(namespace, &policy).filter(|_| tightens || request.old.is_none()) {
+            request.call.warn(warning);
+        }
+    } else if tightens {
+        existing::warnings(request.snapshot, namespace.name(), new, &plugin.exemptions)?
+            .into_iter()
+            .for_each(|it| request.call.warn(it));
     }
     Ok(())
 }

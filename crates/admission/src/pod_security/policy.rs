@@ -5,7 +5,7 @@ use std::fmt;
 use roadstead_model::{Fault, FaultReason};
 
 /// The labels for the level and the version of each mode: enforce, audit and warn.
-const LABELS: [[&str; 2]; 3] = [
+pub const LABELS: [[&str; 2]; 3] = [
     ["pod-security.kubernetes.io/enforce", "pod-security.kubernetes.io/enforce-version"],
     ["pod-security.kubernetes.io/audit", "pod-security.kubernetes.io/audit-version"],
     ["pod-security.kubernetes.io/warn", "pod-security.kubernetes.io/warn-version"],
@@ -31,7 +31,7 @@ impl Level {
         }
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         [Self::Privileged, Self::Baseline, Self::Restricted].into_iter().find(|level| level.name() == text)
     }
 }
@@ -52,13 +52,14 @@ impl fmt::Display for Standard {
     }
 }
 
-fn parse_minor(text: &str) -> Option<u64> {
+pub fn parse_minor(text: &str) -> Option<u64> {
     let Some(digits) = text.strip_prefix("v1.") else { return (text == "latest").then_some(LATEST) };
     let minor = digits.parse::<i64>().ok().filter(|minor| minor.to_string() == digits)?;
     minor.try_into().ok()
 }
 
 /// The standard of each mode.
+#[derive(Clone)]
 pub struct NamespacePolicy {
     pub enforce: Standard,
     pub audit: Standard,
@@ -67,34 +68,49 @@ pub struct NamespacePolicy {
     pub faults: Vec<Fault>,
 }
 
+impl Default for NamespacePolicy {
+    fn default() -> Self {
+        let open = Standard { level: Level::Privileged, minor: LATEST };
+        Self { enforce: open, audit: open, warn: open, faults: Vec::new() }
+    }
+}
+
 impl NamespacePolicy {
-    pub fn from_labels<'a>(label: impl Fn(&str) -> Option<&'a str>) -> Self {
+    /// The policy of a namespace with these labels, where this one is the cluster's default.
+    pub fn with_labels<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> Self {
         let mut faults = Vec::new();
         let [enforce, audit, warn] = LABELS.map(|[level, version]| {
             let level = read(level, label(level), Level::parse, "one of privileged, baseline, restricted", &mut faults);
             (level, read(version, label(version), parse_minor, r#""latest" or "v1.x""#, &mut faults))
         });
-        let standard = |(level, minor): (Option<Option<Level>>, Option<Option<u64>>), if_unreadable| Standard {
-            level: level.map_or(Level::Privileged, |level| level.unwrap_or(if_unreadable)),
-            minor: minor.flatten().unwrap_or(LATEST),
-        };
-        // Workloads are never refused, so without a label of its own, `warn` takes the standard that `enforce` will
-        // hold their pods to.
-        let warn = match (warn, enforce) {
-            ((None, own), (Some(Some(level)), minor)) => (Some(Some(level)), own.or(minor)),
-            _ => warn,
+        let standard =
+            |(level, minor): (Option<Option<Level>>, Option<Option<u64>>), default: Standard, if_unreadable| Standard {
+                level: level.map_or(default.level, |level| level.unwrap_or(if_unreadable)),
+                minor: minor.map_or(default.minor, |minor| minor.unwrap_or(LATEST)),
+            };
+        let enforced = standard(enforce, self.enforce, Level::Restricted);
+        // Workloads are never refused, so without a label of its own, `warn` takes the standard that the label for
+        // `enforce` will hold their pods to, unless its default is as strict.
+        let default_warn = match (warn, enforce) {
+            ((None, _), (Some(Some(level)), _)) if level > self.warn.level => enforced,
+            _ => self.warn,
         };
         Self {
-            enforce: standard(enforce, Level::Restricted),
-            audit: standard(audit, Level::Privileged),
-            warn: standard(warn, Level::Privileged),
+            enforce: enforced,
+            audit: standard(audit, self.audit, Level::Privileged),
+            warn: standard(warn, default_warn, Level::Privileged),
             faults,
         }
     }
 
+    /// The standards, in the order of [`LABELS`].
+    pub fn standards(&self) -> [Standard; 3] {
+        [self.enforce, self.audit, self.warn]
+    }
+
     /// Whether the policy has nothing to say about any pod.
     pub fn is_open(&self) -> bool {
-        [self.enforce, self.audit, self.warn].iter().all(|it| it.level == Level::Privileged) && self.faults.is_empty()
+        self.standards().iter().all(|it| it.level == Level::Privileged) && self.faults.is_empty()
     }
 }
 

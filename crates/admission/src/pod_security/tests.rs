@@ -68,8 +68,8 @@ fn warn_follows_enforce_and_an_unreadable_level_is_enforced_as_restricted() {
         ("enforce: typo, enforce-version: v1.01, warn: typo", "restricted:latest privileged:latest", 3),
     ] {
         let labels = parse(labels);
-        let policy =
-            NamespacePolicy::from_labels(|key| labels[key.strip_prefix("pod-security.kubernetes.io/")?].as_str());
+        let policy = NamespacePolicy::default()
+            .with_labels(|key| labels[key.strip_prefix("pod-security.kubernetes.io/")?].as_str());
         assert_eq!((format!("{} {}", policy.enforce, policy.warn).as_str(), policy.faults.len()), (expected, faults));
     }
 }

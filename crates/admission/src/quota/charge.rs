@@ -6,17 +6,24 @@
 use std::sync::Arc;
 
 use roadstead_api::admission::{Operation, Request};
-use roadstead_api::{Resource, Result, WriteHook};
+use roadstead_api::{Builder, Resource, Result, WriteHook};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Quantity, Value};
 use roadstead_store::{Payload, Record, Txn, stored};
 
 use super::usage::{self, Usage};
-use super::{QUOTAS, ledger, pod};
+use super::{LimitedResources, QUOTAS, ledger, pod};
+use crate::Settings;
 
-pub(crate) struct ChargeQuota;
+pub(crate) struct ChargeQuota {
+    limited: LimitedResources,
+}
 
 impl ChargeQuota {
+    pub fn install(builder: &mut Builder, settings: &Settings) {
+        builder.write_hook(Self { limited: settings.configuration.limited_resources.clone() });
+    }
+
     fn is_charged(request: &Request<'_>) -> bool {
         let (resource, subresource) = (&request.target.resource, request.target.subresource_name());
         match (request.operation, resource.stored_as.as_str(), subresource) {
@@ -34,6 +41,12 @@ impl WriteHook for ChargeQuota {
             return Ok(());
         }
         let object = &*object;
+        if !self.limited.is_empty()
+            && let Some(demand) = QuotaDemand::new(request, object).filter(QuotaDemand::grows)
+        {
+            self.limited.require_quotas(request, object, &demand.new)?;
+        }
+
         let mut quotas = request.in_namespace(QUOTAS).peekable();
         let Some(demand) = quotas.peek().and_then(|_| QuotaDemand::new(request, object)).map(Arc::new) else {
             return Ok(());
@@ -69,6 +82,12 @@ impl QuotaDemand {
             _ => request.is("", "pods") && new.has_scopes_of(old),
         });
         (!is_exempt).then(|| Self { resource, new, old, now: request.now })
+    }
+
+    /// Whether the object will use more of anything.
+    fn grows(&self) -> bool {
+        let Some(old) = &self.old else { return true };
+        self.new.amounts(self.now).any(|(entry, amount)| amount > old.amount(entry, self.now))
     }
 
     /// The entries of a quota that concern this write, and their ceilings.

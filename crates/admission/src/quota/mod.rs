@@ -2,6 +2,7 @@
 
 mod charge;
 mod ledger;
+mod limited;
 mod pod;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ mod usage;
 
 pub(crate) use charge::ChargeQuota;
 pub use ledger::Recount;
+pub(crate) use limited::LimitedResources;
 pub(crate) use pod::total as pod_total;
 pub use usage::{Usage, is_measured, resource_of};
 

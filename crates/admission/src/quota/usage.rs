@@ -45,6 +45,14 @@ pub fn is_measured(resource: &str) -> bool {
     matches!(resource, PODS | SERVICES | VOLUME_CLAIMS | DEVICE_CLAIMS)
 }
 
+/// The scope, the operator and the values of each thing that a quota requires of the objects that it covers.
+pub(super) fn requirements(quota: &Value) -> impl Iterator<Item = (&str, &str, &Value)> {
+    static NO_VALUES: Value = Value::Null;
+    let plain = quota.at("spec.scopes").strs().map(|scope| (scope, "Exists", &NO_VALUES));
+    let selected = quota.at("spec.scopeSelector.matchExpressions").items().iter();
+    plain.chain(selected.map(|it| (it["scopeName"].str(), it["operator"].str(), &it["values"])))
+}
+
 /// What one object uses, and the scopes that it is in.
 #[derive(Debug, Default, PartialEq)]
 pub struct Usage {
@@ -90,19 +98,19 @@ impl Usage {
 
     /// Whether it is in every scope of the quota.
     pub fn is_covered_by(&self, quota: &Value) -> bool {
-        let meets = |scope: &str, operator: &str, listed: &Value| {
-            let Some((_, values)) = self.scopes.iter().find(|(name, _)| *name == scope) else { return false };
-            let is_listed = |value: &Str| listed.strs().any(|other| other == value);
-            match operator {
-                "Exists" => !values.is_empty(),
-                "DoesNotExist" => values.is_empty(),
-                "In" => values.iter().any(is_listed),
-                _ => values.is_empty() || !values.iter().all(is_listed),
-            }
-        };
-        let mut requirements = quota.at("spec.scopeSelector.matchExpressions").items().iter();
-        quota.at("spec.scopes").strs().all(|scope| meets(scope, "Exists", &Value::Null))
-            && requirements.all(|it| meets(it["scopeName"].str(), it["operator"].str(), &it["values"]))
+        requirements(quota).all(|(scope, operator, listed)| self.meets(scope, operator, listed))
+    }
+
+    /// Whether it meets one requirement of a scope selector.
+    pub(super) fn meets(&self, scope: &str, operator: &str, listed: &Value) -> bool {
+        let Some((_, values)) = self.scopes.iter().find(|(name, _)| *name == scope) else { return false };
+        let is_listed = |value: &Str| listed.strs().any(|other| other == value);
+        match operator {
+            "Exists" => !values.is_empty(),
+            "DoesNotExist" => values.is_empty(),
+            "In" => values.iter().any(is_listed),
+            _ => values.is_empty() || !values.iter().all(is_listed),
+        }
     }
 
     pub(crate) fn has_scopes_of(&self, other: &Self) -> bool {

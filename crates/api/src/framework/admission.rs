@@ -47,8 +47,21 @@ pub trait Plugin: Send + Sync {
     }
 }
 
-/// Runs the [`Plugin`]s' mutations again, on an object that a webhook has changed.
-pub type Reinvoke<'a> = &'a (dyn Fn(&mut Value) -> Result<()> + Sync);
+/// One of the two times that mutating admission may run for a write.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Round {
+    /// Every plugin runs.
+    First,
+    /// The [`Plugin`]s run again, and then the policies and webhooks with `reinvocationPolicy: IfNeeded`.
+    Reinvocation,
+}
+
+/// A dynamic plugin's part in the mutation of one write. It remembers what the first round did.
+pub trait Mutation: Send {
+    /// Completes the object before its strategy sees it, and tells whether that calls for a reinvocation. For a delete
+    /// the object is null.
+    fn run<'a>(&'a mut self, round: Round, object: &'a mut Value) -> BoxFuture<'a, Result<bool>>;
+}
 
 /// An admission plugin that stored objects configure, and that may wait for another server.
 pub trait DynamicPlugin: Send + Sync {
@@ -56,14 +69,9 @@ pub trait DynamicPlugin: Send + Sync {
     /// allocates nothing.
     fn applies(&self, request: &Request<'_>) -> bool;
 
-    /// Completes the object before its strategy sees it. For a delete the object is null.
-    fn mutate<'a>(
-        &'a self,
-        _request: &'a Request<'a>,
-        _object: &'a mut Value,
-        _reinvoke: Reinvoke<'a>,
-    ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async { Ok(()) })
+    /// Begins the plugin's mutation of a write, if it mutates.
+    fn mutation<'a>(&'a self, _request: &'a Request<'a>) -> Result<Option<Box<dyn Mutation + 'a>>> {
+        Ok(None)
     }
 
     /// Checks the final object. For a delete the object is null.
@@ -176,10 +184,21 @@ impl Chain {
             plugin.mutate(request, object)?;
         }
 
-        let reinvoke = |object: &mut Value| self.plugins_for(request).try_for_each(|it| it.mutate(request, object));
+        let mut mutations = Vec::new();
+        let mut needs_reinvocation = false;
         for plugin in &self.dynamic {
-            if plugin.applies(request) {
-                plugin.mutate(request, object, &reinvoke).await?;
+            if plugin.applies(request)
+                && let Some(mut mutation) = plugin.mutation(request)?
+            {
+                needs_reinvocation |= mutation.run(Round::First, object).await?;
+                mutations.push(mutation);
+            }
+        }
+
+        if needs_reinvocation {
+            self.plugins_for(request).try_for_each(|plugin| plugin.mutate(request, object))?;
+            for mutation in &mut mutations {
+                mutation.run(Round::Reinvocation, object).await?;
             }
         }
 

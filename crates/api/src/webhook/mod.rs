@@ -9,12 +9,13 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, HOST};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST};
 use http::{Request, Response};
 use roadstead_model::{Str, Value, json};
-use roadstead_outbound::{CallError, Client, Limits, Options, SetupError};
+use roadstead_outbound::{CallError, Client, Context, KubeconfigError, Limits, Options, SetupError, UserClient};
 use roadstead_store::Snapshot;
 
+pub use roadstead_outbound::WebhookUsers;
 pub use service::ServicePort;
 
 use crate::MAX_OBJECT_BYTES;
@@ -62,7 +63,14 @@ pub struct WebhookClient {
     address: WebhookAddress,
     path: String,
     ca_bundle: Vec<u8>,
-    client: OnceLock<Result<Client, SetupError>>,
+    /// Whom the calls identify themselves as.
+    user: Option<Context>,
+    client: OnceLock<Result<Caller, KubeconfigError>>,
+}
+
+enum Caller {
+    Anonymous(Client),
+    User(UserClient),
 }
 
 impl WebhookClient {
@@ -75,7 +83,16 @@ impl WebhookClient {
             }
         };
         let ca_bundle = BASE64_STANDARD.decode(config["caBundle"].str()).expect("stored bytes are canonical base64");
-        Self { address, path, ca_bundle, client: OnceLock::new() }
+        Self { address, path, ca_bundle, user: None, client: OnceLock::new() }
+    }
+
+    /// Has the calls show the credentials that `users` has for this server, if any.
+    pub fn identified_by(self, users: &WebhookUsers) -> Self {
+        let user = match &self.address {
+            WebhookAddress::Fixed(authority) => users.for_host(authority),
+            WebhookAddress::Service(service) => users.for_host(&service.host()),
+        };
+        Self { user: user.cloned(), ..self }
     }
 
     /// Posts JSON, and returns the JSON of a successful reply.
@@ -92,7 +109,7 @@ impl WebhookClient {
             .body(body.into())
             .map_err(|error| WebhookError::Unusable(error.to_string()))?;
 
-        let reply = match tokio::time::timeout(timeout, insist(self.client()?, request, timeout)).await {
+        let reply = match tokio::time::timeout(timeout, self.caller()?.send(request, timeout)).await {
             Ok(Ok(reply)) => reply,
             Err(_) | Ok(Err(CallError::Timeout(_))) => return Err(WebhookError::Timeout(url(&host))),
             Ok(Err(error)) => return Err(WebhookError::Call(url(&host), error)),
@@ -103,7 +120,7 @@ impl WebhookClient {
         Ok(json::parse(reply.body())?.value)
     }
 
-    fn client(&self) -> Result<&Client, WebhookError> {
+    fn caller(&self) -> Result<&Caller, WebhookError> {
         let client = self.client.get_or_init(|| {
             let ca_bundle = (!self.ca_bundle.is_empty()).then(|| self.ca_bundle.clone());
             let mut options = Options { ca_bundle, http1_only: true, ..Options::default() };
@@ -111,12 +128,28 @@ impl WebhookClient {
                 options.server_name = Some(service.host_name());
                 options.proxy = service.proxy();
             }
-            Client::new(&options)
+            match &self.user {
+                Some(user) => UserClient::new(user, options).map(Caller::User),
+                None => Ok(Caller::Anonymous(Client::new(&options)?)),
+            }
         });
         client.as_ref().map_err(|error| match error {
-            SetupError::Bundle => WebhookError::Bundle,
+            KubeconfigError::Tls(SetupError::Bundle) => WebhookError::Bundle,
             other => WebhookError::Unusable(other.to_string()),
         })
+    }
+}
+
+impl Caller {
+    async fn send(&self, mut request: Request<Bytes>, timeout: Duration) -> Result<Response<Bytes>, CallError> {
+        let (client, authorization) = match self {
+            Self::Anonymous(client) => return insist(client, request, timeout).await,
+            Self::User(user) => user.current().await?,
+        };
+        if let Some(authorization) = authorization {
+            request.headers_mut().insert(AUTHORIZATION, authorization);
+        }
+        insist(&client, request, timeout).await
     }
 }
 

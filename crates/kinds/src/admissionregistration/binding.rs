@@ -1,4 +1,4 @@
-//! ValidatingAdmissionPolicyBinding.
+//! MutatingAdmissionPolicyBinding and ValidatingAdmissionPolicyBinding.
 
 use std::collections::HashSet;
 
@@ -6,11 +6,13 @@ use roadstead_model::validation::format::{DNS_SUBDOMAIN, PATH_SEGMENT};
 use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Value};
 
-use super::matching;
+use super::{matching, reserved};
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
-pub(super) struct Binding;
+pub(super) struct Binding {
+    pub(super) mutating: bool,
+}
 
 impl Strategy for Binding {
     fn traits(&self) -> Traits {
@@ -21,7 +23,8 @@ impl Strategy for Binding {
         binding.at_mut("spec.matchResources").map(matching::apply_defaults);
     }
 
-    fn validate(&self, binding: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, binding: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        reserved::validate_name(binding, old);
         let spec = binding.field("spec");
         let policy = spec.field("policyName");
         if policy.required() {
@@ -29,14 +32,11 @@ impl Strategy for Binding {
         }
         spec.field("paramRef").present().map(validate_param_ref);
         spec.field("matchResources").present().map(matching::validate);
-        let actions = spec.field("validationActions");
-        actions.needed("at least one validation action is required");
-        let mut seen = HashSet::new();
-        for action in actions.each() {
-            action.one_of(&["Audit", "Deny", "Warn"]);
-            action.unique(&mut seen);
+        if self.mutating {
+            matching::validate_mutable(spec.field("matchResources"));
+        } else {
+            validate_actions(spec.field("validationActions"));
         }
-        actions.check(!(seen.contains("Deny") && seen.contains("Warn")), "must not contain both Deny and Warn");
     }
 
     fn columns(&self) -> &[Column] {
@@ -48,6 +48,16 @@ impl Strategy for Binding {
         ];
         COLUMNS
     }
+}
+
+fn validate_actions(actions: Cursor<'_>) {
+    actions.needed("at least one validation action is required");
+    let mut seen = HashSet::new();
+    for action in actions.each() {
+        action.one_of(&["Audit", "Deny", "Warn"]);
+        action.unique(&mut seen);
+    }
+    actions.check(!(seen.contains("Deny") && seen.contains("Warn")), "must not contain both Deny and Warn");
 }
 
 fn validate_param_ref(param: Cursor<'_>) {

@@ -22,6 +22,10 @@ pub enum Purpose {
     Message,
     /// Yields a string or null.
     AuditValue,
+    /// Yields an `Object`.
+    ApplyConfiguration,
+    /// Yields a list of `JSONPatch`.
+    JsonPatch,
 }
 
 /// Compiles the expressions of one webhook or policy. They may use `object`, `oldObject`, `request`, `namespaceObject`
@@ -82,7 +86,13 @@ impl Compiler {
             Purpose::Validation => self.rules.compile_as(source, &[Type::Bool]),
             Purpose::Message => self.messages.compile_as(source, &[Type::String]),
             Purpose::AuditValue => self.rules.compile_as(source, &[Type::String, Type::Null]),
+            Purpose::ApplyConfiguration => self.mutations().compile_as(source, &[Type::apply_configuration()]),
+            Purpose::JsonPatch => self.mutations().compile_as(source, &[Type::json_patch()]),
         }
+    }
+
+    fn mutations(&self) -> Environment {
+        self.rules.clone().with_patch_types()
     }
 }
 

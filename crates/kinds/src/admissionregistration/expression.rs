@@ -25,7 +25,9 @@ pub(super) fn validate(expression: Cursor<'_>, purpose: Purpose, compiler: &Comp
         Purpose::AuditValue if source.len() > MAX_AUDIT_VALUE_BYTES => {
             expression.missing(format_args!("must not exceed {MAX_AUDIT_VALUE_BYTES} bytes in length"));
         }
-        Purpose::MatchCondition => report(expression.holding(&source.into()), compiler.compile(source, purpose)),
+        Purpose::MatchCondition | Purpose::ApplyConfiguration | Purpose::JsonPatch => {
+            report(expression.holding(&source.into()), compiler.compile(source, purpose));
+        }
         _ => report(expression, compiler.compile(source, purpose)),
     }
 }

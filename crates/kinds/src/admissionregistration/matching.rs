@@ -35,6 +35,14 @@ pub(super) fn validate(matcher: Cursor<'_>) {
     }
 }
 
+/// Refuses a rule for deletes, which have no object to mutate. Kubernetes reports it at a path without indexes.
+pub(super) fn validate_mutable(matcher: Cursor<'_>) {
+    let rules = matcher.field("resourceRules");
+    for operation in rules.items().iter().flat_map(|rule| rule["operations"].items()) {
+        rules.field("operations").holding(operation).one_of(&[ANY, "CONNECT", "CREATE", "UPDATE"]);
+    }
+}
+
 fn validate_rule(rule: Cursor<'_>) {
     let mut names = HashSet::new();
     for name in rule.field("resourceNames").each() {

@@ -1,4 +1,4 @@
-//! ValidatingAdmissionPolicy.
+//! ValidatingAdmissionPolicy, and what a MutatingAdmissionPolicy shares with it.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use roadstead_model::validation::format::{DNS_1035_LABEL, DNS_SUBDOMAIN, QUALIFI
 use roadstead_model::validation::{Format, meta};
 use roadstead_model::{Cursor, Value};
 
-use super::{Compiler, FAILURE_POLICIES, Purpose, expression, matching};
+use super::{Compiler, FAILURE_POLICIES, Purpose, expression, matching, reserved};
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -32,22 +32,13 @@ impl Strategy for Policy {
     }
 
     fn apply_defaults(&self, policy: &mut Value) {
-        policy.set_default("spec.failurePolicy", "Fail");
-        policy.at_mut("spec.matchConstraints").map(matching::apply_defaults);
+        apply_defaults(policy);
     }
 
-    fn validate(&self, policy: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, policy: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        reserved::validate_name(policy, old);
         let spec = policy.field("spec");
-        spec.field("failurePolicy").one_of(FAILURE_POLICIES);
-        spec.field("paramKind").present().map(validate_param_kind);
-        let constraints = spec.field("matchConstraints");
-        if constraints.required_set() {
-            matching::validate(constraints);
-            constraints.field("resourceRules").required();
-        }
-        let mut compiler = Compiler::for_policy(&spec);
-        expression::validate_match_conditions(spec.field("matchConditions"), &compiler);
-        spec.field("variables").each().for_each(|variable| validate_variable(variable, &mut compiler));
+        let compiler = validate_common(spec);
         let validations = spec.field("validations");
         let annotations = spec.field("auditAnnotations");
         if validations.is_zero() && annotations.is_zero() {
@@ -83,6 +74,26 @@ impl Strategy for Policy {
         ];
         COLUMNS
     }
+}
+
+pub(super) fn apply_defaults(policy: &mut Value) {
+    policy.set_default("spec.failurePolicy", "Fail");
+    policy.at_mut("spec.matchConstraints").map(matching::apply_defaults);
+}
+
+/// Validates the fields that both kinds of policy have. Returns the compiler for their other expressions.
+pub(super) fn validate_common(spec: Cursor<'_>) -> Compiler {
+    spec.field("failurePolicy").one_of(FAILURE_POLICIES);
+    spec.field("paramKind").present().map(validate_param_kind);
+    let constraints = spec.field("matchConstraints");
+    if constraints.required_set() {
+        matching::validate(constraints);
+        constraints.field("resourceRules").required();
+    }
+    let mut compiler = Compiler::for_policy(&spec);
+    expression::validate_match_conditions(spec.field("matchConditions"), &compiler);
+    spec.field("variables").each().for_each(|variable| validate_variable(variable, &mut compiler));
+    compiler
 }
 
 fn validate_param_kind(param: Cursor<'_>) {
@@ -148,7 +159,7 @@ fn validate_audit_annotations(annotations: Cursor<'_>, policy: &str, compiler: &
     }
 }
 
-fn param_kind(policy: &Value) -> Value {
+pub(super) fn param_kind(policy: &Value) -> Value {
     match policy.at("spec.paramKind") {
         Value::Null => "<unset>".into(),
         param => format!("{}/{}", param["apiVersion"].str(), param["kind"].str()).into(),

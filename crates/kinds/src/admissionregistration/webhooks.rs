@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, Value};
 
-use super::{Compiler, FAILURE_POLICIES, client_config, expression, matching};
+use super::{Compiler, FAILURE_POLICIES, REINVOCATION_POLICIES, client_config, expression, matching, reserved};
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits};
 
@@ -30,7 +30,8 @@ impl Strategy for Webhooks {
         }
     }
 
-    fn validate(&self, configuration: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+    fn validate(&self, configuration: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
+        reserved::validate_name(configuration, old);
         let mut names = HashSet::new();
         for webhook in configuration.field("webhooks").each() {
             let name = webhook.field("name");
@@ -42,6 +43,7 @@ impl Strategy for Webhooks {
                 name.unique(&mut names);
             }
             matching::validate(webhook);
+            webhook.field("rules").each().for_each(reserved::warn_of_reviews);
             webhook.field("failurePolicy").one_of(FAILURE_POLICIES);
             let effects = webhook.field("sideEffects");
             if effects.needed_set("must specify one of None, NoneOnDryRun") {
@@ -49,7 +51,7 @@ impl Strategy for Webhooks {
             }
             let timeout = webhook.field("timeoutSeconds");
             timeout.check((1..=30).contains(&timeout.int()), "the timeout value must be between 1 and 30 seconds");
-            webhook.field("reinvocationPolicy").absent_or_one_of(&["IfNeeded", "Never"]);
+            webhook.field("reinvocationPolicy").absent_or_one_of(REINVOCATION_POLICIES);
             validate_client_config(webhook.field("clientConfig"));
             client_config::validate_review_versions(webhook.field("admissionReviewVersions"));
             expression::validate_match_conditions(webhook.field("matchConditions"), &Compiler::for_webhook());

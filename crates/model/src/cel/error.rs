@@ -75,6 +75,9 @@ pub enum EvalError {
     /// A value turned out to have a type that the function or operator does not take.
     #[error("{NO_SUCH_OVERLOAD}")]
     NoSuchOverload,
+    /// What a mutation has built cannot serve as a patch.
+    #[error("{0}")]
+    UnfitPatch(Arc<str>),
     /// This run cost more than [`Budget::CALL`](super::Budget::CALL).
     #[error("operation cancelled: actual cost limit exceeded")]
     CostLimit,

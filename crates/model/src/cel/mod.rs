@@ -40,6 +40,7 @@ pub struct Environment {
     variables: Vec<(Str, Type)>,
     composites: Option<types::ObjectFields>,
     is_for_devices: bool,
+    has_patch_types: bool,
     list_extensions: bool,
     is_stored: bool,
 }
@@ -69,6 +70,11 @@ impl Environment {
     pub fn with_composite(mut self, name: &str, declared: Type) -> Self {
         self.composites.get_or_insert_default().insert(name.into(), declared);
         self
+    }
+
+    /// Allows `Object{…}`, `JSONPatch{…}` and `jsonpatch.escapeKey`, of which a policy's mutations are made.
+    pub fn with_patch_types(self) -> Self {
+        Self { has_patch_types: true, ..self }
     }
 
     /// Sets the environment up for device selectors. They alone have `cel.bind`, and know the size of an attribute by
@@ -146,6 +152,10 @@ impl Program {
 
     /// Runs it. In the result bytes, times and quantities are spelled as in JSON, and an empty optional is null.
     pub fn evaluate(&self, bindings: &Bindings<'_>, budget: &mut Budget) -> Result<Value, EvalError> {
-        budget.metered(|meter| eval::run(self, bindings, meter)?.to_value(meter))
+        budget.metered(|meter| {
+            let result = eval::run(self, bindings, meter)?;
+            eval::check_patch(&result, &self.result, meter)?;
+            result.to_value(meter)
+        })
     }
 }

@@ -30,6 +30,7 @@ pub(super) enum ExprNode {
         entries: Box<[(ExprNode, ExprNode, bool)]>,
         is_constant: bool,
     },
+    Initializer(Box<Initializer>),
     Call(Call),
     Loop(Box<Loop>),
     /// The second node, with a local that the first provides.
@@ -62,6 +63,7 @@ impl ExprNode {
             Self::Conditional(parts) => parts.iter().collect(),
             Self::List { items, .. } => items.iter().map(|(item, _)| item).collect(),
             Self::Map { entries, .. } => entries.iter().flat_map(|(key, value, _)| [key, value]).collect(),
+            Self::Initializer(object) => object.fields.iter().map(|(_, value, _)| value).collect(),
             Self::Loop(fold) => [&fold.range, &fold.body].into_iter().chain(&fold.filter).collect(),
             _ => return,
         };
@@ -79,6 +81,14 @@ impl ExprNode {
             _ => None,
         }
     }
+}
+
+/// `Object{a: b}` and its like.
+#[derive(Debug)]
+pub(super) struct Initializer {
+    pub type_name: Str,
+    /// Each with whether it is optional.
+    pub fields: Vec<(Str, ExprNode, bool)>,
 }
 
 /// `a.b` and `a[b]`, in their several forms.

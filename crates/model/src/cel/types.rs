@@ -10,6 +10,13 @@ use crate::Str;
 
 pub(super) type ObjectFields = BTreeMap<Str, Type>;
 
+/// The type of an apply configuration. Those of its parts have their paths appended, as in `Object.spec`.
+pub(super) const OBJECT: &str = "Object";
+/// The type of one operation of a JSON patch.
+pub(super) const JSON_PATCH: &str = "JSONPatch";
+/// The fields of a `JSONPatch` that hold strings. Its only other field is `value`.
+pub(super) const JSON_PATCH_TEXTS: [&str; 3] = ["from", "op", "path"];
+
 pub(super) static DYN: Type = Type::Dyn;
 
 /// The type of a variable or an expression. It is cheap to clone.
@@ -45,6 +52,8 @@ pub enum Type {
     Optional(Arc<Type>),
     /// Named fields.
     Object(Arc<ObjectType>),
+    /// What a mutation builds, by its name: `Object`, `Object.spec` or `JSONPatch`.
+    Built(Arc<str>),
     /// A library's own type, such as `Quantity`.
     Opaque(&'static str),
     /// Another type, with what a schema says about its values.
@@ -118,6 +127,16 @@ impl Type {
     /// `optional_type(inner)`.
     pub fn optional(inner: Self) -> Self {
         Self::Optional(Arc::new(inner))
+    }
+
+    /// `Object`, which an apply configuration yields.
+    pub fn apply_configuration() -> Self {
+        Self::Built(OBJECT.into())
+    }
+
+    /// `list(JSONPatch)`, which a JSON patch yields.
+    pub fn json_patch() -> Self {
+        Self::list(Self::Built(JSON_PATCH.into()))
     }
 
     pub(super) fn of_type(inner: Self) -> Self {
@@ -229,7 +248,10 @@ impl Type {
     }
 
     fn is_nullable(&self) -> bool {
-        matches!(self, Self::Object(_) | Self::Opaque(_) | Self::Optional(_) | Self::Timestamp | Self::Duration)
+        matches!(
+            self,
+            Self::Object(_) | Self::Built(_) | Self::Opaque(_) | Self::Optional(_) | Self::Timestamp | Self::Duration
+        )
     }
 
     /// The type with each of its innermost types replaced, where `replace` has a replacement.
@@ -300,6 +322,7 @@ impl PartialEq for Type {
             (Self::Type(left), Self::Type(right)) => left == right,
             (Self::Map(left), Self::Map(right)) => left == right,
             (Self::Object(left), Self::Object(right)) => left.identity == right.identity,
+            (Self::Built(left), Self::Built(right)) => left == right,
             (Self::Opaque(left), Self::Opaque(right)) => left == right,
             (left, right) => std::mem::discriminant(left) == std::mem::discriminant(right),
         }
@@ -311,6 +334,7 @@ impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, parameters): (&str, &[&Self]) = match self {
             Self::Bounded(bounded) => return bounded.bare.fmt(out),
+            Self::Built(name) => (&**name, &[]),
             Self::List(item) => ("list", &[item]),
             Self::Map(entry) => ("map", &[&entry.key, &entry.value]),
             Self::Optional(inner) => ("optional_type", &[inner]),
@@ -350,6 +374,7 @@ impl Type {
             Self::Map(_) => "map",
             Self::Optional(_) => "optional_type",
             Self::Object(object) => object.name,
+            Self::Built(_) => OBJECT,
             Self::Opaque(name) => full_name(name),
         }
     }

@@ -11,6 +11,7 @@ mod entries;
 mod last_applied;
 mod layout;
 mod merge;
+mod overlay;
 mod prune;
 mod retire;
 mod scale;
@@ -22,6 +23,7 @@ mod update;
 
 pub use apply::{identity_in_messages, invalid_object_type};
 pub use check::check_mergeable;
+pub use overlay::overlay;
 pub use scale::{from_scale, to_scale};
 
 use crate::schema::Shape;

@@ -10,7 +10,7 @@ mod strategic;
 mod tests;
 
 pub(crate) use crate::go::type_name as unstructured_type;
-pub use operations::{MAX_COPIED_BYTES, MAX_OPERATIONS, json, unknown_members};
+pub use operations::{MAX_COPIED_BYTES, MAX_OPERATIONS, is_failed_test, json, unknown_members};
 pub(crate) use printed::printed;
 pub use strategic::strategic;
 

@@ -18,6 +18,13 @@ pub const MAX_COPIED_BYTES: usize = 3 << 20;
 /// Shifting this many neighbours of an inserted or removed item costs about as much as one step of any other kind.
 const SHIFTS_PER_STEP: usize = 16;
 
+const FAILED_TEST: &str = "the value there is another";
+
+/// Whether a JSON patch failed because a `test` found another value.
+pub fn is_failed_test(failure: &Status) -> bool {
+    failure.message.ends_with(FAILED_TEST)
+}
+
 /// Applies a JSON patch.
 pub fn json(target: &mut Value, patch: Value) -> Result<(), Status> {
     let operations = match patch {
@@ -112,7 +119,7 @@ impl Document<'_> {
             "test" => {
                 let found = if path.is_empty() { &*self.root } else { read(self.root, path)? };
                 // Kubernetes compares the text, in which `1` and `1.0` differ.
-                if *found == value { Ok(()) } else { Err(refused("the value there is another")) }
+                if *found == value { Ok(()) } else { Err(refused(FAILED_TEST)) }
             }
             _ => Err(refused("op must be add, remove, replace, move, copy or test")),
         }

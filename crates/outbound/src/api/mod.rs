@@ -8,6 +8,7 @@ mod refusal;
 mod retry;
 #[cfg(test)]
 mod tests;
+mod user;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -24,6 +25,7 @@ pub use self::impersonation::name_user;
 pub use self::refusal::{is_from_api_server, refusal};
 pub use self::retry::retry_after;
 use self::retry::{Deadline, MAX_RETRIES};
+pub use self::user::UserClient;
 use crate::client::read_whole;
 use crate::pool::{Landmark, Span};
 use crate::{CallError, Context, KubeconfigError, Limits, Relay, Relayed, ReplyBody};

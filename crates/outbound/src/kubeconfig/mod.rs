@@ -5,6 +5,7 @@ mod context;
 mod plugin;
 #[cfg(test)]
 mod tests;
+mod webhook_users;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -17,6 +18,7 @@ pub use self::allowed::AllowedPlugin;
 pub use self::context::Context;
 pub(crate) use self::plugin::Plugin;
 use self::plugin::Setting;
+pub use self::webhook_users::WebhookUsers;
 use crate::SetupError;
 
 /// The size of a kubeconfig, of a file that it names, and of a plugin's output.

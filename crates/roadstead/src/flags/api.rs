@@ -35,6 +35,10 @@ pub struct ApiFlags {
     #[arg(long, value_name = "NAMES", list = ',')]
     disable_admission_plugins: Vec<String>,
 
+    /// An AdmissionConfiguration, for pod security, quotas, webhooks and policies
+    #[arg(long, value_name = "FILE")]
+    admission_control_config_file: Option<String>,
+
     /// Accept privileged containers
     #[arg(long, switch = true)]
     allow_privileged: bool,
@@ -89,6 +93,9 @@ impl ApiFlags {
         config.api.authorization_mode = items(self.authorization_mode).join(",").parse()?;
         config.admission.enable_admission_plugins = items(self.enable_admission_plugins);
         config.admission.disable_admission_plugins = items(self.disable_admission_plugins);
+        if let Some(path) = self.admission_control_config_file.filter(|path| !path.is_empty()) {
+            config.admission.read_config_file(path.as_ref())?;
+        }
         config.api.allow_privileged = self.allow_privileged;
         config.control.controllers =
             roadstead_server::command_line::parse_controllers(&items(self.controllers).join(","))?;

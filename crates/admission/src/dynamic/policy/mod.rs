@@ -1,39 +1,32 @@
-//! ValidatingAdmissionPolicy: rules in CEL, which bindings put in force.
+//! Policies in CEL, which bindings put in force: MutatingAdmissionPolicy and ValidatingAdmissionPolicy.
 
-mod outcome;
+mod mutating;
 mod parameter_access;
 mod parameters;
-mod rules;
+mod validating;
 
-use roadstead_model::{Status, Str, Value};
+use std::sync::Arc;
 
-pub(crate) use parameter_access::ParameterAccess;
-
-use self::outcome::PolicyDecision;
-use self::rules::PolicyExpressions;
-use super::GROUP;
-use super::compiled::{CompiledCache, CompiledSet};
-use super::matching::Matcher;
-use super::review::AdmissionReview;
-use futures_util::future::BoxFuture;
 use roadstead_api::Result;
-use roadstead_api::admission::{DynamicPlugin, Request};
+use roadstead_api::admission::Request;
+use roadstead_model::{Str, Value};
 use roadstead_store::stored;
 
-const POLICIES: &str = "validatingadmissionpolicies.admissionregistration.k8s.io";
+pub(crate) use self::mutating::MutatingPolicies;
+pub(crate) use self::parameter_access::ParameterAccess;
+pub(crate) use self::validating::ValidatingPolicies;
+use super::compiled::{CompiledCache, CompiledSet};
+use super::matching::Matcher;
+use super::{GROUP, Sort, manifests};
 
-pub(crate) struct Policies {
-    policies: CompiledCache<CompiledPolicy>,
-    bindings: CompiledCache<CompiledBinding>,
-}
-
-struct CompiledPolicy {
+/// A policy, with the `rules` that only its own kind has.
+struct Policy<R> {
     name: Str,
     matcher: Matcher,
     /// The policy's `paramKind`. Null if it takes no parameters.
     param_kind: Value,
     fails_open: bool,
-    rules: PolicyExpressions,
+    rules: R,
 }
 
 struct CompiledBinding {
@@ -42,17 +35,32 @@ struct CompiledBinding {
     matcher: Matcher,
     /// The binding's `paramRef`. Null if it names no parameters.
     param_ref: Value,
+    /// The `validationActions`, if it binds a validating policy.
     actions: Value,
 }
 
-impl Policies {
-    pub fn new() -> Self {
-        let policy = |policy: &Value| CompiledPolicy {
+/// The mutating policies with their bindings, or the validating ones.
+struct PolicySource<R> {
+    sort: &'static Sort,
+    policies: CompiledCache<Policy<R>>,
+    bindings: CompiledCache<CompiledBinding>,
+}
+
+/// Policies, and the bindings that may name them. A stored binding cannot name the policy of a static manifest.
+struct PolicySet<R> {
+    policies: CompiledSet<Policy<R>>,
+    bindings: CompiledSet<CompiledBinding>,
+}
+
+impl<R: 'static> PolicySource<R> {
+    /// `rules` compiles a policy's spec.
+    fn new(sort: &'static Sort, rules: fn(&Value) -> R) -> Self {
+        let policy = move |policy: &Value| Policy {
             name: policy.name().into(),
             matcher: Matcher::of_resources(policy.at("spec.matchConstraints")),
             param_kind: policy.at("spec.paramKind").clone(),
             fails_open: *policy.at("spec.failurePolicy") == "Ignore",
-            rules: PolicyExpressions::compile(&policy["spec"]),
+            rules: rules(&policy["spec"]),
         };
         let binding = |binding: &Value| CompiledBinding {
             name: binding.name().into(),
@@ -62,81 +70,49 @@ impl Policies {
             actions: binding.at("spec.validationActions").clone(),
         };
         Self {
-            policies: CompiledCache::new(POLICIES, policy),
-            bindings: CompiledCache::new("validatingadmissionpolicybindings.admissionregistration.k8s.io", binding),
+            sort,
+            policies: CompiledCache::new(&sort.kinds[0], policy),
+            bindings: CompiledCache::new(&sort.kinds[1], binding),
         }
     }
-}
 
-impl DynamicPlugin for Policies {
     fn applies(&self, request: &Request<'_>) -> bool {
-        self.bindings.has_any(request) && !is_exempt(request)
+        let has_any = manifests::in_force(request, self.sort).is_some()
+            || (self.bindings.has_any(request) && !configures_policies(request));
+        has_any && !is_review(request)
     }
 
-    fn validate<'a>(&'a self, request: &'a Request<'a>, object: &'a Value) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let Some(bindings) = self.bindings.at(request)? else { return Ok(()) };
-            let Some(policies) = self.policies.at(request)? else { return Ok(()) };
-            evaluate(&policies, &bindings, request, object).await
-        })
+    /// What is in force for a write: the static manifests, and then the stored objects.
+    fn at(&self, request: &Request<'_>) -> Result<Vec<PolicySet<R>>> {
+        let mut sets = Vec::new();
+        if let Some(files) = manifests::in_force(request, self.sort) {
+            sets.push(PolicySet { policies: self.policies.among(&files), bindings: self.bindings.among(&files) });
+        }
+        if !configures_policies(request)
+            && let Some(bindings) = self.bindings.at(request)?
+            && let Some(policies) = self.policies.at(request)?
+        {
+            sets.push(PolicySet { policies, bindings });
+        }
+        Ok(sets)
     }
 }
 
-/// Whether policies skip the request. No policy may keep itself from being mended, nor break the reviews that other
-/// servers ask for about their callers.
-fn is_exempt(request: &Request<'_>) -> bool {
+impl<R> PolicySet<R> {
+    fn bindings_of(&self, policy: &Policy<R>) -> Vec<&CompiledBinding> {
+        self.bindings.iter().map(Arc::as_ref).filter(|binding| binding.policy == policy.name).collect()
+    }
+}
+
+/// No stored policy sees policies and bindings, so none can keep itself from being mended.
+fn configures_policies(request: &Request<'_>) -> bool {
     let name = &request.target.resource.name;
-    match name.group.as_str() {
-        GROUP => !name.resource.ends_with("webhookconfigurations"),
-        group => ["authentication.k8s.io", "authorization.k8s.io"].contains(&group),
-    }
+    name.group == GROUP && !name.resource.ends_with("webhookconfigurations")
 }
 
-async fn evaluate(
-    policies: &CompiledSet<CompiledPolicy>,
-    bindings: &CompiledSet<CompiledBinding>,
-    request: &Request<'_>,
-    object: &Value,
-) -> Result<()> {
-    let mut outcome = PolicyDecision::new(request.call);
-    for policy in policies.iter() {
-        if let Err(status) = policy.evaluate(bindings, request, object, &mut outcome).await {
-            outcome.misconfigured(policy, None, &status);
-        }
-    }
-    outcome.finish(request, object)
-}
-
-impl CompiledPolicy {
-    async fn evaluate(
-        &self,
-        bindings: &CompiledSet<CompiledBinding>,
-        request: &Request<'_>,
-        object: &Value,
-        outcome: &mut PolicyDecision<'_>,
-    ) -> Result<()> {
-        let Some(resource) = self.matcher.select(request, object)? else { return Ok(()) };
-        let bindings: Vec<_> = bindings.iter().filter(|binding| binding.policy == self.name).collect();
-        if bindings.is_empty() {
-            return Ok(());
-        }
-        let source = parameters::resource(request.api, &self.param_kind).map_err(Status::unprocessable)?;
-        let review = AdmissionReview::new(request, object, resource).await?;
-        let (attributes, namespace) = (review.attributes(), namespace_object(request)?);
-        for binding in bindings {
-            let found = match binding.matcher.select(request, object) {
-                Ok(None) => continue,
-                Ok(Some(_)) => parameters::find(&review, source.as_deref(), &binding.param_ref).await,
-                Err(status) => Err(status),
-            };
-            for params in found.inspect_err(|why| outcome.misconfigured(self, Some(binding), why)).unwrap_or_default() {
-                outcome.add(self, binding, self.rules.check(&review, &attributes, &params, &namespace));
-                // Each check has a budget of its own, and there may be very many of them.
-                tokio::task::yield_now().await;
-            }
-        }
-        Ok(())
-    }
+/// No policy may break the reviews that other servers ask for about their callers.
+fn is_review(request: &Request<'_>) -> bool {
+    ["authentication.k8s.io", "authorization.k8s.io"].contains(&request.target.resource.name.group.as_str())
 }
 
 /// What `namespaceObject` stands for: null for a cluster-scoped object, even a Namespace.

@@ -1,4 +1,4 @@
-//! A policy's messages can quote its parameters, so whoever chooses them must be allowed to read them.
+//! A policy's messages and mutations can quote its parameters, so whoever chooses them must be allowed to read them.
 
 use roadstead_access::authz::Attributes;
 use roadstead_api::Result;
@@ -6,7 +6,8 @@ use roadstead_api::admission::{Operation, Plugin, Request};
 use roadstead_model::{Fault, FaultReason, Status, Value};
 use roadstead_store::stored;
 
-use super::{GROUP, POLICIES, parameters};
+use super::parameters;
+use crate::dynamic::{MUTATING_POLICIES, VALIDATING_POLICIES};
 
 const ANY: &str = "*";
 
@@ -14,8 +15,7 @@ pub(crate) struct ParameterAccess;
 
 impl Plugin for ParameterAccess {
     fn applies(&self, request: &Request<'_>) -> bool {
-        request.operation != Operation::Delete
-            && (is_policy(request) || request.is(GROUP, "validatingadmissionpolicybindings"))
+        request.operation != Operation::Delete && request.target.subresource.is_none() && policies_of(request).is_some()
     }
 
     fn validate(&self, request: &Request<'_>, object: &Value) -> Result<()> {
@@ -28,7 +28,8 @@ impl Plugin for ParameterAccess {
         let allowed = if is_policy(request) {
             may_read(request, chosen, "get", ANY, ANY)
         } else {
-            let policy = request.snapshot.find(POLICIES, "", object.at("spec.policyName").str());
+            let name = object.at("spec.policyName").str();
+            let policy = policies_of(request).and_then(|policies| request.snapshot.find(policies, "", name));
             let policy = policy.map(stored::decode).transpose()?.unwrap_or_default();
             let (namespace, name) = (chosen["namespace"].str(), chosen["name"].str());
             may_read(
@@ -46,8 +47,15 @@ impl Plugin for ParameterAccess {
     }
 }
 
+/// For a request about a policy or a binding: the name in the store of the policies of that sort.
+fn policies_of(request: &Request<'_>) -> Option<&'static str> {
+    let written = request.target.resource.stored_as.as_str();
+    let mut sorts = [MUTATING_POLICIES, VALIDATING_POLICIES].into_iter();
+    sorts.find(|sort| sort.kinds.iter().any(|kind| kind.stored_as == written)).map(|sort| sort.kinds[0].stored_as)
+}
+
 fn is_policy(request: &Request<'_>) -> bool {
-    request.is(GROUP, "validatingadmissionpolicies")
+    policies_of(request) == Some(request.target.resource.stored_as.as_str())
 }
 
 /// Whether the caller may read a policy's parameters. What is not known yet could become anything, and so needs the

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use roadstead_api::admission::Request;
 use roadstead_api::{Api, Resource, Result};
 use roadstead_model::{Selector, Status, Value};
 use roadstead_store::Scope;
 
-use super::AdmissionReview;
 use crate::dynamic::review::reviewed_namespace;
 
 /// The resource that a policy's `paramKind` names, if it has one.
@@ -24,17 +24,17 @@ pub(super) fn resource(api: &Api, param_kind: &Value) -> Result<Option<Arc<Resou
 /// The parameter objects, with each of which the policy is checked once. Unless both the policy and the binding ask for
 /// parameters, that is once with null.
 pub(super) async fn find(
-    review: &AdmissionReview<'_>,
+    request: &Request<'_>,
+    object: &Value,
     resource: Option<&Resource>,
     reference: &Value,
 ) -> Result<Vec<Value>> {
     let Some(resource) = resource.filter(|_| reference.is_set()) else { return Ok(vec![Value::Null]) };
-    let request = review.request;
     let refuse = |why| Err(Status::unprocessable(why));
     let namespace = match (resource.namespaced, reference["namespace"].str()) {
         (false, "") => "",
         (false, _) => return refuse("paramRef.namespace must not be provided for a cluster-scoped `paramKind`"),
-        (true, "") => reviewed_namespace(request, &review.object),
+        (true, "") => reviewed_namespace(request, object),
         (true, given) => given,
     };
     if resource.namespaced && namespace.is_empty() {

@@ -4,6 +4,7 @@ mod measure;
 mod metrics;
 mod mutating;
 mod send_review;
+mod source;
 mod validating;
 
 use std::time::Duration;
@@ -15,13 +16,12 @@ pub(crate) use metrics::WebhookMetrics;
 pub(crate) use mutating::MutatingWebhooks;
 pub(crate) use validating::ValidatingWebhooks;
 
-use super::GROUP;
 use super::expression::{Expression, all_hold};
 use super::matching::Matcher;
 use super::review::AdmissionReview;
 use roadstead_api::Result;
 use roadstead_api::admission::Request;
-use roadstead_api::webhook::WebhookClient;
+use roadstead_api::webhook::{WebhookClient, WebhookUsers};
 
 /// One entry of a configuration.
 struct Webhook {
@@ -38,14 +38,14 @@ struct Webhook {
 }
 
 /// A configuration's webhooks, in order.
-fn compile(configuration: &Value) -> Vec<Webhook> {
+fn compile(configuration: &Value, users: &WebhookUsers) -> Vec<Webhook> {
     let compiler = Compiler::for_webhook().for_stored();
     let compile = |webhook: &Value| Webhook {
         configuration: configuration.name().into(),
         name: webhook["name"].str().into(),
         matcher: Matcher::of_webhook(webhook),
         conditions: Expression::conditions(webhook, &compiler),
-        client: WebhookClient::new(&webhook["clientConfig"]),
+        client: WebhookClient::new(&webhook["clientConfig"]).identified_by(users),
         timeout: Duration::from_secs(webhook["timeoutSeconds"].int().unsigned_abs()),
         fails_open: webhook["failurePolicy"] == "Ignore",
         reinvocable: webhook["reinvocationPolicy"] == "IfNeeded",
@@ -53,12 +53,6 @@ fn compile(configuration: &Value) -> Vec<Webhook> {
             == Some("v1beta1"),
     };
     configuration["webhooks"].items().iter().map(compile).collect()
-}
-
-/// Whether webhooks skip the request. None sees the objects that configure admission, so a broken one can always be
-/// removed.
-fn is_exempt(request: &Request<'_>) -> bool {
-    request.target.resource.name.group == GROUP
 }
 
 impl Webhook {

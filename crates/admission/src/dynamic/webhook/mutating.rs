@@ -1,64 +1,48 @@
 //! MutatingAdmissionWebhook: one after another, each seeing what those before it made of the object.
 
+use std::sync::Arc;
+
 use futures_util::future::BoxFuture;
-use roadstead_api::admission::{DynamicPlugin, Reinvoke, Request};
-use roadstead_api::{Call, MAX_OBJECT_BYTES, Result};
-use roadstead_model::{Status, Value, json, ownership, patch, schema, value};
+use roadstead_api::admission::{DynamicPlugin, Mutation, Request, Round};
+use roadstead_api::{Builder, Call, Result};
+use roadstead_model::{Status, Value, json, patch, value};
 
 use super::send_review::WebhookResponse;
-use super::{AdmissionReview, Webhook, compile, is_exempt};
-use crate::dynamic::compiled::CompiledCache;
-
-const OWNERS: &str = "metadata.managedFields";
+use super::source::{WebhookSource, WebhooksInForce};
+use super::{AdmissionReview, Webhook};
+use crate::Settings;
+use crate::dynamic::{MUTATING_WEBHOOKS, patched};
 
 pub(crate) struct MutatingWebhooks {
-    configurations: CompiledCache<Vec<Webhook>>,
+    source: WebhookSource,
 }
 
 impl MutatingWebhooks {
-    pub fn new() -> Self {
-        Self {
-            configurations: CompiledCache::new("mutatingwebhookconfigurations.admissionregistration.k8s.io", compile),
-        }
+    pub fn install(builder: &mut Builder, settings: &Settings) {
+        let users = settings.configuration.mutating_users.clone();
+        let source = WebhookSource::new(&MUTATING_WEBHOOKS, users, builder.features());
+        builder.dynamic_admission(Arc::new(Self { source }));
     }
 }
 
 impl DynamicPlugin for MutatingWebhooks {
     fn applies(&self, request: &Request<'_>) -> bool {
-        self.configurations.has_any(request) && !is_exempt(request)
+        self.source.applies(request)
     }
 
-    /// If the webhooks change the object, the built-in plugins complete it again, and the webhooks that ask for it get a
-    /// second look.
-    fn mutate<'a>(
-        &'a self,
-        request: &'a Request<'a>,
-        object: &'a mut Value,
-        reinvoke: Reinvoke<'a>,
-    ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let Some(configurations) = self.configurations.at(request)? else { return Ok(()) };
-            let turns = configurations
-                .iter()
-                .flatten()
-                .map(|webhook| WebhookTurn { webhook, state: Invocation::Idle })
-                .collect();
-            Rounds { request, turns, original: None }.run(object, reinvoke).await
-        })
+    fn mutation<'a>(&'a self, request: &'a Request<'a>) -> Result<Option<Box<dyn Mutation + 'a>>> {
+        Ok(Some(Box::new(Rounds { request, webhooks: self.source.at(request)?, states: Vec::new(), left: None })))
     }
 }
 
 /// One write's way through the webhooks.
 struct Rounds<'a> {
     request: &'a Request<'a>,
-    turns: Vec<WebhookTurn<'a>>,
-    /// The object before the first change, once there has been one.
-    original: Option<Value>,
-}
-
-struct WebhookTurn<'a> {
-    webhook: &'a Webhook,
-    state: Invocation,
+    webhooks: WebhooksInForce,
+    /// The state of each webhook.
+    states: Vec<Invocation>,
+    /// The object as the first round left it, if a change to it would outdate any webhook.
+    left: Option<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,56 +55,61 @@ enum Invocation {
     Outdated,
 }
 
-impl Rounds<'_> {
-    async fn run(mut self, object: &mut Value, reinvoke: Reinvoke<'_>) -> Result<()> {
-        self.round(0, object).await?;
-        if self.original.is_some() {
-            let mut completed = object.clone();
-            reinvoke(&mut completed)?;
-            self.adopt(object, completed);
-            self.round(1, object).await?;
-        }
-        if let Some(original) = &self.original {
-            restore_spoiled_owners(self.request.call, object, original);
-        }
-        Ok(())
+impl Mutation for Rounds<'_> {
+    fn run<'a>(&'a mut self, round: Round, object: &'a mut Value) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move {
+            if self.left.take().is_some_and(|left| left != *object) {
+                outdate(&mut self.states);
+            }
+            let original = self.call_each(round, object).await?;
+            if let Some(original) = &original {
+                patched::restore_spoiled_owners(self.request.call, object, original, "webhook");
+            }
+            if round == Round::First && self.states.contains(&Invocation::Current) {
+                self.left = Some(object.clone());
+            }
+            Ok(original.is_some())
+        })
     }
+}
 
-    async fn round(&mut self, round: usize, object: &mut Value) -> Result<()> {
-        for index in 0..self.turns.len() {
-            let WebhookTurn { webhook, state } = self.turns[index];
-            if round > 0 && state != Invocation::Outdated {
+impl Rounds<'_> {
+    /// Returns the object as it was before, if a webhook has changed it.
+    async fn call_each(&mut self, round: Round, object: &mut Value) -> Result<Option<Value>> {
+        let webhooks = self.webhooks.list();
+        self.states.resize(webhooks.len(), Invocation::Idle);
+
+        let mut original = None;
+        for (index, webhook) in webhooks.into_iter().enumerate() {
+            if round == Round::Reinvocation && self.states[index] != Invocation::Outdated {
                 continue;
             }
             let Some(review) = webhook.review(self.request, object).await? else { continue };
-            let place = format!("webhook.admission.k8s.io/round_{round}_index_{index}");
-            let outcome = webhook.mutated(review, &place).await;
-            let mutated = outcome.map(|new| new.is_some_and(|new| self.adopt(object, new)));
+            let place = format!("webhook.admission.k8s.io/round_{}_index_{index}", round as u8);
+            let changed = webhook.mutated(review, &place).await.map(|new| new.filter(|new| *new != *object));
             let entry = value!({
                 "configuration": &webhook.configuration,
                 "webhook": &webhook.name,
-                "mutated": mutated == Ok(true),
+                "mutated": matches!(changed, Ok(Some(_))),
             });
             self.request.call.annotate(format!("mutation.{place}"), entry.to_string());
-            mutated?;
+
+            if let Some(new) = changed? {
+                original.get_or_insert(std::mem::replace(object, new));
+                outdate(&mut self.states);
+            }
             if webhook.reinvocable {
-                self.turns[index].state = Invocation::Current;
+                self.states[index] = Invocation::Current;
             }
         }
-        Ok(())
+        Ok(original)
     }
+}
 
-    /// Replaces the object, and tells whether that changed it.
-    fn adopt(&mut self, object: &mut Value, new: Value) -> bool {
-        if new == *object {
-            return false;
-        }
-        self.original.get_or_insert(std::mem::replace(object, new));
-        self.turns
-            .iter_mut()
-            .filter(|turn| turn.state == Invocation::Current)
-            .for_each(|turn| turn.state = Invocation::Outdated);
-        true
+/// Notes that the object has changed.
+fn outdate(states: &mut [Invocation]) {
+    for state in states.iter_mut().filter(|state| **state == Invocation::Current) {
+        *state = Invocation::Outdated;
     }
 }
 
@@ -184,26 +173,6 @@ fn apply(review: &AdmissionReview<'_>, operations: Value, webhook: &str) -> Resu
     // Kubernetes gives only the cause, which leaves its reader to guess the webhook.
     let blame = |cause: &dyn std::fmt::Display| format!("{cause}, in the patch of admission webhook {webhook:?}");
     patch::json(&mut object, operations).map_err(|error| blame(&error))?;
-    // Without this, each webhook could add as much again.
-    if json::to_vec(&object).len() > 2 * MAX_OBJECT_BYTES {
-        return Err(blame(&"the object becomes too large"));
-    }
-    schema::conform(&form.shape, &mut object).map_err(|error| blame(&error))?;
-    if ![form.kind.as_str(), ""].contains(&object["kind"].str())
-        || ![form.api_version.as_str(), ""].contains(&object["apiVersion"].str())
-    {
-        return Err(blame(&"the object's kind or apiVersion changes"));
-    }
-    form.stamp(&mut object);
-    form.complete(&mut object);
+    patched::complete(form, &mut object).map_err(|why| blame(&why))?;
     Ok(object)
-}
-
-/// Restores `managedFields` that a webhook has damaged. One that is built on old types drops the parts that it does not
-/// know.
-fn restore_spoiled_owners(call: &Call, object: &mut Value, original: &Value) {
-    if object.at(OWNERS) != original.at(OWNERS) && !ownership::is_readable(object.at(OWNERS)) {
-        object.copy_from(original, OWNERS);
-        call.warn(format!(".{OWNERS} was in an invalid state after admission, so a webhook's change to it was undone"));
-    }
 }

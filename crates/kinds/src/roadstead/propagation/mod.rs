@@ -27,9 +27,10 @@ pub const APPROVED: &str = "roadstead.dev/approved";
 pub const MEMBERS_ONLY: &str = "roadstead.dev/members-only";
 
 /// The resources, by their names in the store, whose objects change how a server treats requests just by being stored.
-pub const ACTING_RESOURCES: [&str; 6] = [
+pub const ACTING_RESOURCES: [&str; 7] = [
     "apiservices.apiregistration.k8s.io",
     "clusterrolebindings.rbac.authorization.k8s.io",
+    "mutatingadmissionpolicybindings.admissionregistration.k8s.io",
     "mutatingwebhookconfigurations.admissionregistration.k8s.io",
     "rolebindings.rbac.authorization.k8s.io",
     "validatingadmissionpolicybindings.admissionregistration.k8s.io",

@@ -52,6 +52,9 @@ impl<'a> TypeChecker<'a> {
     /// The name of a function such as `sets.contains`, which looks like a method.
     fn qualified_function(&self, call: &CallExpr) -> Option<String> {
         let Expr::Ident(prefix) = &call.target.as_deref()?.expr else { return None };
+        if prefix.trim_start_matches('.') == "jsonpatch" && !self.environment.has_patch_types {
+            return None;
+        }
         let name = format!("{}.{}", prefix.trim_start_matches('.'), call.func_name);
         library::is_declared(&name, self.environment.list_extensions).then_some(name)
     }

@@ -91,7 +91,7 @@ impl<'a> TypeChecker<'a> {
             types.push(part.of.clone());
             items.push((self.add_to(&mut column, item, *part, is_optional), is_optional));
         }
-        finish_list(items, column)
+        finish_list(items, column, self.folds_literals())
     }
 
     pub(super) fn map(&mut self, expr: &IdedExpr, map: &'a MapExpr) -> Box<Checked> {
@@ -109,14 +109,19 @@ impl<'a> TypeChecker<'a> {
             // Each map entry of another type is reported, whereas in a list only the first is.
             (keys.is_mixed, values.is_mixed) = (false, false);
         }
-        finish_map(entries, keys, values)
+        finish_map(entries, keys, values, self.folds_literals())
+    }
+
+    /// In a mutation a literal must stay apart from the data of an object, since not every literal can go into a patch.
+    fn folds_literals(&self) -> bool {
+        !self.environment.has_patch_types
     }
 }
 
-fn finish_list(items: Vec<(ExprNode, bool)>, column: LiteralElements) -> Box<Checked> {
+fn finish_list(items: Vec<(ExprNode, bool)>, column: LiteralElements, folds: bool) -> Box<Checked> {
     let extent = Extent::sized(Size::exactly(items.len()), Some(Contents::of_list(column.size())));
     let constants = items.iter().map(|(item, is_optional)| constant(item).filter(|_| !is_optional).cloned());
-    let node = match constants.collect::<Option<Value>>() {
+    let node = match constants.collect::<Option<Value>>().filter(|_| folds) {
         Some(list) => ExprNode::Constant(list),
         None => ExprNode::List { is_constant: items.iter().all(|(item, _)| item.is_constant()), items: items.into() },
     };
@@ -127,13 +132,14 @@ fn finish_map(
     entries: Vec<(ExprNode, ExprNode, bool)>,
     keys: LiteralElements,
     values: LiteralElements,
+    folds: bool,
 ) -> Box<Checked> {
     let contents = Contents { is_list: false, keys: keys.size(), values: values.size() };
     let extent = Extent::sized(Size::exactly(entries.len()), Some(contents));
     let constants = entries.iter().map(|(key, value, is_optional)| {
         Some((constant(key)?.as_str()?, constant(value).filter(|_| !is_optional)?.clone()))
     });
-    let node = match constants.collect::<Option<_>>() {
+    let node = match constants.collect::<Option<_>>().filter(|_| folds) {
         Some(map) => ExprNode::Constant(Value::Object(map)),
         None => {
             let is_constant = entries.iter().all(|(key, value, _)| key.is_constant() && value.is_constant());

@@ -4,6 +4,7 @@ use ::cel::IdedExpr;
 use ::cel::common::ast::SelectExpr;
 
 use super::extent::Extent;
+use super::initializer::field_type;
 use super::schema_path::{SchemaPath, SchemaStep};
 use super::{Checked, TypeChecker, checked};
 use crate::cel::Type;
@@ -42,6 +43,7 @@ impl<'a> TypeChecker<'a> {
                 Some((property, field)) => (Some(property.clone()), field.clone()),
                 None => (None, self.undefined(expr, name).of),
             },
+            Type::Built(of) => (None, field_type(of, name).unwrap_or_else(|| self.undefined(expr, name).of)),
             Type::Map(entry) => (None, entry.value.clone()),
             _ if inner.is_dynamic() => (None, Type::Dyn),
             _ => {

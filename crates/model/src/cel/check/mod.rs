@@ -4,6 +4,7 @@ mod call;
 mod constant;
 mod estimate;
 mod extent;
+mod initializer;
 mod literal;
 mod macros;
 mod member;
@@ -109,7 +110,7 @@ impl<'a> TypeChecker<'a> {
             Expr::Select(select) => self.select(expr, select),
             Expr::Call(call) => self.call(expr, call),
             Expr::Comprehension(comprehension) => self.comprehension(expr, comprehension),
-            Expr::Struct(object) => self.undeclared(expr, &object.type_name),
+            Expr::Struct(object) => self.initializer(expr, object),
             Expr::Unspecified => self.refuse(expr, "expected an expression"),
         };
         if part.of.weight() > MAX_TYPE_WEIGHT { self.refuse(expr, "the type is nested too deeply") } else { part }

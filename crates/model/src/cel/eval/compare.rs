@@ -21,6 +21,7 @@ impl Val<'_> {
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
             (Self::Optional(Some(left)), Self::Optional(Some(right))) => left.inner.equals(&right.inner, meter)?,
             (Self::Type(left), Self::Type(right)) => left == right,
+            (Self::Object(left), Self::Object(right)) => left.inner.equals(&right.inner, meter)?,
             (Self::Null, _) | (_, Self::Null) => false,
             (Self::Opaque(left), _) => {
                 meter.read(self.size().min(other.size()))?;

@@ -57,6 +57,7 @@ impl Val<'_> {
                 meter.spend(self.size() as u64)?;
                 list.inner.items.iter().map(|item| item.to_value(meter)).collect::<EvalResult<_>>()?
             }
+            Self::Object(object) => object.inner.to_value(meter)?,
             Self::Map(map) => {
                 let entries = map.inner.iter().map(|(key, value)| {
                     meter.step(20 + key.0.size())?;

@@ -1,6 +1,7 @@
 //! Runs programs.
 
 mod amount;
+mod built;
 mod compare;
 mod export;
 mod path;
@@ -12,6 +13,7 @@ mod zoned;
 use std::collections::BTreeMap;
 
 pub(super) use amount::Amount;
+pub(super) use built::check_patch;
 use repeat::{Junction, absorb};
 use smallvec::SmallVec;
 pub(super) use val::{Key, Opaque, Text, Val};
@@ -50,6 +52,7 @@ impl<'a, 'b: 'a> Evaluator<'_, 'a, 'b> {
             ExprNode::Conditional(operands) => self.conditional(operands, meter),
             ExprNode::List { items, is_constant } => self.list(items, *is_constant, meter),
             ExprNode::Map { entries, is_constant } => self.map(entries, *is_constant, meter),
+            ExprNode::Initializer(object) => self.initialize(object, meter),
             ExprNode::Call(call) => self.call(call, meter),
             ExprNode::Loop(comprehension) => self.repeat(comprehension, meter),
             ExprNode::Bind(binding, operands) => self.bind(*binding, operands, meter),

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use ipnet::IpNet;
 
+use super::built::BuiltObject;
 use super::{Amount, Zoned};
 use crate::cel::access::{Decision, PendingCheck};
 use crate::cel::budget::Meter;
@@ -37,6 +38,7 @@ pub(in crate::cel) enum Val<'a> {
     Entries(&'a Map, &'a Type),
     List(Rc<Nested<BuiltList<'a>>>),
     Map(Rc<Nested<BTreeMap<Key<'a>, Val<'a>>>>),
+    Object(Rc<Nested<BuiltObject<'a>>>),
     Optional(Option<Rc<Nested<Val<'a>>>>),
     Pattern(&'a Pattern),
     Opaque(Rc<Opaque<'a>>),
@@ -124,6 +126,11 @@ impl<'a> Val<'a> {
         nest(entries, below).map(Self::Map)
     }
 
+    pub fn object(object: BuiltObject<'a>) -> EvalResult<Self> {
+        let below = object.fields.values().map(Self::depth).max();
+        nest(object, below).map(Self::Object)
+    }
+
     pub fn optional(value: Option<Self>) -> EvalResult<Self> {
         let below = value.as_ref().map(Self::depth);
         value.map(|value| nest(value, below)).transpose().map(Self::Optional)
@@ -133,6 +140,7 @@ impl<'a> Val<'a> {
         match self {
             Self::List(list) => list.depth,
             Self::Map(map) => map.depth,
+            Self::Object(object) => object.depth,
             Self::Optional(Some(value)) => value.depth,
             _ => 0,
         }
@@ -262,6 +270,10 @@ impl<'a> Val<'a> {
             let value = entries.get(name).filter(|value| !value.is_null());
             return value.map(|value| Self::read(value, field, meter)).transpose();
         }
+        if let (Self::Object(object), Self::String(name)) = (self, key) {
+            meter.read(name.len())?;
+            return Ok(object.inner.fields.get(&**name).cloned());
+        }
         key.check_as_key()?;
         if self.is_map() {
             return self.entry(key, meter);
@@ -321,6 +333,7 @@ impl<'a> Val<'a> {
             Self::Type(_) => "type",
             Self::Items(..) | Self::List(_) => "list",
             Self::Entries(..) | Self::Map(_) => "map",
+            Self::Object(object) => object.inner.family(),
             Self::Optional(_) => "optional_type",
             Self::Opaque(opaque) => full_name(opaque.name()),
         }

@@ -10,6 +10,7 @@ pub(super) mod formats;
 mod lists;
 mod network;
 mod operators;
+pub(super) mod patch;
 mod printf;
 mod signature;
 mod strings;
@@ -52,6 +53,7 @@ static LIBRARIES: &[&[Function]] = &[
     formats::CONSTRUCTORS,
     formats::FUNCTIONS,
     authorizer::FUNCTIONS,
+    patch::FUNCTIONS,
 ];
 
 static OVERLOADS: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {

@@ -14,7 +14,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use self::schedule::{Backoff, CredentialValidity};
-use crate::{CallError, Client, Context, Identity, KubeconfigError};
+use crate::{CallError, Client, Context, Identity, KubeconfigError, Options};
 
 /// How long a token that was read from a file is used before the file is read again, as in client-go.
 const TOKEN_FILE_AGE: SignedDuration = SignedDuration::from_secs(60);
@@ -33,6 +33,8 @@ pub(super) struct Credential {
 
 pub(super) struct Credentials {
     context: Context,
+    /// How to reach the server. Each credential brings its own certificate.
+    options: Options,
     state: Mutex<RenewalState>,
 }
 
@@ -49,11 +51,17 @@ struct RenewalState {
 impl Credentials {
     /// Runs no plugin yet.
     pub fn new(context: &Context) -> Result<Arc<Self>, KubeconfigError> {
+        Self::reaching(context, context.options()?)
+    }
+
+    /// The credentials of a context's user, for a server other than its cluster.
+    pub fn reaching(context: &Context, options: Options) -> Result<Arc<Self>, KubeconfigError> {
+        let options = Options { identity: context.options()?.identity, ..options };
         let mut state = RenewalState::default();
         if context.plugin().is_none() {
-            state.current = Some(Arc::new(Credential::obtain(context, None)?));
+            state.current = Some(Arc::new(Credential::obtain(context, options.clone(), None)?));
         }
-        Ok(Arc::new(Self { context: context.clone(), state: Mutex::new(state) }))
+        Ok(Arc::new(Self { context: context.clone(), options, state: Mutex::new(state) }))
     }
 
     pub fn context(&self) -> &Context {
@@ -127,9 +135,11 @@ async fn run_renewal(credentials: Weak<Credentials>) {
     let _turn = PLUGIN_TURNS.acquire().await;
     let Some(credentials) = credentials.upgrade() else { return };
     let context = credentials.context.clone();
+    let options = credentials.options.clone();
     let old = credentials.latest();
     let is_routine = old.as_ref().is_some_and(|old| old.validity.is_due());
-    let outcome = match tokio::task::spawn_blocking(move || Credential::obtain(&context, old.as_deref())).await {
+    let outcome = match tokio::task::spawn_blocking(move || Credential::obtain(&context, options, old.as_deref())).await
+    {
         Ok(outcome) => outcome.map_err(|error| error.to_string()),
         Err(error) => Err(error.to_string()),
     };
@@ -144,9 +154,8 @@ async fn run_renewal(credentials: Weak<Credentials>) {
 
 impl Credential {
     /// Blocks while a plugin runs. The connections of `old` are kept unless the certificate has changed.
-    fn obtain(context: &Context, old: Option<&Self>) -> Result<Self, KubeconfigError> {
+    fn obtain(context: &Context, mut options: Options, old: Option<&Self>) -> Result<Self, KubeconfigError> {
         let began = Instant::now();
-        let mut options = context.options()?;
         let mut authorization = context.authorization()?;
         let mut expiry = context.has_token_file().then(|| Timestamp::now() + TOKEN_FILE_AGE);
         if let Some(plugin) = context.plugin().filter(|_| authorization.is_none() && options.identity.is_none()) {

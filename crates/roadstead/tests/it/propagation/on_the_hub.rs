@@ -39,12 +39,15 @@ fn webhooks_and_api_services_for_members_leave_the_hub_alone() {
         "admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration",
         "admissionregistration.k8s.io/v1 ValidatingAdmissionPolicy",
         "admissionregistration.k8s.io/v1 ValidatingAdmissionPolicyBinding",
+        "admissionregistration.k8s.io/v1 MutatingAdmissionPolicy",
+        "admissionregistration.k8s.io/v1 MutatingAdmissionPolicyBinding",
         "apiregistration.k8s.io/v1 APIService v1.example.com",
     ];
     fleet.admin.post(CLUSTER_POLICIES, &policy("guards", &kinds, value!({"clusterSelector": selecting("test")}))).ok();
     fleet.hub.kubectl_with_input("create -f -", GUARDS).ok();
 
-    let attempts = [("configmaps", "failed calling webhook"), ("secrets", "no secrets here")];
+    let attempts =
+        [("configmaps", "failed calling webhook"), ("secrets", "no secrets here"), ("serviceaccounts", "no such key")];
     for (resource, refusal) in attempts {
         let (path, object) =
             (format!("/api/v1/namespaces/default/{resource}"), value!({"metadata": {"generateName": "a"}}));
@@ -78,6 +81,19 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: guard}
 spec: {policyName: guard, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata: {name: guard}
+spec:
+  matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [serviceaccounts]}]}
+  reinvocationPolicy: Never
+  mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: 'Object{a: object.absent}'}}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: guard}
+spec: {policyName: guard}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService

@@ -29,6 +29,11 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
          responseObject responseStatus stage stageTimestamp",
     ),
     ("the resources in a rule of a role", "manifestrequests"),
+    (
+        "AdmissionConfiguration, and the configurations of its plugins",
+        "configuration defaults exemptions kubeConfigFile limitedResources matchContains matchScopes plugins
+         runtimeClasses staticManifestsDir usernames",
+    ),
     ("EncryptionConfiguration", "providers aesgcm.keys"),
     (
         "JSON web tokens, their keys and OIDC discovery",
@@ -72,7 +77,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     (
         "no document: words that share a list with others that happen to be the names of fields",
         "api applet array boolean componentstatuses definition deletecollection dns double fs integer jobs.batch method
-         mutating nodes targets tcp uint windows",
+         mutating nodes plugin targets tcp uint windows",
     ),
 ];
 

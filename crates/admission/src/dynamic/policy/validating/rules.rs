@@ -5,7 +5,7 @@ use roadstead_model::cel::{Bindings, Budget, Program};
 use roadstead_model::{Str, Value};
 
 use super::AdmissionReview;
-use crate::dynamic::expression::{Expression, OutOfBudget, all_hold};
+use crate::dynamic::expression::{Expression, OutOfBudget, all_hold, variables};
 
 /// The longest result of a `messageExpression`. A longer one gives way to the fixed message.
 const MAX_MESSAGE_BYTES: usize = 5 * 1024;
@@ -46,12 +46,7 @@ pub(super) enum PolicyFinding {
 impl PolicyExpressions {
     pub fn compile(spec: &Value) -> Self {
         let mut compiler = Compiler::for_policy(spec).for_stored();
-        // A variable that does not compile is absent, so that the expressions that need it fail.
-        let declare = |variable: &Value| {
-            let name = variable["name"].str();
-            Some((name.into(), compiler.declare_variable(name, variable["expression"].str()).ok()?))
-        };
-        let variables = spec["variables"].items().iter().filter_map(declare).collect();
+        let variables = variables(spec, &mut compiler);
         let annotation = |it: &Value| {
             (it["key"].str().into(), Expression::new(&it["valueExpression"], Purpose::AuditValue, &compiler))
         };

@@ -1,1 +1,0 @@
-//! MutatingAdmissionPolicies, and the admission configuration.
