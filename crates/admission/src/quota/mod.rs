@@ -3,6 +3,7 @@
 mod charge;
 mod extended;
 mod ledger;
+mod limited;
 mod pod;
 mod resizing;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod usage;
 pub(crate) use charge::ChargeQuota;
 pub use extended::{DEVICE_CLASSES, ExtendedResources};
 pub use ledger::Recount;
+pub(crate) use limited::LimitedResources;
 pub(crate) use pod::total as pod_total;
 pub use usage::{Usage, is_measured, resources_of};
 

@@ -11,6 +11,7 @@ pub(super) mod list_extensions;
 mod lists;
 mod network;
 mod operators;
+pub(super) mod patch;
 mod printf;
 mod signature;
 mod strings;
@@ -54,6 +55,7 @@ static LIBRARIES: &[&[Function]] = &[
     formats::CONSTRUCTORS,
     formats::FUNCTIONS,
     authorizer::FUNCTIONS,
+    patch::FUNCTIONS,
 ];
 
 static OVERLOADS: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {
