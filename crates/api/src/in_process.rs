@@ -127,7 +127,10 @@ impl Api {
             Some(audit) => Box::pin(audit.admitted()).await,
             None => Ok(()),
         };
-        let allowed = admitted.and_then(|()| self.authorize_call(call, asked));
+        let allowed = match admitted {
+            Ok(()) => self.authorize_call(call, asked).await,
+            refused => refused,
+        };
         if let Err(refusal) = &allowed {
             call.conclude(Err(refusal));
         }

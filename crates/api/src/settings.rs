@@ -25,6 +25,8 @@ pub struct Settings {
     pub authentication: authn::Settings,
     /// Who decides whether a request is allowed.
     pub authorization_mode: authz::Modes,
+    /// The webhook among those modes, or a file that takes their place.
+    pub authorization: authz::Settings,
     /// What is recorded about requests, and where.
     pub audit: audit::Settings,
     /// Whether a container may be privileged.
@@ -51,6 +53,7 @@ impl Default for Settings {
             kinds: Vec::new(),
             authentication: authn::Settings::default(),
             authorization_mode: authz::Modes::default(),
+            authorization: authz::Settings::default(),
             audit: audit::Settings::default(),
             allow_privileged: true,
             replica_name: "roadstead".into(),

@@ -39,7 +39,7 @@ impl Fleet {
         head: &Parts,
         body: impl Into<Upload>,
     ) -> Result<Response<Relayed>> {
-        if let Err(refusal) = self.api().authorize_call(call, &proxy_attributes(asked.verb, name)) {
+        if let Err(refusal) = self.api().authorize_call(call, &proxy_attributes(asked.verb, name)).await {
             call.annotate("fleet.roadstead.dev/refused", name);
             return Err(refusal);
         }
@@ -83,6 +83,7 @@ impl Fleet {
         if head.headers.get_all(VIA).iter().filter(|hop| *hop == HOP).count() >= MAX_HOPS {
             return Err(Status::new(508, "", "the request has passed too many hubs: a member's URL leads in a circle"));
         }
+        self.authorize_implied_creation(member, user, asked)?;
         let client = self.client(member, user, asked)?;
         // The member would let the shared credential create the object.
         if member.identity == IdentityMode::Shared
@@ -112,6 +113,15 @@ impl Fleet {
         Ok(reply.map(|body| self.supervised(body, user.clone(), member.clone(), asked)))
     }
 
+    /// Holds a terminal or a port that is opened by GET to the hub's rules for one that is opened by POST, whichever
+    /// release the member has.
+    fn authorize_implied_creation(&self, member: &Member, user: &User, asked: &Attributes<'_>) -> Result<()> {
+        match asked.implied_creation(self.api().features()) {
+            Some(creation) => self.authorize(member, user, &creation),
+            None => Ok(()),
+        }
+    }
+
     /// Breaks off a stream once its member is lost or the hub no longer allows it. A clean end would pass for the
     /// whole.
     fn supervised(&self, body: Relayed, user: Arc<User>, member: Arc<Member>, asked: &Attributes<'_>) -> Relayed {
@@ -119,12 +129,18 @@ impl Fleet {
         let is_watch = asked.verb == "watch";
         let Attributes { verb, group, version, resource, subresource, namespace, name, path, .. } = *asked;
         let kept = [verb, group, version, resource, subresource, namespace, name, path].map(Str::from);
+        let selectors = [asked.field_selector, asked.label_selector].map(Str::from);
         let end = Box::pin(async move {
             let [verb, group, version, resource, subresource, namespace, name, path] = kept.each_ref().map(Str::as_str);
-            let asked =
-                Attributes { verb, group, version, resource, subresource, namespace, name, path, field_selector: "" };
+            let selecting =
+                Attributes { field_selector: &selectors[0], label_selector: &selectors[1], ..Attributes::default() };
+            let asked = Attributes { verb, group, version, resource, subresource, namespace, name, path, ..selecting };
+            let is_allowed = |member: Arc<Member>| {
+                fleet.authorize(&member, &user, &asked).is_ok()
+                    && fleet.authorize_implied_creation(&member, &user, &asked).is_ok()
+            };
             let revoked = async {
-                while fleet.member(&member.name).is_none_or(|it| fleet.authorize(&it, &user, &asked).is_ok()) {
+                while fleet.member(&member.name).is_none_or(is_allowed) {
                     tokio::time::sleep(RECHECK_INTERVAL).await;
                 }
             };

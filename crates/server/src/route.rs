@@ -219,6 +219,9 @@ impl<'a> Route<'a> {
         if self.resource.is_empty() {
             return Attributes { verb: &self.method, path: &self.path, ..Attributes::default() };
         }
+        // A selector that the verb does not obey must not pass for a limit on the request.
+        let selects = self.name.is_empty() && matches!(self.verb, Verb::List | Verb::Watch | Verb::DeleteCollection);
+        let selector = |name| self.query.get(name).filter(|_| selects).unwrap_or("");
         Attributes {
             verb: self.verb.as_str(),
             group: &self.group,
@@ -231,7 +234,8 @@ impl<'a> Route<'a> {
                 &self.namespace
             },
             name: if self.name.is_empty() { &self.selected_name } else { &self.name },
-            field_selector: self.query.get("fieldSelector").filter(|_| self.name.is_empty()).unwrap_or(""),
+            field_selector: selector("fieldSelector"),
+            label_selector: selector("labelSelector"),
             path: &self.path,
         }
     }

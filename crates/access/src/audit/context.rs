@@ -115,6 +115,11 @@ impl AuditContext {
         self.event.set("impersonatedUser", user.to_value());
     }
 
+    /// Names the mode of constrained impersonation in which they do so.
+    pub fn constrained_by(&mut self, verb: &str) {
+        self.event.set("authenticationMetadata.impersonationConstraint", verb);
+    }
+
     /// Records the body, if the policy wants it, and the name of the object that it creates.
     pub fn requested(&mut self, body: &Value) {
         self.created(body.name());

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roadstead_model::{Clock, SettingsError, User};
+use roadstead_model::{Clock, Features, SettingsError, User};
 
 pub use context::{AuditContext, RequestOrigin};
 
@@ -41,7 +41,7 @@ struct Auditor {
 }
 
 impl Auditor {
-    fn new(settings: &Settings, clock: Clock) -> Result<Option<Arc<Self>>, SettingsError> {
+    fn new(settings: &Settings, features: Features, clock: Clock) -> Result<Option<Arc<Self>>, SettingsError> {
         // A policy without a log, or a log without a policy, would record nothing while its operator believes
         // otherwise.
         let (policy_file, log_path) = match (&settings.policy_file, &settings.log_path) {
@@ -52,7 +52,7 @@ impl Auditor {
         };
         let policy = std::fs::read(policy_file)
             .map_err(|error| error.to_string())
-            .and_then(|text| policy::AuditPolicy::parse(&text));
+            .and_then(|text| policy::AuditPolicy::parse(&text, features));
         let policy =
             policy.map_err(|why| SettingsError::new("audit-policy-file", format!("{policy_file:?}: {why}")))?;
         let log = log::Log::open(log_path, settings);
@@ -68,8 +68,8 @@ pub struct AuditLog {
 
 impl AuditLog {
     /// Reads the policy and opens the log.
-    pub fn open(settings: &Settings, clock: Clock) -> Result<Self, SettingsError> {
-        Ok(Self { auditor: Auditor::new(settings, clock)? })
+    pub fn open(settings: &Settings, features: Features, clock: Clock) -> Result<Self, SettingsError> {
+        Ok(Self { auditor: Auditor::new(settings, features, clock)? })
     }
 
     /// Begins the record of a request, if the policy wants one. `caller` is who authenticated, before any impersonation.

@@ -2,7 +2,7 @@
 
 use roadstead_model::config::only_fields;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
-use roadstead_model::{Cursor, Fault, Report, User, Value, yaml};
+use roadstead_model::{Cursor, Fault, Features, Release, Report, User, Value, yaml};
 
 use crate::authz::Attributes;
 
@@ -28,9 +28,9 @@ pub(super) struct AuditPolicy(Value);
 
 impl AuditPolicy {
     /// Parses a policy. A misspelt field is refused, since dropping it would make its rule match more than was meant.
-    pub fn parse(text: &[u8]) -> Result<Self, String> {
+    pub fn parse(text: &[u8], features: Features) -> Result<Self, String> {
         let policy = yaml::parse(text).map_err(|error| error.to_string())?.value;
-        let report = Report::default();
+        let report = Report::default().under(features);
         let root = Cursor::new(&policy, &report);
         root.field("apiVersion").one_of(&["audit.k8s.io/v1"]);
         root.field("kind").one_of(&["Policy"]);
@@ -76,7 +76,9 @@ fn validate_rule(rule: Cursor<'_>) {
     }
     for group in rule.field("resources").each() {
         only_fields(group, &["group"], &RESOURCE_LISTS);
-        group.field("group").is_empty_or(DNS_SUBDOMAIN);
+        if group["group"] != "*" || !rule.features().since(Release::V1_36) {
+            group.field("group").is_empty_or(DNS_SUBDOMAIN);
+        }
         group
             .field("resourceNames")
             .check(group["resourceNames"].is_zero() || !group["resources"].is_zero(), "needs resources");
@@ -100,7 +102,7 @@ fn matches(rule: &Value, user: &User, asked: &Attributes<'_>) -> bool {
         Some((resource, subresource)) => ["*", asked.resource].contains(&resource) && subresource == asked.subresource,
     };
     let is_group = |group: &Value| {
-        group["group"].str() == asked.group
+        ["*", asked.group].contains(&group["group"].str())
             && allows(&group["resources"], is_resource)
             && allows(&group["resourceNames"], |name| name == asked.name)
     };
@@ -124,6 +126,7 @@ mod tests {
     fn parse(rules: &str) -> Result<AuditPolicy, String> {
         AuditPolicy::parse(
             format!("\u{feff}# note\r\napiVersion: audit.k8s.io/v1\r\nkind: Policy\r\nrules: {rules}\r\n").as_bytes(),
+            Features::default(),
         )
     }
 

@@ -2,21 +2,10 @@
 
 use std::borrow::Cow;
 
-use aws_lc_rs::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use roadstead_outbound::subprotocols;
-
-/// The digest by which a token is looked up, so that the time a comparison takes says nothing about the token.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Fingerprint([u8; SHA256_OUTPUT_LEN]);
-
-impl Fingerprint {
-    pub fn of(token: &[u8]) -> Self {
-        Self(digest(&SHA256, token).as_ref().try_into().expect("SHA-256 has a fixed length"))
-    }
-}
 
 /// The request's token. Another scheme, or an empty token, is no credential.
 pub(super) fn token(headers: &HeaderMap) -> Option<Cow<'_, [u8]>> {

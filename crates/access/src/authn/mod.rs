@@ -1,9 +1,10 @@
 //! Authentication: from the credentials of a request to the user who made it.
 
 mod bearer;
-mod cache;
+mod config;
 mod jose;
 mod oidc;
+mod providers;
 mod request_header;
 mod review;
 pub mod service_account;
@@ -16,19 +17,22 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use http::HeaderMap;
+use percent_encoding::percent_decode_str;
+use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Clock, SettingsError, Status, Str, User};
 use roadstead_store::Store;
 
-use self::bearer::Fingerprint;
-use self::cache::TokenCache;
 use self::jose::Jwt;
-use self::oidc::OidcProvider;
+use self::oidc::{IssuerKeys, KeySet};
+use self::providers::{ConfigSource, Providers};
 pub use self::request_header::RequestHeaders;
 use self::service_account::{BoundObjects, Issuer};
 pub use self::settings::{OidcSettings, ServiceAccountSettings, Settings};
 use self::token_file::TokenFile;
 use crate::Result;
+use crate::cache::Fingerprint;
 
 /// The key in [`User::extra`] that tells one credential of a user from another.
 pub const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
@@ -71,19 +75,43 @@ struct Verified {
 enum Basis {
     Lasting,
     Objects(BoundObjects),
-    Keys(Arc<oidc::IssuerKeys>),
+    /// An issuer's keys, as they were when they verified the token.
+    Keys {
+        set: Arc<KeySet>,
+        keys: Arc<IssuerKeys>,
+    },
+}
+
+/// Where a request without credentials is served.
+#[derive(Clone, PartialEq)]
+enum AnonymousAccess {
+    Nowhere,
+    Everywhere,
+    /// At exactly these paths.
+    At(Vec<Str>),
+}
+
+impl AnonymousAccess {
+    fn covers(&self, encoded_path: &str) -> bool {
+        match self {
+            Self::Nowhere => false,
+            Self::Everywhere => true,
+            Self::At(paths) => paths.iter().any(|path| percent_decode_str(encoded_path).eq(path.bytes())),
+        }
+    }
 }
 
 /// Tells who is calling.
 pub struct Authenticator {
     clock: Clock,
     request_headers: RequestHeaders,
-    anonymous: Option<Arc<User>>,
+    anonymous: Arc<User>,
+    anonymous_access: AnonymousAccess,
     audiences: Vec<Str>,
     token_file: TokenFile,
     issuer: Issuer,
-    provider: Option<Box<OidcProvider>>,
-    verified: TokenCache<Fingerprint, Arc<Verified>>,
+    providers: ArcSwap<Providers>,
+    config: Option<ConfigSource>,
     usage: service_account::SecretUsage,
     store: Store,
 }
@@ -92,17 +120,17 @@ impl Authenticator {
     /// Reads the files that the settings name. Service account tokens are checked against the store.
     pub fn new(settings: &Settings, store: Store, clock: Clock) -> Result<Self, SettingsError> {
         let issuers = &settings.service_accounts.issuers;
-        if settings.oidc.as_ref().is_some_and(|oidc| issuers.contains(&oidc.issuer_url)) {
-            return Err(SettingsError::new("oidc-issuer-url", "it is also a --service-account-issuer"));
-        }
+        let (providers, config) = Providers::load(settings)?;
+        let by_flag = if settings.anonymous { AnonymousAccess::Everywhere } else { AnonymousAccess::Nowhere };
         let audiences = if settings.api_audiences.is_empty() { issuers } else { &settings.api_audiences };
         Ok(Self {
-            anonymous: settings.anonymous.then(|| Arc::new(User::new(User::ANONYMOUS, &[User::UNAUTHENTICATED]))),
+            anonymous: Arc::new(User::new(User::ANONYMOUS, &[User::UNAUTHENTICATED])),
+            anonymous_access: config.as_ref().and_then(|config| config.anonymous.clone()).unwrap_or(by_flag),
             audiences: audiences.iter().map(Str::from).collect(),
             token_file: settings.token_file.as_deref().map(TokenFile::read).transpose()?.unwrap_or_default(),
             issuer: Issuer::new(&settings.service_accounts)?,
-            provider: settings.oidc.as_ref().map(OidcProvider::new).transpose()?.map(Box::new),
-            verified: TokenCache::default(),
+            providers: ArcSwap::from_pointee(providers),
+            config,
             usage: Default::default(),
             request_headers: settings.request_headers.clone(),
             clock,
@@ -111,8 +139,13 @@ impl Authenticator {
     }
 
     /// The user of the first valid credential: a proxy's headers, the client certificate, then the bearer token. Only a
-    /// caller who showed none is anonymous.
-    pub async fn authenticate(&self, headers: &HeaderMap, certificate: &ClientCertificate) -> Result<Arc<User>> {
+    /// caller who showed none is anonymous, and only at a `path` that is open to that.
+    pub async fn authenticate(
+        &self,
+        path: &str,
+        headers: &HeaderMap,
+        certificate: &ClientCertificate,
+    ) -> Result<Arc<User>> {
         let certificate = match certificate {
             ClientCertificate::Proxy { name, otherwise } => {
                 if let Some(user) = self.request_headers.user(name, headers) {
@@ -129,7 +162,7 @@ impl Authenticator {
                 user.inspect_err(|cause| tracing::debug!(?cause, "a token is refused")).ok()
             }
             (ClientCertificate::Refused | ClientCertificate::Proxy { .. }, None) => None,
-            (ClientCertificate::Absent, None) => self.anonymous.clone(),
+            (ClientCertificate::Absent, None) => self.anonymous_access.covers(path).then(|| self.anonymous.clone()),
         };
         user.ok_or_else(Status::unauthorized)
     }
@@ -167,11 +200,13 @@ impl Authenticator {
             return Ok(Ok(listed.clone()));
         }
         let now = self.clock.now().as_second();
-        if let Some(known) = self.verified.get(&fingerprint).filter(|known| self.check(known, now).is_ok()) {
+        let known = self.providers.load().verified.get(&fingerprint);
+        if let Some(known) = known.filter(|known| self.check(known, now).is_ok()) {
             return Ok(Ok(known));
         }
+        let providers = self.providers.load_full();
         // Boxed, so that the future of every request need not have room for a call to the identity provider.
-        let verified = match Box::pin(self.verify_signed(token, now)).await {
+        let verified = match Box::pin(self.verify_signed(&providers, token, now)).await {
             Ok(verified) => Arc::new(verified),
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -180,14 +215,14 @@ impl Authenticator {
             self.store.sync().await.map_err(Status::unavailable)?;
         }
         Ok(self.check(&verified, now).map(|()| {
-            self.verified.insert(fingerprint, verified.clone());
+            providers.verified.insert(fingerprint, verified.clone());
             verified
         }))
     }
 
-    async fn verify_signed(&self, token: &[u8], now: i64) -> Result<Verified, TokenRefusal> {
+    async fn verify_signed(&self, providers: &Providers, token: &[u8], now: i64) -> Result<Verified, TokenRefusal> {
         let token = Jwt::parse(token).ok_or(UNRECOGNIZED)?;
-        if let Some(provider) = self.provider.as_ref().filter(|provider| provider.has_issued(&token)) {
+        if let Some(provider) = providers.list.iter().find(|provider| token.claims["iss"] == provider.issuer()) {
             return provider.verify(&token, now).await;
         }
         self.issuer.verify(&token, now)
@@ -198,8 +233,8 @@ impl Authenticator {
             _ if now >= verified.ends => Err("service account token has expired".into()),
             Basis::Lasting => Ok(()),
             Basis::Objects(bound_objects) => bound_objects.check(&self.store.snapshot(), &self.usage, now),
-            Basis::Keys(keys) if self.provider.as_ref().is_some_and(|it| it.relies_on(keys, now)) => Ok(()),
-            Basis::Keys(_) => Err("the issuer's keys have changed".into()),
+            Basis::Keys { set, keys } if set.relies_on(keys, now) => Ok(()),
+            Basis::Keys { .. } => Err("the issuer's keys have changed".into()),
         }
     }
 }
@@ -210,6 +245,13 @@ pub fn authenticated(mut user: Arc<User>) -> Arc<User> {
         Arc::make_mut(&mut user).groups.push(User::AUTHENTICATED.into());
     }
     user
+}
+
+/// Whether a key of [`User::extra`] is a domain and a path in lower case, such as `example.com/team`.
+pub(crate) fn is_extra_key(key: &str) -> bool {
+    let fits_a_path = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "/-._~%!$&'()*+,;=:".contains(c);
+    let Some((domain, path)) = key.split_once('/') else { return false };
+    DNS_SUBDOMAIN.accepts(domain) && !path.is_empty() && path.chars().all(fits_a_path)
 }
 
 /// Reads the file that a flag names. No error quotes it.

@@ -13,6 +13,10 @@ use super::RequestHeaders;
 pub struct Settings {
     /// Whether a request without credentials is served as `system:anonymous`.
     pub anonymous: bool,
+    /// Whether the operator has chosen `anonymous`, in which case `config_file` must not.
+    pub is_anonymous_given: bool,
+    /// An `AuthenticationConfiguration`, which takes the place of `oidc`, and may take that of `anonymous`.
+    pub config_file: Option<PathBuf>,
     /// A CSV file of static tokens: `token,user,uid,"group,group"`.
     pub token_file: Option<PathBuf>,
     /// The audiences that stand for this API. If empty, the service account issuers.
@@ -29,6 +33,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             anonymous: true,
+            is_anonymous_given: false,
+            config_file: None,
             token_file: None,
             api_audiences: Vec::new(),
             service_accounts: ServiceAccountSettings::default(),

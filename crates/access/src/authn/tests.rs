@@ -28,7 +28,7 @@ fn check(authenticator: &Authenticator, header: Option<(&'static str, &str)>, ce
         Some("") => ClientCertificate::Refused,
         Some(name) => ClientCertificate::Of(Arc::new(User::new(name, &[]))),
     };
-    let outcome = match authenticator.authenticate(&headers, &certificate).now_or_never().unwrap() {
+    let outcome = match authenticator.authenticate("/", &headers, &certificate).now_or_never().unwrap() {
         Ok(user) => format!("{}: {}", user.name, user.groups.join(" ")),
         Err(status) => status.code.to_string(),
     };

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use roadstead_model::{SettingsError, Str, User};
 
-use super::{Basis, Fingerprint, Verified, authenticated, read_file};
+use super::{Basis, Verified, authenticated, read_file};
+use crate::cache::Fingerprint;
 
 #[derive(Default)]
 pub(super) struct TokenFile(HashMap<Fingerprint, Arc<Verified>>);

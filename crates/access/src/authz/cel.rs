@@ -16,9 +16,10 @@ impl cel::Authorizer for Authorizer {
             namespace: &access.namespace,
             name: &access.name,
             field_selector: &access.field_selector,
+            label_selector: &access.label_selector,
             path: access.path.as_deref().unwrap_or_default(),
         };
         let decision = self.decide(user, &asked);
-        Decision { allowed: decision.is_allowed(), reason: decision.reason(user), error: None }
+        Decision { allowed: decision.is_allowed(), reason: decision.reason(user), error: decision.failure() }
     }
 }

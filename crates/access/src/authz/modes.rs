@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use roadstead_model::SettingsError;
 
-/// An authorizer. Each can allow a request; none overrules a later one.
+/// An authorizer. Each can allow a request, and only a webhook can keep a later one from doing so.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
     /// Lets a kubelet reach what its pods need.
@@ -15,10 +15,27 @@ pub enum Mode {
     AlwaysAllow,
     /// Allows nothing.
     AlwaysDeny,
+    /// Asks another server.
+    Webhook,
 }
 
-const NAMES: [(&str, Mode); 4] =
-    [("Node", Mode::Node), ("RBAC", Mode::Rbac), ("AlwaysAllow", Mode::AlwaysAllow), ("AlwaysDeny", Mode::AlwaysDeny)];
+const NAMES: [(&str, Mode); 5] = [
+    ("Node", Mode::Node),
+    ("RBAC", Mode::Rbac),
+    ("AlwaysAllow", Mode::AlwaysAllow),
+    ("AlwaysDeny", Mode::AlwaysDeny),
+    ("Webhook", Mode::Webhook),
+];
+
+impl Mode {
+    pub(super) fn named(word: &str) -> Option<Self> {
+        NAMES.iter().find(|(name, _)| *name == word).map(|(_, mode)| *mode)
+    }
+
+    pub(super) fn names() -> [&'static str; 5] {
+        NAMES.map(|(name, _)| name)
+    }
+}
 
 /// The authorizers, in the order in which they are asked.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +58,12 @@ impl Default for Modes {
     }
 }
 
+impl FromIterator<Mode> for Modes {
+    fn from_iter<I: IntoIterator<Item = Mode>>(modes: I) -> Self {
+        Self(Vec::from_iter(modes))
+    }
+}
+
 impl FromStr for Modes {
     type Err = SettingsError;
 
@@ -48,8 +71,8 @@ impl FromStr for Modes {
         let refuse = |problem| SettingsError::new("authorization-mode", problem);
         let mut modes = Vec::new();
         for word in text.split(',').map(str::trim) {
-            let Some(&(_, mode)) = NAMES.iter().find(|(name, _)| *name == word) else {
-                let known = NAMES.map(|(name, _)| name).join(", ");
+            let Some(mode) = Mode::named(word) else {
+                let known = Mode::names().join(", ");
                 return Err(refuse(format!("Roadstead has no mode {word:?}; there are {known}")));
             };
             if modes.contains(&mode) {

@@ -2,6 +2,7 @@
 
 use roadstead_model::{User, Value, value};
 
+use super::chain::Link;
 use super::rbac::PolicyRule;
 use super::{Authorizer, ImplicitGrant, Mode, node};
 
@@ -10,7 +11,7 @@ impl Authorizer {
     pub fn review_rules(&self, user: &User, namespace: &str) -> Value {
         let (policy, everything) = (self.policy(), PolicyRule::everything());
         let (mut rules, mut gaps, mut incomplete) = (Vec::new(), Vec::new(), false);
-        for mode in self.modes.iter() {
+        for mode in self.links.load().iter().map(Link::mode) {
             match mode {
                 Mode::Rbac => {
                     rules.extend(policy.held(user, namespace));
@@ -19,6 +20,10 @@ impl Authorizer {
                 }
                 Mode::Node if node::name_of(user).is_some() => {
                     gaps.push("what a node may do depends on its pods, and is not listed".into());
+                    incomplete = true;
+                }
+                Mode::Webhook => {
+                    gaps.push("webhook authorizer does not support user rule resolution".into());
                     incomplete = true;
                 }
                 Mode::AlwaysAllow => rules.extend(&everything),
@@ -30,6 +35,7 @@ impl Authorizer {
         };
         let mut status =
             value!({"resourceRules": list(false), "nonResourceRules": list(true), "incomplete": incomplete});
+        gaps.dedup();
         if !gaps.is_empty() {
             status.set("evaluationError", gaps.join(", "));
         }

@@ -24,7 +24,7 @@ impl Api {
         &self.shared.audit_log
     }
 
-    /// Succeeds if the user may do this, and is a 403 otherwise.
+    /// Succeeds if the user may do this. Otherwise it is a 403, or a 500 if a webhook has failed.
     pub fn authorize(&self, user: &User, asked: &Attributes<'_>) -> Result<()> {
         self.authorizer().authorize(user, asked)
     }
@@ -35,9 +35,11 @@ impl Api {
     }
 
     /// [Authorizes](Self::authorize) a call, and notes the decision in its audit event.
-    pub fn authorize_call(&self, call: &Call, asked: &Attributes<'_>) -> Result<()> {
-        let decision = self.authorizer().decide(&call.user, asked);
-        if call.audit.is_some() {
+    pub async fn authorize_call(&self, call: &Call, asked: &Attributes<'_>) -> Result<()> {
+        let decision = self.authorizer().consult(&call.user, asked).await;
+        if decision.failure().is_some() {
+            call.annotate("authorization.k8s.io/reason", "internal error");
+        } else if call.audit.is_some() {
             call.annotate("authorization.k8s.io/decision", if decision.is_allowed() { "allow" } else { "forbid" });
             call.annotate("authorization.k8s.io/reason", decision.reason(&call.user));
         }

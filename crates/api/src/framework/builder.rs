@@ -5,7 +5,7 @@ use std::sync::Arc;
 use prometheus_client::registry::Registry;
 use roadstead_access::audit::AuditLog;
 use roadstead_access::authn::Authenticator;
-use roadstead_access::authz::{Authorizer, ImplicitGrant, Mode};
+use roadstead_access::authz::{self, Authorizer, ImplicitGrant, Mode};
 use roadstead_kinds::CompiledKind;
 use roadstead_model::schema::Types;
 use roadstead_model::{Features, GroupResource, SettingsError, Status};
@@ -29,6 +29,8 @@ pub struct Builder {
     settings: Settings,
     /// A mistake in the release or the gates is reported by [`build`](Self::build).
     features: Result<Features, SettingsError>,
+    /// So is a mistake in these.
+    authorizers: Result<authz::Chain, SettingsError>,
     kinds: Vec<CompiledKind>,
     grants: Vec<ImplicitGrant>,
     admission: Chain,
@@ -41,10 +43,16 @@ pub struct Builder {
 
 impl Builder {
     /// Begins an API over this store.
-    pub fn new(store: Store, settings: Settings) -> Self {
+    pub fn new(store: Store, mut settings: Settings) -> Self {
+        // Features choose their plugins by the modes, so those of a file must be known from the beginning.
+        let authorizers = authz::Chain::load(&settings.authorization_mode, &settings.authorization);
+        if let Ok(chain) = &authorizers {
+            settings.authorization_mode = chain.modes();
+        }
         let release = stored_release::choose(&store.snapshot(), settings.emulated_version);
         Self {
             features: release.and_then(|release| settings.feature_gates.apply(release)),
+            authorizers,
             store,
             settings,
             kinds: Vec::new(),
@@ -164,11 +172,14 @@ impl Builder {
             settings.authentication.anonymous = false;
         }
 
+        start_tasks.push(Box::new(|api| Box::pin(follow_config_files(api))));
+
+        let clock = &settings.clock;
         let state = ApiState {
             catalogs: CatalogRegistry::new(compiled, store.clone(), stopping.clone()),
-            authenticator: Authenticator::new(&settings.authentication, store.clone(), settings.clock.clone())?,
-            authorizer: Authorizer::new(settings.authorization_mode.clone(), self.grants, store.clone()),
-            audit_log: AuditLog::open(&settings.audit, settings.clock.clone())?,
+            authenticator: Authenticator::new(&settings.authentication, store.clone(), clock.clone())?,
+            authorizer: Authorizer::new(self.authorizers?, self.grants, store.clone(), features, clock.clone()),
+            audit_log: AuditLog::open(&settings.audit, features, clock.clone())?,
             admission: self.admission,
             write_hooks: self.write_hooks,
             extensions: self.extensions,
@@ -183,6 +194,14 @@ impl Builder {
         };
         Ok(Api { shared: Arc::new(state), term: None, staging: None })
     }
+}
+
+async fn follow_config_files(api: Api) -> Result<()> {
+    let own = api.clone();
+    api.spawn(async move {
+        tokio::join!(own.authenticator().follow_config(), own.authorizer().follow_config());
+    });
+    Ok(())
 }
 
 /// Commits the switch to the API's release. Replicas that start together all try, and must have chosen the same.

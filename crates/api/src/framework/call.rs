@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use roadstead_access::audit::AuditContext;
+use roadstead_access::authz::Impersonation;
 use roadstead_access::identities;
 use roadstead_model::{Status, Str, User, Value};
 
@@ -86,12 +87,18 @@ impl Call {
     }
 
     /// Gives the call the rights of its caller, or of whom they impersonate.
-    pub fn act_as(&mut self, caller: &Arc<User>, impersonated: Option<Arc<User>>) {
-        if let (Some(audit), Some(user)) = (&mut self.audit, &impersonated) {
-            audit.impersonates(user);
+    pub fn act_as(&mut self, caller: &Arc<User>, impersonation: Option<Impersonation>) {
+        let Some(Impersonation { user, constraint }) = impersonation else {
+            (self.user, self.impersonator) = (caller.clone(), None);
+            return;
+        };
+        if let Some(audit) = &mut self.audit {
+            audit.impersonates(&user);
+            if let Some(verb) = constraint {
+                audit.constrained_by(verb);
+            }
         }
-        self.impersonator = impersonated.is_some().then(|| caller.clone());
-        self.user = impersonated.unwrap_or_else(|| caller.clone());
+        (self.user, self.impersonator) = (user, Some(caller.clone()));
     }
 
     /// Whether the written object came with an empty list or map at this path.

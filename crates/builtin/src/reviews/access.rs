@@ -3,7 +3,7 @@
 use futures_util::future::BoxFuture;
 use roadstead_access::authz::Attributes;
 use roadstead_api::{Answer, Api, Call, Object, Result, Target};
-use roadstead_model::selector::Requirement;
+use roadstead_model::selector::{Operator, Requirement};
 use roadstead_model::validation::format::{LABEL_VALUE, QUALIFIED_NAME};
 use roadstead_model::{Cursor, FieldSelector, GroupKind, Report, Selector, Status, User, Value, value};
 
@@ -26,7 +26,7 @@ pub(super) fn review_access<'a>(
         api.latest().await?;
         let spec = &review["spec"];
         let other = User { name: spec["user"].str().into(), ..User::from_value(spec) };
-        let status = answer(api, if is_self { &call.user } else { &other }, spec);
+        let status = answer(api, if is_self { &call.user } else { &other }, spec).await;
         review.set("status", status);
         Ok(Answer::created(Object::Made(review)))
     })
@@ -83,33 +83,34 @@ fn validate_selector(selector: Cursor<'_>, is_labels: bool) {
     }
 }
 
-fn answer(api: &Api, user: &User, spec: &Value) -> Value {
+async fn answer(api: &Api, user: &User, spec: &Value) -> Value {
     let (resource, path) = (&spec["resourceAttributes"], &spec["nonResourceAttributes"]);
     let (field_selector, understood_fields) = read_field_selector(&resource["fieldSelector"]);
+    let (label_selector, understood_labels) = read_label_selector(&resource["labelSelector"]);
     let asked = Attributes {
         verb: if resource.is_set() { resource["verb"].str() } else { path["verb"].str() },
         group: resource["group"].str(),
-        version: resource["version"].str(),
+        version: Some(resource["version"].str()).filter(|version| !version.is_empty()).unwrap_or("*"),
         resource: resource["resource"].str(),
         subresource: resource["subresource"].str(),
         namespace: resource["namespace"].str(),
         name: resource["name"].str(),
         field_selector: &field_selector,
+        label_selector: &label_selector,
         path: path["path"].str(),
     };
-    let labels = &resource["labelSelector"];
-    let understood_labels = Selector::parse(labels["rawSelector"].str()).is_ok()
-        && labels["requirements"].items().iter().all(|it| Requirement::from_expression(it).is_ok());
-    let ignored: Vec<_> = [("fieldSelector", understood_fields), ("labelSelector", understood_labels)]
+    let mut errors: Vec<_> = [("fieldSelector", understood_fields), ("labelSelector", understood_labels)]
         .into_iter()
         .filter(|(_, understood)| !understood)
         .map(|(name, _)| format!("spec.resourceAttributes.{name} ignored due to parse error"))
         .collect();
 
-    let decision = api.authorizer().decide(user, &asked);
-    let mut status = value!({"reason": decision.reason(user), "evaluationError": ignored.join("; ")});
+    let decision = api.authorizer().consult(user, &asked).await;
+    errors.splice(..0, decision.failure());
+    let mut status = value!({"reason": decision.reason(user), "evaluationError": errors.join("; ")});
     status.make_object().retain(|_, text| !text.is_zero());
     status.set("allowed", decision.is_allowed());
+    status.set("denied", decision.is_denied().then_some(true));
     status
 }
 
@@ -128,6 +129,27 @@ fn read_field_selector(selector: &Value) -> (String, bool) {
         let (key, [value]) = (requirement["key"].str(), requirement["values"].items()) else { return None };
         let value = value.str().replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         (!key.contains(['\\', ',', '=', '!'])).then(|| [key, sign, &value].concat())
+    };
+    let terms: Vec<_> = requirements.iter().filter_map(term).collect();
+    (terms.join(","), terms.len() == requirements.len())
+}
+
+/// The same for a label selector.
+fn read_label_selector(selector: &Value) -> (String, bool) {
+    let (raw, requirements) = (selector["rawSelector"].str(), selector["requirements"].items());
+    if requirements.is_empty() {
+        return (raw.into(), Selector::parse(raw).is_ok());
+    }
+    let term = |expression: &Value| {
+        let requirement = Requirement::from_expression(expression).ok()?;
+        let (key, values) = (requirement.key(), requirement.values().join(","));
+        match requirement.operator() {
+            Operator::In => Some(format!("{key} in ({values})")),
+            Operator::NotIn => Some(format!("{key} notin ({values})")),
+            Operator::Exists => Some(key.to_owned()),
+            Operator::DoesNotExist => Some(format!("!{key}")),
+            _ => None,
+        }
     };
     let terms: Vec<_> = requirements.iter().filter_map(term).collect();
     (terms.join(","), terms.len() == requirements.len())

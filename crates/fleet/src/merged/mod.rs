@@ -69,7 +69,8 @@ impl Fleet {
         let members = self.tried_members().await;
         let permitted = self.permitted(&members, &call.user, verb);
         self.api()
-            .authorize_call(call, &proxy_attributes(verb, permitted.first().map_or("", |member| member.name())))?;
+            .authorize_call(call, &proxy_attributes(verb, permitted.first().map_or("", |member| member.name())))
+            .await?;
         let fleet = self.clone();
         let user = call.user.clone();
         let notes = Mutex::default();

@@ -66,7 +66,7 @@ impl FleetRequest {
             ["verb", "group", "version", "resource", "subresource", "namespace", "name", "path"]
                 .map(|part| of[part].str());
         let asked =
-            Attributes { verb, group, version, resource, subresource, namespace, name, path, field_selector: "" };
+            Attributes { verb, group, version, resource, subresource, namespace, name, path, ..Attributes::default() };
         let decide = async |member: &Member| {
             self.fleet.authorize(member, &self.user, &asked)?;
             let status = self.ask(member, "SelfSubjectAccessReview", &spec).await?;

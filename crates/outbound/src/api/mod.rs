@@ -109,6 +109,11 @@ impl ApiClient {
         Self { limits: Limits { timeout, ..self.limits }, ..self.clone() }
     }
 
+    /// A client that shares this one's connections, with other limits on a reply's time and size.
+    pub fn with_limits(&self, limits: Limits) -> Self {
+        Self { limits, ..self.clone() }
+    }
+
     /// A client that shares this one's connections, and returns a 429 or a lost connection without retrying. This is
     /// for a request on behalf of a caller whose own client retries, and for a probe.
     pub fn without_retries(&self) -> Self {

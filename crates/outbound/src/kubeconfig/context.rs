@@ -91,6 +91,22 @@ impl Context {
         Ok(self)
     }
 
+    /// Takes the path out of the server's URL. client-go drops its query too.
+    pub(super) fn split_for_webhook(mut self) -> Result<(Self, String)> {
+        let unusable = || invalid("the cluster's server must be an http or https URL, with no user");
+        let url: Uri = self.server().trim().parse().map_err(|_| unusable())?;
+        let host = url.authority().filter(|host| !host.as_str().contains('@')).ok_or_else(unusable)?;
+        let path = format!("/{}", url.path().trim_matches('/'));
+
+        let scheme = url.scheme_str().unwrap_or("https");
+        self.cluster.set("server", format!("{scheme}://{host}"));
+        match scheme {
+            "https" => Ok((self.checked()?, path)),
+            "http" => Ok((Self { user: Value::object(), ..self }, path)),
+            _ => Err(unusable()),
+        }
+    }
+
     pub(crate) fn options(&self) -> Result<Options> {
         let identity = match (decode(&self.user, "client-certificate-data")?, decode(&self.user, "client-key-data")?) {
             (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
@@ -107,7 +123,8 @@ impl Context {
             "" => Proxy::Environment,
             url => Proxy::Url(url.parse().map_err(|fault| invalid(format_args!("the cluster's proxy-url {fault}")))?),
         };
-        Ok(Options { ca_bundle, server_name, identity, insecure, proxy, ..Options::default() })
+        let allow_plain_http = self.server().starts_with("http://");
+        Ok(Options { ca_bundle, server_name, identity, insecure, proxy, allow_plain_http, ..Options::default() })
     }
 
     /// Whether the token comes from a file, which its owner may replace.

@@ -107,6 +107,12 @@ impl Kubeconfig {
         self.choose(name)?.with_certificates_inlined()?.checked()
     }
 
+    /// The current context as the way to a webhook, and the path at which that is called. Unlike an API server, a
+    /// webhook may have an `http` URL. It is then sent no credentials.
+    pub fn webhook(&self) -> Result<(Context, String)> {
+        self.choose(None)?.with_certificates_inlined()?.split_for_webhook()
+    }
+
     fn choose(&self, name: Option<&str>) -> Result<Context> {
         let only = || self.contexts.keys().next().filter(|_| self.contexts.len() == 1).map(Str::as_str);
         let known = || format!("the contexts are {:?}", self.contexts.keys().collect::<Vec<_>>());

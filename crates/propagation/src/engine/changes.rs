@@ -86,9 +86,7 @@ impl Engine {
                     changes.entries.push(entry);
                     self.policy_reports.extend(event.previous.iter().map(|old| Entry::of(old).policy_uid.clone()));
                 }
-                _ if grants_rights(key) => {
-                    changes.is_everything |= policies().any(|it| !it.author.is_in(User::MASTERS))
-                }
+                _ if grants_rights(key) => changes.is_everything |= self.depends_on_rights(),
                 _ => {}
             }
             if self.world.kinds.iter().any(|kind| kind.stored_as == key.resource) {
@@ -96,6 +94,11 @@ impl Engine {
             }
         }
         changes
+    }
+
+    /// Whether a policy has an author whose rights can change.
+    pub(super) fn depends_on_rights(&self) -> bool {
+        self.policies.values().any(|tracked| !tracked.policy.author.is_in(User::MASTERS))
     }
 
     fn note_order(&mut self, event: &Event, changes: &mut HubChanges) {

@@ -1,8 +1,8 @@
 //! Keeps the copies in step, on the replica that leads.
 //!
-//! One task owns all the state and never waits for anything but its next message, so a slow member or webhook holds
-//! nobody up. Watching members, rendering, writing copies and writing status are tasks of their own that report back to
-//! it.
+//! One task owns all the state and waits only for its next message and for the authorizer, so a slow member or
+//! conversion webhook holds nobody up. Watching members, rendering, writing copies and writing status are tasks of their
+//! own that report back to it.
 
 mod audience;
 mod changes;
@@ -56,6 +56,9 @@ const CONVERSIONS_AT_ONCE: usize = 16;
 /// How long a new leader waits for its members to show their copies before it writes to any. One of them may show that
 /// the hub has gone back in time.
 const INITIAL_SYNC_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How often the authors' rights are looked at again if they can change with no event, as a webhook's answers do.
+const RIGHTS_INTERVAL: Duration = Duration::from_secs(60);
 
 /// What the engine's tasks report to it.
 enum EngineMessage {
@@ -222,6 +225,7 @@ impl Engine {
         };
         let mut members = fleet.changes();
         let mut messages = Vec::new();
+        let mut rights_due = Instant::now() + RIGHTS_INTERVAL;
         if pause::is_decided(&engine.world.hub.snapshot) {
             engine.pause(None);
         }
@@ -251,6 +255,13 @@ impl Engine {
                         // The snapshot must show what the reporting tasks have written to the ledger.
                         engine.world.hub = HubView::now(api);
                         for it in messages.drain(..) { engine.receive(it); }
+                    }
+                    () = tokio::time::sleep_until(rights_due), if api.authorizer().may_have_webhooks() => {
+                        if engine.depends_on_rights() {
+                            engine.world.hub = HubView::now(api);
+                            engine.take_in(HubChanges::everything());
+                        }
+                        rights_due = Instant::now() + RIGHTS_INTERVAL;
                     }
                     () = sleep_until(engine.next_deadline()) => {}
                 }

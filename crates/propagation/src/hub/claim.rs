@@ -53,15 +53,10 @@ impl PolicyClaim {
 impl HubView {
     /// Every policy that selects an object and whose author may read it. The object follows the first.
     pub fn claims(&self, record: &Record) -> Vec<PolicyClaim> {
-        let key = record.key();
-        let stored = self.catalog.stored_as(&key.resource).filter(|_| record.owners().next().is_none());
-        let Some(stored) = stored else { return Vec::new() };
-        let fits = |rule: &&ResourceRule| {
-            rule.covers(&stored.name.group, &stored.form.kind, &key.name)
-                && rule.accepts_labels(record)
-                && !SourceDigest::of(record).is_generated
-                && !(rule.name.is_empty() && self.is_credential(record))
-        };
+        if record.owners().next().is_some() {
+            return Vec::new();
+        }
+        let fits = |rule: &&ResourceRule| self.fits(rule, record);
         let claim = |policy: Arc<ParsedPolicy>| {
             let mut rules = policy.rules.iter().filter(fits);
             let (rule, resource) = rules.find_map(|rule| Some((rule, self.resolve(&policy, rule).ok()?)))?;
@@ -74,9 +69,19 @@ impl HubView {
                 policy: policy.clone(),
             })
         };
-        let mut claims: Vec<_> = self.policies(&key.namespace).filter_map(claim).collect();
+        let mut claims: Vec<_> = self.policies(&record.key().namespace).filter_map(claim).collect();
         claims.sort_by(|a, b| (a.rank(), a.policy.seniority()).cmp(&(b.rank(), b.policy.seniority())));
         claims
+    }
+
+    /// Whether a rule selects an object, whatever the rights of its policy's author.
+    pub(super) fn fits(&self, rule: &ResourceRule, record: &Record) -> bool {
+        let key = record.key();
+        let Some(stored) = self.catalog.stored_as(&key.resource) else { return false };
+        rule.covers(&stored.name.group, &stored.form.kind, &key.name)
+            && rule.accepts_labels(record)
+            && !SourceDigest::of(record).is_generated
+            && !(rule.name.is_empty() && self.is_credential(record))
     }
 
     /// The policy that an object follows.

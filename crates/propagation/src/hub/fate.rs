@@ -130,8 +130,10 @@ impl EvaluatedSource<'_> {
         let group = GroupVersion::parse(&entry.api_version).unwrap_or_default().group;
         let covers = |rule: &&ResourceRule| rule.covers(&group, &entry.kind, &entry.source.name);
         let is_claimed = self.claims.iter().any(|claim| claim.policy.uid == policy.uid);
-        // A rule that cannot be followed, for a typo or a lost right, may be why the source seems unwanted.
-        if !is_claimed && policy.rules.iter().any(|rule| self.hub.resolve(&policy, rule).is_err()) {
+        // A rule that cannot be followed, for a typo or a lost right, may be why the source seems unwanted. One that
+        // fits and has made no claim was refused a moment ago, even if an authorization webhook allows it by now.
+        let fits = |rule| self.record.as_ref().is_some_and(|source| self.hub.fits(rule, source));
+        if !is_claimed && policy.rules.iter().any(|rule| fits(rule) || self.hub.resolve(&policy, rule).is_err()) {
             return Fate::Undecided;
         }
         let mut remover = policy.author.clone();

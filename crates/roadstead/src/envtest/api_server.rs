@@ -107,7 +107,11 @@ fn defaults(choices: &Choices, given: &[String]) -> anyhow::Result<Vec<String>> 
 
     let is_given = |name| given.iter().any(|word| lacking_flags::split(word).is_some_and(|(flag, _)| flag == name));
     let defaults = DEFAULTS.into_iter().chain([("controllers", controllers.as_str()), ("simulated-nodes", &nodes)]);
-    Ok(defaults.filter(|(name, _)| !is_given(*name)).map(|(name, value)| format!("--{name}={value}")).collect())
+    let names_authorizers = given.iter().any(|word| {
+        lacking_flags::split(word).is_some_and(|(flag, value)| flag == "authorization-config" && value != Some(""))
+    });
+    let is_settled = |name| is_given(name) || (name == "authorization-mode" && names_authorizers);
+    Ok(defaults.filter(|(name, _)| !is_settled(*name)).map(|(name, value)| format!("--{name}={value}")).collect())
 }
 
 fn variable(name: &str) -> anyhow::Result<Option<String>> {

@@ -9,8 +9,8 @@ use anyhow::{bail, ensure};
 /// has to switch on. One that ends in a dash stands for all that begin so.
 const INERT: &str = "allow-metric- audit-log-batch- audit-log-truncate-max- audit-webhook-batch- \
     audit-webhook-initial-backoff audit-webhook-mode audit-webhook-truncate- audit-webhook-version \
-    authentication-token-webhook-cache-ttl authentication-token-webhook-version authorization-webhook-cache- \
-    authorization-webhook-version contention-profiling coordinated-leadership- debug-socket-path \
+    authentication-token-webhook-cache-ttl authentication-token-webhook-version \
+    contention-profiling coordinated-leadership- debug-socket-path \
     delete-collection-workers disabled-metrics emulation-forward-compatible enable-aggregator-routing \
     enable-priority-and-fairness etcd-count-metric-poll-period etcd-db-metric-poll-interval etcd-healthcheck-timeout \
     etcd-readycheck-timeout etcd-servers-overrides goaway-chance http2-max-streams-per-connection \

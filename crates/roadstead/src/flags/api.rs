@@ -23,10 +23,6 @@ pub struct ApiFlags {
     #[arg(long, value_name = "SETTINGS", list = ',')]
     runtime_config: Vec<String>,
 
-    /// Who decides what a caller may do, in order: Node, RBAC, AlwaysAllow, AlwaysDeny
-    #[arg(long, value_name = "MODES", list = ',', default_value = "Node,RBAC")]
-    authorization_mode: Vec<String>,
-
     /// Admission plugins to run besides the default ones
     #[arg(long, value_name = "NAMES", list = ',')]
     enable_admission_plugins: Vec<String>,
@@ -86,7 +82,6 @@ impl ApiFlags {
         config.api.emulated_version = release.as_deref().map(str::parse).transpose()?;
         config.api.feature_gates = items(self.feature_gates).join(",").parse()?;
         config.api.runtime_config = items(self.runtime_config).join(",").parse()?;
-        config.api.authorization_mode = items(self.authorization_mode).join(",").parse()?;
         config.admission.enable_admission_plugins = items(self.enable_admission_plugins);
         config.admission.disable_admission_plugins = items(self.disable_admission_plugins);
         config.api.allow_privileged = self.allow_privileged;

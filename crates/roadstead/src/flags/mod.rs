@@ -4,6 +4,7 @@
 mod api;
 mod audit;
 mod authentication;
+mod authorization;
 mod connect;
 mod etcd;
 mod fleet;
@@ -41,6 +42,8 @@ pub struct ServeFlags {
     #[command(flatten)]
     front_proxy: front_proxy::FrontProxyFlags,
     #[command(flatten)]
+    authorization: authorization::AuthorizationFlags,
+    #[command(flatten)]
     api: api::ApiFlags,
     #[command(flatten)]
     connect: connect::ConnectFlags,
@@ -70,6 +73,7 @@ impl ServeFlags {
         self.service_accounts.apply(&mut config);
         self.oidc.apply(&mut config);
         self.front_proxy.apply(&mut config);
+        self.authorization.apply(&mut config)?;
         self.api.apply(&mut config)?;
         self.connect.apply(&mut config);
         self.audit.apply(&mut config);
@@ -81,21 +85,21 @@ impl ServeFlags {
 
 /// The syntax of Go's flags, for use in `#[arg(…)]`.
 trait GoSyntax {
-    /// `--flag`, `--flag=true` or `--flag=false`.
-    fn switch(self, default: bool) -> Self;
+    /// `--flag`, `--flag=true` or `--flag=false`. With no default, a flag that is left out is `None`.
+    fn switch(self, default: impl Into<Option<bool>>) -> Self;
     /// Repeated, separated by a character, or both.
     fn list(self, separator: char) -> Self;
 }
 
 impl GoSyntax for Arg {
-    fn switch(self, default: bool) -> Self {
+    fn switch(self, default: impl Into<Option<bool>>) -> Self {
         self.action(ArgAction::Set)
             .value_parser(BoolishValueParser::new())
             .value_name("BOOL")
             .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("true")
-            .default_value(if default { "true" } else { "false" })
+            .default_value(default.into().map(|is_on| if is_on { "true" } else { "false" }))
             .hide_possible_values(true)
     }
 
@@ -107,6 +111,11 @@ impl GoSyntax for Arg {
 /// The items of a list without the spaces around them. `--flag=` is an empty list.
 fn items(list: Vec<String>) -> Vec<String> {
     list.iter().map(|item| item.trim()).filter(|item| !item.is_empty()).map(String::from).collect()
+}
+
+/// The file that a flag names. An empty value is how a script leaves it out.
+fn file(value: Option<std::ffi::OsString>) -> Option<std::path::PathBuf> {
+    value.filter(|path| !path.is_empty()).map(Into::into)
 }
 
 /// A duration in Go's syntax that is not negative.

@@ -64,7 +64,7 @@ fn reviews_and_impersonation_answer_as_the_reference_does() {
 
 #[test]
 fn impersonation_needs_a_grant_and_leaves_the_callers_rights_behind() {
-    let server = Server::start();
+    let server = Server::at("1.35", &[]);
     let secrets = |client: Client, user| client.with_header("impersonate-user", user).get("/api/v1/secrets");
     secrets(server.admin(), "carol").refused(403, "User \"carol\" cannot list");
     secrets(server.alice(), "admin").refused(403, "User \"alice\" cannot impersonate resource \"users\"");

@@ -34,7 +34,7 @@ struct Abandonment<'a> {
 
 impl Router {
     pub(super) async fn authenticate(&self, head: &Parts, body: Incoming, peer: &Peer) -> Routing {
-        let caller = self.api.authenticator().authenticate(&head.headers, &peer.certificate).await;
+        let caller = self.api.authenticator().authenticate(head.uri.path(), &head.headers, &peer.certificate).await;
         Routing::Here { caller, source: peer.address.ip(), body: Ok(body) }
     }
 

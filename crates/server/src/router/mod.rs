@@ -1,6 +1,7 @@
 //! The way of every request: route, authenticate, apply the concurrency limit, authorize, dispatch, audit.
 
 mod forwarding;
+mod impersonation;
 mod paths;
 
 use std::pin::{Pin, pin};
@@ -216,7 +217,11 @@ impl Router {
             Box::pin(audit.admitted()).await?;
         }
         let caller = caller?;
-        call.act_as(&caller, self.api.authorizer().impersonate(&caller, &head.headers)?);
+        let impersonation = match self.api.authorizer().wanted_user(&head.headers)? {
+            Some(wanted) => Some(Box::pin(impersonation::authorize(&self.api, &caller, wanted, route)).await?),
+            None => None,
+        };
+        call.act_as(&caller, impersonation);
         let body = body?;
         let aggregated_api = aggregated_apis::find(&self.api, route).filter(|_| route.mount == Mount::Hub);
         *seat = self.seat(&caller, &call.user, route, aggregated_api.is_some())?;
@@ -224,13 +229,13 @@ impl Router {
             let (class, verb) = (class(&call.user, route), route.verb);
             return paced(class, verb, Box::pin(self.fleet.handle(context, id, body)).as_mut()).await;
         }
-        if let Err(refusal) = self.api.authorize_call(call, &asked) {
+        if let Err(refusal) = self.api.authorize_call(call, &asked).await {
             // Another replica may have acknowledged the grant a moment ago.
             let store = self.api.store();
-            if !store.is_shared() || store.health().is_err() || store.sync().await.is_err() {
+            if refusal.code != 403 || !store.is_shared() || store.health().is_err() || store.sync().await.is_err() {
                 return Err(refusal);
             }
-            self.api.authorize_call(call, &asked)?;
+            self.api.authorize_call(call, &asked).await?;
         }
         if route.path == BACKUP_PATH && head.method == Method::GET {
             return backup::send(&self.api, &call.user, &self.server_info.metrics.backups).await;
@@ -243,6 +248,9 @@ impl Router {
             return self.answer_other(head, route).await;
         }
         if StreamProxy::is_asked_for(route) {
+            if let Some(creation) = asked.implied_creation(self.api.features()) {
+                self.api.authorize_call(call, &creation).await?;
+            }
             return Box::pin(self.stream_proxy.answer(context, body, peer.address.ip())).await;
         }
         if let Some(text) = route.query.get("timeout").filter(|text| time::parse_duration(text).is_none())

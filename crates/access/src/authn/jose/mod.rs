@@ -48,11 +48,7 @@ impl<'a> Jwt<'a> {
 
     /// A claim that is one string or a list of them. `None` if it is something else.
     pub fn texts(&self, claim: &str) -> Option<Vec<Str>> {
-        match &self.claims[claim] {
-            Value::Null => Some(Vec::new()),
-            Value::Array(items) => items.iter().map(|item| item.as_str().map(Str::from)).collect(),
-            single => Some(vec![single.as_str()?.into()]),
-        }
+        texts(&self.claims[claim])
     }
 
     /// A claim in Unix time, if the token has it.
@@ -68,6 +64,15 @@ impl<'a> Jwt<'a> {
     /// The value of the credential id in a user's extras.
     pub fn credential_id(&self) -> Option<Str> {
         Some(self.claims["jti"].str()).filter(|id| !id.is_empty()).map(|id| format!("JTI={id}").into())
+    }
+}
+
+/// One string, a list of them, or none. `None` for anything else.
+pub(super) fn texts(value: &Value) -> Option<Vec<Str>> {
+    match value {
+        Value::Null => Some(Vec::new()),
+        Value::Array(items) => items.iter().map(|item| item.as_str().map(Str::from)).collect(),
+        single => Some(vec![single.as_str()?.into()]),
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use roadstead_model::Str;
+use roadstead_model::Value;
 use roadstead_outbound::Client;
 
 use super::OidcProvider;
@@ -31,16 +31,21 @@ impl ClaimSources {
         if issuers.len() >= MAX_ISSUERS && !issuers.contains_key(issuer) {
             issuers.clear();
         }
-        issuers.entry(issuer.into()).or_insert_with(|| KeySet::new(issuer, self.client.clone())).clone()
+        issuers.entry(issuer.into()).or_insert_with(|| KeySet::new(issuer, None, self.client.clone())).clone()
     }
 }
 
 impl OidcProvider {
-    /// The groups, if the token leaves them to another server. Its signature must have been verified, since this calls the
-    /// URL that it names.
-    pub(super) async fn distributed_groups(&self, token: &Jwt<'_>, now: i64) -> Result<Option<Vec<Str>>, TokenRefusal> {
-        let (claim, claims) = (self.settings.groups_claim.as_str(), &token.claims);
-        let is_wanted = !claim.is_empty() && claims.get(claim).is_none();
+    /// The claim with the groups, if the token leaves it to another server. The token's signature must have been
+    /// verified, since this calls the URL that it names.
+    pub(super) async fn distributed_claim(
+        &self,
+        token: &Jwt<'_>,
+        claim: &str,
+        now: i64,
+    ) -> Result<Option<Value>, TokenRefusal> {
+        let claims = &token.claims;
+        let is_wanted = claims.get(claim).is_none();
         let Some(name) = claims["_claim_names"][claim].as_str().filter(|_| is_wanted) else { return Ok(None) };
         let source = claims["_claim_sources"].get(name).ok_or("oidc: the source of the groups is not in the token")?;
         // A source without a URL holds aggregated claims, which Kubernetes passes over too.
@@ -48,19 +53,16 @@ impl OidcProvider {
             return Ok(None);
         }
 
-        let groups = self.ask(source["endpoint"].str(), source["access_token"].str(), now).await;
+        let groups = self.ask(source["endpoint"].str(), source["access_token"].str(), claim, now).await;
         groups.map(Some).map_err(|why| format!("oidc: could not expand distributed claims: {why}").into())
     }
 
-    async fn ask(&self, url: &str, access_token: &str, now: i64) -> Result<Vec<Str>, TokenRefusal> {
+    async fn ask(&self, url: &str, access_token: &str, claim: &str, now: i64) -> Result<Value, TokenRefusal> {
         let reply = download(&self.sources.client, url, access_token).await?;
         let answer = Jwt::parse(reply.trim_ascii()).ok_or("the answer is not a JWT")?;
         self.check_terms(&answer, now)?;
         self.sources.keys_of(answer.claims["iss"].str()).verify(&answer, now).await?;
 
-        if answer.claims.get(&self.settings.groups_claim).is_none() {
-            return Err("the answer has no groups".into());
-        }
-        self.groups(&answer)
+        Ok(answer.claims.get(claim).ok_or("the answer has no groups")?.clone())
     }
 }

@@ -26,8 +26,9 @@ const KEYS_LIFETIME: i64 = 300;
 
 pub(in crate::authn) type IssuerKeys = Vec<PublicKey>;
 
-pub(super) struct KeySet {
+pub(in crate::authn) struct KeySet {
     issuer: String,
+    discovery_url: String,
     client: Client,
     keys: ArcSwap<IssuerKeys>,
     /// In Unix time, when the keys are next fetched even though they work.
@@ -37,9 +38,11 @@ pub(super) struct KeySet {
 }
 
 impl KeySet {
-    pub fn new(issuer: &str, client: Client) -> Arc<Self> {
+    pub fn new(issuer: &str, discovery_url: Option<&str>, client: Client) -> Arc<Self> {
+        let well_known = || format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+        let discovery_url = discovery_url.map_or_else(well_known, String::from);
         let (keys, review_at, fetched) = Default::default();
-        Arc::new(Self { issuer: issuer.into(), client, keys, review_at, fetched })
+        Arc::new(Self { issuer: issuer.into(), discovery_url, client, keys, review_at, fetched })
     }
 
     pub fn relies_on(&self, keys: &Arc<IssuerKeys>, now: i64) -> bool {
@@ -78,10 +81,10 @@ impl KeySet {
         }
     }
 
-    async fn fetch(&self) -> Result<IssuerKeys, String> {
-        let issuer = self.issuer.as_str();
-        let discovery = self.get(&format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'))).await?;
-        if discovery["issuer"] != issuer {
+    /// The keys that the issuer publishes now.
+    pub async fn fetch(&self) -> Result<IssuerKeys, String> {
+        let discovery = self.get(&self.discovery_url).await?;
+        if discovery["issuer"] != self.issuer.as_str() {
             return Err(format!("the provider calls itself {:.200}", discovery["issuer"].str()));
         }
 

@@ -8,7 +8,7 @@ use roadstead_store::{Key, Record, Snapshot, stored};
 
 use super::SecretUsage;
 use crate::authn::TokenRefusal;
-use crate::authn::bearer::Fingerprint;
+use crate::cache::Fingerprint;
 
 /// By how many seconds the clocks of two servers may differ.
 pub(super) const LEEWAY: i64 = 60;

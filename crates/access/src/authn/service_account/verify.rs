@@ -8,9 +8,9 @@ use super::bound_objects::LEEWAY;
 use super::{
     BOUND_CLAIM, BoundObjects, Issuer, LEGACY_CLAIM, LEGACY_ISSUER, NODE_NAME, NODE_UID, POD_NAME, POD_UID, user,
 };
-use crate::authn::bearer::Fingerprint;
 use crate::authn::jose::Jwt;
 use crate::authn::{Basis, CREDENTIAL_ID, TokenRefusal, UNRECOGNIZED, Verified, authenticated};
+use crate::cache::Fingerprint;
 
 impl Issuer {
     pub(in crate::authn) fn verify(&self, token: &Jwt<'_>, now: i64) -> Result<Verified, TokenRefusal> {

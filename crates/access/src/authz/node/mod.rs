@@ -4,9 +4,9 @@
 
 pub mod needs;
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-use roadstead_model::{FieldSelector, User};
+use roadstead_model::{Features, FieldSelector, Gate, User};
 use roadstead_store::Snapshot;
 
 use super::rbac::{PolicyRule, standard};
@@ -14,9 +14,6 @@ use super::{Attributes, Remark};
 
 /// Where the leases of nodes are.
 pub const LEASE_NAMESPACE: &str = "kube-node-lease";
-
-/// What every node may do with the resources that have no rule here.
-static COMMON: LazyLock<Vec<PolicyRule>> = LazyLock::new(|| standard::rules_of("system:node", Default::default()));
 
 /// The node that a user is, if it is one. The name may be empty.
 pub fn name_of(user: &User) -> Option<&str> {
@@ -35,13 +32,30 @@ enum NodeRequirement {
     Impossible,
 }
 
-pub(super) fn authorize(snapshot: &Snapshot, node: &str, asked: &Attributes<'_>) -> Result<(), Remark> {
-    if node.is_empty() {
-        return Err(Some("the user's name holds no node's name".into()));
+pub(super) struct NodeAuthorizer {
+    features: Features,
+    /// What every node may do with the resources that have no requirement here.
+    common: OnceLock<Vec<PolicyRule>>,
+}
+
+impl NodeAuthorizer {
+    pub fn new(features: Features) -> Self {
+        Self { features, common: OnceLock::new() }
     }
-    let Some(requirement) = requirement_for(asked) else {
-        return COMMON.iter().any(|rule| rule.allows(asked)).then_some(()).ok_or(None);
-    };
+
+    pub fn authorize(&self, snapshot: &Snapshot, node: &str, asked: &Attributes<'_>) -> Result<(), Remark> {
+        if node.is_empty() {
+            return Err(Some("the user's name holds no node's name".into()));
+        }
+        if let Some(requirement) = requirement_for(asked, self.features) {
+            return check(requirement, snapshot, node, asked);
+        }
+        let common = self.common.get_or_init(|| standard::rules_of("system:node", self.features));
+        common.iter().any(|rule| rule.allows(asked)).then_some(()).ok_or(None)
+    }
+}
+
+fn check(requirement: NodeRequirement, snapshot: &Snapshot, node: &str, asked: &Attributes<'_>) -> Result<(), Remark> {
     let selects_node =
         || FieldSelector::parse(asked.field_selector).is_ok_and(|it| it.required("spec.nodeName") == Some(node));
     let is_related = || needs::is_related(snapshot, node, asked);
@@ -58,7 +72,7 @@ pub(super) fn authorize(snapshot: &Snapshot, node: &str, asked: &Attributes<'_>)
     Err(Some(remark))
 }
 
-fn requirement_for(asked: &Attributes<'_>) -> Option<NodeRequirement> {
+fn requirement_for(asked: &Attributes<'_>, features: Features) -> Option<NodeRequirement> {
     let by_route = |routes: fn(&str, &str) -> NodeRequirement| Some(routes(asked.subresource, asked.verb));
     match (asked.group, asked.resource) {
         ("", "secrets" | "configmaps") => by_route(|subresource, verb| match (subresource, verb) {
@@ -105,6 +119,14 @@ fn requirement_for(asked: &Attributes<'_>) -> Option<NodeRequirement> {
             ("", "list" | "watch" | "deletecollection") => NodeRequirement::Selector,
             _ => NodeRequirement::Impossible,
         }),
+        ("certificates.k8s.io", "podcertificaterequests") if features.is_on(Gate::PodCertificateRequest) => {
+            by_route(|subresource, verb| match (subresource, verb) {
+                ("", "create") => NodeRequirement::Nothing,
+                ("", "get") => NodeRequirement::Related,
+                ("", "list" | "watch") => NodeRequirement::Selector,
+                _ => NodeRequirement::Impossible,
+            })
+        }
         _ => None,
     }
 }

@@ -34,6 +34,7 @@ pub(super) fn is_related(snapshot: &Snapshot, node: &str, asked: &Attributes<'_>
     match resource {
         _ if name.is_empty() => false,
         "pods" => is_assigned("pods"),
+        "podcertificaterequests" => is_assigned("podcertificaterequests.certificates.k8s.io"),
         "resourceslices" => is_assigned("resourceslices.resource.k8s.io"),
         "volumeattachments" => is_assigned("volumeattachments.storage.k8s.io"),
         "persistentvolumes" => {

@@ -95,7 +95,7 @@ fn the_mode_decides_who_is_asked() {
     server.restart_with(&["--authorization-mode=AlwaysDeny"]);
     server.alice().get("/apis").refused(403, "Everything is forbidden");
     server.admin().get("/api/v1/secrets").ok();
-    for (modes, complaint) in [("Node,Webhook", "no mode \"Webhook\""), ("RBAC,RBAC", "twice"), ("", "no mode")] {
+    for (modes, complaint) in [("Node,ABAC", "no mode \"ABAC\""), ("RBAC,RBAC", "twice"), ("", "no mode")] {
         run(&mut Server::stopped().serve(&[&format!("--authorization-mode={modes}")])).fails(complaint);
     }
 }

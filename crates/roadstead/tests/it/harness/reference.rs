@@ -39,13 +39,15 @@ impl Reference {
         dir.write("ca.crt", &authority.pem());
         let (certificate, key) = authority.server().write(dir, "tls");
         let etcd = Etcd::start_release(release, 1, "http", &[]);
+        let names_authorizers = flags.iter().any(|flag| flag.starts_with("--authorization-config"));
         let mut server = Process::spawn(
             Command::new(peer(program))
                 .args(["--etcd-servers", &etcd.urls[0], "--secure-port", &endpoint.port.to_string()])
                 .args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"])
                 .args(["--tls-cert-file", &certificate, "--tls-private-key-file", &key])
                 .args(["--service-account-key-file", &certificate, "--service-account-signing-key-file", &key])
-                .args(["--service-account-issuer=https://kubernetes.default.svc", "--authorization-mode=RBAC"])
+                .arg("--service-account-issuer=https://kubernetes.default.svc")
+                .args((!names_authorizers).then_some("--authorization-mode=RBAC"))
                 .args(["--token-auth-file", &endpoint.token_file, "--service-cluster-ip-range=10.96.0.0/16"])
                 .arg("--allow-privileged")
                 .args(flags),

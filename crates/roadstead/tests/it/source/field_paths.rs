@@ -29,6 +29,13 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
          responseObject responseStatus stage stageTimestamp",
     ),
     ("the resources in a rule of a role", "manifestrequests"),
+    (
+        "AuthenticationConfiguration and AuthorizationConfiguration",
+        "anonymous audienceMatchPolicy certificateAuthority claim claimMappings claimValidationRules discoveryURL
+         egressSelectorType enabled jwt requiredValue userValidationRules authorizedTTL authorizers connectionInfo
+         kubeConfigFile matchConditionSubjectAccessReviewVersion subjectAccessReviewVersion unauthorizedTTL
+         authenticationMetadata.impersonationConstraint",
+    ),
     ("EncryptionConfiguration", "providers aesgcm.keys"),
     (
         "JSON web tokens, their keys and OIDC discovery",

@@ -1,1 +1,0 @@
-//! The structured configuration of authentication and authorization.
