@@ -76,7 +76,7 @@ fn impersonation_needs_a_grant_and_leaves_the_callers_rights_behind() {
 
 #[test]
 fn each_part_of_an_impersonated_user_needs_its_own_grant() {
-    let server = Server::start();
+    let server = Server::at("1.35", &[]);
     let rule = |group, resource, name| value!({"verbs": ["impersonate"], "apiGroups": [group], "resources": [resource], "resourceNames": [name]});
     let rules = vec![
         rule("", "users", "carol"),

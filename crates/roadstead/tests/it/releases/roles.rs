@@ -30,7 +30,8 @@ const NODE: (&str, &str) = ("system:node:a", "system:nodes");
 #[test]
 fn with_gates_the_roles_and_a_nodes_rights_are_those_of_the_reference() {
     let server = Server::like_reference(&[GATES, "--controllers=none"]);
-    let reference = Reference::start_with(&[GATES, "--authorization-mode=Node"]);
+    let kinds = "--runtime-config=certificates.k8s.io/v1alpha1=true,certificates.k8s.io/v1beta1=true";
+    let reference = Reference::start_with(&[GATES, kinds, "--authorization-mode=Node"]);
     let content = |it: &Endpoint, path: &str| {
         let object = it.admin().get(&format!("{RBAC}/{path}")).ok();
         Value::from_iter(["rules", "roleRef", "subjects"].map(|field| &object[field]))

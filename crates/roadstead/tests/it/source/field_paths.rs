@@ -26,15 +26,16 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     (
         "audit policies and events",
         "omitManagedFields omitStages userGroups users auditID impersonatedUser objectRef.name requestObject
-         responseObject responseStatus stage stageTimestamp",
+         responseObject responseStatus stage stageTimestamp authenticationMetadata.impersonationConstraint",
     ),
     ("the resources in a rule of a role", "manifestrequests"),
     (
         "AuthenticationConfiguration and AuthorizationConfiguration",
-        "anonymous audienceMatchPolicy certificateAuthority claim claimMappings claimValidationRules discoveryURL
-         egressSelectorType enabled jwt requiredValue userValidationRules authorizedTTL authorizers connectionInfo
-         kubeConfigFile matchConditionSubjectAccessReviewVersion subjectAccessReviewVersion unauthorizedTTL
-         authenticationMetadata.impersonationConstraint",
+        "anonymous audienceMatchPolicy certificateAuthority claimMappings.extra claimMappings.groups claimMappings.uid
+         claimMappings.username.claim claimMappings.username.expression claimValidationRules discoveryURL
+         egressSelectorType enabled jwt requiredValue userValidationRules authorizedTTL authorizers
+         cacheAuthorizedRequests cacheUnauthorizedRequests connectionInfo.kubeConfigFile connectionInfo.type
+         matchConditionSubjectAccessReviewVersion subjectAccessReviewVersion unauthorizedTTL",
     ),
     ("EncryptionConfiguration", "providers aesgcm.keys"),
     (

@@ -154,7 +154,7 @@ fn a_denial_counts_wherever_rights_are_checked() {
     grant(&server, "much", &rights);
     let (admin, alice) = (server.admin(), server.alice());
 
-    alice.with_header("impersonate-user", "bob").get("/api").refused(403, "barred");
+    alice.with_header("impersonate-user", "bob").get(SECRETS).refused(403, "barred");
     alice.get("/clusters/eu/api").refused(403, "barred");
     alice.get("/fleet/api").refused(403, "barred");
     alice.get("/apis/roadstead.dev/v1/operations").refused(403, "barred");
