@@ -20,7 +20,7 @@ impl Strategy for MutatingPolicy {
     fn validate(&self, object: Cursor<'_>, old: Option<&Value>, _: &Context<'_>) {
         reserved::validate_name(object, old);
         let spec = object.field("spec");
-        let compiler = policy::validate_common(spec);
+        let compiler = policy::validate_common(spec, old);
         matching::validate_mutable(spec.field("matchConstraints"));
 
         let mutations = spec.field("mutations");

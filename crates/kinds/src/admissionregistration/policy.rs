@@ -82,7 +82,7 @@ pub(super) fn apply_defaults(policy: &mut Value) {
 }
 
 /// Validates the fields that both kinds of policy have. Returns the compiler for their other expressions.
-pub(super) fn validate_common(spec: Cursor<'_>) -> Compiler {
+pub(super) fn validate_common(spec: Cursor<'_>, old: Option<&Value>) -> Compiler {
     spec.field("failurePolicy").one_of(FAILURE_POLICIES);
     spec.field("paramKind").present().map(validate_param_kind);
     let constraints = spec.field("matchConstraints");
@@ -90,7 +90,7 @@ pub(super) fn validate_common(spec: Cursor<'_>) -> Compiler {
         matching::validate(constraints);
         constraints.field("resourceRules").required();
     }
-    let mut compiler = Compiler::for_policy(&spec);
+    let mut compiler = Compiler::for_policy(&spec).for_write(spec.features(), old);
     expression::validate_match_conditions(spec.field("matchConditions"), &compiler);
     spec.field("variables").each().for_each(|variable| validate_variable(variable, &mut compiler));
     compiler

@@ -26,13 +26,21 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     (
         "audit policies and events",
         "omitManagedFields omitStages userGroups users auditID impersonatedUser objectRef.name requestObject
-         responseObject responseStatus stage stageTimestamp",
+         responseObject responseStatus stage stageTimestamp authenticationMetadata.impersonationConstraint",
     ),
     ("the resources in a rule of a role", "manifestrequests"),
     (
         "AdmissionConfiguration, and the configurations of its plugins",
         "configuration defaults exemptions kubeConfigFile limitedResources matchContains matchScopes plugins
          runtimeClasses staticManifestsDir usernames",
+    ),
+    (
+        "AuthenticationConfiguration and AuthorizationConfiguration",
+        "anonymous audienceMatchPolicy certificateAuthority claimMappings.extra claimMappings.groups claimMappings.uid
+         claimMappings.username.claim claimMappings.username.expression claimValidationRules discoveryURL
+         egressSelectorType enabled jwt requiredValue userValidationRules authorizedTTL authorizers
+         cacheAuthorizedRequests cacheUnauthorizedRequests connectionInfo.kubeConfigFile connectionInfo.type
+         matchConditionSubjectAccessReviewVersion subjectAccessReviewVersion unauthorizedTTL",
     ),
     ("EncryptionConfiguration", "providers aesgcm.keys"),
     (
