@@ -32,6 +32,7 @@ mod namespace_lifecycle;
 mod node_restriction;
 mod owner_permissions;
 mod plugins;
+mod pod_certificates;
 mod pod_security;
 mod priority;
 pub mod quota;

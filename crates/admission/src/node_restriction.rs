@@ -8,6 +8,8 @@ use roadstead_kinds::certificates::requested_subject;
 use roadstead_kinds::core::pod::references;
 use roadstead_model::{GroupResource, Status, Value};
 
+use crate::pod_certificates;
+
 /// The labels under Kubernetes' own domains that a kubelet sets, besides those under [`KUBELET_DOMAINS`].
 const KUBELET_LABELS: [&str; 10] = [
     "beta.kubernetes.io/arch",
@@ -53,6 +55,7 @@ impl Plugin for NodeRestriction {
             ("storage.k8s.io", "csinodes", _) => write.namesake(),
             ("resource.k8s.io", "resourceslices", _) => write.assigned(request.old.unwrap_or(object)),
             ("certificates.k8s.io", "certificatesigningrequests", "") => write.signing_request(),
+            ("certificates.k8s.io", "podcertificaterequests", _) => pod_certificates::check(request, object, node),
             _ => Ok(()),
         }
     }

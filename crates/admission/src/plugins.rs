@@ -43,7 +43,7 @@ const PLUGINS: &[(&str, OnByDefault, Install)] = {
         ("RuntimeClass", Always, |api, _| add(api, runtime_class::RuntimeClass)),
         ("CertificateApproval", Always, |api, _| add(api, certificates::CertificateApproval)),
         ("CertificateSigning", Always, |api, _| add(api, certificates::CertificateSigning)),
-        ("ClusterTrustBundleAttest", Always, behind_a_gate),
+        ("ClusterTrustBundleAttest", Always, |api, _| add(api, certificates::TrustBundleAttest)),
         ("CertificateSubjectRestriction", Always, |api, _| add(api, certificates::SubjectRestriction)),
         ("DefaultIngressClass", Always, |api, _| add(api, default_class::INGRESS)),
         ("PodTopologyLabels", Always, behind_a_gate),
@@ -66,6 +66,7 @@ pub fn install(builder: &mut Builder, settings: &Settings) -> Result<(), Setting
     let metrics = dynamic::WebhookMetrics::register(builder.metrics());
     builder.provide(metrics);
 
+    add(builder, certificates::PodCertificateSigning);
     add(builder, escalation::NoEscalation);
     add(builder, dynamic::ParameterAccess);
 

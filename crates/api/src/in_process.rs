@@ -25,9 +25,18 @@ pub enum WriteVerb {
     /// DELETE.
     Delete(DeleteOptions),
     /// Stores the object again as it is, for a storage migration.
-    Rewrite,
+    Rewrite(RewriteVerb),
     /// An update that a feature carries out in its own way.
     Custom(Box<dyn CustomUpdate>),
+}
+
+/// The verb as which a rewrite is authorized and audited.
+#[derive(Clone, Copy, Debug)]
+pub enum RewriteVerb {
+    /// `update`
+    Update,
+    /// `patch`, which is all that the role of Kubernetes' migrator allows.
+    Patch,
 }
 
 /// A write that is authorized and audited as an `update`, but is no PUT.
@@ -46,8 +55,8 @@ impl WriteVerb {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Create(_) => "create",
-            Self::Update(_) | Self::Rewrite | Self::Custom(_) => "update",
-            Self::Patch(..) => "patch",
+            Self::Update(_) | Self::Rewrite(RewriteVerb::Update) | Self::Custom(_) => "update",
+            Self::Patch(..) | Self::Rewrite(RewriteVerb::Patch) => "patch",
             Self::Delete(_) => "delete",
         }
     }
@@ -55,7 +64,7 @@ impl WriteVerb {
     fn body(&self) -> Option<&Value> {
         match self {
             Self::Create(body) | Self::Update(body) | Self::Patch(_, body) => Some(body),
-            Self::Delete(_) | Self::Rewrite | Self::Custom(_) => None,
+            Self::Delete(_) | Self::Rewrite(_) | Self::Custom(_) => None,
         }
     }
 }
@@ -75,7 +84,7 @@ impl Api {
             WriteVerb::Update(object) => self.update(&call, target, object.into()).await,
             WriteVerb::Patch(kind, patch) => self.patch(&call, target, kind, patch.into()).await,
             WriteVerb::Delete(options) => self.delete(&call, target, &options).await,
-            WriteVerb::Rewrite => self.rewrite(&call, target).await,
+            WriteVerb::Rewrite(_) => self.rewrite(&call, target).await,
             WriteVerb::Custom(update) => update.carry_out(self, &call, target).await,
         };
 

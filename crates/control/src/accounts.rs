@@ -17,9 +17,13 @@ pub(crate) fn user_of(controller: &str) -> Arc<User> {
         "endpoints-controller" => "endpoint-controller",
         "endpointslice-mirroring-controller" => "endpointslicemirroring-controller",
         "garbage-collector-controller" => "generic-garbage-collector",
+        "kube-apiserver-serving-clustertrustbundle-publisher-controller" => {
+            "kube-apiserver-serving-clustertrustbundle-publisher"
+        }
         "persistentvolume-protection-controller" => "pv-protection-controller",
         "persistentvolumeclaim-protection-controller" => "pvc-protection-controller",
         "pod-garbage-collector-controller" => "pod-garbage-collector",
+        "podcertificaterequest-cleaner-controller" => "podcertificaterequestcleaner",
         "replicationcontroller-controller" => "replication-controller",
         "root-ca-certificate-publisher-controller" => "root-ca-cert-publisher",
         "service-cidr-controller" => "service-cidrs-controller",

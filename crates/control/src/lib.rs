@@ -18,6 +18,7 @@
 //! | `disruption`, `resource_quota`, `admission_policy` | The status of disruption budgets, quotas and policies |
 //! | `protection` | The finalizers that keep claims, volumes and ServiceCIDRs while they are in use |
 //! | `role_aggregation`, `signing_requests`, `token_secrets` | ClusterRole aggregation, CSRs and token Secrets |
+//! | `trust_bundle`, `pod_certificates` | The server's ClusterTrustBundle, and old PodCertificateRequests |
 //! | `simulation` | Simulated nodes: a scheduler, a kubelet, storage and load balancers |
 //!
 //! Start at `namespace_content.rs`, which has two short controllers, and then read `runtime/mod.rs`. Kubernetes'
@@ -55,6 +56,7 @@ mod event_name;
 mod garbage;
 mod namespace;
 mod namespace_content;
+mod pod_certificates;
 pub mod pods;
 mod protection;
 mod registration;
@@ -68,6 +70,7 @@ mod signing_requests;
 mod simulation;
 mod stranded_pods;
 mod token_secrets;
+mod trust_bundle;
 mod workloads;
 
 pub use accounts::own_account;

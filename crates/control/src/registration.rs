@@ -7,6 +7,7 @@ use roadstead_access::authz::ImplicitGrant;
 use roadstead_api::Builder;
 use roadstead_model::{User, Value};
 
+use crate::accounts::user_of;
 use crate::{Controller, own_account};
 
 /// The two names by which `--controllers` knows a controller.
@@ -44,6 +45,13 @@ impl Registration {
     pub fn new<C: Controller + 'static>(name: &'static str, make: impl Fn() -> C + Send + Sync + 'static) -> Self {
         let make = move || Some(Arc::new(make()) as Arc<dyn Controller>);
         Self::as_user(ControllerName { name, alias: name }, own_account(name), Arc::new(make))
+    }
+
+    /// A controller of kube-controller-manager that a feature has. It writes as the account that it has there, whose role
+    /// is among the standard ones.
+    pub fn of_kubernetes<C: Controller + 'static>(name: ControllerName, make: fn() -> C) -> Self {
+        let make = move || Some(Arc::new(make()) as Arc<dyn Controller>);
+        Self::as_user(name, user_of(name.name), Arc::new(make))
     }
 
     /// Only the name, for a feature that runs its own task if `--controllers` includes it.

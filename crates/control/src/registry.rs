@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use roadstead_api::{Api, Builder};
-use roadstead_model::SettingsError;
+use roadstead_model::{Features, Gate, SettingsError};
 
 use crate::accounts::user_of;
 use crate::admission_policy::PolicyStatus;
@@ -19,6 +19,7 @@ use crate::{
 pub(crate) struct Setup {
     pub simulated_nodes: u16,
     certificates: Certificates,
+    features: Features,
 }
 
 /// Makes a controller, unless it has nothing to do.
@@ -55,6 +56,18 @@ const CONTROLLERS: &[(&str, &str, BuiltinFactory)] = &[
     ("certificatesigningrequest-cleaner-controller", "csrcleaner", |_| {
         Some(Arc::new(crate::signing_requests::CsrCleaner))
     }),
+    ("podcertificaterequest-cleaner-controller", "podcertificaterequest-cleaner", |setup| {
+        let cleaner = Arc::new(crate::pod_certificates::PodRequestCleaner);
+        setup.features.is_on(Gate::PodCertificateRequest).then_some(cleaner)
+    }),
+    (
+        "kube-apiserver-serving-clustertrustbundle-publisher-controller",
+        "kube-apiserver-serving-clustertrustbundle-publisher",
+        |setup| {
+            let publisher = Arc::new(crate::trust_bundle::BundlePublisher(setup.certificates.root_ca.clone()));
+            setup.features.is_on(Gate::ClusterTrustBundle).then_some(publisher)
+        },
+    ),
     ("serviceaccount-controller", "serviceaccount", |_| Some(Arc::new(namespace_content::DefaultAccount))),
     ("root-ca-certificate-publisher-controller", "root-ca-cert-publisher", |setup| {
         Some(Arc::new(namespace_content::RootCa(setup.certificates.root_ca.clone())))
@@ -98,7 +111,7 @@ pub fn install(builder: &mut Builder, settings: Settings, certificates: Certific
     builder.provide(metrics);
     builder.provide(StartingWrites::default());
 
-    let setup = Arc::new(Setup { simulated_nodes, certificates: certificates.clone() });
+    let setup = Arc::new(Setup { simulated_nodes, certificates: certificates.clone(), features: builder.features() });
     for &(name, alias, make) in CONTROLLERS {
         let setup = setup.clone();
         let make = Arc::new(move || make(&setup));

@@ -78,6 +78,7 @@ pub mod roadstead;
 pub mod scheduling;
 pub mod settled;
 pub mod storage;
+pub mod storagemigration;
 mod strategy;
 pub mod table;
 #[cfg(test)]
@@ -115,6 +116,7 @@ pub fn strategy(group: &str, version: &str, kind: &str) -> Option<&'static dyn S
         "resource.k8s.io" => resource::KINDS,
         "scheduling.k8s.io" => scheduling::KINDS,
         "storage.k8s.io" => storage::KINDS,
+        "storagemigration.k8s.io" => storagemigration::KINDS,
         _ => return None,
     };
     let (_, _, strategy) =

@@ -7,6 +7,7 @@
 //! | `requests` | What happens while a client's request waits: checking a new Operation's rights and target, and [following](follow) a write |
 //! | `controller` | The steps. Each is decided from what is stored, so any replica can resume an Operation |
 //! | `wait` | [`?waitFor=`](wait()), which stores nothing, and the rules for when an object has settled |
+//! | `migration` | The steps of a storage migration, and the controller of StorageVersionMigrations |
 //! | `manifests` | The kind ManifestRequest |
 //!
 //! Start at `controller/mod.rs`, which has the `Procedure` that each action implements.
@@ -18,6 +19,7 @@
 mod controller;
 pub mod kind;
 mod manifests;
+mod migration;
 mod requests;
 #[cfg(test)]
 mod tests;
@@ -30,13 +32,14 @@ use roadstead_kinds::roadstead::manifest_request;
 use roadstead_model::value;
 
 pub use self::manifests::validate_question;
+pub use self::migration::MIGRATOR;
 pub use self::requests::{AsyncWriteHook, REPLACEMENTS, follow, is_operations};
 pub use self::wait::{Readiness, add_readiness, wait};
 
 /// The names by which `--controllers` knows the controller of Operations.
 pub const CONTROLLER: ControllerName = ControllerName { name: "operation-controller", alias: "operation" };
 
-/// Serves Operations and ManifestRequests, and registers the controller.
+/// Serves Operations and ManifestRequests, and registers the controllers of Operations and StorageVersionMigrations.
 pub fn install(builder: &mut Builder) {
     builder.kind(kind::KIND);
     builder.admission_plugin(std::sync::Arc::new(requests::OperationGuard));
@@ -60,4 +63,6 @@ pub fn install(builder: &mut Builder) {
 
     let registration = Registration::new(CONTROLLER.name, controller::Operations::default);
     roadstead_control::register(builder, registration.with_alias(CONTROLLER.alias));
+
+    migration::install(builder);
 }

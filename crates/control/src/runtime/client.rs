@@ -89,7 +89,7 @@ impl ControllerClient {
             target = target.subresource(&subresource).ok_or_else(Status::no_route)?;
         }
 
-        let may_be_gone = matches!(verb, WriteVerb::Delete(_) | WriteVerb::Rewrite);
+        let may_be_gone = matches!(verb, WriteVerb::Delete(_) | WriteVerb::Rewrite(_));
         let mut call = match caller {
             Some(caller) => caller.call(&verb),
             None => self.call(),

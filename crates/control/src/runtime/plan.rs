@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use roadstead_admission::quota::Recount;
+use roadstead_api::in_process::RewriteVerb;
 pub use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Call, DeleteOptions, Patch};
 use roadstead_model::time::Timestamp;
@@ -152,8 +153,8 @@ impl Write {
     }
 
     /// Stores an object again, in the storage version and under the present encryption key.
-    pub fn rewrite(record: &Record) -> Self {
-        Self::new(record.key().clone(), WriteVerb::Rewrite)
+    pub fn rewrite(record: &Record, verb: RewriteVerb) -> Self {
+        Self::new(record.key().clone(), WriteVerb::Rewrite(verb))
     }
 
     /// Stores the status that was counted for a quota.

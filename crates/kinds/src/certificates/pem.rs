@@ -30,7 +30,7 @@ pub(super) fn check_request(field: &Value) -> Result<(), &'static str> {
 }
 
 /// Verifies a request's signature. x509-parser's own check knows neither P-521 nor ECDSA with SHA-512.
-fn verify(request: &X509CertificationRequest<'_>) -> Result<(), X509Error> {
+pub(super) fn verify(request: &X509CertificationRequest<'_>) -> Result<(), X509Error> {
     let info = &request.certification_request_info;
     let point = &*info.subject_pki.subject_public_key.data;
 

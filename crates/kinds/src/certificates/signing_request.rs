@@ -86,7 +86,12 @@ impl Strategy for SigningRequest {
             usage.one_of(USAGES);
             usage.unique(&mut seen);
         }
-        validate_signer(spec.field("signerName"));
+        let signer = spec.field("signerName");
+        validate_signer(signer);
+        signer.check(
+            signer.str() != "kubernetes.io/legacy-unknown",
+            "the legacy signerName is not allowed via this API version",
+        );
         if let Some(seconds) = spec.field("expirationSeconds").present() {
             seconds.check(seconds.int() >= 600, "may not specify a duration less than 600 seconds (10 minutes)");
         }
@@ -117,17 +122,13 @@ impl Strategy for SigningRequest {
     }
 }
 
-fn validate_signer(signer: Cursor<'_>) {
+pub(crate) fn validate_signer(signer: Cursor<'_>) {
     if !signer.required() {
         return;
     }
     let Some((domain, path)) = signer.str().split_once('/').filter(|(_, path)| !path.contains('/')) else {
         return signer.invalid("must be a fully qualified domain and path of the form 'example.com/signer-name'");
     };
-    signer.check(
-        signer.str() != "kubernetes.io/legacy-unknown",
-        "the legacy signerName is not allowed via this API version",
-    );
     if domain.len() > MAX_DOMAIN_BYTES {
         signer.too_long(MAX_DOMAIN_BYTES);
     }

@@ -59,7 +59,7 @@ trait Procedure: Sync {
 }
 
 /// Whether the same write would be refused again.
-fn is_final(refusal: &Status) -> bool {
+pub(crate) fn is_final(refusal: &Status) -> bool {
     matches!(refusal.code, 400 | 403 | 413 | 422)
 }
 

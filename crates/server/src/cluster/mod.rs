@@ -115,7 +115,8 @@ impl Drop for Cluster {
 
 /// Reads `--controllers`, and refuses a name that none of Roadstead's own controllers has.
 pub fn parse_controllers(text: &str) -> Result<ControllerSelection, SettingsError> {
-    let of_features = [roadstead_operations::CONTROLLER, roadstead_propagation::CONTROLLER];
+    let of_features =
+        [roadstead_operations::CONTROLLER, roadstead_operations::MIGRATOR, roadstead_propagation::CONTROLLER];
     let known: Vec<_> = roadstead_control::controller_names().chain(of_features).collect();
     let Ok(selection) = text.parse::<ControllerSelection>();
     selection.check(&known)?;
