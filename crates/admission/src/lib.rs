@@ -37,6 +37,7 @@ mod node_features;
 mod node_restriction;
 mod owner_permissions;
 mod plugins;
+mod pod_certificates;
 mod pod_resize;
 mod pod_security;
 mod priority;
