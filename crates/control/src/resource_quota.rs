@@ -52,7 +52,8 @@ impl Controller for QuotaStatus {
             };
             if quota::is_measured(resource) {
                 for record in world.within(resource, &key.namespace) {
-                    let mut usage = Cow::Borrowed(record.digest(|record| Usage::of(resource, &world.read(record), features)));
+                    let mut usage =
+                        Cow::Borrowed(record.digest(|record| Usage::of(resource, &world.read(record), features)));
                     if let Some(extended) = extended.as_ref().filter(|_| resource == CLAIMS) {
                         extended.add_to_stored(usage.to_mut(), &record);
                     }

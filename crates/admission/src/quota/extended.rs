@@ -34,13 +34,14 @@ pub(super) fn is_entry(entry: &str) -> bool {
 /// Works out what claims use as extended resources. That depends on their classes and pods, and so on a snapshot.
 pub struct ExtendedResources<'a> {
     snapshot: &'a Snapshot,
+    features: Features,
     now: Timestamp,
 }
 
 impl<'a> ExtendedResources<'a> {
     /// `None` if the cluster does not charge claims in this way.
     pub fn new(snapshot: &'a Snapshot, features: Features, now: Timestamp) -> Option<Self> {
-        is_on(features).then_some(Self { snapshot, now })
+        is_on(features).then_some(Self { snapshot, features, now })
     }
 
     /// Adds the extended resources to the usage of a stored claim.
@@ -91,7 +92,7 @@ impl<'a> ExtendedResources<'a> {
                 !self.snapshot.dependents(&owner.uid).any(|record| claim.sibling(&record).is_some_and(is_earlier))
             }
         };
-        is_vouched_for.then(|| Usage::of(PODS, &pod))
+        is_vouched_for.then(|| Usage::of(PODS, &pod, self.features))
     }
 }
 

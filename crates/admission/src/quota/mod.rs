@@ -14,7 +14,6 @@ pub(crate) use charge::ChargeQuota;
 pub use extended::{DEVICE_CLASSES, ExtendedResources};
 pub use ledger::Recount;
 pub(crate) use limited::LimitedResources;
-pub(crate) use pod::total as pod_total;
 pub use usage::{Usage, is_measured, resources_of};
 
 /// The name of ResourceQuotas in the store.

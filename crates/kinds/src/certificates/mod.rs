@@ -11,6 +11,7 @@ mod tests;
 mod trust_bundle;
 
 pub use pem::requested_subject;
+pub(crate) use pod_request::{is_reserved, validate_user_annotations};
 pub(crate) use signing_request::validate_signer;
 pub use trust_bundle::{bundle_prefix, trust_anchors};
 

@@ -104,13 +104,13 @@ impl Strategy for PodRequest {
 }
 
 /// Whether the signer is one of Kubernetes' own.
-fn is_reserved(signer: &str) -> bool {
+pub(crate) fn is_reserved(signer: &str) -> bool {
     let domain = signer.split_once('/').map_or(signer, |(domain, _)| domain);
     domain == "kubernetes.io" || domain.ends_with(".kubernetes.io")
 }
 
 /// These are like an object's annotations, but each key must have a domain.
-fn validate_user_annotations(annotations: Cursor<'_>) {
+pub(crate) fn validate_user_annotations(annotations: Cursor<'_>) {
     let mut bytes = 0;
     for (key, value) in annotations.entries().iter() {
         bytes += key.len() + value.str().len();

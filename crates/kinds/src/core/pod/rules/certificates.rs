@@ -1,11 +1,11 @@
 //! The projections that put certificates into a volume: `clusterTrustBundle` and `podCertificate`.
 
-use roadstead_model::validation::format::{DNS_SUBDOMAIN, QUALIFIED_NAME};
+use roadstead_model::Cursor;
+use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, Value};
 
 use super::paths::PROJECTED;
-use crate::certificates::validate_signer;
+use crate::certificates::{is_reserved, validate_signer, validate_user_annotations};
 
 /// The fields of a `podCertificate` that name a file, and what warnings call each.
 pub(in crate::core::pod) const CERTIFICATE_FILES: [(&str, &str); 3] = [
@@ -18,8 +18,6 @@ const KEY_TYPES: &[&str] = &["RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "EC
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
-
-const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
 pub(super) fn trust_bundle(source: Cursor<'_>) {
     let name = source.field("name");
@@ -56,10 +54,10 @@ fn bundle_name(name: Cursor<'_>) {
 pub(super) fn pod_certificate(source: Cursor<'_>) {
     validate_signer(source.field("signerName"));
     source.field("keyType").one_of(KEY_TYPES);
-    user_annotations(source.field("userAnnotations"));
+    validate_user_annotations(source.field("userAnnotations"));
 
     if let Some(seconds) = source.field("maxExpirationSeconds").present() {
-        let most = if is_kubernetes_signer(&source["signerName"]) { DAY } else { 91 * DAY };
+        let most = if is_reserved(source["signerName"].str()) { DAY } else { 91 * DAY };
         seconds.check(seconds.int() >= HOUR, format_args!("if provided, maxExpirationSeconds must be >= {HOUR}"));
         seconds.check(seconds.int() <= most, format_args!("if provided, maxExpirationSeconds must be <= {most}"));
     }
@@ -70,25 +68,5 @@ pub(super) fn pod_certificate(source: Cursor<'_>) {
     }
     for path in paths {
         path.is_empty_or(PROJECTED);
-    }
-}
-
-fn is_kubernetes_signer(signer: &Value) -> bool {
-    let domain = signer.str().split('/').next().unwrap_or_default();
-    domain == "kubernetes.io" || domain.ends_with(".kubernetes.io")
-}
-
-/// These are like an object's annotations, but each key needs a domain.
-fn user_annotations(annotations: Cursor<'_>) {
-    let mut bytes = 0;
-    for (key, text) in annotations.entries().iter() {
-        bytes += key.len() + text.str().len();
-        let key = key.to_lowercase();
-        if annotations.text_is(&key, QUALIFIED_NAME) && !key.contains('/') {
-            annotations.invalid_showing(key, r#"must be a domain-prefixed key (such as "acme.io/foo")"#);
-        }
-    }
-    if bytes > MAX_ANNOTATION_BYTES {
-        annotations.too_long(MAX_ANNOTATION_BYTES);
     }
 }
