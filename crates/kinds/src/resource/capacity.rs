@@ -92,8 +92,8 @@ fn validate_step(range: Cursor<'_>, default: Quantity, total: Quantity) {
     let is_strict = range.features().since(Release::V1_37);
 
     // Earlier releases of Kubernetes take a negative step, and crash on zero.
-    if !step.check(!size.is_zero() && !(is_strict && size.is_negative()), ABOVE_ZERO) {
-        return;
+    if size.is_zero() || (is_strict && size.is_negative()) {
+        return step.invalid(ABOVE_ZERO);
     }
     let first = least + size;
     step.check(first <= total, format_args!("one step {first} is larger than capacity value: {total}"));

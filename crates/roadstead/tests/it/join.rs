@@ -51,7 +51,7 @@ fn a_kubeconfig_as_people_have_it_is_cut_down_to_one_context_and_inlined() {
     member.dir.write("config", &text.replace('\n', "\r\n"));
     join(&hub, &member, "config", "eu").fails("does not accept the kubeconfig's credentials");
     join(&hub, &member, "config", "eu --from-context=eu --label env=prod -l a=,b=c")
-        .prints("cluster/eu joined: Kubernetes v1.34");
+        .prints("cluster/eu joined: Kubernetes v1.37");
 
     let cluster = hub.admin().get(&format!("{CLUSTERS}/eu")).ok();
     assert!(cluster.condition_holds("Ready"));

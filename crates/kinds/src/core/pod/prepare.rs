@@ -9,7 +9,7 @@ use crate::Context;
 
 /// The length to which a label's value is cut when it is copied into a selector. Labels are not yet validated then, and
 /// one of this length is still too long.
-const MAX_COPIED_LABEL: usize = 70;
+const MAX_COPIED_LABEL: usize = 200;
 
 pub(super) fn create(pod: &mut Value, context: &Context<'_>) {
     let status = value!({"phase": "Pending", "qosClass": amounts::qos_class(&pod["spec"], context.features)});

@@ -11,7 +11,7 @@ use crate::harness::{ADMIN_TOKEN, CLUSTERS, Mock, Server, standalone_kubeconfig,
 fn a_cluster_shows_its_health_and_leaves_at_once_even_when_dead() {
     let mut fleet = Fleet::start();
     let table = fleet.hub.kubectl("get clusters eu").ok();
-    assert!(["READY", "True", "v1.34", "Caller"].iter().all(|part| table.contains(part)), "{table}");
+    assert!(["READY", "True", "v1.37", "Caller"].iter().all(|part| table.contains(part)), "{table}");
     fleet.us.admin().post(MAPS, &map("kept", "1")).ok();
     fleet.us.kill();
     await_reason(&fleet.hub, "us", "Unreachable");

@@ -171,3 +171,10 @@ fn policies_come_before_webhooks_and_both_are_reinvoked_as_by_the_reference() {
         eventually("the reference does the same", || is_alike(try_map(&sides[1].admin)));
     });
 }
+
+#[test]
+fn policies_in_the_beta_version_get_the_answers_of_the_reference() {
+    let flags =
+        ["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
+    assert!(crate::differential::compare_samples("gated/mutating/samples", "gated/mutating/mistakes", &flags) > 40);
+}
