@@ -144,7 +144,9 @@ pub(crate) fn parse<T>(
     layout: &Layout,
     read: impl FnOnce(Cursor<'_>) -> T,
 ) -> Result<T, String> {
-    let document = yaml::parse(text).map_err(|cause| cause.to_string())?;
+    let documents = yaml::parse_all(text).map_err(|cause| cause.to_string())?;
+    // Rules behind a stray `---` must not be passed over.
+    let [document] = &documents[..] else { return Err("it must hold exactly one document".into()) };
     if let Some(path) = document.duplicates.first() {
         return Err(format!("duplicate field {path:?}"));
     }

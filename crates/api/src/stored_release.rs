@@ -5,6 +5,7 @@ use roadstead_model::{Features, Gate, Release, SettingsError, Value};
 use roadstead_store::{Envelope, Expect, Key, Record, Scope, Snapshot, Txn, stored};
 
 use crate::catalog::{Catalog, Resource};
+use crate::crd::CRDS;
 
 const FLAG: &str = "emulated-version";
 
@@ -17,6 +18,8 @@ const MAX_NAMED: usize = 20;
 
 /// The names of the trust bundles that the server publishes, and can publish again.
 const OWN_BUNDLES: &str = "kubernetes.io:kube-apiserver-serving:";
+
+const SIMULATED_LABEL: &str = "roadstead.dev/simulated";
 
 /// The release that a server is to run at: the one that it was asked for, or else its store's.
 pub(crate) fn choose(snapshot: &Snapshot, asked: Option<Release>) -> Result<Release, SettingsError> {
@@ -51,6 +54,17 @@ pub(crate) fn switch(snapshot: &Snapshot, catalog: &Catalog, types: Types) -> Re
     Ok(txn)
 }
 
+/// Logs each resource of Kubernetes that has objects and is not served, as after a start without its gate.
+pub(crate) fn warn_of_hidden(snapshot: &Snapshot, catalog: &Catalog) {
+    for (name, count) in snapshot.resources().filter(|(_, count)| *count > 0) {
+        let Some(resource) = catalog.stored_as(name).filter(|it| is_newer(it, Release::OLDEST)) else { continue };
+        let is_users = |record: Record| !record.key().name.starts_with(OWN_BUNDLES);
+        if catalog.versions_of(resource).next().is_none() && snapshot.scan(&Scope::resource(name), None).any(is_users) {
+            tracing::warn!("{count} {name} are stored but not served: see --feature-gates and --runtime-config");
+        }
+    }
+}
+
 /// Whether a store is at this release.
 pub(crate) fn is_at(snapshot: &Snapshot, release: Release) -> bool {
     matches!(recorded(snapshot), StoredRelease::Known(present) if present == release)
@@ -83,8 +97,8 @@ fn too_new(present: &str) -> String {
     format!("the store is at Kubernetes {present:?}, and this Roadstead ends at {}", Release::NEWEST)
 }
 
-/// Describes each object that a lower release would hide or drop a field of. An object whose only such fields are empty
-/// is written again without them, in `txn`.
+/// Describes each object that a lower release would hide or drop a field of. An object whose only such fields are empty, or
+/// the server's own reports, is written again without them, in `txn`.
 fn lower(snapshot: &Snapshot, catalog: &Catalog, types: Types, txn: &mut Txn) -> Vec<String> {
     let mut losses = Vec::new();
     let resources = snapshot.resources().filter_map(|(name, _)| catalog.stored_as(name));
@@ -118,7 +132,11 @@ fn lost_fields(resource: &Resource, record: &Record, types: Types, txn: &mut Txn
     let all_gates = Gate::all().fold(Features::of(types.release()), |features, gate| features.with(gate, true));
     let stored: Value = stored::decode(record).ok()?;
     let mut lowered = stored.clone();
-    let lost = schema::drop_disabled(&shape, &mut lowered, None, all_gates);
+    let mut lost = schema::drop_disabled(&shape, &mut lowered, None, all_gates);
+    // The server itself reports on these, and would write again what a user had removed.
+    if resource.stored_as == CRDS || (resource.stored_as == "nodes" && record.label(SIMULATED_LABEL).is_some()) {
+        lost.retain(|path| !path.starts_with("status."));
+    }
     if !lost.is_empty() {
         return Some(format!("would lose {}", lost.join(", ")));
     }

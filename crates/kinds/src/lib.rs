@@ -87,6 +87,7 @@ mod testing;
 mod wildcard;
 mod workload;
 
+pub use self::core::pod::gates_in_use;
 pub use compiled::CompiledKind;
 pub use strategy::{Context, Part, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
 

@@ -76,7 +76,10 @@ impl Configuration {
             return name.unsupported(&PLUGINS.map(|(plugin, _)| plugin));
         };
 
-        // As in Kubernetes, an inline configuration takes the place of a path.
+        // Kubernetes would pass over the file, and with it whatever that enforces.
+        if inline.is_set() && !text(path).is_empty() {
+            return path.forbidden("it cannot be given together with `configuration`");
+        }
         if inline.is_set() {
             return read(self, inline);
         }

@@ -164,6 +164,7 @@ impl Builder {
         compiled.check_stored(&store.snapshot())?;
 
         let switch = stored_release::switch(&store.snapshot(), &compiled, types)?;
+        stored_release::warn_of_hidden(&store.snapshot(), &compiled);
         if !switch.is_empty() {
             start_tasks.insert(0, Box::new(|api| Box::pin(record_release(api, switch))));
         }

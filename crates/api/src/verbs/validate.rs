@@ -1,9 +1,9 @@
 //! The step of a write in which the kind's strategy sets the fields that the server owns, and validates the object.
 
-use roadstead_kinds::Strategy;
+use roadstead_kinds::{Context, Strategy, gates_in_use};
 use roadstead_model::validation::format::PATH_SEGMENT;
 use roadstead_model::validation::meta;
-use roadstead_model::{Cursor, GroupKind, Report, Status, Value, ownership, schema};
+use roadstead_model::{Cursor, Features, Gate, GroupKind, Report, Status, Value, ownership, schema};
 use roadstead_store::stored;
 
 use super::decode::{report_strays, strays};
@@ -26,14 +26,17 @@ impl Attempt<'_> {
     fn validate_stored(&self, handler: Handler, object: &mut Value, old: Option<&Value>) -> Result<()> {
         let resource = &self.target.resource;
         let form = resource.stored_form();
-        let (strategy, context) = (&*form.strategy, self.context());
+        let (strategy, mut context) = (&*form.strategy, self.context());
+        if old.is_none() {
+            context.features = self.features_inherited_by(object);
+        }
         let sent_empty = self.call.sent_empty.lock().clone();
         // Only field ownership tells an empty list that is always written from none.
         if !sent_empty.is_empty() {
             schema::canonicalize(&form.shape, object);
         }
         match old {
-            None => self.prepare_create(strategy, object),
+            None => self.prepare_create(strategy, object, &context),
             Some(old) => self.prepare_update(strategy, handler, object, old),
         }
         let unknown = schema::drop_disabled(&form.shape, object, old, context.features);
@@ -72,6 +75,27 @@ impl Attempt<'_> {
         Ok(())
     }
 
+    /// The cluster's features, with the gates that a new object's controller still uses although they are off. Otherwise
+    /// a Deployment's ReplicaSet would lose a field of its template, and the Deployment would make new ones for ever.
+    fn features_inherited_by(&self, object: &Value) -> Features {
+        let features = self.api.features();
+        let Some(reference) = object.controller() else { return features };
+        let is_off = |gate: Gate| !features.is_on(gate);
+        if !Gate::all().any(is_off)
+            || !gates_in_use(&self.target.resource.stored_form().shape, object).into_iter().any(is_off)
+        {
+            return features;
+        }
+
+        let owners_gates = || {
+            let owners = self.api.compiled_catalog().of_kind(reference["apiVersion"].str(), reference["kind"].str())?;
+            let record = self.snapshot.find(&owners.stored_as, &self.target.namespace, reference["name"].str());
+            let owner = stored::decode_lean(record.filter(|record| reference["uid"] == record.uid())?).ok()?;
+            Some(gates_in_use(&owners.stored_form().shape, &owner))
+        };
+        owners_gates().into_iter().flatten().fold(features, |features, gate| features.with(gate, true))
+    }
+
     fn namespace(&self) -> Option<Value> {
         stored::decode(self.snapshot.find("namespaces", "", &self.target.namespace)?).ok()
     }
@@ -80,7 +104,7 @@ impl Attempt<'_> {
         self.target.resource.subresource("status").is_some()
     }
 
-    fn prepare_create(&self, strategy: &dyn Strategy, object: &mut Value) {
+    fn prepare_create(&self, strategy: &dyn Strategy, object: &mut Value, context: &Context<'_>) {
         let traits = strategy.traits();
         if self.has_status() && !traits.status_on_create {
             object.take("status");
@@ -88,10 +112,10 @@ impl Attempt<'_> {
         if traits.generation {
             object.set("metadata.generation", 1);
         }
-        let report = Report::default().under(self.api.features());
+        let report = Report::default().under(context.features);
         strategy.warn_before_create(Cursor::new(object, &report));
         report.take_warnings().into_iter().for_each(|warning| self.call.warn(warning));
-        strategy.prepare_create(object, &self.context());
+        strategy.prepare_create(object, context);
     }
 
     fn prepare_update(&self, strategy: &dyn Strategy, handler: Handler, object: &mut Value, old: &Value) {

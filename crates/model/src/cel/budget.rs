@@ -100,6 +100,11 @@ impl Meter {
         self.release = release;
     }
 
+    /// The release that the run follows.
+    pub fn release(&self) -> Release {
+        self.release
+    }
+
     /// Whether the run follows this release or a later one.
     pub fn since(&self, release: Release) -> bool {
         self.release >= release

@@ -28,6 +28,7 @@ pub use bindings::Bindings;
 pub use budget::Budget;
 pub use error::{CompileError, EvalError};
 pub(crate) use library::formats::{is_duration, named_format};
+pub(crate) use library::url::is_url_in;
 pub use stored::StoredExpressions;
 pub use types::{Bounded, MapType, ObjectType, Type};
 

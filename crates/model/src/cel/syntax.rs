@@ -48,6 +48,13 @@ pub(super) fn locate<T>(source: &str, nodes: Vec<(u64, T)>) -> Vec<(usize, T)> {
 /// Kubernetes points at the bracket of `f(x)` and of `T{}`, not at the name.
 fn past_name(source: &str, start: usize) -> usize {
     let text = source.get(start..).unwrap_or_default();
+    // Nor does it point at the dot of `.name`. That of `a.name` follows an operand.
+    let is_end_of_operand = |letter: char| letter.is_ascii_alphanumeric() || "_)]}'\"".contains(letter);
+    if let Some(name) = text.strip_prefix('.').filter(|name| name.starts_with(char::is_alphabetic))
+        && !source[..start].trim_end().ends_with(is_end_of_operand)
+    {
+        return past_name(source, source.len() - name.len());
+    }
     let after = text.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_');
     let is_name = !["", "in"].contains(&&text[..text.len() - after.len()]);
     if is_name && after.trim_start().starts_with(['(', '{']) { source.len() - after.trim_start().len() } else { start }

@@ -8,7 +8,7 @@ use super::ratchet::{OldItems, is_unchanged};
 use super::{blame, is_checked_format, numbers};
 use crate::FaultReason::{Invalid, NotSupported, Required, TooLong, TooMany, TypeInvalid};
 use crate::validation::{MAX_FAULTS, Quoted};
-use crate::{Cursor, Fault, FaultReason, Features, Path, Release, Value, go};
+use crate::{Cursor, Fault, FaultReason, Features, Path, Release, Value, cel, go};
 
 /// How much work one object may take: about a step for each value and keyword, and for each 16 bytes of text that is read.
 const MAX_STEPS: usize = 20_000_000;
@@ -147,7 +147,8 @@ impl KeywordCheck {
         }
         if let Some(accepts) = limits.format.filter(|_| !limits.format_in(self.features.release()).is_empty()) {
             self.score += 1;
-            if !accepts(text) {
+            let is_outdated_url = || limits.format_name == "uri" && !cel::is_url_in(text, self.features.release());
+            if !accepts(text) || is_outdated_url() {
                 self.refuse_type(path, &limits.format_name, text);
             }
         }

@@ -173,11 +173,18 @@ impl Remote {
             self.client(&self.attributes("create"))?;
         }
         let gates = older::gates_needed(object);
+        let resource = self.api.compiled_catalog().of_kind(&self.kind.api_version, &self.kind.api_resource.kind);
+        let Some(resource) = resource.filter(|_| !gates.is_empty()) else {
+            return self.apply_what_it_knows(object).await;
+        };
+
+        let object = older::without_gated_defaults(resource, object, &gates);
+        let gates = older::gates_needed(&object);
         if !gates.is_empty() {
             let rehearsal = Self { dry_run: true, ..self.clone() };
-            older::require_gates(&gates, &rehearsal.apply_what_it_knows(object).await?)?;
+            older::require_gates(&gates, &rehearsal.apply_what_it_knows(&object).await?)?;
         }
-        self.apply_what_it_knows(object).await
+        self.apply_what_it_knows(&object).await
     }
 
     /// Applies an object, without those of the hub's defaults that the member refuses.

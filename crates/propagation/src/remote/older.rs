@@ -41,7 +41,22 @@ pub(super) fn without_unknown_defaults(resource: &Resource, object: &Value, erro
 pub(super) fn gates_needed(object: &Value) -> Vec<Gate> {
     let (group, version) = object["apiVersion"].str().rsplit_once('/').unwrap_or(("", object["apiVersion"].str()));
     let shape = schema::of_kind(group, version, object["kind"].str());
-    shape.map(|shape| schema::gates_in_use(&shape, object)).unwrap_or_default()
+    shape.map(|shape| roadstead_kinds::gates_in_use(&shape, object)).unwrap_or_default()
+}
+
+/// An object without the fields of those gates for which it has only the hub's defaults. A member that has such a gate on
+/// fills them in itself.
+pub(super) fn without_gated_defaults(resource: &Resource, object: &Value, gates: &[Gate]) -> Value {
+    let meaning = defaulted(resource, object);
+    let mut lean = object.clone();
+    for gate in gates {
+        let mut leaner = lean.clone();
+        schema::drop_disabled(&resource.form.shape, &mut leaner, None, resource.form.features.with(*gate, false));
+        if meaning.is_ok() && defaulted(resource, &leaner) == meaning {
+            lean = leaner;
+        }
+    }
+    lean
 }
 
 /// Fails if a member, asked in a dry run, has left out the fields of one of these gates. It does that without a word.

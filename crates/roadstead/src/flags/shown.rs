@@ -42,11 +42,21 @@ impl Args for ShownFlags {
 fn shown(flag: &Arg, matches: &ArgMatches) -> String {
     let given = matches.try_get_raw(flag.get_id().as_str()).ok().flatten().into_iter().flatten();
     let text = given.map(|value| value.to_string_lossy()).collect::<Vec<_>>().join(",");
+    if text.is_empty() {
+        return default_in_help(flag);
+    }
     let is_harmless = match flag.get_value_names().and_then(<[_]>::first).map_or("", |sort| sort.as_str()) {
         _ if !flag.get_action().takes_values() => true,
         // A password may come before the host, and a token after the path.
         "URL" | "URLS" => !text.contains(['@', '?', '#']),
         sort => HARMLESS.split_whitespace().any(|harmless| harmless == sort),
     };
-    if is_harmless || text.is_empty() { text } else { WITHHELD.into() }
+    if is_harmless { text } else { WITHHELD.into() }
+}
+
+/// The default of a flag that must tell whether it was given, and so has it only in its help. A description is no value.
+fn default_in_help(flag: &Arg) -> String {
+    let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+    let default = help.strip_suffix(']').and_then(|help| help.rsplit_once("[default: "));
+    default.map(|(_, value)| value).filter(|value| !value.contains(' ')).unwrap_or_default().into()
 }

@@ -151,7 +151,7 @@ async fn versions_that_do_not_fit_together_stop_the_start() {
         (CompiledKind { api_version: "networking.k8s.io/v1", ..v1 }, "one of Kubernetes'"),
         (CompiledKind { plural: "Ships", ..v1 }, "in lower case"),
         (CompiledKind { schema: "{type: object, propertes: {}}", ..v2 }, "unknown keyword propertes"),
-        (CompiledKind { schema: "{type: object, properties: {n: {type: interger}}}", ..v2 }, "\"interger\" at n"),
+        (CompiledKind { schema: "{type: object, properties: {size: {type: interger}}}", ..v2 }, "\"interger\" at size"),
     ] {
         let mut config = ClusterConfig::default();
         config.api.kinds.extend([v1, second]);

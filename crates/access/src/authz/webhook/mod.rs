@@ -166,13 +166,13 @@ impl Webhook {
     }
 }
 
-/// `None` if a field has the wrong type. To pass over a `denied` of `"true"` would let the request go on.
+/// `None` if there is no status, or a field has the wrong type. To pass over a `denied` of `"true"` would let the request go on.
 fn read_answer(body: &[u8]) -> Option<Answer> {
     let review = json::parse(body).ok()?.value;
     review.as_object()?;
     let status = &review["status"];
     let is_review = review["kind"].is_zero() || review["kind"] == "SubjectAccessReview";
-    if !is_review || (status.is_set() && status.as_object().is_none()) {
+    if !is_review || status.as_object().is_none() {
         return None;
     }
     let flag = |name: &str| if status[name].is_null() { Some(false) } else { status[name].as_bool() };

@@ -38,8 +38,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("format.named(string) optional[Format]", UNIT, |args, _| {
         Val::optional(named(args[0].str()?).map(|(name, _)| Opaque::Format(name).into()))
     }),
-    function("Format validate(string) optional[list[string]]", Cost::Validate, |args, _| {
-        let flaws = flaws(opaque!(args[0], Format), args[1].str()?);
+    function("Format validate(string) optional[list[string]]", Cost::Validate, |args, meter| {
+        let flaws = flaws(opaque!(args[0], Format), args[1].str()?, meter.release());
         Val::optional((!flaws.is_empty()).then(|| texts(&flaws)).transpose()?)
     }),
 ];
@@ -48,10 +48,10 @@ fn texts<'a>(texts: &[String]) -> EvalResult<Val<'a>> {
     Val::list(texts.iter().map(|text| Val::text(text)).collect())
 }
 
-fn flaws(name: &str, text: &str) -> Vec<String> {
+fn flaws(name: &str, text: &str, release: crate::Release) -> Vec<String> {
     let whole = name.trim_end_matches("Prefix");
     match named(whole) {
-        Some(("uri", _)) => url::check(text).err().into_iter().collect(),
+        Some(("uri", _)) => url::check(text, release).err().into_iter().collect(),
         Some((_, format)) if whole == name => format.objections(text),
         Some((_, format)) => format.objections_to_prefix(text),
         None => Vec::new(),

@@ -16,7 +16,7 @@ mod printf;
 mod signature;
 mod strings;
 pub(super) mod time;
-mod url;
+pub(super) mod url;
 
 use std::collections::HashMap;
 use std::fmt;

@@ -59,7 +59,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         meter.step(args[0].size())?;
         match args[0] {
             Val::Duration(nanos) => Ok(Val::Duration(nanos)),
-            // Kubernetes declares this overload, but does not implement it.
+            Val::Int(_) if meter.since(crate::Release::V1_37) => fail("no such overload: duration(int)"),
+            // Before that, Kubernetes declares this overload, but does not implement it.
             Val::Int(_) => fail("type conversion error from 'int' to 'google.protobuf.Duration'"),
             _ => parse_duration(args[0].str()?).map_or_else(|| unconvertible("google.protobuf.Duration"), Ok),
         }

@@ -9,6 +9,7 @@ use super::address::diagnose;
 use super::cost::{Cost, UNIT};
 use super::strings::quoted;
 use super::{Function, function, opaque};
+use crate::Release;
 use crate::cel::budget::Meter;
 use crate::cel::error::{EvalResult, fail};
 use crate::cel::eval::{Key, Opaque, Val};
@@ -23,16 +24,16 @@ const ESCAPED_IN_PATH: &AsciiSet = &{
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("url(string) URL", Cost::Rewrite, |args, _| {
+    function("url(string) URL", Cost::Rewrite, |args, meter| {
         let text = args[0].str()?;
-        match check(text) {
+        match check(text, meter.release()) {
             Ok(()) => Ok(Opaque::Url(text.into()).into()),
             Err(why) => fail(format_args!("URL parse error during conversion from string: {why}")),
         }
     }),
     function("isURL(string) bool", UNIT, |args, meter| {
         meter.step(args[0].size())?;
-        Ok(is_url(args[0].str()?).into())
+        Ok(is_url_in(args[0].str()?, meter.release()).into())
     }),
     function("URL getScheme() string", UNIT, |args, meter| {
         Ok(Val::text(&parts(&args[0], meter)?.scheme.to_ascii_lowercase()))
@@ -100,16 +101,21 @@ fn split_port(host: &str) -> (&str, &str) {
 }
 
 pub(super) fn is_url(text: &str) -> bool {
-    find_flaw(text).is_ok()
+    is_url_in(text, Release::OLDEST)
+}
+
+/// Whether a release takes the text for a URL. Each refuses at least what the ones before it refuse.
+pub(crate) fn is_url_in(text: &str, release: Release) -> bool {
+    find_flaw(text, release).is_ok()
 }
 
 /// Says what is wrong in Go's words.
-pub(super) fn check(text: &str) -> Result<(), String> {
-    find_flaw(text).map_err(|why| format!("parse {}: {why}", quoted(text)))
+pub(super) fn check(text: &str, release: Release) -> Result<(), String> {
+    find_flaw(text, release).map_err(|why| format!("parse {}: {why}", quoted(text)))
 }
 
 /// Checks the text as a request's URI, which has no fragment: a `#` straight after the host makes it invalid.
-fn find_flaw(text: &str) -> Result<(), String> {
+fn find_flaw(text: &str, release: Release) -> Result<(), String> {
     let UrlParts { scheme, user, host, path, .. } = split(text);
     match text {
         _ if text.contains(|letter: char| letter.is_ascii_control()) => {
@@ -121,12 +127,27 @@ fn find_flaw(text: &str) -> Result<(), String> {
         _ if scheme.is_empty() && text.starts_with('/') => check_escapes(text.split('?').next().unwrap_or_default()),
         _ if scheme.is_empty() => Err("invalid URI for request".into()),
         _ => {
+            if release >= Release::V1_36 {
+                check_host_strictly(scheme, host)?;
+            }
             check_host(host)?;
             if !consists_of(user, "-._:~!$&'()*+,;=%@") {
                 return Err("net/url: invalid userinfo".into());
             }
             check_escapes(user).and(check_escapes(path))
         }
+    }
+}
+
+/// What Go 1.26 refuses besides, with which Kubernetes is built from 1.36 on.
+fn check_host_strictly(scheme: &str, host: &str) -> Result<(), String> {
+    let is_web = scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");
+    match (host.rfind('['), host.find(':')) {
+        (Some(1..), _) => Err("invalid IP-literal".into()),
+        (None, Some(colon)) if is_web && host.rfind(':') != Some(colon) => {
+            Err(format!("invalid port {} after host", quoted(&host[colon..])))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -146,6 +146,26 @@ fn a_copy_that_an_older_member_cannot_hold_whole_is_not_written() {
         let ready = policy.condition("Ready").filter(|ready| ready["reason"] == "Failed")?;
         Some(ready["message"].str().to_owned())
     });
-    assert!(message.contains("cluster old") && message.contains("HostnameOverride"), "{message}");
+    assert!(message.contains(r#"cluster "old""#) && message.contains("HostnameOverride"), "{message}");
     assert_eq!(old.admin().get(&path).code, 404);
+}
+
+#[test]
+fn a_workload_hands_down_a_field_whose_gate_is_now_off() {
+    let mut server = Server::at("1.36", &["--simulated-nodes=1"]);
+    let mut template = overriding_template().take("template");
+    template.set("metadata.labels", value!({"app": "web"}));
+    let spec = value!({"replicas": 0, "selector": {"matchLabels": {"app": "web"}}, "template": template});
+    let deployments = "/apis/apps/v1/namespaces/default/deployments";
+    server.admin().post(deployments, &value!({"metadata": {"name": "web"}, "spec": spec})).ok();
+    eventually("the node declares features", || server.admin().get(NODES).text().contains("declaredFeatures"));
+
+    server.restart_with(&["--emulated-version=1.34", "--simulated-nodes=1"]);
+    let change = value!({"spec": {"replicas": 1, "template": {"spec": {"subdomain": "changed"}}}});
+    server.admin().patch("merge", &format!("{deployments}/web"), &change).ok();
+    server.kubectl("rollout status deployment/web").ok();
+
+    assert!(!server.admin().get(&format!("{deployments}/web")).ok().has("status.collisionCount"));
+    let pods = server.admin().get("/api/v1/namespaces/default/pods").ok();
+    assert_eq!(*pods["items"][0].at("spec.hostnameOverride"), "other");
 }

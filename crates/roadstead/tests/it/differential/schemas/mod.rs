@@ -102,7 +102,7 @@ fn crds_and_their_objects_get_the_answers_of_the_reference() {
     let plugins = "--disable-admission-plugins=ServiceAccount";
     let (server, reference) =
         (Server::like_reference(&[plugins, "--controllers=none"]), Reference::start_with(&[plugins]));
-    compare_all([server.admin(), reference.admin()]);
+    compare_all([server.admin(), reference.admin()], &[spellings::compare_in_builtin_kinds]);
 }
 
 #[test]
@@ -110,10 +110,11 @@ fn crds_and_their_objects_get_the_answers_of_the_reference() {
 fn crds_and_their_objects_get_the_answers_of_the_crd_server() {
     let server = Server::at("1.37", &["--controllers=none"]);
     let reference = CrdServer::start(&server);
-    compare_all([server.admin(), reference.admin()]);
+    compare_all([server.admin(), reference.admin()], &[]);
 }
 
-fn compare_all(clients: [Client; 2]) {
+/// Makes the comparisons that need only CRDs, and then the `others`.
+fn compare_all(clients: [Client; 2], others: &[fn(&mut Pair)]) {
     let mut pair = Pair {
         clients,
         dice: fastrand::Rng::with_seed(setting("SEED", 1)),
@@ -121,9 +122,17 @@ fn compare_all(clients: [Client; 2]) {
         compared: 0,
         differences: Vec::new(),
     };
-    for compare in
-        [crds::compare, numbers::compare, objects::compare, patterns::compare, spellings::compare, yaml::compare]
-    {
+    for compare in [
+        crds::compare,
+        numbers::compare,
+        objects::compare,
+        patterns::compare,
+        spellings::compare_formats,
+        yaml::compare,
+    ] {
+        compare(&mut pair);
+    }
+    for compare in others {
         compare(&mut pair);
     }
     assert!(pair.differences.is_empty(), "of {} answers:\n{}", pair.compared, pair.differences.join("\n"));

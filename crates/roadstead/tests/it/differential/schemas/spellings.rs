@@ -62,9 +62,7 @@ fn misspell(pair: &mut Pair, samples: &[&str], strays: &str) -> String {
     letters.into_iter().collect()
 }
 
-pub(super) fn compare(pair: &mut Pair) {
-    compare_formats(pair);
-
+pub(super) fn compare_in_builtin_kinds(pair: &mut Pair) {
     let mut quantities = QUANTITIES.map(String::from).to_vec();
     // kube-apiserver spells out every digit of a long exponent, and loses the scale of `1000E`.
     let has_few_zeros = |text: &String| {
@@ -102,7 +100,7 @@ pub(super) fn compare(pair: &mut Pair) {
     }
 }
 
-fn compare_formats(pair: &mut Pair) {
+pub(super) fn compare_formats(pair: &mut Pair) {
     let (formats, mut fields) = (read(FORMATS), Value::object());
     for format in formats.entries().keys() {
         fields.set(format, value!({"type": "array", "items": {"type": "string", "format": format}}));

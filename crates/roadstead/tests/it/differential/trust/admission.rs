@@ -18,6 +18,8 @@ fn send(server: &Endpoint, step: &Value, pod_name: &str, query: &str) -> Reply {
         "anonymous" => server.anonymous(),
         user => server.anonymous().with_token(&format!("{user}-token")),
     };
+    // kube-apiserver closes an HTTP/2 connection after each request that it has not authenticated.
+    client = client.with_http1();
     for (name, text) in step["headers"].entries().iter() {
         client = client.with_header(name, text.str());
     }
