@@ -2,15 +2,14 @@
 
 use roadstead_model::schema::{self, Types};
 use roadstead_model::{Features, Gate, Release, SettingsError, Value};
-use roadstead_store::{Envelope, Expect, Key, Record, Scope, Snapshot, Txn, stored};
+use roadstead_store::{Envelope, Expect, Key, Record, Scope, Snapshot, Txn, release_key, stored};
 
 use crate::catalog::{Catalog, Resource};
 use crate::crd::CRDS;
 
 const FLAG: &str = "emulated-version";
 
-/// Holds one record, whose body is the release as text. A store that has objects and no such record is at 1.34.
-const RELEASES: &str = "roadstead:release";
+/// The release of a store that has objects and records none. Any other is recorded as text.
 const UNRECORDED: Release = Release::V1_34;
 
 /// How many objects a refusal names.
@@ -45,12 +44,20 @@ pub(crate) fn switch(snapshot: &Snapshot, catalog: &Catalog, types: Types) -> Re
         }
         // Nothing here can tell what that release has stored.
         StoredRelease::Later(present) => return Err(SettingsError::new(FLAG, too_new(&present))),
-        StoredRelease::New | StoredRelease::Known(_) => {}
+        StoredRelease::New if release == UNRECORDED => return Ok(txn),
+        // Another replica may be about to start the store at 1.34, which it does not record.
+        StoredRelease::New => _ = txn.require(Key::new("namespaces", "", "default"), Expect::Absent),
+        StoredRelease::Known(_) => {}
     }
 
-    let seen = snapshot.get(&key()).map_or(Expect::Absent, |record| Expect::At(record.revision()));
-    let payload = Envelope { body: release.to_string().as_bytes(), ..Envelope::default() }.encode();
-    txn.require(key(), seen).put(key(), payload);
+    let seen = snapshot.get(&release_key()).map_or(Expect::Absent, |record| Expect::At(record.revision()));
+    txn.require(release_key(), seen);
+    if release == UNRECORDED {
+        // That takes the store back to format 1.
+        txn.delete(release_key());
+    } else {
+        txn.put(release_key(), Envelope { body: release.to_string().as_bytes(), ..Envelope::default() }.encode());
+    }
     Ok(txn)
 }
 
@@ -78,12 +85,8 @@ enum StoredRelease {
     Later(String),
 }
 
-fn key() -> Key {
-    Key::new(RELEASES, "", "current")
-}
-
 fn recorded(snapshot: &Snapshot) -> StoredRelease {
-    match snapshot.get(&key()) {
+    match snapshot.get(&release_key()) {
         Some(record) => {
             let text = String::from_utf8_lossy(record.body());
             text.parse().map_or_else(|_| StoredRelease::Later(text.into_owned()), StoredRelease::Known)

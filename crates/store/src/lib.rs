@@ -54,6 +54,7 @@ mod backup;
 mod collection;
 mod encryption;
 mod error;
+mod format;
 mod history;
 mod janitor;
 mod key;
@@ -79,6 +80,7 @@ pub use encryption::{Encryption, EncryptionRule, Provider, SealingKey};
 pub use error::{
     BackupError, CommitError, OpenError, QuotaError, RecordError, RestoreError, RevisionError, StoreError, WatchError,
 };
+pub use format::release_key;
 pub use janitor::Janitor;
 pub use key::{Key, Revision};
 pub use payload::{Envelope, Payload};

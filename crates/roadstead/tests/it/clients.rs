@@ -22,8 +22,8 @@ spec:
 
 #[test]
 fn kubectl_creates_inspects_and_deletes() {
-    let server = Server::start();
-    server.kubectl("version").prints("Server Version: v1.37.");
+    let server = Server::like_reference(&[]);
+    server.kubectl("version").prints("Server Version: v1.34.");
     server.kubectl("api-resources").prints("statefulsets");
     server.kubectl("explain deployment.spec.replicas").prints("integer");
     server.kubectl("create deployment web --image=example/web:1").prints("created");

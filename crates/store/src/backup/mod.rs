@@ -19,8 +19,6 @@ use crate::backend::{embedded, etcd};
 use crate::encryption::Sealed;
 use crate::{Encryption, EtcdOptions, Key, Payload, RecordError, RestoreError, Revision};
 
-/// The version of everything in the file, payloads included.
-const FORMAT: u64 = 1;
 /// How far a restore advances the revision if the clock is behind the backup's revision.
 const BLIND_JUMP: u64 = 1_000_000_000;
 
@@ -37,8 +35,8 @@ impl BackupHeader {
     /// What a backup of any format starts with.
     pub const MAGIC: &str = "roadstead backup ";
 
-    fn line(self) -> String {
-        format!("{}format={FORMAT} revision={} records={}\n", Self::MAGIC, self.revision, self.records)
+    fn line(self, format: u32) -> String {
+        format!("{}format={format} revision={} records={}\n", Self::MAGIC, self.revision, self.records)
     }
 }
 

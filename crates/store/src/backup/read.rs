@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 
 use aws_lc_rs::digest::{Context, SHA256, SHA256_OUTPUT_LEN};
 
-use super::{Backup, BackupHeader, FORMAT};
+use super::{Backup, BackupHeader};
 use crate::encryption::Sealed;
 use crate::payload::Strings;
 use crate::{BackupError, Key, Payload, Revision};
@@ -59,9 +59,10 @@ fn next(source: impl Read, length: usize, buffer: &mut Vec<u8>) -> Result<&[u8],
 fn header(line: &str) -> Result<BackupHeader, BackupError> {
     let words = line.strip_prefix(BackupHeader::MAGIC).ok_or(BackupError::Foreign)?;
     let number = |name| words.split_whitespace().find_map(|word| word.strip_prefix(name))?.parse::<u64>().ok();
+    let supported = u64::from(crate::format::NEWEST);
     match ["format=", "revision=", "records="].map(number) {
-        [Some(found), ..] if found > FORMAT => Err(BackupError::NewerFormat { found, supported: FORMAT }),
-        [Some(FORMAT), Some(revision @ ..MAX_REVISION), Some(records)] => {
+        [Some(found), ..] if found > supported => Err(BackupError::NewerFormat { found, supported }),
+        [Some(1..), Some(revision @ ..MAX_REVISION), Some(records)] => {
             Ok(BackupHeader { revision: Revision(revision), records })
         }
         _ => Err(BackupError::Damaged("its first line is malformed")),

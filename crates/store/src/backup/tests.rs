@@ -95,7 +95,7 @@ async fn any_damage_to_a_backup_is_noticed() {
     for (text, phrase) in [
         (&[&file[..], b"\n"].concat()[..], "goes on after"),
         (b"", "not a Roadstead backup"),
-        (b"roadstead backup format=2 and whatever it brings", "has format 2"),
+        (b"roadstead backup format=3 and whatever it brings", "has format 3"),
         (b"roadstead backup format=1 revision=18446744073709551615 records=0\n", "first line"),
         (b"roadstead backup format=1 revision=1 records=99999999999\n\xff\xff\xff\xff", "ends early"),
     ] {

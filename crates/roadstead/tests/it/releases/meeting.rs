@@ -169,3 +169,16 @@ fn a_workload_hands_down_a_field_whose_gate_is_now_off() {
     let pods = server.admin().get("/api/v1/namespaces/default/pods").ok();
     assert_eq!(*pods["items"][0].at("spec.hostnameOverride"), "other");
 }
+
+#[test]
+fn only_a_store_above_the_first_release_has_the_newer_format() {
+    let etcd = Etcd::start(1);
+    for (release, format) in [("1.34", "format=1"), ("1.35", "format=2"), ("1.34", "format=1")] {
+        let server = etcd.replica(0, &["--emulated-version", release]);
+        etcd.ctl("get /roadstead/head").prints(format);
+
+        let file = server.dir.path().join("backup");
+        server.back_up(&file.display().to_string(), &[]).ok();
+        assert!(std::fs::read(file).unwrap().starts_with(format!("roadstead backup {format} ").as_bytes()));
+    }
+}

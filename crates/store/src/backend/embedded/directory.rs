@@ -9,8 +9,8 @@ use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::{DiskError, FORMAT};
-use crate::Revision;
+use super::DiskError;
+use crate::{Revision, format};
 
 pub(super) const DATABASE: &str = "store.redb";
 /// The database's name while it is being built, so that a file under the final name is always complete.
@@ -59,7 +59,7 @@ impl DataDirectory {
         }
         let line = String::from_utf8_lossy(&bytes);
         let mut words = line.strip_prefix(HEAD_PREFIX).unwrap_or_default().split_whitespace();
-        DiskError::check_format(words.next().and_then(|format| format.parse().ok()).unwrap_or(FORMAT))?;
+        DiskError::check_format(words.next().and_then(|number| number.parse().ok()).unwrap_or(format::FIRST))?;
         (words.nth(1).and_then(|revision| revision.parse().ok()))
             .filter(|&revision| head_line(revision) == line)
             .ok_or_else(|| DiskError::Damaged(format!("{HEAD} is unreadable (remove it to trust {DATABASE} as it is)")))
@@ -111,9 +111,10 @@ impl Drop for DataDirectory {
     }
 }
 
-/// The content of the head file. Its length is fixed, so that it is overwritten in place, even on a full disk.
+/// The content of the head file. Its length is fixed, so that it is overwritten in place, even on a full disk. The
+/// format in it is that of this file. The database has the store's, which changes in a transaction.
 fn head_line(revision: Revision) -> String {
-    let text = format!("{HEAD_PREFIX}{FORMAT} revision {revision:020}");
+    let text = format!("{HEAD_PREFIX}{} revision {revision:020}", format::FIRST);
     format!("{text} crc32 {:08x}\n", crc32fast::hash(text.as_bytes()))
 }
 

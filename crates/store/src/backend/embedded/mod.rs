@@ -31,9 +31,6 @@ use super::Backend;
 use crate::publisher::Publisher;
 use crate::{CommitError, OpenError, Options, RecordError, Revision, Store, StoreError, Txn};
 
-/// The version of everything that is on disk, payloads included.
-const FORMAT: u32 = 1;
-
 pub(crate) fn exists(dir: &Path) -> bool {
     dir.join(directory::DATABASE).exists()
 }
@@ -139,14 +136,14 @@ impl DiskError {
         match self {
             Self::InUse => OpenError::InUse(dir),
             Self::Damaged(cause) => OpenError::Damaged { dir, cause },
-            Self::NewerFormat(found) => OpenError::NewerFormat { dir, found, supported: FORMAT },
+            Self::NewerFormat(found) => OpenError::NewerFormat { dir, found, supported: crate::format::NEWEST },
             Self::Unreadable(cause) => OpenError::Unreadable { dir, cause },
             Self::Io(cause) => OpenError::Io { dir, cause },
         }
     }
 
     fn check_format(found: u32) -> Result<(), Self> {
-        if found > FORMAT { Err(Self::NewerFormat(found)) } else { Ok(()) }
+        if found > crate::format::NEWEST { Err(Self::NewerFormat(found)) } else { Ok(()) }
     }
 
     /// Classifies an error of redb: it means damage, unless the operating system is the cause.

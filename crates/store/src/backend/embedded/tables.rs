@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 
 use redb::{AccessGuard, Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table, TableDefinition};
 
-use super::{DiskError, FORMAT};
+use super::DiskError;
 use crate::backend::value::{pack, unpack};
 use crate::payload::Strings;
 use crate::record::Change;
-use crate::{Encryption, Key, Record, Revision};
+use crate::{Encryption, Key, Record, Revision, format};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 /// Facts about the store. The revision is kept here because, after a delete, no record has it.
@@ -50,6 +50,9 @@ pub(super) fn save(
         }
 
         for change in changes {
+            if change.key().resource == format::RELEASE_RESOURCE {
+                meta.insert(FORMAT_ROW, u64::from(format::of(change.current.is_some())))?;
+            }
             if let Some(previous) = &change.previous {
                 rows.remove(previous.revision(), previous.key())?;
             }
@@ -69,7 +72,9 @@ pub(super) fn fill(
     mut progress: impl FnMut(u64),
 ) -> Result<Revision, redb::Error> {
     let last = Revision(first.0 + records.len() as u64);
-    write(database, last, |rows, _| {
+    write(database, last, |rows, meta| {
+        let records_release = records.contains_key(&format::release_key());
+        meta.insert(FORMAT_ROW, u64::from(format::of(records_release)))?;
         for (done, (key, stored)) in (1..).zip(records) {
             rows.insert(Revision(first.0 + done), key, stored)?;
             progress(done);
@@ -88,7 +93,9 @@ fn write(
     {
         let mut meta = txn.open_table(META)?;
         change(&mut Rows { table: txn.open_table(RECORDS)?, key: Vec::new(), value: Vec::new() }, &mut meta)?;
-        meta.insert(FORMAT_ROW, u64::from(FORMAT))?;
+        if meta.get(FORMAT_ROW)?.is_none() {
+            meta.insert(FORMAT_ROW, u64::from(format::FIRST))?;
+        }
         meta.insert(REVISION_ROW, revision.0)?;
     }
     Ok(txn.commit()?)

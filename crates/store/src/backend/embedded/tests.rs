@@ -131,10 +131,10 @@ fn a_newer_format_is_refused() {
     drop(try_open(&dir).unwrap());
     let database = redb::Database::open(dir.path().join(DATABASE)).unwrap();
     let txn = database.begin_write().unwrap();
-    txn.open_table(redb::TableDefinition::<&str, u64>::new("meta")).unwrap().insert("format", 2).unwrap();
+    txn.open_table(redb::TableDefinition::<&str, u64>::new("meta")).unwrap().insert("format", 3).unwrap();
     txn.commit().unwrap();
     drop(database);
-    assert!(matches!(try_open(&dir), Err(OpenError::NewerFormat { found: 2, supported: FORMAT, .. })));
+    assert!(matches!(try_open(&dir), Err(OpenError::NewerFormat { found: 3, supported: 2, .. })));
     fs::write(dir.path().join(HEAD), "roadstead store format 3 and whatever it brings").unwrap();
     assert!(matches!(try_open(&dir), Err(OpenError::NewerFormat { found: 3, .. })));
 }

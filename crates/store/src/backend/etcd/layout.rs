@@ -9,10 +9,9 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 use super::FollowError;
 use super::messages::{Compare, KeyValue, Operation, Relation};
 use crate::backend::value;
+use crate::format::NEWEST;
 use crate::{Encryption, Key, Payload, Revision};
 
-/// The version of everything under the prefix, payloads included.
-const FORMAT: u32 = 1;
 /// What every value of `head` starts with.
 pub(super) const BRAND: &str = "roadstead ";
 /// The value of `head` until a restore has finished.
@@ -96,8 +95,8 @@ impl EtcdKeys {
     }
 
     /// The puts that make the prefix a store whose first revision is `first`.
-    pub fn found(&self, first: Revision) -> Vec<Operation> {
-        vec![Operation::put(&*self.head, marker(first)), Operation::put(&*self.compaction, "")]
+    pub fn found(&self, format: u32, first: Revision) -> Vec<Operation> {
+        vec![Operation::put(&*self.head, marker(format, first)), Operation::put(&*self.compaction, "")]
     }
 
     pub fn read(&self, entry: &KeyValue) -> Result<(Key, Payload), FollowError> {
@@ -110,8 +109,8 @@ impl EtcdKeys {
 }
 
 /// The value of `head` in a store whose first revision is `first`.
-fn marker(first: Revision) -> String {
-    format!("{BRAND}format={FORMAT} first={first}")
+fn marker(format: u32, first: Revision) -> String {
+    format!("{BRAND}format={format} first={first}")
 }
 
 /// The number that follows `name` in the value of `head`.
@@ -136,8 +135,8 @@ pub(super) struct StoreLayout {
 impl StoreLayout {
     pub fn new(keys: EtcdKeys, head: &KeyValue) -> Result<Self, FollowError> {
         match [field(head, "format="), field(head, "first=")] {
-            [Some(format), _] if format > u64::from(FORMAT) => Err(FollowError::Unusable(format!(
-                "the store has format {format}, and this release reads up to {FORMAT}; use a newer release"
+            [Some(format), _] if format > u64::from(NEWEST) => Err(FollowError::Unusable(format!(
+                "the store has format {format}, and this release reads up to {NEWEST}; use a newer release"
             ))),
             [Some(_), Some(first @ 1..)] => Ok(Self { keys, created: head.created, first: Revision(first) }),
             _ if head.value == RESTORING => {
@@ -164,9 +163,9 @@ impl StoreLayout {
 
     /// The puts that update `head` for a write, with its size and its [note](super::lookback::note). `is_counted` says
     /// whether the write before it was [counted](super::tip).
-    pub fn count_write(&self, bytes: usize, note: &str, is_counted: bool) -> Vec<Operation> {
+    pub fn count_write(&self, format: u32, bytes: usize, note: &str, is_counted: bool) -> Vec<Operation> {
         // The random word tells this write from one that an etcd which has gone back makes under the same revision.
-        let head = format!("{} write={:016x} bytes={bytes}{note}", marker(self.first), fastrand::u64(..));
+        let head = format!("{} write={:016x} bytes={bytes}{note}", marker(format, self.first), fastrand::u64(..));
         let mut puts = vec![Operation::put(&*self.keys.head, head)];
         if !is_counted {
             puts.push(Operation::put(&*self.keys.compaction, ""));

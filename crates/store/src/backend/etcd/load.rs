@@ -44,7 +44,11 @@ pub(super) async fn claim(connection: &GrpcConnection, keys: &EtcdKeys) -> Resul
         refuse_nesting(connection, keys).await?;
         let create = Txn {
             compares: vec![keys.are_unused()],
-            success: keys.found(Revision::FIRST).into_iter().chain([Operation::get(&keys.head)]).collect(),
+            success: keys
+                .found(crate::format::FIRST, Revision::FIRST)
+                .into_iter()
+                .chain([Operation::get(&keys.head)])
+                .collect(),
             failure: vec![Operation::get(&keys.head)],
         };
         head = connection.call(&create, PATIENCE).await?.found();

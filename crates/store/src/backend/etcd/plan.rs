@@ -9,6 +9,7 @@ use super::chunks::{self, SMALLEST_SPLIT, Split};
 use super::layout::StoreLayout;
 use super::lookback;
 use super::messages::{self, Compare, Operation, Relation};
+use crate::format::{self, release_key};
 use crate::snapshot::State;
 use crate::{CommitError, Expect, Key, Payload, Record, StoreError, Txn};
 
@@ -60,11 +61,20 @@ pub(super) fn plan(
         return out_of_space();
     }
 
+    let release = release_key();
+    let present_format = format::of(state.get(&release).is_some());
+    let next_format = writes.get(&release).map_or(present_format, |payload| format::of(payload.is_some()));
+
     let (mut success, splits) = operations(layout, state, &writes, must_split);
     if lacks_space {
         success.push(Operation::delete(&*layout.keys.compaction));
     } else {
-        success.extend(layout.count_write(size(state, &writes), &lookback::note(writes.keys().copied()), is_counted));
+        success.extend(layout.count_write(
+            next_format,
+            size(state, &writes),
+            &lookback::note(writes.keys().copied()),
+            is_counted,
+        ));
     }
 
     let bases = amended.iter().filter_map(|(key, _)| Some((key, Expect::At(state.get(key)?.revision()))));
@@ -77,7 +87,10 @@ pub(super) fn plan(
             if !is_counted {
                 // These conditions cannot hold until a write has been counted, so the failure branch makes a counted
                 // write.
-                failure.insert(0, Operation::guarded(layout.is_same_store(), layout.count_write(0, "", false)));
+                failure.insert(
+                    0,
+                    Operation::guarded(layout.is_same_store(), layout.count_write(present_format, 0, "", false)),
+                );
             }
             layout.is_unchanged_since(state.revision).into()
         }

@@ -70,7 +70,8 @@ pub(crate) async fn restore(
         done += count;
         progress(done);
     }
-    let last = restore.write(claimed, restore.keys.found(first)).await?;
+    let format = crate::format::of(records.contains_key(&crate::release_key()));
+    let last = restore.write(claimed, restore.keys.found(format, first)).await?;
     Ok(Revision(first.0 + (last - claimed)))
 }
 

@@ -184,7 +184,7 @@ async fn a_prefix_that_is_not_ours_is_refused_and_left_alone(release: Release) {
         ("/b", "zebra", "x", "not Roadstead's"),
         ("/c", "head", "of lettuce", "not Roadstead's"),
         ("/d", "records/pods/a/x", "x", r#"holds data, but not "/d/head""#),
-        ("/e", "head", "roadstead format=2", "has format 2"),
+        ("/e", "head", "roadstead format=3", "has format 3"),
     ] {
         member.ctl(&["put", &format!("{prefix}/{name}"), value]).unwrap();
         assert_says(open(prefix).await, phrase);
