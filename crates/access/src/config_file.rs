@@ -166,3 +166,17 @@ pub(crate) fn parse<T>(
     let config = read(root);
     faultless().map(|()| config)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_document_is_refused() {
+        let layout = Layout::Object(&[("apiVersion", Layout::Text), ("kind", Layout::Text)]);
+        let read = |text: String| parse(text.as_bytes(), "Example", &layout, |_| ());
+        let document = "---\napiVersion: apiserver.config.k8s.io/v1\nkind: Example\n";
+        assert_eq!(read(document.into()), Ok(()));
+        assert_eq!(read(document.repeat(2)), Err("it must hold exactly one document".into()));
+    }
+}

@@ -67,6 +67,7 @@ mod domain;
 mod equality;
 pub mod events;
 pub mod flowcontrol;
+mod gates;
 pub mod int_or_percent;
 pub mod networking;
 pub mod node;
@@ -87,8 +88,8 @@ mod testing;
 mod wildcard;
 mod workload;
 
-pub use self::core::pod::gates_in_use;
 pub use compiled::CompiledKind;
+pub use gates::gates_in_use;
 pub use strategy::{Context, Part, Scale, ScaleSelector, Selectable, Strategy, Traits, View};
 
 /// A group's strategies, by version and kind.

@@ -77,7 +77,22 @@ pub(super) fn resources(blueprint: &Blueprint<'_>) -> Vec<Resource> {
             resources.extend(group.iter().filter(has_beta).map(|facts| resource(facts, beta, blueprint)));
         }
     }
+    schema::resources().iter().for_each(|facts| warn_of_missing_flag(facts, blueprint));
     resources
+}
+
+/// A kind that is still in beta needs both its gate and `--runtime-config`. One of them alone does nothing.
+fn warn_of_missing_flag(facts: &ResourceFacts, Blueprint { features, config, .. }: &Blueprint<'_>) {
+    let Some(gate) = facts.gate.filter(|_| facts.since > Some(features.release())) else { return };
+    let exists = |beta: &&str| Types::of(features.release()).of_kind(facts.group, beta, facts.kind).is_some();
+    let Some(beta) = BETA_VERSIONS.into_iter().find(exists) else { return };
+
+    let ResourceFacts { group, plural, .. } = facts;
+    match (features.is_on(gate), config.switch(group, beta, plural)) {
+        (true, None) => tracing::warn!("{plural} are served only with --runtime-config={group}/{beta}=true"),
+        (false, Some(true)) => tracing::warn!("{plural} are served only with --feature-gates={}=true", gate.name()),
+        _ => {}
+    }
 }
 
 /// A stable version is served from its first release on, and a beta version only on request.

@@ -11,6 +11,7 @@ mod settle;
 mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use roadstead_control::{Controller, Plan, Trigger, World, Write};
@@ -25,6 +26,9 @@ use crate::kind::{OPERATIONS, OperationAction, PHASE};
 
 /// How long an operation stays after it has ended.
 const TIME_TO_LIVE_SECONDS: i64 = 3600;
+
+/// The pause after an authorizer has failed.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 
@@ -139,7 +143,14 @@ fn advance(action: &dyn Procedure, run: &mut OperationRun<'_>, deadline: Timesta
         let reason = if refusal.reason.is_empty() { "Refused" } else { &refusal.reason };
         return Err(Halt::new(reason, action.explain(refusal)));
     }
-    let step = run.authorize().and_then(|()| action.advance(run))?;
+    let step = match run.authorize() {
+        // An authorization webhook that fails has not taken the creator's rights away.
+        Err(Halt { reason, message }) if reason == "InternalError" => {
+            run.again_at = run.world.now.checked_add(ASK_AGAIN_AFTER).ok();
+            NextStep::wait(format_args!("the creator's rights cannot be checked: {message}"))
+        }
+        verdict => verdict.and_then(|()| action.advance(run))?,
+    };
     let NextStep::Running { message, .. } = &step else { return Ok(step) };
     if failure.is_none() && action.is_midway(run) {
         Ok(step)

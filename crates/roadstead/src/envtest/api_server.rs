@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use roadstead_server::{Config, Release, Storage};
 
 use super::folder::{Choices, Folder};
@@ -30,7 +30,7 @@ const NODE_RESTRICTION: &str = "NodeRestriction";
 /// ROADSTEAD_SIMULATED_NODES adds nodes. As in kube-apiserver, --allow-privileged is false, --authorization-mode is
 /// AlwaysAllow and --service-cluster-ip-range is 10.0.0.0/24 unless they are given.
 #[derive(Parser)]
-#[command(name = API_SERVER, version = Release::NEWEST.git_version(), args_override_self = true)]
+#[command(name = API_SERVER, args_override_self = true)]
 struct ApiServer {
     #[command(flatten)]
     serve: ServeFlags,
@@ -68,10 +68,11 @@ fn start(folder: Option<&Folder>) -> anyhow::Result<()> {
 }
 
 fn configure(choices: &Choices) -> anyhow::Result<Config> {
-    let (given, lacking) =
-        lacking_flags::partition_flags(ApiServer::command(), arguments()?, |name| choices.ignores(name));
+    let command = ApiServer::command().version(choices.emulated_version.unwrap_or(Release::NEWEST).git_version());
+    let (given, lacking) = lacking_flags::partition_flags(command.clone(), arguments()?, |name| choices.ignores(name));
     let words = [API_SERVER.to_owned()].into_iter().chain(defaults(choices, &given)?).chain(given);
-    let flags = match ApiServer::try_parse_from(words) {
+    let parsed = command.try_get_matches_from(words).and_then(|matches| ApiServer::from_arg_matches(&matches));
+    let flags = match parsed {
         Ok(parsed) => parsed.serve,
         Err(help) if !help.use_stderr() => help.exit(),
         Err(error) => {

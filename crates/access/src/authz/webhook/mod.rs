@@ -186,3 +186,14 @@ fn read_answer(body: &[u8]) -> Option<Answer> {
 fn shortened(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_REASON_BYTES)]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_without_a_status_is_a_failure_and_not_an_abstention() {
+        assert!(read_answer(br#"{"error": "the database is down"}"#).is_none());
+        assert!(read_answer(br#"{"status": {}}"#).is_some_and(|answer| !answer.allowed && !answer.denied));
+    }
+}

@@ -23,7 +23,7 @@ mod tests;
 mod update;
 mod warnings;
 
-pub use gated::gates_in_use;
+pub(crate) use restarts::has_own_policies;
 use roadstead_model::{Cursor, Features, Value};
 
 pub(crate) use self::rules::requirements::overhead as validate_overhead;

@@ -13,7 +13,7 @@ pub(super) fn needs_gate(list: &str, container: &Value) -> bool {
 }
 
 /// Whether the spec uses ContainerRestartRules.
-pub(super) fn has_own_policies(spec: &Value) -> bool {
+pub(crate) fn has_own_policies(spec: &Value) -> bool {
     CONTAINER_LISTS.into_iter().any(|list| {
         spec[list].items().iter().any(|container| needs_gate(list, container) || container.has("restartPolicyRules"))
     })

@@ -52,7 +52,11 @@ fn a_workload_waits_for_a_config_map_that_is_in_conflict() {
     fleet.propagate("all", &["apps/v1 Deployment", "v1 ConfigMap"], value!({}));
     fleet.await_phase("all", "eu", "Ready");
     fleet.await_phase("all", "us", "Conflict");
-    fleet.wait(WEB, 1).refused(504, "configmaps/settings, which is in conflict");
+    eventually("a wait names the conflict", || {
+        fleet.wait(WEB, 1).refused(504, "timed out")["message"]
+            .str()
+            .contains("configmaps/settings, which is in conflict")
+    });
     assert_eq!(fleet.have(WEB), [true, false]);
 
     fleet.us.admin().delete(&format!("{MAPS}/settings")).ok();

@@ -61,6 +61,13 @@ fn a_store_stays_at_its_release_until_the_flag_moves_it() {
 }
 
 #[test]
+fn the_log_names_the_flag_that_a_beta_kind_still_needs() {
+    let server = Server::at("1.35", &["--feature-gates=MutatingAdmissionPolicy=true"]);
+    let hint = "served only with --runtime-config=admissionregistration.k8s.io/v1beta1=true";
+    eventually("it is logged", || server.process().stderr().contains(hint));
+}
+
+#[test]
 fn a_backup_has_its_stores_release() {
     let mut server = Server::at("1.35", &[]);
     let file = server.dir.path().join("backup").display().to_string();

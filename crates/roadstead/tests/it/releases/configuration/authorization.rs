@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, RwLock};
 use std::thread;
 
@@ -299,4 +300,26 @@ fn a_webhook_without_tls_is_sent_no_credentials() {
     });
     server.alice().get(SECRETS).ok();
     assert!(!webhook.join().unwrap().concat().contains("secret"));
+}
+
+#[test]
+fn an_operation_outlasts_a_webhook_that_fails_for_a_while() {
+    let is_down = Arc::new(AtomicBool::new(false));
+    let seen = is_down.clone();
+    let webhook = Webhook::start(move |_| if seen.load(Ordering::SeqCst) { Value::Null } else { value!({}) });
+    let server = webhook.server(value!({"cacheUnauthorizedRequests": false}));
+    grant(&server, "reader", &["get,list,watch apps deployments"]);
+    server.kubectl("create deployment web --image=app").ok();
+
+    let operations = "/apis/roadstead.dev/v1/operations";
+    let target = value!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "default", "name": "web"});
+    let settle = value!({"metadata": {"name": "a"}, "spec": {"action": "Settle", "target": target}});
+    server.alice().post(operations, &settle).ok();
+    let status = || server.admin().get(&format!("{operations}/a")).ok().take("status");
+
+    is_down.store(true, Ordering::SeqCst);
+    server.kubectl("scale deployment web --replicas=0").ok();
+    eventually("it waits for the webhook", || status()["message"].str().contains("cannot be checked"));
+    is_down.store(false, Ordering::SeqCst);
+    eventually("it goes on", || status()["phase"] == "Succeeded");
 }
