@@ -17,7 +17,10 @@ const MOST_BYTES: u64 = 32 << 20;
 /// The earliest revision of etcd from which the replay is known to stay within both limits.
 pub(super) async fn start(layout: &StoreLayout, connection: &GrpcConnection) -> Result<u64, FollowError> {
     let present = layout.read_tip(connection, 0).await?;
-    if !present.is_counted {
+    // A prefix that was copied key by key, as by `etcdctl make-mirror`, got its records after `head`. Nothing would tell
+    // when a replay had reached the last of them.
+    let is_unwritten = present.head.version == 1;
+    if !present.is_counted || is_unwritten {
         return Ok(present.at);
     }
 
