@@ -53,7 +53,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use roadstead_api::admission::Plugin;
-use roadstead_model::SettingsError;
+use roadstead_model::{Features, SettingsError};
 
 pub use self::configuration::Configuration;
 pub use self::escalation::may_bind;
@@ -81,6 +81,20 @@ impl Settings {
     pub fn read_config_file(&mut self, path: &Path) -> Result<(), SettingsError> {
         self.configuration = Configuration::read(path)?;
         Ok(())
+    }
+
+    /// These settings for a virtual cluster with these features. It gets neither the credentials that the host shows to
+    /// webhooks, nor the host's static manifests.
+    #[must_use]
+    pub fn for_guest(&self, features: Features) -> Self {
+        let known = |names: &[String]| names.iter().filter(|name| plugins::exists(name, features)).cloned().collect();
+        let Configuration { pod_security, limited_resources, .. } = self.configuration.clone();
+        Self {
+            enable_admission_plugins: known(&self.enable_admission_plugins),
+            disable_admission_plugins: known(&self.disable_admission_plugins),
+            configuration: Configuration { pod_security, limited_resources, ..Configuration::default() },
+            ..self.clone()
+        }
     }
 }
 

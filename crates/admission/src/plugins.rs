@@ -100,6 +100,11 @@ fn plugins_of(features: Features) -> impl Iterator<Item = (&'static str, OnByDef
     PLUGINS.iter().filter_map(move |&(name, by_default, install)| Some((features.select(name)?, by_default, install)))
 }
 
+/// Whether a release has a plugin of this name.
+pub(crate) fn exists(name: &str, features: Features) -> bool {
+    plugins_of(features).any(|(known, ..)| known == name)
+}
+
 fn check_names(settings: &Settings, features: Features) -> Result<(), SettingsError> {
     let (enabled, disabled) = (&settings.enable_admission_plugins, &settings.disable_admission_plugins);
     let known: Vec<_> = plugins_of(features).map(|(name, ..)| name).collect();

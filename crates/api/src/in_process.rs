@@ -10,7 +10,6 @@ use roadstead_model::{Status, Value};
 use roadstead_store::{Revision, Txn};
 use tokio::sync::oneshot;
 
-use crate::pace::WorkClass;
 use crate::{Answer, Api, Call, DeleteOptions, Object, Patch, Result, Target};
 
 /// What a write does.
@@ -72,7 +71,7 @@ impl WriteVerb {
 impl Api {
     /// Authorizes, makes and audits a write.
     pub async fn submit(&self, call: Call, target: &Target, verb: WriteVerb) -> Result<Answer> {
-        let class = WorkClass::of((call.user.name.as_str(), target.resource.name.resource.as_str()));
+        let class = self.work_class(true, (call.user.name.as_str(), target.resource.name.resource.as_str()));
         class.write(pin!(self.carry_out(call, target, verb))).await
     }
 

@@ -33,7 +33,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `verbs` | Get, list, watch, create, update, patch and delete, each written once for all kinds |
-//! | `framework` | [`Api`], [`Builder`], [`Call`], the admission chain, and write hooks |
+//! | `framework` | [`Api`], [`Builder`], [`Call`], the admission chain, write hooks, and [`Hosting`] |
 //! | `catalog` | The resources that exist, built in and custom |
 //! | `target` | What a request's path names, and what it is answered with |
 //! | `crd` | One CRD at run time: its schemas, its versions and their conversion |
@@ -73,7 +73,10 @@ use roadstead_model::Status;
 pub use catalog::{Catalog, Resource, RuntimeConfig};
 pub use crd::CRDS;
 pub use deletion::{DeleteOptions, Deletion, DeletionPropagation, UnsafeDelete};
-pub use framework::{Action, Api, Attempt, Builder, Call, Change, FieldValidation, Pending, WriteHook, admission};
+pub use framework::{
+    Action, Api, Attempt, Builder, Call, Change, FieldValidation, Hosting, Pending, Rest, VIRTUAL_CLUSTER_ANNOTATION,
+    WriteHook, admission, commit_failure,
+};
 pub use settings::Settings;
 pub use target::{Answer, Object, Target};
 pub use verbs::{

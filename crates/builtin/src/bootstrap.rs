@@ -71,7 +71,8 @@ fn flow_control() -> impl Iterator<Item = BootstrapObject> {
 pub(crate) async fn start(api: Api) -> Result<()> {
     let api = &api;
     let mut objects = bootstrap_objects(api);
-    if let Err(error) = establish(api, &mut objects).await {
+    let is_established = api.hosting().is_some_and(|hosting| hosting.is_established);
+    if !is_established && let Err(error) = establish(api, &mut objects).await {
         // A full etcd is emptied through a server, so one that has a cluster to serve must start all the same.
         let is_full = api.store().etcd_status().is_some_and(|etcd| etcd.lacks_space);
         if !is_full || api.store().snapshot().find("namespaces", "", "default").is_none() {
@@ -102,6 +103,10 @@ async fn establish(api: &Api, objects: &mut Vec<BootstrapObject>) -> Result<()> 
         ensure(api, objects).await?;
     }
 
+    // A guest has no flags. It keeps the addresses that it was made or imported with.
+    if api.hosting().is_some() {
+        return Ok(());
+    }
     services::follow(api, services::bootstrap_objects).await
 }
 

@@ -63,6 +63,11 @@ impl Registration {
         Self { name, user, make, rules: None }
     }
 
+    /// Its names.
+    pub fn name(&self) -> ControllerName {
+        self.name
+    }
+
     /// Gives it a second name in `--controllers`.
     #[must_use]
     pub fn with_alias(mut self, alias: &'static str) -> Self {

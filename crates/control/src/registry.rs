@@ -10,7 +10,7 @@ use crate::accounts::user_of;
 use crate::admission_policy::PolicyStatus;
 use crate::protection::Protection;
 use crate::registration::Registered;
-use crate::runtime::{ControllerMetrics, Running, StartingWrites};
+use crate::runtime::{ControllerMetrics, Questions, Running, StartingWrites};
 use crate::{
     Certificates, Controller, ControllerName, Registration, Settings, namespace, namespace_content, register,
     resource_quota, runtime, simulation, workloads,
@@ -19,6 +19,8 @@ use crate::{
 /// What Kubernetes' controllers are made from.
 pub(crate) struct Setup {
     pub simulated_nodes: u16,
+    /// Whether the cluster is an import, whose own nodes are simulated too.
+    pub is_imported: bool,
     certificates: Certificates,
     features: Features,
 }
@@ -115,7 +117,13 @@ pub fn install(builder: &mut Builder, settings: Settings, certificates: Certific
     builder.provide(metrics);
     builder.provide(StartingWrites::default());
 
-    let setup = Arc::new(Setup { simulated_nodes, certificates: certificates.clone(), features: builder.features() });
+    let is_imported = builder.hosting().is_some_and(|hosting| hosting.outbound.is_imported());
+    let setup = Arc::new(Setup {
+        simulated_nodes,
+        is_imported,
+        certificates: certificates.clone(),
+        features: builder.features(),
+    });
     for &(name, alias, make) in CONTROLLERS {
         let setup = setup.clone();
         let make = Arc::new(move || make(&setup));
@@ -136,10 +144,11 @@ pub fn install(builder: &mut Builder, settings: Settings, certificates: Certific
         1.. if it.name.name.starts_with("simulated-") => selection.switch(it.name).unwrap_or(true),
         _ => selection.includes(it.name),
     });
-    if make_all(&chosen).is_empty() {
+    if !chosen.iter().any(|it| (it.make)().is_some()) {
         return Ok(());
     }
 
+    builder.provide(Questions::default());
     let start = move |leader: &Api| {
         runtime::start(leader, &certificates, make_all(&chosen));
         if selection.includes(NAMESPACE) {

@@ -4,8 +4,7 @@
 use roadstead_access::authz::Attributes;
 use roadstead_api::Result;
 use roadstead_api::admission::{Operation, Plugin, Request};
-use roadstead_kinds::roadstead::cluster::secret_of;
-use roadstead_kinds::roadstead::differ_beyond_paused;
+use roadstead_kinds::roadstead::cluster::{is_pause, secret_of, virtual_cluster_of};
 use roadstead_model::Value;
 
 pub(super) struct ClusterSecret;
@@ -16,10 +15,7 @@ impl Plugin for ClusterSecret {
     }
 
     fn validate(&self, request: &Request<'_>, cluster: &Value) -> Result<()> {
-        let is_pause = |old: &Value| {
-            !differ_beyond_paused(cluster, old) && cluster.labels() == old.labels() && cluster["spec"] != old["spec"]
-        };
-        if request.old.is_some_and(is_pause) {
+        if virtual_cluster_of(cluster).is_some() || request.old.is_some_and(|old| is_pause(cluster, old)) {
             return Ok(());
         }
         let (namespace, name) = secret_of(cluster);

@@ -62,7 +62,6 @@ use roadstead_outbound::{ApiError, CallError};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use access::as_members_see;
 pub use access::proxy_attributes;
 pub use discovery::{ApiResource, ApiSubresource, Discovery};
 pub use last_seen::{LAST_SEEN, forget_after_restore};
@@ -74,6 +73,7 @@ pub use merged::{
 pub use mirror::order::Sort;
 pub use names::CLUSTER_LABEL;
 pub use pages::ListPages;
+pub use registry::{VirtualConnection, VirtualMembers};
 pub use selection::Selection;
 pub use tenure::{Holder, HolderClaim};
 

@@ -20,6 +20,11 @@ impl SettingsError {
     pub fn about(setting: String, problem: impl Into<String>) -> Self {
         Self { setting, problem: problem.into() }
     }
+
+    /// What is wrong, without the name of the setting.
+    pub fn problem(&self) -> &str {
+        &self.problem
+    }
 }
 
 /// Refuses a field that is not named here, since dropping a misspelt one would change what the file means.

@@ -10,6 +10,7 @@ use roadstead_api::{Call, MAX_OBJECT_BYTES, Object, Page, Resource, Result};
 use roadstead_model::{Value, value};
 
 use crate::media;
+use crate::route::VirtualPath;
 
 pub(crate) const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 
@@ -35,12 +36,11 @@ pub(crate) fn origin(head: &Parts, id: &HeaderValue, peer: IpAddr) -> RequestOri
         claimed.filter_map(|text| text.trim().parse().ok()).take(MAX_FORWARDED).chain([peer]).collect();
     addresses.dedup();
     let agent = media::text(head.headers.get(USER_AGENT));
+    let prefix = head.extensions.get().map_or("", VirtualPath::prefix);
+    let query = head.uri.query().map(|query| format!("?{}", redact(query))).unwrap_or_default();
     RequestOrigin {
         id: media::text(Some(id)).into(),
-        uri: head
-            .uri
-            .query()
-            .map_or_else(|| head.uri.path().into(), |query| format!("{}?{}", head.uri.path(), redact(query))),
+        uri: [prefix, head.uri.path(), &query].concat(),
         source_ips: addresses.iter().map(|address| address.to_canonical().to_string()).collect(),
         user_agent: agent[..agent.floor_char_boundary(MAX_AGENT_BYTES)].into(),
     }

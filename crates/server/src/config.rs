@@ -43,6 +43,8 @@ pub struct Config {
     pub control: roadstead_control::Settings,
     /// Whether other clusters are served, and how.
     pub fleet: crate::FleetSettings,
+    /// How many virtual clusters there may be.
+    pub virtual_clusters: crate::VirtualClusterSettings,
     /// The names and values that `/flagz` shows. They must hold no secret.
     pub shown_flags: BTreeMap<String, String>,
 }
@@ -65,6 +67,7 @@ impl Default for Config {
             shutdown_delay: Duration::ZERO,
             control: roadstead_control::Settings::default(),
             fleet: crate::FleetSettings::default(),
+            virtual_clusters: crate::VirtualClusterSettings::default(),
             shown_flags: BTreeMap::new(),
         }
     }

@@ -19,7 +19,17 @@ pub(crate) struct Seats {
 
 struct SeatCounts {
     free: usize,
-    users: HashMap<Str, UserSeats>,
+    users: HashMap<Holder, UserSeats>,
+}
+
+/// Whom a seat counts against.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Holder {
+    User(Str),
+    /// A virtual cluster, by its uid.
+    Cluster(Str),
+    /// All virtual clusters of a namespace together.
+    Namespace(Str),
 }
 
 struct UserSeats {
@@ -30,7 +40,9 @@ struct UserSeats {
 /// One request's place under a concurrency limit. It is held for as long as the request is being answered.
 pub(crate) struct Seat {
     seats: Arc<Seats>,
-    user: Str,
+    holder: Holder,
+    /// Whom else it counts against.
+    group: Option<Holder>,
     pub bulk_queue: BulkQueue,
 }
 
@@ -47,19 +59,40 @@ impl Seats {
     }
 
     pub fn take(self: &Arc<Self>, user: &Str) -> Result<Seat, Status> {
+        self.take_for(Holder::User(user.clone()), None)
+    }
+
+    /// Takes a seat for a virtual cluster. Its namespace has the share of one user, so that more clusters gain no more
+    /// seats, and its clusters divide that share by the same rule.
+    pub fn take_within(self: &Arc<Self>, namespace: &str, cluster: &str) -> Result<Seat, Status> {
+        self.take_for(Holder::Cluster(cluster.into()), Some(Holder::Namespace(namespace.into())))
+    }
+
+    fn take_for(self: &Arc<Self>, holder: Holder, group: Option<Holder>) -> Result<Seat, Status> {
         let mut state = self.state.lock();
-        if state.users.get(user).map_or(0, |holder| holder.seats) >= state.free {
+        let held_by = |holder| state.users.get(holder).map_or(0, |held| held.seats);
+        let room = group.as_ref().map_or(state.free, |group| state.free.saturating_sub(held_by(group)).div_ceil(2));
+        if held_by(&holder) >= room {
             let message =
                 format!("Too many requests, please try again later: you hold your share of the server's {}", self.what);
             return Err(Status::too_many_requests(message, 1));
         }
+
         state.free -= 1;
-        let holder = state
-            .users
-            .entry(user.clone())
-            .or_insert_with(|| UserSeats { seats: 0, bulk_queue: BulkQueue(Some(Arc::new(Semaphore::new(1)))) });
-        holder.seats += 1;
-        Ok(Seat { seats: self.clone(), user: user.clone(), bulk_queue: holder.bulk_queue.clone() })
+        if let Some(group) = &group {
+            state.add(group);
+        }
+        let bulk_queue = state.add(&holder).bulk_queue.clone();
+        Ok(Seat { seats: self.clone(), holder, group, bulk_queue })
+    }
+}
+
+impl SeatCounts {
+    fn add(&mut self, holder: &Holder) -> &UserSeats {
+        let new = || UserSeats { seats: 0, bulk_queue: BulkQueue(Some(Arc::new(Semaphore::new(1)))) };
+        let held = self.users.entry(holder.clone()).or_insert_with(new);
+        held.seats += 1;
+        held
     }
 }
 
@@ -67,9 +100,11 @@ impl Drop for Seat {
     fn drop(&mut self) {
         let mut state = self.seats.state.lock();
         state.free += 1;
-        match state.users.get_mut(&self.user) {
-            Some(holder) if holder.seats > 1 => holder.seats -= 1,
-            _ => drop(state.users.remove(&self.user)),
+        for holder in [&self.holder].into_iter().chain(&self.group) {
+            match state.users.get_mut(holder) {
+                Some(held) if held.seats > 1 => held.seats -= 1,
+                _ => drop(state.users.remove(holder)),
+            }
         }
     }
 }
@@ -104,5 +139,14 @@ mod tests {
         drop(held);
         assert_eq!(grab("c").len(), 8);
         assert!(seats.state.lock().users.is_empty());
+    }
+
+    #[test]
+    fn the_virtual_clusters_of_a_namespace_divide_the_share_of_one_user() {
+        let seats = Seats::new("seats", 400);
+        let grab = |cluster: usize| std::iter::from_fn(|| seats.take_within("a", &cluster.to_string()).ok()).collect();
+        let held: Vec<Vec<_>> = (0..100).map(grab).collect();
+        assert_eq!([held[0].len(), held[1].len(), held.iter().map(Vec::len).sum()], [100, 50, 200]);
+        assert!(seats.take_within("b", "other").is_ok());
     }
 }

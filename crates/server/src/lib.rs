@@ -83,6 +83,7 @@ pub use roadstead_fleet::Settings as FleetSettings;
 pub use roadstead_model::time::Timestamp;
 pub use roadstead_model::{Clock, FeatureGates, Release, Selector, Status, Value, value};
 pub use roadstead_store::EtcdOptions;
+pub use roadstead_virtual::Settings as VirtualClusterSettings;
 
 pub use self::client::{Client, Objects, Watch};
 pub use self::cluster::{Cluster, ClusterConfig};

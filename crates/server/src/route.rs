@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use http::Method;
 use http::request::Parts;
+use http::{Method, Uri};
 use percent_encoding::percent_decode_str;
 use roadstead_access::authz::Attributes;
-use roadstead_model::validation::format::PATH_SEGMENT;
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, PATH_SEGMENT};
 use roadstead_model::{FieldSelector, Str};
 use smallvec::SmallVec;
 
@@ -94,10 +94,58 @@ impl<'a> Mount<'a> {
     }
 }
 
+/// The start of a path that leads into a virtual cluster: `/virtual/{namespace}/{name}`.
+#[derive(Clone, Debug)]
+pub(crate) struct VirtualPath {
+    prefix: String,
+    /// Where the slash before the name is.
+    separator: usize,
+}
+
+impl VirtualPath {
+    const START: &str = "/virtual/";
+
+    /// Moves such a prefix from a request's URL to its extensions. The rest of the request is then what it would be for
+    /// any cluster.
+    pub fn split_off(head: &mut Parts) {
+        let Some((path, rest)) = head.uri.path_and_query().and_then(|whole| Self::split(whole.as_str())) else {
+            return;
+        };
+        let rest = if rest.starts_with('/') { rest.parse() } else { format!("/{rest}").parse() };
+        let mut parts = head.uri.clone().into_parts();
+        parts.path_and_query = rest.ok();
+        if let Ok(uri) = Uri::from_parts(parts) {
+            head.uri = uri;
+            head.extensions.insert(path);
+        }
+    }
+
+    fn split(whole: &str) -> Option<(Self, &str)> {
+        let (namespace, rest) = whole.strip_prefix(Self::START)?.split_once('/')?;
+        let (name, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+        let (prefix, separator) = (whole[..whole.len() - rest.len()].to_owned(), Self::START.len() + namespace.len());
+        (DNS_LABEL.accepts(namespace) && DNS_SUBDOMAIN.accepts(name)).then_some((Self { prefix, separator }, rest))
+    }
+
+    pub fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.prefix[Self::START.len()..self.separator]
+    }
+
+    pub fn name(&self) -> &str {
+        &self.prefix[self.separator + 1..]
+    }
+}
+
 /// A request's method and URL, parsed. `resource` is empty for a path that names none.
 #[derive(Debug, Default)]
 pub(crate) struct Route<'a> {
     pub verb: Verb,
+    /// The virtual cluster that it is for. That has no mount but its own API.
+    pub virtual_path: Option<&'a VirtualPath>,
     pub mount: Mount<'a>,
     /// The path after the prefix of the mount, such as `/fleet`.
     pub path: Cow<'a, str>,
@@ -119,11 +167,18 @@ pub(crate) struct Route<'a> {
 
 impl<'a> Route<'a> {
     pub fn new(head: &'a Parts) -> Self {
-        let (mount, path) = Mount::of(head.uri.path());
+        let virtual_path = head.extensions.get();
+        let (mount, path) =
+            if virtual_path.is_some() { (Mount::Hub, head.uri.path()) } else { Mount::of(head.uri.path()) };
         let path = percent_decode_str(if path.is_empty() { "/" } else { path }).decode_utf8_lossy();
         let query = Query(form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).collect());
-        let mut route =
-            Self { mount, query, method: Str::from(head.method.as_str()).to_ascii_lowercase(), ..Self::default() };
+        let mut route = Self {
+            virtual_path,
+            mount,
+            query,
+            method: Str::from(head.method.as_str()).to_ascii_lowercase(),
+            ..Self::default()
+        };
         let is_watch_path = route.read_path(&path);
         route.path = path;
 
@@ -177,6 +232,16 @@ impl<'a> Route<'a> {
         (self.group, self.version, self.namespace) = (group.into(), version.into(), namespace.into());
         (self.resource, self.name, self.subresource, self.has_tail) = (part(0), part(1), part(2), rest.len() > 3);
         is_watch
+    }
+
+    /// What the path has before those of its cluster, which a link to that must have too.
+    pub fn prefix(&self) -> &str {
+        self.virtual_path.map_or("", VirtualPath::prefix)
+    }
+
+    /// Whether it is for the server's own cluster, and not for a member, the fleet or a virtual one.
+    pub fn is_for_own_cluster(&self) -> bool {
+        self.mount == Mount::Hub && self.virtual_path.is_none()
     }
 
     /// The request's `scope` label in metrics.

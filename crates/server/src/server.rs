@@ -13,8 +13,8 @@ use roadstead_store::Store;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::cluster::ServerFacts;
-use crate::connect::StreamProxy;
+use crate::cluster::{ServerFacts, ServerPort};
+use crate::connect::StreamClients;
 use crate::data_dir::DataDir;
 use crate::listener::Listener;
 use crate::metrics::HubMetrics;
@@ -48,15 +48,12 @@ impl Server {
         let tls = set_up_tls(&config, &store, &data_dir, address)?;
         let facts = introduce(&mut config, &tls, address);
 
-        let components = OwnComponents {
-            controller_manager: !config.control.controllers.is_empty(),
-            scheduler: config.control.simulated_nodes > 0,
-        };
+        let components = OwnComponents::of(&config.control.controllers, config.control.simulated_nodes);
         let Config { api, admission, builtin, control, fleet, .. } = config;
         let cluster =
             Cluster::assemble(store.clone(), ClusterConfig { api, admission, builtin, control, fleet }, facts)?;
         let api = cluster.api();
-        let stream_proxy = StreamProxy::new(api.clone(), config.connect)?;
+        let stream_clients = StreamClients::new(config.connect)?;
         cluster.run(config.release_memory).await?;
         api.spawn(tls.clone().follow_files());
 
@@ -78,7 +75,7 @@ impl Server {
         let zpages = ZPages::new(api, config.shown_flags);
         let server_info = ServerInfo::new(api.clone(), hub_metrics, components, zpages, shutdown.announced.clone());
         let router =
-            Router::new(api.clone(), fleet, replicas, server_info, stream_proxy, &config.limits, shutdown.clone());
+            Router::new(api.clone(), fleet, replicas, server_info, stream_clients, &config.limits, shutdown.clone());
         tracing::info!(address = %listener.address, data_dir = ?data_dir.path(), "serving");
 
         let serving = listener.serve(tls.clone(), Arc::new(router), shutdown.clone());
@@ -187,6 +184,7 @@ fn introduce(config: &mut Config, tls: &Arc<Tls>, address: SocketAddr) -> Server
     ServerFacts {
         host: HostServer { advertise_address, front_proxy: tls.front_proxy.subscribe() },
         certificates: Certificates { root_ca: tls.root_ca.clone(), signer: Some(tls.clone()) },
+        port: Some(ServerPort { tls: tls.clone(), address, virtual_clusters: config.virtual_clusters.clone() }),
     }
 }
 

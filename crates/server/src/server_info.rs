@@ -7,6 +7,7 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Response, StatusCode};
 use roadstead_api::{Api, Result};
 use roadstead_model::{Release, Status, Value, json, value};
+use roadstead_virtual::kind::Setup;
 use tokio_util::sync::CancellationToken;
 
 use crate::health::Health;
@@ -40,6 +41,13 @@ impl ServerInfo {
             health: Health { store: api.store().clone(), stopping },
             api,
         }
+    }
+
+    /// The routes of a virtual cluster, which show nothing of the host.
+    pub fn of_guest(api: Api, setup: &Setup, stopping: CancellationToken) -> Self {
+        let Ok(controllers) = setup.controllers.parse();
+        let components = OwnComponents::of(&controllers, setup.simulated_nodes);
+        Self::new(api.clone(), None, components, ZPages::new(&api, Default::default()), stopping)
     }
 
     /// The reply for a path, if it is a support route.

@@ -57,6 +57,10 @@ impl Collection {
         self.records.get(&Probe(place))
     }
 
+    pub fn first_after(&self, key: Option<&Key>) -> Option<&Record> {
+        self.ordered(key.map_or(Bound::Unbounded, |key| Bound::Excluded(key.place()))).next()
+    }
+
     /// Replaces `old`, which is what the collection holds under the key, with `new`.
     pub fn replace(&mut self, old: Option<&Record>, new: Option<&Record>, indexed_fields: &[String]) {
         let Some(record) = new.or(old) else { return };
@@ -146,9 +150,12 @@ impl Collection {
 }
 
 fn terms<'a>(record: &'a Record, indexed_fields: &'a [String]) -> impl Iterator<Item = IndexTerm<'a>> {
-    (record.labels().map(|(key, value)| IndexTerm::Label(key, value)))
-        .chain(IndexTerm::fields(record, indexed_fields))
-        .chain(record.owners().map(IndexTerm::Owner))
+    let all = || {
+        (record.labels().map(|(key, value)| IndexTerm::Label(key, value)))
+            .chain(IndexTerm::fields(record, indexed_fields))
+            .chain(record.owners().map(IndexTerm::Owner))
+    };
+    record.is_indexed().then(all).into_iter().flatten()
 }
 
 /// A scope, and the term to look its records up by.

@@ -120,6 +120,9 @@ pub enum StoreError {
     /// The store was closed. Nothing was written.
     #[error("the store is closed")]
     Closed,
+    /// The guest has been reset, removed or cut off from its host. Nothing was written.
+    #[error("the virtual cluster has just been reset or deleted")]
+    Discarded,
     /// The disk is full or failing, or the back end is out of reach. Nothing was written.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
@@ -159,6 +162,20 @@ pub enum QuotaError {
         /// What the store may hold.
         quota: u64,
     },
+    /// A guest has used up its own quota, or a namespace of it has used its share.
+    #[error(
+        "exceeded storage quota: the virtual cluster holds {} of {}; delete objects, or raise its spec.storageQuota",
+        mebibytes(*used), mebibytes(*quota)
+    )]
+    OfGuest {
+        /// What the guest holds.
+        used: u64,
+        /// What it may hold.
+        quota: u64,
+    },
+    /// The host has no room for more of a guest. Its figures are not for the guest's users.
+    #[error("exceeded storage quota: the host has no more room for this namespace's virtual clusters")]
+    OfHost,
 }
 
 fn mebibytes(bytes: u64) -> String {

@@ -2,20 +2,23 @@
 //! what is in it.
 
 use crate::Key;
+use crate::guest::LAYERS;
 
 /// The key of the record that names a store's release of Kubernetes. A store without it is at 1.34.
 pub fn release_key() -> Key {
     Key::new(RELEASE_RESOURCE, "", "current")
 }
 
-pub(crate) const RELEASE_RESOURCE: &str = "roadstead:release";
+const RELEASE_RESOURCE: &str = "roadstead:release";
 
-/// A store at Kubernetes 1.34.
+/// A store at Kubernetes 1.34, without guests.
 pub(crate) const FIRST: u32 = 1;
 
-/// A store that records a later release. A program that knows only 1.34 would drop the newer fields as it writes.
+/// A store that records a later release, or has guests. A program that knows only the first format would drop the newer
+/// fields as it writes, and take the records of guests for its own garbage.
 pub(crate) const NEWEST: u32 = 2;
 
-pub(crate) fn of(records_release: bool) -> u32 {
-    if records_release { NEWEST } else { FIRST }
+/// The format of a store, given whether it has any record of a resource.
+pub(crate) fn of(has_any: impl Fn(&str) -> bool) -> u32 {
+    if has_any(RELEASE_RESOURCE) || has_any(LAYERS) { NEWEST } else { FIRST }
 }

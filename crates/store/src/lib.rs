@@ -19,6 +19,7 @@
 //! | [`Txn`] | Writes that take effect together, if their conditions hold |
 //! | [`Scope`] | The records that a scan or a [`Watch`] is about |
 //! | [`Backup`], [`Encryption`] | A snapshot as one file, and encryption at rest |
+//! | [`Guest`](guest::Guest) | A store within another, which shares the records of an image |
 //!
 //! # Example
 //!
@@ -55,6 +56,7 @@ mod collection;
 mod encryption;
 mod error;
 mod format;
+pub mod guest;
 mod history;
 mod janitor;
 mod key;

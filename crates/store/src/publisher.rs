@@ -7,8 +7,9 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::guest::Overlays;
 use crate::history::{History, weight};
-use crate::quota::Quota;
+use crate::quota::{BytesByNamespace, Quota};
 use crate::record::Change;
 use crate::snapshot::State;
 use crate::txn::Draft;
@@ -22,6 +23,8 @@ pub(crate) struct Publisher {
     advanced: Notify,
     pub quota: Quota,
     pub encryption: Encryption,
+    /// Locked before `feed`, and until a new state shows.
+    pub overlays: Mutex<Overlays>,
 }
 
 pub(crate) struct ChangeFeed {
@@ -40,14 +43,38 @@ impl ChangeFeed {
 
 impl Publisher {
     pub fn new(state: State, options: &Options) -> Arc<Self> {
+        let held = BytesByNamespace::of_all(&state);
+        Self::measured(state, held, options)
+    }
+
+    /// A publisher of a state whose size is known.
+    pub fn measured(state: State, held: BytesByNamespace, options: &Options) -> Arc<Self> {
         let feed = ChangeFeed {
             history: History::new(state.revision, options),
             watchers: Watchers::new(state.indexed_fields.clone()),
         };
-        let quota = Quota::new(options.quota, &state);
+        let quota = Quota::new(options.quota, held);
         let state = ArcSwap::from_pointee(state);
         let encryption = options.encryption.clone();
-        Arc::new(Self { state, feed: Mutex::new(feed), advanced: Notify::new(), quota, encryption })
+        let (feed, overlays) = (Mutex::new(feed), Mutex::default());
+        Arc::new(Self { state, feed, advanced: Notify::new(), quota, encryption, overlays })
+    }
+
+    /// The state, its size, and how many bytes have been written on the way there.
+    pub fn measured_snapshot(&self) -> (Snapshot, BytesByNamespace, u64) {
+        let _feed = self.feed.lock();
+        let (held, written) = self.quota.measures();
+        (self.snapshot(), held, written)
+    }
+
+    /// Drops the history that is too old, or beyond `most` bytes. Returns how many bytes are left.
+    pub fn trim_history(&self, most: usize) -> usize {
+        let mut feed = self.feed.lock();
+        let dropped = [feed.trim(), feed.history.trim_to(most)];
+        let bytes = feed.history.bytes();
+        drop(feed);
+        drop(dropped);
+        bytes
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -68,14 +95,16 @@ impl Publisher {
         if state.revision == self.revision() {
             return;
         }
-        self.quota.count(&changes);
+        let mut overlays = self.overlays.lock();
+        overlays.pass_on(&changes);
         let mut feed = self.feed.lock();
+        self.quota.count(&changes);
         // Watchers take no event that is ahead of the state, so the swap releases whole revisions to them.
         let to_wake = feed.watchers.offer(&changes);
         let replaced = self.state.swap(Arc::new(state));
         feed.history.extend(changes, Instant::now());
         let dropped = feed.trim();
-        drop(feed);
+        drop((feed, overlays));
         drop(replaced);
         to_wake.iter().for_each(|watcher| watcher.wake());
         self.advanced.notify_waiters();
@@ -85,12 +114,14 @@ impl Publisher {
     /// Replaces the state without the changes that lead to it. History starts afresh, and every watcher has lagged.
     pub fn start_over(&self, mut state: State) {
         self.quota.recount(&state);
+        let mut overlays = self.overlays.lock();
+        overlays.discard_all();
         let mut feed = self.feed.lock();
         state.revision = state.revision.max(self.revision());
         feed.watchers.cut_off(self.revision());
         feed.history.start_over(state.revision);
         self.state.store(Arc::new(state));
-        drop(feed);
+        drop((feed, overlays));
         self.advanced.notify_waiters();
     }
 

@@ -20,7 +20,7 @@ use crate::snapshot::State;
 use crate::{Payload, Priority, QuotaError, Txn};
 
 /// What a record costs in memory beside its payload: its key, its places in the indexes, and what controllers note on it.
-const RECORD_OVERHEAD: u64 = 512;
+pub(crate) const RECORD_OVERHEAD: u64 = 512;
 
 /// A namespace may hold this many times what is free.
 const HELD_PER_FREE: u64 = 9;
@@ -39,13 +39,17 @@ pub(crate) fn footprint(payload: &Payload) -> u64 {
 
 /// Counts what the store holds, and refuses what would not fit.
 pub(crate) struct Quota {
-    pub limit: Option<u64>,
     ledger: Mutex<QuotaUsage>,
 }
 
 #[derive(Default)]
 struct QuotaUsage {
+    limit: Option<u64>,
     held: BytesByNamespace,
+    /// The part of `held` that is for guests in memory, whose records the store does not have.
+    elsewhere: BytesByNamespace,
+    /// How many bytes have been put, whatever has become of them.
+    written: u64,
     /// The part of `held` that this process has let in as overdrafts.
     overdrawn: BytesByNamespace,
     /// What the transactions under way will add within the quota.
@@ -80,10 +84,35 @@ impl Drop for Promise<'_> {
 }
 
 impl Quota {
-    pub fn new(limit: Option<u64>, state: &State) -> Self {
-        let quota = Self { limit, ledger: Mutex::default() };
-        quota.recount(state);
-        quota
+    pub fn new(limit: Option<u64>, held: BytesByNamespace) -> Self {
+        Self { ledger: Mutex::new(QuotaUsage { limit, peak: held.total, held, ..QuotaUsage::default() }) }
+    }
+
+    pub fn limit(&self) -> Option<u64> {
+        self.ledger.lock().limit
+    }
+
+    pub fn set_limit(&self, limit: Option<u64>) {
+        self.ledger.lock().limit = limit;
+    }
+
+    /// What is held, and how many bytes have been written.
+    pub fn measures(&self) -> (BytesByNamespace, u64) {
+        let ledger = self.ledger.lock();
+        (ledger.held.clone(), ledger.written)
+    }
+
+    /// Counts what was written before the store was opened.
+    pub fn count_as_written(&self, bytes: u64) {
+        self.ledger.lock().written += bytes;
+    }
+
+    /// Counts room that is taken, or given back, outside the store's records.
+    pub fn count_elsewhere(&self, namespace: &str, growth: i64) {
+        let mut ledger = self.ledger.lock();
+        ledger.elsewhere.adjust(namespace, growth);
+        ledger.held.adjust(namespace, growth);
+        ledger.overdrawn.adjust(namespace, growth.min(0));
     }
 
     pub fn used(&self) -> u64 {
@@ -99,25 +128,22 @@ impl Quota {
 
     /// Counts afresh from a state.
     pub fn recount(&self, state: &State) {
-        let mut held = BytesByNamespace::default();
-        for record in state.records() {
-            held.add(&record.key().namespace, footprint(record));
-        }
-
+        let mut held = BytesByNamespace::of_all(state);
         let mut ledger = self.ledger.lock();
-        *ledger =
-            QuotaUsage { peak: held.total, held, overdrawn: BytesByNamespace::default(), promised: ledger.promised };
+        for (namespace, bytes) in &ledger.elsewhere.by_namespace {
+            held.add(namespace, *bytes);
+        }
+        (ledger.peak, ledger.held, ledger.overdrawn) = (held.total, held, BytesByNamespace::default());
     }
 
     pub fn count(&self, changes: &[Change]) {
         let mut ledger = self.ledger.lock();
         for change in changes {
-            let ([old, new], namespace) = (change.footprints(), &change.key().namespace);
-            if new > old {
-                ledger.held.add(namespace, new - old);
-            } else {
-                ledger.held.subtract(namespace, old - new);
-                ledger.overdrawn.subtract(namespace, old - new);
+            let [old, new] = change.footprints();
+            ledger.written += new;
+            ledger.held.count(change);
+            if old > new {
+                ledger.overdrawn.subtract(&change.key().namespace, old - new);
             }
         }
         ledger.peak = ledger.peak.max(ledger.held.total);
@@ -125,21 +151,29 @@ impl Quota {
 
     /// Sets aside the room that a transaction needs in `state`, if it needs any.
     pub fn admit(&self, txn: &Txn, state: &State) -> Result<Option<Promise<'_>>, QuotaError> {
-        let Some(quota) = self.limit else { return Ok(None) };
+        if matches!(txn.priority(), Priority::Bookkeeping | Priority::Deletion) {
+            return Ok(None);
+        }
+        self.admit_bytes(txn.growth(state), txn.namespace(), txn.priority())
+    }
+
+    /// Sets aside the room for a namespace to grow by this much, if it grows.
+    pub fn admit_bytes(
+        &self,
+        growth: i64,
+        namespace: &str,
+        priority: Priority,
+    ) -> Result<Option<Promise<'_>>, QuotaError> {
+        let mut ledger = self.ledger.lock();
+        let (Some(quota), Ok(bytes @ 1..)) = (ledger.limit, u64::try_from(growth)) else { return Ok(None) };
         let whole_margin = (quota / MARGIN_DIVISOR).max(MIN_MARGIN);
-        let margin = match txn.priority() {
+        let margin = match priority {
             Priority::Ordinary => 0,
             Priority::Progress => whole_margin / PROGRESS_DIVISOR,
             Priority::Vital => whole_margin,
             Priority::Bookkeeping | Priority::Deletion => return Ok(None),
         };
-        let bytes = txn.growth(state).try_into().unwrap_or(0);
-        if bytes == 0 {
-            return Ok(None);
-        }
 
-        let namespace = txn.namespace();
-        let mut ledger = self.ledger.lock();
         let held = ledger.held.of(namespace);
         let within_quota = ledger.held.total.saturating_sub(ledger.overdrawn.total) + ledger.promised;
         let free = quota.saturating_sub(within_quota);
@@ -166,13 +200,36 @@ fn fits(bytes: u64, held: u64, free: u64) -> bool {
 }
 
 /// Bytes by namespace. Cluster-scoped records count as one more namespace.
-#[derive(Default)]
-struct BytesByNamespace {
+#[derive(Clone, Default)]
+pub(crate) struct BytesByNamespace {
     total: u64,
     by_namespace: HashMap<CompactString, u64>,
 }
 
 impl BytesByNamespace {
+    pub fn of_all(state: &State) -> Self {
+        let mut held = Self::default();
+        state.records().for_each(|record| held.add(&record.key().namespace, footprint(record)));
+        held
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    pub fn count(&mut self, change: &Change) {
+        let [old, new] = change.footprints();
+        self.adjust(&change.key().namespace, new.cast_signed() - old.cast_signed());
+    }
+
+    fn adjust(&mut self, namespace: &str, growth: i64) {
+        if growth > 0 {
+            self.add(namespace, growth.unsigned_abs())
+        } else {
+            self.subtract(namespace, growth.unsigned_abs())
+        }
+    }
+
     fn of(&self, namespace: &str) -> u64 {
         self.by_namespace.get(namespace).copied().unwrap_or(0)
     }

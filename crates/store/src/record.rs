@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use crate::guest::LAYER_RECORDS;
 use crate::quota::footprint;
 use crate::{Key, Payload, Revision};
 
@@ -76,6 +77,11 @@ impl Record {
             }
         }
         Bytes::from_owner(SharedBody(self.payload().clone()))
+    }
+
+    /// Whether its labels, fields and owners mean anything in its store. Those of a guest's record are not the host's.
+    pub(crate) fn is_indexed(&self) -> bool {
+        self.key().resource != LAYER_RECORDS
     }
 
     pub(crate) fn shared_key(&self) -> &Arc<Key> {

@@ -118,6 +118,16 @@ impl State {
         self.collections.get(&key.resource)?.get(key.place())
     }
 
+    /// The first record of a resource that comes after a key.
+    pub fn first_after(&self, resource: &str, key: Option<&Key>) -> Option<&Record> {
+        self.collections.get(resource)?.first_after(key)
+    }
+
+    /// Whether a resource has any record.
+    pub fn has_any(&self, resource: &str) -> bool {
+        self.collections.get(resource).is_some_and(|collection| collection.len() > 0)
+    }
+
     pub fn changed_at(&self, resource: &str) -> Revision {
         self.collections.get(resource).map_or(self.opened_at, |collection| collection.changed_at)
     }
@@ -171,5 +181,5 @@ impl State {
 }
 
 fn has_owner(record: &Record) -> bool {
-    record.owners().next().is_some()
+    record.is_indexed() && record.owners().next().is_some()
 }

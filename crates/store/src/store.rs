@@ -4,12 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio_util::sync::CancellationToken;
+
 use crate::backend::{Backend, Memory, embedded, etcd};
 use crate::publisher::Publisher;
 use crate::snapshot::State;
 use crate::{
-    BackupWriter, CommitError, Encryption, EtcdOptions, OpenError, Revision, RevisionError, Scope, Snapshot,
-    StoreError, Txn, Watch,
+    BackupWriter, CommitError, Encryption, EtcdOptions, OpenError, QuotaError, Revision, RevisionError, Scope,
+    Snapshot, StoreError, Txn, Watch,
 };
 
 /// How a store is set up.
@@ -162,12 +164,20 @@ impl Store {
     /// By then [`snapshot`](Self::snapshot) shows the transaction, or after a conflict the write that it lost to. Once
     /// the future has been polled, dropping it does not stop the transaction.
     pub async fn commit(&self, txn: Txn) -> Result<Revision, CommitError> {
-        let promise = self.publisher().quota.admit(&txn, &self.snapshot().0)?;
+        let promise = self.publisher().quota.admit(&txn, &self.snapshot().0).map_err(|refusal| self.reword(refusal))?;
         let outcome = self.0.backend.commit(txn).await;
         if let (Some(promise), Err(_)) = (promise, &outcome) {
             promise.revoke();
         }
         outcome
+    }
+
+    /// A guest's quota is not set by the flag that the usual refusals name.
+    pub(crate) fn reword(&self, refusal: QuotaError) -> QuotaError {
+        match (self.0.backend.discarded(), self.quota()) {
+            (Some(_), Some(quota)) => QuotaError::OfGuest { used: self.used_bytes(), quota },
+            _ => refusal,
+        }
     }
 
     /// Follows the changes after a revision whose previous or current record is in scope.
@@ -186,7 +196,7 @@ impl Store {
         }
     }
 
-    /// Follows the changes of every resource after a revision.
+    /// Follows the changes of every resource after a revision, except for the records of guests.
     pub fn watch_all(&self, after: Revision) -> Result<Watch, RevisionError> {
         Watch::start(self.publisher(), None, after)
     }
@@ -198,7 +208,7 @@ impl Store {
 
     /// How many bytes they may take, if there is a limit.
     pub fn quota(&self) -> Option<u64> {
-        self.publisher().quota.limit
+        self.publisher().quota.limit()
     }
 
     /// Which records it seals.
@@ -219,6 +229,12 @@ impl Store {
     /// Whether it serves reads, and will take writes again without a restart. A full or failing disk does not end that.
     pub fn is_alive(&self) -> bool {
         self.0.backend.is_alive()
+    }
+
+    /// Whether this is a [guest](crate::guest) that has been reset, removed or cut off from its host. What its readers
+    /// have seen may then be gone, with no event for it.
+    pub fn is_discarded(&self) -> bool {
+        self.0.backend.discarded().is_some_and(CancellationToken::is_cancelled)
     }
 
     /// Whether other servers may write to it too.

@@ -21,7 +21,7 @@ pub enum Expect {
 }
 
 impl Expect {
-    fn holds(self, record: Option<&Record>) -> bool {
+    pub(crate) fn holds(self, record: Option<&Record>) -> bool {
         match self {
             Self::Absent => record.is_none(),
             Self::Exists => record.is_some(),
@@ -64,6 +64,7 @@ impl fmt::Debug for Amendment {
 #[derive(Clone, Debug, Default)]
 pub struct Txn {
     conditions: Vec<(Key, Expect)>,
+    host_conditions: Vec<(Key, Expect)>,
     writes: Vec<(Key, Option<Payload>)>,
     amendments: Vec<Amendment>,
     priority: Priority,
@@ -78,6 +79,12 @@ impl Txn {
     /// Adds a condition. A conflict names the first one that fails.
     pub fn require(&mut self, key: Key, expect: Expect) -> &mut Self {
         self.conditions.push((key, expect));
+        self
+    }
+
+    /// Adds a condition on a key of the host, for a durable [guest](crate::guest). Any other store ignores it.
+    pub fn require_of_host(&mut self, key: Key, expect: Expect) -> &mut Self {
+        self.host_conditions.push((key, expect));
         self
     }
 
@@ -113,6 +120,7 @@ impl Txn {
     /// Adds the conditions and writes of another transaction, but not its priority.
     pub fn append(&mut self, other: Txn) -> &mut Self {
         self.conditions.extend(other.conditions);
+        self.host_conditions.extend(other.host_conditions);
         self.writes.extend(other.writes);
         self.amendments.extend(other.amendments);
         self
@@ -163,6 +171,14 @@ impl Txn {
 
     pub(crate) fn conditions(&self) -> &[(Key, Expect)] {
         &self.conditions
+    }
+
+    pub(crate) fn host_conditions(&self) -> &[(Key, Expect)] {
+        &self.host_conditions
+    }
+
+    pub(crate) fn amendments(&self) -> impl Iterator<Item = (&Key, Arc<Amend>)> {
+        self.amendments.iter().map(|Amendment(key, amend)| (key, amend.clone()))
     }
 
     pub(crate) fn writes(&self) -> &[(Key, Option<Payload>)] {

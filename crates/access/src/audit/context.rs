@@ -58,6 +58,7 @@ impl AuditContext {
         caller: &User,
         asked: &Attributes<'_>,
         origin: RequestOrigin,
+        annotations: &Value,
     ) -> Result<Self> {
         let is_confidential = CONFIDENTIAL.contains(&(asked.resource, asked.subresource))
             // `spec.object` may be a Secret.
@@ -85,6 +86,7 @@ impl AuditContext {
             "userAgent": origin.user_agent,
             "objectRef": (!asked.resource.is_empty()).then(|| place.into_iter().filter(|it| !it.1.is_empty()).collect::<Map>()),
             "requestReceivedTimestamp": time::format_micro(auditor.clock.now()),
+            "annotations": annotations,
         });
         let mut audit = Self {
             auditor,
@@ -183,7 +185,10 @@ impl AuditContext {
             }
         };
         self.event.set("responseStatus", status);
-        self.event.set("annotations", (!annotations.is_empty()).then(|| Map::from_iter(annotations)));
+        // The log's own come last, so that no webhook or policy can replace them.
+        let mut annotations = Map::from_iter(annotations);
+        annotations.extend(self.event["annotations"].entries().iter());
+        self.event.set("annotations", (!annotations.is_empty()).then_some(annotations));
     }
 
     /// Records that a long-running reply, such as a watch, has begun.

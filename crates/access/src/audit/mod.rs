@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roadstead_model::{Clock, Features, SettingsError, User};
+use roadstead_model::{Clock, Features, SettingsError, User, Value, value};
 
 pub use context::{AuditContext, RequestOrigin};
 
@@ -62,14 +62,23 @@ impl Auditor {
 }
 
 /// The audit log of one cluster, which may be switched off.
+#[derive(Default)]
 pub struct AuditLog {
     auditor: Option<Arc<Auditor>>,
+    /// The annotations that all of its events have.
+    annotations: Value,
 }
 
 impl AuditLog {
     /// Reads the policy and opens the log.
     pub fn open(settings: &Settings, features: Features, clock: Clock) -> Result<Self, SettingsError> {
-        Ok(Self { auditor: Auditor::new(settings, features, clock)? })
+        Ok(Self { auditor: Auditor::new(settings, features, clock)?, annotations: Value::Null })
+    }
+
+    /// The same log under the same policy, for events that all have this annotation.
+    #[must_use]
+    pub fn annotating(&self, key: &str, text: &str) -> Self {
+        Self { auditor: self.auditor.clone(), annotations: value!({key: text}) }
     }
 
     /// Begins the record of a request, if the policy wants one. `caller` is who authenticated, before any impersonation.
@@ -81,7 +90,7 @@ impl AuditLog {
     ) -> Result<Option<Box<AuditContext>>> {
         let Some(auditor) = &self.auditor else { return Ok(None) };
         let Some(detail) = auditor.policy.detail(caller, asked) else { return Ok(None) };
-        Ok(Some(Box::new(AuditContext::begin(auditor.clone(), detail, caller, asked, origin())?)))
+        Ok(Some(Box::new(AuditContext::begin(auditor.clone(), detail, caller, asked, origin(), &self.annotations)?)))
     }
 
     /// Waits until the events so far are written. Returns `false` if the log is stuck, or at the `limit`.

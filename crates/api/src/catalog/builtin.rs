@@ -107,7 +107,7 @@ fn is_served(facts: &ResourceFacts, version: &str, Blueprint { features, config,
 }
 
 fn resource(facts: &ResourceFacts, version: &str, blueprint: &Blueprint<'_>) -> Resource {
-    let Blueprint { types, features, is_action, stopping, .. } = *blueprint;
+    let Blueprint { types, features, is_action, .. } = *blueprint;
     let name = GroupResource::new(facts.group, facts.plural);
     let form = Form::among(types, features, facts.group, version, facts.kind);
     let strategy = roadstead_kinds::strategy(facts.group, version, facts.kind);
@@ -146,7 +146,6 @@ fn resource(facts: &ResourceFacts, version: &str, blueprint: &Blueprint<'_>) -> 
         custom: None,
         other_views: Vec::new(),
         stored_as: stored_as.into(),
-        retired: stopping.child_token(),
         name,
         form,
         handler,

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use roadstead_kinds::CompiledKind;
 use roadstead_model::{Features, GroupResource, GroupVersion, Release, SettingsError, Str, Value, schema, yaml};
-use tokio_util::sync::CancellationToken;
 
 use super::{Blueprint, Form, Handler, Resource, StrategyRef, Subresource, discovery_order, soundness};
 
@@ -12,7 +11,7 @@ const STORED_VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", 
 
 impl Resource {
     /// A resource that stores objects of this form and takes every verb, with a `/scale` if the form's strategy has one.
-    pub(crate) fn storing(form: Form, plural: &str, has_status: bool, stopping: &CancellationToken) -> Self {
+    pub(crate) fn storing(form: Form, plural: &str, has_status: bool) -> Self {
         let name = GroupResource::new(&form.version.group, plural);
         let scale =
             form.strategy.scale().map(|_| ("scale", Form::builtin("autoscaling", "v1", "Scale"), Handler::Scale));
@@ -43,7 +42,6 @@ impl Resource {
             custom: None,
             other_views: Vec::new(),
             stored_as: stored_as.into(),
-            retired: stopping.child_token(),
             name,
             form,
         }
@@ -52,7 +50,7 @@ impl Resource {
 
 /// One resource for each kind, in the order of discovery.
 pub(super) fn resources(kinds: &[CompiledKind], blueprint: &Blueprint<'_>) -> Result<Vec<Resource>, SettingsError> {
-    let Blueprint { config, is_action, stopping, .. } = blueprint;
+    let Blueprint { config, is_action, actions_below, .. } = blueprint;
     let versions: Vec<_> = kinds.iter().map(KindVersion::read).collect::<Result<_, _>>()?;
     let mut resources = Vec::new();
     for version in &versions {
@@ -62,11 +60,15 @@ pub(super) fn resources(kinds: &[CompiledKind], blueprint: &Blueprint<'_>) -> Re
 
         let is_action = is_action(name, "");
         let has_status = !is_action && schema.has("properties.status");
-        let mut resource = Resource::storing(form.clone(), kind.plural, has_status, stopping);
+        let mut resource = Resource::storing(form.clone(), kind.plural, has_status);
         if is_action {
             resource.handler = Handler::Action;
             resource.verbs = vec!["create".into()];
         }
+        resource.subresources.extend(actions_below(name).into_iter().map(|name| {
+            let verbs = vec!["create".into()];
+            Arc::new(Subresource { name: name.into(), form: form.clone(), verbs, handler: Handler::Action })
+        }));
 
         let views = siblings.iter().filter_map(|it| Some((it.form.api_version.clone(), it.kind.strategy.view()?)));
         resources.push(Resource {

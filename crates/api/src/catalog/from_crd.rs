@@ -5,7 +5,6 @@ use std::sync::Arc;
 use roadstead_kinds::custom::CustomResource;
 use roadstead_model::schema::{Shape, StructRef};
 use roadstead_model::{Features, GroupVersion, Str, Value, compare_versions};
-use tokio_util::sync::CancellationToken;
 
 use super::{Form, Resource, StrategyRef};
 use crate::crd::{CrdOutline, CustomVersion, ServedCrd};
@@ -14,7 +13,7 @@ use crate::crd::{CrdOutline, CustomVersion, ServedCrd};
 const VERBS: [&str; 8] = ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
 
 /// The catalog's resources for a CRD: one for each version, served or not.
-pub(super) fn resources(crd: &Arc<ServedCrd>, stopping: &CancellationToken) -> Vec<Arc<Resource>> {
+pub(super) fn resources(crd: &Arc<ServedCrd>) -> Vec<Arc<Resource>> {
     let outline = CrdOutline::of(&crd.record);
     let (names, plural) = (outline.at("status.acceptedNames"), outline.at("spec.names.plural").str());
     let texts = |field: &str| names[field].strs().map(Str::from).collect();
@@ -28,7 +27,7 @@ pub(super) fn resources(crd: &Arc<ServedCrd>, stopping: &CancellationToken) -> V
             strategy: StrategyRef::Shared(Arc::new(CustomResource::new(&crd.kind, declared, version.schema.clone()))),
             features: Features::default(),
         };
-        let mut plain = Resource::storing(form, plural, declared.has("subresources.status"), stopping);
+        let mut plain = Resource::storing(form, plural, declared.has("subresources.status"));
         // Kubernetes lists a custom resource's status before its scale.
         plain.subresources.reverse();
         Arc::new(Resource {
@@ -40,7 +39,6 @@ pub(super) fn resources(crd: &Arc<ServedCrd>, stopping: &CancellationToken) -> V
             categories: texts("categories"),
             served: declared["served"].is_true(),
             deprecation: declared["deprecated"].is_true().then(|| deprecation(outline, declared)),
-            retired: crd.epoch.retired.clone(),
             custom: Some(CustomVersion { crd: crd.clone(), position }),
             ..plain
         })

@@ -17,7 +17,6 @@ use std::sync::{Arc, OnceLock};
 use roadstead_kinds::CompiledKind;
 use roadstead_model::schema::Types;
 use roadstead_model::{Features, GroupResource, SettingsError, Str, compare_versions};
-use tokio_util::sync::CancellationToken;
 
 use self::custom::CustomResources;
 
@@ -33,7 +32,8 @@ pub(crate) struct Blueprint<'a> {
     pub config: &'a RuntimeConfig,
     /// Tells whether a POST to a resource, or to its subresource of this name, runs an action.
     pub is_action: &'a dyn Fn(&GroupResource, &str) -> bool,
-    pub stopping: &'a CancellationToken,
+    /// The subresources of a resource that run an action.
+    pub actions_below: &'a dyn Fn(&GroupResource) -> Vec<&'static str>,
 }
 
 /// An immutable set of resources. A change makes a new one, so a request never sees half of it.

@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use roadstead_model::Str;
-use roadstead_store::{Record, Revision, Snapshot, Store, Table};
-use tokio_util::sync::CancellationToken;
+use roadstead_store::{Record, Revision, Snapshot, Table};
 
 use super::{Catalog, Resource, from_crd};
-use crate::crd::{CONVERSIONS, CRDS, CrdOutline, ServedCrd};
+use crate::crd::{CONVERSIONS, CRDS, CrdOutline, CrdSurroundings, ServedCrd};
 
 /// The catalog, and what it was made from.
 pub(crate) struct CatalogRegistry {
@@ -21,8 +20,7 @@ pub(crate) struct CatalogRegistry {
     /// The revision of the last change to a CRD or a Conversion that `whole` reflects.
     as_of: AtomicU64,
     served: Mutex<KnownCrds>,
-    store: Store,
-    stopping: CancellationToken,
+    surroundings: CrdSurroundings,
 }
 
 #[derive(Default)]
@@ -34,10 +32,9 @@ struct KnownCrds {
 }
 
 impl CatalogRegistry {
-    pub fn new(compiled: Catalog, store: Store, stopping: CancellationToken) -> Self {
-        let compiled = Arc::new(compiled);
+    pub fn new(compiled: Arc<Catalog>, surroundings: CrdSurroundings) -> Self {
         let whole = ArcSwap::new(compiled.clone());
-        Self { compiled, whole, as_of: AtomicU64::new(0), served: Mutex::default(), store, stopping }
+        Self { compiled, whole, as_of: AtomicU64::new(0), served: Mutex::default(), surroundings }
     }
 
     pub fn compiled(&self) -> &Catalog {
@@ -46,7 +43,7 @@ impl CatalogRegistry {
 
     /// A catalog that is no older than any snapshot taken before the call.
     pub fn current(&self) -> Arc<Catalog> {
-        if self.is_behind(&self.store.snapshot()) {
+        if self.is_behind(&self.surroundings.store.snapshot()) {
             self.catch_up();
         }
         self.whole.load_full()
@@ -58,7 +55,7 @@ impl CatalogRegistry {
 
     /// Brings the catalog up to date with the store, reading only the CRDs that have changed.
     fn catch_up(&self) {
-        let (mut served, snapshot) = (self.served.lock(), self.store.snapshot());
+        let (mut served, snapshot) = (self.served.lock(), self.surroundings.store.snapshot());
         if !self.is_behind(&snapshot) {
             return;
         }
@@ -72,8 +69,8 @@ impl CatalogRegistry {
             let previous = served.crds.remove(&name);
             if let Some(record) = snapshot.find(CRDS, "", &name).filter(|record| self.may_serve(record)) {
                 let conversion = snapshot.find(CONVERSIONS, "", &name);
-                let crd = ServedCrd::new(record, conversion, previous.as_deref(), &self.store, &self.stopping);
-                changes.push((name.clone(), from_crd::resources(&crd, &self.stopping)));
+                let crd = ServedCrd::new(record, conversion, previous.as_deref(), &self.surroundings);
+                changes.push((name.clone(), from_crd::resources(&crd)));
                 served.crds.insert(name, crd);
             } else if let Some(previous) = previous {
                 changes.push((name, Vec::new()));

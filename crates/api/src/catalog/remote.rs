@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use roadstead_model::{Str, schema};
-use tokio_util::sync::CancellationToken;
 
 use super::{Catalog, Form, Handler, Resource, Subresource, discovery_order};
 
 impl Resource {
     /// A resource with no subresources. The caller fills in the names, scope and verbs that it has discovered.
     pub fn remote(form: Form, plural: &str) -> Self {
-        let storing = Self::storing(form, plural, false, &CancellationToken::new());
+        let storing = Self::storing(form, plural, false);
         Self { handler: Handler::Objectless, subresources: Vec::new(), ..storing }
     }
 }

@@ -10,7 +10,6 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Features, GroupKind, GroupResource, GroupVersion, Release, Str, Value, ownership};
 use roadstead_store::stored::{self, TypeMeta};
 use roadstead_store::{Payload, Record};
-use tokio_util::sync::CancellationToken;
 
 use super::Catalog;
 use crate::Result;
@@ -129,8 +128,6 @@ pub struct Resource {
     /// For a kind that a program compiles in: the conversions of all its versions. An earlier build may have stored
     /// objects in any of them.
     pub(crate) other_views: Vec<(Str, &'static View)>,
-    /// Cancelled when the resource's CRD changes or the server stops, which ends its watches and waits.
-    pub retired: CancellationToken,
 }
 
 /// A subresource, such as `pods/status`.

@@ -105,7 +105,7 @@ mod tests {
         let config = text.parse()?;
         let (features, types) = (Features::default(), Types::of(Release::OLDEST));
         let blueprint =
-            Blueprint { features, types, config: &config, is_action: &|_, _| false, stopping: &Default::default() };
+            Blueprint { features, types, config: &config, is_action: &|_, _| false, actions_below: &|_| Vec::new() };
         Catalog::compile(&[], &blueprint)?;
         Ok(config)
     }

@@ -71,7 +71,7 @@ impl CrdConverter {
     async fn convert_all(&self, crd: &ServedCrd, objects: &mut [Value], to: &CrdVersion) -> Result<()> {
         let mut others: Vec<_> = objects.iter_mut().filter(|it| it["apiVersion"] != *to.api_version).collect();
         if let (Self::Webhook(webhook), false) = (self, others.is_empty()) {
-            Box::pin(webhook.convert(&crd.store, &mut others, &to.api_version)).await?;
+            Box::pin(webhook.convert(&crd.surroundings, &mut others, &to.api_version)).await?;
         }
         others.into_iter().for_each(|object| fit(object, to));
         Ok(())

@@ -16,7 +16,7 @@ mod webhook;
 pub(crate) use converter::CrdConverter;
 pub(crate) use declarative::unpack;
 pub(crate) use outline::CrdOutline;
-pub(crate) use served::{CustomVersion, Epoch, ServedCrd};
+pub(crate) use served::{CrdSurroundings, CustomVersion, Epoch, ServedCrd};
 
 /// The name of CustomResourceDefinitions in the store.
 pub const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";

@@ -132,7 +132,7 @@ impl ServedCrd {
         let to = self.version_of_owner(api_version)?;
         let mut object = object.clone();
         if let CrdConverter::Webhook(webhook) = &self.epoch.converter {
-            let called = webhook.convert(&self.store, &mut [&mut object], &to.api_version).await;
+            let called = webhook.convert(&self.surroundings, &mut [&mut object], &to.api_version).await;
             called.map_err(|failure| Unconvertible::Failed(failure.to_string()))?;
         }
         checked(object, to)

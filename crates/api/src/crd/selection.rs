@@ -5,7 +5,7 @@
 
 use parking_lot::Mutex;
 use roadstead_model::{FieldSelector, Str, Value};
-use roadstead_store::{Record, Revision};
+use roadstead_store::Record;
 
 use super::outline::CrdOutline;
 use super::served::CustomVersion;
@@ -14,7 +14,7 @@ use crate::Result;
 /// Cached with a record as its [digest](Record::digest): for each epoch and version, the values of the selectable
 /// fields.
 #[derive(Default)]
-struct Selected(Mutex<Vec<(Revision, usize, Vec<Str>)>>);
+struct Selected(Mutex<Vec<(u64, usize, Vec<Str>)>>);
 
 impl CustomVersion {
     /// The paths of the selectable fields as selectors name them: without the leading dot.
@@ -25,7 +25,7 @@ impl CustomVersion {
 
     /// The records whose objects match a field selector, which must name only selectable fields.
     pub async fn select_by_fields(&self, records: Vec<Record>, selector: &FieldSelector) -> Result<Vec<Record>> {
-        let (epoch, paths) = (self.crd.epoch.since, self.selectable().collect::<Vec<_>>());
+        let (epoch, paths) = (self.crd.epoch.id, self.selectable().collect::<Vec<_>>());
         let chooses = |values: &[Str]| {
             selector.matches_by(|field| paths.iter().position(|path| *path == field).map_or("", |at| &values[at]))
         };

@@ -14,6 +14,7 @@ use super::outline::CrdOutline;
 use super::{CONVERSIONS, CRDS};
 use crate::Result;
 use crate::encode::encode;
+use crate::webhook::OutboundPolicy;
 
 /// About how many bytes of objects are converted together.
 const BATCH_BYTES: usize = 1024 * 1024;
@@ -27,8 +28,19 @@ pub(crate) struct ServedCrd {
     pub versions: Vec<CrdVersion>,
     storage: usize,
     pub epoch: Arc<Epoch>,
-    pub store: Store,
+    pub surroundings: CrdSurroundings,
 }
+
+/// What a served CRD needs of its cluster.
+#[derive(Clone)]
+pub(crate) struct CrdSurroundings {
+    pub store: Store,
+    pub outbound: OutboundPolicy,
+    pub stopping: CancellationToken,
+}
+
+/// The id of the latest epoch in this process.
+static LAST_EPOCH: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) struct CrdVersion {
     pub api_version: Str,
@@ -42,6 +54,8 @@ pub(crate) struct Epoch {
     /// The revision at which the epoch began. Each write is conditional on the CRD, so a later record was pruned and
     /// defaulted by this epoch's schemas.
     pub(crate) since: Revision,
+    /// What tells it from others in what is kept with a record. Clusters that share a record may repeat a revision.
+    pub(crate) id: u64,
     pub(crate) converter: CrdConverter,
     /// Cancelled when the epoch ends. That ends its watches, whose clients then come back to the new schemas.
     pub(crate) retired: CancellationToken,
@@ -77,8 +91,7 @@ impl ServedCrd {
         record: &Record,
         conversion: Option<&Record>,
         previous: Option<&Self>,
-        store: &Store,
-        stopping: &CancellationToken,
+        surroundings: &CrdSurroundings,
     ) -> Arc<Self> {
         let (crd, mut versions) = (CrdOutline::of(record), Vec::<CrdVersion>::new());
         for declared in crd.versions() {
@@ -101,15 +114,16 @@ impl ServedCrd {
             if let Some(previous) = previous {
                 previous.epoch.end(since);
             }
-            let (converter, retired) = (CrdConverter::choose(record, conversion), stopping.child_token());
-            Arc::new(Epoch { since, converter, retired, ended_at: OnceLock::new() })
+            let (converter, retired) = (CrdConverter::choose(record, conversion), surroundings.stopping.child_token());
+            let id = LAST_EPOCH.fetch_add(1, Ordering::Relaxed) + 1;
+            Arc::new(Epoch { since, id, converter, retired, ended_at: OnceLock::new() })
         });
         Arc::new(Self {
             record: record.clone(),
             conversion: conversion.cloned(),
             kind: crd.at("spec.names.kind").str().into(),
             storage: crd.versions().iter().position(|it| it["storage"].is_true()).unwrap_or_default(),
-            store: store.clone(),
+            surroundings: surroundings.clone(),
             versions,
             epoch,
         })
@@ -121,7 +135,7 @@ impl ServedCrd {
     }
 
     pub(crate) fn is_current(&self) -> bool {
-        let (snapshot, name) = (self.store.snapshot(), &self.record.key().name);
+        let (snapshot, name) = (self.surroundings.store.snapshot(), &self.record.key().name);
         let crd = snapshot.find(CRDS, "", name);
         crd.is_some_and(|crd| self.is_made_from(crd, snapshot.find(CONVERSIONS, "", name)))
     }
@@ -203,9 +217,9 @@ impl CustomVersion {
         }
         let SchemaCheck(checked) = record.digest(|_| SchemaCheck::default());
         let mut state = checked.load(Ordering::Relaxed);
-        if state / 2 != epoch.since.0 {
+        if state / 2 != epoch.id {
             let is_settled = stored::decode(record).is_ok_and(|object| own.schema.get().is_settled(&object));
-            state = epoch.since.0 * 2 + u64::from(is_settled);
+            state = epoch.id * 2 + u64::from(is_settled);
             checked.store(state, Ordering::Relaxed);
         }
         state % 2 == 1

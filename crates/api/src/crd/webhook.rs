@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, Fault, Report, Status, Value, json, value};
-use roadstead_store::Store;
 
+use super::CrdSurroundings;
 use crate::Result;
 use crate::webhook::WebhookClient;
 
@@ -26,24 +26,35 @@ impl ConversionWebhook {
     }
 
     /// Converts one or more objects in one call.
-    pub(crate) async fn convert(&self, store: &Store, objects: &mut [&mut Value], to: &str) -> Result<()> {
+    pub(crate) async fn convert(
+        &self,
+        surroundings: &CrdSurroundings,
+        objects: &mut [&mut Value],
+        to: &str,
+    ) -> Result<()> {
         let what = format!("{}, Kind={}", objects[0]["apiVersion"].str(), objects[0]["kind"].str());
         let outcome = async {
-            let converted = self.ask(store, objects, to).await?;
+            let converted = self.ask(surroundings, objects, to).await?;
             objects.iter_mut().zip(converted).try_for_each(|(object, converted)| adopt(object, converted, to))
         };
         outcome.await.map_err(|why| Status::new(500, "", format_args!("conversion webhook for {what} failed: {why}")))
     }
 
-    async fn ask(&self, store: &Store, objects: &[&mut Value], to: &str) -> Result<Vec<Value>, String> {
+    async fn ask(
+        &self,
+        surroundings: &CrdSurroundings,
+        objects: &[&mut Value],
+        to: &str,
+    ) -> Result<Vec<Value>, String> {
         let (uid, sent) = (uuid::Uuid::new_v4().to_string(), objects.iter().map(|object| Value::clone(object)));
         let review = json::to_vec(&value!({
             "apiVersion": self.review_version,
             "kind": "ConversionReview",
             "request": {"uid": uid.as_str(), "desiredAPIVersion": to, "objects": sent.collect::<Value>()},
         }));
-        let mut reply =
-            self.client.post(&store.snapshot(), review, TIMEOUT).await.map_err(|error| error.to_string())?;
+        let CrdSurroundings { store, outbound, .. } = surroundings;
+        let reply = self.client.post(outbound, &store.snapshot(), review, TIMEOUT).await;
+        let mut reply = reply.map_err(|error| error.to_string())?;
         let mut response = reply.take("response");
         // A v1beta1 webhook need not say what it answers.
         if self.review_version.ends_with("/v1") {

@@ -21,6 +21,12 @@ impl Actions {
         self.routes.push((resource, subresource, action));
     }
 
+    /// The subresources of a resource that have an action.
+    pub fn below(&self, resource: &GroupResource) -> Vec<&'static str> {
+        let own = self.routes.iter().filter(|(known, below, _)| known == resource && !below.is_empty());
+        own.map(|(_, below, _)| *below).collect()
+    }
+
     pub fn find(&self, resource: &GroupResource, subresource: &str) -> Option<Action> {
         let mut routes = self.routes.iter();
         let (.., action) = routes.find(|(known, below, _)| known == resource && *below == subresource)?;

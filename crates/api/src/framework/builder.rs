@@ -15,10 +15,12 @@ use tokio_util::sync::CancellationToken;
 use super::action::Actions;
 use super::admission::{Chain, DynamicPlugin, Plugin};
 use super::extensions::Extensions;
-use super::{Action, Api, ApiState, Leadership, StartTask, WriteHook};
+use super::{Action, Api, ApiState, Hosting, Leadership, StartTask, VIRTUAL_CLUSTER_ANNOTATION, WriteHook};
 use crate::catalog::{Blueprint, Catalog, CatalogRegistry};
+use crate::crd::CrdSurroundings;
 use crate::metrics::Metrics;
 use crate::settings::Settings;
+use crate::webhook::OutboundPolicy;
 use crate::{Result, stored_release};
 
 /// An API that is being put together. With nothing added, it stores Kubernetes' kinds and does nothing else.
@@ -39,6 +41,7 @@ pub struct Builder {
     extensions: Extensions,
     start_tasks: Vec<StartTask>,
     metrics: Registry,
+    hosting: Option<Hosting>,
 }
 
 impl Builder {
@@ -63,7 +66,18 @@ impl Builder {
             extensions: Extensions::default(),
             start_tasks: Vec::new(),
             metrics: Registry::default(),
+            hosting: None,
         }
+    }
+
+    /// Begins the API of a guest. All guests of one host must be given the same kinds and actions.
+    pub fn hosted(store: Store, settings: Settings, hosting: Hosting) -> Self {
+        Self { hosting: Some(hosting), ..Self::new(store, settings) }
+    }
+
+    /// What the API will have of its host, if it is a guest.
+    pub fn hosting(&self) -> Option<&Hosting> {
+        self.hosting.as_ref()
     }
 
     /// The store that the API will have.
@@ -149,22 +163,28 @@ impl Builder {
 
     /// The API, which has yet to be [started](Api::start). Nothing has been written to the store.
     pub fn build(self) -> Result<Api, SettingsError> {
-        let Self { store, mut settings, mut kinds, actions, mut start_tasks, .. } = self;
+        let Self { store, mut settings, mut kinds, actions, mut start_tasks, hosting, .. } = self;
         let features = self.features?;
-        let stopping = CancellationToken::new();
+        let stopping = hosting.as_ref().map_or_else(CancellationToken::new, |hosting| hosting.host.end().child_token());
 
         kinds.extend(&settings.kinds);
         let is_action = |resource: &GroupResource, subresource: &str| actions.find(resource, subresource).is_some();
         // Another replica may be at a later release, whose fields this one must keep.
         let exact = Types::of(features.release());
         let types = if store.is_shared() { exact.widened() } else { exact };
-        let blueprint =
-            Blueprint { features, types, config: &settings.runtime_config, is_action: &is_action, stopping: &stopping };
-        let compiled = Catalog::compile(&kinds, &blueprint)?;
-        compiled.check_stored(&store.snapshot())?;
+        let (config, actions_below) = (&settings.runtime_config, &|resource: &GroupResource| actions.below(resource));
+        let blueprint = Blueprint { features, types, config, is_action: &is_action, actions_below };
+        let compile = || Catalog::compile(&kinds, &blueprint);
+        let compiled = match &hosting {
+            Some(hosting) => hosting.host.shared.guest_catalogs.get_or_compile(features, compile)?,
+            None => Arc::new(compile()?),
+        };
+        if !hosting.as_ref().is_some_and(|hosting| hosting.is_established) {
+            compiled.check_stored(&store.snapshot())?;
+            stored_release::warn_of_hidden(&store.snapshot(), &compiled);
+        }
 
         let switch = stored_release::switch(&store.snapshot(), &compiled, types)?;
-        stored_release::warn_of_hidden(&store.snapshot(), &compiled);
         if !switch.is_empty() {
             start_tasks.insert(0, Box::new(|api| Box::pin(record_release(api, switch))));
         }
@@ -177,11 +197,18 @@ impl Builder {
         start_tasks.push(Box::new(|api| Box::pin(follow_config_files(api))));
 
         let clock = &settings.clock;
+        let audit_log = match &hosting {
+            Some(Hosting { name, .. }) if name.is_empty() => AuditLog::default(),
+            Some(Hosting { host, name, .. }) => host.audit_log().annotating(VIRTUAL_CLUSTER_ANNOTATION, name),
+            None => AuditLog::open(&settings.audit, features, clock.clone())?,
+        };
+        let outbound = hosting.as_ref().map_or(OutboundPolicy::Allowed, |hosting| hosting.outbound.clone());
+        let surroundings = CrdSurroundings { store: store.clone(), outbound, stopping: stopping.clone() };
         let state = ApiState {
-            catalogs: CatalogRegistry::new(compiled, store.clone(), stopping.clone()),
+            catalogs: CatalogRegistry::new(compiled, surroundings),
             authenticator: Authenticator::new(&settings.authentication, store.clone(), clock.clone())?,
             authorizer: Authorizer::new(self.authorizers?, self.grants, store.clone(), features, clock.clone()),
-            audit_log: AuditLog::open(&settings.audit, features, clock.clone())?,
+            audit_log,
             admission: self.admission,
             write_hooks: self.write_hooks,
             extensions: self.extensions,
@@ -193,6 +220,8 @@ impl Builder {
             features,
             actions,
             stopping,
+            hosting,
+            guest_catalogs: Default::default(),
         };
         Ok(Api { shared: Arc::new(state), term: None, staging: None })
     }

@@ -74,7 +74,7 @@ impl Api {
             return staging.take(txn).map(Some);
         }
         let _turn = match &self.term {
-            Some(term) => Some(term.fence(&mut txn).await),
+            Some(term) => Some(term.fence(&mut txn, self.hosting().is_some()).await),
             None => None,
         };
 
@@ -89,8 +89,7 @@ impl Api {
                 self.snapshot_within_term()?;
                 Ok(None)
             }
-            Err(CommitError::Quota(refusal)) => Err(Status::insufficient_storage(refusal)),
-            Err(CommitError::Store(error)) => Err(store_failure(error)),
+            Err(failure) => Err(commit_failure(failure)),
         }
     }
 
@@ -105,8 +104,10 @@ impl Api {
     /// The store's snapshot, or a 503 for the handle of a leader whose term is over.
     fn snapshot_within_term(&self) -> Result<Snapshot> {
         let snapshot = self.store().snapshot();
-        if let Some(term) = &self.term {
-            term.check(&snapshot)?;
+        match (&self.term, self.hosting()) {
+            (Some(term), Some(hosting)) => term.check(&hosting.host.store().snapshot())?,
+            (Some(term), None) => term.check(&snapshot)?,
+            (None, _) => {}
         }
         Ok(snapshot)
     }
@@ -124,10 +125,20 @@ fn changed_meanwhile() -> Status {
     Status::new(409, "Conflict", "a record has changed in the meantime")
 }
 
+/// The answer to a request whose transaction has failed.
+pub fn commit_failure(error: CommitError) -> Status {
+    match error {
+        CommitError::Conflict(_) => changed_meanwhile(),
+        CommitError::Quota(refusal) => Status::insufficient_storage(refusal),
+        CommitError::Store(error) => store_failure(error),
+    }
+}
+
 fn store_failure(error: StoreError) -> Status {
     match error {
         StoreError::UnknownOutcome(_) => Status::timeout(error),
         StoreError::TooLarge(_) => Status::too_large(error),
+        StoreError::Discarded => Status::unavailable(error).retry_after(1),
         StoreError::Closed | StoreError::Unavailable(_) => Status::unavailable(error),
     }
 }

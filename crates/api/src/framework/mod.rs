@@ -11,6 +11,7 @@ mod call;
 mod commit;
 mod extensions;
 mod hook;
+mod hosting;
 mod term;
 
 use std::sync::Arc;
@@ -24,13 +25,16 @@ use roadstead_model::Features;
 use roadstead_model::time::Timestamp;
 use roadstead_store::Store;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 pub use self::action::Action;
 pub use self::attempt::Attempt;
 pub use self::builder::Builder;
 pub use self::call::{Call, FieldValidation};
+pub use self::commit::commit_failure;
 pub(crate) use self::commit::too_new;
 pub use self::hook::{Change, WriteHook};
+pub use self::hosting::{Hosting, Rest, VIRTUAL_CLUSTER_ANNOTATION};
 pub(crate) use self::term::{LeaderTerm, Leadership, fence};
 use crate::catalog::{Catalog, CatalogRegistry, Resource};
 use crate::metrics::Metrics;
@@ -69,6 +73,8 @@ struct ApiState {
     leadership: Leadership,
     metrics: Metrics,
     stopping: CancellationToken,
+    hosting: Option<Hosting>,
+    guest_catalogs: hosting::GuestCatalogs,
 }
 
 impl Api {
@@ -92,13 +98,39 @@ impl Api {
         self.shared.stopping.is_cancelled()
     }
 
+    /// Waits until it is [shut down](Self::shutdown).
+    pub async fn until_shut_down(&self) {
+        self.shared.stopping.cancelled().await;
+    }
+
+    /// Whether this handle's tasks go on: the API has not shut down, and the term of a leader's handle is not over.
+    pub fn is_current(&self) -> bool {
+        !self.end().is_cancelled()
+    }
+
     /// Runs a task until it ends, the API shuts down, or the term of a [leader's](Self::when_leading) handle is over.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let stop = match &self.term {
-            Some(term) => &term.ended,
-            None => &self.shared.stopping,
+        let span = match self.hosting() {
+            Some(hosting) => tracing::error_span!("virtual", cluster = %hosting.name),
+            None => tracing::Span::none(),
         };
-        tokio::spawn(stop.clone().run_until_cancelled_owned(pace::background(task)));
+        tokio::spawn(self.end().clone().run_until_cancelled_owned(pace::background(task).instrument(span)));
+    }
+
+    /// The token that is cancelled when this handle's tasks end. A guest's whole life lies within its host's term.
+    fn end(&self) -> &CancellationToken {
+        match &self.term {
+            Some(term) if self.hosting().is_none() => &term.ended,
+            _ => &self.shared.stopping,
+        }
+    }
+
+    /// A token that is cancelled once a resource is no longer served as it is now.
+    pub fn retirement(&self, resource: &Resource) -> CancellationToken {
+        match &resource.custom {
+            Some(custom) => custom.crd.epoch.retired.clone(),
+            None => self.shared.stopping.child_token(),
+        }
     }
 
     /// The resources as they are now: no older than any snapshot that was taken before.

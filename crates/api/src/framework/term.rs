@@ -54,9 +54,11 @@ impl LeaderTerm {
         if self.ended.is_cancelled() { Err(Status::unavailable("this replica no longer leads")) } else { Ok(()) }
     }
 
-    /// Makes a transaction conditional on the fence, and waits for one of the leader's limited write permits.
-    pub async fn fence(&self, txn: &mut Txn) -> SemaphorePermit<'_> {
-        txn.require(fence(), Expect::At(self.began));
+    /// Makes a transaction conditional on the fence, and waits for one of the leader's limited write permits. The
+    /// fence for a guest's transaction is in its host.
+    pub async fn fence(&self, txn: &mut Txn, is_of_guest: bool) -> SemaphorePermit<'_> {
+        let require = if is_of_guest { Txn::require_of_host } else { Txn::require };
+        require(txn, fence(), Expect::At(self.began));
         self.turns.acquire().await.expect("the semaphore is never closed")
     }
 }

@@ -18,13 +18,17 @@ impl Api {
     /// From then on its writes fail with 503, whoever's name they are made in, and so does [`latest`](Self::latest): call
     /// that before a write to another server, which no fence can stop.
     pub fn when_leading(&self, start: impl Fn(&Api) + Send + 'static) {
-        if self.store().is_shared() { self.when_elected(start) } else { start(self) }
+        match self.hosting() {
+            Some(hosting) => self.lead_as_guest(hosting, start),
+            None if self.store().is_shared() => self.when_elected(start),
+            None => start(self),
+        }
     }
 
     /// Whether this replica leads now.
     pub fn is_leading(&self) -> bool {
         let has_term = || self.leadership().term.borrow().as_ref().is_some_and(|term| !term.ended.is_cancelled());
-        !self.store().is_shared() || has_term()
+        self.hosting().map_or_else(|| !self.store().is_shared() || has_term(), |hosting| hosting.leads)
     }
 
     fn when_elected(&self, start: impl Fn(&Api) + Send + 'static) {

@@ -19,7 +19,7 @@ impl Api {
     /// What a list would return.
     pub(super) async fn select(&self, target: &Target, options: &ListOptions) -> Result<Page> {
         let filter = Filter::new(target, &options.labels, &options.fields)?;
-        let pager = Pager::new(options)?;
+        let pager = Pager::within(options, self.hosting().map(|hosting| &hosting.uid))?;
         let snapshot = self.snapshot_to_list(filter.scope(), pager.version).await;
         let snapshot = snapshot.map_err(|failure| pager.offer_to_go_on(failure))?;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use roadstead_model::{Fault, FaultReason, Features, FieldSelector, Gate, GroupKind, PageToken, Selector, Status};
+use roadstead_model::{Fault, FaultReason, Features, FieldSelector, Gate, GroupKind, PageToken, Selector, Status, Str};
 use roadstead_store::{Key, Record, Revision};
 use tokio::time::Instant;
 
@@ -160,13 +160,28 @@ pub struct Pager {
     /// The most objects in the page.
     pub limit: Option<usize>,
     token: Option<PageToken>,
+    /// What its tokens end with, so that another cluster refuses them.
+    suffix: String,
 }
 
 impl Pager {
     /// Refuses options that make no sense for a list.
     pub fn new(options: &ListOptions) -> Result<Self> {
+        Self::within(options, None)
+    }
+
+    /// A pager of a guest with this uid, whose tokens are good only there.
+    pub(super) fn within(options: &ListOptions, guest: Option<&Str>) -> Result<Self> {
         options.check_for_list()?;
-        let token = options.token.as_deref().map(PageToken::decode).transpose()?;
+        let suffix = guest.map(|uid| format!(".{uid}")).unwrap_or_default();
+        let decode = |text: &str| {
+            let (own, rest) = text.split_at(text.find('.').unwrap_or(text.len()));
+            match PageToken::decode(own)? {
+                token if rest == suffix => Ok(token),
+                _ => Err(Status::new(410, "Expired", "The provided continue parameter is from another cluster.")),
+            }
+        };
+        let token = options.token.as_deref().map(decode).transpose()?;
 
         // Without `resourceVersionMatch`, a limit makes the version exact.
         let is_exact = options.version_match.map_or(options.limit.is_some(), |how| how == VersionMatch::Exact);
@@ -179,7 +194,7 @@ impl Pager {
 
         // Version 0 asks Kubernetes for its cache, which returns everything at once; informers count on one round trip.
         let limit = options.limit.filter(|_| version != ListVersion::NotOlderThan(Revision(0)));
-        Ok(Self { version, limit, token })
+        Ok(Self { version, limit, token, suffix })
     }
 
     /// Whether this page follows another.
@@ -201,7 +216,7 @@ impl Pager {
     pub fn page(&self, revision: Revision, records: Vec<Record>, remaining: Option<usize>) -> Page {
         let token = records.last().map(|last| {
             let Key { namespace, name, .. } = last.key().clone();
-            PageToken { revision: Some(revision.0), namespace, name, remaining }.encode()
+            PageToken { revision: Some(revision.0), namespace, name, remaining }.encode() + &self.suffix
         });
         Page { revision, records, token, remaining }
     }
@@ -220,7 +235,8 @@ impl Pager {
                                list again, or go on with the token in this reply, which shows the rest as it is now."
                     .into();
             let (namespace, name) = (token.namespace.clone(), token.name.clone());
-            failure.continue_token = Some(PageToken { revision: None, namespace, name, remaining: None }.encode());
+            failure.continue_token =
+                Some(PageToken { revision: None, namespace, name, remaining: None }.encode() + &self.suffix);
         }
         failure
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use roadstead_model::Status;
-use roadstead_store::{Event, RevisionError};
+use roadstead_store::{Event, RevisionError, Store, StoreError};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
@@ -33,6 +33,7 @@ pub struct ResourceWatcher {
     retired: Pin<Box<WaitForCancellationFutureOwned>>,
     /// For a custom resource: the schemas that its objects are read by.
     epoch: Option<Arc<Epoch>>,
+    store: Store,
 }
 
 enum WatcherState {
@@ -57,8 +58,9 @@ impl Api {
             filter,
             state,
             rests_until: None,
-            retired: Box::pin(target.resource.retired.clone().cancelled_owned()),
+            retired: Box::pin(self.retirement(&target.resource).cancelled_owned()),
             epoch: target.resource.custom.as_ref().map(|custom| custom.crd.epoch.clone()),
+            store: self.store().clone(),
         })
     }
 
@@ -94,7 +96,13 @@ impl ResourceWatcher {
                 self.state = WatcherState::Ended;
                 return Some(vec![last]);
             }
-            let batch = self.next_batch().await?;
+            let Some(batch) = self.next_batch().await else {
+                if matches!(self.state, WatcherState::Ended) || !self.store.is_discarded() {
+                    return None;
+                }
+                self.state = WatcherState::Failed(Status::new(410, "Expired", StoreError::Discarded));
+                continue;
+            };
             match self.select(batch).await {
                 Ok(events) if events.is_empty() => {}
                 Ok(events) => return Some(events),

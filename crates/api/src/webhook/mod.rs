@@ -1,5 +1,6 @@
 //! Calls to the servers that a `clientConfig` names, by URL or by Service: admission and conversion webhooks.
 
+mod policy;
 mod refusal;
 mod service;
 
@@ -15,6 +16,7 @@ use roadstead_model::{Str, Value, json};
 use roadstead_outbound::{CallError, Client, Context, KubeconfigError, Limits, Options, SetupError, UserClient};
 use roadstead_store::Snapshot;
 
+pub use policy::OutboundPolicy;
 pub use roadstead_outbound::WebhookUsers;
 pub use service::ServicePort;
 
@@ -30,6 +32,8 @@ const MAX_RETRIES: usize = 10;
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message says what its variant is")]
 pub enum WebhookError {
+    #[error("the server calls nothing for this virtual cluster, as {0}")]
+    Barred(&'static str),
     #[error("service {0:?} not found")]
     NoService(Str),
     #[error("no service port {1} found for service {0:?}")]
@@ -96,7 +100,14 @@ impl WebhookClient {
     }
 
     /// Posts JSON, and returns the JSON of a successful reply.
-    pub async fn post(&self, snapshot: &Snapshot, body: Vec<u8>, timeout: Duration) -> Result<Value, WebhookError> {
+    pub async fn post(
+        &self,
+        policy: &OutboundPolicy,
+        snapshot: &Snapshot,
+        body: Vec<u8>,
+        timeout: Duration,
+    ) -> Result<Value, WebhookError> {
+        policy.check()?;
         let (dialed, host) = match &self.address {
             WebhookAddress::Fixed(authority) => (authority.clone(), authority.clone()),
             WebhookAddress::Service(service) => (service.resolve(snapshot)?, service.host()),

@@ -47,6 +47,7 @@ impl ServerLink {
     }
 
     fn client(&self, api: &Api) -> Result<Client> {
+        api.outbound().check().map_err(Status::unavailable)?;
         let (current, mut kept) = (host(api).front_proxy.borrow().clone(), self.client.lock());
         if let Some((_, client)) = kept.as_ref().filter(|(shown, _)| Arc::ptr_eq(shown, &current)) {
             return Ok(client.clone());

@@ -60,7 +60,9 @@ fn follow(api: &Api, tasks: &mut Checkers) -> Revision {
     let (snapshot, mut earlier) = (api.store().snapshot(), std::mem::take(tasks));
     for record in snapshot.scan(&Scope::resource(API_SERVICES), None) {
         let outline = ApiServiceOutline::of(&record);
-        if outline.remote.is_some() || !outline.says_local {
+        // In an import, an APIService stays as its origin had it, and serves nothing.
+        let is_checked = if outline.remote.is_some() { !api.outbound().is_imported() } else { !outline.says_local };
+        if is_checked {
             let kept = earlier.remove_entry(record.uid()).filter(|(_, task)| task.remote == outline.remote);
             tasks.extend([kept.unwrap_or_else(|| (record.uid().into(), begin(api, &record)))]);
         }

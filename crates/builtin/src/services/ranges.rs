@@ -6,8 +6,10 @@ use std::str::FromStr;
 
 use ipnet::IpNet;
 use roadstead_kinds::address::{self, Family};
+use roadstead_store::{Snapshot, stored};
 
 use super::pool::NumberPool;
+use super::{KUBERNETES, SERVICE_CIDRS};
 
 /// `--service-cluster-ip-range`: one network, or one of each family with the primary one first.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +19,12 @@ impl ServiceRanges {
     /// The address of the `kubernetes` Service.
     pub fn first_address(&self) -> IpAddr {
         ip(Family::of(self.0[0].addr()), *addresses(self.0[0]).numbers.start())
+    }
+
+    /// The ranges that a cluster has stored as its default ServiceCIDR, if it has.
+    pub fn stored_in(snapshot: &Snapshot) -> Option<Self> {
+        let range = stored::cached(snapshot.find(SERVICE_CIDRS, "", KUBERNETES)?).ok()?;
+        range.at("spec.cidrs").strs().collect::<Vec<_>>().join(",").parse().ok()
     }
 
     pub(super) fn networks(&self) -> &[IpNet] {

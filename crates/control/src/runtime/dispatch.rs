@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use roadstead_api::Api;
-use roadstead_store::{Event, Key, WatchError};
-use tokio::sync::Notify;
+use roadstead_store::{Event, Key, Watch, WatchError};
+use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
+use super::events::Recorder;
+use super::outlook::{Outlook, Question, Questions};
 use super::pool::Panicked;
 use super::resync::ResyncTriggers;
 use super::worker::Worker;
@@ -24,6 +26,7 @@ struct Dispatcher {
     api: Api,
     shared: Arc<ControllerContext>,
     workers: Vec<Arc<Worker>>,
+    recorder: Recorder,
     triggers: HashMap<&'static str, Vec<(Arc<Worker>, Trigger)>>,
 }
 
@@ -36,7 +39,7 @@ enum DispatchEnd {
     Closed,
 }
 
-pub(super) async fn run(api: Api, shared: Arc<ControllerContext>, workers: Vec<Arc<Worker>>) {
+pub(super) async fn run(api: Api, shared: Arc<ControllerContext>, workers: Vec<Arc<Worker>>, recorder: Recorder) {
     let mut triggers: HashMap<_, Vec<_>> = HashMap::new();
     for worker in &workers {
         for trigger in worker.controller.triggers() {
@@ -44,10 +47,12 @@ pub(super) async fn run(api: Api, shared: Arc<ControllerContext>, workers: Vec<A
         }
     }
     let resync = ResyncTriggers::follow(&api, &shared.root_ca);
-    let dispatcher = Arc::new(Dispatcher { api, shared, workers, triggers });
+    let questions = api.extension::<Questions>().map_or_else(|| Questions::default().waiting, |it| it.waiting.clone());
+    let mut questions = questions.lock().await;
+    let dispatcher = Arc::new(Dispatcher { api, shared, workers, recorder, triggers });
     // Decisions rest on the state alone, so looking at everything again makes up for what was missed.
     loop {
-        match dispatcher.follow(&resync).await {
+        match dispatcher.follow(&resync, &mut questions).await {
             DispatchEnd::Lagged | DispatchEnd::Resync => {}
             DispatchEnd::Panicked => tokio::time::sleep(PAUSE_AFTER_PANIC).await,
             DispatchEnd::Closed => return,
@@ -64,7 +69,7 @@ async fn reach(time: Option<Instant>) {
 }
 
 impl Dispatcher {
-    async fn follow(self: &Arc<Self>, resync: &Notify) -> DispatchEnd {
+    async fn follow(self: &Arc<Self>, resync: &Notify, questions: &mut mpsc::Receiver<Question>) -> DispatchEnd {
         let Ok(mut watch) = self.api.store().watch_all(self.api.store().revision()) else { return DispatchEnd::Lagged };
         let mut outcome = self.compute(Self::queue_all).await;
         let mut refresh_at: Option<Instant> = None;
@@ -74,6 +79,10 @@ impl Dispatcher {
                 () = resync.notified() => return DispatchEnd::Resync,
                 () = reach(refresh_at) => None,
                 next = watch.next() => Some(next),
+                Some(question) = questions.recv() => {
+                    question.send(self.outlook(&watch)).ok();
+                    continue;
+                }
             };
             outcome = match next {
                 Some(Ok(events)) => {
@@ -91,6 +100,14 @@ impl Dispatcher {
             };
         }
         DispatchEnd::Panicked
+    }
+
+    fn outlook(&self, watch: &Watch) -> Outlook {
+        let of_queues =
+            self.workers.iter().map(|worker| worker.queue.outlook()).fold(Outlook::Idle(None), Outlook::and);
+        // A worker may have written since the watch was last found empty.
+        let is_caught_up = self.recorder.is_idle() && watch.progress() >= self.api.store().revision();
+        if is_caught_up { of_queues } else { Outlook::Busy }
     }
 
     async fn compute(self: &Arc<Self>, work: impl FnOnce(&Self, &World) + Send + 'static) -> Result<(), Panicked> {

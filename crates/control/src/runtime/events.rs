@@ -153,6 +153,11 @@ impl Recorder {
         Self { waiting, correlator: Arc::default(), clock: api.settings().clock.clone() }
     }
 
+    /// Whether no event waits for its turn.
+    pub fn is_idle(&self) -> bool {
+        self.waiting.capacity() == MAX_WAITING
+    }
+
     pub fn record(&self, source: &'static str, new_event: NewEvent) {
         let Ok(place) = self.waiting.try_reserve() else { return };
         let mut correlator = self.correlator.lock();

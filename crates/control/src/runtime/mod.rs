@@ -7,6 +7,7 @@ mod dispatch;
 mod events;
 mod index;
 mod metrics;
+mod outlook;
 mod plan;
 mod pool;
 mod queue;
@@ -27,6 +28,8 @@ use roadstead_store::{Event, Key};
 pub(crate) use client::{ControllerClient, MANAGER, StartingWrites};
 pub(crate) use index::{IndexGroup, IndexKey, Indexer, RecordIndex};
 pub(crate) use metrics::ControllerMetrics;
+pub(crate) use outlook::Questions;
+pub use outlook::{Outlook, outlook};
 pub use plan::{Caller, Plan, Write, WriteVerb};
 pub(crate) use selectors::{file_selector, may_select};
 use world::ControllerContext;
@@ -118,5 +121,5 @@ pub(crate) fn start(api: &Api, certificates: &Certificates, controllers: Vec<Run
         api.spawn(worker.clone().run());
         worker
     });
-    api.spawn(dispatch::run(api.clone(), shared.clone(), workers.collect()));
+    api.spawn(dispatch::run(api.clone(), shared.clone(), workers.collect(), recorder.clone()));
 }

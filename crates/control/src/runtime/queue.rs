@@ -8,6 +8,7 @@ use roadstead_store::Key;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::Outlook;
 use super::metrics::QueueMetrics;
 
 #[derive(Default)]
@@ -59,6 +60,12 @@ impl Queue {
                 None => self.changed.notified().await,
             }
         }
+    }
+
+    pub fn outlook(&self) -> Outlook {
+        let state = self.state.lock();
+        let is_idle = state.stages.len() == state.timers.len();
+        if is_idle { Outlook::Idle(state.timers.first().map(|(at, _)| *at)) } else { Outlook::Busy }
     }
 
     /// Ends a key's turn. It comes up again at `again_at`, or at the next change, whichever is first.

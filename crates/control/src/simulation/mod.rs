@@ -31,7 +31,7 @@ const SIMULATED_LABEL: &str = "roadstead.dev/simulated";
 
 /// A controller that has nothing to do without simulated nodes.
 pub(crate) fn if_on<C: Controller + Default + 'static>(setup: &Setup) -> Option<Arc<dyn Controller>> {
-    (setup.simulated_nodes > 0).then(|| Arc::new(C::default()) as _)
+    (setup.simulated_nodes > 0 || setup.is_imported).then(|| Arc::new(C::default()) as _)
 }
 
 /// The simulated node that a pod is bound to, if it is bound to one.

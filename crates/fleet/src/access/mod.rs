@@ -4,8 +4,9 @@ mod decisions;
 mod review;
 
 use roadstead_access::authz::Attributes;
+use roadstead_access::identities::as_others_see;
 use roadstead_api::Result;
-use roadstead_model::{Status, Str, User};
+use roadstead_model::{Status, User};
 use roadstead_outbound::ApiClient;
 
 pub(crate) use self::decisions::DecisionCache;
@@ -16,19 +17,6 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 const CERTIFICATES: &str = "certificates.k8s.io";
 const ROADSTEAD: &str = "roadstead.dev";
 
-/// A user of the hub as members are told of them.
-///
-/// `system:` names get the prefix `roadstead:`, or the hub's service accounts and nodes would pass for the member's
-/// own. The uid and extras stay behind: each would need a right of its own to impersonate.
-pub(crate) fn as_members_see(user: &User) -> User {
-    let prefixed =
-        |name: &Str| if name.starts_with("system:") { format!("roadstead:{name}").into() } else { name.clone() };
-    let group = |group: &Str| if group == User::MASTERS { group.clone() } else { prefixed(group) };
-    let others = user.groups.iter().filter(|group| *group != User::AUTHENTICATED).map(group);
-    // A member adds this group when it impersonates, but not in an access review.
-    User { name: prefixed(&user.name), groups: others.chain([User::AUTHENTICATED.into()]).collect(), ..User::default() }
-}
-
 impl Fleet {
     /// A client for doing `asked` on a member in a user's name: 403 unless the hub [allows](Self::authorize) it, and
     /// 503 if the member is unreachable. Use it for nothing but what was asked.
@@ -36,7 +24,7 @@ impl Fleet {
         self.authorize(member, user, asked)?;
         let client = member.client()?;
         Ok(match member.identity {
-            IdentityMode::Caller => client.acting_as(as_members_see(user)),
+            IdentityMode::Caller => client.acting_as(as_others_see(user)),
             IdentityMode::Shared => client.clone(),
         })
     }
@@ -96,16 +84,4 @@ pub fn proxy_attributes<'a>(verb: &'a str, cluster: &'a str) -> Attributes<'a> {
     let resource = "clusters";
     let subresource = "proxy";
     Attributes { verb, group, version, resource, subresource, name: cluster, ..Attributes::default() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_hubs_system_names_do_not_pass_for_a_members() {
-        let account = User::new("system:serviceaccount:a:b", &["system:serviceaccounts", "dev", User::MASTERS]);
-        let groups = ["roadstead:system:serviceaccounts", "dev", User::MASTERS, User::AUTHENTICATED];
-        assert_eq!(as_members_see(&account), User::new("roadstead:system:serviceaccount:a:b", &groups));
-    }
 }

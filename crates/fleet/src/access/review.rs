@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use roadstead_access::authz::Attributes;
+use roadstead_access::identities::as_others_see;
 use roadstead_api::Result;
 use roadstead_model::{Status, User, value};
 use tokio::time::Instant;
 
-use super::as_members_see;
 use super::decisions::{CachedAnswer, CachedDecision, DecisionKey};
 use crate::{Fleet, IdentityMode, Member};
 
@@ -59,7 +59,7 @@ impl Member {
         if !user.is_in(User::MASTERS) {
             let decisions = &self.link.decisions;
             decisions
-                .record(&decisions.entry(DecisionKey::new(self, &as_members_see(user), asked), asked.verb), is_allowed);
+                .record(&decisions.entry(DecisionKey::new(self, &as_others_see(user), asked), asked.verb), is_allowed);
         }
     }
 
@@ -101,7 +101,7 @@ impl Fleet {
         if member.identity == IdentityMode::Shared || user.is_in(User::MASTERS) {
             return AccessDecision::Allowed;
         }
-        let seen = as_members_see(user);
+        let seen = as_others_see(user);
         let refused = || AccessDecision::Refused(member.blame(asked.refusal(&seen)));
         let failure = match self.decide(member, &seen, asked, recency).await {
             Ok(true) => return AccessDecision::Allowed,

@@ -6,11 +6,12 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use http::HeaderMap;
 use roadstead_access::authz::Attributes;
+use roadstead_access::identities::as_others_see;
 use roadstead_api::{Call, Result};
 use roadstead_model::{Status, Value, value};
 
 use super::FleetRequest;
-use crate::{Fleet, IdentityMode, Member, as_members_see, names};
+use crate::{Fleet, IdentityMode, Member, names};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -45,7 +46,7 @@ impl FleetRequest {
             "selfsubjectaccessreviews" => self.review_access(review["spec"].clone()).await?,
             "selfsubjectrulesreviews" => self.review_rules(&review["spec"]).await,
             _ if self.is_direct => value!({"userInfo": self.user.to_value()}),
-            _ => value!({"userInfo": as_members_see(&self.user).to_value()}),
+            _ => value!({"userInfo": as_others_see(&self.user).to_value()}),
         };
         review.set("status", status);
         Ok(review)
@@ -109,7 +110,7 @@ impl FleetRequest {
 
     async fn ask(&self, member: &Member, kind: &str, spec: &Value) -> Result<Value> {
         let client = match member.identity() {
-            IdentityMode::Caller => member.client()?.acting_as(as_members_see(&self.user)),
+            IdentityMode::Caller => member.client()?.acting_as(as_others_see(&self.user)),
             IdentityMode::Shared => member.client()?.clone(),
         };
         let path = format!("/apis/authorization.k8s.io/v1/{}s", kind.to_lowercase());

@@ -2,23 +2,25 @@
 
 mod discovery;
 mod prober;
+mod source;
 mod status;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use roadstead_kinds::roadstead::cluster::{CLUSTERS, KUBECONFIG_KEY, kube_system_uid, secret_of};
+use roadstead_kinds::roadstead::cluster::{CLUSTERS, kube_system_uid};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Clock, Str, Value};
-use roadstead_store::{Key, Revision, Scope, Snapshot, stored};
+use roadstead_store::{Event, Key, Revision, Scope, Snapshot, Watch, stored};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::prober::DesiredConnection;
+use self::source::SOURCES;
+pub use self::source::{VirtualConnection, VirtualMembers};
 use crate::{Fleet, IdentityMode, Member, Members, Outage};
 
 /// How long a request waits for the members to say again what they serve.
@@ -120,7 +122,7 @@ impl Fleet {
 }
 
 pub(crate) fn start(fleet: &Fleet) {
-    let mut registry = Registry { fleet: fleet.clone(), probers: HashMap::new(), secrets: HashSet::new() };
+    let mut registry = Registry { fleet: fleet.clone(), probers: HashMap::new(), sources: HashSet::new() };
     // The first pass is made here, so that no request after a restart finds the fleet empty.
     let snapshot = fleet.api().store().snapshot();
     registry.reconcile(&snapshot);
@@ -150,25 +152,22 @@ struct Registry {
     fleet: Fleet,
     /// The probers, by the uids of their Clusters.
     probers: HashMap<Str, ProberHandle>,
-    secrets: HashSet<Key>,
+    /// The Secrets and VirtualClusters that Clusters name.
+    sources: HashSet<Key>,
 }
 
 impl Registry {
     async fn run(mut self, mut snapshot: Snapshot) {
         let store = self.fleet.api().store().clone();
         loop {
-            let [clusters, secrets] =
-                [CLUSTERS, "secrets"].map(|it| store.watch(Scope::resource(it), snapshot.revision()));
+            let watch = |resource| store.watch(Scope::resource(resource), snapshot.revision());
+            let watches = (watch(CLUSTERS), SOURCES.map(watch));
             drop(snapshot);
-            let is_sound = match (clusters, secrets) {
-                (Ok(mut clusters), Ok(mut secrets)) => loop {
-                    tokio::select! {
-                        events = clusters.next() => break events.is_ok(),
-                        events = secrets.next(), if !self.secrets.is_empty() => match events {
-                            Ok(events) if !events.iter().any(|event| self.secrets.contains(event.key())) => {}
-                            events => break events.is_ok(),
-                        },
-                    }
+            let is_sound = match watches {
+                (Ok(mut clusters), [Ok(mut secrets), Ok(mut virtual_clusters)]) => tokio::select! {
+                    events = clusters.next() => events.is_ok(),
+                    is_sound = self.source_changed(&mut secrets) => is_sound,
+                    is_sound = self.source_changed(&mut virtual_clusters) => is_sound,
                 },
                 _ => false,
             };
@@ -177,6 +176,24 @@ impl Registry {
             }
             snapshot = store.snapshot();
             self.reconcile(&snapshot);
+        }
+    }
+
+    /// Waits until a member's source has changed, or the watch has failed. Tells which.
+    async fn source_changed(&self, watch: &mut Watch) -> bool {
+        if self.sources.is_empty() {
+            return std::future::pending().await;
+        }
+        // Of a VirtualCluster only the uid matters, and its status changes often.
+        let matters = |event: &Arc<Event>| {
+            let is_update = event.previous.is_some() && event.current.is_some();
+            self.sources.contains(event.key()) && (event.key().resource == "secrets" || !is_update)
+        };
+        loop {
+            match watch.next().await {
+                Ok(events) if !events.iter().any(matters) => {}
+                events => return events.is_ok(),
+            }
         }
     }
 
@@ -193,14 +210,13 @@ impl Registry {
             *all = clusters.iter().map(entry).collect();
         });
 
-        self.secrets.clear();
+        self.sources.clear();
         let mut former = std::mem::take(&mut self.probers);
         for cluster in clusters {
-            let (namespace, name) = secret_of(cluster);
-            let secret = Key::new("secrets", namespace, name);
-            let desired =
-                DesiredConnection { generation: cluster.generation(), kubeconfig: kubeconfig(snapshot, &secret) };
-            self.secrets.insert(secret);
+            let key = source::key_of(cluster);
+            let source = source::read(self.fleet.api(), snapshot, &key);
+            let desired = DesiredConnection { generation: cluster.generation(), source };
+            self.sources.insert(key);
             let prober =
                 former.remove(cluster.uid()).unwrap_or_else(|| self.spawn_prober(cluster.name(), desired.clone()));
             prober.desired.send_if_modified(|known| std::mem::replace(known, desired) != *known);
@@ -251,11 +267,4 @@ fn described(cluster: &Value, known: Option<&Arc<Member>>, clock: &Clock) -> Mem
         epoch: 0,
         link: Arc::new(Link::new(clock.clone(), last_contact)),
     }
-}
-
-fn kubeconfig(snapshot: &Snapshot, key: &Key) -> Result<Vec<u8>, String> {
-    let fault = |what: &str| format!("the Secret {}/{} {what}", key.namespace, key.name);
-    let secret = snapshot.get(key).and_then(|it| stored::decode(&it).ok()).ok_or_else(|| fault("does not exist"))?;
-    let text = secret["data"][KUBECONFIG_KEY].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
-    text.ok_or_else(|| fault("has no key \"kubeconfig\""))
 }

@@ -41,10 +41,11 @@ pub async fn wait(api: &Api, user: &User, target: &Target, goal: &Goal, timeout:
         let others: Result<Vec<_>, _> = also_decided_by(api, &target.key()).map(watch_other).collect();
         let Ok(mut others) = others else { continue };
         let mut other_changes: FuturesUnordered<_> = others.iter_mut().map(Watch::next).collect();
+        let retired = api.retirement(&wait.target.resource);
         loop {
             let events = tokio::select! {
                 biased;
-                () = wait.target.resource.retired.cancelled() => None,
+                () = retired.cancelled() => None,
                 () = &mut deadline => return Err(wait.timed_out(timeout)),
                 events = watch.next() => Some(events),
                 Some(_) = other_changes.next() => break,
@@ -63,7 +64,7 @@ pub async fn wait(api: &Api, user: &User, target: &Target, goal: &Goal, timeout:
                 None => {
                     let (name, version) = (&target.resource.name, &target.resource.form.version.version);
                     let successor = api.catalog().find(&name.group, version, &name.resource).cloned();
-                    match successor.filter(|resource| !resource.retired.is_cancelled()) {
+                    match successor.filter(|resource| !api.retirement(resource).is_cancelled()) {
                         Some(resource) => wait.target.resource = resource,
                         None => {
                             let last = target.find(&api.store().snapshot()).cloned();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use roadstead_server::{Config, Limits};
+use roadstead_server::{Config, Limits, VirtualClusterSettings};
 
 use super::duration;
 
@@ -22,6 +22,10 @@ pub struct LimitFlags {
     #[arg(long, value_name = "COUNT", default_value_t = Limits::default().watches)]
     max_watches: usize,
 
+    /// How many VirtualClusters there may be; 0 allows none
+    #[arg(long, value_name = "COUNT", default_value_t = VirtualClusterSettings::default().max_clusters)]
+    max_virtual_clusters: usize,
+
     /// How long a request has to arrive and to be answered, and how long a reply may go unread
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration)]
     request_timeout: Duration,
@@ -35,5 +39,6 @@ impl LimitFlags {
             watches: self.max_watches,
             request_timeout: self.request_timeout,
         };
+        config.virtual_clusters.max_clusters = self.max_virtual_clusters;
     }
 }

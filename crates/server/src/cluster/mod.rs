@@ -1,15 +1,21 @@
 //! A cluster: a store, the API over it with every feature, and the controllers. It has no port and no files of its own.
 
+mod guests;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use roadstead_api::{Api, Builder};
 use roadstead_builtin::HostServer;
-use roadstead_control::{Certificates, ControllerSelection};
+use roadstead_control::{Certificates, ControllerName, ControllerSelection};
 use roadstead_fleet::Fleet;
 use roadstead_model::SettingsError;
 use roadstead_propagation::Duty;
 use roadstead_store::Store;
 
+use self::guests::GuestAssembler;
+use crate::tls::Tls;
 use crate::{Client, StartError, encryption, tidying};
 
 /// How long a cluster that stops takes to tell the other replicas, which would otherwise find out by waiting.
@@ -35,6 +41,16 @@ pub struct ClusterConfig {
 pub(crate) struct ServerFacts {
     pub host: HostServer,
     pub certificates: Certificates,
+    /// Without a port, a cluster has no virtual ones.
+    pub port: Option<ServerPort>,
+}
+
+/// What virtual clusters need of the server.
+pub(crate) struct ServerPort {
+    pub tls: Arc<Tls>,
+    /// Where this process reaches the port.
+    pub address: SocketAddr,
+    pub virtual_clusters: roadstead_virtual::Settings,
 }
 
 /// A running cluster, which a [`Client`] reaches without a network. Any number can run in one process, and they share
@@ -54,7 +70,7 @@ impl Cluster {
 
     /// Puts the features together. Their order is that of their hooks, plugins and start tasks. Nothing is written yet.
     pub(crate) fn assemble(store: Store, config: ClusterConfig, server: ServerFacts) -> Result<Self, SettingsError> {
-        let ClusterConfig { api, admission, builtin, control, fleet } = config;
+        let ClusterConfig { api, admission, builtin, control, fleet } = config.clone();
         let has_replicas = store.is_shared();
         let is_electable = !has_replicas || !control.controllers.is_empty();
         let duty = match (fleet.enabled, control.controllers.includes(roadstead_propagation::CONTROLLER)) {
@@ -69,14 +85,14 @@ impl Cluster {
             encryption::reseal(&api).await;
             Ok(())
         });
-        roadstead_admission::install(&mut builder, &admission)?;
-        roadstead_builtin::install(&mut builder, builtin, server.host);
-        roadstead_api::crd_controller::install(&mut builder);
-        roadstead_operations::install(&mut builder);
+        install_core(&mut builder, &admission, builtin, server.host)?;
+        if let Some(ServerPort { tls, address, virtual_clusters }) = server.port {
+            let assembler = GuestAssembler { host: config, host_release: builder.features().release(), tls, address };
+            roadstead_virtual::install(&mut builder, virtual_clusters, Arc::new(assembler), is_electable);
+        }
         roadstead_fleet::install(&mut builder, fleet, is_electable);
         roadstead_propagation::install(&mut builder, duty);
         roadstead_control::install(&mut builder, control, server.certificates)?;
-        crate::rest::install(&mut builder);
         Ok(Self { api: builder.build()? })
     }
 
@@ -113,11 +129,33 @@ impl Drop for Cluster {
     }
 }
 
+/// The features that every cluster has, a virtual one too.
+fn install_core(
+    builder: &mut Builder,
+    admission: &roadstead_admission::Settings,
+    builtin: roadstead_builtin::Settings,
+    server: HostServer,
+) -> Result<(), SettingsError> {
+    roadstead_admission::install(builder, admission)?;
+    roadstead_builtin::install(builder, builtin, server);
+    roadstead_api::crd_controller::install(builder);
+    roadstead_operations::install(builder);
+    crate::rest::install(builder);
+    Ok(())
+}
+
 /// Reads `--controllers`, and refuses a name that none of Roadstead's own controllers has.
 pub fn parse_controllers(text: &str) -> Result<ControllerSelection, SettingsError> {
-    let of_features =
-        [roadstead_operations::CONTROLLER, roadstead_operations::MIGRATOR, roadstead_propagation::CONTROLLER];
-    let known: Vec<_> = roadstead_control::controller_names().chain(of_features).collect();
+    check_controllers(text, [roadstead_propagation::CONTROLLER])
+}
+
+/// Reads a selection among the controllers that every cluster has, and these.
+fn check_controllers(
+    text: &str,
+    further: impl IntoIterator<Item = ControllerName>,
+) -> Result<ControllerSelection, SettingsError> {
+    let of_features = [roadstead_operations::CONTROLLER, roadstead_operations::MIGRATOR];
+    let known: Vec<_> = roadstead_control::controller_names().chain(of_features).chain(further).collect();
     let Ok(selection) = text.parse::<ControllerSelection>();
     selection.check(&known)?;
     Ok(selection)

@@ -25,6 +25,8 @@ pub(super) struct Kubelets {
     pub client: Client,
     /// The client that verifies no certificate, for `insecureSkipTLSVerifyBackend`.
     pub trusting: Client,
+    /// What `client` was made from.
+    options: Options,
     address_types: Vec<String>,
     timeout: Duration,
 }
@@ -60,8 +62,21 @@ impl Kubelets {
         Ok(Self {
             client: client(authority.is_none())?,
             trusting: client(true)?,
+            options: Options { insecure: authority.is_none(), ..options.clone() },
             address_types: config.kubelet_preferred_address_types,
             timeout: config.kubelet_timeout,
+        })
+    }
+
+    /// Clients that show another certificate, and share no connection with these.
+    pub fn showing(&self, identity: &Identity) -> Result<Self, SetupError> {
+        let options = Options { identity: Some(identity.clone()), ..self.options.clone() };
+        Ok(Self {
+            client: Client::new(&options)?,
+            trusting: Client::new(&Options { insecure: true, ..options.clone() })?,
+            options,
+            address_types: self.address_types.clone(),
+            timeout: self.timeout,
         })
     }
 

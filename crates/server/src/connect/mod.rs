@@ -10,12 +10,13 @@ mod remote_command;
 mod spdy;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use http::Method;
 use hyper::body::Incoming;
 use roadstead_api::{Api, Result, Target};
 use roadstead_model::{GroupResource, Status, Value};
-use roadstead_outbound::{Client, Options};
+use roadstead_outbound::{Client, Identity, Options};
 use roadstead_store::{Record, Snapshot};
 
 use self::kubelet::Kubelets;
@@ -27,21 +28,42 @@ use crate::{ConnectConfig, StartError};
 
 pub(crate) struct StreamProxy {
     api: Api,
+    clients: Arc<StreamClients>,
+}
+
+/// How kubelets and pods are called.
+pub(crate) struct StreamClients {
     kubelets: Kubelets,
     /// The client for pods, and for a node's other ports. Nothing says whose certificates those would show.
     workloads: Client,
     allow_loopback_proxy: bool,
 }
 
-impl StreamProxy {
-    pub fn new(api: Api, config: ConnectConfig) -> Result<Self, StartError> {
+impl StreamClients {
+    pub fn new(config: ConnectConfig) -> Result<Self, StartError> {
         let options = Options { insecure: true, allow_plain_http: true, http1_only: true, ..Options::default() };
         Ok(Self {
-            api,
             workloads: Client::new(&options).expect("the options hold no certificate"),
             allow_loopback_proxy: config.allow_loopback_proxy,
             kubelets: Kubelets::new(config)?,
         })
+    }
+
+    /// Clients that show kubelets another certificate.
+    pub fn showing(&self, identity: &Identity) -> Result<Self> {
+        let kubelets = self.kubelets.showing(identity).map_err(Status::internal)?;
+        Ok(Self { kubelets, workloads: self.workloads.clone(), allow_loopback_proxy: self.allow_loopback_proxy })
+    }
+}
+
+impl StreamProxy {
+    pub fn new(api: Api, clients: Arc<StreamClients>) -> Self {
+        Self { api, clients }
+    }
+
+    /// Refuses a call that the server makes for no such cluster as this.
+    fn check_outbound(&self) -> Result<()> {
+        self.api.outbound().check().map_err(|barred| Status::new(403, "Forbidden", barred))
     }
 
     pub fn is_asked_for(route: &Route<'_>) -> bool {

@@ -35,8 +35,8 @@ impl StreamProxy {
         let mut relay = Relay::new(head, self.kubelet_url(&node, &path)?, Bytes::new());
         relay.headers_mut().clear();
         let is_trusting = options["insecureSkipTLSVerifyBackend"].is_true();
-        let client = if is_trusting { &self.kubelets.trusting } else { &self.kubelets.client };
-        let reply = self.kubelets.call(client, relay).await?;
+        let client = if is_trusting { &self.clients.kubelets.trusting } else { &self.clients.kubelets.client };
+        let reply = self.clients.kubelets.call(client, relay).await?;
         if !reply.status().is_success() {
             return Err(refusal(reply).await.about("", "pods/log", pod.name()));
         }
@@ -68,10 +68,10 @@ impl StreamProxy {
         {
             let tunnelled = port_forward::tunnelled(&handshake);
             if route.subresource == "portforward" && !tunnelled.is_empty() {
-                return port_forward::tunnel(handshake, self.kubelets.call_for_spdy(url, &tunnelled)).await;
+                return port_forward::tunnel(handshake, self.clients.kubelets.call_for_spdy(url, &tunnelled)).await;
             }
             if route.subresource != "portforward" && handshake.protocols().any(|it| it == remote_command::PROTOCOL) {
-                let kubelet = self.kubelets.call_for_spdy(url, &remote_command::KUBELET_PROTOCOLS);
+                let kubelet = self.clients.kubelets.call_for_spdy(url, &remote_command::KUBELET_PROTOCOLS);
                 return Ok(remote_command::translate(handshake, &options, kubelet));
             }
         }
@@ -79,7 +79,7 @@ impl StreamProxy {
         if !relay.is_upgrade() {
             return Err(Status::bad_request("Upgrade request required"));
         }
-        self.kubelets.call(&self.kubelets.client, relay).await.and_then(upgraded_or_refused)
+        self.clients.kubelets.call(&self.clients.kubelets.client, relay).await.and_then(upgraded_or_refused)
     }
 
     /// Whether a node has declared that its kubelet translates WebSockets for its runtime.
@@ -92,7 +92,8 @@ impl StreamProxy {
     }
 
     fn kubelet_url(&self, node: &Record, path: &str) -> Result<Uri> {
-        let kubelet = self.kubelets.locate(node)?;
+        self.check_outbound()?;
+        let kubelet = self.clients.kubelets.locate(node)?;
         format!("https://{}/{path}", authority(&kubelet.host, kubelet.port)).parse().map_err(Status::bad_request)
     }
 }

@@ -76,8 +76,8 @@ impl StreamProxy {
             return Ok(reply);
         }
         let (scheme, client) = match address.scheme {
-            _ if destination.is_kubelet => ("https", &self.kubelets.client),
-            scheme => (if scheme.is_empty() { "http" } else { scheme }, &self.workloads),
+            _ if destination.is_kubelet => ("https", &self.clients.kubelets.client),
+            scheme => (if scheme.is_empty() { "http" } else { scheme }, &self.clients.workloads),
         };
         let origin = format!("{scheme}://{}", authority(&destination.host, destination.port));
         let path = options["path"].str();
@@ -98,7 +98,7 @@ impl StreamProxy {
             "services" => of_service(snapshot, record, address.port, self.api.features()),
             _ if is_simulated(record) => Err(Status::unavailable("this node is simulated, and listens on no port")),
             _ => {
-                let kubelet = self.kubelets.locate(record)?;
+                let kubelet = self.clients.kubelets.locate(record)?;
                 let port = address.number()?.unwrap_or(kubelet.port);
                 Ok(Destination { host: kubelet.host, port, is_kubelet: port == kubelet.port })
             }
@@ -108,8 +108,13 @@ impl StreamProxy {
     /// Checks the address that a proxy request leads to. Whoever writes a pod's or a node's status must not thereby
     /// reach what only this machine can.
     async fn check(&self, Destination { host, port, .. }: &Destination) -> Result<()> {
+        self.check_outbound()?;
         let mut found = tokio::net::lookup_host((host.as_str(), *port)).await.map_err(unreached)?;
-        if found.all(|address| is_proxyable(address.ip(), self.allow_loopback_proxy)) { Ok(()) } else { Err(barred()) }
+        if found.all(|address| is_proxyable(address.ip(), self.clients.allow_loopback_proxy)) {
+            Ok(())
+        } else {
+            Err(barred())
+        }
     }
 }
 
@@ -134,7 +139,7 @@ impl<'a> ProxyAddress<'a> {
 fn split<'a>(route: &'a Route<'_>) -> (String, &'a str) {
     let (path, segments) = (route.path.trim_start_matches('/'), if route.namespace.is_empty() { 5 } else { 7 });
     let end = path.match_indices('/').nth(segments - 1).map_or(path.len(), |(index, _)| index);
-    (format!("/{}", utf8_percent_encode(&path[..end], ESCAPED)), &path[end..])
+    (format!("{}/{}", route.prefix(), utf8_percent_encode(&path[..end], ESCAPED)), &path[end..])
 }
 
 /// The destination for a pod. Without a port, it is the first that a container declares, or else 80.

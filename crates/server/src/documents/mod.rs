@@ -49,12 +49,20 @@ const OTHER_PATHS: [&str; 13] = [
 pub(crate) struct Documents {
     api: Api,
     cache: Mutex<DocumentCache>,
+    shared: Option<Arc<SharedDocuments>>,
 }
+
+/// The documents of the virtual clusters that serve only what is compiled in. Those of one release all have the same.
+#[derive(Default)]
+pub(crate) struct SharedDocuments(Mutex<HashMap<(Release, LargeDocument), LazyDocument>>);
+
+/// A document that the first request for it builds.
+type LazyDocument = Arc<OnceCell<BuiltDocument>>;
 
 struct DocumentCache {
     catalog: Arc<Catalog>,
     aggregated_apis: Arc<Vec<AggregatedApi>>,
-    built: HashMap<LargeDocument, Arc<OnceCell<BuiltDocument>>>,
+    built: HashMap<LargeDocument, LazyDocument>,
 }
 
 /// A document that is cached, because it is costly to build.
@@ -79,8 +87,14 @@ impl Documents {
                 aggregated_apis: aggregation::all(&api),
                 built: HashMap::new(),
             }),
+            shared: None,
             api,
         }
+    }
+
+    /// The documents of a virtual cluster.
+    pub fn sharing(api: Api, shared: Arc<SharedDocuments>) -> Self {
+        Self { shared: Some(shared), ..Self::new(api) }
     }
 
     pub async fn answer(&self, head: &Parts, route: &Route<'_>) -> Result<Reply> {
@@ -117,7 +131,11 @@ impl Documents {
             media::require(&head.headers, media_type)?;
         }
         let aggregated_apis = aggregation::all(&self.api);
-        let cell = {
+        let release = self.api.features().release();
+        let is_plain = std::ptr::eq(&*catalog, self.api.compiled_catalog()) && aggregated_apis.is_empty();
+        let cell = if let Some(SharedDocuments(shared)) = self.shared.as_deref().filter(|_| is_plain) {
+            shared.lock().entry((release, which.clone())).or_default().clone()
+        } else {
             let mut cache = self.cache.lock();
             if !Arc::ptr_eq(&cache.catalog, &catalog) || !Arc::ptr_eq(&cache.aggregated_apis, &aggregated_apis) {
                 *cache = DocumentCache {
@@ -128,7 +146,6 @@ impl Documents {
             }
             cache.built.entry(which.clone()).or_default().clone()
         };
-        let release = self.api.features().release();
         let built = cell
             .get_or_try_init(|| tokio::task::spawn_blocking(move || build(release, &catalog, &aggregated_apis, &which)))
             .await;

@@ -17,7 +17,7 @@ use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, Fault, FaultReason, Report, SettingsError, schema, yaml};
 use roadstead_operations::REPLACEMENTS;
 use roadstead_operations::kind::OPERATIONS;
-use roadstead_store::{Encryption, EncryptionRule, Provider, Record, Scope, SealingKey, Txn};
+use roadstead_store::{Encryption, EncryptionRule, Key, Provider, Scope, SealingKey, Txn};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -38,18 +38,16 @@ pub(crate) async fn reseal(api: &Api) {
     if api.store().encryption().is_empty() {
         return;
     }
-    let scans = [REPLACEMENTS, OPERATIONS, LAST_SEEN]
-        .map(|resource| api.store().snapshot().scan(&Scope::resource(resource), None));
-    let rewrite = |record: Record| async move {
+    let operations = api.store().snapshot().scan(&Scope::resource(OPERATIONS), None);
+    let keys = operations.map(|operation| operation.key().clone()).chain(api.store().encryption().take_outdated());
+    let rewrite = |key: Key| async move {
         let mut txn = Txn::new();
-        txn.amend(record.key().clone(), |latest| Some(latest.payload().clone()));
+        txn.amend(key, |latest| Some(latest.payload().clone()));
         api.commit(txn).await.map(drop)
     };
-    let rewrites = stream::iter(scans.into_iter().flatten()).map(rewrite).buffer_unordered(CONCURRENCY);
+    let rewrites = stream::iter(keys).map(rewrite).buffer_unordered(CONCURRENCY);
     if let Err(error) = rewrites.try_collect::<()>().await {
-        tracing::warn!(
-            "Operations and the last sight of members keep their earlier encryption until the next start: {error}"
-        );
+        tracing::warn!("some of the server's own records keep their earlier encryption until the next start: {error}");
     }
 }
 
@@ -76,12 +74,15 @@ fn parse(text: &[u8]) -> Result<Encryption, String> {
 }
 
 /// The rule for the server's bookkeeping records. An Operation's `spec.object` and a member's objects may be of any
-/// kind, so they are encrypted if anything is, and by preference as Secrets are.
+/// kind, and a virtual cluster has keys, so they are encrypted if anything is, and by preference as Secrets are.
 fn for_bookkeeping(rules: &[EncryptionRule]) -> Option<EncryptionRule> {
     let preferred = ["secrets", OPERATIONS].map(|resource| rules.iter().find(|rule| rule.covers(resource)));
     let key = preferred.into_iter().flatten().chain(rules).find_map(EncryptionRule::sealing_key)?;
     let providers = vec![Provider::AesGcm(key.clone()), Provider::Identity];
-    Some(EncryptionRule { resources: vec![REPLACEMENTS.into(), LAST_SEEN.into()], providers })
+    Some(EncryptionRule {
+        resources: [REPLACEMENTS, LAST_SEEN, roadstead_virtual::STATES].map(String::from).into(),
+        providers,
+    })
 }
 
 fn rule(entry: Cursor<'_>, earlier: &[EncryptionRule]) -> EncryptionRule {

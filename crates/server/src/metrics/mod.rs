@@ -47,7 +47,9 @@ impl ServerMetrics {
     pub fn render(&self, api: &Api, version: &Value) -> String {
         let mut page = self.new_page();
         build_info(&mut page, version);
-        process::add_to(&mut page);
+        if api.hosting().is_none() {
+            process::add_to(&mut page);
+        }
         state::add_to(&mut page, api);
         self.backups.add_to(&mut page);
         if let Some(hub) = &self.hub {

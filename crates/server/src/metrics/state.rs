@@ -5,6 +5,7 @@ use roadstead_builtin::aggregation;
 use roadstead_builtin::aggregation::Availability;
 use roadstead_operations::kind::{OPERATIONS, PHASE};
 use roadstead_store::{Scope, Snapshot, unreadable};
+use roadstead_virtual::VirtualClusters;
 
 use super::page::MetricsPage;
 
@@ -14,6 +15,13 @@ pub(super) fn add_to(page: &mut MetricsPage, api: &Api) {
     objects(page, &snapshot);
     operations(page, &snapshot);
     aggregated_apis(page, api, &snapshot);
+    if let Some(clusters) = VirtualClusters::of(api) {
+        page.gauge(
+            "roadstead_virtual_clusters_awake",
+            "Virtual clusters that have an API here",
+            clusters.awake_count(),
+        );
+    }
     page.gauge("roadstead_leader", "Whether this replica is the one that runs the controllers", api.is_leading());
 }
 
@@ -27,6 +35,9 @@ fn store(page: &mut MetricsPage, api: &Api, snapshot: &Snapshot) {
         page.gauge("roadstead_store_quota_bytes", "What the records may take", quota);
     }
     page.gauge("roadstead_store_revision", "The latest revision that this replica has", snapshot.revision().0);
+    if api.hosting().is_some() {
+        return;
+    }
     page.gauge("roadstead_store_unreadable_records", "Records that could not be parsed", unreadable::count());
 
     let etcd = api.store().etcd_status().unwrap_or_default();

@@ -1,6 +1,7 @@
 //! ComponentStatus: the health of the control plane, which `kubectl get cs` and some dashboards still ask for.
 
 use roadstead_api::{Api, Filter, Object, Page, Result, Target};
+use roadstead_control::ControllerSelection;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupResource, Status, value};
 use roadstead_store::{Envelope, Key, Record, Snapshot, stored};
@@ -25,6 +26,10 @@ pub(super) fn is_asked_for(target: &Target) -> bool {
 }
 
 impl OwnComponents {
+    pub fn of(controllers: &ControllerSelection, simulated_nodes: u16) -> Self {
+        Self { controller_manager: !controllers.is_empty(), scheduler: simulated_nodes > 0 }
+    }
+
     /// Answers a get or a list.
     pub(super) async fn answer(self, api: &Api, context: &RequestContext<'_>, presenter: Presenter) -> Result<Reply> {
         let (route, mut all) = (context.route, self.all(api).into_iter());

@@ -16,13 +16,16 @@ use roadstead_store::{Record, stored};
 
 use super::row::Row;
 
-/// How many more bytes of encodings a cluster may cache. Beyond that, a record is encoded for each reader.
+/// How many more bytes of encodings a cluster and its virtual ones may cache. Beyond that, a record is encoded for each reader.
 struct CacheBudget {
     room: Arc<AtomicUsize>,
 }
 
 pub(crate) fn install(builder: &mut Builder) {
-    let room = Arc::new(AtomicUsize::new(builder.settings().encoding_cache_bytes));
+    let room = match builder.hosting().and_then(|hosting| hosting.host.extension()) {
+        Some(CacheBudget { room }) => room.clone(),
+        None => Arc::new(AtomicUsize::new(builder.settings().encoding_cache_bytes)),
+    };
     builder.provide(CacheBudget { room });
 }
 

@@ -150,7 +150,7 @@ async fn write(api: &Api, context: &mut RequestContext<'_>, presenter: Presenter
         _ => follower.as_ref().and_then(|follower| follower.operation()),
     };
     match operation {
-        Some(operation) => operation::accepted(api, &presenter, operation.clone()).await,
+        Some(operation) => operation::accepted(api, route, &presenter, operation.clone()).await,
         None => presenter.object(answer.code, answer.object).await,
     }
 }

@@ -51,8 +51,8 @@ pub(super) fn follow(
 }
 
 /// The 202 that gives the client an Operation.
-pub(super) async fn accepted(api: &Api, asked: &Presenter, operation: Record) -> Result<Reply> {
-    let location = format!("/apis/roadstead.dev/v1/operations/{}", operation.key().name);
+pub(super) async fn accepted(api: &Api, route: &Route<'_>, asked: &Presenter, operation: Record) -> Result<Reply> {
+    let location = format!("{}/apis/roadstead.dev/v1/operations/{}", route.prefix(), operation.key().name);
     // An Operation has no protobuf.
     let encoding = if asked.encoding == Encoding::Protobuf { Encoding::Json } else { asked.encoding };
     let presenter = Presenter::of_written(api, Target::new(api.builtin(OPERATIONS), "", ""), encoding);

@@ -34,7 +34,7 @@ struct Abandonment<'a> {
 
 impl Router {
     pub(super) async fn authenticate(&self, head: &Parts, body: Incoming, peer: &Peer) -> Routing {
-        let caller = self.api.authenticator().authenticate(head.uri.path(), &head.headers, &peer.certificate).await;
+        let caller = self.api().authenticator().authenticate(head.uri.path(), &head.headers, &peer.certificate).await;
         Routing::Here { caller, source: peer.address.ip(), body: Ok(body) }
     }
 
@@ -63,7 +63,7 @@ impl Router {
         };
 
         let request = ForwardedRequest { head, caller: &caller, peer, audit_id, is_sent: &AtomicBool::new(false) };
-        let mut abandonment = Abandonment { api: &self.api, request: &request, route, is_ruled_out: false };
+        let mut abandonment = Abandonment { api: self.api(), request: &request, route, is_ruled_out: false };
         let pass_on = async {
             *seat = self.seat(&caller, &caller, route, false)?;
             replicas.catch_up(route).await?;

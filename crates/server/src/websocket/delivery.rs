@@ -21,7 +21,7 @@ use crate::aggregated_apis;
 use crate::listener::Peer;
 use crate::media::{self, Clause, Encoding};
 use crate::reply::{Body, Chunks, Reply};
-use crate::route::{Mount, Route, Verb};
+use crate::route::{Route, Verb};
 
 /// The longest message from the client of a watch or a log. Such messages are dropped.
 const MAX_MESSAGE_BYTES: usize = 64 * 1024;
@@ -52,7 +52,7 @@ impl WebSocketDelivery {
         let route = Route::new(head);
         let is_log = route.is_log();
         // An aggregated API server speaks to its clients itself, in whatever encoding it has.
-        let is_aggregated = route.mount == Mount::Hub && aggregated_apis::find(api, &route).is_some();
+        let is_aggregated = route.is_for_own_cluster() && aggregated_apis::find(api, &route).is_some();
         if is_aggregated || !(is_log || route.verb == Verb::Watch) {
             return None;
         }

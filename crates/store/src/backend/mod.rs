@@ -6,6 +6,7 @@ mod memory;
 mod value;
 
 use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::memory::Memory;
 use crate::{CommitError, Revision, StoreError, Txn};
@@ -48,6 +49,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The problems of etcd, if that is the back end. Does not block.
     fn etcd_status(&self) -> Option<etcd::EtcdStatus> {
+        None
+    }
+
+    /// For a guest, the token that is cancelled when it is discarded.
+    fn discarded(&self) -> Option<&CancellationToken> {
         None
     }
 

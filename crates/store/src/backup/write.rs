@@ -38,7 +38,7 @@ impl BackupWriter {
             write_head(&record, length, &mut head);
             (records, size) = (records + 1, size + head.len() + length);
         }
-        let format = crate::format::of(snapshot.get(&crate::release_key()).is_some());
+        let format = crate::format::of(|resource| snapshot.0.has_any(resource));
         let pending = BackupHeader { revision: snapshot.revision(), records }.line(format).into_bytes();
         let size = (size + pending.len()) as u64;
         let digest = Some(Context::new(&SHA256));

@@ -19,7 +19,7 @@ use compact_str::CompactString;
 use self::lane::HistoryLane;
 pub(crate) use self::lane::weight;
 pub(crate) use self::repack::RecordCopies;
-use self::share::fair_share;
+pub(crate) use self::share::fair_share;
 use crate::record::Change;
 use crate::{Options, Revision, RevisionError, Snapshot};
 
@@ -167,12 +167,39 @@ impl History {
         }
 
         if has_aged || !dropped.is_empty() {
-            self.floor = dropped.iter().map(|change| change.revision).fold(self.floor, Revision::max);
-            let mut rebuilt = std::mem::take(&mut self.rebuilt);
-            rebuilt.retain(|(of, snapshot)| self.can_rebuild(of.as_deref(), None, snapshot.revision()).is_ok());
-            self.rebuilt = rebuilt;
+            self.note_dropped(&dropped);
         }
         dropped
+    }
+
+    /// Removes and returns the oldest changes of the largest resources until `most` bytes are left, whoever reads them.
+    pub fn trim_to(&mut self, most: usize) -> Vec<Change> {
+        let mut dropped = Vec::new();
+        if self.bytes > most {
+            let share = fair_share(self.lanes.values().map(HistoryLane::bytes), most);
+            for lane in self.lanes.values_mut() {
+                self.bytes -= lane.shed(share, Revision(u64::MAX), &mut dropped);
+            }
+            self.note_dropped(&dropped);
+        }
+        dropped
+    }
+
+    fn note_dropped(&mut self, dropped: &[Change]) {
+        self.floor = dropped.iter().map(|change| change.revision).fold(self.floor, Revision::max);
+        let mut rebuilt = std::mem::take(&mut self.rebuilt);
+        rebuilt.retain(|(of, snapshot)| self.can_rebuild(of.as_deref(), None, snapshot.revision()).is_ok());
+        self.rebuilt = rebuilt;
+    }
+
+    /// How much memory it keeps alive.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The most memory that it may keep alive.
+    pub fn ceiling(&self) -> usize {
+        self.limits.ceiling
     }
 
     /// The last revision that is known to be at least this old.

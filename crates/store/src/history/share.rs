@@ -1,7 +1,7 @@
 //! Max-min fairness.
 
 /// The most that each may keep so that all fit in `total`. What the small ones do not need goes to the others.
-pub(super) fn fair_share(sizes: impl Iterator<Item = usize>, total: usize) -> usize {
+pub(crate) fn fair_share(sizes: impl Iterator<Item = usize>, total: usize) -> usize {
     let mut sizes: Vec<_> = sizes.collect();
     sizes.sort_unstable();
 

@@ -54,8 +54,9 @@ async fn a_transaction_has_one_revision(open: Open<'_>) {
 
 async fn a_transaction_that_changes_nothing_takes_no_revision(open: Open<'_>) {
     let store = open(Options::default());
-    assert_eq!(store.commit(Txn::new()).await, Ok(Revision::FIRST));
-    assert_eq!(delete(&store, "pods/a/x").await, Revision::FIRST);
+    let began = store.revision();
+    assert_eq!(store.commit(Txn::new()).await, Ok(began));
+    assert_eq!(delete(&store, "pods/a/x").await, began);
 }
 
 async fn racing_updates_lose_nothing_and_see_what_they_lost_to(open: Open<'_>) {
@@ -120,8 +121,9 @@ async fn a_transaction_may_have_hundreds_of_conditions(open: Open<'_>) {
 
 async fn a_dropped_commit_still_happens(open: Open<'_>) {
     let store = open(Options::default());
+    let began = store.revision();
     store.commit(putting("pods/a/x", body(""))).now_or_never();
-    store.wait_for(Revision::FIRST.next()).await;
+    store.wait_for(began.next()).await;
     assert_eq!(paths(store.snapshot().scan(&pods(), None)), ["pods/a/x"]);
 }
 
@@ -193,7 +195,8 @@ async fn a_closed_store_refuses_writes_and_answers_reads(open: Open<'_>) {
     put(&store, "pods/a/x", body("")).await;
     assert_eq!(store.health(), Ok(()));
     tokio::join!(store.close(), store.close());
-    assert_eq!(store.health(), Err(StoreError::Closed));
-    assert_eq!(store.commit(putting("pods/a/y", body(""))).await, Err(StoreError::Closed.into()));
+    let closed = if store.is_discarded() { StoreError::Discarded } else { StoreError::Closed };
+    assert_eq!(store.health(), Err(closed.clone()));
+    assert_eq!(store.commit(putting("pods/a/y", body(""))).await, Err(closed.into()));
     assert_eq!(paths(store.snapshot().scan(&pods(), None)), ["pods/a/x"]);
 }

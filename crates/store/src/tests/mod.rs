@@ -35,6 +35,19 @@ macro_rules! for_each_backend {
                 super::$case(&|options| crate::tests::member::open_now(member.options(), options)).await;
             })*
         }
+        mod guest_in_memory {
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn $case() {
+                super::$case(&crate::guest::tests::in_memory).await;
+            })*
+        }
+        mod durable_guest {
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn $case() {
+                let dir = tempfile::tempdir().unwrap();
+                super::$case(&|options| crate::guest::tests::durable(dir.path(), options)).await;
+            })*
+        }
         mod current_etcd {
             $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
             async fn $case() {

@@ -39,7 +39,8 @@ async fn fill(store: &Store, namespace: &str, priority: Priority) -> (usize, Quo
 async fn no_namespace_takes_the_last_of_the_quota(open: Open<'_>) {
     let store = open(quota_of(QUOTA));
     let (count, refusal) = fill(&store, "a", Priority::Ordinary).await;
-    assert_eq!(refusal, QuotaError::ShareExceeded { namespace: "a".into(), held: store.used_bytes(), quota: QUOTA });
+    let over_share = QuotaError::ShareExceeded { namespace: "a".into(), held: store.used_bytes(), quota: QUOTA };
+    assert_eq!(refusal, store.reword(over_share));
     assert!((QUOTA * 87 / 100..=QUOTA * 90 / 100).contains(&store.used_bytes()));
     assert!(fill(&store, "b", Priority::Ordinary).await.0 >= 4);
     write(&store, "pods/c/small", 100, Priority::Ordinary).await.unwrap();
@@ -64,7 +65,7 @@ async fn each_priority_has_room_beyond_the_one_below(open: Open<'_>) {
     write(&store, "pods/a/x", 20 * SIZE, Priority::Bookkeeping).await.unwrap();
     write(&store, "pods/a/x", 21 * SIZE, Priority::Deletion).await.unwrap();
     let full = QuotaError::Exceeded { used: store.used_bytes(), quota: QUOTA };
-    assert_eq!(write(&store, "pods/c/x", 0, Priority::Ordinary).await, Err(full.into()));
+    assert_eq!(write(&store, "pods/c/x", 0, Priority::Ordinary).await, Err(store.reword(full).into()));
 }
 
 async fn racing_writes_do_not_pass_the_quota(open: Open<'_>) {

@@ -27,10 +27,11 @@ fn revisions(events: &[Arc<Event>]) -> Vec<Revision> {
 async fn waiting_watchers_see_racing_writes_in_order(open: Open<'_>) {
     const WRITES: usize = 400;
     let store = open(Options::default());
+    let began = store.revision();
     let watchers = [(); 3].map(|()| {
         let store = store.clone();
         tokio::spawn(async move {
-            let mut watch = store.watch(pods(), Revision::FIRST).unwrap();
+            let mut watch = store.watch(pods(), began).unwrap();
             let mut seen = Vec::new();
             while seen.len() < WRITES {
                 seen.extend(revisions(&watch.next().await.unwrap()));
@@ -73,7 +74,8 @@ async fn watchers_share_an_event_and_history_does_not_keep_it(open: Open<'_>) {
 async fn a_watcher_that_overflows_reads_on_from_history_in_whole_revisions(open: Open<'_>) {
     const KEYS: usize = 700;
     let store = open(Options::default());
-    let live = store.watch(pods(), Revision::FIRST).unwrap();
+    let began = store.revision();
+    let live = store.watch(pods(), began).unwrap();
     let mut written = Vec::new();
     for _ in 0..8 {
         let mut txn = Txn::new();
@@ -82,7 +84,7 @@ async fn a_watcher_that_overflows_reads_on_from_history_in_whole_revisions(open:
         }
         written.push(store.commit(txn).await.unwrap());
     }
-    for mut watch in [live, store.watch_all(Revision::FIRST).unwrap()] {
+    for mut watch in [live, store.watch_all(began).unwrap()] {
         for &revision in &written {
             assert!(watch.progress() < revision);
             assert_eq!(revisions(&watch.next().await.unwrap()), [revision; KEYS]);
@@ -94,8 +96,9 @@ async fn a_watcher_that_overflows_reads_on_from_history_in_whole_revisions(open:
 
 async fn a_watcher_that_never_reads_lags_and_lets_go(open: Open<'_>) {
     let store = open(history_of(1 << 20));
+    let began = store.revision();
     let [mut reading, mut flooded, mut stale] =
-        [pods(), pods(), pods().named("once")].map(|scope| store.watch(scope, Revision::FIRST).unwrap());
+        [pods(), pods(), pods().named("once")].map(|scope| store.watch(scope, began).unwrap());
     put(&store, "pods/a/once", body("")).await;
     let event = drain(&mut reading).remove(0);
     assert_eq!(Arc::strong_count(&event), 3);
@@ -113,23 +116,25 @@ async fn a_watcher_that_never_reads_lags_and_lets_go(open: Open<'_>) {
 
 async fn a_quiet_watcher_outlives_history_and_makes_progress(open: Open<'_>) {
     let store = open(history_of(2000));
+    let began = store.revision();
     put(&store, "pods/a/x", body("")).await;
-    let mut watch = store.watch(pods().in_namespace("quiet"), Revision::FIRST).unwrap();
+    let mut watch = store.watch(pods().in_namespace("quiet"), began).unwrap();
     for _ in 0..50 {
         let at = put(&store, "pods/a/x", body("")).await;
         assert_eq!(watch.progress(), at);
     }
-    assert!(store.watch(pods(), Revision::FIRST).is_err());
+    assert!(store.watch(pods(), began).is_err());
     let at = put(&store, "pods/quiet/x", body("")).await;
     assert_eq!(revisions(&drain(&mut watch)), [at]);
 }
 
 async fn closing_ends_a_watch_after_its_last_event(open: Open<'_>) {
     let store = open(Options::default());
-    let early = store.watch(pods(), Revision::FIRST).unwrap();
+    let began = store.revision();
+    let early = store.watch(pods(), began).unwrap();
     let at = put(&store, "pods/a/x", body("")).await;
     store.close().await;
-    for mut watch in [early, store.watch(pods(), Revision::FIRST).unwrap()] {
+    for mut watch in [early, store.watch(pods(), began).unwrap()] {
         assert_eq!(revisions(&watch.next().await.unwrap()), [at]);
         assert_eq!(watch.next().await.err(), Some(WatchError::Closed));
     }
@@ -145,7 +150,8 @@ async fn a_watch_of_a_closed_store_lets_other_tasks_run_before_it_ends(open: Ope
 
 async fn dropping_the_store_ends_a_watch(open: Open<'_>) {
     let store = open(Options::default());
-    let mut watch = store.watch_all(Revision::FIRST).unwrap();
+    let began = store.revision();
+    let mut watch = store.watch_all(began).unwrap();
     assert!(watch.next().now_or_never().is_none());
     let waiting = tokio::spawn(async move { watch.next().await.err() });
     drop(store);

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::Event;
 use crate::publisher::{ChangeFeed, Publisher};
 use crate::record::Change;
-use crate::{Revision, Scope, WatchError};
+use crate::{Record, Revision, Scope, WatchError};
 
 /// A number of events and of bytes. Only a single revision ever exceeds one.
 struct Limit {
@@ -96,8 +96,9 @@ impl Watcher {
     }
 
     pub(super) fn wants(&self, change: &Change) -> bool {
-        change.revision > self.after
-            && self.scope.as_ref().is_none_or(|scope| change.records().any(|record| scope.matches(record)))
+        let is_in_scope =
+            |record: &Record| self.scope.as_ref().map_or(record.is_indexed(), |scope| scope.matches(record));
+        change.revision > self.after && change.records().any(is_in_scope)
     }
 
     /// Queues an event that is about to be published, and tells whether it is the first one after `published`.

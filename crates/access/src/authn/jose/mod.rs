@@ -39,6 +39,12 @@ impl<'a> Jwt<'a> {
         self.header["alg"].str()
     }
 
+    /// The id of the key that a token says it was signed with. Nothing else of the token is read.
+    pub fn key_id_in(text: &[u8]) -> Option<Str> {
+        let (header, _) = str::from_utf8(text).ok()?.split_once('.')?;
+        Some(json::parse(&decode(header)?).ok()?.value["kid"].as_str()?.into())
+    }
+
     /// Whether one of the keys signed it. If the token names a key, no other is tried.
     pub fn is_signed_by(&self, keys: &[PublicKey]) -> bool {
         let named = self.header["kid"].str();

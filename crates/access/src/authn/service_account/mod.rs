@@ -6,13 +6,15 @@ mod verify;
 
 use std::time::Duration;
 
+use http::HeaderMap;
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
-use roadstead_model::{SettingsError, Status, User, Value, value};
+use roadstead_model::{SettingsError, Status, Str, User, Value, value};
+use rustls::pki_types::PrivateKeyDer;
 
 pub(super) use self::bound_objects::BoundObjects;
 pub use self::usage::SecretUsage;
-use super::jose::{PublicKey, SigningKey};
-use super::{ServiceAccountSettings, read_file};
+use super::jose::{Jwt, PublicKey, SigningKey};
+use super::{ServiceAccountSettings, bearer, read_file};
 use crate::Result;
 
 /// The key in [`User::extra`] for the pod that a token is bound to.
@@ -45,6 +47,16 @@ pub fn user(namespace: &str, name: &str) -> User {
 pub fn account_of(user_name: &str) -> Option<(&str, &str)> {
     let (namespace, name) = user_name.strip_prefix(USER_PREFIX)?.split_once(':')?;
     (DNS_LABEL.accepts(namespace) && DNS_SUBDOMAIN.accepts(name)).then_some((namespace, name))
+}
+
+/// The id by which tokens name this signing key.
+pub fn key_id(key: &PrivateKeyDer<'_>) -> Result<Str, String> {
+    Ok(SigningKey::new(key)?.public.id.as_str().into())
+}
+
+/// The id of the key that a request's bearer token claims to be signed with.
+pub fn claimed_key_id(headers: &HeaderMap) -> Option<Str> {
+    Jwt::key_id_in(&bearer::token(headers)?)
 }
 
 /// Signs the tokens of service accounts, and verifies them.

@@ -59,6 +59,10 @@ impl Webhook {
     /// What to send, if the write concerns this webhook.
     async fn review<'a>(&self, request: &'a Request<'a>, object: &'a Value) -> Result<Option<AdmissionReview<'a>>> {
         let Some(resource) = self.matcher.select(request, object)? else { return Ok(None) };
+        if request.api.outbound().is_imported() {
+            request.call.warn(format!("the webhook {:?} was not called, as this cluster is an import", self.name));
+            return Ok(None);
+        }
         let review = AdmissionReview::new(request, object, resource).await?;
         if self.conditions.is_empty() {
             return Ok(Some(review));

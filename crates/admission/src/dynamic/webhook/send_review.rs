@@ -23,7 +23,8 @@ impl Webhook {
         may_patch: bool,
     ) -> Result<WebhookResponse, String> {
         let (request, uid) = (review.request, uuid::Uuid::new_v4().to_string());
-        let reply = self.client.post(request.snapshot, self.question(review, &uid), self.timeout).await;
+        let question = self.question(review, &uid);
+        let reply = self.client.post(request.api.outbound(), request.snapshot, question, self.timeout).await;
         let reply = reply.map_err(|error| match error {
             WebhookError::Bundle => format!("could not get REST client: {error}"),
             _ => format!("failed to call webhook: {error}"),

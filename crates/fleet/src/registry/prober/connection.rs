@@ -10,6 +10,7 @@ use roadstead_outbound::{ApiClient, ApiError, CallError, Kubeconfig, refusal, re
 use tokio::time::sleep;
 
 use super::identity::{ObservedIdentity, other_cluster};
+use crate::registry::source::MemberSource;
 
 /// The time between two probes.
 pub const PROBE_INTERVAL: Duration = Duration::from_secs(2);
@@ -36,18 +37,20 @@ pub struct MemberConnection {
     server: Str,
     /// The uid of its Cluster.
     cluster: Str,
+    /// The member's id, if the hub knows it without asking. The credential is then good for no other cluster.
+    known_id: Option<Str>,
 }
 
 impl MemberConnection {
-    pub fn new(kubeconfig: &[u8], allowed_plugins: &[String], cluster: &str) -> Result<Self, String> {
-        let context = Kubeconfig::stored(kubeconfig, allowed_plugins).map_err(|error| error.to_string())?;
+    pub(super) fn new(source: MemberSource, allowed_plugins: &[String], cluster: &str) -> Result<Self, String> {
+        let context = Kubeconfig::stored(&source.kubeconfig, allowed_plugins).map_err(|error| error.to_string())?;
         let client = ApiClient::new(&context).map_err(|error| error.to_string())?;
-        Ok(Self { client, server: context.server().into(), cluster: cluster.into() })
+        Ok(Self { client, server: context.server().into(), cluster: cluster.into(), known_id: source.id })
     }
 
     /// Has each new connection checked, so that no request reaches another cluster between two probes.
     pub fn expect_cluster(&self, kube_system: &str) -> Result<(), ProbeFailure> {
-        if kube_system.is_empty() {
+        if kube_system.is_empty() || self.known_id.is_some() {
             return Ok(());
         }
         self.client.expect_object(KUBE_SYSTEM, kube_system).map_err(probe_failure)
@@ -65,7 +68,7 @@ impl MemberConnection {
         }
         match json::parse(reply.body()).unwrap_or_default().value.uid() {
             "" => Err(("Unreachable", "it does not answer like a Kubernetes API server".into())),
-            uid => Ok(ObservedIdentity::Uid(uid.into())),
+            uid => Ok(ObservedIdentity::Uid(self.known_id.clone().unwrap_or_else(|| uid.into()))),
         }
     }
 

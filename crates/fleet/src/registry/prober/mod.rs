@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep, timeout};
 use self::connection::{MemberConnection, PROBE_INTERVAL, PROBE_TIMEOUT, ProbeFailure, probe_failure};
 use self::identity::ObservedIdentity;
 use super::discovery::DiscoveryReader;
+use super::source::MemberSource;
 use crate::{Fleet, Member, Outage};
 
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -29,7 +30,7 @@ const MAX_MESSAGE_BYTES: usize = 2048;
 #[derive(Clone, PartialEq)]
 pub(super) struct DesiredConnection {
     pub generation: i64,
-    pub kubeconfig: Result<Vec<u8>, String>,
+    pub source: Result<MemberSource, String>,
 }
 
 /// Looks after a member for as long as its kubeconfig stays the same.
@@ -46,21 +47,21 @@ struct Prober {
 
 pub(super) async fn run(fleet: Fleet, member: Arc<Member>, mut updates: watch::Receiver<DesiredConnection>) {
     loop {
-        let DesiredConnection { generation, kubeconfig } = updates.borrow_and_update().clone();
+        let DesiredConnection { generation, source } = updates.borrow_and_update().clone();
         let prober = Prober {
             fleet: fleet.clone(),
             member: member.clone(),
             generation: generation.into(),
             result_stands: false.into(),
         };
-        let mut probing = pin!(prober.run(&kubeconfig));
+        let mut probing = pin!(prober.run(&source));
         loop {
             tokio::select! {
                 never = &mut probing => match never {},
                 changed = updates.changed() => if changed.is_err() { return },
             }
             let desired = updates.borrow_and_update().clone();
-            if desired.kubeconfig != kubeconfig {
+            if desired.source != source {
                 break;
             }
             prober.observe(desired.generation);
@@ -69,10 +70,10 @@ pub(super) async fn run(fleet: Fleet, member: Arc<Member>, mut updates: watch::R
 }
 
 impl Prober {
-    async fn run(&self, kubeconfig: &Result<Vec<u8>, String>) -> Infallible {
+    async fn run(&self, source: &Result<MemberSource, String>) -> Infallible {
         let allowed_plugins = &self.fleet.0.settings.allowed_plugins;
         let connection =
-            match kubeconfig.clone().and_then(|text| MemberConnection::new(&text, allowed_plugins, &self.member.uid)) {
+            match source.clone().and_then(|source| MemberConnection::new(source, allowed_plugins, &self.member.uid)) {
                 Ok(connection) => connection,
                 Err(why) => {
                     self.report(("BadKubeconfig", why));

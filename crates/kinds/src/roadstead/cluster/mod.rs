@@ -10,6 +10,9 @@ use crate::{CompiledKind, Context, Strategy, Traits};
 /// Its name in the store.
 pub const CLUSTERS: &str = "clusters.roadstead.dev";
 
+/// The name of VirtualClusters in the store.
+pub const VIRTUAL_CLUSTERS: &str = "virtualclusters.roadstead.dev";
+
 /// The key of the Secret that holds a member's kubeconfig.
 pub const KUBECONFIG_KEY: &str = "kubeconfig";
 
@@ -40,6 +43,17 @@ pub const KIND: CompiledKind = CompiledKind {
 pub fn secret_of(cluster: &Value) -> (&str, &str) {
     let secret = cluster.at("spec.kubeconfigSecret");
     (secret["namespace"].str(), secret["name"].str())
+}
+
+/// The namespace and name of a Cluster's virtual cluster, if it has one in place of a Secret.
+pub fn virtual_cluster_of(cluster: &Value) -> Option<(&str, &str)> {
+    let reference = cluster.at("spec.virtualCluster");
+    reference.is_set().then(|| (reference["namespace"].str(), reference["name"].str()))
+}
+
+/// Whether an update of a Cluster only pauses or resumes it, which makes no use of its credential.
+pub fn is_pause(cluster: &Value, old: &Value) -> bool {
+    !super::differ_beyond_paused(cluster, old) && cluster.labels() == old.labels() && cluster["spec"] != old["spec"]
 }
 
 /// The uid of the member's `kube-system` namespace; empty if no credential has been able to read it.
@@ -75,10 +89,13 @@ impl Strategy for Cluster {
     }
 
     fn validate(&self, cluster: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
-        for (path, format) in
-            [("spec.kubeconfigSecret.namespace", DNS_LABEL), ("spec.kubeconfigSecret.name", DNS_SUBDOMAIN)]
-        {
-            let part = cluster.field(path);
+        let (secret, virtual_cluster) = (cluster.field("spec.kubeconfigSecret"), cluster.field("spec.virtualCluster"));
+        if virtual_cluster.is_set() {
+            secret.absent("may not be given beside spec.virtualCluster");
+        }
+        let reference = if virtual_cluster.is_set() { virtual_cluster } else { secret };
+        for (name, format) in [("namespace", DNS_LABEL), ("name", DNS_SUBDOMAIN)] {
+            let part = reference.field(name);
             if part.required() {
                 part.is(format);
             }

@@ -6,12 +6,18 @@ required: [spec]
 properties:
   spec:
     type: object
-    description: How to reach the member, and as whom.
-    required: [kubeconfigSecret]
+    description: How to reach the member, and as whom. It has either kubeconfigSecret or virtualCluster.
     properties:
       kubeconfigSecret:
         type: object
         description: The Secret whose key kubeconfig leads to the member. Changes to it take effect at once.
+        required: [namespace, name]
+        properties:
+          namespace: {type: string, description: Its namespace.}
+          name: {type: string, description: Its name.}
+      virtualCluster:
+        type: object
+        description: The VirtualCluster of this hub that is the member.
         required: [namespace, name]
         properties:
           namespace: {type: string, description: Its namespace.}
@@ -28,7 +34,7 @@ properties:
     properties:
       id:
         type: string
-        description: "What tells the member from others: the uid of its kube-system namespace, or else its first URL. It never changes."
+        description: "What tells the member from others: the uid of its VirtualCluster or its kube-system namespace, or else its first URL. It never changes."
       kubeSystemUID: {type: string, description: "If the id is a URL, the uid of kube-system, once a credential has read it."}
       version: {type: string, description: Its version of Kubernetes.}
       lastContactTime: {type: string, format: date-time, description: "When it last answered, to within a minute."}

@@ -14,8 +14,9 @@ use super::gate::{Gate, RedbHeader};
 use super::reserve::{Reserve, SMALL_FILES};
 use super::tables::Deletions;
 use super::{DiskError, tables};
-use crate::record::Change;
+use crate::format;
 use crate::snapshot::State;
+use crate::txn::Draft;
 use crate::{Encryption, Options, Revision, StoreError};
 
 /// Reads never go to redb, so its cache only has to hold the upper levels of the tree and one batch.
@@ -65,7 +66,8 @@ impl Disk {
                 let storage = storage(FileBackend::new(directory.begin_database()?));
                 let opened = OpenDatabase::start(&storage, options.fsync, |database| {
                     let first = Revision::FIRST;
-                    tables::save(database, &[], first, first, &options.encryption).map_err(DiskError::database)?;
+                    tables::save(database, &[], first, format::FIRST, first, &options.encryption)
+                        .map_err(DiskError::database)?;
                     let deletions = Deletions { known_since: first, last: Vec::new() };
                     Ok((State::new(first, Vec::new(), &options.indexed_fields), deletions))
                 })?;
@@ -92,10 +94,11 @@ impl Disk {
     }
 
     /// Makes the changes durable, or takes back whatever of them reached the file.
-    pub fn save(&mut self, changes: &[Change], revision: Revision) -> Result<(), StoreError> {
+    pub fn save(&mut self, Draft { state, changes }: &Draft) -> Result<(), StoreError> {
+        let (revision, format) = (state.revision, format::of(|resource| state.has_any(resource)));
         let session = self.take_session()?;
         let saved = without_panic(|| {
-            tables::save(&session.database, changes, revision, self.deletions_known_since, &self.encryption)
+            tables::save(&session.database, changes, revision, format, self.deletions_known_since, &self.encryption)
                 .map_err(DiskError::database)
         });
         self.conclude(session, saved, revision)

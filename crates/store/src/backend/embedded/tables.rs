@@ -36,6 +36,7 @@ pub(super) fn save(
     database: &Database,
     changes: &[Change],
     revision: Revision,
+    format: u32,
     deletions_known_since: Revision,
     encryption: &Encryption,
 ) -> Result<(), redb::Error> {
@@ -43,6 +44,7 @@ pub(super) fn save(
     let last_deletions: BTreeMap<_, _> = deletions.map(|change| (&change.key().resource, change.revision)).collect();
 
     write(database, revision, |rows, meta| {
+        meta.insert(FORMAT_ROW, u64::from(format))?;
         meta.insert(NOTED_SINCE_ROW, deletions_known_since.0)?;
         meta.insert(NOTED_THROUGH_ROW, revision.0)?;
         for (resource, revision) in last_deletions {
@@ -50,9 +52,6 @@ pub(super) fn save(
         }
 
         for change in changes {
-            if change.key().resource == format::RELEASE_RESOURCE {
-                meta.insert(FORMAT_ROW, u64::from(format::of(change.current.is_some())))?;
-            }
             if let Some(previous) = &change.previous {
                 rows.remove(previous.revision(), previous.key())?;
             }
@@ -73,8 +72,8 @@ pub(super) fn fill(
 ) -> Result<Revision, redb::Error> {
     let last = Revision(first.0 + records.len() as u64);
     write(database, last, |rows, meta| {
-        let records_release = records.contains_key(&format::release_key());
-        meta.insert(FORMAT_ROW, u64::from(format::of(records_release)))?;
+        let format = format::of(|resource| records.keys().any(|key| key.resource == resource));
+        meta.insert(FORMAT_ROW, u64::from(format))?;
         for (done, (key, stored)) in (1..).zip(records) {
             rows.insert(Revision(first.0 + done), key, stored)?;
             progress(done);
@@ -93,9 +92,6 @@ fn write(
     {
         let mut meta = txn.open_table(META)?;
         change(&mut Rows { table: txn.open_table(RECORDS)?, key: Vec::new(), value: Vec::new() }, &mut meta)?;
-        if meta.get(FORMAT_ROW)?.is_none() {
-            meta.insert(FORMAT_ROW, u64::from(format::FIRST))?;
-        }
         meta.insert(REVISION_ROW, revision.0)?;
     }
     Ok(txn.commit()?)

@@ -185,10 +185,10 @@ impl DiskWriter {
 
     fn save(&mut self, draft: &Draft, room: &Room) -> Result<(), StoreError> {
         if !self.is_full {
-            return self.disk.save(&draft.changes, draft.state.revision);
+            return self.disk.save(draft);
         }
         self.disk.reserve.lend_for(room.taken);
-        let saved = self.disk.save(&draft.changes, draft.state.revision);
+        let saved = self.disk.save(draft);
         // Refilled at once, or whatever has filled the disk would take the freed space too.
         self.disk.reserve.refill();
         saved

@@ -9,7 +9,7 @@ use super::chunks::{self, SMALLEST_SPLIT, Split};
 use super::layout::StoreLayout;
 use super::lookback;
 use super::messages::{self, Compare, Operation, Relation};
-use crate::format::{self, release_key};
+use crate::format;
 use crate::snapshot::State;
 use crate::{CommitError, Expect, Key, Payload, Record, StoreError, Txn};
 
@@ -61,9 +61,8 @@ pub(super) fn plan(
         return out_of_space();
     }
 
-    let release = release_key();
-    let present_format = format::of(state.get(&release).is_some());
-    let next_format = writes.get(&release).map_or(present_format, |payload| format::of(payload.is_some()));
+    let present_format = format::of(|resource| state.has_any(resource));
+    let next_format = format::of(|resource| will_have_any(state, &writes, resource));
 
     let (mut success, splits) = operations(layout, state, &writes, must_split);
     if lacks_space {
@@ -99,6 +98,14 @@ pub(super) fn plan(
     compares.push(layout.is_same_store());
 
     Ok(Some(TxnPlan { splits, request: messages::Txn { compares, success: nested(success), failure }, doomed }))
+}
+
+/// Whether a resource has any record after these writes.
+fn will_have_any(state: &State, writes: &Writes, resource: &str) -> bool {
+    let is_put = |(key, payload): (&&Key, &Option<&Payload>)| key.resource == resource && payload.is_some();
+    let next = |record: &&Record| state.first_after(resource, Some(record.key()));
+    let mut stored = std::iter::successors(state.first_after(resource, None), next);
+    writes.iter().any(is_put) || stored.any(|record| !writes.contains_key(record.key()))
 }
 
 /// The puts and deletes for these writes, and the values that go in chunks.

@@ -70,7 +70,7 @@ pub(crate) async fn restore(
         done += count;
         progress(done);
     }
-    let format = crate::format::of(records.contains_key(&crate::release_key()));
+    let format = crate::format::of(|resource| records.keys().any(|key| key.resource == resource));
     let last = restore.write(claimed, restore.keys.found(format, first)).await?;
     Ok(Revision(first.0 + (last - claimed)))
 }
