@@ -57,6 +57,7 @@ mod simulation;
 mod source;
 mod stalls;
 mod stock_components;
+mod virtual_clusters;
 mod webhooks;
 mod websockets;
 mod workloads;

@@ -23,6 +23,8 @@ pub struct Endpoint {
     pub(super) trust: PathBuf,
     pub(super) kubeconfig: PathBuf,
     pub(super) token_file: String,
+    /// The path under which the cluster is served. It is empty for a server's own.
+    prefix: String,
 }
 
 impl Endpoint {
@@ -30,7 +32,25 @@ impl Endpoint {
     pub(super) fn new(trust: &str) -> Self {
         let (port, dir) = (free_port(), Scratch::new());
         let users = format!("{ADMIN_TOKEN},admin,1,system:masters\nalice-token,alice,2,dev\nbob-token,bob,3,ops\n");
-        let cluster = value!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": dir.file(trust)});
+        let (trust, token_file) = (dir.file(trust).into(), dir.write("tokens.csv", &users));
+        let mut endpoint = Self { port, trust, kubeconfig: PathBuf::new(), token_file, dir, prefix: String::new() };
+        endpoint.lead_to("");
+        endpoint
+    }
+
+    /// The cluster that the same server has under a path, with a directory of its own.
+    pub(super) fn under(&self, prefix: &str) -> Self {
+        let (trust, token_file) = (self.trust.clone(), self.token_file.clone());
+        let (kubeconfig, dir) = (PathBuf::new(), Scratch::new());
+        let mut endpoint = Self { port: self.port, trust, kubeconfig, token_file, dir, prefix: String::new() };
+        endpoint.lead_to(prefix);
+        endpoint
+    }
+
+    /// Points its clients and its kubeconfig at a path of the server.
+    pub(super) fn lead_to(&mut self, prefix: &str) {
+        self.prefix = prefix.into();
+        let cluster = value!({"server": self.url(), "certificate-authority": self.trust.to_str()});
         let kubeconfig = value!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -39,12 +59,11 @@ impl Endpoint {
             "clusters": [{"name": "test", "cluster": cluster}],
             "users": [{"name": "test", "user": {"token": ADMIN_TOKEN}}],
         });
-        let kubeconfig = dir.write("kubeconfig", &kubeconfig.to_string()).into();
-        Self { port, trust: dir.file(trust).into(), kubeconfig, token_file: dir.write("tokens.csv", &users), dir }
+        self.kubeconfig = self.dir.write("kubeconfig", &kubeconfig.to_string()).into();
     }
 
     pub fn url(&self) -> String {
-        format!("https://127.0.0.1:{}", self.port)
+        format!("https://127.0.0.1:{}{}", self.port, self.prefix)
     }
 
     /// The kubeconfig that [`kubectl`](Self::kubectl) and [`helm`](Self::helm) use.

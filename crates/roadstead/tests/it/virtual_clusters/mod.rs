@@ -1,0 +1,4 @@
+//! Virtual clusters.
+
+mod commands;
+mod imports;
