@@ -1,4 +1,5 @@
-//! The programs in Go, Java and JavaScript under `crates/roadstead/tests`, which use the published client libraries.
+//! The programs in Go, Java and JavaScript under `crates/roadstead/tests`, which use the published client libraries,
+//! and the tests of `go/virtualtest`.
 
 use std::fs;
 use std::path::Path;
@@ -17,20 +18,26 @@ pub fn build(root: &Path) -> anyhow::Result<()> {
     let peers = root.join("target/peers");
     let output = root.join("target/programs");
 
-    build_go(&sources.join("go"), &peers, &output.join("go"))?;
+    build_go(root, &peers, &output.join("go"))?;
     build_java(&sources.join("java"), &peers, &output.join("java"))?;
     install_javascript(&sources.join("javascript"), &peers)
 }
 
-/// The operator's envtest suite, and the kubelet.
-fn build_go(source: &Path, peers: &Path, output: &Path) -> anyhow::Result<()> {
+/// The test suites, and the kubelet. The two modules pin the same versions, so their libraries are compiled once.
+fn build_go(root: &Path, peers: &Path, output: &Path) -> anyhow::Result<()> {
     let tools = toolchain::GO.install(peers)?;
-    unless_current(&output.join("built.txt"), &fingerprint(source, &["."])?, || {
+    let modules = ["crates/roadstead/tests/go", "go/virtualtest"];
+    let [programs, virtualtest] = modules.map(|module| root.join(module));
+    unless_current(&output.join("built.txt"), &fingerprint(root, &modules)?, || {
         eprintln!("Building tests/go, which takes some minutes the first time");
-        let mut suite = go_command(&tools, "test", source, &output.join("greeter.test"))?;
-        run(suite.args(QUICK_GO).args(["-c", "-vet=off", "./greeter"]))?;
+        // Given a folder that exists, Go writes each suite into it as PACKAGE.test.
+        fs::create_dir_all(output)?;
+        for (module, packages) in [(&programs, &["./greeter", "./forks"][..]), (&virtualtest, &["."])] {
+            let mut suites = go_command(&tools, "test", module, output)?;
+            run(suites.args(QUICK_GO).args(["-c", "-vet=off"]).args(packages))?;
+        }
 
-        let mut kubelet = go_command(&tools, "build", source, &output.join("kubelet"))?;
+        let mut kubelet = go_command(&tools, "build", &programs, &output.join("kubelet"))?;
         run(kubelet.args(QUICK_GO).arg("./kubelet"))
     })
 }

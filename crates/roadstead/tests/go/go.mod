@@ -4,8 +4,11 @@ go 1.26.0
 
 require (
 	k8s.io/client-go v0.37.2
+	roadstead.dev/virtualtest v0.0.0
 	sigs.k8s.io/controller-runtime v0.25.3
 )
+
+replace roadstead.dev/virtualtest => ../../../../go/virtualtest
 
 require (
 	github.com/moby/spdystream v0.5.1 // indirect

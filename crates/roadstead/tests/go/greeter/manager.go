@@ -31,11 +31,15 @@ func SetupWithManager(ctx context.Context, manager ctrl.Manager) error {
 	whom := func(object client.Object) []string {
 		return []string{object.(*v1.Greeting).Spec.Whom}
 	}
-	greeter := &reconciler{Client: manager.GetClient(), events: manager.GetEventRecorder(Name)}
-
 	return errors.Join(
 		manager.GetFieldIndexer().IndexField(ctx, &v1.Greeting{}, WhomIndex, whom),
 		ctrl.NewWebhookManagedBy(manager, &v1.Greeting{}).WithDefaulter(admitter{}).WithValidator(admitter{}).Complete(),
-		ctrl.NewControllerManagedBy(manager).For(&v1.Greeting{}).Owns(&corev1.ConfigMap{}).Complete(greeter),
+		AddController(manager),
 	)
+}
+
+// AddController adds the controller alone, so that the manager needs no webhook server.
+func AddController(manager ctrl.Manager) error {
+	greeter := &reconciler{Client: manager.GetClient(), events: manager.GetEventRecorder(Name)}
+	return ctrl.NewControllerManagedBy(manager).For(&v1.Greeting{}).Owns(&corev1.ConfigMap{}).Complete(greeter)
 }

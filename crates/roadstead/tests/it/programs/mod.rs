@@ -6,6 +6,7 @@ mod go;
 mod java;
 mod javascript;
 mod kubectl;
+mod virtualtest;
 
 use std::env;
 use std::path::{Path, PathBuf};
