@@ -9,7 +9,7 @@ use roadstead_api::admission::Request;
 use roadstead_api::{Api, Attempt, Builder, Change, Result, Target, WriteHook};
 use roadstead_model::Value;
 use roadstead_model::time::Timestamp;
-use roadstead_store::{Envelope, Expect, Key, Record, Scope, Txn};
+use roadstead_store::{Envelope, Expect, Key, Payload, Record, Scope, Snapshot, Txn};
 
 use crate::settings::settings;
 
@@ -55,8 +55,17 @@ impl WriteHook for WriteTimes {
 }
 
 fn stamp(key: Key, now: Timestamp, txn: &mut Txn) {
-    let body = now.as_millisecond().to_be_bytes();
-    txn.put(key, Envelope { body: &body, ..Envelope::default() }.encode());
+    txn.put(key, encode(now));
+}
+
+fn encode(time: Timestamp) -> Payload {
+    Envelope { body: &time.as_millisecond().to_be_bytes(), ..Envelope::default() }.encode()
+}
+
+/// The records which say that every Event was written now.
+pub(crate) fn write_times(snapshot: &Snapshot, now: Timestamp) -> impl Iterator<Item = (Key, Payload)> {
+    let events = snapshot.scan(&Scope::resource(EVENTS), None);
+    events.map(move |event| (Key::new(WRITE_TIMES, &event.key().namespace, &event.key().name), encode(now)))
 }
 
 /// Removes Events as they expire. While there is none, it waits for one.

@@ -8,6 +8,7 @@
 //! | `tokens` | `serviceaccounts/token`, and the day on which a token Secret was last used |
 //! | `reviews` | TokenReviews and the access reviews |
 //! | `event_expiry` | Removes Events after `--event-ttl` |
+//! | `implied` | What the hooks above would have stored for the objects of an import |
 //! | [`aggregation`] | APIServices, and the aggregated API servers behind them |
 //!
 //! Each plugs into the core through [`Builder`], so they are also the shortest examples of an action (`reviews`) and of a
@@ -32,6 +33,7 @@
 pub mod aggregation;
 mod bootstrap;
 mod event_expiry;
+mod implied;
 mod pods;
 mod reviews;
 mod services;
@@ -42,6 +44,7 @@ mod tokens;
 
 use roadstead_api::Builder;
 
+pub use self::implied::implied_records;
 pub use self::services::{PortRange, ServiceRanges, withdraw};
 pub use self::settings::{HostServer, Settings};
 

@@ -83,4 +83,4 @@ pub use runtime::bench::Bench;
 pub use runtime::{Caller, Controller, Outlook, Plan, Trigger, World, Write, WriteVerb, outlook};
 pub use selection::ControllerSelection;
 pub use settings::{CertificateOrder, CertificateSigner, Certificates, ManagedElsewhere, Settings};
-pub use simulation::{is_simulated, simulated_node_of};
+pub use simulation::{is_simulated, simulate_imported, simulated_node_of};

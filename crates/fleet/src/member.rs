@@ -89,7 +89,7 @@ impl Member {
     }
 
     /// Its version of Kubernetes, such as `v1.34.3`. Empty until it has answered.
-    pub(crate) fn version(&self) -> &str {
+    pub fn version(&self) -> &str {
         &self.version
     }
 

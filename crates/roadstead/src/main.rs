@@ -1,4 +1,4 @@
-//! A Kubernetes 1.34 API server in one small binary.
+//! A Kubernetes API server in one small binary.
 //!
 //! This crate is the command line. The server itself is the library `roadstead_server`.
 //!
@@ -9,9 +9,10 @@
 //! | `operate` | `wait`, `drain`, `restart` and `rollback` |
 //! | `join` | Adding a cluster to a hub's fleet |
 //! | `propagation` | `plan`, `approve`, `pause`, `resume` and `orphans` |
+//! | `virtual_cluster` | `virtual create`, `kubeconfig`, `reset` and `delete` |
 //! | `envtest` | The stand-ins for envtest's `kube-apiserver` and `etcd` |
 //! | `completions` | Shell completions |
-//! | `client` | What the commands that talk to a server share |
+//! | `client`, `interruption` | What the commands that talk to a server share |
 //! | `terminal`, `progress`, `standard_error` | Output, progress bars and the server's log |
 //!
 //! Start at `serve.rs`. The doc comments of commands and flags are the text of `--help`.
@@ -21,6 +22,7 @@ mod client;
 mod completions;
 mod envtest;
 mod flags;
+mod interruption;
 mod join;
 mod operate;
 mod progress;
@@ -30,6 +32,7 @@ mod serve;
 mod standard_error;
 mod terminal;
 mod verify;
+mod virtual_cluster;
 
 use std::process::ExitCode;
 
@@ -38,7 +41,7 @@ use clap::{Parser, Subcommand};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// A Kubernetes 1.34 API server in one small binary.
+/// A Kubernetes API server in one small binary.
 #[derive(Parser)]
 #[command(name = "roadstead", version, args_override_self = true)]
 struct Cli {
@@ -62,6 +65,9 @@ enum Command {
     Envtest(envtest::EnvtestFlags),
     /// Add a cluster to the fleet of the hub in the kubeconfig
     Join(Box<join::JoinFlags>),
+    /// Make, reset and delete virtual clusters: empty ones, forks and imports
+    #[command(subcommand)]
+    Virtual(Box<virtual_cluster::VirtualCommand>),
     /// Print a script that completes these commands in a shell
     Completions(completions::CompletionsFlags),
 }
@@ -78,6 +84,7 @@ fn main() -> ExitCode {
         Command::Restore(flags) => restore::run(*flags),
         Command::Envtest(flags) => envtest::fill(&flags).inspect_err(|_| envtest::fail_eval()),
         Command::Join(flags) => join::run(&flags),
+        Command::Virtual(command) => virtual_cluster::run(&command),
         Command::Completions(flags) => completions::run(&flags),
     };
     exit_code(outcome)

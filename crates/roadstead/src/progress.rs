@@ -57,6 +57,24 @@ pub fn items(total: u64, name: &'static str) -> ProgressBar {
     bar(Some(total), COUNTED).with_message(name)
 }
 
+/// A spinner for a command whose standard output a shell evaluates. Off a terminal it shows nothing.
+pub fn on_standard_error() -> ProgressBar {
+    let bar = bar(None, UNCOUNTED);
+    bar.set_draw_target(ProgressDrawTarget::stderr());
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(TICK);
+    }
+    bar
+}
+
+/// Makes a spinner a bar, which shows how much is done and of how much.
+pub fn count(bar: &ProgressBar, done: usize, total: usize, message: &str) {
+    bar.set_style(style(COUNTED));
+    bar.set_length(total as u64);
+    bar.set_position(done as u64);
+    bar.set_message(printable(message));
+}
+
 fn bar(total: Option<u64>, template: &str) -> ProgressBar {
     let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::stdout());
     bar.with_style(style(template)).with_finish(ProgressFinish::AndClear)

@@ -17,11 +17,13 @@
 //! | `requests` | Creating, resetting and deleting one, each in a single transaction of the host |
 //! | `entrance` | Who gets in, and as whom |
 //! | `lifecycle` | Opening, waking, falling asleep, work that is due, and expiry |
+//! | [`import`] | Copies of real clusters |
 //! | `members` | Virtual clusters as members of the fleet |
 //!
 //! Start at `requests/create.rs`, and then follow a request from `entrance.rs`.
 
 mod entrance;
+pub mod import;
 mod keys;
 pub mod kind;
 mod lifecycle;

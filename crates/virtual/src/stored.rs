@@ -9,6 +9,7 @@ use roadstead_store::guest::LayerId;
 use roadstead_store::{Envelope, Expect, Key, Payload, Record, Revision, Scope, Snapshot, Txn, stored};
 
 use crate::ClusterKeys;
+use crate::import::ImportStage;
 use crate::kind::{Setup, Spec, VIRTUAL_CLUSTERS};
 
 /// The records beside VirtualClusters, under the same namespace and name. They hold private keys.
@@ -29,6 +30,8 @@ pub(crate) struct ClusterState {
     pub is_imported: bool,
     /// Whether its import has yet to finish.
     pub is_importing: bool,
+    /// How far such an import has got.
+    pub import_stage: ImportStage,
     pub progress: Progress,
 }
 
@@ -77,6 +80,7 @@ impl ClusterState {
                 overlay: record.label(OVERLAY).and_then(|overlay| overlay.parse().ok()),
                 is_imported: body["imported"].is_true(),
                 is_importing: body["importing"].is_true(),
+                import_stage: ImportStage::named(body["importStage"].str()),
                 progress: Progress { established_by: body["establishedBy"].str().into(), idle },
             }
         })
@@ -91,6 +95,7 @@ impl ClusterState {
             "keys": self.keys.to_value(),
             "imported": self.is_imported,
             "importing": self.is_importing,
+            "importStage": self.import_stage.name(),
             "establishedBy": &self.progress.established_by,
             "idle": idle,
         }));

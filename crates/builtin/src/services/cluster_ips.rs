@@ -115,15 +115,7 @@ impl Allocation<'_> {
         if !self.is_address_free(ip, (namespace, name) == ("default", KUBERNETES)) {
             return Err(refuse("provided IP is already allocated"));
         }
-        let key = key(ip);
-        let labels = value!({
-            "ipaddress.kubernetes.io/ip-family": Family::of(ip).name(),
-            "ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io",
-        });
-        let claim = value!({
-            "metadata": {"name": &key.name, "labels": labels},
-            "spec": {"parentRef": {"resource": SERVICES, "namespace": namespace, "name": name}},
-        });
+        let (key, claim) = (key(ip), ip_address(service, ip));
         let target = Target::new(self.api.builtin(IP_ADDRESSES), "", &key.name);
         self.api.stage_unadmitted(&Call::by_server(), &target, self.snapshot, claim, self.txn)?;
         if let Some((range, unchanged)) = source.offered_by {
@@ -137,7 +129,19 @@ pub(super) fn key(ip: IpAddr) -> Key {
     Key::new(IP_ADDRESSES, "", &ip.to_string())
 }
 
-fn cluster_ips(service: &Value) -> impl Iterator<Item = IpAddr> {
+/// The IPAddress by which a Service holds an address.
+pub(super) fn ip_address(service: &Value, ip: IpAddr) -> Value {
+    let labels = value!({
+        "ipaddress.kubernetes.io/ip-family": Family::of(ip).name(),
+        "ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io",
+    });
+    value!({
+        "metadata": {"name": ip.to_string(), "labels": labels},
+        "spec": {"parentRef": {"resource": SERVICES, "namespace": service.namespace(), "name": service.name()}},
+    })
+}
+
+pub(super) fn cluster_ips(service: &Value) -> impl Iterator<Item = IpAddr> {
     service.at("spec.clusterIPs").strs().filter_map(address::parse_ip)
 }
 

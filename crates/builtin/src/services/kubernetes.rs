@@ -1,5 +1,6 @@
 //! The default ServiceCIDR, and the Service by which pods reach the API.
 
+use ipnet::IpNet;
 use roadstead_api::{Api, Result};
 use roadstead_kinds::address::Family;
 use roadstead_model::{Value, value};
@@ -16,14 +17,7 @@ pub(crate) fn bootstrap_objects(api: &Api) -> Vec<BootstrapObject> {
     let (ranges, advertised) = (&settings(api).service_cluster_ip_range, host(api).advertise_address);
     let kept = |resource, object| BootstrapObject { resource, object, kept: true };
 
-    let ready = value!({
-        "type": "Ready",
-        "status": "True",
-        "message": "Kubernetes default Service CIDR is ready",
-        "lastTransitionTime": api.now(),
-    });
-    let cidrs: Value = ranges.networks().iter().map(ToString::to_string).collect();
-    let range = value!({"metadata": {"name": KUBERNETES}, "spec": {"cidrs": cidrs}, "status": {"conditions": [ready]}});
+    let range = default_range(api, ranges.networks());
     let service = value!({
         "metadata": metadata(value!({"component": "apiserver", "provider": "kubernetes"})),
         "spec": {
@@ -33,6 +27,18 @@ pub(crate) fn bootstrap_objects(api: &Api) -> Vec<BootstrapObject> {
         },
     });
     [kept(SERVICE_CIDRS, range), kept(SERVICES, service)].into_iter().chain(endpoint_objects(api)).collect()
+}
+
+/// The default ServiceCIDR.
+pub(super) fn default_range(api: &Api, networks: &[IpNet]) -> Value {
+    let ready = value!({
+        "type": "Ready",
+        "status": "True",
+        "message": "Kubernetes default Service CIDR is ready",
+        "lastTransitionTime": api.now(),
+    });
+    let cidrs: Value = networks.iter().map(ToString::to_string).collect();
+    value!({"metadata": {"name": KUBERNETES}, "spec": {"cidrs": cidrs}, "status": {"conditions": [ready]}})
 }
 
 pub(super) fn endpoint_objects(api: &Api) -> Vec<BootstrapObject> {

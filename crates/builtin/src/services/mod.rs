@@ -4,6 +4,7 @@
 //! given twice or lost, whatever races or crashes, and there is nothing to repair.
 
 mod cluster_ips;
+mod implied;
 mod kubernetes;
 mod node_ports;
 mod pool;
@@ -16,6 +17,7 @@ use roadstead_store::{Snapshot, Txn, stored};
 
 use crate::settings::settings;
 
+pub(crate) use implied::implied_records;
 pub(crate) use kubernetes::{bootstrap_objects, follow};
 pub use ranges::{PortRange, ServiceRanges};
 pub use replicas::withdraw;

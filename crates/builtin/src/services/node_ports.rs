@@ -112,12 +112,12 @@ impl Allocation<'_> {
     }
 }
 
-fn key(number: i64) -> Key {
+pub(super) fn key(number: i64) -> Key {
     Key::new(NODE_PORTS, "", itoa::Buffer::new().format(number))
 }
 
 /// The ports that were claimed for a Service. Those written on an ExternalName Service are only text.
-fn held(service: &Value) -> HashSet<i64> {
+pub(super) fn held(service: &Value) -> HashSet<i64> {
     let spec = Spec::of(service);
     spec.node_ports().chain(service.at(HEALTH_CHECK).as_int()).filter(|_| spec.may_have_node_ports()).collect()
 }

@@ -1,6 +1,6 @@
 //! The Endpoints object of a Service that has a selector.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use roadstead_api::DeleteOptions;
 use roadstead_model::{Value, value};
@@ -60,12 +60,22 @@ impl Controller for EndpointsController {
             new.remove_annotation(OVER_CAPACITY);
         }
         let subsets = subsets(&service, &addresses);
-        new.set("subsets", (!subsets.is_empty()).then_some(subsets));
+        // Kubernetes orders them by a hash, which is no reason to rewrite an import.
+        if !world.is_imported() || in_any_order(new["subsets"].items()) != in_any_order(&subsets) {
+            new.set("subsets", (!subsets.is_empty()).then_some(subsets));
+        }
         Plan::from_iter(match old {
             None => world.is_open(&key.namespace).then(|| Write::create(ENDPOINTS, new)),
             Some(old) => (new != old).then(|| Write::update(ENDPOINTS, new)),
         })
     }
+}
+
+/// Subsets in a form that does not depend on their order, or on that of their addresses and ports.
+fn in_any_order(subsets: &[Value]) -> BTreeSet<[BTreeSet<String>; 3]> {
+    let entries = |list: &Value| list.items().iter().map(Value::to_string).collect();
+    let lists = |subset: &Value| ["addresses", "notReadyAddresses", "ports"].map(|list| entries(&subset[list]));
+    subsets.iter().map(lists).collect()
 }
 
 #[derive(Clone, Copy)]

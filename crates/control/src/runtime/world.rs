@@ -176,6 +176,11 @@ impl World {
         &self.api
     }
 
+    /// Whether the cluster is a copy of another, whose objects were made by other controllers than these.
+    pub(crate) fn is_imported(&self) -> bool {
+        self.api.outbound().is_imported()
+    }
+
     /// Whether the workload under this key is to run somewhere else.
     pub fn is_managed_elsewhere(&self, key: &Key) -> bool {
         let Some(elsewhere) = &self.shared.managed_elsewhere else { return false };

@@ -4,6 +4,7 @@
 //! have no other load balancer.
 
 mod balancer;
+mod imported;
 mod kubelet;
 mod nodes;
 mod scheduler;
@@ -18,6 +19,7 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Record, Scope, Snapshot};
 
 pub(crate) use self::balancer::Balancer;
+pub use self::imported::simulate_imported;
 pub(crate) use self::kubelet::SimulatedKubelet;
 pub(crate) use self::nodes::Nodes;
 pub(crate) use self::scheduler::Scheduler;

@@ -6,6 +6,7 @@ use roadstead_api::DeleteOptions;
 use roadstead_model::{Features, Gate, Value, value};
 use roadstead_store::Key;
 
+use super::imported::is_imported;
 use super::{SIMULATED_LABEL, is_simulated, pods_on};
 use crate::{Controller, Plan, Trigger, World, Write};
 
@@ -41,6 +42,8 @@ impl Controller for Nodes {
         let Some(number) = number(key) else { return plan };
         match world.snapshot.get(key) {
             None if number <= self.0 => plan.add(Write::create("nodes", new_node(&key.name, number, world))),
+            // The origin of an import may have had simulated nodes of its own.
+            Some(record) if world.is_imported() && is_imported(&world.read(&record)) => {}
             Some(record) if is_simulated(&record) && number <= self.0 => {
                 let node = world.read(&record);
                 plan.extend(redeclare(&node, world.api.features()).or_else(|| untaint(node)));

@@ -4,6 +4,7 @@ use roadstead_api::DeleteOptions;
 use roadstead_model::{Value, value};
 use roadstead_store::Key;
 
+use super::imported::is_imported;
 use super::{is_simulated, simulated_labels};
 use crate::pods::owner_reference;
 use crate::{Controller, Plan, Trigger, World, Write};
@@ -14,6 +15,7 @@ pub(super) const CLASSES: &str = "storageclasses.storage.k8s.io";
 
 const CLASS_NAME: &str = "simulated";
 const PROVISIONER: &str = "simulated.roadstead.dev";
+const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
 const IS_DEFAULT: &str = "storageclass.kubernetes.io/is-default-class";
 
 /// Keeps the class `simulated` while there are simulated nodes.
@@ -43,7 +45,7 @@ impl Controller for SimulatedClass {
                 }
                 Some(Write::create(CLASSES, class))
             }
-            Some(class) if !self.is_wanted && is_simulated(&class) => {
+            Some(class) if !self.is_wanted && is_simulated(&class) && !world.is_imported() => {
                 Some(Write::delete(&class, DeleteOptions::default()))
             }
             _ => None,
@@ -95,14 +97,14 @@ fn provide(world: &World, key: &Key) -> Option<Plan> {
     let (mut plan, mut claim, name) = (Plan::default(), old.clone(), volume_name(old.uid()));
     let (volume, size) = (world.find(VOLUMES, "", &name), old.at("spec.resources.requests.storage"));
     if old.at("spec.volumeName").is_zero() {
-        if world.is_managed_elsewhere(key) {
+        if world.is_managed_elsewhere(key) || (world.is_imported() && is_imported(&old)) {
             return None;
         }
         let class = match old.at("spec.storageClassName").as_str() {
             Some(class) => world.find(CLASSES, "", class),
             None => default_class(world),
         };
-        let class = class.filter(|class| class["provisioner"] == PROVISIONER)?;
+        let class = class.filter(|class| is_provisioned_here(world, class))?;
         if volume.is_none() {
             let reasons = ["ProvisioningSucceeded", "ProvisioningFailed"];
             let create = Write::create(VOLUMES, new_volume(&name, &old, &class));
@@ -129,6 +131,11 @@ fn provide(world: &World, key: &Key) -> Option<Plan> {
     }
     plan.then().set_status(CLAIMS, &old, claim);
     Some(plan)
+}
+
+/// In an import, the simulation stands in for the origin's provisioners too.
+fn is_provisioned_here(world: &World, class: &Value) -> bool {
+    class["provisioner"] == PROVISIONER || (world.is_imported() && class["provisioner"] != NO_PROVISIONER)
 }
 
 fn new_volume(name: &str, claim: &Value, class: &Value) -> Value {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use roadstead_model::{Value, value};
+use roadstead_model::{Value, schema, value};
 use roadstead_store::Record;
 
 use super::workload::{Workload, delete_unchanged};
@@ -34,6 +34,24 @@ impl TemplateRevision {
         self.object.at("data.spec.template")
     }
 
+    /// Whether this is the workload's present template as another release wrote it. An import brings the workload's
+    /// fields and defaults up to date, but a revision's data is opaque. Taking it for another would replace every pod.
+    fn was_imported_for(&self, workload: &Workload) -> bool {
+        if !workload.world.is_imported() {
+            return false;
+        }
+        let api = workload.world.api();
+        let (form, mut object) = (&api.builtin(&workload.record.key().resource).form, workload.object.clone());
+        object.set("spec.template", self.template());
+        if schema::conform(&form.shape, &mut object).is_err() {
+            return false;
+        }
+        form.apply_defaults(&mut object);
+        schema::drop_disabled(&form.shape, &mut object, None, api.features());
+        schema::canonicalize(&form.shape, &mut object);
+        object.at("spec.template") == workload.template()
+    }
+
     fn number(&self) -> i64 {
         self.object["revision"].int()
     }
@@ -63,6 +81,7 @@ impl RevisionHistory {
         let mut template = workload.template().clone();
         template.set("$patch", "replace");
         let found = earlier.iter().rposition(|revision| *revision.template() == template);
+        let found = found.or_else(|| earlier.iter().rposition(|revision| revision.was_imported_for(workload)));
         let write = match found.map(|index| earlier.remove(index)) {
             Some(latest) if latest.number() == highest => return Ok(Self { latest, earlier }),
             _ if workload.is_leaving() => return Err(Plan::default()),

@@ -37,19 +37,41 @@ impl Context {
         Self { plugin_setting: Setting::Terminal, ..self.clone() }
     }
 
+    /// The same context for another URL of the same server. That must have no slash at its end.
+    pub fn with_server(&self, server: &str) -> Self {
+        let mut context = self.clone();
+        context.cluster.set("server", server);
+        context
+    }
+
+    /// The same context, impersonating this user and no other.
+    pub fn acting_as(&self, name: &str, groups: &[String]) -> Self {
+        let mut context = self.clone();
+        context.user.make_object().retain(|field, _| !field.starts_with("as-"));
+        context.user.set("as", name);
+        context.user.set("as-groups", (!groups.is_empty()).then(|| groups.to_vec()));
+        context
+    }
+
     /// A kubeconfig that has this context alone, under `name`, and names no file.
     pub fn to_standalone(&self, name: &str) -> Result<Vec<u8>> {
         let mut user = self.user.clone();
         user.set("token", self.token()?);
         user.take("tokenFile");
-        Ok(yaml::to_vec(&value!({
+        Ok(Self { user, ..self.clone() }.to_kubeconfig(name))
+    }
+
+    /// A kubeconfig that has this context alone, under `name` and with no namespace. It runs the same credential plugin,
+    /// and reads the same token file.
+    pub fn to_kubeconfig(&self, name: &str) -> Vec<u8> {
+        yaml::to_vec(&value!({
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": name,
             "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
             "clusters": [{"name": name, "cluster": &self.cluster}],
-            "users": [{"name": name, "user": user}],
-        })))
+            "users": [{"name": name, "user": &self.user}],
+        }))
     }
 
     pub(super) fn with_certificates_inlined(mut self) -> Result<Self> {

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use clap::{Args, ValueHint};
-use roadstead_model::User;
 use roadstead_outbound::{ApiClient, ApiError, CallError, Context, Kubeconfig};
 
 /// Which server to talk to, and as whom. The flags are kubectl's.
@@ -42,13 +41,17 @@ pub struct ServerConnection {
 impl ConnectionFlags {
     /// Reads the kubeconfig. Nothing is sent yet.
     pub fn connect(&self) -> anyhow::Result<ServerConnection> {
+        ServerConnection::to(&self.context()?)
+    }
+
+    /// The context that these flags choose, with their impersonation.
+    pub fn context(&self) -> anyhow::Result<Context> {
         let context = Kubeconfig::load(self.kubeconfig.as_deref())?.context(self.context.as_deref())?;
-        let mut connection = ServerConnection::to(&context)?;
-        if let Some(name) = &self.user {
-            let groups: Vec<_> = self.groups.iter().map(String::as_str).collect();
-            connection.api = connection.api.acting_as(User::new(name, &groups));
-        }
-        Ok(connection)
+        Ok(match &self.user {
+            Some(name) if name.is_empty() => anyhow::bail!("--as needs the name of a user"),
+            Some(name) => context.acting_as(name, &self.groups),
+            None => context,
+        })
     }
 
     /// These flags again, each after a space, for a command that the user is to paste into a shell.

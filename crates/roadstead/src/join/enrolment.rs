@@ -12,8 +12,8 @@ use roadstead_model::{Value, value};
 use roadstead_outbound::{ApiError, escape};
 use tokio::time::{Instant, sleep};
 
-use super::interruption::Interruption;
 use crate::client::ServerConnection;
+use crate::interruption::Interruption;
 use crate::terminal::remark;
 
 pub const CLUSTERS: &str = "/apis/roadstead.dev/v1/clusters";

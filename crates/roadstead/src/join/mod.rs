@@ -1,7 +1,6 @@
 //! `roadstead join`: adds a member to a hub, or gives one a new credential.
 
 mod enrolment;
-mod interruption;
 mod member;
 
 use std::ffi::OsString;

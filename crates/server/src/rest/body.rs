@@ -18,7 +18,7 @@ use crate::route::Query;
 /// rather than the 413.
 const MAX_DISCARDED: usize = 16 * MAX_OBJECT_BYTES;
 
-pub(super) async fn read(mut body: Incoming) -> Result<Bytes> {
+pub(crate) async fn read(mut body: Incoming) -> Result<Bytes> {
     let (mut chunks, mut length) = (Vec::new(), 0);
     let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     while length.max(announced) <= MAX_DISCARDED

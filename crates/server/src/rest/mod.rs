@@ -1,6 +1,6 @@
 //! The routes of resources: from HTTP to a verb of the API, and from its answer back.
 
-mod body;
+pub(crate) mod body;
 mod components;
 mod encoding_cache;
 pub(crate) mod fleet;

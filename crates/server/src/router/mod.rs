@@ -2,6 +2,7 @@
 
 mod forwarding;
 mod impersonation;
+mod import_upload;
 mod observation;
 mod paths;
 mod site;

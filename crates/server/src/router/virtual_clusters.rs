@@ -70,8 +70,12 @@ impl Router {
         let origin = || audit::origin(head, id, peer.address.ip());
 
         let credentials = Credentials { headers: &head.headers, certificate: &peer.certificate };
+        let entered = sites.clusters.enter(path.namespace(), path.name(), credentials).await;
+        if let Some(entry) = entered.as_ref().ok().filter(|_| context.is_upload()) {
+            return Box::pin(self.answer_upload(&sites.clusters, entry, context, origin, body)).await;
+        }
         let admitted = async {
-            let entry = sites.clusters.enter(path.namespace(), path.name(), credentials).await?;
+            let entry = entered?;
             let refuse = |status| Refusal { status, host_user: entry.host_user.clone() };
             let inside = sites.visit(&entry.cluster).await.map_err(refuse)?;
             Ok((entry, inside))
@@ -95,7 +99,7 @@ impl Router {
 
     /// Takes a seat that counts against the cluster, and against its namespace on the host. Who the caller is inside
     /// makes no difference, since a cluster's administrator can be anyone there.
-    fn virtual_seat(&self, entry: &Entry, route: &Route<'_>, is_relayed: bool) -> Result<Option<Seat>> {
+    pub(super) fn virtual_seat(&self, entry: &Entry, route: &Route<'_>, is_relayed: bool) -> Result<Option<Seat>> {
         if entry.host_user.as_ref().is_some_and(|user| user.is_in(User::MASTERS)) {
             return Ok(None);
         }

@@ -34,6 +34,10 @@ properties:
       objects: {type: integer, format: int64, description: How many objects it has.}
       storedBytes: {type: integer, format: int64, description: "What they take of its quota, whether or not it shares them."}
       lastUsedTime: {type: string, format: date-time, description: "If it has a time to live: about when it last had a request."}
+      importNotes:
+        type: array
+        description: "For an import: what could not be read, and how else it differs from its origin."
+        items: {type: string}
       conditions:
         type: array
         description: Ready says whether it answers.

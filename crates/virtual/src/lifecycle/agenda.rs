@@ -15,6 +15,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::account;
+use crate::import::ImportTasks;
 use crate::kind::VIRTUAL_CLUSTERS;
 use crate::stored::{ClusterState, STATES};
 use crate::{VirtualCluster, VirtualClusters};
@@ -45,6 +46,7 @@ struct Agenda {
     timers: BTreeSet<(Instant, Key)>,
     timer_of: HashMap<Key, Instant>,
     turns: Arc<Semaphore>,
+    imports: ImportTasks,
 }
 
 pub(super) async fn run(clusters: VirtualClusters, leader: Api) {
@@ -53,7 +55,9 @@ pub(super) async fn run(clusters: VirtualClusters, leader: Api) {
     // Another replica may write to a cluster that sleeps here.
     seen.extend(store.is_shared().then(|| (LAYER_RECORDS, store.snapshot().table(LAYER_RECORDS))));
     let (timers, timer_of, turns) = (BTreeSet::new(), HashMap::new(), Arc::new(Semaphore::new(AT_ONCE)));
-    let mut agenda = Agenda { clusters: clusters.clone(), began: leader.now(), leader, seen, timers, timer_of, turns };
+    let imports = ImportTasks::new(clusters.clone(), leader.clone());
+    let mut agenda =
+        Agenda { clusters: clusters.clone(), began: leader.now(), leader, seen, timers, timer_of, turns, imports };
     loop {
         let host = store.snapshot();
         let watch = |(resource, _): &(&str, Table)| store.watch(Scope::resource(resource), host.revision());
@@ -114,6 +118,9 @@ impl Agenda {
         let host = self.leader.store().snapshot();
         let Ok(cluster) = VirtualCluster::find(&host, &key.namespace, &key.name) else { return };
         let is_lost = self.clusters.is_lost(&cluster);
+        if !is_lost {
+            self.imports.attend(&cluster);
+        }
         let expires_in = if is_lost { Some(Duration::ZERO) } else { self.expires_in(&cluster) };
         let expires_in = expires_in.filter(|_| !cluster.record().is_deleting());
         let work_in = if is_lost { None } else { self.work_in(&cluster, &host) };

@@ -10,6 +10,7 @@ use roadstead_store::{Key, Payload, Revision, Scope, Txn, stored};
 
 use super::furnish::Furnishing;
 use super::invalid;
+use crate::import::{self, ImportStage};
 use crate::kind::{self, INHERITED, Origin, Spec, VIRTUAL_CLUSTERS};
 use crate::lifecycle::{Instance, process_id};
 use crate::stored::{ClusterState, Idle, Progress};
@@ -44,6 +45,9 @@ pub(super) async fn create(
     check_count(clusters, request, object)?;
 
     let origin = Origin::of(object);
+    if let Origin::Member(name) = &origin {
+        import::check_member(request, object, name)?;
+    }
     let forked = find_origin(clusters, request, object, &origin).await?;
     fill_in_defaults(clusters, object, forked.as_ref())?;
     let spec = Spec::of(object).ok_or_else(|| Status::internal("a valid spec cannot be read"))?;
@@ -72,6 +76,7 @@ pub(super) async fn create(
         overlay: None,
         is_imported: source.is_imported,
         is_importing: source.guest.is_none(),
+        import_stage: ImportStage::default(),
         progress: source.progress.clone(),
     };
     if furnishing.leaves_work {

@@ -9,10 +9,10 @@ use roadstead_store::{Key, Payload, Record, Scope, Snapshot, Txn, stored};
 use crate::ClusterKeys;
 use crate::kind::Origin;
 
-const BINDINGS: &str = "clusterrolebindings.rbac.authorization.k8s.io";
+pub(crate) const BINDINGS: &str = "clusterrolebindings.rbac.authorization.k8s.io";
 
 /// The ClusterRoleBinding that makes a cluster's creator its administrator.
-const CREATOR_BINDING: &str = "roadstead:creator";
+pub(crate) const CREATOR_BINDING: &str = "roadstead:creator";
 
 #[derive(Default)]
 pub(super) struct Furnishing {

@@ -12,6 +12,7 @@ use roadstead_api::{Attempt, Builder, Change, Pending, Result, Target, WriteHook
 use roadstead_model::{Fault, FaultReason, GroupKind, Status, Value};
 use roadstead_store::{Expect, Txn};
 
+pub(crate) use self::furnish::{BINDINGS, CREATOR_BINDING};
 pub(crate) use self::templates::Templates;
 use crate::VirtualClusters;
 use crate::kind::{KIND, VIRTUAL_CLUSTERS};
@@ -67,7 +68,7 @@ impl WriteHook for Contents {
 }
 
 /// The 422 for one field of a VirtualCluster.
-fn invalid(cluster: &Value, field: &str, reason: FaultReason, why: impl std::fmt::Display) -> Status {
+pub(crate) fn invalid(cluster: &Value, field: &str, reason: FaultReason, why: impl std::fmt::Display) -> Status {
     let fault = Fault::new(reason, field, why).showing(cluster.at(field));
     Status::invalid(&GroupKind::new("roadstead.dev", KIND.kind), cluster.name(), &[fault])
 }

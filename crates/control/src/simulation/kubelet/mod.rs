@@ -16,6 +16,7 @@ use roadstead_store::{Key, Record};
 use self::addresses::PodAddresses;
 use self::containers::{Container, ContainerState};
 use self::outcome::{SIMULATE, main_states, overall};
+use super::imported::has_real_status;
 use super::{is_simulated, pods_on, simulated_node_of, storage};
 use crate::{Controller, Plan, Trigger, World, Write};
 
@@ -52,6 +53,17 @@ impl Controller for SimulatedKubelet {
         let Some(node) = simulated_node_of(&world.snapshot, &record) else { return plan };
         let mut pod = world.read(&record);
         let is_deleting = pod.is_deleting();
+        // An imported pod stays as its own kubelet left it, until something happens to it.
+        if world.is_imported() && !is_deleting && pod.annotation(SIMULATE).is_none() && has_real_status(&pod) {
+            match deadline(&pod) {
+                None => return plan,
+                Some(deadline) if deadline > world.now => {
+                    plan.again_at(deadline);
+                    return plan;
+                }
+                Some(_) => {}
+            }
+        }
         // How a pod ended matters only if something, such as its Job, holds it to find out.
         if !has_finished(&pod) && (!is_deleting || pod.finalizers().next().is_some()) {
             let (before, is_new) = (pod["status"].clone(), !pod.has("status.startTime"));

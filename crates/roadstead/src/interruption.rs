@@ -1,4 +1,4 @@
-//! The signals on which `join` takes its writes back before it ends.
+//! The signals on which a command takes its writes back before it ends.
 
 use std::io;
 
