@@ -32,21 +32,31 @@ pub struct Sweeper {
 }
 
 impl Sweeper {
-    /// Sweeps for ever. While no layer changes it does nothing.
-    pub async fn run(host: Store) {
+    /// The sweeper of a store in which this process has not begun any image yet.
+    pub fn new(host: Store) -> Self {
         let mut sweeper = Self { host, seen: Table::default(), doubtful: HashMap::new() };
+        sweeper.note_changes(&sweeper.host.snapshot());
+        // Only another replica could still be writing a draft.
+        if !sweeper.host.is_shared() {
+            sweeper.doubtful.values_mut().for_each(|due| *due = Instant::now());
+        }
+        sweeper
+    }
+
+    /// Sweeps for ever. While no layer changes it does nothing.
+    pub async fn run(mut self) {
         loop {
-            let watch = sweeper.host.watch(Scope::resource(LAYERS), sweeper.host.revision());
-            let (Ok(()), Ok(mut watch)) = (sweeper.sweep().await, watch) else {
+            let watch = self.host.watch(Scope::resource(LAYERS), self.host.revision());
+            let (Ok(()), Ok(mut watch)) = (self.sweep().await, watch) else {
                 sleep(RETRY).await;
                 continue;
             };
-            match sweeper.doubtful.values().min() {
+            match self.doubtful.values().min() {
                 Some(due) => drop(timeout_at(*due, watch.next()).await),
                 None => drop(watch.next().await),
             }
             drop(watch);
-            let layers = sweeper.host.snapshot().count(&Scope::resource(LAYERS), None);
+            let layers = self.host.snapshot().count(&Scope::resource(LAYERS), None);
             sleep(GATHERING + GATHERING_FOR_EACH.mul_f64(layers as f64)).await;
         }
     }

@@ -67,7 +67,7 @@ fn records_in(host: &Store) -> usize {
 async fn guests_follow_a_model_and_leave_nothing_behind() {
     for seed in 0..8 {
         let (guests, mut random) = (guests(), fastrand::Rng::with_seed(seed));
-        let sweeper = tokio::spawn(Sweeper::run(guests.host.clone()));
+        let sweeper = tokio::spawn(Sweeper::new(guests.host.clone()).run());
         let mut all = vec![(new_guest(&guests).await, BTreeMap::new(), BTreeMap::new())];
         for step in 0..400 {
             let chosen = random.usize(..all.len());
