@@ -89,7 +89,7 @@ impl Seats {
 
 impl SeatCounts {
     fn add(&mut self, holder: &Holder) -> &UserSeats {
-        let new = || UserSeats { seats: 0, bulk_queue: BulkQueue(Some(Arc::new(Semaphore::new(1)))) };
+        let new = || UserSeats { seats: 0, bulk_queue: BulkQueue::new() };
         let held = self.users.entry(holder.clone()).or_insert_with(new);
         held.seats += 1;
         held
@@ -110,6 +110,10 @@ impl Drop for Seat {
 }
 
 impl BulkQueue {
+    pub fn new() -> Self {
+        Self(Some(Arc::new(Semaphore::new(1))))
+    }
+
     /// Runs one piece of work, after everything else that is ready. A fast reader never makes its connection wait, so
     /// without this a long list would keep its thread.
     pub async fn run<T>(&self, work: impl Future<Output = T>) -> T {

@@ -34,7 +34,7 @@
 //! | `cluster`, `client` | The store, the API and the controllers without a port, and the client inside the process |
 //! | `server`, `config`, `data_dir`, `shutdown` | Starting and stopping a server, and its files |
 //! | `listener`, `socket`, `tls` | Connections and certificates |
-//! | `route`, `router`, `fairness` | Parsing a URL, authentication, concurrency limits, authorization and dispatch |
+//! | `route`, `router`, `fairness` | Parsing a URL, authentication, concurrency limits, authorization and dispatch, also into virtual clusters |
 //! | `rest` | The routes of resources: from HTTP to a verb and back, for the cluster and for `/fleet` |
 //! | `media`, `reply`, `finish`, `outgoing` | Content negotiation, responses, compression and streaming |
 //! | `documents` | Discovery and OpenAPI |

@@ -88,7 +88,10 @@ impl VirtualClusters {
         let asked = Self::entry_attributes(namespace, name);
         let decision = host.authorizer().consult(&user, &asked).await;
         match decision.require(&user, &asked).and(found) {
-            Ok(cluster) => Ok(Entry { cluster, user: Arc::new(as_others_see(&user)), host_user: Some(user) }),
+            Ok(cluster) => {
+                let inside = User { uid: user.uid.clone(), ..as_others_see(&user) };
+                Ok(Entry { cluster, user: Arc::new(inside), host_user: Some(user) })
+            }
             Err(status) => Err(Refusal { status, host_user: Some(user) }),
         }
     }

@@ -136,7 +136,7 @@ pub fn install(builder: &mut Builder, settings: Settings, assembler: Arc<dyn Ass
         if let Some(installed) = host.extension::<Installed>() {
             installed.clusters.get_or_init(|| Arc::downgrade(&clusters.0));
         }
-        host.spawn(Sweeper::run(host.store().clone()));
+        host.spawn(Sweeper::new(host.store().clone()).run());
         lifecycle::start(&clusters, electable);
         Ok(())
     });

@@ -70,7 +70,13 @@ impl GuestAssembler {
             emulated_version: Some(release),
             clock: host.clock.clone(),
             kinds: host.kinds.clone(),
-            authentication: authn::Settings { anonymous: false, service_accounts, ..authn::Settings::default() },
+            authentication: authn::Settings {
+                anonymous: false,
+                service_accounts,
+                // No proxy authenticates inside, but its headers must not reach an aggregated API server.
+                request_headers: host.authentication.request_headers.clone(),
+                ..authn::Settings::default()
+            },
             allow_privileged: host.allow_privileged,
             enable_garbage_collector: host.enable_garbage_collector,
             min_request_timeout: host.min_request_timeout,

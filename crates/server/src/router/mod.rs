@@ -3,6 +3,7 @@
 mod forwarding;
 mod impersonation;
 mod import_upload;
+mod neighbours;
 mod observation;
 mod paths;
 mod site;
@@ -25,8 +26,9 @@ use roadstead_operations::kind::MAX_TIMEOUT_SECONDS;
 use roadstead_virtual::VirtualClusters;
 
 use self::forwarding::Routing;
+use self::neighbours::Neighbourhood;
 use self::site::Site;
-use self::virtual_clusters::VirtualSites;
+use self::virtual_clusters::{SiteVisit, VirtualSites};
 use crate::connect::{StreamClients, StreamProxy};
 use crate::documents::Documents;
 use crate::fairness::{BulkQueue, Seat, Seats};
@@ -51,6 +53,7 @@ static NOBODY: LazyLock<Arc<User>> = LazyLock::new(Arc::default);
 pub(crate) struct Router {
     own: Site,
     virtual_sites: Option<VirtualSites>,
+    neighbourhood: Neighbourhood,
     fleet: rest::fleet::Routes,
     /// `None` unless there is a fleet, and the store is shared.
     replicas: Option<Arc<Replicas>>,
@@ -69,12 +72,14 @@ pub(crate) struct RequestContext<'a> {
     /// The headers to add to the reply, even if that is a failure.
     pub headers: HeaderMap,
     seat: Option<Seat>,
+    /// The queue for the bulk work of a caller who has no seat, if they are to take turns all the same.
+    shared_queue: Option<BulkQueue>,
 }
 
 impl RequestContext<'_> {
     /// The queue in which the caller's bulk work, such as a long list, takes turns.
     pub fn bulk_queue(&self) -> BulkQueue {
-        self.seat.as_ref().map(|seat| seat.bulk_queue.clone()).unwrap_or_default()
+        self.seat.as_ref().map(|seat| &seat.bulk_queue).or(self.shared_queue.as_ref()).cloned().unwrap_or_default()
     }
 }
 
@@ -100,6 +105,7 @@ impl Router {
             fleet: rest::fleet::Routes::new(&api, fleet),
             own: Site::new(api.clone(), server_info, Documents::new(api), Box::new(stream_proxy)),
             virtual_sites,
+            neighbourhood: Neighbourhood::new(),
             replicas,
             reads: Seats::new("reads", limits.reads),
             writes: Seats::new("writes", limits.writes),
@@ -122,6 +128,7 @@ impl Router {
             call: Call::new(NOBODY.clone(), ""),
             headers: HeaderMap::new(),
             seat: None,
+            shared_queue: None,
         };
         let is_write = !matches!(route.verb, Verb::Get | Verb::List);
         let requests = &self.own.server_info.metrics.requests;
@@ -132,7 +139,7 @@ impl Router {
             None => Either::Right(self.answer(&mut context, &id, body, peer)),
         };
         let answered = tokio::time::timeout(self.patience(&route), answer).await;
-        let site = visit.as_ref().map_or(&self.own, |visit| &visit.site);
+        let site = visit.as_ref().map_or(&self.own, SiteVisit::site);
         let has_timed_out = answered.is_err();
         let mut outcome =
             answered.unwrap_or_else(|_| Err(Status::timeout("Timeout: the request did not complete in time")));
@@ -154,7 +161,7 @@ impl Router {
         reply.headers_mut().extend(headers);
         reply::add_warnings(&mut reply, call.take_warnings());
         reply.headers_mut().insert(audit::AUDIT_ID, id);
-        for site in [&self.own].into_iter().chain(visit.as_ref().map(|visit| &*visit.site)) {
+        for site in [&self.own].into_iter().chain(visit.as_ref().map(SiteVisit::site)) {
             site.observe(&head, &route, &call, &reply, started, has_timed_out);
         }
         if let Some(expires) = peer.certificate_expires {
@@ -214,6 +221,7 @@ impl Router {
         body: Incoming,
         peer: &Peer,
     ) -> Result<Reply> {
+        self.neighbourhood.note_request_for_host();
         let routing =
             match self.replicas.as_ref().filter(|_| context.route.mount != Mount::Hub || peer.replica.is_some()) {
                 Some(replicas) => Box::pin(self.authenticate_or_forward(replicas, context, id, body, peer)).await?,

@@ -9,6 +9,7 @@ use roadstead_model::{Status, User};
 use roadstead_virtual::{Credentials, Entry, Refusal, VirtualCluster, VirtualClusters, Visit};
 use tokio_util::sync::CancellationToken;
 
+use super::neighbours::{Neighbourhood, Turns};
 use super::site::Site;
 use super::{NOBODY, RequestContext, Router};
 use crate::connect::{StreamClients, StreamProxy};
@@ -30,15 +31,25 @@ pub(super) struct VirtualSites {
 
 /// A request's hold on a virtual cluster, which stays awake for as long as this is kept.
 pub(super) struct SiteVisit {
-    pub site: Arc<Site>,
+    kept: Arc<(Site, Turns)>,
     _visit: Visit,
 }
 
+impl SiteVisit {
+    pub fn site(&self) -> &Site {
+        &self.kept.0
+    }
+
+    fn turns(&self) -> &Turns {
+        &self.kept.1
+    }
+}
+
 impl VirtualSites {
-    async fn visit(&self, cluster: &VirtualCluster) -> Result<SiteVisit> {
+    async fn visit(&self, cluster: &VirtualCluster, neighbourhood: &Neighbourhood) -> Result<SiteVisit> {
         let visit = self.clusters.visit(cluster).await?;
-        let site = visit.attachment(|api| Arc::new(self.site(api, cluster))).clone();
-        Ok(SiteVisit { site, _visit: visit })
+        let kept = visit.attachment(|api| Arc::new((self.site(api, cluster), neighbourhood.add()))).clone();
+        Ok(SiteVisit { kept, _visit: visit })
     }
 
     fn site(&self, api: &Api, cluster: &VirtualCluster) -> Site {
@@ -77,7 +88,7 @@ impl Router {
         let admitted = async {
             let entry = entered?;
             let refuse = |status| Refusal { status, host_user: entry.host_user.clone() };
-            let inside = sites.visit(&entry.cluster).await.map_err(refuse)?;
+            let inside = sites.visit(&entry.cluster, &self.neighbourhood).await.map_err(refuse)?;
             Ok((entry, inside))
         };
         let (entry, inside) = match admitted.await {
@@ -90,10 +101,12 @@ impl Router {
             }
         };
 
-        let site = &visit.insert(inside).site;
+        let inside = &*visit.insert(inside);
+        let site = inside.site();
         Self::identify(&site.api, context, Ok(entry.user.clone()), origin).await?;
         let aggregated_api = aggregated_apis::find(&site.api, route);
         context.seat = self.virtual_seat(&entry, route, aggregated_api.is_some())?;
+        context.shared_queue = self.neighbourhood.take_turn(inside.turns()).await;
         site.answer(context, id, aggregated_api, body, peer.address.ip()).await
     }
 
