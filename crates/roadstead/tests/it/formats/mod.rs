@@ -18,7 +18,7 @@ use roadstead_model::json;
 use crate::encryption::providers;
 use crate::harness::{Client, Etcd, STORE_FILES, Server, eventually, peer, run, value};
 
-const FORMATS: [&str; 1] = ["1"];
+const FORMATS: [&str; 2] = ["1", "2"];
 
 const OBJECTS: &str = "
 apiVersion: v1
@@ -83,8 +83,11 @@ fn start(server: &mut Server, storage: &[&str]) {
 }
 
 /// Reads each part of a record, a sealed one, and bookkeeping; then writes.
-fn check(mut server: Server, storage: &[&str]) {
+fn check(format: &str, mut server: Server, storage: &[&str]) {
     start(&mut server, storage);
+    if format != "1" {
+        check_virtual_clusters(&server);
+    }
     server.kubectl("get secret sealed -o jsonpath={.data.password}").prints("c8Opc2FtZQ==");
     server.kubectl("get services -l tier=front --field-selector=spec.type=NodePort -o name").prints("service/web");
     server.kubectl("get widget small -o jsonpath={.size}").prints("3");
@@ -93,10 +96,29 @@ fn check(mut server: Server, storage: &[&str]) {
     server.kubectl("create service nodeport heir --tcp=80 --node-port=30080").ok();
 }
 
+/// Makes a base, and a fork that shares one of its objects, has deleted another, and has one of its own.
+fn add_virtual_clusters(server: &Server) {
+    let base = server.create_virtual("base", value!({"controllers": "none"}));
+    base.kubectl("create secret generic shared --from-literal=k=v").ok();
+    base.kubectl("create secret generic dropped").ok();
+    let fork = server.create_virtual("fork", value!({"from": {"virtualCluster": "base"}}));
+    fork.kubectl("delete secret dropped").ok();
+    fork.kubectl("create secret generic own").ok();
+}
+
+fn check_virtual_clusters(server: &Server) {
+    let secrets = |name| server.inside(name).kubectl("get secrets -o jsonpath={.items[*].metadata.name}");
+    secrets("base").prints("dropped shared");
+    secrets("fork").prints("own shared");
+    server.inside("fork").kubectl("get secret shared -o jsonpath={.data.k}").prints("dg==");
+    server.roadstead("virtual reset fork").ok();
+    secrets("fork").prints("dropped shared");
+}
+
 #[test]
 fn a_data_directory_of_each_format_opens() {
     for format in FORMATS {
-        check(with_store(format, ""), &[]);
+        check(format, with_store(format, ""), &[]);
     }
 }
 
@@ -122,14 +144,14 @@ fn an_etcd_prefix_of_each_format_opens() {
         for entry in json::parse(&unpacked(format, "etcd.json")).unwrap().value["kvs"].items() {
             gateway.post("/v3/kv/put", &value!({"key": &entry["key"], "value": &entry["value"]})).ok();
         }
-        check(Server::stopped(), &["--etcd-servers", &etcd.urls[0]]);
+        check(format, Server::stopped(), &["--etcd-servers", &etcd.urls[0]]);
     }
 }
 
 #[test]
 fn a_backup_of_each_format_is_restored() {
     for format in FORMATS {
-        check(restored(format, "backup"), &[]);
+        check(format, restored(format, "backup"), &[]);
     }
 }
 
@@ -147,6 +169,7 @@ fn write_samples_of_the_present_format() {
             )
             .ok();
         server.kubectl("delete service web --wait=false").ok();
+        add_virtual_clusters(&server);
         server.back_up(&server.dir.file("backup"), &[]).ok();
         server.stop("TERM").ok();
         server
