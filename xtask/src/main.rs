@@ -2,6 +2,7 @@
 
 mod conda;
 mod fuzz;
+mod inside;
 mod peers;
 mod programs;
 mod promtool;
@@ -51,6 +52,11 @@ enum Task {
         #[arg(long)]
         seed: Option<u32>,
     },
+    /// Run the tests of a cluster's behaviour again inside a virtual cluster
+    Inside {
+        /// Parts of the tests' names; by default all that apply there
+        filters: Vec<String>,
+    },
     /// Fuzz the parsers, the patches and each kind's validation; needs a C++ compiler
     Fuzz {
         /// For how long
@@ -75,7 +81,7 @@ fn main() -> anyhow::Result<()> {
                 cargo(root, &["test", "--workspace", "--test=it", "--", "--ignored", "releases::fixtures"])?;
             run(tests.env("API_MODULES", std::env::join_paths(table::api_modules(root)?)?))
         }
-        Task::Samples => run(&mut cargo(root, &["test", "--test=it", "--", "--ignored", "formats::"])?),
+        Task::Samples => run(&mut cargo(root, &["test", "--workspace", "--test=it", "--", "--ignored", "formats::"])?),
         Task::Test { arguments } => {
             let mut tests = cargo(root, &["test", "--workspace", "--no-fail-fast"])?;
             programs::build(root)?;
@@ -84,6 +90,9 @@ fn main() -> anyhow::Result<()> {
         Task::Faults { count, seed } => run_seeded(root, "faults::", ("FAULTS", count), ("FAULT_SEED", seed)),
         Task::Model { rounds, seed } => {
             run_seeded(root, "propagation::model::nothing", ("MODEL_ROUNDS", rounds), ("MODEL_SEED", seed))
+        }
+        Task::Inside { filters } => {
+            run(inside::select(&mut cargo(root, &["test", "--workspace", "--test=it"])?, &filters))
         }
         Task::Fuzz { seconds } => run(&mut fuzz::command(root, seconds)?),
         Task::Bench { names } => run(cargo(root, &["bench", "--quiet", "--bench=bench", "--"])?.args(names)),

@@ -19,6 +19,7 @@ mod scale;
 mod speed;
 mod traffic;
 mod transport;
+mod virtual_clusters;
 mod waits;
 
 const BENCHMARKS: &[(&str, fn())] = &[
@@ -39,6 +40,10 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),
     ("growth", growth::run),
+    ("virtual-idle", virtual_clusters::idle),
+    ("virtual-forks", virtual_clusters::forks),
+    ("virtual-speed", virtual_clusters::speed),
+    ("virtual-neighbours", virtual_clusters::neighbours),
 ];
 
 fn main() {

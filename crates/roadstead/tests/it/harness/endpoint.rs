@@ -23,7 +23,6 @@ pub struct Endpoint {
     pub(super) trust: PathBuf,
     pub(super) kubeconfig: PathBuf,
     pub(super) token_file: String,
-    /// The path under which the cluster is served. It is empty for a server's own.
     prefix: String,
 }
 
@@ -60,6 +59,11 @@ impl Endpoint {
             "users": [{"name": "test", "user": {"token": ADMIN_TOKEN}}],
         });
         self.kubeconfig = self.dir.write("kubeconfig", &kubeconfig.to_string()).into();
+    }
+
+    /// The path under which the cluster is served. It is empty for a server's own.
+    pub fn prefix(&self) -> &str {
+        &self.prefix
     }
 
     pub fn url(&self) -> String {

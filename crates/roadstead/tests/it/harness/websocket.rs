@@ -44,11 +44,12 @@ impl Endpoint {
         let headers = kept.chain(changes).filter(|(_, value)| !value.is_empty());
         let lines: String = headers.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
 
+        let prefix = self.prefix();
         let tcp = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         tcp.set_read_timeout(Some(PATIENCE)).unwrap();
         let tls = ClientConnection::new(self.tls().into(), "localhost".try_into().unwrap()).unwrap();
         let mut stream = BufReader::new(StreamOwned::new(tls, tcp));
-        stream.get_mut().write_all(format!("GET {path} HTTP/1.1\r\n{lines}\r\n").as_bytes()).unwrap();
+        stream.get_mut().write_all(format!("GET {prefix}{path} HTTP/1.1\r\n{lines}\r\n").as_bytes()).unwrap();
 
         let mut head: Vec<_> = (&mut stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
         let code = head.remove(0).split(' ').nth(1).unwrap().parse().unwrap();

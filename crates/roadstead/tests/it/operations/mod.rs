@@ -133,8 +133,9 @@ fn start(client: &Client, action: &str, kind: &str, name: &str, options: Value) 
 #[track_caller]
 fn accepted(reply: crate::harness::Reply) -> String {
     assert_eq!((reply.code, reply.header("preference-applied")), (202, "respond-async"), "{reply:?}");
-    assert_eq!(reply.header("location"), format!("{OPERATIONS}/{}", reply.body.name()));
-    reply.header("location").into()
+    let path = format!("{OPERATIONS}/{}", reply.body.name());
+    assert_eq!(reply.header("location").trim_start_matches("/virtual/default/test"), path);
+    path
 }
 
 /// Waits for an operation's end, expects this reason, and returns its status.
