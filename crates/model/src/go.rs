@@ -1,6 +1,15 @@
-//! Values as Go prints them, for the messages and table cells in which Kubernetes passes that on.
+//! Values as Go prints and reads them, for the messages, table cells and flags in which Kubernetes passes that on.
 
 use crate::Value;
+
+/// `strconv.ParseBool`
+pub fn parse_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
 
 /// `%v` of a float, which has an exponent from a million on.
 pub fn float(number: f64) -> String {

@@ -26,11 +26,9 @@ impl FromStr for RuntimeConfig {
         let mut switches = BTreeMap::new();
         for switch in text.split(',').map(str::trim).filter(|switch| !switch.is_empty()) {
             let (key, setting) = switch.split_once('=').unwrap_or((switch, ""));
-            let on = match setting.trim() {
-                "" | "1" | "t" | "T" | "true" | "True" | "TRUE" => true,
-                "0" | "f" | "F" | "false" | "False" | "FALSE" => false,
-                _ => return Err(SettingsError::new(FLAG, format!("{switch:?} must end in =true or =false"))),
-            };
+            let on =
+                if setting.trim().is_empty() { Some(true) } else { roadstead_model::go::parse_bool(setting.trim()) };
+            let on = on.ok_or_else(|| SettingsError::new(FLAG, format!("{switch:?} must end in =true or =false")))?;
             let key = key.trim().trim_start_matches('/');
             let key = if key == "v1" || key.starts_with("v1/") { format!("api/{key}") } else { key.to_owned() };
             switches.insert(key, on);

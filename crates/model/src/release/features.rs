@@ -76,10 +76,9 @@ impl FromStr for FeatureGates {
     fn from_str(list: &str) -> Result<Self, SettingsError> {
         let read = |entry: &str| {
             let (gate, value) = entry.strip_prefix("kube:").unwrap_or(entry).split_once('=').unwrap_or((entry, ""));
-            match value.trim() {
-                "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok((gate.trim().to_owned(), true)),
-                "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok((gate.trim().to_owned(), false)),
-                _ => Err(SettingsError::new(FLAG, format!("{entry:?} must end in =true or =false"))),
+            match crate::go::parse_bool(value.trim()) {
+                Some(is_on) => Ok((gate.trim().to_owned(), is_on)),
+                None => Err(SettingsError::new(FLAG, format!("{entry:?} must end in =true or =false"))),
             }
         };
         let entries = list.split(',').map(str::trim).filter(|entry| !entry.is_empty());

@@ -16,11 +16,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("type(A) type[A]", UNIT, |args, _| Ok(Val::Type(args[0].type_name()))),
     function("bool(T) bool for bool string", UNIT, |args, _| match &args[0] {
         Val::Bool(truth) => Ok((*truth).into()),
-        text => match text.str()? {
-            "1" | "t" | "T" | "true" | "TRUE" | "True" => Ok(true.into()),
-            "0" | "f" | "F" | "false" | "FALSE" | "False" => Ok(false.into()),
-            _ => unconvertible("bool"),
-        },
+        text => crate::go::parse_bool(text.str()?).map_or_else(|| unconvertible("bool"), |truth| Ok(truth.into())),
     }),
     function("int(T) int for int uint double string timestamp duration", UNIT, |args, meter| {
         Ok(Val::Int(match args[0] {
