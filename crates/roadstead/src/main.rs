@@ -82,18 +82,27 @@ fn main() -> ExitCode {
         Command::Propagation(command) => propagation::run(&command),
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),
-        Command::Envtest(flags) => envtest::fill(&flags).inspect_err(|_| envtest::fail_eval()),
+        Command::Envtest(flags) => envtest::fill(&flags),
         Command::Join(flags) => join::run(&flags),
         Command::Virtual(command) => virtual_cluster::run(&command),
         Command::Completions(flags) => completions::run(&flags),
     };
+    if outcome.is_err() && is_for_eval() {
+        terminal::fail_eval();
+    }
     exit_code(outcome)
+}
+
+/// Whether the command prints lines for the shell's `eval`. This must be known even if its flags do not parse.
+fn is_for_eval() -> bool {
+    let word = |position| std::env::args_os().nth(position).unwrap_or_default();
+    word(1) == "envtest" || (word(1) == "virtual" && (word(2) == "create" || word(2) == "kubeconfig"))
 }
 
 fn parse() -> Cli {
     Cli::try_parse().unwrap_or_else(|error| {
-        if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|command| command == "envtest") {
-            envtest::fail_eval();
+        if error.use_stderr() && is_for_eval() {
+            terminal::fail_eval();
         }
         error.exit()
     })

@@ -12,6 +12,11 @@ pub fn say(line: impl Display) {
     writeln!(std::io::stdout(), "{}", printable(line)).ok();
 }
 
+/// Makes the caller's `eval` fail. An `eval` of nothing succeeds, and the script would go on with its variables from before.
+pub fn fail_eval() {
+    say("false");
+}
+
 /// Prints a line to standard error.
 pub fn remark(line: impl Display) {
     writeln!(std::io::stderr(), "{}", printable(line)).ok();

@@ -111,7 +111,7 @@ impl Api {
     /// Runs a task until it ends, the API shuts down, or the term of a [leader's](Self::when_leading) handle is over.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let span = match self.hosting() {
-            Some(hosting) => tracing::error_span!("virtual", cluster = %hosting.name),
+            Some(hosting) => tracing::error_span!(parent: None, "virtual", cluster = %hosting.name),
             None => tracing::Span::none(),
         };
         tokio::spawn(self.end().clone().run_until_cancelled_owned(pace::background(task).instrument(span)));

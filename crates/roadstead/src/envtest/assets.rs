@@ -40,11 +40,6 @@ pub fn fill(flags: &EnvtestFlags) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Makes the caller's `eval` fail. An `eval` of nothing succeeds, and the tests would run with the assets from before.
-pub fn fail_eval() {
-    terminal::say("false");
-}
-
 /// Fills the folder, and returns its full path.
 fn make(directory: &Path, choices: &Choices) -> anyhow::Result<PathBuf> {
     roadstead_server::command_line::parse_controllers(&choices.controllers.join(","))?;

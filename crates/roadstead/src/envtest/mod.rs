@@ -8,7 +8,7 @@ mod lacking_flags;
 
 use std::path::Path;
 
-pub use assets::{EnvtestFlags, fail_eval, fill};
+pub use assets::{EnvtestFlags, fill};
 
 const API_SERVER: &str = "kube-apiserver";
 const ETCD: &str = "etcd";

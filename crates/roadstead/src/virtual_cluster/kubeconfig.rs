@@ -27,9 +27,13 @@ pub fn export(cluster: &HostedCluster) -> anyhow::Result<()> {
     Ok(io::stdout().write_all(&export_line("KUBECONFIG", &path))?)
 }
 
+/// Removes it, unless `$KUBECONFIG` names it: that shell's next command still needs its way to the host.
 pub fn remove(cluster: &HostedCluster) -> io::Result<()> {
-    let Some(directory) = location() else { return Ok(()) };
-    match fs::remove_file(directory.join(file_name(cluster))) {
+    let Some(path) = location().map(|directory| directory.join(file_name(cluster))) else { return Ok(()) };
+    if std::env::split_paths(&std::env::var_os("KUBECONFIG").unwrap_or_default()).any(|in_use| in_use == path) {
+        return Ok(());
+    }
+    match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         outcome => outcome,
     }
@@ -61,10 +65,5 @@ fn file_name(cluster: &HostedCluster) -> String {
     };
     let host = cluster.host.server.trim_start_matches("https://");
     let [host, namespace, name] = [host, &cluster.namespace, &cluster.name].map(plain);
-    format!("{host}_{namespace}_{name}_{:016x}.kubeconfig", fnv(&url(cluster)))
-}
-
-/// FNV-1a. Unlike the standard library's hash, it is the same in every build.
-fn fnv(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+    format!("{host}_{namespace}_{name}_{:08x}.kubeconfig", crc32fast::hash(url(cluster).as_bytes()))
 }

@@ -89,6 +89,13 @@ async fn reset(cluster: &HostedCluster) -> anyhow::Result<()> {
 
 async fn delete(cluster: &HostedCluster) -> anyhow::Result<()> {
     let deleted = cluster.host.api.delete(&cluster.object_path(), &Value::Null).await;
+    let is_held = |object: &Value| object.is_deleting() && !object.at("metadata.finalizers").is_zero();
+    if let Some(held) = deleted.as_ref().ok().filter(|object| is_held(object)) {
+        let finalizers = held.at("metadata.finalizers").strs().collect::<Vec<_>>().join(", ");
+        say(format_args!("virtualcluster/{} is served until its finalizers are removed: {finalizers}", cluster.name));
+        return Ok(());
+    }
+
     // One that has expired has left its kubeconfig behind.
     if deleted.as_ref().err().is_none_or(|error| error.code() == Some(404)) {
         kubeconfig::remove(cluster).context("cannot remove its kubeconfig")?;

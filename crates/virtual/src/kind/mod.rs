@@ -6,7 +6,7 @@ use roadstead_kinds::table::{self, Cell, Column};
 use roadstead_kinds::{CompiledKind, Context, Strategy, Traits};
 use roadstead_model::time::Timestamp;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
-use roadstead_model::{Cursor, Release, Value, value};
+use roadstead_model::{Cursor, FaultReason, Release, Value, value};
 use roadstead_store::Snapshot;
 
 pub use self::spec::Setup;
@@ -34,6 +34,8 @@ const MIN_QUOTA_BYTES: u64 = 1 << 20;
 
 const MAX_CONTROLLERS_BYTES: usize = 4096;
 
+const TIME_TO_LIVE: &str = "spec.ttlSecondsAfterLastUse";
+
 /// The fields that a create fills in, from the origin or the host.
 pub(crate) const INHERITED: [&str; 4] =
     ["spec.emulatedVersion", "spec.simulatedNodes", "spec.controllers", "spec.storageQuota"];
@@ -45,10 +47,18 @@ impl Strategy for VirtualCluster {
         Traits { generation: true, status_ignores: Traits::SPEC_AND_METADATA, ..Traits::DEFAULT }
     }
 
-    fn prepare_update(&self, cluster: &mut Value, old: &Value, _: &Context<'_>) {
+    fn prepare_update(&self, cluster: &mut Value, old: &Value, context: &Context<'_>) {
         for path in INHERITED {
             cluster.set_default(path, old.at(path));
         }
+        // Use is reported only as often as the present time to live needs, so a new one cannot count from the last report.
+        if cluster.has(TIME_TO_LIVE) && cluster.at(TIME_TO_LIVE) != old.at(TIME_TO_LIVE) {
+            cluster.set("status.lastUsedTime", context.now);
+        }
+    }
+
+    fn prepare_status(&self, cluster: &mut Value, old: &Value, _: &Context<'_>) {
+        cluster.set("status.creator", old.at("status.creator"));
     }
 
     fn validate(&self, cluster: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
@@ -91,8 +101,13 @@ impl Strategy for VirtualCluster {
 
 fn validate_origin(from: Cursor<'_>) {
     let given = ["virtualCluster", "cluster", "upload"].into_iter().filter(|name| !from[*name].is_zero());
-    if given.count() > 1 {
-        from.forbidden("may have only one of virtualCluster, cluster and upload");
+    match given.count() {
+        // A misspelt field has been dropped by now, and must not yield an empty cluster.
+        0 if from.value().is_set() => {
+            from.fault(FaultReason::Required, "must have one of virtualCluster, cluster and upload")
+        }
+        0 | 1 => {}
+        _ => from.forbidden("may have only one of virtualCluster, cluster and upload"),
     }
     for name in ["virtualCluster", "cluster"] {
         if let Some(origin) = from.field(name).present() {

@@ -20,8 +20,8 @@ use crate::stored::ClusterState;
 
 pub(crate) fn install(builder: &mut Builder) {
     builder.write_hook(Contents);
-    builder.action("virtualclusters.roadstead.dev/reset", |api, call, target, _| {
-        Box::pin(reset::reset(api, call, target))
+    builder.action("virtualclusters.roadstead.dev/reset", |api, call, target, body| {
+        Box::pin(reset::reset(api, call, target, body))
     });
 }
 

@@ -1,17 +1,21 @@
 //! `virtualclusters/reset`: back to how it was made.
 
-use roadstead_api::{Answer, Api, Call, Result, Target};
-use roadstead_model::{GroupResource, Status, value};
-use roadstead_store::{Priority, Txn};
+use roadstead_api::{Answer, Api, Attempt, Call, Result, Target};
+use roadstead_model::{GroupResource, Status, Value, value};
+use roadstead_store::{Priority, Txn, stored};
 
 use crate::kind::VIRTUAL_CLUSTERS;
 use crate::stored::Progress;
 use crate::{VirtualCluster, VirtualClusters};
 
-pub(super) async fn reset(host: &Api, call: &Call, target: &Target) -> Result<Answer> {
+/// A uid or a `resourceVersion` in the body is a precondition, as in a pod's binding.
+pub(super) async fn reset(host: &Api, call: &Call, target: &Target, body: Value) -> Result<Answer> {
     let clusters = VirtualClusters::serving(host)?;
     loop {
-        let cluster = VirtualCluster::find(&host.latest().await?, &target.namespace, &target.name)?;
+        let (snapshot, wanted) = (host.latest().await?, &body["metadata"]);
+        let cluster = VirtualCluster::find(&snapshot, &target.namespace, &target.name)?;
+        let (attempt, object) = (Attempt::new(host, call, target, &snapshot), stored::decode(cluster.record())?);
+        attempt.check_preconditions(wanted["uid"].as_str(), wanted["resourceVersion"].as_str(), &object)?;
         if cluster.state().is_importing {
             let resource = GroupResource::parse(VIRTUAL_CLUSTERS);
             return Err(Status::conflict(&resource, &target.name, "its import has not finished"));

@@ -73,6 +73,6 @@ impl ObservedIdentity {
 
 /// The outage of a member in whose place the cluster with this id answers.
 pub fn other_cluster(id: &str) -> ProbeFailure {
-    let advice = "if it was rebuilt, delete the Cluster and join it again";
-    (Outage::WRONG_CLUSTER, format!("its kubeconfig leads to another cluster, with the id {id}; {advice}"))
+    let advice = "if it was rebuilt, delete the Cluster and add it again";
+    (Outage::WRONG_CLUSTER, format!("it leads to another cluster, with the id {id}; {advice}"))
 }

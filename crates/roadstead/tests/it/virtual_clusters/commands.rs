@@ -81,6 +81,14 @@ fn the_commands_go_to_the_host_from_inside_a_virtual_cluster() {
     host.kubectl("get virtualcluster fork -n team").ok();
     from_inside("reset base").ok();
     from_inside("delete fork").ok();
+
+    from_inside("delete base").ok();
+    from_inside("create next").ok();
+    host.kubectl(
+        r#"-n team patch virtualcluster next --type=merge -p {"metadata":{"finalizers":["example.com/held"]}}"#,
+    )
+    .ok();
+    assert!(from_inside("delete next").ok().contains("until its finalizers are removed: example.com/held"));
 }
 
 #[test]
@@ -123,5 +131,8 @@ fn bad_flags_are_refused_with_the_reason() {
     run_virtual(&host, "create a --import missing").fails("--import");
     assert!(run_virtual(&host, "create a --from b --from-cluster c").stderr.contains("cannot be used with"));
     assert!(run_virtual(&host, "delete ../a").stderr.contains("lower-case letters"));
+    for line in ["create a --from nowhere", "create a --typo", "kubeconfig a"] {
+        assert_eq!(run_virtual(&host, line).stdout, "false\n", "the caller's `eval` must fail");
+    }
     assert!(host.admin().get(VIRTUAL_CLUSTERS).ok()["items"].is_zero());
 }

@@ -12,6 +12,7 @@ fn a_bad_spec_is_refused_with_its_field_and_reason() {
     for (spec, field, reason) in [
         (fork_of("typo", false), "spec.from.virtualCluster", "Not found"),
         (value!({"from": {"virtualCluster": "base", "cluster": "eu"}}), "spec.from", "only one"),
+        (value!({"from": {"virtualcluster": "base"}}), "spec.from", "must have one of"),
         (value!({"emulatedVersion": "1.33"}), "spec.emulatedVersion", r#"supported values: "1.34""#),
         (value!({"simulatedNodes": 5001}), "spec.simulatedNodes", "5000"),
         (value!({"controllers": "*,-typo"}), "spec.controllers", r#"there is no controller "typo""#),
@@ -25,6 +26,13 @@ fn a_bad_spec_is_refused_with_its_field_and_reason() {
     for change in [value!({"ephemeral": true}), value!({"emulatedVersion": "1.34"}), fork_of("other", false)] {
         admin.patch("merge", &format!("{VIRTUAL_CLUSTERS}/base"), &value!({"spec": change})).refused(422, "immutable");
     }
+
+    let reset = format!("{VIRTUAL_CLUSTERS}/base/reset");
+    admin.post(&reset, &value!({"metadata": {"uid": "an-earlier-one"}})).refused(409, "UID");
+    host.inside("base").admin().get(&format!("{MAPS}/big")).ok();
+    let forged =
+        admin.patch("merge", &format!("{VIRTUAL_CLUSTERS}/base/status"), &value!({"status": {"creator": "x"}}));
+    assert_eq!(forged.ok().at("status.creator"), "admin");
 
     admin.post(VIRTUAL_CLUSTERS, &virtual_cluster("base", value!({}))).refused(409, "already exists");
     admin.post(&format!("{VIRTUAL_CLUSTERS}?dryRun=All"), &virtual_cluster("dry", fork_of("base", true))).ok();

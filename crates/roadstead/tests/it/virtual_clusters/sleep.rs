@@ -64,6 +64,20 @@ fn a_cluster_expires_only_once_it_is_unused() {
 }
 
 #[test]
+fn a_new_time_to_live_counts_from_when_it_is_given() {
+    let host = Server::start_with(&["--controllers=none"]);
+    let path = |name: &str| format!("{VIRTUAL_CLUSTERS}/{name}");
+    host.create_virtual("old", value!({}));
+    host.create_virtual("clock", value!({"ttlSecondsAfterLastUse": 5}));
+    eventually("that time has passed", || host.admin().get(&path("clock")).code == 404);
+
+    let given = host.admin().patch("merge", &path("old"), &value!({"spec": {"ttlSecondsAfterLastUse": 4}})).ok();
+    let since = given.at("status.lastUsedTime").time().unwrap();
+    eventually("it has expired too", || host.admin().get(&path("old")).code == 404);
+    assert!(since.duration_until(roadstead_model::time::Timestamp::now()).as_secs() >= 4);
+}
+
+#[test]
 fn a_change_of_nodes_or_controllers_takes_effect_at_once() {
     let host = Server::start();
     let cluster = host.create_virtual("team", value!({"controllers": "none"}));
