@@ -33,6 +33,7 @@ mod stored;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use roadstead_access::authz::ImplicitGrant;
 use roadstead_api::{Api, Builder, Hosting, Result};
@@ -50,11 +51,13 @@ pub use self::stored::{STATES, VirtualCluster};
 pub struct Settings {
     /// `--max-virtual-clusters`
     pub max_clusters: usize,
+    /// How long an import that is being uploaded may be silent before it has failed.
+    pub upload_patience: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { max_clusters: 20_000 }
+        Self { max_clusters: 20_000, upload_patience: Duration::from_secs(300) }
     }
 }
 

@@ -109,18 +109,18 @@ pub fn speed() {
         host.dir.write("create.lua", &format!("local n = 0\nrequest = function() n = n + 1 return {request} end"))
     };
     let compare = |what: &str, rate: &dyn Fn(&Endpoint, usize) -> f64| {
-        let rounds: Vec<_> = (0..7).map(|round| places.map(|place| rate(place, round))).collect();
+        let rounds: Vec<_> = (0..5).map(|round| places.map(|place| rate(place, round))).collect();
         let (on_host, ratio) =
             (median(rounds.iter().map(|it| it[0]).collect()), median(rounds.iter().map(|it| it[1] / it[0]).collect()));
         println!("{what}: {on_host:.0} a second on the host, and {:.0}% of that inside", ratio * 100.0);
     };
-    compare("gets", &|place, _| wrk_rate(&format!("{}{PODS}/read", place.url()), 32, 1, &[]));
+    compare("gets", &|place, _| wrk_rate(&format!("{}{PODS}/read", place.url()), 32, 2, &[]));
     compare("creates", &|place, round| {
-        wrk_rate(&(place.url() + PODS), 32, 1, &["-H", "Content-Type: application/json", "-s", &script(round)])
+        wrk_rate(&(place.url() + PODS), 32, 2, &["-H", "Content-Type: application/json", "-s", &script(round)])
     });
 }
 
-/// Gets in one cluster, alone and while another is flooded on 64 connections. The flood's client has the lowest priority,
+/// Gets in one cluster, alone and while another is flooded on 64 connections. The flood's client runs only on idle cores,
 /// as it would otherwise take the cores from the other: that is no doing of the server's.
 pub fn neighbours() {
     let host = Server::start();
@@ -141,7 +141,7 @@ pub fn neighbours() {
 
     let p99 = || {
         let path = format!("/virtual/default/quiet{MAPS}/m0");
-        percentile(&latencies(&host, ADMIN_TOKEN, &path, scaled(2000), Duration::from_millis(1)), 99)
+        percentile(&latencies(&host, ADMIN_TOKEN, &path, scaled(4000), Duration::from_millis(1)), 99)
     };
     for (what, path, body) in [
         ("gets", format!("{MAPS}/m0"), Value::Null),
@@ -150,9 +150,10 @@ pub fn neighbours() {
         ("costly CEL rules", "/apis/example.com/v1/namespaces/default/widgets?dryRun=All".into(), widget),
     ] {
         let alone = p99();
-        let mut wrk = Command::new("nice");
+        let mut wrk = Command::new("chrt");
         wrk.args([
-            "-n19",
+            "--idle",
+            "0",
             "wrk",
             "-t1",
             "-c64",

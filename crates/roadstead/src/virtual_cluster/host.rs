@@ -50,6 +50,9 @@ impl HostedCluster {
             ApiError::Refused(status) if status.is_not_found() && status.details["name"].is_zero() => {
                 anyhow!("{} has no virtual clusters: point $KUBECONFIG at a Roadstead", self.host.server)
             }
+            ApiError::Refused(status) if status.reason == "AlreadyExists" => {
+                anyhow!("{}; choose another name, or run `roadstead virtual delete {}`", status.message, self.name)
+            }
             error => self.host.explain(error),
         }
     }

@@ -3,27 +3,40 @@
 //! The runtime serves tasks in the order in which they become ready, so a request would wait behind all that a flood has
 //! sent. While more than one cluster is in use, each virtual one therefore begins only a few requests before the threads
 //! look at their sockets again, and works on one long list at a time. A cluster that is alone pays nothing.
+//!
+//! Writes also keep the store's thread busy, or compute for long, and with every core taken the kernel makes others wait
+//! for milliseconds. So while another cluster is being used at the same moment, only a few of them are under way.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
 
 use crate::fairness::BulkQueue;
 
-/// For how long after its last request a cluster counts as in use.
+/// For how long after its last request a cluster counts as in use, and as being used at this moment.
 const IN_USE_FOR: Duration = Duration::from_secs(2);
+const MOMENT: Duration = Duration::from_millis(100);
 
 /// How many requests of one cluster begin between two looks at the sockets.
 const AT_ONCE: usize = 2;
+
+/// How many writes of one cluster are under way. After one that has computed for `HEAVY`, the next takes all the places.
+const WRITE_PLACES: u32 = 4;
+const HEAVY: Duration = Duration::from_millis(2);
+
+/// A write gives up its place once it has waited this long, as for a webhook or a slow disk, which takes no core.
+const PLACE_KEPT_FOR: Duration = Duration::from_millis(2);
 
 /// Notices when requests come for more than one cluster.
 pub(super) struct Neighbourhood {
     began: Instant,
     /// The number of the cluster that the last request was for. The host has 0.
     last: AtomicU64,
-    /// Until how many milliseconds after `began` several clusters count as in use.
-    crowded_until: AtomicU64,
+    /// When a request was last for another cluster than the one before it, in milliseconds after `began`.
+    switched_at: AtomicU64,
     numbered: AtomicU64,
 }
 
@@ -31,17 +44,24 @@ pub(super) struct Neighbourhood {
 pub(super) struct Turns {
     number: u64,
     beginning: Semaphore,
+    writing: Semaphore,
+    was_heavy: AtomicBool,
     bulk_queue: BulkQueue,
 }
 
 impl Neighbourhood {
     pub fn new() -> Self {
-        Self { began: Instant::now(), last: 0.into(), crowded_until: 0.into(), numbered: 0.into() }
+        Self { began: Instant::now(), last: 0.into(), switched_at: 0.into(), numbered: 0.into() }
     }
 
     pub fn add(&self) -> Turns {
-        let number = self.numbered.fetch_add(1, Ordering::Relaxed) + 1;
-        Turns { number, beginning: Semaphore::new(AT_ONCE), bulk_queue: BulkQueue::new() }
+        Turns {
+            number: self.numbered.fetch_add(1, Ordering::Relaxed) + 1,
+            beginning: Semaphore::new(AT_ONCE),
+            writing: Semaphore::new(WRITE_PLACES as usize),
+            was_heavy: false.into(),
+            bulk_queue: BulkQueue::new(),
+        }
     }
 
     pub fn note_request_for_host(&self) {
@@ -51,22 +71,42 @@ impl Neighbourhood {
     fn note_request(&self, number: u64) {
         if self.last.load(Ordering::Relaxed) != number {
             self.last.store(number, Ordering::Relaxed);
-            self.crowded_until.store(milliseconds(self.began.elapsed() + IN_USE_FOR), Ordering::Relaxed);
+            self.switched_at.store(self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
         }
+    }
+
+    fn has_switched_within(&self, time: Duration) -> bool {
+        self.began.elapsed() < Duration::from_millis(self.switched_at.load(Ordering::Relaxed)) + time
     }
 
     /// Waits until a cluster's request may begin. If other clusters are in use, returns the queue for its bulk work.
     pub async fn take_turn(&self, turns: &Turns) -> Option<BulkQueue> {
         self.note_request(turns.number);
-        if milliseconds(self.began.elapsed()) >= self.crowded_until.load(Ordering::Relaxed) {
+        if !self.has_switched_within(IN_USE_FOR) {
             return None;
         }
         let _turn = turns.beginning.acquire().await;
         tokio::task::yield_now().await;
         Some(turns.bulk_queue.clone())
     }
-}
 
-fn milliseconds(time: Duration) -> u64 {
-    time.as_millis().try_into().unwrap_or(u64::MAX)
+    /// Runs a cluster's write.
+    pub async fn write<F: Future>(&self, turns: &Turns, mut write: Pin<&mut F>) -> F::Output {
+        if !self.has_switched_within(MOMENT) {
+            return write.await;
+        }
+        let wanted = if turns.was_heavy.load(Ordering::Relaxed) { WRITE_PLACES } else { 1 };
+        let mut places = turns.writing.acquire_many(wanted).await.ok();
+        let (mut has_waited, mut computed_for) = (pin!(tokio::time::sleep(PLACE_KEPT_FOR)), Duration::ZERO);
+        let outcome = poll_fn(|cx| {
+            let began = Instant::now();
+            let polled = write.as_mut().poll(cx);
+            computed_for += began.elapsed();
+            places.take_if(|_| polled.is_pending() && has_waited.as_mut().poll(cx).is_ready());
+            polled
+        })
+        .await;
+        turns.was_heavy.store(computed_for >= HEAVY, Ordering::Relaxed);
+        outcome
+    }
 }

@@ -107,7 +107,9 @@ impl Router {
         let aggregated_api = aggregated_apis::find(&site.api, route);
         context.seat = self.virtual_seat(&entry, route, aggregated_api.is_some())?;
         context.shared_queue = self.neighbourhood.take_turn(inside.turns()).await;
-        site.answer(context, id, aggregated_api, body, peer.address.ip()).await
+        let is_write = !context.head.method.is_safe();
+        let answer = std::pin::pin!(site.answer(context, id, aggregated_api, body, peer.address.ip()));
+        if is_write { self.neighbourhood.write(inside.turns(), answer).await } else { answer.await }
     }
 
     /// Takes a seat that counts against the cluster, and against its namespace on the host. Who the caller is inside

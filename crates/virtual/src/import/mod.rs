@@ -8,7 +8,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `read` | The [`Reader`], which surveys an origin and pages through it |
-//! | `secrets` | What stands in for the values of Secrets |
+//! | `secrets`, `helm` | What stands in for the values of Secrets, also within Helm's releases |
 //! | `batch`, `notes` | What travels: objects, and sentences on what is missing |
 //! | `load` | The loader, which trusts nothing that it is given |
 //! | `upload` | A reader in a client, which sends its batches to `/virtual/NAMESPACE/NAME/import` |
@@ -17,6 +17,7 @@
 //! | `stage`, `task` | How far an import has got, and the leader's task that takes it further |
 
 mod batch;
+mod helm;
 mod load;
 mod member;
 mod notes;

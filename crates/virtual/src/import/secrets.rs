@@ -1,7 +1,9 @@
 //! Secrets keep their keys and lose their values.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use roadstead_model::{Value, json, value};
+use roadstead_model::{Value, json};
+
+use super::helm;
 
 const PLACEHOLDER: &str = "redacted";
 
@@ -16,25 +18,45 @@ const COPIES: [&str; 5] = [
     "openshift.io/token-secret.value",
 ];
 
-/// Replaces every value of a Secret. Nothing that is left depends on what they were.
-pub(super) fn redact(secret: &mut Value) {
-    let applied = secret.remove_annotation(LAST_APPLIED).unwrap_or_default();
-    redact_fields(secret);
+/// Takes the secret values out of an object of a resource, which has its name in the store. Doing so again changes nothing.
+pub(super) fn redact(resource: &str, object: &mut Value) {
+    let record = object["data"][helm::KEY].str();
+    match resource {
+        "secrets" => {
+            let is_release = object["type"] == "helm.sh/release.v1";
+            let release = is_release.then(|| helm::redact(&BASE64_STANDARD.decode(record).ok()?)).flatten();
+            redact_secret(object);
+            if let Some(release) = release {
+                object.entry("data").set(helm::KEY, BASE64_STANDARD.encode(release));
+            }
+        }
+        "configmaps" if object.label("owner") == Some("helm") && !record.is_empty() => {
+            let release = helm::redact(record.as_bytes()).unwrap_or_else(|| PLACEHOLDER.into());
+            object.entry("data").set(helm::KEY, release);
+        }
+        _ => {}
+    }
+}
+
+fn redact_secret(secret: &mut Value) {
+    let applied =
+        json::parse(secret.annotation(LAST_APPLIED).unwrap_or_default().as_bytes()).map(|parsed| parsed.value);
+    redact_in_manifest(secret);
 
     // `kubectl apply` needs the keys in it, to tell which ones a manifest no longer has.
-    let applied = json::parse(applied.str().as_bytes()).map(|parsed| parsed.value);
     if let Some(mut applied) = applied.ok().filter(|applied| applied.as_object().is_some()) {
-        applied.remove_annotation(LAST_APPLIED);
-        applied.make_object().retain(|field, _| {
-            matches!(field, "apiVersion" | "kind" | "metadata" | "type" | "immutable" | "data" | "stringData")
-        });
-        redact_fields(&mut applied);
+        redact_in_manifest(&mut applied);
         secret.set_annotation(LAST_APPLIED, &format!("{applied}\n"));
     }
 }
 
-fn redact_fields(secret: &mut Value) {
-    for annotation in COPIES {
+/// Replaces every value of a Secret that no server need have checked. It is no longer `immutable`, since writing its real
+/// values again would then be refused.
+pub(super) fn redact_in_manifest(secret: &mut Value) {
+    secret
+        .make_object()
+        .retain(|field, _| matches!(field, "apiVersion" | "kind" | "metadata" | "type" | "data" | "stringData"));
+    for annotation in COPIES.into_iter().chain([LAST_APPLIED]) {
         secret.remove_annotation(annotation);
     }
     for field in ["data", "stringData"] {
@@ -48,26 +70,12 @@ fn redact_fields(secret: &mut Value) {
 }
 
 /// A value that whatever reads this key accepts.
-fn placeholder(secret: &Value, key: &str) -> String {
+fn placeholder(secret: &Value, key: &str) -> &'static str {
     match (secret["type"].str(), key) {
-        (_, ".dockerconfigjson") => r#"{"auths":{}}"#.into(),
-        (_, ".dockercfg") => "{}".into(),
+        (_, ".dockerconfigjson") => r#"{"auths":{}}"#,
+        (_, ".dockercfg") => "{}",
         // The token controller fills these in, with a token that is good only in the copy.
-        ("kubernetes.io/service-account-token", "token" | "namespace") => String::new(),
-        ("helm.sh/release.v1", "release") => BASE64_STANDARD.encode(helm_release(secret).to_string()),
-        _ => PLACEHOLDER.into(),
+        ("kubernetes.io/service-account-token", "token" | "namespace") => "",
+        _ => PLACEHOLDER,
     }
-}
-
-/// A release without values or manifests, made from its Secret's labels. `helm upgrade` then adopts the objects.
-fn helm_release(secret: &Value) -> Value {
-    let label = |key| secret.label(key).unwrap_or_default();
-    let made = secret.at("metadata.creationTimestamp");
-    value!({
-        "name": label("name"),
-        "namespace": secret.namespace(),
-        "version": label("version").parse::<i64>().unwrap_or(1),
-        "info": {"status": label("status"), "description": "Imported", "first_deployed": made, "last_deployed": made},
-        "chart": {"metadata": {"apiVersion": "v2", "name": PLACEHOLDER, "version": "0.0.0"}},
-    })
 }

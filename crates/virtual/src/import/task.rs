@@ -1,4 +1,4 @@
-//! The leader's part of an import: reading a member, and settling. Its stage is stored, so the next leader takes over.
+//! The leader's part of an import: reading a member or awaiting an upload, and settling. Its stage is stored, so the next leader takes over.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use roadstead_api::{Api, Result};
-use roadstead_model::Str;
+use roadstead_model::{Status, Str};
 use roadstead_store::Scope;
 use tokio::sync::Semaphore;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::ImportStage;
+use super::load::is_over;
 use crate::kind::{Origin, VIRTUAL_CLUSTERS};
 use crate::{VirtualCluster, VirtualClusters};
 
@@ -42,11 +43,7 @@ impl ImportTasks {
 
     /// Starts a task for a cluster whose import waits for the leader, unless it has one.
     pub fn attend(&self, cluster: &VirtualCluster) {
-        let has_work = match cluster.import_stage() {
-            Some(ImportStage::Loading) => matches!(cluster.spec.origin, Origin::Member(_)),
-            Some(ImportStage::Settling) => true,
-            Some(ImportStage::Failed) | None => false,
-        };
+        let has_work = cluster.import_stage().is_some_and(|stage| stage != ImportStage::Failed);
         if !has_work || cluster.record().is_deleting() || !self.0.running.lock().insert(cluster.uid().into()) {
             return;
         }
@@ -55,7 +52,7 @@ impl ImportTasks {
         self.0.leader.spawn(async move {
             tokio::select! {
                 biased;
-                () = shared.until_deleted(&cluster) => {}
+                _ = shared.until(&cluster, |current| current.record().is_deleting()) => {}
                 () = shared.finish_or_fail(&cluster) => {}
             }
             shared.running.lock().remove(cluster.uid());
@@ -79,21 +76,39 @@ impl Shared {
 
     async fn finish(&self, mut cluster: VirtualCluster) -> Result<()> {
         let spec = cluster.spec.clone();
-        if let (Some(ImportStage::Loading), Origin::Member(member)) = (cluster.import_stage(), &spec.origin) {
-            let _turn = self.reading.acquire().await;
-            cluster = self.clusters.read_member(&self.leader, &cluster, member).await?;
+        if cluster.import_stage() == Some(ImportStage::Loading) {
+            cluster = if let Origin::Member(member) = &spec.origin {
+                let _turn = self.reading.acquire().await;
+                self.clusters.read_member(&self.leader, &cluster, member).await?
+            } else {
+                self.until_uploaded(cluster).await?
+            };
         }
         let _turn = self.settling.acquire().await;
         self.clusters.settle(&self.leader, &cluster).await
     }
 
-    async fn until_deleted(&self, cluster: &VirtualCluster) {
+    /// Fails if the uploader has gone. Each of its batches changes the cluster's status.
+    async fn until_uploaded(&self, mut cluster: VirtualCluster) -> Result<VirtualCluster> {
+        let patience = self.clusters.0.settings.upload_patience;
+        let abandoned = |_| Status::timeout(format_args!("its uploader has sent nothing for {} s", patience.as_secs()));
+        while cluster.import_stage() == Some(ImportStage::Loading) {
+            let has_changed = |current: &VirtualCluster| current.record() != cluster.record();
+            cluster =
+                timeout(patience, self.until(&cluster, has_changed)).await.map_err(abandoned)?.ok_or_else(is_over)?;
+        }
+        Ok(cluster)
+    }
+
+    /// Returns a cluster once this is true of it, or `None` once it is gone.
+    async fn until(&self, cluster: &VirtualCluster, holds: impl Fn(&VirtualCluster) -> bool) -> Option<VirtualCluster> {
         let store = self.leader.store();
         let scope = Scope::resource(VIRTUAL_CLUSTERS).in_namespace(cluster.namespace()).named(cluster.name());
         loop {
             let watch = store.watch(scope.clone(), store.revision());
-            if cluster.again(&store.snapshot()).is_none_or(|current| current.record().is_deleting()) {
-                return;
+            let current = cluster.again(&store.snapshot())?;
+            if holds(&current) {
+                return Some(current);
             }
             match watch {
                 Ok(mut watch) => drop(watch.next().await),

@@ -35,7 +35,8 @@ impl Controller for SimulatedKubelet {
             keys.extend(pod.map(|pod| pod.key().clone()));
         });
         let new_nodes = Trigger::mapped("nodes", |world, event, keys| {
-            if is_simulated(event.record()) && !event.previous.as_ref().is_some_and(is_simulated) {
+            let has_kubelet = |node: &Record| is_simulated(node) && !is_down(world, node);
+            if has_kubelet(event.record()) && !event.previous.as_ref().is_some_and(has_kubelet) {
                 keys.extend(pods_on(world, &event.key().name).map(|pod| pod.key().clone()));
             }
         });
@@ -50,7 +51,9 @@ impl Controller for SimulatedKubelet {
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let mut plan = Plan::default();
         let Some(record) = world.snapshot.get(key) else { return plan };
-        let Some(node) = simulated_node_of(&world.snapshot, &record) else { return plan };
+        let Some(node) = simulated_node_of(&world.snapshot, &record).filter(|node| !is_down(world, node)) else {
+            return plan;
+        };
         let mut pod = world.read(&record);
         let is_deleting = pod.is_deleting();
         // An imported pod stays as its own kubelet left it, until something happens to it.
@@ -90,7 +93,7 @@ impl SimulatedKubelet {
         if pod.has("status.podIP") {
             return;
         }
-        let host = node.digest(|node| HostAddress::of(&world.read(node))).0.clone();
+        let host = NodeDigest::of(world, node).address;
         let own = if pod.at("spec.hostNetwork").is_true() { host.clone() } else { self.addresses.lock().take(world) };
         for (single, list, address) in [("hostIP", "hostIPs", host), ("podIP", "podIPs", own)] {
             let Some(address) = address else { continue };
@@ -100,13 +103,30 @@ impl SimulatedKubelet {
     }
 }
 
-struct HostAddress(Option<Str>);
+/// What a kubelet reads of its node.
+#[derive(Clone)]
+struct NodeDigest {
+    address: Option<Str>,
+    is_not_ready: bool,
+}
 
-impl HostAddress {
-    fn of(node: &Value) -> Self {
-        let internal = node.at("status.addresses").items().iter().find(|entry| entry["type"] == "InternalIP");
-        Self(internal.map(|entry| entry["address"].str().into()))
+impl NodeDigest {
+    fn of(world: &World, node: &Record) -> Self {
+        let read = |node: &Record| {
+            let node = world.read(node);
+            let internal = node.at("status.addresses").items().iter().find(|entry| entry["type"] == "InternalIP");
+            Self {
+                address: internal.map(|entry| entry["address"].str().into()),
+                is_not_ready: node.condition("Ready").is_some_and(|ready| ready["status"] != "True"),
+            }
+        };
+        node.digest(read).clone()
     }
+}
+
+/// In an import, a node that is not ready starts and stops no pod, so that a drain hangs on it as it would on the real one.
+fn is_down(world: &World, node: &Record) -> bool {
+    world.is_imported() && NodeDigest::of(world, node).is_not_ready
 }
 
 /// Brings a pod's status to its final simulated state.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::commands::{command, run_virtual};
 use crate::harness::{
     CLUSTERS, Client, Endpoint, Etcd, Mock, Process, Reference, Server, VIRTUAL_CLUSTERS, Value, eventually,
-    eventually_some, standalone_kubeconfig, value, virtual_cluster, widget_crd,
+    eventually_some, run, standalone_kubeconfig, value, virtual_cluster, widget_crd,
 };
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
@@ -239,6 +240,29 @@ fn an_older_origin_is_said_to_be_so_and_keeps_its_revisions_and_addresses() {
     copy.kubectl("get servicecidr kubernetes").prints("10.96.0.0/16");
 }
 
+const CHART: &str = "
+# The password is {{ .Values.password }}.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}
+data:
+  {{ .Values.size }}: 'yes'
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ .Release.Name }}
+immutable: {{ eq .Values.size \"small\" }}
+stringData:
+  password: {{ .Values.password }}
+";
+
+#[track_caller]
+fn helm(cluster: &Endpoint, driver: &str, line: &str) -> String {
+    run(cluster.command("helm").env("HELM_DRIVER", driver).args(line.split_whitespace())).ok()
+}
+
 #[test]
 fn secrets_lose_their_values_and_a_chart_can_still_be_upgraded() {
     let (origin, host) = (Server::start(), Server::start());
@@ -247,9 +271,10 @@ fn secrets_lose_their_values_and_a_chart_can_still_be_upgraded() {
     origin.kubectl("create secret docker-registry pull --docker-username me --docker-password hunter2").ok();
     std::fs::create_dir_all(origin.dir.path().join("shop/templates")).unwrap();
     origin.dir.write("shop/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
-    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\ndata:\n  size: {{ .Values.size }}\n";
-    origin.dir.write("shop/templates/map.yaml", template);
-    origin.helm("install shop ./shop --set size=small").ok();
+    origin.dir.write("shop/templates/all.yaml", CHART);
+    origin.helm("install shop ./shop --set size=small,password=hunter2").ok();
+    origin.helm("install early ./shop --set size=small,password=hunter2 --server-side=false").ok();
+    helm(&origin, "configmap", "install plain ./shop --set size=small,password=hunter2");
 
     let (copy, _) = import(&host, &origin, "--ephemeral");
     let all = copy.admin().get(SECRETS).text();
@@ -257,8 +282,37 @@ fn secrets_lose_their_values_and_a_chart_can_still_be_upgraded() {
     copy.kubectl("get secret db -o jsonpath={.data.password}").prints(&BASE64_STANDARD.encode("redacted"));
     copy.kubectl("label secret pull seen=yes").ok();
 
-    copy.helm(&format!("upgrade shop {} --set size=large", origin.dir.file("shop"))).ok();
-    copy.kubectl("get configmap shop -o jsonpath={.data.size}").prints("large");
+    for (name, driver) in [("shop", "secret"), ("early", "secret"), ("plain", "configmap")] {
+        let helm = |line: String| helm(&copy, driver, &line);
+        let release = helm(format!("get all {name}"));
+        assert!(release.contains("redacted") && release.contains("1.0.0") && !release.contains("hunter2"), "{release}");
+
+        let data = || copy.kubectl(&format!("get configmap {name} -o jsonpath={{.data}}"));
+        helm(format!("upgrade {name} {} --set size=large,password=hunter2", origin.dir.file("shop")));
+        data().prints(r#"{"large":"yes"}"#);
+        helm(format!("rollback {name} 1"));
+        data().prints(r#"{"small":"yes"}"#);
+    }
+}
+
+#[test]
+fn a_node_that_is_not_ready_stops_no_pod() {
+    let (origin, host) = (Server::start_with(&["--controllers=serviceaccount"]), Server::start());
+    let readiness = |status: &str| value!({"status": {"conditions": [{"type": "Ready", "status": status}]}});
+    origin.kubectl("wait --for=create serviceaccount/default").ok();
+    for (name, status) in [("down", "Unknown"), ("up", "True")] {
+        let mut node = readiness(status);
+        node.set("metadata.name", name);
+        origin.admin().post("/api/v1/nodes", &node).ok();
+        origin.kubectl(&format!(r#"run {name} --image=a --overrides={{"spec":{{"nodeName":"{name}"}}}}"#)).ok();
+    }
+
+    let (copy, _) = import(&host, &origin, "");
+    copy.kubectl("delete pod down --wait=false").ok();
+    copy.kubectl("delete pod up").ok();
+    copy.kubectl("get pod down -o jsonpath={.status.phase}").prints("Pending");
+    copy.admin().patch("merge", "/api/v1/nodes/down/status", &readiness("True")).ok();
+    copy.kubectl("wait --for=delete pod/down").ok();
 }
 
 #[test]
@@ -267,7 +321,7 @@ fn custom_objects_are_copied_and_webhooks_and_aggregated_servers_are_not_called(
     let admin = origin.admin();
     let schema = value!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version =
-        value!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
+        value!({"name": "v1", "served": true, "storage": true, "schema": &schema, "subresources": {"status": {}}});
     admin.post(CRDS, &widget_crd("Namespaced", version)).ok();
     let widgets = "/apis/example.com/v1/namespaces/default/widgets";
     let widget = value!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}});
@@ -290,8 +344,17 @@ fn custom_objects_are_copied_and_webhooks_and_aggregated_servers_are_not_called(
     let api_service = value!({"metadata": {"name": "v1.metrics.example.com"}, "spec": spec});
     admin.post("/apis/apiregistration.k8s.io/v1/apiservices", &api_service).ok();
 
+    let mut gadgets =
+        widget_crd("Namespaced", value!({"name": "v1", "served": true, "storage": true, "schema": &schema}));
+    gadgets.push("spec.versions", value!({"name": "v2", "served": true, "storage": false, "schema": &schema}));
+    let converter = value!({"conversionReviewVersions": ["v1"], "clientConfig": {"url": &webhook.url}});
+    gadgets.set("spec.conversion", value!({"strategy": "Webhook", "webhook": converter}));
+    gadgets.set("spec.names", value!({"kind": "Gadget", "plural": "gadgets"}));
+    gadgets.set("metadata.name", "gadgets.example.com");
+    admin.post(CRDS, &gadgets).ok();
+
     let (copy, said) = import(&host, &origin, "");
-    assert!(said.contains("metrics.example.com"), "{said}");
+    assert!(said.contains("metrics.example.com") && said.contains("not called: gadgets.v1.example.com"), "{said}");
     let copied = copy.admin().get(&format!("{widgets}/a")).ok();
     assert_eq!((copied.uid(), &copied["status"]), (widget.uid(), &widget["status"]));
     copy.kubectl("create secret generic new").ok();
@@ -506,6 +569,28 @@ fn an_upload_is_the_creators_alone_and_stores_only_what_a_cluster_could_have() {
     assert_eq!(outcome_of(&host, "copy")["reason"], "Imported");
     admin.get(&format!("{CONFIG_MAPS}/fit")).ok();
     admin.post("/import", &batch("v1", "configmaps", named("late"))).refused(409, "not waiting");
+}
+
+#[tokio::test]
+async fn an_upload_that_is_abandoned_fails() {
+    let mut config = roadstead_server::Config::default();
+    config.virtual_clusters.upload_patience = Duration::from_millis(100);
+    let host = roadstead_server::Server::start(config).await.unwrap();
+    let clusters = host.client().objects("roadstead.dev/v1", "VirtualCluster", "default");
+    clusters.create(virtual_cluster("copy", value!({"from": {"upload": true}}))).await.unwrap();
+
+    let failure = async {
+        loop {
+            let ready = clusters.get("copy").await.unwrap().condition("Ready").unwrap().clone();
+            if ready["reason"] == "ImportFailed" {
+                return ready;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    let ready = tokio::time::timeout(Duration::from_secs(60), failure).await.unwrap();
+    assert!(ready["message"].str().contains("has sent nothing"), "{ready}");
+    host.shutdown().await;
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use roadstead_api::{Catalog, Result};
+use roadstead_api::{CRDS, Catalog, Result};
 use roadstead_model::{GroupVersion, Str, Value, value};
-use roadstead_store::{Scope, Snapshot};
+use roadstead_store::{Record, Scope, Snapshot, stored};
 
 use super::Loader;
 use super::writer::Writer;
@@ -20,7 +20,15 @@ impl Loader {
 
         let namespaces = missing_namespaces(&snapshot);
         self.make_up("namespaces", &namespaces, namespace, &mut writer, notes).await?;
-        self.make_up("nodes", &missing_nodes(&snapshot), node, &mut writer, notes).await?;
+        let nodes = missing_nodes(&snapshot);
+        self.make_up("nodes", &nodes, node, &mut writer, notes).await?;
+        if !nodes.is_empty() {
+            notes.add(
+                "those nodes have no taints, zones or limits, so where pods are scheduled says nothing of the origin",
+            );
+        }
+        let why = "usable only in the version shown, as their conversion webhooks are not called";
+        notes.add_list(why, &converted_by_webhooks(&snapshot));
         self.release_dependents(&snapshot, &mut writer, notes).await?;
         writer.flush().await
     }
@@ -91,6 +99,17 @@ fn is_absent(catalog: &Catalog, snapshot: &Snapshot, namespace: &str, owner: &Va
     }
     let namespace = if resource.namespaced { namespace } else { "" };
     snapshot.find(&resource.stored_as, namespace, owner["name"].str()).is_none_or(|found| owner["uid"] != found.uid())
+}
+
+/// The CRDs whose other versions need a webhook, each in its stored version, as kubectl names that: `widgets.v1.example.com`.
+fn converted_by_webhooks(snapshot: &Snapshot) -> Vec<String> {
+    let in_stored_version = |record: Record| {
+        let crd = stored::decode_lean(&record).ok().filter(|crd| *crd.at("spec.conversion.strategy") == "Webhook")?;
+        let versions = crd.at("spec.versions").items();
+        let version = versions.iter().find(|version| version["storage"].is_true() && versions.len() > 1)?;
+        Some([crd.at("spec.names.plural"), &version["name"], crd.at("spec.group")].map(Value::str).join("."))
+    };
+    snapshot.scan(&Scope::resource(CRDS), None).filter_map(in_stored_version).collect()
 }
 
 fn missing_namespaces(snapshot: &Snapshot) -> BTreeSet<Str> {

@@ -58,11 +58,9 @@ pub(super) fn decode(
         object.set("metadata.uid", uuid::Uuid::new_v4().to_string());
     }
     object.set_default("metadata.creationTimestamp", api.now());
-    match stored.stored_as.as_str() {
-        // An upload need not come from our reader.
-        "secrets" => secrets::redact(&mut object),
-        resource => roadstead_control::simulate_imported(resource, &mut object),
-    }
+    // An upload need not come from our reader.
+    secrets::redact(&stored.stored_as, &mut object);
+    roadstead_control::simulate_imported(&stored.stored_as, &mut object);
     schema::canonicalize(&stored.form.shape, &mut object);
     Ok(object)
 }

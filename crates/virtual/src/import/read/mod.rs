@@ -207,9 +207,7 @@ impl<S: Source> Reader<S> {
 
 /// Makes an object fit to leave the reader, and returns its size. `None` if no batch can carry it.
 fn prepare(resource: &GroupResource, object: &mut Value) -> Option<usize> {
-    if resource.is("", "secrets") {
-        secrets::redact(object);
-    }
+    secrets::redact(&resource.to_string(), object);
     let mut size = json::to_vec(object).len();
     if size > MAX_ITEM_BYTES {
         object.take("metadata.managedFields");
