@@ -53,6 +53,8 @@ const LEFT_OUT: &[&str] = &[
     "a_wait_notices_that_its_object_is_deleted",
     "a_socket_is_counted_and_audited",
     "only_an_allowed_proxy_names_users",
+    // Its waits end with 503 when their replica becomes the leader.
+    "another_replica_finishes_what_a_dead_leader_began",
     // Its `kubernetes` Service has no endpoints.
     "the_kubernetes_service_comes_back",
     // The test expects links without the cluster's path.

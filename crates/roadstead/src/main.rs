@@ -66,7 +66,7 @@ enum Command {
     /// Add a cluster to the fleet of the hub in the kubeconfig
     Join(Box<join::JoinFlags>),
     /// Make, reset and delete virtual clusters: empty ones, forks and imports
-    #[command(subcommand)]
+    #[command(subcommand, after_help = virtual_cluster::EXAMPLES)]
     Virtual(Box<virtual_cluster::VirtualCommand>),
     /// Print a script that completes these commands in a shell
     Completions(completions::CompletionsFlags),

@@ -14,6 +14,11 @@ use self::host::HostedCluster;
 use crate::client::{self, ConnectionFlags};
 use crate::terminal::{remark, say};
 
+pub const EXAMPLES: &str = r#"Examples:
+  eval "$(roadstead virtual create demo --simulated-nodes 3)"
+  roadstead virtual reset demo
+  roadstead virtual delete demo"#;
+
 #[derive(Subcommand)]
 pub enum VirtualCommand {
     /// Make a virtual cluster, and print the line that points kubectl at it
