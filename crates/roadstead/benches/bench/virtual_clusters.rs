@@ -141,7 +141,8 @@ pub fn neighbours() {
 
     let p99 = || {
         let path = format!("/virtual/default/quiet{MAPS}/m0");
-        percentile(&latencies(&host, ADMIN_TOKEN, &path, scaled(4000), Duration::from_millis(1)), 99)
+        let round = |_| percentile(&latencies(&host, ADMIN_TOKEN, &path, scaled(1500), Duration::from_millis(1)), 99);
+        median((0..5).map(round).collect())
     };
     for (what, path, body) in [
         ("gets", format!("{MAPS}/m0"), Value::Null),
