@@ -139,7 +139,6 @@ fn go_aside() {
     } else {
         // A thread that wakes on this core to serve I/O would wait milliseconds for the kernel's next slice.
         std::thread::yield_now();
-        effort::ring_after(ALLOWANCE / 4);
     }
 }
 

@@ -35,11 +35,6 @@ fn ring() {
     (alarm.ring)();
 }
 
-/// Has the present alarm ring next after this many steps.
-pub fn ring_after(steps: usize) {
-    STEPS_LEFT.set(steps);
-}
-
 /// Runs `work` under an alarm, which takes the place of any other meanwhile.
 pub fn watch<T>(alarm: Alarm, work: impl FnOnce() -> T) -> T {
     let _outer = Outer { steps_left: STEPS_LEFT.replace(alarm.every), alarm: ALARM.replace(alarm) };

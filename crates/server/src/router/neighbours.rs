@@ -87,10 +87,6 @@ impl Neighbourhood {
         }
         let _turn = turns.beginning.acquire().await;
         tokio::task::yield_now().await;
-        // A thread that wakes on this core to serve another cluster would wait for the kernel's next slice.
-        if self.has_switched_within(MOMENT) {
-            std::thread::yield_now();
-        }
         Some(turns.bulk_queue.clone())
     }
 
