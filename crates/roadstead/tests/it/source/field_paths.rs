@@ -49,18 +49,23 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ),
     (
         "kubeconfigs and ExecCredential",
-        "context extension extensions installHint interactiveMode password provideClusterInfo tokenFile spec.cluster
+        "context extension extensions installHint interactiveMode password provideClusterInfo tokenFile spec.cluster as
          clientCertificateData clientKeyData",
     ),
     (
         "aggregated discovery, /version and Table",
-        "freshness responseKind.kind singularResource gitVersion cells columnDefinitions",
+        "freshness responseKind.kind singularResource gitVersion emulationMinor cells columnDefinitions",
     ),
     (
         "OpenAPI",
         "components.schemas serverRelativeURL consumes get head in operationId post produces put requestBody responses
          schemes",
     ),
+    (
+        "the record beside a VirtualCluster, the upload of an import, and Helm's record of a release",
+        "establishedBy idle.lastWrite idle.setup idle.until importStage imported importing finished manifest",
+    ),
+    ("the field by which an imported pod differs from its made-up predecessor", "spec.changed"),
     ("the Gateway API, for which waits have rules", "spec.parentRefs sectionName status.parents ancestors ancestorRef"),
     (
         "query parameters",
