@@ -82,6 +82,11 @@ impl RecordIndex {
         self.groups.get(&term).cloned().unwrap_or_default()
     }
 
+    /// Whether no record is filed under any term.
+    pub fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
     fn move_to(&mut self, table: Table, indexer: &Indexer) {
         let (mut former, mut present) = (Vec::new(), Vec::new());
         for (old, new) in table.changes_since(&self.table) {

@@ -24,6 +24,9 @@ pub(crate) fn file_selector(record: &Record, selector: &Selector, terms: &mut Ve
 /// The records in an index of [selectors](file_selector) whose equalities `object` meets, in its namespace. The caller
 /// checks the rest of each selector.
 pub(crate) fn may_select(index: &RecordIndex, object: &Record) -> Vec<Record> {
+    if index.is_empty() {
+        return Vec::new();
+    }
     let mut labels: Vec<_> = object.labels().collect();
     labels.sort_unstable();
     let (mut found, mut unvisited) = (Vec::new(), vec![(root(object), 0)]);

@@ -52,10 +52,14 @@ struct Dropper<'a> {
 impl Dropper<'_> {
     fn visit(&mut self, shape: &Shape, value: &mut Value, path: &Path<'_>) {
         match (shape, value) {
-            (Shape::Struct(declared @ StructRef::Builtin(_)), Value::Object(entries)) if declared.varies => {
-                entries.retain(|name, entry| {
-                    declared.field(name).is_none_or(|field| self.keeps(declared, field, entry, &path.field(name)))
-                });
+            (Shape::Struct(declared @ StructRef::Builtin(_)), Value::Object(entries)) => {
+                let declared: &Struct = declared;
+                for field in gated_fields(declared) {
+                    let Some(entry) = entries.get_mut(&field.name) else { continue };
+                    if !self.keeps(declared, field, entry, &path.field(&field.name)) {
+                        entries.remove(&field.name);
+                    }
+                }
             }
             (Shape::List(list), Value::Array(items)) => {
                 for (index, item) in items.iter_mut().enumerate() {
@@ -94,11 +98,15 @@ impl Dropper<'_> {
     }
 }
 
+fn gated_fields(declared: &Struct) -> impl Iterator<Item = &Field> {
+    declared.gated.iter().map(|&position| &declared.fields[usize::from(position)])
+}
+
 fn collect_in_use(shape: &Shape, value: &Value, features: Features, found: &mut Vec<Feature>) {
     match shape {
-        Shape::Struct(declared) if declared.varies => {
-            for (name, entry) in value.entries().iter() {
-                let Some(field) = declared.field(name) else { continue };
+        Shape::Struct(declared) => {
+            for field in gated_fields(declared) {
+                let Some(entry) = value.get(&field.name) else { continue };
                 found.extend(Feature::disabled(declared, field, features).filter(|it| !found.contains(it)));
                 collect_in_use(&field.shape, entry, features, found);
             }

@@ -128,8 +128,8 @@ pub struct Struct {
     pub additional: Option<Shape>,
     /// Whether it is owned and replaced as a whole.
     pub atomic: bool,
-    /// Whether it holds, at any depth, a field that has a gate or differs between releases.
-    pub varies: bool,
+    /// The positions of the fields that have a gate, or may hold a field with one at any depth.
+    pub gated: Vec<u16>,
 }
 
 impl Struct {
@@ -249,6 +249,7 @@ pub enum StructRef {
 impl std::ops::Deref for StructRef {
     type Target = Struct;
 
+    #[inline]
     fn deref(&self) -> &Struct {
         match self {
             Self::Builtin(number) => &table::entry(*number).declared,

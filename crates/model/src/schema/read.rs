@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::table::{TABLE, Variant, Words};
-use super::{Field, FieldGate, List, ListKind, MapOf, Published, Shape, Special, Struct, Types};
+use super::{Field, FieldGate, List, ListKind, MapOf, Published, Shape, Special, Struct, StructRef, Types};
 use crate::release::{FixedState, Span, fixed_state};
 use crate::{Gate, Release, Str, json};
 
@@ -14,12 +14,24 @@ pub(super) fn declared(Variant { position, types, is_overridden }: Variant) -> S
 
     let is_same_field =
         |(_, a): &(Span, &'static str), (_, b): &(Span, &'static str)| Words::of(a).word() == Words::of(b).word();
+    let fields: Vec<Field> = rows.chunk_by(is_same_field).filter_map(|rows| reader.choose(rows)).collect();
+    let is_gated = |field: &Field| field.gate != FieldGate::None || may_hold_gates(&field.shape);
     Struct {
         name: Str::const_new(block.name),
-        fields: rows.chunk_by(is_same_field).filter_map(|rows| reader.choose(rows)).collect(),
+        gated: (0..).zip(&fields).filter(|(_, field)| is_gated(field)).map(|(position, _)| position).collect(),
+        fields,
         additional: None,
         atomic: block.atomic != is_overridden,
-        varies: block.varies,
+    }
+}
+
+/// Asks the table and not the type, which may be the one that is being read.
+fn may_hold_gates(shape: &Shape) -> bool {
+    match shape {
+        Shape::List(list) => may_hold_gates(&list.item),
+        Shape::Map(map) => may_hold_gates(&map.value),
+        Shape::Struct(StructRef::Builtin(number)) => TABLE.block(Variant::numbered(*number).position).varies,
+        _ => false,
     }
 }
 

@@ -76,6 +76,16 @@ impl Variant {
         Shape::Struct(StructRef::Builtin(number.try_into().expect("the table has room for all variants")))
     }
 
+    /// The variant that a [`StructRef::Builtin`] names.
+    pub fn numbered(number: u16) -> Self {
+        let (position, slot) = Self::place_of(number);
+        Self { position, types: Types::at(slot / 2), is_overridden: slot % 2 == 1 }
+    }
+
+    fn place_of(number: u16) -> (u16, usize) {
+        (number / Self::SLOTS as u16, usize::from(number) % Self::SLOTS)
+    }
+
     fn slot(self) -> usize {
         // A type that is the same in all releases is read once.
         let types = if TABLE.block(self.position).varies { self.types } else { Types::ANY };
@@ -84,11 +94,11 @@ impl Variant {
 }
 
 /// The type that a [`StructRef::Builtin`] stands for.
+#[inline]
 pub(crate) fn entry(number: u16) -> &'static Entry {
-    let (position, slot) = (number / Variant::SLOTS as u16, usize::from(number) % Variant::SLOTS);
+    let (position, slot) = Variant::place_of(number);
     TABLE.block(position).read.get_or_init(Box::default)[slot].get_or_init(|| {
-        let variant = Variant { position, types: Types::at(slot / 2), is_overridden: slot % 2 == 1 };
-        Box::new(Entry { declared: read::declared(variant), protobuf_layout: OnceLock::new() })
+        Box::new(Entry { declared: read::declared(Variant::numbered(number)), protobuf_layout: OnceLock::new() })
     })
 }
 

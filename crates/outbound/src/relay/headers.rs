@@ -52,8 +52,8 @@ pub(super) fn asked_protocol(headers: &HeaderMap) -> Option<&HeaderValue> {
     let is_known = |asked: &&HeaderValue| {
         ["spdy/3.1", "websocket"].iter().any(|it| it.as_bytes().eq_ignore_ascii_case(asked.as_bytes()))
     };
-    let is_meant = list(headers, CONNECTION).any(|option| option.eq_ignore_ascii_case("upgrade"));
-    headers.get(UPGRADE).filter(|_| is_meant).filter(is_known)
+    let asked = headers.get(UPGRADE).filter(is_known)?;
+    list(headers, CONNECTION).any(|option| option.eq_ignore_ascii_case("upgrade")).then_some(asked)
 }
 
 pub(super) fn set_upgrade(headers: &mut HeaderMap, protocol: HeaderValue) {
