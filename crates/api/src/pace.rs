@@ -124,11 +124,19 @@ fn counted<T>(class: Option<WorkClass>, work: impl FnOnce() -> T) -> (T, bool) {
     (outcome, CURRENT.get().alarms > 0)
 }
 
-fn go_aside() {
-    let Ok(runtime) = Handle::try_current() else { return };
-    if runtime.runtime_flavor() != RuntimeFlavor::MultiThread {
-        return;
+/// Hands this thread's sockets and other tasks to another, ahead of work that is expected to be long.
+pub fn hand_over() {
+    if let Some(runtime) = runtime_with_spare_threads() {
+        offer_tasks(&runtime);
     }
+}
+
+fn runtime_with_spare_threads() -> Option<Handle> {
+    Handle::try_current().ok().filter(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
+}
+
+fn go_aside() {
+    let Some(runtime) = runtime_with_spare_threads() else { return };
     let PollState { class, alarms } = CURRENT.get();
     CURRENT.set(PollState { class, alarms: alarms.saturating_add(1) });
     if alarms == 0 {

@@ -139,6 +139,16 @@ pub fn neighbours() {
     let metadata = value!({"generateName": "generated-"});
     let widget = value!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": &metadata, "numbers": Value::from_iter(0..300)});
 
+    // The kernel completes its connections, and nobody answers them.
+    let hung = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let webhook = value!({
+        "name": "hung.example.com", "clientConfig": {"url": format!("https://{}/", hung.local_addr().unwrap())},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]}],
+        "timeoutSeconds": 1, "sideEffects": "None", "admissionReviewVersions": ["v1"],
+    });
+    let webhooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    noisy.admin().post(webhooks, &value!({"metadata": {"name": "hung"}, "webhooks": [webhook]})).ok();
+
     let p99 = || {
         let path = format!("/virtual/default/quiet{MAPS}/m0");
         let round = |_| percentile(&latencies(&host, ADMIN_TOKEN, &path, scaled(1500), Duration::from_millis(1)), 99);
@@ -149,6 +159,7 @@ pub fn neighbours() {
         ("lists", MAPS.into(), Value::Null),
         ("creates", MAPS.into(), value!({"metadata": &metadata})),
         ("costly CEL rules", "/apis/example.com/v1/namespaces/default/widgets?dryRun=All".into(), widget),
+        ("calls to a hung webhook", "/api/v1/namespaces/default/secrets".into(), value!({"metadata": &metadata})),
     ] {
         let alone = p99();
         let mut wrk = Command::new("chrt");

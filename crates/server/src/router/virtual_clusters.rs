@@ -106,8 +106,8 @@ impl Router {
         Self::identify(&site.api, context, Ok(entry.user.clone()), origin).await?;
         let aggregated_api = aggregated_apis::find(&site.api, route);
         context.seat = self.virtual_seat(&entry, route, aggregated_api.is_some())?;
-        context.shared_queue = self.neighbourhood.take_turn(inside.turns()).await;
         let is_write = !context.head.method.is_safe();
+        context.shared_queue = self.neighbourhood.take_turn(inside.turns(), is_write).await;
         let answer = std::pin::pin!(site.answer(context, id, aggregated_api, body, peer.address.ip()));
         if is_write { self.neighbourhood.write(inside.turns(), answer).await } else { answer.await }
     }
