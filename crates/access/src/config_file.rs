@@ -1,10 +1,10 @@
 //! The files of `--authentication-config` and `--authorization-config`: read strictly, and again when they change.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use roadstead_model::config::read_bounded;
 use roadstead_model::{Cursor, Fault, FaultReason, Report, SettingsError, Value, yaml};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
@@ -128,12 +128,7 @@ async fn off_the_runtime<T: Send + 'static>(
 }
 
 fn contents(path: &Path) -> Result<Vec<u8>, String> {
-    let mut text = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut text));
-    if read.map_err(|cause| cause.to_string())? as u64 > MAX_FILE_BYTES {
-        return Err(format!("it is longer than {} MiB", MAX_FILE_BYTES >> 20));
-    }
-    Ok(text)
+    File::open(path).and_then(|file| read_bounded(file, MAX_FILE_BYTES)).map_err(|cause| cause.to_string())
 }
 
 /// Parses a document of this kind and layout, and has `read` make something of it. That fails if `read` reports any

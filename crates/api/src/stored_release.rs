@@ -1,5 +1,7 @@
 //! The release that a store is at, and what it takes to move it to another.
 
+use roadstead_kinds::certificates::{SERVING_SIGNER, bundle_prefix};
+use roadstead_kinds::roadstead::SIMULATED_LABEL;
 use roadstead_model::schema::{self, Types};
 use roadstead_model::{Features, Gate, Release, SettingsError, Value};
 use roadstead_store::{Envelope, Expect, Key, Record, Scope, Snapshot, Txn, release_key, stored};
@@ -15,10 +17,10 @@ const UNRECORDED: Release = Release::V1_34;
 /// How many objects a refusal names.
 const MAX_NAMED: usize = 20;
 
-/// The names of the trust bundles that the server publishes, and can publish again.
-const OWN_BUNDLES: &str = "kubernetes.io:kube-apiserver-serving:";
-
-const SIMULATED_LABEL: &str = "roadstead.dev/simulated";
+/// Whether the record is a trust bundle that the server publishes, and can publish again.
+fn is_own_bundle(record: &Record) -> bool {
+    record.key().name.starts_with(bundle_prefix(SERVING_SIGNER).as_str())
+}
 
 /// The release that a server is to run at: the one that it was asked for, or else its store's.
 pub(crate) fn choose(snapshot: &Snapshot, asked: Option<Release>) -> Result<Release, SettingsError> {
@@ -65,7 +67,7 @@ pub(crate) fn switch(snapshot: &Snapshot, catalog: &Catalog, types: Types) -> Re
 pub(crate) fn warn_of_hidden(snapshot: &Snapshot, catalog: &Catalog) {
     for (name, count) in snapshot.resources().filter(|(_, count)| *count > 0) {
         let Some(resource) = catalog.stored_as(name).filter(|it| is_newer(it, Release::OLDEST)) else { continue };
-        let is_users = |record: Record| !record.key().name.starts_with(OWN_BUNDLES);
+        let is_users = |record: Record| !is_own_bundle(&record);
         if catalog.versions_of(resource).next().is_none() && snapshot.scan(&Scope::resource(name), None).any(is_users) {
             tracing::warn!("{count} {name} are stored but not served: see --feature-gates and --runtime-config");
         }
@@ -109,7 +111,7 @@ fn lower(snapshot: &Snapshot, catalog: &Catalog, types: Types, txn: &mut Txn) ->
         let is_hidden = is_newer(resource, types.release()) && catalog.versions_of(resource).next().is_none();
         for record in snapshot.scan(&Scope::resource(&resource.stored_as), None) {
             let loss = match is_hidden {
-                true if record.key().name.starts_with(OWN_BUNDLES) => None,
+                true if is_own_bundle(&record) => None,
                 true => Some("would be hidden".to_owned()),
                 false if types == types.widened() => None,
                 false => lost_fields(resource, &record, types, txn),

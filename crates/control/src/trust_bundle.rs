@@ -2,7 +2,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use roadstead_api::DeleteOptions;
-use roadstead_kinds::certificates::{bundle_prefix, trust_anchors};
+use roadstead_kinds::certificates::{SERVING_SIGNER, bundle_prefix, trust_anchors};
 use roadstead_model::value;
 use roadstead_store::{Key, Record};
 use tokio::sync::watch;
@@ -10,7 +10,6 @@ use tokio::sync::watch;
 use crate::{Controller, Plan, Trigger, World, Write};
 
 const BUNDLES: &str = "clustertrustbundles.certificates.k8s.io";
-const SIGNER: &str = "kubernetes.io/kube-apiserver-serving";
 
 /// How many bytes of a bundle's hash are in its name.
 const HASH_BYTES: usize = 12;
@@ -20,7 +19,7 @@ pub(crate) struct BundlePublisher(pub watch::Sender<String>);
 
 /// The one key, which stands for all the signer's bundles.
 fn signer_key() -> Key {
-    Key::new(BUNDLES, "", &bundle_prefix(SIGNER))
+    Key::new(BUNDLES, "", &bundle_prefix(SERVING_SIGNER))
 }
 
 impl Controller for BundlePublisher {
@@ -54,7 +53,7 @@ impl Controller for BundlePublisher {
 
         // The new bundle is there before the old ones go, so that a pod always has something to trust.
         let is_outdated = |record: &Record| {
-            record.field("spec.signerName") == Some(SIGNER)
+            record.field("spec.signerName") == Some(SERVING_SIGNER)
                 && record.key().name != name.as_str()
                 && !record.is_deleting()
         };
@@ -68,7 +67,7 @@ impl Controller for BundlePublisher {
 fn name_of(anchors: &str) -> String {
     let hash = digest(&SHA256, anchors.as_bytes());
     let digits: Vec<_> = hash.as_ref()[..HASH_BYTES].iter().map(|byte| format!("{byte:02x}")).collect();
-    bundle_prefix(SIGNER) + &digits.concat()
+    bundle_prefix(SERVING_SIGNER) + &digits.concat()
 }
 
 fn publish(world: &World, name: &str, anchors: &str) -> Option<Write> {
@@ -79,7 +78,7 @@ fn publish(world: &World, name: &str, anchors: &str) -> Option<Write> {
             Some(Write::update(BUNDLES, bundle))
         }
         None => {
-            let spec = value!({"signerName": SIGNER, "trustBundle": anchors});
+            let spec = value!({"signerName": SERVING_SIGNER, "trustBundle": anchors});
             Some(Write::create(BUNDLES, value!({"metadata": {"name": name}, "spec": spec})))
         }
     }

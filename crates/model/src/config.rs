@@ -1,6 +1,17 @@
 //! What flags and configuration files have in common.
 
+use std::io::{self, Read};
+
 use crate::{Cursor, FaultReason};
+
+/// Reads a whole file, and refuses one that is longer than `max_bytes`, a whole number of MiB.
+pub fn read_bounded(file: impl Read, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if file.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
+        return Err(io::Error::other(format!("it is longer than {} MiB", max_bytes >> 20)));
+    }
+    Ok(bytes)
+}
 
 /// A setting that cannot be used.
 #[derive(Debug, thiserror::Error)]

@@ -7,11 +7,11 @@ mod tests;
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use roadstead_api::webhook::WebhookUsers;
+use roadstead_model::config::read_bounded;
 use roadstead_model::{Cursor, Fault, Report, SettingsError, Value, yaml};
 
 use self::fields::{API_VERSION, absolute_path, object, text, typed};
@@ -131,12 +131,8 @@ pub(crate) fn outcome(report: &Report) -> Result<(), String> {
 }
 
 fn read_document(path: &Path) -> Result<Value, String> {
-    let mut text = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut text));
-    if read.map_err(|error| error.to_string())? as u64 > MAX_FILE_BYTES {
-        return Err("it is longer than 1 MiB".into());
-    }
-
+    let text =
+        File::open(path).and_then(|file| read_bounded(file, MAX_FILE_BYTES)).map_err(|error| error.to_string())?;
     let mut documents = yaml::parse_all(&text).map_err(|error| error.to_string())?;
     let Some(document) = documents.pop().filter(|_| documents.is_empty()) else {
         return Err("it must hold exactly one document".into());

@@ -15,6 +15,7 @@ pub(crate) mod tests;
 
 use std::sync::Arc;
 
+use roadstead_kinds::roadstead::SIMULATED_LABEL;
 use roadstead_model::{Value, value};
 use roadstead_store::{Record, Scope, Snapshot};
 
@@ -27,9 +28,6 @@ pub(crate) use self::storage::{Provisioner, SimulatedClass};
 pub(crate) use self::taints::TaintEviction;
 use crate::registry::Setup;
 use crate::{Controller, World};
-
-/// The label, with the value `true`, of simulated nodes, their StorageClass and its volumes.
-const SIMULATED_LABEL: &str = "roadstead.dev/simulated";
 
 /// A controller that has nothing to do without simulated nodes.
 pub(crate) fn if_on<C: Controller + Default + 'static>(setup: &Setup) -> Option<Arc<dyn Controller>> {

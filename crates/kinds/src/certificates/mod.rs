@@ -17,6 +17,9 @@ pub use trust_bundle::{bundle_prefix, trust_anchors};
 
 use crate::Kinds;
 
+/// The signer whose trust bundle holds the server's own authority. The server publishes it.
+pub const SERVING_SIGNER: &str = "kubernetes.io/kube-apiserver-serving";
+
 pub(crate) const KINDS: Kinds = &[
     ("v1", "CertificateSigningRequest", &signing_request::SigningRequest),
     ("v1", "ClusterTrustBundle", &trust_bundle::TrustBundle),

@@ -11,6 +11,9 @@ use roadstead_model::Value;
 /// The version that all of its kinds are in.
 pub const API_VERSION: &str = "roadstead.dev/v1";
 
+/// The label, with the value `true`, of simulated nodes, their StorageClass and its volumes.
+pub const SIMULATED_LABEL: &str = "roadstead.dev/simulated";
+
 /// Whether two states of a policy or a Cluster have specs that differ in more than `paused`.
 pub fn differ_beyond_paused(object: &Value, old: &Value) -> bool {
     let is_compared = |(name, _): &(&str, &Value)| *name != "paused";

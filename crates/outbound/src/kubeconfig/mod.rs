@@ -176,9 +176,5 @@ fn read_file(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is longer than {} MiB", MAX_FILE_BYTES >> 20)));
-    }
-    Ok(bytes)
+    roadstead_model::config::read_bounded(source, MAX_FILE_BYTES)
 }

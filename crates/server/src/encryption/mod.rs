@@ -4,7 +4,6 @@
 mod tests;
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use base64::Engine;
@@ -12,7 +11,7 @@ use base64::prelude::BASE64_STANDARD;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use roadstead_api::Api;
 use roadstead_fleet::LAST_SEEN;
-use roadstead_model::config::only_fields;
+use roadstead_model::config::{only_fields, read_bounded};
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, Fault, FaultReason, Report, SettingsError, schema, yaml};
 use roadstead_operations::REPLACEMENTS;
@@ -23,12 +22,8 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Reads the file of `--encryption-provider-config`.
 pub fn read_encryption_config(path: &Path) -> Result<Encryption, SettingsError> {
-    let mut text = Vec::new();
-    let outcome = match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut text)) {
-        Ok(length) if length as u64 > MAX_FILE_BYTES => Err("it is longer than 1 MiB".into()),
-        Ok(_) => parse(&text),
-        Err(error) => Err(error.to_string()),
-    };
+    let text = File::open(path).and_then(|file| read_bounded(file, MAX_FILE_BYTES));
+    let outcome = text.map_err(|error| error.to_string()).and_then(|text| parse(&text));
     outcome.map_err(|why| SettingsError::new("encryption-provider-config", format!("{path:?}: {why}")))
 }
 

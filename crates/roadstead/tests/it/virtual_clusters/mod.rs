@@ -3,6 +3,7 @@
 mod commands;
 mod durability;
 mod forks;
+mod import_failures;
 mod imports;
 mod isolation;
 mod members;
