@@ -37,6 +37,10 @@ const BURST: Duration = Duration::from_millis(25);
 const WRITE_PLACES: u32 = 4;
 const HEAVY: Duration = Duration::from_millis(2);
 
+/// The pause between two heavy writes. Without it the first still has its core when the second hands its sockets to another
+/// thread, which then waits behind one of the two.
+const REST: Duration = Duration::from_millis(2);
+
 /// A write gives up its place once it has waited this long, as for a webhook or a slow disk, which takes no core.
 const PLACE_KEPT_FOR: Duration = Duration::from_millis(2);
 
@@ -114,6 +118,9 @@ impl Neighbourhood {
         let was_heavy = || turns.was_heavy.load(Ordering::Relaxed);
         let wanted = if was_heavy() { WRITE_PLACES } else { 1 };
         let mut places = turns.writing.acquire_many(wanted).await.ok();
+        if was_heavy() {
+            tokio::time::sleep(REST).await;
+        }
         let (mut has_waited, mut computed_for) = (pin!(tokio::time::sleep(PLACE_KEPT_FOR)), Duration::ZERO);
         let outcome = poll_fn(|cx| {
             if was_heavy() {
