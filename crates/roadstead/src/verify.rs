@@ -32,6 +32,8 @@ struct BackupContents {
     resources: BTreeMap<String, Share>,
     /// The server's own records, such as those of allocated ports.
     bookkeeping: Share,
+    /// The entries of the objects' history.
+    history: Share,
     key_names: BTreeSet<String>,
     /// What is wrong with the first record that could not be read.
     fault: Option<anyhow::Error>,
@@ -60,7 +62,9 @@ impl BackupContents {
         if self.fault.is_none() {
             self.fault = self.check(entry).err();
         }
-        let share = if is_object(entry) {
+        let share = if entry.is_history() {
+            &mut self.history
+        } else if is_object(entry) {
             self.resources.entry(entry.key.resource.to_string()).or_default()
         } else {
             &mut self.bookkeeping
@@ -74,20 +78,21 @@ impl BackupContents {
     }
 
     fn check(&self, entry: &BackupEntry<'_>) -> anyhow::Result<()> {
-        let payload = match &self.encryption {
+        let states = match &self.encryption {
             Some(encryption) => entry.open(encryption)?,
             None if entry.key_name().is_some() => return Ok(()),
             None => entry.open(&Encryption::default())?,
         };
-        if is_object(entry) {
-            json::parse_stored(payload.body()).map_err(|error| anyhow!("{} cannot be read: {error}", entry.key))?;
+        for state in states.iter().filter(|_| is_object(entry)) {
+            json::parse_stored(state.body()).map_err(|error| anyhow!("{} cannot be read: {error}", entry.key))?;
         }
         Ok(())
     }
 
     fn print(&self) {
         let objects = self.resources.iter().map(|(resource, share)| (resource.as_str(), share));
-        let own = Some(("(the server's own records)", &self.bookkeeping)).filter(|(_, share)| share.count > 0);
+        let own = [("(the server's own records)", &self.bookkeeping), ("(history)", &self.history)];
+        let own = own.into_iter().filter(|(_, share)| share.count > 0);
         let rows = objects.chain(own).map(|(name, Share { count, sealed, bytes })| {
             [name.into(), count.to_string(), sealed.to_string(), HumanBytes(*bytes).to_string()]
         });

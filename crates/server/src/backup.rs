@@ -21,8 +21,7 @@ const NO_DATA: [&str; 6] = ["pki", "admin.kubeconfig", "lost+found", "store.head
 pub(crate) async fn send(api: &Api, user: &User, backups: &Backups) -> Result<Reply> {
     let snapshot = api.latest().await?;
     tracing::info!(user = ?user.name, revision = %snapshot.revision(), "sending a backup");
-    let store = api.store().clone();
-    let writer = tokio::task::spawn_blocking(move || store.back_up(&snapshot)).await.map_err(Status::unavailable)?;
+    let writer = api.store().back_up_with_journal(snapshot).await.map_err(Status::unavailable)?;
     let size = writer.size();
     let mut transfer = backups.begin(size);
     let pieces = stream::iter(writer).inspect(move |piece| transfer.advance(piece.len()));

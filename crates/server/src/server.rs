@@ -138,6 +138,7 @@ impl Server {
 
 async fn open_store(config: &Config, data_dir: &mut DataDir) -> Result<Store, StartError> {
     let mut options = config.store.clone();
+    options.clock = config.api.clock.clone();
     options.assume_readers |= matches!(config.storage, Storage::Etcd(_));
     let store = match &config.storage {
         Storage::Embedded => Store::open(data_dir.path(), options)?,

@@ -22,6 +22,8 @@ impl Janitor {
 
     /// Does one round of cleanup; call it every few seconds. It blocks while it frees and copies, but delays no write.
     pub fn make_round(&mut self) {
+        self.store.section().log.trim_if_due();
+
         let publisher = self.store.publisher();
         let dropped = publisher.feed.lock().trim();
         drop(dropped);

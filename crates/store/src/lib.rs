@@ -18,6 +18,7 @@
 //! | [`Snapshot`] | The whole store at one revision. Taking one costs a pointer, and it holds no lock |
 //! | [`Txn`] | Writes that take effect together, if their conditions hold |
 //! | [`Scope`] | The records that a scan or a [`Watch`] is about |
+//! | [`Journal`](journal::Journal) | Earlier states of records, which the back end keeps for a while |
 //! | [`Backup`], [`Encryption`] | A snapshot as one file, and encryption at rest |
 //! | [`Guest`](guest::Guest) | A store within another, which shares the records of an image |
 //!
@@ -59,6 +60,7 @@ mod format;
 pub mod guest;
 mod history;
 mod janitor;
+pub mod journal;
 mod key;
 mod payload;
 mod publisher;

@@ -4,15 +4,20 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use roadstead_model::Clock;
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{Backend, Memory, embedded, etcd};
+use crate::journal::{Journal, Section};
 use crate::publisher::Publisher;
 use crate::snapshot::State;
 use crate::{
     BackupWriter, CommitError, Encryption, EtcdOptions, OpenError, QuotaError, Revision, RevisionError, Scope,
     Snapshot, StoreError, Txn, Watch,
 };
+
+/// How long a backup waits for the journal.
+const EXPORT_PATIENCE: Duration = Duration::from_secs(30);
 
 /// How a store is set up.
 #[derive(Clone, Debug)]
@@ -31,6 +36,10 @@ pub struct Options {
     pub indexed_fields: Vec<String>,
     /// Which records are sealed on disk, in etcd and in backups.
     pub encryption: Encryption,
+    /// How long the [journal](crate::journal) keeps an entry. Zero turns it off, and removes what it has.
+    pub journal_retention: Duration,
+    /// The clock by which the journal's entries expire.
+    pub clock: Clock,
 }
 
 impl Default for Options {
@@ -43,6 +52,8 @@ impl Default for Options {
             fsync: true,
             indexed_fields: vec!["spec.nodeName".to_owned()],
             encryption: Encryption::default(),
+            journal_retention: Duration::from_secs(24 * 60 * 60),
+            clock: Clock::default(),
         }
     }
 }
@@ -74,14 +85,14 @@ impl Store {
     /// An empty store in memory whose revisions start at `first`, so that they can be told from those of other stores.
     pub fn in_memory_from(first: Revision, options: Options) -> Self {
         let publisher = Publisher::new(State::new(first, Vec::new(), &options.indexed_fields), &options);
-        Self::new(Memory::new(publisher.clone()), publisher)
+        Self::new(Memory::new(publisher.clone(), &options), publisher)
     }
 
     /// An empty store in memory that takes its revisions from `next`, which must rise at each call. Several stores can
     /// then share one order of revisions.
     pub fn in_memory_numbered(next: impl Fn() -> Revision + Send + Sync + 'static, options: Options) -> Self {
         let publisher = Publisher::new(State::new(next(), Vec::new(), &options.indexed_fields), &options);
-        Self::new(Memory::numbered(publisher.clone(), next), publisher)
+        Self::new(Memory::numbered(publisher.clone(), next, &options), publisher)
     }
 
     /// The durable store in a directory, which is created if need be and may hold other files.
@@ -169,6 +180,7 @@ impl Store {
         if let (Some(promise), Err(_)) = (promise, &outcome) {
             promise.revoke();
         }
+        self.section().log.trim_if_full();
         outcome
     }
 
@@ -216,9 +228,33 @@ impl Store {
         &self.publisher().encryption
     }
 
-    /// Starts on a backup of one of its snapshots. Blocks while it measures every record.
+    /// The earlier states of its records.
+    pub fn journal(&self) -> Journal<'_> {
+        Journal { store: self, section: self.section() }
+    }
+
+    pub(crate) fn section(&self) -> &Section {
+        self.0.backend.journal()
+    }
+
+    /// Starts on a backup of one of its snapshots, without the journal. Blocks while it measures every record.
     pub fn back_up(&self, snapshot: &Snapshot) -> BackupWriter {
-        BackupWriter::new(snapshot, self.encryption().clone())
+        BackupWriter::new(snapshot, Vec::new(), self.encryption().clone())
+    }
+
+    /// Starts on a backup of one of its snapshots, with the journal up to there, which it holds in memory meanwhile.
+    ///
+    /// A backup matters most when the disk fails, so it goes without the journal if that cannot be read.
+    pub async fn back_up_with_journal(&self, snapshot: Snapshot) -> Result<BackupWriter, StoreError> {
+        let exported = tokio::time::timeout(EXPORT_PATIENCE, self.section().log.export(snapshot.revision())).await;
+        let exported = exported.unwrap_or_else(|_| Err(StoreError::Unavailable("it is too slow".into())));
+        let rows = exported.unwrap_or_else(|error| {
+            tracing::warn!("the backup will lack the objects' history: {error}");
+            Vec::new()
+        });
+        let encryption = self.encryption().clone();
+        let writer = tokio::task::spawn_blocking(move || BackupWriter::new(&snapshot, rows, encryption)).await;
+        writer.map_err(|error| StoreError::Unavailable(error.to_string()))
     }
 
     /// Whether the disk or etcd is in working order, and if not, why.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use crate::journal::{Entry, Filed, HOST};
 use crate::quota::footprint;
 use crate::record::Change;
 use crate::snapshot::State;
@@ -67,6 +68,7 @@ pub struct Txn {
     host_conditions: Vec<(Key, Expect)>,
     writes: Vec<(Key, Option<Payload>)>,
     amendments: Vec<Amendment>,
+    entries: Vec<Filed>,
     priority: Priority,
 }
 
@@ -111,18 +113,41 @@ impl Txn {
         self
     }
 
+    /// Adds an entry to the [journal](crate::journal), under the transaction's revision. It counts for nothing in the
+    /// quota, and is left out if there is no room for it. A transaction that changes nothing keeps no entries.
+    pub fn record(&mut self, entry: Entry) -> &mut Self {
+        self.entries.push(Filed { owner: HOST.into(), entry });
+        self
+    }
+
+    /// Adds the entries of a guest's transaction.
+    pub(crate) fn record_for(&mut self, guest: &str, of_guest: &Txn) {
+        let filed = |filed: &Filed| Filed { owner: guest.into(), entry: filed.entry.clone() };
+        self.entries.extend(of_guest.entries.iter().map(filed));
+    }
+
+    pub(crate) fn take_entries(&mut self) -> Vec<Filed> {
+        std::mem::take(&mut self.entries)
+    }
+
+    /// The size of the states that its entries keep.
+    pub(crate) fn entry_bytes(&self) -> usize {
+        self.entries.iter().map(|filed| filed.entry.state_bytes()).sum()
+    }
+
     /// Sets the priority, which is [`Priority::Bookkeeping`] by default.
     pub fn set_priority(&mut self, priority: Priority) -> &mut Self {
         self.priority = priority;
         self
     }
 
-    /// Adds the conditions and writes of another transaction, but not its priority.
+    /// Adds the conditions, writes and entries of another transaction, but not its priority.
     pub fn append(&mut self, other: Txn) -> &mut Self {
         self.conditions.extend(other.conditions);
         self.host_conditions.extend(other.host_conditions);
         self.writes.extend(other.writes);
         self.amendments.extend(other.amendments);
+        self.entries.extend(other.entries);
         self
     }
 

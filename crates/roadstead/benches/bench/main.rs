@@ -12,6 +12,7 @@ mod fleet;
 mod growth;
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
+mod history;
 mod load;
 mod objects;
 mod propagation;
@@ -34,6 +35,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("etcd", etcd::compare),
     ("waits", waits::idle),
     ("backup", backup::run),
+    ("history", history::run),
     ("fleet", fleet::scale),
     ("fleet-list", fleet::against_members),
     ("propagation", propagation::run),

@@ -1,6 +1,7 @@
 //! Where things are kept.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Args;
@@ -22,6 +23,10 @@ pub struct StorageFlags {
     /// How much the objects may take, such as 512Mi; 0 is no limit [default: 2Gi, or a quarter of the memory limit if less]
     #[arg(long, value_name = "SIZE", value_parser = super::fleet::bytes)]
     storage_quota: Option<usize>,
+
+    /// How long the earlier states of objects are kept, for `history` and `undo`; 0 keeps none, and removes those there are
+    #[arg(long, value_name = "DURATION", value_parser = super::duration, default_value = "24h")]
+    history_retention: Duration,
 
     #[command(flatten)]
     store: StoreFlags,
@@ -48,6 +53,7 @@ impl StorageFlags {
             ensure!(bytes == 0 || bytes >= MIN_QUOTA, "--storage-quota is {bytes} bytes: give at least 1Mi, or 0");
             config.store.quota = (bytes > 0).then_some(bytes as u64);
         }
+        config.store.journal_retention = self.history_retention;
         config.release_memory = || mimalloc::collect(true);
         self.store.apply(self.in_memory, config)
     }

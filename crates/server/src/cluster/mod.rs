@@ -62,7 +62,10 @@ pub struct Cluster {
 impl Cluster {
     /// Starts a cluster in memory on the current Tokio runtime, with no server. It has the default storage quota.
     pub async fn start(config: ClusterConfig) -> Result<Self, StartError> {
-        let store = Store::in_memory(crate::memory_limit::store_options());
+        let store = Store::in_memory(roadstead_store::Options {
+            clock: config.api.clock.clone(),
+            ..crate::memory_limit::store_options()
+        });
         let cluster = Self::assemble(store, config, ServerFacts::default())?;
         cluster.run(|| {}).await?;
         Ok(cluster)

@@ -49,6 +49,9 @@ pub(crate) async fn reseal(api: &Api) {
     if let Err(error) = rewrites.try_collect::<()>().await {
         tracing::warn!("some of the server's own records keep their earlier encryption until the next start: {error}");
     }
+    if let Err(error) = api.store().journal().reseal().await {
+        tracing::warn!("some of the objects' history keeps its earlier encryption until the next start: {error}");
+    }
 }
 
 fn parse(text: &[u8]) -> Result<Encryption, String> {

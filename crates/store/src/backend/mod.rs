@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::memory::Memory;
+use crate::journal::Section;
 use crate::{CommitError, Revision, StoreError, Txn};
 
 /// Decides transactions and assigns their revisions.
@@ -23,6 +24,9 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Resolves once the publisher shows every write that any replica acknowledged before the call.
     fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>>;
+
+    /// Where it keeps the entries of its transactions.
+    fn journal(&self) -> &Section;
 
     /// Whether the disk or etcd is in working order. Does not block.
     fn health(&self) -> Result<(), StoreError>;

@@ -1,7 +1,8 @@
 //! A snapshot as one file, and a new store from such a file.
 //!
 //! The file is a line of text, the records, and the SHA-256 of all that. A record is its length (`u32`, big-endian), its
-//! key, and its stored form, sealed as it would be at rest.
+//! key, and its stored form, sealed as it would be at rest. The rows of the journal follow the records, each with its
+//! name in place of a key.
 
 mod inspect;
 mod read;
@@ -17,6 +18,7 @@ pub use self::inspect::BackupEntry;
 pub use self::write::BackupWriter;
 use crate::backend::{embedded, etcd};
 use crate::encryption::Sealed;
+use crate::journal::{self, Row};
 use crate::{Encryption, EtcdOptions, Key, Payload, RecordError, RestoreError, Revision};
 
 /// How far a restore advances the revision if the clock is behind the backup's revision.
@@ -35,8 +37,9 @@ impl BackupHeader {
     /// What a backup of any format starts with.
     pub const MAGIC: &str = "roadstead backup ";
 
-    fn line(self, format: u32) -> String {
-        format!("{}format={format} revision={} records={}\n", Self::MAGIC, self.revision, self.records)
+    fn line(self, format: u32, rows: usize) -> String {
+        let history = if rows > 0 { format!(" history={rows}") } else { String::new() };
+        format!("{}format={format} revision={} records={}{history}\n", Self::MAGIC, self.revision, self.records)
     }
 }
 
@@ -45,6 +48,7 @@ pub struct Backup {
     header: BackupHeader,
     /// The records in their stored forms, so that a restore needs no key.
     records: BTreeMap<Key, Vec<u8>>,
+    history: Vec<Row>,
 }
 
 impl Backup {
@@ -78,10 +82,16 @@ impl Backup {
         self.records.insert(key, payload.as_bytes().to_vec());
     }
 
-    /// Opens every record, and seals it as a store with this encryption would.
+    /// Opens every record, and seals it as a store with this encryption would. So it does with the entries of the journal
+    /// whose keys it has.
     pub fn reseal(&mut self, encryption: &Encryption) -> Result<(), RecordError> {
         for (key, stored) in &mut self.records {
             *stored = encryption.seal(key, &encryption.open_either(key, stored)?).into_owned();
+        }
+        for row in &mut self.history {
+            if let Some(resealed) = journal::resealed(row, encryption) {
+                *row = resealed;
+            }
         }
         Ok(())
     }
@@ -90,7 +100,7 @@ impl Backup {
     ///
     /// If this is interrupted, the directory cannot be opened, and takes another restore.
     pub fn restore_to_directory(&self, dir: &Path, progress: impl FnMut(u64)) -> Result<Revision, RestoreError> {
-        embedded::restore(dir, &self.records, self.first_revision(), progress)
+        embedded::restore(dir, &self.records, &self.history, self.first_revision(), progress)
     }
 
     /// Makes a store under an empty prefix in etcd, and returns its revision. `progress` is told how many records are
@@ -100,7 +110,7 @@ impl Backup {
         etcd: EtcdOptions,
         progress: impl FnMut(u64),
     ) -> Result<Revision, RestoreError> {
-        etcd::restore(etcd, &self.records, self.first_revision(), progress).await
+        etcd::restore(etcd, &self.records, &self.history, self.first_revision(), progress).await
     }
 
     /// The revision at which a restored store starts.

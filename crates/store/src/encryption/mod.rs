@@ -82,6 +82,19 @@ impl Encryption {
         self.rule(resource)?.sealing_key()
     }
 
+    /// A number that changes whenever a resource gets another sealing key.
+    pub(crate) fn digest(&self) -> u64 {
+        let mut hasher = crc32fast::Hasher::new();
+        for rule in self.rules.iter() {
+            let key_name = rule.sealing_key().map_or("", SealingKey::name);
+            for word in rule.resources.iter().map(String::as_str).chain([key_name]) {
+                hasher.update(word.as_bytes());
+                hasher.update(b"\n");
+            }
+        }
+        hasher.finalize().into()
+    }
+
     fn rule(&self, resource: &str) -> Option<&EncryptionRule> {
         self.rules.iter().find(|rule| rule.covers(resource))
     }
@@ -127,15 +140,18 @@ impl Encryption {
 
     /// Reads a stored form, sealed or not. The key of any rule will do, so that a resource can move from one to another.
     pub(crate) fn open_either(&self, key: &Key, stored: &[u8]) -> Result<Payload, RecordError> {
-        let malformed = || RecordError::Malformed(key.clone());
-        let Some(sealed) = Sealed::parse(stored) else { return Payload::from_bytes(stored).ok_or_else(malformed) };
+        Payload::from_bytes(&self.unseal(key, stored)?).ok_or_else(|| RecordError::Malformed(key.clone()))
+    }
+
+    /// The plain bytes of something that may be sealed.
+    pub(crate) fn unseal<'a>(&self, key: &Key, stored: &'a [u8]) -> Result<Cow<'a, [u8]>, RecordError> {
+        let Some(sealed) = Sealed::parse(stored) else { return Ok(stored.into()) };
         let keys = self.rules.iter().flat_map(|rule| &rule.providers).filter_map(Provider::key);
         let mut namesakes = keys.filter(|sealing| sealing.name() == sealed.key_name).peekable();
         if namesakes.peek().is_none() {
             return Err(RecordError::MissingKey(key.clone(), sealed.key_name.into()));
         }
         let plain = namesakes.find_map(|sealing| sealing.open(key, &sealed));
-        let plain = plain.ok_or_else(|| RecordError::WrongKey(key.clone(), sealed.key_name.into()))?;
-        Payload::from_bytes(&plain).ok_or_else(malformed)
+        plain.map(Cow::Owned).ok_or_else(|| RecordError::WrongKey(key.clone(), sealed.key_name.into()))
     }
 }

@@ -65,7 +65,7 @@ impl SealingKey {
         self.0.prefix.len() + SEED_BYTES + AES_256_GCM.tag_len()
     }
 
-    pub(super) fn seal(&self, key: &Key, plain: &[u8]) -> Vec<u8> {
+    pub(crate) fn seal(&self, key: &Key, plain: &[u8]) -> Vec<u8> {
         let mut seed = [0; SEED_BYTES];
         SystemRandom::new().fill(&mut seed).expect("the system has random numbers");
         let mut sealed = Vec::with_capacity(plain.len() + self.overhead());

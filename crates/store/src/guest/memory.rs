@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::charge::Charge;
 use super::{Guest, Guests, Image};
 use crate::backend::Backend;
+use crate::journal::{MemoryJournal, Section};
 use crate::publisher::Publisher;
 use crate::quota::footprint;
 use crate::record::Change;
@@ -25,6 +26,7 @@ struct MemoryGuest {
     began: Revision,
     last_revision: Arc<AtomicU64>,
     discarded: CancellationToken,
+    journal: MemoryJournal,
 }
 
 impl Guests {
@@ -44,6 +46,7 @@ impl Guests {
             began,
             last_revision: self.last_revision.clone(),
             discarded: discarded.clone(),
+            journal: self.journal.for_guest(),
         };
         Ok(Guest {
             store: Store::new(backend, publisher),
@@ -74,12 +77,16 @@ fn next(last_revision: &AtomicU64) -> Revision {
 }
 
 impl MemoryGuest {
-    fn commit_now(&self, txn: Txn) -> Result<Revision, CommitError> {
+    fn commit_now(&self, mut txn: Txn) -> Result<Revision, CommitError> {
         let charge = self.charge.lock();
         self.health()?;
         let (mut draft, priority) = (self.publisher.draft(), txn.priority());
+        let entries = txn.take_entries();
         let revision = draft.commit_as(next(&self.last_revision), txn)?;
         charge.adjust(draft.changes.iter().map(|change| self.growth(change)).sum(), priority)?;
+        if !draft.changes.is_empty() {
+            self.journal.keep(entries, revision);
+        }
         self.publisher.publish(draft);
         Ok(revision)
     }
@@ -105,6 +112,10 @@ impl Backend for MemoryGuest {
 
     fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>> {
         Box::pin(ready(self.health()))
+    }
+
+    fn journal(&self) -> &Section {
+        &self.journal.section
     }
 
     fn health(&self) -> Result<(), StoreError> {

@@ -41,6 +41,7 @@ pub use self::layer::{LAYER_RECORDS, LayerId};
 pub(crate) use self::layer::{LAYERS, resource_within};
 pub use self::sweeper::Sweeper;
 use crate::history::fair_share;
+use crate::journal::MemoryJournal;
 use crate::{Options, Revision, Store};
 
 /// The budget of one guest's history.
@@ -56,6 +57,8 @@ pub struct Guests {
     images: Mutex<HashMap<(LayerId, Release), Weak<Image>>>,
     /// The last revision that a guest in memory has taken. They share it, so that none repeats a predecessor's.
     last_revision: Arc<AtomicU64>,
+    /// The journal that the guests in memory share. Durable ones use the host's.
+    journal: MemoryJournal,
 }
 
 /// An open guest.
@@ -79,14 +82,17 @@ impl Guests {
             history_bytes: HISTORY_BYTES,
             assume_readers: host.is_shared(),
             encryption: host.encryption().clone(),
-            ..Options::default()
+            ..host.section().log.policy.options()
         };
-        Self { host, options, images: Mutex::default(), last_revision: Arc::default() }
+        let journal = MemoryJournal::new(&Options { quota: host.quota(), ..options.clone() });
+        Self { host, options, images: Mutex::default(), last_revision: Arc::default(), journal }
     }
 
     /// Drops the history that has grown too old. If the guests together still have more than the host may, the largest
     /// lose their oldest.
     pub fn trim_history<'a>(&self, guests: impl Iterator<Item = &'a Guest> + Clone) {
+        self.journal.section.log.trim_if_due();
+
         let trim = |guest: &Guest, most| guest.store.publisher().trim_history(most);
         let sizes = guests.clone().map(|guest| trim(guest, usize::MAX));
         let share = fair_share(sizes, self.host.publisher().feed.lock().history.ceiling());

@@ -13,6 +13,7 @@ use super::image::write_of;
 use super::layer::{Head, LAYER_RECORDS, LayerKind, content, tombstone};
 use super::{Guest, Guests, Image, LayerId};
 use crate::backend::Backend;
+use crate::journal::Section;
 use crate::publisher::Publisher;
 use crate::record::Change;
 use crate::snapshot::State;
@@ -45,7 +46,8 @@ impl Guests {
             if !self.follow(&link, &head_record, host.revision()) {
                 continue;
             }
-            let backend = Overlay { host: self.host.clone(), link: link.clone(), head_revision: began };
+            let journal = self.host.section().of_guest(&overlay.id);
+            let backend = Overlay { host: self.host.clone(), link: link.clone(), head_revision: began, journal };
             return Some(Guest {
                 store: Store::new(backend, link.publisher.clone()),
                 namespace: overlay.namespace.to_string(),
@@ -115,6 +117,7 @@ struct Overlay {
     host: Store,
     link: Arc<OverlayLink>,
     head_revision: Revision,
+    journal: Section,
 }
 
 /// One key of a guest, as a state of the host has it.
@@ -180,6 +183,7 @@ impl Overlay {
         };
         let mut out = Txn::new();
         out.set_priority(txn.priority()).require(layer.head_key(), Expect::At(self.head_revision));
+        out.record_for(&layer.id, txn);
         for (key, expect) in txn.host_conditions() {
             out.require(key.clone(), *expect);
         }
@@ -236,6 +240,10 @@ impl Backend for Overlay {
             self.host.sync().await?;
             self.check_open()
         })
+    }
+
+    fn journal(&self) -> &Section {
+        &self.journal
     }
 
     fn health(&self) -> Result<(), StoreError> {

@@ -78,6 +78,8 @@ impl Sweeper {
             }
         }
         for layer in find_headless(&host) {
+            // First, since it is by its records that the layer is found again. What this fails to remove expires.
+            self.host.section().of_guest(&layer.id).forget().await.ok();
             for record in layer.records(&host) {
                 txn.delete(record.key().clone());
                 self.commit_if_full(&mut txn).await?;

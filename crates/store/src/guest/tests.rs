@@ -7,6 +7,8 @@ use futures_util::FutureExt;
 
 use super::sweeper::DRAFT_LIFETIME;
 use super::*;
+use crate::journal::Log;
+use crate::tests::journal::{change, story};
 use crate::tests::member::Member;
 use crate::tests::{body, delete, drain, key, pods, put, putting};
 use crate::{CommitError, Envelope, Expect, Key, Payload, Priority, QuotaError, Scope, StoreError, Txn, WatchError};
@@ -236,4 +238,36 @@ async fn replicas_agree_on_a_guests_revisions_and_history() {
     update.require(key("pods/a/y"), Expect::At(created_at));
     other.store.commit(update.clone()).await.unwrap();
     assert_eq!(one.store.commit(update).await, Err(CommitError::Conflict(key("pods/a/y"))));
+}
+
+#[tokio::test]
+async fn each_guest_has_a_journal_of_its_own_that_goes_with_it() {
+    let guests = guests();
+    let (origin, in_memory) = (new_guest(&guests).await, guests.in_memory("team", Image::empty(), None).unwrap());
+    for (store, text) in [(&guests.host, "host"), (&origin.store, "origin"), (&in_memory.store, "memory")] {
+        change(store, "pods/a/x", Some(text)).await;
+    }
+    let fork = fork(&guests, &origin).await;
+    change(&fork.store, "pods/a/x", Some("fork")).await;
+
+    let reopened = guests.open(origin.overlay.as_ref().unwrap(), RELEASE, None).unwrap();
+    for (store, step) in [
+        (&guests.host, ">host"),
+        (&reopened.store, ">origin"),
+        (&in_memory.store, ">memory"),
+        (&fork.store, "origin>fork"),
+    ] {
+        assert_eq!(story(store, "pods/a/x").await, [step]);
+    }
+
+    let rows = async |log: &Log| log.export(Revision(u64::MAX)).await.unwrap().len();
+    drop(in_memory);
+    assert_eq!(rows(&guests.journal.section.log).await, 0);
+
+    remove(&guests, &fork).await;
+    let mut removals = guests.host.watch(Scope::resource(LAYER_RECORDS), guests.host.revision()).unwrap();
+    let sweeper = tokio::spawn(Sweeper::new(guests.host.clone()).run());
+    removals.next().await.unwrap();
+    assert_eq!(rows(&guests.host.section().log).await, 2);
+    sweeper.abort();
 }

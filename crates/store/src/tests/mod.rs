@@ -1,6 +1,7 @@
 //! The contract that every back end meets, a comparison with a model, and what the tests share.
 
 mod contract;
+pub mod journal;
 pub mod member;
 mod model;
 mod parts;

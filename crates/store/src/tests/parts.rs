@@ -58,7 +58,7 @@ fn a_missing_field_is_empty_and_a_missing_label_is_not() {
 #[test]
 fn revisions_from_another_replica_may_leave_gaps() {
     let publisher = empty_hub();
-    let store = Store::new(Memory::new(publisher.clone()), publisher.clone());
+    let store = Store::new(Memory::new(publisher.clone(), &Options::default()), publisher.clone());
     let mut watch = store.watch(pods(), Revision::FIRST).unwrap();
     let mut draft = publisher.draft();
     draft.apply(Revision(10), [(key("pods/a/x"), Some(body(""))), (key("pods/a/y"), Some(body("")))]);

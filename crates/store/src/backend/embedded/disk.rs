@@ -15,11 +15,12 @@ use super::reserve::{Reserve, SMALL_FILES};
 use super::tables::Deletions;
 use super::{DiskError, tables};
 use crate::format;
+use crate::journal::Row;
 use crate::snapshot::State;
 use crate::txn::Draft;
 use crate::{Encryption, Options, Revision, StoreError};
 
-/// Reads never go to redb, so its cache only has to hold the upper levels of the tree and one batch.
+/// Records are never read from redb, so its cache only has to hold the upper levels of the tree and one batch.
 pub(super) const CACHE_BYTES: usize = 4 << 20;
 /// Reopening reads the whole file, so the next attempt waits this many times as long as the last one took.
 const REOPEN_PAUSE: u32 = 4;
@@ -66,9 +67,9 @@ impl Disk {
                 let storage = storage(FileBackend::new(directory.begin_database()?));
                 let opened = OpenDatabase::start(&storage, options.fsync, |database| {
                     let first = Revision::FIRST;
-                    tables::save(database, &[], first, format::FIRST, first, &options.encryption)
+                    tables::save(database, &[], &[], first, format::FIRST, first, &options.encryption)
                         .map_err(DiskError::database)?;
-                    let deletions = Deletions { known_since: first, last: Vec::new() };
+                    let deletions = Deletions { known_since: first, last: Vec::new(), has_foreign_writes: false };
                     Ok((State::new(first, Vec::new(), &options.indexed_fields), deletions))
                 })?;
                 directory.finish_database()?;
@@ -93,15 +94,35 @@ impl Disk {
         Ok((disk, state, deletions))
     }
 
-    /// Makes the changes durable, or takes back whatever of them reached the file.
-    pub fn save(&mut self, Draft { state, changes }: &Draft) -> Result<(), StoreError> {
+    /// Makes the changes and their history durable, or takes back whatever of them reached the file.
+    pub fn save(&mut self, Draft { state, changes }: &Draft, history: &[Row]) -> Result<(), StoreError> {
         let (revision, format) = (state.revision, format::of(|resource| state.has_any(resource)));
         let session = self.take_session()?;
         let saved = without_panic(|| {
-            tables::save(&session.database, changes, revision, format, self.deletions_known_since, &self.encryption)
+            let known_since = self.deletions_known_since;
+            tables::save(&session.database, changes, history, revision, format, known_since, &self.encryption)
                 .map_err(DiskError::database)
         });
         self.conclude(session, saved, revision)
+    }
+
+    /// Reads from the database, unless it is closed after a failure.
+    pub fn read<T>(&self, read: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T, StoreError> {
+        let session = self.session.as_ref().ok_or_else(|| StoreError::Unavailable(self.failure.clone()))?;
+        without_panic(|| read(&session.database).map_err(DiskError::database))
+            .map_err(|fault| StoreError::Unavailable(fault.to_string()))
+    }
+
+    /// Makes a commit that changes no record, or takes back whatever of it reached the file.
+    pub fn write<T: Default>(
+        &mut self,
+        write: impl FnOnce(&Database) -> Result<T, redb::Error>,
+    ) -> Result<T, StoreError> {
+        let session = self.take_session()?;
+        let mut outcome = T::default();
+        let written = without_panic(|| write(&session.database).map_err(DiskError::database));
+        self.conclude(session, written.map(|it| outcome = it), self.revision)?;
+        Ok(outcome)
     }
 
     /// Gives the file's free pages back to the disk. It reads the whole file, and changes no record.

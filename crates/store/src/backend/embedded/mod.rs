@@ -3,6 +3,7 @@
 mod directory;
 mod disk;
 mod gate;
+mod journal;
 mod reserve;
 mod restore;
 mod tables;
@@ -24,10 +25,12 @@ use redb::backends::FileBackend;
 use tokio::sync::oneshot;
 
 use self::disk::Disk;
+use self::journal::DiskShelf;
 pub(crate) use self::restore::restore;
 use self::tables::Deletions;
 use self::writer::{DiskWriter, WriterRequest};
 use super::Backend;
+use crate::journal::{Edit, Log, Mark, Policy, Section};
 use crate::publisher::Publisher;
 use crate::{CommitError, OpenError, Options, RecordError, Revision, Store, StoreError, Txn};
 
@@ -47,10 +50,17 @@ pub(crate) fn open(
         reach_back(&publisher, &deletions);
         let health = Arc::new(Mutex::new(Ok(())));
         let (requests, inbox) = mpsc::channel();
-        let writer = DiskWriter::new(disk, publisher.clone(), health.clone());
+        let policy = Policy::new(options, journal::MOST_BYTES);
+        let mut writer = DiskWriter::new(disk, publisher.clone(), health.clone(), policy.clone());
+        if deletions.has_foreign_writes && writer.disk.read(journal::exists) == Ok(true) {
+            // An earlier release has written no entries. If the disk takes no mark, it takes no writes either.
+            let mark = Mark::new(publisher.revision(), &policy).for_all();
+            writer.edit_journal(&Edit::putting(vec![mark])).ok();
+        }
+        let journal = Log::open(policy, Arc::new(DiskShelf(requests.clone())));
         let is_full = writer.is_known_full.clone();
         let thread = thread::Builder::new().name("store".to_owned()).spawn(move || writer.run(&inbox))?;
-        Ok(Store::new(Embedded { requests, health, is_full, thread: Some(thread) }, publisher))
+        Ok(Store::new(Embedded { requests, journal, health, is_full, thread: Some(thread) }, publisher))
     };
     start().map_err(|fault: DiskError| fault.in_directory(dir))
 }
@@ -64,6 +74,7 @@ fn reach_back(publisher: &Publisher, deletions: &Deletions) {
 
 struct Embedded {
     requests: mpsc::Sender<WriterRequest>,
+    journal: Section,
     health: Arc<Mutex<Result<(), StoreError>>>,
     is_full: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
@@ -81,6 +92,10 @@ impl Backend for Embedded {
 
     fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>> {
         Box::pin(ready(Ok(())))
+    }
+
+    fn journal(&self) -> &Section {
+        &self.journal
     }
 
     fn health(&self) -> Result<(), StoreError> {

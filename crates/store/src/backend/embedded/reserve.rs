@@ -11,6 +11,7 @@ use rustix::fs::{FallocateFlags, fallocate, statvfs};
 use rustix::io::Errno;
 
 use super::directory::private_file;
+use crate::journal::Row;
 use crate::snapshot::State;
 use crate::{Priority, StoreError, Txn};
 
@@ -141,7 +142,12 @@ pub(super) struct Room {
 impl Room {
     /// Whether this many bytes fit beside the reserve.
     pub fn has_spare(&self, bytes: u64) -> bool {
-        self.left >= self.reserve + self.taken + bytes
+        self.lacking(bytes) == 0
+    }
+
+    /// By how much this many bytes do not fit beside the reserve.
+    pub fn lacking(&self, bytes: u64) -> u64 {
+        (self.reserve + self.taken + bytes).saturating_sub(self.left)
     }
 
     /// Takes the space for a transaction, or refuses it. Vital writes may use half of the reserve, and only writes that
@@ -158,7 +164,12 @@ impl Room {
     }
 }
 
-/// About the most that a transaction writes. redb rounds a value's size up to a power of two.
+/// About the most that rows of the journal take.
+pub(super) fn cost_of_rows(rows: &[Row]) -> u64 {
+    rows.iter().map(|row| 2 * row.size() as u64 + BYTES_PER_WRITE).sum()
+}
+
+/// About the most that a transaction writes, without its entries. redb rounds a value's size up to a power of two.
 pub(super) fn cost(txn: &Txn) -> u64 {
     2 * txn.payload_bytes() as u64 + BYTES_PER_WRITE * txn.writes().len() as u64
 }

@@ -10,12 +10,14 @@ use redb::backends::FileBackend;
 use super::directory::DataDirectory;
 use super::disk::CACHE_BYTES;
 use super::{DiskError, tables};
+use crate::journal::Row;
 use crate::{Key, RestoreError, Revision};
 
 /// Writes the database. The records get the revisions that follow `first`.
 pub(crate) fn restore(
     dir: &Path,
     records: &BTreeMap<Key, Vec<u8>>,
+    history: &[Row],
     first: Revision,
     progress: impl FnMut(u64),
 ) -> Result<Revision, RestoreError> {
@@ -31,7 +33,7 @@ pub(crate) fn restore(
         directory.await_database(first)?;
         let file = FileBackend::new(directory.begin_database()?);
         let database = Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(file);
-        let last = tables::fill(&database.map_err(io::Error::other)?, records, first, progress);
+        let last = tables::fill(&database.map_err(io::Error::other)?, records, history, first, progress);
         let last = last.map_err(io::Error::other)?;
         directory.finish_database()?;
         directory.acknowledge(last)?;

@@ -1,4 +1,4 @@
-//! redb's tables. They hold the live records and no history, so that the file's size follows that of the records.
+//! redb's tables. They hold the live records. The [journal](super::journal) has a table of its own.
 //!
 //! A row's key is the revision (big-endian), then resource, namespace and name, each behind its length. New rows thus
 //! go to one end of the tree, and a batch touches few pages.
@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 
 use redb::{AccessGuard, Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table, TableDefinition};
 
-use super::DiskError;
+use super::{DiskError, journal};
 use crate::backend::value::{pack, unpack};
+use crate::journal::Row;
 use crate::payload::Strings;
 use crate::record::Change;
 use crate::{Encryption, Key, Record, Revision, format};
@@ -29,12 +30,15 @@ const NOTED_THROUGH_ROW: &str = "deletions through";
 pub(super) struct Deletions {
     pub known_since: Revision,
     pub last: Vec<(String, Revision)>,
+    /// Whether the last write was that of an earlier release.
+    pub has_foreign_writes: bool,
 }
 
 /// Writes the changes that lead to a revision, in one durable transaction.
 pub(super) fn save(
     database: &Database,
     changes: &[Change],
+    history: &[Row],
     revision: Revision,
     format: u32,
     deletions_known_since: Revision,
@@ -43,7 +47,7 @@ pub(super) fn save(
     let deletions = changes.iter().filter(|change| change.current.is_none());
     let last_deletions: BTreeMap<_, _> = deletions.map(|change| (&change.key().resource, change.revision)).collect();
 
-    write(database, revision, |rows, meta| {
+    write(database, revision, history, |rows, meta| {
         meta.insert(FORMAT_ROW, u64::from(format))?;
         meta.insert(NOTED_SINCE_ROW, deletions_known_since.0)?;
         meta.insert(NOTED_THROUGH_ROW, revision.0)?;
@@ -67,11 +71,12 @@ pub(super) fn save(
 pub(super) fn fill(
     database: &Database,
     records: &BTreeMap<Key, Vec<u8>>,
+    history: &[Row],
     first: Revision,
     mut progress: impl FnMut(u64),
 ) -> Result<Revision, redb::Error> {
     let last = Revision(first.0 + records.len() as u64);
-    write(database, last, |rows, meta| {
+    write(database, last, history, |rows, meta| {
         let format = format::of(|resource| records.keys().any(|key| key.resource == resource));
         meta.insert(FORMAT_ROW, u64::from(format))?;
         for (done, (key, stored)) in (1..).zip(records) {
@@ -86,6 +91,7 @@ pub(super) fn fill(
 fn write(
     database: &Database,
     revision: Revision,
+    history: &[Row],
     change: impl FnOnce(&mut Rows<'_>, &mut Table<'_, &'static str, u64>) -> Result<(), redb::Error>,
 ) -> Result<(), redb::Error> {
     let txn = database.begin_write()?;
@@ -94,6 +100,7 @@ fn write(
         change(&mut Rows { table: txn.open_table(RECORDS)?, key: Vec::new(), value: Vec::new() }, &mut meta)?;
         meta.insert(REVISION_ROW, revision.0)?;
     }
+    journal::put(&txn, history)?;
     Ok(txn.commit()?)
 }
 
@@ -141,6 +148,7 @@ pub(super) fn deletions(database: &Database, revision: Revision) -> Result<Delet
     let meta = database.begin_read()?.open_table(META)?;
     let row = |name| meta.get(name).map(|value| value.map(|value| Revision(value.value())));
     let is_current = row(NOTED_THROUGH_ROW)? == Some(revision);
+    let has_foreign_writes = !is_current && row(NOTED_THROUGH_ROW)?.is_some();
     let known_since = row(NOTED_SINCE_ROW)?.filter(|_| is_current).unwrap_or(revision);
 
     let mut last = Vec::new();
@@ -150,7 +158,7 @@ pub(super) fn deletions(database: &Database, revision: Revision) -> Result<Delet
             last.push((resource.to_owned(), Revision(value.value())));
         }
     }
-    Ok(Deletions { known_since, last })
+    Ok(Deletions { known_since, last, has_foreign_writes })
 }
 
 /// Reads and verifies every record. Two threads read from the two ends, since this is half of a large store's start.

@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::disk::Disk;
-use super::reserve::{DISK_IS_FULL, Room, cost};
+use super::journal;
+use super::reserve::{DISK_IS_FULL, Room, SMALL_FILES, cost, cost_of_rows};
+use crate::journal::{Edit, Gathered, Mark, Packed, Policy, Row};
 use crate::publisher::Publisher;
 use crate::record::Change;
 use crate::txn::Draft;
@@ -36,12 +38,14 @@ type CommitReply = oneshot::Sender<Result<Revision, CommitError>>;
 
 pub(super) enum WriterRequest {
     Commit(Txn, CommitReply),
+    /// Work on the journal, which is done between two commits.
+    Errand(Box<dyn FnOnce(&mut DiskWriter) + Send>),
     /// The sender is dropped once the directory is free.
     Close(oneshot::Sender<()>),
 }
 
 pub(super) struct DiskWriter {
-    disk: Disk,
+    pub disk: Disk,
     publisher: Arc<Publisher>,
     health: Arc<Mutex<Result<(), StoreError>>>,
     /// Set while the disk is failing, or the reserve is not whole.
@@ -54,10 +58,18 @@ pub(super) struct DiskWriter {
     /// By how much records have shrunk since the last compaction.
     freed: u64,
     compact_from: Instant,
+    journal: Arc<Policy>,
+    /// How much of the file the journal takes, if that was measured since it last grew or was edited.
+    journal_bytes: Option<u64>,
 }
 
 impl DiskWriter {
-    pub fn new(disk: Disk, publisher: Arc<Publisher>, health: Arc<Mutex<Result<(), StoreError>>>) -> Self {
+    pub fn new(
+        disk: Disk,
+        publisher: Arc<Publisher>,
+        health: Arc<Mutex<Result<(), StoreError>>>,
+        journal: Arc<Policy>,
+    ) -> Self {
         let now = Instant::now();
         Self {
             disk,
@@ -70,6 +82,8 @@ impl DiskWriter {
             // Allows a compaction at once, as an earlier run may have freed any amount.
             freed: COMPACTION_WORTH,
             compact_from: now,
+            journal,
+            journal_bytes: None,
         }
     }
 
@@ -86,14 +100,18 @@ impl DiskWriter {
             let mut bytes = 0;
             let divisor = if self.is_full { FULL_DISK_DIVISOR } else { 1 };
             while let Some(WriterRequest::Commit(txn, reply)) = next {
-                bytes += txn.payload_bytes();
+                bytes += txn.payload_bytes() + txn.entry_bytes();
                 batch.push((txn, reply));
                 let has_room = batch.len() < BATCH_TRANSACTIONS / divisor && bytes < BATCH_BYTES / divisor;
                 next = if has_room { inbox.try_recv().ok() } else { None };
             }
-            self.commit(batch);
-            if let Some(WriterRequest::Close(notice)) = next {
-                return Some(notice);
+            if !batch.is_empty() {
+                self.commit(batch);
+            }
+            match next {
+                Some(WriterRequest::Close(notice)) => return Some(notice),
+                Some(WriterRequest::Errand(errand)) => errand(self),
+                Some(WriterRequest::Commit(..)) | None => {}
             }
         }
     }
@@ -155,21 +173,33 @@ impl DiskWriter {
     }
 
     fn commit(&mut self, batch: Vec<(Txn, CommitReply)>) {
-        let mut room = self.make_room(batch.iter().map(|(txn, _)| cost(txn)).sum());
+        let needed = batch.iter().map(|(txn, _)| cost(txn)).sum();
+        let mut room = self.make_room(needed);
+        if self.is_full && self.is_journal_in_the_way(&batch, room.lacking(needed)) {
+            self.give_up_journal();
+            room = self.make_room(needed);
+        }
         if self.is_full && !self.is_known_full.swap(true, Ordering::Relaxed) {
             tracing::error!("{DISK_IS_FULL}; reads and deletions go on");
         }
 
         let mut draft = self.publisher.draft();
-        let mut decide = |txn: Txn| -> Result<Revision, CommitError> {
+        let mut gathered = Gathered::default();
+        let mut decide = |mut txn: Txn| -> Result<Revision, CommitError> {
             room.take(&txn, &draft.state)?;
-            draft.commit(txn)
+            let (entries, before) = (txn.take_entries(), draft.state.revision);
+            let revision = draft.commit(txn)?;
+            if revision > before {
+                gathered.add(&entries, revision, &self.journal);
+            }
+            Ok(revision)
         };
         let outcomes: Vec<_> = batch.into_iter().map(|(txn, reply)| (decide(txn), reply)).collect();
 
         let mut saved = Ok(());
         if !draft.changes.is_empty() {
-            saved = self.save(&draft, &room);
+            let history = self.rows_that_fit(&gathered.pack(&self.journal), &room, draft.state.revision);
+            saved = self.save(&draft, &history, &room);
             self.report(saved.clone());
         }
         self.plan_upkeep();
@@ -183,15 +213,65 @@ impl DiskWriter {
         }
     }
 
-    fn save(&mut self, draft: &Draft, room: &Room) -> Result<(), StoreError> {
+    fn save(&mut self, draft: &Draft, history: &[Row], room: &Room) -> Result<(), StoreError> {
         if !self.is_full {
-            return self.disk.save(draft);
+            return self.disk.save(draft, history);
         }
         self.disk.reserve.lend_for(room.taken);
-        let saved = self.disk.save(draft);
+        let saved = self.disk.save(draft, history);
         // Refilled at once, or whatever has filled the disk would take the freed space too.
         self.disk.reserve.refill();
         saved
+    }
+
+    /// The rows of a batch, or a mark if the disk has no room for them.
+    fn rows_that_fit(&mut self, packed: &[Packed], room: &Room, revision: Revision) -> Vec<Row> {
+        let rows: Vec<_> = packed.iter().map(Packed::to_row).collect();
+        if rows.is_empty() {
+            return rows;
+        }
+        if self.is_full || !room.has_spare(cost_of_rows(&rows)) {
+            return vec![Mark::new(revision, &self.journal).for_all()];
+        }
+        self.journal.count(packed);
+        self.journal_bytes = None;
+        rows
+    }
+
+    /// Whether a write of this batch may be refused, and would fit if there were no journal.
+    fn is_journal_in_the_way(&mut self, batch: &[(Txn, CommitReply)], lacking: u64) -> bool {
+        let snapshot = self.publisher.snapshot();
+        if batch.iter().all(|(txn, _)| txn.frees_room(&snapshot.0)) {
+            return false;
+        }
+        if self.journal_bytes.is_none() {
+            self.journal_bytes = self.disk.read(journal::size).ok();
+        }
+        self.journal_bytes.is_some_and(|bytes| bytes >= lacking.max(COMPACTION_WORTH))
+    }
+
+    /// Removes the whole journal, and has the next look for room compact the file.
+    fn give_up_journal(&mut self) {
+        tracing::warn!("the disk is full, so the objects' history is dropped to make room");
+        let mark = Mark::new(self.publisher.revision(), &self.journal).for_all();
+        self.disk.reserve.lend_all();
+        let dropped = self.disk.write(|database| journal::give_up(database, mark));
+        self.report(dropped);
+        self.freed += self.journal_bytes.take().unwrap_or_default();
+        self.compact_from = Instant::now();
+    }
+
+    /// Changes the journal outside any transaction. That frees room or takes next to none, so it may use the reserve.
+    pub fn edit_journal(&mut self, edit: &Edit) -> Result<bool, StoreError> {
+        self.disk.reserve.lend_for(SMALL_FILES + cost_of_rows(&edit.puts));
+        let removed = self.disk.write(|database| journal::edit(database, edit));
+        self.report(removed.clone().map(drop));
+        self.plan_upkeep();
+
+        let Some(removed) = removed? else { return Ok(false) };
+        self.freed += removed;
+        self.journal_bytes = None;
+        Ok(true)
     }
 
     fn report(&mut self, health: Result<(), StoreError>) {

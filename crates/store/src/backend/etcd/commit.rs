@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::grpc::{GrpcConnection, GrpcError};
+use super::journal::Luggage;
 use super::messages::TxnReply;
 use super::plan::{Circumstances, TxnPlan, plan};
 use super::{OUT_OF_SPACE, PATIENCE, Replica};
@@ -31,8 +32,9 @@ enum CommitOutcome {
 }
 
 impl Replica {
-    pub async fn commit(&self, txn: Txn) -> Result<Revision, CommitError> {
+    pub async fn commit(&self, mut txn: Txn) -> Result<Revision, CommitError> {
         let deadline = Instant::now() + PATIENCE;
+        let mut luggage = Luggage::new(self, &txn.take_entries());
         // An amendment is conditional on the record's revision. Of several at once only one would succeed, so they take
         // turns.
         let _turn = match txn.amended_keys().next() {
@@ -50,7 +52,7 @@ impl Replica {
             let (lacks_space, is_counted) = (*self.lacks_space.borrow(), self.is_counted.load(Ordering::Relaxed));
             let circumstances = Circumstances { lacks_space, is_counted, must_split };
             let snapshot = self.publisher.snapshot();
-            let plan = match plan(&self.layout, &snapshot.0, &txn, circumstances) {
+            let mut plan = match plan(&self.layout, &snapshot.0, &txn, circumstances) {
                 Ok(Some(plan)) => plan,
                 decided if is_level => return decided.map(|_| snapshot.revision()),
                 _ => {
@@ -59,6 +61,7 @@ impl Replica {
                     continue;
                 }
             };
+            luggage.stow(&mut plan.request, snapshot.revision(), lacks_space);
             drop(snapshot);
 
             let connection = self.before(deadline, self.connection()).await?;
@@ -70,9 +73,13 @@ impl Replica {
                 }
             }
             match outcome? {
-                CommitOutcome::Made(revision) => return Ok(revision),
+                CommitOutcome::Made(revision) => {
+                    luggage.deliver(revision, lacks_space).await;
+                    return Ok(revision);
+                }
                 CommitOutcome::Overtaken => is_level = true,
                 CommitOutcome::TurnedAway => sleep(PAUSE).await,
+                CommitOutcome::TooLarge if luggage.lighten(must_split) => {}
                 CommitOutcome::TooLarge if must_split => return Err(too_large(&txn).into()),
                 CommitOutcome::TooLarge => must_split = true,
             }

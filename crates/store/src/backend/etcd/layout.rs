@@ -28,6 +28,9 @@ pub(super) struct EtcdKeys {
     pub head: String,
     pub records: String,
     pub records_end: String,
+    /// Sorts after the records, where no replica watches.
+    pub journal: String,
+    pub journal_end: String,
     pub end: String,
     encryption: Encryption,
 }
@@ -47,6 +50,8 @@ impl EtcdKeys {
             head: key("/head"),
             records: key("/records/"),
             records_end: key("/records0"),
+            journal: key("/revisions/"),
+            journal_end: key("/revisions0"),
             end: key("0"),
             encryption,
         })

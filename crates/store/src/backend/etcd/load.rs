@@ -29,9 +29,12 @@ pub(super) struct Position {
 /// Finds the store under the prefix, or creates it if the prefix is empty. Of replicas that start together, only one
 /// creates it.
 pub(super) async fn claim(connection: &GrpcConnection, keys: &EtcdKeys) -> Result<StoreLayout, FollowError> {
-    for (from, until) in
-        [(&keys.start, &keys.chunks), (&keys.chunks_end, &keys.records), (&keys.records_end, &keys.end)]
-    {
+    for (from, until) in [
+        (&keys.start, &keys.chunks),
+        (&keys.chunks_end, &keys.records),
+        (&keys.records_end, &keys.journal),
+        (&keys.journal_end, &keys.end),
+    ] {
         let beside_records = Range { end: until.as_str().into(), limit: 3, ..Range::of(from) };
         let found = connection.call(&beside_records, MEMBER_PATIENCE).await?.entries;
         if let Some(foreign) = found.iter().find(|entry| entry.key != keys.head && entry.key != keys.compaction) {

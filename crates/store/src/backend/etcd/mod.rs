@@ -6,6 +6,7 @@ mod commit;
 mod error;
 mod follower;
 mod grpc;
+mod journal;
 mod layout;
 mod load;
 mod lookback;
@@ -45,6 +46,7 @@ pub use self::server::{EtcdAddress, EtcdServer};
 pub use self::status::EtcdStatus;
 use self::tip::SyncPoint;
 use super::Backend;
+use crate::journal::{Policy, Section};
 use crate::publisher::Publisher;
 use crate::{CommitError, Revision, StoreError, Txn};
 
@@ -71,6 +73,8 @@ struct Replica {
     amending: [Mutex<()>; 32],
     hasher: RandomState,
     lookback: Mutex<lookback::Lookback>,
+    journal: Arc<Policy>,
+    allowance: parking_lot::Mutex<journal::Allowance>,
 }
 
 impl Replica {
@@ -119,6 +123,7 @@ impl Replica {
 
 struct Etcd {
     replica: Arc<Replica>,
+    journal: Section,
     /// Each commit holds it for reading, so that closing waits for them.
     is_closed: Arc<RwLock<bool>>,
     task: AbortHandle,
@@ -150,6 +155,10 @@ impl Backend for Etcd {
             self.check_open()?;
             self.replica.sync(Instant::now() + PATIENCE).await
         })
+    }
+
+    fn journal(&self) -> &Section {
+        &self.journal
     }
 
     fn health(&self) -> Result<(), StoreError> {

@@ -8,7 +8,8 @@ use tokio::time::timeout;
 use super::follower::EtcdFollower;
 use super::layout::EtcdKeys;
 use super::members::{MemberRotation, START_PATIENCE};
-use super::{Etcd, EtcdOptions, FollowError, Replica, load};
+use super::{Etcd, EtcdOptions, FollowError, Replica, journal, load};
+use crate::journal::{Log, Policy};
 use crate::publisher::Publisher;
 use crate::{OpenError, Options, Store};
 
@@ -37,6 +38,8 @@ pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, 
         amending: Default::default(),
         hasher: Default::default(),
         lookback: Default::default(),
+        journal: Policy::new(options, journal::MOST_BYTES),
+        allowance: Default::default(),
     });
     let follower = EtcdFollower { replica: replica.clone(), members, position, has_gap: false };
     let task = tokio::spawn({
@@ -50,7 +53,8 @@ pub(crate) async fn open(etcd: EtcdOptions, options: &Options) -> Result<Store, 
             }
         }
     });
-    let backend = Etcd { replica: replica.clone(), is_closed: Arc::default(), task: task.abort_handle() };
+    let journal = Log::open(replica.journal.clone(), replica.clone());
+    let backend = Etcd { replica: replica.clone(), journal, is_closed: Arc::default(), task: task.abort_handle() };
     caught_up(&replica).await.map_err(|fault| refuse(fault.to_string()))?;
     Ok(Store::new(backend, replica.publisher.clone()))
 }

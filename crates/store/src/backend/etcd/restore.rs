@@ -4,16 +4,18 @@
 //! `head` has not changed, and the last makes it a store's. So no server shows a part, and of two restores only one finishes.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::chunks::{CHUNK_BYTES, Split};
 use super::grpc::{GrpcConnection, GrpcError};
+use super::journal::batches;
 use super::layout::{EtcdKeys, RESTORING};
 use super::load::refuse_nesting;
 use super::members::MemberRotation;
 use super::messages::{Compare, Operation, Range, Relation, Txn};
 use super::plan::TOP_WIDTH;
 use super::{EtcdOptions, MEMBER_PATIENCE, OUT_OF_SPACE};
+use crate::journal::{Mark, Row};
 use crate::{Encryption, Key, RestoreError, Revision};
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -26,6 +28,7 @@ struct Restore {
 pub(crate) async fn restore(
     etcd: EtcdOptions,
     records: &BTreeMap<Key, Vec<u8>>,
+    history: &[Row],
     first: Revision,
     mut progress: impl FnMut(u64),
 ) -> Result<Revision, RestoreError> {
@@ -70,6 +73,7 @@ pub(crate) async fn restore(
         done += count;
         progress(done);
     }
+    restore.write_history(claimed, history, first).await?;
     let format = crate::format::of(|resource| records.keys().any(|key| key.resource == resource));
     let last = restore.write(claimed, restore.keys.found(format, first)).await?;
     Ok(Revision(first.0 + (last - claimed)))
@@ -78,8 +82,25 @@ pub(crate) async fn restore(
 impl Restore {
     /// Creates `head`, and returns the revision of etcd that did so. `None` if the prefix is not empty.
     async fn claim(&self) -> Result<Option<u64>, RestoreFailure> {
-        let put = Operation::put(&*self.keys.head, RESTORING);
-        self.send(self.keys.are_unused(), vec![put]).await
+        // A `compaction` that is younger than `head` would mean a gap in the journal.
+        let puts = vec![Operation::put(&*self.keys.head, RESTORING), Operation::put(&*self.keys.compaction, "")];
+        self.send(self.keys.are_unused(), puts).await
+    }
+
+    /// Writes the journal's rows. One that is too large for etcd leaves a gap, and does not stop the restore.
+    async fn write_history(&self, claimed: u64, rows: &[Row], first: Revision) -> Result<(), RestoreFailure> {
+        let mut has_gap = false;
+        for batch in batches(rows) {
+            match self.write(claimed, batch.iter().map(|row| self.keys.put_row(row)).collect()).await {
+                Err(RestoreFailure::Call(error)) if error.is_too_large() => has_gap = true,
+                written => _ = written?,
+            }
+        }
+        if has_gap {
+            let second = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+            self.write(claimed, vec![self.keys.put_row(&Mark { through: first, second }.for_all())]).await?;
+        }
+        Ok(())
     }
 
     /// Writes on condition that `head` is unchanged since `claimed`, and returns the revision of the write.
