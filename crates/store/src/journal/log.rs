@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
 use roadstead_model::Clock;
+use tokio::sync::Semaphore;
 
 use super::mark::marks_under;
 use super::name::{HOST, all_lanes};
@@ -16,6 +17,9 @@ use crate::{Encryption, Options, Revision, StoreError};
 
 /// A journal may hold the quota divided by this, beside the quota.
 const QUOTA_DIVISOR: u64 = 8;
+
+/// How many pages are read at once. That bounds their memory, and how long a commit waits behind them.
+const READERS: usize = 4;
 
 /// What a journal keeps, and how. A back end needs it to write rows.
 pub(crate) struct Policy {
@@ -74,12 +78,14 @@ pub(crate) struct Log {
     pub shelf: Arc<dyn Shelf>,
     /// When it is next due to be trimmed. It is locked while that goes on.
     pub(super) trim_at: Arc<tokio::sync::Mutex<Instant>>,
+    pub(super) readers: Semaphore,
 }
 
 impl Log {
     /// Returns the host's section.
     pub fn open(policy: Arc<Policy>, shelf: Arc<dyn Shelf>) -> Section {
-        let log = Arc::new(Self { policy, shelf, trim_at: Arc::new(Instant::now().into()) });
+        let trim_at = Arc::new(Instant::now().into());
+        let log = Arc::new(Self { policy, shelf, trim_at, readers: Semaphore::new(READERS) });
         Section { log, owner: HOST.into() }
     }
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::mark::marks_under;
-use super::name::under;
+use super::name::{HOST, under};
 use super::{Answer, Edit, Fetched, Filed, Gathered, Listing, Log, Policy, Section, Shelf};
 use crate::{Options, Revision};
 
@@ -39,7 +39,8 @@ impl MemoryJournal {
         if entries.is_empty() {
             return;
         }
-        for filed in &mut entries {
+        // Those that a durable guest has passed on to this store stay its own.
+        for filed in entries.iter_mut().filter(|filed| filed.owner == HOST) {
             filed.owner.clone_from(&self.section.owner);
         }
         let policy = &self.section.log.policy;

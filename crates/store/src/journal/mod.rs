@@ -61,6 +61,7 @@ impl Journal<'_> {
 
     /// Reads one page, which has the entries of every write that was acknowledged before the call.
     pub async fn read(self, query: &Query) -> Result<Page, StoreError> {
+        let _turn = self.section.log.readers.acquire().await;
         self.store.sync().await?;
         self.section.read(self.store.snapshot(), query).await
     }

@@ -181,7 +181,7 @@ fn a_workload_hands_down_a_field_whose_gate_is_now_off() {
 fn only_a_store_above_the_first_release_has_the_newer_format() {
     let etcd = Etcd::start(1);
     for (release, format) in [("1.34", "format=1"), ("1.35", "format=2"), ("1.34", "format=1")] {
-        let server = etcd.replica(0, &["--emulated-version", release]);
+        let server = etcd.replica(0, &["--emulated-version", release, "--history-retention=0"]);
         etcd.ctl("get /roadstead/head").prints(format);
 
         let file = server.dir.path().join("backup");

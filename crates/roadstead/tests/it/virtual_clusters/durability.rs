@@ -156,7 +156,7 @@ fn a_backup_has_them_and_encryption_at_rest_follows_a_change_of_keys() {
 
 #[test]
 fn a_host_at_the_first_format_takes_the_second_only_while_it_has_virtual_clusters() {
-    let host = Server::at("1.34", &[]);
+    let host = Server::at("1.34", &["--history-retention=0"]);
     let is_format = |format: u8| {
         let header = format!("roadstead backup format={format} ");
         host.admin().get("/backup").bytes.starts_with(header.as_bytes())

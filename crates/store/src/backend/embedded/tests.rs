@@ -9,6 +9,7 @@ use redb::BackendError;
 use tempfile::{TempDir, tempdir};
 
 use super::*;
+use crate::tests::journal::{change, changing, complete_after, story};
 use crate::tests::{body, delete, drain, key, paths, pods, put, putting};
 use crate::{Expect, Record};
 
@@ -112,6 +113,35 @@ async fn a_revision_is_not_reused_after_a_delete_and_a_kill() {
     assert_eq!(contents(&store), (last, Vec::new()));
     assert_eq!(store.watch(pods(), last.previous()).err(), Some(crate::RevisionError::Gone { oldest: last }));
     assert!(put(&store, "pods/a/x", body("")).await > last);
+}
+
+#[tokio::test]
+async fn an_entry_shares_the_sync_and_the_fate_of_its_write() {
+    let (dir, controls, store) = faulty();
+    change(&store, "pods/a/x", Some("1")).await;
+    let syncs = controls.syncs.load(SeqCst);
+    change(&store, "pods/a/x", Some("2")).await;
+    assert_eq!(controls.syncs.load(SeqCst), syncs + 1);
+
+    controls.fail(1, 1);
+    assert!(store.commit(changing(&store, "pods/a/x", Some("3"))).await.is_err());
+    let dir = killed(&dir);
+    assert_eq!(story(&try_open(&dir).unwrap(), "pods/a/x").await, ["1>2", ">1"]);
+}
+
+#[tokio::test]
+async fn the_writes_of_an_earlier_release_leave_a_gap_in_the_journal() {
+    let dir = tempdir().unwrap();
+    change(&try_open(&dir).unwrap(), "pods/a/x", Some("1")).await;
+    assert_eq!(complete_after(&try_open(&dir).unwrap(), "a").await, Revision(0));
+
+    let database = redb::Database::open(dir.path().join(DATABASE)).unwrap();
+    let txn = database.begin_write().unwrap();
+    txn.open_table(redb::TableDefinition::<&str, u64>::new("meta")).unwrap().insert("revision", 9).unwrap();
+    txn.commit().unwrap();
+    drop(database);
+    change(&try_open(&dir).unwrap(), "pods/a/x", Some("2")).await;
+    assert_eq!(complete_after(&try_open(&dir).unwrap(), "a").await, Revision(9));
 }
 
 #[tokio::test]
