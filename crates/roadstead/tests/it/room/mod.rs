@@ -1,5 +1,6 @@
 //! What goes on when room runs out, and that it comes back.
 
+mod earlier_states;
 mod full_disk;
 mod history;
 mod quota;
