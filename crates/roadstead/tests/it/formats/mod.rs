@@ -79,13 +79,15 @@ fn restored(format: &str, name: &str) -> Server {
 
 fn start(server: &mut Server, storage: &[&str]) {
     let sealed = providers(&server.dir, &["sample"]);
-    server.restart_with(&[storage, &["--controllers=none", &sealed]].concat());
+    // The history in the samples must not expire.
+    server.restart_with(&[storage, &["--controllers=none", "--history-retention=1000000h", &sealed]].concat());
 }
 
 /// Reads each part of a record, a sealed one, and bookkeeping; then writes.
 fn check(format: &str, mut server: Server, storage: &[&str]) {
     start(&mut server, storage);
     if format != "1" {
+        check_history(&server);
         check_virtual_clusters(&server);
     }
     server.kubectl("get secret sealed -o jsonpath={.data.password}").prints("c8Opc2FtZQ==");
@@ -104,6 +106,17 @@ fn add_virtual_clusters(server: &Server) {
     let fork = server.create_virtual("fork", value!({"from": {"virtualCluster": "base"}}));
     fork.kubectl("delete secret dropped").ok();
     fork.kubectl("create secret generic own").ok();
+}
+
+/// Reads the entries of a plain object, of a sealed one, and of one in a virtual cluster.
+fn check_history(server: &Server) {
+    let entries = |client: Client, path: &str| client.get(&format!("{path}?history=true")).ok()["items"].clone();
+    let widget = entries(server.admin(), "/apis/example.com/v1/widgets/small");
+    let sizes: Vec<_> = widget.items().iter().map(|entry| entry.at("object.size").to_string()).collect();
+    assert_eq!(sizes, ["3", "2"]);
+    assert_eq!(entries(server.admin(), "/api/v1/namespaces/default/secrets/sealed").items().len(), 1);
+    let dropped = entries(server.inside("fork").admin(), "/api/v1/namespaces/default/secrets/dropped");
+    assert_eq!(dropped[0]["action"], "Delete");
 }
 
 fn check_virtual_clusters(server: &Server) {
@@ -165,9 +178,10 @@ fn write_samples_of_the_present_format() {
         server
             .kubectl_with_input(
                 "create -f -",
-                "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: small}\nsize: 3",
+                "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: small}\nsize: 2",
             )
             .ok();
+        server.admin().patch("merge", "/apis/example.com/v1/widgets/small", &value!({"size": 3})).ok();
         server.kubectl("delete service web --wait=false").ok();
         add_virtual_clusters(&server);
         server.back_up(&server.dir.file("backup"), &[]).ok();
