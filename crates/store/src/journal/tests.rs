@@ -192,6 +192,25 @@ async fn replicas_share_one_journal_whose_entries_never_make_a_request_too_large
     assert_eq!((complete_after(&one, "a").await, complete_after(&one, "b").await), (lost, Revision(0)));
 }
 
+#[tokio::test]
+async fn rows_that_were_copied_from_another_store_are_swept_away() {
+    let member = Member::start(&[]);
+    change(&member.open().await, "pods/a/x", Some("1")).await;
+    let own = member.keys("/roadstead/revisions/");
+    for stray in ["/roadstead/revisions/1/row", "/roadstead/revisions/29/row"] {
+        member.ctl(&["put", stray, ""]).unwrap();
+    }
+
+    let store = member.open().await;
+    let swept = async {
+        while member.keys("/roadstead/revisions/") != own {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), swept).await.unwrap();
+    assert_eq!(story(&store, "pods/a/x").await, [">1"]);
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_deletion_under_the_space_alarm_goes_through_and_leaves_a_gap() {
     let member = Member::start_release(Release::Current, &["--quota-backend-bytes=4000000"]);

@@ -86,8 +86,11 @@ fn start(server: &mut Server, storage: &[&str]) {
 /// Reads each part of a record, a sealed one, and bookkeeping; then writes.
 fn check(format: &str, mut server: Server, storage: &[&str]) {
     start(&mut server, storage);
-    if format != "1" {
+    // The samples get into etcd key by key, which history does not survive.
+    if format != "1" && storage.is_empty() {
         check_history(&server);
+    }
+    if format != "1" {
         check_virtual_clusters(&server);
     }
     server.kubectl("get secret sealed -o jsonpath={.data.password}").prints("c8Opc2FtZQ==");

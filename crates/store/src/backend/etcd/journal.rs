@@ -1,5 +1,8 @@
 //! The journal's rows in etcd. They lie beyond the range that replicas watch, and are read only on demand.
 //!
+//! Rows name revisions, which mean nothing in a prefix that was copied key by key. So they lie in a folder that is named
+//! after the revision that created `head`, and any other folder is swept away.
+//!
 //! A transaction carries its rows if they fit. If not, it carries a mark, and its rows follow before it is acknowledged.
 //! Under the space alarm it carries nothing, and the key `compaction` shows up to when that [went on](super::tip).
 
@@ -94,13 +97,13 @@ impl<'a> Luggage<'a> {
         let free = TOP_WIDTH.saturating_sub(request.success.len());
         let rows = self.rows_at(planned_at.next(), 0);
         let bytes = request.encoded_len() + rows.iter().map(Row::size).sum::<usize>();
-        let keys = &self.replica.layout.keys;
+        let folder = self.replica.folder();
         if self.most == Load::Rows && rows.len() <= free && bytes <= REQUEST_BYTES {
             self.carried = Load::Rows;
-            request.success.extend(rows.iter().map(|row| keys.put_row(row)));
+            request.success.extend(rows.iter().map(|row| folder.put_row(row)));
         } else if self.most >= Load::Mark && free > 0 {
             self.carried = Load::Mark;
-            request.success.push(keys.put_row(&self.mark(planned_at.next()).until_written(self.id)));
+            request.success.push(folder.put_row(&self.mark(planned_at.next()).until_written(self.id)));
         }
     }
 
@@ -184,9 +187,17 @@ pub(super) fn batches(rows: &[Row]) -> impl Iterator<Item = &[Row]> {
     })
 }
 
-impl EtcdKeys {
+/// Where one store's rows lie.
+pub(super) struct JournalFolder(String);
+
+impl JournalFolder {
+    /// That of the store whose `head` was created at this revision of etcd.
+    pub fn new(keys: &EtcdKeys, created: u64) -> Self {
+        Self(format!("{}{created}/", keys.journal))
+    }
+
     fn of_row(&self, name: &str) -> String {
-        format!("{}{name}", self.journal)
+        format!("{}{name}", self.0)
     }
 
     pub fn put_row(&self, row: &Row) -> Operation {
@@ -195,6 +206,23 @@ impl EtcdKeys {
 }
 
 impl Replica {
+    fn folder(&self) -> JournalFolder {
+        JournalFolder::new(&self.layout.keys, self.layout.created)
+    }
+
+    /// Removes the rows that have come with a copy of another store.
+    pub async fn sweep_copied_rows(&self) -> Result<(), StoreError> {
+        let (keys, own) = (&self.layout.keys, self.folder());
+        for (start, end) in [(&keys.journal, &own.0), (&own.of_row("~"), &keys.journal_end)] {
+            let any = Range { end: end.as_str().into(), limit: 1, keys_only: true, ..Range::of(start) };
+            if !self.ask(any).await?.entries.is_empty() {
+                let compares = vec![self.layout.is_same_store()];
+                self.ask(Txn { compares, success: vec![Operation::clear(start, end)], failure: Vec::new() }).await?;
+            }
+        }
+        Ok(())
+    }
+
     async fn ask<M: GrpcMethod>(&self, request: M) -> Result<M::Reply, StoreError> {
         let connection = timeout(PATIENCE, self.connection()).await.map_err(|_| self.unavailable())?;
         connection.call(&request, PATIENCE).await.map_err(|error: GrpcError| {
@@ -210,19 +238,20 @@ impl Replica {
 impl Shelf for Replica {
     fn list(&self, span: Span<String>) -> Answer<'_, Listing> {
         Box::pin(async move {
-            let keys = &self.layout.keys;
-            let end = keys.of_row(&span.end).into();
-            let request = Range { end, limit: LISTED_NAMES, keys_only: true, ..Range::of(&keys.of_row(&span.start)) };
+            let folder = self.folder();
+            let end = folder.of_row(&span.end).into();
+            let request = Range { end, limit: LISTED_NAMES, keys_only: true, ..Range::of(&folder.of_row(&span.start)) };
             let reply = self.ask(request).await?;
             let names =
-                reply.entries.iter().filter_map(|entry| str::from_utf8(&entry.key).ok()?.strip_prefix(&keys.journal));
+                reply.entries.iter().filter_map(|entry| str::from_utf8(&entry.key).ok()?.strip_prefix(&folder.0));
             Ok(Listing { names: names.map(String::from).collect(), has_more: reply.more })
         })
     }
 
     fn fetch(&self, names: Vec<String>) -> Answer<'_, Vec<Option<Fetched>>> {
         Box::pin(async move {
-            let success = names.iter().map(|name| Operation::get(&self.layout.keys.of_row(name))).collect();
+            let folder = self.folder();
+            let success = names.iter().map(|name| Operation::get(&folder.of_row(name))).collect();
             let reads = self.ask(Txn { success, ..Txn::default() }).await?.reads();
             let fetched = reads.map(|mut read| {
                 let entry = read.entries.pop()?;
@@ -234,16 +263,16 @@ impl Shelf for Replica {
 
     fn edit(&self, edit: Edit) -> Answer<'_, bool> {
         Box::pin(async move {
-            let keys = &self.layout.keys;
+            let folder = self.folder();
             let mut txn = Txn { compares: vec![self.layout.is_same_store()], ..Txn::default() };
             for name in &edit.taken {
-                txn.compares.push(Compare::created(keys.of_row(name), Relation::Greater, 0));
-                txn.success.push(Operation::delete(keys.of_row(name)));
+                txn.compares.push(Compare::created(folder.of_row(name), Relation::Greater, 0));
+                txn.success.push(Operation::delete(folder.of_row(name)));
             }
             for span in &edit.cleared {
-                txn.success.push(Operation::clear(&keys.of_row(&span.start), &keys.of_row(&span.end)));
+                txn.success.push(Operation::clear(&folder.of_row(&span.start), &folder.of_row(&span.end)));
             }
-            txn.success.extend(edit.puts.iter().map(|row| keys.put_row(row)));
+            txn.success.extend(edit.puts.iter().map(|row| folder.put_row(row)));
             Ok(self.ask(txn).await?.succeeded)
         })
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use super::chunks::{CHUNK_BYTES, Split};
 use super::grpc::{GrpcConnection, GrpcError};
-use super::journal::batches;
+use super::journal::{JournalFolder, batches};
 use super::layout::{EtcdKeys, RESTORING};
 use super::load::refuse_nesting;
 use super::members::MemberRotation;
@@ -89,16 +89,17 @@ impl Restore {
 
     /// Writes the journal's rows. One that is too large for etcd leaves a gap, and does not stop the restore.
     async fn write_history(&self, claimed: u64, rows: &[Row], first: Revision) -> Result<(), RestoreFailure> {
+        let folder = JournalFolder::new(&self.keys, claimed);
         let mut has_gap = false;
         for batch in batches(rows) {
-            match self.write(claimed, batch.iter().map(|row| self.keys.put_row(row)).collect()).await {
+            match self.write(claimed, batch.iter().map(|row| folder.put_row(row)).collect()).await {
                 Err(RestoreFailure::Call(error)) if error.is_too_large() => has_gap = true,
                 written => _ = written?,
             }
         }
         if has_gap {
             let second = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-            self.write(claimed, vec![self.keys.put_row(&Mark { through: first, second }.for_all())]).await?;
+            self.write(claimed, vec![folder.put_row(&Mark { through: first, second }.for_all())]).await?;
         }
         Ok(())
     }

@@ -83,6 +83,9 @@ impl Replica {
             if let Err(error) = chunks::sweep_all(&self.layout, &self.connection().await).await {
                 tracing::warn!("etcd was not swept for the chunks of failed writes: {error}");
             }
+            if let Err(error) = self.sweep_copied_rows().await {
+                tracing::warn!("etcd was not swept for the history of another store: {error}");
+            }
             sleep(SWEEP_INTERVAL).await;
         }
     }
