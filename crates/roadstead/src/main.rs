@@ -13,6 +13,7 @@
 //! | `envtest` | The stand-ins for envtest's `kube-apiserver` and `etcd` |
 //! | `completions` | Shell completions |
 //! | `client`, `interruption` | What the commands that talk to a server share |
+//! | `object_diff` | Two versions of an object as a diff |
 //! | `terminal`, `progress`, `standard_error` | Output, progress bars and the server's log |
 //!
 //! Start at `serve.rs`. The doc comments of commands and flags are the text of `--help`.
@@ -24,6 +25,7 @@ mod envtest;
 mod flags;
 mod interruption;
 mod join;
+mod object_diff;
 mod operate;
 mod progress;
 mod propagation;

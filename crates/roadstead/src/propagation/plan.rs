@@ -7,10 +7,9 @@ use anyhow::{Context, bail, ensure};
 use clap::{Args, ValueHint};
 use roadstead_api::MAX_OBJECT_BYTES;
 use roadstead_model::{Value, json, value, yaml};
-use similar::TextDiff;
 
 use crate::client::{self, ConnectionFlags};
-use crate::terminal::say;
+use crate::object_diff;
 
 pub(super) const PLANS: &str = "/apis/roadstead.dev/v1/propagationplans";
 
@@ -61,7 +60,7 @@ pub fn run(flags: &PlanFlags) -> anyhow::Result<()> {
     let plan = client::block_on(async {
         connection.api.post(PLANS, &request).await.map_err(|error| connection.explain(error))
     })?;
-    show(&plan["status"]).iter().for_each(say);
+    object_diff::print(&show(&plan["status"]));
     Ok(())
 }
 
@@ -132,17 +131,12 @@ fn show_change(cluster: &str, change: &Value) -> Vec<String> {
     let kind = change["kind"].str().to_lowercase();
     let parts = [cluster, &kind, change["namespace"].str(), change["name"].str()];
     let path = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
-    let side = |object: &Value| match object {
-        Value::Null => ("/dev/null", String::new()),
-        object => (path.as_str(), String::from_utf8_lossy(&yaml::to_vec(object)).into_owned()),
-    };
     let action = change["action"].str().to_lowercase();
     match action.as_str() {
         "keep" => Vec::new(),
         "create" | "change" | "delete" => {
-            let ((from, before), (to, after)) = (side(&change["before"]), side(&change["after"]));
-            let diff = TextDiff::from_lines(&before, &after).unified_diff().header(from, to).to_string();
-            [format!("# {action} {path}")].into_iter().chain(diff.lines().map(String::from)).collect()
+            let diff = object_diff::unified(&path, &change["before"], &change["after"]);
+            [format!("# {action} {path}")].into_iter().chain(diff).collect()
         }
         _ => vec![format!("# {action} {path}: {}", change["message"].str())],
     }
