@@ -80,7 +80,7 @@ pub use registration::{ControllerName, Registration, register};
 pub use registry::{controller_names, install};
 #[cfg(feature = "testing")]
 pub use runtime::bench::Bench;
-pub use runtime::{Caller, Controller, Outlook, Plan, Trigger, World, Write, WriteVerb, outlook};
+pub use runtime::{Caller, Controller, Outlook, Plan, Task, Trigger, World, Write, WriteVerb, outlook};
 pub use selection::ControllerSelection;
 pub use settings::{CertificateOrder, CertificateSigner, Certificates, ManagedElsewhere, Settings};
 pub use simulation::{is_simulated, simulate_imported, simulated_node_of};

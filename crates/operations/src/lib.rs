@@ -1,5 +1,5 @@
 //! What clients otherwise script by hand: waiting for an object, following a write, draining a node, restarting or rolling
-//! back a workload, replacing an object, and migrating storage.
+//! back a workload, replacing an object, undoing a change, and migrating storage.
 //!
 //! | Module | Holds |
 //! |---|---|

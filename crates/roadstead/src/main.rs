@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `serve`, `flags` | `roadstead serve`, and its flags by topic |
 //! | `backup`, `verify`, `restore` | Saving, checking and loading a backup |
-//! | `operate` | `wait`, `drain`, `restart` and `rollback` |
+//! | `operate` | `wait`, `drain`, `restart`, `rollback`, `history` and `undo` |
 //! | `join` | Adding a cluster to a hub's fleet |
 //! | `propagation` | `plan`, `approve`, `pause`, `resume` and `orphans` |
 //! | `virtual_cluster` | `virtual create`, `kubeconfig`, `reset` and `delete` |

@@ -43,6 +43,8 @@ pub struct Config {
     pub control: roadstead_control::Settings,
     /// Whether other clusters are served, and how.
     pub fleet: crate::FleetSettings,
+    /// What history records. [`store`](Self::store) says for how long.
+    pub history: crate::HistorySettings,
     /// How many virtual clusters there may be.
     pub virtual_clusters: crate::VirtualClusterSettings,
     /// The names and values that `/flagz` shows. They must hold no secret.
@@ -67,6 +69,7 @@ impl Default for Config {
             shutdown_delay: Duration::ZERO,
             control: roadstead_control::Settings::default(),
             fleet: crate::FleetSettings::default(),
+            history: crate::HistorySettings::default(),
             virtual_clusters: crate::VirtualClusterSettings::default(),
             shown_flags: BTreeMap::new(),
         }

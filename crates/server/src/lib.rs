@@ -80,6 +80,7 @@ mod zpages;
 
 pub use roadstead_api::EventType;
 pub use roadstead_fleet::Settings as FleetSettings;
+pub use roadstead_history::Settings as HistorySettings;
 pub use roadstead_model::time::Timestamp;
 pub use roadstead_model::{Clock, FeatureGates, Release, Selector, Status, Value, value};
 pub use roadstead_store::EtcdOptions;

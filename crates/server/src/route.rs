@@ -223,6 +223,7 @@ impl<'a> Route<'a> {
             _ => (false, rest),
         };
         let (namespace, rest) = match rest {
+            ["namespaces", _, "history"] if group.is_empty() && self.method == "delete" => ("", rest),
             ["namespaces", namespace, rest @ ..] if !matches!(rest, [] | ["status" | "finalize", ..]) => {
                 (*namespace, rest)
             }
@@ -259,6 +260,26 @@ impl<'a> Route<'a> {
         self.verb == Verb::Get && !self.name.is_empty() && self.query.all("waitFor").next().is_some()
     }
 
+    /// Whether this is a read of earlier states, which has a verb of its own.
+    pub fn reads_history(&self) -> bool {
+        matches!(self.verb, Verb::Get | Verb::List) && self.subresource.is_empty() && self.asks_for_history()
+    }
+
+    /// Whether this purges an object's history. Its path is one that no other server would take for the object's own.
+    pub fn is_purge(&self) -> bool {
+        self.verb == Verb::Delete && self.subresource == "history" && !self.has_tail
+    }
+
+    /// Whether the request is about history, rightly or by mistake. It must then never reach the object itself.
+    pub fn concerns_history(&self) -> bool {
+        self.asks_for_history() || self.is_purge()
+    }
+
+    /// The parameters of a stream or a proxied request are not for this server.
+    fn asks_for_history(&self) -> bool {
+        self.query.flag("history") == Some(true) && !self.resource.is_empty() && !self.is_stream()
+    }
+
     /// Whether the request lasts as long as its client likes.
     pub fn is_long_running(&self) -> bool {
         self.verb == Verb::Watch || self.is_wait() || self.is_stream()
@@ -288,7 +309,7 @@ impl<'a> Route<'a> {
         let selects = self.name.is_empty() && matches!(self.verb, Verb::List | Verb::Watch | Verb::DeleteCollection);
         let selector = |name| self.query.get(name).filter(|_| selects).unwrap_or("");
         Attributes {
-            verb: self.verb.as_str(),
+            verb: if self.reads_history() { roadstead_history::VERB } else { self.verb.as_str() },
             group: &self.group,
             version: &self.version,
             resource: &self.resource,

@@ -49,9 +49,12 @@ impl Server {
         let facts = introduce(&mut config, &tls, address);
 
         let components = OwnComponents::of(&config.control.controllers, config.control.simulated_nodes);
-        let Config { api, admission, builtin, control, fleet, .. } = config;
-        let cluster =
-            Cluster::assemble(store.clone(), ClusterConfig { api, admission, builtin, control, fleet }, facts)?;
+        let Config { api, admission, builtin, control, fleet, history, .. } = config;
+        let cluster = Cluster::assemble(
+            store.clone(),
+            ClusterConfig { api, admission, builtin, control, fleet, history },
+            facts,
+        )?;
         let api = cluster.api();
         let stream_clients = StreamClients::new(config.connect)?;
         cluster.run(config.release_memory).await?;

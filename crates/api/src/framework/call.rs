@@ -132,6 +132,11 @@ impl Call {
         self.annotations.get_mut().insert(key.into(), value.into());
     }
 
+    /// An annotation that the call has been given.
+    pub fn annotation(&self, key: &str) -> Option<String> {
+        self.annotations.lock().get(key).cloned()
+    }
+
     /// Removes and returns the warnings.
     pub fn take_warnings(&self) -> Vec<String> {
         std::mem::take(&mut self.warnings.lock())

@@ -30,7 +30,7 @@ pub(crate) use index::{IndexGroup, IndexKey, Indexer, RecordIndex};
 pub(crate) use metrics::ControllerMetrics;
 pub(crate) use outlook::Questions;
 pub use outlook::{Outlook, outlook};
-pub use plan::{Caller, Plan, Write, WriteVerb};
+pub use plan::{Caller, Plan, Task, Write, WriteVerb};
 pub(crate) use selectors::{file_selector, may_select};
 use world::ControllerContext;
 pub use world::World;

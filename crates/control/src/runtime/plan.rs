@@ -1,5 +1,6 @@
 //! What a controller decides: writes, as data.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use roadstead_admission::quota::Recount;
@@ -7,7 +8,7 @@ use roadstead_api::in_process::RewriteVerb;
 pub use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Call, DeleteOptions, Patch};
 use roadstead_model::time::Timestamp;
-use roadstead_model::{Str, Value};
+use roadstead_model::{Status, Str, Value};
 use roadstead_store::{Key, Record};
 
 use super::events::{NewEvent, WriteEvent};
@@ -20,6 +21,23 @@ pub struct Plan {
     pub(super) events: Vec<NewEvent>,
     pub(super) again_at: Option<Timestamp>,
     pub(super) carries_on: bool,
+    pub(super) task: Option<Task>,
+}
+
+/// Work that a decision cannot plan, because it depends on more than a snapshot. It must be safe to repeat.
+pub struct Task(pub(super) Pin<Box<dyn Future<Output = Result<(), Status>> + Send>>);
+
+impl Task {
+    /// A task that does this work.
+    pub fn new(work: impl Future<Output = Result<(), Status>> + Send + 'static) -> Self {
+        Self(Box::pin(work))
+    }
+}
+
+impl std::fmt::Debug for Task {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Task")
+    }
 }
 
 impl Plan {
@@ -35,6 +53,11 @@ impl Plan {
     pub fn then(&mut self) -> &mut Self {
         self.stages.push(Vec::new());
         self
+    }
+
+    /// Runs a task once all stages have succeeded. If it fails, the key is decided again as after a failed write.
+    pub fn finish_with(&mut self, task: Task) {
+        self.task = Some(task);
     }
 
     /// Has every write of a stage tried, even after one has failed.

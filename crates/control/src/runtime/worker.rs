@@ -176,7 +176,10 @@ pub(super) async fn carry_out(
         }
         outcome?;
     }
-    Ok(())
+    match plan.task {
+        Some(task) => task.0.await,
+        None => Ok(()),
+    }
 }
 
 async fn perform(

@@ -69,9 +69,9 @@ impl Controller for Provisioner {
         let classes = Trigger::mapped(CLASSES, |world, _, keys| {
             keys.extend(world.all(CLAIMS).map(|claim| claim.key().clone()));
         });
-        let deleted_claims = Trigger::mapped(CLAIMS, |_, event, keys| {
+        let deleted_claims = Trigger::mapped(CLAIMS, |world, event, keys| {
             if event.current.is_none() {
-                keys.push(Key::new(VOLUMES, "", &volume_name(event.record().uid())));
+                keys.push(Key::new(VOLUMES, "", &volume_of(&world.read(event.record()))));
             }
         });
         vec![Trigger::itself(CLAIMS), Trigger::itself(VOLUMES), classes, deleted_claims]
@@ -87,14 +87,25 @@ impl Controller for Provisioner {
     }
 }
 
-/// The name of a claim's volume. It follows from the claim, so that a crash cannot leave it two volumes.
-fn volume_name(claim_uid: &str) -> String {
-    format!("pvc-{claim_uid}")
+/// The name of a claim's volume. That of a new one follows from the claim, so that a crash cannot leave it two volumes.
+fn volume_of(claim: &Value) -> String {
+    match claim.at("spec.volumeName").str() {
+        "" => format!("pvc-{}", claim.uid()),
+        name => name.into(),
+    }
+}
+
+/// Whether a volume is this claim's, or is a simulated one that is kept for the next claim of its name.
+fn is_for(volume: &Value, claim: &Value) -> bool {
+    let holder = volume.at("spec.claimRef");
+    let is_named = holder["namespace"] == claim.namespace() && holder["name"] == claim.name();
+    let is_own = *volume.at("spec.csi.driver") == PROVISIONER && ["", claim.uid()].contains(&holder["uid"].str());
+    (is_named && is_own) || volume.name() == format!("pvc-{}", claim.uid())
 }
 
 fn provide(world: &World, key: &Key) -> Option<Plan> {
     let old = world.get(key).filter(|claim| !claim.is_deleting())?;
-    let (mut plan, mut claim, name) = (Plan::default(), old.clone(), volume_name(old.uid()));
+    let (mut plan, mut claim, name) = (Plan::default(), old.clone(), volume_of(&old));
     let (volume, size) = (world.find(VOLUMES, "", &name), old.at("spec.resources.requests.storage"));
     if old.at("spec.volumeName").is_zero() {
         if world.is_managed_elsewhere(key) || (world.is_imported() && is_imported(&old)) {
@@ -118,7 +129,11 @@ fn provide(world: &World, key: &Key) -> Option<Plan> {
         plan.then().add(Write::update(CLAIMS, claim));
         return Some(plan);
     }
-    let mut volume = volume.filter(|volume| *old.at("spec.volumeName") == volume.name())?;
+    let mut volume = volume.filter(|volume| is_for(volume, &old))?;
+    let is_reserved = volume.has("spec.claimRef") && !volume.has("spec.claimRef.uid");
+    if is_reserved {
+        volume.set("spec.claimRef.uid", old.uid());
+    }
     let is_outgrown = volume.at("spec.capacity.storage").quantity() < size.quantity();
     if is_outgrown {
         volume.set("spec.capacity.storage", size);
@@ -126,7 +141,7 @@ fn provide(world: &World, key: &Key) -> Option<Plan> {
     claim.set("status.phase", "Bound");
     claim.set("status.accessModes", volume.at("spec.accessModes"));
     claim.set("status.capacity", volume.at("spec.capacity"));
-    if is_outgrown {
+    if is_outgrown || is_reserved {
         plan.add(Write::update(VOLUMES, volume));
     }
     plan.then().set_status(CLAIMS, &old, claim);

@@ -69,9 +69,11 @@ fn is_write(asked: &Attributes<'_>) -> bool {
 }
 
 /// Whether a Roadstead member would go on to do other things in the name of whoever asks: reach its own members, or act
-/// on an operation, a manifest or a policy. It also takes all operations for the shared credential's own.
+/// on an operation, a manifest or a policy. It also takes all operations for the shared credential's own, and shows
+/// or purges as much history as that credential may.
 fn lends_the_credential(asked: &Attributes<'_>) -> bool {
     match asked.resource {
+        _ if asked.verb == "history" || (asked.verb, asked.subresource) == ("delete", "history") => true,
         "" => matches!(asked.path.split('/').nth(1), Some("clusters" | "fleet")),
         resource => asked.group == ROADSTEAD && (is_write(asked) || resource == "operations"),
     }

@@ -14,7 +14,7 @@ pub mod pod;
 mod replication_controller;
 mod resource_quota;
 pub mod resources;
-mod secret;
+pub mod secret;
 pub mod service;
 mod service_account;
 pub mod tolerations;

@@ -9,6 +9,18 @@ use crate::certificates::key_pair;
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Selectable, Strategy};
 
+/// The annotation in which `kubectl apply` keeps a copy of an object, and so of a Secret's values.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The annotations in which other tools keep a copy of a Secret's values.
+pub const VALUE_COPIES: [&str; 5] = [
+    "banzaicloud.com/last-applied",
+    "kapp.k14s.io/original",
+    "kapp.k14s.io/original-diff",
+    "objectset.rio.cattle.io/applied",
+    "openshift.io/token-secret.value",
+];
+
 pub(super) struct Secret;
 
 impl Strategy for Secret {

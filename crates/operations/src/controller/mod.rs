@@ -9,12 +9,14 @@ mod run;
 mod settle;
 #[cfg(test)]
 mod tests;
+mod undo;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use roadstead_control::{Controller, Plan, Trigger, World, Write};
+use roadstead_api::Api;
+use roadstead_control::{Controller, Plan, Task, Trigger, World, Write};
 use roadstead_kinds::settled;
 use roadstead_model::time::{SignedDuration, Timestamp};
 use roadstead_model::{Status, Value, value};
@@ -46,6 +48,11 @@ trait Procedure: Sync {
     /// made, and it may be asked again at any time: before those writes, between them, or after.
     fn advance(&self, run: &mut OperationRun<'_>) -> Result<NextStep, Halt>;
 
+    /// Work that follows each step while the operation runs, and that no snapshot is enough to plan.
+    fn task(&self, _api: &Api, _operation: &Value) -> Option<Task> {
+        None
+    }
+
     /// Whether stopping now would lose data that the next step saves. That step then comes before a cancel or a timeout.
     fn is_midway(&self, _run: &OperationRun<'_>) -> bool {
         false
@@ -75,6 +82,7 @@ fn procedure_of(operation: &Value) -> Option<&'static dyn Procedure> {
         OperationAction::Rollback => &rollout::Rollback,
         OperationAction::Replace => &replace::Replace,
         OperationAction::MigrateStorage => &migrate::MigrateStorage,
+        OperationAction::Undo => &undo::Undo,
     })
 }
 
@@ -107,8 +115,7 @@ impl Controller for Operations {
         }
         // An action that this server does not know is left to the newer one that accepted it.
         let Some(action) = procedure_of(&old) else { return plan };
-        // The stored time has lost its fraction of a second.
-        let deadline = after(old.at("metadata.creationTimestamp"), old.at("spec.timeoutSeconds").int() + 1);
+        let deadline = deadline_of(&old);
         let mut run = OperationRun::new(world, &old);
         let outcome = advance(action, &mut run, deadline);
         if let Some(time) = run.again_at {
@@ -121,6 +128,9 @@ impl Controller for Operations {
                 set_message(&mut new, &with_failure(action, world, message, old.at("status.message").str()));
                 writes = next;
                 plan.again_at(deadline);
+                if let Some(task) = action.task(world.api(), &old) {
+                    plan.finish_with(task);
+                }
             }
             Ok(NextStep::Succeeded(message)) => end(&mut new, "Succeeded", "Succeeded", &message, world.now),
             Err(Halt { reason, message }) => {
@@ -200,6 +210,11 @@ fn end(operation: &mut Value, phase: &str, reason: &str, message: &str, now: Tim
         "lastTransitionTime": now,
     });
     operation.set_condition(condition);
+}
+
+fn deadline_of(operation: &Value) -> Timestamp {
+    // The stored time has lost its fraction of a second.
+    after(operation.at("metadata.creationTimestamp"), operation.at("spec.timeoutSeconds").int() + 1)
 }
 
 fn after(time: &Value, seconds: i64) -> Timestamp {

@@ -17,11 +17,13 @@ pub enum OperationAction {
     Replace,
     /// Stores every object of a resource again.
     MigrateStorage,
+    /// Gives an object an earlier state, or brings a deleted one back.
+    Undo,
 }
 
 impl OperationAction {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Settle, Self::Drain, Self::Restart, Self::Rollback, Self::Replace, Self::MigrateStorage];
+    pub(super) const ALL: [Self; 7] =
+        [Self::Settle, Self::Drain, Self::Restart, Self::Rollback, Self::Replace, Self::MigrateStorage, Self::Undo];
 
     /// The action of an Operation. `None` for one that only a newer server knows.
     pub fn of(operation: &Value) -> Option<Self> {
@@ -41,6 +43,7 @@ impl OperationAction {
             Self::Rollback => "Rollback",
             Self::Replace => "Replace",
             Self::MigrateStorage => "MigrateStorage",
+            Self::Undo => "Undo",
         }
     }
 
@@ -49,7 +52,7 @@ impl OperationAction {
         match self {
             Self::Drain => Some(("v1", &["Node"])),
             Self::Restart | Self::Rollback => Some(("apps/v1", &["Deployment", "StatefulSet", "DaemonSet"])),
-            Self::Settle | Self::Replace | Self::MigrateStorage => None,
+            Self::Settle | Self::Replace | Self::MigrateStorage | Self::Undo => None,
         }
     }
 
@@ -60,6 +63,7 @@ impl OperationAction {
             Self::Drain => &["force", "deleteEmptyDirData", "gracePeriodSeconds"],
             Self::Rollback => &["toRevision"],
             Self::Replace => &["object"],
+            Self::Undo => &["toResourceVersion"],
             Self::Restart | Self::MigrateStorage => &[],
         }
     }

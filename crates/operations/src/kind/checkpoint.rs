@@ -21,13 +21,13 @@ pub(crate) struct Checkpoint {
     pub descendants: Vec<Str>,
     /// Drain: when the node was first seen cordoned.
     pub cordoned_at: Option<Timestamp>,
-    /// Restart: the `restartedAt` that the template had. Rollback: the template's fingerprint.
+    /// Restart: the `restartedAt` that the template had. Rollback: the template's fingerprint. Undo: the target's.
     pub from: Option<Str>,
-    /// Restart and Rollback: what is to take the place of `from`.
+    /// Restart and Rollback: what is to take the place of `from`. Undo: the `resourceVersion` to put back.
     pub to: Option<Str>,
     /// Restart and Rollback: the fingerprint of the template whose rollout is followed.
     pub applied: Option<Str>,
-    /// MigrateStorage: the revision after which a record needs no rewriting.
+    /// MigrateStorage: the revision after which a record needs no rewriting. Undo: when it was asked for.
     pub revision: Option<Revision>,
 }
 

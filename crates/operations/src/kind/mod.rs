@@ -130,6 +130,9 @@ fn validate_spec(spec: Cursor<'_>) {
     spec.field("timeoutSeconds").within(1..=MAX_TIMEOUT_SECONDS);
     spec.field("toRevision").at_least(0);
     spec.field("gracePeriodSeconds").at_least(0);
+    if let Some(version) = spec.field("toResourceVersion").present() {
+        version.check(version.str().parse::<u64>().is_ok(), "must be a resourceVersion from the target's history");
+    }
     if let Some(goal) = spec.field("waitFor").present()
         && goal.max_bytes(512)
         && let Err(why) = goal.str().parse::<Goal>()

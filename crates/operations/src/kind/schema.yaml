@@ -11,7 +11,7 @@ properties:
     properties:
       action:
         type: string
-        description: Settle, Drain, Restart, Rollback, Replace or MigrateStorage.
+        description: Settle, Drain, Restart, Rollback, Replace, MigrateStorage or Undo.
       target:
         type: object
         description: The object to act on. MigrateStorage takes a CustomResourceDefinition, or any kind without a name.
@@ -28,6 +28,7 @@ properties:
       deleteEmptyDirData: {type: boolean, description: "For Drain: also evict pods that have emptyDir volumes, whose data is lost."}
       gracePeriodSeconds: {type: integer, format: int64, description: "For Drain: how long each pod has to shut down, in place of its own period."}
       toRevision: {type: integer, format: int64, description: "For Rollback: the revision to go back to. By default, the previous one."}
+      toResourceVersion: {type: string, description: "For Undo: the state to put back, by a resourceVersion in the target's history. By default, the previous one."}
       object:
         type: object
         description: "For Replace: what to create once the target is gone. It is never shown to anyone, and is forgotten when the operation ends."
@@ -46,6 +47,26 @@ properties:
         properties:
           done: {type: integer, format: int64, description: The pods or objects that are done.}
           total: {type: integer, format: int64, description: All of them.}
+      unrestored:
+        type: array
+        description: "For Undo: the first 1,000 objects that it could not bring back."
+        items:
+          type: object
+          properties:
+            resource: {type: string, description: "The resource with its group, such as deployments.apps."}
+            namespace: {type: string, description: "The object's namespace, if it has one."}
+            name: {type: string, description: "The object's name. Without one, the entry is about all of the resource."}
+            message: {type: string, description: Why it is not back.}
+      caveats:
+        type: array
+        description: "For Undo: the first 200 objects that are back but not as they were, or that it left out on purpose."
+        items:
+          type: object
+          properties:
+            resource: {type: string, description: "The resource with its group, such as deployments.apps."}
+            namespace: {type: string, description: "The object's namespace, if it has one."}
+            name: {type: string, description: "The object's name. Without one, the entry is about all of the resource."}
+            message: {type: string, description: What differs.}
       completionTime: {type: string, format: date-time, description: When it ended.}
       conditions:
         type: array

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use roadstead_access::authz::Attributes;
-use roadstead_api::in_process::WriteVerb;
+use roadstead_api::in_process::{self, WriteVerb};
 use roadstead_api::{Call, Target};
 use roadstead_control::Caller;
 use roadstead_model::{Str, User, Value};
@@ -33,6 +33,7 @@ pub fn rights<'a>(action: OperationAction, target: &'a Target) -> Vec<Attributes
         OperationAction::Rollback => vec![on_target("patch"), list(rollout::history_of(&target.resource.form.kind))],
         OperationAction::Replace => vec![on_target("delete"), Attributes { name: "", ..on_target("create") }],
         OperationAction::MigrateStorage => migration::rights(target),
+        OperationAction::Undo => vec![in_process::attributes(roadstead_history::VERB, target)],
     }
 }
 
@@ -62,14 +63,19 @@ impl OperationCreator {
     pub fn user(&self) -> &User {
         &self.user
     }
+
+    /// The call for one of the steps.
+    pub fn plain_call(&self) -> Call {
+        let mut call = Call::new(self.user.clone(), "roadstead-operation");
+        call.impersonator = self.impersonator.clone();
+        call.annotate_in_advance("roadstead.dev/operation", self.operation.as_str());
+        call
+    }
 }
 
 impl Caller for OperationCreator {
     fn call(&self, verb: &WriteVerb) -> Call {
-        let mut call = Call::new(self.user.clone(), "roadstead-operation");
-        call.impersonator = self.impersonator.clone();
-        call.annotate_in_advance("roadstead.dev/operation", self.operation.as_str());
-
+        let mut call = self.plain_call();
         if let (WriteVerb::Create(_), Some(replacement)) = (verb, &self.replacement) {
             call.hook = Some(Arc::new(replacement::ReplacementHook { key: replacement.clone() }));
         }

@@ -9,6 +9,7 @@ mod migration;
 mod replacement;
 mod rollout;
 mod start;
+mod undo;
 
 use roadstead_model::{Fault, FaultReason, Status, Value};
 

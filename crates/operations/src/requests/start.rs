@@ -6,7 +6,7 @@ use roadstead_model::{Fault, FaultReason, Status, Str, Value, json};
 use roadstead_store::{Key, Record, Snapshot, Txn};
 
 use super::allowance::{self, StoredAmount};
-use super::{access, invalid, is_operations, locate, migration, replacement, rights, rollout};
+use super::{access, invalid, is_operations, locate, migration, replacement, rights, rollout, undo};
 use crate::kind::{Checkpoint, OperationAction, describe_target};
 
 /// How many dependents that have dependents of their own a deletion keeps track of.
@@ -34,7 +34,7 @@ pub(crate) async fn start(request: &Request<'_>, operation: &mut Value, txn: &mu
     let (record, awaits_deletion) = (snapshot.get(&target.key()), *operation.at("spec.waitFor") == "deleted");
     let object = match &record {
         Some(record) => target.resource.read(record).await?,
-        None if awaits_deletion || migrates => Value::Null,
+        None if awaits_deletion || migrates || action == OperationAction::Undo => Value::Null,
         None => {
             return Err(refuse(Fault::new(FaultReason::NotFound, "spec.target.name", "").showing(&target.name.into())));
         }
@@ -48,6 +48,7 @@ pub(crate) async fn start(request: &Request<'_>, operation: &mut Value, txn: &mu
         }
         OperationAction::Replace => bytes = replacement::stage(request, &target, object, operation, txn).await?,
         OperationAction::MigrateStorage => migration::plan(&target, snapshot, &mut checkpoint),
+        OperationAction::Undo => undo::plan(request, &target, operation, &mut checkpoint).await?,
         OperationAction::Settle | OperationAction::Drain => {}
     }
     checkpoint.store_in(operation);

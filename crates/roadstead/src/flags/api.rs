@@ -51,6 +51,10 @@ pub struct ApiFlags {
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
     event_ttl: Duration,
 
+    /// Keep the values of Secrets in history, so that they can be read there and brought back
+    #[arg(long, switch = false)]
+    history_secrets: bool,
+
     /// Let a delete add the finalizers orphan and foregroundDeletion, which the garbage collector removes
     #[arg(long, switch = true)]
     enable_garbage_collector: bool,
@@ -98,6 +102,7 @@ impl ApiFlags {
         config.builtin.service_cluster_ip_range = self.service_cluster_ip_range;
         config.builtin.service_node_port_range = self.service_node_port_range;
         config.builtin.event_ttl = self.event_ttl;
+        config.history.secrets = self.history_secrets;
         config.api.enable_garbage_collector = self.enable_garbage_collector;
         config.admission.default_not_ready_toleration_seconds = self.default_not_ready_toleration_seconds;
         config.admission.default_unreachable_toleration_seconds = self.default_unreachable_toleration_seconds;

@@ -68,6 +68,21 @@ pub enum OperateCommand {
         #[command(flatten)]
         flags: ActionFlags,
     },
+
+    /// Show who changed an object, a kind or a namespace, and how, newest first
+    #[command(after_help = "Examples:
+  roadstead history deployment/web -n shop
+  roadstead history -n shop --since=1h
+  roadstead history configmap/settings --purge")]
+    History(super::history::HistoryFlags),
+
+    /// Take back an object's latest change, or bring back a deleted object or namespace
+    #[command(after_help = examples!(
+        "roadstead undo deployment/web -n shop",
+        "roadstead undo configmap/settings --to=1234",
+        "roadstead undo namespace/shop"
+    ))]
+    Undo(super::undo::UndoFlags),
 }
 
 #[derive(Args)]

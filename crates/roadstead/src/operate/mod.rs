@@ -2,7 +2,9 @@
 
 mod flags;
 mod follow;
+mod history;
 mod subject;
+mod undo;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -38,6 +40,8 @@ pub fn run(command: OperateCommand) -> ExitCode {
         OperateCommand::Rollback { flags, to_revision } => {
             client::block_on(act(flags, "deployments", value!({"action": "Rollback", "toRevision": to_revision})))
         }
+        OperateCommand::History(flags) => client::block_on(history::run(flags)),
+        OperateCommand::Undo(flags) => client::block_on(undo::run(flags)),
     };
     outcome.unwrap_or_else(|error| {
         let failure = terminal::fail(&error);

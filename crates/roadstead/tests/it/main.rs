@@ -25,6 +25,7 @@ mod fleet;
 mod formats;
 mod growth;
 mod harness;
+mod history;
 mod housekeeping;
 mod identity;
 mod jobs;

@@ -42,7 +42,7 @@ impl Assembler for GuestAssembler {
 
         let mut builder = Builder::hosted(store, self.api_settings(setup.release, keys)?, hosting);
         let admission = self.host.admission.for_guest(Features::of(setup.release));
-        install_core(&mut builder, &admission, builtin, self.server(keys))?;
+        install_core(&mut builder, &admission, builtin, self.host.history, self.server(keys))?;
         roadstead_control::install(&mut builder, control, certificates)?;
         builder.build()
     }

@@ -34,6 +34,8 @@ pub struct ClusterConfig {
     pub control: roadstead_control::Settings,
     /// Whether other clusters are served, and how.
     pub fleet: roadstead_fleet::Settings,
+    /// What history records.
+    pub history: roadstead_history::Settings,
 }
 
 /// What a cluster is told about the server through which it is reached.
@@ -70,7 +72,7 @@ impl Cluster {
 
     /// Puts the features together. Their order is that of their hooks, plugins and start tasks. Nothing is written yet.
     pub(crate) fn assemble(store: Store, config: ClusterConfig, server: ServerFacts) -> Result<Self, SettingsError> {
-        let ClusterConfig { api, admission, builtin, control, fleet } = config.clone();
+        let ClusterConfig { api, admission, builtin, control, fleet, history } = config.clone();
         let has_replicas = store.is_shared();
         let is_electable = !has_replicas || !control.controllers.is_empty();
         let duty = match (fleet.enabled, control.controllers.includes(roadstead_propagation::CONTROLLER)) {
@@ -85,7 +87,7 @@ impl Cluster {
             encryption::reseal(&api).await;
             Ok(())
         });
-        install_core(&mut builder, &admission, builtin, server.host)?;
+        install_core(&mut builder, &admission, builtin, history, server.host)?;
         if let Some(ServerPort { tls, address, virtual_clusters }) = server.port {
             let assembler = GuestAssembler { host: config, host_release: builder.features().release(), tls, address };
             roadstead_virtual::install(&mut builder, virtual_clusters, Arc::new(assembler), is_electable);
@@ -134,12 +136,14 @@ fn install_core(
     builder: &mut Builder,
     admission: &roadstead_admission::Settings,
     builtin: roadstead_builtin::Settings,
+    history: roadstead_history::Settings,
     server: HostServer,
 ) -> Result<(), SettingsError> {
     roadstead_admission::install(builder, admission)?;
     roadstead_builtin::install(builder, builtin, server);
     roadstead_api::crd_controller::install(builder);
     roadstead_operations::install(builder);
+    roadstead_history::install(builder, history);
     crate::rest::install(builder);
     Ok(())
 }

@@ -4,6 +4,7 @@ pub(crate) mod body;
 mod components;
 mod encoding_cache;
 pub(crate) mod fleet;
+pub(crate) mod history;
 mod list;
 mod operation;
 mod options;

@@ -46,6 +46,14 @@ impl Site {
         body: Incoming,
         source: IpAddr,
     ) -> Result<Reply> {
+        // An aggregated API may have a subresource of that name.
+        if context.route.concerns_history() && !(aggregated_api.is_some() && context.route.is_purge()) {
+            if aggregated_api.is_some() {
+                return Err(Status::bad_request("the objects of an aggregated API have no history on this server"));
+            }
+            let (class, verb) = (class(&self.api, &context.call.user, context.route), context.route.verb);
+            return paced(class, verb, Box::pin(rest::history::handle(&self.api, context, body)).as_mut()).await;
+        }
         let RequestContext { head, route, call, .. } = context;
         let asked = route.attributes();
         if let Err(refusal) = self.api.authorize_call(call, &asked).await {

@@ -1,22 +1,12 @@
 //! Secrets keep their keys and lose their values.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use roadstead_kinds::core::secret::{LAST_APPLIED, VALUE_COPIES};
 use roadstead_model::{Value, json};
 
 use super::helm;
 
 const PLACEHOLDER: &str = "redacted";
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
-/// The annotations in which other tools keep a copy of a Secret's values.
-const COPIES: [&str; 5] = [
-    "banzaicloud.com/last-applied",
-    "kapp.k14s.io/original",
-    "kapp.k14s.io/original-diff",
-    "objectset.rio.cattle.io/applied",
-    "openshift.io/token-secret.value",
-];
 
 /// Takes the secret values out of an object of a resource, which has its name in the store. Doing so again changes nothing.
 pub(super) fn redact(resource: &str, object: &mut Value) {
@@ -56,7 +46,7 @@ pub(super) fn redact_in_manifest(secret: &mut Value) {
     secret
         .make_object()
         .retain(|field, _| matches!(field, "apiVersion" | "kind" | "metadata" | "type" | "data" | "stringData"));
-    for annotation in COPIES.into_iter().chain([LAST_APPLIED]) {
+    for annotation in VALUE_COPIES.into_iter().chain([LAST_APPLIED]) {
         secret.remove_annotation(annotation);
     }
     for field in ["data", "stringData"] {

@@ -101,6 +101,24 @@ fn what_is_kept_stays_out_of_sight_and_survives_old_clients_restarts_and_finaliz
 }
 
 #[test]
+fn history_and_undo_have_the_fields_of_every_version() {
+    let (server, admin) = converting();
+    admin.post(WIDGETS, &widget("a", "{count: 2, legacy: old}")).ok();
+    admin.patch("merge", WIDGET_IN_V2, &read("spec: {colour: red}")).ok();
+    let newest = admin.get(&format!("{WIDGET_IN_V2}?history=true")).ok().take("items")[0].clone();
+    assert_eq!(*newest.at("object.spec"), read("{scale: {size: 2}, colour: red}"));
+    assert_eq!(*newest.at("previous.spec"), read("scale: {size: 2}"));
+
+    server.roadstead("undo widget/a").ok();
+    assert_eq!(spec(&admin, WIDGET_IN_V2), read("scale: {size: 2}"));
+    admin.patch("merge", WIDGET_IN_V2, &read("spec: {colour: blue}")).ok();
+    admin.delete(WIDGET).ok();
+    server.roadstead("undo widget/a").ok();
+    assert_eq!(spec(&admin, WIDGET_IN_V2), read("{scale: {size: 2}, colour: blue}"));
+    assert_eq!(spec(&admin, WIDGET), read("{count: 2, legacy: old}"));
+}
+
+#[test]
 fn what_is_kept_counts_towards_the_size_of_an_object() {
     let (_server, admin) = converting();
     let large = "x".repeat(2 << 20);

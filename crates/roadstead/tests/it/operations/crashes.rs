@@ -116,6 +116,44 @@ fn a_rollback_goes_back_once() {
 }
 
 #[test]
+fn an_undo_brings_a_namespace_back_once() {
+    at_each_step(6, |rig, step| {
+        let (admin, name) = (rig.server.admin(), format!("shop-{step}"));
+        let (namespace, maps) = (format!("/api/v1/namespaces/{name}"), format!("/api/v1/namespaces/{name}/configmaps"));
+        admin.post("/api/v1/namespaces", &named(&name)).ok();
+        let owner = admin.post(&maps, &named("owner")).ok();
+        let mut part = named("part");
+        part.push(
+            "metadata.ownerReferences",
+            value!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner.uid()}),
+        );
+        admin.post(&maps, &part).ok();
+        admin.delete(&namespace).ok();
+        admin.get(&format!("{namespace}?waitFor=deleted")).ok();
+
+        let mut undo = operation("Undo", "Namespace", &name, Value::Null);
+        undo.take("spec.target.namespace");
+        let crashed = rig.crash(step, |it| format!("{OPERATIONS}/{}", it.alice().post(OPERATIONS, &undo).ok().name()));
+        let [owner, part] = ["owner", "part"].map(|map| rig.server.admin().get(&format!("{maps}/{map}")).ok());
+        assert_eq!(part.owners()[0]["uid"], owner.uid());
+        crashed
+    });
+}
+
+#[test]
+fn an_undo_is_not_undone_by_its_own_repetition() {
+    at_each_step(3, |rig, step| {
+        let (name, admin) = (format!("map-{step}"), rig.server.admin());
+        admin.post(MAPS, &named(&name)).ok();
+        admin.patch("merge", &format!("{MAPS}/{name}"), &value!({"data": {"k": "new"}})).ok();
+        let crashed = rig.crash(step, |server| start(&server.alice(), "Undo", "ConfigMap", &name, Value::Null));
+        let history = rig.server.admin().get(&format!("{MAPS}/{name}?history=true")).ok().take("items");
+        assert_eq!((history.items().len(), history[0].has("object.data")), (3, false));
+        crashed
+    });
+}
+
+#[test]
 fn a_replace_loses_neither_object() {
     at_each_step(5, |rig, step| {
         let name = format!("map-{step}");

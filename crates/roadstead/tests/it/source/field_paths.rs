@@ -74,6 +74,10 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ),
     ("continue tokens", "left ns rv"),
     ("an Operation's checkpoint", "applied cordonedAt descendants followsWrite"),
+    (
+        "ObjectHistory, its parameters, and the notes of the journal's entries",
+        "gapsUntil previous redacted contents history keys",
+    ),
     ("the fleet's bookkeeping records", "base fields lines"),
     (
         "propagation's bookkeeping records",

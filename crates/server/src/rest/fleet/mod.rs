@@ -41,6 +41,13 @@ impl Routes {
     pub async fn handle(&self, context: &mut RequestContext<'_>, id: &HeaderValue, body: Incoming) -> Result<Reply> {
         let fleet = self.fleet.as_ref().ok_or_else(Status::no_route)?;
         let (head, route) = (context.head, context.route);
+        if route.concerns_history() && route.mount == Mount::Fleet {
+            return Err(Status::bad_request("history is not served under /fleet: ask /clusters/{name}"));
+        }
+        // A member that knows no history would pass over the parameter, and write to the object itself.
+        if route.concerns_history() && !route.reads_history() && !route.is_purge() {
+            return Err(super::history::misuse());
+        }
         let asked = route.attributes();
         let is_review =
             route.verb == Verb::Create && route.name.is_empty() && is_own_review(&route.group, &route.resource);

@@ -1,0 +1,117 @@
+//! The undo of a deleted Namespace or CRD, with what went with it.
+
+use super::*;
+use crate::harness::widget_crd;
+
+const CLAIMS: &str = "/api/v1/namespaces/shop/persistentvolumeclaims";
+const JOBS: &str = "/apis/batch/v1/namespaces/shop/jobs";
+const WIDGETS: &str = "/apis/example.com/v1/namespaces/shop/widgets";
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+
+fn define_widgets(admin: &Client) {
+    let schema = value!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = value!({"name": "v1", "served": true, "storage": true, "schema": schema});
+    admin.post(CRDS, &widget_crd("Namespaced", version)).ok();
+}
+
+fn widget(name: &str) -> Value {
+    value!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": name}, "spec": {"size": 1}})
+}
+
+#[test]
+fn a_namespace_comes_back_with_what_went_with_it() {
+    let (server, admin) = shop(&["--simulated-nodes=1"]);
+    let account = format!("{SHOP}/serviceaccounts/default");
+    eventually("the account is there", || admin.get(&account).code == 200);
+    admin.patch("merge", &account, &value!({"imagePullSecrets": [{"name": "registry"}]})).ok();
+    define_widgets(&admin);
+    admin.post(WIDGETS, &widget("w")).ok();
+    for line in [
+        "create configmap before",
+        "delete configmap before",
+        "create secret generic db --from-literal=k=v",
+        "create serviceaccount robot",
+        "create role reader --verb=get --resource=pods",
+        "create rolebinding reader --role=reader --serviceaccount=shop:robot",
+        "create deployment web --image=v1 --replicas=2",
+        "expose deployment web --port=80",
+        r#"run bare --image=v1 --overrides={"spec":{"serviceAccountName":"robot"}}"#,
+        "create job done --image=v1",
+        "create quota all --hard=pods=10",
+    ] {
+        server.kubectl(&format!("{line} -n shop")).ok();
+    }
+    admin.get(&format!("{JOBS}/done?waitFor=ready")).ok();
+    let template = value!({"spec": {"restartPolicy": "Never", "containers": [{"name": "app", "image": "v1"}]}});
+    admin.post(JOBS, &value!({"metadata": {"name": "waiting"}, "spec": {"suspend": true, "template": template}})).ok();
+    let address = admin.get(&format!("{SERVICES}/web")).ok().take("spec.clusterIP");
+
+    admin.delete(SHOP).ok();
+    let status = undo(&admin, "Namespace", "shop", "Incomplete");
+    assert_eq!(column(status["unrestored"].items(), "name"), ["db"], "{status}");
+    assert_eq!(column(status["caveats"].items(), "name"), ["done"], "{status}");
+    assert!(status["message"].str().ends_with("could not bring back secrets/db"), "{status}");
+
+    for (path, code) in [("configmaps/before", 404), ("secrets/db", 404), ("resourcequotas/all", 200)] {
+        assert_eq!(admin.get(&format!("{SHOP}/{path}")).code, code, "{path}");
+    }
+    server.kubectl("get -n shop widget/w job/waiting rolebinding/reader").ok();
+    assert_eq!(*admin.get(&format!("{SERVICES}/web")).ok().at("spec.clusterIP"), address);
+    assert!(admin.get(&account).ok().has("imagePullSecrets"));
+    admin.get(&format!("{PODS}/bare?waitFor=ready")).ok();
+    admin.get("/apis/apps/v1/namespaces/shop/deployments/web?waitFor=ready").ok();
+}
+
+#[test]
+fn a_claim_gets_its_retained_volume_and_a_lost_one_is_named() {
+    let (_server, admin) = shop(&["--simulated-nodes=1"]);
+    let bound = |name: &str| admin.get(&format!("{CLAIMS}/{name}?waitFor=ready")).ok().take("spec.volumeName");
+    for name in ["kept", "lost"] {
+        let spec = value!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        admin.post(CLAIMS, &value!({"metadata": {"name": name}, "spec": spec})).ok();
+    }
+    let (kept, lost) = (bound("kept"), bound("lost"));
+    admin.post(OPERATIONS, &undo_of("PersistentVolumeClaim", "kept")).refused(422, "no earlier state");
+    let volume = format!("/api/v1/persistentvolumes/{}", kept.str());
+    admin.patch("merge", &volume, &value!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}})).ok();
+
+    delete_and_wait(&admin, SHOP);
+    let status = undo(&admin, "Namespace", "shop", "Incomplete");
+    assert_eq!(column(status["unrestored"].items(), "name"), ["lost"], "{status}");
+    assert!(bound("kept") == kept && bound("lost") != lost);
+}
+
+#[test]
+fn what_was_made_or_deleted_since_is_left_as_it_is() {
+    let (_server, admin) = shop(&[]);
+    write_map(&admin, &["old"]);
+    for name in ["missing", "unwanted"] {
+        admin.post(MAPS, &named(name)).ok();
+    }
+    delete_and_wait(&admin, SHOP);
+    admin.post(NAMESPACES, &named("shop")).ok();
+    write_map(&admin, &["new"]);
+    admin.post(MAPS, &named("unwanted")).ok();
+    admin.delete(&format!("{MAPS}/unwanted")).ok();
+
+    let status = undo(&admin, "Namespace", "shop", "Incomplete");
+    assert_eq!(column(status["unrestored"].items(), "name"), ["a"], "{status}");
+    assert_eq!(["missing", "unwanted"].map(|name| admin.get(&format!("{MAPS}/{name}")).code), [200, 404]);
+    assert_eq!(map_value(&admin), "new");
+}
+
+#[test]
+fn a_definition_comes_back_with_its_objects() {
+    let (server, admin) = shop(&[]);
+    define_widgets(&admin);
+    // More than a page of history, and than a batch of writes.
+    for number in 0..600 {
+        admin.post(WIDGETS, &widget(&format!("w{number}"))).ok();
+    }
+    admin.delete(&format!("{WIDGETS}/w0")).ok();
+    delete_and_wait(&admin, &format!("{CRDS}/widgets.example.com"));
+    server.roadstead("history -n shop --limit=1").prints("deleted widgets.example.com/w");
+
+    server.roadstead("undo crd/widgets.example.com").prints("599 of the 599 objects");
+    assert_eq!(admin.get(WIDGETS).ok()["items"].items().len(), 599);
+}
