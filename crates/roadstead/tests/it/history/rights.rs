@@ -64,10 +64,10 @@ fn an_undo_writes_with_its_creators_rights() {
     write_map(&admin, &["1", "2"]);
     admin.post(SECRETS, &named("unseen")).ok();
     admin.post(SERVICES, &value!({"metadata": {"name": "web"}, "spec": {"ports": [{"port": 80}]}})).ok();
-    grant(&server, "past", &["history  configmaps", "history  namespaces", "history  services"]);
+    grant(&server, "past", &["history core configmaps,namespaces,services"]);
     alice.post(OPERATIONS, &undo_of("ConfigMap", "a")).refused(403, "cannot update");
 
-    grant(&server, "write", &["create  configmaps", "create  namespaces"]);
+    grant(&server, "write", &["create core configmaps,namespaces"]);
     delete_and_wait(&admin, SHOP);
     let status = undo(&alice, "Namespace", "shop", "Incomplete");
     assert_eq!(history(&admin, MAP)[0]["user"], "alice");
