@@ -7,8 +7,9 @@ use roadstead_store::{Payload, Record, Txn};
 use crate::note::{Action, Note};
 use crate::{SECRETS, Settings, content, secrets};
 
-/// The resources that change all the time, and whose earlier states nobody wants back.
-const LEFT_OUT: [&str; 2] = ["events", "leases.coordination.k8s.io"];
+/// Events and Leases change all the time, and nobody wants their earlier states back. Operations cannot be undone, and since
+/// anybody may create them, they would let anybody crowd the deletion of a namespace out of history.
+const LEFT_OUT: [&str; 3] = ["events", "leases.coordination.k8s.io", "operations.roadstead.dev"];
 
 /// The label of the Endpoints that follow a Service. They have a controller, although they name no owner.
 const ENDPOINTS_MANAGER: (&str, &str) = ("endpoints.kubernetes.io/managed-by", "endpoint-controller");

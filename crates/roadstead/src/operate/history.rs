@@ -4,11 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
 use clap::Args;
+use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::{Value, time};
 use roadstead_outbound::{ApiError, escape};
 
 use super::flags::TargetFlags;
-use super::subject::{NamedObject, NoTarget};
+use super::subject::NamedObject;
 use crate::client::{ConnectionFlags, ServerConnection};
 use crate::object_diff;
 use crate::terminal::{remark, say};
@@ -57,9 +58,7 @@ fn since(text: &str) -> Result<String, &'static str> {
 pub async fn run(flags: HistoryFlags) -> anyhow::Result<ExitCode> {
     let connection = flags.connection.connect()?;
     let namespace = flags.namespace.as_deref().unwrap_or(&connection.namespace);
-    if ["", ".", ".."].contains(&namespace) {
-        bail!(NoTarget(format!("{namespace:?} is not the name of a namespace")));
-    }
+    ensure!(DNS_LABEL.accepts(namespace), "{namespace:?} is not the name of a namespace");
     let mut printer = Printer { connection: &connection, flags: &flags, printed: 0 };
 
     match flags.words.as_slice() {
@@ -160,7 +159,7 @@ fn describe(change: &Value) -> Vec<String> {
     let user = change["user"].str();
     let who = change["impersonator"].as_str().map_or_else(|| user.to_owned(), |caller| format!("{caller} as {user}"));
     let mut heading = format!("# version {}, {when}: {who} {verb} {name}", change["resourceVersion"].str());
-    if let Some(version) = change["previous"].at("metadata.resourceVersion").as_str() {
+    if let Some(version) = before.at("metadata.resourceVersion").as_str().filter(|_| change["action"] == "Update") {
         heading += &format!(" from version {version}");
     }
     if let Some(operation) = change["operation"].as_str() {

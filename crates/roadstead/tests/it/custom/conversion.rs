@@ -102,7 +102,9 @@ fn what_is_kept_stays_out_of_sight_and_survives_old_clients_restarts_and_finaliz
 
 #[test]
 fn history_and_undo_have_the_fields_of_every_version() {
-    let (server, admin) = converting();
+    let (mut server, _) = converting();
+    server.restart_with(&["--controllers=*"]);
+    let admin = server.admin();
     admin.post(WIDGETS, &widget("a", "{count: 2, legacy: old}")).ok();
     admin.patch("merge", WIDGET_IN_V2, &read("spec: {colour: red}")).ok();
     let newest = admin.get(&format!("{WIDGET_IN_V2}?history=true")).ok().take("items")[0].clone();
