@@ -6,6 +6,7 @@
 //! | [`kind`] | The kind Operation: its schema and validation, its [actions](kind::OperationAction) and its checkpoint |
 //! | `requests` | What happens while a client's request waits: checking a new Operation's rights and target, and [following](follow) a write |
 //! | `controller` | The steps. Each is decided from what is stored, so any replica can resume an Operation |
+//! | [`drain_rules`] | Which pods a drain takes, which stop it, and which budgets hold it up |
 //! | `wait` | [`?waitFor=`](wait()), which stores nothing, and the rules for when an object has settled |
 //! | `migration` | The steps of a storage migration, and the controller of StorageVersionMigrations |
 //! | `manifests` | The kind ManifestRequest |
@@ -17,6 +18,7 @@
 //! steps in `controller/mod.rs`. Its command belongs in `crates/roadstead/src/operate/`.
 
 mod controller;
+pub mod drain_rules;
 pub mod kind;
 mod manifests;
 mod migration;

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `serve`, `flags` | `roadstead serve`, and its flags by topic |
 //! | `backup`, `verify`, `restore` | Saving, checking and loading a backup |
+//! | `apply` | `apply` and `diff` |
 //! | `operate` | `wait`, `drain`, `restart` and `rollback` |
 //! | `join` | Adding a cluster to a hub's fleet |
 //! | `propagation` | `plan`, `approve`, `pause`, `resume` and `orphans` |
@@ -13,11 +14,13 @@
 //! | `envtest` | The stand-ins for envtest's `kube-apiserver` and `etcd` |
 //! | `completions` | Shell completions |
 //! | `client`, `interruption` | What the commands that talk to a server share |
+//! | `manifests` | The objects in the files that `-f` names |
 //! | `object_diff` | Two versions of an object as a diff |
 //! | `terminal`, `progress`, `standard_error` | Output, progress bars and the server's log |
 //!
 //! Start at `serve.rs`. The doc comments of commands and flags are the text of `--help`.
 
+mod apply;
 mod backup;
 mod client;
 mod completions;
@@ -25,6 +28,7 @@ mod envtest;
 mod flags;
 mod interruption;
 mod join;
+mod manifests;
 mod object_diff;
 mod operate;
 mod progress;
@@ -55,6 +59,10 @@ struct Cli {
 enum Command {
     /// Run the API server, and print the line that points kubectl at it
     Serve(Box<flags::ServeFlags>),
+    /// Apply manifests in one commit: all of them, or none
+    Apply(Box<apply::ApplyFlags>),
+    /// Show what applying manifests would change, and on a hub what it would on the members
+    Diff(Box<apply::DiffFlags>),
     #[command(flatten)]
     Operate(Box<operate::OperateCommand>),
     #[command(flatten)]
@@ -80,6 +88,8 @@ fn main() -> ExitCode {
     }
     let outcome = match parse().command {
         Command::Serve(flags) => serve::run(*flags),
+        Command::Apply(flags) => return apply::run(&flags),
+        Command::Diff(flags) => return apply::diff::run(&flags),
         Command::Operate(command) => return operate::run(*command),
         Command::Propagation(command) => propagation::run(&command),
         Command::Backup(flags) => backup::run(flags),

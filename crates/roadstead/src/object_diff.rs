@@ -15,7 +15,8 @@ const BOOKKEEPING: [&str; 5] = ["creationTimestamp", "generation", "managedField
 const NOISY_ANNOTATIONS: [&str; 2] =
     ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
 
-const SECRET_FIELDS: [&str; 2] = ["data", "stringData"];
+/// The fields that hold a Secret's values.
+pub const SECRET_FIELDS: [&str; 2] = ["data", "stringData"];
 
 /// After this long the search settles for a diff that is right, but may not be the shortest.
 const SEARCH_TIME: Duration = Duration::from_secs(1);

@@ -1,6 +1,7 @@
 //! A bar on a terminal, and a line for each change anywhere else.
 
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
@@ -43,6 +44,17 @@ impl Progress {
                     say(line);
                 }
             }
+        }
+    }
+
+    /// Prints a line that stays, about one of several things that is now done.
+    pub fn finish_one(&self, done: usize, total: usize, line: impl Display) {
+        match self {
+            Self::Bar(bar) => {
+                count(bar, done, total, "");
+                bar.suspend(|| say(line));
+            }
+            Self::Lines { .. } => say(line),
         }
     }
 }

@@ -57,7 +57,15 @@ impl OperationAction {
     pub(super) fn options(self) -> &'static [&'static str] {
         match self {
             Self::Settle => &["waitFor"],
-            Self::Drain => &["force", "deleteEmptyDirData", "gracePeriodSeconds"],
+            Self::Drain => &[
+                "force",
+                "deleteEmptyDirData",
+                "gracePeriodSeconds",
+                "ignoreDaemonSets",
+                "podSelector",
+                "disableEviction",
+                "skipWaitForDeleteTimeoutSeconds",
+            ],
             Self::Rollback => &["toRevision"],
             Self::Replace => &["object"],
             Self::Restart | Self::MigrateStorage => &[],

@@ -7,7 +7,7 @@ use roadstead_kinds::roadstead::reference::{validate_kind, validate_reference};
 use roadstead_kinds::settled::Goal;
 use roadstead_kinds::table::{self, Cell, Column};
 use roadstead_kinds::{CompiledKind, Context, Selectable, Strategy, Traits};
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::{Cursor, Selector, Value, value};
 
 pub use self::action::OperationAction;
 pub(crate) use self::checkpoint::Checkpoint;
@@ -29,6 +29,8 @@ pub const DEFAULT_TIMEOUT_SECONDS: i64 = 600;
 
 /// The longest that an operation or a wait may take.
 pub const MAX_TIMEOUT_SECONDS: i64 = 7 * 24 * 3600;
+
+const MAX_SELECTOR_BYTES: usize = 4096;
 
 /// The kind Operation.
 pub const KIND: CompiledKind = CompiledKind {
@@ -130,6 +132,13 @@ fn validate_spec(spec: Cursor<'_>) {
     spec.field("timeoutSeconds").within(1..=MAX_TIMEOUT_SECONDS);
     spec.field("toRevision").at_least(0);
     spec.field("gracePeriodSeconds").at_least(0);
+    spec.field("skipWaitForDeleteTimeoutSeconds").at_least(0);
+    if let Some(selector) = spec.field("podSelector").present()
+        && selector.max_bytes(MAX_SELECTOR_BYTES)
+        && let Err(why) = Selector::parse(selector.str())
+    {
+        selector.invalid(why);
+    }
     if let Some(goal) = spec.field("waitFor").present()
         && goal.max_bytes(512)
         && let Err(why) = goal.str().parse::<Goal>()

@@ -27,6 +27,13 @@ properties:
       force: {type: boolean, description: "For Drain: also evict pods that no controller will bring back."}
       deleteEmptyDirData: {type: boolean, description: "For Drain: also evict pods that have emptyDir volumes, whose data is lost."}
       gracePeriodSeconds: {type: integer, format: int64, description: "For Drain: how long each pod has to shut down, in place of its own period."}
+      ignoreDaemonSets: {type: boolean, description: "For Drain: whether to go on and leave the pods of DaemonSets. True by default."}
+      podSelector: {type: string, description: "For Drain: evict only the pods with these labels, such as app=web,tier!=cache."}
+      disableEviction: {type: boolean, description: "For Drain: delete the pods instead of evicting them, whatever their disruption budgets say."}
+      skipWaitForDeleteTimeoutSeconds:
+        type: integer
+        format: int64
+        description: "For Drain: do not wait for a pod whose deletionTimestamp is older than this. 0 waits for all."
       toRevision: {type: integer, format: int64, description: "For Rollback: the revision to go back to. By default, the previous one."}
       object:
         type: object

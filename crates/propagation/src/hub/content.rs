@@ -12,7 +12,7 @@ use crate::fingerprint;
 pub(crate) struct SourceDigest {
     /// A hash of the source without its status.
     pub fingerprint: Str,
-    /// Whether it is the hub's own: made for itself, as each member makes its own, or Helm's record of a release here.
+    /// Whether it is the hub's own: made for itself, as each member makes its own, or the record of a Helm release or a set here.
     pub is_generated: bool,
     /// Whether it has the annotation that keeps it from acting on the hub.
     pub is_members_only: bool,
@@ -41,6 +41,7 @@ impl SourceDigest {
             ("services" | "endpoints", "default", "kubernetes") => true,
             ("secrets", ..) if object["type"] == "kubernetes.io/service-account-token" => true,
             ("secrets" | "configmaps", _, name) if name.starts_with("sh.helm.release.v1.") => true,
+            ("secrets" | "configmaps", ..) if object.label("applyset.kubernetes.io/id").is_some() => true,
             _ => !writers.is_empty() && writers.iter().all(is_written_by_hub),
         };
         // Where nothing else counts changes, the version keeps a change that is taken back from looking like none.

@@ -15,6 +15,7 @@ use roadstead_model::{Status, Str, Value, json, value};
 use roadstead_store::{Key, Record};
 
 use self::change::{PlannedAction, PlannedCopy};
+use self::rehearsal::Rehearsed;
 use crate::hub::{Fate, HubView, Orphaned, is_drastic};
 use crate::kind::{CRDS, NAMESPACES, RemoteKind};
 use crate::ledger::{Entry, EntryState, Placement};
@@ -43,14 +44,14 @@ struct Preview<'a> {
 pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Value) -> Result<Value> {
     let before = HubView::at(api, api.latest().await?);
     let mut notes = Vec::new();
-    let objects = std::mem::take(spec.take("objects").make_array());
-    let applied = rehearsal::rehearse(&before, call, objects, spec["namespace"].str(), &mut notes).await?;
-    let after = HubView::at(api, before.snapshot.with(applied.iter().cloned()));
-    let keys = applied.iter().map(|record| record.key().clone()).collect();
+    let Rehearsed { snapshot, applied, deleted } = rehearsal::rehearse(&before, call, &mut spec, &mut notes).await?;
+    let after = HubView::at(api, snapshot);
+    let written: Vec<_> = applied.iter().cloned().chain(deleted).collect();
+    let keys = written.iter().map(|record| record.key().clone()).collect();
     let mut preview = Preview { call, before, after, applied: keys, holds: HashMap::new(), notes };
     applied.iter().for_each(|record| preview.remark_on(record));
 
-    let policies = preview.policies(&applied, spec["all"].is_true());
+    let policies = preview.policies(&written, spec["all"].is_true());
     let mut questions = Vec::new();
     for key in preview.keys(&policies, spec["all"].is_true()) {
         questions.extend(preview.questions(&key).await);

@@ -2,9 +2,9 @@
 //!
 //! The objects go through the real verbs, as the caller, on a handle that stages its writes and commits none.
 
-use roadstead_api::{Answer, Api, Call, FieldValidation, Object, Patch, Result, Target};
+use roadstead_api::{Answer, Api, Call, DeleteOptions, FieldValidation, Object, Patch, Result, Target};
 use roadstead_model::{GroupVersion, Status, Value, value};
-use roadstead_store::Record;
+use roadstead_store::{Record, Snapshot};
 
 use crate::hub::HubView;
 use crate::kind::NAMESPACES;
@@ -12,14 +12,26 @@ use crate::kind::NAMESPACES;
 const KUBECTL: &str = "kubectl";
 const KUBECTL_CLIENT_SIDE: &str = "kubectl-client-side-apply";
 
+/// What a plan's writes would leave.
+pub(super) struct Rehearsed {
+    /// The hub's store after them.
+    pub snapshot: Snapshot,
+    /// The applied objects as they would be.
+    pub applied: Vec<Record>,
+    /// The deleted objects as they are.
+    pub deleted: Vec<Record>,
+}
+
 pub(super) async fn rehearse(
     hub: &HubView,
     caller: &Call,
-    mut objects: Vec<Value>,
-    namespace: &str,
+    spec: &mut Value,
     notes: &mut Vec<String>,
-) -> Result<Vec<Record>> {
-    let mut call = Call::new(caller.user.clone(), KUBECTL);
+) -> Result<Rehearsed> {
+    let mut objects = std::mem::take(spec.take("objects").make_array());
+    let namespace = spec["namespace"].str();
+    let manager = Some(spec["fieldManager"].str()).filter(|name| !name.is_empty()).unwrap_or(KUBECTL);
+    let mut call = Call::new(caller.user.clone(), manager);
     call.dry_run = true;
     call.field_validation = FieldValidation::Strict;
     let rehearsal = Rehearsal { api: hub.api.stage().await?, call };
@@ -48,7 +60,21 @@ pub(super) async fn rehearse(
         records.retain(|earlier: &Record| earlier.key() != record.key());
         records.push(record);
     }
-    Ok(records)
+
+    let mut deleted = Vec::new();
+    for reference in spec["deleted"].items() {
+        let Some(resource) = hub.catalog.of_kind(reference["apiVersion"].str(), reference["kind"].str()) else {
+            continue;
+        };
+        let namespace = [reference["namespace"].str(), namespace].into_iter().find(|it| !it.is_empty());
+        let namespace = namespace.filter(|_| resource.namespaced).unwrap_or("");
+        deleted.extend(rehearsal.delete(&Target::new(resource.clone(), namespace, reference["name"].str())).await?);
+    }
+
+    // The orders to remove copies are no objects, so only the staged store has them.
+    let snapshot =
+        if deleted.is_empty() { hub.snapshot.with(records.iter().cloned()) } else { rehearsal.api.snapshot() };
+    Ok(Rehearsed { snapshot, applied: records, deleted })
 }
 
 /// Whether `crd` is the CustomResourceDefinition of the object's kind.
@@ -78,6 +104,15 @@ impl Rehearsal {
         }
     }
 
+    /// Returns the object as it was, if there is one.
+    async fn delete(&self, target: &Target) -> Result<Option<Record>> {
+        self.api.authorize(&self.call.user, &target.attributes("get"))?;
+        self.api.authorize(&self.call.user, &target.attributes("delete"))?;
+        let Some(live) = self.api.snapshot().get(&target.key()) else { return Ok(None) };
+        self.api.delete(&self.call, target, &DeleteOptions::default()).await?;
+        Ok(Some(live))
+    }
+
     async fn create(&self, target: &Target, object: Value) -> Result<Answer> {
         let collection = Target { name: Default::default(), ..target.clone() };
         self.api.authorize(&self.call.user, &collection.attributes("create"))?;
@@ -99,7 +134,9 @@ impl Rehearsal {
 
     async fn change(&self, target: &Target, live: &Record, object: Value) -> Result<Answer> {
         self.api.authorize(&self.call.user, &target.attributes("patch"))?;
-        self.take_over_client_side_fields(target, live).await?;
+        if self.call.manager == KUBECTL {
+            self.take_over_client_side_fields(target, live).await?;
+        }
         let applied = self.api.patch(&self.call, target, Patch::Apply { force: true }, object.into()).await;
         // Kubernetes answers an apply that does not fit the schema with a 500, which would read as the plan's own
         // failure.

@@ -12,6 +12,7 @@ use super::ServerConnection;
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /// One version of a resource, as discovery describes it.
+#[derive(Clone)]
 pub struct DiscoveredResource {
     pub group: String,
     pub version: String,
@@ -41,22 +42,26 @@ impl ServerConnection {
         Ok(resources)
     }
 
-    /// The resource that kubectl would take a word for: a plural, singular, kind or short name, and after it `.GROUP` or
-    /// `.VERSION.GROUP` if need be.
+    /// The resource that kubectl would take a word for.
     pub async fn resource(&self, word: &str) -> anyhow::Result<DiscoveredResource> {
-        let lower = word.to_lowercase();
-        let (name, place) = lower.split_once('.').unwrap_or((&lower, ""));
-        let mut candidates = self.resources().await?;
-        candidates.retain(|resource| resource.lies_in(place));
-        let by_own_name = candidates.iter().position(|it| it.plural == name || it.kind.eq_ignore_ascii_case(name));
-        match by_own_name.or_else(|| candidates.iter().position(|it| it.aliases.iter().any(|alias| alias == name))) {
-            Some(index) => Ok(candidates.swap_remove(index)),
-            None => bail!("the server has no resource type {word:?}"),
-        }
+        DiscoveredResource::named(&self.resources().await?, word).cloned()
     }
 }
 
 impl DiscoveredResource {
+    /// The resource that kubectl would take a word for: a plural, singular, kind or short name, and after it `.GROUP` or
+    /// `.VERSION.GROUP` if need be.
+    pub fn named<'a>(resources: &'a [Self], word: &str) -> anyhow::Result<&'a Self> {
+        let lower = word.to_lowercase();
+        let (name, place) = lower.split_once('.').unwrap_or((&lower, ""));
+        let candidates = || resources.iter().filter(|resource| resource.lies_in(place));
+        let by_own_name = candidates().find(|it| it.plural == name || it.kind.eq_ignore_ascii_case(name));
+        match by_own_name.or_else(|| candidates().find(|it| it.aliases.iter().any(|alias| alias == name))) {
+            Some(resource) => Ok(resource),
+            None => bail!("the server has no resource type {word:?}"),
+        }
+    }
+
     fn of(group: &str, version: &str, entry: &Value) -> Self {
         Self {
             group: group.into(),
@@ -74,6 +79,11 @@ impl DiscoveredResource {
 
     pub fn api_version(&self) -> String {
         if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
+    }
+
+    /// The path of its objects in all namespaces.
+    pub fn everywhere(&self) -> String {
+        Self { namespaced: false, ..self.clone() }.collection("")
     }
 
     /// The path of its objects in a namespace, which is passed over if it has none.

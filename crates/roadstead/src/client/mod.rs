@@ -1,12 +1,16 @@
 //! What the commands that talk to a server share.
 
 mod discovery;
+mod pages;
 
 use std::path::PathBuf;
 
 use anyhow::Context as _;
 use clap::{Args, ValueHint};
 use roadstead_outbound::{ApiClient, ApiError, CallError, Context, Kubeconfig};
+
+pub use self::discovery::DiscoveredResource;
+pub use self::pages::{CHUNK_SIZE, ListQuery};
 
 /// Which server to talk to, and as whom. The flags are kubectl's.
 #[derive(Args)]

@@ -88,7 +88,7 @@ impl ServeFlags {
 }
 
 /// The syntax of Go's flags, for use in `#[arg(…)]`.
-trait GoSyntax {
+pub trait GoSyntax {
     /// `--flag`, `--flag=true` or `--flag=false`. With no default, a flag that is left out is `None`.
     fn switch(self, default: impl Into<Option<bool>>) -> Self;
     /// Repeated, separated by a character, or both.

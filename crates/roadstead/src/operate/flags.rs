@@ -1,12 +1,15 @@
 //! The command lines.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Subcommand};
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, Subcommand, ValueEnum, ValueHint};
 use roadstead_kinds::settled::Goal;
+use roadstead_model::Selector;
 
-use crate::client::ConnectionFlags;
-use crate::flags::duration;
+use crate::client::{CHUNK_SIZE, ConnectionFlags};
+use crate::flags::{GoSyntax, duration};
 
 /// The end of a command's help.
 macro_rules! examples {
@@ -21,9 +24,12 @@ macro_rules! examples {
 
 #[derive(Subcommand)]
 pub enum OperateCommand {
-    /// Wait until an object is ready, is gone or has a condition, or until an operation ends
+    /// Wait until objects are ready, are gone or have a condition, or until an operation ends
     #[command(after_help = examples!(
         "roadstead wait deployment/web -n shop",
+        "roadstead wait deployment/web statefulset/db job/migrate",
+        "roadstead wait pods -l app=web",
+        "roadstead wait -f manifests/",
         "roadstead wait namespace/shop --for=deleted --timeout=2m",
         "roadstead wait node/one --for=condition=MemoryPressure=False"
     ))]
@@ -32,24 +38,10 @@ pub enum OperateCommand {
     /// Cordon a node, and evict its pods within their disruption budgets
     #[command(after_help = examples!(
         "roadstead drain one",
+        "roadstead drain -l pool=old --ignore-daemonsets --dry-run",
         "roadstead drain node/one --force --delete-emptydir-data --timeout=1h --detach"
     ))]
-    Drain {
-        /// Also evict pods that no controller will bring back
-        #[arg(long)]
-        force: bool,
-
-        /// Also evict pods that have emptyDir volumes, whose data is lost
-        #[arg(long)]
-        delete_emptydir_data: bool,
-
-        /// How long each pod has to shut down [default: its own period]
-        #[arg(long, value_name = "SECONDS")]
-        grace_period: Option<i64>,
-
-        #[command(flatten)]
-        flags: ActionFlags,
-    },
+    Drain(DrainFlags),
 
     /// Replace every pod of a Deployment, StatefulSet or DaemonSet
     #[command(after_help = examples!("roadstead restart web", "roadstead restart statefulset/db -n shop"))]
@@ -72,7 +64,7 @@ pub enum OperateCommand {
 
 #[derive(Args)]
 pub struct TargetFlags {
-    /// KIND/NAME or KIND NAME, as for kubectl. `drain` takes a bare name for a node, `restart` and `rollback` for a Deployment
+    /// KIND/NAME or KIND NAME, as for kubectl. `restart` and `rollback` take a bare name for a Deployment
     #[arg(value_name = "TARGET", required = true, num_args = 1..=2)]
     pub words: Vec<String>,
 
@@ -83,8 +75,38 @@ pub struct TargetFlags {
 
 #[derive(Args)]
 pub struct WaitFlags {
-    #[command(flatten)]
-    pub target: TargetFlags,
+    /// KIND/NAME, or KIND and names, as for kubectl. With --all or a selector, KIND or KIND,KIND
+    #[arg(value_name = "TARGET", required_unless_present = "files")]
+    pub words: Vec<String>,
+
+    /// The targets' namespace [default: the context's]
+    #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
+    pub namespace: Option<String>,
+
+    /// Wait for the objects of a file, a folder, or - for standard input; may be repeated
+    #[arg(short = 'f', long = "filename", value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    #[arg(conflicts_with_all = ["words", "selector", "field_selector", "all", "all_namespaces"])]
+    pub files: Vec<PathBuf>,
+
+    /// Also read the folders within a folder, as `kubectl wait` does
+    #[arg(short = 'R', long, switch = true)]
+    pub recursive: bool,
+
+    /// Wait for the objects with these labels, such as app=web,tier!=cache
+    #[arg(short = 'l', long, value_name = "LABELS", value_parser = selector)]
+    pub selector: Option<String>,
+
+    /// Wait for the objects with these fields, such as spec.nodeName=one
+    #[arg(long, value_name = "FIELDS")]
+    pub field_selector: Option<String>,
+
+    /// Wait for every object of the kind
+    #[arg(long, switch = false)]
+    pub all: bool,
+
+    /// Select in all namespaces
+    #[arg(short = 'A', long, switch = false)]
+    pub all_namespaces: bool,
 
     /// ready, deleted, condition=TYPE or condition=TYPE=False
     #[arg(long = "for", value_name = "GOAL", default_value = "ready", value_parser = goal)]
@@ -96,6 +118,80 @@ pub struct WaitFlags {
 
     #[command(flatten)]
     pub connection: ConnectionFlags,
+}
+
+/// The flags of `kubectl drain`, and `--detach`.
+#[derive(Args)]
+pub struct DrainFlags {
+    /// A node, as NAME or node/NAME. Several are all cordoned first, and then drained one by one
+    #[arg(value_name = "NODE", required_unless_present = "selector", conflicts_with = "selector")]
+    pub words: Vec<String>,
+
+    /// Drain the nodes with these labels
+    #[arg(short = 'l', long, value_name = "LABELS", value_parser = node_selector)]
+    pub selector: Option<String>,
+
+    /// Evict only the pods with these labels
+    #[arg(long, value_name = "LABELS", value_parser = selector)]
+    pub pod_selector: Option<String>,
+
+    /// Also evict pods that no controller will bring back
+    #[arg(long, switch = false)]
+    pub force: bool,
+
+    /// Also evict pods that have emptyDir volumes, whose data is lost
+    #[arg(long, alias = "delete-local-data", switch = false)]
+    pub delete_emptydir_data: bool,
+
+    /// Leave the pods of DaemonSets where they are. With =false, they stop the drain
+    #[arg(long, switch = true)]
+    pub ignore_daemonsets: bool,
+
+    /// Delete the pods instead of evicting them, whatever their disruption budgets say
+    #[arg(long, switch = false)]
+    pub disable_eviction: bool,
+
+    /// How long each pod has to shut down. If negative, its own period
+    #[arg(long, value_name = "SECONDS", default_value_t = -1, allow_negative_numbers = true)]
+    pub grace_period: i64,
+
+    /// Do not wait for a pod that should have been gone for this long. 0 waits for all
+    #[arg(long, value_name = "SECONDS", default_value_t = 0, allow_negative_numbers = true)]
+    pub skip_wait_for_delete_timeout: i64,
+
+    /// Say what would happen, and change nothing. With =server, the server also tries each step
+    #[arg(long, value_name = "MODE", value_enum, default_value = "none")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    pub dry_run: DryRun,
+
+    /// When the drain of a node fails unless it has ended. 0 gives it the longest time, a week
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    pub timeout: Duration,
+
+    /// Print the name of each node's operation, and do not wait. Several nodes are then drained at once
+    #[arg(short, long)]
+    pub detach: bool,
+
+    /// How many nodes or pods to list at a time. 0 lists all at once
+    #[arg(long, value_name = "NUMBER", default_value_t = CHUNK_SIZE)]
+    pub chunk_size: u32,
+
+    /// Nodes have none, but scripts pass it to every command
+    #[arg(short, long, hide = true)]
+    pub namespace: Option<String>,
+
+    #[command(flatten)]
+    pub connection: ConnectionFlags,
+}
+
+/// The values of kubectl's `--dry-run`.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum DryRun {
+    #[value(alias = "false")]
+    None,
+    #[value(alias = "true")]
+    Client,
+    Server,
 }
 
 #[derive(Args)]
@@ -113,6 +209,15 @@ pub struct ActionFlags {
 
     #[command(flatten)]
     pub connection: ConnectionFlags,
+}
+
+fn selector(text: &str) -> Result<String, String> {
+    Selector::parse(text).map(|_| text.into()).map_err(|error| error.to_string())
+}
+
+/// An empty selector is a script's unset variable, and would drain every node.
+fn node_selector(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() { Err("it is empty, and would select every node".into()) } else { selector(text) }
 }
 
 fn goal(text: &str) -> Result<String, &'static str> {

@@ -14,7 +14,7 @@ use crate::client::ServerConnection;
 use crate::progress::Progress;
 
 /// The pause between one try and the next.
-const PAUSE: Duration = Duration::from_millis(500);
+pub const PAUSE: Duration = Duration::from_millis(500);
 
 /// How long after a wait's end its answer may arrive.
 const TRANSIT: Duration = Duration::from_secs(10);
@@ -31,36 +31,48 @@ pub enum Ending {
 
 /// `goal` is a valid value of `waitFor`.
 pub async fn follow(connection: &ServerConnection, subject: &NamedObject, goal: &str, timeout: Duration) -> Ending {
-    let (progress, parsed) = (Progress::new(), goal.parse().unwrap_or(Goal::Ready));
-    let follower = Waiter { connection, subject, goal: parsed, progress };
+    let follower = Waiter::new(connection, subject, goal, Some(Progress::new()));
     tokio::select! {
-        ending = follower.verdict(goal, Instant::now() + timeout) => ending,
+        ending = follower.verdict(Instant::now() + timeout) => ending,
         never = follower.narrate() => match never {},
     }
 }
 
-struct Waiter<'a> {
+pub struct Waiter<'a> {
     connection: &'a ServerConnection,
     subject: &'a NamedObject,
+    /// The goal as the value of `waitFor`.
+    parameter: &'a str,
     goal: Goal,
-    progress: Progress,
+    progress: Option<Progress>,
 }
 
-impl Waiter<'_> {
-    async fn verdict(&self, goal: &str, deadline: Instant) -> Ending {
+impl<'a> Waiter<'a> {
+    pub fn new(
+        connection: &'a ServerConnection,
+        subject: &'a NamedObject,
+        goal: &'a str,
+        progress: Option<Progress>,
+    ) -> Self {
+        Self { connection, subject, parameter: goal, goal: goal.parse().unwrap_or(Goal::Ready), progress }
+    }
+
+    async fn verdict(&self, deadline: Instant) -> Ending {
         loop {
-            let left = deadline.saturating_duration_since(Instant::now());
-            let path =
-                format!("{}?waitFor={}&timeoutSeconds={}", self.subject.path(), escape(goal), whole_seconds(left));
-            let answer = self.connection.api.with_timeout(left + TRANSIT).get(&path).await;
-            let ending = match answer {
-                Ok(object) => self.answered(&object).await,
-                Err(error) => self.refused(error),
-            };
-            match ending {
+            match self.ask(deadline.saturating_duration_since(Instant::now())).await {
                 Ending::Undecided(_) if Instant::now() < deadline => sleep(PAUSE).await,
                 ending => return ending,
             }
+        }
+    }
+
+    /// One request, which the server may hold for this long.
+    pub async fn ask(&self, patience: Duration) -> Ending {
+        let (goal, seconds) = (escape(self.parameter), whole_seconds(patience));
+        let path = format!("{}?waitFor={goal}&timeoutSeconds={seconds}", self.subject.path());
+        match self.connection.api.with_timeout(patience + TRANSIT).get(&path).await {
+            Ok(object) => self.answered(&object).await,
+            Err(error) => self.refused(error),
         }
     }
 
@@ -114,7 +126,7 @@ impl Waiter<'_> {
             ApiError::Refused(status) if status.code == 504 => Ending::Undecided(status.message.to_string()),
             error if matches!(error.code(), None | Some(429 | 500..)) => {
                 let why = self.connection.explain(error).to_string();
-                self.progress.show(None, &format!("{why}; trying again"));
+                self.tell(None, &format!("{why}; trying again"));
                 Ending::Undecided(why)
             }
             error => Ending::Failed(self.connection.explain(error).to_string()),
@@ -150,6 +162,12 @@ impl Waiter<'_> {
             own if own.is_set() && self.subject.is_operation() => Some((own["done"].int(), own["total"].int())),
             _ => settled::progress(object).filter(|_| self.goal == Goal::Ready),
         };
-        self.progress.show(count, &missing);
+        self.tell(count, &missing);
+    }
+
+    fn tell(&self, count: Option<(i64, i64)>, message: &str) {
+        if let Some(progress) = &self.progress {
+            progress.show(count, message);
+        }
     }
 }

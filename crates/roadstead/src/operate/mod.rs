@@ -1,39 +1,41 @@
 //! `roadstead wait`, `drain`, `restart` and `rollback`. The server does the work; these ask for it, and watch.
 
+mod drain;
 mod flags;
 mod follow;
+mod many;
 mod subject;
+mod wait;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use roadstead_model::{Value, value};
+use roadstead_operations::kind::MAX_TIMEOUT_SECONDS;
 use roadstead_outbound::ApiError;
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::flags::OperateCommand;
-use self::flags::{ActionFlags, WaitFlags};
+use self::flags::ActionFlags;
+pub use self::flags::{DryRun, OperateCommand};
 use self::follow::{Ending, follow};
-use self::subject::{NamedObject, NoTarget, OPERATIONS};
+pub use self::subject::OPERATIONS;
+use self::subject::{NamedObject, NoTarget};
 use crate::client::{self, ConnectionFlags, ServerConnection};
 use crate::terminal::{self, remark, say};
 
 const WRONG_COMMAND_LINE: u8 = 2;
 const TIMED_OUT: u8 = 3;
+const INTERRUPTED: u8 = 130;
+const TERMINATED: u8 = 143;
 
 /// How long after an operation's timeout the server may take to say so.
 const GRACE: Duration = Duration::from_secs(15);
 
 pub fn run(command: OperateCommand) -> ExitCode {
     let outcome = match command {
-        OperateCommand::Wait(flags) => client::block_on(wait(flags)),
-        OperateCommand::Drain { flags, force, delete_emptydir_data, grace_period } => {
-            let mut spec = value!({"action": "Drain", "gracePeriodSeconds": grace_period});
-            spec.set("force", force.then_some(true));
-            spec.set("deleteEmptyDirData", delete_emptydir_data.then_some(true));
-            client::block_on(act(flags, "nodes", spec))
-        }
+        OperateCommand::Wait(flags) => client::block_on(wait::run(flags)),
+        OperateCommand::Drain(flags) => client::block_on(drain::run(flags)),
         OperateCommand::Restart { flags } => client::block_on(act(flags, "deployments", value!({"action": "Restart"}))),
         OperateCommand::Rollback { flags, to_revision } => {
             client::block_on(act(flags, "deployments", value!({"action": "Rollback", "toRevision": to_revision})))
@@ -45,35 +47,56 @@ pub fn run(command: OperateCommand) -> ExitCode {
     })
 }
 
-async fn wait(flags: WaitFlags) -> anyhow::Result<ExitCode> {
-    let connection = flags.connection.connect()?;
-    let subject = NamedObject::find(&connection, &flags.target, None).await?;
-    let following = async { Ok(follow(&connection, &subject, &flags.goal, flags.timeout).await) };
-    conclude(&subject, &flags.connection, following).await
-}
-
 /// Starts an operation, and follows it unless told not to.
-async fn act(flags: ActionFlags, default_kind: &str, mut spec: Value) -> anyhow::Result<ExitCode> {
+async fn act(flags: ActionFlags, default_kind: &str, spec: Value) -> anyhow::Result<ExitCode> {
     let connection = flags.connection.connect()?;
     let target = NamedObject::find(&connection, &flags.target, Some(default_kind)).await?;
-    spec.set("target", target.reference.clone());
-    spec.set("timeoutSeconds", whole_seconds(flags.timeout));
-    // Named here, so that the user learns the name even if the answer never comes.
-    let operation = NamedObject::operation(&uuid::Uuid::new_v4().to_string());
-    if flags.detach {
-        start(&connection, &operation, &target, spec).await?;
-        say(&operation);
-        return Ok(ExitCode::SUCCESS);
+    let operator =
+        Operator { connection: &connection, flags: &flags.connection, timeout: flags.timeout, detach: flags.detach };
+    operator.act_on(&target, spec).await
+}
+
+/// How a command runs its operations.
+struct Operator<'a> {
+    connection: &'a ServerConnection,
+    flags: &'a ConnectionFlags,
+    timeout: Duration,
+    detach: bool,
+}
+
+impl Operator<'_> {
+    async fn act_on(&self, target: &NamedObject, mut spec: Value) -> anyhow::Result<ExitCode> {
+        let connection = self.connection;
+        spec.set("target", target.reference.clone());
+        spec.set("timeoutSeconds", whole_seconds(self.timeout));
+        // Named here, so that the user learns the name even if the answer never comes.
+        let operation = NamedObject::operation(&uuid::Uuid::new_v4().to_string());
+        if self.detach {
+            start(connection, &operation, target, spec).await?;
+            say(&operation);
+            return Ok(ExitCode::SUCCESS);
+        }
+        let following = async {
+            start(connection, &operation, target, spec).await?;
+            say(format_args!("{operation} started on {target}"));
+            Ok(match follow(connection, &operation, "ready", self.timeout + GRACE).await {
+                Ending::Failed(message) => Ending::Failed(in_flags(&message)),
+                ending => ending,
+            })
+        };
+        conclude(&operation, self.flags, following).await
     }
-    let following = async {
-        start(&connection, &operation, &target, spec).await?;
-        say(format_args!("{operation} started on {target}"));
-        Ok(match follow(&connection, &operation, "ready", flags.timeout + GRACE).await {
-            Ending::Failed(message) => Ending::Failed(in_flags(&message)),
-            ending => ending,
-        })
-    };
-    conclude(&operation, &flags.connection, following).await
+}
+
+/// Follows an operation that has this timeout, and reports its ending.
+pub async fn attend(
+    connection: &ServerConnection,
+    flags: &ConnectionFlags,
+    name: &str,
+    timeout: Duration,
+) -> anyhow::Result<ExitCode> {
+    let operation = NamedObject::operation(name);
+    conclude(&operation, flags, async { Ok(follow(connection, &operation, "ready", timeout + GRACE).await) }).await
 }
 
 async fn start(
@@ -82,7 +105,9 @@ async fn start(
     target: &NamedObject,
     spec: Value,
 ) -> anyhow::Result<()> {
-    match connection.api.post(OPERATIONS, &value!({"metadata": {"name": operation.name()}, "spec": spec})).await {
+    // An older server would drop a field that it does not know, such as the selector that spares most of a node's pods.
+    let path = format!("{OPERATIONS}?fieldValidation=Strict");
+    match connection.api.post(&path, &value!({"metadata": {"name": operation.name()}, "spec": spec})).await {
         Ok(_) => Ok(()),
         Err(error @ ApiError::NoReply(_)) => {
             Err(connection.explain(error)).context(format!("{operation} may or may not have started"))
@@ -101,10 +126,12 @@ async fn start(
 
 /// The server's message, with the flags in place of the fields that they set.
 fn in_flags(message: &str) -> String {
-    const FLAGS: [(&str, &str); 4] = [
+    const FLAGS: [(&str, &str); 6] = [
         ("spec.deleteEmptyDirData", "--delete-emptydir-data"),
         ("spec.force", "--force"),
         ("spec.gracePeriodSeconds", "--grace-period"),
+        ("spec.ignoreDaemonSets", "--ignore-daemonsets"),
+        ("spec.podSelector", "--pod-selector"),
         ("spec.toRevision", "--to-revision"),
     ];
     FLAGS.iter().fold(message.into(), |message, (field, flag)| message.replace(field, flag))
@@ -116,21 +143,19 @@ async fn conclude(
     flags: &ConnectionFlags,
     following: impl Future<Output = anyhow::Result<Ending>>,
 ) -> anyhow::Result<ExitCode> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let left_running = |code: i32| {
+    let signal = interrupted()?;
+    let left_running = |code: u8| {
         if subject.is_operation() {
             let (flags, patch) = (flags.to_words(), r#"'{"spec":{"cancel":true}}'"#);
             remark(format_args!("{subject} goes on without this command."));
             remark(format_args!("  To follow it: roadstead wait {subject}{flags}"));
             remark(format_args!("  To cancel it: kubectl patch {subject} --type=merge -p {patch}{flags}"));
         }
-        Ok(ExitCode::from(u8::try_from(code)?))
+        Ok(ExitCode::from(code))
     };
     let ending = tokio::select! {
         ending = following => ending?,
-        // The codes that a shell gives a program which the signal has killed.
-        _ = interrupt.recv() => return left_running(128 + SignalKind::interrupt().as_raw_value()),
-        _ = terminate.recv() => return left_running(128 + SignalKind::terminate().as_raw_value()),
+        code = signal => return left_running(code),
     };
     match ending {
         Ending::Met(message) => {
@@ -144,12 +169,34 @@ async fn conclude(
         }
         Ending::Undecided(message) => {
             remark(format_args!("error: {message}"));
-            left_running(TIMED_OUT.into())
+            left_running(TIMED_OUT)
         }
     }
 }
 
+/// Catches SIGINT and SIGTERM. The future gives the code that a shell gives a program which the signal has killed.
+fn interrupted() -> std::io::Result<impl Future<Output = u8>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => INTERRUPTED,
+            _ = terminate.recv() => TERMINATED,
+        }
+    })
+}
+
+pub fn is_interruption(code: ExitCode) -> bool {
+    code == INTERRUPTED.into() || code == TERMINATED.into()
+}
+
+/// The timeout of an operation for the value of `--timeout`. For kubectl 0 is no limit, but every operation has one.
+pub fn operation_timeout(flag: Duration) -> Duration {
+    let longest = Duration::from_secs(MAX_TIMEOUT_SECONDS.unsigned_abs());
+    if flag.is_zero() { longest } else { flag.min(longest) }
+}
+
 /// Rounded up, as the API counts no fractions.
-fn whole_seconds(duration: Duration) -> i64 {
+pub fn whole_seconds(duration: Duration) -> i64 {
     i64::try_from(duration.as_millis().div_ceil(1000)).unwrap_or(i64::MAX)
 }

@@ -8,7 +8,7 @@ use roadstead_operations::kind::describe_target;
 use roadstead_outbound::escape;
 
 use super::flags::TargetFlags;
-use crate::client::ServerConnection;
+use crate::client::{DiscoveredResource, ServerConnection};
 
 pub const OPERATIONS: &str = "/apis/roadstead.dev/v1/operations";
 
@@ -17,6 +17,56 @@ pub const OPERATIONS: &str = "/apis/roadstead.dev/v1/operations";
 #[error("{0}")]
 pub struct NoTarget(String);
 
+impl NoTarget {
+    pub fn new(why: impl Into<String>) -> Self {
+        Self(why.into())
+    }
+}
+
+/// An object as the command line spells it.
+pub struct TypedTarget<'a> {
+    kind: &'a str,
+    namespace: Option<&'a str>,
+    name: &'a str,
+}
+
+impl<'a> TypedTarget<'a> {
+    /// `KIND/NAME`, or `KIND/NAMESPACE/NAME` as `kubectl get operations` shows a target. With a default kind, also `NAME`.
+    pub fn parse(word: &'a str, namespace: Option<&'a str>, default_kind: Option<&'a str>) -> anyhow::Result<Self> {
+        let parts: Vec<_> = word.split('/').collect();
+        if parts.iter().copied().chain(namespace).any(|part| ["", ".", ".."].contains(&part)) {
+            bail!(NoTarget(format!("{word:?} or its namespace has a part that is no name")));
+        }
+        match (parts.as_slice(), default_kind) {
+            (&[name], Some(kind)) | (&[kind, name], _) => Ok(Self { kind, namespace, name }),
+            (&[kind, own, name], _) if namespace.is_none_or(|flag| flag == own) => {
+                Ok(Self { kind, namespace: Some(own), name })
+            }
+            _ => bail!(NoTarget(format!("give a target as KIND/NAME, such as deployment/web, not {word:?}"))),
+        }
+    }
+
+    /// `KIND/NAME KIND/NAME …` or `KIND NAME NAME …`.
+    pub fn several(words: &'a [String], namespace: Option<&'a str>) -> anyhow::Result<Vec<Self>> {
+        match words {
+            [kind, names @ ..] if !kind.contains('/') && !names.is_empty() => {
+                if let Some(name) = names.iter().find(|name| name.contains('/')) {
+                    bail!(NoTarget(format!("give {name:?} without a kind, or give each target as KIND/NAME")));
+                }
+                names.iter().map(|name| Self::parse(name, namespace, Some(kind))).collect()
+            }
+            _ => words.iter().map(|word| Self::parse(word, namespace, None)).collect(),
+        }
+    }
+
+    /// The object need not exist.
+    pub fn locate(&self, resources: &[DiscoveredResource], default_namespace: &str) -> anyhow::Result<NamedObject> {
+        let resource = DiscoveredResource::named(resources, self.kind)?;
+        Ok(NamedObject::of(resource, self.namespace.unwrap_or(default_namespace), self.name))
+    }
+}
+
+#[derive(Clone)]
 pub struct NamedObject {
     /// As the `spec.target` of an operation.
     pub reference: Value,
@@ -25,33 +75,28 @@ pub struct NamedObject {
 }
 
 impl NamedObject {
-    /// What the command line names. The object need not exist.
+    /// The one object that the command line names. It need not exist.
     pub async fn find(
         connection: &ServerConnection,
         flags: &TargetFlags,
         default_kind: Option<&str>,
     ) -> anyhow::Result<Self> {
-        let (typed, namespace) = (flags.words.join("/"), flags.namespace.as_deref());
-        let parts: Vec<_> = typed.split('/').collect();
-        let (kind, namespace, name) = match (parts.as_slice(), default_kind) {
-            _ if parts.iter().copied().chain(namespace).any(|part| ["", ".", ".."].contains(&part)) => {
-                bail!(NoTarget(format!("{typed:?} or its namespace has a part that is no name")))
-            }
-            (&[name], Some(kind)) | (&[kind, name], _) => (kind, namespace, name),
-            // As `kubectl get operations` shows a target.
-            (&[kind, own, name], _) if flags.words.len() == 1 && namespace.is_none_or(|flag| flag == own) => {
-                (kind, Some(own), name)
-            }
-            _ => {
-                let words = flags.words.join(" ");
-                bail!(NoTarget(format!("give one target as KIND/NAME, such as deployment/web, not {words:?}")))
-            }
-        };
-        let (resource, namespace) = (connection.resource(kind).await?, namespace.unwrap_or(&connection.namespace));
+        if flags.words.len() > 1 && flags.words.iter().any(|word| word.contains('/')) {
+            let words = flags.words.join(" ");
+            bail!(NoTarget(format!("give one target as KIND/NAME, such as deployment/web, not {words:?}")));
+        }
+        let word = flags.words.join("/");
+        let typed = TypedTarget::parse(&word, flags.namespace.as_deref(), default_kind)?;
+        let resource = connection.resource(typed.kind).await?;
+        Ok(Self::of(&resource, typed.namespace.unwrap_or(&connection.namespace), typed.name))
+    }
+
+    /// The namespace is passed over if the resource has none.
+    pub fn of(resource: &DiscoveredResource, namespace: &str, name: &str) -> Self {
         let mut reference =
             value!({"apiVersion": resource.api_version(), "kind": resource.kind.as_str(), "name": name});
         reference.set("namespace", resource.namespaced.then_some(namespace));
-        Ok(Self { reference, collection: resource.collection(namespace) })
+        Self { reference, collection: resource.collection(namespace) }
     }
 
     pub fn operation(name: &str) -> Self {

@@ -3,7 +3,7 @@
 mod approve;
 mod orphans;
 mod pause;
-mod plan;
+pub mod plan;
 mod target;
 
 use clap::Subcommand;

@@ -1,17 +1,15 @@
 //! `roadstead plan`: what applying some files to a hub would change on each member.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, bail, ensure};
-use clap::{Args, ValueHint};
+use anyhow::ensure;
+use clap::Args;
 use roadstead_api::MAX_OBJECT_BYTES;
-use roadstead_model::{Value, json, value, yaml};
+use roadstead_model::{Value, json, value};
 
 use crate::client::{self, ConnectionFlags};
+use crate::manifests::FileFlags;
 use crate::object_diff;
 
-pub(super) const PLANS: &str = "/apis/roadstead.dev/v1/propagationplans";
+pub const PLANS: &str = "/apis/roadstead.dev/v1/propagationplans";
 
 /// The actions of a plan, and how they are counted.
 const ACTIONS: [(&str, &str); 8] = [
@@ -30,9 +28,8 @@ const ACTIONS: [(&str, &str); 8] = [
     after_help = "Examples:\n  roadstead plan -f policy.yaml\n  helm template web ./chart | roadstead plan -n shop -f -"
 )]
 pub struct PlanFlags {
-    /// Policies or manifests in YAML or JSON: a file, a directory of them, or - for standard input; may be repeated
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, value_hint = ValueHint::AnyPath)]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    files: FileFlags,
 
     /// The namespace of the objects that name none [default: the context's]
     #[arg(short, long, value_name = "NAME")]
@@ -43,13 +40,7 @@ pub struct PlanFlags {
 }
 
 pub fn run(flags: &PlanFlags) -> anyhow::Result<()> {
-    let mut objects = Vec::new();
-    for path in &flags.files {
-        for file in files_at(path).with_context(|| format!("cannot read {}", path.display()))? {
-            objects.extend(read(&file).with_context(|| format!("cannot read {}", file.display()))?);
-        }
-    }
-    ensure!(!objects.is_empty(), "there are no objects to plan");
+    let objects = flags.files.read()?.into_objects();
     let connection = flags.connection.connect()?;
     let request =
         value!({"spec": {"objects": objects, "namespace": flags.namespace.as_ref().unwrap_or(&connection.namespace)}});
@@ -64,51 +55,7 @@ pub fn run(flags: &PlanFlags) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut files = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|it| ["json", "yaml", "yml"].iter().any(|known| it == *known)));
-    files.sort();
-    Ok(files)
-}
-
-fn read(file: &Path) -> anyhow::Result<Vec<Value>> {
-    // Comments and indentation count here, but not towards the request's own limit.
-    let (limit, mut text) = (8 * MAX_OBJECT_BYTES, Vec::new());
-    let source: Box<dyn Read> =
-        if file == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
-    ensure!(source.take(limit as u64 + 1).read_to_end(&mut text)? <= limit, "it has more than {limit} bytes");
-    let mut objects = Vec::new();
-    for (at, document) in yaml::parse_all(&text)?.into_iter().enumerate() {
-        unpack(document.value, at + 1, &mut objects)?;
-    }
-    Ok(objects)
-}
-
-/// Adds an object, or the items of a list, to `objects`. As for kubectl, a list may hold lists, and the items of a
-/// `PodList` need not say that they are pods.
-fn unpack(mut object: Value, document: usize, objects: &mut Vec<Value>) -> anyhow::Result<()> {
-    let has_items = matches!(object.get("items"), Some(Value::Null | Value::Array(_)));
-    if !has_items || !object["kind"].str().ends_with("List") {
-        if let Some(field) = ["apiVersion", "kind", "metadata.name"].iter().find(|it| object.at(it).str().is_empty()) {
-            bail!("document {document} has no {field}");
-        }
-        objects.push(object);
-        return Ok(());
-    }
-    for mut item in std::mem::take(object.entry("items").make_array()) {
-        if item["kind"].is_zero() && item["apiVersion"].is_zero() {
-            item.set("kind", object["kind"].str().trim_end_matches("List"));
-            item.copy_from(&object, "apiVersion");
-        }
-        unpack(item, document, objects)?;
-    }
-    Ok(())
-}
-
-pub(super) fn show(plan: &Value) -> Vec<String> {
+pub fn show(plan: &Value) -> Vec<String> {
     let mut lines = Vec::new();
     for cluster in plan["clusters"].items() {
         let (name, changes) = (cluster["name"].str(), cluster["changes"].items());

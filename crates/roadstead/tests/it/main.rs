@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper of a test fails the test")]
 
 mod aggregated_apis;
+mod apply;
 mod audit;
 mod authorization;
 mod backup_checks;

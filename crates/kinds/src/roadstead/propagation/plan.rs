@@ -4,9 +4,13 @@ use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::{Cursor, Value};
 
 use crate::roadstead::API_VERSION;
+use crate::roadstead::reference::validate_reference;
 use crate::{CompiledKind, Context, Strategy};
 
-const MAX_OBJECTS: usize = 2000;
+/// How many objects a plan may apply, and how many it may delete.
+pub const MAX_OBJECTS: usize = 2000;
+
+const MAX_MANAGER_BYTES: usize = 128;
 
 /// The kind PropagationPlan.
 pub const KIND: CompiledKind = CompiledKind {
@@ -28,8 +32,15 @@ impl Strategy for PropagationPlan {
 
     fn validate(&self, plan: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         plan.field("spec.namespace").is(DNS_LABEL);
+        plan.field("spec.fieldManager").max_bytes(MAX_MANAGER_BYTES);
+        let deleted = plan.field("spec.deleted");
+        if deleted.max_items(MAX_OBJECTS) {
+            deleted.each().for_each(validate_reference);
+        }
+
         let objects = plan.field("spec.objects");
-        if (plan.at("spec.all").is_true() || objects.required()) && objects.max_items(MAX_OBJECTS) {
+        if (plan.at("spec.all").is_true() || !deleted.is_zero() || objects.required()) && objects.max_items(MAX_OBJECTS)
+        {
             for object in objects.each() {
                 for field in ["apiVersion", "kind", "metadata.name"] {
                     object.field(field).required();

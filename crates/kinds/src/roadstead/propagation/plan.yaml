@@ -12,6 +12,18 @@ properties:
         type: array
         description: Policies and other objects, as in a manifest.
         items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+      deleted:
+        type: array
+        description: Objects that would be deleted from this server, such as those that a set prunes.
+        items:
+          type: object
+          required: [apiVersion, kind, name]
+          properties:
+            apiVersion: {type: string, description: Its group and version.}
+            kind: {type: string, description: Its kind.}
+            namespace: {type: string, description: "Its namespace, if its kind has them."}
+            name: {type: string, description: Its name.}
+      fieldManager: {type: string, description: "Who would apply the objects. By default, kubectl."}
       namespace: {type: string, description: "The namespace of the objects that name none. By default, default."}
       all: {type: boolean, description: "Whether to cover every copy, and not only those that the objects bear on."}
   status:

@@ -6,19 +6,19 @@ use super::*;
 use crate::harness::{Mock, Outcome, Process, roadstead, run};
 
 /// The binary, pointed at this server. The line is split at spaces.
-fn command(server: &Server, line: &str) -> Command {
+pub(super) fn command(server: &Server, line: &str) -> Command {
     let mut command = roadstead();
     command.env("KUBECONFIG", server.kubeconfig()).args(line.split_whitespace());
     command
 }
 
 #[track_caller]
-fn cli(server: &Server, line: &str) -> Outcome {
+pub(super) fn cli(server: &Server, line: &str) -> Outcome {
     run(&mut command(server, line))
 }
 
 #[track_caller]
-fn exits(outcome: Outcome, code: i32, part: &str) {
+pub(super) fn exits(outcome: Outcome, code: i32, part: &str) {
     assert!(outcome.status.code() == Some(code) && outcome.stderr.contains(part), "{code} {part:?}: {outcome:#?}");
 }
 
@@ -73,7 +73,15 @@ fn a_mistake_is_named_and_starts_nothing() {
         ("wait deploy/web --timeout=5", 2, "give a duration"),
         ("wait web", 2, "KIND/NAME"),
         ("wait deploy/", 2, "no name"),
-        ("wait deploy/web deploy/db", 2, "one target"),
+        ("restart deploy/web deploy/db", 2, "one target"),
+        ("wait deploy web deploy/db", 2, "without a kind"),
+        ("wait deploy/web --all", 2, "no name"),
+        ("wait deploy -A", 2, "-A needs"),
+        ("wait pods -l a=b=c", 2, "--selector"),
+        ("wait deploy/web -f web.yaml", 2, "cannot be used with"),
+        ("drain simulated-1 -l a=b", 2, "cannot be used with"),
+        ("drain --selector=", 2, "every node"),
+        ("drain -l pool=absent", 1, "no node has the labels pool=absent"),
         ("wait gadget/web", 1, "no resource type \"gadget\""),
         ("wait deploy/web -n other", 1, "not found"),
         ("wait deploy/web --context=other", 1, "no context \"other\""),

@@ -4,6 +4,7 @@ mod causes;
 mod commands;
 mod crashes;
 mod drain;
+mod drain_command;
 mod following;
 mod life;
 mod manifests;
@@ -11,6 +12,7 @@ mod privacy;
 mod readiness;
 mod replace;
 mod rollout;
+mod wait_command;
 mod waits;
 
 use crate::harness::{Client, Server, Value, eventually, eventually_some, value};

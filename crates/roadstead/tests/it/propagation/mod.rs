@@ -1,5 +1,6 @@
 //! A hub with two members that have simulated nodes: `eu` (env=prod) and `us` (env=test).
 
+mod apply;
 mod bounds;
 mod brakes;
 mod claims;

@@ -1,0 +1,92 @@
+//! `--rollback-on-failure`. The server takes a change back in one commit, given the objects before and after it.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use roadstead_model::{Value, json};
+use roadstead_outbound::escape;
+
+use super::change_set::{ChangeSet, MAX_REQUEST_BYTES, Sending, describe};
+use super::pruning::deletes_data;
+use super::report;
+use crate::client::ConnectionFlags;
+use crate::operate::{OPERATIONS, attend, is_interruption};
+use crate::terminal::{self, remark, say};
+
+/// Fails unless the change whose dry run has this status could be taken back. That must be known before it is made.
+pub fn require_reversible(rehearsed: &Value) -> anyhow::Result<()> {
+    let mut bytes = 0;
+    for change in made(rehearsed) {
+        if change["withheld"].is_true() {
+            bail!("--rollback-on-failure needs the right to get {}. Nothing is written", describe(change));
+        }
+        if deletes_data(change) {
+            bail!(
+                "no rollback would bring back the data of {}. Nothing is written\n\
+                 prune it in an apply without --rollback-on-failure",
+                describe(change)
+            );
+        }
+        bytes += json::to_vec(change).len();
+    }
+    ensure!(
+        bytes < MAX_REQUEST_BYTES,
+        "to take this change back would need a request of more than {} MiB. Nothing is written\n\
+         apply it in parts, or without --rollback-on-failure",
+        MAX_REQUEST_BYTES >> 20
+    );
+    Ok(())
+}
+
+/// Takes a change back whose wait has ended with this code, if the change is known to be at fault.
+pub async fn after(
+    code: ExitCode,
+    change_set: &ChangeSet<'_>,
+    applied: &Value,
+    flags: &ConnectionFlags,
+    timeout: Duration,
+) -> anyhow::Result<()> {
+    if let Some(reason) = reason_to_keep(code, change_set, applied["operation"].str()).await {
+        remark(format_args!("the change stays applied, since {reason}"));
+        return Ok(());
+    }
+    let changes: Value = made(applied).cloned().collect();
+    if changes.is_zero() {
+        remark("nothing was changed, so there is nothing to take back");
+        return Ok(());
+    }
+
+    say("taking the change back");
+    let mut spec = Value::object();
+    spec.set("revert", changes);
+    let reverted = change_set.send_spec(spec, Sending { follows: Some(timeout), ..Sending::COMMIT }).await;
+    let reverted = reverted.context("the rollback has failed")?;
+    report(&reverted, " (rollback)");
+
+    if let Err(error) = attend(&change_set.connection, flags, reverted["operation"].str(), timeout).await {
+        terminal::fail(&error);
+    }
+    remark("the change is taken back");
+    Ok(())
+}
+
+async fn reason_to_keep(code: ExitCode, change_set: &ChangeSet<'_>, operation: &str) -> Option<&'static str> {
+    if is_interruption(code) {
+        return Some("the wait was interrupted");
+    }
+    let operation = change_set.connection.api.get(&format!("{OPERATIONS}/{}", escape(operation))).await;
+    let status = operation.unwrap_or_default().take("status");
+    match (status["phase"].str(), status["reason"].str()) {
+        ("Failed", "Superseded") => Some("a later change has overtaken it"),
+        ("Failed", _) => None,
+        ("Cancelled", _) => Some("the wait was cancelled"),
+        _ => Some("it is not known to have failed"),
+    }
+}
+
+/// The entries of a ChangeRequest's status that have changed something, that of the set's parent included.
+fn made(status: &Value) -> impl Iterator<Item = &Value> {
+    let all = status["changes"].items().iter().chain([&status["parent"]]);
+    all.filter(|change| change.is_set() && change["action"] != "None")
+}
