@@ -5,6 +5,7 @@ mod namespaces;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
@@ -94,7 +95,7 @@ fn read_text(file: &Path, room: &mut usize) -> anyhow::Result<Vec<u8>> {
 
 fn parse(text: &[u8], file: &str) -> anyhow::Result<Vec<Manifest>> {
     let mut manifests = Vec::new();
-    for (document, number) in yaml::parse_all(text)?.into_iter().zip(1..) {
+    for (document, number) in yaml::parse_all(&tidy(text))?.into_iter().zip(1..) {
         // The last of the objects would replace the others without a word, and a set would then prune them.
         let is_repeated = |field: &&str| document.duplicates.iter().any(|path| path == field);
         if ["kind", "metadata"].iter().all(is_repeated) {
@@ -107,6 +108,23 @@ fn parse(text: &[u8], file: &str) -> anyhow::Result<Vec<Manifest>> {
             .extend(objects.into_iter().map(|(object, place)| Manifest { object, origin: format!("{file}, {place}") }));
     }
     Ok(manifests)
+}
+
+/// Mends two forms of which kubectl reads the first object and drops the rest, so that a set would prune them: lines that
+/// end in a carriage return alone, and JSON objects with comments among them.
+fn tidy(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let Ok(text) = std::str::from_utf8(bytes) else { return bytes.into() };
+    let text = text.trim_start_matches('\u{feff}');
+    let first_line = text.lines().map(str::trim_start).find(|line| !line.is_empty() && !line.starts_with('#'));
+
+    if text.contains("\r---") {
+        text.replace("\r\n", "\n").replace('\r', "\n").into_bytes().into()
+    } else if first_line.is_some_and(|line| line.starts_with('{')) {
+        let lines = text.split_inclusive('\n').map(|line| if line.starts_with('#') { "\n" } else { line });
+        lines.collect::<String>().into_bytes().into()
+    } else {
+        bytes.into()
+    }
 }
 
 /// Adds an object, or the items of a list, to `objects`, each with its place in the file. As for kubectl, a list may hold

@@ -14,7 +14,9 @@ fn documents_lists_and_json_streams_give_the_same_objects() {
     let documents = format!("# two maps\n---\n{}---\n---\n{}", map("a"), map("b"));
     for text in [
         format!("\u{feff}{}", documents.replace('\n', "\r\n")),
+        documents.replace('\n', "\r"),
         documents,
+        format!("# one\n{}\n# two\n{}", json("a"), json("b")),
         format!("{}\n{}", json("a"), json("b")),
         format!("{{apiVersion: v1, kind: List, items: [{}, {{kind: List, items: [{}]}}]}}", json("a"), json("b")),
         "{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: a}}, {metadata: {name: b}}]}".into(),

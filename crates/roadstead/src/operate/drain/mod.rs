@@ -4,7 +4,7 @@ mod dry_run;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use roadstead_model::{Value, value};
 
 use super::flags::{DrainFlags, DryRun};
@@ -55,7 +55,10 @@ async fn nodes(connection: &ServerConnection, flags: &DrainFlags) -> anyhow::Res
         let collection = resource.everywhere();
         let listed = connection.list(&collection, query, |node| Some(NamedObject::of(resource, "", node.name())));
         let nodes = listed.await.map_err(|error| connection.explain(error))?;
-        ensure!(!nodes.is_empty(), "no node has the labels {labels}");
+        // For kubectl this is no failure, and a script may drain a pool until it is empty.
+        if nodes.is_empty() {
+            remark(format_args!("warning: no node has the labels {labels}"));
+        }
         return Ok(nodes);
     }
 

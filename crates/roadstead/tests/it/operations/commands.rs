@@ -81,7 +81,7 @@ fn a_mistake_is_named_and_starts_nothing() {
         ("wait deploy/web -f web.yaml", 2, "cannot be used with"),
         ("drain simulated-1 -l a=b", 2, "cannot be used with"),
         ("drain --selector=", 2, "every node"),
-        ("drain -l pool=absent", 1, "no node has the labels pool=absent"),
+        ("drain -l pool=absent", 0, "no node has the labels pool=absent"),
         ("wait gadget/web", 1, "no resource type \"gadget\""),
         ("wait deploy/web -n other", 1, "not found"),
         ("wait deploy/web --context=other", 1, "no context \"other\""),
