@@ -82,8 +82,13 @@ fn check_binding(request: &Request<'_>, binding: &Value) -> Result<()> {
         return Ok(());
     }
     let policy = request.api.authorizer().policy();
-    let rules = policy.rules_of(&role, &request.target.namespace).ok_or_else(|| not_found(request, &role))?;
-    require_held(request, binding, &policy, rules)
+    // The role may be staged together with its binding. What the writer holds is always what is committed.
+    let rules = if request.api.is_staging() {
+        Rbac::rules_in(request.snapshot, &role, &request.target.namespace)
+    } else {
+        policy.rules_of(&role, &request.target.namespace)
+    };
+    require_held(request, binding, &policy, rules.ok_or_else(|| not_found(request, &role))?)
 }
 
 /// Whether the check for escalation would let a user write a binding of a namespace, or of none, that has this `roleRef`.

@@ -116,9 +116,9 @@ impl Api {
     pub async fn receive(&self, call: &mut Call, asked: &Attributes<'_>, body: Option<&Value>) -> Result<()> {
         let origin = || RequestOrigin {
             id: uuid::Uuid::new_v4().to_string(),
-            uri: path(asked),
-            source_ips: Vec::new(),
-            user_agent: call.manager.to_string(),
+            uri: path(asked) + if call.dry_run { "?dryRun=All" } else { "" },
+            source_ips: call.origin.as_ref().map(|whole| whole.source_ips.clone()).unwrap_or_default(),
+            user_agent: call.origin.as_ref().map_or(&*call.manager, |whole| &whole.user_agent).into(),
         };
         call.audit = self.audit_log().begin(call.impersonator.as_ref().unwrap_or(&call.user), asked, origin)?;
 

@@ -74,8 +74,8 @@ pub use catalog::{Catalog, Resource, RuntimeConfig};
 pub use crd::CRDS;
 pub use deletion::{DeleteOptions, Deletion, DeletionPropagation, UnsafeDelete};
 pub use framework::{
-    Action, Api, Attempt, Builder, Call, Change, FieldValidation, Hosting, Pending, Rest, VIRTUAL_CLUSTER_ANNOTATION,
-    WriteHook, admission, commit_failure,
+    Action, Api, Attempt, Builder, Call, Change, FieldValidation, Hosting, Pending, Reservation, Rest, StagedCommit,
+    StagedWrite, VIRTUAL_CLUSTER_ANNOTATION, WriteHook, admission, commit_failure,
 };
 pub use settings::Settings;
 pub use target::{Answer, Object, Target};

@@ -78,6 +78,7 @@ pub use accounts::own_account;
 pub use event_name::EventOrder;
 pub use registration::{ControllerName, Registration, register};
 pub use registry::{controller_names, install};
+pub use resource_quota::recount_staged_quota;
 #[cfg(feature = "testing")]
 pub use runtime::bench::Bench;
 pub use runtime::{Caller, Controller, Outlook, Plan, Trigger, World, Write, WriteVerb, outlook};

@@ -93,7 +93,7 @@ const CONTROLLERS: &[(&str, &str, BuiltinFactory)] = &[
     ("simulated-storage-controller", "simulated-storage", |setup| {
         Some(Arc::new(simulation::SimulatedClass { is_wanted: setup.simulated_nodes > 0 }))
     }),
-    ("resourcequota-controller", "resourcequota", |_| Some(Arc::new(resource_quota::QuotaStatus))),
+    (resource_quota::NAME, "resourcequota", |_| Some(Arc::new(resource_quota::QuotaStatus))),
     ("replicaset-controller", "replicaset", |_| Some(Arc::new(workloads::ReplicaController::OF_SETS))),
     ("replicationcontroller-controller", "replicationcontroller", |_| {
         Some(Arc::new(workloads::ReplicaController::OF_CONTROLLERS))
@@ -144,6 +144,9 @@ pub fn install(builder: &mut Builder, settings: Settings, certificates: Certific
         1.. if it.name.name.starts_with("simulated-") => selection.switch(it.name).unwrap_or(true),
         _ => selection.includes(it.name),
     });
+    if builder.store().is_shared() || chosen.iter().any(|it| it.name.name == resource_quota::NAME) {
+        builder.provide(resource_quota::CountsQuotas);
+    }
     if !chosen.iter().any(|it| (it.make)().is_some()) {
         return Ok(());
     }

@@ -6,12 +6,18 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use roadstead_admission::quota::{self, DEVICE_CLASSES, ExtendedResources, QUOTAS, Usage};
+use roadstead_admission::quota::{self, DEVICE_CLASSES, ExtendedResources, QUOTAS, Recount, Usage};
+use roadstead_api::in_process::CustomUpdate;
+use roadstead_api::{Api, Call, Result, Target};
 use roadstead_model::{Map, Quantity, Value};
 use roadstead_store::{Event, Key, Record, Scope, stored};
 
+use crate::accounts::user_of;
 use crate::device_taints::CLAIMS;
+use crate::runtime::MANAGER;
 use crate::{Controller, Plan, Trigger, World, Write};
+
+pub(crate) const NAME: &str = "resourcequota-controller";
 
 pub(crate) struct QuotaStatus;
 
@@ -32,60 +38,83 @@ impl Controller for QuotaStatus {
     fn decide(&self, world: &World, key: &Key) -> Plan {
         let mut plan = Plan::default();
         let Some(old) = world.get(key) else { return plan };
-        let hard = old.at("spec.hard").entries();
-        let features = world.api.features();
-        let extended = ExtendedResources::new(&world.snapshot, features, world.now);
-        let exists = |resource: &str| world.catalog.stored_as(resource).is_some_and(|it| it.namespaced);
-        let mut used: BTreeMap<_, _> = (hard.keys())
-            .filter(|entry| quota::resources_of(entry, features).any(exists))
-            .map(|entry| (entry, Quantity::ZERO))
-            .collect();
-        for resource in
-            used.keys().copied().flat_map(|entry| quota::resources_of(entry, features)).collect::<BTreeSet<_>>()
-        {
-            let mut add = |usage: &Usage, times: Option<Quantity>| {
-                for (entry, amount) in usage.amounts(world.now) {
-                    if let Some(total) = used.get_mut(entry) {
-                        *total = *total + times.unwrap_or(amount);
-                    }
-                }
-            };
-            if quota::is_measured(resource) {
-                for record in world.within(resource, &key.namespace) {
-                    let mut usage =
-                        Cow::Borrowed(record.digest(|record| Usage::of(resource, &world.read(record), features)));
-                    if let Some(extended) = extended.as_ref().filter(|_| resource == CLAIMS) {
-                        extended.add_to_stored(usage.to_mut(), &record);
-                    }
-                    if usage.is_covered_by(&old) {
-                        add(&usage, None);
-                        if let Some(end) = usage.lapses_at().filter(|end| *end > world.now) {
-                            plan.again_at(end);
-                        }
-                    }
-                }
-            } else if let Some(usage) =
-                Some(Usage::of(resource, &Value::Null, features)).filter(|it| it.is_covered_by(&old))
-            {
-                let count = world.snapshot.count(&Scope::resource(resource).in_namespace(&key.namespace), None);
-                add(&usage, Some(Quantity::whole(count as i64)));
-            }
-        }
-
-        // What cannot be counted here is left to whoever does count it, and an equal amount keeps its notation.
-        let recorded = |entry: &str| match (used.get(entry), old.at("status.used").get(entry)) {
-            (Some(amount), before) if before.map(Value::quantity) != Some(*amount) => Some(Value::from(*amount)),
-            (_, before) => before.cloned(),
-        };
-        let used: Map = hard.keys().filter_map(|entry| Some((entry, recorded(entry)?))).collect();
-        let mut status = Value::object();
-        status.set("hard", (!hard.is_empty()).then(|| hard.clone()));
-        status.set("used", (!used.is_empty()).then_some(used));
+        let status = count(world, key, &old, &mut plan);
         if status != old["status"] {
             plan.add(Write::recount(key, old, status));
         }
         plan
     }
+}
+
+/// The status that a quota should have. `plan` is told when to count again.
+fn count(world: &World, key: &Key, old: &Value, plan: &mut Plan) -> Value {
+    let hard = old.at("spec.hard").entries();
+    let features = world.api.features();
+    let extended = ExtendedResources::new(&world.snapshot, features, world.now);
+    let exists = |resource: &str| world.catalog.stored_as(resource).is_some_and(|it| it.namespaced);
+    let mut used: BTreeMap<_, _> = (hard.keys())
+        .filter(|entry| quota::resources_of(entry, features).any(exists))
+        .map(|entry| (entry, Quantity::ZERO))
+        .collect();
+    for resource in used.keys().copied().flat_map(|entry| quota::resources_of(entry, features)).collect::<BTreeSet<_>>()
+    {
+        let mut add = |usage: &Usage, times: Option<Quantity>| {
+            for (entry, amount) in usage.amounts(world.now) {
+                if let Some(total) = used.get_mut(entry) {
+                    *total = *total + times.unwrap_or(amount);
+                }
+            }
+        };
+        if quota::is_measured(resource) {
+            for record in world.within(resource, &key.namespace) {
+                let mut usage =
+                    Cow::Borrowed(record.digest(|record| Usage::of(resource, &world.read(record), features)));
+                if let Some(extended) = extended.as_ref().filter(|_| resource == CLAIMS) {
+                    extended.add_to_stored(usage.to_mut(), &record);
+                }
+                if usage.is_covered_by(old) {
+                    add(&usage, None);
+                    if let Some(end) = usage.lapses_at().filter(|end| *end > world.now) {
+                        plan.again_at(end);
+                    }
+                }
+            }
+        } else if let Some(usage) = Some(Usage::of(resource, &Value::Null, features)).filter(|it| it.is_covered_by(old))
+        {
+            let count = world.snapshot.count(&Scope::resource(resource).in_namespace(&key.namespace), None);
+            add(&usage, Some(Quantity::whole(count as i64)));
+        }
+    }
+
+    // What cannot be counted here is left to whoever does count it, and an equal amount keeps its notation.
+    let recorded = |entry: &str| match (used.get(entry), old.at("status.used").get(entry)) {
+        (Some(amount), before) if before.map(Value::quantity) != Some(*amount) => Some(Value::from(*amount)),
+        (_, before) => before.cloned(),
+    };
+    let used: Map = hard.keys().filter_map(|entry| Some((entry, recorded(entry)?))).collect();
+    let mut status = Value::object();
+    status.set("hard", (!hard.is_empty()).then(|| hard.clone()));
+    status.set("used", (!used.is_empty()).then_some(used));
+    status
+}
+
+/// Marks a cluster whose quotas are kept up to date, by this replica or another.
+pub(crate) struct CountsQuotas;
+
+/// Counts a quota of a [staged](Api::stage) state, so that it limits the later writes there. Nothing is counted in a
+/// cluster without this controller, where nobody would ever release what is used.
+pub async fn recount_staged_quota(staged: &Api, key: &Key, dry_run: bool) -> Result<()> {
+    let world = World::staged(staged);
+    let Some(seen) = world.get(key).filter(|_| staged.extension::<CountsQuotas>().is_some()) else { return Ok(()) };
+    let status = count(&world, key, &seen, &mut Plan::default());
+    if status == seen["status"] {
+        return Ok(());
+    }
+
+    let mut call = Call::new(user_of(NAME), MANAGER);
+    call.dry_run = dry_run;
+    let target = Target::new(staged.builtin(QUOTAS), &key.namespace, &key.name).subresource("status");
+    Box::new(Recount { seen, status }).carry_out(staged, &call, &target.expect("quotas have a status")).await.map(drop)
 }
 
 fn concerned(world: &World, event: &Event, keys: &mut Vec<Key>) {

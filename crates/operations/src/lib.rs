@@ -33,7 +33,7 @@ use roadstead_model::value;
 
 pub use self::manifests::validate_question;
 pub use self::migration::MIGRATOR;
-pub use self::requests::{AsyncWriteHook, REPLACEMENTS, follow, is_operations};
+pub use self::requests::{AsyncWriteHook, REPLACEMENTS, follow, follow_staged, is_operations};
 pub use self::wait::{Readiness, add_readiness, wait};
 
 /// The names by which `--controllers` knows the controller of Operations.

@@ -1,5 +1,7 @@
 //! Conditional writes to several keys.
 
+mod join;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;

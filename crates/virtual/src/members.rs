@@ -88,7 +88,7 @@ impl WriteHook for MembershipGuard {
                 _ => refusal,
             };
             request.api.authorize(user, &VirtualClusters::entry_attributes(namespace, name)).map_err(forbid)?;
-            let cluster = VirtualCluster::find(request.snapshot, namespace, name).map_err(|_| {
+            let cluster = VirtualCluster::find(request.committed_snapshot(), namespace, name).map_err(|_| {
                 let fault = Fault::new(FaultReason::NotFound, "spec.virtualCluster.name", "").showing(&name.into());
                 Status::invalid(&request.target.form().group_kind(), member.name(), &[fault])
             })?;

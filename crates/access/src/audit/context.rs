@@ -61,8 +61,8 @@ impl AuditContext {
         annotations: &Value,
     ) -> Result<Self> {
         let is_confidential = CONFIDENTIAL.contains(&(asked.resource, asked.subresource))
-            // `spec.object` may be a Secret.
-            || (asked.group, asked.resource) == ("roadstead.dev", "operations");
+            // Their specs may hold Secrets.
+            || (asked.group == "roadstead.dev" && ["operations", "changerequests"].contains(&asked.resource));
         if is_confidential {
             detail.level = METADATA;
         }

@@ -20,7 +20,7 @@ use roadstead_model::{Features, GroupResource, SettingsError, Str, compare_versi
 
 use self::custom::CustomResources;
 
-pub(crate) use registry::CatalogRegistry;
+pub(crate) use registry::{CatalogRegistry, StagedCatalog};
 pub use resource::{Form, Resource, StrategyRef, Subresource};
 pub(crate) use resource::{Handler, Siblings};
 pub use runtime_config::RuntimeConfig;

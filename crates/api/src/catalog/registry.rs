@@ -31,6 +31,13 @@ struct KnownCrds {
     crds: BTreeMap<Str, Arc<ServedCrd>>,
 }
 
+/// The catalog of a staged state.
+pub(crate) struct StagedCatalog {
+    catalog: Arc<Catalog>,
+    /// The CRDs and Conversions that it was made from.
+    seen: [Table; 2],
+}
+
 impl CatalogRegistry {
     pub fn new(compiled: Arc<Catalog>, surroundings: CrdSurroundings) -> Self {
         let whole = ArcSwap::new(compiled.clone());
@@ -60,8 +67,7 @@ impl CatalogRegistry {
             return;
         }
         let tables = [CRDS, CONVERSIONS].map(|resource| snapshot.table(resource));
-        let differences = tables.iter().zip(&served.seen).flat_map(|(table, seen)| table.changes_since(seen));
-        let names: BTreeSet<_> = differences.filter_map(|(old, new)| Some(new.or(old)?.key().name.clone())).collect();
+        let names = changed_names(&tables, &served.seen);
         served.seen = tables;
 
         let (mut changes, mut gone) = (Vec::new(), Vec::new());
@@ -84,6 +90,30 @@ impl CatalogRegistry {
         gone.iter().for_each(|crd| crd.epoch.end(last_change(&snapshot)));
     }
 
+    /// The catalog of exactly this snapshot, which may have staged writes. `last` keeps it for the next call.
+    pub fn of_staged(&self, snapshot: &Snapshot, last: &mut Option<StagedCatalog>) -> Arc<Catalog> {
+        let staged = last.get_or_insert_with(|| {
+            self.current();
+            let served = self.served.lock();
+            StagedCatalog { catalog: self.whole.load_full(), seen: served.seen.clone() }
+        });
+        let tables = [CRDS, CONVERSIONS].map(|resource| snapshot.table(resource));
+        if tables.iter().zip(&staged.seen).all(|(table, seen)| table.is(seen)) {
+            return staged.catalog.clone();
+        }
+
+        // The served CRD is not given as the predecessor, since that would end its watches.
+        let resources = |name: Str| {
+            let record = snapshot.find(CRDS, "", &name).filter(|record| self.may_serve(record));
+            let conversion = snapshot.find(CONVERSIONS, "", &name);
+            let crd = record.map(|record| ServedCrd::new(record, conversion, None, &self.surroundings));
+            (name, crd.as_ref().map(from_crd::resources).unwrap_or_default())
+        };
+        staged.catalog = Arc::new(staged.catalog.with(changed_names(&tables, &staged.seen).into_iter().map(resources)));
+        staged.seen = tables;
+        staged.catalog.clone()
+    }
+
     /// Whether a CRD is established, has a version, and shares neither plural nor kind with a compiled-in resource of
     /// its group. Anyone who may write a CRD's status can call it established, so that alone is not enough.
     fn may_serve(&self, record: &Record) -> bool {
@@ -94,6 +124,12 @@ impl CatalogRegistry {
             && !crd.versions().is_empty()
             && !self.compiled.in_group(crd.group()).any(shadows)
     }
+}
+
+/// The names of the CRDs that differ, or whose Conversions do.
+fn changed_names(tables: &[Table; 2], seen: &[Table; 2]) -> BTreeSet<Str> {
+    let differences = tables.iter().zip(seen).flat_map(|(table, seen)| table.changes_since(seen));
+    differences.filter_map(|(old, new)| Some(new.or(old)?.key().name.clone())).collect()
 }
 
 fn last_change(snapshot: &Snapshot) -> Revision {

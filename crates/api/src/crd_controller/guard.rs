@@ -161,7 +161,7 @@ impl<'a> StoredObjects<'a> {
     async fn first_objection(&self, objects_to: impl Fn(&Stored) -> Option<String>) -> Result<Option<String>> {
         let (scope, mut tried) = (Scope::resource(&self.resource.stored_as), Revision::default());
         for _ in 0..PASSES {
-            let snapshot = self.request.api.store().snapshot();
+            let snapshot = self.request.api.snapshot();
             for record in snapshot.scan(&scope, None).filter(move |record| record.revision() > tried) {
                 if let Some(why) = objects_to(&unpack(&self.crd, &record)?) {
                     return Ok(Some(self.explain(&record, &why)));

@@ -112,34 +112,58 @@ fn follow_removals(api: &Api, crds: &[Record], mut running: Removals) -> Removal
 /// Brings one CRD's status up to date. Admission has no say, so that no webhook can keep its own kinds from
 /// being served.
 async fn update_status(api: &Api, index: &mut CrdIndex, key: &Key) -> Result<()> {
-    let call = Call::by_server();
-    let target = Target::new(api.builtin(CRDS), "", &key.name).subresource("status");
-    let target = target.expect("definitions have a status");
-    loop {
-        let snapshot = api.store().snapshot();
-        let Some(record) = snapshot.get(key) else { return Ok(()) };
-        index.catch_up(&snapshot);
-        let wanted = wanted_status(api, index, &snapshot, &record);
-        if wanted == CrdOutline::of(&record)["status"] {
-            return Ok(());
-        }
-        // What does not change is left out of the comparison that finds the fields' owners.
-        let mut old = target.resource.read(&record).await?;
-        let spec = old.take("spec");
-        let mut new = old.clone();
-        new.set("status", wanted);
-        Attempt::new(api, &call, &target, &snapshot).with_writer(|writer| writer.record_update(Some(&old), &mut new));
-        schema::canonicalize(&target.form().shape, &mut new);
-        new.set("spec", spec);
-
-        let (naming, mut txn) = (Key::new(NAMING, "", "all"), Txn::new());
-        txn.require(naming.clone(), snapshot.get(&naming).map_or(Expect::Absent, |it| Expect::At(it.revision())));
-        txn.put(naming, Envelope::default().encode());
-        txn.require(key.clone(), Expect::At(record.revision())).put(key.clone(), target.resource.encode(&new).await?);
+    let target = status_of(api, &key.name);
+    while let Some(txn) = status_write(api, index, &target).await? {
         if api.commit_unadmitted(&target, txn).await?.is_some() {
-            return Ok(());
+            break;
         }
     }
+    Ok(())
+}
+
+/// Gives the CRDs of a [staged](Api::stage) state their status, so that later writes there can use their kinds.
+#[derive(Default)]
+pub struct StagedCrds {
+    index: CrdIndex,
+}
+
+impl StagedCrds {
+    /// Stages the status that the controller would give this CRD.
+    pub async fn establish(&mut self, staged: &Api, name: &str) -> Result<()> {
+        match status_write(staged, &mut self.index, &status_of(staged, name)).await? {
+            Some(txn) => staged.commit_bookkeeping(txn).await,
+            None => Ok(()),
+        }
+    }
+}
+
+fn status_of(api: &Api, name: &str) -> Target {
+    Target::new(api.builtin(CRDS), "", name).subresource("status").expect("definitions have a status")
+}
+
+/// The transaction that brings a CRD's status up to date, unless it is so already.
+async fn status_write(api: &Api, index: &mut CrdIndex, target: &Target) -> Result<Option<Txn>> {
+    let (call, snapshot, key) = (Call::by_server(), api.snapshot(), target.key());
+    let Some(record) = snapshot.get(&key) else { return Ok(None) };
+    index.catch_up(&snapshot);
+    let wanted = wanted_status(api, index, &snapshot, &record);
+    if wanted == CrdOutline::of(&record)["status"] {
+        return Ok(None);
+    }
+    // What does not change is left out of the comparison that finds the fields' owners.
+    let mut old = target.resource.read(&record).await?;
+    let spec = old.take("spec");
+    let mut new = old.clone();
+    new.set("status", wanted);
+    Attempt::new(api, &call, target, &snapshot).with_writer(|writer| writer.record_update(Some(&old), &mut new));
+    schema::canonicalize(&target.form().shape, &mut new);
+    new.set("spec", spec);
+
+    let (naming, mut txn) = (Key::new(NAMING, "", "all"), Txn::new());
+    txn.require(naming.clone(), snapshot.get(&naming).map_or(Expect::Absent, |it| Expect::At(it.revision())));
+    txn.put(naming, Envelope::default().encode());
+    txn.require(key.clone(), Expect::At(record.revision())).put(key, target.resource.encode(&new).await?);
+    Ok(Some(txn))
 }
 
 fn wanted_status(api: &Api, index: &CrdIndex, snapshot: &Snapshot, record: &Record) -> Value {

@@ -214,6 +214,7 @@ impl Builder {
             extensions: self.extensions,
             start_tasks: start_tasks.into(),
             leadership: Leadership::default(),
+            reservations: Default::default(),
             metrics: Metrics::new(self.metrics),
             store,
             settings,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use roadstead_access::audit::AuditContext;
+use roadstead_access::audit::{AuditContext, RequestOrigin};
 use roadstead_access::authz::Impersonation;
 use roadstead_access::identities;
 use roadstead_model::{Status, Str, User, Value};
@@ -37,6 +37,8 @@ pub struct Call {
     pub webhook_time: WebhookTime,
     /// Who really calls, if they impersonate `user`.
     pub impersonator: Option<Arc<User>>,
+    /// For a call that is a part of a client's request: where that came from, for the audit log.
+    pub origin: Option<Arc<RequestOrigin>>,
     /// A hook for this call's write alone. It runs after those of features.
     pub hook: Option<Arc<dyn WriteHook>>,
     /// For the dry run of a create: the object that has the name now, and that the dry run treats as deleted.
@@ -73,6 +75,7 @@ impl Call {
             deletes_collection: false,
             webhook_time: WebhookTime::default(),
             impersonator: None,
+            origin: None,
             hook: None,
             in_place_of: None,
             sent_empty: Mutex::default(),

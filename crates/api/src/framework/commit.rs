@@ -1,9 +1,7 @@
 //! Where a handle's reads come from, and where its writes go: to the store, or to a staged state.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use roadstead_model::Status;
 use roadstead_store::{CommitError, Revision, Snapshot, StoreError, Txn};
 
@@ -13,37 +11,11 @@ use crate::Result;
 /// How long a read waits for a `resourceVersion` that this server has not reached.
 const CATCH_UP: Duration = Duration::from_secs(3);
 
-/// The state of a handle that [stages](Api::stage) its writes and commits nothing.
-pub(super) struct Staging {
-    /// The store when the handle was made.
-    pub committed: Snapshot,
-    /// The committed state, with the staged writes on top.
-    staged: Mutex<Snapshot>,
-}
-
 impl Api {
-    /// A handle whose writes are staged and never committed. They pass the same verbs, admission and hooks as any, and
-    /// its later gets, lists and writes see them.
-    ///
-    /// It starts from the store as it is now, and sees nobody else's later writes. What only takes effect through a
-    /// commit does not: a staged CRD is not served, a staged webhook is not called, a staged binding grants nothing, and
-    /// no controller or watch hears of anything. Give it calls with `dry_run`, so that webhooks leave out their side
-    /// effects.
-    pub async fn stage(&self) -> Result<Self> {
-        let snapshot = self.latest().await?;
-        let committed = self.staging.as_ref().map_or(&snapshot, |staging| &staging.committed).clone();
-        let staging = Staging { committed, staged: Mutex::new(snapshot) };
-        Ok(Self { staging: Some(Arc::new(staging)), ..self.clone() })
-    }
-
-    pub(crate) fn is_staging(&self) -> bool {
-        self.staging.is_some()
-    }
-
     /// The state as this handle knows it, without asking whether another replica has written since.
     pub fn snapshot(&self) -> Snapshot {
         match &self.staging {
-            Some(staging) => staging.staged.lock().clone(),
+            Some(staging) => staging.snapshot(),
             None => self.store().snapshot(),
         }
     }
@@ -69,10 +41,18 @@ impl Api {
 
     /// Commits a transaction as it is, with no admission, hook or audit event. `None` means that one of its conditions
     /// failed, and that the caller should read again and start over.
-    pub async fn commit(&self, mut txn: Txn) -> Result<Option<Revision>> {
+    pub async fn commit(&self, txn: Txn) -> Result<Option<Revision>> {
         if let Some(staging) = &self.staging {
             return staging.take(txn).map(Some);
         }
+        if let Some(reserved) = self.shared.reservations.in_the_way_of(&txn) {
+            reserved.await;
+        }
+        self.commit_at_once(txn).await
+    }
+
+    /// Commits to the store, whatever others have [reserved](Self::reserve).
+    pub(super) async fn commit_at_once(&self, mut txn: Txn) -> Result<Option<Revision>> {
         let _turn = match &self.term {
             Some(term) => Some(term.fence(&mut txn, self.hosting().is_some()).await),
             None => None,
@@ -113,15 +93,7 @@ impl Api {
     }
 }
 
-impl Staging {
-    fn take(&self, txn: Txn) -> Result<Revision> {
-        let mut staged = self.staged.lock();
-        *staged = staged.after(txn).ok_or_else(changed_meanwhile)?;
-        Ok(staged.revision())
-    }
-}
-
-fn changed_meanwhile() -> Status {
+pub(super) fn changed_meanwhile() -> Status {
     Status::new(409, "Conflict", "a record has changed in the meantime")
 }
 

@@ -12,6 +12,9 @@ mod commit;
 mod extensions;
 mod hook;
 mod hosting;
+mod joint;
+mod reservation;
+mod staging;
 mod term;
 
 use std::sync::Arc;
@@ -35,6 +38,9 @@ pub use self::commit::commit_failure;
 pub(crate) use self::commit::too_new;
 pub use self::hook::{Change, WriteHook};
 pub use self::hosting::{Hosting, Rest, VIRTUAL_CLUSTER_ANNOTATION};
+pub(crate) use self::joint::may_be_joint;
+pub use self::reservation::Reservation;
+pub use self::staging::{StagedCommit, StagedWrite};
 pub(crate) use self::term::{LeaderTerm, Leadership, fence};
 use crate::catalog::{Catalog, CatalogRegistry, Resource};
 use crate::metrics::Metrics;
@@ -53,7 +59,7 @@ pub struct Api {
     /// For the handle of a [leader](Self::when_leading): the term that it is good for.
     term: Option<Arc<LeaderTerm>>,
     /// For a handle that [stages](Self::stage) its writes: the state that they have led to.
-    staging: Option<Arc<commit::Staging>>,
+    staging: Option<Arc<staging::Staging>>,
 }
 
 /// What all handles of one API share.
@@ -71,6 +77,7 @@ struct ApiState {
     extensions: extensions::Extensions,
     start_tasks: Mutex<Vec<StartTask>>,
     leadership: Leadership,
+    reservations: reservation::Reservations,
     metrics: Metrics,
     stopping: CancellationToken,
     hosting: Option<Hosting>,
@@ -135,7 +142,10 @@ impl Api {
 
     /// The resources as they are now: no older than any snapshot that was taken before.
     pub fn catalog(&self) -> Arc<Catalog> {
-        self.shared.catalogs.current()
+        match &self.staging {
+            Some(staging) => staging.catalog(&self.shared.catalogs),
+            None => self.shared.catalogs.current(),
+        }
     }
 
     /// The resources that are compiled in, which no CRD can change.

@@ -21,7 +21,10 @@ impl Api {
         let filter = Filter::new(target, &options.labels, &options.fields)?;
         let pager = Pager::within(options, self.hosting().map(|hosting| &hosting.uid))?;
         let snapshot = self.snapshot_to_list(filter.scope(), pager.version).await;
-        let snapshot = snapshot.map_err(|failure| pager.offer_to_go_on(failure))?;
+        let mut snapshot = snapshot.map_err(|failure| pager.offer_to_go_on(failure))?;
+        if !matches!(pager.version, ListVersion::Exact(_)) {
+            snapshot = self.past_joint_commit(&target.resource.stored_as, snapshot).await;
+        }
 
         let mut scan = snapshot.scan(filter.scope(), pager.after(&target.resource.stored_as).as_ref());
         let mut records = Vec::new();

@@ -46,7 +46,9 @@ impl Attempt<'_> {
 
     /// Leaves a record as it is. The call's own hook may have something to store all the same.
     async fn keep(&self, record: &Record, change: Change<'_>) -> Result<Attempted<Revision>> {
-        if let Some(hook) = self.call.hook.as_ref().filter(|hook| hook.applies(self.target) && self.stores()) {
+        if let Some(hook) =
+            self.call.hook.as_ref().filter(|hook| hook.applies(self.target) && self.api.stores(self.call))
+        {
             let mut txn = Txn::new();
             txn.require(record.key().clone(), Expect::At(record.revision()));
             hook.before_commit(self, &change, &mut txn)?;
@@ -67,7 +69,7 @@ impl Attempt<'_> {
         for hook in self.hooks() {
             hook.before_commit(self, &change, &mut txn)?;
         }
-        if !self.stores() {
+        if !self.api.stores(self.call) {
             return Ok(Attempted::Done(old.map(Record::revision).unwrap_or_default()));
         }
 
@@ -90,18 +92,15 @@ impl Attempt<'_> {
         });
 
         let Some(revision) = self.api.commit(txn).await? else { return Ok(Attempted::StartOver) };
-        if !self.api.is_staging() {
-            for hook in self.hooks() {
-                if let Some(pending) = hook.after_commit(self, &change, revision) {
-                    pending.await;
-                }
+        if self.api.is_staging() {
+            self.api.postpone_hooks(self.target, &change);
+            return Ok(Attempted::Done(revision));
+        }
+        for hook in self.hooks() {
+            if let Some(pending) = hook.after_commit(self, &change, revision) {
+                pending.await;
             }
         }
         Ok(Attempted::Done(revision))
-    }
-
-    /// Whether the transaction goes anywhere. A staged state takes dry runs too, since nothing of it is ever committed.
-    fn stores(&self) -> bool {
-        !self.call.dry_run || self.api.is_staging()
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use roadstead_model::Status;
-use roadstead_store::{Event, RevisionError, Store, StoreError};
+use roadstead_store::{Event, Revision, RevisionError, Store, StoreError};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::{EventStream, Filter, ListOptions, WatchBatch, WatchEvent, too_old};
 use crate::crd::Epoch;
-use crate::framework::too_new;
+use crate::framework::{may_be_joint, too_new};
 use crate::{Api, Result, Target};
 
 /// How many of the objects that exist are handed over at a time.
@@ -29,6 +29,8 @@ pub struct ResourceWatcher {
     filter: Filter,
     state: WatcherState,
     rests_until: Option<Instant>,
+    /// The revision whose events are read again, since the client may have been cut off after the first of them.
+    resumes_within: Option<Revision>,
     /// Becomes ready once the resource is no longer served as it was when the watch began.
     retired: Pin<Box<WaitForCancellationFutureOwned>>,
     /// For a custom resource: the schemas that its objects are read by.
@@ -50,7 +52,9 @@ impl Api {
         options.check_for_watch(self.features())?;
         self.store().note_reader(&target.resource.stored_as);
 
-        let state = match self.begin_watch(&filter, options).await {
+        let resumes_within = (options.specific_revision().filter(|_| !options.starts_with_state()))
+            .filter(|seen| may_be_joint(&self.store().snapshot(), &target.resource.stored_as, *seen));
+        let state = match self.begin_watch(&filter, options, resumes_within).await {
             Ok(stream) => WatcherState::Running(stream),
             Err(failure) => WatcherState::Failed(failure),
         };
@@ -58,25 +62,33 @@ impl Api {
             filter,
             state,
             rests_until: None,
+            resumes_within,
             retired: Box::pin(self.retirement(&target.resource).cancelled_owned()),
             epoch: target.resource.custom.as_ref().map(|custom| custom.crd.epoch.clone()),
             store: self.store().clone(),
         })
     }
 
-    async fn begin_watch(&self, filter: &Filter, options: &ListOptions) -> Result<EventStream> {
+    async fn begin_watch(
+        &self,
+        filter: &Filter,
+        options: &ListOptions,
+        within: Option<Revision>,
+    ) -> Result<EventStream> {
         let scope = filter.scope();
+        let earlier = within.map(|within| Revision(within.0 - 1));
         let (existing, origin) = match options.specific_revision() {
             Some(after) if !options.starts_with_state() => {
-                self.store().reach_back(&scope.resource, after).await;
+                self.store().reach_back(&scope.resource, earlier.unwrap_or(after)).await;
                 (None, after)
             }
             _ => {
                 let snapshot = self.reach(options.revision).await?;
+                let snapshot = self.past_joint_commit(&scope.resource, snapshot).await;
                 (options.starts_with_state().then(|| snapshot.scan(scope, None)), snapshot.revision())
             }
         };
-        let changes = self.store().watch(scope.clone(), origin).map_err(|error| match error {
+        let changes = self.store().watch(scope.clone(), earlier.unwrap_or(origin)).map_err(|error| match error {
             RevisionError::Gone { oldest } => too_old(origin, oldest),
             RevisionError::Future { current } => too_new(origin, current),
         })?;
@@ -103,12 +115,22 @@ impl ResourceWatcher {
                 self.state = WatcherState::Failed(Status::new(410, "Expired", StoreError::Discarded));
                 continue;
             };
-            match self.select(batch).await {
+            match self.select(batch).await.map(|events| self.without_seen(events)) {
                 Ok(events) if events.is_empty() => {}
                 Ok(events) => return Some(events),
                 Err(failure) => self.state = WatcherState::Failed(failure),
             }
         }
+    }
+
+    /// Leaves out the first event of the revision that the client resumes from, which is the least that it has seen.
+    fn without_seen(&mut self, mut events: Vec<WatchEvent>) -> Vec<WatchEvent> {
+        if let Some(WatchEvent::Object { revision, .. }) = events.first()
+            && self.resumes_within.take() == Some(*revision)
+        {
+            events.remove(0);
+        }
+        events
     }
 
     async fn next_batch(&mut self) -> Option<WatchBatch> {

@@ -50,7 +50,7 @@ impl WriteHook for Allocator {
     fn before_validation(&self, request: &Request<'_>, service: &mut Value, txn: &mut Txn) -> Result<()> {
         let Request { api, call, snapshot, .. } = *request;
         let old = request.old.or(call.in_place_of.as_ref());
-        let mut write = Allocation { api, snapshot, dry_run: call.dry_run, txn, old: old.unwrap_or(&Value::Null) };
+        let mut write = Allocation { api, snapshot, dry_run: !api.stores(call), txn, old: old.unwrap_or(&Value::Null) };
 
         service::carry_over(service, old);
         let families = settings(api).service_cluster_ip_range.families();
@@ -66,7 +66,7 @@ impl WriteHook for Allocator {
         if let Some(removed) = change.removed() {
             let Attempt { api, call, snapshot, .. } = *attempt;
             let old = &stored::decode(removed)?;
-            Allocation { api, snapshot, dry_run: call.dry_run, txn, old }.release_all_but(&Value::Null);
+            Allocation { api, snapshot, dry_run: !api.stores(call), txn, old }.release_all_but(&Value::Null);
         }
         Ok(())
     }

@@ -60,6 +60,11 @@ impl World {
         }
     }
 
+    /// The state of a handle that [stages](Api::stage) its writes. Nothing that is derived from it is kept.
+    pub(crate) fn staged(api: &Api) -> Self {
+        Self { snapshot: api.snapshot(), ..Self::now(api, &Arc::default()) }
+    }
+
     /// A record's object, in the version that it is stored in. Parsing is the costly step: a record's key, labels,
     /// selectable fields, owners and [digest](Record::digest) are there without it.
     pub fn read(&self, record: &Record) -> Value {

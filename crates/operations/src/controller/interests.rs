@@ -11,7 +11,7 @@ use roadstead_store::{Event, Key, Record};
 
 use super::procedure_of;
 use super::run::target_key;
-use crate::kind::{OPERATIONS, PHASE};
+use crate::kind::{Checkpoint, OPERATIONS, PHASE};
 use crate::wait;
 
 /// Changes that an operation is to be woken for.
@@ -64,12 +64,16 @@ impl Interests {
     fn file(&mut self, world: &World, record: &Record) {
         let (name, operation) = (&record.key().name, world.read(record));
         let mut interests = procedure_of(&operation).map(|action| action.interests(&operation)).unwrap_or_default();
-        let target = target_key(&operation);
-        interests.extend(wait::also_decided_by(world.api(), &target).map(|scope| match &scope.name {
-            Some(name) => Interest::Object(Key::new(&scope.resource, scope.namespace.as_deref().unwrap_or(""), name)),
-            None => Interest::Resource(scope.resource.clone()),
-        }));
-        interests.push(Interest::Object(target));
+        let awaited = Checkpoint::of(&operation).awaited.into_iter().flatten().map(|object| object.key);
+        for target in awaited.chain([target_key(&operation)]) {
+            interests.extend(wait::also_decided_by(world.api(), &target).map(|scope| match &scope.name {
+                Some(name) => {
+                    Interest::Object(Key::new(&scope.resource, scope.namespace.as_deref().unwrap_or(""), name))
+                }
+                None => Interest::Resource(scope.resource.clone()),
+            }));
+            interests.push(Interest::Object(target));
+        }
         for interest in &interests {
             self.holders.entry(interest.clone()).or_default().insert(name.clone());
         }

@@ -10,7 +10,7 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value, value};
 use roadstead_store::{Key, Record};
 
-use crate::kind::{Checkpoint, OperationAction};
+use crate::kind::{AwaitedObject, Checkpoint, OperationAction};
 use crate::requests::{self, OperationCreator};
 use crate::wait;
 
@@ -91,6 +91,19 @@ impl<'a> OperationRun<'a> {
         }
     }
 
+    /// A look at one of the many objects that the operation follows, as if that were its target.
+    pub fn about(&self, object: &AwaitedObject) -> Self {
+        Self {
+            world: self.world,
+            operation: self.operation,
+            creator: self.creator.clone(),
+            key: object.key.clone(),
+            checkpoint: object.checkpoint(),
+            again_at: None,
+            progress: Value::Null,
+        }
+    }
+
     /// The operation with the checkpoint and progress that it has now.
     pub fn into_operation(self) -> Value {
         let mut operation = self.operation.clone();
@@ -165,6 +178,9 @@ impl<'a> OperationRun<'a> {
         if matches!(OperationAction::of(self.operation), Some(OperationAction::Drain | OperationAction::MigrateStorage))
         {
             return None;
+        }
+        if let Some(awaited) = &self.checkpoint.awaited {
+            return self.about(awaited.first()?).obstacle();
         }
         let target = self.original().filter(|_| self.may_read())?;
         wait::obstacle(self.world.api(), &self.world.snapshot, self.creator.user(), &target)

@@ -1,22 +1,32 @@
-//! Settle: writes nothing, and ends when the target has settled, or is gone with its dependents.
+//! Settle: writes nothing, and ends when the target has settled, or is gone with its dependents. One that
+//! follows many objects ends when that is so for each.
 
 use roadstead_kinds::settled::Goal;
 use roadstead_model::{Str, Value};
 
 use super::{Halt, Interest, NextStep, OperationRun, Procedure};
-use crate::kind::Checkpoint;
+use crate::kind::{AwaitedObject, Checkpoint};
 
 pub(super) struct Settle;
 
 impl Procedure for Settle {
     fn interests(&self, operation: &Value) -> Vec<Interest> {
+        let checkpoint = Checkpoint::of(operation);
+        if let Some(awaited) = &checkpoint.awaited {
+            let deleted = awaited.iter().filter(|object| object.is_deleted);
+            let owners = deleted.flat_map(|object| object.descendants.iter().chain([&object.uid]));
+            return owners.cloned().map(Interest::DependentsOf).collect();
+        }
         if goal(operation) != Goal::Deleted {
             return Vec::new();
         }
-        owners(&Checkpoint::of(operation)).cloned().map(Interest::DependentsOf).collect()
+        owners(&checkpoint).cloned().map(Interest::DependentsOf).collect()
     }
 
     fn advance(&self, run: &mut OperationRun<'_>) -> Result<NextStep, Halt> {
+        if let Some(awaited) = run.checkpoint.awaited.take() {
+            return await_all(run, awaited);
+        }
         let goal = goal(run.operation);
         if goal == Goal::Deleted {
             return await_deletion(run);
@@ -30,6 +40,45 @@ impl Procedure for Settle {
             _ => run.follow(&target, &goal),
         }
     }
+}
+
+/// Forgets the objects that have settled, and tells of the first one that has not.
+///
+/// A later change to an object does not end the wait, since an autoscaler may scale a workload at any moment.
+fn await_all(run: &mut OperationRun<'_>, awaited: Vec<AwaitedObject>) -> Result<NextStep, Halt> {
+    run.count_down(awaited.len());
+    let (mut left, mut first_message) = (Vec::new(), None);
+    for object in awaited {
+        let name = || describe(run, &object);
+        let step = await_one(&mut run.about(&object), &object);
+        let step = step.map_err(|halt| Halt::new(&halt.reason, format_args!("{}: {}", name(), halt.message)))?;
+        if let NextStep::Running { message, .. } = step {
+            first_message.get_or_insert_with(|| format!("{}: {message}", name()));
+            left.push(object);
+        }
+    }
+    run.count_down(left.len());
+    run.checkpoint.awaited = Some(left);
+    Ok(first_message.map_or_else(|| NextStep::Succeeded("every object has settled".into()), NextStep::wait))
+}
+
+fn await_one(run: &mut OperationRun<'_>, object: &AwaitedObject) -> Result<NextStep, Halt> {
+    if object.is_deleted {
+        return await_deletion(run);
+    }
+    let target = run.target()?;
+    if target.is_deleting() {
+        return Err(Halt::new("Deleted", "the target is being deleted"));
+    }
+    run.follow(&target, &Goal::Ready)
+}
+
+/// An object, as `deployment/shop/web` or `node/one`.
+fn describe(run: &OperationRun<'_>, AwaitedObject { key, .. }: &AwaitedObject) -> String {
+    let resource = run.world.catalog.stored_as(&key.resource);
+    let kind = resource.map_or_else(|| key.resource.clone(), |resource| resource.form.kind.to_lowercase());
+    let slash = if key.namespace.is_empty() { "" } else { "/" };
+    format!("{kind}/{}{slash}{}", key.namespace, key.name)
 }
 
 fn goal(operation: &Value) -> Goal {

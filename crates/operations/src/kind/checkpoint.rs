@@ -3,7 +3,7 @@
 use roadstead_api::Target;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, value};
-use roadstead_store::{Record, Revision};
+use roadstead_store::{Key, Record, Revision};
 
 /// An Operation's checkpoint. The names of its fields are part of the stored format, and whoever may read the Operation
 /// sees it.
@@ -19,6 +19,8 @@ pub(crate) struct Checkpoint {
     pub generation: Option<i64>,
     /// Settle: the uids of the owners between a deleted target and its furthest dependents.
     pub descendants: Vec<Str>,
+    /// Settle: if it follows many objects in place of its target, those that have yet to settle.
+    pub awaited: Option<Vec<AwaitedObject>>,
     /// Drain: when the node was first seen cordoned.
     pub cordoned_at: Option<Timestamp>,
     /// Restart: the `restartedAt` that the template had. Rollback: the template's fingerprint.
@@ -29,6 +31,42 @@ pub(crate) struct Checkpoint {
     pub applied: Option<Str>,
     /// MigrateStorage: the revision after which a record needs no rewriting.
     pub revision: Option<Revision>,
+}
+
+/// One of the many objects that a Settle follows.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct AwaitedObject {
+    pub key: Key,
+    pub uid: Str,
+    /// Whether it is to go, rather than to become ready.
+    pub is_deleted: bool,
+    /// The uids of the owners between a deleted object and its furthest dependents.
+    pub descendants: Vec<Str>,
+}
+
+impl AwaitedObject {
+    fn of(stored: &Value) -> Self {
+        Self {
+            key: Key::new(stored["resource"].str(), stored["namespace"].str(), stored["name"].str()),
+            uid: stored["uid"].str().into(),
+            is_deleted: stored["deleted"].is_true(),
+            descendants: stored["descendants"].strs().map(Str::from).collect(),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        let Key { resource, namespace, name } = &self.key;
+        let mut stored = value!({"resource": resource, "namespace": namespace, "name": name, "uid": &self.uid});
+        stored.set("deleted", self.is_deleted.then_some(true));
+        stored.set("descendants", (!self.descendants.is_empty()).then(|| Value::from_iter(&self.descendants)));
+        stored
+    }
+
+    /// The checkpoint of an Operation that follows this object alone.
+    pub fn checkpoint(&self) -> Checkpoint {
+        let (resource, uid, descendants) = (self.key.resource.clone(), self.uid.clone(), self.descendants.clone());
+        Checkpoint { resource, uid, descendants, follows_write: true, ..Checkpoint::default() }
+    }
 }
 
 impl Checkpoint {
@@ -47,6 +85,7 @@ impl Checkpoint {
             follows_write: stored["followsWrite"].is_true(),
             generation: stored["generation"].as_int(),
             descendants: stored["descendants"].strs().map(Str::from).collect(),
+            awaited: stored["awaited"].as_array().map(|objects| objects.iter().map(AwaitedObject::of).collect()),
             cordoned_at: stored["cordonedAt"].time(),
             from: text("from"),
             to: text("to"),
@@ -60,6 +99,8 @@ impl Checkpoint {
         stored.set("followsWrite", self.follows_write.then_some(true));
         stored.set("generation", self.generation);
         stored.set("descendants", (!self.descendants.is_empty()).then(|| Value::from_iter(&self.descendants)));
+        stored
+            .set("awaited", self.awaited.as_ref().map(|all| Value::from_iter(all.iter().map(AwaitedObject::to_value))));
         stored.set("cordonedAt", self.cordoned_at);
         stored.set("from", self.from.as_ref());
         stored.set("to", self.to.as_ref());

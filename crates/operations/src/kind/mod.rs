@@ -10,7 +10,7 @@ use roadstead_kinds::{CompiledKind, Context, Selectable, Strategy, Traits};
 use roadstead_model::{Cursor, Value, value};
 
 pub use self::action::OperationAction;
-pub(crate) use self::checkpoint::Checkpoint;
+pub(crate) use self::checkpoint::{AwaitedObject, Checkpoint};
 
 /// The name of Operations in the store.
 pub const OPERATIONS: &str = "operations.roadstead.dev";

@@ -3,13 +3,18 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use roadstead_api::{Attempt, Call, Change, Pending, Result, Target, WriteHook};
-use roadstead_model::{User, value};
-use roadstead_store::{Expect, Key, Payload, Record, Revision, Txn, stored};
+use roadstead_api::{Api, Attempt, Call, Change, MAX_OBJECT_BYTES, Pending, Result, Target, WriteHook};
+use roadstead_model::{Status, User, Value, value};
+use roadstead_store::{Expect, Key, Payload, Record, Revision, Snapshot, Txn, stored};
 
 use super::allowance::{self, StoredAmount};
 use super::{access, start};
-use crate::kind::{Checkpoint, DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS, OperationAction};
+use crate::kind::{
+    AwaitedObject, Checkpoint, DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS, OperationAction,
+};
+
+/// How much an Operation grows at most, by its message and its progress.
+const ROOM_FOR_STATUS: usize = 16 << 10;
 
 /// The hook by which one call's write gets its Operation.
 pub struct AsyncWriteHook {
@@ -22,13 +27,50 @@ pub struct AsyncWriteHook {
 /// Has a call's write stored together with an Operation that follows it. `None` for a dry run, which has nothing to
 /// follow, and for an anonymous caller, who could not read the Operation.
 pub fn follow(call: &mut Call, timeout_seconds: Option<i64>) -> Option<Arc<AsyncWriteHook>> {
-    if call.dry_run || !call.user.is_in(User::AUTHENTICATED) {
-        return None;
-    }
-    let timeout_seconds = timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
+    let timeout_seconds = timeout_of(call, timeout_seconds)?;
     let follower = Arc::new(AsyncWriteHook { timeout_seconds, staged: Mutex::default(), stored: OnceLock::new() });
     call.hook = Some(follower.clone());
     Some(follower)
+}
+
+/// Adds to the writes of a [staged](Api::stage) state one Operation that follows them all, and returns it. Each of
+/// `objects` is a last state, and whether it was deleted. `target` says what they are together, and need not exist.
+///
+/// `None` for the calls that [`follow`] does not follow.
+pub async fn follow_staged<'a>(
+    staged: &Api,
+    call: &Call,
+    target: &Target,
+    objects: impl Iterator<Item = (&'a Record, bool)>,
+    timeout_seconds: Option<i64>,
+) -> Result<Option<(Key, Payload)>> {
+    let Some(timeout_seconds) = timeout_of(call, timeout_seconds) else { return Ok(None) };
+    let (snapshot, form, mut txn) = (staged.snapshot(), target.form(), Txn::new());
+    let awaited = objects.map(|(record, is_deleted)| AwaitedObject {
+        key: record.key().clone(),
+        uid: record.uid().into(),
+        is_deleted,
+        descendants: if is_deleted { start::descendants(&snapshot, record.uid()) } else { Vec::new() },
+    });
+    let checkpoint =
+        Checkpoint { follows_write: true, awaited: Some(awaited.collect()), ..Checkpoint::new(target, None) };
+    let reference = value!({"apiVersion": &form.api_version, "kind": &form.kind, "name": &target.name});
+    let action = OperationAction::Settle.name();
+    let spec = value!({"action": action, "target": reference, "timeoutSeconds": timeout_seconds});
+
+    let (key, payload) = new_operation(staged, call, &snapshot, spec, &checkpoint, &mut txn)?;
+    if payload.body().len() > MAX_OBJECT_BYTES - ROOM_FOR_STATUS {
+        return Err(Status::too_large("these are too many objects for one operation to follow"));
+    }
+    txn.require(key.clone(), Expect::Absent).put(key.clone(), payload.clone());
+    staged.commit_bookkeeping(txn).await?;
+    Ok(Some((key, payload)))
+}
+
+/// How long a call's Operation may take, if the call is to have one.
+fn timeout_of(call: &Call, asked: Option<i64>) -> Option<i64> {
+    let is_followed = !call.dry_run && call.user.is_in(User::AUTHENTICATED);
+    is_followed.then(|| asked.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS))
 }
 
 impl AsyncWriteHook {
@@ -59,7 +101,7 @@ impl WriteHook for AsyncWriteHook {
     }
 }
 
-/// The Settle operation for a write. It passes no admission: that has had its say on the write.
+/// The Settle operation for a write.
 fn settle_operation(
     attempt: &Attempt<'_>,
     change: &Change<'_>,
@@ -87,6 +129,18 @@ fn settle_operation(
         checkpoint.generation = Some(object.generation()).filter(|generation| *generation > 0);
     }
 
+    new_operation(api, call, snapshot, spec, &checkpoint, txn)
+}
+
+/// An Operation of the caller's. It passes no admission: that has had its say on what is followed.
+fn new_operation(
+    api: &Api,
+    call: &Call,
+    snapshot: &Snapshot,
+    spec: Value,
+    checkpoint: &Checkpoint,
+    txn: &mut Txn,
+) -> Result<(Key, Payload)> {
     let own_call = Call::new(call.user.clone(), &call.manager);
     let operations = Target::new(api.builtin(OPERATIONS), "", "");
     let mut operation = api.prepare_unadmitted(&own_call, &operations, snapshot, value!({"spec": spec}), txn)?;

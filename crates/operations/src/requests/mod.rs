@@ -15,7 +15,7 @@ use roadstead_model::{Fault, FaultReason, Status, Value};
 use crate::kind::OPERATIONS;
 
 pub(crate) use access::{OperationCreator, rights};
-pub use follow::{AsyncWriteHook, follow};
+pub use follow::{AsyncWriteHook, follow, follow_staged};
 pub(crate) use guard::OperationGuard;
 pub use replacement::REPLACEMENTS;
 pub(crate) use replacement::Replacement;

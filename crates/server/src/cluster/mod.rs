@@ -140,6 +140,7 @@ fn install_core(
     roadstead_builtin::install(builder, builtin, server);
     roadstead_api::crd_controller::install(builder);
     roadstead_operations::install(builder);
+    roadstead_changes::install(builder);
     crate::rest::install(builder);
     Ok(())
 }

@@ -14,27 +14,31 @@ use roadstead_model::{Status, protobuf, yaml};
 use crate::media::{self, Clause, Encoding};
 use crate::route::Query;
 
-/// How much of an oversized body is read and dropped. A client that is still sending would see a broken connection
-/// rather than the 413.
-const MAX_DISCARDED: usize = 16 * MAX_OBJECT_BYTES;
+/// How far beyond its limit an oversized body is read and dropped. A client that is still sending would see a broken
+/// connection rather than the 413.
+const MAX_DISCARDED: usize = 15 * MAX_OBJECT_BYTES;
 
-pub(crate) async fn read(mut body: Incoming) -> Result<Bytes> {
+pub(crate) fn read(body: Incoming) -> impl Future<Output = Result<Bytes>> {
+    read_up_to(body, MAX_OBJECT_BYTES)
+}
+
+pub(super) async fn read_up_to(mut body: Incoming, limit: usize) -> Result<Bytes> {
     let (mut chunks, mut length) = (Vec::new(), 0);
     let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-    while length.max(announced) <= MAX_DISCARDED
+    while length.max(announced) <= limit + MAX_DISCARDED
         && let Some(frame) = body.frame().await
     {
         let frame = frame.map_err(|error| Status::bad_request(format_args!("the body could not be read: {error}")))?;
         let chunk = frame.into_data().unwrap_or_default();
         length += chunk.len();
         match length {
-            _ if chunks.is_empty() && length == announced && length <= MAX_OBJECT_BYTES => return Ok(chunk),
-            ..=MAX_OBJECT_BYTES => chunks.extend_from_slice(&chunk),
+            _ if chunks.is_empty() && length == announced && length <= limit => return Ok(chunk),
+            _ if length <= limit => chunks.extend_from_slice(&chunk),
             _ => {}
         }
     }
-    if length.max(announced) > MAX_OBJECT_BYTES {
-        return Err(Status::too_large(format_args!("Request entity too large: limit is {MAX_OBJECT_BYTES}")));
+    if length.max(announced) > limit {
+        return Err(Status::too_large(format_args!("Request entity too large: limit is {limit}")));
     }
     Ok(chunks.into())
 }

@@ -1,6 +1,7 @@
 //! The routes of resources: from HTTP to a verb of the API, and from its answer back.
 
 pub(crate) mod body;
+pub(crate) mod changes;
 mod components;
 mod encoding_cache;
 pub(crate) mod fleet;

@@ -19,7 +19,7 @@ use crate::documents::Documents;
 use crate::reply::{Body, Reply};
 use crate::route::Route;
 use crate::server_info::ServerInfo;
-use crate::{aggregated_apis, backup, media, rest};
+use crate::{aggregated_apis, audit, backup, media, rest};
 
 type MakeStreamProxy = Box<dyn Fn(&Api) -> Result<StreamProxy> + Send + Sync>;
 
@@ -78,6 +78,11 @@ impl Site {
             return Err(Status::bad_request(format_args!("timeout must be a duration such as 30s, not {text:?}")));
         }
         let (class, verb) = (class(&self.api, &call.user, route), route.verb);
+        if rest::changes::is_asked_for(route) {
+            let origin = audit::origin(head, id, source);
+            return paced(class, verb, Box::pin(rest::changes::answer(&self.api, context, origin, body)).as_mut())
+                .await;
+        }
         paced(class, verb, pin!(rest::handle(&self.api, &self.server_info, context, body))).await
     }
 

@@ -127,10 +127,11 @@ async fn find_origin(
     };
     request.api.authorize(user, &VirtualClusters::entry_attributes(namespace, name)).map_err(forbid)?;
 
-    let found = VirtualCluster::find(request.snapshot, namespace, name).map_err(|failure| match failure.code {
-        404 => invalid(object, FIELD, FaultReason::NotFound, ""),
-        _ => failure,
-    })?;
+    let found =
+        VirtualCluster::find(request.committed_snapshot(), namespace, name).map_err(|failure| match failure.code {
+            404 => invalid(object, FIELD, FaultReason::NotFound, ""),
+            _ => failure,
+        })?;
     if found.state().is_importing {
         return Err(invalid(object, FIELD, FaultReason::Invalid, "its import has not finished"));
     }

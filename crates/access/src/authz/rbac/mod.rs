@@ -55,8 +55,13 @@ impl Rbac {
 
     /// A role's rules, if it exists. `namespace` is that of the binding which refers to it.
     pub fn rules_of(&self, role: &RoleRef, namespace: &str) -> Option<&[PolicyRule]> {
+        Self::rules_in(&self.snapshot, role, namespace)
+    }
+
+    /// A role's rules in any snapshot, such as one with staged writes.
+    pub fn rules_in<'s>(snapshot: &'s Snapshot, role: &RoleRef, namespace: &str) -> Option<&'s [PolicyRule]> {
         let (resource, namespace) = if role.namespaced { (ROLES, namespace) } else { (CLUSTER_ROLES, "") };
-        let record = self.snapshot.find(resource, namespace, &role.name)?;
+        let record = snapshot.find(resource, namespace, &role.name)?;
         // What cannot be read grants nothing.
         Some(record.digest(|record| PolicyRule::all_in(&stored::decode_lean(record).unwrap_or_default())).as_slice())
     }

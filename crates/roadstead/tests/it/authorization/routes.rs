@@ -65,7 +65,9 @@ fn a_caller_without_a_grant_is_refused_on_all_but_the_public_routes() {
     for (path, method) in paths.iter().flat_map(|path| METHODS.map(|method| (path, method))) {
         let is_own_review = OWN_REVIEWS.iter().any(|review| path.starts_with(review));
         let is_own_request = is_own_review
-            || ["/manifestrequests", "/orphanreviews", "/propagationplans"].iter().any(|it| path.contains(it));
+            || ["/changerequests", "/manifestrequests", "/orphanreviews", "/propagationplans"]
+                .iter()
+                .any(|it| path.contains(it));
         // What a user may do with operations has tests of its own.
         if !path.contains("/operations") {
             check(&alice, method, path, method == "POST" && is_own_request && !path.contains("/watch/"));

@@ -73,7 +73,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
          sendInitialEvents sinceSeconds sinceTime sortBy sortOrder stderr stdout stream tailLines timeout timestamps",
     ),
     ("continue tokens", "left ns rv"),
-    ("an Operation's checkpoint", "applied cordonedAt descendants followsWrite"),
+    ("an Operation's checkpoint", "applied awaited cordonedAt deleted descendants followsWrite"),
     ("the fleet's bookkeeping records", "base fields lines"),
     (
         "propagation's bookkeeping records",

@@ -103,7 +103,7 @@ fn the_verbs_name_no_feature() {
 
 #[test]
 fn a_cluster_reads_the_time_from_its_own_clock() {
-    let crates = ["access", "admission", "api", "builtin", "control", "fleet", "operations", "propagation"];
+    let crates = ["access", "admission", "api", "builtin", "changes", "control", "fleet", "operations", "propagation"];
     for file in crates.into_iter().flat_map(files_in) {
         // The names and ages of rotated audit logs are the machine's.
         let is_exempt = file.path.ends_with("audit/file.rs");

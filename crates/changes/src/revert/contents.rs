@@ -1,0 +1,40 @@
+//! Whether an object that a change set has created holds data by now.
+
+use roadstead_api::{CRDS, Target};
+use roadstead_model::Value;
+use roadstead_store::{Record, Scope};
+
+use crate::pass::Pass;
+
+/// Why a revert should leave this object. The change set's own objects in it are staged as deleted already.
+pub(super) fn worth_keeping(pass: &Pass<'_>, target: &Target, current: &Value) -> Option<&'static str> {
+    let (snapshot, catalog) = (pass.staged.snapshot(), pass.staged.catalog());
+    let has_content = |scope: Scope| snapshot.scan(&scope, None).any(|record| is_content(&record));
+
+    match target.resource.stored_as.as_str() {
+        "namespaces" => {
+            let mut resources = snapshot.resources().filter(|(resource, _)| catalog.stored_as(resource).is_some());
+            let is_used =
+                resources.any(|(resource, _)| has_content(Scope::resource(resource).in_namespace(&target.name)));
+            is_used.then_some("it holds other objects")
+        }
+        CRDS => has_content(Scope::resource(&target.name)).then_some("it has other objects"),
+        "persistentvolumeclaims" => current.has("spec.volumeName").then_some("it is bound to a volume"),
+        "persistentvolumes" => current.has("spec.claimRef").then_some("it is bound to a claim"),
+        "virtualclusters.roadstead.dev" => Some("it may have been written to"),
+        _ => None,
+    }
+}
+
+/// Whether somebody has put this object there, and would miss it.
+fn is_content(record: &Record) -> bool {
+    let key = record.key();
+    let is_incidental = match key.resource.as_str() {
+        "events" | "leases.coordination.k8s.io" => true,
+        "serviceaccounts" => key.name == "default",
+        "configmaps" => key.name == "kube-root-ca.crt",
+        "endpoints" => record.label("endpoints.kubernetes.io/managed-by").is_some(),
+        _ => false,
+    };
+    !is_incidental && !record.is_deleting() && record.owners().next().is_none()
+}
