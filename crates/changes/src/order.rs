@@ -12,6 +12,8 @@ enum Rank {
     Namespace,
     Definition,
     Conversion,
+    /// A propagation policy decides whether a binding or a webhook that it selects acts on the hub too.
+    Propagation,
     Class,
     Quota,
     Limits,
@@ -48,6 +50,7 @@ fn rank(reference: &Reference, object: &Value) -> Rank {
         ("", "Namespace") => Rank::Namespace,
         ("apiextensions.k8s.io", "CustomResourceDefinition") => Rank::Definition,
         ("roadstead.dev", "Conversion") => Rank::Conversion,
+        ("roadstead.dev", "Propagation" | "ClusterPropagation") => Rank::Propagation,
         ("scheduling.k8s.io", "PriorityClass")
         | ("node.k8s.io", "RuntimeClass")
         | ("storage.k8s.io", "StorageClass" | "VolumeAttributesClass")

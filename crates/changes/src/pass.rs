@@ -9,6 +9,7 @@ use roadstead_control::recount_staged_quota;
 use roadstead_model::{Status, Str, Value, effort, value};
 use roadstead_store::{Expect, Key, Record, Scope, Snapshot, Txn, stored};
 
+use crate::client_side;
 use crate::item::{Action, Intent, Item, Staged, Write};
 use crate::reference::Reference;
 use crate::spec::Options;
@@ -118,6 +119,11 @@ impl<'a> Pass<'a> {
             return Ok(Staged { target, action: Action::None, last_state: None, change, bytes: 0, writes });
         };
         item.receive(self.staged, target).await?;
+        if let (Intent::Apply(_), Some(before)) = (&item.intent, &before)
+            && let Some(handover) = client_side::handover(&item.call, target, before).await?
+        {
+            item.write(self.staged, target, handover).await?;
+        }
         item.write(self.staged, target, write).await?;
         self.describe(item, target, before, self.staged.snapshot().get(&key)).await
     }

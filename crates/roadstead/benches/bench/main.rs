@@ -4,6 +4,7 @@
 
 mod access;
 mod backup;
+mod changes;
 mod chart;
 mod controllers;
 mod definitions;
@@ -33,6 +34,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("flood", access::flood),
     ("etcd", etcd::compare),
     ("waits", waits::idle),
+    ("changes", changes::run),
     ("backup", backup::run),
     ("fleet", fleet::scale),
     ("fleet-list", fleet::against_members),

@@ -8,6 +8,7 @@ mod authorization;
 mod backup_checks;
 mod backups;
 mod certificates;
+mod changes;
 mod clients;
 mod components;
 mod connect;

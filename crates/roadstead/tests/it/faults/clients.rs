@@ -11,9 +11,21 @@ use fastrand::Rng;
 use super::history::{Change, History, Id, KEYS, Listing, Operation, Outcome, Step, Stream, Swap, Version};
 use crate::harness::{Client, Reply, Server, Value, eventually, eventually_some, value};
 
-const MAPS: &str = "/api/v1/namespaces/default/configmaps";
-const WRITERS: usize = 6;
+pub const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 const WATCHERS: usize = 2;
+
+/// What the keys are made of, and the requests that read and write them.
+pub struct Workload {
+    pub name: &'static str,
+    pub writers: usize,
+    pub list: fn(&Client) -> Option<Listing>,
+    pub get: fn(&Client, usize) -> Option<Step>,
+    pub swap: fn(&Client, usize, Option<Version>, Option<Id>) -> Option<Step>,
+    pub follow: fn(&Client, &mut Stream) -> bool,
+}
+
+/// Each key is one config map.
+pub const SINGLE_OBJECTS: Workload = Workload { name: "single objects", writers: 6, list, get, swap, follow };
 
 #[derive(Default)]
 struct Shared {
@@ -27,6 +39,7 @@ struct Shared {
 }
 
 pub struct Clients {
+    pub workload: &'static Workload,
     shared: Arc<Shared>,
     reader: Client,
     writers: Vec<JoinHandle<Vec<Operation>>>,
@@ -35,19 +48,19 @@ pub struct Clients {
 
 impl Clients {
     /// A writer keeps to one server, so that a paused one does not hold up all. Watchers go from one to another.
-    pub fn start(servers: &[Server], rng: &mut Rng) -> Self {
+    pub fn start(workload: &'static Workload, servers: &[Server], rng: &mut Rng) -> Self {
         let shared = Arc::new(Shared::default());
-        let writers = servers.iter().cycle().take(WRITERS).map(|server| {
+        let writers = servers.iter().cycle().take(workload.writers).map(|server| {
             let (client, shared, rng) = (server.admin(), shared.clone(), rng.fork());
-            thread::spawn(move || write(&client, &shared, rng))
+            thread::spawn(move || write(workload, &client, &shared, rng))
         });
         let writers = writers.collect();
         let watchers = (0..WATCHERS).map(|_| {
             let clients: Vec<_> = servers.iter().map(|server| server.admin()).collect();
             let (shared, rng) = (shared.clone(), rng.fork());
-            thread::spawn(move || watch(&clients, &shared, rng))
+            thread::spawn(move || watch(workload, &clients, &shared, rng))
         });
-        let clients = Self { watchers: watchers.collect(), shared, reader: servers[0].admin(), writers };
+        let clients = Self { workload, watchers: watchers.collect(), shared, reader: servers[0].admin(), writers };
         eventually("the watchers have listed", || clients.shared.watching.load(SeqCst) == WATCHERS);
         clients
     }
@@ -62,7 +75,7 @@ impl Clients {
     pub fn finish(mut self) -> History {
         self.shared.writers_stop.store(true, SeqCst);
         let mut operations: Vec<_> = self.writers.drain(..).flat_map(|writer| writer.join().unwrap()).collect();
-        let last = eventually_some("a last list", || timed(|| list(&self.reader).map(Step::List)));
+        let last = eventually_some("a last list", || timed(|| (self.workload.list)(&self.reader).map(Step::List)));
         operations.push(last);
         let last_revision = last.versions().iter().map(|(_, version)| version.revision).max();
         self.shared.last_revision.store(last_revision.unwrap_or(1), SeqCst);
@@ -84,16 +97,16 @@ fn timed(request: impl FnOnce() -> Option<Step>) -> Option<Operation> {
     request().map(|step| Operation { began, ended: Instant::now(), step })
 }
 
-fn number(text: &str) -> Option<u64> {
+pub fn number(text: &str) -> Option<u64> {
     text.parse().ok()
 }
 
-fn version(map: &Value) -> Version {
+pub fn version(map: &Value) -> Version {
     Version { id: number(map.at("data.id").str()).unwrap(), revision: number(map.resource_version()).unwrap() }
 }
 
 /// `None` if the server is gone, or says that it is unavailable.
-fn read(client: &Client, path: &str) -> Option<Reply> {
+pub fn read(client: &Client, path: &str) -> Option<Reply> {
     let reply = client.try_send("GET", path, "", "").ok()?;
     assert!(matches!(reply.code, 200 | 404 | 503), "{reply:?}");
     (reply.code != 503).then_some(reply)
@@ -133,7 +146,8 @@ fn swap(client: &Client, key: usize, old: Option<Version>, to: Option<Id>) -> Op
     Some(Step::Swap(Swap { key, from, to, outcome }))
 }
 
-fn write(client: &Client, shared: &Shared, mut rng: Rng) -> Vec<Operation> {
+fn write(workload: &Workload, client: &Client, shared: &Shared, mut rng: Rng) -> Vec<Operation> {
+    let Workload { list, get, swap, .. } = workload;
     let mut operations = Vec::new();
     while !shared.writers_stop.load(SeqCst) {
         thread::sleep(Duration::from_millis(rng.u64(..20)));
@@ -151,7 +165,8 @@ fn write(client: &Client, shared: &Shared, mut rng: Rng) -> Vec<Operation> {
     operations
 }
 
-fn watch(clients: &[Client], shared: &Shared, mut rng: Rng) -> Vec<Stream> {
+fn watch(workload: &Workload, clients: &[Client], shared: &Shared, mut rng: Rng) -> Vec<Stream> {
+    let Workload { list, follow, .. } = workload;
     let (mut streams, mut must_list) = (Vec::<Stream>::new(), true);
     while !(1..=streams.last().map_or(1, Stream::end)).contains(&shared.last_revision.load(SeqCst)) {
         thread::sleep(Duration::from_millis(rng.u64(..50)));

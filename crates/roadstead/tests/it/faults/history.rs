@@ -1,4 +1,5 @@
-//! What clients did and saw. Each key is a config map, and each write gives it an id that no other write has.
+//! What clients did and saw. Each key is a config map, or a few that change together. Each write gives it an id that no
+//! other write has.
 
 use std::time::Instant;
 

@@ -2,6 +2,7 @@
 //!
 //! `FAULTS` says how many faults each store gets, and `FAULT_SEED` which. `cargo xtask faults` makes a long run.
 
+mod change_sets;
 mod clients;
 mod history;
 mod linearizability;
@@ -14,7 +15,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use self::clients::Clients;
+use self::change_sets::CHANGE_SETS;
+use self::clients::{Clients, SINGLE_OBJECTS};
 use self::history::{History, Operation, Outcome};
 use crate::harness::{Etcd, EtcdRelease, Process, Server, Volume, eventually, run, setting, value};
 
@@ -34,8 +36,8 @@ fn endure<Kind: Copy>(
     let (faults, seed) = (setting("FAULTS", kinds.len() as u64), setting("FAULT_SEED", 1));
     println!("{store}: {faults} faults from seed {seed}");
     let (mut rng, mut round) = (Rng::with_seed(seed), Vec::new());
-    let clients = Clients::start(servers, &mut rng);
-    clients.make_progress();
+    let clients = [&SINGLE_OBJECTS, &CHANGE_SETS].map(|workload| Clients::start(workload, servers, &mut rng));
+    clients.iter().for_each(Clients::make_progress);
     for _ in 0..faults {
         if round.is_empty() {
             round.extend(kinds);
@@ -44,9 +46,14 @@ fn endure<Kind: Copy>(
         inject(round.pop().unwrap(), servers, &mut rng);
         let is_ready = |server: &Server| server.admin().get("/readyz").code == 200;
         eventually("every server is ready again", || servers.iter().all(is_ready));
-        clients.make_progress();
+        clients.iter().for_each(Clients::make_progress);
     }
-    let history = clients.finish();
+    for clients in clients {
+        judge(&format!("{store}, {}", clients.workload.name), &clients.finish());
+    }
+}
+
+fn judge(store: &str, history: &History) {
     let swaps = || history.operations.iter().filter_map(Operation::swap);
     let events: usize = history.streams.iter().map(|stream| stream.changes.len()).sum();
     println!(
@@ -57,7 +64,7 @@ fn endure<Kind: Copy>(
         history.streams.len(),
     );
     assert!(events > 0, "no watch saw anything");
-    assert_eq!(check(&history), Ok(()));
+    assert_eq!(check(history), Ok(()), "{store}");
 }
 
 /// Lets a fault last.

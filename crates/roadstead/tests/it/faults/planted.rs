@@ -4,7 +4,7 @@ use std::fs;
 
 use fastrand::Rng;
 
-use super::clients::Clients;
+use super::clients::{Clients, SINGLE_OBJECTS};
 use super::history::{History, Outcome, Step, Swap};
 use super::{check, linearizability};
 use crate::harness::Server;
@@ -17,7 +17,7 @@ fn assert_found(verdict: Result<(), String>, kind: &str) {
 #[test]
 fn a_store_that_forgets_acknowledged_writes_is_caught() {
     let mut servers = [Server::start()];
-    let clients = Clients::start(&servers, &mut Rng::with_seed(1));
+    let clients = Clients::start(&SINGLE_OBJECTS, &servers, &mut Rng::with_seed(1));
     let [server] = &mut servers;
     let files = ["store.redb", "store.head"].map(|name| server.data_dir().join(name));
     clients.make_progress();
@@ -35,7 +35,7 @@ fn a_store_that_forgets_acknowledged_writes_is_caught() {
 #[test]
 fn one_wrong_reply_or_event_in_a_sound_history_is_caught() {
     let servers = [Server::start()];
-    let clients = Clients::start(&servers, &mut Rng::with_seed(2));
+    let clients = Clients::start(&SINGLE_OBJECTS, &servers, &mut Rng::with_seed(2));
     (0..3).for_each(|_| clients.make_progress());
     let sound = clients.finish();
     assert_eq!(check(&sound), Ok(()));

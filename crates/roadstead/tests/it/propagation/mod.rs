@@ -2,6 +2,7 @@
 
 mod bounds;
 mod brakes;
+mod change_sets;
 mod claims;
 mod deletion;
 mod going_back;

@@ -28,7 +28,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
         "omitManagedFields omitStages userGroups users auditID impersonatedUser objectRef.name requestObject
          responseObject responseStatus stage stageTimestamp authenticationMetadata.impersonationConstraint",
     ),
-    ("the resources in a rule of a role", "manifestrequests"),
+    ("the resources in a rule of a role", "changerequests manifestrequests"),
     (
         "AdmissionConfiguration, and the configurations of its plugins",
         "configuration defaults exemptions kubeConfigFile limitedResources matchContains matchScopes plugins

@@ -1,0 +1,76 @@
+//! Taking a change set back.
+
+use super::*;
+
+/// Applies a set, and returns what takes that back.
+#[track_caller]
+fn release(admin: &Client, objects: &[Value]) -> Value {
+    let mut answer =
+        send(admin, "", value!({"set": {"name": "app"}, "apply": objects.to_vec(), "includeObjects": true})).ok();
+    let mut changes = answer.take("status.changes");
+    changes.make_array().push(answer.take("status.parent"));
+    value!({"revert": changes})
+}
+
+#[test]
+fn a_release_is_taken_back_whole_with_its_managers_whatever_controllers_have_written() {
+    let server = Server::start_with(&["--simulated-nodes=1"]);
+    let admin = server.admin();
+    let first = [web("v1"), map("old", "1")];
+    release(&admin, &first);
+    let state = || {
+        let [web, old, parent] =
+            [WEB, &format!("{MAPS}/old"), &format!("{CORE}/secrets/app")].map(|path| admin.get(path).ok());
+        value!([
+            web.at("spec.template"),
+            &old["data"],
+            old.at("metadata.managedFields"),
+            parent.at("metadata.annotations")
+        ])
+    };
+    let before = state();
+
+    let way_back = release(&admin, &[web("v2"), with(web("v2"), "metadata.name", "extra")]);
+    admin.get(&format!("{WEB}?waitFor=ready")).ok();
+    admin.get(&format!("{}?waitFor=ready", WEB.replace("web", "extra"))).ok();
+    admin.patch("merge", WEB, &value!({"spec": {"replicas": 3}})).ok();
+
+    let answer = send(&admin, "", way_back).ok();
+    assert_eq!(actions(&answer), ["Update web", "Delete extra", "Create old", "Update app"]);
+    assert_eq!(state(), before);
+    assert_eq!(admin.get(WEB).ok().at("spec.replicas").int(), 3);
+    let again = send(&admin, "", value!({"set": {"name": "app"}, "apply": first.to_vec()})).ok();
+    assert_eq!(actions(&again), ["None web", "None old"]);
+}
+
+#[test]
+fn somebodys_later_change_is_never_overwritten() {
+    let server = Server::start();
+    let admin = server.admin();
+    release(&admin, &[map("changed", "1"), map("pruned", "1")]);
+    let way_back = release(&admin, &[map("changed", "2"), map("created", "2")]);
+
+    for name in ["changed", "created"] {
+        admin.patch("merge", &format!("{MAPS}/{name}"), &value!({"data": {"k": "theirs"}})).ok();
+    }
+    admin.post(MAPS, &map("pruned", "theirs")).ok();
+    let refusal = send(&admin, "", way_back.clone()).refused(409, "somebody has changed data.k");
+    assert_eq!(refusal.at("details.causes").items().len(), 3);
+
+    send(&server.alice(), "", way_back).refused(403, "cannot get");
+    let unshown = apply(&admin, &[map("other", "")]).ok().take("status.changes");
+    send(&admin, "", value!({"revert": unshown})).refused(422, "includeObjects");
+}
+
+#[test]
+fn a_new_namespace_goes_unless_somebody_has_put_something_there() {
+    let server = Server::start();
+    let admin = server.admin();
+    let way_back =
+        release(&admin, &["empty", "used"].map(|name| [namespace(name), inside(name, map("a", ""))]).concat());
+    admin.post("/api/v1/namespaces/used/configmaps", &map("theirs", "")).ok();
+
+    let reply = send(&admin, "", way_back);
+    assert!(reply.header("warning").contains("Namespace used: it stays"), "{reply:?}");
+    assert_eq!(actions(&reply.ok()), ["Delete empty", "Delete a", "None used", "Delete a", "Delete app"]);
+}
