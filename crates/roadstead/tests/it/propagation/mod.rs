@@ -3,6 +3,7 @@
 mod apply;
 mod bounds;
 mod brakes;
+mod change_sets;
 mod claims;
 mod deletion;
 mod going_back;

@@ -28,7 +28,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
         "omitManagedFields omitStages userGroups users auditID impersonatedUser objectRef.name requestObject
          responseObject responseStatus stage stageTimestamp authenticationMetadata.impersonationConstraint",
     ),
-    ("the resources in a rule of a role", "manifestrequests"),
+    ("the resources in a rule of a role", "changerequests manifestrequests"),
     (
         "AdmissionConfiguration, and the configurations of its plugins",
         "configuration defaults exemptions kubeConfigFile limitedResources matchContains matchScopes plugins
@@ -73,7 +73,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
          sendInitialEvents sinceSeconds sinceTime sortBy sortOrder stderr stdout stream tailLines timeout timestamps",
     ),
     ("continue tokens", "left ns rv"),
-    ("an Operation's checkpoint", "applied cordonedAt descendants followsWrite"),
+    ("an Operation's checkpoint", "applied awaited cordonedAt deleted descendants followsWrite"),
     ("the fleet's bookkeeping records", "base fields lines"),
     (
         "propagation's bookkeeping records",
