@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use roadstead_api::in_process::attributes;
 use roadstead_api::{Api, Call, Result, Target};
-use roadstead_model::{Status, Str, Value, value};
+use roadstead_model::{Status, Str, Value, effort, value};
 use roadstead_store::{Record, Scope, stored};
 
 use crate::item::{Intent, Item};
@@ -30,6 +30,9 @@ const MEMBERS: &str = "roadstead.dev/members";
 /// kubectl refuses a set of any other tool, and writes the parent as this manager.
 const TOOL: &str = "kubectl";
 const PARENT_MANAGER: &str = "kubectl-applyset";
+
+/// The work of finding where an object is stored.
+const STEPS_PER_LOOKUP: usize = 64;
 
 pub(crate) struct ApplySet {
     parent: Reference,
@@ -153,6 +156,7 @@ impl ApplySet {
         }
         let (options, catalog) = (pass.options, pass.staged.catalog());
         let is_held = |reference: &&Reference| {
+            effort::spend(STEPS_PER_LOOKUP);
             reference.key(&catalog, &options.namespace).is_some_and(|key| match leaver.kind.as_str() {
                 "Namespace" => key.namespace == leaver.name,
                 _ => key.resource == leaver.name,

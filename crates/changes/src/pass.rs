@@ -9,8 +9,8 @@ use roadstead_control::recount_staged_quota;
 use roadstead_model::{Status, Str, Value, effort, value};
 use roadstead_store::{Expect, Key, Record, Scope, Snapshot, Txn, stored};
 
-use crate::client_side;
 use crate::item::{Action, Intent, Item, Staged, Write};
+use crate::managers;
 use crate::reference::Reference;
 use crate::spec::Options;
 
@@ -101,7 +101,7 @@ impl<'a> Pass<'a> {
             Intent::Apply(object) => {
                 let mut object = object.clone();
                 object.set("metadata.namespace", target.resource.namespaced.then_some(&target.namespace));
-                Some(Write::apply(object, force))
+                Some(Write { hook: before.as_ref().and_then(managers::hook_for), ..Write::apply(object, force) })
             }
             Intent::Delete { uid, policy } => Some(Write::delete(uid.as_deref(), policy.as_deref())?),
             Intent::Prune => Some(Write::delete(None, None)?),
@@ -120,7 +120,7 @@ impl<'a> Pass<'a> {
         };
         item.receive(self.staged, target).await?;
         if let (Intent::Apply(_), Some(before)) = (&item.intent, &before)
-            && let Some(handover) = client_side::handover(&item.call, target, before).await?
+            && let Some(handover) = managers::handover(&item.call, target, before).await?
         {
             item.write(self.staged, target, handover).await?;
         }

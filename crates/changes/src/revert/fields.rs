@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use roadstead_model::{Map, Value};
 
-use super::MANAGED_FIELDS;
+use crate::managers::MANAGED_FIELDS;
 
 /// The fields of the metadata that users write.
 const WRITTEN_METADATA: [&str; 4] = ["labels", "annotations", "ownerReferences", "finalizers"];

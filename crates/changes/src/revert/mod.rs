@@ -16,9 +16,8 @@ use roadstead_store::Txn;
 
 use crate::apply_set::require;
 use crate::item::Write;
+use crate::managers::MANAGED_FIELDS;
 use crate::pass::Pass;
-
-const MANAGED_FIELDS: &str = "metadata.managedFields";
 
 /// The labels by which a Job selects its pods, unless it has `manualSelector`. They hold its uid.
 const JOB_UID_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
