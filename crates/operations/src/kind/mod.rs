@@ -7,10 +7,10 @@ use roadstead_kinds::roadstead::reference::{validate_kind, validate_reference};
 use roadstead_kinds::settled::Goal;
 use roadstead_kinds::table::{self, Cell, Column};
 use roadstead_kinds::{CompiledKind, Context, Selectable, Strategy, Traits};
-use roadstead_model::{Cursor, Value, value};
+use roadstead_model::{Cursor, Selector, Value, value};
 
 pub use self::action::OperationAction;
-pub(crate) use self::checkpoint::Checkpoint;
+pub(crate) use self::checkpoint::{AwaitedObject, Checkpoint};
 
 /// The name of Operations in the store.
 pub const OPERATIONS: &str = "operations.roadstead.dev";
@@ -29,6 +29,8 @@ pub const DEFAULT_TIMEOUT_SECONDS: i64 = 600;
 
 /// The longest that an operation or a wait may take.
 pub const MAX_TIMEOUT_SECONDS: i64 = 7 * 24 * 3600;
+
+const MAX_SELECTOR_BYTES: usize = 4096;
 
 /// The kind Operation.
 pub const KIND: CompiledKind = CompiledKind {
@@ -132,6 +134,13 @@ fn validate_spec(spec: Cursor<'_>) {
     spec.field("gracePeriodSeconds").at_least(0);
     if let Some(version) = spec.field("toResourceVersion").present() {
         version.check(version.str().parse::<u64>().is_ok(), "must be a resourceVersion from the target's history");
+    }
+    spec.field("skipWaitForDeleteTimeoutSeconds").at_least(0);
+    if let Some(selector) = spec.field("podSelector").present()
+        && selector.max_bytes(MAX_SELECTOR_BYTES)
+        && let Err(why) = Selector::parse(selector.str())
+    {
+        selector.invalid(why);
     }
     if let Some(goal) = spec.field("waitFor").present()
         && goal.max_bytes(512)

@@ -3,11 +3,13 @@
 #![allow(clippy::unwrap_used, reason = "a helper of a test fails the test")]
 
 mod aggregated_apis;
+mod apply;
 mod audit;
 mod authorization;
 mod backup_checks;
 mod backups;
 mod certificates;
+mod changes;
 mod clients;
 mod components;
 mod connect;

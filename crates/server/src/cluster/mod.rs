@@ -147,6 +147,7 @@ fn install_core(
     roadstead_api::crd_controller::install(builder);
     roadstead_operations::install(builder);
     roadstead_history::install(builder, history);
+    roadstead_changes::install(builder);
     crate::rest::install(builder);
     Ok(())
 }

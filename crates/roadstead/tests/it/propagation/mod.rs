@@ -1,7 +1,9 @@
 //! A hub with two members that have simulated nodes: `eu` (env=prod) and `us` (env=test).
 
+mod apply;
 mod bounds;
 mod brakes;
+mod change_sets;
 mod claims;
 mod deletion;
 mod going_back;
