@@ -34,6 +34,7 @@
 //! |---|---|
 //! | `verbs` | Get, list, watch, create, update, patch and delete, each written once for all kinds |
 //! | `framework` | [`Api`], [`Builder`], [`Call`], the admission chain, write hooks, and [`Hosting`] |
+//! | `query` | Filters, sorting and chosen fields, for any store of records |
 //! | `catalog` | The resources that exist, built in and custom |
 //! | `target` | What a request's path names, and what it is answered with |
 //! | `crd` | One CRD at run time: its schemas, its versions and their conversion |
@@ -48,7 +49,7 @@
 //! | `metrics`, `settings` | Counters, and the configuration |
 //!
 //! Start reading at `verbs/mod.rs`, which lists the steps of a write. Each of these modules uses only those before it:
-//! `webhook`, `crd`, `catalog`, `target`, `framework`, `verbs`, `in_process`, `crd_controller`.
+//! `webhook`, `crd`, `catalog`, `target`, `framework`, `query`, `verbs`, `in_process`, `crd_controller`.
 
 pub mod catalog;
 mod crd;
@@ -60,6 +61,7 @@ pub mod in_process;
 mod leadership;
 pub mod metrics;
 pub mod pace;
+pub mod query;
 mod settings;
 mod stored_release;
 mod target;

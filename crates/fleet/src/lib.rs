@@ -70,7 +70,6 @@ pub use merged::{
     Bodies, CollectionRequest, Completeness, FleetKind, FleetRequest, FleetWatcher, MemberObject, MemberRequest,
     is_own_review,
 };
-pub use mirror::order::Sort;
 pub use names::CLUSTER_LABEL;
 pub use pages::ListPages;
 pub use registry::{VirtualConnection, VirtualMembers};

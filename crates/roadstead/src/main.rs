@@ -7,6 +7,7 @@
 //! | `serve`, `flags` | `roadstead serve`, and its flags by topic |
 //! | `backup`, `verify`, `restore` | Saving, checking and loading a backup |
 //! | `operate` | `wait`, `drain`, `restart` and `rollback` |
+//! | `get` | `roadstead get` |
 //! | `join` | Adding a cluster to a hub's fleet |
 //! | `propagation` | `plan`, `approve`, `pause`, `resume` and `orphans` |
 //! | `virtual_cluster` | `virtual create`, `kubeconfig`, `reset` and `delete` |
@@ -22,6 +23,7 @@ mod client;
 mod completions;
 mod envtest;
 mod flags;
+mod get;
 mod interruption;
 mod join;
 mod operate;
@@ -55,6 +57,8 @@ enum Command {
     Serve(Box<flags::ServeFlags>),
     #[command(flatten)]
     Operate(Box<operate::OperateCommand>),
+    /// Print objects as kubectl does, filtered and sorted by the server, from one cluster or a fleet
+    Get(Box<get::GetFlags>),
     #[command(flatten)]
     Propagation(Box<propagation::PropagationCommand>),
     /// Save a consistent snapshot of a running server in a file, or verify such a file
@@ -80,6 +84,7 @@ fn main() -> ExitCode {
         Command::Serve(flags) => serve::run(*flags),
         Command::Operate(command) => return operate::run(*command),
         Command::Propagation(command) => propagation::run(&command),
+        Command::Get(flags) => return get::run(&flags),
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),
         Command::Envtest(flags) => envtest::fill(&flags),

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 /// The widest that a column gets. A longer cell does not widen the other rows.
 const MAX_COLUMN: usize = 120;
+const MIN_COLUMN: usize = 3;
 
 /// Prints a line. Nobody needs to be reading.
 pub fn say(line: impl Display) {
@@ -35,12 +36,17 @@ pub fn confirm(question: impl Display) -> anyhow::Result<()> {
 }
 
 /// Prints rows in columns, as kubectl does.
-pub fn table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(printable)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(MAX_COLUMN);
-    let widths: [usize; COLUMNS] = std::array::from_fn(width);
+pub fn table(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) {
+    let rows: Vec<Vec<_>> = rows.into_iter().map(|row| row.into_iter().map(printable).collect()).collect();
+    let mut widths = vec![MIN_COLUMN; rows.iter().map(Vec::len).max().unwrap_or(0)];
     for row in &rows {
-        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().clamp(*width, MAX_COLUMN);
+        }
+    }
+    for row in &rows {
+        let cells: Vec<_> =
+            row.iter().zip(widths.iter().copied()).map(|(cell, width)| format!("{cell:width$}")).collect();
         say(cells.join("   ").trim_end());
     }
 }

@@ -1,7 +1,10 @@
 //! Shares the server between users: how many requests each may have open, and whose list is worked on next.
 
 use std::collections::HashMap;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 
 use parking_lot::Mutex;
 use roadstead_model::{Status, Str};
@@ -128,6 +131,19 @@ impl BulkQueue {
         }
         work.await
     }
+
+    /// Runs work that pauses by itself, as a query does. Each stretch is one piece, so the user's other lists get on.
+    pub async fn run_in_pieces<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        loop {
+            if let Poll::Ready(outcome) = self.run(poll_fn(|cx| Poll::Ready(work.as_mut().poll(cx)))).await {
+                return outcome;
+            }
+            // The work has arranged for this task to be woken.
+            let mut is_woken = false;
+            poll_fn(|_| if std::mem::replace(&mut is_woken, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+        }
+    }
 }
 
 #[cfg(test)]
@@ -143,6 +159,13 @@ mod tests {
         drop(held);
         assert_eq!(grab("c").len(), 8);
         assert!(seats.state.lock().users.is_empty());
+    }
+
+    #[tokio::test]
+    async fn work_that_waits_does_not_hold_up_the_queue() {
+        let (queue, (sender, receiver)) = (BulkQueue::new(), tokio::sync::oneshot::channel());
+        let (received, _) = tokio::join!(queue.run_in_pieces(receiver), queue.run(async { sender.send(7) }));
+        assert_eq!(received, Ok(7));
     }
 
     #[test]

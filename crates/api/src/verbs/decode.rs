@@ -8,6 +8,7 @@ use roadstead_model::{Fault, FaultReason, GroupKind, GroupVersion, Status, Str, 
 
 use super::metadata;
 use crate::catalog::Form;
+use crate::query::refuse_projected;
 use crate::{Call, FieldValidation, Result, Target};
 
 /// Where a document comes from. Kubernetes reads each in another way.
@@ -38,6 +39,7 @@ pub(super) fn decode(call: &Call, form: &Form, source: DocumentSource<'_>, docum
         object = Value::object();
     }
     decoding.check_type(&object)?;
+    refuse_projected(&object, || form.group_kind())?;
 
     let Dropped { unknown, empty } = decoding.conform(&mut object)?;
     report_strays(call, strays(&duplicates, &unknown)).map_err(|why| decoding.refuse(why))?;

@@ -1,15 +1,21 @@
 //! Which objects a list or watch is about, decided without parsing them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use roadstead_kinds::Selectable;
 use roadstead_model::{FieldSelector, Selector, Status, Str, effort};
 use roadstead_store::{Record, Scope, stored};
 
+use super::ListOptions;
+use crate::query::ObjectQuery;
 use crate::{Resource, Result, Target};
 
 /// The effort of finding a record, and of looking up one of its labels or fields.
 const STEPS_PER_LOOK: usize = 8;
+
+/// How many objects are held parsed at a time, to find their selectable fields.
+pub(super) const DECODED_AT_ONCE: usize = 64;
 
 /// Selectors that have been checked against a resource.
 pub struct Filter {
@@ -21,9 +27,18 @@ pub struct Filter {
     unstored: Vec<&'static str>,
     /// The requirements on the selectable fields of a custom resource, which only [`select_by_fields`](Self::select_by_fields) applies.
     custom: Option<Box<(Arc<Resource>, FieldSelector)>>,
+    namespaces: Option<Arc<BTreeSet<Str>>>,
+    /// The request's query, which only [`select`](Self::select) applies.
+    query: Option<Arc<ObjectQuery>>,
 }
 
 impl Filter {
+    /// All that the options of a list or a watch choose by.
+    pub(super) fn of(target: &Target, options: &ListOptions) -> Result<Self> {
+        let selectors = Self::new(target, &options.labels, &options.fields)?;
+        Ok(Self { namespaces: options.namespaces.clone(), query: options.query.clone(), ..selectors })
+    }
+
     /// Refuses a field that the resource does not offer.
     pub fn new(target: &Target, labels: &Selector, fields: &FieldSelector) -> Result<Self> {
         let mut fields = fields.clone();
@@ -67,7 +82,15 @@ impl Filter {
             Selectable::Since(_, path) => Some(path),
             _ => None,
         });
-        Ok(Self { scope, labels: labels.clone(), fields, unstored: unstored.collect(), custom })
+        Ok(Self {
+            scope,
+            labels: labels.clone(),
+            fields,
+            unstored: unstored.collect(),
+            custom,
+            namespaces: None,
+            query: None,
+        })
     }
 
     /// The part of the store that holds every match.
@@ -77,31 +100,49 @@ impl Filter {
 
     /// Whether every record in the scope matches.
     pub fn is_everything(&self) -> bool {
-        self.labels.is_everything() && self.fields.is_everything() && self.custom.is_none()
+        self.labels.is_everything() && self.fields.is_everything() && !self.needs_objects() && self.namespaces.is_none()
     }
 
-    /// Whether records that [match](Self::matches) must also pass [`select_by_fields`](Self::select_by_fields), which
-    /// may parse them.
+    /// Whether records that [match](Self::matches) must also pass [`select`](Self::select), which may parse them.
     pub(crate) fn needs_objects(&self) -> bool {
-        self.custom.is_some()
+        self.custom.is_some() || self.query.is_some()
     }
 
-    /// Keeps the records that meet the requirements on a custom resource's selectable fields.
-    pub(crate) async fn select_by_fields(&self, records: Vec<Record>) -> Result<Vec<Record>> {
-        match self.custom.as_deref().and_then(|(resource, fields)| Some((resource.custom.as_ref()?, fields))) {
-            Some((custom, fields)) => Box::pin(custom.select_by_fields(records, fields)).await,
+    /// Keeps the records that meet the requirements on their objects.
+    pub(crate) async fn select(&self, records: Vec<Record>) -> Result<Vec<Record>> {
+        let records = self.select_by_fields(records).await?;
+        match &self.query {
+            Some(query) => Box::pin(query.select(records)).await,
             None => Ok(records),
         }
     }
 
-    /// Whether the selectors choose this record, leaving aside a custom resource's own selectable fields.
+    /// A text that is equal for two filters whose selectors choose the same records.
+    pub(super) fn identity(&self) -> String {
+        let custom = self.custom.as_deref().map(|(_, fields)| fields);
+        format!("{:?} {:?} {custom:?} {:?}", self.labels, self.fields, self.namespaces)
+    }
+
+    /// Keeps the records that meet the requirements on a custom resource's selectable fields.
+    pub(crate) async fn select_by_fields(&self, records: Vec<Record>) -> Result<Vec<Record>> {
+        let custom = self.custom.as_deref().and_then(|(resource, fields)| Some((resource.custom.as_ref()?, fields)));
+        let Some((custom, fields)) = custom else { return Ok(records) };
+        let mut chosen = Vec::new();
+        for batch in records.chunks(DECODED_AT_ONCE) {
+            chosen.extend(Box::pin(custom.select_by_fields(batch.to_vec(), fields)).await?);
+        }
+        Ok(chosen)
+    }
+
+    /// Whether the selectors choose this record, leaving aside the query and a custom resource's selectable fields.
     pub fn matches(&self, record: &Record) -> bool {
         effort::spend(STEPS_PER_LOOK * (1 + self.fields.requirements.len()));
         let label = |key: &str| {
             effort::spend(STEPS_PER_LOOK);
             record.label(key)
         };
-        self.labels.matches_by(label)
+        self.namespaces.as_ref().is_none_or(|namespaces| namespaces.contains(&record.key().namespace))
+            && self.labels.matches_by(label)
             && self.fields.matches_by(|field| match field {
                 "metadata.name" => &record.key().name,
                 "metadata.namespace" => &record.key().namespace,

@@ -2,12 +2,11 @@
 
 use roadstead_store::{RevisionError, Scope, Snapshot};
 
+use super::filter::DECODED_AT_ONCE;
 use super::{Filter, ListOptions, ListVersion, Page, Pager, too_old};
 use crate::framework::too_new;
+use crate::query::{Candidates, ObjectQuery};
 use crate::{Api, Result, Target};
-
-/// How many objects are held parsed at a time, to find their selectable fields.
-const DECODED_AT_ONCE: usize = 64;
 
 impl Api {
     /// Lists a collection, for a client that may ask for the next page or watch from there.
@@ -18,10 +17,17 @@ impl Api {
 
     /// What a list would return.
     pub(super) async fn select(&self, target: &Target, options: &ListOptions) -> Result<Page> {
-        let filter = Filter::new(target, &options.labels, &options.fields)?;
+        let filter = Filter::of(target, options)?;
         let pager = Pager::within(options, self.hosting().map(|hosting| &hosting.uid))?;
         let snapshot = self.snapshot_to_list(filter.scope(), pager.version).await;
-        let snapshot = snapshot.map_err(|failure| pager.offer_to_go_on(failure))?;
+        let snapshot = match snapshot {
+            // In another order than that of the keys, objects may have moved to the pages that have been read.
+            Err(failure) if options.query.as_ref().is_some_and(|query| query.sorts()) => return Err(failure),
+            snapshot => snapshot.map_err(|failure| pager.offer_to_go_on(failure))?,
+        };
+        if let Some(query) = &options.query {
+            return Box::pin(page_of_query(query, &snapshot, &filter, options, &pager)).await;
+        }
 
         let mut scan = snapshot.scan(filter.scope(), pager.after(&target.resource.stored_as).as_ref());
         let mut records = Vec::new();
@@ -57,4 +63,23 @@ impl Api {
             }
         }
     }
+}
+
+async fn page_of_query(
+    query: &ObjectQuery,
+    snapshot: &Snapshot,
+    filter: &Filter,
+    options: &ListOptions,
+    pager: &Pager,
+) -> Result<Page> {
+    let candidates = Candidates {
+        snapshot,
+        scope: filter.scope(),
+        namespaces: options.namespaces.as_deref(),
+        includes: &|record| filter.matches(record),
+        prepare: &|records| Box::pin(filter.select_by_fields(records)),
+        identity: query.sorts().then(|| filter.identity()),
+    };
+    let records = query.page(&candidates, pager.after(&filter.scope().resource).as_ref(), pager.wanted()).await?;
+    Ok(pager.cut(snapshot.revision(), records))
 }

@@ -1,11 +1,14 @@
 //! The parameters of a list or a watch, and the rules by which any list is cut into pages.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use roadstead_model::{Fault, FaultReason, Features, FieldSelector, Gate, GroupKind, PageToken, Selector, Status, Str};
 use roadstead_store::{Key, Record, Revision};
 use tokio::time::Instant;
 
+use crate::query::ObjectQuery;
 use crate::{Result, Settings};
 
 /// The longest that a client may ask a watch to last.
@@ -18,6 +21,10 @@ pub struct ListOptions {
     pub labels: Selector,
     /// `fieldSelector`
     pub fields: FieldSelector,
+    /// Filters, and the order of a list.
+    pub query: Option<Arc<ObjectQuery>>,
+    /// The only namespaces whose objects the caller may see, if that is not all that the request spans.
+    pub namespaces: Option<Arc<BTreeSet<Str>>>,
     /// `resourceVersion`; 0 accepts any.
     pub revision: Option<Revision>,
     /// `resourceVersionMatch`
@@ -205,6 +212,20 @@ impl Pager {
     /// The key of the last object on the previous page. `resource` is the resource's name in the store.
     pub fn after(&self, resource: &str) -> Option<Key> {
         self.token.as_ref().map(|token| Key::new(resource, &token.namespace, &token.name))
+    }
+
+    /// How many records [`cut`](Self::cut) needs: a page's, and one more that shows whether another page follows.
+    pub fn wanted(&self) -> usize {
+        self.limit.map_or(usize::MAX, |limit| limit.saturating_add(1))
+    }
+
+    /// The page that these records begin with.
+    pub fn cut(&self, revision: Revision, mut records: Vec<Record>) -> Page {
+        let Some(limit) = self.limit.filter(|limit| records.len() > *limit) else {
+            return self.last_page(revision, records);
+        };
+        records.truncate(limit);
+        self.page(revision, records, None)
     }
 
     /// The last page of a list.

@@ -6,6 +6,7 @@ use roadstead_model::{Status, Value, ownership, patch};
 use super::decode::{DocumentSource, bad_patch, decode, report_strays, strays};
 use super::update::UpdateSource;
 use super::{metadata, scale};
+use crate::query::refuse_projected;
 use crate::{Answer, Api, Attempt, Call, Result, Target};
 
 /// The kinds of patch.
@@ -29,6 +30,7 @@ impl Api {
     pub async fn patch(&self, call: &Call, target: &Target, patch: Patch, document: Parsed) -> Result<Answer> {
         let applied = &document.value;
         check_document(call, patch, &document)?;
+        refuse_projected(applied, || target.form().group_kind())?;
         if matches!(patch, Patch::Apply { .. }) && applied["kind"] != target.form().kind.as_str() {
             return Err(ownership::invalid_object_type(applied));
         }

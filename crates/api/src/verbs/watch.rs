@@ -46,7 +46,7 @@ enum WatcherState {
 impl Api {
     /// Watches a collection, or the one object that the target names.
     pub async fn watch(&self, target: &Target, options: &ListOptions) -> Result<ResourceWatcher> {
-        let filter = Filter::new(target, &options.labels, &options.fields)?;
+        let filter = Filter::of(target, options)?;
         options.check_for_watch(self.features())?;
         self.store().note_reader(&target.resource.stored_as);
 
@@ -130,7 +130,7 @@ impl ResourceWatcher {
         match batch {
             WatchBatch::Bookmark(bookmark) => Ok(vec![bookmark]),
             WatchBatch::Existing(records) => {
-                Ok(filter.select_by_fields(records).await?.into_iter().map(WatchEvent::existing).collect())
+                Ok(filter.select(records).await?.into_iter().map(WatchEvent::existing).collect())
             }
             WatchBatch::Changes(changes) => {
                 let audience = changes.last().map_or(0, |change| change.audience());
@@ -149,14 +149,14 @@ fn rest(audience: usize) -> Option<Duration> {
     (audience >= MANY_WATCHERS).then(|| REST_PER_WATCHER.mul_f64(audience as f64).min(MAX_REST))
 }
 
-/// Selects by the selectable fields of a custom resource too, which takes a look at each object.
+/// Selects by a query or by the selectable fields of a custom resource too, which takes a look at each object.
 async fn select_changes(filter: &Filter, changes: Vec<Arc<Event>>) -> Result<Vec<WatchEvent>> {
     let mut events = Vec::new();
     for change in changes {
-        let chosen = filter.select_by_fields(change.previous.iter().chain(&change.current).cloned().collect()).await?;
-        let is_selected =
-            |record: &_| filter.scope().matches(record) && filter.matches(record) && chosen.contains(record);
-        events.extend(WatchEvent::of_change(change, is_selected));
+        let mut states: Vec<_> = change.previous.iter().chain(&change.current).cloned().collect();
+        states.retain(|record| filter.scope().matches(record) && filter.matches(record));
+        let chosen = filter.select(states).await?;
+        events.extend(WatchEvent::of_change(change, |record| chosen.contains(record)));
     }
     Ok(events)
 }

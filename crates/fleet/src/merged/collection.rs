@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use roadstead_access::authz::Attributes;
 use roadstead_api::Result;
+use roadstead_model::selector::FieldRequirement;
 use roadstead_model::validation::format::PATH_SEGMENT;
 use roadstead_model::{Status, Str};
 use roadstead_store::Scope;
@@ -22,6 +23,8 @@ pub struct CollectionRequest {
     pub completeness: Completeness,
     /// Whether it needs more of each object than the metadata.
     pub bodies: Bodies,
+    /// Whether a member that refuses it all namespaces is asked about each.
+    pub only_permitted: bool,
     /// Warnings about the labels and values in its cluster selector that no cluster has.
     selector_warnings: Vec<String>,
 }
@@ -80,6 +83,11 @@ impl CollectionRequest {
         Err(Status::bad_request(format_args!(
             "{selector_warnings}, so the selector may choose other clusters than it means"
         )))
+    }
+
+    /// Removes and returns the JSONPaths of its field selector, which are for a query to apply.
+    pub fn take_paths(&mut self) -> Vec<FieldRequirement> {
+        self.selection.take_paths()
     }
 
     /// Whether it asks for objects by their name.
@@ -147,6 +155,7 @@ impl FleetRequest {
             selection,
             completeness: Completeness::SeenBefore,
             bodies: Bodies::Wanted,
+            only_permitted: false,
             selector_warnings,
         })
     }

@@ -1,87 +1,85 @@
 //! Lists from the mirror.
 
-use std::collections::HashMap;
-use std::ops::Bound::{Excluded, Unbounded};
+use std::collections::BTreeMap;
 
-use imbl::OrdSet;
+use roadstead_api::query::{Candidates, ObjectQuery};
 use roadstead_api::{ListOptions, ListVersion, Page, Pager, Result};
 use roadstead_model::Status;
 use roadstead_store::{Record, Snapshot};
 
 use super::bodies::only_metadata;
 use super::coverage::require_all;
+use super::query::needs_bodies;
 use super::reader::{MirrorReader, grants_changed, shown_members};
 use super::{Bodies, CollectionRequest, Completeness, FleetKind, FleetRequest};
 use crate::mirror::entry::{Mirrored, RESOURCE};
-use crate::mirror::order::{Ranked, Sort};
+use crate::selection::MemberSelectors;
 
-/// A selection up to this size is sorted by itself, not through an order over the whole mirror.
-const FEW: usize = 200;
+/// The selectors of the members that are shown, by their names.
+type ShownMembers<'a> = BTreeMap<&'a str, &'a MemberSelectors>;
 
 impl FleetRequest {
     /// Lists a collection. The selectors in `options` are not used.
-    pub async fn list(
-        &self,
-        kind: &FleetKind,
-        collection: CollectionRequest,
-        options: &ListOptions,
-        sort: &Sort,
-    ) -> Result<Page> {
+    pub async fn list(&self, kind: &FleetKind, collection: CollectionRequest, options: &ListOptions) -> Result<Page> {
         let pager = Pager::new(options)?;
         if !kind.api_resource.is_mirrored() {
-            return self.list_live(&collection, sort).await;
+            return self.list_live(&collection, options.query.as_deref()).await;
         }
-        let (reader, visibilities) = self.read(kind, collection).await?;
+        let (reader, mut visibilities) = self.read(kind, collection).await?;
         if reader.collection.completeness == Completeness::Current && !pager.continues() {
             self.confirm(&reader, &visibilities).await?;
         }
-        let selectors_by_cluster: HashMap<_, _> =
-            visibilities.iter().filter_map(|(it, visibility)| Some((it.name(), visibility.selectors()?))).collect();
-        let is_selected = |record: &Record| {
-            selectors_by_cluster.get(record.place().1).is_some_and(|selectors| reader.selects(selectors, record))
-        };
-        let shown: Vec<_> =
-            visibilities.iter().map(|(it, _)| (it.name(), selectors_by_cluster.contains_key(it.name()))).collect();
-        let (latest, same_since) = reader.begin(&shown).await;
+        let (latest, same_since) = reader.begin(&mut visibilities, |it| it.selectors().is_some(), true).await;
         let snapshot = earlier_snapshot(&reader, pager.version)?.unwrap_or(latest);
         if pager.continues() && matches!(pager.version, ListVersion::Exact(revision) if revision < same_since) {
             return Err(grants_changed());
         }
-        reader.check_selectable(&snapshot, |cluster| selectors_by_cluster.contains_key(cluster))?;
+        let shown: ShownMembers<'_> =
+            visibilities.iter().filter_map(|(it, visibility)| Some((it.name(), visibility.selectors()?))).collect();
+        reader.check_selectable(&snapshot, |cluster| shown.contains_key(cluster))?;
         reader.await_storage(snapshot.revision(), &shown_members(&visibilities)).await;
 
-        let limit = pager.limit.unwrap_or(usize::MAX);
-        let after = pager.after(RESOURCE);
-        let wanted = limit.saturating_add(1);
-
-        let selected = || snapshot.scan(&reader.scope, None).filter(&is_selected);
-        let mut records: Vec<_> = if sort.is_natural() {
-            snapshot.scan(&reader.scope, after.as_ref()).filter(&is_selected).take(wanted).collect()
-        } else if sort.needs_bodies() && reader.mirror.has_thin() {
-            let all = self.with_bodies(&reader, selected().collect()).await?;
-            let last =
-                after.map(|key| all.iter().find(|it| *it.key() == key).cloned().ok_or_else(too_old)).transpose()?;
-            page(&sort.arrange(all.into_iter()).await?, sort, last, wanted, |_| true)
-        } else {
-            let last = after.map(|key| snapshot.get(&key).ok_or_else(invalid_token)).transpose()?;
-            let few: Vec<_> = selected().take(FEW + 1).collect();
-            let order = match few.len() {
-                ..=FEW => few.into_iter().map(|record| sort.rank(record)).collect(),
-                _ => reader.mirror.ordered(sort, &snapshot).await?,
-            };
-            page(&order, sort, last, wanted, is_selected)
+        let records = match &options.query {
+            Some(query) => Box::pin(self.page_of_query(query, &reader, &snapshot, &shown, &pager)).await?,
+            None => {
+                let scan = snapshot.scan(&reader.scope, pager.after(RESOURCE).as_ref());
+                scan.filter(|record| is_selected(&reader, &shown, record)).take(pager.wanted()).collect()
+            }
         };
-
-        let has_more = records.len() > limit;
-        records.truncate(limit);
-        let mut page = match has_more {
-            true => pager.page(snapshot.revision(), records, None),
-            false => pager.last_page(snapshot.revision(), records),
-        };
+        let mut page = pager.cut(snapshot.revision(), records);
         if reader.collection.bodies != Bodies::Unwanted {
             page.records = self.with_bodies(&reader, page.records).await?;
         }
         Ok(page)
+    }
+
+    async fn page_of_query(
+        &self,
+        query: &ObjectQuery,
+        reader: &MirrorReader,
+        snapshot: &Snapshot,
+        shown: &ShownMembers<'_>,
+        pager: &Pager,
+    ) -> Result<Vec<Record>> {
+        let (filters_bodies, sorts_bodies) = (needs_bodies(query.chooses_by()), needs_bodies(query.sorts_by()));
+        let prepare = |records: Vec<Record>| async move {
+            match (filters_bodies, sorts_bodies) {
+                (true, _) => self.with_bodies_to_filter(reader, records).await,
+                (_, true) => self.with_bodies(reader, records).await,
+                _ => Ok(records),
+            }
+        };
+        // What is fetched for one request, such as the values of Secrets, must not stay in the hub's memory.
+        let fetches = (filters_bodies || sorts_bodies) && reader.mirror.has_thin();
+        let candidates = Candidates {
+            snapshot,
+            scope: &reader.scope,
+            namespaces: None,
+            includes: &|record| is_selected(reader, shown, record),
+            prepare: &|records| Box::pin(prepare(records)),
+            identity: (query.sorts() && !fetches).then(|| format!("{:?} {shown:?}", reader.collection.selection)),
+        };
+        query.page(&candidates, pager.after(RESOURCE).as_ref(), pager.wanted()).await
     }
 
     async fn with_bodies(&self, reader: &MirrorReader, records: Vec<Record>) -> Result<Vec<Record>> {
@@ -100,23 +98,8 @@ impl FleetRequest {
     }
 }
 
-/// The selected records that follow `last`.
-pub(super) fn page(
-    order: &OrdSet<Ranked>,
-    sort: &Sort,
-    last: Option<Record>,
-    most: usize,
-    is_selected: impl Fn(&Record) -> bool,
-) -> Vec<Record> {
-    let from = last.map_or(Unbounded, |last| Excluded(sort.rank(last)));
-    let take = |ranked: &mut dyn Iterator<Item = &Ranked>| {
-        ranked.map(|it| &it.record).filter(|record| is_selected(record)).take(most).cloned().collect()
-    };
-    if sort.is_descending {
-        take(&mut order.range((Unbounded, from)).rev())
-    } else {
-        take(&mut order.range((from, Unbounded)))
-    }
+fn is_selected(reader: &MirrorReader, shown: &ShownMembers<'_>, record: &Record) -> bool {
+    shown.get(record.place().1).is_some_and(|selectors| reader.selects(selectors, record))
 }
 
 /// The snapshot at the exact version that a request asks for. `None` if the latest will do.
@@ -134,8 +117,4 @@ fn earlier_snapshot(reader: &MirrorReader, version: ListVersion) -> Result<Optio
 
 pub(super) fn too_old() -> Status {
     Status::expired("too old resource version: the hub's history no longer reaches it; list again")
-}
-
-fn invalid_token() -> Status {
-    Status::bad_request("the continue token is not valid")
 }

@@ -3,16 +3,15 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use roadstead_api::query::ObjectQuery;
 use roadstead_api::{Page, Result};
 use roadstead_model::{Status, Value};
 use roadstead_store::{Record, Revision};
 
 use super::coverage::MemberCoverage;
-use super::list::page;
 use super::{CollectionRequest, FleetRequest};
 use crate::Member;
 use crate::mirror::entry::{self, Encoder};
-use crate::mirror::order::Sort;
 use crate::mirror::{Knowledge, SyncState};
 use crate::selection::MemberSelectors;
 use crate::tenure::SyntheticVersions;
@@ -23,7 +22,7 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 impl FleetRequest {
     /// Lists from each chosen member. The result has no version and no pages, and lacks the objects of a member that
     /// does not answer.
-    pub(super) async fn list_live(&self, collection: &CollectionRequest, sort: &Sort) -> Result<Page> {
+    pub(super) async fn list_live(&self, collection: &CollectionRequest, query: Option<&ObjectQuery>) -> Result<Page> {
         let chosen = self.chosen(collection);
         let outcomes =
             join_all(chosen.iter().map(|(member, selectors)| self.list_in(member, selectors, collection))).await;
@@ -44,7 +43,10 @@ impl FleetRequest {
             }
         }
         coverage.conclude()?;
-        let records = page(&sort.arrange(records.into_iter()).await?, sort, None, usize::MAX, |_| true);
+        match query {
+            Some(query) => records = query.answer(records).await?,
+            None => records.sort_by(|a, b| a.key().cmp(b.key())),
+        }
         Ok(Page { revision: Revision(0), records, token: None, remaining: None })
     }
 

@@ -9,8 +9,9 @@ use roadstead_store::{Record, Revision, Scope, Snapshot, stored};
 use tokio::time::Instant;
 
 use super::coverage::MemberCoverage;
+use super::permitted::{namespaces_in, view_name};
 use super::{CollectionRequest, FleetKind, FleetRequest};
-use crate::access::{AccessDecision, Recency};
+use crate::access::{AccessDecision, Recency, proxy_attributes};
 use crate::mirror::entry::{Encoder, Mirrored, field_text};
 use crate::mirror::views::ViewKey;
 use crate::mirror::{Knowledge, MirrorGuard, SyncState};
@@ -72,8 +73,20 @@ impl FleetRequest {
         let asked = collection.attributes(&self.verb);
         // A watch is rare and lasts long, so it does not begin on a grant that may just have been revoked.
         let recency = if self.verb == "watch" { Recency::Since(Instant::now()) } else { Recency::Recent };
-        let consult = async |(member, selectors): (Arc<Member>, MemberSelectors)| {
-            let access = self.fleet.check_access(&member, &self.user, &asked, recency).await;
+        let consult = async |(member, mut selectors): (Arc<Member>, MemberSelectors)| {
+            let mut access = self.fleet.check_access(&member, &self.user, &asked, recency).await;
+            if collection.only_permitted && may_allow_some(&member, &access) {
+                let mirror = tenure.mirror(&self.fleet, &kind.api_resource);
+                mirror.settle(&self.fleet, member.name()).await;
+                let namespaces = namespaces_in(&mirror.store.snapshot(), member.name());
+                match self.fleet.check_namespaces(&member, &self.user, &asked, &namespaces, recency).await {
+                    Ok(grants) if matches!(access, AccessDecision::Refused(_)) || grants.values().any(|it| *it) => {
+                        (access, selectors.namespaces) = (AccessDecision::Allowed, Some(grants));
+                    }
+                    Ok(_) => {}
+                    Err(decision) => access = decision,
+                }
+            }
             let sync_status = match access {
                 AccessDecision::Allowed => {
                     tenure.mirror(&self.fleet, &kind.api_resource).settle(&self.fleet, member.name()).await
@@ -121,12 +134,22 @@ impl FleetRequest {
     }
 }
 
+/// Whether it is worth asking a member about single namespaces, after this decision about all.
+pub(super) fn may_allow_some(member: &Member, access: &AccessDecision) -> bool {
+    match access {
+        AccessDecision::Allowed => false,
+        AccessDecision::Refused(_) => true,
+        AccessDecision::Undecided { was_allowed, .. } => !was_allowed && member.outage().is_some(),
+    }
+}
+
 impl MirrorReader {
     pub fn view(&self) -> ViewKey<'_> {
         ViewKey {
             user: &self.user.name,
             namespace: &self.collection.namespace,
             name: self.collection.attributes("list").name,
+            only_permitted: self.collection.only_permitted,
         }
     }
 
@@ -135,13 +158,45 @@ impl MirrorReader {
         self.mirror.views.note(self.view(), cluster, is_shown, &self.mirror.counter)
     }
 
-    /// Notes which clusters are shown. Returns the latest snapshot, and the version since which those have been the
-    /// same.
-    pub async fn begin(&self, shown: &[(&str, bool)]) -> (Snapshot, Revision) {
-        let look = || {
-            let snapshot = self.mirror.store.snapshot();
-            let since = shown.iter().map(|(cluster, is_shown)| self.note(cluster, *is_shown)).max();
-            (snapshot, since.unwrap_or_default())
+    /// Whether the request is for only what is permitted, and the hub lets its user reach the cluster.
+    pub fn may_ask_by_namespace(&self, cluster: &str) -> bool {
+        self.collection.only_permitted && self.fleet.api().allows(&self.user, &proxy_attributes(&self.verb, cluster))
+    }
+
+    /// Notes which of a cluster's namespaces are shown, and returns the version since which the user has seen them so.
+    pub fn note_namespaces(&self, cluster: &str, selectors: &MemberSelectors) -> Revision {
+        if !self.collection.only_permitted {
+            return Revision::default();
+        }
+        let all = self.note(&view_name(cluster, ""), selectors.namespaces.is_none());
+        let each = selectors.namespaces.iter().flatten();
+        each.map(|(namespace, is_shown)| self.note(&view_name(cluster, namespace), *is_shown)).fold(all, Ord::max)
+    }
+
+    /// Notes which clusters and namespaces are shown. Returns the latest snapshot, and the version since which those
+    /// have been the same.
+    ///
+    /// A namespace may have got its first object since its member was asked. If the snapshot `is_sent`, that counts as
+    /// refused, so that a watch learns of the change.
+    pub async fn begin(
+        &self,
+        visibilities: &mut [(Arc<Member>, Visibility)],
+        is_shown: fn(&Visibility) -> bool,
+        is_sent: bool,
+    ) -> (Snapshot, Revision) {
+        let mut look = || {
+            let (snapshot, mut since) = (self.mirror.store.snapshot(), Revision::default());
+            for (member, visibility) in visibilities.iter_mut() {
+                since = since.max(self.note(member.name(), is_shown(visibility)));
+                let Visibility::Shown(selectors) = visibility else { continue };
+                if let Some(grants) = selectors.namespaces.as_mut().filter(|_| is_sent) {
+                    for namespace in namespaces_in(&snapshot, member.name()) {
+                        grants.entry(namespace).or_insert(false);
+                    }
+                }
+                since = since.max(self.note_namespaces(member.name(), selectors));
+            }
+            (snapshot, since)
         };
         let (snapshot, since) = look();
         if snapshot.revision() >= since {
@@ -175,6 +230,7 @@ impl MirrorReader {
             _ => field_text(&stored::decode(record).unwrap_or_default(), field) == wanted,
         };
         self.chooses(record)
+            && selectors.namespaces.as_ref().is_none_or(|grants| grants.get(&record.key().namespace) == Some(&true))
             && selectors.labels.matches_by(|key| record.label(key))
             && selectors.fields.requirements.iter().all(|it| has(&it.field, &it.value) == it.equal)
     }

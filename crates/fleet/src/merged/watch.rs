@@ -1,10 +1,12 @@
 //! A watch of the mirror, which shows each member's objects for as long as that member and the hub allow it.
 
 use std::collections::{HashMap, HashSet};
+use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
+use roadstead_api::query::ObjectQuery;
 use roadstead_api::{EventStream, EventType, ListOptions, Result, WatchBatch, WatchEvent};
 use roadstead_model::{Status, Str, User};
 use roadstead_store::{Event, Record, Revision};
@@ -12,7 +14,8 @@ use tokio::time::{Instant, sleep};
 
 use super::bodies::only_metadata;
 use super::list::too_old;
-use super::reader::{MirrorReader, Visibility, grants_changed, shown_members};
+use super::permitted::{NamespaceGrants, view_name};
+use super::reader::{MirrorReader, Visibility, grants_changed, may_allow_some, shown_members};
 use super::{Bodies, CollectionRequest, FleetKind, FleetRequest};
 use crate::access::{AccessDecision, Recency, proxy_attributes};
 use crate::mirror::Mirror;
@@ -22,20 +25,24 @@ use crate::proxy::RECHECK_INTERVAL;
 /// How many of the objects that exist are handed over at a time.
 const BATCH: usize = 256;
 /// A member that has refused is asked again only at every so many checks.
-const ROUNDS_AFTER_REFUSAL: u32 = 5;
+const ROUNDS_AFTER_REFUSAL: usize = 5;
+/// How many of the namespaces that a member has refused are asked about again in one check.
+const REFUSALS_PER_ROUND: usize = 50;
 /// A client that has not read for this long gets nothing more until its grants have been checked.
 const MAX_UNCHECKED: Duration = Duration::from_secs(10);
 
 /// An open watch.
 pub struct FleetWatcher {
     reader: Arc<MirrorReader>,
+    query: Option<Arc<ObjectQuery>>,
     watched_members: HashMap<Str, WatchedMember>,
     /// The version from which the watch started.
     origin: Revision,
     state: WatchState,
     check: BoxFuture<'static, Vec<(Str, AccessDecision)>>,
     checked: Instant,
-    rounds: u32,
+    /// How many checks have been scheduled.
+    rounds: usize,
 }
 
 enum WatchState {
@@ -76,13 +83,11 @@ impl FleetRequest {
                 *visibility = Visibility::Refused;
             }
         }
-        let shown: Vec<_> = visibilities
-            .iter()
-            .map(|(it, visibility)| (it.name(), !matches!(visibility, Visibility::Refused)))
-            .collect();
-        let (snapshot, same_since) = reader.begin(&shown).await;
+        let is_shown = |visibility: &Visibility| !matches!(visibility, Visibility::Refused);
+        let (snapshot, same_since) = reader.begin(&mut visibilities, is_shown, starts_with_state).await;
         if starts_with_state {
-            reader.check_selectable(&snapshot, |cluster| shown.contains(&(cluster, true)))?;
+            let shows = |cluster: &str| visibilities.iter().any(|(it, shown)| it.name() == cluster && is_shown(shown));
+            reader.check_selectable(&snapshot, shows)?;
         }
 
         let revision = resumed.unwrap_or(snapshot.revision());
@@ -102,6 +107,7 @@ impl FleetRequest {
         let existing = starts_with_state.then(|| snapshot.scan(&reader.scope, None));
         let settings = self.fleet.api().settings();
         let mut watcher = FleetWatcher {
+            query: options.query.clone(),
             watched_members: watched_members.collect(),
             origin: revision,
             state: match changes {
@@ -154,7 +160,13 @@ impl FleetWatcher {
             },
         };
         Some(match batch {
-            WatchBatch::Existing(records) => Ok(records.into_iter().map(WatchEvent::existing).collect()),
+            WatchBatch::Existing(records) => {
+                let chosen = match &self.query {
+                    Some(query) => Box::pin(self.reader.matching(query, records)).await,
+                    None => Ok(records),
+                };
+                chosen.map(|records| records.into_iter().map(WatchEvent::existing).collect())
+            }
             WatchBatch::Changes(changes) => self.take_events(changes).await,
             WatchBatch::Bookmark(bookmark) => Ok(vec![bookmark]),
         })
@@ -168,6 +180,11 @@ impl FleetWatcher {
         for cluster in clusters {
             self.admit(cluster).await?;
         }
+        if reader.collection.only_permitted {
+            for record in &records {
+                Box::pin(self.admit_namespace(record)).await?;
+            }
+        }
         let is_shown = |record: &&Record| {
             self.watched_members.get(record.place().1).is_some_and(|it| it.visibility.selectors().is_some())
         };
@@ -177,10 +194,37 @@ impl FleetWatcher {
         if let Some(last) = events.last() {
             reader.await_storage(last.revision, &[]).await;
         }
-        let is_shown = |record: &Record| shows(&reader, &self.watched_members, record);
-        let shown = events.into_iter().filter_map(|event| WatchEvent::of_change(event, is_shown));
-        // A record that has only metadata is given its body for each watcher, so its encoding cannot be shared.
-        Ok(shown.map(WatchEvent::unshared).collect())
+        let (watched_members, mut shown) = (&self.watched_members, Vec::new());
+        let is_shown = |record: &Record| shows(&reader, watched_members, record);
+        for change in events {
+            let event = match &self.query {
+                Some(query) => Box::pin(reader.event_for(query, change, &is_shown)).await?,
+                None => WatchEvent::of_change(change, is_shown),
+            };
+            // A record that has only metadata is given its body for each watcher, so its encoding cannot be shared.
+            shown.extend(event.map(WatchEvent::unshared));
+        }
+        Ok(shown)
+    }
+
+    /// Decides about the record's namespace, if its member is shown by namespace and has not been asked about this one.
+    async fn admit_namespace(&mut self, record: &Record) -> Result<()> {
+        let (reader, cluster, namespace) = (&*self.reader, record.place().1, &record.key().namespace);
+        let grants = self.watched_members.get_mut(cluster).and_then(|watched| match &mut watched.visibility {
+            Visibility::Shown(selectors) => selectors.namespaces.as_mut(),
+            Visibility::Refused | Visibility::Undecided => None,
+        });
+        let Some(grants) = grants.filter(|grants| !grants.contains_key(namespace)) else { return Ok(()) };
+
+        let MirrorReader { fleet, user, verb, collection, .. } = reader;
+        let (member, asked) = (fleet.member(cluster).ok_or_else(grants_changed)?, collection.attributes(verb));
+        let decided = fleet.check_namespaces(&member, user, &asked, slice::from_ref(namespace), Recency::Recent).await;
+        let is_allowed = decided.map_err(|_| grants_changed())?.into_values().all(|is_allowed| is_allowed);
+        grants.insert(namespace.clone(), is_allowed);
+        if reader.note(&view_name(cluster, namespace), is_allowed) > self.origin {
+            return Err(grants_changed());
+        }
+        Ok(())
     }
 
     /// Decides about a member that has joined, has come to be chosen, or has returned since the watch began.
@@ -193,20 +237,27 @@ impl FleetWatcher {
         if is_known && !known.is_some_and(|known| matches!(known.visibility, Visibility::Undecided)) {
             return Ok(());
         }
-        let selectors = collection
+        let mut selectors = collection
             .selection
             .in_cluster(cluster)
             .filter(|_| fleet.api().allows(user, &proxy_attributes(verb, cluster)));
         let is_allowed = match &member {
             _ if selectors.is_none() || user.is_in(User::MASTERS) => true,
             Some(member) if known.is_none() || is_known => {
-                fleet.check_access(member, user, &collection.attributes(verb), Recency::Recent).await.require().is_ok()
+                match fleet.check_access(member, user, &collection.attributes(verb), Recency::Recent).await {
+                    AccessDecision::Refused(_) if collection.only_permitted && known.is_none() => {
+                        selectors.iter_mut().for_each(|it| it.namespaces = Some(NamespaceGrants::new()));
+                        true
+                    }
+                    decision => decision.require().is_ok(),
+                }
             }
             // Some of the events may be of a member that can no longer be asked.
             _ => return Err(Status::expired(format_args!("cluster {cluster:?} has left the fleet; list again"))),
         };
         let selectors = selectors.filter(|_| is_allowed);
-        if reader.note(cluster, selectors.is_some()) > self.origin {
+        let of_namespaces = selectors.as_ref().map(|selectors| reader.note_namespaces(cluster, selectors));
+        if reader.note(cluster, selectors.is_some()).max(of_namespaces.unwrap_or_default()) > self.origin {
             return Err(grants_changed());
         }
         let uid = member.map(|member| member.uid.clone()).unwrap_or_default();
@@ -221,23 +272,20 @@ impl FleetWatcher {
         if self.reader.user.is_in(User::MASTERS) {
             return;
         }
-        self.rounds = (self.rounds + 1) % ROUNDS_AFTER_REFUSAL;
-        let due = self
-            .watched_members
-            .iter()
-            .filter(|(_, it)| !matches!(it.visibility, Visibility::Refused) || self.rounds == 0);
-        let (clusters, reader): (Vec<_>, _) = (due.map(|(name, _)| name.clone()).collect(), self.reader.clone());
+        self.rounds += 1;
+        let mut due = Vec::new();
+        for (name, WatchedMember { visibility, .. }) in &self.watched_members {
+            if !matches!(visibility, Visibility::Refused) || self.rounds.is_multiple_of(ROUNDS_AFTER_REFUSAL) {
+                let grants = visibility.selectors().and_then(|selectors| selectors.namespaces.as_ref());
+                due.push((name.clone(), grants.map(|grants| due_namespaces(grants, self.rounds))));
+            }
+        }
+        let reader = self.reader.clone();
         let pause = sleep(RECHECK_INTERVAL);
         self.check = Box::pin(async move {
             pause.await;
-            let fleet = &reader.fleet;
-            let asked = reader.collection.attributes(&reader.verb);
-            let members: Vec<_> = clusters.iter().filter_map(|name| fleet.member(name)).collect();
-            let decisions = join_all(
-                members.iter().map(|member| fleet.check_access(member, &reader.user, &asked, Recency::Recent)),
-            )
-            .await;
-            members.iter().zip(decisions).map(|(member, access)| (member.name.clone(), access)).collect()
+            let checks: Vec<_> = due.into_iter().map(|(cluster, grants)| check(&reader, cluster, grants)).collect();
+            join_all(checks).await.into_iter().flatten().collect()
         });
     }
 
@@ -254,8 +302,10 @@ impl FleetWatcher {
             let Some(selectors) = reader.collection.selection.in_cluster(&cluster) else { continue };
             match (&watched.visibility, access) {
                 (Visibility::Shown(_), AccessDecision::Allowed)
-                | (Visibility::Refused | Visibility::Undecided, AccessDecision::Undecided { .. })
-                | (Visibility::Refused, AccessDecision::Refused(_)) => {}
+                | (Visibility::Refused | Visibility::Undecided, AccessDecision::Undecided { .. }) => {}
+                // Unless the hub is what refuses, the member has yet to be asked about each namespace.
+                (Visibility::Refused, AccessDecision::Refused(_)) if !reader.may_ask_by_namespace(&cluster) => {}
+                _ if reader.collection.only_permitted => return Err(grants_changed()),
                 (Visibility::Undecided, AccessDecision::Allowed) => watched.visibility = Visibility::Shown(selectors),
                 (Visibility::Refused, AccessDecision::Allowed) => {
                     let passed = reader.mirror.store.snapshot_of(RESOURCE, stream.progress());
@@ -269,7 +319,7 @@ impl FleetWatcher {
                     reader.note(&cluster, true);
                     watched.visibility = Visibility::Shown(selectors);
                 }
-                (Visibility::Shown(_) | Visibility::Undecided, _) => {
+                _ => {
                     return Err(Status::expired(format_args!(
                         "cluster {cluster:?} may no longer be watched; list again"
                     )));
@@ -292,8 +342,37 @@ impl Drop for FleetWatcher {
         }
         for (cluster, watched) in &self.watched_members {
             mirror.views.close(view, cluster, !matches!(watched.visibility, Visibility::Refused), &mirror.counter);
+            let Some(selectors) = watched.visibility.selectors().filter(|_| view.only_permitted) else { continue };
+            mirror.views.close(view, &view_name(cluster, ""), selectors.namespaces.is_none(), &mirror.counter);
+            for (namespace, is_shown) in selectors.namespaces.iter().flatten() {
+                mirror.views.close(view, &view_name(cluster, namespace), *is_shown, &mirror.counter);
+            }
         }
     }
+}
+
+/// Asks a member again. One that is shown by namespace counts as allowed for as long as these `grants` stay as they are.
+async fn check(reader: &MirrorReader, cluster: Str, grants: Option<NamespaceGrants>) -> Option<(Str, AccessDecision)> {
+    let MirrorReader { fleet, user, verb, collection, .. } = reader;
+    let (member, asked) = (fleet.member(&cluster)?, collection.attributes(verb));
+    let access = fleet.check_access(&member, user, &asked, Recency::Recent).await;
+    let Some(grants) = grants else { return Some((cluster, access)) };
+
+    let namespaces: Vec<_> = grants.keys().cloned().collect();
+    let is_same = may_allow_some(&member, &access)
+        && reader.may_ask_by_namespace(&cluster)
+        && fleet
+            .check_namespaces(&member, user, &asked, &namespaces, Recency::Recent)
+            .await
+            .is_ok_and(|it| it == grants);
+    Some((cluster, if is_same { AccessDecision::Allowed } else { AccessDecision::Refused(grants_changed()) }))
+}
+
+/// The namespaces to ask about in one check: all that are shown, and the others in turn.
+fn due_namespaces(grants: &NamespaceGrants, round: usize) -> NamespaceGrants {
+    let period = ROUNDS_AFTER_REFUSAL.max(grants.len() / REFUSALS_PER_ROUND);
+    let due = grants.iter().enumerate().filter(|(index, (_, is_shown))| **is_shown || index % period == round % period);
+    due.map(|(_, (namespace, is_shown))| (namespace.clone(), *is_shown)).collect()
 }
 
 /// Fetches the whole objects for events that have only metadata. A deletion stays as it is, since its object is gone.

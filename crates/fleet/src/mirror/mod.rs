@@ -1,7 +1,6 @@
 //! One resource of every member, in a store in memory, which brings snapshots, history and watches with it.
 
 pub(crate) mod entry;
-pub(crate) mod order;
 mod partition;
 mod reflector;
 pub(crate) mod source;
@@ -77,7 +76,6 @@ pub(crate) struct Mirror {
     fields: watch::Sender<Vec<Str>>,
     /// The clusters from which a reader was given objects without their bodies.
     missing_bodies: watch::Sender<HashSet<Str>>,
-    orders: order::Orders,
     /// The version's entry in its CustomResourceDefinition, and when that was read.
     pub crd: tokio::sync::Mutex<Option<(Instant, Value)>>,
     thin: AtomicUsize,
@@ -178,7 +176,6 @@ impl Mirror {
             sync_statuses: Default::default(),
             fields: Default::default(),
             missing_bodies: Default::default(),
-            orders: Default::default(),
             crd: Default::default(),
             thin: 0.into(),
             bytes: 0.into(),

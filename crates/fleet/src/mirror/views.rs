@@ -21,6 +21,7 @@ pub(crate) struct ViewKey<'a> {
     pub user: &'a str,
     pub namespace: &'a str,
     pub name: &'a str,
+    pub only_permitted: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@ mod patch;
 mod tests;
 
 use roadstead_api::Result;
+use roadstead_api::query::refuse_projected;
 use roadstead_model::{Fault, FaultReason, GroupKind, Status, Str, Value, json};
 
 /// The label that names an object's cluster.
@@ -88,6 +89,7 @@ pub(crate) struct Unqualifier<'a> {
 impl Unqualifier<'_> {
     /// Undoes [`qualify`] in an object, or in a patch that has the shape of one.
     pub fn object(&self, object: &mut Value) -> Result<()> {
+        refuse_projected(object, || self.kind.clone())?;
         let mut faults = Vec::new();
         self.undo(object, &mut faults);
         for path in

@@ -8,6 +8,7 @@ use roadstead_model::selector::{FieldRequirement, Operator, Requirement};
 use roadstead_model::{FieldSelector, Selector, Status, Str};
 
 use crate::Member;
+use crate::merged::NamespaceGrants;
 use crate::names::{self, CLUSTER_LABEL};
 
 /// The prefix of a label selector's keys that are about the Cluster's labels.
@@ -46,6 +47,8 @@ struct LabelTerm {
 pub(crate) struct MemberSelectors {
     pub labels: Selector,
     pub fields: FieldSelector,
+    /// With `onlyPermitted`, for a member that refuses the caller all namespaces: which it does allow.
+    pub namespaces: Option<NamespaceGrants>,
 }
 
 impl Selection {
@@ -106,6 +109,11 @@ impl Selection {
         Ok(())
     }
 
+    /// Removes and returns the requirements whose field is a JSONPath.
+    pub(crate) fn take_paths(&mut self) -> Vec<FieldRequirement> {
+        self.fields.extract_if(.., |(field, _)| field.is_path()).map(|(field, _)| field).collect()
+    }
+
     /// Adds the requirement that a field has this value, in this cluster.
     pub(crate) fn require(&mut self, field: &str, value: &str, cluster: &str) {
         self.fields
@@ -145,7 +153,8 @@ impl Selection {
                 return None;
             }
         }
-        Some(MemberSelectors { labels: labels.into_iter().collect(), fields: FieldSelector { requirements: fields } })
+        let (labels, fields) = (labels.into_iter().collect(), FieldSelector { requirements: fields });
+        Some(MemberSelectors { labels, fields, namespaces: None })
     }
 
     /// Whether the request says which clusters it means, even if that is all of them.

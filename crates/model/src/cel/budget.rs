@@ -42,6 +42,20 @@ impl Budget {
         self.units
     }
 
+    /// Adds units, but not beyond `most`. A long series of runs is so held to an average cost.
+    pub fn replenish(&mut self, units: u64, most: u64) {
+        let (added, full) = (Self::new(units), Self::new(most));
+        self.units = self.units.saturating_add(added.units).min(full.units);
+        self.steps = self.steps.saturating_add(added.steps).min(full.steps);
+    }
+
+    /// Pays for other work than a run. Returns whether enough was left.
+    pub fn pay(&mut self, units: u64) -> bool {
+        let is_enough = units <= self.units;
+        self.units = self.units.saturating_sub(units);
+        is_enough
+    }
+
     pub(super) fn metered<T>(&mut self, run: impl FnOnce(&mut Meter) -> EvalResult<T>) -> EvalResult<T> {
         let mut meter = Meter {
             cost: Consumption::new(Self::CALL, self.units),

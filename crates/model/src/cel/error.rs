@@ -11,6 +11,8 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 const MAX_REPORT_BYTES: usize = 4096;
 
 pub(super) const NO_SUCH_OVERLOAD: &str = "no such overload";
+pub(super) const NO_SUCH_KEY: &str = "no such key";
+pub(super) const NO_SUCH_INDEX: &str = "index out of bounds";
 
 /// An expression that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -97,6 +99,11 @@ impl EvalError {
             Self::Failed(message) => message.starts_with(NO_SUCH_OVERLOAD),
             other => *other == Self::NoSuchOverload,
         }
+    }
+
+    /// Whether the run has read a field, a key or an item that is not there.
+    pub fn is_about_absence(&self) -> bool {
+        matches!(self, Self::Failed(why) if why.starts_with(NO_SUCH_KEY) || why.starts_with(NO_SUCH_INDEX))
     }
 
     /// Whether the run was stopped for its cost, which no `||` or `&&` makes up for.

@@ -13,6 +13,7 @@ mod error;
 mod escape;
 mod eval;
 mod library;
+mod needs;
 mod node;
 mod schema;
 mod shape;
@@ -141,6 +142,8 @@ pub struct Program {
     variables: Box<[(Str, Type)]>,
     result: Type,
     cost: u64,
+    /// The id in the syntax tree of what its most deeply nested loop runs over.
+    innermost_loop: Option<u64>,
 }
 
 impl Program {
@@ -166,6 +169,15 @@ impl Program {
     /// The most that one run can cost, given the sizes that the variables' schemas allow.
     pub fn estimated_cost(&self) -> u64 {
         self.cost
+    }
+
+    /// Words a complaint about its cost like a mistake in its `source`, at the loop that is nested most deeply.
+    pub fn blame_for_cost(&self, source: &str, complaint: String) -> CompileError {
+        let located = match self.innermost_loop {
+            Some(id) => syntax::locate(source, vec![(id, complaint)]),
+            None => vec![(0, complaint)],
+        };
+        CompileError::at_each(source, located)
     }
 
     /// Runs it. In the result bytes, times and quantities are spelled as in JSON, and an empty optional is null.

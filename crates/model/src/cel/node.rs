@@ -54,9 +54,16 @@ impl ExprNode {
 
     /// Adds the longest chains of constant names that start at the variable.
     pub fn collect_reads(&self, variable: usize, paths: &mut Vec<Vec<Str>>) {
-        let parts: Vec<&Self> = match self {
-            Self::Member(member) if member.lookup == Lookup::Presence && self.chain(variable).is_some() => return,
-            _ if let Some(path) = self.chain(variable) => return paths.push(path),
+        match self {
+            Self::Member(member) if member.lookup == Lookup::Presence && self.chain(variable).is_some() => {}
+            _ if let Some(path) = self.chain(variable) => paths.push(path),
+            _ => self.parts().into_iter().for_each(|part| part.collect_reads(variable, paths)),
+        }
+    }
+
+    /// The nodes right below it.
+    pub fn parts(&self) -> Vec<&Self> {
+        match self {
             Self::Member(member) => vec![&member.holder, &member.key],
             Self::Bind(_, pair) | Self::Or(pair) | Self::OrValue(pair) => pair.iter().collect(),
             Self::Logic(_, parts) | Self::Call(Call { arguments: parts, .. }) => parts.iter().collect(),
@@ -65,9 +72,8 @@ impl ExprNode {
             Self::Map { entries, .. } => entries.iter().flat_map(|(key, value, _)| [key, value]).collect(),
             Self::Initializer(object) => object.fields.iter().map(|(_, value, _)| value).collect(),
             Self::Loop(fold) => [&fold.range, &fold.body].into_iter().chain(&fold.filter).collect(),
-            _ => return,
-        };
-        parts.into_iter().for_each(|part| part.collect_reads(variable, paths));
+            _ => Vec::new(),
+        }
     }
 
     fn chain(&self, variable: usize) -> Option<Vec<Str>> {

@@ -29,7 +29,7 @@ pub(super) fn end_of_string(text: &[u8], quote: usize) -> usize {
 }
 
 /// At the comma or bracket that follows the value.
-fn end_of_value(text: &[u8], mut at: usize) -> usize {
+pub(super) fn end_of_value(text: &[u8], mut at: usize) -> usize {
     let mut depth = 0_usize;
     while let Some(byte) = text.get(at) {
         match byte {

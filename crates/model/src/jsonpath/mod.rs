@@ -1,11 +1,13 @@
 //! JSONPath as kubectl and printer columns have it, which is not that of RFC 9535.
 
+mod needs;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Ordering;
 
+pub(crate) use self::syntax::outermost;
 use crate::value::NULL;
 use crate::{Str, Value};
 
@@ -56,13 +58,27 @@ impl JsonPath {
 
     /// The values that the path leads to. A search that would visit over a million values finds none.
     pub fn find<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
-        JsonPathSearch { visits_left: MAX_VISITS }.follow(self, root).unwrap_or_default()
+        self.find_counting(root).map(|(found, _)| found).unwrap_or_default()
+    }
+
+    /// The values that the path leads to, and how many the search has visited. `None` if that is over a million.
+    pub fn find_counting<'a>(&self, root: &'a Value) -> Option<(Vec<&'a Value>, usize)> {
+        let mut search = JsonPathSearch { visits_left: MAX_VISITS };
+        let found = search.follow(self, root)?;
+        Some((found, MAX_VISITS - search.visits_left))
     }
 
     /// The first value that the path leads to, or null.
     pub fn first<'a>(&self, root: &'a Value) -> &'a Value {
         self.find(root).first().copied().unwrap_or(&NULL)
     }
+}
+
+/// Splits a list of paths at the commas that are in no brackets or quotes.
+pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
+    let ends = outermost(text).filter(|(_, letter)| *letter == ',').map(|(at, _)| at).chain([text.len()]);
+    let mut start = 0;
+    ends.map(move |end| text[std::mem::replace(&mut start, end + 1)..end].trim())
 }
 
 /// Each method returns `None` once the visits are used up.

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use super::{Comparison, JsonPath, JsonPathStep, Operand};
+use super::{Comparison, JsonPath, JsonPathStep, Operand, split_list};
 use crate::{Str, Value, json};
 
 const MAX_BYTES: usize = 4096;
@@ -76,7 +76,7 @@ fn name(text: &str) -> (JsonPathStep, &str) {
 }
 
 /// The characters that are in no quotes and in no brackets of their own.
-fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
+pub(crate) fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
     let mut depth = 0usize;
     let mut quote = None;
     let mut escaped = false;
@@ -98,9 +98,7 @@ fn bracket(inner: &str, nesting: usize) -> SyntaxResult<JsonPathStep> {
     if let Some(test) = inner.strip_prefix("?(") {
         return filter(test.strip_suffix(')').ok_or("a filter is not closed")?, nesting);
     }
-    let ends = outermost(inner).filter(|(_, letter)| *letter == ',').map(|(at, _)| at).chain([inner.len()]);
-    let mut start = 0;
-    let choices = ends.map(|end| inner[std::mem::replace(&mut start, end + 1)..end].trim()).map(|choice| {
+    let choices = split_list(inner).map(|choice| {
         // Even in quotes a dot leads to a field below, unless it is escaped.
         match unquote(choice) {
             Some(key) => path(key, nesting),

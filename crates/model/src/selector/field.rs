@@ -1,5 +1,5 @@
 use super::{SelectorError, within_limit};
-use crate::Str;
+use crate::{Str, jsonpath};
 
 /// A field selector: all of its requirements must hold. The default selects everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,18 +19,26 @@ pub struct FieldRequirement {
     pub equal: bool,
 }
 
+impl FieldRequirement {
+    /// Whether the field is a JSONPath, and not one of the kind's selectable fields.
+    pub fn is_path(&self) -> bool {
+        self.field.starts_with('.')
+    }
+}
+
 impl FieldSelector {
-    /// Reads the syntax of `?fieldSelector=`, in whose values a backslash escapes `\`, `,` and `=`.
+    /// Reads the syntax of `?fieldSelector=`, in whose values a backslash escapes `\`, `,` and `=`. A field that
+    /// begins with a dot is a JSONPath, which may have those characters in its brackets.
     pub fn parse(text: &str) -> Result<Self, SelectorError> {
-        let mut escaped = false;
-        let terms = text.split(|c| {
-            let splits = c == ',' && !escaped;
-            escaped = c == '\\' && !escaped;
-            splits
-        });
-        let read = |term| requirement(term, text);
-        let requirements: Vec<_> = terms.filter(|term| !term.is_empty()).map(read).collect::<Result<_, _>>()?;
-        within_limit(requirements.len())?;
+        let (mut requirements, mut rest) = (Vec::new(), text);
+        while !rest.is_empty() {
+            let (term, sign) = first_term(rest);
+            if !term.is_empty() {
+                requirements.push(requirement(term, sign, text)?);
+                within_limit(requirements.len())?;
+            }
+            rest = rest.get(term.len() + 1..).unwrap_or_default();
+        }
         Ok(Self { requirements })
     }
 
@@ -44,6 +52,11 @@ impl FieldSelector {
         self.requirements.iter().find(|it| it.equal && it.field == field).map(|it| it.value.as_str())
     }
 
+    /// Removes and returns the requirements whose field is a JSONPath.
+    pub fn take_paths(&mut self) -> Vec<FieldRequirement> {
+        self.requirements.extract_if(.., |it| it.is_path()).collect()
+    }
+
     /// Whether every object matches.
     pub fn is_everything(&self) -> bool {
         self.requirements.is_empty()
@@ -55,9 +68,23 @@ impl FieldSelector {
     }
 }
 
-fn requirement(term: &str, selector: &str) -> Result<FieldRequirement, SelectorError> {
+/// The text up to the comma that ends its first requirement, and the position of that requirement's `=`.
+fn first_term(text: &str) -> (&str, Option<usize>) {
+    let end_of_path = || jsonpath::outermost(text).find(|(_, c)| matches!(c, '=' | ',')).map(|(at, _)| at);
+    let path_length = if text.starts_with('.') { end_of_path().unwrap_or(0) } else { 0 };
+    let mut escaped = false;
+    let comma = text[path_length..].find(|c| {
+        let splits = c == ',' && !escaped;
+        escaped = c == '\\' && !escaped;
+        splits
+    });
+    let term = &text[..comma.map_or(text.len(), |at| path_length + at)];
+    (term, term[path_length..].find('=').map(|at| path_length + at))
+}
+
+fn requirement(term: &str, sign: Option<usize>, selector: &str) -> Result<FieldRequirement, SelectorError> {
     let refuse = |why: &str| Err(SelectorError(format!("invalid field selector: {why}")));
-    let Some((field, rest)) = term.split_once('=') else {
+    let Some((field, rest)) = sign.map(|at| (&term[..at], &term[at + 1..])) else {
         return Err(SelectorError(format!("invalid selector: '{selector}'; can't understand '{term}'")));
     };
     let (field, equal, escaped) = match field.strip_suffix('!') {

@@ -58,6 +58,15 @@ fn a_null_selector_is_not_an_empty_one() {
 }
 
 #[test]
+fn a_path_in_a_field_selector_may_have_signs_and_commas_in_its_brackets() {
+    let selector = FieldSelector::parse(r#".a[?(@.b=="],")].c!=x,d=y,.e[0,1]==z"#).unwrap();
+    let read: Vec<_> =
+        selector.requirements.iter().map(|it| (it.field.as_str(), it.equal, it.value.as_str())).collect();
+    assert_eq!(read, [(r#".a[?(@.b=="],")].c"#, false, "x"), ("d", true, "y"), (".e[0,1]", true, "z")]);
+    assert!(FieldSelector::parse(".a,b=c").is_err());
+}
+
+#[test]
 fn field_selectors_unescape_their_values() {
     let selector = FieldSelector::parse(r"a==x\,y\=\\,b!=,,c=").unwrap();
     let read: Vec<_> =

@@ -11,7 +11,7 @@ use crate::objects::{number, pod, readiness};
 use crate::traffic::{JSON, Link, drive, get};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
-const BARE: [&str; 3] = ["--in-memory", "--controllers=none", "--disable-admission-plugins=ServiceAccount"];
+pub const BARE: [&str; 3] = ["--in-memory", "--controllers=none", "--disable-admission-plugins=ServiceAccount"];
 
 /// A hub of these members, which share `count` pods.
 fn hub_of(members: &[&Endpoint], count: usize) -> Server {
@@ -27,7 +27,7 @@ fn hub_of(members: &[&Endpoint], count: usize) -> Server {
     hub
 }
 
-fn load_mirror(hub: &Server) {
+pub fn load_mirror(hub: &Server) {
     eventually("the mirror is loaded", || {
         hub.admin().get(&format!("/fleet{PODS}?limit=1&requireAll=true")).code == 200
     });

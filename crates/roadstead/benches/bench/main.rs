@@ -15,6 +15,7 @@ mod harness;
 mod load;
 mod objects;
 mod propagation;
+mod queries;
 mod scale;
 mod speed;
 mod traffic;
@@ -36,6 +37,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("backup", backup::run),
     ("fleet", fleet::scale),
     ("fleet-list", fleet::against_members),
+    ("queries", queries::run),
     ("propagation", propagation::run),
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),

@@ -18,6 +18,8 @@ pub struct DiscoveredResource {
     pub kind: String,
     pub plural: String,
     pub namespaced: bool,
+    /// The groupings that it is in, such as `all`.
+    pub categories: Vec<String>,
     /// Its other names, in lower case.
     aliases: Vec<String>,
 }
@@ -64,6 +66,7 @@ impl DiscoveredResource {
             kind: entry.at("responseKind.kind").str().into(),
             plural: entry["resource"].str().into(),
             namespaced: entry["scope"] == "Namespaced",
+            categories: entry["categories"].strs().map(String::from).collect(),
             aliases: entry["shortNames"].strs().chain(entry["singularResource"].as_str()).map(String::from).collect(),
         }
     }
@@ -74,6 +77,11 @@ impl DiscoveredResource {
 
     pub fn api_version(&self) -> String {
         if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
+    }
+
+    /// The path of its objects in all namespaces.
+    pub fn everywhere(&self) -> String {
+        format!("/{}/{}/{}", if self.group.is_empty() { "api" } else { "apis" }, self.api_version(), self.plural)
     }
 
     /// The path of its objects in a namespace, which is passed over if it has none.

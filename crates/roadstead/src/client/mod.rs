@@ -8,6 +8,8 @@ use anyhow::Context as _;
 use clap::{Args, ValueHint};
 use roadstead_outbound::{ApiClient, ApiError, CallError, Context, Kubeconfig};
 
+pub use self::discovery::DiscoveredResource;
+
 /// Which server to talk to, and as whom. The flags are kubectl's.
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]

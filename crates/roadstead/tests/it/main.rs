@@ -41,6 +41,7 @@ mod pods;
 mod policies;
 mod programs;
 mod propagation;
+mod queries;
 mod quotas;
 mod reading;
 mod refusals;

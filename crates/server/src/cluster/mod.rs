@@ -141,6 +141,7 @@ fn install_core(
     roadstead_api::crd_controller::install(builder);
     roadstead_operations::install(builder);
     crate::rest::install(builder);
+    roadstead_api::query::install(builder);
     Ok(())
 }
 

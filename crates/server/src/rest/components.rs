@@ -7,7 +7,7 @@ use roadstead_model::{GroupResource, Status, value};
 use roadstead_store::{Envelope, Key, Record, Snapshot, stored};
 
 use super::present::Presenter;
-use super::{list, options};
+use super::{list, query, selection};
 use crate::reply::Reply;
 use crate::route::Verb;
 use crate::router::RequestContext;
@@ -31,16 +31,25 @@ impl OwnComponents {
     }
 
     /// Answers a get or a list.
-    pub(super) async fn answer(self, api: &Api, context: &RequestContext<'_>, presenter: Presenter) -> Result<Reply> {
+    pub(super) async fn answer(
+        self,
+        api: &Api,
+        context: &mut RequestContext<'_>,
+        presenter: Presenter,
+    ) -> Result<Reply> {
         let (route, mut all) = (context.route, self.all(api).into_iter());
         if route.verb == Verb::Get {
             let missing = || Status::not_found(&GroupResource::new("", "componentstatus"), &route.name);
             let record = all.find(|record| record.key().name == route.name).ok_or_else(missing)?;
             return presenter.object(200, Object::Stored(record)).await;
         }
-        let selection = options::list(&route.query)?;
+        let selection = selection(&presenter, route)?;
         let filter = Filter::new(&presenter.target, &selection.labels, &selection.fields)?;
-        let records = all.filter(|record| filter.matches(record)).collect();
+        let mut records = all.filter(|record| filter.matches(record)).collect();
+        if let Some(query) = &selection.query {
+            records = query.answer(records).await?;
+        }
+        query::acknowledge(context, &presenter, selection.query.as_deref());
         let page = Page { revision: api.store().revision(), records, token: None, remaining: None };
         list::reply(presenter, page, context.bulk_queue()).await
     }

@@ -130,7 +130,7 @@ impl Pieces {
                 presenter.copy_item(record, self.now, out)?;
             }
         } else {
-            for (index, object) in presenter.target.resource.read_all(batch).await?.into_iter().enumerate() {
+            for (index, object) in presenter.read_all(batch).await?.into_iter().enumerate() {
                 let mut item = presenter.item(object, self.now);
                 if presenter.is_bare() {
                     item.take("apiVersion");

@@ -7,13 +7,15 @@ pub(crate) mod fleet;
 mod list;
 mod operation;
 mod options;
+pub(crate) mod permitted;
 mod present;
+pub(crate) mod query;
 mod row;
 mod watch;
 
 use http::Method;
 use hyper::body::Incoming;
-use roadstead_api::{Api, DeletionPropagation, Object, Result, Target, UnsafeDelete};
+use roadstead_api::{Api, DeletionPropagation, ListOptions, Object, Page, Result, Target, UnsafeDelete};
 use roadstead_model::{Gate, Status};
 
 use crate::audit;
@@ -24,6 +26,7 @@ use crate::router::RequestContext;
 use crate::server_info::ServerInfo;
 pub(crate) use components::OwnComponents;
 pub(crate) use encoding_cache::install;
+use permitted::PermittedNamespaces;
 use present::Presenter;
 
 /// Answers an authorized request for a resource.
@@ -62,20 +65,57 @@ pub(crate) async fn handle(
         Verb::Get => {
             let object = api.get(&target, options::revision(query)?).await?;
             audit::object(&mut context.call, &target.resource, &object).await?;
+            query::acknowledge(context, &presenter, None);
             presenter.object(200, object).await?
         }
-        Verb::Watch => {
-            let options = options::list(query)?;
-            let watcher = Box::pin(api.watch(&target, &options)).await?;
-            let reply = watch::reply(presenter, watcher, Some(metrics.requests.watching(route)));
-            let fills_informer = options.send_initial_events == Some(true) && options.bookmarks;
-            let may_compress = fills_informer && api.features().is_on(Gate::WatchListCompression);
-            return Ok(if may_compress { finish_watch(headers, reply) } else { reply });
-        }
+        Verb::Watch => return Box::pin(begin_watch(api, server_info, context, presenter)).await,
         Verb::List | Verb::DeleteCollection => Box::pin(collection(api, context, presenter, body)).await?,
         _ => Box::pin(write(api, context, presenter, body)).await?,
     };
     Ok(finish(headers, query, reply))
+}
+
+/// The options of a list or a watch, with its query.
+fn selection(presenter: &Presenter, route: &Route<'_>) -> Result<ListOptions> {
+    let mut options = options::list(&route.query)?;
+    options.query = query::parse(presenter, route, options.fields.take_paths())?;
+    Ok(options)
+}
+
+async fn begin_watch(
+    api: &Api,
+    server_info: &ServerInfo,
+    context: &mut RequestContext<'_>,
+    presenter: Presenter,
+) -> Result<Reply> {
+    let (route, requests) = (context.route, &server_info.metrics.requests);
+    let options = selection(&presenter, route)?;
+    query::acknowledge(context, &presenter, options.query.as_deref());
+    let turns = options.query.as_ref().map(|_| context.bulk_queue());
+    let fills_informer = options.send_initial_events == Some(true) && options.bookmarks;
+
+    let reply = if permitted::is_asked_for(route) {
+        let permitted = PermittedNamespaces::find(api, &context.call.user, route).await?;
+        let watcher = permitted.watch(&presenter.target, options).await?;
+        watch::reply(presenter, watcher, turns, Some(requests.watching(route)))
+    } else {
+        let watcher = api.watch(&presenter.target, &options).await?;
+        watch::reply(presenter, watcher, turns, Some(requests.watching(route)))
+    };
+    let may_compress = fills_informer && api.features().is_on(Gate::WatchListCompression);
+    Ok(if may_compress { finish_watch(&context.head.headers, reply) } else { reply })
+}
+
+async fn list_by_query(
+    api: &Api,
+    context: &RequestContext<'_>,
+    target: &Target,
+    options: &ListOptions,
+) -> Result<Page> {
+    if !permitted::is_asked_for(context.route) {
+        return api.list(target, options).await;
+    }
+    PermittedNamespaces::find(api, &context.call.user, context.route).await?.list(target, options.clone()).await
 }
 
 async fn collection(
@@ -85,19 +125,24 @@ async fn collection(
     body: Incoming,
 ) -> Result<Reply> {
     let bulk_queue = context.bulk_queue();
-    let RequestContext { head, route, call, .. } = context;
-    let (target, selection) = (&presenter.target, options::list(&route.query)?);
+    let (head, route) = (context.head, context.route);
+    let (target, selection) = (&presenter.target, selection(&presenter, route)?);
     let page = match route.verb {
+        Verb::List if selection.query.is_some() => {
+            bulk_queue.run_in_pieces(Box::pin(list_by_query(api, context, target, &selection))).await?
+        }
         // A list that may have to wait for its version must not hold up the caller's others.
         Verb::List if selection.revision > Some(api.store().revision()) => api.list(target, &selection).await?,
         Verb::List => bulk_queue.run(api.list(target, &selection)).await?,
         _ => {
+            let call = &mut context.call;
             let options = options::delete(call, &head.headers, route, &body::read(body).await?, api.features())?;
             call.deletes_collection = true;
             api.delete_collection(call, target, &selection, &options).await?
         }
     };
-    audit::page(call, &target.resource, &page).await?;
+    query::acknowledge(context, &presenter, selection.query.as_deref());
+    audit::page(&mut context.call, &target.resource, &page).await?;
     list::reply(presenter, page, bulk_queue).await
 }
 

@@ -69,6 +69,8 @@ pub(super) fn unselected(query: &Query<'_>) -> Result<ListOptions> {
     Ok(ListOptions {
         labels: Selector::default(),
         fields: FieldSelector::default(),
+        query: None,
+        namespaces: None,
         revision: revision_to_list(query)?,
         version_match: matching
             .map(|how| if how == "Exact" { VersionMatch::Exact } else { VersionMatch::NotOlderThan }),

@@ -1,17 +1,18 @@
 //! How objects are shown: whole, as metadata or as a table's rows, in the encoding that the request accepts.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use http::HeaderMap;
 use roadstead_api::catalog::Form;
+use roadstead_api::query::Projection;
 use roadstead_api::{Api, Object, Result, Target};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value, protobuf, value};
 use roadstead_store::stored::Outline;
 use roadstead_store::{Record, Revision, stored};
 
-use super::{encoding_cache, row};
+use super::{encoding_cache, query, row};
 use crate::media::{self, Clause, Encoding};
 use crate::reply::{self, Reply, STATUS};
 use crate::route::{Route, Verb};
@@ -44,11 +45,14 @@ pub(super) enum RowObject {
     Whole,
 }
 
+#[derive(Clone)]
 pub(super) struct Presenter {
     pub api: Api,
     pub target: Target,
     pub encoding: Encoding,
     pub view: Presentation,
+    /// The only fields to show of each object. A table's cells are still made from all.
+    pub projection: Option<Arc<Projection>>,
     /// Whether the request is a read. What a write returns is seldom asked for again, so its encoding is not cached.
     is_read: bool,
 }
@@ -56,7 +60,7 @@ pub(super) struct Presenter {
 impl Presenter {
     /// A presenter for the whole object in the reply to a write.
     pub fn of_written(api: &Api, target: Target, encoding: Encoding) -> Self {
-        Self { api: api.clone(), target, encoding, view: Presentation::Whole, is_read: false }
+        Self { api: api.clone(), target, encoding, view: Presentation::Whole, projection: None, is_read: false }
     }
 
     /// A presenter for the best encoding and view that the request accepts.
@@ -71,14 +75,17 @@ impl Presenter {
                 (Encoding::Protobuf, Presentation::Table(..)) => false,
                 _ => true,
             })?;
-            Some(Self { api: api.clone(), target: target.clone(), encoding, view, is_read })
+            Some(Self { api: api.clone(), target: target.clone(), encoding, view, projection: None, is_read })
         };
-        let chosen = media::accepted(headers).iter().find_map(offer).ok_or_else(|| match route.verb {
+        let mut chosen = media::accepted(headers).iter().find_map(offer).ok_or_else(|| match route.verb {
             Verb::Watch => {
                 media::none_of(&["application/json;stream=watch", "application/vnd.kubernetes.protobuf;stream=watch"])
             }
             _ => media::none_of(&Encoding::ALL.map(Encoding::media_type)),
         })?;
+        if is_read {
+            chosen.projection = query::projection(&route.query)?;
+        }
         match (chosen.view, route.query.get("includeObject")) {
             (Presentation::Table(..), Some(other)) if !["None", "Metadata", "Object"].contains(&other) => {
                 Err(Status::bad_request(format_args!("includeObject must be None, Metadata or Object, not {other:?}")))
@@ -93,7 +100,20 @@ impl Presenter {
             Presentation::Table(forms, RowObject::None) => Presentation::Table(forms, RowObject::Metadata),
             view => view,
         };
-        Self { api: self.api.clone(), target: self.target.clone(), view, ..*self }
+        Self { view, ..self.clone() }
+    }
+
+    /// Whether an object is shown with all the fields that its record has, and no others.
+    pub fn is_verbatim(&self, record: &Record) -> bool {
+        self.projection.is_none() && self.target.resource.is_verbatim(record)
+    }
+
+    /// The records' objects, with at least the fields that [`item`](Self::item) needs.
+    pub async fn read_all(&self, records: &[Record]) -> Result<Vec<Value>> {
+        match (&self.projection, self.view) {
+            (None, _) | (_, Presentation::Table(..)) => self.target.resource.read_all(records).await,
+            (Some(projection), _) => projection.read_all(&self.target.resource, records).await,
+        }
     }
 
     /// The form of what is shown for one object.
@@ -107,15 +127,13 @@ impl Presenter {
 
     /// Whether the record's stored bytes are what is to be sent.
     pub fn can_copy(&self, record: &Record) -> bool {
-        self.encoding == Encoding::Json
-            && matches!(self.view, Presentation::Whole)
-            && self.target.resource.is_verbatim(record)
+        self.encoding == Encoding::Json && matches!(self.view, Presentation::Whole) && self.is_verbatim(record)
     }
 
     /// Whether what is to be sent is the record's stored bytes in protobuf.
     pub fn can_transcode(&self, record: &Record) -> bool {
         let is_whole = self.encoding == Encoding::Protobuf && matches!(self.view, Presentation::Whole);
-        is_whole && self.target.resource.is_verbatim(record)
+        is_whole && self.is_verbatim(record)
     }
 
     /// The record's stored bytes as protobuf with the `resourceVersion` `revision`, in Kubernetes' protobuf envelope.
@@ -141,8 +159,7 @@ impl Presenter {
             Presentation::Table(_, RowObject::Whole) => false,
             Presentation::Whole | Presentation::Metadata(_) => true,
         };
-        self.can_transcode(record)
-            || (is_copied && self.encoding == Encoding::Json && self.target.resource.is_verbatim(record))
+        self.can_transcode(record) || (is_copied && self.encoding == Encoding::Json && self.is_verbatim(record))
     }
 
     /// Appends what [`item`](Self::item) would make, copied from the record as far as it can be.
@@ -220,15 +237,19 @@ impl Presenter {
 
     /// One object as an item of a list, or a row of a table.
     pub fn item(&self, object: Value, now: Timestamp) -> Value {
+        let shown = |object: Value| match &self.projection {
+            Some(projection) => projection.show(&object),
+            None => object,
+        };
         match self.view {
-            Presentation::Whole => object,
-            Presentation::Metadata(forms) => forms.metadata_of(object),
+            Presentation::Whole => shown(object),
+            Presentation::Metadata(forms) => forms.metadata_of(shown(object)),
             Presentation::Table(forms, included) => {
                 let mut row = row::value(&object, &*self.target.form().strategy, now);
                 match included {
                     RowObject::None => row.make_object().insert("object", Value::Null),
-                    RowObject::Metadata => row.set("object", forms.metadata_of(object)),
-                    RowObject::Whole => row.set("object", object),
+                    RowObject::Metadata => row.set("object", forms.metadata_of(shown(object))),
+                    RowObject::Whole => row.set("object", shown(object)),
                 }
                 row
             }

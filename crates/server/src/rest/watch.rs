@@ -8,6 +8,7 @@ use roadstead_model::{Value, protobuf, schema};
 use roadstead_store::{Record, Revision, stored};
 
 use super::present::{Presentation, Presenter};
+use crate::fairness::BulkQueue;
 use crate::incident::Cause;
 use crate::media::Encoding;
 use crate::metrics::GaugeGuard;
@@ -32,7 +33,13 @@ impl EventSource for ResourceWatcher {
     }
 }
 
-pub(super) fn reply(presenter: Presenter, watcher: impl EventSource, counted: Option<GaugeGuard>) -> Reply {
+/// A watch with a query chooses its events in `turns`. However many a user opens, they then take one core at most.
+pub(super) fn reply(
+    presenter: Presenter,
+    watcher: impl EventSource,
+    turns: Option<BulkQueue>,
+    counted: Option<GaugeGuard>,
+) -> Reply {
     let media_type = match presenter.encoding {
         Encoding::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
         other => other.media_type(),
@@ -41,6 +48,7 @@ pub(super) fn reply(presenter: Presenter, watcher: impl EventSource, counted: Op
     let events = Box::new(WatchBody {
         presenter,
         watcher: Some(watcher),
+        turns,
         waiting,
         is_first: true,
         cause: cause.clone(),
@@ -56,6 +64,7 @@ struct WatchBody<W> {
     presenter: Presenter,
     /// `None` after an error.
     watcher: Option<W>,
+    turns: Option<BulkQueue>,
     waiting: std::vec::IntoIter<WatchEvent>,
     is_first: bool,
     cause: Cause,
@@ -66,7 +75,11 @@ impl<W: EventSource> WatchBody<W> {
     async fn next(&mut self) -> Option<Bytes> {
         let watcher = self.watcher.as_mut()?;
         if self.waiting.len() == 0 {
-            self.waiting = watcher.next().await?.into_iter();
+            let events = match &self.turns {
+                Some(turns) => Box::pin(turns.run_in_pieces(watcher.next())).await,
+                None => watcher.next().await,
+            };
+            self.waiting = events?.into_iter();
         }
         let mut out = Vec::new();
         while out.len() < PIECE_BYTES
@@ -100,7 +113,7 @@ async fn write(presenter: &Presenter, event: WatchEvent, is_first: &mut bool, ou
 
     let resource = &presenter.target.resource;
     let slot = if matches!(presenter.view, Presentation::Whole) { WHOLE_SLOT } else { METADATA_SLOT };
-    let cache = shared.as_ref().filter(|_| presenter.encoding == Encoding::Protobuf && resource.is_verbatim(&record));
+    let cache = shared.as_ref().filter(|_| presenter.encoding == Encoding::Protobuf && presenter.is_verbatim(&record));
     let cache = cache.map(|event| event.encoded(slot));
     if let Some(encoded) = cache.and_then(|cache| cache.get()) {
         protobuf::watch_frame(kind.as_str(), encoded, out);
@@ -148,6 +161,8 @@ fn json_line(event_type: &str, out: &mut Vec<u8>, object: impl FnOnce(&mut Vec<u
 
 /// A bookmark: an empty object with only a `resourceVersion`, shown like any other. In a table it is a row.
 fn bookmark(presenter: &Presenter, revision: Revision, ends_initial_events: bool, is_first: bool) -> Value {
+    let mut presenter = presenter.clone();
+    presenter.projection = None;
     let form = presenter.target.form();
     let mut object = schema::zero(&form.shape);
     form.stamp(&mut object);

@@ -17,6 +17,7 @@ use super::{RequestContext, class, paced, paths};
 use crate::connect::StreamProxy;
 use crate::documents::Documents;
 use crate::reply::{Body, Reply};
+use crate::rest::{permitted, query};
 use crate::route::Route;
 use crate::server_info::ServerInfo;
 use crate::{aggregated_apis, backup, media, rest};
@@ -48,14 +49,20 @@ impl Site {
     ) -> Result<Reply> {
         let RequestContext { head, route, call, .. } = context;
         let asked = route.attributes();
-        if let Err(refusal) = self.api.authorize_call(call, &asked).await {
-            // Another replica may have acknowledged the grant a moment ago.
-            let store = self.api.store();
-            if refusal.code != 403 || !store.is_shared() || store.health().is_err() || store.sync().await.is_err() {
-                return Err(refusal);
-            }
-            self.api.authorize_call(call, &asked).await?;
+        let mut authorized = self.api.authorize_call(call, &asked).await;
+        // Another replica may have acknowledged the grant a moment ago.
+        let store = self.api.store();
+        if is_forbidden(&authorized) && store.is_shared() && store.health().is_ok() && store.sync().await.is_ok() {
+            authorized = self.api.authorize_call(call, &asked).await;
         }
+        if is_forbidden(&authorized) && aggregated_api.is_none() && permitted::may_narrow(&self.api, &call.user, route)
+        {
+            call.annotate("authorization.k8s.io/decision", "allow");
+            call.annotate("authorization.k8s.io/reason", "onlyPermitted: each namespace is authorized by itself");
+        } else {
+            authorized?;
+        }
+        query::refuse_on_deletion(route)?;
         if route.path == BACKUP_PATH && head.method == Method::GET {
             return backup::send(&self.api, &call.user, &self.server_info.metrics.backups).await;
         }
@@ -107,4 +114,8 @@ impl Site {
             _ => Err(rest::wrong_method()),
         }
     }
+}
+
+fn is_forbidden(outcome: &Result<()>) -> bool {
+    outcome.as_ref().is_err_and(|refusal| refusal.code == 403)
 }

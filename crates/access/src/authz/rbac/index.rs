@@ -90,7 +90,7 @@ impl Grant {
 }
 
 impl GrantsBySubject {
-    fn new(snapshot: &Snapshot) -> Self {
+    pub fn new(snapshot: &Snapshot) -> Self {
         let mut index = Self { revision: snapshot.revision(), ..Self::default() };
         for resource in RESOURCES {
             snapshot.scan(&Scope::resource(resource), None).for_each(|binding| index.add(&binding));

@@ -14,7 +14,7 @@ mod tests;
 use std::sync::Arc;
 
 use roadstead_model::{GroupResource, Status, User, go};
-use roadstead_store::{Record, Snapshot, stored};
+use roadstead_store::{Record, Revision, Snapshot, stored};
 
 pub use binding::RoleRef;
 pub(super) use binding::explain;
@@ -42,7 +42,23 @@ pub struct Rbac {
     snapshot: Snapshot,
 }
 
+/// The last revision that changed a role or a binding.
+pub fn changed_at(snapshot: &Snapshot) -> Revision {
+    let revisions = [ROLES, CLUSTER_ROLES, BINDINGS, CLUSTER_BINDINGS].map(|resource| snapshot.changed_at(resource));
+    revisions.into_iter().max().unwrap_or_default()
+}
+
 impl Rbac {
+    /// The roles and bindings of an earlier snapshot. Each call indexes all bindings anew.
+    pub fn of(snapshot: Snapshot) -> Self {
+        Self { index: Arc::new(GrantsBySubject::new(&snapshot)), snapshot }
+    }
+
+    /// Whether a binding allows a request.
+    pub fn allows(&self, user: &User, asked: &Attributes<'_>) -> bool {
+        self.authorize(user, asked).is_ok()
+    }
+
     /// The binding that allows a request.
     pub(super) fn authorize(&self, user: &User, asked: &Attributes<'_>) -> Result<Record, Remark> {
         let allows = |rules: &[PolicyRule]| rules.iter().any(|rule| rule.allows(asked));

@@ -92,7 +92,7 @@ pub(super) fn request(mut spec: Value, version: ReviewVersion) -> Value {
 
 fn field_requirements(text: &str) -> Vec<Value> {
     let selector = FieldSelector::parse(text).unwrap_or_default();
-    let requirements = selector.requirements.iter().map(|requirement| {
+    let requirements = selector.requirements.iter().filter(|it| !it.is_path()).map(|requirement| {
         let operator = if requirement.equal { "In" } else { "NotIn" };
         value!({"key": &requirement.field, "operator": operator, "values": [&requirement.value]})
     });

@@ -79,7 +79,7 @@ impl TypeChecker<'_> {
 
 /// Evaluates a constant, lets `check` see its value, and hands the constant back.
 fn try_out(root: ExprNode, check: fn(&Val<'_>) -> EvalResult<()>) -> (ExprNode, EvalResult<()>) {
-    let trial = Program { root, variables: Box::new([]), result: Type::Dyn, cost: 0 };
+    let trial = Program { root, variables: Box::new([]), result: Type::Dyn, cost: 0, innermost_loop: None };
     let outcome = Budget::new(Budget::CALL).metered(|meter| check(&eval::run(&trial, &Bindings::new(), meter)?));
     (trial.root, outcome)
 }

@@ -161,6 +161,7 @@ impl<'a> TypeChecker<'a> {
 
     fn repeat_over(&mut self, written: &LoopSyntax<'a>, mut range: Checked) -> Box<Checked> {
         let outer = self.locals.len();
+        self.innermost_loop = self.innermost_loop.max(Some((outer, written.range.id)));
         let key = self.declare(written, &range);
         let filter = written.filter.map(|filter| self.check(filter));
         let body = match written.fold {

@@ -40,7 +40,11 @@ pub(super) fn compile(environment: &Environment, source: &str) -> Result<(Progra
         return Err(CompileError::at_each(source, syntax::locate(source, mistakes)));
     }
     let result = of.bare().substitute(&|inner| matches!(inner, Type::Open).then_some(Type::Dyn));
-    Ok((Program { root: node, variables: checker.variables.into(), result, cost }, checker.bad_constant))
+    let innermost_loop = checker.innermost_loop.map(|(_, id)| id);
+    Ok((
+        Program { root: node, variables: checker.variables.into(), result, cost, innermost_loop },
+        checker.bad_constant,
+    ))
 }
 
 /// A part of the program.
@@ -84,6 +88,8 @@ struct TypeChecker<'a> {
     bad_literals: Vec<(u64, String)>,
     /// The error of the first constant that cannot be computed.
     bad_constant: Option<String>,
+    /// The greatest number of locals around a loop, with the id of what that loop runs over.
+    innermost_loop: Option<(usize, u64)>,
 }
 
 impl<'a> TypeChecker<'a> {
@@ -98,6 +104,7 @@ impl<'a> TypeChecker<'a> {
             mistakes: Vec::new(),
             bad_literals: Vec::new(),
             bad_constant: None,
+            innermost_loop: None,
         }
     }
 

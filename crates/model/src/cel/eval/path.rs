@@ -3,7 +3,7 @@
 use super::{Evaluator, Val};
 use crate::Release;
 use crate::cel::budget::Meter;
-use crate::cel::error::{EvalResult, fail};
+use crate::cel::error::{EvalResult, NO_SUCH_INDEX, NO_SUCH_KEY, fail};
 use crate::cel::node::{Binding, ExprNode, Lookup, MemberAccess};
 
 /// A path such as `self.a[0]` costs 1 beside its steps, unless it starts with a choice or is a test of presence.
@@ -85,7 +85,7 @@ fn look_up<'a>(lookup: Lookup, holder: &Val<'a>, key: &Val<'a>, meter: &mut Mete
         Some(found) => Ok(found),
         None => {
             meter.step(key.size())?;
-            let what = if holder.list_kind().is_some() { "index out of bounds" } else { "no such key" };
+            let what = if holder.list_kind().is_some() { NO_SUCH_INDEX } else { NO_SUCH_KEY };
             fail(format_args!("{what}: {}", key.spell()?))
         }
     }

@@ -54,7 +54,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ),
     (
         "aggregated discovery, /version and Table",
-        "freshness responseKind.kind singularResource gitVersion emulationMinor cells columnDefinitions",
+        "freshness responseKind.kind singularResource gitVersion emulationMinor cells columnDefinitions rows",
     ),
     (
         "OpenAPI",
@@ -70,7 +70,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     (
         "query parameters",
         "fieldManager fieldValidation includeObject insecureSkipTLSVerifyBackend limit limitBytes resourceVersionMatch
-         sendInitialEvents sinceSeconds sinceTime sortBy sortOrder stderr stdout stream tailLines timeout timestamps",
+         sendInitialEvents sinceSeconds sinceTime sortBy sortOrder onlyPermitted stderr stdout stream tailLines timeout timestamps",
     ),
     ("continue tokens", "left ns rv"),
     ("an Operation's checkpoint", "applied cordonedAt descendants followsWrite"),

@@ -1,8 +1,8 @@
 //! List, watch and delete-collection under `/fleet`.
 
 use hyper::body::Incoming;
-use roadstead_api::{Result, WatchEvent};
-use roadstead_fleet::{CollectionRequest, Completeness, FleetKind, FleetRequest, FleetWatcher, Selection, Sort};
+use roadstead_api::{ListOptions, Result, WatchEvent};
+use roadstead_fleet::{CollectionRequest, Completeness, FleetKind, FleetRequest, FleetWatcher, Selection};
 use roadstead_model::Status;
 
 use super::kubectl::ListPurpose;
@@ -11,7 +11,8 @@ use crate::audit;
 use crate::finish::finish;
 use crate::media::Encoding;
 use crate::reply::{self, Reply, STATUS};
-use crate::rest::{body, list, options, watch};
+use crate::rest::present::Presenter;
+use crate::rest::{body, list, options, permitted, query, watch};
 use crate::route::Route;
 use crate::router::RequestContext;
 
@@ -29,6 +30,18 @@ fn collection(
     Ok(collection)
 }
 
+/// The options of a list or a watch, with its query. That takes over the JSONPaths of the collection's field selector.
+fn options_with_query(
+    presenter: &Presenter,
+    route: &Route<'_>,
+    kind: &FleetKind,
+    collection: &mut CollectionRequest,
+) -> Result<ListOptions> {
+    collection.only_permitted = permitted::is_asked_for(route) && kind.is_namespaced();
+    let query = query::parse(presenter, route, collection.take_paths())?;
+    Ok(ListOptions { query, ..options::unselected(&route.query)? })
+}
+
 pub(super) async fn list(request: &FleetRequest, kind: &FleetKind, context: &mut RequestContext<'_>) -> Result<Reply> {
     let (headers, route) = (&context.head.headers, context.route);
     let (presenter, purpose) = (presenter(request, kind, headers, route).await?, ListPurpose::of(headers));
@@ -39,20 +52,27 @@ pub(super) async fn list(request: &FleetRequest, kind: &FleetKind, context: &mut
         ListPurpose::Wait => collection.require_known_clusters()?,
         ListPurpose::Print | ListPurpose::Unknown => {}
     }
-    let sort = Sort::parse(route.query.get("sortBy"), route.query.get("sortOrder"))?;
-    let page = request.list(kind, collection, &options::unselected(&route.query)?, &sort).await?;
+    let options = options_with_query(&presenter, route, kind, &mut collection)?;
+    let listing = request.list(kind, collection, &options);
+    let page = match options.query {
+        Some(_) => context.bulk_queue().run_in_pieces(Box::pin(listing)).await?,
+        None => listing.await?,
+    };
+    query::acknowledge(context, &presenter, options.query.as_deref());
     audit::page(&mut context.call, &presenter.target.resource, &page).await?;
     Ok(finish(headers, &route.query, list::reply(presenter, page, context.bulk_queue()).await?))
 }
 
-pub(super) async fn watch(request: &FleetRequest, kind: &FleetKind, context: &RequestContext<'_>) -> Result<Reply> {
+pub(super) async fn watch(request: &FleetRequest, kind: &FleetKind, context: &mut RequestContext<'_>) -> Result<Reply> {
     let (headers, route) = (&context.head.headers, context.route);
     let presenter = presenter(request, kind, headers, route).await?;
     let mut collection =
         collection(request, kind, route, ListPurpose::of(headers).completeness().min(Completeness::SeenBefore))?;
     collection.bodies = bodies(&presenter, headers, collection.is_by_name());
-    let watcher = request.watch(kind, collection, &options::unselected(&route.query)?).await?;
-    Ok(watch::reply(presenter, watcher, None))
+    let options = options_with_query(&presenter, route, kind, &mut collection)?;
+    let watcher = request.watch(kind, collection, &options).await?;
+    query::acknowledge(context, &presenter, options.query.as_deref());
+    Ok(watch::reply(presenter, watcher, options.query.map(|_| context.bulk_queue()), None))
 }
 
 impl watch::EventSource for FleetWatcher {

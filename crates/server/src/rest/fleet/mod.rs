@@ -15,7 +15,7 @@ use roadstead_model::Status;
 
 use self::recreation::Pruners;
 use super::present::{Presentation, Presenter};
-use super::wrong_method;
+use super::{query, wrong_method};
 use crate::audit::AUDIT_ID;
 use crate::documents::Documents;
 use crate::media::{self, Clause, Encoding};
@@ -41,6 +41,7 @@ impl Routes {
     pub async fn handle(&self, context: &mut RequestContext<'_>, id: &HeaderValue, body: Incoming) -> Result<Reply> {
         let fleet = self.fleet.as_ref().ok_or_else(Status::no_route)?;
         let (head, route) = (context.head, context.route);
+        query::refuse_on_deletion(route)?;
         let asked = route.attributes();
         let is_review =
             route.verb == Verb::Create && route.name.is_empty() && is_own_review(&route.group, &route.resource);

@@ -10,6 +10,7 @@ use crate::audit;
 use crate::finish::finish;
 use crate::media::Encoding;
 use crate::reply::{self, Reply};
+use crate::rest::query::acknowledge;
 use crate::rest::{body, options, wrong_method};
 use crate::route::Verb;
 use crate::router::RequestContext;
@@ -62,7 +63,9 @@ pub(super) async fn answer(
         addressed.write(MemberRequest { method: head.method.clone(), query: &query, content_type, body }).await?
     };
     audit::object(call, &presenter.target.resource, &object).await?;
-    Ok(finish(headers, query, presenter.object(code, object).await?))
+    let reply = finish(headers, query, presenter.object(code, object).await?);
+    acknowledge(context, &presenter, None);
+    Ok(reply)
 }
 
 pub(super) async fn review(
