@@ -1,9 +1,11 @@
 //! `roadstead get`.
 
+use roadstead_model::yaml;
+
 use super::{Place, everywhere, put};
 use crate::harness::{Reference, Server, value};
 
-/// The text with each age as `AGE` would be, since a second may pass between two commands.
+/// The text with the word `AGE` in place of each age, since a second may pass between two commands.
 fn ageless(text: &str) -> String {
     let is_age = |word: &str| word.strip_suffix('s').is_some_and(|seconds| seconds.parse::<u32>().is_ok());
     let line = |line: &str| match line.split(' ').find(|word| is_age(word)) {
@@ -38,7 +40,14 @@ fn it_prints_what_kubectl_does() {
     ] {
         let (ours, theirs) = (server.roadstead(line), server.kubectl(line));
         assert_eq!(ours.stderr, theirs.stderr, "{line}");
-        assert_eq!(ageless(&ours.ok()), ageless(&theirs.ok()), "{line}");
+        let (ours, theirs) = (ours.ok(), theirs.ok());
+        if line.contains("yaml") {
+            // The two quote different strings.
+            let [ours, theirs] = [ours, theirs].map(|text| yaml::parse(text.as_bytes()).unwrap().value);
+            assert_eq!(ours, theirs, "{line}");
+        } else {
+            assert_eq!(ageless(&ours), ageless(&theirs), "{line}");
+        }
     }
 }
 
