@@ -183,7 +183,7 @@ mod tests {
             "self.map.transformMap(k, v, v.?y.orValue(0))",
             "self.map[self.key].x + size(self.map.a) + size(self.key)",
             "'y' in self.map.a && has(self.none) && !has(self.map.c)",
-            "self.?map.optMap(m, self.list.map(i, [i.a, string(m.b.x)]))",
+            "self.?map.optMap(m, self.list.map(i, [i.a, m.b.x]))",
             "(self.key == 'a' ? self.map.a : self.map.b).x",
             "self.list.a",
             "self.absent.deeper",
