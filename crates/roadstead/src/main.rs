@@ -8,6 +8,7 @@
 //! | `backup`, `verify`, `restore` | Saving, checking and loading a backup |
 //! | `apply` | `apply` and `diff` |
 //! | `operate` | `wait`, `drain`, `restart`, `rollback`, `history` and `undo` |
+//! | `get` | `roadstead get` |
 //! | `join` | Adding a cluster to a hub's fleet |
 //! | `propagation` | `plan`, `approve`, `pause`, `resume` and `orphans` |
 //! | `virtual_cluster` | `virtual create`, `kubeconfig`, `reset` and `delete` |
@@ -26,6 +27,7 @@ mod client;
 mod completions;
 mod envtest;
 mod flags;
+mod get;
 mod interruption;
 mod join;
 mod manifests;
@@ -65,6 +67,8 @@ enum Command {
     Diff(Box<apply::DiffFlags>),
     #[command(flatten)]
     Operate(Box<operate::OperateCommand>),
+    /// Print objects as kubectl does, filtered and sorted by the server, from one cluster or a fleet
+    Get(Box<get::GetFlags>),
     #[command(flatten)]
     Propagation(Box<propagation::PropagationCommand>),
     /// Save a consistent snapshot of a running server in a file, or verify such a file
@@ -92,6 +96,7 @@ fn main() -> ExitCode {
         Command::Diff(flags) => return apply::diff::run(&flags),
         Command::Operate(command) => return operate::run(*command),
         Command::Propagation(command) => propagation::run(&command),
+        Command::Get(flags) => return get::run(&flags),
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),
         Command::Envtest(flags) => envtest::fill(&flags),

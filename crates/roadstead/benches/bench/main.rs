@@ -17,6 +17,7 @@ mod history;
 mod load;
 mod objects;
 mod propagation;
+mod queries;
 mod scale;
 mod speed;
 mod traffic;
@@ -40,6 +41,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("history", history::run),
     ("fleet", fleet::scale),
     ("fleet-list", fleet::against_members),
+    ("queries", queries::run),
     ("propagation", propagation::run),
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),

@@ -19,6 +19,8 @@ pub struct DiscoveredResource {
     pub kind: String,
     pub plural: String,
     pub namespaced: bool,
+    /// The groupings that it is in, such as `all`.
+    pub categories: Vec<String>,
     /// Its other names, in lower case.
     aliases: Vec<String>,
 }
@@ -69,6 +71,7 @@ impl DiscoveredResource {
             kind: entry.at("responseKind.kind").str().into(),
             plural: entry["resource"].str().into(),
             namespaced: entry["scope"] == "Namespaced",
+            categories: entry["categories"].strs().map(String::from).collect(),
             aliases: entry["shortNames"].strs().chain(entry["singularResource"].as_str()).map(String::from).collect(),
         }
     }

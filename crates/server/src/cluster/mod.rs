@@ -149,6 +149,7 @@ fn install_core(
     roadstead_history::install(builder, history);
     roadstead_changes::install(builder);
     crate::rest::install(builder);
+    roadstead_api::query::install(builder);
     Ok(())
 }
 

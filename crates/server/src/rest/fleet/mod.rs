@@ -15,7 +15,7 @@ use roadstead_model::Status;
 
 use self::recreation::Pruners;
 use super::present::{Presentation, Presenter};
-use super::wrong_method;
+use super::{query, wrong_method};
 use crate::audit::AUDIT_ID;
 use crate::documents::Documents;
 use crate::media::{self, Clause, Encoding};
@@ -48,6 +48,7 @@ impl Routes {
         if route.concerns_history() && !route.reads_history() && !route.is_purge() {
             return Err(super::history::misuse());
         }
+        query::refuse_on_deletion(route)?;
         let asked = route.attributes();
         let is_review =
             route.verb == Verb::Create && route.name.is_empty() && is_own_review(&route.group, &route.resource);
