@@ -75,10 +75,10 @@ impl<T> Attempted<T> {
 }
 
 impl Api {
-    /// The target as its CRD defines it now, for a write that is about to be tried.
+    /// The target as its CRD defines it now, for a write that is about to be tried. A staged state has CRDs of its own.
     fn under_current_crd<'a>(&self, target: &'a Target) -> Result<Cow<'a, Target>> {
         let (old, catalog) = match &target.resource.custom {
-            Some(old) if !old.crd.is_current() => (old, self.catalog()),
+            Some(old) if self.is_staging() || !old.crd.is_current() => (old, self.catalog()),
             _ => return Ok(Cow::Borrowed(target)),
         };
         let form = &target.resource.form;
