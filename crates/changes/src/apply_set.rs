@@ -10,6 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use roadstead_api::in_process::attributes;
 use roadstead_api::{Api, Call, Result, Target};
+use roadstead_kinds::roadstead::APPLY_SET_LABEL;
 use roadstead_model::{Status, Str, Value, effort, value};
 use roadstead_store::{Record, Scope, stored};
 
@@ -17,7 +18,6 @@ use crate::item::{Intent, Item};
 use crate::pass::Pass;
 use crate::reference::Reference;
 
-const PART_OF: &str = "applyset.kubernetes.io/part-of";
 const ID: &str = "applyset.kubernetes.io/id";
 const TOOLING: &str = "applyset.kubernetes.io/tooling";
 const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
@@ -57,13 +57,13 @@ impl ApplySet {
     /// Marks an object as a member. Labels that are no map are left for the apply to refuse.
     pub fn label(&self, object: &mut Value) {
         if object.labels().is_null() || object.labels().as_object().is_some() {
-            object.set_label(PART_OF, &self.id);
+            object.set_label(APPLY_SET_LABEL, &self.id);
         }
     }
 
     /// Refuses to take over the member of another set. The two would take it from each other, and prune it in turn.
     pub fn check_membership(&self, target: &Target, record: &Record) -> Result<()> {
-        match record.label(PART_OF) {
+        match record.label(APPLY_SET_LABEL) {
             Some(other) if other != self.id => {
                 let why = format!("it belongs to another set ({other}); force the apply to move it to this one");
                 Err(Status::conflict(&target.resource.name, &target.name, why))
@@ -115,7 +115,7 @@ impl ApplySet {
             let (kind, group) = group_kind.split_once('.').unwrap_or((group_kind, ""));
             let Some(resource) = catalog.versions_of_kind(group, kind).find(|it| it.served) else { continue };
             let members =
-                pass.committed.scan(&Scope::resource(&resource.stored_as).with_label(PART_OF, &self.id), None);
+                pass.committed.scan(&Scope::resource(&resource.stored_as).with_label(APPLY_SET_LABEL, &self.id), None);
             for record in members.filter(|record| namespaces.contains(record.key().namespace.as_str())) {
                 let key = record.key();
                 if record.is_deleting() || !known.insert(key.clone()) || is_derived(&record)? {
@@ -151,10 +151,10 @@ impl ApplySet {
 
     /// Refuses to prune what holds data without the caller's word, and what the `named` objects lie in even with it.
     pub fn check_pruning(pass: &Pass<'_>, named: &[Item], leaver: &Reference) -> Result<()> {
-        if !leaver.holds_data() {
+        let (options, catalog) = (pass.options, pass.staged.catalog());
+        if !leaver.key(&catalog, &options.namespace).is_some_and(|key| pass.data.goes_with(&key)) {
             return Ok(());
         }
-        let (options, catalog) = (pass.options, pass.staged.catalog());
         let is_held = |reference: &&Reference| {
             effort::spend(STEPS_PER_LOOKUP);
             reference.key(&catalog, &options.namespace).is_some_and(|key| match leaver.kind.as_str() {
@@ -167,12 +167,15 @@ impl ApplySet {
         if ["Namespace", "CustomResourceDefinition"].contains(&leaver.kind.as_str())
             && let Some(held) = staying.find(is_held)
         {
-            let why =
-                format!("it would be pruned, and take {held} with it; apply it too, or remove its label {PART_OF}");
+            let why = format!(
+                "it would be pruned, and take {held} with it; apply it too, or remove its label {APPLY_SET_LABEL}"
+            );
             return Err(Status::unprocessable(format_args!("{why}, since not even pruneData allows that")));
         }
         if !options.prunes_data {
-            return Err(Status::unprocessable("it would be pruned with all its data, which needs pruneData"));
+            return Err(Status::unprocessable(
+                "it would be pruned with the data that it holds or owns, which needs pruneData",
+            ));
         }
         Ok(())
     }

@@ -12,6 +12,7 @@
 //! | `order` | Which objects come before which |
 //! | `item` | One object's authorization, write and audit event |
 //! | `apply_set` | kubectl's ApplySet: its parent, and what is pruned |
+//! | `data` | Which deletions take data with them |
 //! | `managers` | Objects that kubectl has applied on the client side, and those without field managers |
 //! | `revert` | Taking an earlier change set back |
 //! | `report` | The answer, and the refusal that names every object at fault |
@@ -20,6 +21,7 @@
 
 mod apply_set;
 mod change_set;
+mod data;
 mod item;
 mod managers;
 mod order;

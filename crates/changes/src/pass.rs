@@ -9,6 +9,7 @@ use roadstead_control::recount_staged_quota;
 use roadstead_model::{Status, Str, Value, effort, value};
 use roadstead_store::{Expect, Key, Record, Scope, Snapshot, Txn, stored};
 
+use crate::data::DataOwners;
 use crate::item::{Action, Intent, Item, Staged, Write};
 use crate::managers;
 use crate::reference::Reference;
@@ -27,6 +28,7 @@ pub(crate) struct Pass<'a> {
     /// The state that it has begun with.
     pub committed: Snapshot,
     pub options: &'a Options,
+    pub data: DataOwners,
     /// The objects so far, each with its place in the request.
     seen: HashMap<Key, String>,
     crds: StagedCrds,
@@ -38,7 +40,8 @@ pub(crate) struct Pass<'a> {
 impl<'a> Pass<'a> {
     pub fn new(staged: &'a Api, options: &'a Options) -> Self {
         let (seen, crds, freed) = Default::default();
-        Self { staged, committed: staged.snapshot(), options, seen, crds, freed, bytes: 0 }
+        let data = DataOwners::in_snapshot(staged.snapshot());
+        Self { staged, committed: staged.snapshot(), options, data, seen, crds, freed, bytes: 0 }
     }
 
     /// Stages an object, and notes in the item what has come of it. An error ends the whole attempt.
@@ -67,7 +70,7 @@ impl<'a> Pass<'a> {
         self.prepare_for(item, &target).await?;
 
         // Whether a revert spares a namespace depends on more than its writes have read.
-        let is_repeatable = !(matches!(item.intent, Intent::Revert(_)) && item.reference.holds_data());
+        let is_repeatable = !(matches!(item.intent, Intent::Revert(_)) && self.data.goes_with(&target.key()));
         let staged = match earlier {
             Some(earlier) if is_repeatable && self.staged.restage(&earlier.writes) => earlier,
             _ => {
@@ -149,6 +152,7 @@ impl<'a> Pass<'a> {
         let mut change = value!({"action": format!("{action:?}"), "target": item.reference.to_value()});
         change.set("uid", last_state.as_ref().map(|record| record.uid()));
         change.set("pruned", (item.intent == Intent::Prune).then_some(true));
+        change.set("withData", (action == Action::Delete && self.data.goes_with(&target.key())).then_some(true));
         let mut bytes = 0;
         if action != Action::None {
             let shown = before.iter().filter(|_| self.options.includes_objects);

@@ -51,16 +51,6 @@ impl Reference {
         self.kind == kind && self.group() == group
     }
 
-    /// Whether the object's deletion takes data with it that no manifest can bring back.
-    pub fn holds_data(&self) -> bool {
-        matches!(
-            (self.group(), self.kind.as_str()),
-            ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume")
-                | ("apiextensions.k8s.io", "CustomResourceDefinition")
-                | ("roadstead.dev", "VirtualCluster")
-        )
-    }
-
     /// Where the object is stored, if its kind exists in any version.
     pub fn key(&self, catalog: &Catalog, default_namespace: &str) -> Option<Key> {
         let resource = catalog.versions_of_kind(self.group(), &self.kind).next()?;

@@ -70,6 +70,7 @@ properties:
                 name: {type: string, description: Its name.}
             uid: {type: string, description: Its uid.}
             pruned: {type: boolean, description: Whether it is deleted for having left the set.}
+            withData: {type: boolean, description: Whether its deletion takes data with it that no manifest brings back.}
             before: {type: object, x-kubernetes-preserve-unknown-fields: true, description: The object before the change.}
             after: {type: object, x-kubernetes-preserve-unknown-fields: true, description: The object after the change.}
             withheld: {type: boolean, description: "Whether before and after are left out, as the caller may not get the object."}

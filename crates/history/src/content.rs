@@ -126,14 +126,20 @@ pub(crate) fn differs_beside_status(old: &Payload, new: &Payload) -> bool {
 
 /// Whether one of the object's owners is its controller.
 pub(crate) fn has_controller(payload: &Payload) -> bool {
-    // Inside a string the quotes would be escaped, so only the field itself can match.
-    const MARK: &[u8] = br#""controller":true"#;
+    owners_mention(payload, br#""controller":true"#)
+}
 
+pub(crate) fn is_owned_by_pod(payload: &Payload) -> bool {
+    owners_mention(payload, br#""kind":"Pod""#)
+}
+
+/// Inside a string the quotes of `field` would be escaped, so only the field itself can match.
+fn owners_mention(payload: &Payload, field: &[u8]) -> bool {
     if payload.owners().next().is_none() {
         return false;
     }
     let owners = fields(payload.body()).find(|field| field.is(Level::Metadata, "ownerReferences"));
-    owners.is_some_and(|owners| owners.value.windows(MARK.len()).any(|window| window == MARK))
+    owners.is_some_and(|owners| owners.value.windows(field.len()).any(|window| window == field))
 }
 
 /// A short text that changes when the content does. The uid is part of the content.

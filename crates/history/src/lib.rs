@@ -30,6 +30,7 @@ use roadstead_api::{Api, Builder};
 pub use self::listing::{HistoryOptions, list, list_namespace, purge};
 pub use self::reach::VERB;
 
+const CLAIMS: &str = "persistentvolumeclaims";
 const NAMESPACES: &str = "namespaces";
 const SECRETS: &str = "secrets";
 

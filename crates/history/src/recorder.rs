@@ -5,7 +5,7 @@ use roadstead_store::journal::{After, Entry};
 use roadstead_store::{Payload, Record, Txn};
 
 use crate::note::{Action, Note};
-use crate::{SECRETS, Settings, content, secrets};
+use crate::{CLAIMS, SECRETS, Settings, content, secrets};
 
 /// Events and Leases change all the time, and nobody wants their earlier states back. Operations cannot be undone, and since
 /// anybody may create them, they would let anybody crowd the deletion of a namespace out of history.
@@ -26,7 +26,9 @@ impl WriteHook for Recorder {
     fn before_commit(&self, attempt: &Attempt<'_>, change: &Change<'_>, txn: &mut Txn) -> Result<()> {
         let Some(action) = action_of(attempt.target, change) else { return Ok(()) };
         let is_controlled = |state: &Payload| is_controlled(&change.key.resource, state);
-        if change.old.is_none_or(|old| is_controlled(old)) && change.new.is_none_or(is_controlled) {
+        // A controller may make its Secret again with another password, so an undo must know of the loss.
+        let loses_secret = action == Action::Delete && change.key.resource == SECRETS;
+        if !loses_secret && change.old.is_none_or(|old| is_controlled(old)) && change.new.is_none_or(is_controlled) {
             return Ok(());
         }
 
@@ -68,5 +70,10 @@ fn action_of(target: &Target, change: &Change<'_>) -> Option<Action> {
 /// Whether a controller makes this object from another, whose history is the one that matters.
 fn is_controlled(resource: &str, state: &Payload) -> bool {
     let (label, manager) = ENDPOINTS_MANAGER;
-    content::has_controller(state) || (resource == "endpoints" && state.label(label) == Some(manager))
+    match resource {
+        "endpoints" if state.label(label) == Some(manager) => true,
+        // No controller can make a claim's data again. That of a pod's ephemeral volume is meant to go.
+        CLAIMS => content::has_controller(state) && content::is_owned_by_pod(state),
+        _ => content::has_controller(state),
+    }
 }

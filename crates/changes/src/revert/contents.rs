@@ -1,4 +1,4 @@
-//! Whether an object that a change set has created holds data by now.
+//! Whether an object that a change set has created must outlast its revert.
 
 use roadstead_api::{CRDS, Target};
 use roadstead_model::Value;
@@ -22,7 +22,9 @@ pub(super) fn worth_keeping(pass: &Pass<'_>, target: &Target, current: &Value) -
         "persistentvolumeclaims" => current.has("spec.volumeName").then_some("it is bound to a volume"),
         "persistentvolumes" => current.has("spec.claimRef").then_some("it is bound to a claim"),
         "virtualclusters.roadstead.dev" => Some("it may have been written to"),
-        _ => None,
+        // The deletion of a policy leaves its copies as they are, which would be as the change set made them.
+        "propagations.roadstead.dev" => Some("the members follow the revert only through it"),
+        _ => pass.data.goes_with(&target.key()).then_some("it owns a claim or other data"),
     }
 }
 

@@ -6,8 +6,8 @@ use roadstead_model::{Value, value};
 use roadstead_store::{Snapshot, stored};
 
 use super::{Undo, write};
+pub(super) use crate::CLAIMS;
 
-pub(super) const CLAIMS: &str = "persistentvolumeclaims";
 pub(super) const VOLUMES: &str = "persistentvolumes";
 
 /// What controllers note while they provision a volume and bind it.

@@ -12,7 +12,7 @@ use super::adapt::{JOBS, PODS};
 use super::{NoState, Undo, UndoOutcome, UndoReport, write};
 use crate::note::Action;
 use crate::past::Past;
-use crate::{NAMESPACES, reach, secrets};
+use crate::{CLAIMS, NAMESPACES, content, reach, secrets};
 
 const ACCOUNTS: &str = "serviceaccounts";
 const QUOTAS: &str = "resourcequotas";
@@ -21,7 +21,7 @@ const QUOTAS: &str = "resourcequotas";
 /// named come at `""`.
 const ORDER: [&[&str]; 5] = [
     &[ACCOUNTS, "configmaps", "networkpolicies.networking.k8s.io", "roles.rbac.authorization.k8s.io", "secrets"],
-    &["persistentvolumeclaims", "rolebindings.rbac.authorization.k8s.io", "services"],
+    &[CLAIMS, "rolebindings.rbac.authorization.k8s.io", "services"],
     &["limitranges"],
     &[""],
     &[
@@ -109,10 +109,7 @@ impl Undo<'_> {
             let snapshot = self.api.snapshot();
             for (state, fate) in batch.iter().zip(fates) {
                 match fate {
-                    Fate::Written | Fate::AlreadyBack => {
-                        report.done += 1;
-                        report.compare(state, &snapshot)?;
-                    }
+                    Fate::Written | Fate::AlreadyBack => report.count(state, &snapshot)?,
                     Fate::LeftOut(why) => {
                         report.total -= 1;
                         report.caution(state.key(), why);
@@ -135,6 +132,41 @@ impl Undo<'_> {
             Some(failure) => self.sponsor.show(&report).await.and(Err(failure)),
             None => Ok(UndoOutcome::Done(report)),
         }
+    }
+
+    /// Brings back the claims that went with a deleted `owner`. They come before it, or its controller would make empty ones.
+    pub(super) async fn bring_claims_back(
+        &self,
+        owner: &Record,
+        deleted_at: Revision,
+        report: &mut UndoReport,
+    ) -> Result<()> {
+        let is_owned = |it: &Record| it.key().resource == CLAIMS && it.owners().any(|uid| uid == owner.uid());
+        if self.api.snapshot().dependents(owner.uid()).any(|dependent| is_owned(&dependent)) {
+            return Err(Status::unavailable("its claims are still being deleted"));
+        }
+
+        let (mut lost, mut brought_back) = (Vec::new(), HashSet::new());
+        let mut past = Past::of(self.api, Subject::Namespace(owner.key().namespace.to_string()));
+        while let Some(change) = past.next().await?.filter(|change| change.revision >= deleted_at) {
+            if change.note.action == Action::Delete {
+                lost.extend(change.before.filter(is_owned));
+            } else if change.note.operation.is_some() {
+                brought_back.insert(change.key);
+            }
+        }
+
+        for claim in self.only_permitted(lost, report).await? {
+            report.total += 1;
+            let is_back = brought_back.contains(claim.key()) && self.api.snapshot().get(claim.key()).is_some();
+            match self.bring_back(&claim, is_back.then_some(Later::BroughtBack), &HashSet::new()).await {
+                Fate::Written | Fate::AlreadyBack => report.count(&claim, &self.api.snapshot())?,
+                Fate::LeftOut(why) => report.miss(claim.key(), why),
+                Fate::Missed(why) => report.miss(claim.key(), why),
+                Fate::Postponed(cause) => return Err(cause),
+            }
+        }
+        Ok(())
     }
 
     async fn read_contents(&self, container: &Key, deleted_at: Revision) -> Result<Contents> {
@@ -250,10 +282,12 @@ fn has_finished(state: &Record) -> Result<bool> {
 
 /// Groups states so that each comes in a later stage than its owners, and otherwise in [`ORDER`].
 ///
-/// Quotas come last. They refuse everything until they have been counted, and may be lower than what was there.
+/// A claim comes before its controller, which would make an empty one. Quotas come last.
+/// They refuse everything until they have been counted, and may be lower than what was there.
 fn in_stages(lost: Vec<Record>) -> Vec<Vec<Record>> {
     let mut depths: HashMap<Str, usize> = lost.iter().map(|state| (state.uid().into(), 0)).collect();
-    let owned: Vec<_> = lost.iter().filter(|state| state.owners().next().is_some()).collect();
+    let precedes_owner = |state: &Record| state.key().resource == CLAIMS && content::has_controller(state);
+    let owned: Vec<_> = lost.iter().filter(|state| state.owners().next().is_some() && !precedes_owner(state)).collect();
     for _ in 0..MAX_OWNER_DEPTH {
         for state in &owned {
             let deepest_owner = state.owners().filter_map(|uid| depths.get(uid)).max();

@@ -9,7 +9,7 @@
 //! | `write` | The create or the update of one object |
 //! | `adapt` | What must differ between an earlier state and the object that is written |
 //! | `claims`, `services` | The volumes and the addresses that such objects had |
-//! | `contents` | What was deleted together with a Namespace or a CRD |
+//! | `contents` | What was deleted together with a Namespace or a CRD, or with the owner of claims |
 //! | `report` | What has not come back, or not as it was |
 
 mod adapt;
@@ -62,6 +62,7 @@ pub enum UndoOutcome {
 struct Undo<'a> {
     api: &'a Api,
     sponsor: &'a dyn Sponsor,
+    target: &'a Key,
 }
 
 /// What has become of the target since the undo was asked for.
@@ -74,7 +75,7 @@ enum Since {
 
 /// Puts the target back as the order says, and with a deleted Namespace or CRD what went with it.
 pub async fn carry_out(api: &Api, sponsor: &dyn Sponsor, key: &Key, order: &UndoOrder) -> Result<UndoOutcome> {
-    let undo = Undo { api, sponsor };
+    let undo = Undo { api, sponsor, target: key };
 
     // The write is conditional on this record. History is read after it, and so has every change up to it.
     let snapshot = api.latest().await?;
@@ -91,13 +92,18 @@ pub async fn carry_out(api: &Api, sponsor: &dyn Sponsor, key: &Key, order: &Undo
         Err(why) => return Ok(UndoOutcome::Refused(Status::new(404, "NotFound", why))),
     };
 
+    let mut report = UndoReport { done: 1, total: 1, ..UndoReport::default() };
+    if let Some(deleted_at) = earlier.deleted_at.filter(|_| !key.namespace.is_empty())
+        && (live.is_none() || since == Since::PutBack)
+    {
+        undo.bring_claims_back(&earlier.state, deleted_at, &mut report).await?;
+    }
     if since == Since::Untouched {
         match undo.put_back(&earlier.state, live.as_ref()).await {
             Err(refusal) if !write::may_pass(&refusal) => return Ok(UndoOutcome::Refused(refusal)),
             outcome => outcome?,
         }
     }
-    let mut report = UndoReport { done: 1, total: 1, ..UndoReport::default() };
     report.compare(&earlier.state, &api.snapshot())?;
 
     match earlier.deleted_at.filter(|_| contents::has_contents(key)) {

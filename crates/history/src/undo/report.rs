@@ -1,6 +1,7 @@
 //! What an undo tells its creator.
 
 use roadstead_api::Result;
+use roadstead_kinds::roadstead::APPLY_SET_LABEL;
 use roadstead_model::Value;
 use roadstead_store::{Key, Record, Snapshot, stored};
 
@@ -41,6 +42,14 @@ impl UndoReport {
         self.caveats.push(Remark { key: key.clone(), message: message.to_string() });
     }
 
+    /// Counts an object as back, unless it lacks what mattered about it.
+    pub(super) fn count(&mut self, state: &Record, snapshot: &Snapshot) -> Result<()> {
+        let missed = self.unrestored.len();
+        self.compare(state, snapshot)?;
+        self.done += usize::from(self.unrestored.len() == missed);
+        Ok(())
+    }
+
     /// Notes how an object that is back differs from its earlier state. It goes by the two alone, so an undo that is resumed
     /// finds the same.
     pub(super) fn compare(&mut self, state: &Record, snapshot: &Snapshot) -> Result<()> {
@@ -49,7 +58,10 @@ impl UndoReport {
         let is_new = live.uid() != state.uid();
 
         if live.owners().count() < state.owners().count() {
-            self.caution(key, "no longer names the owners that are gone");
+            self.caution(key, "no longer names the owners that were gone when it came back");
+        }
+        if is_new && state.label(APPLY_SET_LABEL).is_some() && live.label(APPLY_SET_LABEL).is_none() {
+            self.caution(key, "has left its set, so that no apply prunes it; one that has it takes it in again");
         }
         match key.resource.as_str() {
             services::SERVICES => {

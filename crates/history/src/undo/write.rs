@@ -5,6 +5,7 @@ use std::sync::Arc;
 use roadstead_api::admission::Request;
 use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Catalog, Object, Resource, Result, Target, WriteHook};
+use roadstead_kinds::roadstead::APPLY_SET_LABEL;
 use roadstead_model::{Status, Value};
 use roadstead_store::{Key, Record, Txn};
 
@@ -60,6 +61,10 @@ impl Undo<'_> {
 
         let Some(live) = live else {
             adapt::for_create(&resource.stored_as, &mut object);
+            // Its set may have pruned it, and would do so again.
+            if state.key() == self.target && state.label(APPLY_SET_LABEL).is_some() {
+                object.entry("metadata.labels").make_object().remove(APPLY_SET_LABEL);
+            }
             return Ok(Draft { resource, earlier, live: Value::Null, object });
         };
         let live = resource.read(live).await?;

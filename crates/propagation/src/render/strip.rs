@@ -1,5 +1,6 @@
 //! A source without what is the hub's own: its identity, its status, and whatever the hub allocated or filled in.
 
+use roadstead_kinds::roadstead::APPLY_SET_LABEL;
 use roadstead_model::Value;
 
 use crate::hub::is_written_by_hub;
@@ -17,9 +18,6 @@ const PRIVATE_ANNOTATIONS: [&str; 9] = [
     "volume.kubernetes.io/selected-node",
     "volume.kubernetes.io/storage-provisioner",
 ];
-
-/// The label of a set's members. On a copy, it would let a member's own set of the same name prune it.
-const PART_OF_SET: &str = "applyset.kubernetes.io/part-of";
 
 /// By group and kind, the fields that the hub fills in from what it alone has. They are copied only if a user set them.
 const ALLOCATED: [(&str, &str, &[&str]); 6] = [
@@ -80,7 +78,8 @@ fn without_the_hubs(mut object: Value, written: &Value) -> Value {
         .make_object()
         .retain(|name, _| matches!(name, "annotations" | "labels" | "name" | "namespace"));
     drop_entries(&mut object, "metadata.annotations", |name| PRIVATE_ANNOTATIONS.iter().any(|it| name.starts_with(it)));
-    drop_entries(&mut object, "metadata.labels", |name| name == PART_OF_SET);
+    // On a copy, this label would let a member's own set of the same name prune it.
+    drop_entries(&mut object, "metadata.labels", |name| name == APPLY_SET_LABEL);
 
     let group = object["apiVersion"].str().split_once('/').unwrap_or_default().0.to_owned();
     let kind = object["kind"].str().to_owned();

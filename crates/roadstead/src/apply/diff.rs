@@ -7,7 +7,6 @@ use roadstead_model::Value;
 use super::change_set::{ChangeSet, Sending, describe};
 use super::flags::DiffFlags;
 use super::members;
-use super::pruning::deletes_data;
 use crate::{client, object_diff, terminal};
 
 /// The exit codes of `kubectl diff`.
@@ -48,7 +47,7 @@ fn show(change: &Value, prunes_data: bool) -> Vec<String> {
     let heading = match change["action"].str() {
         "Create" => format!("# create {name}"),
         "Update" => format!("# change {name}"),
-        "Delete" if deletes_data(change) && !prunes_data => format!("# prune {name}, which needs --prune-data"),
+        "Delete" if change["withData"].is_true() && !prunes_data => format!("# prune {name}, which needs --prune-data"),
         "Delete" => format!("# prune {name}"),
         _ => return Vec::new(),
     };

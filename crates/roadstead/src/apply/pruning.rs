@@ -71,14 +71,3 @@ impl<'a> Doubts<'a> {
         Ok(())
     }
 }
-
-/// Whether a change deletes something that holds data, which no manifest brings back.
-pub fn deletes_data(change: &Value) -> bool {
-    let target = &change["target"];
-    let holds_data = matches!(
-        (target["apiVersion"].str(), target["kind"].str()),
-        ("v1", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume")
-            | ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-    );
-    holds_data && change["action"] == "Delete"
-}

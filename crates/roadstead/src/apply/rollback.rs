@@ -8,7 +8,6 @@ use roadstead_model::{Value, json};
 use roadstead_outbound::escape;
 
 use super::change_set::{ChangeSet, MAX_REQUEST_BYTES, Sending, describe};
-use super::pruning::deletes_data;
 use super::report;
 use crate::client::ConnectionFlags;
 use crate::operate::{OPERATIONS, attend, is_interruption};
@@ -21,7 +20,7 @@ pub fn require_reversible(rehearsed: &Value) -> anyhow::Result<()> {
         if change["withheld"].is_true() {
             bail!("--rollback-on-failure needs the right to get {}. Nothing is written", describe(change));
         }
-        if deletes_data(change) {
+        if change["withData"].is_true() {
             bail!(
                 "no rollback would bring back the data of {}. Nothing is written\n\
                  prune it in an apply without --rollback-on-failure",
@@ -64,10 +63,11 @@ pub async fn after(
     let reverted = reverted.context("the rollback has failed")?;
     report(&reverted, " (rollback)");
 
-    if let Err(error) = attend(&change_set.connection, flags, reverted["operation"].str(), timeout).await {
-        terminal::fail(&error);
+    let ended = attend(&change_set.connection, flags, reverted["operation"].str(), timeout).await;
+    match ended.unwrap_or_else(|error| terminal::fail(&error)) {
+        ExitCode::SUCCESS => remark("the change is taken back"),
+        _ => remark("the change is taken back, but the earlier state has not settled"),
     }
-    remark("the change is taken back");
     Ok(())
 }
 

@@ -90,6 +90,15 @@ fn web(image: &str) -> Value {
     )
 }
 
+/// A StatefulSet whose claim is deleted with it.
+pub(crate) fn owner_of_claims() -> Value {
+    let claim = value!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let mut spec = web("db:1").take("spec");
+    spec.set("volumeClaimTemplates", value!([{"metadata": {"name": "data"}, "spec": claim}]));
+    spec.set("persistentVolumeClaimRetentionPolicy.whenDeleted", "Delete");
+    object("apps/v1", "StatefulSet", "db", value!({"spec": spec}))
+}
+
 fn role(name: &str, group: &str, resources: &str, verbs: &str) -> Value {
     let list = |words: &str| Value::from_iter(words.split(','));
     object(

@@ -74,3 +74,19 @@ fn a_new_namespace_goes_unless_somebody_has_put_something_there() {
     assert!(reply.header("warning").contains("Namespace used: it stays"), "{reply:?}");
     assert_eq!(actions(&reply.ok()), ["Delete empty", "Delete a", "None used", "Delete a", "Delete app"]);
 }
+
+#[test]
+fn a_new_policy_stays_to_carry_the_revert_to_the_members() {
+    let (hub, member) = (Server::start(), Server::start());
+    hub.join("eu", &member, Value::object());
+    let (admin, there) = (hub.admin(), member.admin());
+    let copy = || Some(there.get(&format!("{MAPS}/a"))).filter(|it| it.code == 200).map(|it| it.ok().take("data"));
+    release(&admin, &[map("a", "old")]);
+
+    let spec = value!({"spec": {"resources": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "a"}]}});
+    let way_back = release(&admin, &[map("a", "new"), object("roadstead.dev/v1", "Propagation", "all", spec)]);
+    crate::harness::eventually("the member has the change", || copy() == Some(map("a", "new").take("data")));
+
+    assert!(send(&admin, "", way_back).header("warning").contains("Propagation default/all: it stays"));
+    crate::harness::eventually("the member has the revert", || copy() == Some(map("a", "old").take("data")));
+}

@@ -45,6 +45,29 @@ fn a_set_takes_nothing_that_is_anothers_and_no_data_without_being_told() {
 }
 
 #[test]
+fn the_owner_of_a_claim_is_pruned_only_with_prune_data() {
+    let server = Server::start_with(&["--simulated-nodes=1"]);
+    let admin = server.admin();
+    apply_set(&admin, "app", &[map("a", ""), owner_of_claims()]).ok();
+    admin.get("/apis/apps/v1/namespaces/default/statefulsets/db?waitFor=ready").ok();
+
+    apply_set(&admin, "app", &[map("a", "")]).refused(422, "pruneData");
+    let pruned = send(&admin, "", value!({"set": {"name": "app"}, "apply": [map("a", "")], "pruneData": true})).ok();
+    assert!(pruned.at("status.changes")[1]["withData"].is_true(), "{pruned}");
+}
+
+#[test]
+fn an_object_that_an_undo_has_brought_back_is_not_pruned_again() {
+    let server = Server::start();
+    let admin = server.admin();
+    apply_set(&admin, "app", &[map("a", ""), map("old", "")]).ok();
+    apply_set(&admin, "app", &[map("a", "")]).ok();
+
+    server.roadstead("undo configmap/old").ok();
+    assert_eq!(actions(&apply_set(&admin, "app", &[map("a", "")]).ok()), ["None a"]);
+}
+
+#[test]
 fn pruning_needs_the_rights_to_list_and_to_delete() {
     let server = Server::start();
     let alice = server.alice();

@@ -21,7 +21,7 @@ fn history_shows_who_changed_what_as_diffs() {
 
     server.roadstead("history cm/typo -n shop").fails("not found");
     server.roadstead("history -n shop --since=yesterday").fails("give a duration");
-    server.roadstead("history cm -n shop --purge").fails("give one target");
+    server.roadstead("history cm -n shop --purge").fails("give a target as KIND/NAME");
     server.roadstead("history cm/a -n shop --purge").prints("2 changes are purged");
     server.roadstead("history cm/a -n shop --purge").fails("has no history");
 }

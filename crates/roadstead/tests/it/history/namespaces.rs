@@ -82,6 +82,44 @@ fn a_claim_gets_its_retained_volume_and_a_lost_one_is_named() {
 }
 
 #[test]
+fn a_stateful_set_that_took_its_claim_with_it_gets_the_retained_volume() {
+    let (server, admin) = shop(&["--simulated-nodes=1"]);
+    let (stateful_sets, claim) = ("/apis/apps/v1/namespaces/shop/statefulsets", format!("{CLAIMS}/data-db-0"));
+    admin.post(stateful_sets, &crate::changes::owner_of_claims()).ok();
+    let volume = || {
+        admin.get(&format!("{stateful_sets}/db?waitFor=ready")).ok();
+        crate::harness::eventually("the claim is owned", || admin.get(&claim).ok().controller().is_some());
+        admin.get(&claim).ok().at("spec.volumeName").str().to_owned()
+    };
+    let first = volume();
+    let retain = value!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}});
+    admin.patch("merge", &format!("/api/v1/persistentvolumes/{first}"), &retain).ok();
+
+    admin.delete(&format!("{stateful_sets}/db")).ok();
+    server.roadstead("undo statefulset/db -n shop").prints("1 of the 1 objects");
+    assert_eq!(volume(), first);
+
+    delete_and_wait(&admin, SHOP);
+    undo(&admin, "Namespace", "shop", "Succeeded");
+    assert_eq!(volume(), first);
+}
+
+#[test]
+fn the_secret_of_a_controller_is_named_as_lost() {
+    let (_server, admin) = shop(&[]);
+    write_map(&admin, &["1"]);
+    let uid = admin.get(MAP).ok().take("metadata.uid");
+    let owner = value!({"apiVersion": "v1", "kind": "ConfigMap", "name": "a", "uid": uid, "controller": true});
+    admin
+        .post(SECRETS, &value!({"metadata": {"name": "db", "ownerReferences": [owner]}, "stringData": {"k": "1"}}))
+        .ok();
+
+    delete_and_wait(&admin, SHOP);
+    let status = undo(&admin, "Namespace", "shop", "Incomplete");
+    assert_eq!(column(status["unrestored"].items(), "name"), ["db"], "{status}");
+}
+
+#[test]
 fn what_was_made_or_deleted_since_is_left_as_it_is() {
     let (_server, admin) = shop(&[]);
     write_map(&admin, &["old"]);
