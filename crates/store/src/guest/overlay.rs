@@ -153,7 +153,12 @@ impl Overlay {
         let mut is_level = !self.host.is_shared();
         loop {
             self.check_open()?;
-            let for_host = match self.translate(&self.host.snapshot().0, &txn) {
+            let translated = self.translate(&self.host.snapshot().0, &txn).or_else(|_| {
+                // A guest shows a revision a moment before its host, which holds this lock from the one to the other.
+                drop(self.host.publisher().overlays.lock());
+                self.translate(&self.host.snapshot().0, &txn)
+            });
+            let for_host = match translated {
                 Err(_) if !is_level => None,
                 translated => Some(translated?),
             };
