@@ -96,7 +96,8 @@ fn a_stateful_set_that_took_its_claim_with_it_gets_the_retained_volume() {
     admin.patch("merge", &format!("/api/v1/persistentvolumes/{first}"), &retain).ok();
 
     admin.delete(&format!("{stateful_sets}/db")).ok();
-    server.roadstead("undo statefulset/db -n shop").prints("1 of the 1 objects");
+    let said = server.roadstead("undo statefulset/db -n shop").ok();
+    assert!(said.contains("1 of the 1 objects"), "{said}");
     assert_eq!(volume(), first);
 
     delete_and_wait(&admin, SHOP);
