@@ -23,7 +23,9 @@ pub(super) fn worth_keeping(pass: &Pass<'_>, target: &Target, current: &Value) -
         "persistentvolumes" => current.has("spec.claimRef").then_some("it is bound to a claim"),
         "virtualclusters.roadstead.dev" => Some("it may have been written to"),
         // The deletion of a policy leaves its copies as they are, which would be as the change set made them.
-        "propagations.roadstead.dev" => Some("the members follow the revert only through it"),
+        "propagations.roadstead.dev" | "clusterpropagations.roadstead.dev" => {
+            Some("the members follow the revert only through it")
+        }
         _ => pass.data.goes_with(&target.key()).then_some("it owns a claim or other data"),
     }
 }

@@ -90,3 +90,12 @@ fn a_new_policy_stays_to_carry_the_revert_to_the_members() {
     assert!(send(&admin, "", way_back).header("warning").contains("Propagation default/all: it stays"));
     crate::harness::eventually("the member has the revert", || copy() == Some(map("a", "old").take("data")));
 }
+
+#[test]
+fn a_new_cluster_wide_policy_stays_too() {
+    let hub = Server::start();
+    let admin = hub.admin();
+    let spec = value!({"spec": {"resources": [{"apiVersion": "v1", "kind": "Namespace", "name": "shop"}]}});
+    let way_back = release(&admin, &[object("roadstead.dev/v1", "ClusterPropagation", "all", spec)]);
+    assert!(send(&admin, "", way_back).header("warning").contains("ClusterPropagation all: it stays"));
+}
