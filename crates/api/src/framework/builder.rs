@@ -215,6 +215,7 @@ impl Builder {
             start_tasks: start_tasks.into(),
             leadership: Leadership::default(),
             reservations: Default::default(),
+            last_lull: Default::default(),
             metrics: Metrics::new(self.metrics),
             store,
             settings,

@@ -48,6 +48,9 @@ impl Api {
         if let Some(reserved) = self.shared.reservations.in_the_way_of(&txn) {
             reserved.await;
         }
+        if let Some(lull) = self.lull_in_the_way() {
+            lull.await;
+        }
         self.commit_at_once(txn).await
     }
 

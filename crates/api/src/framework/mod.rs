@@ -13,6 +13,7 @@ mod extensions;
 mod hook;
 mod hosting;
 mod joint;
+mod lull;
 mod reservation;
 mod staging;
 mod term;
@@ -78,6 +79,7 @@ struct ApiState {
     start_tasks: Mutex<Vec<StartTask>>,
     leadership: Leadership,
     reservations: reservation::Reservations,
+    last_lull: lull::LastLull,
     metrics: Metrics,
     stopping: CancellationToken,
     hosting: Option<Hosting>,

@@ -22,11 +22,6 @@ const LIFETIME: Duration = Duration::from_secs(5);
 /// How long a commit waits for reservations at most.
 const MAX_DELAY: Duration = Duration::from_secs(2);
 
-/// etcd takes few conditions in one transaction. One with many commits only if nothing at all is written meanwhile, so
-/// from this number on, all other commits wait for it, though not for long.
-const MANY_CONDITIONS: usize = 64;
-const QUIET_TIME: Duration = Duration::from_millis(500);
-
 /// The reservations of one API, the oldest first.
 #[derive(Default)]
 pub(super) struct Reservations {
@@ -36,8 +31,7 @@ pub(super) struct Reservations {
 }
 
 struct Reserved {
-    /// `None` for every key.
-    keys: Option<HashSet<Key>>,
+    keys: HashSet<Key>,
     ends: Instant,
     released: CancellationToken,
 }
@@ -52,21 +46,15 @@ impl Api {
     /// Reserves keys, once the earlier reservations of any of them have ended. Since none waits for a later one, they
     /// cannot deadlock.
     pub async fn reserve(&self, keys: Vec<Key>) -> Reservation {
-        let (reservation, mut earlier) = self.add_reservation(Some(keys.iter().cloned().collect()), LIFETIME);
-        earlier.retain(|other| keys.iter().any(|key| other.covers(key)));
+        let (reservation, mut earlier) = self.add_reservation(keys.iter().cloned().collect());
+        earlier.retain(|other| keys.iter().any(|key| other.keys.contains(key)));
         wait_for(earlier, reservation.reserved.ends).await;
         reservation
     }
 
-    /// Reserves every key for a moment, if this transaction could not otherwise commit on a busy store.
-    pub(super) fn quieten_for(&self, txn: &Txn) -> Option<Reservation> {
-        let needs_quiet = self.store().is_shared() && txn.required_keys().count() >= MANY_CONDITIONS;
-        needs_quiet.then(|| self.add_reservation(None, QUIET_TIME).0)
-    }
-
     /// A new reservation, and those before it.
-    fn add_reservation(&self, keys: Option<HashSet<Key>>, lifetime: Duration) -> (Reservation, Vec<Arc<Reserved>>) {
-        let reserved = Arc::new(Reserved { keys, ends: Instant::now() + lifetime, released: CancellationToken::new() });
+    fn add_reservation(&self, keys: HashSet<Key>) -> (Reservation, Vec<Arc<Reserved>>) {
+        let reserved = Arc::new(Reserved { keys, ends: Instant::now() + LIFETIME, released: CancellationToken::new() });
         let mut held = self.shared.reservations.held.lock();
         let earlier = held.clone();
         held.push(reserved.clone());
@@ -82,14 +70,8 @@ impl Reservations {
             return None;
         }
         let mut held = self.held.lock().clone();
-        held.retain(|reserved| txn.written_keys().any(|key| reserved.covers(key)));
+        held.retain(|reserved| txn.written_keys().any(|key| reserved.keys.contains(key)));
         Some(Box::pin(wait_for(held, Instant::now() + MAX_DELAY)))
-    }
-}
-
-impl Reserved {
-    fn covers(&self, key: &Key) -> bool {
-        self.keys.as_ref().is_none_or(|keys| keys.contains(key))
     }
 }
 

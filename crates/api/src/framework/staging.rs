@@ -141,9 +141,8 @@ impl Api {
             reserved.await;
         }
         let is_joint = joint::mark(&api, &mut txn);
-        let quiet = api.quieten_for(&txn);
-        let Some(revision) = api.commit_at_once(txn).await? else { return Ok(StagedCommit::Overtaken(keys)) };
-        drop((quiet, reservation.take()));
+        let Some(revision) = api.commit_large(txn).await? else { return Ok(StagedCommit::Overtaken(keys)) };
+        *reservation = None;
         if is_joint {
             joint::step_past(&api, revision).await;
         }

@@ -102,6 +102,30 @@ fn a_large_set_is_not_starved_on_etcd() {
 }
 
 #[test]
+fn a_large_set_gets_through_etcd_while_another_replica_writes_without_pause() {
+    let etcd = Etcd::start(1);
+    let (server, other) = (etcd.replica(0, &[]), etcd.replica(0, &[]));
+    let maps = |content: &str| Vec::from_iter((0..300).map(|number| map(&format!("m{number}"), content)));
+    let busy = other.admin();
+    apply(&busy, &[namespace("busy")]).ok();
+
+    for admin in [server.admin(), server.create_virtual("guest", Value::object()).admin()] {
+        apply(&admin, &maps("0")).ok();
+        let is_over = AtomicBool::new(false);
+        let codes = together(5, |number| {
+            let path = format!("/api/v1/namespaces/busy/configmaps/m{number}?fieldManager=test");
+            for count in (0..u32::MAX).take_while(|_| number > 0 && !is_over.load(SeqCst)) {
+                busy.patch("apply", &path, &map(&format!("m{number}"), &count.to_string())).ok();
+            }
+            let codes = (number == 0).then(|| ["1", "2"].map(|content| apply(&admin, &maps(content)).code));
+            is_over.store(true, SeqCst);
+            codes
+        });
+        assert_eq!(codes[0], Some([201; 2]));
+    }
+}
+
+#[test]
 fn only_the_objects_that_were_overtaken_are_admitted_again() {
     let server = Server::start_with(&["--controllers=none"]);
     let (admin, asked) = (server.admin(), Arc::<Mutex<Vec<String>>>::default());
