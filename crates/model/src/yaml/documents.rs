@@ -48,7 +48,8 @@ pub fn parse_all(bytes: &[u8]) -> Result<Vec<Parsed>> {
             continue;
         };
         if !remark.is_empty() && !remark.starts_with('#') {
-            return Err(YamlError(format!("line {number}: invalid Yaml document separator: {remark}")));
+            let problem = format!("line {number}: invalid Yaml document separator");
+            return Err(YamlError::new(format!("{problem}: {remark}")).or_unquoted(YamlError::new(problem)));
         }
         // Files that were joined each bring their byte order mark.
         documents.push(first_document(document.strip_prefix('\u{feff}').unwrap_or(&document), first_line)?);
@@ -70,7 +71,7 @@ fn leading_json(text: &str) -> Result<(Vec<Parsed>, usize)> {
     while let Some(outcome) = values.next() {
         match outcome {
             Ok(_) => documents.push(read_json(&text[end..values.byte_offset()])?),
-            Err(error) if documents.len() > 1 => return Err(YamlError(format!("json: {error}"))),
+            Err(error) if documents.len() > 1 => return Err(YamlError::new(format!("json: {error}"))),
             Err(_) => return Ok((documents, end)),
         }
         end = values.byte_offset();
@@ -83,7 +84,7 @@ fn starts_like_json(text: &str) -> bool {
 }
 
 fn read_json(text: &str) -> Result<Parsed> {
-    let mut parsed = json::parse(text.as_bytes()).map_err(|error| YamlError(format!("json: {error}")))?;
+    let mut parsed = json::parse(text.as_bytes()).map_err(|error| YamlError::new(format!("json: {error}")))?;
     scalar::whole_floats_to_ints(&mut parsed.value);
     Ok(parsed)
 }
@@ -99,7 +100,7 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes).map(Cow::Owned),
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => std::str::from_utf8(rest).ok().map(Cow::Borrowed),
     };
-    text.ok_or_else(|| YamlError("the text is neither UTF-8 nor UTF-16 with a byte order mark".into()))
+    text.ok_or_else(|| YamlError::new("the text is neither UTF-8 nor UTF-16 with a byte order mark".into()))
 }
 
 /// Kubernetes does not look at what follows the document's value.

@@ -46,7 +46,7 @@ impl<'a> Input<'a> {
     }
 
     pub fn error(&self, problem: impl Display) -> YamlError {
-        YamlError(format!("yaml: line {}: {problem}", self.line))
+        YamlError::new(format!("yaml: line {}: {problem}", self.line))
     }
 
     /// The refusal of whatever stands here in place of the `expected`.

@@ -20,7 +20,27 @@ pub use write::to_vec;
 
 /// Text that is not YAML, has no JSON form, or passes a limit.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct YamlError(String);
+#[error("{message}")]
+pub struct YamlError {
+    /// In Kubernetes' words.
+    message: String,
+    /// The same without the text that `message` quotes, if it quotes any.
+    unquoted: Option<String>,
+}
+
+impl YamlError {
+    fn new(message: String) -> Self {
+        Self { message, unquoted: None }
+    }
+
+    /// The error with a message that quotes none of the text, which may be a password that lacks its quotes.
+    pub fn without_quotation(self) -> Self {
+        Self::new(self.unquoted.unwrap_or(self.message))
+    }
+
+    fn or_unquoted(self, other: Self) -> Self {
+        Self { unquoted: Some(other.message), ..self }
+    }
+}
 
 type Result<T> = std::result::Result<T, YamlError>;

@@ -166,7 +166,8 @@ impl<'a> YamlReader<'a> {
         let name = self.anchor_name()?;
         self.input.is_indentation = false;
         let Some(original) = self.anchors.get(name) else {
-            return Err(self.input.error(format_args!("unknown anchor '{name}' referenced")));
+            let unquoted = self.input.error("unknown anchor referenced: put a text that begins with * in quotes");
+            return Err(self.input.error(format_args!("unknown anchor '{name}' referenced")).or_unquoted(unquoted));
         };
         if original.depth() > levels {
             return Err(self.too_deep());

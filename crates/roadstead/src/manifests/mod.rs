@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::{Args, ValueHint};
+use roadstead_model::validation::format::CONFIG_KEY;
 use roadstead_model::{Value, yaml};
 
 use self::files::{FoundFiles, STANDARD_INPUT};
@@ -94,8 +95,9 @@ fn read_text(file: &Path, room: &mut usize) -> anyhow::Result<Vec<u8>> {
 }
 
 fn parse(text: &[u8], file: &str) -> anyhow::Result<Vec<Manifest>> {
+    let documents = yaml::parse_all(&tidy(text)).map_err(yaml::YamlError::without_quotation)?;
     let mut manifests = Vec::new();
-    for (document, number) in yaml::parse_all(&tidy(text))?.into_iter().zip(1..) {
+    for (document, number) in documents.into_iter().zip(1..) {
         // The last of the objects would replace the others without a word, and a set would then prune them.
         let is_repeated = |field: &&str| document.duplicates.iter().any(|path| path == field);
         if ["kind", "metadata"].iter().all(is_repeated) {
@@ -165,8 +167,17 @@ fn check(object: &Value, place: &str) -> anyhow::Result<()> {
     if is_secret(object) { check_secret(object, place) } else { Ok(()) }
 }
 
-/// A server would quote a value of the wrong type in its refusal.
+/// A server would quote a value of the wrong type in its refusal. It would also quote a key that has swallowed its value, as
+/// `{password:hunter2}` and `password=hunter2:` have.
 fn check_secret(secret: &Value, place: &str) -> anyhow::Result<()> {
+    let fields = SECRET_FIELDS.into_iter().chain(["metadata"]).map(|field| (field, &secret[field]));
+    for (field, map) in fields.chain([("the Secret", secret)]) {
+        ensure!(
+            map.entries().keys().all(|key| CONFIG_KEY.accepts(key)),
+            "{place}: {field} has a key that is not valid, and that is not shown since it may hold a value. \
+             A key has only letters, digits, '-', '_' and '.', and is followed by a colon and a space"
+        );
+    }
     for field in SECRET_FIELDS {
         ensure!(matches!(secret[field], Value::Null | Value::Object(_)), "{place}: {field} must have keys and values");
         for (key, value) in secret[field].entries().iter() {

@@ -38,6 +38,11 @@ fn a_mistake_is_named_with_its_place_and_without_a_secrets_value() {
         ("{kind: List, items: [{kind: Pod}]}".into(), "document 1, item 1 has no apiVersion"),
         ("kind: Kustomization\nresources: [a.yaml]".into(), "kubectl kustomize"),
         (secret("stringData: {pin: 7391}"), "stringData.pin is a"),
+        (secret("stringData: {pin: *7391}"), "line 4: unknown anchor"),
+        (secret("stringData:\n  key: |\n---7391"), "line 6: invalid Yaml document separator"),
+        (secret("stringData: {pin:7391}"), "stringData has a key that is not valid"),
+        (secret("data:\n  pin=7391: 5"), "data has a key that is not valid"),
+        (secret("stringData:\npin=7391:"), "the Secret has a key that is not valid"),
         (secret("stringData: pin=7391"), "stringData must have keys and values"),
     ] {
         let error = parse(text.as_bytes(), "file").err().unwrap().to_string();
