@@ -10,6 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use roadstead_api::in_process::attributes;
 use roadstead_api::{Api, Call, Result, Target};
+use roadstead_kinds::core::endpoints::follows_service;
 use roadstead_kinds::roadstead::APPLY_SET_LABEL;
 use roadstead_model::{Status, Str, Value, effort, value};
 use roadstead_store::{Record, Scope, stored};
@@ -183,7 +184,7 @@ impl ApplySet {
 
 /// Whether a controller has made the object, and given it the labels of a member.
 fn is_derived(record: &Record) -> Result<bool> {
-    if record.key().resource == "endpoints" && record.label("endpoints.kubernetes.io/managed-by").is_some() {
+    if follows_service(&record.key().resource, |name| record.label(name)) {
         return Ok(true);
     }
     Ok(record.owners().next().is_some() && stored::decode_lean(record)?.controller().is_some())

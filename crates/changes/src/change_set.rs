@@ -16,6 +16,7 @@ use crate::apply_set::ApplySet;
 use crate::item::{Action, Intent, Item};
 use crate::pass::Pass;
 use crate::reference::Reference;
+use crate::revert::rehearsal::rehearse;
 use crate::spec::{self, Following, Options};
 use crate::{CHANGE_REQUESTS, MAX_OBJECTS, order, report};
 
@@ -78,10 +79,16 @@ struct Committed {
 impl ChangeSet<'_> {
     async fn commit(&mut self) -> Result<Committed> {
         let mut reservation = None;
+        let mut needs_rehearsal = self.options.is_revertible;
         for attempt in 1..=MAX_ATTEMPTS {
             let staged = self.api.stage().await?;
             self.stage(&staged).await?;
-            if let Some(refusal) = report::refusal(self.items.iter().chain(&self.parent)) {
+            if needs_rehearsal && self.refusal().is_none() {
+                rehearse(&staged, self.call, self.items.iter_mut().chain(&mut self.parent).collect()).await?;
+                // Once is enough. A longer attempt would only lose more races.
+                needs_rehearsal = self.refusal().is_some();
+            }
+            if let Some(refusal) = self.refusal() {
                 if staged.is_outdated() && attempt < MAX_ATTEMPTS {
                     continue;
                 }
@@ -104,6 +111,10 @@ impl ChangeSet<'_> {
         let why =
             format!("nothing was changed: others have changed the same objects during each of {MAX_ATTEMPTS} attempts");
         Err(Status::new(409, "Conflict", why).retry_after(1))
+    }
+
+    fn refusal(&self) -> Option<Status> {
+        report::refusal(self.items.iter().chain(&self.parent))
     }
 
     async fn prepare_retry(&self, losses: u64, keys: Vec<Key>, reservation: &mut Option<Reservation>) {

@@ -4,11 +4,15 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use roadstead_api::CRDS;
+use roadstead_kinds::roadstead::cluster::VIRTUAL_CLUSTERS;
 use roadstead_model::{Str, effort};
 use roadstead_store::{Key, Record, Snapshot};
 
-const HOLDERS: [&str; 5] =
-    [CRDS, "namespaces", "persistentvolumeclaims", "persistentvolumes", "virtualclusters.roadstead.dev"];
+pub(crate) const CLAIMS: &str = "persistentvolumeclaims";
+pub(crate) const NAMESPACES: &str = "namespaces";
+pub(crate) const VOLUMES: &str = "persistentvolumes";
+
+const HOLDERS: [&str; 5] = [CRDS, NAMESPACES, CLAIMS, VOLUMES, VIRTUAL_CLUSTERS];
 
 /// How long a chain of owners is followed.
 const MAX_DEPTH: usize = 16;

@@ -59,6 +59,7 @@ pub(crate) struct Item {
     /// It lasts through all attempts, so that the object has one audit event.
     pub call: Call,
     is_authorized: bool,
+    is_audited: bool,
     /// What the last attempt has made of it.
     pub outcome: Option<Result<Staged>>,
 }
@@ -85,11 +86,17 @@ impl Item {
         if let Some(origin) = &caller.origin {
             call.annotate_in_advance(AUDIT_ANNOTATION, &origin.id);
         }
-        Self { field, reference, intent, version: None, call, is_authorized: false, outcome: None }
+        Self { field, reference, intent, version: None, call, is_authorized: false, is_audited: true, outcome: None }
     }
 
     pub fn at_version(self, version: Option<Str>) -> Self {
         Self { version, ..self }
+    }
+
+    /// Makes it a dry run that the caller has not asked for, and that the audit log therefore leaves out.
+    pub fn for_rehearsal(mut self) -> Self {
+        self.call.dry_run = true;
+        Self { is_audited: false, ..self }
     }
 
     pub fn staged(&self) -> Option<&Staged> {
@@ -107,7 +114,11 @@ impl Item {
         }
         let (verb, route) = (self.intent.verb(), self.route(target));
         let body = if let Intent::Apply(object) = &self.intent { Some(object) } else { None };
-        api.receive(&mut self.call, &attributes(verb, &route), body).await?;
+        if self.is_audited {
+            api.receive(&mut self.call, &attributes(verb, &route), body).await?;
+        } else {
+            api.authorize_call(&self.call, &attributes(verb, &route)).await?;
+        }
         self.is_authorized = true;
         if let Some(warning) = &target.resource.deprecation {
             self.call.warn(warning.as_str());
@@ -154,11 +165,7 @@ impl Item {
             }
             other => Err(Status::internal(format_args!("a change set makes no {}", other.name()))),
         };
-        // Kubernetes answers an apply that does not fit the schema with a 500, which would read as the server's failure.
-        answer.map(drop).map_err(|refusal| match refusal.message.starts_with("failed to create typed patch") {
-            true => Status::bad_request(&refusal.message),
-            false => refusal,
-        })
+        answer.map(drop).map_err(blame_object)
     }
 
     /// Ends the audit event. `whole` is what has become of the change set: its revision, if it has made a commit.
@@ -184,6 +191,25 @@ impl Item {
         };
         self.call.conclude(outcome);
     }
+}
+
+/// Kubernetes answers some faults of an object with a 500, which would read as the server's failure and invite a retry.
+fn blame_object(mut refusal: Status) -> Status {
+    let begins = |words: &str| refusal.code == 500 && refusal.message.starts_with(words);
+    if begins("failed to create typed patch") || begins("duplicate nodePort") || begins("unsupported role reference") {
+        return Status::bad_request(&refusal.message);
+    }
+    if begins("failed to convert new object")
+        && let Some((_, rest)) = refusal.message.split_once("unable to convert unstructured object to ")
+    {
+        return Status::bad_request(rest.split_once(": ").map_or(rest, |(_, fault)| fault));
+    }
+    if refusal.unallocated.is_some() {
+        refusal.code = 422;
+        refusal.reason = "Invalid".into();
+        refusal.message = refusal.message.trim_start_matches("Internal error occurred: ").into();
+    }
+    refusal
 }
 
 /// A write, and the hook that completes it.

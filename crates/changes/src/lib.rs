@@ -14,7 +14,7 @@
 //! | `apply_set` | kubectl's ApplySet: its parent, and what is pruned |
 //! | `data` | Which deletions take data with them |
 //! | `managers` | Objects that kubectl has applied on the client side, and those without field managers |
-//! | `revert` | Taking an earlier change set back |
+//! | `revert` | Taking an earlier change set back, and trying that beforehand |
 //! | `report` | The answer, and the refusal that names every object at fault |
 //!
 //! Start at `change_set.rs`.

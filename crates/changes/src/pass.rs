@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use roadstead_api::crd_controller::StagedCrds;
-use roadstead_api::in_process::attributes;
+use roadstead_api::in_process::{WriteVerb, attributes};
 use roadstead_api::{Api, CRDS, Call, Result, Target};
 use roadstead_control::recount_staged_quota;
+use roadstead_history::recreation::services;
 use roadstead_model::{Status, Str, Value, effort, value};
 use roadstead_store::{Expect, Key, Record, Scope, Snapshot, Txn, stored};
 
@@ -64,13 +65,16 @@ impl<'a> Pass<'a> {
         let target = item.reference.locate(&self.staged.catalog(), &self.options.namespace, item.intent.verb())?;
         item.reference = Reference::of_target(&target);
         if let Some(other) = self.seen.insert(target.key(), item.field.clone()) {
-            return Err(Status::unprocessable(format_args!("{other} says something else about the same object")));
+            return Err(Status::unprocessable(format_args!("it is given twice, and differs from {other}")));
         }
         self.check(item, &target).await?;
         self.prepare_for(item, &target).await?;
 
-        // Whether a revert spares a namespace depends on more than its writes have read.
-        let is_repeatable = !(matches!(item.intent, Intent::Revert(_)) && self.data.goes_with(&target.key()));
+        // Whether a revert spares a namespace, and which owners it finds, depends on more than its writes have read.
+        let is_repeatable = match &item.intent {
+            Intent::Revert(reversal) => !reversal.names_owners() && !self.data.goes_with(&target.key()),
+            _ => true,
+        };
         let staged = match earlier {
             Some(earlier) if is_repeatable && self.staged.restage(&earlier.writes) => earlier,
             _ => {
@@ -127,8 +131,42 @@ impl<'a> Pass<'a> {
         {
             item.write(self.staged, target, handover).await?;
         }
-        item.write(self.staged, target, write).await?;
+        match item.intent {
+            Intent::Revert(_) if key.resource == "services" => self.revert_service(item, target, write).await?,
+            _ => item.write(self.staged, target, write).await?,
+        }
         self.describe(item, target, before, self.staged.snapshot().get(&key)).await
+    }
+
+    /// Makes a write that gives a Service its earlier addresses and node ports, as far as they are still free.
+    async fn revert_service(&self, item: &mut Item, target: &Target, write: Write) -> Result<()> {
+        let (mut service, patch) = match write.verb {
+            WriteVerb::Create(service) => (service, None),
+            WriteVerb::Patch(kind, service) => (service, Some(kind)),
+            _ => return item.write(self.staged, target, write).await,
+        };
+        let mut has_given_up = false;
+        loop {
+            let verb = match patch {
+                Some(kind) => WriteVerb::Patch(kind, service.clone()),
+                None => WriteVerb::Create(service.clone()),
+            };
+            match item.write(self.staged, target, Write { verb, hook: write.hook.clone() }).await {
+                Ok(()) => break,
+                Err(refusal) if services::give_up_refused(&mut service, &refusal) => has_given_up = true,
+                Err(refusal) => return Err(refusal),
+            }
+        }
+
+        if has_given_up
+            && let Intent::Revert(reversal) = &item.intent
+            && let Some((earlier, written)) = reversal.earlier().zip(self.staged.snapshot().get(&target.key()))
+        {
+            for difference in services::differences(earlier, &stored::decode_lean(&written)?) {
+                item.call.warn(format!("it {difference}"));
+            }
+        }
+        Ok(())
     }
 
     async fn describe(

@@ -37,6 +37,7 @@ properties:
           pruneData: {type: boolean, description: The same as spec.pruneData.}
       pruneData: {type: boolean, description: "Lets a set or a revert delete a Namespace, a CustomResourceDefinition, a claim, a volume or a VirtualCluster."}
       includeObjects: {type: boolean, description: "Adds the object before and after to each change, where the caller may get it."}
+      revertible: {type: boolean, description: "Refuses the request if its revert would be refused. It implies includeObjects."}
       follow:
         type: object
         description: Stores an Operation that follows every object until it has settled.

@@ -27,6 +27,7 @@ pub struct Following {
 }
 
 /// What a request asks for besides its objects.
+#[derive(Default)]
 pub(crate) struct Options {
     /// The namespace of the objects that need one and name none. It may be empty.
     pub namespace: Str,
@@ -35,6 +36,8 @@ pub(crate) struct Options {
     pub force: bool,
     pub prunes_data: bool,
     pub includes_objects: bool,
+    /// Whether it is refused if its revert would be.
+    pub is_revertible: bool,
     pub following: Option<Following>,
 }
 
@@ -58,7 +61,8 @@ pub(crate) fn read(call: &Call, document: Parsed) -> Result<(Options, Vec<Item>)
         set: spec.has("set").then(|| ApplySet::new(&first_of([of_set, own]), spec.at("set.name").str())),
         force: call.options["force"].is_true(),
         prunes_data: spec["pruneData"].is_true() || spec.at("set.pruneData").is_true(),
-        includes_objects: spec["includeObjects"].is_true(),
+        includes_objects: spec["includeObjects"].is_true() || spec["revertible"].is_true(),
+        is_revertible: spec["revertible"].is_true(),
         following: spec.has("follow").then(|| Following { timeout_seconds: spec.at("follow.timeoutSeconds").as_int() }),
     };
     let items = items(call, &mut spec, options.set.as_ref());
@@ -96,9 +100,13 @@ fn validate(request: Cursor<'_>) {
     request.field("kind").absent_or_one_of(&[KIND.kind]);
 
     let spec = request.field("spec");
-    only_fields(spec, &["namespace", "set", "pruneData", "includeObjects", "follow"], &["apply", "delete", "revert"]);
+    only_fields(
+        spec,
+        &["namespace", "set", "pruneData", "includeObjects", "revertible", "follow"],
+        &["apply", "delete", "revert"],
+    );
     have_type(spec, "string", &["namespace"]);
-    have_type(spec, "boolean", &["pruneData", "includeObjects"]);
+    have_type(spec, "boolean", &["pruneData", "includeObjects", "revertible"]);
     have_type(spec, "object", &["set", "follow"]);
     spec.field("namespace").is_empty_or(DNS_LABEL);
 

@@ -76,6 +76,7 @@ mod workloads;
 
 pub use accounts::own_account;
 pub use event_name::EventOrder;
+pub use namespace_content::is_in_every_namespace;
 pub use registration::{ControllerName, Registration, register};
 pub use registry::{controller_names, install};
 pub use resource_quota::recount_staged_quota;

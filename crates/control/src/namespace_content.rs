@@ -9,6 +9,11 @@ use crate::{Controller, Plan, Trigger, World, Write};
 const DEFAULT_ACCOUNT: &str = "default";
 const ROOT_CA: &str = "kube-root-ca.crt";
 
+/// Whether a controller puts an object of this name in every namespace.
+pub fn is_in_every_namespace(key: &Key) -> bool {
+    matches!((key.resource.as_str(), key.name.as_str()), ("serviceaccounts", DEFAULT_ACCOUNT) | ("configmaps", ROOT_CA))
+}
+
 /// A namespace is looked at when it changes, and when its object of this name does.
 fn triggers(resource: &'static str, name: &'static str) -> Vec<Trigger> {
     let content = Trigger::mapped(resource, move |_, event, keys| {

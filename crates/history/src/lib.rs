@@ -12,6 +12,7 @@
 //! | `past` | Reading entries |
 //! | `reach` | How much of them a user may see |
 //! | `listing` | The ObjectHistory that `?history=true` answers with, and the purge |
+//! | [`recreation`] | Making an earlier state fit to be written, for an undo and for the revert of a change set |
 //! | [`undo`] | Putting an earlier state back. `roadstead-operations` runs that as the Operation Undo |
 //!
 //! Start at `recorder.rs`.
@@ -22,6 +23,7 @@ mod note;
 mod past;
 mod reach;
 mod recorder;
+pub mod recreation;
 mod secrets;
 pub mod undo;
 
@@ -31,8 +33,12 @@ pub use self::listing::{HistoryOptions, list, list_namespace, purge};
 pub use self::reach::VERB;
 
 const CLAIMS: &str = "persistentvolumeclaims";
+const JOBS: &str = "jobs.batch";
 const NAMESPACES: &str = "namespaces";
+const PODS: &str = "pods";
 const SECRETS: &str = "secrets";
+const SERVICES: &str = "services";
+const VOLUMES: &str = "persistentvolumes";
 
 /// What is recorded. The store's options say for how long.
 #[derive(Clone, Copy, Debug, Default)]

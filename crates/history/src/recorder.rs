@@ -1,6 +1,7 @@
 //! The write hook that gives each change an entry in the store's journal, in the change's own transaction.
 
 use roadstead_api::{Attempt, Change, Result, Target, WriteHook};
+use roadstead_kinds::core::endpoints::follows_service;
 use roadstead_store::journal::{After, Entry};
 use roadstead_store::{Payload, Record, Txn};
 
@@ -10,9 +11,6 @@ use crate::{CLAIMS, SECRETS, Settings, content, secrets};
 /// Events and Leases change all the time, and nobody wants their earlier states back. Operations cannot be undone, and since
 /// anybody may create them, they would let anybody crowd the deletion of a namespace out of history.
 const LEFT_OUT: [&str; 3] = ["events", "leases.coordination.k8s.io", "operations.roadstead.dev"];
-
-/// The label of the Endpoints that follow a Service. They have a controller, although they name no owner.
-const ENDPOINTS_MANAGER: (&str, &str) = ("endpoints.kubernetes.io/managed-by", "endpoint-controller");
 
 pub(crate) struct Recorder {
     pub settings: Settings,
@@ -69,9 +67,8 @@ fn action_of(target: &Target, change: &Change<'_>) -> Option<Action> {
 
 /// Whether a controller makes this object from another, whose history is the one that matters.
 fn is_controlled(resource: &str, state: &Payload) -> bool {
-    let (label, manager) = ENDPOINTS_MANAGER;
     match resource {
-        "endpoints" if state.label(label) == Some(manager) => true,
+        _ if follows_service(resource, |name| state.label(name)) => true,
         // No controller can make a claim's data again. That of a pod's ephemeral volume is meant to go.
         CLAIMS => content::has_controller(state) && content::is_owned_by_pod(state),
         _ => content::has_controller(state),

@@ -29,6 +29,9 @@ pub struct Failure {
     pub details: Value,
     /// For an expired page: a token that continues at the present.
     pub continue_token: Option<String>,
+    /// The path of a field that asks for an address or a port which cannot be had. It is for the server's own callers, and
+    /// is not sent.
+    pub unallocated: Option<String>,
 }
 
 macro_rules! plain_failures {
@@ -141,6 +144,12 @@ impl Status {
         let message = message.to_string();
         let cause = present([("reason", reason), ("field", field), ("message", &message)]).collect();
         self.details.push("causes", Value::Object(cause));
+        self
+    }
+
+    /// Notes that the value of this field could not be [allocated](Failure::unallocated).
+    pub fn for_unallocated(mut self, field: &str) -> Self {
+        self.unallocated = Some(field.into());
         self
     }
 

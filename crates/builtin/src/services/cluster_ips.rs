@@ -102,7 +102,7 @@ impl Allocation<'_> {
     fn claim_address(&mut self, service: &Value, ip: IpAddr, sources: Vec<AddressRange>) -> Result<()> {
         let refuse = |why: &str| {
             let why = format!("failed to allocate IP {ip}: {why}");
-            refused(service, "spec.clusterIPs", service.at("spec.clusterIPs"), &why)
+            refused(service, "spec.clusterIPs", service.at("spec.clusterIPs"), &why).for_unallocated("spec.clusterIPs")
         };
         let offers = |source: &AddressRange| ranges::addresses(source.network).numbers.contains(&ranges::number(ip));
         let source = sources.into_iter().find(offers);

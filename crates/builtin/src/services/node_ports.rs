@@ -29,6 +29,7 @@ impl Allocation<'_> {
             let asked = service.at(HEALTH_CHECK).int();
             let failure = |why| {
                 Status::internal(format_args!("failed to allocate requested HealthCheck NodePort {asked}: {why}"))
+                    .for_unallocated(HEALTH_CHECK)
             };
             service.set(HEALTH_CHECK, number.map_err(failure)?);
         }
@@ -61,7 +62,10 @@ impl Allocation<'_> {
                 None if !had.contains(&number) => self.claim_port(number),
                 _ => Ok(()),
             };
-            claimed.map_err(|why| refused(service, &format!("spec.ports[{index}].nodePort"), &number.into(), &why))?;
+            claimed.map_err(|why| {
+                let field = format!("spec.ports[{index}].nodePort");
+                refused(service, &field, &number.into(), &why).for_unallocated(&field)
+            })?;
         }
         Ok(first_users.into_keys().collect())
     }

@@ -48,7 +48,7 @@ fn undo<'a>(
 }
 
 /// The `managedFields` of `current`, with the entries that the change has touched as they were before it.
-pub(super) fn earlier_managers(before: &Value, after: &Value, current: &Value) -> Value {
+pub(super) fn earlier_managers(before: &Value, after: &Value, current: &Value) -> Vec<Value> {
     fn by_manager(object: &Value) -> BTreeMap<[&str; 4], &Value> {
         let entries = object.at(MANAGED_FIELDS).items().iter();
         entries
@@ -68,7 +68,7 @@ pub(super) fn earlier_managers(before: &Value, after: &Value, current: &Value) -
     }
     let mut entries: Vec<_> = entries.into_values().collect();
     entries.sort_by_key(|entry| (entry["operation"].str(), entry["time"].str()));
-    if entries.is_empty() { Value::Null } else { entries.into_iter().collect() }
+    entries.into_iter().cloned().collect()
 }
 
 /// The path of a field that somebody other than a controller has changed since the object was as `after`.

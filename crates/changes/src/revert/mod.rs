@@ -5,22 +5,21 @@
 
 mod contents;
 mod fields;
+pub(crate) mod rehearsal;
 
 use std::sync::Arc;
 
-use roadstead_api::admission::Request;
 use roadstead_api::in_process::WriteVerb;
-use roadstead_api::{Call, Patch, Result, Target, WriteHook};
+use roadstead_api::{Call, Patch, Result, Target};
+use roadstead_history::recreation::{self, EarlierManagers};
 use roadstead_model::{Cursor, Status, Value};
-use roadstead_store::Txn;
 
 use crate::apply_set::require;
 use crate::item::Write;
 use crate::managers::MANAGED_FIELDS;
 use crate::pass::Pass;
 
-/// The labels by which a Job selects its pods, unless it has `manualSelector`. They hold its uid.
-const JOB_UID_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
+const OWNERS: &str = "metadata.ownerReferences";
 
 /// How one change is taken back.
 #[derive(PartialEq)]
@@ -61,6 +60,19 @@ impl Reversal {
         }
     }
 
+    /// The object as it is to be again, unless it is to go.
+    pub fn earlier(&self) -> Option<&Value> {
+        match self {
+            Self::Restore { before, .. } | Self::Recreate { before } => Some(before),
+            Self::Remove { .. } => None,
+        }
+    }
+
+    /// Whether the object is to have owners, which are looked up by their names.
+    pub fn names_owners(&self) -> bool {
+        self.earlier().is_some_and(|before| before.has(OWNERS))
+    }
+
     /// The write that takes the change back, unless there is nothing to do.
     pub async fn write(&self, pass: &Pass<'_>, call: &Call, target: &Target) -> Result<Option<Write>> {
         let conflict = |why: String| Status::conflict(&target.resource.name, &target.name, why);
@@ -68,12 +80,21 @@ impl Reversal {
         let has_status = target.resource.subresource("status").is_some();
 
         match self {
-            Self::Recreate { before } => Ok(Some(recreation(target, before))),
+            Self::Recreate { before } => recreate(pass, target, before).map(Some),
             Self::Restore { before, after } => {
                 let current = current(pass, call, target, after).await?;
                 let current = current.ok_or_else(|| conflict("somebody has deleted it since".into()))?;
-                let patch = fields::undoing_patch(before, after, &current, has_status).map_err(changed_since)?;
-                let hook = Arc::new(Managers { entries: fields::earlier_managers(before, after, &current) });
+                let mut before = before.clone();
+                if before.at(OWNERS) != after.at(OWNERS) {
+                    recreation::find_owners(
+                        &target.key(),
+                        &mut before,
+                        &pass.staged.catalog(),
+                        &pass.staged.snapshot(),
+                    );
+                }
+                let patch = fields::undoing_patch(&before, after, &current, has_status).map_err(changed_since)?;
+                let hook = Arc::new(EarlierManagers(fields::earlier_managers(&before, after, &current)));
                 Ok(Some(Write { verb: WriteVerb::Patch(Patch::Merge, patch), hook: Some(hook) }))
             }
             Self::Remove { after } => {
@@ -104,30 +125,10 @@ async fn current(pass: &Pass<'_>, call: &Call, target: &Target, after: &Value) -
     target.resource.read(&record).await.map(Some)
 }
 
-fn recreation(target: &Target, before: &Value) -> Write {
+fn recreate(pass: &Pass<'_>, target: &Target, before: &Value) -> Result<Write> {
     let mut object = before.clone();
-    let hook = Arc::new(Managers { entries: object.take(MANAGED_FIELDS) });
-    object.take("metadata.resourceVersion");
     object.set("metadata.name", &target.name);
-
-    if target.resource.stored_as == "jobs.batch" && !object.at("spec.manualSelector").is_true() {
-        object.take("spec.selector");
-        for path in ["metadata.labels", "spec.template.metadata.labels"] {
-            object.entry(path).make_object().retain(|label, _| !JOB_UID_LABELS.contains(&label));
-        }
-    }
-    Write { verb: WriteVerb::Create(object), hook: Some(hook) }
-}
-
-/// Gives an object its earlier field managers. The write would otherwise take the fields that it changes from them, and
-/// their next apply would meet a conflict. Whoever may write an object may set its managers.
-struct Managers {
-    entries: Value,
-}
-
-impl WriteHook for Managers {
-    fn before_validation(&self, _: &Request<'_>, object: &mut Value, _: &mut Txn) -> Result<()> {
-        object.set(MANAGED_FIELDS, &self.entries);
-        Ok(())
-    }
+    recreation::prepare(&target.key(), &mut object, &pass.staged.catalog(), &pass.staged.snapshot())?;
+    let hook = Arc::new(EarlierManagers(before.at(MANAGED_FIELDS).items().to_vec()));
+    Ok(Write { verb: WriteVerb::Create(object), hook: Some(hook) })
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use roadstead_api::DeleteOptions;
+use roadstead_kinds::core::endpoints::{follows_service, mark_as_following};
 use roadstead_model::{Value, value};
 use roadstead_store::{Key, Record};
 
@@ -10,8 +11,6 @@ use super::backend::{PodEndpoint, SelectingService, TargetPort, pod_trigger};
 use super::{ENDPOINTS, SERVICES};
 use crate::{Controller, Plan, Trigger, World, Write};
 
-const MANAGED_BY: &str = "endpoints.kubernetes.io/managed-by";
-const MANAGER: &str = "endpoint-controller";
 const OVER_CAPACITY: &str = "endpoints.kubernetes.io/over-capacity";
 const MAX_ADDRESSES: usize = 1000;
 
@@ -21,7 +20,8 @@ pub(crate) struct EndpointsController;
 /// left alone.
 fn service_of(world: &World, endpoints: &Record) -> Option<Key> {
     let service = Key::new(SERVICES, &endpoints.key().namespace, &endpoints.key().name);
-    (endpoints.label(MANAGED_BY) == Some(MANAGER) || world.snapshot.get(&service).is_some()).then_some(service)
+    let is_marked = follows_service(ENDPOINTS, |name| endpoints.label(name));
+    (is_marked || world.snapshot.get(&service).is_some()).then_some(service)
 }
 
 impl Controller for EndpointsController {
@@ -51,7 +51,7 @@ impl Controller for EndpointsController {
         let mut new =
             old.clone().unwrap_or_else(|| value!({"metadata": {"name": &key.name, "namespace": &key.namespace}}));
         new.set("metadata.labels", service.labels());
-        new.set_label(MANAGED_BY, MANAGER);
+        mark_as_following(&mut new);
         let mut addresses = addresses(&service);
         if addresses.len() > MAX_ADDRESSES {
             addresses.truncate(MAX_ADDRESSES);

@@ -8,11 +8,10 @@ use roadstead_model::{Status, Str};
 use roadstead_store::journal::Subject;
 use roadstead_store::{Key, Record, Revision, stored};
 
-use super::adapt::{JOBS, PODS};
 use super::{NoState, Undo, UndoOutcome, UndoReport, write};
 use crate::note::Action;
 use crate::past::Past;
-use crate::{CLAIMS, NAMESPACES, content, reach, secrets};
+use crate::{CLAIMS, JOBS, NAMESPACES, PODS, content, reach, secrets};
 
 const ACCOUNTS: &str = "serviceaccounts";
 const QUOTAS: &str = "resourcequotas";

@@ -7,8 +7,8 @@
 //! |---|---|
 //! | `order` | Which state is wanted, chosen while the request waits |
 //! | `write` | The create or the update of one object |
-//! | `adapt` | What must differ between an earlier state and the object that is written |
-//! | `claims`, `services` | The volumes and the addresses that such objects had |
+//! | `adapt` | What must differ between an earlier state and the update that is written |
+//! | `claims` | The volume that a claim had |
 //! | `contents` | What was deleted together with a Namespace or a CRD, or with the owner of claims |
 //! | `report` | What has not come back, or not as it was |
 
@@ -17,7 +17,6 @@ mod claims;
 mod contents;
 mod order;
 mod report;
-mod services;
 mod write;
 
 use futures_util::future::BoxFuture;

@@ -2,14 +2,13 @@
 
 use roadstead_api::Result;
 use roadstead_kinds::roadstead::APPLY_SET_LABEL;
+use roadstead_kinds::roadstead::cluster::VIRTUAL_CLUSTERS;
 use roadstead_model::Value;
 use roadstead_store::{Key, Record, Snapshot, stored};
 
-use super::claims::{self, Volume};
-use super::{adapt, services};
-use crate::SECRETS;
-
-const VIRTUAL_CLUSTERS: &str = "virtualclusters.roadstead.dev";
+use crate::recreation::claims::Volume;
+use crate::recreation::{is_token, services};
+use crate::{CLAIMS, SECRETS, SERVICES};
 
 /// Something to know about one object, or with an empty name about all of a resource.
 #[derive(Debug)]
@@ -64,15 +63,15 @@ impl UndoReport {
             self.caution(key, "has left its set, so that no apply prunes it; one that has it takes it in again");
         }
         match key.resource.as_str() {
-            services::SERVICES => {
+            SERVICES => {
                 for difference in services::differences(&stored::decode_lean(state)?, &stored::decode_lean(&live)?) {
                     self.caution(key, difference);
                 }
             }
-            claims::CLAIMS if is_new => {
+            CLAIMS if is_new => {
                 self.compare_claims(key, &stored::decode_lean(state)?, &stored::decode_lean(&live)?, snapshot)?;
             }
-            SECRETS if is_new && adapt::is_token(&stored::decode_lean(state)?) => {
+            SECRETS if is_new && is_token(&stored::decode_lean(state)?) => {
                 self.caution(key, "has a new token, and the old one is void");
             }
             VIRTUAL_CLUSTERS if is_new => self.miss(key, "it is made anew, and what was stored in it is gone"),

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use roadstead_api::admission::Request;
 use roadstead_api::in_process::WriteVerb;
-use roadstead_api::{Catalog, Object, Resource, Result, Target, WriteHook};
+use roadstead_api::{Catalog, Object, Resource, Result, Target};
 use roadstead_kinds::roadstead::APPLY_SET_LABEL;
 use roadstead_model::{Status, Value};
-use roadstead_store::{Key, Record, Txn};
+use roadstead_store::{Key, Record};
 
-use super::services::{self, SERVICES};
-use super::{Undo, adapt, claims};
+use super::{Undo, adapt};
+use crate::CLAIMS;
+use crate::recreation::{self, EarlierManagers, services};
 
 /// Whether the same write may succeed later: it lost a race, or something that it needs is down or full.
 pub(super) fn may_pass(failure: &Status) -> bool {
@@ -57,10 +57,9 @@ impl Undo<'_> {
     async fn draft(&self, resource: Arc<Resource>, state: &Record, live: Option<&Record>) -> Result<Draft> {
         let earlier = resource.read(state).await?;
         let mut object = earlier.clone();
-        adapt::find_owners(&mut object, &self.api.catalog(), &self.api.snapshot());
 
         let Some(live) = live else {
-            adapt::for_create(&resource.stored_as, &mut object);
+            recreation::prepare(state.key(), &mut object, &self.api.catalog(), &self.api.snapshot())?;
             // Its set may have pruned it, and would do so again.
             if state.key() == self.target && state.label(APPLY_SET_LABEL).is_some() {
                 object.entry("metadata.labels").make_object().remove(APPLY_SET_LABEL);
@@ -68,15 +67,16 @@ impl Undo<'_> {
             return Ok(Draft { resource, earlier, live: Value::Null, object });
         };
         let live = resource.read(live).await?;
+        recreation::find_owners(state.key(), &mut object, &self.api.catalog(), &self.api.snapshot());
         adapt::for_update(&resource.stored_as, &mut object, &live);
         Ok(Draft { resource, earlier, live, object })
     }
 
     async fn write(&self, key: &Key, Draft { resource, earlier, live, mut object }: Draft) -> Result<Object> {
-        if key.resource == claims::CLAIMS && live.is_null() {
-            self.prepare_claim(&mut object, &earlier).await?;
+        if key.resource == CLAIMS && live.is_null() {
+            self.prepare_volume(&earlier).await?;
         }
-        let hook = Arc::new(Managers(adapt::managers(&earlier, &live)));
+        let hook = Arc::new(EarlierManagers(adapt::managers(&earlier, &live)));
         let target = Target::new(resource, &key.namespace, live.name());
         let verb = if live.is_null() { WriteVerb::Create } else { WriteVerb::Update };
 
@@ -84,7 +84,7 @@ impl Undo<'_> {
             let mut call = self.sponsor.call();
             call.hook = Some(hook.clone());
             match self.api.submit(call, &target, verb(object.clone())).await {
-                Err(refusal) if key.resource == SERVICES && services::give_up_refused(&mut object, &refusal) => {}
+                Err(refusal) if services::give_up_refused(&mut object, &refusal) => {}
                 outcome => return outcome.map(|answer| answer.object),
             }
         }
@@ -107,16 +107,4 @@ fn versions_for(catalog: &Catalog, state: &Record, live: Option<&Record>) -> Res
     let last = served.len().checked_sub(1).ok_or_else(no_kind)?;
     let hides_fields = live.into_iter().chain([state]).any(|record| !record.hidden().is_empty());
     Ok(served.split_off(if hides_fields { 0 } else { last }))
-}
-
-/// Gives the written object these `managedFields`, as its writer could with a second update.
-struct Managers(Vec<Value>);
-
-impl WriteHook for Managers {
-    fn before_validation(&self, _: &Request<'_>, object: &mut Value, _: &mut Txn) -> Result<()> {
-        if !self.0.is_empty() {
-            object.set("metadata.managedFields", self.0.clone());
-        }
-        Ok(())
-    }
 }

@@ -6,7 +6,7 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 
-pub use job::{Indexes, IndexesError};
+pub use job::{Indexes, IndexesError, strip_generated_selector};
 pub use schedule::{Schedule, ScheduleError, time_zone};
 
 use crate::Kinds;

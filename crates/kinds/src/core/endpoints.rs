@@ -7,6 +7,20 @@ use crate::address::{self, Strictness};
 use crate::table::{AGE, Cell, Column, NAME};
 use crate::{Context, Strategy, Traits, port};
 
+const MANAGED_BY: &str = "endpoints.kubernetes.io/managed-by";
+const CONTROLLER: &str = "endpoint-controller";
+
+/// Marks Endpoints as those that a controller makes of a Service.
+pub fn mark_as_following(endpoints: &mut Value) {
+    endpoints.set_label(MANAGED_BY, CONTROLLER);
+}
+
+/// Whether an object of this resource and with these labels is the Endpoints that a controller makes of a Service. They
+/// have the Service's labels, and name no owner.
+pub fn follows_service<'a>(resource: &str, label: impl FnOnce(&str) -> Option<&'a str>) -> bool {
+    resource == "endpoints" && label(MANAGED_BY) == Some(CONTROLLER)
+}
+
 pub(super) struct Endpoints;
 
 impl Strategy for Endpoints {

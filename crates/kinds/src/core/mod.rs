@@ -2,7 +2,7 @@
 
 mod component_status;
 mod config_map;
-mod endpoints;
+pub mod endpoints;
 pub(crate) mod event;
 mod limit_range;
 mod namespace;

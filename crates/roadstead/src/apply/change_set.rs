@@ -12,7 +12,7 @@ use roadstead_outbound::{ApiError, CallError, Limits, escape, refusal};
 use super::flags::ChangeFlags;
 use super::redaction::Redaction;
 use crate::client::{ConnectionFlags, DiscoveredResource, ServerConnection};
-use crate::manifests::Manifests;
+use crate::manifests::{Manifest, Manifests};
 use crate::operate::whole_seconds;
 use crate::progress;
 use crate::terminal::{printable, remark};
@@ -31,6 +31,8 @@ pub struct Sending {
     pub is_dry_run: bool,
     /// Whether the reply has each object before and after.
     pub includes_objects: bool,
+    /// Whether the change is refused if it could not be taken back. The reply then has the objects too.
+    pub is_revertible: bool,
     /// Whether a set may prune data, whatever the flags say.
     pub prunes_data: bool,
     /// Whether warnings are dropped, because the next request will get them again.
@@ -40,8 +42,14 @@ pub struct Sending {
 }
 
 impl Sending {
-    pub const COMMIT: Self =
-        Self { is_dry_run: false, includes_objects: false, prunes_data: false, is_quiet: false, follows: None };
+    pub const COMMIT: Self = Self {
+        is_dry_run: false,
+        includes_objects: false,
+        is_revertible: false,
+        prunes_data: false,
+        is_quiet: false,
+        follows: None,
+    };
     pub const DRY_RUN: Self = Self { is_dry_run: true, ..Self::COMMIT };
 }
 
@@ -100,6 +108,7 @@ impl<'a> ChangeSet<'a> {
     /// Sends any ChangeRequest, and returns its status.
     pub async fn send_spec(&self, mut spec: Value, sending: Sending) -> anyhow::Result<Value> {
         spec.set("includeObjects", sending.includes_objects.then_some(true));
+        spec.set("revertible", sending.is_revertible.then_some(true));
         spec.set("follow", sending.follows.map(|timeout| value!({"timeoutSeconds": whole_seconds(timeout)})));
         let mut request = value!({"apiVersion": "roadstead.dev/v1", "kind": "ChangeRequest"});
         request.set("spec", spec);
@@ -160,10 +169,8 @@ impl<'a> ChangeSet<'a> {
 
         let mut lines = vec!["the server refuses the change, and nothing is written:".to_owned()];
         for cause in causes {
-            let index = cause["field"].str().strip_prefix("spec.apply[").and_then(|rest| rest.split_once(']'));
-            let manifest = index.and_then(|(index, _)| self.manifests.objects.get(index.parse::<usize>().ok()?));
-            let message = cause["message"].str();
-            let line = match manifest {
+            let message = &self.with_origin(cause["message"].str());
+            let line = match self.manifest_at(cause["field"].str()) {
                 Some(it) => format!("{}: {}", printable(&it.origin), Redaction::about(&it.object, message)),
                 None => redaction.message(message),
             };
@@ -171,11 +178,26 @@ impl<'a> ChangeSet<'a> {
         }
         in_flags(&lines.join("\n"), status)
     }
+
+    /// The object at a place in the request, such as `spec.apply[3].kind`.
+    fn manifest_at(&self, field: &str) -> Option<&Manifest> {
+        let (index, _) = field.strip_prefix("spec.apply[")?.split_once(']')?;
+        self.manifests.objects.get(index.parse::<usize>().ok()?)
+    }
+
+    /// A message that ends with another object's place in the request, with that object's place in the files instead.
+    fn with_origin(&self, message: &str) -> String {
+        let other = message.rsplit_once(' ').and_then(|(start, place)| Some((start, self.manifest_at(place)?)));
+        other.map_or_else(|| message.into(), |(start, other)| format!("{start} {}", printable(&other.origin)))
+    }
 }
 
 /// The server's message, with the flags that answer it.
 fn in_flags(message: &str, status: &Status) -> String {
     let message = message.replace("spec.pruneData", "--prune-data").replace("pruneData", "--prune-data");
+    if status.reason == "Irreversible" {
+        return format!("{message}\napply it without --rollback-on-failure, if you need no way back");
+    }
     let is_about_owners = ["conflict with", "conflicts with", "belongs to"].iter().any(|words| message.contains(words));
     match status.code == 409 && is_about_owners {
         true => format!("{message}\n--force-conflicts takes over from the other owners"),

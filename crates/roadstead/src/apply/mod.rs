@@ -36,14 +36,15 @@ async fn apply(flags: &ApplyFlags) -> anyhow::Result<ExitCode> {
         }
     }
 
+    let is_revertible = flags.rollback_on_failure;
     if flags.dry_run != DryRun::None {
-        report(&change_set.send(Sending::DRY_RUN).await?, " (server dry run)");
+        report(&change_set.send(Sending { is_revertible, ..Sending::DRY_RUN }).await?, " (server dry run)");
         return Ok(ExitCode::SUCCESS);
     }
 
     let timeout = operation_timeout(flags.timeout);
     let follows = (flags.wait || flags.rollback_on_failure).then_some(timeout);
-    let sending = Sending { includes_objects: flags.rollback_on_failure, follows, ..Sending::COMMIT };
+    let sending = Sending { is_revertible, follows, ..Sending::COMMIT };
     let applied = change_set.send(sending).await?;
     report(&applied, "");
     if follows.is_none() {

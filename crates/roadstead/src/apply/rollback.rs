@@ -13,7 +13,8 @@ use crate::client::ConnectionFlags;
 use crate::operate::{OPERATIONS, attend, is_interruption};
 use crate::terminal::{self, remark, say};
 
-/// Fails unless the change whose dry run has this status could be taken back. That must be known before it is made.
+/// Fails if the change whose dry run has this status could not be taken back, for what it takes with it or for what the
+/// command would have to send. Whether the way back is allowed, the server finds out when it makes the change.
 pub fn require_reversible(rehearsed: &Value) -> anyhow::Result<()> {
     let mut bytes = 0;
     for change in made(rehearsed) {
@@ -50,17 +51,14 @@ pub async fn after(
         remark(format_args!("the change stays applied, since {reason}"));
         return Ok(());
     }
-    let changes: Value = made(applied).cloned().collect();
-    if changes.is_zero() {
+    let changes: Vec<_> = made(applied).collect();
+    if changes.is_empty() {
         remark("nothing was changed, so there is nothing to take back");
         return Ok(());
     }
 
     say("taking the change back");
-    let mut spec = Value::object();
-    spec.set("revert", changes);
-    let reverted = change_set.send_spec(spec, Sending { follows: Some(timeout), ..Sending::COMMIT }).await;
-    let reverted = reverted.context("the rollback has failed")?;
+    let reverted = take_back(change_set, changes, timeout).await.context("the rollback has failed")?;
     report(&reverted, " (rollback)");
 
     let ended = attend(&change_set.connection, flags, reverted["operation"].str(), timeout).await;
@@ -69,6 +67,36 @@ pub async fn after(
         _ => remark("the change is taken back, but the earlier state has not settled"),
     }
     Ok(())
+}
+
+/// Reverts the changes in one commit, unless a webhook or a policy that they have brought stands in the way. That happens
+/// when the webhook's own Deployment is what has failed. Those then go first, in a commit of their own.
+async fn take_back(change_set: &ChangeSet<'_>, changes: Vec<&Value>, timeout: Duration) -> anyhow::Result<Value> {
+    let revert = async |changes: &[&Value], follows| {
+        let mut spec = Value::object();
+        spec.set("revert", changes.iter().copied().cloned().collect::<Value>());
+        change_set.send_spec(spec, Sending { follows, ..Sending::COMMIT }).await
+    };
+    let refusal = match revert(&changes, Some(timeout)).await {
+        Ok(reverted) => return Ok(reverted),
+        Err(refusal) => refusal,
+    };
+
+    let message = refusal.to_string();
+    let (obstacles, others): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| has_refused(change, &message));
+    if obstacles.is_empty() || others.is_empty() {
+        return Err(refusal);
+    }
+    report(&revert(&obstacles, None).await?, " (rollback)");
+    revert(&others, Some(timeout)).await.context("only the webhooks and policies above are taken back")
+}
+
+/// Whether a change is to a webhook, an admission policy or a binding that a refusal names.
+fn has_refused(change: &Value, refusal: &str) -> bool {
+    let after = &change["after"];
+    let mut webhooks = after["webhooks"].items().iter().map(|webhook| format!("webhook \"{}\"", webhook["name"].str()));
+    after["apiVersion"].str().starts_with("admissionregistration.k8s.io/")
+        && (webhooks.any(|name| refusal.contains(&name)) || refusal.contains(&format!("'{}'", after.name())))
 }
 
 async fn reason_to_keep(code: ExitCode, change_set: &ChangeSet<'_>, operation: &str) -> Option<&'static str> {

@@ -11,6 +11,7 @@ mod template_update;
 pub use indexes::{Indexes, IndexesError};
 use roadstead_model::validation::format::DNS_LABEL;
 use roadstead_model::{Cursor, Features, Value};
+pub use selector::strip_generated_selector;
 pub(super) use spec::validate_spec;
 
 use crate::core::pod::template;

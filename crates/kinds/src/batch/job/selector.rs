@@ -3,13 +3,14 @@
 use roadstead_model::{Cursor, Selector, Value};
 
 const UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
+const LEGACY_UID_LABEL: &str = "controller-uid";
 
 const POD_LABELS: &str = "spec.template.metadata.labels";
 
 fn generated_labels(job: &Value) -> [(&'static str, &str); 4] {
     let name = job.name();
     let uid = job.uid();
-    [(UID_LABEL, uid), ("batch.kubernetes.io/job-name", name), ("controller-uid", uid), ("job-name", name)]
+    [(UID_LABEL, uid), ("batch.kubernetes.io/job-name", name), (LEGACY_UID_LABEL, uid), ("job-name", name)]
 }
 
 /// Adds the labels and the selector. What the client has put in their place is left for [`validate`] to refuse.
@@ -25,6 +26,17 @@ pub(super) fn generate(job: &mut Value) {
                 present.insert(key, value);
             }
         }
+    }
+}
+
+/// Takes the selector and the labels with its uid out of a stored Job, so that it can be created again under a new uid.
+pub fn strip_generated_selector(job: &mut Value) {
+    if job.at("spec.manualSelector").is_true() {
+        return;
+    }
+    job.take("spec.selector");
+    for path in ["metadata.labels", POD_LABELS] {
+        job.entry(path).make_object().retain(|label, _| ![UID_LABEL, LEGACY_UID_LABEL].contains(&label));
     }
 }
 

@@ -77,6 +77,11 @@ fn a_refusal_names_the_file_of_each_object_at_fault() {
     exits(&refused, 1, "two.json, document 1: ConfigMap default/Bad_Two");
     assert!(content(&server.admin(), "good").is_null());
 
+    server.dir.write("three.json", &stream(&[map("other", "1"), map("good", "2")]));
+    let twice =
+        "three.json, document 2: ConfigMap default/good: it is given twice, and differs from one.json, document 1";
+    exits(&server.roadstead("apply -f one.json -f three.json"), 1, twice);
+
     exits(&with(&server, "apply -n staging", &[inside("default", map("a", "1"))]), 1, "but -n says \"staging\"");
     exits(&with(&server, "apply --rollback-on-failure", &[map("a", "1")]), 2, "--wait");
 }

@@ -99,3 +99,43 @@ fn a_new_cluster_wide_policy_stays_too() {
     let way_back = release(&admin, &[object("roadstead.dev/v1", "ClusterPropagation", "all", spec)]);
     assert!(send(&admin, "", way_back).header("warning").contains("ClusterPropagation all: it stays"));
 }
+
+#[test]
+fn what_comes_back_finds_its_owner_and_gives_up_a_taken_address() {
+    let server = Server::start_with(&["--controllers=none"]);
+    let admin = server.admin();
+    let address = format!("{}7", admin.get(&format!("{CORE}/services/kubernetes")).ok().at("spec.clusterIP").str());
+    let service = |name: &str| {
+        let spec = value!({"type": "NodePort", "clusterIP": &address, "ports": [{"port": 80, "nodePort": 30077}]});
+        object("v1", "Service", name, value!({"spec": spec}))
+    };
+    let pod = value!({"spec": {"restartPolicy": "Never", "containers": [{"name": "app", "image": "app:1"}]}});
+    let job = object("batch/v1", "Job", "once", value!({"spec": {"template": pod}}));
+    let job_uid = || admin.get("/apis/batch/v1/namespaces/default/jobs/once").ok().take("metadata.uid");
+    release(&admin, std::slice::from_ref(&job));
+    let owned = with(map("owned", ""), "metadata.ownerReferences", vec![with(reference(&job), "uid", job_uid())]);
+    release(&admin, &[job, owned, service("front")]);
+
+    let way_back = release(&admin, &[map("other", "")]);
+    admin.post(&format!("{CORE}/services"), &service("rival")).ok();
+    let reply = send(&admin, "", way_back);
+    assert!(reply.header("warning").contains("Service default/front: it has the cluster IP"), "{reply:?}");
+    reply.ok();
+
+    assert_ne!(admin.get(&format!("{CORE}/services/front")).ok()["spec"]["ports"][0]["nodePort"].int(), 30077);
+    assert_eq!(admin.get(&format!("{MAPS}/owned")).ok().at("metadata.ownerReferences")[0]["uid"], job_uid());
+}
+
+#[test]
+fn a_revertible_set_is_refused_if_its_revert_would_be() {
+    let server = Server::start();
+    grant(&server, "", "configmaps", "create,patch");
+    let request = |object: Value| value!({"apply": [object], "revertible": true});
+    send(&server.alice(), "", request(map("a", "1"))).refused(403, "the right to get it");
+
+    let admin = server.admin();
+    assert!(send(&admin, "", request(map("a", "1"))).ok().at("status.changes")[0].has("after"));
+    let refusal = send(&admin, "", request(with(map("a", "2"), "immutable", true))).refused(422, "immutable");
+    assert_eq!(refusal["reason"], "Irreversible");
+    assert_eq!(*admin.get(&format!("{MAPS}/a")).ok().at("data.k"), "1");
+}

@@ -86,8 +86,8 @@ fn a_request_that_may_not_mean_what_it_says_is_refused() {
         (value!({"apply": [7, null]}), 422, "2 objects are refused"),
         (value!({"apply": [with(map("a", "1"), "metadata.resourceVersion", 5)]}), 422, "must be of type string"),
         (value!({"apply": &one, "namespace": ""}), 422, "spec.namespace"),
-        (value!({"apply": [map("a", "1"), map("a", "2")]}), 422, "says something else"),
-        (value!({"apply": &one, "delete": [reference(&one[0])]}), 422, "says something else"),
+        (value!({"apply": [map("a", "1"), map("a", "2")]}), 422, "is given twice"),
+        (value!({"apply": &one, "delete": [reference(&one[0])]}), 422, "is given twice"),
         (value!({"apply": [with(map("a", "1"), "dta", 1)]}), 400, "dta"),
         (value!({"apply": [object("roadstead.dev/v1", "ChangeRequest", "a", value!({}))]}), 405, "cannot be part"),
         (value!({}), 422, "nothing to apply"),
@@ -178,4 +178,23 @@ fn fields_that_kubectl_has_applied_on_the_client_side_are_taken_over() {
     let request = value!({"spec": {"namespace": "default", "apply": [map("a", "2")]}});
     server.admin().post(&CHANGES.replace("=test", "=kubectl"), &request).ok();
     assert_eq!(server.admin().get(&format!("{MAPS}/a")).ok()["data"], value!({"k": "2"}));
+}
+
+#[test]
+fn a_fault_of_an_object_is_never_reported_as_the_servers() {
+    let server = Server::start();
+    let admin = server.admin();
+    let unreadable = object("v1", "Secret", "db", value!({"data": {"password": "hunter2!"}}));
+    let refusal =
+        apply(&admin, std::slice::from_ref(&unreadable)).refused(400, "Secret default/db: illegal base64 data");
+    assert!(
+        refusal["message"].str().contains("data.password") && !refusal.to_string().contains("hunter2"),
+        "{refusal}"
+    );
+    // Alone it gets what kube-apiserver answers.
+    admin.patch("apply", &format!("{CORE}/secrets/db?fieldManager=test"), &unreadable).refused(500, "illegal base64");
+
+    let spec = value!({"type": "LoadBalancer", "externalTrafficPolicy": "Local", "healthCheckNodePort": 30001, "ports": [{"port": 80}]});
+    let services = ["one", "two"].map(|name| object("v1", "Service", name, value!({"spec": &spec})));
+    apply(&admin, &services).refused(422, "Service default/two: failed to allocate requested HealthCheck NodePort");
 }

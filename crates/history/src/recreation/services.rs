@@ -2,12 +2,10 @@
 
 use roadstead_model::{Status, Value};
 
-pub(super) const SERVICES: &str = "services";
-
 const HEALTH_CHECK: &str = "spec.healthCheckNodePort";
 
 /// Gives an update the live Service's addresses, which cannot change.
-pub(super) fn keep_addresses(service: &mut Value, live: &Value) {
+pub(crate) fn keep_addresses(service: &mut Value, live: &Value) {
     let has_address = |it: &Value| !["", "None"].contains(&it.at("spec.clusterIP").str());
     if has_address(service) && has_address(live) && service.at("spec.clusterIP") != live.at("spec.clusterIP") {
         service.copy_from(live, "spec.clusterIP");
@@ -19,24 +17,24 @@ pub(super) fn keep_addresses(service: &mut Value, live: &Value) {
 }
 
 /// Leaves it to the server to choose whatever it has refused to allocate. Returns whether there was any such thing.
-pub(super) fn give_up_refused(service: &mut Value, refusal: &Status) -> bool {
-    if refusal.message.contains("failed to allocate requested HealthCheck NodePort") {
-        return service.take(HEALTH_CHECK).is_set();
+pub fn give_up_refused(service: &mut Value, refusal: &Status) -> bool {
+    match refusal.unallocated.as_deref() {
+        None => false,
+        Some("spec.clusterIPs") => {
+            let taken = [service.take("spec.clusterIP"), service.take("spec.clusterIPs")];
+            taken.iter().any(Value::is_set)
+        }
+        Some(HEALTH_CHECK) => service.take(HEALTH_CHECK).is_set(),
+        Some(field) => {
+            let index = field.strip_prefix("spec.ports[").and_then(|rest| rest.strip_suffix("].nodePort"));
+            let port = index.and_then(|index| service.each_mut("spec.ports").get_mut(index.parse::<usize>().ok()?));
+            port.is_some_and(|port| port.take("nodePort").is_set())
+        }
     }
-    if refusal.message.contains("failed to allocate IP") {
-        service.take("spec.clusterIPs");
-        return service.take("spec.clusterIP").is_set();
-    }
-
-    let refused_port = refusal.details["causes"].items().iter().find_map(|cause| {
-        cause["field"].str().strip_prefix("spec.ports[")?.strip_suffix("].nodePort")?.parse::<usize>().ok()
-    });
-    let port = refused_port.and_then(|index| service.each_mut("spec.ports").get_mut(index));
-    port.is_some_and(|port| port.take("nodePort").is_set())
 }
 
 /// How the addresses and node ports of a Service differ from those that it had.
-pub(super) fn differences(earlier: &Value, live: &Value) -> Vec<String> {
+pub fn differences(earlier: &Value, live: &Value) -> Vec<String> {
     let mut pairs = vec![
         ("cluster IP", earlier.at("spec.clusterIP"), live.at("spec.clusterIP")),
         ("health check node port", earlier.at(HEALTH_CHECK), live.at(HEALTH_CHECK)),
