@@ -3,20 +3,24 @@
 use std::process::Command;
 
 /// The modules that test what a cluster does, and not how its server is set up.
-const MODULES: [&str; 23] = [
+const MODULES: [&str; 27] = [
     "aggregated_apis",
+    "apply",
+    "changes",
     "clients",
     "connect",
     "custom",
     "differential",
     "events",
     "field_managers",
+    "history",
     "housekeeping",
     "jobs",
     "operations",
     "pod_security",
     "pods",
     "policies",
+    "queries",
     "quotas",
     "reading",
     "refusals",
@@ -35,10 +39,20 @@ const LEFT_OUT: &[&str] = &[
     "fleet::",
     "propagation::",
     "releases::",
+    "room::",
     "virtual_clusters::",
     // A virtual cluster has no fleet.
     "also_through_a_hub",
     "under_every_mount",
+    "queries::members::",
+    "on_a_hub",
+    "a_new_policy_stays",
+    "a_new_cluster_wide_policy_stays",
+    "the_deletion_of_a_collection_never_ignores_a_query",
+    // It has no virtual clusters of its own.
+    "a_virtual_cluster_has_a_history",
+    "a_virtual_cluster_takes",
+    "while_another_replica_writes_without_pause",
     // It has keys of its own, takes none from flags, and signs no certificate.
     "a_kubelet_is_shown_the_given_certificate",
     "a_given_certificate_opens_an_aggregated_server",

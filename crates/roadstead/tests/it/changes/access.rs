@@ -20,7 +20,7 @@ fn one_forbidden_object_stops_all_and_tells_nothing_of_what_is_stored() {
         send(&alice, "", value!({"delete": [reference(&secret(name))]})).refused(403, "cannot delete");
     }
     assert!(!exists(&server.admin(), &format!("{MAPS}/hers")));
-    apply(&server.anonymous(), &[map("hers", "1")]).refused(403, "changerequests");
+    apply(&server.anonymous(), &[map("hers", "1")]).refused(403, "system:anonymous");
 
     let answer = send(&alice, "", value!({"apply": [map("hers", "1")], "includeObjects": true})).ok();
     let change = &answer.at("status.changes")[0];

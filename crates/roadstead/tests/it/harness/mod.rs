@@ -45,7 +45,7 @@ pub use reference::Reference;
 pub use roadstead_model::{Value, value};
 pub use server::{STORE_FILES, Server, copy_store, roadstead};
 pub use usage::{Running, Usage};
-pub use virtual_cluster::{VIRTUAL_CLUSTERS, virtual_cluster};
+pub use virtual_cluster::{VIRTUAL_CLUSTERS, runs_inside, virtual_cluster};
 pub use volume::Volume;
 pub use websocket::{Frame, WebSocket};
 

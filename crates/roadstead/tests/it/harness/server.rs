@@ -120,7 +120,7 @@ impl Server {
         eventually("the server is ready", || process.stdout().ends_with('\n') || process.has_exited());
         assert!(!process.has_exited(), "the server did not start");
         self.process = Some(process);
-        if std::env::var_os("INSIDE_VIRTUAL_CLUSTER").is_some() {
+        if super::runs_inside() {
             self.endpoint.move_inside(flags);
         }
     }

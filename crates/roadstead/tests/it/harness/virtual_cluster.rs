@@ -18,6 +18,11 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: enter}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: 'system:authenticated'}]
 ";
 
+/// Whether every server leads its clients into a virtual cluster, as under `cargo xtask inside`.
+pub fn runs_inside() -> bool {
+    std::env::var_os("INSIDE_VIRTUAL_CLUSTER").is_some()
+}
+
 /// A VirtualCluster object.
 pub fn virtual_cluster(name: &str, spec: Value) -> Value {
     value!({"apiVersion": "roadstead.dev/v1", "kind": "VirtualCluster", "metadata": {"name": name}, "spec": spec})

@@ -10,11 +10,12 @@ mod watches;
 
 use roadstead_outbound::escape;
 
-use crate::harness::{ADMIN_TOKEN, Client, Endpoint, Reply, Server, Value, Watch, eventually, value};
+use crate::harness::{ADMIN_TOKEN, Client, Endpoint, Reply, Server, Value, Watch, eventually, runs_inside, value};
 
 const MAPS: &str = "/api/v1/configmaps";
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
+const BARE: [&str; 2] = ["--controllers=none", "--disable-admission-plugins=ServiceAccount"];
 
 /// A way to read objects, and the cluster that holds them.
 struct Place<'a> {
@@ -27,6 +28,14 @@ struct Place<'a> {
 
 /// Runs a test on a cluster, and on a fleet with one member. Both are [furnished](Place::furnish).
 fn everywhere(test: impl Fn(&Place<'_>)) {
+    // A virtual cluster has no fleet.
+    if runs_inside() {
+        let server = Server::start_with(&BARE);
+        let place = Place { cluster: &server, server: &server, prefix: "" };
+        place.furnish();
+        return test(&place);
+    }
+
     let (hub, member) = hub_and_member(&[]);
     for (cluster, prefix) in [(&*hub, ""), (&*member, "/fleet")] {
         println!("reading under {prefix:?}");
@@ -38,8 +47,7 @@ fn everywhere(test: impl Fn(&Place<'_>)) {
 
 /// A hub that lets alice reach its member `eu`.
 fn hub_and_member(flags: &[&str]) -> (Server, Server) {
-    let bare = ["--controllers=none", "--disable-admission-plugins=ServiceAccount"];
-    let (hub, member) = (Server::start_with(&[&bare, flags].concat()), Server::start_with(&bare));
+    let (hub, member) = (Server::start_with(&[&BARE, flags].concat()), Server::start_with(&BARE));
     hub.store_kubeconfig("eu", &member.standalone_kubeconfig(ADMIN_TOKEN));
     hub.add_cluster("eu", value!({}));
     hub.kubectl("create clusterrole reach --verb=get,list,watch --resource=clusters.roadstead.dev/proxy").ok();
