@@ -16,7 +16,7 @@ const METADATA_START: usize = r#"{"metadata":"#.len();
 const ANNOTATIONS: &[u8] = br#""annotations":"#;
 
 /// The annotations in which controllers keep count or time.
-pub(crate) const BOOKKEEPING_ANNOTATIONS: [&str; 4] = [
+pub const BOOKKEEPING_ANNOTATIONS: [&str; 4] = [
     "control-plane.alpha.kubernetes.io/leader",
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",

@@ -29,6 +29,7 @@ pub mod undo;
 
 use roadstead_api::{Api, Builder};
 
+pub use self::content::BOOKKEEPING_ANNOTATIONS;
 pub use self::listing::{HistoryOptions, list, list_namespace, purge};
 pub use self::reach::VERB;
 

@@ -1,7 +1,9 @@
 //! The write hook that gives each change an entry in the store's journal, in the change's own transaction.
 
 use roadstead_api::{Attempt, Change, Result, Target, WriteHook};
+use roadstead_kinds::apps::scaling;
 use roadstead_kinds::core::endpoints::follows_service;
+use roadstead_model::json;
 use roadstead_store::journal::{After, Entry};
 use roadstead_store::{Payload, Record, Txn};
 
@@ -70,7 +72,11 @@ fn is_controlled(resource: &str, state: &Payload) -> bool {
     match resource {
         _ if follows_service(resource, |name| state.label(name)) => true,
         // No controller can make a claim's data again. That of a pod's ephemeral volume is meant to go.
-        CLAIMS => content::has_controller(state) && content::is_owned_by_pod(state),
+        CLAIMS => content::has_controller(state) && content::is_owned_by_pod(state) && !is_scaled_away(state),
         _ => content::has_controller(state),
     }
+}
+
+fn is_scaled_away(claim: &Payload) -> bool {
+    json::parse_stored(claim.body()).is_ok_and(|claim| scaling::pod_that_takes(&claim).is_some())
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use roadstead_kinds::core::secret::{LAST_APPLIED, VALUE_COPIES};
+use roadstead_kinds::core::secret::is_copy_of_values;
 use roadstead_model::{Str, json};
 use roadstead_store::{Envelope, Payload, Record};
 
-use crate::content::{self, Level};
+use crate::content::{self, Field, Level};
 
 /// What stands in for a value. It is not base64, so a client that writes the Secret back by mistake is refused.
 const PLACEHOLDER: &[u8] = br#""<redacted>""#;
@@ -38,7 +38,7 @@ pub(crate) fn redact(secret: &Payload) -> Payload {
     for field in content::fields(whole) {
         if field.is(Level::Top, "data") {
             places.extend(json::members(whole, field.place.start).map(|(_, place)| place));
-        } else if field.is(Level::Annotations, LAST_APPLIED) || field.is_among(Level::Annotations, &VALUE_COPIES) {
+        } else if field.level == Level::Annotations && is_copy(&field) {
             places.push(field.place);
         }
     }
@@ -68,6 +68,11 @@ pub(crate) fn redact(secret: &Payload) -> Payload {
     envelope.encode()
 }
 
+fn is_copy(annotation: &Field<'_>) -> bool {
+    let name = String::from_utf8_lossy(annotation.name);
+    json::parse_stored(annotation.value).ok().is_none_or(|text| is_copy_of_values(&name, text.str()))
+}
+
 /// The keys that both states have, with different values.
 pub(crate) fn changed_keys(old: &Payload, new: &Payload) -> Vec<Str> {
     let before: HashMap<_, _> = values(old).collect();
@@ -83,6 +88,7 @@ fn values(secret: &Payload) -> impl Iterator<Item = (&[u8], &[u8])> {
 
 #[cfg(test)]
 mod tests {
+    use roadstead_kinds::core::secret::LAST_APPLIED;
     use roadstead_model::value;
 
     use super::*;
@@ -99,6 +105,20 @@ mod tests {
         secret.set_annotation(LAST_APPLIED, "<redacted>");
         assert_eq!(json::parse_stored(redacted.body()).unwrap(), secret);
         assert_eq!((redacted.hidden(), &redact(&redacted)), (MARK, &redacted));
+    }
+
+    #[test]
+    fn a_copy_goes_whatever_its_name() {
+        for (text, is_copy) in [
+            (r#"{"kind":"Secret","stringData":{"p":"hush"}}"#, true),
+            (r#"{"inner":"{\"data\" : {\"p\":\"hush\"}}"}"#, true),
+            ("kind: Secret\ndata:\n  p: hush", true),
+            (r#"{"metadata":{"name":"hush"}}"#, false),
+            ("the data of hush", false),
+        ] {
+            let secret = payload(&value!({"metadata": {"name": "db", "annotations": {"copy": text}}}));
+            assert_eq!(String::from_utf8_lossy(redact(&secret).body()).contains("hush"), !is_copy, "{text}");
+        }
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
+use roadstead_kinds::core::secret::is_copy_of_values;
 use roadstead_model::{Value, yaml};
 use similar::TextDiff;
 
@@ -120,7 +121,7 @@ fn mask_side(secret: &mut Value, other: &Value, changed: &str) {
     // Other tools than kubectl also keep a copy of what they applied in an annotation.
     let Some(Value::Object(annotations)) = secret.at_mut("metadata.annotations") else { return };
     for (key, value) in annotations.iter_mut() {
-        if SECRET_FIELDS.iter().any(|field| value.str().contains(&format!("\"{field}\""))) {
+        if is_copy_of_values(key, value.str()) {
             hide(value, &other.at("metadata.annotations")[key]);
         }
     }

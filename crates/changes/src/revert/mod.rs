@@ -5,6 +5,7 @@
 
 mod contents;
 mod fields;
+mod losses;
 pub(crate) mod rehearsal;
 
 use std::sync::Arc;

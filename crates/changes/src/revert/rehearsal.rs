@@ -3,7 +3,7 @@
 use roadstead_api::{Api, Call, Result};
 use roadstead_model::Status;
 
-use super::Reversal;
+use super::{Reversal, losses};
 use crate::item::{Intent, Item};
 use crate::order;
 use crate::pass::Pass;
@@ -13,13 +13,18 @@ use crate::spec::Options;
 const IRREVERSIBLE: &str = "Irreversible";
 
 /// Stages the revert of these items on top of them, as a dry run, and drops it. Each item whose revert is refused becomes
-/// refused itself.
+/// refused itself, and so does one that would cost data.
 pub(crate) async fn rehearse(staged: &Api, call: &Call, items: Vec<&mut Item>) -> Result<()> {
+    let (on_top, options) = (staged.stage().await?, Options::default());
+    let mut pass = Pass::new(&on_top, &options);
+
     let (mut changed, mut reversals) = (Vec::new(), Vec::new());
     for item in items {
         let Some(change) = item.staged().map(|staged| &staged.change) else { continue };
         if change["withheld"].is_true() {
             item.outcome = Some(Err(irreversible(&Status::new(403, "Forbidden", "that needs the right to get it"))));
+        } else if let Some(loss) = item.staged().and_then(|staged| losses::of(&pass, staged)) {
+            item.outcome = Some(Err(irreversible(&Status::unprocessable(loss))));
         } else if let Some(reversal) = Reversal::of(change.clone()) {
             let intent = Intent::Revert(reversal);
             reversals.push(Item::new(call, item.field.clone(), item.reference.clone(), intent).for_rehearsal());
@@ -27,8 +32,6 @@ pub(crate) async fn rehearse(staged: &Api, call: &Call, items: Vec<&mut Item>) -
         }
     }
 
-    let (on_top, options) = (staged.stage().await?, Options::default());
-    let mut pass = Pass::new(&on_top, &options);
     for position in order::of(&reversals) {
         pass.stage(&mut reversals[position], false).await?;
     }

@@ -6,6 +6,7 @@ pub mod services;
 
 use roadstead_api::admission::Request;
 use roadstead_api::{Catalog, Result, WriteHook};
+use roadstead_kinds::apps::scaling;
 use roadstead_kinds::batch::strip_generated_selector;
 use roadstead_model::Value;
 use roadstead_store::{Key, Snapshot, Txn};
@@ -56,7 +57,10 @@ fn has_chosen_node(pod: &Value) -> bool {
 /// Points each owner reference at the object that has the owner's name now, and drops it if there is none. The garbage
 /// collector would delete the object again if its owners were gone.
 pub fn find_owners(key: &Key, object: &mut Value, catalog: &Catalog, snapshot: &Snapshot) {
+    // A claim that was scaled away would go again with the next pod of that name.
+    let former_pod = scaling::pod_that_takes(object).filter(|_| key.resource == CLAIMS).cloned();
     let Value::Array(mut owners) = object.take("metadata.ownerReferences") else { return };
+    owners.retain(|owner| Some(owner) != former_pod.as_ref());
 
     owners.retain_mut(|owner| {
         let group = owner["apiVersion"].str().split_once('/').map_or("", |(group, _)| group);

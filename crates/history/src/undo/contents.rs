@@ -8,6 +8,7 @@ use roadstead_model::{Status, Str};
 use roadstead_store::journal::Subject;
 use roadstead_store::{Key, Record, Revision, stored};
 
+use super::wanted_claims::WantedClaims;
 use super::{NoState, Undo, UndoOutcome, UndoReport, write};
 use crate::note::Action;
 use crate::past::Past;
@@ -133,28 +134,22 @@ impl Undo<'_> {
         }
     }
 
-    /// Brings back the claims that went with a deleted `owner`. They come before it, or its controller would make empty ones.
-    pub(super) async fn bring_claims_back(
-        &self,
-        owner: &Record,
-        deleted_at: Revision,
-        report: &mut UndoReport,
-    ) -> Result<()> {
-        let is_owned = |it: &Record| it.key().resource == CLAIMS && it.owners().any(|uid| uid == owner.uid());
-        if self.api.snapshot().dependents(owner.uid()).any(|dependent| is_owned(&dependent)) {
-            return Err(Status::unavailable("its claims are still being deleted"));
-        }
-
-        let (mut lost, mut brought_back) = (Vec::new(), HashSet::new());
-        let mut past = Past::of(self.api, Subject::Namespace(owner.key().namespace.to_string()));
-        while let Some(change) = past.next().await?.filter(|change| change.revision >= deleted_at) {
+    /// Brings back the claims that the target's earlier state had. They come before it, or its controller would make empty
+    /// ones.
+    pub(super) async fn bring_claims_back(&self, wanted: &WantedClaims<'_>, report: &mut UndoReport) -> Result<()> {
+        let (mut lost, mut brought_back) = (BTreeMap::new(), HashSet::new());
+        let mut past = Past::of(self.api, Subject::Namespace(self.target.namespace.to_string()));
+        while let Some(change) = past.next().await?.filter(|change| change.revision >= wanted.since()) {
             if change.note.action == Action::Delete {
-                lost.extend(change.before.filter(is_owned));
+                // Of several deletions under one name, the oldest took the data that the earlier state had.
+                let claim = change.before.filter(|claim| wanted.includes(claim, change.revision));
+                lost.extend(claim.map(|claim| (change.key, claim)));
             } else if change.note.operation.is_some() {
                 brought_back.insert(change.key);
             }
         }
 
+        let lost = lost.into_values().collect();
         for claim in self.only_permitted(lost, report).await? {
             report.total += 1;
             let is_back = brought_back.contains(claim.key()) && self.api.snapshot().get(claim.key()).is_some();

@@ -9,6 +9,7 @@
 //! | `write` | The create or the update of one object |
 //! | `adapt` | What must differ between an earlier state and the update that is written |
 //! | `claims` | The volume that a claim had |
+//! | `wanted_claims` | The claims that went with their owner, or with pods that were scaled away |
 //! | `contents` | What was deleted together with a Namespace or a CRD, or with the owner of claims |
 //! | `report` | What has not come back, or not as it was |
 
@@ -17,6 +18,7 @@ mod claims;
 mod contents;
 mod order;
 mod report;
+mod wanted_claims;
 mod write;
 
 use futures_util::future::BoxFuture;
@@ -27,6 +29,7 @@ use roadstead_store::{Key, Record};
 use self::order::Earlier;
 pub use self::order::{NoState, UndoOrder};
 pub use self::report::{Remark, UndoReport};
+use self::wanted_claims::WantedClaims;
 use crate::past::Past;
 
 /// The Operation for which an undo is carried out.
@@ -91,17 +94,24 @@ pub async fn carry_out(api: &Api, sponsor: &dyn Sponsor, key: &Key, order: &Undo
         Err(why) => return Ok(UndoOutcome::Refused(Status::new(404, "NotFound", why))),
     };
 
-    let mut report = UndoReport { done: 1, total: 1, ..UndoReport::default() };
-    if let Some(deleted_at) = earlier.deleted_at.filter(|_| !key.namespace.is_empty())
-        && (live.is_none() || since == Since::PutBack)
-    {
-        undo.bring_claims_back(&earlier.state, deleted_at, &mut report).await?;
-    }
+    let is_recreated = live.is_none() || since == Since::PutBack;
+    let claims = WantedClaims::of(&earlier.state, earlier.deleted_at.filter(|_| is_recreated))?;
     if since == Since::Untouched {
+        if let Some(claims) = &claims {
+            claims.require_none_going(&api.snapshot())?;
+            undo.bring_claims_back(claims, &mut UndoReport::default()).await?;
+        }
         match undo.put_back(&earlier.state, live.as_ref()).await {
             Err(refusal) if !write::may_pass(&refusal) => return Ok(UndoOutcome::Refused(refusal)),
             outcome => outcome?,
         }
+    }
+
+    // A claim may have gone with its pod meanwhile, so the report comes from a second look.
+    let mut report = UndoReport { done: 1, total: 1, ..UndoReport::default() };
+    if let Some(claims) = &claims {
+        claims.require_none_at_stake(&api.snapshot())?;
+        undo.bring_claims_back(claims, &mut report).await?;
     }
     report.compare(&earlier.state, &api.snapshot())?;
 

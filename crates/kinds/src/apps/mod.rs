@@ -4,6 +4,7 @@ mod controller_revision;
 mod daemon_set;
 mod deployment;
 pub(crate) mod replica_set;
+pub mod scaling;
 mod stateful_set;
 #[cfg(test)]
 mod tests;

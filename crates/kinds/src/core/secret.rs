@@ -13,13 +13,24 @@ use crate::{Context, Selectable, Strategy};
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The annotations in which other tools keep a copy of a Secret's values.
-pub const VALUE_COPIES: [&str; 5] = [
+const VALUE_COPIES: [&str; 5] = [
     "banzaicloud.com/last-applied",
     "kapp.k14s.io/original",
     "kapp.k14s.io/original-diff",
     "objectset.rio.cattle.io/applied",
     "openshift.io/token-secret.value",
 ];
+
+/// Whether an annotation of a Secret may hold its values: it is known to, or it has a Secret's fields in JSON or YAML.
+pub fn is_copy_of_values(name: &str, text: &str) -> bool {
+    let is_key_at = |start: usize, field: &str| {
+        let starts_word = !text[..start].ends_with(|it: char| it.is_alphanumeric() || "-_./".contains(it));
+        let rest = text[start + field.len()..].trim_start_matches(['\\', '"', '\'']);
+        starts_word && rest.trim_start().starts_with(':')
+    };
+    let has_key = |field: &str| text.match_indices(field).any(|(start, _)| is_key_at(start, field));
+    name == LAST_APPLIED || VALUE_COPIES.contains(&name) || has_key("data") || has_key("stringData")
+}
 
 pub(super) struct Secret;
 

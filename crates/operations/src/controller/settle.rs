@@ -43,8 +43,6 @@ impl Procedure for Settle {
 }
 
 /// Forgets the objects that have settled, and tells of the first one that has not.
-///
-/// A later change to an object does not end the wait, since an autoscaler may scale a workload at any moment.
 fn await_all(run: &mut OperationRun<'_>, awaited: Vec<AwaitedObject>) -> Result<NextStep, Halt> {
     run.count_down(awaited.len());
     let (mut left, mut first_message) = (Vec::new(), None);
@@ -69,6 +67,10 @@ fn await_one(run: &mut OperationRun<'_>, object: &AwaitedObject) -> Result<NextS
     let target = run.target()?;
     if target.is_deleting() {
         return Err(Halt::new("Deleted", "the target is being deleted"));
+    }
+    let manager = run.operation.at("status.checkpoint")["manager"].str();
+    if object.written.as_ref().is_some_and(|written| written.is_replaced_in(&target, manager)) {
+        return Err(Halt::superseded("a later change, before it had settled"));
     }
     run.follow(&target, &Goal::Ready)
 }

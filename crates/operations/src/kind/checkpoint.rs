@@ -5,6 +5,8 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, value};
 use roadstead_store::{Key, Record, Revision};
 
+use super::Written;
+
 /// An Operation's checkpoint. The names of its fields are part of the stored format, and whoever may read the Operation
 /// sees it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +23,8 @@ pub(crate) struct Checkpoint {
     pub descendants: Vec<Str>,
     /// Settle: if it follows many objects in place of its target, those that have yet to settle.
     pub awaited: Option<Vec<AwaitedObject>>,
+    /// Settle: the field manager as which the `awaited` objects were written.
+    pub manager: Option<Str>,
     /// Drain: when the node was first seen cordoned.
     pub cordoned_at: Option<Timestamp>,
     /// Restart: the `restartedAt` that the template had. Rollback: the template's fingerprint. Undo: the target's.
@@ -42,6 +46,8 @@ pub(crate) struct AwaitedObject {
     pub is_deleted: bool,
     /// The uids of the owners between a deleted object and its furthest dependents.
     pub descendants: Vec<Str>,
+    /// What was written to it. `None` for a deletion, and for a Secret, whose values a fingerprint could give away.
+    pub written: Option<Written>,
 }
 
 impl AwaitedObject {
@@ -51,6 +57,9 @@ impl AwaitedObject {
             uid: stored["uid"].str().into(),
             is_deleted: stored["deleted"].is_true(),
             descendants: stored["descendants"].strs().map(Str::from).collect(),
+            written: stored["applied"]
+                .as_str()
+                .map(|fingerprint| Written { fingerprint: fingerprint.into(), replicas: stored["replicas"].as_int() }),
         }
     }
 
@@ -59,6 +68,10 @@ impl AwaitedObject {
         let mut stored = value!({"resource": resource, "namespace": namespace, "name": name, "uid": &self.uid});
         stored.set("deleted", self.is_deleted.then_some(true));
         stored.set("descendants", (!self.descendants.is_empty()).then(|| Value::from_iter(&self.descendants)));
+        if let Some(Written { fingerprint, replicas }) = &self.written {
+            stored.set("applied", fingerprint);
+            stored.set("replicas", *replicas);
+        }
         stored
     }
 
@@ -86,6 +99,7 @@ impl Checkpoint {
             generation: stored["generation"].as_int(),
             descendants: stored["descendants"].strs().map(Str::from).collect(),
             awaited: stored["awaited"].as_array().map(|objects| objects.iter().map(AwaitedObject::of).collect()),
+            manager: text("manager"),
             cordoned_at: stored["cordonedAt"].time(),
             from: text("from"),
             to: text("to"),
@@ -101,6 +115,7 @@ impl Checkpoint {
         stored.set("descendants", (!self.descendants.is_empty()).then(|| Value::from_iter(&self.descendants)));
         stored
             .set("awaited", self.awaited.as_ref().map(|all| Value::from_iter(all.iter().map(AwaitedObject::to_value))));
+        stored.set("manager", self.manager.as_ref());
         stored.set("cordonedAt", self.cordoned_at);
         stored.set("from", self.from.as_ref());
         stored.set("to", self.to.as_ref());

@@ -2,6 +2,7 @@
 
 mod action;
 mod checkpoint;
+mod written;
 
 use roadstead_kinds::roadstead::reference::{validate_kind, validate_reference};
 use roadstead_kinds::settled::Goal;
@@ -11,6 +12,7 @@ use roadstead_model::{Cursor, Selector, Value, value};
 
 pub use self::action::OperationAction;
 pub(crate) use self::checkpoint::{AwaitedObject, Checkpoint};
+pub(crate) use self::written::Written;
 
 /// The name of Operations in the store.
 pub const OPERATIONS: &str = "operations.roadstead.dev";

@@ -10,7 +10,7 @@ use roadstead_store::{Expect, Key, Payload, Record, Revision, Snapshot, Txn, sto
 use super::allowance::{self, StoredAmount};
 use super::{access, start};
 use crate::kind::{
-    AwaitedObject, Checkpoint, DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS, OperationAction,
+    AwaitedObject, Checkpoint, DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, OPERATIONS, OperationAction, Written,
 };
 
 /// How much an Operation grows at most, by its message and its progress.
@@ -46,14 +46,28 @@ pub async fn follow_staged<'a>(
 ) -> Result<Option<(Key, Payload)>> {
     let Some(timeout_seconds) = timeout_of(call, timeout_seconds) else { return Ok(None) };
     let (snapshot, form, mut txn) = (staged.snapshot(), target.form(), Txn::new());
+    let catalog = staged.catalog();
+    let written_to = |record: &Record| {
+        let resource = catalog.stored_as(&record.key().resource).filter(|it| it.stored_as != "secrets")?;
+        // The controller reads the object in the same way.
+        let mut object = stored::decode(record).ok()?;
+        object.set("kind", &resource.form.kind);
+        resource.upgrade(&mut object);
+        Some(Written::to(&object, &call.manager))
+    };
     let awaited = objects.map(|(record, is_deleted)| AwaitedObject {
         key: record.key().clone(),
         uid: record.uid().into(),
         is_deleted,
         descendants: if is_deleted { start::descendants(&snapshot, record.uid()) } else { Vec::new() },
+        written: if is_deleted { None } else { written_to(record) },
     });
-    let checkpoint =
-        Checkpoint { follows_write: true, awaited: Some(awaited.collect()), ..Checkpoint::new(target, None) };
+    let checkpoint = Checkpoint {
+        follows_write: true,
+        awaited: Some(awaited.collect()),
+        manager: Some(call.manager.as_str().into()),
+        ..Checkpoint::new(target, None)
+    };
     let reference = value!({"apiVersion": &form.api_version, "kind": &form.kind, "name": &target.name});
     let action = OperationAction::Settle.name();
     let spec = value!({"action": action, "target": reference, "timeoutSeconds": timeout_seconds});

@@ -48,7 +48,7 @@ pub async fn after(
     timeout: Duration,
 ) -> anyhow::Result<()> {
     if let Some(reason) = reason_to_keep(code, change_set, applied["operation"].str()).await {
-        remark(format_args!("the change stays applied, since {reason}"));
+        remark(reason);
         return Ok(());
     }
     let changes: Vec<_> = made(applied).collect();
@@ -101,15 +101,15 @@ fn has_refused(change: &Value, refusal: &str) -> bool {
 
 async fn reason_to_keep(code: ExitCode, change_set: &ChangeSet<'_>, operation: &str) -> Option<&'static str> {
     if is_interruption(code) {
-        return Some("the wait was interrupted");
+        return Some("the change stays applied, since the wait was interrupted");
     }
     let operation = change_set.connection.api.get(&format!("{OPERATIONS}/{}", escape(operation))).await;
     let status = operation.unwrap_or_default().take("status");
     match (status["phase"].str(), status["reason"].str()) {
-        ("Failed", "Superseded") => Some("a later change has overtaken it"),
+        ("Failed", "Superseded") => Some("nothing is taken back, since a later change has overtaken this one"),
         ("Failed", _) => None,
-        ("Cancelled", _) => Some("the wait was cancelled"),
-        _ => Some("it is not known to have failed"),
+        ("Cancelled", _) => Some("the change stays applied, since the wait was cancelled"),
+        _ => Some("the change stays applied, since it is not known to have failed"),
     }
 }
 

@@ -1,9 +1,10 @@
 //! Many transactions that were staged one upon the other, as one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::{Amend, Amendment, Expect, Txn};
+use crate::journal::Filed;
 use crate::{Key, Payload, Record, Snapshot};
 
 impl Txn {
@@ -36,6 +37,7 @@ impl Txn {
             joined.append(part);
         }
         joined.priority = priority.unwrap_or_default();
+        joined.entries = join_entries(joined.take_entries(), before);
 
         let mut required: BTreeSet<_> = joined.conditions.drain(..).map(|(key, _)| key).collect();
         let written: BTreeSet<_> = joined.writes.drain(..).map(|(key, _)| key).collect();
@@ -65,6 +67,33 @@ impl Txn {
     }
 }
 
+/// One entry for each key, which leads from the record in `committed` to the last state.
+///
+/// The states in between are never stored. Their revisions are made up, and may be the one that the commit gets.
+fn join_entries(entries: Vec<Filed>, committed: &Snapshot) -> Vec<Filed> {
+    let mut joined: Vec<Filed> = Vec::with_capacity(entries.len());
+    let mut positions = HashMap::new();
+    for mut filed in entries {
+        let entry = &mut filed.entry;
+        let position = *positions.entry(entry.key.clone()).or_insert(joined.len());
+        if let Some(Filed { entry: first, .. }) = joined.get_mut(position) {
+            // A creation stays one, whatever is written after it.
+            if first.before.is_some() {
+                first.note = filed.entry.note;
+            }
+            first.after = filed.entry.after;
+            continue;
+        }
+
+        // The entry's own payload stays, since its writer may have taken secrets out of it.
+        if let Some((state, record)) = entry.before.as_mut().zip(committed.0.get(&entry.key)) {
+            *state = Record::new(record.key().clone(), record.revision(), state.payload().clone());
+        }
+        joined.push(filed);
+    }
+    joined
+}
+
 /// What these amendments make of a record. They hold up other commits, so they are not repeated for the record that
 /// was `seen` when they were staged, whose `outcome` is known.
 fn amend_in_turn(current: &Record, seen: &Record, outcome: &Payload, steps: &[Arc<Amend>]) -> Option<Payload> {
@@ -79,7 +108,8 @@ fn amend_in_turn(current: &Record, seen: &Record, outcome: &Payload, steps: &[Ar
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{CommitError, Envelope, Options, Store};
+    use crate::journal::{After, Entry};
+    use crate::{CommitError, Envelope, Options, Revision, Store};
 
     fn key(name: &str) -> Key {
         Key::new("counters", "", name)
@@ -114,6 +144,22 @@ mod tests {
         store.commit(txn).await.unwrap();
         assert_eq!(["old", "new"].map(|name| store.snapshot().get(&key(name)).unwrap().body()[0]), [3, 5]);
         assert_eq!(store.commit(rival).await, Err(CommitError::Conflict(key("old"))));
+    }
+
+    #[tokio::test]
+    async fn the_entries_of_one_key_become_one_that_starts_from_what_was_committed() {
+        let store = Store::in_memory(Options::default());
+        let committed = store.commit(put("a", 0)).await.unwrap();
+        let recorded = |value: u8| {
+            let before = Some(Record::new(key("a"), Revision(committed.0 + 1), number(value - 1)));
+            let mut txn = put("a", value);
+            txn.record(Entry { key: key("a"), time: Default::default(), note: vec![], before, after: After::Stored });
+            txn
+        };
+
+        let entries = joined(&store, vec![put("a", 1), recorded(2), recorded(3)]).take_entries();
+        let earlier: Vec<_> = entries.iter().flat_map(|it| &it.entry.before).collect();
+        assert_eq!((earlier.len(), earlier[0].revision(), earlier[0].body()[0]), (1, committed, 1));
     }
 
     #[tokio::test]

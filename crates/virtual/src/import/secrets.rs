@@ -1,7 +1,7 @@
 //! Secrets keep their keys and lose their values.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use roadstead_kinds::core::secret::{LAST_APPLIED, VALUE_COPIES};
+use roadstead_kinds::core::secret::{LAST_APPLIED, is_copy_of_values};
 use roadstead_model::{Value, json};
 
 use super::helm;
@@ -46,8 +46,13 @@ pub(super) fn redact_in_manifest(secret: &mut Value) {
     secret
         .make_object()
         .retain(|field, _| matches!(field, "apiVersion" | "kind" | "metadata" | "type" | "data" | "stringData"));
-    for annotation in VALUE_COPIES.into_iter().chain([LAST_APPLIED]) {
-        secret.remove_annotation(annotation);
+    let annotations = secret.at("metadata.annotations").entries().iter();
+    let copies: Vec<_> = annotations
+        .filter(|(name, text)| is_copy_of_values(name, text.str()))
+        .map(|(name, _)| name.to_owned())
+        .collect();
+    for annotation in copies {
+        secret.remove_annotation(&annotation);
     }
     for field in ["data", "stringData"] {
         let Value::Object(mut entries) = secret.take(field) else { continue };

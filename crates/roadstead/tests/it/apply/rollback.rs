@@ -79,6 +79,58 @@ fn an_interruption_shows_progress_and_takes_nothing_back() {
 }
 
 #[test]
+fn an_overtaken_change_fails_and_takes_nothing_back() {
+    let (server, admin, _) = released();
+    let mut bad = crashing(600);
+    bad.set("spec.replicas", 1);
+    let mut command = roadstead();
+    command.env("KUBECONFIG", server.kubeconfig()).args("apply --wait --rollback-on-failure -f -".split(' '));
+    let applying = Process::spawn_with_input(&mut command, &stream(&[bad, map("a", "2")]));
+    eventually("it waits", || applying.stdout().contains(" deployment/default/web: "));
+
+    server.roadstead("undo deployment/web").ok();
+    exits(&applying.finish(), 1, "nothing is taken back, since a later change has overtaken this one");
+    assert!(!is_crashing(&admin) && content(&admin, "a") == "2");
+}
+
+#[test]
+fn a_change_that_makes_a_controller_destroy_data_is_not_made() {
+    let server = Server::start_with(&["--simulated-nodes=1"]);
+    let carefully = "apply --wait --rollback-on-failure";
+    let db = |replicas: i64, start: i64, when_scaled: &str| {
+        let mut set = crate::changes::owner_of_claims();
+        set.set("spec.replicas", replicas);
+        set.set("spec.ordinals.start", start);
+        set.set("spec.persistentVolumeClaimRetentionPolicy", value!({"whenScaled": when_scaled}));
+        set
+    };
+    let refuses = |object: Value, cause: &str| {
+        let refused = with(&server, carefully, &[object]);
+        exits(&refused, 1, "could not be taken back");
+        exits(&refused, 1, cause);
+    };
+    with(&server, carefully, &[db(1, 0, "Delete"), map("a", "1")]).ok();
+    with(&server, carefully, &[db(2, 0, "Delete")]).ok();
+    refuses(db(1, 0, "Delete"), "whenScaled: Delete");
+    refuses(db(2, 1, "Delete"), "whenScaled: Delete");
+
+    let target = value!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db"});
+    let mut autoscaler = value!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler"});
+    autoscaler.set("metadata.name", "db");
+    autoscaler.set("spec", value!({"scaleTargetRef": target, "maxReplicas": 1}));
+    refuses(autoscaler, "would scale down");
+
+    let mut orphan = map("a", "1");
+    orphan.push("metadata.ownerReferences", value!({"apiVersion": "v1", "kind": "Secret", "name": "gone", "uid": "1"}));
+    refuses(orphan, "garbage collector");
+
+    with(&server, carefully, &[db(1, 0, "Retain")]).ok();
+    eventually("the pod is gone", || server.admin().get("/api/v1/namespaces/default/pods/db-1").code == 404);
+    with(&server, carefully, &[db(1, 0, "Delete")]).ok();
+    refuses(db(2, 0, "Delete"), "claims that exist already");
+}
+
+#[test]
 fn a_change_that_could_not_be_taken_back_is_not_made() {
     let server = Server::start();
     with(&server, "apply --set web", &[namespace("data"), map("a", "1")]).ok();

@@ -48,3 +48,26 @@ fn the_first_object_that_fails_ends_the_operation() {
     let status = ended(&alice, answer.at("status.operation").str()).take("status");
     assert!(status["phase"] == "Failed" && status["message"].str().starts_with("deployment/default/web: "), "{status}");
 }
+
+#[test]
+fn only_a_change_to_what_was_applied_supersedes_the_operation() {
+    let mut server = Server::start_with(&["--controllers=none"]);
+    let admin = server.admin();
+    let deployment = |name: &str| with(with(web("v1"), "metadata.name", name), "spec.replicas", 1);
+    let follow = |name: &str| {
+        let answer = send(&admin, "", value!({"apply": [deployment(name)], "follow": {}})).ok();
+        answer.at("status.operation").str().to_owned()
+    };
+    let [scaled, reapplied, edited] = ["web", "reapplied", "edited"].map(follow);
+
+    let note = value!({"metadata": {"annotations": {"by": "controller"}}});
+    admin.patch("merge", &format!("{WEB}/scale"), &value!({"spec": {"replicas": 2}})).ok();
+    admin.patch("merge", WEB, &with(note.clone(), "spec.template", note)).ok();
+    apply(&admin, &[with(deployment("reapplied"), "spec.replicas", 2)]).ok();
+    server.kubectl("set image deployment/edited app=v2").ok();
+
+    server.restart_with(&["--simulated-nodes=1"]);
+    for (name, reason) in [(scaled, "Succeeded"), (reapplied, "Superseded"), (edited, "Superseded")] {
+        assert_eq!(*ended(&server.admin(), &name).at("status.reason"), reason);
+    }
+}

@@ -139,3 +139,24 @@ fn a_revertible_set_is_refused_if_its_revert_would_be() {
     assert_eq!(refusal["reason"], "Irreversible");
     assert_eq!(*admin.get(&format!("{MAPS}/a")).ok().at("data.k"), "1");
 }
+
+#[test]
+fn a_revertible_set_may_not_have_a_volume_erased_or_a_virtual_cluster_expire() {
+    let server = Server::start_with(&["--controllers=none"]);
+    let admin = server.admin();
+    let mut spec = value!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}});
+    spec.set("csi", value!({"driver": "example.com", "volumeHandle": "old"}));
+    let volume = object("v1", "PersistentVolume", "old", value!({"spec": spec}));
+    apply(&admin, std::slice::from_ref(&volume)).ok();
+    admin.patch("merge", "/api/v1/persistentvolumes/old/status", &value!({"status": {"phase": "Released"}})).ok();
+
+    let erased = with(volume, "spec.persistentVolumeReclaimPolicy", "Delete");
+    send(&admin, "", value!({"apply": [erased], "revertible": true})).refused(422, "would erase it");
+
+    if !crate::harness::runs_inside() {
+        let cluster = object("roadstead.dev/v1", "VirtualCluster", "demo", value!({"spec": {}}));
+        apply(&admin, std::slice::from_ref(&cluster)).ok();
+        let expiring = with(cluster, "spec.ttlSecondsAfterLastUse", 60);
+        send(&admin, "", value!({"apply": [expiring], "revertible": true})).refused(422, "may expire");
+    }
+}

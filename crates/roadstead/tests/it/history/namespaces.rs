@@ -106,6 +106,42 @@ fn a_stateful_set_that_took_its_claim_with_it_gets_the_retained_volume() {
 }
 
 #[test]
+fn a_claim_that_was_scaled_away_comes_back_by_its_name_or_with_its_stateful_set() {
+    let (server, admin) = shop(&["--simulated-nodes=1"]);
+    let (stateful_sets, claim) = ("/apis/apps/v1/namespaces/shop/statefulsets", format!("{CLAIMS}/data-db-1"));
+    let mut set = crate::changes::owner_of_claims();
+    set.set("spec.replicas", 2);
+    set.set("spec.persistentVolumeClaimRetentionPolicy", value!({"whenScaled": "Delete"}));
+    admin.post(stateful_sets, &set).ok();
+    let volume = || {
+        admin.get(&format!("{stateful_sets}/db?waitFor=ready")).ok();
+        admin.get(&claim).ok().at("spec.volumeName").str().to_owned()
+    };
+    let first = volume();
+    let reclaim = |policy: &str| {
+        let patch = value!({"spec": {"persistentVolumeReclaimPolicy": policy}});
+        admin.patch("merge", &format!("/api/v1/persistentvolumes/{first}"), &patch).ok();
+    };
+    let scale_down = || {
+        server.kubectl("scale statefulset db -n shop --replicas=1").ok();
+        admin.get(&format!("{claim}?waitFor=deleted")).ok();
+    };
+
+    reclaim("Retain");
+    for targets in [&["statefulset/db"][..], &["pvc/data-db-1", "statefulset/db"]] {
+        scale_down();
+        for target in targets {
+            server.roadstead(&format!("undo {target} -n shop")).ok();
+        }
+        assert_eq!(volume(), first);
+    }
+
+    reclaim("Delete");
+    scale_down();
+    server.roadstead("undo statefulset/db -n shop").fails("the claim is back without its data");
+}
+
+#[test]
 fn the_secret_of_a_controller_is_named_as_lost() {
     let (_server, admin) = shop(&[]);
     write_map(&admin, &["1"]);

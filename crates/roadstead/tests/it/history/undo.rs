@@ -144,3 +144,19 @@ fn a_state_that_the_verbs_refuse_is_not_forced() {
     assert!(undo(&admin, "ConfigMap", "a", "Invalid")["message"].str().contains("immutable"));
     assert_eq!(map_value(&admin), "2");
 }
+
+#[test]
+fn an_apply_that_takes_over_from_kubectl_can_be_undone() {
+    let (server, admin) = shop(&[]);
+    let map = |text: &str| {
+        value!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"k": text}}).to_string()
+    };
+    server.kubectl_with_input("apply -n shop -f -", &map("old")).ok();
+    let first = admin.get(MAP).ok();
+    server.roadstead_with_input("apply -n shop -f -", &map("new")).ok();
+
+    let changes = history(&admin, MAP);
+    assert_eq!(column(&changes, "previous.metadata.resourceVersion"), [first.resource_version(), ""]);
+    undo(&admin, "ConfigMap", "a", "Succeeded");
+    assert_eq!(map_value(&admin), "old");
+}
