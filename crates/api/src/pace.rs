@@ -17,8 +17,11 @@ use roadstead_model::effort::{self, Alarm};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::block_in_place;
 
-/// How many steps of work one poll may take before it goes aside.
-const ALLOWANCE: usize = 256 * 1024;
+/// A poll's work is counted in ticks of this many steps.
+const TICK: usize = 8 * 1024;
+
+/// How many ticks one poll may take before it goes aside.
+const ALLOWANCE: u32 = 32;
 
 /// How many computations may run aside before the work of every class waits. Each takes one of the runtime's 512 spare
 /// threads.
@@ -34,7 +37,7 @@ static ASIDE: Mutex<Aside> = Mutex::new(Aside { running: Vec::new(), waiting: Ve
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static CURRENT: Cell<PollState> = const { Cell::new(PollState { class: None, alarms: 0 }) };
+    static CURRENT: Cell<PollState> = const { Cell::new(PollState { class: None, ticks: 0, gives_way: false }) };
 }
 
 struct Aside {
@@ -46,8 +49,15 @@ struct Aside {
 #[derive(Clone, Copy)]
 struct PollState {
     class: Option<WorkClass>,
-    /// How often the poll has used up its allowance of steps. From the first time on, it counts as running aside.
-    alarms: u32,
+    ticks: u32,
+    /// Whether it offers its core at every tick.
+    gives_way: bool,
+}
+
+impl PollState {
+    fn is_aside(self) -> bool {
+        self.ticks >= ALLOWANCE
+    }
 }
 
 /// A class of work that is alike, such as one user's writes to one resource.
@@ -84,7 +94,7 @@ impl WorkClass {
                 // This write already holds its memory, so it goes before those of its class that have yet to begin.
                 ready!(poll_room(None, cx));
                 let _poll = Polling::begin(Some(self));
-                CURRENT.set(PollState { class: Some(self), alarms: OFFERS });
+                CURRENT.set(PollState { ticks: OFFERS * ALLOWANCE, ..CURRENT.get() });
                 enter(Some(self));
                 return block_in_place(|| work.as_mut().poll(cx));
             }
@@ -120,31 +130,39 @@ fn poll_room(class: Option<WorkClass>, cx: &Context<'_>) -> Poll<()> {
 /// Runs `work` while counting its effort, and also tells whether it went aside.
 fn counted<T>(class: Option<WorkClass>, work: impl FnOnce() -> T) -> (T, bool) {
     let _poll = Polling::begin(class);
-    let outcome = effort::watch(Alarm { every: ALLOWANCE, ring: go_aside }, work);
-    (outcome, CURRENT.get().alarms > 0)
+    let outcome = effort::watch(Alarm { every: TICK, ring: tick }, work);
+    (outcome, CURRENT.get().is_aside())
 }
 
-/// Hands this thread's sockets and other tasks to another, ahead of work that is expected to be long.
-pub fn hand_over() {
+/// Makes a poll that is expected to be long, and that must rather be slow than delay others.
+///
+/// It first hands this thread's sockets and other tasks to another, and then offers its core several times a millisecond.
+pub fn giving_way<T>(poll: impl FnOnce() -> T) -> T {
     if let Some(runtime) = runtime_with_spare_threads() {
         offer_tasks(&runtime);
     }
+    let _poll = Polling::begin(CURRENT.get().class);
+    CURRENT.set(PollState { gives_way: true, ..CURRENT.get() });
+    poll()
 }
 
 fn runtime_with_spare_threads() -> Option<Handle> {
     Handle::try_current().ok().filter(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
 }
 
-fn go_aside() {
+fn tick() {
     let Some(runtime) = runtime_with_spare_threads() else { return };
-    let PollState { class, alarms } = CURRENT.get();
-    CURRENT.set(PollState { class, alarms: alarms.saturating_add(1) });
-    if alarms == 0 {
-        enter(class);
+    let ticks = CURRENT.get().ticks.saturating_add(1);
+    let state = PollState { ticks, ..CURRENT.get() };
+    CURRENT.set(state);
+    if ticks == ALLOWANCE {
+        enter(state.class);
     }
-    if alarms < OFFERS {
+
+    let is_due = ticks.is_multiple_of(ALLOWANCE);
+    if is_due && ticks <= OFFERS * ALLOWANCE {
         offer_tasks(&runtime);
-    } else {
+    } else if is_due || state.gives_way {
         // A thread that wakes on this core to serve I/O would wait milliseconds for the kernel's next slice.
         std::thread::yield_now();
     }
@@ -183,14 +201,14 @@ struct Polling {
 
 impl Polling {
     fn begin(class: Option<WorkClass>) -> Self {
-        Self { outer: CURRENT.replace(PollState { class, alarms: 0 }) }
+        Self { outer: CURRENT.replace(PollState { class, ticks: 0, ..CURRENT.get() }) }
     }
 }
 
 impl Drop for Polling {
     fn drop(&mut self) {
         let ended = CURRENT.replace(self.outer);
-        if ended.alarms > 0 {
+        if ended.is_aside() {
             leave(ended.class);
         }
     }

@@ -123,12 +123,13 @@ impl Neighbourhood {
         }
         let (mut has_waited, mut computed_for) = (pin!(tokio::time::sleep(PLACE_KEPT_FOR)), Duration::ZERO);
         let outcome = poll_fn(|cx| {
-            if was_heavy() {
-                pace::hand_over();
-            }
-            let began = Instant::now();
-            let polled = write.as_mut().poll(cx);
-            computed_for += began.elapsed();
+            let mut poll = || {
+                let began = Instant::now();
+                let polled = write.as_mut().poll(cx);
+                computed_for += began.elapsed();
+                polled
+            };
+            let polled = if was_heavy() { pace::giving_way(poll) } else { poll() };
             places.take_if(|_| polled.is_pending() && has_waited.as_mut().poll(cx).is_ready());
             polled
         })
