@@ -121,6 +121,7 @@ impl Telltales {
                     Some(vec![text_of(text)?.clone()])
                 }
                 ("_==_", [text, part]) if self.is_part(part) => Some(vec![text_of(text)?.clone()]),
+                ("matches", [part, ExprNode::Pattern(pattern)]) if self.is_part(part) => pattern.telltales(),
                 ("@in", [part, ExprNode::Constant(Value::Array(texts))]) if self.is_part(part) => {
                     texts.iter().map(|text| text.as_str().map(Str::from)).collect()
                 }
@@ -213,6 +214,12 @@ mod tests {
             ("['x'].exists(i, i == 'x' && has(self.key))", None),
             ("self.key.upperAscii() == 'B'", None),
             ("'ab'.endsWith(self.key)", None),
+            ("self.key.matches('^a.*:2[.]13\\\\.[0-9]+$')", Some(":2.13.")),
+            ("self.key.matches('x(?:abc|de)+y?')", Some("abc de")),
+            ("self.key.matches('abc?d*')", Some("ab")),
+            ("self.key.matches('(abc)?(def){0,2}')", None),
+            ("self.key.matches('abc|')", None),
+            ("self.key.matches('(?i)abc')", None),
         ] {
             assert_eq!(compile(source).telltales("self").map(|texts| texts.join(" ")).as_deref(), expected, "{source}");
         }

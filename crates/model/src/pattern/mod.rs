@@ -8,6 +8,7 @@ mod classes;
 mod escapes;
 mod search;
 mod syntax;
+mod telltales;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +18,7 @@ use std::sync::OnceLock;
 
 use self::alphabet::Reduced;
 use self::search::Searcher;
-use crate::effort;
+use crate::{Str, effort};
 
 const MAX_SOURCE_BYTES: usize = 64 * 1024;
 const TOO_LARGE: &str = "expression too large";
@@ -83,6 +84,12 @@ impl Pattern {
     pub fn find<E>(&self, text: &str, most: usize, toll: Toll<'_, E>) -> Result<Vec<Range<usize>>, E> {
         effort::spend(text.len());
         self.searcher().find(text, most, toll)
+    }
+
+    /// Texts of which every match contains one, if any are known.
+    pub fn telltales(&self) -> Option<Vec<Str>> {
+        effort::spend(self.work);
+        telltales::of(&syntax::parse(&self.source).ok()?)
     }
 
     fn searcher(&self) -> &Searcher {

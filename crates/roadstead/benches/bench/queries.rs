@@ -89,8 +89,9 @@ fn compare(place: &str, server: &Endpoint, list: &str, count: usize, expected: u
     for (how, query) in [
         ("A filter on the image", on_image(&format!(" == '{OLD_IMAGE}'"))),
         ("A JSONPath in a field selector", selector),
-        // No text is known that every match has, so the images of each pod are read.
         ("A filter with a pattern", on_image(".matches(':2[.]13[.]')")),
+        // No text is known that every match has, so the images of each pod are read.
+        ("A filter that takes the image apart", on_image(".split('.')[2] == '13'")),
     ] {
         let [first, median] = search(server, &format!("{list}?{query}"), expected);
         let (each, ratio) = (median * 1e3 / count as f64, theirs * count as f64 / median);
