@@ -71,7 +71,7 @@ pub use merged::{
     is_own_review,
 };
 pub use names::CLUSTER_LABEL;
-pub use pages::ListPages;
+pub use pages::{ListPage, ListPages};
 pub use registry::{VirtualConnection, VirtualMembers};
 pub use selection::Selection;
 pub use tenure::{Holder, HolderClaim};

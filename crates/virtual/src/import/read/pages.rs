@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::{Request, StatusCode};
 use roadstead_api::Result;
-use roadstead_fleet::ApiResource;
+use roadstead_fleet::{ApiResource, ListPage};
 use roadstead_model::{Status, Value, json};
 use roadstead_outbound::{ApiClient, ApiError, CallError, Limits, escape, refusal};
 
@@ -83,17 +83,9 @@ impl Pages {
 
     fn accept(&mut self, body: &[u8]) -> Result<Vec<Value>> {
         let unreadable = |error| Status::unavailable(format_args!("its answer is not JSON: {error}"));
-        let mut page = json::parse_stored(body).map_err(unreadable)?;
-        // A CRD may call its lists anything, so the kind does not tell.
-        if page.get("items").is_none() {
-            return Err(Status::unavailable("its answer to a list is no list"));
-        }
-        self.position = match page.at("metadata.continue").str() {
-            "" => Position::End,
-            token if token == self.token() => return Err(Status::unavailable("its list does not advance")),
-            token => Position::At(token.into()),
-        };
-        Ok(std::mem::take(page.entry("items").make_array()))
+        let page = ListPage::read(json::parse_stored(body).map_err(unreadable)?, self.token())?;
+        self.position = page.next.map_or(Position::End, Position::At);
+        Ok(page.items)
     }
 
     /// Goes on after a token has expired. Kubernetes offers one that continues at the present.
