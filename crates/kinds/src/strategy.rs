@@ -61,6 +61,12 @@ pub trait Strategy: Send + Sync {
     /// cannot.
     fn validate_in_namespace(&self, _object: Cursor<'_>, _old: Option<&Value>, _namespace: &dyn Fn() -> Value) {}
 
+    /// Validates an object that another server has stored. Rules grow stricter while objects stay, so it may keep whatever
+    /// an update may.
+    fn validate_inherited(&self, object: Cursor<'_>, context: &Context<'_>) {
+        self.validate(object, Some(&object), context);
+    }
+
     /// Validates what an update may change.
     fn validate_update(&self, _object: Cursor<'_>, _old: &Value, _context: &Context<'_>) {}
 

@@ -131,6 +131,10 @@ impl Strategy for Pod {
         }
     }
 
+    fn validate_inherited(&self, pod: Cursor<'_>, context: &Context<'_>) {
+        validate_any(pod, Some(&pod), context);
+    }
+
     fn validate_update(&self, pod: Cursor<'_>, old: &Value, _: &Context<'_>) {
         rules::annotations::validate_update(pod.field("metadata.annotations"), old.at("metadata.annotations"));
         update::validate(pod.field("spec"), &old["spec"]);

@@ -102,23 +102,13 @@ pub(super) fn validate(api: &Api, resource: &Resource, object: &Value) -> Result
             allow_privileged: true,
             came_unlabelled: false,
         };
-        form.strategy.validate(root, predecessor(resource, object).as_ref(), &context);
+        if JUDGED_AS_NEW.contains(&resource.stored_as.as_str()) {
+            form.strategy.validate(root, None, &context);
+        } else {
+            form.strategy.validate_inherited(root, &context);
+        }
     }
 
     let faults = report.take_faults();
     if faults.is_empty() { Ok(()) } else { Err(Status::invalid(&form.group_kind(), object.name(), &faults)) }
-}
-
-/// The object of which this one is judged as an update. Rules grow stricter while objects stay, and an update may keep
-/// what is no longer allowed.
-fn predecessor(resource: &Resource, object: &Value) -> Option<Value> {
-    if JUDGED_AS_NEW.contains(&resource.stored_as.as_str()) {
-        return None;
-    }
-    let mut old = object.clone();
-    // A pod's spec is judged only if it has changed.
-    if resource.stored_as == "pods" {
-        old.set("spec.changed", true);
-    }
-    Some(old)
 }
