@@ -1,5 +1,6 @@
 //! What recording the objects' history costs a write.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use crate::harness::{Etcd, Server, value};
@@ -9,49 +10,71 @@ use crate::speed::{PODS, fill_with_pods};
 use crate::traffic::{Ask, JSON, Pressure, Traffic, ask, press};
 
 const MERGE: &str = "application/merge-patch+json";
-const WORK: [&str; 4] = ["Creates", "Updates", "Creates, one at a time", "Updates, one at a time"];
 
-/// Runs with and without history take turns, and the best of each counts, since the difference is less than the noise.
-const ROUNDS: usize = 3;
+/// A server with history and one without take this many short turns, since the machine's speed drifts by more than they differ.
+const TURNS: usize = 30;
+const TURN: Duration = Duration::from_millis(250);
 
 pub fn run() {
     println!(
         "| | A second, off | On | Change, % | Server's CPU, µs, off | On | Change, % |\n|---|--:|--:|--:|--:|--:|--:|"
     );
     for backend in ["embedded", "etcd"] {
-        let rounds = [(); ROUNDS].map(|()| ["0", "24h"].map(|retention| measure(backend, retention)));
-        for (index, work) in WORK.iter().enumerate() {
-            let runs = |side: usize| rounds.iter().map(move |round| &round[side][index]);
-            let rates = [0, 1].map(|side| runs(side).map(|run| run.rate).fold(0.0, f64::max));
-            let costs = [0, 1].map(|side| runs(side).map(|run| run.cpu_micros).fold(f64::MAX, f64::min));
-            let cells = |[off, on]: [f64; 2]| format!("{off:.0} | {on:.0} | {:+.1}", (on / off - 1.0) * 100.0);
-            println!("| {work}, {backend} | {} | {} |", cells(rates), cells(costs));
+        for concurrency in [64, 1] {
+            let sides = ["0", "24h"].map(|retention| Side::start(backend, retention));
+            let pod = Template::json(|number| objects::pod(&format!("new-{number}")));
+            let [updates, creates] =
+                [compare(&sides, concurrency, update), compare(&sides, concurrency, |index| pod.post(PODS, index))];
+            println!("| Creates, {concurrency} at a time, {backend} | {creates} |");
+            println!("| Updates, {concurrency} at a time, {backend} | {updates} |");
         }
     }
 }
 
-/// The traffic for each kind of [`WORK`].
-fn measure(backend: &str, retention: &str) -> [Traffic; 4] {
-    let etcd = (backend == "etcd").then(|| Etcd::start(1));
-    let mut flags = vec!["--disable-admission-plugins=ServiceAccount", "--history-retention", retention];
-    if let Some(etcd) = &etcd {
-        flags.extend(["--etcd-servers", &etcd.urls[0]]);
-    }
-    let server = Server::start_with(&flags);
-    let count = scaled(2000);
-    fill_with_pods(&server, count);
+/// A server with pods to update.
+struct Side {
+    server: Server,
+    _etcd: Option<Etcd>,
+    /// How many requests it has had.
+    sent: Cell<usize>,
+}
 
-    let duration = Duration::from_millis(scaled(3000) as u64);
-    let creates = |concurrency: usize| {
-        let pod = Template::json(|number| objects::pod(&format!("c{concurrency}-{number}")));
-        press(&server, Pressure { concurrency, http2: false, duration }, |index| pod.post(PODS, index))
+impl Side {
+    fn start(backend: &str, retention: &str) -> Self {
+        let etcd = (backend == "etcd").then(|| Etcd::start(1));
+        let mut flags = vec!["--disable-admission-plugins=ServiceAccount", "--history-retention", retention];
+        if let Some(etcd) = &etcd {
+            flags.extend(["--etcd-servers", &etcd.urls[0]]);
+        }
+        let server = Server::start_with(&flags);
+        fill_with_pods(&server, scaled(2000));
+        Self { server, _etcd: etcd, sent: Cell::new(0) }
+    }
+
+    fn take_turn(&self, concurrency: usize, request: impl Fn(usize) -> Ask) -> Traffic {
+        let pressure = Pressure { concurrency, http2: true, duration: TURN };
+        press(&self.server, pressure, |_| request(self.sent.replace(self.sent.get() + 1)))
+    }
+}
+
+fn update(index: usize) -> Ask {
+    let patch = value!({"metadata": {"labels": {"round": index.to_string()}}});
+    ask("PATCH", &format!("{PODS}/{}", number(index % scaled(2000))), JSON, MERGE, patch.to_string())
+}
+
+/// The cells of a row: the rates, and then the CPU times.
+fn compare(sides: &[Side; 2], concurrency: usize, request: impl Fn(usize) -> Ask) -> String {
+    let mut turns = [Vec::new(), Vec::new()];
+    for turn in 0..2 * scaled(TURNS) {
+        // Each goes first in every other pair.
+        let side = turn.div_ceil(2) % 2;
+        turns[side].push(sides[side].take_turn(concurrency, &request));
+    }
+
+    let rate = |turns: &Vec<Traffic>| turns.iter().map(|turn| turn.rate).sum::<f64>() / turns.len() as f64;
+    let cost = |turns: &Vec<Traffic>| {
+        turns.iter().map(|turn| turn.rate * turn.cpu_micros).sum::<f64>() / turns.len() as f64 / rate(turns)
     };
-    let updates = |concurrency: usize| {
-        let update = |index: usize| -> Ask {
-            let patch = value!({"metadata": {"labels": {"round": format!("{concurrency}-{index}")}}});
-            ask("PATCH", &format!("{PODS}/{}", number(index % count)), JSON, MERGE, patch.to_string())
-        };
-        press(&server, Pressure { concurrency, http2: false, duration }, update)
-    };
-    [creates(64), updates(64), creates(1), updates(1)]
+    let cells = |[off, on]: [f64; 2]| format!("{off:.0} | {on:.0} | {:+.1}", (on / off - 1.0) * 100.0);
+    format!("{} | {}", cells(turns.each_ref().map(rate)), cells(turns.each_ref().map(cost)))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use super::Backend;
+use super::{Backend, committed};
 use crate::journal::{MemoryJournal, Section};
 use crate::publisher::Publisher;
 use crate::{CommitError, Options, Revision, StoreError, Txn};
@@ -51,12 +51,7 @@ impl Memory {
 
 impl Backend for Memory {
     fn commit(&self, txn: Txn) -> BoxFuture<'_, Result<Revision, CommitError>> {
-        let outcome = self.commit_now(txn);
-        Box::pin(async {
-            // A loop of commits would otherwise never let the other tasks of its thread run.
-            tokio::task::coop::consume_budget().await;
-            outcome
-        })
+        committed(self.commit_now(txn))
     }
 
     fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>> {

@@ -64,3 +64,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Finishes the transactions that have started, refuses later ones, and releases what the back end holds.
     fn close(&self) -> BoxFuture<'_, ()>;
 }
+
+/// The answer to a commit that needed no wait. A loop of those still lets the other tasks of its thread run.
+pub(crate) fn committed(outcome: Result<Revision, CommitError>) -> BoxFuture<'static, Result<Revision, CommitError>> {
+    Box::pin(async {
+        tokio::task::coop::consume_budget().await;
+        outcome
+    })
+}

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::charge::Charge;
 use super::{Guest, Guests, Image};
-use crate::backend::Backend;
+use crate::backend::{Backend, committed};
 use crate::journal::{MemoryJournal, Section};
 use crate::publisher::Publisher;
 use crate::quota::footprint;
@@ -102,12 +102,7 @@ impl MemoryGuest {
 
 impl Backend for MemoryGuest {
     fn commit(&self, txn: Txn) -> BoxFuture<'_, Result<Revision, CommitError>> {
-        let outcome = self.commit_now(txn);
-        Box::pin(async {
-            // A loop of commits would otherwise never let the other tasks of its thread run.
-            tokio::task::coop::consume_budget().await;
-            outcome
-        })
+        committed(self.commit_now(txn))
     }
 
     fn sync(&self) -> BoxFuture<'_, Result<(), StoreError>> {

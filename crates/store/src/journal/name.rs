@@ -102,6 +102,11 @@ impl RowName {
         self.keys & bits == bits
     }
 
+    /// Gives it a digest that no rules of encryption have, so that the next resealing looks at its entries.
+    pub fn forget_sealing(&mut self) {
+        self.sealing = u64::MAX;
+    }
+
     /// Who its room is counted against: a namespace of the host, or a whole guest.
     pub fn holder(&self) -> &str {
         holder_of(&self.lane)

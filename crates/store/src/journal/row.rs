@@ -57,12 +57,7 @@ pub(crate) struct Packed {
 impl Packed {
     pub(super) fn new(lane: &str, id: RowId, items: &[Item], encryption: &Encryption) -> Self {
         let mut plain = Vec::with_capacity(items.iter().map(|item| 128 + item.content.len()).sum());
-        for item in items {
-            item.key.write(&mut plain);
-            plain.put_u64_le(item.revision.0);
-            plain.put_i64_le(item.microseconds);
-            put_part(&item.content, &mut plain);
-        }
+        items.iter().for_each(|item| write_item(item, &mut plain));
         let block = block::compress_prepend_size(&plain);
         let value = [&checksum(lane, &block)[..], &block].concat();
 
@@ -106,17 +101,29 @@ pub(super) fn unpack(lane: &str, value: &[u8], revision: Revision) -> Option<Vec
     let mut items = Vec::new();
     let mut rest = Strings(&plain);
     while !rest.0.is_empty() {
-        let key = Key::read(&mut rest)?;
-        let own = rest.0.try_get_u64_le().ok()?;
-        let microseconds = rest.0.try_get_i64_le().ok()?;
-        let content = plain.slice_ref(take_part(&mut rest.0)?);
-        items.push(Item { key, revision: if own == 0 { revision } else { Revision(own) }, microseconds, content });
+        let item = read_item(&mut rest, &plain)?;
+        items.push(if item.revision.0 == 0 { Item { revision, ..item } } else { item });
     }
     Some(items)
 }
 
-/// The entries of one commit, by lane, oldest first.
-#[derive(Default)]
+fn write_item(item: &Item, out: &mut Vec<u8>) {
+    item.key.write(out);
+    out.put_u64_le(item.revision.0);
+    out.put_i64_le(item.microseconds);
+    put_part(&item.content, out);
+}
+
+/// The item at the start of `rest`, which lies within `whole`.
+fn read_item(rest: &mut Strings<'_>, whole: &Bytes) -> Option<Item> {
+    let key = Key::read(rest)?;
+    let revision = Revision(rest.0.try_get_u64_le().ok()?);
+    let microseconds = rest.0.try_get_i64_le().ok()?;
+    Some(Item { key, revision, microseconds, content: whole.slice_ref(take_part(&mut rest.0)?) })
+}
+
+/// The entries of one commit or of a few, by lane, oldest first.
+#[derive(Clone, Default)]
 pub(crate) struct Gathered(BTreeMap<String, Vec<Item>>);
 
 impl Gathered {
@@ -131,6 +138,42 @@ impl Gathered {
             let item = Item::of(entry, revision, is_repeat, &policy.encryption);
             self.0.entry(name::lane(owner, &entry.key.namespace)).or_default().push(item);
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn append(&mut self, later: Self) {
+        for (lane, items) in later.0 {
+            self.0.entry(lane).or_default().extend(items);
+        }
+    }
+
+    /// Each item behind its lane, and that behind its length (`u32`). `None` if that takes more than `most` bytes.
+    pub fn to_bytes_within(&self, most: usize) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for (lane, items) in &self.0 {
+            for item in items {
+                if bytes.len() + item.content.len() > most {
+                    return None;
+                }
+                put_part(lane.as_bytes(), &mut bytes);
+                write_item(item, &mut bytes);
+            }
+        }
+        (bytes.len() <= most).then_some(bytes)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let whole = Bytes::copy_from_slice(bytes);
+        let mut gathered = Self::default();
+        let mut rest = Strings(&whole);
+        while !rest.0.is_empty() {
+            let lane = str::from_utf8(take_part(&mut rest.0)?).ok()?;
+            gathered.0.entry(lane.to_owned()).or_default().push(read_item(&mut rest, &whole)?);
+        }
+        Some(gathered)
     }
 
     pub fn pack(self, policy: &Policy) -> Vec<Packed> {

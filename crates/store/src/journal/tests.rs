@@ -101,6 +101,25 @@ async fn entries_outlast_a_restart_unless_that_turns_the_journal_off() {
 }
 
 #[tokio::test]
+async fn lone_writes_share_their_rows_and_no_entry_is_lost_or_repeated_in_a_restart() {
+    let dir = tempdir().unwrap();
+    let mut random = fastrand::Rng::with_seed(7);
+    let (mut told, mut last) = (Vec::new(), String::new());
+    for _ in 0..8 {
+        let store = Store::open(dir.path(), options(&["a"])).unwrap();
+        for _ in 0..random.usize(1..30) {
+            let text = format!("{}{}", told.len(), noise(if random.u8(..10) == 0 { 4000 } else { 10 }));
+            change(&store, "pods/a/x", Some(&text)).await;
+            told.insert(0, format!("{last}>{text}"));
+            last = text;
+        }
+    }
+    let store = Store::open(dir.path(), options(&["a"])).unwrap();
+    assert_eq!(story(&store, "pods/a/x").await, told);
+    assert!(names(&store).await.len() < told.len() / 3);
+}
+
+#[tokio::test]
 async fn a_state_is_not_guessed_across_a_gap() {
     let store = Store::in_memory(Options::default());
     change(&store, "pods/a/x", Some("1")).await;

@@ -11,11 +11,12 @@ use redb::{BackendError, CompactionMode, Database, StorageBackend, StorageError}
 
 use super::directory::{DATABASE, DataDirectory};
 use super::gate::{Gate, RedbHeader};
+use super::journal::{self, JournalWrite};
+use super::recent::{Recent, RecentChange};
 use super::reserve::{Reserve, SMALL_FILES};
 use super::tables::Deletions;
 use super::{DiskError, tables};
 use crate::format;
-use crate::journal::Row;
 use crate::snapshot::State;
 use crate::txn::Draft;
 use crate::{Encryption, Options, Revision, StoreError};
@@ -35,6 +36,8 @@ pub(super) struct Disk {
     revision: Revision,
     header: RedbHeader,
     deletions_known_since: Revision,
+    /// As of the last commit that was saved.
+    recent: Recent,
     pub reserve: Reserve,
     failure: String,
     reopen_from: Instant,
@@ -52,13 +55,13 @@ impl Disk {
         let acknowledged = directory.acknowledged()?;
         let reserve = Reserve::new(dir.to_owned());
 
-        let (storage, (session, (state, deletions))) = match directory.database()? {
+        let (storage, (session, (state, deletions, recent))) = match directory.database()? {
             Some(file) => {
                 let storage = storage(FileBackend::new(file));
                 let opened = OpenDatabase::resume(&storage, options.fsync, acknowledged, |database, revision| {
                     let records = tables::load(database, &options.encryption)?;
                     let deletions = tables::deletions(database, revision).map_err(DiskError::database)?;
-                    Ok((State::new(revision, records, &options.indexed_fields), deletions))
+                    Ok((State::new(revision, records, &options.indexed_fields), deletions, Recent::load(database)?))
                 })?;
                 (storage, opened)
             }
@@ -67,10 +70,18 @@ impl Disk {
                 let storage = storage(FileBackend::new(directory.begin_database()?));
                 let opened = OpenDatabase::start(&storage, options.fsync, |database| {
                     let first = Revision::FIRST;
-                    tables::save(database, &[], &[], first, format::FIRST, first, &options.encryption)
-                        .map_err(DiskError::database)?;
+                    tables::save(
+                        database,
+                        &[],
+                        &JournalWrite::default(),
+                        first,
+                        format::FIRST,
+                        first,
+                        &options.encryption,
+                    )
+                    .map_err(DiskError::database)?;
                     let deletions = Deletions { known_since: first, last: Vec::new(), has_foreign_writes: false };
-                    Ok((State::new(first, Vec::new(), &options.indexed_fields), deletions))
+                    Ok((State::new(first, Vec::new(), &options.indexed_fields), deletions, Recent::default()))
                 })?;
                 directory.finish_database()?;
                 (storage, opened)
@@ -85,6 +96,7 @@ impl Disk {
             revision: state.revision,
             header: [0; _],
             deletions_known_since: deletions.known_since,
+            recent,
             reserve,
             failure: String::new(),
             reopen_from: Instant::now(),
@@ -95,15 +107,32 @@ impl Disk {
     }
 
     /// Makes the changes and their history durable, or takes back whatever of them reached the file.
-    pub fn save(&mut self, Draft { state, changes }: &Draft, history: &[Row]) -> Result<(), StoreError> {
+    pub fn save(&mut self, Draft { state, changes }: &Draft, history: JournalWrite) -> Result<(), StoreError> {
         let (revision, format) = (state.revision, format::of(|resource| state.has_any(resource)));
         let session = self.take_session()?;
         let saved = without_panic(|| {
             let known_since = self.deletions_known_since;
-            tables::save(&session.database, changes, history, revision, format, known_since, &self.encryption)
+            tables::save(&session.database, changes, &history, revision, format, known_since, &self.encryption)
                 .map_err(DiskError::database)
         });
-        self.conclude(session, saved, revision)
+        self.conclude(session, saved, revision)?;
+        self.recent.follow(history.recent);
+        Ok(())
+    }
+
+    pub fn recent(&self) -> &Recent {
+        &self.recent
+    }
+
+    pub fn has_history(&self) -> bool {
+        !self.recent.is_empty() || self.read(journal::exists) == Ok(true)
+    }
+
+    /// Makes a commit that takes the recent entries out of `meta`.
+    pub fn clear_recent(&mut self, write: impl FnOnce(&Database) -> Result<(), redb::Error>) -> Result<(), StoreError> {
+        self.write(write)?;
+        self.recent.follow(RecentChange::Clear);
+        Ok(())
     }
 
     /// Reads from the database, unless it is closed after a failure.

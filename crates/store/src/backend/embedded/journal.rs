@@ -10,6 +10,8 @@ use redb::{
 };
 use tokio::sync::oneshot;
 
+use super::recent::RecentChange;
+use super::tables::META;
 use super::writer::{DiskWriter, WriterRequest};
 use crate::journal::{Answer, Edit, Fetched, Listing, Row, Shelf};
 use crate::{Revision, StoreError};
@@ -24,16 +26,24 @@ pub(super) const MOST_BYTES: u64 = 256 << 20;
 const LISTED_NAMES: usize = 2048;
 const LISTED_BYTES: usize = 4 << 20;
 
+/// What one commit writes of the journal.
+#[derive(Default)]
+pub(super) struct JournalWrite {
+    pub rows: Vec<Row>,
+    pub recent: RecentChange,
+}
+
 pub(super) struct DiskShelf(pub mpsc::Sender<WriterRequest>);
 
 impl DiskShelf {
-    /// Has the writer do some work, which goes on if the future is dropped.
+    /// Has the writer do some work on a table that has every entry. It goes on if the future is dropped.
     fn ask<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut DiskWriter) -> Result<T, StoreError> + Send + 'static,
     ) -> Answer<'_, T> {
         let (reply, outcome) = oneshot::channel();
-        self.0.send(WriterRequest::Errand(Box::new(|writer| drop(reply.send(work(writer)))))).ok();
+        let errand = |writer: &mut DiskWriter| drop(reply.send(writer.file_recent().and_then(|()| work(writer))));
+        self.0.send(WriterRequest::Errand(Box::new(errand))).ok();
         Box::pin(async { outcome.await.unwrap_or(Err(StoreError::Closed)) })
     }
 }
@@ -131,10 +141,20 @@ pub(super) fn edit(database: &Database, edit: &Edit) -> Result<Option<u64>, redb
     Ok(Some(removed as u64))
 }
 
+/// Puts the rows of the recent entries in their place.
+pub(super) fn file(database: &Database, rows: &[Row]) -> Result<(), redb::Error> {
+    replace_recent(database.begin_write()?, rows)
+}
+
+fn replace_recent(txn: WriteTransaction, rows: &[Row]) -> Result<(), redb::Error> {
+    RecentChange::Clear.write(&mut txn.open_table(META)?)?;
+    put(&txn, rows)?;
+    Ok(txn.commit()?)
+}
+
 /// Replaces the whole journal with one mark, which writes next to nothing.
 pub(super) fn give_up(database: &Database, mark: Row) -> Result<(), redb::Error> {
     let txn = database.begin_write()?;
     txn.delete_table(JOURNAL)?;
-    put(&txn, &[mark])?;
-    Ok(txn.commit()?)
+    replace_recent(txn, &[mark])
 }

@@ -4,6 +4,7 @@ mod directory;
 mod disk;
 mod gate;
 mod journal;
+mod recent;
 mod reserve;
 mod restore;
 mod tables;
@@ -52,7 +53,7 @@ pub(crate) fn open(
         let (requests, inbox) = mpsc::channel();
         let policy = Policy::new(options, journal::MOST_BYTES);
         let mut writer = DiskWriter::new(disk, publisher.clone(), health.clone(), policy.clone());
-        if deletions.has_foreign_writes && writer.disk.read(journal::exists) == Ok(true) {
+        if deletions.has_foreign_writes && writer.disk.has_history() {
             // An earlier release has written no entries. If the disk takes no mark, it takes no writes either.
             let mark = Mark::new(publisher.revision(), &policy).for_all();
             writer.edit_journal(&Edit::putting(vec![mark])).ok();

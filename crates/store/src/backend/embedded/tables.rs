@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 
 use redb::{AccessGuard, Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, Table, TableDefinition};
 
-use super::{DiskError, journal};
+use super::DiskError;
+use super::journal::{self, JournalWrite};
 use crate::backend::value::{pack, unpack};
 use crate::journal::Row;
 use crate::payload::Strings;
@@ -16,8 +17,9 @@ use crate::record::Change;
 use crate::{Encryption, Key, Record, Revision, format};
 
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
-/// Facts about the store. The revision is kept here because, after a delete, no record has it.
-const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
+/// Facts about the store. The revision is kept here because, after a delete, no record has it. It also holds the
+/// journal's [newest entries](super::recent).
+pub(super) const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
 const FORMAT_ROW: &str = "format";
 const REVISION_ROW: &str = "revision";
 /// The prefix of the rows that hold the revision of each resource's last deletion.
@@ -38,7 +40,7 @@ pub(super) struct Deletions {
 pub(super) fn save(
     database: &Database,
     changes: &[Change],
-    history: &[Row],
+    history: &JournalWrite,
     revision: Revision,
     format: u32,
     deletions_known_since: Revision,
@@ -47,7 +49,8 @@ pub(super) fn save(
     let deletions = changes.iter().filter(|change| change.current.is_none());
     let last_deletions: BTreeMap<_, _> = deletions.map(|change| (&change.key().resource, change.revision)).collect();
 
-    write(database, revision, history, |rows, meta| {
+    write(database, revision, &history.rows, |rows, meta| {
+        history.recent.write(meta)?;
         meta.insert(FORMAT_ROW, u64::from(format))?;
         meta.insert(NOTED_SINCE_ROW, deletions_known_since.0)?;
         meta.insert(NOTED_THROUGH_ROW, revision.0)?;

@@ -9,9 +9,10 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::disk::Disk;
-use super::journal;
+use super::journal::{self, JournalWrite};
+use super::recent::RecentChange;
 use super::reserve::{DISK_IS_FULL, Room, SMALL_FILES, cost, cost_of_rows};
-use crate::journal::{Edit, Gathered, Mark, Packed, Policy, Row};
+use crate::journal::{Edit, Gathered, Mark, Packed, Policy};
 use crate::publisher::Publisher;
 use crate::record::Change;
 use crate::txn::Draft;
@@ -198,8 +199,8 @@ impl DiskWriter {
 
         let mut saved = Ok(());
         if !draft.changes.is_empty() {
-            let history = self.rows_that_fit(&gathered.pack(&self.journal), &room, draft.state.revision);
-            saved = self.save(&draft, &history, &room);
+            let history = self.history_that_fits(gathered, &room, draft.state.revision);
+            saved = self.save(&draft, history, &room);
             self.report(saved.clone());
         }
         self.plan_upkeep();
@@ -213,7 +214,7 @@ impl DiskWriter {
         }
     }
 
-    fn save(&mut self, draft: &Draft, history: &[Row], room: &Room) -> Result<(), StoreError> {
+    fn save(&mut self, draft: &Draft, history: JournalWrite, room: &Room) -> Result<(), StoreError> {
         if !self.is_full {
             return self.disk.save(draft, history);
         }
@@ -224,18 +225,43 @@ impl DiskWriter {
         saved
     }
 
-    /// The rows of a batch, or a mark if the disk has no room for them.
-    fn rows_that_fit(&mut self, packed: &[Packed], room: &Room, revision: Revision) -> Vec<Row> {
+    /// How the entries of a batch are written. If the disk has no room for them, a mark is.
+    fn history_that_fits(&mut self, entries: Gathered, room: &Room, revision: Revision) -> JournalWrite {
+        let gap = || JournalWrite { rows: vec![Mark::new(revision, &self.journal).for_all()], ..Default::default() };
+        if entries.is_empty() {
+            return JournalWrite::default();
+        }
+        if self.is_full {
+            return gap();
+        }
+        let packed = match self.disk.recent().line_for(entries) {
+            Ok(line) => return JournalWrite { rows: Vec::new(), recent: RecentChange::Add(line) },
+            Err(entries) => self.disk.recent().rows_with(entries, &self.journal),
+        };
         let rows: Vec<_> = packed.iter().map(Packed::to_row).collect();
-        if rows.is_empty() {
-            return rows;
+        if !room.has_spare(cost_of_rows(&rows)) {
+            return gap();
         }
-        if self.is_full || !room.has_spare(cost_of_rows(&rows)) {
-            return vec![Mark::new(revision, &self.journal).for_all()];
-        }
-        self.journal.count(packed);
+        self.journal.count(&packed);
         self.journal_bytes = None;
-        rows
+        JournalWrite { rows, recent: RecentChange::Clear }
+    }
+
+    /// Moves the recent entries to the journal's table. They are few, so this may use the reserve.
+    pub fn file_recent(&mut self) -> Result<(), StoreError> {
+        if self.disk.recent().is_empty() {
+            return Ok(());
+        }
+        let packed = self.disk.recent().rows_with(Gathered::default(), &self.journal);
+        let rows: Vec<_> = packed.iter().map(Packed::to_row).collect();
+        self.disk.reserve.lend_for(SMALL_FILES + cost_of_rows(&rows));
+        let filed = self.disk.clear_recent(|database| journal::file(database, &rows));
+        self.report(filed.clone());
+        self.plan_upkeep();
+
+        self.journal.count(&packed);
+        self.journal_bytes = None;
+        filed
     }
 
     /// Whether a write of this batch may be refused, and would fit if there were no journal.
@@ -255,7 +281,7 @@ impl DiskWriter {
         tracing::warn!("the disk is full, so the objects' history is dropped to make room");
         let mark = Mark::new(self.publisher.revision(), &self.journal).for_all();
         self.disk.reserve.lend_all();
-        let dropped = self.disk.write(|database| journal::give_up(database, mark));
+        let dropped = self.disk.clear_recent(|database| journal::give_up(database, mark));
         self.report(dropped);
         self.freed += self.journal_bytes.take().unwrap_or_default();
         self.compact_from = Instant::now();
