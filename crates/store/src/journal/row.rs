@@ -144,9 +144,12 @@ impl Gathered {
         self.0.is_empty()
     }
 
-    pub fn append(&mut self, later: Self) {
-        for (lane, items) in later.0 {
-            self.0.entry(lane).or_default().extend(items);
+    /// Adds it to the runs of the commits before it. It joins the last if both have the same one lane, since a reader of
+    /// all lanes relies on rows not overlapping in time.
+    pub fn append_to(self, runs: &mut Vec<Self>) {
+        match runs.last_mut().filter(|last| self.0.len() == 1 && last.0.keys().eq(self.0.keys())) {
+            Some(last) => last.0.values_mut().zip(self.0.into_values()).for_each(|(items, later)| items.extend(later)),
+            None => runs.push(self),
         }
     }
 

@@ -29,7 +29,7 @@ const MOST_BYTES: usize = 32 << 10;
 /// The entries that wait in `meta`.
 #[derive(Default)]
 pub(super) struct Recent {
-    entries: Gathered,
+    runs: Vec<Gathered>,
     lines: usize,
     room_taken: usize,
     /// The last line before it was compressed.
@@ -91,9 +91,9 @@ impl Recent {
 
     /// The rows of its entries and of these later ones.
     pub fn rows_with(&self, later: Gathered, policy: &Policy) -> Vec<Packed> {
-        let mut entries = self.entries.clone();
-        entries.append(later);
-        let mut rows = entries.pack(policy);
+        let mut runs = self.runs.clone();
+        later.append_to(&mut runs);
+        let mut rows: Vec<_> = runs.into_iter().flat_map(|run| run.pack(policy)).collect();
         if self.is_inherited {
             rows.iter_mut().for_each(|row| row.name.forget_sealing());
         }
@@ -110,7 +110,7 @@ impl Recent {
     }
 
     fn add(&mut self, Line { text, plain, entries }: Line) {
-        self.entries.append(entries);
+        entries.append_to(&mut self.runs);
         self.lines += 1;
         self.room_taken += text.len() + LINE_OVERHEAD;
         self.dictionary = plain;
