@@ -7,6 +7,7 @@ mod status;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -35,6 +36,8 @@ pub(crate) struct MemberList {
     pub members: watch::Sender<Members>,
     /// The revision of the store that the lists reflect.
     reconciled: watch::Sender<Revision>,
+    /// Grows whenever a Cluster may have come, gone or been given an id.
+    edition: AtomicU64,
 }
 
 /// The mutable state that all [`Member`] values of one Cluster share.
@@ -97,7 +100,7 @@ impl MemberList {
 
 impl Fleet {
     /// Has the reachable members say again what they serve, and waits up to two seconds for them. Without this, a new
-    /// resource is found within about ten seconds.
+    /// resource is found at the next round of discovery.
     pub(crate) async fn rediscover(&self) {
         let members = self.members();
         let reachable = members.values().filter(|it| it.outage().is_none() || it.is_untried());
@@ -165,7 +168,7 @@ impl Registry {
             drop(snapshot);
             let is_sound = match watches {
                 (Ok(mut clusters), [Ok(mut secrets), Ok(mut virtual_clusters)]) => tokio::select! {
-                    events = clusters.next() => events.is_ok(),
+                    is_sound = self.cluster_changed(&mut clusters) => is_sound,
                     is_sound = self.source_changed(&mut secrets) => is_sound,
                     is_sound = self.source_changed(&mut virtual_clusters) => is_sound,
                 },
@@ -176,6 +179,19 @@ impl Registry {
             }
             snapshot = store.snapshot();
             self.reconcile(&snapshot);
+        }
+    }
+
+    /// Waits until a Cluster has changed by more than a report of how its member is, or the watch has failed. Tells which.
+    async fn cluster_changed(&self, watch: &mut Watch) -> bool {
+        loop {
+            let Ok(events) = watch.next().await else { return false };
+            if !events.iter().all(|event| is_report(event)) {
+                return true;
+            }
+            if let Some(last) = events.last() {
+                self.fleet.0.member_list.reconciled.send_replace(last.record().revision());
+            }
         }
     }
 
@@ -222,6 +238,7 @@ impl Registry {
             prober.desired.send_if_modified(|known| std::mem::replace(known, desired) != *known);
             self.probers.insert(cluster.uid().into(), prober);
         }
+        self.fleet.0.member_list.edition.fetch_add(1, Ordering::Release);
         self.fleet.0.member_list.reconciled.send_replace(snapshot.revision());
     }
 
@@ -232,6 +249,21 @@ impl Registry {
         tokio::spawn(stop.clone().run_until_cancelled_owned(prober::run(self.fleet.clone(), member, receiver)));
         ProberHandle { desired: sender, _stop: stop.drop_guard() }
     }
+}
+
+/// Whether an event changes no more than a Cluster's status, and not its id.
+fn is_report(event: &Event) -> bool {
+    const KEPT: [&str; 7] = [
+        "metadata.annotations",
+        "metadata.deletionTimestamp",
+        "metadata.labels",
+        "metadata.uid",
+        "spec",
+        "status.id",
+        "status.kubeSystemUID",
+    ];
+    let [old, new] = [&event.previous, &event.current].map(|record| stored::cached(record.as_ref()?).ok());
+    old.zip(new).is_some_and(|(old, new)| KEPT.iter().all(|path| old.at(path) == new.at(path)))
 }
 
 /// A member as its Cluster describes it, with what has been found out about it so far.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use roadstead_access::identities::controller_account;
 use roadstead_api::in_process::WriteVerb;
 use roadstead_api::{Api, Call, Result, Target};
@@ -17,18 +18,25 @@ const CONTACT_STEP: SignedDuration = SignedDuration::from_secs(45);
 const INTERVAL: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_millis(200);
 
+/// So many writes share a flush of the disk.
+const WRITES_AT_ONCE: usize = 64;
+
 pub(super) async fn report(fleet: Fleet, leader: Api) {
     let user = controller_account("roadstead-fleet-controller");
     let mut changes = fleet.0.member_list.all.subscribe();
     loop {
         let (members, mut pause) = (changes.borrow_and_update().clone(), INTERVAL);
-        for member in members.values().filter(|member| !member.is_untried()) {
-            match write(&leader, Call::new(user.clone(), "roadstead-fleet"), member).await {
-                Err(failure) if failure.is_conflict() => pause = RETRY,
-                Err(failure) => {
-                    tracing::warn!(cluster = %member.name, error = ?failure.message, "its status was not written")
+        let tried: Vec<_> = members.values().filter(|member| !member.is_untried()).collect();
+        for batch in tried.chunks(WRITES_AT_ONCE) {
+            let writes = batch.iter().map(|member| write(&leader, Call::new(user.clone(), "roadstead-fleet"), member));
+            for (member, outcome) in batch.iter().zip(join_all(writes).await) {
+                match outcome {
+                    Err(failure) if failure.is_conflict() => pause = RETRY,
+                    Err(failure) => {
+                        tracing::warn!(cluster = %member.name, error = ?failure.message, "its status was not written")
+                    }
+                    Ok(()) => {}
                 }
-                Ok(()) => {}
             }
         }
         if members.is_empty() {

@@ -14,6 +14,7 @@ mod growth;
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
 mod history;
+mod large_fleet;
 mod load;
 mod objects;
 mod propagation;
@@ -43,6 +44,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("fleet-list", fleet::against_members),
     ("queries", queries::run),
     ("propagation", propagation::run),
+    ("large-fleet", large_fleet::run),
     ("rollout", controllers::rollout),
     ("namespace", controllers::namespace),
     ("growth", growth::run),

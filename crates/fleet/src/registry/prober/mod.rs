@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
+use roadstead_model::Value;
 use roadstead_outbound::CallError;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -17,11 +18,15 @@ use self::connection::{MemberConnection, PROBE_INTERVAL, PROBE_TIMEOUT, ProbeFai
 use self::identity::ObservedIdentity;
 use super::discovery::DiscoveryReader;
 use super::source::MemberSource;
-use crate::{Fleet, Member, Outage};
+use crate::{Discovery, Fleet, Member, Outage};
 
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(20);
 /// The least time between two rounds of discovery, however many requests ask for one.
 const DISCOVERY_PAUSE: Duration = Duration::from_millis(100);
+/// For each so many members, the time between two rounds of discovery grows by its least, up to the limit. That bounds what
+/// an idle fleet costs.
+const MEMBERS_PER_INTERVAL: usize = 100;
+const LONGEST_DISCOVERY_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The length of an outage's message. It has room for a credential plugin's whole command line.
 const MAX_MESSAGE_BYTES: usize = 2048;
@@ -112,12 +117,18 @@ impl Prober {
 
     /// Makes contact, and keeps it until something goes wrong.
     async fn stay_connected(&self, connection: &MemberConnection) -> Result<Infallible, ProbeFailure> {
+        let edition = || self.fleet.0.member_list.edition.load(Ordering::Acquire);
         let first = self.recognize(connection).await?;
+        let mut checked_at = edition();
+        self.check_claim(&first)?;
         let is_still_there = async {
             loop {
                 *self.member.link.last_contact.lock() = Some(self.fleet.api().now());
                 sleep(PROBE_INTERVAL).await;
                 let identity = self.recognize(connection).await?;
+                if std::mem::replace(&mut checked_at, edition()) != checked_at || identity != first {
+                    self.check_claim(&identity)?;
+                }
                 // Its credential may have gained the right to read the uid.
                 if identity != first {
                     self.admit(connection, &identity, |_| {})?;
@@ -130,7 +141,7 @@ impl Prober {
         }
     }
 
-    /// Probes, and fails if another cluster answers or another Cluster has this one.
+    /// Probes, and fails if another cluster answers.
     async fn recognize(&self, connection: &MemberConnection) -> Result<ObservedIdentity, ProbeFailure> {
         let known = self.fleet.member(&self.member.name);
         if let Some(known) = &known {
@@ -140,8 +151,12 @@ impl Prober {
         if let Some(known) = &known {
             identity.check(known)?;
         }
-        identity.check_claim(&self.fleet.api().store().snapshot(), &self.member.name, None)?;
         Ok(identity)
+    }
+
+    /// Fails if another Cluster has this cluster. It reads all of them.
+    fn check_claim(&self, identity: &ObservedIdentity) -> Result<(), ProbeFailure> {
+        identity.check_claim(&self.fleet.api().store().snapshot(), &self.member.name, None)
     }
 
     /// Ties the member to the cluster that was seen, and changes it, unless another member has just been tied to that.
@@ -186,6 +201,7 @@ impl Prober {
             };
             let outcome = timeout(DISCOVERY_TIMEOUT, round).await;
             match outcome.unwrap_or(Err(CallError::Timeout(DISCOVERY_TIMEOUT).into())) {
+                Ok((version, discovery)) if is_announced && self.is_described_as(&version, &discovery) => {}
                 Ok((version, discovery)) => {
                     self.admit(connection, identity, |member| {
                         member.version = version["gitVersion"].str().into();
@@ -205,8 +221,15 @@ impl Prober {
             }
             link.answered.send_replace(ticket);
             sleep(DISCOVERY_PAUSE).await;
-            timeout(reader.interval(), asked.changed()).await.ok();
+            let stretch = self.fleet.members().len().div_ceil(MEMBERS_PER_INTERVAL).max(1);
+            let interval = reader.interval().saturating_mul(stretch.try_into().unwrap_or(u32::MAX));
+            timeout(interval.min(LONGEST_DISCOVERY_INTERVAL), asked.changed()).await.ok();
         }
+    }
+
+    fn is_described_as(&self, version: &Value, discovery: &Arc<Discovery>) -> bool {
+        let known = self.fleet.member(&self.member.name);
+        known.is_some_and(|it| it.version == version["gitVersion"].str() && Arc::ptr_eq(&it.discovery, discovery))
     }
 
     /// Publishes an outage of the member.
