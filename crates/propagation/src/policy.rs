@@ -1,12 +1,14 @@
 //! A Propagation or ClusterPropagation, parsed once.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use roadstead_fleet::CLUSTER_LABEL;
-use roadstead_kinds::roadstead::propagation::{APPROVED, CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC};
+use roadstead_kinds::roadstead::propagation::{APPROVED, CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC, overrides};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupVersion, Selector, Str, User, Value};
 use roadstead_store::{Event, Key, Record, stored};
+
+use crate::render::Expression;
 
 pub(crate) struct ParsedPolicy {
     pub key: Key,
@@ -14,6 +16,8 @@ pub(crate) struct ParsedPolicy {
     pub generation: i64,
     pub author: Arc<User>,
     pub rules: Vec<ResourceRule>,
+    pub releases: Vec<ReleaseRule>,
+    pub includes_dependencies: bool,
     pub divides: bool,
     pub overrides: Vec<Override>,
     pub adopts: bool,
@@ -25,8 +29,10 @@ pub(crate) struct ParsedPolicy {
     weights: Vec<(Selector, i64)>,
 }
 
-/// An entry of `spec.resources`.
+/// An entry of `spec.resources` that names a kind.
 pub(crate) struct ResourceRule {
+    /// Its index in `spec.resources`.
+    pub position: usize,
     pub api_version: Str,
     pub group: Str,
     pub kind: Str,
@@ -38,9 +44,23 @@ pub(crate) struct ResourceRule {
     labels: Selector,
 }
 
+/// An entry of `spec.resources` that names a Helm release.
+pub(crate) struct ReleaseRule {
+    /// Its index in `spec.resources`.
+    pub position: usize,
+    pub namespace: Str,
+    pub name: Str,
+    pub also_on_hub: bool,
+}
+
 /// An entry of `spec.overrides`.
 pub(crate) struct Override {
     pub patch: Vec<Value>,
+    /// Its strategic merge patch, or null.
+    pub strategic: Value,
+    has_expressions: bool,
+    /// Compiled when a copy first needs them, since a policy is parsed again with each change of its status.
+    expressions: OnceLock<Vec<Expression>>,
     clusters: Selector,
     /// The kind that it applies to. An empty kind or name matches any.
     pub kind: Str,
@@ -73,12 +93,16 @@ impl ParsedPolicy {
         let spec = &object["spec"];
         let status = &object["status"];
         let weight = |entry: &Value| (selector(&entry["clusterSelector"]), entry["weight"].int());
+        let entries = spec["resources"].items().iter().enumerate();
+        let (releases, rules): (Vec<_>, Vec<_>) = entries.partition(|(_, entry)| entry.has("helmRelease"));
         Self {
             key: key.clone(),
             uid: object.uid().into(),
             generation: object.generation(),
             author: Arc::new(User::from_value(&status["author"])),
-            rules: spec["resources"].items().iter().map(ResourceRule::new).collect(),
+            rules: rules.into_iter().map(|(position, entry)| ResourceRule::new(position, entry)).collect(),
+            releases: releases.into_iter().map(|(position, entry)| ReleaseRule::new(position, entry, key)).collect(),
+            includes_dependencies: spec["includeDependencies"].is_true(),
             divides: *spec.at("replicas.mode") == "Divide",
             overrides: spec["overrides"].items().iter().map(Override::new).collect(),
             adopts: spec["onConflict"] == "Adopt",
@@ -121,15 +145,37 @@ impl ParsedPolicy {
         !self.overrides.is_empty() || !self.weights.is_empty()
     }
 
+    pub fn has_expressions(&self) -> bool {
+        self.overrides.iter().any(|entry| entry.has_expressions)
+    }
+
+    /// Whether it can select objects of kinds that its entries do not name.
+    pub fn implies_kinds(&self) -> bool {
+        self.includes_dependencies || !self.releases.is_empty()
+    }
+
     pub fn weight_of(&self, cluster: &Record) -> i64 {
         self.weights.iter().find(|(selector, _)| matches(selector, cluster)).map_or(1, |(_, weight)| *weight)
     }
 }
 
+impl ReleaseRule {
+    fn new(position: usize, entry: &Value, policy: &Key) -> Self {
+        let namespace = Some(entry["releaseNamespace"].str()).filter(|it| !it.is_empty());
+        Self {
+            position,
+            namespace: namespace.unwrap_or(&policy.namespace).into(),
+            name: entry["helmRelease"].str().into(),
+            also_on_hub: entry["alsoOnHub"].is_true(),
+        }
+    }
+}
+
 impl ResourceRule {
-    fn new(entry: &Value) -> Self {
+    fn new(position: usize, entry: &Value) -> Self {
         let labels = selector(&entry["labelSelector"]);
         Self {
+            position,
             api_version: entry["apiVersion"].str().into(),
             group: GroupVersion::parse(entry["apiVersion"].str()).unwrap_or_default().group,
             kind: entry["kind"].str().into(),
@@ -157,12 +203,21 @@ impl ResourceRule {
 
 impl Override {
     fn new(entry: &Value) -> Self {
+        let (patch, strategic) = (entry["patch"].items(), &entry["strategicMergePatch"]);
         Self {
-            patch: entry["patch"].items().to_vec(),
+            patch: patch.to_vec(),
+            strategic: strategic.clone(),
+            has_expressions: patch.iter().any(|it| it.has("expression"))
+                || !overrides::placeholders(strategic).is_empty(),
+            expressions: OnceLock::new(),
             clusters: selector(&entry["clusterSelector"]),
             kind: entry["kind"].str().into(),
             name: entry["name"].str().into(),
         }
+    }
+
+    pub fn expressions(&self) -> &[Expression] {
+        self.expressions.get_or_init(|| Expression::all_in(&self.strategic, &self.patch))
     }
 
     pub fn applies(&self, source: &Value, cluster: &Record) -> bool {

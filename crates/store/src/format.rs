@@ -11,14 +11,17 @@ pub fn release_key() -> Key {
 
 const RELEASE_RESOURCE: &str = "roadstead:release";
 
+/// The name in the store of the records that stand for policies with fields that the first format lacks.
+pub const LATER_POLICIES: &str = "roadstead:later-policies";
+
 /// A store at Kubernetes 1.34, without guests.
 pub(crate) const FIRST: u32 = 1;
 
 /// A store that records a later release, or has guests. A program that knows only the first format would drop the newer
-/// fields as it writes, and take the records of guests for its own garbage.
+/// fields as it writes, and take the records of guests for its own garbage. So is one with [`LATER_POLICIES`].
 pub(crate) const NEWEST: u32 = 2;
 
 /// The format of a store, given whether it has any record of a resource.
 pub(crate) fn of(has_any: impl Fn(&str) -> bool) -> u32 {
-    if has_any(RELEASE_RESOURCE) || has_any(LAYERS) { NEWEST } else { FIRST }
+    if has_any(RELEASE_RESOURCE) || has_any(LAYERS) || has_any(LATER_POLICIES) { NEWEST } else { FIRST }
 }

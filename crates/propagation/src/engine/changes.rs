@@ -9,6 +9,7 @@ use roadstead_model::User;
 use roadstead_store::{Event, Key, Record, Scope, Txn};
 
 use super::Engine;
+use super::implied::Implied;
 use super::report::ENTRIES_AT_ONCE;
 use super::work_item::rank;
 use crate::hub::{alters_membership, grants_rights};
@@ -89,6 +90,9 @@ impl Engine {
                 _ if grants_rights(key) => changes.is_everything |= self.depends_on_rights(),
                 _ => {}
             }
+            changes.is_everything |= self.implied.changes_values(event);
+            changes.policies.extend(self.implied.policies_concerned(event).iter().cloned());
+            self.implied.add_objects(&self.world.hub, event, &mut changes.objects);
             if self.world.kinds.iter().any(|kind| kind.stored_as == key.resource) {
                 changes.objects.insert(key.clone());
             }
@@ -145,11 +149,13 @@ impl Engine {
 
         let has_policy_news = changes.is_everything || !changes.policies.is_empty();
         if has_policy_news {
+            self.implied = Implied::of(self.policies.values().map(|tracked| &*tracked.policy));
             // What was cleared for removal is reviewed again first.
             self.policy_reports.extend(self.world.cleared.drain());
             self.world.metrics.retain(|uid| self.policies.contains_key(uid));
         }
-        let has_kind_news = has_policy_news || changes.has_other_kinds;
+        let has_kind_news =
+            has_policy_news || changes.has_other_kinds || objects.iter().any(|key| self.is_unwatched(key));
         if has_kind_news {
             self.world.kinds = self.kinds();
         }
@@ -232,12 +238,26 @@ impl Engine {
         });
     }
 
-    /// The resources that policies, orders or the ledger name, which are those to watch on members.
+    /// Whether a source is the first of its resource and version, as one of a release or a dependency can be.
+    fn is_unwatched(&self, key: &Key) -> bool {
+        self.world.sources.get(key).map(|source| &source.claim().resource).is_some_and(|resource| {
+            !self
+                .world
+                .kinds
+                .iter()
+                .any(|it| it.stored_as == key.resource && it.api_version == resource.form.api_version)
+        })
+    }
+
+    /// The resources that policies, sources, orders or the ledger name, which are those to watch on members.
     fn kinds(&self) -> Vec<Arc<RemoteKind>> {
         let hub = &self.world.hub;
         let mut kinds = Vec::<Arc<RemoteKind>>::new();
         let policies = self.policies.values().map(|tracked| &tracked.policy);
         let listed = policies.flat_map(|it| it.rules.iter().filter_map(|rule| hub.resolve(it, rule).ok()));
+        let mut seen = HashSet::new();
+        let of_sources = self.world.sources.values().map(|source| &source.claim().resource);
+        let listed = listed.chain(of_sources.filter(|resource| seen.insert(Arc::as_ptr(resource))).cloned());
         let ordered = self.world.orders.values().flatten().map(|order| &order.kind);
         for kind in listed.map(|it| Arc::new(RemoteKind::of(&it))).chain(ordered.chain(&self.recorded_kinds).cloned()) {
             if !kinds.iter().any(|known| known.is_at(&kind)) {

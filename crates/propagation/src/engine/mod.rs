@@ -6,6 +6,7 @@
 
 mod audience;
 mod changes;
+mod implied;
 mod informer;
 mod policy_status;
 mod report;
@@ -34,6 +35,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::changes::HubChanges;
+use self::implied::Implied;
 use self::report::Reports;
 use self::sources::{Source, Tracked};
 use self::worker::{MemberWorker, WorkerEvent};
@@ -112,6 +114,7 @@ struct Engine {
     world: EngineWorld,
     /// The policies in force, by uid.
     policies: HashMap<Str, Tracked>,
+    implied: Implied,
     /// The workers, by the name of their cluster.
     workers: BTreeMap<Str, MemberWorker>,
     /// The resources that the ledger has entries of, or has had since it was last read in full.
@@ -215,6 +218,7 @@ impl Engine {
         let mut engine = Self {
             world,
             policies: HashMap::new(),
+            implied: Implied::default(),
             workers: BTreeMap::new(),
             recorded_kinds: Vec::new(),
             review_timers: BTreeSet::new(),

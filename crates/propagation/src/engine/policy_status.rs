@@ -145,10 +145,11 @@ impl Engine {
 
     fn problem(&self, policy: &ParsedPolicy) -> Option<PolicyProblem> {
         let hub = &self.world.hub;
-        let blame = |(at, rule): (usize, &ResourceRule)| {
-            Some(format!("spec.resources[{at}]: {}", hub.resolve(policy, rule).err()?))
+        let blame = |rule: &ResourceRule| {
+            Some(format!("spec.resources[{}]: {}", rule.position, hub.resolve(policy, rule).err()?))
         };
-        if let Some(message) = policy.rules.iter().enumerate().find_map(blame) {
+        let withheld = || hub.withheld_from_release(policy).or_else(|| hub.withheld_dependency(policy));
+        if let Some(message) = policy.rules.iter().find_map(blame).or_else(withheld) {
             return Some(PolicyProblem { phase: Phase::Failed, reason: "Failed", message });
         }
         hub.missing_source(policy).map(|message| PolicyProblem {
@@ -217,8 +218,10 @@ impl Engine {
     }
 
     fn status_for(&self, policy: &ParsedPolicy, key: &Key, cluster: &str) -> Cow<'_, CopyStatus> {
-        let first = self.world.sources.get(key).map(|source| &source.claim().policy);
-        let Some(first) = first.filter(|first| first.uid != policy.uid) else { return self.copy_status(key, cluster) };
+        let first = self.world.sources.get(key).map(|source| source.claim());
+        let Some(first) = first.filter(|first| !first.has_keeper(&policy.uid)).map(|first| &first.policy) else {
+            return self.copy_status(key, cluster);
+        };
         let rival = match self.world.hub.allows(&policy.author, "get", &first.key) {
             true => format!("the policy {:?}", first.key.name),
             false => "another policy".into(),

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::Engine;
 use super::sources::{Source, Tracked};
 use crate::copy_status::{CopyStatus, Phase};
-use crate::hub::{Departures, is_drastic};
+use crate::hub::{AS_DEPENDENCY, Departures, is_drastic};
 use crate::ledger::{Entry, EntryState};
 
 /// How long a policy's deselected copies must stay the same before they are decided on. So the writes of one command,
@@ -47,7 +47,7 @@ impl Engine {
     /// status has.
     pub(super) fn review(&mut self, uid: &Str, reported_hold: &str) -> Vec<Entry> {
         let Some(tracked) = self.policies.get(uid) else { return Vec::new() };
-        let remaining = self.sources_of(tracked).map(|(_, source)| source.clusters.len()).sum();
+        let remaining = self.sources_of(tracked).map(|(_, source)| source.copies_kept_by(uid)).sum();
         let departures = self.world.hub.departures(uid, remaining, |entry| self.is_selected(entry));
         let awaited = match self.awaited(tracked, &departures.dropped) {
             Some(key) => Some(format!("{}/{} is ready in its place", key.resource, key.name)),
@@ -132,7 +132,7 @@ impl Engine {
     /// The sources that follow a policy.
     fn sources_of<'a>(&'a self, tracked: &'a Tracked) -> impl Iterator<Item = (&'a Key, &'a Source)> {
         let sources = tracked.selected.iter().filter_map(|key| self.world.sources.get_key_value(key));
-        sources.filter(|(_, source)| source.claim().policy.uid == tracked.policy.uid)
+        sources.filter(|(_, source)| source.claim().has_keeper(&tracked.policy.uid))
     }
 
     fn is_selected(&self, entry: &Entry) -> bool {
@@ -185,7 +185,13 @@ impl Engine {
             let mut clusters = by_cluster.iter().filter(|(cluster, _)| source.goes_to(cluster));
             clusters.any(|(cluster, since)| !is_ready(key, cluster) && is_later(key, cluster, *since))
         });
-        moved.map(|(key, _)| key).chain(successors.map(|(key, _)| key)).min().cloned()
+        // Until a workload has rolled out, its old pods use the dependencies that it no longer names.
+        let unnamed = dropped.iter().filter(|entry| entry.selector == AS_DEPENDENCY);
+        let unnamed_on: HashSet<_> = unnamed.map(|entry| &entry.cluster).collect();
+        let rolling = self.sources_of(tracked).filter(|(key, source)| {
+            unnamed_on.iter().any(|cluster| source.goes_to(cluster) && !is_ready(key, cluster))
+        });
+        moved.map(|(key, _)| key).chain(successors.chain(rolling).map(|(key, _)| key)).min().cloned()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The engine's view of the policies and of the sources that they select, and the rendering of those.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use roadstead_model::Str;
@@ -30,6 +30,8 @@ pub(super) struct Source {
     pub clusters: Vec<Str>,
     /// The names of its clusters that its policy's author may not know of, in order.
     pub closed: Vec<Str>,
+    /// The position of the [keeper](PolicyClaim::keepers) on each cluster where that is not its first claim.
+    shared: HashMap<Str, usize>,
     /// Its desired copies, or why there are none. `None` while it is being rendered.
     pub rendered: Option<Result<RenderedSource, String>>,
     pub shares: Shares,
@@ -42,6 +44,16 @@ pub(super) struct Source {
 impl Source {
     pub fn claim(&self) -> &PolicyClaim {
         &self.claims[0]
+    }
+
+    /// The claim by which its copy on a cluster is kept.
+    pub fn claim_on(&self, cluster: &str) -> &PolicyClaim {
+        self.claim().keeper(self.shared.get(cluster).copied().unwrap_or(0))
+    }
+
+    /// How many of its copies a policy keeps.
+    pub fn copies_kept_by(&self, policy_uid: &str) -> usize {
+        self.clusters.iter().filter(|cluster| self.claim_on(cluster).policy.uid == policy_uid).count()
     }
 
     pub fn goes_to(&self, cluster: &str) -> bool {
@@ -60,7 +72,9 @@ impl Tracked {
     /// Whether its status may say something about an object that it does not select.
     fn is_concerned_with(&self, key: &Key) -> bool {
         self.policy.key.namespace == key.namespace
-            && (!self.review.remarks.is_empty() || self.policy.rules.iter().any(|rule| rule.name == key.name))
+            && (!self.review.remarks.is_empty()
+                || self.policy.implies_kinds()
+                || self.policy.rules.iter().any(|rule| rule.name == key.name))
     }
 }
 
@@ -116,9 +130,12 @@ impl Engine {
 
         let inputs = hub.inputs(&record, &claim);
         let audience = Audience::of(key, &claims);
-        let clusters = hub.clusters(&claim.policy);
+        let clusters = hub.destinations(&claim);
         let names: Vec<_> = clusters.iter().map(|cluster| cluster.key().name.clone()).collect();
-        let closed = names.iter().filter(|name| !hub.shows(&claim.policy.author, name)).cloned().collect();
+        let is_closed = |cluster: &&Record| {
+            !hub.shows(&claim.keeper(hub.keeper_on(&claim, cluster)).policy.author, &cluster.key().name)
+        };
+        let closed = clusters.iter().filter(is_closed).map(|cluster| cluster.key().name.clone()).collect();
         let is_same = |old: &Source| {
             old.inputs == inputs && Arc::ptr_eq(&old.claim().resource, &claim.resource) && audience.is_that_of(&record)
         };
@@ -130,7 +147,7 @@ impl Engine {
             Some(old) => old.shares,
             None => Placement::find(&hub.snapshot, key).map(|placement| placement.shares.clone()).unwrap_or_default(),
         };
-        let render_inputs = RenderInputs { hub: hub.id().into(), clusters, claim, shares: shares.clone() };
+        let render_inputs = RenderInputs::new(&hub, claim, clusters, shares.clone());
         let source = Source {
             uid: record.uid().into(),
             created: SourceDigest::of(&record).created,
@@ -139,6 +156,7 @@ impl Engine {
             placed_at: hub.snapshot.revision(),
             clusters: names,
             closed,
+            shared: render_inputs.shared(),
             rendered: None,
             shares,
             shortfall: 0,

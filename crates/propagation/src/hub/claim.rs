@@ -9,7 +9,7 @@ use roadstead_kinds::roadstead::propagation::ACTING_RESOURCES;
 use roadstead_model::{Str, User};
 use roadstead_store::{Key, Record, Scope, stored};
 
-use super::{HubView, SourceDigest};
+use super::{AS_DEPENDENCY, AS_HOOK, AS_RELEASE, HubView, SourceDigest};
 use crate::ledger::{Entry, EntryState};
 use crate::policy::{ParsedPolicy, ResourceRule};
 
@@ -22,9 +22,20 @@ pub(crate) struct PolicyClaim {
     /// The label selector of the rule that selects it.
     pub selector: Str,
     pub also_on_hub: bool,
+    /// In the first claim to an object, the others whose workloads depend on it. It goes to their clusters too.
+    pub sharers: Vec<PolicyClaim>,
+    /// Whether a workload of the policy depends on the object.
+    is_needed: bool,
     /// Whether the policy's author may update the object on the hub.
     may_update: bool,
     reach: Reach,
+}
+
+/// How a policy selects an object.
+pub(super) struct Grounds {
+    resource: Arc<Resource>,
+    selector: Str,
+    also_on_hub: bool,
 }
 
 /// Where the hub lets a policy's author write, from the most to the least.
@@ -44,9 +55,10 @@ impl PolicyClaim {
         self.may_update && self.reach != Reach::Nowhere
     }
 
-    /// Sorts a policy that can write before one that cannot, then one in charge before one that only reads.
-    fn rank(&self) -> (bool, bool) {
-        (self.reach != Reach::Selected, !self.is_in_charge())
+    /// Sorts a policy that can write before one that cannot, then one in charge before one that only reads, and
+    /// then one that has an entry for the object before one that only depends on it.
+    fn rank(&self) -> (bool, bool, bool) {
+        (self.reach != Reach::Selected, !self.is_in_charge(), self.selector == AS_DEPENDENCY)
     }
 }
 
@@ -56,14 +68,16 @@ impl HubView {
         if record.owners().next().is_some() {
             return Vec::new();
         }
-        let fits = |rule: &&ResourceRule| self.fits(rule, record);
         let claim = |policy: Arc<ParsedPolicy>| {
-            let mut rules = policy.rules.iter().filter(fits);
-            let (rule, resource) = rules.find_map(|rule| Some((rule, self.resolve(&policy, rule).ok()?)))?;
+            let needed = self.grounds_as_dependency(&policy, record);
+            let is_needed = needed.is_some();
+            let Grounds { resource, selector, also_on_hub } = self.grounds(&policy, record).or(needed)?;
             Some(PolicyClaim {
                 resource,
-                selector: rule.selector.clone(),
-                also_on_hub: rule.also_on_hub || rules.any(|rule| rule.also_on_hub),
+                selector,
+                also_on_hub,
+                sharers: Vec::new(),
+                is_needed,
                 may_update: self.may_update(&policy.author, record),
                 reach: self.reach(&policy),
                 policy: policy.clone(),
@@ -71,7 +85,38 @@ impl HubView {
         };
         let mut claims: Vec<_> = self.policies(&record.key().namespace).filter_map(claim).collect();
         claims.sort_by(|a, b| (a.rank(), a.policy.seniority()).cmp(&(b.rank(), b.policy.seniority())));
+        if let [first, others @ ..] = &mut claims[..] {
+            first.sharers = others.iter().filter(|claim| claim.is_needed).cloned().collect();
+        }
         claims
+    }
+
+    /// How an entry of a policy selects an object, if one does and the author may read the object.
+    pub(super) fn grounds(&self, policy: &ParsedPolicy, record: &Record) -> Option<Grounds> {
+        let mut rules = policy.rules.iter().filter(|rule| self.fits(rule, record));
+        if let Some((rule, resource)) = rules.find_map(|rule| Some((rule, self.resolve(policy, rule).ok()?))) {
+            let also_on_hub = rule.also_on_hub || rules.any(|rule| rule.also_on_hub);
+            return Some(Grounds { resource, selector: rule.selector.clone(), also_on_hub });
+        }
+        let release = policy.releases.iter().find(|rule| self.is_in_release(rule, record))?;
+        Some(Grounds {
+            resource: self.resolve_in_release(policy, record).ok()?,
+            selector: if SourceDigest::of(record).is_hook { AS_HOOK } else { AS_RELEASE }.into(),
+            also_on_hub: release.also_on_hub,
+        })
+    }
+
+    fn grounds_as_dependency(&self, policy: &ParsedPolicy, record: &Record) -> Option<Grounds> {
+        if !self.is_dependency_of(policy, record) {
+            return None;
+        }
+        let resource = self.resolve_dependency(policy, record.key()).ok()?;
+        Some(Grounds { resource, selector: AS_DEPENDENCY.into(), also_on_hub: false })
+    }
+
+    /// Whether a policy would select an object with a release or as a dependency, whatever the rights of its author.
+    pub(super) fn implies(&self, policy: &ParsedPolicy, record: &Record) -> bool {
+        policy.releases.iter().any(|rule| self.is_in_release(rule, record)) || self.is_dependency_of(policy, record)
     }
 
     /// Whether a rule selects an object, whatever the rights of its policy's author.
@@ -116,7 +161,7 @@ impl HubView {
     }
 
     /// Whether an object is the kubeconfig of a member, which no other member is to get by way of a selector.
-    fn is_credential(&self, record: &Record) -> bool {
+    pub(super) fn is_credential(&self, record: &Record) -> bool {
         let place = (record.key().namespace.as_str(), record.key().name.as_str());
         let names_it = |cluster: Record| stored::cached(&cluster).is_ok_and(|cluster| secret_of(cluster) == place);
         SourceDigest::of(record).has_kubeconfig && self.snapshot.scan(&Scope::resource(CLUSTERS), None).any(names_it)

@@ -6,6 +6,7 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value, value};
 use roadstead_store::{Record, stored};
 
+use super::release::{RECORD_PREFIX, release_of};
 use crate::fingerprint;
 
 /// The [digest](Record::digest) of a source.
@@ -21,6 +22,12 @@ pub(crate) struct SourceDigest {
     /// Its `roleRef` and nothing else, if it is a role binding.
     pub binding: Option<Value>,
     pub created: Option<Timestamp>,
+    /// The namespace and the name of the Helm release that its annotations name.
+    pub release: Option<(Str, Str)>,
+    /// Whether it is a Helm hook.
+    pub is_hook: bool,
+    /// The `apiVersion` in which Helm wrote it, or empty.
+    pub helms_version: Str,
 }
 
 /// Whether an entry of `managedFields` is that of the hub or its controllers.
@@ -33,6 +40,12 @@ impl SourceDigest {
         record.digest(|record| Self::read(&record.key().resource, stored::decode(record).unwrap_or_default()))
     }
 
+    /// Whether it may be selected as a dependency, or with a release. A Secret that looks like a member's credential
+    /// may not, even before a Cluster names it or after that has gone.
+    pub fn travels_unnamed(&self) -> bool {
+        !self.is_generated && !self.has_kubeconfig
+    }
+
     fn read(resource: &str, mut object: Value) -> Self {
         let mut writers = std::mem::take(object.take("metadata.managedFields").make_array());
         writers.retain(|entry| entry["subresource"] != "status");
@@ -40,10 +53,12 @@ impl SourceDigest {
             ("configmaps", _, "kube-root-ca.crt") | ("serviceaccounts", _, "default") => true,
             ("services" | "endpoints", "default", "kubernetes") => true,
             ("secrets", ..) if object["type"] == "kubernetes.io/service-account-token" => true,
-            ("secrets" | "configmaps", _, name) if name.starts_with("sh.helm.release.v1.") => true,
+            ("secrets" | "configmaps", _, name) if name.starts_with(RECORD_PREFIX) => true,
             ("secrets" | "configmaps", ..) if object.label("applyset.kubernetes.io/id").is_some() => true,
             _ => !writers.is_empty() && writers.iter().all(is_written_by_hub),
         };
+        let by_helm = writers.iter().rfind(|entry| entry["manager"] == "helm");
+        let helms_version = by_helm.map(|entry| entry["apiVersion"].str().into()).unwrap_or_default();
         // Where nothing else counts changes, the version keeps a change that is taken back from looking like none.
         if object.take("status").is_set() || object.generation() > 0 {
             object.take("metadata.resourceVersion");
@@ -61,6 +76,9 @@ impl SourceDigest {
                 .filter(Value::is_set)
                 .map(|role| value!({"roleRef": role})),
             created: object.at("metadata.creationTimestamp").time(),
+            release: release_of(&object),
+            is_hook: object.annotation("helm.sh/hook").is_some(),
+            helms_version,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use roadstead_model::Str;
 use roadstead_store::Revision;
 
-use super::{Fate, HubView, Orphaned};
+use super::{AS_RELEASE, Fate, HubView, Orphaned};
 use crate::fingerprint;
 use crate::ledger::{Entry, EntryState};
 use crate::policy::{ParsedPolicy, ResourceRule};
@@ -61,6 +61,9 @@ impl HubView {
                 .iter()
                 .any(|entry| entry.kind == rule.kind && !entry.outlasts_selection() && is_unselected(entry))
         };
+        if deselected.iter().any(|entry| entry.selector == AS_RELEASE) && self.missing_release(policy).is_some() {
+            return true;
+        }
         policy.rules.iter().filter(has_lost_source).any(|rule| self.candidates_of(policy, rule).next().is_none())
     }
 }

@@ -7,7 +7,8 @@ use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::{GroupVersion, User};
 use roadstead_store::{Key, Record};
 
-use super::{HubView, PolicyClaim};
+use super::dependencies::Use;
+use super::{AS_DEPENDENCY, AS_HOOK, HubView, PolicyClaim};
 use crate::ledger::{Entry, EntryState, Order, Origin};
 use crate::policy::{ParsedPolicy, ResourceRule};
 
@@ -30,7 +31,7 @@ pub(crate) struct Deselection {
     pub policy: Arc<ParsedPolicy>,
     /// In whose name it is to be removed.
     pub remover: Arc<User>,
-    /// Whether that is only because the source's own labels have changed.
+    /// Whether that is only because the source's own labels have changed, or what implied it is gone.
     pub is_relabelled: bool,
 }
 
@@ -97,7 +98,7 @@ impl HubView {
 impl EvaluatedSource<'_> {
     /// Whether the source is to have a copy on a cluster.
     pub fn goes_to(&self, cluster: &Record) -> bool {
-        self.claims.first().is_some_and(|claim| claim.policy.selects_cluster(cluster))
+        self.claims.first().is_some_and(|claim| claim.keepers().any(|it| it.policy.selects_cluster(cluster)))
     }
 
     pub fn fate(&self, entry: &Entry) -> Fate {
@@ -136,6 +137,22 @@ impl EvaluatedSource<'_> {
         if !is_claimed && policy.rules.iter().any(|rule| fits(rule) || self.hub.resolve(&policy, rule).is_err()) {
             return Fate::Undecided;
         }
+        if !is_claimed && self.record.as_ref().is_some_and(|source| self.hub.implies(&policy, source)) {
+            return Fate::Undecided;
+        }
+        let is_no_longer_implied = !is_claimed
+            && policy.selects_cluster(cluster)
+            && match entry.selector.as_str() {
+                AS_DEPENDENCY => policy.includes_dependencies,
+                AS_HOOK => !policy.releases.is_empty(),
+                _ => false,
+            };
+        // A dependency shares the fate of the workloads that use it, whatever has taken those out of the policy.
+        match is_no_longer_implied.then(|| self.hub.use_of(entry)).flatten() {
+            Some(Use::Kept) => return Fate::Undecided,
+            Some(Use::Orphaned) => return Fate::Orphan(Orphaned::Left),
+            None => {}
+        }
         let mut remover = policy.author.clone();
         if let Some(first) = self.claims.first().filter(|_| is_claimed && policy.selects_cluster(cluster)) {
             // An older policy is outranked only for what its author may not do, and a lost right removes nothing.
@@ -147,6 +164,6 @@ impl EvaluatedSource<'_> {
         let has_same_rule = policy.rules.iter().filter(covers).any(|rule| rule.selector == entry.selector);
         let is_relabelled =
             !is_claimed && has_same_rule && !entry.selector.is_empty() && policy.selects_cluster(cluster);
-        Fate::Dropped(Deselection { policy, remover, is_relabelled })
+        Fate::Dropped(Deselection { policy, remover, is_relabelled: is_relabelled || is_no_longer_implied })
     }
 }

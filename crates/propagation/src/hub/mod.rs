@@ -5,7 +5,10 @@
 mod claim;
 mod content;
 mod departures;
+mod dependencies;
 mod fate;
+mod release;
+mod sharing;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -20,10 +23,14 @@ use roadstead_store::{Event, Key, Record, Scope, Snapshot, stored};
 pub(crate) use self::claim::{Audience, PolicyClaim};
 pub(crate) use self::content::{SourceDigest, is_written_by_hub};
 pub(crate) use self::departures::{Departures, is_drastic};
+use self::dependencies::UsersCache;
+pub(crate) use self::dependencies::{AS_DEPENDENCY, DEPENDENCIES, named_by};
 pub(crate) use self::fate::{Fate, Orphaned};
+pub(crate) use self::release::{AS_HOOK, AS_RELEASE, recorded_release};
 use crate::fingerprint;
 use crate::kind::NAMESPACES;
 use crate::policy::{ParsedPolicy, ResourceRule};
+use crate::render::Variant;
 
 /// The hub at one revision.
 #[derive(Clone)]
@@ -31,6 +38,7 @@ pub(crate) struct HubView {
     pub api: Api,
     pub snapshot: Snapshot,
     pub catalog: Arc<Catalog>,
+    users: UsersCache,
 }
 
 pub(crate) fn has_policies(snapshot: &Snapshot) -> bool {
@@ -60,7 +68,7 @@ pub(crate) fn alters_membership(event: &Event) -> bool {
 
 impl HubView {
     pub fn at(api: &Api, snapshot: Snapshot) -> Self {
-        Self { api: api.clone(), snapshot, catalog: api.catalog() }
+        Self { api: api.clone(), snapshot, catalog: api.catalog(), users: UsersCache::default() }
     }
 
     pub fn now(api: &Api) -> Self {
@@ -132,7 +140,16 @@ impl HubView {
 
     /// The objects that a policy may select, some perhaps twice.
     pub fn candidates<'a>(&'a self, policy: &'a ParsedPolicy) -> impl Iterator<Item = Record> + 'a {
-        policy.rules.iter().flat_map(|rule| self.candidates_of(policy, rule))
+        self.listed_candidates(policy).flat_map(|record| {
+            let dependencies = self.dependencies_to_take(policy, &record);
+            std::iter::once(record).chain(dependencies)
+        })
+    }
+
+    /// The candidates for which a policy has an entry.
+    fn listed_candidates<'a>(&'a self, policy: &'a ParsedPolicy) -> impl Iterator<Item = Record> + 'a {
+        let of_releases = policy.releases.iter().flat_map(|rule| self.release_candidates(policy, rule));
+        policy.rules.iter().flat_map(|rule| self.candidates_of(policy, rule)).chain(of_releases)
     }
 
     fn candidates_of<'a>(
@@ -160,25 +177,50 @@ impl HubView {
 
     /// A fingerprint of all that a source's copies are made from.
     pub fn inputs(&self, source: &Record, claim: &PolicyClaim) -> Str {
-        let clusters = self.clusters(&claim.policy);
+        let clusters = self.destinations(claim);
+        let of_variants = self.variant_inputs(claim, &clusters);
         let generation = claim.policy.generation.to_string();
         let of_clusters = clusters.iter().flat_map(|it| it.labels().flat_map(<[_; 2]>::from).chain([it.uid()]));
         fingerprint::of(
-            [&*SourceDigest::of(source).fingerprint, &*claim.policy.uid, &*generation].into_iter().chain(of_clusters),
+            [&*SourceDigest::of(source).fingerprint, &*claim.policy.uid, &*generation]
+                .into_iter()
+                .chain(of_clusters)
+                .chain(of_variants.as_deref()),
         )
+    }
+
+    /// What the hub's rights and its other policies decide about one cluster's copy.
+    pub fn variant(&self, claim: &PolicyClaim, cluster: &Record) -> Variant {
+        let keeper = self.keeper_on(claim, cluster);
+        let policy = &claim.keeper(keeper).policy;
+        Variant { keeper, reads_cluster: policy.has_expressions() && self.allows(&policy.author, "get", cluster.key()) }
+    }
+
+    /// A fingerprint of what copies are made from only if they have sharers or expressions.
+    fn variant_inputs(&self, claim: &PolicyClaim, clusters: &[Record]) -> Option<Str> {
+        if claim.sharers.is_empty() && !claim.policy.has_expressions() {
+            return None;
+        }
+        let of_sharers = claim.sharers.iter().map(|it| format!("{} {}", it.policy.uid, it.policy.generation));
+        let of_clusters = clusters.iter().map(|cluster| {
+            let Variant { keeper, reads_cluster } = self.variant(claim, cluster);
+            let readable = stored::cached(cluster).ok().filter(|_| reads_cluster);
+            format!("{keeper} {:?}", readable.map(|it| fingerprint::of_value(it.at("metadata.annotations"))))
+        });
+        Some(fingerprint::of(of_sharers.chain(of_clusters)))
     }
 
     /// How many copies a policy calls for.
     pub fn copies_wanted(&self, policy: &ParsedPolicy) -> usize {
         let follows =
-            |source: &Record| !source.is_deleting() && self.claim(source).is_some_and(|it| it.policy.uid == policy.uid);
+            |source: &Record| !source.is_deleting() && self.claim(source).is_some_and(|it| it.has_keeper(&policy.uid));
         let sources: HashSet<_> = self.candidates(policy).filter(follows).map(|it| it.key().clone()).collect();
         sources.len() * self.clusters(policy).len()
     }
 
     /// The first rule of a policy that names an object which it cannot have, and why not.
     pub fn missing_source(&self, policy: &ParsedPolicy) -> Option<String> {
-        policy.rules.iter().enumerate().filter(|(_, rule)| !rule.name.is_empty()).find_map(|(at, rule)| {
+        let named = policy.rules.iter().filter(|rule| !rule.name.is_empty()).find_map(|rule| {
             let resource = self.resolve(policy, rule).ok()?;
             let why = match self.snapshot.find(&resource.stored_as, &policy.key.namespace, &rule.name) {
                 None => "does not exist",
@@ -187,8 +229,9 @@ impl HubView {
                 Some(source) if SourceDigest::of(source).is_generated => "is the hub's own, and so is not propagated",
                 Some(_) => return None,
             };
-            Some(format!("spec.resources[{at}]: the {} {:?} {why}", rule.kind, rule.name))
-        })
+            Some(format!("spec.resources[{}]: the {} {:?} {why}", rule.position, rule.kind, rule.name))
+        });
+        named.or_else(|| self.missing_release(policy))
     }
 
     /// Whether a user may do this to the object under a key, or with an empty name to its collection.

@@ -5,6 +5,7 @@
 //! [dropped](EntryState::Dropped). A [`Placement`] says how far the copies of a source are.
 
 mod entry;
+mod format;
 mod order;
 mod placement;
 
@@ -12,6 +13,7 @@ use roadstead_model::{Value, json};
 use roadstead_store::{Envelope, Payload, Record};
 
 pub(crate) use self::entry::{COPIES, Entry, EntryState, Origin};
+pub(crate) use self::format::stage_format;
 pub(crate) use self::order::{CANCELLATIONS, Order, REMOVALS, policy_name};
 pub(crate) use self::placement::{PLACEMENTS, Placement, Shares, placement_key};
 

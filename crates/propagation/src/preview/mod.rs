@@ -148,7 +148,8 @@ impl Preview<'_> {
 
     fn remark_on_policy(&self, policy: &ParsedPolicy, notes: &mut Vec<String>) {
         let hub = &self.after;
-        for (at, rule) in policy.rules.iter().enumerate() {
+        for rule in &policy.rules {
+            let at = rule.position;
             match hub.resolve(policy, rule) {
                 Err(why) => notes.push(format!("spec.resources[{at}]: {why}")),
                 Ok(_) if rule.is_void() => {
@@ -159,12 +160,14 @@ impl Preview<'_> {
         }
         if policy.author.name == self.call.user.name {
             notes.extend(hub.missing_source(policy));
+            notes.extend(hub.withheld_from_release(policy));
+            notes.extend(hub.withheld_dependency(policy));
         }
         if !hub.clusters(policy).iter().any(|cluster| hub.shows(&self.call.user, &cluster.key().name)) {
             notes.push("it selects no cluster".into());
         }
         for source in hub.candidates(policy).filter(|source| self.may_know(source.key())) {
-            let Some(first) = hub.claim(&source).map(|it| it.policy).filter(|it| it.uid != policy.uid) else {
+            let Some(first) = hub.claim(&source).filter(|it| !it.has_keeper(&policy.uid)).map(|it| it.policy) else {
                 continue;
             };
             let rival = match self.may("get", &first.key) {
@@ -181,7 +184,7 @@ impl Preview<'_> {
         let mut questions = BTreeMap::new();
         let record = hub.snapshot.get(key).filter(|record| !record.is_deleting());
         let claim = record.as_ref().and_then(|record| hub.claim(record));
-        if claim.as_ref().is_some_and(|claim| !self.may("get", &claim.policy.key)) {
+        if claim.as_ref().is_some_and(|claim| !claim.keepers().any(|it| self.may("get", &it.policy.key))) {
             return Vec::new();
         }
         let source = hub.evaluate(key);
@@ -196,11 +199,15 @@ impl Preview<'_> {
         if let Some((claim, record)) = claim.zip(record) {
             let shares = Placement::find(&hub.snapshot, key).map(|it| it.shares.clone()).unwrap_or_default();
             let kind = Arc::new(RemoteKind::of(&claim.resource));
-            let adopts = claim.policy.adopts;
-            let render_inputs =
-                RenderInputs { hub: hub.id().into(), clusters: hub.clusters(&claim.policy), claim, shares };
+            let clusters = hub.destinations(&claim);
+            let render_inputs = RenderInputs::new(&hub, claim, clusters, shares);
             let rendered = render_inputs.render_record(&record).await;
             for cluster in render_inputs.clusters.iter().map(|cluster| cluster.key().name.clone()) {
+                let keeper = &render_inputs.claim_on(&cluster).policy;
+                if !self.may("get", &keeper.key) {
+                    continue;
+                }
+                let adopts = keeper.adopts;
                 let former = questions.remove(&cluster);
                 let former = former.filter(|it| matches!(it.planned, PlannedAction::Remove(_)) && key.resource != CRDS);
                 let planned = match rendered.as_ref().map_err(String::clone).and_then(|it| it.copies[&cluster].clone())

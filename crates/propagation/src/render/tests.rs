@@ -1,3 +1,4 @@
+use roadstead_model::schema::Shape;
 use roadstead_model::{Value, value};
 use roadstead_store::Key;
 
@@ -54,7 +55,7 @@ fn an_override_may_not_miss_its_mark_or_make_another_object() {
         value!({"kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"a/b": "x".repeat(1 << 20)}, "list": [1]});
     let apply = |patch: Value| {
         let policy = ParsedPolicy::new(&Key::new("", "", ""), &value!({"spec": {"overrides": [{"patch": patch}]}}));
-        overrides::apply(&policy, &[0], object.clone()).err().unwrap_or_default()
+        overrides::apply(&policy, &[0], &[], &Shape::Any, object.clone()).err().unwrap_or_default()
     };
     let replace = |path: &str| apply(value!([{"op": "replace", "path": path, "value": "b"}]));
     assert_eq!([replace("/data/a~1b"), replace("/list/0"), replace("/list/-1")], ["", "", ""]);

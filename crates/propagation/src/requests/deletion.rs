@@ -5,12 +5,12 @@ use std::sync::Arc;
 use roadstead_api::{Attempt, Deletion, DeletionPropagation};
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::MEMBERS_ONLY;
-use roadstead_model::Str;
+use roadstead_model::{Str, Value};
 use roadstead_store::{Record, Scope, Txn};
 
 use crate::hub::{Fate, HubView, SourceDigest, has_policies};
 use crate::kind::{CRDS, NAMESPACES, RemoteKind};
-use crate::ledger::{COPIES, Entry, Order, REMOVALS};
+use crate::ledger::{COPIES, Entry, Order, REMOVALS, stage_format};
 use crate::policy::ParsedPolicy;
 
 const ORPHANS: &str = "`roadstead orphans` lists them";
@@ -19,6 +19,9 @@ pub(crate) fn stage(attempt: Attempt<'_>, object: &Record, deletion: Deletion, t
     let has_any = |resource| attempt.snapshot.count(&Scope::resource(resource), None) > 0;
     if !has_policies(attempt.snapshot) && !has_any(COPIES) && !has_any(REMOVALS) {
         return;
+    }
+    if deletion.is_final && ParsedPolicy::of(object).is_some() {
+        stage_format(attempt.snapshot, object.key(), &Value::Null, txn);
     }
     let hub = HubView::at(attempt.api, attempt.snapshot.clone());
     let order = match Order::find(&hub.snapshot, object.key(), object.uid()) {
@@ -60,7 +63,7 @@ fn order_for(hub: &HubView, object: &Record, propagation: DeletionPropagation) -
         is_due: false,
     };
     let mut ordered = hub.claim(object).map(|claim| {
-        let clusters = hub.clusters(&claim.policy).iter().map(|cluster| cluster.uid().into()).collect();
+        let clusters = hub.destinations(&claim).iter().map(|cluster| cluster.uid().into()).collect();
         order(&claim.policy, RemoteKind::of(&claim.resource), clusters)
     });
     let source = std::cell::LazyCell::new(|| hub.evaluate(key));

@@ -9,7 +9,7 @@ use roadstead_model::Value;
 use roadstead_store::{Envelope, Key, Record, Revision, Txn, stored};
 
 use crate::hub::{Audience, HubView, has_policies, is_drastic};
-use crate::ledger::Placement;
+use crate::ledger::{Placement, stage_format};
 use crate::policy::ParsedPolicy;
 
 pub(crate) fn stage(request: Request<'_>, key: &Key, object: &mut Value, txn: &mut Txn) {
@@ -19,6 +19,7 @@ pub(crate) fn stage(request: Request<'_>, key: &Key, object: &mut Value, txn: &m
     }
     let hub = HubView::at(request.api, request.snapshot.clone());
     if is_policy {
+        stage_format(&hub.snapshot, key, &object["spec"], txn);
         warn_of_policy(request, &hub, record_of(key, object));
     } else if key.resource == CLUSTERS {
         warn_of_labels(request, &hub, record_of(key, object));
@@ -66,7 +67,7 @@ fn warn_of_policy(request: Request<'_>, before: &HubView, record: Record) {
     let new = ParsedPolicy::of(&record);
     let Some(new) = new.filter(|new| old.as_ref().is_none_or(|old| old.generation != new.generation)) else { return };
     for (at, kind) in new.overrides.iter().map(|it| &it.kind).enumerate() {
-        if !kind.is_empty() && !new.rules.iter().any(|rule| rule.kind == *kind) {
+        if !kind.is_empty() && !new.implies_kinds() && !new.rules.iter().any(|rule| rule.kind == *kind) {
             request.call.warn(format!("spec.overrides[{at}] changes nothing: spec.resources has no kind {kind:?}"));
         }
     }

@@ -1,10 +1,11 @@
 //! Propagation and ClusterPropagation: which objects go to which members, and how each copy differs.
 
 pub mod orphan_review;
+pub mod overrides;
 pub mod plan;
 mod table;
 
-use roadstead_model::validation::format::PATH_SEGMENT;
+use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, PATH_SEGMENT};
 use roadstead_model::validation::meta;
 use roadstead_model::{Cursor, GroupVersion, Value, value};
 
@@ -45,6 +46,9 @@ pub fn is_members_only(resource: &str, object: &Value) -> bool {
 /// How many resources, weights and overrides a policy may have, and how many operations one override.
 const MAX_ENTRIES: usize = 256;
 const MAX_WEIGHT: i64 = 1_000_000;
+
+/// The longest name that Helm gives a release.
+const MAX_RELEASE_BYTES: usize = 53;
 
 /// The kind Propagation.
 pub const KIND: CompiledKind = CompiledKind {
@@ -97,10 +101,14 @@ impl Strategy for Policy {
     fn validate(&self, policy: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         let spec = policy.field("spec");
         spec.field("resources").required();
-        each(spec.field("resources"), validate_resource);
+        let has_namespace = !policy.value().namespace().is_empty();
+        each(spec.field("resources"), |entry| match entry.has("helmRelease") {
+            true => validate_release(entry, has_namespace),
+            false => validate_resource(entry),
+        });
         meta::label_selector(spec.field("clusterSelector"));
         spec.field("onConflict").one_of(&["Adopt", "Report"]);
-        each(spec.field("overrides"), validate_override);
+        overrides::validate(spec.field("overrides"));
 
         let mode = spec.field("replicas.mode");
         let weights = spec.field("replicas.weights");
@@ -141,6 +149,7 @@ fn validate_resource(resource: Cursor<'_>) {
         name.is_empty_or(PATH_SEGMENT);
     }
     meta::label_selector(resource.field("labelSelector"));
+    resource.field("releaseNamespace").absent("is only for helmRelease");
     match version.unwrap_or_default().group.as_str() {
         RBAC if name.is_zero() => resource.warn("selects nothing: roles and bindings are selected only by name"),
         "roadstead.dev" if *kind == "Operation" => kind.forbidden("an operation is for the server that has it"),
@@ -148,23 +157,16 @@ fn validate_resource(resource: Cursor<'_>) {
     }
 }
 
-fn validate_override(entry: Cursor<'_>) {
-    meta::label_selector(entry.field("clusterSelector"));
-    entry.field("patch").required();
-    each(entry.field("patch"), |operation| {
-        let pointer = |place: Cursor<'_>| {
-            if place.required() {
-                place.check(place.str().starts_with('/'), "must be a JSON pointer, such as /spec");
-            }
-        };
-        pointer(operation.field("path"));
-        let op = operation.field("op");
-        if op.one_of(&["add", "copy", "move", "remove", "replace", "test"]) {
-            match op.str() {
-                "copy" | "move" => pointer(operation.field("from")),
-                "add" | "replace" => _ = operation.field("value").required_set(),
-                _ => {}
-            }
-        }
-    });
+fn validate_release(entry: Cursor<'_>, has_namespace: bool) {
+    let name = entry.field("helmRelease");
+    if name.required() && name.max_bytes(MAX_RELEASE_BYTES) {
+        name.is(DNS_SUBDOMAIN);
+    }
+    let namespace = entry.field("releaseNamespace");
+    if has_namespace || namespace.needed("the namespace in which the release is installed") {
+        namespace.is_empty_or(DNS_LABEL);
+    }
+    for field in ["apiVersion", "kind", "labelSelector", "name"] {
+        entry.field(field).absent("may not be set together with helmRelease");
+    }
 }

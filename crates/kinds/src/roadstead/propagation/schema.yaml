@@ -14,8 +14,14 @@ properties:
         description: The objects to copy. One that several policies select follows the oldest.
         items:
           type: object
-          required: [apiVersion, kind]
+          description: It has apiVersion and kind, or else helmRelease.
           properties:
+            helmRelease:
+              type: string
+              description: >-
+                All that the Helm release of this name has in the policy's namespace, hooks included. In a ClusterPropagation,
+                all that it has without a namespace.
+            releaseNamespace: {type: string, description: "Where helmRelease is installed. By default, in the policy's namespace."}
             apiVersion: {type: string, description: "The group and the version in which copies are written, such as apps/v1."}
             kind: {type: string, description: "Such as Deployment. With neither name nor labelSelector, all objects of it."}
             name: {type: string, description: Only the object of this name. Roles and their bindings must be named.}
@@ -44,6 +50,9 @@ properties:
                         key: {type: string, description: The label.}
                         operator: {type: string, description: "In, NotIn, Exists or DoesNotExist."}
                         values: {type: array, items: {type: string}, description: For In and NotIn.}
+      includeDependencies:
+        type: boolean
+        description: Also selects the ConfigMaps, Secrets and service accounts that the selected workloads name.
       clusterSelector:
         description: The members that get copies, by the labels of their Clusters, or by name with roadstead.dev/cluster. Empty is every member.
         <<: *selector
@@ -68,13 +77,18 @@ properties:
         description: Changes to the copies, applied in this order. If one does not apply, that copy is left as it was.
         items:
           type: object
-          required: [patch]
           properties:
             clusterSelector:
               description: The clusters whose copies are changed. By default, all.
               <<: *selector
             kind: {type: string, description: Only copies of this kind.}
             name: {type: string, description: Only copies of this name.}
+            strategicMergePatch:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              description: >-
+                A strategic merge patch, which finds a container by its name. It applies before patch. An object whose only
+                key is $expression stands for the value of that CEL expression.
             patch:
               type: array
               description: A JSON patch (RFC 6902).
@@ -86,6 +100,11 @@ properties:
                   path: {type: string, description: "A JSON pointer, such as /spec/template/spec/containers/0/image."}
                   from: {type: string, description: "For move and copy: a JSON pointer."}
                   value: {description: "For add, replace and test.", nullable: true, x-kubernetes-preserve-unknown-fields: true}
+                  expression:
+                    type: string
+                    description: >-
+                      In place of value: a CEL expression over object, and the name, labels and annotations in
+                      cluster.metadata. If it yields null, an add or a replace is left out.
       onConflict:
         type: string
         description: "For an object that a member already has: Report (the default) leaves it alone, and Adopt makes it a copy."

@@ -29,8 +29,8 @@ impl MemberWorker {
         source: &Source,
         stored: Option<Arc<Entry>>,
     ) -> NextAction {
-        let policy = &source.claim().policy;
         let name = self.member.name();
+        let policy = &source.claim_on(name).policy;
         let rendered = match &source.rendered {
             Some(Ok(rendered)) => rendered,
             Some(Err(why)) => return NextAction::Wait(CopyStatus::new(Phase::Failed, why)),
@@ -53,7 +53,7 @@ impl MemberWorker {
         };
         let desired = rendered.copies.get(name).and_then(|desired| desired.as_ref().ok());
         let fresh = Entry {
-            selector: source.claim().selector.clone(),
+            selector: source.claim_on(name).selector.clone(),
             since: source.placed_at,
             runs_once: desired.is_some_and(|desired| desired.runs_once),
             revision: stored.as_ref().and_then(|stored| stored.revision),
@@ -203,7 +203,8 @@ fn entry_for(copy: &ObservedCopy, source: &Source, stored: Option<&Entry>, fresh
         }
         Some(_) => entry.origin = Origin::Adopted,
         None => {
-            entry.origin = Origin::of_marked(copy, &source.uid, source.created, source.claim().policy.adopts);
+            let adopts = source.claim_on(&fresh.cluster).policy.adopts;
+            entry.origin = Origin::of_marked(copy, &source.uid, source.created, adopts);
             // An adopted object that was restored on its member is no more the hub's than it was.
             if let Some(former) = stored.filter(|it| it.is_copy() && entry.origin == Origin::Created) {
                 entry.origin = former.origin;

@@ -6,7 +6,9 @@ mod brakes;
 mod change_sets;
 mod claims;
 mod deletion;
+mod dependencies;
 mod going_back;
+mod helm_release;
 mod living;
 mod model;
 mod on_the_hub;
@@ -18,6 +20,7 @@ mod real_member;
 mod removal;
 mod rights;
 mod status;
+mod values;
 
 use crate::harness::{CLUSTERS, Client, Endpoint, Reply, Server, Value, eventually, eventually_some, value};
 

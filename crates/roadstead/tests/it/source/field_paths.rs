@@ -63,7 +63,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ),
     (
         "the record beside a VirtualCluster, the upload of an import, and Helm's record of a release",
-        "establishedBy idle.lastWrite idle.setup idle.until importStage imported importing finished manifest",
+        "establishedBy idle.lastWrite idle.setup idle.until importStage imported importing finished manifest hooks",
     ),
     ("the field by which an imported pod differs from its made-up predecessor", "spec.changed"),
     ("the Gateway API, for which waits have rules", "spec.parentRefs sectionName status.parents ancestors ancestorRef"),
