@@ -17,6 +17,7 @@
 //! | `policy` | A policy, parsed |
 //! | `hub` | Which policy an object follows, where it goes, and what becomes of each copy |
 //! | `render` | Each cluster's copy of a source, with its share of the replicas and its overrides |
+//! | `rollout` | A policy's revisions, and which of them each cluster is kept at |
 //! | `engine` | The controller on the replica that leads, with a worker and informers for each member |
 //! | `remote` | The calls that read, apply and delete one copy |
 //! | `marks` | The label and annotations by which a copy is found on its member |
@@ -45,6 +46,7 @@ mod preview;
 mod remote;
 mod render;
 mod requests;
+mod rollout;
 mod summary;
 mod timeline;
 mod workloads;
@@ -60,6 +62,7 @@ use roadstead_model::{Status, value};
 
 pub use self::metrics::PropagationMetrics;
 pub use self::pause::pause_after_restore;
+pub use self::rollout::REVISIONS;
 
 /// The names by which `--controllers` knows propagation.
 pub const CONTROLLER: ControllerName = ControllerName { name: "propagation-controller", alias: "propagation" };

@@ -186,7 +186,7 @@ fn examine(hub: &HubView, member: &Member, key: &Key, object: &Value) -> Option<
         _ => pause::reason(&hub.snapshot, member.name(), None),
     };
     let reason = match Entry::find(&hub.snapshot, key, member.id()).filter(|entry| entry.uid == object.uid()) {
-        Some(entry) if !entry.is_copy() => return None,
+        Some(entry) if !entry.is_copy() || hub.is_in_kept_revision(&entry) => return None,
         Some(entry) => match source.fate(&entry) {
             Fate::Orphan(why) => why.to_string(),
             Fate::Dropped(dropped) if entry.outlasts_selection() => {

@@ -3,12 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use roadstead_fleet::CLUSTER_LABEL;
+use roadstead_kinds::roadstead::propagation::rollout::ROLLBACK;
 use roadstead_kinds::roadstead::propagation::{APPROVED, CLUSTER_PROPAGATIONS, PROPAGATIONS, RBAC, overrides};
 use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupVersion, Selector, Str, User, Value};
 use roadstead_store::{Event, Key, Record, stored};
 
 use crate::render::Expression;
+use crate::rollout::Stages;
 
 pub(crate) struct ParsedPolicy {
     pub key: Key,
@@ -22,8 +24,13 @@ pub(crate) struct ParsedPolicy {
     pub overrides: Vec<Override>,
     pub adopts: bool,
     pub is_paused: bool,
-    /// The id of the held removal that has been approved, or empty.
+    /// The id of the held removal or of the stage that has been approved, or empty.
     pub approved: Str,
+    /// The last request for a rollback, or empty.
+    pub rollback: Str,
+    pub stages: Option<Stages>,
+    /// The spec as it is written, for revisions.
+    pub spec: Value,
     created: Option<Timestamp>,
     clusters: Selector,
     weights: Vec<(Selector, i64)>,
@@ -68,14 +75,14 @@ pub(crate) struct Override {
 }
 
 /// Parses a label selector. One that is left out selects everything, and an invalid one nothing.
-fn selector(written: &Value) -> Selector {
+pub(crate) fn selector(written: &Value) -> Selector {
     match written {
         Value::Null => Selector::default(),
         written => Selector::from_label_selector(written).unwrap_or_else(|_| Selector::nothing()),
     }
 }
 
-fn matches(selector: &Selector, cluster: &Record) -> bool {
+pub(crate) fn matches(selector: &Selector, cluster: &Record) -> bool {
     selector.matches_by(|key| if key == CLUSTER_LABEL { Some(&cluster.key().name) } else { cluster.label(key) })
 }
 
@@ -108,6 +115,9 @@ impl ParsedPolicy {
             adopts: spec["onConflict"] == "Adopt",
             is_paused: spec["paused"].is_true(),
             approved: object.annotation(APPROVED).unwrap_or_default().into(),
+            rollback: object.annotation(ROLLBACK).unwrap_or_default().into(),
+            stages: Stages::parse(&spec["rollout"]),
+            spec: spec.clone(),
             created: object.at("metadata.creationTimestamp").time(),
             clusters: selector(&spec["clusterSelector"]),
             weights: spec.at("replicas.weights").items().iter().map(weight).collect(),

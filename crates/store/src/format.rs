@@ -14,6 +14,10 @@ const RELEASE_RESOURCE: &str = "roadstead:release";
 /// The name in the store of the records that stand for policies with fields that the first format lacks.
 pub const LATER_POLICIES: &str = "roadstead:later-policies";
 
+/// The name in the store of the records that stand for policies whose clusters are kept at stored revisions. A program
+/// that knows only the first format would send them all the newest sources.
+pub const GOVERNED_POLICIES: &str = "roadstead:governed-policies";
+
 /// A store at Kubernetes 1.34, without guests.
 pub(crate) const FIRST: u32 = 1;
 
@@ -23,5 +27,5 @@ pub(crate) const NEWEST: u32 = 2;
 
 /// The format of a store, given whether it has any record of a resource.
 pub(crate) fn of(has_any: impl Fn(&str) -> bool) -> u32 {
-    if has_any(RELEASE_RESOURCE) || has_any(LAYERS) || has_any(LATER_POLICIES) { NEWEST } else { FIRST }
+    if [RELEASE_RESOURCE, LAYERS, LATER_POLICIES, GOVERNED_POLICIES].into_iter().any(has_any) { NEWEST } else { FIRST }
 }

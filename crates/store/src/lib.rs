@@ -84,7 +84,7 @@ pub use encryption::{Encryption, EncryptionRule, Provider, SealingKey};
 pub use error::{
     BackupError, CommitError, OpenError, QuotaError, RecordError, RestoreError, RevisionError, StoreError, WatchError,
 };
-pub use format::{LATER_POLICIES, release_key};
+pub use format::{GOVERNED_POLICIES, LATER_POLICIES, release_key};
 pub use janitor::Janitor;
 pub use key::{Key, Revision};
 pub use payload::{Envelope, Payload};

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use roadstead_api::Resource;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
 use roadstead_model::User;
@@ -17,6 +18,7 @@ use crate::kind::{CRDS, NAMESPACES, RemoteKind};
 use crate::ledger::{CANCELLATIONS, COPIES, Entry, Order, Origin, PLACEMENTS, Placement, REMOVALS};
 use crate::pause;
 use crate::policy::ParsedPolicy;
+use crate::rollout::ROLLOUTS;
 use crate::timeline::TIMELINE;
 
 const CONVERSIONS: &str = "conversions.roadstead.dev";
@@ -61,7 +63,8 @@ impl Engine {
                         && let Some(tracked) = self.policies.get_mut(&policy.uid)
                         && tracked.policy.generation == policy.generation
                     {
-                        if tracked.policy.approved != policy.approved {
+                        if (&tracked.policy.approved, &tracked.policy.rollback) != (&policy.approved, &policy.rollback)
+                        {
                             self.policy_reports.extend([policy.uid.clone()]);
                         }
                         tracked.policy = policy;
@@ -80,6 +83,7 @@ impl Engine {
                         self.source_reports.extend([source]);
                     }
                 }
+                ROLLOUTS => self.policy_reports.extend([key.name.clone()]),
                 REMOVALS => self.note_order(event, &mut changes),
                 COPIES => {
                     let entry = Entry::of(event.record());
@@ -141,6 +145,7 @@ impl Engine {
             self.recall(&mut changes);
         }
         for key in &changes.policies {
+            self.note_baseline(key);
             self.track(key, &mut changes.objects);
         }
         let mut objects: Vec<_> = changes.objects.into_iter().collect();
@@ -149,6 +154,7 @@ impl Engine {
 
         let has_policy_news = changes.is_everything || !changes.policies.is_empty();
         if has_policy_news {
+            self.follow_policies(&changes.policies, changes.is_everything);
             self.implied = Implied::of(self.policies.values().map(|tracked| &*tracked.policy));
             // What was cleared for removal is reviewed again first.
             self.policy_reports.extend(self.world.cleared.drain());
@@ -240,23 +246,24 @@ impl Engine {
 
     /// Whether a source is the first of its resource and version, as one of a release or a dependency can be.
     fn is_unwatched(&self, key: &Key) -> bool {
-        self.world.sources.get(key).map(|source| &source.claim().resource).is_some_and(|resource| {
-            !self
-                .world
-                .kinds
-                .iter()
-                .any(|it| it.stored_as == key.resource && it.api_version == resource.form.api_version)
-        })
+        self.world.sources.get(key).is_some_and(|source| !self.is_watched(&source.claim().resource))
+    }
+
+    pub(super) fn is_watched(&self, resource: &Resource) -> bool {
+        self.world
+            .kinds
+            .iter()
+            .any(|it| it.stored_as == resource.stored_as && it.api_version == resource.form.api_version)
     }
 
     /// The resources that policies, sources, orders or the ledger name, which are those to watch on members.
-    fn kinds(&self) -> Vec<Arc<RemoteKind>> {
+    pub(super) fn kinds(&self) -> Vec<Arc<RemoteKind>> {
         let hub = &self.world.hub;
         let mut kinds = Vec::<Arc<RemoteKind>>::new();
         let policies = self.policies.values().map(|tracked| &tracked.policy);
         let listed = policies.flat_map(|it| it.rules.iter().filter_map(|rule| hub.resolve(it, rule).ok()));
         let mut seen = HashSet::new();
-        let of_sources = self.world.sources.values().map(|source| &source.claim().resource);
+        let of_sources = self.world.sources.values().chain(self.world.kept.sources()).map(|it| &it.claim().resource);
         let listed = listed.chain(of_sources.filter(|resource| seen.insert(Arc::as_ptr(resource))).cloned());
         let ordered = self.world.orders.values().flatten().map(|order| &order.kind);
         for kind in listed.map(|it| Arc::new(RemoteKind::of(&it))).chain(ordered.chain(&self.recorded_kinds).cloned()) {

@@ -11,6 +11,7 @@ mod informer;
 mod policy_status;
 mod report;
 mod review;
+mod rollout;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -37,6 +38,7 @@ use tokio_util::sync::CancellationToken;
 use self::changes::HubChanges;
 use self::implied::Implied;
 use self::report::Reports;
+use self::rollout::KeptRevisions;
 use self::sources::{Source, Tracked};
 use self::worker::{MemberWorker, WorkerEvent};
 use crate::hub::HubView;
@@ -47,6 +49,7 @@ use crate::metrics::PropagationMetrics;
 use crate::pause;
 use crate::remote::Transport;
 use crate::render::RenderedSource;
+use crate::rollout::ROLLOUTS;
 use crate::timeline::Term;
 
 /// How many messages may wait, and are taken in one go. Beyond that, members' watches are read more slowly.
@@ -68,6 +71,7 @@ enum EngineMessage {
     FromMember { cluster: Str, worker: u64, event: WorkerEvent },
     SourceReported { key: Key, is_done: bool },
     PolicyReported { uid: Str, is_done: bool },
+    RolloutStored { uid: Str, refusal: Option<String> },
     Paused,
 }
 
@@ -77,6 +81,8 @@ struct EngineWorld {
     fleet: Fleet,
     transport: Arc<dyn Transport>,
     sources: HashMap<Key, Source>,
+    /// The sources as the revisions have them that clusters are kept at.
+    kept: KeptRevisions,
     /// The orders to remove copies, by the key of their source.
     orders: HashMap<Key, Vec<Arc<Order>>>,
     /// The uids of the policies whose dropped copies may go now.
@@ -176,7 +182,7 @@ fn own_call() -> Call {
 async fn until_needed(api: &Api) {
     loop {
         let snapshot = api.store().snapshot();
-        let signs = [PROPAGATIONS, CLUSTER_PROPAGATIONS, PLACEMENTS, REMOVALS, COPIES].map(Scope::resource);
+        let signs = [PROPAGATIONS, CLUSTER_PROPAGATIONS, PLACEMENTS, REMOVALS, COPIES, ROLLOUTS].map(Scope::resource);
         if signs.iter().any(|scope| snapshot.count(scope, None) > 0) {
             return;
         }
@@ -206,6 +212,7 @@ impl Engine {
             fleet: fleet.clone(),
             transport: transport.clone(),
             sources: HashMap::new(),
+            kept: KeptRevisions::default(),
             orders: HashMap::new(),
             cleared: HashSet::new(),
             kinds: Vec::new(),
@@ -309,6 +316,7 @@ impl Engine {
             }
             EngineMessage::SourceReported { key, is_done } => self.source_reports.finish(key, is_done),
             EngineMessage::PolicyReported { uid, is_done } => self.policy_reports.finish(uid, is_done),
+            EngineMessage::RolloutStored { uid, refusal } => self.finish_storing(uid, refusal),
             EngineMessage::Paused => {
                 self.world.is_pausing = false;
                 self.take_in(HubChanges::everything());

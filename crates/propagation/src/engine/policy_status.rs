@@ -74,7 +74,9 @@ impl Engine {
             let Some(old) = old.filter(|old| old.uid() == uid && old.generation() == policy.generation) else {
                 continue;
             };
+            self.follow_state(&policy);
             let entries = self.review(&uid, old.at("status.held.id").str());
+            self.conduct(&uid);
             let new = Some(self.with_status(&self.policies[&uid], &old)).filter(|new| *new != old);
             if new.is_some() || !entries.is_empty() {
                 self.policy_reports.begin(uid.clone());
@@ -117,7 +119,9 @@ impl Engine {
 
         let now = hub.api.now();
         let mut new = old.clone();
-        let (status, reason, message) = readiness(tracked, problem, &clusters, has_closed);
+        self.add_stages(tracked, &mut clusters);
+        let of_clusters = readiness(tracked, problem, &clusters, has_closed);
+        let (status, reason, message) = self.readiness_of_rollout(tracked, &clusters, of_clusters);
         new.set_condition(value!({"type": "Ready", "status": status, "reason": reason, "message": message, "lastTransitionTime": now}));
         let paused = match pause::of_hub(&hub.snapshot) {
             Some(why) => Some(("HubWentBack", why)),
@@ -140,7 +144,13 @@ impl Engine {
         let hold = tracked.review.hold.as_ref();
         status.set("held", hold.map(|it| value!({"id": &it.id, "copies": it.copies, "remaining": it.remaining})));
         status.set("clusters", (!clusters.is_empty()).then_some(clusters));
+        self.describe_rollout(tracked, &mut new);
         new
+    }
+
+    /// Why one of a policy's entries cannot be followed, if that is so.
+    pub(super) fn refusal_of_rules(&self, policy: &ParsedPolicy) -> Option<String> {
+        self.problem(policy).filter(|problem| problem.phase == Phase::Failed).map(|problem| problem.message)
     }
 
     fn problem(&self, policy: &ParsedPolicy) -> Option<PolicyProblem> {
@@ -179,7 +189,9 @@ impl Engine {
             }
         }
         if policy.selects_cluster(cluster) {
-            tracked.selected.iter().for_each(|key| totals.add(key, &self.status_for(policy, key, name)));
+            self.keys_on(tracked, name)
+                .into_iter()
+                .for_each(|key| totals.add(key, &self.status_for(policy, key, name)));
             if let Some(problem) = problem {
                 totals.note(problem.phase, || problem.message.clone());
             }

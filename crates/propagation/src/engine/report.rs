@@ -113,6 +113,7 @@ impl Engine {
     pub(super) fn touch(&mut self, key: Key) {
         let claims = self.world.sources.get(&key).into_iter().flat_map(|source| &source.claims);
         self.policy_reports.extend(claims.map(|claim| claim.policy.uid.clone()));
+        self.policy_reports.extend(self.world.kept.policies_with(&key).iter().cloned());
         self.source_reports.extend([key]);
     }
 
@@ -205,8 +206,17 @@ impl Engine {
     }
 
     fn report_on(&self, key: &Key, source: &Source, stored: Option<&Placement>, report: &mut SourceReport) {
-        let (names, statuses): (Vec<_>, Vec<_>) = self.statuses(key, source).into_iter().unzip();
-        let standing = CopyStatus::standing(names.into_iter().zip(statuses.iter().map(|it| &**it)));
+        let (names, mut statuses): (Vec<_>, Vec<_>) = self.statuses(key, source).into_iter().unzip();
+        let rollout = self.standing_of_rollout(key, source);
+        if let Some(rollout) = &rollout {
+            self.measure_against_hub(key, source, rollout, &mut statuses);
+        }
+        let is_counted = |cluster: &str| rollout.is_none() || !self.is_excused(source, cluster);
+        let counted = names.into_iter().zip(statuses.iter().map(|it| &**it)).filter(|(name, _)| is_counted(name));
+        let standing = match &rollout {
+            None | Some(Standing::Settled) => CopyStatus::standing(counted),
+            Some(of_rollout) => of_rollout.clone(),
+        };
         let has = |phase| statuses.iter().any(|copy_status| copy_status.phase == phase);
         let current = stored.filter(|stored| stored.inputs == source.inputs).map(|stored| &stored.standing);
         let has_bad_news =
@@ -218,8 +228,8 @@ impl Engine {
         // A placement that is not current reads as pending, so copies that are merely on their way need no write. Its
         // presence is what has a status taken back.
         let has_summary = summary::has_summary(&source.claim().resource);
-        let is_under_way =
-            statuses.iter().map(|it| it.phase).min().is_some_and(|it| matches!(it, Phase::Pending | Phase::Unknown));
+        let is_under_way = !matches!(standing, Standing::Failed { .. })
+            && statuses.iter().map(|it| it.phase).min().is_some_and(|it| matches!(it, Phase::Pending | Phase::Unknown));
         let says_as_much = current.is_none() && stored.map_or(!has_summary, |stored| stored.shares == source.shares);
         let placement =
             Placement { inputs: source.inputs.clone(), standing: standing.clone(), shares: source.shares.clone() };
@@ -231,8 +241,8 @@ impl Engine {
             share: source.shares.get(cluster).copied(),
         };
         if has_summary && self.world.hub.runs_elsewhere(key, source.claim()) {
-            report.status =
-                Some((placement.inputs, standing, source.clusters.iter().zip(statuses).map(part).collect()));
+            let parts = source.clusters.iter().zip(statuses).filter(|(cluster, _)| is_counted(cluster));
+            report.status = Some((placement.inputs, standing, parts.map(part).collect()));
         } else {
             report.is_released = has_summary;
         }

@@ -48,7 +48,8 @@ impl Engine {
     pub(super) fn review(&mut self, uid: &Str, reported_hold: &str) -> Vec<Entry> {
         let Some(tracked) = self.policies.get(uid) else { return Vec::new() };
         let remaining = self.sources_of(tracked).map(|(_, source)| source.copies_kept_by(uid)).sum();
-        let departures = self.world.hub.departures(uid, remaining, |entry| self.is_selected(entry));
+        let mut departures = self.world.hub.departures(uid, remaining, |entry| self.is_selected(entry));
+        departures.dropped.retain(|entry| !self.world.holds_back(entry, false));
         let awaited = match self.awaited(tracked, &departures.dropped) {
             Some(key) => Some(format!("{}/{} is ready in its place", key.resource, key.name)),
             None if self.is_in_use(tracked, &departures.dropped) => {
@@ -130,7 +131,7 @@ impl Engine {
     }
 
     /// The sources that follow a policy.
-    fn sources_of<'a>(&'a self, tracked: &'a Tracked) -> impl Iterator<Item = (&'a Key, &'a Source)> {
+    pub(super) fn sources_of<'a>(&'a self, tracked: &'a Tracked) -> impl Iterator<Item = (&'a Key, &'a Source)> {
         let sources = tracked.selected.iter().filter_map(|key| self.world.sources.get_key_value(key));
         sources.filter(|(_, source)| source.claim().has_keeper(&tracked.policy.uid))
     }
@@ -171,7 +172,10 @@ impl Engine {
             };
             *earliest = entry.since.min(*earliest);
         }
-        let is_ready = |key: &Key, cluster: &str| self.copy_status(key, cluster).phase == Phase::Ready;
+        let is_ready = |key: &Key, cluster: &str| {
+            self.copy_status(key, cluster).phase == Phase::Ready
+                || self.world.does_without(&tracked.policy.uid, key, cluster)
+        };
         let is_later = |key: &Key, cluster: &str, than: Revision| {
             let member = self.workers.get(cluster).map_or("", |worker| worker.member.id());
             Entry::find(&self.world.hub.snapshot, key, member).is_none_or(|entry| entry.since > than)

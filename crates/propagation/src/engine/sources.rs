@@ -9,9 +9,10 @@ use roadstead_store::{Key, Record, Revision};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::review::RemovalReview;
+use super::rollout::Conductor;
 use super::{Engine, EngineMessage, audience, backoff};
 use crate::copy_status::Phase;
-use crate::hub::{Audience, PolicyClaim, SourceDigest};
+use crate::hub::{Audience, HubView, PolicyClaim, SourceDigest};
 use crate::ledger::{Placement, Shares};
 use crate::policy::ParsedPolicy;
 use crate::render::{RenderInputs, RenderedSource};
@@ -20,6 +21,8 @@ use crate::render::{RenderInputs, RenderedSource};
 pub(super) struct Source {
     pub uid: Str,
     pub created: Option<Timestamp>,
+    /// The state from which its copies are made.
+    pub record: Record,
     /// The policies that select it, of which it follows the first. There is at least one.
     pub claims: Vec<PolicyClaim>,
     /// The [fingerprint](crate::hub::HubView::inputs) of all that its copies are made from.
@@ -37,11 +40,32 @@ pub(super) struct Source {
     pub shares: Shares,
     /// How many of its divided replicas have yet to become ready where they belong.
     pub shortfall: i64,
-    ticket: u64,
+    /// Tells this state of it from any other.
+    pub ticket: u64,
     _rendering: DropGuard,
 }
 
 impl Source {
+    /// A source of which no copy may be made.
+    pub fn refused(record: Record, claim: PolicyClaim, why: String) -> Self {
+        Self {
+            uid: record.uid().into(),
+            created: None,
+            record,
+            claims: vec![claim],
+            inputs: Str::default(),
+            placed_at: Revision::default(),
+            clusters: Vec::new(),
+            closed: Vec::new(),
+            shared: HashMap::new(),
+            rendered: Some(Err(why)),
+            shares: Shares::new(),
+            shortfall: 0,
+            ticket: 0,
+            _rendering: CancellationToken::new().drop_guard(),
+        }
+    }
+
     pub fn claim(&self) -> &PolicyClaim {
         &self.claims[0]
     }
@@ -66,6 +90,7 @@ pub(super) struct Tracked {
     pub policy: Arc<ParsedPolicy>,
     pub selected: BTreeSet<Key>,
     pub review: RemovalReview,
+    pub conductor: Conductor,
 }
 
 impl Tracked {
@@ -91,16 +116,15 @@ impl Engine {
         if let Some(policy) = policy {
             objects.extend(self.world.hub.candidates(&policy).map(|record| record.key().clone()));
             self.policy_reports.extend([policy.uid.clone()]);
-            let (selected, review) =
-                self.policies.remove(&policy.uid).map(|it| (it.selected, it.review)).unwrap_or_default();
-            self.policies.insert(policy.uid.clone(), Tracked { policy, selected, review });
+            let (selected, review, conductor) =
+                self.policies.remove(&policy.uid).map(|it| (it.selected, it.review, it.conductor)).unwrap_or_default();
+            self.policies.insert(policy.uid.clone(), Tracked { policy, selected, review, conductor });
         }
     }
 
     /// Brings what is known about an object up to date, and tells whether that may matter to a member.
     pub(super) fn consider(&mut self, key: &Key) -> bool {
         let hub = self.world.hub.clone();
-        let ticket = self.ticket();
         let record = hub.snapshot.get(key).filter(|record| !record.is_deleting());
         let claims = record.as_ref().map(|record| hub.claims(record)).unwrap_or_default();
         let old = self.world.sources.remove(key);
@@ -130,27 +154,42 @@ impl Engine {
 
         let inputs = hub.inputs(&record, &claim);
         let audience = Audience::of(key, &claims);
-        let clusters = hub.destinations(&claim);
-        let names: Vec<_> = clusters.iter().map(|cluster| cluster.key().name.clone()).collect();
-        let is_closed = |cluster: &&Record| {
-            !hub.shows(&claim.keeper(hub.keeper_on(&claim, cluster)).policy.author, &cluster.key().name)
-        };
-        let closed = clusters.iter().filter(is_closed).map(|cluster| cluster.key().name.clone()).collect();
         let is_same = |old: &Source| {
             old.inputs == inputs && Arc::ptr_eq(&old.claim().resource, &claim.resource) && audience.is_that_of(&record)
         };
         let shares = match old {
             Some(old) if is_same(&old) => {
+                let closed = closed_among(&hub, &claim, &hub.destinations(&claim));
                 self.world.sources.insert(key.clone(), Source { claims, closed, ..old });
                 return false;
             }
             Some(old) => old.shares,
             None => Placement::find(&hub.snapshot, key).map(|placement| placement.shares.clone()).unwrap_or_default(),
         };
-        let render_inputs = RenderInputs::new(&hub, claim, clusters, shares.clone());
-        let source = Source {
+        let source = self.make_source(record, claims, inputs, shares, audience);
+        self.world.sources.insert(key.clone(), source);
+        true
+    }
+
+    /// Makes a source that follows the first of its claims, and starts to render it.
+    pub(super) fn make_source(
+        &mut self,
+        record: Record,
+        claims: Vec<PolicyClaim>,
+        inputs: Str,
+        shares: Shares,
+        audience: Audience,
+    ) -> Source {
+        let ticket = self.ticket();
+        let hub = &self.world.hub;
+        let clusters = hub.destinations(&claims[0]);
+        let names = clusters.iter().map(|cluster| cluster.key().name.clone()).collect();
+        let closed = closed_among(hub, &claims[0], &clusters);
+        let render_inputs = RenderInputs::new(hub, claims[0].clone(), clusters, shares.clone());
+        Source {
             uid: record.uid().into(),
             created: SourceDigest::of(&record).created,
+            record: record.clone(),
             claims,
             inputs,
             placed_at: hub.snapshot.revision(),
@@ -162,9 +201,7 @@ impl Engine {
             shortfall: 0,
             ticket,
             _rendering: self.render(render_inputs, record, audience, ticket),
-        };
-        self.world.sources.insert(key.clone(), source);
-        true
+        }
     }
 
     /// Renders a source until that succeeds, or the guard is dropped. One that is to act only on members stops acting
@@ -196,11 +233,19 @@ impl Engine {
     }
 
     pub(super) fn accept(&mut self, key: &Key, ticket: u64, rendered: Result<RenderedSource, String>) {
-        let Some(source) = self.world.sources.get_mut(key).filter(|source| source.ticket == ticket) else { return };
-        if let Ok(rendered) = &rendered {
-            source.shares = rendered.shares.clone();
+        let mut rendered = Some(rendered);
+        let mut take_in = |source: &mut Source| {
+            let Some(rendered) = rendered.take_if(|_| source.ticket == ticket) else { return };
+            if let Ok(rendered) = &rendered {
+                source.shares = rendered.shares.clone();
+            }
+            source.rendered = Some(rendered);
+        };
+        self.world.sources.get_mut(key).into_iter().for_each(&mut take_in);
+        self.world.kept.for_each_version(key, take_in);
+        if rendered.is_some() {
+            return;
         }
-        source.rendered = Some(rendered);
         self.measure_shortfall(key);
         for worker in self.workers.values_mut() {
             worker.step(&self.world, key);
@@ -208,14 +253,26 @@ impl Engine {
         self.touch(key.clone());
     }
 
-    /// Brings a source's shortfall up to date, and tells whether it has changed.
+    /// Brings a source's shortfall up to date in each of its states, and tells whether any has changed.
     pub(super) fn measure_shortfall(&mut self, key: &Key) -> bool {
-        let Some(source) = self.world.sources.get_mut(key) else { return false };
         let lack = |(cluster, share): (&Str, &i64)| match self.workers.get(cluster) {
             Some(worker) if worker.copy_status(key).phase == Phase::Ready => 0,
             worker => (share - worker.map_or(0, |worker| worker.ready_replicas(key))).max(0),
         };
-        let shortfall = source.shares.iter().map(lack).fold(0, i64::saturating_add);
-        std::mem::replace(&mut source.shortfall, shortfall) != shortfall
+        let mut is_changed = false;
+        let mut measure = |source: &mut Source| {
+            let shortfall = source.shares.iter().map(lack).fold(0, i64::saturating_add);
+            is_changed |= std::mem::replace(&mut source.shortfall, shortfall) != shortfall;
+        };
+        self.world.sources.get_mut(key).into_iter().for_each(&mut measure);
+        self.world.kept.for_each_version(key, measure);
+        is_changed
     }
+}
+
+/// The names of those of a source's clusters that their keeper's author may not know of.
+fn closed_among(hub: &HubView, claim: &PolicyClaim, clusters: &[Record]) -> Vec<Str> {
+    let is_closed =
+        |cluster: &&Record| !hub.shows(&claim.keeper(hub.keeper_on(claim, cluster)).policy.author, &cluster.key().name);
+    clusters.iter().filter(is_closed).map(|cluster| cluster.key().name.clone()).collect()
 }

@@ -116,6 +116,11 @@ impl WorkItem {
         matches!(self.activity, Activity::Idle | Activity::Queued)
     }
 
+    /// Whether no write of ours is due either.
+    pub fn is_idle(&self) -> bool {
+        self.activity == Activity::Idle
+    }
+
     pub fn is_running(&self) -> bool {
         self.activity == Activity::Running
     }

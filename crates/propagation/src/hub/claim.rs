@@ -49,6 +49,20 @@ enum Reach {
 }
 
 impl PolicyClaim {
+    /// The claim by which the copies of a source in a stored revision are made. It never competes with another.
+    pub fn of_revision(policy: &Arc<ParsedPolicy>, resource: &Arc<Resource>, selector: &Str) -> Self {
+        Self {
+            policy: policy.clone(),
+            resource: resource.clone(),
+            selector: selector.clone(),
+            also_on_hub: false,
+            sharers: Vec::new(),
+            is_needed: false,
+            may_update: true,
+            reach: Reach::Selected,
+        }
+    }
+
     /// Whether the policy speaks for the object on the hub, so that waits for the object count its copies. One whose
     /// author may only read the object just copies it.
     pub fn is_in_charge(&self) -> bool {

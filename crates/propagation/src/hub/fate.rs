@@ -20,6 +20,8 @@ pub(crate) enum Fate {
     Ordered(Arc<Order>),
     /// Its policy no longer selects it.
     Dropped(Deselection),
+    /// This policy has taken its cluster to a revision that lacks it, and no other order will remove it.
+    Withdrawn(Arc<ParsedPolicy>),
     /// It stays as it is until its source's deletion ends, or its policy can be followed again.
     Undecided,
     /// It stays, and nothing keeps it in step.
@@ -110,7 +112,11 @@ impl EvaluatedSource<'_> {
         {
             return if order.is_due { Fate::Ordered(order) } else { Fate::Undecided };
         }
-        if self.goes_to(cluster) {
+        let is_selected = self.goes_to(cluster);
+        if let Some(policy) = hub.withdrawer(entry, cluster, is_selected) {
+            return Fate::Withdrawn(policy);
+        }
+        if is_selected {
             return Fate::Wanted;
         }
         if entry.state == EntryState::Left || entry.origin == Origin::Own {

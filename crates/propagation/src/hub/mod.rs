@@ -242,6 +242,11 @@ impl HubView {
         })
     }
 
+    /// Whether a user may read the object under a key, by its name or in a list.
+    pub fn may_read(&self, user: &User, key: &Key) -> bool {
+        self.allows(user, "get", key) || self.allows(user, "list", &Key::new(&key.resource, &key.namespace, ""))
+    }
+
     /// Whether a user may know of a cluster: they may reach it, or read its Cluster.
     pub fn shows(&self, user: &User, cluster: &str) -> bool {
         self.api.allows(user, &proxy_attributes("get", cluster))

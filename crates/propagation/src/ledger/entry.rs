@@ -42,6 +42,7 @@ pub(crate) struct Entry {
     pub uid: Str,
     pub origin: Origin,
     pub state: EntryState,
+    pub arrival: Arrival,
     /// The revision at which the source was placed on this member. A copy can replace only those that came before it.
     pub since: Revision,
     /// Whether it is work that ends, such as a Job, which must not be started again by making its copy anew.
@@ -65,6 +66,18 @@ pub(crate) enum Origin {
     Own,
 }
 
+/// How a copy came to its policy, which decides whether a rollback may take it away.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Arrival {
+    /// The policy put it there.
+    Made,
+    /// It was there before the policy kept it.
+    Inherited,
+    /// It was put there for an old revision, after its source had been deleted. This is the order to remove it once its
+    /// cluster has left that revision.
+    Revived,
+}
+
 /// Whether a copy's policy still selects it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum EntryState {
@@ -81,6 +94,8 @@ pub(crate) enum EntryState {
 
 const ORIGINS: [(Origin, &str); 4] =
     [(Origin::Created, "Created"), (Origin::Adopted, "Adopted"), (Origin::Found, "Found"), (Origin::Own, "Own")];
+
+const ARRIVALS: [(Arrival, &str); 2] = [(Arrival::Inherited, "Inherited"), (Arrival::Revived, "Revived")];
 
 const STATES: [(EntryState, &str); 4] = [
     (EntryState::Current, "Current"),
@@ -152,6 +167,7 @@ impl Entry {
             uid: Str::default(),
             origin: Origin::Created,
             state: EntryState::Current,
+            arrival: Arrival::Made,
             since: Revision::default(),
             runs_once: false,
             ending: Value::Null,
@@ -210,6 +226,7 @@ impl Entry {
             uid: text("uid"),
             origin: named(&ORIGINS, &stored["origin"]).unwrap_or(Origin::Found),
             state: named(&STATES, &stored["state"]).unwrap_or(EntryState::Left),
+            arrival: named(&ARRIVALS, &stored["arrival"]).unwrap_or(Arrival::Made),
             since: Revision(stored["since"].int().unsigned_abs()),
             runs_once: stored["runsOnce"].is_true(),
             ending,
@@ -233,6 +250,7 @@ impl Entry {
             "uid": &self.uid,
             "origin": name_in(&ORIGINS, self.origin),
             "state": name_in(&STATES, self.state),
+            "arrival": name_in(&ARRIVALS, self.arrival),
             "since": self.since.0,
             "runsOnce": self.runs_once.then_some(true),
             "ending": &self.ending,

@@ -12,7 +12,7 @@ mod placement;
 use roadstead_model::{Value, json};
 use roadstead_store::{Envelope, Payload, Record};
 
-pub(crate) use self::entry::{COPIES, Entry, EntryState, Origin};
+pub(crate) use self::entry::{Arrival, COPIES, Entry, EntryState, Origin};
 pub(crate) use self::format::stage_format;
 pub(crate) use self::order::{CANCELLATIONS, Order, REMOVALS, policy_name};
 pub(crate) use self::placement::{PLACEMENTS, Placement, Shares, placement_key};

@@ -244,7 +244,7 @@ impl Preview<'_> {
             Fate::Orphan(why) if !matches!(self.before.fate(entry), Fate::Orphan(_)) => {
                 leave("Orphan", why.to_string())
             }
-            Fate::Wanted | Fate::Undecided | Fate::Orphan(_) => None,
+            Fate::Wanted | Fate::Withdrawn(_) | Fate::Undecided | Fate::Orphan(_) => None,
         }
     }
 

@@ -176,6 +176,11 @@ fn with_share(object: &Value, kind: &RemoteKind, share: Option<i64>) -> Value {
     object
 }
 
+/// All of a source that its copies can have.
+pub(crate) fn copied_part(source: &Value) -> Value {
+    strip::strip(source).whole
+}
+
 /// An object as a server would complete it.
 pub(crate) fn defaulted(resource: &Resource, object: &Value) -> Result<Value, String> {
     let form = &resource.form;

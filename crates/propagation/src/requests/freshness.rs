@@ -17,8 +17,8 @@ use crate::ledger::Placement;
 use crate::policy::ParsedPolicy;
 
 /// How long a reply is held back at most, as when no replica leads.
-const TIMEOUT: Duration = Duration::from_secs(2);
-const INTERVAL: Duration = Duration::from_millis(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(2);
+pub(super) const INTERVAL: Duration = Duration::from_millis(10);
 
 /// The policies whose copies a write changes although it changes none of their sources.
 pub(crate) fn concerned(api: &Api, old: Option<&Record>, new: &Record) -> Vec<Arc<ParsedPolicy>> {
@@ -53,7 +53,7 @@ pub(crate) async fn wait(api: Api, policies: Vec<Arc<ParsedPolicy>>) {
     tokio::time::timeout(TIMEOUT, all_fresh).await.ok();
 }
 
-fn is_workload(key: &Key) -> bool {
+pub(super) fn is_workload(key: &Key) -> bool {
     matches!(key.resource.as_str(), "daemonsets.apps" | "deployments.apps" | "replicasets.apps" | "statefulsets.apps")
 }
 

@@ -4,6 +4,7 @@ mod deletion;
 mod edit;
 mod freshness;
 pub(crate) mod questions;
+mod rollout;
 pub(crate) mod standing;
 
 use roadstead_api::admission::Request;
@@ -26,6 +27,9 @@ impl WriteHook for PropagationHook {
         if is_create && request.snapshot.get(&key).is_some() {
             return Ok(());
         }
+        if [PROPAGATIONS, CLUSTER_PROPAGATIONS].contains(&key.resource.as_str()) {
+            rollout::check(request, &key, object)?;
+        }
         edit::stage(*request, &key, object, txn);
         Ok(())
     }
@@ -43,14 +47,15 @@ impl WriteHook for PropagationHook {
         change: &Change<'_>,
         revision: Revision,
     ) -> Pending<'a, ()> {
-        if ![PROPAGATIONS, CLUSTER_PROPAGATIONS, CLUSTERS].contains(&change.key.resource.as_str()) {
+        let steers = [PROPAGATIONS, CLUSTER_PROPAGATIONS, CLUSTERS].contains(&change.key.resource.as_str());
+        let written = change.new.filter(|_| steers).map(|new| Record::new(change.key.clone(), revision, new.clone()));
+        let policies = written.map(|new| freshness::concerned(attempt.api, change.old, &new)).unwrap_or_default();
+        let governed = rollout::concerned(attempt, change);
+        if policies.is_empty() && governed.is_empty() {
             return None;
         }
-        let written = Record::new(change.key.clone(), revision, change.new?.clone());
-        let policies = freshness::concerned(attempt.api, change.old, &written);
-        if policies.is_empty() {
-            return None;
-        }
-        Some(Box::pin(freshness::wait(attempt.api.clone(), policies)))
+        Some(Box::pin(async move {
+            tokio::join!(freshness::wait(attempt.api.clone(), policies), rollout::wait(attempt.api.clone(), governed));
+        }))
     }
 }

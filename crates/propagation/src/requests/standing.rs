@@ -10,6 +10,7 @@ use crate::hub::HubView;
 use crate::kind::CLAIMS;
 use crate::ledger::{PLACEMENTS, Placement, placement_key};
 use crate::policy::ParsedPolicy;
+use crate::rollout::is_in_revisions;
 
 /// A source, or a policy, is ready only once its copies are.
 pub(crate) struct Copies;
@@ -32,6 +33,13 @@ impl Readiness for Copies {
 fn with_copies(hub: &HubView, object: &Record, own: Standing) -> Standing {
     if let Some(claim) = hub.claim(object).filter(|claim| claim.is_in_charge()) {
         let of_copies = Placement::standing(hub, object, &claim);
+        // The placement of one source lags behind a change to another of the same revision.
+        if !matches!(of_copies, Standing::Pending(_)) && is_in_revisions(&claim) {
+            let of_rollout = hub.rollout_standing(&claim.policy);
+            if of_rollout != Standing::Settled {
+                return of_rollout;
+            }
+        }
         if of_copies != Standing::Settled {
             return of_copies;
         }
@@ -41,7 +49,14 @@ fn with_copies(hub: &HubView, object: &Record, own: Standing) -> Standing {
         }
     }
     // A policy's status lags behind a change to one of its sources.
-    let Some(policy) = ParsedPolicy::of(object).filter(|_| own == Standing::Settled) else { return own };
+    let Some(policy) = ParsedPolicy::of(object).filter(|_| !matches!(own, Standing::Pending(_))) else { return own };
+    match hub.rollout_standing(&policy) {
+        Standing::Settled if own == Standing::Settled => {}
+        Standing::Settled => {
+            return Standing::Pending("its status has yet to show that its rollout is complete".into());
+        }
+        of_rollout => return of_rollout,
+    }
     if let Some(missing) = hub.missing_source(&policy) {
         return Standing::Pending(missing);
     }

@@ -4,10 +4,12 @@ use roadstead_kinds::settled::Standing;
 use roadstead_model::{Gate, Value, value};
 
 use super::{ClusterPart, StatusSummary};
+use crate::rollout::{HALTED, ROLLED_BACK};
 
 /// Helm and Flux wait for as long as an object has this condition, whatever its counters say.
 const RECONCILING: &str = "Reconciling";
 const REASON: &str = "Propagating";
+const STALLED: &str = "Stalled";
 
 fn counters(kind: &str) -> &'static [&'static str] {
     match kind {
@@ -78,6 +80,9 @@ pub(super) fn status(summary: &StatusSummary<'_>) -> Option<Value> {
             }
             return Some(status);
         }
+        Standing::Failed { reason, message } if is_of_rollout(reason) => {
+            return Some(stalled(summary, status, reason, message));
+        }
         Standing::Failed { .. } if least.is_some_and(is_observed) => return Some(status),
         Standing::Pending(why) | Standing::Failed { message: why, .. } => why,
     };
@@ -98,12 +103,47 @@ pub(super) fn status(summary: &StatusSummary<'_>) -> Option<Value> {
     Some(status)
 }
 
-/// Takes our condition off an object that is no longer propagated, and tells whether it had it. The hub's controllers
+fn is_of_rollout(reason: &str) -> bool {
+    [HALTED, ROLLED_BACK].contains(&reason)
+}
+
+/// The status of a workload whose policy's rollout has stopped, whichever source is to blame. Helm and Flux fail on
+/// `Stalled`. kubectl fails only on a Deployment's deadline, so to it any other kind has to look unfinished.
+fn stalled(summary: &StatusSummary<'_>, mut status: Value, reason: &str, message: &str) -> Value {
+    let source = summary.source;
+    let since = source.condition(STALLED).and_then(|it| it["lastTransitionTime"].time()).unwrap_or(summary.now);
+    let condition = |kind: &str, status: &str, reason: &str| value!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": since});
+    let is_replaced = |condition: &Value| matches!(condition["type"].str(), RECONCILING | STALLED | "Progressing");
+    status.entry("conditions").make_array().retain(|condition| !is_replaced(condition));
+    match source["kind"].str() {
+        "Deployment" => status.push("conditions", condition("Progressing", "False", "ProgressDeadlineExceeded")),
+        "DaemonSet" => status.set("updatedNumberScheduled", 0),
+        "StatefulSet" => {
+            status.set("updatedReplicas", 0);
+            status.set("updateRevision", reason.to_lowercase());
+        }
+        _ => {}
+    }
+    // With no pod to update, as under a partition, only an outdated status holds kubectl up.
+    let rolls = matches!(source["kind"].str(), "DaemonSet" | "StatefulSet");
+    let has_partition = source.at("spec.updateStrategy.rollingUpdate.partition").int() > 0;
+    let is_described = !(rolls && (has_partition || summary.looks_settled(&status)));
+    status.set("observedGeneration", summary.generation(is_described));
+    status.push("conditions", condition(STALLED, "True", reason));
+    status
+}
+
+/// Takes our conditions off an object that is no longer propagated, and tells whether it had any. The hub's controllers
 /// keep conditions that they do not know.
 pub(crate) fn withdraw(object: &mut Value) -> bool {
-    let has_it = object.condition(RECONCILING).is_some_and(|condition| condition["reason"] == REASON);
+    let is_ours = |condition: &Value| match condition["type"].str() {
+        RECONCILING => condition["reason"] == REASON,
+        STALLED => is_of_rollout(condition["reason"].str()),
+        _ => false,
+    };
+    let has_it = object.at("status.conditions").items().iter().any(is_ours);
     if has_it {
-        object.entry("status.conditions").make_array().retain(|condition| condition["type"] != RECONCILING);
+        object.entry("status.conditions").make_array().retain(|condition| !is_ours(condition));
     }
     has_it
 }

@@ -50,11 +50,11 @@ pub enum OperateCommand {
         flags: ActionFlags,
     },
 
-    /// Take a Deployment, StatefulSet or DaemonSet back to an earlier revision
-    #[command(after_help = examples!("roadstead rollback web", "roadstead rollback daemonset/agent --to-revision=3"))]
+    /// Take a Deployment, StatefulSet or DaemonSet back to an earlier revision, or the clusters of a policy
+    #[command(after_help = examples!("roadstead rollback web", "roadstead rollback daemonset/agent --to-revision=3", "roadstead rollback propagation/web -n shop --to=6"))]
     Rollback {
-        /// A revision that `kubectl rollout history` lists [default: the previous one]
-        #[arg(long, value_name = "NUMBER")]
+        /// A revision that `kubectl rollout history` or `roadstead status` lists [default: the previous one]
+        #[arg(long, visible_alias = "to", value_name = "NUMBER")]
         to_revision: Option<i64>,
 
         #[command(flatten)]

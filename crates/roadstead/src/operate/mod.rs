@@ -18,16 +18,16 @@ use roadstead_operations::kind::MAX_TIMEOUT_SECONDS;
 use roadstead_outbound::ApiError;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::flags::ActionFlags;
-pub use self::flags::{DryRun, OperateCommand};
+pub use self::flags::{ActionFlags, DryRun, OperateCommand};
 use self::follow::{Ending, follow};
 pub use self::subject::OPERATIONS;
 use self::subject::{NamedObject, NoTarget};
 use crate::client::{self, ConnectionFlags, ServerConnection};
+use crate::propagation::rollback;
 use crate::terminal::{self, remark, say};
 
 const WRONG_COMMAND_LINE: u8 = 2;
-const TIMED_OUT: u8 = 3;
+pub const TIMED_OUT: u8 = 3;
 const INTERRUPTED: u8 = 130;
 const TERMINATED: u8 = 143;
 
@@ -39,6 +39,9 @@ pub fn run(command: OperateCommand) -> ExitCode {
         OperateCommand::Wait(flags) => client::block_on(wait::run(flags)),
         OperateCommand::Drain(flags) => client::block_on(drain::run(flags)),
         OperateCommand::Restart { flags } => client::block_on(act(flags, "deployments", value!({"action": "Restart"}))),
+        OperateCommand::Rollback { flags, to_revision } if rollback::is_for_policy(&flags) => {
+            client::block_on(rollback::run(&flags, to_revision))
+        }
         OperateCommand::Rollback { flags, to_revision } => {
             client::block_on(act(flags, "deployments", value!({"action": "Rollback", "toRevision": to_revision})))
         }

@@ -4,6 +4,8 @@ mod approve;
 mod orphans;
 mod pause;
 pub mod plan;
+pub mod rollback;
+mod status;
 mod target;
 
 use clap::Subcommand;
@@ -12,7 +14,9 @@ use clap::Subcommand;
 pub enum PropagationCommand {
     /// Show what applying policies or manifests to a hub would change on each member
     Plan(plan::PlanFlags),
-    /// Let a policy remove the copies that it holds back
+    /// Show how far a policy's rollout is, stage by stage and cluster by cluster
+    Status(status::StatusFlags),
+    /// Let a stage of a rollout start, or a policy remove the copies that it holds back
     Approve(approve::ApproveFlags),
     /// Stop a hub's writes to members: those of a policy, those to a cluster, or all
     Pause(pause::PauseFlags),
@@ -25,6 +29,7 @@ pub enum PropagationCommand {
 pub fn run(command: &PropagationCommand) -> anyhow::Result<()> {
     match command {
         PropagationCommand::Plan(flags) => plan::run(flags),
+        PropagationCommand::Status(flags) => status::run(flags),
         PropagationCommand::Approve(flags) => approve::run(flags),
         PropagationCommand::Pause(flags) => pause::pause(flags),
         PropagationCommand::Resume(flags) => pause::resume(flags),

@@ -82,6 +82,14 @@ impl HubObject {
         connection.api.get(&self.path()).await.map_err(|error| connection.explain(error))
     }
 
+    /// The object, unless it does not exist.
+    pub async fn find(&self, connection: &ServerConnection) -> anyhow::Result<Option<Value>> {
+        match connection.api.get(&self.path()).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            outcome => outcome.map(Some).map_err(|error| connection.explain(error)),
+        }
+    }
+
     /// Changes the object by an update, and returns it as it was before. It is sent even if nothing changes, so that whoever
     /// may not update it is told so.
     pub async fn update(&self, connection: &ServerConnection, change: impl Fn(&mut Value)) -> anyhow::Result<Value> {

@@ -16,6 +16,7 @@ use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_model::{Cursor, Fault, FaultReason, Report, SettingsError, schema, yaml};
 use roadstead_operations::REPLACEMENTS;
 use roadstead_operations::kind::OPERATIONS;
+use roadstead_propagation::REVISIONS;
 use roadstead_store::{Encryption, EncryptionRule, Key, Provider, Scope, SealingKey, Txn};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -71,14 +72,15 @@ fn parse(text: &[u8]) -> Result<Encryption, String> {
     Ok(Encryption::new(rules))
 }
 
-/// The rule for the server's bookkeeping records. An Operation's `spec.object` and a member's objects may be of any
-/// kind, and a virtual cluster has keys, so they are encrypted if anything is, and by preference as Secrets are.
+/// The rule for the server's bookkeeping records. An Operation's `spec.object`, a member's objects and a policy's
+/// old sources may be of any kind, and a virtual cluster has keys, so they are encrypted if anything is, and by
+/// preference as Secrets are.
 fn for_bookkeeping(rules: &[EncryptionRule]) -> Option<EncryptionRule> {
     let preferred = ["secrets", OPERATIONS].map(|resource| rules.iter().find(|rule| rule.covers(resource)));
     let key = preferred.into_iter().flatten().chain(rules).find_map(EncryptionRule::sealing_key)?;
     let providers = vec![Provider::AesGcm(key.clone()), Provider::Identity];
     Some(EncryptionRule {
-        resources: [REPLACEMENTS, LAST_SEEN, roadstead_virtual::STATES].map(String::from).into(),
+        resources: [REPLACEMENTS, LAST_SEEN, REVISIONS, roadstead_virtual::STATES].map(String::from).into(),
         providers,
     })
 }

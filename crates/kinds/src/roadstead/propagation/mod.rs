@@ -3,6 +3,7 @@
 pub mod orphan_review;
 pub mod overrides;
 pub mod plan;
+pub mod rollout;
 mod table;
 
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, PATH_SEGMENT};
@@ -21,7 +22,8 @@ pub const CLUSTER_PROPAGATIONS: &str = "clusterpropagations.roadstead.dev";
 /// The group whose objects are selected only by name.
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// The annotation of a policy that approves the held removal whose `status.held.id` is its value.
+/// The annotation of a policy that approves a held removal or a stage: its value is `status.held.id` or
+/// `status.rollout.approval`.
 pub const APPROVED: &str = "roadstead.dev/approved";
 
 /// The annotation that keeps an object of one of the [`ACTING_RESOURCES`] from taking effect on the server that stores it.
@@ -109,6 +111,8 @@ impl Strategy for Policy {
         meta::label_selector(spec.field("clusterSelector"));
         spec.field("onConflict").one_of(&["Adopt", "Report"]);
         overrides::validate(spec.field("overrides"));
+
+        rollout::validate(spec.field("rollout"));
 
         let mode = spec.field("replicas.mode");
         let weights = spec.field("replicas.weights");

@@ -109,6 +109,35 @@ properties:
         type: string
         description: "For an object that a member already has: Report (the default) leaves it alone, and Adopt makes it a copy."
       paused: {type: boolean, description: Stops all writes to members. Changing it does not change the author.}
+      rollout:
+        type: object
+        description: Sends each change through stages of clusters, and stops it where it fails. By default all get it at once.
+        properties:
+          stages:
+            type: array
+            description: In their order. A cluster is in the first that matches it, and the rest form a last one.
+            items:
+              type: object
+              required: [name]
+              properties:
+                name: {type: string, description: "A DNS label, such as canary."}
+                clusterSelector:
+                  description: Its clusters. By default, all that no earlier stage has.
+                  <<: *selector
+                soakSeconds: {type: integer, format: int64, description: For how long all its clusters must stay settled.}
+                approval: {type: boolean, description: Whether it starts only after `roadstead approve`.}
+                maxConcurrent:
+                  x-kubernetes-int-or-string: true
+                  description: How many of its clusters may be on their way at a time, as a number or a percentage. By default, all.
+                maxUnreachable:
+                  x-kubernetes-int-or-string: true
+                  description: How many unreachable clusters it may go on without, as a number or a percentage.
+          maxUnreachable:
+            x-kubernetes-int-or-string: true
+            description: That of each stage which has none of its own. By default, 0.
+          onFailure:
+            type: string
+            description: "Halt (the default) leaves each cluster as it is. Rollback also takes them back to the last complete revision."
   status:
     type: object
     description: How far the copies are.
@@ -129,13 +158,15 @@ properties:
             name: {type: string, description: The name of its Cluster.}
             phase: {type: string, description: "That of its least advanced copy: Unreachable, Failed, Conflict, Held, Paused, Pending, Applied or Ready."}
             message: {type: string, description: Why it is not Ready.}
+            stage: {type: string, description: "Its stage, if the policy has any."}
+            revision: {type: integer, format: int64, description: "The revision that it is kept at, under stages or after a rollback."}
             readyObjects: {type: integer, format: int64, description: How many of its copies have settled.}
             replicas: {type: integer, format: int64, description: How many replicas its copies are to have.}
             readyReplicas: {type: integer, format: int64, description: How many of those are ready.}
             lastSeen: {type: string, format: date-time, description: When an unreachable cluster last answered.}
       conditions:
         type: array
-        description: Ready, once every copy has settled on every selected cluster. Paused, while the policy or the whole hub is.
+        description: Ready, once every copy has settled on every selected cluster. Paused, while the policy or the whole hub is. Stalled, after a halt or a rollback.
         x-kubernetes-list-type: map
         x-kubernetes-list-map-keys: [type]
         items:
@@ -165,3 +196,25 @@ properties:
           id: {type: string, description: Setting the annotation roadstead.dev/approved to this approves it.}
           copies: {type: integer, format: int64, description: How many copies the policy no longer selects.}
           remaining: {type: integer, format: int64, description: How many it selects now.}
+      rollout:
+        type: object
+        description: How far the clusters are with a revision, which is the spec with all its sources.
+        properties:
+          revision: {type: integer, format: int64, description: The revision that the clusters are to have.}
+          phase: {type: string, description: "Progressing, AwaitingApproval, Halted, RolledBack or Complete."}
+          stage: {type: string, description: The stage that it is in.}
+          message: {type: string, description: "What it waits for, or why it has stopped."}
+          approval: {type: string, description: Setting the annotation roadstead.dev/approved to this lets the stage start.}
+          id:
+            type: string
+            description: Setting the annotation roadstead.dev/rollback to this, a colon and a revision takes the clusters there.
+          previous: {type: integer, format: int64, description: The revision to which a rollback returns by default.}
+          revisions:
+            type: array
+            description: The stored revisions, oldest first.
+            items:
+              type: object
+              properties:
+                number: {type: integer, format: int64, description: Its number.}
+                created: {type: string, format: date-time, description: When it was stored.}
+                outcome: {type: string, description: "Incomplete, Complete, or Rejected if a rollback has left it after that."}

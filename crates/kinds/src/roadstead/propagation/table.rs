@@ -20,6 +20,7 @@ pub(super) const COLUMNS: &[Column] = &[
         Cell::Of(|it| it.condition_holds("Paused").to_string().into()),
     )
     .wide(),
+    Column::text("Rollout", "The phase of its rollout.", Cell::TextOr("status.rollout.phase", "<none>")).wide(),
     Column::text("Author", "Whose rights it has.", Cell::Text("status.author.username")).wide(),
     Column::text("Message", "Why it is not ready.", Cell::Of(message)).wide(),
 ];

@@ -3,6 +3,8 @@
 mod members;
 mod pausing;
 mod removal;
+mod revisions;
+mod stages;
 mod writing;
 
 use std::sync::Arc;

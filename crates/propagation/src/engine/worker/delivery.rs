@@ -16,7 +16,7 @@ use crate::engine::informer::CacheState;
 use crate::engine::sources::Source;
 use crate::engine::work_item::CopyGoal;
 use crate::kind::{CRDS, NAMESPACES, RemoteKind};
-use crate::ledger::{Entry, Origin};
+use crate::ledger::{Arrival, Entry, Origin};
 use crate::remote::ApplyContent;
 use crate::render::Desired;
 use crate::timeline::Signature;
@@ -52,7 +52,9 @@ impl MemberWorker {
             return NextAction::Wait(with_copy(CopyStatus::unknown()));
         };
         let desired = rendered.copies.get(name).and_then(|desired| desired.as_ref().ok());
+        let is_on_hub = world.hub.snapshot.get(key).is_some_and(|it| it.uid() == source.uid);
         let fresh = Entry {
+            arrival: if is_on_hub { Arrival::Made } else { Arrival::Revived },
             selector: source.claim_on(name).selector.clone(),
             since: source.placed_at,
             runs_once: desired.is_some_and(|desired| desired.runs_once),
@@ -69,6 +71,17 @@ impl MemberWorker {
             Some(Err(why)) => return NextAction::Wait(with_copy(CopyStatus::failed("CopyNotMade", why))),
             None => return NextAction::Nothing,
         };
+
+        if let Some(ahead) = copy.as_ref().filter(|copy| copy.marks.digest != desired.digest)
+            && world.is_ahead(&policy.uid, name, ahead)
+        {
+            let why = "a later state of the hub wrote its copy, which stays until the rollout reaches it";
+            return NextAction::Wait(with_copy(CopyStatus::pending(why)));
+        }
+        if desired.runs_once && !is_on_hub && copy.is_none() {
+            // Work that has been deleted, as a finished Job is, is not started for an old revision's sake.
+            return NextAction::Wait(CopyStatus::new(Phase::Ready, ""));
+        }
 
         let mut may_create = true;
         if let Some(ran) = stored.as_ref().filter(|it| it.runs_once && it.is_copy() && it.source_uid == source.uid)
@@ -144,7 +157,7 @@ impl MemberWorker {
         // A namespace or a CRD that is refused or in conflict is not waited for: the member's own will do.
         for (resource, name, what) in [(NAMESPACES, &key.namespace, "namespace"), (CRDS, &key.resource, "definition")] {
             let first = Key::new(resource, "", name);
-            if world.sources.get(&first).is_some_and(|source| source.goes_to(self.member.name()))
+            if world.source_for(&first, self.member.name()).is_some_and(|source| source.goes_to(self.member.name()))
                 && matches!(self.copy_status(&first).phase, Phase::Unknown | Phase::Pending | Phase::Applied)
             {
                 return Some((first, format!("it waits for its {what}")));
@@ -160,7 +173,10 @@ impl MemberWorker {
     fn obstacle(&self, world: &EngineWorld, needed: &Key, workload: &Source) -> Option<&'static str> {
         let hub = &world.hub;
         let policy = &workload.claim().policy;
-        let Some(source) = world.sources.get(needed) else {
+        if world.does_without(&policy.uid, needed, self.member.name()) {
+            return None;
+        }
+        let Some(source) = world.source_for(needed, self.member.name()) else {
             let kind = &hub.catalog.stored_as(&needed.resource)?.form.kind;
             let is_named =
                 policy.rules.iter().any(|rule| rule.name == needed.name && rule.covers("", kind, &needed.name));
@@ -190,7 +206,7 @@ fn is_forged(copy: &ObservedCopy, entry: Option<&Entry>) -> bool {
 
 /// What the ledger is to say about a marked object that a source and its policy select.
 fn entry_for(copy: &ObservedCopy, source: &Source, stored: Option<&Entry>, fresh: &Entry) -> Entry {
-    let mut entry = Entry { uid: copy.uid.clone(), ..fresh.clone() };
+    let mut entry = Entry { uid: copy.uid.clone(), arrival: Arrival::Inherited, ..fresh.clone() };
     match stored.filter(|stored| stored.uid == copy.uid) {
         Some(stored) if stored.is_copy() => {
             entry.origin = stored.origin;
@@ -199,6 +215,11 @@ fn entry_for(copy: &ObservedCopy, source: &Source, stored: Option<&Entry>, fresh
             if (&stored.policy_uid, &stored.cluster_uid) == (&fresh.policy_uid, &fresh.cluster_uid) {
                 entry.state = stored.state;
                 entry.since = stored.since;
+                entry.arrival = match (stored.arrival, fresh.arrival) {
+                    (same, _) if stored.source_uid == fresh.source_uid => same,
+                    (Arrival::Inherited, Arrival::Made) => Arrival::Inherited,
+                    (_, of_other_source) => of_other_source,
+                };
             }
         }
         Some(_) => entry.origin = Origin::Adopted,

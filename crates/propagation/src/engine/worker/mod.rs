@@ -172,7 +172,7 @@ impl MemberWorker {
     fn step_all(&mut self, world: &EngineWorld, is_concerned: impl Fn(&Key) -> bool) {
         let entries: Vec<_> = Entry::of_member(&world.hub.snapshot, self.member.id()).collect();
         let known = self.work_items.keys().chain(world.sources.keys()).chain(world.orders.keys());
-        let all = known.chain(entries.iter().map(|entry| &entry.source));
+        let all = known.chain(world.kept.keys()).chain(entries.iter().map(|entry| &entry.source));
         let keys: BTreeSet<_> = all.filter(|key| is_concerned(key)).cloned().collect();
         keys.iter().for_each(|key| self.step(world, key));
     }
@@ -195,6 +195,11 @@ impl MemberWorker {
             (None, Some(copy_status)) => Cow::Borrowed(copy_status),
             (None, None) => Cow::Owned(CopyStatus::unknown()),
         }
+    }
+
+    /// Whether nothing is being written for a source, to the member or to the ledger.
+    pub fn is_idle(&self, key: &Key) -> bool {
+        self.work_items.get(key).is_none_or(WorkItem::is_idle)
     }
 
     /// How many replicas of a source were ready here when it was last seen.

@@ -9,8 +9,9 @@ use super::MemberWorker;
 use super::task::Work;
 use crate::copy_status::CopyStatus;
 use crate::engine::EngineWorld;
+use crate::engine::rollout::Version;
 use crate::engine::sources::Source;
-use crate::kind::CRDS;
+use crate::kind::{CRDS, holds_data};
 use crate::ledger::Entry;
 
 /// What to do next about one source on one member.
@@ -48,13 +49,19 @@ impl MemberWorker {
         let stored = world.hub.snapshot.find(&key.resource, &key.namespace, &key.name).filter(|it| !it.is_deleting());
         let is_wanted =
             |source: &&Source| source.goes_to(self.member.name()) && stored.is_some_and(|it| it.uid() == source.uid);
-        let source = world.sources.get(key).filter(is_wanted);
+        let version = world.version_for(key, self.member.name());
+        let source = match version {
+            Version::Live => world.sources.get(key).filter(is_wanted),
+            Version::Kept(source) => Some(source),
+            Version::NotYet => None,
+        };
         let entry = Entry::find(&world.hub.snapshot, key, self.member.id());
 
         // A CRD that is wanted again is taken over, since its removal may be held for as long as it has objects.
-        let is_kept = |source: &Source| {
-            key.resource == CRDS || entry.as_ref().is_some_and(|entry| entry.source_uid == source.uid)
-        };
+        // So is a claim whose deletion no rollout has brought here before its source was created again.
+        let is_taken_over = key.resource == CRDS || (matches!(version, Version::Kept(_)) && holds_data(&key.resource));
+        let is_kept =
+            |source: &Source| is_taken_over || entry.as_ref().is_some_and(|entry| entry.source_uid == source.uid);
         if !source.is_some_and(is_kept)
             && let Some(removal) = self.removal(world, key, entry.as_ref())
         {
@@ -62,6 +69,9 @@ impl MemberWorker {
         }
         let next_action = match (source, entry) {
             (Some(source), entry) => self.delivery(world, key, source, entry),
+            (None, _) if matches!(version, Version::NotYet) => {
+                NextAction::Wait(CopyStatus::pending("the rollout has yet to bring it here"))
+            }
             (None, Some(entry)) => self.ledger_cleanup(world, &entry),
             (None, None) => NextAction::Nothing,
         };

@@ -8,11 +8,13 @@ use roadstead_store::{Key, Txn};
 use super::MemberWorker;
 use super::next_action::{Leaving, NextAction};
 use super::task::{CopyTask, Removal, Work};
+use crate::copy_status::{CopyStatus, Phase};
 use crate::engine::EngineWorld;
+use crate::engine::rollout::Version;
 use crate::engine::work_item::{CopyGoal, WorkItem};
 use crate::hub::Fate;
 use crate::kind::RemoteKind;
-use crate::ledger::{Entry, EntryState, Order, Origin};
+use crate::ledger::{Arrival, Entry, EntryState, Order, Origin};
 
 impl MemberWorker {
     /// What is needed to remove the copy under a key, unless it is to stay.
@@ -28,7 +30,10 @@ impl MemberWorker {
         let hub = &world.hub;
         let is_dropped = matches!(entry.state, EntryState::Dropped { .. });
         let is_cleared = is_dropped && world.cleared.contains(&entry.policy_uid);
-        if !is_cleared && Order::find(&hub.snapshot, key, &entry.source_uid).is_none() {
+        let is_ordered = Order::find(&hub.snapshot, key, &entry.source_uid).is_some();
+        let may_be_withdrawn =
+            entry.arrival == Arrival::Revived || matches!(world.version_for(key, self.member.name()), Version::NotYet);
+        if !(is_cleared || is_ordered || may_be_withdrawn) || world.holds_back(entry, is_ordered) {
             return None;
         }
         let (policy, user, propagation, cause, ordered) = match hub.fate(entry) {
@@ -44,6 +49,15 @@ impl MemberWorker {
                 "it is no longer selected there",
                 None,
             ),
+            Fate::Withdrawn(policy) => {
+                if let Some(first) = self.first_unready(world, &policy.uid) {
+                    let why = format_args!("it stays until {}/{} is ready in its place", first.resource, first.name);
+                    let leaving = Leaving { policy_uid: policy.uid.clone(), ordered: None };
+                    return Some((NextAction::Prerequisite(first.clone(), CopyStatus::pending(why)), Some(leaving)));
+                }
+                let user = policy.author.clone();
+                (Some(policy), user, DeletionPropagation::Background, "the cluster's revision lacks it", None)
+            }
             _ => return None,
         };
         let has_source = ordered.is_none();
@@ -68,6 +82,12 @@ impl MemberWorker {
             task: CopyTask::Remove(Removal { entry: entry.clone(), policy, user, propagation, cause }),
         };
         Some((NextAction::Work(Box::new(work)), leaving))
+    }
+
+    /// A source of the revision that a policy keeps this cluster at, whose copy has yet to become ready.
+    fn first_unready<'a>(&self, world: &'a EngineWorld, policy_uid: &str) -> Option<&'a Key> {
+        let mut keys = world.kept.sources_on(policy_uid, self.member.name())?.keys();
+        keys.find(|key| self.copy_status(key).phase != Phase::Ready)
     }
 
     /// Takes an entry off the ledger. Unless the watch has shown its copy go, the member is asked first.
@@ -104,6 +124,11 @@ impl MemberWorker {
             Some(entry) => entry.source_uid == order.source_uid && matches!(world.hub.fate(&entry), Fate::Ordered(_)),
             None => self.unrecorded(world, key).is_some(),
         };
-        !is_covered && self.listed(&key.resource).is_ok() && self.work_items.get(key).is_none_or(WorkItem::is_at_rest)
+        let is_kept =
+            matches!(world.version_for(key, self.member.name()), Version::Kept(it) if it.uid == order.source_uid);
+        !is_covered
+            && !is_kept
+            && self.listed(&key.resource).is_ok()
+            && self.work_items.get(key).is_none_or(WorkItem::is_at_rest)
     }
 }

@@ -19,6 +19,7 @@ mod readiness;
 mod real_member;
 mod removal;
 mod rights;
+mod stages;
 mod status;
 mod values;
 

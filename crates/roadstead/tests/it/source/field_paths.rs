@@ -83,6 +83,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
         "propagation's bookkeeping records",
         "began cause clusterUID ending inputs origin policy reached runsOnce shares since sourceUID standing",
     ),
+    ("the records of revisions and rollouts", "arrival bytes content done moved rolledBack sources staged approved"),
     (
         "the paths that kube-apiserver names in its errors, although no such field exists",
         "cephFS conversion.conversionReviewVersions conversion.webhookClientConfig deviceID initiatorname

@@ -4,6 +4,7 @@
 //! `MODEL_ROUNDS` says how many rounds there are, and `MODEL_SEED` which. `cargo xtask model` makes a long run.
 
 mod rules;
+mod stages;
 mod steps;
 mod witness;
 

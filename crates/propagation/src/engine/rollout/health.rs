@@ -1,0 +1,120 @@
+//! How each cluster is doing with the revision that is being rolled out.
+
+use std::collections::HashSet;
+
+use roadstead_model::Str;
+use roadstead_store::{Key, Record};
+
+use super::kept::{Governed, Kept};
+use crate::copy_status::{CopyStatus, Phase};
+use crate::engine::Engine;
+use crate::engine::sources::Tracked;
+use crate::engine::worker::MemberWorker;
+use crate::pause;
+use crate::rollout::{Failure, Health, Place, PolicyRevision, Progress};
+
+impl Engine {
+    /// The clusters of a policy that has stages, and their names.
+    pub(super) fn places(&self, uid: &str) -> Option<(Vec<Str>, Vec<Place>)> {
+        let tracked = self.policies.get(uid)?;
+        let stages = tracked.policy.stages.as_ref()?;
+        let governed = self.world.kept.of(uid)?;
+        // A removal that is held, or waits for its replacement, is part of the revision too.
+        let remarks = tracked.review.remarks.iter().filter(|(_, status)| status.phase != Phase::Failed);
+        let removing: HashSet<_> = remarks.map(|(entry, _)| &entry.cluster).collect();
+
+        let place = |cluster: &Record| {
+            let name = &cluster.key().name;
+            let is_reached = governed.number_on(name) == Some(governed.state.target);
+            let health = match self.health(tracked, governed, name, is_reached) {
+                Health::Settled if removing.contains(name) => Health::Unsettled,
+                health => health,
+            };
+            (name.clone(), Place { uid: cluster.uid().into(), stage: stages.position_of(cluster), is_reached, health })
+        };
+        Some(governed.clusters.iter().map(place).unzip())
+    }
+
+    fn health(&self, tracked: &Tracked, governed: &Governed, cluster: &str, is_reached: bool) -> Health {
+        let Some(worker) = self.workers.get(cluster) else { return Health::Unknown };
+        if let Some(absence) = worker.absence() {
+            return if absence.phase == Phase::Unreachable { Health::Unreachable } else { Health::Unknown };
+        }
+        if pause::reason(&self.world.hub.snapshot, cluster, None).is_some() {
+            return Health::Paused;
+        }
+        match governed.kept_on(cluster).filter(|_| is_reached && governed.state.progress != Progress::Over) {
+            Some(kept) => self.health_of_copies(tracked, governed, kept, worker),
+            None => Health::Unsettled,
+        }
+    }
+
+    fn health_of_copies(&self, tracked: &Tracked, governed: &Governed, kept: &Kept, worker: &MemberWorker) -> Health {
+        let mut leaving: Vec<_> = worker.leaving.iter().filter(|(_, maker)| **maker == tracked.policy.uid).collect();
+        leaving.sort_unstable();
+        let mut is_unknown = false;
+        let mut is_unsettled = kept.sources.len() < kept.revision.parts.len();
+        let mut failure: Option<Failure> = None;
+
+        for key in kept.sources.keys().chain(leaving.into_iter().map(|(key, _)| key)) {
+            let status = worker.copy_status(key);
+            match status.phase {
+                _ if kept.sources.get(key).is_some_and(|source| source.rendered.is_none()) => is_unknown = true,
+                // While the ledger is written, the status is still that of the state before.
+                Phase::Ready => is_unknown |= !worker.is_idle(key),
+                Phase::Unknown => is_unknown = true,
+                // A CRD that has objects on the member is held for as long as its users like.
+                Phase::Held => {}
+                Phase::Failed | Phase::Conflict if failure.as_ref().is_none_or(|it| !it.is_final) => {
+                    let found = self.failure(tracked, governed, worker.member.name(), key, &status);
+                    failure = failure.filter(|_| !found.is_final).or(Some(found));
+                }
+                _ => is_unsettled = true,
+            }
+        }
+        match failure {
+            Some(failure) => Health::Failed(failure),
+            None if is_unsettled => Health::Unsettled,
+            None if is_unknown => Health::Unknown,
+            None => Health::Settled,
+        }
+    }
+
+    fn failure(
+        &self,
+        tracked: &Tracked,
+        governed: &Governed,
+        cluster: &str,
+        key: &Key,
+        status: &CopyStatus,
+    ) -> Failure {
+        let hub = &self.world.hub;
+        let message = match hub.shows(&tracked.policy.author, cluster) {
+            true => format!("cluster {cluster:?}: {}/{}: {}", key.resource, key.name, status.message),
+            false => CopyStatus::closed().message,
+        };
+        // A workload that was failing before may need a while to pick up the ConfigMap that mends it.
+        let target = governed.state.target;
+        let find = |number| PolicyRevision::find(&hub.snapshot, &tracked.policy, number);
+        let is_unchanged = find(target - 1)
+            .zip(find(target))
+            .is_some_and(|(old, new)| old.edition == new.edition && old.parts.get(key) == new.parts.get(key));
+        Failure { message, is_final: status.failure.is_some() && status.is_current && !is_unchanged }
+    }
+
+    /// Whether the hub's present sources of a policy are ready on every cluster that answers, and on one at least.
+    pub(super) fn has_settled_everywhere(&self, uid: &str) -> bool {
+        let Some(tracked) = self.policies.get(uid) else { return false };
+        let mut has_any = false;
+        for (key, source) in self.sources_of(tracked) {
+            for cluster in &source.clusters {
+                match self.copy_status(key, cluster).phase {
+                    Phase::Ready => has_any = true,
+                    Phase::Unreachable => {}
+                    _ => return false,
+                }
+            }
+        }
+        has_any || tracked.selected.is_empty()
+    }
+}
