@@ -39,6 +39,8 @@ struct Preview<'a> {
     /// By the uid of a policy, whether its deselected copies would be held.
     holds: HashMap<Str, bool>,
     notes: Vec<String>,
+    /// The uids of the policies whose rollouts have been considered for a note.
+    remarked: BTreeSet<Str>,
 }
 
 pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Value) -> Result<Value> {
@@ -48,7 +50,8 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Valu
     let after = HubView::at(api, snapshot);
     let written: Vec<_> = applied.iter().cloned().chain(deleted).collect();
     let keys = written.iter().map(|record| record.key().clone()).collect();
-    let mut preview = Preview { call, before, after, applied: keys, holds: HashMap::new(), notes };
+    let mut preview =
+        Preview { call, before, after, applied: keys, holds: HashMap::new(), notes, remarked: BTreeSet::new() };
     applied.iter().for_each(|record| preview.remark_on(record));
 
     let policies = preview.policies(&written, spec["all"].is_true());
@@ -186,6 +189,11 @@ impl Preview<'_> {
         let claim = record.as_ref().and_then(|record| hub.claim(record));
         if claim.as_ref().is_some_and(|claim| !claim.keepers().any(|it| self.may("get", &it.policy.key))) {
             return Vec::new();
+        }
+        if let Some(policy) = claim.as_ref().map(|claim| &claim.policy).filter(|it| self.may("get", &it.key))
+            && self.remarked.insert(policy.uid.clone())
+        {
+            self.notes.extend(hub.rollout_note(policy));
         }
         let source = hub.evaluate(key);
         for entry in Entry::of_source(&hub.snapshot, key).filter(|entry| entry.is_copy()) {

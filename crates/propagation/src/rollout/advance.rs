@@ -113,7 +113,7 @@ pub(crate) fn advance(
     let mut walk = Walk { state, stages, places, circumstances, clocks };
     match walk.state.progress.clone() {
         Progress::Over => None,
-        Progress::Halted { until_settled } if !walk.has_recovered(until_settled) => walk.stay_halted(),
+        Progress::Halted { until_settled } if !walk.has_recovered(until_settled.as_ref()) => walk.stay_halted(),
         _ => walk.go_on(),
     }
 }
@@ -142,8 +142,8 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// Only the cluster that failed can end a halt. If it leaves or dies, nothing speaks for the revision.
-    fn has_recovered(&self, cluster_uid: Option<Str>) -> bool {
-        self.places.iter().any(|place| Some(&place.uid) == cluster_uid.as_ref() && place.health == Health::Settled)
+    fn has_recovered(&self, cluster_uid: Option<&Str>) -> bool {
+        self.places.iter().any(|place| Some(&place.uid) == cluster_uid && place.health == Health::Settled)
     }
 
     fn stay_halted(&mut self) -> Option<Step> {

@@ -66,6 +66,18 @@ impl HubView {
         }
     }
 
+    /// What a plan has to add about a policy whose clusters do not simply get the hub's sources.
+    pub fn rollout_note(&self, policy: &Arc<ParsedPolicy>) -> Option<String> {
+        let how = match self.governing(policy)? {
+            state if state.is_rolled_back && !state.lacks(&self.capture(policy)) => {
+                "only once its sources change again"
+            }
+            _ if policy.stages.is_some() => "stage by stage",
+            _ => return None,
+        };
+        Some(format!("the policy {:?} makes these changes {how}", policy.key.name))
+    }
+
     /// The revision that a policy keeps a copy's cluster at, if it is governed.
     fn revision_for(&self, policy: &ParsedPolicy, entry: &Entry) -> Option<Arc<PolicyRevision>> {
         let number = self.governing(policy)?.revision_of(&entry.cluster_uid)?;

@@ -20,7 +20,7 @@ impl TestHub {
     async fn with_extra() -> Self {
         let hub = Self::staged(gated()).await;
         hub.create(CONFIG_MAPS, "extra", value!({"metadata": {"labels": {"spread": "yes"}}})).await;
-        hub.approve().await;
+        hub.approve_stage().await;
         hub.reach("Complete").await;
         assert_eq!(hub.have(EXTRA), [true, true]);
         hub
@@ -40,7 +40,7 @@ async fn a_deleted_source_stays_whole_on_the_clusters_that_are_not_reached() {
     sleep(LONG).await;
     assert!(hub.has_copy("us", EXTRA) && hub.has_copy("new", EXTRA));
 
-    hub.approve().await;
+    hub.approve_stage().await;
     hub.reach("Complete").await;
     assert!(!hub.has_copy("us", EXTRA) && !hub.has_copy("new", EXTRA));
     until(|| hub.count(crate::ledger::REMOVALS) == 0).await;
@@ -50,7 +50,7 @@ async fn a_deleted_source_stays_whole_on_the_clusters_that_are_not_reached() {
 async fn a_rollback_brings_a_deleted_source_back_until_the_next_revision() {
     let hub = TestHub::with_extra().await;
     hub.delete(CONFIG_MAPS, "extra").await;
-    hub.approve().await;
+    hub.approve_stage().await;
     hub.reach("Complete").await;
     hub.roll_back(None).await;
     until(|| hub.have(EXTRA) == [true, true]).await;
@@ -58,7 +58,7 @@ async fn a_rollback_brings_a_deleted_source_back_until_the_next_revision() {
     hub.set_price("4").await;
     hub.reach("AwaitingApproval").await;
     assert_eq!(hub.have(EXTRA), [false, true]);
-    hub.approve().await;
+    hub.approve_stage().await;
     until(|| hub.have(EXTRA) == [false, false]).await;
 }
 
@@ -95,7 +95,7 @@ async fn a_typo_is_held_and_once_approved_still_goes_stage_by_stage() {
     hub.annotate(roadstead_kinds::roadstead::propagation::APPROVED, held.str()).await;
     sleep(LONG).await;
     assert_eq!(hub.have(EXTRA), [false, true]);
-    hub.approve().await;
+    hub.approve_stage().await;
     until(|| hub.have(EXTRA) == [false, false]).await;
 }
 

@@ -68,7 +68,7 @@ impl TestHub {
         self.patch(PROPAGATIONS, "shop", patch).await;
     }
 
-    pub(super) async fn approve(&self) {
+    pub(super) async fn approve_stage(&self) {
         self.reach("AwaitingApproval").await;
         self.annotate(APPROVED, self.rollout()["approval"].str()).await;
     }
@@ -167,7 +167,7 @@ async fn an_approval_is_good_for_one_revision() {
     sleep(LONG).await;
     assert_eq!(hub.prices(), ["5", "3"]);
 
-    hub.approve().await;
+    hub.approve_stage().await;
     hub.reach("Complete").await;
     hub.set_price("6").await;
     sleep(LONG).await;
