@@ -89,7 +89,7 @@ fn main() -> anyhow::Result<()> {
         }
         Task::Faults { count, seed } => run_seeded(root, "faults::", ("FAULTS", count), ("FAULT_SEED", seed)),
         Task::Model { rounds, seed } => {
-            run_seeded(root, "propagation::model::nothing", ("MODEL_ROUNDS", rounds), ("MODEL_SEED", seed))
+            run_seeded(root, "propagation::model::", ("MODEL_ROUNDS", rounds), ("MODEL_SEED", seed))
         }
         Task::Inside { filters } => {
             run(inside::select(&mut cargo(root, &["test", "--workspace", "--test=it"])?, &filters))

@@ -103,6 +103,11 @@ impl Member {
         self.contact.as_ref().err()
     }
 
+    /// When it last answered a probe of this process. Unlike the rest, this is as of now.
+    pub fn last_contact(&self) -> Option<Timestamp> {
+        *self.link.last_contact.lock()
+    }
+
     /// Whether this process has yet to learn if it answers.
     pub fn is_untried(&self) -> bool {
         self.outage().is_some_and(|outage| outage.reason == Outage::UNTRIED)

@@ -16,6 +16,7 @@
 //! |---|---|
 //! | `policy` | A policy, parsed |
 //! | `hub` | Which policy an object follows, where it goes, and what becomes of each copy |
+//! | `placing` | Which of the clusters that a policy matches get its copies |
 //! | `render` | Each cluster's copy of a source, with its share of the replicas and its overrides |
 //! | `engine` | The controller on the replica that leads, with a worker and informers for each member |
 //! | `remote` | The calls that read, apply and delete one copy |
@@ -40,6 +41,7 @@ mod metrics;
 mod orphans;
 mod owned;
 mod pause;
+mod placing;
 mod policy;
 mod preview;
 mod remote;
@@ -86,6 +88,11 @@ pub fn install(builder: &mut Builder, duty: Duty) {
     builder.grant(ImplicitGrant::to_everyone(value!([
         {"verbs": ["create"], "apiGroups": ["roadstead.dev"], "resources": ["orphanreviews", "propagationplans"]},
     ])));
+    // Reading is all: whoever may update a policy can resume and approve what runs with its author's rights.
+    let reading = value!([
+        {"verbs": ["get", "list", "watch"], "apiGroups": ["roadstead.dev"], "resources": ["propagations", "propagations/status"]},
+    ]);
+    builder.grant(ImplicitGrant::to_holders_of("admin", reading));
     roadstead_control::register(builder, Registration::name_only(CONTROLLER));
     if duty == Duty::Off {
         return;
@@ -95,6 +102,7 @@ pub fn install(builder: &mut Builder, duty: Duty) {
     roadstead_operations::add_readiness(builder, requests::standing::Copies);
     builder.provide::<Arc<dyn ManagedElsewhere>>(Arc::new(workloads::Propagated));
     builder.provide(Arc::<PropagationMetrics>::default());
+    builder.provide(Arc::<hub::RosterCache>::default());
     builder.on_start(move |api| start(api, duty));
 }
 

@@ -8,12 +8,15 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupVersion, Selector, Str, User, Value};
 use roadstead_store::{Event, Key, Record, stored};
 
+use crate::placing::PlacementSpec;
+
 pub(crate) struct ParsedPolicy {
     pub key: Key,
     pub uid: Str,
     pub generation: i64,
     pub author: Arc<User>,
     pub rules: Vec<ResourceRule>,
+    pub placing: PlacementSpec,
     pub divides: bool,
     pub overrides: Vec<Override>,
     pub adopts: bool,
@@ -79,6 +82,7 @@ impl ParsedPolicy {
             generation: object.generation(),
             author: Arc::new(User::from_value(&status["author"])),
             rules: spec["resources"].items().iter().map(ResourceRule::new).collect(),
+            placing: PlacementSpec::new(spec),
             divides: *spec.at("replicas.mode") == "Divide",
             overrides: spec["overrides"].items().iter().map(Override::new).collect(),
             adopts: spec["onConflict"] == "Adopt",

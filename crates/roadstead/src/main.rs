@@ -10,7 +10,7 @@
 //! | `operate` | `wait`, `drain`, `restart`, `rollback`, `history` and `undo` |
 //! | `get` | `roadstead get` |
 //! | `join` | Adding a cluster to a hub's fleet |
-//! | `propagation` | `plan`, `approve`, `pause`, `resume` and `orphans` |
+//! | `propagation` | `plan`, `approve`, `pause`, `resume`, `cordon`, `uncordon` and `orphans` |
 //! | `virtual_cluster` | `virtual create`, `kubeconfig`, `reset` and `delete` |
 //! | `envtest` | The stand-ins for envtest's `kube-apiserver` and `etcd` |
 //! | `completions` | Shell completions |

@@ -10,6 +10,8 @@ use super::rbac::PolicyRule;
 pub struct ImplicitGrant {
     /// The one user who has the rules. `None` for every authenticated user.
     holder: Option<Str>,
+    /// The ClusterRole to which a user must be bound, where they ask, to have the rules.
+    role: Option<&'static str>,
     rules: Vec<PolicyRule>,
     /// The selectable field that names the user to whom an object belongs.
     owner_field: Option<&'static str>,
@@ -18,13 +20,19 @@ pub struct ImplicitGrant {
 impl ImplicitGrant {
     /// Gives every authenticated user these `rules` of a ClusterRole, if the authorization mode has RBAC.
     pub fn to_everyone(rules: Value) -> Self {
-        Self { holder: None, rules: PolicyRule::all_in(&value!({"rules": rules})), owner_field: None }
+        Self { holder: None, role: None, rules: PolicyRule::all_in(&value!({"rules": rules})), owner_field: None }
     }
 
     /// Gives these `rules` of a ClusterRole to one of the server's [own identities](crate::identities). A client of the
     /// same name gains nothing.
     pub fn to_identity(user: &User, rules: Value) -> Self {
         Self { holder: Some(user.name.clone()), ..Self::to_everyone(rules) }
+    }
+
+    /// Gives these `rules` to whoever is bound to a ClusterRole, wherever that binding holds. Unlike aggregation, it leaves
+    /// the role as Kubernetes has it.
+    pub fn to_holders_of(role: &'static str, rules: Value) -> Self {
+        Self { role: Some(role), ..Self::to_everyone(rules) }
     }
 
     /// Limits the rules to the objects in which this selectable field has the user's name.
@@ -37,6 +45,10 @@ impl ImplicitGrant {
 
     pub(super) fn rules(&self) -> &[PolicyRule] {
         &self.rules
+    }
+
+    pub(super) fn role(&self) -> Option<&'static str> {
+        self.role
     }
 
     pub(super) fn is_held_by(&self, user: &User, has_rbac: bool) -> bool {

@@ -137,7 +137,10 @@ impl Authorizer {
             return decision;
         }
         let snapshot = self.store.snapshot();
-        if self.implicit_grants(user).any(|grant| grant.allows(user, asked, &snapshot)) {
+        let allows = |grant: &ImplicitGrant| {
+            grant.allows(user, asked, &snapshot) && self.has_role_for(grant, user, asked.namespace)
+        };
+        if self.implicit_grants(user).any(allows) {
             return Ground::Unbound.into();
         }
         decision
@@ -162,6 +165,11 @@ impl Authorizer {
 
     fn implicit_grants(&self, user: &User) -> impl Iterator<Item = &ImplicitGrant> {
         self.implicit.iter().filter(|grant| grant.is_held_by(user, self.modes.has(Mode::Rbac)))
+    }
+
+    /// Whether a user is bound, in a namespace, to the role that a grant goes with, if it goes with one.
+    fn has_role_for(&self, grant: &ImplicitGrant, user: &User, namespace: &str) -> bool {
+        grant.role().is_none_or(|role| self.policy().is_bound_to(user, role, namespace))
     }
 
     async fn consult_modes(&self, user: &User, asked: &Attributes<'_>) -> Decision {

@@ -15,7 +15,8 @@ impl Authorizer {
             match mode {
                 Mode::Rbac => {
                     rules.extend(policy.held(user, namespace));
-                    rules.extend(self.implicit_grants(user).flat_map(ImplicitGrant::rules));
+                    let grants = self.implicit_grants(user).filter(|grant| self.has_role_for(grant, user, namespace));
+                    rules.extend(grants.flat_map(ImplicitGrant::rules));
                     gaps.extend(policy.explain_missing_roles(user, namespace));
                 }
                 Mode::Node if node::name_of(user).is_some() => {

@@ -42,7 +42,7 @@ pub(crate) struct Link {
     made: Instant,
     clock: Clock,
     pub decisions: crate::access::DecisionCache,
-    last_contact: Mutex<Option<Timestamp>>,
+    pub last_contact: Mutex<Option<Timestamp>>,
     /// How many times discovery was asked for, and how many of those a finished round has answered.
     asked: watch::Sender<u64>,
     answered: watch::Sender<u64>,

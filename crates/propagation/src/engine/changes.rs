@@ -37,6 +37,10 @@ impl HubChanges {
     pub fn everything() -> Self {
         Self { is_everything: true, ..Self::default() }
     }
+
+    pub fn of_objects(objects: HashSet<Key>) -> Self {
+        Self { objects, ..Self::default() }
+    }
 }
 
 /// Whether an event changes what `aspect` reads from a record, or whether there is one.
@@ -66,7 +70,10 @@ impl Engine {
                         tracked.policy = policy;
                     }
                 }
-                CLUSTERS => changes.is_everything |= alters_membership(event) || alters(event, pause::state),
+                CLUSTERS => {
+                    changes.is_everything |= alters_membership(event) || alters(event, pause::state);
+                    self.note_readiness(event);
+                }
                 NAMESPACES => {
                     let has_policies = || policies().any(|policy| policy.key.namespace == key.name);
                     changes.is_everything |= alters(event, |it| it.is_deleting()) && has_policies();

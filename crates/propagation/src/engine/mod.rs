@@ -7,6 +7,7 @@
 mod audience;
 mod changes;
 mod informer;
+mod placing;
 mod policy_status;
 mod report;
 mod review;
@@ -34,6 +35,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::changes::HubChanges;
+use self::placing::Placer;
 use self::report::Reports;
 use self::sources::{Source, Tracked};
 use self::worker::{MemberWorker, WorkerEvent};
@@ -118,6 +120,7 @@ struct Engine {
     recorded_kinds: Vec<Arc<RemoteKind>>,
     /// When a policy is to be reviewed although nothing has happened.
     review_timers: BTreeSet<(Instant, Str)>,
+    placer: Placer,
     source_reports: Reports<Key>,
     policy_reports: Reports<Str>,
     conversions: Arc<Semaphore>,
@@ -218,6 +221,7 @@ impl Engine {
             workers: BTreeMap::new(),
             recorded_kinds: Vec::new(),
             review_timers: BTreeSet::new(),
+            placer: Placer::default(),
             source_reports: Reports::new(Duration::from_millis(10)),
             policy_reports: Reports::new(Duration::from_millis(50)),
             conversions: Arc::new(Semaphore::new(CONVERSIONS_AT_ONCE)),
@@ -277,6 +281,7 @@ impl Engine {
 
     /// Follows the members as they join, leave, fail and return.
     fn update_members(&mut self, members: &Members) {
+        self.placer.observe(members, self.world.hub.api.now());
         let count = self.workers.len();
         self.workers.retain(|name, worker| members.get(name).is_some_and(|member| member.uid() == worker.member.uid()));
         let mut is_news = self.workers.len() < count;

@@ -74,6 +74,9 @@ impl Engine {
             let Some(old) = old.filter(|old| old.uid() == uid && old.generation() == policy.generation) else {
                 continue;
             };
+            if !self.place(&policy, &old) {
+                continue;
+            }
             let entries = self.review(&uid, old.at("status.held.id").str());
             let new = Some(self.with_status(&self.policies[&uid], &old)).filter(|new| *new != old);
             if new.is_some() || !entries.is_empty() {
@@ -99,13 +102,13 @@ impl Engine {
         let mut clusters = Vec::new();
         let mut counts = Counts::new();
         let mut has_closed = false;
-        for cluster in hub.members() {
+        for cluster in self.clusters_to_report(tracked) {
             let mut totals = totals_by_cluster.remove(&cluster.key().name).unwrap_or_default();
             self.add_copies(tracked, &cluster, problem.as_ref(), &mut totals);
             for (phase, count) in &totals.counts {
                 *counts.entry(*phase).or_default() += count;
             }
-            if totals.least.is_none() && !policy.selects_cluster(&cluster) {
+            if totals.least.is_none() && !hub.places(policy, &cluster) {
                 continue;
             }
             match hub.shows(&policy.author, &cluster.key().name) {
@@ -140,6 +143,7 @@ impl Engine {
         let hold = tracked.review.hold.as_ref();
         status.set("held", hold.map(|it| value!({"id": &it.id, "copies": it.copies, "remaining": it.remaining})));
         status.set("clusters", (!clusters.is_empty()).then_some(clusters));
+        self.describe_placement(policy, &mut new);
         new
     }
 
@@ -168,16 +172,17 @@ impl Engine {
     ) {
         let policy = &tracked.policy;
         let name = &cluster.key().name;
+        let is_placed = self.world.hub.places(policy, cluster);
         if let Some(worker) = self.workers.get(name).filter(|worker| worker.absence().is_none()) {
             let mut leaving: Vec<_> =
                 worker.leaving.iter().filter(|(_, maker)| **maker == policy.uid).map(|(key, _)| key).collect();
-            leaving.retain(|key| !(tracked.selected.contains(key) && policy.selects_cluster(cluster)));
+            leaving.retain(|key| !(tracked.selected.contains(key) && is_placed));
             leaving.sort_unstable();
             for key in leaving {
                 totals.add(key, &worker.copy_status(key));
             }
         }
-        if policy.selects_cluster(cluster) {
+        if is_placed {
             tracked.selected.iter().for_each(|key| totals.add(key, &self.status_for(policy, key, name)));
             if let Some(problem) = problem {
                 totals.note(problem.phase, || problem.message.clone());

@@ -61,6 +61,10 @@ impl Engine {
         let in_state = |entry: &Arc<Entry>, state| Entry { state, ..Entry::clone(entry) };
         let mut changed: Vec<_> =
             departures.returned.iter().map(|entry| in_state(entry, EntryState::Current)).collect();
+        if tracked.policy.placing.count.is_some() {
+            // A cluster that is chosen again replaces another, whose copies must wait for these.
+            changed.iter_mut().for_each(|entry| entry.since = self.world.hub.snapshot.revision());
+        }
         let decided = |entry: &Arc<Entry>, is_approved| {
             in_state(
                 entry,

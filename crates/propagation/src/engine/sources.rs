@@ -114,6 +114,10 @@ impl Engine {
             return true;
         };
 
+        if self.awaits_placement(&claims) {
+            self.world.sources.extend(old.map(|old| (key.clone(), old)));
+            return false;
+        }
         let inputs = hub.inputs(&record, &claim);
         let audience = Audience::of(key, &claims);
         let clusters = hub.clusters(&claim.policy);

@@ -97,17 +97,13 @@ impl HubView {
 
     fn reach(&self, policy: &ParsedPolicy) -> Reach {
         let may_write = |cluster: &str| self.api.allows(&policy.author, &proxy_attributes("patch", cluster));
-        let mut reach = if may_write("") { Reach::Others } else { Reach::Nowhere };
-        for cluster in self.members() {
-            let is_selected = policy.selects_cluster(&cluster);
-            if (is_selected || reach == Reach::Nowhere) && may_write(&cluster.key().name) {
-                if is_selected {
-                    return Reach::Selected;
-                }
-                reach = Reach::Others;
-            }
+        if self.matching(policy).all.iter().any(|cluster| may_write(cluster)) {
+            Reach::Selected
+        } else if may_write("") || self.members().any(|cluster| may_write(&cluster.key().name)) {
+            Reach::Others
+        } else {
+            Reach::Nowhere
         }
-        reach
     }
 
     /// Whether a policy can write to a member that it selects.

@@ -19,7 +19,7 @@ pub(crate) enum Fate {
     Ordered(Arc<Order>),
     /// Its policy no longer selects it.
     Dropped(Deselection),
-    /// It stays as it is until its source's deletion ends, or its policy can be followed again.
+    /// It stays as it is until its source's deletion ends, its policy can be followed again, or its dead cluster returns.
     Undecided,
     /// It stays, and nothing keeps it in step.
     Orphan(Orphaned),
@@ -97,7 +97,7 @@ impl HubView {
 impl EvaluatedSource<'_> {
     /// Whether the source is to have a copy on a cluster.
     pub fn goes_to(&self, cluster: &Record) -> bool {
-        self.claims.first().is_some_and(|claim| claim.policy.selects_cluster(cluster))
+        self.claims.first().is_some_and(|claim| self.hub.places(&claim.policy, cluster))
     }
 
     pub fn fate(&self, entry: &Entry) -> Fate {
@@ -111,6 +111,9 @@ impl EvaluatedSource<'_> {
         }
         if self.goes_to(cluster) {
             return Fate::Wanted;
+        }
+        if self.claims.first().is_some_and(|claim| hub.placed(&claim.policy).awaits(&entry.cluster)) {
+            return Fate::Undecided;
         }
         if entry.state == EntryState::Left || entry.origin == Origin::Own {
             return Fate::Orphan(Orphaned::Left);

@@ -6,6 +6,7 @@ mod claim;
 mod content;
 mod departures;
 mod fate;
+mod roster;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -21,8 +22,10 @@ pub(crate) use self::claim::{Audience, PolicyClaim};
 pub(crate) use self::content::{SourceDigest, is_written_by_hub};
 pub(crate) use self::departures::{Departures, is_drastic};
 pub(crate) use self::fate::{Fate, Orphaned};
+pub(crate) use self::roster::{Matching, RosterCache};
 use crate::fingerprint;
 use crate::kind::NAMESPACES;
+use crate::placing::{Availability, KnownPlacements};
 use crate::policy::{ParsedPolicy, ResourceRule};
 
 /// The hub at one revision.
@@ -31,6 +34,7 @@ pub(crate) struct HubView {
     pub api: Api,
     pub snapshot: Snapshot,
     pub catalog: Arc<Catalog>,
+    pub placements: Arc<KnownPlacements>,
 }
 
 pub(crate) fn has_policies(snapshot: &Snapshot) -> bool {
@@ -48,19 +52,25 @@ pub(crate) fn is_member(cluster: &Record) -> bool {
     !cluster.is_deleting() && is_duplicate() != Some(true)
 }
 
-/// Whether a change of a Cluster can change which policies select it.
+/// Whether a change of a Cluster can change which policies select it, or may be placed on it.
 pub(crate) fn alters_membership(event: &Event) -> bool {
-    match (&event.previous, &event.current) {
-        (Some(old), Some(new)) => {
-            (old.uid(), is_member(old)) != (new.uid(), is_member(new)) || old.labels().ne(new.labels())
-        }
+    differ_in_membership(event.previous.as_ref(), event.current.as_ref())
+}
+
+fn differ_in_membership(old: Option<&Record>, new: Option<&Record>) -> bool {
+    let terms = |cluster: &Record| {
+        let Availability { is_cordoned, is_draining, .. } = Availability::of(cluster);
+        (is_member(cluster), is_cordoned, is_draining)
+    };
+    match (old, new) {
+        (Some(old), Some(new)) => old.uid() != new.uid() || terms(old) != terms(new) || old.labels().ne(new.labels()),
         _ => true,
     }
 }
 
 impl HubView {
     pub fn at(api: &Api, snapshot: Snapshot) -> Self {
-        Self { api: api.clone(), snapshot, catalog: api.catalog() }
+        Self { api: api.clone(), snapshot, catalog: api.catalog(), placements: Arc::default() }
     }
 
     pub fn now(api: &Api) -> Self {
@@ -153,9 +163,9 @@ impl HubView {
         self.snapshot.scan(&Scope::resource(CLUSTERS), None).filter(is_member)
     }
 
-    /// The member Clusters that a policy selects.
+    /// The member Clusters that a policy is placed on, by name.
     pub fn clusters(&self, policy: &ParsedPolicy) -> Vec<Record> {
-        self.members().filter(|cluster| policy.selects_cluster(cluster)).collect()
+        self.placed(policy).clusters.iter().filter_map(|name| self.cluster(name)).cloned().collect()
     }
 
     /// A fingerprint of all that a source's copies are made from.

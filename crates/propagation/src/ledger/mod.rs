@@ -3,7 +3,9 @@
 //! An [`Entry`] says what the hub has written to one member, and an [`Order`] that a source was deleted. A copy is
 //! removed only if it has an entry, and either an order covers it or the entry itself is
 //! [dropped](EntryState::Dropped). A [`Placement`] says how far the copies of a source are.
+//! An [`Assignment`] says which clusters were chosen for a policy.
 
+mod assignment;
 mod entry;
 mod order;
 mod placement;
@@ -11,6 +13,7 @@ mod placement;
 use roadstead_model::{Value, json};
 use roadstead_store::{Envelope, Payload, Record};
 
+pub(crate) use self::assignment::{Assignment, Avoidance, StoredAssignment, assignment_key};
 pub(crate) use self::entry::{COPIES, Entry, EntryState, Origin};
 pub(crate) use self::order::{CANCELLATIONS, Order, REMOVALS, policy_name};
 pub(crate) use self::placement::{PLACEMENTS, Placement, Shares, placement_key};

@@ -138,7 +138,8 @@ impl Preview<'_> {
         let mut notes = Vec::new();
         match ParsedPolicy::of(record) {
             Some(policy) => self.remark_on_policy(&policy, &mut notes),
-            None if [CLUSTERS, NAMESPACES].contains(&key.resource.as_str()) => {}
+            None if key.resource == CLUSTERS => notes.extend(hub.drain_remarks(&self.call.user, record)),
+            None if key.resource == NAMESPACES => {}
             None if hub.claim(record).is_some_and(|claim| self.may("get", &claim.policy.key)) => {}
             None if self.sees_everything() => notes.push("no policy selects it".into()),
             None => notes.push("no policy selects it that you may see".into()),

@@ -10,7 +10,7 @@ use roadstead_store::{Record, Scope, Txn};
 
 use crate::hub::{Fate, HubView, SourceDigest, has_policies};
 use crate::kind::{CRDS, NAMESPACES, RemoteKind};
-use crate::ledger::{COPIES, Entry, Order, REMOVALS};
+use crate::ledger::{COPIES, Entry, Order, REMOVALS, assignment_key};
 use crate::policy::ParsedPolicy;
 
 const ORPHANS: &str = "`roadstead orphans` lists them";
@@ -27,6 +27,9 @@ pub(crate) fn stage(attempt: Attempt<'_>, object: &Record, deletion: Deletion, t
     };
     if let Some(order) = &order {
         Order { is_due: deletion.is_final, ..order.clone() }.stage(txn);
+    }
+    if deletion.is_final && ParsedPolicy::of(object).is_some() {
+        txn.delete(assignment_key(object.key()));
     }
     if object.is_deleting() {
         return;
@@ -60,7 +63,9 @@ fn order_for(hub: &HubView, object: &Record, propagation: DeletionPropagation) -
         is_due: false,
     };
     let mut ordered = hub.claim(object).map(|claim| {
-        let clusters = hub.clusters(&claim.policy).iter().map(|cluster| cluster.uid().into()).collect();
+        let mut clusters: Vec<_> = hub.clusters(&claim.policy).iter().map(|cluster| cluster.uid().into()).collect();
+        let placed = hub.placed(&claim.policy);
+        clusters.extend(placed.awaited().filter_map(|name| hub.cluster(name)).map(|cluster| Str::from(cluster.uid())));
         order(&claim.policy, RemoteKind::of(&claim.resource), clusters)
     });
     let source = std::cell::LazyCell::new(|| hub.evaluate(key));
@@ -121,7 +126,7 @@ fn warn_of_container(attempt: Attempt<'_>, hub: &HubView, object: &Record) {
         NAMESPACES if hub.policies(name).any(|policy| has_copies(hub, &policy)) => {
             attempt.call.warn(format!("the copies of what is in the namespace {name:?} keep running; {ORPHANS}"));
         }
-        CLUSTERS if hub.all_policies().any(|policy| policy.selects_cluster(object)) => {
+        CLUSTERS if hub.all_policies().any(|policy| hub.places(&policy, object)) => {
             attempt
                 .call
                 .warn(format!("the copies on the cluster {name:?} keep running, and are no longer kept in step"));

@@ -75,7 +75,7 @@ fn warn_of_policy(request: Request<'_>, before: &HubView, record: Record) {
         && is_held(before, &old, &after, &new)
     {
         request.call.warn(format!("this edit drops {}", held_copies(&new)));
-    } else if !after.clusters(&new).iter().any(|cluster| after.shows(&request.call.user, &cluster.key().name)) {
+    } else if !after.matching(&new).all.iter().any(|cluster| after.shows(&request.call.user, cluster)) {
         request.call.warn("spec.clusterSelector matches no cluster that you may reach");
     }
 }

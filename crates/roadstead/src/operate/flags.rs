@@ -35,9 +35,10 @@ pub enum OperateCommand {
     ))]
     Wait(WaitFlags),
 
-    /// Cordon a node, and evict its pods within their disruption budgets
+    /// Cordon a node, and evict its pods within their disruption budgets; or move policies off a cluster
     #[command(after_help = examples!(
         "roadstead drain one",
+        "roadstead drain cluster/eu",
         "roadstead drain -l pool=old --ignore-daemonsets --dry-run",
         "roadstead drain node/one --force --delete-emptydir-data --timeout=1h --detach"
     ))]
@@ -138,7 +139,7 @@ pub struct WaitFlags {
 /// The flags of `kubectl drain`, and `--detach`.
 #[derive(Args)]
 pub struct DrainFlags {
-    /// A node, as NAME or node/NAME. Several are all cordoned first, and then drained one by one
+    /// A node, as NAME or node/NAME. Several are all cordoned first, and then drained one by one. Or cluster/NAME
     #[arg(value_name = "NODE", required_unless_present = "selector", conflicts_with = "selector")]
     pub words: Vec<String>,
 

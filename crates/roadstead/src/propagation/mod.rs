@@ -1,10 +1,11 @@
 //! The commands that steer a hub's propagation.
 
 mod approve;
+mod cordon;
 mod orphans;
 mod pause;
 pub mod plan;
-mod target;
+pub mod target;
 
 use clap::Subcommand;
 
@@ -18,6 +19,12 @@ pub enum PropagationCommand {
     Pause(pause::PauseFlags),
     /// Let paused writes to members go on
     Resume(pause::ResumeFlags),
+    /// Place no more policies on a cluster; `drain` also moves those that are there
+    #[command(after_help = "Examples:\n  roadstead cordon cluster/eu")]
+    Cordon(cordon::CordonFlags),
+    /// Let policies be placed on a cluster again, after `cordon` or `drain`
+    #[command(after_help = "Examples:\n  roadstead uncordon cluster/eu")]
+    Uncordon(cordon::CordonFlags),
     /// List the copies on members that no policy keeps in step, or delete them
     Orphans(orphans::OrphansFlags),
 }
@@ -28,6 +35,8 @@ pub fn run(command: &PropagationCommand) -> anyhow::Result<()> {
         PropagationCommand::Approve(flags) => approve::run(flags),
         PropagationCommand::Pause(flags) => pause::pause(flags),
         PropagationCommand::Resume(flags) => pause::resume(flags),
+        PropagationCommand::Cordon(flags) => cordon::run(flags, true),
+        PropagationCommand::Uncordon(flags) => cordon::run(flags, false),
         PropagationCommand::Orphans(flags) => orphans::run(flags),
     }
 }

@@ -7,7 +7,7 @@ use roadstead_model::Value;
 use roadstead_model::validation::format::DNS_SUBDOMAIN;
 use roadstead_outbound::escape;
 
-use crate::client::ServerConnection;
+use crate::client::{ListQuery, ServerConnection};
 
 /// How often an object is read anew because somebody else has written it meanwhile.
 const TRIES: usize = 20;
@@ -30,12 +30,21 @@ impl HubKind {
 
     /// Its objects in all namespaces.
     pub async fn list(self, connection: &ServerConnection) -> anyhow::Result<Vec<(HubObject, Value)>> {
+        self.list_where(connection, |_| true).await
+    }
+
+    /// Those of its objects that `is_kept` picks.
+    pub async fn list_where(
+        self,
+        connection: &ServerConnection,
+        is_kept: impl Fn(&Value) -> bool,
+    ) -> anyhow::Result<Vec<(HubObject, Value)>> {
         let path = format!("/apis/roadstead.dev/v1/{}s", self.singular());
-        let mut list = connection.api.get(&path).await.map_err(|error| connection.explain(error))?;
         let with_target = |object: Value| {
-            (HubObject { kind: self, namespace: object.namespace().into(), name: object.name().into() }, object)
+            let target = HubObject { kind: self, namespace: object.namespace().into(), name: object.name().into() };
+            is_kept(&object).then_some((target, object))
         };
-        Ok(list.entry("items").make_array().drain(..).map(with_target).collect())
+        connection.list(&path, ListQuery::ALL, with_target).await.map_err(|error| connection.explain(error))
     }
 }
 
@@ -70,7 +79,7 @@ impl HubObject {
         Self { namespace: namespace.into(), ..self.clone() }
     }
 
-    fn path(&self) -> String {
+    pub fn path(&self) -> String {
         let scope = match self.kind {
             HubKind::Propagation => format!("/namespaces/{}", escape(&self.namespace)),
             _ => String::new(),

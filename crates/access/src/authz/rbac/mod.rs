@@ -69,6 +69,12 @@ impl Rbac {
         }
     }
 
+    /// Whether a binding that holds in a namespace gives a user this ClusterRole, and that exists.
+    pub(super) fn is_bound_to(&self, user: &User, cluster_role: &str, namespace: &str) -> bool {
+        let is_it = |role: &RoleRef| !role.namespaced && role.name == cluster_role && self.rules_of(role, "").is_some();
+        self.index.grants(user, namespace).any(|grant| is_it(&grant.role))
+    }
+
     /// A role's rules, if it exists. `namespace` is that of the binding which refers to it.
     pub fn rules_of(&self, role: &RoleRef, namespace: &str) -> Option<&[PolicyRule]> {
         Self::rules_in(&self.snapshot, role, namespace)

@@ -51,9 +51,11 @@ pub fn virtual_cluster_of(cluster: &Value) -> Option<(&str, &str)> {
     reference.is_set().then(|| (reference["namespace"].str(), reference["name"].str()))
 }
 
-/// Whether an update of a Cluster only pauses or resumes it, which makes no use of its credential.
+/// Whether an update of a Cluster only pauses, cordons or drains it, or ends that, which makes no use of its credential.
 pub fn is_pause(cluster: &Value, old: &Value) -> bool {
-    !super::differ_beyond_paused(cluster, old) && cluster.labels() == old.labels() && cluster["spec"] != old["spec"]
+    let is_compared = |(name, _): &(&str, &Value)| !["drain", "paused", "unschedulable"].contains(name);
+    let [new_spec, old_spec] = [cluster, old].map(|it| it["spec"].entries().iter().filter(is_compared));
+    new_spec.eq(old_spec) && cluster.labels() == old.labels() && cluster["spec"] != old["spec"]
 }
 
 /// The uid of the member's `kube-system` namespace; empty if no credential has been able to read it.
@@ -81,6 +83,10 @@ impl Strategy for Cluster {
     }
 
     fn prepare_update(&self, cluster: &mut Value, old: &Value, context: &Context<'_>) {
+        // Otherwise the next cordon would be a drain.
+        if old.at("spec.unschedulable").is_true() && !cluster.at("spec.unschedulable").is_true() {
+            cluster.take("spec.drain");
+        }
         if old.has("status.pausedBecause") && !cluster.at("spec.paused").is_true() {
             let reviewed = old.at("status.reviewedUntil").time().map_or(context.now, |then| then.max(context.now));
             cluster.set("status.reviewedUntil", time::format_micro(reviewed));
@@ -101,6 +107,9 @@ impl Strategy for Cluster {
             }
         }
         cluster.field("spec.identity").one_of(&["Caller", "Shared"]);
+        if cluster.field("spec.drain").is_true() && !cluster.field("spec.unschedulable").is_true() {
+            cluster.field("spec.drain").forbidden("needs spec.unschedulable");
+        }
     }
 
     fn columns(&self) -> &[Column] {
@@ -111,7 +120,7 @@ impl Strategy for Cluster {
             Column::text("Identity", "As whom it is called.", Cell::Text("spec.identity")),
             table::AGE,
             Column::text("Last Contact", "Time since it answered.", Cell::Since("status.lastContactTime")).wide(),
-            Column::text("Message", "Why it is not ready, or that it is paused.", Cell::Of(message)),
+            Column::text("Message", "Why it is not ready, or that it is paused or unschedulable.", Cell::Of(message)),
         ];
         COLUMNS
     }
@@ -122,9 +131,13 @@ fn readiness(cluster: &Value, field: &str, stand_in: &str) -> Value {
 }
 
 fn message(cluster: &Value) -> Value {
+    let is = |path| cluster.at(path).is_true();
     match (readiness(cluster, "message", ""), cluster.at("status.pausedBecause").as_str()) {
-        (outage, _) if !outage.is_zero() || !cluster.at("spec.paused").is_true() => outage,
-        (_, Some(cause)) => format!("paused: {cause}").into(),
-        (_, None) => "paused".into(),
+        (outage, _) if !outage.is_zero() => outage,
+        (_, Some(cause)) if is("spec.paused") => format!("paused: {cause}").into(),
+        _ if is("spec.paused") => "paused".into(),
+        _ if is("spec.drain") => "unschedulable, and policies leave it".into(),
+        _ if is("spec.unschedulable") => "unschedulable".into(),
+        (no_message, _) => no_message,
     }
 }

@@ -28,6 +28,10 @@ properties:
           Caller (the default) impersonates each caller, so that the member decides what they may do. Shared uses the
           credential as it is, and the hub's RBAC decides.
       paused: {type: boolean, description: Stops propagation's writes to the member. Callers still reach it.}
+      unschedulable: {type: boolean, description: No policy is newly placed on the member. Those that are there stay.}
+      drain:
+        type: boolean
+        description: Policies leave the member if they can move. It needs unschedulable, and is cleared when that is.
   status:
     type: object
     description: What the hub has found out.

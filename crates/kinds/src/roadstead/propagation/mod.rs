@@ -1,6 +1,7 @@
 //! Propagation and ClusterPropagation: which objects go to which members, and how each copy differs.
 
 pub mod orphan_review;
+mod placement;
 pub mod plan;
 mod table;
 
@@ -77,6 +78,7 @@ impl Strategy for Policy {
         policy.set_default("spec.clusterSelector", Value::object());
         policy.set_default("spec.replicas.mode", "Duplicate");
         policy.set_default("spec.onConflict", "Report");
+        placement::apply_defaults(policy);
     }
 
     fn prepare_create(&self, policy: &mut Value, context: &Context<'_>) {
@@ -99,6 +101,7 @@ impl Strategy for Policy {
         spec.field("resources").required();
         each(spec.field("resources"), validate_resource);
         meta::label_selector(spec.field("clusterSelector"));
+        placement::validate(spec);
         spec.field("onConflict").one_of(&["Adopt", "Report"]);
         each(spec.field("overrides"), validate_override);
 

@@ -47,6 +47,20 @@ properties:
       clusterSelector:
         description: The members that get copies, by the labels of their Clusters, or by name with roadstead.dev/cluster. Empty is every member.
         <<: *selector
+      placement:
+        type: object
+        description: Which of the clusters that match get copies. By default, all. A choice stays for as long as it can.
+        properties:
+          count: {type: integer, format: int32, description: How many clusters to choose.}
+          spreadBy: {type: string, description: "A label of Clusters, such as region, over whose values the choice is spread as far as possible."}
+      failover:
+        type: object
+        description: Moves what a dead member runs to a spare cluster, or its share to the others. By default it keeps that.
+        properties:
+          afterSeconds: {type: integer, format: int32, description: "For how long the member must not have answered. By default, 300."}
+          moveClaims:
+            type: boolean
+            description: Lets a failover or a drain move a policy that has claims. The data stays behind, and the new claims are empty.
       replicas:
         type: object
         description: What becomes of the replicas of an object that can be scaled.
@@ -98,6 +112,38 @@ properties:
       objects: {type: integer, format: int64, description: How many objects the policy selects.}
       replicas: {type: integer, format: int64, description: "How many replicas the copies are to have, on all clusters."}
       readyReplicas: {type: integer, format: int64, description: How many of those are ready.}
+      placement:
+        type: object
+        description: Where the policy is placed and why, unless it is simply on every cluster that matches.
+        properties:
+          clusters: {type: array, items: {type: string}, description: The clusters that were chosen for spec.placement.count.}
+          avoided:
+            type: array
+            description: The clusters that it is kept off although they match.
+            items:
+              type: object
+              properties:
+                cluster: {type: string, description: The name of its Cluster.}
+                reason: {type: string, description: "Unschedulable, Drained or Unreachable."}
+          blocked:
+            type: array
+            description: The clusters that it stays on although they are drained or do not answer.
+            items:
+              type: object
+              properties:
+                cluster: {type: string, description: The name of its Cluster.}
+                reason: {type: string, description: "HasClaim, NoCluster, Paused, Everywhere, Waiting or HubCutOff."}
+                message: {type: string, description: "Why, in a sentence."}
+          moves:
+            type: array
+            description: The last ten times that it has left a cluster, oldest first.
+            items:
+              type: object
+              properties:
+                from: {type: string, description: The cluster that it has left.}
+                to: {type: string, description: "The cluster that took its place, if one did."}
+                reason: {type: string, description: "Unreachable, Drained, Deselected or Edited."}
+                time: {type: string, format: date-time, description: When that was decided.}
       clusters:
         type: array
         description: Each selected cluster, and any other from which a copy has yet to be removed, if the author may see it.
@@ -123,7 +169,7 @@ properties:
           type: object
           required: [type, status]
           properties:
-            type: {type: string, description: Ready or Paused.}
+            type: {type: string, description: "Ready, Paused or Placed."}
             status: {type: string, description: True or False.}
             reason: {type: string, description: "Why, in one word."}
             message: {type: string, description: "Why, in a sentence."}

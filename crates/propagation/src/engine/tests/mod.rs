@@ -2,6 +2,7 @@
 
 mod members;
 mod pausing;
+mod placing;
 mod removal;
 mod writing;
 

@@ -1,5 +1,6 @@
 //! `roadstead drain`: an Operation for each node.
 
+mod cluster;
 mod dry_run;
 
 use std::process::ExitCode;
@@ -16,6 +17,9 @@ use crate::terminal::{self, remark};
 const NODES: &str = "nodes";
 
 pub async fn run(flags: DrainFlags) -> anyhow::Result<ExitCode> {
+    if let Some(clusters) = cluster::named_in(&flags)? {
+        return cluster::run(&flags, &clusters).await;
+    }
     let connection = flags.connection.connect()?;
     let nodes = nodes(&connection, &flags).await?;
     let spec = spec(&flags);

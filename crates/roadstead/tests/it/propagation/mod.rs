@@ -6,6 +6,7 @@ mod brakes;
 mod change_sets;
 mod claims;
 mod deletion;
+mod draining;
 mod going_back;
 mod living;
 mod model;

@@ -3,6 +3,7 @@
 //!
 //! `MODEL_ROUNDS` says how many rounds there are, and `MODEL_SEED` which. `cargo xtask model` makes a long run.
 
+mod failover;
 mod rules;
 mod steps;
 mod witness;
