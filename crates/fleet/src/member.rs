@@ -103,9 +103,9 @@ impl Member {
         self.contact.as_ref().err()
     }
 
-    /// When it last answered a probe of this process. Unlike the rest, this is as of now.
-    pub fn last_contact(&self) -> Option<Timestamp> {
-        *self.link.last_contact.lock()
+    /// When it last answered a probe. Unlike the rest, this is as of now.
+    pub fn last_contact(&self) -> Timestamp {
+        self.link.last_contact()
     }
 
     /// Whether this process has yet to learn if it answers.

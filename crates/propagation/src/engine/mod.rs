@@ -6,6 +6,7 @@
 
 mod audience;
 mod changes;
+mod implied;
 mod informer;
 mod placing;
 mod policy_status;
@@ -35,6 +36,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::changes::HubChanges;
+use self::implied::Implied;
 use self::placing::Placer;
 use self::report::Reports;
 use self::sources::{Source, Tracked};
@@ -114,6 +116,7 @@ struct Engine {
     world: EngineWorld,
     /// The policies in force, by uid.
     policies: HashMap<Str, Tracked>,
+    implied: Implied,
     /// The workers, by the name of their cluster.
     workers: BTreeMap<Str, MemberWorker>,
     /// The resources that the ledger has entries of, or has had since it was last read in full.
@@ -218,6 +221,7 @@ impl Engine {
         let mut engine = Self {
             world,
             policies: HashMap::new(),
+            implied: Implied::default(),
             workers: BTreeMap::new(),
             recorded_kinds: Vec::new(),
             review_timers: BTreeSet::new(),

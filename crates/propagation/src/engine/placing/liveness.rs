@@ -93,9 +93,9 @@ impl Liveness {
     }
 
     /// The latest time since which at least half of the members have answered a probe.
-    pub fn confirmed_until(&self, now: Timestamp) -> Option<Timestamp> {
+    pub fn confirmed_until(&self) -> Option<Timestamp> {
         let answering = self.members.values().filter(|member| member.outage().is_none());
-        let mut contacts: Vec<_> = answering.map(|member| member.last_contact().unwrap_or(now)).collect();
+        let mut contacts: Vec<_> = answering.map(|member| member.last_contact()).collect();
         let half = (contacts.len() + self.outages.len()).div_ceil(2);
         contacts.sort_unstable();
         contacts.get(contacts.len().checked_sub(half)?).copied()

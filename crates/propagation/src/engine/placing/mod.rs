@@ -114,7 +114,7 @@ impl Engine {
         let hub = &self.world.hub;
         let liveness = &self.placer.liveness;
         let now = hub.api.now();
-        let confirmed_until = LazyCell::new(|| liveness.confirmed_until(now));
+        let confirmed_until = LazyCell::new(|| liveness.confirmed_until());
 
         let mut dead = Vec::new();
         let mut blocked = placed.blocked.clone();

@@ -6,8 +6,10 @@ mod brakes;
 mod change_sets;
 mod claims;
 mod deletion;
+mod dependencies;
 mod draining;
 mod going_back;
+mod helm_release;
 mod living;
 mod model;
 mod on_the_hub;
@@ -19,6 +21,7 @@ mod real_member;
 mod removal;
 mod rights;
 mod status;
+mod values;
 
 use crate::harness::{CLUSTERS, Client, Endpoint, Reply, Server, Value, eventually, eventually_some, value};
 
