@@ -9,6 +9,7 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{GroupVersion, Selector, Str, User, Value};
 use roadstead_store::{Event, Key, Record, stored};
 
+use crate::placing::PlacementSpec;
 use crate::render::Expression;
 use crate::rollout::Stages;
 
@@ -18,6 +19,7 @@ pub(crate) struct ParsedPolicy {
     pub generation: i64,
     pub author: Arc<User>,
     pub rules: Vec<ResourceRule>,
+    pub placing: PlacementSpec,
     pub releases: Vec<ReleaseRule>,
     pub includes_dependencies: bool,
     pub divides: bool,
@@ -107,6 +109,7 @@ impl ParsedPolicy {
             uid: object.uid().into(),
             generation: object.generation(),
             author: Arc::new(User::from_value(&status["author"])),
+            placing: PlacementSpec::new(spec),
             rules: rules.into_iter().map(|(position, entry)| ResourceRule::new(position, entry)).collect(),
             releases: releases.into_iter().map(|(position, entry)| ReleaseRule::new(position, entry, key)).collect(),
             includes_dependencies: spec["includeDependencies"].is_true(),

@@ -8,6 +8,7 @@ mod audience;
 mod changes;
 mod implied;
 mod informer;
+mod placing;
 mod policy_status;
 mod report;
 mod review;
@@ -37,6 +38,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::changes::HubChanges;
 use self::implied::Implied;
+use self::placing::Placer;
 use self::report::Reports;
 use self::rollout::KeptRevisions;
 use self::sources::{Source, Tracked};
@@ -127,6 +129,7 @@ struct Engine {
     recorded_kinds: Vec<Arc<RemoteKind>>,
     /// When a policy is to be reviewed although nothing has happened.
     review_timers: BTreeSet<(Instant, Str)>,
+    placer: Placer,
     source_reports: Reports<Key>,
     policy_reports: Reports<Str>,
     conversions: Arc<Semaphore>,
@@ -229,6 +232,7 @@ impl Engine {
             workers: BTreeMap::new(),
             recorded_kinds: Vec::new(),
             review_timers: BTreeSet::new(),
+            placer: Placer::default(),
             source_reports: Reports::new(Duration::from_millis(10)),
             policy_reports: Reports::new(Duration::from_millis(50)),
             conversions: Arc::new(Semaphore::new(CONVERSIONS_AT_ONCE)),
@@ -288,6 +292,7 @@ impl Engine {
 
     /// Follows the members as they join, leave, fail and return.
     fn update_members(&mut self, members: &Members) {
+        self.placer.observe(members, self.world.hub.api.now());
         let count = self.workers.len();
         self.workers.retain(|name, worker| members.get(name).is_some_and(|member| member.uid() == worker.member.uid()));
         let mut is_news = self.workers.len() < count;

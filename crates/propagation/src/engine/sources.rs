@@ -152,6 +152,10 @@ impl Engine {
             return true;
         };
 
+        if self.awaits_placement(&claims) {
+            self.world.sources.extend(old.map(|old| (key.clone(), old)));
+            return false;
+        }
         let inputs = hub.inputs(&record, &claim);
         let audience = Audience::of(key, &claims);
         let is_same = |old: &Source| {

@@ -22,7 +22,7 @@ pub(crate) enum Fate {
     Dropped(Deselection),
     /// This policy has taken its cluster to a revision that lacks it, and no other order will remove it.
     Withdrawn(Arc<ParsedPolicy>),
-    /// It stays as it is until its source's deletion ends, or its policy can be followed again.
+    /// It stays as it is until its source's deletion ends, its policy can be followed again, or its dead cluster returns.
     Undecided,
     /// It stays, and nothing keeps it in step.
     Orphan(Orphaned),
@@ -100,7 +100,7 @@ impl HubView {
 impl EvaluatedSource<'_> {
     /// Whether the source is to have a copy on a cluster.
     pub fn goes_to(&self, cluster: &Record) -> bool {
-        self.claims.first().is_some_and(|claim| claim.keepers().any(|it| it.policy.selects_cluster(cluster)))
+        self.claims.first().is_some_and(|claim| claim.keepers().any(|it| self.hub.places(&it.policy, cluster)))
     }
 
     pub fn fate(&self, entry: &Entry) -> Fate {
@@ -118,6 +118,10 @@ impl EvaluatedSource<'_> {
         }
         if is_selected {
             return Fate::Wanted;
+        }
+        let mut keepers = self.claims.first().into_iter().flat_map(PolicyClaim::keepers);
+        if keepers.any(|claim| hub.placed(&claim.policy).awaits(&entry.cluster)) {
+            return Fate::Undecided;
         }
         if entry.state == EntryState::Left || entry.origin == Origin::Own {
             return Fate::Orphan(Orphaned::Left);

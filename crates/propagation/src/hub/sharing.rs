@@ -44,7 +44,7 @@ impl HubView {
             return 0;
         }
         let asked = proxy_attributes("patch", &cluster.key().name);
-        let mut selecting = claim.keepers().enumerate().filter(|(_, it)| it.policy.selects_cluster(cluster));
+        let mut selecting = claim.keepers().enumerate().filter(|(_, it)| self.places(&it.policy, cluster));
         let able = selecting.clone().find(|(_, it)| self.api.allows(&it.policy.author, &asked));
         able.or_else(|| selecting.next()).map_or(0, |(position, _)| position)
     }

@@ -109,6 +109,6 @@ impl HubView {
             Some(_) => false,
             None => is_revived && !is_selected,
         };
-        (is_withdrawn && policy.selects_cluster(cluster)).then_some(policy)
+        (is_withdrawn && self.places(&policy, cluster)).then_some(policy)
     }
 }

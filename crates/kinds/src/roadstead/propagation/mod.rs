@@ -2,6 +2,7 @@
 
 pub mod orphan_review;
 pub mod overrides;
+mod placement;
 pub mod plan;
 pub mod rollout;
 mod table;
@@ -83,6 +84,7 @@ impl Strategy for Policy {
         policy.set_default("spec.clusterSelector", Value::object());
         policy.set_default("spec.replicas.mode", "Duplicate");
         policy.set_default("spec.onConflict", "Report");
+        placement::apply_defaults(policy);
     }
 
     fn prepare_create(&self, policy: &mut Value, context: &Context<'_>) {
@@ -109,6 +111,7 @@ impl Strategy for Policy {
             false => validate_resource(entry),
         });
         meta::label_selector(spec.field("clusterSelector"));
+        placement::validate(spec);
         spec.field("onConflict").one_of(&["Adopt", "Report"]);
         overrides::validate(spec.field("overrides"));
 

@@ -1,6 +1,6 @@
 //! How each cluster is doing with the revision that is being rolled out.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use roadstead_model::Str;
 use roadstead_store::{Key, Record};
@@ -32,7 +32,20 @@ impl Engine {
             };
             (name.clone(), Place { uid: cluster.uid().into(), stage: stages.position_of(cluster), is_reached, health })
         };
-        Some(governed.clusters.iter().map(place).unzip())
+        let (mut names, mut places): (Vec<_>, Vec<_>) = governed.clusters.iter().map(place).unzip();
+
+        // A member that was failed over holds up its stage only if the later ones would go untested without it.
+        let hub = &self.world.hub;
+        let taken: BTreeSet<_> = places.iter().map(|place: &Place| place.stage).collect();
+        for cluster in hub.placed(&tracked.policy).awaited().filter_map(|name| hub.cluster(name)) {
+            let stage = stages.position_of(cluster);
+            if !taken.contains(&stage) && taken.last().is_some_and(|last| *last > stage) {
+                let is_reached = governed.state.revision_of(cluster.uid()) == Some(governed.state.target);
+                names.push(cluster.key().name.clone());
+                places.push(Place { uid: cluster.uid().into(), stage, is_reached, health: Health::Unreachable });
+            }
+        }
+        Some((names, places))
     }
 
     fn health(&self, tracked: &Tracked, governed: &Governed, cluster: &str, is_reached: bool) -> Health {

@@ -56,7 +56,11 @@ impl Engine {
             return former;
         };
 
-        let clusters = self.world.hub.clusters(&policy);
+        let mut clusters = self.world.hub.clusters(&policy);
+        // No member is to see a choice of clusters that is not stored yet.
+        if !self.world.hub.placed(&policy).is_recorded {
+            clusters.retain(|cluster| old.as_ref().is_some_and(|old| old.numbers.contains_key(&cluster.key().name)));
+        }
         let numbers = self.numbers(&policy, &state, &clusters);
         let mut revisions = BTreeMap::new();
         for number in numbers.values().flatten().chain([&state.target]).copied().collect::<BTreeSet<_>>() {

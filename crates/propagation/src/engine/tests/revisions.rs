@@ -13,7 +13,7 @@ impl TestHub {
         ["eu", "us"].map(|cluster| self.has_copy(cluster, path))
     }
 
-    fn count(&self, resource: &str) -> usize {
+    fn records(&self, resource: &str) -> usize {
         self.api.snapshot().count(&Scope::resource(resource), None)
     }
 
@@ -36,14 +36,14 @@ async fn a_deleted_source_stays_whole_on_the_clusters_that_are_not_reached() {
 
     hub.restart_engine().await;
     hub.member("us").delete(EXTRA);
-    hub.join("new", "web:1").await;
+    hub.join_with("new", "web:1").await;
     sleep(LONG).await;
     assert!(hub.has_copy("us", EXTRA) && hub.has_copy("new", EXTRA));
 
     hub.approve_stage().await;
     hub.reach("Complete").await;
     assert!(!hub.has_copy("us", EXTRA) && !hub.has_copy("new", EXTRA));
-    until(|| hub.count(crate::ledger::REMOVALS) == 0).await;
+    until(|| hub.records(crate::ledger::REMOVALS) == 0).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -120,17 +120,17 @@ async fn a_policy_without_stages_stays_rolled_back_until_a_source_changes() {
     }
     hub.create(CONFIG_MAPS, "extra", value!({})).await;
     until(|| hub.have(EXTRA) == [true, true]).await;
-    assert_eq!(hub.count(GOVERNED_POLICIES), 0);
+    assert_eq!(hub.records(GOVERNED_POLICIES), 0);
     hub.roll_back(None).await;
     hub.restart_engine().await;
     sleep(LONG).await;
     assert_eq!((hub.prices(), hub.have(EXTRA)), (["4".into(), "4".into()], [false, false]));
-    assert_eq!((&*hub.reason(), hub.count(GOVERNED_POLICIES)), ("RolledBack", 1));
+    assert_eq!((&*hub.reason(), hub.records(GOVERNED_POLICIES)), ("RolledBack", 1));
 
     hub.set_price("6").await;
     hub.reach("Complete").await;
     assert_eq!((hub.prices(), hub.have(EXTRA)), (["6".into(), "6".into()], [true, true]));
-    assert_eq!((hub.rollout()["previous"].int(), hub.count(GOVERNED_POLICIES)), (2, 0));
+    assert_eq!((hub.rollout()["previous"].int(), hub.records(GOVERNED_POLICIES)), (2, 0));
 }
 
 #[tokio::test(start_paused = true)]
@@ -152,12 +152,12 @@ async fn old_revisions_are_few_keep_the_last_complete_one_and_go_with_their_poli
     }
     assert_eq!(hub.rollout()["revisions"].items().len(), 10);
     // A list and a ConfigMap for each revision, and one Deployment for them all.
-    until(|| hub.count(REVISIONS) == 21).await;
+    until(|| hub.records(REVISIONS) == 21).await;
     hub.roll_back(None).await;
     until(|| hub.prices() == ["3", "3"]).await;
 
     hub.delete(PROPAGATIONS, "shop").await;
-    until(|| [REVISIONS, ROLLOUTS, GOVERNED_POLICIES].iter().all(|resource| hub.count(resource) == 0)).await;
+    until(|| [REVISIONS, ROLLOUTS, GOVERNED_POLICIES].iter().all(|resource| hub.records(resource) == 0)).await;
     assert_eq!(hub.prices(), ["3", "3"]);
 }
 

@@ -43,7 +43,7 @@ impl TestHub {
     }
 
     /// Adds a member, and waits until it runs an image.
-    pub(super) async fn join(&self, name: &str, image: &str) {
+    pub(super) async fn join_with(&self, name: &str, image: &str) {
         let secret = value!({"namespace": "kube-system", "name": "none"});
         self.create(CLUSTERS, name, value!({"spec": {"kubeconfigSecret": secret}})).await;
         until(|| self.fleet.member(name).is_some_and(|member| !member.is_untried())).await;
@@ -179,7 +179,7 @@ async fn a_stage_changes_only_so_many_clusters_at_a_time() {
     let mut hub = TestHub::staged(stages(value!({}), value!({"maxConcurrent": "50%"}))).await;
     let prod = ["p1", "p2", "p3", "us"];
     for name in &prod[..3] {
-        hub.join(name, "web:1").await;
+        hub.join_with(name, "web:1").await;
     }
     hub.set_image("web:2").await;
     hub.run_image_on("eu", "web:2").await;
@@ -219,7 +219,7 @@ async fn a_halt_outlasts_the_canary_and_ends_with_a_newer_revision_or_a_retry() 
     hub.disconnect("eu");
     sleep(LONG).await;
     hub.connect("eu");
-    hub.join("new", "web:1").await;
+    hub.join_with("new", "web:1").await;
     sleep(LONG).await;
     assert_eq!((hub.rollout()["phase"].str(), &*hub.image_on("us")), ("Halted", "web:1"));
 

@@ -7,6 +7,7 @@ mod change_sets;
 mod claims;
 mod deletion;
 mod dependencies;
+mod draining;
 mod going_back;
 mod helm_release;
 mod living;
