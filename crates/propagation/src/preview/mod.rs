@@ -39,6 +39,8 @@ struct Preview<'a> {
     /// By the uid of a policy, whether its deselected copies would be held.
     holds: HashMap<Str, bool>,
     notes: Vec<String>,
+    /// The uids of the policies whose rollouts have been considered for a note.
+    remarked: BTreeSet<Str>,
 }
 
 pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Value) -> Result<Value> {
@@ -48,7 +50,8 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Valu
     let after = HubView::at(api, snapshot);
     let written: Vec<_> = applied.iter().cloned().chain(deleted).collect();
     let keys = written.iter().map(|record| record.key().clone()).collect();
-    let mut preview = Preview { call, before, after, applied: keys, holds: HashMap::new(), notes };
+    let mut preview =
+        Preview { call, before, after, applied: keys, holds: HashMap::new(), notes, remarked: BTreeSet::new() };
     applied.iter().for_each(|record| preview.remark_on(record));
 
     let policies = preview.policies(&written, spec["all"].is_true());
@@ -138,7 +141,8 @@ impl Preview<'_> {
         let mut notes = Vec::new();
         match ParsedPolicy::of(record) {
             Some(policy) => self.remark_on_policy(&policy, &mut notes),
-            None if [CLUSTERS, NAMESPACES].contains(&key.resource.as_str()) => {}
+            None if key.resource == CLUSTERS => notes.extend(hub.drain_remarks(&self.call.user, record)),
+            None if key.resource == NAMESPACES => {}
             None if hub.claim(record).is_some_and(|claim| self.may("get", &claim.policy.key)) => {}
             None if self.sees_everything() => notes.push("no policy selects it".into()),
             None => notes.push("no policy selects it that you may see".into()),
@@ -148,7 +152,8 @@ impl Preview<'_> {
 
     fn remark_on_policy(&self, policy: &ParsedPolicy, notes: &mut Vec<String>) {
         let hub = &self.after;
-        for (at, rule) in policy.rules.iter().enumerate() {
+        for rule in &policy.rules {
+            let at = rule.position;
             match hub.resolve(policy, rule) {
                 Err(why) => notes.push(format!("spec.resources[{at}]: {why}")),
                 Ok(_) if rule.is_void() => {
@@ -159,12 +164,14 @@ impl Preview<'_> {
         }
         if policy.author.name == self.call.user.name {
             notes.extend(hub.missing_source(policy));
+            notes.extend(hub.withheld_from_release(policy));
+            notes.extend(hub.withheld_dependency(policy));
         }
         if !hub.clusters(policy).iter().any(|cluster| hub.shows(&self.call.user, &cluster.key().name)) {
             notes.push("it selects no cluster".into());
         }
         for source in hub.candidates(policy).filter(|source| self.may_know(source.key())) {
-            let Some(first) = hub.claim(&source).map(|it| it.policy).filter(|it| it.uid != policy.uid) else {
+            let Some(first) = hub.claim(&source).filter(|it| !it.has_keeper(&policy.uid)).map(|it| it.policy) else {
                 continue;
             };
             let rival = match self.may("get", &first.key) {
@@ -181,8 +188,13 @@ impl Preview<'_> {
         let mut questions = BTreeMap::new();
         let record = hub.snapshot.get(key).filter(|record| !record.is_deleting());
         let claim = record.as_ref().and_then(|record| hub.claim(record));
-        if claim.as_ref().is_some_and(|claim| !self.may("get", &claim.policy.key)) {
+        if claim.as_ref().is_some_and(|claim| !claim.keepers().any(|it| self.may("get", &it.policy.key))) {
             return Vec::new();
+        }
+        if let Some(policy) = claim.as_ref().map(|claim| &claim.policy).filter(|it| self.may("get", &it.key))
+            && self.remarked.insert(policy.uid.clone())
+        {
+            self.notes.extend(hub.rollout_note(policy));
         }
         let source = hub.evaluate(key);
         for entry in Entry::of_source(&hub.snapshot, key).filter(|entry| entry.is_copy()) {
@@ -196,11 +208,15 @@ impl Preview<'_> {
         if let Some((claim, record)) = claim.zip(record) {
             let shares = Placement::find(&hub.snapshot, key).map(|it| it.shares.clone()).unwrap_or_default();
             let kind = Arc::new(RemoteKind::of(&claim.resource));
-            let adopts = claim.policy.adopts;
-            let render_inputs =
-                RenderInputs { hub: hub.id().into(), clusters: hub.clusters(&claim.policy), claim, shares };
+            let clusters = hub.destinations(&claim);
+            let render_inputs = RenderInputs::new(&hub, claim, clusters, shares);
             let rendered = render_inputs.render_record(&record).await;
             for cluster in render_inputs.clusters.iter().map(|cluster| cluster.key().name.clone()) {
+                let keeper = &render_inputs.claim_on(&cluster).policy;
+                if !self.may("get", &keeper.key) {
+                    continue;
+                }
+                let adopts = keeper.adopts;
                 let former = questions.remove(&cluster);
                 let former = former.filter(|it| matches!(it.planned, PlannedAction::Remove(_)) && key.resource != CRDS);
                 let planned = match rendered.as_ref().map_err(String::clone).and_then(|it| it.copies[&cluster].clone())
@@ -237,7 +253,7 @@ impl Preview<'_> {
             Fate::Orphan(why) if !matches!(self.before.fate(entry), Fate::Orphan(_)) => {
                 leave("Orphan", why.to_string())
             }
-            Fate::Wanted | Fate::Undecided | Fate::Orphan(_) => None,
+            Fate::Wanted | Fate::Withdrawn(_) | Fate::Undecided | Fate::Orphan(_) => None,
         }
     }
 

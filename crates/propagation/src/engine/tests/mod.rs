@@ -2,7 +2,10 @@
 
 mod members;
 mod pausing;
+mod placing;
 mod removal;
+mod revisions;
+mod stages;
 mod writing;
 
 use std::sync::Arc;

@@ -63,7 +63,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ),
     (
         "the record beside a VirtualCluster, the upload of an import, and Helm's record of a release",
-        "establishedBy idle.lastWrite idle.setup idle.until importStage imported importing finished manifest",
+        "establishedBy idle.lastWrite idle.setup idle.until importStage imported importing finished manifest hooks",
     ),
     ("the Gateway API, for which waits have rules", "spec.parentRefs sectionName status.parents ancestors ancestorRef"),
     (
@@ -82,6 +82,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
         "propagation's bookkeeping records",
         "began cause clusterUID ending inputs origin policy reached runsOnce shares since sourceUID standing",
     ),
+    ("the records of revisions and rollouts", "arrival bytes content done moved rolledBack sources staged approved"),
     (
         "the paths that kube-apiserver names in its errors, although no such field exists",
         "cephFS conversion.conversionReviewVersions conversion.webhookClientConfig deviceID initiatorname
