@@ -123,7 +123,7 @@ impl Engine {
         if event.current.is_some() {
             of_source.push(order.clone());
         } else {
-            for worker in self.workers.values_mut() {
+            for worker in self.workers.chosen(|worker| !worker.ordered.is_empty()) {
                 worker.ordered.remove(&order.source_uid);
             }
         }
@@ -170,19 +170,15 @@ impl Engine {
         let has_kind_news =
             has_policy_news || changes.has_other_kinds || objects.iter().any(|key| self.is_unwatched(key));
         if has_kind_news {
-            self.world.kinds = self.kinds();
+            self.follow_kinds();
         }
-        for worker in self.workers.values_mut() {
-            if has_kind_news {
-                worker.follow_kinds(&self.world);
-            }
-            if changes.is_everything {
-                worker.reconsider(&self.world);
-                continue;
-            }
-            objects.iter().chain(&changes.removed).for_each(|key| worker.step(&self.world, key));
+        if changes.is_everything {
+            self.workers.all().for_each(|worker| worker.reconsider(&self.world));
+        } else {
+            objects.iter().chain(&changes.removed).for_each(|key| self.workers.step(&self.world, key));
             if has_policy_news {
-                worker.step_leaving(&self.world);
+                let with_leaving = self.workers.chosen(|worker| !worker.leaving.is_empty());
+                with_leaving.for_each(|worker| worker.step_leaving(&self.world));
             }
         }
         for entry in changes.entries {
@@ -263,15 +259,25 @@ impl Engine {
             .any(|it| it.stored_as == resource.stored_as && it.api_version == resource.form.api_version)
     }
 
+    /// Has the workers watch other resources, if the [kinds](Self::kinds) have changed.
+    pub(super) fn follow_kinds(&mut self) {
+        let kinds = self.kinds();
+        let is_watched = |kind: &Arc<RemoteKind>| self.world.kinds.iter().any(|watched| watched.is_same(kind));
+        if kinds.len() != self.world.kinds.len() || !kinds.iter().all(is_watched) {
+            self.world.kinds = kinds;
+            self.workers.all().for_each(|worker| worker.follow_kinds(&self.world));
+        }
+    }
+
     /// The resources that policies, sources, orders or the ledger name, which are those to watch on members.
-    pub(super) fn kinds(&self) -> Vec<Arc<RemoteKind>> {
+    fn kinds(&self) -> Vec<Arc<RemoteKind>> {
         let hub = &self.world.hub;
         let mut kinds = Vec::<Arc<RemoteKind>>::new();
         let policies = self.policies.values().map(|tracked| &tracked.policy);
         let listed = policies.flat_map(|it| it.rules.iter().filter_map(|rule| hub.resolve(it, rule).ok()));
         let mut seen = HashSet::new();
         let of_sources = self.world.sources.values().chain(self.world.kept.sources()).map(|it| &it.claim().resource);
-        let listed = listed.chain(of_sources.filter(|resource| seen.insert(Arc::as_ptr(resource))).cloned());
+        let listed = listed.chain(of_sources.cloned()).filter(|resource| seen.insert(Arc::as_ptr(resource)));
         let ordered = self.world.orders.values().flatten().map(|order| &order.kind);
         for kind in listed.map(|it| Arc::new(RemoteKind::of(&it))).chain(ordered.chain(&self.recorded_kinds).cloned()) {
             if !kinds.iter().any(|known| known.is_at(&kind)) {

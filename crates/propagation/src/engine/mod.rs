@@ -19,8 +19,9 @@ mod tests;
 mod trace;
 mod work_item;
 mod worker;
+mod workers;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -43,6 +44,7 @@ use self::report::Reports;
 use self::rollout::KeptRevisions;
 use self::sources::{Source, Tracked};
 use self::worker::{MemberWorker, WorkerEvent};
+use self::workers::Workers;
 use crate::hub::HubView;
 use crate::kind::RemoteKind;
 use crate::ledger::{COPIES, Order, PLACEMENTS, REMOVALS};
@@ -123,8 +125,7 @@ struct Engine {
     /// The policies in force, by uid.
     policies: HashMap<Str, Tracked>,
     implied: Implied,
-    /// The workers, by the name of their cluster.
-    workers: BTreeMap<Str, MemberWorker>,
+    workers: Workers,
     /// The resources that the ledger has entries of, or has had since it was last read in full.
     recorded_kinds: Vec<Arc<RemoteKind>>,
     /// When a policy is to be reviewed although nothing has happened.
@@ -229,7 +230,7 @@ impl Engine {
             world,
             policies: HashMap::new(),
             implied: Implied::default(),
-            workers: BTreeMap::new(),
+            workers: Workers::default(),
             recorded_kinds: Vec::new(),
             review_timers: BTreeSet::new(),
             placer: Placer::default(),
@@ -293,10 +294,12 @@ impl Engine {
     /// Follows the members as they join, leave, fail and return.
     fn update_members(&mut self, members: &Members) {
         self.placer.observe(members, self.world.hub.api.now());
-        let count = self.workers.len();
-        self.workers.retain(|name, worker| members.get(name).is_some_and(|member| member.uid() == worker.member.uid()));
-        let mut is_news = self.workers.len() < count;
+        let stays = |it: &MemberWorker| members.get(it.member.name()).is_some_and(|new| new.uid() == it.member.uid());
+        let mut is_news = self.workers.retain(stays);
         for (name, member) in members.iter() {
+            if self.workers.get(name).is_some_and(|worker| Arc::ptr_eq(&worker.member, member)) {
+                continue;
+            }
             let id = self.ticket();
             match self.workers.get_mut(name) {
                 Some(worker) => is_news |= worker.update_member(&self.world, member),
@@ -345,14 +348,14 @@ impl Engine {
 
     /// Pauses the hub if a member has a copy from its future, and lets writes begin once the initial sync is over.
     fn guard(&mut self) {
-        let newer_write = self.workers.values_mut().filter_map(|worker| worker.newer_write.take()).max();
+        let newer_write = self.workers.take_newer_write();
         if newer_write.is_some() && !self.world.is_pausing {
             self.pause(newer_write);
         }
-        let is_over = |end: Instant| end <= Instant::now() || self.workers.values().all(MemberWorker::has_synced);
+        let is_over = |end: Instant| end <= Instant::now() || self.workers.iter().all(|(_, it)| it.has_synced());
         if self.world.initial_sync_ends.is_some_and(is_over) {
             self.world.initial_sync_ends = None;
-            for worker in self.workers.values_mut() {
+            for worker in self.workers.all() {
                 worker.reconsider(&self.world);
             }
         }
@@ -364,13 +367,9 @@ impl Engine {
         while self.review_timers.first().is_some_and(|(at, _)| *at <= Instant::now()) {
             self.policy_reports.extend(self.review_timers.pop_first().map(|(_, uid)| uid));
         }
-        let mut touched = Vec::new();
-        for worker in self.workers.values_mut() {
-            worker.advance(&self.world);
-            touched.append(&mut worker.touched);
-            self.policy_reports.extend(worker.touched_policies.drain(..));
-        }
-        for key in touched {
+        let touched = self.workers.advance(&self.world);
+        self.policy_reports.extend(touched.policies);
+        for key in touched.sources {
             self.touch(key);
         }
         self.report_sources();
@@ -380,7 +379,7 @@ impl Engine {
     fn next_deadline(&self) -> Option<Instant> {
         let reports = [self.source_reports.next_deadline(), self.policy_reports.next_deadline()];
         let others = [self.review_timers.first().map(|(at, _)| *at), self.world.initial_sync_ends];
-        self.workers.values().map(MemberWorker::next_deadline).chain(reports).chain(others).flatten().min()
+        reports.into_iter().chain(others).chain([self.workers.next_deadline()]).flatten().min()
     }
 }
 

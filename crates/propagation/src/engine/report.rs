@@ -144,9 +144,7 @@ impl Engine {
         }
         for key in keys {
             if self.measure_shortfall(&key) {
-                for worker in self.workers.values_mut() {
-                    worker.step(&self.world, &key);
-                }
+                self.workers.step(&self.world, &key);
             }
             let report = self.report(&key);
             if !report.bookkeeping.is_empty() || report.status.is_some() || report.is_released {

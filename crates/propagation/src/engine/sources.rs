@@ -251,9 +251,7 @@ impl Engine {
             return;
         }
         self.measure_shortfall(key);
-        for worker in self.workers.values_mut() {
-            worker.step(&self.world, key);
-        }
+        self.workers.step(&self.world, key);
         self.touch(key.clone());
     }
 

@@ -148,6 +148,12 @@ impl EngineWorld {
         }
     }
 
+    /// False only if a cluster is to have no state of a source.
+    pub(in crate::engine) fn may_go_to(&self, key: &Key, cluster: &str) -> bool {
+        self.sources.get(key).is_some_and(|source| source.goes_to(cluster))
+            || self.kept.policies_with(key).iter().any(|uid| self.kept.sources_on(uid, cluster).is_some())
+    }
+
     /// The state of a source that a cluster is to have, or else the hub's.
     pub(in crate::engine) fn source_for(&self, key: &Key, cluster: &str) -> Option<&Source> {
         match self.version_for(key, cluster) {

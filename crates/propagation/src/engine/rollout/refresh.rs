@@ -137,8 +137,7 @@ impl Engine {
         };
         let mut sources = governed.into_iter().flat_map(|it| it.revisions.values().flat_map(|it| it.sources.values()));
         if sources.any(|source| !self.is_watched(&source.claim().resource)) {
-            self.world.kinds = self.kinds();
-            self.workers.values_mut().for_each(|worker| worker.follow_kinds(&self.world));
+            self.follow_kinds();
         }
         // What was cleared for removal waits for its replacements on the clusters that have moved.
         self.world.cleared.remove(uid);

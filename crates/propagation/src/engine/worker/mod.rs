@@ -171,10 +171,17 @@ impl MemberWorker {
 
     fn step_all(&mut self, world: &EngineWorld, is_concerned: impl Fn(&Key) -> bool) {
         let entries: Vec<_> = Entry::of_member(&world.hub.snapshot, self.member.id()).collect();
-        let known = self.work_items.keys().chain(world.sources.keys()).chain(world.orders.keys());
-        let all = known.chain(world.kept.keys()).chain(entries.iter().map(|entry| &entry.source));
+        let sources = world.sources.keys().chain(world.kept.keys());
+        let coming = sources.filter(|key| is_concerned(key) && world.may_go_to(key, self.member.name()));
+        let known = self.work_items.keys().chain(self.blocked.keys()).chain(world.orders.keys());
+        let all = known.chain(coming).chain(entries.iter().map(|entry| &entry.source));
         let keys: BTreeSet<_> = all.filter(|key| is_concerned(key)).cloned().collect();
         keys.iter().for_each(|key| self.step(world, key));
+    }
+
+    /// Whether it remembers anything about a source, or has another that waits for it.
+    pub fn has_in_hand(&self, key: &Key) -> bool {
+        self.work_items.contains_key(key) || self.blocked.contains_key(key)
     }
 
     /// When the worker has to [advance](Self::advance) even if no event comes.
