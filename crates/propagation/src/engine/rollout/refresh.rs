@@ -113,8 +113,9 @@ impl Engine {
         let inputs = hub.inputs(&record, &claim);
         let shares = match old {
             // A copy is signed with this revision, by which a hub that has gone back to before a step notices that.
-            Some(old) if old.inputs == inputs && Arc::ptr_eq(&old.claim().resource, &claim.resource) => {
-                return Source { placed_at: hub.snapshot.revision(), ..old };
+            Some(mut old) if old.inputs == inputs && Arc::ptr_eq(&old.claim().resource, &claim.resource) => {
+                old.placed_at = hub.snapshot.revision();
+                return old;
             }
             Some(old) => old.shares,
             None => Placement::find(&hub.snapshot, record.key()).map(|it| it.shares.clone()).unwrap_or_default(),

@@ -32,10 +32,11 @@ fn add_stages(fleet: &Fleet) {
 fn helm_and_kubectl_wait_for_the_whole_rollout_and_fail_when_it_halts() {
     let fleet = Fleet::start();
     let mut deployment = web(1);
-    deployment.set("spec.progressDeadlineSeconds", 2);
+    deployment.set("spec.progressDeadlineSeconds", "DEADLINE");
     deployment.each_mut("spec.template.spec.containers")[0].set("image", "{{ .Values.image }}");
     deployment.entry("spec.template.metadata.annotations").make_object().insert("roadstead.dev/simulate", "FATE");
     let manifest = deployment.to_string().replace(r#"{"roadstead.dev/simulate":"FATE"}"#, "{{ toJson .Values.notes }}");
+    let manifest = manifest.replace(r#""DEADLINE""#, "{{ if .Values.notes }}2{{ else }}600{{ end }}");
     std::fs::create_dir_all(fleet.hub.dir.file("chart/templates")).unwrap();
     fleet.hub.dir.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
     fleet.hub.dir.write("chart/templates/web.yaml", &format!("---\n# web\n{manifest}"));

@@ -162,7 +162,7 @@ impl Trial {
                 |path: String| Some((path.clone(), content(&on(&self.members[member], &path))?.parse().ok()?));
             let sight: Sight = [path_of("a"), path_of(EXTRA), WEB.into()].into_iter().filter_map(release_of).collect();
             let name = MEMBERS[member];
-            if let Some((path, number)) = sight.iter().find(|(_, it)| member > 0 && !self.approved.contains(it)) {
+            if let Some((path, number)) = sight.iter().find(|(_, it)| member > 0 && !self.approved.contains(*it)) {
                 return Err(format!("{name} has {path} of release {number}, which was not approved"));
             }
             let has_extra = sight.contains_key(&path_of(EXTRA));
