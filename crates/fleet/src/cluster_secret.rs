@@ -4,6 +4,7 @@
 use roadstead_access::authz::Attributes;
 use roadstead_api::Result;
 use roadstead_api::admission::{Operation, Plugin, Request};
+use roadstead_kinds::roadstead::cluster::agent::dials_in;
 use roadstead_kinds::roadstead::cluster::{is_pause, secret_of, virtual_cluster_of};
 use roadstead_model::Value;
 
@@ -15,7 +16,8 @@ impl Plugin for ClusterSecret {
     }
 
     fn validate(&self, request: &Request<'_>, cluster: &Value) -> Result<()> {
-        if virtual_cluster_of(cluster).is_some() || request.old.is_some_and(|old| is_pause(cluster, old)) {
+        let has_no_secret = virtual_cluster_of(cluster).is_some() || dials_in(cluster);
+        if has_no_secret || request.old.is_some_and(|old| is_pause(cluster, old)) {
             return Ok(());
         }
         let (namespace, name) = secret_of(cluster);

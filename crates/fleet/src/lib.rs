@@ -14,6 +14,7 @@
 //! |---|---|
 //! | `registry` | One prober for each Cluster, which checks its member, reads its [`Discovery`] and publishes a [`Member`] |
 //! | `access` | Whom a member sees as the caller, and what it allows them |
+//! | `agents` | Members that dial in: their credentials, and the tunnels that their clients connect through |
 //! | `proxy` | `/clusters/NAME`, which relays a request to one member |
 //! | `mirror` | For each resource in use, a cache in memory, which one reflector for each member fills |
 //! | `merged` | `/fleet`, which serves the mirrors as one cluster |
@@ -38,6 +39,7 @@
 
 mod absence;
 mod access;
+mod agents;
 mod cluster_secret;
 mod discovery;
 mod last_seen;
@@ -63,6 +65,10 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use access::proxy_attributes;
+pub use agents::{
+    AGENT_CREDENTIAL_PATH, AGENT_PROCESS_HEADER, AGENT_TUNNEL_PATH, AgentRelay, AgentSession, AgentToken,
+    AuthenticatedAgent,
+};
 pub use discovery::{ApiResource, ApiSubresource, Discovery};
 pub use last_seen::{LAST_SEEN, forget_after_restore};
 pub use member::{IdentityMode, Member, Members, Outage};
@@ -102,6 +108,7 @@ struct Parts {
     settings: Settings,
     member_list: registry::MemberList,
     tenures: tenure::Tenures,
+    agents: agents::Agents,
     stopping: CancellationToken,
 }
 
@@ -119,6 +126,7 @@ struct Installed {
 pub fn install(builder: &mut Builder, settings: Settings, electable: bool) {
     builder.kind(roadstead_kinds::roadstead::cluster::KIND);
     builder.admission_plugin(Arc::new(cluster_secret::ClusterSecret));
+    builder.write_hook(agents::SigningKeys);
     if !settings.enabled {
         return;
     }
@@ -149,6 +157,7 @@ impl Fleet {
             settings,
             member_list: Default::default(),
             tenures: Default::default(),
+            agents: Default::default(),
             stopping: Default::default(),
         }));
         if let Some(installed) = api.extension::<Installed>() {

@@ -10,7 +10,7 @@ use http_body_util::{BodyExt, Either, Full, LengthLimitError, Limited};
 
 use crate::connect::Connector;
 use crate::pool::{Pool, Span};
-use crate::{CallError, Identity, Proxy, ReplyBody, SetupError};
+use crate::{CallError, Dialer, Identity, Proxy, ReplyBody, SetupError};
 
 /// How much of a reply a server may send before it is read. Over a long distance this bounds the speed.
 const CALL_WINDOW: u32 = 2 << 20;
@@ -38,6 +38,8 @@ pub struct Options {
     pub allow_plain_http: bool,
     /// The proxy to go through. By default that of `HTTPS_PROXY`.
     pub proxy: Proxy,
+    /// What makes the connections, if they do not go over the network. They then have no TLS of their own.
+    pub dialer: Option<Dialer>,
 }
 
 /// What one call may cost.

@@ -17,7 +17,7 @@ use tokio_rustls::client::TlsStream;
 use tower_service::Service;
 
 use crate::error::{causes, describe};
-use crate::{Options, Proxy, SetupError, tls};
+use crate::{Dialer, Options, Proxy, SetupError, tls};
 
 const HTTP1: &[u8] = b"http/1.1";
 const HTTP2: &[u8] = b"h2";
@@ -77,6 +77,7 @@ pub(crate) struct Connector {
     server_name: Option<ServerName<'static>>,
     allow_plain_http: bool,
     proxy: Proxy,
+    dialer: Option<Dialer>,
 }
 
 impl Connector {
@@ -95,6 +96,7 @@ impl Connector {
             server_name: options.server_name.as_ref().map(parse).transpose()?,
             allow_plain_http: options.allow_plain_http,
             proxy: options.proxy.clone(),
+            dialer: options.dialer.clone(),
         })
     }
 
@@ -111,6 +113,9 @@ impl Connector {
     }
 
     async fn connect_in_any_time(&self, url: &Uri) -> io::Result<Socket> {
+        if let Some(dialer) = &self.dialer {
+            return Ok(Socket { io: Box::new(dialer.open().await?), is_http2: false });
+        }
         if self.allow_plain_http && url.scheme() == Some(&Scheme::HTTP) {
             return Ok(Socket { io: self.dial(url).await?, is_http2: false });
         }

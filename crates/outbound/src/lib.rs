@@ -12,6 +12,7 @@
 //! | Call any HTTPS server | [`Client`], set up by [`Options`] and bounded by [`Limits`] |
 //! | Call a Kubernetes API server | [`ApiClient`], from a [`Context`] of a [`Kubeconfig`] |
 //! | Proxy a caller's request, upgrades included | [`Relay`] |
+//! | Open connections to a peer that has dialed in | [`Tunnel`], and a [`Dialer`] for the client |
 //! | Verify a certificate, a server's or a client's | [`x509`] |
 //!
 //! # Example
@@ -43,6 +44,7 @@
 mod api;
 mod client;
 mod connect;
+mod dialer;
 mod error;
 mod kubeconfig;
 mod pool;
@@ -54,6 +56,7 @@ mod testing;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod tunnel;
 pub mod x509;
 
 pub use api::{
@@ -62,9 +65,11 @@ pub use api::{
 };
 pub use client::{Client, Limits, Options};
 pub use connect::secure_http2;
+pub use dialer::Dialer;
 pub use error::CallError;
 pub use kubeconfig::{AllowedPlugin, Context, Kubeconfig, KubeconfigError, WebhookUsers};
 pub use pool::ReplyBody;
 pub use proxy::{Proxy, ProxyUrl};
 pub use relay::{Relay, Relayed, Switched, Upload, subprotocols};
 pub use tls::{Identity, SetupError, crypto, pair};
+pub use tunnel::{NOT_PASSED_ON, TUNNEL_PROTOCOL, Tunnel, TunnelRequest, TunnelSocket, TunnelStream};

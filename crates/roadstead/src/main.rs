@@ -10,6 +10,7 @@
 //! | `operate` | `wait`, `drain`, `restart`, `rollback`, `history` and `undo` |
 //! | `get` | `roadstead get` |
 //! | `join` | Adding a cluster to a hub's fleet |
+//! | `agent` | The tunnel from a member that dials in |
 //! | `propagation` | `plan`, `approve`, `pause`, `resume` and `orphans` |
 //! | `virtual_cluster` | `virtual create`, `kubeconfig`, `reset` and `delete` |
 //! | `envtest` | The stand-ins for envtest's `kube-apiserver` and `etcd` |
@@ -21,6 +22,7 @@
 //!
 //! Start at `serve.rs`. The doc comments of commands and flags are the text of `--help`.
 
+mod agent;
 mod apply;
 mod backup;
 mod client;
@@ -79,6 +81,8 @@ enum Command {
     Envtest(envtest::EnvtestFlags),
     /// Add a cluster to the fleet of the hub in the kubeconfig
     Join(Box<join::JoinFlags>),
+    /// Connect a member that the hub cannot reach, from beside or inside it
+    Agent(Box<agent::AgentFlags>),
     /// Make, reset and delete virtual clusters: empty ones, forks and imports
     #[command(subcommand, after_help = virtual_cluster::EXAMPLES)]
     Virtual(Box<virtual_cluster::VirtualCommand>),
@@ -101,6 +105,7 @@ fn main() -> ExitCode {
         Command::Restore(flags) => restore::run(*flags),
         Command::Envtest(flags) => envtest::fill(&flags),
         Command::Join(flags) => join::run(&flags),
+        Command::Agent(flags) => agent::run(*flags),
         Command::Virtual(command) => virtual_cluster::run(&command),
         Command::Completions(flags) => completions::run(&flags),
     };

@@ -11,6 +11,10 @@ pub fn release_key() -> Key {
 
 const RELEASE_RESOURCE: &str = "roadstead:release";
 
+/// The records of the keys that sign the credentials of agents. A program that knows only the first format would drop
+/// `spec.agent` from their Clusters as it writes.
+pub const AGENT_KEYS: &str = "roadstead:agent-keys";
+
 /// A store at Kubernetes 1.34, without guests.
 pub(crate) const FIRST: u32 = 1;
 
@@ -20,5 +24,5 @@ pub(crate) const NEWEST: u32 = 2;
 
 /// The format of a store, given whether it has any record of a resource.
 pub(crate) fn of(has_any: impl Fn(&str) -> bool) -> u32 {
-    if has_any(RELEASE_RESOURCE) || has_any(LAYERS) { NEWEST } else { FIRST }
+    if has_any(RELEASE_RESOURCE) || has_any(LAYERS) || has_any(AGENT_KEYS) { NEWEST } else { FIRST }
 }

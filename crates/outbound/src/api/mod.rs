@@ -8,6 +8,7 @@ mod refusal;
 mod retry;
 #[cfg(test)]
 mod tests;
+mod tunnels;
 mod user;
 
 use std::sync::{Arc, OnceLock};

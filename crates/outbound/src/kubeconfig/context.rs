@@ -19,9 +19,21 @@ pub struct Context {
     pub(super) cluster: Value,
     pub(super) user: Value,
     pub(super) plugin_setting: Setting,
+    /// Whether the server is this pod's own. `HTTPS_PROXY` is then the way out of the cluster, and not to the server.
+    pub(super) is_in_cluster: bool,
 }
 
 impl Context {
+    pub(crate) fn without_user(server: &str) -> Self {
+        Self {
+            namespace: Str::default(),
+            cluster: value!({"server": server}),
+            user: Value::object(),
+            plugin_setting: Setting::Unattended,
+            is_in_cluster: false,
+        }
+    }
+
     /// The server's URL, with no slash at its end. It may have a path.
     pub fn server(&self) -> &str {
         self.cluster["server"].str()
@@ -42,6 +54,21 @@ impl Context {
         let mut context = self.clone();
         context.cluster.set("server", server);
         context
+    }
+
+    /// The same context for a user who has this token and nothing else.
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { user: value!({"token": token}), ..self.clone() }
+    }
+
+    /// The same server for the bearer of a token, who reaches it at this URL. Of this context it has only what
+    /// recognizes the server.
+    pub fn for_another_machine(&self, server: &str, token: &str) -> Result<Self> {
+        let mut context = Self::without_user(server).with_token(token);
+        for field in ["certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name"] {
+            context.cluster.copy_from(&self.cluster, field);
+        }
+        context.checked()
     }
 
     /// The same context, impersonating this user and no other.
@@ -142,6 +169,7 @@ impl Context {
         }
         let server_name = self.cluster["tls-server-name"].as_str().filter(|name| !name.is_empty()).map(String::from);
         let proxy = match self.cluster["proxy-url"].str().trim() {
+            "" if self.is_in_cluster => Proxy::Direct,
             "" => Proxy::Environment,
             url => Proxy::Url(url.parse().map_err(|fault| invalid(format_args!("the cluster's proxy-url {fault}")))?),
         };
@@ -154,7 +182,8 @@ impl Context {
         !self.user["tokenFile"].is_zero()
     }
 
-    fn token(&self) -> Result<Option<String>> {
+    /// The bearer token that the user has, or that their token file has now.
+    pub fn token(&self) -> Result<Option<String>> {
         let text = match self.has_token_file() {
             true => String::from_utf8_lossy(&read_file(Path::new(self.user["tokenFile"].str()))?).into_owned(),
             false => self.user["token"].str().to_owned(),

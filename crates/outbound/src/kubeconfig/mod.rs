@@ -2,6 +2,7 @@
 
 mod allowed;
 mod context;
+mod in_cluster;
 mod plugin;
 #[cfg(test)]
 mod tests;
@@ -133,6 +134,7 @@ impl Kubeconfig {
             cluster: part(&self.clusters, "cluster")?,
             user: if context["user"].is_zero() { Value::object() } else { part(&self.users, "user")? },
             plugin_setting: Setting::Unattended,
+            is_in_cluster: false,
         })
     }
 

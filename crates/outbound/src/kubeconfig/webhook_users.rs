@@ -54,8 +54,13 @@ fn context_of(user: Value) -> Result<Context> {
     if let Some(field) = user.entries().keys().find(|field| !FIELDS.split(' ').any(|known| known == *field)) {
         return Err(invalid(format_args!("{field} is not supported in calls to webhooks")));
     }
-    let context =
-        Context { namespace: Str::default(), cluster: Value::object(), user, plugin_setting: Setting::Unattended };
+    let context = Context {
+        namespace: Str::default(),
+        cluster: Value::object(),
+        user,
+        plugin_setting: Setting::Unattended,
+        is_in_cluster: false,
+    };
     let context = context.with_certificates_inlined()?;
     UserClient::new(&context, Options::default())?;
     Ok(context)

@@ -15,7 +15,7 @@ use roadstead_model::json;
 use super::connection::Connection;
 use super::lease::for_http1;
 use super::{Origin, RequestBody};
-use crate::CallError;
+use crate::{CallError, NOT_PASSED_ON};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// More than any object has.
@@ -65,6 +65,9 @@ impl Inspection {
         let (head, body) = reply.map_err(|error| CallError::before_reply(&error))?.into_parts();
         let body = Limited::new(body, MAX_BYTES).collect().await.map_err(|error| CallError::before_reply(&*error))?;
         let object = json::parse_stored(&body.to_bytes()).unwrap_or_default();
+        if head.headers.contains_key(NOT_PASSED_ON) {
+            return Err(CallError::Transport(object["message"].str().into()));
+        }
         let is_shown = head.status.is_success() && !object.uid().is_empty();
         Ok(is_shown.then(|| object.uid().to_owned()))
     }

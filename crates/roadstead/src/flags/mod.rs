@@ -22,6 +22,7 @@ mod tests;
 use clap::{Arg, ArgAction, Args, builder::BoolishValueParser};
 use roadstead_server::Config;
 
+pub use self::logging::LoggingFlags;
 pub use self::storage::{StoreFlags, default_to_home};
 
 #[derive(Args)]

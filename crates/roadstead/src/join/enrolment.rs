@@ -63,6 +63,17 @@ impl Enrolment<'_> {
         }
     }
 
+    /// Makes the Cluster one that dials in, and deletes the member's credentials that earlier joins have stored.
+    pub async fn hand_to_agent(&self) -> anyhow::Result<()> {
+        let former_secrets = self.former_secrets().await;
+        let patch = without_other_ways(self.wanted.clone());
+        self.hub.api.merge(&self.path(), &patch).await.map_err(|error| self.hub.explain(error))?;
+        for former in &former_secrets {
+            self.tidy(self.delete(&secret_path(former), former).await);
+        }
+        Ok(())
+    }
+
     fn path(&self) -> String {
         format!("{CLUSTERS}/{}", escape(self.wanted.name()))
     }
@@ -74,7 +85,7 @@ impl Enrolment<'_> {
             return self.hub.api.post(&format!("{CLUSTERS}{query}"), &cluster).await;
         };
         cluster.copy_from(present, "metadata.uid");
-        self.hub.api.merge(&format!("{}{query}", self.path()), &cluster).await
+        self.hub.api.merge(&format!("{}{query}", self.path()), &without_other_ways(cluster)).await
     }
 
     /// Creates the credential's Secret. It has the member's name, unless that is taken or is the one that the Cluster
@@ -132,7 +143,7 @@ impl Enrolment<'_> {
                 for key in self.wanted.labels().entries().keys() {
                     patch.entry("metadata.labels").make_object().insert(key, present.labels()[key].clone());
                 }
-                self.hub.api.merge(&self.path(), &patch).await?;
+                self.hub.api.merge(&self.path(), &without_other_ways(patch)).await?;
             }
         }
         self.delete(&secret_path(secret), secret).await
@@ -169,6 +180,17 @@ impl Enrolment<'_> {
             ));
         }
     }
+}
+
+/// Has a merge patch remove whichever of a Secret and an agent it does not name, since a Cluster has only one of them.
+fn without_other_ways(mut patch: Value) -> Value {
+    let spec = patch.entry("spec").make_object();
+    for way in ["kubeconfigSecret", "agent"] {
+        if !spec.contains_key(way) {
+            spec.insert(way, Value::Null);
+        }
+    }
+    patch
 }
 
 fn secret_path(secret: &Value) -> String {

@@ -1,9 +1,10 @@
 //! `roadstead join`: adds a member to a hub, or gives one a new credential.
 
+mod agent;
 mod enrolment;
 mod member;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -12,6 +13,7 @@ use roadstead_kinds::roadstead::cluster::NAME;
 use roadstead_model::{Value, value};
 use roadstead_outbound::Kubeconfig;
 
+use self::agent::AgentJoinFlags;
 use self::enrolment::{CLUSTERS, Enrolment};
 use self::member::{JoiningCluster, Likeness};
 use crate::client::{self, ConnectionFlags, ServerConnection};
@@ -23,6 +25,7 @@ use crate::terminal::{remark, say};
   roadstead join eu --from eu.kubeconfig --label env=prod
   roadstead join us --from ~/.kube/config --from-context us-east --identity Shared
   kind get kubeconfig --name test | roadstead join test --from -
+  roadstead join edge --agent > hub.kubeconfig
 
 The connection flags are for the hub. Joining a member again replaces its credential, and keeps its labels.")]
 pub struct JoinFlags {
@@ -33,7 +36,8 @@ pub struct JoinFlags {
     /// The kubeconfig that leads to the member: a file, a list of files as in $KUBECONFIG, or - for standard input.
     /// Only the one context is stored, with the files that it names
     #[arg(long, value_name = "KUBECONFIG", value_hint = ValueHint::FilePath, allow_hyphen_values = true)]
-    from: OsString,
+    #[arg(required_unless_present = "agent")]
+    from: Option<OsString>,
 
     /// Its context [default: the current one]
     #[arg(long, value_name = "NAME")]
@@ -50,6 +54,9 @@ pub struct JoinFlags {
     /// How long the hub has to reach the member
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     timeout: Duration,
+
+    #[command(flatten)]
+    agent: AgentJoinFlags,
 
     #[command(flatten)]
     hub: ConnectionFlags,
@@ -73,12 +80,15 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn run(flags: &JoinFlags) -> anyhow::Result<()> {
-    client::block_on(join(flags))
+    match &flags.from {
+        Some(from) => client::block_on(join(flags, from)),
+        None => client::block_on(agent::join(flags)),
+    }
 }
 
-async fn join(flags: &JoinFlags) -> anyhow::Result<()> {
+async fn join(flags: &JoinFlags, from: &OsStr) -> anyhow::Result<()> {
     let name = flags.name.as_str();
-    let context = Kubeconfig::load_list(&flags.from).and_then(|it| it.context(flags.from_context.as_deref()));
+    let context = Kubeconfig::load_list(from).and_then(|it| it.context(flags.from_context.as_deref()));
     let context = context.context("--from")?;
     let hub = flags.hub.connect().context("the hub's kubeconfig")?;
     let clusters = clusters(&hub).await?;

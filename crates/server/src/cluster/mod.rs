@@ -95,6 +95,7 @@ impl Cluster {
             let assembler = GuestAssembler { host: config, host_release: builder.features().release(), tls, address };
             roadstead_virtual::install(&mut builder, virtual_clusters, Arc::new(assembler), is_electable);
         }
+        roadstead_profiles::install(&mut builder, fleet.enabled);
         roadstead_fleet::install(&mut builder, fleet, is_electable);
         roadstead_propagation::install(&mut builder, duty);
         roadstead_control::install(&mut builder, control, server.certificates)?;
@@ -155,7 +156,7 @@ fn install_core(
 
 /// Reads `--controllers`, and refuses a name that none of Roadstead's own controllers has.
 pub fn parse_controllers(text: &str) -> Result<ControllerSelection, SettingsError> {
-    check_controllers(text, [roadstead_propagation::CONTROLLER])
+    check_controllers(text, [roadstead_propagation::CONTROLLER, roadstead_profiles::CONTROLLER])
 }
 
 /// Reads a selection among the controllers that every cluster has, and these.

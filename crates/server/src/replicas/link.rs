@@ -31,7 +31,7 @@ pub(super) const ALIVE_PATH: &str = "/replica/alive";
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const PROBE_LIMITS: Limits = Limits { timeout: Duration::from_secs(3), reply_bytes: 64 << 10 };
 /// How many of a holder's addresses are tried.
-const MAX_ADDRESSES: usize = 4;
+pub(super) const MAX_ADDRESSES: usize = 4;
 
 pub(crate) struct HolderLink {
     pub(super) claim: HolderClaim,
@@ -69,18 +69,23 @@ pub(super) fn contact(own: &ReplicaCertificate, addresses: &[SocketAddr]) -> Val
     })
 }
 
+/// A client that trusts only the replica of this contact, and shows it this replica's certificate.
+pub(super) fn client_for(contact: &Value, own: &ReplicaCertificate) -> Result<Client, String> {
+    let options = Options {
+        ca_bundle: Some(contact["certificate"].str().into()),
+        server_name: Some(REPLICA_NAME.into()),
+        identity: Some(own.identity.clone()),
+        // `HTTPS_PROXY` is the way out to members, and `NO_PROXY` cannot foresee the addresses of replicas.
+        proxy: Proxy::Direct,
+        ..Options::default()
+    };
+    Client::new(&options).map_err(|error| error.to_string())
+}
+
 impl HolderLink {
     /// Finds the first address at which the holder answers, or says what is wrong with each.
     pub(super) async fn connect(claim: &HolderClaim, own: &ReplicaCertificate) -> Result<Self, String> {
-        let options = Options {
-            ca_bundle: Some(claim.contact["certificate"].str().into()),
-            server_name: Some(REPLICA_NAME.into()),
-            identity: Some(own.identity.clone()),
-            // `HTTPS_PROXY` is the way out to members, and `NO_PROXY` cannot foresee the addresses of replicas.
-            proxy: Proxy::Direct,
-            ..Options::default()
-        };
-        let client = Client::new(&options).map_err(|error| error.to_string())?;
+        let client = client_for(&claim.contact, own)?;
         let try_at = async |address: SocketAddr| {
             let (lost, is_suspect) = Default::default();
             let link = Self { claim: claim.clone(), address, client: client.clone(), lost, is_suspect };

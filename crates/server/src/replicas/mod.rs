@@ -4,6 +4,7 @@
 //! The replica that a caller reaches authenticates them. The holder does all the rest, impersonation and audit included.
 
 mod addresses;
+mod agents;
 mod link;
 mod locate;
 mod trust;
@@ -21,6 +22,8 @@ use roadstead_fleet::{Fleet, Holder};
 use roadstead_model::{Status, User};
 
 pub(crate) use self::addresses::ReplicaAddresses;
+pub(crate) use self::agents::RELAY_PATH;
+use self::agents::ReplicaTunnels;
 pub(crate) use self::link::HANDLED;
 use self::link::{ALIVE_PATH, READY_PATH, Unanswered};
 use self::locate::{Located, Place};
@@ -39,6 +42,7 @@ pub(crate) struct Replicas {
     addresses: ReplicaAddresses,
     /// Locked while the holder is looked for.
     located: tokio::sync::Mutex<Located>,
+    tunnels: ReplicaTunnels,
 }
 
 /// A request of a caller whom a replica has authenticated.
@@ -71,7 +75,10 @@ pub(crate) enum ReplicaRequest {
 
 impl Replicas {
     pub fn new(api: &Api, fleet: &Fleet, tls: Arc<Tls>, addresses: ReplicaAddresses) -> Arc<Self> {
-        Arc::new(Self { api: api.clone(), fleet: fleet.clone(), tls, addresses, located: Default::default() })
+        let (located, tunnels) = Default::default();
+        let replicas = Arc::new(Self { api: api.clone(), fleet: fleet.clone(), tls, addresses, located, tunnels });
+        fleet.relay_agents_through(Arc::<Self>::downgrade(&replicas));
+        replicas
     }
 
     /// Waits until this server knows every grant, Cluster and holder that any replica has acknowledged. While etcd is out of

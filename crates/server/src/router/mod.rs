@@ -1,5 +1,6 @@
 //! The way of every request: route, authenticate, apply the concurrency limit, authorize, dispatch, audit.
 
+mod agents;
 mod forwarding;
 mod impersonation;
 mod import_upload;
@@ -222,6 +223,9 @@ impl Router {
         peer: &Peer,
     ) -> Result<Reply> {
         self.neighbourhood.note_request_for_host();
+        if let Some(request) = self.agent_request(context.route, peer) {
+            return Box::pin(self.answer_agent(request, context, id, peer)).await;
+        }
         let routing =
             match self.replicas.as_ref().filter(|_| context.route.mount != Mount::Hub || peer.replica.is_some()) {
                 Some(replicas) => Box::pin(self.authenticate_or_forward(replicas, context, id, body, peer)).await?,

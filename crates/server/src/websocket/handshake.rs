@@ -8,7 +8,7 @@ use http::header::{
 };
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
-use hyper::upgrade::OnUpgrade;
+use hyper::upgrade::{OnUpgrade, Upgraded};
 use roadstead_api::Result;
 use roadstead_outbound::subprotocols;
 
@@ -71,11 +71,19 @@ impl<'a> Handshake<'a> {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
+        self.switch(protocol, move |connection| session(WebSocket::new(connection, max_message_bytes)))
+    }
+
+    /// Like [`accept`](Self::accept), for a session that reads and writes the frames itself.
+    pub fn switch<F>(self, protocol: Option<&str>, session: impl FnOnce(Upgraded) -> F + Send + 'static) -> Reply
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
         let headers = self.agreement(protocol);
         let connection = self.connection;
         let run = async move {
             let Ok(connection) = connection.await else { return Ok(()) };
-            session(WebSocket::new(connection, max_message_bytes)).await
+            session(connection).await
         };
         let failure = stream::once(run).filter_map(|outcome| async { outcome.err().map(Err) });
 

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 
 use super::identity::{ObservedIdentity, other_cluster};
 use crate::registry::source::MemberSource;
+use crate::{Fleet, Member};
 
 /// The time between two probes.
 pub const PROBE_INTERVAL: Duration = Duration::from_secs(2);
@@ -42,8 +43,15 @@ pub struct MemberConnection {
 }
 
 impl MemberConnection {
-    pub(super) fn new(source: MemberSource, allowed_plugins: &[String], cluster: &str) -> Result<Self, String> {
-        let context = Kubeconfig::stored(&source.kubeconfig, allowed_plugins).map_err(|error| error.to_string())?;
+    pub(super) fn new(source: MemberSource, fleet: &Fleet, member: &Member) -> Result<Self, String> {
+        let cluster = member.uid();
+        let Some(kubeconfig) = source.kubeconfig else {
+            let client = ApiClient::through(fleet.agent_dialer(member)).map_err(|error| error.to_string())?;
+            let server = format!("agent://{}", member.name()).into();
+            return Ok(Self { client, server, cluster: cluster.into(), known_id: None });
+        };
+        let context =
+            Kubeconfig::stored(&kubeconfig, &fleet.0.settings.allowed_plugins).map_err(|error| error.to_string())?;
         let client = ApiClient::new(&context).map_err(|error| error.to_string())?;
         Ok(Self { client, server: context.server().into(), cluster: cluster.into(), known_id: source.id })
     }

@@ -71,9 +71,8 @@ pub(super) async fn run(fleet: Fleet, member: Arc<Member>, mut updates: watch::R
 
 impl Prober {
     async fn run(&self, source: &Result<MemberSource, String>) -> Infallible {
-        let allowed_plugins = &self.fleet.0.settings.allowed_plugins;
         let connection =
-            match source.clone().and_then(|source| MemberConnection::new(source, allowed_plugins, &self.member.uid)) {
+            match source.clone().and_then(|source| MemberConnection::new(source, &self.fleet, &self.member)) {
                 Ok(connection) => connection,
                 Err(why) => {
                     self.report(("BadKubeconfig", why));
@@ -90,6 +89,7 @@ impl Prober {
             if reason == Outage::WRONG_CLUSTER {
                 // The connections would go on leading there after the address has been put right.
                 connection.client.reconnect();
+                self.fleet.dismiss_agent(&self.member.uid);
             }
             self.report(failure);
             if began.elapsed() >= PROBE_TIMEOUT {

@@ -1,5 +1,7 @@
 //! Cluster: a member of the fleet.
 
+pub mod agent;
+
 use roadstead_model::validation::Format;
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN};
 use roadstead_model::{Cursor, Value, time};
@@ -89,6 +91,10 @@ impl Strategy for Cluster {
     }
 
     fn validate(&self, cluster: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
+        cluster.field("spec.identity").one_of(&["Caller", "Shared"]);
+        if agent::dials_in(&cluster) {
+            return agent::validate(cluster);
+        }
         let (secret, virtual_cluster) = (cluster.field("spec.kubeconfigSecret"), cluster.field("spec.virtualCluster"));
         if virtual_cluster.is_set() {
             secret.absent("may not be given beside spec.virtualCluster");
@@ -100,7 +106,6 @@ impl Strategy for Cluster {
                 part.is(format);
             }
         }
-        cluster.field("spec.identity").one_of(&["Caller", "Shared"]);
     }
 
     fn columns(&self) -> &[Column] {

@@ -6,8 +6,21 @@ required: [spec]
 properties:
   spec:
     type: object
-    description: How to reach the member, and as whom. It has either kubeconfigSecret or virtualCluster.
+    description: How to reach the member, and as whom. It has one of kubeconfigSecret, agent and virtualCluster.
     properties:
+      agent:
+        type: object
+        description: The member is reached through the tunnel that its agent opens to the hub.
+        properties:
+          credentialHash:
+            type: string
+            description: >-
+              The hash of the agent's credential, as roadstead join --agent writes it. Changing or removing it revokes the
+              credential, and ends the tunnel.
+          credentialLifetimeSeconds:
+            type: integer
+            format: int64
+            description: How long the credential is good for after its last renewal. The default is 90 days.
       kubeconfigSecret:
         type: object
         description: The Secret whose key kubeconfig leads to the member. Changes to it take effect at once.

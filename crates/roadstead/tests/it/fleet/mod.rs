@@ -1,5 +1,6 @@
 //! A hub with two members.
 
+mod agent;
 mod bodies;
 mod bulk;
 mod failures;
@@ -8,6 +9,7 @@ mod identity;
 mod lagging;
 mod last_seen;
 mod members;
+mod profiles;
 mod proxy;
 mod reading;
 mod replaced;

@@ -79,6 +79,8 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
         "gapsUntil previous redacted contents history keys",
     ),
     ("the fleet's bookkeeping records", "base fields lines"),
+    ("the record of the key that signs an agent's credentials", "issued"),
+    ("ClusterProfile", "spec.clusterManager.name spec.displayName status.properties status.version.kubernetes"),
     (
         "propagation's bookkeeping records",
         "began cause clusterUID ending inputs origin policy reached runsOnce shares since sourceUID standing",
