@@ -47,6 +47,7 @@ fn each_member_has_a_profile_from_when_the_crd_is_installed() {
     let id = value!([{"name": "cluster.clusterset.k8s.io", "value": cluster.at("status.id")}]);
     assert_eq!(*profile.at("status.properties"), id);
     assert!(profile.condition_holds("Joined"));
+    assert_eq!(names(&admin.get(PROFILES).ok()), "eu");
 
     let foreign = value!({"clusterManager": {"name": "another"}});
     let kind = "ClusterProfile";
@@ -64,7 +65,7 @@ fn each_member_has_a_profile_from_when_the_crd_is_installed() {
         is_down && it.label("env").is_none() && it.label("ring") == Some("1")
     });
 
-    hub.kubectl("delete cluster eu us").ok();
+    hub.kubectl("delete cluster eu twin us").ok();
     eventually("only the other manager's is left", || names(&admin.get(PROFILES).ok()) == "us");
     assert_eq!(admin.get(&format!("{PROFILES}/us")).ok()["spec"], foreign);
 }

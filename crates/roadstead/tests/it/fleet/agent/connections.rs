@@ -60,7 +60,7 @@ fn the_agent_comes_back_through_a_proxy_after_any_restart() {
 fn a_name_stays_with_its_cluster() {
     let (hub, mut edge, other) = (bare_server(), bare_server(), Server::stopped());
     let file = join(&hub, "");
-    let agent = start_agent(&file, &edge);
+    let _agent = start_agent(&file, &edge);
     await_reason(&hub, "edge", "Reachable");
 
     let twin = hub.dir.write("twin", &hub.roadstead("join twin --agent").ok());
@@ -84,7 +84,6 @@ fn a_name_stays_with_its_cluster() {
     crate::harness::copy_store(&other.data_dir(), &edge.data_dir());
     edge.restart();
     await_contact(&hub);
-    drop(agent);
 }
 
 #[test]
