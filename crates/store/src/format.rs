@@ -21,6 +21,10 @@ pub const LATER_POLICIES: &str = "roadstead:later-policies";
 /// that knows only the first format would send them all the newest sources.
 pub const GOVERNED_POLICIES: &str = "roadstead:governed-policies";
 
+/// The records of the keys that sign the credentials of agents. A program that knows only the first format would drop
+/// `spec.agent` from their Clusters as it writes.
+pub const AGENT_KEYS: &str = "roadstead:agent-keys";
+
 /// A store at Kubernetes 1.34, without guests.
 pub(crate) const FIRST: u32 = 1;
 
@@ -30,6 +34,6 @@ pub(crate) const NEWEST: u32 = 2;
 
 /// The format of a store, given whether it has any record of a resource.
 pub(crate) fn of(has_any: impl Fn(&str) -> bool) -> u32 {
-    let later = [RELEASE_RESOURCE, LAYERS, LATER_POLICIES, ASSIGNMENTS, GOVERNED_POLICIES];
+    let later = [RELEASE_RESOURCE, LAYERS, LATER_POLICIES, ASSIGNMENTS, GOVERNED_POLICIES, AGENT_KEYS];
     if later.into_iter().any(has_any) { NEWEST } else { FIRST }
 }
